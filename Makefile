@@ -1,0 +1,59 @@
+PREFIX ?= /usr/local
+BUILD  := build
+TOOLS  := $(CURDIR)/.tools
+ARCH   := lx-$(shell go env GOARCH)
+ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
+
+COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qresub qrls qrsh qselect qstat qsub
+SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
+
+.PHONY: build install demo test lint proto clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o $(BUILD)/ ./deploy/cmd/... ./client/cmd/... ./execd/cmd/...
+
+# Every link but the one to the server's state is relative, so the tree works wherever it is copied.
+install: build
+	install -d $(DESTDIR)$(PREFIX)/bin $(ROOT)/bin/$(ARCH) $(ROOT)/libexec $(ROOT)/default/common $(ROOT)/mpi $(ROOT)/util
+	install $(BUILD)/gridiron $(DESTDIR)$(PREFIX)/bin
+	install $(BUILD)/gridiron-commands $(BUILD)/gridiron-shepherd $(ROOT)/libexec
+	install deploy/root/mpi/* $(ROOT)/mpi
+	install deploy/root/util/* $(ROOT)/util
+	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.sh >$(ROOT)/default/common/settings.sh
+	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.csh >$(ROOT)/default/common/settings.csh
+	chmod 644 $(ROOT)/default/common/settings.*
+	ln -sf /var/lib/gridiron/accounting $(ROOT)/default/common/accounting
+	for command in $(COMMANDS); do \
+	  ln -sf ../lib/gridiron/libexec/gridiron-commands $(DESTDIR)$(PREFIX)/bin/$$command && \
+	  ln -sf ../../libexec/gridiron-commands $(ROOT)/bin/$(ARCH)/$$command || exit; \
+	done
+
+demo:
+	@$(MAKE) --no-print-directory -s install PREFIX='$(CURDIR)/$(BUILD)/demo'
+	@$(BUILD)/demo/bin/gridiron up --nodes 3 --slots 2 -- deploy/demo/run
+
+# The race detector needs a C compiler; without one the same tests run without it.
+test:
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) $(TESTFLAGS) ./...
+
+lint: $(TOOLS)/golangci-lint
+	@unformatted=$$(gofmt -l server execd client proto policy deploy); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
+	go vet ./...
+	$(TOOLS)/golangci-lint run
+	shellcheck $(SCRIPTS)
+
+proto: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc
+	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate
+
+clean:
+	rm -rf $(BUILD)
+
+# Tools are pinned here, to keep them out of go.mod.
+$(TOOLS)/buf:
+	GOBIN='$(TOOLS)' go install github.com/bufbuild/buf/cmd/buf@v1.75.0
+$(TOOLS)/protoc-gen-go:
+	GOBIN='$(TOOLS)' go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+$(TOOLS)/protoc-gen-go-grpc:
+	GOBIN='$(TOOLS)' go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+$(TOOLS)/golangci-lint:
+	GOBIN='$(TOOLS)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

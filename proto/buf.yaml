@@ -1,0 +1,5 @@
+version: v2
+lint:
+  use: [BASIC, ENUM_VALUE_PREFIX, ENUM_ZERO_VALUE_SUFFIX, PACKAGE_VERSION_SUFFIX]
+breaking:
+  use: [WIRE]

@@ -1,0 +1,129 @@
+// Package passwd looks users up through getent, which sees LDAP and SSSD as a
+// program built without cgo cannot.
+package passwd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"gridiron/proto/pb"
+)
+
+const (
+	freshFor      = time.Minute
+	lookupTimeout = 30 * time.Second
+	// getent's exit status for a key that it does not know.
+	keyNotFound = 2
+)
+
+// Account is a user as this host knows them.
+type Account struct {
+	*pb.User
+	// GIDs holds every group, the primary one first.
+	GIDs        []uint32
+	Home, Shell string
+}
+
+type entry struct {
+	lookup  func() (*Account, error)
+	expires time.Time
+}
+
+var cache = struct {
+	sync.Mutex
+	entries map[string]entry
+}{entries: map[string]entry{}}
+
+// ByUID finds an account by number.
+func ByUID(uid uint32) (*Account, error) { return ByName(strconv.FormatUint(uint64(uid), 10)) }
+
+// ByName finds an account. Callers that ask at the same time share one lookup.
+func ByName(name string) (*Account, error) {
+	cache.Lock()
+	cached := cache.entries[name]
+	if time.Now().After(cached.expires) {
+		cached = entry{sync.OnceValues(func() (*Account, error) { return lookup(name) }), time.Now().Add(freshFor)}
+		cache.entries[name] = cached
+	}
+	cache.Unlock()
+
+	account, err := cached.lookup()
+	if err != nil {
+		cache.Lock()
+		delete(cache.entries, name)
+		cache.Unlock()
+	}
+	return account, err
+}
+
+func lookup(key string) (*Account, error) {
+	line, err := getent("passwd", key)
+	if err != nil {
+		return nil, err
+	}
+	fields := strings.Split(line, ":")
+	if len(fields) != 7 {
+		return nil, fmt.Errorf("user %s is not known on this host", key)
+	}
+	name := fields[0]
+	memberships, err := getent("initgroups", name)
+	if err != nil {
+		return nil, err
+	}
+	groups := append([]string{fields[3]}, strings.Fields(strings.TrimPrefix(memberships, name))...)
+	numbers, err := parseIDs(append([]string{fields[2]}, groups...))
+	if err != nil {
+		return nil, fmt.Errorf("the entry of user %s: %w", key, err)
+	}
+	names, err := groupNames(groups)
+	if err != nil {
+		return nil, err
+	}
+	return &Account{
+		User: &pb.User{Name: name, Uid: numbers[0], Gid: numbers[1], Group: names[0], Groups: names},
+		GIDs: numbers[1:], Home: fields[5], Shell: fields[6],
+	}, nil
+}
+
+func parseIDs(texts []string) ([]uint32, error) {
+	ids := make([]uint32, len(texts))
+	for i, text := range texts {
+		number, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return nil, err
+		}
+		ids[i] = uint32(number)
+	}
+	return ids, nil
+}
+
+// groupNames leaves a group that has no name as its number.
+func groupNames(gids []string) ([]string, error) {
+	listing, err := getent("group", gids...)
+	names := slices.Clone(gids)
+	for line := range strings.Lines(listing) {
+		if fields := strings.Split(line, ":"); len(fields) > 2 {
+			if i := slices.Index(gids, fields[2]); i >= 0 {
+				names[i] = fields[0]
+			}
+		}
+	}
+	return names, err
+}
+
+func getent(database string, keys ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, "getent", append([]string{"--", database}, keys...)...).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != keyNotFound) {
+		return "", fmt.Errorf("getent %s: %w", database, err)
+	}
+	return strings.TrimSuffix(string(output), "\n"), nil
+}

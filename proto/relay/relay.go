@@ -1,0 +1,72 @@
+// Package relay passes a command's Remote.Attach call on to the exec daemon that has the process.
+package relay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+// Keepalive notices a host that vanished in the middle of a quiet stream. Exec daemons serve with it.
+var Keepalive = []grpc.ServerOption{
+	grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.Silence / 2}),
+	grpc.KeepaliveParams(keepalive.ServerParameters{Time: wire.Silence, Timeout: wire.Silence}),
+}
+
+// Route is where a call goes, and for whom.
+type Route struct {
+	Identity *trust.Identity
+	To       *pb.Contact
+	User     *pb.User
+	Target   *pb.Target
+}
+
+// Pass relays until either side ends. If the command went away, and not
+// because this daemon is stopping (which daemon.Done tells), the process is hung up on.
+func Pass(daemon context.Context, command pb.Remote_AttachServer, route Route) error {
+	conn, err := wire.Dial(route.To.Address, route.Identity.CallingHost(route.To),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.Silence, Timeout: wire.Silence}))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(daemon)
+	defer cancel()
+	if ctx, err = trust.Vouch(ctx, route.User); err != nil {
+		return err
+	}
+	process, err := pb.NewRemoteClient(conn).Attach(ctx)
+	if err != nil {
+		return status.Errorf(status.Code(err), "cannot reach host %s: %s", route.To.Host, status.Convert(err).Message())
+	}
+	go func() {
+		request, err := &pb.AttachRequest{Target: route.Target}, error(nil)
+		for ; err == nil; request, err = command.Recv() {
+			if process.Send(request) != nil {
+				return
+			}
+		}
+		if process.Send(&pb.AttachRequest{Hangup: true}) == nil {
+			time.AfterFunc(wire.Silence, cancel)
+		}
+	}()
+	for {
+		response, err := process.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		// After a failure here, go on until the other daemon has heard the hangup.
+		_ = command.Send(response)
+	}
+}

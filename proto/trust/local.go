@@ -1,0 +1,109 @@
+// Package trust establishes who is calling.
+//
+// On a host, the kernel names the user behind a Unix socket. Between hosts,
+// mutual TLS names the daemon, and that daemon vouches for its user.
+package trust
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// Caller is the other end of a call.
+type Caller struct {
+	// User is nil when a daemon speaks for itself.
+	User *pb.User
+	// Host and Fingerprint come from a certificate. They are empty on a Unix socket.
+	Host        string
+	Fingerprint []byte
+}
+
+// Local reports whether the call came over this host's Unix socket.
+func (c Caller) Local() bool { return c.Host == "" }
+
+const vouchKey = "gridiron-user-bin"
+
+// Vouch makes calls under the returned context speak for the user.
+func Vouch(ctx context.Context, user *pb.User) (context.Context, error) {
+	encoded, err := proto.Marshal(user)
+	return metadata.NewOutgoingContext(ctx, metadata.Pairs(vouchKey, string(encoded))), err
+}
+
+// Identify names the caller of a handler. Whether its host is still enrolled is for the handler to check.
+func Identify(ctx context.Context) (Caller, error) {
+	other, _ := peer.FromContext(ctx)
+	switch info := other.AuthInfo.(type) {
+	case kernelWord:
+		account, err := passwd.ByUID(info.uid)
+		if err != nil {
+			return Caller{}, wire.Refuse(pb.Problem_KIND_DENIED, "denied: %v", err)
+		}
+		return Caller{User: account.User}, nil
+	case credentials.TLSInfo:
+		if len(info.State.VerifiedChains) == 0 {
+			break
+		}
+		certificate := info.State.VerifiedChains[0][0]
+		caller := Caller{Host: certificate.Subject.CommonName, Fingerprint: Fingerprint(certificate)}
+		if vouched := metadata.ValueFromIncomingContext(ctx, vouchKey); len(vouched) == 1 {
+			caller.User = new(pb.User)
+			return caller, proto.Unmarshal([]byte(vouched[0]), caller.User)
+		}
+		return caller, nil
+	}
+	return Caller{}, wire.Refuse(pb.Problem_KIND_DENIED, "denied: this host has not joined the cluster")
+}
+
+// IdentifyUser is Identify for calls that are made on a user's behalf.
+func IdentifyUser(ctx context.Context) (Caller, error) {
+	caller, err := Identify(ctx)
+	if err == nil && caller.User.GetName() == "" {
+		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: the call names no user")
+	}
+	return caller, err
+}
+
+// PeerCredentials are for a server on a Unix socket.
+func PeerCredentials() credentials.TransportCredentials {
+	return peerCredentials{insecure.NewCredentials()}
+}
+
+type peerCredentials struct {
+	credentials.TransportCredentials
+}
+
+type kernelWord struct{ uid uint32 }
+
+func (kernelWord) AuthType() string { return "SO_PEERCRED" }
+
+func (c peerCredentials) Clone() credentials.TransportCredentials { return c }
+
+func (peerCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	socket, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, nil, errors.New("peer credentials need a Unix socket")
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return nil, nil, err
+	}
+	var creds *unix.Ucred
+	var credsErr error
+	err = raw.Control(func(fd uintptr) { creds, credsErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err := errors.Join(err, credsErr); err != nil {
+		return nil, nil, err
+	}
+	return conn, kernelWord{creds.Uid}, nil
+}

@@ -1,0 +1,111 @@
+// Package wire says where daemons listen, how much a message may hold, and how a refusal travels.
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+)
+
+// Version is the release.
+const Version = "0.1.0"
+
+// Protocol is the version of the link between the server and an exec daemon.
+const Protocol = 1
+
+// The TCP ports that daemons listen on by default.
+const (
+	ServerPort = "6460"
+	ExecdPort  = "6461"
+)
+
+// Each end of a link sends something every Heartbeat, and drops the link after Silence.
+const (
+	Heartbeat = time.Second
+	Silence   = 10 * time.Second
+)
+
+// Limits on a job, in bytes.
+const (
+	MaxScript      = 64 << 20
+	MaxEnvironment = 1 << 20
+	MaxSpec        = 1 << 20
+	// MaxWord is what Linux passes to a program as one argument or variable.
+	MaxWord = 128<<10 - 1
+
+	maxMessage = MaxScript + 16<<20
+	// A fixed window spares the pings with which gRPC would size it.
+	window = 1 << 20
+)
+
+// NewServer makes a gRPC server for our messages.
+func NewServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(maxMessage),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window))...)
+}
+
+// Dial prepares a connection, which is made at the first call and made again soon after a break.
+func Dial(address string, creds credentials.TransportCredentials, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	retry := backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}
+	return grpc.NewClient("passthrough:///"+address, append(options,
+		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: Silence}),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))...)
+}
+
+// Refusal is the cluster's "no". Trying again will not change it.
+type Refusal struct{ *pb.Problem }
+
+// Refuse makes a Refusal.
+func Refuse(kind pb.Problem_Kind, format string, args ...any) *Refusal {
+	return &Refusal{&pb.Problem{Kind: kind, Message: Text(fmt.Sprintf(format, args...))}}
+}
+
+// Text makes a message, which may quote a file name, fit for a protobuf string.
+func Text(message string) string { return strings.ToValidUTF8(message, "\uFFFD") }
+
+func (r *Refusal) Error() string { return r.Message }
+
+var refusalCodes = map[pb.Problem_Kind]codes.Code{
+	pb.Problem_KIND_INVALID:   codes.InvalidArgument,
+	pb.Problem_KIND_NOT_FOUND: codes.NotFound,
+	pb.Problem_KIND_DENIED:    codes.PermissionDenied,
+	pb.Problem_KIND_LIMIT:     codes.ResourceExhausted,
+	pb.Problem_KIND_CONFLICT:  codes.Aborted,
+}
+
+// GRPCStatus lets a handler return the Refusal as it is.
+func (r *Refusal) GRPCStatus() *status.Status {
+	code, known := refusalCodes[r.Kind]
+	if !known {
+		code = codes.FailedPrecondition
+	}
+	plain := status.New(code, r.Message)
+	if detailed, err := plain.WithDetails(r.Problem); err == nil {
+		return detailed
+	}
+	return plain
+}
+
+// RefusalOf finds the Refusal in an error from a call, or gives nil.
+func RefusalOf(err error) *Refusal {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal
+	}
+	for _, detail := range status.Convert(err).Details() {
+		if problem, ok := detail.(*pb.Problem); ok {
+			return &Refusal{problem}
+		}
+	}
+	return nil
+}
