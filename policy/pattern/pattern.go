@@ -1,0 +1,98 @@
+// Package pattern matches names against wildcards and against Boolean
+// expressions of wildcards, such as "node[12]*|!(gpu*&*-old)".
+package pattern
+
+import (
+	"fmt"
+	"path"
+	"strings"
+)
+
+// MaxLength bounds an expression, and with it the depth of its nesting.
+const MaxLength = 16 << 10
+
+// Glob matches text against *, ? and [...]. A malformed pattern matches only itself.
+func Glob(pattern, text string) bool {
+	if pattern == text {
+		return true
+	}
+	// A slash is an ordinary character here, and a class is negated as in the shell.
+	matched, _ := path.Match(shellClass.Replace(pattern), strings.ReplaceAll(text, "/", "\x00"))
+	return matched
+}
+
+var shellClass = strings.NewReplacer("/", "\x00", "[!", "[^")
+
+// Plain reports whether text has no wildcard and no operator.
+func Plain(text string) bool { return !strings.ContainsAny(text, "*?[|&!()") }
+
+// Expression is a parsed pattern. It holds if it is given a test that accepts
+// the right ones of its wildcards.
+type Expression func(matches func(wildcard string) bool) bool
+
+// Match tests the expression on text.
+func (e Expression) Match(text string) bool {
+	return e(func(wildcard string) bool { return Glob(wildcard, text) })
+}
+
+// Parse reads wildcards joined by ! (not), & (and), | (or) and parentheses.
+func Parse(text string) (Expression, error) {
+	if len(text) > MaxLength {
+		return nil, fmt.Errorf("a pattern may have at most %d bytes", MaxLength)
+	}
+	p := parser{rest: text}
+	expression := p.either()
+	if p.broken || p.rest != "" {
+		return nil, fmt.Errorf("%q is not a valid pattern", text)
+	}
+	return expression, nil
+}
+
+type parser struct {
+	rest   string
+	broken bool
+}
+
+func (p *parser) take(operator string) bool {
+	rest, found := strings.CutPrefix(strings.TrimLeft(p.rest, " "), operator)
+	p.rest = strings.TrimLeft(rest, " ")
+	return found
+}
+
+func (p *parser) either() Expression {
+	left := p.both()
+	if !p.take("|") {
+		return left
+	}
+	right := p.either()
+	return func(matches func(string) bool) bool { return left(matches) || right(matches) }
+}
+
+func (p *parser) both() Expression {
+	left := p.operand()
+	if !p.take("&") {
+		return left
+	}
+	right := p.both()
+	return func(matches func(string) bool) bool { return left(matches) && right(matches) }
+}
+
+func (p *parser) operand() Expression {
+	if p.take("!") {
+		inner := p.operand()
+		return func(matches func(string) bool) bool { return !inner(matches) }
+	}
+	if p.take("(") {
+		inner := p.either()
+		p.broken = !p.take(")") || p.broken
+		return inner
+	}
+	end, inClass := 0, false
+	for ; end < len(p.rest) && (inClass || !strings.ContainsRune("|&!()", rune(p.rest[end]))); end++ {
+		inClass = p.rest[end] == '[' || inClass && p.rest[end] != ']'
+	}
+	wildcard := strings.TrimRight(p.rest[:end], " ")
+	p.rest = p.rest[end:]
+	p.broken = p.broken || wildcard == "" || inClass
+	return func(matches func(string) bool) bool { return matches(wildcard) }
+}

@@ -1,0 +1,129 @@
+package resource
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gridiron/policy/pattern"
+)
+
+// Relation must hold between what a job asks for, on the left, and what a place offers.
+type Relation uint8
+
+// Exclusive is for a Bool consumable: a job that asks for it has the place to itself.
+const (
+	Equal Relation = iota
+	NotEqual
+	AtMost
+	Below
+	AtLeast
+	Above
+	Exclusive
+)
+
+// Holds compares two numbers.
+func (r Relation) Holds(left, right float64) bool {
+	switch r {
+	case Equal:
+		return left == right
+	case NotEqual:
+		return left != right
+	case Below:
+		return left < right
+	case AtLeast:
+		return left >= right
+	case Above:
+		return left > right
+	default:
+		return left <= right
+	}
+}
+
+// Requestable says whether jobs may ask for a resource.
+type Requestable uint8
+
+// A place that offers a Forced resource takes only jobs that ask for it.
+const (
+	Optional Requestable = iota
+	Unrequestable
+	Forced
+)
+
+// Consumption says whether running jobs use a resource up.
+type Consumption uint8
+
+// The ways to be used up.
+const (
+	NotConsumed Consumption = iota
+	PerSlot
+	PerJob
+)
+
+// Definition is one resource of the cluster.
+type Definition struct {
+	Name        string
+	Shortcut    string
+	Type        Type
+	Relation    Relation
+	Requestable Requestable
+	Consumption Consumption
+	// Default is what a job that does not ask for a consumable is charged.
+	Default Value
+	Urgency float64
+}
+
+// Request is a value that a job asks for.
+type Request struct {
+	*Definition
+	Value
+	expression pattern.Expression // for the types that are not numeric
+}
+
+// Request reads what a job asks of this resource. Texts may be patterns.
+func (d *Definition) Request(text string) (Request, error) {
+	value, err := d.Type.Parse(text)
+	if malformed := (*FormError)(nil); errors.As(err, &malformed) {
+		return Request{}, fmt.Errorf("attribute %q is not %s: %q", d.Name, malformed.Wanted(), text)
+	}
+	request := Request{Definition: d, Value: value}
+	switch {
+	case d.Consumption != NotConsumed && value.Number < 0:
+		err = fmt.Errorf("%s cannot be negative", text)
+	case d.Type == Host || d.Type == CaselessString:
+		request.expression, err = pattern.Parse(strings.ToLower(text))
+	case !d.Type.Numeric():
+		request.expression, err = pattern.Parse(text)
+	}
+	if err != nil {
+		return Request{}, fmt.Errorf("attribute %q: %w", d.Name, err)
+	}
+	return request, nil
+}
+
+// MetBy reports whether an offer satisfies the request.
+func (r Request) MetBy(offer Value) bool {
+	var matched bool
+	switch r.Type {
+	case Host:
+		matched = r.expression(func(wildcard string) bool { return HostMatches(wildcard, offer.Text) })
+	case CaselessString:
+		matched = r.expression.Match(strings.ToLower(offer.Text))
+	case String, RestrictedString:
+		matched = r.expression.Match(offer.Text)
+	default:
+		return r.Relation.Holds(r.Number, offer.Number)
+	}
+	return matched != (r.Relation == NotEqual)
+}
+
+// HostMatches tests a wildcard on a host. Case does not count, nor does a
+// domain that only one of the two has.
+func HostMatches(wildcard, host string) bool {
+	wildcard, host = strings.ToLower(wildcard), strings.ToLower(host)
+	shortWildcard, _, qualifiedWildcard := strings.Cut(wildcard, ".")
+	shortHost, _, qualifiedHost := strings.Cut(host, ".")
+	return pattern.Glob(wildcard, host) ||
+		!qualifiedWildcard && pattern.Glob(wildcard, shortHost) ||
+		!qualifiedHost && pattern.Plain(shortWildcard) && shortWildcard == host
+}

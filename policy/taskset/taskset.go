@@ -1,0 +1,262 @@
+// Package taskset holds sets of array tasks as ranges, so that ten million
+// tasks cost what one does.
+package taskset
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"sort"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// MaxPieces bounds the stretches that a list of ranges may break into, as
+// when every second task of a huge array is picked.
+const MaxPieces = 100_000
+
+// MaxTask is the highest task number.
+const MaxTask = 1<<31 - 1
+
+// ErrTooScattered is the answer to a list past MaxPieces.
+var ErrTooScattered = fmt.Errorf("the task list breaks into more than %d separate pieces, which is the limit", MaxPieces)
+
+// Set is an immutable set of tasks that lie a multiple of one step apart.
+// Sets that are combined must be subsets of one set made by New.
+// The zero value is empty.
+type Set struct {
+	step  int64
+	spans []span // ascending, with a gap between any two
+}
+
+type span struct{ first, last int64 }
+
+// New makes the set of the tasks in any of the ranges.
+func New(ranges []*pb.Range) (Set, error) {
+	if len(ranges) == 0 {
+		return Set{}, nil
+	}
+	origin, step := int64(ranges[0].GetFirst()), int64(0)
+	for _, r := range ranges {
+		if err := check(r); err != nil {
+			return Set{}, err
+		}
+		step = gcd(step, int64(r.First)-origin)
+		if r.Last-r.First >= r.Step {
+			step = gcd(step, int64(r.Step))
+		}
+	}
+	step = max(step, 1)
+	first := (origin-1)%step + 1
+	return Set{step, []span{{first, first + (MaxTask-first)/step*step}}}.Select(ranges)
+}
+
+func check(r *pb.Range) error {
+	switch {
+	case r.GetFirst() == 0:
+		return errors.New("0 is an invalid task id")
+	case r.Step == 0:
+		return errors.New("the step of a task range must be at least 1")
+	case r.Last < r.First:
+		return fmt.Errorf("the task range %d-%d runs backwards", r.First, r.Last)
+	case r.Last > MaxTask:
+		return fmt.Errorf("task ids stop at %d", MaxTask)
+	}
+	return nil
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return max(a, -a)
+}
+
+// Select gives the members that lie in any of the ranges.
+func (s Set) Select(ranges []*pb.Range) (Set, error) {
+	var picked []span
+	for _, r := range ranges {
+		if err := check(r); err != nil {
+			return Set{}, err
+		}
+		if s.Empty() {
+			continue
+		}
+		first, last, stride := s.overlap(r)
+		switch {
+		case first > last:
+		case stride == s.step:
+			picked = append(picked, span{first, last})
+		case int64(len(picked))+(last-first)/stride >= MaxPieces && first != last:
+			return Set{}, ErrTooScattered
+		default:
+			for n := first; n <= last; n += stride {
+				picked = append(picked, span{n, n})
+			}
+		}
+	}
+	return s.Intersect(merge(s.step, picked)), nil
+}
+
+// overlap is the progression that r shares with the grid of s, between the ends of s.
+func (s Set) overlap(r *pb.Range) (first, last, stride int64) {
+	low, high, step := s.spans[0].first, s.spans[len(s.spans)-1].last, int64(r.Step)
+	stride = s.step / gcd(s.step, step) * step
+	last = min(high, int64(r.Last))
+
+	// Walk the sparser of the two progressions until it meets the other.
+	origin, hop, other, otherHop := low, s.step, int64(r.First), step
+	if otherHop > hop {
+		origin, hop, other, otherHop = other, otherHop, origin, hop
+	}
+	first = origin + (max(origin, other)-origin+hop-1)/hop*hop
+	for end := min(last, first+stride); first <= end; first += hop {
+		if (first-other)%otherHop == 0 {
+			return first, first + (last-first)/stride*stride, stride
+		}
+	}
+	return 1, 0, stride
+}
+
+// merge sorts spans, in place, and joins those that touch.
+func merge(step int64, spans []span) Set {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	joined := spans[:0]
+	for _, next := range spans {
+		if n := len(joined); n > 0 && next.first <= joined[n-1].last+step {
+			joined[n-1].last = max(joined[n-1].last, next.last)
+		} else {
+			joined = append(joined, next)
+		}
+	}
+	return Set{step, joined}
+}
+
+// Only is the subset that holds just these members.
+func (s Set) Only(tasks ...id.Task) Set {
+	var spans []span
+	for _, task := range tasks {
+		if s.Has(task) {
+			spans = append(spans, span{int64(task), int64(task)})
+		}
+	}
+	return merge(s.step, spans)
+}
+
+// Covering gives the members whose work overlaps that of a member of other,
+// which may be of another array. Task n works on n up to n + step - 1.
+func (s Set) Covering(other Set) Set {
+	if s.Empty() {
+		return s
+	}
+	origin := s.spans[0].first
+	floor := func(n int64) int64 { return n - ((n-origin)%s.step+s.step)%s.step }
+	spans := make([]span, len(other.spans))
+	for i, o := range other.spans {
+		spans[i] = span{floor(o.first), floor(o.last + other.step - 1)}
+	}
+	return s.Intersect(merge(s.step, spans))
+}
+
+// Union gives the tasks in either set.
+func (s Set) Union(other Set) Set {
+	switch {
+	case other.Empty():
+		return s
+	case s.Empty():
+		return other
+	}
+	return merge(s.step, slices.Concat(s.spans, other.spans))
+}
+
+// Minus gives the tasks that other lacks.
+func (s Set) Minus(other Set) Set {
+	if other.Empty() {
+		return s
+	}
+	var left []span
+	cuts := other.spans
+	for _, piece := range s.spans {
+		for len(cuts) > 0 && cuts[0].last < piece.first {
+			cuts = cuts[1:]
+		}
+		for _, cut := range cuts {
+			if cut.first > piece.last {
+				break
+			}
+			if cut.first > piece.first {
+				left = append(left, span{piece.first, cut.first - s.step})
+			}
+			piece.first = cut.last + s.step
+		}
+		if piece.first <= piece.last {
+			left = append(left, piece)
+		}
+	}
+	return Set{s.step, left}
+}
+
+// Intersect gives the tasks in both sets.
+func (s Set) Intersect(other Set) Set {
+	if other.Empty() {
+		return Set{}
+	}
+	return s.Minus(s.Minus(other))
+}
+
+// Empty reports whether there is no task.
+func (s Set) Empty() bool { return len(s.spans) == 0 }
+
+// First is the lowest task of a set that is not empty.
+func (s Set) First() id.Task { return id.Task(s.spans[0].first) }
+
+// Last is the highest task of a set that is not empty.
+func (s Set) Last() id.Task { return id.Task(s.spans[len(s.spans)-1].last) }
+
+// Has reports whether task is a member.
+func (s Set) Has(task id.Task) bool {
+	n := int64(task)
+	i := sort.Search(len(s.spans), func(i int) bool { return s.spans[i].last >= n })
+	return i < len(s.spans) && s.spans[i].first <= n && (n-s.spans[i].first)%s.step == 0
+}
+
+// Len counts the tasks.
+func (s Set) Len() int {
+	var count int64
+	for _, piece := range s.spans {
+		count += (piece.last-piece.first)/s.step + 1
+	}
+	return int(count)
+}
+
+// All yields the tasks in order.
+func (s Set) All() iter.Seq[id.Task] {
+	return func(yield func(id.Task) bool) {
+		for _, piece := range s.spans {
+			for n := piece.first; n <= piece.last; n += s.step {
+				if !yield(id.Task(n)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Ranges spells the set out, in order.
+func (s Set) Ranges() []*pb.Range {
+	var ranges []*pb.Range
+	for _, piece := range s.spans {
+		ranges = append(ranges, &pb.Range{First: uint32(piece.first), Last: uint32(piece.last), Step: uint32(s.step)})
+	}
+	return ranges
+}
+
+// Contains reports whether n lies in any of the ranges.
+func Contains(ranges []*pb.Range, n uint32) bool {
+	return slices.ContainsFunc(ranges, func(r *pb.Range) bool {
+		return r.GetFirst() <= n && n <= r.GetLast() && (n-r.GetFirst())%max(r.GetStep(), 1) == 0
+	})
+}
