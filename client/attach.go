@@ -1,0 +1,147 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/tether"
+)
+
+// Streams are the near ends of a remote process's standard streams.
+type Streams struct {
+	// Input is nil for none.
+	Input         io.Reader
+	Output, Error io.Writer
+	// Resized, if not nil, brings each new size of the terminal.
+	Resized <-chan tether.Size
+}
+
+// Attach joins the streams to an interactive job that has started, or to a new
+// launch in a parallel job, and returns the process's exit status. The streams
+// lose nothing while daemons restart. If this program or ctx ends first, the
+// process is hung up on.
+func (c *Client) Attach(ctx context.Context, target *pb.Target, streams Streams) (int, error) {
+	if target.Launch != nil && target.Launch.Id == 0 {
+		target.Launch.Id = rand.Uint64() | 1 //nolint:gosec // it need only differ from the job's other launches
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	end := tether.New(func(tether.Size) {})
+	broken := make(chan error, 1)
+	go func() {
+		broken <- c.keepAttached(ctx, target, end, streams)
+		end.Close()
+	}()
+
+	for {
+		frame, err := end.Receive()
+		switch {
+		case err != nil:
+			return 0, <-broken
+		case frame.Kind == tether.Exit:
+			return frame.Status(), nil
+		case frame.Kind == tether.Error:
+			_, err = streams.Error.Write(frame.Data)
+		default:
+			_, err = streams.Output.Write(frame.Data)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+// keepAttached gives end a new connection after every break, until the cluster refuses one.
+func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *tether.End, streams Streams) error {
+	var conn *attachment
+	connect := func() (err error) {
+		conn, err = c.attach(ctx, target)
+		return err
+	}
+	if err := c.persist(ctx, c.patience, connect); err != nil {
+		return err
+	}
+	// Input is not touched before a process is there to take it.
+	go sendInput(end, streams.Input)
+	go sendSizes(ctx, end, streams.Resized)
+	return c.persist(ctx, forever, func() error {
+		if conn == nil {
+			if err := connect(); err != nil {
+				return err
+			}
+		}
+		err := end.Serve(conn)
+		conn = nil
+		return status.Error(codes.Unavailable, err.Error())
+	})
+}
+
+func sendInput(end *tether.End, input io.Reader) {
+	if input != nil {
+		_, _ = io.Copy(end.Writer(tether.Input), input) // input that cannot be read has ended
+	}
+	_ = end.Send(tether.Frame{Kind: tether.Input})
+}
+
+func sendSizes(ctx context.Context, end *tether.End, sizes <-chan tether.Size) {
+	for {
+		select {
+		case size := <-sizes:
+			end.Resize(size)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// attachment is one Remote.Attach call, as a connection.
+type attachment struct {
+	stream pb.Remote_AttachClient
+	cancel context.CancelFunc
+	unread []byte
+}
+
+func (c *Client) attach(ctx context.Context, target *pb.Target) (*attachment, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	stream, err := pb.NewRemoteClient(c.conn).Attach(ctx)
+	if err == nil {
+		_ = stream.Send(&pb.AttachRequest{Target: target}) // Recv tells why, if this failed
+		_, err = stream.Recv()
+	}
+	if errors.Is(err, io.EOF) {
+		err = status.Error(codes.Unavailable, "the stream ended before it began")
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return &attachment{stream: stream, cancel: cancel}, nil
+}
+
+func (a *attachment) Read(buffer []byte) (int, error) {
+	for len(a.unread) == 0 {
+		response, err := a.stream.Recv()
+		if err != nil {
+			return 0, err
+		}
+		a.unread = response.Data
+	}
+	n := copy(buffer, a.unread)
+	a.unread = a.unread[n:]
+	return n, nil
+}
+
+func (a *attachment) Write(data []byte) (int, error) {
+	return len(data), a.stream.Send(&pb.AttachRequest{Data: data})
+}
+
+func (a *attachment) Close() error {
+	a.cancel()
+	return nil
+}

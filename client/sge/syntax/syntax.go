@@ -1,0 +1,134 @@
+// Package syntax reads and writes the notations that several Grid Engine commands share.
+package syntax
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"gridiron/proto/pb"
+)
+
+// Release is the first line of every -help. Tools read it to tell which scheduler they have.
+const Release = "SGE 8.1.9"
+
+// List splits at commas and blanks.
+func List(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+}
+
+// ParseTasks reads N, N-M and N-M:STEP, separated by commas.
+func ParseTasks(text string) ([]*pb.Range, error) {
+	var ranges []*pb.Range
+	for piece := range strings.SplitSeq(text, ",") {
+		bounds, step, stepped := strings.Cut(piece, ":")
+		first, last, spans := strings.Cut(bounds, "-")
+		if !spans {
+			last = first
+		}
+		if !stepped {
+			step = "1"
+		}
+		var numbers [3]uint32
+		for i, word := range []string{first, last, step} {
+			number, err := strconv.ParseUint(word, 10, 31)
+			if err != nil {
+				return nil, fmt.Errorf("%q is not a task range: write N, N-M or N-M:STEP, with numbers below 2147483648", piece)
+			}
+			numbers[i] = uint32(number)
+		}
+		r := &pb.Range{First: numbers[0], Last: numbers[1], Step: numbers[2]}
+		switch {
+		case r.First == 0:
+			return nil, errors.New("0 is an invalid task id")
+		case r.Step == 0:
+			return nil, fmt.Errorf("the step of the task range %s must be at least 1", piece)
+		case r.Last < r.First:
+			return nil, fmt.Errorf("the task range %s runs backwards", piece)
+		}
+		ranges = append(ranges, r)
+	}
+	return ranges, nil
+}
+
+// FormatArray writes an array as it was submitted: every range in full, as in 7-7:1.
+func FormatArray(ranges []*pb.Range) string {
+	pieces := make([]string, len(ranges))
+	for i, r := range ranges {
+		pieces[i] = fmt.Sprintf("%d-%d:%d", r.First, r.Last, r.Step)
+	}
+	return strings.Join(pieces, ",")
+}
+
+// FormatTasks writes tasks as listings do, where only three or more make a range: 1,3,4,9-17:2.
+func FormatTasks(ranges []*pb.Range) string {
+	var pieces []string
+	for _, r := range ranges {
+		switch (r.Last - r.First) / r.Step {
+		case 0:
+			pieces = append(pieces, fmt.Sprint(r.First))
+		case 1:
+			pieces = append(pieces, fmt.Sprint(r.First), fmt.Sprint(r.First+r.Step))
+		default:
+			pieces = append(pieces, FormatArray([]*pb.Range{r}))
+		}
+	}
+	return strings.Join(pieces, ",")
+}
+
+// ParseSelector reads JOB or JOB.TASKS. A name may hold dots, so tasks follow only a number.
+func ParseSelector(word string) (*pb.Selector, error) {
+	job, tasks, _ := strings.Cut(word, ".")
+	if _, err := strconv.ParseUint(job, 10, 64); err != nil || tasks == "" || strings.Trim(tasks, "0123456789-:") != "" {
+		return &pb.Selector{Job: []byte(word)}, nil //nolint:nilerr // then it is a name
+	}
+	ranges, err := ParseTasks(tasks)
+	return &pb.Selector{Job: []byte(job), Tasks: ranges}, err
+}
+
+// ParseResources reads NAME=VALUE,... A name alone asks for TRUE.
+func ParseResources(text string) ([]*pb.Resource, error) {
+	var resources []*pb.Resource
+	for _, item := range List(text) {
+		name, value, valued := strings.Cut(item, "=")
+		if !valued {
+			value = "TRUE"
+		}
+		if name == "" || value == "" || strings.ToValidUTF8(item, "") != item {
+			return nil, fmt.Errorf("%q is not a resource request: write NAME=VALUE", item)
+		}
+		resources = append(resources, &pb.Resource{Name: name, Value: value})
+	}
+	return resources, nil
+}
+
+// FormatResources is the reverse of ParseResources.
+func FormatResources(resources []*pb.Resource) string {
+	items := make([]string, len(resources))
+	for i, r := range resources {
+		items[i] = r.Name + "=" + r.Value
+	}
+	return strings.Join(items, ",")
+}
+
+// ParseTime reads [[CC]YY]MMDDhhmm[.SS], in the zone of now and by default in its year.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	digits, seconds, hasSeconds := strings.Cut(text, ".")
+	if !hasSeconds {
+		seconds = "00"
+	}
+	layout := "200601021504.05"
+	switch len(digits) {
+	case 8:
+		digits = strconv.Itoa(now.Year()) + digits
+	case 10:
+		layout = layout[2:]
+	}
+	parsed, err := time.ParseInLocation(layout, digits+"."+seconds, now.Location())
+	if err != nil {
+		return parsed, fmt.Errorf("wrong date/time format %q: write [[CC]YY]MMDDhhmm[.SS]", text)
+	}
+	return parsed, nil
+}

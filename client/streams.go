@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// follow hands each page of a stream to take until that returns false. After a
+// break it calls open again, which must ask for what is still missing.
+func follow[Page any](ctx context.Context, c *Client, patience time.Duration,
+	open func(context.Context) (grpc.ServerStreamingClient[Page], error), take func(*Page) bool,
+) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return c.persist(ctx, patience, func() error {
+		stream, err := open(ctx)
+		for err == nil {
+			var page *Page
+			if page, err = stream.Recv(); errors.Is(err, io.EOF) || err == nil && !take(page) {
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// Status gives one consistent picture of jobs, queues and hosts.
+func (c *Client) Status(ctx context.Context, request *pb.StatusRequest) (*pb.StatusResponse, error) {
+	var whole *pb.StatusResponse
+	err := follow(ctx, c, c.patience, func(ctx context.Context) (pb.Cluster_StatusClient, error) {
+		whole = nil
+		return c.cluster.Status(ctx, request)
+	}, func(page *pb.StatusResponse) bool {
+		if whole == nil {
+			whole = page
+			return true
+		}
+		whole.Jobs = append(whole.Jobs, page.Jobs...)
+		whole.Queues = append(whole.Queues, page.Queues...)
+		whole.Hosts = append(whole.Hosts, page.Hosts...)
+		return true
+	})
+	return whole, err
+}
+
+// Accounting yields the endings that match, oldest first. An error is the last thing yielded.
+func (c *Client) Accounting(ctx context.Context, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
+	return func(yield func(*pb.Ending, error) bool) {
+		rest := proto.CloneOf(request)
+		err := follow(ctx, c, c.patience, func(ctx context.Context) (pb.Cluster_AccountingClient, error) {
+			return c.cluster.Accounting(ctx, rest)
+		}, func(page *pb.AccountingResponse) bool {
+			for _, ending := range page.Endings {
+				rest.After = ending.Sequence
+				if !yield(ending, nil) {
+					return false
+				}
+			}
+			return true
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Watch yields news of a job until it has left, and each ending exactly once.
+// It waits for the server however long that is away. An error is the last thing yielded.
+func (c *Client) Watch(ctx context.Context, job id.Job) iter.Seq2[*pb.WatchResponse, error] {
+	return func(yield func(*pb.WatchResponse, error) bool) {
+		rest := &pb.WatchRequest{Job: uint64(job)}
+		err := follow(ctx, c, forever, func(ctx context.Context) (pb.Cluster_WatchClient, error) {
+			return c.cluster.Watch(ctx, rest)
+		}, func(news *pb.WatchResponse) bool {
+			if n := len(news.Endings); n > 0 {
+				rest.After = news.Endings[n-1].Sequence
+			}
+			return yield(news, nil)
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
