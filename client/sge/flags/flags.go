@@ -1,0 +1,129 @@
+// Package flags parses Grid Engine's single-dash options, such as -pe mpi, from a table.
+package flags
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gridiron/client/sge/syntax"
+)
+
+// ErrHelp is what Parse returns for -help, which every command has.
+var ErrHelp = errors.New("help was asked for")
+
+// The ways to misuse an option, as an *Error wraps them.
+var (
+	ErrUnknown    = errors.New("unknown option")
+	ErrNoArgument = errors.New("the option needs an argument")
+	ErrStray      = errors.New("unexpected argument")
+)
+
+// Error says which word of a command line is wrong.
+type Error struct {
+	Word  string
+	Cause error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%q: %v", e.Word, e.Cause) }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Option is one row of a command's table.
+type Option struct {
+	// Name includes the dash.
+	Name string
+	// Argument names the next word for the help, and is empty if the option takes none.
+	// In brackets it is optional: the next word is taken unless that starts with a dash.
+	Argument string
+	Help     string
+	// Apply gets the argument, or "" without one.
+	Apply func(argument string) error
+}
+
+// Command is the table of one command.
+type Command struct {
+	Name    string
+	Options []Option
+	// Operands takes, one by one, the words that belong to no option. Its Name is unused.
+	// Without its Apply such words are refused.
+	Operands Option
+}
+
+// Parse applies args from left to right. It returns nil, ErrHelp or an *Error.
+func (c Command) Parse(args []string) error {
+	for len(args) > 0 {
+		word := args[0]
+		if word == "-help" || word == "--help" {
+			return ErrHelp
+		}
+		taken, err := c.apply(word, args[1:])
+		if err != nil {
+			return &Error{word, err}
+		}
+		args = args[1+taken:]
+	}
+	return nil
+}
+
+// apply acts on one word, and says how many of the following ones it took.
+func (c Command) apply(word string, rest []string) (int, error) {
+	if !strings.HasPrefix(word, "-") {
+		if c.Operands.Apply == nil {
+			return 0, ErrStray
+		}
+		return 0, c.Operands.Apply(word)
+	}
+	i := slices.IndexFunc(c.Options, func(o Option) bool { return o.Name == word })
+	if i < 0 {
+		return 0, ErrUnknown
+	}
+	option := c.Options[i]
+	optional := strings.HasPrefix(option.Argument, "[")
+	switch {
+	case option.Argument == "", optional && (len(rest) == 0 || strings.HasPrefix(rest[0], "-")):
+		return 0, option.Apply("")
+	case len(rest) == 0:
+		return 0, ErrNoArgument
+	}
+	return 1, option.Apply(rest[0])
+}
+
+// Usage is the text for -help.
+func (c Command) Usage() string {
+	var text strings.Builder
+	line := func(form, help string) { fmt.Fprintf(&text, "  %-34s %s\n", form, help) }
+	fmt.Fprintf(&text, "%s\n%s\n", syntax.Release, strings.TrimSpace("usage: "+c.Name+" [options] "+c.Operands.Argument))
+	for _, option := range c.Options {
+		line("["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
+	}
+	line("[-help]", "print this text")
+	if c.Operands.Apply != nil {
+		line(c.Operands.Argument, c.Operands.Help)
+	}
+	return text.String()
+}
+
+// Set makes an Apply that gives a variable a fixed value.
+func Set[T any](variable *T, value T) func(string) error {
+	return func(string) error {
+		*variable = value
+		return nil
+	}
+}
+
+// Store makes an Apply that keeps the argument.
+func Store(variable *string) func(string) error {
+	return func(argument string) error {
+		*variable = argument
+		return nil
+	}
+}
+
+// Append makes an Apply that adds the items of a comma-separated argument to a list.
+func Append(list *[]string) func(string) error {
+	return func(argument string) error {
+		*list = append(*list, syntax.List(argument)...)
+		return nil
+	}
+}
