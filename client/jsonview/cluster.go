@@ -1,0 +1,144 @@
+package jsonview
+
+import (
+	"encoding/json"
+	"math"
+
+	"gridiron/proto/pb"
+)
+
+// Listing is the document that shows the cluster. The lists that were not asked for are nil.
+type Listing struct {
+	Hosts         []Host         `json:"hosts,omitzero"`
+	ClusterQueues []ClusterQueue `json:"cluster_queues,omitzero"`
+	Queues        []Queue        `json:"queues,omitzero"`
+	Jobs          []Job          `json:"jobs,omitzero"`
+	Endings       []Record       `json:"endings,omitzero"`
+	UnknownJobs   []string       `json:"unknown_jobs,omitzero"`
+}
+
+// Host is an execution host, or "global".
+type Host struct {
+	Name        string           `json:"name"`
+	Unreachable bool             `json:"unreachable"`
+	Resources   map[string]Offer `json:"resources"`
+}
+
+// Queue is a queue instance.
+type Queue struct {
+	Queue       string           `json:"queue"`
+	Host        string           `json:"host"`
+	Batch       bool             `json:"batch"`
+	Interactive bool             `json:"interactive"`
+	Parallel    bool             `json:"parallel"`
+	Slots       uint32           `json:"slots"`
+	Used        uint32           `json:"used_slots"`
+	Disabled    bool             `json:"disabled"`
+	Suspended   bool             `json:"suspended"`
+	Unreachable bool             `json:"unreachable"`
+	Alarms      []string         `json:"alarms,omitempty"`
+	Errors      []string         `json:"errors,omitempty"`
+	Arch        string           `json:"arch,omitzero"`
+	Load        *float64         `json:"load,omitzero"`
+	Resources   map[string]Offer `json:"resources,omitempty"`
+}
+
+// ClusterQueue sums up the instances of a queue.
+type ClusterQueue struct {
+	Queue            string   `json:"queue"`
+	LoadPerProcessor *float64 `json:"load_per_processor,omitzero"`
+	Slots            uint32   `json:"slots"`
+	Used             uint32   `json:"used_slots"`
+	Available        uint32   `json:"available_slots"`
+	Overloaded       uint32   `json:"overloaded_slots"`
+	OutOfService     uint32   `json:"out_of_service_slots"`
+}
+
+// Offer is how much of a resource a place has.
+type Offer struct {
+	Value  Value  `json:"value"`
+	Unit   string `json:"unit,omitzero"`
+	Level  string `json:"level"`
+	Source string `json:"source"`
+}
+
+// Value is a number, a Boolean, a text or, for no limit, null.
+type Value struct{ offer *pb.Offer }
+
+// MarshalJSON picks the JSON type by the resource's.
+func (v Value) MarshalJSON() ([]byte, error) {
+	switch value := v.offer.Value.(type) {
+	case *pb.Offer_Integer:
+		return json.Marshal(value.Integer)
+	case *pb.Offer_Flag:
+		return json.Marshal(value.Flag)
+	case *pb.Offer_Text:
+		return json.Marshal(value.Text)
+	}
+	// At most one of them is set.
+	number := v.offer.GetNumber() + v.offer.GetSeconds() + v.offer.GetBytes()
+	if math.IsInf(number, 0) || math.IsNaN(number) {
+		return []byte("null"), nil
+	}
+	return json.Marshal(number)
+}
+
+// Endings views accounting records.
+func Endings(endings []*pb.Ending) []Record { return each(endings, Ending) }
+
+// Hosts views hosts.
+func Hosts(hosts []*pb.HostStatus) []Host {
+	return each(hosts, func(h *pb.HostStatus) Host { return Host{h.Name, h.Unreachable, offers(h.Offers)} })
+}
+
+// Queues views queue instances.
+func Queues(queues []*pb.QueueStatus) []Queue {
+	return each(queues, func(q *pb.QueueStatus) Queue {
+		return Queue{
+			Queue: q.Queue, Host: q.Host, Batch: q.Batch, Interactive: q.Interactive, Parallel: q.Parallel,
+			Slots: q.Slots, Used: q.Used, Disabled: q.Disabled, Suspended: q.Suspended, Unreachable: q.Unreachable,
+			Alarms: q.Alarms, Errors: q.Errors, Arch: q.Arch, Load: q.Load, Resources: offers(q.Offers),
+		}
+	})
+}
+
+// Sum adds up the instances of one queue, of which there must be at least one.
+func Sum(instances []*pb.QueueStatus) ClusterQueue {
+	sum := ClusterQueue{Queue: instances[0].Queue}
+	var load, weight float64
+	for _, q := range instances {
+		sum.Slots += q.Slots
+		sum.Used += q.Used
+		switch {
+		case q.Disabled || q.Suspended || q.Unreachable || len(q.Errors) > 0:
+			sum.OutOfService += q.Slots
+		case len(q.Alarms) > 0:
+			sum.Overloaded += q.Slots
+		default:
+			sum.Available += q.Slots - min(q.Used, q.Slots)
+		}
+		if q.LoadPerProcessor != nil {
+			load += *q.LoadPerProcessor * float64(q.Slots)
+			weight += float64(q.Slots)
+		}
+	}
+	if weight > 0 {
+		sum.LoadPerProcessor = new(load / weight)
+	}
+	return sum
+}
+
+func offers(list []*pb.Offer) map[string]Offer {
+	views := make(map[string]Offer, len(list))
+	for _, o := range list {
+		view := Offer{Value: Value{o}, Level: word(o.Level), Source: word(o.Source)}
+		switch o.Value.(type) {
+		case *pb.Offer_Seconds:
+			view.Unit = "seconds"
+		case *pb.Offer_Bytes:
+			view.Unit = "bytes"
+		}
+		views[o.Name] = view
+	}
+	return views
+}

@@ -1,0 +1,95 @@
+// Package jsonview declares what commands print under --json, whatever their dialect.
+// docs/json.md describes it for users. Fields may be added, but never renamed.
+package jsonview
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/cli"
+	"gridiron/proto/pb"
+)
+
+// Write prints one document.
+func Write[Document any](w io.Writer, document Document) error {
+	text, err := marshal(document, "")
+	if err == nil {
+		_, err = w.Write(append(text, '\n'))
+	}
+	return err
+}
+
+// WriteEndings streams {"endings": [...]}. After an error the document is left
+// unfinished, so that no reader takes a part for the whole.
+func WriteEndings(w io.Writer, endings iter.Seq2[*pb.Ending, error]) error {
+	out := bufio.NewWriter(w)
+	out.WriteString("{\n  \"endings\": [")
+	separator := "\n    "
+	for ending, err := range endings {
+		if err != nil {
+			return err
+		}
+		text, err := marshal(Ending(ending), "    ")
+		if err != nil {
+			return err
+		}
+		out.WriteString(separator)
+		if _, err := out.Write(text); err != nil {
+			return err
+		}
+		separator = ",\n    "
+	}
+	out.WriteString("\n  ]\n}\n")
+	return out.Flush()
+}
+
+// marshal also escapes the control characters that JSON allows but a terminal obeys.
+func marshal[T any](value T, indent string) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(indent, "  ")
+	err := encoder.Encode(value)
+	safe := make([]byte, 0, text.Len())
+	for _, r := range strings.TrimSuffix(text.String(), "\n") {
+		if r <= '~' {
+			safe = append(safe, byte(r))
+		} else if character := string(r); cli.Printable(character) == character {
+			safe = append(safe, character...)
+		} else {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		}
+	}
+	return safe, err
+}
+
+// each never gives nil, so that an empty list is [] and not null.
+func each[From, To any](items []From, view func(From) To) []To {
+	views := make([]To, len(items))
+	for i, item := range items {
+		views[i] = view(item)
+	}
+	return views
+}
+
+// moment gives the zero time, which is left out, for an absent one.
+func moment(stamp *timestamppb.Timestamp) time.Time {
+	if stamp == nil {
+		return time.Time{}
+	}
+	return stamp.AsTime()
+}
+
+// word turns CAUSE_HOST_LOST into host_lost.
+func word[Enum fmt.Stringer](value Enum) string {
+	_, name, _ := strings.Cut(value.String(), "_")
+	return strings.TrimSuffix(strings.ToLower(name), "unspecified")
+}

@@ -1,0 +1,192 @@
+package jsonview
+
+import (
+	"time"
+
+	"gridiron/proto/pb"
+)
+
+// Job is a job that has not ended.
+type Job struct {
+	ID         uint64    `json:"job"`
+	Name       string    `json:"name"`
+	Owner      string    `json:"owner"`
+	Project    string    `json:"project,omitzero"`
+	Department string    `json:"department,omitzero"`
+	Priority   int32     `json:"priority"`
+	Submitted  time.Time `json:"submitted"`
+	SubmitHost string    `json:"submit_host,omitzero"`
+	Array      bool      `json:"array"`
+	Slots      uint32    `json:"slots"`
+	Runs       []Run     `json:"runs"`
+	Waiting    []Waiting `json:"waiting"`
+	Request    *Request  `json:"request,omitzero"`
+
+	After       []uint64          `json:"after,omitempty"`
+	AfterTasks  []uint64          `json:"after_tasks,omitempty"`
+	Before      []uint64          `json:"before,omitempty"`
+	BeforeTasks []uint64          `json:"before_tasks,omitempty"`
+	Never       bool              `json:"never,omitzero"`
+	Obstacles   []Obstacle        `json:"obstacles,omitempty"`
+	Errors      []TaskError       `json:"errors,omitempty"`
+	Environment map[string]string `json:"environment,omitempty"`
+}
+
+// Run is a task that has started.
+type Run struct {
+	Task                uint32    `json:"task"`
+	State               string    `json:"state"`
+	Started             time.Time `json:"started,omitzero"`
+	Restarted           bool      `json:"restarted"`
+	Holds               []string  `json:"holds"`
+	ParallelEnvironment string    `json:"parallel_environment,omitzero"`
+	Shares              []Share   `json:"shares"`
+	Usage               *Usage    `json:"usage,omitzero"`
+}
+
+// Share is a run's slots in one queue instance.
+type Share struct {
+	Queue string `json:"queue"`
+	Host  string `json:"host"`
+	Slots uint32 `json:"slots"`
+}
+
+// Waiting is tasks that wait alike.
+type Waiting struct {
+	Tasks         []Range  `json:"tasks"`
+	State         string   `json:"state"`
+	Restarted     bool     `json:"restarted"`
+	Holds         []string `json:"holds"`
+	WaitsForJobs  bool     `json:"waits_for_jobs"`
+	WaitsForTasks bool     `json:"waits_for_tasks"`
+	WaitsForTime  bool     `json:"waits_for_time"`
+}
+
+// Request is what a job asks for.
+type Request struct {
+	Command             string            `json:"command"`
+	Arguments           []string          `json:"arguments"`
+	Directory           string            `json:"directory,omitzero"`
+	Input               []HostPath        `json:"input,omitempty"`
+	Output              []HostPath        `json:"output,omitempty"`
+	Error               []HostPath        `json:"error,omitempty"`
+	Merge               bool              `json:"merge"`
+	Tasks               []Range           `json:"tasks,omitempty"`
+	TaskConcurrency     uint32            `json:"task_concurrency,omitzero"`
+	Hard                Wish              `json:"hard"`
+	Soft                Wish              `json:"soft"`
+	MasterQueues        []string          `json:"master_queues,omitempty"`
+	ParallelEnvironment string            `json:"parallel_environment,omitzero"`
+	Slots               []Range           `json:"slots,omitempty"`
+	NotBefore           time.Time         `json:"not_before,omitzero"`
+	Account             string            `json:"account,omitzero"`
+	Context             map[string]string `json:"context,omitempty"`
+	Rerunnable          *bool             `json:"rerunnable,omitzero"`
+}
+
+// HostPath is a path for one host or, without a host, for the rest.
+type HostPath struct {
+	Host string `json:"host,omitzero"`
+	Path string `json:"path"`
+}
+
+// Wish is what a place must offer, or should.
+type Wish struct {
+	Resources map[string]string `json:"resources"`
+	Queues    []string          `json:"queues,omitempty"`
+}
+
+// Obstacle is one reason why a job does not start.
+type Obstacle struct {
+	Kind       string   `json:"kind"`
+	Reason     string   `json:"reason"`
+	Places     []string `json:"places,omitempty"`
+	PlaceCount uint32   `json:"place_count"`
+}
+
+// TaskError is why a task is in the error state.
+type TaskError struct {
+	Task uint32    `json:"task"`
+	Time time.Time `json:"time"`
+	Verdict
+}
+
+// Jobs views jobs in as much detail as they came with.
+func Jobs(jobs []*pb.JobStatus) []Job { return each(jobs, jobOf) }
+
+func jobOf(j *pb.JobStatus) Job {
+	return Job{
+		ID: j.Id, Name: string(j.Name), Owner: j.Owner, Project: j.Project, Department: j.Department,
+		Priority: j.Priority, Submitted: moment(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
+		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Request: requestOf(j.Spec),
+		After: j.After, AfterTasks: j.AfterTasks, Before: j.Before, BeforeTasks: j.BeforeTasks, Never: j.Never,
+		Obstacles: each(j.Obstacles, func(o *pb.Obstacle) Obstacle {
+			return Obstacle{word(o.Kind), o.Reason, o.Places, o.PlaceCount}
+		}),
+		Errors: each(j.Errors, func(e *pb.TaskError) TaskError {
+			return TaskError{e.Task, moment(e.Time), verdictOf(e.Verdict)}
+		}),
+		Environment: variables(j.Environment.GetExported()),
+	}
+}
+
+func runOf(r *pb.RunStatus) Run {
+	run := Run{
+		Task: r.Task, State: "running", Started: moment(r.Started), Restarted: r.Restarted, Holds: each(r.Holds, word),
+		ParallelEnvironment: r.Allocation.GetParallelEnvironment(),
+		Shares:              each(r.Allocation.GetShares(), func(s *pb.Share) Share { return Share{s.Queue, s.Host, s.Slots} }),
+	}
+	switch {
+	case r.Deleted:
+		run.State = "deleting"
+	case r.Suspended || r.QueueSuspended:
+		run.State = "suspended"
+	}
+	if r.Usage != nil {
+		run.Usage = new(UsageOf(r.Usage))
+	}
+	return run
+}
+
+func waitingOf(w *pb.WaitingTasks) Waiting {
+	state := "ready"
+	switch {
+	case w.Failed:
+		state = "error"
+	case len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks || w.WaitsForTime:
+		state = "held"
+	}
+	return Waiting{each(w.Tasks, rangeOf), state, w.Restarted, each(w.Holds, word), w.WaitsForJobs, w.WaitsForTasks, w.WaitsForTime}
+}
+
+func requestOf(s *pb.JobSpec) *Request {
+	if s == nil {
+		return nil
+	}
+	path := func(p *pb.HostPath) HostPath { return HostPath{p.Host, string(p.Path)} }
+	return &Request{
+		Command: string(s.Command.GetPath()), Arguments: each(s.Command.GetArguments(), func(a []byte) string { return string(a) }),
+		Directory: string(s.Files.GetDirectory()), Merge: s.Files.GetMerge(),
+		Input: each(s.Files.GetInput(), path), Output: each(s.Files.GetOutput(), path), Error: each(s.Files.GetError(), path),
+		Tasks: each(s.Tasks, rangeOf), TaskConcurrency: s.TaskConcurrency,
+		Hard: wishOf(s.Hard), Soft: wishOf(s.Soft), MasterQueues: s.MasterQueues,
+		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: each(s.Parallelism.GetSlots(), rangeOf),
+		NotBefore: moment(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
+	}
+}
+
+func wishOf(w *pb.Wish) Wish {
+	wish := Wish{map[string]string{}, w.GetQueues()}
+	for _, r := range w.GetResources() {
+		wish.Resources[r.Name] = r.Value
+	}
+	return wish
+}
+
+func variables(list []*pb.Variable) map[string]string {
+	values := make(map[string]string, len(list))
+	for _, v := range list {
+		values[string(v.Name)] = string(v.Value)
+	}
+	return values
+}
