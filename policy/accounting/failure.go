@@ -1,0 +1,131 @@
+package accounting
+
+import "gridiron/proto/pb"
+
+// Failure is the classic code for what went wrong around a job. A job that
+// merely exits with a bad status has none.
+type Failure int64
+
+// The failures that are not those of a step.
+const (
+	NoFailure   Failure = 0
+	HostLost    Failure = 21
+	Rescheduled Failure = 25
+	Parked      Failure = 30
+	OverLimit   Failure = 37
+	Killed      Failure = 100
+)
+
+var stepFailures = [...]Failure{
+	pb.Step_STEP_UNSPECIFIED:    1,
+	pb.Step_STEP_HOST:           3,
+	pb.Step_STEP_USER:           7,
+	pb.Step_STEP_PROLOG:         8,
+	pb.Step_STEP_PARALLEL_START: 10,
+	pb.Step_STEP_LIMITS:         11,
+	pb.Step_STEP_PARALLEL_STOP:  13,
+	pb.Step_STEP_EPILOG:         15,
+	pb.Step_STEP_FILES:          26,
+	pb.Step_STEP_EXEC:           27,
+	pb.Step_STEP_DIRECTORY:      28,
+}
+
+// Codes that Gridiron never gives are here for the sake of older files.
+var failureWords = [...]string{
+	1:  "assumedly before job",
+	3:  "before writing config",
+	4:  "before writing pid",
+	5:  "on reading config file",
+	6:  "setting processor set",
+	7:  "before prolog",
+	8:  "in prolog",
+	9:  "before pestart",
+	10: "in pestart",
+	11: "before job",
+	12: "before pestop",
+	13: "in pestop",
+	14: "before epilog",
+	15: "in epilog",
+	16: "releasing processor set",
+	17: "through signal",
+	18: "shepherd returned error",
+	19: "before writing exit_status",
+	20: "found unexpected error file",
+	22: "removed manually",
+	24: "migrating",
+	26: "opening input/output file",
+	27: "searching requested shell",
+	28: "changing into working directory",
+	29: "AFS setup",
+	36: "checking configured daemons",
+	38: "adding supplementary group",
+
+	HostLost:    "in recognising job",
+	Rescheduled: "rescheduling",
+	Parked:      "application error returned",
+	OverLimit:   "qmaster enforced h_rt, h_cpu, or h_vmem limit",
+	Killed:      "assumedly after job",
+}
+
+// String gives the words that follow the code in listings and in mail.
+func (f Failure) String() string {
+	if f <= 0 || int(f) >= len(failureWords) || failureWords[f] == "" {
+		return "unknown reason"
+	}
+	return failureWords[f]
+}
+
+// FailureOf gives an ending's code.
+func FailureOf(e *pb.Ending) Failure {
+	switch verdict := e.GetVerdict(); verdict.GetCause() {
+	case pb.Cause_CAUSE_STEP_FAILED:
+		if int(verdict.Step) < 0 || int(verdict.Step) >= len(stepFailures) {
+			return stepFailures[pb.Step_STEP_UNSPECIFIED]
+		}
+		return stepFailures[verdict.Step]
+	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
+		return OverLimit
+	case pb.Cause_CAUSE_HOST_LOST:
+		return HostLost
+	case pb.Cause_CAUSE_RESCHEDULED:
+		return Rescheduled
+	case pb.Cause_CAUSE_DELETED, pb.Cause_CAUSE_HANGUP:
+		return Killed
+	}
+	switch {
+	case e.Sequel == pb.Sequel_SEQUEL_REQUEUED:
+		return Rescheduled
+	case e.Sequel == pb.Sequel_SEQUEL_PARKED:
+		return Parked
+	case e.Verdict.GetSignal() != 0:
+		return Killed
+	}
+	return NoFailure
+}
+
+// verdict is the reverse of FailureOf. Where a code stands for several causes, it names none.
+func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Sequel) {
+	verdict, sequel := &pb.Verdict{ExitStatus: exitStatus}, pb.Sequel_SEQUEL_DONE
+	if f != NoFailure {
+		verdict.Detail = f.String()
+		if exitStatus > 128 {
+			verdict.Signal = exitStatus - 128
+		}
+	}
+	switch f {
+	case NoFailure, Killed:
+		verdict.Cause = pb.Cause_CAUSE_EXITED
+	case Parked:
+		verdict.Cause, sequel = pb.Cause_CAUSE_EXITED, pb.Sequel_SEQUEL_PARKED
+	case Rescheduled:
+		verdict.Cause, sequel = pb.Cause_CAUSE_RESCHEDULED, pb.Sequel_SEQUEL_REQUEUED
+	case HostLost:
+		verdict.Cause = pb.Cause_CAUSE_HOST_LOST
+	}
+	for step, failure := range stepFailures {
+		if failure == f {
+			verdict.Cause, verdict.Step = pb.Cause_CAUSE_STEP_FAILED, pb.Step(step)
+		}
+	}
+	return verdict, sequel
+}

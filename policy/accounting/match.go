@@ -1,0 +1,91 @@
+package accounting
+
+import (
+	"slices"
+	"strings"
+
+	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+)
+
+const operators = "|&!()"
+
+// Matcher gives the test that a request puts to each ending. Keeping only the
+// newest is left to the caller.
+func Matcher(r *pb.AccountingRequest) func(*pb.Ending) bool {
+	name, host := anyOf(pattern.Glob, string(r.Name)), anyOf(resource.HostMatches, r.Host)
+	owner, group := anyOf(pattern.Glob, r.Owners...), anyOf(pattern.Glob, r.Group)
+	project, department := anyOf(pattern.Glob, r.Project), anyOf(pattern.Glob, r.Department)
+	account, queue := anyOf(pattern.Glob, r.Account), anyOf(pattern.Glob, r.Queue)
+	environment := anyOf(pattern.Glob, r.ParallelEnvironment)
+	return func(e *pb.Ending) bool {
+		return (r.Job == 0 || e.Job == r.Job) &&
+			(r.After == 0 || e.Sequence > r.After) &&
+			(r.Unstarted || len(e.Unstarted) == 0) &&
+			(r.Slots == 0 || e.Slots == r.Slots) &&
+			inTime(r, e) && hasTask(r.Tasks, e) &&
+			name(string(e.Name)) && host(e.Host) && owner(e.Owner) && group(e.Group) &&
+			project(e.Project) && department(e.Department) && account(e.Account) &&
+			queue(e.Queue) && environment(e.ParallelEnvironment)
+	}
+}
+
+// Prefix gives what every text that matches the pattern begins with, and whether no more can follow.
+func Prefix(text string) (prefix string, complete bool) {
+	if strings.ContainsAny(text, operators) {
+		return "", false
+	}
+	if wild := strings.IndexAny(text, `*?[\`); wild >= 0 {
+		return text[:wild], false
+	}
+	return text, text != ""
+}
+
+// anyOf tests a text against patterns. No pattern, or an empty one, takes every
+// text. A job may be called "run(2)", so a pattern always matches itself.
+func anyOf(matches func(wildcard, text string) bool, patterns ...string) func(string) bool {
+	if len(patterns) == 0 || slices.Contains(patterns, "") {
+		return func(string) bool { return true }
+	}
+	expressions := make([]pattern.Expression, len(patterns))
+	for i, text := range patterns {
+		expressions[i] = func(test func(string) bool) bool { return test(text) }
+		if parsed, err := pattern.Parse(text); err == nil && strings.ContainsAny(text, operators) {
+			expressions[i] = parsed
+		}
+	}
+	return func(text string) bool {
+		if text == "" {
+			text = None
+		}
+		return slices.Contains(patterns, text) || slices.ContainsFunc(expressions, func(expression pattern.Expression) bool {
+			return expression(func(wildcard string) bool { return matches(wildcard, text) })
+		})
+	}
+}
+
+// Times count in whole seconds, as in the classic file, and both bounds are included.
+func inTime(r *pb.AccountingRequest, e *pb.Ending) bool {
+	at := e.Started.GetSeconds()
+	if r.ByEnd {
+		at = e.Ended.GetSeconds()
+	}
+	return (r.Since == nil || at >= r.Since.Seconds) && (r.Until == nil || at <= r.Until.Seconds)
+}
+
+func hasTask(wanted []*pb.Range, e *pb.Ending) bool {
+	if len(wanted) == 0 {
+		return true
+	}
+	if len(e.Unstarted) == 0 {
+		return taskset.Contains(wanted, e.Task)
+	}
+	deleted, err := taskset.New(e.Unstarted)
+	if err == nil {
+		deleted, err = deleted.Select(wanted)
+	}
+	// Too many pieces means that there are some.
+	return err != nil || !deleted.Empty()
+}

@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+)
+
+const (
+	format = "1"
+	// A reading transaction decodes this many endings and ends, so that no consumer can hold one open.
+	pageSize = 256
+)
+
+var (
+	// Sequence number to ending.
+	endingsBucket = []byte("endings")
+	metaBucket    = []byte("meta")
+	formatKey     = []byte("format")
+	markKey       = []byte("mark")
+)
+
+// A mark says that the text file has the endings up to After, and where the later ones begin.
+type mark struct {
+	After uint64
+	Place place
+}
+
+type index struct{ db *bolt.DB }
+
+func openIndex(path string) (*index, error) {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
+	if err == nil {
+		if err = db.Update(initialise); err == nil {
+			return &index{db}, nil
+		}
+		err = errors.Join(err, db.Close())
+	}
+	return nil, fmt.Errorf("%s: %w", path, err)
+}
+
+func initialise(tx *bolt.Tx) error {
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		if found := string(meta.Get(formatKey)); found != format {
+			return fmt.Errorf("the file has format %q, and this release reads format %q", found, format)
+		}
+		return nil
+	}
+	buckets := [][]byte{metaBucket, endingsBucket}
+	for _, order := range orders {
+		buckets = append(buckets, []byte(order.bucket))
+	}
+	for _, name := range buckets {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
+}
+
+func (x *index) close() error { return x.db.Close() }
+
+func (x *index) position() (indexed uint64, m mark, err error) {
+	err = x.db.View(func(tx *bolt.Tx) (err error) {
+		if key, _ := tx.Bucket(endingsBucket).Cursor().Last(); key != nil {
+			indexed = sequenceIn(key)
+		}
+		if stored := tx.Bucket(metaBucket).Get(markKey); stored != nil {
+			_, err = binary.Decode(stored, binary.BigEndian, &m)
+		}
+		return err
+	})
+	return indexed, m, err
+}
+
+func (x *index) add(batch []*pb.Ending, m mark) error {
+	return x.db.Update(func(tx *bolt.Tx) error {
+		endings := tx.Bucket(endingsBucket)
+		endings.FillPercent = 1 // it only ever grows at its end
+		for _, ending := range batch {
+			value, err := proto.Marshal(ending)
+			if err == nil {
+				err = endings.Put(number(ending.Sequence), value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		for _, order := range orders {
+			if err := order.add(tx, batch); err != nil {
+				return err
+			}
+		}
+		value, err := binary.Append(nil, binary.BigEndian, m)
+		return errors.Join(err, tx.Bucket(metaBucket).Put(markKey, value))
+	})
+}
+
+// scan yields every ending after one sequence number and up to another.
+func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Ending, error] {
+	return x.pages(func(endings *bolt.Bucket) (values [][]byte) {
+		cursor := endings.Cursor()
+		key, value := cursor.Seek(number(after + 1))
+		step := cursor.Next
+		if backward {
+			cursor.Seek(number(upTo + 1))
+			step = cursor.Prev
+			key, value = step()
+		}
+		for ; key != nil && len(values) < pageSize && after < sequenceIn(key) && sequenceIn(key) <= upTo; key, value = step() {
+			values = append(values, value)
+			if backward {
+				upTo = sequenceIn(key) - 1
+			} else {
+				after = sequenceIn(key)
+			}
+		}
+		return values
+	})
+}
+
+// fetch yields the endings with these sequence numbers.
+func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.Ending, error] {
+	return x.pages(func(endings *bolt.Bucket) (values [][]byte) {
+		for ; len(sequences) > 0 && len(values) < pageSize; sequences = sequences[1:] {
+			values = append(values, endings.Get(number(sequences[0])))
+		}
+		return values
+	})
+}
+
+// pages yields what next finds, each call in a transaction of its own, until that is less than a page.
+func (x *index) pages(next func(endings *bolt.Bucket) [][]byte) iter.Seq2[*pb.Ending, error] {
+	return func(yield func(*pb.Ending, error) bool) {
+		for full := true; full; {
+			var page []*pb.Ending
+			err := x.db.View(func(tx *bolt.Tx) (err error) {
+				for _, value := range next(tx.Bucket(endingsBucket)) {
+					ending := new(pb.Ending)
+					page, err = append(page, ending), errors.Join(err, proto.Unmarshal(value, ending))
+				}
+				return err
+			})
+			if err != nil {
+				yield(nil, fmt.Errorf("cannot read the accounting: %w", err))
+				return
+			}
+			for _, ending := range page {
+				if !yield(ending, nil) {
+					return
+				}
+			}
+			full = len(page) == pageSize
+		}
+	}
+}
+
+func (o order) add(tx *bolt.Tx, batch []*pb.Ending) error {
+	keys := make([][]byte, len(batch))
+	for i, ending := range batch {
+		keys[i] = binary.BigEndian.AppendUint64(o.key(ending), ending.Sequence)
+	}
+	// bbolt splits pages only at the commit, so keys out of order would take quadratic time.
+	slices.SortFunc(keys, bytes.Compare)
+	bucket := tx.Bucket([]byte(o.bucket))
+	bucket.FillPercent = 0.9
+	for _, key := range keys {
+		if err := bucket.Put(key, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+// Every key ends with a sequence number.
+func sequenceIn(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }

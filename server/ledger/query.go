@@ -1,0 +1,76 @@
+package ledger
+
+import (
+	"iter"
+	"slices"
+	"sort"
+
+	"gridiron/policy/accounting"
+	"gridiron/proto/pb"
+)
+
+// Query yields the endings that match, oldest first and each once. It covers
+// all that was appended before the loop began. An error is the last thing yielded.
+func (l *Ledger) Query(request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
+	return func(yield func(*pb.Ending, error) bool) {
+		matches, backward := accounting.Matcher(request), request.Newest > 0
+		var newest []*pb.Ending
+		for ending, err := range l.candidates(request, backward) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !matches(ending) {
+				continue
+			}
+			if !backward {
+				if !yield(ending, nil) {
+					return
+				}
+			} else if newest = append(newest, ending); len(newest) == int(request.Newest) {
+				break
+			}
+		}
+		each(newest, true)(yield)
+	}
+}
+
+// candidates yields at least the endings that match, from the index and the tail.
+func (l *Ledger) candidates(request *pb.AccountingRequest, backward bool) iter.Seq2[*pb.Ending, error] {
+	indexed, tail := l.snapshot()
+	sequences, narrowed, err := l.index.narrow(request, indexed)
+	if err != nil {
+		return func(yield func(*pb.Ending, error) bool) { yield(nil, err) }
+	}
+	sources := []iter.Seq2[*pb.Ending, error]{l.index.scan(request.After, indexed, backward), each(after(tail, request.After), backward)}
+	if narrowed {
+		sources[0] = l.index.fetch(sequences)
+	}
+	if backward {
+		slices.Reverse(sequences)
+		slices.Reverse(sources)
+	}
+	return func(yield func(*pb.Ending, error) bool) {
+		for _, source := range sources {
+			for ending, err := range source {
+				if !yield(ending, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func each(endings []*pb.Ending, backward bool) iter.Seq2[*pb.Ending, error] {
+	walk := slices.All(endings)
+	if backward {
+		walk = slices.Backward(endings)
+	}
+	return func(yield func(*pb.Ending, error) bool) {
+		walk(func(_ int, ending *pb.Ending) bool { return yield(ending, nil) })
+	}
+}
+
+func after(endings []*pb.Ending, sequence uint64) []*pb.Ending {
+	return endings[sort.Search(len(endings), func(i int) bool { return endings[i].Sequence > sequence }):]
+}

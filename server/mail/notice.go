@@ -1,0 +1,135 @@
+package mail
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"gridiron/policy/accounting"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// Event is what happened to a run.
+type Event uint8
+
+// Parked is into the error state.
+const (
+	Began Event = iota
+	Ended
+	Aborted
+	Parked
+	Requeued
+	Suspended
+	Resumed
+)
+
+// Mail filters know these words.
+var headlines = [...]string{
+	Began: "Started", Ended: "Complete", Aborted: "Aborted", Parked: "Set in error state",
+	Requeued: "Rescheduled", Suspended: "Suspended", Resumed: "Continued",
+}
+
+// Notice is one event, and who is to hear of it.
+type Notice struct {
+	Event Event
+	// Mailer is run as MAILER -s SUBJECT ADDRESS. Empty means sendmail.
+	Mailer     string
+	Recipients []string
+	// For a run that has not ended, it holds what is known so far.
+	Ending *pb.Ending
+}
+
+func (n Notice) subject() string {
+	job := fmt.Sprintf("Job %d", n.Ending.Job)
+	if n.Ending.Task != 0 {
+		job = fmt.Sprintf("Job-array task %d.%d", n.Ending.Job, n.Ending.Task)
+	}
+	return fmt.Sprintf("%s (%.200s) %s", job, plain(string(n.Ending.Name)), headlines[n.Event])
+}
+
+type row struct{ label, value string }
+
+func (n Notice) body() string {
+	var body strings.Builder
+	fmt.Fprintln(&body, n.subject())
+	rows, width := n.rows()
+	for _, row := range rows {
+		fmt.Fprintf(&body, " %-*s = %s\n", width, row.label, plain(row.value))
+	}
+	if n.Event == Aborted || n.Event == Parked || n.Event == Requeued {
+		fmt.Fprintf(&body, "failed %s because:\n%s\n", accounting.FailureOf(n.Ending), plain(n.reason()))
+	}
+	if n.Event == Parked {
+		fmt.Fprintf(&body, "When the cause is mended, \"qmod -cj %d\" lets the job start again.\n", n.Ending.Job)
+	}
+	return body.String()
+}
+
+func (n Notice) rows() (rows []row, width int) {
+	r := accounting.RecordOf(n.Ending)
+	user, host, start := row{"User", r.Owner}, row{"Host", r.Host}, row{"Start Time", date(r.Started)}
+	queue, end := row{"Queue", r.Queue + "@" + r.Host}, row{"End Time", date(r.Ended)}
+	cpu, memory := row{"CPU", clock(r.CPU)}, row{"Max vmem", "NA"}
+	if r.PeakMemory > 0 {
+		memory.value = resource.Memory.Format(r.PeakMemory)
+	}
+	status := row{"Exit Status", fmt.Sprint(r.ExitStatus)}
+	switch n.Event {
+	case Began, Suspended, Resumed:
+		return []row{user, {"Queue", r.Queue}, host, start}, 10
+	case Ended:
+		return []row{
+			user, queue, host, start, end, {"User Time", clock(r.UserTime)}, {"System Time", clock(r.SystemTime)},
+			{"Wallclock Time", clock(float64(r.Wallclock))}, cpu, memory, status,
+		}, 16
+	}
+	if n.Ending.Verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && r.ExitStatus == 0 {
+		status.value = "-1" // the command never ran, and 0 would read as success
+	}
+	return []row{status, {"Signal", n.signal()}, user, queue, host, start, end, cpu, memory}, 16
+}
+
+func (n Notice) signal() string {
+	return cmp.Or(strings.TrimPrefix(unix.SignalName(syscall.Signal(n.Ending.Verdict.GetSignal())), "SIG"), "unknown signal")
+}
+
+func (n Notice) reason() string {
+	verdict := n.Ending.Verdict
+	job := fmt.Sprintf("job %d.%d", n.Ending.Job, max(n.Ending.Task, 1))
+	switch {
+	case verdict.GetSignal() != 0:
+		return strings.TrimSuffix(fmt.Sprintf("%s died through signal %s (%d): %s", job, n.signal(), verdict.Signal, verdict.Detail), ": ")
+	case verdict.GetDetail() != "":
+		// The job comes first, since mail(1) obeys a line that begins with a tilde.
+		return job + ": " + verdict.Detail
+	}
+	return fmt.Sprintf("%s exited with status %d", job, verdict.GetExitStatus())
+}
+
+// plain keeps somebody's text on its line.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, text)
+}
+
+func date(seconds int64) string {
+	if seconds == 0 {
+		return "<unknown>"
+	}
+	return time.Unix(seconds, 0).Format("01/02/2006 15:04:05")
+}
+
+func clock(seconds float64) string {
+	n := int64(seconds)
+	return fmt.Sprintf("%02d:%02d:%02d", n/3600, n/60%60, n%60)
+}
