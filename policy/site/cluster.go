@@ -1,0 +1,86 @@
+package site
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+)
+
+// Every new execution host joins allHosts, and with that allQueue.
+var (
+	allHosts = Key{pb.Kind_KIND_HOST_GROUP, "@allhosts"}
+	allQueue = Key{pb.Kind_KIND_QUEUE, "all.q"}
+)
+
+// Initial makes a new cluster, whose server runs on head.
+func Initial(head, manager string) []*pb.Change {
+	environment := func(name, rule string) *pb.Object {
+		return Template(Key{pb.Kind_KIND_PARALLEL_ENVIRONMENT, name},
+			Slots, "9999", "allocation_rule", rule, "control_slaves", "TRUE", "job_is_first_task", "FALSE")
+	}
+	objects := []*pb.Object{
+		Template(allHosts),
+		Template(allQueue, HostList, allHosts.Name, "load_thresholds", None, "pe_list", "mpi smp", "shell_start_mode", "unix_behavior"),
+		environment("mpi", "$fill_up"),
+		environment("smp", "$pe_slots"),
+		Template(Key{pb.Kind_KIND_USER_SET, "arusers"}),
+		Template(Key{pb.Kind_KIND_USER_SET, "deadlineusers"}),
+		Template(Key{pb.Kind_KIND_USER_SET, DefaultDepartment}, "type", "DEPT"),
+		Template(Key{pb.Kind_KIND_ADMIN_HOST, head}),
+		Template(Key{pb.Kind_KIND_SUBMIT_HOST, head}),
+	}
+	for _, name := range slices.Compact([]string{"root", manager}) {
+		objects = append(objects, Template(Key{pb.Kind_KIND_MANAGER, name}))
+	}
+	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SCHEDULER} {
+		objects = append(objects, builtins().All(kind)...)
+	}
+	changes := make([]*pb.Change, len(objects))
+	for i, object := range objects {
+		changes[i] = &pb.Change{New: object}
+	}
+	return changes
+}
+
+// Admit makes a host an execution host at its daemon's first contact. It joins
+// @allhosts and gets its slots in all.q, as far as the site still has those.
+func Admit(c Config, host string, slots int) []*pb.Change {
+	key := Key{pb.Kind_KIND_EXEC_HOST, host}
+	if host == Global || key.checkName() != nil {
+		return nil
+	}
+	var changes []*pb.Change
+	if c[key] == nil {
+		changes = append(changes, &pb.Change{New: Template(key)})
+	}
+	edit := func(key Key, attribute string) *pb.Setting {
+		edited := proto.CloneOf(c[key])
+		changes = append(changes, &pb.Change{Old: c[key], New: edited})
+		return Find(edited, attribute)
+	}
+	members := Members(c[allHosts])
+	if Find(c[allHosts], HostList) != nil && !slices.Contains(c.Expand(members...), host) {
+		edit(allHosts, HostList).Value = strings.Join(append(members, host), " ")
+	}
+
+	current, wanted := Find(c[allQueue], Slots), strconv.Itoa(min(slots, math.MaxInt32))
+	after := c.With(changes)
+	spanned := after.Expand(Members(c[allQueue])...)
+	if current == nil || current.Value == wanted || !slices.Contains(spanned, host) {
+		return changes
+	}
+	switch winners, _ := after.Winners(current); {
+	case winners[host] != nil: // the administrator has chosen already
+	case len(spanned) == 1 && current.Value == Find(Template(allQueue), Slots).Value:
+		edit(allQueue, Slots).Value = wanted
+	default:
+		setting := edit(allQueue, Slots)
+		setting.Overrides = append(setting.Overrides, &pb.Override{Target: host, Value: wanted})
+	}
+	return changes
+}

@@ -1,0 +1,210 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+type compiler struct {
+	config   Config
+	site     *Site
+	warnings []string
+}
+
+// Compile checks a configuration and gives its meaning. A missing attribute has its default.
+func Compile(config Config) (*Site, error) {
+	site, _, err := compile(config)
+	return site, err
+}
+
+func compile(config Config) (*Site, []string, error) {
+	whole := builtins().With(nil)
+	maps.Copy(whole, config)
+	s := &Site{
+		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
+		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{},
+		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
+	}
+	c := &compiler{config: whole, site: s}
+	// A kind comes after those whose compiled form it needs.
+	for _, step := range []struct {
+		kind pb.Kind
+		add  func(*pb.Object) error
+	}{
+		{pb.Kind_KIND_RESOURCE, c.resource},
+		{pb.Kind_KIND_USER_SET, c.userSet},
+		{pb.Kind_KIND_PROJECT, c.project},
+		{pb.Kind_KIND_USER, c.user},
+		{pb.Kind_KIND_SCHEDULER, func(object *pb.Object) error { return c.read(object, schedulerAttributes(&s.Scheduler)) }},
+		{pb.Kind_KIND_EXEC_HOST, c.host},
+		{pb.Kind_KIND_SETTINGS, c.settings},
+		{pb.Kind_KIND_HOST_GROUP, c.hostGroup},
+		{pb.Kind_KIND_PARALLEL_ENVIRONMENT, c.environment},
+		{pb.Kind_KIND_QUEUE, c.queue},
+		{pb.Kind_KIND_MANAGER, mark(s.Managers)},
+		{pb.Kind_KIND_OPERATOR, mark(s.Operators)},
+		{pb.Kind_KIND_ADMIN_HOST, mark(s.AdminHosts)},
+		{pb.Kind_KIND_SUBMIT_HOST, mark(s.SubmitHosts)},
+	} {
+		objects := whole.All(step.kind)
+		if step.kind == pb.Kind_KIND_SETTINGS {
+			// Hosts' own are laid over the global ones, so those come first.
+			global := slices.Index(objects, whole[Key{step.kind, Global}])
+			objects[0], objects[global] = objects[global], objects[0]
+		}
+		for _, object := range objects {
+			if err := step.add(object); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	slices.SortFunc(s.Instances, func(a, b *Instance) int {
+		return cmp.Or(cmp.Compare(a.SeqNo, b.SeqNo), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
+	})
+	for _, instance := range s.Instances {
+		host := s.Hosts[instance.Host]
+		host.Instances = append(host.Instances, instance)
+	}
+	return s, c.warnings, nil
+}
+
+func (c *compiler) warn(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+// read checks an object's settings, and stores them wherever the table is bound.
+func (c *compiler) read(object *pb.Object, table []Attribute) error {
+	key := KeyOf(object)
+	for i := range table {
+		attribute := &table[i]
+		setting := Find(object, attribute.Name)
+		if setting == nil && key.Partial() {
+			continue
+		}
+		// The object's own value comes last, so that it is the one that stays.
+		var texts []string
+		for _, override := range setting.GetOverrides() {
+			if err := c.require(key, place(override.Target)); err != nil {
+				return err
+			}
+			texts = append(texts, override.Value)
+		}
+		slices.Sort(texts)
+		for _, text := range append(slices.Compact(texts), cmp.Or(setting.GetValue(), attribute.Default)) {
+			if err := c.store(key, attribute, text); err != nil {
+				return fmt.Errorf("%s: %s: %w", key, attribute.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *compiler) store(owner Key, attribute *Attribute, text string) error {
+	if attribute.Support != Honoured && strings.EqualFold(text, attribute.Default) {
+		return nil
+	}
+	switch {
+	case attribute.Support == Refused && IsNone(text):
+		return nil
+	case attribute.Support == Refused:
+		return fmt.Errorf("Gridiron does not support %q here; only %s is accepted", text, attribute.Default) //nolint:staticcheck // a name
+	case attribute.Support == Ignored && !IsNone(text):
+		c.warn("%s: %s %s has no effect in Gridiron", owner, attribute.Name, text)
+	}
+	if attribute.Refers != pb.Kind_KIND_UNSPECIFIED {
+		items := Items(text)
+		if len(items) > 1 && attribute.Separator == "" {
+			return fmt.Errorf("%q is more than one name", text)
+		}
+		for _, item := range items {
+			if err := c.require(owner, attribute.referent(item)); err != nil {
+				return err
+			}
+		}
+	}
+	return attribute.set(c, text)
+}
+
+// danglingError says that one object names another that is not there.
+type danglingError struct{ from, to Key }
+
+func (e *danglingError) Error() string {
+	if e.to.Kind == pb.Kind_KIND_RESOURCE {
+		return fmt.Sprintf("%q is not a complex attribute", e.to.Name)
+	}
+	return e.to.String() + " does not exist"
+}
+
+func (c *compiler) require(from, to Key) error {
+	if c.config[to] == nil || to == place(Global) {
+		return &danglingError{from, to}
+	}
+	return nil
+}
+
+func mark(names map[string]bool) func(*pb.Object) error {
+	return func(object *pb.Object) error {
+		names[object.Name] = true
+		return nil
+	}
+}
+
+func (c *compiler) userSet(object *pb.Object) error {
+	set := &UserSet{Name: object.Name}
+	c.site.UserSets[set.Name] = set
+	return c.read(object, userSetAttributes(set))
+}
+
+func (c *compiler) project(object *pb.Object) error {
+	project := &Project{Name: object.Name}
+	c.site.Projects[project.Name] = project
+	return c.read(object, projectAttributes(project))
+}
+
+func (c *compiler) user(object *pb.Object) error {
+	user := &User{Name: object.Name}
+	c.site.Users[user.Name] = user
+	return c.read(object, userAttributes(user))
+}
+
+func (c *compiler) environment(object *pb.Object) error {
+	environment := &ParallelEnvironment{Name: object.Name}
+	c.site.Environments = append(c.site.Environments, environment)
+	return c.read(object, environmentAttributes(environment))
+}
+
+func (c *compiler) host(object *pb.Object) error {
+	host := &Host{Name: object.Name, Settings: &c.site.Settings}
+	if host.Name == Global {
+		c.site.GlobalHost = host
+	} else {
+		c.site.Hosts[host.Name] = host
+	}
+	return c.read(object, hostAttributes(host))
+}
+
+func (c *compiler) settings(object *pb.Object) error {
+	if object.Name == Global {
+		return c.read(object, settingsAttributes(&c.site.Settings))
+	}
+	own := c.site.Settings
+	if host := c.site.Hosts[object.Name]; host != nil {
+		host.Settings = &own
+	}
+	return c.read(object, settingsAttributes(&own))
+}
+
+func (c *compiler) hostGroup(object *pb.Object) error {
+	reached := c.config.reach(Members(object))
+	if slices.Contains(reached, object.Name) {
+		return fmt.Errorf("%s would hold itself, in a cycle of groups", KeyOf(object))
+	}
+	c.site.HostGroups[object.Name] = slices.DeleteFunc(reached, IsGroup)
+	return c.read(object, groupAttributes())
+}

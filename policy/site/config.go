@@ -1,0 +1,136 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gridiron/proto/pb"
+)
+
+// Key identifies an object.
+type Key struct {
+	Kind pb.Kind
+	Name string
+}
+
+// KeyOf gives an object's key.
+func KeyOf(object *pb.Object) Key { return Key{object.GetKind(), object.GetName()} }
+
+func (k Key) String() string { return fmt.Sprintf("%s %q", kinds[k.Kind].noun, k.Name) }
+
+// Config is the configuration as it was written. Its objects are never mutated.
+type Config map[Key]*pb.Object
+
+// With gives a copy in which the changes are made. It does not compare their old objects.
+func (c Config) With(changes []*pb.Change) Config {
+	next := make(Config, len(c)+len(changes))
+	maps.Copy(next, c)
+	for _, change := range changes {
+		if change.GetOld() != nil {
+			delete(next, KeyOf(change.Old))
+		}
+		if change.GetNew() != nil {
+			next[KeyOf(change.New)] = change.New
+		}
+	}
+	return next
+}
+
+// All gives the objects of a kind, by name.
+func (c Config) All(kind pb.Kind) []*pb.Object {
+	var objects []*pb.Object
+	for key, object := range c {
+		if key.Kind == kind {
+			objects = append(objects, object)
+		}
+	}
+	slices.SortFunc(objects, func(a, b *pb.Object) int { return cmp.Compare(a.Name, b.Name) })
+	return objects
+}
+
+// Find gives an object's setting, or nil.
+func Find(object *pb.Object, name string) *pb.Setting {
+	for _, setting := range object.GetSettings() {
+		if setting.GetName() == name {
+			return setting
+		}
+	}
+	return nil
+}
+
+// IsGroup tells the name of a host group from that of a host.
+func IsGroup(name string) bool { return strings.HasPrefix(name, "@") }
+
+// Members gives the hosts and groups that a queue or a host group lists.
+func Members(object *pb.Object) []string { return Items(Find(object, HostList).GetValue()) }
+
+// Expand gives the hosts among names and, through any nesting, in the groups among them, each once.
+func (c Config) Expand(names ...string) []string {
+	return slices.DeleteFunc(c.reach(names), IsGroup)
+}
+
+// reach is Expand with the groups left in.
+func (c Config) reach(names []string) []string {
+	var reached []string
+	seen := map[string]bool{}
+	var visit func(names []string)
+	visit = func(names []string) {
+		for _, name := range names {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			reached = append(reached, name)
+			if IsGroup(name) {
+				visit(Members(c[Key{pb.Kind_KIND_HOST_GROUP, name}]))
+			}
+		}
+	}
+	visit(names)
+	return reached
+}
+
+// HostNames finds the hosts that a configuration knows. There is no DNS.
+type HostNames map[string][]string
+
+// HostNames indexes the execution, submit and administrative hosts.
+func (c Config) HostNames() HostNames {
+	index := HostNames{}
+	for key := range c {
+		short := shortName(key.Name)
+		if kinds[key.Kind].host && key.Kind != pb.Kind_KIND_SETTINGS && key.Name != Global && !slices.Contains(index[short], key.Name) {
+			index[short] = append(index[short], key.Name)
+		}
+	}
+	return index
+}
+
+func shortName(host string) string {
+	short, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return short
+}
+
+// Resolve gives the one known host that a name means. Case does not count,
+// nor does a domain that only one of the two has.
+func (h HostNames) Resolve(name string) (string, error) {
+	var matches []string
+	for _, host := range h[shortName(name)] {
+		if host == name {
+			return host, nil
+		}
+		if strings.EqualFold(host, name) || strings.Contains(host, ".") != strings.Contains(name, ".") {
+			matches = append(matches, host)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return "", fmt.Errorf("can't resolve hostname %q: no such host has joined or been added", name)
+	case 1:
+		return matches[0], nil
+	}
+	slices.Sort(matches)
+	return "", fmt.Errorf("can't resolve hostname %q: it could be %s", name, strings.Join(matches, " or "))
+}

@@ -1,0 +1,169 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"gridiron/proto/pb"
+)
+
+// normalise gives an object as it is stored: every attribute, in the table's order.
+func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
+	key, table := KeyOf(object), Attributes(object.Kind)
+	for _, setting := range object.Settings {
+		attribute, err := Lookup(table, setting.GetName())
+		switch {
+		case err != nil:
+			return nil, err
+		case Find(object, attribute.Name) != setting:
+			return nil, fmt.Errorf("%s is given twice", attribute.Name)
+		case key.Partial() && !attribute.PerHost,
+			len(setting.Overrides) > 0 && (key.Kind != pb.Kind_KIND_QUEUE || !attribute.PerHost):
+			return nil, fmt.Errorf("%s cannot be set for single hosts", attribute.Name)
+		}
+	}
+	normal := &pb.Object{Kind: key.Kind, Name: key.Name}
+	for i := range table {
+		attribute := &table[i]
+		setting := Find(object, attribute.Name)
+		if setting == nil && key.Partial() {
+			continue
+		}
+		if setting == nil {
+			setting = &pb.Setting{Value: attribute.Default}
+		}
+		setting, err := r.normaliseSetting(key.Kind, attribute, setting)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", attribute.Name, err)
+		}
+		normal.Settings = append(normal.Settings, setting)
+	}
+	return normal, nil
+}
+
+func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting *pb.Setting) (*pb.Setting, error) {
+	value, err := r.normaliseValue(kind, attribute, setting.Value)
+	if err != nil {
+		return nil, err
+	}
+	normal := &pb.Setting{Name: attribute.Name, Value: value}
+	targets := map[string]bool{}
+	for _, override := range setting.Overrides {
+		target, err := r.execPlace(override.GetTarget())
+		if err != nil {
+			return nil, err
+		}
+		if targets[target] {
+			return nil, fmt.Errorf("%s is given two values", target)
+		}
+		targets[target] = true
+		if value, err = r.normaliseValue(kind, attribute, override.Value); err != nil {
+			return nil, err
+		}
+		normal.Overrides = append(normal.Overrides, &pb.Override{Target: target, Value: value})
+	}
+	return normal, nil
+}
+
+// normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
+func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
+	if err := checkText(kind, text); err != nil {
+		return "", err
+	}
+	if IsNone(text) {
+		return attribute.Join(nil), nil
+	}
+	if attribute.Separator == "" {
+		return attribute.spell(text), nil
+	}
+	var items []string
+	byName := map[string]string{}
+	for _, item := range Items(text) {
+		item, err := r.normaliseItem(attribute, item)
+		if err != nil {
+			return "", err
+		}
+		name := attribute.ItemName(item)
+		if earlier, repeated := byName[name]; !repeated {
+			byName[name] = item
+			items = append(items, item)
+		} else if earlier != item {
+			return "", fmt.Errorf("%s is given two values", name)
+		}
+	}
+	return attribute.Join(items), nil
+}
+
+// checkText refuses what a file could not give back.
+func checkText(kind pb.Kind, text string) error {
+	switch {
+	case text == "":
+		return errors.New("the value is missing; an empty one is written NONE")
+	case strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }):
+		return fmt.Errorf("%+q holds a character that does not print", text)
+	case kind == pb.Kind_KIND_QUEUE && strings.ContainsAny(text, "[]"):
+		return fmt.Errorf("%q holds a bracket: values for single hosts are written VALUE,[HOST=VALUE]", text)
+	case strings.Contains(" "+text, " #") || strings.Contains(text, ",#") || strings.HasSuffix(strings.TrimRight(text, ", "), `\`):
+		return fmt.Errorf("%q would be read as a comment or a folded line", text)
+	}
+	return nil
+}
+
+func (a *Attribute) spell(word string) string {
+	if index := indexFold(a.Keywords, word); index >= 0 {
+		return a.Keywords[index]
+	}
+	return word
+}
+
+func (r *revision) normaliseItem(attribute *Attribute, item string) (string, error) {
+	switch {
+	case IsNone(item):
+		return "", errors.New("NONE cannot stand beside other items")
+	case attribute.Refers == pb.Kind_KIND_EXEC_HOST:
+		return r.execPlace(item)
+	case attribute.Refers == pb.Kind_KIND_RESOURCE:
+		if r.shortcuts == nil {
+			r.shortcuts = r.after.Shortcuts()
+		}
+		shortcut := attribute.ItemName(item)
+		if name, found := r.shortcuts[shortcut]; found {
+			return name + item[len(shortcut):], nil
+		}
+	}
+	return attribute.spell(item), nil
+}
+
+// Shortcuts gives the name of the resource that each shortcut stands for.
+func (c Config) Shortcuts() map[string]string {
+	names := map[string]string{}
+	for _, object := range append(builtins().All(pb.Kind_KIND_RESOURCE), c.All(pb.Kind_KIND_RESOURCE)...) {
+		if current := c[KeyOf(object)]; current == nil || current == object {
+			names[Find(object, "shortcut").GetValue()] = object.Name
+		}
+	}
+	return names
+}
+
+func (r *revision) resolve(host string) (string, error) {
+	if r.hostNames == nil {
+		r.hostNames = r.after.HostNames()
+	}
+	return r.hostNames.Resolve(host)
+}
+
+// execPlace resolves a host, which becomes an execution host if it is not one. A group stays as it is.
+func (r *revision) execPlace(name string) (string, error) {
+	if key := place(name); IsGroup(name) || r.after[key] != nil || r.before[key] != nil {
+		return name, nil
+	}
+	host, err := r.resolve(name)
+	if key := place(host); err == nil && r.after[key] == nil && r.before[key] == nil {
+		r.after[key] = Template(key)
+		r.touched = append(r.touched, key)
+	}
+	return host, err
+}

@@ -1,0 +1,195 @@
+package site
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// scalar stores what parse makes of a value, if there is somewhere to store it.
+func scalar[V any](into *V, parse func(text string) (V, error)) Syntax {
+	return Syntax{set: func(_ *compiler, text string) error {
+		value, err := parse(text)
+		if err == nil && into != nil {
+			*into = value
+		}
+		return err
+	}}
+}
+
+// word takes any text. NONE is stored as the empty one.
+func word(into *string) Syntax {
+	return scalar(into, func(text string) (string, error) {
+		if IsNone(text) {
+			return "", nil
+		}
+		return text, nil
+	})
+}
+
+func integer[N int | uint32](into *N, least, most int64) Syntax {
+	return scalar(into, func(text string) (N, error) {
+		number, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || number < least || number > most {
+			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
+		}
+		return N(number), nil
+	})
+}
+
+func count(into *int) Syntax { return integer(into, 0, math.MaxInt32) }
+
+func typed(into *resource.Value, of resource.Type) Syntax { return scalar(into, of.Parse) }
+
+func number(into *float64) Syntax {
+	return scalar(into, func(text string) (float64, error) {
+		value, err := resource.Double.Parse(text)
+		return value.Number, err
+	})
+}
+
+func duration(into *time.Duration, least time.Duration) Syntax {
+	const most = 365 * 24 * time.Hour
+	return scalar(into, func(text string) (time.Duration, error) {
+		value, err := resource.Time.Parse(text)
+		if err == nil && (value.Number < least.Seconds() || value.Number > most.Seconds()) {
+			return 0, fmt.Errorf("%q is not a time from %s to a year", text, least)
+		}
+		return time.Duration(value.Number) * time.Second, err
+	})
+}
+
+// choice hands over the index of one of the keywords.
+func choice(take func(index int), keywords ...string) Syntax {
+	return Syntax{Keywords: keywords, set: func(_ *compiler, text string) error {
+		index := indexFold(keywords, text)
+		if index < 0 {
+			return fmt.Errorf("%q is not one of %s", text, strings.Join(keywords, ", "))
+		}
+		take(index)
+		return nil
+	}}
+}
+
+func indexFold(words []string, text string) int {
+	return slices.IndexFunc(words, func(word string) bool { return strings.EqualFold(word, text) })
+}
+
+// enum takes keywords in the order of a type's constants.
+func enum[E ~uint8](into *E, keywords ...string) Syntax {
+	return choice(func(index int) { *into = E(index) }, keywords...)
+}
+
+// is stores whether the value is the first of the keywords.
+func is(into *bool, keywords ...string) Syntax {
+	return choice(func(index int) { *into = index == 0 }, keywords...)
+}
+
+func boolean(into *bool) Syntax {
+	return choice(func(index int) { *into = index%2 == 0 }, "TRUE", "FALSE", "1", "0")
+}
+
+// flags takes any of the keywords, and stores for each whether it is there.
+func flags(keywords []string, into ...*bool) Syntax {
+	one := choice(func(index int) { *into[index] = true }, keywords...)
+	return Syntax{Separator: " ", Keywords: keywords, set: func(c *compiler, text string) error {
+		for _, flag := range into {
+			*flag = false
+		}
+		for _, item := range Items(text) {
+			if err := one.set(c, item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+func absolutePath(into *string) Syntax {
+	return scalar(into, func(text string) (string, error) {
+		if !strings.HasPrefix(text, "/") || strings.Contains(text, " ") {
+			return "", fmt.Errorf(`%q is not one path that starts with a "/"`, text)
+		}
+		return text, nil
+	})
+}
+
+func optionalPath(into *string) Syntax {
+	return Syntax{set: func(c *compiler, text string) error {
+		if *into = ""; IsNone(text) {
+			return nil
+		}
+		return absolutePath(into).set(c, text)
+	}}
+}
+
+func hook(into *Hook) Syntax {
+	return scalar(into, func(text string) (Hook, error) {
+		if IsNone(text) {
+			return Hook{}, nil
+		}
+		var parsed Hook
+		command := text
+		if user, rest, named := strings.Cut(text, "@/"); named && !strings.ContainsAny(user, "/ ") {
+			parsed.User, command = user, "/"+rest
+		}
+		if !strings.HasPrefix(command, "/") {
+			return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH ARGUMENT...`, text)
+		}
+		parsed.Words = strings.Fields(command)
+		return parsed, nil
+	})
+}
+
+func list(into *[]string) Syntax {
+	return scalar(into, func(text string) ([]string, error) { return Items(text), nil }).separatedBy(" ")
+}
+
+func hosts() Syntax { return list(nil).naming(pb.Kind_KIND_EXEC_HOST) }
+
+func projects(into *[]string) Syntax { return list(into).naming(pb.Kind_KIND_PROJECT) }
+
+func userSets(into *[]*UserSet) Syntax {
+	return Syntax{Separator: " ", Refers: pb.Kind_KIND_USER_SET, set: func(c *compiler, text string) error {
+		*into = nil
+		for _, name := range Items(text) {
+			*into = append(*into, c.site.UserSets[name])
+		}
+		return nil
+	}}
+}
+
+// pairs takes any NAME=VALUE items.
+func pairs(separator string) Syntax {
+	syntax := list(nil).separatedBy(separator)
+	syntax.Keyed = true
+	return syntax
+}
+
+// values takes RESOURCE=VALUE items.
+func values(into *map[string]resource.Value) Syntax {
+	return pairs(",").naming(pb.Kind_KIND_RESOURCE).then(func(c *compiler, text string) error {
+		*into = map[string]resource.Value{}
+		for _, item := range Items(text) {
+			name, written, _ := strings.Cut(item, "=")
+			definition := c.site.Resources[name]
+			value, err := definition.Type.Parse(written)
+			switch {
+			case written == "":
+				return fmt.Errorf("%q has no value: write NAME=VALUE", name)
+			case err != nil:
+				return fmt.Errorf("%s: %w", name, err)
+			case definition.Consumption != resource.NotConsumed && value.Number < 0:
+				return fmt.Errorf("%s cannot be negative", item)
+			}
+			(*into)[definition.Name] = value
+		}
+		return nil
+	})
+}
