@@ -1,0 +1,117 @@
+package script
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line is a line of options.
+type Line struct {
+	Place
+	Words []Word
+}
+
+// Word is a word with its quotes taken off, and as it was typed.
+type Word struct{ Text, Typed string }
+
+// Directives gives the lines that begin with the prefix and hold any words. A
+// line such as #$HOME/bin/tool is a command that was commented out, not a directive.
+func (f *File) Directives(prefix string) ([]Line, error) {
+	return f.lines(func(line []byte) []byte {
+		rest, found := bytes.CutPrefix(line, []byte(prefix))
+		if !found || len(rest) == 0 || rest[0] > ' ' && rest[0] < utf8.RuneSelf && rest[0] != '-' {
+			return nil
+		}
+		return rest
+	})
+}
+
+// Lines gives the lines of an option file that hold any words.
+func (f *File) Lines() ([]Line, error) { return f.lines(func(line []byte) []byte { return line }) }
+
+func (f *File) lines(options func(line []byte) []byte) ([]Line, error) {
+	var lines []Line
+	place := Place{File: f.Name}
+	for text := range bytes.Lines(f.text) {
+		place.Line++
+		words, err := split(string(options(text)))
+		if err != nil {
+			return nil, place.Blame(err)
+		}
+		if len(words) > 0 {
+			lines = append(lines, Line{place, words})
+		}
+	}
+	return lines, nil
+}
+
+const blanks = " \t\r\n\f\v"
+
+// split reads words as a shell would, but expands nothing and knows no backslash.
+func split(line string) ([]Word, error) {
+	var words []Word
+	for {
+		line = strings.TrimLeft(line, blanks)
+		if line == "" || line[0] == '#' {
+			return words, nil
+		}
+		word, err := firstWord(line)
+		if err != nil {
+			return nil, err
+		}
+		words, line = append(words, word), line[len(word.Typed):]
+	}
+}
+
+func firstWord(line string) (Word, error) {
+	if err := CheckDash(line); err != nil {
+		return Word{}, err
+	}
+	var text strings.Builder
+	rest := line
+	for rest != "" && strings.IndexByte(blanks, rest[0]) < 0 {
+		r, size := firstRune(rest)
+		switch {
+		case r == '"' || r == '\'':
+			quoted, after, closed := strings.Cut(rest[1:], rest[:1])
+			if !closed {
+				return Word{}, fmt.Errorf("the quote %c is never closed", r)
+			}
+			text.WriteString(quoted)
+			rest = after
+			continue
+		case strings.ContainsRune("‘’“”„", r):
+			return Word{}, fmt.Errorf(`%c is a curly quote; type ' or " in its place`, r)
+		case unicode.Is(unicode.Zs, r):
+			return Word{}, errors.New("there is a no-break space or another special blank; type a plain space in its place")
+		case r == '\u200B' || r == '\uFEFF':
+			return Word{}, fmt.Errorf("there is an invisible character (%U); type the line again", r)
+		}
+		text.WriteString(rest[:size])
+		rest = rest[size:]
+	}
+	return Word{text.String(), line[:len(line)-len(rest)]}, nil
+}
+
+// CheckDash refuses a word that begins with what word processors make of a hyphen.
+func CheckDash(word string) error {
+	if r, _ := firstRune(word); r != '-' && unicode.Is(unicode.Dash, r) {
+		return fmt.Errorf("%c is a long dash; type a plain - in its place", r)
+	}
+	return nil
+}
+
+// firstRune also knows the punctuation of Windows-1252, whose bytes are not UTF-8.
+func firstRune(text string) (rune, int) {
+	r, size := utf8.DecodeRuneInString(text)
+	if r == utf8.RuneError && size == 1 {
+		if i := strings.IndexByte("\x91\x92\x93\x94\x96\x97\xa0", text[0]); i >= 0 {
+			r = []rune("‘’“”–—\u00A0")[i]
+		}
+	}
+	return r, size
+}

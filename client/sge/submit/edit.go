@@ -1,0 +1,138 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/sge/options"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// edit is a call of qalter or qresub, which work on jobs that exist.
+type edit struct {
+	// Request is the command line, laid over no job.
+	*options.Request
+	command   options.Command
+	line      options.Source
+	selectors []*pb.Selector
+	// arguments are the words after --; nil without it.
+	arguments [][]byte
+
+	cluster *client.Client
+	// The caller, as the cluster sees it; known after find.
+	user, host string
+}
+
+// newEdit takes options and jobs in any order.
+func newEdit(command options.Command, args []string) (*edit, error) {
+	e := &edit{Request: options.New(command), command: command}
+	var jobs []string
+	for len(args) > 0 {
+		line, rest, err := commandLine(command, args)
+		if err != nil {
+			return nil, err
+		}
+		e.line, args = append(e.line, line...), nil
+		if len(rest) > 0 && rest[0] == "--" {
+			e.arguments = asBytes(rest[1:])
+		} else if len(rest) > 0 {
+			jobs, args = append(jobs, syntax.List(rest[0])...), rest[1:]
+		}
+	}
+	err := e.Apply(e.line)
+	if err == nil {
+		err = e.pick(jobs)
+	}
+	if err != nil {
+		return nil, usage(command, err)
+	}
+	e.cluster, err = client.Dial()
+	return e, err
+}
+
+func (e *edit) pick(jobs []string) error {
+	if len(jobs) == 0 && len(e.Users) == 0 {
+		return errors.New("name a job")
+	}
+	if len(jobs) == 0 {
+		jobs = []string{""}
+	}
+	for _, job := range jobs {
+		selector, err := syntax.ParseSelector(job)
+		if err != nil {
+			return err
+		}
+		if selector.Tasks == nil {
+			selector.Tasks = e.Spec.Tasks
+		}
+		e.selectors = append(e.selectors, selector)
+	}
+	return nil
+}
+
+func (e *edit) picksTasks() bool {
+	return slices.ContainsFunc(e.selectors, func(selector *pb.Selector) bool { return selector.Tasks != nil })
+}
+
+// find gives at least one job, or a refusal. An empty name stands for all jobs of the users.
+func (e *edit) find(detail pb.StatusRequest_Detail, name []byte) ([]*pb.JobStatus, error) {
+	request := &pb.StatusRequest{Detail: detail, Users: e.Users}
+	missing := "there is no job registered for the following users: " + strings.Join(e.Users, ", ")
+	if len(name) > 0 {
+		request.Jobs = [][]byte{name}
+		missing = fmt.Sprintf(`denied: job "%s" does not exist`, name)
+	}
+	status, err := e.cluster.Status(context.Background(), request)
+	if err != nil {
+		return nil, err
+	}
+	e.user, e.host = status.User, status.Host
+	if len(status.Jobs) == 0 {
+		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "%s", missing)
+	}
+	return status.Jobs, nil
+}
+
+// each visits the jobs that were named, and goes on after a refusal.
+func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus, tasks []*pb.Range) error) error {
+	result := &exit{}
+	carryOn := func(err error) bool {
+		if _, away := errors.AsType[*client.UnreachableError](err); away || errors.Is(err, wire.ErrNoDaemon) {
+			return false
+		}
+		if err != nil {
+			e.complain(result, err)
+		}
+		return true
+	}
+	for _, selector := range e.selectors {
+		jobs, err := e.find(detail, selector.Job)
+		if !carryOn(err) {
+			return err
+		}
+		for _, job := range jobs {
+			if err := visit(job, selector.Tasks); !carryOn(err) {
+				return err
+			}
+		}
+	}
+	return result
+}
+
+// complain uses standard output, where scripts look for what these commands refuse.
+func (e *edit) complain(result *exit, err error) {
+	for _, line := range explain(err, e.Check) {
+		say(os.Stdout, "%s", line)
+	}
+	result.status = exitFailure
+	if e.command == options.Qresub {
+		result.status = exitNoCopy
+	}
+}

@@ -1,0 +1,197 @@
+package submit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"gridiron/client/cli"
+	"gridiron/client/script"
+	"gridiron/client/sge/options"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+const standardInput = "STDIN"
+
+// job is a new job, as all its sources together ask for it.
+type job struct {
+	*options.Request
+	script []byte
+}
+
+// gather reads the request files and the script, and lays the command line over them.
+func gather(command options.Command, line options.Source, words []string) (*job, error) {
+	defaults, err := options.Defaults(command)
+	if err != nil {
+		return nil, usage(command, err)
+	}
+	resolve := func(directives options.Source) (*options.Request, error) {
+		request := options.New(command)
+		return request, usage(command, request.Apply(append(slices.Clone(defaults), directives, line)...))
+	}
+	// A first pass tells whether there is a script, and what its directives look like.
+	request, err := resolve(nil)
+	if err != nil {
+		return nil, err
+	}
+	if len(words) > 0 && words[0] == "--" {
+		words = append([]string{"-"}, words[1:]...)
+	}
+	var content []byte
+	if !request.Binary {
+		file, err := readScript(words)
+		if err != nil {
+			return nil, err
+		}
+		directives, err := options.Directives(command, file, request.Prefix)
+		if err != nil {
+			return nil, usage(command, err)
+		}
+		if request, err = resolve(directives); err != nil {
+			return nil, err
+		}
+		if directives.Has("-C") {
+			request.Warnings = append(request.Warnings, "-C has no effect inside a script")
+		}
+		content = file.Content
+	}
+	j := &job{Request: request}
+	return j, usage(command, j.complete(command, words, content))
+}
+
+func fromInput(words []string) bool { return len(words) == 0 || words[0] == "-" }
+
+func readScript(words []string) (file *script.File, err error) {
+	const unreadable = "Unable to read script file because of error: "
+	if fromInput(words) {
+		file, err = script.Read(standardInput, os.Stdin, wire.MaxScript)
+	} else {
+		file, err = script.Open(words[0], wire.MaxScript)
+	}
+	switch pathError, unopened := errors.AsType[*fs.PathError](err); {
+	case unopened:
+		return nil, fail(exitNoFile, unreadable+"error opening %s: %s", pathError.Path, cli.Reason(err))
+	case errors.Is(err, script.ErrBinary):
+		return nil, fail(exitFailure, "%v; submit a program with -b y", err)
+	case err != nil:
+		return nil, fail(exitFailure, "%v", err)
+	case len(file.Content) > 0:
+		return file, nil
+	case fromInput(words):
+		return nil, fail(exitNoInput, unreadable+"no input read from stdin")
+	}
+	return nil, rejected(fmt.Errorf("job rejected: no script in your request: %s is empty", file.Name))
+}
+
+// complete fills in what no option says.
+func (j *job) complete(command options.Command, words []string, content []byte) error {
+	spec := j.Spec
+	var name string
+	switch {
+	case !j.Binary:
+		j.script = content
+		if fromInput(words) {
+			words = append([]string{standardInput}, words[min(1, len(words)):]...)
+		}
+		setCommand(spec.Command, pb.Command_KIND_SCRIPT, words)
+		name = words[0]
+	case !fromInput(words):
+		name = words[0]
+		if !j.NoShell {
+			name = strings.TrimLeft(name, " \t\n(")
+			name = name[:strings.IndexAny(name+";", "; \t\n")]
+		}
+		setProgram(spec.Command, command, j.NoShell, words)
+	case command == options.Qsub:
+		return errors.New("command required for a binary job")
+	default:
+		spec.Command.Kind = pb.Command_KIND_LOGIN
+		name = map[options.Command]string{options.Qrsh: "QRLOGIN", options.Qlogin: "QLOGIN"}[command]
+	}
+	if spec.Name == nil {
+		spec.Name = jobName(name)
+	}
+	spec.Category = category(spec)
+	origin, err := options.WorkingFolder()
+	spec.Origin = []byte(origin)
+	return err
+}
+
+func setCommand(command *pb.Command, kind pb.Command_Kind, words []string) {
+	command.Kind, command.Path, command.Arguments = kind, []byte(words[0]), asBytes(words[1:])
+}
+
+// setProgram describes a command that is not copied. A wrapper of qrsh takes the shell's place.
+func setProgram(command *pb.Command, caller options.Command, noShell bool, words []string) {
+	kind := pb.Command_KIND_SHELL_LINE
+	if wrapper := os.Getenv("QRSH_WRAPPER"); wrapper != "" && caller != options.Qsub {
+		words, noShell = append([]string{wrapper}, words...), true
+	}
+	if noShell {
+		kind = pb.Command_KIND_PROGRAM
+	}
+	setCommand(command, kind, words)
+}
+
+func asBytes(words []string) [][]byte {
+	converted := make([][]byte, len(words))
+	for i, word := range words {
+		converted[i] = []byte(word)
+	}
+	return converted
+}
+
+// jobName makes a name of a file's, with _ for what a name may not hold.
+func jobName(file string) []byte {
+	name := []byte(path.Base(cmp.Or(file, "job")))
+	for i, b := range name {
+		if b <= ' ' || strings.IndexByte("/:@\\*?\x7f", b) >= 0 {
+			name[i] = '_'
+		}
+	}
+	return name
+}
+
+// category spells the request for the accounting.
+func category(spec *pb.JobSpec) string {
+	var words []string
+	add := func(option, value string) {
+		if value != "" {
+			words = append(words, option, value)
+		}
+	}
+	addWish := func(wish *pb.Wish) {
+		add("-q", strings.Join(wish.GetQueues(), ","))
+		add("-l", syntax.FormatResources(wish.GetResources()))
+	}
+	add("-masterq", strings.Join(spec.MasterQueues, ","))
+	addWish(spec.Hard)
+	if len(spec.Soft.GetQueues())+len(spec.Soft.GetResources()) > 0 {
+		words = append(words, "-soft")
+		addWish(spec.Soft)
+	}
+	if spec.Parallelism.GetEnvironment() != "" {
+		add("-pe", options.FormatParallelism(spec.Parallelism))
+	}
+	add("-P", spec.Project)
+	return strings.Join(words, " ")
+}
+
+// request is the call that submits the job.
+func (j *job) request() (*pb.SubmitRequest, error) {
+	exported := j.Exported()
+	if j.Spec.Session != nil {
+		exported = withTerminalType(exported)
+	}
+	return &pb.SubmitRequest{
+		Spec: j.Spec, Script: j.script, Environment: environment(j.Spec, exported),
+		Holds: j.Holds, Check: j.Check, Immediate: j.Immediate,
+	}, checkWords(j.Spec.Command, exported)
+}

@@ -1,0 +1,156 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client/sge/options"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// Qalter changes what queued jobs ask for.
+func Qalter(args []string) int { return finish(options.Qalter, qalter(args)) }
+
+func qalter(args []string) error {
+	e, err := newEdit(options.Qalter, args)
+	if err != nil {
+		return err
+	}
+	alters := len(e.Changes) > 0 || e.arguments != nil || e.Verify || e.Check != pb.Check_CHECK_UNSPECIFIED
+	holds := len(e.Holds)+len(e.Releases) > 0
+	switch {
+	case !alters && !holds && len(e.Warnings) == 0:
+		return usage(options.Qalter, errors.New("no option says what to change"))
+	case alters && e.picksTasks():
+		return usage(options.Qalter, errors.New("only -h can be for some of a job's tasks"))
+	}
+	warn(e.Request, new(pb.AlterResponse))
+	return e.each(pb.StatusRequest_DETAIL_FULL, func(job *pb.JobStatus, tasks []*pb.Range) error {
+		if alters {
+			if err := e.alter(job); err != nil || e.Verify || onlyChecks(e.Check) {
+				return err
+			}
+		}
+		return errors.Join(
+			e.hold(pb.ControlRequest_ACTION_HOLD, e.Holds, job.Id, tasks),
+			e.hold(pb.ControlRequest_ACTION_RELEASE, e.Releases, job.Id, tasks))
+	})
+}
+
+// alter starts afresh for as long as somebody else changes the job first.
+func (e *edit) alter(job *pb.JobStatus) error {
+	for {
+		err := e.alterOnce(job)
+		if refusal, ok := errors.AsType[*wire.Refusal](err); !ok || refusal.Kind != pb.Problem_KIND_CONFLICT {
+			return err
+		}
+		found, err := e.find(pb.StatusRequest_DETAIL_FULL, fmt.Append(nil, job.Id))
+		if err != nil {
+			return err
+		}
+		job = found[0]
+	}
+}
+
+func (e *edit) alterOnce(job *pb.JobStatus) error {
+	request := options.New(options.Qalter)
+	request.Spec.Account = ""
+	proto.Merge(request.Spec, job.Spec)
+	if err := request.Apply(e.line); err != nil {
+		return err
+	}
+	spec := request.Spec
+	spec.Category = category(spec)
+	if e.arguments != nil {
+		spec.Command.Arguments = e.arguments
+		request.Changes = append(request.Changes, "script arguments")
+	}
+	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: spec, Check: e.Check}
+	if slices.Contains(request.Changes, options.ChangesEnvironment) {
+		if job.Environment == nil {
+			return e.notOwner(job.Id)
+		}
+		call.Environment = job.Environment
+		call.Environment.Exported = request.Exported()
+	}
+	if err := checkWords(spec.Command, call.Environment.GetExported()); err != nil {
+		return err
+	}
+	if e.Verify {
+		describe(fmt.Sprint(job.Id), &pb.SubmitRequest{Spec: spec, Environment: job.Environment})
+		return nil
+	}
+	response, err := e.cluster.Alter(context.Background(), call)
+	if err != nil {
+		return err
+	}
+	request.Warnings = nil // given once, before the first job
+	warn(request, response)
+	if onlyChecks(e.Check) {
+		verified(e.Check)
+		return nil
+	}
+	for _, change := range request.Changes {
+		e.report(change, call, response)
+	}
+	return nil
+}
+
+func (e *edit) report(change string, call *pb.AlterRequest, response *pb.AlterResponse) {
+	if change == options.ChangesPriority {
+		say(os.Stdout, "%s@%s sets scheduling priority of job %d to %d", e.user, e.host, call.Job, call.Spec.Priority)
+		return
+	}
+	say(os.Stdout, "modified %s of job %d", change, call.Job)
+	switch change {
+	case options.ChangesAfter:
+		reportPredecessors(call.Spec.After, response.After)
+	case options.ChangesAfterTasks:
+		reportPredecessors(call.Spec.AfterTasks, response.AfterTasks)
+	}
+}
+
+func reportPredecessors(asked [][]byte, live []uint64) {
+	var blocking, exited []string
+	for _, number := range live {
+		blocking = append(blocking, fmt.Sprint(number))
+	}
+	for _, job := range asked {
+		if word := string(job); strings.Trim(word, "0123456789") == "" && !slices.Contains(blocking, word) {
+			exited = append(exited, word)
+		}
+	}
+	fmt.Printf("   blocking jobs: %s\n   exited jobs:   %s\n",
+		cmp.Or(strings.Join(blocking, ","), "NONE"), cmp.Or(strings.Join(exited, ","), "NONE"))
+}
+
+func (e *edit) hold(action pb.ControlRequest_Action, holds []pb.Hold, number uint64, tasks []*pb.Range) error {
+	if len(holds) == 0 {
+		return nil
+	}
+	response, err := e.cluster.Control(context.Background(), &pb.ControlRequest{
+		Action: action, Holds: holds, Selectors: []*pb.Selector{{Job: fmt.Append(nil, number), Tasks: tasks}},
+	})
+	if err != nil {
+		return err
+	}
+	for _, outcome := range response.Outcomes {
+		if outcome.Result != pb.Outcome_RESULT_DONE && outcome.Result != pb.Outcome_RESULT_UNCHANGED {
+			return fmt.Errorf("denied: %s", outcome.Result)
+		}
+	}
+	say(os.Stdout, "modified hold of job %d", number)
+	return nil
+}
+
+func (e *edit) notOwner(number uint64) error {
+	return fmt.Errorf("denied: %q must be at least owner of job %d to change job attributes", e.user, number)
+}

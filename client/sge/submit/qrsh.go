@@ -1,0 +1,133 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"gridiron/client/sge/options"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// lastWordPatience bounds the wait for the server to hear that a session's job has ended.
+const lastWordPatience = 5 * time.Second
+
+// Qrsh runs a command or a shell as a job, or with -inherit inside one, joined to our streams.
+func Qrsh(args []string) int {
+	if line, _, _ := options.CommandLine(options.Qrsh, args); line.Has("-inherit") {
+		return finish(options.Inherit, inherit(args))
+	}
+	return finish(options.Qrsh, interactive(options.Qrsh, args))
+}
+
+// Qlogin opens a login shell as a job.
+func Qlogin(args []string) int { return finish(options.Qlogin, interactive(options.Qlogin, args)) }
+
+func interactive(command options.Command, args []string) error {
+	line, words, err := commandLine(command, args)
+	if err != nil {
+		return err
+	}
+	if command == options.Qlogin && len(words) > 0 {
+		return usage(command, fmt.Errorf("%q is not an option: qrsh runs a command", words[0]))
+	}
+	j, err := gather(command, line, words)
+	if err != nil {
+		return err
+	}
+	terminal := j.Spec.Command.Kind == pb.Command_KIND_LOGIN && term.IsTerminal(syscall.Stdin)
+	if j.Terminal != nil {
+		terminal = *j.Terminal
+	}
+	j.Spec.Session, j.Spec.Rerunnable = &pb.Session{}, new(false)
+	if terminal {
+		j.Spec.Session.Terminal = windowSize()
+	}
+
+	ctx := sessionContext()
+	queued, err := j.submit()
+	if err != nil {
+		return err
+	}
+	verbose := j.Verbose || command == options.Qlogin
+	if verbose {
+		announce(queued.Job, j.Spec, false)
+		say(os.Stderr, "waiting for interactive job to be scheduled ...")
+	}
+	if queued.Dropped {
+		return fail(exitFailure, `Your "%s" request could not be scheduled, try again later.`, command)
+	}
+	host, err := queued.awaitHost(ctx)
+	if err != nil {
+		return err
+	}
+	if verbose {
+		say(os.Stderr, "Your interactive job %d has been successfully scheduled.", queued.Job)
+		say(os.Stderr, "Establishing builtin session to host %s ...", host)
+	}
+	return queued.join(ctx, terminal, j.NoInput)
+}
+
+func (q *queuedJob) awaitHost(ctx context.Context) (string, error) {
+	for news, err := range q.cluster.Watch(ctx, id.Job(q.Job)) {
+		switch verdict := lastWord(news); {
+		case ctx.Err() != nil:
+			return "", q.abandon("Interrupted! Job %d is being deleted.", q.Job)
+		case err != nil:
+			return "", err
+		case verdict != nil:
+			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, reason(verdict))
+		case news.Host != "":
+			return news.Host, nil
+		}
+	}
+	return "", fmt.Errorf("job %d left before it started", q.Job)
+}
+
+func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
+	status, err := attach(ctx, q.cluster, &pb.Target{Job: q.Job, Task: 1}, terminal, noInput)
+	// To leave is to hang up, which ends the job.
+	if err != nil && (ctx.Err() != nil || errors.Is(err, syscall.EPIPE)) {
+		return &exit{status: exitFailure}
+	}
+	// Waiting also means that the slots are free for the user's next qrsh.
+	verdict := q.awaitVerdict(ctx)
+	cut := verdict != nil && verdict.Cause != pb.Cause_CAUSE_EXITED
+	switch {
+	case err != nil && cut:
+		return q.abandon("Your interactive job %d failed: %s", q.Job, reason(verdict))
+	case err != nil:
+		return q.abandon("Cannot reach your interactive job %d: %v", q.Job, err)
+	case cut:
+		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, reason(verdict))
+	}
+	return &exit{status: status}
+}
+
+// awaitVerdict gives nil if the server does not tell soon how the job ended.
+func (q *queuedJob) awaitVerdict(ctx context.Context) *pb.Verdict {
+	ctx, cancel := context.WithTimeout(ctx, lastWordPatience)
+	defer cancel()
+	for news := range q.cluster.Watch(ctx, id.Job(q.Job)) {
+		if verdict := lastWord(news); verdict != nil {
+			return verdict
+		}
+	}
+	return nil
+}
+
+// lastWord says why a job of one task will run no more, or is nil.
+func lastWord(news *pb.WatchResponse) *pb.Verdict {
+	for _, ending := range news.GetEndings() {
+		if final(ending) {
+			return ending.Verdict
+		}
+	}
+	return news.GetStuck().GetVerdict()
+}

@@ -1,0 +1,192 @@
+// Package submit holds the Grid Engine commands that make and change jobs:
+// qsub, qrsh, qlogin, qalter and qresub.
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gridiron/client"
+	"gridiron/client/sge/options"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// Qsub submits a batch job.
+func Qsub(args []string) int { return finish(options.Qsub, qsub(args)) }
+
+func qsub(args []string) error {
+	line, words, err := commandLine(options.Qsub, args)
+	if err != nil {
+		return err
+	}
+	j, err := gather(options.Qsub, line, words)
+	if err != nil {
+		return err
+	}
+	if j.Terminal != nil && *j.Terminal {
+		return usage(options.Qsub, errors.New("-pty y is not supported: a batch job has no terminal; use qrsh -pty y"))
+	}
+	j.Spec.ExitStatusSteers = true
+	ctx := context.Background()
+	if j.Sync {
+		ctx = untilSignal(syscall.SIGINT, syscall.SIGTERM)
+	}
+	queued, err := j.submit()
+	if err != nil {
+		return err
+	}
+	announce(queued.Job, j.Spec, j.Terse)
+	if j.Immediate && !j.Terse {
+		fmt.Fprint(os.Stderr, "Waiting for immediate job to be scheduled.\n\n")
+	}
+	switch {
+	case queued.Dropped:
+		return fail(exitFailure, "Your qsub request could not be scheduled; try again later.")
+	case j.Immediate && !j.Terse:
+		say(os.Stderr, "Your immediate job %d has been successfully scheduled.", queued.Job)
+	}
+	if j.Sync {
+		return queued.await(ctx)
+	}
+	return nil
+}
+
+// errDone ends a command that has done all that was asked, such as -help.
+var errDone = &exit{}
+
+func commandLine(command options.Command, args []string) (options.Source, []string, error) {
+	line, rest, err := options.CommandLine(command, args)
+	if line.Has("-help") {
+		fmt.Print(options.Usage(command))
+		return nil, nil, errDone
+	}
+	return line, rest, usage(command, err)
+}
+
+// untilSignal ends at the first of the signals. A second one ends the program.
+func untilSignal(signals ...os.Signal) context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// queuedJob is a job that the cluster has taken.
+type queuedJob struct {
+	*pb.SubmitResponse
+	cluster *client.Client
+}
+
+// submit gives errDone if it was only to look. No signal cuts it short, since
+// that could leave a job whose number nobody knows.
+func (j *job) submit() (*queuedJob, error) {
+	request, err := j.request()
+	if err != nil {
+		return nil, rejected(err)
+	}
+	if j.Verify {
+		warn(j.Request, new(pb.SubmitResponse))
+		describe("unassigned", request)
+		return nil, errDone
+	}
+	cluster, err := client.Dial()
+	if err != nil {
+		return nil, rejected(err)
+	}
+	response, err := cluster.Submit(context.Background(), request)
+	if err != nil {
+		return nil, rejectedBy(j.Check, err)
+	}
+	warn(j.Request, response)
+	if onlyChecks(j.Check) {
+		verified(j.Check)
+		return nil, errDone
+	}
+	return &queuedJob{response, cluster}, nil
+}
+
+// abandon deletes the job, and ends the command with the reason.
+func (q *queuedJob) abandon(format string, args ...any) error {
+	say(os.Stderr, format, args...)
+	_, err := q.cluster.Control(context.Background(), &pb.ControlRequest{
+		Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, q.Job)}},
+	})
+	if err != nil {
+		return fmt.Errorf("job %d was not deleted: %w", q.Job, err)
+	}
+	return &exit{status: exitFailure}
+}
+
+// await reports each task as it ends, and exits as the first that failed.
+func (q *queuedJob) await(ctx context.Context) error {
+	result := &exit{}
+	for news, err := range q.cluster.Watch(ctx, id.Job(q.Job)) {
+		if ctx.Err() != nil {
+			return q.abandon("Interrupted! Job %d is being deleted.", q.Job)
+		} else if err != nil {
+			return err
+		}
+		for _, ending := range news.Endings {
+			if !final(ending) {
+				continue
+			}
+			if status := reportEnding(ending); result.status == 0 {
+				result.status = status
+			}
+		}
+		if news.Stuck != nil {
+			return &exit{exitFailure, []string{
+				fmt.Sprintf("Job %d is in the error state: %s", q.Job, reason(news.Stuck.Verdict)),
+				fmt.Sprintf("It stays queued: mend the cause and run qmod -cj %d, or delete it.", q.Job),
+			}}
+		}
+	}
+	return result
+}
+
+// final reports whether an ending is the last word on its tasks.
+func final(ending *pb.Ending) bool {
+	return ending.Launch == "" && (ending.Sequel == pb.Sequel_SEQUEL_DONE || len(ending.Unstarted) > 0)
+}
+
+func reason(verdict *pb.Verdict) string {
+	if verdict.GetDetail() != "" {
+		return verdict.Detail
+	}
+	return fmt.Sprint("exit status ", verdict.GetExitStatus())
+}
+
+func reportEnding(ending *pb.Ending) (status int) {
+	label, verdict := fmt.Sprint(ending.Job), ending.Verdict
+	switch {
+	case ending.Task > 0:
+		label += fmt.Sprint(".", ending.Task)
+	case len(ending.Unstarted) > 0 && syntax.FormatTasks(ending.Unstarted) != "1":
+		label += "." + syntax.FormatTasks(ending.Unstarted)
+	}
+	ownEnd := verdict.GetCause() == pb.Cause_CAUSE_EXITED
+	status = exitFailure
+	switch {
+	case len(ending.Unstarted) > 0:
+		say(os.Stderr, "Unable to run job %s", label)
+	case verdict.GetSignal() > 0:
+		say(os.Stderr, "Job %s exited because of signal %s", label, unix.SignalName(syscall.Signal(verdict.Signal)))
+	case verdict.GetExitStatus() > 0:
+		status = int(verdict.ExitStatus)
+		say(os.Stderr, "Job %s exited with exit code %d.", label, status)
+	case ownEnd:
+		status = 0
+		say(os.Stdout, "Job %s exited with exit code 0.", label)
+	}
+	if !ownEnd {
+		say(os.Stderr, "Reason for job %s: %s", label, reason(verdict))
+	}
+	return status
+}

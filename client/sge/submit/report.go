@@ -1,0 +1,157 @@
+package submit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/script"
+	"gridiron/client/sge/options"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// The exit statuses that Grid Engine gives.
+const (
+	exitFailure  = 1
+	exitUsage    = 2
+	exitNoInput  = 4
+	exitNoCopy   = 4
+	exitBadValue = 7
+	exitNoFile   = 14
+)
+
+// exit ends a command with a status, and with lines for standard error.
+type exit struct {
+	status int
+	lines  []string
+}
+
+func (e *exit) Error() string { return strings.Join(e.lines, "\n") }
+
+func fail(status int, format string, args ...any) error {
+	return &exit{status, []string{fmt.Sprintf(format, args...)}}
+}
+
+// finish prints how a command failed, and gives its exit status.
+func finish(command options.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	ending, ok := errors.AsType[*exit](err)
+	if !ok {
+		ending = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, explain(err, pb.Check_CHECK_UNSPECIFIED)[0])}}
+	}
+	for _, line := range ending.lines {
+		say(os.Stderr, "%s", line)
+	}
+	return ending.status
+}
+
+// say prints a line that may hold users' text.
+func say(to io.Writer, format string, args ...any) {
+	fmt.Fprintln(to, cli.Printable(fmt.Sprintf(format, args...)))
+}
+
+// usage words a mistake in the options.
+func usage(command options.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	status := exitUsage
+	if _, bad := errors.AsType[*options.ValueError](err); bad {
+		status = exitBadValue
+	}
+	if _, placed := errors.AsType[*script.Mistake](err); placed {
+		return fail(status, "%v", err)
+	}
+	return fail(status, "%s: %v", command, err)
+}
+
+func rejected(err error) error { return rejectedBy(pb.Check_CHECK_UNSPECIFIED, err) }
+
+func rejectedBy(check pb.Check, err error) error {
+	lines := append(explain(err, check), "Exiting.")
+	lines[0] = "Unable to run job: " + lines[0]
+	return &exit{exitFailure, lines}
+}
+
+// explain words the failure of a call.
+func explain(err error, check pb.Check) []string {
+	// Tools tell an outage from a refusal by the word qmaster.
+	if _, away := errors.AsType[*client.UnreachableError](err); away {
+		return []string{"unable to contact qmaster: " + err.Error()}
+	}
+	refusal, _ := errors.AsType[*wire.Refusal](err)
+	switch {
+	case refusal == nil || refusal.Kind != pb.Problem_KIND_UNSUITABLE:
+		return []string{err.Error()}
+	case onlyChecks(check):
+		return append(obstacleLines(refusal.Obstacles), "verification: no suitable queues")
+	}
+	return append([]string{"error: no suitable queues"}, obstacleLines(refusal.Obstacles)...)
+}
+
+func onlyChecks(check pb.Check) bool {
+	return check == pb.Check_CHECK_ONLY || check == pb.Check_CHECK_ONLY_NOW
+}
+
+func verified(check pb.Check) {
+	if check == pb.Check_CHECK_ONLY_NOW {
+		fmt.Println("verification: found possible assignment")
+	} else {
+		fmt.Println("verification: found suitable queue(s)")
+	}
+}
+
+func obstacleLines(obstacles []*pb.Obstacle) []string {
+	lines := make([]string, len(obstacles))
+	for i, obstacle := range obstacles {
+		places := strings.Join(obstacle.Places, ", ")
+		if more := int(obstacle.PlaceCount) - len(obstacle.Places); more > 0 {
+			places += fmt.Sprintf(" and %d more", more)
+		}
+		if places != "" {
+			places = " in " + places
+		}
+		lines[i] = fmt.Sprintf("the job cannot run%s because %s", places, obstacle.Reason)
+	}
+	return lines
+}
+
+// advice is the part of the server's answer that is for people.
+type advice interface {
+	GetWarnings() []string
+	GetNever() []*pb.Obstacle
+}
+
+// warn is silent under -terse, because some tools read both streams as the job's number.
+func warn(request *options.Request, answer advice) {
+	if request.Terse {
+		return
+	}
+	warnings := append(request.Warnings, answer.GetWarnings()...)
+	if never := answer.GetNever(); len(never) > 0 && !request.Unchecked {
+		warnings = append(append(warnings, "no suitable queues"), obstacleLines(never)...)
+	}
+	for _, warning := range warnings {
+		say(os.Stderr, "warning: %s", warning)
+	}
+}
+
+func announce(number uint64, spec *pb.JobSpec, terse bool) {
+	kind, label := "job", fmt.Sprint(number)
+	if len(spec.Tasks) > 0 {
+		kind, label = "job-array", label+"."+syntax.FormatArray(spec.Tasks)
+	}
+	if terse {
+		fmt.Println(label)
+	} else {
+		say(os.Stdout, `Your %s %s ("%s") has been submitted`, kind, label, spec.Name)
+	}
+}

@@ -1,0 +1,70 @@
+package submit
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"gridiron/client"
+	"gridiron/proto/pb"
+	"gridiron/proto/tether"
+)
+
+// windowSize is that of the terminal that we run in, or else the usual one.
+func windowSize() *pb.Terminal {
+	for _, fd := range []int{syscall.Stdin, syscall.Stdout, syscall.Stderr} {
+		if columns, rows, err := term.GetSize(fd); err == nil && rows > 0 {
+			return &pb.Terminal{Rows: uint32(rows), Columns: uint32(columns)}
+		}
+	}
+	return &pb.Terminal{Rows: 24, Columns: 80}
+}
+
+// followWindow brings the present size, which may have changed while the job waited, and each later one.
+func followWindow(ctx context.Context) <-chan tether.Size {
+	changed, sizes := make(chan os.Signal, 1), make(chan tether.Size)
+	changed <- syscall.SIGWINCH
+	signal.Notify(changed, syscall.SIGWINCH)
+	go func() {
+		for range changed {
+			size := windowSize()
+			select {
+			case sizes <- tether.Size{Rows: uint16(size.Rows), Columns: uint16(size.Columns)}:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return sizes
+}
+
+// sessionContext ends at any signal that would otherwise leave a job behind, or the terminal raw.
+func sessionContext() context.Context {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return untilSignal(signals...)
+}
+
+// attach joins our streams to the target's. While that has a terminal, ours passes every key on.
+func attach(ctx context.Context, cluster *client.Client, target *pb.Target, terminal, noInput bool) (int, error) {
+	streams := client.Streams{Output: os.Stdout, Error: os.Stderr}
+	if !noInput {
+		streams.Input = os.Stdin
+	}
+	if terminal {
+		streams.Resized = followWindow(ctx)
+	}
+	if terminal && !noInput && term.IsTerminal(syscall.Stdin) {
+		cooked, err := term.MakeRaw(syscall.Stdin)
+		if err != nil {
+			return 0, err
+		}
+		defer term.Restore(syscall.Stdin, cooked) //nolint:errcheck // it fails only if the terminal is gone
+	}
+	return cluster.Attach(ctx, target, streams)
+}
