@@ -57,8 +57,19 @@ func Items(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
 }
 
-// Join is the reverse of Items.
-func (a *Attribute) Join(items []string) string {
+// JoinItems is the reverse of Items.
+func JoinItems(items []string) string { return cmp.Or(strings.Join(items, " "), None) }
+
+// Spell gives a keyword as it is stored, and any other word as it is.
+func (s *Syntax) Spell(word string) string {
+	if index := indexFold(s.Keywords, word); index >= 0 {
+		return s.Keywords[index]
+	}
+	return word
+}
+
+// join writes a list as it is stored.
+func (a *Attribute) join(items []string) string {
 	if len(items) == 0 && IsNone(a.Default) {
 		return a.Default
 	}

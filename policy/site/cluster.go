@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -65,7 +64,7 @@ func Admit(c Config, host string, slots int) []*pb.Change {
 	}
 	members := Members(c[allHosts])
 	if Find(c[allHosts], HostList) != nil && !slices.Contains(c.Expand(members...), host) {
-		edit(allHosts, HostList).Value = strings.Join(append(members, host), " ")
+		edit(allHosts, HostList).Value = JoinItems(append(members, host))
 	}
 
 	current, wanted := Find(c[allQueue], Slots), strconv.Itoa(min(slots, math.MaxInt32))

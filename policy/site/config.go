@@ -134,3 +134,18 @@ func (h HostNames) Resolve(name string) (string, error) {
 	slices.Sort(matches)
 	return "", fmt.Errorf("can't resolve hostname %q: it could be %s", name, strings.Join(matches, " or "))
 }
+
+// Shortcuts holds the name of the resource that each shortcut stands for.
+type Shortcuts map[string]string
+
+// Shortcuts indexes the resources.
+func (c Config) Shortcuts() Shortcuts {
+	names := Shortcuts{}
+	for _, object := range c.All(pb.Kind_KIND_RESOURCE) {
+		names[Find(object, "shortcut").GetValue()] = object.Name
+	}
+	return names
+}
+
+// Resolve gives the full name for a shortcut, and any other name as it is.
+func (s Shortcuts) Resolve(name string) string { return cmp.Or(s[name], name) }

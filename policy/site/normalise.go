@@ -74,10 +74,10 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 		return "", err
 	}
 	if IsNone(text) {
-		return attribute.Join(nil), nil
+		return attribute.join(nil), nil
 	}
 	if attribute.Separator == "" {
-		return attribute.spell(text), nil
+		return attribute.Spell(text), nil
 	}
 	var items []string
 	byName := map[string]string{}
@@ -94,7 +94,7 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 			return "", fmt.Errorf("%s is given two values", name)
 		}
 	}
-	return attribute.Join(items), nil
+	return attribute.join(items), nil
 }
 
 // checkText refuses what a file could not give back.
@@ -112,13 +112,6 @@ func checkText(kind pb.Kind, text string) error {
 	return nil
 }
 
-func (a *Attribute) spell(word string) string {
-	if index := indexFold(a.Keywords, word); index >= 0 {
-		return a.Keywords[index]
-	}
-	return word
-}
-
 func (r *revision) normaliseItem(attribute *Attribute, item string) (string, error) {
 	switch {
 	case IsNone(item):
@@ -129,23 +122,10 @@ func (r *revision) normaliseItem(attribute *Attribute, item string) (string, err
 		if r.shortcuts == nil {
 			r.shortcuts = r.after.Shortcuts()
 		}
-		shortcut := attribute.ItemName(item)
-		if name, found := r.shortcuts[shortcut]; found {
-			return name + item[len(shortcut):], nil
-		}
+		name := attribute.ItemName(item)
+		return r.shortcuts.Resolve(name) + item[len(name):], nil
 	}
-	return attribute.spell(item), nil
-}
-
-// Shortcuts gives the name of the resource that each shortcut stands for.
-func (c Config) Shortcuts() map[string]string {
-	names := map[string]string{}
-	for _, object := range append(builtins().All(pb.Kind_KIND_RESOURCE), c.All(pb.Kind_KIND_RESOURCE)...) {
-		if current := c[KeyOf(object)]; current == nil || current == object {
-			names[Find(object, "shortcut").GetValue()] = object.Name
-		}
-	}
-	return names
+	return attribute.Spell(item), nil
 }
 
 func (r *revision) resolve(host string) (string, error) {

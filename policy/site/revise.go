@@ -19,7 +19,7 @@ type revision struct {
 
 	// These are filled when first needed.
 	hostNames HostNames
-	shortcuts map[string]string
+	shortcuts Shortcuts
 }
 
 // Revise checks changes against c. It gives them in the form to store, with any

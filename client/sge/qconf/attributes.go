@@ -1,0 +1,235 @@
+package qconf
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// verb is the letter before "attr". On a single value, all but deleteItems set it.
+type verb string
+
+const (
+	addItems    verb = "a"
+	modifyItems verb = "m"
+	deleteItems verb = "d"
+	replaceAll  verb = "r"
+)
+
+func attributeOptions() (table []option) {
+	for v, help := range map[verb]string{
+		addItems:    "add items to an attribute",
+		modifyItems: "set an attribute, or items in it",
+		deleteItems: "take items out of an attribute",
+		replaceAll:  "replace an attribute",
+	} {
+		table = append(table,
+			option{v.option(), "KIND ATTRIBUTE VALUE NAME...", help, v.fromArguments},
+			option{"-" + strings.ToUpper(string(v)) + "attr", "KIND FILE NAME...", v.option() + " for each line of a file", v.fromFile})
+	}
+	return table
+}
+
+func (v verb) option() string { return "-" + string(v) + "attr" }
+
+func kindNamed(word string) (kind, error) {
+	kinds := map[string]kind{
+		"queue": queues, "exechost": execHosts, "pe": environments, "hostgroup": hostGroups,
+		"userset": userSets, "project": projects, "user": users,
+	}
+	k, known := kinds[word]
+	if !known {
+		return k, fmt.Errorf("objects of the kind %q are not supported: write one of %s", word, strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
+	}
+	return k, nil
+}
+
+func (v verb) fromArguments(s *session, args []string) error {
+	k, err := kindNamed(args[0])
+	if err != nil {
+		return err
+	}
+	setting, err := conffile.ParseSetting(k.Kind, args[1], args[2])
+	if err != nil {
+		return err
+	}
+	return v.apply(s, k, []*pb.Setting{setting}, args[3:])
+}
+
+func (v verb) fromFile(s *session, args []string) error {
+	k, err := kindNamed(args[0])
+	if err != nil {
+		return err
+	}
+	file, err := conffile.Open(args[1])
+	if err != nil {
+		return err
+	}
+	part, err := file.Settings(k.Kind)
+	if err != nil {
+		return err
+	}
+	return v.apply(s, k, part.Settings, args[2:])
+}
+
+// editEach changes the named objects together. A queue may be named with a target: QUEUE@HOST or QUEUE@@GROUP.
+func (k kind) editEach(s *session, operands []string, change func(d *draft, object *pb.Object, target string) error) error {
+	return s.configure(os.Stdout, func(d *draft) error {
+		for _, name := range syntax.List(strings.Join(operands, " ")) {
+			var target string
+			if k == queues {
+				name, target, _ = strings.Cut(name, "@")
+			}
+			old, err := d.existing(k, name)
+			if err != nil {
+				return err
+			}
+			next := d.edit(site.KeyOf(old))
+			if err := change(d, next, d.host(target)); err != nil {
+				return err
+			}
+			d.announce(k, &pb.Change{Old: old, New: next})
+		}
+		return nil
+	})
+}
+
+func (v verb) apply(s *session, k kind, given []*pb.Setting, operands []string) error {
+	table := site.Attributes(k.Kind)
+	return k.editEach(s, operands, func(d *draft, object *pb.Object, target string) error {
+		for _, setting := range given {
+			attribute, err := site.Lookup(table, setting.Name)
+			if err != nil {
+				return err
+			}
+			e := &attributeEdit{d, v, object, attribute}
+			if setting.Value != "" {
+				err = e.at(target, setting.Value)
+			}
+			for _, override := range setting.Overrides {
+				err = errors.Join(err, e.at(d.host(override.Target), override.Value))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// attributeEdit is a verb at work on one attribute of one object.
+type attributeEdit struct {
+	*draft
+	verb      verb
+	object    *pb.Object
+	attribute *site.Attribute
+}
+
+// at changes the value for a host or group or, without a target, the object's own.
+func (e *attributeEdit) at(target, given string) (err error) {
+	setting, single := site.Find(e.object, e.attribute.Name), e.attribute.Separator == ""
+	if setting == nil {
+		setting = &pb.Setting{Name: e.attribute.Name, Value: e.attribute.Default}
+		e.object.Settings = append(e.object.Settings, setting)
+	}
+	if target == "" {
+		setting.Value, err = e.result(setting.Value, given)
+		return err
+	}
+	i := slices.IndexFunc(setting.Overrides, func(o *pb.Override) bool { return o.Target == target })
+	switch {
+	case e.verb == deleteItems && i < 0:
+		e.say("%q of %q has no value for %s", setting.Name, e.object.Name, target)
+		return nil
+	case e.verb == deleteItems && single:
+		setting.Overrides = slices.Delete(setting.Overrides, i, i+1)
+		return nil
+	case i < 0:
+		i, setting.Overrides = len(setting.Overrides), append(setting.Overrides, &pb.Override{Target: target})
+	}
+	setting.Overrides[i].Value, err = e.result(setting.Overrides[i].Value, given)
+	return err
+}
+
+// result gives what the verb makes of a value.
+func (e *attributeEdit) result(current, given string) (string, error) {
+	a, single := e.attribute, e.attribute.Separator == ""
+	switch {
+	case single && e.verb == deleteItems:
+		return "", fmt.Errorf("%q is not a list: set it with -mattr", a.Name)
+	case single || e.verb == replaceAll:
+		return given, nil
+	case site.IsNone(given):
+		return "", fmt.Errorf("%q is not a valid list attribute value for %s: use -rattr", given, e.verb.option())
+	}
+	items := site.Items(current)
+	for _, item := range site.Items(given) {
+		name := e.storedName(a.ItemName(item))
+		i := slices.IndexFunc(items, func(other string) bool { return e.storedName(a.ItemName(other)) == name })
+		switch {
+		case i < 0 && e.verb == deleteItems:
+			e.say("%q does not exist in %q of %q", name, a.Name, e.object.Name)
+		case i < 0:
+			if items = append(items, item); e.verb == modifyItems && !site.IsNone(current) {
+				e.say("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.object.Name)
+			}
+		case e.verb == addItems:
+			e.say("No modification because %q already exists in %q of %q", name, a.Name, e.object.Name)
+		case e.verb == modifyItems:
+			items[i] = item
+		default:
+			items = slices.Delete(items, i, i+1)
+		}
+	}
+	return site.JoinItems(items), nil
+}
+
+// storedName gives the name of an item as the server would store it.
+func (e *attributeEdit) storedName(name string) string {
+	switch e.attribute.Refers {
+	case execHosts.Kind:
+		return e.host(name)
+	case resources.Kind:
+		return e.shortcuts.Resolve(name)
+	}
+	return e.attribute.Spell(name)
+}
+
+func purge(s *session, args []string) error {
+	if args[0] != "queue" {
+		return fmt.Errorf("-purge works on a queue, not on %q", args[0])
+	}
+	patterns := syntax.List(args[1])
+	return queues.editEach(s, args[2:], func(d *draft, queue *pb.Object, target string) error {
+		if target == "" {
+			return fmt.Errorf("name what to purge as %s@HOST or %s@@GROUP", queue.Name, queue.Name)
+		}
+		found := false
+		is := func(name string) bool {
+			found = found || name == target
+			return name == target
+		}
+		for _, setting := range queue.Settings {
+			if !slices.ContainsFunc(patterns, func(p string) bool { return pattern.Glob(p, setting.Name) }) {
+				continue
+			}
+			setting.Overrides = slices.DeleteFunc(setting.Overrides, func(o *pb.Override) bool { return is(o.Target) })
+			if setting.Name == site.HostList {
+				setting.Value = site.JoinItems(slices.DeleteFunc(site.Members(queue), is))
+			}
+		}
+		if !found {
+			d.warnings = append(d.warnings, fmt.Sprintf("%q of %q has no value for %s", args[1], queue.Name, target))
+		}
+		return nil
+	})
+}

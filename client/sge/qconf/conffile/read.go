@@ -1,0 +1,189 @@
+package conffile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"gridiron/client/cli"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// MaxSize is the most bytes that a file may have.
+const MaxSize = 16 << 20
+
+// File is a configuration file, unfolded and without its comments.
+type File struct {
+	Path  string
+	lines []line
+}
+
+type line struct {
+	// number is that of the line on which it begins.
+	number int
+	words  []string
+}
+
+// Open reads a file.
+func Open(path string) (*File, error) {
+	var content []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		content, err = io.ReadAll(io.LimitReader(file, MaxSize+1))
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read %q: %s", path, cli.Reason(err))
+	case len(content) > MaxSize:
+		return nil, fmt.Errorf("%s: a configuration file may have at most %d MiB", path, MaxSize>>20)
+	}
+	return Parse(path, content)
+}
+
+// Parse splits a file's content into lines.
+func Parse(path string, content []byte) (*File, error) {
+	if err := cli.CheckEncoding(path, content); err != nil {
+		return nil, err
+	}
+	f := &File{Path: path}
+	var joined strings.Builder
+	first := 1
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(string(cli.TrimByteOrderMark(content)))
+	for i, physical := range strings.Split(text+"\n", "\n") {
+		code, _, commented := strings.Cut(" "+physical, " #")
+		code, folded := strings.CutSuffix(strings.TrimRight(strings.TrimPrefix(code, " "), " "), `\`)
+		if !utf8.ValidString(code) || strings.ContainsFunc(code, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			return nil, f.errorAt(i+1, fmt.Errorf("%+q holds a character that does not print, or is not UTF-8", code))
+		}
+		joined.WriteString(code)
+		if folded || commented && code == "" && joined.Len() > 0 {
+			continue
+		}
+		if words := strings.Fields(joined.String()); len(words) > 0 {
+			f.lines = append(f.lines, line{first, words})
+		}
+		joined.Reset()
+		first = i + 2
+	}
+	return f, nil
+}
+
+func (f *File) errorAt(number int, err error) error {
+	return fmt.Errorf("%s:%d: %w", f.Path, number, err)
+}
+
+// Blame puts the place in the file before the cluster's refusal of an object
+// read from it, if that is about one of its lines.
+func (f *File) Blame(kind pb.Kind, name string, refusal error) error {
+	for _, l := range f.lines {
+		subject := site.Key{Kind: kind, Name: name}.String() + ": " + l.words[0] + ": "
+		if kind == pb.Kind_KIND_RESOURCE {
+			subject = site.Key{Kind: kind, Name: l.words[0]}.String()
+		}
+		if strings.HasPrefix(refusal.Error(), subject) {
+			return f.errorAt(l.number, refusal)
+		}
+	}
+	return refusal
+}
+
+// Object reads the one object in the file. Of the kinds whose files do not name it, it is the global one.
+func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
+	nameLine := layouts[kind].nameLine
+	object, err := f.Settings(kind)
+	switch {
+	case err != nil:
+		return nil, err
+	case nameLine == "":
+		object.Name = site.Global
+	case object.Name == "":
+		return nil, fmt.Errorf("%s: required attribute %q is missing", f.Path, nameLine)
+	}
+	return object, nil
+}
+
+// Settings reads a part of an object, which need not have a name.
+func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
+	object, table := &pb.Object{Kind: kind}, site.Attributes(kind)
+	seen := map[string]int{}
+	for _, l := range f.lines {
+		name, value := l.words[0], strings.Join(l.words[1:], " ")
+		var err error
+		switch {
+		case seen[name] > 0:
+			err = fmt.Errorf("%s is given on line %d too", name, seen[name])
+		case name == layouts[kind].nameLine:
+			object.Name = value
+		case kind == pb.Kind_KIND_EXEC_HOST && (name == LoadValues || name == Processors):
+		default:
+			var setting *pb.Setting
+			setting, err = parseSetting(kind, table, name, value)
+			object.Settings = append(object.Settings, setting)
+		}
+		if err != nil {
+			return nil, f.errorAt(l.number, err)
+		}
+		seen[name] = l.number
+	}
+	return object, nil
+}
+
+var override = regexp.MustCompile(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
+
+// ParseSetting reads an attribute's value. That of a queue may end in overrides, or have nothing else.
+func ParseSetting(kind pb.Kind, name, value string) (*pb.Setting, error) {
+	return parseSetting(kind, site.Attributes(kind), name, value)
+}
+
+func parseSetting(kind pb.Kind, table []site.Attribute, name, value string) (*pb.Setting, error) {
+	if _, err := site.Lookup(table, name); err != nil {
+		return nil, err
+	}
+	if value = strings.TrimSpace(value); value == "" {
+		return nil, fmt.Errorf("%s has no value; an empty one is written NONE", name)
+	}
+	start := strings.IndexByte(value, '[')
+	if kind != pb.Kind_KIND_QUEUE || start < 0 {
+		return &pb.Setting{Name: name, Value: value}, nil
+	}
+	setting := &pb.Setting{Name: name, Value: strings.TrimSuffix(strings.TrimRight(value[:start], " "), ",")}
+	for rest := value[start:]; rest != ""; {
+		parts := override.FindStringSubmatch(rest)
+		if parts == nil {
+			return nil, fmt.Errorf("%s: %q is not a value for a host: write [HOST=VALUE] or [@GROUP=VALUE]", name, rest)
+		}
+		setting.Overrides = append(setting.Overrides, &pb.Override{Target: parts[1], Value: parts[2]})
+		rest = rest[len(parts[0]):]
+	}
+	return setting, nil
+}
+
+// Resources reads the table of complex attributes.
+func (f *File) Resources() ([]*pb.Object, error) {
+	var objects []*pb.Object
+	table := site.Attributes(pb.Kind_KIND_RESOURCE)
+	seen := map[string]int{}
+	for _, l := range f.lines {
+		name := l.words[0]
+		switch {
+		case len(l.words) != 1+len(table):
+			return nil, f.errorAt(l.number, errors.New("write eight columns: name shortcut type relop requestable consumable default urgency"))
+		case seen[name] > 0:
+			return nil, f.errorAt(l.number, fmt.Errorf("complex attribute %q already exists on line %d", name, seen[name]))
+		}
+		seen[name] = l.number
+		object := &pb.Object{Kind: pb.Kind_KIND_RESOURCE, Name: name}
+		for i, attribute := range table {
+			object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: l.words[1+i]})
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}

@@ -1,0 +1,115 @@
+// Package conffile reads and writes configuration objects in the layout of Grid Engine's qconf.
+package conffile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// layouts gives the line that names an object of each kind, and the width of the first column.
+var layouts = map[pb.Kind]struct {
+	nameLine string
+	width    int
+}{
+	pb.Kind_KIND_QUEUE:                {"qname", 21},
+	pb.Kind_KIND_PARALLEL_ENVIRONMENT: {"pe_name", 18},
+	pb.Kind_KIND_HOST_GROUP:           {"group_name", 0},
+	pb.Kind_KIND_EXEC_HOST:            {"hostname", 21},
+	pb.Kind_KIND_USER_SET:             {"name", 7},
+	pb.Kind_KIND_PROJECT:              {"name", 0},
+	pb.Kind_KIND_USER:                 {"name", 0},
+	pb.Kind_KIND_SETTINGS:             {"", 28},
+	pb.Kind_KIND_SCHEDULER:            {"", 33},
+}
+
+// The lines of an execution host that its daemon reports. Reading skips them.
+const (
+	LoadValues = "load_values"
+	Processors = "processors"
+)
+
+// A folded line, before its backslash, is at most so long.
+const lineWidth = 78
+
+// Format writes an object. With fold, long lines are broken with backslashes.
+func Format(object *pb.Object, fold bool) string {
+	var text strings.Builder
+	layout, table := layouts[object.Kind], site.Attributes(object.Kind)
+	if layout.nameLine != "" {
+		fmt.Fprintf(&text, "%-*s %s\n", layout.width, layout.nameLine, object.Name)
+	}
+	if object.Kind == pb.Kind_KIND_SETTINGS {
+		fmt.Fprintf(&text, "#%s:\n", object.Name)
+	}
+	for _, setting := range object.Settings {
+		line := fmt.Sprintf("%-*s ", layout.width, setting.Name)
+		indent := strings.Repeat(" ", len(line))
+		// A fold leaves a blank behind, which would change a single value that has a comma.
+		attribute, err := site.Lookup(table, setting.Name)
+		for i, piece := range pieces(setting, err != nil || attribute.Separator != "") {
+			if fold && i > 0 && len(line)+len(piece) > lineWidth {
+				text.WriteString(strings.TrimRight(line, " ") + " \\\n")
+				line = indent
+			}
+			line += piece
+		}
+		text.WriteString(line + "\n")
+	}
+	return text.String()
+}
+
+// FormatValue writes a value with its overrides, on one line.
+func FormatValue(setting *pb.Setting) string { return strings.Join(pieces(setting, false), "") }
+
+// pieces cuts a value wherever a line may be folded.
+func pieces(setting *pb.Setting, atCommas bool) []string {
+	words := strings.SplitAfter(setting.Value, " ")
+	for _, override := range setting.Overrides {
+		words[len(words)-1] += ","
+		words = append(words, strings.SplitAfter("["+override.Target+"="+override.Value+"]", " ")...)
+	}
+	if !atCommas {
+		return words
+	}
+	var cut []string
+	for _, word := range words {
+		cut = append(cut, strings.SplitAfter(word, ",")...)
+	}
+	return slices.DeleteFunc(cut, func(piece string) bool { return piece == "" })
+}
+
+// FormatResources writes the table of complex attributes.
+func FormatResources(resources []*pb.Object) string {
+	table := site.Attributes(pb.Kind_KIND_RESOURCE)
+	rows := [][]string{{"#name"}}
+	for _, attribute := range table {
+		rows[0] = append(rows[0], attribute.Name)
+	}
+	widths := []int{19, 10, 11, 7, 11, 10, 8, 8}
+	for _, object := range resources {
+		row := []string{object.Name}
+		for _, attribute := range table {
+			row = append(row, site.Find(object, attribute.Name).GetValue())
+		}
+		for i, cell := range row {
+			widths[i] = max(widths[i], len(cell))
+		}
+		rows = append(rows, row)
+	}
+	var text strings.Builder
+	for i, row := range rows {
+		last := len(row) - 1
+		for column, cell := range row[:last] {
+			fmt.Fprintf(&text, "%-*s ", widths[column], cell)
+		}
+		if text.WriteString(row[last]); i == 0 {
+			text.WriteString(" \n#" + strings.Repeat("-", text.Len()))
+		}
+		text.WriteByte('\n')
+	}
+	return text.String() + "# Comments begin with # and are not kept.\n"
+}

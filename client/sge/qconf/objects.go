@@ -1,0 +1,191 @@
+package qconf
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// intent says whether an object is meant to be new.
+type intent bool
+
+const adding, modifying intent = true, false
+
+func (k kind) fromFiles(intent intent) func(*session, []string) error {
+	return func(s *session, paths []string) error {
+		if k == settings {
+			paths = syntax.List(paths[0])
+		}
+		for _, path := range paths {
+			file, err := conffile.Open(path)
+			if err == nil {
+				err = k.store(s, file, filepath.Base(path), func(d *draft, object *pb.Object) error { return d.put(k, intent, object) })
+			}
+			s.check(err)
+		}
+		return nil
+	}
+}
+
+// store hands the object in a file to put. A configuration, whose file does not name it, is that of host.
+func (k kind) store(s *session, file *conffile.File, host string, put func(*draft, *pb.Object) error) error {
+	object, err := file.Object(k.Kind)
+	if err != nil {
+		return err
+	}
+	if k == settings {
+		object.Name = host
+	}
+	if len(object.Settings) == 0 && object.Name == site.Global {
+		return fmt.Errorf("%s: the file has no settings", file.Path)
+	}
+	err = s.configure(os.Stderr, func(d *draft) error {
+		object.Name = d.key(k, object.Name).Name
+		return put(d, object)
+	})
+	if err != nil {
+		return file.Blame(k.Kind, object.Name, err)
+	}
+	return nil
+}
+
+func (d *draft) put(k kind, intent intent, object *pb.Object) error {
+	old, missing := d.existing(k, object.Name)
+	switch {
+	case intent == adding && old != nil:
+		return fmt.Errorf("%s %q already exists", k.noun, object.Name)
+	case intent == modifying && old == nil && k != settings:
+		return missing
+	}
+	for _, usual := range site.Template(site.KeyOf(object)).Settings {
+		if was := site.Find(old, usual.Name); was != nil && site.Find(object, usual.Name) == nil && !proto.Equal(was, usual) {
+			d.warnings = append(d.warnings, fmt.Sprintf("there is no %s line, so it goes from %s to its default, %s", usual.Name, conffile.FormatValue(was), usual.Value))
+		}
+	}
+	d.replace(k, old, object)
+	return nil
+}
+
+func (k kind) remove(s *session, args []string) error {
+	for _, name := range names(args) {
+		s.check(s.configure(os.Stderr, func(d *draft) error {
+			old, err := d.existing(k, name)
+			if err == nil {
+				d.replace(k, old, nil)
+			}
+			return err
+		}))
+	}
+	return nil
+}
+
+// addNames adds objects that have no settings.
+func (k kind) addNames(s *session, args []string) error {
+	for _, name := range names(args) {
+		s.check(s.configure(os.Stderr, func(d *draft) error {
+			key := d.key(k, name)
+			// Installers repeat -ah and -as, which is no failure in Grid Engine.
+			if word := map[kind]string{adminHosts: "adminhost", submitHosts: "submithost"}[k]; word != "" && d.Config[key] != nil {
+				d.say("%s %q already exists", word, key.Name)
+				return nil
+			}
+			return d.put(k, adding, site.Template(key))
+		}))
+	}
+	return nil
+}
+
+func addToLists(s *session, args []string) error {
+	return editLists(s, args, func(d *draft, list, user string, entries []string) ([]string, error) {
+		if slices.Contains(entries, user) {
+			return nil, fmt.Errorf("%q is already in access list %q", user, list)
+		}
+		d.say("added %q to access list %q", user, list)
+		return append(entries, user), nil
+	})
+}
+
+func deleteFromLists(s *session, args []string) error {
+	return editLists(s, args, func(d *draft, list, user string, entries []string) ([]string, error) {
+		if d.Config[d.key(userSets, list)] == nil {
+			return nil, fmt.Errorf("access list %q doesn't exist", list)
+		}
+		i := slices.Index(entries, user)
+		if i < 0 {
+			return nil, fmt.Errorf("user %q is not in access list %q", user, list)
+		}
+		d.say("deleted user %q from access list %q", user, list)
+		return slices.Delete(entries, i, i+1), nil
+	})
+}
+
+// editLists applies change for each of the users to each of the lists. One that fails does not stop the others.
+func editLists(s *session, args []string, change func(d *draft, list, user string, entries []string) ([]string, error)) error {
+	return s.configure(os.Stderr, func(d *draft) error {
+		for _, list := range slices.Compact(slices.Sorted(slices.Values(syntax.List(args[1])))) {
+			key := d.key(userSets, list)
+			entries := site.Items(site.Find(d.Config[key], site.Entries).GetValue())
+			for _, user := range syntax.List(args[0]) {
+				changed, err := change(d, list, user, entries)
+				if err != nil {
+					d.failures = append(d.failures, err)
+					continue
+				}
+				entries = changed
+				site.Find(d.edit(key), site.Entries).Value = site.JoinItems(entries)
+			}
+		}
+		return nil
+	})
+}
+
+func resourcesFromFile(s *session, args []string) error {
+	file, err := conffile.Open(args[0])
+	if err != nil {
+		return err
+	}
+	return storeResources(s, file, nil)
+}
+
+// storeResources makes the table that of a file. If an editor showed one, only the differences from that count.
+func storeResources(s *session, file *conffile.File, shown site.Config) error {
+	objects, err := file.Resources()
+	if err != nil {
+		return err
+	}
+	err = s.configure(os.Stderr, func(d *draft) error {
+		base := shown
+		if base == nil {
+			base = d.Config
+		}
+		listed := map[string]bool{}
+		for _, object := range objects {
+			listed[object.Name] = true
+			if key := site.KeyOf(object); !proto.Equal(base[key], object) {
+				d.replace(resources, d.Config[key], object)
+			}
+		}
+		// A file from Grid Engine lacks the resources that Gridiron adds.
+		for _, object := range base.All(resources.Kind) {
+			if old := d.Config[site.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(site.AddedResources(), old.Name) {
+				d.replace(resources, old, nil)
+			}
+		}
+		if len(d.changes) == 0 {
+			d.say("Complex attribute configuration has not been changed")
+		}
+		return nil
+	})
+	if err != nil {
+		return file.Blame(resources.Kind, "", err)
+	}
+	return nil
+}

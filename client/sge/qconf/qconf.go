@@ -1,0 +1,131 @@
+// Package qconf is the command that shows and changes the configuration.
+package qconf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/sge/flags"
+)
+
+// option is a row of the command's table.
+type option struct {
+	name string
+	// arguments names the words that follow. The last may be [OPTIONAL] or REPEATED...
+	arguments string
+	help      string
+	run       func(s *session, args []string) error
+}
+
+// step is an option as it was given.
+type step struct {
+	option
+	args []string
+}
+
+// Qconf runs the options in order, and gives the exit status.
+func Qconf(args []string) int {
+	table := options()
+	if slices.Contains(args, "-help") || slices.Contains(args, "--help") {
+		fmt.Print(usage(table))
+		return 0
+	}
+	steps, err := parse(table, args)
+	if err != nil {
+		complain(fmt.Errorf("error: %w\nUsage: qconf -help", err))
+		return 1
+	}
+	cluster, err := client.Dial()
+	if err != nil {
+		complain(err)
+		return 1
+	}
+	defer cluster.Close()
+	s := &session{cluster: cluster, fold: os.Getenv("SGE_SINGLE_LINE") == ""}
+	for _, step := range steps {
+		s.check(step.run(s, step.args))
+	}
+	if s.failed {
+		return 1
+	}
+	return 0
+}
+
+// complain prints on standard error.
+func complain(err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, cli.Printable(line))
+	}
+}
+
+func usage(table []option) string {
+	command := flags.Command{Name: "qconf"}
+	for _, o := range table {
+		command.Options = append(command.Options, flags.Option{Name: o.name, Argument: o.arguments, Help: o.help})
+	}
+	return command.Usage()
+}
+
+// parse checks the whole command line before any of it is acted on.
+func parse(table []option, args []string) ([]step, error) {
+	if len(args) == 0 {
+		return nil, errors.New("no option is given")
+	}
+	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
+		return nil, fmt.Errorf("%q is not UTF-8", args[i])
+	}
+	var steps []step
+	for len(args) > 0 {
+		name, rest := args[0], args[1:]
+		i := slices.IndexFunc(table, func(o option) bool { return o.name == name })
+		if i < 0 {
+			return nil, unknownOption(name)
+		}
+		taken, complete := table[i].takes(rest)
+		if !complete {
+			return nil, fmt.Errorf("no option argument provided to %q: write %s %s", name, name, table[i].arguments)
+		}
+		steps = append(steps, step{table[i], rest[:taken]})
+		args = rest[taken:]
+	}
+	return steps, nil
+}
+
+// takes counts the option's arguments among the words. A required one may begin with a dash.
+func (o *option) takes(words []string) (taken int, complete bool) {
+	operand := func() bool { return taken < len(words) && !strings.HasPrefix(words[taken], "-") }
+	for _, argument := range strings.Fields(o.arguments) {
+		switch {
+		case strings.HasPrefix(argument, "[") && !operand():
+		case taken == len(words) || strings.Trim(words[taken], ", \t") == "":
+			return 0, false
+		default:
+			for taken++; strings.HasSuffix(argument, "...") && !strings.Contains(argument, ",") && operand(); {
+				taken++
+			}
+		}
+	}
+	return taken, true
+}
+
+func unknownOption(name string) error {
+	for feature, names := range map[string]string{
+		"calendars":               "-acal -Acal -mcal -Mcal -dcal -scal -scall",
+		"checkpoint environments": "-ackpt -Ackpt -mckpt -Mckpt -dckpt -sckpt -sckptl",
+		"resource quotas":         "-arqs -Arqs -mrqs -Mrqs -drqs -srqs -srqsl",
+		"share trees":             "-astree -Astree -mstree -Mstree -dstree -sstree -sst -astnode -mstnode -dstnode -sstnode -rsstnode -clearusage",
+		"control of daemons":      "-ke -kej -km -ks -kt -at -kec -secl -sss -tsm",
+		"cleaning of queues":      "-cq",
+	} {
+		if slices.Contains(strings.Fields(names), name) {
+			return fmt.Errorf("%s is not supported: this qconf has no %s", name, feature)
+		}
+	}
+	return fmt.Errorf("invalid option argument %q", name)
+}

@@ -1,0 +1,68 @@
+package qconf
+
+import (
+	"fmt"
+	"slices"
+
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/policy/pattern"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// showDetached lists the overrides that hold on none of their queue's hosts. Finding one is a failure.
+func showDetached(s *session, _ []string) error {
+	d, err := s.read(queues.Kind, hostGroups.Kind)
+	if err != nil {
+		return err
+	}
+	for _, queue := range d.All(queues.Kind) {
+		spanned := map[string]bool{}
+		for _, host := range d.Expand(site.Members(queue)...) {
+			spanned[host] = true
+		}
+		for _, setting := range queue.Settings {
+			for _, override := range setting.Overrides {
+				if !slices.ContainsFunc(d.Expand(override.Target), func(host string) bool { return spanned[host] }) {
+					fmt.Printf("unused setting for attribute %q and host %q in queue %q.\n", setting.Name, override.Target, queue.Name)
+					s.failed = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// showMatching lists the objects with a value that matches. The attribute is a pattern too.
+func showMatching(s *session, args []string) error {
+	word, attribute, wanted := args[0], args[1], args[2]
+	k, err := kindNamed(word)
+	if word == "queue_instance" {
+		k, err = queues, nil
+	}
+	if err != nil {
+		return err
+	}
+	d, err := s.read(k.Kind, hostGroups.Kind)
+	if err != nil {
+		return err
+	}
+	matches := func(setting *pb.Setting) bool {
+		return pattern.Glob(attribute, setting.Name) && pattern.Glob(wanted, conffile.FormatValue(setting))
+	}
+	for _, object := range d.All(k.Kind) {
+		if word != "queue_instance" {
+			if slices.ContainsFunc(object.Settings, matches) {
+				fmt.Println(object.Name)
+			}
+			continue
+		}
+		hosts := d.Expand(site.Members(object)...)
+		for i, instance := range instances(d.Config, object, hosts) {
+			if slices.ContainsFunc(instance.Settings, matches) {
+				fmt.Println(site.InstanceName{Queue: object.Name, Host: hosts[i]})
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,235 @@
+package qconf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client/cli"
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// names splits an option's argument. Without one it means the global object.
+func names(args []string) []string {
+	if len(args) == 0 {
+		return []string{site.Global}
+	}
+	return syntax.List(args[0])
+}
+
+func (k kind) showNames(s *session, _ []string) error {
+	d, err := s.read(k.Kind)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	for _, object := range d.All(k.Kind) {
+		if key := site.KeyOf(object); !key.NamesHost() || key.Name != site.Global {
+			text.WriteString(object.Name + "\n")
+		}
+	}
+	if text.Len() == 0 {
+		return errors.New(k.empty)
+	}
+	fmt.Print(text.String())
+	return nil
+}
+
+// each acts on the objects that args name, and reports those that do not exist.
+func (k kind) each(s *session, args []string, act func(*draft, *pb.Object) error) error {
+	kinds := []pb.Kind{k.Kind}
+	if (site.Key{Kind: k.Kind}).NamesHost() {
+		kinds = append(kinds, execHosts.Kind, submitHosts.Kind, adminHosts.Kind)
+	}
+	d, err := s.read(kinds...)
+	if err != nil {
+		return err
+	}
+	for _, name := range names(args) {
+		object, unknown := d.Config[d.key(k, name)], fmt.Errorf(k.unknown, name)
+		switch {
+		case object != nil:
+			s.check(act(d, object))
+		case k == users: // as in Grid Engine, this one is no failure
+			complain(unknown)
+		default:
+			s.check(unknown)
+		}
+	}
+	return nil
+}
+
+func (k kind) show(s *session, args []string) error {
+	var between string
+	return k.each(s, args, func(_ *draft, object *pb.Object) error {
+		fmt.Print(between, conffile.Format(object, s.fold))
+		switch k {
+		case settings:
+			fmt.Println()
+		case userSets:
+			between = "\n"
+		}
+		return nil
+	})
+}
+
+func showResources(s *session, _ []string) error {
+	d, err := s.read(resources.Kind)
+	if err == nil {
+		fmt.Print(conffile.FormatResources(d.All(resources.Kind)))
+	}
+	return err
+}
+
+func showGroup(write func(config site.Config, group string)) func(*session, []string) error {
+	return func(s *session, args []string) error {
+		return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
+			write(d.Config, group.Name)
+			return nil
+		})
+	}
+}
+
+func printResolved(config site.Config, group string) {
+	if hosts := config.Expand(group); len(hosts) > 0 {
+		fmt.Println(strings.Join(hosts, " "))
+	}
+}
+
+func printTree(config site.Config, group string) {
+	var branch func(indent, name string)
+	branch = func(indent, name string) {
+		fmt.Println(indent + name)
+		for _, member := range site.Members(config[site.Key{Kind: hostGroups.Kind, Name: name}]) {
+			branch(indent+"   ", member)
+		}
+	}
+	branch("", group)
+}
+
+func showHosts(s *session, args []string) error {
+	return execHosts.each(s, args, func(_ *draft, host *pb.Object) error {
+		status, err := s.cluster.Status(context.Background(), &pb.StatusRequest{Hosts: true, Place: &pb.Place{Hosts: []string{host.Name}}})
+		if err != nil {
+			return err
+		}
+		var offers []*pb.Offer
+		if i := slices.IndexFunc(status.GetHosts(), func(h *pb.HostStatus) bool { return h.Name == host.Name }); i >= 0 {
+			offers = status.Hosts[i].Offers
+		}
+		shown := proto.CloneOf(host)
+		at := slices.Index(shown.Settings, site.Find(shown, "complex_values")) + 1
+		shown.Settings = slices.Insert(shown.Settings, at, loadLines(offers)...)
+		fmt.Print(conffile.Format(shown, s.fold))
+		return nil
+	})
+}
+
+func loadLines(offers []*pb.Offer) []*pb.Setting {
+	load, processors := &pb.Setting{Name: conffile.LoadValues, Value: site.None}, &pb.Setting{Name: conffile.Processors, Value: "0"}
+	var items []string
+	for _, offer := range offers {
+		if offer.Source != pb.Offer_SOURCE_LOAD {
+			continue
+		}
+		items = append(items, offer.Name+"="+loadValue(offer))
+		if offer.Name == "num_proc" {
+			processors.Value = loadValue(offer)
+		}
+	}
+	if len(items) > 0 {
+		load.Value = strings.Join(items, ",")
+	}
+	return []*pb.Setting{load, processors}
+}
+
+func loadValue(offer *pb.Offer) string {
+	switch value := offer.Value.(type) {
+	case *pb.Offer_Integer:
+		return strconv.FormatInt(value.Integer, 10)
+	case *pb.Offer_Bytes:
+		return fmt.Sprintf("%fM", value.Bytes/(1<<20))
+	case *pb.Offer_Number:
+		return fmt.Sprintf("%f", value.Number)
+	case *pb.Offer_Seconds:
+		return fmt.Sprintf("%.0f", value.Seconds)
+	case *pb.Offer_Flag:
+		return strconv.FormatBool(value.Flag)
+	}
+	return cli.Printable(offer.GetText())
+}
+
+func showQueues(s *session, args []string) error {
+	if len(args) == 0 {
+		fmt.Print(conffile.Format(site.Template(site.Key{Kind: queues.Kind, Name: templateName}), s.fold))
+		return nil
+	}
+	kinds := []pb.Kind{queues.Kind}
+	if strings.Contains(args[0], "@") {
+		kinds = append(kinds, hostGroups.Kind)
+	}
+	d, err := s.read(kinds...)
+	if err != nil {
+		return err
+	}
+	for _, phrase := range names(args) {
+		matches := matchQueues(d.Config, phrase)
+		if len(matches) == 0 {
+			s.check(fmt.Errorf(queues.unknown, phrase))
+		}
+		for _, object := range matches {
+			fmt.Print(conffile.Format(object, s.fold))
+		}
+	}
+	return nil
+}
+
+// matchQueues gives the queues that match QUEUE, or the instances that match QUEUE@HOST or QUEUE@@GROUP.
+func matchQueues(config site.Config, phrase string) (matches []*pb.Object) {
+	queuePattern, hostPattern, onHosts := strings.Cut(phrase, "@")
+	groups := site.Site{HostGroups: map[string][]string{}}
+	for _, group := range config.All(hostGroups.Kind) {
+		groups.HostGroups[group.Name] = config.Expand(group.Name)
+	}
+	for _, queue := range config.All(queues.Kind) {
+		switch {
+		case !pattern.Glob(queuePattern, queue.Name):
+		case onHosts:
+			hosts := slices.DeleteFunc(config.Expand(site.Members(queue)...), func(host string) bool { return !groups.HostIn(hostPattern, host) })
+			matches = append(matches, instances(config, queue, hosts)...)
+		default:
+			matches = append(matches, queue)
+		}
+	}
+	return matches
+}
+
+// instances gives a queue as it holds on each of the hosts.
+func instances(config site.Config, queue *pb.Object, hosts []string) []*pb.Object {
+	objects := make([]*pb.Object, len(hosts))
+	for i := range hosts {
+		objects[i] = &pb.Object{Kind: queue.Kind, Name: queue.Name}
+	}
+	for _, setting := range queue.Settings {
+		winners, _ := config.Winners(setting)
+		for i, host := range hosts {
+			local := &pb.Setting{Name: setting.Name, Value: setting.Value}
+			if winner := winners[host]; winner != nil {
+				local.Value = winner.Value
+			} else if setting.Name == site.HostList {
+				local.Name, local.Value = site.Hostname, host
+			}
+			objects[i].Settings = append(objects[i].Settings, local)
+		}
+	}
+	return objects
+}
