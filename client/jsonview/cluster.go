@@ -2,7 +2,9 @@ package jsonview
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
+	"slices"
 
 	"gridiron/proto/pb"
 )
@@ -102,8 +104,16 @@ func Queues(queues []*pb.QueueStatus) []Queue {
 	})
 }
 
-// Sum adds up the instances of one queue, of which there must be at least one.
-func Sum(instances []*pb.QueueStatus) ClusterQueue {
+// ClusterQueues sums instances up by queue, in the order of the queues' names.
+func ClusterQueues(instances []*pb.QueueStatus) []ClusterQueue {
+	byName := map[string][]*pb.QueueStatus{}
+	for _, q := range instances {
+		byName[q.Queue] = append(byName[q.Queue], q)
+	}
+	return each(slices.Sorted(maps.Keys(byName)), func(name string) ClusterQueue { return sumUp(byName[name]) })
+}
+
+func sumUp(instances []*pb.QueueStatus) ClusterQueue {
 	sum := ClusterQueue{Queue: instances[0].Queue}
 	var load, weight float64
 	for _, q := range instances {

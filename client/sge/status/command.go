@@ -1,0 +1,177 @@
+// Package status holds Grid Engine's listing commands: qstat, qhost and qselect.
+package status
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/status/listing"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+type format uint8
+
+const (
+	asText format = iota
+	asXML
+	asJSON
+)
+
+// query is what the options of any of the commands ask for.
+type query struct {
+	listing.Form
+	format      format
+	place       pb.Place
+	queueStates string
+	users       []string
+}
+
+// errSilent fails a command that has nothing more to say.
+var errSilent = errors.New("nothing matches")
+
+// run does what all the commands do around their work, given the outcome of parsing.
+func run(table flags.Command, parsed error, work func(context.Context, *client.Client, *bufio.Writer) error) int {
+	err := parsed
+	if err == nil {
+		err = connected(work)
+	}
+	if _, misused := errors.AsType[*flags.Error](err); misused {
+		fmt.Fprint(os.Stderr, table.Usage())
+	}
+	_, unreachable := errors.AsType[*client.UnreachableError](err)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, flags.ErrHelp):
+		fmt.Print(table.Usage())
+		return 0
+	case errors.Is(err, errSilent):
+	case unreachable || errors.Is(err, wire.ErrNoDaemon):
+		// Tools tell an outage from a job that has gone by the word qmaster.
+		fmt.Fprintf(os.Stderr, "error: unable to contact qmaster: %v\n", err)
+	default:
+		fmt.Fprintf(os.Stderr, "error: %s\n", cli.Printable(err.Error()))
+	}
+	return 1
+}
+
+func connected(work func(context.Context, *client.Client, *bufio.Writer) error) error {
+	cluster, err := client.Dial()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	return errors.Join(work(context.Background(), cluster, out), out.Flush())
+}
+
+// queueOptions choose queue instances.
+func (q *query) queueOptions() []flags.Option {
+	return []flags.Option{
+		q.resourceOption(),
+		{Name: "-pe", Argument: "pe_list", Help: "only queues with one of these parallel environments", Apply: flags.Append(&q.place.ParallelEnvironments)},
+		{Name: "-q", Argument: "queue_list", Help: "only these queues: QUEUE, QUEUE@HOST or QUEUE@@GROUP, with wildcards", Apply: flags.Append(&q.place.Queues)},
+		{Name: "-qs", Argument: "{a|c|d|o|s|u|A|C|D|E|S}", Help: "only queues in one of these states", Apply: letters(&q.queueStates, "acdosuACDES")},
+		{Name: "-U", Argument: "user_list", Help: "only queues that admit one of these users", Apply: users(&q.place.Users)},
+	}
+}
+
+func (q *query) resourceOption() flags.Option {
+	return flags.Option{Name: "-l", Argument: "resource_list", Help: "only places that can offer these resources", Apply: func(list string) error {
+		resources, err := syntax.ParseResources(list)
+		q.place.Resources = append(q.place.Resources, resources...)
+		return err
+	}}
+}
+
+// viewOptions are those that qstat and qhost share.
+func (q *query) viewOptions() []flags.Option {
+	return []flags.Option{
+		{Name: "-F", Argument: "[resource_names]", Help: "list these resources, or all, of each place", Apply: func(names string) error {
+			q.Resources = true
+			return flags.Append(&q.ResourceNames)(names)
+		}},
+		{Name: "-u", Argument: "user_list", Help: "the jobs of these users; '*' is everybody", Apply: users(&q.users)},
+		{Name: "-ncb", Help: "leave out sockets, cores and binding", Apply: flags.Set(&q.NoBinding, true)},
+		{Name: "-xml", Help: "print XML", Apply: q.formatAs(asXML)},
+		{Name: "--json", Help: "print JSON", Apply: q.formatAs(asJSON)},
+	}
+}
+
+func (q *query) formatAs(chosen format) func(string) error {
+	return func(string) error {
+		if q.format != asText && q.format != chosen {
+			return errors.New("choose one of -xml and --json")
+		}
+		q.format = chosen
+		return nil
+	}
+}
+
+func letters(chosen *string, allowed string) func(string) error {
+	return func(argument string) error {
+		if argument == "" || strings.Trim(argument, allowed) != "" {
+			return fmt.Errorf("%q is not made of the letters %s", argument, allowed)
+		}
+		*chosen += argument
+		return nil
+	}
+}
+
+// users reads a list of users, in which $user is the caller.
+func users(list *[]string) func(string) error {
+	return func(argument string) error {
+		names := syntax.List(argument)
+		if len(names) == 0 {
+			return errors.New("the list of users is empty")
+		}
+		for _, name := range names {
+			if name == "$user" {
+				caller, err := passwd.ByUID(uint32(os.Getuid()))
+				if err != nil {
+					return err
+				}
+				name = caller.Name
+			}
+			*list = append(*list, name)
+		}
+		return nil
+	}
+}
+
+// narrows reports whether only some queue instances are wanted.
+func (q *query) narrows() bool {
+	p := &q.place
+	return len(p.Queues)+len(p.Resources)+len(p.ParallelEnvironments)+len(p.Users)+len(p.Hosts)+len(q.queueStates) > 0
+}
+
+// fetch completes a request with the query's choice of users and places, and makes it.
+func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.StatusRequest) (*pb.StatusResponse, error) {
+	if slices.Contains(q.users, "*") {
+		request.AllUsers = true
+	} else if len(q.users) > 0 {
+		request.Users, request.AllUsers = q.users, false
+	}
+	if q.narrows() {
+		request.Place = &q.place
+	}
+	request.Offers = q.Resources || q.LoadName != ""
+	status, err := cluster.Status(ctx, request)
+	if err == nil && q.queueStates != "" {
+		status.Queues = slices.DeleteFunc(status.Queues, func(queue *pb.QueueStatus) bool {
+			return !strings.ContainsAny(listing.QueueState(queue), q.queueStates)
+		})
+	}
+	return status, err
+}

@@ -1,0 +1,70 @@
+package status
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+
+	"gridiron/client"
+	"gridiron/client/jsonview"
+	"gridiron/client/sge/status/detail"
+	"gridiron/proto/pb"
+)
+
+// describe is qstat -j. Scripts take success to mean that a job is alive, so no
+// filter applies to jobs that were named, not even one from a file of defaults.
+func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Jobs: q.jobs, AllUsers: true}
+	if len(q.jobs) == 0 {
+		return q.explainWaiting(ctx, cluster, out, request)
+	}
+	status, err := cluster.Status(ctx, request)
+	if err != nil {
+		return err
+	}
+	switch {
+	case q.format == asXML && len(status.Jobs) == 0:
+		detail.UnknownXML(out, status.UnknownJobs)
+		return nil
+	case q.format == asXML:
+		config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_RESOURCE}})
+		if err == nil {
+			detail.XML(out, status.Jobs, config.Objects, !q.NoBinding)
+		}
+		return err
+	case q.format == asJSON:
+		document := jsonview.Listing{Jobs: jsonview.Jobs(status.Jobs)}
+		for _, job := range status.UnknownJobs {
+			document.UnknownJobs = append(document.UnknownJobs, string(job))
+		}
+		err = jsonview.Write(out, document)
+	default:
+		for _, job := range status.Jobs {
+			detail.Text(out, job, !q.NoBinding)
+		}
+	}
+	if len(status.UnknownJobs) > 0 {
+		fmt.Fprintln(os.Stderr, detail.UnknownText(status.UnknownJobs))
+	}
+	if len(status.Jobs) == 0 {
+		return errSilent
+	}
+	return err
+}
+
+func (q *qstat) explainWaiting(ctx context.Context, cluster *client.Client, out *bufio.Writer, request *pb.StatusRequest) error {
+	status, err := q.fetch(ctx, cluster, request)
+	if err != nil {
+		return err
+	}
+	switch jobs := pending.filter(status.Jobs); q.format {
+	case asJSON:
+		return jsonview.Write(out, jsonview.Listing{Jobs: jsonview.Jobs(jobs)})
+	case asXML:
+		detail.ReasonsXML(out, jobs)
+	default:
+		detail.ReasonsText(out, jobs)
+	}
+	return nil
+}

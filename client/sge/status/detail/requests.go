@@ -1,0 +1,88 @@
+package detail
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+
+	"gridiron/client/sge/status/markup"
+	"gridiron/proto/pb"
+)
+
+// noUrgency is what each resource adds to a job's urgency.
+const noUrgency = "0.000000"
+
+// RequestsText writes the lines that qstat -r puts below a job. The allocation is nil while the job waits.
+func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, binding bool) {
+	s, spec := sheet{out, "       ", 17}, job.Spec
+	resources := func(label, suffix string, list []*pb.Resource) {
+		if len(list) == 0 {
+			fmt.Fprintf(out, "%s%-*s \n", s.margin, s.width, label)
+		}
+		s.line(label, each(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix })...)
+	}
+	s.line("Full jobname:", string(job.Name))
+	if shares := granted.GetShares(); len(shares) > 0 {
+		s.line("Master Queue:", shares[0].Queue+"@"+shares[0].Host)
+	}
+	if p := spec.GetParallelism(); p.GetEnvironment() != "" {
+		s.line("Requested PE:", p.Environment+" "+slotRanges(p.Slots))
+	}
+	if granted.GetParallelEnvironment() != "" {
+		s.line("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", Slots(granted)))
+	}
+	resources("Hard Resources:", " ("+noUrgency+")", spec.GetHard().GetResources())
+	resources("Soft Resources:", "", spec.GetSoft().GetResources())
+	for _, l := range requestLists(job) {
+		sheet{out, s.margin, 0}.line(l.label, strings.Join(l.items, ", "))
+	}
+	s.line("Binding:", when(binding, "NONE"))
+}
+
+// RequestsXML is RequestsText as XML.
+func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, binding bool) {
+	w.Text("full_job_name", string(job.Name))
+	if p := job.Spec.GetParallelism(); p.GetEnvironment() != "" {
+		w.Text("requested_pe", slotRanges(p.Slots), "name", p.Environment)
+	}
+	if granted.GetParallelEnvironment() != "" {
+		w.Text("granted_pe", fmt.Sprint(Slots(granted)), "name", granted.ParallelEnvironment)
+	}
+	for _, r := range job.Spec.GetHard().GetResources() {
+		w.Text("hard_request", r.Value, "name", r.Name, "resource_contribution", noUrgency)
+	}
+	for _, r := range job.Spec.GetSoft().GetResources() {
+		w.Text("soft_request", r.Value, "name", r.Name)
+	}
+	for _, l := range requestLists(job) {
+		for _, item := range l.items {
+			w.Text(l.element, item)
+		}
+	}
+	w.Optional("binding", when(binding, "NONE"))
+}
+
+type requestList struct {
+	label, element string
+	items          []string
+}
+
+func requestLists(job *pb.JobStatus) []requestList {
+	return []requestList{
+		{"Hard requested queues:", "hard_req_queue", job.Spec.GetHard().GetQueues()},
+		{"Soft requested queues:", "soft_req_queue", job.Spec.GetSoft().GetQueues()},
+		{"Master task hard requested queues:", "master_hard_req_queue", job.Spec.GetMasterQueues()},
+		{"Predecessor Jobs (request):", "predecessor_jobs_req", texts(job.Spec.GetAfter())},
+		{"Predecessor Jobs:", "predecessor_jobs", numbers(job.After)},
+		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", texts(job.Spec.GetAfterTasks())},
+		{"Predecessor Array Jobs:", "ad_predecessor_jobs", numbers(job.AfterTasks)},
+	}
+}
+
+// Slots counts an allocation's slots.
+func Slots(allocation *pb.Allocation) (slots uint32) {
+	for _, share := range allocation.GetShares() {
+		slots += share.Slots
+	}
+	return slots
+}

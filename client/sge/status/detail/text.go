@@ -1,0 +1,132 @@
+package detail
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/cli"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+// sheet writes values from a fixed column, and leaves out those that are empty.
+type sheet struct {
+	out    *bufio.Writer
+	margin string
+	width  int
+}
+
+// line puts each further value on a line of its own.
+func (s sheet) line(label string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			fmt.Fprintf(s.out, "%s%-*s %s\n", s.margin, s.width, label, cli.Printable(value))
+			label = ""
+		}
+	}
+}
+
+// Text writes what qstat -j does for a job.
+func Text(out *bufio.Writer, job *pb.JobStatus, binding bool) {
+	s := sheet{out, "", 27}
+	fmt.Fprintln(out, strings.Repeat("=", 62))
+	s.submission(job)
+	s.settings(job)
+	s.relations(job)
+	types, _ := jobType(job.Spec)
+	s.line("binding:", when(binding, "NONE"))
+	s.line("job_type:", cmp.Or(commas(types), "NONE"))
+	for _, run := range job.Runs {
+		u := UsageOf(run.Usage)
+		size := func(bytes float64) string { return cmp.Or(when(bytes == 0, "N/A"), Size(bytes, 3)) }
+		s.line(fmt.Sprintf("usage %9d:", run.Task), fmt.Sprintf("cpu=%s, mem=%.5f GB s, io=%.5f GB, vmem=%s, maxvmem=%s",
+			Clock(u.CPU), u.Memory, u.IO, size(u.Resident), size(u.Peak)))
+	}
+	for _, run := range job.Runs {
+		s.line(fmt.Sprintf("binding %7d:", run.Task), when(binding, "NONE"))
+	}
+	for _, e := range job.Errors {
+		s.line(fmt.Sprintf("error reason %10d:     ", e.Task), errorReason(job, e))
+	}
+	s.line("scheduling info:", each(reasons(job), func(r reason) string { return r.text })...)
+}
+
+func (s sheet) submission(job *pb.JobStatus) {
+	s.line("job_number:", fmt.Sprint(job.Id))
+	s.line("exec_file:", execFile(job))
+	s.line("submission_time:", date(job.Submitted))
+	s.line("owner:", job.Owner)
+	s.line("uid:", fmt.Sprint(job.User.GetUid()))
+	s.line("group:", job.User.GetGroup())
+	s.line("gid:", fmt.Sprint(job.User.GetGid()))
+	for _, o := range origins(job) {
+		s.line(o.label+":", o.value)
+	}
+}
+
+func (s sheet) settings(job *pb.JobStatus) {
+	spec, files, command := job.Spec, job.Spec.GetFiles(), job.Spec.GetCommand()
+	mail, _ := mailOptions(spec.Mail)
+	s.line("execution_time:", date(spec.NotBefore))
+	s.line("account:", spec.Account)
+	s.line("cwd:", string(files.GetDirectory()))
+	s.line("stderr_path_list:", paths(files.GetError(), ":NONE:"))
+	s.line("reserve:", when(spec.Reserve, "y"))
+	s.line("merge:", when(files.GetMerge(), "y"))
+	s.line("hard resource_list:", syntax.FormatResources(spec.Hard.GetResources()))
+	s.line("soft resource_list:", syntax.FormatResources(spec.Soft.GetResources()))
+	s.line("mail_options:", strings.Join(mail, ""))
+	s.line("mail_list:", commas(recipients(job)))
+	s.line("notify:", strings.ToUpper(fmt.Sprint(spec.Notify)))
+	s.line("job_name:", string(job.Name))
+	s.line("stdout_path_list:", paths(files.GetOutput(), ":NONE:"))
+	s.line("stdin_path_list:", paths(files.GetInput(), ":NONE:"))
+	s.line("priority:", when(job.Priority != 0, fmt.Sprint(job.Priority)))
+	s.line("jobshare:", "0")
+	s.line("hard_queue_list:", commas(spec.Hard.GetQueues()))
+	s.line("soft_queue_list:", commas(spec.Soft.GetQueues()))
+	s.line("restart:", when(spec.Rerunnable != nil, cmp.Or(when(spec.GetRerunnable(), "y"), "n")))
+	s.line("shell_list:", paths(command.GetShell(), ":"))
+	s.line("env_list:", assignments(job.Environment.GetExported()))
+	s.line("job_args:", commas(texts(command.GetArguments())))
+	s.line("master hard queue_list:", commas(spec.MasterQueues))
+	s.line("script_file:", string(command.GetPath()))
+	if p := spec.Parallelism; p.GetEnvironment() != "" {
+		sheet{s.out, "", 22}.line("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
+	}
+}
+
+func (s sheet) relations(job *pb.JobStatus) {
+	s.line("jid_predecessor_list (req):", commas(texts(job.Spec.After)))
+	s.line("jid_predecessor_list:", commas(numbers(job.After)))
+	s.line("jid_successor_list:", commas(numbers(job.Before)))
+	s.line("ja_ad_predecessor_list:", commas(numbers(job.AfterTasks)))
+	s.line("ja_ad_successor_list:", commas(numbers(job.BeforeTasks)))
+	s.line("version:", when(job.Revision > 0, fmt.Sprint(job.Revision)))
+	s.line("project:", job.Project)
+	s.line("job-array tasks:", syntax.FormatArray(job.Spec.Tasks))
+	s.line("maximum concurrency:", when(job.Spec.TaskConcurrency > 0, fmt.Sprint(job.Spec.TaskConcurrency)))
+	s.line("context:", assignments(job.Spec.Context))
+}
+
+// UnknownText is the complaint about jobs that do not exist.
+func UnknownText(jobs [][]byte) string {
+	return "Following jobs do not exist: \n" + cli.Printable(strings.Join(texts(jobs), ", "))
+}
+
+func date(stamp *timestamppb.Timestamp) string {
+	return when(stamp != nil, stamp.AsTime().Local().Format(time.ANSIC))
+}
+
+func paths(list []*pb.HostPath, separator string) string {
+	return commas(each(list, func(p *pb.HostPath) string { return cmp.Or(p.Host, "NONE") + separator + string(p.Path) }))
+}
+
+func assignments(list []*pb.Variable) string {
+	return commas(each(list, func(v *pb.Variable) string { return string(v.Name) + "=" + string(v.Value) }))
+}

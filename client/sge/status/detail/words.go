@@ -1,0 +1,158 @@
+// Package detail describes single jobs, as qstat -j and qstat -r do.
+package detail
+
+import (
+	"fmt"
+	"strings"
+
+	"gridiron/client/jsonview"
+	"gridiron/proto/pb"
+)
+
+// TimeLayout is how listings write a moment.
+const TimeLayout = "01/02/2006 15:04:05"
+
+// mostSlots is how Grid Engine writes the open end of a slot range.
+const mostSlots = 9999999
+
+// Usage is a run's usage in Grid Engine's units: seconds, gigabyte seconds, gigabytes and bytes.
+type Usage struct{ CPU, Memory, IO, Resident, Peak float64 }
+
+// UsageOf converts usage.
+func UsageOf(usage *pb.Usage) Usage {
+	const gigabyte = 1 << 30
+	u := jsonview.UsageOf(usage)
+	return Usage{u.CPUSeconds, u.MemoryByteSeconds / gigabyte, float64(u.IOBytes) / gigabyte, float64(u.MemoryBytes), float64(u.PeakMemoryBytes)}
+}
+
+// Clock writes seconds as HH:MM:SS, with the days in front if there are any.
+func Clock(seconds float64) string {
+	whole := int64(seconds)
+	return strings.TrimPrefix(fmt.Sprintf("%d:%02d:%02d:%02d", whole/86400, whole/3600%24, whole/60%60, whole%60), "0:")
+}
+
+// Size writes bytes in the largest unit that they fill.
+func Size(bytes float64, decimals int) string {
+	unit := ""
+	for _, larger := range []string{"K", "M", "G", "T"} {
+		if -1024 < bytes && bytes < 1024 {
+			break
+		}
+		bytes, unit = bytes/1024, larger
+	}
+	return fmt.Sprintf("%.*f%s", decimals, bytes, unit)
+}
+
+func each[Item any](items []Item, word func(Item) string) []string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = word(item)
+	}
+	return words
+}
+
+func commas(words []string) string { return strings.Join(words, ",") }
+
+func texts(items [][]byte) []string {
+	return each(items, func(item []byte) string { return string(item) })
+}
+
+func numbers(jobs []uint64) []string {
+	return each(jobs, func(job uint64) string { return fmt.Sprint(job) })
+}
+
+// when gives text if the condition holds, and else nothing.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func slotRanges(ranges []*pb.Range) string {
+	return commas(each(ranges, func(r *pb.Range) string {
+		switch last := min(r.Last, mostSlots); {
+		case last <= r.First:
+			return fmt.Sprint(r.First)
+		case last == r.First+1:
+			return fmt.Sprintf("%d,%d", r.First, last)
+		default:
+			return fmt.Sprintf("%d-%d", r.First, last) + when(r.Step > 1, fmt.Sprint(":", r.Step))
+		}
+	}))
+}
+
+// origin is one thing that is known of where a job was submitted.
+type origin struct{ label, variable, value string }
+
+func origins(job *pb.JobStatus) []origin {
+	known := []origin{
+		{"sge_o_home", "HOME", ""},
+		{"sge_o_log_name", "LOGNAME", ""},
+		{"sge_o_path", "PATH", ""},
+		{"sge_o_shell", "SHELL", ""},
+		{"sge_o_tz", "TZ", ""},
+		{"sge_o_workdir", "WORKDIR", string(job.Spec.GetOrigin())},
+		{"sge_o_host", "HOST", job.SubmitHost},
+	}
+	for _, binding := range job.Environment.GetIdentity() {
+		for i, o := range known {
+			if binding.Name == "SGE_O_"+o.variable && o.value == "" {
+				known[i].value = string(binding.Otherwise)
+			}
+		}
+	}
+	return known
+}
+
+func recipients(job *pb.JobStatus) []string {
+	if named := job.Spec.GetMail().GetRecipients(); len(named) > 0 {
+		return named
+	}
+	return []string{job.Owner + "@" + job.SubmitHost}
+}
+
+// flag is a setting that is a word in text and a bit in XML.
+type flag struct {
+	set  bool
+	word string
+	bit  int
+}
+
+func mailOptions(mail *pb.Mail) (letters []string, bits int) {
+	return collect(flag{mail.GetOnAbort(), "a", 1 << 18}, flag{mail.GetOnBegin(), "b", 1 << 19},
+		flag{mail.GetOnEnd(), "e", 1 << 20}, flag{mail.GetOnSuspend(), "s", 1 << 22})
+}
+
+func jobType(spec *pb.JobSpec) (words []string, bits int) {
+	kind := spec.GetCommand().GetKind()
+	program := kind == pb.Command_KIND_PROGRAM
+	return collect(
+		flag{kind == pb.Command_KIND_LOGIN, "qlogin", 1 << 2},
+		flag{kind != pb.Command_KIND_LOGIN && spec.GetSession() != nil, "qrsh", 1 << 3},
+		flag{program || kind == pb.Command_KIND_SHELL_LINE, "binary", 1 << 6},
+		flag{len(spec.GetTasks()) > 0, "", 1 << 7},
+		flag{program, "noshell", 1 << 8})
+}
+
+func collect(flags ...flag) (words []string, bits int) {
+	for _, f := range flags {
+		if f.set {
+			bits |= f.bit
+		}
+		if f.set && f.word != "" {
+			words = append(words, f.word)
+		}
+	}
+	return words, bits
+}
+
+func execFile(job *pb.JobStatus) string {
+	return when(job.Spec.GetSession() == nil, fmt.Sprint("job_scripts/", job.Id))
+}
+
+func errorReason(job *pb.JobStatus, e *pb.TaskError) string {
+	host := e.Verdict.GetHost()
+	return fmt.Sprintf("%s [%d:0]: error: %s%s", e.Time.AsTime().Local().Format(TimeLayout), job.User.GetUid(),
+		e.Verdict.GetDetail(), when(host != "", " (on host "+host+")"))
+}

@@ -1,0 +1,243 @@
+package detail
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/client/sge/status/markup"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// XML writes what qstat -j -xml does. Definitions are the cluster's resources, which give requests their types.
+func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions []*pb.Object, binding bool) {
+	markup.Document(out, "detailed_job_info", "detailed_job_info", func(w markup.Writer) {
+		markup.List(w, "djob_info", "element", jobs, func(w markup.Writer, job *pb.JobStatus) {
+			submissionXML(w, job)
+			resourcesXML(w, "JB_hard_resource_list", job.Spec.Hard, definitions)
+			resourcesXML(w, "JB_soft_resource_list", job.Spec.Soft, definitions)
+			commandXML(w, job)
+			relationsXML(w, job)
+			schedulingXML(w, job, binding)
+		})
+		w.Element("messages", func(w markup.Writer) { messages(w, jobs) })
+	})
+}
+
+// UnknownXML names the jobs that do not exist.
+func UnknownXML(out *bufio.Writer, jobs [][]byte) {
+	out.WriteString(markup.Declaration + "<unknown_jobs >\n")
+	for _, job := range jobs {
+		fmt.Fprintf(out, "    <ST_name>%s</ST_name>\n", markup.Escape(string(job)))
+	}
+	out.WriteString("</unknown_jobs>\n")
+}
+
+func submissionXML(w markup.Writer, job *pb.JobStatus) {
+	w.Text("JB_job_number", fmt.Sprint(job.Id))
+	w.Zeros("JB_ar")
+	w.Optional("JB_exec_file", execFile(job))
+	w.Text("JB_submission_time", fmt.Sprint(job.Submitted.GetSeconds()))
+	w.Text("JB_owner", job.Owner)
+	w.Text("JB_uid", fmt.Sprint(job.User.GetUid()))
+	w.Text("JB_group", job.User.GetGroup())
+	w.Text("JB_gid", fmt.Sprint(job.User.GetGid()))
+	w.Text("JB_account", job.Spec.Account)
+	w.Text("JB_merge_stderr", fmt.Sprint(job.Spec.Files.GetMerge()))
+	child := cmp.Or(when(len(job.Spec.Mail.GetRecipients()) > 0, "mail_list"), "element")
+	markup.List(w, "JB_mail_list", child, recipients(job), func(w markup.Writer, address string) {
+		user, host, _ := strings.Cut(address, "@")
+		w.Text("MR_user", user)
+		w.Text("MR_host", host)
+	})
+	w.Optional("JB_project", job.Project)
+	w.Text("JB_notify", fmt.Sprint(job.Spec.Notify))
+	w.Text("JB_job_name", string(job.Name))
+	pathsXML(w, "JB_stdout_path_list", job.Spec.Files.GetOutput())
+	w.Zeros("JB_jobshare")
+}
+
+func commandXML(w markup.Writer, job *pb.JobStatus) {
+	spec := job.Spec
+	leaves(w, "JB_hard_queue_list", "destin_ident_list", "QR_name", spec.Hard.GetQueues())
+	leaves(w, "JB_soft_queue_list", "destin_ident_list", "QR_name", spec.Soft.GetQueues())
+	pathsXML(w, "JB_shell_list", spec.Command.GetShell())
+	var variables []*pb.Variable
+	for _, o := range origins(job) {
+		if o.value != "" {
+			variables = append(variables, &pb.Variable{Name: []byte("__SGE_PREFIX__O_" + o.variable), Value: []byte(o.value)})
+		}
+	}
+	markup.List(w, "JB_env_list", "job_sublist", append(variables, job.Environment.GetExported()...), variableXML)
+	leaves(w, "JB_job_args", "element", "ST_name", texts(spec.Command.GetArguments()))
+	w.Optional("JB_script_file", string(spec.Command.GetPath()))
+	tasksXML(w, job)
+	markup.List(w, "JB_context", "context_list", spec.Context, variableXML)
+	w.Optional("JB_cwd", string(spec.Files.GetDirectory()))
+	pathsXML(w, "JB_stderr_path_list", spec.Files.GetError())
+	pathsXML(w, "JB_stdin_path_list", spec.Files.GetInput())
+}
+
+func relationsXML(w markup.Writer, job *pb.JobStatus) {
+	leaves(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(job.After))
+	leaves(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.Before))
+	leaves(w, "JB_ja_ad_predecessor_list", "job_predecessors_ad", "JRE_job_number", numbers(job.AfterTasks))
+	leaves(w, "JB_ja_ad_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.BeforeTasks))
+	typed := func(w markup.Writer, word string) {
+		number, err := strconv.ParseUint(word, 10, 64)
+		w.Text("JRE_job_number", fmt.Sprint(number))
+		w.Optional("JRE_job_name", when(err != nil, word))
+	}
+	markup.List(w, "JB_jid_request_list", "element", texts(job.Spec.After), typed)
+	markup.List(w, "JB_ja_ad_request_list", "element", texts(job.Spec.AfterTasks), typed)
+}
+
+func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
+	const basePriority = 1024
+	spec := job.Spec
+	_, mail := mailOptions(spec.Mail)
+	_, kind := jobType(spec)
+	w.Zeros("JB_deadline")
+	w.Text("JB_execution_time", fmt.Sprint(spec.NotBefore.GetSeconds()))
+	w.Zeros("JB_checkpoint_attr", "JB_checkpoint_interval")
+	w.Text("JB_reserve", fmt.Sprint(spec.Reserve))
+	w.Text("JB_mail_options", fmt.Sprint(mail))
+	w.Text("JB_priority", fmt.Sprint(basePriority+job.Priority))
+	w.Text("JB_restart", cmp.Or(when(spec.Rerunnable == nil, "0"), when(spec.GetRerunnable(), "1"), "2"))
+	w.Zeros("JB_verify")
+	leaves(w, "JB_master_hard_queue_list", "destin_ident_list", "QR_name", spec.MasterQueues)
+	w.Zeros("JB_script_size")
+	w.Optional("JB_pe", spec.Parallelism.GetEnvironment())
+	markup.List(w, "JB_pe_range", "ranges", spec.Parallelism.GetSlots(), func(w markup.Writer, r *pb.Range) {
+		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, mostSlots), Step: r.Step})
+	})
+	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt", "JB_override_tickets")
+	w.Text("JB_version", fmt.Sprint(job.Revision))
+	tasks := spec.Tasks
+	if len(tasks) == 0 {
+		tasks = []*pb.Range{{First: 1, Last: 1, Step: 1}}
+	}
+	markup.List(w, "JB_ja_structure", "task_id_range", tasks, rangeXML)
+	w.Text("JB_type", fmt.Sprint(kind))
+	if binding {
+		markup.List(w, "JB_binding", "element", []string{"no_job_binding"}, func(w markup.Writer, strategy string) {
+			w.Text("BN_strategy", strategy)
+			w.Zeros("BN_type", "BN_parameter_n", "BN_parameter_socket_offset", "BN_parameter_core_offset", "BN_parameter_striding_step_size")
+			w.Text("BN_parameter_explicit", "no_explicit_binding")
+		})
+	}
+	w.Text("JB_ja_task_concurrency", fmt.Sprint(spec.TaskConcurrency))
+	w.Text("JB_nurg", noUrgency)
+}
+
+// tasksXML writes nothing for a job that has never started: tools take the element to mean that it has.
+func tasksXML(w markup.Writer, job *pb.JobStatus) {
+	if len(job.Runs)+len(job.Errors) == 0 {
+		return
+	}
+	task := func(w markup.Writer, status string, number uint32, started int64, more func(markup.Writer)) {
+		w.Element("ulong_sublist", func(w markup.Writer) {
+			w.Text("JAT_status", status)
+			w.Text("JAT_task_number", fmt.Sprint(number))
+			more(w)
+			w.Text("JAT_start_time", fmt.Sprint(started))
+			w.Text("JAT_ntix", "0.000000")
+		})
+	}
+	w.Element("JB_ja_tasks", func(w markup.Writer) {
+		for _, run := range job.Runs {
+			task(w, "128", run.Task, run.Started.GetSeconds(), func(w markup.Writer) { usageXML(w, UsageOf(run.Usage)) })
+		}
+		for _, e := range job.Errors {
+			task(w, "0", e.Task, 0, func(w markup.Writer) {
+				markup.List(w, "JAT_message_list", "ulong_sublist", []string{errorReason(job, e)}, func(w markup.Writer, text string) {
+					w.Text("QIM_type", "1")
+					w.Text("QIM_message", text)
+				})
+			})
+		}
+	})
+}
+
+func usageXML(w markup.Writer, u Usage) {
+	type amount struct {
+		name  string
+		value float64
+	}
+	amounts := []amount{{"cpu", u.CPU}, {"mem", u.Memory}, {"io", u.IO}, {"iow", 0}, {"vmem", u.Resident}, {"maxvmem", u.Peak}}
+	markup.List(w, "JAT_scaled_usage_list", "scaled", amounts, func(w markup.Writer, a amount) {
+		w.Text("UA_name", a.name)
+		w.Text("UA_value", fmt.Sprintf("%f", a.value))
+	})
+}
+
+// valueType is a type of resource. Its place in valueTypes, from 1, is its number in XML.
+type valueType struct {
+	name string
+	resource.Type
+}
+
+var valueTypes = []valueType{
+	{"INT", resource.Int}, {"STRING", resource.String}, {"TIME", resource.Time}, {"MEMORY", resource.Memory},
+	{"BOOL", resource.Bool}, {"CSTRING", resource.CaselessString}, {"HOST", resource.Host},
+	{"DOUBLE", resource.Double}, {"RESTRING", resource.RestrictedString},
+}
+
+// typeOf gives an index into valueTypes, or -1 for a resource that has been removed.
+func typeOf(name string, definitions []*pb.Object) int {
+	for _, definition := range definitions {
+		for _, setting := range definition.Settings {
+			if definition.Name == name && setting.Name == "type" {
+				return slices.IndexFunc(valueTypes, func(t valueType) bool { return strings.EqualFold(t.name, setting.Value) })
+			}
+		}
+	}
+	return -1
+}
+
+func resourcesXML(w markup.Writer, name string, wish *pb.Wish, definitions []*pb.Object) {
+	markup.List(w, name, "qstat_l_requests", wish.GetResources(), func(w markup.Writer, r *pb.Resource) {
+		var value resource.Value
+		kind := typeOf(r.Name, definitions)
+		if kind >= 0 {
+			value, _ = valueTypes[kind].Parse(r.Value) // what is not a number counts as 0
+		}
+		w.Text("CE_name", r.Name)
+		w.Text("CE_valtype", fmt.Sprint(kind+1))
+		w.Text("CE_stringval", r.Value)
+		w.Text("CE_doubleval", fmt.Sprintf("%f", min(value.Number, math.MaxFloat64)))
+		w.Zeros("CE_relop", "CE_consumable", "CE_dominant")
+		w.Text("CE_pj_doubleval", "0.000000")
+		w.Zeros("CE_pj_dominant", "CE_requestable", "CE_tagged")
+	})
+}
+
+func pathsXML(w markup.Writer, name string, list []*pb.HostPath) {
+	markup.List(w, name, "path_list", list, func(w markup.Writer, p *pb.HostPath) {
+		w.Text("PN_path", string(p.Path))
+		w.Text("PN_host", p.Host)
+		w.Text("PN_file_host", "")
+		w.Text("PN_file_staging", "false")
+	})
+}
+
+func variableXML(w markup.Writer, v *pb.Variable) {
+	w.Text("VA_variable", string(v.Name))
+	w.Text("VA_value", string(v.Value))
+}
+
+func rangeXML(w markup.Writer, r *pb.Range) {
+	w.Text("RN_min", fmt.Sprint(r.First))
+	w.Text("RN_max", fmt.Sprint(r.Last))
+	w.Text("RN_step", fmt.Sprint(r.Step))
+}
+
+// leaves writes a list whose children hold one element each.
+func leaves(w markup.Writer, name, child, leaf string, values []string) {
+	markup.List(w, name, child, values, func(w markup.Writer, value string) { w.Text(leaf, value) })
+}

@@ -1,0 +1,155 @@
+package listing
+
+import (
+	"bufio"
+	"encoding/xml"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/pb"
+)
+
+// scene is a parallel job, a running task, and an array that waits in three ways.
+func scene(form Form) *Listing {
+	at := timestamppb.New(time.Date(2026, 12, 31, 11, 5, 24, 0, time.Local))
+	share := func(host string, slots uint32) *pb.Share { return &pb.Share{Queue: "all.q", Host: host, Slots: slots} }
+	queue := func(host string, used uint32) *pb.QueueStatus {
+		return &pb.QueueStatus{Queue: "all.q", Host: host, Batch: true, Interactive: true, Parallel: true, Slots: 4, Used: used,
+			Arch: "lx-amd64", Load: new(0.56), LoadPerProcessor: new(0.28), Disabled: host == "node1"}
+	}
+	l := &Listing{Form: form, Queues: []*pb.QueueStatus{queue("node1", 3), queue("node2", 1)}, Hosts: []*pb.HostStatus{
+		{Name: "global"},
+		{Name: "node2", Offers: []*pb.Offer{
+			{Name: "arch", Value: &pb.Offer_Text{Text: "lx-amd64"}}, {Name: "num_proc", Value: &pb.Offer_Integer{Integer: 2}},
+			{Name: "load_avg", Value: &pb.Offer_Number{Number: 0.563}}, {Name: "mem_total", Value: &pb.Offer_Bytes{Bytes: 23.5 * (1 << 30)}},
+		}},
+	}, Jobs: []*pb.JobStatus{
+		{Id: 1, Name: []byte("a_rather_long_name"), Runs: []*pb.RunStatus{{Task: 1, Started: at, Usage: &pb.Usage{},
+			Allocation: &pb.Allocation{ParallelEnvironment: "mpi", Shares: []*pb.Share{share("node2", 1), share("node1", 2)}}}}},
+		{Id: 2, Name: []byte("arr"), Array: true, Slots: 1,
+			Runs: []*pb.RunStatus{{Task: 1, Started: at, Allocation: &pb.Allocation{Shares: []*pb.Share{share("node1", 1)}}}},
+			Waiting: []*pb.WaitingTasks{
+				{Tasks: oneTask(3), Holds: []pb.Hold{pb.Hold_HOLD_USER}},
+				{Tasks: []*pb.Range{{First: 4, Last: 5, Step: 1}}, WaitsForTasks: true},
+				{Tasks: oneTask(2), Failed: true},
+			}},
+	}}
+	for _, job := range l.Jobs {
+		job.Owner, job.Department, job.Submitted = "alice", "defaultdepartment", at
+	}
+	if l.QueueWidth == 0 {
+		l.QueueWidth = 30
+	}
+	return l
+}
+
+func printed(write func(*bufio.Writer)) string {
+	var text strings.Builder
+	out := bufio.NewWriter(&text)
+	write(out)
+	out.Flush()
+	return text.String()
+}
+
+// The lines are laid out as Son of Grid Engine 8.1.9 prints them. A bar marks the end of each.
+func TestColumns(t *testing.T) {
+	dashes := func(n int) string { return strings.Repeat("-", n) + "|" }
+	for name, c := range map[string]struct {
+		write func(*bufio.Writer)
+		want  string
+	}{
+		"plain": {scene(Form{}).JobsText, `
+job-ID  prior   name       user         state submit/start at     queue                          slots ja-task-ID |
+` + dashes(113) + `
+      1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node2                        3        |
+      2 0.50000 arr        alice        r     12/31/2026 11:05:24 all.q@node1                        1 1|
+      2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24                                    1 2|
+      2 0.00000 arr        alice        hqw   12/31/2026 11:05:24                                    1 3-5:1|`},
+		"-t": {scene(Form{EachSlot: true, SlotUsage: true}).JobsText, `
+job-ID  prior   name       user         state submit/start at     queue                          master ja-task-ID task-ID state cpu        mem     io      stat failed |
+` + dashes(167) + `
+      1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node1                    SLAVE         |
+                                                                  all.q@node1                    SLAVE         |
+      2 0.50000 arr        alice        r     12/31/2026 11:05:24 all.q@node1                    MASTER 1|
+      1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node2                    MASTER                        r     00:00:00 0.00000 0.00000 |
+                                                                  all.q@node2                    SLAVE         |
+      2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24                                       2|`},
+		"-ext": {scene(Form{Tickets: true}).JobsText, `
+job-ID  prior   ntckts  name       user         project          department state cpu        mem     io      tckts ovrts otckt ftckt stckt share queue                          slots ja-task-ID |
+` + dashes(192) + `
+      1 0.50000 0.00000 a_rather_l alice        NA               defaultdep r     0:00:00:00 0.00000 0.00000     0     0     0     0     0 0.00  all.q@node2                        3        |
+      2 0.50000 0.00000 arr        alice        NA               defaultdep r     NA         NA      NA          0     0     0     0     0 0.00  all.q@node1                        1 1|`},
+		"-urg -pri": {scene(Form{Urgency: true, Priorities: true}).JobsText, `
+job-ID  prior   nurg    npprior ntckts  urg      rrcontr  wtcontr  dlcontr   ppri name       user         state submit/start at      deadline           queue                          slots ja-task-ID |
+` + dashes(212) + `
+      1 0.50000 0.00000 0.50000 0.00000        0        0        0        0     0 a_rather_l alice        r     12/31/2026 11:05:24                     all.q@node2                        3        |`},
+		"-f -g d": {scene(Form{ByQueue: true, EachTask: true}).JobsText, `
+queuename                      qtype resv/used/tot. load_avg arch          states|
+` + dashes(81) + `
+all.q@node1                    BIP   0/3/4          0.56     lx-amd64      d|
+      1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24     2        |
+      2 0.50000 arr        alice        r     12/31/2026 11:05:24     1 1|
+` + dashes(81) + `
+all.q@node2                    BIP   0/1/4          0.56     lx-amd64      |
+      1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24     1        |
+|
+############################################################################|
+ - PENDING JOBS - PENDING JOBS - PENDING JOBS - PENDING JOBS - PENDING JOBS|
+############################################################################|
+      2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24     1 2|
+      2 0.00000 arr        alice        hqw   12/31/2026 11:05:24     1 3|
+      2 0.00000 arr        alice        hqw   12/31/2026 11:05:24     1 4|`},
+		"-g c -ext": {scene(Form{Tickets: true}).SummaryText, `
+CLUSTER QUEUE                   CQLOAD   USED    RES  AVAIL  TOTAL aoACDS  cdsuE      s     A     S     C     u     a     d     D     c     o     E|
+` + dashes(146) + `
+all.q                             0.28      4      0      3      8      0      4     0     0     0     0     0     0     4     0     0     0     0 |`},
+		"qhost -j": {scene(Form{EachSlot: true, QueueWidth: 10}).HostsText, `
+HOSTNAME                ARCH         NCPU NSOC NCOR NTHR  LOAD  MEMTOT  MEMUSE  SWAPTO  SWAPUS|
+` + dashes(94) + `
+global                  -               -    -    -    -     -       -       -       -       -|
+node2                   lx-amd64        2    -    -    -  0.56   23.5G       -       -       -|
+   job-ID  prior   name       user         state submit/start at     queue      master ja-task-ID |
+   ` + dashes(94) + `
+         1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node MASTER        |
+                                                                     all.q@node SLAVE         |`},
+	} {
+		if got := "\n" + strings.ReplaceAll(printed(c.write), "\n", "|\n"); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got%swant it to start with%s", name, got, c.want)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const odd = "\x1b[2J\x00\xff\u009b\uffff<&'\"\r"
+	l := scene(Form{Requests: true, Tickets: true, EachSlot: true})
+	l.Jobs[0].Name, l.Jobs[0].Project = []byte(odd), odd
+	l.Jobs[0].Spec = &pb.JobSpec{After: [][]byte{[]byte(odd)}, Hard: &pb.Wish{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
+	for _, write := range []func(*bufio.Writer){l.JobsText, l.HostsText, l.JobsXML, l.HostsXML} {
+		text := printed(write)
+		if strings.ContainsAny(text, "\x1b\x00\xff\u009b\r") {
+			t.Errorf("control characters in %q", text)
+		}
+		if !strings.HasPrefix(text, "<?xml") {
+			continue
+		}
+		if err := xml.Unmarshal([]byte(text), &struct{}{}); err != nil {
+			t.Errorf("%v in %s", err, text)
+		}
+	}
+}
+
+func TestUnfoldingIsLazy(t *testing.T) {
+	l := Listing{Form: Form{EachTask: true}}
+	var seen []string
+	for r := range l.lines([]row{{tasks: []*pb.Range{{First: 1, Last: 1<<31 - 1, Step: 2}}}}) {
+		if seen = append(seen, r.taskList()); len(seen) == 3 {
+			break
+		}
+	}
+	if got := strings.Join(seen, " "); got != "1 3 5" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,0 +1,268 @@
+// Package listing prints the tables of jobs, queues and hosts, as text and as XML.
+package listing
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strconv"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/sge/status/detail"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+)
+
+// Listing is what to print, and how.
+type Listing struct {
+	Form
+	Jobs   []*pb.JobStatus
+	Queues []*pb.QueueStatus
+	Hosts  []*pb.HostStatus
+	Ended  []*pb.Ending
+	// Narrowed leaves out whatever runs outside Queues.
+	Narrowed bool
+}
+
+// Form is the choice of lines and columns.
+type Form struct {
+	// ByQueue groups running jobs below their queue instances, and SkipIdle leaves out those where nothing runs.
+	ByQueue, SkipIdle bool
+	// EachTask unfolds arrays, and EachSlot parallel jobs. SlotUsage adds usage to the latter.
+	EachTask, EachSlot, SlotUsage bool
+	// Tickets, Urgency and Priorities add columns, and Requests lines.
+	Tickets, Urgency, Priorities, Requests bool
+	// NoBinding leaves out what concerns sockets and cores.
+	NoBinding bool
+	// Resources lists what places offer: those in ResourceNames, or else all.
+	Resources     bool
+	ResourceNames []string
+	// Explain holds the letters of the queue states to give reasons for.
+	Explain string
+	// QueueWidth is the room for the name of a queue instance.
+	QueueWidth int
+	// LoadName is a load value to show in place of load_avg.
+	LoadName string
+}
+
+// row is one line about a job.
+type row struct {
+	job *pb.JobStatus
+	// run is nil unless the line is of a task that has started.
+	run   *pb.RunStatus
+	state string
+	prior float64
+	slots uint32
+	queue string
+	// tasks are those of an array that the line stands for.
+	tasks []*pb.Range
+	// role is MASTER or SLAVE when each slot has a line. A line that continues another leaves the job's columns blank.
+	role      string
+	continues bool
+}
+
+const master, slave = "MASTER", "SLAVE"
+
+func (r *row) time() *timestamppb.Timestamp { return cmp.Or(r.run.GetStarted(), r.job.Submitted) }
+
+// usage is known for a whole run, and shown where its script is.
+func (r *row) usage() (detail.Usage, bool) {
+	if r.run.GetUsage() == nil || r.role == slave || r.queue != instance(r.run.Allocation.Shares[0]) {
+		return detail.Usage{}, false
+	}
+	return detail.UsageOf(r.run.Usage), true
+}
+
+func (r *row) taskList() string {
+	if len(r.tasks) == 1 && r.tasks[0].First == r.tasks[0].Last {
+		return number(r.tasks[0].First)
+	}
+	return syntax.FormatTasks(r.tasks)
+}
+
+type placed interface {
+	GetQueue() string
+	GetHost() string
+}
+
+// Instance is the name of a queue instance.
+func Instance(q *pb.QueueStatus) string { return instance(q) }
+
+func instance(p placed) string { return p.GetQueue() + "@" + p.GetHost() }
+
+func number[N uint32 | uint64 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+func decimal(x float64, places int) string { return strconv.FormatFloat(x, 'f', places, 64) }
+
+// when gives text if the condition holds, and else nothing.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// prior maps a job's priority to the range from 0 to 1.
+func prior(job *pb.JobStatus) float64 { return 0.5 + float64(job.Priority)/2048 }
+
+func byPrior(rows []row) []row {
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.prior, a.prior) })
+	return rows
+}
+
+func oneTask(task uint32) []*pb.Range { return []*pb.Range{{First: task, Last: task, Step: 1}} }
+
+// runs has a row for each run, at its first queue instance and with all its slots.
+func (l *Listing) runs() []row {
+	var rows []row
+	for _, job := range l.Jobs {
+		for _, run := range job.Runs {
+			state := when(run.Deleted, "d") + when(len(run.Holds) > 0, "h") + when(run.Restarted, "R") +
+				cmp.Or(when(run.Suspended, "s"), when(run.QueueSuspended, "S"), "r")
+			r := row{job: job, run: run, state: state, prior: prior(job), slots: detail.Slots(run.Allocation), queue: instance(run.Allocation.Shares[0])}
+			if job.Array {
+				r.tasks = oneTask(run.Task)
+			}
+			rows = append(rows, r)
+		}
+	}
+	return byPrior(rows)
+}
+
+// shares has the rows of what runs in each queue instance.
+func (l *Listing) shares() map[string][]row {
+	rows := map[string][]row{}
+	for _, r := range l.runs() {
+		for i, share := range r.run.Allocation.Shares {
+			r.queue, r.slots = instance(share), share.Slots
+			if l.EachSlot {
+				rows[r.queue] = append(rows[r.queue], slotRows(r, i == 0)...)
+			} else {
+				rows[r.queue] = append(rows[r.queue], r)
+			}
+		}
+	}
+	return rows
+}
+
+// slotRows unfolds a share: a line for the script, and one for each slot that the script does not take.
+func slotRows(r row, first bool) []row {
+	var rows []row
+	slaves := int(r.slots)
+	r.slots = 1
+	if first {
+		r.role = master
+		rows = append(rows, r)
+		if r.run.ScriptTakesSlot || r.run.Allocation.ParallelEnvironment == "" {
+			slaves--
+		}
+	}
+	for range slaves {
+		r.role, r.continues = slave, len(rows) > 0
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// running has the rows of running jobs for a list that is not grouped by queue.
+func (l *Listing) running() []row {
+	if l.EachSlot {
+		var rows []row
+		shares := l.shares()
+		for _, q := range l.Queues {
+			rows = append(rows, shares[instance(q)]...)
+		}
+		return rows
+	}
+	if !l.Narrowed {
+		return l.runs()
+	}
+	chosen := map[string]bool{}
+	for _, q := range l.Queues {
+		chosen[instance(q)] = true
+	}
+	return slices.DeleteFunc(l.runs(), func(r row) bool { return !chosen[r.queue] })
+}
+
+// pending has a row for the tasks of each job that show the same state.
+func (l *Listing) pending() []row {
+	var rows []row
+	for _, job := range l.Jobs {
+		start := len(rows)
+		for _, w := range job.Waiting {
+			held := len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks
+			r := row{job: job, slots: job.Slots, state: when(w.Failed, "E") + when(held, "h") + cmp.Or(when(w.Restarted, "Rq"), "qw")}
+			if !held && !w.WaitsForTime {
+				r.prior = prior(job)
+			}
+			if job.Array {
+				r.tasks = w.Tasks
+			}
+			if i := slices.IndexFunc(rows[start:], func(other row) bool { return other.state == r.state }); i >= 0 {
+				rows[start+i].tasks = folded(slices.Concat(rows[start+i].tasks, r.tasks))
+			} else {
+				rows = append(rows, r)
+			}
+		}
+	}
+	return byPrior(rows)
+}
+
+// finished has a row for each job with tasks that have ended.
+func (l *Listing) finished() []row {
+	var rows []row
+	index := map[uint64]int{}
+	for _, e := range l.Ended {
+		i, seen := index[e.Job]
+		if !seen {
+			i, index[e.Job] = len(rows), len(rows)
+			rows = append(rows, row{state: "z", slots: max(e.Slots, 1), job: &pb.JobStatus{
+				Id: e.Job, Name: e.Name, Owner: e.Owner, Submitted: e.Submitted, Priority: e.Priority, Project: e.Project, Department: e.Department,
+			}})
+		}
+		if e.Task > 0 {
+			rows[i].tasks = append(rows[i].tasks, oneTask(e.Task)...)
+		}
+	}
+	for i := range rows {
+		rows[i].tasks = folded(rows[i].tasks)
+	}
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.job.Id, b.job.Id) })
+	return rows
+}
+
+// folded sorts ranges and joins neighbours, unless there are too many to.
+func folded(tasks []*pb.Range) []*pb.Range {
+	set, err := taskset.New(tasks)
+	if err != nil {
+		return tasks
+	}
+	return set.Ranges()
+}
+
+// lines unfolds arrays if that was asked for, without holding their tasks in memory.
+// What it yields is valid only until the next.
+func (l *Listing) lines(rows []row) iter.Seq[*row] {
+	return func(yield func(*row) bool) {
+		task := oneTask(0)
+		for _, r := range rows {
+			ranges := r.tasks
+			if !l.EachTask || len(ranges) == 0 {
+				if !yield(&r) {
+					return
+				}
+				continue
+			}
+			r.tasks = task
+			for _, span := range ranges {
+				for n := span.First; n <= span.Last; n += span.Step {
+					if task[0].First, task[0].Last = n, n; !yield(&r) {
+						return
+					}
+				}
+			}
+		}
+	}
+}

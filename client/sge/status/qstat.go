@@ -1,0 +1,173 @@
+package status
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/jsonview"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/status/listing"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+type qstat struct {
+	query
+	states   states
+	grouping string
+	// describes is set by -j, with or without jobs.
+	describes bool
+	jobs      [][]byte
+}
+
+// Qstat lists jobs and queues, or describes jobs.
+func Qstat(args []string) int {
+	var q qstat
+	table := q.table()
+	return run(table, parseWithDefaults(table, args, defaultFiles()), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+		if q.describes {
+			return q.describe(ctx, cluster, out)
+		}
+		return q.list(ctx, cluster, out)
+	})
+}
+
+func (q *qstat) table() flags.Command {
+	own := []flags.Option{
+		{Name: "-explain", Argument: "{a|c|A|E}", Help: "say why queues are in these states; implies -f", Apply: letters(&q.Explain, "acAE")},
+		{Name: "-ext", Help: "add project, department, usage and tickets", Apply: flags.Set(&q.Tickets, true)},
+		{Name: "-f", Help: "list each queue instance with its jobs", Apply: flags.Set(&q.ByQueue, true)},
+		{Name: "-g", Argument: "{c|d|t}", Help: "c: sum up each queue; d: a line per array task; t: a line per slot", Apply: letters(&q.grouping, "cdt")},
+		{Name: "-j", Argument: "[job_list]", Help: "describe these jobs, or say why jobs wait", Apply: q.addJobs},
+		{Name: "-ne", Help: "with -f, leave out queues where nothing runs", Apply: flags.Set(&q.SkipIdle, true)},
+		{Name: "-pri", Help: "add the parts of the priority", Apply: flags.Set(&q.Priorities, true)},
+		{Name: "-r", Help: "add what each job asks for", Apply: flags.Set(&q.Requests, true)},
+		{Name: "-s", Argument: "{p|r|s|z|hu|ho|hs|hd|hj|ha|h|a}", Help: "only jobs that are pending, running, suspended, finished or held", Apply: q.states.add},
+		{Name: "-t", Help: "as -g t, with the usage of parallel jobs", Apply: flags.Set(&q.SlotUsage, true)},
+		{Name: "-urg", Help: "add the parts of the urgency", Apply: flags.Set(&q.Urgency, true)},
+	}
+	return flags.Command{
+		Name: "qstat", Options: slices.Concat(own, q.queueOptions(), q.viewOptions()),
+		Operands: flags.Option{Argument: "[job...]", Help: "after -j, more jobs", Apply: func(word string) error {
+			if !q.describes {
+				return errors.New("to see a job, write qstat -j JOB")
+			}
+			return q.addJobs(word)
+		}},
+	}
+}
+
+// addJobs takes JOB.TASK to mean the whole job.
+func (q *qstat) addJobs(list string) error {
+	q.describes = true
+	for _, word := range syntax.List(list) {
+		selector, err := syntax.ParseSelector(word)
+		if err != nil {
+			return err
+		}
+		q.jobs = append(q.jobs, selector.Job)
+	}
+	return nil
+}
+
+func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	q.ByQueue = q.ByQueue || q.Resources || q.Explain != ""
+	q.EachTask, q.EachSlot = strings.Contains(q.grouping, "d"), strings.Contains(q.grouping, "t") || q.SlotUsage
+	q.states, q.LoadName = cmp.Or(q.states, live), os.Getenv("SGE_LOAD_AVG")
+	sums, width := strings.Contains(q.grouping, "c"), os.Getenv("SGE_LONG_QNAMES")
+
+	request := &pb.StatusRequest{Queues: sums || q.ByQueue || q.EachSlot || q.narrows() || width != ""}
+	switch {
+	case sums:
+	case q.Requests || q.Tickets || q.SlotUsage:
+		request.Detail = pb.StatusRequest_DETAIL_SPEC
+	default:
+		request.Detail = pb.StatusRequest_DETAIL_SUMMARY
+	}
+	status, err := q.fetch(ctx, cluster, request)
+	if err != nil {
+		return err
+	}
+	if len(status.Queues) == 0 && q.narrows() && q.queueStates == "" {
+		return errors.New("no queue instance matches the selection")
+	}
+	if q.QueueWidth, err = queueWidth(width, status.Queues); err != nil {
+		return err
+	}
+	l := listing.Listing{Form: q.Form, Jobs: q.states.filter(status.Jobs), Queues: status.Queues, Narrowed: q.narrows()}
+	if q.states&finished != 0 && !sums {
+		if l.Ended, err = q.ended(ctx, cluster, status); err != nil {
+			return err
+		}
+	}
+	return q.print(out, &l, sums)
+}
+
+func (q *qstat) print(out *bufio.Writer, l *listing.Listing, sums bool) error {
+	switch {
+	case q.format == asJSON && sums:
+		return jsonview.Write(out, jsonview.Listing{ClusterQueues: jsonview.ClusterQueues(l.Queues)})
+	case q.format == asJSON:
+		document := jsonview.Listing{Jobs: jsonview.Jobs(l.Jobs)}
+		if q.ByQueue {
+			document.Queues = q.queuesView(l.ShownQueues())
+		}
+		if q.states&finished != 0 {
+			document.Endings = jsonview.Endings(l.Ended)
+		}
+		return jsonview.Write(out, document)
+	case q.format == asXML && sums:
+		l.SummaryXML(out)
+	case q.format == asXML:
+		l.JobsXML(out)
+	case sums:
+		l.SummaryText(out)
+	default:
+		l.JobsText(out)
+	}
+	return nil
+}
+
+// queueWidth reads SGE_LONG_QNAMES, where -1 asks for the longest name's.
+func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
+	const least, usual, most = 10, "30", 1000
+	width, err := strconv.Atoi(cmp.Or(setting, usual))
+	if err != nil || width > most {
+		return 0, fmt.Errorf("SGE_LONG_QNAMES=%s: write a width of at most %d, or -1", setting, most)
+	}
+	if width == -1 {
+		for _, queue := range queues {
+			width = max(width, len(listing.Instance(queue)))
+		}
+	}
+	return max(width, least), nil
+}
+
+// ended finds the tasks that have lately left for good.
+func (q *qstat) ended(ctx context.Context, cluster *client.Client, status *pb.StatusResponse) (endings []*pb.Ending, _ error) {
+	if status.FinishedJobs == 0 {
+		return nil, nil
+	}
+	request := &pb.AccountingRequest{Owners: q.users, Newest: status.FinishedJobs}
+	if len(q.users) == 0 {
+		request.Owners = []string{status.User}
+	}
+	for ending, err := range cluster.Accounting(ctx, request) {
+		if err != nil {
+			return nil, err
+		}
+		there := func(queue *pb.QueueStatus) bool { return queue.Queue == ending.Queue && queue.Host == ending.Host }
+		if ending.Launch == "" && ending.Sequel == pb.Sequel_SEQUEL_DONE && (!q.narrows() || slices.ContainsFunc(status.Queues, there)) {
+			endings = append(endings, ending)
+		}
+	}
+	return endings, nil
+}

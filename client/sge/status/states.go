@@ -1,0 +1,83 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gridiron/proto/pb"
+)
+
+// states is a set of the job states that qstat -s tells apart.
+type states uint16
+
+const (
+	pending states = 1 << iota
+	running
+	suspended
+	finished
+	userHold
+	operatorHold
+	systemHold
+	jobHold
+	taskHold
+	timeHold
+
+	live    = pending | running | suspended
+	anyHold = userHold | operatorHold | systemHold | jobHold | taskHold | timeHold
+)
+
+// stateWords has the longer words first, so that "hs" is not read as "h" and "s".
+var stateWords = []struct {
+	word string
+	states
+}{
+	{"hu", userHold}, {"ho", operatorHold}, {"hs", systemHold}, {"hj", jobHold}, {"hd", taskHold}, {"ha", timeHold},
+	{"h", anyHold}, {"p", pending}, {"r", running}, {"s", suspended}, {"z", finished}, {"a", live},
+}
+
+// add reads words that follow one another without a gap, such as "rs" or "huho".
+func (s *states) add(text string) error {
+	for rest := text; ; {
+		before := rest
+		for _, w := range stateWords {
+			if after, found := strings.CutPrefix(rest, w.word); found {
+				*s, rest = *s|w.states, after
+				break
+			}
+		}
+		switch rest {
+		case before:
+			return fmt.Errorf("%q is not a list of job states", text)
+		case "":
+			return nil
+		}
+	}
+}
+
+func (s states) when(condition bool) states {
+	if condition {
+		return s
+	}
+	return 0
+}
+
+func holdStates(holds []pb.Hold) states {
+	return userHold.when(slices.Contains(holds, pb.Hold_HOLD_USER)) |
+		operatorHold.when(slices.Contains(holds, pb.Hold_HOLD_OPERATOR)) |
+		systemHold.when(slices.Contains(holds, pb.Hold_HOLD_SYSTEM))
+}
+
+// filter drops the tasks that are in none of the states, and the jobs that are left with no task.
+func (s states) filter(jobs []*pb.JobStatus) []*pb.JobStatus {
+	for _, job := range jobs {
+		job.Runs = slices.DeleteFunc(job.Runs, func(r *pb.RunStatus) bool {
+			stopped := r.Suspended || r.QueueSuspended
+			return s&(suspended.when(stopped)|running.when(!stopped)|holdStates(r.Holds)) == 0
+		})
+		job.Waiting = slices.DeleteFunc(job.Waiting, func(w *pb.WaitingTasks) bool {
+			return s&(pending|holdStates(w.Holds)|jobHold.when(w.WaitsForJobs)|taskHold.when(w.WaitsForTasks)|timeHold.when(w.WaitsForTime)) == 0
+		})
+	}
+	return slices.DeleteFunc(jobs, func(job *pb.JobStatus) bool { return len(job.Runs)+len(job.Waiting) == 0 })
+}
