@@ -13,20 +13,20 @@ import (
 type Line struct {
 	Place
 	Words []Word
+	// Cut says that a remark touches the last word, as in run#2, and may have been meant as part of it.
+	Cut bool
 }
 
 // Word is a word with its quotes taken off, and as it was typed.
 type Word struct{ Text, Typed string }
 
-// Directives gives the lines that begin with the prefix and hold any words. A
-// line such as #$HOME/bin/tool is a command that was commented out, not a directive.
+// Directives gives the lines that begin with the prefix and hold any words.
 func (f *File) Directives(prefix string) ([]Line, error) {
 	return f.lines(func(line []byte) []byte {
-		rest, found := bytes.CutPrefix(line, []byte(prefix))
-		if !found || len(rest) == 0 || rest[0] > ' ' && rest[0] < utf8.RuneSelf && rest[0] != '-' {
-			return nil
+		if rest, found := bytes.CutPrefix(line, []byte(prefix)); found {
+			return rest
 		}
-		return rest
+		return nil
 	})
 }
 
@@ -38,12 +38,12 @@ func (f *File) lines(options func(line []byte) []byte) ([]Line, error) {
 	place := Place{File: f.Name}
 	for text := range bytes.Lines(f.text) {
 		place.Line++
-		words, err := split(string(options(text)))
+		words, cut, err := split(string(options(text)))
 		if err != nil {
 			return nil, place.Blame(err)
 		}
 		if len(words) > 0 {
-			lines = append(lines, Line{place, words})
+			lines = append(lines, Line{place, words, cut})
 		}
 	}
 	return lines, nil
@@ -51,17 +51,17 @@ func (f *File) lines(options func(line []byte) []byte) ([]Line, error) {
 
 const blanks = " \t\r\n\f\v"
 
-// split reads words as a shell would, but expands nothing and knows no backslash.
-func split(line string) ([]Word, error) {
-	var words []Word
+// split reads words up to a # outside quotes. It expands nothing, and knows no backslash.
+func split(line string) (words []Word, cut bool, err error) {
 	for {
+		cut = strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "# ")
 		line = strings.TrimLeft(line, blanks)
 		if line == "" || line[0] == '#' {
-			return words, nil
+			return words, cut, nil
 		}
 		word, err := firstWord(line)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		words, line = append(words, word), line[len(word.Typed):]
 	}
@@ -73,7 +73,7 @@ func firstWord(line string) (Word, error) {
 	}
 	var text strings.Builder
 	rest := line
-	for rest != "" && strings.IndexByte(blanks, rest[0]) < 0 {
+	for rest != "" && strings.IndexByte(blanks+"#", rest[0]) < 0 {
 		r, size := firstRune(rest)
 		switch {
 		case r == '"' || r == '\'':

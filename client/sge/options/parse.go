@@ -82,6 +82,11 @@ func Directives(command Command, file *script.File, prefix string) (Source, erro
 	}
 	p := parser{command: command, shared: true}
 	err = p.lines(lines)
+	for i, given := range p.source {
+		if given.option.Name == "-C" {
+			p.source[i] = warning(given.Place, "-C has no effect inside a script")
+		}
+	}
 	return p.source, err
 }
 
@@ -142,6 +147,7 @@ func (p *parser) file(path string) error {
 
 func (p *parser) lines(lines []script.Line) error {
 	for _, line := range lines {
+		start := len(p.source)
 		rest, err := p.options(line)
 		if err == nil && len(rest) > 0 {
 			err = fmt.Errorf("%.60q is not an option: quote a value that holds blanks, and put # before a remark", rest[0].Text)
@@ -151,8 +157,22 @@ func (p *parser) lines(lines []script.Line) error {
 		} else if err != nil {
 			return line.Blame(err)
 		}
+		// -soft ends with its line, unless it comes last and so can only mean the next lines.
+		if given := p.source[start:]; len(given) > 0 && given[:len(given)-1].Has("-soft") {
+			hard, _ := p.find("-hard")
+			p.source = append(p.source, setting{line.Place, hard, ""})
+		}
+		if line.Cut {
+			p.source = append(p.source, warning(line.Place, "# begins a remark even inside a word; quote a value that holds one"))
+		}
 	}
 	return nil
+}
+
+// warning is a setting that does nothing but warn.
+func warning(place script.Place, text string) setting {
+	warn := func(r *Request) { r.warn("%v", place.Blame(errors.New(text))) }
+	return setting{place, &Option{For: ^Command(0), apply: do(warn)}, ""}
 }
 
 func (p *parser) options(line script.Line) (rest []script.Word, err error) {
@@ -208,7 +228,7 @@ func (o *Option) join(words []script.Word) string {
 	for i, word := range words {
 		texts[i] = word.Text
 		// In A="x,y" the quotes keep the comma from ending the value.
-		if o.Value == variableList && strings.IndexAny(word.Typed, `"'`) > 0 && (strings.Contains(word.Typed, `="`) || strings.Contains(word.Typed, `='`)) {
+		if quote := strings.IndexAny(word.Typed, `"'`); o.Value == variableList && quote > 0 && word.Typed[quote-1] == '=' {
 			texts[i] = word.Typed
 		}
 	}

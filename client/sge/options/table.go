@@ -48,8 +48,9 @@ const (
 const (
 	ChangesEnvironment = "environment"
 	ChangesPriority    = "priority"
+	ChangesParallelism = "parallel environment"
 	ChangesAfter       = "job id hold list"
-	ChangesAfterTasks  = "job array dependency list"
+	ChangesAfterTasks  = "job id hold array list"
 )
 
 // Table lists every option, in the order of the help text.
@@ -111,7 +112,7 @@ var Table = sync.OnceValue(func() []*Option {
 			apply: field(func(r *Request) *int32 { return &r.Spec.Priority }, parsePriority)},
 		{Name: "-P", Value: "PROJECT", For: jobs, Help: "the job's project", changes: "project",
 			apply: field(func(r *Request) *string { return &r.Spec.Project }, parseText)},
-		{Name: "-pe", Value: "NAME SLOTS", For: jobs, Help: "a parallel environment and N, N-M, N- or -M slots", changes: "parallel environment",
+		{Name: "-pe", Value: "NAME SLOTS", For: jobs, Help: "a parallel environment and N, N-M, N- or -M slots", changes: ChangesParallelism,
 			apply: field(func(r *Request) **pb.Parallelism { return &r.Spec.Parallelism }, parseParallelism)},
 		{Name: "-pty", Value: yesNo, For: fresh | Inherit, Help: "give an interactive command a terminal",
 			apply: field(func(r *Request) **bool { return &r.Terminal }, parseChoice)},

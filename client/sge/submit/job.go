@@ -57,9 +57,6 @@ func gather(command options.Command, line options.Source, words []string) (*job,
 		if request, err = resolve(directives); err != nil {
 			return nil, err
 		}
-		if directives.Has("-C") {
-			request.Warnings = append(request.Warnings, "-C has no effect inside a script")
-		}
 		content = file.Content
 	}
 	j := &job{Request: request}

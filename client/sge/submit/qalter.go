@@ -95,7 +95,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	request.Warnings = nil // given once, before the first job
 	warn(request, response)
 	if onlyChecks(e.Check) {
-		verified(e.Check)
+		fmt.Println(verified)
 		return nil
 	}
 	for _, change := range request.Changes {
@@ -111,6 +111,8 @@ func (e *edit) report(change string, call *pb.AlterRequest, response *pb.AlterRe
 	}
 	say(os.Stdout, "modified %s of job %d", change, call.Job)
 	switch change {
+	case options.ChangesParallelism:
+		say(os.Stdout, "modified slot range of job %d", call.Job)
 	case options.ChangesAfter:
 		reportPredecessors(call.Spec.After, response.After)
 	case options.ChangesAfterTasks:

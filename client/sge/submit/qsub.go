@@ -106,7 +106,7 @@ func (j *job) submit() (*queuedJob, error) {
 	}
 	warn(j.Request, response)
 	if onlyChecks(j.Check) {
-		verified(j.Check)
+		fmt.Println(verified)
 		return nil, errDone
 	}
 	return &queuedJob{response, cluster}, nil

@@ -101,13 +101,7 @@ func onlyChecks(check pb.Check) bool {
 	return check == pb.Check_CHECK_ONLY || check == pb.Check_CHECK_ONLY_NOW
 }
 
-func verified(check pb.Check) {
-	if check == pb.Check_CHECK_ONLY_NOW {
-		fmt.Println("verification: found possible assignment")
-	} else {
-		fmt.Println("verification: found suitable queue(s)")
-	}
-}
+const verified = "verification: found suitable queue(s)"
 
 func obstacleLines(obstacles []*pb.Obstacle) []string {
 	lines := make([]string, len(obstacles))
