@@ -12,6 +12,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/script"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/listing"
 	"gridiron/client/sge/syntax"
@@ -46,7 +47,8 @@ func run(table flags.Command, parsed error, work func(context.Context, *client.C
 	if err == nil {
 		err = connected(work)
 	}
-	if _, misused := errors.AsType[*flags.Error](err); misused {
+	_, inFile := errors.AsType[*script.Mistake](err)
+	if _, misused := errors.AsType[*flags.Error](err); misused && !inFile {
 		fmt.Fprint(os.Stderr, table.Usage())
 	}
 	_, unreachable := errors.AsType[*client.UnreachableError](err)
@@ -168,10 +170,42 @@ func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.S
 	}
 	request.Offers = q.Resources || q.LoadName != ""
 	status, err := cluster.Status(ctx, request)
-	if err == nil && q.queueStates != "" {
+	if err != nil {
+		return nil, err
+	}
+	if q.queueStates != "" {
 		status.Queues = slices.DeleteFunc(status.Queues, func(queue *pb.QueueStatus) bool {
 			return !strings.ContainsAny(listing.QueueState(queue), q.queueStates)
 		})
 	}
-	return status, err
+	return status, nil
+}
+
+// within gives a test for whether a place is one of the chosen queue instances.
+func (q *query) within(queues []*pb.QueueStatus) func(listing.Place) bool {
+	if !q.narrows() {
+		return func(listing.Place) bool { return true }
+	}
+	chosen := map[string]bool{}
+	for _, queue := range queues {
+		chosen[listing.Instance(queue)] = true
+	}
+	return func(place listing.Place) bool { return chosen[listing.Instance(place)] }
+}
+
+// chosenJobs narrows jobs to their tasks in some states. The server keeps a whole array
+// if any task is in the chosen queues, so the tasks that run elsewhere go here too.
+// Where a parallel job has a single line, only the place of its script counts.
+func (q *query) chosenJobs(status *pb.StatusResponse, in states) []*pb.JobStatus {
+	within := q.within(status.Queues)
+	for _, job := range status.Jobs {
+		job.Runs = slices.DeleteFunc(job.Runs, func(run *pb.RunStatus) bool {
+			shares := run.Allocation.GetShares()
+			if !q.ByQueue && !q.EachSlot {
+				return !within(shares[0])
+			}
+			return !slices.ContainsFunc(shares, func(share *pb.Share) bool { return within(share) })
+		})
+	}
+	return in.filter(status.Jobs)
 }

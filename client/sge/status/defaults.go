@@ -1,18 +1,16 @@
 package status
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"syscall"
 
-	"gridiron/client/cli"
+	"gridiron/client/script"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/options"
 )
 
 const maxDefaults = 64 << 10
@@ -23,7 +21,7 @@ func defaultFiles() (paths []string) {
 		paths = append(paths, filepath.Join(home, ".sge_qstat"))
 	}
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, filepath.Join(root, cmp.Or(os.Getenv("SGE_CELL"), "default"), "common", "sge_qstat"))
+		paths = append(paths, filepath.Join(root, options.Cell(), "common", "sge_qstat"))
 	}
 	return paths
 }
@@ -53,30 +51,22 @@ func parseWithDefaults(table flags.Command, args, files []string) error {
 }
 
 func parseFile(table flags.Command, path string) error {
-	file, err := os.Open(path)
+	file, err := script.Open(path, maxDefaults)
 	// Under su or sudo, HOME may be somebody else's.
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxDefaults+1))
-	if err = errors.Join(err, cli.CheckEncoding(path, content)); err != nil {
-		return err
-	}
-	if len(content) > maxDefaults {
-		return fmt.Errorf("%s: the file is longer than the limit of %d bytes", path, maxDefaults)
-	}
-	for i, line := range strings.Split(string(cli.TrimByteOrderMark(content)), "\n") {
-		line, _, _ = strings.Cut(line, "#")
-		words := strings.Fields(line)
-		for j, word := range words {
-			words[j] = strings.Trim(word, `"'`)
+	lines, err := file.Lines()
+	for _, line := range lines {
+		var words []string
+		for _, word := range line.Words {
+			words = append(words, word.Text)
 		}
 		if err := table.Parse(words); err != nil {
-			return fmt.Errorf("%s:%d: %v", path, i+1, err) //nolint:errorlint // not a misuse of the command line
+			return line.Blame(err)
 		}
 	}
-	return nil
+	return err
 }

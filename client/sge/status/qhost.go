@@ -51,7 +51,7 @@ func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	if len(q.place.Resources) > 0 {
 		status.Hosts = slices.DeleteFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == site.Global })
 	}
-	l := listing.Listing{Form: q.Form, Jobs: (running | suspended).filter(status.Jobs), Queues: status.Queues, Hosts: status.Hosts}
+	l := listing.Listing{Form: q.Form, Jobs: q.chosenJobs(status, running|suspended), Queues: status.Queues, Hosts: status.Hosts}
 	switch q.format {
 	case asJSON:
 		return jsonview.Write(out, q.document(&l))

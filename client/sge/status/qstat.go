@@ -102,7 +102,7 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	if q.QueueWidth, err = queueWidth(width, status.Queues); err != nil {
 		return err
 	}
-	l := listing.Listing{Form: q.Form, Jobs: q.states.filter(status.Jobs), Queues: status.Queues, Narrowed: q.narrows()}
+	l := listing.Listing{Form: q.Form, Jobs: q.chosenJobs(status, q.states), Queues: status.Queues}
 	if q.states&finished != 0 && !sums {
 		if l.Ended, err = q.ended(ctx, cluster, status); err != nil {
 			return err
@@ -156,16 +156,17 @@ func (q *qstat) ended(ctx context.Context, cluster *client.Client, status *pb.St
 	if status.FinishedJobs == 0 {
 		return nil, nil
 	}
-	request := &pb.AccountingRequest{Owners: q.users, Newest: status.FinishedJobs}
+	request := &pb.AccountingRequest{Owners: q.users, Newest: status.FinishedJobs, Unstarted: true}
 	if len(q.users) == 0 {
 		request.Owners = []string{status.User}
 	}
+	within := q.within(status.Queues)
 	for ending, err := range cluster.Accounting(ctx, request) {
 		if err != nil {
 			return nil, err
 		}
-		there := func(queue *pb.QueueStatus) bool { return queue.Queue == ending.Queue && queue.Host == ending.Host }
-		if ending.Launch == "" && ending.Sequel == pb.Sequel_SEQUEL_DONE && (!q.narrows() || slices.ContainsFunc(status.Queues, there)) {
+		left := len(ending.Unstarted) > 0 || ending.Launch == "" && ending.Sequel == pb.Sequel_SEQUEL_DONE
+		if left && within(ending) {
 			endings = append(endings, ending)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"gridiron/proto/pb"
 )
 
+const labelWidth = 27
+
 // sheet writes values from a fixed column, and leaves out those that are empty.
 type sheet struct {
 	out    *bufio.Writer
@@ -33,11 +35,10 @@ func (s sheet) line(label string, values ...string) {
 
 // Text writes what qstat -j does for a job.
 func Text(out *bufio.Writer, job *pb.JobStatus, binding bool) {
-	s := sheet{out, "", 27}
+	s := sheet{out, "", labelWidth}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	s.submission(job)
-	s.settings(job)
-	s.relations(job)
+	Settings(out, job)
 	types, _ := jobType(job.Spec)
 	s.line("binding:", when(binding, "NONE"))
 	s.line("job_type:", cmp.Or(commas(types), "NONE"))
@@ -64,12 +65,14 @@ func (s sheet) submission(job *pb.JobStatus) {
 	s.line("uid:", fmt.Sprint(job.User.GetUid()))
 	s.line("group:", job.User.GetGroup())
 	s.line("gid:", fmt.Sprint(job.User.GetGid()))
+}
+
+// Settings writes the lines of Text that a job has even before it is submitted.
+func Settings(out *bufio.Writer, job *pb.JobStatus) {
+	s := sheet{out, "", labelWidth}
 	for _, o := range origins(job) {
 		s.line(o.label+":", o.value)
 	}
-}
-
-func (s sheet) settings(job *pb.JobStatus) {
 	spec, files, command := job.Spec, job.Spec.GetFiles(), job.Spec.GetCommand()
 	mail, _ := mailOptions(spec.Mail)
 	s.line("execution_time:", date(spec.NotBefore))
@@ -99,19 +102,16 @@ func (s sheet) settings(job *pb.JobStatus) {
 	if p := spec.Parallelism; p.GetEnvironment() != "" {
 		sheet{s.out, "", 22}.line("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
 	}
-}
-
-func (s sheet) relations(job *pb.JobStatus) {
-	s.line("jid_predecessor_list (req):", commas(texts(job.Spec.After)))
+	s.line("jid_predecessor_list (req):", commas(texts(spec.After)))
 	s.line("jid_predecessor_list:", commas(numbers(job.After)))
 	s.line("jid_successor_list:", commas(numbers(job.Before)))
 	s.line("ja_ad_predecessor_list:", commas(numbers(job.AfterTasks)))
 	s.line("ja_ad_successor_list:", commas(numbers(job.BeforeTasks)))
 	s.line("version:", when(job.Revision > 0, fmt.Sprint(job.Revision)))
 	s.line("project:", job.Project)
-	s.line("job-array tasks:", syntax.FormatArray(job.Spec.Tasks))
-	s.line("maximum concurrency:", when(job.Spec.TaskConcurrency > 0, fmt.Sprint(job.Spec.TaskConcurrency)))
-	s.line("context:", assignments(job.Spec.Context))
+	s.line("job-array tasks:", syntax.FormatArray(spec.Tasks))
+	s.line("maximum concurrency:", when(spec.TaskConcurrency > 0, fmt.Sprint(spec.TaskConcurrency)))
+	s.line("context:", assignments(spec.Context))
 }
 
 // UnknownText is the complaint about jobs that do not exist.

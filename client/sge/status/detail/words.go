@@ -92,6 +92,7 @@ func origins(job *pb.JobStatus) []origin {
 		{"sge_o_path", "PATH", ""},
 		{"sge_o_shell", "SHELL", ""},
 		{"sge_o_tz", "TZ", ""},
+		{"sge_o_mail", "MAIL", ""},
 		{"sge_o_workdir", "WORKDIR", string(job.Spec.GetOrigin())},
 		{"sge_o_host", "HOST", job.SubmitHost},
 	}

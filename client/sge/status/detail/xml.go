@@ -11,6 +11,7 @@ import (
 
 	"gridiron/client/sge/status/markup"
 	"gridiron/policy/resource"
+	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -190,14 +191,8 @@ var valueTypes = []valueType{
 
 // typeOf gives an index into valueTypes, or -1 for a resource that has been removed.
 func typeOf(name string, definitions []*pb.Object) int {
-	for _, definition := range definitions {
-		for _, setting := range definition.Settings {
-			if definition.Name == name && setting.Name == "type" {
-				return slices.IndexFunc(valueTypes, func(t valueType) bool { return strings.EqualFold(t.name, setting.Value) })
-			}
-		}
-	}
-	return -1
+	i := slices.IndexFunc(definitions, func(o *pb.Object) bool { return o.Name == name })
+	return slices.IndexFunc(valueTypes, func(t valueType) bool { return i >= 0 && t.name == site.Find(definitions[i], "type").GetValue() })
 }
 
 func resourcesXML(w markup.Writer, name string, wish *pb.Wish, definitions []*pb.Object) {

@@ -89,7 +89,7 @@ func (l *Listing) HostsText(out *bufio.Writer) {
 		}
 		for _, q := range queues[host.Name] {
 			out.WriteString(when(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), occupancy(q), QueueState(q))))
-			rows := shares[instance(q)]
+			rows := shares[Instance(q)]
 			if len(rows) > 0 && !headed {
 				out.WriteString("   ")
 				jobs.heading()
@@ -117,7 +117,7 @@ func (l *Listing) HostsXML(out *bufio.Writer) {
 			if l.ByQueue {
 				hostQueueXML(out, q)
 			}
-			for _, r := range shares[instance(q)] {
+			for _, r := range shares[Instance(q)] {
 				l.hostJobXML(out, &r)
 			}
 		}

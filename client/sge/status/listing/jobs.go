@@ -82,8 +82,7 @@ func (t jobTable) heading() {
 
 // ruleLength is as long as the plain heading, and grows by about as much as the heading does.
 func (f Form) ruleLength() int {
-	grows := func(condition bool, by int) int { return len(when(condition, " ")) * by }
-	return 83 + f.QueueWidth + grows(f.EachSlot, 1) + grows(f.SlotUsage, 53) + grows(f.Tickets, 79) + grows(f.Urgency, 64) + grows(f.Priorities, 35)
+	return 83 + f.QueueWidth + when(f.EachSlot, 1) + when(f.SlotUsage, 53) + when(f.Tickets, 79) + when(f.Urgency, 64) + when(f.Priorities, 35)
 }
 
 func (t jobTable) rows(margin string, rows []row) {
@@ -147,10 +146,7 @@ func (l *Listing) JobsText(out *bufio.Writer) {
 }
 
 func (t jobTable) byQueue() {
-	dashes, hashes := 51+t.QueueWidth, 76
-	if t.Tickets {
-		dashes, hashes = dashes+108, hashes+110
-	}
+	dashes, hashes := 51+t.QueueWidth+when(t.Tickets, 108), 76+when(t.Tickets, 110)
 	shares := t.shares()
 	for i, q := range t.ShownQueues() {
 		if i == 0 {
@@ -158,7 +154,7 @@ func (t jobTable) byQueue() {
 		}
 		rule(t.out, "-", dashes)
 		t.queueText(t.out, q)
-		t.rows("", shares[instance(q)])
+		t.rows("", shares[Instance(q)])
 	}
 	section := func(banner string, rows []row) {
 		if len(rows) > 0 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -129,7 +130,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	l.Jobs[0].Spec = &pb.JobSpec{After: [][]byte{[]byte(odd)}, Hard: &pb.Wish{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
 	for _, write := range []func(*bufio.Writer){l.JobsText, l.HostsText, l.JobsXML, l.HostsXML} {
 		text := printed(write)
-		if strings.ContainsAny(text, "\x1b\x00\xff\u009b\r") {
+		if strings.ContainsAny(text, "\x1b\x00\u009b\r") || !utf8.ValidString(text) {
 			t.Errorf("control characters in %q", text)
 		}
 		if !strings.HasPrefix(text, "<?xml") {

@@ -46,7 +46,7 @@ func (f Form) queueHeading(out *bufio.Writer) {
 }
 
 func (f Form) queueText(out *bufio.Writer, q *pb.QueueStatus) {
-	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", f.QueueWidth, f.QueueWidth, instance(q), queueType(q), occupancy(q),
+	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", f.QueueWidth, f.QueueWidth, Instance(q), queueType(q), occupancy(q),
 		cmp.Or(f.load(q, 2), notAvailable), cli.Printable(cmp.Or(q.Arch, notAvailable)), QueueState(q))
 	for _, reason := range slices.Concat(f.alarms(q), f.errors(q)) {
 		fmt.Fprintf(out, "\t%s\n", cli.Printable(reason))

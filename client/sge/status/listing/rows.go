@@ -22,8 +22,6 @@ type Listing struct {
 	Queues []*pb.QueueStatus
 	Hosts  []*pb.HostStatus
 	Ended  []*pb.Ending
-	// Narrowed leaves out whatever runs outside Queues.
-	Narrowed bool
 }
 
 // Form is the choice of lines and columns.
@@ -69,7 +67,7 @@ func (r *row) time() *timestamppb.Timestamp { return cmp.Or(r.run.GetStarted(), 
 
 // usage is known for a whole run, and shown where its script is.
 func (r *row) usage() (detail.Usage, bool) {
-	if r.run.GetUsage() == nil || r.role == slave || r.queue != instance(r.run.Allocation.Shares[0]) {
+	if r.run.GetUsage() == nil || r.role == slave || r.queue != Instance(r.run.Allocation.Shares[0]) {
 		return detail.Usage{}, false
 	}
 	return detail.UsageOf(r.run.Usage), true
@@ -82,26 +80,25 @@ func (r *row) taskList() string {
 	return syntax.FormatTasks(r.tasks)
 }
 
-type placed interface {
+// Place is a queue instance, or a part of a run that lies in one.
+type Place interface {
 	GetQueue() string
 	GetHost() string
 }
 
-// Instance is the name of a queue instance.
-func Instance(q *pb.QueueStatus) string { return instance(q) }
-
-func instance(p placed) string { return p.GetQueue() + "@" + p.GetHost() }
+// Instance names a queue instance.
+func Instance(p Place) string { return p.GetQueue() + "@" + p.GetHost() }
 
 func number[N uint32 | uint64 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 func decimal(x float64, places int) string { return strconv.FormatFloat(x, 'f', places, 64) }
 
-// when gives text if the condition holds, and else nothing.
-func when(condition bool, text string) string {
+// when gives a value if the condition holds, and else the zero value.
+func when[T any](condition bool, value T) (chosen T) {
 	if condition {
-		return text
+		return value
 	}
-	return ""
+	return chosen
 }
 
 // prior maps a job's priority to the range from 0 to 1.
@@ -121,7 +118,7 @@ func (l *Listing) runs() []row {
 		for _, run := range job.Runs {
 			state := when(run.Deleted, "d") + when(len(run.Holds) > 0, "h") + when(run.Restarted, "R") +
 				cmp.Or(when(run.Suspended, "s"), when(run.QueueSuspended, "S"), "r")
-			r := row{job: job, run: run, state: state, prior: prior(job), slots: detail.Slots(run.Allocation), queue: instance(run.Allocation.Shares[0])}
+			r := row{job: job, run: run, state: state, prior: prior(job), slots: detail.Slots(run.Allocation), queue: Instance(run.Allocation.Shares[0])}
 			if job.Array {
 				r.tasks = oneTask(run.Task)
 			}
@@ -136,7 +133,7 @@ func (l *Listing) shares() map[string][]row {
 	rows := map[string][]row{}
 	for _, r := range l.runs() {
 		for i, share := range r.run.Allocation.Shares {
-			r.queue, r.slots = instance(share), share.Slots
+			r.queue, r.slots = Instance(share), share.Slots
 			if l.EachSlot {
 				rows[r.queue] = append(rows[r.queue], slotRows(r, i == 0)...)
 			} else {
@@ -168,22 +165,15 @@ func slotRows(r row, first bool) []row {
 
 // running has the rows of running jobs for a list that is not grouped by queue.
 func (l *Listing) running() []row {
-	if l.EachSlot {
-		var rows []row
-		shares := l.shares()
-		for _, q := range l.Queues {
-			rows = append(rows, shares[instance(q)]...)
-		}
-		return rows
-	}
-	if !l.Narrowed {
+	if !l.EachSlot {
 		return l.runs()
 	}
-	chosen := map[string]bool{}
+	var rows []row
+	shares := l.shares()
 	for _, q := range l.Queues {
-		chosen[instance(q)] = true
+		rows = append(rows, shares[Instance(q)]...)
 	}
-	return slices.DeleteFunc(l.runs(), func(r row) bool { return !chosen[r.queue] })
+	return rows
 }
 
 // pending has a row for the tasks of each job that show the same state.
@@ -224,6 +214,10 @@ func (l *Listing) finished() []row {
 		}
 		if e.Task > 0 {
 			rows[i].tasks = append(rows[i].tasks, oneTask(e.Task)...)
+		}
+		// Task 1 alone is how a job that is no array is deleted.
+		if slices.ContainsFunc(e.Unstarted, func(r *pb.Range) bool { return r.Last > 1 }) {
+			rows[i].tasks = append(rows[i].tasks, e.Unstarted...)
 		}
 	}
 	for i := range rows {

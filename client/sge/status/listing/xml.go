@@ -21,7 +21,7 @@ func (l *Listing) JobsXML(out *bufio.Writer) {
 			for _, q := range l.ShownQueues() {
 				w.Element("Queue-List", func(w markup.Writer) {
 					l.queueXML(w, q)
-					l.rowsXML(w, "running", shares[instance(q)])
+					l.rowsXML(w, "running", shares[Instance(q)])
 				})
 			}
 		})
@@ -33,7 +33,7 @@ func (l *Listing) JobsXML(out *bufio.Writer) {
 }
 
 func (f Form) queueXML(w markup.Writer, q *pb.QueueStatus) {
-	w.Text("name", instance(q))
+	w.Text("name", Instance(q))
 	w.Text("qtype", queueType(q))
 	w.Text("slots_used", number(q.Used))
 	w.Zeros("slots_resv")
