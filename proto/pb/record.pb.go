@@ -25,6 +25,96 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What one commit decided.
+type Records struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Records) Reset() {
+	*x = Records{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Records) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Records) ProtoMessage() {}
+
+func (x *Records) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Records.ProtoReflect.Descriptor instead.
+func (*Records) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Records) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+// What one commit ended, kept until the accounting files have it.
+type Endings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Endings       []*Ending              `protobuf:"bytes,1,rep,name=endings,proto3" json:"endings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Endings) Reset() {
+	*x = Endings{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Endings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Endings) ProtoMessage() {}
+
+func (x *Endings) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Endings.ProtoReflect.Descriptor instead.
+func (*Endings) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Endings) GetEndings() []*Ending {
+	if x != nil {
+		return x.Endings
+	}
+	return nil
+}
+
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
@@ -52,7 +142,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[0]
+	mi := &file_gridiron_v1_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -64,7 +154,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[0]
+	mi := &file_gridiron_v1_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -77,7 +167,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{0}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Record) GetTime() *timestamppb.Timestamp {
@@ -339,7 +429,7 @@ type Submitted struct {
 
 func (x *Submitted) Reset() {
 	*x = Submitted{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[1]
+	mi := &file_gridiron_v1_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +441,7 @@ func (x *Submitted) String() string {
 func (*Submitted) ProtoMessage() {}
 
 func (x *Submitted) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[1]
+	mi := &file_gridiron_v1_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +454,7 @@ func (x *Submitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submitted.ProtoReflect.Descriptor instead.
 func (*Submitted) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Submitted) GetJob() uint64 {
@@ -430,7 +520,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[2]
+	mi := &file_gridiron_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +532,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[2]
+	mi := &file_gridiron_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +545,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Terms) GetSpec() *JobSpec {
@@ -496,7 +586,7 @@ type Altered struct {
 
 func (x *Altered) Reset() {
 	*x = Altered{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[3]
+	mi := &file_gridiron_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +598,7 @@ func (x *Altered) String() string {
 func (*Altered) ProtoMessage() {}
 
 func (x *Altered) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[3]
+	mi := &file_gridiron_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +611,7 @@ func (x *Altered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Altered.ProtoReflect.Descriptor instead.
 func (*Altered) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Altered) GetJob() uint64 {
@@ -550,7 +640,7 @@ type HoldsChanged struct {
 
 func (x *HoldsChanged) Reset() {
 	*x = HoldsChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[4]
+	mi := &file_gridiron_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +652,7 @@ func (x *HoldsChanged) String() string {
 func (*HoldsChanged) ProtoMessage() {}
 
 func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[4]
+	mi := &file_gridiron_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +665,7 @@ func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsChanged.ProtoReflect.Descriptor instead.
 func (*HoldsChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HoldsChanged) GetJob() uint64 {
@@ -616,7 +706,7 @@ type ErrorsCleared struct {
 
 func (x *ErrorsCleared) Reset() {
 	*x = ErrorsCleared{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[5]
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +718,7 @@ func (x *ErrorsCleared) String() string {
 func (*ErrorsCleared) ProtoMessage() {}
 
 func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[5]
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +731,7 @@ func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorsCleared.ProtoReflect.Descriptor instead.
 func (*ErrorsCleared) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ErrorsCleared) GetJob() uint64 {
@@ -670,7 +760,7 @@ type Withdrawn struct {
 
 func (x *Withdrawn) Reset() {
 	*x = Withdrawn{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +772,7 @@ func (x *Withdrawn) String() string {
 func (*Withdrawn) ProtoMessage() {}
 
 func (x *Withdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +785,7 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
 func (*Withdrawn) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Withdrawn) GetJob() uint64 {
@@ -729,7 +819,7 @@ type SuspensionChanged struct {
 
 func (x *SuspensionChanged) Reset() {
 	*x = SuspensionChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +831,7 @@ func (x *SuspensionChanged) String() string {
 func (*SuspensionChanged) ProtoMessage() {}
 
 func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +844,7 @@ func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspensionChanged.ProtoReflect.Descriptor instead.
 func (*SuspensionChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SuspensionChanged) GetRun() uint64 {
@@ -782,7 +872,7 @@ type Stopping struct {
 
 func (x *Stopping) Reset() {
 	*x = Stopping{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +884,7 @@ func (x *Stopping) String() string {
 func (*Stopping) ProtoMessage() {}
 
 func (x *Stopping) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +897,7 @@ func (x *Stopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopping.ProtoReflect.Descriptor instead.
 func (*Stopping) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Stopping) GetRun() uint64 {
@@ -835,7 +925,7 @@ type PartEnded struct {
 
 func (x *PartEnded) Reset() {
 	*x = PartEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +937,7 @@ func (x *PartEnded) String() string {
 func (*PartEnded) ProtoMessage() {}
 
 func (x *PartEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +950,7 @@ func (x *PartEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnded.ProtoReflect.Descriptor instead.
 func (*PartEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PartEnded) GetHost() string {
@@ -888,7 +978,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +990,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +1003,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunEnded) GetRun() uint64 {
@@ -939,7 +1029,7 @@ type Configured struct {
 
 func (x *Configured) Reset() {
 	*x = Configured{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1041,7 @@ func (x *Configured) String() string {
 func (*Configured) ProtoMessage() {}
 
 func (x *Configured) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1054,7 @@ func (x *Configured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configured.ProtoReflect.Descriptor instead.
 func (*Configured) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Configured) GetChanges() []*Change {
@@ -988,7 +1078,7 @@ type QueueState struct {
 
 func (x *QueueState) Reset() {
 	*x = QueueState{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1090,7 @@ func (x *QueueState) String() string {
 func (*QueueState) ProtoMessage() {}
 
 func (x *QueueState) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1103,7 @@ func (x *QueueState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueState.ProtoReflect.Descriptor instead.
 func (*QueueState) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *QueueState) GetQueue() string {
@@ -1067,7 +1157,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1169,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1182,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -1143,7 +1233,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1245,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1258,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -1218,7 +1308,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1320,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1333,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -1374,7 +1464,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1476,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1489,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -1434,7 +1524,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1536,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1549,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -1506,7 +1596,7 @@ type StoredJob struct {
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1608,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1621,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -1666,7 +1756,7 @@ type StoredRun struct {
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1768,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1781,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -1789,7 +1879,11 @@ var File_gridiron_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/record.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\xb4\a\n" +
+	"\x18gridiron/v1/record.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"8\n" +
+	"\aRecords\x12-\n" +
+	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
+	"\aEndings\x12-\n" +
+	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xb4\a\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -1949,106 +2043,111 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_gridiron_v1_record_proto_goTypes = []any{
-	(*Record)(nil),                // 0: gridiron.v1.Record
-	(*Submitted)(nil),             // 1: gridiron.v1.Submitted
-	(*Terms)(nil),                 // 2: gridiron.v1.Terms
-	(*Altered)(nil),               // 3: gridiron.v1.Altered
-	(*HoldsChanged)(nil),          // 4: gridiron.v1.HoldsChanged
-	(*ErrorsCleared)(nil),         // 5: gridiron.v1.ErrorsCleared
-	(*Withdrawn)(nil),             // 6: gridiron.v1.Withdrawn
-	(*SuspensionChanged)(nil),     // 7: gridiron.v1.SuspensionChanged
-	(*Stopping)(nil),              // 8: gridiron.v1.Stopping
-	(*PartEnded)(nil),             // 9: gridiron.v1.PartEnded
-	(*RunEnded)(nil),              // 10: gridiron.v1.RunEnded
-	(*Configured)(nil),            // 11: gridiron.v1.Configured
-	(*QueueState)(nil),            // 12: gridiron.v1.QueueState
-	(*Enrolment)(nil),             // 13: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 14: gridiron.v1.Token
-	(*Row)(nil),                   // 15: gridiron.v1.Row
-	(*Counters)(nil),              // 16: gridiron.v1.Counters
-	(*Receipt)(nil),               // 17: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 18: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 19: gridiron.v1.StoredRun
-	nil,                           // 20: gridiron.v1.StoredRun.PartsEntry
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*User)(nil),                  // 22: gridiron.v1.User
-	(Hold)(0),                     // 23: gridiron.v1.Hold
-	(*JobSpec)(nil),               // 24: gridiron.v1.JobSpec
-	(*Range)(nil),                 // 25: gridiron.v1.Range
-	(*Verdict)(nil),               // 26: gridiron.v1.Verdict
-	(*Result)(nil),                // 27: gridiron.v1.Result
-	(Sequel)(0),                   // 28: gridiron.v1.Sequel
-	(*Change)(nil),                // 29: gridiron.v1.Change
-	(*Object)(nil),                // 30: gridiron.v1.Object
-	(*TaskError)(nil),             // 31: gridiron.v1.TaskError
-	(*Allocation)(nil),            // 32: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 33: gridiron.v1.Usage
+	(*Records)(nil),               // 0: gridiron.v1.Records
+	(*Endings)(nil),               // 1: gridiron.v1.Endings
+	(*Record)(nil),                // 2: gridiron.v1.Record
+	(*Submitted)(nil),             // 3: gridiron.v1.Submitted
+	(*Terms)(nil),                 // 4: gridiron.v1.Terms
+	(*Altered)(nil),               // 5: gridiron.v1.Altered
+	(*HoldsChanged)(nil),          // 6: gridiron.v1.HoldsChanged
+	(*ErrorsCleared)(nil),         // 7: gridiron.v1.ErrorsCleared
+	(*Withdrawn)(nil),             // 8: gridiron.v1.Withdrawn
+	(*SuspensionChanged)(nil),     // 9: gridiron.v1.SuspensionChanged
+	(*Stopping)(nil),              // 10: gridiron.v1.Stopping
+	(*PartEnded)(nil),             // 11: gridiron.v1.PartEnded
+	(*RunEnded)(nil),              // 12: gridiron.v1.RunEnded
+	(*Configured)(nil),            // 13: gridiron.v1.Configured
+	(*QueueState)(nil),            // 14: gridiron.v1.QueueState
+	(*Enrolment)(nil),             // 15: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 16: gridiron.v1.Token
+	(*Row)(nil),                   // 17: gridiron.v1.Row
+	(*Counters)(nil),              // 18: gridiron.v1.Counters
+	(*Receipt)(nil),               // 19: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 20: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 21: gridiron.v1.StoredRun
+	nil,                           // 22: gridiron.v1.StoredRun.PartsEntry
+	(*Ending)(nil),                // 23: gridiron.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*User)(nil),                  // 25: gridiron.v1.User
+	(Hold)(0),                     // 26: gridiron.v1.Hold
+	(*JobSpec)(nil),               // 27: gridiron.v1.JobSpec
+	(*Range)(nil),                 // 28: gridiron.v1.Range
+	(*Verdict)(nil),               // 29: gridiron.v1.Verdict
+	(*Result)(nil),                // 30: gridiron.v1.Result
+	(Sequel)(0),                   // 31: gridiron.v1.Sequel
+	(*Change)(nil),                // 32: gridiron.v1.Change
+	(*Object)(nil),                // 33: gridiron.v1.Object
+	(*TaskError)(nil),             // 34: gridiron.v1.TaskError
+	(*Allocation)(nil),            // 35: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 36: gridiron.v1.Usage
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
-	21, // 0: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
-	1,  // 1: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
-	3,  // 2: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
-	4,  // 3: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
-	5,  // 4: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	6,  // 5: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
-	19, // 6: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
-	7,  // 7: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
-	8,  // 8: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
-	9,  // 9: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
-	10, // 10: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
-	11, // 11: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
-	12, // 12: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	13, // 13: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	14, // 14: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	22, // 15: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	2,  // 16: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
-	23, // 17: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	24, // 18: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	2,  // 19: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
-	25, // 20: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	23, // 21: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	25, // 22: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	25, // 23: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	26, // 24: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
-	26, // 25: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	27, // 26: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	28, // 27: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
-	29, // 28: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	21, // 29: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	16, // 30: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	30, // 31: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	12, // 32: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	13, // 33: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	14, // 34: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	18, // 35: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	17, // 36: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	21, // 37: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	22, // 38: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	21, // 39: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	2,  // 40: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
-	25, // 41: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	25, // 42: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	25, // 43: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	25, // 44: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	25, // 45: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	25, // 46: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	31, // 47: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	19, // 48: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	32, // 49: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	21, // 50: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	21, // 51: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	20, // 52: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	26, // 53: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	21, // 54: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	21, // 55: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	33, // 56: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
+	23, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
+	24, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
+	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
+	6,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
+	7,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
+	8,  // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
+	21, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	9,  // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
+	10, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
+	11, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
+	12, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
+	13, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
+	14, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
+	15, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	16, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	25, // 17: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	4,  // 18: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
+	26, // 19: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	27, // 20: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
+	4,  // 21: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
+	28, // 22: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	26, // 23: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	28, // 24: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	28, // 25: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
+	29, // 26: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	29, // 27: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	30, // 28: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	31, // 29: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	32, // 30: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	24, // 31: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	18, // 32: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	33, // 33: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	14, // 34: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	15, // 35: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	16, // 36: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	20, // 37: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	19, // 38: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	24, // 39: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	25, // 40: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	24, // 41: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	4,  // 42: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	28, // 43: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	28, // 44: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	28, // 45: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	28, // 46: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	28, // 47: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	28, // 48: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	34, // 49: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	21, // 50: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	35, // 51: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	24, // 52: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	24, // 53: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	22, // 54: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	29, // 55: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	24, // 56: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	24, // 57: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	36, // 58: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -2061,7 +2160,7 @@ func file_gridiron_v1_record_proto_init() {
 	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_status_proto_init()
-	file_gridiron_v1_record_proto_msgTypes[0].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[2].OneofWrappers = []any{
 		(*Record_Submitted)(nil),
 		(*Record_Altered)(nil),
 		(*Record_HoldsChanged)(nil),
@@ -2078,7 +2177,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_TokenIssued)(nil),
 		(*Record_TokenSpent)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[15].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[17].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -2093,7 +2192,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -550,13 +550,15 @@ type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cause Cause                  `protobuf:"varint,1,opt,name=cause,proto3,enum=gridiron.v1.Cause" json:"cause,omitempty"`
 	Step  Step                   `protobuf:"varint,2,opt,name=step,proto3,enum=gridiron.v1.Step" json:"step,omitempty"`
-	// The command's status or, if a hook failed, the hook's. 128 + N after signal N.
+	// The command's status; 128 + N after signal N.
 	ExitStatus uint32 `protobuf:"varint,3,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	Signal     uint32 `protobuf:"varint,4,opt,name=signal,proto3" json:"signal,omitempty"`
 	// What happened, for people: who deleted it, which file could not be opened.
 	Detail string `protobuf:"bytes,5,opt,name=detail,proto3" json:"detail,omitempty"`
 	// The host that the cause lies with.
-	Host          string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
+	// The status of the hook that failed.
+	HookStatus    uint32 `protobuf:"varint,7,opt,name=hook_status,json=hookStatus,proto3" json:"hook_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,6 +633,13 @@ func (x *Verdict) GetHost() string {
 		return x.Host
 	}
 	return ""
+}
+
+func (x *Verdict) GetHookStatus() uint32 {
+	if x != nil {
+		return x.HookStatus
+	}
+	return 0
 }
 
 // One accounting record.
@@ -892,7 +901,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xbf\x01\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xe0\x01\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -900,7 +909,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"exitStatus\x12\x16\n" +
 	"\x06signal\x18\x04 \x01(\rR\x06signal\x12\x16\n" +
 	"\x06detail\x18\x05 \x01(\tR\x06detail\x12\x12\n" +
-	"\x04host\x18\x06 \x01(\tR\x04host\"\xfc\x05\n" +
+	"\x04host\x18\x06 \x01(\tR\x04host\x12\x1f\n" +
+	"\vhook_status\x18\a \x01(\rR\n" +
+	"hookStatus\"\xfc\x05\n" +
 	"\x06Ending\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +

@@ -1,0 +1,107 @@
+// Package place applies the allocation rules. It knows hosts only as numbers of free slots.
+package place
+
+import (
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Host is what one host can give a job.
+type Host struct {
+	Free int
+	// FreeAsFirst is what it can give if the script runs there; 0 if the script may not.
+	FreeAsFirst int
+}
+
+// Portion is so many slots on the host with that index. The script's host comes first.
+type Portion struct{ Host, Slots int }
+
+// Spread lays out the largest of counts that the rule allows and that is at
+// most limit, preferring earlier hosts. It gives nil if none of them fits.
+func Spread(rule site.Rule, counts []*pb.Range, limit int, hosts []Host) []Portion {
+	// usable is how much of a host's free slots the rule lets a job take.
+	usable := func(free int) int { return free }
+	unit := 1
+	if rule.Kind == site.FixedPerHost {
+		unit = rule.PerHost
+		usable = func(free int) int { return min(free/unit, 1) * unit }
+	}
+	total := 0
+	for _, host := range hosts {
+		total += usable(host.Free)
+	}
+	// reach is the most that a job gets if it starts on the host.
+	reach := func(host Host) int {
+		own := usable(host.FreeAsFirst)
+		if own == 0 || rule.Kind == site.OneHost {
+			return own
+		}
+		return own + total - usable(host.Free)
+	}
+
+	most := 0
+	for _, host := range hosts {
+		most = max(most, reach(host))
+	}
+	slots := largest(counts, min(most, limit), unit)
+	if slots == 0 {
+		return nil
+	}
+	first := 0
+	for reach(hosts[first]) < slots {
+		first++
+	}
+	room := []Portion{{first, usable(hosts[first].FreeAsFirst)}}
+	for i, host := range hosts {
+		if free := usable(host.Free); i != first && free > 0 && len(room) < slots {
+			room = append(room, Portion{i, free})
+		}
+	}
+	if rule.Kind == site.RoundRobin {
+		return deal(room, slots)
+	}
+	return fill(room, slots)
+}
+
+// largest finds the highest multiple of unit in counts, up to ceiling, or 0.
+func largest(counts []*pb.Range, ceiling, unit int) int {
+	best := 0
+	for _, r := range counts {
+		first, step := int(r.First), int(r.Step)
+		if first > ceiling {
+			continue
+		}
+		n := first + (min(int(r.Last), ceiling)-first)/step*step
+		for n >= first && n%unit != 0 {
+			n -= step
+		}
+		if n >= first {
+			best = max(best, n)
+		}
+	}
+	return best
+}
+
+// fill takes all of one host before the next.
+func fill(room []Portion, slots int) []Portion {
+	used := 0
+	for ; slots > 0; used++ {
+		room[used].Slots = min(room[used].Slots, slots)
+		slots -= room[used].Slots
+	}
+	return room[:used]
+}
+
+// deal takes one slot from each host in turn.
+func deal(room []Portion, slots int) []Portion {
+	dealt := make([]Portion, len(room))
+	for round := 1; slots > 0; round++ {
+		for i, free := range room {
+			if slots > 0 && free.Slots >= round {
+				dealt[i] = Portion{free.Host, round}
+				slots--
+			}
+		}
+	}
+	return dealt
+}

@@ -1,0 +1,129 @@
+package sched
+
+import (
+	"fmt"
+	"slices"
+
+	"gridiron/policy/resource"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// objection is why a job cannot use a queue instance. The zero value is none.
+type objection struct {
+	kind   pb.Obstacle_Kind
+	reason string
+}
+
+var notAskedFor = objection{pb.Obstacle_KIND_QUEUE, "the job asks for other queues"}
+
+// objection tests all that concerns one instance alone, apart from how much of it is free.
+func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s spot, o outlook) objection {
+	if reason := wrongType(r, environment, s.instance); reason != "" {
+		return objection{pb.Obstacle_KIND_QUEUE, reason}
+	}
+	for _, access := range [...]*site.Access{&s.instance.Access, &s.host.Access, &c.Site.GlobalHost.Access} {
+		if !access.AdmitsUser(r.user) {
+			return objection{pb.Obstacle_KIND_ACCESS, "its user lists keep the job's owner out"}
+		}
+		if !access.AdmitsProject(r.spec.Project) {
+			return objection{pb.Obstacle_KIND_ACCESS, "its project lists keep the job out"}
+		}
+	}
+	for _, request := range r.hard.resources {
+		view := o
+		if isConsumed(request) {
+			view.usages = nil // what is left of it is a matter of room
+		}
+		if reason := c.unmet(request, s, view); reason != "" {
+			return objection{pb.Obstacle_KIND_RESOURCE, reason}
+		}
+	}
+	for _, guard := range r.guards {
+		if _, asked := r.hard.find(guard.Name); asked || guard.Requestable != resource.Forced {
+			continue
+		}
+		if _, found := c.offer(guard, s, o); found {
+			return objection{pb.Obstacle_KIND_RESOURCE, "it takes only jobs that ask for " + guard.Name}
+		}
+	}
+	if reason := c.closed(s.instance); reason != "" && !o.ideal {
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
+	}
+	return objection{}
+}
+
+func wrongType(r *Request, environment *site.ParallelEnvironment, instance *site.Instance) string {
+	switch {
+	case environment != nil && !slices.Contains(instance.Environments, environment.Name):
+		return fmt.Sprintf("its pe_list lacks %q", environment.Name)
+	case r.spec.Session != nil && !instance.Interactive:
+		return "it takes no interactive jobs"
+	case r.spec.Session == nil && environment == nil && !instance.Batch:
+		return "it takes no serial batch jobs"
+	}
+	return ""
+}
+
+// closed says why an instance takes no job at all for now, or gives "".
+func (c *Cluster) closed(instance *site.Instance) string {
+	condition, state := c.Hosts[instance.Host], c.Queues[instance.InstanceName]
+	switch {
+	case condition == nil || !condition.Connected:
+		return "its host is out of reach"
+	case condition.Sickness != "" || state.GetError() != "":
+		return "it is in the error state"
+	case state.GetDisabled():
+		return "it is disabled"
+	case state.GetSuspended():
+		return "it is suspended"
+	case len(instance.Thresholds) > 0 && len(c.Alarms(instance)) > 0:
+		return "its host is overloaded"
+	}
+	return ""
+}
+
+func (c *Cluster) picks(patterns []site.QueuePattern, instance *site.Instance) bool {
+	return slices.ContainsFunc(patterns, func(p site.QueuePattern) bool { return c.Site.Picks(p, instance.InstanceName) })
+}
+
+// wanted reports whether the job's queue list lets it use the instance.
+func (c *Cluster) wanted(w wish, instance *site.Instance) bool {
+	return len(w.queues) == 0 || c.picks(w.queues, instance)
+}
+
+// misses counts the wishes that a spot does not meet.
+func (c *Cluster) misses(w wish, s spot, o outlook) int {
+	count := 0
+	if !c.wanted(w, s.instance) {
+		count++
+	}
+	for _, request := range w.resources {
+		if c.unmet(request, s, o) != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// Meets reports whether an instance, or without one a host, now has the queue names and resources that a request asks for.
+func (c *Cluster) Meets(r *Request, host *site.Host, instance *site.Instance) bool {
+	return (instance != nil || len(r.hard.queues) == 0) && c.misses(r.hard, spot{host, instance}, c.present()) == 0
+}
+
+// Suits reports whether some part of a job could ever run in an instance.
+func (c *Cluster) Suits(r *Request, instance *site.Instance) bool {
+	s := spot{c.Site.Hosts[instance.Host], instance}
+	return (c.wanted(r.hard, instance) || c.picks(r.masters, instance)) &&
+		slices.ContainsFunc(r.choices(), func(environment *site.ParallelEnvironment) bool {
+			return c.objection(r, environment, s, outlook{ideal: true}) == objection{}
+		})
+}
+
+// choices lists the environments to try. A job that needs none has the one choice nil.
+func (r *Request) choices() []*site.ParallelEnvironment {
+	if r.environments == nil {
+		return []*site.ParallelEnvironment{nil}
+	}
+	return r.environments
+}

@@ -1,0 +1,96 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gridiron/policy/place"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// namedPlaces is how many of an obstacle's places are given by name.
+const namedPlaces = 5
+
+// notes collects a search's objections where they arise. A nil one collects nothing.
+type notes struct{ places map[objection][]string }
+
+func (n *notes) add(instance *site.Instance, o objection) {
+	if n == nil {
+		return
+	}
+	places := n.places[o]
+	if instance != nil {
+		places = append(places, instance.String())
+	}
+	n.places[o] = places
+}
+
+// addShape tells of slots that are free but do not make up what the job asks for.
+func (n *notes) addShape(s *search, hosts []place.Host) {
+	if n == nil || len(hosts) == 0 {
+		return
+	}
+	total, widest, leads := 0, 0, false
+	for _, host := range hosts {
+		total, widest, leads = total+host.Free, max(widest, host.Free), leads || host.FreeAsFirst > 0
+	}
+	needs := fmt.Sprintf("the job needs %d slots", FewestSlots(s.request.spec))
+	switch e := s.environment; {
+	case !leads:
+		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, "no place that could run the job's script has room for it"})
+		return
+	case e == nil:
+		needs += ", in its chunks"
+	case e.Rule.Kind == site.OneHost:
+		needs += fmt.Sprintf(" on one host (parallel environment %q)", e.Name)
+	case e.Rule.Kind == site.FixedPerHost:
+		needs += fmt.Sprintf(", exactly %d on each host (parallel environment %q)", e.Rule.PerHost, e.Name)
+	default:
+		needs += fmt.Sprintf(" (parallel environment %q)", e.Name)
+	}
+	n.add(nil, objection{pb.Obstacle_KIND_SLOTS,
+		fmt.Sprintf("%s; it can have %d, on %d hosts, and at most %d on one", needs, total, len(hosts), widest)})
+}
+
+// obstacles gives what keeps a request from fitting, or nil if it fits.
+func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
+	n := &notes{map[objection][]string{}}
+	if c.fit(r, o, nil) != nil || c.fit(r, o, n) != nil {
+		return nil
+	}
+	if len(n.places) > 1 {
+		delete(n.places, notAskedFor) // the owner knows
+	}
+	if len(n.places) == 0 {
+		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: "no queue has an execution host"}}
+	}
+	var obstacles []*pb.Obstacle
+	for objected, places := range n.places {
+		slices.Sort(places)
+		places = slices.Compact(places)
+		obstacles = append(obstacles, &pb.Obstacle{
+			Kind: objected.kind, Reason: objected.reason, Places: places[:min(len(places), namedPlaces)], PlaceCount: uint32(len(places)),
+		})
+	}
+	slices.SortFunc(obstacles, func(a, b *pb.Obstacle) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Reason, b.Reason)) })
+	return obstacles
+}
+
+// Never says why not even an idle cluster with every host up could run the job, or gives nil.
+func (c *Cluster) Never(r *Request) []*pb.Obstacle { return c.obstacles(r, outlook{ideal: true}) }
+
+// NotNow says why the job does not fit into what is free, or gives nil.
+func (c *Cluster) NotNow(r *Request) []*pb.Obstacle {
+	if c.atRunLimit(r.user) {
+		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY,
+			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", c.Site.Scheduler.MaxUserRuns)}}
+	}
+	return c.obstacles(r, c.present())
+}
+
+func (c *Cluster) atRunLimit(user *pb.User) bool {
+	limit := c.Site.Scheduler.MaxUserRuns
+	return limit > 0 && c.users[user.Name].runs >= limit
+}

@@ -1,0 +1,104 @@
+package sched
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// limitResource is a pair of resources, h_NAME and s_NAME, that limit a running job.
+type limitResource struct {
+	hard, soft string
+	kind       pb.Limit_Kind
+	// perSlot limits are multiplied by the job's slots on the host.
+	perSlot bool
+	// zeroIsNone marks those where asking for 0, at which no job could run, is asking for nothing.
+	zeroIsNone bool
+}
+
+var limitResources = []limitResource{
+	{"h_rt", "s_rt", pb.Limit_KIND_RUN_TIME, false, true},
+	{"h_cpu", "s_cpu", pb.Limit_KIND_CPU_TIME, true, true},
+	{"h_vmem", "s_vmem", pb.Limit_KIND_MEMORY, true, true},
+	{"h_rss", "s_rss", pb.Limit_KIND_MEMORY, true, true},
+	{"h_data", "s_data", pb.Limit_KIND_DATA, true, true},
+	{"h_stack", "s_stack", pb.Limit_KIND_STACK, false, true},
+	{"h_core", "s_core", pb.Limit_KIND_CORE, false, false},
+	{"h_fsize", "s_fsize", pb.Limit_KIND_FILE_SIZE, false, false},
+	{"h_memorylocked", "s_memorylocked", pb.Limit_KIND_LOCKED_MEMORY, false, false},
+	{"h_descriptors", "s_descriptors", pb.Limit_KIND_DESCRIPTORS, false, true},
+	{"h_maxproc", "s_maxproc", pb.Limit_KIND_PROCESSES, false, true},
+}
+
+func isLimit(name string) bool {
+	return slices.ContainsFunc(limitResources, func(l limitResource) bool { return name == l.hard || name == l.soft })
+}
+
+// Limits gives what holds for a run on one of its hosts.
+func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*pb.Limit {
+	here := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
+	slots := float64(Slots(&pb.Allocation{Shares: here}))
+	var limits []*pb.Limit
+	for _, l := range limitResources {
+		shares := here
+		if l.kind == pb.Limit_KIND_RUN_TIME {
+			shares = allocation.Shares
+		}
+		for _, name := range [...]string{l.hard, l.soft} {
+			value, set := c.limit(r, name, l.zeroIsNone, shares)
+			if !set {
+				continue
+			}
+			if l.perSlot {
+				value *= slots
+			}
+			whole := uint64(math.MaxUint64)
+			if value < math.MaxInt64 {
+				whole = uint64(max(value, 0))
+			}
+			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole})
+			if l.hard == "h_vmem" && c.Site.Hosts[host].Settings.LimitAddressSpace {
+				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
+			}
+		}
+	}
+	return limits
+}
+
+// limit is what the job asks for or is charged, else the lowest that its queues set, else what the host's settings do.
+func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, shares []*pb.Share) (float64, bool) {
+	lowest := resource.Infinity.Number
+	for _, s := range shares {
+		if value, found := c.Site.Instance(InstanceOf(s)).Values[name]; found {
+			lowest = min(lowest, value.Number)
+		}
+	}
+	for _, asked := range [...]wish{r.hard, {resources: r.consumed}} {
+		if request, found := asked.find(name); found && (request.Number > 0 || !zeroIsNone) {
+			return min(request.Number, lowest), true
+		}
+	}
+	if !math.IsInf(lowest, 1) {
+		return lowest, true
+	}
+	value, found := c.Site.Hosts[shares[0].Host].Settings.Limits[name]
+	return value.Number, found
+}
+
+// longestRun keeps a limit within what a time.Duration holds.
+const longestRun = 100 * 365 * 24 * time.Hour
+
+// runTime is how long a run can last.
+func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) (time.Duration, bool) {
+	longest := longestRun.Seconds()
+	if hard, set := c.limit(r, "h_rt", true, allocation.Shares); set {
+		longest = min(longest, hard)
+	}
+	if soft, set := c.limit(r, "s_rt", true, allocation.Shares); set {
+		longest = min(longest, soft+c.Site.Instance(InstanceOf(allocation.Shares[0])).Notice.Seconds())
+	}
+	return time.Duration(longest * float64(time.Second)), longest < longestRun.Seconds()
+}

@@ -1,0 +1,184 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"gridiron/policy/resource"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Offer is how much of a resource a place has, and what decides that.
+type Offer struct {
+	*resource.Definition
+	resource.Value
+	Level  pb.Offer_Level
+	Source pb.Offer_Source
+}
+
+func (o Offer) String() string {
+	if o.Type.Numeric() {
+		return o.Name + "=" + o.Type.Format(o.Number)
+	}
+	return o.Name + "=" + o.Text
+}
+
+// spot is a queue instance on its host, a host alone or, with neither, the cluster.
+type spot struct {
+	host     *site.Host
+	instance *site.Instance
+}
+
+// tier is one level of a spot, with its configured values.
+type tier struct {
+	kind   pb.Offer_Level
+	at     level
+	values map[string]resource.Value
+}
+
+func (c *Cluster) globalTier() tier { return tier{pb.Offer_LEVEL_GLOBAL, level{}, c.Site.GlobalHost.Values} }
+
+func hostTier(h *site.Host) tier { return tier{pb.Offer_LEVEL_HOST, level{host: h.Name}, h.Values} }
+
+func queueTier(i *site.Instance) tier {
+	return tier{pb.Offer_LEVEL_QUEUE, level{queue: i.Queue, host: i.Host}, i.Values}
+}
+
+// configured is what the tier's own settings offer: for a consumable, what is left.
+func (t tier) configured(d *resource.Definition, o outlook) (Offer, bool) {
+	value, found := t.values[d.Name]
+	offer := Offer{d, value, t.kind, pb.Offer_SOURCE_FIXED}
+	// A queue's limits bound each job; they are not shared among them.
+	if found && d.Consumption != resource.NotConsumed && (t.kind != pb.Offer_LEVEL_QUEUE || !isLimit(d.Name)) {
+		offer.Source = pb.Offer_SOURCE_CONSUMABLE
+		offer.Number -= o.used(t.at, d.Name)
+	}
+	return offer, found
+}
+
+// ceilings gives, for each load value that varies, what it is at best.
+var ceilings = map[string]string{"mem_free": "mem_total", "swap_free": "swap_total", "virtual_free": "virtual_total"}
+
+func (c *Cluster) load(d *resource.Definition, host string, o outlook) (Offer, bool) {
+	name := d.Name
+	if ceiling, varies := ceilings[name]; varies && o.ideal {
+		name = ceiling
+	}
+	var value resource.Value
+	found := false
+	if condition := c.Hosts[host]; condition != nil {
+		value, found = condition.Load[name]
+	}
+	if o.ideal && d.Relation == resource.AtLeast {
+		value.Number = 0 // these measure how busy a host is
+	}
+	return Offer{d, value, pb.Offer_LEVEL_HOST, pb.Offer_SOURCE_LOAD}, found
+}
+
+// offer finds the value that decides: the tightest of those that can be
+// ordered, and of other kinds the one that is set closest to the queue.
+func (c *Cluster) offer(d *resource.Definition, s spot, o outlook) (best Offer, found bool) {
+	consider := func(next Offer, exists bool) {
+		ordered := d.Type.Numeric() && d.Relation != resource.Equal && d.Relation != resource.NotEqual
+		if exists && (!found || !ordered || d.Relation.Holds(next.Number, best.Number)) {
+			best, found = next, true
+		}
+	}
+	consider(c.globalTier().configured(d, o))
+	if s.host != nil {
+		consider(c.load(d, s.host.Name, o))
+		consider(hostTier(s.host).configured(d, o))
+	}
+	if s.instance != nil {
+		consider(queueTier(s.instance).configured(d, o))
+	}
+	return best, found
+}
+
+// unmet says why the spot does not satisfy a request, or gives "".
+func (c *Cluster) unmet(request resource.Request, s spot, o outlook) string {
+	offer, found := c.offer(request.Definition, s, o)
+	switch {
+	case found && request.MetBy(offer.Value):
+		return ""
+	case found:
+		return fmt.Sprintf("the job asks for %s=%s, and it offers only %s", request.Name, request.Text, offer)
+	case request.Number == 0 && (request.Type == resource.Bool || isConsumed(request)):
+		return ""
+	case o.ideal && s.host != nil && c.Hosts[s.host.Name] == nil:
+		return "" // it may yet report the value
+	}
+	return fmt.Sprintf("the job asks for %s, which it does not offer", request.Name)
+}
+
+// Offers lists, by name, all that a queue instance offers now. With no
+// instance it lists what the host offers, and with neither what the cluster does.
+func (c *Cluster) Offers(host *site.Host, instance *site.Instance) []Offer {
+	var offers []Offer
+	for name, definition := range c.Site.Resources {
+		if name != definition.Name {
+			continue
+		}
+		if offer, found := c.offer(definition, spot{host, instance}, c.present()); found {
+			offers = append(offers, offer)
+		}
+	}
+	slices.SortFunc(offers, func(a, b Offer) int { return cmp.Compare(a.Name, b.Name) })
+	return offers
+}
+
+// Alarms lists the load thresholds that an instance is past.
+func (c *Cluster) Alarms(instance *site.Instance) []string {
+	var alarms []string
+	for name, threshold := range instance.Thresholds {
+		if load, found := c.load(c.Site.Resources[name], instance.Host, outlook{}); found && load.Relation.Holds(load.Number, threshold.Number) {
+			alarms = append(alarms, fmt.Sprintf("%s against a threshold of %s", load, threshold.Text))
+		}
+	}
+	slices.Sort(alarms)
+	return alarms
+}
+
+const unlimited = math.MaxInt32
+
+// room is how many slots a job can have at one level, and what bounds that.
+type room struct {
+	slots int
+	// hostsScript is false if what the job needs once, beside its script, is missing.
+	hostsScript bool
+	scarce      string
+}
+
+func (r *room) bound(slots int, by string) {
+	if slots < r.slots {
+		r.slots, r.scarce = slots, by
+	}
+}
+
+// room works out what the consumables of one tier leave for a request.
+func (t tier) room(r *Request, o outlook) room {
+	free := room{slots: unlimited, hostsScript: true}
+	for _, request := range r.consumed {
+		offer, found := t.configured(request.Definition, o)
+		switch {
+		case !found || offer.Source != pb.Offer_SOURCE_CONSUMABLE || math.IsInf(offer.Number, 1):
+		case request.Relation == resource.Exclusive:
+			if o.used(t.at, site.Slots) > 0 {
+				free.bound(0, request.Name)
+			}
+		case request.Consumption == resource.PerSlot:
+			free.bound(int(min(max(offer.Number, 0)/request.Number+dust, unlimited)), request.Name)
+		case offer.Number+dust < request.Number:
+			free.hostsScript, free.scarce = false, request.Name
+		}
+	}
+	for _, guard := range r.guards {
+		if _, found := t.values[guard.Name]; found && guard.Relation == resource.Exclusive && o.used(t.at, guard.Name) > 0 {
+			free.bound(0, guard.Name)
+		}
+	}
+	return free
+}

@@ -1,0 +1,228 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gridiron/policy/place"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// search looks for one allocation in one parallel environment, or in none.
+type search struct {
+	*Cluster
+	request     *Request
+	outlook     outlook
+	environment *site.ParallelEnvironment
+	notes       *notes // nil unless somebody asked why
+}
+
+// candidate is a host on which the job could have something.
+type candidate struct {
+	host *site.Host
+	room
+	queues []opening // the preferred first
+	busy   float64   // the share of its slots that is taken
+}
+
+// opening is a queue instance in which the job could have something.
+type opening struct {
+	*site.Instance
+	room
+	// scriptOnly marks an instance that the job names only for its script.
+	scriptOnly bool
+	misses     int
+}
+
+// fit finds the allocation with the most slots, or nil.
+func (c *Cluster) fit(r *Request, o outlook, n *notes) *pb.Allocation {
+	var best *pb.Allocation
+	for _, environment := range r.choices() {
+		if found := (&search{c, r, o, environment, n}).run(); Slots(found) > Slots(best) {
+			best = found
+		}
+	}
+	return best
+}
+
+func (s *search) run() *pb.Allocation {
+	limit := s.clusterWideLimit()
+	if limit == 0 {
+		return nil
+	}
+	candidates := s.candidates()
+	hosts := make([]place.Host, len(candidates))
+	for i, c := range candidates {
+		hosts[i] = c.capacity()
+	}
+	portions := s.portions(limit, candidates, hosts)
+	if portions == nil {
+		s.notes.addShape(s, hosts)
+		return nil
+	}
+	allocation := &pb.Allocation{Demands: s.request.demands()}
+	if s.environment != nil {
+		allocation.ParallelEnvironment = s.environment.Name
+	}
+	for i, portion := range portions {
+		allocation.Shares = append(allocation.Shares, candidates[portion.Host].shares(portion.Slots, i == 0)...)
+	}
+	return allocation
+}
+
+// clusterWideLimit is the most slots that the job may have anywhere, or 0 if that is too few.
+func (s *search) clusterWideLimit() int {
+	fewest := FewestSlots(s.request.spec)
+	global := s.globalTier().room(s.request, s.outlook)
+	if global.slots < fewest || !global.hostsScript {
+		s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster as a whole has too little " + global.scarce})
+		return 0
+	}
+	e := s.environment
+	if e == nil {
+		return global.slots
+	}
+	if !e.Access.AdmitsUser(s.request.user) {
+		s.notes.add(nil, objection{pb.Obstacle_KIND_ACCESS, fmt.Sprintf("the user lists of parallel environment %q keep the job's owner out", e.Name)})
+		return 0
+	}
+	left := e.Slots - int(s.outlook.used(level{environment: e.Name}, site.Slots))
+	if left < fewest {
+		s.notes.add(nil, objection{pb.Obstacle_KIND_SLOTS,
+			fmt.Sprintf("parallel environment %q has %d of its %d slots free, and the job needs %d", e.Name, max(left, 0), e.Slots, fewest)})
+		return 0
+	}
+	return min(global.slots, left)
+}
+
+// candidates lists the hosts worth trying, the best first.
+func (s *search) candidates() []candidate {
+	var found []candidate
+	for _, host := range s.Site.Hosts {
+		c := candidate{host: host, room: hostTier(host).room(s.request, s.outlook)}
+		slots := 0
+		for _, instance := range host.Instances {
+			slots += instance.Slots
+			if o, objected := s.opening(&c, instance); objected == (objection{}) {
+				c.queues = append(c.queues, o)
+			} else {
+				s.notes.add(instance, objected)
+			}
+		}
+		if c.queues != nil {
+			slices.SortStableFunc(c.queues, func(a, b opening) int { return cmp.Compare(a.misses, b.misses) })
+			c.busy = s.outlook.used(level{host: host.Name}, site.Slots) / float64(slots)
+			found = append(found, c)
+		}
+	}
+	slices.SortFunc(found, func(a, b candidate) int {
+		first, second := cmp.Compare(a.busy, b.busy), cmp.Compare(a.queues[0].SeqNo, b.queues[0].SeqNo)
+		if s.Site.Scheduler.BySeqNo {
+			first, second = second, first
+		}
+		return cmp.Or(cmp.Compare(a.queues[0].misses, b.queues[0].misses), first, second, cmp.Compare(a.host.Name, b.host.Name))
+	})
+	return found
+}
+
+func (s *search) opening(c *candidate, instance *site.Instance) (opening, objection) {
+	r, at := s.request, spot{c.host, instance}
+	o := opening{Instance: instance, room: queueTier(instance).room(r, s.outlook), scriptOnly: !s.wanted(r.hard, instance)}
+	o.bound(c.slots, c.scarce)
+	if o.slots == 0 && s.notes == nil {
+		return o, objection{kind: pb.Obstacle_KIND_SLOTS} // the usual case in a busy cluster, so spare the rest
+	}
+	if len(r.masters) > 0 && !s.picks(r.masters, instance) {
+		o.hostsScript = false
+	}
+	if o.scriptOnly && (len(r.masters) == 0 || !o.hostsScript) {
+		return o, notAskedFor
+	}
+	if objected := s.objection(r, s.environment, at, s.outlook); objected != (objection{}) {
+		return o, objected
+	}
+	switch {
+	case o.slots == 0 && o.scarce == site.Slots:
+		return o, objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
+	case o.slots == 0:
+		return o, objection{pb.Obstacle_KIND_RESOURCE, "it has too little " + o.scarce + " left"}
+	}
+	o.misses = s.misses(r.soft, at, s.outlook)
+	return o, objection{}
+}
+
+// scriptQueue is the index of the instance that would run the script, or -1.
+// One that is named only for the script is best, since it adds a slot.
+func (c *candidate) scriptQueue() int {
+	if !c.hostsScript {
+		return -1
+	}
+	if i := slices.IndexFunc(c.queues, func(o opening) bool { return o.scriptOnly }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(c.queues, func(o opening) bool { return o.hostsScript })
+}
+
+func (c *candidate) capacity() place.Host {
+	free := 0
+	for _, o := range c.queues {
+		if !o.scriptOnly {
+			free += o.slots
+		}
+	}
+	capacity := place.Host{Free: min(free, c.slots)}
+	if i := c.scriptQueue(); i >= 0 && c.queues[i].scriptOnly {
+		capacity.FreeAsFirst = min(free+1, c.slots)
+	} else if i >= 0 {
+		capacity.FreeAsFirst = capacity.Free
+	}
+	return capacity
+}
+
+// shares divides a host's slots among its queues.
+func (c *candidate) shares(slots int, first bool) []*pb.Share {
+	var shares []*pb.Share
+	take := func(o opening, most int) {
+		if n := min(slots, most); n > 0 {
+			shares = append(shares, &pb.Share{Queue: o.Queue, Host: o.Host, Slots: uint32(n)})
+			slots -= n
+		}
+	}
+	script := -1
+	if first {
+		script = c.scriptQueue()
+		if o := c.queues[script]; o.scriptOnly {
+			take(o, 1)
+		} else {
+			take(o, o.slots)
+		}
+	}
+	for i, o := range c.queues {
+		if i != script && !o.scriptOnly {
+			take(o, o.slots)
+		}
+	}
+	return shares
+}
+
+var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
+
+func (s *search) portions(limit int, candidates []candidate, hosts []place.Host) []place.Portion {
+	parallelism := s.request.spec.Parallelism
+	switch {
+	case parallelism == nil:
+		return place.Spread(site.Rule{Kind: site.OneHost}, oneSlot, limit, hosts)
+	case s.environment != nil:
+		return place.Spread(s.environment.Rule, parallelism.Slots, limit, hosts)
+	}
+	chunks := make([]place.Chunk, len(parallelism.Chunks))
+	for i, chunk := range parallelism.Chunks {
+		chunks[i] = place.Chunk{Hosts: int(chunk.Hosts), Slots: int(chunk.SlotsPerHost), Suits: func(host int) bool {
+			c := candidates[host]
+			return s.misses(wish{resources: s.request.chunks[i]}, spot{c.host, c.queues[0].Instance}, s.outlook) == 0
+		}}
+	}
+	return place.Chunks(chunks, hosts)
+}
