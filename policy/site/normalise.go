@@ -3,6 +3,7 @@ package site
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -97,6 +98,8 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 	return attribute.join(items), nil
 }
 
+var commentOrFold = regexp.MustCompile(`(^|[ ,])#|\\([ ,]|$)`)
+
 // checkText refuses what a file could not give back.
 func checkText(kind pb.Kind, text string) error {
 	switch {
@@ -106,7 +109,7 @@ func checkText(kind pb.Kind, text string) error {
 		return fmt.Errorf("%+q holds a character that does not print", text)
 	case kind == pb.Kind_KIND_QUEUE && strings.ContainsAny(text, "[]"):
 		return fmt.Errorf("%q holds a bracket: values for single hosts are written VALUE,[HOST=VALUE]", text)
-	case strings.Contains(" "+text, " #") || strings.Contains(text, ",#") || strings.HasSuffix(strings.TrimRight(text, ", "), `\`):
+	case commentOrFold.MatchString(text):
 		return fmt.Errorf("%q would be read as a comment or a folded line", text)
 	}
 	return nil

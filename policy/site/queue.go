@@ -27,9 +27,9 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{"load_thresholds", "np_load_avg=1.75", values(&q.Thresholds), "Load values at which it takes no more jobs."},
 		{"suspend_thresholds", None, unsupported(), "Load values at which its jobs are suspended."},
 		{"nsuspend", "1", count(nil).ignored(), "How many jobs a threshold suspends at a time."},
-		{"suspend_interval", "00:05:00", typed(nil, resource.Time).ignored(), "The time between such suspensions."},
+		{"suspend_interval", "00:05:00", typed(resource.Time).ignored(), "The time between such suspensions."},
 		{"priority", "0", integer(&q.Nice, -20, 20), "The nice value of its jobs."},
-		{"min_cpu_interval", "00:05:00", typed(nil, resource.Time).ignored(), "The time between checkpoints."},
+		{"min_cpu_interval", "00:05:00", typed(resource.Time).ignored(), "The time between checkpoints."},
 		{"processors", "UNDEFINED", unsupported(), "The processor set of its jobs."},
 		{"qtype", "BATCH INTERACTIVE", flags([]string{"BATCH", "INTERACTIVE"}, &q.Batch, &q.Interactive), "The kinds of serial job that it takes."},
 		{"ckpt_list", None, unsupported().separatedBy(" "), "Its checkpoint environments."},
@@ -59,8 +59,8 @@ func queueAttributes(q *queueDraft) []Attribute {
 	for _, limit := range limits {
 		if limit.inQueue {
 			table = append(table,
-				Attribute{"s_" + limit.name, resource.Infinity.Text, typed(nil, limit.of), "The soft limit on " + limit.what + "."},
-				Attribute{"h_" + limit.name, resource.Infinity.Text, typed(nil, limit.of), "The hard limit on " + limit.what + "."})
+				Attribute{"s_" + limit.name, resource.Infinity.Text, typed(limit.of), "The soft limit on " + limit.what + "."},
+				Attribute{"h_" + limit.name, resource.Infinity.Text, typed(limit.of), "The hard limit on " + limit.what + "."})
 		}
 	}
 	for i := range table {

@@ -12,7 +12,7 @@ import (
 
 func settingsAttributes(s *Settings) []Attribute {
 	const none = "none"
-	text, interval, amount := word(nil).ignored(), typed(nil, resource.Time).ignored(), count(nil).ignored()
+	text, interval, amount := word(nil).ignored(), typed(resource.Time).ignored(), count(nil).ignored()
 	return []Attribute{
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
 		{"mailer", none, optionalPath(&s.Mailer).perHost(), "A program that is called as mail(1) is. With none, sendmail is used."},
@@ -96,9 +96,9 @@ func (s *Settings) setExecdParams(c *compiler, text string) error {
 func schedulerAttributes(s *Scheduler) []Attribute {
 	const (
 		helpEvents = "Scheduling follows each event at once."
-		helpWeight = "A weight in a job's priority."
+		helpFactor = "A weight in a job's priority."
 	)
-	text, interval, amount := word(nil).ignored(), typed(nil, resource.Time).ignored(), count(nil).ignored()
+	text, interval, amount := word(nil).ignored(), typed(resource.Time).ignored(), count(nil).ignored()
 	weight, truth := number(nil).ignored(), boolean(new(bool)).ignored()
 	return []Attribute{
 		{"algorithm", "default", unsupported(), "There is only one."},
@@ -116,10 +116,10 @@ func schedulerAttributes(s *Scheduler) []Attribute {
 		{"halftime", "168", amount, "The hours in which past usage halves."},
 		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").ignored(), "What counts as usage."},
 		{"compensation_factor", "5.000000", weight, "How far the share tree makes up for the past."},
-		{"weight_user", "0.250000", weight, helpWeight},
-		{"weight_project", "0.250000", weight, helpWeight},
-		{"weight_department", "0.250000", weight, helpWeight},
-		{"weight_job", "0.250000", weight, helpWeight},
+		{"weight_user", "0.250000", weight, helpFactor},
+		{"weight_project", "0.250000", weight, helpFactor},
+		{"weight_department", "0.250000", weight, helpFactor},
+		{"weight_job", "0.250000", weight, helpFactor},
 		{"weight_tickets_functional", "0", amount, "The tickets of the functional policy."},
 		{"weight_tickets_share", "0", amount, "The tickets of the share tree."},
 		{"share_override_tickets", "TRUE", truth, "Whether jobs divide their override tickets."},
@@ -129,11 +129,11 @@ func schedulerAttributes(s *Scheduler) []Attribute {
 		{"max_pending_tasks_per_job", "50", amount, "How many tasks of an array get tickets."},
 		{"halflife_decay_list", "none", text, "The halftime of each kind of usage."},
 		{"policy_hierarchy", "OFS", text, "The order of the ticket policies."},
-		{"weight_ticket", "0.010000", weight, helpWeight},
-		{"weight_waiting_time", "0.000000", weight, helpWeight},
-		{"weight_deadline", "3600000.000000", weight, helpWeight},
-		{"weight_urgency", "0.100000", weight, helpWeight},
-		{"weight_priority", "1.000000", weight, helpWeight},
+		{"weight_ticket", "0.010000", weight, helpFactor},
+		{"weight_waiting_time", "0.000000", weight, helpFactor},
+		{"weight_deadline", "3600000.000000", weight, helpFactor},
+		{"weight_urgency", "0.100000", weight, helpFactor},
+		{"weight_priority", "1.000000", weight, helpFactor},
 		{"max_reservation", "0", amount, "How many jobs are reserved for."},
 		{"default_duration", "INFINITY", interval, "The run time of jobs that state none."},
 	}

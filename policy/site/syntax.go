@@ -45,7 +45,8 @@ func integer[N int | uint32](into *N, least, most int64) Syntax {
 
 func count(into *int) Syntax { return integer(into, 0, math.MaxInt32) }
 
-func typed(into *resource.Value, of resource.Type) Syntax { return scalar(into, of.Parse) }
+// typed only checks a value.
+func typed(of resource.Type) Syntax { return scalar(nil, of.Parse) }
 
 func number(into *float64) Syntax {
 	return scalar(into, func(text string) (float64, error) {
@@ -140,7 +141,7 @@ func hook(into *Hook) Syntax {
 			parsed.User, command = user, "/"+rest
 		}
 		if !strings.HasPrefix(command, "/") {
-			return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH ARGUMENT...`, text)
+			return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH [ARGUMENTS]`, text)
 		}
 		parsed.Words = strings.Fields(command)
 		return parsed, nil

@@ -172,13 +172,16 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 		return "", fmt.Errorf("%q is not a valid list attribute value for %s: use -rattr", given, e.verb.option())
 	}
 	items := site.Items(current)
+	places := map[string]int{}
+	for i, item := range items {
+		places[e.storedName(a.ItemName(item))] = i
+	}
 	for _, item := range site.Items(given) {
 		name := e.storedName(a.ItemName(item))
-		i := slices.IndexFunc(items, func(other string) bool { return e.storedName(a.ItemName(other)) == name })
-		switch {
-		case i < 0 && e.verb == deleteItems:
+		switch i, present := places[name]; {
+		case !present && e.verb == deleteItems:
 			e.say("%q does not exist in %q of %q", name, a.Name, e.object.Name)
-		case i < 0:
+		case !present:
 			if items = append(items, item); e.verb == modifyItems && !site.IsNone(current) {
 				e.say("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.object.Name)
 			}
@@ -187,10 +190,10 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 		case e.verb == modifyItems:
 			items[i] = item
 		default:
-			items = slices.Delete(items, i, i+1)
+			items[i] = ""
 		}
 	}
-	return site.JoinItems(items), nil
+	return site.JoinItems(slices.DeleteFunc(items, func(item string) bool { return item == "" })), nil
 }
 
 // storedName gives the name of an item as the server would store it.

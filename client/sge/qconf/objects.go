@@ -105,6 +105,9 @@ func (k kind) addNames(s *session, args []string) error {
 
 func addToLists(s *session, args []string) error {
 	return editLists(s, args, func(d *draft, list, user string, entries []string) ([]string, error) {
+		if site.IsNone(user) {
+			return nil, fmt.Errorf("%q is not a user name", user)
+		}
 		if slices.Contains(entries, user) {
 			return nil, fmt.Errorf("%q is already in access list %q", user, list)
 		}

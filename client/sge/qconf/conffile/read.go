@@ -153,7 +153,7 @@ func parseSetting(kind pb.Kind, table []site.Attribute, name, value string) (*pb
 	if kind != pb.Kind_KIND_QUEUE || start < 0 {
 		return &pb.Setting{Name: name, Value: value}, nil
 	}
-	setting := &pb.Setting{Name: name, Value: strings.TrimSuffix(strings.TrimRight(value[:start], " "), ",")}
+	setting := &pb.Setting{Name: name, Value: strings.TrimRight(value[:start], ", ")}
 	for rest := value[start:]; rest != ""; {
 		parts := override.FindStringSubmatch(rest)
 		if parts == nil {

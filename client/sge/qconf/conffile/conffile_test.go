@@ -1,0 +1,126 @@
+package conffile
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"gridiron/policy/seeded"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+func read(text string, kind pb.Kind) (*pb.Object, error) {
+	file, err := Parse("f", []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return file.Object(kind)
+}
+
+// Whatever the cluster accepts is printed so that it reads back the same.
+func TestRoundTrip(t *testing.T) {
+	config := site.Config{}.With(site.Initial("head", "root"))
+	config = config.With(site.Admit(config, "node1", 4))
+	words := rapid.OneOf(rapid.StringMatching(`[a-z/$@=.é]{1,30}`), rapid.StringMatching(`[a#,\\\[\]= ]{1,4}`),
+		rapid.SampledFrom([]string{"NONE", "7", "true", "1:0:0", "mpi", "node1", "@allhosts", "arusers", "mf=1G"}))
+	values := rapid.Custom(func(t *rapid.T) string {
+		return rapid.SampledFrom([]string{"", "/bin/x "}).Draw(t, "start") +
+			strings.Join(rapid.SliceOfN(words, 1, 8).Draw(t, "words"), rapid.SampledFrom([]string{" ", ",", ", "}).Draw(t, "separator"))
+	})
+	var objects []*pb.Object
+	for kind := range pb.Kind(len(pb.Kind_name)) {
+		if _, printed := layouts[kind]; printed {
+			objects = append(objects, config.All(kind)...)
+		}
+	}
+	store := func(object *pb.Object) *pb.Object {
+		changes, _, _, err := site.Revise(config, []*pb.Change{{New: object}})
+		if err != nil {
+			return nil
+		}
+		return changes[0].New
+	}
+	seeded.Check(t, func(t *rapid.T) {
+		object := rapid.SampledFrom(objects).Draw(t, "object")
+		for range 6 {
+			edited := proto.CloneOf(object)
+			setting := rapid.SampledFrom(edited.Settings).Draw(t, "setting")
+			if target := rapid.SampledFrom([]string{"", "node1", "@allhosts"}).Draw(t, "target"); target == "" || object.Kind != pb.Kind_KIND_QUEUE {
+				setting.Value = values.Draw(t, "value")
+			} else {
+				setting.Overrides = append(setting.Overrides, &pb.Override{Target: target, Value: values.Draw(t, "value")})
+			}
+			if stored := store(edited); stored != nil {
+				object = stored
+			}
+		}
+		text := Format(object, rapid.Bool().Draw(t, "fold"))
+		if back, err := read(text, object.Kind); err != nil || !proto.Equal(store(back), object) {
+			t.Fatalf("%s\nreads back as %v, %v", text, back, err)
+		}
+	})
+}
+
+func TestResourcesRoundTrip(t *testing.T) {
+	resources := site.Config{}.With(site.Initial("head", "root")).All(pb.Kind_KIND_RESOURCE)
+	resources = append(resources, site.Template(site.Key{Kind: pb.Kind_KIND_RESOURCE, Name: strings.Repeat("long", 9)}, "default", "123456789012"))
+	file, err := Parse("f", []byte(FormatResources(resources)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if back, err := file.Resources(); err != nil || fmt.Sprint(back) != fmt.Sprint(resources) {
+		t.Errorf("got %v, %v", back, err)
+	}
+}
+
+func TestFoldsAsGridEngineDoes(t *testing.T) {
+	const text = `qname                 all.q
+pe_list               smp mpi mpich orte orte_rr,[@rack1=smp mpi mpich orte \
+                      orte_rr mpi_rack1],[@rack2=smp mpi mpich orte orte_rr \
+                      mpi_rack2]
+complex_values        slots=12,h_vmem=46G,exclusive=true,infiniband=true, \
+                      cpu_type=xeon-x5650
+`
+	object, err := read(text, pb.Kind_KIND_QUEUE)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := Format(object, true); got != text {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "qname a.q\npe_list mpi smp,[n1=mpi]\n"
+	want, _ := read(clean, pb.Kind_KIND_QUEUE)
+	for _, text := range []string{
+		"\uFEFFqname a.q\r\npe_list mpi \\\r\n smp,[n1=mpi]\r\n",
+		"qname a.q\rpe_list mpi smp,[n1=mpi]",
+		"# caf\xe9 \\\n\n\tqname\ta.q  # ours\npe_list mpi \\  \n# old \\\n  smp , [ n1 = mpi ] \\",
+	} {
+		if got, err := read(text, pb.Kind_KIND_QUEUE); err != nil || !proto.Equal(got, want) {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestMistakesNameTheirLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"qname a\n\ncolour red":         `f:3: unknown attribute name "colour"`,
+		"qname a\nslots 1\nslots 2":     "f:3: slots is given on line 2 too",
+		"qname a\nslots":                "f:2: slots has no value",
+		"qname a\nslots 1,\\\n[n1=2":    `f:2: slots: "[n1=2" is not a value for a host`,
+		"qname a\nslots\u00a01":         `f:2: "slots\u00a01" holds a character`,
+		"qname a\nprolog /home/ren\xe9": "f:2: ",
+		"\xff\xfeq\x00":                 "f:1: the file is saved as UTF-16",
+		"slots 1":                       `f: required attribute "qname" is missing`,
+	} {
+		if _, err := read(text, pb.Kind_KIND_QUEUE); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q gives %v, want %s", text, err, want)
+		}
+	}
+}
