@@ -85,7 +85,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		return err
 	}
 	if e.Verify {
-		describe(fmt.Sprint(job.Id), &pb.SubmitRequest{Spec: spec, Environment: job.Environment})
+		verify(fmt.Sprint(job.Id), spec, job.Environment)
 		return nil
 	}
 	response, err := e.cluster.Alter(context.Background(), call)

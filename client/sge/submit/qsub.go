@@ -93,7 +93,7 @@ func (j *job) submit() (*queuedJob, error) {
 	}
 	if j.Verify {
 		warn(j.Request, new(pb.SubmitResponse))
-		describe("unassigned", request)
+		verify("unassigned", request.Spec, request.Environment)
 		return nil, errDone
 	}
 	cluster, err := client.Dial()
