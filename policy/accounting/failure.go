@@ -33,6 +33,7 @@ var stepFailures = [...]Failure{
 // Codes that Gridiron never gives are here for the sake of older files.
 var failureWords = [...]string{
 	1:  "assumedly before job",
+	2:  "on executing shepherd",
 	3:  "before writing config",
 	4:  "before writing pid",
 	5:  "on reading config file",
@@ -60,7 +61,7 @@ var failureWords = [...]string{
 	36: "checking configured daemons",
 	38: "adding supplementary group",
 
-	HostLost:    "in recognising job",
+	HostLost:    "in recognizing job",
 	Rescheduled: "rescheduling",
 	Parked:      "application error returned",
 	OverLimit:   "qmaster enforced h_rt, h_cpu, or h_vmem limit",

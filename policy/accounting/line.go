@@ -3,6 +3,7 @@ package accounting
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,7 +13,10 @@ import (
 // Header opens the classic file. Some tools skip exactly four lines.
 const Header = "# Version: 8.1.9\n# \n# Gridiron adds a line here for every run that ends.\n# \n"
 
-const fieldCount = 45
+const (
+	fieldCount    = 45
+	categoryField = 39
+)
 
 type field interface {
 	appendTo(line []byte) []byte
@@ -50,6 +54,11 @@ func ParseLine(line string) (*Record, error) {
 		return nil, nil
 	}
 	words := strings.Split(line, ":")
+	// Grid Engine writes the colons in a category as they are.
+	if extra := len(words) - fieldCount; extra > 0 {
+		end := categoryField + extra + 1
+		words = slices.Replace(words, categoryField, end, strings.Join(words[categoryField:end], ":"))
+	}
 	// Releases before 6.2 lack the two fields about advance reservations.
 	if len(words) != fieldCount && len(words) != fieldCount-2 {
 		return nil, fmt.Errorf("an accounting record has %d fields, and this line has %d", fieldCount, len(words))
@@ -84,8 +93,7 @@ func (t *text) appendTo(line []byte) []byte {
 }
 
 func (t *text) read(word string) bool {
-	// Grid Engine writes a colon as the byte 255.
-	pieces := strings.Split(strings.ReplaceAll(word, "\xff", ":"), `\x`)
+	pieces := strings.Split(word, `\x`)
 	for i, piece := range pieces[1:] {
 		pieces[i+1] = `\x` + piece
 		if code, err := strconv.ParseUint(piece[:min(2, len(piece))], 16, 8); err == nil && len(piece) >= 2 {

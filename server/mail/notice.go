@@ -72,7 +72,7 @@ func (n Notice) body() string {
 }
 
 func (n Notice) rows() (rows []row, width int) {
-	r := accounting.RecordOf(n.Ending)
+	r, clock := accounting.RecordOf(n.Ending), resource.Time.Format
 	user, host, start := row{"User", r.Owner}, row{"Host", r.Host}, row{"Start Time", date(r.Started)}
 	queue, end := row{"Queue", r.Queue + "@" + r.Host}, row{"End Time", date(r.Ended)}
 	cpu, memory := row{"CPU", clock(r.CPU)}, row{"Max vmem", "NA"}
@@ -127,9 +127,4 @@ func date(seconds int64) string {
 		return "<unknown>"
 	}
 	return time.Unix(seconds, 0).Format("01/02/2006 15:04:05")
-}
-
-func clock(seconds float64) string {
-	n := int64(seconds)
-	return fmt.Sprintf("%02d:%02d:%02d", n/3600, n/60%60, n%60)
 }

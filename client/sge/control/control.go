@@ -1,0 +1,184 @@
+// Package control holds the commands that act on existing jobs and queues: qdel, qhold, qrls and qmod.
+//
+// As in Grid Engine, what became of each job goes to standard output even when
+// it is a refusal. Bad usage and an unreachable cluster go to standard error.
+package control
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+var errNothingNamed = errors.New("ERROR! no option argument")
+
+// A command is filled in by its table, and then acts.
+type command interface {
+	table() flags.Command
+	act(context.Context, *client.Client, *report) error
+}
+
+func run(c command, args []string) int {
+	table, out := c.table(), bufio.NewWriter(os.Stdout)
+	r := &report{out: out}
+	err := table.Parse(args)
+	if errors.Is(err, flags.ErrHelp) {
+		_, err = out.WriteString(table.Usage())
+	} else if err == nil {
+		err = dialAndAct(c, r)
+	}
+	switch err = cmp.Or(err, out.Flush()); {
+	case err == nil:
+		return r.status
+	case errors.Is(err, errNothingNamed):
+		fmt.Fprint(os.Stderr, table.Usage(), err, "\n")
+		return 1
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", table.Name, cli.Printable(err.Error()))
+	if special, ok := c.(interface{ misuseStatus(error) int }); ok {
+		return special.misuseStatus(err)
+	}
+	return 1
+}
+
+func dialAndAct(c command, r *report) error {
+	cluster, err := client.Dial()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return c.act(context.Background(), cluster, r)
+}
+
+// A report is the lines that a command prints, and the status of its first refusal.
+type report struct {
+	out    io.Writer
+	status int
+}
+
+func (r *report) say(format string, args ...any) {
+	fmt.Fprintln(r.out, cli.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (r *report) refuse(status int, format string, args ...any) {
+	r.say(format, args...)
+	r.status = cmp.Or(r.status, status)
+}
+
+// unexpected words an outcome that the command has no classic message for.
+func (r *report) unexpected(o *pb.Outcome) {
+	r.refuse(1, "job %d: %s", o.Job, strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(o.Result.String(), "RESULT_"), "_", " ")))
+}
+
+// targets is the jobs that a command line names.
+type targets struct {
+	selectors []*pb.Selector
+	users     []string
+}
+
+func (t *targets) operands() flags.Option {
+	return flags.Option{Argument: "job[.tasks],...", Help: "jobs by number, name or pattern", Apply: t.add}
+}
+
+func (t *targets) usersOption() flags.Option {
+	return flags.Option{Name: "-u", Argument: "user,...", Help: `all jobs of these users, or those named; "*" is everybody`, Apply: t.addUsers}
+}
+
+func (t *targets) tasksOption() flags.Option {
+	return flags.Option{Name: "-t", Argument: "tasks", Help: "only these tasks of the job named just before", Apply: t.addTasks}
+}
+
+// An empty word is most likely a variable that was never set. With -u, to drop it would mean every job.
+func (t *targets) add(argument string) error {
+	words := syntax.List(argument)
+	if len(words) == 0 {
+		return errors.New("this names no job")
+	}
+	for _, word := range words {
+		selector, err := syntax.ParseSelector(word)
+		if err != nil {
+			return err
+		}
+		t.selectors = append(t.selectors, selector)
+	}
+	return nil
+}
+
+func (t *targets) addUsers(argument string) error {
+	if len(syntax.List(argument)) == 0 {
+		return errors.New("this names no user")
+	}
+	return flags.Append(&t.users)(argument)
+}
+
+func (t *targets) addTasks(argument string) error {
+	if len(t.selectors) == 0 {
+		return errors.New("the option must follow a job")
+	}
+	tasks, err := syntax.ParseTasks(argument)
+	last := t.selectors[len(t.selectors)-1]
+	last.Tasks = append(last.Tasks, tasks...)
+	return err
+}
+
+func (t *targets) request(action pb.ControlRequest_Action) (*pb.ControlRequest, error) {
+	if len(t.selectors) == 0 {
+		if len(t.users) == 0 {
+			return nil, errNothingNamed
+		}
+		t.selectors = []*pb.Selector{{}}
+	}
+	return &pb.ControlRequest{Action: action, Selectors: t.selectors, Users: t.users}, nil
+}
+
+// named gives the word that led to an outcome, and whether that is a job's number.
+func (t *targets) named(o *pb.Outcome) (word string, isNumber bool) {
+	word = string(t.selectors[o.Selector].Job)
+	_, err := strconv.ParseUint(word, 10, 64)
+	return word, err == nil
+}
+
+// subject names all that an outcome is about, as in "job-array task 4.2".
+func subject(o *pb.Outcome) string {
+	switch {
+	case len(o.Tasks) == 0:
+		return fmt.Sprintf("job %d", o.Job)
+	case countTasks(o.Tasks) == 1:
+		return fmt.Sprintf("job-array task %d.%d", o.Job, o.Tasks[0].First)
+	}
+	return fmt.Sprintf("job-array tasks %s of job %d", syntax.FormatTasks(o.Tasks), o.Job)
+}
+
+// subjects names each task by itself, unless that would fill screens.
+func subjects(o *pb.Outcome) []string {
+	const maxLines = 1000
+	if n := countTasks(o.Tasks); n == 0 || n > maxLines {
+		return []string{subject(o)}
+	}
+	var names []string
+	for _, r := range o.Tasks {
+		for task := r.First; task <= r.Last; task += r.Step {
+			names = append(names, fmt.Sprintf("job-array task %d.%d", o.Job, task))
+		}
+	}
+	return names
+}
+
+func countTasks(ranges []*pb.Range) (n int) {
+	for _, r := range ranges {
+		n += int((r.Last-r.First)/r.Step) + 1
+	}
+	return n
+}

@@ -1,0 +1,93 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+// Qdel deletes jobs, and gives the exit status.
+func Qdel(args []string) int { return run(new(deletion), args) }
+
+type deletion struct {
+	targets
+	force bool
+}
+
+func (d *deletion) table() flags.Command {
+	return flags.Command{Name: "qdel", Operands: d.operands(), Options: []flags.Option{
+		{Name: "-f", Help: "do not wait for hosts that are out of reach (operators only)", Apply: flags.Set(&d.force, true)},
+		d.tasksOption(),
+		d.usersOption(),
+	}}
+}
+
+func (d *deletion) act(ctx context.Context, cluster *client.Client, r *report) error {
+	request, err := d.request(pb.ControlRequest_ACTION_DELETE)
+	if err != nil {
+		return err
+	}
+	if d.force {
+		// Many users type -f out of habit, and their jobs must still go.
+		config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_OPERATOR}})
+		if err != nil {
+			return err
+		}
+		if request.Force = config.Caller.Operator; !request.Force {
+			fmt.Fprintln(os.Stderr, "qdel: only an operator can force a deletion; deleting in the ordinary way")
+		}
+	}
+	response, err := cluster.Control(ctx, request)
+	for _, outcome := range slices.CompactFunc(response.GetOutcomes(), sameAnswer) {
+		d.word(r, response.Caller.User.Name, outcome, request.Force)
+	}
+	return err
+}
+
+// sameAnswer reports whether two outcomes are worded alike, since the words do not name the task.
+func sameAnswer(a, b *pb.Outcome) bool {
+	return a.Job == b.Job && a.Result == b.Result && (a.Result == pb.Outcome_RESULT_UNCHANGED || a.Result == pb.Outcome_RESULT_NOT_OWNER)
+}
+
+func (d *deletion) word(r *report, user string, o *pb.Outcome, forced bool) {
+	switch o.Result {
+	case pb.Outcome_RESULT_DONE, pb.Outcome_RESULT_UNDER_WAY:
+		switch {
+		case forced && o.Host != "":
+			r.say("%s forced the deletion of %s", user, subject(o))
+		case o.Result == pb.Outcome_RESULT_DONE:
+			r.say("%s has deleted %s", user, subject(o))
+		default:
+			r.say("%s has registered the %s for deletion", user, subject(o))
+		}
+	case pb.Outcome_RESULT_UNCHANGED:
+		r.say("job %d is already in deletion", o.Job)
+	case pb.Outcome_RESULT_NOT_OWNER:
+		r.refuse(1, `%s - you do not have the necessary privileges to delete the job "%d"`, user, o.Job)
+	case pb.Outcome_RESULT_NO_SUCH_TASK:
+		if tasks := d.selectors[o.Selector].Tasks; countTasks(tasks) == 1 {
+			r.refuse(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
+		} else {
+			r.refuse(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, syntax.FormatArray(tasks))
+		}
+	case pb.Outcome_RESULT_NO_SUCH_JOB:
+		switch word, isNumber := d.named(o); {
+		case word == "":
+			r.refuse(1, "There is no job registered for the following users: %s", strings.Join(d.users, ","))
+		case isNumber && len(d.users) == 0:
+			r.refuse(1, `denied: job "%s" does not exist`, word)
+		default:
+			r.refuse(1, "The job %s of user(s) %s does not exist", word, cmp.Or(strings.Join(d.users, ","), user))
+		}
+	default:
+		r.unexpected(o)
+	}
+}

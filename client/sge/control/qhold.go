@@ -1,0 +1,118 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+// The exit statuses of qhold and qrls.
+const (
+	statusUnknownOption = 2
+	statusNoSuchJob     = 3
+	statusUnknownHold   = 7
+	statusLacksRank     = 10
+	statusNotOwner      = 18
+)
+
+var errUnknownHold = errors.New("write any of u, o and s")
+
+// Qhold keeps jobs from starting, and gives the exit status.
+func Qhold(args []string) int {
+	return run(&holding{name: "qhold", verb: "set", action: pb.ControlRequest_ACTION_HOLD}, args)
+}
+
+// Qrls removes holds, and gives the exit status.
+func Qrls(args []string) int {
+	return run(&holding{name: "qrls", verb: "remove", action: pb.ControlRequest_ACTION_RELEASE}, args)
+}
+
+type holding struct {
+	name, verb string
+	action     pb.ControlRequest_Action
+	targets
+	holds []pb.Hold
+}
+
+func (h *holding) table() flags.Command {
+	return flags.Command{Name: h.name, Operands: h.operands(), Options: []flags.Option{
+		{Name: "-h", Argument: "u|o|s,...", Help: h.verb + " the user (default), operator or system hold", Apply: h.addHolds},
+		h.tasksOption(),
+		h.usersOption(),
+	}}
+}
+
+func (h *holding) addHolds(argument string) error {
+	letters := strings.Join(syntax.List(argument), "")
+	if letters == "" || strings.Trim(letters, "uos") != "" {
+		return fmt.Errorf("unknown hold list %q: %w", argument, errUnknownHold)
+	}
+	kinds := map[rune]pb.Hold{'u': pb.Hold_HOLD_USER, 'o': pb.Hold_HOLD_OPERATOR, 's': pb.Hold_HOLD_SYSTEM}
+	for _, letter := range letters {
+		h.holds = append(h.holds, kinds[letter])
+	}
+	return nil
+}
+
+func (*holding) misuseStatus(err error) int {
+	switch {
+	case errors.Is(err, flags.ErrUnknown):
+		return statusUnknownOption
+	case errors.Is(err, errUnknownHold):
+		return statusUnknownHold
+	}
+	return 1
+}
+
+func (h *holding) act(ctx context.Context, cluster *client.Client, r *report) error {
+	request, err := h.request(h.action)
+	if err != nil {
+		return err
+	}
+	if request.Holds = h.holds; len(h.holds) == 0 {
+		request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
+	}
+	for _, selector := range request.Selectors {
+		if string(selector.Job) == "all" {
+			selector.Job = []byte("*")
+		}
+	}
+	response, err := cluster.Control(ctx, request)
+	for _, outcome := range response.GetOutcomes() {
+		h.word(r, response.Caller.User.Name, outcome)
+	}
+	return err
+}
+
+func (h *holding) word(r *report, user string, o *pb.Outcome) {
+	switch o.Result {
+	case pb.Outcome_RESULT_DONE:
+		for _, name := range subjects(o) {
+			r.say("modified hold of %s", name)
+		}
+	case pb.Outcome_RESULT_UNCHANGED:
+	case pb.Outcome_RESULT_NO_SUCH_TASK:
+		// Scripts release ranges of which some tasks may have finished.
+	case pb.Outcome_RESULT_NO_SUCH_JOB:
+		if word, _ := h.named(o); len(h.users) > 0 {
+			r.refuse(statusNoSuchJob, "The job %s of user(s) %s does not exist", cmp.Or(word, "*"), strings.Join(h.users, ","))
+		} else {
+			r.refuse(statusNoSuchJob, `denied: job "%s" does not exist`, word)
+		}
+	case pb.Outcome_RESULT_NOT_OWNER:
+		r.refuse(statusNotOwner, `denied: "%s" must be at least owner of job %d to change job attributes`, user, o.Job)
+	case pb.Outcome_RESULT_NEEDS_OPERATOR:
+		r.refuse(statusLacksRank, `denied: "%s" must be operator to %s operator hold`, user, h.verb)
+	case pb.Outcome_RESULT_NEEDS_MANAGER:
+		r.refuse(statusLacksRank, `denied: "%s" must be manager to %s manager hold`, user, h.verb)
+	default:
+		r.unexpected(o)
+	}
+}

@@ -1,0 +1,198 @@
+package qacct
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+// A query is what the command line asks for.
+type query struct {
+	now     time.Time
+	request *pb.AccountingRequest
+	// Tests that a request has no room for. The place is judged as the cluster is now.
+	place       *pb.Place
+	reservation *uint32
+	mastersOnly bool
+
+	queueHost string
+	days      *uint32
+	file      string
+	listing   bool
+	job       string
+	grouped   [columnCount]bool
+	json      bool
+}
+
+func newQuery(now time.Time) *query {
+	return &query{now: now, request: new(pb.AccountingRequest), place: new(pb.Place)}
+}
+
+func (q *query) command() flags.Command {
+	r := q.request
+	owner := q.by(byOwner, flags.Append(&r.Owners))
+	return flags.Command{Name: "qacct", Options: []flags.Option{
+		{Name: "-j", Argument: "[job]", Help: "list the records of a job, by number, name or pattern, or of all", Apply: q.setJob},
+		{Name: "-t", Argument: "tasks", Help: "with -j, only these array tasks", Apply: q.addTasks},
+		{Name: "-o", Argument: "[owner]", Help: "sum by owner, or only this one", Apply: owner},
+		{Name: "-u", Argument: "[owner]", Help: "the same as -o", Apply: owner},
+		{Name: "-g", Argument: "[group]", Help: "sum by group, or only this one, by name or number", Apply: q.by(byGroup, q.setGroup)},
+		{Name: "-h", Argument: "[host]", Help: "sum by host, or only this one", Apply: q.by(byHost, flags.Store(&r.Host))},
+		{Name: "-q", Argument: "[queue]", Help: "sum by queue, or by each instance that matches", Apply: q.by(byQueue, q.setQueue)},
+		{Name: "-P", Argument: "[project]", Help: "sum by project, or only this one", Apply: q.by(byProject, flags.Store(&r.Project))},
+		{Name: "-D", Argument: "[department]", Help: "sum by department, or only this one", Apply: q.by(byDepartment, flags.Store(&r.Department))},
+		{Name: "-pe", Argument: "[environment]", Help: "sum by parallel environment, or only this one", Apply: q.by(byEnvironment, flags.Store(&r.ParallelEnvironment))},
+		{Name: "-slots", Argument: "[count]", Help: "sum by number of slots, or only this number", Apply: q.by(bySlots, q.setSlots)},
+		{Name: "-ar", Argument: "[number]", Help: "sum by advance reservation, or only this one", Apply: q.by(byReservation, count(&q.reservation))},
+		{Name: "-A", Argument: "account", Help: "only this account", Apply: q.by(byAccount, flags.Store(&r.Account))},
+		{Name: "-l", Argument: "resources", Help: "only runs in queue instances that offer these", Apply: q.addResources},
+		{Name: "-m", Help: "leave out the remote launches of parallel jobs", Apply: flags.Set(&q.mastersOnly, true)},
+		{Name: "-b", Argument: "time", Help: "only runs that started at [[CC]YY]MMDDhhmm[.SS] or later", Apply: q.moment(&r.Since)},
+		{Name: "-e", Argument: "time", Help: "only runs that started then or earlier", Apply: q.moment(&r.Until)},
+		{Name: "-d", Argument: "days", Help: "only so many days: from -b, up to -e, or up to now", Apply: count(&q.days)},
+		{Name: "-E", Help: "apply -b, -e and -d to the end of a run", Apply: flags.Set(&r.ByEnd, true)},
+		{Name: "-f", Argument: "file", Help: "read this accounting file; - is standard input", Apply: q.setFile},
+		{Name: "--json", Help: "print JSON", Apply: flags.Set(&q.json, true)},
+	}}
+}
+
+// by makes an option that adds a column to the totals and, given an argument, also picks records.
+func (q *query) by(column int, pick func(string) error) func(string) error {
+	return func(argument string) error {
+		q.grouped[column] = true
+		if argument == "" {
+			return nil
+		}
+		return pick(argument)
+	}
+}
+
+func (q *query) columns() []column {
+	var chosen []column
+	for i, c := range allColumns() {
+		if q.grouped[i] && (!q.json || c.view != nil) {
+			chosen = append(chosen, c)
+		}
+	}
+	return chosen
+}
+
+func (q *query) setJob(argument string) error {
+	selector, err := syntax.ParseSelector(argument)
+	q.listing, q.job = true, string(selector.Job)
+	q.request.Tasks = append(q.request.Tasks, selector.Tasks...)
+	q.request.Job, q.request.Name = 0, selector.Job
+	if number, err := strconv.ParseUint(q.job, 10, 64); err == nil && number > 0 {
+		q.request.Job, q.request.Name = number, nil
+	}
+	return err
+}
+
+func (q *query) addTasks(argument string) error {
+	tasks, err := syntax.ParseTasks(argument)
+	q.request.Tasks = append(q.request.Tasks, tasks...)
+	return err
+}
+
+// Records name their group, so a number is looked up. One that has no name was recorded as it is.
+func (q *query) setGroup(argument string) error {
+	q.request.Group = argument
+	if isNumber(argument) {
+		if line, err := exec.Command("getent", "group", argument).Output(); err == nil {
+			q.request.Group, _, _ = strings.Cut(string(line), ":")
+		}
+	}
+	return nil
+}
+
+// A queue or host that is long gone must still be found, so only a host group is left to the cluster.
+func (q *query) setQueue(argument string) error {
+	q.grouped[byHost] = true
+	queue, host, _ := strings.Cut(argument, "@")
+	if strings.Contains(host, "@") {
+		q.place.Queues = []string{argument}
+		return nil
+	}
+	q.request.Queue, q.queueHost = queue, host
+	return nil
+}
+
+func (q *query) setSlots(argument string) error {
+	slots, err := strconv.ParseUint(argument, 10, 32)
+	if err != nil || slots == 0 {
+		return fmt.Errorf("%q is not a number of slots", argument)
+	}
+	q.request.Slots = uint32(slots)
+	return nil
+}
+
+func (q *query) addResources(argument string) error {
+	resources, err := syntax.ParseResources(argument)
+	q.place.Resources = append(q.place.Resources, resources...)
+	return err
+}
+
+func (q *query) setFile(argument string) error {
+	if q.file = argument; argument == "" {
+		return errors.New("the file name is empty")
+	}
+	return nil
+}
+
+func (q *query) moment(bound **timestamppb.Timestamp) func(string) error {
+	return func(argument string) error {
+		at, err := syntax.ParseTime(argument, q.now)
+		*bound = timestamppb.New(at)
+		return err
+	}
+}
+
+func count(variable **uint32) func(string) error {
+	return func(argument string) error {
+		number, err := strconv.ParseUint(argument, 10, 32)
+		if err != nil {
+			return fmt.Errorf("%q is not a whole number", argument)
+		}
+		*variable = new(uint32(number))
+		return nil
+	}
+}
+
+// complete settles what depends on several options.
+func (q *query) complete() error {
+	r := q.request
+	if len(r.Tasks) > 0 && !q.listing {
+		return errors.New("-t needs -j")
+	}
+	if r.Host != "" && q.queueHost != "" {
+		r.Host = "(" + r.Host + ")&(" + q.queueHost + ")"
+	} else {
+		r.Host += q.queueHost
+	}
+	if q.days == nil {
+		return nil
+	}
+	seconds := int64(*q.days) * 24 * 60 * 60
+	switch {
+	case r.Since != nil && r.Until != nil:
+		return errors.New("give at most two of -b, -e and -d")
+	case r.Since != nil:
+		r.Until = &timestamppb.Timestamp{Seconds: r.Since.Seconds + seconds}
+	case r.Until != nil:
+		r.Since = &timestamppb.Timestamp{Seconds: r.Until.Seconds - seconds}
+	default:
+		r.Since = &timestamppb.Timestamp{Seconds: q.now.Unix() - seconds}
+	}
+	return nil
+}
+
+func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }

@@ -1,0 +1,128 @@
+package qacct
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/policy/accounting"
+	"gridiron/proto/pb"
+)
+
+const maxLine = 1 << 20
+
+// An entry is one run in both of its forms, of which either may be the original.
+type entry struct {
+	ending *pb.Ending
+	record *accounting.Record
+}
+
+// A source finds the entries that a query picks, in the cluster or in a file.
+type source struct {
+	*query
+	found bool
+	// One bad line does not hide the years of records around it.
+	badLines     int
+	firstBadLine error
+}
+
+func (s *source) entries(ctx context.Context) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		if err := s.visit(ctx, func(e entry) bool { return yield(e, nil) }); err != nil {
+			yield(entry{}, err)
+		}
+	}
+}
+
+func (s *source) visit(ctx context.Context, take func(entry) bool) error {
+	cluster, err := client.Dial()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	inPlace, err := placeTest(ctx, cluster, s.place)
+	if err != nil {
+		return err
+	}
+	offer := func(e entry) (more bool) {
+		if s.mastersOnly && e.ending.Launch != "" || s.reservation != nil && int64(*s.reservation) != e.record.AdvanceReservation || !inPlace(e.ending) {
+			return true
+		}
+		s.found = true
+		return take(e)
+	}
+	if s.file != "" {
+		return s.visitFile(offer)
+	}
+	for ending, err := range cluster.Accounting(ctx, s.request) {
+		if err != nil || !offer(entry{ending, accounting.RecordOf(ending)}) {
+			return err
+		}
+	}
+	return nil
+}
+
+// placeTest asks the cluster, if it has to, which queue instances are meant.
+func placeTest(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.Ending) bool, error) {
+	if len(place.Queues)+len(place.Resources) == 0 {
+		return func(*pb.Ending) bool { return true }, nil
+	}
+	status, err := cluster.Status(ctx, &pb.StatusRequest{Place: place, Queues: true})
+	type instance struct{ queue, host string }
+	meant := map[instance]bool{}
+	for _, q := range status.GetQueues() {
+		meant[instance{q.Queue, q.Host}] = true
+	}
+	return func(e *pb.Ending) bool { return meant[instance{e.Queue, e.Host}] }, err
+}
+
+func (s *source) visitFile(offer func(entry) bool) error {
+	var input io.Reader = os.Stdin
+	if s.file != "-" {
+		file, err := os.Open(s.file)
+		if err != nil {
+			return fmt.Errorf("%s: %s", s.file, cli.Reason(err))
+		}
+		defer file.Close()
+		input = file
+	}
+	lines, matches := bufio.NewScanner(input), accounting.Matcher(s.request)
+	lines.Buffer(make([]byte, 64<<10), maxLine)
+	number := 1
+	for ; lines.Scan(); number++ {
+		if err := cli.CheckEncoding(s.file, lines.Bytes()); number == 1 && err != nil {
+			return err
+		}
+		record, err := accounting.ParseLine(string(cli.TrimByteOrderMark(lines.Bytes())))
+		if err != nil {
+			s.badLines++
+			s.firstBadLine = cmp.Or(s.firstBadLine, fmt.Errorf("%s:%d: %w", s.file, number, err))
+		} else if record != nil {
+			if ending := record.Ending(); matches(ending) && !offer(entry{ending, record}) {
+				return nil
+			}
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return fmt.Errorf("%s:%d: a line may have at most %d bytes", s.file, number, maxLine)
+	case err != nil:
+		return fmt.Errorf("%s: %s", s.file, cli.Reason(err))
+	}
+	return nil
+}
+
+// damage tells of the lines that were passed over.
+func (s *source) damage() error {
+	if s.badLines > 1 {
+		return fmt.Errorf("%w (the first of %d lines that were left out)", s.firstBadLine, s.badLines)
+	}
+	return s.firstBadLine
+}
