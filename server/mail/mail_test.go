@@ -1,0 +1,137 @@
+package mail
+
+import (
+	"bytes"
+	"log/slog"
+	"mime"
+	netmail "net/mail"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"gridiron/proto/pb"
+)
+
+// mailer writes a script, and gives a way to read what it printed.
+func mailer(t *testing.T, commands string) (path string, output func() string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "mailer")
+	if err := os.WriteFile(path, []byte("#!/bin/sh\nexec >>\"$0.out\"\n"+commands+"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path, func() string {
+		text, _ := os.ReadFile(path + ".out")
+		return string(text)
+	}
+}
+
+const recording = `printf '[%s]' "$@"; echo; cat`
+
+// deliver sends the notices and gives the log.
+func deliver(adjust func(*Post), notices ...Notice) string {
+	var log bytes.Buffer
+	post := NewPost(slog.New(slog.NewTextHandler(&log, nil)))
+	if adjust != nil {
+		adjust(post)
+	}
+	for _, notice := range notices {
+		post.Send(notice)
+	}
+	post.Close()
+	return log.String()
+}
+
+func TestMailerRunsOncePerRecipient(t *testing.T) {
+	path, output := mailer(t, recording)
+	ending := &pb.Ending{Job: 38, Task: 2, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
+	log := deliver(nil, Notice{Began, path, []string{"ann", "-oQ/tmp", "bob@example.org"}, ending})
+	const subject = "Job-array task 38.2 (fit) Started"
+	body := subject + "\n User       = ann\n Queue      = all.q\n Host       = n1\n Start Time = <unknown>\n"
+	if want := "[-s][" + subject + "][ann]\n" + body + "[-s][" + subject + "][bob@example.org]\n" + body; output() != want {
+		t.Errorf("got:\n%swant:\n%s", output(), want)
+	}
+	if !strings.Contains(log, "-oQ/tmp") {
+		t.Errorf("the bad address is not in the log: %s", log)
+	}
+}
+
+func TestBodiesSayWhy(t *testing.T) {
+	killed := &pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, ExitStatus: 137, Signal: 9, Detail: "ran past h_rt"}
+	unopened := &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_FILES, Detail: "no /x"}
+	for _, c := range []struct {
+		event   Event
+		verdict *pb.Verdict
+		want    []string
+	}{
+		{Ended, &pb.Verdict{ExitStatus: 3}, []string{"Job 1 (j) Complete\n", " Exit Status      = 3\n", " Wallclock Time   = 00:00:00\n"}},
+		{Aborted, killed, []string{" Signal           = KILL\n", "limit because:\njob 1.1 died through signal KILL (9): ran past h_rt\n"}},
+		{Parked, unopened, []string{"Set in error state\n Exit Status      = -1\n", "failed opening input/output file because:\njob 1.1: no /x\n", "qmod -cj 1"}},
+	} {
+		body := Notice{Event: c.event, Ending: &pb.Ending{Job: 1, Name: []byte("j"), Verdict: c.verdict}}.body()
+		for _, want := range c.want {
+			if !strings.Contains(body, want) {
+				t.Errorf("no %q in:\n%s", want, body)
+			}
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	path, output := mailer(t, recording)
+	hostile := "~!date\r\nBcc: eve\n~!date\n.\n\x1b[2J\xff\x00" + strings.Repeat("é", 500)
+	ending := &pb.Ending{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
+	deliver(func(p *Post) { p.sendmail = path }, Notice{Aborted, "", []string{"ann@example.org"}, ending})
+
+	arguments, text, _ := strings.Cut(output(), "\n")
+	message, err := netmail.ReadMessage(strings.NewReader(text))
+	if err != nil || arguments != "[-oi][--][ann@example.org]" {
+		t.Fatalf("%v in %s", err, output())
+	}
+	subject, err := new(mime.WordDecoder).DecodeHeader(message.Header.Get("Subject"))
+	if err != nil || !strings.HasPrefix(subject, "Job 1 (~!date??Bcc: eve?") || !strings.HasSuffix(subject, "éé) Aborted") || message.Header.Get("Bcc") != "" {
+		t.Errorf("%v in headers %q", err, message.Header)
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		if strings.HasPrefix(line, "~") || line == "." || strings.ContainsFunc(line, unicode.IsControl) {
+			t.Errorf("unsafe line %q", line)
+		}
+	}
+}
+
+func TestBadMailersAreLoggedAndPassed(t *testing.T) {
+	failing, _ := mailer(t, "echo no route >&2; exit 75")
+	good, output := mailer(t, recording)
+	notice := func(path string) Notice { return Notice{Ended, path, []string{"ann"}, &pb.Ending{Job: 1}} }
+	log := deliver(nil, notice(failing), notice(good+".missing"), notice(good))
+	if !strings.Contains(log, "exit status 75 no route") || !strings.Contains(log, "mailer.missing") || output() == "" {
+		t.Errorf("log %s, mail %q", log, output())
+	}
+	hanging, _ := mailer(t, "sleep 600")
+	if log := deliver(func(p *Post) { p.timeLimit = 50 * time.Millisecond }, notice(hanging)); !strings.Contains(log, "deadline exceeded") {
+		t.Errorf("log %s", log)
+	}
+}
+
+func TestSendNeverBlocks(t *testing.T) {
+	var log bytes.Buffer
+	stalled := &Post{log: slog.New(slog.NewTextHandler(&log, nil))}
+	if stalled.Send(Notice{Ending: &pb.Ending{Job: 7}}); !strings.Contains(log.String(), "job=7") {
+		t.Errorf("log %s", &log)
+	}
+}
+
+func TestCheckAddress(t *testing.T) {
+	for _, good := range []string{"ann", "ann@head", "o'neil+jobs@lab-1.example.org", "_svc", "zoë@example.org"} {
+		if err := CheckAddress(good); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, bad := range []string{"", "-a", "a b", "a\nb", "a\x7f", "|sh", "/etc/x", "a/b", "./x", "+folder", "~x", ":include:x", "a,b", "<a>", "\xff", strings.Repeat("a", 255)} {
+		if CheckAddress(bad) == nil {
+			t.Errorf("accepted %q", bad)
+		}
+	}
+}
