@@ -252,6 +252,15 @@ func addMailEvents(r *Request, value string) error {
 	return nil
 }
 
+// FormatHolds is the value of -h that sets the holds.
+func FormatHolds(holds []pb.Hold) string {
+	letters := make([]byte, len(holds))
+	for i, hold := range holds {
+		letters[i] = "uos"[hold-pb.Hold_HOLD_USER]
+	}
+	return string(letters)
+}
+
 func setHolds(r *Request, value string) error {
 	all := []pb.Hold{pb.Hold_HOLD_USER, pb.Hold_HOLD_OPERATOR, pb.Hold_HOLD_SYSTEM}
 	for _, letter := range strings.ReplaceAll(value, ",", "") {

@@ -33,7 +33,7 @@ type edit struct {
 // newEdit takes options and jobs in any order.
 func newEdit(command options.Command, args []string) (*edit, error) {
 	e := &edit{Request: options.New(command), command: command}
-	var jobs []string
+	var operands []string
 	for len(args) > 0 {
 		line, rest, err := commandLine(command, args)
 		if err != nil {
@@ -43,12 +43,12 @@ func newEdit(command options.Command, args []string) (*edit, error) {
 		if len(rest) > 0 && rest[0] == "--" {
 			e.arguments = asBytes(rest[1:])
 		} else if len(rest) > 0 {
-			jobs, args = append(jobs, syntax.List(rest[0])...), rest[1:]
+			operands, args = append(operands, rest[0]), rest[1:]
 		}
 	}
 	err := e.Apply(e.line)
 	if err == nil {
-		err = e.pick(jobs)
+		err = e.pick(operands)
 	}
 	if err != nil {
 		return nil, usage(command, err)
@@ -57,8 +57,10 @@ func newEdit(command options.Command, args []string) (*edit, error) {
 	return e, err
 }
 
-func (e *edit) pick(jobs []string) error {
-	if len(jobs) == 0 && len(e.Users) == 0 {
+func (e *edit) pick(operands []string) error {
+	jobs := syntax.List(strings.Join(operands, ","))
+	// With -u, a variable that was never set must not come to mean every job.
+	if len(jobs) == 0 && (len(e.Users) == 0 || len(operands) > 0) {
 		return errors.New("name a job")
 	}
 	if len(jobs) == 0 {
@@ -128,8 +130,10 @@ func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus
 
 // complain uses standard output, where scripts look for what these commands refuse.
 func (e *edit) complain(result *exit, err error) {
-	for _, line := range explain(err, e.Check) {
-		say(os.Stdout, "%s", line)
+	if !errors.Is(err, errReported) {
+		for _, line := range explain(err, e.Check) {
+			say(os.Stdout, "%s", line)
+		}
 	}
 	result.status = exitFailure
 	if e.command == options.Qresub {

@@ -41,7 +41,7 @@ func inherit(args []string) error {
 	status, err := launch(request, &pb.Target{Job: number, Task: uint32(task)}, words[0], words[1:])
 	switch {
 	case errors.Is(err, syscall.EPIPE):
-		return &exit{status: exitFailure}
+		return errReported
 	case err != nil:
 		return fail(exitFailure, "error: executing task of job %d failed: %v", number, err)
 	}

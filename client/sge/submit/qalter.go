@@ -11,7 +11,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/sge/control"
 	"gridiron/client/sge/options"
+	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -39,9 +41,11 @@ func qalter(args []string) error {
 				return err
 			}
 		}
-		return errors.Join(
-			e.hold(pb.ControlRequest_ACTION_HOLD, e.Holds, job.Id, tasks),
-			e.hold(pb.ControlRequest_ACTION_RELEASE, e.Releases, job.Id, tasks))
+		// Holds come first, so that the job cannot start between the two.
+		if err := hold(control.Qhold, e.Holds, job.Id, tasks); err != nil {
+			return err
+		}
+		return hold(control.Qrls, e.Releases, job.Id, tasks)
 	})
 }
 
@@ -76,7 +80,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: spec, Check: e.Check}
 	if slices.Contains(request.Changes, options.ChangesEnvironment) {
 		if job.Environment == nil {
-			return e.notOwner(job.Id)
+			return fmt.Errorf("denied: %q must be at least owner of job %d to change job attributes", e.user, job.Id)
 		}
 		call.Environment = job.Environment
 		call.Environment.Exported = request.Exported()
@@ -134,25 +138,17 @@ func reportPredecessors(asked [][]byte, live []uint64) {
 		cmp.Or(strings.Join(blocking, ","), "NONE"), cmp.Or(strings.Join(exited, ","), "NONE"))
 }
 
-func (e *edit) hold(action pb.ControlRequest_Action, holds []pb.Hold, number uint64, tasks []*pb.Range) error {
+// hold leaves the work, and the words for it, to qhold or qrls.
+func hold(command func(args []string) int, holds []pb.Hold, number uint64, tasks []*pb.Range) error {
 	if len(holds) == 0 {
 		return nil
 	}
-	response, err := e.cluster.Control(context.Background(), &pb.ControlRequest{
-		Action: action, Holds: holds, Selectors: []*pb.Selector{{Job: fmt.Append(nil, number), Tasks: tasks}},
-	})
-	if err != nil {
-		return err
+	args := []string{"-h", options.FormatHolds(holds), fmt.Sprint(number)}
+	if tasks != nil {
+		args = append(args, "-t", syntax.FormatArray(tasks))
 	}
-	for _, outcome := range response.Outcomes {
-		if outcome.Result != pb.Outcome_RESULT_DONE && outcome.Result != pb.Outcome_RESULT_UNCHANGED {
-			return fmt.Errorf("denied: %s", outcome.Result)
-		}
+	if command(args) != 0 {
+		return errReported
 	}
-	say(os.Stdout, "modified hold of job %d", number)
 	return nil
-}
-
-func (e *edit) notOwner(number uint64) error {
-	return fmt.Errorf("denied: %q must be at least owner of job %d to change job attributes", e.user, number)
 }

@@ -94,7 +94,7 @@ func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
 	status, err := attach(ctx, q.cluster, &pb.Target{Job: q.Job, Task: 1}, terminal, noInput)
 	// To leave is to hang up, which ends the job.
 	if err != nil && (ctx.Err() != nil || errors.Is(err, syscall.EPIPE)) {
-		return &exit{status: exitFailure}
+		return errReported
 	}
 	// Waiting also means that the slots are free for the user's next qrsh.
 	verdict := q.awaitVerdict(ctx)
@@ -114,8 +114,8 @@ func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
 func (q *queuedJob) awaitVerdict(ctx context.Context) *pb.Verdict {
 	ctx, cancel := context.WithTimeout(ctx, lastWordPatience)
 	defer cancel()
-	for news := range q.cluster.Watch(ctx, id.Job(q.Job)) {
-		if verdict := lastWord(news); verdict != nil {
+	for news, err := range q.cluster.Watch(ctx, id.Job(q.Job)) {
+		if verdict := lastWord(news); verdict != nil || err != nil {
 			return verdict
 		}
 	}

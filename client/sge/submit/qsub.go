@@ -59,9 +59,6 @@ func qsub(args []string) error {
 	return nil
 }
 
-// errDone ends a command that has done all that was asked, such as -help.
-var errDone = &exit{}
-
 func commandLine(command options.Command, args []string) (options.Source, []string, error) {
 	line, rest, err := options.CommandLine(command, args)
 	if line.Has("-help") {
@@ -121,7 +118,7 @@ func (q *queuedJob) abandon(format string, args ...any) error {
 	if err != nil {
 		return fmt.Errorf("job %d was not deleted: %w", q.Job, err)
 	}
-	return &exit{status: exitFailure}
+	return errReported
 }
 
 // await reports each task as it ends, and exits as the first that failed.

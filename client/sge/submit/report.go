@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"gridiron/client"
@@ -31,6 +32,12 @@ type exit struct {
 	status int
 	lines  []string
 }
+
+// These end a command that has said all there is to say.
+var (
+	errDone     = &exit{}
+	errReported = &exit{status: exitFailure}
+)
 
 func (e *exit) Error() string { return strings.Join(e.lines, "\n") }
 
@@ -129,7 +136,7 @@ func warn(request *options.Request, answer advice) {
 	if request.Terse {
 		return
 	}
-	warnings := append(request.Warnings, answer.GetWarnings()...)
+	warnings := slices.Concat(request.Warnings, answer.GetWarnings())
 	if never := answer.GetNever(); len(never) > 0 && !request.Unchecked {
 		warnings = append(append(warnings, "no suitable queues"), obstacleLines(never)...)
 	}
