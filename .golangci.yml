@@ -2,6 +2,9 @@ version: "2"
 linters:
   enable: [depguard, errorlint, gocognit, gocritic, gosec, nilerr, nolintlint, revive, unconvert, unparam]
   settings:
+    errcheck:
+      # Their errors stick, and are checked at Flush.
+      exclude-functions: ["(*bufio.Writer).WriteString", "(*bufio.Writer).WriteByte"]
     gocognit:
       min-complexity: 25
     gosec:

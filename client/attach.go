@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
 	"gridiron/proto/tether"
 )
 
@@ -102,14 +103,14 @@ func sendSizes(ctx context.Context, end *tether.End, sizes <-chan tether.Size) {
 
 // attachment is one Remote.Attach call, as a connection.
 type attachment struct {
-	stream pb.Remote_AttachClient
+	stream rpc.Remote_AttachClient
 	cancel context.CancelFunc
 	unread []byte
 }
 
 func (c *Client) attach(ctx context.Context, target *pb.Target) (*attachment, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	stream, err := pb.NewRemoteClient(c.conn).Attach(ctx)
+	stream, err := rpc.NewRemoteClient(c.conn).Attach(ctx)
 	if err == nil {
 		_ = stream.Send(&pb.AttachRequest{Target: target}) // Recv tells why, if this failed
 		_, err = stream.Recv()

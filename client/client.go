@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 )
 
@@ -46,7 +47,7 @@ func (e *UnreachableError) Error() string {
 // Client is safe for concurrent use.
 type Client struct {
 	conn      *grpc.ClientConn
-	cluster   pb.ClusterClient
+	cluster   rpc.ClusterClient
 	patience  time.Duration
 	dialError atomic.Pointer[error]
 }
@@ -77,7 +78,7 @@ func dial(find func() (string, error)) (*Client, error) {
 	}
 	// The socket's place vouches for the daemon, and the kernel for us.
 	c.conn, err = wire.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect))
-	c.cluster = pb.NewClusterClient(c.conn)
+	c.cluster = rpc.NewClusterClient(c.conn)
 	return c, err
 }
 

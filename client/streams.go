@@ -12,6 +12,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
 )
 
 // follow hands each page of a stream to take until that returns false. After a
@@ -36,7 +37,7 @@ func follow[Page any](ctx context.Context, c *Client, patience time.Duration,
 // Status gives one consistent picture of jobs, queues and hosts.
 func (c *Client) Status(ctx context.Context, request *pb.StatusRequest) (*pb.StatusResponse, error) {
 	var whole *pb.StatusResponse
-	err := follow(ctx, c, c.patience, func(ctx context.Context) (pb.Cluster_StatusClient, error) {
+	err := follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_StatusClient, error) {
 		whole = nil
 		return c.cluster.Status(ctx, request)
 	}, func(page *pb.StatusResponse) bool {
@@ -56,7 +57,7 @@ func (c *Client) Status(ctx context.Context, request *pb.StatusRequest) (*pb.Sta
 func (c *Client) Accounting(ctx context.Context, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
 	return func(yield func(*pb.Ending, error) bool) {
 		rest := proto.CloneOf(request)
-		err := follow(ctx, c, c.patience, func(ctx context.Context) (pb.Cluster_AccountingClient, error) {
+		err := follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_AccountingClient, error) {
 			return c.cluster.Accounting(ctx, rest)
 		}, func(page *pb.AccountingResponse) bool {
 			for _, ending := range page.Endings {
@@ -78,7 +79,7 @@ func (c *Client) Accounting(ctx context.Context, request *pb.AccountingRequest) 
 func (c *Client) Watch(ctx context.Context, job id.Job) iter.Seq2[*pb.WatchResponse, error] {
 	return func(yield func(*pb.WatchResponse, error) bool) {
 		rest := &pb.WatchRequest{Job: uint64(job)}
-		err := follow(ctx, c, forever, func(ctx context.Context) (pb.Cluster_WatchClient, error) {
+		err := follow(ctx, c, forever, func(ctx context.Context) (rpc.Cluster_WatchClient, error) {
 			return c.cluster.Watch(ctx, rest)
 		}, func(news *pb.WatchResponse) bool {
 			if n := len(news.Endings); n > 0 {

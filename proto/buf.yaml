@@ -1,5 +1,6 @@
 version: v2
 lint:
   use: [BASIC, ENUM_VALUE_PREFIX, ENUM_ZERO_VALUE_SUFFIX, PACKAGE_VERSION_SUFFIX]
+  except: [PACKAGE_SAME_GO_PACKAGE]
 breaking:
   use: [WIRE]

@@ -23,16 +23,8 @@ const (
 	keyNotFound = 2
 )
 
-// Account is a user as this host knows them.
-type Account struct {
-	*pb.User
-	// GIDs holds every group, the primary one first.
-	GIDs        []uint32
-	Home, Shell string
-}
-
 type entry struct {
-	lookup  func() (*Account, error)
+	lookup  func() (*pb.Account, error)
 	expires time.Time
 }
 
@@ -42,14 +34,14 @@ var cache = struct {
 }{entries: map[string]entry{}}
 
 // ByUID finds an account by number.
-func ByUID(uid uint32) (*Account, error) { return ByName(strconv.FormatUint(uint64(uid), 10)) }
+func ByUID(uid uint32) (*pb.Account, error) { return ByName(strconv.FormatUint(uint64(uid), 10)) }
 
 // ByName finds an account. Callers that ask at the same time share one lookup.
-func ByName(name string) (*Account, error) {
+func ByName(name string) (*pb.Account, error) {
 	cache.Lock()
 	cached := cache.entries[name]
 	if time.Now().After(cached.expires) {
-		cached = entry{sync.OnceValues(func() (*Account, error) { return lookup(name) }), time.Now().Add(freshFor)}
+		cached = entry{sync.OnceValues(func() (*pb.Account, error) { return lookup(name) }), time.Now().Add(freshFor)}
 		cache.entries[name] = cached
 	}
 	cache.Unlock()
@@ -63,7 +55,7 @@ func ByName(name string) (*Account, error) {
 	return account, err
 }
 
-func lookup(key string) (*Account, error) {
+func lookup(key string) (*pb.Account, error) {
 	line, err := getent("passwd", key)
 	if err != nil {
 		return nil, err
@@ -86,9 +78,9 @@ func lookup(key string) (*Account, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Account{
+	return &pb.Account{
 		User: &pb.User{Name: name, Uid: numbers[0], Gid: numbers[1], Group: names[0], Groups: names},
-		GIDs: numbers[1:], Home: fields[5], Shell: fields[6],
+		Gids: numbers[1:], Home: []byte(fields[5]), Shell: []byte(fields[6]),
 	}, nil
 }
 

@@ -1508,9 +1508,11 @@ func (x *GetConfigRequest) GetKinds() []Kind {
 }
 
 type GetConfigResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	Objects       []*Object              `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Caller  *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Objects []*Object              `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
+	// The host that the server runs on.
+	Head          string `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1557,6 +1559,13 @@ func (x *GetConfigResponse) GetObjects() []*Object {
 		return x.Objects
 	}
 	return nil
+}
+
+func (x *GetConfigResponse) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
 }
 
 type ConfigureRequest struct {
@@ -2129,10 +2138,11 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x12AccountingResponse\x12-\n" +
 	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\";\n" +
 	"\x10GetConfigRequest\x12'\n" +
-	"\x05kinds\x18\x01 \x03(\x0e2\x11.gridiron.v1.KindR\x05kinds\"o\n" +
+	"\x05kinds\x18\x01 \x03(\x0e2\x11.gridiron.v1.KindR\x05kinds\"\x83\x01\n" +
 	"\x11GetConfigResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x12-\n" +
-	"\aobjects\x18\x02 \x03(\v2\x13.gridiron.v1.ObjectR\aobjects\"A\n" +
+	"\aobjects\x18\x02 \x03(\v2\x13.gridiron.v1.ObjectR\aobjects\x12\x12\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\"A\n" +
 	"\x10ConfigureRequest\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\"/\n" +
 	"\x11ConfigureResponse\x12\x1a\n" +
@@ -2176,21 +2186,7 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\fCHECK_REFUSE\x10\x01\x12\x0e\n" +
 	"\n" +
 	"CHECK_ONLY\x10\x02\x12\x12\n" +
-	"\x0eCHECK_ONLY_NOW\x10\x032\xac\x06\n" +
-	"\aCluster\x12A\n" +
-	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
-	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
-	"\aControl\x12\x1b.gridiron.v1.ControlRequest\x1a\x1c.gridiron.v1.ControlResponse\x12>\n" +
-	"\x05Alter\x12\x19.gridiron.v1.AlterRequest\x1a\x1a.gridiron.v1.AlterResponse\x12C\n" +
-	"\x06Status\x12\x1a.gridiron.v1.StatusRequest\x1a\x1b.gridiron.v1.StatusResponse0\x01\x12O\n" +
-	"\n" +
-	"Accounting\x12\x1e.gridiron.v1.AccountingRequest\x1a\x1f.gridiron.v1.AccountingResponse0\x01\x12J\n" +
-	"\tGetConfig\x12\x1d.gridiron.v1.GetConfigRequest\x1a\x1e.gridiron.v1.GetConfigResponse\x12J\n" +
-	"\tConfigure\x12\x1d.gridiron.v1.ConfigureRequest\x1a\x1e.gridiron.v1.ConfigureResponse\x12V\n" +
-	"\rControlQueues\x12!.gridiron.v1.ControlQueuesRequest\x1a\".gridiron.v1.ControlQueuesResponse\x12M\n" +
-	"\n" +
-	"IssueToken\x12\x1e.gridiron.v1.IssueTokenRequest\x1a\x1f.gridiron.v1.IssueTokenResponse\x12A\n" +
-	"\x06Revoke\x12\x1a.gridiron.v1.RevokeRequest\x1a\x1b.gridiron.v1.RevokeResponseB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x0eCHECK_ONLY_NOW\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_cluster_proto_rawDescOnce sync.Once
@@ -2251,8 +2247,6 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*Object)(nil),                   // 41: gridiron.v1.Object
 	(*Change)(nil),                   // 42: gridiron.v1.Change
 	(*durationpb.Duration)(nil),      // 43: google.protobuf.Duration
-	(*StatusRequest)(nil),            // 44: gridiron.v1.StatusRequest
-	(*StatusResponse)(nil),           // 45: gridiron.v1.StatusResponse
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
@@ -2291,30 +2285,8 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	15, // 33: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
 	5,  // 34: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
 	43, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	8,  // 36: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
-	10, // 37: gridiron.v1.Cluster.Watch:input_type -> gridiron.v1.WatchRequest
-	13, // 38: gridiron.v1.Cluster.Control:input_type -> gridiron.v1.ControlRequest
-	16, // 39: gridiron.v1.Cluster.Alter:input_type -> gridiron.v1.AlterRequest
-	44, // 40: gridiron.v1.Cluster.Status:input_type -> gridiron.v1.StatusRequest
-	18, // 41: gridiron.v1.Cluster.Accounting:input_type -> gridiron.v1.AccountingRequest
-	20, // 42: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
-	22, // 43: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
-	24, // 44: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
-	27, // 45: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	29, // 46: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	9,  // 47: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	11, // 48: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	14, // 49: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	17, // 50: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	45, // 51: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	19, // 52: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	21, // 53: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	23, // 54: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	25, // 55: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	28, // 56: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	30, // 57: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	47, // [47:58] is the sub-list for method output_type
-	36, // [36:47] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
 	36, // [36:36] is the sub-list for extension type_name
 	36, // [36:36] is the sub-list for extension extendee
 	0,  // [0:36] is the sub-list for field type_name
@@ -2337,7 +2309,7 @@ func file_gridiron_v1_cluster_proto_init() {
 			NumEnums:      6,
 			NumMessages:   25,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   0,
 		},
 		GoTypes:           file_gridiron_v1_cluster_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_cluster_proto_depIdxs,

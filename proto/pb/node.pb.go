@@ -1123,13 +1123,14 @@ func (x *Order) GetGrant() *Grant {
 
 // All that one host needs to know of a run.
 type Grant struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Job        uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	Task       uint32                 `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
-	Restarted  bool                   `protobuf:"varint,3,opt,name=restarted,proto3" json:"restarted,omitempty"`
-	Owner      *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
-	SubmitHost string                 `protobuf:"bytes,5,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
-	Spec       *JobSpec               `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Job       uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Task      uint32                 `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
+	Restarted bool                   `protobuf:"varint,3,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	Owner     *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	// For a session: besides the server, the one daemon that may attach to it.
+	SubmitHost *Contact `protobuf:"bytes,5,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
+	Spec       *JobSpec `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
 	// SHA-256 of each, for Fetch.
 	Script      []byte      `protobuf:"bytes,7,opt,name=script,proto3" json:"script,omitempty"`
 	Environment []byte      `protobuf:"bytes,8,opt,name=environment,proto3" json:"environment,omitempty"`
@@ -1215,11 +1216,11 @@ func (x *Grant) GetOwner() *User {
 	return nil
 }
 
-func (x *Grant) GetSubmitHost() string {
+func (x *Grant) GetSubmitHost() *Contact {
 	if x != nil {
 		return x.SubmitHost
 	}
-	return ""
+	return nil
 }
 
 func (x *Grant) GetSpec() *JobSpec {
@@ -1538,13 +1539,13 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\xda\x05\n" +
+	"\vWANT_FORGET\x10\x04\"\xf0\x05\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
 	"\trestarted\x18\x03 \x01(\bR\trestarted\x12'\n" +
-	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x1f\n" +
-	"\vsubmit_host\x18\x05 \x01(\tR\n" +
+	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x125\n" +
+	"\vsubmit_host\x18\x05 \x01(\v2\x14.gridiron.v1.ContactR\n" +
 	"submitHost\x12(\n" +
 	"\x04spec\x18\x06 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12\x16\n" +
 	"\x06script\x18\a \x01(\fR\x06script\x12 \n" +
@@ -1588,13 +1589,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x04Hook\x12%\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
-	"\x05words\x18\x03 \x03(\tR\x05words2\xb6\x02\n" +
-	"\x05Nodes\x12;\n" +
-	"\x04Join\x12\x18.gridiron.v1.JoinRequest\x1a\x19.gridiron.v1.JoinResponse\x12=\n" +
-	"\x05Renew\x12\x19.gridiron.v1.RenewRequest\x1a\x19.gridiron.v1.JoinResponse\x125\n" +
-	"\x04Link\x12\x14.gridiron.v1.Reports\x1a\x13.gridiron.v1.Orders(\x010\x01\x12>\n" +
-	"\x05Fetch\x12\x19.gridiron.v1.FetchRequest\x1a\x1a.gridiron.v1.FetchResponse\x12:\n" +
-	"\x06Locate\x12\x1a.gridiron.v1.LocateRequest\x1a\x14.gridiron.v1.ContactB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05words\x18\x03 \x03(\tR\x05wordsB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_node_proto_rawDescOnce sync.Once
@@ -1662,30 +1657,21 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	0,  // 16: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
 	17, // 17: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
 	25, // 18: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	26, // 19: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	27, // 20: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	8,  // 21: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	18, // 22: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	28, // 23: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	19, // 24: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	1,  // 25: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	29, // 26: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	24, // 27: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	2,  // 28: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	4,  // 29: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	9,  // 30: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	5,  // 31: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	7,  // 32: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	3,  // 33: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	3,  // 34: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	15, // 35: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	6,  // 36: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	8,  // 37: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	33, // [33:38] is the sub-list for method output_type
-	28, // [28:33] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	8,  // 19: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	26, // 20: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	27, // 21: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	8,  // 22: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	18, // 23: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	28, // 24: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	19, // 25: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	1,  // 26: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	29, // 27: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	24, // 28: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -1711,7 +1697,7 @@ func file_gridiron_v1_node_proto_init() {
 			NumEnums:      2,
 			NumMessages:   20,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   0,
 		},
 		GoTypes:           file_gridiron_v1_node_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_node_proto_depIdxs,

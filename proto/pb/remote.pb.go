@@ -387,11 +387,7 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\tdirectory\x18\x05 \x01(\fR\tdirectory\x121\n" +
 	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\"\r\n" +
 	"\vRingRequest\"\x0e\n" +
-	"\fRingResponse2O\n" +
-	"\x06Remote\x12E\n" +
-	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012G\n" +
-	"\bDoorbell\x12;\n" +
-	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponseB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\fRingResponseB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_remote_proto_rawDescOnce sync.Once
@@ -423,12 +419,8 @@ var file_gridiron_v1_remote_proto_depIdxs = []int32{
 	6, // 2: gridiron.v1.Launch.command:type_name -> gridiron.v1.Command
 	7, // 3: gridiron.v1.Launch.exported:type_name -> gridiron.v1.Variable
 	8, // 4: gridiron.v1.Launch.terminal:type_name -> gridiron.v1.Terminal
-	0, // 5: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	4, // 6: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
-	1, // 7: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	5, // 8: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
 	5, // [5:5] is the sub-list for extension type_name
 	5, // [5:5] is the sub-list for extension extendee
 	0, // [0:5] is the sub-list for field type_name
@@ -448,7 +440,7 @@ func file_gridiron_v1_remote_proto_init() {
 			NumEnums:      0,
 			NumMessages:   6,
 			NumExtensions: 0,
-			NumServices:   2,
+			NumServices:   0,
 		},
 		GoTypes:           file_gridiron_v1_remote_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_remote_proto_depIdxs,

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 )
@@ -32,7 +33,7 @@ type Route struct {
 
 // Pass relays until either side ends. If the command went away, and not
 // because this daemon is stopping (which daemon.Done tells), the process is hung up on.
-func Pass(daemon context.Context, command pb.Remote_AttachServer, route Route) error {
+func Pass(daemon context.Context, command rpc.Remote_AttachServer, route Route) error {
 	conn, err := wire.Dial(route.To.Address, route.Identity.CallingHost(route.To),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.Silence, Timeout: wire.Silence}))
 	if err != nil {
@@ -44,7 +45,7 @@ func Pass(daemon context.Context, command pb.Remote_AttachServer, route Route) e
 	if ctx, err = trust.Vouch(ctx, route.User); err != nil {
 		return err
 	}
-	process, err := pb.NewRemoteClient(conn).Attach(ctx)
+	process, err := rpc.NewRemoteClient(conn).Attach(ctx)
 	if err != nil {
 		return status.Errorf(status.Code(err), "cannot reach host %s: %s", route.To.Host, status.Convert(err).Message())
 	}

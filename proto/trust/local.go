@@ -28,6 +28,8 @@ type Caller struct {
 	// Host and Fingerprint come from a certificate. They are empty on a Unix socket.
 	Host        string
 	Fingerprint []byte
+	// Server is set if the certificate is the server's own.
+	Server bool
 }
 
 // Local reports whether the call came over this host's Unix socket.
@@ -56,7 +58,7 @@ func Identify(ctx context.Context) (Caller, error) {
 			break
 		}
 		certificate := info.State.VerifiedChains[0][0]
-		caller := Caller{Host: certificate.Subject.CommonName, Fingerprint: Fingerprint(certificate)}
+		caller := Caller{Host: certificate.Subject.CommonName, Fingerprint: Fingerprint(certificate), Server: certificate.VerifyHostname(ServerRole) == nil}
 		if vouched := metadata.ValueFromIncomingContext(ctx, vouchKey); len(vouched) == 1 {
 			caller.User = new(pb.User)
 			return caller, proto.Unmarshal([]byte(vouched[0]), caller.User)

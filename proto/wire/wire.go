@@ -2,8 +2,11 @@
 package wire
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,6 +54,24 @@ const (
 func NewServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(maxMessage),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window))...)
+}
+
+// Serve serves until ctx ends.
+func Serve(ctx context.Context, server *grpc.Server, listener net.Listener) error {
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// Advertised is the address at which others reach a listener: its own or, if it takes any, the host's name.
+func Advertised(host string, listener net.Listener) string {
+	address := listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		return net.JoinHostPort(host, strconv.Itoa(address.Port))
+	}
+	return address.String()
 }
 
 // Dial prepares a connection, which is made at the first call and made again soon after a break.

@@ -144,7 +144,7 @@ func users(list *[]string) func(string) error {
 				if err != nil {
 					return err
 				}
-				name = caller.Name
+				name = caller.User.Name
 			}
 			*list = append(*list, name)
 		}

@@ -1,0 +1,77 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// maxBatch keeps a message of the largest items within bounds.
+const maxBatch = 64
+
+// Link is one end of the stream between the server and an exec daemon.
+// Posting to it never blocks, and what queues up is sent together.
+type Link[Item any] struct {
+	mu     sync.Mutex
+	queued []Item
+	wake   chan struct{}
+}
+
+// NewLink makes one with nothing queued.
+func NewLink[Item any]() *Link[Item] { return &Link[Item]{wake: make(chan struct{}, 1)} }
+
+// Post queues items.
+func (l *Link[Item]) Post(items ...Item) {
+	l.mu.Lock()
+	l.queued = append(l.queued, items...)
+	l.mu.Unlock()
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run sends, with an empty batch for a heartbeat, and calls receive over and
+// over, until one of them fails or the other end falls silent. The caller must
+// then end the stream, which frees a call that is still blocked.
+func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive func() error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(Silence, func() { cancel(fmt.Errorf("nothing heard for %s", Silence)) })
+	defer silence.Stop()
+	go func() {
+		err := receive()
+		for ; err == nil && ctx.Err() == nil; err = receive() {
+			silence.Reset(Silence)
+		}
+		cancel(err)
+	}()
+	go l.pump(ctx, send)
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+// pump stops at a failure, of which receive gives the better account.
+func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
+	heartbeat := time.NewTicker(Heartbeat)
+	defer heartbeat.Stop()
+	for {
+		l.mu.Lock()
+		batch := l.queued[:min(len(l.queued), maxBatch)]
+		l.queued = l.queued[len(batch):]
+		l.mu.Unlock()
+		if len(batch) == 0 {
+			select {
+			case <-ctx.Done():
+				return
+			case <-l.wake:
+				continue
+			case <-heartbeat.C:
+			}
+		}
+		if send(batch) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/server/core"
+	"gridiron/server/store"
+)
+
+// clusterService answers commands, from this host's socket or through another host's daemon.
+type clusterService struct {
+	rpc.UnsafeClusterServer
+	*api
+}
+
+// ask runs decide for the user behind a call.
+func ask[Answer any](ctx context.Context, e *engine, decide func(*core.Core, core.Caller) (Answer, error)) (Answer, error) {
+	var answer, none Answer
+	who, err := trust.IdentifyUser(ctx)
+	if err != nil {
+		return none, err
+	}
+	if err := e.do(ctx, func(c *core.Core) error {
+		caller, err := c.Authorize(who)
+		if err == nil {
+			answer, err = decide(c, caller)
+		}
+		return err
+	}); err != nil {
+		return none, err
+	}
+	return answer, nil
+}
+
+// with adapts a method of the core that takes its request as it comes.
+func with[Request, Answer any](method func(*core.Core, core.Caller, Request) (Answer, error), request Request) func(*core.Core, core.Caller) (Answer, error) {
+	return func(c *core.Core, caller core.Caller) (Answer, error) { return method(c, caller, request) }
+}
+
+func (s clusterService) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	script, err := core.ScriptBlob(request.Script)
+	if err != nil {
+		return nil, err
+	}
+	environment, err := core.EnvironmentBlob(request.Environment)
+	if err != nil {
+		return nil, err
+	}
+	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.SubmitResponse, error) {
+		return c.Submit(caller, request, script, environment)
+	})
+}
+
+func (s clusterService) Alter(ctx context.Context, request *pb.AlterRequest) (*pb.AlterResponse, error) {
+	var environment core.Blob
+	if request.Environment != nil {
+		var err error
+		if environment, err = core.EnvironmentBlob(request.Environment); err != nil {
+			return nil, err
+		}
+	}
+	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
+		return c.Alter(caller, request, environment)
+	})
+}
+
+func (s clusterService) Control(ctx context.Context, request *pb.ControlRequest) (*pb.ControlResponse, error) {
+	return ask(ctx, s.engine, with((*core.Core).Control, request))
+}
+
+func (s clusterService) GetConfig(ctx context.Context, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
+	return ask(ctx, s.engine, with((*core.Core).GetConfig, request))
+}
+
+func (s clusterService) Configure(ctx context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
+	return ask(ctx, s.engine, with((*core.Core).Configure, request))
+}
+
+func (s clusterService) ControlQueues(ctx context.Context, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
+	return ask(ctx, s.engine, with((*core.Core).ControlQueues, request))
+}
+
+func (s clusterService) IssueToken(ctx context.Context, request *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
+	token := trust.Token{Address: s.address, Authority: trust.Fingerprint(s.authority.Certificate), Secret: make([]byte, trust.SecretSize)}
+	rand.Read(token.Secret)
+	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.IssueTokenResponse, error) {
+		return &pb.IssueTokenResponse{Token: token.String()}, c.IssueToken(caller, request, token.Secret)
+	})
+}
+
+func (s clusterService) Revoke(ctx context.Context, request *pb.RevokeRequest) (*pb.RevokeResponse, error) {
+	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.RevokeResponse, error) {
+		return &pb.RevokeResponse{}, c.Revoke(caller, request.Host)
+	})
+}
+
+// pageBytes is roughly the size at which a stream's message is sent.
+const pageBytes = 256 << 10
+
+// paginate sends items in messages of a modest size.
+func paginate[Item proto.Message](items iter.Seq2[Item, error], send func([]Item) error) error {
+	var page []Item
+	size := 0
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if page, size = append(page, item), size+proto.Size(item); size >= pageBytes {
+			if err := send(page); err != nil {
+				return err
+			}
+			page, size = nil, 0
+		}
+	}
+	if page == nil {
+		return nil
+	}
+	return send(page)
+}
+
+// each yields items as prepare leaves them.
+func each[Item any](items []Item, prepare func(Item) (Item, error)) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for _, item := range items {
+			if !yield(prepare(item)) {
+				return
+			}
+		}
+	}
+}
+
+func asIs[Item any](item Item) (Item, error) { return item, nil }
+
+func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_StatusServer) error {
+	picture, err := ask(stream.Context(), s.engine, with((*core.Core).Status, request))
+	if err != nil {
+		return err
+	}
+	jobs, queues, hosts := picture.Jobs, picture.Queues, picture.Hosts
+	picture.Jobs, picture.Queues, picture.Hosts = nil, nil, nil
+	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) { return s.addPrivate(job, picture.Private) }
+	return errors.Join(
+		stream.Send(picture.StatusResponse),
+		paginate(each(jobs, complete), func(page []*pb.JobStatus) error { return stream.Send(&pb.StatusResponse{Jobs: page}) }),
+		paginate(each(queues, asIs), func(page []*pb.QueueStatus) error { return stream.Send(&pb.StatusResponse{Queues: page}) }),
+		paginate(each(hosts, asIs), func(page []*pb.HostStatus) error { return stream.Send(&pb.StatusResponse{Hosts: page}) }))
+}
+
+// addPrivate gives a copy, so that only one page of scripts and environments is in memory at a time.
+func (s clusterService) addPrivate(job *pb.JobStatus, visible map[id.Job]core.Private) (*pb.JobStatus, error) {
+	private, found := visible[id.Job(job.Id)]
+	if !found {
+		return job, nil
+	}
+	job = proto.CloneOf(job)
+	encoded, err := s.store.Blob(private.Environment)
+	if err == nil {
+		job.Environment = new(pb.Environment)
+		err = proto.Unmarshal(encoded, job.Environment)
+	}
+	if err == nil && private.Script != nil {
+		job.Script, err = s.store.Blob(private.Script)
+	}
+	if errors.Is(err, store.ErrNoBlob) {
+		err = nil // the job has left since
+	}
+	return job, err
+}
+
+func (s clusterService) Accounting(request *pb.AccountingRequest, stream rpc.Cluster_AccountingServer) error {
+	// Asking the core checks the caller, and waits for endings that are on their way to the disk.
+	if _, err := ask(stream.Context(), s.engine, func(*core.Core, core.Caller) (struct{}, error) { return struct{}{}, nil }); err != nil {
+		return err
+	}
+	return paginate(s.ledger.Query(request), func(page []*pb.Ending) error { return stream.Send(&pb.AccountingResponse{Endings: page}) })
+}
+
+func (s clusterService) Watch(request *pb.WatchRequest, stream rpc.Cluster_WatchServer) error {
+	ctx, job := stream.Context(), id.Job(request.Job)
+	query := &pb.AccountingRequest{Job: request.Job, After: request.After, Unstarted: true}
+	told := &pb.WatchResponse{}
+	for {
+		var changed <-chan struct{}
+		news, err := ask(ctx, s.engine, func(c *core.Core, _ core.Caller) (*pb.WatchResponse, error) {
+			news, err := c.News(job)
+			if news != nil {
+				changed = s.watch(job)
+			}
+			return news, err
+		})
+		if err != nil {
+			return err
+		}
+		after := query.After
+		if err := paginate(s.ledger.Query(query), func(page []*pb.Ending) error {
+			after = page[len(page)-1].Sequence
+			return stream.Send(&pb.WatchResponse{Endings: page})
+		}); err != nil || news == nil {
+			return err
+		}
+		if query.After = after; !proto.Equal(news, told) {
+			if err := stream.Send(news); err != nil {
+				return err
+			}
+			told = news
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,247 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"gridiron/policy/id"
+	"gridiron/policy/pattern"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+	"gridiron/server/mail"
+	"gridiron/server/state"
+)
+
+// jobNumber reads a word of digits, which always means a number and never a name.
+func jobNumber(word []byte) (id.Job, bool) {
+	number, _ := strconv.ParseUint(string(word), 10, 64) // one too large to read is no job's either
+	return id.Job(number), len(word) > 0 && !slices.ContainsFunc(word, func(b byte) bool { return b < '0' || b > '9' })
+}
+
+func matchesAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.Glob(p, text) })
+}
+
+// find gives the job with a number, whoever owns it; else the users' jobs with a name, or all of them for an empty word.
+func (c *Core) find(word []byte, users []string) []*state.Job {
+	if number, numeric := jobNumber(word); numeric {
+		if job := c.Job(number); job != nil {
+			return []*state.Job{job}
+		}
+		return nil
+	}
+	var jobs []*state.Job
+	for owner, owned := range c.Owned {
+		if !matchesAny(users, owner) {
+			continue
+		}
+		owned.Scan(func(_ id.Job, job *state.Job) bool {
+			if len(word) == 0 || pattern.Glob(string(word), string(job.Spec.Name)) {
+				jobs = append(jobs, job)
+			}
+			return true
+		})
+	}
+	slices.SortFunc(jobs, byNumber)
+	return jobs
+}
+
+func byNumber(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) }
+
+// Control acts on the jobs that the request picks, each by itself.
+func (c *Core) Control(caller Caller, request *pb.ControlRequest) (*pb.ControlResponse, error) {
+	if pb.ControlRequest_Action_name[int32(request.Action)] == "" || request.Action == pb.ControlRequest_ACTION_UNSPECIFIED {
+		return nil, invalid("an unknown action")
+	}
+	if err := checkHolds(request.Holds); err != nil {
+		return nil, err
+	}
+	users := request.Users
+	if len(users) == 0 {
+		users = []string{caller.User.Name}
+	}
+	// Everything is picked before anything is done, so that a bad range does nothing at all.
+	var picks []pick
+	for i, selector := range request.Selectors {
+		jobs := c.find(selector.Job, users)
+		if len(jobs) == 0 {
+			picks = append(picks, pick{selector: i})
+		}
+		for _, job := range jobs {
+			p := pick{selector: i, job: job, tasks: job.Left}
+			if len(selector.Tasks) > 0 {
+				var err error
+				if p.tasks, err = job.Left.Select(selector.Tasks); err != nil {
+					return nil, invalid("%v", err)
+				}
+				p.named = job.Array()
+			}
+			picks = append(picks, p)
+		}
+	}
+	response := &pb.ControlResponse{Caller: caller.Caller}
+	for _, p := range picks {
+		for _, outcome := range c.control(caller, request, p) {
+			outcome.Selector = uint32(p.selector)
+			response.Outcomes = append(response.Outcomes, outcome)
+		}
+	}
+	return response, nil
+}
+
+// pick is some tasks of a job.
+type pick struct {
+	selector int
+	job      *state.Job
+	tasks    taskset.Set
+	// named is set if the caller gave the tasks, and so should hear of them.
+	named bool
+}
+
+func (p pick) outcome(result pb.Outcome_Result, tasks taskset.Set) []*pb.Outcome {
+	outcome := &pb.Outcome{Result: result, Job: uint64(p.job.ID)}
+	if p.named {
+		outcome.Tasks = tasks.Ranges()
+	}
+	return []*pb.Outcome{outcome}
+}
+
+func runOutcome(run *state.Run, result pb.Outcome_Result) *pb.Outcome {
+	outcome := &pb.Outcome{Result: result, Job: uint64(run.Job.ID), Host: run.First().Host}
+	if run.Job.Array() {
+		outcome.Tasks = []*pb.Range{{First: uint32(run.Task), Last: uint32(run.Task), Step: 1}}
+	}
+	return outcome
+}
+
+func runsOf(job *state.Job, tasks taskset.Set) []*state.Run {
+	return slices.DeleteFunc(job.SortedRuns(), func(run *state.Run) bool { return !tasks.Has(run.Task) })
+}
+
+func (c *Core) control(caller Caller, request *pb.ControlRequest, p pick) []*pb.Outcome {
+	if p.job == nil || p.job.Left.Empty() {
+		return []*pb.Outcome{{Result: pb.Outcome_RESULT_NO_SUCH_JOB}}
+	}
+	switch p.tasks = p.tasks.Intersect(p.job.Left); {
+	case !caller.controls(p.job):
+		return p.outcome(pb.Outcome_RESULT_NOT_OWNER, p.tasks)
+	case p.tasks.Empty():
+		return p.outcome(pb.Outcome_RESULT_NO_SUCH_TASK, p.tasks)
+	}
+	switch request.Action {
+	case pb.ControlRequest_ACTION_DELETE:
+		// For anybody else, a forced deletion is an ordinary one: tools pass -f as a matter of course.
+		waiting := p.tasks.Intersect(p.job.Waiting)
+		outcomes := c.delete(p.job, p.tasks, fmt.Sprintf("deleted by %s@%s", caller.User.Name, caller.Host), request.Force && caller.Operator)
+		if !waiting.Empty() {
+			outcomes = append(outcomes, p.outcome(pb.Outcome_RESULT_DONE, waiting)...)
+		}
+		return outcomes
+	case pb.ControlRequest_ACTION_HOLD, pb.ControlRequest_ACTION_RELEASE:
+		return p.outcome(c.hold(caller, p, request.Holds, request.Action == pb.ControlRequest_ACTION_HOLD), p.tasks)
+	case pb.ControlRequest_ACTION_CLEAR_ERROR:
+		failed := p.tasks.Intersect(p.job.Failed)
+		if failed.Empty() {
+			return p.outcome(pb.Outcome_RESULT_UNCHANGED, p.tasks)
+		}
+		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(p.job.ID), Tasks: failed.Ranges()}}})
+		return p.outcome(pb.Outcome_RESULT_DONE, failed)
+	}
+	var outcomes []*pb.Outcome
+	for _, run := range runsOf(p.job, p.tasks) {
+		if request.Action == pb.ControlRequest_ACTION_RESCHEDULE {
+			outcomes = append(outcomes, runOutcome(run, c.reschedule(caller, run, request.Force)))
+		} else {
+			outcomes = append(outcomes, runOutcome(run, c.suspend(run, request.Action == pb.ControlRequest_ACTION_SUSPEND)))
+		}
+	}
+	if outcomes == nil {
+		return p.outcome(pb.Outcome_RESULT_NOT_RUNNING, p.tasks)
+	}
+	return outcomes
+}
+
+// delete withdraws the tasks that wait and stops those that run, of which it gives the outcomes.
+func (c *Core) delete(job *state.Job, tasks taskset.Set, why string, force bool) []*pb.Outcome {
+	verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: why}
+	if waiting := tasks.Intersect(job.Waiting); !waiting.Empty() {
+		c.record(&pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{Job: uint64(job.ID), Tasks: waiting.Ranges(), Verdict: verdict}}})
+	}
+	var outcomes []*pb.Outcome
+	for _, run := range runsOf(job, tasks) {
+		result := pb.Outcome_RESULT_UNDER_WAY
+		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
+			result = pb.Outcome_RESULT_UNCHANGED
+		} else if run.Verdict == nil || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
+			c.stop(run, verdict)
+		}
+		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
+			if force && !c.connected(host) {
+				c.lose(run, host, "it was out of reach")
+				result = pb.Outcome_RESULT_DONE
+			}
+		}
+		outcomes = append(outcomes, runOutcome(run, result))
+	}
+	return outcomes
+}
+
+func (c Caller) mayHold(holds []pb.Hold) pb.Outcome_Result {
+	switch {
+	case slices.Contains(holds, pb.Hold_HOLD_SYSTEM) && !c.Manager:
+		return pb.Outcome_RESULT_NEEDS_MANAGER
+	case slices.Contains(holds, pb.Hold_HOLD_OPERATOR) && !c.Operator:
+		return pb.Outcome_RESULT_NEEDS_OPERATOR
+	}
+	return pb.Outcome_RESULT_DONE
+}
+
+func (c *Core) hold(caller Caller, p pick, holds []pb.Hold, held bool) pb.Outcome_Result {
+	changing := slices.DeleteFunc(slices.Clone(holds), func(hold pb.Hold) bool {
+		if held {
+			return p.tasks.Minus(p.job.Held[hold]).Empty()
+		}
+		return p.tasks.Intersect(p.job.Held[hold]).Empty()
+	})
+	if len(changing) == 0 {
+		return pb.Outcome_RESULT_UNCHANGED
+	}
+	result := caller.mayHold(changing)
+	if result == pb.Outcome_RESULT_DONE {
+		c.record(&pb.Record{Decision: &pb.Record_HoldsChanged{HoldsChanged: &pb.HoldsChanged{
+			Job: uint64(p.job.ID), Tasks: p.tasks.Ranges(), Holds: changing, Held: held,
+		}}})
+	}
+	return result
+}
+
+func (c *Core) suspend(run *state.Run, suspended bool) pb.Outcome_Result {
+	if run.Suspended == suspended {
+		return pb.Outcome_RESULT_UNCHANGED
+	}
+	c.record(&pb.Record{Decision: &pb.Record_SuspensionChanged{SuspensionChanged: &pb.SuspensionChanged{Run: uint64(run.ID), Suspended: suspended}}})
+	c.instruct(run)
+	if event := mail.Resumed; run.Job.Spec.Mail.GetOnSuspend() {
+		if suspended {
+			event = mail.Suspended
+		}
+		c.mail(run.Job, event, c.Describe(run))
+	}
+	return pb.Outcome_RESULT_DONE
+}
+
+func (c *Core) reschedule(caller Caller, run *state.Run, force bool) pb.Outcome_Result {
+	switch {
+	case run.Verdict != nil:
+		return pb.Outcome_RESULT_UNCHANGED
+	case run.Job.Spec.Session != nil || !c.rerunnable(run) && !force:
+		return pb.Outcome_RESULT_NOT_RERUNNABLE
+	case !c.rerunnable(run) && !caller.Operator:
+		return pb.Outcome_RESULT_NEEDS_OPERATOR
+	}
+	c.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Detail: fmt.Sprintf("rescheduled by %s@%s", caller.User.Name, caller.Host)})
+	return pb.Outcome_RESULT_UNDER_WAY
+}

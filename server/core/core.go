@@ -1,0 +1,199 @@
+// Package core makes the server's decisions. It does no I/O and reads no clock:
+// requests, reports and the time go in, and out come records to store and
+// things to do once they are stored.
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+	"gridiron/server/mail"
+	"gridiron/server/state"
+)
+
+// Head describes the host that the server runs on.
+type Head struct {
+	Name string
+	// User runs the server, and manages a new cluster.
+	User string
+	// FirstUserUID is the lowest uid that is not a system user's.
+	FirstUserUID uint32
+}
+
+// Output is what a Core has decided since it was last asked.
+type Output struct {
+	Records []*pb.Record
+	Blobs   map[state.Digest][]byte
+	Endings []*pb.Ending
+
+	// The rest must wait until the above is durable.
+	Orders  map[string][]*pb.Order
+	Mail    []mail.Notice
+	Touched []id.Job
+}
+
+// Core is for one goroutine.
+type Core struct {
+	*state.State
+	head Head
+	now  time.Time
+	out  Output
+
+	// The rest is derived from the State, or is heard again from the hosts after a restart.
+	backlog *sched.Backlog
+	// unsettled is set by whatever may let another task start.
+	unsettled bool
+	alarms    *btree.BTreeG[alarm]
+	cooling   map[id.Job]cooling
+	progress  map[id.Run]*progress
+	heard     map[string]time.Time
+	born      time.Time
+}
+
+// alarm is a time at which a job must be looked at again.
+type alarm struct {
+	at  time.Time
+	job id.Job
+}
+
+// cooling keeps tasks that were sent back from starting again at once.
+type cooling struct {
+	tasks taskset.Set
+	until time.Time
+}
+
+// requeuePause keeps a script that always exits 99 from running a thousand times a second.
+const requeuePause = time.Second
+
+// New takes over a loaded State, and configures it if it is a new cluster's.
+func New(s *state.State, head Head, now time.Time) *Core {
+	c := &Core{
+		State: s, head: head, now: now, born: now,
+		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{}, heard: map[string]time.Time{},
+		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
+	}
+	if len(s.Config) == 0 {
+		c.configured(site.Initial(head.Name, head.User))
+	}
+	for _, number := range s.Jobs.Keys() {
+		c.review(number)
+	}
+	return c
+}
+
+// SetTime gives the time of the decisions that follow.
+func (c *Core) SetTime(now time.Time) { c.now = now }
+
+// Pending reports whether something has been decided that is not stored yet.
+func (c *Core) Pending() bool { return len(c.out.Records) > 0 }
+
+// Take hands over the Output.
+func (c *Core) Take() Output {
+	out := c.out
+	c.out = Output{}
+	return out
+}
+
+// record makes a decision so.
+func (c *Core) record(record *pb.Record) state.Effects {
+	record.Time = timestamppb.New(c.now)
+	effects, err := c.Apply(record)
+	if err != nil {
+		// Nothing wrong has been stored, so a restart is the safe way on.
+		panic(fmt.Sprintf("the server made a decision that it cannot apply: %v", err))
+	}
+	c.out.Records = append(c.out.Records, record)
+	c.out.Endings = append(c.out.Endings, effects.Endings...)
+	c.out.Touched = append(c.out.Touched, effects.Touched...)
+	for _, number := range effects.Touched {
+		c.review(number)
+	}
+	return effects
+}
+
+// startable gives the tasks that nothing but a lack of slots keeps waiting.
+func (c *Core) startable(job *state.Job) taskset.Set {
+	if c.WaitsForJobs(job) || c.waitsForTime(job) {
+		return taskset.Set{}
+	}
+	tasks := job.Waiting.Minus(job.Failed).Minus(c.cooling[job.ID].tasks).Minus(c.WaitingForTasks(job))
+	for _, held := range job.Held {
+		tasks = tasks.Minus(held)
+	}
+	return tasks
+}
+
+func (c *Core) waitsForTime(job *state.Job) bool {
+	return job.Spec.NotBefore != nil && job.Spec.NotBefore.AsTime().After(c.now)
+}
+
+// concurrency is how many of a job's tasks may run at once, and whether that many do.
+func (c *Core) concurrency(job *state.Job) (limit int, reached bool) {
+	own, general := int(job.Spec.TaskConcurrency), c.Site().Settings.MaxArrayRunning
+	limit = min(cmp.Or(own, general), cmp.Or(general, own))
+	return limit, limit > 0 && len(job.Runs) >= limit
+}
+
+// review puts a job into the backlog, or takes it out.
+func (c *Core) review(number id.Job) {
+	job := c.Job(number)
+	if job == nil {
+		c.backlog.Remove(number)
+		delete(c.cooling, number)
+		c.unsettled = true // it may have had the reservation
+		return
+	}
+	if c.waitsForTime(job) {
+		c.alarms.Set(alarm{job.Spec.NotBefore.AsTime(), number})
+	}
+	_, capped := c.concurrency(job)
+	ready := !capped && !c.startable(job).Empty()
+	c.unsettled = c.unsettled || ready != c.backlog.Has(number)
+	if ready {
+		c.backlog.Add(number, job.Owner, job.Spec)
+	} else {
+		c.backlog.Remove(number)
+	}
+}
+
+// Schedule starts whatever can start, if anything has changed.
+func (c *Core) Schedule() {
+	if !c.unsettled {
+		return
+	}
+	for start := range c.backlog.Schedule(c.Cluster, c.now) {
+		c.start(start)
+	}
+	c.unsettled = false
+}
+
+// Tick does what depends on the time alone. Call it about once a second.
+func (c *Core) Tick() {
+	for next, found := c.alarms.Min(); found && !next.at.After(c.now); next, found = c.alarms.Min() {
+		c.alarms.Delete(next)
+		if !c.cooling[next.job].until.After(c.now) {
+			delete(c.cooling, next.job)
+		}
+		c.review(next.job)
+	}
+	c.loseSilentHosts()
+}
+
+func (c *Core) cool(run *state.Run) {
+	pause, under := c.cooling[run.Job.ID]
+	if !under {
+		pause.until = c.now.Add(requeuePause)
+		c.alarms.Set(alarm{pause.until, run.Job.ID})
+	}
+	pause.tasks = pause.tasks.Union(run.Job.Left.Only(run.Task))
+	c.cooling[run.Job.ID] = pause
+}

@@ -1,0 +1,96 @@
+package core
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"regexp"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/resource"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+const defaultTokenLife = time.Hour
+
+// IssueToken lets whoever knows the secret join. Only its digest is kept.
+func (c *Core) IssueToken(caller Caller, request *pb.IssueTokenRequest, secret []byte) error {
+	if err := caller.Manages(); err != nil {
+		return err
+	}
+	life := cmp.Or(request.Lifetime.AsDuration(), defaultTokenLife)
+	if life < 0 {
+		return invalid("a token's lifetime cannot be negative")
+	}
+	digest := sha256.Sum256(secret)
+	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{
+		Digest: digest[:], Expires: timestamppb.New(c.now.Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host),
+	}}})
+	return nil
+}
+
+// Applicant is a host that wants to join.
+type Applicant struct {
+	Host                string
+	Secret, Fingerprint []byte
+	// OnHead is set if it calls from the server's own machine.
+	OnHead bool
+}
+
+var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]{0,252}$`)
+
+// Join enrols a host, which makes it a submit host.
+func (c *Core) Join(a Applicant) error {
+	if !hostName.MatchString(a.Host) || a.Host == site.Global {
+		return invalid("%q cannot be the name of a host", a.Host)
+	}
+	earlier := c.Hosts[a.Host]
+	if bytes.Equal(earlier.GetFingerprint(), a.Fingerprint) {
+		return nil // the first answer was lost
+	}
+	digest := sha256.Sum256(a.Secret)
+	token := c.Tokens[string(digest[:])]
+	switch privileged := c.Site().AdminHosts[a.Host] || a.Host == c.head.Name; {
+	case token == nil || token.Expires.AsTime().Before(c.now):
+		return denied("the token is unknown, used or expired; `gridiron token` makes another")
+	case token.Host != "" && !resource.HostMatches(token.Host, a.Host):
+		return denied("the token is for host %q, not %q", token.Host, a.Host)
+	case token.Host == "" && (c.connected(a.Host) || privileged && (!a.OnHead || a.Host != c.head.Name)):
+		return denied("host %q is connected or is an admin host, so it needs a token from `gridiron token --host %s`", a.Host, a.Host)
+	}
+
+	if !token.Reusable {
+		c.record(&pb.Record{Decision: &pb.Record_TokenSpent{TokenSpent: digest[:]}})
+	}
+	if earlier == nil && !c.Site().SubmitHosts[a.Host] {
+		c.configured([]*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}}})
+	}
+	c.setFingerprint(a.Host, a.Fingerprint)
+	return nil
+}
+
+// Revoke shuts a host's daemon out. Its runs are lost, like those of any host that is not heard from.
+func (c *Core) Revoke(caller Caller, host string) error {
+	if err := caller.Manages(); err != nil {
+		return err
+	}
+	if c.Hosts[host] == nil {
+		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "no host has joined as %q", host)
+	}
+	c.setFingerprint(host, nil)
+	return nil
+}
+
+func (c *Core) setFingerprint(host string, fingerprint []byte) {
+	enrolment := &pb.Enrolment{Host: host}
+	proto.Merge(enrolment, c.Hosts[host])
+	enrolment.Fingerprint = fingerprint
+	c.record(&pb.Record{Decision: &pb.Record_EnrolmentChanged{EnrolmentChanged: enrolment}})
+	c.Part(host)
+}

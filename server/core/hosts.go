@@ -1,0 +1,195 @@
+package core
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/id"
+	"gridiron/policy/resource"
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/mail"
+	"gridiron/server/state"
+)
+
+func (c *Core) connected(host string) bool {
+	condition := c.Cluster.Hosts[host]
+	return condition != nil && condition.Connected
+}
+
+func (c *Core) contact(host string) *pb.Contact {
+	enrolment := c.Hosts[host]
+	return &pb.Contact{Host: host, Address: enrolment.GetAddress(), Fingerprint: enrolment.GetFingerprint()}
+}
+
+// Contacts lists the hosts that have ever been connected and still may be.
+func (c *Core) Contacts() []*pb.Contact {
+	var contacts []*pb.Contact
+	for host, enrolment := range c.Hosts {
+		if enrolment.Address != "" && len(enrolment.Fingerprint) > 0 {
+			contacts = append(contacts, c.contact(host))
+		}
+	}
+	return contacts
+}
+
+func (c *Core) runsOn(host string) []*state.Run {
+	var runs []*state.Run
+	for _, number := range slices.Sorted(maps.Keys(c.OnHost[host])) {
+		runs = append(runs, c.Runs[number])
+	}
+	return runs
+}
+
+// Greet takes an enrolled host's Hello, and brings the two sides' runs into line.
+func (c *Core) Greet(host string, hello *pb.Hello) error {
+	if hello.GetProtocol() != wire.Protocol {
+		return invalid("the exec daemon speaks protocol %d, and the server (release %s) protocol %d", hello.GetProtocol(), wire.Version, wire.Protocol)
+	}
+	// Two machines with one certificate would take turns to declare each other's jobs lost.
+	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now.Sub(c.heard[host]) < 3*wire.Heartbeat {
+		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
+	}
+	c.enrol(host, hello)
+	c.Cluster.Hosts[host] = &sched.Condition{Connected: true}
+	c.heard[host], c.unsettled = c.now, true
+	c.takeHealth(host, hello.Health)
+
+	held := map[id.Run]bool{}
+	for _, number := range hello.Runs {
+		if held[id.Run(number)] = true; c.OnHost[host][id.Run(number)] == nil {
+			c.send(host, &pb.Order{Run: number, Want: pb.Order_WANT_FORGET})
+		}
+	}
+	for _, run := range c.runsOn(host) {
+		if !held[run.ID] && run.Parts[host] != hello.Boot {
+			c.lose(run, host, "it has rebooted")
+			continue
+		}
+		if held[run.ID] && host == run.First().Host {
+			c.progressOf(run).ready[host] = true
+		}
+		c.instructHost(run, host)
+	}
+	return nil
+}
+
+// enrol notes where and since when a host is up, and makes it an execution host the first time.
+func (c *Core) enrol(host string, hello *pb.Hello) {
+	enrolment := proto.CloneOf(c.Hosts[host])
+	enrolment.Boot, enrolment.Address = hello.Boot, hello.Address
+	if !enrolment.Admitted && hello.Slots > 0 {
+		enrolment.Admitted = true
+		c.configured(site.Admit(c.Config, host, int(hello.Slots)))
+	}
+	if !proto.Equal(enrolment, c.Hosts[host]) {
+		c.record(&pb.Record{Decision: &pb.Record_EnrolmentChanged{EnrolmentChanged: enrolment}})
+	}
+}
+
+// Part notes that a host's link has broken. Its runs go on.
+func (c *Core) Part(host string) {
+	if c.connected(host) {
+		c.Cluster.Hosts[host].Connected = false
+		c.unsettled = true
+	}
+}
+
+// Hear takes a connected host's reports. It may speak only of its own runs.
+func (c *Core) Hear(host string, reports []*pb.Report) {
+	c.heard[host] = c.now
+	for _, report := range reports {
+		switch r := report.Report.(type) {
+		case *pb.Report_Health:
+			c.takeHealth(host, r.Health)
+		case *pb.Report_Ready:
+			c.takeReady(host, c.OnHost[host][id.Run(r.Ready)])
+		case *pb.Report_Begun:
+			if run := c.OnHost[host][id.Run(r.Begun)]; run != nil && run.Job.Spec.Mail.GetOnBegin() {
+				c.mail(run.Job, mail.Began, c.Describe(run))
+			}
+		case *pb.Report_Result:
+			c.takeResult(host, r.Result)
+		}
+	}
+}
+
+func (c *Core) takeReady(host string, run *state.Run) {
+	if run == nil || run.Verdict != nil || c.progressOf(run).ready[host] {
+		return
+	}
+	c.progressOf(run).ready[host] = true
+	c.instructHost(run, run.First().Host)
+}
+
+func (c *Core) takeResult(host string, result *pb.Result) {
+	if run := c.OnHost[host][id.Run(result.GetRun())]; run != nil {
+		if result.Verdict == nil {
+			result.Verdict = &pb.Verdict{}
+		}
+		result.Verdict.Host = host
+		c.endPart(run, host, result)
+	}
+	c.send(host, &pb.Order{Run: result.GetRun(), Want: pb.Order_WANT_FORGET})
+}
+
+func (c *Core) takeHealth(host string, health *pb.Health) {
+	condition := c.Cluster.Hosts[host]
+	condition.Sickness, condition.Load = health.GetSickness(), map[string]resource.Value{}
+	for name, text := range health.GetLoad() {
+		if definition := c.Site().Resources[name]; definition != nil {
+			if value, err := definition.Type.Parse(text); err == nil {
+				condition.Load[definition.Name] = value
+			}
+		}
+	}
+	for number, usage := range health.GetUsage() {
+		if run := c.OnHost[host][id.Run(number)]; run != nil {
+			c.progressOf(run).usage[host] = usage
+		}
+	}
+	c.unsettled = true
+}
+
+// loseSilentHosts counts from the server's own start at the earliest, so that its absence costs no job.
+func (c *Core) loseSilentHosts() {
+	limit := c.Site().Settings.MaxUnheard
+	for _, host := range slices.Sorted(maps.Keys(c.OnHost)) {
+		heard, ever := c.heard[host]
+		if !ever {
+			heard = c.born
+		}
+		if !c.connected(host) && c.now.Sub(heard) > limit {
+			for _, run := range c.runsOn(host) {
+				c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", limit))
+			}
+		}
+	}
+}
+
+// MayFetch allows a host the script and environment of its own runs alone.
+func (c *Core) MayFetch(host string, request *pb.FetchRequest) error {
+	run := c.OnHost[host][id.Run(request.Run)]
+	if run == nil || !bytes.Equal(request.Digest, run.Job.Script) && !bytes.Equal(request.Digest, run.Environment) {
+		return denied("host %q has no such run", host)
+	}
+	return nil
+}
+
+// Locate finds where a session runs, for the host that it was submitted from.
+func (c *Core) Locate(host string, number id.Job) (*pb.Contact, error) {
+	job := c.Job(number)
+	switch {
+	case job == nil || len(job.Runs) == 0:
+		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d is not running", number)
+	case job.Spec.Session == nil || job.Host != host:
+		return nil, denied("job %d is not an interactive job from host %q", number, host)
+	}
+	return c.contact(job.Runs[1].First().Host), nil
+}

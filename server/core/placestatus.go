@@ -1,0 +1,147 @@
+package core
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/resource"
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/server/state"
+)
+
+// place is the part of the cluster that a listing is about. Nil is all of it.
+type place struct {
+	*pb.Place
+	request   *sched.Request
+	instances map[site.InstanceName]*site.Instance
+}
+
+func (c *Core) readPlace(asked *pb.Place) (*place, error) {
+	if proto.Size(asked) == 0 {
+		return nil, nil
+	}
+	request, err := sched.NewRequest(c.Site(), nil, &pb.JobSpec{Hard: &pb.Wish{Queues: asked.Queues, Resources: asked.Resources}})
+	if err != nil {
+		return nil, err
+	}
+	p := &place{asked, request, map[site.InstanceName]*site.Instance{}}
+	for _, instance := range c.Site().Instances {
+		offers := func(name string) bool { return matchesAny(asked.ParallelEnvironments, name) }
+		admits := func(name string) bool { return instance.Access.AdmitsUser(c.knownUser(name)) }
+		if c.Cluster.Meets(request, c.Site().Hosts[instance.Host], instance) && c.namesHost(p, instance.Host) &&
+			(len(asked.ParallelEnvironments) == 0 || slices.ContainsFunc(instance.Environments, offers)) &&
+			(len(asked.Users) == 0 || slices.ContainsFunc(asked.Users, admits)) {
+			p.instances[instance.InstanceName] = instance
+		}
+	}
+	return p, nil
+}
+
+// knownUser has the user's groups only if they have a job to tell them.
+func (c *Core) knownUser(name string) *pb.User {
+	if owned := c.Owned[name]; owned != nil {
+		_, job, _ := owned.Max()
+		return job.Owner
+	}
+	return &pb.User{Name: name}
+}
+
+func (c *Core) namesHost(p *place, host string) bool {
+	return len(p.Hosts) == 0 || slices.ContainsFunc(p.Hosts, func(wildcard string) bool { return c.Site().HostIn(wildcard, host) })
+}
+
+func (p *place) has(instance site.InstanceName) bool { return p == nil || p.instances[instance] != nil }
+
+func (p *place) holds(run *state.Run) bool {
+	return slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool { return p.has(sched.InstanceOf(share)) })
+}
+
+func (c *Core) couldRunIn(p *place, job *state.Job) bool {
+	if p == nil {
+		return true
+	}
+	request := c.request(job)
+	for _, instance := range p.instances {
+		if c.Cluster.Suits(request, instance) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
+	var list []*pb.QueueStatus
+	for _, instance := range c.Site().Instances {
+		if !p.has(instance.InstanceName) {
+			continue
+		}
+		queue := c.Cluster.Queues[instance.InstanceName]
+		status := &pb.QueueStatus{
+			Queue: instance.Queue, Host: instance.Host,
+			Batch: instance.Batch, Interactive: instance.Interactive, Parallel: len(instance.Environments) > 0,
+			Slots: uint32(instance.Slots), Used: uint32(c.Cluster.UsedSlots(instance.InstanceName)),
+			Disabled: queue.GetDisabled(), Suspended: queue.GetSuspended(),
+			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.Alarms(instance),
+		}
+		if queue.GetError() != "" {
+			status.Errors = append(status.Errors, queue.Error)
+		}
+		if condition := c.Cluster.Hosts[instance.Host]; condition != nil {
+			addCondition(status, condition)
+		}
+		if withOffers {
+			status.Offers = offers(c.Cluster.Offers(c.Site().Hosts[instance.Host], instance))
+		}
+		list = append(list, status)
+	}
+	return list
+}
+
+func addCondition(status *pb.QueueStatus, condition *sched.Condition) {
+	status.Arch = condition.Load["arch"].Text
+	if load, reported := condition.Load["load_avg"]; reported && condition.Connected {
+		status.Load, status.LoadPerProcessor = &load.Number, proto.Float64(condition.Load["np_load_avg"].Number)
+	}
+	if condition.Sickness != "" {
+		status.Errors = append(status.Errors, "host "+status.Host+" is set aside until it is well: "+condition.Sickness)
+	}
+}
+
+func (c *Core) hostStatuses(p *place) []*pb.HostStatus {
+	list := []*pb.HostStatus{{Name: site.Global, Offers: offers(c.Cluster.Offers(nil, nil))}}
+	for _, name := range slices.Sorted(maps.Keys(c.Site().Hosts)) {
+		host := c.Site().Hosts[name]
+		hasQueue := func(instance *site.Instance) bool { return p.has(instance.InstanceName) }
+		if p == nil || slices.ContainsFunc(host.Instances, hasQueue) || c.namesHost(p, name) && c.Cluster.Meets(p.request, host, nil) {
+			list = append(list, &pb.HostStatus{Name: name, Unreachable: !c.connected(name), Offers: offers(c.Cluster.Offers(host, nil))})
+		}
+	}
+	return list
+}
+
+func offers(all []sched.Offer) []*pb.Offer {
+	list := make([]*pb.Offer, len(all))
+	for i, o := range all {
+		list[i] = &pb.Offer{Name: o.Name, Shortcut: o.Shortcut, Level: o.Level, Source: o.Source}
+		switch {
+		case o.Type == resource.Int && !math.IsInf(o.Number, 0):
+			list[i].Value = &pb.Offer_Integer{Integer: int64(o.Number)}
+		case o.Type == resource.Time:
+			list[i].Value = &pb.Offer_Seconds{Seconds: o.Number}
+		case o.Type == resource.Memory:
+			list[i].Value = &pb.Offer_Bytes{Bytes: o.Number}
+		case o.Type == resource.Bool:
+			list[i].Value = &pb.Offer_Flag{Flag: o.Number > 0}
+		case o.Type.Numeric():
+			list[i].Value = &pb.Offer_Number{Number: o.Number}
+		default:
+			list[i].Value = &pb.Offer_Text{Text: o.Text}
+		}
+	}
+	return list
+}

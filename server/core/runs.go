@@ -1,0 +1,215 @@
+package core
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/proto/pb"
+	"gridiron/server/mail"
+	"gridiron/server/state"
+)
+
+// The exit statuses with which a script or a hook steers its job.
+const (
+	statusRequeue = 99
+	statusPark    = 100
+)
+
+// progress is what the hosts have said of a run that needs no record.
+type progress struct {
+	// ready holds the hosts that have the run.
+	ready map[string]bool
+	usage map[string]*pb.Usage
+}
+
+func (c *Core) progressOf(run *state.Run) *progress {
+	if c.progress[run.ID] == nil {
+		c.progress[run.ID] = &progress{map[string]bool{}, map[string]*pb.Usage{}}
+	}
+	return c.progress[run.ID]
+}
+
+func (c *Core) start(start sched.Start) {
+	job := c.Job(start.Job)
+	run := &pb.StoredRun{
+		Id: uint64(c.LastRun + 1), Job: uint64(job.ID), Task: uint32(c.startable(job).First()),
+		Allocation: start.Allocation, Dispatched: timestamppb.New(c.now), Environment: job.Environment, Parts: map[string]string{},
+	}
+	if !start.Until.IsZero() {
+		run.Deadline = timestamppb.New(start.Until)
+	}
+	for _, share := range start.Allocation.Shares {
+		run.Parts[share.Host] = c.Hosts[share.Host].Boot
+	}
+	c.record(&pb.Record{Decision: &pb.Record_Started{Started: run}})
+	c.instruct(c.Runs[id.Run(run.Id)])
+}
+
+// instruct tells every host of a run what should now be so.
+func (c *Core) instruct(run *state.Run) {
+	for host := range run.Parts {
+		c.instructHost(run, host)
+	}
+}
+
+func (c *Core) instructHost(run *state.Run, host string) {
+	order := &pb.Order{Run: uint64(run.ID)}
+	switch {
+	case run.Verdict != nil:
+		order.Want = pb.Order_WANT_STOP
+	case run.Suspended || c.queueSuspended(run):
+		order.Want = pb.Order_WANT_SUSPEND
+	case host == run.First().Host && !c.scriptMayRun(run):
+		return
+	default:
+		order.Want, order.Grant = pb.Order_WANT_RUN, c.grant(run, host)
+	}
+	c.send(host, order)
+}
+
+// scriptMayRun holds the script back until the other hosts can take its launches.
+func (c *Core) scriptMayRun(run *state.Run) bool {
+	if len(run.Parts) == 1 {
+		return true
+	}
+	ready := c.progressOf(run).ready
+	return ready[run.First().Host] || len(ready) == len(run.Parts)-1
+}
+
+// send drops an order for a host that is away, which is told everything when it returns.
+func (c *Core) send(host string, order *pb.Order) {
+	if !c.connected(host) {
+		return
+	}
+	if c.out.Orders == nil {
+		c.out.Orders = map[string][]*pb.Order{}
+	}
+	c.out.Orders[host] = append(c.out.Orders[host], order)
+}
+
+func (c *Core) queueSuspended(run *state.Run) bool {
+	for _, share := range run.Allocation.Shares {
+		if c.Cluster.Queues[sched.InstanceOf(share)].GetSuspended() {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Core) rerunnable(run *state.Run) bool {
+	if own := run.Job.Spec.Rerunnable; own != nil {
+		return *own
+	}
+	return c.Site().Instance(sched.InstanceOf(run.First())).Rerun
+}
+
+func (c *Core) stop(run *state.Run, verdict *pb.Verdict) {
+	c.record(&pb.Record{Decision: &pb.Record_Stopping{Stopping: &pb.Stopping{Run: uint64(run.ID), Verdict: verdict}}})
+	c.instruct(run)
+}
+
+func (c *Core) lose(run *state.Run, host, why string) {
+	c.endPart(run, host, &pb.Result{Run: uint64(run.ID), Verdict: &pb.Verdict{
+		Cause: pb.Cause_CAUSE_HOST_LOST, Host: host, Detail: fmt.Sprintf("host %s was lost: %s", host, why),
+		ExitStatus: statusKilled,
+	}})
+}
+
+// statusKilled stands for a status that was never heard, so that it is not taken for success.
+const statusKilled = 128 + 9
+
+// endPart ends a run on one host. The first to end stops the rest, and the last frees the slots.
+func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
+	first := run.Verdict == nil
+	c.record(&pb.Record{Decision: &pb.Record_PartEnded{PartEnded: &pb.PartEnded{Host: host, Result: result}}})
+	if len(run.Parts) > 0 {
+		if first {
+			c.instruct(run)
+		}
+		return
+	}
+
+	sequel := c.sequel(run)
+	if blamesQueue(run.Verdict) {
+		c.markError(run)
+	}
+	if sequel == pb.Sequel_SEQUEL_REQUEUED {
+		c.cool(run)
+	}
+	delete(c.progress, run.ID)
+	c.unsettled = true
+	effects := c.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: uint64(run.ID), Sequel: sequel}}})
+	c.mailEnding(run.Job, effects.Endings[0])
+}
+
+// sequel decides what becomes of a task whose run has a verdict.
+func (c *Core) sequel(run *state.Run) pb.Sequel {
+	verdict, spec := run.Verdict, run.Job.Spec
+	switch {
+	case spec.Session != nil:
+		return pb.Sequel_SEQUEL_DONE
+	case verdict.Cause == pb.Cause_CAUSE_EXITED && spec.ExitStatusSteers:
+		return steered(verdict.ExitStatus, pb.Sequel_SEQUEL_DONE)
+	case verdict.Cause == pb.Cause_CAUSE_RESCHEDULED, verdict.Cause == pb.Cause_CAUSE_HOST_LOST && c.rerunnable(run):
+		return pb.Sequel_SEQUEL_REQUEUED
+	case verdict.Cause != pb.Cause_CAUSE_STEP_FAILED:
+		return pb.Sequel_SEQUEL_DONE
+	}
+	switch verdict.Step {
+	case pb.Step_STEP_HOST:
+		return pb.Sequel_SEQUEL_REQUEUED
+	case pb.Step_STEP_PROLOG, pb.Step_STEP_PARALLEL_START:
+		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_REQUEUED)
+	case pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG:
+		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_DONE)
+	}
+	return pb.Sequel_SEQUEL_PARKED
+}
+
+func steered(status uint32, otherwise pb.Sequel) pb.Sequel {
+	switch status {
+	case statusRequeue:
+		return pb.Sequel_SEQUEL_REQUEUED
+	case statusPark:
+		return pb.Sequel_SEQUEL_PARKED
+	}
+	return otherwise
+}
+
+// blamesQueue reports whether a hook failed in a way that is not about its job.
+func blamesQueue(verdict *pb.Verdict) bool {
+	return verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Sequel_SEQUEL_UNSPECIFIED) == pb.Sequel_SEQUEL_UNSPECIFIED
+}
+
+func (c *Core) markError(run *state.Run) {
+	queue := c.queueState(sched.InstanceOf(run.First()))
+	queue.Error = fmt.Sprintf("queue %s marked QERROR as result of job %d's failure at host %s: %s", queue.Queue, run.Job.ID, queue.Host, run.Verdict.Detail)
+	c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: queue}})
+}
+
+func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
+	wanted := job.Spec.Mail
+	aborted := ending.Verdict.Cause != pb.Cause_CAUSE_EXITED || ending.Verdict.Signal != 0
+	switch {
+	case ending.Sequel == pb.Sequel_SEQUEL_PARKED && wanted.GetOnAbort():
+		c.mail(job, mail.Parked, ending)
+	case ending.Sequel == pb.Sequel_SEQUEL_REQUEUED && wanted.GetOnAbort():
+		c.mail(job, mail.Requeued, ending)
+	case ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case aborted && (wanted.GetOnAbort() || wanted.GetOnEnd()):
+		c.mail(job, mail.Aborted, ending)
+	case wanted.GetOnEnd():
+		c.mail(job, mail.Ended, ending)
+	}
+}
+
+func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
+	recipients := job.Spec.Mail.GetRecipients()
+	if len(recipients) == 0 {
+		recipients = []string{job.Owner.Name + "@" + job.Host}
+	}
+	c.out.Mail = append(c.out.Mail, mail.Notice{Event: event, Mailer: c.Site().Settings.Mailer, Recipients: recipients, Ending: ending})
+}

@@ -1,0 +1,261 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/id"
+	"gridiron/policy/site"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+)
+
+// Apply makes the change that a record tells of. An error means that the
+// record does not belong to this State, which must then be thrown away.
+func (s *State) Apply(record *pb.Record) (Effects, error) {
+	s.effects = Effects{}
+	err := s.apply(record)
+	return s.effects, err
+}
+
+func (s *State) apply(record *pb.Record) error {
+	switch d := record.Decision.(type) {
+	case *pb.Record_Submitted:
+		return s.submitted(d.Submitted, record.Time)
+	case *pb.Record_Altered:
+		return s.onJob(d.Altered.Job, nil, func(job *Job, _ taskset.Set) { s.altered(job, d.Altered.Terms) })
+	case *pb.Record_HoldsChanged:
+		return s.onJob(d.HoldsChanged.Job, d.HoldsChanged.Tasks, func(job *Job, tasks taskset.Set) {
+			job.hold(tasks, d.HoldsChanged.Holds, d.HoldsChanged.Held)
+		})
+	case *pb.Record_ErrorsCleared:
+		return s.onJob(d.ErrorsCleared.Job, d.ErrorsCleared.Tasks, (*Job).clearErrors)
+	case *pb.Record_Withdrawn:
+		return s.onJob(d.Withdrawn.Job, d.Withdrawn.Tasks, func(job *Job, tasks taskset.Set) {
+			s.withdrawn(job, tasks, d.Withdrawn.Verdict, record.Time)
+		})
+	case *pb.Record_Started:
+		return s.onJob(d.Started.Job, nil, func(job *Job, _ taskset.Set) { s.started(job, d.Started) })
+	case *pb.Record_SuspensionChanged:
+		return s.onRun(d.SuspensionChanged.Run, func(run *Run) { run.Suspended = d.SuspensionChanged.Suspended })
+	case *pb.Record_Stopping:
+		return s.onRun(d.Stopping.Run, func(run *Run) { run.Verdict = withStatus(d.Stopping.Verdict, run.Verdict) })
+	case *pb.Record_PartEnded:
+		return s.onRun(d.PartEnded.Result.GetRun(), func(run *Run) { s.partEnded(run, d.PartEnded.Host, d.PartEnded.Result) })
+	case *pb.Record_RunEnded:
+		return s.onRun(d.RunEnded.Run, func(run *Run) { s.runEnded(run, d.RunEnded.Sequel, record.Time) })
+	case *pb.Record_Configured:
+		return s.configured(d.Configured.Changes)
+	case *pb.Record_QueueChanged:
+		s.setQueue(d.QueueChanged)
+	case *pb.Record_EnrolmentChanged:
+		s.put(&pb.Row{Row: &pb.Row_Enrolment{Enrolment: d.EnrolmentChanged}})
+	case *pb.Record_TokenIssued:
+		s.tokenIssued(d.TokenIssued, record.Time)
+	case *pb.Record_TokenSpent:
+		s.dropToken(d.TokenSpent)
+	default:
+		return errors.New("a record of an unknown kind")
+	}
+	return nil
+}
+
+func (s *State) onJob(number uint64, ranges []*pb.Range, change func(*Job, taskset.Set)) error {
+	job := s.Job(id.Job(number))
+	if job == nil {
+		return fmt.Errorf("a record for the unknown job %d", number)
+	}
+	tasks, err := job.Left.Select(ranges)
+	if err == nil {
+		s.touch(job)
+		change(job, tasks)
+	}
+	return err
+}
+
+func (s *State) onRun(number uint64, change func(*Run)) error {
+	run := s.Runs[id.Run(number)]
+	if run == nil {
+		return fmt.Errorf("a record for the unknown run %d", number)
+	}
+	s.touch(run.Job)
+	change(run)
+	return nil
+}
+
+func (s *State) touch(job *Job) {
+	s.changedJobs[job.ID] = true
+	s.effects.Touched = append(s.effects.Touched, job.ID)
+}
+
+func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
+	tasks, err := TasksOf(d.Terms.GetSpec())
+	if err != nil {
+		return err
+	}
+	job := &Job{
+		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script, Terms: d.Terms,
+		Waiting: tasks, Left: tasks, Runs: map[id.Task]*Run{},
+	}
+	job.hold(tasks, d.Holds, true)
+	s.LastJob = job.ID
+	s.addJob(job)
+	s.touch(job)
+
+	for len(s.receiptLog) > 0 && job.Submitted.Sub(s.receiptLog[0].Time.AsTime()) > receiptLife {
+		delete(s.receipts, string(s.receiptLog[0].RequestId))
+		s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: s.receiptLog[0]}})
+		s.receiptLog = s.receiptLog[1:]
+	}
+	s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: d.Job, RequestId: d.RequestId, Time: at}}})
+	return nil
+}
+
+func (s *State) altered(job *Job, terms *pb.Terms) {
+	s.releaseTerms(job)
+	job.Terms = terms
+	job.Revision++
+	s.bindTerms(job)
+}
+
+func (j *Job) hold(tasks taskset.Set, holds []pb.Hold, held bool) {
+	for _, hold := range holds {
+		if held {
+			j.Held[hold] = j.Held[hold].Union(tasks)
+		} else {
+			j.Held[hold] = j.Held[hold].Minus(tasks)
+		}
+	}
+}
+
+func (j *Job) clearErrors(tasks taskset.Set) {
+	j.Failed = j.Failed.Minus(tasks)
+	j.Errors = slices.DeleteFunc(slices.Clone(j.Errors), func(e *pb.TaskError) bool { return tasks.Has(id.Task(e.Task)) })
+}
+
+func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) {
+	ending := s.describeJob(job)
+	ending.Unstarted, ending.Verdict, ending.Ended, ending.Sequel = tasks.Ranges(), verdict, at, pb.Sequel_SEQUEL_DONE
+	s.account(ending)
+	job.Waiting = job.Waiting.Minus(tasks)
+	job.clearErrors(tasks)
+	s.over(job, tasks)
+}
+
+// over finishes tasks for good, and the job with its last.
+func (s *State) over(job *Job, tasks taskset.Set) {
+	job.Left = job.Left.Minus(tasks)
+	for successor := range s.successors[job.ID] {
+		if job.Left.Empty() || len(s.Job(successor).AfterTasks) > 0 {
+			s.effects.Touched = append(s.effects.Touched, successor)
+		}
+	}
+	if job.Left.Empty() {
+		s.removeJob(job)
+	}
+}
+
+func (s *State) started(job *Job, run *pb.StoredRun) {
+	s.LastRun = id.Run(run.Id)
+	job.Waiting = job.Waiting.Minus(job.Waiting.Only(id.Task(run.Task)))
+	s.addRun(job, proto.CloneOf(run))
+}
+
+// partEnded keeps the first cause that was heard of, and the status of the command.
+func (s *State) partEnded(run *Run, host string, result *pb.Result) {
+	delete(run.Parts, host)
+	remove(s.OnHost, host, run.ID)
+	run.Usage = AddUsage(run.Usage, result.Usage)
+	if run.Verdict == nil {
+		run.Verdict = result.Verdict
+	}
+	if host == run.First().Host {
+		run.Started, run.Ended = result.Started, result.Ended
+		run.Verdict = withStatus(run.Verdict, result.Verdict)
+	}
+	s.accountLaunches(run, host, result.Launches)
+}
+
+func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
+	merged := proto.CloneOf(verdict)
+	merged.ExitStatus, merged.Signal = from.GetExitStatus(), from.GetSignal()
+	return merged
+}
+
+func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) {
+	ending := s.Describe(run)
+	ending.Sequel = sequel
+	if ending.Ended == nil {
+		ending.Ended = at
+	}
+	s.account(ending)
+	s.removeRun(run)
+
+	job := run.Job
+	task := job.Left.Only(run.Task)
+	if sequel == pb.Sequel_SEQUEL_DONE {
+		s.over(job, task)
+		return
+	}
+	job.Waiting = job.Waiting.Union(task)
+	if run.Started != nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST {
+		job.Restarted = job.Restarted.Union(task)
+	}
+	if sequel == pb.Sequel_SEQUEL_PARKED {
+		job.Failed = job.Failed.Union(task)
+		if len(job.Errors) < maxErrors {
+			job.Errors = append(slices.Clip(job.Errors), &pb.TaskError{Task: uint32(run.Task), Time: at, Verdict: run.Verdict})
+		}
+	}
+}
+
+func (s *State) configured(changes []*pb.Change) error {
+	config := s.Config.With(changes)
+	compiled, err := site.Compile(config)
+	if err != nil {
+		return err
+	}
+	s.Config, s.Cluster.Site = config, compiled
+	for _, change := range changes {
+		if change.Old != nil {
+			s.drop(&pb.Row{Row: &pb.Row_Object{Object: change.Old}})
+		}
+		if change.New != nil {
+			s.put(&pb.Row{Row: &pb.Row_Object{Object: change.New}})
+		}
+	}
+	for name := range s.Cluster.Queues {
+		if compiled.Instance(name) == nil {
+			s.setQueue(&pb.QueueState{Queue: name.Queue, Host: name.Host})
+		}
+	}
+	return nil
+}
+
+func (s *State) setQueue(queue *pb.QueueState) {
+	row := &pb.Row{Row: &pb.Row_Queue{Queue: queue}}
+	if queue.Disabled || queue.Suspended || queue.Error != "" {
+		s.put(row)
+		return
+	}
+	delete(s.Cluster.Queues, site.InstanceName{Queue: queue.Queue, Host: queue.Host})
+	s.drop(row)
+}
+
+func (s *State) tokenIssued(token *pb.Token, at *timestamppb.Timestamp) {
+	for _, old := range s.Tokens {
+		if old.Expires.AsTime().Before(at.AsTime()) {
+			s.dropToken(old.Digest)
+		}
+	}
+	s.put(&pb.Row{Row: &pb.Row_Token{Token: token}})
+}
+
+func (s *State) dropToken(digest []byte) {
+	delete(s.Tokens, string(digest))
+	s.drop(&pb.Row{Row: &pb.Row_Token{Token: &pb.Token{Digest: digest}}})
+}

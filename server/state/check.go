@@ -1,0 +1,44 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+)
+
+// Check tests all that must hold between any two decisions. Tests call it after every step.
+func (s *State) Check() error {
+	var faults []error
+	must := func(holds bool, format string, args ...any) {
+		if !holds {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	runs, slots := 0, map[site.InstanceName]int{}
+	for _, job := range s.Jobs.Values() {
+		must(!job.Left.Empty(), "job %d has no task left", job.ID)
+		must(job.Waiting.Minus(job.Left).Empty() && job.Waiting.Len()+len(job.Runs) == job.Left.Len(), "the tasks of job %d do not add up", job.ID)
+		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
+		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
+		for task, run := range job.Runs {
+			runs++
+			must(s.Runs[run.ID] == run && job.Left.Has(task) && !job.Waiting.Has(task), "run %d is misfiled", run.ID)
+			must(len(run.Parts) > 0, "run %d is over on every host", run.ID)
+			for _, share := range run.Allocation.Shares {
+				slots[sched.InstanceOf(share)] += int(share.Slots)
+				_, active := run.Parts[share.Host]
+				must(active == (s.OnHost[share.Host][run.ID] == run), "run %d is misfiled on %s", run.ID, share.Host)
+				must(active || run.Verdict != nil, "run %d goes on without %s", run.ID, share.Host)
+			}
+		}
+	}
+	must(runs == len(s.Runs), "%d runs belong to no job", len(s.Runs)-runs)
+	for _, instance := range s.Site().Instances {
+		must(s.Cluster.UsedSlots(instance.InstanceName) == slots[instance.InstanceName], "the slots of %s do not add up", instance)
+		delete(slots, instance.InstanceName)
+	}
+	must(len(slots) == 0, "runs hold slots in queues that do not exist: %v", slots)
+	return errors.Join(faults...)
+}

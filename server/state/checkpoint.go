@@ -1,0 +1,154 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/id"
+	"gridiron/policy/site"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+)
+
+// Checkpoint is what has changed since the last one. Once it is stored, the records before it can go.
+type Checkpoint struct {
+	// Rows are by key; nil for one to delete.
+	Rows map[string]*pb.Row
+	// Unused blobs can go too.
+	Unused []Digest
+}
+
+// Checkpoint costs what has changed, not what there is.
+func (s *State) Checkpoint() *Checkpoint {
+	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.lastEnding}}})
+	for number := range s.changedJobs {
+		if job := s.Job(number); job != nil {
+			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
+			s.changedRows[keyOf(row)] = row
+		} else {
+			s.drop(&pb.Row{Row: &pb.Row_Job{Job: &pb.StoredJob{Id: uint64(number)}}})
+		}
+	}
+	checkpoint := &Checkpoint{Rows: s.changedRows}
+	for digest, uses := range s.blobs {
+		if uses == 0 {
+			checkpoint.Unused = append(checkpoint.Unused, digest)
+			delete(s.blobs, digest)
+		}
+	}
+	s.changedRows, s.changedJobs = map[string]*pb.Row{}, map[id.Job]bool{}
+	return checkpoint
+}
+
+// Restore makes the State that the rows of all checkpoints, in the order of their keys, sum up.
+func Restore(rows []*pb.Row) (*State, error) {
+	s := empty()
+	for _, row := range rows {
+		if row.Row == nil {
+			return nil, errors.New("a row of an unknown kind")
+		}
+		s.put(row)
+		if stored := row.GetJob(); stored != nil {
+			if err := s.restoreJob(stored); err != nil {
+				return nil, fmt.Errorf("job %d: %w", stored.Id, err)
+			}
+		}
+	}
+	clear(s.changedRows)
+	var err error
+	s.Cluster.Site, err = site.Compile(s.Config)
+	return s, err
+}
+
+func keyOf(row *pb.Row) string {
+	switch r := row.Row.(type) {
+	case *pb.Row_Object:
+		return fmt.Sprintf("object/%d/%s", r.Object.Kind, r.Object.Name)
+	case *pb.Row_Queue:
+		return "queue/" + r.Queue.Queue + "@" + r.Queue.Host
+	case *pb.Row_Enrolment:
+		return "host/" + r.Enrolment.Host
+	case *pb.Row_Token:
+		return fmt.Sprintf("token/%x", r.Token.Digest)
+	case *pb.Row_Job:
+		return fmt.Sprintf("job/%016x", r.Job.Id)
+	case *pb.Row_Receipt:
+		return fmt.Sprintf("receipt/%016x", r.Receipt.Job)
+	}
+	return "counters"
+}
+
+// put takes in a row, other than a job's, and notes it for the next checkpoint.
+func (s *State) put(row *pb.Row) {
+	s.changedRows[keyOf(row)] = row
+	switch r := row.Row.(type) {
+	case *pb.Row_Counters:
+		s.LastJob, s.LastRun, s.lastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
+	case *pb.Row_Object:
+		s.Config[site.KeyOf(r.Object)] = r.Object
+	case *pb.Row_Queue:
+		s.Cluster.Queues[site.InstanceName{Queue: r.Queue.Queue, Host: r.Queue.Host}] = r.Queue
+	case *pb.Row_Enrolment:
+		s.Hosts[r.Enrolment.Host] = r.Enrolment
+	case *pb.Row_Token:
+		s.Tokens[string(r.Token.Digest)] = r.Token
+	case *pb.Row_Receipt:
+		s.receipts[string(r.Receipt.RequestId)] = id.Job(r.Receipt.Job)
+		s.receiptLog = append(s.receiptLog, r.Receipt)
+	}
+}
+
+func (s *State) drop(row *pb.Row) { s.changedRows[keyOf(row)] = nil }
+
+// storedSets pairs each set of tasks with its place on disk.
+func storedSets(job *Job, stored *pb.StoredJob) map[*taskset.Set]*[]*pb.Range {
+	return map[*taskset.Set]*[]*pb.Range{
+		&job.Waiting:                     &stored.Waiting,
+		&job.Held[pb.Hold_HOLD_USER]:     &stored.UserHold,
+		&job.Held[pb.Hold_HOLD_OPERATOR]: &stored.OperatorHold,
+		&job.Held[pb.Hold_HOLD_SYSTEM]:   &stored.SystemHold,
+		&job.Failed:                      &stored.Failed,
+		&job.Restarted:                   &stored.Restarted,
+	}
+}
+
+func (j *Job) stored() *pb.StoredJob {
+	stored := &pb.StoredJob{
+		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
+		Revision: j.Revision, Script: j.Script, Terms: j.Terms, Errors: j.Errors,
+	}
+	for set, ranges := range storedSets(j, stored) {
+		*ranges = set.Intersect(j.Left).Ranges()
+	}
+	for _, run := range j.SortedRuns() {
+		stored.Runs = append(stored.Runs, proto.CloneOf(run.StoredRun))
+	}
+	return stored
+}
+
+func (s *State) restoreJob(stored *pb.StoredJob) error {
+	job := &Job{
+		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
+		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors, Runs: map[id.Task]*Run{},
+	}
+	all, err := TasksOf(stored.Terms.GetSpec())
+	if err != nil {
+		return err
+	}
+	for set, ranges := range storedSets(job, stored) {
+		if *set, err = all.Select(*ranges); err != nil {
+			return err
+		}
+	}
+	var running []id.Task
+	for _, run := range stored.Runs {
+		s.addRun(job, proto.CloneOf(run))
+		running = append(running, id.Task(run.Task))
+	}
+	job.Left = job.Waiting.Union(all.Only(running...))
+	s.addJob(job)
+	return nil
+}

@@ -1,0 +1,80 @@
+package state
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/sched"
+	"gridiron/proto/pb"
+)
+
+func (s *State) account(ending *pb.Ending) {
+	s.lastEnding++
+	ending.Sequence = s.lastEnding
+	s.effects.Endings = append(s.effects.Endings, ending)
+}
+
+func (s *State) describeJob(job *Job) *pb.Ending {
+	return &pb.Ending{
+		Job: uint64(job.ID), Name: job.Spec.Name, Owner: job.Owner.Name, Group: job.Owner.Group,
+		Project: job.Spec.Project, Department: s.Site().Department(job.Owner), Account: job.Spec.Account,
+		Category: job.Spec.Category, Priority: job.Spec.Priority, Submitted: timestamppb.New(job.Submitted),
+	}
+}
+
+// Describe fills an Ending with what is known of a run so far.
+func (s *State) Describe(run *Run) *pb.Ending {
+	e := s.describeJob(run.Job)
+	if run.Job.Array() {
+		e.Task = uint32(run.Task)
+	}
+	e.Queue, e.Host = run.First().Queue, run.First().Host
+	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
+	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
+	if e.Started == nil && (run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST) {
+		e.Started = run.Dispatched
+	}
+	return e
+}
+
+func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResult) {
+	for i, launch := range launches {
+		e := s.Describe(run)
+		for _, share := range run.Allocation.Shares {
+			if share.Host == host {
+				e.Queue, e.Host = share.Queue, host
+				break
+			}
+		}
+		e.Launch, e.Sequel = fmt.Sprintf("%d.%s", i+1, host), pb.Sequel_SEQUEL_DONE
+		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
+		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}
+		s.account(e)
+	}
+}
+
+// AddUsage sums what two hosts used side by side.
+func AddUsage(a, b *pb.Usage) *pb.Usage {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return &pb.Usage{
+		UserTime:            durationpb.New(a.UserTime.AsDuration() + b.UserTime.AsDuration()),
+		SystemTime:          durationpb.New(a.SystemTime.AsDuration() + b.SystemTime.AsDuration()),
+		MemoryBytes:         a.MemoryBytes + b.MemoryBytes,
+		PeakMemoryBytes:     a.PeakMemoryBytes + b.PeakMemoryBytes,
+		MemoryByteSeconds:   a.MemoryByteSeconds + b.MemoryByteSeconds,
+		MaxRssBytes:         max(a.MaxRssBytes, b.MaxRssBytes),
+		MinorFaults:         a.MinorFaults + b.MinorFaults,
+		MajorFaults:         a.MajorFaults + b.MajorFaults,
+		BlocksIn:            a.BlocksIn + b.BlocksIn,
+		BlocksOut:           a.BlocksOut + b.BlocksOut,
+		VoluntarySwitches:   a.VoluntarySwitches + b.VoluntarySwitches,
+		InvoluntarySwitches: a.InvoluntarySwitches + b.InvoluntarySwitches,
+	}
+}

@@ -1,0 +1,173 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+)
+
+// maxErrors is how many of an array's failed tasks keep their reason.
+const maxErrors = 100
+
+// Job is one job and all of its tasks. A task is waiting, has a run, or is over:
+//
+//	         Started             RunEnded (done)
+//	waiting ─────────▶ run ─────────────────────▶ over
+//	   │ ▲              │                          ▲
+//	   │ └──────────────┘ RunEnded (requeued,      │
+//	   │                            parked)        │
+//	   └───────────────────────────────────────────┘ Withdrawn
+//
+// The job leaves when its last task is over.
+type Job struct {
+	ID        id.Job
+	Owner     *pb.User
+	Host      string
+	Submitted time.Time
+	Script    []byte // a digest
+	*pb.Terms
+	// Revision counts the changes to Terms.
+	Revision uint64
+
+	Waiting taskset.Set
+	Runs    map[id.Task]*Run
+	// Left is the tasks that wait or run.
+	Left taskset.Set
+	// Held is indexed by pb.Hold.
+	Held [pb.Hold_HOLD_SYSTEM + 1]taskset.Set
+	// Failed tasks wait in the error state.
+	Failed taskset.Set
+	Errors []*pb.TaskError
+	// Restarted tasks have run before.
+	Restarted taskset.Set
+}
+
+// Run is one attempt at a task.
+type Run struct {
+	*pb.StoredRun // the one message in the State that changes
+	ID            id.Run
+	Job           *Job
+	Task          id.Task
+}
+
+// First is the share that runs the script.
+func (r *Run) First() *pb.Share { return r.Allocation.Shares[0] }
+
+// Array reports whether the job was submitted with task numbers.
+func (j *Job) Array() bool { return len(j.Spec.Tasks) > 0 }
+
+// SortedRuns lists the runs by task.
+func (j *Job) SortedRuns() []*Run {
+	return slices.SortedFunc(maps.Values(j.Runs), func(a, b *Run) int { return int(a.Task) - int(b.Task) })
+}
+
+// TasksOf gives all the tasks that a spec asks for.
+func TasksOf(spec *pb.JobSpec) (taskset.Set, error) {
+	if len(spec.GetTasks()) == 0 {
+		return taskset.New([]*pb.Range{{First: 1, Last: 1, Step: 1}})
+	}
+	return taskset.New(spec.Tasks)
+}
+
+// Live keeps the jobs that have not left.
+func (s *State) Live(jobs []uint64) []uint64 {
+	return slices.DeleteFunc(slices.Clone(jobs), func(number uint64) bool { return s.Job(id.Job(number)) == nil })
+}
+
+// WaitsForJobs reports whether a job that must end first has not.
+func (s *State) WaitsForJobs(job *Job) bool {
+	return slices.ContainsFunc(job.After, func(number uint64) bool { return s.Job(id.Job(number)) != nil })
+}
+
+// WaitingForTasks gives the waiting tasks whose counterparts in other arrays are not over.
+func (s *State) WaitingForTasks(job *Job) taskset.Set {
+	var blocked taskset.Set
+	for _, number := range job.AfterTasks {
+		if other := s.Job(id.Job(number)); other != nil {
+			blocked = blocked.Union(job.Waiting.Covering(other.Left))
+		}
+	}
+	return blocked
+}
+
+// Successors lists the jobs that wait for a job or for its tasks.
+func (s *State) Successors(job id.Job) []id.Job { return slices.Sorted(maps.Keys(s.successors[job])) }
+
+func (s *State) addJob(job *Job) {
+	s.Jobs.Set(job.ID, job)
+	if s.Owned[job.Owner.Name] == nil {
+		s.Owned[job.Owner.Name] = new(btree.Map[id.Job, *Job])
+	}
+	s.Owned[job.Owner.Name].Set(job.ID, job)
+	s.useBlob(job.Script, +1)
+	s.bindTerms(job)
+}
+
+func (s *State) removeJob(job *Job) {
+	s.Jobs.Delete(job.ID)
+	owned := s.Owned[job.Owner.Name]
+	if owned.Delete(job.ID); owned.Len() == 0 {
+		delete(s.Owned, job.Owner.Name)
+	}
+	s.useBlob(job.Script, -1)
+	s.releaseTerms(job)
+}
+
+func (s *State) bindTerms(job *Job) {
+	s.useBlob(job.Environment, +1)
+	for _, number := range slices.Concat(job.After, job.AfterTasks) {
+		insert(s.successors, id.Job(number), job.ID, true)
+	}
+}
+
+func (s *State) releaseTerms(job *Job) {
+	s.useBlob(job.Environment, -1)
+	for _, number := range slices.Concat(job.After, job.AfterTasks) {
+		remove(s.successors, id.Job(number), job.ID)
+	}
+}
+
+func (s *State) addRun(job *Job, stored *pb.StoredRun) {
+	run := &Run{StoredRun: stored, ID: id.Run(stored.Id), Job: job, Task: id.Task(stored.Task)}
+	s.Runs[run.ID], job.Runs[run.Task] = run, run
+	for host := range run.Parts {
+		insert(s.OnHost, host, run.ID, run)
+	}
+	s.useBlob(run.Environment, +1)
+	s.Cluster.Charge(run.ID, holdingOf(run))
+}
+
+func holdingOf(run *Run) sched.Holding {
+	holding := sched.Holding{User: run.Job.Owner.Name, Allocation: run.Allocation}
+	if run.Deadline != nil {
+		holding.Until = run.Deadline.AsTime()
+	}
+	return holding
+}
+
+func (s *State) removeRun(run *Run) {
+	delete(s.Runs, run.ID)
+	delete(run.Job.Runs, run.Task)
+	s.useBlob(run.Environment, -1)
+	s.Cluster.Refund(run.ID)
+}
+
+func insert[Outer, Inner comparable, V any](index map[Outer]map[Inner]V, outer Outer, inner Inner, value V) {
+	if index[outer] == nil {
+		index[outer] = map[Inner]V{}
+	}
+	index[outer][inner] = value
+}
+
+func remove[Outer, Inner comparable, V any](index map[Outer]map[Inner]V, outer Outer, inner Inner) {
+	if delete(index[outer], inner); len(index[outer]) == 0 {
+		delete(index, outer)
+	}
+}

@@ -1,0 +1,96 @@
+// Package state is the server's memory. Apply is the only thing that changes
+// it, whether a record is new or is being replayed, and Apply decides nothing.
+package state
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Digest names a script or an environment by its content.
+type Digest [sha256.Size]byte
+
+// receiptLife is how long a repeated submit is recognised.
+const receiptLife = 10 * time.Minute
+
+// State may be read by whoever applies records to it. The messages in it are never modified, only replaced.
+type State struct {
+	Config site.Config
+	// Cluster has the compiled Config, the states of queues, and what runs hold.
+	Cluster *sched.Cluster
+	Jobs    btree.Map[id.Job, *Job]
+	// Owned has each user's jobs.
+	Owned map[string]*btree.Map[id.Job, *Job]
+	Runs  map[id.Run]*Run
+	// OnHost has, for each host, the runs that are not over there.
+	OnHost map[string]map[id.Run]*Run
+	Hosts  map[string]*pb.Enrolment
+	// Tokens are found by their digest.
+	Tokens map[string]*pb.Token
+
+	LastJob    id.Job
+	LastRun    id.Run
+	lastEnding uint64
+
+	// successors has, for each job, the jobs that wait for it or for its tasks.
+	successors map[id.Job]map[id.Job]bool
+	receipts   map[string]id.Job
+	receiptLog []*pb.Receipt // oldest first
+	// blobs counts the uses of each. One at 0 is still on disk, until the next checkpoint.
+	blobs map[Digest]int
+
+	changedRows map[string]*pb.Row // nil for one that is gone
+	changedJobs map[id.Job]bool
+	effects     Effects
+}
+
+// Effects are what a record brings about beyond the State.
+type Effects struct {
+	Endings []*pb.Ending
+	// Touched jobs have changed or left, or what they wait for has.
+	Touched []id.Job
+}
+
+func empty() *State {
+	return &State{
+		Config: site.Config{}, Cluster: sched.NewCluster(nil),
+		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
+		Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
+		successors: map[id.Job]map[id.Job]bool{}, receipts: map[string]id.Job{}, blobs: map[Digest]int{},
+		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{},
+	}
+}
+
+// Site is the compiled configuration.
+func (s *State) Site() *site.Site { return s.Cluster.Site }
+
+// Job finds a job that has not left, or nil.
+func (s *State) Job(number id.Job) *Job {
+	job, _ := s.Jobs.Get(number)
+	return job
+}
+
+// Receipt finds the job that a recent submit made.
+func (s *State) Receipt(requestID []byte) (id.Job, bool) {
+	job, found := s.receipts[string(requestID)]
+	return job, found
+}
+
+// HasBlob reports whether the content is stored already.
+func (s *State) HasBlob(digest Digest) bool {
+	_, found := s.blobs[digest]
+	return found
+}
+
+func (s *State) useBlob(digest []byte, uses int) {
+	if len(digest) > 0 {
+		s.blobs[Digest(digest)] += uses
+	}
+}
