@@ -1,0 +1,91 @@
+package contain
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// Processes lists the caller's run: the cgroup's members or, without one, the caller's descendants.
+func Processes(c Cgroup) []int {
+	if pids, err := c.members(); err == nil {
+		return pids
+	}
+	return Descendants()
+}
+
+// Descendants lists the processes below the caller.
+func Descendants() []int {
+	all, _ := procfs.AllProcs()
+	children := map[int][]int{}
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], stat.PID)
+		}
+	}
+	found := children[os.Getpid()]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i]) // a reused pid must not make a loop
+	}
+	return found
+}
+
+// maxSweeps ends the chase of a process that forks as fast as it is signalled.
+const maxSweeps = 20
+
+// Signal signals every process of the run, also those that are born meanwhile.
+func Signal(c Cgroup, signal syscall.Signal) {
+	signalled := map[int]bool{}
+	for sweep, fresh := 0, true; fresh && sweep < maxSweeps; sweep++ {
+		fresh = false
+		for _, pid := range Processes(c) {
+			if !signalled[pid] {
+				signalled[pid], fresh = true, true
+				_ = syscall.Kill(pid, signal) // then it has ended by itself
+			}
+		}
+	}
+}
+
+// Sample is what the living processes of a run use.
+type Sample struct {
+	// The times take in the children that they have waited for.
+	User, System time.Duration
+	Memory       uint64
+}
+
+// clockTick is USER_HZ, which Linux keeps at 100 whatever its own tick.
+const clockTick = 10 * time.Millisecond
+
+// Measure adds up resident memory, which counts a shared page once for each
+// sharer. Only if that is over limit does it pay for the exact, proportional figure.
+func Measure(c Cgroup, limit uint64) Sample {
+	var sample Sample
+	resident := map[procfs.Proc]uint64{}
+	for _, pid := range Processes(c) {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			continue
+		}
+		if stat, err := process.Stat(); err == nil {
+			sample.User += time.Duration(int(stat.UTime)+stat.CUTime) * clockTick
+			sample.System += time.Duration(int(stat.STime)+stat.CSTime) * clockTick
+			resident[process] = uint64(stat.ResidentMemory())
+			sample.Memory += resident[process]
+		}
+	}
+	if sample.Memory <= limit {
+		return sample
+	}
+	for process, size := range resident {
+		if rollup, err := process.ProcSMapsRollup(); err == nil {
+			sample.Memory += rollup.Pss - size
+		} else if !os.IsPermission(err) {
+			sample.Memory -= size // it has ended
+		}
+	}
+	return sample
+}

@@ -1,0 +1,158 @@
+// Package execd is the daemon on each host. It takes runs from the server and
+// hands them to shepherds, passes the commands of the host's users on to the
+// server, and carries the streams of remote launches and interactive jobs.
+//
+// It keeps nothing that a restart cannot find again, in the spool or from a shepherd.
+package execd
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"gridiron/execd/contain"
+	"gridiron/execd/load"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/relay"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+// Config says where an exec daemon lives.
+type Config struct {
+	// Prefix is where Gridiron is installed.
+	Prefix               string
+	StateDir, RuntimeDir string
+	// Listen is where other daemons connect. They are told Advertise, by default this host's name and Listen's port.
+	Listen, Advertise string
+	// Slots counts only when the host first connects. 0 makes a login node.
+	Slots int
+	// Variables are set in every job.
+	Variables map[string]string
+	// EndJobs ends the host's jobs when the daemon stops, which they otherwise outlive.
+	EndJobs bool
+	Log     *slog.Logger
+}
+
+type daemon struct {
+	Config
+	// alive ends when the daemon stops.
+	alive    context.Context
+	node     *pb.Node
+	identity *trust.Identity
+	server   string
+	boot     string
+	flock    *flock
+	blobs    blobCache
+	doorbell chan struct{}
+	// supervising counts the runs that have no result yet.
+	supervising sync.WaitGroup
+
+	mu    sync.Mutex
+	gauge *load.Gauge
+	runs  map[id.Run]*run
+	// uplink is nil while the server is out of reach, and linkError then says why.
+	uplink    *uplink
+	linkError error
+	sickness  *sickness
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	group, ctx := errgroup.WithContext(ctx)
+	d := &daemon{
+		Config: config, alive: ctx, gauge: load.NewGauge(), runs: map[id.Run]*run{},
+		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
+	}
+	var err error
+	if d.identity, d.server, err = loadEnrolment(config.StateDir); err != nil {
+		return err
+	}
+	socket, err := wire.ListenLocal(filepath.Join(config.RuntimeDir, wire.ExecdSocket))
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	network, err := net.Listen("tcp", config.Listen)
+	if err != nil {
+		return err
+	}
+	defer network.Close()
+	if err := d.prepare(socket.Addr().String()); err != nil {
+		return err
+	}
+	d.Advertise = cmp.Or(d.Advertise, wire.Advertised(d.node.Host, network))
+	if err := d.recover(); err != nil {
+		return err
+	}
+
+	local := wire.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(d.passOn))
+	rpc.RegisterRemoteServer(local, departures{daemon: d})
+	remote := wire.NewServer(d.identity.Serving(tls.RequireAndVerifyClientCert), relay.Keepalive...)
+	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
+	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
+
+	d.Log.Info("serving", "host", d.node.Host, "server", d.server, "runs", len(d.runs), "version", wire.Version)
+	group.Go(func() error { return wire.Serve(ctx, local, socket) })
+	group.Go(func() error { return wire.Serve(ctx, remote, network) })
+	group.Go(func() error { return d.stayLinked(ctx) })
+	group.Go(func() error { return d.watchHealth(ctx) })
+	err = group.Wait()
+	if d.EndJobs {
+		d.endJobs()
+	}
+	d.flock.dismiss()
+	_ = contain.Cgroup(d.node.Cgroup).Remove() // it stays while jobs are in it
+	return err
+}
+
+// prepare makes the daemon's folders, and works out what every run on this host has in common.
+func (d *daemon) prepare(socket string) error {
+	spool := filepath.Join(d.StateDir, "spool")
+	d.node = &pb.Node{
+		Host: d.identity.Certificate().Leaf.Subject.CommonName, Prefix: []byte(d.Prefix), Spool: []byte(spool), Socket: []byte(socket),
+	}
+	if lang, set := os.LookupEnv("LANG"); set {
+		d.node.Defaults = []*pb.Variable{{Name: []byte("LANG"), Value: []byte(lang)}}
+	}
+	for name, value := range d.Variables {
+		d.node.Variables = append(d.node.Variables, &pb.Variable{Name: []byte(name), Value: []byte(value)})
+	}
+	d.flock = &flock{program: filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), dir: filepath.Join(d.RuntimeDir, "shepherds")}
+	if err := errors.Join(os.MkdirAll(spool, 0o711), os.MkdirAll(d.flock.dir, 0o700)); err != nil {
+		return err
+	}
+	// The daemons of a private cluster share a cgroup, so each names its own after its folder.
+	cgroup, err := contain.Delegate(fmt.Sprintf("gridiron-%.4x", sha256.Sum256([]byte(d.StateDir))))
+	if err != nil {
+		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)
+	}
+	d.node.Cgroup = []byte(cgroup)
+	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"))
+	return err
+}
+
+// bootID lasts as long as the runtime folder, which a reboot empties. The kernel's own would do, but not in a container.
+func bootID(path string) (string, error) {
+	boot, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(boot) == 0 {
+		boot = []byte(rand.Text())
+		err = os.WriteFile(path, boot, 0o644)
+	}
+	return string(boot), err
+}

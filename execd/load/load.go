@@ -1,0 +1,83 @@
+// Package load measures the host, under the names of Grid Engine's load values.
+package load
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+
+	"gridiron/execd/plan"
+)
+
+// Gauge remembers what it needs from one reading to the next.
+type Gauge struct {
+	fixed map[string]string
+	last  procfs.CPUStat
+}
+
+// NewGauge reads what does not change.
+func NewGauge() *Gauge {
+	sockets, cores := siblings("physical_package_id"), siblings("thread_siblings_list")
+	threads := runtime.NumCPU()
+	core := "C"
+	if threads > cores {
+		core += strings.Repeat("T", threads/cores)
+	}
+	topology := strings.Repeat("S"+strings.Repeat(core, cores/sockets), sockets)
+	return &Gauge{fixed: map[string]string{
+		"arch": plan.Arch, "num_proc": strconv.Itoa(threads), "m_topology": topology, "m_topology_inuse": topology,
+		"m_socket": strconv.Itoa(sockets), "m_core": strconv.Itoa(cores), "m_thread": strconv.Itoa(threads),
+	}}
+}
+
+// siblings counts the different values of one of the processors' topology files.
+func siblings(name string) int {
+	paths, _ := filepath.Glob("/sys/devices/system/cpu/cpu[0-9]*/topology/" + name)
+	distinct := map[string]bool{}
+	for _, path := range paths {
+		if value, err := os.ReadFile(path); err == nil {
+			distinct[string(value)] = true
+		}
+	}
+	return max(len(distinct), 1)
+}
+
+// Read gives every value that can be had.
+func (g *Gauge) Read() (map[string]string, error) {
+	values := maps.Clone(g.fixed)
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return values, err
+	}
+	averages, averagesErr := proc.LoadAvg()
+	memory, memoryErr := proc.Meminfo()
+	stat, err := proc.Stat()
+	if err := errors.Join(averagesErr, memoryErr, err); err != nil {
+		return values, err
+	}
+
+	for name, load := range map[string]float64{"short": averages.Load1, "medium": averages.Load5, "avg": averages.Load5, "long": averages.Load15} {
+		values["load_"+name] = fmt.Sprintf("%f", load)
+		values["np_load_"+name] = fmt.Sprintf("%f", load/float64(runtime.NumCPU()))
+	}
+	for name, kib := range map[string][2]uint64{
+		"mem":     {*memory.MemTotal, *memory.MemAvailable},
+		"swap":    {*memory.SwapTotal, *memory.SwapFree},
+		"virtual": {*memory.MemTotal + *memory.SwapTotal, *memory.MemAvailable + *memory.SwapFree},
+	} {
+		total, free := kib[0], min(kib[0], kib[1])
+		values[name+"_total"], values[name+"_free"], values[name+"_used"] = fmt.Sprint(total, "K"), fmt.Sprint(free, "K"), fmt.Sprint(total-free, "K")
+	}
+	busy := func(s procfs.CPUStat) float64 { return s.User + s.Nice + s.System + s.IRQ + s.SoftIRQ + s.Steal }
+	worked := busy(stat.CPUTotal) - busy(g.last)
+	idled := stat.CPUTotal.Idle + stat.CPUTotal.Iowait - g.last.Idle - g.last.Iowait
+	values["cpu"], g.last = fmt.Sprintf("%.1f", 100*worked/max(worked+idled, 0.01)), stat.CPUTotal
+	return values, nil
+}

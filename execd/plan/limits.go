@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+
+	"golang.org/x/sys/unix"
+
+	"gridiron/execd/spawn"
+	"gridiron/proto/pb"
+)
+
+const unlimited = math.MaxUint64
+
+// processLimits lists every limit that a process is given, so that none depends on how a daemon was started.
+var processLimits = []struct {
+	kind     pb.Limit_Kind
+	resource int
+	// soft holds where the job sets neither limit.
+	soft uint64
+}{
+	{pb.Limit_KIND_CPU_TIME, unix.RLIMIT_CPU, unlimited},
+	{pb.Limit_KIND_ADDRESS_SPACE, unix.RLIMIT_AS, unlimited},
+	{pb.Limit_KIND_DATA, unix.RLIMIT_DATA, unlimited},
+	{pb.Limit_KIND_STACK, unix.RLIMIT_STACK, unlimited},
+	{pb.Limit_KIND_CORE, unix.RLIMIT_CORE, 0},
+	{pb.Limit_KIND_FILE_SIZE, unix.RLIMIT_FSIZE, unlimited},
+	{pb.Limit_KIND_LOCKED_MEMORY, unix.RLIMIT_MEMLOCK, unlimited},
+	// Old programs close every possible descriptor, one by one.
+	{pb.Limit_KIND_DESCRIPTORS, unix.RLIMIT_NOFILE, 4096},
+	{pb.Limit_KIND_PROCESSES, unix.RLIMIT_NPROC, unlimited},
+}
+
+// Ceilings are the highest hard limits that a host allows, by resource.
+type Ceilings map[int]uint64
+
+// RaiseCeilings lifts the caller's hard limits as far as it may.
+func RaiseCeilings() (Ceilings, error) {
+	const usualDescriptorMax = 1 << 20 // fs.nr_open; descriptors are never unlimited
+	ceilings := Ceilings{}
+	for _, l := range processLimits {
+		var own unix.Rlimit
+		if err := unix.Getrlimit(l.resource, &own); err != nil {
+			return nil, err
+		}
+		for _, wanted := range [...]uint64{unlimited, usualDescriptorMax} {
+			if wanted > own.Max && unix.Setrlimit(l.resource, &unix.Rlimit{Cur: own.Cur, Max: wanted}) == nil {
+				own.Max = wanted
+			}
+		}
+		ceilings[l.resource] = own.Max
+	}
+	return ceilings, nil
+}
+
+// Lowest finds the tightest hard or soft limit of a kind, or nil.
+func Lowest(limits []*pb.Limit, kind pb.Limit_Kind, hard bool) *pb.Limit {
+	var lowest *pb.Limit
+	for _, limit := range limits {
+		if limit.Kind == kind && limit.Hard == hard && (lowest == nil || limit.Value < lowest.Value) {
+			lowest = limit
+		}
+	}
+	return lowest
+}
+
+// Grant turns a job's limits into those of its processes. It fails, with the limit's name, on one that is out of reach.
+func (c Ceilings) Grant(limits []*pb.Limit) ([]spawn.Limit, error) {
+	granted := make([]spawn.Limit, len(processLimits))
+	for i, l := range processLimits {
+		ceiling := c[l.resource]
+		value := unix.Rlimit{Cur: l.soft, Max: ceiling}
+		for _, hard := range [...]bool{true, false} {
+			limit := Lowest(limits, l.kind, hard)
+			if limit == nil {
+				continue
+			}
+			if limit.Value > ceiling && limit.Value != unlimited {
+				return nil, fmt.Errorf("the limit %s=%d cannot be granted: this host allows at most %d", limit.Name, limit.Value, ceiling)
+			}
+			if value.Cur = limit.Value; hard {
+				value.Max = min(limit.Value, ceiling)
+			}
+		}
+		value.Cur = min(value.Cur, value.Max)
+		granted[i] = spawn.Limit{Resource: l.resource, Rlimit: value}
+	}
+	return granted, nil
+}

@@ -1,0 +1,176 @@
+// Package plan works out, from an assignment, the files to stage and the processes to start. It starts nothing.
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/execd/spool"
+	"gridiron/policy/id"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// The files in a run's spool folder.
+const (
+	scriptFile  = "script"
+	hostFile    = "pe_hostfile"
+	machineFile = "machines"
+)
+
+// Plan is one run on one host.
+type Plan struct {
+	*pb.Grant
+	Spool spool.Folder
+	// Scratch is where the scratch folder should be; whoever makes it elsewhere corrects this.
+	Scratch string
+
+	node        *pb.Node
+	accounts    map[string]*pb.Account
+	script      []byte
+	environment pb.Environment
+	// folders holds the output paths that have turned out to be folders.
+	folders map[string]bool
+}
+
+// New reads an assignment.
+func New(a *pb.Assignment) (*Plan, error) {
+	p := &Plan{
+		Grant: a.Grant, Spool: spool.Of(string(a.Node.Spool), id.Run(a.Run)),
+		node: a.Node, accounts: a.Accounts, script: a.Script, folders: map[string]bool{},
+	}
+	// Named after the first queue on every host, so that a path under it means the same everywhere.
+	p.Scratch = filepath.Join(p.ScratchParent, fmt.Sprintf("%d.%d.%s", p.Job, p.Task, p.Allocation.Shares[0].Queue))
+	return p, proto.Unmarshal(a.Environment, &p.environment)
+}
+
+// First reports whether this host runs the command.
+func (p *Plan) First() bool { return p.Allocation.Shares[0].Host == p.node.Host }
+
+// Account is the owner as this host knows them.
+func (p *Plan) Account() *pb.Account { return p.accounts[p.Owner.Name] }
+
+func (p *Plan) parallel() bool { return p.Spec.Parallelism != nil }
+
+// Files gives what to stage in the spool folder, by name.
+func (p *Plan) Files() map[string][]byte {
+	files := map[string][]byte{}
+	if p.script != nil {
+		files[scriptFile] = p.script
+	}
+	if p.parallel() {
+		for _, share := range p.Allocation.Shares {
+			files[hostFile] = fmt.Appendf(files[hostFile], "%s %d %s@%s UNDEFINED\n", share.Host, share.Slots, share.Queue, share.Host)
+			files[machineFile] = append(files[machineFile], bytes.Repeat([]byte(share.Host+"\n"), int(share.Slots))...)
+		}
+	}
+	return files
+}
+
+// forHost picks this host's path from a list, or gives "".
+func (p *Plan) forHost(paths []*pb.HostPath) string {
+	var general []byte
+	for _, path := range paths {
+		if path.Host == "" {
+			general = path.Path
+		} else if resource.HostMatches(path.Host, p.node.Host) {
+			return string(path.Path)
+		}
+	}
+	return string(general)
+}
+
+// resolve fills in a path's placeholders, and takes it from base if it is relative.
+func (p *Plan) resolve(path, base string) string {
+	if rest, tilde := strings.CutPrefix(path, "~"); tilde {
+		if user, _, _ := strings.Cut(rest, "/"); user == "" || user == p.Owner.Name {
+			base, path = string(p.Account().Home), "."+rest[len(user):]
+		}
+	}
+	path = substitute(path, func(name string) (string, bool) {
+		for _, binding := range p.environment.Placeholders {
+			if binding.Name == name {
+				return valueOf(binding, p.basicFact)
+			}
+		}
+		return "", false
+	})
+	if filepath.IsAbs(path) {
+		return path
+	}
+	// Not filepath.Join: what ".." means after a link is the kernel's to say.
+	return strings.TrimSuffix(strings.TrimSuffix(base, "/")+"/"+strings.TrimPrefix(path, "./"), "/.")
+}
+
+// substitute replaces $NAME and ${NAME} where lookup knows the name. The
+// longest known name counts, so $JOB_ID_x is $JOB_ID followed by _x.
+func substitute(text string, lookup func(name string) (string, bool)) string {
+	const longestName = 32
+	before, rest, found := strings.Cut(text, "$")
+	if !found {
+		return text
+	}
+	if name, after, closed := strings.Cut(strings.TrimPrefix(rest, "{"), "}"); closed && rest[0] == '{' {
+		if value, known := lookup(name); known {
+			return before + value + substitute(after, lookup)
+		}
+	}
+	for end := min(len(rest), longestName); end > 0; end-- {
+		if value, known := lookup(rest[:end]); known {
+			return before + value + substitute(rest[end:], lookup)
+		}
+	}
+	return before + "$" + substitute(rest, lookup)
+}
+
+func (p *Plan) directory() string {
+	return cmp.Or(p.resolve(cmp.Or(string(p.Spec.Files.GetDirectory()), "."), string(p.Account().Home)), "/")
+}
+
+func (p *Plan) input() string {
+	if path := p.forHost(p.Spec.Files.GetInput()); path != "" {
+		return p.resolve(path, p.directory())
+	}
+	return os.DevNull
+}
+
+// outputs names the files for the two streams. Prefix is "p" for those of a parallel environment's hooks.
+func (p *Plan) outputs(prefix string) (output, errors string) {
+	file := func(paths []*pb.HostPath, letter string) string {
+		if p.Spec.Session != nil {
+			return os.DevNull
+		}
+		path := p.directory()
+		if given := p.forHost(paths); given != "" {
+			if path = p.resolve(given, path); !p.folders[path] && !strings.HasSuffix(path, "/") {
+				return path
+			}
+		}
+		path = fmt.Sprintf("%s/%s.%s%s%d", strings.TrimSuffix(path, "/"), p.Spec.Name, prefix, letter, p.Job)
+		if len(p.Spec.Tasks) > 0 {
+			path += fmt.Sprintf(".%d", p.Task)
+		}
+		return path
+	}
+	output = file(p.Spec.Files.GetOutput(), "o")
+	if p.Spec.Files.GetMerge() {
+		return output, output
+	}
+	return output, file(p.Spec.Files.GetError(), "e")
+}
+
+// NoteFolder tells the plan that an output path is a folder, which only the
+// owner could find out. It reports whether that is news.
+func (p *Plan) NoteFolder(path string) bool {
+	if p.folders[path] {
+		return false
+	}
+	p.folders[path] = true
+	return true
+}

@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gridiron/execd/spawn"
+	"gridiron/proto/pb"
+)
+
+func userOf(account *pb.Account) *spawn.User {
+	return &spawn.User{UID: account.User.Uid, GIDs: account.Gids}
+}
+
+func (p *Plan) ownerShell() string { return cmp.Or(string(p.Account().Shell), "/bin/sh") }
+
+func (p *Plan) shell() string {
+	if p.Spec.Session != nil {
+		return cmp.Or(p.forHost(p.Spec.Command.Shell), p.ownerShell())
+	}
+	return cmp.Or(p.forHost(p.Spec.Command.Shell), p.Shell)
+}
+
+// process sets up what is the same for every process of the job.
+func (p *Plan) process(program string, arguments []string, v variables, outputPrefix string) spawn.Process {
+	process := spawn.Process{
+		Programs: []string{program}, Arguments: arguments, Variables: v.list(),
+		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice),
+	}
+	if !strings.Contains(program, "/") {
+		process.Programs = nil
+		for _, folder := range filepath.SplitList(v["PATH"]) {
+			process.Programs = append(process.Programs, cmp.Or(folder, ".")+"/"+program)
+		}
+	}
+	output, errors := p.outputs(outputPrefix)
+	process.Streams = [3]spawn.Stream{{Path: os.DevNull}, {Path: output}, {Path: errors}}
+	if output == errors {
+		process.Streams[2] = spawn.Stream{FD: 1}
+	}
+	return process
+}
+
+// invocation says what to execute for a command. A login shell is told so by a dash before its name.
+func (p *Plan) invocation(command *pb.Command, shell string, login bool) (program string, arguments []string) {
+	words := []string{string(command.Path)}
+	for _, argument := range command.Arguments {
+		words = append(words, string(argument))
+	}
+	name := filepath.Base(shell)
+	if login || command.Kind == pb.Command_KIND_LOGIN {
+		name = "-" + name
+	}
+	switch command.Kind {
+	case pb.Command_KIND_SCRIPT:
+		words[0] = p.Spool.Path(scriptFile)
+		if p.HonourShebang && bytes.HasPrefix(p.script, []byte("#!")) {
+			return words[0], words
+		}
+		return shell, append([]string{name}, words...)
+	case pb.Command_KIND_SHELL_LINE:
+		return shell, []string{name, "-c", strings.Join(words, " ")}
+	case pb.Command_KIND_LOGIN:
+		return shell, []string{name}
+	}
+	return words[0], words
+}
+
+// Command is the job's own process.
+func (p *Plan) Command() spawn.Process {
+	shell := p.shell()
+	login := p.Spec.Session == nil && slices.Contains(p.LoginShells, filepath.Base(shell))
+	program, arguments := p.invocation(p.Spec.Command, shell, login)
+	process := p.process(program, arguments, p.ownerVariables(p.factsFor(p.Allocation.Shares), nil, shell, p.directory()), "")
+	process.Streams[0].Path = p.input()
+	return process
+}
+
+// Launch is one more process, which the job asks for from any of its hosts. The caller gives it its streams.
+func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
+	shell, directory := p.ownerShell(), p.directory()
+	if len(launch.Directory) > 0 {
+		directory = p.resolve(string(launch.Directory), directory)
+	}
+	program, arguments := p.invocation(launch.Command, shell, false)
+	return p.process(program, arguments, p.ownerVariables(p.factsFor(p.sharesHere()), launch.Exported, shell, directory), "")
+}
+
+// Hook is an administrator's command. No shell sees its words, so a job's name stays one argument.
+func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
+	known := p.factsFor(p.Allocation.Shares)
+	words := make([]string, len(hook.Words))
+	for i, word := range hook.Words {
+		words[i] = substitute(word, func(name string) (string, bool) {
+			if binding := hookWords[name]; binding != nil {
+				return valueOf(binding, known)
+			}
+			return "", false
+		})
+	}
+	prefix := ""
+	if hook.Step == pb.Step_STEP_PARALLEL_START || hook.Step == pb.Step_STEP_PARALLEL_STOP {
+		prefix = "p"
+	}
+	if hook.User == "" {
+		return p.process(words[0], words, p.ownerVariables(known, nil, p.shell(), p.directory()), prefix)
+	}
+	account := p.accounts[hook.User]
+	process := p.process(words[0], words, p.hookVariables(known, account), prefix)
+	process.RunAs = userOf(account)
+	return process
+}
+
+// Remark is a process that adds a line to the job's error file, which only the owner may open.
+func (p *Plan) Remark(line string) spawn.Process {
+	return p.process("/bin/sh", []string{"sh", "-c", `printf '%s\n' "$1" >&2`, "sh", line}, variables{}, "")
+}

@@ -1,0 +1,259 @@
+package execd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/execd/contain"
+	"gridiron/execd/spool"
+	"gridiron/policy/id"
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// run is what the daemon knows of one run. All of it is under the daemon's lock.
+type run struct {
+	id id.Run
+	// grant is nil for one that was over before this daemon heard of it.
+	grant *pb.Grant
+	want  pb.Order_Want
+	// cancel gives up the preparations.
+	cancel context.CancelFunc
+	// shepherd is nil before it has one and once it has a result.
+	shepherd *shepherdLink
+	ready    bool
+	usage    *pb.Usage
+	result   *pb.Result
+}
+
+const statusKilled = 128 + uint32(syscall.SIGKILL)
+
+// stopped is the result of a run that was told to stop before a shepherd had it.
+func stopped(run id.Run) *pb.Result {
+	return resultOf(run, &pb.Verdict{ExitStatus: statusKilled, Signal: uint32(syscall.SIGKILL)})
+}
+
+func failed(run id.Run, step pb.Step, err error) *pb.Result {
+	return resultOf(run, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, Detail: wire.Text(err.Error())})
+}
+
+func resultOf(run id.Run, verdict *pb.Verdict) *pb.Result {
+	return &pb.Result{Run: uint64(run), Verdict: verdict, Ended: timestamppb.Now()}
+}
+
+func (d *daemon) obey(from *uplink, orders []*pb.Order) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.uplink != from {
+		return // the last words of a broken link must not overtake the next one's
+	}
+	for _, order := range orders {
+		number := id.Run(order.Run)
+		switch r := d.runs[number]; {
+		case r != nil:
+			d.steer(r, order.Want)
+		case order.Want == pb.Order_WANT_RUN:
+			ctx, cancel := context.WithCancel(d.alive)
+			r = &run{id: number, grant: order.Grant, want: order.Want, cancel: cancel}
+			d.runs[number] = r
+			d.supervising.Go(func() { d.finish(r, d.start(ctx, r)) })
+		case order.Want == pb.Order_WANT_STOP:
+			d.report(&pb.Report{Report: &pb.Report_Result{Result: stopped(number)}})
+		}
+	}
+}
+
+// steer needs the lock.
+func (d *daemon) steer(r *run, want pb.Order_Want) {
+	if r.want != pb.Order_WANT_FORGET {
+		r.want = want
+	}
+	switch ending := r.want == pb.Order_WANT_STOP || r.want == pb.Order_WANT_FORGET; {
+	case r.result != nil && r.want == pb.Order_WANT_FORGET:
+		delete(d.runs, r.id)
+		go func() {
+			if err := spool.Of(string(d.node.Spool), r.id).Remove(); err != nil {
+				d.Log.Warn("cannot clear the spool", "error", err)
+			}
+		}()
+	case r.result != nil:
+	case r.shepherd != nil && ending:
+		r.shepherd.instruct(pb.Order_WANT_STOP)
+	case r.shepherd != nil:
+		r.shepherd.instruct(r.want)
+	case ending:
+		r.cancel()
+	}
+}
+
+// reportOn needs the lock.
+func (d *daemon) reportOn(r *run) {
+	if r.result != nil {
+		d.report(&pb.Report{Report: &pb.Report_Result{Result: r.result}})
+	} else if r.ready {
+		d.report(&pb.Report{Report: &pb.Report_Ready{Ready: uint64(r.id)}})
+	}
+}
+
+// start takes a new run to its end. It gives nil if the daemon stops first.
+func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
+	defer r.cancel()
+	assignment := &pb.Assignment{Run: uint64(r.id), Grant: r.grant, Node: d.node}
+	var err error
+	if assignment.Accounts, err = accountsFor(r.grant); err != nil {
+		return failed(r.id, pb.Step_STEP_USER, err)
+	}
+	assignment.Environment, err = d.fetch(ctx, r.id, r.grant.Environment)
+	if err == nil && r.grant.Script != nil && r.grant.Allocation.Shares[0].Host == d.node.Host {
+		assignment.Script, err = d.fetch(ctx, r.id, r.grant.Script)
+	}
+	switch {
+	case d.alive.Err() != nil:
+		return nil
+	case ctx.Err() != nil:
+		return stopped(r.id)
+	case err != nil:
+		return failed(r.id, pb.Step_STEP_EXEC, fmt.Errorf("can't fetch the job from the server: %w", err))
+	}
+	shepherd, err := d.flock.assign(assignment)
+	if err != nil {
+		return failed(r.id, pb.Step_STEP_HOST, fmt.Errorf("can't start a shepherd: %w", err))
+	}
+	d.mu.Lock()
+	if r.shepherd = shepherd; r.want != pb.Order_WANT_RUN {
+		d.steer(r, r.want)
+	}
+	d.mu.Unlock()
+	return d.follow(r, shepherd)
+}
+
+// accountsFor looks up everybody whom a run's processes run as.
+func accountsFor(grant *pb.Grant) (map[string]*pb.Account, error) {
+	names := []string{grant.Owner.Name}
+	for _, hook := range grant.Hooks {
+		if hook.User != "" {
+			names = append(names, hook.User)
+		}
+	}
+	accounts := map[string]*pb.Account{}
+	for _, name := range names {
+		account, err := passwd.ByName(name)
+		switch self := uint32(os.Getuid()); {
+		case err != nil:
+			return nil, err
+		case name == grant.Owner.Name && account.User.Uid != grant.Owner.Uid:
+			return nil, fmt.Errorf("user %s has uid %d on this host, but %d where the job was submitted", name, account.User.Uid, grant.Owner.Uid)
+		case self != 0 && account.User.Uid != self:
+			return nil, fmt.Errorf("can't become user %s: the exec daemon does not run as root", name)
+		}
+		accounts[name] = account
+	}
+	return accounts, nil
+}
+
+// follow listens to a shepherd until its run ends.
+func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
+	for {
+		var event pb.Event
+		if err := shepherd.Receive(&event); err != nil {
+			if !d.flock.drop(shepherd) {
+				return nil // the daemon is stopping, and has let go of it
+			}
+			return d.salvage(r.id, "its shepherd died")
+		}
+		d.mu.Lock()
+		switch e := event.Event.(type) {
+		case *pb.Event_Ready:
+			r.ready = true
+			d.reportOn(r)
+		case *pb.Event_Begun:
+			d.report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.id)}})
+		case *pb.Event_Usage:
+			r.usage = e.Usage
+		case *pb.Event_Result:
+			r.result, r.shepherd = e.Result, nil
+		}
+		d.mu.Unlock()
+		if result := event.GetResult(); result != nil {
+			d.flock.release(shepherd)
+			return result
+		}
+	}
+}
+
+// salvage gives the result of a run that has no shepherd: the one in the spool, or else that it is lost.
+func (d *daemon) salvage(run id.Run, why string) *pb.Result {
+	folder := spool.Of(string(d.node.Spool), run)
+	if result, err := folder.Result(); err == nil {
+		return result
+	}
+	cgroup := contain.Cgroup(d.node.Cgroup).Of(run)
+	cgroup.Kill()
+	for deadline := time.Now().Add(wire.Silence); cgroup.Remove() != nil && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if err := errors.Join(cgroup.Remove(), folder.RemoveScratch()); err != nil {
+		d.Log.Warn("cannot clean up after a lost run", "run", run, "error", err)
+	}
+	return resultOf(run, &pb.Verdict{
+		Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: statusKilled, Detail: fmt.Sprintf("it was lost on host %s: %s", d.node.Host, why),
+	})
+}
+
+func (d *daemon) finish(r *run, result *pb.Result) {
+	if result == nil {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r.result, r.shepherd = result, nil
+	if result.Verdict.Step == pb.Step_STEP_HOST {
+		d.fallSick(result.Verdict.Detail, r.grant.ScratchParent)
+	}
+	if r.want == pb.Order_WANT_FORGET {
+		d.steer(r, r.want)
+	} else {
+		d.reportOn(r)
+	}
+}
+
+// recover takes over what an earlier daemon left. Shepherds come first, since one writes its result before it goes.
+func (d *daemon) recover() error {
+	busy, err := d.flock.gather()
+	if err != nil {
+		return err
+	}
+	spooled, err := spool.List(string(d.node.Spool))
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for shepherd, assignment := range busy {
+		r := &run{id: id.Run(assignment.Run), grant: assignment.Grant, shepherd: shepherd}
+		d.runs[r.id] = r
+		d.supervising.Go(func() { d.finish(r, d.follow(r, shepherd)) })
+	}
+	for _, number := range spooled {
+		if d.runs[number] == nil {
+			d.runs[number] = &run{id: number, result: d.salvage(number, "the host was restarted, or its shepherd died")}
+		}
+	}
+	return nil
+}
+
+func (d *daemon) endJobs() {
+	d.mu.Lock()
+	for _, r := range d.runs {
+		d.steer(r, pb.Order_WANT_STOP)
+	}
+	d.mu.Unlock()
+	d.supervising.Wait()
+}

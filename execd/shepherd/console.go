@@ -1,0 +1,174 @@
+package shepherd
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gridiron/execd/spawn"
+	"gridiron/proto/pb"
+	"gridiron/proto/tether"
+)
+
+// console is a process's standard streams, as three pipes or as one terminal.
+type console struct {
+	far      [3]spawn.Stream
+	farFDs   []int
+	input    *os.File
+	outputs  map[tether.Kind]*os.File
+	terminal bool
+}
+
+func openConsole(terminal *pb.Terminal, owner *spawn.User) (*console, error) {
+	c := &console{outputs: map[tether.Kind]*os.File{}, terminal: terminal != nil}
+	var err error
+	if c.terminal {
+		err = c.openTerminal(terminal)
+	} else {
+		err = c.openPipes()
+	}
+	// A script can then open /dev/stdout or its terminal again.
+	for _, fd := range c.farFDs {
+		err = errors.Join(err, unix.Fchown(fd, int(owner.UID), -1))
+	}
+	if err != nil {
+		c.closeFar()
+		c.close()
+	}
+	return c, err
+}
+
+func (c *console) openPipes() error {
+	for kind := range tether.Error + 1 {
+		var fds [2]int
+		if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+			return err
+		}
+		near, far := fds[0], fds[1]
+		if kind == tether.Input {
+			near, far = far, near
+		}
+		c.far[kind].FD, c.farFDs = far, append(c.farFDs, far)
+		if err := unix.SetNonblock(near, true); err != nil {
+			return errors.Join(err, unix.Close(near))
+		}
+		if file := os.NewFile(uintptr(near), "pipe"); kind == tether.Input {
+			c.input = file
+		} else {
+			c.outputs[kind] = file
+		}
+	}
+	return nil
+}
+
+func (c *console) openTerminal(terminal *pb.Terminal) error {
+	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	c.input = os.NewFile(uintptr(master), "terminal")
+	c.outputs[tether.Output] = c.input
+	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
+		return err
+	}
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
+	if errno != 0 {
+		return errno
+	}
+	c.farFDs = []int{int(slave)}
+	for i := range c.far {
+		c.far[i].FD = int(slave)
+	}
+	c.resize(tether.Size{Rows: uint16(terminal.Rows), Columns: uint16(terminal.Columns)})
+	return nil
+}
+
+// withFD does nothing once the file is closed.
+func withFD(file *os.File, use func(fd int)) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
+}
+
+func (c *console) resize(size tether.Size) {
+	if c.terminal {
+		withFD(c.input, func(fd int) {
+			_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
+		})
+	}
+}
+
+func (c *console) closeFar() {
+	for _, fd := range c.farFDs {
+		_ = unix.Close(fd)
+	}
+}
+
+func (c *console) close() {
+	_ = c.input.Close()
+	for _, output := range c.outputs {
+		_ = output.Close()
+	}
+}
+
+// connect copies both ways. Call drain once the process has exited: it passes
+// on what the process wrote, without waiting for children that share its output.
+func (c *console) connect(end *tether.End) (drain func()) {
+	go c.feed(end)
+	var copying sync.WaitGroup
+	for kind, output := range c.outputs {
+		copying.Go(func() {
+			if _, err := io.Copy(end.Writer(kind), output); errors.Is(err, os.ErrDeadlineExceeded) {
+				copyBuffered(end.Writer(kind), output)
+			}
+		})
+	}
+	return func() {
+		for _, output := range c.outputs {
+			_ = output.SetReadDeadline(time.Now())
+		}
+		copying.Wait()
+		if _ = c.input.Close(); c.terminal {
+			return
+		}
+		// Daemons that the process left behind must not die of a broken pipe.
+		for _, output := range c.outputs {
+			_ = output.SetReadDeadline(time.Time{})
+			go func() {
+				_, _ = io.Copy(io.Discard, output)
+				_ = output.Close()
+			}()
+		}
+	}
+}
+
+// feed goes on taking input that the process no longer reads, or the command would block on it.
+func (c *console) feed(end *tether.End) {
+	const endOfFileKey = "\x04"
+	for frame, err := end.Receive(); err == nil; frame, err = end.Receive() {
+		switch {
+		case len(frame.Data) > 0:
+			_, _ = c.input.Write(frame.Data)
+		case c.terminal:
+			_, _ = c.input.WriteString(endOfFileKey)
+		default:
+			_ = c.input.Close()
+		}
+	}
+}
+
+// copyBuffered copies what can be read at once, up to the most that a pipe can have held.
+func copyBuffered(to io.Writer, from *os.File) {
+	const largestPipe = 1 << 20
+	buffer := make([]byte, tether.MaxData)
+	for copied, n := 0, 1; n > 0 && copied < largestPipe; copied += n {
+		n = 0
+		if withFD(from, func(fd int) { n, _ = unix.Read(fd, buffer) }); n > 0 {
+			_, _ = to.Write(buffer[:n])
+		}
+	}
+}

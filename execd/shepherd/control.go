@@ -1,0 +1,111 @@
+package shepherd
+
+import (
+	"cmp"
+	"syscall"
+	"time"
+
+	"gridiron/execd/contain"
+	"gridiron/proto/pb"
+)
+
+// closingPatience is how long the hooks that follow the command may take, once the run is meant to be over.
+const closingPatience = 5 * time.Minute
+
+// pause is how far a suspension has got.
+type pause struct {
+	wanted, frozen bool
+	notice         *time.Timer
+}
+
+// obey brings about what the server wants. It is told again after every break, so a repeat does nothing.
+func (r *run) obey(want pb.Order_Want) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch want {
+	case pb.Order_WANT_RUN:
+		r.thaw()
+	case pb.Order_WANT_SUSPEND:
+		r.suspend()
+	case pb.Order_WANT_STOP:
+		r.stop()
+	}
+}
+
+// The rest of this file needs the lock.
+
+// warn signals the command's process group, from which launchers pass signals on to their ranks.
+func (r *run) warn(signal syscall.Signal) {
+	if r.command != nil {
+		r.command.signal(signal)
+	}
+}
+
+func (r *run) suspend() {
+	if r.pause.wanted || r.phase != working {
+		return
+	}
+	r.pause.wanted = true
+	freeze := func() {
+		if r.pause.frozen = r.pause.wanted; r.pause.frozen {
+			contain.Signal(r.cgroup, syscall.SIGSTOP)
+		}
+	}
+	if !r.plan.Spec.Notify {
+		freeze()
+		return
+	}
+	r.warn(syscall.SIGUSR1)
+	r.pause.notice = r.after(r.plan.Notice.AsDuration(), freeze)
+}
+
+func (r *run) thaw() {
+	if r.pause.notice != nil {
+		r.pause.notice.Stop()
+	}
+	if r.pause.frozen {
+		contain.Signal(r.cgroup, syscall.SIGCONT)
+	}
+	r.pause = pause{}
+}
+
+// stop ends the run for a reason that the server knows, so the verdict has no cause.
+func (r *run) stop() {
+	repeated := r.verdict != nil
+	r.verdict = cmp.Or(r.verdict, &pb.Verdict{})
+	switch {
+	case r.phase == closing:
+		r.after(closingPatience, r.killAll)
+	case r.phase != working, repeated && r.plan.Spec.Notify:
+	case !r.plan.Spec.Notify || r.plan.First() && r.command == nil:
+		r.kill(nil)
+	default:
+		r.thaw()
+		r.warn(syscall.SIGUSR2)
+		r.after(r.plan.Notice.AsDuration(), func() { r.kill(nil) })
+		if !r.plan.First() {
+			// The ranks here have the same time to save their work as the script has.
+			go func() {
+				r.launches.wait()
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				r.kill(nil)
+			}()
+		}
+	}
+}
+
+// kill ends the work at once.
+func (r *run) kill(verdict *pb.Verdict) {
+	if r.phase == working {
+		r.phase, r.verdict = killed, cmp.Or(r.verdict, verdict)
+		r.killAll()
+		r.stopWork()
+	}
+}
+
+// killAll leaves cgroup.kill for the end, since hooks may still have to start in the cgroup.
+func (r *run) killAll() {
+	contain.Signal(r.cgroup, syscall.SIGSTOP)
+	contain.Signal(r.cgroup, syscall.SIGKILL)
+}

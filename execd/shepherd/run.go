@@ -1,0 +1,277 @@
+package shepherd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/execd/contain"
+	"gridiron/execd/plan"
+	"gridiron/execd/spawn"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// phase only ever moves on.
+type phase uint8
+
+const (
+	// working: processes may start.
+	working phase = iota
+	// killed: all that runs is being ended, and nothing starts.
+	killed
+	// closing: the work is over, and the hooks that follow it run.
+	closing
+	// over: nothing is left, and nothing may be signalled.
+	over
+)
+
+var readyEvent = &pb.Event{Event: &pb.Event_Ready{Ready: true}}
+
+// run is one run on this host.
+type run struct {
+	assignment *pb.Assignment
+	plan       *plan.Plan
+	family     *family
+	ceilings   plan.Ceilings
+	emit       func(*pb.Event)
+	limits     []spawn.Limit
+	// ready is set once launches may come.
+	ready    atomic.Bool
+	launches launches
+	session  *stream // nil for a batch job
+	// work ends when the phase is no longer working.
+	work     context.Context
+	stopWork context.CancelFunc
+
+	mu         sync.Mutex
+	phase      phase
+	cgroup     contain.Cgroup
+	cgroupFile *os.File
+	// verdict is the first reason to end that came up.
+	verdict *pb.Verdict
+	// command is the job's own process, once it has one.
+	command *child
+	pause   pause
+	meter   meter
+	// timers are stopped at the end, or a long time limit would keep a short run in memory.
+	timers map[*time.Timer]bool
+}
+
+func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
+	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit, cgroup: contain.Cgroup(assignment.Node.Cgroup).Of(id.Run(assignment.Run))}
+	r.meter.warned, r.timers = map[*pb.Limit]bool{}, map[*time.Timer]bool{}
+	r.work, r.stopWork = context.WithCancel(context.Background())
+	var err error
+	if r.plan, err = plan.New(assignment); err != nil {
+		r.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
+	}
+	r.launches.init(int(r.plan.GetLaunches()))
+	if r.plan.Spec.Session != nil && r.plan.First() {
+		r.session = newStream(sessionPatience)
+	}
+	return r
+}
+
+// conduct takes the run from its staging to its result.
+func (r *run) conduct() *pb.Result {
+	result := &pb.Result{Run: r.assignment.Run}
+	status, signal := uint32(0), uint32(0)
+	if verdict := r.stage(); verdict != nil {
+		r.conclude(verdict)
+	} else if r.plan.First() {
+		status, signal = r.perform(result)
+	} else {
+		r.emit(readyEvent)
+		<-r.work.Done()
+	}
+	r.sweep()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	result.Verdict = cmp.Or(r.verdict, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	if result.Started == nil && result.Verdict.Cause == pb.Cause_CAUSE_UNSPECIFIED {
+		status, signal = 128+uint32(syscall.SIGKILL), uint32(syscall.SIGKILL)
+	}
+	result.Verdict.ExitStatus, result.Verdict.Signal = status, signal
+	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.finalUsage(), r.launches.results
+	if r.cgroupFile != nil {
+		_ = r.cgroupFile.Close()
+	}
+	if err := errors.Join(r.cgroup.Remove(), r.plan.Spool.RemoveScratch()); err != nil {
+		log.Printf("job %d: cannot clean up: %v", r.plan.Job, err)
+	}
+	return result
+}
+
+func (r *run) stage() *pb.Verdict {
+	var err error
+	if r.limits, err = r.ceilings.Grant(r.plan.Limits); err != nil {
+		return failed(pb.Step_STEP_LIMITS, "%v", err)
+	}
+	folder, user := r.plan.Spool, r.plan.Account().User
+	err = folder.Make()
+	for name, content := range r.plan.Files() {
+		err = cmp.Or(err, folder.Stage(name, content, user))
+	}
+	if err != nil {
+		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+	}
+	if r.plan.Scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
+		return failed(pb.Step_STEP_HOST, "can't make a scratch folder: %v", err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.cgroupFile, err = r.cgroup.Make(); err != nil {
+		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
+	}
+	r.ready.Store(true)
+	r.after(samplePeriod, r.sample)
+	return r.verdict
+}
+
+// perform runs the command between its hooks. A hook that follows runs only if its counterpart was passed.
+func (r *run) perform(result *pb.Result) (status, signal uint32) {
+	if !r.hook(pb.Step_STEP_PROLOG) {
+		return 0, 0
+	}
+	entered := r.hook(pb.Step_STEP_PARALLEL_START)
+	if entered {
+		if command := r.runCommand(result); command != nil {
+			status, signal = command.exit()
+		}
+	}
+	r.close()
+	if entered {
+		r.hook(pb.Step_STEP_PARALLEL_STOP)
+	}
+	r.hook(pb.Step_STEP_EPILOG)
+	return status, signal
+}
+
+// runCommand gives nil if the command did not start.
+func (r *run) runCommand(result *pb.Result) *child {
+	began := func(command *child) {
+		result.Started = timestamppb.Now()
+		r.mu.Lock()
+		r.command = command
+		r.mu.Unlock()
+		r.limitRunTime()
+		if r.plan.Spec.Mail.GetOnBegin() {
+			r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
+		}
+	}
+	var command *child
+	var verdict *pb.Verdict
+	if r.session != nil {
+		command, verdict = r.runSession(began)
+	} else if command, verdict = r.startPatiently(r.plan.Command); command != nil {
+		began(command)
+		<-command.done
+	}
+	r.conclude(verdict)
+	if command != nil {
+		result.Ended = timestamppb.Now()
+		r.blameCPULimit(command)
+	}
+	return command
+}
+
+var hookNames = map[pb.Step]string{
+	pb.Step_STEP_PROLOG: "prolog", pb.Step_STEP_PARALLEL_START: "start_proc_args",
+	pb.Step_STEP_PARALLEL_STOP: "stop_proc_args", pb.Step_STEP_EPILOG: "epilog",
+}
+
+// hook runs the hook of a step, if there is one, and reports whether all is well.
+func (r *run) hook(step pb.Step) bool {
+	for _, hook := range r.plan.Hooks {
+		if hook.Step != step {
+			continue
+		}
+		process, verdict := r.startPatiently(func() spawn.Process { return r.plan.Hook(hook) })
+		if process != nil {
+			<-process.done
+			if status, _ := process.exit(); status != 0 {
+				verdict = failed(step, "%s %s exited with status %d", hookNames[step], hook.Words[0], status)
+				verdict.HookStatus = status
+			}
+		} else if verdict.Step == pb.Step_STEP_EXEC {
+			verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail)
+			verdict.HookStatus = statusNotFound
+		}
+		r.conclude(verdict)
+		return verdict == nil
+	}
+	return true
+}
+
+// conclude notes a reason to end, unless there is one already.
+func (r *run) conclude(verdict *pb.Verdict) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.verdict = cmp.Or(r.verdict, verdict)
+}
+
+// close makes way for the hooks that follow the command. After an ordinary end
+// the command's leftovers live on for now, since the hooks may need them.
+func (r *run) close() {
+	r.mu.Lock()
+	wasKilled, verdict := r.phase == killed, r.verdict
+	r.thaw()
+	r.phase = closing
+	if verdict != nil {
+		r.after(closingPatience, r.killAll)
+	}
+	r.mu.Unlock()
+	r.stopWork()
+	if !wasKilled {
+		return
+	}
+	r.family.exterminate("")
+	if isLimit(verdict.Cause) && r.session == nil {
+		remark := func() spawn.Process {
+			return r.plan.Remark(fmt.Sprintf("gridiron: job %d was killed: %s", r.plan.Job, verdict.Detail))
+		}
+		if process, _ := r.startPatiently(remark); process != nil {
+			<-process.done
+		}
+	}
+}
+
+// sweep ends every process and stream that is left.
+func (r *run) sweep() {
+	r.mu.Lock()
+	r.phase = over
+	for timer := range r.timers {
+		timer.Stop()
+	}
+	r.mu.Unlock()
+	r.stopWork()
+	r.family.exterminate(r.cgroup)
+	r.launches.end()
+	if r.session != nil {
+		r.session.hangUp()
+	}
+}
+
+// after calls do later, unless the run is over by then. It needs the lock, and do has it.
+func (r *run) after(delay time.Duration, do func()) (timer *time.Timer) {
+	timer = time.AfterFunc(delay, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if delete(r.timers, timer); r.phase != over {
+			do()
+		}
+	})
+	r.timers[timer] = true
+	return timer
+}

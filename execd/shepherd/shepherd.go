@@ -1,0 +1,194 @@
+// Package shepherd is the process between an exec daemon and a job. It stages
+// a run, starts its processes, holds them to their limits, ends them, and leaves
+// the result in the spool. It needs the daemon for none of that, so jobs outlive daemons.
+//
+// Starting a process of its own for each task would halve the rate of short
+// tasks, so a shepherd takes one run after another. The protocol is in shepherd.proto.
+package shepherd
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/execd/plan"
+	"gridiron/proto/pb"
+)
+
+// ListenerFD is where a shepherd finds its socket.
+const ListenerFD = 3
+
+// Conn is a connection between a daemon and a shepherd.
+type Conn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+// NewConn wraps a connected socket.
+func NewConn(conn net.Conn) *Conn { return &Conn{conn, bufio.NewReader(conn)} }
+
+// Read gives the bytes that follow the last message.
+func (c *Conn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
+
+// Send writes a message.
+func (c *Conn) Send(message proto.Message) error {
+	buffered := bufio.NewWriter(c.Conn)
+	_, err := protodelim.MarshalTo(buffered, message)
+	return errors.Join(err, buffered.Flush())
+}
+
+// Receive reads a message.
+func (c *Conn) Receive(message proto.Message) error {
+	return protodelim.UnmarshalOptions{MaxSize: -1}.UnmarshalFrom(c.reader, message)
+}
+
+type shepherd struct {
+	family   *family
+	ceilings plan.Ceilings
+	retire   func()
+	// turn lets a new daemon speak only once all that the last one sent has been read.
+	turn sync.Mutex
+
+	mu      sync.Mutex
+	daemon  *Conn
+	current *run
+}
+
+// Main serves until the shepherd has neither a run nor a daemon.
+func Main() error {
+	runtime.GOMAXPROCS(1)
+	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
+	socket := os.NewFile(ListenerFD, "listener")
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return fmt.Errorf("only an exec daemon starts this program: %w", err)
+	}
+	defer os.Remove(listener.Addr().String())
+	if err := errors.Join(socket.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), sealDescriptors()); err != nil {
+		return err
+	}
+	s := &shepherd{family: newFamily(), retire: func() { _ = listener.Close() }}
+	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
+		return err
+	}
+	// The daemon that started us may have died before it called.
+	time.AfterFunc(time.Minute, func() { s.change(func() {}) })
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		} else if err != nil {
+			log.Print(err)
+			time.Sleep(time.Second)
+			continue
+		}
+		go s.serve(NewConn(conn))
+	}
+}
+
+// sealDescriptors keeps from jobs whatever the daemon's own parent left open.
+func sealDescriptors() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		var fd int
+		if _, err := fmt.Sscan(entry.Name(), &fd); err == nil && fd > unix.Stderr {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
+}
+
+// change alters the state, and retires a shepherd that is left with no purpose.
+func (s *shepherd) change(alter func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if alter(); s.daemon == nil && s.current == nil {
+		s.retire()
+	}
+}
+
+func (s *shepherd) run() *run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+func (s *shepherd) serve(conn *Conn) {
+	defer conn.Close()
+	var opening pb.Opening
+	switch {
+	case conn.Receive(&opening) != nil:
+	case opening.Stream == nil:
+		s.serveDaemon(conn)
+	default:
+		if r := s.run(); r != nil && r.assignment.Run == opening.Stream.Run {
+			r.serveStream(conn, &opening)
+		} else {
+			_ = conn.Send(errRunOver)
+		}
+	}
+}
+
+func (s *shepherd) serveDaemon(conn *Conn) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.change(func() {
+		s.daemon = conn
+		if s.current == nil {
+			s.tell(&pb.Greeting{})
+			return
+		}
+		a := s.current.assignment
+		s.tell(&pb.Greeting{Assignment: &pb.Assignment{Run: a.Run, Grant: a.Grant, Node: a.Node}})
+		if s.current.ready.Load() {
+			s.tell(readyEvent)
+		}
+	})
+	defer s.change(func() { s.daemon = nil })
+	for {
+		var instruction pb.Instruction
+		if conn.Receive(&instruction) != nil {
+			return
+		}
+		switch r := s.run(); {
+		case instruction.GetAssignment() != nil && r == nil:
+			s.begin(instruction.GetAssignment())
+		case r != nil:
+			r.obey(instruction.GetWant())
+		}
+	}
+}
+
+// tell needs the lock. A daemon that misses something learns it from the Greeting or the spool.
+func (s *shepherd) tell(message proto.Message) {
+	if s.daemon != nil {
+		_ = s.daemon.Send(message)
+	}
+}
+
+func (s *shepherd) begin(assignment *pb.Assignment) {
+	r := newRun(assignment, s.family, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
+	s.change(func() { s.current = r })
+	go func() {
+		result := r.conduct()
+		if err := r.plan.Spool.SaveResult(result); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
+			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
+		}
+		s.change(func() {
+			s.current = nil
+			s.tell(&pb.Event{Event: &pb.Event_Result{Result: result}})
+		})
+	}()
+}

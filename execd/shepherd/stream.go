@@ -1,0 +1,175 @@
+package shepherd
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"gridiron/execd/spawn"
+	"gridiron/proto/pb"
+	"gridiron/proto/tether"
+)
+
+const (
+	// firstPatience is how long a session waits for its command to come, and
+	// sessionPatience how long for it to come back.
+	firstPatience   = time.Minute
+	sessionPatience = 10 * time.Minute
+	// lastWords is how long a process has after a hangup, and its output after a kill.
+	lastWords = 2 * time.Second
+)
+
+// stream joins a process to a command on some host.
+type stream struct {
+	end     *tether.End
+	console atomic.Pointer[console]
+	size    atomic.Pointer[tether.Size]
+	// attached is closed at the first connection.
+	attached chan struct{}
+	// gone ends when the command has, or when nothing more is owed to it.
+	gone   context.Context
+	hangUp context.CancelFunc
+	// patience is how long it may be without a connection; 0 is for ever.
+	patience time.Duration
+
+	mu          sync.Mutex
+	connections int
+	lonely      *time.Timer
+}
+
+func newStream(patience time.Duration) *stream {
+	s := &stream{attached: make(chan struct{}), patience: patience}
+	s.gone, s.hangUp = context.WithCancel(context.Background())
+	s.end = tether.New(func(size tether.Size) {
+		s.size.Store(&size)
+		if c := s.console.Load(); c != nil {
+			c.resize(size)
+		}
+	})
+	context.AfterFunc(s.gone, s.end.Close)
+	return s
+}
+
+// serve uses a connection until it breaks.
+func (s *stream) serve(conn *Conn) {
+	s.count(+1)
+	defer s.count(-1)
+	if conn.Send(&pb.Problem{}) == nil {
+		_ = s.end.Serve(conn) // the command connects again, or is hung up on
+	}
+}
+
+func (s *stream) count(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !closed(s.attached) {
+		close(s.attached)
+	}
+	if s.lonely != nil {
+		s.lonely.Stop()
+	}
+	if s.connections += change; s.connections == 0 && s.patience > 0 {
+		s.lonely = time.AfterFunc(s.patience, s.hangUp)
+	}
+}
+
+// piped is a process to run on a stream.
+type piped struct {
+	spawn.Process
+	terminal *pb.Terminal
+	apart    bool
+	began    func(*child)
+}
+
+// pipe runs a process to its end, passes on its output and its exit status, and closes the stream.
+func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
+	defer s.hangUp()
+	c, console, err := r.startOnConsole(s, p)
+	if err != nil {
+		verdict := r.explain(p.Process, err)
+		status := uint8(1)
+		if verdict.Step == pb.Step_STEP_EXEC {
+			status = statusNotFound
+		}
+		_, _ = fmt.Fprintf(s.end.Writer(tether.Error), "gridiron: on %s: %s\n", r.assignment.Node.Host, verdict.Detail)
+		s.finish(status)
+		return nil, verdict
+	}
+	p.began(c)
+	drain := console.connect(s.end)
+
+	var verdict *pb.Verdict
+	select {
+	case <-c.done:
+	case <-s.gone.Done():
+		verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that it was started from went away"}
+		if p.terminal != nil {
+			c.signal(syscall.SIGHUP)
+		} else {
+			c.signal(syscall.SIGTERM)
+		}
+		defer time.AfterFunc(lastWords, func() { c.signal(syscall.SIGKILL) }).Stop()
+		<-c.done
+	}
+	drain()
+	status, _ := c.exit()
+	s.finish(uint8(status))
+	return c, verdict
+}
+
+func (r *run) startOnConsole(s *stream, p piped) (*child, *console, error) {
+	console, err := openConsole(p.terminal, p.Owner)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.console.Store(console)
+	if size := s.size.Load(); size != nil {
+		console.resize(*size)
+	}
+	p.Streams, p.Terminal = console.far, p.terminal != nil
+	c, err := r.start(p.Process, p.apart)
+	if console.closeFar(); err != nil {
+		console.close()
+	}
+	return c, console, err
+}
+
+func (s *stream) finish(status uint8) {
+	if s.end.Send(tether.ExitFrame(status)) == nil {
+		_ = s.end.Flush() // a command that has gone needs no more
+	}
+}
+
+// runSession runs the command of an interactive job, once somebody is there to see it.
+func (r *run) runSession(began func(*child)) (*child, *pb.Verdict) {
+	select {
+	case <-r.session.attached:
+	case <-r.work.Done():
+		return nil, nil
+	case <-time.After(firstPatience):
+		return nil, &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that submitted it never connected"}
+	}
+	defer context.AfterFunc(r.work, func() { time.AfterFunc(lastWords, r.session.hangUp) })()
+	return r.pipe(r.session, piped{Process: r.plan.Command(), terminal: r.plan.Spec.Session.Terminal, began: began})
+}
+
+var errRunOver = &pb.Problem{Kind: pb.Problem_KIND_NOT_FOUND, Message: "the job has ended"}
+
+// serveStream takes a connection for the session or for a launch, which it starts if it is new.
+func (r *run) serveStream(conn *Conn, opening *pb.Opening) {
+	s, problem := r.session, errRunOver
+	if launch := opening.Stream.Launch; launch != nil {
+		s, problem = r.launch(launch, opening.Hangup)
+	}
+	switch {
+	case s == nil || s.gone.Err() != nil:
+		_ = conn.Send(problem)
+	case opening.Hangup:
+		s.hangUp()
+	default:
+		s.serve(conn)
+	}
+}

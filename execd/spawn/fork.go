@@ -1,0 +1,166 @@
+//go:build linux && (amd64 || arm64 || ppc64le || riscv64)
+
+package spawn
+
+// Between fork and exec the child is a copy of one thread of a Go program, with
+// no runtime behind it. So nothing below may allocate, grow the stack, write a
+// pointer or take a lock: it is raw system calls on what prepare has laid out.
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These block signals and forbid stack growth around a fork, as in package syscall.
+//
+//go:linkname beforeFork syscall.runtime_BeforeFork
+func beforeFork()
+
+//go:linkname afterFork syscall.runtime_AfterFork
+func afterFork()
+
+// cloneArgs is the kernel's struct clone_args.
+type cloneArgs struct {
+	flags, _, _, _, exitSignal, _, _, _, _, _, cgroup uint64
+}
+
+type recipe struct {
+	clone                          cloneArgs
+	programs, arguments, variables []*byte // each ends with nil
+	paths                          []*byte // of the three streams, then the folder
+	streams                        [3]Stream
+	terminal                       bool
+	owner, runAs                   *User
+	limits                         []Limit
+	nice                           int
+	report                         uintptr
+	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
+	zeros   [4]uint64
+	failure [2]uint32
+}
+
+const (
+	signalCount   = 64
+	signalSetSize = signalCount / 8
+	statusNoStart = 127
+)
+
+//go:norace
+//go:nocheckptr
+//go:noinline
+func forkAndExec(r *recipe) (pid uintptr, errno syscall.Errno) {
+	beforeFork()
+	if r.clone.flags != 0 {
+		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), 0, 0, 0, 0)
+	} else {
+		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
+	}
+	if pid == 0 && errno == 0 {
+		r.setUp()
+		r.openFiles()
+		r.execute()
+	}
+	afterFork()
+	return pid, errno
+}
+
+// must makes a system call, and ends the child with a report if that fails.
+//
+//go:norace
+//go:nosplit
+func (r *recipe) must(stage Stage, call, a, b, c, d uintptr) uintptr {
+	result, _, errno := syscall.RawSyscall6(call, a, b, c, d, 0, 0)
+	if errno != 0 {
+		r.fail(stage, errno)
+	}
+	return result
+}
+
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func (r *recipe) fail(stage Stage, errno syscall.Errno) {
+	r.failure[0], r.failure[1] = uint32(stage), uint32(errno)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, r.report, uintptr(unsafe.Pointer(&r.failure)), unsafe.Sizeof(r.failure), 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, statusNoStart, 0, 0, 0, 0, 0)
+}
+
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func (r *recipe) setUp() {
+	zeros := uintptr(unsafe.Pointer(&r.zeros))
+	for signal := uintptr(1); signal <= signalCount; signal++ {
+		if signal != uintptr(unix.SIGKILL) && signal != uintptr(unix.SIGSTOP) {
+			r.must(SetUp, unix.SYS_RT_SIGACTION, signal, zeros, 0, signalSetSize)
+		}
+	}
+	r.must(SetUp, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, zeros, 0, signalSetSize)
+	r.must(SetUp, unix.SYS_SETSID, 0, 0, 0, 0)
+	r.must(SetUp, unix.SYS_UMASK, 0o022, 0, 0, 0)
+	if r.nice != 0 {
+		r.must(SetLimits, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, uintptr(r.nice), 0)
+	}
+}
+
+// become takes on an identity. With a saved uid of 0 there is a way back.
+//
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func (r *recipe) become(user *User, savedUID uint32) {
+	uid, gid := uintptr(user.UID), uintptr(user.GIDs[0])
+	r.must(BecomeUser, unix.SYS_SETGROUPS, uintptr(len(user.GIDs)), uintptr(unsafe.Pointer(&user.GIDs[0])), 0, 0)
+	r.must(BecomeUser, unix.SYS_SETRESGID, gid, gid, gid, 0)
+	r.must(BecomeUser, unix.SYS_SETRESUID, uid, uid, uintptr(savedUID), 0)
+}
+
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func (r *recipe) openFiles() {
+	if r.runAs != nil {
+		r.become(r.owner, 0)
+	} else if r.owner != nil {
+		r.become(r.owner, r.owner.UID)
+	}
+	r.must(EnterDirectory, unix.SYS_CHDIR, uintptr(unsafe.Pointer(r.paths[3])), 0, 0, 0)
+	for i := range uintptr(len(r.streams)) {
+		fd := uintptr(r.streams[i].FD)
+		if r.streams[i].Path != "" {
+			here, flags := unix.AT_FDCWD, uintptr(unix.O_WRONLY|unix.O_CREAT|unix.O_APPEND)
+			if Stage(i) == OpenInput {
+				flags = unix.O_RDONLY
+			}
+			fd = r.must(Stage(i), unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(r.paths[i])), flags|unix.O_NOCTTY|unix.O_CLOEXEC, 0o666)
+		}
+		r.must(SetUp, unix.SYS_DUP3, fd, i, 0, 0)
+	}
+	if r.terminal {
+		r.must(SetUp, unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0, 0)
+	}
+	if r.runAs != nil {
+		r.must(BecomeUser, unix.SYS_SETRESUID, 0, 0, 0, 0)
+		r.become(r.runAs, r.runAs.UID)
+	}
+}
+
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func (r *recipe) execute() {
+	for i := range r.limits {
+		r.must(SetLimits, unix.SYS_PRLIMIT64, 0, uintptr(r.limits[i].Resource), uintptr(unsafe.Pointer(&r.limits[i].Rlimit)), 0)
+	}
+	worst := syscall.ENOENT
+	for i := 0; r.programs[i] != nil; i++ {
+		_, _, errno := syscall.RawSyscall6(unix.SYS_EXECVE, uintptr(unsafe.Pointer(r.programs[i])),
+			uintptr(unsafe.Pointer(&r.arguments[0])), uintptr(unsafe.Pointer(&r.variables[0])), 0, 0, 0)
+		if errno != syscall.ENOENT && errno != syscall.ENOTDIR {
+			worst = errno
+		}
+	}
+	r.fail(Execute, worst)
+}

@@ -1,0 +1,135 @@
+// Package spawn starts a job's process as os/exec cannot: with resource limits,
+// and with its folder and files opened as the job's owner.
+package spawn
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Process describes what to start. It gets a session of its own, default signal handling and umask 022.
+type Process struct {
+	// Programs are tried in turn, as a shell tries the folders of its PATH.
+	Programs  []string
+	Arguments []string
+	Variables []string
+	Directory string
+	Streams   [3]Stream
+	// Terminal makes the standard input its controlling terminal.
+	Terminal bool
+	// Owner enters the folder and opens the files. RunAs, if it is not nil, then runs the program.
+	Owner, RunAs *User
+	Limits       []Limit
+	Nice         int
+	// Cgroup is the open folder of the cgroup that it is born in, or nil.
+	Cgroup *os.File
+}
+
+// Stream is a file to open or, without a Path, the descriptor FD as it is by then.
+type Stream struct {
+	Path string
+	FD   int
+}
+
+// User is an identity. Only root can take on another than its own.
+type User struct {
+	UID uint32
+	// GIDs holds every group, the primary one first.
+	GIDs []uint32
+}
+
+// Limit is one resource limit. It can be no higher than the caller's hard one.
+type Limit struct {
+	Resource int
+	unix.Rlimit
+}
+
+// Stage is what a process was doing when it failed to start.
+type Stage uint32
+
+// The first three are the opening of the streams.
+const (
+	OpenInput Stage = iota
+	OpenOutput
+	OpenError
+	SetUp
+	BecomeUser
+	EnterDirectory
+	SetLimits
+	Execute
+)
+
+// Failure says why a process did not reach its program.
+type Failure struct {
+	Stage Stage
+	Errno syscall.Errno
+}
+
+func (f *Failure) Error() string { return f.Errno.Error() }
+
+// Child is a process that has been forked. The caller must reap it, whether or not it reaches its program.
+type Child struct {
+	PID    int
+	report *os.File
+}
+
+// Fork returns at once, however long the child takes over its files.
+func Fork(p Process) (*Child, error) {
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+		return nil, err
+	}
+	report := os.NewFile(uintptr(pipe[0]), "report")
+	defer unix.Close(pipe[1])
+	r, err := prepare(p, pipe[1])
+	if err != nil {
+		return nil, errors.Join(&Failure{Execute, syscall.EINVAL}, report.Close())
+	}
+	pid, errno := forkAndExec(r)
+	runtime.KeepAlive(p.Cgroup)
+	if errno != 0 {
+		return nil, errors.Join(&Failure{SetUp, errno}, report.Close())
+	}
+	return &Child{int(pid), report}, nil
+}
+
+// Started waits until the child runs its program or has died, and gives a *Failure if it said why it could not.
+func (c *Child) Started() error {
+	defer c.report.Close()
+	var words [2]uint32
+	if err := binary.Read(c.report, binary.NativeEndian, &words); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return &Failure{Stage(words[0]), syscall.Errno(words[1])}
+}
+
+// prepare does beforehand all that allocates.
+func prepare(p Process, report int) (*recipe, error) {
+	r := &recipe{report: uintptr(report), limits: p.Limits, nice: p.Nice, terminal: p.Terminal, streams: p.Streams}
+	if os.Getuid() == 0 {
+		r.owner, r.runAs = p.Owner, p.RunAs
+	}
+	if p.Cgroup != nil {
+		r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(p.Cgroup.Fd())}
+	}
+	var errs [4]error
+	r.programs, errs[0] = syscall.SlicePtrFromStrings(p.Programs)
+	r.arguments, errs[1] = syscall.SlicePtrFromStrings(p.Arguments)
+	r.variables, errs[2] = syscall.SlicePtrFromStrings(p.Variables)
+	r.paths, errs[3] = syscall.SlicePtrFromStrings([]string{p.Streams[0].Path, p.Streams[1].Path, p.Streams[2].Path, p.Directory})
+	return r, errors.Join(errs[:]...)
+}
+
+// CanUseCgroups reports whether clone3 is there: old kernels lack it, and container sandboxes hide it.
+func CanUseCgroups() bool {
+	_, _, errno := unix.RawSyscall(unix.SYS_CLONE3, 0, 0, 0)
+	return errno == unix.EINVAL
+}
