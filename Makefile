@@ -9,8 +9,10 @@ SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deplo
 
 .PHONY: build install demo test lint proto clean
 
+# RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
 build:
-	CGO_ENABLED=0 go build -trimpath -o $(BUILD)/ ./deploy/cmd/... ./client/cmd/... ./execd/cmd/...
+	CGO_ENABLED=0 go build -trimpath -o $(BUILD)/ ./client/cmd/...
+	$(if $(RACE),CGO_ENABLED=1 go build -race,CGO_ENABLED=0 go build -trimpath) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
 
 # Every link but the one to the server's state is relative, so the tree works wherever it is copied.
 install: build

@@ -41,7 +41,7 @@ type Config struct {
 	// Listen is where other daemons connect. They are told Advertise, by default this host's name and Listen's port.
 	Listen, Advertise string
 	// Slots counts only when the host first connects. 0 makes a login node.
-	Slots int
+	Slots uint16
 	// Variables are set in every job.
 	Variables map[string]string
 	// EndJobs ends the host's jobs when the daemon stops, which they otherwise outlive.

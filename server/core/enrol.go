@@ -2,11 +2,9 @@ package core
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"regexp"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -17,16 +15,14 @@ import (
 	"gridiron/proto/wire"
 )
 
-const defaultTokenLife = time.Hour
-
 // IssueToken lets whoever knows the secret join. Only its digest is kept.
 func (c *Core) IssueToken(caller Caller, request *pb.IssueTokenRequest, secret []byte) error {
 	if err := caller.Manages(); err != nil {
 		return err
 	}
-	life := cmp.Or(request.Lifetime.AsDuration(), defaultTokenLife)
-	if life < 0 {
-		return invalid("a token's lifetime cannot be negative")
+	life := request.Lifetime.AsDuration()
+	if life <= 0 {
+		return invalid("a token's lifetime must be positive")
 	}
 	digest := sha256.Sum256(secret)
 	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/execd"
+	"gridiron/proto/wire"
+	"gridiron/server"
+)
+
+// daemonFlags declares the flags that both daemons have.
+func daemonFlags(command *cobra.Command, state, run, listen, advertise *string, port string) {
+	flags := command.Flags()
+	flags.StringVar(state, "state", wire.StateDir, "folder for what must outlast a reboot")
+	flags.StringVar(run, "run", wire.RuntimeDir, "folder for sockets, which a reboot must empty")
+	flags.StringVar(listen, "listen", ":"+port, "address to listen on")
+	flags.StringVar(advertise, "advertise", "", "address at which other hosts reach this one (default: the host's name and that port)")
+	command.Args = cobra.NoArgs
+	command.PreRunE = func(*cobra.Command, []string) error {
+		syscall.Umask(0o022) // users must reach the sockets and their own scripts
+		var stateErr, runErr error
+		*state, stateErr = filepath.Abs(*state)
+		*run, runErr = filepath.Abs(*run)
+		return errors.Join(stateErr, runErr)
+	}
+}
+
+func daemonLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
+
+func serverCommand() *cobra.Command {
+	config := server.Config{Host: hostName(), Log: daemonLog()}
+	command := &cobra.Command{
+		Use:   "server",
+		Short: "Run the server, in the foreground",
+		RunE:  func(command *cobra.Command, _ []string) error { return server.Run(command.Context(), config) },
+	}
+	daemonFlags(command, &config.StateDir, &config.RuntimeDir, &config.Listen, &config.Advertise, wire.ServerPort)
+	return command
+}
+
+func execdCommand() *cobra.Command {
+	config := execd.Config{Log: daemonLog()}
+	command := &cobra.Command{
+		Use:   "execd",
+		Short: "Run this host's exec daemon, in the foreground",
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if config.Prefix, err = installPrefix(); err != nil {
+				return err
+			}
+			return execd.Run(command.Context(), config)
+		},
+	}
+	daemonFlags(command, &config.StateDir, &config.RuntimeDir, &config.Listen, &config.Advertise, wire.ExecdPort)
+	command.Flags().Uint16Var(&config.Slots, "slots", uint16(runtime.NumCPU()), "slots in all.q, read at first contact only; 0 makes a login node")
+	return command
+}

@@ -1,0 +1,51 @@
+// Gridiron runs the daemons, and has the commands that the classic systems lack.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/proto/wire"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:           "gridiron",
+		Short:         "A batch scheduler that runs Grid Engine jobs unchanged",
+		Version:       wire.Version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand())
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	// A second signal ends the program the usual way.
+	context.AfterFunc(ctx, stop)
+	err := root.ExecuteContext(ctx)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
+		os.Exit(exit.ExitCode())
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "gridiron:", err)
+		os.Exit(1)
+	}
+}
+
+// installPrefix is the tree that this program lies in, wherever that has been copied.
+func installPrefix() (string, error) {
+	program, err := os.Executable()
+	return filepath.Dir(filepath.Dir(program)), err
+}
+
+func hostName() string {
+	name, _ := os.Hostname() // on Linux it cannot fail
+	return strings.ToLower(name)
+}

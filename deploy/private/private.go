@@ -1,0 +1,151 @@
+// Package private runs a whole cluster inside one process, for one user. Its
+// daemons are the real ones, and talk to each other over TLS on the loopback.
+package private
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"gridiron/client"
+	"gridiron/execd"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server"
+)
+
+// MaxNodes keeps a slip of the finger from starting thousands of processes.
+const MaxNodes = 256
+
+const loopback = "127.0.0.1:0"
+
+// Config describes a cluster.
+type Config struct {
+	// Dir is emptied first, and removed in the end.
+	Dir          string
+	Prefix, Host string
+	Nodes, Slots uint16
+	Log          *slog.Logger
+}
+
+// Run calls use once every node is up, and takes the cluster down, jobs and all, when that returns.
+func Run(ctx context.Context, config Config, use func(ctx context.Context, socket string) error) error {
+	socket := filepath.Join(config.Dir, wire.ServerSocket)
+	if err := claim(config.Dir, socket); err != nil {
+		return err
+	}
+	defer os.RemoveAll(config.Dir)
+	if config.Nodes == 0 || config.Nodes > MaxNodes || config.Slots == 0 {
+		return fmt.Errorf("a private cluster has from 1 to %d nodes, with at least 1 slot each", MaxNodes)
+	}
+
+	// The daemons outlast ctx, so that a command that is interrupted can still reach them.
+	daemonsCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	daemons, daemonsCtx := errgroup.WithContext(daemonsCtx)
+	ctx, cancel := context.WithCancel(ctx)
+	defer context.AfterFunc(daemonsCtx, cancel)()
+	daemons.Go(func() error {
+		return server.Run(daemonsCtx, server.Config{
+			Host: config.Host, StateDir: filepath.Join(config.Dir, "server"), RuntimeDir: config.Dir, Listen: loopback, Log: config.Log,
+		})
+	})
+	err := populate(ctx, config, socket, func(node execd.Config) { daemons.Go(func() error { return execd.Run(daemonsCtx, node) }) })
+	if err == nil {
+		err = use(ctx, socket)
+	}
+	stop()
+	if failure := daemons.Wait(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+// claim makes dir the user's own and empty, unless a cluster lives in it.
+func claim(dir, socket string) error {
+	if err := wire.CheckPrivate(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if conn, err := net.Dial("unix", socket); err == nil {
+		return errors.Join(fmt.Errorf("your private cluster is up already, in %s", dir), conn.Close())
+	}
+	return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
+}
+
+func populate(ctx context.Context, config Config, socket string, start func(execd.Config)) error {
+	cluster, err := client.DialSocket(socket)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	issued, err := cluster.IssueToken(ctx, &pb.IssueTokenRequest{Reusable: true, Lifetime: durationpb.New(time.Minute)})
+	if err != nil {
+		return err
+	}
+	token, err := trust.ParseToken(issued.Token)
+	if err != nil {
+		return err
+	}
+	var scratch []*pb.Override
+	var admins []*pb.Change
+	for i := range config.Nodes {
+		name := fmt.Sprint("node", i+1)
+		dir := filepath.Join(config.Dir, name)
+		tmp := filepath.Join(dir, "tmp")
+		if err := errors.Join(os.MkdirAll(tmp, 0o700), execd.Join(ctx, dir, name, token)); err != nil {
+			return err
+		}
+		scratch = append(scratch, &pb.Override{Target: name, Value: tmp})
+		if name != config.Host {
+			admins = append(admins, &pb.Change{New: &pb.Object{Kind: pb.Kind_KIND_ADMIN_HOST, Name: name}})
+		}
+		start(execd.Config{
+			Prefix: config.Prefix, StateDir: dir, RuntimeDir: dir, Listen: loopback, Slots: config.Slots, EndJobs: true, Log: config.Log.With("node", name),
+			// Open MPI 4 names its shared memory after the machine, and crashes when two nodes are one.
+			Variables: map[string]string{"OMPI_MCA_btl_vader_backing_directory": tmp},
+		})
+	}
+	if err := awaitNodes(ctx, cluster, int(config.Nodes)); err != nil {
+		return err
+	}
+	queue, err := withScratch(ctx, cluster, scratch)
+	if err == nil {
+		// Every node is an admin host, so that jobs can submit jobs even if the user is root.
+		_, err = cluster.Configure(ctx, &pb.ConfigureRequest{Changes: append(admins, queue)})
+	}
+	return err
+}
+
+func awaitNodes(ctx context.Context, cluster *client.Client, nodes int) error {
+	for {
+		status, err := cluster.Status(ctx, &pb.StatusRequest{Queues: true})
+		if err != nil || len(status.Queues) == nodes {
+			return err
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// withScratch is the change that gives each node its own tmpdir in the only queue.
+func withScratch(ctx context.Context, cluster *client.Client, scratch []*pb.Override) (*pb.Change, error) {
+	queues, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE}})
+	if err != nil {
+		return nil, err
+	}
+	queue := proto.CloneOf(queues.Objects[0])
+	queue.Settings = append(slices.DeleteFunc(queue.Settings, func(s *pb.Setting) bool { return s.Name == "tmpdir" }),
+		&pb.Setting{Name: "tmpdir", Value: "/tmp", Overrides: scratch})
+	return &pb.Change{Old: queues.Objects[0], New: queue}, nil
+}
