@@ -42,7 +42,7 @@ type Config struct {
 	Listen, Advertise string
 	// Slots counts only when the host first connects. 0 makes a login node.
 	Slots uint16
-	// Variables are set in every job.
+	// Variables are set in every job that does not set them itself.
 	Variables map[string]string
 	// EndJobs ends the host's jobs when the daemon stops, which they otherwise outlive.
 	EndJobs bool
@@ -131,7 +131,7 @@ func (d *daemon) prepare(socket string) error {
 		d.node.Defaults = []*pb.Variable{{Name: []byte("LANG"), Value: []byte(lang)}}
 	}
 	for name, value := range d.Variables {
-		d.node.Variables = append(d.node.Variables, &pb.Variable{Name: []byte(name), Value: []byte(value)})
+		d.node.Defaults = append(d.node.Defaults, &pb.Variable{Name: []byte(name), Value: []byte(value)})
 	}
 	d.flock = &flock{program: filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), dir: filepath.Join(d.RuntimeDir, "shepherds")}
 	if err := errors.Join(os.MkdirAll(spool, 0o711), os.MkdirAll(d.flock.dir, 0o700)); err != nil {

@@ -113,8 +113,7 @@ func populate(ctx context.Context, config Config, socket string, start func(exec
 		}
 		start(execd.Config{
 			Prefix: config.Prefix, StateDir: dir, RuntimeDir: dir, Listen: loopback, Slots: config.Slots, EndJobs: true, Log: config.Log.With("node", name),
-			// Open MPI 4 names its shared memory after the machine, and crashes when two nodes are one.
-			Variables: map[string]string{"OMPI_MCA_btl_vader_backing_directory": tmp},
+			Variables: launcherSettings(tmp),
 		})
 	}
 	if err := awaitNodes(ctx, cluster, int(config.Nodes)); err != nil {
@@ -126,6 +125,19 @@ func populate(ctx context.Context, config Config, socket string, start func(exec
 		_, err = cluster.Configure(ctx, &pb.ConfigureRequest{Changes: append(admins, queue)})
 	}
 	return err
+}
+
+// launcherSettings let Open MPI run on nodes that are one machine. It names its shared
+// memory after the machine, so that ranks of two nodes collide and crash. A folder for
+// each node is not enough, since mpirun hands its own to every rank: they use TCP instead.
+func launcherSettings(tmp string) map[string]string {
+	return map[string]string{
+		"OMPI_MCA_btl_vader_backing_directory": tmp,
+		"OMPI_MCA_btl":                         "self,tcp",
+		"OMPI_MCA_btl_tcp_if_include":          "lo",
+		"OMPI_MCA_oob_tcp_if_include":          "lo",
+		"OMPI_MCA_hwloc_base_binding_policy":   "none",
+	}
 }
 
 func awaitNodes(ctx context.Context, cluster *client.Client, nodes int) error {

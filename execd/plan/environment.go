@@ -137,7 +137,6 @@ func (p *Plan) ownerVariables(known facts, exported []*pb.Variable, shell, direc
 	v.set(p.environment.Exported)
 	v.set(exported)
 	v.bind(p.environment.Identity, known)
-	v.set(p.node.Variables)
 	v.identify(p.Account())
 	v["SHELL"], v["PWD"], v["TMPDIR"], v[socketVariable] = shell, directory, p.Scratch, string(p.node.Socket)
 	// Our own qrsh must come before one left by another installation.

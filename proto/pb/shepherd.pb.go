@@ -492,9 +492,7 @@ type Node struct {
 	// The folder that each run gets a cgroup in; empty where there can be none.
 	Cgroup []byte `protobuf:"bytes,5,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
 	// Set in every job, unless the job sets them itself.
-	Defaults []*Variable `protobuf:"bytes,6,rep,name=defaults,proto3" json:"defaults,omitempty"`
-	// Set in every job.
-	Variables     []*Variable `protobuf:"bytes,7,rep,name=variables,proto3" json:"variables,omitempty"`
+	Defaults      []*Variable `protobuf:"bytes,6,rep,name=defaults,proto3" json:"defaults,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,13 +565,6 @@ func (x *Node) GetCgroup() []byte {
 func (x *Node) GetDefaults() []*Variable {
 	if x != nil {
 		return x.Defaults
-	}
-	return nil
-}
-
-func (x *Node) GetVariables() []*Variable {
-	if x != nil {
-		return x.Variables
 	}
 	return nil
 }
@@ -670,15 +661,14 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x12\n" +
 	"\x04gids\x18\x02 \x03(\rR\x04gids\x12\x12\n" +
 	"\x04home\x18\x03 \x01(\fR\x04home\x12\x14\n" +
-	"\x05shell\x18\x04 \x01(\fR\x05shell\"\xe0\x01\n" +
+	"\x05shell\x18\x04 \x01(\fR\x05shell\"\xab\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
 	"\x05spool\x18\x03 \x01(\fR\x05spool\x12\x16\n" +
 	"\x06socket\x18\x04 \x01(\fR\x06socket\x12\x16\n" +
 	"\x06cgroup\x18\x05 \x01(\fR\x06cgroup\x121\n" +
-	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\x123\n" +
-	"\tvariables\x18\a \x03(\v2\x15.gridiron.v1.VariableR\tvariables\"N\n" +
+	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\"N\n" +
 	"\aSpooled\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12+\n" +
 	"\x06result\x18\x02 \x01(\v2\x13.gridiron.v1.ResultR\x06resultB\x13Z\x11gridiron/proto/pbb\x06proto3"
@@ -726,14 +716,13 @@ var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	6,  // 8: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
 	14, // 9: gridiron.v1.Account.user:type_name -> gridiron.v1.User
 	15, // 10: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	15, // 11: gridiron.v1.Node.variables:type_name -> gridiron.v1.Variable
-	12, // 12: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	5,  // 13: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 11: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	5,  // 12: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }
