@@ -120,7 +120,7 @@ func unknownOption(name string) error {
 		"checkpoint environments": "-ackpt -Ackpt -mckpt -Mckpt -dckpt -sckpt -sckptl",
 		"resource quotas":         "-arqs -Arqs -mrqs -Mrqs -drqs -srqs -srqsl",
 		"share trees":             "-astree -Astree -mstree -Mstree -dstree -sstree -sst -astnode -mstnode -dstnode -sstnode -rsstnode -clearusage",
-		"control of daemons":      "-ke -kej -km -ks -kt -at -kec -secl -sss -tsm",
+		"control of daemons":      "-ke -kej -km -ks -kt -at -kec -secl -tsm",
 		"cleaning of queues":      "-cq",
 	} {
 		if slices.Contains(strings.Fields(names), name) {

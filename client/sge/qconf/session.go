@@ -37,6 +37,7 @@ func (s *session) check(err error) {
 type draft struct {
 	site.Config
 	caller    *pb.Caller
+	head      string
 	hosts     site.HostNames
 	shortcuts site.Shortcuts
 	changes   []*pb.Change
@@ -51,7 +52,7 @@ func (s *session) read(kinds ...pb.Kind) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{Config: site.Config{}, caller: response.Caller}
+	d := &draft{Config: site.Config{}, caller: response.Caller, head: response.Head}
 	for _, object := range response.Objects {
 		d.Config[site.KeyOf(object)] = object
 	}

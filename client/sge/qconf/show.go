@@ -90,6 +90,14 @@ func showResources(s *session, _ []string) error {
 	return err
 }
 
+func showHead(s *session, _ []string) error {
+	d, err := s.read(scheduler.Kind)
+	if err == nil {
+		fmt.Println(d.head)
+	}
+	return err
+}
+
 func showGroup(write func(config site.Config, group string)) func(*session, []string) error {
 	return func(s *session, args []string) error {
 		return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
