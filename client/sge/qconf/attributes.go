@@ -86,7 +86,7 @@ func (k kind) editEach(s *session, operands []string, change func(d *draft, obje
 	return s.configure(os.Stdout, func(d *draft) error {
 		for _, name := range syntax.List(strings.Join(operands, " ")) {
 			var target string
-			if k == queues {
+			if k == queues && !strings.HasSuffix(name, "@") {
 				name, target, _ = strings.Cut(name, "@")
 			}
 			old, err := d.existing(k, name)
