@@ -67,6 +67,8 @@ func (p *Plan) basicFact(fact pb.Fact) string {
 		return when(p.parallel(), p.Spool.Path(hostFile))
 	case pb.Fact_FACT_MACHINE_FILE:
 		return when(p.parallel(), p.Spool.Path(machineFile))
+	case pb.Fact_FACT_SLOTS_FILE:
+		return when(p.parallel(), p.Spool.Path(slotsFile))
 	case pb.Fact_FACT_SCRATCH:
 		return p.Scratch
 	case pb.Fact_FACT_SPOOL:

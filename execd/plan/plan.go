@@ -22,6 +22,7 @@ const (
 	scriptFile  = "script"
 	hostFile    = "pe_hostfile"
 	machineFile = "machines"
+	slotsFile   = "slots"
 )
 
 // Plan is one run on one host.
@@ -64,10 +65,15 @@ func (p *Plan) Files() map[string][]byte {
 	if p.script != nil {
 		files[scriptFile] = p.script
 	}
-	if p.parallel() {
-		for _, share := range p.Allocation.Shares {
-			files[hostFile] = fmt.Appendf(files[hostFile], "%s %d %s@%s UNDEFINED\n", share.Host, share.Slots, share.Queue, share.Host)
-			files[machineFile] = append(files[machineFile], bytes.Repeat([]byte(share.Host+"\n"), int(share.Slots))...)
+	if !p.parallel() {
+		return files
+	}
+	shares, onHost := p.Allocation.Shares, uint32(0)
+	for i, share := range shares {
+		files[hostFile] = fmt.Appendf(files[hostFile], "%s %d %s@%s UNDEFINED\n", share.Host, share.Slots, share.Queue, share.Host)
+		files[machineFile] = append(files[machineFile], bytes.Repeat([]byte(share.Host+"\n"), int(share.Slots))...)
+		if onHost += share.Slots; i == len(shares)-1 || shares[i+1].Host != share.Host {
+			files[slotsFile], onHost = fmt.Appendf(files[slotsFile], "%s slots=%d\n", share.Host, onHost), 0
 		}
 	}
 	return files

@@ -1,8 +1,8 @@
 // Package spool lays out what a host keeps on disk for each run:
 //
-//	RUN/script, RUN/pe_hostfile, RUN/machines   for the job to read
-//	RUN/scratch                                 a link to its scratch folder
-//	RUN/result                                  a pb.Spooled, once it has ended
+//	RUN/script    and the host files of a parallel job, for the job to read
+//	RUN/scratch   a link to its scratch folder
+//	RUN/result    a pb.Spooled, once it has ended
 //
 // The folder is root's. Nothing is synced: what a power cut takes is reported as lost with the host.
 package spool

@@ -63,6 +63,9 @@ const (
 	Fact_FACT_ROOT        Fact = 23
 	Fact_FACT_ARCH        Fact = 24
 	Fact_FACT_BINARY_PATH Fact = 25
+	// Parallel jobs only: HOST slots=N for each host. Open MPI would take a host
+	// that a machine file names once to have a slot for each of its cores.
+	Fact_FACT_SLOTS_FILE Fact = 26
 )
 
 // Enum value maps for Fact.
@@ -94,6 +97,7 @@ var (
 		23: "FACT_ROOT",
 		24: "FACT_ARCH",
 		25: "FACT_BINARY_PATH",
+		26: "FACT_SLOTS_FILE",
 	}
 	Fact_value = map[string]int32{
 		"FACT_UNSPECIFIED":          0,
@@ -122,6 +126,7 @@ var (
 		"FACT_ROOT":                 23,
 		"FACT_ARCH":                 24,
 		"FACT_BINARY_PATH":          25,
+		"FACT_SLOTS_FILE":           26,
 	}
 )
 
@@ -1501,7 +1506,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x04fact\x18\x02 \x01(\x0e2\x11.gridiron.v1.FactR\x04fact\x12!\n" +
 	"\totherwise\x18\x03 \x01(\fH\x00R\totherwise\x88\x01\x01B\f\n" +
 	"\n" +
-	"_otherwise*\xe0\x03\n" +
+	"_otherwise*\xf5\x03\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x10FACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFACT_JOB\x10\x01\x12\x11\n" +
@@ -1534,7 +1539,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0eFACT_RESTARTED\x10\x16\x12\r\n" +
 	"\tFACT_ROOT\x10\x17\x12\r\n" +
 	"\tFACT_ARCH\x10\x18\x12\x14\n" +
-	"\x10FACT_BINARY_PATH\x10\x19B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x10FACT_BINARY_PATH\x10\x19\x12\x13\n" +
+	"\x0fFACT_SLOTS_FILE\x10\x1aB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_job_proto_rawDescOnce sync.Once

@@ -66,7 +66,10 @@ func (c *Core) Control(caller Caller, request *pb.ControlRequest) (*pb.ControlRe
 	// Everything is picked before anything is done, so that a bad range does nothing at all.
 	var picks []pick
 	for i, selector := range request.Selectors {
-		jobs := c.find(selector.Job, users)
+		// A number is anybody's job, unless users were named.
+		jobs := slices.DeleteFunc(c.find(selector.Job, users), func(job *state.Job) bool {
+			return len(request.Users) > 0 && !matchesAny(users, job.Owner.Name)
+		})
 		if len(jobs) == 0 {
 			picks = append(picks, pick{selector: i})
 		}
@@ -239,8 +242,6 @@ func (c *Core) reschedule(caller Caller, run *state.Run, force bool) pb.Outcome_
 		return pb.Outcome_RESULT_UNCHANGED
 	case run.Job.Spec.Session != nil || !c.rerunnable(run) && !force:
 		return pb.Outcome_RESULT_NOT_RERUNNABLE
-	case !c.rerunnable(run) && !caller.Operator:
-		return pb.Outcome_RESULT_NEEDS_OPERATOR
 	}
 	c.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Detail: fmt.Sprintf("rescheduled by %s@%s", caller.User.Name, caller.Host)})
 	return pb.Outcome_RESULT_UNDER_WAY

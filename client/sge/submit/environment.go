@@ -41,7 +41,7 @@ func environment(spec *pb.JobSpec, exported []*pb.Variable) *pb.Environment {
 	}
 	host, _ := os.Hostname() // Linux always has one
 	return &pb.Environment{
-		Defaults: []*pb.Binding{fact(options.HostFileVariable, pb.Fact_FACT_MACHINE_FILE), literal("TERM", "")},
+		Defaults: []*pb.Binding{fact(options.HostFileVariable, pb.Fact_FACT_SLOTS_FILE), literal("TERM", "")},
 		Exported: exported,
 		Identity: []*pb.Binding{
 			fact("ARC", pb.Fact_FACT_ARCH),
