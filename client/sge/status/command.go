@@ -139,6 +139,9 @@ func users(list *[]string) func(string) error {
 			return errors.New("the list of users is empty")
 		}
 		for _, name := range names {
+			if strings.HasPrefix(name, "@") {
+				return fmt.Errorf("%s is a group: name its users", name)
+			}
 			if name == "$user" {
 				caller, err := passwd.ByUID(uint32(os.Getuid()))
 				if err != nil {

@@ -35,7 +35,7 @@ func TestDefaultsAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestBadDefaultsAreLocated(t *testing.T) {
-	for _, line := range []string{"-bogus", "-s x", "-u", "stray", "\u2013f", "-g x", "-xml --json"} {
+	for _, line := range []string{"-bogus", "-s x", "-u", "stray", "\u2013f", "-g x", "-xml --json", "-u @lab"} {
 		if _, err := parsed(t, "", "-f\n"+line+"\n", ""); err == nil || !strings.HasPrefix(err.Error(), "user:2: ") {
 			t.Errorf("%q: %v", line, err)
 		}
