@@ -158,7 +158,21 @@ func subject(o *pb.Outcome) string {
 	case countTasks(o.Tasks) == 1:
 		return fmt.Sprintf("job-array task %d.%d", o.Job, o.Tasks[0].First)
 	}
-	return fmt.Sprintf("job-array tasks %s of job %d", syntax.FormatTasks(o.Tasks), o.Job)
+	return fmt.Sprintf("job-array tasks %s of job %d", syntax.FormatTasks(joined(o.Tasks)), o.Job)
+}
+
+// joined makes one range of single tasks that are evenly spaced, which is how they were most likely typed.
+func joined(ranges []*pb.Range) []*pb.Range {
+	if len(ranges) < 2 {
+		return ranges
+	}
+	whole := &pb.Range{First: ranges[0].First, Last: ranges[len(ranges)-1].Last, Step: ranges[1].First - ranges[0].First}
+	for i, r := range ranges {
+		if r.First != r.Last || r.First != whole.First+uint32(i)*whole.Step {
+			return ranges
+		}
+	}
+	return []*pb.Range{whole}
 }
 
 // subjects names each task by itself, unless that would fill screens.

@@ -35,21 +35,18 @@ func (d *deletion) act(ctx context.Context, cluster *client.Client, r *report) e
 	if err != nil {
 		return err
 	}
-	if d.force {
-		// Many users type -f out of habit, and their jobs must still go.
-		config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_OPERATOR}})
-		if err != nil {
-			return err
-		}
-		if request.Force = config.Caller.Operator; !request.Force {
-			fmt.Fprintln(os.Stderr, "qdel: only an operator can force a deletion; deleting in the ordinary way")
-		}
-	}
+	request.Force = d.force
 	response, err := cluster.Control(ctx, request)
-	for _, outcome := range slices.CompactFunc(response.GetOutcomes(), sameAnswer) {
-		d.word(r, response.Caller.User.Name, outcome, request.Force)
+	if err != nil {
+		return err
 	}
-	return err
+	if d.force && !response.Caller.Operator {
+		fmt.Fprintln(os.Stderr, "qdel: only an operator can force a deletion; this is an ordinary one")
+	}
+	for _, outcome := range slices.CompactFunc(response.Outcomes, sameAnswer) {
+		d.word(r, response.Caller.User.Name, outcome)
+	}
+	return nil
 }
 
 // sameAnswer reports whether two outcomes are worded alike, since the words do not name the task.
@@ -57,17 +54,16 @@ func sameAnswer(a, b *pb.Outcome) bool {
 	return a.Job == b.Job && a.Result == b.Result && (a.Result == pb.Outcome_RESULT_UNCHANGED || a.Result == pb.Outcome_RESULT_NOT_OWNER)
 }
 
-func (d *deletion) word(r *report, user string, o *pb.Outcome, forced bool) {
+func (d *deletion) word(r *report, user string, o *pb.Outcome) {
 	switch o.Result {
-	case pb.Outcome_RESULT_DONE, pb.Outcome_RESULT_UNDER_WAY:
-		switch {
-		case forced && o.Host != "":
+	case pb.Outcome_RESULT_DONE:
+		if d.force && o.Host != "" {
 			r.say("%s forced the deletion of %s", user, subject(o))
-		case o.Result == pb.Outcome_RESULT_DONE:
+		} else {
 			r.say("%s has deleted %s", user, subject(o))
-		default:
-			r.say("%s has registered the %s for deletion", user, subject(o))
 		}
+	case pb.Outcome_RESULT_UNDER_WAY:
+		r.say("%s has registered the %s for deletion", user, subject(o))
 	case pb.Outcome_RESULT_UNCHANGED:
 		r.say("job %d is already in deletion", o.Job)
 	case pb.Outcome_RESULT_NOT_OWNER:

@@ -27,7 +27,7 @@ var verbs = []verb{
 	{"-c", "--clear", "clear the error state of", pb.ControlRequest_ACTION_CLEAR_ERROR, pb.ControlQueuesRequest_ACTION_CLEAR_ERROR, "no error"},
 	{"-d", "--disable", "let no more jobs start in", 0, pb.ControlQueuesRequest_ACTION_DISABLE, "disabled"},
 	{"-e", "--enable", "let jobs start again in", 0, pb.ControlQueuesRequest_ACTION_ENABLE, "enabled"},
-	{"-r", "--reschedule", "start again what runs of", pb.ControlRequest_ACTION_RESCHEDULE, pb.ControlQueuesRequest_ACTION_RESCHEDULE, "rescheduled"},
+	{"-r", "--reschedule", "restart the runs of", pb.ControlRequest_ACTION_RESCHEDULE, pb.ControlQueuesRequest_ACTION_RESCHEDULE, "rescheduled"},
 	{"-s", "--suspend", "stop the processes of", pb.ControlRequest_ACTION_SUSPEND, pb.ControlQueuesRequest_ACTION_SUSPEND, "suspended"},
 	{"-us", "--unsuspend", "continue the processes of", pb.ControlRequest_ACTION_RESUME, pb.ControlQueuesRequest_ACTION_RESUME, "unsuspended"},
 }
@@ -68,7 +68,7 @@ func (m *modification) table() flags.Command {
 		add(v.short+"j", v.long+"job", form("job,...", "jobs", true, false))
 		add(v.short+"q", v.long+"queue", form("queue,...", "queues", false, true))
 	}
-	add("-f", "--force", flags.Option{Help: "act whatever the state, and reschedule jobs that are not rerunnable", Apply: flags.Set(&m.force, true)})
+	add("-f", "--force", flags.Option{Help: "also reschedule jobs that are not rerunnable", Apply: flags.Set(&m.force, true)})
 	tasks := new(targets).tasksOption()
 	tasks.Apply = m.extend((*targets).addTasks)
 	return flags.Command{Name: "qmod", Options: append(options, tasks), Operands: flags.Option{
@@ -137,9 +137,7 @@ func (o *order) actOnJobs(ctx context.Context, cluster *client.Client, r *report
 	if len(o.selectors) == 0 {
 		return nil
 	}
-	// The other actions need no force: they take effect whether or not the job's hosts answer.
-	force := o.force && o.onJobs == pb.ControlRequest_ACTION_RESCHEDULE
-	response, err := cluster.Control(ctx, &pb.ControlRequest{Action: o.onJobs, Selectors: o.selectors, Force: force})
+	response, err := cluster.Control(ctx, &pb.ControlRequest{Action: o.onJobs, Selectors: o.selectors, Force: o.force})
 	if err == nil {
 		o.wordJobs(r, response.Caller, response.Outcomes)
 	}

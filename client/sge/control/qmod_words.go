@@ -25,7 +25,6 @@ func (o *order) wordQueue(r *report, caller *pb.Caller, outcome *pb.QueueOutcome
 }
 
 func (o *order) wordJobs(r *report, caller *pb.Caller, outcomes []*pb.Outcome) {
-	// To suspend an array, or clear its errors, passes over most of its tasks. That is no news.
 	acted := slices.ContainsFunc(outcomes, func(outcome *pb.Outcome) bool { return outcome.Result == pb.Outcome_RESULT_DONE })
 	for _, outcome := range outcomes {
 		switch outcome.Result {
@@ -34,10 +33,8 @@ func (o *order) wordJobs(r *report, caller *pb.Caller, outcomes []*pb.Outcome) {
 		case pb.Outcome_RESULT_UNCHANGED:
 			o.wordUnchanged(r, caller, outcome, acted)
 		case pb.Outcome_RESULT_NOT_RUNNING:
-			if !slices.ContainsFunc(outcomes, func(run *pb.Outcome) bool { return run.Job == outcome.Job && run.Host != "" }) {
-				for _, name := range subjects(outcome) {
-					r.say("Modify operation can not be applied on %s in pending/hold state", name)
-				}
+			for _, name := range subjects(outcome) {
+				r.say("Modify operation can not be applied on %s in pending/hold state", name)
 			}
 		case pb.Outcome_RESULT_NOT_RERUNNABLE:
 			r.refuse(1, "The %s is not restartable", subject(outcome))
@@ -76,9 +73,12 @@ func (o *order) wordUnchanged(r *report, caller *pb.Caller, outcome *pb.Outcome,
 	name := subject(outcome)
 	switch o.onJobs {
 	case pb.ControlRequest_ACTION_CLEAR_ERROR:
-		if !othersChanged {
-			r.refuse(1, "J%s is not in error state", strings.TrimPrefix(name, "j"))
+		// A pattern picks healthy jobs too, so this is a failure only if nothing was cleared.
+		status := 1
+		if othersChanged {
+			status = 0
 		}
+		r.refuse(status, "J%s is not in error state", strings.TrimPrefix(name, "j"))
 	case pb.ControlRequest_ACTION_RESCHEDULE:
 		r.say("The %s is already ending. No rescheduling!", name)
 	default:
