@@ -104,7 +104,7 @@ func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
 		return q.abandon("Your interactive job %d failed: %s", q.Job, reason(verdict))
 	case err != nil:
 		return q.abandon("Cannot reach your interactive job %d: %v", q.Job, err)
-	case cut:
+	case cut && verdict.Cause != pb.Cause_CAUSE_STEP_FAILED: // the node has told of that on the stream
 		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, reason(verdict))
 	}
 	return &exit{status: status}

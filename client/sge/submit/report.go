@@ -120,7 +120,7 @@ func obstacleLines(obstacles []*pb.Obstacle) []string {
 		if places != "" {
 			places = " in " + places
 		}
-		lines[i] = fmt.Sprintf("the job cannot run%s because %s", places, obstacle.Reason)
+		lines[i] = fmt.Sprintf("cannot run%s because %s", places, obstacle.Reason)
 	}
 	return lines
 }
