@@ -61,6 +61,11 @@ func (e *engine) load() error {
 	if err != nil {
 		return err
 	}
+	if accounted := e.ledger.Copied(); accounted > loaded.LastEnding {
+		// New endings would be taken for ones that it has, and job numbers would repeat.
+		return fmt.Errorf("the accounting has %d endings and the store knows of %d, so they are not of one time: "+
+			"put back the matching server.db, or move the accounting files away", accounted, loaded.LastEnding)
+	}
 	e.ledger.Append(endings)
 	e.core = core.New(loaded, e.head, time.Now())
 	e.logged = checkpointRecords // so that a server that keeps restarting does not keep a growing log

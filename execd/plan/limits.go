@@ -26,8 +26,8 @@ var processLimits = []struct {
 	{pb.Limit_KIND_CORE, unix.RLIMIT_CORE, 0},
 	{pb.Limit_KIND_FILE_SIZE, unix.RLIMIT_FSIZE, unlimited},
 	{pb.Limit_KIND_LOCKED_MEMORY, unix.RLIMIT_MEMLOCK, unlimited},
-	// As at a login. Old programs, LAM among them, overrun select's bit set with any more.
-	{pb.Limit_KIND_DESCRIPTORS, unix.RLIMIT_NOFILE, 1024},
+	// Not the ceiling: old programs close every possible descriptor, one by one.
+	{pb.Limit_KIND_DESCRIPTORS, unix.RLIMIT_NOFILE, 4096},
 	{pb.Limit_KIND_PROCESSES, unix.RLIMIT_NPROC, unlimited},
 }
 

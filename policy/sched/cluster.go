@@ -85,4 +85,6 @@ func Slots(allocation *pb.Allocation) int {
 }
 
 // InstanceOf names the queue instance that a share lies in.
-func InstanceOf(s *pb.Share) site.InstanceName { return site.InstanceName{Queue: s.Queue, Host: s.Host} }
+func InstanceOf(s *pb.Share) site.InstanceName {
+	return site.InstanceName{Queue: s.Queue, Host: s.Host}
+}

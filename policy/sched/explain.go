@@ -74,7 +74,9 @@ func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
 			Kind: objected.kind, Reason: objected.reason, Places: places[:min(len(places), namedPlaces)], PlaceCount: uint32(len(places)),
 		})
 	}
-	slices.SortFunc(obstacles, func(a, b *pb.Obstacle) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Reason, b.Reason)) })
+	slices.SortFunc(obstacles, func(a, b *pb.Obstacle) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Reason, b.Reason))
+	})
 	return obstacles
 }
 

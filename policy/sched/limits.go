@@ -33,10 +33,6 @@ var limitResources = []limitResource{
 	{"h_maxproc", "s_maxproc", pb.Limit_KIND_PROCESSES, false, true},
 }
 
-func isLimit(name string) bool {
-	return slices.ContainsFunc(limitResources, func(l limitResource) bool { return name == l.hard || name == l.soft })
-}
-
 // Limits gives what holds for a run on one of its hosts.
 func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*pb.Limit {
 	here := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })

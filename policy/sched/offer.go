@@ -32,31 +32,41 @@ type spot struct {
 	instance *site.Instance
 }
 
-// tier is one level of a spot, with its configured values.
+// tier is one level of a spot: all that it is configured to offer, and the part of that which jobs use up.
 type tier struct {
-	kind   pb.Offer_Level
-	at     level
-	values map[string]resource.Value
+	kind               pb.Offer_Level
+	at                 level
+	values, capacities map[string]resource.Value
 }
 
-func (c *Cluster) globalTier() tier { return tier{pb.Offer_LEVEL_GLOBAL, level{}, c.Site.GlobalHost.Values} }
+func (c *Cluster) globalTier() tier {
+	return tier{pb.Offer_LEVEL_GLOBAL, level{}, c.Site.GlobalHost.Values, c.Site.GlobalHost.Values}
+}
 
-func hostTier(h *site.Host) tier { return tier{pb.Offer_LEVEL_HOST, level{host: h.Name}, h.Values} }
+func hostTier(h *site.Host) tier {
+	return tier{pb.Offer_LEVEL_HOST, level{host: h.Name}, h.Values, h.Values}
+}
 
 func queueTier(i *site.Instance) tier {
-	return tier{pb.Offer_LEVEL_QUEUE, level{queue: i.Queue, host: i.Host}, i.Values}
+	return tier{pb.Offer_LEVEL_QUEUE, level{queue: i.Queue, host: i.Host}, i.Values, i.Capacities}
 }
 
-// configured is what the tier's own settings offer: for a consumable, what is left.
+// left is what remains of a consumable, if the tier has a capacity for it.
+func (t tier) left(d *resource.Definition, o outlook) (float64, bool) {
+	capacity, found := t.capacities[d.Name]
+	if !found || d.Consumption == resource.NotConsumed {
+		return 0, false
+	}
+	return capacity.Number - o.used(t.at, d.Name), true
+}
+
+// configured is what the tier's own settings offer now.
 func (t tier) configured(d *resource.Definition, o outlook) (Offer, bool) {
 	value, found := t.values[d.Name]
-	offer := Offer{d, value, t.kind, pb.Offer_SOURCE_FIXED}
-	// A queue's limits bound each job; they are not shared among them.
-	if found && d.Consumption != resource.NotConsumed && (t.kind != pb.Offer_LEVEL_QUEUE || !isLimit(d.Name)) {
-		offer.Source = pb.Offer_SOURCE_CONSUMABLE
-		offer.Number -= o.used(t.at, d.Name)
+	if left, counted := t.left(d, o); counted && left <= value.Number {
+		return Offer{d, resource.Value{Number: left}, t.kind, pb.Offer_SOURCE_CONSUMABLE}, true
 	}
-	return offer, found
+	return Offer{d, value, t.kind, pb.Offer_SOURCE_FIXED}, found
 }
 
 // ceilings gives, for each load value that varies, what it is at best.
@@ -162,16 +172,16 @@ func (r *room) bound(slots int, by string) {
 func (t tier) room(r *Request, o outlook) room {
 	free := room{slots: unlimited, hostsScript: true}
 	for _, request := range r.consumed {
-		offer, found := t.configured(request.Definition, o)
+		left, counted := t.left(request.Definition, o)
 		switch {
-		case !found || offer.Source != pb.Offer_SOURCE_CONSUMABLE || math.IsInf(offer.Number, 1):
+		case !counted || math.IsInf(left, 1):
 		case request.Relation == resource.Exclusive:
 			if o.used(t.at, site.Slots) > 0 {
 				free.bound(0, request.Name)
 			}
 		case request.Consumption == resource.PerSlot:
-			free.bound(int(min(max(offer.Number, 0)/request.Number+dust, unlimited)), request.Name)
-		case offer.Number+dust < request.Number:
+			free.bound(int(min(max(left, 0)/request.Number+dust, unlimited)), request.Name)
+		case left+dust < request.Number:
 			free.hostsScript, free.scarce = false, request.Name
 		}
 	}

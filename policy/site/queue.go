@@ -128,7 +128,8 @@ func (c *compiler) instance(queue *pb.Object, overrides []string) (*Instance, er
 			err = errors.Join(err, attribute.set(c, texts[attribute.Name]))
 		}
 	}
-	draft.Queue, draft.Values = queue.Name, draft.complexValues
+	draft.Queue, draft.Values, draft.Capacities = queue.Name, maps.Clone(draft.complexValues), draft.complexValues
+	draft.Capacities[Slots] = resource.Count(draft.Slots)
 	draft.Values["qname"] = resource.Value{Text: queue.Name}
 	for _, name := range append(limitNames(), offeredAttributes...) {
 		value := resource.Infinity

@@ -65,6 +65,8 @@ type Instance struct {
 	// Values is all that the queue offers, by full resource name: complex_values,
 	// the limits (infinite where unset), slots, qname, hostname, tmpdir and so on.
 	Values map[string]resource.Value
+	// Capacities are what its jobs share, where the resource is consumable: slots and complex_values, but no limit.
+	Capacities map[string]resource.Value
 	// Thresholds are load values that close the queue once "load RELATION threshold" holds.
 	Thresholds map[string]resource.Value
 	// StartsDisabled holds for an instance when it comes into being.

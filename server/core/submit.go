@@ -182,12 +182,12 @@ func (c *Core) vet(job *state.Job, spec *pb.JobSpec, check pb.Check) (vetted, er
 	if err := checkSpec(spec); err != nil {
 		return vetted{}, err
 	}
+	if err := c.checkNames(job.Owner, spec); err != nil {
+		return vetted{}, err
+	}
 	request, err := sched.NewRequest(c.Site(), job.Owner, spec)
 	if err != nil {
 		return vetted{}, invalid("%v", err)
-	}
-	if err := c.checkNames(job.Owner, spec); err != nil {
-		return vetted{}, err
 	}
 	v := vetted{terms: &pb.Terms{Spec: spec}, never: c.Cluster.Never(request)}
 	if v.warnings, err = c.resolveDependencies(job, v.terms); err != nil {

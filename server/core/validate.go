@@ -158,6 +158,8 @@ func (c *Core) tidyResources(wish *pb.Wish) error {
 	for _, asked := range wish.GetResources() {
 		definition := c.Site().Resources[asked.Name]
 		switch {
+		case definition == nil:
+			return invalid("unknown resource %q", asked.Name)
 		case definition.Name == site.Slots:
 			return invalid("use parallel environments instead of requesting slots explicitly")
 		case definition.Requestable == resource.Unrequestable:
@@ -166,7 +168,9 @@ func (c *Core) tidyResources(wish *pb.Wish) error {
 			return invalid("can't resolve hostname %q: there is no such execution host", asked.Value)
 		}
 		entry := &pb.Resource{Name: definition.Name, Value: asked.Value}
-		if value, _ := definition.Type.Parse(asked.Value); definition.Type == resource.Time && !math.IsInf(value.Number, 0) {
+		if value, err := definition.Request(asked.Value); err != nil {
+			return invalid("%v", err)
+		} else if definition.Type == resource.Time && !math.IsInf(value.Number, 0) {
 			entry.Value = resource.Int.Format(value.Number)
 		}
 		if i := slices.IndexFunc(tidy, func(r *pb.Resource) bool { return r.Name == entry.Name }); i >= 0 {

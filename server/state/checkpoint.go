@@ -23,7 +23,7 @@ type Checkpoint struct {
 
 // Checkpoint costs what has changed, not what there is.
 func (s *State) Checkpoint() *Checkpoint {
-	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.lastEnding}}})
+	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.LastEnding}}})
 	for number := range s.changedJobs {
 		if job := s.Job(number); job != nil {
 			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
@@ -86,7 +86,7 @@ func (s *State) put(row *pb.Row) {
 	s.changedRows[keyOf(row)] = row
 	switch r := row.Row.(type) {
 	case *pb.Row_Counters:
-		s.LastJob, s.LastRun, s.lastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
+		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
 	case *pb.Row_Object:
 		s.Config[site.KeyOf(r.Object)] = r.Object
 	case *pb.Row_Queue:

@@ -11,8 +11,8 @@ import (
 )
 
 func (s *State) account(ending *pb.Ending) {
-	s.lastEnding++
-	ending.Sequence = s.lastEnding
+	s.LastEnding++
+	ending.Sequence = s.LastEnding
 	s.effects.Endings = append(s.effects.Endings, ending)
 }
 

@@ -37,7 +37,7 @@ type State struct {
 
 	LastJob    id.Job
 	LastRun    id.Run
-	lastEnding uint64
+	LastEnding uint64
 
 	// successors has, for each job, the jobs that wait for it or for its tasks.
 	successors map[id.Job]map[id.Job]bool
