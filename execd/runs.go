@@ -190,8 +190,8 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 
 // salvage gives the result of a run that has no shepherd: the one in the spool, or else that it is lost.
 func (d *daemon) salvage(run id.Run, why string) *pb.Result {
-	folder := spool.Of(string(d.node.Spool), run)
-	if result, err := folder.Result(); err == nil {
+	notes, err := spool.Of(string(d.node.Spool), run).Notes()
+	if result := notes.GetResult(); result != nil {
 		return result
 	}
 	cgroup := contain.Cgroup(d.node.Cgroup).Of(run)
@@ -199,7 +199,7 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 	for deadline := time.Now().Add(wire.Silence); cgroup.Remove() != nil && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	if err := errors.Join(cgroup.Remove(), folder.RemoveScratch()); err != nil {
+	if err := errors.Join(err, cgroup.Remove(), os.RemoveAll(string(notes.GetScratch()))); err != nil {
 		d.Log.Warn("cannot clean up after a lost run", "run", run, "error", err)
 	}
 	return resultOf(run, &pb.Verdict{

@@ -19,6 +19,7 @@ const samplePeriod = time.Second
 
 // meter is what the samples of a run add up to.
 type meter struct {
+	sampled     bool
 	cpu         time.Duration
 	peak        uint64
 	byteSeconds float64
@@ -70,7 +71,7 @@ func (r *run) sample() {
 	living := contain.Measure(r.cgroup, exactAbove)
 	cpu := max(r.meter.cpu, cpuOf(&reaped)+apart+living.User+living.System)
 	r.meter.byteSeconds += float64(living.Memory) * (cpu - r.meter.cpu).Seconds()
-	r.meter.cpu, r.meter.peak = cpu, max(r.meter.peak, living.Memory)
+	r.meter.sampled, r.meter.cpu, r.meter.peak = true, cpu, max(r.meter.peak, living.Memory)
 
 	r.enforce(pb.Limit_KIND_MEMORY, living.Memory)
 	r.enforce(pb.Limit_KIND_CPU_TIME, uint64(cpu.Seconds()))
@@ -116,9 +117,9 @@ func (r *run) blameCPULimit(command *child) {
 func (r *run) finalUsage() *pb.Usage {
 	reaped, apart := r.family.used(true)
 	usage := usageOf(&reaped)
-	// The cgroup has also seen the children that nobody waited for.
-	if unseen := r.cgroup.CPU() - cpuOf(&reaped) - apart; unseen > 0 {
-		usage.UserTime = durationpb.New(usage.UserTime.AsDuration() + unseen)
+	// The cgroup has also seen the children that nobody waited for. That is not worth asking of a run too short for a sample.
+	if r.meter.sampled {
+		usage.UserTime = durationpb.New(usage.UserTime.AsDuration() + max(0, r.cgroup.CPU()-cpuOf(&reaped)-apart))
 	}
 	usage.PeakMemoryBytes, usage.MemoryByteSeconds = max(usage.PeakMemoryBytes, r.meter.peak), r.meter.byteSeconds
 	return usage

@@ -45,6 +45,8 @@ type run struct {
 	ceilings   plan.Ceilings
 	emit       func(*pb.Event)
 	limits     []spawn.Limit
+	// scratch is empty until the folder is made.
+	scratch string
 	// ready is set once launches may come.
 	ready    atomic.Bool
 	launches launches
@@ -107,7 +109,7 @@ func (r *run) conduct() *pb.Result {
 	if r.cgroupFile != nil {
 		_ = r.cgroupFile.Close()
 	}
-	if err := errors.Join(r.cgroup.Remove(), r.plan.Spool.RemoveScratch()); err != nil {
+	if err := errors.Join(r.cgroup.Remove(), os.RemoveAll(r.scratch)); err != nil {
 		log.Printf("job %d: cannot clean up: %v", r.plan.Job, err)
 	}
 	return result
@@ -126,11 +128,12 @@ func (r *run) stage() *pb.Verdict {
 	if err != nil {
 		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
 	}
-	if r.plan.Scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
+	if r.scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a scratch folder: %v", err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.plan.Scratch = r.scratch
 	if r.cgroupFile, err = r.cgroup.Make(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}

@@ -2,9 +2,9 @@
 
 package spawn
 
-// Between fork and exec the child is a copy of one thread of a Go program, with
-// no runtime behind it. So nothing below may allocate, grow the stack, write a
-// pointer or take a lock: it is raw system calls on what prepare has laid out.
+// Between fork and exec the child is a thread of a Go program with no runtime
+// behind it. So nothing below may allocate, grow the stack, write a pointer or
+// take a lock: it is raw system calls on what prepare has laid out.
 
 import (
 	"syscall"
@@ -23,7 +23,7 @@ func afterFork()
 
 // cloneArgs is the kernel's struct clone_args.
 type cloneArgs struct {
-	flags, _, _, _, exitSignal, _, _, _, _, _, cgroup uint64
+	flags, _, _, _, exitSignal, stack, stackSize, _, _, _, cgroup uint64
 }
 
 type recipe struct {
@@ -39,6 +39,7 @@ type recipe struct {
 	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
 	zeros   [4]uint64
 	failure [2]uint32
+	stack   childStack
 }
 
 const (
@@ -48,22 +49,22 @@ const (
 )
 
 //go:norace
-//go:nocheckptr
 //go:noinline
 func forkAndExec(r *recipe) (pid uintptr, errno syscall.Errno) {
 	beforeFork()
-	if r.clone.flags != 0 {
-		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), 0, 0, 0, 0)
-	} else {
-		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
-	}
-	if pid == 0 && errno == 0 {
-		r.setUp()
-		r.openFiles()
-		r.execute()
-	}
+	pid, errno = clone(r)
 	afterFork()
 	return pid, errno
+}
+
+// follow is the child's whole life.
+//
+//go:norace
+//go:nosplit
+func follow(r *recipe) {
+	r.setUp()
+	r.openFiles()
+	r.execute()
 }
 
 // must makes a system call, and ends the child with a report if that fails.

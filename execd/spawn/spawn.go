@@ -73,10 +73,12 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Errno.Error() }
 
-// Child is a process that has been forked. The caller must reap it, whether or not it reaches its program.
+// Child is a process that has been forked. The caller must call Started, and reap it whatever that says.
 type Child struct {
 	PID    int
 	report *os.File
+	// recipe is kept from the collector while the child may be reading it.
+	recipe *recipe
 }
 
 // Fork returns at once, however long the child takes over its files.
@@ -96,12 +98,13 @@ func Fork(p Process) (*Child, error) {
 	if errno != 0 {
 		return nil, errors.Join(&Failure{SetUp, errno}, report.Close())
 	}
-	return &Child{int(pid), report}, nil
+	return &Child{int(pid), report, r}, nil
 }
 
 // Started waits until the child runs its program or has died, and gives a *Failure if it said why it could not.
 func (c *Child) Started() error {
 	defer c.report.Close()
+	defer runtime.KeepAlive(c.recipe)
 	var words [2]uint32
 	if err := binary.Read(c.report, binary.NativeEndian, &words); errors.Is(err, io.EOF) {
 		return nil

@@ -1,8 +1,7 @@
 // Package spool lays out what a host keeps on disk for each run:
 //
 //	RUN/script    and the host files of a parallel job, for the job to read
-//	RUN/scratch   a link to its scratch folder
-//	RUN/result    a pb.Spooled, once it has ended
+//	RUN/notes     a pb.Spooled: where its scratch folder is, and later how it ended
 //
 // The folder is root's. Nothing is synced: what a power cut takes is reported as lost with the host.
 package spool
@@ -21,7 +20,10 @@ import (
 	"gridiron/proto/pb"
 )
 
-const format = 1
+const (
+	format    = 1
+	notesFile = "notes"
+)
 
 // Folder is one run's.
 type Folder string
@@ -66,7 +68,7 @@ func (f Folder) MakeScratch(path string, user *pb.User) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(give(path, user), os.Symlink(path, f.Path("scratch"))); err != nil {
+	if err := errors.Join(give(path, user), f.note(&pb.Spooled{Format: format, Scratch: []byte(path)})); err != nil {
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return path, nil
@@ -79,37 +81,39 @@ func give(path string, user *pb.User) error {
 	return os.Lchown(path, int(user.Uid), int(user.Gid))
 }
 
-// RemoveScratch follows no link that the job has left in there.
-func (f Folder) RemoveScratch() error {
-	path, err := os.Readlink(f.Path("scratch"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(path), os.Remove(f.Path("scratch")))
-}
-
-// SaveResult records how the run ended.
+// SaveResult records how the run ended, once its scratch folder is gone.
 func (f Folder) SaveResult(result *pb.Result) error {
-	encoded, err := proto.Marshal(&pb.Spooled{Format: format, Result: result})
+	return f.note(&pb.Spooled{Format: format, Result: result})
+}
+
+// note appends, since encoded messages that follow each other read as one.
+func (f Folder) note(news *pb.Spooled) error {
+	encoded, err := proto.Marshal(news)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(f.Path("result"), encoded, 0o600)
+	file, err := os.OpenFile(f.Path(notesFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(encoded)
+	return errors.Join(err, file.Close())
 }
 
-// Result reads what SaveResult wrote, if all of it is there.
-func (f Folder) Result() (*pb.Result, error) {
-	encoded, err := os.ReadFile(f.Path("result"))
-	if err != nil {
-		return nil, err
+// Notes gives what a shepherd has left. Of a file that was cut short, the result is left out.
+func (f Folder) Notes() (*pb.Spooled, error) {
+	notes := new(pb.Spooled)
+	encoded, err := os.ReadFile(f.Path(notesFile))
+	if err != nil || len(encoded) == 0 {
+		return notes, nil //nolint:nilerr // the shepherd did not get so far
 	}
-	var spooled pb.Spooled
-	if err := proto.Unmarshal(encoded, &spooled); err != nil || spooled.Format != format || spooled.Result == nil {
-		return nil, fmt.Errorf("%s is cut short, or is not of format %d", f.Path("result"), format)
+	if proto.Unmarshal(encoded, notes) != nil {
+		notes.Result = nil
 	}
-	return spooled.Result, nil
+	if notes.Format > format {
+		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", f.Path(notesFile), notes.Format, format)
+	}
+	return notes, nil
 }
 
 // Remove forgets the run.

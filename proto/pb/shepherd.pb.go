@@ -573,7 +573,8 @@ func (x *Node) GetDefaults() []*Variable {
 type Spooled struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Result        *Result                `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	Scratch       []byte                 `protobuf:"bytes,2,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	Result        *Result                `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,6 +614,13 @@ func (x *Spooled) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Spooled) GetScratch() []byte {
+	if x != nil {
+		return x.Scratch
+	}
+	return nil
 }
 
 func (x *Spooled) GetResult() *Result {
@@ -668,10 +676,11 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x05spool\x18\x03 \x01(\fR\x05spool\x12\x16\n" +
 	"\x06socket\x18\x04 \x01(\fR\x06socket\x12\x16\n" +
 	"\x06cgroup\x18\x05 \x01(\fR\x06cgroup\x121\n" +
-	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\"N\n" +
+	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\"h\n" +
 	"\aSpooled\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\x12+\n" +
-	"\x06result\x18\x02 \x01(\v2\x13.gridiron.v1.ResultR\x06resultB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
+	"\ascratch\x18\x02 \x01(\fR\ascratch\x12+\n" +
+	"\x06result\x18\x03 \x01(\v2\x13.gridiron.v1.ResultR\x06resultB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_shepherd_proto_rawDescOnce sync.Once

@@ -183,7 +183,7 @@ func (l *Listing) pending() []row {
 		start := len(rows)
 		for _, w := range job.Waiting {
 			held := len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks
-			r := row{job: job, slots: job.Slots, state: when(w.Failed, "E") + when(held, "h") + cmp.Or(when(w.Restarted, "Rq"), "qw")}
+			r := row{job: job, slots: job.Slots, state: when(w.Failed, "E") + when(held, "h") + cmp.Or(when(w.Restarted && !w.Failed, "Rq"), "qw")}
 			if !held && !w.WaitsForTime {
 				r.prior = prior(job)
 			}

@@ -1,0 +1,30 @@
+package spawn
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// childStack is far more than the linker lets a chain of nosplit functions use.
+type childStack [512]uint64
+
+// clone makes a child that shares our memory, on a stack of its own, which
+// spares copying the page tables: a sixth of what a short task costs in all.
+// Unlike vfork, it leaves us free while the child waits for a slow file.
+//
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func clone(r *recipe) (uintptr, syscall.Errno) {
+	stack, size := uintptr(unsafe.Pointer(&r.stack)), unsafe.Sizeof(r.stack)
+	if r.clone.flags == 0 {
+		return cloneAndFollow(unix.SYS_CLONE, unix.CLONE_VM|uintptr(unix.SIGCHLD), stack+size, r)
+	}
+	r.clone.flags, r.clone.stack, r.clone.stackSize = r.clone.flags|unix.CLONE_VM, uint64(stack), uint64(size)
+	return cloneAndFollow(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), r)
+}
+
+// cloneAndFollow makes the system call, and in the child calls follow.
+func cloneAndFollow(call, a, b uintptr, r *recipe) (pid uintptr, errno syscall.Errno)

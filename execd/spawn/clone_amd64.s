@@ -1,0 +1,31 @@
+#include "textflag.h"
+
+// func cloneAndFollow(call, a, b uintptr, r *recipe) (pid uintptr, errno syscall.Errno)
+TEXT ·cloneAndFollow(SB), NOSPLIT|NOFRAME, $0-48
+	MOVQ call+0(FP), AX
+	MOVQ a+8(FP), DI
+	MOVQ b+16(FP), SI
+	MOVQ r+24(FP), R12
+	XORQ DX, DX
+	XORQ R10, R10
+	XORQ R8, R8
+	SYSCALL
+	CMPQ AX, $0
+	JEQ  child
+	JLT  failed
+	MOVQ AX, pid+32(FP)
+	MOVQ $0, errno+40(FP)
+	RET
+
+failed:
+	NEGQ AX
+	MOVQ $0, pid+32(FP)
+	MOVQ AX, errno+40(FP)
+	RET
+
+child:
+	// On the new stack now. follow never returns.
+	PUSHQ R12
+	CALL  ·follow(SB)
+	POPQ  R12
+	INT   $3
