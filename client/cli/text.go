@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -15,8 +16,19 @@ import (
 
 // Printable makes somebody's text safe for a terminal: control characters, and
 // bytes that are not UTF-8, are spelt as Go escapes.
-func Printable[T ~string | ~[]byte](text T) string {
-	rest := string(text)
+func Printable[T ~string | ~[]byte](text T) string { return escape(string(text), unsafe) }
+
+// PrintableLines is Printable for a whole file, whose line ends and tabs stay.
+func PrintableLines(text []byte) string {
+	return escape(string(text), func(r rune) bool { return r != '\n' && r != '\t' && unsafe(r) })
+}
+
+// Say prints a line that may hold users' text.
+func Say(to io.Writer, format string, args ...any) {
+	fmt.Fprintln(to, Printable(fmt.Sprintf(format, args...)))
+}
+
+func escape(rest string, unsafe func(rune) bool) string {
 	if !strings.ContainsFunc(rest, unsafe) {
 		return rest
 	}

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/rogpeppe/go-internal/testscript"
 )
 
 var nodes = []string{"node1", "node2", "node3"}
@@ -85,7 +83,7 @@ func (c *cluster) crash(name string) {
 }
 
 // stop deletes the jobs that are left, ends the daemons, and fails if any of them saw a race or panicked.
-func (c *cluster) stop(t testscript.T) error {
+func (c *cluster) stop(log func(...any)) error {
 	var errs []error
 	for _, name := range append([]string{"server"}, nodes...) {
 		if c.daemons[name] == nil {
@@ -102,9 +100,9 @@ func (c *cluster) stop(t testscript.T) error {
 		}
 		overdue.Stop()
 	}
-	log, _ := os.ReadFile(filepath.Join(c.dir, "log"))
-	t.Log(string(log))
-	if bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("panic:")) {
+	written, _ := os.ReadFile(filepath.Join(c.dir, "log"))
+	log(string(written))
+	if bytes.Contains(written, []byte("DATA RACE")) || bytes.Contains(written, []byte("panic:")) {
 		errs = append(errs, errors.New("a daemon or a shepherd reported a fault"))
 	}
 	return errors.Join(append(errs, os.RemoveAll(c.dir))...)

@@ -77,7 +77,7 @@ func TestScripts(t *testing.T) {
 			}
 			c, err := newCluster()
 			env.Defer(func() {
-				if err := c.stop(env.T()); err != nil {
+				if err := c.stop(env.T().Log); err != nil {
 					env.T().Fatal(err)
 				}
 			})

@@ -68,9 +68,7 @@ type report struct {
 	status int
 }
 
-func (r *report) say(format string, args ...any) {
-	fmt.Fprintln(r.out, cli.Printable(fmt.Sprintf(format, args...)))
-}
+func (r *report) say(format string, args ...any) { cli.Say(r.out, format, args...) }
 
 func (r *report) refuse(status int, format string, args ...any) {
 	r.say(format, args...)

@@ -116,7 +116,7 @@ func TestRefusals(t *testing.T) {
 		"-l a=1, b=2": `"b=2" is not an option`, "-j maybe": `"-j maybe"`, "-m x": "-m option", "-p 1025": "invalid priority",
 		"-t 5-3": "backwards", "-pe m 4-2": "slot range", "-pe m 0": "slot range", "-pe m -": "slot range", "-tc -1": "whole number",
 		"-a 99": "date/time", "-w x": "write e", "-v =1": "no name", "-o ''": "empty", "-o :a,:b": "same host", "-A \xe9": "UTF-8",
-		"-ar 1": "-ar is not supported", "-binding linear:1": "-binding is not", "-@ /no/such": "No such file",
+		"-ar 1": "-ar is not supported", "-binding pe tight": "write linear", "-binding pe": "must have argument", "-@ /no/such": "No such file",
 	} {
 		_, err := resolve(Qsub, "#!/bin/sh\n#$ "+directive)
 		if err == nil || !strings.HasPrefix(err.Error(), "job.sh:2: ") || !strings.Contains(err.Error(), cause) {
@@ -135,6 +135,9 @@ func TestWarnings(t *testing.T) {
 	}{
 		{Qsub, "-js 5", "", "-js has no effect"},
 		{Qsub, "-dl 01021304", "", "-dl has no effect"},
+		{Qsub, "-binding linear:2 -cwd", "", "-binding has no effect"},
+		{Qsub, "-cwd", "-binding pe striding:2:4:0,0 -cwd", "-binding has no effect"},
+		{Qsub, "-binding env explicit:0,0:1,0", "", "-binding has no effect"},
 		{Qsub, "-C x", "", "job.sh:1: -C has no effect"},
 		{Qsub, "-N run#2", "", "job.sh:1: # begins a remark"},
 		{Qrsh, "-j y", "-o out", "-o has no effect on qrsh"},

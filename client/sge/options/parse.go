@@ -183,6 +183,9 @@ func (p *parser) options(line script.Line) (rest []script.Word, err error) {
 			return nil, err
 		}
 		count := len(strings.Fields(option.Value))
+		if len(words) > 1 && slices.Contains(option.before, words[1].Text) {
+			count++
+		}
 		if len(words) <= count {
 			return nil, fmt.Errorf("%s option must have argument: %s", option.Name, option.Value)
 		}

@@ -35,6 +35,8 @@ type Request struct {
 	command Command
 	// soft says which wish the option at hand adds to.
 	soft bool
+	// applied is every setting that went into the request, the weakest first.
+	applied Source
 }
 
 // New makes the request of a command that has no options.
@@ -68,6 +70,7 @@ func (r *Request) Apply(sources ...Source) error {
 			if err := r.set(setting); err != nil {
 				return setting.Blame(err)
 			}
+			r.applied = append(r.applied, setting)
 		}
 	}
 	return nil

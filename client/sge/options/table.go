@@ -17,7 +17,9 @@ type Option struct {
 	For   Command
 	Help  string
 
-	apply func(r *Request, value string) error
+	// before is the words of which one may come before the value.
+	before []string
+	apply  func(r *Request, value string) error
 	// reset empties a list that repeats add to. qalter always starts afresh;
 	// with replaces, so does each source.
 	reset    func(r *Request)
@@ -26,6 +28,8 @@ type Option struct {
 	wish bool
 	// changes is what qalter says it has modified.
 	changes string
+	// nouns are what the cluster calls the words of the value when it refuses one.
+	nouns []string
 	// harmless is the other commands that take the option, with a warning.
 	harmless Command
 	// missing is the feature for want of which the option is refused.
@@ -64,7 +68,8 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-ar", missing: "advance reservations"},
 		{Name: "-b", Value: yesNo, For: Qsub | Qrsh, Help: "the command is a program on the node, not a script to copy",
 			apply: field(func(r *Request) *bool { return &r.Binary }, parseYesNo)},
-		{Name: "-binding", missing: "core binding"},
+		{Name: "-binding", Value: "STRATEGY", before: []string{"env", "pe", "set"}, For: jobs,
+			Help: "cores to bind to; draws a warning and has no effect", apply: ignoreBinding},
 		{Name: "-c", missing: "checkpointing"},
 		{Name: "-C", Value: "PREFIX", For: Qsub | Qrsh, Help: "what begins a directive, in place of #$; empty for none",
 			apply: field(func(r *Request) *string { return &r.Prefix }, parseText)},
@@ -91,12 +96,14 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-js", Value: "SHARE", For: jobs, Help: "a job share; draws a warning and has no effect", apply: ignoreShare},
 		{Name: "-jsv", missing: "job submission verifiers"},
 		{Name: "-l", Value: "RESOURCE[=VALUE],...", For: jobs, Help: "ask for resources and limits", changes: "resource list", wish: true,
-			apply: addResources, reset: func(r *Request) { r.wish().Resources = nil }},
+			nouns: []string{"resource", "attribute", "hostname"}, apply: addResources, reset: func(r *Request) { r.wish().Resources = nil }},
 		{Name: "-m", Value: "b|e|a|s|n", For: jobs, Help: "mail at the beginning, end, abort or suspension, or never", changes: "mail options",
 			apply: addMailEvents, reset: noMail},
-		list(Option{Name: "-M", Value: "ADDRESS,...", For: jobs, Help: "who gets the mail", changes: "mail list", replaces: true},
+		list(Option{Name: "-M", Value: "ADDRESS,...", For: jobs, Help: "who gets the mail", changes: "mail list", replaces: true,
+			nouns: []string{"address"}},
 			func(r *Request) *[]string { return &r.Spec.Mail.Recipients }, parseNames),
-		list(Option{Name: "-masterq", Value: "QUEUE,...", For: jobs, Help: "where a parallel job's script may run", changes: "master hard queue list", replaces: true},
+		list(Option{Name: "-masterq", Value: "QUEUE,...", For: jobs, Help: "where a parallel job's script may run", changes: "master hard queue list", replaces: true,
+			nouns: []string{"queue"}},
 			func(r *Request) *[]string { return &r.Spec.MasterQueues }, parseNames),
 		{Name: "-N", Value: "NAME", For: jobs, Help: "the job's name", changes: "job name",
 			apply: field(func(r *Request) *[]byte { return &r.Spec.Name }, parseJobName)},
@@ -111,12 +118,13 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-p", Value: "PRIORITY", For: jobs, Help: "from -1023 to 1024; only operators go above 0", changes: ChangesPriority,
 			apply: field(func(r *Request) *int32 { return &r.Spec.Priority }, parsePriority)},
 		{Name: "-P", Value: "PROJECT", For: jobs, Help: "the job's project", changes: "project",
-			apply: field(func(r *Request) *string { return &r.Spec.Project }, parseText)},
+			nouns: []string{"project"}, apply: field(func(r *Request) *string { return &r.Spec.Project }, parseText)},
 		{Name: "-pe", Value: "NAME SLOTS", For: jobs, Help: "a parallel environment and N, N-M, N- or -M slots", changes: ChangesParallelism,
-			apply: field(func(r *Request) **pb.Parallelism { return &r.Spec.Parallelism }, parseParallelism)},
+			nouns: []string{"environment"}, apply: field(func(r *Request) **pb.Parallelism { return &r.Spec.Parallelism }, parseParallelism)},
 		{Name: "-pty", Value: yesNo, For: fresh | Inherit, Help: "give an interactive command a terminal",
 			apply: field(func(r *Request) **bool { return &r.Terminal }, parseChoice)},
-		list(Option{Name: "-q", Value: "QUEUE,...", For: jobs, Help: "where the job may run", changes: "queue list", wish: true, replaces: true},
+		list(Option{Name: "-q", Value: "QUEUE,...", For: jobs, Help: "where the job may run", changes: "queue list", wish: true, replaces: true,
+			nouns: []string{"queue"}},
 			func(r *Request) *[]string { return &r.wish().Queues }, parseNames),
 		{Name: "-r", Value: yesNo, For: batch, harmless: sessions, Help: "the job may start again after its host is lost", changes: "restart behaviour",
 			apply: field(func(r *Request) **bool { return &r.Spec.Rerunnable }, parseChoice)},

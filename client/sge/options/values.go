@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -205,6 +206,16 @@ func ignoreShare(r *Request, value string) error {
 		r.warn("-js has no effect: order your own jobs with -p")
 	}
 	return err
+}
+
+func ignoreBinding(r *Request, value string) error {
+	r.warn("-binding has no effect: jobs are not bound to cores")
+	const core = `:\d+,\d+`
+	form := regexp.MustCompile(`^((env|pe|set) )?(linear(:(\d+|slots)?)?(` + core + `)?|striding:\d+:\d+(` + core + `)?|explicit(` + core + `)+)$`)
+	if !form.MatchString(value) {
+		return errors.New("write linear:N[:SOCKET,CORE], striding:N:STEP[:SOCKET,CORE] or explicit:SOCKET,CORE:...")
+	}
+	return nil
 }
 
 func addResources(r *Request, value string) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gridiron/client"
+	"gridiron/client/cli"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
@@ -132,7 +133,7 @@ func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus
 func (e *edit) complain(result *exit, err error) {
 	if !errors.Is(err, errReported) {
 		for _, line := range explain(err, e.Check) {
-			say(os.Stdout, "%s", line)
+			cli.Say(os.Stdout, "%s", line)
 		}
 	}
 	result.status = exitFailure

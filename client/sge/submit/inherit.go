@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"gridiron/client"
+	"gridiron/client/cli"
 	"gridiron/client/sge/options"
 	"gridiron/proto/pb"
 )
@@ -36,7 +37,7 @@ func inherit(args []string) error {
 	}
 	warn(request, new(pb.SubmitResponse))
 	if request.Verbose {
-		say(os.Stderr, "Starting a task of job %d on host %s", number, words[0])
+		cli.Say(os.Stderr, "Starting a task of job %d on host %s", number, words[0])
 	}
 	status, err := launch(request, &pb.Target{Job: number, Task: uint32(task)}, words[0], words[1:])
 	switch {

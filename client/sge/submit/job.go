@@ -84,7 +84,7 @@ func readScript(words []string) (file *script.File, err error) {
 	case fromInput(words):
 		return nil, fail(exitNoInput, unreadable+"no input read from stdin")
 	}
-	return nil, rejected(fmt.Errorf("job rejected: no script in your request: %s is empty", file.Name))
+	return nil, rejected(new(options.Request), fmt.Errorf("job rejected: no script in your request: %s is empty", file.Name))
 }
 
 // complete fills in what no option says.

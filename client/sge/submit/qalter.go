@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/cli"
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
@@ -89,8 +90,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		return err
 	}
 	if e.Verify {
-		verify(fmt.Sprint(job.Id), spec, job.Environment)
-		return nil
+		return verify(job, spec, cmp.Or(call.Environment, job.Environment), nil)
 	}
 	response, err := e.cluster.Alter(context.Background(), call)
 	if err != nil {
@@ -110,13 +110,13 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 
 func (e *edit) report(change string, call *pb.AlterRequest, response *pb.AlterResponse) {
 	if change == options.ChangesPriority {
-		say(os.Stdout, "%s@%s sets scheduling priority of job %d to %d", e.user, e.host, call.Job, call.Spec.Priority)
+		cli.Say(os.Stdout, "%s@%s sets scheduling priority of job %d to %d", e.user, e.host, call.Job, call.Spec.Priority)
 		return
 	}
-	say(os.Stdout, "modified %s of job %d", change, call.Job)
+	cli.Say(os.Stdout, "modified %s of job %d", change, call.Job)
 	switch change {
 	case options.ChangesParallelism:
-		say(os.Stdout, "modified slot range of job %d", call.Job)
+		cli.Say(os.Stdout, "modified slot range of job %d", call.Job)
 	case options.ChangesAfter:
 		reportPredecessors(call.Spec.After, response.After)
 	case options.ChangesAfterTasks:

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"gridiron/client/cli"
 	"gridiron/client/sge/options"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -58,7 +59,7 @@ func interactive(command options.Command, args []string) error {
 	verbose := j.Verbose || command == options.Qlogin
 	if verbose {
 		announce(queued.Job, j.Spec, false)
-		say(os.Stderr, "waiting for interactive job to be scheduled ...")
+		cli.Say(os.Stderr, "waiting for interactive job to be scheduled ...")
 	}
 	if queued.Dropped {
 		return fail(exitFailure, `Your "%s" request could not be scheduled, try again later.`, command)
@@ -68,8 +69,8 @@ func interactive(command options.Command, args []string) error {
 		return err
 	}
 	if verbose {
-		say(os.Stderr, "Your interactive job %d has been successfully scheduled.", queued.Job)
-		say(os.Stderr, "Establishing builtin session to host %s ...", host)
+		cli.Say(os.Stderr, "Your interactive job %d has been successfully scheduled.", queued.Job)
+		cli.Say(os.Stderr, "Establishing builtin session to host %s ...", host)
 	}
 	return queued.join(ctx, terminal, j.NoInput)
 }

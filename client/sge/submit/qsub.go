@@ -3,6 +3,7 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridiron/client"
+	"gridiron/client/cli"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
 	"gridiron/policy/id"
@@ -51,7 +53,7 @@ func qsub(args []string) error {
 	case queued.Dropped:
 		return fail(exitFailure, "Your qsub request could not be scheduled; try again later.")
 	case j.Immediate && !j.Terse:
-		say(os.Stderr, "Your immediate job %d has been successfully scheduled.", queued.Job)
+		cli.Say(os.Stderr, "Your immediate job %d has been successfully scheduled.", queued.Job)
 	}
 	if j.Sync {
 		return queued.await(ctx)
@@ -86,20 +88,19 @@ type queuedJob struct {
 func (j *job) submit() (*queuedJob, error) {
 	request, err := j.request()
 	if err != nil {
-		return nil, rejected(err)
+		return nil, rejected(j.Request, err)
 	}
 	if j.Verify {
 		warn(j.Request, new(pb.SubmitResponse))
-		verify("unassigned", request.Spec, request.Environment)
-		return nil, errDone
+		return nil, cmp.Or(verify(new(pb.JobStatus), request.Spec, request.Environment, request.Script), error(errDone))
 	}
 	cluster, err := client.Dial()
 	if err != nil {
-		return nil, rejected(err)
+		return nil, rejected(j.Request, err)
 	}
 	response, err := cluster.Submit(context.Background(), request)
 	if err != nil {
-		return nil, rejectedBy(j.Check, err)
+		return nil, rejected(j.Request, err)
 	}
 	warn(j.Request, response)
 	if onlyChecks(j.Check) {
@@ -111,7 +112,7 @@ func (j *job) submit() (*queuedJob, error) {
 
 // abandon deletes the job, and ends the command with the reason.
 func (q *queuedJob) abandon(format string, args ...any) error {
-	say(os.Stderr, format, args...)
+	cli.Say(os.Stderr, format, args...)
 	_, err := q.cluster.Control(context.Background(), &pb.ControlRequest{
 		Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, q.Job)}},
 	})
@@ -172,18 +173,18 @@ func reportEnding(ending *pb.Ending) (status int) {
 	status = exitFailure
 	switch {
 	case len(ending.Unstarted) > 0:
-		say(os.Stderr, "Unable to run job %s", label)
+		cli.Say(os.Stderr, "Unable to run job %s", label)
 	case verdict.GetSignal() > 0:
-		say(os.Stderr, "Job %s exited because of signal %s", label, unix.SignalName(syscall.Signal(verdict.Signal)))
+		cli.Say(os.Stderr, "Job %s exited because of signal %s", label, unix.SignalName(syscall.Signal(verdict.Signal)))
 	case verdict.GetExitStatus() > 0:
 		status = int(verdict.ExitStatus)
-		say(os.Stderr, "Job %s exited with exit code %d.", label, status)
+		cli.Say(os.Stderr, "Job %s exited with exit code %d.", label, status)
 	case ownEnd:
 		status = 0
-		say(os.Stdout, "Job %s exited with exit code 0.", label)
+		cli.Say(os.Stdout, "Job %s exited with exit code 0.", label)
 	}
 	if !ownEnd {
-		say(os.Stderr, "Reason for job %s: %s", label, reason(verdict))
+		cli.Say(os.Stderr, "Reason for job %s: %s", label, reason(verdict))
 	}
 	return status
 }

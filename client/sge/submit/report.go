@@ -3,7 +3,6 @@ package submit
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -25,6 +24,7 @@ const (
 	exitNoCopy   = 4
 	exitBadValue = 7
 	exitNoFile   = 14
+	exitTryAgain = 25
 )
 
 // exit ends a command with a status, and with lines for standard error.
@@ -55,14 +55,9 @@ func finish(command options.Command, err error) int {
 		ending = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, explain(err, pb.Check_CHECK_UNSPECIFIED)[0])}}
 	}
 	for _, line := range ending.lines {
-		say(os.Stderr, "%s", line)
+		cli.Say(os.Stderr, "%s", line)
 	}
 	return ending.status
-}
-
-// say prints a line that may hold users' text.
-func say(to io.Writer, format string, args ...any) {
-	fmt.Fprintln(to, cli.Printable(fmt.Sprintf(format, args...)))
 }
 
 // usage words a mistake in the options.
@@ -80,12 +75,22 @@ func usage(command options.Command, err error) error {
 	return fail(status, "%s: %v", command, err)
 }
 
-func rejected(err error) error { return rejectedBy(pb.Check_CHECK_UNSPECIFIED, err) }
+// rejected words why a request did not become a job.
+func rejected(request *options.Request, err error) error {
+	lines := explain(err, request.Check)
+	lines[0] = request.Culprit(err.Error()).Blame(errors.New("Unable to run job: " + lines[0])).Error() //nolint:staticcheck // tools look for these words
+	status := exitFailure
+	if tooManyJobs(err) {
+		status = exitTryAgain
+	}
+	return &exit{status, append(lines, "Exiting.")}
+}
 
-func rejectedBy(check pb.Check, err error) error {
-	lines := append(explain(err, check), "Exiting.")
-	lines[0] = "Unable to run job: " + lines[0]
-	return &exit{exitFailure, lines}
+// tooManyJobs tells the limits that pass with time from those that the job itself breaks.
+func tooManyJobs(err error) bool {
+	refusal, refused := errors.AsType[*wire.Refusal](err)
+	return refused && refusal.Kind == pb.Problem_KIND_LIMIT &&
+		(strings.Contains(refusal.Message, "max_jobs") || strings.Contains(refusal.Message, "max_u_jobs"))
 }
 
 // explain words the failure of a call.
@@ -141,7 +146,7 @@ func warn(request *options.Request, answer advice) {
 		warnings = append(append(warnings, "no suitable queues"), obstacleLines(never)...)
 	}
 	for _, warning := range warnings {
-		say(os.Stderr, "warning: %s", warning)
+		cli.Say(os.Stderr, "warning: %s", warning)
 	}
 }
 
@@ -153,6 +158,6 @@ func announce(number uint64, spec *pb.JobSpec, terse bool) {
 	if terse {
 		fmt.Println(label)
 	} else {
-		say(os.Stdout, `Your %s %s ("%s") has been submitted`, kind, label, spec.Name)
+		cli.Say(os.Stdout, `Your %s %s ("%s") has been submitted`, kind, label, spec.Name)
 	}
 }

@@ -5,23 +5,18 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"strings"
 
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
 )
 
-// verify prints a job as qstat -j would, less what only the server can give it.
-func verify(number string, spec *pb.JobSpec, environment *pb.Environment) {
+// verify prints a job as it would be with a spec. The job is blank if it is new.
+func verify(job *pb.JobStatus, spec *pb.JobSpec, environment *pb.Environment, script []byte) error {
 	host, _ := os.Hostname() // Linux always has one
-	owner := cmp.Or(os.Getenv("LOGNAME"), os.Getenv("USER"), fmt.Sprint(os.Getuid()))
-	var text strings.Builder
-	out := bufio.NewWriter(&text)
-	detail.Text(out, &pb.JobStatus{
-		Spec: spec, Environment: environment, Name: spec.Name, Priority: spec.Priority, Project: spec.Project,
-		Owner: owner, SubmitHost: host,
-	}, false)
-	out.Flush()
-	_, request, _ := strings.Cut(text.String(), "\nsge_o_")
-	fmt.Printf("job_number:                 %s\nsge_o_%s", number, request)
+	job.SubmitHost = cmp.Or(job.SubmitHost, host)
+	job.Owner = cmp.Or(job.Owner, os.Getenv("LOGNAME"), os.Getenv("USER"), fmt.Sprint(os.Getuid()))
+	job.Spec, job.Environment, job.Name, job.Priority, job.Project = spec, environment, spec.Name, spec.Priority, spec.Project
+	out := bufio.NewWriter(os.Stdout)
+	detail.Draft(out, job, script)
+	return out.Flush()
 }

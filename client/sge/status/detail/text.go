@@ -38,10 +38,7 @@ func Text(out *bufio.Writer, job *pb.JobStatus, binding bool) {
 	s := sheet{out, "", labelWidth}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	s.submission(job)
-	Settings(out, job)
-	types, _ := jobType(job.Spec)
-	s.line("binding:", when(binding, "NONE"))
-	s.line("job_type:", cmp.Or(commas(types), "NONE"))
+	s.settings(job, extras{binding: binding})
 	for _, run := range job.Runs {
 		u := UsageOf(run.Usage)
 		size := func(bytes float64) string { return cmp.Or(when(bytes == 0, "N/A"), Size(bytes, 3)) }
@@ -67,9 +64,22 @@ func (s sheet) submission(job *pb.JobStatus) {
 	s.line("gid:", fmt.Sprint(job.User.GetGid()))
 }
 
-// Settings writes the lines of Text that a job has even before it is submitted.
-func Settings(out *bufio.Writer, job *pb.JobStatus) {
+// Draft writes what -verify does for a job, which has no number if it is new.
+func Draft(out *bufio.Writer, job *pb.JobStatus, script []byte) {
 	s := sheet{out, "", labelWidth}
+	s.line("job_number:", cmp.Or(when(job.Id == 0, "unassigned"), fmt.Sprint(job.Id)))
+	s.line("owner:", job.Owner)
+	s.settings(job, extras{draft: true, script: script})
+}
+
+// extras are the lines that only one of Text and Draft has.
+type extras struct {
+	binding, draft bool
+	script         []byte
+}
+
+// settings writes the lines that a job has even before it is submitted.
+func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	for _, o := range origins(job) {
 		s.line(o.label+":", o.value)
 	}
@@ -95,10 +105,15 @@ func Settings(out *bufio.Writer, job *pb.JobStatus) {
 	s.line("soft_queue_list:", commas(spec.Soft.GetQueues()))
 	s.line("restart:", when(spec.Rerunnable != nil, cmp.Or(when(spec.GetRerunnable(), "y"), "n")))
 	s.line("shell_list:", paths(command.GetShell(), ":"))
+	s.line("verify:", when(extra.draft, "-verify"))
 	s.line("env_list:", assignments(job.Environment.GetExported()))
 	s.line("job_args:", commas(texts(command.GetArguments())))
 	s.line("master hard queue_list:", commas(spec.MasterQueues))
+	s.line("script_size:", when(extra.script != nil, fmt.Sprint(len(extra.script))))
 	s.line("script_file:", string(command.GetPath()))
+	if extra.script != nil {
+		fmt.Fprintf(s.out, "%-23s\n%s\n", "script_ptr:", cli.PrintableLines(extra.script))
+	}
 	if p := spec.Parallelism; p.GetEnvironment() != "" {
 		sheet{s.out, "", 22}.line("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
 	}
@@ -112,6 +127,9 @@ func Settings(out *bufio.Writer, job *pb.JobStatus) {
 	s.line("job-array tasks:", syntax.FormatArray(spec.Tasks))
 	s.line("maximum concurrency:", when(spec.TaskConcurrency > 0, fmt.Sprint(spec.TaskConcurrency)))
 	s.line("context:", assignments(spec.Context))
+	types, _ := jobType(spec)
+	s.line("binding:", when(extra.binding, "NONE"))
+	s.line("job_type:", cmp.Or(commas(types), "NONE"))
 }
 
 // UnknownText is the complaint about jobs that do not exist.
