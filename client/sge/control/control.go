@@ -18,6 +18,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
@@ -46,7 +47,7 @@ func run(c command, args []string) int {
 		fmt.Fprint(os.Stderr, table.Usage(), err, "\n")
 		return 1
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", table.Name, cli.Printable(err.Error()))
+	cli.Say(os.Stderr, "%s: %s", table.Name, outage.Word(err))
 	if special, ok := c.(interface{ misuseStatus(error) int }); ok {
 		return special.misuseStatus(err)
 	}

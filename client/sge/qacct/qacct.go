@@ -15,6 +15,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
@@ -36,7 +37,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		err = flushed
 	}
 	if err != nil {
-		fmt.Fprintln(stderr, "error:", cli.Printable(err.Error()))
+		cli.Say(stderr, "error: %s", outage.Word(err))
 		return 1
 	}
 	return 0

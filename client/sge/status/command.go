@@ -14,11 +14,11 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/script"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/outage"
 	"gridiron/client/sge/status/listing"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 type format uint8
@@ -51,7 +51,6 @@ func run(table flags.Command, parsed error, work func(context.Context, *client.C
 	if _, misused := errors.AsType[*flags.Error](err); misused && !inFile {
 		fmt.Fprint(os.Stderr, table.Usage())
 	}
-	_, unreachable := errors.AsType[*client.UnreachableError](err)
 	switch {
 	case err == nil:
 		return 0
@@ -59,11 +58,8 @@ func run(table flags.Command, parsed error, work func(context.Context, *client.C
 		fmt.Print(table.Usage())
 		return 0
 	case errors.Is(err, errSilent):
-	case unreachable || errors.Is(err, wire.ErrNoDaemon):
-		// Tools tell an outage from a job that has gone by the word qmaster.
-		fmt.Fprintf(os.Stderr, "error: unable to contact qmaster: %v\n", err)
 	default:
-		fmt.Fprintf(os.Stderr, "error: %s\n", cli.Printable(err.Error()))
+		cli.Say(os.Stderr, "error: %s", outage.Word(err))
 	}
 	return 1
 }

@@ -11,6 +11,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/sge/options"
+	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -107,7 +108,7 @@ func (e *edit) find(detail pb.StatusRequest_Detail, name []byte) ([]*pb.JobStatu
 func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus, tasks []*pb.Range) error) error {
 	result := &exit{}
 	carryOn := func(err error) bool {
-		if _, away := errors.AsType[*client.UnreachableError](err); away || errors.Is(err, wire.ErrNoDaemon) {
+		if outage.Is(err) {
 			return false
 		}
 		if err != nil {

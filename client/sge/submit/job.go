@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"gridiron/client/cli"
 	"gridiron/client/script"
@@ -147,11 +148,13 @@ func asBytes(words []string) [][]byte {
 
 // jobName makes a name of a file's, with _ for what a name may not hold.
 func jobName(file string) []byte {
-	name := []byte(path.Base(cmp.Or(file, "job")))
-	for i, b := range name {
-		if b <= ' ' || strings.IndexByte("/:@\\*?\x7f", b) >= 0 {
-			name[i] = '_'
+	var name []byte
+	// Unlike strings.Map, this keeps bytes that are not UTF-8.
+	for _, letter := range strings.Split(path.Base(cmp.Or(file, "job")), "") {
+		if strings.ContainsFunc(letter, unicode.IsControl) || strings.Contains(` /:@\*?`, letter) {
+			letter = "_"
 		}
+		name = append(name, letter...)
 	}
 	return name
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/script"
 	"gridiron/client/sge/options"
+	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -95,14 +95,10 @@ func tooManyJobs(err error) bool {
 
 // explain words the failure of a call.
 func explain(err error, check pb.Check) []string {
-	// Tools tell an outage from a refusal by the word qmaster.
-	if _, away := errors.AsType[*client.UnreachableError](err); away {
-		return []string{"unable to contact qmaster: " + err.Error()}
-	}
 	refusal, _ := errors.AsType[*wire.Refusal](err)
 	switch {
 	case refusal == nil || refusal.Kind != pb.Problem_KIND_UNSUITABLE:
-		return []string{err.Error()}
+		return []string{outage.Word(err)}
 	case onlyChecks(check):
 		return append(obstacleLines(refusal.Obstacles), "verification: no suitable queues")
 	}
