@@ -213,7 +213,7 @@ func ignoreBinding(r *Request, value string) error {
 	const core = `:\d+,\d+`
 	form := regexp.MustCompile(`^((env|pe|set) )?(linear(:(\d+|slots)?)?(` + core + `)?|striding:\d+:\d+(` + core + `)?|explicit(` + core + `)+)$`)
 	if !form.MatchString(value) {
-		return errors.New("write linear:N[:SOCKET,CORE], striding:N:STEP[:SOCKET,CORE] or explicit:SOCKET,CORE:...")
+		return errors.New("write linear:N[:SOCKET,CORE], striding:N:STEP[:SOCKET,CORE] or explicit:SOCKET,CORE[:...]")
 	}
 	return nil
 }

@@ -151,7 +151,7 @@ func jobName(file string) []byte {
 	var name []byte
 	// Unlike strings.Map, this keeps bytes that are not UTF-8.
 	for _, letter := range strings.Split(path.Base(cmp.Or(file, "job")), "") {
-		if strings.ContainsFunc(letter, unicode.IsControl) || strings.Contains(` /:@\*?`, letter) {
+		if strings.ContainsFunc(letter, unicode.IsControl) || strings.ContainsAny(letter, ` /:@\*?`) {
 			letter = "_"
 		}
 		name = append(name, letter...)

@@ -78,7 +78,7 @@ func usage(command options.Command, err error) error {
 // rejected words why a request did not become a job.
 func rejected(request *options.Request, err error) error {
 	lines := explain(err, request.Check)
-	lines[0] = request.Culprit(err.Error()).Blame(errors.New("Unable to run job: " + lines[0])).Error() //nolint:staticcheck // tools look for these words
+	lines[0] = request.Culprit(err.Error()).Blame(errors.New("Unable to run job: " + lines[0])).Error()
 	status := exitFailure
 	if tooManyJobs(err) {
 		status = exitTryAgain
