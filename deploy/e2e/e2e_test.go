@@ -9,7 +9,8 @@
 //	start DAEMON                         starts it again
 //	status N COMMAND...                  requires that exit status
 //
-// $USER is the user, $PREFIX the installed tree, and $CLUSTER/DAEMON holds each daemon's state and socket.
+// $USER is the user, $SOURCE the repository, $PREFIX the installed tree, and
+// $CLUSTER/DAEMON holds each daemon's state and socket.
 package e2e
 
 import (
@@ -67,6 +68,10 @@ func install(dir string) error {
 type clusterKey struct{}
 
 func TestScripts(t *testing.T) {
+	source, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
@@ -83,7 +88,7 @@ func TestScripts(t *testing.T) {
 			})
 			env.Values[clusterKey{}] = c
 			env.Vars = append(env.Vars, c.variables()...)
-			env.Vars = append(env.Vars, "USER="+self.Username, "HOME="+env.WorkDir, "PREFIX="+prefix, "CLUSTER="+c.dir)
+			env.Vars = append(env.Vars, "USER="+self.Username, "HOME="+env.WorkDir, "PREFIX="+prefix, "CLUSTER="+c.dir, "SOURCE="+source)
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -1,3 +1,5 @@
+//go:build !race
+
 #include "textflag.h"
 
 // func cloneAndFollow(call, a, b uintptr, r *recipe) (pid uintptr, errno syscall.Errno)

@@ -1,4 +1,5 @@
-//go:build !amd64
+// The race detector would run its own code in a child that shares our memory.
+//go:build !amd64 || race
 
 package spawn
 

@@ -1,0 +1,92 @@
+package plan_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/execd/plan"
+	"gridiron/proto/pb"
+)
+
+func newPlan(t *testing.T, files *pb.Files, environment *pb.Environment) *plan.Plan {
+	environment.Placeholders = []*pb.Binding{{Name: "JOB_ID", Fact: pb.Fact_FACT_JOB}, {Name: "JOB_NAME", Fact: pb.Fact_FACT_JOB_NAME}}
+	encoded, err := proto.Marshal(environment)
+	if err != nil {
+		t.Fatal(err)
+	}
+	alice := &pb.User{Name: "alice", Uid: 2001}
+	p, err := plan.New(&pb.Assignment{
+		Run: 5, Environment: encoded, Node: &pb.Node{Host: "n1.example.org", Spool: []byte("/spool"), Prefix: []byte("/opt/g")},
+		Accounts: map[string]*pb.Account{"alice": {User: alice, Home: []byte("/home/alice")}, "root": {User: &pb.User{Name: "root"}}},
+		Grant: &pb.Grant{
+			Job: 7, Task: 1, Owner: alice, Shell: "/bin/sh", ScratchParent: "/tmp",
+			Spec: &pb.JobSpec{
+				Name: []byte("a b;$JOB_ID"), Files: files, Parallelism: &pb.Parallelism{},
+				Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")},
+			},
+			Allocation: &pb.Allocation{Shares: []*pb.Share{
+				{Queue: "a.q", Host: "n1.example.org", Slots: 2}, {Queue: "b.q", Host: "n1.example.org", Slots: 1}, {Queue: "a.q", Host: "n2", Slots: 1},
+			}},
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestOutputPaths(t *testing.T) {
+	for given, want := range map[string]string{
+		"out":              "/home/alice/work/out",
+		"../out":           "/home/alice/work/../out",
+		"~/out":            "/home/alice/out",
+		"/logs/":           "/logs/a b;$JOB_ID.o7",
+		"$JOB_ID_x":        "/home/alice/work/7_x",
+		"/${JOB_ID}0":      "/70",
+		"/$JOB_NAME":       "/a b;$JOB_ID",
+		"/$OTHER.${NOR}.$": "/$OTHER.${NOR}.$",
+	} {
+		files := &pb.Files{Directory: []byte("work"), Output: []*pb.HostPath{{Path: []byte("other")}, {Host: "n1", Path: []byte(given)}}}
+		if got := newPlan(t, files, &pb.Environment{}).Command().Streams[1].Path; got != want {
+			t.Errorf("%s = %s, want %s", given, got, want)
+		}
+	}
+}
+
+// Open MPI 5 would give a host that is named once, without a count, a rank for each of its cores.
+func TestTheSlotsFileCountsEveryHostOnce(t *testing.T) {
+	if got := string(newPlan(t, nil, &pb.Environment{}).Files()["slots"]); got != "n1.example.org slots=3\nn2 slots=1\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAHookUnderAnotherAccountGetsNothingOfTheOwners(t *testing.T) {
+	p := newPlan(t, &pb.Files{Directory: []byte("/chosen")}, &pb.Environment{
+		Exported: []*pb.Variable{{Name: []byte("PATH"), Value: []byte("/chosen")}},
+		Identity: []*pb.Binding{{Name: "LD_PRELOAD", Otherwise: []byte("/chosen")}},
+	})
+	process := p.Hook(&pb.Hook{User: "root", Words: []string{"/hook", "$job_name", "$pe_slots"}})
+	if all := strings.Join(process.Variables, " ") + process.Directory; strings.Contains(all, "/chosen") {
+		t.Errorf("it gets %s", all)
+	}
+	if !slices.Equal(process.Arguments, []string{"/hook", "a b;$JOB_ID", "4"}) {
+		t.Errorf("its arguments are %q", process.Arguments)
+	}
+}
+
+func TestALimitOutOfReachIsRefusedByName(t *testing.T) {
+	ceilings := plan.Ceilings{unix.RLIMIT_MEMLOCK: 8 << 20}
+	limit := &pb.Limit{Kind: pb.Limit_KIND_LOCKED_MEMORY, Name: "h_memorylocked", Hard: true, Value: 9 << 20}
+	if _, err := ceilings.Grant([]*pb.Limit{limit}); err == nil || !strings.Contains(err.Error(), limit.Name) {
+		t.Errorf("got %v", err)
+	}
+	limit.Value = math.MaxUint64
+	if _, err := ceilings.Grant([]*pb.Limit{limit}); err != nil {
+		t.Errorf("as much as the host allows gave %v", err)
+	}
+}

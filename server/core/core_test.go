@@ -1,0 +1,175 @@
+package core_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+)
+
+func wantRefusal(t *testing.T, err error, words string) {
+	t.Helper()
+	if refusal := wire.RefusalOf(err); refusal == nil || !strings.Contains(refusal.Message, words) {
+		t.Errorf("got %v, want a refusal that says %q", err, words)
+	}
+}
+
+func TestARepeatedSubmitGetsTheSameJobEvenAfterItEndedAndTheServerRestarted(t *testing.T) {
+	r := newRig(t)
+	job := r.submit(alice, &pb.JobSpec{})
+	r.settle()
+	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	r.checkpoint()
+	r.restart()
+	r.submits--
+	if again := r.submit(alice, &pb.JobSpec{}); again != job || r.Jobs.Len() != 0 {
+		t.Errorf("job %d came back as %d, and %d are queued", job, again, r.Jobs.Len())
+	}
+}
+
+func TestTheScriptWaitsUntilEveryOtherHostIsReady(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{Parallelism: slots(6)})
+	for _, other := range []string{"node2", "node3"} {
+		if orders := r.hosts["node1"].orders; len(orders) > 0 {
+			t.Fatalf("before %s is ready, the first host is told %v", other, orders)
+		}
+		r.obey(other)
+		r.commit()
+	}
+	if orders := r.hosts["node1"].orders; len(orders) != 1 || len(orders[0].Grant.GetPeers()) != 3 {
+		t.Errorf("the first host is told %v", orders)
+	}
+}
+
+func TestAHostCannotEndAnotherHostsRunOrReadItsScript(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{})
+	r.settle()
+	r.end("node2", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	if r.commit(); len(r.Runs) != 1 {
+		t.Error("the run has ended")
+	}
+	fetch := &pb.FetchRequest{Run: 1, Digest: r.Runs[1].Environment}
+	r.must(r.MayFetch("node1", fetch))
+	wantRefusal(t, r.MayFetch("node2", fetch), "no such run")
+}
+
+func TestTheServersOwnAbsenceLosesNoHost(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{})
+	r.settle()
+	r.now = r.now.Add(24 * time.Hour)
+	r.restart()
+	if r.pass(4 * time.Minute); len(r.Runs) != 1 {
+		t.Fatal("the run was given up before max_unheard")
+	}
+	if r.pass(2 * time.Minute); len(r.endings) != 1 || r.endings[0].Verdict.Cause != pb.Cause_CAUSE_HOST_LOST || r.endings[0].Verdict.ExitStatus == 0 {
+		t.Errorf("after max_unheard: %v", r.endings)
+	}
+}
+
+func TestAStaleAttemptsResultIsRefused(t *testing.T) {
+	r := newRig(t)
+	job := r.submit(alice, &pb.JobSpec{Rerunnable: proto.Bool(true)})
+	r.settle()
+	r.cut("node1")
+	r.pass(time.Hour)
+	r.pass(time.Minute)
+	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	r.connect("node1")
+	if r.settle(); len(r.Job(id.Job(job)).Runs) != 1 || len(r.hosts["node1"].runs) != 0 {
+		t.Errorf("the second attempt is %v, and the first host keeps %v", r.jobs(), r.hosts["node1"].runs)
+	}
+}
+
+func TestRootOnANodeHasNoPower(t *testing.T) {
+	r := newRig(t)
+	job := r.submit(root, &pb.JobSpec{}, pb.Hold_HOLD_USER)
+	intruder := r.from("node1", root)
+	_, err := r.trySubmit(intruder, &pb.JobSpec{})
+	wantRefusal(t, err, "only from admin hosts")
+	_, err = r.Alter(intruder, &pb.AlterRequest{Job: job, Spec: proto.CloneOf(r.Job(id.Job(job)).Spec)}, core.Blob{})
+	wantRefusal(t, err, "must be at least owner")
+	wantRefusal(t, r.Revoke(intruder, "node2"), "not an admin host")
+	if picture, _ := r.Status(intruder, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SCRIPT}); len(picture.Private) > 0 {
+		t.Error("it sees the environment of root's job")
+	}
+}
+
+func TestAnOperatorCannotChangeWhatAnothersJobRuns(t *testing.T) {
+	r := newRig(t)
+	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_OPERATOR, Name: "bob"}}}})
+	r.must(err)
+	job := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
+	spec := proto.CloneOf(r.Job(id.Job(job)).Spec)
+	spec.Command.Arguments = [][]byte{[]byte("more")}
+	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Blob{})
+	wantRefusal(t, err, "only its owner or a manager")
+	spec.Command.Arguments, spec.Priority = nil, 100
+	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Blob{})
+	r.must(err)
+}
+
+func TestTokens(t *testing.T) {
+	r := newRig(t)
+	join := func(host, secret string) error {
+		return r.Join(core.Applicant{Host: host, Secret: []byte(secret), Fingerprint: []byte("new key of " + host)})
+	}
+	for secret, request := range map[string]*pb.IssueTokenRequest{"once": {}, "often": {Reusable: true}, "named": {Host: "node1"}} {
+		request.Lifetime = durationpb.New(time.Hour)
+		r.must(r.IssueToken(r.as(root), request, []byte(secret)))
+	}
+	wantRefusal(t, join("head", "often"), "is an admin host")
+	wantRefusal(t, join("node1", "often"), "is connected")
+	wantRefusal(t, join("node4", "named"), "is for host")
+	r.must(join("node4", "once"))
+	wantRefusal(t, join("node5", "once"), "used or expired")
+	r.must(join("node5", "often"))
+	r.must(join("node1", "named"))
+	wantRefusal(t, r.Enrolled(trust.Caller{Host: "node1", Fingerprint: []byte("node1")}), "revoked or replaced")
+	r.pass(2 * time.Hour)
+	wantRefusal(t, join("node6", "often"), "used or expired")
+}
+
+func TestChunksTakeDistinctHosts(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{Parallelism: &pb.Parallelism{Chunks: []*pb.Chunk{
+		{Hosts: 1, SlotsPerHost: 2, Resources: []*pb.Resource{{Name: "hostname", Value: "node3"}}},
+		{Hosts: 2, SlotsPerHost: 1},
+	}}})
+	want := &pb.Allocation{Shares: []*pb.Share{
+		{Queue: "all.q", Host: "node3", Slots: 2}, {Queue: "all.q", Host: "node1", Slots: 1}, {Queue: "all.q", Host: "node2", Slots: 1},
+	}}
+	if got := r.Runs[1].Allocation; !proto.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTwoNamesForOneResourceCountAsTheLast(t *testing.T) {
+	r := newRig(t)
+	response, err := r.trySubmit(r.as(alice), &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h", Value: "node1"}, {Name: "hostname", Value: "node2"}}}})
+	r.must(err)
+	if r.commit(); response.Never != nil || r.Runs[1].First().Host != "node2" {
+		t.Errorf("it was told %v, and runs in %v", response.Never, r.Runs[1].Allocation)
+	}
+}
+
+func TestAJobNumberWithOtherUsersPicksNothing(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
+	response, err := r.Control(r.as(root), &pb.ControlRequest{
+		Action: pb.ControlRequest_ACTION_DELETE, Users: []string{"bob"}, Selectors: []*pb.Selector{{Job: []byte("1")}},
+	})
+	if r.must(err); response.Outcomes[0].Result != pb.Outcome_RESULT_NO_SUCH_JOB || r.Jobs.Len() != 1 {
+		t.Errorf("got %v", response.Outcomes)
+	}
+}

@@ -1,0 +1,230 @@
+package core_test
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+	"gridiron/server/state"
+)
+
+var (
+	hostNames = []string{"node1", "node2", "node3"}
+	root      = &pb.User{Name: "root"}
+	alice     = &pb.User{Name: "alice", Uid: 2001}
+	bob       = &pb.User{Name: "bob", Uid: 2002}
+)
+
+// failer is what *testing.T and *rapid.T have in common.
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+// rig is a Core with a disk that is a few maps, and hosts that do as they are told when a test lets them.
+type rig struct {
+	*core.Core
+	t       failer
+	now     time.Time
+	rows    map[string]*pb.Row
+	log     []*pb.Record
+	endings []*pb.Ending
+	hosts   map[string]*host
+	submits uint64
+}
+
+type host struct {
+	boot      string
+	connected bool
+	orders    []*pb.Order
+	// runs holds nil for one that has no result yet.
+	runs map[uint64]*pb.Result
+	// begun counts the starts of each run, across reboots.
+	begun map[uint64]int
+}
+
+func newRig(t failer) *rig {
+	r := &rig{t: t, now: time.Unix(1e9, 0), rows: map[string]*pb.Row{}, hosts: map[string]*host{}}
+	r.restart()
+	for _, name := range hostNames {
+		secret := []byte(name)
+		r.must(r.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
+		r.must(r.Join(core.Applicant{Host: name, Secret: secret, Fingerprint: secret}))
+		r.hosts[name] = &host{boot: "first", runs: map[uint64]*pb.Result{}, begun: map[uint64]int{}}
+		r.connect(name)
+	}
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatalf("%v", err)
+	}
+}
+
+func (r *rig) as(user *pb.User) core.Caller {
+	caller, err := r.Authorize(trust.Caller{User: user})
+	r.must(err)
+	return caller
+}
+
+func (r *rig) from(host string, user *pb.User) core.Caller {
+	caller, err := r.Authorize(trust.Caller{User: user, Host: host, Fingerprint: []byte(host)})
+	r.must(err)
+	return caller
+}
+
+// commit is what the engine does after every turn.
+func (r *rig) commit() {
+	r.t.Helper()
+	r.Schedule()
+	r.must(r.Check())
+	out := r.Take()
+	for _, record := range out.Records {
+		r.log = append(r.log, proto.CloneOf(record))
+	}
+	r.endings = append(r.endings, out.Endings...)
+	for name, orders := range out.Orders {
+		r.hosts[name].orders = append(r.hosts[name].orders, orders...)
+	}
+}
+
+func (r *rig) checkpoint() {
+	r.commit()
+	maps.Copy(r.rows, r.Checkpoint().Rows)
+	maps.DeleteFunc(r.rows, func(_ string, row *pb.Row) bool { return row == nil })
+	r.log = nil
+}
+
+// restart loses all that was not committed, and every link.
+func (r *rig) restart() {
+	var rows []*pb.Row
+	for _, key := range slices.Sorted(maps.Keys(r.rows)) {
+		rows = append(rows, r.rows[key])
+	}
+	s, err := state.Restore(rows)
+	r.must(err)
+	for _, record := range r.log {
+		_, err := s.Apply(record)
+		r.must(err)
+	}
+	r.Core = core.New(s, core.Head{Name: "head", User: "root", FirstUserUID: 1000}, r.now)
+	for _, h := range r.hosts {
+		h.connected, h.orders = false, nil
+	}
+}
+
+func (r *rig) pass(d time.Duration) {
+	r.now = r.now.Add(d)
+	r.SetTime(r.now)
+	r.Tick()
+	r.commit()
+}
+
+func (r *rig) connect(name string) {
+	h := r.hosts[name]
+	r.cut(name)
+	r.must(r.Greet(name, &pb.Hello{Protocol: wire.Protocol, Boot: h.boot, Slots: 2, Runs: slices.Sorted(maps.Keys(h.runs))}))
+	h.connected = true
+	for _, run := range slices.Sorted(maps.Keys(h.runs)) {
+		r.report(name, run)
+	}
+	r.commit()
+}
+
+func (r *rig) cut(name string) {
+	r.Part(name)
+	r.hosts[name].connected, r.hosts[name].orders = false, nil
+}
+
+func (r *rig) reboot(name string) {
+	r.cut(name)
+	r.hosts[name].boot += "+"
+	clear(r.hosts[name].runs)
+}
+
+func (r *rig) report(name string, run uint64) {
+	report := &pb.Report{Report: &pb.Report_Ready{Ready: run}}
+	if result := r.hosts[name].runs[run]; result != nil {
+		report.Report = &pb.Report_Result{Result: proto.CloneOf(result)}
+	}
+	if r.hosts[name].connected {
+		r.Hear(name, []*pb.Report{report})
+	}
+}
+
+// obey carries out the orders that have reached a host.
+func (r *rig) obey(name string) {
+	h := r.hosts[name]
+	orders := h.orders
+	h.orders = nil
+	for _, order := range orders {
+		result, known := h.runs[order.Run]
+		switch {
+		case order.Want == pb.Order_WANT_FORGET:
+			delete(h.runs, order.Run)
+		case order.Want == pb.Order_WANT_STOP && result == nil:
+			r.end(name, order.Run, &pb.Verdict{ExitStatus: 137})
+		case order.Want == pb.Order_WANT_RUN && !known:
+			if h.begun[order.Run]++; h.begun[order.Run] > 1 {
+				r.t.Fatalf("run %d was started twice on %s", order.Run, name)
+			}
+			h.runs[order.Run] = nil
+			r.report(name, order.Run)
+		}
+	}
+}
+
+func (r *rig) end(name string, run uint64, verdict *pb.Verdict) {
+	r.hosts[name].runs[run] = &pb.Result{Run: run, Verdict: verdict, Started: timestamppb.New(r.now)}
+	r.report(name, run)
+}
+
+// settle lets the connected hosts and the server talk until they have nothing more to say.
+func (r *rig) settle() {
+	for busy := true; busy; {
+		busy = false
+		r.commit()
+		for _, name := range hostNames {
+			busy = busy || len(r.hosts[name].orders) > 0
+			r.obey(name)
+		}
+	}
+}
+
+func (r *rig) trySubmit(caller core.Caller, spec *pb.JobSpec, holds ...pb.Hold) (*pb.SubmitResponse, error) {
+	r.submits++
+	spec.Name, spec.Command = []byte("job"), &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}
+	environment, err := core.EnvironmentBlob(nil)
+	r.must(err)
+	request := &pb.SubmitRequest{RequestId: binary.BigEndian.AppendUint64(make([]byte, 8), r.submits), Spec: spec, Holds: holds}
+	return r.Submit(caller, request, core.Blob{}, environment)
+}
+
+func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
+	r.t.Helper()
+	response, err := r.trySubmit(r.as(user), spec, holds...)
+	r.must(err)
+	r.commit()
+	return response.Job
+}
+
+func (r *rig) jobs() []*pb.JobStatus {
+	picture, err := r.Status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true})
+	r.must(err)
+	return picture.Jobs
+}
+
+func slots(n uint32) *pb.Parallelism {
+	return &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: n, Last: n, Step: 1}}}
+}
