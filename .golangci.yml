@@ -52,4 +52,5 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - { path: execd/spawn/, linters: [gosec], text: G103 } # raw system calls take raw pointers
       - { path: _test\.go, linters: [gosec, gocognit] }

@@ -38,11 +38,12 @@ demo:
 test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) $(TESTFLAGS) ./...
 
+# SC2016 objects to $ in single quotes, which is how scripts pass commands to other hosts.
 lint: $(TOOLS)/golangci-lint
 	@unformatted=$$(gofmt -l server execd client proto policy deploy); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	$(TOOLS)/golangci-lint run
-	shellcheck $(SCRIPTS)
+	shellcheck --exclude=SC2016 $(SCRIPTS)
 
 proto: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc
 	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate

@@ -46,16 +46,14 @@ func (d *daemon) fetch(ctx context.Context, run id.Run, digest []byte) ([]byte, 
 		if content, found := d.blobs.get(digest); found {
 			return content, nil
 		}
-		var response *pb.FetchResponse
-		up, err := d.linked()
-		if err == nil {
-			response, err = up.nodes.Fetch(ctx, &pb.FetchRequest{Run: uint64(run), Digest: digest})
-		}
-		if err == nil {
-			d.blobs.put(digest, response.Content)
-		}
-		if status.Code(retriable(err)) != codes.Unavailable {
-			return response.GetContent(), err
+		if up, err := d.linked(); err == nil {
+			response, err := up.nodes.Fetch(ctx, &pb.FetchRequest{Run: uint64(run), Digest: digest})
+			if err == nil {
+				d.blobs.put(digest, response.Content)
+			}
+			if status.Code(retriable(err)) != codes.Unavailable {
+				return response.GetContent(), err
+			}
 		}
 		select {
 		case <-time.After(100 * time.Millisecond):

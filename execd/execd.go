@@ -69,14 +69,15 @@ type daemon struct {
 	// uplink is nil while the server is out of reach, and linkError then says why.
 	uplink    *uplink
 	linkError error
-	sickness  *sickness
+	// sickness is as in pb.Health.
+	sickness map[string]string
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	d := &daemon{
-		Config: config, alive: ctx, gauge: load.NewGauge(), runs: map[id.Run]*run{},
+		Config: config, alive: ctx, gauge: load.NewGauge(), runs: map[id.Run]*run{}, sickness: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
 	}
 	var err error

@@ -1,22 +1,18 @@
 package execd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"time"
 
+	"gridiron/execd/spool"
 	"gridiron/proto/pb"
 )
 
 const healthPeriod = 5 * time.Second
-
-// sickness is why the host cannot start jobs.
-type sickness struct {
-	reason string
-	// scratchParent is where the run that found it out wanted its scratch folder.
-	scratchParent string
-}
 
 // health needs the lock.
 func (d *daemon) health() *pb.Health {
@@ -24,10 +20,7 @@ func (d *daemon) health() *pb.Health {
 	if err != nil {
 		d.Log.Warn("cannot read the load", "error", err)
 	}
-	health := &pb.Health{Load: values, Usage: map[uint64]*pb.Usage{}}
-	if d.sickness != nil {
-		health.Sickness = d.sickness.reason
-	}
+	health := &pb.Health{Load: values, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}}
 	for number, r := range d.runs {
 		if r.usage != nil {
 			health.Usage[uint64(number)] = r.usage
@@ -38,32 +31,39 @@ func (d *daemon) health() *pb.Health {
 
 func (d *daemon) reportHealth() { d.report(&pb.Report{Report: &pb.Report_Health{Health: d.health()}}) }
 
-// fallSick needs the lock. The server must hear of it before it hears of the freed slot.
+// fallSick sets aside the queues that use a scratch folder which is at fault, or else the whole host.
 func (d *daemon) fallSick(reason, scratchParent string) {
+	if probe(scratchParent) == nil {
+		scratchParent = ""
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	d.Log.Error("this host cannot start jobs", "reason", reason)
-	d.sickness = &sickness{reason, scratchParent}
+	d.sickness[scratchParent] = reason
+	d.reportHealth()
+}
+
+// recheck ends each sickness whose cause has gone.
+func (d *daemon) recheck(shepherdsStart bool) {
+	d.mu.Lock()
+	sick := maps.Clone(d.sickness)
+	d.mu.Unlock()
+	maps.DeleteFunc(sick, func(scratchParent, _ string) bool {
+		return !shepherdsStart || probe(cmp.Or(scratchParent, string(d.node.Spool))) != nil
+	})
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for cured, reason := range sick {
+		d.Log.Info("this host can start jobs again", "was", reason)
+		delete(d.sickness, cured)
+	}
 	d.reportHealth()
 }
 
 // watchHealth does all that the daemon does by the clock.
 func (d *daemon) watchHealth(ctx context.Context) error {
 	for {
-		var flockErr error
-		if d.Slots > 0 {
-			flockErr = d.flock.tend()
-		}
-		d.mu.Lock()
-		sick := d.sickness
-		d.mu.Unlock()
-		cured := sick != nil && errors.Join(flockErr, probe(string(d.node.Spool)), probe(sick.scratchParent)) == nil
-
-		d.mu.Lock()
-		if cured && d.sickness == sick {
-			d.Log.Info("this host can start jobs again")
-			d.sickness = nil
-		}
-		d.reportHealth()
-		d.mu.Unlock()
+		d.recheck(d.Slots == 0 || d.flock.tend() == nil)
 		if err := d.renew(ctx); err != nil {
 			d.Log.Warn("cannot renew the certificate", "error", err)
 		}
@@ -81,6 +81,6 @@ func probe(dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString("probe")
+	_, err = file.Write(make([]byte, spool.ModestScript))
 	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }

@@ -174,7 +174,7 @@ func (d arrivals) Attach(stream rpc.Remote_AttachServer) error {
 		}
 		n, err := conn.Read(buffer)
 		if err != nil {
-			return nil //nolint:nilerr // the two ends know whether that was the end
+			return nil // the two ends know whether that was the end
 		}
 		data = buffer[:n]
 	}

@@ -195,28 +195,31 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 		return result
 	}
 	cgroup := contain.Cgroup(d.node.Cgroup).Of(run)
-	cgroup.Kill()
+	if cgroup.Kill(); cgroup == "" && len(notes.GetScratch()) > 0 {
+		contain.KillOrphans(string(notes.Scratch))
+	}
 	for deadline := time.Now().Add(wire.Silence); cgroup.Remove() != nil && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	if err := errors.Join(err, cgroup.Remove(), os.RemoveAll(string(notes.GetScratch()))); err != nil {
 		d.Log.Warn("cannot clean up after a lost run", "run", run, "error", err)
 	}
-	return resultOf(run, &pb.Verdict{
+	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{
 		Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: statusKilled, Detail: fmt.Sprintf("it was lost on host %s: %s", d.node.Host, why),
-	})
+	}}
 }
 
 func (d *daemon) finish(r *run, result *pb.Result) {
 	if result == nil {
 		return
 	}
+	if result.Verdict.Step == pb.Step_STEP_HOST {
+		// The server must hear of this before it hears of the freed slot.
+		d.fallSick(result.Verdict.Detail, r.grant.ScratchParent)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r.result, r.shepherd = result, nil
-	if result.Verdict.Step == pb.Step_STEP_HOST {
-		d.fallSick(result.Verdict.Detail, r.grant.ScratchParent)
-	}
 	if r.want == pb.Order_WANT_FORGET {
 		d.steer(r, r.want)
 	} else {

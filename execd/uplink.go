@@ -33,7 +33,7 @@ func (d *daemon) stayLinked(ctx context.Context) error {
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		err := d.link(ctx, func() { pause = shortestPause })
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // the daemon is stopping
 		}
 		d.unlink(err)
 		if errors.Is(err, errRung) {
@@ -106,7 +106,11 @@ func (d *daemon) adopt(up *uplink) {
 }
 
 func (d *daemon) unlink(cause error) {
-	cause = errors.New(status.Convert(cause).Message())
+	if refusal := wire.RefusalOf(cause); refusal != nil {
+		cause = refusal
+	} else {
+		cause = errors.New(status.Convert(cause).Message())
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.linkError == nil || d.linkError.Error() != cause.Error() {
@@ -125,6 +129,9 @@ func (d *daemon) report(report *pb.Report) {
 func (d *daemon) linked() (*uplink, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if refusal := wire.RefusalOf(d.linkError); refusal != nil && refusal.Kind == pb.Problem_KIND_DENIED {
+		return nil, refusal
+	}
 	if d.uplink == nil {
 		return nil, status.Errorf(codes.Unavailable, "host %s has no link to %s: %v", d.node.Host, d.server, d.linkError)
 	}

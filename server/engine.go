@@ -180,6 +180,7 @@ func (e *engine) conclude(failure error) error {
 	for job := range e.watchers {
 		e.wake(job)
 	}
+	time.Sleep(time.Second) // everybody is about to ask for the same write again
 	if err := e.load(); err != nil {
 		return fmt.Errorf("after a failed write: %w", err)
 	}

@@ -2,10 +2,12 @@ package contain
 
 import (
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // Processes lists the caller's run: the cgroup's members or, without one, the caller's descendants.
@@ -37,15 +39,29 @@ func Descendants() []int {
 const maxSweeps = 20
 
 // Signal signals every process of the run, also those that are born meanwhile.
-func Signal(c Cgroup, signal syscall.Signal) {
+func Signal(c Cgroup, signal syscall.Signal) { SignalOutside(c, 0, signal) }
+
+// SignalOutside spares the processes of one session, unless that is 0.
+func SignalOutside(c Cgroup, session int, signal syscall.Signal) {
 	signalled := map[int]bool{}
 	for sweep, fresh := 0, true; fresh && sweep < maxSweeps; sweep++ {
 		fresh = false
 		for _, pid := range Processes(c) {
-			if !signalled[pid] {
+			if own, _ := unix.Getsid(pid); !signalled[pid] && (session == 0 || own != session && pid != session) {
 				signalled[pid], fresh = true, true
 				_ = syscall.Kill(pid, signal) // then it has ended by itself
 			}
+		}
+	}
+}
+
+// KillOrphans is the last resort where there is no cgroup and the shepherd has died.
+// It goes by the scratch folder in the processes' environments, since a pid may have been reused.
+func KillOrphans(scratch string) {
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		if variables, _ := process.Environ(); slices.Contains(variables, "TMPDIR="+scratch) {
+			_ = syscall.Kill(process.PID, syscall.SIGKILL)
 		}
 	}
 }

@@ -64,26 +64,36 @@ func Lowest(limits []*pb.Limit, kind pb.Limit_Kind, hard bool) *pb.Limit {
 	return lowest
 }
 
-// Grant turns a job's limits into those of its processes. It fails, with the limit's name, on one that is out of reach.
-func (c Ceilings) Grant(limits []*pb.Limit) ([]spawn.Limit, error) {
+// Shortfall words each limit that is out of reach, by name.
+func (c Ceilings) Shortfall(limits []*pb.Limit) map[*pb.Limit]string {
+	short := map[*pb.Limit]string{}
+	for _, l := range processLimits {
+		for _, limit := range limits {
+			if ceiling := c[l.resource]; limit.Kind == l.kind && limit.Value > ceiling {
+				value := fmt.Sprint(limit.Value)
+				if limit.Value == unlimited {
+					value = "infinity"
+				}
+				short[limit] = fmt.Sprintf("the limit %s=%s cannot be granted: this host allows at most %d", limit.Name, value, ceiling)
+			}
+		}
+	}
+	return short
+}
+
+// Grant turns a job's limits into those of its processes, as far as the ceilings go.
+func (c Ceilings) Grant(limits []*pb.Limit) []spawn.Limit {
 	granted := make([]spawn.Limit, len(processLimits))
 	for i, l := range processLimits {
-		ceiling := c[l.resource]
-		value := unix.Rlimit{Cur: l.soft, Max: ceiling}
-		for _, hard := range [...]bool{true, false} {
-			limit := Lowest(limits, l.kind, hard)
-			if limit == nil {
-				continue
-			}
-			if limit.Value > ceiling && limit.Value != unlimited {
-				return nil, fmt.Errorf("the limit %s=%d cannot be granted: this host allows at most %d", limit.Name, limit.Value, ceiling)
-			}
-			if value.Cur = limit.Value; hard {
-				value.Max = min(limit.Value, ceiling)
-			}
+		value := unix.Rlimit{Cur: l.soft, Max: c[l.resource]}
+		if hard := Lowest(limits, l.kind, true); hard != nil {
+			value = unix.Rlimit{Cur: hard.Value, Max: min(hard.Value, value.Max)}
+		}
+		if soft := Lowest(limits, l.kind, false); soft != nil {
+			value.Cur = soft.Value
 		}
 		value.Cur = min(value.Cur, value.Max)
 		granted[i] = spawn.Limit{Resource: l.resource, Rlimit: value}
 	}
-	return granted, nil
+	return granted
 }

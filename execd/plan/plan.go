@@ -33,6 +33,7 @@ type Plan struct {
 	Scratch string
 
 	node        *pb.Node
+	ceilings    Ceilings
 	accounts    map[string]*pb.Account
 	script      []byte
 	environment pb.Environment
@@ -41,10 +42,10 @@ type Plan struct {
 }
 
 // New reads an assignment.
-func New(a *pb.Assignment) (*Plan, error) {
+func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 	p := &Plan{
 		Grant: a.Grant, Spool: spool.Of(string(a.Node.Spool), id.Run(a.Run)),
-		node: a.Node, accounts: a.Accounts, script: a.Script, folders: map[string]bool{},
+		node: a.Node, ceilings: ceilings, accounts: a.Accounts, script: a.Script, folders: map[string]bool{},
 	}
 	// Named after the first queue on every host, so that a path under it means the same everywhere.
 	p.Scratch = filepath.Join(p.ScratchParent, fmt.Sprintf("%d.%d.%s", p.Job, p.Task, p.Allocation.Shares[0].Queue))

@@ -33,7 +33,7 @@ func newPlan(t *testing.T, files *pb.Files, environment *pb.Environment) *plan.P
 				{Queue: "a.q", Host: "n1.example.org", Slots: 2}, {Queue: "b.q", Host: "n1.example.org", Slots: 1}, {Queue: "a.q", Host: "n2", Slots: 1},
 			}},
 		},
-	})
+	}, plan.Ceilings{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,14 +79,12 @@ func TestAHookUnderAnotherAccountGetsNothingOfTheOwners(t *testing.T) {
 	}
 }
 
-func TestALimitOutOfReachIsRefusedByName(t *testing.T) {
+func TestALimitOutOfReachIsNamedEvenIfItIsInfinity(t *testing.T) {
 	ceilings := plan.Ceilings{unix.RLIMIT_MEMLOCK: 8 << 20}
-	limit := &pb.Limit{Kind: pb.Limit_KIND_LOCKED_MEMORY, Name: "h_memorylocked", Hard: true, Value: 9 << 20}
-	if _, err := ceilings.Grant([]*pb.Limit{limit}); err == nil || !strings.Contains(err.Error(), limit.Name) {
-		t.Errorf("got %v", err)
-	}
-	limit.Value = math.MaxUint64
-	if _, err := ceilings.Grant([]*pb.Limit{limit}); err != nil {
-		t.Errorf("as much as the host allows gave %v", err)
+	for value, want := range map[uint64]string{8 << 20: "", 9 << 20: "h_memorylocked=9437184", math.MaxUint64: "h_memorylocked=infinity"} {
+		limit := &pb.Limit{Kind: pb.Limit_KIND_LOCKED_MEMORY, Name: "h_memorylocked", Hard: true, Value: value}
+		if got := ceilings.Shortfall([]*pb.Limit{limit})[limit]; !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("got %q, want %q in it", got, want)
+		}
 	}
 }

@@ -25,11 +25,12 @@ func (p *Plan) shell() string {
 	return cmp.Or(p.forHost(p.Spec.Command.Shell), p.Shell)
 }
 
-// process sets up what is the same for every process of the job.
+// process sets up what is the same for every process of the job. The job's own limits
+// are not among that: with them an owner could make a hook fail, and so close a queue.
 func (p *Plan) process(program string, arguments []string, v variables, outputPrefix string) spawn.Process {
 	process := spawn.Process{
 		Programs: []string{program}, Arguments: arguments, Variables: v.list(),
-		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice),
+		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice), Limits: p.ceilings.Grant(nil),
 	}
 	if !strings.Contains(program, "/") {
 		process.Programs = nil
@@ -76,7 +77,7 @@ func (p *Plan) Command() spawn.Process {
 	login := p.Spec.Session == nil && slices.Contains(p.LoginShells, filepath.Base(shell))
 	program, arguments := p.invocation(p.Spec.Command, shell, login)
 	process := p.process(program, arguments, p.ownerVariables(p.factsFor(p.Allocation.Shares), nil, shell, p.directory()), "")
-	process.Streams[0].Path = p.input()
+	process.Streams[0].Path, process.Limits = p.input(), p.ceilings.Grant(p.Limits)
 	return process
 }
 
@@ -87,7 +88,9 @@ func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
 		directory = p.resolve(string(launch.Directory), directory)
 	}
 	program, arguments := p.invocation(launch.Command, shell, false)
-	return p.process(program, arguments, p.ownerVariables(p.factsFor(p.sharesHere()), launch.Exported, shell, directory), "")
+	process := p.process(program, arguments, p.ownerVariables(p.factsFor(p.sharesHere()), launch.Exported, shell, directory), "")
+	process.Limits = p.ceilings.Grant(p.Limits)
+	return process
 }
 
 // Hook is an administrator's command. No shell sees its words, so a job's name stays one argument.
@@ -118,4 +121,17 @@ func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 // Remark is a process that adds a line to the job's error file, which only the owner may open.
 func (p *Plan) Remark(line string) spawn.Process {
 	return p.process("/bin/sh", []string{"sh", "-c", `printf '%s\n' "$1" >&2`, "sh", line}, variables{}, "")
+}
+
+// Transcript is a process that copies what appears on a terminal to the job's output file.
+func (p *Plan) Transcript(terminal int) spawn.Process {
+	process := p.process("/bin/cat", []string{"cat"}, variables{}, "")
+	process.Streams[0], process.Streams[2] = spawn.Stream{FD: terminal}, spawn.Stream{Path: os.DevNull}
+	return process
+}
+
+// Detached is the process with no need of the job's folder or files.
+func Detached(process spawn.Process) spawn.Process {
+	process.Directory, process.Streams = "/", [3]spawn.Stream{{Path: os.DevNull}, {Path: os.DevNull}, {Path: os.DevNull}}
+	return process
 }

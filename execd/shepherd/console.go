@@ -172,3 +172,34 @@ func copyBuffered(to io.Writer, from *os.File) {
 		}
 	}
 }
+
+// runOnTerminal runs a batch job's command on a terminal, whose text goes to the output file.
+func (r *run) runOnTerminal(began func(*child)) (*child, *pb.Verdict) {
+	c, err := openConsole(&pb.Terminal{Rows: 24, Columns: 80}, r.plan.Command().Owner)
+	if err != nil {
+		return nil, r.explain(spawn.Process{}, err)
+	}
+	defer c.close()
+	var master int
+	withFD(c.input, func(fd int) { master, _ = fd, unix.SetNonblock(fd, false) })
+	var command *child
+	transcript, verdict := r.startPatiently(func() spawn.Process { return r.plan.Transcript(master) })
+	if transcript != nil {
+		command, verdict = r.startPatiently(func() spawn.Process {
+			process := r.plan.Command()
+			if process.Streams[1], process.Streams[2] = c.far[1], c.far[2]; process.Streams[0].Path == os.DevNull {
+				process.Streams[0], process.Terminal = c.far[0], true
+			}
+			return process
+		})
+	}
+	if c.closeFar(); command != nil {
+		began(command)
+		<-command.done
+		select {
+		case <-transcript.done:
+		case <-time.After(lastWords): // something left behind holds the terminal open
+		}
+	}
+	return command, verdict
+}

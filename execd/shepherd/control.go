@@ -75,7 +75,7 @@ func (r *run) stop() {
 	r.verdict = cmp.Or(r.verdict, &pb.Verdict{})
 	switch {
 	case r.phase == closing:
-		r.after(closingPatience, r.killAll)
+		r.hurry()
 	case r.phase != working, repeated && r.plan.Spec.Notify:
 	case !r.plan.Spec.Notify || r.plan.First() && r.command == nil:
 		r.kill(nil)
@@ -95,17 +95,37 @@ func (r *run) stop() {
 	}
 }
 
-// kill ends the work at once.
+// kill ends the work at once. Once the command is over, that is only what it left behind.
 func (r *run) kill(verdict *pb.Verdict) {
-	if r.phase == working {
+	switch r.phase {
+	case working:
 		r.phase, r.verdict = killed, cmp.Or(r.verdict, verdict)
-		r.killAll()
+		r.killAll(nil)
 		r.stopWork()
+	case closing:
+		r.killAll(r.closer)
+		r.hurry()
+	}
+}
+
+// hurry kills whichever closing hook runs each time that closingPatience is up.
+func (r *run) hurry() {
+	if !r.hurried {
+		r.hurried = true
+		r.after(closingPatience, func() {
+			r.killAll(nil)
+			r.hurried = false
+			r.hurry()
+		})
 	}
 }
 
 // killAll leaves cgroup.kill for the end, since hooks may still have to start in the cgroup.
-func (r *run) killAll() {
-	contain.Signal(r.cgroup, syscall.SIGSTOP)
-	contain.Signal(r.cgroup, syscall.SIGKILL)
+func (r *run) killAll(spared *child) {
+	session := 0
+	if spared != nil {
+		session = spared.PID
+	}
+	contain.SignalOutside(r.cgroup, session, syscall.SIGSTOP)
+	contain.SignalOutside(r.cgroup, session, syscall.SIGKILL)
 }

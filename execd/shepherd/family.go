@@ -1,6 +1,7 @@
 package shepherd
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"sync"
@@ -80,7 +81,7 @@ func (f *family) reap() {
 		var status syscall.WaitStatus
 		var usage syscall.Rusage
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, &usage)
-		if err == syscall.ECHILD && !closed(f.extinct) { //nolint:errorlint // a bare errno
+		if errors.Is(err, syscall.ECHILD) && !closed(f.extinct) {
 			close(f.extinct)
 		}
 		if pid <= 0 {

@@ -46,9 +46,7 @@ func (r *run) launch(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
 	if seen || onlyFind || !r.ready.Load() {
 		return s, errLaunchOver
 	}
-	select {
-	case l.slots <- struct{}{}:
-	case <-time.After(slotPatience):
+	if !l.takeSlot() && (!l.evictAbandoned() || !l.takeSlot()) {
 		return nil, &pb.Problem{Kind: pb.Problem_KIND_LIMIT,
 			Message: fmt.Sprintf("the job may run %d tasks at once on %s, and that many are running", cap(l.slots), r.assignment.Node.Host)}
 	}
@@ -64,6 +62,29 @@ func (r *run) launch(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
 	l.active++
 	go r.carryOut(request, s, r.plan.ItemiseLaunches && len(l.streams) <= maxItemised)
 	return s, errLaunchOver
+}
+
+func (l *launches) takeSlot() bool {
+	select {
+	case l.slots <- struct{}{}:
+		return true
+	case <-time.After(slotPatience):
+		return false
+	}
+}
+
+// evictAbandoned hangs up on the launches whose commands have not come back,
+// as when one was killed while a daemon was away and could not pass that on.
+func (l *launches) evictAbandoned() (found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.streams {
+		if s != nil && s.unattended() {
+			s.hangUp()
+			found = true
+		}
+	}
+	return found
 }
 
 func (r *run) carryOut(request *pb.Launch, s *stream, itemise bool) {

@@ -42,6 +42,7 @@ func seconds(limit *pb.Limit) time.Duration {
 	return time.Duration(min(limit.Value, math.MaxInt32)) * time.Second
 }
 
+// limitRunTime counts from now, so that a start that hangs is ended too. It needs the lock.
 func (r *run) limitRunTime() {
 	expire := func(limit *pb.Limit) func() {
 		return func() {
@@ -49,8 +50,6 @@ func (r *run) limitRunTime() {
 				Detail: fmt.Sprintf("it ran past its time limit, %s=%s", limit.Name, resource.Time.Format(float64(limit.Value)))})
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if hard := r.limit(pb.Limit_KIND_RUN_TIME, true); hard != nil {
 		r.after(seconds(hard), expire(hard))
 	}

@@ -17,6 +17,7 @@ import (
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
 	"gridiron/execd/spawn"
+	"gridiron/execd/spool"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -35,6 +36,9 @@ const (
 	over
 )
 
+// toldShortfalls keeps the log from repeating itself at every run.
+var toldShortfalls sync.Map
+
 var readyEvent = &pb.Event{Event: &pb.Event_Ready{Ready: true}}
 
 // run is one run on this host.
@@ -44,7 +48,6 @@ type run struct {
 	family     *family
 	ceilings   plan.Ceilings
 	emit       func(*pb.Event)
-	limits     []spawn.Limit
 	// scratch is empty until the folder is made.
 	scratch string
 	// ready is set once launches may come.
@@ -63,6 +66,9 @@ type run struct {
 	verdict *pb.Verdict
 	// command is the job's own process, once it has one.
 	command *child
+	// closer is the latest process of the closing phase, and hurried is set once such processes are on a clock.
+	closer  *child
+	hurried bool
 	pause   pause
 	meter   meter
 	// timers are stopped at the end, or a long time limit would keep a short run in memory.
@@ -74,7 +80,7 @@ func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit f
 	r.meter.warned, r.timers = map[*pb.Limit]bool{}, map[*time.Timer]bool{}
 	r.work, r.stopWork = context.WithCancel(context.Background())
 	var err error
-	if r.plan, err = plan.New(assignment); err != nil {
+	if r.plan, err = plan.New(assignment, ceilings); err != nil {
 		r.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
 	}
 	r.launches.init(int(r.plan.GetLaunches()))
@@ -116,17 +122,25 @@ func (r *run) conduct() *pb.Result {
 }
 
 func (r *run) stage() *pb.Verdict {
+	for limit, shortfall := range r.ceilings.Shortfall(r.plan.Limits) {
+		if !limit.General {
+			return failed(pb.Step_STEP_LIMITS, "%s", shortfall)
+		}
+		if _, told := toldShortfalls.LoadOrStore(shortfall, true); !told {
+			log.Printf("execd_params: %s", shortfall)
+		}
+	}
 	var err error
-	if r.limits, err = r.ceilings.Grant(r.plan.Limits); err != nil {
-		return failed(pb.Step_STEP_LIMITS, "%v", err)
-	}
 	folder, user := r.plan.Spool, r.plan.Account().User
-	err = folder.Make()
-	for name, content := range r.plan.Files() {
-		err = cmp.Or(err, folder.Stage(name, content, user))
-	}
-	if err != nil {
+	if err := folder.Make(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+	}
+	for name, content := range r.plan.Files() {
+		if err := folder.Stage(name, content, user); err != nil && len(content) > spool.ModestScript {
+			return failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(content), err)
+		} else if err != nil {
+			return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+		}
 	}
 	if r.scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a scratch folder: %v", err)
@@ -139,6 +153,9 @@ func (r *run) stage() *pb.Verdict {
 	}
 	r.ready.Store(true)
 	r.after(samplePeriod, r.sample)
+	if r.plan.First() {
+		r.limitRunTime()
+	}
 	return r.verdict
 }
 
@@ -168,7 +185,6 @@ func (r *run) runCommand(result *pb.Result) *child {
 		r.mu.Lock()
 		r.command = command
 		r.mu.Unlock()
-		r.limitRunTime()
 		if r.plan.Spec.Mail.GetOnBegin() {
 			r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
 		}
@@ -177,6 +193,8 @@ func (r *run) runCommand(result *pb.Result) *child {
 	var verdict *pb.Verdict
 	if r.session != nil {
 		command, verdict = r.runSession(began)
+	} else if r.plan.Spec.Files.GetTerminal() {
+		command, verdict = r.runOnTerminal(began)
 	} else if command, verdict = r.startPatiently(r.plan.Command); command != nil {
 		began(command)
 		<-command.done
@@ -201,6 +219,10 @@ func (r *run) hook(step pb.Step) bool {
 			continue
 		}
 		process, verdict := r.startPatiently(func() spawn.Process { return r.plan.Hook(hook) })
+		if lost := verdict.GetStep(); step >= pb.Step_STEP_PARALLEL_STOP && (lost == pb.Step_STEP_FILES || lost == pb.Step_STEP_DIRECTORY) {
+			// A job that has removed its own folder has not failed, nor does it escape the clean-up.
+			process, verdict = r.startPatiently(func() spawn.Process { return plan.Detached(r.plan.Hook(hook)) })
+		}
 		if process != nil {
 			<-process.done
 			if status, _ := process.exit(); status != 0 {
@@ -232,7 +254,7 @@ func (r *run) close() {
 	r.thaw()
 	r.phase = closing
 	if verdict != nil {
-		r.after(closingPatience, r.killAll)
+		r.hurry()
 	}
 	r.mu.Unlock()
 	r.stopWork()

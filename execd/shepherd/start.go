@@ -46,11 +46,11 @@ func (r *run) fork(process spawn.Process, apart bool) (*child, error) {
 	if r.phase == killed || r.phase == over {
 		return nil, errStopped
 	}
-	process.Cgroup, process.Limits = r.cgroupFile, r.limits
-	if process.RunAs != nil {
-		process.Limits, _ = r.ceilings.Grant(nil) // the owner's limits are not for another user
-	}
+	process.Cgroup = r.cgroupFile
 	c, err := r.family.fork(process, apart)
+	if r.phase == closing {
+		r.closer = c
+	}
 	if err == nil && r.pause.frozen {
 		c.signal(syscall.SIGSTOP)
 	}

@@ -76,6 +76,12 @@ func (s *stream) count(change int) {
 	}
 }
 
+func (s *stream) unattended() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.connections == 0 && closed(s.attached)
+}
+
 // piped is a process to run on a stream.
 type piped struct {
 	spawn.Process

@@ -30,3 +30,6 @@ func clone(r *recipe) (uintptr, syscall.Errno) {
 
 // cloneAndFollow makes the system call, and in the child calls follow.
 func cloneAndFollow(call, a, b uintptr, r *recipe) (pid uintptr, errno syscall.Errno)
+
+// The assembly is its only caller, which linters do not see.
+var _ = follow

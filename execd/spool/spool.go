@@ -25,6 +25,9 @@ const (
 	notesFile = "notes"
 )
 
+// ModestScript is a size that a healthy spool has room for. If a larger script does not fit, that is its job's fault.
+const ModestScript = 64 << 10
+
 // Folder is one run's.
 type Folder string
 

@@ -71,7 +71,7 @@ func (c *Cluster) closed(instance *site.Instance) string {
 	switch {
 	case condition == nil || !condition.Connected:
 		return "its host is out of reach"
-	case condition.Sickness != "" || state.GetError() != "":
+	case condition.Ailment(instance) != "" || state.GetError() != "":
 		return "it is in the error state"
 	case state.GetDisabled():
 		return "it is disabled"

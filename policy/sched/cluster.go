@@ -4,6 +4,7 @@
 package sched
 
 import (
+	"cmp"
 	"time"
 
 	"gridiron/policy/id"
@@ -28,9 +29,14 @@ type Cluster struct {
 // Condition is how a host is doing.
 type Condition struct {
 	Connected bool
-	// Sickness is why it cannot start jobs.
-	Sickness string
+	// Sickness is as in pb.Health.
+	Sickness map[string]string
 	Load     map[string]resource.Value
+}
+
+// Ailment says why the host cannot start a job of this queue, or gives "".
+func (c *Condition) Ailment(instance *site.Instance) string {
+	return cmp.Or(c.Sickness[""], c.Sickness[instance.ScratchParent])
 }
 
 // Holding is what a run has been given.

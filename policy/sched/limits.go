@@ -45,8 +45,11 @@ func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*
 		}
 		for _, name := range [...]string{l.hard, l.soft} {
 			value, set := c.limit(r, name, l.zeroIsNone, shares)
-			if !set {
+			general, generally := c.Site.Hosts[host].Settings.Limits[name]
+			if !set && !generally {
 				continue
+			} else if !set {
+				value = general.Number
 			}
 			if l.perSlot {
 				value *= slots
@@ -55,7 +58,7 @@ func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*
 			if value < math.MaxInt64 {
 				whole = uint64(max(value, 0))
 			}
-			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole})
+			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set})
 			if l.hard == "h_vmem" && c.Site.Hosts[host].Settings.LimitAddressSpace {
 				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
 			}
@@ -64,7 +67,7 @@ func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*
 	return limits
 }
 
-// limit is what the job asks for or is charged, else the lowest that its queues set, else what the host's settings do.
+// limit is what the job asks for or is charged, else the lowest that its queues set.
 func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, shares []*pb.Share) (float64, bool) {
 	lowest := resource.Infinity.Number
 	for _, s := range shares {
@@ -77,11 +80,7 @@ func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, shares []*pb.S
 			return min(request.Number, lowest), true
 		}
 	}
-	if !math.IsInf(lowest, 1) {
-		return lowest, true
-	}
-	value, found := c.Site.Hosts[shares[0].Host].Settings.Limits[name]
-	return value.Number, found
+	return lowest, !math.IsInf(lowest, 1)
 }
 
 // longestRun keeps a limit within what a time.Duration holds.

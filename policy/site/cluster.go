@@ -50,7 +50,7 @@ func Initial(head, manager string) []*pb.Change {
 // @allhosts and gets its slots in all.q, as far as the site still has those.
 func Admit(c Config, host string, slots int) []*pb.Change {
 	key := Key{pb.Kind_KIND_EXEC_HOST, host}
-	if host == Global || key.checkName() != nil {
+	if host == Global || key.CheckName() != nil {
 		return nil
 	}
 	var changes []*pb.Change

@@ -86,8 +86,8 @@ var (
 	objectName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]*$`)
 )
 
-// checkName keeps out the names that a list, a pattern or a file could not hold.
-func (k Key) checkName() error {
+// CheckName keeps out the names that a list, a pattern or a file could not hold.
+func (k Key) CheckName() error {
 	kind, known := kinds[k.Kind]
 	valid, rule := objectName.MatchString(k.Name), "use letters, digits and _ . + -"
 	switch {

@@ -144,7 +144,7 @@ func (c *compiler) resource(object *pb.Object) error {
 		return fmt.Errorf("%s %w", KeyOf(object), err)
 	}
 	for _, name := range []string{definition.Name, definition.Shortcut} {
-		if err := (Key{object.Kind, name}).checkName(); err != nil {
+		if err := (Key{object.Kind, name}).CheckName(); err != nil {
 			return err
 		}
 		if other := c.site.Resources[name]; other != nil && other != definition {

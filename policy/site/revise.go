@@ -82,7 +82,7 @@ func (r *revision) take(change *pb.Change) error {
 	if change.GetNew() == nil || r.after[key] != change.New { // a later change has replaced it
 		return nil
 	}
-	if err := key.checkName(); err != nil {
+	if err := key.CheckName(); err != nil {
 		return err
 	}
 	if key.Partial() && r.before[key] == nil {

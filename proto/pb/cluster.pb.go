@@ -878,7 +878,8 @@ type ControlRequest struct {
 	// Patterns.
 	Users []string `protobuf:"bytes,3,rep,name=users,proto3" json:"users,omitempty"`
 	Holds []Hold   `protobuf:"varint,4,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
-	// Delete, for operators only: do not wait for hosts that are out of reach.
+	// Delete, for operators only: do not wait for hosts that are out of reach,
+	// nor for any if the run is being deleted already.
 	// Reschedule: even a job that is not rerunnable.
 	Force         bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields

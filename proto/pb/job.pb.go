@@ -735,7 +735,9 @@ type Files struct {
 	Output []*HostPath `protobuf:"bytes,3,rep,name=output,proto3" json:"output,omitempty"`
 	Error  []*HostPath `protobuf:"bytes,4,rep,name=error,proto3" json:"error,omitempty"`
 	// Standard error goes with standard output.
-	Merge         bool `protobuf:"varint,5,opt,name=merge,proto3" json:"merge,omitempty"`
+	Merge bool `protobuf:"varint,5,opt,name=merge,proto3" json:"merge,omitempty"`
+	// The command runs on a terminal, all of whose text goes to the output.
+	Terminal      bool `protobuf:"varint,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -801,6 +803,13 @@ func (x *Files) GetError() []*HostPath {
 func (x *Files) GetMerge() bool {
 	if x != nil {
 		return x.Merge
+	}
+	return false
+}
+
+func (x *Files) GetTerminal() bool {
+	if x != nil {
+		return x.Terminal
 	}
 	return false
 }
@@ -1458,13 +1467,14 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"KIND_LOGIN\x10\x04\"2\n" +
 	"\bHostPath\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\"\xc4\x01\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\"\xe0\x01\n" +
 	"\x05Files\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\fR\tdirectory\x12+\n" +
 	"\x05input\x18\x02 \x03(\v2\x15.gridiron.v1.HostPathR\x05input\x12-\n" +
 	"\x06output\x18\x03 \x03(\v2\x15.gridiron.v1.HostPathR\x06output\x12+\n" +
 	"\x05error\x18\x04 \x03(\v2\x15.gridiron.v1.HostPathR\x05error\x12\x14\n" +
-	"\x05merge\x18\x05 \x01(\bR\x05merge\"S\n" +
+	"\x05merge\x18\x05 \x01(\bR\x05merge\x12\x1a\n" +
+	"\bterminal\x18\x06 \x01(\bR\bterminal\"S\n" +
 	"\x04Wish\x123\n" +
 	"\tresources\x18\x01 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x16\n" +
 	"\x06queues\x18\x02 \x03(\tR\x06queues\"4\n" +

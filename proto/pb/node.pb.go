@@ -793,8 +793,9 @@ type Health struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Load values, as text that their resource's type can read.
 	Load map[string]string `protobuf:"bytes,1,rep,name=load,proto3" json:"load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Why the host cannot start jobs; empty when it is well.
-	Sickness      string            `protobuf:"bytes,2,opt,name=sickness,proto3" json:"sickness,omitempty"`
+	// Why the host cannot start jobs: under the empty key any job, else those
+	// whose scratch folder would be made there.
+	Sickness      map[string]string `protobuf:"bytes,2,rep,name=sickness,proto3" json:"sickness,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Usage         map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -837,11 +838,11 @@ func (x *Health) GetLoad() map[string]string {
 	return nil
 }
 
-func (x *Health) GetSickness() string {
+func (x *Health) GetSickness() map[string]string {
 	if x != nil {
 		return x.Sickness
 	}
-	return ""
+	return nil
 }
 
 func (x *Health) GetUsage() map[uint64]*Usage {
@@ -858,7 +859,8 @@ type Result struct {
 	Verdict *Verdict               `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// Absent if the command never started.
 	Started *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=started,proto3" json:"started,omitempty"`
-	Ended   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	// Absent if the run was lost; then nobody knows whether it started.
+	Ended *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=ended,proto3" json:"ended,omitempty"`
 	// Of all that ran on the host, less the launches below.
 	Usage *Usage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Empty unless the grant asked for them.
@@ -1335,8 +1337,10 @@ type Limit struct {
 	// The resource that it comes from, such as h_vmem.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Hard bool   `protobuf:"varint,3,opt,name=hard,proto3" json:"hard,omitempty"`
-	// The largest uint64 is as much as the host allows.
-	Value         uint64 `protobuf:"varint,4,opt,name=value,proto3" json:"value,omitempty"`
+	// The largest uint64 is infinity.
+	Value uint64 `protobuf:"varint,4,opt,name=value,proto3" json:"value,omitempty"`
+	// Set for the cluster's general setting, where a host that falls short should say so but run jobs.
+	General       bool `protobuf:"varint,5,opt,name=general,proto3" json:"general,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1397,6 +1401,13 @@ func (x *Limit) GetValue() uint64 {
 		return x.Value
 	}
 	return 0
+}
+
+func (x *Limit) GetGeneral() bool {
+	if x != nil {
+		return x.General
+	}
+	return false
 }
 
 // An administrator's command around the job's own.
@@ -1502,12 +1513,15 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05slots\x18\x04 \x01(\rR\x05slots\x12\x12\n" +
 	"\x04runs\x18\x05 \x03(\x04R\x04runs\x12+\n" +
-	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\"\x94\x02\n" +
+	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\"\xf4\x02\n" +
 	"\x06Health\x121\n" +
-	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12\x1a\n" +
-	"\bsickness\x18\x02 \x01(\tR\bsickness\x124\n" +
+	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
+	"\bsickness\x18\x02 \x03(\v2!.gridiron.v1.Health.SicknessEntryR\bsickness\x124\n" +
 	"\x05usage\x18\x03 \x03(\v2\x1e.gridiron.v1.Health.UsageEntryR\x05usage\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rSicknessEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aL\n" +
 	"\n" +
@@ -1565,12 +1579,13 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06limits\x18\x12 \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x121\n" +
 	"\x06notice\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\x06notice\x12'\n" +
 	"\x05hooks\x18\x14 \x03(\v2\x11.gridiron.v1.HookR\x05hooksB\v\n" +
-	"\t_launches\"\xe4\x02\n" +
+	"\t_launches\"\xfe\x02\n" +
 	"\x05Limit\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04hard\x18\x03 \x01(\bR\x04hard\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x04R\x05value\"\xef\x01\n" +
+	"\x05value\x18\x04 \x01(\x04R\x05value\x12\x18\n" +
+	"\ageneral\x18\x05 \x01(\bR\ageneral\"\xef\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_RUN_TIME\x10\x01\x12\x11\n" +
@@ -1604,7 +1619,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(Limit_Kind)(0),               // 1: gridiron.v1.Limit.Kind
@@ -1627,15 +1642,16 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*Limit)(nil),                 // 18: gridiron.v1.Limit
 	(*Hook)(nil),                  // 19: gridiron.v1.Hook
 	nil,                           // 20: gridiron.v1.Health.LoadEntry
-	nil,                           // 21: gridiron.v1.Health.UsageEntry
-	(*Verdict)(nil),               // 22: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 24: gridiron.v1.Usage
-	(*User)(nil),                  // 25: gridiron.v1.User
-	(*JobSpec)(nil),               // 26: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 27: gridiron.v1.Allocation
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(Step)(0),                     // 29: gridiron.v1.Step
+	nil,                           // 21: gridiron.v1.Health.SicknessEntry
+	nil,                           // 22: gridiron.v1.Health.UsageEntry
+	(*Verdict)(nil),               // 23: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 25: gridiron.v1.Usage
+	(*User)(nil),                  // 26: gridiron.v1.User
+	(*JobSpec)(nil),               // 27: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 28: gridiron.v1.Allocation
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(Step)(0),                     // 30: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	10, // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
@@ -1644,34 +1660,35 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	13, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
 	12, // 4: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
 	20, // 5: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	21, // 6: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	22, // 7: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	23, // 8: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	23, // 9: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	24, // 10: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	14, // 11: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	23, // 12: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	23, // 13: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	24, // 14: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	16, // 15: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 16: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	17, // 17: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	25, // 18: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	8,  // 19: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	26, // 20: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	27, // 21: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	8,  // 22: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	18, // 23: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	28, // 24: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	19, // 25: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	1,  // 26: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	29, // 27: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	24, // 28: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	21, // 6: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
+	22, // 7: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	23, // 8: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	24, // 9: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	24, // 10: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	25, // 11: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	14, // 12: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	24, // 13: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	24, // 14: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	25, // 15: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	16, // 16: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 17: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	17, // 18: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	26, // 19: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	8,  // 20: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	27, // 21: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	28, // 22: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	8,  // 23: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	18, // 24: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	29, // 25: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	19, // 26: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	1,  // 27: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	30, // 28: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	25, // 29: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -1695,7 +1712,7 @@ func file_gridiron_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

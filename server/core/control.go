@@ -178,12 +178,14 @@ func (c *Core) delete(job *state.Job, tasks taskset.Set, why string, force bool)
 		result := pb.Outcome_RESULT_UNDER_WAY
 		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
 			result = pb.Outcome_RESULT_UNCHANGED
-		} else if run.Verdict == nil || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
+		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
 			c.stop(run, verdict)
 		}
+		// A host that is in reach gets one chance to end it properly.
+		stuck := result == pb.Outcome_RESULT_UNCHANGED
 		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
-			if force && !c.connected(host) {
-				c.lose(run, host, "it was out of reach")
+			if force && (stuck || !c.connected(host)) {
+				c.lose(run, host, "the deletion was forced")
 				result = pb.Outcome_RESULT_DONE
 			}
 		}

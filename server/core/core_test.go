@@ -173,3 +173,38 @@ func TestAJobNumberWithOtherUsersPicksNothing(t *testing.T) {
 		t.Errorf("got %v", response.Outcomes)
 	}
 }
+
+func TestAParallelJobThatLosesAHostBeforeItsScriptBeginsWaitsAgain(t *testing.T) {
+	r := newRig(t)
+	job := r.submit(alice, &pb.JobSpec{Parallelism: slots(6), Rerunnable: proto.Bool(false)})
+	r.reboot("node2")
+	r.connect("node2")
+	if r.settle(); r.Job(id.Job(job)) == nil || r.jobs()[0].Waiting[0].Restarted {
+		t.Errorf("it stands as %v, after %v", r.jobs(), r.endings)
+	}
+}
+
+func TestTasksThatWaitDifferentlyAreListedOnceEach(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 100, Step: 1}}, Parallelism: slots(99)}, pb.Hold_HOLD_USER)
+	_, err := r.Control(r.as(alice), &pb.ControlRequest{
+		Action: pb.ControlRequest_ACTION_RELEASE, Holds: []pb.Hold{pb.Hold_HOLD_USER},
+		Selectors: []*pb.Selector{{Job: []byte("1"), Tasks: []*pb.Range{{First: 1, Last: 20, Step: 1}}}},
+	})
+	r.must(err)
+	if groups := r.jobs()[0].Waiting; len(groups) != 2 || groups[0].Tasks[0].Last != 20 || groups[1].Tasks[0].First != 21 {
+		t.Errorf("got %v", groups)
+	}
+}
+
+func TestASecondForcedDeletionFreesTheSlotsOfARunThatWillNotEnd(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{})
+	r.settle()
+	for _, left := range []int{1, 0} {
+		_, err := r.Control(r.as(root), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: true, Selectors: []*pb.Selector{{Job: []byte("1")}}})
+		if r.must(err); len(r.Runs) != left {
+			t.Fatalf("%d runs are left, want %d", len(r.Runs), left)
+		}
+	}
+}

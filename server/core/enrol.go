@@ -3,7 +3,6 @@ package core
 import (
 	"bytes"
 	"crypto/sha256"
-	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -39,11 +38,9 @@ type Applicant struct {
 	OnHead bool
 }
 
-var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]{0,252}$`)
-
 // Join enrols a host, which makes it a submit host.
 func (c *Core) Join(a Applicant) error {
-	if !hostName.MatchString(a.Host) || a.Host == site.Global {
+	if err := (site.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}).CheckName(); err != nil || a.Host == site.Global || a.Host != strings.ToLower(a.Host) {
 		return invalid("%q cannot be the name of a host", a.Host)
 	}
 	earlier := c.Hosts[a.Host]
@@ -61,6 +58,11 @@ func (c *Core) Join(a Applicant) error {
 		return denied("host %q is connected or is an admin host, so it needs a token from `gridiron token --host %s`", a.Host, a.Host)
 	}
 
+	for other := range c.Hosts {
+		if other != a.Host && len(c.Hosts[other].GetFingerprint()) > 0 && resource.HostMatches(other, a.Host) {
+			return denied("host %q could not be told from %q; join under that name, or revoke it first", a.Host, other)
+		}
+	}
 	if !token.Reusable {
 		c.record(&pb.Record{Decision: &pb.Record_TokenSpent{TokenSpent: digest[:]}})
 	}

@@ -151,7 +151,8 @@ func (c *Core) waitingTasks(job *state.Job) []*pb.WaitingTasks {
 	for _, trait := range append(job.Held[:], blocked, job.Failed, job.Restarted) {
 		for i := 0; !trait.Empty() && i < len(groups); i++ {
 			if with, without := groups[i].Intersect(trait), groups[i].Minus(trait); !with.Empty() && !without.Empty() {
-				groups[i], groups = without, append(groups, with)
+				groups[i] = without
+				groups = append(groups, with)
 			}
 		}
 	}

@@ -92,7 +92,7 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 			status.Errors = append(status.Errors, queue.Error)
 		}
 		if condition := c.Cluster.Hosts[instance.Host]; condition != nil {
-			addCondition(status, condition)
+			addCondition(status, condition, instance)
 		}
 		if withOffers {
 			status.Offers = offers(c.Cluster.Offers(c.Site().Hosts[instance.Host], instance))
@@ -102,13 +102,13 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 	return list
 }
 
-func addCondition(status *pb.QueueStatus, condition *sched.Condition) {
+func addCondition(status *pb.QueueStatus, condition *sched.Condition, instance *site.Instance) {
 	status.Arch = condition.Load["arch"].Text
 	if load, reported := condition.Load["load_avg"]; reported && condition.Connected {
 		status.Load, status.LoadPerProcessor = &load.Number, proto.Float64(condition.Load["np_load_avg"].Number)
 	}
-	if condition.Sickness != "" {
-		status.Errors = append(status.Errors, "host "+status.Host+" is set aside until it is well: "+condition.Sickness)
+	if ailment := condition.Ailment(instance); ailment != "" {
+		status.Errors = append(status.Errors, "host "+status.Host+" is set aside until it is well: "+ailment)
 	}
 }
 

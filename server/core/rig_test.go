@@ -186,7 +186,11 @@ func (r *rig) obey(name string) {
 }
 
 func (r *rig) end(name string, run uint64, verdict *pb.Verdict) {
-	r.hosts[name].runs[run] = &pb.Result{Run: run, Verdict: verdict, Started: timestamppb.New(r.now)}
+	result := &pb.Result{Run: run, Verdict: verdict, Ended: timestamppb.New(r.now)}
+	if r.hosts[name].begun[run] > 0 {
+		result.Started = result.Ended
+	}
+	r.hosts[name].runs[run] = result
 	r.report(name, run)
 }
 

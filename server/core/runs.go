@@ -153,7 +153,7 @@ func (c *Core) sequel(run *state.Run) pb.Sequel {
 		return pb.Sequel_SEQUEL_DONE
 	case verdict.Cause == pb.Cause_CAUSE_EXITED && spec.ExitStatusSteers:
 		return steered(verdict.ExitStatus, pb.Sequel_SEQUEL_DONE)
-	case verdict.Cause == pb.Cause_CAUSE_RESCHEDULED, verdict.Cause == pb.Cause_CAUSE_HOST_LOST && c.rerunnable(run):
+	case verdict.Cause == pb.Cause_CAUSE_RESCHEDULED, verdict.Cause == pb.Cause_CAUSE_HOST_LOST && (c.rerunnable(run) || run.NeverBegan()):
 		return pb.Sequel_SEQUEL_REQUEUED
 	case verdict.Cause != pb.Cause_CAUSE_STEP_FAILED:
 		return pb.Sequel_SEQUEL_DONE

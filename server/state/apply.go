@@ -202,7 +202,7 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 		return
 	}
 	job.Waiting = job.Waiting.Union(task)
-	if run.Started != nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST {
+	if !run.NeverBegan() {
 		job.Restarted = job.Restarted.Union(task)
 	}
 	if sequel == pb.Sequel_SEQUEL_PARKED {

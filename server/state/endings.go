@@ -33,7 +33,7 @@ func (s *State) Describe(run *Run) *pb.Ending {
 	e.Queue, e.Host = run.First().Queue, run.First().Host
 	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
-	if e.Started == nil && (run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST) {
+	if e.Started == nil && !run.NeverBegan() {
 		e.Started = run.Dispatched
 	}
 	return e

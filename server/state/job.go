@@ -60,6 +60,9 @@ type Run struct {
 // First is the share that runs the script.
 func (r *Run) First() *pb.Share { return r.Allocation.Shares[0] }
 
+// NeverBegan reports whether the first host has said that the command did not start.
+func (r *Run) NeverBegan() bool { return r.Started == nil && r.Ended != nil }
+
 // Array reports whether the job was submitted with task numbers.
 func (j *Job) Array() bool { return len(j.Spec.Tasks) > 0 }
 

@@ -121,7 +121,7 @@ var Table = sync.OnceValue(func() []*Option {
 			nouns: []string{"project"}, apply: field(func(r *Request) *string { return &r.Spec.Project }, parseText)},
 		{Name: "-pe", Value: "NAME SLOTS", For: jobs, Help: "a parallel environment and N, N-M, N- or -M slots", changes: ChangesParallelism,
 			nouns: []string{"environment"}, apply: field(func(r *Request) **pb.Parallelism { return &r.Spec.Parallelism }, parseParallelism)},
-		{Name: "-pty", Value: yesNo, For: fresh | Inherit, Help: "give an interactive command a terminal",
+		{Name: "-pty", Value: yesNo, For: fresh | Inherit, Help: "give the command a terminal",
 			apply: field(func(r *Request) **bool { return &r.Terminal }, parseChoice)},
 		list(Option{Name: "-q", Value: "QUEUE,...", For: jobs, Help: "where the job may run", changes: "queue list", wish: true, replaces: true,
 			nouns: []string{"queue"}},

@@ -5,7 +5,6 @@ package submit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -33,9 +32,7 @@ func qsub(args []string) error {
 	if err != nil {
 		return err
 	}
-	if j.Terminal != nil && *j.Terminal {
-		return usage(options.Qsub, errors.New("-pty y is not supported: a batch job has no terminal; use qrsh -pty y"))
-	}
+	j.Spec.Files.Terminal = j.Terminal != nil && *j.Terminal
 	j.Spec.ExitStatusSteers = true
 	ctx := context.Background()
 	if j.Sync {

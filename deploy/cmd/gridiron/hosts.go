@@ -71,7 +71,7 @@ func joinCommand() *cobra.Command {
 			if err := execd.Join(command.Context(), state, strings.ToLower(name), token); err != nil {
 				return err
 			}
-			_, err = fmt.Printf("%s has joined the cluster at %s. Now start `gridiron execd`.\n", name, token.Address)
+			_, err = fmt.Printf("%s has joined the cluster at %s. Now start, or restart, `gridiron execd`.\n", name, token.Address)
 			return err
 		},
 	}

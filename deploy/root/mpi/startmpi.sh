@@ -7,7 +7,9 @@
 # The -catch options put an rsh that stays inside the job, and a hostname that
 # prints the short name, at the head of the job's PATH.
 set -eu
-echo "$*"
+# A failure here closes the queue, so neither the job's PATH nor its full disk may cause one.
+PATH=/usr/bin:/bin
+echo "$*" || :
 
 unique=0
 while :; do
@@ -27,4 +29,4 @@ awk -v unique="$unique" '{
   sub(/\..*/, "", $1)
   for (n = unique ? !seen[$1]++ : $2; n > 0; n--) print $1
 }' "$1" >"$TMPDIR/machines"
-cat "$TMPDIR/machines"
+cat "$TMPDIR/machines" || :
