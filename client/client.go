@@ -127,11 +127,16 @@ func call[Request, Response any](ctx context.Context, c *Client,
 	return response, err
 }
 
+func newRequestID() []byte {
+	requestID := make([]byte, 16)
+	rand.Read(requestID)
+	return requestID
+}
+
 // Submit queues a job. It fills in the request's id, so that a repeat never doubles the job.
 func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	if request.RequestId == nil {
-		request.RequestId = make([]byte, 16)
-		rand.Read(request.RequestId)
+		request.RequestId = newRequestID()
 	}
 	return call(ctx, c, c.cluster.Submit, request)
 }
@@ -159,6 +164,19 @@ func (c *Client) Configure(ctx context.Context, request *pb.ConfigureRequest) (*
 // ControlQueues changes the state of queue instances.
 func (c *Client) ControlQueues(ctx context.Context, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
 	return call(ctx, c, c.cluster.ControlQueues, request)
+}
+
+// Reserve sets slots aside. It fills in the request's id, as Submit does.
+func (c *Client) Reserve(ctx context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
+	if request.RequestId == nil {
+		request.RequestId = newRequestID()
+	}
+	return call(ctx, c, c.cluster.Reserve, request)
+}
+
+// CancelReservations ends reservations, and the jobs in them.
+func (c *Client) CancelReservations(ctx context.Context, request *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error) {
+	return call(ctx, c, c.cluster.CancelReservations, request)
 }
 
 // IssueToken makes a token with which hosts join.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -91,4 +92,23 @@ func (c *Client) Watch(ctx context.Context, job id.Job) iter.Seq2[*pb.WatchRespo
 			yield(nil, err)
 		}
 	}
+}
+
+// Import takes over another system's site, all or nothing.
+func (c *Client) Import(ctx context.Context, request *pb.ImportRequest) (response *pb.ImportResponse, err error) {
+	const endingsPerMessage = 4096
+	err = c.persist(ctx, c.patience, func() error {
+		stream, err := c.cluster.Import(ctx)
+		if err != nil {
+			return err
+		}
+		// CloseAndRecv tells why, if sending fails.
+		_ = stream.Send(&pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob, DryRun: request.DryRun})
+		for endings := range slices.Chunk(request.Endings, endingsPerMessage) {
+			_ = stream.Send(&pb.ImportRequest{Endings: endings})
+		}
+		response, err = stream.CloseAndRecv()
+		return err
+	})
+	return response, err
 }

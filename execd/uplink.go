@@ -157,24 +157,35 @@ func (d *daemon) passOn(_ any, command grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	message := new(emptypb.Empty)
-	if err := command.RecvMsg(message); err != nil {
-		return err
+	server, err := up.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
+	if err != nil {
+		return retriable(err)
 	}
-	server, err := up.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
-	if err == nil {
-		err = server.SendMsg(message)
+	// Every call sends all of its requests first. If the server stops listening, its answer says why.
+	if err := copyMessages(server, command); !errors.Is(err, io.EOF) {
+		return retriable(err)
 	}
-	for err == nil {
-		message = new(emptypb.Empty)
-		if err = server.RecvMsg(message); err == nil {
-			err = command.SendMsg(message)
-		}
-	}
+	_ = server.CloseSend()
+	err = copyMessages(command, server)
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return retriable(err)
+}
+
+type messages interface {
+	SendMsg(any) error
+	RecvMsg(any) error
+}
+
+func copyMessages(to, from messages) (err error) {
+	for err == nil {
+		message := new(emptypb.Empty)
+		if err = from.RecvMsg(message); err == nil {
+			err = to.SendMsg(message)
+		}
+	}
+	return err
 }
 
 // retriable tells a command to try again after a call that ended because its uplink was closed.

@@ -18,7 +18,7 @@ import (
 
 // clusterService answers commands, from this host's socket or through another host's daemon.
 type clusterService struct {
-	rpc.UnsafeClusterServer
+	rpc.UnimplementedClusterServer
 	*api
 }
 

@@ -21,6 +21,7 @@ const Global = "global"
 const (
 	Slots    = "slots"
 	Hostname = "hostname"
+	GPU      = "gpu"
 )
 
 // Site is a cluster's configuration.
@@ -41,8 +42,13 @@ type Site struct {
 	UserSets     map[string]*UserSet
 	Projects     map[string]*Project
 	Users        map[string]*User
-	Settings     Settings
-	Scheduler    Scheduler
+	Checkpoints  map[string]*Checkpoint
+	// Quotas are the enabled sets, by name.
+	Quotas []*QuotaSet
+	// ShareTree is nil if there is none.
+	ShareTree *ShareNode
+	Settings  Settings
+	Scheduler Scheduler
 
 	Managers, Operators, AdminHosts, SubmitHosts map[string]bool
 }
@@ -69,6 +75,16 @@ type Instance struct {
 	Capacities map[string]resource.Value
 	// Thresholds are load values that close the queue once "load RELATION threshold" holds.
 	Thresholds map[string]resource.Value
+	// SuspendThresholds suspend SuspendCount more of its jobs each SuspendInterval, while one of them holds.
+	SuspendThresholds map[string]resource.Value
+	SuspendCount      int
+	SuspendInterval   time.Duration
+	Subordinates      []Subordinate
+	// Calendar is nil if it is always open.
+	Calendar Calendar
+	// Checkpoints are the names in ckpt_list.
+	Checkpoints        []string
+	CheckpointInterval time.Duration
 	// StartsDisabled holds for an instance when it comes into being.
 	StartsDisabled bool
 
@@ -79,14 +95,16 @@ type Instance struct {
 	Nice          int
 	Notice        time.Duration
 	// Prolog and Epilog override those of the settings.
-	Prolog, Epilog Hook
+	Prolog, Epilog                      Hook
+	Starter, Suspend, Resume, Terminate Hook
 }
 
-// Hook is an administrator's command. Without words there is none.
+// Hook is an administrator's command or, for some, a signal. The zero value is none.
 type Hook struct {
 	// User runs it; empty is the job's owner.
-	User  string
-	Words []string
+	User   string
+	Words  []string
+	Signal uint32
 }
 
 // Host is an execution host.
@@ -140,6 +158,7 @@ type UserSet struct {
 	// Entries are user names and @groups.
 	Entries    []string
 	Department bool
+	Entitlement
 }
 
 // Has reports whether the set holds the user, by name or through a group.
@@ -171,12 +190,14 @@ func (a *Access) AdmitsProject(name string) bool {
 type Project struct {
 	Name   string
 	Access Access
+	Entitlement
 }
 
 // User holds what is configured for one user.
 type User struct {
 	Name           string
 	DefaultProject string
+	Entitlement
 }
 
 // Settings hold for the cluster, or for one host. A maximum of 0 is no limit.
@@ -189,7 +210,15 @@ type Settings struct {
 	Access         Access
 	RequireProject bool
 	// RequireUser admits only users that have a User object.
-	RequireUser  bool
+	RequireUser bool
+	// AutoUser makes one at a user's first job.
+	AutoUser       bool
+	LoadSensors    []string
+	LoadReportTime time.Duration
+	// Verifier is the program that passes, changes or refuses each new job. Verifiable
+	// lists the options that may be altered afterwards.
+	Verifier     Hook
+	Verifiable   []string
 	MaxUnheard   time.Duration
 	FinishedJobs int
 
@@ -208,6 +237,26 @@ type Scheduler struct {
 	BySeqNo bool
 	// MaxUserRuns caps the running tasks of each user; 0 is no limit.
 	MaxUserRuns int
+	// DefaultDuration is assumed of a job with no time limit; 0 is for ever.
+	DefaultDuration time.Duration
+
+	// Halftime is how long past usage takes to halve; 0 is for ever.
+	Halftime time.Duration
+	// The weights of a job's score, and of the parts of its urgency.
+	PriorityWeight, UrgencyWeight, TicketWeight float64
+	WaitingWeight, DeadlineWeight               float64
+
+	// FunctionalTickets are divided among the four categories by their weights.
+	FunctionalTickets                                      float64
+	UserWeight, ProjectWeight, DepartmentWeight, JobWeight float64
+	// These say whether a holder's jobs divide its tickets, or each have all of them.
+	DivideFunctional, DivideOverride bool
+
+	ShareTreeTickets float64
+	// Compensation caps what the share tree gives for past restraint, as a multiple of the share.
+	Compensation float64
+	// What the share tree counts as usage.
+	CPUWeight, MemoryWeight, IOWeight float64
 }
 
 // DefaultDepartment holds the users of no other department.

@@ -120,7 +120,7 @@ func TestQueueAttributesLand(t *testing.T) {
 		InstanceName: InstanceName{"all.q", "n1"}, SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
 		Access: Access{Barred: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
 		Owners: []string{"bob"}, Values: got.Values, Thresholds: got.Thresholds, StartsDisabled: true, Rerun: true,
-		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{"root", []string{"/opt/a@/b", "$job_id"}},
+		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

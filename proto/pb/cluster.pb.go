@@ -2018,6 +2018,347 @@ func (*RevokeResponse) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
+type ReserveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in SubmitRequest.
+	RequestId []byte `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The server fills in id, owner, submitted and allocation, and takes a missing start as now.
+	Reservation *Reservation `protobuf:"bytes,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// With no end: how long it lasts.
+	Duration *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Change nothing; only fail if it could not be granted.
+	CheckOnly     bool `protobuf:"varint,4,opt,name=check_only,json=checkOnly,proto3" json:"check_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveRequest) Reset() {
+	*x = ReserveRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveRequest) ProtoMessage() {}
+
+func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
+func (*ReserveRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ReserveRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *ReserveRequest) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *ReserveRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *ReserveRequest) GetCheckOnly() bool {
+	if x != nil {
+		return x.CheckOnly
+	}
+	return false
+}
+
+type ReserveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveResponse) Reset() {
+	*x = ReserveResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveResponse) ProtoMessage() {}
+
+func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
+func (*ReserveResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ReserveResponse) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// Ends reservations, and deletes the jobs in them.
+type CancelReservationsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Numbers, names or patterns. Empty for all of the users'.
+	Reservations [][]byte `protobuf:"bytes,1,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// Patterns. By default the caller.
+	Users         []string `protobuf:"bytes,2,rep,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelReservationsRequest) Reset() {
+	*x = CancelReservationsRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelReservationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelReservationsRequest) ProtoMessage() {}
+
+func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelReservationsRequest.ProtoReflect.Descriptor instead.
+func (*CancelReservationsRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *CancelReservationsRequest) GetReservations() [][]byte {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
+func (x *CancelReservationsRequest) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+type CancelReservationsResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Job is the reservation's number; the results are DONE, NO_SUCH_JOB and NOT_OWNER.
+	Outcomes      []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelReservationsResponse) Reset() {
+	*x = CancelReservationsResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelReservationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelReservationsResponse) ProtoMessage() {}
+
+func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelReservationsResponse.ProtoReflect.Descriptor instead.
+func (*CancelReservationsResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *CancelReservationsResponse) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *CancelReservationsResponse) GetOutcomes() []*Outcome {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+// Takes over another system's site, all or nothing. Managers only.
+type ImportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ConfigureRequest.
+	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Its accounting, oldest first. Only a cluster that has had no job takes any.
+	Endings []*Ending `protobuf:"bytes,2,rep,name=endings,proto3" json:"endings,omitempty"`
+	// Job numbers go on from here, if that is further.
+	LastJob uint64 `protobuf:"varint,3,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
+	// Change nothing.
+	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportRequest) Reset() {
+	*x = ImportRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportRequest) ProtoMessage() {}
+
+func (x *ImportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
+func (*ImportRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ImportRequest) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ImportRequest) GetEndings() []*Ending {
+	if x != nil {
+		return x.Endings
+	}
+	return nil
+}
+
+func (x *ImportRequest) GetLastJob() uint64 {
+	if x != nil {
+		return x.LastJob
+	}
+	return 0
+}
+
+func (x *ImportRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type ImportResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportResponse) Reset() {
+	*x = ImportResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportResponse) ProtoMessage() {}
+
+func (x *ImportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
+func (*ImportResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ImportResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 var File_gridiron_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_cluster_proto_rawDesc = "" +
@@ -2181,7 +2522,29 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"#\n" +
 	"\rRevokeRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\"\x10\n" +
-	"\x0eRevokeResponse*T\n" +
+	"\x0eRevokeResponse\"\xc1\x01\n" +
+	"\x0eReserveRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12:\n" +
+	"\vreservation\x18\x02 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1d\n" +
+	"\n" +
+	"check_only\x18\x04 \x01(\bR\tcheckOnly\"!\n" +
+	"\x0fReserveResponse\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"U\n" +
+	"\x19CancelReservationsRequest\x12\"\n" +
+	"\freservations\x18\x01 \x03(\fR\freservations\x12\x14\n" +
+	"\x05users\x18\x02 \x03(\tR\x05users\"{\n" +
+	"\x1aCancelReservationsResponse\x12+\n" +
+	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x120\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xa1\x01\n" +
+	"\rImportRequest\x12-\n" +
+	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x12-\n" +
+	"\aendings\x18\x02 \x03(\v2\x13.gridiron.v1.EndingR\aendings\x12\x19\n" +
+	"\blast_job\x18\x03 \x01(\x04R\alastJob\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\",\n" +
+	"\x0eImportResponse\x12\x1a\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings*T\n" +
 	"\x05Check\x12\x15\n" +
 	"\x11CHECK_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCHECK_REFUSE\x10\x01\x12\x0e\n" +
@@ -2202,95 +2565,108 @@ func file_gridiron_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_gridiron_v1_cluster_proto_goTypes = []any{
-	(Check)(0),                       // 0: gridiron.v1.Check
-	(Problem_Kind)(0),                // 1: gridiron.v1.Problem.Kind
-	(ControlRequest_Action)(0),       // 2: gridiron.v1.ControlRequest.Action
-	(Outcome_Result)(0),              // 3: gridiron.v1.Outcome.Result
-	(ControlQueuesRequest_Action)(0), // 4: gridiron.v1.ControlQueuesRequest.Action
-	(QueueOutcome_Result)(0),         // 5: gridiron.v1.QueueOutcome.Result
-	(*Problem)(nil),                  // 6: gridiron.v1.Problem
-	(*Caller)(nil),                   // 7: gridiron.v1.Caller
-	(*SubmitRequest)(nil),            // 8: gridiron.v1.SubmitRequest
-	(*SubmitResponse)(nil),           // 9: gridiron.v1.SubmitResponse
-	(*WatchRequest)(nil),             // 10: gridiron.v1.WatchRequest
-	(*WatchResponse)(nil),            // 11: gridiron.v1.WatchResponse
-	(*Selector)(nil),                 // 12: gridiron.v1.Selector
-	(*ControlRequest)(nil),           // 13: gridiron.v1.ControlRequest
-	(*ControlResponse)(nil),          // 14: gridiron.v1.ControlResponse
-	(*Outcome)(nil),                  // 15: gridiron.v1.Outcome
-	(*AlterRequest)(nil),             // 16: gridiron.v1.AlterRequest
-	(*AlterResponse)(nil),            // 17: gridiron.v1.AlterResponse
-	(*AccountingRequest)(nil),        // 18: gridiron.v1.AccountingRequest
-	(*AccountingResponse)(nil),       // 19: gridiron.v1.AccountingResponse
-	(*GetConfigRequest)(nil),         // 20: gridiron.v1.GetConfigRequest
-	(*GetConfigResponse)(nil),        // 21: gridiron.v1.GetConfigResponse
-	(*ConfigureRequest)(nil),         // 22: gridiron.v1.ConfigureRequest
-	(*ConfigureResponse)(nil),        // 23: gridiron.v1.ConfigureResponse
-	(*ControlQueuesRequest)(nil),     // 24: gridiron.v1.ControlQueuesRequest
-	(*ControlQueuesResponse)(nil),    // 25: gridiron.v1.ControlQueuesResponse
-	(*QueueOutcome)(nil),             // 26: gridiron.v1.QueueOutcome
-	(*IssueTokenRequest)(nil),        // 27: gridiron.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),       // 28: gridiron.v1.IssueTokenResponse
-	(*RevokeRequest)(nil),            // 29: gridiron.v1.RevokeRequest
-	(*RevokeResponse)(nil),           // 30: gridiron.v1.RevokeResponse
-	(*Obstacle)(nil),                 // 31: gridiron.v1.Obstacle
-	(*User)(nil),                     // 32: gridiron.v1.User
-	(*JobSpec)(nil),                  // 33: gridiron.v1.JobSpec
-	(*Environment)(nil),              // 34: gridiron.v1.Environment
-	(Hold)(0),                        // 35: gridiron.v1.Hold
-	(*Ending)(nil),                   // 36: gridiron.v1.Ending
-	(*TaskError)(nil),                // 37: gridiron.v1.TaskError
-	(*Range)(nil),                    // 38: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil),    // 39: google.protobuf.Timestamp
-	(Kind)(0),                        // 40: gridiron.v1.Kind
-	(*Object)(nil),                   // 41: gridiron.v1.Object
-	(*Change)(nil),                   // 42: gridiron.v1.Change
-	(*durationpb.Duration)(nil),      // 43: google.protobuf.Duration
+	(Check)(0),                         // 0: gridiron.v1.Check
+	(Problem_Kind)(0),                  // 1: gridiron.v1.Problem.Kind
+	(ControlRequest_Action)(0),         // 2: gridiron.v1.ControlRequest.Action
+	(Outcome_Result)(0),                // 3: gridiron.v1.Outcome.Result
+	(ControlQueuesRequest_Action)(0),   // 4: gridiron.v1.ControlQueuesRequest.Action
+	(QueueOutcome_Result)(0),           // 5: gridiron.v1.QueueOutcome.Result
+	(*Problem)(nil),                    // 6: gridiron.v1.Problem
+	(*Caller)(nil),                     // 7: gridiron.v1.Caller
+	(*SubmitRequest)(nil),              // 8: gridiron.v1.SubmitRequest
+	(*SubmitResponse)(nil),             // 9: gridiron.v1.SubmitResponse
+	(*WatchRequest)(nil),               // 10: gridiron.v1.WatchRequest
+	(*WatchResponse)(nil),              // 11: gridiron.v1.WatchResponse
+	(*Selector)(nil),                   // 12: gridiron.v1.Selector
+	(*ControlRequest)(nil),             // 13: gridiron.v1.ControlRequest
+	(*ControlResponse)(nil),            // 14: gridiron.v1.ControlResponse
+	(*Outcome)(nil),                    // 15: gridiron.v1.Outcome
+	(*AlterRequest)(nil),               // 16: gridiron.v1.AlterRequest
+	(*AlterResponse)(nil),              // 17: gridiron.v1.AlterResponse
+	(*AccountingRequest)(nil),          // 18: gridiron.v1.AccountingRequest
+	(*AccountingResponse)(nil),         // 19: gridiron.v1.AccountingResponse
+	(*GetConfigRequest)(nil),           // 20: gridiron.v1.GetConfigRequest
+	(*GetConfigResponse)(nil),          // 21: gridiron.v1.GetConfigResponse
+	(*ConfigureRequest)(nil),           // 22: gridiron.v1.ConfigureRequest
+	(*ConfigureResponse)(nil),          // 23: gridiron.v1.ConfigureResponse
+	(*ControlQueuesRequest)(nil),       // 24: gridiron.v1.ControlQueuesRequest
+	(*ControlQueuesResponse)(nil),      // 25: gridiron.v1.ControlQueuesResponse
+	(*QueueOutcome)(nil),               // 26: gridiron.v1.QueueOutcome
+	(*IssueTokenRequest)(nil),          // 27: gridiron.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),         // 28: gridiron.v1.IssueTokenResponse
+	(*RevokeRequest)(nil),              // 29: gridiron.v1.RevokeRequest
+	(*RevokeResponse)(nil),             // 30: gridiron.v1.RevokeResponse
+	(*ReserveRequest)(nil),             // 31: gridiron.v1.ReserveRequest
+	(*ReserveResponse)(nil),            // 32: gridiron.v1.ReserveResponse
+	(*CancelReservationsRequest)(nil),  // 33: gridiron.v1.CancelReservationsRequest
+	(*CancelReservationsResponse)(nil), // 34: gridiron.v1.CancelReservationsResponse
+	(*ImportRequest)(nil),              // 35: gridiron.v1.ImportRequest
+	(*ImportResponse)(nil),             // 36: gridiron.v1.ImportResponse
+	(*Obstacle)(nil),                   // 37: gridiron.v1.Obstacle
+	(*User)(nil),                       // 38: gridiron.v1.User
+	(*JobSpec)(nil),                    // 39: gridiron.v1.JobSpec
+	(*Environment)(nil),                // 40: gridiron.v1.Environment
+	(Hold)(0),                          // 41: gridiron.v1.Hold
+	(*Ending)(nil),                     // 42: gridiron.v1.Ending
+	(*TaskError)(nil),                  // 43: gridiron.v1.TaskError
+	(*Range)(nil),                      // 44: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil),      // 45: google.protobuf.Timestamp
+	(Kind)(0),                          // 46: gridiron.v1.Kind
+	(*Object)(nil),                     // 47: gridiron.v1.Object
+	(*Change)(nil),                     // 48: gridiron.v1.Change
+	(*durationpb.Duration)(nil),        // 49: google.protobuf.Duration
+	(*Reservation)(nil),                // 50: gridiron.v1.Reservation
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
-	31, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
-	32, // 2: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
-	33, // 3: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	34, // 4: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	35, // 5: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	37, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
+	38, // 2: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
+	39, // 3: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	40, // 4: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	41, // 5: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
 	0,  // 6: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	31, // 7: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	36, // 8: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
-	37, // 9: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
-	38, // 10: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
+	37, // 7: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
+	42, // 8: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
+	43, // 9: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
+	44, // 10: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
 	2,  // 11: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
 	12, // 12: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
-	35, // 13: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
+	41, // 13: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
 	7,  // 14: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
 	15, // 15: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
 	3,  // 16: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
-	38, // 17: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
-	33, // 18: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
-	34, // 19: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
+	44, // 17: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
+	39, // 18: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
+	40, // 19: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
 	0,  // 20: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
-	31, // 21: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	38, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	39, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	39, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	36, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
-	40, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	37, // 21: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
+	44, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	45, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	45, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	42, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
+	46, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
 	7,  // 27: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	41, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	42, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	47, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	48, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
 	4,  // 30: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
 	7,  // 31: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
 	26, // 32: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
 	15, // 33: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
 	5,  // 34: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	43, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	49, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	50, // 36: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	49, // 37: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	7,  // 38: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	15, // 39: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	48, // 40: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	42, // 41: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -2308,7 +2684,7 @@ func file_gridiron_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_cluster_proto_rawDesc), len(file_gridiron_v1_cluster_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   25,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

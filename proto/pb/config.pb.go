@@ -46,6 +46,11 @@ const (
 	Kind_KIND_OPERATOR    Kind = 12
 	Kind_KIND_ADMIN_HOST  Kind = 13
 	Kind_KIND_SUBMIT_HOST Kind = 14
+	Kind_KIND_CALENDAR    Kind = 15
+	Kind_KIND_CHECKPOINT  Kind = 16
+	Kind_KIND_QUOTA_SET   Kind = 17
+	// There is at most one, named "global".
+	Kind_KIND_SHARE_TREE Kind = 18
 )
 
 // Enum value maps for Kind.
@@ -66,6 +71,10 @@ var (
 		12: "KIND_OPERATOR",
 		13: "KIND_ADMIN_HOST",
 		14: "KIND_SUBMIT_HOST",
+		15: "KIND_CALENDAR",
+		16: "KIND_CHECKPOINT",
+		17: "KIND_QUOTA_SET",
+		18: "KIND_SHARE_TREE",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":          0,
@@ -83,6 +92,10 @@ var (
 		"KIND_OPERATOR":             12,
 		"KIND_ADMIN_HOST":           13,
 		"KIND_SUBMIT_HOST":          14,
+		"KIND_CALENDAR":             15,
+		"KIND_CHECKPOINT":           16,
+		"KIND_QUOTA_SET":            17,
+		"KIND_SHARE_TREE":           18,
 	}
 )
 
@@ -357,7 +370,7 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"V\n" +
 	"\x06Change\x12%\n" +
 	"\x03old\x18\x01 \x01(\v2\x13.gridiron.v1.ObjectR\x03old\x12%\n" +
-	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\xb2\x02\n" +
+	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\x83\x03\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -375,7 +388,11 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\fKIND_MANAGER\x10\v\x12\x11\n" +
 	"\rKIND_OPERATOR\x10\f\x12\x13\n" +
 	"\x0fKIND_ADMIN_HOST\x10\r\x12\x14\n" +
-	"\x10KIND_SUBMIT_HOST\x10\x0eB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x10KIND_SUBMIT_HOST\x10\x0e\x12\x11\n" +
+	"\rKIND_CALENDAR\x10\x0f\x12\x13\n" +
+	"\x0fKIND_CHECKPOINT\x10\x10\x12\x12\n" +
+	"\x0eKIND_QUOTA_SET\x10\x11\x12\x13\n" +
+	"\x0fKIND_SHARE_TREE\x10\x12B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_config_proto_rawDescOnce sync.Once

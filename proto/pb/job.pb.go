@@ -14,6 +14,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -66,6 +67,11 @@ const (
 	// Parallel jobs only: HOST slots=N for each host. Open MPI would take a host
 	// that a machine file names once to have a slot for each of its cores.
 	Fact_FACT_SLOTS_FILE Fact = 26
+	// Under a checkpoint environment only.
+	Fact_FACT_CHECKPOINT_ENVIRONMENT Fact = 27
+	Fact_FACT_CHECKPOINT_DIRECTORY   Fact = 28
+	// The numbers of the processors that it was given here, with blanks between.
+	Fact_FACT_PROCESSORS Fact = 29
 )
 
 // Enum value maps for Fact.
@@ -98,35 +104,41 @@ var (
 		24: "FACT_ARCH",
 		25: "FACT_BINARY_PATH",
 		26: "FACT_SLOTS_FILE",
+		27: "FACT_CHECKPOINT_ENVIRONMENT",
+		28: "FACT_CHECKPOINT_DIRECTORY",
+		29: "FACT_PROCESSORS",
 	}
 	Fact_value = map[string]int32{
-		"FACT_UNSPECIFIED":          0,
-		"FACT_JOB":                  1,
-		"FACT_JOB_NAME":             2,
-		"FACT_TASK":                 3,
-		"FACT_ACCOUNT":              4,
-		"FACT_USER":                 5,
-		"FACT_HOME":                 6,
-		"FACT_HOST":                 7,
-		"FACT_QUEUE":                8,
-		"FACT_SLOTS":                9,
-		"FACT_HOST_COUNT":           10,
-		"FACT_QUEUE_COUNT":          11,
-		"FACT_PARALLEL_ENVIRONMENT": 12,
-		"FACT_HOST_FILE":            13,
-		"FACT_MACHINE_FILE":         14,
-		"FACT_SCRATCH":              15,
-		"FACT_SPOOL":                16,
-		"FACT_SCRIPT":               17,
-		"FACT_DIRECTORY":            18,
-		"FACT_INPUT":                19,
-		"FACT_OUTPUT":               20,
-		"FACT_ERROR":                21,
-		"FACT_RESTARTED":            22,
-		"FACT_ROOT":                 23,
-		"FACT_ARCH":                 24,
-		"FACT_BINARY_PATH":          25,
-		"FACT_SLOTS_FILE":           26,
+		"FACT_UNSPECIFIED":            0,
+		"FACT_JOB":                    1,
+		"FACT_JOB_NAME":               2,
+		"FACT_TASK":                   3,
+		"FACT_ACCOUNT":                4,
+		"FACT_USER":                   5,
+		"FACT_HOME":                   6,
+		"FACT_HOST":                   7,
+		"FACT_QUEUE":                  8,
+		"FACT_SLOTS":                  9,
+		"FACT_HOST_COUNT":             10,
+		"FACT_QUEUE_COUNT":            11,
+		"FACT_PARALLEL_ENVIRONMENT":   12,
+		"FACT_HOST_FILE":              13,
+		"FACT_MACHINE_FILE":           14,
+		"FACT_SCRATCH":                15,
+		"FACT_SPOOL":                  16,
+		"FACT_SCRIPT":                 17,
+		"FACT_DIRECTORY":              18,
+		"FACT_INPUT":                  19,
+		"FACT_OUTPUT":                 20,
+		"FACT_ERROR":                  21,
+		"FACT_RESTARTED":              22,
+		"FACT_ROOT":                   23,
+		"FACT_ARCH":                   24,
+		"FACT_BINARY_PATH":            25,
+		"FACT_SLOTS_FILE":             26,
+		"FACT_CHECKPOINT_ENVIRONMENT": 27,
+		"FACT_CHECKPOINT_DIRECTORY":   28,
+		"FACT_PROCESSORS":             29,
 	}
 )
 
@@ -155,6 +167,57 @@ func (x Fact) Number() protoreflect.EnumNumber {
 // Deprecated: Use Fact.Descriptor instead.
 func (Fact) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{0}
+}
+
+type CoreBinding_Effect int32
+
+const (
+	// The processes are bound.
+	CoreBinding_EFFECT_UNSPECIFIED CoreBinding_Effect = 0
+	// The job is only told, in a variable or in its host file.
+	CoreBinding_EFFECT_VARIABLE  CoreBinding_Effect = 1
+	CoreBinding_EFFECT_HOST_FILE CoreBinding_Effect = 2
+)
+
+// Enum value maps for CoreBinding_Effect.
+var (
+	CoreBinding_Effect_name = map[int32]string{
+		0: "EFFECT_UNSPECIFIED",
+		1: "EFFECT_VARIABLE",
+		2: "EFFECT_HOST_FILE",
+	}
+	CoreBinding_Effect_value = map[string]int32{
+		"EFFECT_UNSPECIFIED": 0,
+		"EFFECT_VARIABLE":    1,
+		"EFFECT_HOST_FILE":   2,
+	}
+)
+
+func (x CoreBinding_Effect) Enum() *CoreBinding_Effect {
+	p := new(CoreBinding_Effect)
+	*p = x
+	return p
+}
+
+func (x CoreBinding_Effect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CoreBinding_Effect) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+}
+
+func (CoreBinding_Effect) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[1]
+}
+
+func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CoreBinding_Effect.Descriptor instead.
+func (CoreBinding_Effect) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
 }
 
 type Command_Kind int32
@@ -200,11 +263,11 @@ func (x Command_Kind) String() string {
 }
 
 func (Command_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
 }
 
 func (Command_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[1]
+	return &file_gridiron_v1_job_proto_enumTypes[2]
 }
 
 func (x Command_Kind) Number() protoreflect.EnumNumber {
@@ -213,7 +276,7 @@ func (x Command_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Command_Kind.Descriptor instead.
 func (Command_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // A user is a name and a uid. Hosts must agree on both.
@@ -337,7 +400,17 @@ type JobSpec struct {
 	// The folder it was submitted from.
 	Origin []byte `protobuf:"bytes,23,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The owner asked for a reservation, which any job gets when it is next in line.
-	Reserve       bool `protobuf:"varint,24,opt,name=reserve,proto3" json:"reserve,omitempty"`
+	Reserve bool `protobuf:"varint,24,opt,name=reserve,proto3" json:"reserve,omitempty"`
+	// The advance reservation that it runs in; 0 for none.
+	Reservation   uint64         `protobuf:"varint,25,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Checkpointing *Checkpointing `protobuf:"bytes,26,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
+	CoreBinding   *CoreBinding   `protobuf:"bytes,27,opt,name=core_binding,json=coreBinding,proto3" json:"core_binding,omitempty"`
+	// Its share among its like, in the functional policy.
+	Share uint32 `protobuf:"varint,28,opt,name=share,proto3" json:"share,omitempty"`
+	// Only operators give these.
+	OverrideTickets uint32 `protobuf:"varint,29,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
+	// It grows more urgent as this nears. Only the user set deadlineusers may give one.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +613,243 @@ func (x *JobSpec) GetReserve() bool {
 	return false
 }
 
+func (x *JobSpec) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
+func (x *JobSpec) GetCheckpointing() *Checkpointing {
+	if x != nil {
+		return x.Checkpointing
+	}
+	return nil
+}
+
+func (x *JobSpec) GetCoreBinding() *CoreBinding {
+	if x != nil {
+		return x.CoreBinding
+	}
+	return nil
+}
+
+func (x *JobSpec) GetShare() uint32 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *JobSpec) GetOverrideTickets() uint32 {
+	if x != nil {
+		return x.OverrideTickets
+	}
+	return 0
+}
+
+func (x *JobSpec) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+type Checkpointing struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
+	// Takes the place of the environment's own.
+	Occasions *string `protobuf:"bytes,2,opt,name=occasions,proto3,oneof" json:"occasions,omitempty"`
+	// The time between checkpoint signals, if that is longer than the queue's.
+	Interval      *durationpb.Duration `protobuf:"bytes,3,opt,name=interval,proto3" json:"interval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checkpointing) Reset() {
+	*x = Checkpointing{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checkpointing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checkpointing) ProtoMessage() {}
+
+func (x *Checkpointing) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checkpointing.ProtoReflect.Descriptor instead.
+func (*Checkpointing) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Checkpointing) GetEnvironment() string {
+	if x != nil {
+		return x.Environment
+	}
+	return ""
+}
+
+func (x *Checkpointing) GetOccasions() string {
+	if x != nil && x.Occasions != nil {
+		return *x.Occasions
+	}
+	return ""
+}
+
+func (x *Checkpointing) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
+	}
+	return nil
+}
+
+// Cores for the job alone, on each of its hosts. Where they are not free, it runs unbound.
+type CoreBinding struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Effect CoreBinding_Effect     `protobuf:"varint,1,opt,name=effect,proto3,enum=gridiron.v1.CoreBinding_Effect" json:"effect,omitempty"`
+	// How many; 0 for as many as it has slots there.
+	Count uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The distance from each to the next; 0 for any that are free.
+	Stride uint32 `protobuf:"varint,3,opt,name=stride,proto3" json:"stride,omitempty"`
+	// Where the first must be.
+	Start *Core `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
+	// Exactly these, in place of all the above.
+	Cores         []*Core `protobuf:"bytes,5,rep,name=cores,proto3" json:"cores,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CoreBinding) Reset() {
+	*x = CoreBinding{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CoreBinding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CoreBinding) ProtoMessage() {}
+
+func (x *CoreBinding) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CoreBinding.ProtoReflect.Descriptor instead.
+func (*CoreBinding) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CoreBinding) GetEffect() CoreBinding_Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return CoreBinding_EFFECT_UNSPECIFIED
+}
+
+func (x *CoreBinding) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *CoreBinding) GetStride() uint32 {
+	if x != nil {
+		return x.Stride
+	}
+	return 0
+}
+
+func (x *CoreBinding) GetStart() *Core {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *CoreBinding) GetCores() []*Core {
+	if x != nil {
+		return x.Cores
+	}
+	return nil
+}
+
+type Core struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Socket        uint32                 `protobuf:"varint,1,opt,name=socket,proto3" json:"socket,omitempty"`
+	Core          uint32                 `protobuf:"varint,2,opt,name=core,proto3" json:"core,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Core) Reset() {
+	*x = Core{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Core) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Core) ProtoMessage() {}
+
+func (x *Core) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Core.ProtoReflect.Descriptor instead.
+func (*Core) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Core) GetSocket() uint32 {
+	if x != nil {
+		return x.Socket
+	}
+	return 0
+}
+
+func (x *Core) GetCore() uint32 {
+	if x != nil {
+		return x.Core
+	}
+	return 0
+}
+
 // The numbers first, first + step, and so on up to last.
 type Range struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -552,7 +862,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +874,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +887,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Range) GetFirst() uint32 {
@@ -614,7 +924,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +936,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +949,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Command) GetKind() Command_Kind {
@@ -681,7 +991,7 @@ type HostPath struct {
 
 func (x *HostPath) Reset() {
 	*x = HostPath{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +1003,7 @@ func (x *HostPath) String() string {
 func (*HostPath) ProtoMessage() {}
 
 func (x *HostPath) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +1016,7 @@ func (x *HostPath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPath.ProtoReflect.Descriptor instead.
 func (*HostPath) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HostPath) GetHost() string {
@@ -744,7 +1054,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +1066,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +1079,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Files) GetDirectory() []byte {
@@ -825,7 +1135,7 @@ type Wish struct {
 
 func (x *Wish) Reset() {
 	*x = Wish{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +1147,7 @@ func (x *Wish) String() string {
 func (*Wish) ProtoMessage() {}
 
 func (x *Wish) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +1160,7 @@ func (x *Wish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wish.ProtoReflect.Descriptor instead.
 func (*Wish) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Wish) GetResources() []*Resource {
@@ -878,7 +1188,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1200,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1213,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Resource) GetName() string {
@@ -935,7 +1245,7 @@ type Parallelism struct {
 
 func (x *Parallelism) Reset() {
 	*x = Parallelism{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1257,7 @@ func (x *Parallelism) String() string {
 func (*Parallelism) ProtoMessage() {}
 
 func (x *Parallelism) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1270,7 @@ func (x *Parallelism) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parallelism.ProtoReflect.Descriptor instead.
 func (*Parallelism) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Parallelism) GetEnvironment() string {
@@ -996,7 +1306,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1318,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1331,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Chunk) GetHosts() uint32 {
@@ -1059,7 +1369,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1381,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1394,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Mail) GetOnBegin() bool {
@@ -1132,7 +1442,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1454,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1467,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Session) GetTerminal() *Terminal {
@@ -1177,7 +1487,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1499,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1512,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Terminal) GetRows() uint32 {
@@ -1237,7 +1547,7 @@ type Environment struct {
 
 func (x *Environment) Reset() {
 	*x = Environment{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1559,7 @@ func (x *Environment) String() string {
 func (*Environment) ProtoMessage() {}
 
 func (x *Environment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1572,7 @@ func (x *Environment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Environment.ProtoReflect.Descriptor instead.
 func (*Environment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Environment) GetDefaults() []*Binding {
@@ -1303,7 +1613,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1625,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1638,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Variable) GetName() []byte {
@@ -1358,7 +1668,7 @@ type Binding struct {
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1680,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1693,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Binding) GetName() string {
@@ -1411,13 +1721,13 @@ var File_gridiron_v1_job_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/job.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n" +
+	"\x15gridiron/v1/job.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\rR\x03uid\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x12\x10\n" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
-	"\x06groups\x18\x05 \x03(\tR\x06groups\"\x8d\a\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xa7\t\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -1447,8 +1757,33 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x12exit_status_steers\x18\x15 \x01(\bR\x10exitStatusSteers\x12.\n" +
 	"\asession\x18\x16 \x01(\v2\x14.gridiron.v1.SessionR\asession\x12\x16\n" +
 	"\x06origin\x18\x17 \x01(\fR\x06origin\x12\x18\n" +
-	"\areserve\x18\x18 \x01(\bR\areserveB\r\n" +
-	"\v_rerunnable\"E\n" +
+	"\areserve\x18\x18 \x01(\bR\areserve\x12 \n" +
+	"\vreservation\x18\x19 \x01(\x04R\vreservation\x12@\n" +
+	"\rcheckpointing\x18\x1a \x01(\v2\x1a.gridiron.v1.CheckpointingR\rcheckpointing\x12;\n" +
+	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12\x14\n" +
+	"\x05share\x18\x1c \x01(\rR\x05share\x12)\n" +
+	"\x10override_tickets\x18\x1d \x01(\rR\x0foverrideTickets\x126\n" +
+	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadlineB\r\n" +
+	"\v_rerunnable\"\x99\x01\n" +
+	"\rCheckpointing\x12 \n" +
+	"\venvironment\x18\x01 \x01(\tR\venvironment\x12!\n" +
+	"\toccasions\x18\x02 \x01(\tH\x00R\toccasions\x88\x01\x01\x125\n" +
+	"\binterval\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bintervalB\f\n" +
+	"\n" +
+	"_occasions\"\x93\x02\n" +
+	"\vCoreBinding\x127\n" +
+	"\x06effect\x18\x01 \x01(\x0e2\x1f.gridiron.v1.CoreBinding.EffectR\x06effect\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
+	"\x06stride\x18\x03 \x01(\rR\x06stride\x12'\n" +
+	"\x05start\x18\x04 \x01(\v2\x11.gridiron.v1.CoreR\x05start\x12'\n" +
+	"\x05cores\x18\x05 \x03(\v2\x11.gridiron.v1.CoreR\x05cores\"K\n" +
+	"\x06Effect\x12\x16\n" +
+	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fEFFECT_VARIABLE\x10\x01\x12\x14\n" +
+	"\x10EFFECT_HOST_FILE\x10\x02\"2\n" +
+	"\x04Core\x12\x16\n" +
+	"\x06socket\x18\x01 \x01(\rR\x06socket\x12\x12\n" +
+	"\x04core\x18\x02 \x01(\rR\x04core\"E\n" +
 	"\x05Range\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x12\n" +
@@ -1516,7 +1851,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x04fact\x18\x02 \x01(\x0e2\x11.gridiron.v1.FactR\x04fact\x12!\n" +
 	"\totherwise\x18\x03 \x01(\fH\x00R\totherwise\x88\x01\x01B\f\n" +
 	"\n" +
-	"_otherwise*\xf5\x03\n" +
+	"_otherwise*\xca\x04\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x10FACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFACT_JOB\x10\x01\x12\x11\n" +
@@ -1550,7 +1885,10 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\tFACT_ROOT\x10\x17\x12\r\n" +
 	"\tFACT_ARCH\x10\x18\x12\x14\n" +
 	"\x10FACT_BINARY_PATH\x10\x19\x12\x13\n" +
-	"\x0fFACT_SLOTS_FILE\x10\x1aB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x0fFACT_SLOTS_FILE\x10\x1a\x12\x1f\n" +
+	"\x1bFACT_CHECKPOINT_ENVIRONMENT\x10\x1b\x12\x1d\n" +
+	"\x19FACT_CHECKPOINT_DIRECTORY\x10\x1c\x12\x13\n" +
+	"\x0fFACT_PROCESSORS\x10\x1dB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_job_proto_rawDescOnce sync.Once
@@ -1564,60 +1902,72 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_job_proto_rawDescData
 }
 
-var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_gridiron_v1_job_proto_goTypes = []any{
 	(Fact)(0),                     // 0: gridiron.v1.Fact
-	(Command_Kind)(0),             // 1: gridiron.v1.Command.Kind
-	(*User)(nil),                  // 2: gridiron.v1.User
-	(*JobSpec)(nil),               // 3: gridiron.v1.JobSpec
-	(*Range)(nil),                 // 4: gridiron.v1.Range
-	(*Command)(nil),               // 5: gridiron.v1.Command
-	(*HostPath)(nil),              // 6: gridiron.v1.HostPath
-	(*Files)(nil),                 // 7: gridiron.v1.Files
-	(*Wish)(nil),                  // 8: gridiron.v1.Wish
-	(*Resource)(nil),              // 9: gridiron.v1.Resource
-	(*Parallelism)(nil),           // 10: gridiron.v1.Parallelism
-	(*Chunk)(nil),                 // 11: gridiron.v1.Chunk
-	(*Mail)(nil),                  // 12: gridiron.v1.Mail
-	(*Session)(nil),               // 13: gridiron.v1.Session
-	(*Terminal)(nil),              // 14: gridiron.v1.Terminal
-	(*Environment)(nil),           // 15: gridiron.v1.Environment
-	(*Variable)(nil),              // 16: gridiron.v1.Variable
-	(*Binding)(nil),               // 17: gridiron.v1.Binding
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(CoreBinding_Effect)(0),       // 1: gridiron.v1.CoreBinding.Effect
+	(Command_Kind)(0),             // 2: gridiron.v1.Command.Kind
+	(*User)(nil),                  // 3: gridiron.v1.User
+	(*JobSpec)(nil),               // 4: gridiron.v1.JobSpec
+	(*Checkpointing)(nil),         // 5: gridiron.v1.Checkpointing
+	(*CoreBinding)(nil),           // 6: gridiron.v1.CoreBinding
+	(*Core)(nil),                  // 7: gridiron.v1.Core
+	(*Range)(nil),                 // 8: gridiron.v1.Range
+	(*Command)(nil),               // 9: gridiron.v1.Command
+	(*HostPath)(nil),              // 10: gridiron.v1.HostPath
+	(*Files)(nil),                 // 11: gridiron.v1.Files
+	(*Wish)(nil),                  // 12: gridiron.v1.Wish
+	(*Resource)(nil),              // 13: gridiron.v1.Resource
+	(*Parallelism)(nil),           // 14: gridiron.v1.Parallelism
+	(*Chunk)(nil),                 // 15: gridiron.v1.Chunk
+	(*Mail)(nil),                  // 16: gridiron.v1.Mail
+	(*Session)(nil),               // 17: gridiron.v1.Session
+	(*Terminal)(nil),              // 18: gridiron.v1.Terminal
+	(*Environment)(nil),           // 19: gridiron.v1.Environment
+	(*Variable)(nil),              // 20: gridiron.v1.Variable
+	(*Binding)(nil),               // 21: gridiron.v1.Binding
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
-	5,  // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
-	7,  // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
-	4,  // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	8,  // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
-	8,  // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
-	10, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	18, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
-	16, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
-	12, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
-	13, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	1,  // 10: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	6,  // 11: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	6,  // 12: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	6,  // 13: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	6,  // 14: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	9,  // 15: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
-	4,  // 16: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	11, // 17: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	9,  // 18: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
-	14, // 19: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	17, // 20: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	16, // 21: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	17, // 22: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	17, // 23: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
-	0,  // 24: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	9,  // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
+	11, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
+	8,  // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
+	12, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
+	12, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
+	14, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
+	22, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	20, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
+	16, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
+	17, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
+	5,  // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	6,  // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	22, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	23, // 13: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	1,  // 14: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
+	7,  // 15: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	7,  // 16: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	2,  // 17: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
+	10, // 18: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	10, // 19: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	10, // 20: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	10, // 21: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	13, // 22: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
+	8,  // 23: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	15, // 24: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	13, // 25: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	18, // 26: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	21, // 27: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	20, // 28: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	21, // 29: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	21, // 30: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	0,  // 31: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }
@@ -1626,14 +1976,15 @@ func file_gridiron_v1_job_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_msgTypes[1].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[15].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[2].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   16,
+			NumEnums:      3,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -170,7 +170,7 @@ func (x Limit_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Limit_Kind.Descriptor instead.
 func (Limit_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16, 0}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18, 0}
 }
 
 type JoinRequest struct {
@@ -711,8 +711,10 @@ type Hello struct {
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	Slots   uint32 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
 	// Running or ended.
-	Runs          []uint64 `protobuf:"varint,5,rep,packed,name=runs,proto3" json:"runs,omitempty"`
-	Health        *Health  `protobuf:"bytes,6,opt,name=health,proto3" json:"health,omitempty"`
+	Runs   []uint64 `protobuf:"varint,5,rep,packed,name=runs,proto3" json:"runs,omitempty"`
+	Health *Health  `protobuf:"bytes,6,opt,name=health,proto3" json:"health,omitempty"`
+	// How many it has found; absent if it cannot tell.
+	Gpus          *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,14 +791,23 @@ func (x *Hello) GetHealth() *Health {
 	return nil
 }
 
+func (x *Hello) GetGpus() uint32 {
+	if x != nil && x.Gpus != nil {
+		return *x.Gpus
+	}
+	return 0
+}
+
 type Health struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Load values, as text that their resource's type can read.
 	Load map[string]string `protobuf:"bytes,1,rep,name=load,proto3" json:"load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why the host cannot start jobs: under the empty key any job, else those
 	// whose scratch folder would be made there.
-	Sickness      map[string]string `protobuf:"bytes,2,rep,name=sickness,proto3" json:"sickness,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Usage         map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Sickness map[string]string `protobuf:"bytes,2,rep,name=sickness,proto3" json:"sickness,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Usage    map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What its load sensors say of the whole cluster.
+	GlobalLoad    map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -848,6 +859,13 @@ func (x *Health) GetSickness() map[string]string {
 func (x *Health) GetUsage() map[uint64]*Usage {
 	if x != nil {
 		return x.Usage
+	}
+	return nil
+}
+
+func (x *Health) GetGlobalLoad() map[string]string {
+	if x != nil {
+		return x.GlobalLoad
 	}
 	return nil
 }
@@ -1067,7 +1085,9 @@ type Order struct {
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	Want  Order_Want             `protobuf:"varint,2,opt,name=want,proto3,enum=gridiron.v1.Order_Want" json:"want,omitempty"`
 	// With WANT_RUN.
-	Grant         *Grant `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
+	Grant *Grant `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
+	// An Order with these has nothing else. One follows every Hello, and every change to them.
+	Settings      *HostSettings `protobuf:"bytes,4,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1123,6 +1143,65 @@ func (x *Order) GetGrant() *Grant {
 	return nil
 }
 
+func (x *Order) GetSettings() *HostSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type HostSettings struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	LoadSensors    []string               `protobuf:"bytes,1,rep,name=load_sensors,json=loadSensors,proto3" json:"load_sensors,omitempty"`
+	LoadReportTime *durationpb.Duration   `protobuf:"bytes,2,opt,name=load_report_time,json=loadReportTime,proto3" json:"load_report_time,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *HostSettings) Reset() {
+	*x = HostSettings{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostSettings) ProtoMessage() {}
+
+func (x *HostSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostSettings.ProtoReflect.Descriptor instead.
+func (*HostSettings) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *HostSettings) GetLoadSensors() []string {
+	if x != nil {
+		return x.LoadSensors
+	}
+	return nil
+}
+
+func (x *HostSettings) GetLoadReportTime() *durationpb.Duration {
+	if x != nil {
+		return x.LoadReportTime
+	}
+	return nil
+}
+
 // All that one host needs to know of a run.
 type Grant struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1154,15 +1233,17 @@ type Grant struct {
 	Limits      []*Limit `protobuf:"bytes,18,rep,name=limits,proto3" json:"limits,omitempty"`
 	// From a warning signal to what it warns of.
 	Notice *durationpb.Duration `protobuf:"bytes,19,opt,name=notice,proto3" json:"notice,omitempty"`
-	// In the order in which they run.
-	Hooks         []*Hook `protobuf:"bytes,20,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	Hooks  []*Hook              `protobuf:"bytes,20,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	// The host has GPUs to hand out, so a run that was given none must see none.
+	HostHasGpus   bool             `protobuf:"varint,21,opt,name=host_has_gpus,json=hostHasGpus,proto3" json:"host_has_gpus,omitempty"`
+	Checkpoint    *CheckpointGrant `protobuf:"bytes,22,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[15]
+	mi := &file_gridiron_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1255,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[15]
+	mi := &file_gridiron_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1268,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Grant) GetJob() uint64 {
@@ -1330,6 +1411,90 @@ func (x *Grant) GetHooks() []*Hook {
 	return nil
 }
 
+func (x *Grant) GetHostHasGpus() bool {
+	if x != nil {
+		return x.HostHasGpus
+	}
+	return false
+}
+
+func (x *Grant) GetCheckpoint() *CheckpointGrant {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+type CheckpointGrant struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
+	Directory   string                 `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
+	// Asks the command to save its work; 0 for none.
+	Signal uint32 `protobuf:"varint,3,opt,name=signal,proto3" json:"signal,omitempty"`
+	// How often it is sent; absent for never.
+	Interval      *durationpb.Duration `protobuf:"bytes,4,opt,name=interval,proto3" json:"interval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckpointGrant) Reset() {
+	*x = CheckpointGrant{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckpointGrant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckpointGrant) ProtoMessage() {}
+
+func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckpointGrant.ProtoReflect.Descriptor instead.
+func (*CheckpointGrant) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CheckpointGrant) GetEnvironment() string {
+	if x != nil {
+		return x.Environment
+	}
+	return ""
+}
+
+func (x *CheckpointGrant) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *CheckpointGrant) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *CheckpointGrant) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
+	}
+	return nil
+}
+
 // For all of the run on this host.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1347,7 +1512,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[16]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1524,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[16]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1537,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Limit) GetKind() Limit_Kind {
@@ -1413,19 +1578,21 @@ func (x *Limit) GetGeneral() bool {
 // An administrator's command around the job's own.
 type Hook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// STEP_PROLOG, STEP_PARALLEL_START, STEP_PARALLEL_STOP or STEP_EPILOG.
+	// STEP_PROLOG or any later one.
 	Step Step `protobuf:"varint,1,opt,name=step,proto3,enum=gridiron.v1.Step" json:"step,omitempty"`
 	// Empty for the job's owner.
 	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	// Program and arguments, with variables such as $pe_hostfile still in them.
-	Words         []string `protobuf:"bytes,3,rep,name=words,proto3" json:"words,omitempty"`
+	Words []string `protobuf:"bytes,3,rep,name=words,proto3" json:"words,omitempty"`
+	// In place of words, for the last three steps: the signal to send.
+	Signal        uint32 `protobuf:"varint,4,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1604,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1617,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Hook) GetStep() Step {
@@ -1472,6 +1639,13 @@ func (x *Hook) GetWords() []string {
 		return x.Words
 	}
 	return nil
+}
+
+func (x *Hook) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
 }
 
 var File_gridiron_v1_node_proto protoreflect.FileDescriptor
@@ -1506,18 +1680,22 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05ready\x18\x03 \x01(\x04H\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
 	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06resultB\b\n" +
-	"\x06report\"\xa8\x01\n" +
+	"\x06report\"\xca\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\tR\x04boot\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05slots\x18\x04 \x01(\rR\x05slots\x12\x12\n" +
 	"\x04runs\x18\x05 \x03(\x04R\x04runs\x12+\n" +
-	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\"\xf4\x02\n" +
+	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\x12\x17\n" +
+	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01B\a\n" +
+	"\x05_gpus\"\xf9\x03\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
 	"\bsickness\x18\x02 \x03(\v2!.gridiron.v1.Health.SicknessEntryR\bsickness\x124\n" +
-	"\x05usage\x18\x03 \x03(\v2\x1e.gridiron.v1.Health.UsageEntryR\x05usage\x1a7\n" +
+	"\x05usage\x18\x03 \x03(\v2\x1e.gridiron.v1.Health.UsageEntryR\x05usage\x12D\n" +
+	"\vglobal_load\x18\x04 \x03(\v2#.gridiron.v1.Health.GlobalLoadEntryR\n" +
+	"globalLoad\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1527,7 +1705,10 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.gridiron.v1.UsageR\x05value:\x028\x01\"\x93\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.gridiron.v1.UsageR\x05value:\x028\x01\x1a=\n" +
+	"\x0fGlobalLoadEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
@@ -1543,17 +1724,21 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06signal\x18\x04 \x01(\rR\x06signal\x12(\n" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\"4\n" +
 	"\x06Orders\x12*\n" +
-	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xce\x01\n" +
+	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\x85\x02\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12+\n" +
 	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantR\x04want\x12(\n" +
-	"\x05grant\x18\x03 \x01(\v2\x12.gridiron.v1.GrantR\x05grant\"\\\n" +
+	"\x05grant\x18\x03 \x01(\v2\x12.gridiron.v1.GrantR\x05grant\x125\n" +
+	"\bsettings\x18\x04 \x01(\v2\x19.gridiron.v1.HostSettingsR\bsettings\"\\\n" +
 	"\x04Want\x12\x14\n" +
 	"\x10WANT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\xf0\x05\n" +
+	"\vWANT_FORGET\x10\x04\"v\n" +
+	"\fHostSettings\x12!\n" +
+	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
+	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\"\xd2\x06\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -1578,8 +1763,17 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x04nice\x18\x11 \x01(\x05R\x04nice\x12*\n" +
 	"\x06limits\x18\x12 \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x121\n" +
 	"\x06notice\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\x06notice\x12'\n" +
-	"\x05hooks\x18\x14 \x03(\v2\x11.gridiron.v1.HookR\x05hooksB\v\n" +
-	"\t_launches\"\xfe\x02\n" +
+	"\x05hooks\x18\x14 \x03(\v2\x11.gridiron.v1.HookR\x05hooks\x12\"\n" +
+	"\rhost_has_gpus\x18\x15 \x01(\bR\vhostHasGpus\x12<\n" +
+	"\n" +
+	"checkpoint\x18\x16 \x01(\v2\x1c.gridiron.v1.CheckpointGrantR\n" +
+	"checkpointB\v\n" +
+	"\t_launches\"\xa0\x01\n" +
+	"\x0fCheckpointGrant\x12 \n" +
+	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +
+	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x16\n" +
+	"\x06signal\x18\x03 \x01(\rR\x06signal\x125\n" +
+	"\binterval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xfe\x02\n" +
 	"\x05Limit\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1600,11 +1794,12 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x12KIND_LOCKED_MEMORY\x10\t\x12\x14\n" +
 	"\x10KIND_DESCRIPTORS\x10\n" +
 	"\x12\x12\n" +
-	"\x0eKIND_PROCESSES\x10\v\"W\n" +
+	"\x0eKIND_PROCESSES\x10\v\"o\n" +
 	"\x04Hook\x12%\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
-	"\x05words\x18\x03 \x03(\tR\x05wordsB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05words\x18\x03 \x03(\tR\x05words\x12\x16\n" +
+	"\x06signal\x18\x04 \x01(\rR\x06signalB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_node_proto_rawDescOnce sync.Once
@@ -1619,7 +1814,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(Limit_Kind)(0),               // 1: gridiron.v1.Limit.Kind
@@ -1638,20 +1833,23 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*LaunchResult)(nil),          // 14: gridiron.v1.LaunchResult
 	(*Orders)(nil),                // 15: gridiron.v1.Orders
 	(*Order)(nil),                 // 16: gridiron.v1.Order
-	(*Grant)(nil),                 // 17: gridiron.v1.Grant
-	(*Limit)(nil),                 // 18: gridiron.v1.Limit
-	(*Hook)(nil),                  // 19: gridiron.v1.Hook
-	nil,                           // 20: gridiron.v1.Health.LoadEntry
-	nil,                           // 21: gridiron.v1.Health.SicknessEntry
-	nil,                           // 22: gridiron.v1.Health.UsageEntry
-	(*Verdict)(nil),               // 23: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 25: gridiron.v1.Usage
-	(*User)(nil),                  // 26: gridiron.v1.User
-	(*JobSpec)(nil),               // 27: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 28: gridiron.v1.Allocation
+	(*HostSettings)(nil),          // 17: gridiron.v1.HostSettings
+	(*Grant)(nil),                 // 18: gridiron.v1.Grant
+	(*CheckpointGrant)(nil),       // 19: gridiron.v1.CheckpointGrant
+	(*Limit)(nil),                 // 20: gridiron.v1.Limit
+	(*Hook)(nil),                  // 21: gridiron.v1.Hook
+	nil,                           // 22: gridiron.v1.Health.LoadEntry
+	nil,                           // 23: gridiron.v1.Health.SicknessEntry
+	nil,                           // 24: gridiron.v1.Health.UsageEntry
+	nil,                           // 25: gridiron.v1.Health.GlobalLoadEntry
+	(*Verdict)(nil),               // 26: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 28: gridiron.v1.Usage
 	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(Step)(0),                     // 30: gridiron.v1.Step
+	(*User)(nil),                  // 30: gridiron.v1.User
+	(*JobSpec)(nil),               // 31: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 32: gridiron.v1.Allocation
+	(Step)(0),                     // 33: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	10, // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
@@ -1659,36 +1857,41 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	12, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
 	13, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
 	12, // 4: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
-	20, // 5: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	21, // 6: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
-	22, // 7: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	23, // 8: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	24, // 9: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	24, // 10: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	25, // 11: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	14, // 12: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	24, // 13: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	24, // 14: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	25, // 15: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	16, // 16: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 17: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	17, // 18: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	26, // 19: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	8,  // 20: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	27, // 21: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	28, // 22: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	8,  // 23: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	18, // 24: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	29, // 25: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	19, // 26: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	1,  // 27: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	30, // 28: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	25, // 29: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	22, // 5: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
+	23, // 6: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
+	24, // 7: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	25, // 8: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
+	26, // 9: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	27, // 10: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	27, // 11: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	28, // 12: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	14, // 13: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	27, // 14: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	27, // 15: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	28, // 16: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	16, // 17: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 18: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	18, // 19: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	17, // 20: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	29, // 21: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	30, // 22: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	8,  // 23: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	31, // 24: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	32, // 25: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	8,  // 26: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	20, // 27: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	29, // 28: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	21, // 29: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	19, // 30: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	29, // 31: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	1,  // 32: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	33, // 33: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	28, // 34: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -1705,14 +1908,15 @@ func file_gridiron_v1_node_proto_init() {
 		(*Report_Begun)(nil),
 		(*Report_Result)(nil),
 	}
-	file_gridiron_v1_node_proto_msgTypes[15].OneofWrappers = []any{}
+	file_gridiron_v1_node_proto_msgTypes[9].OneofWrappers = []any{}
+	file_gridiron_v1_node_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   21,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -135,6 +135,9 @@ type Record struct {
 	//	*Record_EnrolmentChanged
 	//	*Record_TokenIssued
 	//	*Record_TokenSpent
+	//	*Record_Reserved
+	//	*Record_ReservationEnded
+	//	*Record_Imported
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -319,6 +322,33 @@ func (x *Record) GetTokenSpent() []byte {
 	return nil
 }
 
+func (x *Record) GetReserved() *StoredReservation {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_Reserved); ok {
+			return x.Reserved
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetReservationEnded() uint64 {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_ReservationEnded); ok {
+			return x.ReservationEnded
+		}
+	}
+	return 0
+}
+
+func (x *Record) GetImported() *Counters {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_Imported); ok {
+			return x.Imported
+		}
+	}
+	return nil
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -384,6 +414,20 @@ type Record_TokenSpent struct {
 	TokenSpent []byte `protobuf:"bytes,16,opt,name=token_spent,json=tokenSpent,proto3,oneof"`
 }
 
+type Record_Reserved struct {
+	Reserved *StoredReservation `protobuf:"bytes,17,opt,name=reserved,proto3,oneof"`
+}
+
+type Record_ReservationEnded struct {
+	// The reservation's number.
+	ReservationEnded uint64 `protobuf:"varint,18,opt,name=reservation_ended,json=reservationEnded,proto3,oneof"`
+}
+
+type Record_Imported struct {
+	// Numbers that another system has used.
+	Imported *Counters `protobuf:"bytes,19,opt,name=imported,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -413,6 +457,12 @@ func (*Record_EnrolmentChanged) isRecord_Decision() {}
 func (*Record_TokenIssued) isRecord_Decision() {}
 
 func (*Record_TokenSpent) isRecord_Decision() {}
+
+func (*Record_Reserved) isRecord_Decision() {}
+
+func (*Record_ReservationEnded) isRecord_Decision() {}
+
+func (*Record_Imported) isRecord_Decision() {}
 
 type Submitted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1150,7 +1200,9 @@ type Enrolment struct {
 	Boot    string `protobuf:"bytes,3,opt,name=boot,proto3" json:"boot,omitempty"`
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
 	// It was made an execution host, which happens only once.
-	Admitted      bool `protobuf:"varint,5,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Admitted bool `protobuf:"varint,5,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// How many it last found.
+	Gpus          uint32 `protobuf:"varint,6,opt,name=gpus,proto3" json:"gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1218,6 +1270,13 @@ func (x *Enrolment) GetAdmitted() bool {
 		return x.Admitted
 	}
 	return false
+}
+
+func (x *Enrolment) GetGpus() uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
 }
 
 type Token struct {
@@ -1301,6 +1360,8 @@ type Row struct {
 	//	*Row_Token
 	//	*Row_Job
 	//	*Row_Receipt
+	//	*Row_Reservation
+	//	*Row_Consumption
 	Row           isRow_Row `protobuf_oneof:"row"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1406,6 +1467,24 @@ func (x *Row) GetReceipt() *Receipt {
 	return nil
 }
 
+func (x *Row) GetReservation() *StoredReservation {
+	if x != nil {
+		if x, ok := x.Row.(*Row_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return nil
+}
+
+func (x *Row) GetConsumption() *Consumption {
+	if x != nil {
+		if x, ok := x.Row.(*Row_Consumption); ok {
+			return x.Consumption
+		}
+	}
+	return nil
+}
+
 type isRow_Row interface {
 	isRow_Row()
 }
@@ -1438,6 +1517,14 @@ type Row_Receipt struct {
 	Receipt *Receipt `protobuf:"bytes,7,opt,name=receipt,proto3,oneof"`
 }
 
+type Row_Reservation struct {
+	Reservation *StoredReservation `protobuf:"bytes,8,opt,name=reservation,proto3,oneof"`
+}
+
+type Row_Consumption struct {
+	Consumption *Consumption `protobuf:"bytes,9,opt,name=consumption,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Row() {}
 
 func (*Row_Object) isRow_Row() {}
@@ -1452,12 +1539,17 @@ func (*Row_Job) isRow_Row() {}
 
 func (*Row_Receipt) isRow_Row() {}
 
+func (*Row_Reservation) isRow_Row() {}
+
+func (*Row_Consumption) isRow_Row() {}
+
 // The last number given to each.
 type Counters struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Run           uint64                 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
 	Ending        uint64                 `protobuf:"varint,3,opt,name=ending,proto3" json:"ending,omitempty"`
+	Reservation   uint64                 `protobuf:"varint,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1513,6 +1605,158 @@ func (x *Counters) GetEnding() uint64 {
 	return 0
 }
 
+func (x *Counters) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
+type StoredReservation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reservation   *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	RequestId     []byte                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredReservation) Reset() {
+	*x = StoredReservation{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredReservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredReservation) ProtoMessage() {}
+
+func (x *StoredReservation) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
+func (*StoredReservation) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *StoredReservation) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *StoredReservation) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+// What a user's ended runs in one project have used, as it had decayed by that time.
+type Consumption struct {
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	User                  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Project               string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Time                  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	SlotSeconds           float64                `protobuf:"fixed64,4,opt,name=slot_seconds,json=slotSeconds,proto3" json:"slot_seconds,omitempty"`
+	CpuSeconds            float64                `protobuf:"fixed64,5,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	MemoryGigabyteSeconds float64                `protobuf:"fixed64,6,opt,name=memory_gigabyte_seconds,json=memoryGigabyteSeconds,proto3" json:"memory_gigabyte_seconds,omitempty"`
+	IoGigabytes           float64                `protobuf:"fixed64,7,opt,name=io_gigabytes,json=ioGigabytes,proto3" json:"io_gigabytes,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *Consumption) Reset() {
+	*x = Consumption{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumption) ProtoMessage() {}
+
+func (x *Consumption) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
+func (*Consumption) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Consumption) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Consumption) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Consumption) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Consumption) GetSlotSeconds() float64 {
+	if x != nil {
+		return x.SlotSeconds
+	}
+	return 0
+}
+
+func (x *Consumption) GetCpuSeconds() float64 {
+	if x != nil {
+		return x.CpuSeconds
+	}
+	return 0
+}
+
+func (x *Consumption) GetMemoryGigabyteSeconds() float64 {
+	if x != nil {
+		return x.MemoryGigabyteSeconds
+	}
+	return 0
+}
+
+func (x *Consumption) GetIoGigabytes() float64 {
+	if x != nil {
+		return x.IoGigabytes
+	}
+	return 0
+}
+
 type Receipt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1524,7 +1768,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1780,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1793,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -1596,7 +1840,7 @@ type StoredJob struct {
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1852,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1865,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -1749,14 +1993,17 @@ type StoredRun struct {
 	Started *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=started,proto3" json:"started,omitempty"`
 	Ended   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=ended,proto3" json:"ended,omitempty"`
 	// Of the parts that are over.
-	Usage         *Usage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The job's, when it was dispatched.
+	Project       string `protobuf:"bytes,14,opt,name=project,proto3" json:"project,omitempty"`
+	Reservation   uint64 `protobuf:"varint,15,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1768,7 +2015,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1781,7 +2028,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -1875,6 +2122,20 @@ func (x *StoredRun) GetUsage() *Usage {
 	return nil
 }
 
+func (x *StoredRun) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *StoredRun) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
 var File_gridiron_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_record_proto_rawDesc = "" +
@@ -1883,7 +2144,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
 	"\aEndings\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xb4\a\n" +
+	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xd6\b\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -1905,7 +2166,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x11enrolment_changed\x18\x0e \x01(\v2\x16.gridiron.v1.EnrolmentH\x00R\x10enrolmentChanged\x127\n" +
 	"\ftoken_issued\x18\x0f \x01(\v2\x12.gridiron.v1.TokenH\x00R\vtokenIssued\x12!\n" +
 	"\vtoken_spent\x18\x10 \x01(\fH\x00R\n" +
-	"tokenSpentB\n" +
+	"tokenSpent\x12<\n" +
+	"\breserved\x18\x11 \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\breserved\x12-\n" +
+	"\x11reservation_ended\x18\x12 \x01(\x04H\x00R\x10reservationEnded\x123\n" +
+	"\bimported\x18\x13 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bimportedB\n" +
 	"\n" +
 	"\bdecision\"\xe4\x01\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -1959,18 +2223,19 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1a\n" +
 	"\bdisabled\x18\x03 \x01(\bR\bdisabled\x12\x1c\n" +
 	"\tsuspended\x18\x04 \x01(\bR\tsuspended\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\x8b\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\x9f\x01\n" +
 	"\tEnrolment\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\tR\x04boot\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x1a\n" +
-	"\badmitted\x18\x05 \x01(\bR\badmitted\"\x85\x01\n" +
+	"\badmitted\x18\x05 \x01(\bR\badmitted\x12\x12\n" +
+	"\x04gpus\x18\x06 \x01(\rR\x04gpus\"\x85\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
 	"\breusable\x18\x03 \x01(\bR\breusable\x12\x12\n" +
-	"\x04host\x18\x04 \x01(\tR\x04host\"\xe3\x02\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\"\xe5\x03\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +
@@ -1978,12 +2243,28 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\tenrolment\x18\x04 \x01(\v2\x16.gridiron.v1.EnrolmentH\x00R\tenrolment\x12*\n" +
 	"\x05token\x18\x05 \x01(\v2\x12.gridiron.v1.TokenH\x00R\x05token\x12*\n" +
 	"\x03job\x18\x06 \x01(\v2\x16.gridiron.v1.StoredJobH\x00R\x03job\x120\n" +
-	"\areceipt\x18\a \x01(\v2\x14.gridiron.v1.ReceiptH\x00R\areceiptB\x05\n" +
-	"\x03row\"F\n" +
+	"\areceipt\x18\a \x01(\v2\x14.gridiron.v1.ReceiptH\x00R\areceipt\x12B\n" +
+	"\vreservation\x18\b \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\vreservation\x12<\n" +
+	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumptionB\x05\n" +
+	"\x03row\"h\n" +
 	"\bCounters\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\x04R\x03run\x12\x16\n" +
-	"\x06ending\x18\x03 \x01(\x04R\x06ending\"j\n" +
+	"\x06ending\x18\x03 \x01(\x04R\x06ending\x12 \n" +
+	"\vreservation\x18\x04 \x01(\x04R\vreservation\"n\n" +
+	"\x11StoredReservation\x12:\n" +
+	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"\x8a\x02\n" +
+	"\vConsumption\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
+	"\fslot_seconds\x18\x04 \x01(\x01R\vslotSeconds\x12\x1f\n" +
+	"\vcpu_seconds\x18\x05 \x01(\x01R\n" +
+	"cpuSeconds\x126\n" +
+	"\x17memory_gigabyte_seconds\x18\x06 \x01(\x01R\x15memoryGigabyteSeconds\x12!\n" +
+	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\"j\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
@@ -2006,7 +2287,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06failed\x18\f \x03(\v2\x12.gridiron.v1.RangeR\x06failed\x120\n" +
 	"\trestarted\x18\r \x03(\v2\x12.gridiron.v1.RangeR\trestarted\x12.\n" +
 	"\x06errors\x18\x0e \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x12*\n" +
-	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\"\xe3\x04\n" +
+	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\"\x9f\x05\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2025,7 +2306,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	" \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
 	"\astarted\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12(\n" +
-	"\x05usage\x18\r \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x1a8\n" +
+	"\x05usage\x18\r \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12\x18\n" +
+	"\aproject\x18\x0e \x01(\tR\aproject\x12 \n" +
+	"\vreservation\x18\x0f \x01(\x04R\vreservation\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2043,7 +2326,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*Endings)(nil),               // 1: gridiron.v1.Endings
@@ -2064,35 +2347,38 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Token)(nil),                 // 16: gridiron.v1.Token
 	(*Row)(nil),                   // 17: gridiron.v1.Row
 	(*Counters)(nil),              // 18: gridiron.v1.Counters
-	(*Receipt)(nil),               // 19: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 20: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 21: gridiron.v1.StoredRun
-	nil,                           // 22: gridiron.v1.StoredRun.PartsEntry
-	(*Ending)(nil),                // 23: gridiron.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*User)(nil),                  // 25: gridiron.v1.User
-	(Hold)(0),                     // 26: gridiron.v1.Hold
-	(*JobSpec)(nil),               // 27: gridiron.v1.JobSpec
-	(*Range)(nil),                 // 28: gridiron.v1.Range
-	(*Verdict)(nil),               // 29: gridiron.v1.Verdict
-	(*Result)(nil),                // 30: gridiron.v1.Result
-	(Sequel)(0),                   // 31: gridiron.v1.Sequel
-	(*Change)(nil),                // 32: gridiron.v1.Change
-	(*Object)(nil),                // 33: gridiron.v1.Object
-	(*TaskError)(nil),             // 34: gridiron.v1.TaskError
-	(*Allocation)(nil),            // 35: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 36: gridiron.v1.Usage
+	(*StoredReservation)(nil),     // 19: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 20: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 21: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 22: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 23: gridiron.v1.StoredRun
+	nil,                           // 24: gridiron.v1.StoredRun.PartsEntry
+	(*Ending)(nil),                // 25: gridiron.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*User)(nil),                  // 27: gridiron.v1.User
+	(Hold)(0),                     // 28: gridiron.v1.Hold
+	(*JobSpec)(nil),               // 29: gridiron.v1.JobSpec
+	(*Range)(nil),                 // 30: gridiron.v1.Range
+	(*Verdict)(nil),               // 31: gridiron.v1.Verdict
+	(*Result)(nil),                // 32: gridiron.v1.Result
+	(Sequel)(0),                   // 33: gridiron.v1.Sequel
+	(*Change)(nil),                // 34: gridiron.v1.Change
+	(*Object)(nil),                // 35: gridiron.v1.Object
+	(*Reservation)(nil),           // 36: gridiron.v1.Reservation
+	(*TaskError)(nil),             // 37: gridiron.v1.TaskError
+	(*Allocation)(nil),            // 38: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 39: gridiron.v1.Usage
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	23, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
-	24, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	25, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
+	26, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
 	6,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
 	7,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
 	8,  // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
-	21, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	23, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
 	9,  // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
 	10, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
 	11, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
@@ -2101,53 +2387,59 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	14, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
 	15, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
 	16, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	25, // 17: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	4,  // 18: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
-	26, // 19: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	27, // 20: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	4,  // 21: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
-	28, // 22: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	26, // 23: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	28, // 24: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	28, // 25: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	29, // 26: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
-	29, // 27: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	30, // 28: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	31, // 29: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
-	32, // 30: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	24, // 31: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	18, // 32: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	33, // 33: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	14, // 34: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	15, // 35: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	16, // 36: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	20, // 37: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	19, // 38: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	24, // 39: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	25, // 40: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	24, // 41: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 42: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
-	28, // 43: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	28, // 44: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	28, // 45: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	28, // 46: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	28, // 47: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	28, // 48: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	34, // 49: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	21, // 50: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	35, // 51: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	24, // 52: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	24, // 53: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	22, // 54: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	29, // 55: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	24, // 56: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	24, // 57: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	36, // 58: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	19, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	18, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	27, // 19: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	4,  // 20: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
+	28, // 21: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	29, // 22: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
+	4,  // 23: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
+	30, // 24: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	28, // 25: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	30, // 26: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	30, // 27: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
+	31, // 28: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	31, // 29: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	32, // 30: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	33, // 31: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	34, // 32: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	26, // 33: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	18, // 34: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	35, // 35: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	14, // 36: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	15, // 37: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	16, // 38: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	22, // 39: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	21, // 40: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	19, // 41: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	20, // 42: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	36, // 43: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	26, // 44: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	26, // 45: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	27, // 46: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	26, // 47: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	4,  // 48: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	30, // 49: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	30, // 50: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	30, // 51: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	30, // 52: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	30, // 53: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	30, // 54: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	37, // 55: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	23, // 56: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	38, // 57: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	26, // 58: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	26, // 59: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	24, // 60: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	31, // 61: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	26, // 62: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	26, // 63: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	39, // 64: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -2176,6 +2468,9 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_EnrolmentChanged)(nil),
 		(*Record_TokenIssued)(nil),
 		(*Record_TokenSpent)(nil),
+		(*Record_Reserved)(nil),
+		(*Record_ReservationEnded)(nil),
+		(*Record_Imported)(nil),
 	}
 	file_gridiron_v1_record_proto_msgTypes[17].OneofWrappers = []any{
 		(*Row_Counters)(nil),
@@ -2185,6 +2480,8 @@ func file_gridiron_v1_record_proto_init() {
 		(*Row_Token)(nil),
 		(*Row_Job)(nil),
 		(*Row_Receipt)(nil),
+		(*Row_Reservation)(nil),
+		(*Row_Consumption)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2192,7 +2489,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

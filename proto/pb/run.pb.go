@@ -114,6 +114,12 @@ const (
 	Step_STEP_PARALLEL_START Step = 8
 	Step_STEP_PARALLEL_STOP  Step = 9
 	Step_STEP_EPILOG         Step = 10
+	// The starter runs in the command's place, with the command as its arguments.
+	Step_STEP_STARTER Step = 11
+	// These three take the place of SIGSTOP, SIGCONT and SIGKILL.
+	Step_STEP_SUSPEND   Step = 12
+	Step_STEP_RESUME    Step = 13
+	Step_STEP_TERMINATE Step = 14
 )
 
 // Enum value maps for Step.
@@ -130,6 +136,10 @@ var (
 		8:  "STEP_PARALLEL_START",
 		9:  "STEP_PARALLEL_STOP",
 		10: "STEP_EPILOG",
+		11: "STEP_STARTER",
+		12: "STEP_SUSPEND",
+		13: "STEP_RESUME",
+		14: "STEP_TERMINATE",
 	}
 	Step_value = map[string]int32{
 		"STEP_UNSPECIFIED":    0,
@@ -143,6 +153,10 @@ var (
 		"STEP_PARALLEL_START": 8,
 		"STEP_PARALLEL_STOP":  9,
 		"STEP_EPILOG":         10,
+		"STEP_STARTER":        11,
+		"STEP_SUSPEND":        12,
+		"STEP_RESUME":         13,
+		"STEP_TERMINATE":      14,
 	}
 )
 
@@ -233,7 +247,9 @@ type Allocation struct {
 	// The script runs in the first. The shares of one host are adjacent.
 	Shares []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
 	// What it draws on, besides slots.
-	Demands       []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
+	Demands []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
+	// For the hosts on which it has GPUs or cores of its own.
+	Devices       []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +305,83 @@ func (x *Allocation) GetDemands() []*Demand {
 	return nil
 }
 
+func (x *Allocation) GetDevices() []*Devices {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+type Devices struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// As nvidia-smi numbers them.
+	Gpus []uint32 `protobuf:"varint,2,rep,packed,name=gpus,proto3" json:"gpus,omitempty"`
+	// Numbered from 0 across the sockets.
+	Cores          []uint32 `protobuf:"varint,3,rep,packed,name=cores,proto3" json:"cores,omitempty"`
+	CoresPerSocket uint32   `protobuf:"varint,4,opt,name=cores_per_socket,json=coresPerSocket,proto3" json:"cores_per_socket,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Devices) Reset() {
+	*x = Devices{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Devices) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Devices) ProtoMessage() {}
+
+func (x *Devices) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Devices.ProtoReflect.Descriptor instead.
+func (*Devices) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Devices) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Devices) GetGpus() []uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return nil
+}
+
+func (x *Devices) GetCores() []uint32 {
+	if x != nil {
+		return x.Cores
+	}
+	return nil
+}
+
+func (x *Devices) GetCoresPerSocket() uint32 {
+	if x != nil {
+		return x.CoresPerSocket
+	}
+	return 0
+}
+
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -300,7 +393,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[1]
+	mi := &file_gridiron_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +405,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[1]
+	mi := &file_gridiron_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +418,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Share) GetQueue() string {
@@ -361,7 +454,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[2]
+	mi := &file_gridiron_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +466,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[2]
+	mi := &file_gridiron_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +479,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Demand) GetResource() string {
@@ -434,7 +527,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[3]
+	mi := &file_gridiron_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +539,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[3]
+	mi := &file_gridiron_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +552,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetUserTime() *durationpb.Duration {
@@ -565,7 +658,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[4]
+	mi := &file_gridiron_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +670,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[4]
+	mi := &file_gridiron_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +683,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Verdict) GetCause() Cause {
@@ -673,13 +766,15 @@ type Ending struct {
 	Verdict             *Verdict               `protobuf:"bytes,21,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	Sequel              Sequel                 `protobuf:"varint,22,opt,name=sequel,proto3,enum=gridiron.v1.Sequel" json:"sequel,omitempty"`
 	Usage               *Usage                 `protobuf:"bytes,23,opt,name=usage,proto3" json:"usage,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The advance reservation that it ran in.
+	Reservation   uint64 `protobuf:"varint,24,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +786,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +799,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ending) GetSequence() uint64 {
@@ -868,16 +963,29 @@ func (x *Ending) GetUsage() *Usage {
 	return nil
 }
 
+func (x *Ending) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
 var File_gridiron_v1_run_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\x9a\x01\n" +
+	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xca\x01\n" +
 	"\n" +
 	"Allocation\x121\n" +
 	"\x14parallel_environment\x18\x01 \x01(\tR\x13parallelEnvironment\x12*\n" +
 	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\x12-\n" +
-	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\"G\n" +
+	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12.\n" +
+	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevices\"q\n" +
+	"\aDevices\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04gpus\x18\x02 \x03(\rR\x04gpus\x12\x14\n" +
+	"\x05cores\x18\x03 \x03(\rR\x05cores\x12(\n" +
+	"\x10cores_per_socket\x18\x04 \x01(\rR\x0ecoresPerSocket\"G\n" +
 	"\x05Share\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
@@ -911,7 +1019,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x06detail\x18\x05 \x01(\tR\x06detail\x12\x12\n" +
 	"\x04host\x18\x06 \x01(\tR\x04host\x12\x1f\n" +
 	"\vhook_status\x18\a \x01(\rR\n" +
-	"hookStatus\"\xfc\x05\n" +
+	"hookStatus\"\x9e\x06\n" +
 	"\x06Ending\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -938,7 +1046,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x05ended\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12.\n" +
 	"\averdict\x18\x15 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x12+\n" +
 	"\x06sequel\x18\x16 \x01(\x0e2\x13.gridiron.v1.SequelR\x06sequel\x12(\n" +
-	"\x05usage\x18\x17 \x01(\v2\x12.gridiron.v1.UsageR\x05usage*\xdb\x01\n" +
+	"\x05usage\x18\x17 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12 \n" +
+	"\vreservation\x18\x18 \x01(\x04R\vreservation*\xdb\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -949,7 +1058,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x0fCAUSE_HOST_LOST\x10\x06\x12\x15\n" +
 	"\x11CAUSE_RESCHEDULED\x10\a\x12\x15\n" +
 	"\x11CAUSE_STEP_FAILED\x10\b\x12\x10\n" +
-	"\fCAUSE_HANGUP\x10\t*\xd1\x01\n" +
+	"\fCAUSE_HANGUP\x10\t*\x9a\x02\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTEP_HOST\x10\x01\x12\r\n" +
@@ -963,7 +1072,11 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x13STEP_PARALLEL_START\x10\b\x12\x16\n" +
 	"\x12STEP_PARALLEL_STOP\x10\t\x12\x0f\n" +
 	"\vSTEP_EPILOG\x10\n" +
-	"*Y\n" +
+	"\x12\x10\n" +
+	"\fSTEP_STARTER\x10\v\x12\x10\n" +
+	"\fSTEP_SUSPEND\x10\f\x12\x0f\n" +
+	"\vSTEP_RESUME\x10\r\x12\x12\n" +
+	"\x0eSTEP_TERMINATE\x10\x0e*Y\n" +
 	"\x06Sequel\x12\x16\n" +
 	"\x12SEQUEL_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSEQUEL_DONE\x10\x01\x12\x13\n" +
@@ -983,40 +1096,42 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
 	(Sequel)(0),                   // 2: gridiron.v1.Sequel
 	(*Allocation)(nil),            // 3: gridiron.v1.Allocation
-	(*Share)(nil),                 // 4: gridiron.v1.Share
-	(*Demand)(nil),                // 5: gridiron.v1.Demand
-	(*Usage)(nil),                 // 6: gridiron.v1.Usage
-	(*Verdict)(nil),               // 7: gridiron.v1.Verdict
-	(*Ending)(nil),                // 8: gridiron.v1.Ending
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(*Range)(nil),                 // 10: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Devices)(nil),               // 4: gridiron.v1.Devices
+	(*Share)(nil),                 // 5: gridiron.v1.Share
+	(*Demand)(nil),                // 6: gridiron.v1.Demand
+	(*Usage)(nil),                 // 7: gridiron.v1.Usage
+	(*Verdict)(nil),               // 8: gridiron.v1.Verdict
+	(*Ending)(nil),                // 9: gridiron.v1.Ending
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*Range)(nil),                 // 11: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
-	4,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
-	5,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
-	9,  // 2: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	9,  // 3: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	0,  // 4: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
-	1,  // 5: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	10, // 6: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
-	11, // 7: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
-	11, // 8: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
-	11, // 9: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
-	7,  // 10: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 11: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
-	6,  // 12: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	5,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
+	6,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
+	4,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
+	10, // 3: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	10, // 4: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	0,  // 5: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
+	1,  // 6: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
+	11, // 7: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
+	12, // 8: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
+	12, // 9: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
+	12, // 10: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
+	8,  // 11: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 12: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
+	7,  // 13: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -1031,7 +1146,7 @@ func file_gridiron_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -151,6 +151,7 @@ const (
 	Obstacle_KIND_RESERVED Obstacle_Kind = 6
 	// As many of its tasks, or of its owner's, run as may.
 	Obstacle_KIND_CONCURRENCY Obstacle_Kind = 7
+	Obstacle_KIND_QUOTA       Obstacle_Kind = 8
 )
 
 // Enum value maps for Obstacle_Kind.
@@ -164,6 +165,7 @@ var (
 		5: "KIND_UNAVAILABLE",
 		6: "KIND_RESERVED",
 		7: "KIND_CONCURRENCY",
+		8: "KIND_QUOTA",
 	}
 	Obstacle_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -174,6 +176,7 @@ var (
 		"KIND_UNAVAILABLE": 5,
 		"KIND_RESERVED":    6,
 		"KIND_CONCURRENCY": 7,
+		"KIND_QUOTA":       8,
 	}
 )
 
@@ -201,7 +204,7 @@ func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Obstacle_Kind.Descriptor instead.
 func (Obstacle_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Offer_Level int32
@@ -253,7 +256,7 @@ func (x Offer_Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Level.Descriptor instead.
 func (Offer_Level) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14, 0}
 }
 
 type Offer_Source int32
@@ -306,7 +309,7 @@ func (x Offer_Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Source.Descriptor instead.
 func (Offer_Source) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10, 1}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14, 1}
 }
 
 type StatusRequest struct {
@@ -323,7 +326,10 @@ type StatusRequest struct {
 	Queues bool   `protobuf:"varint,6,opt,name=queues,proto3" json:"queues,omitempty"`
 	Hosts  bool   `protobuf:"varint,7,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	// List what each of them offers. Hosts always list their load values.
-	Offers        bool `protobuf:"varint,8,opt,name=offers,proto3" json:"offers,omitempty"`
+	Offers bool `protobuf:"varint,8,opt,name=offers,proto3" json:"offers,omitempty"`
+	// The quotas that are in use, by these users and in this place.
+	Quotas        bool `protobuf:"varint,9,opt,name=quotas,proto3" json:"quotas,omitempty"`
+	Reservations  bool `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -410,6 +416,20 @@ func (x *StatusRequest) GetHosts() bool {
 func (x *StatusRequest) GetOffers() bool {
 	if x != nil {
 		return x.Offers
+	}
+	return false
+}
+
+func (x *StatusRequest) GetQuotas() bool {
+	if x != nil {
+		return x.Quotas
+	}
+	return false
+}
+
+func (x *StatusRequest) GetReservations() bool {
+	if x != nil {
+		return x.Reservations
 	}
 	return false
 }
@@ -508,7 +528,9 @@ type StatusResponse struct {
 	User string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
 	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
 	// How many ended jobs a listing should show.
-	FinishedJobs  uint32 `protobuf:"varint,7,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
+	FinishedJobs  uint32               `protobuf:"varint,7,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
+	Quotas        []*QuotaStatus       `protobuf:"bytes,8,rep,name=quotas,proto3" json:"quotas,omitempty"`
+	Reservations  []*ReservationStatus `protobuf:"bytes,9,rep,name=reservations,proto3" json:"reservations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +614,20 @@ func (x *StatusResponse) GetFinishedJobs() uint32 {
 	return 0
 }
 
+func (x *StatusResponse) GetQuotas() []*QuotaStatus {
+	if x != nil {
+		return x.Quotas
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetReservations() []*ReservationStatus {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
 type JobStatus struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -624,9 +660,11 @@ type JobStatus struct {
 	// The cluster, as it is configured, could never run it.
 	Never bool `protobuf:"varint,21,opt,name=never,proto3" json:"never,omitempty"`
 	// The first hundred.
-	Errors        []*TaskError `protobuf:"bytes,22,rep,name=errors,proto3" json:"errors,omitempty"`
-	Environment   *Environment `protobuf:"bytes,23,opt,name=environment,proto3" json:"environment,omitempty"`
-	Script        []byte       `protobuf:"bytes,24,opt,name=script,proto3" json:"script,omitempty"`
+	Errors      []*TaskError `protobuf:"bytes,22,rep,name=errors,proto3" json:"errors,omitempty"`
+	Environment *Environment `protobuf:"bytes,23,opt,name=environment,proto3" json:"environment,omitempty"`
+	Script      []byte       `protobuf:"bytes,24,opt,name=script,proto3" json:"script,omitempty"`
+	// Absent for a job that neither runs nor is free to start.
+	Standing      *Standing `protobuf:"bytes,25,opt,name=standing,proto3" json:"standing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -829,6 +867,426 @@ func (x *JobStatus) GetScript() []byte {
 	return nil
 }
 
+func (x *JobStatus) GetStanding() *Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
+}
+
+// Where a job stands in the policy.
+type Standing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Among the jobs that are free to start, from 1. Jobs with equal requests
+	// of one user share a place, and go in the order of their numbers. 0 for a job that only runs.
+	Place uint32 `protobuf:"varint,1,opt,name=place,proto3" json:"place,omitempty"`
+	// The weighted sum of the three below, each of which lies from 0 to 1.
+	Score            float64 `protobuf:"fixed64,2,opt,name=score,proto3" json:"score,omitempty"`
+	RelativePriority float64 `protobuf:"fixed64,3,opt,name=relative_priority,json=relativePriority,proto3" json:"relative_priority,omitempty"`
+	RelativeUrgency  float64 `protobuf:"fixed64,4,opt,name=relative_urgency,json=relativeUrgency,proto3" json:"relative_urgency,omitempty"`
+	RelativeTickets  float64 `protobuf:"fixed64,5,opt,name=relative_tickets,json=relativeTickets,proto3" json:"relative_tickets,omitempty"`
+	// The parts of its urgency.
+	ResourceUrgency   float64 `protobuf:"fixed64,6,opt,name=resource_urgency,json=resourceUrgency,proto3" json:"resource_urgency,omitempty"`
+	WaitingUrgency    float64 `protobuf:"fixed64,7,opt,name=waiting_urgency,json=waitingUrgency,proto3" json:"waiting_urgency,omitempty"`
+	DeadlineUrgency   float64 `protobuf:"fixed64,8,opt,name=deadline_urgency,json=deadlineUrgency,proto3" json:"deadline_urgency,omitempty"`
+	OverrideTickets   float64 `protobuf:"fixed64,9,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
+	FunctionalTickets float64 `protobuf:"fixed64,10,opt,name=functional_tickets,json=functionalTickets,proto3" json:"functional_tickets,omitempty"`
+	ShareTreeTickets  float64 `protobuf:"fixed64,11,opt,name=share_tree_tickets,json=shareTreeTickets,proto3" json:"share_tree_tickets,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Standing) Reset() {
+	*x = Standing{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Standing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Standing) ProtoMessage() {}
+
+func (x *Standing) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
+func (*Standing) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Standing) GetPlace() uint32 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *Standing) GetScore() float64 {
+	if x != nil {
+		return x.Score
+	}
+	return 0
+}
+
+func (x *Standing) GetRelativePriority() float64 {
+	if x != nil {
+		return x.RelativePriority
+	}
+	return 0
+}
+
+func (x *Standing) GetRelativeUrgency() float64 {
+	if x != nil {
+		return x.RelativeUrgency
+	}
+	return 0
+}
+
+func (x *Standing) GetRelativeTickets() float64 {
+	if x != nil {
+		return x.RelativeTickets
+	}
+	return 0
+}
+
+func (x *Standing) GetResourceUrgency() float64 {
+	if x != nil {
+		return x.ResourceUrgency
+	}
+	return 0
+}
+
+func (x *Standing) GetWaitingUrgency() float64 {
+	if x != nil {
+		return x.WaitingUrgency
+	}
+	return 0
+}
+
+func (x *Standing) GetDeadlineUrgency() float64 {
+	if x != nil {
+		return x.DeadlineUrgency
+	}
+	return 0
+}
+
+func (x *Standing) GetOverrideTickets() float64 {
+	if x != nil {
+		return x.OverrideTickets
+	}
+	return 0
+}
+
+func (x *Standing) GetFunctionalTickets() float64 {
+	if x != nil {
+		return x.FunctionalTickets
+	}
+	return 0
+}
+
+func (x *Standing) GetShareTreeTickets() float64 {
+	if x != nil {
+		return x.ShareTreeTickets
+	}
+	return 0
+}
+
+// How much of one limit of a quota rule is in use.
+type QuotaStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// SET/RULE, where RULE is its name or its number from 1.
+	Rule     string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	Resource string `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	// As text of the resource's type. Used is empty for a limit that is not used up.
+	Used  string `protobuf:"bytes,3,opt,name=used,proto3" json:"used,omitempty"`
+	Limit string `protobuf:"bytes,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Whom it counts: the one that a {list} stands for here, else the rule's own list. Empty without one.
+	Users                string `protobuf:"bytes,5,opt,name=users,proto3" json:"users,omitempty"`
+	Projects             string `protobuf:"bytes,6,opt,name=projects,proto3" json:"projects,omitempty"`
+	ParallelEnvironments string `protobuf:"bytes,7,opt,name=parallel_environments,json=parallelEnvironments,proto3" json:"parallel_environments,omitempty"`
+	Queues               string `protobuf:"bytes,8,opt,name=queues,proto3" json:"queues,omitempty"`
+	Hosts                string `protobuf:"bytes,9,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *QuotaStatus) Reset() {
+	*x = QuotaStatus{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaStatus) ProtoMessage() {}
+
+func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaStatus.ProtoReflect.Descriptor instead.
+func (*QuotaStatus) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *QuotaStatus) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetUsed() string {
+	if x != nil {
+		return x.Used
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetUsers() string {
+	if x != nil {
+		return x.Users
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetProjects() string {
+	if x != nil {
+		return x.Projects
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetParallelEnvironments() string {
+	if x != nil {
+		return x.ParallelEnvironments
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetQueues() string {
+	if x != nil {
+		return x.Queues
+	}
+	return ""
+}
+
+func (x *QuotaStatus) GetHosts() string {
+	if x != nil {
+		return x.Hosts
+	}
+	return ""
+}
+
+// Slots that are set aside for a time.
+type Reservation struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner     *User                  `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Submitted *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Start     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
+	End       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
+	// Its name and account, and what it asks for: hard, master_queues, parallelism.
+	Spec *JobSpec `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Users and @sets that may, and may not, run jobs in it. With none of the first, its owner.
+	Users         []string    `protobuf:"bytes,7,rep,name=users,proto3" json:"users,omitempty"`
+	BarredUsers   []string    `protobuf:"bytes,8,rep,name=barred_users,json=barredUsers,proto3" json:"barred_users,omitempty"`
+	Allocation    *Allocation `protobuf:"bytes,9,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reservation) Reset() {
+	*x = Reservation{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reservation) ProtoMessage() {}
+
+func (x *Reservation) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
+func (*Reservation) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Reservation) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Reservation) GetOwner() *User {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Reservation) GetSubmitted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Submitted
+	}
+	return nil
+}
+
+func (x *Reservation) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Reservation) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *Reservation) GetSpec() *JobSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *Reservation) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+func (x *Reservation) GetBarredUsers() []string {
+	if x != nil {
+		return x.BarredUsers
+	}
+	return nil
+}
+
+func (x *Reservation) GetAllocation() *Allocation {
+	if x != nil {
+		return x.Allocation
+	}
+	return nil
+}
+
+type ReservationStatus struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Running     bool                   `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	// Its queue instances that take no jobs now.
+	Troubles      []string `protobuf:"bytes,3,rep,name=troubles,proto3" json:"troubles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationStatus) Reset() {
+	*x = ReservationStatus{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationStatus) ProtoMessage() {}
+
+func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
+func (*ReservationStatus) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReservationStatus) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *ReservationStatus) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
+func (x *ReservationStatus) GetTroubles() []string {
+	if x != nil {
+		return x.Troubles
+	}
+	return nil
+}
+
 type RunStatus struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Task       uint32                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -843,14 +1301,16 @@ type RunStatus struct {
 	QueueSuspended bool `protobuf:"varint,8,opt,name=queue_suspended,json=queueSuspended,proto3" json:"queue_suspended,omitempty"`
 	Deleted        bool `protobuf:"varint,9,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	// As last reported; absent at first.
-	Usage         *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
+	// By a queue's suspend thresholds.
+	ThresholdSuspended bool `protobuf:"varint,11,opt,name=threshold_suspended,json=thresholdSuspended,proto3" json:"threshold_suspended,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *RunStatus) Reset() {
 	*x = RunStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	mi := &file_gridiron_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +1322,7 @@ func (x *RunStatus) String() string {
 func (*RunStatus) ProtoMessage() {}
 
 func (x *RunStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	mi := &file_gridiron_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1335,7 @@ func (x *RunStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStatus.ProtoReflect.Descriptor instead.
 func (*RunStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunStatus) GetTask() uint32 {
@@ -948,6 +1408,13 @@ func (x *RunStatus) GetUsage() *Usage {
 	return nil
 }
 
+func (x *RunStatus) GetThresholdSuspended() bool {
+	if x != nil {
+		return x.ThresholdSuspended
+	}
+	return false
+}
+
 type WaitingTasks struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tasks         []*Range               `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
@@ -963,7 +1430,7 @@ type WaitingTasks struct {
 
 func (x *WaitingTasks) Reset() {
 	*x = WaitingTasks{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1442,7 @@ func (x *WaitingTasks) String() string {
 func (*WaitingTasks) ProtoMessage() {}
 
 func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1455,7 @@ func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingTasks.ProtoReflect.Descriptor instead.
 func (*WaitingTasks) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WaitingTasks) GetTasks() []*Range {
@@ -1051,7 +1518,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1530,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1543,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskError) GetTask() uint32 {
@@ -1107,15 +1574,19 @@ type Obstacle struct {
 	// A clause, such as: it offers num_proc=2, and the job asks for 999.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The queue instances that this holds for: the first few, and how many in all.
-	Places        []string `protobuf:"bytes,3,rep,name=places,proto3" json:"places,omitempty"`
-	PlaceCount    uint32   `protobuf:"varint,4,opt,name=place_count,json=placeCount,proto3" json:"place_count,omitempty"`
+	Places     []string `protobuf:"bytes,3,rep,name=places,proto3" json:"places,omitempty"`
+	PlaceCount uint32   `protobuf:"varint,4,opt,name=place_count,json=placeCount,proto3" json:"place_count,omitempty"`
+	// With KIND_RESOURCE, where it is known: what is on offer.
+	Offer *Offer `protobuf:"bytes,5,opt,name=offer,proto3" json:"offer,omitempty"`
+	// With KIND_QUOTA.
+	Quota         *QuotaStatus `protobuf:"bytes,6,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1598,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1611,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Obstacle) GetKind() Obstacle_Kind {
@@ -1171,6 +1642,20 @@ func (x *Obstacle) GetPlaceCount() uint32 {
 	return 0
 }
 
+func (x *Obstacle) GetOffer() *Offer {
+	if x != nil {
+		return x.Offer
+	}
+	return nil
+}
+
+func (x *Obstacle) GetQuota() *QuotaStatus {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
 type QueueStatus struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Queue       string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -1189,17 +1674,26 @@ type QueueStatus struct {
 	// Why it is in the error state.
 	Errors []string `protobuf:"bytes,12,rep,name=errors,proto3" json:"errors,omitempty"`
 	// Empty until the host has reported.
-	Arch             string   `protobuf:"bytes,13,opt,name=arch,proto3" json:"arch,omitempty"`
-	Load             *float64 `protobuf:"fixed64,14,opt,name=load,proto3,oneof" json:"load,omitempty"`
-	LoadPerProcessor *float64 `protobuf:"fixed64,15,opt,name=load_per_processor,json=loadPerProcessor,proto3,oneof" json:"load_per_processor,omitempty"`
-	Offers           []*Offer `protobuf:"bytes,16,rep,name=offers,proto3" json:"offers,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	Arch              string   `protobuf:"bytes,13,opt,name=arch,proto3" json:"arch,omitempty"`
+	Load              *float64 `protobuf:"fixed64,14,opt,name=load,proto3,oneof" json:"load,omitempty"`
+	LoadPerProcessor  *float64 `protobuf:"fixed64,15,opt,name=load_per_processor,json=loadPerProcessor,proto3,oneof" json:"load_per_processor,omitempty"`
+	Offers            []*Offer `protobuf:"bytes,16,rep,name=offers,proto3" json:"offers,omitempty"`
+	CalendarDisabled  bool     `protobuf:"varint,17,opt,name=calendar_disabled,json=calendarDisabled,proto3" json:"calendar_disabled,omitempty"`
+	CalendarSuspended bool     `protobuf:"varint,18,opt,name=calendar_suspended,json=calendarSuspended,proto3" json:"calendar_suspended,omitempty"`
+	// Suspended because a queue above it is busy.
+	Subordinated bool `protobuf:"varint,19,opt,name=subordinated,proto3" json:"subordinated,omitempty"`
+	// Each suspend threshold that is exceeded, worded as the alarms are.
+	SuspendAlarms []string `protobuf:"bytes,20,rep,name=suspend_alarms,json=suspendAlarms,proto3" json:"suspend_alarms,omitempty"`
+	// Slots in advance reservations that have begun.
+	Reserved      uint32 `protobuf:"varint,21,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	Checkpointing bool   `protobuf:"varint,22,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[8]
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1705,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[8]
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1718,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *QueueStatus) GetQueue() string {
@@ -1339,6 +1833,48 @@ func (x *QueueStatus) GetOffers() []*Offer {
 	return nil
 }
 
+func (x *QueueStatus) GetCalendarDisabled() bool {
+	if x != nil {
+		return x.CalendarDisabled
+	}
+	return false
+}
+
+func (x *QueueStatus) GetCalendarSuspended() bool {
+	if x != nil {
+		return x.CalendarSuspended
+	}
+	return false
+}
+
+func (x *QueueStatus) GetSubordinated() bool {
+	if x != nil {
+		return x.Subordinated
+	}
+	return false
+}
+
+func (x *QueueStatus) GetSuspendAlarms() []string {
+	if x != nil {
+		return x.SuspendAlarms
+	}
+	return nil
+}
+
+func (x *QueueStatus) GetReserved() uint32 {
+	if x != nil {
+		return x.Reserved
+	}
+	return 0
+}
+
+func (x *QueueStatus) GetCheckpointing() bool {
+	if x != nil {
+		return x.Checkpointing
+	}
+	return false
+}
+
 type HostStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1350,7 +1886,7 @@ type HostStatus struct {
 
 func (x *HostStatus) Reset() {
 	*x = HostStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1898,7 @@ func (x *HostStatus) String() string {
 func (*HostStatus) ProtoMessage() {}
 
 func (x *HostStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1911,7 @@ func (x *HostStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostStatus.ProtoReflect.Descriptor instead.
 func (*HostStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HostStatus) GetName() string {
@@ -1421,7 +1957,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1969,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1982,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Offer) GetName() string {
@@ -1583,7 +2119,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xec\x02\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xa8\x03\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -1592,7 +2128,10 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05place\x18\x05 \x01(\v2\x12.gridiron.v1.PlaceR\x05place\x12\x16\n" +
 	"\x06queues\x18\x06 \x01(\bR\x06queues\x12\x14\n" +
 	"\x05hosts\x18\a \x01(\bR\x05hosts\x12\x16\n" +
-	"\x06offers\x18\b \x01(\bR\x06offers\"i\n" +
+	"\x06offers\x18\b \x01(\bR\x06offers\x12\x16\n" +
+	"\x06quotas\x18\t \x01(\bR\x06quotas\x12\"\n" +
+	"\freservations\x18\n" +
+	" \x01(\bR\freservations\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDETAIL_SUMMARY\x10\x01\x12\x0f\n" +
@@ -1604,7 +2143,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\x8d\x02\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\x83\x03\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -1612,7 +2151,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\funknown_jobs\x18\x04 \x03(\fR\vunknownJobs\x12\x12\n" +
 	"\x04user\x18\x05 \x01(\tR\x04user\x12\x12\n" +
 	"\x04host\x18\x06 \x01(\tR\x04host\x12#\n" +
-	"\rfinished_jobs\x18\a \x01(\rR\ffinishedJobs\"\xb1\x06\n" +
+	"\rfinished_jobs\x18\a \x01(\rR\ffinishedJobs\x120\n" +
+	"\x06quotas\x18\b \x03(\v2\x18.gridiron.v1.QuotaStatusR\x06quotas\x12B\n" +
+	"\freservations\x18\t \x03(\v2\x1e.gridiron.v1.ReservationStatusR\freservations\"\xe4\x06\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -1642,7 +2183,47 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05never\x18\x15 \x01(\bR\x05never\x12.\n" +
 	"\x06errors\x18\x16 \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x12:\n" +
 	"\venvironment\x18\x17 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12\x16\n" +
-	"\x06script\x18\x18 \x01(\fR\x06script\"\x8c\x03\n" +
+	"\x06script\x18\x18 \x01(\fR\x06script\x121\n" +
+	"\bstanding\x18\x19 \x01(\v2\x15.gridiron.v1.StandingR\bstanding\"\xc0\x03\n" +
+	"\bStanding\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
+	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
+	"\x11relative_priority\x18\x03 \x01(\x01R\x10relativePriority\x12)\n" +
+	"\x10relative_urgency\x18\x04 \x01(\x01R\x0frelativeUrgency\x12)\n" +
+	"\x10relative_tickets\x18\x05 \x01(\x01R\x0frelativeTickets\x12)\n" +
+	"\x10resource_urgency\x18\x06 \x01(\x01R\x0fresourceUrgency\x12'\n" +
+	"\x0fwaiting_urgency\x18\a \x01(\x01R\x0ewaitingUrgency\x12)\n" +
+	"\x10deadline_urgency\x18\b \x01(\x01R\x0fdeadlineUrgency\x12)\n" +
+	"\x10override_tickets\x18\t \x01(\x01R\x0foverrideTickets\x12-\n" +
+	"\x12functional_tickets\x18\n" +
+	" \x01(\x01R\x11functionalTickets\x12,\n" +
+	"\x12share_tree_tickets\x18\v \x01(\x01R\x10shareTreeTickets\"\xfc\x01\n" +
+	"\vQuotaStatus\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1a\n" +
+	"\bresource\x18\x02 \x01(\tR\bresource\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\tR\x04used\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\tR\x05limit\x12\x14\n" +
+	"\x05users\x18\x05 \x01(\tR\x05users\x12\x1a\n" +
+	"\bprojects\x18\x06 \x01(\tR\bprojects\x123\n" +
+	"\x15parallel_environments\x18\a \x01(\tR\x14parallelEnvironments\x12\x16\n" +
+	"\x06queues\x18\b \x01(\tR\x06queues\x12\x14\n" +
+	"\x05hosts\x18\t \x01(\tR\x05hosts\"\xfc\x02\n" +
+	"\vReservation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x128\n" +
+	"\tsubmitted\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x120\n" +
+	"\x05start\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12(\n" +
+	"\x04spec\x18\x06 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12\x14\n" +
+	"\x05users\x18\a \x03(\tR\x05users\x12!\n" +
+	"\fbarred_users\x18\b \x03(\tR\vbarredUsers\x127\n" +
+	"\n" +
+	"allocation\x18\t \x01(\v2\x17.gridiron.v1.AllocationR\n" +
+	"allocation\"\x85\x01\n" +
+	"\x11ReservationStatus\x12:\n" +
+	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xbd\x03\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -1656,7 +2237,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x0fqueue_suspended\x18\b \x01(\bR\x0equeueSuspended\x12\x18\n" +
 	"\adeleted\x18\t \x01(\bR\adeleted\x12(\n" +
 	"\x05usage\x18\n" +
-	" \x01(\v2\x12.gridiron.v1.UsageR\x05usage\"\x8b\x02\n" +
+	" \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12/\n" +
+	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\"\x8b\x02\n" +
 	"\fWaitingTasks\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
 	"\x05holds\x18\x02 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12$\n" +
@@ -1668,13 +2250,15 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tTaskError\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12.\n" +
-	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"\xad\x02\n" +
+	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"\x97\x03\n" +
 	"\bObstacle\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.gridiron.v1.Obstacle.KindR\x04kind\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06places\x18\x03 \x03(\tR\x06places\x12\x1f\n" +
 	"\vplace_count\x18\x04 \x01(\rR\n" +
-	"placeCount\"\x9f\x01\n" +
+	"placeCount\x12(\n" +
+	"\x05offer\x18\x05 \x01(\v2\x12.gridiron.v1.OfferR\x05offer\x12.\n" +
+	"\x05quota\x18\x06 \x01(\v2\x18.gridiron.v1.QuotaStatusR\x05quota\"\xaf\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_RESOURCE\x10\x01\x12\x0e\n" +
@@ -1685,7 +2269,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vKIND_ACCESS\x10\x04\x12\x14\n" +
 	"\x10KIND_UNAVAILABLE\x10\x05\x12\x11\n" +
 	"\rKIND_RESERVED\x10\x06\x12\x14\n" +
-	"\x10KIND_CONCURRENCY\x10\a\"\xed\x03\n" +
+	"\x10KIND_CONCURRENCY\x10\a\x12\x0e\n" +
+	"\n" +
+	"KIND_QUOTA\x10\b\"\xd6\x05\n" +
 	"\vQueueStatus\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
@@ -1703,7 +2289,13 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x04arch\x18\r \x01(\tR\x04arch\x12\x17\n" +
 	"\x04load\x18\x0e \x01(\x01H\x00R\x04load\x88\x01\x01\x121\n" +
 	"\x12load_per_processor\x18\x0f \x01(\x01H\x01R\x10loadPerProcessor\x88\x01\x01\x12*\n" +
-	"\x06offers\x18\x10 \x03(\v2\x12.gridiron.v1.OfferR\x06offersB\a\n" +
+	"\x06offers\x18\x10 \x03(\v2\x12.gridiron.v1.OfferR\x06offers\x12+\n" +
+	"\x11calendar_disabled\x18\x11 \x01(\bR\x10calendarDisabled\x12-\n" +
+	"\x12calendar_suspended\x18\x12 \x01(\bR\x11calendarSuspended\x12\"\n" +
+	"\fsubordinated\x18\x13 \x01(\bR\fsubordinated\x12%\n" +
+	"\x0esuspend_alarms\x18\x14 \x03(\tR\rsuspendAlarms\x12\x1a\n" +
+	"\breserved\x18\x15 \x01(\rR\breserved\x12$\n" +
+	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointingB\a\n" +
 	"\x05_loadB\x15\n" +
 	"\x13_load_per_processor\"n\n" +
 	"\n" +
@@ -1754,7 +2346,7 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(Hold)(0),                     // 0: gridiron.v1.Hold
 	(StatusRequest_Detail)(0),     // 1: gridiron.v1.StatusRequest.Detail
@@ -1765,56 +2357,72 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*Place)(nil),                 // 6: gridiron.v1.Place
 	(*StatusResponse)(nil),        // 7: gridiron.v1.StatusResponse
 	(*JobStatus)(nil),             // 8: gridiron.v1.JobStatus
-	(*RunStatus)(nil),             // 9: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 10: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 11: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 12: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 13: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 14: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 15: gridiron.v1.Offer
-	(*Resource)(nil),              // 16: gridiron.v1.Resource
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*JobSpec)(nil),               // 18: gridiron.v1.JobSpec
-	(*User)(nil),                  // 19: gridiron.v1.User
-	(*Environment)(nil),           // 20: gridiron.v1.Environment
-	(*Allocation)(nil),            // 21: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 22: gridiron.v1.Usage
-	(*Range)(nil),                 // 23: gridiron.v1.Range
-	(*Verdict)(nil),               // 24: gridiron.v1.Verdict
+	(*Standing)(nil),              // 9: gridiron.v1.Standing
+	(*QuotaStatus)(nil),           // 10: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 11: gridiron.v1.Reservation
+	(*ReservationStatus)(nil),     // 12: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 13: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 14: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 15: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 16: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 17: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 18: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 19: gridiron.v1.Offer
+	(*Resource)(nil),              // 20: gridiron.v1.Resource
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*JobSpec)(nil),               // 22: gridiron.v1.JobSpec
+	(*User)(nil),                  // 23: gridiron.v1.User
+	(*Environment)(nil),           // 24: gridiron.v1.Environment
+	(*Allocation)(nil),            // 25: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 26: gridiron.v1.Usage
+	(*Range)(nil),                 // 27: gridiron.v1.Range
+	(*Verdict)(nil),               // 28: gridiron.v1.Verdict
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
 	6,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
-	16, // 2: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	20, // 2: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
 	8,  // 3: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	13, // 4: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	14, // 5: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	17, // 6: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	9,  // 7: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	10, // 8: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	18, // 9: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	19, // 10: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	12, // 11: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	11, // 12: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	20, // 13: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	17, // 14: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	21, // 15: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	0,  // 16: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	22, // 17: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	23, // 18: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	0,  // 19: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	17, // 20: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	24, // 21: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 22: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	15, // 23: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	15, // 24: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	3,  // 25: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 26: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	17, // 4: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	18, // 5: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	10, // 6: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	12, // 7: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	21, // 8: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	13, // 9: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	14, // 10: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	22, // 11: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	23, // 12: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	16, // 13: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	15, // 14: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	24, // 15: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	9,  // 16: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
+	23, // 17: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	21, // 18: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	21, // 19: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	21, // 20: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	22, // 21: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	25, // 22: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	11, // 23: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	21, // 24: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	25, // 25: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	0,  // 26: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	26, // 27: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	27, // 28: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	0,  // 29: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	21, // 30: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	28, // 31: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 32: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	19, // 33: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	10, // 34: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	19, // 35: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	19, // 36: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	3,  // 37: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 38: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -1824,8 +2432,8 @@ func file_gridiron_v1_status_proto_init() {
 	}
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_run_proto_init()
-	file_gridiron_v1_status_proto_msgTypes[8].OneofWrappers = []any{}
-	file_gridiron_v1_status_proto_msgTypes[10].OneofWrappers = []any{
+	file_gridiron_v1_status_proto_msgTypes[12].OneofWrappers = []any{}
+	file_gridiron_v1_status_proto_msgTypes[14].OneofWrappers = []any{
 		(*Offer_Integer)(nil),
 		(*Offer_Number)(nil),
 		(*Offer_Seconds)(nil),
@@ -1839,7 +2447,7 @@ func file_gridiron_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

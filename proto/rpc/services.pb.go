@@ -28,7 +28,7 @@ var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\xac\x06\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\x9e\b\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
 	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
@@ -39,7 +39,10 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"Accounting\x12\x1e.gridiron.v1.AccountingRequest\x1a\x1f.gridiron.v1.AccountingResponse0\x01\x12J\n" +
 	"\tGetConfig\x12\x1d.gridiron.v1.GetConfigRequest\x1a\x1e.gridiron.v1.GetConfigResponse\x12J\n" +
 	"\tConfigure\x12\x1d.gridiron.v1.ConfigureRequest\x1a\x1e.gridiron.v1.ConfigureResponse\x12V\n" +
-	"\rControlQueues\x12!.gridiron.v1.ControlQueuesRequest\x1a\".gridiron.v1.ControlQueuesResponse\x12M\n" +
+	"\rControlQueues\x12!.gridiron.v1.ControlQueuesRequest\x1a\".gridiron.v1.ControlQueuesResponse\x12D\n" +
+	"\aReserve\x12\x1b.gridiron.v1.ReserveRequest\x1a\x1c.gridiron.v1.ReserveResponse\x12e\n" +
+	"\x12CancelReservations\x12&.gridiron.v1.CancelReservationsRequest\x1a'.gridiron.v1.CancelReservationsResponse\x12C\n" +
+	"\x06Import\x12\x1a.gridiron.v1.ImportRequest\x1a\x1b.gridiron.v1.ImportResponse(\x01\x12M\n" +
 	"\n" +
 	"IssueToken\x12\x1e.gridiron.v1.IssueTokenRequest\x1a\x1f.gridiron.v1.IssueTokenResponse\x12A\n" +
 	"\x06Revoke\x12\x1a.gridiron.v1.RevokeRequest\x1a\x1b.gridiron.v1.RevokeResponse2\xb6\x02\n" +
@@ -55,41 +58,47 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponseB\x14Z\x12gridiron/proto/rpcb\x06proto3"
 
 var file_gridiron_v1_services_proto_goTypes = []any{
-	(*pb.SubmitRequest)(nil),         // 0: gridiron.v1.SubmitRequest
-	(*pb.WatchRequest)(nil),          // 1: gridiron.v1.WatchRequest
-	(*pb.ControlRequest)(nil),        // 2: gridiron.v1.ControlRequest
-	(*pb.AlterRequest)(nil),          // 3: gridiron.v1.AlterRequest
-	(*pb.StatusRequest)(nil),         // 4: gridiron.v1.StatusRequest
-	(*pb.AccountingRequest)(nil),     // 5: gridiron.v1.AccountingRequest
-	(*pb.GetConfigRequest)(nil),      // 6: gridiron.v1.GetConfigRequest
-	(*pb.ConfigureRequest)(nil),      // 7: gridiron.v1.ConfigureRequest
-	(*pb.ControlQueuesRequest)(nil),  // 8: gridiron.v1.ControlQueuesRequest
-	(*pb.IssueTokenRequest)(nil),     // 9: gridiron.v1.IssueTokenRequest
-	(*pb.RevokeRequest)(nil),         // 10: gridiron.v1.RevokeRequest
-	(*pb.JoinRequest)(nil),           // 11: gridiron.v1.JoinRequest
-	(*pb.RenewRequest)(nil),          // 12: gridiron.v1.RenewRequest
-	(*pb.Reports)(nil),               // 13: gridiron.v1.Reports
-	(*pb.FetchRequest)(nil),          // 14: gridiron.v1.FetchRequest
-	(*pb.LocateRequest)(nil),         // 15: gridiron.v1.LocateRequest
-	(*pb.AttachRequest)(nil),         // 16: gridiron.v1.AttachRequest
-	(*pb.RingRequest)(nil),           // 17: gridiron.v1.RingRequest
-	(*pb.SubmitResponse)(nil),        // 18: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),         // 19: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),       // 20: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),         // 21: gridiron.v1.AlterResponse
-	(*pb.StatusResponse)(nil),        // 22: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),    // 23: gridiron.v1.AccountingResponse
-	(*pb.GetConfigResponse)(nil),     // 24: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),     // 25: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil), // 26: gridiron.v1.ControlQueuesResponse
-	(*pb.IssueTokenResponse)(nil),    // 27: gridiron.v1.IssueTokenResponse
-	(*pb.RevokeResponse)(nil),        // 28: gridiron.v1.RevokeResponse
-	(*pb.JoinResponse)(nil),          // 29: gridiron.v1.JoinResponse
-	(*pb.Orders)(nil),                // 30: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),         // 31: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),               // 32: gridiron.v1.Contact
-	(*pb.AttachResponse)(nil),        // 33: gridiron.v1.AttachResponse
-	(*pb.RingResponse)(nil),          // 34: gridiron.v1.RingResponse
+	(*pb.SubmitRequest)(nil),              // 0: gridiron.v1.SubmitRequest
+	(*pb.WatchRequest)(nil),               // 1: gridiron.v1.WatchRequest
+	(*pb.ControlRequest)(nil),             // 2: gridiron.v1.ControlRequest
+	(*pb.AlterRequest)(nil),               // 3: gridiron.v1.AlterRequest
+	(*pb.StatusRequest)(nil),              // 4: gridiron.v1.StatusRequest
+	(*pb.AccountingRequest)(nil),          // 5: gridiron.v1.AccountingRequest
+	(*pb.GetConfigRequest)(nil),           // 6: gridiron.v1.GetConfigRequest
+	(*pb.ConfigureRequest)(nil),           // 7: gridiron.v1.ConfigureRequest
+	(*pb.ControlQueuesRequest)(nil),       // 8: gridiron.v1.ControlQueuesRequest
+	(*pb.ReserveRequest)(nil),             // 9: gridiron.v1.ReserveRequest
+	(*pb.CancelReservationsRequest)(nil),  // 10: gridiron.v1.CancelReservationsRequest
+	(*pb.ImportRequest)(nil),              // 11: gridiron.v1.ImportRequest
+	(*pb.IssueTokenRequest)(nil),          // 12: gridiron.v1.IssueTokenRequest
+	(*pb.RevokeRequest)(nil),              // 13: gridiron.v1.RevokeRequest
+	(*pb.JoinRequest)(nil),                // 14: gridiron.v1.JoinRequest
+	(*pb.RenewRequest)(nil),               // 15: gridiron.v1.RenewRequest
+	(*pb.Reports)(nil),                    // 16: gridiron.v1.Reports
+	(*pb.FetchRequest)(nil),               // 17: gridiron.v1.FetchRequest
+	(*pb.LocateRequest)(nil),              // 18: gridiron.v1.LocateRequest
+	(*pb.AttachRequest)(nil),              // 19: gridiron.v1.AttachRequest
+	(*pb.RingRequest)(nil),                // 20: gridiron.v1.RingRequest
+	(*pb.SubmitResponse)(nil),             // 21: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 22: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 23: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 24: gridiron.v1.AlterResponse
+	(*pb.StatusResponse)(nil),             // 25: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 26: gridiron.v1.AccountingResponse
+	(*pb.GetConfigResponse)(nil),          // 27: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 28: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 29: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 30: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 31: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 32: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 33: gridiron.v1.IssueTokenResponse
+	(*pb.RevokeResponse)(nil),             // 34: gridiron.v1.RevokeResponse
+	(*pb.JoinResponse)(nil),               // 35: gridiron.v1.JoinResponse
+	(*pb.Orders)(nil),                     // 36: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 37: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 38: gridiron.v1.Contact
+	(*pb.AttachResponse)(nil),             // 39: gridiron.v1.AttachResponse
+	(*pb.RingResponse)(nil),               // 40: gridiron.v1.RingResponse
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -101,35 +110,41 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	6,  // 6: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
 	7,  // 7: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
 	8,  // 8: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
-	9,  // 9: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	10, // 10: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	11, // 11: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	12, // 12: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	13, // 13: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	14, // 14: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	15, // 15: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	16, // 16: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	17, // 17: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
-	18, // 18: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	19, // 19: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	20, // 20: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	21, // 21: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	22, // 22: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	23, // 23: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	24, // 24: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	25, // 25: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	26, // 26: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	27, // 27: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	28, // 28: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	29, // 29: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	29, // 30: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	30, // 31: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	31, // 32: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	32, // 33: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	33, // 34: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	34, // 35: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
-	18, // [18:36] is the sub-list for method output_type
-	0,  // [0:18] is the sub-list for method input_type
+	9,  // 9: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
+	10, // 10: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
+	11, // 11: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
+	12, // 12: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
+	13, // 13: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
+	14, // 14: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
+	15, // 15: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
+	16, // 16: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
+	17, // 17: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
+	18, // 18: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
+	19, // 19: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	20, // 20: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
+	21, // 21: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	22, // 22: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	23, // 23: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	24, // 24: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	25, // 25: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	26, // 26: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	27, // 27: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	28, // 28: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	29, // 29: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	30, // 30: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	31, // 31: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	32, // 32: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	33, // 33: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	34, // 34: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	35, // 35: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	35, // 36: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	36, // 37: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	37, // 38: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	38, // 39: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	39, // 40: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	40, // 41: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
+	21, // [21:42] is the sub-list for method output_type
+	0,  // [0:21] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

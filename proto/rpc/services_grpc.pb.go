@@ -23,17 +23,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Cluster_Submit_FullMethodName        = "/gridiron.v1.Cluster/Submit"
-	Cluster_Watch_FullMethodName         = "/gridiron.v1.Cluster/Watch"
-	Cluster_Control_FullMethodName       = "/gridiron.v1.Cluster/Control"
-	Cluster_Alter_FullMethodName         = "/gridiron.v1.Cluster/Alter"
-	Cluster_Status_FullMethodName        = "/gridiron.v1.Cluster/Status"
-	Cluster_Accounting_FullMethodName    = "/gridiron.v1.Cluster/Accounting"
-	Cluster_GetConfig_FullMethodName     = "/gridiron.v1.Cluster/GetConfig"
-	Cluster_Configure_FullMethodName     = "/gridiron.v1.Cluster/Configure"
-	Cluster_ControlQueues_FullMethodName = "/gridiron.v1.Cluster/ControlQueues"
-	Cluster_IssueToken_FullMethodName    = "/gridiron.v1.Cluster/IssueToken"
-	Cluster_Revoke_FullMethodName        = "/gridiron.v1.Cluster/Revoke"
+	Cluster_Submit_FullMethodName             = "/gridiron.v1.Cluster/Submit"
+	Cluster_Watch_FullMethodName              = "/gridiron.v1.Cluster/Watch"
+	Cluster_Control_FullMethodName            = "/gridiron.v1.Cluster/Control"
+	Cluster_Alter_FullMethodName              = "/gridiron.v1.Cluster/Alter"
+	Cluster_Status_FullMethodName             = "/gridiron.v1.Cluster/Status"
+	Cluster_Accounting_FullMethodName         = "/gridiron.v1.Cluster/Accounting"
+	Cluster_GetConfig_FullMethodName          = "/gridiron.v1.Cluster/GetConfig"
+	Cluster_Configure_FullMethodName          = "/gridiron.v1.Cluster/Configure"
+	Cluster_ControlQueues_FullMethodName      = "/gridiron.v1.Cluster/ControlQueues"
+	Cluster_Reserve_FullMethodName            = "/gridiron.v1.Cluster/Reserve"
+	Cluster_CancelReservations_FullMethodName = "/gridiron.v1.Cluster/CancelReservations"
+	Cluster_Import_FullMethodName             = "/gridiron.v1.Cluster/Import"
+	Cluster_IssueToken_FullMethodName         = "/gridiron.v1.Cluster/IssueToken"
+	Cluster_Revoke_FullMethodName             = "/gridiron.v1.Cluster/Revoke"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -52,6 +55,10 @@ type ClusterClient interface {
 	// All of the changes, or none.
 	Configure(ctx context.Context, in *pb.ConfigureRequest, opts ...grpc.CallOption) (*pb.ConfigureResponse, error)
 	ControlQueues(ctx context.Context, in *pb.ControlQueuesRequest, opts ...grpc.CallOption) (*pb.ControlQueuesResponse, error)
+	Reserve(ctx context.Context, in *pb.ReserveRequest, opts ...grpc.CallOption) (*pb.ReserveResponse, error)
+	CancelReservations(ctx context.Context, in *pb.CancelReservationsRequest, opts ...grpc.CallOption) (*pb.CancelReservationsResponse, error)
+	// The messages add up to one request.
+	Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error)
 	IssueToken(ctx context.Context, in *pb.IssueTokenRequest, opts ...grpc.CallOption) (*pb.IssueTokenResponse, error)
 	Revoke(ctx context.Context, in *pb.RevokeRequest, opts ...grpc.CallOption) (*pb.RevokeResponse, error)
 }
@@ -181,6 +188,39 @@ func (c *clusterClient) ControlQueues(ctx context.Context, in *pb.ControlQueuesR
 	return out, nil
 }
 
+func (c *clusterClient) Reserve(ctx context.Context, in *pb.ReserveRequest, opts ...grpc.CallOption) (*pb.ReserveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.ReserveResponse)
+	err := c.cc.Invoke(ctx, Cluster_Reserve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) CancelReservations(ctx context.Context, in *pb.CancelReservationsRequest, opts ...grpc.CallOption) (*pb.CancelReservationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.CancelReservationsResponse)
+	err := c.cc.Invoke(ctx, Cluster_CancelReservations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[3], Cluster_Import_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.ImportRequest, pb.ImportResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_ImportClient = grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse]
+
 func (c *clusterClient) IssueToken(ctx context.Context, in *pb.IssueTokenRequest, opts ...grpc.CallOption) (*pb.IssueTokenResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.IssueTokenResponse)
@@ -217,6 +257,10 @@ type ClusterServer interface {
 	// All of the changes, or none.
 	Configure(context.Context, *pb.ConfigureRequest) (*pb.ConfigureResponse, error)
 	ControlQueues(context.Context, *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error)
+	Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error)
+	CancelReservations(context.Context, *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error)
+	// The messages add up to one request.
+	Import(grpc.ClientStreamingServer[pb.ImportRequest, pb.ImportResponse]) error
 	IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error)
 	Revoke(context.Context, *pb.RevokeRequest) (*pb.RevokeResponse, error)
 	mustEmbedUnimplementedClusterServer()
@@ -255,6 +299,15 @@ func (UnimplementedClusterServer) Configure(context.Context, *pb.ConfigureReques
 }
 func (UnimplementedClusterServer) ControlQueues(context.Context, *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ControlQueues not implemented")
+}
+func (UnimplementedClusterServer) Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reserve not implemented")
+}
+func (UnimplementedClusterServer) CancelReservations(context.Context, *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelReservations not implemented")
+}
+func (UnimplementedClusterServer) Import(grpc.ClientStreamingServer[pb.ImportRequest, pb.ImportResponse]) error {
+	return status.Error(codes.Unimplemented, "method Import not implemented")
 }
 func (UnimplementedClusterServer) IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
@@ -424,6 +477,49 @@ func _Cluster_ControlQueues_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Reserve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.ReserveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Reserve(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Reserve_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Reserve(ctx, req.(*pb.ReserveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_CancelReservations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.CancelReservationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).CancelReservations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_CancelReservations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).CancelReservations(ctx, req.(*pb.CancelReservationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_Import_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ClusterServer).Import(&grpc.GenericServerStream[pb.ImportRequest, pb.ImportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_ImportServer = grpc.ClientStreamingServer[pb.ImportRequest, pb.ImportResponse]
+
 func _Cluster_IssueToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(pb.IssueTokenRequest)
 	if err := dec(in); err != nil {
@@ -492,6 +588,14 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Cluster_ControlQueues_Handler,
 		},
 		{
+			MethodName: "Reserve",
+			Handler:    _Cluster_Reserve_Handler,
+		},
+		{
+			MethodName: "CancelReservations",
+			Handler:    _Cluster_CancelReservations_Handler,
+		},
+		{
 			MethodName: "IssueToken",
 			Handler:    _Cluster_IssueToken_Handler,
 		},
@@ -515,6 +619,11 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Accounting",
 			Handler:       _Cluster_Accounting_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Import",
+			Handler:       _Cluster_Import_Handler,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "gridiron/v1/services.proto",

@@ -37,13 +37,16 @@ const (
 	Silence   = 10 * time.Second
 )
 
-// Limits on a job, in bytes.
+// Limits on input. Those on a job are in bytes.
 const (
 	MaxScript      = 64 << 20
 	MaxEnvironment = 1 << 20
 	MaxSpec        = 1 << 20
 	// MaxWord is what Linux passes to a program as one argument or variable.
 	MaxWord = 128<<10 - 1
+
+	// MaxImport is how many accounting records one import may bring. They are all in memory at once.
+	MaxImport = 2_000_000
 
 	maxMessage = MaxScript + 16<<20
 	// A fixed window spares the pings with which gRPC would size it.
