@@ -48,15 +48,13 @@ func Initial(head, manager string) []*pb.Change {
 
 // Admit makes a host an execution host at its daemon's first contact. It joins
 // @allhosts and gets its slots in all.q, as far as the site still has those.
+// A host that the administrator has added or imported is left as it is.
 func Admit(c Config, host string, slots int) []*pb.Change {
 	key := Key{pb.Kind_KIND_EXEC_HOST, host}
-	if host == Global || key.CheckName() != nil {
+	if host == Global || c[key] != nil || key.CheckName() != nil {
 		return nil
 	}
-	var changes []*pb.Change
-	if c[key] == nil {
-		changes = append(changes, &pb.Change{New: Template(key)})
-	}
+	changes := []*pb.Change{{New: Template(key)}}
 	edit := func(key Key, attribute string) *pb.Setting {
 		edited := proto.CloneOf(c[key])
 		changes = append(changes, &pb.Change{Old: c[key], New: edited})

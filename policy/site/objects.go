@@ -23,7 +23,7 @@ func groupAttributes() []Attribute {
 func hostAttributes(h *Host) []Attribute {
 	return []Attribute{
 		{"load_scaling", None, unsupported().separatedBy(","), "Factors for the load values that it reports."},
-		{"complex_values", None, values(&h.Values), "The resources that its queues share."},
+		{complexValues, None, values(&h.Values), "The resources that its queues share."},
 		{"user_lists", None, userSets(&h.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&h.Access.Barred), helpBarred},
 		{"projects", None, projects(&h.Access.Projects), helpProjects},

@@ -14,6 +14,8 @@ import (
 // HostList is the attribute in which queues and host groups name their hosts.
 const HostList = "hostlist"
 
+const complexValues = "complex_values"
+
 // queueDraft is an Instance while its attributes are read.
 type queueDraft struct {
 	Instance
@@ -50,7 +52,7 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{"user_lists", None, userSets(&q.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&q.Access.Barred), helpBarred},
 		{"subordinate_list", None, unsupported().separatedBy(","), "Queues that are suspended while this one is busy."},
-		{"complex_values", None, values(&q.complexValues).then(q.checkComplexValues), "The resources that it offers on each host."},
+		{complexValues, None, values(&q.complexValues).then(q.checkComplexValues), "The resources that it offers on each host."},
 		{"projects", None, projects(&q.Access.Projects), helpProjects},
 		{"xprojects", None, projects(&q.Access.BarredProjects), helpBarredProjects},
 		{"calendar", None, unsupported(), "When it is open."},

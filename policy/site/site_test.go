@@ -119,7 +119,7 @@ func TestQueueAttributesLand(t *testing.T) {
 	want := Instance{
 		InstanceName: InstanceName{"all.q", "n1"}, SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
 		Access: Access{Barred: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
-		Owners: []string{"bob"}, Values: got.Values, Thresholds: got.Thresholds, StartsDisabled: true, Rerun: true,
+		Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, Thresholds: got.Thresholds, StartsDisabled: true, Rerun: true,
 		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -234,7 +234,7 @@ func TestAdmitRespectsWhatTheSiteChanged(t *testing.T) {
 		"no queue":        {func(c *cluster) { c.must(c.remove(allQueue)) }, ""},
 		"no group":        {func(c *cluster) { c.must(c.set(allQueue, "hostlist NONE"), c.remove(allHosts)) }, ""},
 		"slots set first": {func(c *cluster) { c.must(c.set(allQueue, "slots 2")) }, "n1=8"},
-		"host prepared":   {func(c *cluster) { c.must(c.set(place("n1")), c.set(allQueue, "slots@n1 3")) }, "n1=3"},
+		"host imported":   {func(c *cluster) { c.must(c.set(place("n1"))) }, ""},
 		"first has one":   {func(c *cluster) { c.must(Admit(c.Config, "n0", 1)...) }, "n0=1 n1=8"},
 	} {
 		t.Run(name, func(t *testing.T) {

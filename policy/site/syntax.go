@@ -66,6 +66,16 @@ func duration(into *time.Duration, least time.Duration) Syntax {
 	})
 }
 
+// parseSpan reads a time in which 0 stands for INFINITY, and for anything as good as that.
+func parseSpan(text string) (time.Duration, error) {
+	const century = 100 * 365 * 24 * time.Hour
+	value, err := resource.Time.Parse(text)
+	if err != nil || value.Number > century.Seconds() {
+		return 0, err
+	}
+	return time.Duration(value.Number) * time.Second, nil
+}
+
 // choice hands over the index of one of the keywords.
 func choice(take func(index int), keywords ...string) Syntax {
 	return Syntax{Keywords: keywords, set: func(_ *compiler, text string) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"unicode"
@@ -92,6 +93,36 @@ func (f *File) Blame(kind pb.Kind, name string, refusal error) error {
 		}
 	}
 	return refusal
+}
+
+// Objects reads all that a file of any kind holds, in the layout that qconf
+// shows. A configuration is named after its file.
+func (f *File) Objects(kind pb.Kind) ([]*pb.Object, error) {
+	switch {
+	case kind == pb.Kind_KIND_RESOURCE:
+		return f.Resources()
+	case site.Attributes(kind) == nil:
+		return f.names(kind)
+	}
+	object, err := f.Object(kind)
+	if err != nil {
+		return nil, err
+	}
+	if kind == pb.Kind_KIND_SETTINGS {
+		object.Name = filepath.Base(f.Path)
+	}
+	return []*pb.Object{object}, nil
+}
+
+// names reads objects that have no settings.
+func (f *File) names(kind pb.Kind) (objects []*pb.Object, err error) {
+	for _, l := range f.lines {
+		if len(l.words) > 1 {
+			return nil, f.errorAt(l.number, errors.New("write one name on each line"))
+		}
+		objects = append(objects, &pb.Object{Kind: kind, Name: l.words[0]})
+	}
+	return objects, nil
 }
 
 // Object reads the one object in the file. Of the kinds whose files do not name it, it is the global one.
