@@ -60,7 +60,7 @@ func RecordOf(e *pb.Ending) *Record {
 
 		Job: int64(e.Job), Task: int64(e.Task), Slots: int64(e.Slots), Priority: int64(e.Priority),
 		Submitted: e.Submitted.GetSeconds(), Started: e.Started.GetSeconds(), Ended: e.Ended.GetSeconds(),
-		Failed: FailureOf(e), ExitStatus: int64(e.Verdict.GetExitStatus()),
+		AdvanceReservation: int64(e.Reservation), Failed: FailureOf(e), ExitStatus: int64(e.Verdict.GetExitStatus()),
 
 		UserTime: usage.GetUserTime().AsDuration().Seconds(), SystemTime: usage.GetSystemTime().AsDuration().Seconds(),
 		Memory: usage.GetMemoryByteSeconds() / Gigabyte, PeakMemory: float64(usage.GetPeakMemoryBytes()),
@@ -88,7 +88,7 @@ func (r *Record) Ending() *pb.Ending {
 
 		Job: uint64(r.Job), Task: uint32(r.Task), Slots: uint32(r.Slots), Priority: int32(r.Priority),
 		Submitted: moment(r.Submitted), Started: moment(r.Started), Ended: moment(r.Ended),
-		Verdict: verdict, Sequel: sequel,
+		Verdict: verdict, Sequel: sequel, Reservation: uint64(r.AdvanceReservation),
 
 		Usage: &pb.Usage{
 			UserTime: span(r.UserTime), SystemTime: span(r.SystemTime),

@@ -63,6 +63,13 @@ func TestMerging(t *testing.T) {
 		{"-t 1:10", "", `tasks{first:1 last:10 step:1}`},
 		{"-t 1-2", "-t 3,010-20:5", `tasks{first:3 last:3 step:1} tasks{first:10 last:20 step:5}`},
 		{"-pe m -3,8-", "", `parallelism{environment:"m" slots{first:1 last:3 step:1} slots{first:8 last:2147483647 step:1}}`},
+		{"-ar 3 -js 5", "-ot 7", `reservation:3 share:5 override_tickets:7`},
+		{"-c mx -c 1:0:0", "-ckpt own", `checkpointing{environment:"own" occasions:"mx" interval{seconds:3600}}`},
+		{"-ckpt own -binding linear:2", "-ckpt none -binding none", ``},
+		{"-binding linear:slots", "", `core_binding{}`},
+		{"-binding linear:2:0,1", "", `core_binding{count:2 stride:1 start{core:1}}`},
+		{"-binding linear:2", "-binding pe striding:2:4", `core_binding{effect:EFFECT_HOST_FILE count:2 stride:4}`},
+		{"-binding env explicit:0,0:1,0", "", `core_binding{effect:EFFECT_VARIABLE cores{} cores{socket:1}}`},
 		{"-nostdin -r yes -R Y -p -5", "", `rerunnable:true reserve:true priority:-5`},
 	} {
 		want, extra := New(Qsub).Spec, new(pb.JobSpec)
@@ -116,7 +123,8 @@ func TestRefusals(t *testing.T) {
 		"-l a=1, b=2": `"b=2" is not an option`, "-j maybe": `"-j maybe"`, "-m x": "-m option", "-p 1025": "invalid priority",
 		"-t 5-3": "backwards", "-pe m 4-2": "slot range", "-pe m 0": "slot range", "-pe m -": "slot range", "-tc -1": "whole number",
 		"-a 99": "date/time", "-w x": "write e", "-v =1": "no name", "-o ''": "empty", "-o :a,:b": "same host", "-A \xe9": "UTF-8",
-		"-ar 1": "-ar is not supported", "-binding pe tight": "write linear", "-binding pe": "must have argument", "-@ /no/such": "No such file",
+		"-ar x": "unsigned integer", "-c q": "write n", "-c 0": "write n", "-binding linear:0": "from 1", "-js -1": "whole number",
+		"-binding pe tight": "write linear", "-binding pe": "must have argument", "-@ /no/such": "No such file",
 	} {
 		_, err := resolve(Qsub, "#!/bin/sh\n#$ "+directive)
 		if err == nil || !strings.HasPrefix(err.Error(), "job.sh:2: ") || !strings.Contains(err.Error(), cause) {
@@ -133,11 +141,7 @@ func TestWarnings(t *testing.T) {
 		command               Command
 		directive, line, want string
 	}{
-		{Qsub, "-js 5", "", "-js has no effect"},
-		{Qsub, "-dl 01021304", "", "-dl has no effect"},
-		{Qsub, "-binding linear:2 -cwd", "", "-binding has no effect"},
-		{Qsub, "-cwd", "-binding pe striding:2:4:0,0 -cwd", "-binding has no effect"},
-		{Qsub, "-binding env explicit:0,0:1,0", "", "-binding has no effect"},
+		{Qsub, "-c sx", "", "-c s has no effect"},
 		{Qsub, "-C x", "", "job.sh:1: -C has no effect"},
 		{Qsub, "-N run#2", "", "job.sh:1: # begins a remark"},
 		{Qrsh, "-j y", "-o out", "-o has no effect on qrsh"},

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
@@ -51,7 +53,10 @@ const (
 // The attributes that qalter treats apart from the rest.
 const (
 	ChangesEnvironment = "environment"
-	ChangesPriority    = "priority"
+	ChangesPriority    = "scheduling priority"
+	ChangesReservation = "job advance reservation"
+	ChangesShare       = "job share"
+	ChangesTickets     = "override tickets"
 	ChangesParallelism = "parallel environment"
 	ChangesAfter       = "job id hold list"
 	ChangesAfterTasks  = "job id hold array list"
@@ -61,25 +66,30 @@ const (
 var Table = sync.OnceValue(func() []*Option {
 	return []*Option{
 		{Name: "-@", Value: "FILE", For: jobs, Help: "read more options from a file"},
-		{Name: "-a", Value: dateTime, For: jobs, Help: "start no sooner than this", changes: "start time", apply: setStartTime},
+		{Name: "-a", Value: dateTime, For: jobs, Help: "start no sooner than this", changes: "start time",
+			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.Spec.NotBefore }, parseMoment)},
 		{Name: "-A", Value: "ACCOUNT", For: jobs, Help: "a label for the accounting", changes: "account",
 			apply: field(func(r *Request) *string { return &r.Spec.Account }, parseText)},
 		{Name: "-ac", Value: variableList, For: jobs, Help: "add notes to the job's context", changes: "context", apply: addContext},
-		{Name: "-ar", missing: "advance reservations"},
+		{Name: "-ar", Value: "NUMBER", For: jobs, Help: "run in this advance reservation; 0 for none", changes: ChangesReservation,
+			apply: field(func(r *Request) *uint64 { return &r.Spec.Reservation }, syntax.ParseReservation)},
 		{Name: "-b", Value: yesNo, For: Qsub | Qrsh, Help: "the command is a program on the node, not a script to copy",
 			apply: field(func(r *Request) *bool { return &r.Binary }, parseYesNo)},
-		{Name: "-binding", Value: "STRATEGY", before: []string{"env", "pe", "set"}, For: jobs,
-			Help: "cores to bind to; draws a warning and has no effect", apply: ignoreBinding},
-		{Name: "-c", missing: "checkpointing"},
+		{Name: "-binding", Value: "STRATEGY", before: syntax.BindingEffects, For: jobs, changes: "binding",
+			Help:  "cores of its own: linear:N, striding:N:STEP or explicit:SOCKET,CORE; after env or pe, only name them",
+			apply: field(func(r *Request) **pb.CoreBinding { return &r.Spec.CoreBinding }, syntax.ParseBinding)},
+		{Name: "-c", Value: "n|s|m|x|r|INTERVAL", For: batch, Help: "with -ckpt, when the job saves its work or moves", changes: "checkpoint attributes", apply: setOccasions},
 		{Name: "-C", Value: "PREFIX", For: Qsub | Qrsh, Help: "what begins a directive, in place of #$; empty for none",
 			apply: field(func(r *Request) *string { return &r.Prefix }, parseText)},
-		{Name: "-ckpt", missing: "checkpointing"},
+		{Name: "-ckpt", Value: "NAME", For: batch, Help: "a checkpoint environment", changes: "checkpointing environment",
+			nouns: []string{"checkpoint environment"}, apply: setCheckpoint},
 		{Name: "-clear", For: fresh, Help: "forget every option so far", apply: do(func(r *Request) { *r = *New(r.command) })},
 		{Name: "-cwd", For: jobs | Inherit, Help: "run in the current folder", changes: "working directory",
 			apply: func(r *Request, _ string) error { return setDirectory(r, ".") }},
 		{Name: "-dc", Value: "NAME,...", For: jobs, Help: "drop notes from the job's context", changes: "context", apply: dropContext},
 		{Name: "-display", Value: "DISPLAY", For: sessions | Inherit, Help: "set DISPLAY for the job", apply: setDisplay},
-		{Name: "-dl", Value: dateTime, For: jobs, Help: "a deadline; draws a warning and has no effect", apply: ignoreDeadline},
+		{Name: "-dl", Value: dateTime, For: jobs, Help: "grow more urgent as this time nears", changes: "deadline time",
+			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.Spec.Deadline }, parseMoment)},
 		paths("-e", "where standard error goes", "stderr path list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Files.Error }),
 		{Name: "-h", For: Qsub | Qrsh, Help: "hold the job until qrls", apply: func(r *Request, _ string) error { return setHolds(r, "u") }},
 		{Name: "-h", Value: "u|o|s|n|U|O|S", For: Qalter | Qresub, Help: "set a user, operator or system hold; capitals release one, n all", apply: setHolds},
@@ -93,7 +103,8 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-inherit", For: Qrsh | Inherit, Help: "run HOST COMMAND inside the parallel job $JOB_ID", apply: do(func(*Request) {})},
 		{Name: "-j", Value: yesNo, For: batch, harmless: sessions, Help: "send standard error with standard output", changes: "output merge behaviour",
 			apply: field(func(r *Request) *bool { return &r.Spec.Files.Merge }, parseYesNo)},
-		{Name: "-js", Value: "SHARE", For: jobs, Help: "a job share; draws a warning and has no effect", apply: ignoreShare},
+		{Name: "-js", Value: "SHARE", For: jobs, Help: "the job's share of the functional tickets", changes: ChangesShare,
+			apply: field(func(r *Request) *uint32 { return &r.Spec.Share }, parseCount)},
 		{Name: "-jsv", missing: "job submission verifiers"},
 		{Name: "-l", Value: "RESOURCE[=VALUE],...", For: jobs, Help: "ask for resources and limits", changes: "resource list", wish: true,
 			nouns: []string{"resource", "attribute", "hostname"}, apply: addResources, reset: func(r *Request) { r.wish().Resources = nil }},
@@ -114,7 +125,8 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-now", Value: yesNo, For: fresh, Help: "start at once or not at all",
 			apply: field(func(r *Request) *bool { return &r.Immediate }, parseYesNo)},
 		paths("-o", "where standard output goes", "stdout path list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Files.Output }),
-		{Name: "-ot", missing: "override tickets for jobs"},
+		{Name: "-ot", Value: "TICKETS", For: jobs, Help: "override tickets, which only operators give", changes: ChangesTickets,
+			apply: field(func(r *Request) *uint32 { return &r.Spec.OverrideTickets }, parseCount)},
 		{Name: "-p", Value: "PRIORITY", For: jobs, Help: "from -1023 to 1024; only operators go above 0", changes: ChangesPriority,
 			apply: field(func(r *Request) *int32 { return &r.Spec.Priority }, parsePriority)},
 		{Name: "-P", Value: "PROJECT", For: jobs, Help: "the job's project", changes: "project",

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -188,34 +187,9 @@ func setDirectory(r *Request, path string) error {
 	return nil
 }
 
-func setStartTime(r *Request, value string) error {
-	start, err := syntax.ParseTime(value, time.Now())
-	r.Spec.NotBefore = timestamppb.New(start)
-	return err
-}
-
-func ignoreDeadline(r *Request, value string) error {
-	r.warn("-dl has no effect: a deadline does not raise a job's priority")
-	_, err := syntax.ParseTime(value, time.Now())
-	return err
-}
-
-func ignoreShare(r *Request, value string) error {
-	share, err := parseCount(value)
-	if share > 0 {
-		r.warn("-js has no effect: order your own jobs with -p")
-	}
-	return err
-}
-
-func ignoreBinding(r *Request, value string) error {
-	r.warn("-binding has no effect: jobs are not bound to cores")
-	const core = `:\d+,\d+`
-	form := regexp.MustCompile(`^((env|pe|set) )?(linear(:(\d+|slots)?)?(` + core + `)?|striding:\d+:\d+(` + core + `)?|explicit(` + core + `)+)$`)
-	if !form.MatchString(value) {
-		return errors.New("write linear:N[:SOCKET,CORE], striding:N:STEP[:SOCKET,CORE] or explicit:SOCKET,CORE[:...]")
-	}
-	return nil
+func parseMoment(value string) (*timestamppb.Timestamp, error) {
+	moment, err := syntax.ParseTime(value, time.Now())
+	return timestamppb.New(moment), err
 }
 
 func addResources(r *Request, value string) error {

@@ -116,6 +116,9 @@ func (j *job) complete(command options.Command, words []string, content []byte) 
 	if spec.Name == nil {
 		spec.Name = jobName(name)
 	}
+	if err := j.Settle(); err != nil {
+		return err
+	}
 	spec.Category = category(spec)
 	origin, err := options.WorkingFolder()
 	spec.Origin = []byte(origin)
@@ -180,7 +183,11 @@ func category(spec *pb.JobSpec) string {
 	if spec.Parallelism.GetEnvironment() != "" {
 		add("-pe", options.FormatParallelism(spec.Parallelism))
 	}
+	add("-ckpt", spec.Checkpointing.GetEnvironment())
 	add("-P", spec.Project)
+	if spec.Reservation != 0 {
+		add("-ar", fmt.Sprint(spec.Reservation))
+	}
 	return strings.Join(words, " ")
 }
 

@@ -69,7 +69,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	request := options.New(options.Qalter)
 	request.Spec.Account = ""
 	proto.Merge(request.Spec, job.Spec)
-	if err := request.Apply(e.line); err != nil {
+	if err := cmp.Or(request.Apply(e.line), request.Settle()); err != nil {
 		return err
 	}
 	spec := request.Spec
@@ -109,8 +109,12 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 }
 
 func (e *edit) report(change string, call *pb.AlterRequest, response *pb.AlterResponse) {
-	if change == options.ChangesPriority {
-		cli.Say(os.Stdout, "%s@%s sets scheduling priority of job %d to %d", e.user, e.host, call.Job, call.Spec.Priority)
+	numbers := map[string]int64{
+		options.ChangesPriority: int64(call.Spec.Priority), options.ChangesReservation: int64(call.Spec.Reservation),
+		options.ChangesShare: int64(call.Spec.Share), options.ChangesTickets: int64(call.Spec.OverrideTickets),
+	}
+	if number, numeric := numbers[change]; numeric {
+		cli.Say(os.Stdout, "%s@%s sets %s of job %d to %d", e.user, e.host, change, call.Job, number)
 		return
 	}
 	cli.Say(os.Stdout, "modified %s of job %d", change, call.Job)

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -131,4 +134,23 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 		return parsed, fmt.Errorf("wrong date/time format %q: write [[CC]YY]MMDDhhmm[.SS]", text)
 	}
 	return parsed, nil
+}
+
+// ParseDuration reads seconds or HOURS:MINUTES:SECONDS.
+func ParseDuration(text string) (*durationpb.Duration, error) {
+	const century = 100 * 366 * 24 * time.Hour
+	value, err := resource.Time.Parse(text)
+	if err != nil || value.Number < 1 || value.Number > century.Seconds() {
+		return nil, fmt.Errorf("wrong time format %q: write seconds or H:M:S, from a second to a century", text)
+	}
+	return &durationpb.Duration{Seconds: int64(value.Number)}, nil
+}
+
+// ParseReservation reads the number of an advance reservation.
+func ParseReservation(text string) (uint64, error) {
+	number, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0, errors.New("invalid advance reservation id, must be an unsigned integer")
+	}
+	return number, nil
 }

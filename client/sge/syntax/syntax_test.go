@@ -92,3 +92,14 @@ func FuzzResources(f *testing.F) {
 		}
 	})
 }
+
+func TestBindingsReadBackAsWritten(t *testing.T) {
+	for _, text := range []string{
+		"NONE", "set linear:2", "set linear:slots", "env linear:slots:1,0", "pe linear:2:0,1",
+		"set striding:2:1", "set striding:2:4:0,0", "env explicit:0,0:1,3",
+	} {
+		if binding, err := syntax.ParseBinding(text); err != nil || syntax.FormatBinding(binding) != text {
+			t.Errorf("%q: got %v, %v", text, binding, err)
+		}
+	}
+}
