@@ -333,8 +333,10 @@ type Assignment struct {
 	// An encoded Environment.
 	Environment []byte `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
 	// The owner's, and those that hooks run under, by name.
-	Accounts      map[string]*Account `protobuf:"bytes,5,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Node          *Node               `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	Accounts map[string]*Account `protobuf:"bytes,5,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Node     *Node               `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	// What the run's cores on this host consist of, as the kernel numbers them.
+	Processors    []uint32 `protobuf:"varint,7,rep,packed,name=processors,proto3" json:"processors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +409,13 @@ func (x *Assignment) GetAccounts() map[string]*Account {
 func (x *Assignment) GetNode() *Node {
 	if x != nil {
 		return x.Node
+	}
+	return nil
+}
+
+func (x *Assignment) GetProcessors() []uint32 {
+	if x != nil {
+		return x.Processors
 	}
 	return nil
 }
@@ -653,7 +662,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.gridiron.v1.UsageH\x00R\x05usage\x12-\n" +
 	"\x06result\x18\x04 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06resultB\a\n" +
-	"\x05event\"\xbf\x02\n" +
+	"\x05event\"\xdf\x02\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12(\n" +
@@ -661,7 +670,10 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x06script\x18\x03 \x01(\fR\x06script\x12 \n" +
 	"\venvironment\x18\x04 \x01(\fR\venvironment\x12A\n" +
 	"\baccounts\x18\x05 \x03(\v2%.gridiron.v1.Assignment.AccountsEntryR\baccounts\x12%\n" +
-	"\x04node\x18\x06 \x01(\v2\x11.gridiron.v1.NodeR\x04node\x1aQ\n" +
+	"\x04node\x18\x06 \x01(\v2\x11.gridiron.v1.NodeR\x04node\x12\x1e\n" +
+	"\n" +
+	"processors\x18\a \x03(\rR\n" +
+	"processors\x1aQ\n" +
 	"\rAccountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.gridiron.v1.AccountR\x05value:\x028\x01\"n\n" +
