@@ -2,6 +2,8 @@ package site
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"strings"
 
 	"gridiron/proto/pb"
@@ -21,6 +23,8 @@ type Syntax struct {
 	Separator string
 	// Keyed lists hold NAME=VALUE items.
 	Keyed bool
+	// Repeated attributes may be given on several lines, which are stored as the lines of one value.
+	Repeated bool
 	// Keywords may be written in any case, and are stored as spelt here.
 	Keywords []string
 	// Refers is the kind that the items name. Where that is hosts, @groups are allowed too.
@@ -29,7 +33,9 @@ type Syntax struct {
 	PerHost bool
 	Support Support
 
-	// set checks a value and stores it. The objects that it names exist.
+	// tidy, if there is one, gives a value or a line as it is stored.
+	tidy func(r *revision, text string) (string, error)
+	// set checks a value, or a line, and stores it. The objects that it names exist.
 	set func(c *compiler, text string) error
 }
 
@@ -55,6 +61,14 @@ func Items(text string) []string {
 		return nil
 	}
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+}
+
+// Lines splits the value of a Repeated attribute.
+func Lines(text string) []string {
+	if IsNone(text) {
+		return nil
+	}
+	return strings.Split(text, "\n")
 }
 
 // JoinItems is the reverse of Items.
@@ -102,6 +116,28 @@ func place(name string) Key {
 
 // unsupported stands for a feature that Gridiron lacks, and that a site would miss.
 func unsupported() Syntax { return Syntax{Support: Refused} }
+
+// unsupportedError refuses what Grid Engine would take. It is errors.ErrUnsupported.
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) }
+func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+
+func lacking(format string, args ...any) error {
+	return unsupportedError("Gridiron does not support " + fmt.Sprintf(format, args...))
+}
+
+// without refuses words that mean something in Grid Engine.
+func (s Syntax) without(words ...string) Syntax {
+	set := s.set
+	s.set = func(c *compiler, text string) error {
+		if indexFold(words, text) >= 0 {
+			return lacking("%q here", text)
+		}
+		return set(c, text)
+	}
+	return s
+}
 
 func (s Syntax) ignored() Syntax {
 	s.Support = Ignored

@@ -45,8 +45,12 @@ func AutoUser(c Config, name string, now time.Time) []*pb.Change {
 
 // ExpiredUsers removes the users whose delete_time has passed, unless they are busy or in the share tree.
 func ExpiredUsers(c Config, now time.Time, busy func(name string) bool) (changes []*pb.Change) {
+	inTree := map[string]bool{}
+	for _, line := range TreeLines(c[Tree]) {
+		inTree[line.Name()] = true
+	}
 	for _, user := range c.All(pb.Kind_KIND_USER) {
-		if at, expires := expiryOf(user); expires && !at.After(now) && !busy(user.Name) {
+		if at, expires := expiryOf(user); expires && !at.After(now) && !inTree[user.Name] && !busy(user.Name) {
 			changes = append(changes, &pb.Change{Old: user})
 		}
 	}

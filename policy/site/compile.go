@@ -7,31 +7,38 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/calendar"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
 type compiler struct {
-	config   Config
-	site     *Site
-	warnings []string
+	// before is what config is a revision of, if anything.
+	config, before Config
+	site           *Site
+	warnings       []string
+	// owner is the object that is being read.
+	owner     Key
+	calendars map[string]Calendar
+	// suspends gives the subordinates of each queue so far.
+	suspends map[string][]string
 }
 
 // Compile checks a configuration and gives its meaning. A missing attribute has its default.
 func Compile(config Config) (*Site, error) {
-	site, _, err := compile(config)
+	site, _, err := compile(config, nil)
 	return site, err
 }
 
-func compile(config Config) (*Site, []string, error) {
+func compile(config, before Config) (*Site, []string, error) {
 	whole := builtins().With(nil)
 	maps.Copy(whole, config)
 	s := &Site{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
-		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{},
+		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
-	c := &compiler{config: whole, site: s}
+	c := &compiler{config: whole, before: before, site: s, calendars: map[string]Calendar{}, suspends: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
 	for _, step := range []struct {
 		kind pb.Kind
@@ -46,7 +53,11 @@ func compile(config Config) (*Site, []string, error) {
 		{pb.Kind_KIND_SETTINGS, c.settings},
 		{pb.Kind_KIND_HOST_GROUP, c.hostGroup},
 		{pb.Kind_KIND_PARALLEL_ENVIRONMENT, c.environment},
+		{pb.Kind_KIND_CALENDAR, c.calendar},
+		{pb.Kind_KIND_CHECKPOINT, c.checkpoint},
 		{pb.Kind_KIND_QUEUE, c.queue},
+		{pb.Kind_KIND_QUOTA_SET, c.quotaSet},
+		{pb.Kind_KIND_SHARE_TREE, c.shareTree},
 		{pb.Kind_KIND_MANAGER, mark(s.Managers)},
 		{pb.Kind_KIND_OPERATOR, mark(s.Operators)},
 		{pb.Kind_KIND_ADMIN_HOST, mark(s.AdminHosts)},
@@ -80,32 +91,32 @@ func (c *compiler) warn(format string, args ...any) {
 
 // read checks an object's settings, and stores them wherever the table is bound.
 func (c *compiler) read(object *pb.Object, table []Attribute) error {
-	key := KeyOf(object)
+	c.owner = KeyOf(object)
 	for i := range table {
 		attribute := &table[i]
 		setting := Find(object, attribute.Name)
-		if setting == nil && key.Partial() {
+		if setting == nil && c.owner.Partial() {
 			continue
 		}
 		// The object's own value comes last, so that it is the one that stays.
 		var texts []string
 		for _, override := range setting.GetOverrides() {
-			if err := c.require(key, place(override.Target)); err != nil {
+			if err := c.require(place(override.Target)); err != nil {
 				return err
 			}
 			texts = append(texts, override.Value)
 		}
 		slices.Sort(texts)
-		for _, text := range append(slices.Compact(texts), cmp.Or(setting.GetValue(), attribute.Default)) {
-			if err := c.store(key, attribute, text); err != nil {
-				return fmt.Errorf("%s: %s: %w", key, attribute.Name, err)
+		for _, text := range append(slices.Compact(texts), strings.Split(cmp.Or(setting.GetValue(), attribute.Default), "\n")...) {
+			if err := c.store(attribute, text); err != nil {
+				return fmt.Errorf("%s: %s: %w", c.owner, attribute.Name, err)
 			}
 		}
 	}
 	return nil
 }
 
-func (c *compiler) store(owner Key, attribute *Attribute, text string) error {
+func (c *compiler) store(attribute *Attribute, text string) error {
 	if attribute.Support != Honoured && strings.EqualFold(text, attribute.Default) {
 		return nil
 	}
@@ -113,9 +124,9 @@ func (c *compiler) store(owner Key, attribute *Attribute, text string) error {
 	case attribute.Support == Refused && IsNone(text):
 		return nil
 	case attribute.Support == Refused:
-		return fmt.Errorf("Gridiron does not support %q here; only %s is accepted", text, attribute.Default) //nolint:staticcheck // a name
+		return lacking("%q here; only %s is accepted", text, attribute.Default)
 	case attribute.Support == Ignored && !IsNone(text):
-		c.warn("%s: %s %s has no effect in Gridiron", owner, attribute.Name, text)
+		c.warn("%s: %s %s has no effect in Gridiron", c.owner, attribute.Name, text)
 	}
 	if attribute.Refers != pb.Kind_KIND_UNSPECIFIED {
 		items := Items(text)
@@ -123,7 +134,7 @@ func (c *compiler) store(owner Key, attribute *Attribute, text string) error {
 			return fmt.Errorf("%q is more than one name", text)
 		}
 		for _, item := range items {
-			if err := c.require(owner, attribute.referent(item)); err != nil {
+			if err := c.require(attribute.referent(item)); err != nil {
 				return err
 			}
 		}
@@ -141,11 +152,25 @@ func (e *danglingError) Error() string {
 	return e.to.String() + " does not exist"
 }
 
-func (c *compiler) require(from, to Key) error {
+func (c *compiler) require(to Key) error {
 	if c.config[to] == nil || to == place(Global) {
-		return &danglingError{from, to}
+		return &danglingError{c.owner, to}
 	}
 	return nil
+}
+
+// mention is a reference that may come before its object, but not outlive it.
+func (c *compiler) mention(to Key) error {
+	err := c.require(to)
+	if err != nil && c.before[to] == nil {
+		c.warn("%s: %v", c.owner, err)
+		return nil
+	}
+	return err
+}
+
+func (c *compiler) definition(name string) (*resource.Definition, error) {
+	return c.site.Resources[name], c.require(Key{pb.Kind_KIND_RESOURCE, name})
 }
 
 func mark(names map[string]bool) func(*pb.Object) error {
@@ -177,6 +202,19 @@ func (c *compiler) environment(object *pb.Object) error {
 	environment := &ParallelEnvironment{Name: object.Name}
 	c.site.Environments = append(c.site.Environments, environment)
 	return c.read(object, environmentAttributes(environment))
+}
+
+func (c *compiler) calendar(object *pb.Object) error {
+	var draft calendarDraft
+	err := c.read(object, calendarAttributes(&draft))
+	c.calendars[object.Name] = calendar.New(draft.year, draft.week)
+	return err
+}
+
+func (c *compiler) checkpoint(object *pb.Object) error {
+	checkpoint := &Checkpoint{Name: object.Name}
+	c.site.Checkpoints[checkpoint.Name] = checkpoint
+	return c.read(object, checkpointAttributes(checkpoint))
 }
 
 func (c *compiler) host(object *pb.Object) error {

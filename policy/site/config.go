@@ -19,7 +19,12 @@ type Key struct {
 // KeyOf gives an object's key.
 func KeyOf(object *pb.Object) Key { return Key{object.GetKind(), object.GetName()} }
 
-func (k Key) String() string { return fmt.Sprintf("%s %q", kinds[k.Kind].noun, k.Name) }
+func (k Key) String() string {
+	if k == Tree {
+		return kinds[k.Kind].noun
+	}
+	return fmt.Sprintf("%s %q", kinds[k.Kind].noun, k.Name)
+}
 
 // Config is the configuration as it was written. Its objects are never mutated.
 type Config map[Key]*pb.Object
@@ -74,18 +79,19 @@ func (c Config) Expand(names ...string) []string {
 
 // reach is Expand with the groups left in.
 func (c Config) reach(names []string) []string {
-	var reached []string
+	return closure(names, func(name string) []string { return Members(c[Key{pb.Kind_KIND_HOST_GROUP, name}]) })
+}
+
+// closure gives the names and all that next leads to from them, depth first and each once.
+func closure(names []string, next func(name string) []string) (reached []string) {
 	seen := map[string]bool{}
 	var visit func(names []string)
 	visit = func(names []string) {
 		for _, name := range names {
-			if seen[name] {
-				continue
-			}
-			seen[name] = true
-			reached = append(reached, name)
-			if IsGroup(name) {
-				visit(Members(c[Key{pb.Kind_KIND_HOST_GROUP, name}]))
+			if !seen[name] {
+				seen[name] = true
+				reached = append(reached, name)
+				visit(next(name))
 			}
 		}
 	}

@@ -18,21 +18,30 @@ type kind struct {
 	host, person bool
 }
 
-var kinds = map[pb.Kind]kind{
-	pb.Kind_KIND_QUEUE:                {noun: "queue", attributes: unbound(queueAttributes)},
-	pb.Kind_KIND_PARALLEL_ENVIRONMENT: {noun: "parallel environment", attributes: unbound(environmentAttributes)},
-	pb.Kind_KIND_HOST_GROUP:           {noun: "host group", attributes: groupAttributes},
-	pb.Kind_KIND_EXEC_HOST:            {noun: "host", attributes: unbound(hostAttributes), host: true},
-	pb.Kind_KIND_RESOURCE:             {noun: "complex attribute", attributes: unbound(resourceAttributes)},
-	pb.Kind_KIND_USER_SET:             {noun: "access list", attributes: unbound(userSetAttributes)},
-	pb.Kind_KIND_PROJECT:              {noun: "project", attributes: unbound(projectAttributes)},
-	pb.Kind_KIND_USER:                 {noun: "user", attributes: unbound(userAttributes), person: true},
-	pb.Kind_KIND_SETTINGS:             {noun: "configuration", attributes: unbound(settingsAttributes), host: true},
-	pb.Kind_KIND_SCHEDULER:            {noun: "scheduler configuration", attributes: unbound(schedulerAttributes)},
-	pb.Kind_KIND_MANAGER:              {noun: "manager", person: true},
-	pb.Kind_KIND_OPERATOR:             {noun: "operator", person: true},
-	pb.Kind_KIND_ADMIN_HOST:           {noun: "administrative host", host: true},
-	pb.Kind_KIND_SUBMIT_HOST:          {noun: "submit host", host: true},
+var kinds map[pb.Kind]kind
+
+// The tables lead back to kinds, so a plain initialiser would be a cycle.
+func init() {
+	kinds = map[pb.Kind]kind{
+		pb.Kind_KIND_QUEUE:                {noun: "queue", attributes: unbound(queueAttributes)},
+		pb.Kind_KIND_PARALLEL_ENVIRONMENT: {noun: "parallel environment", attributes: unbound(environmentAttributes)},
+		pb.Kind_KIND_HOST_GROUP:           {noun: "host group", attributes: groupAttributes},
+		pb.Kind_KIND_EXEC_HOST:            {noun: "host", attributes: unbound(hostAttributes), host: true},
+		pb.Kind_KIND_RESOURCE:             {noun: "complex attribute", attributes: unbound(resourceAttributes)},
+		pb.Kind_KIND_USER_SET:             {noun: "access list", attributes: unbound(userSetAttributes)},
+		pb.Kind_KIND_PROJECT:              {noun: "project", attributes: unbound(projectAttributes)},
+		pb.Kind_KIND_USER:                 {noun: "user", attributes: unbound(userAttributes), person: true},
+		pb.Kind_KIND_SETTINGS:             {noun: "configuration", attributes: unbound(settingsAttributes), host: true},
+		pb.Kind_KIND_SCHEDULER:            {noun: "scheduler configuration", attributes: unbound(schedulerAttributes)},
+		pb.Kind_KIND_CALENDAR:             {noun: "calendar", attributes: unbound(calendarAttributes)},
+		pb.Kind_KIND_CHECKPOINT:           {noun: "checkpoint environment", attributes: unbound(checkpointAttributes)},
+		pb.Kind_KIND_QUOTA_SET:            {noun: "resource quota set", attributes: unbound(quotaAttributes)},
+		pb.Kind_KIND_SHARE_TREE:           {noun: "share tree", attributes: unbound(treeAttributes)},
+		pb.Kind_KIND_MANAGER:              {noun: "manager", person: true},
+		pb.Kind_KIND_OPERATOR:             {noun: "operator", person: true},
+		pb.Kind_KIND_ADMIN_HOST:           {noun: "administrative host", host: true},
+		pb.Kind_KIND_SUBMIT_HOST:          {noun: "submit host", host: true},
+	}
 }
 
 // unbound gives a table for those who only read it.
@@ -97,7 +106,7 @@ func (k Key) CheckName() error {
 		return fmt.Errorf("a name may have at most %d bytes", maxName)
 	case IsNone(k.Name) || k.Name == "template":
 		valid, rule = false, "the word is reserved"
-	case k.Kind == pb.Kind_KIND_SCHEDULER:
+	case k.Kind == pb.Kind_KIND_SCHEDULER || k.Kind == pb.Kind_KIND_SHARE_TREE:
 		valid, rule = k.Name == Global, "there is only the global one"
 	case k.Kind == pb.Kind_KIND_HOST_GROUP:
 		valid, rule = IsGroup(k.Name) && objectName.MatchString(k.Name[1:]), "begin with @, then "+rule

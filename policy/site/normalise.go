@@ -22,7 +22,7 @@ func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
 			return nil, fmt.Errorf("%s is given twice", attribute.Name)
 		case key.Partial() && !attribute.PerHost,
 			len(setting.Overrides) > 0 && (key.Kind != pb.Kind_KIND_QUEUE || !attribute.PerHost):
-			return nil, fmt.Errorf("%s cannot be set for single hosts", attribute.Name)
+			return nil, fmt.Errorf("%s: %w", attribute.Name, unsupportedError("it cannot be set for single hosts"))
 		}
 	}
 	normal := &pb.Object{Kind: key.Kind, Name: key.Name}
@@ -71,6 +71,9 @@ func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting 
 // normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
 func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
+	if attribute.tidy != nil && !IsNone(text) {
+		return r.tidyLines(attribute, text)
+	}
 	if err := checkText(kind, text); err != nil {
 		return "", err
 	}
@@ -98,6 +101,29 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 	return attribute.join(items), nil
 }
 
+func (r *revision) tidyLines(attribute *Attribute, text string) (tidied string, err error) {
+	lines := []string{text}
+	if attribute.Repeated {
+		lines = Lines(text)
+	}
+	for i, line := range lines {
+		if err = checkPrintable(line); err == nil {
+			lines[i], err = attribute.tidy(r, line)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+func checkPrintable(text string) error {
+	if strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }) {
+		return fmt.Errorf("%+q holds a character that does not print", text)
+	}
+	return nil
+}
+
 var commentOrFold = regexp.MustCompile(`(^|[ ,])#|\\([ ,]|$)`)
 
 // checkText refuses what a file could not give back.
@@ -105,14 +131,12 @@ func checkText(kind pb.Kind, text string) error {
 	switch {
 	case text == "":
 		return errors.New("the value is missing; an empty one is written NONE")
-	case strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }):
-		return fmt.Errorf("%+q holds a character that does not print", text)
 	case kind == pb.Kind_KIND_QUEUE && strings.ContainsAny(text, "[]"):
 		return fmt.Errorf("%q holds a bracket: values for single hosts are written VALUE,[HOST=VALUE]", text)
 	case commentOrFold.MatchString(text):
 		return fmt.Errorf("%q would be read as a comment or a folded line", text)
 	}
-	return nil
+	return checkPrintable(text)
 }
 
 func (r *revision) normaliseItem(attribute *Attribute, item string) (string, error) {
@@ -122,13 +146,17 @@ func (r *revision) normaliseItem(attribute *Attribute, item string) (string, err
 	case attribute.Refers == pb.Kind_KIND_EXEC_HOST:
 		return r.execPlace(item)
 	case attribute.Refers == pb.Kind_KIND_RESOURCE:
-		if r.shortcuts == nil {
-			r.shortcuts = r.after.Shortcuts()
-		}
 		name := attribute.ItemName(item)
-		return r.shortcuts.Resolve(name) + item[len(name):], nil
+		return r.resourceName(name) + item[len(name):], nil
 	}
 	return attribute.Spell(item), nil
+}
+
+func (r *revision) resourceName(name string) string {
+	if r.shortcuts == nil {
+		r.shortcuts = r.after.Shortcuts()
+	}
+	return r.shortcuts.Resolve(name)
 }
 
 func (r *revision) resolve(host string) (string, error) {

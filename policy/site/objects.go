@@ -3,7 +3,9 @@ package site
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
+	"gridiron/policy/calendar"
 	"gridiron/proto/pb"
 )
 
@@ -66,16 +68,16 @@ const Entries = "entries"
 func userSetAttributes(s *UserSet) []Attribute {
 	return []Attribute{
 		{"type", "ACL", flags([]string{"ACL", "DEPT"}, new(bool), &s.Department), "With DEPT, it is also its users' department."},
-		{"fshare", "0", count(nil).ignored(), helpShare},
-		{"oticket", "0", count(nil).ignored(), helpTickets},
+		{"fshare", "0", tally(&s.FunctionalShares), helpShare},
+		{"oticket", "0", tally(&s.OverrideTickets), helpTickets},
 		{Entries, None, list(&s.Entries).separatedBy(","), "Users, and Unix groups as @GROUP."},
 	}
 }
 
 func projectAttributes(p *Project) []Attribute {
 	return []Attribute{
-		{"oticket", "0", count(nil).ignored(), helpTickets},
-		{"fshare", "0", count(nil).ignored(), helpShare},
+		{"oticket", "0", tally(&p.OverrideTickets), helpTickets},
+		{"fshare", "0", tally(&p.FunctionalShares), helpShare},
 		{"acl", None, userSets(&p.Access.Allowed), helpAllowed},
 		{"xacl", None, userSets(&p.Access.Barred), helpBarred},
 	}
@@ -83,9 +85,43 @@ func projectAttributes(p *Project) []Attribute {
 
 func userAttributes(u *User) []Attribute {
 	return []Attribute{
-		{"oticket", "0", count(nil).ignored(), helpTickets},
-		{"fshare", "0", count(nil).ignored(), helpShare},
-		{"delete_time", "0", integer[int](nil, 0, 1<<53).ignored(), "When the object expires."},
+		{"oticket", "0", tally(&u.OverrideTickets), helpTickets},
+		{"fshare", "0", tally(&u.FunctionalShares), helpShare},
+		{deleteTime, "0", integer[int](nil, 0, 1<<53), "When the object expires, in seconds since 1970; 0 for never."},
 		{"default_project", None, word(&u.DefaultProject).naming(pb.Kind_KIND_PROJECT), "The project of the user's jobs that name none."},
 	}
+}
+
+// calendarDraft is a Calendar while its attributes are read.
+type calendarDraft struct{ year, week []calendar.Entry }
+
+func calendarAttributes(c *calendarDraft) []Attribute {
+	return []Attribute{
+		{"year", None, scalar(&c.year, calendar.ParseYear), "Entries for dates. On a day that one names, the week does not count."},
+		{"week", None, scalar(&c.week, calendar.ParseWeek), "Entries for days of the week."},
+	}
+}
+
+func checkpointAttributes(c *Checkpoint) []Attribute {
+	const none, helpCommand = "none", "A command of the other interfaces."
+	return []Attribute{
+		{"interface", "userdefined", unsupported(), "Who saves a job's work: the job itself."},
+		{"ckpt_command", none, unsupported(), helpCommand},
+		{"migr_command", none, unsupported(), helpCommand},
+		{"restart_command", none, unsupported(), helpCommand},
+		{"clean_command", none, unsupported(), helpCommand},
+		{"ckpt_dir", "/tmp", optionalPath(&c.Directory), "What its jobs find in $SGE_CKPT_DIR."},
+		{"signal", none, scalar(&c.Signal, parseSignal), "The signal that tells a job to save its work."},
+		{"when", "x", word(&c.Occasions).then(c.checkOccasions), "Letters: m to signal each min_cpu_interval, x to move a job that is suspended, r to rerun one whose host is lost."},
+	}
+}
+
+func (c *Checkpoint) checkOccasions(compiler *compiler, text string) error {
+	if strings.Trim(c.Occasions, "smxr") != "" {
+		return fmt.Errorf("%q is not made of the letters s, m, x and r", text)
+	}
+	if strings.Contains(c.Occasions, "s") {
+		compiler.warn("%s: the s in when has no effect in Gridiron, where jobs outlive their exec daemon", compiler.owner)
+	}
+	return nil
 }

@@ -27,14 +27,14 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{HostList, None, hosts(), "The hosts and @groups that the queue spans."},
 		{"seq_no", "0", count(&q.SeqNo), "Its place in listings and, with queue_sort_method seqno, in scheduling."},
 		{"load_thresholds", "np_load_avg=1.75", values(&q.Thresholds), "Load values at which it takes no more jobs."},
-		{"suspend_thresholds", None, unsupported(), "Load values at which its jobs are suspended."},
-		{"nsuspend", "1", count(nil).ignored(), "How many jobs a threshold suspends at a time."},
-		{"suspend_interval", "00:05:00", typed(resource.Time).ignored(), "The time between such suspensions."},
+		{"suspend_thresholds", None, values(&q.SuspendThresholds), "Load values at which its jobs are suspended."},
+		{"nsuspend", "1", count(&q.SuspendCount), "How many jobs a threshold suspends at a time."},
+		{"suspend_interval", "00:05:00", duration(&q.SuspendInterval, 0), "The time between such suspensions."},
 		{"priority", "0", integer(&q.Nice, -20, 20), "The nice value of its jobs."},
-		{"min_cpu_interval", "00:05:00", typed(resource.Time).ignored(), "The time between checkpoints."},
+		{"min_cpu_interval", "00:05:00", duration(&q.CheckpointInterval, 0), "The time between a checkpoint environment's signals."},
 		{"processors", "UNDEFINED", unsupported(), "The processor set of its jobs."},
 		{"qtype", "BATCH INTERACTIVE", flags([]string{"BATCH", "INTERACTIVE"}, &q.Batch, &q.Interactive), "The kinds of serial job that it takes."},
-		{"ckpt_list", None, unsupported().separatedBy(" "), "Its checkpoint environments."},
+		{"ckpt_list", None, list(&q.Checkpoints).naming(pb.Kind_KIND_CHECKPOINT), "Its checkpoint environments."},
 		{"pe_list", None, list(&q.Environments).naming(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "Its parallel environments."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that do not say may be run again."},
 		{Slots, "1", count(&q.Slots), "How many slots it has on each host."},
@@ -42,20 +42,20 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},
 		{"prolog", None, hook(&q.Prolog), "Runs before each job, in place of the global prolog."},
 		{"epilog", None, hook(&q.Epilog), "Runs after each job, in place of the global epilog."},
-		{"shell_start_mode", "posix_compliant", is(&q.HonourShebang, "unix_behavior", "posix_compliant"), "With unix_behavior, a script's #! line picks its interpreter."},
-		{"starter_method", None, unsupported(), "A command that starts each job."},
-		{"suspend_method", None, unsupported(), "A command or signal that suspends a job."},
-		{"resume_method", None, unsupported(), "A command or signal that resumes a job."},
-		{"terminate_method", None, unsupported(), "A command or signal that ends a job."},
+		{"shell_start_mode", "posix_compliant", is(&q.HonourShebang, "unix_behavior", "posix_compliant").without("script_from_stdin", "raw_exec"), "With unix_behavior, a script's #! line picks its interpreter."},
+		{"starter_method", None, hook(&q.Starter).then(q.checkStarter), "A command that starts each job."},
+		{"suspend_method", None, scalar(&q.Suspend, parseMethod), "A command or signal that suspends a job."},
+		{"resume_method", None, scalar(&q.Resume, parseMethod), "A command or signal that resumes a job."},
+		{"terminate_method", None, scalar(&q.Terminate, parseMethod), "A command or signal that ends a job."},
 		{"notify", "00:00:60", duration(&q.Notice, 0), "How long a -notify job is warned before it is stopped or killed."},
 		{"owner_list", None, list(&q.Owners), "Users who may disable and suspend it."},
 		{"user_lists", None, userSets(&q.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&q.Access.Barred), helpBarred},
-		{"subordinate_list", None, unsupported().separatedBy(","), "Queues that are suspended while this one is busy."},
+		{"subordinate_list", None, subordinates(&q.Subordinates), "QUEUE[=SLOTS]: queues that are suspended on a host while so many of its slots, or all, are in use."},
 		{complexValues, None, values(&q.complexValues).then(q.checkComplexValues), "The resources that it offers on each host."},
 		{"projects", None, projects(&q.Access.Projects), helpProjects},
 		{"xprojects", None, projects(&q.Access.BarredProjects), helpBarredProjects},
-		{"calendar", None, unsupported(), "When it is open."},
+		{"calendar", None, word(nil).naming(pb.Kind_KIND_CALENDAR).then(q.setCalendar), "The calendar that says when it is open."},
 		{"initial_state", "default", is(&q.StartsDisabled, "disabled", "enabled", "default"), "Whether it begins disabled on a host that is added to it."},
 	}
 	for _, limit := range limits {
@@ -80,6 +80,18 @@ func (q *queueDraft) checkComplexValues(*compiler, string) error {
 			return fmt.Errorf("%q is an attribute of the queue itself", name)
 		}
 	}
+	return nil
+}
+
+func (q *queueDraft) checkStarter(*compiler, string) error {
+	if q.Starter.User != "" {
+		return errors.New("it becomes the job, so it runs as the job's owner and cannot have USER@")
+	}
+	return nil
+}
+
+func (q *queueDraft) setCalendar(c *compiler, name string) error {
+	q.Calendar = c.calendars[name]
 	return nil
 }
 

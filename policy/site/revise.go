@@ -33,7 +33,7 @@ func Revise(c Config, changes []*pb.Change) (normalised []*pb.Change, s *Site, w
 		}
 	}
 	r.forgetRemovedHosts()
-	s, warnings, err = compile(r.after)
+	s, warnings, err = compile(r.after, c)
 	if dangling, ok := errors.AsType[*danglingError](err); ok && c[dangling.to] != nil && r.after[dangling.to] == nil {
 		err = fmt.Errorf("denied: %s is still referenced in %s", dangling.to, dangling.from)
 	}
@@ -46,7 +46,7 @@ func Revise(c Config, changes []*pb.Change) (normalised []*pb.Change, s *Site, w
 		}
 	}
 	if len(warnings) > 0 {
-		_, known, _ := compile(c) // if c was broken, every warning is new
+		_, known, _ := compile(c, nil) // if c was broken, every warning is new
 		warnings = distinct(warnings, known)
 	}
 	return normalised, s, append(r.warnings, warnings...), nil

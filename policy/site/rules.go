@@ -3,6 +3,7 @@ package site
 import (
 	"time"
 
+	"gridiron/policy/calendar"
 	"gridiron/policy/resource"
 )
 
@@ -23,13 +24,13 @@ type Subordinate struct {
 }
 
 // CalendarState is what a calendar does to its queues.
-type CalendarState uint8
+type CalendarState = calendar.State
 
 // A later state outranks an earlier one.
 const (
-	Open CalendarState = iota
-	Closed
-	Suspended
+	Open      = calendar.Open
+	Closed    = calendar.Closed
+	Suspended = calendar.Suspended
 )
 
 // Calendar opens and closes queues by the clock, in the zone of the times that it is given.

@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"gridiron/policy/resource"
+	"gridiron/proto/pb"
 )
 
 func settingsAttributes(s *Settings) []Attribute {
 	const none = "none"
-	text, interval, amount := word(nil).ignored(), typed(resource.Time).ignored(), count(nil).ignored()
+	text, interval := word(nil).ignored(), typed(resource.Time).ignored()
 	return []Attribute{
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
 		{"mailer", none, optionalPath(&s.Mailer).perHost(), "A program that is called as mail(1) is. With none, sendmail is used."},
 		{"xterm", "/usr/bin/xterm", text.perHost(), "The terminal of qsh."},
-		{"load_sensor", none, unsupported().perHost(), "Commands that report load values."},
+		{"load_sensor", none, list(&s.LoadSensors).separatedBy(",").then(checkSensors).perHost(), "Programs that report load values, each [USER@]/PATH."},
 		{"prolog", none, hook(&s.Prolog).perHost(), "Runs before each job."},
 		{"epilog", none, hook(&s.Epilog).perHost(), "Runs after each job."},
 		{"shell_start_mode", "unix_behavior", text, "Each queue's own setting holds instead."},
@@ -29,8 +30,8 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"projects", none, projects(&s.Access.Projects), helpProjects},
 		{"xprojects", none, projects(&s.Access.BarredProjects), helpBarredProjects},
 		{"enforce_project", "false", is(&s.RequireProject, "true", "false"), "Whether every job needs a project."},
-		{"enforce_user", "auto", is(&s.RequireUser, "true", "false", "auto"), "With true, only users who have a user object may submit."},
-		{"load_report_time", "00:00:05", interval.perHost(), "The time between load reports."},
+		{"enforce_user", "auto", choice(func(i int) { s.RequireUser, s.AutoUser = i == 0, i == 1 }, "true", "auto", "false"), "With true, only users who have a user object may submit. With auto, a job makes one."},
+		{"load_report_time", "00:00:05", duration(&s.LoadReportTime, time.Second).perHost(), "The time between load reports."},
 		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before its jobs are lost."},
 		{"reschedule_unknown", "00:00:00", interval.perHost(), "When a lost host's jobs run again; max_unheard decides instead."},
 		{"loglevel", "log_warning", text, "How much the daemons log."},
@@ -54,18 +55,29 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"max_aj_tasks", "10000000", count(&s.MaxArrayTasks), "How many tasks an array may have; 0 for any number."},
 		{"max_u_jobs", "0", count(&s.MaxUserJobs), "How many jobs a user may have; 0 for any number."},
 		{"max_jobs", "0", count(&s.MaxJobs), "How many jobs the cluster may hold; 0 for any number."},
-		{"auto_user_oticket", "0", amount, "The override tickets of users who have no object."},
-		{"auto_user_fshare", "0", amount, "The functional share of users who have no object."},
-		{"auto_user_default_project", none, unsupported(), "The project of users who have no object."},
-		{"auto_user_delete_time", "86400", interval, "How long such a user is remembered."},
+		{"auto_user_oticket", "0", tally(nil), "The override tickets of a user object that a job makes."},
+		{"auto_user_fshare", "0", tally(nil), "Its functional share."},
+		{"auto_user_default_project", none, word(nil).naming(pb.Kind_KIND_PROJECT), "Its default project."},
+		{"auto_user_delete_time", "86400", scalar(nil, parseSpan), "How long it is kept for; 0 for ever."},
 		{"delegated_file_staging", "false", unsupported(), "Whether the prolog stages DRMAA jobs' files."},
 		{"reprioritize", "0", text, "Whether running jobs' nice values follow their tickets."},
-		{"jsv_url", none, unsupported(), "A verifier of every submitted job."},
-		{"jsv_allowed_mod", "ac,h,i,e,o,j,M,N,p,w", list(nil).separatedBy(",").ignored(), "What qalter may change while there is a verifier."},
+		{"jsv_url", none, scalar(&s.Verifier, parseVerifier), "A verifier of every submitted job: [script:][USER@]/PATH."},
+		{"jsv_allowed_mod", "ac,h,i,e,o,j,M,N,p,w", list(&s.Verifiable).separatedBy(","), "What qalter may change while there is a verifier."},
 	}
 }
 
 const helpBuiltin = "Sessions and remote launches always go through the daemons."
+
+func checkSensors(_ *compiler, text string) error {
+	for _, sensor := range Items(text) {
+		if _, err := parseHook(sensor); err != nil {
+			return fmt.Errorf(`%q is not [USER@]/PATH: a sensor's path must start with a "/", and it takes no arguments`, sensor)
+		}
+	}
+	return nil
+}
+
+func parseVerifier(text string) (Hook, error) { return parseHook(strings.TrimPrefix(text, "script:")) }
 
 func (s *Settings) setExecdParams(c *compiler, text string) error {
 	s.LimitAddressSpace, s.Limits = false, map[string]resource.Value{}
@@ -94,12 +106,8 @@ func (s *Settings) setExecdParams(c *compiler, text string) error {
 }
 
 func schedulerAttributes(s *Scheduler) []Attribute {
-	const (
-		helpEvents = "Scheduling follows each event at once."
-		helpFactor = "A weight in a job's priority."
-	)
+	const helpEvents = "Scheduling follows each event at once."
 	text, interval, amount := word(nil).ignored(), typed(resource.Time).ignored(), count(nil).ignored()
-	weight, truth := number(nil).ignored(), boolean(new(bool)).ignored()
 	return []Attribute{
 		{"algorithm", "default", unsupported(), "There is only one."},
 		{"schedule_interval", "0:0:15", interval, helpEvents},
@@ -113,28 +121,48 @@ func schedulerAttributes(s *Scheduler) []Attribute {
 		{"flush_finish_sec", "0", amount, helpEvents},
 		{"params", "none", pairs(",").ignored(), "Tuning of the scheduler."},
 		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
-		{"halftime", "168", amount, "The hours in which past usage halves."},
-		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").ignored(), "What counts as usage."},
-		{"compensation_factor", "5.000000", weight, "How far the share tree makes up for the past."},
-		{"weight_user", "0.250000", weight, helpFactor},
-		{"weight_project", "0.250000", weight, helpFactor},
-		{"weight_department", "0.250000", weight, helpFactor},
-		{"weight_job", "0.250000", weight, helpFactor},
-		{"weight_tickets_functional", "0", amount, "The tickets of the functional policy."},
-		{"weight_tickets_share", "0", amount, "The tickets of the share tree."},
-		{"share_override_tickets", "TRUE", truth, "Whether jobs divide their override tickets."},
-		{"share_functional_shares", "TRUE", truth, "Whether jobs divide their functional shares."},
+		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
+		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").then(s.setUsageWeights), "What the share tree counts as usage."},
+		{"compensation_factor", "5.000000", weight(&s.Compensation), "The most that the share tree gives for past restraint, as a multiple of the share."},
+		{"weight_user", "0.250000", weight(&s.UserWeight), "The part of the functional tickets that goes by the shares of users."},
+		{"weight_project", "0.250000", weight(&s.ProjectWeight), "The part of the functional tickets that goes by the shares of projects."},
+		{"weight_department", "0.250000", weight(&s.DepartmentWeight), "The part of the functional tickets that goes by the shares of departments."},
+		{"weight_job", "0.250000", weight(&s.JobWeight), "The part of the functional tickets that goes by the shares of jobs."},
+		{"weight_tickets_functional", "0", tally(&s.FunctionalTickets), "The tickets of the functional policy."},
+		{"weight_tickets_share", "0", tally(&s.ShareTreeTickets), "The tickets of the share tree."},
+		{"share_override_tickets", "TRUE", boolean(&s.DivideOverride), "Whether jobs divide their override tickets."},
+		{"share_functional_shares", "TRUE", boolean(&s.DivideFunctional), "Whether jobs divide their functional shares."},
 		{"max_functional_jobs_to_schedule", "200", amount, "How many jobs get functional tickets."},
-		{"report_pjob_tickets", "TRUE", truth, "Whether waiting jobs show their tickets."},
+		{"report_pjob_tickets", "TRUE", boolean(new(bool)).ignored(), "Whether waiting jobs show their tickets."},
 		{"max_pending_tasks_per_job", "50", amount, "How many tasks of an array get tickets."},
 		{"halflife_decay_list", "none", text, "The halftime of each kind of usage."},
 		{"policy_hierarchy", "OFS", text, "The order of the ticket policies."},
-		{"weight_ticket", "0.010000", weight, helpFactor},
-		{"weight_waiting_time", "0.000000", weight, helpFactor},
-		{"weight_deadline", "3600000.000000", weight, helpFactor},
-		{"weight_urgency", "0.100000", weight, helpFactor},
-		{"weight_priority", "1.000000", weight, helpFactor},
-		{"max_reservation", "0", amount, "How many jobs are reserved for."},
-		{"default_duration", "INFINITY", interval, "The run time of jobs that state none."},
+		{"weight_ticket", "0.010000", weight(&s.TicketWeight), "The weight of tickets in a job's priority."},
+		{"weight_waiting_time", "0.000000", weight(&s.WaitingWeight), "The urgency that a job gains in each second of waiting."},
+		{"weight_deadline", "3600000.000000", weight(&s.DeadlineWeight), "The urgency of a job one second before its deadline."},
+		{"weight_urgency", "0.100000", weight(&s.UrgencyWeight), "The weight of urgency in a job's priority."},
+		{"weight_priority", "1.000000", weight(&s.PriorityWeight), "The weight of qsub -p in a job's priority."},
+		{"max_reservation", "0", amount, "The first job that is blocked is always reserved for."},
+		{"default_duration", "INFINITY", scalar(&s.DefaultDuration, parseSpan), "The run time that is assumed of jobs with no limit."},
 	}
+}
+
+func parseHours(text string) (time.Duration, error) {
+	var hours int
+	err := integer(&hours, 0, math.MaxInt64/int64(time.Hour)).set(nil, text)
+	return time.Duration(hours) * time.Hour, err
+}
+
+func (s *Scheduler) setUsageWeights(c *compiler, text string) error {
+	weights := map[string]*float64{"cpu": &s.CPUWeight, "mem": &s.MemoryWeight, "io": &s.IOWeight}
+	for _, item := range Items(text) {
+		name, value, _ := strings.Cut(item, "=")
+		if weights[name] == nil {
+			return fmt.Errorf("%q is not cpu, mem or io", name)
+		}
+		if err := weight(weights[name]).set(c, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -120,6 +120,7 @@ func TestQueueAttributesLand(t *testing.T) {
 		InstanceName: InstanceName{"all.q", "n1"}, SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
 		Access: Access{Barred: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
 		Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, Thresholds: got.Thresholds, StartsDisabled: true, Rerun: true,
+		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,
 		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -175,12 +176,12 @@ func TestRefusals(t *testing.T) {
 		`fpga=-1 cannot be negative`:                c.set(place("n1"), "complex_values fpga=-1"),
 		`mem_free is given two values`:              c.set(place("n1"), "complex_values mf=1,mem_free=2"),
 		`"slots" is an attribute of the queue`:      c.set(allQueue, "complex_values s=1"),
-		`calendar: Gridiron does not support "x"`:   c.set(allQueue, "calendar@n1 x"),
+		`processors: Gridiron does not support "1"`: c.set(allQueue, "processors@n1 1"),
 		`must start with a "/"`:                     c.set(allQueue, "prolog bin/x"),
 		`does not print`:                            c.set(allQueue, "prolog /bin/x\n"),
 		`the value is missing`:                      c.set(allQueue, "slots "),
-		`hostlist cannot be set for single hosts`:   c.set(allQueue, "hostlist@n1 n1"),
-		`max_jobs cannot be set for single hosts`:   c.set(Key{pb.Kind_KIND_SETTINGS, "n1"}, "max_jobs 1"),
+		`hostlist: it cannot be set for single hosts`:   c.set(allQueue, "hostlist@n1 n1"),
+		`max_jobs: it cannot be set for single hosts`:   c.set(Key{pb.Kind_KIND_SETTINGS, "n1"}, "max_jobs 1"),
 		`can't resolve hostname "n8"`:               c.set(Key{pb.Kind_KIND_SETTINGS, "n8"}),
 		`can't resolve hostname "n9"`:               c.set(allHosts, "hostlist n9"),
 		`could be twin.a.org or twin.b.org`:         c.set(allHosts, "hostlist twin"),

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -33,7 +35,7 @@ func word(into *string) Syntax {
 	})
 }
 
-func integer[N int | uint32](into *N, least, most int64) Syntax {
+func integer[N int | uint32 | float64](into *N, least, most int64) Syntax {
 	return scalar(into, func(text string) (N, error) {
 		number, err := strconv.ParseInt(text, 10, 64)
 		if err != nil || number < least || number > most {
@@ -45,6 +47,9 @@ func integer[N int | uint32](into *N, least, most int64) Syntax {
 
 func count(into *int) Syntax { return integer(into, 0, math.MaxInt32) }
 
+// tally is a count that is reckoned with in fractions.
+func tally(into *float64) Syntax { return integer(into, 0, math.MaxUint32) }
+
 // typed only checks a value.
 func typed(of resource.Type) Syntax { return scalar(nil, of.Parse) }
 
@@ -52,6 +57,15 @@ func number(into *float64) Syntax {
 	return scalar(into, func(text string) (float64, error) {
 		value, err := resource.Double.Parse(text)
 		return value.Number, err
+	})
+}
+
+func weight(into *float64) Syntax {
+	return number(into).then(func(_ *compiler, text string) error {
+		if *into < 0 || math.IsInf(*into, 0) {
+			return fmt.Errorf("%q is not a finite number of 0 or more", text)
+		}
+		return nil
 	})
 }
 
@@ -140,22 +154,46 @@ func optionalPath(into *string) Syntax {
 	}}
 }
 
-func hook(into *Hook) Syntax {
-	return scalar(into, func(text string) (Hook, error) {
-		if IsNone(text) {
-			return Hook{}, nil
-		}
-		var parsed Hook
-		command := text
-		if user, rest, named := strings.Cut(text, "@/"); named && !strings.ContainsAny(user, "/ ") {
-			parsed.User, command = user, "/"+rest
-		}
-		if !strings.HasPrefix(command, "/") {
-			return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH [ARGUMENTS]`, text)
-		}
-		parsed.Words = strings.Fields(command)
-		return parsed, nil
-	})
+func hook(into *Hook) Syntax { return scalar(into, parseHook) }
+
+func parseHook(text string) (parsed Hook, err error) {
+	if IsNone(text) {
+		return Hook{}, nil
+	}
+	command := text
+	if user, rest, named := strings.Cut(text, "@/"); named && !strings.ContainsAny(user, "/ ") {
+		parsed.User, command = user, "/"+rest
+	}
+	if !strings.HasPrefix(command, "/") {
+		return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH [ARGUMENTS]`, text)
+	}
+	parsed.Words = strings.Fields(command)
+	return parsed, nil
+}
+
+// parseMethod reads a command or a signal.
+func parseMethod(text string) (Hook, error) {
+	if strings.Contains(text, "/") {
+		return parseHook(text)
+	}
+	signal, err := parseSignal(text)
+	if err != nil {
+		err = fmt.Errorf(`%w, nor a command whose path starts with a "/"`, err)
+	}
+	return Hook{Signal: signal}, err
+}
+
+// parseSignal reads a number, or a name with or without SIG. NONE is 0.
+func parseSignal(text string) (uint32, error) {
+	const last = 64
+	number, err := strconv.ParseUint(text, 10, 8)
+	if err != nil {
+		number = uint64(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
+	}
+	if number == 0 && !IsNone(text) || number > last {
+		return 0, fmt.Errorf("%q is not a signal", text)
+	}
+	return uint32(number), nil
 }
 
 func list(into *[]string) Syntax {
@@ -189,18 +227,25 @@ func values(into *map[string]resource.Value) Syntax {
 		*into = map[string]resource.Value{}
 		for _, item := range Items(text) {
 			name, written, _ := strings.Cut(item, "=")
-			definition := c.site.Resources[name]
-			value, err := definition.Type.Parse(written)
-			switch {
-			case written == "":
-				return fmt.Errorf("%q has no value: write NAME=VALUE", name)
-			case err != nil:
-				return fmt.Errorf("%s: %w", name, err)
-			case definition.Consumption != resource.NotConsumed && value.Number < 0:
-				return fmt.Errorf("%s cannot be negative", item)
+			value, err := parseAmount(c.site.Resources[name], written)
+			if err != nil {
+				return err
 			}
-			(*into)[definition.Name] = value
+			(*into)[c.site.Resources[name].Name] = value
 		}
 		return nil
 	})
+}
+
+func parseAmount(of *resource.Definition, text string) (resource.Value, error) {
+	value, err := of.Type.Parse(text)
+	switch {
+	case text == "":
+		err = fmt.Errorf("%q has no value: write NAME=VALUE", of.Name)
+	case err != nil:
+		err = fmt.Errorf("%s: %w", of.Name, err)
+	case of.Consumption != resource.NotConsumed && value.Number < 0:
+		err = fmt.Errorf("%s=%s cannot be negative", of.Name, text)
+	}
+	return value, err
 }

@@ -1,12 +1,14 @@
 package conffile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,7 +60,7 @@ func Parse(path string, content []byte) (*File, error) {
 	first := 1
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(string(cli.TrimByteOrderMark(content)))
 	for i, physical := range strings.Split(text+"\n", "\n") {
-		code, _, commented := strings.Cut(" "+physical, " #")
+		code, commented := cutComment(" "+physical, joined.String())
 		code, folded := strings.CutSuffix(strings.TrimRight(strings.TrimPrefix(code, " "), " "), `\`)
 		if !utf8.ValidString(code) || strings.ContainsFunc(code, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			return nil, f.errorAt(i+1, fmt.Errorf("%+q holds a character that does not print, or is not UTF-8", code))
@@ -76,8 +78,32 @@ func Parse(path string, content []byte) (*File, error) {
 	return f, nil
 }
 
+// cutComment takes the comment off a line, which continues begun. A description's quotes may hold a #.
+func cutComment(physical, begun string) (code string, commented bool) {
+	from := 0
+	if strings.HasPrefix(strings.TrimLeft(cmp.Or(begun, physical), " "), site.Description+" ") {
+		open := strings.Count(begun, `"`)%2 == 1
+		from = strings.IndexFunc(physical+"#", func(r rune) bool {
+			open = open != (r == '"')
+			return r == '#' && !open
+		})
+		if from--; from < 0 {
+			return physical, false
+		}
+	}
+	rest, _, commented := strings.Cut(physical[from:], " #")
+	return physical[:from] + rest, commented
+}
+
 func (f *File) errorAt(number int, err error) error {
 	return fmt.Errorf("%s:%d: %w", f.Path, number, err)
+}
+
+// Drop takes out an attribute's lines, and reports whether there were any.
+func (f *File) Drop(attribute string) bool {
+	before := len(f.lines)
+	f.lines = slices.DeleteFunc(f.lines, func(l line) bool { return l.words[0] == attribute })
+	return len(f.lines) < before
 }
 
 // Blame puts the place in the file before the cluster's refusal of an object
@@ -101,6 +127,8 @@ func (f *File) Objects(kind pb.Kind) ([]*pb.Object, error) {
 	switch {
 	case kind == pb.Kind_KIND_RESOURCE:
 		return f.Resources()
+	case kind == pb.Kind_KIND_QUOTA_SET:
+		return f.quotaSets()
 	case site.Attributes(kind) == nil:
 		return f.names(kind)
 	}
@@ -127,6 +155,9 @@ func (f *File) names(kind pb.Kind) (objects []*pb.Object, err error) {
 
 // Object reads the one object in the file. Of the kinds whose files do not name it, it is the global one.
 func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
+	if kind == pb.Kind_KIND_SHARE_TREE {
+		return f.tree()
+	}
 	nameLine := layouts[kind].nameLine
 	object, err := f.Settings(kind)
 	switch {
@@ -146,8 +177,11 @@ func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
 	seen := map[string]int{}
 	for _, l := range f.lines {
 		name, value := l.words[0], strings.Join(l.words[1:], " ")
+		attribute, _ := site.Lookup(table, name) // parseSetting reports an unknown one
 		var err error
 		switch {
+		case seen[name] > 0 && attribute != nil && attribute.Repeated:
+			site.Find(object, name).Value += "\n" + value
 		case seen[name] > 0:
 			err = fmt.Errorf("%s is given on line %d too", name, seen[name])
 		case name == layouts[kind].nameLine:

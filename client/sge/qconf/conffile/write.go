@@ -22,6 +22,9 @@ var layouts = map[pb.Kind]struct {
 	pb.Kind_KIND_USER_SET:             {"name", 7},
 	pb.Kind_KIND_PROJECT:              {"name", 0},
 	pb.Kind_KIND_USER:                 {"name", 0},
+	pb.Kind_KIND_CALENDAR:             {"calendar_name", 16},
+	pb.Kind_KIND_CHECKPOINT:           {"ckpt_name", 18},
+	pb.Kind_KIND_QUOTA_SET:            {"name", 12},
 	pb.Kind_KIND_SETTINGS:             {"", 28},
 	pb.Kind_KIND_SCHEDULER:            {"", 33},
 }
@@ -37,20 +40,24 @@ const lineWidth = 78
 
 // Format writes an object. With fold, long lines are broken with backslashes.
 func Format(object *pb.Object, fold bool) string {
+	switch object.Kind {
+	case pb.Kind_KIND_SHARE_TREE:
+		return formatTree(object)
+	case pb.Kind_KIND_QUOTA_SET:
+		return "{\n" + formatSettings(object, "   ", fold) + "}\n"
+	case pb.Kind_KIND_SETTINGS:
+		return "#" + object.Name + ":\n" + formatSettings(object, "", fold)
+	}
+	return formatSettings(object, "", fold)
+}
+
+func formatSettings(object *pb.Object, margin string, fold bool) string {
 	var text strings.Builder
 	layout, table := layouts[object.Kind], site.Attributes(object.Kind)
-	if layout.nameLine != "" {
-		fmt.Fprintf(&text, "%-*s %s\n", layout.width, layout.nameLine, object.Name)
-	}
-	if object.Kind == pb.Kind_KIND_SETTINGS {
-		fmt.Fprintf(&text, "#%s:\n", object.Name)
-	}
-	for _, setting := range object.Settings {
-		line := fmt.Sprintf("%-*s ", layout.width, setting.Name)
+	write := func(name string, pieces ...string) {
+		line := fmt.Sprintf("%s%-*s ", margin, layout.width, name)
 		indent := strings.Repeat(" ", len(line))
-		// A fold leaves a blank behind, which would change a single value that has a comma.
-		attribute, err := site.Lookup(table, setting.Name)
-		for i, piece := range pieces(setting, err != nil || attribute.Separator != "") {
+		for i, piece := range pieces {
 			if fold && i > 0 && len(line)+len(piece) > lineWidth {
 				text.WriteString(strings.TrimRight(line, " ") + " \\\n")
 				line = indent
@@ -58,6 +65,17 @@ func Format(object *pb.Object, fold bool) string {
 			line += piece
 		}
 		text.WriteString(line + "\n")
+	}
+	if layout.nameLine != "" {
+		write(layout.nameLine, object.Name)
+	}
+	for _, setting := range object.Settings {
+		// A fold leaves a blank behind, which would change a single value that has a comma.
+		attribute, err := site.Lookup(table, setting.Name)
+		atCommas := err != nil || attribute.Separator != "" || attribute.Repeated
+		for value := range strings.SplitSeq(setting.Value, "\n") {
+			write(setting.Name, pieces(&pb.Setting{Value: value, Overrides: setting.Overrides}, atCommas)...)
+		}
 	}
 	return text.String()
 }

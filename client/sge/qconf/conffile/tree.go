@@ -1,0 +1,109 @@
+package conffile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// treeNode is a node of a share tree, as its file has it.
+type treeNode struct {
+	line     int
+	fields   map[string]string
+	attached bool
+}
+
+// The type is not read: it follows from the name.
+var nodeFields = []string{"name", "type", "shares", "childnodes"}
+
+// tree reads a share tree, whose first node is its root.
+func (f *File) tree() (*pb.Object, error) {
+	nodes, byID, err := f.treeNodes()
+	if err != nil {
+		return nil, err
+	}
+	var lines []site.TreeLine
+	var attach func(node *treeNode, path []string) error
+	attach = func(node *treeNode, path []string) error {
+		name := node.fields["name"]
+		shares, err := strconv.ParseUint(node.fields["shares"], 10, 32)
+		switch {
+		case name == "" || strings.ContainsAny(name, "/ "):
+			return f.errorAt(node.line, errors.New("this node needs a name, without blanks or slashes"))
+		case err != nil:
+			return f.errorAt(node.line, fmt.Errorf("the shares of %q must be a whole number of 0 or more", name))
+		case len(path) == site.MaxTreeDepth:
+			return f.errorAt(node.line, fmt.Errorf("a tree may have at most %d levels", site.MaxTreeDepth))
+		}
+		node.attached, path = true, append(slices.Clip(path), name)
+		lines = append(lines, site.TreeLine{Path: path, Shares: uint32(shares)})
+		for _, id := range site.Items(node.fields["childnodes"]) {
+			if byID[id] == nil || byID[id].attached {
+				return f.errorAt(node.line, fmt.Errorf("the child %s of %q is no node, or is elsewhere in the tree", id, name))
+			}
+			if err := attach(byID[id], path); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := attach(nodes[0], nil); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(nodes, func(node *treeNode) bool { return !node.attached }); i >= 0 {
+		return nil, f.errorAt(nodes[i].line, errors.New("this node is not below the first, which is the root"))
+	}
+	return site.TreeObject(lines), nil
+}
+
+func (f *File) treeNodes() (nodes []*treeNode, byID map[string]*treeNode, err error) {
+	byID = map[string]*treeNode{}
+	for _, l := range f.lines {
+		field, value, _ := strings.Cut(strings.Join(l.words, " "), "=")
+		field, value = strings.TrimSpace(field), strings.TrimSpace(value)
+		switch {
+		case field == "id" && byID[value] != nil:
+			return nil, nil, f.errorAt(l.number, fmt.Errorf("id %s is given on line %d too", value, byID[value].line))
+		case field == "id":
+			byID[value] = &treeNode{line: l.number, fields: map[string]string{}}
+			nodes = append(nodes, byID[value])
+		case len(nodes) == 0 || !slices.Contains(nodeFields, field) || nodes[len(nodes)-1].fields[field] != "":
+			return nil, nil, f.errorAt(l.number, fmt.Errorf("%q is out of place: a node is id=, then %s=, once each", field, strings.Join(nodeFields, "=, ")))
+		default:
+			nodes[len(nodes)-1].fields[field] = value
+		}
+	}
+	if len(nodes) == 0 {
+		return nil, nil, fmt.Errorf("%s: the file has no nodes", f.Path)
+	}
+	return nodes, byID, nil
+}
+
+// formatTree numbers the nodes in their order.
+func formatTree(tree *pb.Object) string {
+	lines := site.TreeLines(tree)
+	children := make([][]string, len(lines))
+	var branch []int
+	for id, line := range lines {
+		branch = append(branch[:len(line.Path)-1], id)
+		if len(branch) > 1 {
+			parent := branch[len(branch)-2]
+			children[parent] = append(children[parent], strconv.Itoa(id))
+		}
+	}
+	var text strings.Builder
+	for id, line := range lines {
+		of := 0
+		if line.Project {
+			of = 1
+		}
+		fmt.Fprintf(&text, "id=%d\nname=%s\ntype=%d\nshares=%d\nchildnodes=%s\n", id, line.Name(), of, line.Shares, cmp.Or(strings.Join(children[id], ","), site.None))
+	}
+	return text.String()
+}

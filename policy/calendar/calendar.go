@@ -1,0 +1,159 @@
+// Package calendar says when a queue is open, from the year and week lines of a Grid Engine calendar.
+package calendar
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+)
+
+// State is what a calendar does to its queues.
+type State uint8
+
+// The states that are written on, off and suspended.
+const (
+	Open State = iota
+	Closed
+	Suspended
+)
+
+// Where entries overlap, the first of these holds.
+var precedence = []State{Open, Suspended, Closed}
+
+const secondsPerDay = 24 * 60 * 60
+
+// span is a range of days or seconds, without its end.
+type span struct{ from, until int64 }
+
+// plan holds the parts of a day, in seconds, that are not open.
+type plan []period
+
+type period struct {
+	span
+	state State
+}
+
+// season is a run of days, counted from 1970, that the year line gives one plan.
+type season struct {
+	span
+	plan plan
+}
+
+// Calendar goes by the wall clock, in the zone of the times that it is given.
+type Calendar struct {
+	seasons []season // in order
+	week    [7]plan
+	// weekOpen holds if the week line closes nothing.
+	weekOpen bool
+}
+
+// New lays the year's entries over the week's: a day that the former name is theirs alone.
+func New(year, week []Entry) *Calendar {
+	c := &Calendar{weekOpen: true}
+	for day := range c.week {
+		c.week[day], _ = planFor(week, int64(day))
+		c.weekOpen = c.weekOpen && len(c.week[day]) == 0
+	}
+	var cuts []int64
+	for _, entry := range year {
+		for _, days := range entry.days {
+			cuts = append(cuts, days.from, days.until)
+		}
+	}
+	cuts = slices.Compact(slices.Sorted(slices.Values(cuts)))
+	for i := 1; i < len(cuts); i++ {
+		if plan, named := planFor(year, cuts[i-1]); named {
+			c.seasons = append(c.seasons, season{span{cuts[i-1], cuts[i]}, plan})
+		}
+	}
+	return c
+}
+
+// planFor merges the entries that name a day.
+func planFor(entries []Entry, day int64) (merged plan, named bool) {
+	type edge struct {
+		at    int64
+		state State
+		step  int
+	}
+	var edges []edge
+	for _, entry := range entries {
+		if slices.ContainsFunc(entry.days, func(days span) bool { return days.from <= day && day < days.until }) {
+			for _, hours := range entry.hours {
+				edges = append(edges, edge{hours.from, entry.state, 1}, edge{hours.until, entry.state, -1})
+			}
+		}
+	}
+	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
+	var depth [Suspended + 1]int
+	for i := 1; i < len(edges); i++ {
+		begin, end := edges[i-1], edges[i]
+		depth[begin.state] += begin.step
+		winner := slices.IndexFunc(precedence, func(state State) bool { return depth[state] > 0 })
+		if begin.at < end.at && winner >= 0 && precedence[winner] != Open {
+			merged = append(merged, period{span{begin.at, end.at}, precedence[winner]})
+		}
+	}
+	return merged, len(edges) > 0
+}
+
+// on gives a day's plan, and the next day that could be less open.
+func (c *Calendar) on(day int64) (today plan, next int64) {
+	i := sort.Search(len(c.seasons), func(i int) bool { return c.seasons[i].until > day })
+	switch {
+	case i == len(c.seasons) && c.weekOpen:
+		return nil, allDays.until
+	case i < len(c.seasons) && c.seasons[i].from <= day:
+		if len(c.seasons[i].plan) == 0 {
+			return nil, c.seasons[i].until
+		}
+		return c.seasons[i].plan, day + 1
+	case c.weekOpen:
+		return nil, c.seasons[i].from
+	}
+	return c.week[(day+int64(time.Thursday))%7], day + 1
+}
+
+// first gives the first state other than Open within some seconds of the wall clock.
+func (c *Calendar) first(wall span) State {
+	for day := max(wall.from, 0) / secondsPerDay; day*secondsPerDay < wall.until; {
+		today, next := c.on(day)
+		midnight := day * secondsPerDay
+		for _, period := range today {
+			if midnight+period.from < wall.until && wall.from < midnight+period.until {
+				return period.state
+			}
+		}
+		day = next
+	}
+	return Open
+}
+
+// wallClock gives the seconds that a clock shows between two times, if it is not changed meanwhile.
+func wallClock(from, until time.Time) span {
+	_, offset := from.Zone()
+	last := until.Add(-time.Nanosecond)
+	return span{from.Unix() + int64(offset), last.Unix() + 1 + int64(offset)}
+}
+
+// At gives the state at a time.
+func (c *Calendar) At(t time.Time) State { return c.first(wallClock(t, t.Add(time.Nanosecond))) }
+
+// OpenThroughout reports whether it is Open from the one time up to the other.
+func (c *Calendar) OpenThroughout(from, until time.Time) bool {
+	for from.Before(until) {
+		_, end := from.ZoneBounds()
+		switch {
+		case end.IsZero() || end.After(until):
+			end = until
+		case !end.After(from): // ZoneBounds can end a leap year a day early
+			end = from.Add(min(time.Hour, until.Sub(from)))
+		}
+		if c.first(wallClock(from, end)) != Open {
+			return false
+		}
+		from = end
+	}
+	return true
+}
