@@ -58,7 +58,11 @@ func formatSettings(object *pb.Object, margin string, fold bool) string {
 		line := fmt.Sprintf("%s%-*s ", margin, layout.width, name)
 		indent := strings.Repeat(" ", len(line))
 		for i, piece := range pieces {
-			if fold && i > 0 && len(line)+len(piece) > lineWidth {
+			width := lineWidth
+			if i == len(pieces)-1 {
+				width++ // no backslash follows
+			}
+			if fold && i > 0 && len(line)+len(piece) > width {
 				text.WriteString(strings.TrimRight(line, " ") + " \\\n")
 				line = indent
 			}
