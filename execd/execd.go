@@ -19,12 +19,15 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"gridiron/execd/contain"
 	"gridiron/execd/load"
+	"gridiron/execd/sensor"
+	"gridiron/execd/topology"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
@@ -60,6 +63,12 @@ type daemon struct {
 	flock    *flock
 	blobs    blobCache
 	doorbell chan struct{}
+	topology topology.Host
+	// gpus is as in pb.Hello.
+	gpus    *uint32
+	sensors *sensor.Set
+	// reports ticks when the server is due to hear of the load.
+	reports *time.Ticker
 	// supervising counts the runs that have no result yet.
 	supervising sync.WaitGroup
 
@@ -77,7 +86,7 @@ type daemon struct {
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	d := &daemon{
-		Config: config, alive: ctx, gauge: load.NewGauge(), runs: map[id.Run]*run{}, sickness: map[string]string{},
+		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), runs: map[id.Run]*run{}, sickness: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
 	}
 	var err error
@@ -97,6 +106,10 @@ func Run(ctx context.Context, config Config) error {
 	if err := d.prepare(socket.Addr().String()); err != nil {
 		return err
 	}
+	if err := d.survey(ctx); err != nil {
+		return err
+	}
+	defer d.sensors.Close()
 	d.Advertise = cmp.Or(d.Advertise, wire.Advertised(d.node.Host, network))
 	if err := d.recover(); err != nil {
 		return err
@@ -113,6 +126,7 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return wire.Serve(ctx, remote, network) })
 	group.Go(func() error { return d.stayLinked(ctx) })
 	group.Go(func() error { return d.watchHealth(ctx) })
+	group.Go(func() error { return d.reportLoad(ctx) })
 	err = group.Wait()
 	if d.EndJobs {
 		d.endJobs()

@@ -20,7 +20,9 @@ func (d *daemon) health() *pb.Health {
 	if err != nil {
 		d.Log.Warn("cannot read the load", "error", err)
 	}
-	health := &pb.Health{Load: values, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}}
+	sensed, global := d.sensors.Values()
+	maps.Copy(values, sensed)
+	health := &pb.Health{Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}}
 	for number, r := range d.runs {
 		if r.usage != nil {
 			health.Usage[uint64(number)] = r.usage
@@ -57,10 +59,12 @@ func (d *daemon) recheck(shepherdsStart bool) {
 		d.Log.Info("this host can start jobs again", "was", reason)
 		delete(d.sickness, cured)
 	}
-	d.reportHealth()
+	if len(sick) > 0 {
+		d.reportHealth()
+	}
 }
 
-// watchHealth does all that the daemon does by the clock.
+// watchHealth does all that the daemon does by the clock, but for reporting the load.
 func (d *daemon) watchHealth(ctx context.Context) error {
 	for {
 		d.recheck(d.Slots == 0 || d.flock.tend() == nil)

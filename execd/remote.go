@@ -3,7 +3,6 @@ package execd
 import (
 	"bytes"
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -104,7 +103,7 @@ func (d departures) routeLaunch(target *pb.Target, user *pb.User) (*pb.Contact, 
 		}
 		granted = append(granted, peer.Host)
 	}
-	if machine, _ := os.Hostname(); wanted == "localhost" || wanted == machine {
+	if d.isHere(wanted) {
 		return a.Peers[slices.Index(granted, d.node.Host)], nil
 	}
 	slices.Sort(granted)

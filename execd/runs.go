@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/plan"
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
 	"gridiron/proto/passwd"
@@ -57,6 +58,8 @@ func (d *daemon) obey(from *uplink, orders []*pb.Order) {
 	for _, order := range orders {
 		number := id.Run(order.Run)
 		switch r := d.runs[number]; {
+		case order.Settings != nil:
+			d.configure(order.Settings)
 		case r != nil:
 			d.steer(r, order.Want)
 		case order.Want == pb.Order_WANT_RUN:
@@ -106,6 +109,9 @@ func (d *daemon) reportOn(r *run) {
 func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	defer r.cancel()
 	assignment := &pb.Assignment{Run: uint64(r.id), Grant: r.grant, Node: d.node}
+	if cores := plan.DevicesOn(r.grant.Allocation, d.node.Host).GetCores(); len(cores) > 0 {
+		assignment.Processors = d.topology.Processors(cores)
+	}
 	var err error
 	if assignment.Accounts, err = accountsFor(r.grant); err != nil {
 		return failed(r.id, pb.Step_STEP_USER, err)

@@ -87,7 +87,7 @@ func (d *daemon) link(ctx context.Context, accepted func()) error {
 func (d *daemon) hello() *pb.Report {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Health: d.health()}
+	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
 	for number := range d.runs {
 		hello.Runs = append(hello.Runs, uint64(number))
 	}

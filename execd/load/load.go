@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
-	"strings"
 
 	"github.com/prometheus/procfs"
 
 	"gridiron/execd/plan"
+	"gridiron/execd/topology"
 )
 
 // Gauge remembers what it needs from one reading to the next.
@@ -22,31 +20,13 @@ type Gauge struct {
 	last  procfs.CPUStat
 }
 
-// NewGauge reads what does not change.
-func NewGauge() *Gauge {
-	sockets, cores := siblings("physical_package_id"), siblings("thread_siblings_list")
-	threads := runtime.NumCPU()
-	core := "C"
-	if threads > cores {
-		core += strings.Repeat("T", threads/cores)
-	}
-	topology := strings.Repeat("S"+strings.Repeat(core, cores/sockets), sockets)
+// NewGauge notes what does not change.
+func NewGauge(host topology.Host) *Gauge {
+	threads := strconv.Itoa(runtime.NumCPU())
 	return &Gauge{fixed: map[string]string{
-		"arch": plan.Arch, "num_proc": strconv.Itoa(threads), "m_topology": topology, "m_topology_inuse": topology,
-		"m_socket": strconv.Itoa(sockets), "m_core": strconv.Itoa(cores), "m_thread": strconv.Itoa(threads),
+		"arch": plan.Arch, "num_proc": threads, "m_topology": host.String(), "m_topology_inuse": host.String(),
+		"m_socket": strconv.Itoa(len(host)), "m_core": strconv.Itoa(len(host.Cores())), "m_thread": threads,
 	}}
-}
-
-// siblings counts the different values of one of the processors' topology files.
-func siblings(name string) int {
-	paths, _ := filepath.Glob("/sys/devices/system/cpu/cpu[0-9]*/topology/" + name)
-	distinct := map[string]bool{}
-	for _, path := range paths {
-		if value, err := os.ReadFile(path); err == nil {
-			distinct[string(value)] = true
-		}
-	}
-	return max(len(distinct), 1)
 }
 
 // Read gives every value that can be had.

@@ -30,7 +30,7 @@ func valueOf(binding *pb.Binding, known facts) (string, bool) {
 	return string(binding.Otherwise), binding.Otherwise != nil
 }
 
-func (p *Plan) root() string { return filepath.Join(string(p.node.Prefix), "lib", "gridiron") }
+func rootOf(node *pb.Node) string { return filepath.Join(string(node.Prefix), "lib", "gridiron") }
 
 func (p *Plan) sharesHere() []*pb.Share {
 	return slices.DeleteFunc(slices.Clone(p.Allocation.Shares), func(s *pb.Share) bool { return s.Host != p.node.Host })
@@ -74,15 +74,21 @@ func (p *Plan) basicFact(fact pb.Fact) string {
 	case pb.Fact_FACT_SPOOL:
 		return string(p.Spool)
 	case pb.Fact_FACT_SCRIPT:
-		return cmp.Or(when(p.script != nil, p.Spool.Path(scriptFile)), string(p.Spec.Command.Path))
+		return cmp.Or(when(p.script != nil, p.Spool.Path(ScriptFile)), string(p.Spec.Command.Path))
 	case pb.Fact_FACT_RESTARTED:
 		return cmp.Or(when(p.Restarted, "1"), "0")
 	case pb.Fact_FACT_ROOT:
-		return p.root()
+		return rootOf(p.node)
 	case pb.Fact_FACT_ARCH:
 		return Arch
 	case pb.Fact_FACT_BINARY_PATH:
-		return filepath.Join(p.root(), "bin", Arch)
+		return filepath.Join(rootOf(p.node), "bin", Arch)
+	case pb.Fact_FACT_CHECKPOINT_ENVIRONMENT:
+		return p.Checkpoint.GetEnvironment()
+	case pb.Fact_FACT_CHECKPOINT_DIRECTORY:
+		return p.Checkpoint.GetDirectory()
+	case pb.Fact_FACT_PROCESSORS:
+		return joinNumbers(p.processors, " ")
 	}
 	return ""
 }
@@ -143,6 +149,7 @@ func (p *Plan) ownerVariables(known facts, exported []*pb.Variable, shell, direc
 	v["SHELL"], v["PWD"], v["TMPDIR"], v[socketVariable] = shell, directory, p.Scratch, string(p.node.Socket)
 	// Our own qrsh must come before one left by another installation.
 	v["PATH"] = p.Scratch + ":" + filepath.Join(string(p.node.Prefix), "bin") + ":" + v["PATH"]
+	p.showGPUs(v)
 	return v
 }
 
@@ -152,7 +159,6 @@ var hookFacts = []*pb.Binding{
 	{Name: "JOB_ID", Fact: pb.Fact_FACT_JOB},
 	{Name: "JOB_NAME", Fact: pb.Fact_FACT_JOB_NAME},
 	{Name: "SGE_TASK_ID", Fact: pb.Fact_FACT_TASK, Otherwise: []byte("undefined")},
-	{Name: "HOSTNAME", Fact: pb.Fact_FACT_HOST},
 	{Name: "QUEUE", Fact: pb.Fact_FACT_QUEUE},
 	{Name: "NSLOTS", Fact: pb.Fact_FACT_SLOTS},
 	{Name: "NHOSTS", Fact: pb.Fact_FACT_HOST_COUNT},
@@ -160,18 +166,29 @@ var hookFacts = []*pb.Binding{
 	{Name: "PE_HOSTFILE", Fact: pb.Fact_FACT_HOST_FILE},
 	{Name: "TMPDIR", Fact: pb.Fact_FACT_SCRATCH},
 	{Name: "SGE_JOB_SPOOL_DIR", Fact: pb.Fact_FACT_SPOOL},
-	{Name: "SGE_ROOT", Fact: pb.Fact_FACT_ROOT},
-	{Name: "SGE_CELL", Otherwise: []byte("default")},
-	{Name: "ARC", Fact: pb.Fact_FACT_ARCH},
+	{Name: "SGE_BINDING", Fact: pb.Fact_FACT_PROCESSORS},
+}
+
+// cleanVariables is where the environment of an administrator's program starts from.
+func cleanVariables(node *pb.Node, account *pb.Account) variables {
+	v := variables{
+		"PATH":         filepath.Join(string(node.Prefix), "bin") + ":/usr/local/sbin:/usr/sbin:/sbin:" + standardPath,
+		socketVariable: string(node.Socket),
+		"HOSTNAME":     node.Host, "ARC": Arch, "SGE_ROOT": rootOf(node), "SGE_CELL": "default",
+	}
+	v.identify(account)
+	return v
+}
+
+// CleanVariables is the environment of an administrator's program that belongs to no job.
+func CleanVariables(node *pb.Node, account *pb.Account) []string {
+	return cleanVariables(node, account).list()
 }
 
 func (p *Plan) hookVariables(known facts, account *pb.Account) variables {
-	v := variables{
-		"PATH":         filepath.Join(string(p.node.Prefix), "bin") + ":/usr/local/sbin:/usr/sbin:/sbin:" + standardPath,
-		socketVariable: string(p.node.Socket),
-	}
+	v := cleanVariables(p.node, account)
 	v.bind(hookFacts, known)
-	v.identify(account)
+	p.showGPUs(v)
 	return v
 }
 
@@ -192,4 +209,25 @@ var hookWords = map[string]*pb.Binding{
 	"stderr_path": {Fact: pb.Fact_FACT_ERROR},
 	"sge_root":    {Fact: pb.Fact_FACT_ROOT},
 	"sge_cell":    {Otherwise: []byte("default")},
+}
+
+// commandLine fills in a hook's words. No shell sees them, so a job's name stays one argument.
+func (p *Plan) commandLine(hook *pb.Hook, known facts) []string {
+	words := make([]string, len(hook.Words))
+	for i, word := range hook.Words {
+		words[i] = substitute(word, func(name string) (string, bool) {
+			switch binding := hookWords[name]; {
+			case binding != nil:
+				return valueOf(binding, known)
+			case name == "merge_stderr" && p.Spec.Files.GetMerge():
+				return "1", true
+			case name == "merge_stderr":
+				return "0", true
+			case name == "job_pid" && hook.Step >= pb.Step_STEP_SUSPEND:
+				return strconv.Itoa(p.PID), true
+			}
+			return "", false
+		})
+	}
+	return words
 }

@@ -19,7 +19,7 @@ import (
 
 // The files in a run's spool folder.
 const (
-	scriptFile  = "script"
+	ScriptFile  = "script"
 	hostFile    = "pe_hostfile"
 	machineFile = "machines"
 	slotsFile   = "slots"
@@ -31,11 +31,14 @@ type Plan struct {
 	Spool spool.Folder
 	// Scratch is where the scratch folder should be; whoever makes it elsewhere corrects this.
 	Scratch string
+	// PID is the command's, once whoever starts it has noted it here.
+	PID int
 
 	node        *pb.Node
 	ceilings    Ceilings
 	accounts    map[string]*pb.Account
 	script      []byte
+	processors  []uint32
 	environment pb.Environment
 	// folders holds the output paths that have turned out to be folders.
 	folders map[string]bool
@@ -45,7 +48,7 @@ type Plan struct {
 func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 	p := &Plan{
 		Grant: a.Grant, Spool: spool.Of(string(a.Node.Spool), id.Run(a.Run)),
-		node: a.Node, ceilings: ceilings, accounts: a.Accounts, script: a.Script, folders: map[string]bool{},
+		node: a.Node, ceilings: ceilings, accounts: a.Accounts, script: a.Script, processors: a.Processors, folders: map[string]bool{},
 	}
 	// Named after the first queue on every host, so that a path under it means the same everywhere.
 	p.Scratch = filepath.Join(p.ScratchParent, fmt.Sprintf("%d.%d.%s", p.Job, p.Task, p.Allocation.Shares[0].Queue))
@@ -60,18 +63,15 @@ func (p *Plan) Account() *pb.Account { return p.accounts[p.Owner.Name] }
 
 func (p *Plan) parallel() bool { return p.Spec.Parallelism != nil }
 
-// Files gives what to stage in the spool folder, by name.
-func (p *Plan) Files() map[string][]byte {
-	files := map[string][]byte{}
-	if p.script != nil {
-		files[scriptFile] = p.script
-	}
+// HostFiles gives the lists of a parallel job's hosts to stage in the spool folder, by name.
+func (p *Plan) HostFiles() map[string][]byte {
 	if !p.parallel() {
-		return files
+		return nil
 	}
+	files := map[string][]byte{}
 	shares, onHost := p.Allocation.Shares, uint32(0)
 	for i, share := range shares {
-		files[hostFile] = fmt.Appendf(files[hostFile], "%s %d %s@%s UNDEFINED\n", share.Host, share.Slots, share.Queue, share.Host)
+		files[hostFile] = fmt.Appendf(files[hostFile], "%s %d %s@%s %s\n", share.Host, share.Slots, share.Queue, share.Host, p.coresColumn(share.Host))
 		files[machineFile] = append(files[machineFile], bytes.Repeat([]byte(share.Host+"\n"), int(share.Slots))...)
 		if onHost += share.Slots; i == len(shares)-1 || shares[i+1].Host != share.Host {
 			files[slotsFile], onHost = fmt.Appendf(files[slotsFile], "%s slots=%d\n", share.Host, onHost), 0

@@ -60,7 +60,7 @@ func TestOutputPaths(t *testing.T) {
 
 // Open MPI 5 would give a host that is named once, without a count, a rank for each of its cores.
 func TestTheSlotsFileCountsEveryHostOnce(t *testing.T) {
-	if got := string(newPlan(t, nil, &pb.Environment{}).Files()["slots"]); got != "n1.example.org slots=3\nn2 slots=1\n" {
+	if got := string(newPlan(t, nil, &pb.Environment{}).HostFiles()["slots"]); got != "n1.example.org slots=3\nn2 slots=1\n" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -86,5 +86,24 @@ func TestALimitOutOfReachIsNamedEvenIfItIsInfinity(t *testing.T) {
 		if got := ceilings.Shortfall([]*pb.Limit{limit})[limit]; !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("got %q, want %q in it", got, want)
 		}
+	}
+}
+
+func TestDevicesAreThoseOfEachHost(t *testing.T) {
+	forwarded := []*pb.Variable{{Name: []byte("CUDA_VISIBLE_DEVICES"), Value: []byte("7")}}
+	p := newPlan(t, nil, &pb.Environment{Exported: forwarded})
+	p.Spec.CoreBinding = &pb.CoreBinding{Effect: pb.CoreBinding_EFFECT_HOST_FILE}
+	p.HostHasGpus, p.Allocation.Devices = true, []*pb.Devices{{Host: "n2", Gpus: []uint32{0}, Cores: []uint32{3, 4}, CoresPerSocket: 4}}
+	if got := string(p.HostFiles()["pe_hostfile"]); !strings.HasSuffix(got, " UNDEFINED\nn2 1 a.q@n2 0,3:1,0\n") {
+		t.Errorf("the host file is %q", got)
+	}
+	for _, want := range []string{"", "1,3"} {
+		launch := p.Launch(&pb.Launch{Command: p.Spec.Command, Exported: forwarded})
+		for _, got := range [][]string{p.Command().Variables, launch.Variables, p.Hook(&pb.Hook{User: "root", Words: []string{"/hook"}}).Variables} {
+			if !slices.Contains(got, "CUDA_VISIBLE_DEVICES="+want) {
+				t.Errorf("want the GPUs %q in %q", want, got)
+			}
+		}
+		p.Allocation.Devices = []*pb.Devices{{Host: "n1.example.org", Gpus: []uint32{1, 3}}}
 	}
 }

@@ -46,19 +46,27 @@ func (p *Plan) process(program string, arguments []string, v variables, outputPr
 	return process
 }
 
-// invocation says what to execute for a command. A login shell is told so by a dash before its name.
-func (p *Plan) invocation(command *pb.Command, shell string, login bool) (program string, arguments []string) {
+// wordsOf gives a command as it was submitted, with the staged script in the place of the original.
+func (p *Plan) wordsOf(command *pb.Command) []string {
 	words := []string{string(command.Path)}
+	if command.Kind == pb.Command_KIND_SCRIPT {
+		words[0] = p.Spool.Path(ScriptFile)
+	}
 	for _, argument := range command.Arguments {
 		words = append(words, string(argument))
 	}
+	return words
+}
+
+// invocation says what to execute for a command. A login shell is told so by a dash before its name.
+func (p *Plan) invocation(command *pb.Command, shell string, login bool) (program string, arguments []string) {
+	words := p.wordsOf(command)
 	name := filepath.Base(shell)
 	if login || command.Kind == pb.Command_KIND_LOGIN {
 		name = "-" + name
 	}
 	switch command.Kind {
 	case pb.Command_KIND_SCRIPT:
-		words[0] = p.Spool.Path(scriptFile)
 		if p.HonourShebang && bytes.HasPrefix(p.script, []byte("#!")) {
 			return words[0], words
 		}
@@ -71,40 +79,66 @@ func (p *Plan) invocation(command *pb.Command, shell string, login bool) (progra
 	return words[0], words
 }
 
+// work is a process that does the job's work, and so has its limits, its cores and the queue's starter.
+func (p *Plan) work(command *pb.Command, known facts, v variables, login bool) spawn.Process {
+	program, arguments := p.invocation(command, v["SHELL"], login)
+	if starter := p.HookFor(pb.Step_STEP_STARTER); starter != nil && command.Kind != pb.Command_KIND_LOGIN {
+		arguments = append(p.commandLine(starter, known), p.wordsOf(command)...)
+		program = arguments[0]
+		p.briefStarter(v, login)
+	}
+	process := p.process(program, arguments, v, "")
+	process.Limits = p.ceilings.Grant(p.Limits)
+	if p.Spec.CoreBinding.GetEffect() == pb.CoreBinding_EFFECT_UNSPECIFIED {
+		process.Processors = p.processors
+	}
+	return process
+}
+
+// briefStarter tells a starter how the command would have been started without it.
+func (p *Plan) briefStarter(v variables, login bool) {
+	const mode, useLogin = "SGE_STARTER_SHELL_START_MODE", "SGE_STARTER_USE_LOGIN_SHELL"
+	v["SGE_STARTER_SHELL_PATH"], v[mode], v[useLogin] = v["SHELL"], "posix_compliant", "true"
+	if p.HonourShebang {
+		v[mode] = "unix_behavior"
+	}
+	if !login {
+		delete(v, useLogin)
+	}
+}
+
 // Command is the job's own process.
 func (p *Plan) Command() spawn.Process {
-	shell := p.shell()
+	shell, known := p.shell(), p.factsFor(p.Allocation.Shares)
 	login := p.Spec.Session == nil && slices.Contains(p.LoginShells, filepath.Base(shell))
-	program, arguments := p.invocation(p.Spec.Command, shell, login)
-	process := p.process(program, arguments, p.ownerVariables(p.factsFor(p.Allocation.Shares), nil, shell, p.directory()), "")
-	process.Streams[0].Path, process.Limits = p.input(), p.ceilings.Grant(p.Limits)
+	process := p.work(p.Spec.Command, known, p.ownerVariables(known, nil, shell, p.directory()), login)
+	process.Streams[0].Path = p.input()
 	return process
 }
 
 // Launch is one more process, which the job asks for from any of its hosts. The caller gives it its streams.
 func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
-	shell, directory := p.ownerShell(), p.directory()
+	directory, known := p.directory(), p.factsFor(p.sharesHere())
 	if len(launch.Directory) > 0 {
 		directory = p.resolve(string(launch.Directory), directory)
 	}
-	program, arguments := p.invocation(launch.Command, shell, false)
-	process := p.process(program, arguments, p.ownerVariables(p.factsFor(p.sharesHere()), launch.Exported, shell, directory), "")
-	process.Limits = p.ceilings.Grant(p.Limits)
-	return process
+	return p.work(launch.Command, known, p.ownerVariables(known, launch.Exported, p.ownerShell(), directory), false)
 }
 
-// Hook is an administrator's command. No shell sees its words, so a job's name stays one argument.
+// HookFor finds the hook of a step, or nil.
+func (p *Plan) HookFor(step pb.Step) *pb.Hook {
+	for _, hook := range p.Hooks {
+		if hook.Step == step {
+			return hook
+		}
+	}
+	return nil
+}
+
+// Hook is an administrator's command.
 func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 	known := p.factsFor(p.Allocation.Shares)
-	words := make([]string, len(hook.Words))
-	for i, word := range hook.Words {
-		words[i] = substitute(word, func(name string) (string, bool) {
-			if binding := hookWords[name]; binding != nil {
-				return valueOf(binding, known)
-			}
-			return "", false
-		})
-	}
+	words := p.commandLine(hook, known)
 	prefix := ""
 	if hook.Step == pb.Step_STEP_PARALLEL_START || hook.Step == pb.Step_STEP_PARALLEL_STOP {
 		prefix = "p"

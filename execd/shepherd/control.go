@@ -12,10 +12,10 @@ import (
 // closingPatience is how long the hooks that follow the command may take, once the run is meant to be over.
 const closingPatience = 5 * time.Minute
 
-// pause is how far a suspension has got.
+// pause is a suspension, which is due once its notice has passed.
 type pause struct {
-	wanted, frozen bool
-	notice         *time.Timer
+	wanted, due bool
+	notice      *time.Timer
 }
 
 // obey brings about what the server wants. It is told again after every break, so a repeat does nothing.
@@ -47,9 +47,8 @@ func (r *run) suspend() {
 	}
 	r.pause.wanted = true
 	freeze := func() {
-		if r.pause.frozen = r.pause.wanted; r.pause.frozen {
-			contain.Signal(r.cgroup, syscall.SIGSTOP)
-		}
+		r.pause.due = r.pause.wanted
+		r.inTurn(r.settle)
 	}
 	if !r.plan.Spec.Notify {
 		freeze()
@@ -63,10 +62,40 @@ func (r *run) thaw() {
 	if r.pause.notice != nil {
 		r.pause.notice.Stop()
 	}
-	if r.pause.frozen {
+	due := r.pause.due
+	if r.pause = (pause{}); due {
+		r.inTurn(r.settle)
+	}
+}
+
+// settle suspends or resumes the processes, if they are not as the pause has them.
+func (r *run) settle() {
+	if r.suspended == r.pause.due {
+		return
+	}
+	if r.suspended = r.pause.due; r.suspended {
+		if r.frozen = !r.method(pb.Step_STEP_SUSPEND, syscall.SIGSTOP); r.frozen {
+			contain.Signal(r.cgroup, syscall.SIGSTOP)
+		}
+		return
+	}
+	// A method would not know of all that SIGSTOP has reached.
+	wasFrozen := r.frozen
+	if r.frozen = false; !r.method(pb.Step_STEP_RESUME, syscall.SIGCONT) || wasFrozen {
 		contain.Signal(r.cgroup, syscall.SIGCONT)
 	}
-	r.pause = pause{}
+}
+
+// promptCheckpoints asks the command to save its work at each interval, while it is at work.
+func (r *run) promptCheckpoints() {
+	if checkpoint := r.plan.Checkpoint; checkpoint.GetSignal() != 0 && checkpoint.Interval.AsDuration() > 0 {
+		r.after(checkpoint.Interval.AsDuration(), func() {
+			if !r.suspended && r.verdict == nil {
+				r.warn(syscall.Signal(checkpoint.Signal))
+			}
+			r.promptCheckpoints()
+		})
+	}
 }
 
 // stop ends the run for a reason that the server knows, so the verdict has no cause.
@@ -78,11 +107,11 @@ func (r *run) stop() {
 		r.hurry()
 	case r.phase != working, repeated && r.plan.Spec.Notify:
 	case !r.plan.Spec.Notify || r.plan.First() && r.command == nil:
-		r.kill(nil)
+		r.terminate(nil)
 	default:
 		r.thaw()
 		r.warn(syscall.SIGUSR2)
-		r.after(r.plan.Notice.AsDuration(), func() { r.kill(nil) })
+		r.after(r.plan.Notice.AsDuration(), func() { r.terminate(nil) })
 		if !r.plan.First() {
 			// The ranks here have the same time to save their work as the script has.
 			go func() {

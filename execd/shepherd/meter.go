@@ -46,7 +46,7 @@ func seconds(limit *pb.Limit) time.Duration {
 func (r *run) limitRunTime() {
 	expire := func(limit *pb.Limit) func() {
 		return func() {
-			r.kill(&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT,
+			r.terminate(&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT,
 				Detail: fmt.Sprintf("it ran past its time limit, %s=%s", limit.Name, resource.Time.Format(float64(limit.Value)))})
 		}
 	}

@@ -70,7 +70,12 @@ type run struct {
 	closer  *child
 	hurried bool
 	pause   pause
-	meter   meter
+	// suspended is how far the pause has been carried out, and frozen is set if that was by SIGSTOP.
+	suspended, frozen bool
+	// lastTurn is closed once every method has ended, and terminated is set once the last of them is called for.
+	lastTurn   chan struct{}
+	terminated bool
+	meter      meter
 	// timers are stopped at the end, or a long time limit would keep a short run in memory.
 	timers map[*time.Timer]bool
 }
@@ -135,12 +140,16 @@ func (r *run) stage() *pb.Verdict {
 	if err := folder.Make(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
 	}
-	for name, content := range r.plan.Files() {
-		if err := folder.Stage(name, content, user); err != nil && len(content) > spool.ModestScript {
-			return failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(content), err)
-		} else if err != nil {
-			return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+	if script := r.assignment.Script; script != nil {
+		if err = folder.Stage(plan.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
+			return failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(script), err)
 		}
+	}
+	for name, content := range r.plan.HostFiles() {
+		err = cmp.Or(err, folder.Publish(name, content))
+	}
+	if err != nil {
+		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
 	}
 	if r.scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a scratch folder: %v", err)
@@ -183,7 +192,8 @@ func (r *run) runCommand(result *pb.Result) *child {
 	began := func(command *child) {
 		result.Started = timestamppb.Now()
 		r.mu.Lock()
-		r.command = command
+		r.command, r.plan.PID = command, command.PID
+		r.promptCheckpoints()
 		r.mu.Unlock()
 		if r.plan.Spec.Mail.GetOnBegin() {
 			r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
@@ -210,33 +220,32 @@ func (r *run) runCommand(result *pb.Result) *child {
 var hookNames = map[pb.Step]string{
 	pb.Step_STEP_PROLOG: "prolog", pb.Step_STEP_PARALLEL_START: "start_proc_args",
 	pb.Step_STEP_PARALLEL_STOP: "stop_proc_args", pb.Step_STEP_EPILOG: "epilog",
+	pb.Step_STEP_SUSPEND: "suspend_method", pb.Step_STEP_RESUME: "resume_method", pb.Step_STEP_TERMINATE: "terminate_method",
 }
 
 // hook runs the hook of a step, if there is one, and reports whether all is well.
 func (r *run) hook(step pb.Step) bool {
-	for _, hook := range r.plan.Hooks {
-		if hook.Step != step {
-			continue
-		}
-		process, verdict := r.startPatiently(func() spawn.Process { return r.plan.Hook(hook) })
-		if lost := verdict.GetStep(); step >= pb.Step_STEP_PARALLEL_STOP && (lost == pb.Step_STEP_FILES || lost == pb.Step_STEP_DIRECTORY) {
-			// A job that has removed its own folder has not failed, nor does it escape the clean-up.
-			process, verdict = r.startPatiently(func() spawn.Process { return plan.Detached(r.plan.Hook(hook)) })
-		}
-		if process != nil {
-			<-process.done
-			if status, _ := process.exit(); status != 0 {
-				verdict = failed(step, "%s %s exited with status %d", hookNames[step], hook.Words[0], status)
-				verdict.HookStatus = status
-			}
-		} else if verdict.Step == pb.Step_STEP_EXEC {
-			verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail)
-			verdict.HookStatus = statusNotFound
-		}
-		r.conclude(verdict)
-		return verdict == nil
+	hook := r.plan.HookFor(step)
+	if hook == nil {
+		return true
 	}
-	return true
+	process, verdict := r.startPatiently(func() spawn.Process { return r.plan.Hook(hook) })
+	if lost := verdict.GetStep(); step >= pb.Step_STEP_PARALLEL_STOP && (lost == pb.Step_STEP_FILES || lost == pb.Step_STEP_DIRECTORY) {
+		// A job that has removed its own folder has not failed, nor does it escape the clean-up.
+		process, verdict = r.startPatiently(func() spawn.Process { return plan.Detached(r.plan.Hook(hook)) })
+	}
+	if process != nil {
+		<-process.done
+		if status, _ := process.exit(); status != 0 {
+			verdict = failed(step, "%s %s exited with status %d", hookNames[step], hook.Words[0], status)
+			verdict.HookStatus = status
+		}
+	} else if verdict.Step == pb.Step_STEP_EXEC {
+		verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail)
+		verdict.HookStatus = statusNotFound
+	}
+	r.conclude(verdict)
+	return verdict == nil
 }
 
 // conclude notes a reason to end, unless there is one already.
@@ -250,6 +259,9 @@ func (r *run) conclude(verdict *pb.Verdict) {
 // the command's leftovers live on for now, since the hooks may need them.
 func (r *run) close() {
 	r.mu.Lock()
+	if r.awaitTurns(); r.terminated {
+		r.kill(nil)
+	}
 	wasKilled, verdict := r.phase == killed, r.verdict
 	r.thaw()
 	r.phase = closing

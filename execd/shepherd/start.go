@@ -51,7 +51,7 @@ func (r *run) fork(process spawn.Process, apart bool) (*child, error) {
 	if r.phase == closing {
 		r.closer = c
 	}
-	if err == nil && r.pause.frozen {
+	if err == nil && r.frozen {
 		c.signal(syscall.SIGSTOP)
 	}
 	return c, err
@@ -113,6 +113,8 @@ func (r *run) explain(process spawn.Process, err error) *pb.Verdict {
 		return failed(pb.Step_STEP_USER, "can't become user %s: %s", r.plan.Owner.Name, reason)
 	case spawn.SetLimits:
 		return failed(pb.Step_STEP_LIMITS, "can't set the limits and the priority: %s", reason)
+	case spawn.SetAffinity:
+		return failed(pb.Step_STEP_LIMITS, "can't bind it to the processors %v: %s", process.Processors, reason)
 	case spawn.EnterDirectory:
 		return failed(pb.Step_STEP_DIRECTORY, "can't chdir to %s: %s", process.Directory, reason)
 	case spawn.OpenInput:

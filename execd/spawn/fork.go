@@ -29,16 +29,18 @@ type cloneArgs struct {
 type recipe struct {
 	clone                          cloneArgs
 	programs, arguments, variables []*byte // each ends with nil
-	paths                          []*byte // of the three streams, then the folder
+	paths                          []*byte // of the three streams, the folder and /dev/null
 	streams                        [3]Stream
 	terminal                       bool
 	owner, runAs                   *User
 	limits                         []Limit
 	nice                           int
+	affinity                       []uint64
 	report                         uintptr
 	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
 	zeros   [4]uint64
 	failure [2]uint32
+	stat    unix.Stat_t
 	stack   childStack
 }
 
@@ -104,18 +106,21 @@ func (r *recipe) setUp() {
 	if r.nice != 0 {
 		r.must(SetLimits, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, uintptr(r.nice), 0)
 	}
+	if len(r.affinity) > 0 {
+		r.must(SetAffinity, unix.SYS_SCHED_SETAFFINITY, 0, uintptr(len(r.affinity))*unsafe.Sizeof(r.affinity[0]), uintptr(unsafe.Pointer(&r.affinity[0])), 0)
+	}
 }
 
-// become takes on an identity. With a saved uid of 0 there is a way back.
+// become takes on an identity. With a real uid of 0 there is a way back, and the user cannot signal the process.
 //
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) become(user *User, savedUID uint32) {
+func (r *recipe) become(user *User, realUID uint32) {
 	uid, gid := uintptr(user.UID), uintptr(user.GIDs[0])
 	r.must(BecomeUser, unix.SYS_SETGROUPS, uintptr(len(user.GIDs)), uintptr(unsafe.Pointer(&user.GIDs[0])), 0, 0)
 	r.must(BecomeUser, unix.SYS_SETRESGID, gid, gid, gid, 0)
-	r.must(BecomeUser, unix.SYS_SETRESUID, uid, uid, uintptr(savedUID), 0)
+	r.must(BecomeUser, unix.SYS_SETRESUID, uintptr(realUID), uid, uintptr(realUID), 0)
 }
 
 //go:norace
@@ -131,11 +136,7 @@ func (r *recipe) openFiles() {
 	for i := range uintptr(len(r.streams)) {
 		fd := uintptr(r.streams[i].FD)
 		if r.streams[i].Path != "" {
-			here, flags := unix.AT_FDCWD, uintptr(unix.O_WRONLY|unix.O_CREAT|unix.O_APPEND)
-			if Stage(i) == OpenInput {
-				flags = unix.O_RDONLY
-			}
-			fd = r.must(Stage(i), unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(r.paths[i])), flags|unix.O_NOCTTY|unix.O_CLOEXEC, 0o666)
+			fd = r.open(Stage(i))
 		}
 		r.must(SetUp, unix.SYS_DUP3, fd, i, 0, 0)
 	}
@@ -146,6 +147,28 @@ func (r *recipe) openFiles() {
 		r.must(BecomeUser, unix.SYS_SETRESUID, 0, 0, 0, 0)
 		r.become(r.runAs, r.runAs.UID)
 	}
+}
+
+//go:norace
+//go:nocheckptr
+//go:nosplit
+func (r *recipe) open(stream Stage) uintptr {
+	here, path, flags := unix.AT_FDCWD, r.paths[stream], uintptr(unix.O_NOCTTY|unix.O_CLOEXEC)
+	if stream != OpenInput {
+		flags |= unix.O_WRONLY | unix.O_CREAT | unix.O_APPEND
+	}
+	if r.runAs != nil {
+		fd, _, errno := syscall.RawSyscall6(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(path)), flags|unix.O_NONBLOCK, 0o666, 0, 0)
+		if errno == 0 {
+			if r.must(stream, unix.SYS_FSTAT, fd, uintptr(unsafe.Pointer(&r.stat)), 0, 0); r.stat.Mode&unix.S_IFMT == unix.S_IFREG {
+				return fd
+			}
+		} else if errno != syscall.ENXIO { // which is a pipe that nobody reads
+			r.fail(stream, errno)
+		}
+		path = r.paths[4]
+	}
+	return r.must(stream, unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(path)), flags, 0o666)
 }
 
 //go:norace

@@ -23,10 +23,13 @@ type Process struct {
 	Streams   [3]Stream
 	// Terminal makes the standard input its controlling terminal.
 	Terminal bool
-	// Owner enters the folder and opens the files. RunAs, if it is not nil, then runs the program.
+	// Owner enters the folder and opens the files. RunAs, if it is not nil, then runs the program,
+	// and whatever is not a regular file is replaced by /dev/null: a pipe or a device could stall it or make it fail.
 	Owner, RunAs *User
 	Limits       []Limit
 	Nice         int
+	// Processors are the only ones that it runs on. With none, it has the caller's.
+	Processors []uint32
 	// Cgroup is the open folder of the cgroup that it is born in, or nil.
 	Cgroup *os.File
 }
@@ -62,6 +65,7 @@ const (
 	BecomeUser
 	EnterDirectory
 	SetLimits
+	SetAffinity
 	Execute
 )
 
@@ -116,7 +120,7 @@ func (c *Child) Started() error {
 
 // prepare does beforehand all that allocates.
 func prepare(p Process, report int) (*recipe, error) {
-	r := &recipe{report: uintptr(report), limits: p.Limits, nice: p.Nice, terminal: p.Terminal, streams: p.Streams}
+	r := &recipe{report: uintptr(report), limits: p.Limits, nice: p.Nice, affinity: maskOf(p.Processors), terminal: p.Terminal, streams: p.Streams}
 	if os.Getuid() == 0 {
 		r.owner, r.runAs = p.Owner, p.RunAs
 	}
@@ -127,7 +131,7 @@ func prepare(p Process, report int) (*recipe, error) {
 	r.programs, errs[0] = syscall.SlicePtrFromStrings(p.Programs)
 	r.arguments, errs[1] = syscall.SlicePtrFromStrings(p.Arguments)
 	r.variables, errs[2] = syscall.SlicePtrFromStrings(p.Variables)
-	r.paths, errs[3] = syscall.SlicePtrFromStrings([]string{p.Streams[0].Path, p.Streams[1].Path, p.Streams[2].Path, p.Directory})
+	r.paths, errs[3] = syscall.SlicePtrFromStrings([]string{p.Streams[0].Path, p.Streams[1].Path, p.Streams[2].Path, p.Directory, os.DevNull})
 	return r, errors.Join(errs[:]...)
 }
 

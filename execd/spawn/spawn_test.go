@@ -2,6 +2,7 @@ package spawn_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -98,6 +99,33 @@ func TestTheProgramHasAllOfItsUsersGroupsAndNoWayBack(t *testing.T) {
 	p.Owner = nobody
 	if got, _ := run(t, p); got != "Uid: 65534 65534 65534 65534 Groups: 4242 65534 CapPrm: 0000000000000000" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheProgramKeepsToItsProcessors(t *testing.T) {
+	own, err := spawn.Processors()
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := shell(t, "grep Cpus_allowed_list /proc/self/status")
+	p.Processors = own[len(own)-1:]
+	if got, _ := run(t, p); got != fmt.Sprint("Cpus_allowed_list: ", p.Processors[0]) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAProgramOfAnotherAccountIsNotGivenTheOwnersPipeOrDevice(t *testing.T) {
+	needRoot(t)
+	for _, output := range []string{"fifo", "/dev/full"} {
+		p := shell(t, "echo lost && echo done >out")
+		p.Owner, p.RunAs, p.Streams[1].Path = nobody, &spawn.User{GIDs: []uint32{0}}, output
+		fifo := filepath.Join(p.Directory, "fifo")
+		if err := errors.Join(unix.Mkfifo(fifo, 0), os.Chmod(fifo, 0o666)); err != nil {
+			t.Fatal(err)
+		}
+		if got, failure := run(t, p); got != "done" {
+			t.Errorf("%s: got %q, %+v", output, got, failure)
+		}
 	}
 }
 

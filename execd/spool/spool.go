@@ -62,6 +62,11 @@ func (f Folder) Stage(name string, content []byte, user *pb.User) error {
 	return give(f.Path(name), user)
 }
 
+// Publish writes a file that anybody can read. The owner cannot change it, so a hook may trust it.
+func (f Folder) Publish(name string, content []byte) error {
+	return os.WriteFile(f.Path(name), content, 0o444)
+}
+
 // MakeScratch creates the user's private folder at path or, if something is there already, beside it.
 func (f Folder) MakeScratch(path string, user *pb.User) (string, error) {
 	err := os.Mkdir(path, 0o700)

@@ -1,0 +1,43 @@
+// Package gpu finds a host's GPUs.
+package gpu
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// patience allows for a driver that must first wake every device.
+const patience = 30 * time.Second
+
+// Find asks nvidia-smi for the GPUs' UUIDs, in the order of their numbers. The error is exec.ErrNotFound if it is not on the PATH.
+func Find(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var output, complaints bytes.Buffer
+	command := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader")
+	command.Stdout, command.Stderr = &output, &complaints
+	ended := make(chan error, 1)
+	go func() { ended <- command.Run() }()
+	select {
+	case <-ctx.Done(): // one that is stuck in the driver cannot even be killed
+		return nil, fmt.Errorf("nvidia-smi does not answer: %w", ctx.Err())
+	case err := <-ended:
+		if err != nil {
+			return nil, fmt.Errorf("nvidia-smi: %w: %.200s", err, strings.TrimSpace(output.String()+complaints.String()))
+		}
+	}
+	var uuids []string
+	for line := range strings.Lines(strings.TrimSpace(output.String())) {
+		index, uuid, _ := strings.Cut(strings.TrimSpace(line), ", ")
+		if index != strconv.Itoa(len(uuids)) || uuid == "" {
+			return nil, fmt.Errorf("nvidia-smi printed %.200q where GPU %d was expected", line, len(uuids))
+		}
+		uuids = append(uuids, uuid)
+	}
+	return uuids, nil
+}

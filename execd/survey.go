@@ -1,0 +1,68 @@
+package execd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"time"
+
+	"gridiron/execd/gpu"
+	"gridiron/execd/load"
+	"gridiron/execd/plan"
+	"gridiron/execd/sensor"
+	"gridiron/execd/topology"
+	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// survey finds the host's cores and GPUs, and sets up what measures its load.
+func (d *daemon) survey(ctx context.Context) (err error) {
+	if d.topology, err = topology.Own(); err != nil {
+		return err
+	}
+	if gpus, err := gpu.Find(ctx); err == nil {
+		d.Log.Info("found GPUs", "uuids", gpus)
+		d.gpus = new(uint32(len(gpus)))
+	} else if !errors.Is(err, exec.ErrNotFound) {
+		d.Log.Warn("cannot count the GPUs", "error", err)
+	}
+	d.gauge = load.NewGauge(d.topology)
+	d.sensors = &sensor.Set{
+		IsHere: d.isHere, Arrived: d.reportNow, Log: d.Log,
+		Variables: func(account *pb.Account) []string { return plan.CleanVariables(d.node, account) },
+	}
+	return nil
+}
+
+// isHere also knows the machine's own name, which need not be the one that it joined under.
+func (d *daemon) isHere(name string) bool {
+	machine, _ := os.Hostname()
+	return name == "localhost" || pattern.Plain(name) && (resource.HostMatches(name, d.node.Host) || resource.HostMatches(name, machine))
+}
+
+// configure needs the lock.
+func (d *daemon) configure(settings *pb.HostSettings) {
+	period := max(settings.LoadReportTime.AsDuration(), time.Second)
+	d.sensors.Configure(settings.LoadSensors, period)
+	d.reports.Reset(period)
+	d.reportHealth()
+}
+
+func (d *daemon) reportNow() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reportHealth()
+}
+
+func (d *daemon) reportLoad(ctx context.Context) error {
+	for {
+		select {
+		case <-d.reports.C:
+			d.reportNow()
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
