@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"iter"
 
 	"google.golang.org/protobuf/proto"
@@ -12,13 +13,14 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
+	"gridiron/proto/wire"
 	"gridiron/server/core"
 	"gridiron/server/store"
 )
 
 // clusterService answers commands, from this host's socket or through another host's daemon.
 type clusterService struct {
-	rpc.UnimplementedClusterServer
+	rpc.UnsafeClusterServer
 	*api
 }
 
@@ -87,6 +89,35 @@ func (s clusterService) Configure(ctx context.Context, request *pb.ConfigureRequ
 
 func (s clusterService) ControlQueues(ctx context.Context, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
 	return ask(ctx, s.engine, with((*core.Core).ControlQueues, request))
+}
+
+func (s clusterService) Reserve(ctx context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
+	return ask(ctx, s.engine, with((*core.Core).Reserve, request))
+}
+
+func (s clusterService) CancelReservations(ctx context.Context, request *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error) {
+	return ask(ctx, s.engine, with((*core.Core).CancelReservations, request))
+}
+
+func (s clusterService) Import(stream rpc.Cluster_ImportServer) error {
+	// Nobody else gets to fill the server's memory.
+	if _, err := ask(stream.Context(), s.engine, func(_ *core.Core, caller core.Caller) (struct{}, error) { return struct{}{}, caller.Manages() }); err != nil {
+		return err
+	}
+	whole := new(pb.ImportRequest)
+	for part, err := stream.Recv(); !errors.Is(err, io.EOF); part, err = stream.Recv() {
+		if err != nil {
+			return err
+		}
+		if proto.Merge(whole, part); len(whole.Endings) > wire.MaxImport {
+			return wire.Refuse(pb.Problem_KIND_LIMIT, "an import may bring at most %d accounting records", wire.MaxImport)
+		}
+	}
+	response, err := ask(stream.Context(), s.engine, with((*core.Core).Import, whole))
+	if err != nil {
+		return err
+	}
+	return stream.SendAndClose(response)
 }
 
 func (s clusterService) IssueToken(ctx context.Context, request *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -47,8 +48,15 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 			return objection{pb.Obstacle_KIND_RESOURCE, "it takes only jobs that ask for " + guard.Name}
 		}
 	}
-	if reason := c.closed(s.instance); reason != "" && !o.ideal {
+	if o.ideal {
+		return objection{}
+	}
+	from := cmp.Or(o.from, c.Now)
+	if reason := c.Closed(s.instance, from); reason != "" {
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
+	}
+	if calendar, limit := s.instance.Calendar, r.TimeLimit(); calendar != nil && limit > 0 && !calendar.OpenThroughout(from, from.Add(limit)) {
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, "its calendar closes it before the job's time limit is up"}
 	}
 	return objection{}
 }
@@ -57,28 +65,12 @@ func wrongType(r *Request, environment *site.ParallelEnvironment, instance *site
 	switch {
 	case environment != nil && !slices.Contains(instance.Environments, environment.Name):
 		return fmt.Sprintf("its pe_list lacks %q", environment.Name)
+	case r.spec.Checkpointing != nil && !slices.Contains(instance.Checkpoints, r.spec.Checkpointing.Environment):
+		return fmt.Sprintf("its ckpt_list lacks %q", r.spec.Checkpointing.Environment)
 	case r.spec.Session != nil && !instance.Interactive:
 		return "it takes no interactive jobs"
-	case r.spec.Session == nil && environment == nil && !instance.Batch:
+	case r.spec.Session == nil && environment == nil && r.spec.Checkpointing == nil && !instance.Batch:
 		return "it takes no serial batch jobs"
-	}
-	return ""
-}
-
-// closed says why an instance takes no job at all for now, or gives "".
-func (c *Cluster) closed(instance *site.Instance) string {
-	condition, state := c.Hosts[instance.Host], c.Queues[instance.InstanceName]
-	switch {
-	case condition == nil || !condition.Connected:
-		return "its host is out of reach"
-	case condition.Ailment(instance) != "" || state.GetError() != "":
-		return "it is in the error state"
-	case state.GetDisabled():
-		return "it is disabled"
-	case state.GetSuspended():
-		return "it is suspended"
-	case len(instance.Thresholds) > 0 && len(c.Alarms(instance)) > 0:
-		return "its host is overloaded"
 	}
 	return ""
 }

@@ -1,8 +1,6 @@
 package sched
 
 import (
-	"cmp"
-	"iter"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -13,22 +11,48 @@ import (
 	"gridiron/proto/pb"
 )
 
+// Policy is an order of jobs.
+type Policy uint8
+
+const (
+	// FairShare is the server's. See line.
+	FairShare Policy = iota
+	// FirstCome is textbook EASY backfilling, to compare with.
+	FirstCome
+)
+
 // Backlog holds the jobs that have a task ready to start. Jobs of one user
 // with equal requests form a class, which is judged once: if its oldest job
 // does not fit, none of them does.
 type Backlog struct {
+	Policy  Policy
 	classes map[string]*class
 	classOf map[id.Job]*class
+	// promised holds the jobs that were last reserved for.
+	promised []id.Job
+	// seniorsTurn changes with every start.
+	seniorsTurn bool
 }
 
 type class struct {
 	key  string
 	user *pb.User
 	spec *pb.JobSpec
-	jobs btree.Set[id.Job]
+	// jobs gives the time at which each was submitted.
+	jobs btree.Map[id.Job, time.Time]
 	// request is spec as read against site; nil if that failed.
 	request *Request
 	site    *site.Site
+}
+
+func (c *class) oldest() id.Job {
+	job, _, _ := c.jobs.Min()
+	return job
+}
+
+func (c *class) since() time.Time {
+	_, submitted, _ := c.jobs.Min()
+	return submitted
 }
 
 // NewBacklog makes an empty one.
@@ -37,13 +61,14 @@ func NewBacklog() *Backlog {
 }
 
 // Add puts a job in, unless it is there. A job whose request changes must be removed first.
-func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec) {
+func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted time.Time) {
 	if b.classOf[job] != nil {
 		return
 	}
 	asked := &pb.JobSpec{
-		Hard: spec.Hard, Soft: spec.Soft, MasterQueues: spec.MasterQueues, Parallelism: spec.Parallelism,
-		Project: spec.Project, Priority: spec.Priority, Session: spec.Session,
+		Hard: spec.Hard, Soft: spec.Soft, MasterQueues: spec.MasterQueues, Parallelism: spec.Parallelism, Session: spec.Session,
+		Project: spec.Project, Priority: spec.Priority, Share: spec.Share, OverrideTickets: spec.OverrideTickets, Deadline: spec.Deadline,
+		Reservation: spec.Reservation, Checkpointing: spec.Checkpointing, CoreBinding: spec.CoreBinding,
 	}
 	// It came to us as a message, so it can be encoded.
 	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.Grant{Owner: user, Spec: asked})
@@ -52,7 +77,7 @@ func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec) {
 		c = &class{key: string(key), user: user, spec: asked}
 		b.classes[c.key] = c
 	}
-	c.jobs.Insert(job)
+	c.jobs.Set(job, submitted)
 	b.classOf[job] = c
 }
 
@@ -69,60 +94,17 @@ func (b *Backlog) Remove(job id.Job) {
 // Has reports whether the job is in.
 func (b *Backlog) Has(job id.Job) bool { return b.classOf[job] != nil }
 
-// Start is the decision to start one task of a job.
-type Start struct {
-	Job        id.Job
-	Allocation *pb.Allocation
-	// Until is when its run-time limit is up; zero without one.
-	Until time.Time
-}
-
-// turn is a class's place in line: by priority, then the user who has the
-// fewest slots, then the oldest job.
-type turn struct {
-	*class
-	slots int
-	job   id.Job
-}
-
-func (t turn) before(other turn) bool {
-	return cmp.Or(cmp.Compare(other.spec.Priority, t.spec.Priority), cmp.Compare(t.slots, other.slots), cmp.Compare(t.job, other.job)) < 0
-}
-
-// Schedule yields tasks to start until nothing more fits. Before it takes the
-// next, the caller must charge the cluster, and remove a job that has no more to start.
-func (b *Backlog) Schedule(c *Cluster, now time.Time) iter.Seq[Start] {
-	return func(yield func(Start) bool) {
-		line := btree.NewBTreeGOptions(turn.before, btree.Options{NoLocks: true})
-		enqueue := func(cl *class) {
-			if job, found := cl.jobs.Min(); found && cl.read(c.Site) && !c.atRunLimit(cl.user) {
-				line.Set(turn{cl, c.users[cl.user.Name].slots, job})
-			}
+// readable lists the classes whose requests the site can read.
+func (b *Backlog) readable(s *site.Site) []*class {
+	classes := make([]*class, 0, len(b.classes))
+	for _, c := range b.classes {
+		if c.site != s {
+			c.site = s
+			c.request, _ = NewRequest(s, c.user, c.spec) // whoever asks why the job waits gets this error
 		}
-		for _, cl := range b.classes {
-			enqueue(cl)
-		}
-		plan := planner{Cluster: c, now: now}
-		for next, found := line.PopMin(); found; next, found = line.PopMin() {
-			// A user who has started something since then goes further back.
-			if next.slots == c.users[next.user.Name].slots {
-				allocation, until := plan.admit(next.request)
-				if allocation == nil {
-					continue
-				}
-				if !yield(Start{next.job, allocation, until}) {
-					return
-				}
-			}
-			enqueue(next.class)
+		if c.request != nil {
+			classes = append(classes, c)
 		}
 	}
-}
-
-func (c *class) read(s *site.Site) bool {
-	if c.site != s {
-		c.site = s
-		c.request, _ = NewRequest(s, c.user, c.spec) // whoever asks why the job waits gets this error
-	}
-	return c.request != nil
+	return classes
 }

@@ -15,15 +15,25 @@ import (
 
 // Cluster is all that a decision depends on, apart from the jobs that wait.
 type Cluster struct {
+	// Site is changed with SetSite.
 	Site *site.Site
+	Now  time.Time
 	// Hosts holds what has been heard from each host. One that is absent is out of reach.
 	Hosts map[string]*Condition
+	// GlobalLoad is what load sensors say of the whole cluster.
+	GlobalLoad map[string]resource.Value
 	// Queues holds the instances that are disabled, suspended or in error.
 	Queues map[site.InstanceName]*pb.QueueState
+	// History has what ended runs have used, by user and then by project.
+	History map[string]map[string]*pb.Consumption
+	// Reservations is changed with Reserve and Unreserve.
+	Reservations map[id.Reservation]*pb.Reservation
 
 	holdings map[id.Run]Holding
 	used     usage
-	users    map[string]share
+	held     map[holder]share
+	// moments caches the usage at the starts of reservations.
+	moments map[moment]usage
 }
 
 // Condition is how a host is doing.
@@ -31,7 +41,8 @@ type Condition struct {
 	Connected bool
 	// Sickness is as in pb.Health.
 	Sickness map[string]string
-	Load     map[string]resource.Value
+	// GlobalLoad is its part in the Cluster's.
+	Load, GlobalLoad map[string]resource.Value
 }
 
 // Ailment says why the host cannot start a job of this queue, or gives "".
@@ -41,20 +52,47 @@ func (c *Condition) Ailment(instance *site.Instance) string {
 
 // Holding is what a run has been given.
 type Holding struct {
-	User       string
-	Allocation *pb.Allocation
-	// Until is when it must end at the latest; zero if it need not.
-	Until time.Time
+	User        *pb.User
+	Project     string
+	Reservation id.Reservation
+	Allocation  *pb.Allocation
+	// Until is when it should have ended; zero if nobody knows.
+	Since, Until time.Time
 }
 
-// share is how much of the cluster a user has now.
-type share struct{ runs, slots int }
+// holder is somebody who has a share of the cluster: a user, a user within a project, a project or a department.
+type holder struct {
+	user, project, department string
+	within                    bool
+}
+
+func holders(s *site.Site, user *pb.User, project string) [4]holder {
+	name := user.GetName()
+	return [...]holder{{user: name}, {user: name, project: project, within: true}, {project: project}, {department: s.Department(user)}}
+}
+
+// share is how much of the cluster a holder has now.
+type share struct {
+	runs, slots int
+	// since sums the start of every slot, in Unix milliseconds.
+	since int64
+}
 
 // NewCluster makes one in which nothing runs and no host has been heard from.
 func NewCluster(s *site.Site) *Cluster {
-	return &Cluster{
-		Site: s, Hosts: map[string]*Condition{}, Queues: map[site.InstanceName]*pb.QueueState{},
-		holdings: map[id.Run]Holding{}, used: usage{}, users: map[string]share{},
+	c := &Cluster{
+		Hosts: map[string]*Condition{}, GlobalLoad: map[string]resource.Value{}, Queues: map[site.InstanceName]*pb.QueueState{},
+		History: map[string]map[string]*pb.Consumption{}, Reservations: map[id.Reservation]*pb.Reservation{}, holdings: map[id.Run]Holding{},
+	}
+	c.SetSite(s)
+	return c
+}
+
+// SetSite counts the runs afresh, since quotas and departments may have changed under them.
+func (c *Cluster) SetSite(s *site.Site) {
+	c.Site, c.used, c.held, c.moments = s, usage{}, map[holder]share{}, map[moment]usage{}
+	for _, holding := range c.holdings {
+		c.count(holding, +1)
 	}
 }
 
@@ -71,9 +109,19 @@ func (c *Cluster) Refund(run id.Run) {
 }
 
 func (c *Cluster) count(holding Holding, sign int) {
-	c.used.add(holding.Allocation, float64(sign))
-	before := c.users[holding.User]
-	c.users[holding.User] = share{before.runs + sign, before.slots + sign*Slots(holding.Allocation)}
+	c.add(c.used, holding, float64(sign))
+	for m, u := range c.moments {
+		if m.sees(holding) {
+			c.add(u, holding, float64(sign))
+		}
+	}
+	slots := sign * Slots(holding.Allocation)
+	for _, h := range holders(c.Site, holding.User, holding.Project) {
+		before := c.held[h]
+		if c.held[h] = (share{before.runs + sign, before.slots + slots, before.since + int64(slots)*holding.Since.UnixMilli()}); c.held[h].runs == 0 {
+			delete(c.held, h)
+		}
+	}
 }
 
 // UsedSlots counts the slots that runs hold in a queue instance.

@@ -14,7 +14,11 @@ import (
 const namedPlaces = 5
 
 // notes collects a search's objections where they arise. A nil one collects nothing.
-type notes struct{ places map[objection][]string }
+type notes struct {
+	places map[objection][]string
+	// details has, for some, the offer or the quota that they are about.
+	details map[objection]*pb.Obstacle
+}
 
 func (n *notes) add(instance *site.Instance, o objection) {
 	if n == nil {
@@ -25,6 +29,17 @@ func (n *notes) add(instance *site.Instance, o objection) {
 		places = append(places, instance.String())
 	}
 	n.places[o] = places
+}
+
+// scarcity objects that too little of a consumable is left at a spot.
+func (s *search) scarcity(subject, name string, at spot) objection {
+	if s.notes == nil {
+		return objection{kind: pb.Obstacle_KIND_RESOURCE}
+	}
+	offer, _ := s.offer(s.Site.Resources[name], at, s.outlook)
+	o := objection{pb.Obstacle_KIND_RESOURCE, fmt.Sprintf("%s has too little %s left (%s)", subject, name, offer)}
+	s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
+	return o
 }
 
 // addShape tells of slots that are free but do not make up what the job asks for.
@@ -56,7 +71,7 @@ func (n *notes) addShape(s *search, hosts []place.Host) {
 
 // obstacles gives what keeps a request from fitting, or nil if it fits.
 func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
-	n := &notes{map[objection][]string{}}
+	n := &notes{map[objection][]string{}, map[objection]*pb.Obstacle{}}
 	if c.fit(r, o, nil) != nil || c.fit(r, o, n) != nil {
 		return nil
 	}
@@ -72,6 +87,7 @@ func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
 		places = slices.Compact(places)
 		obstacles = append(obstacles, &pb.Obstacle{
 			Kind: objected.kind, Reason: objected.reason, Places: places[:min(len(places), namedPlaces)], PlaceCount: uint32(len(places)),
+			Offer: n.details[objected].GetOffer(), Quota: n.details[objected].GetQuota(),
 		})
 	}
 	slices.SortFunc(obstacles, func(a, b *pb.Obstacle) int {
@@ -89,10 +105,10 @@ func (c *Cluster) NotNow(r *Request) []*pb.Obstacle {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY,
 			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", c.Site.Scheduler.MaxUserRuns)}}
 	}
-	return c.obstacles(r, c.present())
+	return c.obstacles(r, c.outlookFor(r))
 }
 
 func (c *Cluster) atRunLimit(user *pb.User) bool {
 	limit := c.Site.Scheduler.MaxUserRuns
-	return limit > 0 && c.users[user.Name].runs >= limit
+	return limit > 0 && c.held[holder{user: user.Name}].runs >= limit
 }

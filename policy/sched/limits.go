@@ -86,8 +86,8 @@ func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, shares []*pb.S
 // longestRun keeps a limit within what a time.Duration holds.
 const longestRun = 100 * 365 * 24 * time.Hour
 
-// runTime is how long a run can last.
-func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) (time.Duration, bool) {
+// runTime is how long a run can last; 0 without a limit.
+func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) time.Duration {
 	longest := longestRun.Seconds()
 	if hard, set := c.limit(r, "h_rt", true, allocation.Shares); set {
 		longest = min(longest, hard)
@@ -95,5 +95,8 @@ func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) (time.Duration,
 	if soft, set := c.limit(r, "s_rt", true, allocation.Shares); set {
 		longest = min(longest, soft+c.Site.Instance(InstanceOf(allocation.Shares[0])).Notice.Seconds())
 	}
-	return time.Duration(longest * float64(time.Second)), longest < longestRun.Seconds()
+	if longest == longestRun.Seconds() {
+		return 0
+	}
+	return time.Duration(longest * float64(time.Second))
 }

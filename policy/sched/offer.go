@@ -26,6 +26,26 @@ func (o Offer) String() string {
 	return o.Name + "=" + o.Text
 }
 
+// Message gives the offer its type.
+func (o Offer) Message() *pb.Offer {
+	m := &pb.Offer{Name: o.Name, Shortcut: o.Shortcut, Level: o.Level, Source: o.Source}
+	switch {
+	case o.Type == resource.Int && !math.IsInf(o.Number, 0):
+		m.Value = &pb.Offer_Integer{Integer: int64(o.Number)}
+	case o.Type == resource.Time:
+		m.Value = &pb.Offer_Seconds{Seconds: o.Number}
+	case o.Type == resource.Memory:
+		m.Value = &pb.Offer_Bytes{Bytes: o.Number}
+	case o.Type == resource.Bool:
+		m.Value = &pb.Offer_Flag{Flag: o.Number > 0}
+	case o.Type.Numeric():
+		m.Value = &pb.Offer_Number{Number: o.Number}
+	default:
+		m.Value = &pb.Offer_Text{Text: o.Text}
+	}
+	return m
+}
+
 // spot is a queue instance on its host, a host alone or, with neither, the cluster.
 type spot struct {
 	host     *site.Host
@@ -53,11 +73,19 @@ func queueTier(i *site.Instance) tier {
 
 // left is what remains of a consumable, if the tier has a capacity for it.
 func (t tier) left(d *resource.Definition, o outlook) (float64, bool) {
-	capacity, found := t.capacities[d.Name]
-	if !found || d.Consumption == resource.NotConsumed {
+	capacity, counted := t.capacity(d)
+	if !counted {
 		return 0, false
 	}
-	return capacity.Number - o.used(t.at, d.Name), true
+	return capacity - o.used(t.at, d.Name), true
+}
+
+func (t tier) capacity(d *resource.Definition) (float64, bool) {
+	if d == nil || d.Consumption == resource.NotConsumed {
+		return 0, false
+	}
+	capacity, found := t.capacities[d.Name]
+	return capacity.Number, found
 }
 
 // configured is what the tier's own settings offer now.
@@ -72,6 +100,8 @@ func (t tier) configured(d *resource.Definition, o outlook) (Offer, bool) {
 // ceilings gives, for each load value that varies, what it is at best.
 var ceilings = map[string]string{"mem_free": "mem_total", "swap_free": "swap_total", "virtual_free": "virtual_total"}
 
+var steady = map[string]bool{"mem_total": true, "swap_total": true, "virtual_total": true, "m_socket": true, "m_core": true, "m_thread": true}
+
 func (c *Cluster) load(d *resource.Definition, host string, o outlook) (Offer, bool) {
 	name := d.Name
 	if ceiling, varies := ceilings[name]; varies && o.ideal {
@@ -82,10 +112,24 @@ func (c *Cluster) load(d *resource.Definition, host string, o outlook) (Offer, b
 	if condition := c.Hosts[host]; condition != nil {
 		value, found = condition.Load[name]
 	}
-	if o.ideal && d.Relation == resource.AtLeast {
-		value.Number = 0 // these measure how busy a host is
+	return Offer{d, atBest(d, value, o), pb.Offer_LEVEL_HOST, pb.Offer_SOURCE_LOAD}, found
+}
+
+func (c *Cluster) globalLoad(d *resource.Definition, o outlook) (Offer, bool) {
+	value, found := c.GlobalLoad[d.Name]
+	return Offer{d, atBest(d, value, o), pb.Offer_LEVEL_GLOBAL, pb.Offer_SOURCE_LOAD}, found
+}
+
+// atBest gives, for an ideal outlook, what a load value may yet become.
+func atBest(d *resource.Definition, value resource.Value, o outlook) resource.Value {
+	switch {
+	case !o.ideal || !d.Type.Numeric():
+	case d.Relation == resource.AtLeast || d.Relation == resource.Above:
+		value.Number = 0
+	case (d.Relation == resource.AtMost || d.Relation == resource.Below) && ceilings[d.Name] == "" && !steady[d.Name]:
+		value = resource.Infinity
 	}
-	return Offer{d, value, pb.Offer_LEVEL_HOST, pb.Offer_SOURCE_LOAD}, found
+	return value
 }
 
 // offer finds the value that decides: the tightest of those that can be
@@ -97,6 +141,7 @@ func (c *Cluster) offer(d *resource.Definition, s spot, o outlook) (best Offer, 
 			best, found = next, true
 		}
 	}
+	consider(c.globalLoad(d, o))
 	consider(c.globalTier().configured(d, o))
 	if s.host != nil {
 		consider(c.load(d, s.host.Name, o))
@@ -138,18 +183,6 @@ func (c *Cluster) Offers(host *site.Host, instance *site.Instance) []Offer {
 	}
 	slices.SortFunc(offers, func(a, b Offer) int { return cmp.Compare(a.Name, b.Name) })
 	return offers
-}
-
-// Alarms lists the load thresholds that an instance is past.
-func (c *Cluster) Alarms(instance *site.Instance) []string {
-	var alarms []string
-	for name, threshold := range instance.Thresholds {
-		if load, found := c.load(c.Site.Resources[name], instance.Host, outlook{}); found && load.Relation.Holds(load.Number, threshold.Number) {
-			alarms = append(alarms, fmt.Sprintf("%s against a threshold of %s", load, threshold.Text))
-		}
-	}
-	slices.Sort(alarms)
-	return alarms
 }
 
 const unlimited = math.MaxInt32

@@ -1,12 +1,15 @@
 package sched
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
+	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/policy/site"
@@ -27,6 +30,11 @@ type Request struct {
 	consumed []resource.Request
 	// guards are the resources that concern it though it does not ask for them.
 	guards []*resource.Definition
+	// urgency is that of its resources, for one slot. Width earns none: a wide job is reserved for instead.
+	urgency float64
+	holders [4]holder
+	// reserving marks the request of an advance reservation itself.
+	reserving bool
 }
 
 type wish struct {
@@ -61,7 +69,19 @@ func NewRequest(s *site.Site, user *pb.User, spec *pb.JobSpec) (*Request, error)
 			return nil, err
 		}
 	}
+	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && s.Checkpoints[name] == nil {
+		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
+	}
+	r.holders = holders(s, user, spec.Project)
 	r.addUnasked(s)
+	for _, request := range r.hard.resources {
+		if !isConsumed(request) {
+			r.addUrgency(request)
+		}
+	}
+	for _, request := range r.consumed {
+		r.addUrgency(request)
+	}
 	return r, nil
 }
 
@@ -166,6 +186,38 @@ func (r *Request) addUnasked(s *site.Site) {
 			r.guards = append(r.guards, definition)
 		}
 	}
+}
+
+func (r *Request) addUrgency(request resource.Request) {
+	if !request.Type.Numeric() {
+		r.urgency += request.Urgency
+	} else if !math.IsInf(request.Number, 0) {
+		r.urgency += request.Urgency * request.Number
+	}
+}
+
+func (r *Request) reservation() id.Reservation { return id.Reservation(r.spec.Reservation) }
+
+func (r *Request) holding(allocation *pb.Allocation) Holding {
+	if r.reserving {
+		return Holding{Allocation: allocation}
+	}
+	return Holding{User: r.user, Project: r.spec.Project, Reservation: r.reservation(), Allocation: allocation}
+}
+
+// TimeLimit is the run time that the job itself states, or 0.
+func (r *Request) TimeLimit() time.Duration {
+	for _, name := range [...]string{"h_rt", "s_rt"} {
+		if request, asked := r.hard.find(name); asked && request.Number > 0 && request.Number < longestRun.Seconds() {
+			return time.Duration(request.Number * float64(time.Second))
+		}
+	}
+	return 0
+}
+
+// duration is how long it is taken to run, before its queue is known; 0 is for ever.
+func (r *Request) duration(s *site.Site) time.Duration {
+	return cmp.Or(r.TimeLimit(), s.Scheduler.DefaultDuration)
 }
 
 // demands is what an allocation is charged, besides its slots.

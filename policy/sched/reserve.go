@@ -11,50 +11,105 @@ import (
 	"gridiron/proto/pb"
 )
 
+// maxPromises bounds the jobs that are reserved for at once.
+const maxPromises = 4
+
 // planner admits requests in the order of their turns. The first that does not
 // fit, but would once enough runs had ended, is reserved for: a later one
-// starts only if it ends before then, or fits beside it.
+// starts only if it ends before then, or fits beside it. If that hangs on a run
+// with no limit it may never come, so the next is reserved for too.
 type planner struct {
 	*Cluster
-	now time.Time
-	// passed are the requests that did not fit, and are not known to be hopeless.
+	// passed are the jobs that did not fit, and are not known to be hopeless.
 	// Reserving waits until something behind them fits, so a full cluster never pays for it.
-	passed []*Request
+	passed   []passed
+	promises []promise
+}
 
-	// future is the usage at the moment that the reserved job has started; nil without one.
+type passed struct {
+	job id.Job
+	*Request
+}
+
+type promise struct {
+	job id.Job
+	// future is the usage once the job has started, and moment when that is; zero if nobody knows.
 	future usage
-	// moment is zero if it hangs on a run that has no limit.
 	moment time.Time
 }
 
-func (p *planner) admit(r *Request) (*pb.Allocation, time.Time) {
-	allocation := p.fit(r, p.present(), nil)
-	if allocation == nil {
-		p.passed = append(p.passed, r)
-		return nil, time.Time{}
+func (p *planner) promised() []id.Job {
+	jobs := make([]id.Job, len(p.promises))
+	for i, promise := range p.promises {
+		jobs[i] = promise.job
 	}
-	for ; p.future == nil && len(p.passed) > 0; p.passed = p.passed[1:] {
+	return jobs
+}
+
+func (p *planner) admit(job id.Job, r *Request) (Holding, bool) {
+	o := p.outlookFor(r)
+	h := p.holdingFor(r, p.fit(r, o, nil))
+	if h.Allocation == nil {
+		p.passed = append(p.passed, passed{job, r})
+		return h, false
+	}
+	for ; len(p.passed) > 0 && p.mayPromise(); p.passed = p.passed[1:] {
 		p.reserve(p.passed[0])
 	}
-	if until := p.deadline(r, allocation); p.future == nil || !until.IsZero() && !until.After(p.moment) {
-		return allocation, until
+	// A job in an advance reservation takes nothing that another could have.
+	var outlasted []usage
+	for _, promise := range p.promises {
+		if r.reservation() == 0 && (h.Until.IsZero() || h.Until.After(promise.moment)) {
+			outlasted = append(outlasted, promise.future)
+		}
 	}
-	if allocation = p.fit(r, outlook{usages: []usage{p.used, p.future}}, nil); allocation == nil {
-		return nil, time.Time{}
+	if outlasted != nil {
+		o.usages = append(o.usages, outlasted...)
+		if h = p.holdingFor(r, p.fit(r, o, nil)); h.Allocation == nil {
+			return h, false
+		}
 	}
-	p.future.add(allocation, +1)
-	return allocation, p.deadline(r, allocation)
+	p.assignDevices(r, h.Allocation)
+	for _, future := range outlasted {
+		p.add(future, h, +1)
+	}
+	return h, true
 }
 
-func (p *planner) deadline(r *Request, allocation *pb.Allocation) time.Time {
-	if limit, limited := p.runTime(r, allocation); limited {
-		return p.now.Add(limit)
-	}
-	return time.Time{}
+func (p *planner) mayPromise() bool {
+	n := len(p.promises)
+	return n == 0 || n < maxPromises && p.promises[n-1].moment.IsZero()
 }
 
-func (p *planner) reserve(r *Request) {
-	if p.fit(r, outlook{}, nil) == nil {
+func (p *planner) holdingFor(r *Request, allocation *pb.Allocation) Holding {
+	h := r.holding(allocation)
+	if h.Since = p.Now; allocation != nil {
+		if duration := cmp.Or(p.runTime(r, allocation), p.Site.Scheduler.DefaultDuration); duration > 0 {
+			h.Until = p.Now.Add(duration)
+		}
+	}
+	return h
+}
+
+// lasting is what stands in a request's way however many other jobs end:
+// advance reservations, and its quotas, which its own kind would only fill again.
+func (p *planner) lasting(r *Request) []usage {
+	quotas := usage{}
+	if len(p.Site.Quotas) > 0 {
+		quotas = maps.Clone(p.used)
+		maps.DeleteFunc(quotas, func(a account, _ float64) bool { return a.quota == "" })
+	}
+	usages := []usage{quotas}
+	for _, m := range p.peaksFor(r) {
+		usages = append(usages, usage{})
+		p.addReservations(usages[len(usages)-1], m)
+	}
+	return usages
+}
+
+func (p *planner) reserve(r passed) {
+	lasting := p.lasting(r.Request)
+	if r.reservation() != 0 || p.fit(r.Request, outlook{usages: lasting}, nil) == nil {
 		return
 	}
 	// Runs without a limit are taken to end last, the oldest first.
@@ -68,16 +123,23 @@ func (p *planner) reserve(r *Request) {
 	after := func(ended int) (usage, *pb.Allocation) {
 		u := maps.Clone(p.used)
 		for _, run := range runs[:ended] {
-			u.add(p.holdings[run].Allocation, -1)
+			p.add(u, p.holdings[run], -1)
 		}
-		return u, p.fit(r, outlook{usages: []usage{u}}, nil)
+		return u, p.fit(r.Request, outlook{usages: append(slices.Clip(lasting), u)}, nil)
 	}
 	ended := sort.Search(len(runs), func(ended int) bool {
 		_, allocation := after(ended)
 		return allocation != nil
 	})
-	if future, allocation := after(ended); allocation != nil && ended > 0 {
-		future.add(allocation, +1)
-		p.future, p.moment = future, p.holdings[runs[ended-1]].Until
+	if ended == 0 {
+		return
+	}
+	moment := p.holdings[runs[ended-1]].Until
+	for !moment.IsZero() && ended < len(runs) && p.holdings[runs[ended]].Until.Equal(moment) {
+		ended++
+	}
+	if future, allocation := after(ended); allocation != nil {
+		p.add(future, r.holding(allocation), +1)
+		p.promises = append(p.promises, promise{r.job, future, moment})
 	}
 }

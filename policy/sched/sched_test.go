@@ -25,19 +25,18 @@ type bench struct {
 	t       failer
 	config  site.Config
 	backlog *sched.Backlog
-	now     time.Time
 	last    id.Job
-	// running has each job's allocation. A job's run has the job's number.
-	running map[id.Job]*pb.Allocation
-	owners  map[id.Job]string
+	// running has what each job holds. A job's run has the job's number.
+	running map[id.Job]sched.Holding
 }
 
 // newBench has hosts n1, n2 and so on, with so many slots in all.q.
 func newBench(t failer, slots ...int) *bench {
 	b := &bench{
 		Cluster: sched.NewCluster(nil), t: t, config: site.Config{}.With(site.Initial("head", "root")), backlog: sched.NewBacklog(),
-		now: time.Unix(1e9, 0), running: map[id.Job]*pb.Allocation{}, owners: map[id.Job]string{},
+		running: map[id.Job]sched.Holding{},
 	}
+	b.Now = time.Unix(1e9, 0)
 	for i, n := range slots {
 		host := fmt.Sprint("n", i+1)
 		b.config = b.config.With(site.Admit(b.config, host, n))
@@ -60,7 +59,8 @@ func (b *bench) set(kind pb.Kind, name string, settings ...string) {
 	if err != nil {
 		b.t.Fatalf("%s %v: %v", name, settings, err)
 	}
-	b.config, b.Site = b.config.With(changes), revised
+	b.config = b.config.With(changes)
+	b.SetSite(revised)
 }
 
 // job makes a spec. Each resource is "NAME=VALUE".
@@ -78,16 +78,15 @@ func job(environment string, slots uint32, resources ...string) *pb.JobSpec {
 
 func (b *bench) add(user string, spec *pb.JobSpec) id.Job {
 	b.last++
-	b.owners[b.last] = user
-	b.backlog.Add(b.last, &pb.User{Name: user}, spec)
+	b.backlog.Add(b.last, &pb.User{Name: user}, spec, b.Now)
 	return b.last
 }
 
 func (b *bench) schedule() (started []id.Job) {
-	for start := range b.backlog.Schedule(b.Cluster, b.now) {
-		b.Charge(id.Run(start.Job), sched.Holding{User: b.owners[start.Job], Allocation: start.Allocation, Until: start.Until})
+	for start := range b.backlog.Schedule(b.Cluster) {
+		b.Charge(id.Run(start.Job), start.Holding)
 		b.backlog.Remove(start.Job)
-		b.running[start.Job] = start.Allocation
+		b.running[start.Job] = start.Holding
 		started = append(started, start.Job)
 	}
 	return started
@@ -95,6 +94,7 @@ func (b *bench) schedule() (started []id.Job) {
 
 func (b *bench) end(job id.Job) {
 	b.Refund(id.Run(job))
+	b.Remember(b.Consume(b.running[job], nil, b.Now))
 	delete(b.running, job)
 }
 
@@ -132,14 +132,14 @@ func TestNoQueueHostOrEnvironmentEverGivesMoreThanItHas(t *testing.T) {
 				spec.MasterQueues, spec.Hard.Queues = []string{w.master}, []string{"all.q"}
 			}
 			wishes[b.add("alice", spec)] = w
-			if victim := id.Job(rapid.IntRange(1, 12).Draw(t, "ends")); b.running[victim] != nil {
+			if victim := id.Job(rapid.IntRange(1, 12).Draw(t, "ends")); b.running[victim].User != nil {
 				b.end(victim)
 			}
 			b.schedule()
 
 			used := map[string]int{}
-			for number, allocation := range b.running {
-				w := wishes[number]
+			for number, holding := range b.running {
+				w, allocation := wishes[number], holding.Allocation
 				if sched.Slots(allocation) != w.slots || w.master != "" && (allocation.Shares[0].Queue != w.master || allocation.Shares[0].Slots != 1) {
 					t.Fatalf("%+v got %v", w, allocation)
 				}

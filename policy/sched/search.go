@@ -17,6 +17,7 @@ type search struct {
 	outlook     outlook
 	environment *site.ParallelEnvironment
 	notes       *notes // nil unless somebody asked why
+	quotaRooms  map[bucket]room
 }
 
 // candidate is a host on which the job could have something.
@@ -34,13 +35,14 @@ type opening struct {
 	// scriptOnly marks an instance that the job names only for its script.
 	scriptOnly bool
 	misses     int
+	buckets    []bucket
 }
 
 // fit finds the allocation with the most slots, or nil.
 func (c *Cluster) fit(r *Request, o outlook, n *notes) *pb.Allocation {
 	var best *pb.Allocation
 	for _, environment := range r.choices() {
-		if found := (&search{c, r, o, environment, n}).run(); Slots(found) > Slots(best) {
+		if found := (&search{Cluster: c, request: r, outlook: o, environment: environment, notes: n}).run(); Slots(found) > Slots(best) {
 			best = found
 		}
 	}
@@ -53,6 +55,21 @@ func (s *search) run() *pb.Allocation {
 		return nil
 	}
 	candidates := s.candidates()
+	if len(s.Site.Quotas) == 0 {
+		return s.allocate(limit, candidates)
+	}
+	limit = min(limit, s.sharedQuota(candidates))
+	if allocation := s.allocate(limit, candidates); !s.overdraws(allocation) {
+		return allocation
+	}
+	s.ration(candidates)
+	return s.allocate(limit, candidates)
+}
+
+func (s *search) allocate(limit int, candidates []candidate) *pb.Allocation {
+	if limit < FewestSlots(s.request.spec) {
+		return nil
+	}
 	hosts := make([]place.Host, len(candidates))
 	for i, c := range candidates {
 		hosts[i] = c.capacity()
@@ -77,7 +94,7 @@ func (s *search) clusterWideLimit() int {
 	fewest := FewestSlots(s.request.spec)
 	global := s.globalTier().room(s.request, s.outlook)
 	if global.slots < fewest || !global.hostsScript {
-		s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster as a whole has too little " + global.scarce})
+		s.notes.add(nil, s.scarcity("the cluster as a whole", global.scarce, spot{}))
 		return 0
 	}
 	e := s.environment
@@ -131,6 +148,9 @@ func (s *search) opening(c *candidate, instance *site.Instance) (opening, object
 	r, at := s.request, spot{c.host, instance}
 	o := opening{Instance: instance, room: queueTier(instance).room(r, s.outlook), scriptOnly: !s.wanted(r.hard, instance)}
 	o.bound(c.slots, c.scarce)
+	if r.reservation() != 0 {
+		o.bound(s.reservedRoom(instance.InstanceName), site.Slots)
+	}
 	if o.slots == 0 && s.notes == nil {
 		return o, objection{kind: pb.Obstacle_KIND_SLOTS} // the usual case in a busy cluster, so spare the rest
 	}
@@ -144,13 +164,18 @@ func (s *search) opening(c *candidate, instance *site.Instance) (opening, object
 		return o, objected
 	}
 	switch {
+	case o.slots == 0 && o.scarce == site.Slots && r.reservation() != 0:
+		return o, objection{pb.Obstacle_KIND_SLOTS, "the job's advance reservation has no free slot there"}
+	case o.slots == 0 && o.scarce == site.Slots && s.outlook.used(queueTier(instance).at, site.Slots) > float64(s.UsedSlots(instance.InstanceName)):
+		return o, objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
 	case o.slots == 0 && o.scarce == site.Slots:
 		return o, objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
 	case o.slots == 0:
-		return o, objection{pb.Obstacle_KIND_RESOURCE, "it has too little " + o.scarce + " left"}
+		return o, s.scarcity("it", o.scarce, at)
 	}
 	o.misses = s.misses(r.soft, at, s.outlook)
-	return o, objection{}
+	objected := s.applyQuotas(&o)
+	return o, objected
 }
 
 // scriptQueue is the index of the instance that would run the script, or -1.
@@ -159,7 +184,7 @@ func (c *candidate) scriptQueue() int {
 	if !c.hostsScript {
 		return -1
 	}
-	if i := slices.IndexFunc(c.queues, func(o opening) bool { return o.scriptOnly }); i >= 0 {
+	if i := slices.IndexFunc(c.queues, func(o opening) bool { return o.scriptOnly && o.hostsScript }); i >= 0 {
 		return i
 	}
 	return slices.IndexFunc(c.queues, func(o opening) bool { return o.hostsScript })

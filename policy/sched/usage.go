@@ -1,15 +1,21 @@
 package sched
 
 import (
+	"fmt"
 	"math"
+	"time"
 
+	"gridiron/policy/id"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
 // level is something that has capacities: a queue instance, a host, a parallel
-// environment or, with no name at all, the cluster.
-type level struct{ queue, host, environment string }
+// environment, a quota, an instance within a reservation or, with no name at all, the cluster.
+type level struct {
+	queue, host, environment, quota string
+	reservation                     id.Reservation
+}
 
 type account struct {
 	level
@@ -23,21 +29,46 @@ type usage map[account]float64
 // dust is what adding and subtracting fractions can leave behind.
 const dust = 1e-9
 
-func (u usage) add(allocation *pb.Allocation, sign float64) {
+func (c *Cluster) add(u usage, h Holding, sign float64) {
+	allocation := h.Allocation
 	for i, s := range allocation.Shares {
-		slots := sign * float64(s.Slots)
+		levels := append(make([]level, 0, 4), level{}, level{host: s.Host}, level{queue: s.Queue, host: s.Host})
 		if allocation.ParallelEnvironment != "" {
-			u.change(account{level{environment: allocation.ParallelEnvironment}, site.Slots}, slots)
+			levels = append(levels, level{environment: allocation.ParallelEnvironment})
 		}
-		for _, at := range [...]level{{}, {host: s.Host}, {queue: s.Queue, host: s.Host}} {
-			u.change(account{at, site.Slots}, slots)
-			for _, demand := range allocation.Demands {
-				if !demand.PerJob {
-					u.change(account{at, demand.Resource}, slots*demand.Amount)
-				} else if i == 0 {
-					u.change(account{at, demand.Resource}, sign*demand.Amount)
-				}
-			}
+		if h.Reservation != 0 {
+			levels = append(levels, level{queue: s.Queue, host: s.Host, reservation: h.Reservation})
+		}
+		for _, b := range c.buckets(h, InstanceOf(s)) {
+			levels = append(levels, b.level())
+		}
+		for _, at := range levels {
+			u.draw(at, sign*float64(s.Slots), allocation.Demands, i == 0)
+		}
+	}
+	for _, devices := range allocation.Devices {
+		for _, gpu := range devices.Gpus {
+			u.change(device(devices.Host, "gpu", gpu), sign)
+		}
+		for _, core := range devices.Cores {
+			u.change(device(devices.Host, "core", core), sign)
+		}
+	}
+}
+
+// device is the account of one GPU or core. No resource has a blank in its name.
+func device(host, kind string, number uint32) account {
+	return account{level{host: host}, fmt.Sprint(kind, " ", number)}
+}
+
+// draw counts one share, or with negative slots gives it back.
+func (u usage) draw(at level, slots float64, demands []*pb.Demand, first bool) {
+	u.change(account{at, site.Slots}, slots)
+	for _, demand := range demands {
+		if !demand.PerJob {
+			u.change(account{at, demand.Resource}, slots*demand.Amount)
+		} else if first {
+			u.change(account{at, demand.Resource}, math.Copysign(demand.Amount, slots))
 		}
 	}
 }
@@ -54,6 +85,8 @@ func (u usage) change(a account, by float64) {
 type outlook struct {
 	// A placement must fit beside each of these.
 	usages []usage
+	// from is when the job would start; zero is now.
+	from time.Time
 	// ideal takes every host and queue to be up, open and idle.
 	ideal bool
 }

@@ -44,9 +44,11 @@ func (c *Core) Enrolled(who trust.Caller) error {
 	return nil
 }
 
-func (c Caller) owns(job *state.Job) bool {
-	return c.trusted && c.User.Name == job.Owner.Name && c.User.Uid == job.Owner.Uid
+func (c Caller) is(user *pb.User) bool {
+	return c.trusted && c.User.Name == user.Name && c.User.Uid == user.Uid
 }
+
+func (c Caller) owns(job *state.Job) bool { return c.is(job.Owner) }
 
 func (c Caller) controls(job *state.Job) bool { return c.Operator || c.owns(job) }
 

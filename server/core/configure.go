@@ -2,7 +2,11 @@ package core
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -26,29 +30,88 @@ func (c *Core) GetConfig(caller Caller, request *pb.GetConfigRequest) (*pb.GetCo
 
 // Configure makes all of the changes or none.
 func (c *Core) Configure(caller Caller, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
-	for _, change := range request.Changes {
-		if err := c.checkChange(caller, change); err != nil {
-			return nil, err
-		}
-	}
-	changes, revised, warnings, err := site.Revise(c.Config, request.Changes)
+	changes, warnings, err := c.revise(caller, request.Changes)
 	if err != nil {
-		return nil, invalid("%v", err)
-	}
-	switch {
-	case !revised.Managers["root"]:
-		return nil, denied("may not remove user \"root\" from the managers")
-	case c.Site().AdminHosts[c.head.Name] && !revised.AdminHosts[c.head.Name]:
-		return nil, denied("the master host %q cannot be removed from the admin hosts", c.head.Name)
-	}
-	if err := c.checkJobsSurvive(revised, changes); err != nil {
 		return nil, err
 	}
+	c.reconfigure(changes)
+	return &pb.ConfigureResponse{Warnings: warnings}, nil
+}
+
+// Import takes over another system's configuration, accounting and job numbers, in one commit.
+func (c *Core) Import(caller Caller, request *pb.ImportRequest) (*pb.ImportResponse, error) {
+	if err := caller.Manages(); err != nil {
+		return nil, err
+	}
+	if len(request.Endings) > 0 && c.LastJob > 0 {
+		return nil, invalid("this cluster has had jobs of its own, whose numbers would be mixed up with those in the imported accounting")
+	}
+	changes, warnings, err := c.revise(caller, request.Changes)
+	if err != nil || request.DryRun {
+		return &pb.ImportResponse{Warnings: warnings}, err
+	}
+	numbers := &pb.Counters{Job: max(uint64(c.LastJob), request.LastJob), Ending: c.LastEnding}
+	for _, ending := range request.Endings {
+		numbers.Job, numbers.Ending = max(numbers.Job, ending.Job), numbers.Ending+1
+		ending.Sequence = numbers.Ending
+	}
+	if numbers.Job > math.MaxInt64/2 {
+		return nil, invalid("%d cannot be a job's number", numbers.Job)
+	}
+	// The endings come first, as changing the configuration can lead to more.
+	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
+	c.out.Endings = append(c.out.Endings, request.Endings...)
+	c.reconfigure(changes)
+	return &pb.ImportResponse{Warnings: warnings}, nil
+}
+
+// revise checks what an administrator asks for, and gives the changes that it comes to.
+func (c *Core) revise(caller Caller, asked []*pb.Change) (changes []*pb.Change, warnings []string, err error) {
+	for _, change := range asked {
+		if err := c.checkChange(caller, change); err != nil {
+			return nil, nil, err
+		}
+	}
+	changes, revised, warnings, err := site.Revise(c.Config, asked)
+	switch {
+	case err != nil:
+		return nil, nil, invalid("%v", err)
+	case !revised.Managers["root"]:
+		return nil, nil, denied("may not remove user \"root\" from the managers")
+	case c.Site().AdminHosts[c.head.Name] && !revised.AdminHosts[c.head.Name]:
+		return nil, nil, denied("the master host %q cannot be removed from the admin hosts", c.head.Name)
+	}
+	return changes, warnings, c.checkJobsSurvive(revised, changes)
+}
+
+// reconfigure records changes, and brings all that depends on them up to date.
+func (c *Core) reconfigure(changes []*pb.Change) {
+	hosts := slices.Sorted(maps.Keys(c.Cluster.Hosts))
+	before := make([]*pb.HostSettings, len(hosts))
+	for i, host := range hosts {
+		before[i] = c.hostSettings(host)
+	}
 	c.configured(changes)
+	for i, host := range hosts {
+		if after := c.hostSettings(host); !proto.Equal(before[i], after) {
+			c.send(host, &pb.Order{Settings: after})
+		}
+	}
 	for _, number := range c.Jobs.Keys() {
 		c.review(number) // the cap on running tasks may have moved
 	}
-	return &pb.ConfigureResponse{Warnings: warnings}, nil
+	c.reconsider(hosts...)
+}
+
+// expireUsers removes the objects that enforce_user auto made for users who have since gone quiet.
+func (c *Core) expireUsers() {
+	if c.now.Sub(c.usersChecked) < time.Minute {
+		return
+	}
+	c.usersChecked = c.now
+	if changes := site.ExpiredUsers(c.Config, c.now, func(name string) bool { return c.Owned[name] != nil }); changes != nil {
+		c.configured(changes)
+	}
 }
 
 func (c *Core) checkChange(caller Caller, change *pb.Change) error {
@@ -69,13 +132,18 @@ func (c *Core) checkChange(caller Caller, change *pb.Change) error {
 // checkJobsSurvive refuses to take away what a run holds or a job names.
 func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error {
 	for _, run := range c.Runs {
-		for _, share := range run.Allocation.Shares {
-			if instance := sched.InstanceOf(share); revised.Instance(instance) == nil {
-				return denied("there are still running jobs in queue %s, such as job %d", instance, run.Job.ID)
-			}
+		if what := missing(revised, run.Allocation); what != "" {
+			return denied("there are still running jobs in %s: it is still referenced by job %d", what, run.Job.ID)
 		}
-		if name := run.Allocation.ParallelEnvironment; name != "" && revised.Environment(name) == nil {
-			return denied("parallel environment %q is still referenced by job %d", name, run.Job.ID)
+	}
+	for _, r := range c.sortedReservations() {
+		if what := missing(revised, r.Allocation); what != "" {
+			return denied("%s is still referenced by advance reservation %d", what, r.Id)
+		}
+		for _, entry := range slices.Concat(r.Users, r.BarredUsers) {
+			if set, isSet := strings.CutPrefix(entry, "@"); isSet && revised.UserSets[set] == nil {
+				return denied("user set %q is still referenced by advance reservation %d", set, r.Id)
+			}
 		}
 	}
 	if !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }) {
@@ -90,6 +158,19 @@ func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error 
 		}
 	}
 	return nil
+}
+
+// missing names something of an allocation that the site lacks, or gives "".
+func missing(s *site.Site, allocation *pb.Allocation) string {
+	for _, share := range allocation.Shares {
+		if instance := sched.InstanceOf(share); s.Instance(instance) == nil {
+			return "queue " + instance.String()
+		}
+	}
+	if name := allocation.ParallelEnvironment; name != "" && s.Environment(name) == nil {
+		return "parallel environment " + name
+	}
+	return ""
 }
 
 // configured records changes that are known to be sound.

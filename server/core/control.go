@@ -228,7 +228,7 @@ func (c *Core) suspend(run *state.Run, suspended bool) pb.Outcome_Result {
 		return pb.Outcome_RESULT_UNCHANGED
 	}
 	c.record(&pb.Record{Decision: &pb.Record_SuspensionChanged{SuspensionChanged: &pb.SuspensionChanged{Run: uint64(run.ID), Suspended: suspended}}})
-	c.instruct(run)
+	c.pauseOrResume(run)
 	if event := mail.Resumed; run.Job.Spec.Mail.GetOnSuspend() {
 		if suspended {
 			event = mail.Suspended

@@ -57,6 +57,11 @@ type Core struct {
 	progress  map[id.Run]*progress
 	heard     map[string]time.Time
 	born      time.Time
+	// calendars is what each said at the last tick.
+	calendars map[site.InstanceName]site.CalendarState
+	// throttled is when each overloaded instance last suspended or resumed jobs.
+	throttled    map[site.InstanceName]time.Time
+	usersChecked time.Time
 }
 
 // alarm is a time at which a job must be looked at again.
@@ -77,10 +82,12 @@ const requeuePause = time.Second
 // New takes over a loaded State, and configures it if it is a new cluster's.
 func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
-		State: s, head: head, now: now, born: now,
+		State: s, head: head, born: now,
 		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{}, heard: map[string]time.Time{},
+		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
 	}
+	c.SetTime(now)
 	if len(s.Config) == 0 {
 		c.configured(site.Initial(head.Name, head.User))
 	}
@@ -91,7 +98,7 @@ func New(s *state.State, head Head, now time.Time) *Core {
 }
 
 // SetTime gives the time of the decisions that follow.
-func (c *Core) SetTime(now time.Time) { c.now = now }
+func (c *Core) SetTime(now time.Time) { c.now, c.Cluster.Now = now, now }
 
 // Pending reports whether something has been decided that is not stored yet.
 func (c *Core) Pending() bool { return len(c.out.Records) > 0 }
@@ -132,8 +139,11 @@ func (c *Core) startable(job *state.Job) taskset.Set {
 	return tasks
 }
 
-func (c *Core) waitsForTime(job *state.Job) bool {
-	return job.Spec.NotBefore != nil && job.Spec.NotBefore.AsTime().After(c.now)
+func (c *Core) waitsForTime(job *state.Job) bool { return c.earliest(job).After(c.now) }
+
+// earliest is the job's own start time, or that of its advance reservation.
+func (c *Core) earliest(job *state.Job) time.Time {
+	return later(job.Spec.NotBefore.AsTime(), c.Reservations[id.Reservation(job.Spec.Reservation)].GetReservation().GetStart().AsTime())
 }
 
 // concurrency is how many of a job's tasks may run at once, and whether that many do.
@@ -153,13 +163,13 @@ func (c *Core) review(number id.Job) {
 		return
 	}
 	if c.waitsForTime(job) {
-		c.alarms.Set(alarm{job.Spec.NotBefore.AsTime(), number})
+		c.alarms.Set(alarm{c.earliest(job), number})
 	}
 	_, capped := c.concurrency(job)
 	ready := !capped && !c.startable(job).Empty()
 	c.unsettled = c.unsettled || ready != c.backlog.Has(number)
 	if ready {
-		c.backlog.Add(number, job.Owner, job.Spec)
+		c.backlog.Add(number, job.Owner, job.Spec, job.Submitted)
 	} else {
 		c.backlog.Remove(number)
 	}
@@ -170,10 +180,13 @@ func (c *Core) Schedule() {
 	if !c.unsettled {
 		return
 	}
-	for start := range c.backlog.Schedule(c.Cluster, c.now) {
+	var hosts []string
+	for start := range c.backlog.Schedule(c.Cluster) {
 		c.start(start)
+		hosts = append(hosts, c.hostsWithSubordinates(start.Allocation)...)
 	}
 	c.unsettled = false
+	c.reconsider(hosts...)
 }
 
 // Tick does what depends on the time alone. Call it about once a second.
@@ -186,6 +199,10 @@ func (c *Core) Tick() {
 		c.review(next.job)
 	}
 	c.loseSilentHosts()
+	c.followCalendars()
+	c.throttle()
+	c.expireReservations()
+	c.expireUsers()
 }
 
 func (c *Core) cool(run *state.Run) {

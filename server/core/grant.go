@@ -1,6 +1,9 @@
 package core
 
 import (
+	"strings"
+	"time"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -39,6 +42,7 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 		Allocation: run.Allocation, Limits: c.Cluster.Limits(c.request(job), run.Allocation, host),
 		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang,
 		LoginShells: settings.LoginShells, Nice: int32(queue.Nice), Notice: durationpb.New(queue.Notice),
+		HostHasGpus: c.Cluster.HasGPUs(host), Checkpoint: c.checkpointGrant(job, queue),
 	}
 
 	if job.Spec.Session != nil {
@@ -46,9 +50,7 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 	}
 	first := host == run.First().Host
 	environment := s.Environment(run.Allocation.ParallelEnvironment)
-	if first {
-		grant.Hooks = hooks(queue, settings, environment)
-	}
+	grant.Hooks = hooks(queue, settings, environment, first)
 	if environment != nil && environment.Launches || len(job.Spec.Parallelism.GetChunks()) > 0 {
 		if first && c.scriptTakesSlot(run) {
 			slots--
@@ -67,21 +69,41 @@ func (c *Core) scriptTakesSlot(run *state.Run) bool {
 	return run.Job.Spec.Parallelism == nil || environment != nil && environment.ScriptTakesSlot
 }
 
-func hooks(queue *site.Instance, settings *site.Settings, environment *site.ParallelEnvironment) []*pb.Hook {
+func (c *Core) checkpointGrant(job *state.Job, queue *site.Instance) *pb.CheckpointGrant {
+	asked := job.Spec.Checkpointing
+	if asked == nil {
+		return nil
+	}
+	environment := c.Site().Checkpoints[asked.Environment]
+	grant := &pb.CheckpointGrant{Environment: environment.Name, Directory: environment.Directory, Signal: environment.Signal}
+	if strings.Contains(c.occasions(job), "m") || asked.Interval != nil {
+		grant.Interval = durationpb.New(max(asked.Interval.AsDuration(), queue.CheckpointInterval, time.Second))
+	}
+	return grant
+}
+
+// hooks gives the other hosts only the starter, for their launches.
+func hooks(queue *site.Instance, settings *site.Settings, environment *site.ParallelEnvironment, first bool) []*pb.Hook {
 	var list []*pb.Hook
 	add := func(step pb.Step, choices ...site.Hook) {
 		for _, hook := range choices {
-			if len(hook.Words) > 0 {
-				list = append(list, &pb.Hook{Step: step, User: hook.User, Words: hook.Words})
+			if len(hook.Words) > 0 || hook.Signal != 0 {
+				list = append(list, &pb.Hook{Step: step, User: hook.User, Words: hook.Words, Signal: hook.Signal})
 				return
 			}
 		}
 	}
+	if add(pb.Step_STEP_STARTER, queue.Starter); !first {
+		return list
+	}
 	add(pb.Step_STEP_PROLOG, queue.Prolog, settings.Prolog)
+	add(pb.Step_STEP_EPILOG, queue.Epilog, settings.Epilog)
+	add(pb.Step_STEP_SUSPEND, queue.Suspend)
+	add(pb.Step_STEP_RESUME, queue.Resume)
+	add(pb.Step_STEP_TERMINATE, queue.Terminate)
 	if environment != nil {
 		add(pb.Step_STEP_PARALLEL_START, environment.Start)
 		add(pb.Step_STEP_PARALLEL_STOP, environment.Stop)
 	}
-	add(pb.Step_STEP_EPILOG, queue.Epilog, settings.Epilog)
 	return list
 }

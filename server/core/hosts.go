@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
@@ -60,6 +61,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 	c.Cluster.Hosts[host] = &sched.Condition{Connected: true}
 	c.heard[host], c.unsettled = c.now, true
 	c.takeHealth(host, hello.Health)
+	c.send(host, &pb.Order{Settings: c.hostSettings(host)})
 
 	held := map[id.Run]bool{}
 	for _, number := range hello.Runs {
@@ -88,9 +90,21 @@ func (c *Core) enrol(host string, hello *pb.Hello) {
 		enrolment.Admitted = true
 		c.configured(site.Admit(c.Config, host, int(hello.Slots)))
 	}
+	// Only a change is followed, so that a count which the administrator has set stays.
+	if hello.Gpus != nil && *hello.Gpus != enrolment.Gpus && c.Site().Hosts[host] != nil {
+		enrolment.Gpus = *hello.Gpus
+		c.configured(site.Equip(c.Config, host, int(enrolment.Gpus)))
+	}
 	if !proto.Equal(enrolment, c.Hosts[host]) {
 		c.record(&pb.Record{Decision: &pb.Record_EnrolmentChanged{EnrolmentChanged: enrolment}})
 	}
+}
+
+func (c *Core) hostSettings(name string) *pb.HostSettings {
+	if host := c.Site().Hosts[name]; host != nil {
+		return &pb.HostSettings{LoadSensors: host.Settings.LoadSensors, LoadReportTime: durationpb.New(host.Settings.LoadReportTime)}
+	}
+	return &pb.HostSettings{LoadReportTime: durationpb.New(c.Site().Settings.LoadReportTime)}
 }
 
 // Part notes that a host's link has broken. Its runs go on.
@@ -141,20 +155,30 @@ func (c *Core) takeResult(host string, result *pb.Result) {
 
 func (c *Core) takeHealth(host string, health *pb.Health) {
 	condition := c.Cluster.Hosts[host]
-	condition.Sickness, condition.Load = health.GetSickness(), map[string]resource.Value{}
-	for name, text := range health.GetLoad() {
-		if definition := c.Site().Resources[name]; definition != nil {
-			if value, err := definition.Type.Parse(text); err == nil {
-				condition.Load[definition.Name] = value
-			}
-		}
+	for name := range condition.GlobalLoad {
+		delete(c.Cluster.GlobalLoad, name)
 	}
+	condition.Sickness, condition.Load, condition.GlobalLoad = health.GetSickness(), c.readLoad(health.GetLoad()), c.readLoad(health.GetGlobalLoad())
+	maps.Copy(c.Cluster.GlobalLoad, condition.GlobalLoad)
 	for number, usage := range health.GetUsage() {
 		if run := c.OnHost[host][id.Run(number)]; run != nil {
 			c.progressOf(run).usage[host] = usage
 		}
 	}
 	c.unsettled = true
+}
+
+// readLoad keeps the values that are of a known resource, and of its type.
+func (c *Core) readLoad(texts map[string]string) map[string]resource.Value {
+	values := map[string]resource.Value{}
+	for name, text := range texts {
+		if definition := c.Site().Resources[name]; definition != nil {
+			if value, err := definition.Type.Parse(text); err == nil {
+				values[definition.Name] = value
+			}
+		}
+	}
+	return values
 }
 
 // loseSilentHosts counts from the server's own start at the earliest, so that its absence costs no job.

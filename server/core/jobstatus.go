@@ -41,15 +41,25 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 	if request.Hosts {
 		picture.Hosts = c.hostStatuses(place)
 	}
+	if request.Quotas {
+		picture.Quotas = c.quotaStatuses(caller, request, place)
+	}
+	if request.Reservations {
+		picture.Reservations = c.reservationStatuses()
+	}
 	if request.Detail == pb.StatusRequest_DETAIL_UNSPECIFIED {
 		return picture, nil
 	}
 	var jobs []*state.Job
 	jobs, picture.UnknownJobs = c.pickJobs(caller, request)
+	standings := c.backlog.Standings(c.Cluster)
 	for _, job := range jobs {
 		status := c.jobStatus(job, place, request.Detail)
 		if status == nil {
 			continue
+		}
+		if status.Standing = standings.Waiting(job.ID); status.Standing == nil && len(job.Runs) > 0 {
+			status.Standing = standings.Running(c.request(job), job.Submitted)
 		}
 		picture.Jobs = append(picture.Jobs, status)
 		if request.Detail >= pb.StatusRequest_DETAIL_FULL && (caller.Manager || caller.owns(job)) {
@@ -129,7 +139,7 @@ func (c *Core) runStatus(run *state.Run, detail pb.StatusRequest_Detail) *pb.Run
 	status := &pb.RunStatus{
 		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: c.scriptTakesSlot(run),
 		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: c.queueSuspended(run),
-		Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED,
+		ThresholdSuspended: c.isThrottled(run), Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED,
 	}
 	for _, hold := range everyHold {
 		if run.Job.Held[hold].Has(run.Task) {

@@ -2,12 +2,10 @@ package core
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
@@ -86,7 +84,10 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 			Batch: instance.Batch, Interactive: instance.Interactive, Parallel: len(instance.Environments) > 0,
 			Slots: uint32(instance.Slots), Used: uint32(c.Cluster.UsedSlots(instance.InstanceName)),
 			Disabled: queue.GetDisabled(), Suspended: queue.GetSuspended(),
-			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.Alarms(instance),
+			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.Alarms(instance, instance.Thresholds),
+			SuspendAlarms: c.Cluster.Alarms(instance, instance.SuspendThresholds), Subordinated: c.Cluster.Subordinated(instance),
+			CalendarDisabled: c.Cluster.Calendar(instance) == site.Closed, CalendarSuspended: c.Cluster.Calendar(instance) == site.Suspended,
+			Reserved: uint32(c.Cluster.ReservedSlots(instance.InstanceName)), Checkpointing: len(instance.Checkpoints) > 0,
 		}
 		if queue.GetError() != "" {
 			status.Errors = append(status.Errors, queue.Error)
@@ -126,22 +127,24 @@ func (c *Core) hostStatuses(p *place) []*pb.HostStatus {
 
 func offers(all []sched.Offer) []*pb.Offer {
 	list := make([]*pb.Offer, len(all))
-	for i, o := range all {
-		list[i] = &pb.Offer{Name: o.Name, Shortcut: o.Shortcut, Level: o.Level, Source: o.Source}
-		switch {
-		case o.Type == resource.Int && !math.IsInf(o.Number, 0):
-			list[i].Value = &pb.Offer_Integer{Integer: int64(o.Number)}
-		case o.Type == resource.Time:
-			list[i].Value = &pb.Offer_Seconds{Seconds: o.Number}
-		case o.Type == resource.Memory:
-			list[i].Value = &pb.Offer_Bytes{Bytes: o.Number}
-		case o.Type == resource.Bool:
-			list[i].Value = &pb.Offer_Flag{Flag: o.Number > 0}
-		case o.Type.Numeric():
-			list[i].Value = &pb.Offer_Number{Number: o.Number}
-		default:
-			list[i].Value = &pb.Offer_Text{Text: o.Text}
-		}
+	for i, offer := range all {
+		list[i] = offer.Message()
 	}
 	return list
+}
+
+func (c *Core) quotaStatuses(caller Caller, request *pb.StatusRequest, p *place) []*pb.QuotaStatus {
+	users := []*pb.User{caller.User}
+	if len(request.Users) > 0 {
+		users = []*pb.User{}
+		for _, name := range slices.Concat(request.Users, slices.Collect(maps.Keys(c.Owned))) {
+			if matchesAny(request.Users, name) {
+				users = append(users, c.knownUser(name))
+			}
+		}
+	}
+	if request.AllUsers {
+		users = nil
+	}
+	return c.Cluster.Quotas(users, p.has)
 }

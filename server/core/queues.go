@@ -66,9 +66,7 @@ func (c *Core) changeQueue(name site.InstanceName, action pb.ControlQueuesReques
 	c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: after}})
 	c.unsettled = true
 	if before.Suspended != after.Suspended {
-		for _, run := range c.runsIn(name) {
-			c.instruct(run)
-		}
+		c.reconsider(name.Host)
 	}
 	return true
 }

@@ -95,7 +95,7 @@ func (r *rig) commit() {
 	}
 	r.endings = append(r.endings, out.Endings...)
 	for name, orders := range out.Orders {
-		r.hosts[name].orders = append(r.hosts[name].orders, orders...)
+		r.hosts[name].orders = append(r.hosts[name].orders, slices.DeleteFunc(orders, func(o *pb.Order) bool { return o.Settings != nil })...)
 	}
 }
 
@@ -226,6 +226,9 @@ func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 func (r *rig) jobs() []*pb.JobStatus {
 	picture, err := r.Status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true})
 	r.must(err)
+	for _, job := range picture.Jobs {
+		job.Standing = nil // whose turn it is does not outlast a restart
+	}
 	return picture.Jobs
 }
 

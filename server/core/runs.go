@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -23,11 +24,13 @@ type progress struct {
 	// ready holds the hosts that have the run.
 	ready map[string]bool
 	usage map[string]*pb.Usage
+	// paused is whether its hosts were last told to suspend it, and throttled whether a suspend threshold wants that.
+	paused, throttled bool
 }
 
 func (c *Core) progressOf(run *state.Run) *progress {
 	if c.progress[run.ID] == nil {
-		c.progress[run.ID] = &progress{map[string]bool{}, map[string]*pb.Usage{}}
+		c.progress[run.ID] = &progress{ready: map[string]bool{}, usage: map[string]*pb.Usage{}}
 	}
 	return c.progress[run.ID]
 }
@@ -37,6 +40,7 @@ func (c *Core) start(start sched.Start) {
 	run := &pb.StoredRun{
 		Id: uint64(c.LastRun + 1), Job: uint64(job.ID), Task: uint32(c.startable(job).First()),
 		Allocation: start.Allocation, Dispatched: timestamppb.New(c.now), Environment: job.Environment, Parts: map[string]string{},
+		Project: start.Project, Reservation: uint64(start.Reservation),
 	}
 	if !start.Until.IsZero() {
 		run.Deadline = timestamppb.New(start.Until)
@@ -50,6 +54,9 @@ func (c *Core) start(start sched.Start) {
 
 // instruct tells every host of a run what should now be so.
 func (c *Core) instruct(run *state.Run) {
+	if progress := c.progress[run.ID]; progress != nil {
+		progress.paused = false
+	}
 	for host := range run.Parts {
 		c.instructHost(run, host)
 	}
@@ -60,8 +67,8 @@ func (c *Core) instructHost(run *state.Run, host string) {
 	switch {
 	case run.Verdict != nil:
 		order.Want = pb.Order_WANT_STOP
-	case run.Suspended || c.queueSuspended(run):
-		order.Want = pb.Order_WANT_SUSPEND
+	case c.mustPause(run):
+		order.Want, c.progressOf(run).paused = pb.Order_WANT_SUSPEND, true
 	case host == run.First().Host && !c.scriptMayRun(run):
 		return
 	default:
@@ -90,16 +97,10 @@ func (c *Core) send(host string, order *pb.Order) {
 	c.out.Orders[host] = append(c.out.Orders[host], order)
 }
 
-func (c *Core) queueSuspended(run *state.Run) bool {
-	for _, share := range run.Allocation.Shares {
-		if c.Cluster.Queues[sched.InstanceOf(share)].GetSuspended() {
-			return true
-		}
-	}
-	return false
-}
-
 func (c *Core) rerunnable(run *state.Run) bool {
+	if strings.Contains(c.occasions(run.Job), "r") {
+		return true
+	}
 	if own := run.Job.Spec.Rerunnable; own != nil {
 		return *own
 	}
@@ -143,6 +144,7 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 	c.unsettled = true
 	effects := c.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: uint64(run.ID), Sequel: sequel}}})
 	c.mailEnding(run.Job, effects.Endings[0])
+	c.reconsider(c.hostsWithSubordinates(run.Allocation)...)
 }
 
 // sequel decides what becomes of a task whose run has a verdict.

@@ -2,13 +2,13 @@ package core
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
+	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
@@ -61,6 +61,12 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, script, environm
 	}
 	if err := c.checkSubmission(caller, request, script); err != nil {
 		return nil, err
+	}
+	if err := c.checkPrivileges(caller, &pb.JobSpec{}, request.Spec); err != nil {
+		return nil, err
+	}
+	if changes := site.AutoUser(c.Config, caller.User.Name, c.now); c.Site().Settings.AutoUser && changes != nil {
+		c.configured(changes)
 	}
 	if user := c.Site().Users[caller.User.Name]; user != nil && request.Spec.Project == "" {
 		request.Spec.Project = user.DefaultProject
@@ -135,6 +141,9 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, environment Blob) 
 	if err := checkAlteration(caller, job, request); err != nil {
 		return nil, err
 	}
+	if err := c.checkPrivileges(caller, job.Spec, request.Spec); err != nil {
+		return nil, err
+	}
 	vetted, err := c.vet(job, request.Spec, request.Check)
 	if err != nil || vetted.terms == nil {
 		return &pb.AlterResponse{}, err
@@ -170,6 +179,18 @@ func checkAlteration(caller Caller, job *state.Job, request *pb.AlterRequest) er
 	return nil
 }
 
+// checkPrivileges guards the ways, apart from its priority, in which a job can be put ahead.
+func (c *Core) checkPrivileges(caller Caller, before, after *pb.JobSpec) error {
+	switch {
+	case caller.Operator:
+	case after.OverrideTickets > before.OverrideTickets:
+		return denied("%q must be operator to give override tickets", caller.User.Name)
+	case after.Deadline != nil && !proto.Equal(after.Deadline, before.Deadline) && !c.inSet(site.DeadlineUsers, caller.User):
+		return denied("%q must be in the user set %q to give a deadline", caller.User.Name, site.DeadlineUsers)
+	}
+	return nil
+}
+
 type vetted struct {
 	// terms is nil after a mere check.
 	terms    *pb.Terms
@@ -189,6 +210,9 @@ func (c *Core) vet(job *state.Job, spec *pb.JobSpec, check pb.Check) (vetted, er
 	if err != nil {
 		return vetted{}, invalid("%v", err)
 	}
+	if err := c.checkWithinReservation(job.Owner, spec, request); err != nil {
+		return vetted{}, err
+	}
 	v := vetted{terms: &pb.Terms{Spec: spec}, never: c.Cluster.Never(request)}
 	if v.warnings, err = c.resolveDependencies(job, v.terms); err != nil {
 		return vetted{}, err
@@ -206,63 +230,4 @@ func (c *Core) vet(job *state.Job, spec *pb.JobSpec, check pb.Check) (vetted, er
 		v.terms = nil
 	}
 	return v, nil
-}
-
-// resolveDependencies turns the words in a spec into the jobs that they stand for now.
-func (c *Core) resolveDependencies(job *state.Job, terms *pb.Terms) (warnings []string, err error) {
-	resolve := func(words, earlierWords [][]byte, earlier []uint64) []uint64 {
-		if slices.EqualFunc(words, earlierWords, slices.Equal) {
-			return earlier
-		}
-		var numbers []uint64
-		for _, word := range words {
-			found := c.find(word, []string{job.Owner.Name})
-			if _, numeric := jobNumber(word); len(found) == 0 && !numeric {
-				warnings = append(warnings, fmt.Sprintf("no job of %s is named %q, so that holds nothing back", job.Owner.Name, word))
-			}
-			for _, other := range found {
-				if _, numeric := jobNumber(word); numeric || other != job {
-					numbers = append(numbers, uint64(other.ID))
-				}
-			}
-		}
-		slices.Sort(numbers)
-		return slices.Compact(numbers)
-	}
-	spec := terms.Spec
-	terms.After = resolve(spec.After, job.GetSpec().GetAfter(), job.GetAfter())
-	terms.AfterTasks = resolve(spec.AfterTasks, job.GetSpec().GetAfterTasks(), job.GetAfterTasks())
-	if len(spec.AfterTasks) > 0 && len(spec.Tasks) == 0 {
-		return nil, invalid("only an array job can wait for another task by task")
-	}
-	for _, number := range c.Live(terms.AfterTasks) {
-		if other := c.Job(id.Job(number)); !other.Array() || extent(other.Spec) != extent(spec) {
-			return nil, invalid("to wait task by task, this array job must have the same range of tasks as job %d", number)
-		}
-	}
-	if job.ID != 0 && c.reaches(slices.Concat(terms.After, terms.AfterTasks), job.ID) {
-		return nil, invalid("job %d would wait for itself: that is a dependency cycle", job.ID)
-	}
-	return warnings, nil
-}
-
-// extent is the lowest and highest task that an array was submitted with.
-func extent(spec *pb.JobSpec) [2]uint32 {
-	low, high := spec.Tasks[0].First, uint32(0)
-	for _, r := range spec.Tasks {
-		low, high = min(low, r.First), max(high, r.Last)
-	}
-	return [2]uint32{low, high}
-}
-
-// reaches reports whether any of the jobs is the target or waits for it, however indirectly.
-func (c *Core) reaches(jobs []uint64, target id.Job) bool {
-	seen := map[id.Job]bool{}
-	for ; len(jobs) > 0; jobs = jobs[1:] {
-		if job := c.Job(id.Job(jobs[0])); job != nil && !seen[job.ID] {
-			seen[job.ID] = true
-			jobs = append(append(jobs, job.After...), job.AfterTasks...)
-		}
-	}
-	return seen[target]
 }

@@ -41,8 +41,10 @@ func checkSpec(spec *pb.JobSpec) error {
 		return invalid("invalid \"task concurrency\" value in job request: only an array job has one")
 	case spec.Session != nil && len(spec.Tasks) > 0:
 		return invalid("an interactive job cannot be an array")
-	case spec.NotBefore != nil && !spec.NotBefore.IsValid():
-		return invalid("the start time is out of range")
+	case spec.NotBefore != nil && !spec.NotBefore.IsValid() || spec.Deadline != nil && !spec.Deadline.IsValid():
+		return invalid("the start time or the deadline is out of range")
+	case strings.Trim(spec.Checkpointing.GetOccasions(), "nsmxr") != "":
+		return invalid("checkpoint occasions are letters from n, s, m, x and r")
 	case strings.ContainsFunc(spec.Account, unicode.IsControl) || strings.Contains(spec.Account, ":"):
 		return invalid("colons and control characters are not allowed in an account")
 	case len(spec.GetMail().GetRecipients()) > maxRecipients:
@@ -124,19 +126,12 @@ func checkHolds(holds []pb.Hold) error {
 // checkNames makes sure that all that a spec names exists and is open to the user, and spells resources in full.
 func (c *Core) checkNames(user *pb.User, spec *pb.JobSpec) error {
 	s := c.Site()
-	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues) {
-		if parsed, err := site.ParseQueuePattern(text); err != nil || !s.Knows(parsed) {
-			return invalid("Job was rejected because job requests unknown queue %q", text)
-		}
+	if err := c.checkPlaces(spec); err != nil {
+		return err
 	}
 	for _, path := range hostPaths(spec) {
 		if path.Host != "" && !c.hasExecHost(path.Host) {
 			return invalid("can't resolve hostname %q: there is no such execution host (write :PATH for a path that holds a colon)", path.Host)
-		}
-	}
-	for _, wish := range []*pb.Wish{spec.Hard, spec.Soft} {
-		if err := c.tidyResources(wish); err != nil {
-			return err
 		}
 	}
 	switch project := s.Projects[spec.Project]; {
@@ -148,6 +143,21 @@ func (c *Core) checkNames(user *pb.User, spec *pb.JobSpec) error {
 		return invalid("job rejected: the requested project %q does not exist", spec.Project)
 	case !project.Access.AdmitsUser(user) || !s.Settings.Access.AdmitsProject(spec.Project):
 		return denied("user %q has no access to project %q", user.Name, spec.Project)
+	}
+	return nil
+}
+
+// checkPlaces does that for its queues and resources.
+func (c *Core) checkPlaces(spec *pb.JobSpec) error {
+	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues) {
+		if parsed, err := site.ParseQueuePattern(text); err != nil || !c.Site().Knows(parsed) {
+			return invalid("Job was rejected because job requests unknown queue %q", text)
+		}
+	}
+	for _, wish := range []*pb.Wish{spec.Hard, spec.Soft} {
+		if err := c.tidyResources(wish); err != nil {
+			return err
+		}
 	}
 	return nil
 }

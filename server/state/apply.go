@@ -58,6 +58,13 @@ func (s *State) apply(record *pb.Record) error {
 		s.tokenIssued(d.TokenIssued, record.Time)
 	case *pb.Record_TokenSpent:
 		s.dropToken(d.TokenSpent)
+	case *pb.Record_Reserved:
+		s.LastReservation = id.Reservation(d.Reserved.Reservation.GetId())
+		s.put(&pb.Row{Row: &pb.Row_Reservation{Reservation: d.Reserved}})
+	case *pb.Record_ReservationEnded:
+		s.reservationEnded(id.Reservation(d.ReservationEnded))
+	case *pb.Record_Imported:
+		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Ending
 	default:
 		return errors.New("a record of an unknown kind")
 	}
@@ -194,6 +201,7 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 	}
 	s.account(ending)
 	s.removeRun(run)
+	s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), run.Usage, at.AsTime())}})
 
 	job := run.Job
 	task := job.Left.Only(run.Task)
@@ -219,7 +227,8 @@ func (s *State) configured(changes []*pb.Change) error {
 	if err != nil {
 		return err
 	}
-	s.Config, s.Cluster.Site = config, compiled
+	s.Config = config
+	s.Cluster.SetSite(compiled)
 	for _, change := range changes {
 		if change.Old != nil {
 			s.drop(&pb.Row{Row: &pb.Row_Object{Object: change.Old}})
@@ -244,6 +253,12 @@ func (s *State) setQueue(queue *pb.QueueState) {
 	}
 	delete(s.Cluster.Queues, site.InstanceName{Queue: queue.Queue, Host: queue.Host})
 	s.drop(row)
+}
+
+func (s *State) reservationEnded(number id.Reservation) {
+	s.drop(&pb.Row{Row: &pb.Row_Reservation{Reservation: s.Reservations[number]}})
+	delete(s.Reservations, number)
+	s.Cluster.Unreserve(number)
 }
 
 func (s *State) tokenIssued(token *pb.Token, at *timestamppb.Timestamp) {

@@ -23,7 +23,9 @@ type Checkpoint struct {
 
 // Checkpoint costs what has changed, not what there is.
 func (s *State) Checkpoint() *Checkpoint {
-	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.LastEnding}}})
+	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{
+		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.LastEnding, Reservation: uint64(s.LastReservation),
+	}}})
 	for number := range s.changedJobs {
 		if job := s.Job(number); job != nil {
 			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
@@ -51,16 +53,21 @@ func Restore(rows []*pb.Row) (*State, error) {
 			return nil, errors.New("a row of an unknown kind")
 		}
 		s.put(row)
+	}
+	clear(s.changedRows)
+	compiled, err := site.Compile(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	s.Cluster.SetSite(compiled)
+	for _, row := range rows {
 		if stored := row.GetJob(); stored != nil {
 			if err := s.restoreJob(stored); err != nil {
 				return nil, fmt.Errorf("job %d: %w", stored.Id, err)
 			}
 		}
 	}
-	clear(s.changedRows)
-	var err error
-	s.Cluster.Site, err = site.Compile(s.Config)
-	return s, err
+	return s, nil
 }
 
 func keyOf(row *pb.Row) string {
@@ -77,6 +84,10 @@ func keyOf(row *pb.Row) string {
 		return fmt.Sprintf("job/%016x", r.Job.Id)
 	case *pb.Row_Receipt:
 		return fmt.Sprintf("receipt/%016x", r.Receipt.Job)
+	case *pb.Row_Reservation:
+		return fmt.Sprintf("reservation/%016x", r.Reservation.GetReservation().GetId())
+	case *pb.Row_Consumption:
+		return fmt.Sprintf("consumption/%q/%q", r.Consumption.User, r.Consumption.Project)
 	}
 	return "counters"
 }
@@ -87,6 +98,12 @@ func (s *State) put(row *pb.Row) {
 	switch r := row.Row.(type) {
 	case *pb.Row_Counters:
 		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
+		s.LastReservation = id.Reservation(r.Counters.Reservation)
+	case *pb.Row_Reservation:
+		s.Reservations[id.Reservation(r.Reservation.Reservation.Id)] = r.Reservation
+		s.Cluster.Reserve(r.Reservation.Reservation)
+	case *pb.Row_Consumption:
+		s.Cluster.Remember(r.Consumption)
 	case *pb.Row_Object:
 		s.Config[site.KeyOf(r.Object)] = r.Object
 	case *pb.Row_Queue:

@@ -30,7 +30,7 @@ func (s *State) Describe(run *Run) *pb.Ending {
 	if run.Job.Array() {
 		e.Task = uint32(run.Task)
 	}
-	e.Queue, e.Host = run.First().Queue, run.First().Host
+	e.Queue, e.Host, e.Reservation = run.First().Queue, run.First().Host, run.Reservation
 	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
 	if e.Started == nil && !run.NeverBegan() {

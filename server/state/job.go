@@ -148,7 +148,9 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 }
 
 func holdingOf(run *Run) sched.Holding {
-	holding := sched.Holding{User: run.Job.Owner.Name, Allocation: run.Allocation}
+	holding := sched.Holding{
+		User: run.Job.Owner, Project: run.Project, Reservation: id.Reservation(run.Reservation), Allocation: run.Allocation, Since: run.Dispatched.AsTime(),
+	}
 	if run.Deadline != nil {
 		holding.Until = run.Deadline.AsTime()
 	}

@@ -35,9 +35,12 @@ type State struct {
 	// Tokens are found by their digest.
 	Tokens map[string]*pb.Token
 
-	LastJob    id.Job
-	LastRun    id.Run
-	LastEnding uint64
+	LastJob         id.Job
+	LastRun         id.Run
+	LastEnding      uint64
+	LastReservation id.Reservation
+	// Reservations are also in the Cluster.
+	Reservations map[id.Reservation]*pb.StoredReservation
 
 	// successors has, for each job, the jobs that wait for it or for its tasks.
 	successors map[id.Job]map[id.Job]bool
@@ -62,7 +65,7 @@ func empty() *State {
 	return &State{
 		Config: site.Config{}, Cluster: sched.NewCluster(nil),
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
-		Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
+		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
 		successors: map[id.Job]map[id.Job]bool{}, receipts: map[string]id.Job{}, blobs: map[Digest]int{},
 		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{},
 	}

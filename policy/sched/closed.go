@@ -1,0 +1,73 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"gridiron/policy/resource"
+	"gridiron/policy/site"
+)
+
+// Closed says why an instance takes no job at all, or gives "". Only its calendar is known for another time than now.
+func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
+	condition, state := c.Hosts[instance.Host], c.Queues[instance.InstanceName]
+	switch {
+	case condition == nil || !condition.Connected:
+		return "its host is out of reach"
+	case condition.Ailment(instance) != "" || state.GetError() != "":
+		return "it is in the error state"
+	case state.GetDisabled():
+		return "it is disabled"
+	case state.GetSuspended():
+		return "it is suspended"
+	case instance.Calendar != nil && instance.Calendar.At(at) != site.Open:
+		return "its calendar has closed it"
+	case at.After(c.Now):
+		return ""
+	case c.Subordinated(instance):
+		return "it is suspended while a queue above it is busy"
+	case c.Alarms(instance, instance.Thresholds) != nil || c.Alarms(instance, instance.SuspendThresholds) != nil:
+		return "its host is overloaded"
+	}
+	return ""
+}
+
+// Calendar is what an instance's calendar says now.
+func (c *Cluster) Calendar(instance *site.Instance) site.CalendarState {
+	if instance.Calendar == nil {
+		return site.Open
+	}
+	return instance.Calendar.At(c.Now)
+}
+
+// Subordinated reports whether a queue on the same host is busy enough to suspend the instance.
+func (c *Cluster) Subordinated(instance *site.Instance) bool {
+	for _, above := range c.Site.Hosts[instance.Host].Instances {
+		for _, subordinate := range above.Subordinates {
+			if subordinate.Queue == instance.Queue && c.UsedSlots(above.InstanceName) >= max(1, cmp.Or(subordinate.Threshold, above.Slots)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Suspended reports whether the jobs in an instance must stand still.
+func (c *Cluster) Suspended(instance *site.Instance) bool {
+	return c.Queues[instance.InstanceName].GetSuspended() || c.Calendar(instance) == site.Suspended || c.Subordinated(instance)
+}
+
+// Alarms lists the thresholds that an instance's host is past.
+func (c *Cluster) Alarms(instance *site.Instance, thresholds map[string]resource.Value) []string {
+	var alarms []string
+	for name, threshold := range thresholds {
+		offer, found := c.offer(c.Site.Resources[name], spot{host: c.Site.Hosts[instance.Host]}, c.present())
+		if found && offer.Type.Numeric() && offer.Relation.Holds(offer.Number, threshold.Number) {
+			alarms = append(alarms, fmt.Sprintf("%s against a threshold of %s", offer, threshold.Text))
+		}
+	}
+	slices.Sort(alarms)
+	return alarms
+}

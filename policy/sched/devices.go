@@ -1,0 +1,108 @@
+package sched
+
+import (
+	"slices"
+
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// assignDevices picks the GPUs that an allocation has been counted for, and the cores that its job wants.
+func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
+	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == site.GPU })
+	if i < 0 && r.spec.CoreBinding == nil {
+		return
+	}
+	slotsOn := map[string]int{}
+	var hosts []string
+	for _, share := range allocation.Shares {
+		if slotsOn[share.Host] == 0 {
+			hosts = append(hosts, share.Host)
+		}
+		slotsOn[share.Host] += int(share.Slots)
+	}
+	for n, host := range hosts {
+		devices := &pb.Devices{Host: host}
+		if i >= 0 && c.HasGPUs(host) {
+			demand, times := allocation.Demands[i], slotsOn[host]
+			if demand.PerJob {
+				times = 1 - min(n, 1)
+			}
+			devices.Gpus = c.freeGPUs(host, int(demand.Amount*float64(times)))
+		}
+		if r.spec.CoreBinding != nil {
+			devices.Cores, devices.CoresPerSocket = c.freeCores(host, r.spec.CoreBinding, slotsOn[host])
+		}
+		if devices.Gpus != nil || devices.Cores != nil {
+			allocation.Devices = append(allocation.Devices, devices)
+		}
+	}
+}
+
+// maxGPUs keeps a capacity that is meant as "plenty" from being taken for numbered devices.
+const maxGPUs = 1024
+
+// HasGPUs reports whether the host hands out numbered GPUs.
+func (c *Cluster) HasGPUs(host string) bool {
+	count, counted := hostTier(c.Site.Hosts[host]).capacity(c.Site.Resources[site.GPU])
+	return counted && count <= maxGPUs
+}
+
+// freeGPUs gives the lowest numbers, which the host's capacity keeps below its count.
+func (c *Cluster) freeGPUs(host string, count int) []uint32 {
+	var gpus []uint32
+	for number := uint32(0); len(gpus) < count; number++ {
+		if c.used[device(host, "gpu", number)] == 0 {
+			gpus = append(gpus, number)
+		}
+	}
+	return gpus
+}
+
+// freeCores gives nil if the cores that the binding asks for are not free.
+func (c *Cluster) freeCores(host string, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
+	load := c.Hosts[host].Load
+	total := uint32(min(load["m_core"].Number, maxChunk))
+	perSocket = max(1, total/uint32(max(load["m_socket"].Number, 1)))
+	taken := func(core uint32) bool { return core >= total || c.used[device(host, "core", core)] > 0 }
+	number := func(core *pb.Core) uint32 {
+		if core.Core >= perSocket || core.Socket >= total {
+			return total
+		}
+		return core.Socket*perSocket + core.Core
+	}
+	for _, core := range binding.Cores {
+		if cores = append(cores, number(core)); taken(number(core)) {
+			return nil, 0
+		}
+	}
+	if cores != nil {
+		return cores, perSocket
+	}
+
+	count, first, last := int(binding.Count), uint32(0), total
+	if count == 0 {
+		count = slots
+	}
+	if binding.Start != nil {
+		first = number(binding.Start)
+		last = min(first+1, total)
+	}
+	// Without a stride, neighbours are best, but any will do.
+	stride := min(max(binding.Stride, 1), total)
+	var free []uint32
+	for start := first; start < last; start++ {
+		cores = nil
+		for core := start; len(cores) < count && !taken(core); core += stride {
+			cores = append(cores, core)
+		}
+		if len(cores) == count {
+			return cores, perSocket
+		}
+		free = append(free, cores[:min(len(cores), 1)]...)
+	}
+	if binding.Stride == 0 && len(free) >= count {
+		return free[:count], perSocket
+	}
+	return nil, 0
+}

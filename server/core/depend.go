@@ -1,0 +1,69 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/server/state"
+)
+
+// resolveDependencies turns the words in a spec into the jobs that they stand for now.
+func (c *Core) resolveDependencies(job *state.Job, terms *pb.Terms) (warnings []string, err error) {
+	resolve := func(words, earlierWords [][]byte, earlier []uint64) []uint64 {
+		if slices.EqualFunc(words, earlierWords, slices.Equal) {
+			return earlier
+		}
+		var numbers []uint64
+		for _, word := range words {
+			found := c.find(word, []string{job.Owner.Name})
+			if _, numeric := jobNumber(word); len(found) == 0 && !numeric {
+				warnings = append(warnings, fmt.Sprintf("no job of %s is named %q, so that holds nothing back", job.Owner.Name, word))
+			}
+			for _, other := range found {
+				if _, numeric := jobNumber(word); numeric || other != job {
+					numbers = append(numbers, uint64(other.ID))
+				}
+			}
+		}
+		slices.Sort(numbers)
+		return slices.Compact(numbers)
+	}
+	spec := terms.Spec
+	terms.After = resolve(spec.After, job.GetSpec().GetAfter(), job.GetAfter())
+	terms.AfterTasks = resolve(spec.AfterTasks, job.GetSpec().GetAfterTasks(), job.GetAfterTasks())
+	if len(spec.AfterTasks) > 0 && len(spec.Tasks) == 0 {
+		return nil, invalid("only an array job can wait for another task by task")
+	}
+	for _, number := range c.Live(terms.AfterTasks) {
+		if other := c.Job(id.Job(number)); !other.Array() || extent(other.Spec) != extent(spec) {
+			return nil, invalid("to wait task by task, this array job must have the same range of tasks as job %d", number)
+		}
+	}
+	if job.ID != 0 && c.reaches(slices.Concat(terms.After, terms.AfterTasks), job.ID) {
+		return nil, invalid("job %d would wait for itself: that is a dependency cycle", job.ID)
+	}
+	return warnings, nil
+}
+
+// extent is the lowest and highest task that an array was submitted with.
+func extent(spec *pb.JobSpec) [2]uint32 {
+	low, high := spec.Tasks[0].First, uint32(0)
+	for _, r := range spec.Tasks {
+		low, high = min(low, r.First), max(high, r.Last)
+	}
+	return [2]uint32{low, high}
+}
+
+// reaches reports whether any of the jobs is the target or waits for it, however indirectly.
+func (c *Core) reaches(jobs []uint64, target id.Job) bool {
+	seen := map[id.Job]bool{}
+	for ; len(jobs) > 0; jobs = jobs[1:] {
+		if job := c.Job(id.Job(jobs[0])); job != nil && !seen[job.ID] {
+			seen[job.ID] = true
+			jobs = append(append(jobs, job.After...), job.AfterTasks...)
+		}
+	}
+	return seen[target]
+}
