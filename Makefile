@@ -4,7 +4,7 @@ TOOLS  := $(CURDIR)/.tools
 ARCH   := lx-$(shell go env GOARCH)
 ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
 
-COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qresub qrls qrsh qselect qstat qsub
+COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub qrls qrsh qrstat qrsub qselect qstat qsub
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
 .PHONY: build install demo test lint proto clean

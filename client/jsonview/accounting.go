@@ -27,6 +27,7 @@ type Record struct {
 	Host                string    `json:"host,omitzero"`
 	ParallelEnvironment string    `json:"parallel_environment,omitzero"`
 	Slots               uint32    `json:"slots"`
+	Reservation         uint64    `json:"reservation,omitzero"`
 	Submitted           time.Time `json:"submitted,omitzero"`
 	Started             time.Time `json:"started,omitzero"`
 	Ended               time.Time `json:"ended,omitzero"`
@@ -99,7 +100,7 @@ func Ending(e *pb.Ending) Record {
 		Sequence: e.Sequence, Job: e.Job, Task: e.Task, Launch: e.Launch, Unstarted: each(e.Unstarted, rangeOf),
 		Name: string(e.Name), Owner: e.Owner, Group: e.Group, Project: e.Project, Department: e.Department,
 		Account: e.Account, Category: e.Category, Priority: e.Priority,
-		Queue: e.Queue, Host: e.Host, ParallelEnvironment: e.ParallelEnvironment, Slots: e.Slots,
+		Queue: e.Queue, Host: e.Host, ParallelEnvironment: e.ParallelEnvironment, Slots: e.Slots, Reservation: e.Reservation,
 		Submitted: moment(e.Submitted), Started: moment(e.Started), Ended: moment(e.Ended),
 		Verdict: verdictOf(e.Verdict), Sequel: word(e.Sequel), Usage: UsageOf(e.Usage),
 	}

@@ -16,6 +16,8 @@ type Listing struct {
 	Queues        []Queue        `json:"queues,omitzero"`
 	Jobs          []Job          `json:"jobs,omitzero"`
 	Endings       []Record       `json:"endings,omitzero"`
+	Quotas        []Quota        `json:"quotas,omitzero"`
+	Reservations  []Reservation  `json:"reservations,omitzero"`
 	UnknownJobs   []string       `json:"unknown_jobs,omitzero"`
 }
 
@@ -28,21 +30,27 @@ type Host struct {
 
 // Queue is a queue instance.
 type Queue struct {
-	Queue       string           `json:"queue"`
-	Host        string           `json:"host"`
-	Batch       bool             `json:"batch"`
-	Interactive bool             `json:"interactive"`
-	Parallel    bool             `json:"parallel"`
-	Slots       uint32           `json:"slots"`
-	Used        uint32           `json:"used_slots"`
-	Disabled    bool             `json:"disabled"`
-	Suspended   bool             `json:"suspended"`
-	Unreachable bool             `json:"unreachable"`
-	Alarms      []string         `json:"alarms,omitempty"`
-	Errors      []string         `json:"errors,omitempty"`
-	Arch        string           `json:"arch,omitzero"`
-	Load        *float64         `json:"load,omitzero"`
-	Resources   map[string]Offer `json:"resources,omitempty"`
+	Queue             string           `json:"queue"`
+	Host              string           `json:"host"`
+	Batch             bool             `json:"batch"`
+	Interactive       bool             `json:"interactive"`
+	Parallel          bool             `json:"parallel"`
+	Checkpointing     bool             `json:"checkpointing"`
+	Slots             uint32           `json:"slots"`
+	Used              uint32           `json:"used_slots"`
+	Reserved          uint32           `json:"reserved_slots"`
+	Disabled          bool             `json:"disabled"`
+	Suspended         bool             `json:"suspended"`
+	Unreachable       bool             `json:"unreachable"`
+	CalendarDisabled  bool             `json:"calendar_disabled"`
+	CalendarSuspended bool             `json:"calendar_suspended"`
+	Subordinated      bool             `json:"subordinated"`
+	SuspendAlarms     []string         `json:"suspend_alarms,omitempty"`
+	Alarms            []string         `json:"alarms,omitempty"`
+	Errors            []string         `json:"errors,omitempty"`
+	Arch              string           `json:"arch,omitzero"`
+	Load              *float64         `json:"load,omitzero"`
+	Resources         map[string]Offer `json:"resources,omitempty"`
 }
 
 // ClusterQueue sums up the instances of a queue.
@@ -51,6 +59,7 @@ type ClusterQueue struct {
 	LoadPerProcessor *float64 `json:"load_per_processor,omitzero"`
 	Slots            uint32   `json:"slots"`
 	Used             uint32   `json:"used_slots"`
+	Reserved         uint32   `json:"reserved_slots"`
 	Available        uint32   `json:"available_slots"`
 	Overloaded       uint32   `json:"overloaded_slots"`
 	OutOfService     uint32   `json:"out_of_service_slots"`
@@ -99,6 +108,8 @@ func Queues(queues []*pb.QueueStatus) []Queue {
 		return Queue{
 			Queue: q.Queue, Host: q.Host, Batch: q.Batch, Interactive: q.Interactive, Parallel: q.Parallel,
 			Slots: q.Slots, Used: q.Used, Disabled: q.Disabled, Suspended: q.Suspended, Unreachable: q.Unreachable,
+			Checkpointing: q.Checkpointing, Reserved: q.Reserved, CalendarDisabled: q.CalendarDisabled, CalendarSuspended: q.CalendarSuspended,
+			Subordinated: q.Subordinated, SuspendAlarms: q.SuspendAlarms,
 			Alarms: q.Alarms, Errors: q.Errors, Arch: q.Arch, Load: q.Load, Resources: offers(q.Offers),
 		}
 	})
@@ -119,10 +130,11 @@ func sumUp(instances []*pb.QueueStatus) ClusterQueue {
 	for _, q := range instances {
 		sum.Slots += q.Slots
 		sum.Used += q.Used
+		sum.Reserved += q.Reserved
 		switch {
 		case q.Disabled || q.Suspended || q.Unreachable || len(q.Errors) > 0:
 			sum.OutOfService += q.Slots
-		case len(q.Alarms) > 0:
+		case len(q.Alarms)+len(q.SuspendAlarms) > 0 || q.CalendarDisabled || q.CalendarSuspended || q.Subordinated:
 			sum.Overloaded += q.Slots
 		default:
 			sum.Available += q.Slots - min(q.Used, q.Slots)

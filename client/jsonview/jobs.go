@@ -20,6 +20,7 @@ type Job struct {
 	Slots      uint32    `json:"slots"`
 	Runs       []Run     `json:"runs"`
 	Waiting    []Waiting `json:"waiting"`
+	Standing   *Standing `json:"standing,omitzero"`
 	Request    *Request  `json:"request,omitzero"`
 
 	After       []uint64          `json:"after,omitempty"`
@@ -41,6 +42,7 @@ type Run struct {
 	Holds               []string  `json:"holds"`
 	ParallelEnvironment string    `json:"parallel_environment,omitzero"`
 	Shares              []Share   `json:"shares"`
+	Devices             []Devices `json:"devices,omitempty"`
 	Usage               *Usage    `json:"usage,omitzero"`
 }
 
@@ -49,6 +51,13 @@ type Share struct {
 	Queue string `json:"queue"`
 	Host  string `json:"host"`
 	Slots uint32 `json:"slots"`
+}
+
+// Devices are what a run has to itself on one host.
+type Devices struct {
+	Host  string   `json:"host"`
+	GPUs  []uint32 `json:"gpus,omitempty"`
+	Cores []uint32 `json:"cores,omitempty"`
 }
 
 // Waiting is tasks that wait alike.
@@ -82,6 +91,11 @@ type Request struct {
 	Account             string            `json:"account,omitzero"`
 	Context             map[string]string `json:"context,omitempty"`
 	Rerunnable          *bool             `json:"rerunnable,omitzero"`
+	Reservation         uint64            `json:"reservation,omitzero"`
+	Checkpoint          string            `json:"checkpoint_environment,omitzero"`
+	Share               uint32            `json:"share,omitzero"`
+	OverrideTickets     uint32            `json:"override_tickets,omitzero"`
+	Deadline            time.Time         `json:"deadline,omitzero"`
 }
 
 // HostPath is a path for one host or, without a host, for the rest.
@@ -118,7 +132,7 @@ func jobOf(j *pb.JobStatus) Job {
 	return Job{
 		ID: j.Id, Name: string(j.Name), Owner: j.Owner, Project: j.Project, Department: j.Department,
 		Priority: j.Priority, Submitted: moment(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
-		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Request: requestOf(j.Spec),
+		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Standing: standingOf(j.Standing), Request: requestOf(j.Spec),
 		After: j.After, AfterTasks: j.AfterTasks, Before: j.Before, BeforeTasks: j.BeforeTasks, Never: j.Never,
 		Obstacles: each(j.Obstacles, func(o *pb.Obstacle) Obstacle {
 			return Obstacle{word(o.Kind), o.Reason, o.Places, o.PlaceCount}
@@ -134,18 +148,23 @@ func runOf(r *pb.RunStatus) Run {
 	run := Run{
 		Task: r.Task, State: "running", Started: moment(r.Started), Restarted: r.Restarted, Holds: each(r.Holds, word),
 		ParallelEnvironment: r.Allocation.GetParallelEnvironment(),
-		Shares:              each(r.Allocation.GetShares(), func(s *pb.Share) Share { return Share{s.Queue, s.Host, s.Slots} }),
+		Shares:              sharesOf(r.Allocation),
+		Devices:             each(r.Allocation.GetDevices(), func(d *pb.Devices) Devices { return Devices{d.Host, d.Gpus, d.Cores} }),
 	}
 	switch {
 	case r.Deleted:
 		run.State = "deleting"
-	case r.Suspended || r.QueueSuspended:
+	case r.Suspended || r.QueueSuspended || r.ThresholdSuspended:
 		run.State = "suspended"
 	}
 	if r.Usage != nil {
 		run.Usage = new(UsageOf(r.Usage))
 	}
 	return run
+}
+
+func sharesOf(a *pb.Allocation) []Share {
+	return each(a.GetShares(), func(s *pb.Share) Share { return Share{s.Queue, s.Host, s.Slots} })
 }
 
 func waitingOf(w *pb.WaitingTasks) Waiting {
@@ -172,6 +191,7 @@ func requestOf(s *pb.JobSpec) *Request {
 		Hard: wishOf(s.Hard), Soft: wishOf(s.Soft), MasterQueues: s.MasterQueues,
 		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: each(s.Parallelism.GetSlots(), rangeOf),
 		NotBefore: moment(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
+		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: moment(s.Deadline),
 	}
 }
 

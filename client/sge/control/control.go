@@ -1,4 +1,4 @@
-// Package control holds the commands that act on existing jobs and queues: qdel, qhold, qrls and qmod.
+// Package control holds the commands that act on existing jobs and queues: qdel, qhold, qrls, qmod and qrdel.
 //
 // As in Grid Engine, what became of each job goes to standard output even when
 // it is a refusal. Bad usage and an unreachable cluster go to standard error.

@@ -1,4 +1,4 @@
-// Package options holds the options of qsub, qrsh, qlogin, qalter and qresub in
+// Package options holds the options of qsub, qrsh, qlogin, qalter, qresub and qrsub in
 // one table, and reads them from command lines, scripts and request files.
 package options
 
@@ -28,11 +28,12 @@ const (
 	Qalter
 	Qresub
 	Inherit
+	Qrsub
 )
 
 func (c Command) String() string {
 	return map[Command]string{
-		Qsub: "qsub", Qrsh: "qrsh", Qlogin: "qlogin", Qalter: "qalter", Qresub: "qresub", Inherit: "qrsh -inherit",
+		Qsub: "qsub", Qrsh: "qrsh", Qlogin: "qlogin", Qalter: "qalter", Qresub: "qresub", Inherit: "qrsh -inherit", Qrsub: "qrsub",
 	}[c]
 }
 
@@ -93,8 +94,8 @@ func Directives(command Command, file *script.File, prefix string) (Source, erro
 // Defaults reads the request files of the cluster, the user and the current folder.
 func Defaults(command Command) ([]Source, error) {
 	var sources []Source
-	for _, path := range requestFiles() {
-		p := parser{command: command, shared: true}
+	for _, path := range requestFiles(command) {
+		p := parser{command: command, shared: command != Qrsub}
 		err := p.file(path)
 		// A folder that the user may not look into holds no defaults of theirs.
 		if _, unseen := os.Stat(path); err != nil && unseen == nil {
@@ -105,16 +106,20 @@ func Defaults(command Command) ([]Source, error) {
 	return sources, nil
 }
 
-func requestFiles() []string {
+func requestFiles(command Command) []string {
+	name := "sge_request"
+	if command == Qrsub {
+		name = "sge_ar_request"
+	}
 	var paths []string
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, filepath.Join(root, Cell(), "common", "sge_request"))
+		paths = append(paths, filepath.Join(root, Cell(), "common", name))
 	}
 	here, _ := syscall.Getwd() // a lost folder is reported where it is needed
 	if home := os.Getenv("HOME"); home != "" && home != here {
-		paths = append(paths, filepath.Join(home, ".sge_request"))
+		paths = append(paths, filepath.Join(home, "."+name))
 	}
-	return append(paths, ".sge_request")
+	return append(paths, "."+name)
 }
 
 // Cell is the folder below $SGE_ROOT that holds the cluster's files.

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"gridiron/proto/pb"
 )
 
@@ -18,8 +21,11 @@ type Request struct {
 	Check           pb.Check
 	// Unchecked asks for no word about a job that can never run.
 	Unchecked bool
-	// Users picks the jobs of these users.
+	// Users picks the jobs of these users or, for qrsub, admits them.
 	Users []string
+	// The time that qrsub reserves.
+	Start, End *timestamppb.Timestamp
+	Duration   *durationpb.Duration
 	// Prefix begins a directive; empty for none.
 	Prefix string
 	// Terminal is nil if the command is to decide.

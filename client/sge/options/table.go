@@ -64,11 +64,11 @@ const (
 
 // Table lists every option, in the order of the help text.
 var Table = sync.OnceValue(func() []*Option {
-	return []*Option{
-		{Name: "-@", Value: "FILE", For: jobs, Help: "read more options from a file"},
+	return append([]*Option{
+		{Name: "-@", Value: "FILE", For: jobs | Qrsub, Help: "read more options from a file"},
 		{Name: "-a", Value: dateTime, For: jobs, Help: "start no sooner than this", changes: "start time",
 			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.Spec.NotBefore }, parseMoment)},
-		{Name: "-A", Value: "ACCOUNT", For: jobs, Help: "a label for the accounting", changes: "account",
+		{Name: "-A", Value: "ACCOUNT", For: jobs | Qrsub, Help: "a label for the accounting", changes: "account",
 			apply: field(func(r *Request) *string { return &r.Spec.Account }, parseText)},
 		{Name: "-ac", Value: variableList, For: jobs, Help: "add notes to the job's context", changes: "context", apply: addContext},
 		{Name: "-ar", Value: "NUMBER", For: jobs, Help: "run in this advance reservation; 0 for none", changes: ChangesReservation,
@@ -94,7 +94,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-h", For: Qsub | Qrsh, Help: "hold the job until qrls", apply: func(r *Request, _ string) error { return setHolds(r, "u") }},
 		{Name: "-h", Value: "u|o|s|n|U|O|S", For: Qalter | Qresub, Help: "set a user, operator or system hold; capitals release one, n all", apply: setHolds},
 		{Name: "-hard", For: jobs, Help: "the -l and -q that follow must be met", apply: do(func(r *Request) { r.soft = false })},
-		{Name: "-help", For: jobs | Qresub | Inherit, Help: "print this text", apply: do(func(*Request) {})},
+		{Name: "-help", For: jobs | Qrsub | Qresub | Inherit, Help: "print this text", apply: do(func(*Request) {})},
 		list(Option{Name: "-hold_jid", Value: "JOB,...", For: jobs, Help: "wait until these jobs have ended", changes: ChangesAfter},
 			func(r *Request) *[][]byte { return &r.Spec.After }, parseJobs),
 		list(Option{Name: "-hold_jid_ad", Value: "JOB,...", For: batch, Help: "each task waits for its counterpart in these arrays", changes: ChangesAfterTasks},
@@ -106,17 +106,17 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-js", Value: "SHARE", For: jobs, Help: "the job's share of the functional tickets", changes: ChangesShare,
 			apply: field(func(r *Request) *uint32 { return &r.Spec.Share }, parseCount)},
 		{Name: "-jsv", missing: "job submission verifiers"},
-		{Name: "-l", Value: "RESOURCE[=VALUE],...", For: jobs, Help: "ask for resources and limits", changes: "resource list", wish: true,
+		{Name: "-l", Value: "RESOURCE[=VALUE],...", For: jobs | Qrsub, Help: "ask for resources and limits", changes: "resource list", wish: true,
 			nouns: []string{"resource", "attribute", "hostname"}, apply: addResources, reset: func(r *Request) { r.wish().Resources = nil }},
-		{Name: "-m", Value: "b|e|a|s|n", For: jobs, Help: "mail at the beginning, end, abort or suspension, or never", changes: "mail options",
+		{Name: "-m", Value: "b|e|a|s|n", For: jobs, harmless: Qrsub, Help: "mail at the beginning, end, abort or suspension, or never", changes: "mail options",
 			apply: addMailEvents, reset: noMail},
-		list(Option{Name: "-M", Value: "ADDRESS,...", For: jobs, Help: "who gets the mail", changes: "mail list", replaces: true,
+		list(Option{Name: "-M", Value: "ADDRESS,...", For: jobs, harmless: Qrsub, Help: "who gets the mail", changes: "mail list", replaces: true,
 			nouns: []string{"address"}},
 			func(r *Request) *[]string { return &r.Spec.Mail.Recipients }, parseNames),
-		list(Option{Name: "-masterq", Value: "QUEUE,...", For: jobs, Help: "where a parallel job's script may run", changes: "master hard queue list", replaces: true,
+		list(Option{Name: "-masterq", Value: "QUEUE,...", For: jobs | Qrsub, Help: "where a parallel job's script may run", changes: "master hard queue list", replaces: true,
 			nouns: []string{"queue"}},
 			func(r *Request) *[]string { return &r.Spec.MasterQueues }, parseNames),
-		{Name: "-N", Value: "NAME", For: jobs, Help: "the job's name", changes: "job name",
+		{Name: "-N", Value: "NAME", For: jobs | Qrsub, Help: "a name for listings", changes: "job name",
 			apply: field(func(r *Request) *[]byte { return &r.Spec.Name }, parseJobName)},
 		{Name: "-noshell", For: Qrsh | Inherit, Help: "execute the command without a shell", apply: do(func(r *Request) { r.NoShell = true })},
 		{Name: "-nostdin", For: Qrsh | Inherit, Help: "give the command no input", apply: do(func(r *Request) { r.NoInput = true })},
@@ -131,11 +131,11 @@ var Table = sync.OnceValue(func() []*Option {
 			apply: field(func(r *Request) *int32 { return &r.Spec.Priority }, parsePriority)},
 		{Name: "-P", Value: "PROJECT", For: jobs, Help: "the job's project", changes: "project",
 			nouns: []string{"project"}, apply: field(func(r *Request) *string { return &r.Spec.Project }, parseText)},
-		{Name: "-pe", Value: "NAME SLOTS", For: jobs, Help: "a parallel environment and N, N-M, N- or -M slots", changes: ChangesParallelism,
+		{Name: "-pe", Value: "NAME SLOTS", For: jobs | Qrsub, Help: "a parallel environment and N, N-M, N- or -M slots", changes: ChangesParallelism,
 			nouns: []string{"environment"}, apply: field(func(r *Request) **pb.Parallelism { return &r.Spec.Parallelism }, parseParallelism)},
 		{Name: "-pty", Value: yesNo, For: fresh | Inherit, Help: "give the command a terminal",
 			apply: field(func(r *Request) **bool { return &r.Terminal }, parseChoice)},
-		list(Option{Name: "-q", Value: "QUEUE,...", For: jobs, Help: "where the job may run", changes: "queue list", wish: true, replaces: true,
+		list(Option{Name: "-q", Value: "QUEUE,...", For: jobs | Qrsub, Help: "the queues that will do", changes: "queue list", wish: true, replaces: true,
 			nouns: []string{"queue"}},
 			func(r *Request) *[]string { return &r.wish().Queues }, parseNames),
 		{Name: "-r", Value: yesNo, For: batch, harmless: sessions, Help: "the job may start again after its host is lost", changes: "restart behaviour",
@@ -163,7 +163,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-verify", For: jobs, Help: "print the job, and change nothing", apply: do(func(r *Request) { r.Verify = true })},
 		{Name: "-w", Value: "e|w|n|v|p", For: jobs, Help: "if it can never run: refuse, warn, say nothing; or only check: ever, now", apply: setCheck},
 		{Name: "-wd", Value: "FOLDER", For: jobs | Inherit, Help: "run in this folder", changes: "working directory", apply: setDirectory},
-	}
+	}, reservationOptions()...)
 })
 
 func do(action func(*Request)) func(*Request, string) error {

@@ -1,4 +1,4 @@
-// Package status holds Grid Engine's listing commands: qstat, qhost and qselect.
+// Package status holds Grid Engine's listing commands: qstat, qhost, qselect, qquota and qrstat.
 package status
 
 import (
@@ -15,6 +15,7 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/outage"
+	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/passwd"
@@ -95,13 +96,18 @@ func (q *query) resourceOption() flags.Option {
 
 // viewOptions are those that qstat and qhost share.
 func (q *query) viewOptions() []flags.Option {
-	return []flags.Option{
+	return append([]flags.Option{
 		{Name: "-F", Argument: "[resource_names]", Help: "list these resources, or all, of each place", Apply: func(names string) error {
 			q.Resources = true
 			return flags.Append(&q.ResourceNames)(names)
 		}},
 		{Name: "-u", Argument: "user_list", Help: "the jobs of these users; '*' is everybody", Apply: users(&q.users)},
 		{Name: "-ncb", Help: "leave out sockets, cores and binding", Apply: flags.Set(&q.NoBinding, true)},
+	}, q.formatOptions()...)
+}
+
+func (q *query) formatOptions() []flags.Option {
+	return []flags.Option{
 		{Name: "-xml", Help: "print XML", Apply: q.formatAs(asXML)},
 		{Name: "--json", Help: "print JSON", Apply: q.formatAs(asJSON)},
 	}
@@ -181,15 +187,15 @@ func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.S
 }
 
 // within gives a test for whether a place is one of the chosen queue instances.
-func (q *query) within(queues []*pb.QueueStatus) func(listing.Place) bool {
+func (q *query) within(queues []*pb.QueueStatus) func(detail.Place) bool {
 	if !q.narrows() {
-		return func(listing.Place) bool { return true }
+		return func(detail.Place) bool { return true }
 	}
 	chosen := map[string]bool{}
 	for _, queue := range queues {
-		chosen[listing.Instance(queue)] = true
+		chosen[detail.Instance(queue)] = true
 	}
-	return func(place listing.Place) bool { return chosen[listing.Instance(place)] }
+	return func(place detail.Place) bool { return chosen[detail.Instance(place)] }
 }
 
 // chosenJobs narrows jobs to their tasks in some states. The server keeps a whole array

@@ -16,12 +16,12 @@ import (
 const maxDefaults = 64 << 10
 
 // defaultFiles are the user's and then the site's.
-func defaultFiles() (paths []string) {
+func defaultFiles(command flags.Command) (paths []string) {
 	if home := os.Getenv("HOME"); home != "" {
-		paths = append(paths, filepath.Join(home, ".sge_qstat"))
+		paths = append(paths, filepath.Join(home, ".sge_"+command.Name))
 	}
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, filepath.Join(root, options.Cell(), "common", "sge_qstat"))
+		paths = append(paths, filepath.Join(root, options.Cell(), "common", "sge_"+command.Name))
 	}
 	return paths
 }

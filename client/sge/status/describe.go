@@ -28,9 +28,9 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 		detail.UnknownXML(out, status.UnknownJobs)
 		return nil
 	case q.format == asXML:
-		config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_RESOURCE}})
+		resources, err := definitions(ctx, cluster)
 		if err == nil {
-			detail.XML(out, status.Jobs, config.Objects, !q.NoBinding)
+			detail.XML(out, status.Jobs, resources, !q.NoBinding)
 		}
 		return err
 	case q.format == asJSON:
@@ -51,6 +51,11 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 		return errSilent
 	}
 	return err
+}
+
+func definitions(ctx context.Context, cluster *client.Client) (detail.Definitions, error) {
+	config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_RESOURCE}})
+	return config.GetObjects(), err
 }
 
 func (q *qstat) explainWaiting(ctx context.Context, cluster *client.Client, out *bufio.Writer, request *pb.StatusRequest) error {

@@ -7,7 +7,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/status/listing"
+	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
 )
 
@@ -24,7 +24,7 @@ func Qselect(args []string) int {
 			return errSilent
 		}
 		for _, queue := range status.Queues {
-			fmt.Fprintln(out, listing.Instance(queue))
+			fmt.Fprintln(out, detail.Instance(queue))
 		}
 		return nil
 	})

@@ -14,6 +14,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
@@ -32,7 +33,7 @@ type qstat struct {
 func Qstat(args []string) int {
 	var q qstat
 	table := q.table()
-	return run(table, parseWithDefaults(table, args, defaultFiles()), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	return run(table, parseWithDefaults(table, args, defaultFiles(table)), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
 		if q.describes {
 			return q.describe(ctx, cluster, out)
 		}
@@ -87,7 +88,7 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	request := &pb.StatusRequest{Queues: sums || q.ByQueue || q.EachSlot || q.narrows() || width != ""}
 	switch {
 	case sums:
-	case q.Requests || q.Tickets || q.SlotUsage:
+	case q.Requests || q.Tickets || q.Urgency || q.SlotUsage:
 		request.Detail = pb.StatusRequest_DETAIL_SPEC
 	default:
 		request.Detail = pb.StatusRequest_DETAIL_SUMMARY
@@ -103,6 +104,11 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 		return err
 	}
 	l := listing.Listing{Form: q.Form, Jobs: q.chosenJobs(status, q.states), Queues: status.Queues}
+	if q.Requests {
+		if l.Definitions, err = definitions(ctx, cluster); err != nil {
+			return err
+		}
+	}
 	if q.states&finished != 0 && !sums {
 		if l.Ended, err = q.ended(ctx, cluster, status); err != nil {
 			return err
@@ -145,7 +151,7 @@ func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
 	}
 	if width == -1 {
 		for _, queue := range queues {
-			width = max(width, len(listing.Instance(queue)))
+			width = max(width, len(detail.Instance(queue)))
 		}
 	}
 	return max(width, least), nil

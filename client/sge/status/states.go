@@ -72,7 +72,7 @@ func holdStates(holds []pb.Hold) states {
 func (s states) filter(jobs []*pb.JobStatus) []*pb.JobStatus {
 	for _, job := range jobs {
 		job.Runs = slices.DeleteFunc(job.Runs, func(r *pb.RunStatus) bool {
-			stopped := r.Suspended || r.QueueSuspended
+			stopped := r.Suspended || r.QueueSuspended || r.ThresholdSuspended
 			return s&(suspended.when(stopped)|running.when(!stopped)|holdStates(r.Holds)) == 0
 		})
 		job.Waiting = slices.DeleteFunc(job.Waiting, func(w *pb.WaitingTasks) bool {

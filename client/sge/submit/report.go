@@ -11,6 +11,7 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/outage"
+	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -114,14 +115,7 @@ const verified = "verification: found suitable queue(s)"
 func obstacleLines(obstacles []*pb.Obstacle) []string {
 	lines := make([]string, len(obstacles))
 	for i, obstacle := range obstacles {
-		places := strings.Join(obstacle.Places, ", ")
-		if more := int(obstacle.PlaceCount) - len(obstacle.Places); more > 0 {
-			places += fmt.Sprintf(" and %d more", more)
-		}
-		if places != "" {
-			places = " in " + places
-		}
-		lines[i] = fmt.Sprintf("cannot run%s because %s", places, obstacle.Reason)
+		lines[i] = detail.Objection(obstacle)
 	}
 	return lines
 }

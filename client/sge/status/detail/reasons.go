@@ -8,6 +8,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/sge/status/markup"
+	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
 
@@ -34,15 +35,52 @@ func reasons(job *pb.JobStatus) []reason {
 		add(w.WaitsForTime, 31, "execution time not reached")
 	}
 	for _, obstacle := range job.Obstacles {
-		add(true, 0, "cannot run "+places(obstacle)+"because "+obstacle.Reason)
+		classic := classicReasons(job.Spec, obstacle)
+		for _, r := range classic {
+			add(true, r.number, r.text)
+		}
+		// They say it all only of a value that jobs do not use up, and only if they name every place.
+		complete := len(classic) > 0 && obstacle.Offer != nil && obstacle.Offer.Source != pb.Offer_SOURCE_CONSUMABLE && int(obstacle.PlaceCount) <= len(obstacle.Places)
+		add(!complete, 0, Objection(obstacle))
 	}
 	add(job.Never, 0, "it can never run on the cluster as that is configured now")
 	return found
 }
 
-func places(obstacle *pb.Obstacle) string {
-	more := int(obstacle.PlaceCount) - len(obstacle.Places)
-	return when(len(obstacle.Places) > 0, "in "+strings.Join(obstacle.Places, ", ")+when(more > 0, fmt.Sprintf(" and %d more", more))+" ")
+// Objection words an obstacle as the cluster does.
+func Objection(o *pb.Obstacle) string {
+	more := int(o.PlaceCount) - len(o.Places)
+	places := when(len(o.Places) > 0, "in "+strings.Join(o.Places, ", ")+when(more > 0, fmt.Sprintf(" and %d more", more))+" ")
+	return "cannot run " + places + "because " + o.Reason
+}
+
+// classicReasons words an obstacle in the sentences of Grid Engine that tools parse, if it has any.
+func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
+	if o.Quota != nil {
+		// The key has room for single names, not for a rule's lists.
+		key := each(QuotaFilters(o.Quota), func(f QuotaFilter) string { return when(!strings.ContainsAny(f.List, ",!@*?[{"), f.List) + "/" })
+		return []reason{{number: 50, text: fmt.Sprintf(`cannot run because it exceeds limit "%s" in rule "%s"`, strings.Join(key, ""), o.Quota.Rule)}}
+	}
+	if o.Offer == nil {
+		return nil
+	}
+	add := func(number int, where string) {
+		asked := syntax.FormatResources(spec.GetHard().GetResources())
+		found = append(found, reason{number: number, text: fmt.Sprintf("%scannot run %s because it offers only %s:%s=%s",
+			when(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, decimalValue(o.Offer))})
+	}
+	if o.Offer.Level == pb.Offer_LEVEL_GLOBAL {
+		add(20, "globally")
+		return found
+	}
+	for _, place := range o.Places {
+		if _, host, _ := strings.Cut(place, "@"); o.Offer.Level == pb.Offer_LEVEL_HOST {
+			add(0, `at host "`+host+`"`)
+		} else {
+			add(17, `in queue "`+place+`"`)
+		}
+	}
+	return found
 }
 
 // sharedReasons lists each reason once, with all the jobs that it holds for.

@@ -6,24 +6,22 @@ import (
 	"strings"
 
 	"gridiron/client/sge/status/markup"
+	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
 
-// noUrgency is what each resource adds to a job's urgency.
-const noUrgency = "0.000000"
-
 // RequestsText writes the lines that qstat -r puts below a job. The allocation is nil while the job waits.
-func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, binding bool) {
+func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
 	s, spec := sheet{out, "       ", 17}, job.Spec
-	resources := func(label, suffix string, list []*pb.Resource) {
+	resources := func(label string, list []*pb.Resource, suffix func(*pb.Resource) string) {
 		if len(list) == 0 {
 			fmt.Fprintf(out, "%s%-*s \n", s.margin, s.width, label)
 		}
-		s.line(label, each(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix })...)
+		s.line(label, each(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix(r) })...)
 	}
 	s.line("Full jobname:", string(job.Name))
 	if shares := granted.GetShares(); len(shares) > 0 {
-		s.line("Master Queue:", shares[0].Queue+"@"+shares[0].Host)
+		s.line("Master Queue:", Instance(shares[0]))
 	}
 	if p := spec.GetParallelism(); p.GetEnvironment() != "" {
 		s.line("Requested PE:", p.Environment+" "+slotRanges(p.Slots))
@@ -31,16 +29,17 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 	if granted.GetParallelEnvironment() != "" {
 		s.line("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", Slots(granted)))
 	}
-	resources("Hard Resources:", " ("+noUrgency+")", spec.GetHard().GetResources())
-	resources("Soft Resources:", "", spec.GetSoft().GetResources())
+	s.line("Checkpoint Env.:", spec.GetCheckpointing().GetEnvironment())
+	resources("Hard Resources:", spec.GetHard().GetResources(), func(r *pb.Resource) string { return " (" + definitions.urgency(r, job.Slots) + ")" })
+	resources("Soft Resources:", spec.GetSoft().GetResources(), func(*pb.Resource) string { return "" })
 	for _, l := range requestLists(job) {
 		sheet{out, s.margin, 0}.line(l.label, strings.Join(l.items, ", "))
 	}
-	s.line("Binding:", when(binding, "NONE"))
+	s.line("Binding:", when(binding, syntax.FormatBinding(spec.GetCoreBinding())))
 }
 
 // RequestsXML is RequestsText as XML.
-func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, binding bool) {
+func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
 	w.Text("full_job_name", string(job.Name))
 	if p := job.Spec.GetParallelism(); p.GetEnvironment() != "" {
 		w.Text("requested_pe", slotRanges(p.Slots), "name", p.Environment)
@@ -48,8 +47,9 @@ func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, bin
 	if granted.GetParallelEnvironment() != "" {
 		w.Text("granted_pe", fmt.Sprint(Slots(granted)), "name", granted.ParallelEnvironment)
 	}
+	w.Optional("JB_checkpoint_name", job.Spec.GetCheckpointing().GetEnvironment())
 	for _, r := range job.Spec.GetHard().GetResources() {
-		w.Text("hard_request", r.Value, "name", r.Name, "resource_contribution", noUrgency)
+		w.Text("hard_request", r.Value, "name", r.Name, "resource_contribution", definitions.urgency(r, job.Slots))
 	}
 	for _, r := range job.Spec.GetSoft().GetResources() {
 		w.Text("soft_request", r.Value, "name", r.Name)
@@ -59,7 +59,7 @@ func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, bin
 			w.Text(l.element, item)
 		}
 	}
-	w.Optional("binding", when(binding, "NONE"))
+	w.Optional("binding", when(binding, syntax.FormatBinding(job.Spec.GetCoreBinding())))
 }
 
 type requestList struct {

@@ -46,7 +46,8 @@ func Text(out *bufio.Writer, job *pb.JobStatus, binding bool) {
 			Clock(u.CPU), u.Memory, u.IO, size(u.Resident), size(u.Peak)))
 	}
 	for _, run := range job.Runs {
-		s.line(fmt.Sprintf("binding %7d:", run.Task), when(binding, "NONE"))
+		s.line(fmt.Sprintf("binding %7d:", run.Task), when(binding, cmp.Or(strings.Join(devices(run, cores), " "), "NONE")))
+		s.line(fmt.Sprintf("gpus %10d:", run.Task), strings.Join(devices(run, gpus), " "))
 	}
 	for _, e := range job.Errors {
 		s.line(fmt.Sprintf("error reason %10d:     ", e.Task), errorReason(job, e))
@@ -58,6 +59,7 @@ func (s sheet) submission(job *pb.JobStatus) {
 	s.line("job_number:", fmt.Sprint(job.Id))
 	s.line("exec_file:", execFile(job))
 	s.line("submission_time:", date(job.Submitted))
+	s.line("deadline:", date(job.Spec.Deadline))
 	s.line("owner:", job.Owner)
 	s.line("uid:", fmt.Sprint(job.User.GetUid()))
 	s.line("group:", job.User.GetGroup())
@@ -68,6 +70,7 @@ func (s sheet) submission(job *pb.JobStatus) {
 func Draft(out *bufio.Writer, job *pb.JobStatus, script []byte) {
 	s := sheet{out, "", labelWidth}
 	s.line("job_number:", cmp.Or(when(job.Id == 0, "unassigned"), fmt.Sprint(job.Id)))
+	s.line("deadline:", date(job.Spec.Deadline))
 	s.line("owner:", job.Owner)
 	s.settings(job, extras{draft: true, script: script})
 }
@@ -87,6 +90,7 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	mail, _ := mailOptions(spec.Mail)
 	s.line("execution_time:", date(spec.NotBefore))
 	s.line("account:", spec.Account)
+	s.checkpointing(spec.Checkpointing)
 	s.line("cwd:", string(files.GetDirectory()))
 	s.line("stderr_path_list:", paths(files.GetError(), ":NONE:"))
 	s.line("reserve:", when(spec.Reserve, "y"))
@@ -100,7 +104,7 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	s.line("stdout_path_list:", paths(files.GetOutput(), ":NONE:"))
 	s.line("stdin_path_list:", paths(files.GetInput(), ":NONE:"))
 	s.line("priority:", when(job.Priority != 0, fmt.Sprint(job.Priority)))
-	s.line("jobshare:", "0")
+	s.line("jobshare:", fmt.Sprint(spec.Share))
 	s.line("hard_queue_list:", commas(spec.Hard.GetQueues()))
 	s.line("soft_queue_list:", commas(spec.Soft.GetQueues()))
 	s.line("restart:", when(spec.Rerunnable != nil, cmp.Or(when(spec.GetRerunnable(), "y"), "n")))
@@ -123,13 +127,22 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	s.line("ja_ad_predecessor_list:", commas(numbers(job.AfterTasks)))
 	s.line("ja_ad_successor_list:", commas(numbers(job.BeforeTasks)))
 	s.line("version:", when(job.Revision > 0, fmt.Sprint(job.Revision)))
+	s.line("oticket:", when(spec.OverrideTickets > 0, fmt.Sprint(spec.OverrideTickets)))
 	s.line("project:", job.Project)
+	s.line("ar_id:", when(spec.Reservation > 0, fmt.Sprint(spec.Reservation)))
 	s.line("job-array tasks:", syntax.FormatArray(spec.Tasks))
 	s.line("maximum concurrency:", when(spec.TaskConcurrency > 0, fmt.Sprint(spec.TaskConcurrency)))
 	s.line("context:", assignments(spec.Context))
 	types, _ := jobType(spec)
-	s.line("binding:", when(extra.binding, "NONE"))
+	s.line("binding:", when(extra.binding || spec.CoreBinding != nil && extra.draft, syntax.FormatBinding(spec.CoreBinding)))
 	s.line("job_type:", cmp.Or(commas(types), "NONE"))
+}
+
+func (s sheet) checkpointing(c *pb.Checkpointing) {
+	letters, _ := occasions(c)
+	s.line("checkpoint_object:", c.GetEnvironment())
+	s.line("checkpoint_attr:", strings.Join(letters, ""))
+	s.line("checkpoint_interval:", when(c.GetInterval() != nil, fmt.Sprint(c.GetInterval().GetSeconds(), " seconds")))
 }
 
 // UnknownText is the complaint about jobs that do not exist.

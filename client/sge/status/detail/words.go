@@ -1,16 +1,30 @@
-// Package detail describes single jobs, as qstat -j and qstat -r do.
+// Package detail describes single jobs and reservations, as qstat -j, qstat -r and qrstat do.
 package detail
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"gridiron/client/jsonview"
 	"gridiron/proto/pb"
 )
 
-// TimeLayout is how listings write a moment.
-const TimeLayout = "01/02/2006 15:04:05"
+// How listings write a moment.
+const (
+	TimeLayout    = "01/02/2006 15:04:05"
+	XMLTimeLayout = "2006-01-02T15:04:05"
+)
+
+// Place is a queue instance, or a part of a run that lies in one.
+type Place interface {
+	GetQueue() string
+	GetHost() string
+}
+
+// Instance names a queue instance.
+func Instance(p Place) string { return p.GetQueue() + "@" + p.GetHost() }
 
 // mostSlots is how Grid Engine writes the open end of a slot range.
 const mostSlots = 9999999
@@ -123,6 +137,31 @@ type flag struct {
 func mailOptions(mail *pb.Mail) (letters []string, bits int) {
 	return collect(flag{mail.GetOnAbort(), "a", 1 << 18}, flag{mail.GetOnBegin(), "b", 1 << 19},
 		flag{mail.GetOnEnd(), "e", 1 << 20}, flag{mail.GetOnSuspend(), "s", 1 << 22})
+}
+
+func occasions(c *pb.Checkpointing) (letters []string, bits int) {
+	has := func(letter string) bool { return strings.Contains(c.GetOccasions(), letter) }
+	return collect(flag{c != nil && c.Occasions != nil && *c.Occasions == "", "n", 1 << 3},
+		flag{has("s"), "s", 1 << 1}, flag{has("m"), "m", 1}, flag{has("x"), "x", 1 << 2}, flag{has("r"), "r", 1 << 4})
+}
+
+// devices has an item for each host on which a run has some, named unless there is only one.
+func devices(run *pb.RunStatus, list func(*pb.Devices) string) (items []string) {
+	for _, d := range run.Allocation.GetDevices() {
+		if text := list(d); text != "" {
+			items = append(items, when(len(run.Allocation.Shares) > 1, d.Host+"=")+text)
+		}
+	}
+	return items
+}
+
+func cores(d *pb.Devices) string {
+	perSocket := cmp.Or(d.CoresPerSocket, math.MaxUint32)
+	return strings.Join(each(d.Cores, func(core uint32) string { return fmt.Sprint(core/perSocket, ",", core%perSocket) }), ":")
+}
+
+func gpus(d *pb.Devices) string {
+	return commas(each(d.Gpus, func(gpu uint32) string { return fmt.Sprint(gpu) }))
 }
 
 func jobType(spec *pb.JobSpec) (words []string, bits int) {

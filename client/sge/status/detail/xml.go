@@ -4,19 +4,16 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"gridiron/client/sge/status/markup"
-	"gridiron/policy/resource"
-	"gridiron/policy/site"
+	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
 
-// XML writes what qstat -j -xml does. Definitions are the cluster's resources, which give requests their types.
-func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions []*pb.Object, binding bool) {
+// XML writes what qstat -j -xml does.
+func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, binding bool) {
 	markup.Document(out, "detailed_job_info", "detailed_job_info", func(w markup.Writer) {
 		markup.List(w, "djob_info", "element", jobs, func(w markup.Writer, job *pb.JobStatus) {
 			submissionXML(w, job)
@@ -41,7 +38,7 @@ func UnknownXML(out *bufio.Writer, jobs [][]byte) {
 
 func submissionXML(w markup.Writer, job *pb.JobStatus) {
 	w.Text("JB_job_number", fmt.Sprint(job.Id))
-	w.Zeros("JB_ar")
+	w.Text("JB_ar", fmt.Sprint(job.Spec.Reservation))
 	w.Optional("JB_exec_file", execFile(job))
 	w.Text("JB_submission_time", fmt.Sprint(job.Submitted.GetSeconds()))
 	w.Text("JB_owner", job.Owner)
@@ -60,7 +57,7 @@ func submissionXML(w markup.Writer, job *pb.JobStatus) {
 	w.Text("JB_notify", fmt.Sprint(job.Spec.Notify))
 	w.Text("JB_job_name", string(job.Name))
 	pathsXML(w, "JB_stdout_path_list", job.Spec.Files.GetOutput())
-	w.Zeros("JB_jobshare")
+	w.Text("JB_jobshare", fmt.Sprint(job.Spec.Share))
 }
 
 func commandXML(w markup.Writer, job *pb.JobStatus) {
@@ -103,9 +100,12 @@ func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
 	spec := job.Spec
 	_, mail := mailOptions(spec.Mail)
 	_, kind := jobType(spec)
-	w.Zeros("JB_deadline")
+	_, attributes := occasions(spec.Checkpointing)
+	w.Text("JB_deadline", fmt.Sprint(spec.Deadline.GetSeconds()))
 	w.Text("JB_execution_time", fmt.Sprint(spec.NotBefore.GetSeconds()))
-	w.Zeros("JB_checkpoint_attr", "JB_checkpoint_interval")
+	w.Optional("JB_checkpoint_name", spec.Checkpointing.GetEnvironment())
+	w.Text("JB_checkpoint_attr", fmt.Sprint(attributes))
+	w.Text("JB_checkpoint_interval", fmt.Sprint(spec.Checkpointing.GetInterval().GetSeconds()))
 	w.Text("JB_reserve", fmt.Sprint(spec.Reserve))
 	w.Text("JB_mail_options", fmt.Sprint(mail))
 	w.Text("JB_priority", fmt.Sprint(basePriority+job.Priority))
@@ -117,7 +117,8 @@ func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
 	markup.List(w, "JB_pe_range", "ranges", spec.Parallelism.GetSlots(), func(w markup.Writer, r *pb.Range) {
 		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, mostSlots), Step: r.Step})
 	})
-	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt", "JB_override_tickets")
+	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt")
+	w.Text("JB_override_tickets", fmt.Sprint(spec.OverrideTickets))
 	w.Text("JB_version", fmt.Sprint(job.Revision))
 	tasks := spec.Tasks
 	if len(tasks) == 0 {
@@ -126,14 +127,32 @@ func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
 	markup.List(w, "JB_ja_structure", "task_id_range", tasks, rangeXML)
 	w.Text("JB_type", fmt.Sprint(kind))
 	if binding {
-		markup.List(w, "JB_binding", "element", []string{"no_job_binding"}, func(w markup.Writer, strategy string) {
-			w.Text("BN_strategy", strategy)
-			w.Zeros("BN_type", "BN_parameter_n", "BN_parameter_socket_offset", "BN_parameter_core_offset", "BN_parameter_striding_step_size")
-			w.Text("BN_parameter_explicit", "no_explicit_binding")
-		})
+		w.Element("JB_binding", func(w markup.Writer) { bindingXML(w, spec.CoreBinding) })
 	}
 	w.Text("JB_ja_task_concurrency", fmt.Sprint(spec.TaskConcurrency))
-	w.Text("JB_nurg", noUrgency)
+	w.Text("JB_nurg", fmt.Sprintf("%f", job.Standing.GetRelativeUrgency()))
+}
+
+func bindingXML(w markup.Writer, b *pb.CoreBinding) {
+	child, strategy, kind, explicit := "element", "no_job_binding", 0, "no_explicit_binding"
+	if b != nil {
+		// Grid Engine counts pe, env and set from 1.
+		child, strategy, kind, explicit = "binding", syntax.BindingStrategy(b), 3-int(b.Effect), ""
+		if len(b.Cores) > 0 {
+			_, explicit, _ = strings.Cut(syntax.FormatBinding(b), " ")
+		} else if b.Start == nil {
+			strategy += "_automatic"
+		}
+	}
+	w.Element(child, func(w markup.Writer) {
+		w.Text("BN_strategy", strategy)
+		w.Text("BN_type", fmt.Sprint(kind))
+		w.Text("BN_parameter_n", fmt.Sprint(b.GetCount()))
+		w.Text("BN_parameter_socket_offset", fmt.Sprint(b.GetStart().GetSocket()))
+		w.Text("BN_parameter_core_offset", fmt.Sprint(b.GetStart().GetCore()))
+		w.Text("BN_parameter_striding_step_size", cmp.Or(when(strategy == "linear", "0"), fmt.Sprint(b.GetStride())))
+		w.Optional("BN_parameter_explicit", explicit)
+	})
 }
 
 // tasksXML writes nothing for a job that has never started: tools take the element to mean that it has.
@@ -147,7 +166,7 @@ func tasksXML(w markup.Writer, job *pb.JobStatus) {
 			w.Text("JAT_task_number", fmt.Sprint(number))
 			more(w)
 			w.Text("JAT_start_time", fmt.Sprint(started))
-			w.Text("JAT_ntix", "0.000000")
+			w.Text("JAT_ntix", fmt.Sprintf("%f", job.Standing.GetRelativeTickets()))
 		})
 	}
 	w.Element("JB_ja_tasks", func(w markup.Writer) {
@@ -177,35 +196,13 @@ func usageXML(w markup.Writer, u Usage) {
 	})
 }
 
-// valueType is a type of resource. Its place in valueTypes, from 1, is its number in XML.
-type valueType struct {
-	name string
-	resource.Type
-}
-
-var valueTypes = []valueType{
-	{"INT", resource.Int}, {"STRING", resource.String}, {"TIME", resource.Time}, {"MEMORY", resource.Memory},
-	{"BOOL", resource.Bool}, {"CSTRING", resource.CaselessString}, {"HOST", resource.Host},
-	{"DOUBLE", resource.Double}, {"RESTRING", resource.RestrictedString},
-}
-
-// typeOf gives an index into valueTypes, or -1 for a resource that has been removed.
-func typeOf(name string, definitions []*pb.Object) int {
-	i := slices.IndexFunc(definitions, func(o *pb.Object) bool { return o.Name == name })
-	return slices.IndexFunc(valueTypes, func(t valueType) bool { return i >= 0 && t.name == site.Find(definitions[i], "type").GetValue() })
-}
-
-func resourcesXML(w markup.Writer, name string, wish *pb.Wish, definitions []*pb.Object) {
+func resourcesXML(w markup.Writer, name string, wish *pb.Wish, definitions Definitions) {
 	markup.List(w, name, "qstat_l_requests", wish.GetResources(), func(w markup.Writer, r *pb.Resource) {
-		var value resource.Value
-		kind := typeOf(r.Name, definitions)
-		if kind >= 0 {
-			value, _ = valueTypes[kind].Parse(r.Value) // what is not a number counts as 0
-		}
+		kind, amount := definitions.typed(r)
 		w.Text("CE_name", r.Name)
 		w.Text("CE_valtype", fmt.Sprint(kind+1))
 		w.Text("CE_stringval", r.Value)
-		w.Text("CE_doubleval", fmt.Sprintf("%f", min(value.Number, math.MaxFloat64)))
+		w.Text("CE_doubleval", fmt.Sprintf("%f", amount))
 		w.Zeros("CE_relop", "CE_consumable", "CE_dominant")
 		w.Text("CE_pj_doubleval", "0.000000")
 		w.Zeros("CE_pj_dominant", "CE_requestable", "CE_tagged")

@@ -43,15 +43,15 @@ func (c hostColumn) value(host *pb.HostStatus) string {
 	case *pb.Offer_Number:
 		return decimal(v.Number, 2)
 	}
-	return value(offer)
+	return detail.Value(offer)
 }
 
 // hostValue differs from value in giving whole numbers decimals too.
 func hostValue(o *pb.Offer) string {
 	if _, whole := o.Value.(*pb.Offer_Integer); whole {
-		return decimal(amount(o), 6)
+		return decimal(detail.Amount(o), 6)
 	}
-	return value(o)
+	return detail.Value(o)
 }
 
 func (l *Listing) queuesByHost() map[string][]*pb.QueueStatus {
@@ -85,11 +85,11 @@ func (l *Listing) HostsText(out *bufio.Writer) {
 		out.WriteByte('\n')
 		for i, o := range l.offers(host.Offers) {
 			label := when(i == 0 && len(l.ResourceNames) > 0, "    Host Resource(s):   ")
-			fmt.Fprintf(out, "%s   %s:%s=%s\n", label, dominance(o), o.Name, cli.Printable(hostValue(o)))
+			fmt.Fprintf(out, "%s   %s:%s=%s\n", label, detail.Dominance(o), o.Name, cli.Printable(hostValue(o)))
 		}
 		for _, q := range queues[host.Name] {
 			out.WriteString(when(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), occupancy(q), QueueState(q))))
-			rows := shares[Instance(q)]
+			rows := shares[detail.Instance(q)]
 			if len(rows) > 0 && !headed {
 				out.WriteString("   ")
 				jobs.heading()
@@ -111,13 +111,13 @@ func (l *Listing) HostsXML(out *bufio.Writer) {
 			fmt.Fprintf(out, "   <hostvalue name='%s'>%s</hostvalue>\n", c.element, markup.Escape(c.value(host)))
 		}
 		for _, o := range l.offers(host.Offers) {
-			fmt.Fprintf(out, "   <resourcevalue name='%s' dominance='%s'>%s</resourcevalue>\n", markup.Escape(o.Name), dominance(o), markup.Escape(hostValue(o)))
+			fmt.Fprintf(out, "   <resourcevalue name='%s' dominance='%s'>%s</resourcevalue>\n", markup.Escape(o.Name), detail.Dominance(o), markup.Escape(hostValue(o)))
 		}
 		for _, q := range queues[host.Name] {
 			if l.ByQueue {
 				hostQueueXML(out, q)
 			}
-			for _, r := range shares[Instance(q)] {
+			for _, r := range shares[detail.Instance(q)] {
 				l.hostJobXML(out, &r)
 			}
 		}
@@ -135,7 +135,7 @@ func hostQueueXML(out *bufio.Writer, q *pb.QueueStatus) {
 	put("qtype_string", queueType(q))
 	put("slots_used", number(q.Used))
 	put("slots", number(q.Slots))
-	put("slots_resv", "0")
+	put("slots_resv", number(q.Reserved))
 	put("state_string", QueueState(q))
 	out.WriteString(" </queue>\n")
 }
@@ -147,7 +147,7 @@ func (f Form) hostJobXML(out *bufio.Writer, r *row) {
 		}
 	}
 	fmt.Fprintf(out, " <job name='%d'>\n", r.job.Id)
-	put("priority", "'"+decimal(r.prior, 6)+"'")
+	put("priority", "'"+decimal(r.standing.GetScore(), 6)+"'")
 	put("qinstance_name", markup.Escape(r.queue))
 	put("job_name", markup.Escape(string(r.job.Name)))
 	put("job_owner", markup.Escape(r.job.Owner))

@@ -10,6 +10,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/sge/status/detail"
+	"gridiron/proto/pb"
 )
 
 // column is one column of the job table. Headings do not always sit above their values, as tools know them.
@@ -21,17 +22,18 @@ type column struct {
 	value func(*row) string
 }
 
-func constant(text string) func(*row) string { return func(*row) string { return text } }
-
 // jobColumns are those that a continuing line leaves blank.
 func (f Form) jobColumns() []column {
 	return []column{
 		{true, "job-ID ", -7, func(r *row) string { return number(r.job.Id) }},
-		{true, "prior  ", -7, func(r *row) string { return decimal(r.prior, 5) }},
-		{f.Priorities || f.Urgency, "nurg   ", 7, constant("0.00000")},
-		{f.Priorities, "npprior", -7, func(r *row) string { return decimal(r.prior, 5) }},
-		{f.Priorities || f.Tickets, "ntckts ", 7, constant("0.00000")},
-		{f.Urgency, "urg      rrcontr  wtcontr  dlcontr ", 35, constant("       0        0        0        0")},
+		{true, "prior  ", -7, relative((*pb.Standing).GetScore)},
+		{f.Priorities || f.Urgency, "nurg   ", -7, relative((*pb.Standing).GetRelativeUrgency)},
+		{f.Priorities, "npprior", -7, relative((*pb.Standing).GetRelativePriority)},
+		{f.Priorities || f.Tickets, "ntckts ", -7, relative((*pb.Standing).GetRelativeTickets)},
+		{f.Urgency, "urg", -8, whole(urgency)},
+		{f.Urgency, "rrcontr", -8, whole((*pb.Standing).GetResourceUrgency)},
+		{f.Urgency, "wtcontr", -8, whole((*pb.Standing).GetWaitingUrgency)},
+		{f.Urgency, "dlcontr", -8, whole((*pb.Standing).GetDeadlineUrgency)},
 		{f.Priorities, " ppri", -5, func(r *row) string { return number(r.job.Priority) }},
 		{true, "name", 10, func(r *row) string { return string(r.job.Name) }},
 		{true, "user", 12, func(r *row) string { return r.job.Owner }},
@@ -41,12 +43,13 @@ func (f Form) jobColumns() []column {
 		{!f.Tickets || f.Urgency || f.Priorities || f.SlotUsage, "submit/start at", 19, func(r *row) string {
 			return r.time().AsTime().Local().Format(detail.TimeLayout)
 		}},
-		{f.Urgency, " deadline", 19, constant("")},
+		{f.Urgency, " deadline", 19, func(r *row) string { return r.deadline(detail.TimeLayout) }},
 	}
 }
 
 // placeColumns are the rest, up to the tasks.
-func (f Form) placeColumns() []column {
+func (l *Listing) placeColumns() []column {
+	f := l.Form
 	return []column{
 		{f.Tickets, "cpu        mem     io     ", -26, func(r *row) string {
 			if u, known := r.usage(); known {
@@ -54,7 +57,12 @@ func (f Form) placeColumns() []column {
 			}
 			return when(r.run != nil, "NA         NA      NA     ")
 		}},
-		{f.Tickets, "tckts ovrts otckt ftckt stckt share", 35, constant("    0     0     0     0     0 0.00")},
+		{f.Tickets, "tckts", -5, whole(tickets)},
+		{f.Tickets, "ovrts", -5, func(r *row) string { return number(r.job.Spec.GetOverrideTickets()) }},
+		{f.Tickets, "otckt", -5, whole((*pb.Standing).GetOverrideTickets)},
+		{f.Tickets, "ftckt", -5, whole((*pb.Standing).GetFunctionalTickets)},
+		{f.Tickets, "stckt", -5, whole((*pb.Standing).GetShareTreeTickets)},
+		{f.Tickets, "share", 5, func(r *row) string { return decimal(l.share(r), 2) }},
 		{!f.ByQueue, "queue", f.QueueWidth, func(r *row) string { return r.queue }},
 		{!f.EachSlot, "slots", -5, func(r *row) string { return number(r.slots) }},
 		{f.EachSlot, "master", 6, func(r *row) string { return r.role }},
@@ -96,7 +104,7 @@ func (t jobTable) rows(margin string, rows []row) {
 		}
 		t.tasks(r)
 		if t.Requests && !r.continues {
-			detail.RequestsText(t.out, r.job, r.run.GetAllocation(), !t.NoBinding)
+			detail.RequestsText(t.out, r.job, r.run.GetAllocation(), t.Definitions, !t.NoBinding)
 		}
 	}
 }
@@ -154,7 +162,7 @@ func (t jobTable) byQueue() {
 		}
 		rule(t.out, "-", dashes)
 		t.queueText(t.out, q)
-		t.rows("", shares[Instance(q)])
+		t.rows("", shares[detail.Instance(q)])
 	}
 	section := func(banner string, rows []row) {
 		if len(rows) > 0 {

@@ -40,6 +40,7 @@ func scene(form Form) *Listing {
 	}}
 	for _, job := range l.Jobs {
 		job.Owner, job.Department, job.Submitted = "alice", "defaultdepartment", at
+		job.Standing = &pb.Standing{Place: 1, Score: 0.5, RelativePriority: 0.5}
 	}
 	if l.QueueWidth == 0 {
 		l.QueueWidth = 30
@@ -152,5 +153,16 @@ func TestUnfoldingIsLazy(t *testing.T) {
 	}
 	if got := strings.Join(seen, " "); got != "1 3 5" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestQueueStates(t *testing.T) {
+	q := &pb.QueueStatus{
+		Queue: "all.q", Host: "n1", Batch: true, Checkpointing: true, Reserved: 1, Slots: 4, CalendarDisabled: true, CalendarSuspended: true, Subordinated: true,
+		Alarms: []string{"heat=95 against a threshold of 80"}, SuspendAlarms: []string{"heat=95 against a threshold of 90"},
+	}
+	const want = "all.q@n1   BC    1/0/4          -NA-     -NA-          aACDS\n\talarm hl:heat=95 load-threshold=80\n\talarm hl:heat=95 suspend-threshold=90\n"
+	if got := printed(func(out *bufio.Writer) { Form{QueueWidth: 10, Explain: "aA"}.queueText(out, q) }); got != want {
+		t.Errorf("got %q", got)
 	}
 }

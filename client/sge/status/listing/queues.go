@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -18,14 +17,15 @@ const notAvailable = "-NA-"
 
 // QueueState gives the state letters of a queue instance.
 func QueueState(q *pb.QueueStatus) string {
-	return when(len(q.Alarms) > 0, "a") + when(q.Disabled, "d") + when(q.Unreachable, "u") + when(len(q.Errors) > 0, "E") + when(q.Suspended, "s")
+	return when(len(q.Alarms) > 0, "a") + when(len(q.SuspendAlarms) > 0, "A") + when(q.CalendarSuspended, "C") + when(q.CalendarDisabled, "D") +
+		when(q.Disabled, "d") + when(q.Unreachable, "u") + when(len(q.Errors) > 0, "E") + when(q.Subordinated, "S") + when(q.Suspended, "s")
 }
 
 func queueType(q *pb.QueueStatus) string {
-	return cmp.Or(when(q.Batch, "B")+when(q.Interactive, "I")+when(q.Parallel, "P"), "N")
+	return cmp.Or(when(q.Batch, "B")+when(q.Interactive, "I")+when(q.Parallel, "P")+when(q.Checkpointing, "C"), "N")
 }
 
-func occupancy(q *pb.QueueStatus) string { return fmt.Sprintf("0/%d/%d", q.Used, q.Slots) }
+func occupancy(q *pb.QueueStatus) string { return fmt.Sprintf("%d/%d/%d", q.Reserved, q.Used, q.Slots) }
 
 // ShownQueues are the queue instances to list.
 func (l *Listing) ShownQueues() []*pb.QueueStatus {
@@ -38,7 +38,7 @@ func (f Form) load(q *pb.QueueStatus, places int) string {
 		return when(q.Load != nil, decimal(q.GetLoad(), places))
 	}
 	offer := find(q.Offers, f.LoadName)
-	return when(offer != nil, decimal(amount(offer), places))
+	return when(offer != nil, decimal(detail.Amount(offer), places))
 }
 
 func (f Form) queueHeading(out *bufio.Writer) {
@@ -46,13 +46,13 @@ func (f Form) queueHeading(out *bufio.Writer) {
 }
 
 func (f Form) queueText(out *bufio.Writer, q *pb.QueueStatus) {
-	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", f.QueueWidth, f.QueueWidth, Instance(q), queueType(q), occupancy(q),
+	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", f.QueueWidth, f.QueueWidth, detail.Instance(q), queueType(q), occupancy(q),
 		cmp.Or(f.load(q, 2), notAvailable), cli.Printable(cmp.Or(q.Arch, notAvailable)), QueueState(q))
-	for _, reason := range slices.Concat(f.alarms(q), f.errors(q)) {
+	for _, reason := range slices.Concat(f.alarms(q), f.suspendAlarms(q), f.errors(q)) {
 		fmt.Fprintf(out, "\t%s\n", cli.Printable(reason))
 	}
 	for _, o := range f.offers(q.Offers) {
-		fmt.Fprintf(out, "\t%s:%s=%s\n", dominance(o), o.Name, cli.Printable(value(o)))
+		fmt.Fprintf(out, "\t%s:%s=%s\n", detail.Dominance(o), o.Name, cli.Printable(detail.Value(o)))
 	}
 }
 
@@ -63,8 +63,16 @@ func (f Form) alarms(q *pb.QueueStatus) (reasons []string) {
 	if q.Unreachable {
 		reasons = append(reasons, "error: host "+q.Host+" is not connected to the server")
 	}
-	for _, alarm := range q.Alarms {
-		reasons = append(reasons, "alarm hl:"+strings.Replace(alarm, " against ", " load-threshold=", 1))
+	return append(reasons, exceeded("load", q.Alarms)...)
+}
+
+func (f Form) suspendAlarms(q *pb.QueueStatus) []string {
+	return when(strings.Contains(f.Explain, "A"), exceeded("suspend", q.SuspendAlarms))
+}
+
+func exceeded(threshold string, alarms []string) (reasons []string) {
+	for _, alarm := range alarms {
+		reasons = append(reasons, "alarm hl:"+strings.Replace(alarm, " against a threshold of ", " "+threshold+"-threshold=", 1))
 	}
 	return reasons
 }
@@ -96,35 +104,4 @@ func find(offers []*pb.Offer, name string) *pb.Offer {
 		return offers[i]
 	}
 	return nil
-}
-
-// dominance is two letters: where a value is set, and what kind it is.
-func dominance(o *pb.Offer) string {
-	return when(o.Level == pb.Offer_LEVEL_GLOBAL, "g") + when(o.Level == pb.Offer_LEVEL_HOST, "h") + when(o.Level == pb.Offer_LEVEL_QUEUE, "q") +
-		when(o.Source == pb.Offer_SOURCE_LOAD, "l") + when(o.Source == pb.Offer_SOURCE_FIXED, "f") + when(o.Source == pb.Offer_SOURCE_CONSUMABLE, "c")
-}
-
-// amount is an offer's number, of whatever type.
-func amount(o *pb.Offer) float64 {
-	if o.GetFlag() {
-		return 1
-	}
-	return float64(o.GetInteger()) + o.GetNumber() + o.GetSeconds() + o.GetBytes()
-}
-
-func value(o *pb.Offer) string {
-	if math.IsInf(amount(o), 1) {
-		return "infinity"
-	}
-	switch v := o.Value.(type) {
-	case *pb.Offer_Text:
-		return v.Text
-	case *pb.Offer_Integer:
-		return number(v.Integer)
-	case *pb.Offer_Seconds:
-		return detail.Clock(v.Seconds)
-	case *pb.Offer_Bytes:
-		return detail.Size(v.Bytes, 3)
-	}
-	return decimal(amount(o), 6)
 }

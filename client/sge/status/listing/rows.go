@@ -22,6 +22,9 @@ type Listing struct {
 	Queues []*pb.QueueStatus
 	Hosts  []*pb.HostStatus
 	Ended  []*pb.Ending
+
+	// allTickets is the sum over Jobs, once it is known.
+	allTickets *float64
 }
 
 // Form is the choice of lines and columns.
@@ -43,6 +46,8 @@ type Form struct {
 	QueueWidth int
 	// LoadName is a load value to show in place of load_avg.
 	LoadName string
+	// Definitions are needed with Requests.
+	Definitions detail.Definitions
 }
 
 // row is one line about a job.
@@ -51,9 +56,10 @@ type row struct {
 	// run is nil unless the line is of a task that has started.
 	run   *pb.RunStatus
 	state string
-	prior float64
-	slots uint32
-	queue string
+	// standing is nil for tasks that neither run nor are free to start.
+	standing *pb.Standing
+	slots    uint32
+	queue    string
 	// tasks are those of an array that the line stands for.
 	tasks []*pb.Range
 	// role is MASTER or SLAVE when each slot has a line. A line that continues another leaves the job's columns blank.
@@ -65,9 +71,14 @@ const master, slave = "MASTER", "SLAVE"
 
 func (r *row) time() *timestamppb.Timestamp { return cmp.Or(r.run.GetStarted(), r.job.Submitted) }
 
+func (r *row) deadline(layout string) string {
+	deadline := r.job.Spec.GetDeadline()
+	return when(deadline != nil, deadline.AsTime().Local().Format(layout))
+}
+
 // usage is known for a whole run, and shown where its script is.
 func (r *row) usage() (detail.Usage, bool) {
-	if r.run.GetUsage() == nil || r.role == slave || r.queue != Instance(r.run.Allocation.Shares[0]) {
+	if r.run.GetUsage() == nil || r.role == slave || r.queue != detail.Instance(r.run.Allocation.Shares[0]) {
 		return detail.Usage{}, false
 	}
 	return detail.UsageOf(r.run.Usage), true
@@ -79,15 +90,6 @@ func (r *row) taskList() string {
 	}
 	return syntax.FormatTasks(r.tasks)
 }
-
-// Place is a queue instance, or a part of a run that lies in one.
-type Place interface {
-	GetQueue() string
-	GetHost() string
-}
-
-// Instance names a queue instance.
-func Instance(p Place) string { return p.GetQueue() + "@" + p.GetHost() }
 
 func number[N uint32 | uint64 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
@@ -101,14 +103,6 @@ func when[T any](condition bool, value T) (chosen T) {
 	return chosen
 }
 
-// prior maps a job's priority to the range from 0 to 1.
-func prior(job *pb.JobStatus) float64 { return 0.5 + float64(job.Priority)/2048 }
-
-func byPrior(rows []row) []row {
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.prior, a.prior) })
-	return rows
-}
-
 func oneTask(task uint32) []*pb.Range { return []*pb.Range{{First: task, Last: task, Step: 1}} }
 
 // runs has a row for each run, at its first queue instance and with all its slots.
@@ -117,15 +111,16 @@ func (l *Listing) runs() []row {
 	for _, job := range l.Jobs {
 		for _, run := range job.Runs {
 			state := when(run.Deleted, "d") + when(len(run.Holds) > 0, "h") + when(run.Restarted, "R") +
-				cmp.Or(when(run.Suspended, "s"), when(run.QueueSuspended, "S"), "r")
-			r := row{job: job, run: run, state: state, prior: prior(job), slots: detail.Slots(run.Allocation), queue: Instance(run.Allocation.Shares[0])}
+				cmp.Or(when(run.Suspended, "s"), when(run.QueueSuspended, "S"), when(run.ThresholdSuspended, "T"), "r")
+			r := row{job: job, run: run, state: state, standing: job.Standing, slots: detail.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
 			if job.Array {
 				r.tasks = oneTask(run.Task)
 			}
 			rows = append(rows, r)
 		}
 	}
-	return byPrior(rows)
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.standing.GetScore(), a.standing.GetScore()) })
+	return rows
 }
 
 // shares has the rows of what runs in each queue instance.
@@ -133,7 +128,7 @@ func (l *Listing) shares() map[string][]row {
 	rows := map[string][]row{}
 	for _, r := range l.runs() {
 		for i, share := range r.run.Allocation.Shares {
-			r.queue, r.slots = Instance(share), share.Slots
+			r.queue, r.slots = detail.Instance(share), share.Slots
 			if l.EachSlot {
 				rows[r.queue] = append(rows[r.queue], slotRows(r, i == 0)...)
 			} else {
@@ -171,7 +166,7 @@ func (l *Listing) running() []row {
 	var rows []row
 	shares := l.shares()
 	for _, q := range l.Queues {
-		rows = append(rows, shares[Instance(q)]...)
+		rows = append(rows, shares[detail.Instance(q)]...)
 	}
 	return rows
 }
@@ -185,7 +180,7 @@ func (l *Listing) pending() []row {
 			held := len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks
 			r := row{job: job, slots: job.Slots, state: when(w.Failed, "E") + when(held, "h") + cmp.Or(when(w.Restarted && !w.Failed, "Rq"), "qw")}
 			if !held && !w.WaitsForTime {
-				r.prior = prior(job)
+				r.standing = job.Standing
 			}
 			if job.Array {
 				r.tasks = w.Tasks
@@ -197,7 +192,8 @@ func (l *Listing) pending() []row {
 			}
 		}
 	}
-	return byPrior(rows)
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.place(), b.place()) })
+	return rows
 }
 
 // finished has a row for each job with tasks that have ended.

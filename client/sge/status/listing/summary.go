@@ -51,7 +51,7 @@ func (l *Listing) SummaryText(out *bufio.Writer) {
 	inState := l.slotsInState()
 	for _, sum := range jsonview.ClusterQueues(l.Queues) {
 		fmt.Fprintf(out, "%-*.*s %7s %6d %6d %6d %6d %6d %6d ", l.QueueWidth, l.QueueWidth, sum.Queue, cmp.Or(meanLoad(sum, 2), notAvailable),
-			sum.Used, 0, sum.Available, sum.Slots, sum.Overloaded, sum.OutOfService)
+			sum.Used, sum.Reserved, sum.Available, sum.Slots, sum.Overloaded, sum.OutOfService)
 		for _, state := range queueStates {
 			out.WriteString(when(l.Tickets, fmt.Sprintf("%5d ", inState[[2]string{sum.Queue, state.letter}])))
 		}
@@ -68,7 +68,7 @@ func (l *Listing) SummaryXML(out *bufio.Writer) {
 				w.Text("name", sum.Queue)
 				w.Optional("load", meanLoad(sum, 5))
 				w.Text("used", number(sum.Used))
-				w.Zeros("resv")
+				w.Text("resv", number(sum.Reserved))
 				w.Text("available", number(sum.Available))
 				w.Text("total", number(sum.Slots))
 				w.Text("temp_disabled", number(sum.Overloaded))

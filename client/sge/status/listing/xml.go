@@ -21,7 +21,7 @@ func (l *Listing) JobsXML(out *bufio.Writer) {
 			for _, q := range l.ShownQueues() {
 				w.Element("Queue-List", func(w markup.Writer) {
 					l.queueXML(w, q)
-					l.rowsXML(w, "running", shares[Instance(q)])
+					l.rowsXML(w, "running", shares[detail.Instance(q)])
 				})
 			}
 		})
@@ -33,20 +33,21 @@ func (l *Listing) JobsXML(out *bufio.Writer) {
 }
 
 func (f Form) queueXML(w markup.Writer, q *pb.QueueStatus) {
-	w.Text("name", Instance(q))
+	w.Text("name", detail.Instance(q))
 	w.Text("qtype", queueType(q))
 	w.Text("slots_used", number(q.Used))
-	w.Zeros("slots_resv")
+	w.Text("slots_resv", number(q.Reserved))
 	w.Text("slots_total", number(q.Slots))
 	w.Optional("load_avg", f.load(q, 5))
 	w.Optional("arch", q.Arch)
 	w.Optional("state", QueueState(q))
 	w.Optional("load-alarm-reason", strings.Join(f.alarms(q), "\n"))
+	w.Optional("suspend-alarm-reason", strings.Join(f.suspendAlarms(q), "\n"))
 	for _, message := range f.errors(q) {
 		w.Text("message", message)
 	}
 	for _, o := range f.offers(q.Offers) {
-		w.Text("resource", value(o), "name", o.Name, "type", dominance(o))
+		w.Text("resource", detail.Value(o), "name", o.Name, "type", detail.Dominance(o))
 	}
 }
 
@@ -56,14 +57,17 @@ func (l *Listing) rowsXML(w markup.Writer, state string, rows []row) {
 	}
 }
 
-func (f Form) rowXML(w markup.Writer, r *row) {
+func (l *Listing) rowXML(w markup.Writer, r *row) {
+	f, s := l.Form, r.standing
 	w.Text("JB_job_number", number(r.job.Id))
-	w.Text("JAT_prio", decimal(r.prior, 5))
-	w.Optional("JAT_ntix", when(f.Tickets || f.Priorities, "0.00000"))
-	w.Optional("JB_nppri", when(f.Priorities, decimal(r.prior, 5)))
-	w.Optional("JB_nurg", when(f.Urgency || f.Priorities, "0.00000"))
+	w.Text("JAT_prio", decimal(s.GetScore(), 5))
+	w.Optional("JAT_ntix", when(f.Tickets || f.Priorities, decimal(s.GetRelativeTickets(), 5)))
+	w.Optional("JB_nppri", when(f.Priorities, decimal(s.GetRelativePriority(), 5)))
+	w.Optional("JB_nurg", when(f.Urgency || f.Priorities, decimal(s.GetRelativeUrgency(), 5)))
 	if f.Urgency {
-		w.Zeros("JB_rrcontr", "JB_wtcontr", "JB_dlcontr")
+		w.Text("JB_rrcontr", decimal(s.GetResourceUrgency(), 0))
+		w.Text("JB_wtcontr", decimal(s.GetWaitingUrgency(), 0))
+		w.Text("JB_dlcontr", decimal(s.GetDeadlineUrgency(), 0))
 	}
 	w.Optional("JB_priority", when(f.Priorities, number(r.job.Priority)))
 	w.Text("JB_name", string(r.job.Name))
@@ -77,9 +81,10 @@ func (f Form) rowXML(w markup.Writer, r *row) {
 	if r.run != nil {
 		stamp = "JAT_start_time"
 	}
-	w.Text(stamp, r.time().AsTime().Local().Format("2006-01-02T15:04:05"))
+	w.Text(stamp, r.time().AsTime().Local().Format(detail.XMLTimeLayout))
+	w.Optional("JB_deadline", when(f.Urgency, r.deadline(detail.XMLTimeLayout)))
 	if f.Tickets {
-		ticketsXML(w, r)
+		l.ticketsXML(w, r)
 	}
 	if !f.ByQueue {
 		w.Text("queue_name", r.queue)
@@ -88,16 +93,21 @@ func (f Form) rowXML(w markup.Writer, r *row) {
 	w.Text("slots", number(r.slots))
 	w.Optional("tasks", r.taskList())
 	if f.Requests {
-		detail.RequestsXML(w, r.job, r.run.GetAllocation(), !f.NoBinding)
+		detail.RequestsXML(w, r.job, r.run.GetAllocation(), f.Definitions, !f.NoBinding)
 	}
 }
 
-func ticketsXML(w markup.Writer, r *row) {
+func (l *Listing) ticketsXML(w markup.Writer, r *row) {
 	if u, known := r.usage(); known {
 		w.Text("cpu_usage", decimal(u.CPU, 5))
 		w.Text("mem_usage", decimal(u.Memory, 5))
 		w.Text("io_usage", decimal(u.IO, 5))
 	}
-	w.Zeros("tickets", "JB_override_tickets", "JB_jobshare", "otickets", "ftickets", "stickets")
-	w.Text("JAT_share", "0.00000")
+	w.Text("tickets", decimal(tickets(r.standing), 0))
+	w.Text("JB_override_tickets", number(r.job.Spec.GetOverrideTickets()))
+	w.Text("JB_jobshare", number(r.job.Spec.GetShare()))
+	w.Text("otickets", decimal(r.standing.GetOverrideTickets(), 0))
+	w.Text("ftickets", decimal(r.standing.GetFunctionalTickets(), 0))
+	w.Text("stickets", decimal(r.standing.GetShareTreeTickets(), 0))
+	w.Text("JAT_share", decimal(l.share(r), 5))
 }

@@ -1,0 +1,83 @@
+package jsonview
+
+import (
+	"time"
+
+	"gridiron/proto/pb"
+)
+
+// Standing is where a job stands in the policy.
+type Standing struct {
+	Place             uint32  `json:"place,omitzero"`
+	Score             float64 `json:"score"`
+	RelativePriority  float64 `json:"relative_priority"`
+	RelativeUrgency   float64 `json:"relative_urgency"`
+	RelativeTickets   float64 `json:"relative_tickets"`
+	ResourceUrgency   float64 `json:"resource_urgency"`
+	WaitingUrgency    float64 `json:"waiting_urgency"`
+	DeadlineUrgency   float64 `json:"deadline_urgency"`
+	OverrideTickets   float64 `json:"override_tickets"`
+	FunctionalTickets float64 `json:"functional_tickets"`
+	ShareTreeTickets  float64 `json:"share_tree_tickets"`
+}
+
+// Quota is how much of one limit is in use.
+type Quota struct {
+	Rule                 string `json:"rule"`
+	Resource             string `json:"resource"`
+	Used                 string `json:"used,omitzero"`
+	Limit                string `json:"limit"`
+	Users                string `json:"users,omitzero"`
+	Projects             string `json:"projects,omitzero"`
+	ParallelEnvironments string `json:"parallel_environments,omitzero"`
+	Queues               string `json:"queues,omitzero"`
+	Hosts                string `json:"hosts,omitzero"`
+}
+
+// Reservation is slots that are set aside for a time.
+type Reservation struct {
+	ID                  uint64    `json:"reservation"`
+	Name                string    `json:"name,omitzero"`
+	Owner               string    `json:"owner"`
+	Account             string    `json:"account,omitzero"`
+	Submitted           time.Time `json:"submitted"`
+	Start               time.Time `json:"start"`
+	End                 time.Time `json:"end"`
+	Running             bool      `json:"running"`
+	Troubles            []string  `json:"troubles,omitempty"`
+	Hard                Wish      `json:"hard"`
+	ParallelEnvironment string    `json:"parallel_environment,omitzero"`
+	Shares              []Share   `json:"shares"`
+	Users               []string  `json:"users,omitempty"`
+	BarredUsers         []string  `json:"barred_users,omitempty"`
+}
+
+func standingOf(s *pb.Standing) *Standing {
+	if s == nil {
+		return nil
+	}
+	return &Standing{
+		s.Place, s.Score, s.RelativePriority, s.RelativeUrgency, s.RelativeTickets,
+		s.ResourceUrgency, s.WaitingUrgency, s.DeadlineUrgency, s.OverrideTickets, s.FunctionalTickets, s.ShareTreeTickets,
+	}
+}
+
+// Quotas views limits and their use.
+func Quotas(quotas []*pb.QuotaStatus) []Quota { return each(quotas, quotaOf) }
+
+func quotaOf(q *pb.QuotaStatus) Quota {
+	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
+}
+
+// Reservations views advance reservations.
+func Reservations(list []*pb.ReservationStatus) []Reservation {
+	return each(list, func(status *pb.ReservationStatus) Reservation {
+		r := status.Reservation
+		return Reservation{
+			ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
+			Submitted: moment(r.Submitted), Start: moment(r.Start), End: moment(r.End), Running: status.Running, Troubles: status.Troubles,
+			Hard: wishOf(r.Spec.GetHard()), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
+			Users: r.Users, BarredUsers: r.BarredUsers,
+		}
+	})
+}

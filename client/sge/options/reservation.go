@@ -1,0 +1,69 @@
+package options
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/sge/syntax"
+	"gridiron/proto/pb"
+)
+
+// reservationOptions are those that only qrsub has, or to which it gives a meaning of its own.
+func reservationOptions() []*Option {
+	return []*Option{
+		{Name: "-a", Value: dateTime, For: Qrsub, Help: "when it starts; by default now",
+			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.Start }, parseMoment)},
+		{Name: "-d", Value: "DURATION", For: Qrsub, Help: "how long it lasts, in seconds or as H:M:S",
+			apply: field(func(r *Request) **durationpb.Duration { return &r.Duration }, syntax.ParseDuration)},
+		{Name: "-e", Value: dateTime, For: Qrsub, Help: "when it ends",
+			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.End }, parseMoment)},
+		onlyNo("-he", "its jobs go on using the queues that still work"),
+		onlyNo("-now", "to reserve for interactive jobs, name their queues with -q"),
+		list(Option{Name: "-u", Value: "[!]USER|[!]@SET,...", For: Qrsub, Help: "who may, or after ! may not, run jobs in it; by default you", replaces: true},
+			func(r *Request) *[]string { return &r.Users }, parseNames),
+		{Name: "-w", Value: "e|v", For: Qrsub, Help: "with v, only check whether it could be granted", apply: setReservationCheck},
+	}
+}
+
+func onlyNo(name, instead string) *Option {
+	return &Option{Name: name, Value: "n", For: Qrsub, Help: "y is refused: " + instead, apply: func(_ *Request, value string) error {
+		yes, err := parseYesNo(value)
+		if yes {
+			return fmt.Errorf("%s y is not supported: %s", name, instead)
+		}
+		return err
+	}}
+}
+
+func setReservationCheck(r *Request, value string) error {
+	if value != "e" && value != "v" {
+		return errors.New("write e or v")
+	}
+	return setCheck(r, value)
+}
+
+// Reservation is the call that qrsub's options stand for.
+func (r *Request) Reservation() (*pb.ReserveRequest, error) {
+	switch {
+	case r.End == nil && r.Duration == nil:
+		return nil, errors.New(`missing value for "end time or duration" in advance reservation request`)
+	case r.End == nil || r.Duration == nil:
+	case r.Start == nil:
+		r.Start = &timestamppb.Timestamp{Seconds: r.End.Seconds - r.Duration.Seconds}
+	case r.End.Seconds-r.Start.Seconds != r.Duration.Seconds:
+		return nil, errors.New("difference between end and start time does not correspond to duration")
+	}
+	reservation := &pb.Reservation{Start: r.Start, End: r.End, Spec: r.Spec}
+	for _, user := range r.Users {
+		if name, barred := strings.CutPrefix(user, "!"); barred {
+			reservation.BarredUsers = append(reservation.BarredUsers, name)
+		} else {
+			reservation.Users = append(reservation.Users, name)
+		}
+	}
+	return &pb.ReserveRequest{Reservation: reservation, Duration: r.Duration, CheckOnly: r.Check == pb.Check_CHECK_ONLY}, nil
+}

@@ -1,0 +1,54 @@
+package detail
+
+import (
+	"fmt"
+	"math"
+
+	"gridiron/proto/pb"
+)
+
+// Dominance is two letters: where a value is set, and what kind it is.
+func Dominance(o *pb.Offer) string {
+	return when(o.Level == pb.Offer_LEVEL_GLOBAL, "g") + when(o.Level == pb.Offer_LEVEL_HOST, "h") + when(o.Level == pb.Offer_LEVEL_QUEUE, "q") +
+		when(o.Source == pb.Offer_SOURCE_LOAD, "l") + when(o.Source == pb.Offer_SOURCE_FIXED, "f") + when(o.Source == pb.Offer_SOURCE_CONSUMABLE, "c")
+}
+
+// Amount is an offer's number, of whatever type.
+func Amount(o *pb.Offer) float64 {
+	if o.GetFlag() {
+		return 1
+	}
+	return float64(o.GetInteger()) + o.GetNumber() + o.GetSeconds() + o.GetBytes()
+}
+
+// Value writes an offer's value as listings do.
+func Value(o *pb.Offer) string {
+	if integer, whole := o.Value.(*pb.Offer_Integer); whole {
+		return fmt.Sprint(integer.Integer)
+	}
+	return decimalValue(o)
+}
+
+// decimalValue gives decimals even to a whole number.
+func decimalValue(o *pb.Offer) string {
+	if math.IsInf(Amount(o), 1) {
+		return "infinity"
+	}
+	switch v := o.Value.(type) {
+	case *pb.Offer_Text:
+		return v.Text
+	case *pb.Offer_Seconds:
+		return Clock(v.Seconds)
+	case *pb.Offer_Bytes:
+		return Size(v.Bytes, 3)
+	}
+	return fmt.Sprintf("%f", Amount(o))
+}
+
+// QuotaFilter is one of the five things by which a quota picks slots.
+type QuotaFilter struct{ Name, List string }
+
+// QuotaFilters gives all five, in their usual order.
+func QuotaFilters(q *pb.QuotaStatus) []QuotaFilter {
+	return []QuotaFilter{{"users", q.Users}, {"projects", q.Projects}, {"pes", q.ParallelEnvironments}, {"queues", q.Queues}, {"hosts", q.Hosts}}
+}

@@ -1,0 +1,129 @@
+package detail
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"strings"
+
+	"gridiron/client/cli"
+	"gridiron/client/sge/status/markup"
+	"gridiron/proto/pb"
+)
+
+// Reservations is what qrstat prints.
+type Reservations struct {
+	List []*pb.ReservationStatus
+	// Full gives all that is known of each, and Explain adds their troubles to the short form.
+	Full, Explain bool
+	Unknown       []uint64
+}
+
+type attribute struct{ name, value string }
+
+// summary is the columns of the short form, with which the long one begins.
+func summary(status *pb.ReservationStatus, layout string) []attribute {
+	r, troubled := status.Reservation, len(status.Troubles) > 0
+	seconds := r.End.GetSeconds() - r.Start.GetSeconds()
+	return []attribute{
+		{"id", fmt.Sprint(r.Id)},
+		{"name", string(r.Spec.GetName())},
+		{"owner", r.Owner.GetName()},
+		{"state", cmp.Or(when(status.Running && troubled, "E"), when(status.Running, "r"), when(troubled, "W"), "w")},
+		{"start_time", r.Start.AsTime().Local().Format(layout)},
+		{"end_time", r.End.AsTime().Local().Format(layout)},
+		{"duration", fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)},
+	}
+}
+
+// attributes are the plain values that follow the summary.
+func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) (more []attribute) {
+	if rs.Full || rs.Explain {
+		for _, trouble := range status.Troubles {
+			more = append(more, attribute{"message", trouble})
+		}
+	}
+	if r := status.Reservation; rs.Full {
+		more = append(more, attribute{"submission_time", r.Submitted.AsTime().Local().Format(layout)},
+			attribute{"group", r.Owner.GetGroup()}, attribute{"account", r.Spec.GetAccount()})
+	}
+	return more
+}
+
+// Text writes a table or, in full, a sheet for each.
+func (rs Reservations) Text(out *bufio.Writer) {
+	if len(rs.Unknown) > 0 {
+		fmt.Fprintf(out, "Following advance reservations do not exist:\n%s\n", strings.Join(numbers(rs.Unknown), ", "))
+	}
+	for i, status := range rs.List {
+		if rs.Full {
+			rs.sheet(out, status)
+			continue
+		}
+		if i == 0 {
+			fmt.Fprintf(out, "ar-id   name       owner        state start at             end at               duration\n%s\n", strings.Repeat("-", 90))
+		}
+		c := each(summary(status, TimeLayout), func(a attribute) string { return cli.Printable(a.value) })
+		fmt.Fprintf(out, "%7s %-10.10s %-12.12s %-5s %-20s %-20s %s\n", c[0], c[1], c[2], c[3], c[4], c[5], c[6])
+		for _, message := range rs.attributes(status, TimeLayout) {
+			cli.Say(out, "       %s", message.value)
+		}
+	}
+}
+
+func (rs Reservations) sheet(out *bufio.Writer, status *pb.ReservationStatus) {
+	r, s := status.Reservation, sheet{out, "", 30}
+	fmt.Fprintln(out, strings.Repeat("-", 80))
+	for _, a := range append(summary(status, TimeLayout), rs.attributes(status, TimeLayout)...) {
+		cli.Say(out, "%-*s %s", s.width, a.name, a.value)
+	}
+	s.line("resource_list", strings.Join(each(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
+	s.line("granted_slots_list", commas(each(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(Instance(s), "=", s.Slots) })))
+	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
+		s.line("granted_parallel_environment", environment+" slots "+slotRanges(r.Spec.GetParallelism().GetSlots()))
+	}
+	s.line("master hard queue_list", commas(r.Spec.GetMasterQueues()))
+	s.line("acl_list", commas(r.Users))
+	s.line("xacl_list", commas(r.BarredUsers))
+}
+
+// XML is Text as XML.
+func (rs Reservations) XML(out *bufio.Writer) {
+	markup.Root(out, "qrstat", ` xmlns:xsd="`+markup.Schemas+`qrstat/qrstat.xsd"`, "   ", func(w markup.Writer) {
+		for _, number := range numbers(rs.Unknown) {
+			w.Element("ar_unknown", func(w markup.Writer) { w.Text("id", number) })
+		}
+		for _, status := range rs.List {
+			w.Element("ar_summary", func(w markup.Writer) {
+				for _, a := range append(summary(status, XMLTimeLayout), rs.attributes(status, XMLTimeLayout)...) {
+					if a.value == "" {
+						w.Empty(a.name)
+					} else {
+						w.Text(a.name, a.value)
+					}
+				}
+				if rs.Full {
+					grantXML(w, status.Reservation)
+				}
+			})
+		}
+	})
+}
+
+func grantXML(w markup.Writer, r *pb.Reservation) {
+	markup.Group(w, "resource_list", r.Spec.GetHard().GetResources(), func(w markup.Writer, r *pb.Resource) {
+		w.Empty("resource", "name", r.Name, "type", r.Value)
+	})
+	markup.Group(w, "granted_slots_list", r.Allocation.GetShares(), func(w markup.Writer, s *pb.Share) {
+		w.Empty("granted_slots", "queue_instance", Instance(s), "slots", fmt.Sprint(s.Slots))
+	})
+	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
+		w.Element("granted_parallel_environment", func(w markup.Writer) {
+			w.Text("parallel_environment", environment)
+			w.Text("slots", slotRanges(r.Spec.GetParallelism().GetSlots()))
+		})
+	}
+	w.Optional("master_hard_queue_list", commas(r.Spec.GetMasterQueues()))
+	markup.Group(w, "acl_list", r.Users, func(w markup.Writer, user string) { w.Empty("acl", "user", user) })
+	markup.Group(w, "xacl_list", r.BarredUsers, func(w markup.Writer, user string) { w.Empty("acl", "user", user) })
+}

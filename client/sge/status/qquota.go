@@ -1,0 +1,64 @@
+package status
+
+import (
+	"bufio"
+	"context"
+	"slices"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/jsonview"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/status/listing"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+)
+
+// Qquota shows how much of each quota is in use.
+func Qquota(args []string) int {
+	var q query
+	var resources, projects []string
+	table := flags.Command{Name: "qquota", Options: append([]flags.Option{
+		{Name: "-h", Argument: "host_list", Help: "only limits that hold on these hosts or @groups", Apply: flags.Append(&q.place.Hosts)},
+		{Name: "-l", Argument: "resource_names", Help: "only limits on these resources", Apply: flags.Append(&resources)},
+		{Name: "-P", Argument: "project_list", Help: "only limits that hold for these projects", Apply: flags.Append(&projects)},
+		{Name: "-pe", Argument: "pe_list", Help: "only limits that hold for these parallel environments", Apply: flags.Append(&q.place.ParallelEnvironments)},
+		{Name: "-q", Argument: "queue_list", Help: "only limits that hold in these queues", Apply: flags.Append(&q.place.Queues)},
+		{Name: "-u", Argument: "user_list", Help: "the limits of these users; '*' is everybody", Apply: users(&q.users)},
+	}, q.formatOptions()...)}
+	return run(table, parseWithDefaults(table, args, defaultFiles(table)), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+		status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Quotas: true})
+		if err != nil {
+			return err
+		}
+		quotas := slices.DeleteFunc(status.Quotas, func(quota *pb.QuotaStatus) bool {
+			return len(resources) > 0 && !slices.Contains(resources, quota.Resource) ||
+				len(projects) > 0 && !slices.ContainsFunc(projects, func(project string) bool { return passes(quota.Projects, project) })
+		})
+		switch q.format {
+		case asJSON:
+			return jsonview.Write(out, jsonview.Listing{Quotas: jsonview.Quotas(quotas)})
+		case asXML:
+			listing.QuotasXML(out, quotas)
+		default:
+			listing.QuotasText(out, quotas)
+		}
+		return nil
+	})
+}
+
+// passes reports whether a quota's filter lets through a name, or some name that a pattern stands for.
+func passes(filter, name string) bool {
+	restricted, included := false, false
+	for _, item := range syntax.List(strings.Trim(filter, "{}")) {
+		item, excludes := strings.CutPrefix(item, "!")
+		switch {
+		case !excludes:
+			restricted, included = true, included || pattern.Glob(item, name) || pattern.Glob(name, item)
+		case pattern.Glob(item, name):
+			return false
+		}
+	}
+	return included || !restricted
+}

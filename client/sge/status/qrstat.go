@@ -1,0 +1,83 @@
+package status
+
+import (
+	"bufio"
+	"context"
+	"slices"
+
+	"gridiron/client"
+	"gridiron/client/jsonview"
+	"gridiron/client/sge/flags"
+	"gridiron/client/sge/status/detail"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+)
+
+type qrstat struct {
+	query
+	numbers []uint64
+	explain bool
+}
+
+// Qrstat lists or describes advance reservations.
+func Qrstat(args []string) int {
+	var q qrstat
+	table := flags.Command{Name: "qrstat", Options: append([]flags.Option{
+		{Name: "-ar", Argument: "number,...", Help: "describe these reservations, whoever owns them", Apply: q.addNumbers},
+		{Name: "-explain", Help: "say which reserved queues take no jobs", Apply: flags.Set(&q.explain, true)},
+		{Name: "-u", Argument: "user_list", Help: "the reservations of these users; '*' is everybody", Apply: users(&q.users)},
+	}, q.formatOptions()...)}
+	return run(table, parseWithDefaults(table, args, defaultFiles(table)), q.list)
+}
+
+func (q *qrstat) addNumbers(list string) error {
+	words := syntax.List(list)
+	if len(words) == 0 {
+		words = []string{list}
+	}
+	for _, word := range words {
+		number, err := syntax.ParseReservation(word)
+		if err != nil {
+			return err
+		}
+		q.numbers = append(q.numbers, number)
+	}
+	return nil
+}
+
+func (q *qrstat) wants(r *pb.Reservation) bool {
+	if len(q.numbers) > 0 {
+		return slices.Contains(q.numbers, r.Id)
+	}
+	return slices.ContainsFunc(q.users, func(user string) bool { return pattern.Glob(user, r.Owner.GetName()) })
+}
+
+func (q *qrstat) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	status, err := cluster.Status(ctx, &pb.StatusRequest{Reservations: true, AllUsers: true})
+	if err != nil {
+		return err
+	}
+	if len(q.users) == 0 {
+		q.users = []string{status.User}
+	}
+	found := detail.Reservations{
+		List: slices.DeleteFunc(status.Reservations, func(r *pb.ReservationStatus) bool { return !q.wants(r.Reservation) }),
+		Full: len(q.numbers) > 0, Explain: q.explain,
+	}
+	if len(found.List) == 0 {
+		found.Unknown = q.numbers
+	}
+	switch q.format {
+	case asJSON:
+		err = jsonview.Write(out, jsonview.Listing{Reservations: jsonview.Reservations(found.List)})
+	case asXML:
+		found.XML(out)
+	default:
+		found.Text(out)
+	}
+	if len(found.Unknown) > 0 {
+		return errSilent
+	}
+	return err
+}

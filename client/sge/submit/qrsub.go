@@ -1,0 +1,72 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/sge/options"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// Qrsub sets slots aside for a time. Whatever goes wrong, its status is 1.
+func Qrsub(args []string) int { return min(finish(options.Qrsub, qrsub(args)), exitFailure) }
+
+func qrsub(args []string) error {
+	request, err := reservationRequest(args)
+	if err != nil {
+		return err
+	}
+	call, err := request.Reservation()
+	if err != nil {
+		return declined(err.Error())
+	}
+	cluster, err := client.Dial()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	warn(request, new(pb.SubmitResponse))
+	response, err := cluster.Reserve(context.Background(), call)
+	switch refusal, refused := errors.AsType[*wire.Refusal](err); {
+	case refused && refusal.Kind == pb.Problem_KIND_UNSUITABLE && !call.CheckOnly:
+		return declined(append([]string{"advance_reservation: no suitable queues"}, obstacleLines(refusal.Obstacles)...)...)
+	case refused:
+		return declined(explain(err, request.Check)...)
+	case err != nil:
+		return err
+	case call.CheckOnly:
+		fmt.Println(verified)
+	default:
+		fmt.Printf("Your advance reservation %d has been granted\n", response.Id)
+	}
+	return nil
+}
+
+func reservationRequest(args []string) (*options.Request, error) {
+	line, rest, err := commandLine(options.Qrsub, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(rest) > 0 {
+		return nil, usage(options.Qrsub, fmt.Errorf("invalid option argument %.60q", rest[0]))
+	}
+	request := options.New(options.Qrsub)
+	defaults, err := options.Defaults(options.Qrsub)
+	if err == nil {
+		err = request.Apply(append(defaults, line)...)
+	}
+	return request, usage(options.Qrsub, err)
+}
+
+// declined uses standard output, where scripts look for what qrsub refuses.
+func declined(lines ...string) error {
+	for _, line := range lines {
+		cli.Say(os.Stdout, "%s", line)
+	}
+	return errReported
+}
