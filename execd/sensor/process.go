@@ -60,15 +60,21 @@ func (s *sensor) start() (*process, error) {
 	p.input, p.output = input, bufio.NewReaderSize(output, maxLine)
 	go func() {
 		defer close(p.hushed)
-		for buffer := make([]byte, 64<<10); ; time.Sleep(50 * time.Millisecond) { // a flood waits in its pipe
-			n, err := complaints.Read(buffer)
-			if err != nil {
-				return
-			}
-			s.warn("a load sensor complains", strings.TrimSpace(string(buffer[:n])))
-		}
+		s.overhear(complaints)
 	}()
 	return p, nil
+}
+
+// overhear logs a sample of a sensor's standard error. A flood waits in its pipe.
+func (s *sensor) overhear(complaints io.Reader) {
+	for lines := bufio.NewReaderSize(complaints, 64<<10); ; time.Sleep(50 * time.Millisecond) {
+		line, _ := lines.ReadSlice('\n')
+		if len(line) == 0 {
+			return
+		}
+		s.warn("a load sensor complains", strings.TrimSpace(string(line)))
+		_, _ = lines.Discard(lines.Buffered())
+	}
 }
 
 // ask waits for a report, or for the end of the process.
