@@ -102,9 +102,9 @@ func TestFailures(t *testing.T) {
 			t.Errorf("%v: got %d, want %d", ending, got, want)
 		}
 	}
-	for number := range pb.Step_name {
-		ending := &pb.Ending{Verdict: step(pb.Step(number))}
-		if back := RecordOf(ending).Ending().Verdict; back.Cause != pb.Cause_CAUSE_STEP_FAILED || back.Step != pb.Step(number) {
+	for number := range pb.Step_STEP_STARTER { // the steps from there on name hooks, and are in no verdict
+		ending := &pb.Ending{Verdict: step(number)}
+		if back := RecordOf(ending).Ending().Verdict; back.Cause != pb.Cause_CAUSE_STEP_FAILED || back.Step != number {
 			t.Errorf("%v came back as %v", ending, back)
 		}
 	}

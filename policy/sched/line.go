@@ -19,9 +19,10 @@ const seniority = 24 * time.Hour
 // the user who has had least of the cluster lately, then the oldest job. Unless
 // a higher priority or urgency stands against it, two kinds of job go ahead:
 //
-//   - one that has been reserved for, or the slots that were kept for it would be wasted;
 //   - at every second start, the oldest senior. At every start would let a backlog
-//     that is days old shut a newcomer out.
+//     that is days old shut a newcomer out;
+//   - one that has been reserved for, if it is a senior or nobody knows when its slots
+//     come free. It could otherwise lose them at the last moment, again and again.
 type line struct {
 	*ranking
 	backlog  *Backlog
@@ -66,11 +67,15 @@ func (l *line) turnOf(cl *class) turn {
 	return t
 }
 
+func (l *line) senior(cl *class) bool {
+	return l.backlog.Policy == FairShare && l.Now.Sub(cl.since()) > seniority
+}
+
 func (l *line) enter(cl *class) {
 	t := l.turnOf(cl)
 	l.turns[cl] = t
 	l.byTurn.Set(t)
-	if l.backlog.Policy == FairShare && l.Now.Sub(cl.since()) > seniority {
+	if l.senior(cl) {
 		l.seniors.Set(t.job, cl)
 	}
 }
@@ -134,7 +139,12 @@ func (b *Backlog) Schedule(c *Cluster) iter.Seq[Start] {
 			}
 		}
 		if plan.promises != nil {
-			b.promised = plan.promised()
+			b.promised = nil
+			for _, p := range plan.promises {
+				if p.moment.IsZero() || l.senior(b.classOf[p.job]) {
+					b.promised = append(b.promised, p.job)
+				}
+			}
 		}
 	}
 }

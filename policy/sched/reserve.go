@@ -38,14 +38,6 @@ type promise struct {
 	moment time.Time
 }
 
-func (p *planner) promised() []id.Job {
-	jobs := make([]id.Job, len(p.promises))
-	for i, promise := range p.promises {
-		jobs[i] = promise.job
-	}
-	return jobs
-}
-
 func (p *planner) admit(job id.Job, r *Request) (Holding, bool) {
 	o := p.outlookFor(r)
 	h := p.holdingFor(r, p.fit(r, o, nil))

@@ -1,0 +1,217 @@
+package sched_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"pgregory.net/rapid"
+
+	"gridiron/policy/id"
+	"gridiron/policy/resource"
+	"gridiron/policy/sched"
+	"gridiron/policy/seeded"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+func (b *bench) addMany(user string, count int, spec *pb.JobSpec) {
+	for range count {
+		b.add(user, spec)
+	}
+}
+
+func (b *bench) slotsOf(user string) (slots int) {
+	for _, holding := range b.running {
+		if holding.User.Name == user {
+			slots += sched.Slots(holding.Allocation)
+		}
+	}
+	return slots
+}
+
+// used gives a user a past in which one slot was busy for so long.
+func (b *bench) used(user, project string, d time.Duration) {
+	b.Remember(&pb.Consumption{User: user, Project: project, Time: timestamppb.New(b.Now), SlotSeconds: d.Seconds(), CpuSeconds: d.Seconds()})
+}
+
+func TestAHeavyUserYieldsUntilTheUsageHasDecayed(t *testing.T) {
+	b := newBench(t, 1)
+	b.used("alice", "", 100*time.Hour)
+	b.Now = b.Now.Add(3 * 168 * time.Hour)
+	for bobs, first := range map[time.Duration]string{12 * time.Hour: "bob", 13 * time.Hour: "alice"} {
+		b.used("bob", "", bobs)
+		b.add("alice", job("", 1))
+		b.add("bob", job("", 1))
+		started := b.schedule()
+		if b.slotsOf(first) != 1 {
+			t.Errorf("with %s against what is left of 100h, %s does not go first", bobs, first)
+		}
+		b.Refund(id.Run(started[0]))
+		clear(b.running)
+		b.backlog = sched.NewBacklog()
+	}
+}
+
+func TestABacklogThatIsDaysOldTakesOnlyEverySecondStart(t *testing.T) {
+	b := newBench(t, 6)
+	b.used("alice", "", 1000*time.Hour)
+	b.addMany("alice", 20, job("", 1))
+	b.Now = b.Now.Add(72 * time.Hour)
+	b.addMany("bob", 20, job("", 1))
+	if b.schedule(); b.slotsOf("alice") != 3 || b.slotsOf("bob") != 3 {
+		t.Errorf("alice has %d slots and bob %d", b.slotsOf("alice"), b.slotsOf("bob"))
+	}
+}
+
+func TestAWideJobStartsThoughNobodyStatesARunTime(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		b := newBench(t, 2, 2, 2)
+		b.used("alice", "", rapid.SampledFrom([]time.Duration{0, 10_000 * time.Hour}).Draw(t, "her past"))
+		b.addMany("bob", 6, job("", 1))
+		b.schedule()
+		wide := b.add("alice", job(rapid.SampledFrom([]string{"mpi", "smp"}).Draw(t, "environment"), 2))
+		if rapid.Bool().Draw(t, "all of the cluster") {
+			wide = b.add("alice", job("mpi", 6))
+		}
+		for hours := 0; b.backlog.Has(wide); hours++ {
+			if hours > 48 {
+				t.Fatalf("it has not started after two days")
+			}
+			b.Now = b.Now.Add(time.Hour)
+			b.addMany("bob", 2, job("", 1))
+			b.end(rapid.SampledFrom(slices.Sorted(maps.Keys(b.running))).Draw(t, "ends"))
+			b.schedule()
+		}
+	})
+}
+
+func TestPriorityAndUrgencyOutrankUsage(t *testing.T) {
+	b := newBench(t, 3)
+	b.set(pb.Kind_KIND_RESOURCE, "h_stack", "urgency 1")
+	b.used("alice", "", 1000*time.Hour)
+	b.add("bob", job("", 1))
+	b.add("alice", job("", 1, "h_stack=1M"))
+	b.add("alice", &pb.JobSpec{Priority: 1000})
+	b.wantStarts(3, 2, 1)
+}
+
+func TestFunctionalSharesDivideTheSlots(t *testing.T) {
+	b := newBench(t, 12)
+	b.set(pb.Kind_KIND_SCHEDULER, "global", "weight_tickets_functional 1000")
+	for user, shares := range map[string]int{"alice": 101, "bob": 302} {
+		b.set(pb.Kind_KIND_USER, user, fmt.Sprint("fshare ", shares))
+		b.addMany(user, 12, job("", 1))
+	}
+	if b.schedule(); b.slotsOf("alice") != 3 || b.slotsOf("bob") != 9 {
+		t.Errorf("alice has %d slots and bob %d", b.slotsOf("alice"), b.slotsOf("bob"))
+	}
+}
+
+func TestTheShareTreeDividesByProjectAndMakesUpForThePast(t *testing.T) {
+	slots := func(alicesPast time.Duration) [3]int {
+		b := newBench(t, 16)
+		b.set(pb.Kind_KIND_PROJECT, "big")
+		b.set(pb.Kind_KIND_SCHEDULER, "global", "weight_tickets_share 1000")
+		b.Site.ShareTree = &site.ShareNode{Children: []*site.ShareNode{
+			{Name: "big", Shares: 75, Children: []*site.ShareNode{{Name: site.DefaultLeaf, Shares: 1}}},
+			{Name: site.DefaultLeaf, Shares: 25},
+		}}
+		b.used("alice", "big", alicesPast)
+		b.used("bob", "big", time.Hour)
+		b.used("carol", "", (alicesPast+time.Hour)/3)
+		for user, project := range map[string]string{"alice": "big", "bob": "big", "carol": ""} {
+			b.addMany(user, 16, &pb.JobSpec{Project: project})
+		}
+		b.schedule()
+		return [...]int{b.slotsOf("alice"), b.slotsOf("bob"), b.slotsOf("carol")}
+	}
+	if even := slots(time.Hour); even != [...]int{6, 6, 4} {
+		t.Errorf("with usage in line with shares: %v", even)
+	}
+	if uneven := slots(3 * time.Hour); uneven != [...]int{3, 9, 4} {
+		t.Errorf("after alice has had three times what bob has: %v", uneven)
+	}
+}
+
+func TestNoQuotaIsEverExceeded(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		b := newBench(t, 4, 4, 4)
+		b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "mpi", "allocation_rule "+rapid.SampledFrom([]string{"$fill_up", "$round_robin", "2"}).Draw(t, "rule"))
+		each, pair, host := rapid.IntRange(1, 9).Draw(t, "each user"), rapid.IntRange(0, 6).Draw(t, "n1 and n2"), rapid.IntRange(1, 4).Draw(t, "each host")
+		set := func(slots int, rule site.QuotaRule) *site.QuotaSet {
+			rule.Label, rule.Limits = fmt.Sprint(rule), []site.QuotaLimit{{Definition: b.Site.Resources[site.Slots], Value: resource.Count(slots)}}
+			return &site.QuotaSet{Rules: []*site.QuotaRule{&rule}}
+		}
+		b.Site.Quotas = []*site.QuotaSet{
+			set(each, site.QuotaRule{Users: site.QuotaFilter{Include: []string{"*"}, Each: true}}),
+			set(pair, site.QuotaRule{Hosts: site.QuotaFilter{Exclude: []string{"n3"}}}),
+			set(host, site.QuotaRule{Hosts: site.QuotaFilter{Include: []string{"@allhosts"}, Each: true}}),
+		}
+		for range 6 {
+			spec := job("mpi", rapid.Uint32Range(1, 4).Draw(t, "fewest"))
+			spec.Parallelism.Slots[0].Last += rapid.Uint32Range(0, 8).Draw(t, "more")
+			b.add(rapid.SampledFrom([]string{"alice", "bob"}).Draw(t, "user"), spec)
+		}
+		b.schedule()
+		on := func(host string) int { return b.UsedSlots(site.InstanceName{Queue: "all.q", Host: host}) }
+		if max(b.slotsOf("alice"), b.slotsOf("bob")) > each || on("n1")+on("n2") > pair || max(on("n1"), on("n2"), on("n3")) > host {
+			t.Fatalf("they hold %v", b.running)
+		}
+	})
+}
+
+func TestAnAdvanceReservationKeepsOutOnlyWhatWouldStillBeThere(t *testing.T) {
+	b := newBench(t, 4)
+	start := b.Now.Add(time.Hour)
+	reserve := func(slots uint32) *pb.Allocation {
+		request, err := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, job("mpi", slots, "h_rt=3600"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		allocation, _ := b.PlaceReservation(request, start, start.Add(time.Hour))
+		return allocation
+	}
+	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: reserve(3)})
+	b.addMany("bob", 2, job("", 1))
+	b.add("bob", job("", 1, "h_rt=3601"))
+	b.add("bob", job("", 1, "h_rt=3600"))
+	b.wantStarts(1, 4)
+	if reserve(1) != nil {
+		t.Error("the slot of a job that may never end was reserved")
+	}
+
+	b.Now = start
+	b.end(4)
+	b.addMany("alice", 4, &pb.JobSpec{Reservation: 1})
+	b.wantStarts(5, 6, 7)
+}
+
+func TestJobsOnOneHostGetDifferentGPUsAndCores(t *testing.T) {
+	b := newBench(t, 8)
+	b.config = b.config.With(site.Equip(b.config, "n1", 3))
+	b.set(pb.Kind_KIND_QUEUE, "all.q")
+	b.Hosts["n1"].Load = map[string]resource.Value{"m_core": resource.Count(4), "m_socket": resource.Count(2)}
+	add := func(gpus string, cores uint32) {
+		spec := job("", 1, "gpu="+gpus)
+		spec.CoreBinding = &pb.CoreBinding{Count: cores}
+		b.add("alice", spec)
+	}
+	devices := func(job id.Job) string {
+		d := b.running[job].Allocation.Devices[0]
+		return fmt.Sprint(d.Gpus, d.Cores)
+	}
+	add("1", 1)
+	add("1", 2)
+	b.wantStarts(1, 2)
+	b.end(1)
+	add("2", 2)
+	add("1", 1)
+	b.wantStarts(3)
+	if got := devices(2) + devices(3); got != "[1] [1 2][0 2] [0 3]" {
+		t.Errorf("got %s", got)
+	}
+}
