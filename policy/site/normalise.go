@@ -77,6 +77,9 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 	if err := checkText(kind, text); err != nil {
 		return "", err
 	}
+	if text == None { // both spellings are usual where the default is "none"
+		return text, nil
+	}
 	if IsNone(text) {
 		return attribute.join(nil), nil
 	}

@@ -44,7 +44,7 @@ func (v verb) option() string { return "-" + string(v) + "attr" }
 func kindNamed(word string) (kind, error) {
 	kinds := map[string]kind{
 		"queue": queues, "exechost": execHosts, "pe": environments, "hostgroup": hostGroups,
-		"userset": userSets, "project": projects, "user": users,
+		"userset": userSets, "project": projects, "user": users, "calendar": calendars, "ckpt": checkpoints, "resource_quota": quotas,
 	}
 	k, known := kinds[word]
 	if !known {
@@ -82,19 +82,23 @@ func (v verb) fromFile(s *session, args []string) error {
 }
 
 // editEach changes the named objects together. A queue may be named with a target: QUEUE@HOST or QUEUE@@GROUP.
+// So may a quota set: SET/RULE.
 func (k kind) editEach(s *session, operands []string, change func(d *draft, object *pb.Object, target string) error) error {
 	return s.configure(os.Stdout, func(d *draft) error {
 		for _, name := range syntax.List(strings.Join(operands, " ")) {
 			var target string
 			if k == queues && !strings.HasSuffix(name, "@") {
 				name, target, _ = strings.Cut(name, "@")
+				target = d.host(target)
+			} else if k == quotas {
+				name, target, _ = strings.Cut(name, "/")
 			}
 			old, err := d.existing(k, name)
 			if err != nil {
 				return err
 			}
 			next := d.edit(site.KeyOf(old))
-			if err := change(d, next, d.host(target)); err != nil {
+			if err := change(d, next, target); err != nil {
 				return err
 			}
 			d.announce(k, &pb.Change{Old: old, New: next})
@@ -141,7 +145,10 @@ func (e *attributeEdit) at(target, given string) (err error) {
 		setting = &pb.Setting{Name: e.attribute.Name, Value: e.attribute.Default}
 		e.object.Settings = append(e.object.Settings, setting)
 	}
-	if target == "" {
+	if e.attribute.Repeated {
+		return e.inRule(setting, target, given)
+	}
+	if target == "" || e.object.Kind == quotas.Kind {
 		setting.Value, err = e.result(setting.Value, given)
 		return err
 	}

@@ -150,11 +150,18 @@ func editLists(s *session, args []string, change func(d *draft, list, user strin
 	})
 }
 
-func resourcesFromFile(s *session, args []string) error {
-	file, err := conffile.Open(args[0])
-	if err != nil {
-		return err
+// withFile opens an option's first argument, and hands on the others.
+func withFile(run func(s *session, file *conffile.File, args []string) error) func(*session, []string) error {
+	return func(s *session, args []string) error {
+		file, err := conffile.Open(args[0])
+		if err != nil {
+			return err
+		}
+		return run(s, file, args[1:])
 	}
+}
+
+func resourcesFromFile(s *session, file *conffile.File, _ []string) error {
 	return storeResources(s, file, nil)
 }
 

@@ -27,6 +27,9 @@ var (
 	userSets     = kind{pb.Kind_KIND_USER_SET, "u", "access list", "userset", "denied: access list %q does not exist", "no userset list defined"}
 	projects     = kind{pb.Kind_KIND_PROJECT, "prj", "project", "", "%s is not known as a project", "no project list defined"}
 	users        = kind{pb.Kind_KIND_USER, "user", "user", "", "%s is not known as a user", "no user list defined"}
+	calendars    = kind{pb.Kind_KIND_CALENDAR, "cal", "calendar", "", "%s is not a calendar", "no calendar defined"}
+	checkpoints  = kind{pb.Kind_KIND_CHECKPOINT, "ckpt", "checkpointing environment", "checkpoint interface", "%s is not a checkpointing interface definition", "no ckpt interface definition defined"}
+	quotas       = kind{pb.Kind_KIND_QUOTA_SET, "rqs", "resource quota set", "", "No resource quota set found", "no resource quota set list defined"}
 	settings     = kind{pb.Kind_KIND_SETTINGS, "conf", "configuration", "", "configuration %s not defined", "no config defined"}
 	scheduler    = kind{Kind: pb.Kind_KIND_SCHEDULER, letters: "sconf", noun: "scheduler configuration"}
 	resources    = kind{Kind: pb.Kind_KIND_RESOURCE, letters: "c", noun: "complex entry"}
@@ -57,6 +60,8 @@ func options() []option {
 		{"-ae", "[HOST]", "add an execution host in $EDITOR, starting from another", execHosts.addInEditor},
 		{"-aprj", "[NAME]", "add a project in $EDITOR", projects.addInEditor},
 		{"-auser", "[NAME]", "add a user in $EDITOR", users.addInEditor},
+		{"-acal", "NAME", "add a calendar in $EDITOR", calendars.addInEditor},
+		{"-ackpt", "NAME", "add a checkpointing environment in $EDITOR", checkpoints.addInEditor},
 		{"-aconf", "HOST,...", "add hosts' own configurations in $EDITOR", settings.addInEditor},
 		{"-Aconf", "FILE,...", "add hosts' own configurations from files named after them", settings.fromFiles(adding)},
 		{"-mconf", "[HOST,...]", "change the global configuration, or hosts' own, in $EDITOR", settings.modifyInEditor},
@@ -64,26 +69,32 @@ func options() []option {
 		{"-msconf", "", "change the scheduler configuration in $EDITOR", scheduler.modifyInEditor},
 		{"-Msconf", "FILE", "replace the scheduler configuration", scheduler.fromFiles(modifying)},
 		{"-mc", "", "change the complex attributes in $EDITOR", editResources},
-		{"-Mc", "FILE", "replace all complex attributes", resourcesFromFile},
+		{"-Mc", "FILE", "replace all complex attributes", withFile(resourcesFromFile)},
+
+		{"-srqs", "[NAME,...]", "show resource quota sets, or all", showQuotas},
+		{"-arqs", "[NAME,...]", "add resource quota sets in $EDITOR", addQuotasInEditor},
+		{"-Arqs", "FILE", "add the resource quota sets in a file", withFile(addQuotas)},
+		{"-mrqs", "[NAME,...]", "change resource quota sets, or all, in $EDITOR", modifyQuotasInEditor},
+		{"-Mrqs", "FILE [NAME,...]", "replace resource quota sets, or all, with those in a file", withFile(modifyQuotas)},
 
 		{"-au", "USER,... LIST,...", "add users to access lists, which are made if need be", addToLists},
 		{"-du", "USER,... LIST,...", "take users out of access lists", deleteFromLists},
 		{"-dul", "LIST,...", "delete access lists", userSets.remove},
 		{"-purge", "queue ATTRIBUTE,... QUEUE@HOST...", "drop a queue's values for a host or @group", purge},
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints} {
 		table = append(table,
 			option{"-A" + k.letters, "FILE", "add the " + k.noun + " in a file", k.fromFiles(adding)},
 			option{"-M" + k.letters, "FILE", "replace the " + k.noun + " named in a file", k.fromFiles(modifying)},
 			option{"-m" + k.letters, "NAME,...", "change " + k.noun + "s in $EDITOR", k.modifyInEditor})
 	}
-	for _, k := range []kind{environments, hostGroups, userSets, projects, users} {
+	for _, k := range []kind{environments, hostGroups, userSets, projects, users, calendars, checkpoints} {
 		table = append(table, option{"-s" + k.letters, "NAME,...", "show " + k.noun + "s", k.show})
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, settings} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, quotas, settings} {
 		table = append(table, option{"-s" + k.letters + "l", "", "list the " + k.noun + "s", k.showNames})
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, settings, managers, operators, adminHosts, submitHosts} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, calendars, checkpoints, quotas, settings, managers, operators, adminHosts, submitHosts} {
 		table = append(table, option{"-d" + k.letters, "NAME,...", "delete " + k.noun + "s", k.remove})
 	}
 	for _, k := range []kind{managers, operators, adminHosts, submitHosts} {
@@ -91,7 +102,7 @@ func options() []option {
 			option{"-s" + k.letters, "", "list the " + k.noun + "s", k.showNames},
 			option{"-a" + k.letters, "NAME,...", "add " + k.noun + "s", k.addNames})
 	}
-	table = append(table, attributeOptions()...)
+	table = slices.Concat(table, attributeOptions(), treeOptions())
 	slices.SortFunc(table, func(a, b option) int { return cmp.Compare(a.name, b.name) })
 	return table
 }

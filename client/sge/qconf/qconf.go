@@ -116,12 +116,9 @@ func (o *option) takes(words []string) (taken int, complete bool) {
 
 func unknownOption(name string) error {
 	for feature, names := range map[string]string{
-		"calendars":               "-acal -Acal -mcal -Mcal -dcal -scal -scall",
-		"checkpoint environments": "-ackpt -Ackpt -mckpt -Mckpt -dckpt -sckpt -sckptl",
-		"resource quotas":         "-arqs -Arqs -mrqs -Mrqs -drqs -srqs -srqsl",
-		"share trees":             "-astree -Astree -mstree -Mstree -dstree -sstree -sst -astnode -mstnode -dstnode -sstnode -rsstnode -clearusage",
-		"control of daemons":      "-ke -kej -km -ks -kt -at -kec -secl -tsm",
-		"cleaning of queues":      "-cq",
+		"clearing of usage":  "-clearusage",
+		"control of daemons": "-ke -kej -km -ks -kt -at -kec -secl -tsm",
+		"cleaning of queues": "-cq",
 	} {
 		if slices.Contains(strings.Fields(names), name) {
 			return fmt.Errorf("%s is not supported: this qconf has no %s", name, feature)

@@ -19,7 +19,8 @@ func TestCommandLine(t *testing.T) {
 		"-mattr queue slots 4":                     `no option argument provided to "-mattr"`,
 		"-dq ,":                                    `no option argument provided to "-dq"`,
 		"-dq a.q b.q":                              `invalid option argument "b.q"`,
-		"-sql -scall":                              "-scall is not supported",
+		"-Mrqs file a,b -Mrqs file -srqs":          "-Mrqs[file a,b] -Mrqs[file] -srqs[]",
+		"-sql -km":                                 "-km is not supported",
 	} {
 		steps, err := parse(options(), strings.Fields(line))
 		var got []string

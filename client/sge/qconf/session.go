@@ -140,13 +140,15 @@ func (d *draft) say(format string, args ...any) {
 	d.report = append(d.report, fmt.Sprintf(format, args...))
 }
 
+func (d *draft) who() string { return d.caller.GetUser().GetName() + "@" + d.caller.GetHost() }
+
 func (d *draft) announce(k kind, change *pb.Change) {
-	who := d.caller.GetUser().GetName() + "@" + d.caller.GetHost()
+	who := d.who()
 	switch {
 	case k == scheduler:
 		d.say("changed scheduler configuration")
-	case change.New == nil && k == execHosts:
-		d.say("%s removed %q from execution host list", who, change.Old.Name)
+	case change.New == nil && (k == execHosts || k == checkpoints):
+		d.say("%s removed %q from %s list", who, change.Old.Name, k.noun)
 	case change.New == nil:
 		d.say("%s removed %q from %s", who, change.Old.Name, k.listName())
 	case change.Old != nil:

@@ -14,11 +14,40 @@ import (
 )
 
 func read(text string, kind pb.Kind) (*pb.Object, error) {
-	file, err := Parse("f", []byte(text))
+	all, err := objects(text, kind)
 	if err != nil {
 		return nil, err
 	}
-	return file.Object(kind)
+	if kind == pb.Kind_KIND_SETTINGS {
+		all[0].Name = site.Global
+	}
+	return all[0], nil
+}
+
+// store gives an object as the cluster keeps it, or nil if it is refused.
+func store(config site.Config, object *pb.Object) *pb.Object {
+	changes, _, _, err := site.Revise(config, []*pb.Change{{New: object}})
+	if err != nil {
+		return nil
+	}
+	return changes[0].New
+}
+
+func TestQuotaSetRoundTrip(t *testing.T) {
+	const names = `!?([a-z*]{1,30}|[#\\@=" ]{1,2})`
+	rules := rapid.StringMatching(`((users|queues|hosts) (\{` + names + `(, ?` + names + `)*\}|` + names + `) ){0,3}to (s=1|mf=1G,p=2|arch=[a#\\=]+)`)
+	seeded.Check(t, func(t *rapid.T) {
+		set := store(nil, site.Template(site.Key{Kind: pb.Kind_KIND_QUOTA_SET, Name: "a"},
+			site.Description, rapid.StringMatching(`"?([a-z]{1,40}|[ #\\,]){1,9}"?`).Draw(t, "description"),
+			site.Limit, strings.Join(rapid.SliceOfN(rules, 1, 2).Draw(t, "rules"), "\n")))
+		if set == nil {
+			return
+		}
+		text := Format(set, true)
+		if back, err := read(text, set.Kind); err != nil || !proto.Equal(store(nil, back), set) {
+			t.Fatalf("%s\nreads back as %v, %v", text, back, err)
+		}
+	})
 }
 
 // Whatever the cluster accepts is printed so that it reads back the same.
@@ -37,13 +66,6 @@ func TestRoundTrip(t *testing.T) {
 			objects = append(objects, config.All(kind)...)
 		}
 	}
-	store := func(object *pb.Object) *pb.Object {
-		changes, _, _, err := site.Revise(config, []*pb.Change{{New: object}})
-		if err != nil {
-			return nil
-		}
-		return changes[0].New
-	}
 	seeded.Check(t, func(t *rapid.T) {
 		object := rapid.SampledFrom(objects).Draw(t, "object")
 		for range 6 {
@@ -54,12 +76,12 @@ func TestRoundTrip(t *testing.T) {
 			} else {
 				setting.Overrides = append(setting.Overrides, &pb.Override{Target: target, Value: values.Draw(t, "value")})
 			}
-			if stored := store(edited); stored != nil {
+			if stored := store(config, edited); stored != nil {
 				object = stored
 			}
 		}
 		text := Format(object, rapid.Bool().Draw(t, "fold"))
-		if back, err := read(text, object.Kind); err != nil || !proto.Equal(store(back), object) {
+		if back, err := read(text, object.Kind); err != nil || !proto.Equal(store(config, back), object) {
 			t.Fatalf("%s\nreads back as %v, %v", text, back, err)
 		}
 	})

@@ -2,6 +2,7 @@
 package conffile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,8 +36,11 @@ const (
 	Processors = "processors"
 )
 
-// A folded line, before its backslash, is at most so long.
-const lineWidth = 78
+// The longest line, and what ends one that is folded.
+const (
+	lineWidth = 80
+	foldMark  = ` \`
+)
 
 // Format writes an object. With fold, long lines are broken with backslashes.
 func Format(object *pb.Object, fold bool) string {
@@ -56,14 +60,14 @@ func formatSettings(object *pb.Object, margin string, fold bool) string {
 	layout, table := layouts[object.Kind], site.Attributes(object.Kind)
 	write := func(name string, pieces ...string) {
 		line := fmt.Sprintf("%s%-*s ", margin, layout.width, name)
-		indent := strings.Repeat(" ", len(line))
+		indent := cmp.Or(margin, strings.Repeat(" ", len(line)))
 		for i, piece := range pieces {
-			width := lineWidth
-			if i == len(pieces)-1 {
-				width++ // no backslash follows
+			length := len(line) + len(strings.TrimRight(piece, " "))
+			if i < len(pieces)-1 {
+				length += len(foldMark)
 			}
-			if fold && i > 0 && len(line)+len(piece) > width {
-				text.WriteString(strings.TrimRight(line, " ") + " \\\n")
+			if fold && i > 0 && length > lineWidth {
+				text.WriteString(strings.TrimRight(line, " ") + foldMark + "\n")
 				line = indent
 			}
 			line += piece

@@ -1,0 +1,209 @@
+package qconf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+func treeOptions() []option {
+	const (
+		helpFile    = "set the share tree from a file"
+		helpOutline = "show the share tree as an outline"
+		helpNodes   = "show share tree nodes, with those below them"
+	)
+	return []option{
+		{"-sstree", "", "show the share tree", showTree},
+		{"-sst", "", helpOutline, showOutline},
+		{"-bonsai", "", helpOutline, showOutline},
+		{"-sstnode", "PATH,...", helpNodes, showNodes},
+		{"-rsstnode", "PATH,...", helpNodes, showNodes},
+		{"-Astree", "FILE", helpFile, withFile(treeFromFile)},
+		{"-Mstree", "FILE", helpFile, withFile(treeFromFile)},
+		{"-astree", "", "make a share tree in $EDITOR", editTree},
+		{"-mstree", "", "change the share tree in $EDITOR", editTree},
+		{"-dstree", "", "delete the share tree", removeTree},
+		{"-astnode", "PATH=SHARES,...", "add share tree nodes", editNodes(nodes.add)},
+		{"-mstnode", "PATH=SHARES,...", "set the shares of share tree nodes", editNodes(nodes.modify)},
+		{"-dstnode", "PATH,...", "delete leaves of the share tree", editNodes(nodes.remove)},
+	}
+}
+
+// nodes are those of a tree, each followed by its descendants.
+type nodes []site.TreeLine
+
+// bareTree is what a new tree begins as.
+func bareTree() *pb.Object { return site.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
+
+func (s *session) readTree() (*pb.Object, error) {
+	d, err := s.read(site.Tree.Kind)
+	if err != nil {
+		return nil, err
+	}
+	if d.Config[site.Tree] == nil {
+		return nil, errors.New("no sharetree element")
+	}
+	return d.Config[site.Tree], nil
+}
+
+func showTree(s *session, _ []string) error {
+	tree, err := s.readTree()
+	if err == nil {
+		fmt.Print(conffile.Format(tree, s.fold))
+	}
+	return err
+}
+
+func showOutline(s *session, _ []string) error {
+	tree, err := s.readTree()
+	for _, node := range site.TreeLines(tree) {
+		fmt.Printf("%s%s=%d\n", strings.Repeat("   ", len(node.Path)-1), node.Name(), node.Shares)
+	}
+	return err
+}
+
+func showNodes(s *session, args []string) error {
+	tree, err := s.readTree()
+	if err != nil {
+		return err
+	}
+	all := nodes(site.TreeLines(tree))
+	for _, path := range names(args) {
+		at, end, err := all.find(splitPath(path))
+		s.check(err)
+		for _, node := range all[at:end] {
+			fmt.Printf("/%s=%d\n", strings.Join(node.Path[1:], "/"), node.Shares)
+		}
+	}
+	return nil
+}
+
+// splitPath gives the names below the root. Dots part them only where there is no slash, since a name may have one.
+func splitPath(path string) []string {
+	separator := '.'
+	if strings.Contains(path, "/") {
+		separator = '/'
+	}
+	return strings.FieldsFunc(path, func(r rune) bool { return r == separator })
+}
+
+// find gives the range of a node and its descendants.
+func (n nodes) find(path []string) (at, end int, err error) {
+	at = slices.IndexFunc(n, func(node site.TreeLine) bool { return slices.Equal(node.Path[1:], path) })
+	if at < 0 {
+		return 0, 0, fmt.Errorf("Unable to locate /%s in sharetree", strings.Join(path, "/")) //nolint:staticcheck // scripts match it
+	}
+	for end = at + 1; end < len(n) && len(n[end].Path) > len(n[at].Path); {
+		end++
+	}
+	return at, end, nil
+}
+
+// add puts a node after its siblings. One that is there already gets the new shares.
+func (n nodes) add(item string) (nodes, error) {
+	written, _, _ := strings.Cut(item, "=")
+	path := splitPath(written)
+	if _, _, missing := n.find(path); missing != nil {
+		parent, end, err := n.find(path[:len(path)-1])
+		if err != nil {
+			return nil, err
+		}
+		n = slices.Insert(n, end, site.TreeLine{Path: slices.Concat(n[parent].Path, path[len(path)-1:])})
+	}
+	return n.modify(item)
+}
+
+func (n nodes) modify(item string) (nodes, error) {
+	path, number, _ := strings.Cut(item, "=")
+	shares, err := strconv.ParseUint(number, 10, 32)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not PATH=SHARES, with a whole number of 0 or more", item)
+	}
+	at, _, err := n.find(splitPath(path))
+	if err != nil {
+		return nil, err
+	}
+	n[at].Shares = uint32(shares)
+	return n, nil
+}
+
+func (n nodes) remove(path string) (nodes, error) {
+	at, end, err := n.find(splitPath(path))
+	switch {
+	case err != nil:
+		return nil, err
+	case at == 0:
+		return nil, errors.New("the root goes only with the tree: use -dstree")
+	case end > at+1:
+		return nil, fmt.Errorf("%s: can't delete nodes with children", path)
+	}
+	return slices.Delete(n, at, end), nil
+}
+
+// editNodes applies change for each item of a list, all or none.
+func editNodes(change func(n nodes, item string) (nodes, error)) func(*session, []string) error {
+	return func(s *session, args []string) error {
+		return s.configure(os.Stderr, func(d *draft) (err error) {
+			all := nodes(site.TreeLines(cmp.Or(d.Config[site.Tree], bareTree())))
+			for _, item := range names(args) {
+				if all, err = change(all, item); err != nil {
+					return err
+				}
+			}
+			d.setTree(site.TreeObject(all), "modified sharetree")
+			return nil
+		})
+	}
+}
+
+func (d *draft) setTree(tree *pb.Object, report string) {
+	d.changes = append(d.changes, &pb.Change{Old: d.Config[site.Tree], New: tree})
+	d.say("%s", report)
+}
+
+func treeFromFile(s *session, file *conffile.File, _ []string) error { return storeTree(s, file, nil) }
+
+// storeTree makes the tree that of a file. If an editor showed a configuration, its tree must still be the cluster's.
+func storeTree(s *session, file *conffile.File, shown site.Config) error {
+	tree, err := file.Object(site.Tree.Kind)
+	if err != nil {
+		return err
+	}
+	return s.configure(os.Stderr, func(d *draft) error {
+		if shown != nil && !proto.Equal(shown[site.Tree], d.Config[site.Tree]) {
+			return errors.New("the share tree was changed while you were editing it")
+		}
+		d.setTree(tree, "changed sharetree")
+		return nil
+	})
+}
+
+func editTree(s *session, _ []string) error {
+	d, err := s.readForEditor(kind{Kind: site.Tree.Kind})
+	if err != nil {
+		return err
+	}
+	return edit(conffile.Format(cmp.Or(d.Config[site.Tree], bareTree()), s.fold), func(file *conffile.File) error {
+		return storeTree(s, file, d.Config)
+	})
+}
+
+func removeTree(s *session, _ []string) error {
+	return s.configure(os.Stderr, func(d *draft) error {
+		if d.Config[site.Tree] == nil {
+			return errors.New("sharetree does not exist")
+		}
+		d.setTree(nil, d.who()+" removed sharetree list")
+		return nil
+	})
+}
