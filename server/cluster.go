@@ -49,6 +49,17 @@ func with[Request, Answer any](method func(*core.Core, core.Caller, Request) (An
 }
 
 func (s clusterService) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	response, err := (*pb.SubmitResponse)(nil), core.ErrUnverified
+	if !s.gate.closed.Load() {
+		response, err = s.submit(ctx, core.Verification{}, request)
+	}
+	for errors.Is(err, core.ErrUnverified) {
+		response, err = s.verifyAndSubmit(ctx, request)
+	}
+	return response, err
+}
+
+func (s clusterService) submit(ctx context.Context, passed core.Verification, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	script, err := core.ScriptBlob(request.Script)
 	if err != nil {
 		return nil, err
@@ -58,7 +69,7 @@ func (s clusterService) Submit(ctx context.Context, request *pb.SubmitRequest) (
 		return nil, err
 	}
 	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.SubmitResponse, error) {
-		return c.Submit(caller, request, script, environment)
+		return c.SubmitVerified(caller, passed, request, script, environment)
 	})
 }
 
@@ -71,7 +82,7 @@ func (s clusterService) Alter(ctx context.Context, request *pb.AlterRequest) (*p
 		}
 	}
 	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
-		return c.Alter(caller, request, environment)
+		return c.AlterVerified(caller, request, environment)
 	})
 }
 

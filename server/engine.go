@@ -31,6 +31,7 @@ type engine struct {
 	store    *store.Store
 	ledger   *ledger.Ledger
 	post     *mail.Post
+	gate     *gate
 	log      *slog.Logger
 	requests chan func()
 	stopped  chan struct{}
@@ -114,6 +115,7 @@ func (e *engine) run(ctx context.Context) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
+		e.gate.follow(e.core)
 		e.core.Schedule()
 		e.flush()
 		select {

@@ -63,6 +63,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer func() { err = errors.Join(err, e.ledger.Close()) }()
 	e.post = mail.NewPost(config.Log)
 	defer e.post.Close()
+	if e.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
+		return err
+	}
+	defer e.gate.dismiss()
 	if err := e.load(); err != nil {
 		return err
 	}

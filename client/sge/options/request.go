@@ -26,6 +26,8 @@ type Request struct {
 	// The time that qrsub reserves.
 	Start, End *timestamppb.Timestamp
 	Duration   *durationpb.Duration
+	// Verifiers are those of -jsv, from every source.
+	Verifiers []string
 	// Prefix begins a directive; empty for none.
 	Prefix string
 	// Terminal is nil if the command is to decide.
@@ -56,6 +58,9 @@ func New(command Command) *Request {
 		},
 	}
 }
+
+// Command is the command whose request it is.
+func (r *Request) Command() Command { return r.command }
 
 // Apply lays sources over the request, the weakest first.
 func (r *Request) Apply(sources ...Source) error {

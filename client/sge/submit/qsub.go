@@ -84,6 +84,9 @@ type queuedJob struct {
 // that could leave a job whose number nobody knows.
 func (j *job) submit() (*queuedJob, error) {
 	request, err := j.request()
+	if err == nil {
+		err = j.consultVerifiers(request)
+	}
 	if err != nil {
 		return nil, rejected(j.Request, err)
 	}

@@ -1,0 +1,94 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gridiron/client/cli"
+	"gridiron/policy/jsv"
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// consultVerifiers lets those of -jsv change or refuse the request. The last
+// named goes first, so that the cluster's request file has the last word.
+func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
+	if len(j.Verifiers) == 0 {
+		return nil
+	}
+	patience, err := verifierPatience()
+	if err != nil {
+		return err
+	}
+	account, err := passwd.ByUID(uint32(os.Getuid()))
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // Linux always has one
+	submission := &jsv.Submission{SubmitRequest: request, Client: j.Command().String(), User: account.User, Host: host}
+	for _, url := range slices.Backward(j.Verifiers) {
+		path := strings.TrimPrefix(url, "script:")
+		err := consult(path, patience, submission)
+		if _, rejected := errors.AsType[*wire.Refusal](err); rejected {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("the verifier %s failed: %s", path, cli.Reason(err))
+		}
+	}
+	return nil
+}
+
+func verifierPatience() (time.Duration, error) {
+	text := os.Getenv("SGE_JSV_TIMEOUT")
+	if text == "" {
+		return jsv.Patience, nil
+	}
+	seconds, err := strconv.ParseUint(text, 10, 31)
+	if err != nil || seconds == 0 {
+		return 0, fmt.Errorf("SGE_JSV_TIMEOUT=%s: write a number of seconds above 0", text)
+	}
+	return time.Duration(seconds) * time.Second, nil
+}
+
+func consult(path string, patience time.Duration, job *jsv.Submission) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, fmt.Errorf("it gave no result within %s", patience))
+	defer cancel()
+	command := exec.CommandContext(ctx, path)
+	command.Stderr = os.Stderr
+	input, inputErr := command.StdinPipe()
+	output, outputErr := command.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr); err != nil {
+		return err
+	}
+	// Its children would otherwise keep the pipes open.
+	command.Cancel = func() error { return errors.Join(command.Process.Kill(), input.Close(), output.Close()) }
+	if err := command.Start(); err != nil {
+		return err
+	}
+	conversation := jsv.Converse(output, input, func(_, message string) { cli.Say(os.Stdout, "%s", message) })
+	if err = conversation.Verify(job); err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	defer time.AfterFunc(time.Second, cancel).Stop()
+	conversation.Quit()
+	input.Close()
+	_, _ = io.Copy(io.Discard, output)
+	if ending := command.Wait(); errors.Is(err, jsv.ErrEnded) && ending != nil {
+		return fmt.Errorf("%w (%w)", err, ending)
+	}
+	return err
+}

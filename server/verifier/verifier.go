@@ -1,0 +1,168 @@
+// Package verifier keeps the site's job submission verifier running.
+package verifier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"reflect"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/jsv"
+	"gridiron/policy/site"
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// farewell is how long a verifier has to exit, once it is asked to.
+const farewell = time.Second
+
+var errLate = errors.New("it gave no result")
+
+// failed tells a fault from a verdict.
+func failed(err error) bool { return err != nil && wire.RefusalOf(err) == nil }
+
+// Verifier is for one goroutine at a time.
+type Verifier struct {
+	// Environment is all that the program gets, apart from its user's name and home.
+	Environment []string
+	Patience    time.Duration
+	Log         *slog.Logger
+
+	child *child
+}
+
+// Verify gives a copy of the job as the program wants it, or a *wire.Refusal.
+func (v *Verifier) Verify(ctx context.Context, program site.Hook, job jsv.Submission) (jsv.Submission, error) {
+	job.SubmitRequest = proto.CloneOf(job.SubmitRequest)
+	err := v.verify(ctx, program, &job)
+	if !failed(err) {
+		return job, err
+	}
+	v.Log.Error("the verifier failed", "program", program.Words[0], "error", err)
+	return job, wire.Refuse(pb.Problem_KIND_DENIED, "the site's verifier %s failed: %v", program.Words[0], err)
+}
+
+func (v *Verifier) verify(ctx context.Context, program site.Hook, job *jsv.Submission) error {
+	file, err := os.Stat(program.Words[0])
+	if err != nil {
+		return err
+	}
+	if c := v.child; c != nil && c.runs(program, file) {
+		// It may have ended or babbled since the last job, which is no fault of this one.
+		if err := v.ask(ctx, job); !failed(err) || errors.Is(err, errLate) {
+			return err
+		}
+	}
+	v.Stop()
+	if v.child, err = v.start(program, file); err != nil {
+		return err
+	}
+	return v.ask(ctx, job)
+}
+
+// ask ends a child that fails.
+func (v *Verifier) ask(ctx context.Context, job *jsv.Submission) error {
+	c := v.child
+	ctx, cancel := context.WithTimeoutCause(ctx, v.Patience, fmt.Errorf("%w within %s", errLate, v.Patience))
+	defer cancel()
+	release := context.AfterFunc(ctx, c.hangUp)
+	err := c.Verify(job)
+	if inTime := release(); !inTime {
+		err = context.Cause(ctx)
+	} else if !failed(err) {
+		return err
+	}
+	v.child = nil
+	if ending := c.end(); errors.Is(err, jsv.ErrEnded) {
+		err = fmt.Errorf("%w (%s)", err, ending)
+	}
+	return err
+}
+
+// Stop ends the program, if it runs. The next job starts it again.
+func (v *Verifier) Stop() {
+	if v.child != nil {
+		v.child.end()
+		v.child = nil
+	}
+}
+
+type child struct {
+	*jsv.Conversation
+	program site.Hook
+	file    os.FileInfo
+	command *exec.Cmd
+	input   io.WriteCloser
+	output  io.ReadCloser
+}
+
+func (v *Verifier) start(program site.Hook, file os.FileInfo) (*child, error) {
+	account, err := passwd.ByName(cmp.Or(program.User, strconv.Itoa(os.Getuid())))
+	if err != nil {
+		return nil, err
+	}
+	user, command := account.User, exec.Command(program.Words[0], program.Words[1:]...)
+	command.Env = append([]string{"USER=" + user.Name, "LOGNAME=" + user.Name, "HOME=" + string(account.Home)}, v.Environment...)
+	command.Dir, command.Stderr, command.WaitDelay = "/", complaints{v.Log}, farewell
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if int(user.Uid) != os.Getuid() {
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: user.Uid, Gid: user.Gid, Groups: account.Gids}
+	}
+	c := &child{program: program, file: file, command: command}
+	if c.input, err = command.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if c.output, err = command.StdoutPipe(); err != nil {
+		return nil, err
+	}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	c.Conversation = jsv.Converse(c.output, c.input, func(level, message string) {
+		levels := map[string]slog.Level{"WARNING": slog.LevelWarn, "ERROR": slog.LevelError}
+		v.Log.Log(context.Background(), levels[level], "the verifier says", "text", message)
+	})
+	return c, nil
+}
+
+func (c *child) runs(program site.Hook, file os.FileInfo) bool {
+	return reflect.DeepEqual(c.program, program) && os.SameFile(c.file, file) && c.file.ModTime().Equal(file.ModTime()) && c.file.Size() == file.Size()
+}
+
+// hangUp interrupts whatever reads from it or writes to it.
+func (c *child) hangUp() {
+	c.input.Close()
+	c.output.Close()
+}
+
+// end asks it to exit, kills all that is left of it, and says how it ended.
+func (c *child) end() *os.ProcessState {
+	defer time.AfterFunc(farewell, c.hangUp).Stop()
+	c.Quit()
+	c.input.Close()
+	_, _ = io.Copy(io.Discard, c.output)
+	_ = syscall.Kill(-c.command.Process.Pid, syscall.SIGKILL) // until Wait, the number stays its own
+	_ = c.command.Process.Kill()                              // it may have left its group
+	_ = c.command.Wait()
+	return c.command.ProcessState
+}
+
+// complaints takes a verifier's standard error to the log.
+type complaints struct{ log *slog.Logger }
+
+func (c complaints) Write(text []byte) (int, error) {
+	c.log.Warn("the verifier complains", "text", strings.TrimSpace(string(text)))
+	return len(text), nil
+}
