@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gridiron/execd/spawn"
@@ -97,14 +98,11 @@ func (p *Plan) work(command *pb.Command, known facts, v variables, login bool) s
 
 // briefStarter tells a starter how the command would have been started without it.
 func (p *Plan) briefStarter(v variables, login bool) {
-	const mode, useLogin = "SGE_STARTER_SHELL_START_MODE", "SGE_STARTER_USE_LOGIN_SHELL"
-	v["SGE_STARTER_SHELL_PATH"], v[mode], v[useLogin] = v["SHELL"], "posix_compliant", "true"
+	mode := "posix_compliant"
 	if p.HonourShebang {
-		v[mode] = "unix_behavior"
+		mode = "unix_behavior"
 	}
-	if !login {
-		delete(v, useLogin)
-	}
+	v["SGE_STARTER_SHELL_PATH"], v["SGE_STARTER_SHELL_START_MODE"], v["SGE_STARTER_USE_LOGIN_SHELL"] = v["SHELL"], mode, strconv.FormatBool(login)
 }
 
 // Command is the job's own process.
