@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gridiron/client/cli"
 	"gridiron/proto/wire"
 )
 
@@ -25,7 +26,8 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand())
+	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand(),
+		importCommand(), exportCommand(), simulateCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A second signal ends the program the usual way.
@@ -34,7 +36,7 @@ func main() {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
 		os.Exit(exit.ExitCode())
 	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "gridiron:", err)
+		fmt.Fprintln(os.Stderr, "gridiron:", cli.PrintableLines([]byte(err.Error())))
 		os.Exit(1)
 	}
 }

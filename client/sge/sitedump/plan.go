@@ -1,0 +1,192 @@
+package sitedump
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Plan turns a cluster's configuration into a dump's.
+type Plan struct {
+	Changes []*pb.Change
+	// Config is their result.
+	Config site.Config
+	// Omitted says what of the dump is not carried over, and Notes where else the result differs from it.
+	Omitted, Notes []string
+	// AdminHosts are those other than the head.
+	AdminHosts []string
+
+	next  site.Config
+	files map[site.Key]*conffile.File
+}
+
+// Plan replaces the current configuration of a cluster whose server runs on head, on behalf of a manager.
+func (d *Dump) Plan(current site.Config, head, manager string) (*Plan, error) {
+	p := &Plan{Omitted: slices.Clone(d.omitted), next: site.Config{}, files: map[site.Key]*conffile.File{}}
+	known := current.HostNames()
+	for _, written := range d.objects {
+		object := proto.CloneOf(written)
+		if site.KeyOf(object).NamesHost() && object.Name != site.Global {
+			object.Name = p.hostName(known, object.Name)
+		}
+		key := site.KeyOf(object)
+		if other := p.files[key]; other != nil && len(object.Settings) > 0 {
+			return nil, fmt.Errorf("%s: here this is %s, and so is %s", d.files[written].Path, key, other.Path)
+		}
+		p.next[key], p.files[key] = object, d.files[written]
+	}
+	p.keepEssentials(current, head, manager)
+	p.settleHosts()
+	for _, host := range p.next.All(pb.Kind_KIND_ADMIN_HOST) {
+		if host.Name != head {
+			p.AdminHosts = append(p.AdminHosts, host.Name)
+		}
+	}
+	for {
+		// Checked as a new cluster's, so that what a refusal says depends on the dump alone.
+		checked, _, _, refusal := site.Revise(nil, difference(nil, p.next))
+		if refusal == nil {
+			p.Config = site.Config{}.With(checked)
+			p.Changes = difference(current, p.Config)
+			return p, nil
+		}
+		if err := p.giveWay(refusal); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (p *Plan) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+// hostName spells a host as its daemon does, or will.
+func (p *Plan) hostName(known site.HostNames, written string) string {
+	name, err := known.Resolve(written)
+	if err != nil {
+		name = strings.ToLower(written)
+	}
+	if name != written {
+		p.note("host %s is called %s here", written, name)
+	}
+	return name
+}
+
+// keepEssentials adds what the cluster cannot do without.
+func (p *Plan) keepEssentials(current site.Config, head, manager string) {
+	for _, change := range site.Initial(head, manager) {
+		switch key := site.KeyOf(change.New); {
+		case p.next[key] != nil:
+		case key.Kind == pb.Kind_KIND_RESOURCE, key.Name == site.Global:
+			p.next[key] = change.New
+		case key.Kind == pb.Kind_KIND_MANAGER, key.NamesHost():
+			p.next[key] = change.New
+			p.note("%s stays, though the dump lacks it", key)
+		}
+	}
+	for _, host := range append(current.All(pb.Kind_KIND_EXEC_HOST), current.All(pb.Kind_KIND_SUBMIT_HOST)...) {
+		if key := site.KeyOf(host); p.next[key] == nil {
+			p.next[key] = site.Template(key)
+			p.note("%s stays, though the dump lacks it", key)
+		}
+	}
+}
+
+// settleHosts deals with the hosts that Grid Engine knew through DNS alone.
+func (p *Plan) settleHosts() {
+	var named []string
+	for _, object := range append(p.next.All(pb.Kind_KIND_HOST_GROUP), p.next.All(pb.Kind_KIND_QUEUE)...) {
+		named = append(named, site.Members(object)...)
+		for _, setting := range object.Settings {
+			for _, override := range setting.Overrides {
+				named = append(named, override.Target)
+			}
+		}
+	}
+	known := p.next.HostNames()
+	for _, name := range named {
+		key := site.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: strings.ToLower(name)}
+		if _, err := known.Resolve(name); err != nil && key.CheckName() == nil && p.next[key] == nil {
+			p.next[key] = site.Template(key)
+			p.note("%s is added, since a queue or a host group names it", key)
+		}
+	}
+	known = p.next.HostNames()
+	for _, own := range p.next.All(pb.Kind_KIND_SETTINGS) {
+		key := site.KeyOf(own)
+		if _, err := known.Resolve(own.Name); err != nil && key.Partial() {
+			delete(p.next, key)
+			p.Omitted = append(p.Omitted, p.files[key].Path+": the site has no such host")
+		}
+	}
+}
+
+func sortedKeys(c site.Config) []site.Key {
+	return slices.SortedFunc(maps.Keys(c), func(a, b site.Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+}
+
+func difference(from, to site.Config) (changes []*pb.Change) {
+	for _, key := range sortedKeys(from) {
+		if to[key] == nil {
+			changes = append(changes, &pb.Change{Old: from[key]})
+		}
+	}
+	for _, key := range sortedKeys(to) {
+		if !proto.Equal(from[key], to[key]) {
+			changes = append(changes, &pb.Change{Old: from[key], New: to[key]})
+		}
+	}
+	return changes
+}
+
+// giveWay leaves out the setting that a refusal is about, if Gridiron lacks the feature.
+// Anything else is a mistake: to drop a list of users that names no list would let everybody in.
+func (p *Plan) giveWay(refusal error) error {
+	for key, file := range p.files {
+		rest, found := strings.CutPrefix(refusal.Error(), key.String())
+		if !found {
+			continue
+		}
+		attribute, _, _ := strings.Cut(strings.TrimPrefix(rest, ": "), ": ")
+		if setting := site.Find(p.next[key], attribute); setting != nil && errors.Is(refusal, errors.ErrUnsupported) {
+			p.omit(key, setting, refusal)
+			return nil
+		}
+		return blame(file, key, refusal)
+	}
+	return refusal
+}
+
+// omit drops a setting from every object of the kind that has the very same, as a thousand hosts may.
+func (p *Plan) omit(key site.Key, refused *pb.Setting, refusal error) {
+	others := -1
+	for _, object := range p.next.All(key.Kind) {
+		if same := site.Find(object, refused.Name); proto.Equal(same, refused) && site.KeyOf(object).Partial() == key.Partial() {
+			object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s == same })
+			others++
+		}
+	}
+	omission := blame(p.files[key], key, refusal).Error() + " (left at its default"
+	if others > 0 {
+		omission += fmt.Sprintf(", as in %d more with the same value", others)
+	}
+	p.Omitted = append(p.Omitted, omission+")")
+}
+
+func blame(file *conffile.File, key site.Key, refusal error) error {
+	if placed := file.Blame(key.Kind, key.Name, refusal); placed.Error() != refusal.Error() {
+		return placed
+	}
+	return fmt.Errorf("%s: %w", file.Path, refusal)
+}

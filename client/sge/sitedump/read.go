@@ -1,0 +1,127 @@
+package sitedump
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gridiron/client/cli"
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Dump is a site's configuration, as it was read.
+type Dump struct {
+	dir     string
+	objects []*pb.Object
+	files   map[*pb.Object]*conffile.File
+	omitted []string
+}
+
+// Read reads all of a dump but its history.
+func Read(dir string) (*Dump, error) {
+	d := &Dump{dir: dir, files: map[*pb.Object]*conffile.File{}}
+	present, err := entries(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range parts {
+		// Where there is no share tree, `qconf -sstree >share-tree` leaves an empty file.
+		if slices.Contains(present, p.path) && !emptyFile(filepath.Join(dir, p.path)) {
+			err = d.readPart(p)
+		} else if p.required {
+			err = fmt.Errorf("%s is not a dump of a site: it has no %s", dir, p.path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range present {
+		known := slices.ContainsFunc(parts, func(p part) bool { return p.path == name })
+		if !known && name != accountingFile && name != lastJobFile && !strings.HasPrefix(name, "README") {
+			d.omitted = append(d.omitted, filepath.Join(dir, name)+" is no part of a dump")
+		}
+	}
+	return d, nil
+}
+
+// entries lists a folder, without what editors and file managers leave behind.
+func entries(dir string) (names []string, err error) {
+	all, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", dir, cli.Reason(err))
+	}
+	for _, entry := range all {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func emptyFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
+}
+
+func absent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Only some installations have these. Any other unknown attribute is a mistake.
+var javaSettings = []string{"libjvm_path", "additional_jvm_args"}
+
+func (d *Dump) readPart(p part) (err error) {
+	path, names := filepath.Join(d.dir, p.path), []string{""}
+	if p.list != "" {
+		if names, err = entries(path); err != nil {
+			return err
+		}
+	}
+	seen := map[site.Key]*conffile.File{}
+	for _, name := range names {
+		file, err := conffile.Open(filepath.Join(path, name))
+		if err != nil {
+			return err
+		}
+		for _, attribute := range javaSettings {
+			if file.Drop(attribute) {
+				d.omitted = append(d.omitted, fmt.Sprintf("%s: %s: Gridiron runs no Java", file.Path, attribute))
+			}
+		}
+		objects, err := file.Objects(p.kind)
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			key := site.KeyOf(object)
+			if err := key.CheckName(); err != nil {
+				return fmt.Errorf("%s: %w", file.Path, err)
+			}
+			if other := seen[key]; other != nil && other != file {
+				return fmt.Errorf("%s: %s is in %s too", file.Path, key, other.Path)
+			}
+			seen[key], d.files[object] = file, file
+			d.objects = append(d.objects, object)
+		}
+	}
+	return nil
+}
+
+// Contents says how many objects of each kind there are.
+func (d *Dump) Contents() (counts []string) {
+	byKind := map[pb.Kind]int{}
+	for _, object := range d.objects {
+		byKind[object.Kind]++
+	}
+	for _, p := range parts {
+		counts = append(counts, fmt.Sprintf("%-21s %d", p.path, byKind[p.kind]))
+	}
+	return counts
+}

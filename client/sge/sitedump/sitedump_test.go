@@ -1,0 +1,191 @@
+package sitedump
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gridiron/policy/accounting"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Both dumps in testdata are as Son of Grid Engine 8.1.9 printed them: site of an invented site, exported of the testbed.
+
+// An edit replaces the first old in a file by new. Without old, it writes the file.
+type edit struct{ file, old, new string }
+
+func edited(t *testing.T, edits ...edit) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/site")))
+	for _, e := range edits {
+		path, text := filepath.Join(dir, e.file), e.new
+		if e.old != "" {
+			content, err := os.ReadFile(path)
+			if must(t, err); !strings.Contains(string(content), e.old) {
+				t.Fatalf("%s lacks %q", e.file, e.old)
+			}
+			text = strings.Replace(string(content), e.old, e.new, 1)
+		}
+		must(t, os.WriteFile(path, []byte(text), 0o644))
+	}
+	return dir
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// load imports into a new cluster that the hosts have joined.
+func load(dir string, hosts ...string) (*Plan, *site.Site, error) {
+	current := site.Config{}.With(site.Initial("head", "ann"))
+	for _, host := range hosts {
+		current = current.With(site.Admit(current, host, 4))
+	}
+	dump, err := Read(dir)
+	if err == nil {
+		_, err = dump.History(time.Time{}, 100)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := dump.Plan(current, "head", "ann")
+	if err != nil {
+		return nil, nil, err
+	}
+	_, s, _, err := site.Revise(current, plan.Changes)
+	return plan, s, err
+}
+
+func requireLine(t *testing.T, lines []string, part string) {
+	t.Helper()
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, part) }) {
+		t.Errorf("no %q in %q", part, lines)
+	}
+}
+
+func TestAWholeSiteIsCarriedOver(t *testing.T) {
+	plan, s, err := load("testdata/site", "node1")
+	must(t, err)
+	if len(plan.Omitted) > 0 || len(plan.AdminHosts) != 6 {
+		t.Errorf("omitted %q, admin hosts %q", plan.Omitted, plan.AdminHosts)
+	}
+	if len(s.Queues) != 5 || len(s.Hosts) != 6 || len(s.Environments) != 7 || len(s.Quotas) != 3 || len(s.ShareTree.Children) != 4 {
+		t.Errorf("got %+v", s)
+	}
+	if q := s.Instance(site.InstanceName{Queue: "all.q", Host: "node2"}); q.Slots != 10 || q.Calendar == nil || len(q.Subordinates) != 1 {
+		t.Errorf("all.q@node2 is %+v", q)
+	}
+}
+
+func TestAnExportFromGridEngineImports(t *testing.T) {
+	_, s, err := load("testdata/exported")
+	must(t, err)
+	if len(s.Instances) != 2 || s.Users["alice"] == nil {
+		t.Errorf("got %+v", s)
+	}
+	h, err := (&Dump{dir: "testdata/exported"}).History(time.Time{}, 4)
+	if must(t, err); len(h.Endings) != 4 || h.LastJob != 4 {
+		t.Errorf("%d records up to job %d; job 4 was still waiting", len(h.Endings), h.LastJob)
+	}
+}
+
+func TestTheDumpReplacesAllButTheEssentials(t *testing.T) {
+	dir := edited(t, edit{"managers", "", "carol\n"}, edit{"admin-hosts", "", "old-head\n"}, edit{"submit-hosts", "", ""}, edit{"share-tree", "", ""},
+		edit{"queues/gpu.q~", "", "an editor's copy"}, edit{"sge_request", "", "-cwd"})
+	must(t, os.RemoveAll(filepath.Join(dir, "queues")))
+	must(t, os.Mkdir(filepath.Join(dir, "queues"), 0o755))
+	must(t, os.Remove(filepath.Join(dir, "quotas")))
+	must(t, os.Remove(filepath.Join(dir, "parallel-environments/smp")))
+	plan, s, err := load(dir, "node9")
+	must(t, err)
+	if len(s.Queues) > 0 || s.Environment("smp") != nil {
+		t.Errorf("what the new cluster had has stayed: %q", s.Queues)
+	}
+	if !s.Managers["root"] || !s.Managers["ann"] || !s.AdminHosts["head"] || !s.SubmitHosts["head"] || s.Hosts["node9"] == nil || s.Resources["h_maxproc"] == nil {
+		t.Errorf("something essential has gone: %+v", s)
+	}
+	requireLine(t, plan.Notes, `host "node9" stays`)
+	requireLine(t, plan.Omitted, "sge_request is no part of a dump")
+}
+
+func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
+	scaled := func(host string) edit {
+		return edit{"exec-hosts/" + host, "load_scaling          NONE", "load_scaling np_load_avg=0.5"}
+	}
+	plan, s, err := load(edited(t, scaled("node1"), scaled("node2"),
+		edit{"queues/all.q", "unix_behavior", "script_from_stdin"},
+		edit{"queues/all.q", "scavenge.q=8", "slots=8(scavenge.q:0:sr)"},
+		edit{"configurations/global", "pag_cmd                      none", "pag_cmd /usr/bin/pagsh\nlibjvm_path /usr/lib/libjvm.so"},
+		edit{"configurations/retired", "", "mailer /bin/mail"},
+		edit{"checkpoints/selfsave", "userdefined", "hibernator"},
+	))
+	must(t, err)
+	for _, omission := range []string{
+		"node1:2: ", "as in 1 more", "all.q:22: ", "all.q:31: ", "pag_cmd", "libjvm_path", "retired: the site has no such host", "selfsave:2: ",
+	} {
+		requireLine(t, plan.Omitted, omission)
+	}
+	if q := s.Instance(site.InstanceName{Queue: "all.q", Host: "node2"}); q.HonourShebang || q.Subordinates != nil || q.Slots != 10 {
+		t.Errorf("all.q@node2 is %+v", q)
+	}
+}
+
+func TestHostsTakeTheNamesThatTheyJoinedUnder(t *testing.T) {
+	plan, s, err := load(edited(t, edit{"host-groups/@gpu", "node6", "node6 Spare"}), "node2.example.org")
+	must(t, err)
+	if q := s.Instance(site.InstanceName{Queue: "all.q", Host: "node2.example.org"}); q == nil || q.Slots != 10 || s.Hosts["node2"] != nil {
+		t.Errorf("all.q there is %+v", q)
+	}
+	requireLine(t, plan.Notes, "host node2 is called node2.example.org here")
+	requireLine(t, plan.Notes, `host "spare" is added`)
+}
+
+func TestMistakesHaveAPlace(t *testing.T) {
+	for place, mistake := range map[string]edit{
+		"queues/all.q:17: ":             {"queues/all.q", "12,[", "twelve,["},
+		"queues/all.q:30: ":             {"queues/all.q", "banned", "nobody"},
+		"queues/gpu.q:2: ":              {"queues/gpu.q", "hostlist", "hostlost"},
+		"queues/gpu.q.old: ":            {"queues/gpu.q.old", "", "qname gpu.q"},
+		"complexes:11: ":                {"complexes", "gpu        INT", "gpu        WHOLE"},
+		"configurations/global:13: ":    {"configurations/global", "banned", "nobody"},
+		"calendars/maintenance:2: ":     {"calendars/maintenance", "15.3.", "15.13."},
+		"managers:2: ":                  {"managers", "root", "root admin"},
+		"accounting:5: ":                {"accounting", "grant-17:0:", "grant-17:"},
+		"accounting:6: field 6":         {"accounting", "align:2", "align:-2"},
+		"accounting:1: a line ends in ": {"accounting", "\n", "\r"},
+		"jobseqnum:1: ":                 {"jobseqnum", "", "many"},
+	} {
+		if _, _, err := load(edited(t, mistake)); err == nil || !strings.Contains(err.Error(), "/"+place) {
+			t.Errorf("%q: got %v, want %s", mistake, err, place)
+		}
+	}
+	if _, _, err := load(t.TempDir()); err == nil {
+		t.Error("an empty folder passes for a dump")
+	}
+}
+
+func TestHistory(t *testing.T) {
+	dump := &Dump{dir: edited(t, edit{"accounting", "grant-17", "caf\xe9"}, edit{"accounting", ":0.017688:", ":90:"}, edit{"accounting", "\n", "\r\n"})}
+	h, err := dump.History(time.Time{}, 13)
+	must(t, err)
+	if first := accounting.RecordOf(h.Endings[0]); len(h.Endings) != 13 || h.LastJob != 8 || first.Account != "caf?" || first.CPU != 90 {
+		t.Errorf("%d records up to job %d, beginning with %+v", len(h.Endings), h.LastJob, first)
+	}
+	if _, err := dump.History(time.Time{}, 2); !strings.Contains(cmp.Or(err, os.ErrInvalid).Error(), "accounting:7: an import takes at most 2") {
+		t.Errorf("past the limit: %v", err)
+	}
+	h, err = dump.History(time.Unix(1798709643, 0), 2)
+	must(t, err)
+	if !slices.EqualFunc(h.Endings, []uint64{7}, func(e *pb.Ending, job uint64) bool { return e.Job == job }) || h.Older != 12 || h.LastJob != 8 {
+		t.Errorf("the newest: %+v", h)
+	}
+}

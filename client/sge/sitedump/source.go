@@ -1,0 +1,91 @@
+package sitedump
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"gridiron/client/sge/options"
+)
+
+// Source is a running cluster, as its own qconf shows it.
+type Source struct {
+	Qconf string
+	// Gridiron says that the cluster is one of ours.
+	Gridiron bool
+	// root is Grid Engine's $SGE_ROOT.
+	root string
+}
+
+const debianRoot = "/var/lib/gridengine"
+
+// FindSource uses the given qconf. Without one it prefers Grid Engine's to
+// Gridiron's, whichever comes first on the PATH.
+func FindSource(qconf string) (*Source, error) {
+	candidates := []string{qconf}
+	if qconf == "" {
+		candidates = installedQconfs()
+	}
+	var ours *Source
+	for _, candidate := range candidates {
+		path, err := exec.LookPath(candidate)
+		if err != nil && qconf != "" {
+			return nil, fmt.Errorf("cannot run %s: %w", qconf, errors.Unwrap(err))
+		}
+		switch program, _ := filepath.EvalSymlinks(path); {
+		case err != nil:
+		case filepath.Base(program) == "gridiron-commands":
+			ours = cmp.Or(ours, &Source{Qconf: path, Gridiron: true})
+		default:
+			return &Source{Qconf: path, root: rootOf(program)}, nil
+		}
+	}
+	if ours == nil {
+		return nil, errors.New("there is no qconf on the PATH; source Grid Engine's settings.sh, or give --qconf")
+	}
+	return ours, nil
+}
+
+func installedQconfs() (paths []string) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if filepath.IsAbs(dir) {
+			paths = append(paths, filepath.Join(dir, "qconf"))
+		}
+	}
+	return paths
+}
+
+func commonFile(root, name string) string { return filepath.Join(root, options.Cell(), "common", name) }
+
+// rootOf does not trust $SGE_ROOT blindly, since Gridiron's settings.sh sets it too.
+// Grid Engine's programs lie in ROOT/bin/ARCH, except on Debian.
+func rootOf(program string) string {
+	for _, root := range []string{os.Getenv("SGE_ROOT"), filepath.Join(program, "../../.."), debianRoot} {
+		if root != "" && !absent(commonFile(root, "bootstrap")) {
+			return root
+		}
+	}
+	return os.Getenv("SGE_ROOT")
+}
+
+// qconf fails when it has nothing to show, in one of these ways.
+var nothingToShow = regexp.MustCompile(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
+
+// ask gives what qconf prints, which is nothing where there is no such object.
+func (s *Source) ask(ctx context.Context, args ...string) ([]byte, error) {
+	var complaint bytes.Buffer
+	command := exec.CommandContext(ctx, s.Qconf, args...)
+	command.Env, command.Stderr = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root), &complaint
+	output, err := command.Output()
+	if err != nil && !nothingToShow.Match(complaint.Bytes()) {
+		return nil, fmt.Errorf("%s %s: %s", s.Qconf, strings.Join(args, " "), cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
+	}
+	return output, nil
+}

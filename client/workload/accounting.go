@@ -1,0 +1,64 @@
+package workload
+
+import (
+	"cmp"
+	"strings"
+
+	"gridiron/client/lines"
+	"gridiron/client/sge/syntax"
+	"gridiron/policy/accounting"
+	"gridiron/policy/simulate"
+	"gridiron/proto/pb"
+)
+
+// ReadAccounting adds the runs in a classic accounting file.
+func (w *Workload) ReadAccounting(path string) error {
+	return lines.Each(path, func(line string) error {
+		record, err := accounting.ParseLine(line)
+		if record != nil {
+			w.Add(record.Ending())
+		}
+		return err
+	})
+}
+
+// Add makes a job of a run, with the slots that it had. A launch within a run is none.
+func (w *Workload) Add(e *pb.Ending) {
+	if e.Launch != "" {
+		return
+	}
+	spec, environment, err := readCategory(e.Category)
+	runs := e.Ended.AsTime().Sub(e.Started.AsTime())
+	if err != nil || e.Submitted == nil || e.Started == nil || runs < 0 || e.Slots == 0 {
+		w.leftOut++
+		return
+	}
+	spec.Project, spec.Priority = e.Project, e.Priority
+	if e.ParallelEnvironment != "" || e.Slots > 1 {
+		spec.Parallelism = parallel(cmp.Or(environment, e.ParallelEnvironment, anyEnvironment), e.Slots)
+	}
+	user := &pb.User{Name: e.Owner, Group: e.Group, Groups: []string{e.Group}}
+	w.jobs = append(w.jobs, simulate.Job{Submitted: e.Submitted.AsTime(), User: user, Spec: spec, Runs: runs})
+}
+
+// readCategory recovers a request from its label. That looks like qsub's
+// options, but has some of its own, such as -U, which say nothing of a place.
+func readCategory(category string) (spec *pb.JobSpec, environment string, err error) {
+	spec = &pb.JobSpec{Hard: &pb.Wish{}, Soft: &pb.Wish{}}
+	wish, words := spec.Hard, strings.Fields(category)
+	for i := 0; i+1 < len(words) && err == nil; i++ {
+		switch value := words[i+1]; words[i] {
+		case "-soft":
+			wish = spec.Soft
+		case "-l":
+			wish.Resources, err = syntax.ParseResources(value)
+		case "-q":
+			wish.Queues = syntax.List(value)
+		case "-masterq":
+			spec.MasterQueues = syntax.List(value)
+		case "-pe":
+			environment = value
+		}
+	}
+	return spec, environment, err
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/sge/sitedump"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// systemAndFolder checks the arguments of import and export.
+func systemAndFolder(command *cobra.Command, args []string) error {
+	switch {
+	case len(args) != 2:
+		return fmt.Errorf("usage: %s", command.UseLine())
+	case args[0] != "sge":
+		return fmt.Errorf("cannot %s %q: the only system is sge", command.Name(), args[0])
+	}
+	return nil
+}
+
+func warn(warnings []string) {
+	for _, warning := range warnings {
+		cli.Say(os.Stderr, "warning: %s", warning)
+	}
+}
+
+func exportCommand() *cobra.Command {
+	var qconf string
+	command := &cobra.Command{
+		Use:   "export sge DIR",
+		Short: "Write a running Grid Engine's configuration and accounting into a new folder",
+		Args:  systemAndFolder,
+		RunE: func(command *cobra.Command, args []string) error {
+			source, err := sitedump.FindSource(qconf)
+			if err != nil {
+				return err
+			}
+			warnings, err := source.Export(command.Context(), args[1])
+			if warn(warnings); err == nil {
+				system := map[bool]string{false: "Grid Engine", true: "Gridiron"}[source.Gridiron]
+				cli.Say(os.Stdout, "%s holds the %s site that %s shows.", args[1], system, source.Qconf)
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&qconf, "qconf", "", "the qconf to ask (default: the first on the PATH that is not Gridiron's, else Gridiron's)")
+	return command
+}
+
+func importCommand() *cobra.Command {
+	var dryRun bool
+	var since time.Time
+	command := &cobra.Command{
+		Use:   "import sge DIR",
+		Short: "Take over the site in a dump, all or nothing (managers only)",
+		Long:  "Replaces this cluster's configuration by that in a folder from `gridiron export`, and loads its accounting.",
+		Args:  systemAndFolder,
+		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
+			return importSite(command.Context(), cluster, args[1], since, dryRun)
+		}),
+	}
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "check and report everything, but change nothing")
+	command.Flags().Func("since", "take only the records of runs that ended on this `DATE` (YYYY-MM-DD) or later", func(text string) (err error) {
+		if since, err = time.ParseInLocation(time.DateOnly, text, time.Local); err != nil {
+			return errors.New("write a date as YYYY-MM-DD")
+		}
+		return nil
+	})
+	return command
+}
+
+func currentConfig(ctx context.Context, cluster *client.Client) (site.Config, *pb.GetConfigResponse, error) {
+	response, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{})
+	config := site.Config{}
+	for _, object := range response.GetObjects() {
+		config[site.KeyOf(object)] = object
+	}
+	return config, response, err
+}
+
+func importSite(ctx context.Context, cluster *client.Client, dir string, since time.Time, dryRun bool) error {
+	dump, err := sitedump.Read(dir)
+	if err != nil {
+		return err
+	}
+	history, err := dump.History(since, wire.MaxImport)
+	if err != nil {
+		return err
+	}
+	current, here, err := currentConfig(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	plan, err := dump.Plan(current, here.Head, here.Caller.GetUser().GetName())
+	if err != nil {
+		return err
+	}
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Endings: history.Endings, LastJob: history.LastJob, DryRun: dryRun})
+	if err != nil {
+		return err
+	}
+
+	printList(map[bool]string{false: "Imported", true: "Would import"}[dryRun], append(dump.Contents(),
+		fmt.Sprintf("%-21s %d", "accounting", len(history.Endings)), fmt.Sprintf("%-21s %d", "last job number", history.LastJob)))
+	always := []string{
+		"pending and running jobs, and advance reservations: a dump has none",
+		"the load_values and processors of hosts: their daemons report them afresh",
+		"which queues were disabled or suspended, and the usage that the share tree had counted",
+	}
+	if history.Older > 0 {
+		always = append(always, fmt.Sprintf("accounting records from before %s: %d", since.Format(time.DateOnly), history.Older))
+	}
+	printList("Not carried over", slices.Concat(always, plan.Omitted, response.Warnings))
+	if len(plan.AdminHosts) > 0 {
+		plan.Notes = append(plan.Notes, "besides the head, these are admin hosts: "+strings.Join(plan.AdminHosts, " "),
+			"root on an admin host is a manager, and such a host joins only with `gridiron token --host NAME`; `qconf -dh NAME` makes it an ordinary one")
+	}
+	printList("Note", plan.Notes)
+	if dryRun {
+		fmt.Println("This was a dry run: nothing has changed.")
+	}
+	return nil
+}
+
+func printList(title string, items []string) {
+	if len(items) > 0 {
+		fmt.Println(title + ":")
+	}
+	for _, item := range items {
+		cli.Say(os.Stdout, "  %s", item)
+	}
+}
