@@ -102,7 +102,7 @@ func (c *compiler) read(object *pb.Object, table []Attribute) error {
 		var texts []string
 		for _, override := range setting.GetOverrides() {
 			if err := c.require(place(override.Target)); err != nil {
-				return err
+				return fmt.Errorf("%s: %s: %w", c.owner, attribute.Name, err)
 			}
 			texts = append(texts, override.Value)
 		}

@@ -186,7 +186,7 @@ func TestRefusals(t *testing.T) {
 		`can't resolve hostname "n9"`:                 c.set(allHosts, "hostlist n9"),
 		`could be twin.a.org or twin.b.org`:           c.set(allHosts, "hostlist twin"),
 		`host "global" does not exist`:                c.set(allHosts, "hostlist global"),
-		`host group "@no" does not exist`:             c.set(allQueue, "slots@@no 1"),
+		`slots: host group "@no" does not exist`:      c.set(allQueue, "slots@@no 1"),
 		`cycle`:                                       c.set(allHosts, "hostlist @allhosts"),
 		`"plain" is not valid`:                        c.set(Key{pb.Kind_KIND_HOST_GROUP, "plain"}),
 		`"a@b" is not valid`:                          c.set(Key{pb.Kind_KIND_QUEUE, "a@b"}),

@@ -53,7 +53,10 @@ func storeQuotas(s *session, out *os.File, file *conffile.File, plan func(*draft
 	case len(sets) == 0:
 		return fmt.Errorf("%s: the file has no resource quota set; -drqs deletes them", file.Path)
 	}
-	return s.configure(out, func(d *draft) error { return plan(d, sets) })
+	if err := s.configure(out, func(d *draft) error { return plan(d, sets) }); err != nil {
+		return file.Blame(quotas.Kind, "", err)
+	}
+	return nil
 }
 
 func addQuotas(s *session, file *conffile.File, _ []string) error {

@@ -111,8 +111,13 @@ func (f *File) Drop(attribute string) bool {
 func (f *File) Blame(kind pb.Kind, name string, refusal error) error {
 	for _, l := range f.lines {
 		subject := site.Key{Kind: kind, Name: name}.String() + ": " + l.words[0] + ": "
-		if kind == pb.Kind_KIND_RESOURCE {
+		switch {
+		case kind == pb.Kind_KIND_RESOURCE:
 			subject = site.Key{Kind: kind, Name: l.words[0]}.String()
+		case kind == pb.Kind_KIND_QUOTA_SET && len(l.words) == 2 && l.words[0] == layouts[kind].nameLine:
+			subject = site.Key{Kind: kind, Name: l.words[1]}.String()
+		case kind == pb.Kind_KIND_QUOTA_SET: // its other lines repeat, so only its name tells the place
+			continue
 		}
 		if strings.HasPrefix(refusal.Error(), subject) {
 			return f.errorAt(l.number, refusal)

@@ -13,7 +13,7 @@ import (
 )
 
 // dump is the unedited output of a Grid Engine's qconf.
-const dump = "testdata/site"
+const dump = "../../sitedump/testdata/site"
 
 // unconfigured matches what the daemons report, and the comment that ends the resources.
 var unconfigured = regexp.MustCompile(`(?m)^(load_values (.*\\\n)*.*\nprocessors|# ).*\n`)
