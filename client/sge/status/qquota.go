@@ -18,12 +18,12 @@ import (
 // Qquota shows how much of each quota is in use.
 func Qquota(args []string) int {
 	var q query
-	var resources, projects []string
+	var resources, projects, environments []string
 	table := flags.Command{Name: "qquota", Options: append([]flags.Option{
 		{Name: "-h", Argument: "host_list", Help: "only limits that hold on these hosts or @groups", Apply: flags.Append(&q.place.Hosts)},
 		{Name: "-l", Argument: "resource_names", Help: "only limits on these resources", Apply: flags.Append(&resources)},
 		{Name: "-P", Argument: "project_list", Help: "only limits that hold for these projects", Apply: flags.Append(&projects)},
-		{Name: "-pe", Argument: "pe_list", Help: "only limits that hold for these parallel environments", Apply: flags.Append(&q.place.ParallelEnvironments)},
+		{Name: "-pe", Argument: "pe_list", Help: "only limits that hold for these parallel environments", Apply: flags.Append(&environments)},
 		{Name: "-q", Argument: "queue_list", Help: "only limits that hold in these queues", Apply: flags.Append(&q.place.Queues)},
 		{Name: "-u", Argument: "user_list", Help: "the limits of these users; '*' is everybody", Apply: users(&q.users)},
 	}, q.formatOptions()...)}
@@ -34,7 +34,7 @@ func Qquota(args []string) int {
 		}
 		quotas := slices.DeleteFunc(status.Quotas, func(quota *pb.QuotaStatus) bool {
 			return len(resources) > 0 && !slices.Contains(resources, quota.Resource) ||
-				len(projects) > 0 && !slices.ContainsFunc(projects, func(project string) bool { return passes(quota.Projects, project) })
+				!passesAny(quota.Projects, projects) || !passesAny(quota.ParallelEnvironments, environments)
 		})
 		switch q.format {
 		case asJSON:
@@ -46,6 +46,10 @@ func Qquota(args []string) int {
 		}
 		return nil
 	})
+}
+
+func passesAny(filter string, names []string) bool {
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return passes(filter, name) })
 }
 
 // passes reports whether a quota's filter lets through a name, or some name that a pattern stands for.
