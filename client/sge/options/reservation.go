@@ -59,9 +59,12 @@ func (r *Request) Reservation() (*pb.ReserveRequest, error) {
 	}
 	reservation := &pb.Reservation{Start: r.Start, End: r.End, Spec: r.Spec}
 	for _, user := range r.Users {
-		if name, barred := strings.CutPrefix(user, "!"); barred {
+		switch name, barred := strings.CutPrefix(user, "!"); {
+		case name == "":
+			return nil, errors.New("in -u, a user or @set must follow ! without a blank")
+		case barred:
 			reservation.BarredUsers = append(reservation.BarredUsers, name)
-		} else {
+		default:
 			reservation.Users = append(reservation.Users, name)
 		}
 	}

@@ -82,7 +82,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-C", Value: "PREFIX", For: Qsub | Qrsh, Help: "what begins a directive, in place of #$; empty for none",
 			apply: field(func(r *Request) *string { return &r.Prefix }, parseText)},
 		{Name: "-ckpt", Value: "NAME", For: batch, Help: "a checkpoint environment", changes: "checkpointing environment",
-			nouns: []string{"checkpoint environment"}, apply: setCheckpoint},
+			nouns: []string{"checkpointing environment"}, apply: setCheckpoint},
 		{Name: "-clear", For: fresh, Help: "forget every option so far", apply: do(func(r *Request) { *r = *New(r.command) })},
 		{Name: "-cwd", For: jobs | Inherit, Help: "run in the current folder", changes: "working directory",
 			apply: func(r *Request, _ string) error { return setDirectory(r, ".") }},

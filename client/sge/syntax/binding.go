@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/proto/pb"
 )
 
@@ -38,6 +40,8 @@ func ParseBinding(text string) (binding *pb.CoreBinding, _ error) {
 	for i, field := range fields[1:] {
 		socket, core, isCore := strings.Cut(field, ",")
 		switch place := (&pb.Core{Socket: number(socket), Core: number(core)}); {
+		case slices.ContainsFunc(binding.Cores, func(other *pb.Core) bool { return proto.Equal(other, place) }):
+			return nil, fmt.Errorf("the core %s is named twice", field)
 		case fields[0] == "explicit":
 			binding.Cores = append(binding.Cores, place)
 		case isCore:
