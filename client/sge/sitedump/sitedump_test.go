@@ -153,11 +153,13 @@ func TestMistakesHaveAPlace(t *testing.T) {
 	for place, mistake := range map[string]edit{
 		"queues/all.q:17: ":             {"queues/all.q", "12,[", "twelve,["},
 		"queues/all.q:30: ":             {"queues/all.q", "banned", "nobody"},
+		"queues/all.q:3: ":              {"queues/all.q", "@rack2=21", "@rack3=21"},
 		"queues/gpu.q:2: ":              {"queues/gpu.q", "hostlist", "hostlost"},
 		"queues/gpu.q.old: ":            {"queues/gpu.q.old", "", "qname gpu.q"},
 		"complexes:11: ":                {"complexes", "gpu        INT", "gpu        WHOLE"},
 		"configurations/global:13: ":    {"configurations/global", "banned", "nobody"},
 		"calendars/maintenance:2: ":     {"calendars/maintenance", "15.3.", "15.13."},
+		"quotas:8: ":                    {"quotas", "gpu=2", "gpu=two"},
 		"managers:2: ":                  {"managers", "root", "root admin"},
 		"accounting:5: ":                {"accounting", "grant-17:0:", "grant-17:"},
 		"accounting:6: field 6":         {"accounting", "align:2", "align:-2"},
