@@ -214,8 +214,6 @@ func (p *parser) find(name string) (*Option, error) {
 	for _, option := range Table() {
 		switch {
 		case option.Name != name:
-		case option.missing != "":
-			return nil, fmt.Errorf("%s is not supported: Gridiron has no %s", name, option.missing)
 		case option.For&p.command != 0:
 			return option, nil
 		case foreign == nil:

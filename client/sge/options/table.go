@@ -34,8 +34,6 @@ type Option struct {
 	nouns []string
 	// harmless is the other commands that take the option, with a warning.
 	harmless Command
-	// missing is the feature for want of which the option is refused.
-	missing string
 }
 
 const (
