@@ -21,6 +21,7 @@ install: build
 	install $(BUILD)/gridiron-commands $(BUILD)/gridiron-shepherd $(ROOT)/libexec
 	install deploy/root/mpi/* $(ROOT)/mpi
 	install deploy/root/util/arch $(ROOT)/util
+	install -D -t $(ROOT)/utilbin/$(ARCH) deploy/root/utilbin/gethostname
 	install -D -m 644 -t $(ROOT)/util/resources/jsv deploy/root/util/resources/jsv/*
 	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.sh >$(ROOT)/default/common/settings.sh
 	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.csh >$(ROOT)/default/common/settings.csh

@@ -47,6 +47,8 @@ type Config struct {
 	Slots uint16
 	// Variables are set in every job that does not set them itself.
 	Variables map[string]string
+	// NoGPUs leaves the machine's GPUs to another daemon on it.
+	NoGPUs bool
 	// EndJobs ends the host's jobs when the daemon stops, which they otherwise outlive.
 	EndJobs bool
 	Log     *slog.Logger

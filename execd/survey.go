@@ -22,10 +22,10 @@ func (d *daemon) survey(ctx context.Context) (err error) {
 	if d.topology, err = topology.Own(); err != nil {
 		return err
 	}
-	if gpus, err := gpu.Find(ctx); err == nil {
+	if gpus, err := gpu.Find(ctx); err == nil && !d.NoGPUs {
 		d.Log.Info("found GPUs", "uuids", gpus)
 		d.gpus = new(uint32(len(gpus)))
-	} else if !errors.Is(err, exec.ErrNotFound) {
+	} else if err != nil && !errors.Is(err, exec.ErrNotFound) {
 		d.Log.Warn("cannot count the GPUs", "error", err)
 	}
 	d.gauge = load.NewGauge(d.topology)

@@ -113,7 +113,7 @@ func populate(ctx context.Context, config Config, socket string, start func(exec
 		}
 		start(execd.Config{
 			Prefix: config.Prefix, StateDir: dir, RuntimeDir: dir, Listen: loopback, Slots: config.Slots, EndJobs: true, Log: config.Log.With("node", name),
-			Variables: launcherSettings(tmp),
+			NoGPUs: i > 0, Variables: launcherSettings(tmp),
 		})
 	}
 	if err := awaitNodes(ctx, cluster, int(config.Nodes)); err != nil {

@@ -89,11 +89,15 @@ const longestRun = 100 * 365 * 24 * time.Hour
 // runTime is how long a run can last; 0 without a limit.
 func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) time.Duration {
 	longest := longestRun.Seconds()
+	queue := c.Site.Instance(InstanceOf(allocation.Shares[0]))
 	if hard, set := c.limit(r, "h_rt", true, allocation.Shares); set {
+		if queue.Terminate.Signal != 0 || queue.Terminate.Words != nil {
+			hard += queue.Notice.Seconds() // a terminate_method has that long to take effect
+		}
 		longest = min(longest, hard)
 	}
 	if soft, set := c.limit(r, "s_rt", true, allocation.Shares); set {
-		longest = min(longest, soft+c.Site.Instance(InstanceOf(allocation.Shares[0])).Notice.Seconds())
+		longest = min(longest, soft+queue.Notice.Seconds())
 	}
 	if longest == longestRun.Seconds() {
 		return 0

@@ -52,7 +52,9 @@ func (c Config) All(kind pb.Kind) []*pb.Object {
 			objects = append(objects, object)
 		}
 	}
-	slices.SortFunc(objects, func(a, b *pb.Object) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(objects, func(a, b *pb.Object) int {
+		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+	})
 	return objects
 }
 

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -94,6 +95,10 @@ func (r *revision) take(change *pb.Change) error {
 	object, err := r.normalise(change.New)
 	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
+	}
+	if key.Kind == pb.Kind_KIND_QUOTA_SET {
+		sets := r.after.All(key.Kind)
+		object.Position = cmp.Or(change.New.Position, r.before[key].GetPosition(), sets[len(sets)-1].Position+1)
 	}
 	r.after[key] = object
 	return nil

@@ -1572,7 +1572,9 @@ func (x *GetConfigResponse) GetHead() string {
 type ConfigureRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each old object must be as stored, or the answer is KIND_CONFLICT.
-	Changes       []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Forget what everybody has used. Managers only.
+	ClearUsage    bool `protobuf:"varint,2,opt,name=clear_usage,json=clearUsage,proto3" json:"clear_usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1612,6 +1614,13 @@ func (x *ConfigureRequest) GetChanges() []*Change {
 		return x.Changes
 	}
 	return nil
+}
+
+func (x *ConfigureRequest) GetClearUsage() bool {
+	if x != nil {
+		return x.ClearUsage
+	}
+	return false
 }
 
 type ConfigureResponse struct {
@@ -2484,9 +2493,11 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x11GetConfigResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x12-\n" +
 	"\aobjects\x18\x02 \x03(\v2\x13.gridiron.v1.ObjectR\aobjects\x12\x12\n" +
-	"\x04head\x18\x03 \x01(\tR\x04head\"A\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\"b\n" +
 	"\x10ConfigureRequest\x12-\n" +
-	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\"/\n" +
+	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x12\x1f\n" +
+	"\vclear_usage\x18\x02 \x01(\bR\n" +
+	"clearUsage\"/\n" +
 	"\x11ConfigureResponse\x12\x1a\n" +
 	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"\xaa\x02\n" +
 	"\x14ControlQueuesRequest\x12@\n" +

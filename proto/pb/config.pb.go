@@ -127,10 +127,12 @@ func (Kind) EnumDescriptor() ([]byte, []int) {
 }
 
 type Object struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          Kind                   `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Kind" json:"kind,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Settings      []*Setting             `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Kind     Kind                   `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Kind" json:"kind,omitempty"`
+	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Settings []*Setting             `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty"`
+	// Quota sets are listed in this order. Without one, a set keeps its place or goes last.
+	Position      uint32 `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +186,13 @@ func (x *Object) GetSettings() []*Setting {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Object) GetPosition() uint32 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
 }
 
 type Setting struct {
@@ -356,11 +365,12 @@ var File_gridiron_v1_config_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/config.proto\x12\vgridiron.v1\"u\n" +
+	"\x18gridiron/v1/config.proto\x12\vgridiron.v1\"\x91\x01\n" +
 	"\x06Object\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.gridiron.v1.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x120\n" +
-	"\bsettings\x18\x03 \x03(\v2\x14.gridiron.v1.SettingR\bsettings\"h\n" +
+	"\bsettings\x18\x03 \x03(\v2\x14.gridiron.v1.SettingR\bsettings\x12\x1a\n" +
+	"\bposition\x18\x04 \x01(\rR\bposition\"h\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x123\n" +

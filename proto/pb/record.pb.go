@@ -138,6 +138,7 @@ type Record struct {
 	//	*Record_Reserved
 	//	*Record_ReservationEnded
 	//	*Record_Imported
+	//	*Record_UsageCleared
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -349,6 +350,15 @@ func (x *Record) GetImported() *Counters {
 	return nil
 }
 
+func (x *Record) GetUsageCleared() bool {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_UsageCleared); ok {
+			return x.UsageCleared
+		}
+	}
+	return false
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -428,6 +438,10 @@ type Record_Imported struct {
 	Imported *Counters `protobuf:"bytes,19,opt,name=imported,proto3,oneof"`
 }
 
+type Record_UsageCleared struct {
+	UsageCleared bool `protobuf:"varint,20,opt,name=usage_cleared,json=usageCleared,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -463,6 +477,8 @@ func (*Record_Reserved) isRecord_Decision() {}
 func (*Record_ReservationEnded) isRecord_Decision() {}
 
 func (*Record_Imported) isRecord_Decision() {}
+
+func (*Record_UsageCleared) isRecord_Decision() {}
 
 type Submitted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2144,7 +2160,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
 	"\aEndings\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xd6\b\n" +
+	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xfd\b\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -2169,7 +2185,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"tokenSpent\x12<\n" +
 	"\breserved\x18\x11 \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\breserved\x12-\n" +
 	"\x11reservation_ended\x18\x12 \x01(\x04H\x00R\x10reservationEnded\x123\n" +
-	"\bimported\x18\x13 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bimportedB\n" +
+	"\bimported\x18\x13 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bimported\x12%\n" +
+	"\rusage_cleared\x18\x14 \x01(\bH\x00R\fusageClearedB\n" +
 	"\n" +
 	"\bdecision\"\xe4\x01\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -2471,6 +2488,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_Reserved)(nil),
 		(*Record_ReservationEnded)(nil),
 		(*Record_Imported)(nil),
+		(*Record_UsageCleared)(nil),
 	}
 	file_gridiron_v1_record_proto_msgTypes[17].OneofWrappers = []any{
 		(*Row_Counters)(nil),

@@ -34,7 +34,17 @@ func (c *Core) Configure(caller Caller, request *pb.ConfigureRequest) (*pb.Confi
 	if err != nil {
 		return nil, err
 	}
-	c.reconfigure(changes)
+	if request.ClearUsage {
+		if err := caller.Manages(); err != nil {
+			return nil, err
+		}
+		c.record(&pb.Record{Decision: &pb.Record_UsageCleared{UsageCleared: true}})
+		c.unsettled = true
+	}
+	// Anybody may ask for no change, and that must cost nothing.
+	if len(changes) > 0 {
+		c.reconfigure(changes)
+	}
 	return &pb.ConfigureResponse{Warnings: warnings}, nil
 }
 

@@ -98,7 +98,7 @@ func TestAReservationOutlastsARestartAndTakesItsJobsWithIt(t *testing.T) {
 	}
 }
 
-func TestUsageOutlastsARestart(t *testing.T) {
+func TestUsageOutlastsARestartUntilAManagerClearsIt(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, &pb.JobSpec{})
 	r.settle()
@@ -109,6 +109,14 @@ func TestUsageOutlastsARestart(t *testing.T) {
 		if r.restart(); r.Cluster.History["alice"][""].GetSlotSeconds() != 3600 {
 			t.Errorf("got %v", r.Cluster.History)
 		}
+	}
+	_, err := r.Configure(r.as(bob), &pb.ConfigureRequest{ClearUsage: true})
+	wantRefusal(t, err, "must be manager")
+	_, err = r.Configure(r.as(root), &pb.ConfigureRequest{ClearUsage: true})
+	r.must(err)
+	r.checkpoint()
+	if r.restart(); len(r.Cluster.History) > 0 {
+		t.Errorf("after it was cleared: %v", r.Cluster.History)
 	}
 }
 

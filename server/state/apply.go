@@ -63,6 +63,8 @@ func (s *State) apply(record *pb.Record) error {
 		s.put(&pb.Row{Row: &pb.Row_Reservation{Reservation: d.Reserved}})
 	case *pb.Record_ReservationEnded:
 		s.reservationEnded(id.Reservation(d.ReservationEnded))
+	case *pb.Record_UsageCleared:
+		s.usageCleared()
 	case *pb.Record_Imported:
 		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Ending
 	default:
@@ -253,6 +255,15 @@ func (s *State) setQueue(queue *pb.QueueState) {
 	}
 	delete(s.Cluster.Queues, site.InstanceName{Queue: queue.Queue, Host: queue.Host})
 	s.drop(row)
+}
+
+func (s *State) usageCleared() {
+	for _, projects := range s.Cluster.History {
+		for _, consumption := range projects {
+			s.drop(&pb.Row{Row: &pb.Row_Consumption{Consumption: consumption}})
+		}
+	}
+	clear(s.Cluster.History)
 }
 
 func (s *State) reservationEnded(number id.Reservation) {

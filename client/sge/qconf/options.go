@@ -48,6 +48,7 @@ func options() []option {
 		{"-sconf", "[HOST,...]", "show the global configuration, or hosts' own", settings.show},
 		{"-ssconf", "", "show the scheduler configuration", scheduler.show},
 		{"-sss", "", "show the host that the server runs on", showHead},
+		{"-clearusage", "", "forget what users and projects have used", clearUsage},
 		{"-sc", "", "show the complex attributes", showResources},
 		{"-shgrp_tree", "GROUP", "show a host group and those within it", showGroup(printTree)},
 		{"-shgrp_resolved", "GROUP", "show all the hosts of a host group", showGroup(printResolved)},

@@ -116,7 +116,6 @@ func (o *option) takes(words []string) (taken int, complete bool) {
 
 func unknownOption(name string) error {
 	for feature, names := range map[string]string{
-		"clearing of usage":  "-clearusage",
 		"control of daemons": "-ke -kej -km -ks -kt -at -kec -secl -tsm",
 		"cleaning of queues": "-cq",
 	} {

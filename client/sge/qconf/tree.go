@@ -2,6 +2,7 @@ package qconf
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -206,4 +207,12 @@ func removeTree(s *session, _ []string) error {
 		d.setTree(nil, d.who()+" removed sharetree list")
 		return nil
 	})
+}
+
+func clearUsage(s *session, _ []string) error {
+	_, err := s.cluster.Configure(context.Background(), &pb.ConfigureRequest{ClearUsage: true})
+	if err == nil {
+		fmt.Println("cleared the usage of all users and projects")
+	}
+	return err
 }

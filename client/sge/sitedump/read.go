@@ -99,7 +99,10 @@ func (d *Dump) readPart(p part) (err error) {
 		if err != nil {
 			return err
 		}
-		for _, object := range objects {
+		for i, object := range objects {
+			if object.Kind == pb.Kind_KIND_QUOTA_SET {
+				object.Position = uint32(i + 1)
+			}
 			key := site.KeyOf(object)
 			if err := key.CheckName(); err != nil {
 				return fmt.Errorf("%s: %w", file.Path, err)
