@@ -42,6 +42,18 @@ func (s *search) scarcity(subject, name string, at spot) objection {
 	return o
 }
 
+// noteOffer adds what is on offer to an objection that a spot does not meet a request.
+func (s *search) noteOffer(o objection, at spot) {
+	if s.notes == nil {
+		return
+	}
+	for _, request := range s.request.hard.resources {
+		if offer, found := s.offer(request.Definition, at, s.outlook); found && o.reason == s.unmet(request, at, s.outlook) {
+			s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
+		}
+	}
+}
+
 // addShape tells of slots that are free but do not make up what the job asks for.
 func (n *notes) addShape(s *search, hosts []place.Host) {
 	if n == nil || len(hosts) == 0 {

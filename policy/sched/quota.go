@@ -203,15 +203,29 @@ func (c *Cluster) quotaStatus(b bucket, d *resource.Definition, o outlook) *pb.Q
 
 // Quotas lists the counts that are in use, and that would concern one of the users in one of the instances. Nil users are all.
 func (c *Cluster) Quotas(users []*pb.User, concerns func(site.InstanceName) bool) []*pb.QuotaStatus {
-	inUse := map[level]bucket{}
+	// applies reports whether a job like the holding would count into the bucket, for one of the users somewhere.
+	applies := func(b bucket, like Holding) bool {
+		candidates := users
+		if users == nil {
+			candidates = []*pb.User{like.User}
+		}
+		for _, like.User = range candidates {
+			if slices.ContainsFunc(c.Site.Instances, func(i *site.Instance) bool {
+				return concerns(i.InstanceName) && slices.Contains(c.buckets(like, i.InstanceName), b)
+			}) {
+				return true
+			}
+		}
+		return false
+	}
+	seen, inUse := map[bucket]bool{}, map[level]bucket{}
 	for _, h := range c.holdings {
 		for _, s := range h.Allocation.Shares {
 			for _, b := range c.buckets(h, InstanceOf(s)) {
-				if concerns(InstanceOf(s)) && (users == nil || slices.ContainsFunc(users, func(user *pb.User) bool {
-					return slices.Contains(c.buckets(Holding{User: user, Project: h.Project, Allocation: h.Allocation}, InstanceOf(s)), b)
-				})) {
+				if !seen[b] && applies(b, h) {
 					inUse[b.level()] = b
 				}
+				seen[b] = true
 			}
 		}
 	}

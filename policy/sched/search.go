@@ -161,6 +161,7 @@ func (s *search) opening(c *candidate, instance *site.Instance) (opening, object
 		return o, notAskedFor
 	}
 	if objected := s.objection(r, s.environment, at, s.outlook); objected != (objection{}) {
+		s.noteOffer(objected, at)
 		return o, objected
 	}
 	switch {
