@@ -48,6 +48,9 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 			return objection{pb.Obstacle_KIND_RESOURCE, "it takes only jobs that ask for " + guard.Name}
 		}
 	}
+	if o.longest > 0 && queueLimit(s.instance) > o.longest {
+		return objection{pb.Obstacle_KIND_RESERVED, "the job could run into an advance reservation there"}
+	}
 	if o.ideal {
 		return objection{}
 	}

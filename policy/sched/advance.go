@@ -1,9 +1,13 @@
 package sched
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"gridiron/policy/id"
+	"gridiron/policy/resource"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
@@ -77,27 +81,55 @@ func (c *Cluster) peaks(from, until time.Time, within id.Reservation) []moment {
 	return peaks
 }
 
-// peaksFor gives those that a job would run into if it started now.
-func (c *Cluster) peaksFor(r *Request) []moment {
+// peaksFor gives those that a job would run into if it started now, and ran so long; 0 is for ever.
+func (c *Cluster) peaksFor(r *Request, duration time.Duration) []moment {
 	if len(c.Reservations) == 0 {
 		return nil
 	}
 	var until time.Time
 	if own := c.Reservations[r.reservation()]; own != nil {
 		until = own.End.AsTime()
-	} else if duration := r.duration(c.Site); duration > 0 {
+	} else if duration > 0 {
 		until = c.Now.Add(duration)
 	}
 	return c.peaks(c.Now, until, r.reservation())
 }
 
 // outlookFor is the present, and every reservation that the job would run into.
-func (c *Cluster) outlookFor(r *Request) outlook {
+func (c *Cluster) outlookFor(r *Request, duration time.Duration) outlook {
 	o := c.present()
-	for _, m := range c.peaksFor(r) {
+	for _, m := range c.peaksFor(r, duration) {
 		o.usages = append(o.usages, c.usageAt(m))
 	}
 	return o
+}
+
+// fitNow finds an allocation, and the outlook that it fits. A job that would run
+// into a reservation may yet fit a queue whose own limit ends it sooner.
+func (c *Cluster) fitNow(r *Request) (outlook, *pb.Allocation) {
+	duration := r.duration(c.Site)
+	o := c.outlookFor(r, duration)
+	if allocation := c.fit(r, o, nil); allocation != nil || len(o.usages) == 1 {
+		return o, allocation
+	}
+	limits := map[time.Duration]bool{}
+	for _, instance := range c.Site.Instances {
+		if limit := queueLimit(instance); limit < cmp.Or(duration, longestRun) {
+			limits[limit] = true
+		}
+	}
+	for _, limit := range slices.Sorted(maps.Keys(limits)) {
+		shorter := c.outlookFor(r, limit)
+		shorter.longest = limit
+		if allocation := c.fit(r, shorter, nil); allocation != nil {
+			return shorter, allocation
+		}
+	}
+	return o, nil
+}
+
+func queueLimit(instance *site.Instance) time.Duration {
+	return time.Duration(min(instance.Values["h_rt"].Number, longestRun.Seconds()) * float64(time.Second))
 }
 
 // PlaceReservation finds slots that are free for all of a span, or says why there are none.
@@ -117,15 +149,24 @@ func (c *Cluster) PlaceReservation(r *Request, start, end time.Time) (*pb.Alloca
 	return nil, c.obstacles(r, o)
 }
 
-// reservedRoom is what a job's own reservation has left in an instance.
-func (s *search) reservedRoom(instance site.InstanceName) int {
-	slots := 0
-	for _, share := range s.Reservations[s.request.reservation()].GetAllocation().GetShares() {
-		if InstanceOf(share) == instance {
-			slots += int(share.Slots)
+// reservedTier is what a job's own reservation holds in an instance. Of a consumable that it did not reserve, that is none.
+func (s *search) reservedTier(instance site.InstanceName) tier {
+	capacities := map[string]resource.Value{}
+	for _, request := range s.request.consumed {
+		capacities[request.Name] = resource.Value{}
+	}
+	allocation := s.Reservations[s.request.reservation()].GetAllocation()
+	for i, share := range allocation.GetShares() {
+		if InstanceOf(share) != instance {
+			continue
+		}
+		held := usage{}
+		held.draw(level{}, float64(share.Slots), allocation.Demands, i == 0)
+		for a, amount := range held {
+			capacities[a.resource] = resource.Value{Number: amount}
 		}
 	}
-	return max(0, slots-int(s.outlook.used(level{queue: instance.Queue, host: instance.Host, reservation: s.request.reservation()}, site.Slots)))
+	return tier{at: level{queue: instance.Queue, host: instance.Host, reservation: s.request.reservation()}, capacities: capacities}
 }
 
 // ReservedSlots counts the slots of an instance that are in reservations which have begun.

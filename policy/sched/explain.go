@@ -48,7 +48,7 @@ func (s *search) noteOffer(o objection, at spot) {
 		return
 	}
 	for _, request := range s.request.hard.resources {
-		if offer, found := s.offer(request.Definition, at, s.outlook); found && o.reason == s.unmet(request, at, s.outlook) {
+		if offer, found := s.offer(request.Definition, at, s.outlook); found && request.Name != site.Hostname && o.reason == s.unmet(request, at, s.outlook) {
 			s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
 		}
 	}
@@ -78,7 +78,7 @@ func (n *notes) addShape(s *search, hosts []place.Host) {
 		needs += fmt.Sprintf(" (parallel environment %q)", e.Name)
 	}
 	n.add(nil, objection{pb.Obstacle_KIND_SLOTS,
-		fmt.Sprintf("%s; it can have %d, on %d hosts, and at most %d on one", needs, total, len(hosts), widest)})
+		fmt.Sprintf("%s; it can have %d in all, and at most %d on one host", needs, total, widest)})
 }
 
 // obstacles gives what keeps a request from fitting, or nil if it fits.
@@ -117,7 +117,8 @@ func (c *Cluster) NotNow(r *Request) []*pb.Obstacle {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY,
 			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", c.Site.Scheduler.MaxUserRuns)}}
 	}
-	return c.obstacles(r, c.outlookFor(r))
+	o, _ := c.fitNow(r)
+	return c.obstacles(r, o)
 }
 
 func (c *Cluster) atRunLimit(user *pb.User) bool {

@@ -118,13 +118,16 @@ type Start struct {
 // next, the caller must charge the cluster, and remove a job that has no more to start.
 func (b *Backlog) Schedule(c *Cluster) iter.Seq[Start] {
 	return func(yield func(Start) bool) {
-		l, plan := b.newLine(c), planner{Cluster: c}
+		if c.full() {
+			return
+		}
+		l, plan := b.newLine(c), planner{Cluster: c, settled: map[string]bool{}}
 		for cl := l.next(); cl != nil; cl = l.next() {
 			if c.atRunLimit(cl.user) {
 				continue
 			}
 			job := cl.oldest()
-			holding, admitted := plan.admit(job, cl.request)
+			holding, admitted := plan.admit(job, cl.request, l.senior(cl))
 			if !admitted {
 				continue
 			}
@@ -134,6 +137,9 @@ func (b *Backlog) Schedule(c *Cluster) iter.Seq[Start] {
 			b.promised, b.seniorsTurn = slices.DeleteFunc(b.promised, func(other id.Job) bool { return other == job }), !b.seniorsTurn
 			l.started(cl.request, Slots(holding.Allocation))
 			delete(l.occupied, cl.user.Name)
+			if c.full() {
+				break
+			}
 			if cl.jobs.Len() > 0 {
 				l.enter(cl)
 			}

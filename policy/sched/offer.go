@@ -159,6 +159,8 @@ func (c *Cluster) unmet(request resource.Request, s spot, o outlook) string {
 	switch {
 	case found && request.MetBy(offer.Value):
 		return ""
+	case found && request.Name == site.Hostname:
+		return "the job asks for hostname=" + request.Text // the same words for every other host
 	case found:
 		return fmt.Sprintf("the job asks for %s=%s, and it offers only %s", request.Name, request.Text, offer)
 	case request.Number == 0 && (request.Type == resource.Bool || isConsumed(request)):

@@ -11,24 +11,32 @@ import (
 	"gridiron/proto/pb"
 )
 
-// maxPromises bounds the jobs that are reserved for at once.
-const maxPromises = 4
+// These bound the jobs that are reserved for at once: those that wait for slots, and all.
+const (
+	maxSlotPromises = 4
+	maxPromises     = 16
+)
 
 // planner admits requests in the order of their turns. The first that does not
 // fit, but would once enough runs had ended, is reserved for: a later one
-// starts only if it ends before then, or fits beside it. If that hangs on a run
-// with no limit it may never come, so the next is reserved for too.
+// starts only if it ends before then, or fits beside it. Further ones are reserved
+// for if that hangs on a run with no limit, or if they wait for other hosts, or are seniors.
 type planner struct {
 	*Cluster
 	// passed are the jobs that did not fit, and are not known to be hopeless.
 	// Reserving waits until something behind them fits, so a full cluster never pays for it.
 	passed   []passed
 	promises []promise
+	// tries counts the jobs that a promise was worked out for, and forSlots the promises that hold more than quotas.
+	tries, forSlots int
+	// settled has the hosts of those whose moment is known.
+	settled map[string]bool
 }
 
 type passed struct {
 	job id.Job
 	*Request
+	senior bool
 }
 
 type promise struct {
@@ -38,11 +46,11 @@ type promise struct {
 	moment time.Time
 }
 
-func (p *planner) admit(job id.Job, r *Request) (Holding, bool) {
-	o := p.outlookFor(r)
-	h := p.holdingFor(r, p.fit(r, o, nil))
+func (p *planner) admit(job id.Job, r *Request, senior bool) (Holding, bool) {
+	o, allocation := p.fitNow(r)
+	h := p.holdingFor(r, allocation)
 	if h.Allocation == nil {
-		p.passed = append(p.passed, passed{job, r})
+		p.passed = append(p.passed, passed{job, r, senior})
 		return h, false
 	}
 	for ; len(p.passed) > 0 && p.mayPromise(); p.passed = p.passed[1:] {
@@ -69,8 +77,7 @@ func (p *planner) admit(job id.Job, r *Request) (Holding, bool) {
 }
 
 func (p *planner) mayPromise() bool {
-	n := len(p.promises)
-	return n == 0 || n < maxPromises && p.promises[n-1].moment.IsZero()
+	return p.forSlots < maxSlotPromises && p.tries < maxPromises
 }
 
 func (p *planner) holdingFor(r *Request, allocation *pb.Allocation) Holding {
@@ -83,16 +90,10 @@ func (p *planner) holdingFor(r *Request, allocation *pb.Allocation) Holding {
 	return h
 }
 
-// lasting is what stands in a request's way however many other jobs end:
-// advance reservations, and its quotas, which its own kind would only fill again.
+// lasting is what stands in a request's way however many other jobs end: advance reservations.
 func (p *planner) lasting(r *Request) []usage {
-	quotas := usage{}
-	if len(p.Site.Quotas) > 0 {
-		quotas = maps.Clone(p.used)
-		maps.DeleteFunc(quotas, func(a account, _ float64) bool { return a.quota == "" })
-	}
-	usages := []usage{quotas}
-	for _, m := range p.peaksFor(r) {
+	var usages []usage
+	for _, m := range p.peaksFor(r, r.duration(p.Site)) {
 		usages = append(usages, usage{})
 		p.addReservations(usages[len(usages)-1], m)
 	}
@@ -101,9 +102,10 @@ func (p *planner) lasting(r *Request) []usage {
 
 func (p *planner) reserve(r passed) {
 	lasting := p.lasting(r.Request)
-	if r.reservation() != 0 || p.fit(r.Request, outlook{usages: lasting}, nil) == nil {
+	if r.reservation() != 0 || !r.senior && len(p.settled) == len(p.Site.Hosts) || p.fit(r.Request, outlook{usages: lasting}, nil) == nil {
 		return
 	}
+	p.tries++
 	// Runs without a limit are taken to end last, the oldest first.
 	runs := slices.SortedFunc(maps.Keys(p.holdings), func(a, b id.Run) int {
 		x, y := p.holdings[a].Until, p.holdings[b].Until
@@ -130,8 +132,30 @@ func (p *planner) reserve(r passed) {
 	for !moment.IsZero() && ended < len(runs) && p.holdings[runs[ended]].Until.Equal(moment) {
 		ended++
 	}
-	if future, allocation := after(ended); allocation != nil {
-		p.add(future, r.holding(allocation), +1)
-		p.promises = append(p.promises, promise{r.job, future, moment})
+	future, allocation := after(ended)
+	if allocation == nil || !r.senior && slices.ContainsFunc(allocation.Shares, func(s *pb.Share) bool { return p.settled[s.Host] }) {
+		return
 	}
+	p.add(future, r.holding(allocation), +1)
+	p.promises = append(p.promises, promise{r.job, future, moment})
+	if p.onlyQuotasHold(r.Request, lasting) {
+		// Nobody outside those quotas need make way.
+		maps.DeleteFunc(future, func(a account, _ float64) bool { return a.quota == "" })
+		return
+	}
+	p.forSlots++
+	for _, share := range allocation.Shares {
+		if !moment.IsZero() {
+			p.settled[share.Host] = true
+		}
+	}
+}
+
+func (p *planner) onlyQuotasHold(r *Request, lasting []usage) bool {
+	if len(p.Site.Quotas) == 0 {
+		return false
+	}
+	rest := maps.Clone(p.used)
+	maps.DeleteFunc(rest, func(a account, _ float64) bool { return a.quota != "" })
+	return p.fit(r, outlook{usages: append(slices.Clip(lasting), rest)}, nil) != nil
 }

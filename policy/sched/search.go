@@ -91,6 +91,10 @@ func (s *search) allocate(limit int, candidates []candidate) *pb.Allocation {
 
 // clusterWideLimit is the most slots that the job may have anywhere, or 0 if that is too few.
 func (s *search) clusterWideLimit() int {
+	if own := s.Reservations[s.request.reservation()]; own != nil && s.Now.Add(s.request.TimeLimit()).After(own.End.AsTime()) {
+		s.notes.add(nil, objection{pb.Obstacle_KIND_RESERVED, "its advance reservation ends before its time limit would be up"})
+		return 0
+	}
 	fewest := FewestSlots(s.request.spec)
 	global := s.globalTier().room(s.request, s.outlook)
 	if global.slots < fewest || !global.hostsScript {
@@ -130,6 +134,7 @@ func (s *search) candidates() []candidate {
 		}
 		if c.queues != nil {
 			slices.SortStableFunc(c.queues, func(a, b opening) int { return cmp.Compare(a.misses, b.misses) })
+			c.queues = compatible(c.queues)
 			c.busy = s.outlook.used(level{host: host.Name}, site.Slots) / float64(slots)
 			found = append(found, c)
 		}
@@ -144,12 +149,28 @@ func (s *search) candidates() []candidate {
 	return found
 }
 
+// compatible drops each queue that would suspend a preferred one, or be suspended by it: a job in both would stop itself.
+func compatible(queues []opening) []opening {
+	above := func(a, b opening) bool {
+		return slices.ContainsFunc(a.Subordinates, func(s site.Subordinate) bool { return s.Queue == b.Queue })
+	}
+	kept := queues[:0]
+	for _, o := range queues {
+		if !slices.ContainsFunc(kept, func(other opening) bool { return above(o, other) || above(other, o) }) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}
+
 func (s *search) opening(c *candidate, instance *site.Instance) (opening, objection) {
 	r, at := s.request, spot{c.host, instance}
 	o := opening{Instance: instance, room: queueTier(instance).room(r, s.outlook), scriptOnly: !s.wanted(r.hard, instance)}
 	o.bound(c.slots, c.scarce)
 	if r.reservation() != 0 {
-		o.bound(s.reservedRoom(instance.InstanceName), site.Slots)
+		reserved := s.reservedTier(instance.InstanceName).room(r, s.outlook)
+		o.bound(reserved.slots, reserved.scarce)
+		o.hostsScript = o.hostsScript && reserved.hostsScript
 	}
 	if o.slots == 0 && s.notes == nil {
 		return o, objection{kind: pb.Obstacle_KIND_SLOTS} // the usual case in a busy cluster, so spare the rest
@@ -165,8 +186,8 @@ func (s *search) opening(c *candidate, instance *site.Instance) (opening, object
 		return o, objected
 	}
 	switch {
-	case o.slots == 0 && o.scarce == site.Slots && r.reservation() != 0:
-		return o, objection{pb.Obstacle_KIND_SLOTS, "the job's advance reservation has no free slot there"}
+	case o.slots == 0 && r.reservation() != 0:
+		return o, objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + o.scarce + " left there"}
 	case o.slots == 0 && o.scarce == site.Slots && s.outlook.used(queueTier(instance).at, site.Slots) > float64(s.UsedSlots(instance.InstanceName)):
 		return o, objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
 	case o.slots == 0 && o.scarce == site.Slots:

@@ -215,3 +215,66 @@ func TestJobsOnOneHostGetDifferentGPUsAndCores(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAJobNeverGetsAQueueAndItsSubordinateOnOneHost(t *testing.T) {
+	b := newBench(t, 4)
+	b.set(pb.Kind_KIND_QUEUE, "low.q", "hostlist n1", "pe_list smp", "slots 4")
+	b.set(pb.Kind_KIND_QUEUE, "all.q", "subordinate_list low.q=1")
+	b.add("alice", job("smp", 6))
+	b.wantStarts()
+}
+
+func TestAWideJobIsReservedForWithinAQuotaAndHoldsUpNobodyOutsideIt(t *testing.T) {
+	b := newBench(t, 8)
+	b.Site.Quotas = []*site.QuotaSet{{Rules: []*site.QuotaRule{{
+		Label: "each", Users: site.QuotaFilter{Include: []string{"*"}, Each: true},
+		Limits: []site.QuotaLimit{{Definition: b.Site.Resources[site.Slots], Value: resource.Count(4)}},
+	}}}}
+	b.addMany("alice", 2, job("", 1))
+	b.wantStarts(1, 2)
+	wide := b.add("alice", job("smp", 4))
+	b.addMany("alice", 5, job("", 1))
+	b.wantStarts(b.add("bob", job("smp", 4)))
+	b.end(1)
+	b.end(2)
+	b.wantStarts(wide)
+}
+
+func TestAJobThatWaitsForOneHostDoesNotTakeTheReservationOfAnother(t *testing.T) {
+	b := newBench(t, 2, 2)
+	b.add("alice", job("smp", 2, "h=n2", "h_rt=999999"))
+	b.add("alice", job("", 1, "h=n1", "h_rt=60"))
+	b.wantStarts(1, 2)
+	b.add("alice", job("", 1, "h=n2"))
+	b.add("alice", job("smp", 2, "h=n1"))
+	b.add("alice", job("", 1, "h_rt=61"))
+	b.wantStarts()
+}
+
+func (b *bench) reserve(start time.Time, slots uint32, demands ...*pb.Demand) {
+	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: &pb.Allocation{
+		Shares: []*pb.Share{{Queue: "all.q", Host: "n1", Slots: slots}}, Demands: demands,
+	}})
+}
+
+func TestAJobInAReservationGetsOnlyWhatThatHolds(t *testing.T) {
+	b := newBench(t, 4)
+	b.set(pb.Kind_KIND_RESOURCE, "lic", "shortcut lic", "type INT", "relop <=", "requestable YES", "consumable YES", "default 0", "urgency 0")
+	b.set(pb.Kind_KIND_EXEC_HOST, "global", "complex_values lic=4")
+	b.reserve(b.Now, 2, &pb.Demand{Resource: "lic", Amount: 1})
+	for _, request := range []string{"lic=3", "h_rt=3601", "lic=2"} {
+		spec := job("", 1, request)
+		spec.Reservation = 1
+		b.add("alice", spec)
+	}
+	b.wantStarts(3)
+}
+
+func TestAQueuesOwnTimeLimitLetsAJobStartBeforeAReservation(t *testing.T) {
+	b := newBench(t, 4)
+	b.reserve(b.Now.Add(time.Hour), 4)
+	b.add("alice", job("", 1))
+	b.wantStarts()
+	b.set(pb.Kind_KIND_QUEUE, "all.q", "h_rt 1:00:00")
+	b.wantStarts(1)
+}

@@ -87,6 +87,8 @@ type outlook struct {
 	usages []usage
 	// from is when the job would start; zero is now.
 	from time.Time
+	// longest, unless it is 0, admits only queues that end a job within so long.
+	longest time.Duration
 	// ideal takes every host and queue to be up, open and idle.
 	ideal bool
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -54,7 +55,7 @@ func (c *Core) Import(caller Caller, request *pb.ImportRequest) (*pb.ImportRespo
 		return nil, err
 	}
 	if len(request.Endings) > 0 && c.LastJob > 0 {
-		return nil, invalid("this cluster has had jobs of its own, whose numbers would be mixed up with those in the imported accounting")
+		return nil, invalid("this cluster has had jobs or an import already, and job numbers would be mixed up; leave the accounting out of the dump")
 	}
 	changes, warnings, err := c.revise(caller, request.Changes)
 	if err != nil || request.DryRun {
@@ -72,6 +73,12 @@ func (c *Core) Import(caller Caller, request *pb.ImportRequest) (*pb.ImportRespo
 	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
 	c.out.Endings = append(c.out.Endings, request.Endings...)
 	c.reconfigure(changes)
+	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
+		if found := c.Hosts[name].Gpus; found > 0 && c.Site().Hosts[name] != nil && !c.Cluster.HasGPUs(name) {
+			c.configured(site.Equip(c.Config, name, int(found)))
+			warnings = append(warnings, fmt.Sprintf("host %s keeps the %d GPUs that it has found, which the dump lacks", name, found))
+		}
+	}
 	return &pb.ImportResponse{Warnings: warnings}, nil
 }
 
@@ -150,6 +157,9 @@ func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error 
 		if what := missing(revised, r.Allocation); what != "" {
 			return denied("%s is still referenced by advance reservation %d", what, r.Id)
 		}
+		if _, err := sched.NewRequest(revised, r.Owner, r.Spec); err != nil {
+			return denied("that is still referenced by advance reservation %d, which would fail with: %v", r.Id, err)
+		}
 		for _, entry := range slices.Concat(r.Users, r.BarredUsers) {
 			if set, isSet := strings.CutPrefix(entry, "@"); isSet && revised.UserSets[set] == nil {
 				return denied("user set %q is still referenced by advance reservation %d", set, r.Id)
@@ -159,9 +169,19 @@ func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error 
 	if !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }) {
 		return nil
 	}
+	return c.checkJobsStayReadable(revised)
+}
+
+func (c *Core) checkJobsStayReadable(revised *site.Site) error {
 	for _, job := range c.Jobs.Values() {
 		if _, err := sched.NewRequest(revised, job.Owner, job.Spec); err != nil {
 			return denied("that is still referenced by job %d, which would fail with: %v", job.ID, err)
+		}
+		for _, text := range slices.Concat(job.Spec.Hard.GetQueues(), job.Spec.MasterQueues) {
+			name, _, _ := strings.Cut(text, "@")
+			if !job.Waiting.Empty() && slices.Contains(c.Site().Queues, name) && !slices.Contains(revised.Queues, name) {
+				return denied("queue %q is still referenced by job %d", name, job.ID)
+			}
 		}
 		if name := job.Spec.Project; name != "" && revised.Projects[name] == nil {
 			return denied("project %q is still referenced by job %d", name, job.ID)

@@ -51,12 +51,12 @@ type Core struct {
 	// The rest is derived from the State, or is heard again from the hosts after a restart.
 	backlog *sched.Backlog
 	// unsettled is set by whatever may let another task start.
-	unsettled bool
-	alarms    *btree.BTreeG[alarm]
-	cooling   map[id.Job]cooling
-	progress  map[id.Run]*progress
-	heard     map[string]time.Time
-	born      time.Time
+	unsettled, loadChanged bool
+	alarms                 *btree.BTreeG[alarm]
+	cooling                map[id.Job]cooling
+	progress               map[id.Run]*progress
+	heard                  map[string]time.Time
+	born                   time.Time
 	// calendars is what each said at the last tick.
 	calendars map[site.InstanceName]site.CalendarState
 	// throttled is when each overloaded instance last suspended or resumed jobs.
@@ -198,6 +198,7 @@ func (c *Core) Tick() {
 		}
 		c.review(next.job)
 	}
+	c.unsettled, c.loadChanged = c.unsettled || c.loadChanged, false
 	c.loseSilentHosts()
 	c.followCalendars()
 	c.throttle()

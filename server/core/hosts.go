@@ -155,6 +155,8 @@ func (c *Core) takeResult(host string, result *pb.Result) {
 
 func (c *Core) takeHealth(host string, health *pb.Health) {
 	condition := c.Cluster.Hosts[host]
+	// Load counts from the next tick, so that a thousand hosts' reports make one pass and not a thousand.
+	c.loadChanged, c.unsettled = true, c.unsettled || !maps.Equal(condition.Sickness, health.GetSickness())
 	for name := range condition.GlobalLoad {
 		delete(c.Cluster.GlobalLoad, name)
 	}
@@ -165,7 +167,6 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 			c.progressOf(run).usage[host] = usage
 		}
 	}
-	c.unsettled = true
 }
 
 // readLoad keeps the values that are of a known resource, and of its type.

@@ -119,8 +119,8 @@ func (c *Core) checkWithinReservation(user *pb.User, spec *pb.JobSpec, request *
 		return invalid("the advance reservation id %d is invalid", spec.Reservation)
 	case slices.ContainsFunc(r.BarredUsers, names) || !slices.ContainsFunc(r.Users, names) && user.Name != r.Owner.Name:
 		return denied("user %q has no access to advance reservation %d", user.Name, r.Id)
-	case request.TimeLimit() > r.End.AsTime().Sub(r.Start.AsTime()):
-		return invalid("the job's time limit is longer than advance reservation %d", r.Id)
+	case request.TimeLimit() > r.End.AsTime().Sub(later(r.Start.AsTime(), c.now)):
+		return invalid("the job's time limit is longer than what is left of advance reservation %d", r.Id)
 	case spec.NotBefore.AsTime().After(r.End.AsTime()):
 		return invalid("the job's start time is after the end of advance reservation %d", r.Id)
 	}
@@ -192,6 +192,8 @@ func (c *Core) reservationStatuses() []*pb.ReservationStatus {
 			instance := c.Site().Instance(sched.InstanceOf(share))
 			if reason := c.Cluster.Closed(instance, later(r.Start.AsTime(), c.now)); reason != "" {
 				status.Troubles = append(status.Troubles, fmt.Sprintf("%s: %s", instance, reason))
+			} else if instance.Slots < int(share.Slots) {
+				status.Troubles = append(status.Troubles, fmt.Sprintf("%s: it now has only %d slots", instance, instance.Slots))
 			}
 		}
 		list = append(list, status)

@@ -141,3 +141,10 @@ func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
 		t.Error("the host has let itself back in")
 	}
 }
+
+func TestAQueueThatAWaitingJobNamesCannotGo(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, onNode1(), pb.Hold_HOLD_USER)
+	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: r.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]}}})
+	wantRefusal(t, err, "still referenced by job 1")
+}
