@@ -118,39 +118,39 @@ type Start struct {
 // next, the caller must charge the cluster, and remove a job that has no more to start.
 func (b *Backlog) Schedule(c *Cluster) iter.Seq[Start] {
 	return func(yield func(Start) bool) {
-		if c.full() {
-			return
+		if !c.full() {
+			b.newLine(c).serve(yield)
 		}
-		l, plan := b.newLine(c), planner{Cluster: c, settled: map[string]bool{}}
-		for cl := l.next(); cl != nil; cl = l.next() {
-			if c.atRunLimit(cl.user) {
-				continue
-			}
-			job := cl.oldest()
-			holding, admitted := plan.admit(job, cl.request, l.senior(cl))
-			if !admitted {
-				continue
-			}
-			if !yield(Start{job, holding}) {
-				return
-			}
-			b.promised, b.seniorsTurn = slices.DeleteFunc(b.promised, func(other id.Job) bool { return other == job }), !b.seniorsTurn
-			l.started(cl.request, Slots(holding.Allocation))
-			delete(l.occupied, cl.user.Name)
-			if c.full() {
-				break
-			}
-			if cl.jobs.Len() > 0 {
-				l.enter(cl)
-			}
+	}
+}
+
+func (l *line) serve(yield func(Start) bool) {
+	b, plan := l.backlog, planner{Cluster: l.Cluster, settled: map[string]bool{}}
+	for cl := l.next(); cl != nil; cl = l.next() {
+		if l.atRunLimit(cl.user) {
+			continue
 		}
-		if plan.promises != nil {
-			b.promised = nil
-			for _, p := range plan.promises {
-				if p.moment.IsZero() || l.senior(b.classOf[p.job]) {
-					b.promised = append(b.promised, p.job)
-				}
-			}
+		job := cl.oldest()
+		holding, admitted := plan.admit(job, cl.request, l.senior(cl))
+		if !admitted {
+			continue
+		}
+		b.promised, b.seniorsTurn = slices.DeleteFunc(b.promised, func(other id.Job) bool { return other == job }), !b.seniorsTurn
+		if !yield(Start{job, holding}) || l.full() {
+			break
+		}
+		l.started(cl.request, Slots(holding.Allocation))
+		delete(l.occupied, cl.user.Name)
+		if cl.jobs.Len() > 0 {
+			l.enter(cl)
+		}
+	}
+	if plan.promises != nil {
+		b.promised = nil
+	}
+	for _, p := range plan.promises {
+		if p.moment.IsZero() || l.senior(b.classOf[p.job]) {
+			b.promised = append(b.promised, p.job)
 		}
 	}
 }

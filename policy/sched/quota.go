@@ -203,26 +203,11 @@ func (c *Cluster) quotaStatus(b bucket, d *resource.Definition, o outlook) *pb.Q
 
 // Quotas lists the counts that are in use, and that would concern one of the users in one of the instances. Nil users are all.
 func (c *Cluster) Quotas(users []*pb.User, concerns func(site.InstanceName) bool) []*pb.QuotaStatus {
-	// applies reports whether a job like the holding would count into the bucket, for one of the users somewhere.
-	applies := func(b bucket, like Holding) bool {
-		candidates := users
-		if users == nil {
-			candidates = []*pb.User{like.User}
-		}
-		for _, like.User = range candidates {
-			if slices.ContainsFunc(c.Site.Instances, func(i *site.Instance) bool {
-				return concerns(i.InstanceName) && slices.Contains(c.buckets(like, i.InstanceName), b)
-			}) {
-				return true
-			}
-		}
-		return false
-	}
 	seen, inUse := map[bucket]bool{}, map[level]bucket{}
 	for _, h := range c.holdings {
 		for _, s := range h.Allocation.Shares {
 			for _, b := range c.buckets(h, InstanceOf(s)) {
-				if !seen[b] && applies(b, h) {
+				if !seen[b] && c.applies(b, h, users, concerns) {
 					inUse[b.level()] = b
 				}
 				seen[b] = true
@@ -238,4 +223,17 @@ func (c *Cluster) Quotas(users []*pb.User, concerns func(site.InstanceName) bool
 		}
 	}
 	return list
+}
+
+// applies reports whether a job like the holding would count into the bucket, for one of the users in one of the instances.
+func (c *Cluster) applies(b bucket, like Holding, users []*pb.User, concerns func(site.InstanceName) bool) bool {
+	if users == nil {
+		users = []*pb.User{like.User}
+	}
+	return slices.ContainsFunc(users, func(user *pb.User) bool {
+		like.User = user
+		return slices.ContainsFunc(c.Site.Instances, func(i *site.Instance) bool {
+			return concerns(i.InstanceName) && slices.Contains(c.buckets(like, i.InstanceName), b)
+		})
+	})
 }

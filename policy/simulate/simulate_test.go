@@ -2,6 +2,7 @@ package simulate_test
 
 import (
 	"slices"
+	"sort"
 	"strconv"
 	"testing"
 	"time"
@@ -43,8 +44,7 @@ func easy(jobs []plain) []int {
 			case job.slots <= min(freeAt(now), extra):
 				starts[i], extra = now, extra-job.slots
 			case shadow < 0:
-				for shadow = now; freeAt(shadow) < job.slots; shadow++ {
-				}
+				shadow = now + sort.Search(1000, func(ahead int) bool { return freeAt(now+ahead) >= job.slots })
 				extra = freeAt(shadow) - job.slots
 			}
 		}
