@@ -38,7 +38,7 @@ demo:
 
 # The race detector needs a C compiler; without one the same tests run without it.
 test:
-	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) $(TESTFLAGS) ./...
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) ./...
 
 # SC2016 objects to $ in single quotes, which is how scripts pass commands to other hosts.
 lint: $(TOOLS)/golangci-lint

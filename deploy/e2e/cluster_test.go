@@ -43,6 +43,7 @@ func newCluster() (*cluster, error) {
 func (c *cluster) variables() []string {
 	return []string{
 		"PATH=" + filepath.Join(prefix, "bin") + ":" + os.Getenv("PATH"),
+		"GORACE=atexit_sleep_ms=0",
 		"GRIDIRON_SOCKET=" + filepath.Join(c.dir, "server", "server.sock"),
 	}
 }
