@@ -1,7 +1,6 @@
 package qacct
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -12,11 +11,13 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/lines"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
 
-const maxLine = 1 << 20
+// errEnough ends the reading of a file whose reader wants no more.
+var errEnough = errors.New("enough")
 
 // An entry is one run in both of its forms, of which either may be the original.
 type entry struct {
@@ -93,30 +94,23 @@ func (s *source) visitFile(offer func(entry) bool) error {
 		defer file.Close()
 		input = file
 	}
-	lines, matches := bufio.NewScanner(input), accounting.Matcher(s.request)
-	lines.Buffer(make([]byte, 64<<10), maxLine)
-	number := 1
-	for ; lines.Scan(); number++ {
-		if err := cli.CheckEncoding(s.file, lines.Bytes()); number == 1 && err != nil {
-			return err
-		}
-		record, err := accounting.ParseLine(string(cli.TrimByteOrderMark(lines.Bytes())))
+	matches := accounting.Matcher(s.request)
+	err := lines.Scan(s.file, input, func(number int, line string) error {
+		record, err := accounting.ParseLine(line)
 		if err != nil {
 			s.badLines++
 			s.firstBadLine = cmp.Or(s.firstBadLine, fmt.Errorf("%s:%d: %w", s.file, number, err))
 		} else if record != nil {
 			if ending := record.Ending(); matches(ending) && !offer(entry{ending, record}) {
-				return nil
+				return errEnough
 			}
 		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return nil
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("%s:%d: a line may have at most %d bytes", s.file, number, maxLine)
-	case err != nil:
-		return fmt.Errorf("%s: %s", s.file, cli.Reason(err))
-	}
-	return nil
+	return err
 }
 
 // damage tells of the lines that were passed over.
