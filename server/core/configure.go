@@ -122,11 +122,11 @@ func (c *Core) reconfigure(changes []*pb.Change) {
 
 // expireUsers removes the objects that enforce_user auto made for users who have since gone quiet.
 func (c *Core) expireUsers() {
-	if c.now.Sub(c.usersChecked) < time.Minute {
+	if c.now().Sub(c.usersChecked) < time.Minute {
 		return
 	}
-	c.usersChecked = c.now
-	if changes := site.ExpiredUsers(c.Config, c.now, func(name string) bool { return c.Owned[name] != nil }); changes != nil {
+	c.usersChecked = c.now()
+	if changes := site.ExpiredUsers(c.Config, c.now(), func(name string) bool { return c.Owned[name] != nil }); changes != nil {
 		c.configured(changes)
 	}
 }
@@ -160,10 +160,8 @@ func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error 
 		if _, err := sched.NewRequest(revised, r.Owner, r.Spec); err != nil {
 			return denied("that is still referenced by advance reservation %d, which would fail with: %v", r.Id, err)
 		}
-		for _, entry := range slices.Concat(r.Users, r.BarredUsers) {
-			if set, isSet := strings.CutPrefix(entry, "@"); isSet && revised.UserSets[set] == nil {
-				return denied("user set %q is still referenced by advance reservation %d", set, r.Id)
-			}
+		if set, gone := missingSet(revised, r); gone {
+			return denied("user set %q is still referenced by advance reservation %d", set, r.Id)
 		}
 	}
 	if !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }) {

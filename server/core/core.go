@@ -45,7 +45,6 @@ type Output struct {
 type Core struct {
 	*state.State
 	head Head
-	now  time.Time
 	out  Output
 
 	// The rest is derived from the State, or is heard again from the hosts after a restart.
@@ -98,7 +97,9 @@ func New(s *state.State, head Head, now time.Time) *Core {
 }
 
 // SetTime gives the time of the decisions that follow.
-func (c *Core) SetTime(now time.Time) { c.now, c.Cluster.Now = now, now }
+func (c *Core) SetTime(now time.Time) { c.Cluster.Now = now }
+
+func (c *Core) now() time.Time { return c.Cluster.Now }
 
 // Pending reports whether something has been decided that is not stored yet.
 func (c *Core) Pending() bool { return len(c.out.Records) > 0 }
@@ -112,7 +113,7 @@ func (c *Core) Take() Output {
 
 // record makes a decision so.
 func (c *Core) record(record *pb.Record) state.Effects {
-	record.Time = timestamppb.New(c.now)
+	record.Time = timestamppb.New(c.now())
 	effects, err := c.Apply(record)
 	if err != nil {
 		// Nothing wrong has been stored, so a restart is the safe way on.
@@ -139,7 +140,7 @@ func (c *Core) startable(job *state.Job) taskset.Set {
 	return tasks
 }
 
-func (c *Core) waitsForTime(job *state.Job) bool { return c.earliest(job).After(c.now) }
+func (c *Core) waitsForTime(job *state.Job) bool { return c.earliest(job).After(c.now()) }
 
 // earliest is the job's own start time, or that of its advance reservation.
 func (c *Core) earliest(job *state.Job) time.Time {
@@ -191,9 +192,9 @@ func (c *Core) Schedule() {
 
 // Tick does what depends on the time alone. Call it about once a second.
 func (c *Core) Tick() {
-	for next, found := c.alarms.Min(); found && !next.at.After(c.now); next, found = c.alarms.Min() {
+	for next, found := c.alarms.Min(); found && !next.at.After(c.now()); next, found = c.alarms.Min() {
 		c.alarms.Delete(next)
-		if !c.cooling[next.job].until.After(c.now) {
+		if !c.cooling[next.job].until.After(c.now()) {
 			delete(c.cooling, next.job)
 		}
 		c.review(next.job)
@@ -209,7 +210,7 @@ func (c *Core) Tick() {
 func (c *Core) cool(run *state.Run) {
 	pause, under := c.cooling[run.Job.ID]
 	if !under {
-		pause.until = c.now.Add(requeuePause)
+		pause.until = c.now().Add(requeuePause)
 		c.alarms.Set(alarm{pause.until, run.Job.ID})
 	}
 	pause.tasks = pause.tasks.Union(run.Job.Left.Only(run.Task))

@@ -25,7 +25,7 @@ func (c *Core) IssueToken(caller Caller, request *pb.IssueTokenRequest, secret [
 	}
 	digest := sha256.Sum256(secret)
 	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{
-		Digest: digest[:], Expires: timestamppb.New(c.now.Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host),
+		Digest: digest[:], Expires: timestamppb.New(c.now().Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host),
 	}}})
 	return nil
 }
@@ -50,7 +50,7 @@ func (c *Core) Join(a Applicant) error {
 	digest := sha256.Sum256(a.Secret)
 	token := c.Tokens[string(digest[:])]
 	switch privileged := c.Site().AdminHosts[a.Host] || a.Host == c.head.Name; {
-	case token == nil || token.Expires.AsTime().Before(c.now):
+	case token == nil || token.Expires.AsTime().Before(c.now()):
 		return denied("the token is unknown, used or expired; `gridiron token` makes another")
 	case token.Host != "" && !resource.HostMatches(token.Host, a.Host):
 		return denied("the token is for host %q, not %q", token.Host, a.Host)

@@ -54,12 +54,12 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 		return invalid("the exec daemon speaks protocol %d, and the server (release %s) protocol %d", hello.GetProtocol(), wire.Version, wire.Protocol)
 	}
 	// Two machines with one certificate would take turns to declare each other's jobs lost.
-	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now.Sub(c.heard[host]) < 3*wire.Heartbeat {
+	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now().Sub(c.heard[host]) < 3*wire.Heartbeat {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
 	c.enrol(host, hello)
 	c.Cluster.Hosts[host] = &sched.Condition{Connected: true}
-	c.heard[host], c.unsettled = c.now, true
+	c.heard[host], c.unsettled = c.now(), true
 	c.takeHealth(host, hello.Health)
 	c.send(host, &pb.Order{Settings: c.hostSettings(host)})
 
@@ -117,7 +117,7 @@ func (c *Core) Part(host string) {
 
 // Hear takes a connected host's reports. It may speak only of its own runs.
 func (c *Core) Hear(host string, reports []*pb.Report) {
-	c.heard[host] = c.now
+	c.heard[host] = c.now()
 	for _, report := range reports {
 		switch r := report.Report.(type) {
 		case *pb.Report_Health:
@@ -190,7 +190,7 @@ func (c *Core) loseSilentHosts() {
 		if !ever {
 			heard = c.born
 		}
-		if !c.connected(host) && c.now.Sub(heard) > limit {
+		if !c.connected(host) && c.now().Sub(heard) > limit {
 			for _, run := range c.runsOn(host) {
 				c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", limit))
 			}

@@ -51,7 +51,9 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 		return picture, nil
 	}
 	var jobs []*state.Job
-	jobs, picture.UnknownJobs = c.pickJobs(caller, request)
+	if jobs, picture.UnknownJobs = c.pickJobs(caller, request); len(jobs) == 0 {
+		return picture, nil // without ranking everybody else's
+	}
 	standings := c.backlog.Standings(c.Cluster)
 	for _, job := range jobs {
 		status := c.jobStatus(job, place, request.Detail)

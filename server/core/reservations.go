@@ -60,7 +60,7 @@ func (c *Core) Reserve(caller Caller, request *pb.ReserveRequest) (*pb.ReserveRe
 	if request.CheckOnly {
 		return &pb.ReserveResponse{}, nil
 	}
-	r.Id, r.Owner, r.Submitted = uint64(c.LastReservation+1), caller.User, timestamppb.New(c.now)
+	r.Id, r.Owner, r.Submitted = uint64(c.LastReservation+1), caller.User, timestamppb.New(c.now())
 	c.record(&pb.Record{Decision: &pb.Record_Reserved{Reserved: &pb.StoredReservation{Reservation: r, RequestId: request.RequestId}}})
 	return &pb.ReserveResponse{Id: r.Id}, nil
 }
@@ -80,9 +80,9 @@ func (c *Core) checkReservation(caller Caller, request *pb.ReserveRequest) error
 	case r.Spec.Reservation != 0 || r.Spec.Checkpointing != nil || r.Spec.Session != nil:
 		return invalid("a reservation asks only for queues, resources and slots")
 	}
-	if r.Start == nil || r.Start.AsTime().Before(c.now) && c.now.Sub(r.Start.AsTime()) < time.Minute {
-		r.Start = timestamppb.New(c.now.Truncate(time.Second))
-	} else if r.Start.AsTime().Before(c.now) {
+	if r.Start == nil || r.Start.AsTime().Before(c.now()) && c.now().Sub(r.Start.AsTime()) < time.Minute {
+		r.Start = timestamppb.New(c.now().Truncate(time.Second))
+	} else if r.Start.AsTime().Before(c.now()) {
 		return invalid("the start time is in the past")
 	}
 	if r.End == nil {
@@ -91,10 +91,8 @@ func (c *Core) checkReservation(caller Caller, request *pb.ReserveRequest) error
 	if !r.End.AsTime().After(r.Start.AsTime()) || r.End.AsTime().After(latestTime) {
 		return invalid("a reservation needs an end time or a duration, and must end after it starts and before the year %d", latestTime.Year())
 	}
-	for _, entry := range slices.Concat(r.Users, r.BarredUsers) {
-		if set, isSet := strings.CutPrefix(entry, "@"); isSet && c.Site().UserSets[set] == nil {
-			return invalid("user set %q does not exist", set)
-		}
+	if set, missing := missingSet(c.Site(), r); missing {
+		return invalid("user set %q does not exist", set)
 	}
 	if len(r.Spec.Name) > 0 {
 		if err := checkName(r.Spec.Name); err != nil {
@@ -102,6 +100,16 @@ func (c *Core) checkReservation(caller Caller, request *pb.ReserveRequest) error
 		}
 	}
 	return c.checkPlaces(r.Spec)
+}
+
+// missingSet finds a user set that a reservation names and the site lacks.
+func missingSet(s *site.Site, r *pb.Reservation) (string, bool) {
+	for _, entry := range slices.Concat(r.Users, r.BarredUsers) {
+		if set, isSet := strings.CutPrefix(entry, "@"); isSet && s.UserSets[set] == nil {
+			return set, true
+		}
+	}
+	return "", false
 }
 
 // checkWithinReservation applies the rules for a job that names one.
@@ -119,7 +127,7 @@ func (c *Core) checkWithinReservation(user *pb.User, spec *pb.JobSpec, request *
 		return invalid("the advance reservation id %d is invalid", spec.Reservation)
 	case slices.ContainsFunc(r.BarredUsers, names) || !slices.ContainsFunc(r.Users, names) && user.Name != r.Owner.Name:
 		return denied("user %q has no access to advance reservation %d", user.Name, r.Id)
-	case request.TimeLimit() > r.End.AsTime().Sub(later(r.Start.AsTime(), c.now)):
+	case request.TimeLimit() > r.End.AsTime().Sub(later(r.Start.AsTime(), c.now())):
 		return invalid("the job's time limit is longer than what is left of advance reservation %d", r.Id)
 	case spec.NotBefore.AsTime().After(r.End.AsTime()):
 		return invalid("the job's start time is after the end of advance reservation %d", r.Id)
@@ -167,7 +175,7 @@ func (c *Core) CancelReservations(caller Caller, request *pb.CancelReservationsR
 
 func (c *Core) expireReservations() {
 	for _, r := range c.sortedReservations() {
-		if !r.End.AsTime().After(c.now) {
+		if !r.End.AsTime().After(c.now()) {
 			c.endReservation(r, "its advance reservation has ended")
 		}
 	}
@@ -187,10 +195,10 @@ func (c *Core) endReservation(r *pb.Reservation, why string) {
 func (c *Core) reservationStatuses() []*pb.ReservationStatus {
 	var list []*pb.ReservationStatus
 	for _, r := range c.sortedReservations() {
-		status := &pb.ReservationStatus{Reservation: r, Running: !r.Start.AsTime().After(c.now)}
+		status := &pb.ReservationStatus{Reservation: r, Running: !r.Start.AsTime().After(c.now())}
 		for _, share := range r.Allocation.Shares {
 			instance := c.Site().Instance(sched.InstanceOf(share))
-			if reason := c.Cluster.Closed(instance, later(r.Start.AsTime(), c.now)); reason != "" {
+			if reason := c.Cluster.Closed(instance, later(r.Start.AsTime(), c.now())); reason != "" {
 				status.Troubles = append(status.Troubles, fmt.Sprintf("%s: %s", instance, reason))
 			} else if instance.Slots < int(share.Slots) {
 				status.Troubles = append(status.Troubles, fmt.Sprintf("%s: it now has only %d slots", instance, instance.Slots))

@@ -39,7 +39,7 @@ func (c *Core) start(start sched.Start) {
 	job := c.Job(start.Job)
 	run := &pb.StoredRun{
 		Id: uint64(c.LastRun + 1), Job: uint64(job.ID), Task: uint32(c.startable(job).First()),
-		Allocation: start.Allocation, Dispatched: timestamppb.New(c.now), Environment: job.Environment, Parts: map[string]string{},
+		Allocation: start.Allocation, Dispatched: timestamppb.New(c.now()), Environment: job.Environment, Parts: map[string]string{},
 		Project: start.Project, Reservation: uint64(start.Reservation),
 	}
 	if !start.Until.IsZero() {

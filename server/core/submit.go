@@ -65,7 +65,7 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, script, environm
 	if err := c.checkPrivileges(caller, &pb.JobSpec{}, request.Spec); err != nil {
 		return nil, err
 	}
-	if changes := site.AutoUser(c.Config, caller.User.Name, c.now); c.Site().Settings.AutoUser && changes != nil {
+	if changes := site.AutoUser(c.Config, caller.User.Name, c.now()); c.Site().Settings.AutoUser && changes != nil {
 		c.configured(changes)
 	}
 	if user := c.Site().Users[caller.User.Name]; user != nil && request.Spec.Project == "" {

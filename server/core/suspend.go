@@ -81,7 +81,7 @@ func (c *Core) throttle() {
 	for _, instance := range c.Site().Instances {
 		last, throttling := c.throttled[instance.InstanceName]
 		overloaded := len(instance.SuspendThresholds) > 0 && c.Cluster.Alarms(instance, instance.SuspendThresholds) != nil
-		if throttling && c.now.Sub(last) >= instance.SuspendInterval || !throttling && overloaded {
+		if throttling && c.now().Sub(last) >= instance.SuspendInterval || !throttling && overloaded {
 			c.throttleInstance(instance, overloaded)
 		}
 	}
@@ -97,7 +97,7 @@ func (c *Core) throttleInstance(instance *site.Instance, overloaded bool) {
 		c.progressOf(run).throttled = overloaded
 		c.pauseOrResume(run)
 	}
-	if c.throttled[instance.InstanceName] = c.now; !overloaded && count == len(runs) {
+	if c.throttled[instance.InstanceName] = c.now(); !overloaded && count == len(runs) {
 		delete(c.throttled, instance.InstanceName)
 	}
 }
