@@ -4,7 +4,7 @@ package id
 // Job numbers count from 1 and are never used twice.
 type Job uint64
 
-// Task is a member of an array. A job that is not an array has only task 1.
+// Task is a member of an array, from 0. A job that is not an array has only task 1.
 type Task uint32
 
 // Reservation numbers are apart from those of jobs.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gridiron/policy/resource"
 	"gridiron/policy/site"
@@ -23,6 +24,15 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 	if reason := wrongType(r, environment, s.instance); reason != "" {
 		return objection{pb.Obstacle_KIND_QUEUE, reason}
 	}
+	if objected := r.unadmitted(s.instance.Admission, o); objected != (objection{}) {
+		return objected
+	}
+	if wanted := r.spec.Parallelism.GetProperties(); !s.host.Has(wanted) {
+		return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
+	}
+	if o.only != nil && !slices.ContainsFunc(o.only, func(name string) bool { return resource.HostMatches(name, s.host.Name) }) {
+		return objection{pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named"}
+	}
 	for _, access := range [...]*site.Access{&s.instance.Access, &s.host.Access, &c.Site.GlobalHost.Access} {
 		if !access.AdmitsUser(r.user) {
 			return objection{pb.Obstacle_KIND_ACCESS, "its user lists keep the job's owner out"}
@@ -31,6 +41,10 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 			return objection{pb.Obstacle_KIND_ACCESS, "its project lists keep the job out"}
 		}
 	}
+	return cmp.Or(c.lacking(r, s, o), c.unavailable(r, s, o))
+}
+
+func (c *Cluster) lacking(r *Request, s spot, o outlook) objection {
 	for _, request := range r.hard.resources {
 		view := o
 		if isConsumed(request) {
@@ -48,6 +62,10 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 			return objection{pb.Obstacle_KIND_RESOURCE, "it takes only jobs that ask for " + guard.Name}
 		}
 	}
+	return objection{}
+}
+
+func (c *Cluster) unavailable(r *Request, s spot, o outlook) objection {
 	if o.longest > 0 && queueLimit(s.instance) > o.longest {
 		return objection{pb.Obstacle_KIND_RESERVED, "the job could run into an advance reservation there"}
 	}
@@ -56,6 +74,9 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 	}
 	from := cmp.Or(o.from, c.Now)
 	if reason := c.Closed(s.instance, from); reason != "" {
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
+	}
+	if reason := c.Stopped(s.instance); reason != "" && !o.forced && !r.reserving {
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
 	}
 	if calendar, limit := s.instance.Calendar, r.TimeLimit(); calendar != nil && limit > 0 && !calendar.OpenThroughout(from, from.Add(limit)) {

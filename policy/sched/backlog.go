@@ -68,7 +68,12 @@ func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted tim
 	asked := &pb.JobSpec{
 		Hard: spec.Hard, Soft: spec.Soft, MasterQueues: spec.MasterQueues, Parallelism: spec.Parallelism, Session: spec.Session,
 		Project: spec.Project, Priority: spec.Priority, Share: spec.Share, OverrideTickets: spec.OverrideTickets, Deadline: spec.Deadline,
-		Reservation: spec.Reservation, Checkpointing: spec.Checkpointing, CoreBinding: spec.CoreBinding,
+		Reservation: spec.Reservation, Checkpointing: spec.Checkpointing, CoreBinding: spec.CoreBinding, Preference: spec.Preference,
+	}
+	if spec.Requisition != nil {
+		asked.Requisition = &pb.Requisition{Queue: spec.Requisition.Queue}
+	} else if asked.Rerunnable = spec.Rerunnable; len(spec.Tasks) > 0 {
+		asked.Tasks = oneSlot // only that it is an array counts
 	}
 	// It came to us as a message, so it can be encoded.
 	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.Grant{Owner: user, Spec: asked})

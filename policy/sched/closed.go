@@ -18,6 +18,8 @@ func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
 		return "its host is out of reach"
 	case condition.Ailment(instance) != "" || state.GetError() != "":
 		return "it is in the error state"
+	case c.Site.Hosts[instance.Host].Offline:
+		return "its host is offline"
 	case state.GetDisabled():
 		return "it is disabled"
 	case state.GetSuspended():
@@ -30,6 +32,17 @@ func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
 		return "it is suspended while a queue above it is busy"
 	case c.Alarms(instance, instance.Thresholds) != nil || c.Alarms(instance, instance.SuspendThresholds) != nil:
 		return "its host is overloaded"
+	}
+	return ""
+}
+
+// Stopped says why an instance starts no job by itself, though an operator could start one there, or gives "".
+func (c *Cluster) Stopped(instance *site.Instance) string {
+	switch {
+	case !c.Site.Server.Scheduling:
+		return "scheduling is turned off"
+	case instance.Admission != nil && !instance.Admission.Started:
+		return "its queue is stopped"
 	}
 	return ""
 }
@@ -77,6 +90,10 @@ func (c *Cluster) full() bool {
 	slots := c.Site.Resources[site.Slots]
 	return !slices.ContainsFunc(c.Site.Instances, func(instance *site.Instance) bool {
 		onHost, capped := hostTier(c.Site.Hosts[instance.Host]).left(slots, c.present())
-		return c.UsedSlots(instance.InstanceName) < instance.Slots && (!capped || onHost >= 1) && c.Closed(instance, c.Now) == ""
+		used := c.UsedSlots(instance.InstanceName)
+		if instance.SharesHost {
+			used = c.UsedOn(instance.Host)
+		}
+		return used < instance.Slots && (!capped || onHost >= 1) && c.Closed(instance, c.Now) == "" && c.Stopped(instance) == ""
 	})
 }

@@ -39,6 +39,7 @@ type Cluster struct {
 // Condition is how a host is doing.
 type Condition struct {
 	Connected bool
+	Kernel    string
 	// Sickness is as in pb.Health.
 	Sickness map[string]string
 	// GlobalLoad is its part in the Cluster's.
@@ -128,6 +129,9 @@ func (c *Cluster) count(holding Holding, sign int) {
 func (c *Cluster) UsedSlots(instance site.InstanceName) int {
 	return int(c.used[account{level: level{queue: instance.Queue, host: instance.Host}, resource: site.Slots}])
 }
+
+// UsedOn counts those that they hold on a host.
+func (c *Cluster) UsedOn(host string) int { return int(c.used[account{level{host: host}, site.Slots}]) }
 
 // Slots counts all of an allocation's slots.
 func Slots(allocation *pb.Allocation) int {

@@ -10,30 +10,37 @@ import (
 // assignDevices picks the GPUs that an allocation has been counted for, and the cores that its job wants.
 func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
 	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == site.GPU })
-	if i < 0 && r.spec.CoreBinding == nil {
+	if i < 0 && r.spec.CoreBinding == nil && r.spec.Requisition == nil && r.chunks == nil {
 		return
 	}
-	slotsOn := map[string]int{}
+	slotsOn, gpusOn := map[string]int{}, map[string]int{}
 	var hosts []string
 	for _, share := range allocation.Shares {
 		if slotsOn[share.Host] == 0 {
 			hosts = append(hosts, share.Host)
 		}
 		slotsOn[share.Host] += int(share.Slots)
+		gpusOn[share.Host] += int(share.Gpus)
 	}
 	for n, host := range hosts {
 		devices := &pb.Devices{Host: host}
-		if i >= 0 && c.HasGPUs(host) {
+		if i >= 0 {
 			demand, times := allocation.Demands[i], slotsOn[host]
 			if demand.PerJob {
 				times = 1 - min(n, 1)
 			}
-			devices.Gpus = c.freeGPUs(host, int(demand.Amount*float64(times)))
+			gpusOn[host] += int(demand.Amount * float64(times))
+		}
+		if c.HasGPUs(host) {
+			devices.Gpus = c.lowestFree(host, "gpu", gpusOn[host])
+		}
+		if r.spec.Requisition != nil {
+			devices.Slots = c.lowestFree(host, "slot", slotsOn[host])
 		}
 		if r.spec.CoreBinding != nil {
 			devices.Cores, devices.CoresPerSocket = c.freeCores(host, r.spec.CoreBinding, slotsOn[host])
 		}
-		if devices.Gpus != nil || devices.Cores != nil {
+		if devices.Gpus != nil || devices.Cores != nil || devices.Slots != nil {
 			allocation.Devices = append(allocation.Devices, devices)
 		}
 	}
@@ -48,15 +55,14 @@ func (c *Cluster) HasGPUs(host string) bool {
 	return counted && count <= maxGPUs
 }
 
-// freeGPUs gives the lowest numbers, which the host's capacity keeps below its count.
-func (c *Cluster) freeGPUs(host string, count int) []uint32 {
-	var gpus []uint32
-	for number := uint32(0); len(gpus) < count; number++ {
-		if c.used[device(host, "gpu", number)] == 0 {
-			gpus = append(gpus, number)
+// lowestFree gives the lowest numbers, which the host's capacity keeps below its count.
+func (c *Cluster) lowestFree(host, kind string, count int) (numbers []uint32) {
+	for number := uint32(0); len(numbers) < count; number++ {
+		if c.used[device(host, kind, number)] == 0 {
+			numbers = append(numbers, number)
 		}
 	}
-	return gpus
+	return numbers
 }
 
 // freeCores gives nil if the cores that the binding asks for are not free.

@@ -55,7 +55,7 @@ func (s *search) noteOffer(o objection, at spot) {
 }
 
 // addShape tells of slots that are free but do not make up what the job asks for.
-func (n *notes) addShape(s *search, hosts []place.Host) {
+func (n *notes) addShape(s *search, candidates []candidate, hosts []place.Host) {
 	if n == nil || len(hosts) == 0 {
 		return
 	}
@@ -68,8 +68,10 @@ func (n *notes) addShape(s *search, hosts []place.Host) {
 	case !leads:
 		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, "no place that could run the job's script has room for it"})
 		return
+	case s.request.chunks != nil:
+		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, s.chunkShortage(candidates, hosts)})
+		return
 	case e == nil:
-		needs += ", in its chunks"
 	case e.Rule.Kind == site.OneHost:
 		needs += fmt.Sprintf(" on one host (parallel environment %q)", e.Name)
 	case e.Rule.Kind == site.FixedPerHost:

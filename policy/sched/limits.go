@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -37,8 +38,12 @@ var limitResources = []limitResource{
 func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*pb.Limit {
 	here := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
 	slots := float64(Slots(&pb.Allocation{Shares: here}))
-	var limits []*pb.Limit
+	limits := ownLimits(r.spec, slots)
+	own := slices.Clip(limits)
 	for _, l := range limitResources {
+		if slices.ContainsFunc(own, func(limit *pb.Limit) bool { return limit.Kind == l.kind }) && (l.hard == "h_rt" || l.hard == "h_vmem") {
+			continue // these two wishes come from its own limits
+		}
 		shares := here
 		if l.kind == pb.Limit_KIND_RUN_TIME {
 			shares = allocation.Shares
@@ -67,12 +72,27 @@ func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*
 	return limits
 }
 
+// ownLimits are those of a requisition, for a host on which the job has so many slots.
+func ownLimits(spec *pb.JobSpec, slots float64) (limits []*pb.Limit) {
+	for _, limit := range spec.Limits {
+		value := limit.Value
+		if limit.PerSlot {
+			value = uint64(min(float64(value)*slots, 1<<62))
+		}
+		limits = append(limits, &pb.Limit{Kind: limit.Kind, Name: limit.Name, Hard: true, Value: value})
+	}
+	return limits
+}
+
 // limit is what the job asks for or is charged, else the lowest that its queues set.
 func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, shares []*pb.Share) (float64, bool) {
 	lowest := resource.Infinity.Number
 	for _, s := range shares {
 		if value, found := c.Site.Instance(InstanceOf(s)).Values[name]; found {
 			lowest = min(lowest, value.Number)
+		}
+		if a := c.Site.Admissions[s.Queue]; name == "h_rt" && r.spec.Requisition == nil && a != nil && a.Most.Amount(requisition.Walltime) > 0 {
+			lowest = min(lowest, float64(a.Most.Amount(requisition.Walltime)))
 		}
 	}
 	for _, asked := range [...]wish{r.hard, {resources: r.consumed}} {

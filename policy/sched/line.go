@@ -16,7 +16,8 @@ import (
 const seniority = 24 * time.Hour
 
 // line is the order in which classes are tried during one pass: by score, then
-// the user who has had least of the cluster lately, then the oldest job. Unless
+// the user who has had least of the cluster lately, then the owner's preference, then the oldest job.
+// Unless
 // a higher priority or urgency stands against it, two kinds of job go ahead:
 //
 //   - at every second start, the oldest senior. At every start would let a backlog
@@ -39,7 +40,8 @@ type turn struct {
 }
 
 func (t turn) before(other turn) bool {
-	return cmp.Or(cmp.Compare(other.score, t.score), cmp.Compare(t.occupancy, other.occupancy), cmp.Compare(t.job, other.job)) < 0
+	return cmp.Or(cmp.Compare(other.score, t.score), cmp.Compare(t.occupancy, other.occupancy),
+		cmp.Compare(other.spec.Preference, t.spec.Preference), cmp.Compare(t.job, other.job)) < 0
 }
 
 func (b *Backlog) newLine(c *Cluster) *line {
@@ -174,7 +176,8 @@ func (b *Backlog) Standings(c *Cluster) *Standings {
 		if cl != front.class {
 			front = turn{}
 		}
-		if front.class == nil || last.class == nil || front.score != last.score || front.occupancy != last.occupancy {
+		if front.class == nil || last.class == nil || front.score != last.score || front.occupancy != last.occupancy ||
+			front.spec.Preference != last.spec.Preference {
 			place++
 		}
 		last, s.ofClass[cl] = front, l.describe(cl.request, cl.since())

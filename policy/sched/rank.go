@@ -133,6 +133,7 @@ func (k *ranking) score(r *Request, s standing) (whole, own float64) {
 	policy := &k.Site.Scheduler
 	priority, urgency, tickets := k.weigh(r, s)
 	own = policy.PriorityWeight*priority + policy.UrgencyWeight*urgency
+	own += float64(r.precedence) * (1 + policy.PriorityWeight + policy.UrgencyWeight + policy.TicketWeight)
 	return math.Round((own+policy.TicketWeight*tickets)*places) / places, own
 }
 

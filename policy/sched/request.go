@@ -32,7 +32,9 @@ type Request struct {
 	guards []*resource.Definition
 	// urgency is that of its resources, for one slot. Width earns none: a wide job is reserved for instead.
 	urgency float64
-	holders [4]holder
+	// precedence is the priority of the queue that it is in, which outranks all else.
+	precedence int
+	holders    [4]holder
 	// reserving marks the request of an advance reservation itself.
 	reserving bool
 }
@@ -71,6 +73,9 @@ func NewRequest(s *site.Site, user *pb.User, spec *pb.JobSpec) (*Request, error)
 	}
 	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && s.Checkpoints[name] == nil {
 		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
+	}
+	if a := s.Admissions[spec.Requisition.GetQueue()]; a != nil {
+		r.precedence = a.Priority
 	}
 	r.holders = holders(s, user, spec.Project)
 	r.addUnasked(s)
@@ -122,10 +127,10 @@ func readQueues(texts []string) ([]site.QueuePattern, error) {
 
 func (r *Request) readParallelism(s *site.Site, p *pb.Parallelism) error {
 	if (len(p.Chunks) > 0) == (p.Environment != "" || len(p.Slots) > 0) {
-		return errors.New("a parallel job asks either for an environment and slots, or for chunks")
+		return errors.New("a parallel job asks either for slots or for chunks")
 	}
 	for _, chunk := range p.Chunks {
-		if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost) > maxChunk {
+		if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost, chunk.GpusPerHost, chunk.RanksPerHost) > maxChunk {
 			return fmt.Errorf("a chunk has from 1 to %d hosts, and as many slots on each", maxChunk)
 		}
 		resources, err := readResources(s, chunk.Resources)
@@ -142,6 +147,9 @@ func (r *Request) readParallelism(s *site.Site, p *pb.Parallelism) error {
 	}
 	if len(p.Slots) == 0 || slices.ContainsFunc(p.Slots, func(n *pb.Range) bool { return n.First == 0 || n.Step == 0 || n.Last < n.First }) {
 		return errors.New("the range of slots must run upwards from at least 1")
+	}
+	if p.Environment == "" {
+		return nil
 	}
 	wanted, err := pattern.Parse(p.Environment)
 	if err != nil {

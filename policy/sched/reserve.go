@@ -152,7 +152,7 @@ func (p *planner) reserve(r passed) {
 }
 
 func (p *planner) onlyQuotasHold(r *Request, lasting []usage) bool {
-	if len(p.Site.Quotas) == 0 {
+	if len(p.Site.Quotas) == 0 && len(p.Site.Admissions) == 0 && p.Site.Server.MaxRuns+p.Site.Server.MaxUserRuns == 0 {
 		return false
 	}
 	rest := maps.Clone(p.used)

@@ -74,17 +74,17 @@ func (s *search) allocate(limit int, candidates []candidate) *pb.Allocation {
 	for i, c := range candidates {
 		hosts[i] = c.capacity()
 	}
-	portions := s.portions(limit, candidates, hosts)
-	if portions == nil {
-		s.notes.addShape(s, hosts)
+	shares := s.shares(limit, candidates, hosts)
+	if shares == nil {
+		s.notes.addShape(s, candidates, hosts)
 		return nil
 	}
-	allocation := &pb.Allocation{Demands: s.request.demands()}
+	allocation := &pb.Allocation{Shares: shares, Demands: s.request.demands(), Exclusive: s.request.spec.Parallelism.GetExclusive()}
 	if s.environment != nil {
 		allocation.ParallelEnvironment = s.environment.Name
 	}
-	for i, portion := range portions {
-		allocation.Shares = append(allocation.Shares, candidates[portion.Host].shares(portion.Slots, i == 0)...)
+	if !s.gpusFit(allocation) {
+		return nil
 	}
 	return allocation
 }
@@ -93,6 +93,10 @@ func (s *search) allocate(limit int, candidates []candidate) *pb.Allocation {
 func (s *search) clusterWideLimit() int {
 	if own := s.Reservations[s.request.reservation()]; own != nil && s.Now.Add(s.request.TimeLimit()).After(own.End.AsTime()) {
 		s.notes.add(nil, objection{pb.Obstacle_KIND_RESERVED, "its advance reservation ends before its time limit would be up"})
+		return 0
+	}
+	if objected := s.capped(&s.Site.Server.Bounds, ""); objected != (objection{}) {
+		s.notes.add(nil, objected)
 		return 0
 	}
 	fewest := FewestSlots(s.request.spec)
@@ -123,6 +127,10 @@ func (s *search) candidates() []candidate {
 	var found []candidate
 	for _, host := range s.Site.Hosts {
 		c := candidate{host: host, room: hostTier(host).room(s.request, s.outlook)}
+		if s.outlook.used(level{host: host.Name}, exclusiveUse) > 0 ||
+			s.request.spec.Parallelism.GetExclusive() && s.outlook.used(level{host: host.Name}, site.Slots) > 0 {
+			c.bound(0, exclusiveUse)
+		}
 		slots := 0
 		for _, instance := range host.Instances {
 			slots += instance.Slots
@@ -141,6 +149,9 @@ func (s *search) candidates() []candidate {
 	}
 	slices.SortFunc(found, func(a, b candidate) int {
 		first, second := cmp.Compare(a.busy, b.busy), cmp.Compare(a.queues[0].SeqNo, b.queues[0].SeqNo)
+		if s.request.chunks != nil {
+			first = -first // filling hosts leaves whole ones for the chunks that need them
+		}
 		if s.Site.Scheduler.BySeqNo {
 			first, second = second, first
 		}
@@ -167,6 +178,9 @@ func (s *search) opening(c *candidate, instance *site.Instance) (opening, object
 	r, at := s.request, spot{c.host, instance}
 	o := opening{Instance: instance, room: queueTier(instance).room(r, s.outlook), scriptOnly: !s.wanted(r.hard, instance)}
 	o.bound(c.slots, c.scarce)
+	if instance.SharesHost {
+		o.bound(max(c.host.Processors-int(s.outlook.used(level{host: instance.Host}, site.Slots)), 0), site.Slots)
+	}
 	if r.reservation() != 0 {
 		reserved := s.reservedTier(instance.InstanceName).room(r, s.outlook)
 		o.bound(reserved.slots, reserved.scarce)
@@ -185,19 +199,31 @@ func (s *search) opening(c *candidate, instance *site.Instance) (opening, object
 		s.noteOffer(objected, at)
 		return o, objected
 	}
-	switch {
-	case o.slots == 0 && r.reservation() != 0:
-		return o, objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + o.scarce + " left there"}
-	case o.slots == 0 && o.scarce == site.Slots && s.outlook.used(queueTier(instance).at, site.Slots) > float64(s.UsedSlots(instance.InstanceName)):
-		return o, objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
-	case o.slots == 0 && o.scarce == site.Slots:
-		return o, objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
-	case o.slots == 0:
-		return o, s.scarcity("it", o.scarce, at)
+	if a := instance.Admission; a != nil {
+		if objected := s.capped(&a.Bounds, a.Queue); objected != (objection{}) {
+			return o, objected
+		}
+	}
+	if o.slots == 0 {
+		return o, s.whyFull(o, at)
 	}
 	o.misses = s.misses(r.soft, at, s.outlook)
 	objected := s.applyQuotas(&o)
 	return o, objected
+}
+
+func (s *search) whyFull(o opening, at spot) objection {
+	switch {
+	case o.scarce == exclusiveUse:
+		return objection{pb.Obstacle_KIND_SLOTS, "its host is in use, and one of the two jobs must have it to itself"}
+	case s.request.reservation() != 0:
+		return objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + o.scarce + " left there"}
+	case o.scarce != site.Slots:
+		return s.scarcity("it", o.scarce, at)
+	case s.outlook.used(queueTier(o.Instance).at, site.Slots) > float64(s.UsedSlots(o.InstanceName)):
+		return objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
+	}
+	return objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
 }
 
 // scriptQueue is the index of the instance that would run the script, or -1.
@@ -256,20 +282,18 @@ func (c *candidate) shares(slots int, first bool) []*pb.Share {
 
 var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
 
-func (s *search) portions(limit int, candidates []candidate, hosts []place.Host) []place.Portion {
-	parallelism := s.request.spec.Parallelism
+func (s *search) shares(limit int, candidates []candidate, hosts []place.Host) (shares []*pb.Share) {
+	rule, counts := site.Rule{Kind: site.FillUp}, s.request.spec.Parallelism.GetSlots()
 	switch {
-	case parallelism == nil:
-		return place.Spread(site.Rule{Kind: site.OneHost}, oneSlot, limit, hosts)
+	case s.request.chunks != nil:
+		return s.placeChunks(candidates, hosts)
+	case counts == nil:
+		rule, counts = site.Rule{Kind: site.OneHost}, oneSlot
 	case s.environment != nil:
-		return place.Spread(s.environment.Rule, parallelism.Slots, limit, hosts)
+		rule = s.environment.Rule
 	}
-	chunks := make([]place.Chunk, len(parallelism.Chunks))
-	for i, chunk := range parallelism.Chunks {
-		chunks[i] = place.Chunk{Hosts: int(chunk.Hosts), Slots: int(chunk.SlotsPerHost), Suits: func(host int) bool {
-			c := candidates[host]
-			return s.misses(wish{resources: s.request.chunks[i]}, spot{c.host, c.queues[0].Instance}, s.outlook) == 0
-		}}
+	for i, portion := range place.Spread(rule, counts, limit, hosts) {
+		shares = append(shares, candidates[portion.Host].shares(portion.Slots, i == 0)...)
 	}
-	return place.Chunks(chunks, hosts)
+	return shares
 }

@@ -44,8 +44,15 @@ func (c *Cluster) add(u usage, h Holding, sign float64) {
 		}
 		for _, at := range levels {
 			u.draw(at, sign*float64(s.Slots), allocation.Demands, i == 0)
+			if s.Gpus > 0 {
+				u.change(account{at, site.GPU}, sign*float64(s.Gpus))
+			}
+		}
+		if allocation.Exclusive {
+			u.change(account{level{host: s.Host}, exclusiveUse}, sign)
 		}
 	}
+	c.countRun(u, h, sign)
 	for _, devices := range allocation.Devices {
 		for _, gpu := range devices.Gpus {
 			u.change(device(devices.Host, "gpu", gpu), sign)
@@ -53,10 +60,15 @@ func (c *Cluster) add(u usage, h Holding, sign float64) {
 		for _, core := range devices.Cores {
 			u.change(device(devices.Host, "core", core), sign)
 		}
+		for _, slot := range devices.Slots {
+			u.change(device(devices.Host, "slot", slot), sign)
+		}
 	}
 }
 
-// device is the account of one GPU or core. No resource has a blank in its name.
+const exclusiveUse = "exclusive use"
+
+// device is the account of one GPU, core or slot. No resource has a blank in its name.
 func device(host, kind string, number uint32) account {
 	return account{level{host: host}, fmt.Sprint(kind, " ", number)}
 }
@@ -91,6 +103,9 @@ type outlook struct {
 	longest time.Duration
 	// ideal takes every host and queue to be up, open and idle.
 	ideal bool
+	// forced is for an operator's start, which stopped queues and caps on runs do not hold up. It may name the only hosts to use.
+	forced bool
+	only   []string
 }
 
 func (o outlook) used(at level, resource string) float64 {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
 
@@ -36,7 +37,7 @@ func Initial(head, manager string) []*pb.Change {
 	for _, name := range slices.Compact([]string{"root", manager}) {
 		objects = append(objects, Template(Key{pb.Kind_KIND_MANAGER, name}))
 	}
-	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SCHEDULER} {
+	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SCHEDULER, pb.Kind_KIND_SERVER} {
 		objects = append(objects, builtins().All(kind)...)
 	}
 	changes := make([]*pb.Change, len(objects))
@@ -80,4 +81,13 @@ func Admit(c Config, host string, slots int) []*pb.Change {
 		setting.Overrides = append(setting.Overrides, &pb.Override{Target: host, Value: wanted})
 	}
 	return changes
+}
+
+// Number gives an execution host its processors, unless it has been given some.
+func Number(c Config, host string, processors int) []*pb.Change {
+	key := Key{pb.Kind_KIND_NODE, host}
+	if c[key] != nil || c[place(host)] == nil || host == Global || processors <= 0 {
+		return nil
+	}
+	return []*pb.Change{{New: Template(key, Processors, strconv.Itoa(min(processors, requisition.MaxCount)))}}
 }

@@ -36,7 +36,8 @@ func compile(config, before Config) (*Site, []string, error) {
 	s := &Site{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
-		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
+		Admissions: map[string]*Admission{},
+		Managers:   map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
 	c := &compiler{config: whole, before: before, site: s, calendars: map[string]Calendar{}, suspends: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
@@ -50,7 +51,10 @@ func compile(config, before Config) (*Site, []string, error) {
 		{pb.Kind_KIND_USER, c.user},
 		{pb.Kind_KIND_SCHEDULER, func(object *pb.Object) error { return c.read(object, schedulerAttributes(&s.Scheduler)) }},
 		{pb.Kind_KIND_EXEC_HOST, c.host},
+		{pb.Kind_KIND_NODE, c.node},
 		{pb.Kind_KIND_SETTINGS, c.settings},
+		{pb.Kind_KIND_SERVER, func(object *pb.Object) error { return c.read(object, serverAttributes(&s.Server)) }},
+		{pb.Kind_KIND_ADMISSION, c.admission},
 		{pb.Kind_KIND_HOST_GROUP, c.hostGroup},
 		{pb.Kind_KIND_PARALLEL_ENVIRONMENT, c.environment},
 		{pb.Kind_KIND_CALENDAR, c.calendar},

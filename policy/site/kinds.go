@@ -37,6 +37,9 @@ func init() {
 		pb.Kind_KIND_CHECKPOINT:           {noun: "checkpoint environment", attributes: unbound(checkpointAttributes)},
 		pb.Kind_KIND_QUOTA_SET:            {noun: "resource quota set", attributes: unbound(quotaAttributes)},
 		pb.Kind_KIND_SHARE_TREE:           {noun: "share tree", attributes: unbound(treeAttributes)},
+		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(admissionAttributes)},
+		pb.Kind_KIND_NODE:                 {noun: "node", attributes: unbound(nodeAttributes), host: true},
+		pb.Kind_KIND_SERVER:               {noun: "server configuration", attributes: unbound(serverAttributes)},
 		pb.Kind_KIND_MANAGER:              {noun: "manager", person: true},
 		pb.Kind_KIND_OPERATOR:             {noun: "operator", person: true},
 		pb.Kind_KIND_ADMIN_HOST:           {noun: "administrative host", host: true},
@@ -106,7 +109,7 @@ func (k Key) CheckName() error {
 		return fmt.Errorf("a name may have at most %d bytes", maxName)
 	case IsNone(k.Name) || k.Name == "template":
 		valid, rule = false, "the word is reserved"
-	case k.Kind == pb.Kind_KIND_SCHEDULER || k.Kind == pb.Kind_KIND_SHARE_TREE:
+	case k.Kind == pb.Kind_KIND_SCHEDULER || k.Kind == pb.Kind_KIND_SHARE_TREE || k.Kind == pb.Kind_KIND_SERVER:
 		valid, rule = k.Name == Global, "there is only the global one"
 	case k.Kind == pb.Kind_KIND_HOST_GROUP:
 		valid, rule = IsGroup(k.Name) && objectName.MatchString(k.Name[1:]), "begin with @, then "+rule

@@ -37,7 +37,7 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{"ckpt_list", None, list(&q.Checkpoints).naming(pb.Kind_KIND_CHECKPOINT), "Its checkpoint environments."},
 		{"pe_list", None, list(&q.Environments).naming(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "Its parallel environments."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that do not say may be run again."},
-		{Slots, "1", count(&q.Slots), "How many slots it has on each host."},
+		{Slots, "1", Syntax{Keywords: []string{Processors}, set: q.setSlots}, "How many slots it has on each host. With np, whatever is free of the host's processors."},
 		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},
 		{"prolog", None, hook(&q.Prolog), "Runs before each job, in place of the global prolog."},
@@ -83,6 +83,13 @@ func (q *queueDraft) checkComplexValues(*compiler, string) error {
 	return nil
 }
 
+func (q *queueDraft) setSlots(c *compiler, text string) error {
+	if q.SharesHost = text == Processors; q.SharesHost {
+		return nil
+	}
+	return count(&q.Slots).set(c, text)
+}
+
 func (q *queueDraft) checkStarter(*compiler, string) error {
 	if q.Starter.User != "" {
 		return errors.New("it becomes the job, so it runs as the job's owner and cannot have USER@")
@@ -117,6 +124,11 @@ func (c *compiler) queue(object *pb.Object) error {
 		instance.Host = host
 		instance.Values = maps.Clone(instance.Values)
 		instance.Values[Hostname] = resource.Value{Text: host}
+		instance.Admission = c.site.Admissions[object.Name]
+		if instance.SharesHost {
+			instance.Slots, instance.Capacities = c.site.Hosts[host].Processors, maps.Clone(instance.Capacities)
+			instance.Values[Slots], instance.Capacities[Slots] = resource.Count(instance.Slots), resource.Count(instance.Slots)
+		}
 		c.site.Instances = append(c.site.Instances, &instance)
 	}
 	c.site.Queues = append(c.site.Queues, object.Name)

@@ -131,6 +131,7 @@ var builtins = sync.OnceValue(func() Config {
 	add(Key{pb.Kind_KIND_EXEC_HOST, Global})
 	add(Key{pb.Kind_KIND_SETTINGS, Global})
 	add(Key{pb.Kind_KIND_SCHEDULER, Global})
+	add(Key{pb.Kind_KIND_SERVER, Global})
 	return config
 })
 

@@ -33,6 +33,7 @@ func Revise(c Config, changes []*pb.Change) (normalised []*pb.Change, s *Site, w
 			return nil, nil, nil, err
 		}
 	}
+	r.removeCompanions()
 	r.forgetRemovedHosts()
 	s, warnings, err = compile(r.after, c)
 	if dangling, ok := errors.AsType[*danglingError](err); ok && c[dangling.to] != nil && r.after[dangling.to] == nil {
@@ -102,6 +103,19 @@ func (r *revision) take(change *pb.Change) error {
 	}
 	r.after[key] = object
 	return nil
+}
+
+// companions are the objects that have no meaning without another of the same name.
+var companions = map[pb.Kind]pb.Kind{pb.Kind_KIND_QUEUE: pb.Kind_KIND_ADMISSION, pb.Kind_KIND_EXEC_HOST: pb.Kind_KIND_NODE}
+
+// removeCompanions leaves those that the same changes have set, as when a queue is made to route.
+func (r *revision) removeCompanions() {
+	for _, key := range r.touched {
+		if companion := (Key{companions[key.Kind], key.Name}); r.after[key] == nil && r.after[companion] != nil && r.after[companion] == r.before[companion] {
+			delete(r.after, companion)
+			r.touched = append(r.touched, companion)
+		}
+	}
 }
 
 // forgetRemovedHosts drops the values that were only for a host that goes: they could never hold again.

@@ -49,6 +49,9 @@ type Site struct {
 	ShareTree *ShareNode
 	Settings  Settings
 	Scheduler Scheduler
+	Server    Server
+	// Admissions has those of the queues that have one, by name.
+	Admissions map[string]*Admission
 
 	Managers, Operators, AdminHosts, SubmitHosts map[string]bool
 }
@@ -61,8 +64,12 @@ func (n InstanceName) String() string { return n.Queue + "@" + n.Host }
 // Instance is a queue's settings as they hold on one host.
 type Instance struct {
 	InstanceName
-	SeqNo              int
-	Slots              int
+	SeqNo int
+	Slots int
+	// SharesHost is set if its slots are the host's processors, less those that any queue is using.
+	SharesHost bool
+	// Admission is nil if the queue has none.
+	Admission          *Admission
 	Batch, Interactive bool
 	// Environments are the names in pe_list.
 	Environments []string
@@ -109,7 +116,8 @@ type Hook struct {
 
 // Host is an execution host.
 type Host struct {
-	Name   string
+	Name string
+	Node
 	Access Access
 	// Values is complex_values, by full resource name.
 	Values map[string]resource.Value

@@ -50,15 +50,13 @@ func New(ranges []*pb.Range) (Set, error) {
 		}
 	}
 	step = max(step, 1)
-	first := (origin-1)%step + 1
+	first := origin % step
 	return Set{step, []span{{first, first + (MaxTask-first)/step*step}}}.Select(ranges)
 }
 
 func check(r *pb.Range) error {
 	switch {
-	case r.GetFirst() == 0:
-		return errors.New("0 is an invalid task id")
-	case r.Step == 0:
+	case r.GetStep() == 0:
 		return errors.New("the step of a task range must be at least 1")
 	case r.Last < r.First:
 		return fmt.Errorf("the task range %d-%d runs backwards", r.First, r.Last)

@@ -149,6 +149,122 @@ func (Problem_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{0, 0}
 }
 
+// For programs that answer each refusal differently.
+type Problem_Rule int32
+
+const (
+	Problem_RULE_UNSPECIFIED Problem_Rule = 0
+	// The subject of these is a queue.
+	Problem_RULE_UNKNOWN_QUEUE    Problem_Rule = 1
+	Problem_RULE_NO_DEFAULT_QUEUE Problem_Rule = 2
+	Problem_RULE_QUEUE_DISABLED   Problem_Rule = 3
+	Problem_RULE_USER_LIST        Problem_Rule = 4
+	Problem_RULE_GROUP_LIST       Problem_Rule = 5
+	Problem_RULE_HOST_LIST        Problem_Rule = 6
+	Problem_RULE_ROUTE_ONLY       Problem_Rule = 7
+	Problem_RULE_KIND_OF_JOB      Problem_Rule = 8
+	Problem_RULE_NO_ROUTE         Problem_Rule = 9
+	// With no subject, these two are about the cluster as a whole.
+	Problem_RULE_QUEUE_FULL          Problem_Rule = 10
+	Problem_RULE_QUEUE_FULL_FOR_USER Problem_Rule = 11
+	Problem_RULE_QUEUE_BUSY          Problem_Rule = 12
+	// The subject of these is a resource.
+	Problem_RULE_UNKNOWN_RESOURCE Problem_Rule = 13
+	Problem_RULE_BAD_VALUE        Problem_Rule = 14
+	Problem_RULE_ABOVE_MAXIMUM    Problem_Rule = 15
+	Problem_RULE_BELOW_MINIMUM    Problem_Rule = 16
+	// The subject of these is the limit.
+	Problem_RULE_ARRAY_SIZE       Problem_Rule = 17
+	Problem_RULE_TASK_CONCURRENCY Problem_Rule = 18
+	Problem_RULE_DEPENDENCY       Problem_Rule = 19
+	Problem_RULE_GROUP            Problem_Rule = 20
+	// That cannot change while the job runs: the resource, or with no subject the queue.
+	Problem_RULE_RUNNING Problem_Rule = 21
+	// The job has ended.
+	Problem_RULE_ENDED Problem_Rule = 22
+)
+
+// Enum value maps for Problem_Rule.
+var (
+	Problem_Rule_name = map[int32]string{
+		0:  "RULE_UNSPECIFIED",
+		1:  "RULE_UNKNOWN_QUEUE",
+		2:  "RULE_NO_DEFAULT_QUEUE",
+		3:  "RULE_QUEUE_DISABLED",
+		4:  "RULE_USER_LIST",
+		5:  "RULE_GROUP_LIST",
+		6:  "RULE_HOST_LIST",
+		7:  "RULE_ROUTE_ONLY",
+		8:  "RULE_KIND_OF_JOB",
+		9:  "RULE_NO_ROUTE",
+		10: "RULE_QUEUE_FULL",
+		11: "RULE_QUEUE_FULL_FOR_USER",
+		12: "RULE_QUEUE_BUSY",
+		13: "RULE_UNKNOWN_RESOURCE",
+		14: "RULE_BAD_VALUE",
+		15: "RULE_ABOVE_MAXIMUM",
+		16: "RULE_BELOW_MINIMUM",
+		17: "RULE_ARRAY_SIZE",
+		18: "RULE_TASK_CONCURRENCY",
+		19: "RULE_DEPENDENCY",
+		20: "RULE_GROUP",
+		21: "RULE_RUNNING",
+		22: "RULE_ENDED",
+	}
+	Problem_Rule_value = map[string]int32{
+		"RULE_UNSPECIFIED":         0,
+		"RULE_UNKNOWN_QUEUE":       1,
+		"RULE_NO_DEFAULT_QUEUE":    2,
+		"RULE_QUEUE_DISABLED":      3,
+		"RULE_USER_LIST":           4,
+		"RULE_GROUP_LIST":          5,
+		"RULE_HOST_LIST":           6,
+		"RULE_ROUTE_ONLY":          7,
+		"RULE_KIND_OF_JOB":         8,
+		"RULE_NO_ROUTE":            9,
+		"RULE_QUEUE_FULL":          10,
+		"RULE_QUEUE_FULL_FOR_USER": 11,
+		"RULE_QUEUE_BUSY":          12,
+		"RULE_UNKNOWN_RESOURCE":    13,
+		"RULE_BAD_VALUE":           14,
+		"RULE_ABOVE_MAXIMUM":       15,
+		"RULE_BELOW_MINIMUM":       16,
+		"RULE_ARRAY_SIZE":          17,
+		"RULE_TASK_CONCURRENCY":    18,
+		"RULE_DEPENDENCY":          19,
+		"RULE_GROUP":               20,
+		"RULE_RUNNING":             21,
+		"RULE_ENDED":               22,
+	}
+)
+
+func (x Problem_Rule) Enum() *Problem_Rule {
+	p := new(Problem_Rule)
+	*p = x
+	return p
+}
+
+func (x Problem_Rule) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Problem_Rule) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_cluster_proto_enumTypes[2].Descriptor()
+}
+
+func (Problem_Rule) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_cluster_proto_enumTypes[2]
+}
+
+func (x Problem_Rule) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Problem_Rule.Descriptor instead.
+func (Problem_Rule) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{0, 1}
+}
+
 type ControlRequest_Action int32
 
 const (
@@ -160,6 +276,10 @@ const (
 	ControlRequest_ACTION_RESUME      ControlRequest_Action = 5
 	ControlRequest_ACTION_RESCHEDULE  ControlRequest_Action = 6
 	ControlRequest_ACTION_CLEAR_ERROR ControlRequest_Action = 7
+	// To the command's process group.
+	ControlRequest_ACTION_SIGNAL ControlRequest_Action = 8
+	// Starts it now if there is room, whatever its turn and even while scheduling is off. Operators only.
+	ControlRequest_ACTION_START ControlRequest_Action = 9
 )
 
 // Enum value maps for ControlRequest_Action.
@@ -173,6 +293,8 @@ var (
 		5: "ACTION_RESUME",
 		6: "ACTION_RESCHEDULE",
 		7: "ACTION_CLEAR_ERROR",
+		8: "ACTION_SIGNAL",
+		9: "ACTION_START",
 	}
 	ControlRequest_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
@@ -183,6 +305,8 @@ var (
 		"ACTION_RESUME":      5,
 		"ACTION_RESCHEDULE":  6,
 		"ACTION_CLEAR_ERROR": 7,
+		"ACTION_SIGNAL":      8,
+		"ACTION_START":       9,
 	}
 )
 
@@ -197,11 +321,11 @@ func (x ControlRequest_Action) String() string {
 }
 
 func (ControlRequest_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[3].Descriptor()
 }
 
 func (ControlRequest_Action) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[2]
+	return &file_gridiron_v1_cluster_proto_enumTypes[3]
 }
 
 func (x ControlRequest_Action) Number() protoreflect.EnumNumber {
@@ -229,6 +353,12 @@ const (
 	Outcome_RESULT_NEEDS_MANAGER  Outcome_Result = 8
 	Outcome_RESULT_NOT_RUNNING    Outcome_Result = 9
 	Outcome_RESULT_NOT_RERUNNABLE Outcome_Result = 10
+	// The job has left, and is still remembered.
+	Outcome_RESULT_ENDED            Outcome_Result = 11
+	Outcome_RESULT_HOST_UNREACHABLE Outcome_Result = 12
+	// Start: it runs, or is held, or waits for a time or for other jobs.
+	Outcome_RESULT_NOT_READY Outcome_Result = 13
+	Outcome_RESULT_NO_ROOM   Outcome_Result = 14
 )
 
 // Enum value maps for Outcome_Result.
@@ -245,19 +375,27 @@ var (
 		8:  "RESULT_NEEDS_MANAGER",
 		9:  "RESULT_NOT_RUNNING",
 		10: "RESULT_NOT_RERUNNABLE",
+		11: "RESULT_ENDED",
+		12: "RESULT_HOST_UNREACHABLE",
+		13: "RESULT_NOT_READY",
+		14: "RESULT_NO_ROOM",
 	}
 	Outcome_Result_value = map[string]int32{
-		"RESULT_UNSPECIFIED":    0,
-		"RESULT_DONE":           1,
-		"RESULT_UNDER_WAY":      2,
-		"RESULT_UNCHANGED":      3,
-		"RESULT_NO_SUCH_JOB":    4,
-		"RESULT_NO_SUCH_TASK":   5,
-		"RESULT_NOT_OWNER":      6,
-		"RESULT_NEEDS_OPERATOR": 7,
-		"RESULT_NEEDS_MANAGER":  8,
-		"RESULT_NOT_RUNNING":    9,
-		"RESULT_NOT_RERUNNABLE": 10,
+		"RESULT_UNSPECIFIED":      0,
+		"RESULT_DONE":             1,
+		"RESULT_UNDER_WAY":        2,
+		"RESULT_UNCHANGED":        3,
+		"RESULT_NO_SUCH_JOB":      4,
+		"RESULT_NO_SUCH_TASK":     5,
+		"RESULT_NOT_OWNER":        6,
+		"RESULT_NEEDS_OPERATOR":   7,
+		"RESULT_NEEDS_MANAGER":    8,
+		"RESULT_NOT_RUNNING":      9,
+		"RESULT_NOT_RERUNNABLE":   10,
+		"RESULT_ENDED":            11,
+		"RESULT_HOST_UNREACHABLE": 12,
+		"RESULT_NOT_READY":        13,
+		"RESULT_NO_ROOM":          14,
 	}
 )
 
@@ -272,11 +410,11 @@ func (x Outcome_Result) String() string {
 }
 
 func (Outcome_Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[4].Descriptor()
 }
 
 func (Outcome_Result) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[3]
+	return &file_gridiron_v1_cluster_proto_enumTypes[4]
 }
 
 func (x Outcome_Result) Number() protoreflect.EnumNumber {
@@ -334,11 +472,11 @@ func (x ControlQueuesRequest_Action) String() string {
 }
 
 func (ControlQueuesRequest_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[5].Descriptor()
 }
 
 func (ControlQueuesRequest_Action) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[4]
+	return &file_gridiron_v1_cluster_proto_enumTypes[5]
 }
 
 func (x ControlQueuesRequest_Action) Number() protoreflect.EnumNumber {
@@ -389,11 +527,11 @@ func (x QueueOutcome_Result) String() string {
 }
 
 func (QueueOutcome_Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[6].Descriptor()
 }
 
 func (QueueOutcome_Result) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[5]
+	return &file_gridiron_v1_cluster_proto_enumTypes[6]
 }
 
 func (x QueueOutcome_Result) Number() protoreflect.EnumNumber {
@@ -410,7 +548,9 @@ type Problem struct {
 	Kind    Problem_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Problem_Kind" json:"kind,omitempty"`
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// With KIND_UNSUITABLE.
-	Obstacles     []*Obstacle `protobuf:"bytes,3,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	Obstacles     []*Obstacle  `protobuf:"bytes,3,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	Rule          Problem_Rule `protobuf:"varint,4,opt,name=rule,proto3,enum=gridiron.v1.Problem_Rule" json:"rule,omitempty"`
+	Subject       string       `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -464,6 +604,20 @@ func (x *Problem) GetObstacles() []*Obstacle {
 		return x.Obstacles
 	}
 	return nil
+}
+
+func (x *Problem) GetRule() Problem_Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return Problem_RULE_UNSPECIFIED
+}
+
+func (x *Problem) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
 }
 
 // Who is asking, as the cluster sees it.
@@ -638,7 +792,9 @@ type SubmitResponse struct {
 	Never    []*Obstacle `protobuf:"bytes,2,rep,name=never,proto3" json:"never,omitempty"`
 	Warnings []string    `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// An immediate job could not start, and is gone.
-	Dropped       bool `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped bool `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// The host that the server runs on.
+	Head          string `protobuf:"bytes,5,opt,name=head,proto3" json:"head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -699,6 +855,13 @@ func (x *SubmitResponse) GetDropped() bool {
 		return x.Dropped
 	}
 	return false
+}
+
+func (x *SubmitResponse) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
 }
 
 type WatchRequest struct {
@@ -879,9 +1042,15 @@ type ControlRequest struct {
 	Users []string `protobuf:"bytes,3,rep,name=users,proto3" json:"users,omitempty"`
 	Holds []Hold   `protobuf:"varint,4,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
 	// Delete, for operators only: do not wait for hosts that are out of reach,
-	// nor for any if the run is being deleted already.
+	// nor for any if the run is being deleted already; forget a job that has ended.
 	// Reschedule: even a job that is not rerunnable.
-	Force         bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
+	Force  bool   `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
+	Signal uint32 `protobuf:"varint,6,opt,name=signal,proto3" json:"signal,omitempty"`
+	// Start: only on these hosts.
+	Hosts []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Delete: why, for the owner; and the time from SIGTERM to SIGKILL, in place of the queue's.
+	Remark        string               `protobuf:"bytes,8,opt,name=remark,proto3" json:"remark,omitempty"`
+	KillDelay     *durationpb.Duration `protobuf:"bytes,9,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -951,10 +1120,39 @@ func (x *ControlRequest) GetForce() bool {
 	return false
 }
 
+func (x *ControlRequest) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *ControlRequest) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *ControlRequest) GetRemark() string {
+	if x != nil {
+		return x.Remark
+	}
+	return ""
+}
+
+func (x *ControlRequest) GetKillDelay() *durationpb.Duration {
+	if x != nil {
+		return x.KillDelay
+	}
+	return nil
+}
+
 type ControlResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	Outcomes      []*Outcome             `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	Head          string                 `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1003,6 +1201,13 @@ func (x *ControlResponse) GetOutcomes() []*Outcome {
 	return nil
 }
 
+func (x *ControlResponse) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
+}
+
 // A job has one outcome for each run that was picked, then one for its waiting tasks.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1013,7 +1218,9 @@ type Outcome struct {
 	// In arrays: a run's task, or the waiting tasks if the selector named some.
 	Tasks []*Range `protobuf:"bytes,4,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// A run's first host.
-	Host          string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	// With RESULT_NO_ROOM.
+	Obstacles     []*Obstacle `protobuf:"bytes,6,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1083,7 +1290,15 @@ func (x *Outcome) GetHost() string {
 	return ""
 }
 
-// Replaces what a job asks for. Its runs go on as they began.
+func (x *Outcome) GetObstacles() []*Obstacle {
+	if x != nil {
+		return x.Obstacles
+	}
+	return nil
+}
+
+// Replaces what a job asks for. Its runs go on as they began, but for the
+// run time in the requisition of a job that is not an array.
 type AlterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1514,6 +1729,7 @@ type GetConfigResponse struct {
 	Objects []*Object              `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
 	// The host that the server runs on.
 	Head          string `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	LastJob       uint64 `protobuf:"varint,4,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1567,6 +1783,13 @@ func (x *GetConfigResponse) GetHead() string {
 		return x.Head
 	}
 	return ""
+}
+
+func (x *GetConfigResponse) GetLastJob() uint64 {
+	if x != nil {
+		return x.LastJob
+	}
+	return 0
 }
 
 type ConfigureRequest struct {
@@ -2372,11 +2595,13 @@ var File_gridiron_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x19gridiron/v1/cluster.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\x95\x02\n" +
+	"\x19gridiron/v1/cluster.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\xe2\x06\n" +
 	"\aProblem\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.gridiron.v1.Problem.KindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x123\n" +
-	"\tobstacles\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\tobstacles\"\x8b\x01\n" +
+	"\tobstacles\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\tobstacles\x12-\n" +
+	"\x04rule\x18\x04 \x01(\x0e2\x19.gridiron.v1.Problem.RuleR\x04rule\x12\x18\n" +
+	"\asubject\x18\x05 \x01(\tR\asubject\"\x8b\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fKIND_INVALID\x10\x01\x12\x12\n" +
@@ -2385,7 +2610,34 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"KIND_LIMIT\x10\x04\x12\x11\n" +
 	"\rKIND_CONFLICT\x10\x05\x12\x13\n" +
-	"\x0fKIND_UNSUITABLE\x10\x06\"y\n" +
+	"\x0fKIND_UNSUITABLE\x10\x06\"\x81\x04\n" +
+	"\x04Rule\x12\x14\n" +
+	"\x10RULE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12RULE_UNKNOWN_QUEUE\x10\x01\x12\x19\n" +
+	"\x15RULE_NO_DEFAULT_QUEUE\x10\x02\x12\x17\n" +
+	"\x13RULE_QUEUE_DISABLED\x10\x03\x12\x12\n" +
+	"\x0eRULE_USER_LIST\x10\x04\x12\x13\n" +
+	"\x0fRULE_GROUP_LIST\x10\x05\x12\x12\n" +
+	"\x0eRULE_HOST_LIST\x10\x06\x12\x13\n" +
+	"\x0fRULE_ROUTE_ONLY\x10\a\x12\x14\n" +
+	"\x10RULE_KIND_OF_JOB\x10\b\x12\x11\n" +
+	"\rRULE_NO_ROUTE\x10\t\x12\x13\n" +
+	"\x0fRULE_QUEUE_FULL\x10\n" +
+	"\x12\x1c\n" +
+	"\x18RULE_QUEUE_FULL_FOR_USER\x10\v\x12\x13\n" +
+	"\x0fRULE_QUEUE_BUSY\x10\f\x12\x19\n" +
+	"\x15RULE_UNKNOWN_RESOURCE\x10\r\x12\x12\n" +
+	"\x0eRULE_BAD_VALUE\x10\x0e\x12\x16\n" +
+	"\x12RULE_ABOVE_MAXIMUM\x10\x0f\x12\x16\n" +
+	"\x12RULE_BELOW_MINIMUM\x10\x10\x12\x13\n" +
+	"\x0fRULE_ARRAY_SIZE\x10\x11\x12\x19\n" +
+	"\x15RULE_TASK_CONCURRENCY\x10\x12\x12\x13\n" +
+	"\x0fRULE_DEPENDENCY\x10\x13\x12\x0e\n" +
+	"\n" +
+	"RULE_GROUP\x10\x14\x12\x10\n" +
+	"\fRULE_RUNNING\x10\x15\x12\x0e\n" +
+	"\n" +
+	"RULE_ENDED\x10\x16\"y\n" +
 	"\x06Caller\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
@@ -2399,12 +2651,13 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\venvironment\x18\x04 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12'\n" +
 	"\x05holds\x18\x05 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12(\n" +
 	"\x05check\x18\x06 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\x12\x1c\n" +
-	"\timmediate\x18\a \x01(\bR\timmediate\"\x85\x01\n" +
+	"\timmediate\x18\a \x01(\bR\timmediate\"\x99\x01\n" +
 	"\x0eSubmitResponse\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12+\n" +
 	"\x05never\x18\x02 \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
 	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\bR\adropped\"6\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\x12\x12\n" +
+	"\x04head\x18\x05 \x01(\tR\x04head\"6\n" +
 	"\fWatchRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\"\x80\x01\n" +
@@ -2414,13 +2667,18 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05stuck\x18\x03 \x01(\v2\x16.gridiron.v1.TaskErrorR\x05stuck\"F\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\fR\x03job\x12(\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\"\x87\x03\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\"\xac\x04\n" +
 	"\x0eControlRequest\x12:\n" +
 	"\x06action\x18\x01 \x01(\x0e2\".gridiron.v1.ControlRequest.ActionR\x06action\x123\n" +
 	"\tselectors\x18\x02 \x03(\v2\x15.gridiron.v1.SelectorR\tselectors\x12\x14\n" +
 	"\x05users\x18\x03 \x03(\tR\x05users\x12'\n" +
 	"\x05holds\x18\x04 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12\x14\n" +
-	"\x05force\x18\x05 \x01(\bR\x05force\"\xae\x01\n" +
+	"\x05force\x18\x05 \x01(\bR\x05force\x12\x16\n" +
+	"\x06signal\x18\x06 \x01(\rR\x06signal\x12\x14\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06remark\x18\b \x01(\tR\x06remark\x128\n" +
+	"\n" +
+	"kill_delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\"\xd3\x01\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rACTION_DELETE\x10\x01\x12\x0f\n" +
@@ -2429,16 +2687,20 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x0eACTION_SUSPEND\x10\x04\x12\x11\n" +
 	"\rACTION_RESUME\x10\x05\x12\x15\n" +
 	"\x11ACTION_RESCHEDULE\x10\x06\x12\x16\n" +
-	"\x12ACTION_CLEAR_ERROR\x10\a\"p\n" +
+	"\x12ACTION_CLEAR_ERROR\x10\a\x12\x11\n" +
+	"\rACTION_SIGNAL\x10\b\x12\x10\n" +
+	"\fACTION_START\x10\t\"\x84\x01\n" +
 	"\x0fControlResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x120\n" +
-	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xb9\x03\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\x12\x12\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\"\xc7\x04\n" +
 	"\aOutcome\x123\n" +
 	"\x06result\x18\x01 \x01(\x0e2\x1b.gridiron.v1.Outcome.ResultR\x06result\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\rR\bselector\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\x04R\x03job\x12(\n" +
 	"\x05tasks\x18\x04 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x12\n" +
-	"\x04host\x18\x05 \x01(\tR\x04host\"\x8c\x02\n" +
+	"\x04host\x18\x05 \x01(\tR\x04host\x123\n" +
+	"\tobstacles\x18\x06 \x03(\v2\x15.gridiron.v1.ObstacleR\tobstacles\"\xe5\x02\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_DONE\x10\x01\x12\x14\n" +
@@ -2451,7 +2713,11 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x14RESULT_NEEDS_MANAGER\x10\b\x12\x16\n" +
 	"\x12RESULT_NOT_RUNNING\x10\t\x12\x19\n" +
 	"\x15RESULT_NOT_RERUNNABLE\x10\n" +
-	"\"\xcc\x01\n" +
+	"\x12\x10\n" +
+	"\fRESULT_ENDED\x10\v\x12\x1b\n" +
+	"\x17RESULT_HOST_UNREACHABLE\x10\f\x12\x14\n" +
+	"\x10RESULT_NOT_READY\x10\r\x12\x12\n" +
+	"\x0eRESULT_NO_ROOM\x10\x0e\"\xcc\x01\n" +
 	"\fAlterRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12(\n" +
@@ -2489,11 +2755,12 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x12AccountingResponse\x12-\n" +
 	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\";\n" +
 	"\x10GetConfigRequest\x12'\n" +
-	"\x05kinds\x18\x01 \x03(\x0e2\x11.gridiron.v1.KindR\x05kinds\"\x83\x01\n" +
+	"\x05kinds\x18\x01 \x03(\x0e2\x11.gridiron.v1.KindR\x05kinds\"\x9e\x01\n" +
 	"\x11GetConfigResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x12-\n" +
 	"\aobjects\x18\x02 \x03(\v2\x13.gridiron.v1.ObjectR\aobjects\x12\x12\n" +
-	"\x04head\x18\x03 \x01(\tR\x04head\"b\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\x12\x19\n" +
+	"\blast_job\x18\x04 \x01(\x04R\alastJob\"b\n" +
 	"\x10ConfigureRequest\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x12\x1f\n" +
 	"\vclear_usage\x18\x02 \x01(\bR\n" +
@@ -2575,109 +2842,113 @@ func file_gridiron_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_cluster_proto_rawDescData
 }
 
-var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(Check)(0),                         // 0: gridiron.v1.Check
 	(Problem_Kind)(0),                  // 1: gridiron.v1.Problem.Kind
-	(ControlRequest_Action)(0),         // 2: gridiron.v1.ControlRequest.Action
-	(Outcome_Result)(0),                // 3: gridiron.v1.Outcome.Result
-	(ControlQueuesRequest_Action)(0),   // 4: gridiron.v1.ControlQueuesRequest.Action
-	(QueueOutcome_Result)(0),           // 5: gridiron.v1.QueueOutcome.Result
-	(*Problem)(nil),                    // 6: gridiron.v1.Problem
-	(*Caller)(nil),                     // 7: gridiron.v1.Caller
-	(*SubmitRequest)(nil),              // 8: gridiron.v1.SubmitRequest
-	(*SubmitResponse)(nil),             // 9: gridiron.v1.SubmitResponse
-	(*WatchRequest)(nil),               // 10: gridiron.v1.WatchRequest
-	(*WatchResponse)(nil),              // 11: gridiron.v1.WatchResponse
-	(*Selector)(nil),                   // 12: gridiron.v1.Selector
-	(*ControlRequest)(nil),             // 13: gridiron.v1.ControlRequest
-	(*ControlResponse)(nil),            // 14: gridiron.v1.ControlResponse
-	(*Outcome)(nil),                    // 15: gridiron.v1.Outcome
-	(*AlterRequest)(nil),               // 16: gridiron.v1.AlterRequest
-	(*AlterResponse)(nil),              // 17: gridiron.v1.AlterResponse
-	(*AccountingRequest)(nil),          // 18: gridiron.v1.AccountingRequest
-	(*AccountingResponse)(nil),         // 19: gridiron.v1.AccountingResponse
-	(*GetConfigRequest)(nil),           // 20: gridiron.v1.GetConfigRequest
-	(*GetConfigResponse)(nil),          // 21: gridiron.v1.GetConfigResponse
-	(*ConfigureRequest)(nil),           // 22: gridiron.v1.ConfigureRequest
-	(*ConfigureResponse)(nil),          // 23: gridiron.v1.ConfigureResponse
-	(*ControlQueuesRequest)(nil),       // 24: gridiron.v1.ControlQueuesRequest
-	(*ControlQueuesResponse)(nil),      // 25: gridiron.v1.ControlQueuesResponse
-	(*QueueOutcome)(nil),               // 26: gridiron.v1.QueueOutcome
-	(*IssueTokenRequest)(nil),          // 27: gridiron.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),         // 28: gridiron.v1.IssueTokenResponse
-	(*RevokeRequest)(nil),              // 29: gridiron.v1.RevokeRequest
-	(*RevokeResponse)(nil),             // 30: gridiron.v1.RevokeResponse
-	(*ReserveRequest)(nil),             // 31: gridiron.v1.ReserveRequest
-	(*ReserveResponse)(nil),            // 32: gridiron.v1.ReserveResponse
-	(*CancelReservationsRequest)(nil),  // 33: gridiron.v1.CancelReservationsRequest
-	(*CancelReservationsResponse)(nil), // 34: gridiron.v1.CancelReservationsResponse
-	(*ImportRequest)(nil),              // 35: gridiron.v1.ImportRequest
-	(*ImportResponse)(nil),             // 36: gridiron.v1.ImportResponse
-	(*Obstacle)(nil),                   // 37: gridiron.v1.Obstacle
-	(*User)(nil),                       // 38: gridiron.v1.User
-	(*JobSpec)(nil),                    // 39: gridiron.v1.JobSpec
-	(*Environment)(nil),                // 40: gridiron.v1.Environment
-	(Hold)(0),                          // 41: gridiron.v1.Hold
-	(*Ending)(nil),                     // 42: gridiron.v1.Ending
-	(*TaskError)(nil),                  // 43: gridiron.v1.TaskError
-	(*Range)(nil),                      // 44: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil),      // 45: google.protobuf.Timestamp
-	(Kind)(0),                          // 46: gridiron.v1.Kind
-	(*Object)(nil),                     // 47: gridiron.v1.Object
-	(*Change)(nil),                     // 48: gridiron.v1.Change
-	(*durationpb.Duration)(nil),        // 49: google.protobuf.Duration
-	(*Reservation)(nil),                // 50: gridiron.v1.Reservation
+	(Problem_Rule)(0),                  // 2: gridiron.v1.Problem.Rule
+	(ControlRequest_Action)(0),         // 3: gridiron.v1.ControlRequest.Action
+	(Outcome_Result)(0),                // 4: gridiron.v1.Outcome.Result
+	(ControlQueuesRequest_Action)(0),   // 5: gridiron.v1.ControlQueuesRequest.Action
+	(QueueOutcome_Result)(0),           // 6: gridiron.v1.QueueOutcome.Result
+	(*Problem)(nil),                    // 7: gridiron.v1.Problem
+	(*Caller)(nil),                     // 8: gridiron.v1.Caller
+	(*SubmitRequest)(nil),              // 9: gridiron.v1.SubmitRequest
+	(*SubmitResponse)(nil),             // 10: gridiron.v1.SubmitResponse
+	(*WatchRequest)(nil),               // 11: gridiron.v1.WatchRequest
+	(*WatchResponse)(nil),              // 12: gridiron.v1.WatchResponse
+	(*Selector)(nil),                   // 13: gridiron.v1.Selector
+	(*ControlRequest)(nil),             // 14: gridiron.v1.ControlRequest
+	(*ControlResponse)(nil),            // 15: gridiron.v1.ControlResponse
+	(*Outcome)(nil),                    // 16: gridiron.v1.Outcome
+	(*AlterRequest)(nil),               // 17: gridiron.v1.AlterRequest
+	(*AlterResponse)(nil),              // 18: gridiron.v1.AlterResponse
+	(*AccountingRequest)(nil),          // 19: gridiron.v1.AccountingRequest
+	(*AccountingResponse)(nil),         // 20: gridiron.v1.AccountingResponse
+	(*GetConfigRequest)(nil),           // 21: gridiron.v1.GetConfigRequest
+	(*GetConfigResponse)(nil),          // 22: gridiron.v1.GetConfigResponse
+	(*ConfigureRequest)(nil),           // 23: gridiron.v1.ConfigureRequest
+	(*ConfigureResponse)(nil),          // 24: gridiron.v1.ConfigureResponse
+	(*ControlQueuesRequest)(nil),       // 25: gridiron.v1.ControlQueuesRequest
+	(*ControlQueuesResponse)(nil),      // 26: gridiron.v1.ControlQueuesResponse
+	(*QueueOutcome)(nil),               // 27: gridiron.v1.QueueOutcome
+	(*IssueTokenRequest)(nil),          // 28: gridiron.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),         // 29: gridiron.v1.IssueTokenResponse
+	(*RevokeRequest)(nil),              // 30: gridiron.v1.RevokeRequest
+	(*RevokeResponse)(nil),             // 31: gridiron.v1.RevokeResponse
+	(*ReserveRequest)(nil),             // 32: gridiron.v1.ReserveRequest
+	(*ReserveResponse)(nil),            // 33: gridiron.v1.ReserveResponse
+	(*CancelReservationsRequest)(nil),  // 34: gridiron.v1.CancelReservationsRequest
+	(*CancelReservationsResponse)(nil), // 35: gridiron.v1.CancelReservationsResponse
+	(*ImportRequest)(nil),              // 36: gridiron.v1.ImportRequest
+	(*ImportResponse)(nil),             // 37: gridiron.v1.ImportResponse
+	(*Obstacle)(nil),                   // 38: gridiron.v1.Obstacle
+	(*User)(nil),                       // 39: gridiron.v1.User
+	(*JobSpec)(nil),                    // 40: gridiron.v1.JobSpec
+	(*Environment)(nil),                // 41: gridiron.v1.Environment
+	(Hold)(0),                          // 42: gridiron.v1.Hold
+	(*Ending)(nil),                     // 43: gridiron.v1.Ending
+	(*TaskError)(nil),                  // 44: gridiron.v1.TaskError
+	(*Range)(nil),                      // 45: gridiron.v1.Range
+	(*durationpb.Duration)(nil),        // 46: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 47: google.protobuf.Timestamp
+	(Kind)(0),                          // 48: gridiron.v1.Kind
+	(*Object)(nil),                     // 49: gridiron.v1.Object
+	(*Change)(nil),                     // 50: gridiron.v1.Change
+	(*Reservation)(nil),                // 51: gridiron.v1.Reservation
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
-	37, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
-	38, // 2: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
-	39, // 3: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	40, // 4: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	41, // 5: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
-	0,  // 6: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	37, // 7: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	42, // 8: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
-	43, // 9: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
-	44, // 10: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
-	2,  // 11: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
-	12, // 12: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
-	41, // 13: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
-	7,  // 14: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
-	15, // 15: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
-	3,  // 16: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
-	44, // 17: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
-	39, // 18: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
-	40, // 19: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
-	0,  // 20: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
-	37, // 21: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	44, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	45, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	45, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	42, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
-	46, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
-	7,  // 27: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	47, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	48, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
-	4,  // 30: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
-	7,  // 31: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
-	26, // 32: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
-	15, // 33: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
-	5,  // 34: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	49, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	50, // 36: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	49, // 37: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	7,  // 38: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	15, // 39: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	48, // 40: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	42, // 41: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	38, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
+	2,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
+	39, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
+	40, // 4: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	41, // 5: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	42, // 6: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	0,  // 7: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
+	38, // 8: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
+	43, // 9: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
+	44, // 10: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
+	45, // 11: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
+	3,  // 12: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
+	13, // 13: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
+	42, // 14: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
+	46, // 15: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
+	8,  // 16: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
+	16, // 17: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
+	4,  // 18: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
+	45, // 19: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
+	38, // 20: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
+	40, // 21: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
+	41, // 22: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
+	0,  // 23: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
+	38, // 24: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
+	45, // 25: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	47, // 26: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	47, // 27: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	43, // 28: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
+	48, // 29: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	8,  // 30: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
+	49, // 31: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	50, // 32: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	5,  // 33: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
+	8,  // 34: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
+	27, // 35: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
+	16, // 36: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
+	6,  // 37: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
+	46, // 38: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	51, // 39: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	46, // 40: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	8,  // 41: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	16, // 42: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	50, // 43: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	43, // 44: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -2694,7 +2965,7 @@ func file_gridiron_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_cluster_proto_rawDesc), len(file_gridiron_v1_cluster_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      7,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,

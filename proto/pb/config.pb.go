@@ -51,6 +51,12 @@ const (
 	Kind_KIND_QUOTA_SET   Kind = 17
 	// There is at most one, named "global".
 	Kind_KIND_SHARE_TREE Kind = 18
+	// Named after a queue: which jobs it lets in. One that only routes has no KIND_QUEUE.
+	Kind_KIND_ADMISSION Kind = 19
+	// Named after an execution host: its processors, properties and note.
+	Kind_KIND_NODE Kind = 20
+	// There is one, named "global": the same for the cluster as a whole.
+	Kind_KIND_SERVER Kind = 21
 )
 
 // Enum value maps for Kind.
@@ -75,6 +81,9 @@ var (
 		16: "KIND_CHECKPOINT",
 		17: "KIND_QUOTA_SET",
 		18: "KIND_SHARE_TREE",
+		19: "KIND_ADMISSION",
+		20: "KIND_NODE",
+		21: "KIND_SERVER",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":          0,
@@ -96,6 +105,9 @@ var (
 		"KIND_CHECKPOINT":           16,
 		"KIND_QUOTA_SET":            17,
 		"KIND_SHARE_TREE":           18,
+		"KIND_ADMISSION":            19,
+		"KIND_NODE":                 20,
+		"KIND_SERVER":               21,
 	}
 )
 
@@ -380,7 +392,7 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"V\n" +
 	"\x06Change\x12%\n" +
 	"\x03old\x18\x01 \x01(\v2\x13.gridiron.v1.ObjectR\x03old\x12%\n" +
-	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\x83\x03\n" +
+	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\xb7\x03\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -402,7 +414,10 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\rKIND_CALENDAR\x10\x0f\x12\x13\n" +
 	"\x0fKIND_CHECKPOINT\x10\x10\x12\x12\n" +
 	"\x0eKIND_QUOTA_SET\x10\x11\x12\x13\n" +
-	"\x0fKIND_SHARE_TREE\x10\x12B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x0fKIND_SHARE_TREE\x10\x12\x12\x12\n" +
+	"\x0eKIND_ADMISSION\x10\x13\x12\r\n" +
+	"\tKIND_NODE\x10\x14\x12\x0f\n" +
+	"\vKIND_SERVER\x10\x15B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_config_proto_rawDescOnce sync.Once

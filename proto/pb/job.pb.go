@@ -72,6 +72,24 @@ const (
 	Fact_FACT_CHECKPOINT_DIRECTORY   Fact = 28
 	// The numbers of the processors that it was given here, with blanks between.
 	Fact_FACT_PROCESSORS Fact = 29
+	// The host of the server, and the one that the job came from.
+	Fact_FACT_SERVER      Fact = 30
+	Fact_FACT_SUBMIT_HOST Fact = 31
+	// With a requisition only.
+	Fact_FACT_FIRST_QUEUE Fact = 32
+	// The hard limit, in seconds.
+	Fact_FACT_RUN_TIME Fact = 33
+	// These count the whole job, even for a remote launch.
+	Fact_FACT_ALL_SLOTS        Fact = 34
+	Fact_FACT_ALL_HOSTS        Fact = 35
+	Fact_FACT_FIRST_HOST_SLOTS Fact = 36
+	// The place of this host among the job's, and of its first line in the machine file, from 0.
+	Fact_FACT_HOST_INDEX Fact = 37
+	Fact_FACT_RANK_INDEX Fact = 38
+	// A line HOST-gpuN for each GPU of the job.
+	Fact_FACT_GPU_FILE Fact = 39
+	// Where a chunk says how many.
+	Fact_FACT_THREADS Fact = 40
 )
 
 // Enum value maps for Fact.
@@ -107,6 +125,17 @@ var (
 		27: "FACT_CHECKPOINT_ENVIRONMENT",
 		28: "FACT_CHECKPOINT_DIRECTORY",
 		29: "FACT_PROCESSORS",
+		30: "FACT_SERVER",
+		31: "FACT_SUBMIT_HOST",
+		32: "FACT_FIRST_QUEUE",
+		33: "FACT_RUN_TIME",
+		34: "FACT_ALL_SLOTS",
+		35: "FACT_ALL_HOSTS",
+		36: "FACT_FIRST_HOST_SLOTS",
+		37: "FACT_HOST_INDEX",
+		38: "FACT_RANK_INDEX",
+		39: "FACT_GPU_FILE",
+		40: "FACT_THREADS",
 	}
 	Fact_value = map[string]int32{
 		"FACT_UNSPECIFIED":            0,
@@ -139,6 +168,17 @@ var (
 		"FACT_CHECKPOINT_ENVIRONMENT": 27,
 		"FACT_CHECKPOINT_DIRECTORY":   28,
 		"FACT_PROCESSORS":             29,
+		"FACT_SERVER":                 30,
+		"FACT_SUBMIT_HOST":            31,
+		"FACT_FIRST_QUEUE":            32,
+		"FACT_RUN_TIME":               33,
+		"FACT_ALL_SLOTS":              34,
+		"FACT_ALL_HOSTS":              35,
+		"FACT_FIRST_HOST_SLOTS":       36,
+		"FACT_HOST_INDEX":             37,
+		"FACT_RANK_INDEX":             38,
+		"FACT_GPU_FILE":               39,
+		"FACT_THREADS":                40,
 	}
 )
 
@@ -167,6 +207,147 @@ func (x Fact) Number() protoreflect.EnumNumber {
 // Deprecated: Use Fact.Descriptor instead.
 func (Fact) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{0}
+}
+
+type Dependency_Event int32
+
+const (
+	Dependency_EVENT_UNSPECIFIED Dependency_Event = 0
+	Dependency_EVENT_STARTED     Dependency_Event = 1
+	// It exited with status 0.
+	Dependency_EVENT_SUCCEEDED Dependency_Event = 2
+	// It is over in any other way, even without having started.
+	Dependency_EVENT_FAILED Dependency_Event = 3
+	Dependency_EVENT_ENDED  Dependency_Event = 4
+)
+
+// Enum value maps for Dependency_Event.
+var (
+	Dependency_Event_name = map[int32]string{
+		0: "EVENT_UNSPECIFIED",
+		1: "EVENT_STARTED",
+		2: "EVENT_SUCCEEDED",
+		3: "EVENT_FAILED",
+		4: "EVENT_ENDED",
+	}
+	Dependency_Event_value = map[string]int32{
+		"EVENT_UNSPECIFIED": 0,
+		"EVENT_STARTED":     1,
+		"EVENT_SUCCEEDED":   2,
+		"EVENT_FAILED":      3,
+		"EVENT_ENDED":       4,
+	}
+)
+
+func (x Dependency_Event) Enum() *Dependency_Event {
+	p := new(Dependency_Event)
+	*p = x
+	return p
+}
+
+func (x Dependency_Event) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Dependency_Event) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+}
+
+func (Dependency_Event) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[1]
+}
+
+func (x Dependency_Event) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Dependency_Event.Descriptor instead.
+func (Dependency_Event) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
+}
+
+type Limit_Kind int32
+
+const (
+	Limit_KIND_UNSPECIFIED Limit_Kind = 0
+	// Seconds.
+	Limit_KIND_RUN_TIME Limit_Kind = 1
+	Limit_KIND_CPU_TIME Limit_Kind = 2
+	// Bytes really used, by all processes together.
+	Limit_KIND_MEMORY Limit_Kind = 3
+	// Bytes, for each process.
+	Limit_KIND_ADDRESS_SPACE Limit_Kind = 4
+	Limit_KIND_DATA          Limit_Kind = 5
+	Limit_KIND_STACK         Limit_Kind = 6
+	Limit_KIND_CORE          Limit_Kind = 7
+	Limit_KIND_FILE_SIZE     Limit_Kind = 8
+	Limit_KIND_LOCKED_MEMORY Limit_Kind = 9
+	// Counts.
+	Limit_KIND_DESCRIPTORS Limit_Kind = 10
+	Limit_KIND_PROCESSES   Limit_Kind = 11
+	// Seconds, for each process.
+	Limit_KIND_PROCESS_CPU_TIME Limit_Kind = 12
+)
+
+// Enum value maps for Limit_Kind.
+var (
+	Limit_Kind_name = map[int32]string{
+		0:  "KIND_UNSPECIFIED",
+		1:  "KIND_RUN_TIME",
+		2:  "KIND_CPU_TIME",
+		3:  "KIND_MEMORY",
+		4:  "KIND_ADDRESS_SPACE",
+		5:  "KIND_DATA",
+		6:  "KIND_STACK",
+		7:  "KIND_CORE",
+		8:  "KIND_FILE_SIZE",
+		9:  "KIND_LOCKED_MEMORY",
+		10: "KIND_DESCRIPTORS",
+		11: "KIND_PROCESSES",
+		12: "KIND_PROCESS_CPU_TIME",
+	}
+	Limit_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED":      0,
+		"KIND_RUN_TIME":         1,
+		"KIND_CPU_TIME":         2,
+		"KIND_MEMORY":           3,
+		"KIND_ADDRESS_SPACE":    4,
+		"KIND_DATA":             5,
+		"KIND_STACK":            6,
+		"KIND_CORE":             7,
+		"KIND_FILE_SIZE":        8,
+		"KIND_LOCKED_MEMORY":    9,
+		"KIND_DESCRIPTORS":      10,
+		"KIND_PROCESSES":        11,
+		"KIND_PROCESS_CPU_TIME": 12,
+	}
+)
+
+func (x Limit_Kind) Enum() *Limit_Kind {
+	p := new(Limit_Kind)
+	*p = x
+	return p
+}
+
+func (x Limit_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Limit_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
+}
+
+func (Limit_Kind) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[2]
+}
+
+func (x Limit_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Limit_Kind.Descriptor instead.
+func (Limit_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type CoreBinding_Effect int32
@@ -204,11 +385,11 @@ func (x CoreBinding_Effect) String() string {
 }
 
 func (CoreBinding_Effect) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[3].Descriptor()
 }
 
 func (CoreBinding_Effect) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[1]
+	return &file_gridiron_v1_job_proto_enumTypes[3]
 }
 
 func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
@@ -217,7 +398,7 @@ func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CoreBinding_Effect.Descriptor instead.
 func (CoreBinding_Effect) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Command_Kind int32
@@ -263,11 +444,11 @@ func (x Command_Kind) String() string {
 }
 
 func (Command_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[4].Descriptor()
 }
 
 func (Command_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[2]
+	return &file_gridiron_v1_job_proto_enumTypes[4]
 }
 
 func (x Command_Kind) Number() protoreflect.EnumNumber {
@@ -276,7 +457,54 @@ func (x Command_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Command_Kind.Descriptor instead.
 func (Command_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9, 0}
+}
+
+type Mail_Layout int32
+
+const (
+	Mail_LAYOUT_UNSPECIFIED Mail_Layout = 0
+	// Lines such as Exit_status=0, under a subject of PBS JOB and the id.
+	Mail_LAYOUT_ATTRIBUTES Mail_Layout = 1
+)
+
+// Enum value maps for Mail_Layout.
+var (
+	Mail_Layout_name = map[int32]string{
+		0: "LAYOUT_UNSPECIFIED",
+		1: "LAYOUT_ATTRIBUTES",
+	}
+	Mail_Layout_value = map[string]int32{
+		"LAYOUT_UNSPECIFIED": 0,
+		"LAYOUT_ATTRIBUTES":  1,
+	}
+)
+
+func (x Mail_Layout) Enum() *Mail_Layout {
+	p := new(Mail_Layout)
+	*p = x
+	return p
+}
+
+func (x Mail_Layout) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Mail_Layout) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[5].Descriptor()
+}
+
+func (Mail_Layout) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[5]
+}
+
+func (x Mail_Layout) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Mail_Layout.Descriptor instead.
+func (Mail_Layout) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17, 0}
 }
 
 // A user is a name and a uid. Hosts must agree on both.
@@ -410,7 +638,28 @@ type JobSpec struct {
 	// Only operators give these.
 	OverrideTickets uint32 `protobuf:"varint,29,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
 	// It grows more urgent as this nears. Only the user set deadlineusers may give one.
-	Deadline      *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Present for a job that enters one queue when it is submitted. The server
+	// then works out hard, parallelism, limits and nice from it.
+	Requisition *Requisition `protobuf:"bytes,31,opt,name=requisition,proto3" json:"requisition,omitempty"`
+	// These take the place of the queue's limits of the same kinds.
+	Limits []*Limit `protobuf:"bytes,32,rep,name=limits,proto3" json:"limits,omitempty"`
+	Nice   uint32   `protobuf:"varint,33,opt,name=nice,proto3" json:"nice,omitempty"`
+	// What other jobs must have done. If one of these can no longer come true, the job is deleted.
+	Dependencies []*Dependency `protobuf:"bytes,34,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// The same, the other way round: each names a job that is to wait for this one.
+	Dependants []*Dependency `protobuf:"bytes,35,rep,name=dependants,proto3" json:"dependants,omitempty"`
+	// How many later jobs will name it among their dependants. It waits until they have.
+	Awaited uint32 `protobuf:"varint,36,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	// Among its owner's jobs, the higher goes first. From -1024 to 1023.
+	Preference int32 `protobuf:"varint,37,opt,name=preference,proto3" json:"preference,omitempty"`
+	// One of the owner's groups, to run with in place of the primary one.
+	Group string `protobuf:"bytes,38,opt,name=group,proto3" json:"group,omitempty"`
+	// A task that cannot start is over, and does not wait in the error state.
+	FailedStartEnds bool `protobuf:"varint,39,opt,name=failed_start_ends,json=failedStartEnds,proto3" json:"failed_start_ends,omitempty"`
+	// The line for its standard error when a limit ends it, in place of Gridiron's
+	// own. It may use $limit, $used and $allowed, which are in seconds or bytes.
+	LimitRemark   string `protobuf:"bytes,40,opt,name=limit_remark,json=limitRemark,proto3" json:"limit_remark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -655,6 +904,307 @@ func (x *JobSpec) GetDeadline() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *JobSpec) GetRequisition() *Requisition {
+	if x != nil {
+		return x.Requisition
+	}
+	return nil
+}
+
+func (x *JobSpec) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *JobSpec) GetNice() uint32 {
+	if x != nil {
+		return x.Nice
+	}
+	return 0
+}
+
+func (x *JobSpec) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *JobSpec) GetDependants() []*Dependency {
+	if x != nil {
+		return x.Dependants
+	}
+	return nil
+}
+
+func (x *JobSpec) GetAwaited() uint32 {
+	if x != nil {
+		return x.Awaited
+	}
+	return 0
+}
+
+func (x *JobSpec) GetPreference() int32 {
+	if x != nil {
+		return x.Preference
+	}
+	return 0
+}
+
+func (x *JobSpec) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *JobSpec) GetFailedStartEnds() bool {
+	if x != nil {
+		return x.FailedStartEnds
+	}
+	return false
+}
+
+func (x *JobSpec) GetLimitRemark() string {
+	if x != nil {
+		return x.LimitRemark
+	}
+	return ""
+}
+
+// A queue, and amounts for the job as a whole, which the queue bounds and fills
+// in. Package policy/requisition declares the resources.
+type Requisition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the cluster's default. The server follows routes, and writes the queue that the job is in.
+	Queue     string      `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Resources []*Resource `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty"`
+	// Set by the server: what the queue and the cluster have filled in, and the queue that it was submitted to.
+	Defaults      []*Resource `protobuf:"bytes,3,rep,name=defaults,proto3" json:"defaults,omitempty"`
+	FirstQueue    string      `protobuf:"bytes,4,opt,name=first_queue,json=firstQueue,proto3" json:"first_queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Requisition) Reset() {
+	*x = Requisition{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Requisition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Requisition) ProtoMessage() {}
+
+func (x *Requisition) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Requisition.ProtoReflect.Descriptor instead.
+func (*Requisition) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Requisition) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Requisition) GetResources() []*Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Requisition) GetDefaults() []*Resource {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+func (x *Requisition) GetFirstQueue() string {
+	if x != nil {
+		return x.FirstQueue
+	}
+	return ""
+}
+
+type Dependency struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Event Dependency_Event       `protobuf:"varint,1,opt,name=event,proto3,enum=gridiron.v1.Dependency_Event" json:"event,omitempty"`
+	Job   uint64                 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
+	// One task of an array.
+	Task *uint32 `protobuf:"varint,3,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	// So many of its tasks. With 0, all of them; but for EVENT_FAILED, all must be over and one have failed.
+	Count         uint32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dependency) Reset() {
+	*x = Dependency{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dependency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dependency) ProtoMessage() {}
+
+func (x *Dependency) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
+func (*Dependency) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Dependency) GetEvent() Dependency_Event {
+	if x != nil {
+		return x.Event
+	}
+	return Dependency_EVENT_UNSPECIFIED
+}
+
+func (x *Dependency) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Dependency) GetTask() uint32 {
+	if x != nil && x.Task != nil {
+		return *x.Task
+	}
+	return 0
+}
+
+func (x *Dependency) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// In a grant, for all of the run on that host.
+type Limit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  Limit_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Limit_Kind" json:"kind,omitempty"`
+	// The resource that it comes from, such as h_vmem.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Hard bool   `protobuf:"varint,3,opt,name=hard,proto3" json:"hard,omitempty"`
+	// The largest uint64 is infinity.
+	Value uint64 `protobuf:"varint,4,opt,name=value,proto3" json:"value,omitempty"`
+	// Set for the cluster's general setting, where a host that falls short should say so but run jobs.
+	General bool `protobuf:"varint,5,opt,name=general,proto3" json:"general,omitempty"`
+	// In a job's spec: it is multiplied by the slots on a host. Without this, memory and CPU time count over all hosts.
+	PerSlot       bool `protobuf:"varint,6,opt,name=per_slot,json=perSlot,proto3" json:"per_slot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Limit) GetKind() Limit_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Limit_KIND_UNSPECIFIED
+}
+
+func (x *Limit) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Limit) GetHard() bool {
+	if x != nil {
+		return x.Hard
+	}
+	return false
+}
+
+func (x *Limit) GetValue() uint64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Limit) GetGeneral() bool {
+	if x != nil {
+		return x.General
+	}
+	return false
+}
+
+func (x *Limit) GetPerSlot() bool {
+	if x != nil {
+		return x.PerSlot
+	}
+	return false
+}
+
 type Checkpointing struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
@@ -668,7 +1218,7 @@ type Checkpointing struct {
 
 func (x *Checkpointing) Reset() {
 	*x = Checkpointing{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +1230,7 @@ func (x *Checkpointing) String() string {
 func (*Checkpointing) ProtoMessage() {}
 
 func (x *Checkpointing) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +1243,7 @@ func (x *Checkpointing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpointing.ProtoReflect.Descriptor instead.
 func (*Checkpointing) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Checkpointing) GetEnvironment() string {
@@ -735,7 +1285,7 @@ type CoreBinding struct {
 
 func (x *CoreBinding) Reset() {
 	*x = CoreBinding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1297,7 @@ func (x *CoreBinding) String() string {
 func (*CoreBinding) ProtoMessage() {}
 
 func (x *CoreBinding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1310,7 @@ func (x *CoreBinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoreBinding.ProtoReflect.Descriptor instead.
 func (*CoreBinding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CoreBinding) GetEffect() CoreBinding_Effect {
@@ -808,7 +1358,7 @@ type Core struct {
 
 func (x *Core) Reset() {
 	*x = Core{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +1370,7 @@ func (x *Core) String() string {
 func (*Core) ProtoMessage() {}
 
 func (x *Core) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +1383,7 @@ func (x *Core) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Core.ProtoReflect.Descriptor instead.
 func (*Core) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Core) GetSocket() uint32 {
@@ -862,7 +1412,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +1424,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +1437,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Range) GetFirst() uint32 {
@@ -917,14 +1467,19 @@ type Command struct {
 	Path      []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Arguments [][]byte               `protobuf:"bytes,3,rep,name=arguments,proto3" json:"arguments,omitempty"`
 	// Takes the place of the queue's shell, or in a session of the owner's.
-	Shell         []*HostPath `protobuf:"bytes,4,rep,name=shell,proto3" json:"shell,omitempty"`
+	Shell []*HostPath `protobuf:"bytes,4,rep,name=shell,proto3" json:"shell,omitempty"`
+	// The shell is the owner's unless one is given. It starts as a login shell, reads its profile, and then runs the command.
+	ThroughLogin bool `protobuf:"varint,5,opt,name=through_login,json=throughLogin,proto3" json:"through_login,omitempty"`
+	// The owner's programs, to run on the first host after the prolog and before the epilog.
+	Prologue      []byte `protobuf:"bytes,6,opt,name=prologue,proto3" json:"prologue,omitempty"`
+	Epilogue      []byte `protobuf:"bytes,7,opt,name=epilogue,proto3" json:"epilogue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1491,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1504,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Command) GetKind() Command_Kind {
@@ -980,7 +1535,28 @@ func (x *Command) GetShell() []*HostPath {
 	return nil
 }
 
-// A path for one host or, without a host, for the rest.
+func (x *Command) GetThroughLogin() bool {
+	if x != nil {
+		return x.ThroughLogin
+	}
+	return false
+}
+
+func (x *Command) GetPrologue() []byte {
+	if x != nil {
+		return x.Prologue
+	}
+	return nil
+}
+
+func (x *Command) GetEpilogue() []byte {
+	if x != nil {
+		return x.Epilogue
+	}
+	return nil
+}
+
+// A path for one host or, without a host, for the rest. Where files are delivered or staged, no host means the submit host.
 type HostPath struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -991,7 +1567,7 @@ type HostPath struct {
 
 func (x *HostPath) Reset() {
 	*x = HostPath{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1579,7 @@ func (x *HostPath) String() string {
 func (*HostPath) ProtoMessage() {}
 
 func (x *HostPath) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1592,7 @@ func (x *HostPath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPath.ProtoReflect.Descriptor instead.
 func (*HostPath) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HostPath) GetHost() string {
@@ -1047,14 +1623,27 @@ type Files struct {
 	// Standard error goes with standard output.
 	Merge bool `protobuf:"varint,5,opt,name=merge,proto3" json:"merge,omitempty"`
 	// The command runs on a terminal, all of whose text goes to the output.
-	Terminal      bool `protobuf:"varint,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Terminal bool `protobuf:"varint,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// With these the stream is kept on the node, and goes there when the run has
+	// ended. A path that ends in a slash gets the usual name added.
+	DeliverOutput *HostPath `protobuf:"bytes,7,opt,name=deliver_output,json=deliverOutput,proto3" json:"deliver_output,omitempty"`
+	DeliverError  *HostPath `protobuf:"bytes,8,opt,name=deliver_error,json=deliverError,proto3" json:"deliver_error,omitempty"`
+	// With merge: the two go where standard error would.
+	MergeIntoError bool `protobuf:"varint,9,opt,name=merge_into_error,json=mergeIntoError,proto3" json:"merge_into_error,omitempty"`
+	// In an array, this and the task's number follow every output path, in place of .TASK after the usual name.
+	TaskSuffix string `protobuf:"bytes,10,opt,name=task_suffix,json=taskSuffix,proto3" json:"task_suffix,omitempty"`
+	// Of the job's processes and of its output files.
+	Umask *uint32 `protobuf:"varint,11,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// Copied to the first host before the command, and from it afterwards. The node's copies then go.
+	StageIn       []*Transfer `protobuf:"bytes,12,rep,name=stage_in,json=stageIn,proto3" json:"stage_in,omitempty"`
+	StageOut      []*Transfer `protobuf:"bytes,13,rep,name=stage_out,json=stageOut,proto3" json:"stage_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1655,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1668,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Files) GetDirectory() []byte {
@@ -1124,6 +1713,108 @@ func (x *Files) GetTerminal() bool {
 	return false
 }
 
+func (x *Files) GetDeliverOutput() *HostPath {
+	if x != nil {
+		return x.DeliverOutput
+	}
+	return nil
+}
+
+func (x *Files) GetDeliverError() *HostPath {
+	if x != nil {
+		return x.DeliverError
+	}
+	return nil
+}
+
+func (x *Files) GetMergeIntoError() bool {
+	if x != nil {
+		return x.MergeIntoError
+	}
+	return false
+}
+
+func (x *Files) GetTaskSuffix() string {
+	if x != nil {
+		return x.TaskSuffix
+	}
+	return ""
+}
+
+func (x *Files) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
+func (x *Files) GetStageIn() []*Transfer {
+	if x != nil {
+		return x.StageIn
+	}
+	return nil
+}
+
+func (x *Files) GetStageOut() []*Transfer {
+	if x != nil {
+		return x.StageOut
+	}
+	return nil
+}
+
+// A file or a folder on the first host, and its counterpart.
+type Transfer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Local         []byte                 `protobuf:"bytes,1,opt,name=local,proto3" json:"local,omitempty"`
+	Remote        *HostPath              `protobuf:"bytes,2,opt,name=remote,proto3" json:"remote,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transfer) Reset() {
+	*x = Transfer{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transfer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transfer) ProtoMessage() {}
+
+func (x *Transfer) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
+func (*Transfer) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Transfer) GetLocal() []byte {
+	if x != nil {
+		return x.Local
+	}
+	return nil
+}
+
+func (x *Transfer) GetRemote() *HostPath {
+	if x != nil {
+		return x.Remote
+	}
+	return nil
+}
+
 type Wish struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Resources []*Resource            `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
@@ -1135,7 +1826,7 @@ type Wish struct {
 
 func (x *Wish) Reset() {
 	*x = Wish{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1838,7 @@ func (x *Wish) String() string {
 func (*Wish) ProtoMessage() {}
 
 func (x *Wish) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1851,7 @@ func (x *Wish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wish.ProtoReflect.Descriptor instead.
 func (*Wish) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Wish) GetResources() []*Resource {
@@ -1188,7 +1879,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1891,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1904,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Resource) GetName() string {
@@ -1230,22 +1921,28 @@ func (x *Resource) GetValue() string {
 	return ""
 }
 
-// Slots under an environment's allocation rule, or chunks.
+// Slots under an environment's allocation rule, slots wherever they are free, or chunks.
 type Parallelism struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A pattern for the name of a parallel environment.
 	Environment string `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
 	// The counts that will do. The job gets the largest that is free.
 	Slots []*Range `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
-	// Without an environment: groups of hosts, all distinct.
-	Chunks        []*Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	// In place of both: groups of hosts, all distinct.
+	Chunks []*Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	// Where distinct hosts are not to be had, chunks may share them.
+	MayShare bool `protobuf:"varint,4,opt,name=may_share,json=mayShare,proto3" json:"may_share,omitempty"`
+	// No other job may use its hosts.
+	Exclusive bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	// What every host must have. A host's name is one of its properties.
+	Properties    []string `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Parallelism) Reset() {
 	*x = Parallelism{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1954,7 @@ func (x *Parallelism) String() string {
 func (*Parallelism) ProtoMessage() {}
 
 func (x *Parallelism) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1967,7 @@ func (x *Parallelism) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parallelism.ProtoReflect.Descriptor instead.
 func (*Parallelism) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Parallelism) GetEnvironment() string {
@@ -1294,19 +1991,46 @@ func (x *Parallelism) GetChunks() []*Chunk {
 	return nil
 }
 
+func (x *Parallelism) GetMayShare() bool {
+	if x != nil {
+		return x.MayShare
+	}
+	return false
+}
+
+func (x *Parallelism) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
+}
+
+func (x *Parallelism) GetProperties() []string {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
+}
+
 type Chunk struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Hosts        uint32                 `protobuf:"varint,1,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	SlotsPerHost uint32                 `protobuf:"varint,2,opt,name=slots_per_host,json=slotsPerHost,proto3" json:"slots_per_host,omitempty"`
 	// What each of these hosts must offer, beyond the job's own wishes.
-	Resources     []*Resource `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
+	Resources   []*Resource `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
+	Properties  []string    `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty"`
+	GpusPerHost uint32      `protobuf:"varint,5,opt,name=gpus_per_host,json=gpusPerHost,proto3" json:"gpus_per_host,omitempty"`
+	// Lines of the machine file for each host; 0 for one a slot.
+	RanksPerHost uint32 `protobuf:"varint,6,opt,name=ranks_per_host,json=ranksPerHost,proto3" json:"ranks_per_host,omitempty"`
+	// For each rank; 0 to say nothing.
+	Threads       uint32 `protobuf:"varint,7,opt,name=threads,proto3" json:"threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +2042,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +2055,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Chunk) GetHosts() uint32 {
@@ -1355,6 +2079,34 @@ func (x *Chunk) GetResources() []*Resource {
 	return nil
 }
 
+func (x *Chunk) GetProperties() []string {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
+}
+
+func (x *Chunk) GetGpusPerHost() uint32 {
+	if x != nil {
+		return x.GpusPerHost
+	}
+	return 0
+}
+
+func (x *Chunk) GetRanksPerHost() uint32 {
+	if x != nil {
+		return x.RanksPerHost
+	}
+	return 0
+}
+
+func (x *Chunk) GetThreads() uint32 {
+	if x != nil {
+		return x.Threads
+	}
+	return 0
+}
+
 type Mail struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	OnBegin   bool                   `protobuf:"varint,1,opt,name=on_begin,json=onBegin,proto3" json:"on_begin,omitempty"`
@@ -1362,14 +2114,21 @@ type Mail struct {
 	OnAbort   bool                   `protobuf:"varint,3,opt,name=on_abort,json=onAbort,proto3" json:"on_abort,omitempty"`
 	OnSuspend bool                   `protobuf:"varint,4,opt,name=on_suspend,json=onSuspend,proto3" json:"on_suspend,omitempty"`
 	// Empty means the owner at the submit host.
-	Recipients    []string `protobuf:"bytes,5,rep,name=recipients,proto3" json:"recipients,omitempty"`
+	Recipients []string `protobuf:"bytes,5,rep,name=recipients,proto3" json:"recipients,omitempty"`
+	// It ended with a status other than 0.
+	OnFailure bool `protobuf:"varint,6,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
+	// The cluster, or somebody other than its owner, ended it or kept it from starting.
+	OnIntervention bool        `protobuf:"varint,7,opt,name=on_intervention,json=onIntervention,proto3" json:"on_intervention,omitempty"`
+	Layout         Mail_Layout `protobuf:"varint,8,opt,name=layout,proto3,enum=gridiron.v1.Mail_Layout" json:"layout,omitempty"`
+	// Not even of output that could not be delivered.
+	Never         bool `protobuf:"varint,9,opt,name=never,proto3" json:"never,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +2140,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +2153,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Mail) GetOnBegin() bool {
@@ -1432,6 +2191,34 @@ func (x *Mail) GetRecipients() []string {
 	return nil
 }
 
+func (x *Mail) GetOnFailure() bool {
+	if x != nil {
+		return x.OnFailure
+	}
+	return false
+}
+
+func (x *Mail) GetOnIntervention() bool {
+	if x != nil {
+		return x.OnIntervention
+	}
+	return false
+}
+
+func (x *Mail) GetLayout() Mail_Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Mail_LAYOUT_UNSPECIFIED
+}
+
+func (x *Mail) GetNever() bool {
+	if x != nil {
+		return x.Never
+	}
+	return false
+}
+
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent for plain pipes.
@@ -1442,7 +2229,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +2241,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +2254,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Session) GetTerminal() *Terminal {
@@ -1487,7 +2274,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +2286,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +2299,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Terminal) GetRows() uint32 {
@@ -1540,14 +2327,16 @@ type Environment struct {
 	// Who and where the job is. A binding that has no value removes the variable.
 	Identity []*Binding `protobuf:"bytes,3,rep,name=identity,proto3" json:"identity,omitempty"`
 	// The names that paths may use.
-	Placeholders  []*Binding `protobuf:"bytes,4,rep,name=placeholders,proto3" json:"placeholders,omitempty"`
+	Placeholders []*Binding `protobuf:"bytes,4,rep,name=placeholders,proto3" json:"placeholders,omitempty"`
+	// What the submitting command was given, to be shown. It is here since it may hold variables.
+	Arguments     []byte `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Environment) Reset() {
 	*x = Environment{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +2348,7 @@ func (x *Environment) String() string {
 func (*Environment) ProtoMessage() {}
 
 func (x *Environment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +2361,7 @@ func (x *Environment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Environment.ProtoReflect.Descriptor instead.
 func (*Environment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Environment) GetDefaults() []*Binding {
@@ -1603,6 +2392,13 @@ func (x *Environment) GetPlaceholders() []*Binding {
 	return nil
 }
 
+func (x *Environment) GetArguments() []byte {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
 type Variable struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1613,7 +2409,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +2421,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +2434,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Variable) GetName() []byte {
@@ -1661,14 +2457,16 @@ type Binding struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Fact  Fact                   `protobuf:"varint,2,opt,name=fact,proto3,enum=gridiron.v1.Fact" json:"fact,omitempty"`
 	// The value where the fact is unspecified or does not apply.
-	Otherwise     []byte `protobuf:"bytes,3,opt,name=otherwise,proto3,oneof" json:"otherwise,omitempty"`
+	Otherwise []byte `protobuf:"bytes,3,opt,name=otherwise,proto3,oneof" json:"otherwise,omitempty"`
+	// In place of the two above: the values of these, joined.
+	Parts         []*Binding `protobuf:"bytes,4,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +2478,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +2491,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Binding) GetName() string {
@@ -1717,6 +2515,13 @@ func (x *Binding) GetOtherwise() []byte {
 	return nil
 }
 
+func (x *Binding) GetParts() []*Binding {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
 var File_gridiron_v1_job_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_job_proto_rawDesc = "" +
@@ -1727,7 +2532,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03uid\x18\x02 \x01(\rR\x03uid\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x12\x10\n" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
-	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xa7\t\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xb8\f\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -1763,8 +2568,64 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12\x14\n" +
 	"\x05share\x18\x1c \x01(\rR\x05share\x12)\n" +
 	"\x10override_tickets\x18\x1d \x01(\rR\x0foverrideTickets\x126\n" +
-	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadlineB\r\n" +
-	"\v_rerunnable\"\x99\x01\n" +
+	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12:\n" +
+	"\vrequisition\x18\x1f \x01(\v2\x18.gridiron.v1.RequisitionR\vrequisition\x12*\n" +
+	"\x06limits\x18  \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x12\x12\n" +
+	"\x04nice\x18! \x01(\rR\x04nice\x12;\n" +
+	"\fdependencies\x18\" \x03(\v2\x17.gridiron.v1.DependencyR\fdependencies\x127\n" +
+	"\n" +
+	"dependants\x18# \x03(\v2\x17.gridiron.v1.DependencyR\n" +
+	"dependants\x12\x18\n" +
+	"\aawaited\x18$ \x01(\rR\aawaited\x12\x1e\n" +
+	"\n" +
+	"preference\x18% \x01(\x05R\n" +
+	"preference\x12\x14\n" +
+	"\x05group\x18& \x01(\tR\x05group\x12*\n" +
+	"\x11failed_start_ends\x18' \x01(\bR\x0ffailedStartEnds\x12!\n" +
+	"\flimit_remark\x18( \x01(\tR\vlimitRemarkB\r\n" +
+	"\v_rerunnable\"\xac\x01\n" +
+	"\vRequisition\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x123\n" +
+	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x121\n" +
+	"\bdefaults\x18\x03 \x03(\v2\x15.gridiron.v1.ResourceR\bdefaults\x12\x1f\n" +
+	"\vfirst_queue\x18\x04 \x01(\tR\n" +
+	"firstQueue\"\xf6\x01\n" +
+	"\n" +
+	"Dependency\x123\n" +
+	"\x05event\x18\x01 \x01(\x0e2\x1d.gridiron.v1.Dependency.EventR\x05event\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x17\n" +
+	"\x04task\x18\x03 \x01(\rH\x00R\x04task\x88\x01\x01\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\rR\x05count\"i\n" +
+	"\x05Event\x12\x15\n" +
+	"\x11EVENT_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rEVENT_STARTED\x10\x01\x12\x13\n" +
+	"\x0fEVENT_SUCCEEDED\x10\x02\x12\x10\n" +
+	"\fEVENT_FAILED\x10\x03\x12\x0f\n" +
+	"\vEVENT_ENDED\x10\x04B\a\n" +
+	"\x05_task\"\xb4\x03\n" +
+	"\x05Limit\x12+\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04hard\x18\x03 \x01(\bR\x04hard\x12\x14\n" +
+	"\x05value\x18\x04 \x01(\x04R\x05value\x12\x18\n" +
+	"\ageneral\x18\x05 \x01(\bR\ageneral\x12\x19\n" +
+	"\bper_slot\x18\x06 \x01(\bR\aperSlot\"\x8a\x02\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rKIND_RUN_TIME\x10\x01\x12\x11\n" +
+	"\rKIND_CPU_TIME\x10\x02\x12\x0f\n" +
+	"\vKIND_MEMORY\x10\x03\x12\x16\n" +
+	"\x12KIND_ADDRESS_SPACE\x10\x04\x12\r\n" +
+	"\tKIND_DATA\x10\x05\x12\x0e\n" +
+	"\n" +
+	"KIND_STACK\x10\x06\x12\r\n" +
+	"\tKIND_CORE\x10\a\x12\x12\n" +
+	"\x0eKIND_FILE_SIZE\x10\b\x12\x16\n" +
+	"\x12KIND_LOCKED_MEMORY\x10\t\x12\x14\n" +
+	"\x10KIND_DESCRIPTORS\x10\n" +
+	"\x12\x12\n" +
+	"\x0eKIND_PROCESSES\x10\v\x12\x19\n" +
+	"\x15KIND_PROCESS_CPU_TIME\x10\f\"\x99\x01\n" +
 	"\rCheckpointing\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12!\n" +
 	"\toccasions\x18\x02 \x01(\tH\x00R\toccasions\x88\x01\x01\x125\n" +
@@ -1787,12 +2648,15 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x05Range\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x12\n" +
-	"\x04step\x18\x03 \x01(\rR\x04step\"\xfd\x01\n" +
+	"\x04step\x18\x03 \x01(\rR\x04step\"\xda\x02\n" +
 	"\aCommand\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.gridiron.v1.Command.KindR\x04kind\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\x12\x1c\n" +
 	"\targuments\x18\x03 \x03(\fR\targuments\x12+\n" +
-	"\x05shell\x18\x04 \x03(\v2\x15.gridiron.v1.HostPathR\x05shell\"d\n" +
+	"\x05shell\x18\x04 \x03(\v2\x15.gridiron.v1.HostPathR\x05shell\x12#\n" +
+	"\rthrough_login\x18\x05 \x01(\bR\fthroughLogin\x12\x1a\n" +
+	"\bprologue\x18\x06 \x01(\fR\bprologue\x12\x1a\n" +
+	"\bepilogue\x18\a \x01(\fR\bepilogue\"d\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vKIND_SCRIPT\x10\x01\x12\x13\n" +
@@ -1802,28 +2666,52 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"KIND_LOGIN\x10\x04\"2\n" +
 	"\bHostPath\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\"\xe0\x01\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\"\xb0\x04\n" +
 	"\x05Files\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\fR\tdirectory\x12+\n" +
 	"\x05input\x18\x02 \x03(\v2\x15.gridiron.v1.HostPathR\x05input\x12-\n" +
 	"\x06output\x18\x03 \x03(\v2\x15.gridiron.v1.HostPathR\x06output\x12+\n" +
 	"\x05error\x18\x04 \x03(\v2\x15.gridiron.v1.HostPathR\x05error\x12\x14\n" +
 	"\x05merge\x18\x05 \x01(\bR\x05merge\x12\x1a\n" +
-	"\bterminal\x18\x06 \x01(\bR\bterminal\"S\n" +
+	"\bterminal\x18\x06 \x01(\bR\bterminal\x12<\n" +
+	"\x0edeliver_output\x18\a \x01(\v2\x15.gridiron.v1.HostPathR\rdeliverOutput\x12:\n" +
+	"\rdeliver_error\x18\b \x01(\v2\x15.gridiron.v1.HostPathR\fdeliverError\x12(\n" +
+	"\x10merge_into_error\x18\t \x01(\bR\x0emergeIntoError\x12\x1f\n" +
+	"\vtask_suffix\x18\n" +
+	" \x01(\tR\n" +
+	"taskSuffix\x12\x19\n" +
+	"\x05umask\x18\v \x01(\rH\x00R\x05umask\x88\x01\x01\x120\n" +
+	"\bstage_in\x18\f \x03(\v2\x15.gridiron.v1.TransferR\astageIn\x122\n" +
+	"\tstage_out\x18\r \x03(\v2\x15.gridiron.v1.TransferR\bstageOutB\b\n" +
+	"\x06_umask\"O\n" +
+	"\bTransfer\x12\x14\n" +
+	"\x05local\x18\x01 \x01(\fR\x05local\x12-\n" +
+	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"S\n" +
 	"\x04Wish\x123\n" +
 	"\tresources\x18\x01 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x16\n" +
 	"\x06queues\x18\x02 \x03(\tR\x06queues\"4\n" +
 	"\bResource\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x85\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xe0\x01\n" +
 	"\vParallelism\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12(\n" +
 	"\x05slots\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05slots\x12*\n" +
-	"\x06chunks\x18\x03 \x03(\v2\x12.gridiron.v1.ChunkR\x06chunks\"x\n" +
+	"\x06chunks\x18\x03 \x03(\v2\x12.gridiron.v1.ChunkR\x06chunks\x12\x1b\n" +
+	"\tmay_share\x18\x04 \x01(\bR\bmayShare\x12\x1c\n" +
+	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x1e\n" +
+	"\n" +
+	"properties\x18\x06 \x03(\tR\n" +
+	"properties\"\xfc\x01\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12$\n" +
 	"\x0eslots_per_host\x18\x02 \x01(\rR\fslotsPerHost\x123\n" +
-	"\tresources\x18\x03 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\"\x92\x01\n" +
+	"\tresources\x18\x03 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x1e\n" +
+	"\n" +
+	"properties\x18\x04 \x03(\tR\n" +
+	"properties\x12\"\n" +
+	"\rgpus_per_host\x18\x05 \x01(\rR\vgpusPerHost\x12$\n" +
+	"\x0eranks_per_host\x18\x06 \x01(\rR\franksPerHost\x12\x18\n" +
+	"\athreads\x18\a \x01(\rR\athreads\"\xdb\x02\n" +
 	"\x04Mail\x12\x19\n" +
 	"\bon_begin\x18\x01 \x01(\bR\aonBegin\x12\x15\n" +
 	"\x06on_end\x18\x02 \x01(\bR\x05onEnd\x12\x19\n" +
@@ -1832,26 +2720,36 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"on_suspend\x18\x04 \x01(\bR\tonSuspend\x12\x1e\n" +
 	"\n" +
 	"recipients\x18\x05 \x03(\tR\n" +
-	"recipients\"<\n" +
+	"recipients\x12\x1d\n" +
+	"\n" +
+	"on_failure\x18\x06 \x01(\bR\tonFailure\x12'\n" +
+	"\x0fon_intervention\x18\a \x01(\bR\x0eonIntervention\x120\n" +
+	"\x06layout\x18\b \x01(\x0e2\x18.gridiron.v1.Mail.LayoutR\x06layout\x12\x14\n" +
+	"\x05never\x18\t \x01(\bR\x05never\"7\n" +
+	"\x06Layout\x12\x16\n" +
+	"\x12LAYOUT_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11LAYOUT_ATTRIBUTES\x10\x01\"<\n" +
 	"\aSession\x121\n" +
 	"\bterminal\x18\x01 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\"8\n" +
 	"\bTerminal\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
-	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xde\x01\n" +
+	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xfc\x01\n" +
 	"\vEnvironment\x120\n" +
 	"\bdefaults\x18\x01 \x03(\v2\x14.gridiron.v1.BindingR\bdefaults\x121\n" +
 	"\bexported\x18\x02 \x03(\v2\x15.gridiron.v1.VariableR\bexported\x120\n" +
 	"\bidentity\x18\x03 \x03(\v2\x14.gridiron.v1.BindingR\bidentity\x128\n" +
-	"\fplaceholders\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\fplaceholders\"4\n" +
+	"\fplaceholders\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\fplaceholders\x12\x1c\n" +
+	"\targuments\x18\x05 \x01(\fR\targuments\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"u\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xa1\x01\n" +
 	"\aBinding\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04fact\x18\x02 \x01(\x0e2\x11.gridiron.v1.FactR\x04fact\x12!\n" +
-	"\totherwise\x18\x03 \x01(\fH\x00R\totherwise\x88\x01\x01B\f\n" +
+	"\totherwise\x18\x03 \x01(\fH\x00R\totherwise\x88\x01\x01\x12*\n" +
+	"\x05parts\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\x05partsB\f\n" +
 	"\n" +
-	"_otherwise*\xca\x04\n" +
+	"_otherwise*\xac\x06\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x10FACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFACT_JOB\x10\x01\x12\x11\n" +
@@ -1888,7 +2786,18 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0fFACT_SLOTS_FILE\x10\x1a\x12\x1f\n" +
 	"\x1bFACT_CHECKPOINT_ENVIRONMENT\x10\x1b\x12\x1d\n" +
 	"\x19FACT_CHECKPOINT_DIRECTORY\x10\x1c\x12\x13\n" +
-	"\x0fFACT_PROCESSORS\x10\x1dB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x0fFACT_PROCESSORS\x10\x1d\x12\x0f\n" +
+	"\vFACT_SERVER\x10\x1e\x12\x14\n" +
+	"\x10FACT_SUBMIT_HOST\x10\x1f\x12\x14\n" +
+	"\x10FACT_FIRST_QUEUE\x10 \x12\x11\n" +
+	"\rFACT_RUN_TIME\x10!\x12\x12\n" +
+	"\x0eFACT_ALL_SLOTS\x10\"\x12\x12\n" +
+	"\x0eFACT_ALL_HOSTS\x10#\x12\x19\n" +
+	"\x15FACT_FIRST_HOST_SLOTS\x10$\x12\x13\n" +
+	"\x0fFACT_HOST_INDEX\x10%\x12\x13\n" +
+	"\x0fFACT_RANK_INDEX\x10&\x12\x11\n" +
+	"\rFACT_GPU_FILE\x10'\x12\x10\n" +
+	"\fFACT_THREADS\x10(B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_job_proto_rawDescOnce sync.Once
@@ -1902,72 +2811,94 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_job_proto_rawDescData
 }
 
-var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_gridiron_v1_job_proto_goTypes = []any{
 	(Fact)(0),                     // 0: gridiron.v1.Fact
-	(CoreBinding_Effect)(0),       // 1: gridiron.v1.CoreBinding.Effect
-	(Command_Kind)(0),             // 2: gridiron.v1.Command.Kind
-	(*User)(nil),                  // 3: gridiron.v1.User
-	(*JobSpec)(nil),               // 4: gridiron.v1.JobSpec
-	(*Checkpointing)(nil),         // 5: gridiron.v1.Checkpointing
-	(*CoreBinding)(nil),           // 6: gridiron.v1.CoreBinding
-	(*Core)(nil),                  // 7: gridiron.v1.Core
-	(*Range)(nil),                 // 8: gridiron.v1.Range
-	(*Command)(nil),               // 9: gridiron.v1.Command
-	(*HostPath)(nil),              // 10: gridiron.v1.HostPath
-	(*Files)(nil),                 // 11: gridiron.v1.Files
-	(*Wish)(nil),                  // 12: gridiron.v1.Wish
-	(*Resource)(nil),              // 13: gridiron.v1.Resource
-	(*Parallelism)(nil),           // 14: gridiron.v1.Parallelism
-	(*Chunk)(nil),                 // 15: gridiron.v1.Chunk
-	(*Mail)(nil),                  // 16: gridiron.v1.Mail
-	(*Session)(nil),               // 17: gridiron.v1.Session
-	(*Terminal)(nil),              // 18: gridiron.v1.Terminal
-	(*Environment)(nil),           // 19: gridiron.v1.Environment
-	(*Variable)(nil),              // 20: gridiron.v1.Variable
-	(*Binding)(nil),               // 21: gridiron.v1.Binding
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(Dependency_Event)(0),         // 1: gridiron.v1.Dependency.Event
+	(Limit_Kind)(0),               // 2: gridiron.v1.Limit.Kind
+	(CoreBinding_Effect)(0),       // 3: gridiron.v1.CoreBinding.Effect
+	(Command_Kind)(0),             // 4: gridiron.v1.Command.Kind
+	(Mail_Layout)(0),              // 5: gridiron.v1.Mail.Layout
+	(*User)(nil),                  // 6: gridiron.v1.User
+	(*JobSpec)(nil),               // 7: gridiron.v1.JobSpec
+	(*Requisition)(nil),           // 8: gridiron.v1.Requisition
+	(*Dependency)(nil),            // 9: gridiron.v1.Dependency
+	(*Limit)(nil),                 // 10: gridiron.v1.Limit
+	(*Checkpointing)(nil),         // 11: gridiron.v1.Checkpointing
+	(*CoreBinding)(nil),           // 12: gridiron.v1.CoreBinding
+	(*Core)(nil),                  // 13: gridiron.v1.Core
+	(*Range)(nil),                 // 14: gridiron.v1.Range
+	(*Command)(nil),               // 15: gridiron.v1.Command
+	(*HostPath)(nil),              // 16: gridiron.v1.HostPath
+	(*Files)(nil),                 // 17: gridiron.v1.Files
+	(*Transfer)(nil),              // 18: gridiron.v1.Transfer
+	(*Wish)(nil),                  // 19: gridiron.v1.Wish
+	(*Resource)(nil),              // 20: gridiron.v1.Resource
+	(*Parallelism)(nil),           // 21: gridiron.v1.Parallelism
+	(*Chunk)(nil),                 // 22: gridiron.v1.Chunk
+	(*Mail)(nil),                  // 23: gridiron.v1.Mail
+	(*Session)(nil),               // 24: gridiron.v1.Session
+	(*Terminal)(nil),              // 25: gridiron.v1.Terminal
+	(*Environment)(nil),           // 26: gridiron.v1.Environment
+	(*Variable)(nil),              // 27: gridiron.v1.Variable
+	(*Binding)(nil),               // 28: gridiron.v1.Binding
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
-	9,  // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
-	11, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
-	8,  // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	12, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
-	12, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
-	14, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	22, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
-	20, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
-	16, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
-	17, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	5,  // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
-	6,  // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
-	22, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	23, // 13: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
-	1,  // 14: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
-	7,  // 15: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
-	7,  // 16: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
-	2,  // 17: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	10, // 18: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	10, // 19: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	10, // 20: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	10, // 21: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	13, // 22: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
-	8,  // 23: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	15, // 24: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	13, // 25: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
-	18, // 26: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	21, // 27: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	20, // 28: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	21, // 29: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	21, // 30: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
-	0,  // 31: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	15, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
+	17, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
+	14, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
+	19, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
+	19, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
+	21, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
+	29, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	27, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
+	23, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
+	24, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
+	11, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	12, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	29, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	8,  // 13: gridiron.v1.JobSpec.requisition:type_name -> gridiron.v1.Requisition
+	10, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
+	9,  // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
+	9,  // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
+	20, // 17: gridiron.v1.Requisition.resources:type_name -> gridiron.v1.Resource
+	20, // 18: gridiron.v1.Requisition.defaults:type_name -> gridiron.v1.Resource
+	1,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
+	2,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	30, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	3,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
+	13, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	13, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	4,  // 25: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
+	16, // 26: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	16, // 27: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	16, // 28: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	16, // 29: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	16, // 30: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
+	16, // 31: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
+	18, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
+	18, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
+	16, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
+	20, // 35: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
+	14, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	22, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	20, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	5,  // 39: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
+	25, // 40: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	28, // 41: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	27, // 42: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	28, // 43: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	28, // 44: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	0,  // 45: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
+	28, // 46: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }
@@ -1976,15 +2907,17 @@ func file_gridiron_v1_job_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_msgTypes[1].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[2].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[18].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[3].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[5].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[11].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   19,
+			NumEnums:      6,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

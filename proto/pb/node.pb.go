@@ -93,86 +93,6 @@ func (Order_Want) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{14, 0}
 }
 
-type Limit_Kind int32
-
-const (
-	Limit_KIND_UNSPECIFIED Limit_Kind = 0
-	// Seconds.
-	Limit_KIND_RUN_TIME Limit_Kind = 1
-	Limit_KIND_CPU_TIME Limit_Kind = 2
-	// Bytes really used, by all processes together.
-	Limit_KIND_MEMORY Limit_Kind = 3
-	// Bytes, for each process.
-	Limit_KIND_ADDRESS_SPACE Limit_Kind = 4
-	Limit_KIND_DATA          Limit_Kind = 5
-	Limit_KIND_STACK         Limit_Kind = 6
-	Limit_KIND_CORE          Limit_Kind = 7
-	Limit_KIND_FILE_SIZE     Limit_Kind = 8
-	Limit_KIND_LOCKED_MEMORY Limit_Kind = 9
-	// Counts.
-	Limit_KIND_DESCRIPTORS Limit_Kind = 10
-	Limit_KIND_PROCESSES   Limit_Kind = 11
-)
-
-// Enum value maps for Limit_Kind.
-var (
-	Limit_Kind_name = map[int32]string{
-		0:  "KIND_UNSPECIFIED",
-		1:  "KIND_RUN_TIME",
-		2:  "KIND_CPU_TIME",
-		3:  "KIND_MEMORY",
-		4:  "KIND_ADDRESS_SPACE",
-		5:  "KIND_DATA",
-		6:  "KIND_STACK",
-		7:  "KIND_CORE",
-		8:  "KIND_FILE_SIZE",
-		9:  "KIND_LOCKED_MEMORY",
-		10: "KIND_DESCRIPTORS",
-		11: "KIND_PROCESSES",
-	}
-	Limit_Kind_value = map[string]int32{
-		"KIND_UNSPECIFIED":   0,
-		"KIND_RUN_TIME":      1,
-		"KIND_CPU_TIME":      2,
-		"KIND_MEMORY":        3,
-		"KIND_ADDRESS_SPACE": 4,
-		"KIND_DATA":          5,
-		"KIND_STACK":         6,
-		"KIND_CORE":          7,
-		"KIND_FILE_SIZE":     8,
-		"KIND_LOCKED_MEMORY": 9,
-		"KIND_DESCRIPTORS":   10,
-		"KIND_PROCESSES":     11,
-	}
-)
-
-func (x Limit_Kind) Enum() *Limit_Kind {
-	p := new(Limit_Kind)
-	*p = x
-	return p
-}
-
-func (x Limit_Kind) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Limit_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_node_proto_enumTypes[1].Descriptor()
-}
-
-func (Limit_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_node_proto_enumTypes[1]
-}
-
-func (x Limit_Kind) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Limit_Kind.Descriptor instead.
-func (Limit_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18, 0}
-}
-
 type JoinRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Secret []byte                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
@@ -579,6 +499,7 @@ type Report struct {
 	//	*Report_Ready
 	//	*Report_Begun
 	//	*Report_Result
+	//	*Report_Parcel
 	Report        isReport_Report `protobuf_oneof:"report"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -666,6 +587,15 @@ func (x *Report) GetResult() *Result {
 	return nil
 }
 
+func (x *Report) GetParcel() *Parcel {
+	if x != nil {
+		if x, ok := x.Report.(*Report_Parcel); ok {
+			return x.Parcel
+		}
+	}
+	return nil
+}
+
 type isReport_Report interface {
 	isReport_Report()
 }
@@ -692,6 +622,11 @@ type Report_Result struct {
 	Result *Result `protobuf:"bytes,5,opt,name=result,proto3,oneof"`
 }
 
+type Report_Parcel struct {
+	// The run and the outputs alone: some have arrived since, or have another problem.
+	Parcel *Parcel `protobuf:"bytes,6,opt,name=parcel,proto3,oneof"`
+}
+
 func (*Report_Hello) isReport_Report() {}
 
 func (*Report_Health) isReport_Report() {}
@@ -701,6 +636,8 @@ func (*Report_Ready) isReport_Report() {}
 func (*Report_Begun) isReport_Report() {}
 
 func (*Report_Result) isReport_Report() {}
+
+func (*Report_Parcel) isReport_Report() {}
 
 type Hello struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -714,7 +651,10 @@ type Hello struct {
 	Runs   []uint64 `protobuf:"varint,5,rep,packed,name=runs,proto3" json:"runs,omitempty"`
 	Health *Health  `protobuf:"bytes,6,opt,name=health,proto3" json:"health,omitempty"`
 	// How many it has found; absent if it cannot tell.
-	Gpus          *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
+	Gpus   *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
+	Kernel string  `protobuf:"bytes,8,opt,name=kernel,proto3" json:"kernel,omitempty"`
+	// All that it has still to deliver.
+	Parcels       []uint64 `protobuf:"varint,9,rep,packed,name=parcels,proto3" json:"parcels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +738,20 @@ func (x *Hello) GetGpus() uint32 {
 	return 0
 }
 
+func (x *Hello) GetKernel() string {
+	if x != nil {
+		return x.Kernel
+	}
+	return ""
+}
+
+func (x *Hello) GetParcels() []uint64 {
+	if x != nil {
+		return x.Parcels
+	}
+	return nil
+}
+
 type Health struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Load values, as text that their resource's type can read.
@@ -808,6 +762,7 @@ type Health struct {
 	Usage    map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What its load sensors say of the whole cluster.
 	GlobalLoad    map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Pids          map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -870,6 +825,13 @@ func (x *Health) GetGlobalLoad() map[string]string {
 	return nil
 }
 
+func (x *Health) GetPids() map[uint64]uint32 {
+	if x != nil {
+		return x.Pids
+	}
+	return nil
+}
+
 // How a run ended on one host.
 type Result struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -882,7 +844,10 @@ type Result struct {
 	// Of all that ran on the host, less the launches below.
 	Usage *Usage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Empty unless the grant asked for them.
-	Launches      []*LaunchResult `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
+	Launches []*LaunchResult `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
+	// From the first host, after it has tried once to deliver them.
+	Outputs       []*Output `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Pid           uint32    `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -957,6 +922,20 @@ func (x *Result) GetLaunches() []*LaunchResult {
 		return x.Launches
 	}
 	return nil
+}
+
+func (x *Result) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Result) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
 }
 
 type LaunchResult struct {
@@ -1087,7 +1066,15 @@ type Order struct {
 	// With WANT_RUN.
 	Grant *Grant `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
 	// An Order with these has nothing else. One follows every Hello, and every change to them.
-	Settings      *HostSettings `protobuf:"bytes,4,opt,name=settings,proto3" json:"settings,omitempty"`
+	Settings *HostSettings `protobuf:"bytes,4,opt,name=settings,proto3" json:"settings,omitempty"`
+	// With WANT_RUN or WANT_SUSPEND: the hard limit on its run time has been changed to this.
+	RunTime *durationpb.Duration `protobuf:"bytes,5,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
+	// With WANT_STOP: in place of the grant's.
+	KillDelay *durationpb.Duration `protobuf:"bytes,6,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
+	// With no want: send this to the command's process group. This alone is never repeated.
+	Signal uint32 `protobuf:"varint,7,opt,name=signal,proto3" json:"signal,omitempty"`
+	// With WANT_STOP, where the run's hosts together went past a limit: what to tell its owner.
+	Verdict       *Verdict `protobuf:"bytes,8,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1150,12 +1137,42 @@ func (x *Order) GetSettings() *HostSettings {
 	return nil
 }
 
+func (x *Order) GetRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.RunTime
+	}
+	return nil
+}
+
+func (x *Order) GetKillDelay() *durationpb.Duration {
+	if x != nil {
+		return x.KillDelay
+	}
+	return nil
+}
+
+func (x *Order) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *Order) GetVerdict() *Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
 type HostSettings struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	LoadSensors    []string               `protobuf:"bytes,1,rep,name=load_sensors,json=loadSensors,proto3" json:"load_sensors,omitempty"`
 	LoadReportTime *durationpb.Duration   `protobuf:"bytes,2,opt,name=load_report_time,json=loadReportTime,proto3" json:"load_report_time,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For the host's commands, which read it from a file beside the socket.
+	Dialect       string `protobuf:"bytes,3,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HostSettings) Reset() {
@@ -1202,6 +1219,13 @@ func (x *HostSettings) GetLoadReportTime() *durationpb.Duration {
 	return nil
 }
 
+func (x *HostSettings) GetDialect() string {
+	if x != nil {
+		return x.Dialect
+	}
+	return ""
+}
+
 // All that one host needs to know of a run.
 type Grant struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1235,8 +1259,12 @@ type Grant struct {
 	Notice *durationpb.Duration `protobuf:"bytes,19,opt,name=notice,proto3" json:"notice,omitempty"`
 	Hooks  []*Hook              `protobuf:"bytes,20,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	// The host has GPUs to hand out, so a run that was given none must see none.
-	HostHasGpus   bool             `protobuf:"varint,21,opt,name=host_has_gpus,json=hostHasGpus,proto3" json:"host_has_gpus,omitempty"`
-	Checkpoint    *CheckpointGrant `protobuf:"bytes,22,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	HostHasGpus bool             `protobuf:"varint,21,opt,name=host_has_gpus,json=hostHasGpus,proto3" json:"host_has_gpus,omitempty"`
+	Checkpoint  *CheckpointGrant `protobuf:"bytes,22,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// From SIGTERM to SIGKILL, when it is stopped or runs out of time. Absent: SIGKILL at once.
+	KillDelay     *durationpb.Duration `protobuf:"bytes,23,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
+	Server        string               `protobuf:"bytes,24,opt,name=server,proto3" json:"server,omitempty"`
+	SubmittedFrom string               `protobuf:"bytes,25,opt,name=submitted_from,json=submittedFrom,proto3" json:"submitted_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1425,6 +1453,27 @@ func (x *Grant) GetCheckpoint() *CheckpointGrant {
 	return nil
 }
 
+func (x *Grant) GetKillDelay() *durationpb.Duration {
+	if x != nil {
+		return x.KillDelay
+	}
+	return nil
+}
+
+func (x *Grant) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *Grant) GetSubmittedFrom() string {
+	if x != nil {
+		return x.SubmittedFrom
+	}
+	return ""
+}
+
 type CheckpointGrant struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
@@ -1495,86 +1544,6 @@ func (x *CheckpointGrant) GetInterval() *durationpb.Duration {
 	return nil
 }
 
-// For all of the run on this host.
-type Limit struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  Limit_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Limit_Kind" json:"kind,omitempty"`
-	// The resource that it comes from, such as h_vmem.
-	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Hard bool   `protobuf:"varint,3,opt,name=hard,proto3" json:"hard,omitempty"`
-	// The largest uint64 is infinity.
-	Value uint64 `protobuf:"varint,4,opt,name=value,proto3" json:"value,omitempty"`
-	// Set for the cluster's general setting, where a host that falls short should say so but run jobs.
-	General       bool `protobuf:"varint,5,opt,name=general,proto3" json:"general,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Limit) Reset() {
-	*x = Limit{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[18]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Limit) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Limit) ProtoMessage() {}
-
-func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[18]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
-func (*Limit) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
-}
-
-func (x *Limit) GetKind() Limit_Kind {
-	if x != nil {
-		return x.Kind
-	}
-	return Limit_KIND_UNSPECIFIED
-}
-
-func (x *Limit) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Limit) GetHard() bool {
-	if x != nil {
-		return x.Hard
-	}
-	return false
-}
-
-func (x *Limit) GetValue() uint64 {
-	if x != nil {
-		return x.Value
-	}
-	return 0
-}
-
-func (x *Limit) GetGeneral() bool {
-	if x != nil {
-		return x.General
-	}
-	return false
-}
-
 // An administrator's command around the job's own.
 type Hook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1592,7 +1561,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1573,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +1586,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Hook) GetStep() Step {
@@ -1648,6 +1617,159 @@ func (x *Hook) GetSignal() uint32 {
 	return 0
 }
 
+// From a daemon that is about to move files of one of its runs.
+type RouteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	// As the job spells it.
+	Host          string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RouteRequest) Reset() {
+	*x = RouteRequest{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RouteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RouteRequest) ProtoMessage() {}
+
+func (x *RouteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RouteRequest.ProtoReflect.Descriptor instead.
+func (*RouteRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RouteRequest) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *RouteRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+type RouteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent for the server's own host.
+	Contact       *Contact `protobuf:"bytes,1,opt,name=contact,proto3" json:"contact,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RouteResponse) Reset() {
+	*x = RouteResponse{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RouteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RouteResponse) ProtoMessage() {}
+
+func (x *RouteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RouteResponse.ProtoReflect.Descriptor instead.
+func (*RouteResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RouteResponse) GetContact() *Contact {
+	if x != nil {
+		return x.Contact
+	}
+	return nil
+}
+
+// From a daemon that another asks to read or write a file for a run.
+type PermitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The one that asks.
+	Keeper        *Contact `protobuf:"bytes,2,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PermitRequest) Reset() {
+	*x = PermitRequest{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PermitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PermitRequest) ProtoMessage() {}
+
+func (x *PermitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PermitRequest.ProtoReflect.Descriptor instead.
+func (*PermitRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *PermitRequest) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *PermitRequest) GetKeeper() *Contact {
+	if x != nil {
+		return x.Keeper
+	}
+	return nil
+}
+
 var File_gridiron_v1_node_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_node_proto_rawDesc = "" +
@@ -1673,14 +1795,15 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12 \n" +
 	"\vfingerprint\x18\x03 \x01(\fR\vfingerprint\"8\n" +
 	"\aReports\x12-\n" +
-	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\xcc\x01\n" +
+	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\xfb\x01\n" +
 	"\x06Report\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x12.gridiron.v1.HelloH\x00R\x05hello\x12-\n" +
 	"\x06health\x18\x02 \x01(\v2\x13.gridiron.v1.HealthH\x00R\x06health\x12\x16\n" +
 	"\x05ready\x18\x03 \x01(\x04H\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
-	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06resultB\b\n" +
-	"\x06report\"\xca\x01\n" +
+	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12-\n" +
+	"\x06parcel\x18\x06 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcelB\b\n" +
+	"\x06report\"\xfc\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\tR\x04boot\x12\x18\n" +
@@ -1688,14 +1811,17 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05slots\x18\x04 \x01(\rR\x05slots\x12\x12\n" +
 	"\x04runs\x18\x05 \x03(\x04R\x04runs\x12+\n" +
 	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\x12\x17\n" +
-	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01B\a\n" +
-	"\x05_gpus\"\xf9\x03\n" +
+	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01\x12\x16\n" +
+	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x18\n" +
+	"\aparcels\x18\t \x03(\x04R\aparcelsB\a\n" +
+	"\x05_gpus\"\xe5\x04\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
 	"\bsickness\x18\x02 \x03(\v2!.gridiron.v1.Health.SicknessEntryR\bsickness\x124\n" +
 	"\x05usage\x18\x03 \x03(\v2\x1e.gridiron.v1.Health.UsageEntryR\x05usage\x12D\n" +
 	"\vglobal_load\x18\x04 \x03(\v2#.gridiron.v1.Health.GlobalLoadEntryR\n" +
-	"globalLoad\x1a7\n" +
+	"globalLoad\x121\n" +
+	"\x04pids\x18\x05 \x03(\v2\x1d.gridiron.v1.Health.PidsEntryR\x04pids\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1708,14 +1834,19 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x12.gridiron.v1.UsageR\x05value:\x028\x01\x1a=\n" +
 	"\x0fGlobalLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
+	"\tPidsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xd4\x02\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
 	"\astarted\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12(\n" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x125\n" +
-	"\blaunches\x18\x06 \x03(\v2\x19.gridiron.v1.LaunchResultR\blaunches\"\xd9\x01\n" +
+	"\blaunches\x18\x06 \x03(\v2\x19.gridiron.v1.LaunchResultR\blaunches\x12-\n" +
+	"\aoutputs\x18\a \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
+	"\x03pid\x18\b \x01(\rR\x03pid\"\xd9\x01\n" +
 	"\fLaunchResult\x124\n" +
 	"\astarted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x1f\n" +
@@ -1724,21 +1855,27 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06signal\x18\x04 \x01(\rR\x06signal\x12(\n" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\"4\n" +
 	"\x06Orders\x12*\n" +
-	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\x85\x02\n" +
+	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xbd\x03\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12+\n" +
 	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantR\x04want\x12(\n" +
 	"\x05grant\x18\x03 \x01(\v2\x12.gridiron.v1.GrantR\x05grant\x125\n" +
-	"\bsettings\x18\x04 \x01(\v2\x19.gridiron.v1.HostSettingsR\bsettings\"\\\n" +
+	"\bsettings\x18\x04 \x01(\v2\x19.gridiron.v1.HostSettingsR\bsettings\x124\n" +
+	"\brun_time\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\arunTime\x128\n" +
+	"\n" +
+	"kill_delay\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x16\n" +
+	"\x06signal\x18\a \x01(\rR\x06signal\x12.\n" +
+	"\averdict\x18\b \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"\\\n" +
 	"\x04Want\x12\x14\n" +
 	"\x10WANT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"v\n" +
+	"\vWANT_FORGET\x10\x04\"\x90\x01\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
-	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\"\xd2\x06\n" +
+	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
+	"\adialect\x18\x03 \x01(\tR\adialect\"\xcb\a\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -1767,39 +1904,30 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\rhost_has_gpus\x18\x15 \x01(\bR\vhostHasGpus\x12<\n" +
 	"\n" +
 	"checkpoint\x18\x16 \x01(\v2\x1c.gridiron.v1.CheckpointGrantR\n" +
-	"checkpointB\v\n" +
+	"checkpoint\x128\n" +
+	"\n" +
+	"kill_delay\x18\x17 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x16\n" +
+	"\x06server\x18\x18 \x01(\tR\x06server\x12%\n" +
+	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFromB\v\n" +
 	"\t_launches\"\xa0\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x16\n" +
 	"\x06signal\x18\x03 \x01(\rR\x06signal\x125\n" +
-	"\binterval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xfe\x02\n" +
-	"\x05Limit\x12+\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
-	"\x04hard\x18\x03 \x01(\bR\x04hard\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x04R\x05value\x12\x18\n" +
-	"\ageneral\x18\x05 \x01(\bR\ageneral\"\xef\x01\n" +
-	"\x04Kind\x12\x14\n" +
-	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
-	"\rKIND_RUN_TIME\x10\x01\x12\x11\n" +
-	"\rKIND_CPU_TIME\x10\x02\x12\x0f\n" +
-	"\vKIND_MEMORY\x10\x03\x12\x16\n" +
-	"\x12KIND_ADDRESS_SPACE\x10\x04\x12\r\n" +
-	"\tKIND_DATA\x10\x05\x12\x0e\n" +
-	"\n" +
-	"KIND_STACK\x10\x06\x12\r\n" +
-	"\tKIND_CORE\x10\a\x12\x12\n" +
-	"\x0eKIND_FILE_SIZE\x10\b\x12\x16\n" +
-	"\x12KIND_LOCKED_MEMORY\x10\t\x12\x14\n" +
-	"\x10KIND_DESCRIPTORS\x10\n" +
-	"\x12\x12\n" +
-	"\x0eKIND_PROCESSES\x10\v\"o\n" +
+	"\binterval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\binterval\"o\n" +
 	"\x04Hook\x12%\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
 	"\x05words\x18\x03 \x03(\tR\x05words\x12\x16\n" +
-	"\x06signal\x18\x04 \x01(\rR\x06signalB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x06signal\x18\x04 \x01(\rR\x06signal\"4\n" +
+	"\fRouteRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\"?\n" +
+	"\rRouteResponse\x12.\n" +
+	"\acontact\x18\x01 \x01(\v2\x14.gridiron.v1.ContactR\acontact\"O\n" +
+	"\rPermitRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12,\n" +
+	"\x06keeper\x18\x02 \x01(\v2\x14.gridiron.v1.ContactR\x06keeperB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_node_proto_rawDescOnce sync.Once
@@ -1813,85 +1941,98 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_node_proto_rawDescData
 }
 
-var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
-	(Limit_Kind)(0),               // 1: gridiron.v1.Limit.Kind
-	(*JoinRequest)(nil),           // 2: gridiron.v1.JoinRequest
-	(*JoinResponse)(nil),          // 3: gridiron.v1.JoinResponse
-	(*RenewRequest)(nil),          // 4: gridiron.v1.RenewRequest
-	(*FetchRequest)(nil),          // 5: gridiron.v1.FetchRequest
-	(*FetchResponse)(nil),         // 6: gridiron.v1.FetchResponse
-	(*LocateRequest)(nil),         // 7: gridiron.v1.LocateRequest
-	(*Contact)(nil),               // 8: gridiron.v1.Contact
-	(*Reports)(nil),               // 9: gridiron.v1.Reports
-	(*Report)(nil),                // 10: gridiron.v1.Report
-	(*Hello)(nil),                 // 11: gridiron.v1.Hello
-	(*Health)(nil),                // 12: gridiron.v1.Health
-	(*Result)(nil),                // 13: gridiron.v1.Result
-	(*LaunchResult)(nil),          // 14: gridiron.v1.LaunchResult
-	(*Orders)(nil),                // 15: gridiron.v1.Orders
-	(*Order)(nil),                 // 16: gridiron.v1.Order
-	(*HostSettings)(nil),          // 17: gridiron.v1.HostSettings
-	(*Grant)(nil),                 // 18: gridiron.v1.Grant
-	(*CheckpointGrant)(nil),       // 19: gridiron.v1.CheckpointGrant
-	(*Limit)(nil),                 // 20: gridiron.v1.Limit
-	(*Hook)(nil),                  // 21: gridiron.v1.Hook
-	nil,                           // 22: gridiron.v1.Health.LoadEntry
-	nil,                           // 23: gridiron.v1.Health.SicknessEntry
-	nil,                           // 24: gridiron.v1.Health.UsageEntry
-	nil,                           // 25: gridiron.v1.Health.GlobalLoadEntry
-	(*Verdict)(nil),               // 26: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 28: gridiron.v1.Usage
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*User)(nil),                  // 30: gridiron.v1.User
-	(*JobSpec)(nil),               // 31: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 32: gridiron.v1.Allocation
-	(Step)(0),                     // 33: gridiron.v1.Step
+	(*JoinRequest)(nil),           // 1: gridiron.v1.JoinRequest
+	(*JoinResponse)(nil),          // 2: gridiron.v1.JoinResponse
+	(*RenewRequest)(nil),          // 3: gridiron.v1.RenewRequest
+	(*FetchRequest)(nil),          // 4: gridiron.v1.FetchRequest
+	(*FetchResponse)(nil),         // 5: gridiron.v1.FetchResponse
+	(*LocateRequest)(nil),         // 6: gridiron.v1.LocateRequest
+	(*Contact)(nil),               // 7: gridiron.v1.Contact
+	(*Reports)(nil),               // 8: gridiron.v1.Reports
+	(*Report)(nil),                // 9: gridiron.v1.Report
+	(*Hello)(nil),                 // 10: gridiron.v1.Hello
+	(*Health)(nil),                // 11: gridiron.v1.Health
+	(*Result)(nil),                // 12: gridiron.v1.Result
+	(*LaunchResult)(nil),          // 13: gridiron.v1.LaunchResult
+	(*Orders)(nil),                // 14: gridiron.v1.Orders
+	(*Order)(nil),                 // 15: gridiron.v1.Order
+	(*HostSettings)(nil),          // 16: gridiron.v1.HostSettings
+	(*Grant)(nil),                 // 17: gridiron.v1.Grant
+	(*CheckpointGrant)(nil),       // 18: gridiron.v1.CheckpointGrant
+	(*Hook)(nil),                  // 19: gridiron.v1.Hook
+	(*RouteRequest)(nil),          // 20: gridiron.v1.RouteRequest
+	(*RouteResponse)(nil),         // 21: gridiron.v1.RouteResponse
+	(*PermitRequest)(nil),         // 22: gridiron.v1.PermitRequest
+	nil,                           // 23: gridiron.v1.Health.LoadEntry
+	nil,                           // 24: gridiron.v1.Health.SicknessEntry
+	nil,                           // 25: gridiron.v1.Health.UsageEntry
+	nil,                           // 26: gridiron.v1.Health.GlobalLoadEntry
+	nil,                           // 27: gridiron.v1.Health.PidsEntry
+	(*Parcel)(nil),                // 28: gridiron.v1.Parcel
+	(*Verdict)(nil),               // 29: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 31: gridiron.v1.Usage
+	(*Output)(nil),                // 32: gridiron.v1.Output
+	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
+	(*User)(nil),                  // 34: gridiron.v1.User
+	(*JobSpec)(nil),               // 35: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 36: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 37: gridiron.v1.Limit
+	(Step)(0),                     // 38: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
-	10, // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
-	11, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
-	12, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
-	13, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	12, // 4: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
-	22, // 5: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	23, // 6: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
-	24, // 7: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	25, // 8: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
-	26, // 9: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	27, // 10: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	27, // 11: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	28, // 12: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	14, // 13: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	27, // 14: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	27, // 15: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	28, // 16: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	16, // 17: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 18: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	18, // 19: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	17, // 20: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	29, // 21: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	30, // 22: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	8,  // 23: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	31, // 24: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	32, // 25: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	8,  // 26: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	20, // 27: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	29, // 28: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	21, // 29: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	19, // 30: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	29, // 31: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	1,  // 32: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	33, // 33: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	28, // 34: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	9,  // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
+	10, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
+	11, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
+	12, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
+	28, // 4: gridiron.v1.Report.parcel:type_name -> gridiron.v1.Parcel
+	11, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
+	23, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
+	24, // 7: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
+	25, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	26, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
+	27, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
+	29, // 11: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	30, // 12: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	30, // 13: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	31, // 14: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	13, // 15: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	32, // 16: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	30, // 17: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	30, // 18: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	31, // 19: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	15, // 20: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 21: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	17, // 22: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	16, // 23: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	33, // 24: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	33, // 25: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	29, // 26: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	33, // 27: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	34, // 28: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	7,  // 29: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	35, // 30: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	36, // 31: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	7,  // 32: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	37, // 33: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	33, // 34: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	19, // 35: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	18, // 36: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	33, // 37: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	33, // 38: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	38, // 39: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	7,  // 40: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	7,  // 41: gridiron.v1.PermitRequest.keeper:type_name -> gridiron.v1.Contact
+	31, // 42: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -1907,6 +2048,7 @@ func file_gridiron_v1_node_proto_init() {
 		(*Report_Ready)(nil),
 		(*Report_Begun)(nil),
 		(*Report_Result)(nil),
+		(*Report_Parcel)(nil),
 	}
 	file_gridiron_v1_node_proto_msgTypes[9].OneofWrappers = []any{}
 	file_gridiron_v1_node_proto_msgTypes[16].OneofWrappers = []any{}
@@ -1915,8 +2057,8 @@ func file_gridiron_v1_node_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   24,
+			NumEnums:      1,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,6 +12,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -139,6 +140,10 @@ type Record struct {
 	//	*Record_ReservationEnded
 	//	*Record_Imported
 	//	*Record_UsageCleared
+	//	*Record_DependencyChanged
+	//	*Record_RunTimeChanged
+	//	*Record_Forgotten
+	//	*Record_ParcelChanged
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -359,6 +364,42 @@ func (x *Record) GetUsageCleared() bool {
 	return false
 }
 
+func (x *Record) GetDependencyChanged() *DependencyChanged {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_DependencyChanged); ok {
+			return x.DependencyChanged
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRunTimeChanged() *RunTimeChanged {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_RunTimeChanged); ok {
+			return x.RunTimeChanged
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetForgotten() uint64 {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_Forgotten); ok {
+			return x.Forgotten
+		}
+	}
+	return 0
+}
+
+func (x *Record) GetParcelChanged() *Parcel {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_ParcelChanged); ok {
+			return x.ParcelChanged
+		}
+	}
+	return nil
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -442,6 +483,23 @@ type Record_UsageCleared struct {
 	UsageCleared bool `protobuf:"varint,20,opt,name=usage_cleared,json=usageCleared,proto3,oneof"`
 }
 
+type Record_DependencyChanged struct {
+	DependencyChanged *DependencyChanged `protobuf:"bytes,21,opt,name=dependency_changed,json=dependencyChanged,proto3,oneof"`
+}
+
+type Record_RunTimeChanged struct {
+	RunTimeChanged *RunTimeChanged `protobuf:"bytes,22,opt,name=run_time_changed,json=runTimeChanged,proto3,oneof"`
+}
+
+type Record_Forgotten struct {
+	// The number of a job that has left.
+	Forgotten uint64 `protobuf:"varint,23,opt,name=forgotten,proto3,oneof"`
+}
+
+type Record_ParcelChanged struct {
+	ParcelChanged *Parcel `protobuf:"bytes,24,opt,name=parcel_changed,json=parcelChanged,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -479,6 +537,14 @@ func (*Record_ReservationEnded) isRecord_Decision() {}
 func (*Record_Imported) isRecord_Decision() {}
 
 func (*Record_UsageCleared) isRecord_Decision() {}
+
+func (*Record_DependencyChanged) isRecord_Decision() {}
+
+func (*Record_RunTimeChanged) isRecord_Decision() {}
+
+func (*Record_Forgotten) isRecord_Decision() {}
+
+func (*Record_ParcelChanged) isRecord_Decision() {}
 
 type Submitted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -577,9 +643,12 @@ type Terms struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *JobSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	// A digest.
-	Environment   []byte   `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
-	After         []uint64 `protobuf:"varint,3,rep,packed,name=after,proto3" json:"after,omitempty"`
-	AfterTasks    []uint64 `protobuf:"varint,4,rep,packed,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
+	Environment []byte   `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	After       []uint64 `protobuf:"varint,3,rep,packed,name=after,proto3" json:"after,omitempty"`
+	AfterTasks  []uint64 `protobuf:"varint,4,rep,packed,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
+	// The dependencies that have not come true yet, and how many more are to be added.
+	Pending       []*Dependency `protobuf:"bytes,5,rep,name=pending,proto3" json:"pending,omitempty"`
+	Awaited       uint32        `protobuf:"varint,6,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +711,20 @@ func (x *Terms) GetAfterTasks() []uint64 {
 	return nil
 }
 
+func (x *Terms) GetPending() []*Dependency {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *Terms) GetAwaited() uint32 {
+	if x != nil {
+		return x.Awaited
+	}
+	return 0
+}
+
 type Altered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -694,6 +777,119 @@ func (x *Altered) GetTerms() *Terms {
 	return nil
 }
 
+// Another job has named it as a dependant, or has done what it waited for.
+type DependencyChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Dependency    *Dependency            `protobuf:"bytes,2,opt,name=dependency,proto3" json:"dependency,omitempty"`
+	Met           bool                   `protobuf:"varint,3,opt,name=met,proto3" json:"met,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DependencyChanged) Reset() {
+	*x = DependencyChanged{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DependencyChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DependencyChanged) ProtoMessage() {}
+
+func (x *DependencyChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DependencyChanged.ProtoReflect.Descriptor instead.
+func (*DependencyChanged) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DependencyChanged) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *DependencyChanged) GetDependency() *Dependency {
+	if x != nil {
+		return x.Dependency
+	}
+	return nil
+}
+
+func (x *DependencyChanged) GetMet() bool {
+	if x != nil {
+		return x.Met
+	}
+	return false
+}
+
+type RunTimeChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	RunTime       *durationpb.Duration   `protobuf:"bytes,2,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTimeChanged) Reset() {
+	*x = RunTimeChanged{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTimeChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTimeChanged) ProtoMessage() {}
+
+func (x *RunTimeChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTimeChanged.ProtoReflect.Descriptor instead.
+func (*RunTimeChanged) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RunTimeChanged) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *RunTimeChanged) GetRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.RunTime
+	}
+	return nil
+}
+
 type HoldsChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -706,7 +902,7 @@ type HoldsChanged struct {
 
 func (x *HoldsChanged) Reset() {
 	*x = HoldsChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +914,7 @@ func (x *HoldsChanged) String() string {
 func (*HoldsChanged) ProtoMessage() {}
 
 func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +927,7 @@ func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsChanged.ProtoReflect.Descriptor instead.
 func (*HoldsChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HoldsChanged) GetJob() uint64 {
@@ -772,7 +968,7 @@ type ErrorsCleared struct {
 
 func (x *ErrorsCleared) Reset() {
 	*x = ErrorsCleared{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +980,7 @@ func (x *ErrorsCleared) String() string {
 func (*ErrorsCleared) ProtoMessage() {}
 
 func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +993,7 @@ func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorsCleared.ProtoReflect.Descriptor instead.
 func (*ErrorsCleared) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ErrorsCleared) GetJob() uint64 {
@@ -826,7 +1022,7 @@ type Withdrawn struct {
 
 func (x *Withdrawn) Reset() {
 	*x = Withdrawn{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +1034,7 @@ func (x *Withdrawn) String() string {
 func (*Withdrawn) ProtoMessage() {}
 
 func (x *Withdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +1047,7 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
 func (*Withdrawn) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Withdrawn) GetJob() uint64 {
@@ -885,7 +1081,7 @@ type SuspensionChanged struct {
 
 func (x *SuspensionChanged) Reset() {
 	*x = SuspensionChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1093,7 @@ func (x *SuspensionChanged) String() string {
 func (*SuspensionChanged) ProtoMessage() {}
 
 func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1106,7 @@ func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspensionChanged.ProtoReflect.Descriptor instead.
 func (*SuspensionChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SuspensionChanged) GetRun() uint64 {
@@ -938,7 +1134,7 @@ type Stopping struct {
 
 func (x *Stopping) Reset() {
 	*x = Stopping{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1146,7 @@ func (x *Stopping) String() string {
 func (*Stopping) ProtoMessage() {}
 
 func (x *Stopping) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1159,7 @@ func (x *Stopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopping.ProtoReflect.Descriptor instead.
 func (*Stopping) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stopping) GetRun() uint64 {
@@ -991,7 +1187,7 @@ type PartEnded struct {
 
 func (x *PartEnded) Reset() {
 	*x = PartEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1199,7 @@ func (x *PartEnded) String() string {
 func (*PartEnded) ProtoMessage() {}
 
 func (x *PartEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1212,7 @@ func (x *PartEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnded.ProtoReflect.Descriptor instead.
 func (*PartEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PartEnded) GetHost() string {
@@ -1044,7 +1240,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1252,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1265,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunEnded) GetRun() uint64 {
@@ -1095,7 +1291,7 @@ type Configured struct {
 
 func (x *Configured) Reset() {
 	*x = Configured{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1303,7 @@ func (x *Configured) String() string {
 func (*Configured) ProtoMessage() {}
 
 func (x *Configured) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1316,7 @@ func (x *Configured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configured.ProtoReflect.Descriptor instead.
 func (*Configured) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Configured) GetChanges() []*Change {
@@ -1144,7 +1340,7 @@ type QueueState struct {
 
 func (x *QueueState) Reset() {
 	*x = QueueState{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1352,7 @@ func (x *QueueState) String() string {
 func (*QueueState) ProtoMessage() {}
 
 func (x *QueueState) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1365,7 @@ func (x *QueueState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueState.ProtoReflect.Descriptor instead.
 func (*QueueState) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QueueState) GetQueue() string {
@@ -1225,7 +1421,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1433,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1446,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -1308,7 +1504,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1516,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1529,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -1378,6 +1574,7 @@ type Row struct {
 	//	*Row_Receipt
 	//	*Row_Reservation
 	//	*Row_Consumption
+	//	*Row_Parcel
 	Row           isRow_Row `protobuf_oneof:"row"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1385,7 +1582,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1594,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1607,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -1501,6 +1698,15 @@ func (x *Row) GetConsumption() *Consumption {
 	return nil
 }
 
+func (x *Row) GetParcel() *Parcel {
+	if x != nil {
+		if x, ok := x.Row.(*Row_Parcel); ok {
+			return x.Parcel
+		}
+	}
+	return nil
+}
+
 type isRow_Row interface {
 	isRow_Row()
 }
@@ -1541,6 +1747,10 @@ type Row_Consumption struct {
 	Consumption *Consumption `protobuf:"bytes,9,opt,name=consumption,proto3,oneof"`
 }
 
+type Row_Parcel struct {
+	Parcel *Parcel `protobuf:"bytes,10,opt,name=parcel,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Row() {}
 
 func (*Row_Object) isRow_Row() {}
@@ -1559,6 +1769,8 @@ func (*Row_Reservation) isRow_Row() {}
 
 func (*Row_Consumption) isRow_Row() {}
 
+func (*Row_Parcel) isRow_Row() {}
+
 // The last number given to each.
 type Counters struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1572,7 +1784,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1796,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1809,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -1638,7 +1850,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +1862,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1875,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredReservation) GetReservation() *Reservation {
@@ -1696,7 +1908,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1920,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1933,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Consumption) GetUser() string {
@@ -1784,7 +1996,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +2008,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +2021,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -1834,29 +2046,32 @@ func (x *Receipt) GetTime() *timestamppb.Timestamp {
 }
 
 type StoredJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Owner         *User                  `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	Host          string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
-	Submitted     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=submitted,proto3" json:"submitted,omitempty"`
-	Revision      uint64                 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
-	Script        []byte                 `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
-	Terms         *Terms                 `protobuf:"bytes,7,opt,name=terms,proto3" json:"terms,omitempty"`
-	Waiting       []*Range               `protobuf:"bytes,8,rep,name=waiting,proto3" json:"waiting,omitempty"`
-	UserHold      []*Range               `protobuf:"bytes,9,rep,name=user_hold,json=userHold,proto3" json:"user_hold,omitempty"`
-	OperatorHold  []*Range               `protobuf:"bytes,10,rep,name=operator_hold,json=operatorHold,proto3" json:"operator_hold,omitempty"`
-	SystemHold    []*Range               `protobuf:"bytes,11,rep,name=system_hold,json=systemHold,proto3" json:"system_hold,omitempty"`
-	Failed        []*Range               `protobuf:"bytes,12,rep,name=failed,proto3" json:"failed,omitempty"`
-	Restarted     []*Range               `protobuf:"bytes,13,rep,name=restarted,proto3" json:"restarted,omitempty"`
-	Errors        []*TaskError           `protobuf:"bytes,14,rep,name=errors,proto3" json:"errors,omitempty"`
-	Runs          []*StoredRun           `protobuf:"bytes,15,rep,name=runs,proto3" json:"runs,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Id           uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner        *User                  `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Host         string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Submitted    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Revision     uint64                 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
+	Script       []byte                 `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
+	Terms        *Terms                 `protobuf:"bytes,7,opt,name=terms,proto3" json:"terms,omitempty"`
+	Waiting      []*Range               `protobuf:"bytes,8,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	UserHold     []*Range               `protobuf:"bytes,9,rep,name=user_hold,json=userHold,proto3" json:"user_hold,omitempty"`
+	OperatorHold []*Range               `protobuf:"bytes,10,rep,name=operator_hold,json=operatorHold,proto3" json:"operator_hold,omitempty"`
+	SystemHold   []*Range               `protobuf:"bytes,11,rep,name=system_hold,json=systemHold,proto3" json:"system_hold,omitempty"`
+	Failed       []*Range               `protobuf:"bytes,12,rep,name=failed,proto3" json:"failed,omitempty"`
+	Restarted    []*Range               `protobuf:"bytes,13,rep,name=restarted,proto3" json:"restarted,omitempty"`
+	Errors       []*TaskError           `protobuf:"bytes,14,rep,name=errors,proto3" json:"errors,omitempty"`
+	Runs         []*StoredRun           `protobuf:"bytes,15,rep,name=runs,proto3" json:"runs,omitempty"`
+	Tally        *Tally                 `protobuf:"bytes,16,opt,name=tally,proto3" json:"tally,omitempty"`
+	// Present once it has left.
+	LastEnding    *Ending `protobuf:"bytes,17,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +2083,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +2096,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -1989,6 +2204,20 @@ func (x *StoredJob) GetRuns() []*StoredRun {
 	return nil
 }
 
+func (x *StoredJob) GetTally() *Tally {
+	if x != nil {
+		return x.Tally
+	}
+	return nil
+}
+
+func (x *StoredJob) GetLastEnding() *Ending {
+	if x != nil {
+		return x.LastEnding
+	}
+	return nil
+}
+
 type StoredRun struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Id         uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2011,15 +2240,20 @@ type StoredRun struct {
 	// Of the parts that are over.
 	Usage *Usage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The job's, when it was dispatched.
-	Project       string `protobuf:"bytes,14,opt,name=project,proto3" json:"project,omitempty"`
-	Reservation   uint64 `protobuf:"varint,15,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Project     string `protobuf:"bytes,14,opt,name=project,proto3" json:"project,omitempty"`
+	Reservation uint64 `protobuf:"varint,15,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Present once its hard limit has been changed.
+	RunTime *durationpb.Duration `protobuf:"bytes,16,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
+	// As the first host saw them.
+	Outputs       []*Output `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Pid           uint32    `protobuf:"varint,18,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2265,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2278,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -2152,15 +2386,37 @@ func (x *StoredRun) GetReservation() uint64 {
 	return 0
 }
 
+func (x *StoredRun) GetRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.RunTime
+	}
+	return nil
+}
+
+func (x *StoredRun) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *StoredRun) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
 var File_gridiron_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/record.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"8\n" +
+	"\x18gridiron/v1/record.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"8\n" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
 	"\aEndings\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xfd\b\n" +
+	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xf5\n" +
+	"\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -2186,7 +2442,11 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\breserved\x18\x11 \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\breserved\x12-\n" +
 	"\x11reservation_ended\x18\x12 \x01(\x04H\x00R\x10reservationEnded\x123\n" +
 	"\bimported\x18\x13 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bimported\x12%\n" +
-	"\rusage_cleared\x18\x14 \x01(\bH\x00R\fusageClearedB\n" +
+	"\rusage_cleared\x18\x14 \x01(\bH\x00R\fusageCleared\x12O\n" +
+	"\x12dependency_changed\x18\x15 \x01(\v2\x1e.gridiron.v1.DependencyChangedH\x00R\x11dependencyChanged\x12G\n" +
+	"\x10run_time_changed\x18\x16 \x01(\v2\x1b.gridiron.v1.RunTimeChangedH\x00R\x0erunTimeChanged\x12\x1e\n" +
+	"\tforgotten\x18\x17 \x01(\x04H\x00R\tforgotten\x12<\n" +
+	"\x0eparcel_changed\x18\x18 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\rparcelChangedB\n" +
 	"\n" +
 	"\bdecision\"\xe4\x01\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -2197,16 +2457,27 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
 	"\x06script\x18\x05 \x01(\fR\x06script\x12(\n" +
 	"\x05terms\x18\x06 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\x12'\n" +
-	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\"\x8a\x01\n" +
+	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\"\xd7\x01\n" +
 	"\x05Terms\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12 \n" +
 	"\venvironment\x18\x02 \x01(\fR\venvironment\x12\x14\n" +
 	"\x05after\x18\x03 \x03(\x04R\x05after\x12\x1f\n" +
 	"\vafter_tasks\x18\x04 \x03(\x04R\n" +
-	"afterTasks\"E\n" +
+	"afterTasks\x121\n" +
+	"\apending\x18\x05 \x03(\v2\x17.gridiron.v1.DependencyR\apending\x12\x18\n" +
+	"\aawaited\x18\x06 \x01(\rR\aawaited\"E\n" +
 	"\aAltered\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
-	"\x05terms\x18\x02 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\"\x87\x01\n" +
+	"\x05terms\x18\x02 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\"p\n" +
+	"\x11DependencyChanged\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x127\n" +
+	"\n" +
+	"dependency\x18\x02 \x01(\v2\x17.gridiron.v1.DependencyR\n" +
+	"dependency\x12\x10\n" +
+	"\x03met\x18\x03 \x01(\bR\x03met\"X\n" +
+	"\x0eRunTimeChanged\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x124\n" +
+	"\brun_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\arunTime\"\x87\x01\n" +
 	"\fHoldsChanged\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
@@ -2252,7 +2523,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
 	"\breusable\x18\x03 \x01(\bR\breusable\x12\x12\n" +
-	"\x04host\x18\x04 \x01(\tR\x04host\"\xe5\x03\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\"\x94\x04\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +
@@ -2262,7 +2533,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x03job\x18\x06 \x01(\v2\x16.gridiron.v1.StoredJobH\x00R\x03job\x120\n" +
 	"\areceipt\x18\a \x01(\v2\x14.gridiron.v1.ReceiptH\x00R\areceipt\x12B\n" +
 	"\vreservation\x18\b \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\vreservation\x12<\n" +
-	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumptionB\x05\n" +
+	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumption\x12-\n" +
+	"\x06parcel\x18\n" +
+	" \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcelB\x05\n" +
 	"\x03row\"h\n" +
 	"\bCounters\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x10\n" +
@@ -2286,7 +2559,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xf7\x04\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd7\x05\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
@@ -2304,7 +2577,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06failed\x18\f \x03(\v2\x12.gridiron.v1.RangeR\x06failed\x120\n" +
 	"\trestarted\x18\r \x03(\v2\x12.gridiron.v1.RangeR\trestarted\x12.\n" +
 	"\x06errors\x18\x0e \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x12*\n" +
-	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\"\x9f\x05\n" +
+	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12(\n" +
+	"\x05tally\x18\x10 \x01(\v2\x12.gridiron.v1.TallyR\x05tally\x124\n" +
+	"\vlast_ending\x18\x11 \x01(\v2\x13.gridiron.v1.EndingR\n" +
+	"lastEnding\"\x96\x06\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2325,7 +2601,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x05ended\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12(\n" +
 	"\x05usage\x18\r \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12\x18\n" +
 	"\aproject\x18\x0e \x01(\tR\aproject\x12 \n" +
-	"\vreservation\x18\x0f \x01(\x04R\vreservation\x1a8\n" +
+	"\vreservation\x18\x0f \x01(\x04R\vreservation\x124\n" +
+	"\brun_time\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\arunTime\x12-\n" +
+	"\aoutputs\x18\x11 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
+	"\x03pid\x18\x12 \x01(\rR\x03pid\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2343,7 +2622,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*Endings)(nil),               // 1: gridiron.v1.Endings
@@ -2351,112 +2630,130 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Submitted)(nil),             // 3: gridiron.v1.Submitted
 	(*Terms)(nil),                 // 4: gridiron.v1.Terms
 	(*Altered)(nil),               // 5: gridiron.v1.Altered
-	(*HoldsChanged)(nil),          // 6: gridiron.v1.HoldsChanged
-	(*ErrorsCleared)(nil),         // 7: gridiron.v1.ErrorsCleared
-	(*Withdrawn)(nil),             // 8: gridiron.v1.Withdrawn
-	(*SuspensionChanged)(nil),     // 9: gridiron.v1.SuspensionChanged
-	(*Stopping)(nil),              // 10: gridiron.v1.Stopping
-	(*PartEnded)(nil),             // 11: gridiron.v1.PartEnded
-	(*RunEnded)(nil),              // 12: gridiron.v1.RunEnded
-	(*Configured)(nil),            // 13: gridiron.v1.Configured
-	(*QueueState)(nil),            // 14: gridiron.v1.QueueState
-	(*Enrolment)(nil),             // 15: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 16: gridiron.v1.Token
-	(*Row)(nil),                   // 17: gridiron.v1.Row
-	(*Counters)(nil),              // 18: gridiron.v1.Counters
-	(*StoredReservation)(nil),     // 19: gridiron.v1.StoredReservation
-	(*Consumption)(nil),           // 20: gridiron.v1.Consumption
-	(*Receipt)(nil),               // 21: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 22: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 23: gridiron.v1.StoredRun
-	nil,                           // 24: gridiron.v1.StoredRun.PartsEntry
-	(*Ending)(nil),                // 25: gridiron.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*User)(nil),                  // 27: gridiron.v1.User
-	(Hold)(0),                     // 28: gridiron.v1.Hold
-	(*JobSpec)(nil),               // 29: gridiron.v1.JobSpec
-	(*Range)(nil),                 // 30: gridiron.v1.Range
-	(*Verdict)(nil),               // 31: gridiron.v1.Verdict
-	(*Result)(nil),                // 32: gridiron.v1.Result
-	(Sequel)(0),                   // 33: gridiron.v1.Sequel
-	(*Change)(nil),                // 34: gridiron.v1.Change
-	(*Object)(nil),                // 35: gridiron.v1.Object
-	(*Reservation)(nil),           // 36: gridiron.v1.Reservation
-	(*TaskError)(nil),             // 37: gridiron.v1.TaskError
-	(*Allocation)(nil),            // 38: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 39: gridiron.v1.Usage
+	(*DependencyChanged)(nil),     // 6: gridiron.v1.DependencyChanged
+	(*RunTimeChanged)(nil),        // 7: gridiron.v1.RunTimeChanged
+	(*HoldsChanged)(nil),          // 8: gridiron.v1.HoldsChanged
+	(*ErrorsCleared)(nil),         // 9: gridiron.v1.ErrorsCleared
+	(*Withdrawn)(nil),             // 10: gridiron.v1.Withdrawn
+	(*SuspensionChanged)(nil),     // 11: gridiron.v1.SuspensionChanged
+	(*Stopping)(nil),              // 12: gridiron.v1.Stopping
+	(*PartEnded)(nil),             // 13: gridiron.v1.PartEnded
+	(*RunEnded)(nil),              // 14: gridiron.v1.RunEnded
+	(*Configured)(nil),            // 15: gridiron.v1.Configured
+	(*QueueState)(nil),            // 16: gridiron.v1.QueueState
+	(*Enrolment)(nil),             // 17: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 18: gridiron.v1.Token
+	(*Row)(nil),                   // 19: gridiron.v1.Row
+	(*Counters)(nil),              // 20: gridiron.v1.Counters
+	(*StoredReservation)(nil),     // 21: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 22: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 23: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 24: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 25: gridiron.v1.StoredRun
+	nil,                           // 26: gridiron.v1.StoredRun.PartsEntry
+	(*Ending)(nil),                // 27: gridiron.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*Parcel)(nil),                // 29: gridiron.v1.Parcel
+	(*User)(nil),                  // 30: gridiron.v1.User
+	(Hold)(0),                     // 31: gridiron.v1.Hold
+	(*JobSpec)(nil),               // 32: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 33: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(*Range)(nil),                 // 35: gridiron.v1.Range
+	(*Verdict)(nil),               // 36: gridiron.v1.Verdict
+	(*Result)(nil),                // 37: gridiron.v1.Result
+	(Sequel)(0),                   // 38: gridiron.v1.Sequel
+	(*Change)(nil),                // 39: gridiron.v1.Change
+	(*Object)(nil),                // 40: gridiron.v1.Object
+	(*Reservation)(nil),           // 41: gridiron.v1.Reservation
+	(*TaskError)(nil),             // 42: gridiron.v1.TaskError
+	(*Tally)(nil),                 // 43: gridiron.v1.Tally
+	(*Allocation)(nil),            // 44: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 45: gridiron.v1.Usage
+	(*Output)(nil),                // 46: gridiron.v1.Output
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	25, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
-	26, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	27, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
+	28, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
-	6,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
-	7,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	8,  // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
-	23, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
-	9,  // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
-	10, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
-	11, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
-	12, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
-	13, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
-	14, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	15, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	16, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	19, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	18, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
-	27, // 19: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	4,  // 20: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
-	28, // 21: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	29, // 22: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	4,  // 23: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
-	30, // 24: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	28, // 25: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	30, // 26: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	30, // 27: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	31, // 28: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
-	31, // 29: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	32, // 30: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	33, // 31: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
-	34, // 32: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	26, // 33: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	18, // 34: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	35, // 35: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	14, // 36: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	15, // 37: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	16, // 38: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	22, // 39: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	21, // 40: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	19, // 41: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	20, // 42: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	36, // 43: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	26, // 44: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	26, // 45: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	27, // 46: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	26, // 47: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 48: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
-	30, // 49: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	30, // 50: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	30, // 51: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	30, // 52: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	30, // 53: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	30, // 54: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	37, // 55: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	23, // 56: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	38, // 57: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	26, // 58: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	26, // 59: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	24, // 60: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	31, // 61: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	26, // 62: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	26, // 63: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	39, // 64: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	8,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
+	9,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
+	10, // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
+	25, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	11, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
+	12, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
+	13, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
+	14, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
+	15, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
+	16, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
+	17, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	18, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	21, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	20, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	6,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
+	7,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
+	29, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
+	30, // 22: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	4,  // 23: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
+	31, // 24: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	32, // 25: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
+	33, // 26: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
+	4,  // 27: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
+	33, // 28: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	34, // 29: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	35, // 30: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	31, // 31: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	35, // 32: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	35, // 33: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
+	36, // 34: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	36, // 35: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	37, // 36: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	38, // 37: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	39, // 38: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	28, // 39: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	20, // 40: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	40, // 41: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	16, // 42: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	17, // 43: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	18, // 44: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	24, // 45: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	23, // 46: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	21, // 47: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	22, // 48: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	29, // 49: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
+	41, // 50: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	28, // 51: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	28, // 52: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	30, // 53: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	28, // 54: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	4,  // 55: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	35, // 56: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	35, // 57: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	35, // 58: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	35, // 59: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	35, // 60: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	35, // 61: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	42, // 62: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	25, // 63: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	43, // 64: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
+	27, // 65: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
+	44, // 66: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	28, // 67: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	28, // 68: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	26, // 69: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	36, // 70: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	28, // 71: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	28, // 72: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	45, // 73: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	34, // 74: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	46, // 75: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -2489,8 +2786,12 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_ReservationEnded)(nil),
 		(*Record_Imported)(nil),
 		(*Record_UsageCleared)(nil),
+		(*Record_DependencyChanged)(nil),
+		(*Record_RunTimeChanged)(nil),
+		(*Record_Forgotten)(nil),
+		(*Record_ParcelChanged)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[17].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[19].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -2500,6 +2801,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Row_Receipt)(nil),
 		(*Row_Reservation)(nil),
 		(*Row_Consumption)(nil),
+		(*Row_Parcel)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2507,7 +2809,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

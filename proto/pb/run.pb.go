@@ -42,33 +42,37 @@ const (
 	Cause_CAUSE_STEP_FAILED Cause = 8
 	// The command that its session belonged to went away.
 	Cause_CAUSE_HANGUP Cause = 9
+	// What it waited for can no longer happen.
+	Cause_CAUSE_DEPENDENCY_FAILED Cause = 10
 )
 
 // Enum value maps for Cause.
 var (
 	Cause_name = map[int32]string{
-		0: "CAUSE_UNSPECIFIED",
-		1: "CAUSE_EXITED",
-		2: "CAUSE_DELETED",
-		3: "CAUSE_TIME_LIMIT",
-		4: "CAUSE_CPU_LIMIT",
-		5: "CAUSE_MEMORY_LIMIT",
-		6: "CAUSE_HOST_LOST",
-		7: "CAUSE_RESCHEDULED",
-		8: "CAUSE_STEP_FAILED",
-		9: "CAUSE_HANGUP",
+		0:  "CAUSE_UNSPECIFIED",
+		1:  "CAUSE_EXITED",
+		2:  "CAUSE_DELETED",
+		3:  "CAUSE_TIME_LIMIT",
+		4:  "CAUSE_CPU_LIMIT",
+		5:  "CAUSE_MEMORY_LIMIT",
+		6:  "CAUSE_HOST_LOST",
+		7:  "CAUSE_RESCHEDULED",
+		8:  "CAUSE_STEP_FAILED",
+		9:  "CAUSE_HANGUP",
+		10: "CAUSE_DEPENDENCY_FAILED",
 	}
 	Cause_value = map[string]int32{
-		"CAUSE_UNSPECIFIED":  0,
-		"CAUSE_EXITED":       1,
-		"CAUSE_DELETED":      2,
-		"CAUSE_TIME_LIMIT":   3,
-		"CAUSE_CPU_LIMIT":    4,
-		"CAUSE_MEMORY_LIMIT": 5,
-		"CAUSE_HOST_LOST":    6,
-		"CAUSE_RESCHEDULED":  7,
-		"CAUSE_STEP_FAILED":  8,
-		"CAUSE_HANGUP":       9,
+		"CAUSE_UNSPECIFIED":       0,
+		"CAUSE_EXITED":            1,
+		"CAUSE_DELETED":           2,
+		"CAUSE_TIME_LIMIT":        3,
+		"CAUSE_CPU_LIMIT":         4,
+		"CAUSE_MEMORY_LIMIT":      5,
+		"CAUSE_HOST_LOST":         6,
+		"CAUSE_RESCHEDULED":       7,
+		"CAUSE_STEP_FAILED":       8,
+		"CAUSE_HANGUP":            9,
+		"CAUSE_DEPENDENCY_FAILED": 10,
 	}
 )
 
@@ -120,6 +124,10 @@ const (
 	Step_STEP_SUSPEND   Step = 12
 	Step_STEP_RESUME    Step = 13
 	Step_STEP_TERMINATE Step = 14
+	Step_STEP_STAGE_IN  Step = 15
+	// The owner's own, from Command.
+	Step_STEP_OWN_PROLOGUE Step = 16
+	Step_STEP_OWN_EPILOGUE Step = 17
 )
 
 // Enum value maps for Step.
@@ -140,6 +148,9 @@ var (
 		12: "STEP_SUSPEND",
 		13: "STEP_RESUME",
 		14: "STEP_TERMINATE",
+		15: "STEP_STAGE_IN",
+		16: "STEP_OWN_PROLOGUE",
+		17: "STEP_OWN_EPILOGUE",
 	}
 	Step_value = map[string]int32{
 		"STEP_UNSPECIFIED":    0,
@@ -157,6 +168,9 @@ var (
 		"STEP_SUSPEND":        12,
 		"STEP_RESUME":         13,
 		"STEP_TERMINATE":      14,
+		"STEP_STAGE_IN":       15,
+		"STEP_OWN_PROLOGUE":   16,
+		"STEP_OWN_EPILOGUE":   17,
 	}
 )
 
@@ -241,6 +255,59 @@ func (Sequel) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
+type Output_Kind int32
+
+const (
+	Output_KIND_UNSPECIFIED Output_Kind = 0
+	// With standard error, where the two are merged.
+	Output_KIND_STANDARD_OUTPUT Output_Kind = 1
+	Output_KIND_STANDARD_ERROR  Output_Kind = 2
+	Output_KIND_STAGED          Output_Kind = 3
+)
+
+// Enum value maps for Output_Kind.
+var (
+	Output_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_STANDARD_OUTPUT",
+		2: "KIND_STANDARD_ERROR",
+		3: "KIND_STAGED",
+	}
+	Output_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED":     0,
+		"KIND_STANDARD_OUTPUT": 1,
+		"KIND_STANDARD_ERROR":  2,
+		"KIND_STAGED":          3,
+	}
+)
+
+func (x Output_Kind) Enum() *Output_Kind {
+	p := new(Output_Kind)
+	*p = x
+	return p
+}
+
+func (x Output_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Output_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_run_proto_enumTypes[3].Descriptor()
+}
+
+func (Output_Kind) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_run_proto_enumTypes[3]
+}
+
+func (x Output_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Output_Kind.Descriptor instead.
+func (Output_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7, 0}
+}
+
 type Allocation struct {
 	state               protoimpl.MessageState `protogen:"open.v1"`
 	ParallelEnvironment string                 `protobuf:"bytes,1,opt,name=parallel_environment,json=parallelEnvironment,proto3" json:"parallel_environment,omitempty"`
@@ -248,8 +315,10 @@ type Allocation struct {
 	Shares []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
 	// What it draws on, besides slots.
 	Demands []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
-	// For the hosts on which it has GPUs or cores of its own.
-	Devices       []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	// For the hosts on which it has GPUs, cores or numbered slots of its own.
+	Devices []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	// No other run may use its hosts.
+	Exclusive     bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +381,13 @@ func (x *Allocation) GetDevices() []*Devices {
 	return nil
 }
 
+func (x *Allocation) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
+}
+
 type Devices struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -320,8 +396,10 @@ type Devices struct {
 	// Numbered from 0 across the sockets.
 	Cores          []uint32 `protobuf:"varint,3,rep,packed,name=cores,proto3" json:"cores,omitempty"`
 	CoresPerSocket uint32   `protobuf:"varint,4,opt,name=cores_per_socket,json=coresPerSocket,proto3" json:"cores_per_socket,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With a requisition: which of the host's slots it has, from 0. They are only labels.
+	Slots         []uint32 `protobuf:"varint,5,rep,packed,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Devices) Reset() {
@@ -382,11 +460,22 @@ func (x *Devices) GetCoresPerSocket() uint32 {
 	return 0
 }
 
+func (x *Devices) GetSlots() []uint32 {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
 type Share struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
-	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
-	Slots         uint32                 `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Slots uint32                 `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
+	// What chunks ask for on this host.
+	Gpus          uint32 `protobuf:"varint,4,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	Ranks         uint32 `protobuf:"varint,5,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Threads       uint32 `protobuf:"varint,6,opt,name=threads,proto3" json:"threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +527,27 @@ func (x *Share) GetHost() string {
 func (x *Share) GetSlots() uint32 {
 	if x != nil {
 		return x.Slots
+	}
+	return 0
+}
+
+func (x *Share) GetGpus() uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *Share) GetRanks() uint32 {
+	if x != nil {
+		return x.Ranks
+	}
+	return 0
+}
+
+func (x *Share) GetThreads() uint32 {
+	if x != nil {
+		return x.Threads
 	}
 	return 0
 }
@@ -651,7 +761,14 @@ type Verdict struct {
 	// The host that the cause lies with.
 	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
 	// The status of the hook that failed.
-	HookStatus    uint32 `protobuf:"varint,7,opt,name=hook_status,json=hookStatus,proto3" json:"hook_status,omitempty"`
+	HookStatus uint32 `protobuf:"varint,7,opt,name=hook_status,json=hookStatus,proto3" json:"hook_status,omitempty"`
+	// Who deleted or rescheduled it, as USER@HOST.
+	Requester string `protobuf:"bytes,8,opt,name=requester,proto3" json:"requester,omitempty"`
+	// The limit that it went past, and how far it got.
+	Limit *Limit `protobuf:"bytes,9,opt,name=limit,proto3" json:"limit,omitempty"`
+	Used  uint64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
+	// With CAUSE_DEPENDENCY_FAILED.
+	Dependency    *Dependency `protobuf:"bytes,11,opt,name=dependency,proto3" json:"dependency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,13 +852,41 @@ func (x *Verdict) GetHookStatus() uint32 {
 	return 0
 }
 
+func (x *Verdict) GetRequester() string {
+	if x != nil {
+		return x.Requester
+	}
+	return ""
+}
+
+func (x *Verdict) GetLimit() *Limit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+func (x *Verdict) GetUsed() uint64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Verdict) GetDependency() *Dependency {
+	if x != nil {
+		return x.Dependency
+	}
+	return nil
+}
+
 // One accounting record.
 type Ending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its place in the order of all endings, from 1.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Job      uint64 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
-	// 0 outside arrays.
+	// 0 outside arrays. An array may have a task 0 too; see array.
 	Task uint32 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
 	// For a remote launch within a run, its name, such as 1.node2. Empty for the run itself.
 	Launch string `protobuf:"bytes,4,opt,name=launch,proto3" json:"launch,omitempty"`
@@ -767,7 +912,20 @@ type Ending struct {
 	Sequel              Sequel                 `protobuf:"varint,22,opt,name=sequel,proto3,enum=gridiron.v1.Sequel" json:"sequel,omitempty"`
 	Usage               *Usage                 `protobuf:"bytes,23,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The advance reservation that it ran in.
-	Reservation   uint64 `protobuf:"varint,24,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation uint64 `protobuf:"varint,24,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Array       bool   `protobuf:"varint,25,opt,name=array,proto3" json:"array,omitempty"`
+	SubmitHost  string `protobuf:"bytes,26,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
+	// The run's number; 0 for a launch, and for tasks that did not start.
+	Run uint64 `protobuf:"varint,27,opt,name=run,proto3" json:"run,omitempty"`
+	// How many runs the job had had by then.
+	Starts      uint32       `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
+	Requisition *Requisition `protobuf:"bytes,29,opt,name=requisition,proto3" json:"requisition,omitempty"`
+	// For the run of a parallel job.
+	Allocation *Allocation `protobuf:"bytes,30,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	// Where its files went, or were to go.
+	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// Of the command, on the first host.
+	Pid           uint32 `protobuf:"varint,32,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -970,26 +1128,323 @@ func (x *Ending) GetReservation() uint64 {
 	return 0
 }
 
+func (x *Ending) GetArray() bool {
+	if x != nil {
+		return x.Array
+	}
+	return false
+}
+
+func (x *Ending) GetSubmitHost() string {
+	if x != nil {
+		return x.SubmitHost
+	}
+	return ""
+}
+
+func (x *Ending) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Ending) GetStarts() uint32 {
+	if x != nil {
+		return x.Starts
+	}
+	return 0
+}
+
+func (x *Ending) GetRequisition() *Requisition {
+	if x != nil {
+		return x.Requisition
+	}
+	return nil
+}
+
+func (x *Ending) GetAllocation() *Allocation {
+	if x != nil {
+		return x.Allocation
+	}
+	return nil
+}
+
+func (x *Ending) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Ending) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+// A file that a run has written.
+type Output struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  Output_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
+	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Path  []byte                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// Why it is not there yet. The run's first host then keeps it, and tries again.
+	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	// There is nothing to deliver, as when a file to stage out was never made; problem says so.
+	Missing       bool `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Output) Reset() {
+	*x = Output{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Output) ProtoMessage() {}
+
+func (x *Output) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Output.ProtoReflect.Descriptor instead.
+func (*Output) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Output) GetKind() Output_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Output_KIND_UNSPECIFIED
+}
+
+func (x *Output) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Output) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Output) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *Output) GetMissing() bool {
+	if x != nil {
+		return x.Missing
+	}
+	return false
+}
+
+// What the first host of an ended run has still to deliver.
+type Parcel struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Run    uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Job    uint64                 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
+	Task   uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
+	Owner  *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	Keeper string                 `protobuf:"bytes,5,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	// Empty once all has arrived.
+	Outputs       []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parcel) Reset() {
+	*x = Parcel{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parcel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parcel) ProtoMessage() {}
+
+func (x *Parcel) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
+func (*Parcel) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Parcel) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Parcel) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Parcel) GetTask() uint32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *Parcel) GetOwner() *User {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Parcel) GetKeeper() string {
+	if x != nil {
+		return x.Keeper
+	}
+	return ""
+}
+
+func (x *Parcel) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+// What has become of a job's tasks.
+type Tally struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of those that are over: how many had begun, and how they ended.
+	Ran       uint32 `protobuf:"varint,1,opt,name=ran,proto3" json:"ran,omitempty"`
+	Succeeded uint32 `protobuf:"varint,2,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Failed    uint32 `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// Every run, of any task.
+	Starts        uint32 `protobuf:"varint,4,opt,name=starts,proto3" json:"starts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tally) Reset() {
+	*x = Tally{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tally) ProtoMessage() {}
+
+func (x *Tally) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tally.ProtoReflect.Descriptor instead.
+func (*Tally) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Tally) GetRan() uint32 {
+	if x != nil {
+		return x.Ran
+	}
+	return 0
+}
+
+func (x *Tally) GetSucceeded() uint32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *Tally) GetFailed() uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Tally) GetStarts() uint32 {
+	if x != nil {
+		return x.Starts
+	}
+	return 0
+}
+
 var File_gridiron_v1_run_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xca\x01\n" +
+	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xe8\x01\n" +
 	"\n" +
 	"Allocation\x121\n" +
 	"\x14parallel_environment\x18\x01 \x01(\tR\x13parallelEnvironment\x12*\n" +
 	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\x12-\n" +
 	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12.\n" +
-	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevices\"q\n" +
+	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevices\x12\x1c\n" +
+	"\texclusive\x18\x05 \x01(\bR\texclusive\"\x87\x01\n" +
 	"\aDevices\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04gpus\x18\x02 \x03(\rR\x04gpus\x12\x14\n" +
 	"\x05cores\x18\x03 \x03(\rR\x05cores\x12(\n" +
-	"\x10cores_per_socket\x18\x04 \x01(\rR\x0ecoresPerSocket\"G\n" +
+	"\x10cores_per_socket\x18\x04 \x01(\rR\x0ecoresPerSocket\x12\x14\n" +
+	"\x05slots\x18\x05 \x03(\rR\x05slots\"\x8b\x01\n" +
 	"\x05Share\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
-	"\x05slots\x18\x03 \x01(\rR\x05slots\"U\n" +
+	"\x05slots\x18\x03 \x01(\rR\x05slots\x12\x12\n" +
+	"\x04gpus\x18\x04 \x01(\rR\x04gpus\x12\x14\n" +
+	"\x05ranks\x18\x05 \x01(\rR\x05ranks\x12\x18\n" +
+	"\athreads\x18\x06 \x01(\rR\athreads\"U\n" +
 	"\x06Demand\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x01R\x06amount\x12\x17\n" +
@@ -1009,7 +1464,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xe0\x01\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xf5\x02\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -1019,7 +1474,14 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x06detail\x18\x05 \x01(\tR\x06detail\x12\x12\n" +
 	"\x04host\x18\x06 \x01(\tR\x04host\x12\x1f\n" +
 	"\vhook_status\x18\a \x01(\rR\n" +
-	"hookStatus\"\x9e\x06\n" +
+	"hookStatus\x12\x1c\n" +
+	"\trequester\x18\b \x01(\tR\trequester\x12(\n" +
+	"\x05limit\x18\t \x01(\v2\x12.gridiron.v1.LimitR\x05limit\x12\x12\n" +
+	"\x04used\x18\n" +
+	" \x01(\x04R\x04used\x127\n" +
+	"\n" +
+	"dependency\x18\v \x01(\v2\x17.gridiron.v1.DependencyR\n" +
+	"dependency\"\xb5\b\n" +
 	"\x06Ending\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -1047,7 +1509,41 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\averdict\x18\x15 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x12+\n" +
 	"\x06sequel\x18\x16 \x01(\x0e2\x13.gridiron.v1.SequelR\x06sequel\x12(\n" +
 	"\x05usage\x18\x17 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12 \n" +
-	"\vreservation\x18\x18 \x01(\x04R\vreservation*\xdb\x01\n" +
+	"\vreservation\x18\x18 \x01(\x04R\vreservation\x12\x14\n" +
+	"\x05array\x18\x19 \x01(\bR\x05array\x12\x1f\n" +
+	"\vsubmit_host\x18\x1a \x01(\tR\n" +
+	"submitHost\x12\x10\n" +
+	"\x03run\x18\x1b \x01(\x04R\x03run\x12\x16\n" +
+	"\x06starts\x18\x1c \x01(\rR\x06starts\x12:\n" +
+	"\vrequisition\x18\x1d \x01(\v2\x18.gridiron.v1.RequisitionR\vrequisition\x127\n" +
+	"\n" +
+	"allocation\x18\x1e \x01(\v2\x17.gridiron.v1.AllocationR\n" +
+	"allocation\x12-\n" +
+	"\aoutputs\x18\x1f \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
+	"\x03pid\x18  \x01(\rR\x03pid\"\xf4\x01\n" +
+	"\x06Output\x12,\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\fR\x04path\x12\x18\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\x12\x18\n" +
+	"\amissing\x18\x05 \x01(\bR\amissing\"`\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14KIND_STANDARD_OUTPUT\x10\x01\x12\x17\n" +
+	"\x13KIND_STANDARD_ERROR\x10\x02\x12\x0f\n" +
+	"\vKIND_STAGED\x10\x03\"\xb0\x01\n" +
+	"\x06Parcel\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
+	"\x04task\x18\x03 \x01(\rR\x04task\x12'\n" +
+	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x16\n" +
+	"\x06keeper\x18\x05 \x01(\tR\x06keeper\x12-\n" +
+	"\aoutputs\x18\x06 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"g\n" +
+	"\x05Tally\x12\x10\n" +
+	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
+	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x16\n" +
+	"\x06starts\x18\x04 \x01(\rR\x06starts*\xf8\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -1058,7 +1554,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x0fCAUSE_HOST_LOST\x10\x06\x12\x15\n" +
 	"\x11CAUSE_RESCHEDULED\x10\a\x12\x15\n" +
 	"\x11CAUSE_STEP_FAILED\x10\b\x12\x10\n" +
-	"\fCAUSE_HANGUP\x10\t*\x9a\x02\n" +
+	"\fCAUSE_HANGUP\x10\t\x12\x1b\n" +
+	"\x17CAUSE_DEPENDENCY_FAILED\x10\n" +
+	"*\xdb\x02\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTEP_HOST\x10\x01\x12\r\n" +
@@ -1076,7 +1574,10 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\fSTEP_STARTER\x10\v\x12\x10\n" +
 	"\fSTEP_SUSPEND\x10\f\x12\x0f\n" +
 	"\vSTEP_RESUME\x10\r\x12\x12\n" +
-	"\x0eSTEP_TERMINATE\x10\x0e*Y\n" +
+	"\x0eSTEP_TERMINATE\x10\x0e\x12\x11\n" +
+	"\rSTEP_STAGE_IN\x10\x0f\x12\x15\n" +
+	"\x11STEP_OWN_PROLOGUE\x10\x10\x12\x15\n" +
+	"\x11STEP_OWN_EPILOGUE\x10\x11*Y\n" +
 	"\x06Sequel\x12\x16\n" +
 	"\x12SEQUEL_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSEQUEL_DONE\x10\x01\x12\x13\n" +
@@ -1095,43 +1596,59 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_run_proto_rawDescData
 }
 
-var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
 	(Sequel)(0),                   // 2: gridiron.v1.Sequel
-	(*Allocation)(nil),            // 3: gridiron.v1.Allocation
-	(*Devices)(nil),               // 4: gridiron.v1.Devices
-	(*Share)(nil),                 // 5: gridiron.v1.Share
-	(*Demand)(nil),                // 6: gridiron.v1.Demand
-	(*Usage)(nil),                 // 7: gridiron.v1.Usage
-	(*Verdict)(nil),               // 8: gridiron.v1.Verdict
-	(*Ending)(nil),                // 9: gridiron.v1.Ending
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(*Range)(nil),                 // 11: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(Output_Kind)(0),              // 3: gridiron.v1.Output.Kind
+	(*Allocation)(nil),            // 4: gridiron.v1.Allocation
+	(*Devices)(nil),               // 5: gridiron.v1.Devices
+	(*Share)(nil),                 // 6: gridiron.v1.Share
+	(*Demand)(nil),                // 7: gridiron.v1.Demand
+	(*Usage)(nil),                 // 8: gridiron.v1.Usage
+	(*Verdict)(nil),               // 9: gridiron.v1.Verdict
+	(*Ending)(nil),                // 10: gridiron.v1.Ending
+	(*Output)(nil),                // 11: gridiron.v1.Output
+	(*Parcel)(nil),                // 12: gridiron.v1.Parcel
+	(*Tally)(nil),                 // 13: gridiron.v1.Tally
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Limit)(nil),                 // 15: gridiron.v1.Limit
+	(*Dependency)(nil),            // 16: gridiron.v1.Dependency
+	(*Range)(nil),                 // 17: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Requisition)(nil),           // 19: gridiron.v1.Requisition
+	(*User)(nil),                  // 20: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
-	5,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
-	6,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
-	4,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
-	10, // 3: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	10, // 4: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	6,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
+	7,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
+	5,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
+	14, // 3: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	14, // 4: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
 	0,  // 5: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
 	1,  // 6: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	11, // 7: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
-	12, // 8: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
-	12, // 9: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
-	12, // 10: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
-	8,  // 11: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 12: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
-	7,  // 13: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	15, // 7: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	16, // 8: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	17, // 9: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
+	18, // 10: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
+	18, // 11: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
+	18, // 12: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
+	9,  // 13: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 14: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
+	8,  // 15: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
+	19, // 16: gridiron.v1.Ending.requisition:type_name -> gridiron.v1.Requisition
+	4,  // 17: gridiron.v1.Ending.allocation:type_name -> gridiron.v1.Allocation
+	11, // 18: gridiron.v1.Ending.outputs:type_name -> gridiron.v1.Output
+	3,  // 19: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	20, // 20: gridiron.v1.Parcel.owner:type_name -> gridiron.v1.User
+	11, // 21: gridiron.v1.Parcel.outputs:type_name -> gridiron.v1.Output
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -1145,8 +1662,8 @@ func file_gridiron_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   7,
+			NumEnums:      4,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -135,6 +135,57 @@ func (StatusRequest_Detail) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{0, 0}
 }
 
+type StatusRequest_Ended int32
+
+const (
+	StatusRequest_ENDED_UNSPECIFIED StatusRequest_Ended = 0
+	// Also the jobs that left within their queue's keep_completed.
+	StatusRequest_ENDED_LATELY StatusRequest_Ended = 1
+	// Also all that are remembered: one with a failed task is, for a week.
+	StatusRequest_ENDED_REMEMBERED StatusRequest_Ended = 2
+)
+
+// Enum value maps for StatusRequest_Ended.
+var (
+	StatusRequest_Ended_name = map[int32]string{
+		0: "ENDED_UNSPECIFIED",
+		1: "ENDED_LATELY",
+		2: "ENDED_REMEMBERED",
+	}
+	StatusRequest_Ended_value = map[string]int32{
+		"ENDED_UNSPECIFIED": 0,
+		"ENDED_LATELY":      1,
+		"ENDED_REMEMBERED":  2,
+	}
+)
+
+func (x StatusRequest_Ended) Enum() *StatusRequest_Ended {
+	p := new(StatusRequest_Ended)
+	*p = x
+	return p
+}
+
+func (x StatusRequest_Ended) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StatusRequest_Ended) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+}
+
+func (StatusRequest_Ended) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_status_proto_enumTypes[2]
+}
+
+func (x StatusRequest_Ended) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StatusRequest_Ended.Descriptor instead.
+func (StatusRequest_Ended) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{0, 1}
+}
+
 type Obstacle_Kind int32
 
 const (
@@ -191,11 +242,11 @@ func (x Obstacle_Kind) String() string {
 }
 
 func (Obstacle_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
 }
 
 func (Obstacle_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[2]
+	return &file_gridiron_v1_status_proto_enumTypes[3]
 }
 
 func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
@@ -243,11 +294,11 @@ func (x Offer_Level) String() string {
 }
 
 func (Offer_Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
 }
 
 func (Offer_Level) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[3]
+	return &file_gridiron_v1_status_proto_enumTypes[4]
 }
 
 func (x Offer_Level) Number() protoreflect.EnumNumber {
@@ -296,11 +347,11 @@ func (x Offer_Source) String() string {
 }
 
 func (Offer_Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
 }
 
 func (Offer_Source) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[4]
+	return &file_gridiron_v1_status_proto_enumTypes[5]
 }
 
 func (x Offer_Source) Number() protoreflect.EnumNumber {
@@ -328,8 +379,11 @@ type StatusRequest struct {
 	// List what each of them offers. Hosts always list their load values.
 	Offers bool `protobuf:"varint,8,opt,name=offers,proto3" json:"offers,omitempty"`
 	// The quotas that are in use, by these users and in this place.
-	Quotas        bool `protobuf:"varint,9,opt,name=quotas,proto3" json:"quotas,omitempty"`
-	Reservations  bool `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
+	Quotas       bool                `protobuf:"varint,9,opt,name=quotas,proto3" json:"quotas,omitempty"`
+	Reservations bool                `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
+	Ended        StatusRequest_Ended `protobuf:"varint,11,opt,name=ended,proto3,enum=gridiron.v1.StatusRequest_Ended" json:"ended,omitempty"`
+	// What is still to be delivered of these jobs, whether or not they are remembered.
+	Parcels       bool `protobuf:"varint,12,opt,name=parcels,proto3" json:"parcels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +488,20 @@ func (x *StatusRequest) GetReservations() bool {
 	return false
 }
 
+func (x *StatusRequest) GetEnded() StatusRequest_Ended {
+	if x != nil {
+		return x.Ended
+	}
+	return StatusRequest_ENDED_UNSPECIFIED
+}
+
+func (x *StatusRequest) GetParcels() bool {
+	if x != nil {
+		return x.Parcels
+	}
+	return false
+}
+
 type Place struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Queue patterns.
@@ -528,9 +596,16 @@ type StatusResponse struct {
 	User string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
 	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
 	// How many ended jobs a listing should show.
-	FinishedJobs  uint32               `protobuf:"varint,7,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
-	Quotas        []*QuotaStatus       `protobuf:"bytes,8,rep,name=quotas,proto3" json:"quotas,omitempty"`
-	Reservations  []*ReservationStatus `protobuf:"bytes,9,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	FinishedJobs uint32               `protobuf:"varint,7,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
+	Quotas       []*QuotaStatus       `protobuf:"bytes,8,rep,name=quotas,proto3" json:"quotas,omitempty"`
+	Reservations []*ReservationStatus `protobuf:"bytes,9,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// The host that the server runs on.
+	Head string `protobuf:"bytes,10,opt,name=head,proto3" json:"head,omitempty"`
+	// The numbers in StatusRequest.jobs that the caller may not see (query_other_jobs).
+	HiddenJobs []uint64  `protobuf:"varint,11,rep,packed,name=hidden_jobs,json=hiddenJobs,proto3" json:"hidden_jobs,omitempty"`
+	Parcels    []*Parcel `protobuf:"bytes,12,rep,name=parcels,proto3" json:"parcels,omitempty"`
+	// Whether the caller is an operator or a manager.
+	Operator      bool `protobuf:"varint,13,opt,name=operator,proto3" json:"operator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,6 +703,34 @@ func (x *StatusResponse) GetReservations() []*ReservationStatus {
 	return nil
 }
 
+func (x *StatusResponse) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
+}
+
+func (x *StatusResponse) GetHiddenJobs() []uint64 {
+	if x != nil {
+		return x.HiddenJobs
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetParcels() []*Parcel {
+	if x != nil {
+		return x.Parcels
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetOperator() bool {
+	if x != nil {
+		return x.Operator
+	}
+	return false
+}
+
 type JobStatus struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -664,7 +767,18 @@ type JobStatus struct {
 	Environment *Environment `protobuf:"bytes,23,opt,name=environment,proto3" json:"environment,omitempty"`
 	Script      []byte       `protobuf:"bytes,24,opt,name=script,proto3" json:"script,omitempty"`
 	// Absent for a job that neither runs nor is free to start.
-	Standing      *Standing `protobuf:"bytes,25,opt,name=standing,proto3" json:"standing,omitempty"`
+	Standing *Standing `protobuf:"bytes,25,opt,name=standing,proto3" json:"standing,omitempty"`
+	Tally    *Tally    `protobuf:"bytes,26,opt,name=tally,proto3" json:"tally,omitempty"`
+	// When its last task was over. Only a job that has left has these two.
+	Left       *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=left,proto3" json:"left,omitempty"`
+	LastEnding *Ending                `protobuf:"bytes,28,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
+	// From DETAIL_SPEC on: what it still waits for, and how many jobs have still to name it.
+	Pending []*Dependency `protobuf:"bytes,29,rep,name=pending,proto3" json:"pending,omitempty"`
+	Awaited uint32        `protobuf:"varint,30,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	// What other jobs wait for of it. Job is the one that waits.
+	Dependants []*Dependency `protobuf:"bytes,31,rep,name=dependants,proto3" json:"dependants,omitempty"`
+	// The queue of its requisition.
+	Queue         string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -872,6 +986,55 @@ func (x *JobStatus) GetStanding() *Standing {
 		return x.Standing
 	}
 	return nil
+}
+
+func (x *JobStatus) GetTally() *Tally {
+	if x != nil {
+		return x.Tally
+	}
+	return nil
+}
+
+func (x *JobStatus) GetLeft() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *JobStatus) GetLastEnding() *Ending {
+	if x != nil {
+		return x.LastEnding
+	}
+	return nil
+}
+
+func (x *JobStatus) GetPending() []*Dependency {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *JobStatus) GetAwaited() uint32 {
+	if x != nil {
+		return x.Awaited
+	}
+	return 0
+}
+
+func (x *JobStatus) GetDependants() []*Dependency {
+	if x != nil {
+		return x.Dependants
+	}
+	return nil
+}
+
+func (x *JobStatus) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 // Where a job stands in the policy.
@@ -1304,8 +1467,13 @@ type RunStatus struct {
 	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	// By a queue's suspend thresholds.
 	ThresholdSuspended bool `protobuf:"varint,11,opt,name=threshold_suspended,json=thresholdSuspended,proto3" json:"threshold_suspended,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// It has a verdict, and is ending.
+	Ending bool `protobuf:"varint,12,opt,name=ending,proto3" json:"ending,omitempty"`
+	// Of the command, once the first host has said.
+	Pid           uint32 `protobuf:"varint,13,opt,name=pid,proto3" json:"pid,omitempty"`
+	Id            uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunStatus) Reset() {
@@ -1413,6 +1581,27 @@ func (x *RunStatus) GetThresholdSuspended() bool {
 		return x.ThresholdSuspended
 	}
 	return false
+}
+
+func (x *RunStatus) GetEnding() bool {
+	if x != nil {
+		return x.Ending
+	}
+	return false
+}
+
+func (x *RunStatus) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *RunStatus) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
 }
 
 type WaitingTasks struct {
@@ -1876,10 +2065,18 @@ func (x *QueueStatus) GetCheckpointing() bool {
 }
 
 type HostStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Unreachable   bool                   `protobuf:"varint,2,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
-	Offers        []*Offer               `protobuf:"bytes,3,rep,name=offers,proto3" json:"offers,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Unreachable bool                   `protobuf:"varint,2,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	Offers      []*Offer               `protobuf:"bytes,3,rep,name=offers,proto3" json:"offers,omitempty"`
+	// The slots that runs hold there, in any queue.
+	Used uint32 `protobuf:"varint,4,opt,name=used,proto3" json:"used,omitempty"`
+	// When it last reported, since the server started.
+	Heard *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=heard,proto3" json:"heard,omitempty"`
+	// Why it cannot start jobs.
+	Sickness string `protobuf:"bytes,6,opt,name=sickness,proto3" json:"sickness,omitempty"`
+	// As uname -srvm prints it.
+	Kernel        string `protobuf:"bytes,7,opt,name=kernel,proto3" json:"kernel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1933,6 +2130,34 @@ func (x *HostStatus) GetOffers() []*Offer {
 		return x.Offers
 	}
 	return nil
+}
+
+func (x *HostStatus) GetUsed() uint32 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *HostStatus) GetHeard() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Heard
+	}
+	return nil
+}
+
+func (x *HostStatus) GetSickness() string {
+	if x != nil {
+		return x.Sickness
+	}
+	return ""
+}
+
+func (x *HostStatus) GetKernel() string {
+	if x != nil {
+		return x.Kernel
+	}
+	return ""
 }
 
 // How much of a resource a place has, and what decides that.
@@ -2119,7 +2344,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xa8\x03\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xc2\x04\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -2131,19 +2356,25 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x06offers\x18\b \x01(\bR\x06offers\x12\x16\n" +
 	"\x06quotas\x18\t \x01(\bR\x06quotas\x12\"\n" +
 	"\freservations\x18\n" +
-	" \x01(\bR\freservations\"i\n" +
+	" \x01(\bR\freservations\x126\n" +
+	"\x05ended\x18\v \x01(\x0e2 .gridiron.v1.StatusRequest.EndedR\x05ended\x12\x18\n" +
+	"\aparcels\x18\f \x01(\bR\aparcels\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDETAIL_SUMMARY\x10\x01\x12\x0f\n" +
 	"\vDETAIL_SPEC\x10\x02\x12\x0f\n" +
 	"\vDETAIL_FULL\x10\x03\x12\x11\n" +
-	"\rDETAIL_SCRIPT\x10\x04\"\xb5\x01\n" +
+	"\rDETAIL_SCRIPT\x10\x04\"F\n" +
+	"\x05Ended\x12\x15\n" +
+	"\x11ENDED_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fENDED_LATELY\x10\x01\x12\x14\n" +
+	"\x10ENDED_REMEMBERED\x10\x02\"\xb5\x01\n" +
 	"\x05Place\x12\x16\n" +
 	"\x06queues\x18\x01 \x03(\tR\x06queues\x123\n" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\x83\x03\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\x83\x04\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -2153,7 +2384,13 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x04host\x18\x06 \x01(\tR\x04host\x12#\n" +
 	"\rfinished_jobs\x18\a \x01(\rR\ffinishedJobs\x120\n" +
 	"\x06quotas\x18\b \x03(\v2\x18.gridiron.v1.QuotaStatusR\x06quotas\x12B\n" +
-	"\freservations\x18\t \x03(\v2\x1e.gridiron.v1.ReservationStatusR\freservations\"\xe4\x06\n" +
+	"\freservations\x18\t \x03(\v2\x1e.gridiron.v1.ReservationStatusR\freservations\x12\x12\n" +
+	"\x04head\x18\n" +
+	" \x01(\tR\x04head\x12\x1f\n" +
+	"\vhidden_jobs\x18\v \x03(\x04R\n" +
+	"hiddenJobs\x12-\n" +
+	"\aparcels\x18\f \x03(\v2\x13.gridiron.v1.ParcelR\aparcels\x12\x1a\n" +
+	"\boperator\x18\r \x01(\bR\boperator\"\x90\t\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -2184,7 +2421,17 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x06errors\x18\x16 \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x12:\n" +
 	"\venvironment\x18\x17 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12\x16\n" +
 	"\x06script\x18\x18 \x01(\fR\x06script\x121\n" +
-	"\bstanding\x18\x19 \x01(\v2\x15.gridiron.v1.StandingR\bstanding\"\xc0\x03\n" +
+	"\bstanding\x18\x19 \x01(\v2\x15.gridiron.v1.StandingR\bstanding\x12(\n" +
+	"\x05tally\x18\x1a \x01(\v2\x12.gridiron.v1.TallyR\x05tally\x12.\n" +
+	"\x04left\x18\x1b \x01(\v2\x1a.google.protobuf.TimestampR\x04left\x124\n" +
+	"\vlast_ending\x18\x1c \x01(\v2\x13.gridiron.v1.EndingR\n" +
+	"lastEnding\x121\n" +
+	"\apending\x18\x1d \x03(\v2\x17.gridiron.v1.DependencyR\apending\x12\x18\n" +
+	"\aawaited\x18\x1e \x01(\rR\aawaited\x127\n" +
+	"\n" +
+	"dependants\x18\x1f \x03(\v2\x17.gridiron.v1.DependencyR\n" +
+	"dependants\x12\x14\n" +
+	"\x05queue\x18  \x01(\tR\x05queue\"\xc0\x03\n" +
 	"\bStanding\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
@@ -2223,7 +2470,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xbd\x03\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xf7\x03\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -2238,7 +2485,10 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\adeleted\x18\t \x01(\bR\adeleted\x12(\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12/\n" +
-	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\"\x8b\x02\n" +
+	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x16\n" +
+	"\x06ending\x18\f \x01(\bR\x06ending\x12\x10\n" +
+	"\x03pid\x18\r \x01(\rR\x03pid\x12\x0e\n" +
+	"\x02id\x18\x0e \x01(\x04R\x02id\"\x8b\x02\n" +
 	"\fWaitingTasks\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
 	"\x05holds\x18\x02 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12$\n" +
@@ -2297,12 +2547,16 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\breserved\x18\x15 \x01(\rR\breserved\x12$\n" +
 	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointingB\a\n" +
 	"\x05_loadB\x15\n" +
-	"\x13_load_per_processor\"n\n" +
+	"\x13_load_per_processor\"\xe8\x01\n" +
 	"\n" +
 	"HostStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vunreachable\x18\x02 \x01(\bR\vunreachable\x12*\n" +
-	"\x06offers\x18\x03 \x03(\v2\x12.gridiron.v1.OfferR\x06offers\"\xe8\x03\n" +
+	"\x06offers\x18\x03 \x03(\v2\x12.gridiron.v1.OfferR\x06offers\x12\x12\n" +
+	"\x04used\x18\x04 \x01(\rR\x04used\x120\n" +
+	"\x05heard\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05heard\x12\x1a\n" +
+	"\bsickness\x18\x06 \x01(\tR\bsickness\x12\x16\n" +
+	"\x06kernel\x18\a \x01(\tR\x06kernel\"\xe8\x03\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bshortcut\x18\x02 \x01(\tR\bshortcut\x12.\n" +
@@ -2345,84 +2599,97 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_status_proto_rawDescData
 }
 
-var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(Hold)(0),                     // 0: gridiron.v1.Hold
 	(StatusRequest_Detail)(0),     // 1: gridiron.v1.StatusRequest.Detail
-	(Obstacle_Kind)(0),            // 2: gridiron.v1.Obstacle.Kind
-	(Offer_Level)(0),              // 3: gridiron.v1.Offer.Level
-	(Offer_Source)(0),             // 4: gridiron.v1.Offer.Source
-	(*StatusRequest)(nil),         // 5: gridiron.v1.StatusRequest
-	(*Place)(nil),                 // 6: gridiron.v1.Place
-	(*StatusResponse)(nil),        // 7: gridiron.v1.StatusResponse
-	(*JobStatus)(nil),             // 8: gridiron.v1.JobStatus
-	(*Standing)(nil),              // 9: gridiron.v1.Standing
-	(*QuotaStatus)(nil),           // 10: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 11: gridiron.v1.Reservation
-	(*ReservationStatus)(nil),     // 12: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 13: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 14: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 15: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 16: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 17: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 18: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 19: gridiron.v1.Offer
-	(*Resource)(nil),              // 20: gridiron.v1.Resource
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*JobSpec)(nil),               // 22: gridiron.v1.JobSpec
-	(*User)(nil),                  // 23: gridiron.v1.User
-	(*Environment)(nil),           // 24: gridiron.v1.Environment
-	(*Allocation)(nil),            // 25: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 26: gridiron.v1.Usage
-	(*Range)(nil),                 // 27: gridiron.v1.Range
-	(*Verdict)(nil),               // 28: gridiron.v1.Verdict
+	(StatusRequest_Ended)(0),      // 2: gridiron.v1.StatusRequest.Ended
+	(Obstacle_Kind)(0),            // 3: gridiron.v1.Obstacle.Kind
+	(Offer_Level)(0),              // 4: gridiron.v1.Offer.Level
+	(Offer_Source)(0),             // 5: gridiron.v1.Offer.Source
+	(*StatusRequest)(nil),         // 6: gridiron.v1.StatusRequest
+	(*Place)(nil),                 // 7: gridiron.v1.Place
+	(*StatusResponse)(nil),        // 8: gridiron.v1.StatusResponse
+	(*JobStatus)(nil),             // 9: gridiron.v1.JobStatus
+	(*Standing)(nil),              // 10: gridiron.v1.Standing
+	(*QuotaStatus)(nil),           // 11: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 12: gridiron.v1.Reservation
+	(*ReservationStatus)(nil),     // 13: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 14: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 15: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 16: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 17: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 18: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 19: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 20: gridiron.v1.Offer
+	(*Resource)(nil),              // 21: gridiron.v1.Resource
+	(*Parcel)(nil),                // 22: gridiron.v1.Parcel
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*JobSpec)(nil),               // 24: gridiron.v1.JobSpec
+	(*User)(nil),                  // 25: gridiron.v1.User
+	(*Environment)(nil),           // 26: gridiron.v1.Environment
+	(*Tally)(nil),                 // 27: gridiron.v1.Tally
+	(*Ending)(nil),                // 28: gridiron.v1.Ending
+	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
+	(*Allocation)(nil),            // 30: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 31: gridiron.v1.Usage
+	(*Range)(nil),                 // 32: gridiron.v1.Range
+	(*Verdict)(nil),               // 33: gridiron.v1.Verdict
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
-	6,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
-	20, // 2: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
-	8,  // 3: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	17, // 4: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	18, // 5: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	10, // 6: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	12, // 7: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	21, // 8: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	13, // 9: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	14, // 10: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	22, // 11: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	23, // 12: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	16, // 13: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	15, // 14: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	24, // 15: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	9,  // 16: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
-	23, // 17: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	21, // 18: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	21, // 19: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	21, // 20: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	22, // 21: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	25, // 22: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	11, // 23: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	21, // 24: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	25, // 25: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	0,  // 26: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	26, // 27: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	27, // 28: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	0,  // 29: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	21, // 30: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	28, // 31: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 32: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	19, // 33: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	10, // 34: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	19, // 35: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	19, // 36: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	3,  // 37: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 38: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	7,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
+	2,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
+	21, // 3: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	9,  // 4: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
+	18, // 5: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	19, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	11, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	13, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	22, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
+	23, // 10: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	14, // 11: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	15, // 12: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	24, // 13: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	25, // 14: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	17, // 15: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	16, // 16: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	26, // 17: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	10, // 18: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
+	27, // 19: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
+	23, // 20: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	28, // 21: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
+	29, // 22: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	29, // 23: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	25, // 24: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	23, // 25: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	23, // 26: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	23, // 27: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	24, // 28: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	30, // 29: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	12, // 30: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	23, // 31: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	30, // 32: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	0,  // 33: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	31, // 34: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	32, // 35: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	0,  // 36: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	23, // 37: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	33, // 38: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	3,  // 39: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	20, // 40: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	11, // 41: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	20, // 42: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	20, // 43: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	23, // 44: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	4,  // 45: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	5,  // 46: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -2446,7 +2713,7 @@ func file_gridiron_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      6,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -28,7 +28,7 @@ var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\x9e\b\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x17gridiron/v1/files.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\x9e\b\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
 	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
@@ -45,17 +45,23 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x06Import\x12\x1a.gridiron.v1.ImportRequest\x1a\x1b.gridiron.v1.ImportResponse(\x01\x12M\n" +
 	"\n" +
 	"IssueToken\x12\x1e.gridiron.v1.IssueTokenRequest\x1a\x1f.gridiron.v1.IssueTokenResponse\x12A\n" +
-	"\x06Revoke\x12\x1a.gridiron.v1.RevokeRequest\x1a\x1b.gridiron.v1.RevokeResponse2\xb6\x02\n" +
+	"\x06Revoke\x12\x1a.gridiron.v1.RevokeRequest\x1a\x1b.gridiron.v1.RevokeResponse2\xaf\x03\n" +
 	"\x05Nodes\x12;\n" +
 	"\x04Join\x12\x18.gridiron.v1.JoinRequest\x1a\x19.gridiron.v1.JoinResponse\x12=\n" +
 	"\x05Renew\x12\x19.gridiron.v1.RenewRequest\x1a\x19.gridiron.v1.JoinResponse\x125\n" +
 	"\x04Link\x12\x14.gridiron.v1.Reports\x1a\x13.gridiron.v1.Orders(\x010\x01\x12>\n" +
 	"\x05Fetch\x12\x19.gridiron.v1.FetchRequest\x1a\x1a.gridiron.v1.FetchResponse\x12:\n" +
-	"\x06Locate\x12\x1a.gridiron.v1.LocateRequest\x1a\x14.gridiron.v1.Contact2O\n" +
+	"\x06Locate\x12\x1a.gridiron.v1.LocateRequest\x1a\x14.gridiron.v1.Contact\x12>\n" +
+	"\x05Route\x12\x19.gridiron.v1.RouteRequest\x1a\x1a.gridiron.v1.RouteResponse\x127\n" +
+	"\x06Permit\x12\x1a.gridiron.v1.PermitRequest\x1a\x11.gridiron.v1.User2O\n" +
 	"\x06Remote\x12E\n" +
 	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012G\n" +
 	"\bDoorbell\x12;\n" +
-	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponseB\x14Z\x12gridiron/proto/rpcb\x06proto3"
+	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponse2\xb3\x01\n" +
+	"\aCourier\x12:\n" +
+	"\x03Put\x12\x17.gridiron.v1.PutRequest\x1a\x18.gridiron.v1.PutResponse(\x01\x124\n" +
+	"\x03Get\x12\x17.gridiron.v1.GetRequest\x1a\x12.gridiron.v1.Piece0\x01\x126\n" +
+	"\x04Read\x12\x18.gridiron.v1.ReadRequest\x1a\x12.gridiron.v1.Piece0\x01B\x14Z\x12gridiron/proto/rpcb\x06proto3"
 
 var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.SubmitRequest)(nil),              // 0: gridiron.v1.SubmitRequest
@@ -77,28 +83,37 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.Reports)(nil),                    // 16: gridiron.v1.Reports
 	(*pb.FetchRequest)(nil),               // 17: gridiron.v1.FetchRequest
 	(*pb.LocateRequest)(nil),              // 18: gridiron.v1.LocateRequest
-	(*pb.AttachRequest)(nil),              // 19: gridiron.v1.AttachRequest
-	(*pb.RingRequest)(nil),                // 20: gridiron.v1.RingRequest
-	(*pb.SubmitResponse)(nil),             // 21: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 22: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 23: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 24: gridiron.v1.AlterResponse
-	(*pb.StatusResponse)(nil),             // 25: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 26: gridiron.v1.AccountingResponse
-	(*pb.GetConfigResponse)(nil),          // 27: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 28: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 29: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 30: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 31: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 32: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 33: gridiron.v1.IssueTokenResponse
-	(*pb.RevokeResponse)(nil),             // 34: gridiron.v1.RevokeResponse
-	(*pb.JoinResponse)(nil),               // 35: gridiron.v1.JoinResponse
-	(*pb.Orders)(nil),                     // 36: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 37: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 38: gridiron.v1.Contact
-	(*pb.AttachResponse)(nil),             // 39: gridiron.v1.AttachResponse
-	(*pb.RingResponse)(nil),               // 40: gridiron.v1.RingResponse
+	(*pb.RouteRequest)(nil),               // 19: gridiron.v1.RouteRequest
+	(*pb.PermitRequest)(nil),              // 20: gridiron.v1.PermitRequest
+	(*pb.AttachRequest)(nil),              // 21: gridiron.v1.AttachRequest
+	(*pb.RingRequest)(nil),                // 22: gridiron.v1.RingRequest
+	(*pb.PutRequest)(nil),                 // 23: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 24: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 25: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 26: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 27: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 28: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 29: gridiron.v1.AlterResponse
+	(*pb.StatusResponse)(nil),             // 30: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 31: gridiron.v1.AccountingResponse
+	(*pb.GetConfigResponse)(nil),          // 32: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 33: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 34: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 35: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 36: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 37: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 38: gridiron.v1.IssueTokenResponse
+	(*pb.RevokeResponse)(nil),             // 39: gridiron.v1.RevokeResponse
+	(*pb.JoinResponse)(nil),               // 40: gridiron.v1.JoinResponse
+	(*pb.Orders)(nil),                     // 41: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 42: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 43: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 44: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 45: gridiron.v1.User
+	(*pb.AttachResponse)(nil),             // 46: gridiron.v1.AttachResponse
+	(*pb.RingResponse)(nil),               // 47: gridiron.v1.RingResponse
+	(*pb.PutResponse)(nil),                // 48: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 49: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -120,31 +135,41 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	16, // 16: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
 	17, // 17: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
 	18, // 18: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	19, // 19: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	20, // 20: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
-	21, // 21: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	22, // 22: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	23, // 23: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	24, // 24: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	25, // 25: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	26, // 26: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	27, // 27: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	28, // 28: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	29, // 29: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	30, // 30: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	31, // 31: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	32, // 32: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	33, // 33: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	34, // 34: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	35, // 35: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	35, // 36: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	36, // 37: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	37, // 38: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	38, // 39: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	39, // 40: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	40, // 41: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
-	21, // [21:42] is the sub-list for method output_type
-	0,  // [0:21] is the sub-list for method input_type
+	19, // 19: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
+	20, // 20: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
+	21, // 21: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	22, // 22: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
+	23, // 23: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
+	24, // 24: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
+	25, // 25: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
+	26, // 26: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	27, // 27: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	28, // 28: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	29, // 29: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	30, // 30: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	31, // 31: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	32, // 32: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	33, // 33: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	34, // 34: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	35, // 35: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	36, // 36: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	37, // 37: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	38, // 38: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	39, // 39: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	40, // 40: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	40, // 41: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	41, // 42: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	42, // 43: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	43, // 44: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	44, // 45: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	45, // 46: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	46, // 47: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	47, // 48: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
+	48, // 49: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
+	49, // 50: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
+	49, // 51: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
+	26, // [26:52] is the sub-list for method output_type
+	0,  // [0:26] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -163,7 +188,7 @@ func file_gridiron_v1_services_proto_init() {
 			NumEnums:      0,
 			NumMessages:   0,
 			NumExtensions: 0,
-			NumServices:   4,
+			NumServices:   5,
 		},
 		GoTypes:           file_gridiron_v1_services_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_services_proto_depIdxs,

@@ -635,6 +635,8 @@ const (
 	Nodes_Link_FullMethodName   = "/gridiron.v1.Nodes/Link"
 	Nodes_Fetch_FullMethodName  = "/gridiron.v1.Nodes/Fetch"
 	Nodes_Locate_FullMethodName = "/gridiron.v1.Nodes/Locate"
+	Nodes_Route_FullMethodName  = "/gridiron.v1.Nodes/Route"
+	Nodes_Permit_FullMethodName = "/gridiron.v1.Nodes/Permit"
 )
 
 // NodesClient is the client API for Nodes service.
@@ -650,6 +652,10 @@ type NodesClient interface {
 	Fetch(ctx context.Context, in *pb.FetchRequest, opts ...grpc.CallOption) (*pb.FetchResponse, error)
 	// The first host of a session that was submitted from the caller.
 	Locate(ctx context.Context, in *pb.LocateRequest, opts ...grpc.CallOption) (*pb.Contact, error)
+	// How to reach a host that a run of the caller, or a parcel, names.
+	Route(ctx context.Context, in *pb.RouteRequest, opts ...grpc.CallOption) (*pb.RouteResponse, error)
+	// As whom the caller may read and write files for another host's run or parcel.
+	Permit(ctx context.Context, in *pb.PermitRequest, opts ...grpc.CallOption) (*pb.User, error)
 }
 
 type nodesClient struct {
@@ -713,6 +719,26 @@ func (c *nodesClient) Locate(ctx context.Context, in *pb.LocateRequest, opts ...
 	return out, nil
 }
 
+func (c *nodesClient) Route(ctx context.Context, in *pb.RouteRequest, opts ...grpc.CallOption) (*pb.RouteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.RouteResponse)
+	err := c.cc.Invoke(ctx, Nodes_Route_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodesClient) Permit(ctx context.Context, in *pb.PermitRequest, opts ...grpc.CallOption) (*pb.User, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.User)
+	err := c.cc.Invoke(ctx, Nodes_Permit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NodesServer is the server API for Nodes service.
 // All implementations must embed UnimplementedNodesServer
 // for forward compatibility.
@@ -726,6 +752,10 @@ type NodesServer interface {
 	Fetch(context.Context, *pb.FetchRequest) (*pb.FetchResponse, error)
 	// The first host of a session that was submitted from the caller.
 	Locate(context.Context, *pb.LocateRequest) (*pb.Contact, error)
+	// How to reach a host that a run of the caller, or a parcel, names.
+	Route(context.Context, *pb.RouteRequest) (*pb.RouteResponse, error)
+	// As whom the caller may read and write files for another host's run or parcel.
+	Permit(context.Context, *pb.PermitRequest) (*pb.User, error)
 	mustEmbedUnimplementedNodesServer()
 }
 
@@ -750,6 +780,12 @@ func (UnimplementedNodesServer) Fetch(context.Context, *pb.FetchRequest) (*pb.Fe
 }
 func (UnimplementedNodesServer) Locate(context.Context, *pb.LocateRequest) (*pb.Contact, error) {
 	return nil, status.Error(codes.Unimplemented, "method Locate not implemented")
+}
+func (UnimplementedNodesServer) Route(context.Context, *pb.RouteRequest) (*pb.RouteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Route not implemented")
+}
+func (UnimplementedNodesServer) Permit(context.Context, *pb.PermitRequest) (*pb.User, error) {
+	return nil, status.Error(codes.Unimplemented, "method Permit not implemented")
 }
 func (UnimplementedNodesServer) mustEmbedUnimplementedNodesServer() {}
 func (UnimplementedNodesServer) testEmbeddedByValue()               {}
@@ -851,6 +887,42 @@ func _Nodes_Locate_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Nodes_Route_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.RouteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodesServer).Route(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Nodes_Route_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodesServer).Route(ctx, req.(*pb.RouteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Nodes_Permit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.PermitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodesServer).Permit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Nodes_Permit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodesServer).Permit(ctx, req.(*pb.PermitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Nodes_ServiceDesc is the grpc.ServiceDesc for Nodes service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -873,6 +945,14 @@ var Nodes_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Locate",
 			Handler:    _Nodes_Locate_Handler,
+		},
+		{
+			MethodName: "Route",
+			Handler:    _Nodes_Route_Handler,
+		},
+		{
+			MethodName: "Permit",
+			Handler:    _Nodes_Permit_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -1089,5 +1169,186 @@ var Doorbell_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
+	Metadata: "gridiron/v1/services.proto",
+}
+
+const (
+	Courier_Put_FullMethodName  = "/gridiron.v1.Courier/Put"
+	Courier_Get_FullMethodName  = "/gridiron.v1.Courier/Get"
+	Courier_Read_FullMethodName = "/gridiron.v1.Courier/Read"
+)
+
+// CourierClient is the client API for Courier service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Served by every daemon, to other daemons.
+type CourierClient interface {
+	Put(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.PutRequest, pb.PutResponse], error)
+	Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error)
+	Read(ctx context.Context, in *pb.ReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error)
+}
+
+type courierClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewCourierClient(cc grpc.ClientConnInterface) CourierClient {
+	return &courierClient{cc}
+}
+
+func (c *courierClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.PutRequest, pb.PutResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[0], Courier_Put_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.PutRequest, pb.PutResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Courier_PutClient = grpc.ClientStreamingClient[pb.PutRequest, pb.PutResponse]
+
+func (c *courierClient) Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[1], Courier_Get_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.GetRequest, pb.Piece]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Courier_GetClient = grpc.ServerStreamingClient[pb.Piece]
+
+func (c *courierClient) Read(ctx context.Context, in *pb.ReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[2], Courier_Read_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.ReadRequest, pb.Piece]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Courier_ReadClient = grpc.ServerStreamingClient[pb.Piece]
+
+// CourierServer is the server API for Courier service.
+// All implementations must embed UnimplementedCourierServer
+// for forward compatibility.
+//
+// Served by every daemon, to other daemons.
+type CourierServer interface {
+	Put(grpc.ClientStreamingServer[pb.PutRequest, pb.PutResponse]) error
+	Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error
+	Read(*pb.ReadRequest, grpc.ServerStreamingServer[pb.Piece]) error
+	mustEmbedUnimplementedCourierServer()
+}
+
+// UnimplementedCourierServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedCourierServer struct{}
+
+func (UnimplementedCourierServer) Put(grpc.ClientStreamingServer[pb.PutRequest, pb.PutResponse]) error {
+	return status.Error(codes.Unimplemented, "method Put not implemented")
+}
+func (UnimplementedCourierServer) Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error {
+	return status.Error(codes.Unimplemented, "method Get not implemented")
+}
+func (UnimplementedCourierServer) Read(*pb.ReadRequest, grpc.ServerStreamingServer[pb.Piece]) error {
+	return status.Error(codes.Unimplemented, "method Read not implemented")
+}
+func (UnimplementedCourierServer) mustEmbedUnimplementedCourierServer() {}
+func (UnimplementedCourierServer) testEmbeddedByValue()                 {}
+
+// UnsafeCourierServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to CourierServer will
+// result in compilation errors.
+type UnsafeCourierServer interface {
+	mustEmbedUnimplementedCourierServer()
+}
+
+func RegisterCourierServer(s grpc.ServiceRegistrar, srv CourierServer) {
+	// If the following call panics, it indicates UnimplementedCourierServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Courier_ServiceDesc, srv)
+}
+
+func _Courier_Put_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(CourierServer).Put(&grpc.GenericServerStream[pb.PutRequest, pb.PutResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Courier_PutServer = grpc.ClientStreamingServer[pb.PutRequest, pb.PutResponse]
+
+func _Courier_Get_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.GetRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CourierServer).Get(m, &grpc.GenericServerStream[pb.GetRequest, pb.Piece]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Courier_GetServer = grpc.ServerStreamingServer[pb.Piece]
+
+func _Courier_Read_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.ReadRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CourierServer).Read(m, &grpc.GenericServerStream[pb.ReadRequest, pb.Piece]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Courier_ReadServer = grpc.ServerStreamingServer[pb.Piece]
+
+// Courier_ServiceDesc is the grpc.ServiceDesc for Courier service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Courier_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Courier",
+	HandlerType: (*CourierServer)(nil),
+	Methods:     []grpc.MethodDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Put",
+			Handler:       _Courier_Put_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Get",
+			Handler:       _Courier_Get_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Read",
+			Handler:       _Courier_Read_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "gridiron/v1/services.proto",
 }

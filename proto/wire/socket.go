@@ -60,6 +60,28 @@ func FindSocket() (string, error) {
 	return "", ErrNoDaemon
 }
 
+// dialectFile lies beside a daemon's socket, so that no command pays a call to learn what to speak.
+const dialectFile = "dialect"
+
+// PublishDialect tells the commands that use the daemon in a folder.
+func PublishDialect(dir, dialect string) error {
+	draft := filepath.Join(dir, fmt.Sprint(dialectFile, ".", os.Getpid()))
+	if err := os.WriteFile(draft, []byte(dialect), 0o644); err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(draft, 0o644), os.Rename(draft, filepath.Join(dir, dialectFile)))
+}
+
+// Dialect gives the cluster's, or "" if no daemon has said.
+func Dialect() string {
+	socket, _ := FindSocket()
+	if socket == "" {
+		return ""
+	}
+	dialect, _ := os.ReadFile(filepath.Join(filepath.Dir(socket), dialectFile))
+	return string(dialect)
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

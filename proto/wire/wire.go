@@ -95,6 +95,12 @@ func Refuse(kind pb.Problem_Kind, format string, args ...any) *Refusal {
 	return &Refusal{&pb.Problem{Kind: kind, Message: Text(fmt.Sprintf(format, args...))}}
 }
 
+// Under names the rule that the refusal comes from, and what that was applied to.
+func (r *Refusal) Under(rule pb.Problem_Rule, subject string) *Refusal {
+	r.Rule, r.Subject = rule, Text(subject)
+	return r
+}
+
 // Text makes a message, which may quote a file name, fit for a protobuf string.
 func Text(message string) string { return strings.ToValidUTF8(message, "\uFFFD") }
 
