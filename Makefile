@@ -5,6 +5,7 @@ ARCH   := lx-$(shell go env GOARCH)
 ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
 
 COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub qrls qrsh qrstat qrsub qselect qstat qsub
+COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
 .PHONY: build install demo test lint proto clean

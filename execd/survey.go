@@ -15,6 +15,7 @@ import (
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // survey finds the host's cores and GPUs, and sets up what measures its load.
@@ -47,6 +48,9 @@ func (d *daemon) configure(settings *pb.HostSettings) {
 	period := max(settings.LoadReportTime.AsDuration(), time.Second)
 	d.sensors.Configure(settings.LoadSensors, period)
 	d.reports.Reset(period)
+	if err := wire.PublishDialect(d.RuntimeDir, settings.Dialect); err != nil {
+		d.Log.Error("cannot tell this host's commands the dialect", "error", err)
+	}
 	d.reportHealth()
 }
 

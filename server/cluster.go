@@ -68,21 +68,42 @@ func (s clusterService) submit(ctx context.Context, passed core.Verification, re
 	if err != nil {
 		return nil, err
 	}
-	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.SubmitResponse, error) {
-		return c.SubmitVerified(caller, passed, request, script, environment)
+	enclosed := core.Enclosures{Script: script, Environment: environment, History: core.History{}}
+	return askWithHistory(ctx, s.engine, enclosed.History, func(c *core.Core, caller core.Caller) (*pb.SubmitResponse, error) {
+		return c.SubmitVerified(caller, passed, request, enclosed)
 	})
 }
 
+// askWithHistory reads from the accounting what the core turns out to need, and asks again.
+func askWithHistory[Answer any](ctx context.Context, e *engine, history core.History, decide func(*core.Core, core.Caller) (Answer, error)) (Answer, error) {
+	for {
+		answer, err := ask(ctx, e, decide)
+		needs, lacking := errors.AsType[core.NeedsHistory](err)
+		if !lacking {
+			return answer, err
+		}
+		for _, subject := range needs {
+			history[subject] = &pb.Tally{}
+			for ending, err := range e.ledger.Query(subject.Query()) {
+				if err != nil {
+					return answer, err
+				}
+				history.Add(subject, ending)
+			}
+		}
+	}
+}
+
 func (s clusterService) Alter(ctx context.Context, request *pb.AlterRequest) (*pb.AlterResponse, error) {
-	var environment core.Blob
+	enclosed := core.Enclosures{History: core.History{}}
 	if request.Environment != nil {
 		var err error
-		if environment, err = core.EnvironmentBlob(request.Environment); err != nil {
+		if enclosed.Environment, err = core.EnvironmentBlob(request.Environment); err != nil {
 			return nil, err
 		}
 	}
-	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
-		return c.AlterVerified(caller, request, environment)
+	return askWithHistory(ctx, s.engine, enclosed.History, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
+		return c.AlterVerified(caller, request, enclosed)
 	})
 }
 
@@ -220,10 +241,22 @@ func (s clusterService) addPrivate(job *pb.JobStatus, visible map[id.Job]core.Pr
 
 func (s clusterService) Accounting(request *pb.AccountingRequest, stream rpc.Cluster_AccountingServer) error {
 	// Asking the core checks the caller, and waits for endings that are on their way to the disk.
-	if _, err := ask(stream.Context(), s.engine, func(*core.Core, core.Caller) (struct{}, error) { return struct{}{}, nil }); err != nil {
+	viewer, err := ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) (core.Viewer, error) { return c.Viewer(caller), nil })
+	if err != nil {
 		return err
 	}
-	return paginate(s.ledger.Query(request), func(page []*pb.Ending) error { return stream.Send(&pb.AccountingResponse{Endings: page}) })
+	return paginate(s.endings(viewer, request), func(page []*pb.Ending) error { return stream.Send(&pb.AccountingResponse{Endings: page}) })
+}
+
+// endings leaves out those that the viewer may not see.
+func (e *engine) endings(viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
+	return func(yield func(*pb.Ending, error) bool) {
+		for ending, err := range e.ledger.Query(request) {
+			if (err != nil || viewer.Sees(ending.Owner)) && !yield(ending, err) {
+				return
+			}
+		}
+	}
 }
 
 func (s clusterService) Watch(request *pb.WatchRequest, stream rpc.Cluster_WatchServer) error {
@@ -232,8 +265,10 @@ func (s clusterService) Watch(request *pb.WatchRequest, stream rpc.Cluster_Watch
 	told := &pb.WatchResponse{}
 	for {
 		var changed <-chan struct{}
-		news, err := ask(ctx, s.engine, func(c *core.Core, _ core.Caller) (*pb.WatchResponse, error) {
-			news, err := c.News(job)
+		var viewer core.Viewer
+		news, err := ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.WatchResponse, error) {
+			viewer = c.Viewer(caller)
+			news, err := c.News(viewer, job)
 			if news != nil {
 				changed = s.watch(job)
 			}
@@ -243,7 +278,7 @@ func (s clusterService) Watch(request *pb.WatchRequest, stream rpc.Cluster_Watch
 			return err
 		}
 		after := query.After
-		if err := paginate(s.ledger.Query(query), func(page []*pb.Ending) error {
+		if err := paginate(s.endings(viewer, query), func(page []*pb.Ending) error {
 			after = page[len(page)-1].Sequence
 			return stream.Send(&pb.WatchResponse{Endings: page})
 		}); err != nil || news == nil {

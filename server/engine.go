@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/policy/id"
+	"gridiron/proto/wire"
 	"gridiron/server/core"
 	"gridiron/server/ledger"
 	"gridiron/server/mail"
@@ -27,14 +28,15 @@ const (
 // While one batch is being committed the next builds up, so a lone request
 // waits for one commit and a thousand share one.
 type engine struct {
-	head     core.Head
-	store    *store.Store
-	ledger   *ledger.Ledger
-	post     *mail.Post
-	gate     *gate
-	log      *slog.Logger
-	requests chan func()
-	stopped  chan struct{}
+	head       core.Head
+	store      *store.Store
+	ledger     *ledger.Ledger
+	post       *mail.Post
+	gate       *gate
+	log        *slog.Logger
+	requests   chan func()
+	stopped    chan struct{}
+	runtimeDir string
 
 	// The rest belongs to the goroutine.
 	core     *core.Core
@@ -47,6 +49,7 @@ type engine struct {
 	committed      chan error
 	logged         int
 	lastCheckpoint time.Time
+	dialect        string
 }
 
 type batch struct {
@@ -116,6 +119,7 @@ func (e *engine) run(ctx context.Context) error {
 	defer ticker.Stop()
 	for {
 		e.gate.follow(e.core)
+		e.publishDialect()
 		e.core.Schedule()
 		e.flush()
 		select {
@@ -137,6 +141,14 @@ func (e *engine) run(ctx context.Context) error {
 				return e.conclude(<-e.committed)
 			}
 			return nil
+		}
+	}
+}
+
+func (e *engine) publishDialect() {
+	if dialect := e.core.Site().Server.Dialect; dialect != e.dialect {
+		if e.dialect = dialect; wire.PublishDialect(e.runtimeDir, dialect) != nil {
+			e.log.Error("cannot tell this host's commands the dialect", "folder", e.runtimeDir)
 		}
 	}
 }

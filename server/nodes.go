@@ -95,6 +95,22 @@ func (s nodesService) Locate(ctx context.Context, request *pb.LocateRequest) (*p
 	return contact, nil
 }
 
+func (s nodesService) Route(ctx context.Context, request *pb.RouteRequest) (route *pb.RouteResponse, err error) {
+	err = s.asHost(ctx, func(c *core.Core, who trust.Caller) (err error) {
+		route, err = c.Route(who.Host, request)
+		return err
+	})
+	return route, err
+}
+
+func (s nodesService) Permit(ctx context.Context, request *pb.PermitRequest) (owner *pb.User, err error) {
+	err = s.asHost(ctx, func(c *core.Core, _ trust.Caller) (err error) {
+		owner, err = c.Permit(request)
+		return err
+	})
+	return owner, err
+}
+
 // link is the stream to one exec daemon.
 type link struct {
 	*wire.Link[*pb.Order]

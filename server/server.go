@@ -49,7 +49,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	e := &engine{
-		head: core.Head{Name: config.Host, User: manager.User.Name, FirstUserUID: firstUserUID()}, log: config.Log,
+		head: core.Head{Name: config.Host, User: manager.User.Name, FirstUserUID: firstUserUID()}, log: config.Log, runtimeDir: config.RuntimeDir,
 		requests: make(chan func(), 256), stopped: make(chan struct{}), committed: make(chan error, 1),
 		links: map[string]*link{}, watchers: map[id.Job]chan struct{}{},
 	}

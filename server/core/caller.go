@@ -52,6 +52,24 @@ func (c Caller) owns(job *state.Job) bool { return c.is(job.Owner) }
 
 func (c Caller) controls(job *state.Job) bool { return c.Operator || c.owns(job) }
 
+// Viewer says whose jobs somebody may know of. It may be used away from the Core.
+type Viewer struct {
+	all  bool
+	user string
+}
+
+// Viewer applies query_other_jobs.
+func (c *Core) Viewer(caller Caller) Viewer {
+	viewer := Viewer{all: !c.Site().Server.PrivateJobs || caller.Operator}
+	if caller.trusted {
+		viewer.user = caller.User.Name
+	}
+	return viewer
+}
+
+// Sees reports whether that includes a user's.
+func (v Viewer) Sees(owner string) bool { return v.all || v.user == owner }
+
 // Manages refuses all but a manager.
 func (c Caller) Manages() error { return c.needs(c.Manager, "manager") }
 

@@ -19,7 +19,7 @@ import (
 
 // GetConfig lists objects by kind and name. Anybody may read them.
 func (c *Core) GetConfig(caller Caller, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
-	response := &pb.GetConfigResponse{Caller: caller.Caller, Head: c.head.Name}
+	response := &pb.GetConfigResponse{Caller: caller.Caller, Head: c.head.Name, LastJob: uint64(c.LastJob)}
 	for _, object := range c.Config {
 		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, object.Kind) {
 			response.Objects = append(response.Objects, object)
@@ -114,9 +114,8 @@ func (c *Core) reconfigure(changes []*pb.Change) {
 			c.send(host, &pb.Order{Settings: after})
 		}
 	}
-	for _, number := range c.Jobs.Keys() {
-		c.review(number) // the cap on running tasks may have moved
-	}
+	c.reviewAll() // caps, routes and keep_completed may have moved
+	c.reroute()
 	c.reconsider(hosts...)
 }
 
@@ -137,7 +136,7 @@ func (c *Core) checkChange(caller Caller, change *pb.Change) error {
 		return invalid("a change concerns one object")
 	}
 	err := caller.Manages()
-	if object.Kind == pb.Kind_KIND_USER_SET {
+	if object.Kind == pb.Kind_KIND_USER_SET || operable(change) {
 		err = caller.needs(caller.Operator, "operator")
 	}
 	if err == nil && !proto.Equal(c.Config[site.KeyOf(object)], change.Old) {
@@ -146,8 +145,28 @@ func (c *Core) checkChange(caller Caller, change *pb.Change) error {
 	return err
 }
 
+// operable reports whether a change only opens or closes something.
+func operable(change *pb.Change) bool {
+	if change.New == nil {
+		return false
+	}
+	old := cmp.Or(change.Old, site.Template(site.KeyOf(change.New)))
+	attributes := site.Attributes(old.Kind)
+	return slices.ContainsFunc(attributes, func(a site.Attribute) bool { return site.Operable(old.Kind, a.Name) }) &&
+		!slices.ContainsFunc(attributes, func(a site.Attribute) bool {
+			value := func(object *pb.Object) string { return cmp.Or(site.Find(object, a.Name).GetValue(), a.Default) }
+			return !site.Operable(old.Kind, a.Name) && value(old) != value(change.New)
+		})
+}
+
 // checkJobsSurvive refuses to take away what a run holds or a job names.
 func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error {
+	for occupant := range c.Occupancy {
+		before, after := c.Site().Admission(occupant.Queue), revised.Admission(occupant.Queue)
+		if before != nil && (after == nil || after.Routes != before.Routes) {
+			return refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_QUEUE_BUSY, occupant.Queue, "denied: queue %q still holds jobs", occupant.Queue)
+		}
+	}
 	for _, run := range c.Runs {
 		if what := missing(revised, run.Allocation); what != "" {
 			return denied("there are still running jobs in %s: it is still referenced by job %d", what, run.Job.ID)

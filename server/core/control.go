@@ -3,9 +3,9 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
@@ -59,24 +59,53 @@ func (c *Core) Control(caller Caller, request *pb.ControlRequest) (*pb.ControlRe
 	if err := checkHolds(request.Holds); err != nil {
 		return nil, err
 	}
+	if request.Action == pb.ControlRequest_ACTION_SIGNAL && (request.Signal == 0 || request.Signal > lastSignal) {
+		return nil, invalid("%d is not a signal", request.Signal)
+	}
+	// An owner who could put off the kill at will would keep the slots past any time limit.
+	if request.KillDelay.AsDuration() > maxOwnKillDelay && !caller.Operator {
+		return nil, pastLimit("only an operator may put off the kill for more than %s", maxOwnKillDelay)
+	}
+	if len(request.Remark) > maxRemark {
+		return nil, pastLimit("a remark may have at most %d bytes", maxRemark)
+	}
+	picks, err := c.pick(caller, request)
+	if err != nil {
+		return nil, err
+	}
+	response := &pb.ControlResponse{Caller: caller.Caller, Head: c.head.Name}
+	for _, p := range picks {
+		for _, outcome := range c.control(caller, request, p) {
+			outcome.Selector = uint32(p.selector)
+			response.Outcomes = append(response.Outcomes, outcome)
+		}
+	}
+	return response, nil
+}
+
+const (
+	lastSignal      = 64
+	maxRemark       = 1024
+	maxOwnKillDelay = 5 * time.Minute
+)
+
+// pick finds everything before anything is done, so that a bad range does nothing at all.
+func (c *Core) pick(caller Caller, request *pb.ControlRequest) (picks []pick, err error) {
 	users := request.Users
 	if len(users) == 0 {
 		users = []string{caller.User.Name}
 	}
-	// Everything is picked before anything is done, so that a bad range does nothing at all.
-	var picks []pick
 	for i, selector := range request.Selectors {
 		// A number is anybody's job, unless users were named.
 		jobs := slices.DeleteFunc(c.find(selector.Job, users), func(job *state.Job) bool {
 			return len(request.Users) > 0 && !matchesAny(users, job.Owner.Name)
 		})
 		if len(jobs) == 0 {
-			picks = append(picks, pick{selector: i})
+			picks = append(picks, pick{selector: i, job: c.listedAsEnded(selector.Job)})
 		}
 		for _, job := range jobs {
 			p := pick{selector: i, job: job, tasks: job.Left}
 			if len(selector.Tasks) > 0 {
-				var err error
 				if p.tasks, err = job.Left.Select(selector.Tasks); err != nil {
 					return nil, invalid("%v", err)
 				}
@@ -85,14 +114,16 @@ func (c *Core) Control(caller Caller, request *pb.ControlRequest) (*pb.ControlRe
 			picks = append(picks, p)
 		}
 	}
-	response := &pb.ControlResponse{Caller: caller.Caller}
-	for _, p := range picks {
-		for _, outcome := range c.control(caller, request, p) {
-			outcome.Selector = uint32(p.selector)
-			response.Outcomes = append(response.Outcomes, outcome)
-		}
+	return picks, nil
+}
+
+// listedAsEnded finds a job that has left by its number, while listings still show it.
+func (c *Core) listedAsEnded(word []byte) *state.Job {
+	number, _ := jobNumber(word)
+	if job, gone := c.Gone.Get(number); gone && c.ListedUntil(job).After(c.now()) {
+		return job
 	}
-	return response, nil
+	return nil
 }
 
 // pick is some tasks of a job.
@@ -125,24 +156,25 @@ func runsOf(job *state.Job, tasks taskset.Set) []*state.Run {
 }
 
 func (c *Core) control(caller Caller, request *pb.ControlRequest, p pick) []*pb.Outcome {
-	if p.job == nil || p.job.Left.Empty() {
+	if p.job == nil || p.job.Left.Empty() && c.listedAsEnded(fmt.Append(nil, p.job.ID)) == nil {
 		return []*pb.Outcome{{Result: pb.Outcome_RESULT_NO_SUCH_JOB}}
 	}
 	switch p.tasks = p.tasks.Intersect(p.job.Left); {
 	case !caller.controls(p.job):
 		return p.outcome(pb.Outcome_RESULT_NOT_OWNER, p.tasks)
+	case p.job.Left.Empty() && request.Action == pb.ControlRequest_ACTION_DELETE && request.Force && caller.Operator:
+		c.forget(p.job.ID)
+		return p.outcome(pb.Outcome_RESULT_DONE, p.tasks)
+	case p.job.Left.Empty():
+		return p.outcome(pb.Outcome_RESULT_ENDED, p.tasks)
 	case p.tasks.Empty():
 		return p.outcome(pb.Outcome_RESULT_NO_SUCH_TASK, p.tasks)
 	}
 	switch request.Action {
 	case pb.ControlRequest_ACTION_DELETE:
-		// For anybody else, a forced deletion is an ordinary one: tools pass -f as a matter of course.
-		waiting := p.tasks.Intersect(p.job.Waiting)
-		outcomes := c.delete(p.job, p.tasks, fmt.Sprintf("deleted by %s@%s", caller.User.Name, caller.Host), request.Force && caller.Operator)
-		if !waiting.Empty() {
-			outcomes = append(outcomes, p.outcome(pb.Outcome_RESULT_DONE, waiting)...)
-		}
-		return outcomes
+		return c.deletePick(caller, request, p)
+	case pb.ControlRequest_ACTION_START:
+		return c.force(caller, p, request.Hosts)
 	case pb.ControlRequest_ACTION_HOLD, pb.ControlRequest_ACTION_RELEASE:
 		return p.outcome(c.hold(caller, p, request.Holds, request.Action == pb.ControlRequest_ACTION_HOLD), p.tasks)
 	case pb.ControlRequest_ACTION_CLEAR_ERROR:
@@ -155,11 +187,7 @@ func (c *Core) control(caller Caller, request *pb.ControlRequest, p pick) []*pb.
 	}
 	var outcomes []*pb.Outcome
 	for _, run := range runsOf(p.job, p.tasks) {
-		if request.Action == pb.ControlRequest_ACTION_RESCHEDULE {
-			outcomes = append(outcomes, runOutcome(run, c.reschedule(caller, run, request.Force)))
-		} else {
-			outcomes = append(outcomes, runOutcome(run, c.suspend(run, request.Action == pb.ControlRequest_ACTION_SUSPEND)))
-		}
+		outcomes = append(outcomes, runOutcome(run, c.controlRun(caller, request, run)))
 	}
 	if outcomes == nil {
 		return p.outcome(pb.Outcome_RESULT_NOT_RUNNING, p.tasks)
@@ -167,31 +195,37 @@ func (c *Core) control(caller Caller, request *pb.ControlRequest, p pick) []*pb.
 	return outcomes
 }
 
-// delete withdraws the tasks that wait and stops those that run, of which it gives the outcomes.
-func (c *Core) delete(job *state.Job, tasks taskset.Set, why string, force bool) []*pb.Outcome {
-	verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: why}
-	if waiting := tasks.Intersect(job.Waiting); !waiting.Empty() {
-		c.record(&pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{Job: uint64(job.ID), Tasks: waiting.Ranges(), Verdict: verdict}}})
+func (c *Core) controlRun(caller Caller, request *pb.ControlRequest, run *state.Run) pb.Outcome_Result {
+	switch {
+	case request.Action == pb.ControlRequest_ACTION_RESCHEDULE:
+		return c.reschedule(caller, run, request.Force)
+	case request.Action != pb.ControlRequest_ACTION_SIGNAL:
+		return c.suspend(run, request.Action == pb.ControlRequest_ACTION_SUSPEND)
+	case !c.connected(run.First().Host):
+		return pb.Outcome_RESULT_HOST_UNREACHABLE
 	}
-	var outcomes []*pb.Outcome
-	for _, run := range runsOf(job, tasks) {
-		result := pb.Outcome_RESULT_UNDER_WAY
-		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
-			result = pb.Outcome_RESULT_UNCHANGED
-		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
-			c.stop(run, verdict)
-		}
-		// A host that is in reach gets one chance to end it properly.
-		stuck := result == pb.Outcome_RESULT_UNCHANGED
-		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
-			if force && (stuck || !c.connected(host)) {
-				c.lose(run, host, "the deletion was forced")
-				result = pb.Outcome_RESULT_DONE
-			}
-		}
-		outcomes = append(outcomes, runOutcome(run, result))
+	c.send(run.First().Host, &pb.Order{Run: run.Id, Signal: request.Signal})
+	return pb.Outcome_RESULT_DONE
+}
+
+// force starts the first of the picked tasks that is ready.
+func (c *Core) force(caller Caller, p pick, hosts []string) []*pb.Outcome {
+	ready := c.startable(p.job).Intersect(p.tasks)
+	switch {
+	case !caller.Operator:
+		return p.outcome(pb.Outcome_RESULT_NEEDS_OPERATOR, p.tasks)
+	case ready.Empty():
+		return p.outcome(pb.Outcome_RESULT_NOT_READY, p.tasks)
 	}
-	return outcomes
+	holding, obstacles := c.Cluster.Force(c.request(p.job), hosts)
+	if obstacles != nil {
+		outcomes := p.outcome(pb.Outcome_RESULT_NO_ROOM, p.tasks)
+		outcomes[0].Obstacles = obstacles
+		return outcomes
+	}
+	c.start(p.job, ready.First(), holding)
+	c.reconsider(c.hostsWithSubordinates(holding.Allocation)...)
+	return []*pb.Outcome{runOutcome(p.job.Runs[ready.First()], pb.Outcome_RESULT_DONE)}
 }
 
 func (c Caller) mayHold(holds []pb.Hold) pb.Outcome_Result {
@@ -245,6 +279,6 @@ func (c *Core) reschedule(caller Caller, run *state.Run, force bool) pb.Outcome_
 	case run.Job.Spec.Session != nil || !c.rerunnable(run) && !force:
 		return pb.Outcome_RESULT_NOT_RERUNNABLE
 	}
-	c.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Detail: fmt.Sprintf("rescheduled by %s@%s", caller.User.Name, caller.Host)})
+	c.stop(run, byRequest(caller, pb.Cause_CAUSE_RESCHEDULED, "rescheduled"))
 	return pb.Outcome_RESULT_UNDER_WAY
 }

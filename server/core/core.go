@@ -6,6 +6,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -61,6 +62,10 @@ type Core struct {
 	// throttled is when each overloaded instance last suspended or resumed jobs.
 	throttled    map[site.InstanceName]time.Time
 	usersChecked time.Time
+	tidings      []tidings
+	// routing has the jobs that wait in routing queues, and mayRoute is set by whatever may make room for one.
+	routing  btree.Set[id.Job]
+	mayRoute bool
 }
 
 // alarm is a time at which a job must be looked at again.
@@ -89,11 +94,18 @@ func New(s *state.State, head Head, now time.Time) *Core {
 	c.SetTime(now)
 	if len(s.Config) == 0 {
 		c.configured(site.Initial(head.Name, head.User))
+	} else if server := (site.Key{Kind: pb.Kind_KIND_SERVER, Name: site.Global}); s.Config[server] == nil {
+		c.configured([]*pb.Change{{New: site.Template(server)}})
 	}
-	for _, number := range s.Jobs.Keys() {
+	c.reviewAll()
+	return c
+}
+
+func (c *Core) reviewAll() {
+	c.mayRoute = true
+	for _, number := range slices.Concat(c.Jobs.Keys(), c.Gone.Keys()) {
 		c.review(number)
 	}
-	return c
 }
 
 // SetTime gives the time of the decisions that follow.
@@ -130,7 +142,7 @@ func (c *Core) record(record *pb.Record) state.Effects {
 
 // startable gives the tasks that nothing but a lack of slots keeps waiting.
 func (c *Core) startable(job *state.Job) taskset.Set {
-	if c.WaitsForJobs(job) || c.waitsForTime(job) {
+	if c.WaitsForJobs(job) || c.waitsForTime(job) || c.unrouted(job) {
 		return taskset.Set{}
 	}
 	tasks := job.Waiting.Minus(job.Failed).Minus(c.cooling[job.ID].tasks).Minus(c.WaitingForTasks(job))
@@ -157,7 +169,10 @@ func (c *Core) concurrency(job *state.Job) (limit int, reached bool) {
 // review puts a job into the backlog, or takes it out.
 func (c *Core) review(number id.Job) {
 	job := c.Job(number)
-	if job == nil {
+	if c.routing.Delete(number); job == nil {
+		if gone := c.Known(number); gone != nil {
+			c.alarms.Set(alarm{c.RememberedUntil(gone), number})
+		}
 		c.backlog.Remove(number)
 		delete(c.cooling, number)
 		c.unsettled = true // it may have had the reservation
@@ -165,6 +180,12 @@ func (c *Core) review(number id.Job) {
 	}
 	if c.waitsForTime(job) {
 		c.alarms.Set(alarm{c.earliest(job), number})
+	}
+	if c.unrouted(job) {
+		c.routing.Insert(number)
+	}
+	if failure := stagingFailure(job); failure != nil {
+		c.alarms.Set(alarm{failure.Time.AsTime().Add(stagingPause), number})
 	}
 	_, capped := c.concurrency(job)
 	ready := !capped && !c.startable(job).Empty()
@@ -178,12 +199,16 @@ func (c *Core) review(number id.Job) {
 
 // Schedule starts whatever can start, if anything has changed.
 func (c *Core) Schedule() {
-	if !c.unsettled {
-		return
+	for c.spreadTidings(); c.unsettled; c.spreadTidings() {
+		c.pass()
 	}
+}
+
+func (c *Core) pass() {
 	var hosts []string
 	for start := range c.backlog.Schedule(c.Cluster) {
-		c.start(start)
+		job := c.Job(start.Job)
+		c.start(job, c.startable(job).First(), start.Holding)
 		hosts = append(hosts, c.hostsWithSubordinates(start.Allocation)...)
 	}
 	c.unsettled = false
@@ -197,14 +222,49 @@ func (c *Core) Tick() {
 		if !c.cooling[next.job].until.After(c.now()) {
 			delete(c.cooling, next.job)
 		}
-		c.review(next.job)
+		c.awaken(next.job)
 	}
+	for c.Gone.Len() > maxRemembered {
+		oldest, _, _ := c.Gone.Min()
+		c.forget(oldest)
+	}
+	c.reroute()
 	c.unsettled, c.loadChanged = c.unsettled || c.loadChanged, false
 	c.loseSilentHosts()
 	c.followCalendars()
 	c.throttle()
 	c.expireReservations()
 	c.expireUsers()
+}
+
+// maxRemembered bounds the jobs that have left and are still kept in memory.
+const maxRemembered = 100_000
+
+// stagingPause is how long a task whose files could not be staged in waits before it tries again.
+const stagingPause = 30 * time.Minute
+
+func stagingFailure(job *state.Job) *pb.TaskError {
+	if i := slices.IndexFunc(job.Errors, func(e *pb.TaskError) bool { return e.Verdict.GetStep() == pb.Step_STEP_STAGE_IN }); i >= 0 {
+		return job.Errors[i]
+	}
+	return nil
+}
+
+// awaken does what a job's alarm was set for.
+func (c *Core) awaken(number id.Job) {
+	switch job := c.Known(number); {
+	case job == nil:
+	case job.LastEnding != nil && !c.RememberedUntil(job).After(c.now()):
+		c.forget(number)
+	case stagingFailure(job) != nil && c.now().Sub(stagingFailure(job).Time.AsTime()) >= stagingPause:
+		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(number), Tasks: job.Failed.Ranges()}}})
+	default:
+		c.review(number)
+	}
+}
+
+func (c *Core) forget(number id.Job) {
+	c.record(&pb.Record{Decision: &pb.Record_Forgotten{Forgotten: uint64(number)}})
 }
 
 func (c *Core) cool(run *state.Run) {

@@ -97,7 +97,7 @@ func TestRootOnANodeHasNoPower(t *testing.T) {
 	intruder := r.from("node1", root)
 	_, err := r.trySubmit(intruder, &pb.JobSpec{})
 	wantRefusal(t, err, "only from admin hosts")
-	_, err = r.Alter(intruder, &pb.AlterRequest{Job: job, Spec: proto.CloneOf(r.Job(id.Job(job)).Spec)}, core.Blob{})
+	_, err = r.Alter(intruder, &pb.AlterRequest{Job: job, Spec: proto.CloneOf(r.Job(id.Job(job)).Spec)}, core.Enclosures{})
 	wantRefusal(t, err, "must be at least owner")
 	wantRefusal(t, r.Revoke(intruder, "node2"), "not an admin host")
 	if picture, _ := r.Status(intruder, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SCRIPT}); len(picture.Private) > 0 {
@@ -112,10 +112,10 @@ func TestAnOperatorCannotChangeWhatAnothersJobRuns(t *testing.T) {
 	job := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	spec := proto.CloneOf(r.Job(id.Job(job)).Spec)
 	spec.Command.Arguments = [][]byte{[]byte("more")}
-	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Blob{})
+	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Enclosures{})
 	wantRefusal(t, err, "only its owner or a manager")
 	spec.Command.Arguments, spec.Priority = nil, 100
-	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Blob{})
+	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Enclosures{})
 	r.must(err)
 }
 

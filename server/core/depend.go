@@ -41,9 +41,6 @@ func (c *Core) resolveDependencies(job *state.Job, terms *pb.Terms) (warnings []
 			return nil, invalid("to wait task by task, this array job must have the same range of tasks as job %d", number)
 		}
 	}
-	if job.ID != 0 && c.reaches(slices.Concat(terms.After, terms.AfterTasks), job.ID) {
-		return nil, invalid("job %d would wait for itself: that is a dependency cycle", job.ID)
-	}
 	return warnings, nil
 }
 
@@ -62,7 +59,7 @@ func (c *Core) reaches(jobs []uint64, target id.Job) bool {
 	for ; len(jobs) > 0; jobs = jobs[1:] {
 		if job := c.Job(id.Job(jobs[0])); job != nil && !seen[job.ID] {
 			seen[job.ID] = true
-			jobs = append(append(jobs, job.After...), job.AfterTasks...)
+			jobs = append(jobs, state.Predecessors(job.Terms)...)
 		}
 	}
 	return seen[target]

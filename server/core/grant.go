@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -41,8 +42,9 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 		Owner: job.Owner, Spec: job.Spec, Script: job.Script, Environment: run.Environment,
 		Allocation: run.Allocation, Limits: c.Cluster.Limits(c.request(job), run.Allocation, host),
 		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang,
-		LoginShells: settings.LoginShells, Nice: int32(queue.Nice), Notice: durationpb.New(queue.Notice),
+		LoginShells: settings.LoginShells, Nice: min(int32(queue.Nice)+int32(job.Spec.Nice), max(int32(queue.Nice), 19)), Notice: durationpb.New(queue.Notice),
 		HostHasGpus: c.Cluster.HasGPUs(host), Checkpoint: c.checkpointGrant(job, queue),
+		KillDelay: c.killDelay(job), Server: c.head.Name, SubmittedFrom: job.Host,
 	}
 
 	if job.Spec.Session != nil {
@@ -51,8 +53,10 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 	first := host == run.First().Host
 	environment := s.Environment(run.Allocation.ParallelEnvironment)
 	grant.Hooks = hooks(queue, settings, environment, first)
-	if environment != nil && environment.Launches || len(job.Spec.Parallelism.GetChunks()) > 0 {
-		if first && c.scriptTakesSlot(run) {
+	if environment != nil && environment.Launches || environment == nil && job.Spec.Parallelism != nil {
+		if environment == nil {
+			slots += spareLaunches
+		} else if first && c.scriptTakesSlot(run) {
 			slots--
 		}
 		grant.Launches = proto.Uint32(slots)
@@ -62,6 +66,20 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 		}
 	}
 	return grant
+}
+
+// spareLaunches are for jobs outside parallel environments, whose scripts count on ssh taking any number.
+const spareLaunches = 4096
+
+func (c *Core) killDelay(job *state.Job) *durationpb.Duration {
+	delay := c.Site().Server.KillDelay
+	if queue := c.Site().Admissions[job.Spec.Requisition.GetQueue()]; queue != nil {
+		delay = cmp.Or(queue.KillDelay, delay)
+	}
+	if job.Spec.Requisition == nil || delay == nil {
+		return nil
+	}
+	return durationpb.New(*delay)
 }
 
 func (c *Core) scriptTakesSlot(run *state.Run) bool {

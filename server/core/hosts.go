@@ -58,11 +58,12 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
 	c.enrol(host, hello)
-	c.Cluster.Hosts[host] = &sched.Condition{Connected: true}
+	c.Cluster.Hosts[host] = &sched.Condition{Connected: true, Kernel: hello.Kernel}
 	c.heard[host], c.unsettled = c.now(), true
 	c.takeHealth(host, hello.Health)
 	c.send(host, &pb.Order{Settings: c.hostSettings(host)})
 
+	defer c.dropParcelsNotAt(host, hello)
 	held := map[id.Run]bool{}
 	for _, number := range hello.Runs {
 		if held[id.Run(number)] = true; c.OnHost[host][id.Run(number)] == nil {
@@ -90,6 +91,9 @@ func (c *Core) enrol(host string, hello *pb.Hello) {
 		enrolment.Admitted = true
 		c.configured(site.Admit(c.Config, host, int(hello.Slots)))
 	}
+	if changes := site.Number(c.Config, host, int(hello.Slots)); changes != nil {
+		c.configured(changes)
+	}
 	// Only a change is followed, so that a count which the administrator has set stays.
 	if hello.Gpus != nil && *hello.Gpus != enrolment.Gpus && c.Site().Hosts[host] != nil {
 		enrolment.Gpus = *hello.Gpus
@@ -101,10 +105,11 @@ func (c *Core) enrol(host string, hello *pb.Hello) {
 }
 
 func (c *Core) hostSettings(name string) *pb.HostSettings {
+	settings := &pb.HostSettings{LoadReportTime: durationpb.New(c.Site().Settings.LoadReportTime), Dialect: c.Site().Server.Dialect}
 	if host := c.Site().Hosts[name]; host != nil {
-		return &pb.HostSettings{LoadSensors: host.Settings.LoadSensors, LoadReportTime: durationpb.New(host.Settings.LoadReportTime)}
+		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
 	}
-	return &pb.HostSettings{LoadReportTime: durationpb.New(c.Site().Settings.LoadReportTime)}
+	return settings
 }
 
 // Part notes that a host's link has broken. Its runs go on.
@@ -130,6 +135,8 @@ func (c *Core) Hear(host string, reports []*pb.Report) {
 			}
 		case *pb.Report_Result:
 			c.takeResult(host, r.Result)
+		case *pb.Report_Parcel:
+			c.takeParcel(host, r.Parcel)
 		}
 	}
 }
@@ -162,9 +169,13 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 	}
 	condition.Sickness, condition.Load, condition.GlobalLoad = health.GetSickness(), c.readLoad(health.GetLoad()), c.readLoad(health.GetGlobalLoad())
 	maps.Copy(c.Cluster.GlobalLoad, condition.GlobalLoad)
-	for number, usage := range health.GetUsage() {
+	for _, number := range slices.Sorted(maps.Keys(health.GetUsage())) {
 		if run := c.OnHost[host][id.Run(number)]; run != nil {
-			c.progressOf(run).usage[host] = usage
+			c.progressOf(run).usage[host] = health.Usage[number]
+			if run.First().Host == host {
+				c.progressOf(run).pid = health.Pids[number]
+				c.enforceTotals(run)
+			}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
+	"gridiron/policy/pattern"
 	"gridiron/policy/sched"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -29,7 +30,7 @@ type Private struct{ Environment, Script []byte }
 func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error) {
 	c.Schedule() // so that nothing is seen to wait for no reason
 	picture := Picture{Private: map[id.Job]Private{}, StatusResponse: &pb.StatusResponse{
-		User: caller.User.Name, Host: caller.Host, FinishedJobs: uint32(c.Site().Settings.FinishedJobs),
+		User: caller.User.Name, Host: caller.Host, Head: c.head.Name, Operator: caller.Operator, FinishedJobs: uint32(c.Site().Settings.FinishedJobs),
 	}}
 	place, err := c.readPlace(request.Place)
 	if err != nil {
@@ -47,12 +48,26 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 	if request.Reservations {
 		picture.Reservations = c.reservationStatuses()
 	}
-	if request.Detail == pb.StatusRequest_DETAIL_UNSPECIFIED {
-		return picture, nil
+	if request.Parcels {
+		picture.Parcels = c.parcelsOf(caller, request.Jobs)
 	}
-	var jobs []*state.Job
-	if jobs, picture.UnknownJobs = c.pickJobs(caller, request); len(jobs) == 0 {
-		return picture, nil // without ranking everybody else's
+	if request.Detail != pb.StatusRequest_DETAIL_UNSPECIFIED {
+		c.addJobs(&picture, caller, request, place)
+	}
+	return picture, nil
+}
+
+func (c *Core) parcelsOf(caller Caller, jobs [][]byte) []*pb.Parcel {
+	return slices.DeleteFunc(c.sortedParcels(), func(parcel *pb.Parcel) bool {
+		return !caller.Operator && !caller.is(parcel.Owner) ||
+			len(jobs) > 0 && !slices.ContainsFunc(jobs, func(word []byte) bool { return string(word) == fmt.Sprint(parcel.Job) })
+	})
+}
+
+func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusRequest, place *place) {
+	jobs := c.pickJobs(picture, caller, request)
+	if len(jobs) == 0 {
+		return // without ranking everybody else's
 	}
 	standings := c.backlog.Standings(c.Cluster)
 	for _, job := range jobs {
@@ -72,28 +87,53 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 			picture.Private[job.ID] = private
 		}
 	}
-	return picture, nil
 }
 
-func (c *Core) pickJobs(caller Caller, request *pb.StatusRequest) (jobs []*state.Job, unknown [][]byte) {
+func (c *Core) pickJobs(picture *Picture, caller Caller, request *pb.StatusRequest) (jobs []*state.Job) {
 	users := request.Users
 	if request.AllUsers {
 		users = []string{"*"}
 	} else if len(users) == 0 {
 		users = []string{caller.User.Name}
 	}
-	if len(request.Jobs) == 0 {
-		return c.find(nil, users), nil
+	words := request.Jobs
+	if len(words) == 0 {
+		words = [][]byte{nil}
 	}
-	for _, word := range request.Jobs {
-		found := c.find(word, users)
-		if len(found) == 0 {
-			unknown = append(unknown, word)
+	for _, word := range words {
+		all := append(c.find(word, users), c.findEnded(word, users, request.Ended)...)
+		found := slices.DeleteFunc(all, func(job *state.Job) bool { return !c.Viewer(caller).Sees(job.Owner.Name) })
+		if number, numeric := jobNumber(word); numeric && len(found) < len(all) {
+			picture.HiddenJobs = append(picture.HiddenJobs, uint64(number))
+		}
+		if len(found) == 0 && len(request.Jobs) > 0 {
+			picture.UnknownJobs = append(picture.UnknownJobs, word)
 		}
 		jobs = append(jobs, found...)
 	}
 	slices.SortFunc(jobs, byNumber)
-	return slices.Compact(jobs), unknown
+	return slices.Compact(jobs)
+}
+
+// findEnded is find for the jobs that have left.
+func (c *Core) findEnded(word []byte, users []string, which pb.StatusRequest_Ended) (jobs []*state.Job) {
+	shown := func(job *state.Job) bool {
+		return which == pb.StatusRequest_ENDED_REMEMBERED || c.ListedUntil(job).After(c.now())
+	}
+	if number, numeric := jobNumber(word); which == pb.StatusRequest_ENDED_UNSPECIFIED {
+		return nil
+	} else if job, gone := c.Gone.Get(number); numeric && gone && shown(job) {
+		return []*state.Job{job}
+	} else if numeric {
+		return nil
+	}
+	c.Gone.Scan(func(_ id.Job, job *state.Job) bool {
+		if shown(job) && matchesAny(users, job.Owner.Name) && (len(word) == 0 || pattern.Glob(string(word), string(job.Spec.Name))) {
+			jobs = append(jobs, job)
+		}
+		return true
+	})
+	return jobs
 }
 
 // jobStatus gives nil for a job that has nothing to do with the place.
@@ -102,6 +142,7 @@ func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_D
 	status := &pb.JobStatus{
 		Id: uint64(job.ID), Name: spec.Name, Owner: job.Owner.Name, Submitted: timestamppb.New(job.Submitted), Array: job.Array(),
 		Priority: spec.Priority, Slots: uint32(sched.FewestSlots(spec)), Project: spec.Project, Department: c.Site().Department(job.Owner),
+		Tally: job.Tally, Left: job.LastEnding.GetEnded(), LastEnding: job.LastEnding, Queue: spec.Requisition.GetQueue(),
 	}
 	for _, run := range job.SortedRuns() {
 		if place.holds(run) {
@@ -111,7 +152,7 @@ func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_D
 	if !job.Waiting.Empty() && c.couldRunIn(place, job) {
 		status.Waiting = c.waitingTasks(job)
 	}
-	if status.Runs == nil && status.Waiting == nil {
+	if status.Runs == nil && status.Waiting == nil && status.Left == nil {
 		return nil
 	}
 	if detail >= pb.StatusRequest_DETAIL_SPEC {
@@ -127,7 +168,13 @@ func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_D
 func (c *Core) addSpec(status *pb.JobStatus, job *state.Job) {
 	status.Spec, status.Revision, status.User, status.SubmitHost = job.Spec, job.Revision, job.Owner, job.Host
 	status.After, status.AfterTasks = c.Live(job.After), c.Live(job.AfterTasks)
+	status.Pending, status.Awaited = job.Pending, job.Awaited
 	for _, successor := range c.Successors(job.ID) {
+		for _, d := range c.Job(successor).Pending {
+			if id.Job(d.Job) == job.ID {
+				status.Dependants = append(status.Dependants, &pb.Dependency{Event: d.Event, Job: uint64(successor), Task: d.Task, Count: d.Count})
+			}
+		}
 		if slices.Contains(c.Job(successor).After, uint64(job.ID)) {
 			status.Before = append(status.Before, uint64(successor))
 		}
@@ -141,7 +188,7 @@ func (c *Core) runStatus(run *state.Run, detail pb.StatusRequest_Detail) *pb.Run
 	status := &pb.RunStatus{
 		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: c.scriptTakesSlot(run),
 		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: c.queueSuspended(run),
-		ThresholdSuspended: c.isThrottled(run), Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED,
+		ThresholdSuspended: c.isThrottled(run), Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Ending: run.Verdict != nil, Id: run.Id,
 	}
 	for _, hold := range everyHold {
 		if run.Job.Held[hold].Has(run.Task) {
@@ -149,9 +196,7 @@ func (c *Core) runStatus(run *state.Run, detail pb.StatusRequest_Detail) *pb.Run
 		}
 	}
 	if progress := c.progress[run.ID]; progress != nil && detail >= pb.StatusRequest_DETAIL_SPEC {
-		for _, usage := range progress.usage {
-			status.Usage = state.AddUsage(status.Usage, usage)
-		}
+		status.Usage, status.Pid = c.usageOf(run), progress.pid
 	}
 	return status
 }
@@ -189,6 +234,10 @@ func (c *Core) obstacles(job *state.Job) (obstacles []*pb.Obstacle, never bool) 
 	if job.Waiting.Empty() {
 		return nil, false
 	}
+	if c.unrouted(job) {
+		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: fmt.Sprintf(
+			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.Spec.Requisition.Queue)}}, false
+	}
 	request := c.request(job)
 	if obstacles = c.Cluster.Never(request); obstacles != nil || c.startable(job).Empty() {
 		return obstacles, obstacles != nil
@@ -203,10 +252,10 @@ func (c *Core) obstacles(job *state.Job) (obstacles []*pb.Obstacle, never bool) 
 }
 
 // News tells how a job stands, for those who wait for it. It is nil once the job has left.
-func (c *Core) News(number id.Job) (*pb.WatchResponse, error) {
+func (c *Core) News(viewer Viewer, number id.Job) (*pb.WatchResponse, error) {
 	job := c.Job(number)
 	switch {
-	case number == 0 || number > c.LastJob:
+	case number == 0 || number > c.LastJob || job != nil && !viewer.Sees(job.Owner.Name):
 		return nil, noSuchJob(uint64(number))
 	case job == nil:
 		return nil, nil

@@ -3,8 +3,10 @@ package core
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/sched"
 	"gridiron/policy/site"
@@ -83,7 +85,8 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 			Queue: instance.Queue, Host: instance.Host,
 			Batch: instance.Batch, Interactive: instance.Interactive, Parallel: len(instance.Environments) > 0,
 			Slots: uint32(instance.Slots), Used: uint32(c.Cluster.UsedSlots(instance.InstanceName)),
-			Disabled: queue.GetDisabled(), Suspended: queue.GetSuspended(),
+			Disabled:    queue.GetDisabled() || c.Site().Hosts[instance.Host].Offline || instance.Admission != nil && !instance.Admission.Started,
+			Suspended:   queue.GetSuspended(),
 			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.Alarms(instance, instance.Thresholds),
 			SuspendAlarms: c.Cluster.Alarms(instance, instance.SuspendThresholds), Subordinated: c.Cluster.Subordinated(instance),
 			CalendarDisabled: c.Cluster.Calendar(instance) == site.Closed, CalendarSuspended: c.Cluster.Calendar(instance) == site.Suspended,
@@ -119,10 +122,21 @@ func (c *Core) hostStatuses(p *place) []*pb.HostStatus {
 		host := c.Site().Hosts[name]
 		hasQueue := func(instance *site.Instance) bool { return p.has(instance.InstanceName) }
 		if p == nil || slices.ContainsFunc(host.Instances, hasQueue) || c.namesHost(p, name) && c.Cluster.Meets(p.request, host, nil) {
-			list = append(list, &pb.HostStatus{Name: name, Unreachable: !c.connected(name), Offers: offers(c.Cluster.Offers(host, nil))})
+			list = append(list, c.hostStatus(host))
 		}
 	}
 	return list
+}
+
+func (c *Core) hostStatus(host *site.Host) *pb.HostStatus {
+	status := &pb.HostStatus{
+		Name: host.Name, Unreachable: !c.connected(host.Name), Offers: offers(c.Cluster.Offers(host, nil)), Used: uint32(c.Cluster.UsedOn(host.Name)),
+	}
+	if condition := c.Cluster.Hosts[host.Name]; condition != nil {
+		status.Heard, status.Kernel = timestamppb.New(c.heard[host.Name]), condition.Kernel
+		status.Sickness = strings.Join(slices.Sorted(maps.Values(condition.Sickness)), "; ")
+	}
+	return status
 }
 
 func offers(all []sched.Offer) []*pb.Offer {

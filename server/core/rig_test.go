@@ -212,7 +212,7 @@ func (r *rig) trySubmit(caller core.Caller, spec *pb.JobSpec, holds ...pb.Hold) 
 	environment, err := core.EnvironmentBlob(nil)
 	r.must(err)
 	request := &pb.SubmitRequest{RequestId: binary.BigEndian.AppendUint64(make([]byte, 8), r.submits), Spec: spec, Holds: holds}
-	return r.Submit(caller, request, core.Blob{}, environment)
+	return r.Submit(caller, request, core.Enclosures{Environment: environment})
 }
 
 func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
+	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
-	"gridiron/server/mail"
 	"gridiron/server/state"
 )
 
@@ -26,6 +27,9 @@ type progress struct {
 	usage map[string]*pb.Usage
 	// paused is whether its hosts were last told to suspend it, and throttled whether a suspend threshold wants that.
 	paused, throttled bool
+	pid               uint32
+	// killDelay is what a deletion asked for.
+	killDelay *durationpb.Duration
 }
 
 func (c *Core) progressOf(run *state.Run) *progress {
@@ -35,10 +39,9 @@ func (c *Core) progressOf(run *state.Run) *progress {
 	return c.progress[run.ID]
 }
 
-func (c *Core) start(start sched.Start) {
-	job := c.Job(start.Job)
+func (c *Core) start(job *state.Job, task id.Task, start sched.Holding) {
 	run := &pb.StoredRun{
-		Id: uint64(c.LastRun + 1), Job: uint64(job.ID), Task: uint32(c.startable(job).First()),
+		Id: uint64(c.LastRun + 1), Job: uint64(job.ID), Task: uint32(task),
 		Allocation: start.Allocation, Dispatched: timestamppb.New(c.now()), Environment: job.Environment, Parts: map[string]string{},
 		Project: start.Project, Reservation: uint64(start.Reservation),
 	}
@@ -50,6 +53,7 @@ func (c *Core) start(start sched.Start) {
 	}
 	c.record(&pb.Record{Decision: &pb.Record_Started{Started: run}})
 	c.instruct(c.Runs[id.Run(run.Id)])
+	c.announce(job, job.Left.Only(task), standing{left: 1, running: 1})
 }
 
 // instruct tells every host of a run what should now be so.
@@ -63,10 +67,12 @@ func (c *Core) instruct(run *state.Run) {
 }
 
 func (c *Core) instructHost(run *state.Run, host string) {
-	order := &pb.Order{Run: uint64(run.ID)}
+	order := &pb.Order{Run: uint64(run.ID), RunTime: run.RunTime}
 	switch {
 	case run.Verdict != nil:
-		order.Want = pb.Order_WANT_STOP
+		if order.Want, order.KillDelay = pb.Order_WANT_STOP, c.progressOf(run).killDelay; run.Verdict.Limit != nil {
+			order.Verdict = run.Verdict
+		}
 	case c.mustPause(run):
 		order.Want, c.progressOf(run).paused = pb.Order_WANT_SUSPEND, true
 	case host == run.First().Host && !c.scriptMayRun(run):
@@ -140,10 +146,16 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 	if sequel == pb.Sequel_SEQUEL_REQUEUED {
 		c.cool(run)
 	}
+	if sequel == pb.Sequel_SEQUEL_DONE {
+		c.expectOutput(run)
+	}
 	delete(c.progress, run.ID)
 	c.unsettled = true
+	task := run.Job.Left.Only(run.Task)
 	effects := c.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: uint64(run.ID), Sequel: sequel}}})
-	c.mailEnding(run.Job, effects.Endings[0])
+	if c.mailEnding(run.Job, effects.Endings[0]); sequel == pb.Sequel_SEQUEL_DONE {
+		c.announceEnding(run.Job, task, effects.Endings[0])
+	}
 	c.reconsider(c.hostsWithSubordinates(run.Allocation)...)
 }
 
@@ -167,6 +179,11 @@ func (c *Core) sequel(run *state.Run) pb.Sequel {
 		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_REQUEUED)
 	case pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG:
 		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_DONE)
+	case pb.Step_STEP_OWN_EPILOGUE:
+		return pb.Sequel_SEQUEL_DONE
+	}
+	if spec.FailedStartEnds && verdict.Step != pb.Step_STEP_STAGE_IN {
+		return pb.Sequel_SEQUEL_DONE
 	}
 	return pb.Sequel_SEQUEL_PARKED
 }
@@ -183,7 +200,8 @@ func steered(status uint32, otherwise pb.Sequel) pb.Sequel {
 
 // blamesQueue reports whether a hook failed in a way that is not about its job.
 func blamesQueue(verdict *pb.Verdict) bool {
-	return verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Sequel_SEQUEL_UNSPECIFIED) == pb.Sequel_SEQUEL_UNSPECIFIED
+	own := verdict.Step == pb.Step_STEP_OWN_PROLOGUE || verdict.Step == pb.Step_STEP_OWN_EPILOGUE
+	return !own && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Sequel_SEQUEL_UNSPECIFIED) == pb.Sequel_SEQUEL_UNSPECIFIED
 }
 
 func (c *Core) markError(run *state.Run) {
@@ -192,26 +210,32 @@ func (c *Core) markError(run *state.Run) {
 	c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: queue}})
 }
 
-func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
-	wanted := job.Spec.Mail
-	aborted := ending.Verdict.Cause != pb.Cause_CAUSE_EXITED || ending.Verdict.Signal != 0
-	switch {
-	case ending.Sequel == pb.Sequel_SEQUEL_PARKED && wanted.GetOnAbort():
-		c.mail(job, mail.Parked, ending)
-	case ending.Sequel == pb.Sequel_SEQUEL_REQUEUED && wanted.GetOnAbort():
-		c.mail(job, mail.Requeued, ending)
-	case ending.Sequel != pb.Sequel_SEQUEL_DONE:
-	case aborted && (wanted.GetOnAbort() || wanted.GetOnEnd()):
-		c.mail(job, mail.Aborted, ending)
-	case wanted.GetOnEnd():
-		c.mail(job, mail.Ended, ending)
+// enforceTotals stops a run whose hosts together have gone past a limit of the whole job. Each holds its own part to it.
+func (c *Core) enforceTotals(run *state.Run) {
+	usage := c.usageOf(run)
+	for _, limit := range run.Job.Spec.Limits {
+		verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_MEMORY_LIMIT, Limit: limit, Used: usage.GetMemoryBytes()}
+		what, unit := "memory", resource.Memory
+		if limit.Kind == pb.Limit_KIND_CPU_TIME {
+			verdict.Cause, verdict.Used = pb.Cause_CAUSE_CPU_LIMIT, uint64((usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration()).Seconds())
+			what, unit = "CPU time", resource.Time
+		} else if limit.Kind != pb.Limit_KIND_MEMORY || limit.PerSlot {
+			continue
+		}
+		if run.Verdict == nil && len(run.Parts) > 1 && verdict.Used > limit.Value {
+			verdict.Detail = fmt.Sprintf("it used %s of %s on all of its hosts together, where its limit (%s) is %s",
+				unit.Format(float64(verdict.Used)), what, limit.Name, unit.Format(float64(limit.Value)))
+			c.stop(run, verdict)
+		}
 	}
 }
 
-func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
-	recipients := job.Spec.Mail.GetRecipients()
-	if len(recipients) == 0 {
-		recipients = []string{job.Owner.Name + "@" + job.Host}
+// usageOf sums what a run's hosts last reported.
+func (c *Core) usageOf(run *state.Run) (sum *pb.Usage) {
+	if progress := c.progress[run.ID]; progress != nil {
+		for _, usage := range progress.usage {
+			sum = state.AddUsage(sum, usage)
+		}
 	}
-	c.out.Mail = append(c.out.Mail, mail.Notice{Event: event, Mailer: c.Site().Settings.Mailer, Recipients: recipients, Ending: ending})
+	return sum
 }

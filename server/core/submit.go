@@ -1,12 +1,11 @@
 package core
 
 import (
+	"cmp"
 	"crypto/sha256"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
@@ -54,12 +53,21 @@ func (c *Core) keep(blob Blob) []byte {
 	return blob.digest
 }
 
+// Enclosures are what a request needs that is prepared away from the Core.
+type Enclosures struct {
+	Script, Environment Blob
+	History             History
+}
+
 // Submit queues a job. It takes over the request's spec.
-func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, script, environment Blob) (*pb.SubmitResponse, error) {
+func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosures) (*pb.SubmitResponse, error) {
 	if number, repeated := c.Receipt(request.RequestId); repeated {
-		return &pb.SubmitResponse{Job: uint64(number)}, nil
+		return &pb.SubmitResponse{Job: uint64(number), Head: c.head.Name}, nil
 	}
-	if err := c.checkSubmission(caller, request, script); err != nil {
+	if err := c.checkSubmission(caller, request, enclosed.Script); err != nil {
+		return nil, err
+	}
+	if err := c.checkHistory(nil, request.Spec, enclosed.History); err != nil {
 		return nil, err
 	}
 	if err := c.checkPrivileges(caller, &pb.JobSpec{}, request.Spec); err != nil {
@@ -71,26 +79,33 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, script, environm
 	if user := c.Site().Users[caller.User.Name]; user != nil && request.Spec.Project == "" {
 		request.Spec.Project = user.DefaultProject
 	}
-	vetted, err := c.vet(&state.Job{Owner: caller.User}, request.Spec, request.Check)
+	vetted, err := c.vet(newApplicant(caller, request.Spec), request.Check, enclosed.History)
 	if err != nil || vetted.terms == nil {
 		return &pb.SubmitResponse{}, err
 	}
 
 	number := c.LastJob + 1
-	vetted.terms.Environment = c.keep(environment)
+	vetted.terms.Environment = c.keep(enclosed.Environment)
 	c.record(&pb.Record{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
 		Job: uint64(number), RequestId: request.RequestId, Owner: caller.User, Host: caller.Host,
-		Script: c.keep(script), Terms: vetted.terms, Holds: request.Holds,
+		Script: c.keep(enclosed.Script), Terms: vetted.terms, Holds: request.Holds,
 	}}})
-	response := &pb.SubmitResponse{Job: uint64(number), Never: vetted.never, Warnings: vetted.warnings}
+	job := c.Job(number)
+	c.bindOutcomes(job, nil, vetted.failed)
+	response := &pb.SubmitResponse{Job: uint64(number), Head: c.head.Name, Never: vetted.never, Warnings: vetted.warnings}
 	if request.Immediate {
 		c.Schedule()
-		if job := c.Job(number); !job.Waiting.Empty() {
-			c.delete(job, job.Left, "it could not start at once", false)
+		if !job.Waiting.Empty() {
+			c.delete(job, job.Left, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "it could not start at once"}, false)
 			response.Dropped = true
 		}
 	}
 	return response, nil
+}
+
+func newApplicant(caller Caller, spec *pb.JobSpec) applicant {
+	tasks, _ := state.TasksOf(spec) // checkSubmission refuses a bad list
+	return applicant{Job: &state.Job{Owner: caller.User, Host: caller.Host}, spec: spec, tasks: tasks.Len()}
 }
 
 // checkSubmission applies the rules that hold for a new job alone.
@@ -132,53 +147,6 @@ func (c *Core) checkSubmission(caller Caller, request *pb.SubmitRequest, script 
 	return nil
 }
 
-// Alter replaces a job's terms. It takes over the request's spec.
-func (c *Core) Alter(caller Caller, request *pb.AlterRequest, environment Blob) (*pb.AlterResponse, error) {
-	job := c.Job(id.Job(request.Job))
-	if job == nil {
-		return nil, noSuchJob(request.Job)
-	}
-	if err := checkAlteration(caller, job, request); err != nil {
-		return nil, err
-	}
-	if err := c.checkPrivileges(caller, job.Spec, request.Spec); err != nil {
-		return nil, err
-	}
-	vetted, err := c.vet(job, request.Spec, request.Check)
-	if err != nil || vetted.terms == nil {
-		return &pb.AlterResponse{}, err
-	}
-	terms := vetted.terms
-	if terms.Environment = c.keep(environment); terms.Environment == nil {
-		terms.Environment = job.Environment
-	}
-	c.backlog.Remove(job.ID)
-	c.unsettled = true
-	c.record(&pb.Record{Decision: &pb.Record_Altered{Altered: &pb.Altered{Job: request.Job, Terms: terms}}})
-	return &pb.AlterResponse{After: c.Live(terms.After), AfterTasks: c.Live(terms.AfterTasks), Never: vetted.never, Warnings: vetted.warnings}, nil
-}
-
-func checkAlteration(caller Caller, job *state.Job, request *pb.AlterRequest) error {
-	before, after := job.Spec, request.Spec
-	switch {
-	case !caller.controls(job):
-		return denied("%q must be at least owner of job %d to change job attributes", caller.User.Name, job.ID)
-	case request.Revision != job.Revision:
-		return wire.Refuse(pb.Problem_KIND_CONFLICT, "job %d has changed meanwhile", job.ID)
-	case after.GetPriority() > before.Priority && !caller.Operator:
-		return denied("%q must be operator to increase job priority", caller.User.Name)
-	case after.GetCommand().GetKind() != before.Command.Kind || !proto.Equal(after.Session, before.Session) ||
-		!slices.EqualFunc(after.Tasks, before.Tasks, func(a, b *pb.Range) bool { return proto.Equal(a, b) }):
-		return invalid("the tasks of job %d, and the kind of job it is, cannot be changed", job.ID)
-	case caller.Manager || caller.owns(job):
-		return nil
-	case request.Environment != nil || !proto.Equal(after.Command, before.Command) || !proto.Equal(after.Files, before.Files):
-		// An operator could otherwise run anything as anybody.
-		return denied("only its owner or a manager may change what job %d runs or writes", job.ID)
-	}
-	return nil
-}
-
 // checkPrivileges guards the ways, apart from its priority, in which a job can be put ahead.
 func (c *Core) checkPrivileges(caller Caller, before, after *pb.JobSpec) error {
 	switch {
@@ -196,12 +164,20 @@ type vetted struct {
 	terms    *pb.Terms
 	never    []*pb.Obstacle
 	warnings []string
+	// failed is a dependency that can no longer come true.
+	failed *pb.Dependency
 }
 
-// vet checks and tidies a spec for a job, which is blank but for its owner if it is new.
-func (c *Core) vet(job *state.Job, spec *pb.JobSpec, check pb.Check) (vetted, error) {
-	if err := checkSpec(spec); err != nil {
+// vet checks and tidies a spec for a job, which is blank but for its owner and host if it is new.
+func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err error) {
+	job, spec := a.Job, a.spec
+	if err := cmp.Or(checkSpec(spec), checkOwnTerms(job.Owner, spec)); err != nil {
 		return vetted{}, err
+	}
+	if spec.Requisition != nil {
+		if v.warnings, err = c.admit(a); err != nil {
+			return vetted{}, err
+		}
 	}
 	if err := c.checkNames(job.Owner, spec); err != nil {
 		return vetted{}, err
@@ -213,8 +189,12 @@ func (c *Core) vet(job *state.Job, spec *pb.JobSpec, check pb.Check) (vetted, er
 	if err := c.checkWithinReservation(job.Owner, spec, request); err != nil {
 		return vetted{}, err
 	}
-	v := vetted{terms: &pb.Terms{Spec: spec}, never: c.Cluster.Never(request)}
-	if v.warnings, err = c.resolveDependencies(job, v.terms); err != nil {
+	v.terms, v.never = &pb.Terms{Spec: spec}, c.Cluster.Never(request)
+	warnings, err := c.resolveDependencies(job, v.terms)
+	if v.warnings = append(v.warnings, warnings...); err != nil {
+		return vetted{}, err
+	}
+	if v.failed, err = c.resolveOutcomes(job, v.terms, history); err != nil {
 		return vetted{}, err
 	}
 	obstacles := v.never

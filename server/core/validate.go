@@ -67,6 +67,30 @@ func checkSpec(spec *pb.JobSpec) error {
 	return checkWords("a path or argument", words...)
 }
 
+// checkOwnTerms applies those that few jobs are concerned with.
+func checkOwnTerms(owner *pb.User, spec *pb.JobSpec) error {
+	files := spec.Files
+	switch {
+	case spec.Group != "" && !slices.Contains(owner.Groups, spec.Group):
+		return refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_GROUP, spec.Group, "user %s is not a member of group %.100s", owner.Name, spec.Group)
+	case spec.Requisition == nil && (spec.Limits != nil || spec.Nice != 0):
+		return invalid("limits and nice follow from a requisition")
+	case spec.Preference < -1024 || spec.Preference > 1023:
+		return invalid("invalid priority %d: it must lie from -1024 to 1023", spec.Preference)
+	case files.GetUmask() > 0o777:
+		return invalid("a umask is at most 0777")
+	case strings.Contains(files.GetTaskSuffix(), "/"):
+		return invalid("a task suffix cannot hold a slash")
+	}
+	words := [][]byte{spec.Command.GetPrologue(), spec.Command.GetEpilogue(), files.GetDeliverOutput().GetPath(), files.GetDeliverError().GetPath()}
+	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
+		if words = append(words, transfer.Local, transfer.Remote.GetPath()); len(transfer.Local) == 0 || len(transfer.Remote.GetPath()) == 0 {
+			return invalid("a file to stage needs a path on either side")
+		}
+	}
+	return checkWords("a path", words...)
+}
+
 func hostPaths(spec *pb.JobSpec) []*pb.HostPath {
 	return slices.Concat(spec.Command.Shell, spec.Files.GetInput(), spec.Files.GetOutput(), spec.Files.GetError())
 }
@@ -103,7 +127,11 @@ func checkEnvironment(environment *pb.Environment) error {
 	}
 	variables := slices.Clone(environment.GetExported())
 	for _, binding := range slices.Concat(environment.GetDefaults(), environment.GetIdentity(), environment.GetPlaceholders()) {
-		variables = append(variables, &pb.Variable{Name: []byte(binding.Name), Value: binding.Otherwise})
+		value := slices.Clone(binding.Otherwise)
+		for _, part := range binding.Parts {
+			value = append(value, part.Otherwise...)
+		}
+		variables = append(variables, &pb.Variable{Name: []byte(binding.Name), Value: value})
 	}
 	for _, v := range variables {
 		if len(v.Name) == 0 || bytes.ContainsRune(v.Name, '=') {

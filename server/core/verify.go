@@ -23,6 +23,8 @@ var ErrUnverified = errors.New("the job has not been verified")
 type Verification struct {
 	Program site.Hook
 	Job     jsv.Submission
+	// derived is what a requisition came to, which is how the verifier is shown it.
+	derived *pb.JobSpec
 }
 
 // Needed reports whether there is a program to ask.
@@ -40,11 +42,19 @@ func (c *Core) PlanVerification(caller Caller, request *pb.SubmitRequest) (Verif
 		return Verification{}, checkSpec(request.Spec)
 	}
 	job := jsv.Submission{SubmitRequest: request, User: caller.User, Host: caller.Host, Job: uint64(c.LastJob + 1)}
-	return Verification{c.Site().Settings.Verifier, job}, nil
+	plan := Verification{Program: c.Site().Settings.Verifier, Job: job}
+	if spec := request.Spec; spec.Requisition != nil {
+		plan.derived = proto.CloneOf(spec)
+		if _, err := c.admit(newApplicant(caller, plan.derived)); err != nil {
+			return Verification{}, err
+		}
+		spec.Hard, spec.Parallelism = proto.CloneOf(plan.derived.Hard), proto.CloneOf(plan.derived.Parallelism)
+	}
+	return plan, nil
 }
 
 // SubmitVerified is Submit for a request as the verification has left it.
-func (c *Core) SubmitVerified(caller Caller, passed Verification, request *pb.SubmitRequest, script, environment Blob) (*pb.SubmitResponse, error) {
+func (c *Core) SubmitVerified(caller Caller, passed Verification, request *pb.SubmitRequest, enclosed Enclosures) (*pb.SubmitResponse, error) {
 	switch _, repeated := c.Receipt(request.RequestId); {
 	case repeated:
 	case (passed.Needed() || c.HasVerifier()) && !reflect.DeepEqual(passed.Program, c.Site().Settings.Verifier):
@@ -53,7 +63,7 @@ func (c *Core) SubmitVerified(caller Caller, passed Verification, request *pb.Su
 		// The priority is the administrator's, and all the rest must be within the caller's own rights.
 		rest := proto.CloneOf(request)
 		rest.Spec.Priority = 0
-		if err := c.checkSubmission(caller, rest, script); err != nil {
+		if err := c.checkSubmission(caller, rest, enclosed.Script); err != nil {
 			return nil, err
 		}
 		if err := c.checkPrivileges(caller, &pb.JobSpec{}, rest.Spec); err != nil {
@@ -62,16 +72,24 @@ func (c *Core) SubmitVerified(caller Caller, passed Verification, request *pb.Su
 		caller.Caller = proto.CloneOf(caller.Caller)
 		caller.Operator = true
 	}
-	return c.Submit(caller, request, script, environment)
+	if passed.derived != nil {
+		if err := c.checkDerivedKept(passed.derived, request.Spec); err != nil {
+			return nil, invalid("the site's verifier changed what it cannot: %v", err)
+		}
+	}
+	return c.Submit(caller, request, enclosed)
 }
 
 // AlterVerified is Alter, but keeps an owner from undoing the verifier's work.
-func (c *Core) AlterVerified(caller Caller, request *pb.AlterRequest, environment Blob) (*pb.AlterResponse, error) {
-	job := c.Job(id.Job(request.Job))
-	if c.HasVerifier() && !caller.Operator && job != nil && checkAlteration(caller, job, request) == nil {
+func (c *Core) AlterVerified(caller Caller, request *pb.AlterRequest, enclosed Enclosures) (*pb.AlterResponse, error) {
+	job, environment := c.Job(id.Job(request.Job)), enclosed.Environment
+	if c.HasVerifier() && !caller.Operator && job != nil && c.checkAlteration(caller, job, request) == nil {
 		changed := jsv.Differences(job.Spec, request.Spec)
 		if environment.digest != nil && !bytes.Equal(environment.digest, job.Environment) {
 			changed = append(changed, "v")
+		}
+		if !proto.Equal(job.Spec.Requisition, request.Spec.Requisition) {
+			changed = append(changed, "l")
 		}
 		changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(c.Site().Settings.Verifiable, name) })
 		if len(changed) > 0 {
@@ -79,5 +97,5 @@ func (c *Core) AlterVerified(caller Caller, request *pb.AlterRequest, environmen
 				"rejected due to jsv_allowed_mod configuration which does not allow: %s", strings.Join(changed, ","))
 		}
 	}
-	return c.Alter(caller, request, environment)
+	return c.Alter(caller, request, enclosed)
 }

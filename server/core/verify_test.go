@@ -31,7 +31,7 @@ func (r *rig) planVerification(request *pb.SubmitRequest) core.Verification {
 }
 
 func (r *rig) submitVerified(passed core.Verification, request *pb.SubmitRequest) error {
-	_, err := r.SubmitVerified(r.as(alice), passed, request, core.Blob{}, core.Blob{})
+	_, err := r.SubmitVerified(r.as(alice), passed, request, core.Enclosures{})
 	return err
 }
 
@@ -78,17 +78,17 @@ func TestAVerifierLimitsWhatAnOwnerAlters(t *testing.T) {
 	r := newRig(t)
 	number := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	r.setVerifier("/verifier")
-	alter := func(user *pb.User, change *pb.JobSpec, environment core.Blob) error {
+	alter := func(user *pb.User, change *pb.JobSpec, enclosed core.Enclosures) error {
 		job := r.Job(id.Job(number))
 		spec := proto.CloneOf(job.Spec)
 		proto.Merge(spec, change)
-		_, err := r.AlterVerified(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, environment)
+		_, err := r.AlterVerified(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, enclosed)
 		return err
 	}
 	variables, err := core.EnvironmentBlob(&pb.Environment{Exported: []*pb.Variable{{Name: []byte("A")}}})
 	r.must(err)
 	limit := &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: "9"}}}}
-	wantRefusal(t, alter(alice, limit, variables), "does not allow: l_hard,v")
-	r.must(alter(alice, &pb.JobSpec{Name: []byte("other")}, core.Blob{}))
-	r.must(alter(root, limit, core.Blob{}))
+	wantRefusal(t, alter(alice, limit, core.Enclosures{Environment: variables}), "does not allow: l_hard,v")
+	r.must(alter(alice, &pb.JobSpec{Name: []byte("other")}, core.Enclosures{}))
+	r.must(alter(root, limit, core.Enclosures{}))
 }

@@ -46,8 +46,8 @@ func deliver(adjust func(*Post), notices ...Notice) string {
 
 func TestMailerRunsOncePerRecipient(t *testing.T) {
 	path, output := mailer(t, recording)
-	ending := &pb.Ending{Job: 38, Task: 2, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
-	log := deliver(nil, Notice{Began, path, []string{"ann", "-oQ/tmp", "bob@example.org"}, ending})
+	ending := &pb.Ending{Job: 38, Task: 2, Array: true, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
+	log := deliver(nil, Notice{Event: Began, Mailer: path, Recipients: []string{"ann", "-oQ/tmp", "bob@example.org"}, Ending: ending})
 	const subject = "Job-array task 38.2 (fit) Started"
 	body := subject + "\n User       = ann\n Queue      = all.q\n Host       = n1\n Start Time = <unknown>\n"
 	if want := "[-s][" + subject + "][ann]\n" + body + "[-s][" + subject + "][bob@example.org]\n" + body; output() != want {
@@ -83,7 +83,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	path, output := mailer(t, recording)
 	hostile := "~!date\r\nBcc: eve\n~!date\n.\n\x1b[2J\xff\x00" + strings.Repeat("é", 500)
 	ending := &pb.Ending{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
-	deliver(func(p *Post) { p.sendmail = path }, Notice{Aborted, "", []string{"ann@example.org"}, ending})
+	deliver(func(p *Post) { p.sendmail = path }, Notice{Event: Aborted, Mailer: "", Recipients: []string{"ann@example.org"}, Ending: ending})
 
 	arguments, text, _ := strings.Cut(output(), "\n")
 	message, err := netmail.ReadMessage(strings.NewReader(text))
@@ -104,7 +104,7 @@ func TestUsersTextStaysText(t *testing.T) {
 func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 	failing, _ := mailer(t, "echo no route >&2; exit 75")
 	good, output := mailer(t, recording)
-	notice := func(path string) Notice { return Notice{Ended, path, []string{"ann"}, &pb.Ending{Job: 1}} }
+	notice := func(path string) Notice { return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Ending: &pb.Ending{Job: 1}} }
 	log := deliver(nil, notice(failing), notice(good+".missing"), notice(good))
 	if !strings.Contains(log, "exit status 75 no route") || !strings.Contains(log, "mailer.missing") || output() == "" {
 		t.Errorf("log %s, mail %q", log, output())

@@ -27,27 +27,33 @@ const (
 	Requeued
 	Suspended
 	Resumed
+	Undelivered
 )
 
 // Mail filters know these words.
 var headlines = [...]string{
 	Began: "Started", Ended: "Complete", Aborted: "Aborted", Parked: "Set in error state",
-	Requeued: "Rescheduled", Suspended: "Suspended", Resumed: "Continued",
+	Requeued: "Rescheduled", Suspended: "Suspended", Resumed: "Continued", Undelivered: "Output not delivered",
 }
 
 // Notice is one event, and who is to hear of it.
 type Notice struct {
 	Event Event
 	// Mailer is run as MAILER -s SUBJECT ADDRESS. Empty means sendmail.
-	Mailer     string
+	Mailer string
+	// From is the sender; empty leaves that to the mailer.
+	From       string
 	Recipients []string
+	// Server is the host that the server runs on.
+	Server string
+	Spec   *pb.JobSpec
 	// For a run that has not ended, it holds what is known so far.
 	Ending *pb.Ending
 }
 
 func (n Notice) subject() string {
 	job := fmt.Sprintf("Job %d", n.Ending.Job)
-	if n.Ending.Task != 0 {
+	if n.Ending.Array {
 		job = fmt.Sprintf("Job-array task %d.%d", n.Ending.Job, n.Ending.Task)
 	}
 	return fmt.Sprintf("%s (%.200s) %s", job, plain(string(n.Ending.Name)), headlines[n.Event])

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
@@ -48,6 +49,14 @@ func (s *State) apply(record *pb.Record) error {
 		return s.onRun(d.PartEnded.Result.GetRun(), func(run *Run) { s.partEnded(run, d.PartEnded.Host, d.PartEnded.Result) })
 	case *pb.Record_RunEnded:
 		return s.onRun(d.RunEnded.Run, func(run *Run) { s.runEnded(run, d.RunEnded.Sequel, record.Time) })
+	case *pb.Record_DependencyChanged:
+		return s.onJob(d.DependencyChanged.Job, nil, func(job *Job, _ taskset.Set) { s.dependencyChanged(job, d.DependencyChanged) })
+	case *pb.Record_RunTimeChanged:
+		return s.onRun(d.RunTimeChanged.Run, func(run *Run) { s.runTimeChanged(run, d.RunTimeChanged.RunTime) })
+	case *pb.Record_Forgotten:
+		s.forget(id.Job(d.Forgotten))
+	case *pb.Record_ParcelChanged:
+		s.setParcel(d.ParcelChanged)
 	case *pb.Record_Configured:
 		return s.configured(d.Configured.Changes)
 	case *pb.Record_QueueChanged:
@@ -152,11 +161,13 @@ func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *
 	s.account(ending)
 	job.Waiting = job.Waiting.Minus(tasks)
 	job.clearErrors(tasks)
-	s.over(job, tasks)
+	s.over(job, tasks, ending)
 }
 
 // over finishes tasks for good, and the job with its last.
-func (s *State) over(job *Job, tasks taskset.Set) {
+func (s *State) over(job *Job, tasks taskset.Set, ending *pb.Ending) {
+	Count(job.tallied(), ending, tasks.Len())
+	s.occupy(job, -tasks.Len())
 	job.Left = job.Left.Minus(tasks)
 	for successor := range s.successors[job.ID] {
 		if job.Left.Empty() || len(s.Job(successor).AfterTasks) > 0 {
@@ -165,13 +176,23 @@ func (s *State) over(job *Job, tasks taskset.Set) {
 	}
 	if job.Left.Empty() {
 		s.removeJob(job)
+		if job.LastEnding = ending; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
+			s.remember(job)
+		}
 	}
 }
 
 func (s *State) started(job *Job, run *pb.StoredRun) {
 	s.LastRun = id.Run(run.Id)
+	job.tallied().Starts++
 	job.Waiting = job.Waiting.Minus(job.Waiting.Only(id.Task(run.Task)))
 	s.addRun(job, proto.CloneOf(run))
+}
+
+func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {
+	s.Cluster.Refund(run.ID)
+	run.RunTime, run.Deadline = runTime, timestamppb.New(run.Dispatched.AsTime().Add(runTime.AsDuration()))
+	s.Cluster.Charge(run.ID, holdingOf(run))
 }
 
 // partEnded keeps the first cause that was heard of, and the status of the command.
@@ -183,7 +204,10 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 		run.Verdict = result.Verdict
 	}
 	if host == run.First().Host {
-		run.Started, run.Ended = result.Started, result.Ended
+		run.Started, run.Ended, run.Outputs, run.Pid = result.Started, result.Ended, result.Outputs, result.Pid
+		if kept := Undelivered(result.Outputs); kept != nil {
+			s.setParcel(ParcelOf(run, kept))
+		}
 		run.Verdict = withStatus(run.Verdict, result.Verdict)
 	}
 	s.accountLaunches(run, host, result.Launches)
@@ -208,7 +232,7 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 	job := run.Job
 	task := job.Left.Only(run.Task)
 	if sequel == pb.Sequel_SEQUEL_DONE {
-		s.over(job, task)
+		s.over(job, task, ending)
 		return
 	}
 	job.Waiting = job.Waiting.Union(task)

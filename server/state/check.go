@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/policy/site"
 )
@@ -16,12 +17,18 @@ func (s *State) Check() error {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
-	runs, slots := 0, map[site.InstanceName]int{}
+	runs, requisitioned, slots := 0, 0, map[site.InstanceName]int{}
 	for _, job := range s.Jobs.Values() {
 		must(!job.Left.Empty(), "job %d has no task left", job.ID)
 		must(job.Waiting.Minus(job.Left).Empty() && job.Waiting.Len()+len(job.Runs) == job.Left.Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
 		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
+		if job.Spec.Requisition != nil {
+			requisitioned += job.Left.Len()
+		}
+		for _, dependency := range job.Pending {
+			must(s.Job(id.Job(dependency.Job)) != nil || job.Waiting.Empty(), "job %d waits for job %d, which has left", job.ID, dependency.Job)
+		}
 		for task, run := range job.Runs {
 			runs++
 			must(s.Runs[run.ID] == run && job.Left.Has(task) && !job.Waiting.Has(task), "run %d is misfiled", run.ID)
@@ -34,6 +41,7 @@ func (s *State) Check() error {
 			}
 		}
 	}
+	must(s.Occupancy[Occupant{}] == requisitioned, "the tasks in queues do not add up")
 	must(runs == len(s.Runs), "%d runs belong to no job", len(s.Runs)-runs)
 	for _, instance := range s.Site().Instances {
 		must(s.Cluster.UsedSlots(instance.InstanceName) == slots[instance.InstanceName], "the slots of %s do not add up", instance)

@@ -27,7 +27,7 @@ func (s *State) Checkpoint() *Checkpoint {
 		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.LastEnding, Reservation: uint64(s.LastReservation),
 	}}})
 	for number := range s.changedJobs {
-		if job := s.Job(number); job != nil {
+		if job := s.Known(number); job != nil {
 			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
 			s.changedRows[keyOf(row)] = row
 		} else {
@@ -86,6 +86,8 @@ func keyOf(row *pb.Row) string {
 		return fmt.Sprintf("receipt/%016x", r.Receipt.Job)
 	case *pb.Row_Reservation:
 		return fmt.Sprintf("reservation/%016x", r.Reservation.GetReservation().GetId())
+	case *pb.Row_Parcel:
+		return fmt.Sprintf("parcel/%016x", r.Parcel.Run)
 	case *pb.Row_Consumption:
 		return fmt.Sprintf("consumption/%q/%q", r.Consumption.User, r.Consumption.Project)
 	}
@@ -104,6 +106,8 @@ func (s *State) put(row *pb.Row) {
 		s.Cluster.Reserve(r.Reservation.Reservation)
 	case *pb.Row_Consumption:
 		s.Cluster.Remember(r.Consumption)
+	case *pb.Row_Parcel:
+		s.Parcels[id.Run(r.Parcel.Run)] = r.Parcel
 	case *pb.Row_Object:
 		s.Config[site.KeyOf(r.Object)] = r.Object
 	case *pb.Row_Queue:
@@ -135,7 +139,7 @@ func storedSets(job *Job, stored *pb.StoredJob) map[*taskset.Set]*[]*pb.Range {
 func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
-		Revision: j.Revision, Script: j.Script, Terms: j.Terms, Errors: j.Errors,
+		Revision: j.Revision, Script: j.Script, Terms: j.Terms, Errors: j.Errors, Tally: j.Tally, LastEnding: j.LastEnding,
 	}
 	for set, ranges := range storedSets(j, stored) {
 		*ranges = set.Intersect(j.Left).Ranges()
@@ -150,6 +154,11 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
 		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors, Runs: map[id.Task]*Run{},
+		Tally: stored.Tally, LastEnding: stored.LastEnding,
+	}
+	if job.LastEnding != nil {
+		s.remember(job)
+		return nil
 	}
 	all, err := TasksOf(stored.Terms.GetSpec())
 	if err != nil {

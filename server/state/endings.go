@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -18,9 +19,10 @@ func (s *State) account(ending *pb.Ending) {
 
 func (s *State) describeJob(job *Job) *pb.Ending {
 	return &pb.Ending{
-		Job: uint64(job.ID), Name: job.Spec.Name, Owner: job.Owner.Name, Group: job.Owner.Group,
+		Job: uint64(job.ID), Name: job.Spec.Name, Owner: job.Owner.Name, Group: cmp.Or(job.Spec.Group, job.Owner.Group),
 		Project: job.Spec.Project, Department: s.Site().Department(job.Owner), Account: job.Spec.Account,
 		Category: job.Spec.Category, Priority: job.Spec.Priority, Submitted: timestamppb.New(job.Submitted),
+		Array: job.Array(), SubmitHost: job.Host, Requisition: job.Spec.Requisition, Starts: job.Tally.GetStarts(),
 	}
 }
 
@@ -33,6 +35,9 @@ func (s *State) Describe(run *Run) *pb.Ending {
 	e.Queue, e.Host, e.Reservation = run.First().Queue, run.First().Host, run.Reservation
 	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
+	if e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid; run.Job.Spec.Parallelism != nil {
+		e.Allocation = run.Allocation
+	}
 	if e.Started == nil && !run.NeverBegan() {
 		e.Started = run.Dispatched
 	}
@@ -48,6 +53,7 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 				break
 			}
 		}
+		e.Run, e.Outputs, e.Pid, e.Allocation, e.Requisition = 0, nil, 0, nil, nil
 		e.Launch, e.Sequel = fmt.Sprintf("%d.%s", i+1, host), pb.Sequel_SEQUEL_DONE
 		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
 		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}

@@ -47,6 +47,9 @@ type Job struct {
 	Errors []*pb.TaskError
 	// Restarted tasks have run before.
 	Restarted taskset.Set
+	Tally     *pb.Tally
+	// LastEnding is set once the job has left.
+	LastEnding *pb.Ending
 }
 
 // Run is one attempt at a task.
@@ -84,9 +87,9 @@ func (s *State) Live(jobs []uint64) []uint64 {
 	return slices.DeleteFunc(slices.Clone(jobs), func(number uint64) bool { return s.Job(id.Job(number)) == nil })
 }
 
-// WaitsForJobs reports whether a job that must end first has not.
+// WaitsForJobs reports whether another job has still to do something first.
 func (s *State) WaitsForJobs(job *Job) bool {
-	return slices.ContainsFunc(job.After, func(number uint64) bool { return s.Job(id.Job(number)) != nil })
+	return len(job.Pending) > 0 || job.Awaited > 0 || slices.ContainsFunc(job.After, func(number uint64) bool { return s.Job(id.Job(number)) != nil })
 }
 
 // WaitingForTasks gives the waiting tasks whose counterparts in other arrays are not over.
@@ -102,6 +105,18 @@ func (s *State) WaitingForTasks(job *Job) taskset.Set {
 
 // Successors lists the jobs that wait for a job or for its tasks.
 func (s *State) Successors(job id.Job) []id.Job { return slices.Sorted(maps.Keys(s.successors[job])) }
+
+// HasSuccessors reports whether there are any.
+func (s *State) HasSuccessors(job id.Job) bool { return len(s.successors[job]) > 0 }
+
+// Predecessors lists the jobs that terms wait for, in any way.
+func Predecessors(terms *pb.Terms) []uint64 {
+	numbers := slices.Concat(terms.After, terms.AfterTasks)
+	for _, dependency := range terms.Pending {
+		numbers = append(numbers, dependency.Job)
+	}
+	return numbers
+}
 
 func (s *State) addJob(job *Job) {
 	s.Jobs.Set(job.ID, job)
@@ -125,14 +140,16 @@ func (s *State) removeJob(job *Job) {
 
 func (s *State) bindTerms(job *Job) {
 	s.useBlob(job.Environment, +1)
-	for _, number := range slices.Concat(job.After, job.AfterTasks) {
+	s.occupy(job, +job.Left.Len())
+	for _, number := range Predecessors(job.Terms) {
 		insert(s.successors, id.Job(number), job.ID, true)
 	}
 }
 
 func (s *State) releaseTerms(job *Job) {
 	s.useBlob(job.Environment, -1)
-	for _, number := range slices.Concat(job.After, job.AfterTasks) {
+	s.occupy(job, -job.Left.Len())
+	for _, number := range Predecessors(job.Terms) {
 		remove(s.successors, id.Job(number), job.ID)
 	}
 }

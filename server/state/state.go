@@ -28,7 +28,12 @@ type State struct {
 	Jobs    btree.Map[id.Job, *Job]
 	// Owned has each user's jobs.
 	Owned map[string]*btree.Map[id.Job, *Job]
-	Runs  map[id.Run]*Run
+	// Gone has the jobs that have left and are still remembered.
+	Gone btree.Map[id.Job, *Job]
+	// Occupancy counts the tasks that wait or run, of the jobs that have a requisition.
+	Occupancy map[Occupant]int
+	Parcels   map[id.Run]*pb.Parcel
+	Runs      map[id.Run]*Run
 	// OnHost has, for each host, the runs that are not over there.
 	OnHost map[string]map[id.Run]*Run
 	Hosts  map[string]*pb.Enrolment
@@ -63,7 +68,7 @@ type Effects struct {
 
 func empty() *State {
 	return &State{
-		Config: site.Config{}, Cluster: sched.NewCluster(nil),
+		Config: site.Config{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]int{}, Parcels: map[id.Run]*pb.Parcel{},
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
 		successors: map[id.Job]map[id.Job]bool{}, receipts: map[string]id.Job{}, blobs: map[Digest]int{},

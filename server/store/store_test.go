@@ -47,7 +47,9 @@ func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(
 	submitted := &pb.Record{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
 		Job: 1, Owner: &pb.User{Name: "alice"}, Script: script[:], Terms: &pb.Terms{Spec: &pb.JobSpec{}},
 	}}}
-	withdrawn := &pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{Job: 1, Tasks: []*pb.Range{{First: 1, Last: 1, Step: 1}}}}}
+	withdrawn := &pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{
+		Job: 1, Tasks: []*pb.Range{{First: 1, Last: 1, Step: 1}}, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED},
+	}}}
 	anything := &pb.Record{Decision: &pb.Record_UsageCleared{}}
 	got := [...][3]int{
 		step(store.Batch{Blobs: map[state.Digest][]byte{script: []byte("x")}}, submitted, true),

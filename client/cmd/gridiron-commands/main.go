@@ -4,6 +4,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,15 +12,19 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/cli"
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/qacct"
 	"gridiron/client/sge/qconf"
 	"gridiron/client/sge/status"
 	"gridiron/client/sge/submit"
+	"gridiron/proto/wire"
 )
 
-// Each takes its arguments unparsed, since they are single-dash words, and gives its exit status.
-var commands = map[string]func(args []string) int{
+// A command takes its arguments unparsed, since they are single-dash words, and gives its exit status.
+type command func(args []string) int
+
+var gridEngine = map[string]command{
 	"qacct":   qacct.Qacct,
 	"qalter":  submit.Qalter,
 	"qconf":   qconf.Qconf,
@@ -40,10 +45,39 @@ var commands = map[string]func(args []string) int{
 	"qsub":    submit.Qsub,
 }
 
-func main() {
-	if command := commands[filepath.Base(os.Args[0])]; command != nil {
-		os.Exit(command(os.Args[1:]))
+// dialectVariable overrides the cluster's dialect.
+const dialectVariable = "GRIDIRON_DIALECT"
+
+// find gives the command of a name. One that both systems use speaks the cluster's dialect.
+func find(name string) (command, error) {
+	switch first, second := gridEngine[name], torque[name]; {
+	case first == nil && second == nil:
+		names := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(gridEngine)), slices.Collect(maps.Keys(torque)))))
+		return nil, errors.New("call this program through a link with one of these names: " + strings.Join(slices.Compact(names), " "))
+	case second == nil:
+		return first, nil
+	case first == nil:
+		return second, nil
 	}
-	fmt.Fprintln(os.Stderr, "Call this program through a link with one of these names:", strings.Join(slices.Sorted(maps.Keys(commands)), " "))
-	os.Exit(2)
+	dialect := os.Getenv(dialectVariable)
+	if dialect == "" {
+		dialect = wire.Dialect()
+	}
+	switch strings.ToLower(dialect) {
+	case "", "sge":
+		return gridEngine[name], nil
+	case "torque":
+		return torque[name], nil
+	}
+	return nil, fmt.Errorf("%s=%s: write sge or torque", dialectVariable, dialect)
+}
+
+func main() {
+	name := filepath.Base(os.Args[0])
+	run, err := find(name)
+	if err != nil {
+		cli.Say(os.Stderr, "%s: %v", name, err)
+		os.Exit(2)
+	}
+	os.Exit(run(os.Args[1:]))
 }

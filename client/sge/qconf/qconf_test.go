@@ -48,7 +48,7 @@ func TestManualHasEveryAttribute(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for kind := range pb.Kind(len(pb.Kind_name)) {
+	for kind := range pb.Kind_KIND_ADMISSION {
 		if kind == site.Tree.Kind { // its file has a layout of its own
 			continue
 		}

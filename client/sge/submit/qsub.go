@@ -164,7 +164,7 @@ func reason(verdict *pb.Verdict) string {
 func reportEnding(ending *pb.Ending) (status int) {
 	label, verdict := fmt.Sprint(ending.Job), ending.Verdict
 	switch {
-	case ending.Task > 0:
+	case ending.Array:
 		label += fmt.Sprint(".", ending.Task)
 	case len(ending.Unstarted) > 0 && syntax.FormatTasks(ending.Unstarted) != "1":
 		label += "." + syntax.FormatTasks(ending.Unstarted)

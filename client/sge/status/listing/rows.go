@@ -208,7 +208,7 @@ func (l *Listing) finished() []row {
 				Id: e.Job, Name: e.Name, Owner: e.Owner, Submitted: e.Submitted, Priority: e.Priority, Project: e.Project, Department: e.Department,
 			}})
 		}
-		if e.Task > 0 {
+		if e.Array || e.Task > 0 {
 			rows[i].tasks = append(rows[i].tasks, oneTask(e.Task)...)
 		}
 		// Task 1 alone is how a job that is no array is deleted.

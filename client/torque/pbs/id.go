@@ -1,0 +1,59 @@
+// Package pbs holds the notation that all of the Torque commands share: job ids, error numbers and options.
+package pbs
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// ID names a job, a whole array, or one member.
+type ID struct {
+	Job id.Job
+	// Array is set by brackets, and Member if they hold a number.
+	Array, Member bool
+	Task          id.Task
+	// Server is empty where it was left out.
+	Server string
+}
+
+var idForm = regexp.MustCompile(`^(\d{1,18})(\[(\d{0,9})\])?(?:\.([\w.-]+))?(?:@[\w.:-]+)?$`)
+
+// ParseID reads 7, 7.head, 7.head@head, 7[] and 7[2].head.
+func ParseID(text string) (ID, bool) {
+	parts := idForm.FindStringSubmatch(text)
+	if parts == nil {
+		return ID{}, false
+	}
+	job, _ := strconv.ParseUint(parts[1], 10, 64)
+	task, _ := strconv.ParseUint(parts[3], 10, 32)
+	return ID{id.Job(job), parts[2] != "", parts[3] != "", id.Task(task), parts[4]}, true
+}
+
+func (i ID) String() string {
+	text := fmt.Sprint(i.Job)
+	if i.Member {
+		text += fmt.Sprintf("[%d]", i.Task)
+	} else if i.Array {
+		text += "[]"
+	}
+	if i.Server != "" {
+		text += "." + i.Server
+	}
+	return text
+}
+
+// Number is the job's number, as requests take it.
+func (i ID) Number() []byte { return fmt.Append(nil, i.Job) }
+
+// Selector picks what the id names.
+func (i ID) Selector() *pb.Selector {
+	selector := &pb.Selector{Job: i.Number()}
+	if i.Member {
+		selector.Tasks = []*pb.Range{{First: uint32(i.Task), Last: uint32(i.Task), Step: 1}}
+	}
+	return selector
+}

@@ -1,0 +1,76 @@
+package pbs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gridiron/proto/wire"
+)
+
+// Option is one letter of a command whose settings are a T. Its table drives parsing, help and the manual.
+type Option[T any] struct {
+	Letter byte
+	// Argument names its value. It is empty for one that takes none.
+	Argument string
+	Help     string
+	Set      func(settings *T, value string) error
+}
+
+// Options is a command's table.
+type Options[T any] []Option[T]
+
+// Parse reads words as getopt does: letters may be joined, a value may follow
+// its letter at once, and options may come after the operands, which it gives back.
+func (table Options[T]) Parse(settings *T, words []string) (operands []string, err error) {
+	for len(words) > 0 {
+		word := words[0]
+		switch words = words[1:]; {
+		case word == "--":
+			return append(operands, words...), nil
+		case len(word) < 2 || word[0] != '-':
+			operands = append(operands, word)
+		case word[1] == '-':
+			return nil, fmt.Errorf("unrecognized option '%s'", word)
+		default:
+			if words, err = table.parseLetters(settings, word[1:], words); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return operands, nil
+}
+
+func (table Options[T]) parseLetters(settings *T, letters string, words []string) (rest []string, err error) {
+	for letters != "" && err == nil {
+		i := slices.IndexFunc(table, func(o Option[T]) bool { return o.Letter == letters[0] })
+		if i < 0 {
+			return nil, fmt.Errorf("invalid option -- '%c'", []rune(letters)[0])
+		}
+		value := ""
+		switch letters = letters[1:]; {
+		case table[i].Argument == "":
+		case letters != "":
+			value, letters = letters, ""
+		case len(words) == 0:
+			return nil, fmt.Errorf("option requires an argument -- '%c'", table[i].Letter)
+		default:
+			value, words = words[0], words[1:]
+		}
+		err = table[i].Set(settings, value)
+	}
+	return words, err
+}
+
+// Usage is the help of a command, such as "qdel [OPTION]... JOB...".
+func (table Options[T]) Usage(synopsis string) string {
+	var usage strings.Builder
+	fmt.Fprintln(&usage, "usage:", synopsis)
+	for _, option := range table {
+		fmt.Fprintf(&usage, "  -%c %-22s %s\n", option.Letter, option.Argument, option.Help)
+	}
+	return usage.String()
+}
+
+// Version answers --version. Tools look for the label, and choose their syntax by the number.
+const Version = "Version: 6.1.3 (Gridiron " + wire.Version + ")"

@@ -1,0 +1,68 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+	"gridiron/server/state"
+)
+
+// byRequest is the verdict on what a person ends.
+func byRequest(caller Caller, cause pb.Cause, verb string) *pb.Verdict {
+	requester := caller.User.Name + "@" + caller.Host
+	return &pb.Verdict{Cause: cause, Requester: requester, Detail: verb + " by " + requester}
+}
+
+func (c *Core) deletePick(caller Caller, request *pb.ControlRequest, p pick) []*pb.Outcome {
+	verdict, waiting := byRequest(caller, pb.Cause_CAUSE_DELETED, "deleted"), p.tasks.Intersect(p.job.Waiting)
+	if request.Remark != "" {
+		verdict.Detail += ": " + request.Remark
+	}
+	for _, run := range runsOf(p.job, p.tasks) {
+		if request.KillDelay != nil {
+			c.progressOf(run).killDelay = request.KillDelay
+		}
+	}
+	// For anybody else, a forced deletion is an ordinary one: tools pass -f as a matter of course.
+	outcomes := c.delete(p.job, p.tasks, verdict, request.Force && caller.Operator)
+	if !waiting.Empty() {
+		outcomes = append(outcomes, p.outcome(pb.Outcome_RESULT_DONE, waiting)...)
+	}
+	return outcomes
+}
+
+// withdraw ends tasks that wait.
+func (c *Core) withdraw(job *state.Job, tasks taskset.Set, verdict *pb.Verdict) {
+	if tasks.Empty() {
+		return
+	}
+	effects := c.record(&pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{Job: uint64(job.ID), Tasks: tasks.Ranges(), Verdict: verdict}}})
+	c.mailEnding(job, effects.Endings[0])
+	c.announceEnding(job, tasks, effects.Endings[0])
+}
+
+// delete withdraws the tasks that wait and stops those that run, of which it gives the outcomes.
+func (c *Core) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict, force bool) []*pb.Outcome {
+	c.withdraw(job, tasks.Intersect(job.Waiting), verdict)
+	var outcomes []*pb.Outcome
+	for _, run := range runsOf(job, tasks) {
+		result := pb.Outcome_RESULT_UNDER_WAY
+		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
+			result = pb.Outcome_RESULT_UNCHANGED
+		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
+			c.stop(run, verdict)
+		}
+		// A host that is in reach gets one chance to end it properly.
+		stuck := result == pb.Outcome_RESULT_UNCHANGED
+		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
+			if force && (stuck || !c.connected(host)) {
+				c.lose(run, host, "the deletion was forced")
+				result = pb.Outcome_RESULT_DONE
+			}
+		}
+		outcomes = append(outcomes, runOutcome(run, result))
+	}
+	return outcomes
+}

@@ -1,0 +1,54 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gridiron/proto/pb"
+	"gridiron/server/mail"
+	"gridiron/server/state"
+)
+
+// intervened reports whether the cluster, or somebody other than its owner, has ended a task.
+func intervened(job *state.Job, verdict *pb.Verdict) bool {
+	return verdict.Cause != pb.Cause_CAUSE_EXITED && verdict.Cause != pb.Cause_CAUSE_HANGUP && !strings.HasPrefix(verdict.Requester, job.Owner.Name+"@")
+}
+
+func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
+	wanted, verdict := job.Spec.Mail, ending.Verdict
+	aborted := verdict.Cause != pb.Cause_CAUSE_EXITED || verdict.Signal != 0
+	told := wanted.GetOnIntervention() && intervened(job, verdict)
+	switch {
+	case ending.Unstarted != nil && told:
+		c.mail(job, mail.Aborted, ending)
+	case ending.Unstarted != nil:
+	case ending.Sequel == pb.Sequel_SEQUEL_PARKED && (wanted.GetOnAbort() || told):
+		c.mail(job, mail.Parked, ending)
+	case ending.Sequel == pb.Sequel_SEQUEL_REQUEUED && (wanted.GetOnAbort() || told && !neverBegan(ending)):
+		c.mail(job, mail.Requeued, ending)
+	case ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case told || aborted && (wanted.GetOnAbort() || wanted.GetOnEnd()):
+		c.mail(job, mail.Aborted, ending)
+	case wanted.GetOnEnd() || wanted.GetOnFailure() && !state.Succeeded(verdict):
+		c.mail(job, mail.Ended, ending)
+	}
+	if !wanted.GetNever() && slices.ContainsFunc(ending.Outputs, func(output *pb.Output) bool { return output.Problem != "" }) {
+		c.mail(job, mail.Undelivered, ending)
+	}
+}
+
+func neverBegan(ending *pb.Ending) bool { return ending.Started == nil }
+
+func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
+	server, recipients := &c.Site().Server, job.Spec.Mail.GetRecipients()
+	if server.MailDomain == "never" {
+		return
+	}
+	if len(recipients) == 0 {
+		recipients = []string{job.Owner.Name + "@" + cmp.Or(server.MailDomain, job.Host)}
+	}
+	c.out.Mail = append(c.out.Mail, mail.Notice{
+		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: job.Spec, Server: c.head.Name,
+	})
+}

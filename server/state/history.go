@@ -1,0 +1,141 @@
+package state
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// retryPeriod is how long a job with a failed task is remembered, so that it can be run again.
+const retryPeriod = 7 * 24 * time.Hour
+
+// Occupant is a user in a queue. With either name empty it stands for all.
+type Occupant struct{ Queue, User string }
+
+// occupy counts the tasks of jobs with a requisition.
+func (s *State) occupy(job *Job, tasks int) {
+	if job.Spec.Requisition == nil {
+		return
+	}
+	queue, user := job.Spec.Requisition.Queue, job.Owner.Name
+	for _, occupant := range [...]Occupant{{queue, user}, {Queue: queue}, {User: user}, {}} {
+		if s.Occupancy[occupant] += tasks; s.Occupancy[occupant] == 0 {
+			delete(s.Occupancy, occupant)
+		}
+	}
+}
+
+// Succeeded reports whether a run exited with status 0, and nothing around it failed.
+func Succeeded(verdict *pb.Verdict) bool {
+	return verdict.GetCause() == pb.Cause_CAUSE_EXITED && verdict.ExitStatus == 0
+}
+
+// Count adds an ending after which its tasks are over.
+func Count(tally *pb.Tally, ending *pb.Ending, tasks int) {
+	if ending.Started != nil {
+		tally.Ran += uint32(tasks)
+	}
+	if Succeeded(ending.Verdict) {
+		tally.Succeeded += uint32(tasks)
+	} else {
+		tally.Failed += uint32(tasks)
+	}
+}
+
+// tallied gives a copy of the job's tally to change, in the place of the old one.
+func (j *Job) tallied() *pb.Tally {
+	j.Tally = &pb.Tally{Ran: j.Tally.GetRan(), Succeeded: j.Tally.GetSucceeded(), Failed: j.Tally.GetFailed(), Starts: j.Tally.GetStarts()}
+	return j.Tally
+}
+
+// ListedUntil is when a job that has left drops out of listings.
+func (s *State) ListedUntil(job *Job) time.Time {
+	left := job.LastEnding.Ended.AsTime()
+	if job.Spec.Requisition == nil {
+		return left
+	}
+	keep := s.Site().Server.KeepEnded
+	if a := s.Site().Admissions[job.Spec.Requisition.Queue]; a != nil && a.KeepEnded != nil {
+		keep = a.KeepEnded
+	}
+	if keep == nil {
+		return left
+	}
+	return left.Add(*keep)
+}
+
+// RememberedUntil is when it can be forgotten.
+func (s *State) RememberedUntil(job *Job) time.Time {
+	listed, retriable := s.ListedUntil(job), job.LastEnding.Ended.AsTime().Add(retryPeriod)
+	unwanted := job.Tally.GetRan() == 0 && job.LastEnding.Verdict.GetCause() == pb.Cause_CAUSE_DELETED
+	if job.Tally.GetFailed() > 0 && !unwanted && job.Spec.Session == nil && retriable.After(listed) {
+		return retriable
+	}
+	return listed
+}
+
+func (s *State) remember(job *Job) {
+	s.Gone.Set(job.ID, job)
+	s.useBlob(job.Script, +1)
+	s.useBlob(job.Environment, +1)
+}
+
+func (s *State) forget(number id.Job) {
+	if job, found := s.Gone.Delete(number); found {
+		s.changedJobs[number] = true
+		s.useBlob(job.Script, -1)
+		s.useBlob(job.Environment, -1)
+	}
+}
+
+// Known finds a job that has not left or is remembered, or nil.
+func (s *State) Known(number id.Job) *Job {
+	if job := s.Job(number); job != nil {
+		return job
+	}
+	job, _ := s.Gone.Get(number)
+	return job
+}
+
+func (s *State) dependencyChanged(job *Job, change *pb.DependencyChanged) {
+	terms := &pb.Terms{Spec: job.Spec, Environment: job.Environment, After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
+	for _, dependency := range job.Pending {
+		if !proto.Equal(dependency, change.Dependency) {
+			terms.Pending = append(terms.Pending, dependency)
+		}
+	}
+	if !change.Met {
+		terms.Pending, terms.Awaited = append(terms.Pending, change.Dependency), max(terms.Awaited, 1)-1
+	}
+	s.releaseTerms(job)
+	job.Terms = terms
+	s.bindTerms(job)
+}
+
+// Undelivered picks the outputs that a host still keeps.
+func Undelivered(outputs []*pb.Output) (kept []*pb.Output) {
+	for _, output := range outputs {
+		if output.Problem != "" && !output.Missing {
+			kept = append(kept, output)
+		}
+	}
+	return kept
+}
+
+// ParcelOf is what the first host of a run has still to deliver.
+func ParcelOf(run *Run, outputs []*pb.Output) *pb.Parcel {
+	return &pb.Parcel{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Keeper: run.First().Host, Outputs: outputs}
+}
+
+func (s *State) setParcel(parcel *pb.Parcel) {
+	row := &pb.Row{Row: &pb.Row_Parcel{Parcel: parcel}}
+	if len(parcel.Outputs) > 0 {
+		s.put(row)
+		return
+	}
+	delete(s.Parcels, id.Run(parcel.Run))
+	s.drop(row)
+}
