@@ -261,3 +261,15 @@ func (c *Core) abandon(job *state.Job, d *pb.Dependency) {
 		Detail: fmt.Sprintf("it waited for %s to %s, which can no longer happen", subject, eventVerbs[d.Event]),
 	})
 }
+
+// Check adds to the State's that, once all tidings are spread, no job waits for one that has left.
+func (c *Core) Check() error {
+	for _, job := range c.Jobs.Values() {
+		for _, d := range job.Pending {
+			if len(c.tidings) == 0 && !job.Waiting.Empty() && c.Job(id.Job(d.Job)) == nil {
+				return fmt.Errorf("job %d waits for job %d, which has left", job.ID, d.Job)
+			}
+		}
+	}
+	return c.State.Check()
+}

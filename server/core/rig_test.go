@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -212,7 +214,22 @@ func (r *rig) trySubmit(caller core.Caller, spec *pb.JobSpec, holds ...pb.Hold) 
 	environment, err := core.EnvironmentBlob(nil)
 	r.must(err)
 	request := &pb.SubmitRequest{RequestId: binary.BigEndian.AppendUint64(make([]byte, 8), r.submits), Spec: spec, Holds: holds}
-	return r.Submit(caller, request, core.Enclosures{Environment: environment})
+	enclosed := core.Enclosures{Environment: environment, History: core.History{}}
+	response, err := r.Submit(caller, request, enclosed)
+	needs, lacking := errors.AsType[core.NeedsHistory](err)
+	if !lacking {
+		return response, err
+	}
+	r.commit()
+	for _, subject := range needs {
+		enclosed.History[subject] = &pb.Tally{}
+		for _, ending := range r.endings {
+			if accounting.Matcher(subject.Query())(ending) {
+				enclosed.History.Add(subject, ending)
+			}
+		}
+	}
+	return r.Submit(caller, request, enclosed)
 }
 
 func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
@@ -224,7 +241,7 @@ func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 }
 
 func (r *rig) jobs() []*pb.JobStatus {
-	picture, err := r.Status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true})
+	picture, err := r.Status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Ended: pb.StatusRequest_ENDED_LATELY})
 	r.must(err)
 	for _, job := range picture.Jobs {
 		job.Standing = nil // whose turn it is does not outlast a restart

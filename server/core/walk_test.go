@@ -33,6 +33,12 @@ func (w *walk) submitAny(t *rapid.T) {
 	}
 	if rapid.Bool().Draw(t, "parallel") {
 		spec.Parallelism = slots(rapid.Uint32Range(1, 6).Draw(t, "slots"))
+	} else if rapid.Bool().Draw(t, "requisition") {
+		spec.Requisition = asking("", rapid.SampledFrom([]string{"nodes=1", "nodes=2:ppn=2", "procs=3", "select=4"}).Draw(t, "shape")).Requisition
+	}
+	if len(w.tasks) > 0 && rapid.Bool().Draw(t, "outcome") {
+		event := pb.Dependency_Event(rapid.Int32Range(1, 4).Draw(t, "event"))
+		spec.Dependencies = after(event, rapid.Uint64Range(1, uint64(len(w.tasks))).Draw(t, "job")).Dependencies
 	}
 	if rapid.Bool().Draw(t, "dependent") {
 		spec.After = [][]byte{w.someJob(t)}
@@ -47,6 +53,7 @@ func (w *walk) someJob(t *rapid.T) []byte {
 func (w *walk) control(action pb.ControlRequest_Action, selector *pb.Selector, force bool) {
 	_, err := w.Control(w.as(root), &pb.ControlRequest{
 		Action: action, Selectors: []*pb.Selector{selector}, Users: []string{"*"}, Holds: []pb.Hold{pb.Hold_HOLD_USER}, Force: force,
+		Signal: 10,
 	})
 	w.must(err)
 	w.commit()
@@ -57,7 +64,7 @@ func (w *walk) controlAny(t *rapid.T) {
 	if task := rapid.Uint32Range(0, 3).Draw(t, "task"); task > 0 {
 		selector.Tasks = []*pb.Range{{First: task, Last: task + 2, Step: 2}}
 	}
-	w.control(pb.ControlRequest_Action(rapid.Int32Range(1, 7).Draw(t, "action")), selector, rapid.Bool().Draw(t, "force"))
+	w.control(pb.ControlRequest_Action(rapid.Int32Range(1, 9).Draw(t, "action")), selector, rapid.Bool().Draw(t, "force"))
 }
 
 // scripts lists the runs whose command is going on a host.

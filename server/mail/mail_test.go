@@ -104,7 +104,9 @@ func TestUsersTextStaysText(t *testing.T) {
 func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 	failing, _ := mailer(t, "echo no route >&2; exit 75")
 	good, output := mailer(t, recording)
-	notice := func(path string) Notice { return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Ending: &pb.Ending{Job: 1}} }
+	notice := func(path string) Notice {
+		return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Ending: &pb.Ending{Job: 1}}
+	}
 	log := deliver(nil, notice(failing), notice(good+".missing"), notice(good))
 	if !strings.Contains(log, "exit status 75 no route") || !strings.Contains(log, "mailer.missing") || output() == "" {
 		t.Errorf("log %s, mail %q", log, output())

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/policy/site"
 )
@@ -25,9 +24,6 @@ func (s *State) Check() error {
 		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
 		if job.Spec.Requisition != nil {
 			requisitioned += job.Left.Len()
-		}
-		for _, dependency := range job.Pending {
-			must(s.Job(id.Job(dependency.Job)) != nil || job.Waiting.Empty(), "job %d waits for job %d, which has left", job.ID, dependency.Job)
 		}
 		for task, run := range job.Runs {
 			runs++
