@@ -17,11 +17,12 @@ build:
 
 # Every link but the one to the server's state is relative, so the tree works wherever it is copied.
 install: build
-	install -d $(DESTDIR)$(PREFIX)/bin $(ROOT)/bin/$(ARCH) $(ROOT)/libexec $(ROOT)/default/common $(ROOT)/mpi $(ROOT)/util
+	install -d $(DESTDIR)$(PREFIX)/bin $(ROOT)/bin/$(ARCH) $(ROOT)/libexec $(ROOT)/default/common $(ROOT)/mpi $(ROOT)/util $(ROOT)/stand-ins
 	install $(BUILD)/gridiron $(DESTDIR)$(PREFIX)/bin
 	install $(BUILD)/gridiron-commands $(BUILD)/gridiron-shepherd $(ROOT)/libexec
 	install deploy/root/mpi/* $(ROOT)/mpi
 	install deploy/root/util/arch $(ROOT)/util
+	install -m 644 deploy/root/util/login.bash $(ROOT)/util
 	install -D -t $(ROOT)/utilbin/$(ARCH) deploy/root/utilbin/gethostname
 	install -D -m 644 -t $(ROOT)/util/resources/jsv deploy/root/util/resources/jsv/*
 	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.sh >$(ROOT)/default/common/settings.sh

@@ -1,6 +1,7 @@
 package execd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,12 +26,15 @@ type run struct {
 	// grant is nil for one that was over before this daemon heard of it.
 	grant *pb.Grant
 	want  pb.Order_Want
+	// held are the orders that came before it had a shepherd.
+	held []*pb.Order
 	// cancel gives up the preparations.
 	cancel context.CancelFunc
 	// shepherd is nil before it has one and once it has a result.
 	shepherd *shepherdLink
 	ready    bool
 	usage    *pb.Usage
+	pid      uint32
 	result   *pb.Result
 }
 
@@ -61,11 +65,13 @@ func (d *daemon) obey(from *uplink, orders []*pb.Order) {
 		case order.Settings != nil:
 			d.configure(order.Settings)
 		case r != nil:
-			d.steer(r, order.Want)
+			d.steer(r, order)
 		case order.Want == pb.Order_WANT_RUN:
 			ctx, cancel := context.WithCancel(d.alive)
 			r = &run{id: number, grant: order.Grant, want: order.Want, cancel: cancel}
-			d.runs[number] = r
+			if d.runs[number] = r; order.RunTime != nil {
+				d.steer(r, order)
+			}
 			d.supervising.Go(func() { d.finish(r, d.start(ctx, r)) })
 		case order.Want == pb.Order_WANT_STOP:
 			d.report(&pb.Report{Report: &pb.Report_Result{Result: stopped(number)}})
@@ -74,10 +80,11 @@ func (d *daemon) obey(from *uplink, orders []*pb.Order) {
 }
 
 // steer needs the lock.
-func (d *daemon) steer(r *run, want pb.Order_Want) {
+func (d *daemon) steer(r *run, order *pb.Order) {
 	if r.want != pb.Order_WANT_FORGET {
-		r.want = want
+		r.want = cmp.Or(order.Want, r.want)
 	}
+	order = &pb.Order{Want: order.Want, RunTime: order.RunTime, KillDelay: order.KillDelay, Signal: order.Signal, Verdict: order.Verdict}
 	switch ending := r.want == pb.Order_WANT_STOP || r.want == pb.Order_WANT_FORGET; {
 	case r.result != nil && r.want == pb.Order_WANT_FORGET:
 		delete(d.runs, r.id)
@@ -87,12 +94,15 @@ func (d *daemon) steer(r *run, want pb.Order_Want) {
 			}
 		}()
 	case r.result != nil:
-	case r.shepherd != nil && ending:
-		r.shepherd.instruct(pb.Order_WANT_STOP)
-	case r.shepherd != nil:
-		r.shepherd.instruct(r.want)
-	case ending:
-		r.cancel()
+	case r.shepherd == nil:
+		if r.held = append(r.held, order); ending {
+			r.cancel()
+		}
+	default:
+		if ending {
+			order.Want = pb.Order_WANT_STOP
+		}
+		r.shepherd.instruct(order)
 	}
 }
 
@@ -116,6 +126,11 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	if assignment.Accounts, err = accountsFor(r.grant); err != nil {
 		return failed(r.id, pb.Step_STEP_USER, err)
 	}
+	if group, owner := r.grant.Spec.Group, r.grant.Owner.Name; group != "" {
+		if assignment.Accounts[owner], err = passwd.InGroup(assignment.Accounts[owner], group); err != nil {
+			return failed(r.id, pb.Step_STEP_USER, err)
+		}
+	}
 	assignment.Environment, err = d.fetch(ctx, r.id, r.grant.Environment)
 	if err == nil && r.grant.Script != nil && r.grant.Allocation.Shares[0].Host == d.node.Host {
 		assignment.Script, err = d.fetch(ctx, r.id, r.grant.Script)
@@ -133,8 +148,9 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 		return failed(r.id, pb.Step_STEP_HOST, fmt.Errorf("can't start a shepherd: %w", err))
 	}
 	d.mu.Lock()
-	if r.shepherd = shepherd; r.want != pb.Order_WANT_RUN {
-		d.steer(r, r.want)
+	r.shepherd = shepherd
+	for _, order := range r.held {
+		d.steer(r, order)
 	}
 	d.mu.Unlock()
 	return d.follow(r, shepherd)
@@ -182,7 +198,7 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 		case *pb.Event_Begun:
 			d.report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.id)}})
 		case *pb.Event_Usage:
-			r.usage = e.Usage
+			r.usage, r.pid = e.Usage, event.Pid
 		case *pb.Event_Result:
 			r.result, r.shepherd = e.Result, nil
 		}
@@ -227,7 +243,7 @@ func (d *daemon) finish(r *run, result *pb.Result) {
 	defer d.mu.Unlock()
 	r.result, r.shepherd = result, nil
 	if r.want == pb.Order_WANT_FORGET {
-		d.steer(r, r.want)
+		d.steer(r, &pb.Order{Want: r.want})
 	} else {
 		d.reportOn(r)
 	}
@@ -261,7 +277,7 @@ func (d *daemon) recover() error {
 func (d *daemon) endJobs() {
 	d.mu.Lock()
 	for _, r := range d.runs {
-		d.steer(r, pb.Order_WANT_STOP)
+		d.steer(r, &pb.Order{Want: pb.Order_WANT_STOP})
 	}
 	d.mu.Unlock()
 	d.supervising.Wait()

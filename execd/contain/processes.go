@@ -41,6 +41,14 @@ const maxSweeps = 20
 // Signal signals every process of the run, also those that are born meanwhile.
 func Signal(c Cgroup, signal syscall.Signal) { SignalOutside(c, 0, signal) }
 
+// SignalAtOnce holds the processes still meanwhile. So no script goes on because its
+// child has died first, and what a process starts in answer to the signal does not get it.
+func SignalAtOnce(c Cgroup, signal syscall.Signal) {
+	for _, each := range [...]syscall.Signal{syscall.SIGSTOP, signal, syscall.SIGCONT} {
+		Signal(c, each)
+	}
+}
+
 // SignalOutside spares the processes of one session, unless that is 0.
 func SignalOutside(c Cgroup, session int, signal syscall.Signal) {
 	signalled := map[int]bool{}

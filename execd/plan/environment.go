@@ -24,6 +24,14 @@ const (
 type facts func(pb.Fact) string
 
 func valueOf(binding *pb.Binding, known facts) (string, bool) {
+	if len(binding.Parts) > 0 {
+		joined := ""
+		for _, part := range binding.Parts {
+			value, _ := valueOf(part, known)
+			joined += value
+		}
+		return joined, true
+	}
 	if value := known(binding.Fact); value != "" {
 		return value, true
 	}
@@ -90,7 +98,7 @@ func (p *Plan) basicFact(fact pb.Fact) string {
 	case pb.Fact_FACT_PROCESSORS:
 		return joinNumbers(p.processors, " ")
 	}
-	return ""
+	return p.grantFact(fact)
 }
 
 // factsFor knows every fact, and counts slots, hosts and queues over the shares.
@@ -147,8 +155,7 @@ func (p *Plan) ownerVariables(known facts, exported []*pb.Variable, shell, direc
 	v.bind(p.environment.Identity, known)
 	v.identify(p.Account())
 	v["SHELL"], v["PWD"], v["TMPDIR"], v[socketVariable] = shell, directory, p.Scratch, string(p.node.Socket)
-	// Our own qrsh must come before one left by another installation.
-	v["PATH"] = p.Scratch + ":" + filepath.Join(string(p.node.Prefix), "bin") + ":" + v["PATH"]
+	p.showCommands(v)
 	p.showGPUs(v)
 	return v
 }
@@ -188,6 +195,9 @@ func CleanVariables(node *pb.Node, account *pb.Account) []string {
 func (p *Plan) hookVariables(known facts, account *pb.Account) variables {
 	v := cleanVariables(p.node, account)
 	v.bind(hookFacts, known)
+	if p.Spec.Requisition != nil {
+		v["PBS_JOBID"], v["PBS_NODEFILE"] = p.fullID(), known(pb.Fact_FACT_MACHINE_FILE)
+	}
 	p.showGPUs(v)
 	return v
 }

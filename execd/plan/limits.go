@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +20,7 @@ var processLimits = []struct {
 	// soft holds where the job sets neither limit.
 	soft uint64
 }{
-	{pb.Limit_KIND_CPU_TIME, unix.RLIMIT_CPU, unlimited},
+	{pb.Limit_KIND_PROCESS_CPU_TIME, unix.RLIMIT_CPU, unlimited},
 	{pb.Limit_KIND_ADDRESS_SPACE, unix.RLIMIT_AS, unlimited},
 	{pb.Limit_KIND_DATA, unix.RLIMIT_DATA, unlimited},
 	{pb.Limit_KIND_STACK, unix.RLIMIT_STACK, unlimited},
@@ -29,6 +30,18 @@ var processLimits = []struct {
 	// Not the ceiling: old programs close every possible descriptor, one by one.
 	{pb.Limit_KIND_DESCRIPTORS, unix.RLIMIT_NOFILE, 4096},
 	{pb.Limit_KIND_PROCESSES, unix.RLIMIT_NPROC, unlimited},
+}
+
+// limitsOfEachProcess lets the kernel stop one process that uses up all of a host's CPU time, sooner than
+// a sample would. Not so for a requisition's total: its script would go on, and never hear of the limit.
+func (p *Plan) limitsOfEachProcess() []*pb.Limit {
+	limits := slices.Clip(p.Limits)
+	for _, limit := range p.Limits {
+		if limit.Kind == pb.Limit_KIND_CPU_TIME && p.Spec.Requisition == nil {
+			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_PROCESS_CPU_TIME, Hard: limit.Hard, Value: limit.Value})
+		}
+	}
+	return limits
 }
 
 // Ceilings are the highest hard limits that a host allows, by resource.
@@ -64,12 +77,17 @@ func Lowest(limits []*pb.Limit, kind pb.Limit_Kind, hard bool) *pb.Limit {
 	return lowest
 }
 
+// bounds knows that no process can use more CPU time than all of them together.
+func bounds(limit *pb.Limit, kind pb.Limit_Kind) bool {
+	return limit.Kind == kind || limit.Kind == pb.Limit_KIND_CPU_TIME && kind == pb.Limit_KIND_PROCESS_CPU_TIME
+}
+
 // Shortfall words each limit that is out of reach, by name.
 func (c Ceilings) Shortfall(limits []*pb.Limit) map[*pb.Limit]string {
 	short := map[*pb.Limit]string{}
 	for _, l := range processLimits {
 		for _, limit := range limits {
-			if ceiling := c[l.resource]; limit.Kind == l.kind && limit.Value > ceiling {
+			if ceiling := c[l.resource]; bounds(limit, l.kind) && limit.Value > ceiling {
 				value := fmt.Sprint(limit.Value)
 				if limit.Value == unlimited {
 					value = "infinity"

@@ -2,7 +2,6 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -23,6 +22,7 @@ const (
 	hostFile    = "pe_hostfile"
 	machineFile = "machines"
 	slotsFile   = "slots"
+	gpuFile     = "gpus"
 )
 
 // Plan is one run on one host.
@@ -33,12 +33,15 @@ type Plan struct {
 	Scratch string
 	// PID is the command's, once whoever starts it has noted it here.
 	PID int
+	// Outcome is for the epilogues, likewise.
+	Outcome Outcome
 
 	node        *pb.Node
 	ceilings    Ceilings
 	accounts    map[string]*pb.Account
 	script      []byte
 	processors  []uint32
+	seats       []seat
 	environment pb.Environment
 	// folders holds the output paths that have turned out to be folders.
 	folders map[string]bool
@@ -49,6 +52,7 @@ func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 	p := &Plan{
 		Grant: a.Grant, Spool: spool.Of(string(a.Node.Spool), id.Run(a.Run)),
 		node: a.Node, ceilings: ceilings, accounts: a.Accounts, script: a.Script, processors: a.Processors, folders: map[string]bool{},
+		seats: seatsOf(a.Grant.Allocation),
 	}
 	// Named after the first queue on every host, so that a path under it means the same everywhere.
 	p.Scratch = filepath.Join(p.ScratchParent, fmt.Sprintf("%d.%d.%s", p.Job, p.Task, p.Allocation.Shares[0].Queue))
@@ -62,23 +66,6 @@ func (p *Plan) First() bool { return p.Allocation.Shares[0].Host == p.node.Host 
 func (p *Plan) Account() *pb.Account { return p.accounts[p.Owner.Name] }
 
 func (p *Plan) parallel() bool { return p.Spec.Parallelism != nil }
-
-// HostFiles gives the lists of a parallel job's hosts to stage in the spool folder, by name.
-func (p *Plan) HostFiles() map[string][]byte {
-	if !p.parallel() {
-		return nil
-	}
-	files := map[string][]byte{}
-	shares, onHost := p.Allocation.Shares, uint32(0)
-	for i, share := range shares {
-		files[hostFile] = fmt.Appendf(files[hostFile], "%s %d %s@%s %s\n", share.Host, share.Slots, share.Queue, share.Host, p.coresColumn(share.Host))
-		files[machineFile] = append(files[machineFile], bytes.Repeat([]byte(share.Host+"\n"), int(share.Slots))...)
-		if onHost += share.Slots; i == len(shares)-1 || shares[i+1].Host != share.Host {
-			files[slotsFile], onHost = fmt.Appendf(files[slotsFile], "%s slots=%d\n", share.Host, onHost), 0
-		}
-	}
-	return files
-}
 
 // forHost picks this host's path from a list, or gives "".
 func (p *Plan) forHost(paths []*pb.HostPath) string {

@@ -20,7 +20,7 @@ func userOf(account *pb.Account) *spawn.User {
 func (p *Plan) ownerShell() string { return cmp.Or(string(p.Account().Shell), "/bin/sh") }
 
 func (p *Plan) shell() string {
-	if p.Spec.Session != nil {
+	if p.Spec.Session != nil || p.Spec.Command.ThroughLogin {
 		return cmp.Or(p.forHost(p.Spec.Command.Shell), p.ownerShell())
 	}
 	return cmp.Or(p.forHost(p.Spec.Command.Shell), p.Shell)
@@ -32,6 +32,9 @@ func (p *Plan) process(program string, arguments []string, v variables, outputPr
 	process := spawn.Process{
 		Programs: []string{program}, Arguments: arguments, Variables: v.list(),
 		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice), Limits: p.ceilings.Grant(nil),
+	}
+	if p.Spec.Files != nil {
+		process.Umask = p.Spec.Files.Umask
 	}
 	if !strings.Contains(program, "/") {
 		process.Programs = nil
@@ -68,7 +71,7 @@ func (p *Plan) invocation(command *pb.Command, shell string, login bool) (progra
 	}
 	switch command.Kind {
 	case pb.Command_KIND_SCRIPT:
-		if p.HonourShebang && bytes.HasPrefix(p.script, []byte("#!")) {
+		if (p.HonourShebang || command.ThroughLogin) && bytes.HasPrefix(p.script, []byte("#!")) {
 			return words[0], words
 		}
 		return shell, append([]string{name}, words...)
@@ -81,15 +84,20 @@ func (p *Plan) invocation(command *pb.Command, shell string, login bool) (progra
 }
 
 // work is a process that does the job's work, and so has its limits, its cores and the queue's starter.
-func (p *Plan) work(command *pb.Command, known facts, v variables, login bool) spawn.Process {
+func (p *Plan) work(command *pb.Command, known facts, v variables, login bool, terminal *pb.Terminal) spawn.Process {
 	program, arguments := p.invocation(command, v["SHELL"], login)
 	if starter := p.HookFor(pb.Step_STEP_STARTER); starter != nil && command.Kind != pb.Command_KIND_LOGIN {
 		arguments = append(p.commandLine(starter, known), p.wordsOf(command)...)
 		program = arguments[0]
 		p.briefStarter(v, login)
 	}
+	if command.ThroughLogin && command.Kind == pb.Command_KIND_LOGIN && terminal != nil && isBash(program) {
+		arguments = p.bashSession(v)
+	} else if command.ThroughLogin {
+		program, arguments = p.throughLogin(program, arguments, v)
+	}
 	process := p.process(program, arguments, v, "")
-	process.Limits = p.ceilings.Grant(p.Limits)
+	process.Limits = p.ceilings.Grant(p.limitsOfEachProcess())
 	if p.Spec.CoreBinding.GetEffect() == pb.CoreBinding_EFFECT_UNSPECIFIED {
 		process.Processors = p.processors
 	}
@@ -108,8 +116,8 @@ func (p *Plan) briefStarter(v variables, login bool) {
 // Command is the job's own process.
 func (p *Plan) Command() spawn.Process {
 	shell, known := p.shell(), p.factsFor(p.Allocation.Shares)
-	login := p.Spec.Session == nil && slices.Contains(p.LoginShells, filepath.Base(shell))
-	process := p.work(p.Spec.Command, known, p.ownerVariables(known, nil, shell, p.directory()), login)
+	login := p.Spec.Session == nil && !p.Spec.Command.ThroughLogin && slices.Contains(p.LoginShells, filepath.Base(shell))
+	process := p.work(p.Spec.Command, known, p.ownerVariables(known, nil, shell, p.directory()), login, p.Spec.Session.GetTerminal())
 	process.Streams[0].Path = p.input()
 	return process
 }
@@ -120,7 +128,11 @@ func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
 	if len(launch.Directory) > 0 {
 		directory = p.resolve(string(launch.Directory), directory)
 	}
-	return p.work(launch.Command, known, p.ownerVariables(known, launch.Exported, p.ownerShell(), directory), false)
+	command, v := launch.Command, p.ownerVariables(known, launch.Exported, p.ownerShell(), directory)
+	if v.set(launch.Identity); launch.LikeSsh {
+		command = p.likeSSH(command, v)
+	}
+	return p.work(command, known, v, false, launch.Terminal)
 }
 
 // HookFor finds the hook of a step, or nil.
@@ -137,6 +149,9 @@ func (p *Plan) HookFor(step pb.Step) *pb.Hook {
 func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 	known := p.factsFor(p.Allocation.Shares)
 	words := p.commandLine(hook, known)
+	if len(words) == 1 && p.Spec.Requisition != nil {
+		words = append(words, p.logueArguments(hook.Step)...)
+	}
 	prefix := ""
 	if hook.Step == pb.Step_STEP_PARALLEL_START || hook.Step == pb.Step_STEP_PARALLEL_STOP {
 		prefix = "p"

@@ -115,9 +115,9 @@ func (c *console) close() {
 	}
 }
 
-// connect copies both ways. Call drain once the process has exited: it passes
-// on what the process wrote, without waiting for children that share its output.
-func (c *console) connect(end *tether.End) (drain func()) {
+// connect copies both ways, and closes copied when nothing holds the output any more. Call drain once the
+// process has exited: it passes on what the process wrote, without waiting for children that share its output.
+func (c *console) connect(end *tether.End) (copied chan struct{}, drain func()) {
 	go c.feed(end)
 	var copying sync.WaitGroup
 	for kind, output := range c.outputs {
@@ -127,11 +127,16 @@ func (c *console) connect(end *tether.End) (drain func()) {
 			}
 		})
 	}
-	return func() {
+	copied = make(chan struct{})
+	go func() {
+		copying.Wait()
+		close(copied)
+	}()
+	return copied, func() {
 		for _, output := range c.outputs {
 			_ = output.SetReadDeadline(time.Now())
 		}
-		copying.Wait()
+		<-copied
 		if _ = c.input.Close(); c.terminal {
 			return
 		}

@@ -19,16 +19,22 @@ type pause struct {
 }
 
 // obey brings about what the server wants. It is told again after every break, so a repeat does nothing.
-func (r *run) obey(want pb.Order_Want) {
+func (r *run) obey(order *pb.Order) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch want {
+	if order.Signal != 0 {
+		r.pass(syscall.Signal(order.Signal))
+	}
+	if order.RunTime != nil {
+		r.changeRunTime(order.RunTime.AsDuration())
+	}
+	switch order.Want {
 	case pb.Order_WANT_RUN:
 		r.thaw()
 	case pb.Order_WANT_SUSPEND:
 		r.suspend()
 	case pb.Order_WANT_STOP:
-		r.stop()
+		r.stop(order)
 	}
 }
 
@@ -38,6 +44,13 @@ func (r *run) obey(want pb.Order_Want) {
 func (r *run) warn(signal syscall.Signal) {
 	if r.command != nil {
 		r.command.signal(signal)
+	}
+}
+
+// pass keeps a user's signal until there is a command to take it.
+func (r *run) pass(signal syscall.Signal) {
+	if r.warn(signal); r.command == nil {
+		r.unpassed = append(r.unpassed, signal)
 	}
 }
 
@@ -98,13 +111,15 @@ func (r *run) promptCheckpoints() {
 	}
 }
 
-// stop ends the run for a reason that the server knows, so the verdict has no cause.
-func (r *run) stop() {
+// stop ends the run for a reason that the server knows, so the verdict has no cause unless the owner is to be told of a limit.
+func (r *run) stop(order *pb.Order) {
 	repeated := r.verdict != nil
-	r.verdict = cmp.Or(r.verdict, &pb.Verdict{})
+	r.verdict, r.plan.KillDelay = cmp.Or(r.verdict, order.Verdict, &pb.Verdict{}), cmp.Or(order.KillDelay, r.plan.KillDelay)
 	switch {
 	case r.phase == closing:
 		r.hurry()
+	case order.Verdict != nil && order.Verdict.Cause != pb.Cause_CAUSE_TIME_LIMIT:
+		r.kill(nil)
 	case r.phase != working, repeated && r.plan.Spec.Notify:
 	case !r.plan.Spec.Notify || r.plan.First() && r.command == nil:
 		r.terminate(nil)

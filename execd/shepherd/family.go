@@ -101,13 +101,18 @@ func (f *family) reap() {
 	}
 }
 
+// extinction is closed once no descendant is left.
+func (f *family) extinction() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.extinct
+}
+
 // exterminate returns once no descendant is left. One that is stuck in the
 // kernel holds it up, and with it the slots, which it is still using.
 func (f *family) exterminate(cgroup contain.Cgroup) {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		f.mu.Lock()
-		extinct := f.extinct
-		f.mu.Unlock()
+		extinct := f.extinction()
 		if closed(extinct) {
 			return
 		}

@@ -92,7 +92,7 @@ func (r *run) carryOut(request *pb.Launch, s *stream, itemise bool) {
 	process := r.plan.Launch(request)
 	r.mu.Unlock()
 	started := timestamppb.Now()
-	c, _ := r.pipe(s, piped{Process: process, terminal: request.Terminal, apart: itemise, began: func(*child) {}})
+	c, _ := r.pipe(s, piped{Process: process, terminal: request.Terminal, apart: itemise, lingers: request.LikeSsh && request.Terminal == nil, began: func(*child) {}})
 
 	l := &r.launches
 	l.mu.Lock()

@@ -11,6 +11,7 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
+	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -24,6 +25,10 @@ type meter struct {
 	peak        uint64
 	byteSeconds float64
 	warned      map[*pb.Limit]bool
+	// since is when the run time began to count, on the first host. runTime is its hard limit, once that has been changed.
+	since    time.Time
+	runTime  *pb.Limit
+	deadline *time.Timer
 }
 
 func isLimit(cause pb.Cause) bool {
@@ -44,26 +49,46 @@ func seconds(limit *pb.Limit) time.Duration {
 
 // limitRunTime counts from now, so that a start that hangs is ended too. It needs the lock.
 func (r *run) limitRunTime() {
-	expire := func(limit *pb.Limit) func() {
-		return func() {
-			r.terminate(&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT,
-				Detail: fmt.Sprintf("it ran past its time limit, %s=%s", limit.Name, resource.Time.Format(float64(limit.Value)))})
-		}
-	}
-	if hard := r.limit(pb.Limit_KIND_RUN_TIME, true); hard != nil {
-		r.after(seconds(hard), expire(hard))
-	}
+	r.meter.since = time.Now()
+	r.setDeadline()
 	if soft := r.limit(pb.Limit_KIND_RUN_TIME, false); soft != nil {
 		r.after(seconds(soft), func() { r.warn(syscall.SIGUSR1) })
-		r.after(seconds(soft)+r.plan.Notice.AsDuration(), expire(soft))
+		r.after(seconds(soft)+r.plan.Notice.AsDuration(), func() { r.expire(soft) })
 	}
 }
+
+func (r *run) setDeadline() {
+	if r.meter.deadline != nil {
+		r.meter.deadline.Stop()
+	}
+	if hard := cmp.Or(r.meter.runTime, r.limit(pb.Limit_KIND_RUN_TIME, true)); hard != nil && !r.meter.since.IsZero() {
+		r.meter.deadline = r.after(seconds(hard)-time.Since(r.meter.since), func() { r.expire(hard) })
+	}
+}
+
+// changeRunTime puts another hard limit in the place of the grant's. It needs the lock.
+func (r *run) changeRunTime(limit time.Duration) {
+	r.meter.runTime = &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: requisition.Walltime, Hard: true, Value: uint64(limit.Seconds())}
+	r.setDeadline()
+}
+
+func (r *run) expire(limit *pb.Limit) {
+	r.terminate(&pb.Verdict{
+		Cause: pb.Cause_CAUSE_TIME_LIMIT, Limit: limit, Used: begunSeconds(time.Since(r.meter.since)),
+		Detail: fmt.Sprintf("it ran past its time limit, %s=%s", limit.Name, resource.Time.Format(float64(limit.Value))),
+	})
+}
+
+// begunSeconds rounds up, so that what has passed a limit is shown as more than it.
+func begunSeconds(d time.Duration) uint64 { return uint64(math.Ceil(d.Seconds())) }
 
 // sample measures the run, holds it to its limits, and comes round again. It needs the lock.
 func (r *run) sample() {
 	exactAbove := uint64(math.MaxUint64)
 	if limit := cmp.Or(r.limit(pb.Limit_KIND_MEMORY, false), r.limit(pb.Limit_KIND_MEMORY, true)); limit != nil {
-		exactAbove = limit.Value
+		if exactAbove = limit.Value; r.plan.SharesMemoryLimit() {
+			exactAbove = 0
+		}
 	}
 	// The dead first: one that is reaped in between is then missed once, never counted twice.
 	reaped, apart := r.family.used(false)
@@ -75,7 +100,7 @@ func (r *run) sample() {
 	r.enforce(pb.Limit_KIND_MEMORY, living.Memory)
 	r.enforce(pb.Limit_KIND_CPU_TIME, uint64(cpu.Seconds()))
 	system := time.Duration(reaped.Stime.Nano()) + living.System
-	r.emit(&pb.Event{Event: &pb.Event_Usage{Usage: &pb.Usage{
+	r.emit(&pb.Event{Pid: uint32(r.plan.PID), Event: &pb.Event_Usage{Usage: &pb.Usage{
 		UserTime: durationpb.New(cpu - system), SystemTime: durationpb.New(system),
 		MemoryBytes: living.Memory, PeakMemoryBytes: r.meter.peak, MemoryByteSeconds: r.meter.byteSeconds,
 	}}})
@@ -93,11 +118,11 @@ func (r *run) enforce(kind pb.Limit_Kind, used uint64) {
 }
 
 func (r *run) overLimit(limit *pb.Limit, used uint64) *pb.Verdict {
-	cause, what, unit := pb.Cause_CAUSE_CPU_LIMIT, "CPU time", resource.Time
+	cause, what, unit, reached := pb.Cause_CAUSE_CPU_LIMIT, "CPU time", resource.Time, max(used, begunSeconds(r.meter.cpu))
 	if limit.Kind == pb.Limit_KIND_MEMORY {
-		cause, what, unit = pb.Cause_CAUSE_MEMORY_LIMIT, "memory", resource.Memory
+		cause, what, unit, reached = pb.Cause_CAUSE_MEMORY_LIMIT, "memory", resource.Memory, used
 	}
-	return &pb.Verdict{Cause: cause, Detail: fmt.Sprintf("it used %s of %s on %s, where its limit (%s) is %s",
+	return &pb.Verdict{Cause: cause, Limit: limit, Used: reached, Detail: fmt.Sprintf("it used %s of %s on %s, where its limit (%s) is %s",
 		unit.Format(float64(used)), what, r.assignment.Node.Host, limit.Name, unit.Format(float64(limit.Value)))}
 }
 

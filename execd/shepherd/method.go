@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"gridiron/execd/contain"
 	"gridiron/execd/plan"
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
@@ -86,10 +87,32 @@ func (r *run) runMethod(process spawn.Process) error {
 	return err
 }
 
+// dismiss sends SIGTERM to every process, and kills those that outstay the delay. A repeat can only shorten that. It needs the lock.
+func (r *run) dismiss(verdict *pb.Verdict) {
+	r.after(r.plan.KillDelay.AsDuration(), func() { r.kill(nil) })
+	if r.dismissed {
+		return
+	}
+	r.dismissed, r.verdict = true, cmp.Or(r.verdict, verdict)
+	r.thaw()
+	contain.SignalAtOnce(r.cgroup, syscall.SIGTERM)
+	extinct := r.family.extinction()
+	go func() {
+		<-extinct
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.phase == working {
+			r.kill(nil)
+		}
+	}()
+}
+
 // terminate ends the work by the queue's method, and by force once the notice time has passed. It needs the lock.
 func (r *run) terminate(verdict *pb.Verdict) {
-	switch {
-	case r.phase != working || r.command == nil || r.plan.HookFor(pb.Step_STEP_TERMINATE) == nil:
+	switch hasMethod := r.command != nil && r.plan.HookFor(pb.Step_STEP_TERMINATE) != nil; {
+	case r.phase == working && !hasMethod && r.plan.KillDelay != nil:
+		r.dismiss(verdict)
+	case r.phase != working || !hasMethod:
 		r.kill(verdict)
 	case !r.terminated:
 		r.terminated, r.verdict = true, cmp.Or(r.verdict, verdict)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"os"
 	"sync"
@@ -75,7 +74,11 @@ type run struct {
 	// lastTurn is closed once every method has ended, and terminated is set once the last of them is called for.
 	lastTurn   chan struct{}
 	terminated bool
-	meter      meter
+	// dismissed is set once every process has had SIGTERM.
+	dismissed bool
+	// unpassed are the signals that came before the command.
+	unpassed []syscall.Signal
+	meter    meter
 	// timers are stopped at the end, or a long time limit would keep a short run in memory.
 	timers map[*time.Timer]bool
 }
@@ -174,12 +177,16 @@ func (r *run) perform(result *pb.Result) (status, signal uint32) {
 		return 0, 0
 	}
 	entered := r.hook(pb.Step_STEP_PARALLEL_START)
-	if entered {
+	prepared := entered && r.ownPrologue()
+	if prepared {
 		if command := r.runCommand(result); command != nil {
 			status, signal = command.exit()
 		}
 	}
 	r.close()
+	if r.noteOutcome(status, signal); prepared {
+		r.ownEpilogue()
+	}
 	if entered {
 		r.hook(pb.Step_STEP_PARALLEL_STOP)
 	}
@@ -190,9 +197,12 @@ func (r *run) perform(result *pb.Result) (status, signal uint32) {
 // runCommand gives nil if the command did not start.
 func (r *run) runCommand(result *pb.Result) *child {
 	began := func(command *child) {
-		result.Started = timestamppb.Now()
+		result.Started, result.Pid = timestamppb.Now(), uint32(command.PID)
 		r.mu.Lock()
 		r.command, r.plan.PID = command, command.PID
+		for _, signal := range r.unpassed {
+			r.warn(signal)
+		}
 		r.promptCheckpoints()
 		r.mu.Unlock()
 		if r.plan.Spec.Mail.GetOnBegin() {
@@ -259,6 +269,12 @@ func (r *run) conclude(verdict *pb.Verdict) {
 // the command's leftovers live on for now, since the hooks may need them.
 func (r *run) close() {
 	r.mu.Lock()
+	if r.dismissed {
+		// What the command has started keeps the rest of its delay.
+		r.mu.Unlock()
+		<-r.work.Done()
+		r.mu.Lock()
+	}
 	if r.awaitTurns(); r.terminated {
 		r.kill(nil)
 	}
@@ -274,13 +290,8 @@ func (r *run) close() {
 		return
 	}
 	r.family.exterminate("")
-	if isLimit(verdict.Cause) && r.session == nil {
-		remark := func() spawn.Process {
-			return r.plan.Remark(fmt.Sprintf("gridiron: job %d was killed: %s", r.plan.Job, verdict.Detail))
-		}
-		if process, _ := r.startPatiently(remark); process != nil {
-			<-process.done
-		}
+	if isLimit(verdict.Cause) {
+		r.remark(r.plan.LimitRemark(verdict))
 	}
 }
 

@@ -8,6 +8,7 @@ package shepherd
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"log"
@@ -166,7 +167,7 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 		case instruction.GetAssignment() != nil && r == nil:
 			s.begin(instruction.GetAssignment())
 		case r != nil:
-			r.obey(instruction.GetWant())
+			r.obey(cmp.Or(instruction.Order, &pb.Order{Want: instruction.GetWant()}))
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (r *run) start(process spawn.Process, apart bool) (*child, error) {
 func (r *run) fork(process spawn.Process, apart bool) (*child, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.phase == killed || r.phase == over {
+	if r.phase == killed || r.phase == over || r.phase == working && r.dismissed {
 		return nil, errStopped
 	}
 	process.Cgroup = r.cgroupFile

@@ -20,6 +20,8 @@ const (
 	sessionPatience = 10 * time.Minute
 	// lastWords is how long a process has after a hangup, and its output after a kill.
 	lastWords = 2 * time.Second
+	// headStart is for a verdict that goes by way of the server.
+	headStart = time.Second
 )
 
 // stream joins a process to a command on some host.
@@ -87,12 +89,13 @@ type piped struct {
 	spawn.Process
 	terminal *pb.Terminal
 	apart    bool
-	began    func(*child)
+	// lingers keeps the stream open for as long as the process's children keep its output open.
+	lingers bool
+	began   func(*child)
 }
 
 // pipe runs a process to its end, passes on its output and its exit status, and closes the stream.
 func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
-	defer s.hangUp()
 	c, console, err := r.startOnConsole(s, p)
 	if err != nil {
 		verdict := r.explain(p.Process, err)
@@ -105,11 +108,17 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		return nil, verdict
 	}
 	p.began(c)
-	drain := console.connect(s.end)
+	copied, drain := console.connect(s.end)
 
 	var verdict *pb.Verdict
 	select {
 	case <-c.done:
+		if p.lingers {
+			select {
+			case <-copied:
+			case <-s.gone.Done():
+			}
+		}
 	case <-s.gone.Done():
 		verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that it was started from went away"}
 		if p.terminal != nil {
@@ -117,13 +126,30 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		} else {
 			c.signal(syscall.SIGTERM)
 		}
-		defer time.AfterFunc(lastWords, func() { c.signal(syscall.SIGKILL) }).Stop()
+		defer time.AfterFunc(max(lastWords, r.killDelay()), func() { c.signal(syscall.SIGKILL) }).Stop()
 		<-c.done
 	}
 	drain()
-	status, _ := c.exit()
-	s.finish(uint8(status))
+	if status, _ := c.exit(); r.verdictMustTravel() {
+		time.AfterFunc(headStart, func() { s.finish(uint8(status)) })
+	} else {
+		s.finish(uint8(status))
+	}
 	return c, verdict
+}
+
+func (r *run) killDelay() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.plan.KillDelay.AsDuration()
+}
+
+// verdictMustTravel reports whether a limit has ended the work here, and the script is on another host.
+// If that heard of the death before the cause, it would end as though it had failed by itself.
+func (r *run) verdictMustTravel() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.plan.First() && isLimit(r.verdict.GetCause())
 }
 
 func (r *run) startOnConsole(s *stream, p piped) (*child, *console, error) {
@@ -144,6 +170,7 @@ func (r *run) startOnConsole(s *stream, p piped) (*child, *console, error) {
 }
 
 func (s *stream) finish(status uint8) {
+	defer s.hangUp()
 	if s.end.Send(tether.ExitFrame(status)) == nil {
 		_ = s.end.Flush() // a command that has gone needs no more
 	}

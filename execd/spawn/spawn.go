@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Process describes what to start. It gets a session of its own, default signal handling and umask 022.
+const usualUmask = 0o022
+
+// Process describes what to start. It gets a session of its own and default signal handling.
 type Process struct {
 	// Programs are tried in turn, as a shell tries the folders of its PATH.
 	Programs  []string
@@ -28,6 +30,8 @@ type Process struct {
 	Owner, RunAs *User
 	Limits       []Limit
 	Nice         int
+	// Umask, if it is not nil, is the owner's in place of 022. It is never that of RunAs.
+	Umask *uint32
 	// Processors are the only ones that it runs on. With none, it has the caller's.
 	Processors []uint32
 	// Cgroup is the open folder of the cgroup that it is born in, or nil.
@@ -120,9 +124,12 @@ func (c *Child) Started() error {
 
 // prepare does beforehand all that allocates.
 func prepare(p Process, report int) (*recipe, error) {
-	r := &recipe{report: uintptr(report), limits: p.Limits, nice: p.Nice, affinity: maskOf(p.Processors), terminal: p.Terminal, streams: p.Streams}
+	r := &recipe{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: usualUmask, affinity: maskOf(p.Processors), terminal: p.Terminal, streams: p.Streams}
 	if os.Getuid() == 0 {
 		r.owner, r.runAs = p.Owner, p.RunAs
+	}
+	if p.Umask != nil {
+		r.umask = *p.Umask
 	}
 	if p.Cgroup != nil {
 		r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(p.Cgroup.Fd())}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/proto/pb"
 )
 
@@ -53,6 +55,19 @@ func ByName(name string) (*pb.Account, error) {
 		cache.Unlock()
 	}
 	return account, err
+}
+
+// InGroup gives a copy of the account with one of its groups as the primary one.
+func InGroup(account *pb.Account, group string) (*pb.Account, error) {
+	i := slices.Index(account.User.Groups, group)
+	if i < 0 {
+		return nil, fmt.Errorf("user %s is not a member of group %s on this host", account.User.Name, group)
+	}
+	changed := proto.CloneOf(account)
+	user, gids := changed.User, changed.Gids
+	gids[0], gids[i], user.Groups[0], user.Groups[i] = gids[i], gids[0], group, user.Group
+	user.Gid, user.Group = gids[0], group
+	return changed, nil
 }
 
 func lookup(key string) (*pb.Account, error) {

@@ -209,12 +209,16 @@ type Launch struct {
 	// Made by the command. Attaching again with the same id resumes the launch.
 	Id   uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
-	// KIND_SHELL_LINE or KIND_PROGRAM.
+	// Any kind but KIND_SCRIPT.
 	Command  *Command    `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	Exported []*Variable `protobuf:"bytes,4,rep,name=exported,proto3" json:"exported,omitempty"`
 	// Empty for the job's working folder.
-	Directory     []byte    `protobuf:"bytes,5,opt,name=directory,proto3" json:"directory,omitempty"`
-	Terminal      *Terminal `protobuf:"bytes,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Directory []byte    `protobuf:"bytes,5,opt,name=directory,proto3" json:"directory,omitempty"`
+	Terminal  *Terminal `protobuf:"bytes,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// These take the place of the job's own bindings.
+	Identity []*Variable `protobuf:"bytes,7,rep,name=identity,proto3" json:"identity,omitempty"`
+	// As under sshd: bash reads ~/.bashrc, and the launch lasts until all that holds its output has closed it.
+	LikeSsh       bool `protobuf:"varint,8,opt,name=like_ssh,json=likeSsh,proto3" json:"like_ssh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +293,20 @@ func (x *Launch) GetTerminal() *Terminal {
 		return x.Terminal
 	}
 	return nil
+}
+
+func (x *Launch) GetIdentity() []*Variable {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *Launch) GetLikeSsh() bool {
+	if x != nil {
+		return x.LikeSsh
+	}
+	return false
 }
 
 type RingRequest struct {
@@ -378,14 +396,16 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12+\n" +
 	"\x06launch\x18\x03 \x01(\v2\x13.gridiron.v1.LaunchR\x06launch\x12\x10\n" +
-	"\x03run\x18\x04 \x01(\x04R\x03run\"\xe0\x01\n" +
+	"\x03run\x18\x04 \x01(\x04R\x03run\"\xae\x02\n" +
 	"\x06Launch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12.\n" +
 	"\acommand\x18\x03 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x121\n" +
 	"\bexported\x18\x04 \x03(\v2\x15.gridiron.v1.VariableR\bexported\x12\x1c\n" +
 	"\tdirectory\x18\x05 \x01(\fR\tdirectory\x121\n" +
-	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\"\r\n" +
+	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\x121\n" +
+	"\bidentity\x18\a \x03(\v2\x15.gridiron.v1.VariableR\bidentity\x12\x19\n" +
+	"\blike_ssh\x18\b \x01(\bR\alikeSsh\"\r\n" +
 	"\vRingRequest\"\x0e\n" +
 	"\fRingResponseB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
@@ -419,11 +439,12 @@ var file_gridiron_v1_remote_proto_depIdxs = []int32{
 	6, // 2: gridiron.v1.Launch.command:type_name -> gridiron.v1.Command
 	7, // 3: gridiron.v1.Launch.exported:type_name -> gridiron.v1.Variable
 	8, // 4: gridiron.v1.Launch.terminal:type_name -> gridiron.v1.Terminal
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7, // 5: gridiron.v1.Launch.identity:type_name -> gridiron.v1.Variable
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_remote_proto_init() }

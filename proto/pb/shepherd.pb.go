@@ -134,7 +134,9 @@ type Instruction struct {
 	//
 	//	*Instruction_Assignment
 	//	*Instruction_Want
-	Instruction   isInstruction_Instruction `protobuf_oneof:"instruction"`
+	Instruction isInstruction_Instruction `protobuf_oneof:"instruction"`
+	// The rest of the order, less its grant. One that only brings a signal has no want.
+	Order         *Order `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +196,13 @@ func (x *Instruction) GetWant() Order_Want {
 	return Order_WANT_UNSPECIFIED
 }
 
+func (x *Instruction) GetOrder() *Order {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
 type isInstruction_Instruction interface {
 	isInstruction_Instruction()
 }
@@ -219,7 +228,9 @@ type Event struct {
 	//	*Event_Begun
 	//	*Event_Usage
 	//	*Event_Result
-	Event         isEvent_Event `protobuf_oneof:"event"`
+	Event isEvent_Event `protobuf_oneof:"event"`
+	// With usage: the command's, once it has started.
+	Pid           uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +306,13 @@ func (x *Event) GetResult() *Result {
 		}
 	}
 	return nil
+}
+
+func (x *Event) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
 }
 
 type isEvent_Event interface {
@@ -650,18 +668,20 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bGreeting\x127\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentR\n" +
-	"assignment\"\x86\x01\n" +
+	"assignment\"\xb0\x01\n" +
 	"\vInstruction\x129\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentH\x00R\n" +
 	"assignment\x12-\n" +
-	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantH\x00R\x04wantB\r\n" +
-	"\vinstruction\"\x9b\x01\n" +
+	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantH\x00R\x04want\x12(\n" +
+	"\x05order\x18\x03 \x01(\v2\x12.gridiron.v1.OrderR\x05orderB\r\n" +
+	"\vinstruction\"\xad\x01\n" +
 	"\x05Event\x12\x16\n" +
 	"\x05ready\x18\x01 \x01(\bH\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.gridiron.v1.UsageH\x00R\x05usage\x12-\n" +
-	"\x06result\x18\x04 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06resultB\a\n" +
+	"\x06result\x18\x04 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12\x10\n" +
+	"\x03pid\x18\x05 \x01(\rR\x03pidB\a\n" +
 	"\x05event\"\xdf\x02\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
@@ -719,31 +739,33 @@ var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	nil,                 // 8: gridiron.v1.Assignment.AccountsEntry
 	(*Target)(nil),      // 9: gridiron.v1.Target
 	(Order_Want)(0),     // 10: gridiron.v1.Order.Want
-	(*Usage)(nil),       // 11: gridiron.v1.Usage
-	(*Result)(nil),      // 12: gridiron.v1.Result
-	(*Grant)(nil),       // 13: gridiron.v1.Grant
-	(*User)(nil),        // 14: gridiron.v1.User
-	(*Variable)(nil),    // 15: gridiron.v1.Variable
+	(*Order)(nil),       // 11: gridiron.v1.Order
+	(*Usage)(nil),       // 12: gridiron.v1.Usage
+	(*Result)(nil),      // 13: gridiron.v1.Result
+	(*Grant)(nil),       // 14: gridiron.v1.Grant
+	(*User)(nil),        // 15: gridiron.v1.User
+	(*Variable)(nil),    // 16: gridiron.v1.Variable
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	9,  // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
 	4,  // 1: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
 	4,  // 2: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
 	10, // 3: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
-	11, // 4: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
-	12, // 5: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
-	13, // 6: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	8,  // 7: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	6,  // 8: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	14, // 9: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	15, // 10: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	12, // 11: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	5,  // 12: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 4: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
+	12, // 5: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
+	13, // 6: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
+	14, // 7: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	8,  // 8: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	6,  // 9: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	15, // 10: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	16, // 11: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	13, // 12: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	5,  // 13: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }

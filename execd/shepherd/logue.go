@@ -1,0 +1,67 @@
+package shepherd
+
+import (
+	"fmt"
+	"time"
+
+	"gridiron/execd/plan"
+	"gridiron/execd/spawn"
+	"gridiron/proto/pb"
+)
+
+// ownPrologue runs the owner's, if there is one, and reports whether the command may follow.
+func (r *run) ownPrologue() bool {
+	verdict := r.ownHook(pb.Step_STEP_OWN_PROLOGUE, "prologue", r.plan.Spec.Command.Prologue)
+	r.conclude(verdict)
+	return verdict == nil
+}
+
+// ownEpilogue cannot undo the command's success, which other jobs may depend on.
+func (r *run) ownEpilogue() {
+	r.ownHook(pb.Step_STEP_OWN_EPILOGUE, "epilogue", r.plan.Spec.Command.Epilogue)
+}
+
+// ownHook tells the owner of a failure, and gives the verdict on it.
+func (r *run) ownHook(step pb.Step, name string, path []byte) *pb.Verdict {
+	if len(path) == 0 {
+		return nil
+	}
+	process, verdict := r.startPatiently(func() spawn.Process { return r.plan.OwnHook(step, path) })
+	switch {
+	case process != nil:
+		<-process.done
+		status, _ := process.exit()
+		if status == 0 {
+			return nil
+		}
+		verdict = failed(step, "its %s %s exited with status %d", name, path, status)
+		verdict.HookStatus = status
+	case verdict.Step == pb.Step_STEP_EXEC:
+		verdict = failed(step, "its %s: %s", name, verdict.Detail)
+	default:
+		return verdict
+	}
+	r.remark(fmt.Sprintf("gridiron: job %d: %s", r.plan.Job, verdict.Detail))
+	return verdict
+}
+
+// noteOutcome gives the plan what the epilogues are told.
+func (r *run) noteOutcome(status, signal uint32) {
+	reaped, apart := r.family.used(false)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.plan.Outcome = plan.Outcome{
+		Status: status, Signal: signal, Elapsed: time.Since(r.meter.since),
+		CPU: max(r.meter.cpu, cpuOf(&reaped)+apart), PeakMemory: max(r.meter.peak, uint64(reaped.Maxrss)<<10),
+	}
+}
+
+// remark adds a line to the standard error of a batch job.
+func (r *run) remark(line string) {
+	if r.session != nil {
+		return
+	}
+	if process, _ := r.startPatiently(func() spawn.Process { return r.plan.Remark(line) }); process != nil {
+		<-process.done
+	}
+}
