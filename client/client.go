@@ -29,8 +29,8 @@ const PatienceVariable = "GRIDIRON_PATIENCE"
 
 const (
 	defaultPatience = time.Minute
-	// The server remembers a submit for ten minutes. A later repeat would double the job.
-	maxPatience = 5 * time.Minute
+	// MaxPatience is below the ten minutes for which the server remembers a submit. A later repeat would double the job.
+	MaxPatience = 5 * time.Minute
 	forever     = time.Duration(1<<63 - 1)
 )
 
@@ -64,8 +64,8 @@ func dial(find func() (string, error)) (*Client, error) {
 	c := &Client{patience: defaultPatience}
 	var err error
 	if text := os.Getenv(PatienceVariable); text != "" {
-		if c.patience, err = time.ParseDuration(text); err != nil || c.patience > maxPatience {
-			return nil, fmt.Errorf("%s=%s: write a time of at most %s, such as 5s", PatienceVariable, text, maxPatience)
+		if c.patience, err = time.ParseDuration(text); err != nil || c.patience > MaxPatience {
+			return nil, fmt.Errorf("%s=%s: write a time of at most %s, such as 5s", PatienceVariable, text, MaxPatience)
 		}
 	}
 	connect := func(ctx context.Context, _ string) (conn net.Conn, err error) {

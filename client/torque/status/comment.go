@@ -1,0 +1,140 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// comment says why an entry waits, or when it started and what has happened to it since.
+func (e entry) comment() string {
+	var remarks []string
+	if started := e.started(); !started.IsZero() {
+		remarks = append(remarks, started.Local().Format("Job started on Mon Jan 02 at 15:04"))
+	}
+	switch verdict := e.ending.GetVerdict(); {
+	case e.waiting != nil:
+		return "Not Running: " + cmp.Or(strings.Join(e.impediments(), "; "), "scheduling is off")
+	case e.run.GetQueueSuspended():
+		remarks = append(remarks, "its queue is suspended")
+	case e.run.GetThresholdSuspended():
+		remarks = append(remarks, "it is suspended for its host's load")
+	case verdict.GetDetail() != "":
+		remarks = append(remarks, choose(remarks == nil, "Not Run: ", "")+verdict.Detail)
+	}
+	return strings.Join(remarks, "; ")
+}
+
+var holders = map[pb.Hold]string{pb.Hold_HOLD_USER: "a user hold", pb.Hold_HOLD_OPERATOR: "an operator hold", pb.Hold_HOLD_SYSTEM: "a system hold"}
+
+func (e entry) impediments() (reasons []string) {
+	w := e.waiting
+	if w.Failed {
+		reasons = append(reasons, e.failure()+"; qrls lets it try again")
+	}
+	for _, hold := range w.Holds {
+		reasons = append(reasons, "it has "+holders[hold])
+	}
+	if w.WaitsForJobs || w.WaitsForTasks {
+		reasons = append(reasons, "it waits for "+e.awaits())
+	}
+	if w.WaitsForTime {
+		reasons = append(reasons, "it may not start before "+e.Spec.NotBefore.AsTime().Local().Format(time.ANSIC))
+	}
+	switch {
+	case e.Never:
+		return append(reasons, "the cluster, as it is configured, can never run it: "+pbs.Reasons(e.Obstacles))
+	case e.throttled:
+		return append(reasons, fmt.Sprintf("at most %d members of its array may run at once", e.Spec.TaskConcurrency))
+	case reasons == nil && e.Obstacles != nil:
+		return []string{pbs.Reasons(e.Obstacles)}
+	}
+	return reasons
+}
+
+func (e entry) failure() string {
+	for _, failure := range slices.Backward(e.Errors) {
+		if !e.id.Member || id.Task(failure.Task) == e.id.Task {
+			return "it could not start: " + failure.Verdict.GetDetail()
+		}
+	}
+	return "it could not start"
+}
+
+// undelivered is sched_hint: the files that are not where they should be.
+func (v *viewer) undelivered(e entry) string {
+	var hints []string
+	for _, output := range e.ending.GetOutputs() {
+		if output.Missing {
+			hints = append(hints, fmt.Sprintf("Unable to copy %s:%s: %s", output.Host, output.Path, output.Problem))
+		}
+	}
+	for _, parcel := range v.picture.Parcels {
+		if parcel.Job != e.Id || e.id.Member && id.Task(parcel.Task) != e.id.Task {
+			continue
+		}
+		for _, output := range parcel.Outputs {
+			hints = append(hints, fmt.Sprintf("Unable to copy %s:%s: %s; %s keeps it and tries again (see gridiron logs %d)",
+				output.Host, output.Path, output.Problem, parcel.Keeper, e.Id))
+		}
+	}
+	const most = 10
+	if len(hints) > most {
+		hints = append(hints[:most], fmt.Sprintf("and %d more", len(hints)-most))
+	}
+	return strings.Join(hints, "; ")
+}
+
+var events = map[pb.Dependency_Event]string{
+	pb.Dependency_EVENT_STARTED: "", pb.Dependency_EVENT_SUCCEEDED: "ok", pb.Dependency_EVENT_FAILED: "notok", pb.Dependency_EVENT_ENDED: "any",
+}
+
+// terms writes dependencies as afterok:1.head:2.head, with a term for each kind.
+func (e entry) terms(side string, list []*pb.Dependency) (terms []string) {
+	place := map[string]int{}
+	for _, d := range list {
+		other, kind, count := pbs.ID{Job: id.Job(d.Job), Server: e.id.Server}, side+events[d.Event], ""
+		switch {
+		case side == "before":
+		case d.Task != nil:
+			other = other.WithMember(*d.Task)
+		case d.Count > 0:
+			kind, other.Array, count = side+cmp.Or(events[d.Event], "start")+"array", true, fmt.Sprintf("][%d]", d.Count)
+		}
+		if _, seen := place[kind]; !seen {
+			place[kind], terms = len(terms), append(terms, kind)
+		}
+		terms[place[kind]] += ":" + strings.Replace(other.String(), "]", cmp.Or(count, "]"), 1)
+	}
+	return terms
+}
+
+func onEnding(jobs ...[]uint64) (list []*pb.Dependency) {
+	for _, job := range slices.Concat(jobs...) {
+		list = append(list, &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: job})
+	}
+	return list
+}
+
+func (e entry) awaits() string {
+	terms := e.terms("after", slices.Concat(e.Pending, onEnding(e.After, e.AfterTasks)))
+	if e.Awaited > 0 {
+		terms = append(terms, fmt.Sprint("on:", e.Awaited))
+	}
+	return strings.Join(terms, ",")
+}
+
+// dependencies gives depend: what it still waits for, and what waits for it.
+func (e entry) dependencies() string {
+	if e.state == complete {
+		return ""
+	}
+	before := e.terms("before", slices.Concat(e.Dependants, onEnding(e.Before, e.BeforeTasks)))
+	return strings.Trim(e.awaits()+","+strings.Join(before, ","), ",")
+}

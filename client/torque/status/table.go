@@ -1,0 +1,128 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"strings"
+
+	"gridiron/client/cli"
+	"gridiron/policy/jobattr"
+	"gridiron/policy/requisition"
+)
+
+// blank is a cell with nothing to show.
+const blank = " -- "
+
+const briefHeading = `Job ID                    Name             User            Time Use S Queue
+------------------------- ---------------- --------------- -------- - -----
+`
+
+// shortID drops as much of the server's name as does not fit. What is left is still an id.
+func (q *query) shortID(e entry, width int) string {
+	text := e.id.String()
+	if q.long || len(text) <= width {
+		return text
+	}
+	return strings.TrimSuffix(text[:max(width, strings.Index(text, "."))], ".")
+}
+
+func (q *query) brief(v *viewer, entries iter.Seq[entry]) {
+	const nameWidth, ellipsis = 16, "..."
+	heading := briefHeading
+	for e := range entries {
+		name, used := []rune(cli.Printable(e.name())), "0"
+		if len(name) > nameWidth && !q.long {
+			name = append([]rune(ellipsis), name[len(name)-nameWidth+len(ellipsis):]...)
+		}
+		if !e.started().IsZero() {
+			used = requisition.Clock(jobattr.CPUTime(e.usage()))
+		}
+		v.out.WriteString(heading)
+		cli.Say(v.out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
+		heading = ""
+	}
+}
+
+const wideHeading = `                                                                                  Req'd       Req'd       Elap
+Job ID                  Username    Queue    Jobname          SessID  NDS   TSK   Memory      Time    S   Time
+----------------------- ----------- -------- ---------------- ------ ----- ------ --------- --------- - ---------
+`
+
+const diskHeading = `                                                          Req'd       Req'd       Elap
+Job ID                  Username    Queue     NDS   TSK   Memory      Time    S   Time     BIG  FAST   PFS
+----------------------- ----------- -------- ----- ------ --------- --------- - --------- ----- ----- -----
+`
+
+func (q *query) wide(v *viewer, entries iter.Seq[entry]) {
+	headed := false
+	for e := range entries {
+		if !headed {
+			fmt.Fprintf(v.out, "\n%s: \n%s", v.picture.Head, choose(q.disks, diskHeading, wideHeading))
+			headed = true
+		}
+		v.out.WriteString(q.wideRow(v, e))
+		hosts := cmp.Or(jobattr.ExecHost(e.allocation()), blank)
+		if q.hosts && q.oneLine {
+			v.out.WriteString("   " + hosts)
+		} else if q.hosts {
+			v.out.WriteString("\n" + foldHosts(hosts))
+		}
+		if v.out.WriteByte('\n'); q.comments {
+			cli.Say(v.out, "   %s", cmp.Or(e.comment(), blank))
+		}
+	}
+}
+
+func (q *query) wideRow(v *viewer, e entry) string {
+	resources, session, elapsed := e.resources(), blank, blank
+	hosts := resources.Value(requisition.Nodect)
+	if granted := jobattr.Hosts(e.allocation()); hosts == "" && granted != nil {
+		hosts = fmt.Sprint(len(granted))
+	}
+	if e.session() != 0 {
+		session = fmt.Sprint(e.session())
+	}
+	if e.run != nil {
+		elapsed = requisition.Clock(uint64(e.elapsed(v.now).Seconds()))
+	}
+	cut := func(text string, width int) string {
+		return fmt.Sprintf("%-*s", width, choose(q.long, text, fmt.Sprintf("%.*s", width, text)))
+	}
+	who := fmt.Sprintf("%-23s %s %s", q.shortID(e, 23), cut(e.Owner, 11), cut(e.queue(), 8))
+	amounts := fmt.Sprintf("%5s %6d %9s %9s %c %9s", cmp.Or(hosts, blank), e.processors(),
+		q.size(cmp.Or(resources.Value(requisition.Memory), resources.Value("vmem"))),
+		cmp.Or(resources.Value(requisition.Walltime), resources.Value("cput"), blank), e.state, elapsed)
+	if q.disks {
+		return cli.Printable(fmt.Sprintf("%s %s %5s %5[3]s %5[3]s", who, amounts, blank))
+	}
+	return cli.Printable(fmt.Sprintf("%s %s %6s %s", who, cut(cli.Printable(e.name()), 16), session, amounts))
+}
+
+// unit is what -G and -M show sizes in.
+type unit struct {
+	bytes  uint64
+	suffix string
+}
+
+// size rounds up, so that a small request does not look like none.
+func (q *query) size(text string) string {
+	bytes, err := requisition.Size.Amount(text)
+	if err != nil || q.unit.bytes == 0 {
+		return cmp.Or(text, blank)
+	}
+	return fmt.Sprint((bytes+q.unit.bytes-1)/q.unit.bytes, q.unit.suffix)
+}
+
+func foldHosts(hosts string) string {
+	const margin = "   "
+	lines := []string{margin}
+	for i, term := range strings.Split(hosts, "+") {
+		term = choose(i > 0, "+", "") + term
+		if i > 0 && len(lines[len(lines)-1])+len(term) > foldAt {
+			lines = append(lines, margin)
+		}
+		lines[len(lines)-1] += term
+	}
+	return strings.Join(lines, "\n")
+}

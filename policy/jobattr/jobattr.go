@@ -1,0 +1,201 @@
+// Package jobattr spells what is known of a job as Torque's attributes, for listings, records and mail alike.
+package jobattr
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"gridiron/policy/requisition"
+	"gridiron/proto/pb"
+)
+
+// Attribute is a name, such as resources_used.mem, and its value.
+type Attribute struct{ Name, Value string }
+
+func (a Attribute) String() string { return a.Name + "=" + a.Value }
+
+// The exit statuses that are not a script's own.
+const (
+	statusNotStarted = -2
+	statusHostLost   = -4
+	statusMemory     = -10
+	statusWalltime   = -11
+	statusCPUTime    = -12
+	bySignal         = 256
+	sigterm          = 15
+)
+
+// ExitStatus gives exit_status. A job that was deleted while it waited has none.
+func ExitStatus(e *pb.Ending) (status int, has bool) {
+	verdict := e.GetVerdict()
+	switch verdict.GetCause() {
+	case pb.Cause_CAUSE_UNSPECIFIED:
+		return 0, false
+	case pb.Cause_CAUSE_TIME_LIMIT:
+		return statusWalltime, true
+	case pb.Cause_CAUSE_CPU_LIMIT:
+		return statusCPUTime, true
+	case pb.Cause_CAUSE_MEMORY_LIMIT:
+		return statusMemory, true
+	case pb.Cause_CAUSE_HOST_LOST:
+		return statusHostLost, true
+	case pb.Cause_CAUSE_DEPENDENCY_FAILED:
+		return bySignal + sigterm, true
+	case pb.Cause_CAUSE_DELETED, pb.Cause_CAUSE_RESCHEDULED, pb.Cause_CAUSE_HANGUP:
+		// A script that catches the signal and exits 0 has still not succeeded.
+		return bySignal + int(cmp.Or(verdict.Signal, sigterm)), e.Unstarted == nil
+	case pb.Cause_CAUSE_STEP_FAILED:
+		if !slices.Contains([]pb.Step{pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG, pb.Step_STEP_OWN_EPILOGUE}, verdict.Step) {
+			return statusNotStarted, true
+		}
+	}
+	if verdict.Signal != 0 {
+		return bySignal + int(verdict.Signal), true
+	}
+	return int(verdict.ExitStatus), true
+}
+
+// CPUTime gives the whole seconds of processor time.
+func CPUTime(usage *pb.Usage) uint64 {
+	return uint64((usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration()).Seconds())
+}
+
+// Walltime gives how long an ended run took.
+func Walltime(e *pb.Ending) time.Duration {
+	if e.GetStarted() == nil {
+		return 0
+	}
+	return max(e.Ended.AsTime().Sub(e.Started.AsTime()), 0)
+}
+
+// Used gives resources_used. Memory is what was really used, under both of its names.
+func Used(usage *pb.Usage, walltime time.Duration) []Attribute {
+	memory := fmt.Sprintf("%dkb", usage.GetPeakMemoryBytes()>>10)
+	return []Attribute{
+		{"resources_used.cput", requisition.Clock(CPUTime(usage))}, {"resources_used.vmem", memory},
+		{"resources_used.walltime", requisition.Clock(uint64(walltime.Seconds()))}, {"resources_used.mem", memory},
+		{"resources_used.energy_used", "0"},
+	}
+}
+
+// Allocation gives that of an ended run, or nil for what never had one.
+func Allocation(e *pb.Ending) *pb.Allocation {
+	if e.GetAllocation() == nil && e.GetHost() != "" {
+		return &pb.Allocation{Shares: []*pb.Share{{Queue: e.Queue, Host: e.Host, Slots: e.Slots}}}
+	}
+	return e.GetAllocation()
+}
+
+// Host is a run's processors on one host.
+type Host struct {
+	Name  string
+	Slots []uint32
+}
+
+// Hosts lists those of an allocation, the script's first. Slots that have no numbers count from 0.
+func Hosts(a *pb.Allocation) (hosts []Host) {
+	for _, share := range a.GetShares() {
+		if len(hosts) == 0 || hosts[len(hosts)-1].Name != share.Host {
+			hosts = append(hosts, Host{Name: share.Host})
+		}
+		last := &hosts[len(hosts)-1]
+		for range share.Slots {
+			last.Slots = append(last.Slots, uint32(len(last.Slots)))
+		}
+	}
+	numbered := map[string][]uint32{}
+	for _, devices := range a.GetDevices() {
+		numbered[devices.Host] = devices.Slots
+	}
+	for i, host := range hosts {
+		if slots := numbered[host.Name]; slots != nil {
+			hosts[i].Slots = slots
+		}
+	}
+	return hosts
+}
+
+// Ranges writes ascending numbers as 0-2,5.
+func Ranges(numbers []uint32) string {
+	var ranges []string
+	for i := 0; i < len(numbers); i++ {
+		first := numbers[i]
+		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
+			i++
+		}
+		if ranges = append(ranges, fmt.Sprint(first)); numbers[i] != first {
+			ranges[len(ranges)-1] += fmt.Sprint("-", numbers[i])
+		}
+	}
+	return strings.Join(ranges, ",")
+}
+
+// ExecHost gives exec_host, such as node2/0-1+node1/0,3.
+func ExecHost(a *pb.Allocation) string {
+	var terms []string
+	for _, host := range Hosts(a) {
+		terms = append(terms, host.Name+"/"+Ranges(host.Slots))
+	}
+	return strings.Join(terms, "+")
+}
+
+// ExecGPUs gives exec_gpus, such as node2-gpu/0+node2-gpu/1.
+func ExecGPUs(a *pb.Allocation) string {
+	var terms []string
+	for _, devices := range a.GetDevices() {
+		for _, gpu := range devices.Gpus {
+			terms = append(terms, fmt.Sprintf("%s-gpu/%d", devices.Host, gpu))
+		}
+	}
+	return strings.Join(terms, "+")
+}
+
+// Subject is a job, or with Member one task of an array.
+type Subject struct {
+	Job    uint64
+	Member bool
+	Task   uint32
+	// The host that it came from, and its first host once it has one.
+	SubmitHost, Host string
+}
+
+// Name gives Job_Name, which for a member ends in its index.
+func (s Subject) Name(name []byte) string {
+	if s.Member {
+		return fmt.Sprintf("%s-%d", name, s.Task)
+	}
+	return string(name)
+}
+
+// Paths gives Output_Path and Error_Path, with their variables as they were written.
+func (s Subject) Paths(spec *pb.JobSpec) (output, errors string) {
+	files := spec.GetFiles()
+	return s.path(spec, files.GetDeliverOutput(), files.GetOutput(), "o"), s.path(spec, files.GetDeliverError(), files.GetError(), "e")
+}
+
+func (s Subject) path(spec *pb.JobSpec, delivered *pb.HostPath, direct []*pb.HostPath, letter string) string {
+	host, file := cmp.Or(delivered.GetHost(), s.SubmitHost), string(delivered.GetPath())
+	if delivered == nil {
+		host = cmp.Or(s.Host, s.SubmitHost)
+		for _, choice := range direct {
+			if choice.Host == host || choice.Host == "" && file == "" {
+				file = string(choice.Path)
+			}
+		}
+	}
+	suffix := spec.GetFiles().GetTaskSuffix()
+	if file == "" || strings.HasSuffix(file, "/") {
+		file, suffix = fmt.Sprintf("%s%s.%s%d", file, spec.GetName(), letter, s.Job), cmp.Or(suffix, ".")
+	}
+	if s.Member && suffix != "" {
+		file += fmt.Sprint(suffix, s.Task)
+	}
+	if !path.IsAbs(file) && !strings.HasPrefix(file, "~") {
+		file = path.Join(cmp.Or(string(spec.GetFiles().GetDirectory()), "~"), file)
+	}
+	return host + ":" + file
+}
