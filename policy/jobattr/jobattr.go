@@ -199,3 +199,8 @@ func (s Subject) path(spec *pb.JobSpec, delivered *pb.HostPath, direct []*pb.Hos
 	}
 	return host + ":" + file
 }
+
+// CopyFailure says why a file is not where it should be.
+func CopyFailure(output *pb.Output) string {
+	return fmt.Sprintf("Unable to copy file to %s:%s: %s", output.Host, output.Path, output.Problem)
+}

@@ -137,3 +137,67 @@ func TestCheckAddress(t *testing.T) {
 		}
 	}
 }
+
+func attributesNotice(event Event, verdict *pb.Verdict) Notice {
+	home := &pb.HostPath{Path: []byte("/home/ann/")}
+	return Notice{
+		Event: event, Server: "head", From: "adm", Recipients: []string{"one@example.org", "-bad", "two@example.org"},
+		Spec: &pb.JobSpec{
+			Name: []byte("r"), Mail: &pb.Mail{Layout: pb.Mail_LAYOUT_ATTRIBUTES}, Files: &pb.Files{DeliverOutput: home, DeliverError: home, TaskSuffix: "-"},
+		},
+		Ending: &pb.Ending{Job: 7, Array: true, Task: 0, Name: []byte("r"), SubmitHost: "login", Host: "n1", Slots: 2, Verdict: verdict},
+	}
+}
+
+func TestAttributesGoToAllInOneMessage(t *testing.T) {
+	path, output := mailer(t, recording)
+	deliver(func(p *Post) { p.sendmail = path }, attributesNotice(Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 138, Signal: 10}))
+	head, body, _ := strings.Cut(output(), "\n\n")
+	const wantHead = "[-f][adm][one@example.org][two@example.org]\nTo: one@example.org,two@example.org\nSubject: PBS JOB 7[0].head\nPrecedence: bulk\n"
+	const wantBody = `PBS Job Id: 7[0].head
+Job Name:   r-0
+Exec host:  n1/0-1
+Execution terminated
+Exit_status=266
+resources_used.cput=00:00:00
+resources_used.vmem=0kb
+resources_used.walltime=00:00:00
+resources_used.mem=0kb
+resources_used.energy_used=0
+Error_Path: login:/home/ann/r.e7-0
+Output_Path: login:/home/ann/r.o7-0
+`
+	if !strings.HasPrefix(head, wantHead) || body != wantBody {
+		t.Errorf("got:\n%s", output())
+	}
+}
+
+func TestAttributesSayWhy(t *testing.T) {
+	deleted := func(remark string) *pb.Verdict {
+		return &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Requester: "root@head", Detail: "deleted by root@head: " + remark}
+	}
+	for want, notice := range map[string]Notice{
+		"job deleted\nJob deleted at request of root@head\nbye\nExit_status=271\n": attributesNotice(Aborted, deleted("bye")),
+		"root@head\n .\n":         attributesNotice(Aborted, deleted(".")),
+		"root@head\n ~!date?~q\n": attributesNotice(Aborted, deleted("~!date\n~q")),
+		"Aborted by PBS Server \nJob exceeded its walltime limit. Job was aborted\nlate\nExit_status=-11\n": attributesNotice(
+			Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Detail: "late"}),
+		"File stage in failed, see below.\nno /data/in\n": attributesNotice(
+			Parked, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN, Detail: "no /data/in"}),
+	} {
+		if !strings.Contains(notice.body(), want) {
+			t.Errorf("no %q in:\n%s", want, notice.body())
+		}
+	}
+}
+
+func TestUndeliveredFilesAreNamedInBothLayouts(t *testing.T) {
+	notice := attributesNotice(Undelivered, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	notice.Ending.Outputs = []*pb.Output{{Host: "login", Path: []byte("/gone/out"), Problem: "no such folder"}, {Host: "login", Path: []byte("/arrived")}}
+	for _, notice.Spec.Mail.Layout = range []pb.Mail_Layout{pb.Mail_LAYOUT_ATTRIBUTES, pb.Mail_LAYOUT_UNSPECIFIED} {
+		body := notice.body()
+		if !strings.Contains(body, "login:/gone/out: no such folder\n") || !strings.Contains(body, "gridiron logs 7") || strings.Contains(body, "/arrived") {
+			t.Errorf("got:\n%s", body)
+		}
+	}
+}

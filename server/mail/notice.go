@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/jobattr"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -52,6 +53,9 @@ type Notice struct {
 }
 
 func (n Notice) subject() string {
+	if n.hasAttributes() {
+		return "PBS JOB " + n.jobID()
+	}
 	job := fmt.Sprintf("Job %d", n.Ending.Job)
 	if n.Ending.Array {
 		job = fmt.Sprintf("Job-array task %d.%d", n.Ending.Job, n.Ending.Task)
@@ -62,6 +66,9 @@ func (n Notice) subject() string {
 type row struct{ label, value string }
 
 func (n Notice) body() string {
+	if n.hasAttributes() {
+		return n.attributesBody()
+	}
 	var body strings.Builder
 	fmt.Fprintln(&body, n.subject())
 	rows, width := n.rows()
@@ -74,7 +81,25 @@ func (n Notice) body() string {
 	if n.Event == Parked {
 		fmt.Fprintf(&body, "When the cause is mended, \"qmod -cj %d\" lets the job start again.\n", n.Ending.Job)
 	}
+	if n.Event == Undelivered {
+		fmt.Fprintln(&body, strings.Join(n.undelivered(), "\n"))
+	}
 	return body.String()
+}
+
+// undelivered names each file that is not where it should be.
+func (n Notice) undelivered() (lines []string) {
+	kept := false
+	for _, output := range n.Ending.Outputs {
+		if output.Problem != "" {
+			lines = append(lines, plain(jobattr.CopyFailure(output)))
+			kept = kept || !output.Missing
+		}
+	}
+	if kept {
+		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %d\" shows the job's output.", n.Ending.Host, n.Ending.Job))
+	}
+	return lines
 }
 
 func (n Notice) rows() (rows []row, width int) {
@@ -87,7 +112,7 @@ func (n Notice) rows() (rows []row, width int) {
 	}
 	status := row{"Exit Status", fmt.Sprint(r.ExitStatus)}
 	switch n.Event {
-	case Began, Suspended, Resumed:
+	case Began, Suspended, Resumed, Undelivered:
 		return []row{user, {"Queue", r.Queue}, host, start}, 10
 	case Ended:
 		return []row{

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"mime"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -90,11 +91,7 @@ func (p *Post) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case notice := <-p.waiting:
-			for _, recipient := range notice.Recipients {
-				if err := p.deliver(ctx, notice, recipient); err != nil {
-					p.log.Warn("cannot send mail", "job", notice.Ending.Job, "to", recipient, "error", err)
-				}
-			}
+			p.distribute(ctx, notice)
 		case <-p.closing:
 			if len(p.waiting) == 0 {
 				return
@@ -103,16 +100,42 @@ func (p *Post) run(ctx context.Context) {
 	}
 }
 
-func (p *Post) deliver(ctx context.Context, notice Notice, recipient string) error {
-	if err := CheckAddress(recipient); err != nil {
-		return err
+// distribute sends a message to each recipient or, in the layout of attributes, one to all.
+func (p *Post) distribute(ctx context.Context, notice Notice) {
+	failed := func(err error, to ...string) bool {
+		if err != nil {
+			p.log.Warn("cannot send mail", "job", notice.Ending.Job, "to", strings.Join(to, ","), "error", err)
+		}
+		return err != nil
 	}
-	subject, message := notice.subject(), notice.body()
-	words := []string{notice.Mailer, "-s", subject, recipient}
-	if notice.Mailer == "" {
-		words = []string{p.sendmail, "-oi", "--", recipient}
-		message = headers(recipient, subject) + message
+	recipients := slices.DeleteFunc(slices.Clone(notice.Recipients), func(to string) bool { return failed(CheckAddress(to), to) })
+	together := 1
+	if notice.hasAttributes() {
+		together = max(len(recipients), 1)
 	}
+	for some := range slices.Chunk(recipients, together) {
+		failed(p.deliver(ctx, notice, some), some...)
+	}
+}
+
+// command gives the mailer's words, and its input.
+func (p *Post) command(notice Notice, recipients []string) (words []string, message string) {
+	if notice.Mailer != "" {
+		return append([]string{notice.Mailer, "-s", notice.subject()}, recipients...), notice.body()
+	}
+	words = []string{p.sendmail}
+	if notice.From != "" {
+		words = append(words, "-f", notice.From)
+	}
+	// Sites put scripts in sendmail's place that expect nothing but -f from Torque.
+	if !notice.hasAttributes() {
+		words = append(words, "-oi", "--")
+	}
+	return append(words, recipients...), headers(notice, recipients) + notice.body()
+}
+
+func (p *Post) deliver(ctx context.Context, notice Notice, recipients []string) error {
+	words, message := p.command(notice, recipients)
 	ctx, cancel := context.WithTimeout(ctx, p.timeLimit)
 	defer cancel()
 	var complaint firstBytes
@@ -129,9 +152,13 @@ func (p *Post) deliver(ctx context.Context, notice Notice, recipient string) err
 	return nil
 }
 
-func headers(recipient, subject string) string {
-	return "To: " + recipient + "\n" +
-		"Subject: " + strings.ReplaceAll(mime.QEncoding.Encode("utf-8", subject), "?= =?", "?=\n =?") + "\n" +
+func headers(notice Notice, recipients []string) string {
+	subject, precedence := notice.subject(), ""
+	if notice.hasAttributes() {
+		precedence = "Precedence: bulk\n"
+	}
+	return "To: " + strings.Join(recipients, ",") + "\n" +
+		"Subject: " + strings.ReplaceAll(mime.QEncoding.Encode("utf-8", subject), "?= =?", "?=\n =?") + "\n" + precedence +
 		"Auto-Submitted: auto-generated\n" +
 		"MIME-Version: 1.0\n" +
 		"Content-Type: text/plain; charset=utf-8\n" +

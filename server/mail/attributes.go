@@ -1,0 +1,110 @@
+package mail
+
+import (
+	"fmt"
+	"strings"
+
+	"gridiron/policy/jobattr"
+	"gridiron/proto/pb"
+)
+
+// This file is Mail.LAYOUT_ATTRIBUTES.
+
+func (n Notice) hasAttributes() bool {
+	return n.Spec.GetMail().GetLayout() == pb.Mail_LAYOUT_ATTRIBUTES
+}
+
+// about gives the job or, unless the notice is of several at once, the member.
+func (n Notice) about() jobattr.Subject {
+	e := n.Ending
+	subject := jobattr.Subject{Job: e.Job, Member: e.Array && e.Unstarted == nil, Task: e.Task, SubmitHost: e.SubmitHost, Host: e.Host}
+	if e.Array && len(e.Unstarted) == 1 && e.Unstarted[0].First == e.Unstarted[0].Last {
+		subject.Member, subject.Task = true, e.Unstarted[0].First
+	}
+	return subject
+}
+
+func (n Notice) jobID() string {
+	if about := n.about(); about.Member {
+		return fmt.Sprintf("%d[%d].%s", about.Job, about.Task, n.Server)
+	} else if n.Ending.Array {
+		return fmt.Sprintf("%d[].%s", about.Job, n.Server)
+	}
+	return fmt.Sprintf("%d.%s", n.Ending.Job, n.Server)
+}
+
+func (n Notice) attributesBody() string {
+	lines := []string{"PBS Job Id: " + n.jobID(), "Job Name:   " + n.about().Name(n.Ending.Name)}
+	if hosts := jobattr.ExecHost(jobattr.Allocation(n.Ending)); hosts != "" {
+		lines = append(lines, "Exec host:  "+hosts)
+	}
+	output, errors := n.about().Paths(n.Spec)
+	var body strings.Builder
+	for _, line := range append(append(lines, n.news()...), "Error_Path: "+errors, "Output_Path: "+output) {
+		// mail(1) obeys a line that begins with a tilde, and sendmail stops at a lone dot.
+		if strings.HasPrefix(line, "~") || line == "." {
+			line = " " + line
+		}
+		body.WriteString(plain(line) + "\n")
+	}
+	return body.String()
+}
+
+// Mail filters know these words.
+const (
+	aborted    = "Aborted by PBS Server "
+	terminated = "Execution terminated"
+)
+
+var excesses = map[pb.Cause]string{
+	pb.Cause_CAUSE_TIME_LIMIT: "its walltime", pb.Cause_CAUSE_CPU_LIMIT: "its cpu time", pb.Cause_CAUSE_MEMORY_LIMIT: "a memory resource",
+}
+
+func (n Notice) news() []string {
+	verdict := n.Ending.Verdict
+	release := fmt.Sprintf("The job is held. When the cause is mended, \"qrls %s\" lets it try again.", n.jobID())
+	switch {
+	case n.Event == Began:
+		return []string{"Begun execution"}
+	case n.Event == Suspended || n.Event == Resumed:
+		return []string{"Execution " + strings.ToLower(headlines[n.Event])}
+	case n.Event == Undelivered:
+		return append([]string{"Post job file processing error; job " + n.jobID() + " on host " + n.Ending.Host}, n.undelivered()...)
+	case n.Event == Parked && verdict.GetStep() == pb.Step_STEP_STAGE_IN:
+		return []string{"File stage in failed, see below.", verdict.Detail, release}
+	case n.Event == Parked:
+		return []string{"Job cannot be executed", verdict.GetDetail(), release}
+	case n.Event == Requeued:
+		return []string{"Job requeued, to start again from the top", verdict.GetDetail()}
+	}
+	return append(n.cause(), n.outcome()...)
+}
+
+func (n Notice) cause() []string {
+	verdict := n.Ending.Verdict
+	switch cause := verdict.GetCause(); {
+	case cause == pb.Cause_CAUSE_EXITED:
+		return []string{terminated}
+	case cause == pb.Cause_CAUSE_DELETED && verdict.Requester != "":
+		lines := []string{"job deleted", "Job deleted at request of " + verdict.Requester}
+		if _, remark, given := strings.Cut(verdict.Detail, verdict.Requester+": "); given {
+			lines = append(lines, remark)
+		}
+		return lines
+	case cause == pb.Cause_CAUSE_DEPENDENCY_FAILED:
+		return []string{aborted, fmt.Sprintf("Job deleted as result of dependency on job %d.%s", verdict.Dependency.GetJob(), n.Server), verdict.Detail}
+	case excesses[cause] != "":
+		return []string{aborted, "Job exceeded " + excesses[cause] + " limit. Job was aborted", verdict.Detail}
+	}
+	return []string{aborted, verdict.GetDetail()}
+}
+
+func (n Notice) outcome() (lines []string) {
+	if status, has := jobattr.ExitStatus(n.Ending); has && n.Ending.Unstarted == nil {
+		lines = append(lines, fmt.Sprint("Exit_status=", status))
+		for _, used := range jobattr.Used(n.Ending.Usage, jobattr.Walltime(n.Ending)) {
+			lines = append(lines, used.String())
+		}
+	}
+	return lines
+}
