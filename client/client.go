@@ -82,6 +82,9 @@ func dial(find func() (string, error)) (*Client, error) {
 	return c, err
 }
 
+// SetPatience changes how long calls wait for a cluster that does not answer, up to five minutes. It comes before any call.
+func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, MaxPatience) }
+
 // Close ends every call.
 func (c *Client) Close() error { return c.conn.Close() }
 

@@ -60,7 +60,7 @@ func count(p *pb.Parallelism) (hosts, slots uint64) {
 
 func (d *Demand) shape(l List) (err error) {
 	p := d.Parallelism
-	given := slices.DeleteFunc(slices.Clone(shapes[:3]), func(name string) bool { return l.Value(name) == "" })
+	given := slices.DeleteFunc(slices.Clone(Shapes), func(name string) bool { return l.Value(name) == "" })
 	processors := uint32(1)
 	switch {
 	case len(given) > 1:

@@ -38,8 +38,11 @@ func (l List) With(name, value string) List {
 	return append(slices.Clip(l), entry)
 }
 
+// Shapes are the ways to ask for hosts. A job has one.
+var Shapes = []string{Nodes, "select", "procs"}
+
 // shapes are the ways to ask for processors. Any of them stands in for a default of another.
-var shapes = []string{Nodes, "select", "procs", "ncpus"}
+var shapes = append(slices.Clip(Shapes), "ncpus")
 
 func (l List) shaped() bool {
 	return slices.ContainsFunc(shapes, func(name string) bool { return l.Value(name) != "" })

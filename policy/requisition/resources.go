@@ -174,3 +174,8 @@ func bytesIn(text string) (uint64, error) {
 	}
 	return number << shift, nil
 }
+
+// WishNames are the resources by which a job without a requisition sets these limits. Memory and CPU time are then for each slot.
+var WishNames = map[pb.Limit_Kind]string{
+	pb.Limit_KIND_RUN_TIME: "h_rt", pb.Limit_KIND_CPU_TIME: "h_cpu", pb.Limit_KIND_MEMORY: "h_vmem", pb.Limit_KIND_FILE_SIZE: "h_fsize",
+}

@@ -18,6 +18,8 @@ import (
 	"gridiron/client/sge/qconf"
 	"gridiron/client/sge/status"
 	"gridiron/client/sge/submit"
+	"gridiron/client/submission"
+	pbssubmit "gridiron/client/torque/submit"
 	"gridiron/proto/wire"
 )
 
@@ -42,7 +44,7 @@ var gridEngine = map[string]command{
 	"qrsub":   submit.Qrsub,
 	"qselect": status.Qselect,
 	"qstat":   status.Qstat,
-	"qsub":    submit.Qsub,
+	"qsub":    submission.Qsub(submit.Dialect{}, pbssubmit.Dialect{}),
 }
 
 // dialectVariable overrides the cluster's dialect.

@@ -30,7 +30,7 @@ func setOccasions(r *Request, value string) (err error) {
 		r.checkpointing().Occasions = new("")
 	case value != "" && strings.Trim(value, "smxr") == "":
 		if strings.Contains(value, "s") {
-			r.warn("-c s has no effect: jobs run on while their host's daemon is down")
+			r.Warn("-c s has no effect: jobs run on while their host's daemon is down")
 		}
 		r.checkpointing().Occasions = &value
 	default:

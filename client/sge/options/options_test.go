@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client/script"
 	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
 	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
@@ -102,17 +103,17 @@ func TestVariables(t *testing.T) {
 	t.Setenv("MINE", "a,b\n\xff")
 	t.Setenv("BOTH", "inherited")
 	t.Setenv("SGE_JOB_SPOOL_DIR", "/spool/1")
-	t.Setenv(HostFileVariable, "/spool/1/machines")
+	t.Setenv(submission.HostFileVariable, "/spool/1/machines")
 	request, err := resolve(Qsub, `#$ -v A="x,y",B=2 -v "C=3,D=4"`, "-v", "B=x=y z,MINE,BOTH=given", "-V")
 	if got, want := spell(request.Variables), "[A=x,y][C=3][D=4][B=x=y z][MINE=a,b\n\xff][BOTH=given]"; got != want || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 	all := spell(request.Exported())
-	if !strings.Contains(all, "[SGE_JOB_SPOOL_DIR=") || strings.Contains(all, "inherited") || strings.Contains(all, HostFileVariable) {
+	if !strings.Contains(all, "[PATH=") || strings.Contains(all, "[SGE_JOB_SPOOL_DIR=") || strings.Contains(all, "inherited") || strings.Contains(all, submission.HostFileVariable) {
 		t.Errorf("-V gave %q", all)
 	}
-	t.Setenv(HostFileVariable, "/home/mine")
-	if !strings.Contains(spell(request.Exported()), HostFileVariable) {
+	t.Setenv(submission.HostFileVariable, "/home/mine")
+	if !strings.Contains(spell(request.Exported()), submission.HostFileVariable) {
 		t.Error("the user's own host file was dropped")
 	}
 }

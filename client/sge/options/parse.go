@@ -176,7 +176,7 @@ func (p *parser) lines(lines []script.Line) error {
 
 // warning is a setting that does nothing but warn.
 func warning(place script.Place, text string) setting {
-	warn := func(r *Request) { r.warn("%v", place.Blame(errors.New(text))) }
+	warn := func(r *Request) { r.Warn("%v", place.Blame(errors.New(text))) }
 	return setting{place, &Option{For: ^Command(0), apply: do(warn)}, ""}
 }
 
@@ -233,9 +233,8 @@ func (o *Option) join(words []script.Word) string {
 	texts := make([]string, len(words))
 	for i, word := range words {
 		texts[i] = word.Text
-		// In A="x,y" the quotes keep the comma from ending the value.
-		if quote := strings.IndexAny(word.Typed, `"'`); o.Value == variableList && quote > 0 && word.Typed[quote-1] == '=' {
-			texts[i] = word.Typed
+		if o.Value == variableList {
+			texts[i] = word.Assignments()
 		}
 	}
 	return strings.Join(texts, " ")

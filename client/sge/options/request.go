@@ -7,18 +7,16 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
 )
 
 // Request is what the options ask for: a job, and how to treat it.
 type Request struct {
-	Spec *pb.JobSpec
-	// Variables are those named with -v, which beat those of ExportAll.
-	Variables []*pb.Variable
-	ExportAll bool
-	// Holds are to be set, and Releases taken off.
-	Holds, Releases []pb.Hold
-	Check           pb.Check
+	submission.Order
+	// Releases are the holds to take off.
+	Releases []pb.Hold
+	Check    pb.Check
 	// Unchecked asks for no word about a job that can never run.
 	Unchecked bool
 	// Users picks the jobs of these users or, for qrsub, admits them.
@@ -33,12 +31,11 @@ type Request struct {
 	// Terminal is nil if the command is to decide.
 	Terminal *bool
 
-	Binary, NoShell, NoInput, Immediate, Sync bool
-	Terse, Verbose, Verify                    bool
+	Binary, NoShell, NoInput, Immediate bool
+	Terse, Verbose, Verify              bool
 
 	// Changes names, for qalter, the attributes that were given.
-	Changes  []string
-	Warnings []string
+	Changes []string
 
 	command Command
 	// soft says which wish the option at hand adds to.
@@ -52,10 +49,10 @@ func New(command Command) *Request {
 	interactive := command&(Qrsh|Qlogin) != 0
 	return &Request{
 		command: command, Prefix: "#$", Binary: interactive, Immediate: interactive,
-		Spec: &pb.JobSpec{
+		Order: submission.Order{Spec: &pb.JobSpec{
 			Account: "sge",
 			Command: &pb.Command{}, Files: &pb.Files{}, Hard: &pb.Wish{}, Soft: &pb.Wish{}, Mail: &pb.Mail{},
-		},
+		}},
 	}
 }
 
@@ -90,7 +87,7 @@ func (r *Request) Apply(sources ...Source) error {
 func (r *Request) set(setting setting) error {
 	option := setting.option
 	if option.For&r.command == 0 {
-		r.warn("%s has no effect on %s", option.Name, r.command)
+		r.Warn("%s has no effect on %s", option.Name, r.command)
 		return nil
 	}
 	if change := option.changes; change != "" {
@@ -105,10 +102,6 @@ func (r *Request) set(setting setting) error {
 		return &ValueError{option.Name, setting.value, err}
 	}
 	return nil
-}
-
-func (r *Request) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (r *Request) wish() *pb.Wish {

@@ -54,7 +54,7 @@ const (
 	ChangesPriority    = "scheduling priority"
 	ChangesReservation = "job advance reservation"
 	ChangesShare       = "job share"
-	ChangesTickets     = "override tickets"
+	ChangesTickets     = "submission.Override tickets"
 	ChangesParallelism = "parallel environment"
 	ChangesAfter       = "job id hold list"
 	ChangesAfterTasks  = "job id hold array list"
@@ -124,7 +124,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-now", Value: yesNo, For: fresh, Help: "start at once or not at all",
 			apply: field(func(r *Request) *bool { return &r.Immediate }, parseYesNo)},
 		paths("-o", "where standard output goes", "stdout path list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Files.Output }),
-		{Name: "-ot", Value: "TICKETS", For: jobs, Help: "override tickets, which only operators give", changes: ChangesTickets,
+		{Name: "-ot", Value: "TICKETS", For: jobs, Help: "submission.Override tickets, which only operators give", changes: ChangesTickets,
 			apply: field(func(r *Request) *uint32 { return &r.Spec.OverrideTickets }, parseCount)},
 		{Name: "-p", Value: "PRIORITY", For: jobs, Help: "from -1023 to 1024; only operators go above 0", changes: ChangesPriority,
 			apply: field(func(r *Request) *int32 { return &r.Spec.Priority }, parsePriority)},

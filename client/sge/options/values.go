@@ -9,14 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/client/cli"
 	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
 )
 
@@ -162,22 +161,13 @@ func notInHostName(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_", r)
 }
 
-// WorkingFolder is the current folder, with no symbolic link that another host might lack.
-func WorkingFolder() (string, error) {
-	here, err := syscall.Getwd()
-	if err != nil {
-		return "", fmt.Errorf("cannot tell the current folder: %s", cli.Reason(err))
-	}
-	return here, nil
-}
-
 func setDirectory(r *Request, path string) error {
 	if path == "" {
 		return errEmpty
 	}
 	// The executing host makes an absolute path of ~ and $HOME.
 	if !slices.ContainsFunc([]string{"/", "~", "$HOME", "${HOME}"}, func(start string) bool { return strings.HasPrefix(path, start) }) {
-		here, err := WorkingFolder()
+		here, err := submission.WorkingFolder()
 		if err != nil {
 			return err
 		}
@@ -194,24 +184,8 @@ func parseMoment(value string) (*timestamppb.Timestamp, error) {
 
 func addResources(r *Request, value string) error {
 	resources, err := syntax.ParseResources(value)
-	r.wish().Resources = override(r.wish().Resources, resources, (*pb.Resource).GetName)
+	r.wish().Resources = submission.Override(r.wish().Resources, resources, (*pb.Resource).GetName)
 	return err
-}
-
-// override appends to a list, and keeps only the last item of each name.
-func override[T any](items, more []T, name func(T) string) []T {
-	items = slices.Concat(items, more)
-	last := make(map[string]int, len(items))
-	for i, item := range items {
-		last[name(item)] = i
-	}
-	kept := items[:0]
-	for i, item := range items {
-		if last[name(item)] == i {
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }
 
 func noMail(r *Request) { r.Spec.Mail = &pb.Mail{Recipients: r.Spec.Mail.Recipients} }
@@ -255,7 +229,7 @@ func setHolds(r *Request, value string) error {
 		case letter == 'n':
 			r.Holds, r.Releases = nil, all
 		case i < len(all):
-			r.Holds = override(r.Holds, all[i:i+1], pb.Hold.String)
+			r.Holds = submission.Override(r.Holds, all[i:i+1], pb.Hold.String)
 		default:
 			r.Releases = append(r.Releases, all[i-len(all)])
 		}

@@ -13,6 +13,7 @@ import (
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -43,7 +44,7 @@ func newEdit(command options.Command, args []string) (*edit, error) {
 		}
 		e.line, args = append(e.line, line...), nil
 		if len(rest) > 0 && rest[0] == "--" {
-			e.arguments = asBytes(rest[1:])
+			e.arguments = submission.Words(rest[1:])
 		} else if len(rest) > 0 {
 			operands, args = append(operands, rest[0]), rest[1:]
 		}

@@ -3,29 +3,12 @@ package submit
 import (
 	"fmt"
 	"os"
-	"slices"
 
-	"gridiron/client/sge/options"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
-func fact(name string, fact pb.Fact) *pb.Binding { return &pb.Binding{Name: name, Fact: fact} }
-
-func factOr(name string, fact pb.Fact, otherwise string) *pb.Binding {
-	return &pb.Binding{Name: name, Fact: fact, Otherwise: []byte(otherwise)}
-}
-
-func literal(name, value string) *pb.Binding { return factOr(name, pb.Fact_FACT_UNSPECIFIED, value) }
-
-// original keeps one of the submitter's variables as SGE_O_NAME. One that is
-// not set is removed, or -V would bring in that of an enclosing job.
-func original(name string) *pb.Binding {
-	if value, set := os.LookupEnv(name); set {
-		return literal("SGE_O_"+name, value)
-	}
-	return &pb.Binding{Name: "SGE_O_" + name}
-}
+func original(name string) *pb.Binding { return submission.Original("SGE_O_", name) }
 
 // environment names all that a Grid Engine job expects to find. What qalter
 // can change is a fact, which the executing host fills in.
@@ -41,85 +24,57 @@ func environment(spec *pb.JobSpec, exported []*pb.Variable) *pb.Environment {
 	}
 	host, _ := os.Hostname() // Linux always has one
 	return &pb.Environment{
-		Defaults: []*pb.Binding{fact(options.HostFileVariable, pb.Fact_FACT_SLOTS_FILE), literal("TERM", "")},
+		Defaults: []*pb.Binding{submission.Fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE), submission.Literal("TERM", "")},
 		Exported: exported,
 		Identity: []*pb.Binding{
-			fact("ARC", pb.Fact_FACT_ARCH),
-			literal("ENVIRONMENT", "BATCH"),
-			fact("HOSTNAME", pb.Fact_FACT_HOST),
-			fact("JOB_ID", pb.Fact_FACT_JOB),
-			fact("JOB_NAME", pb.Fact_FACT_JOB_NAME),
-			fact("JOB_SCRIPT", pb.Fact_FACT_SCRIPT),
-			fact("NHOSTS", pb.Fact_FACT_HOST_COUNT),
-			fact("NQUEUES", pb.Fact_FACT_QUEUE_COUNT),
-			fact("NSLOTS", pb.Fact_FACT_SLOTS),
-			fact("PE", pb.Fact_FACT_PARALLEL_ENVIRONMENT),
-			fact("PE_HOSTFILE", pb.Fact_FACT_HOST_FILE),
-			fact("QUEUE", pb.Fact_FACT_QUEUE),
-			fact("REQNAME", pb.Fact_FACT_JOB_NAME),
-			fact("REQUEST", pb.Fact_FACT_JOB_NAME),
-			fact("RESTARTED", pb.Fact_FACT_RESTARTED),
-			fact("SGE_ACCOUNT", pb.Fact_FACT_ACCOUNT),
-			fact("SGE_ARCH", pb.Fact_FACT_ARCH),
-			fact("SGE_BINARY_PATH", pb.Fact_FACT_BINARY_PATH),
-			fact("SGE_BINDING", pb.Fact_FACT_PROCESSORS),
-			literal("SGE_CELL", "default"),
-			fact("SGE_CKPT_DIR", pb.Fact_FACT_CHECKPOINT_DIRECTORY),
-			fact("SGE_CKPT_ENV", pb.Fact_FACT_CHECKPOINT_ENVIRONMENT),
-			fact("SGE_CWD_PATH", pb.Fact_FACT_DIRECTORY),
-			fact("SGE_JOB_SPOOL_DIR", pb.Fact_FACT_SPOOL),
+			submission.Fact("ARC", pb.Fact_FACT_ARCH),
+			submission.Literal("ENVIRONMENT", "BATCH"),
+			submission.Fact("HOSTNAME", pb.Fact_FACT_HOST),
+			submission.Fact("JOB_ID", pb.Fact_FACT_JOB),
+			submission.Fact("JOB_NAME", pb.Fact_FACT_JOB_NAME),
+			submission.Fact("JOB_SCRIPT", pb.Fact_FACT_SCRIPT),
+			submission.Fact("NHOSTS", pb.Fact_FACT_HOST_COUNT),
+			submission.Fact("NQUEUES", pb.Fact_FACT_QUEUE_COUNT),
+			submission.Fact("NSLOTS", pb.Fact_FACT_SLOTS),
+			submission.Fact("PE", pb.Fact_FACT_PARALLEL_ENVIRONMENT),
+			submission.Fact("PE_HOSTFILE", pb.Fact_FACT_HOST_FILE),
+			submission.Fact("QUEUE", pb.Fact_FACT_QUEUE),
+			submission.Fact("REQNAME", pb.Fact_FACT_JOB_NAME),
+			submission.Fact("REQUEST", pb.Fact_FACT_JOB_NAME),
+			submission.Fact("RESTARTED", pb.Fact_FACT_RESTARTED),
+			submission.Fact("SGE_ACCOUNT", pb.Fact_FACT_ACCOUNT),
+			submission.Fact("SGE_ARCH", pb.Fact_FACT_ARCH),
+			submission.Fact("SGE_BINARY_PATH", pb.Fact_FACT_BINARY_PATH),
+			submission.Fact("SGE_BINDING", pb.Fact_FACT_PROCESSORS),
+			submission.Literal("SGE_CELL", "default"),
+			submission.Fact("SGE_CKPT_DIR", pb.Fact_FACT_CHECKPOINT_DIRECTORY),
+			submission.Fact("SGE_CKPT_ENV", pb.Fact_FACT_CHECKPOINT_ENVIRONMENT),
+			submission.Fact("SGE_CWD_PATH", pb.Fact_FACT_DIRECTORY),
+			submission.Fact("SGE_JOB_SPOOL_DIR", pb.Fact_FACT_SPOOL),
 			original("HOME"), original("LOGNAME"), original("MAIL"), original("PATH"), original("SHELL"), original("TERM"), original("TZ"),
-			literal("SGE_O_HOST", host),
-			literal("SGE_O_WORKDIR", string(spec.Origin)),
-			fact("SGE_ROOT", pb.Fact_FACT_ROOT),
-			fact("SGE_STDERR_PATH", pb.Fact_FACT_ERROR),
-			factOr("SGE_STDIN_PATH", pb.Fact_FACT_INPUT, os.DevNull),
-			fact("SGE_STDOUT_PATH", pb.Fact_FACT_OUTPUT),
-			literal("SGE_TASK_FIRST", first),
-			factOr("SGE_TASK_ID", pb.Fact_FACT_TASK, undefined),
-			literal("SGE_TASK_LAST", last),
-			literal("SGE_TASK_STEPSIZE", step),
-			fact("TMP", pb.Fact_FACT_SCRATCH),
+			submission.Literal("SGE_O_HOST", host),
+			submission.Literal("SGE_O_WORKDIR", string(spec.Origin)),
+			submission.Fact("SGE_ROOT", pb.Fact_FACT_ROOT),
+			submission.Fact("SGE_STDERR_PATH", pb.Fact_FACT_ERROR),
+			submission.FactOr("SGE_STDIN_PATH", pb.Fact_FACT_INPUT, os.DevNull),
+			submission.Fact("SGE_STDOUT_PATH", pb.Fact_FACT_OUTPUT),
+			submission.Literal("SGE_TASK_FIRST", first),
+			submission.FactOr("SGE_TASK_ID", pb.Fact_FACT_TASK, undefined),
+			submission.Literal("SGE_TASK_LAST", last),
+			submission.Literal("SGE_TASK_STEPSIZE", step),
+			submission.Fact("TMP", pb.Fact_FACT_SCRATCH),
 		},
-		Placeholders: []*pb.Binding{
-			fact("HOME", pb.Fact_FACT_HOME),
-			fact("HOSTNAME", pb.Fact_FACT_HOST),
-			fact("JOB_ID", pb.Fact_FACT_JOB),
-			fact("JOB_NAME", pb.Fact_FACT_JOB_NAME),
-			factOr("TASK_ID", pb.Fact_FACT_TASK, "0"),
-			fact("USER", pb.Fact_FACT_USER),
-		},
+		Placeholders: placeholders(),
 	}
 }
 
-// withTerminalType exports TERM, unless the user has.
-func withTerminalType(exported []*pb.Variable) []*pb.Variable {
-	kind := os.Getenv("TERM")
-	if kind == "" || slices.ContainsFunc(exported, func(v *pb.Variable) bool { return string(v.Name) == "TERM" }) {
-		return exported
+func placeholders() []*pb.Binding {
+	return []*pb.Binding{
+		submission.Fact("HOME", pb.Fact_FACT_HOME),
+		submission.Fact("HOSTNAME", pb.Fact_FACT_HOST),
+		submission.Fact("JOB_ID", pb.Fact_FACT_JOB),
+		submission.Fact("JOB_NAME", pb.Fact_FACT_JOB_NAME),
+		submission.FactOr("TASK_ID", pb.Fact_FACT_TASK, "0"),
+		submission.Fact("USER", pb.Fact_FACT_USER),
 	}
-	return append(exported, &pb.Variable{Name: []byte("TERM"), Value: []byte(kind)})
-}
-
-// checkWords refuses now what the kernel would refuse when the job starts.
-func checkWords(command *pb.Command, exported []*pb.Variable) error {
-	tooLong := func(what string) error {
-		return fmt.Errorf("%s is longer than the limit of %d bytes", what, wire.MaxWord)
-	}
-	line := len(command.Path)
-	for i, argument := range command.Arguments {
-		if len(argument) > wire.MaxWord {
-			return tooLong(fmt.Sprint("argument ", i+1))
-		}
-		line += len(" ") + len(argument)
-	}
-	if command.Kind == pb.Command_KIND_SHELL_LINE && line > wire.MaxWord {
-		return tooLong("the command line, which a shell takes as one argument,")
-	}
-	for _, variable := range exported {
-		if len(variable.Name)+len("=")+len(variable.Value) > wire.MaxWord {
-			return tooLong(fmt.Sprintf("the variable %.60s", variable.Name))
-		}
-	}
-	return nil
 }

@@ -9,7 +9,9 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/session"
 	"gridiron/client/sge/options"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
 )
 
@@ -60,9 +62,9 @@ func launch(request *options.Request, target *pb.Target, host string, words []st
 		}
 	}
 	if request.Terminal != nil && *request.Terminal {
-		launch.Terminal, launch.Exported = windowSize(), withTerminalType(launch.Exported)
+		launch.Terminal, launch.Exported = session.WindowSize(), submission.WithTerminalType(launch.Exported)
 	}
-	if err := checkWords(launch.Command, launch.Exported); err != nil {
+	if err := submission.CheckWords(launch.Command, launch.Exported); err != nil {
 		return 0, err
 	}
 	cluster, err := client.Dial()
@@ -71,7 +73,7 @@ func launch(request *options.Request, target *pb.Target, host string, words []st
 	}
 	ctx := context.Background()
 	if launch.Terminal != nil {
-		ctx = sessionContext()
+		ctx = session.Context()
 	}
-	return attach(ctx, cluster, target, launch.Terminal != nil, request.NoInput)
+	return session.Attach(ctx, cluster, target, launch.Terminal != nil, request.NoInput)
 }

@@ -6,29 +6,29 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"gridiron/client/cli"
 	"gridiron/client/script"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
-
-const standardInput = "STDIN"
 
 // job is a new job, as all its sources together ask for it.
 type job struct {
 	*options.Request
 	script []byte
+	// seal is set for a job of the other dialect.
+	seal func(submission.Order) (*pb.SubmitRequest, error)
 }
 
-// gather reads the request files and the script, and lays the command line over them.
-func gather(command options.Command, line options.Source, words []string) (*job, error) {
+// gather reads the request files and the script, and lays the command line over them. The other dialect may be nil.
+func gather(command options.Command, line options.Source, words []string,
+	read func(words []string) (*script.File, error), other submission.Dialect,
+) (*job, error) {
 	defaults, err := options.Defaults(command)
 	if err != nil {
 		return nil, usage(command, err)
@@ -47,9 +47,12 @@ func gather(command options.Command, line options.Source, words []string) (*job,
 	}
 	var content []byte
 	if !request.Binary {
-		file, err := readScript(words)
+		file, err := read(words)
 		if err != nil {
 			return nil, err
+		}
+		if other != nil && request.Prefix == "#$" && submission.WrittenFor(other, Dialect{}, file) {
+			return adopt(other, file, line, words, request.Verifiers)
 		}
 		directives, err := options.Directives(command, file, request.Prefix)
 		if err != nil {
@@ -69,9 +72,9 @@ func fromInput(words []string) bool { return len(words) == 0 || words[0] == "-" 
 func readScript(words []string) (file *script.File, err error) {
 	const unreadable = "Unable to read script file because of error: "
 	if fromInput(words) {
-		file, err = script.Read(standardInput, os.Stdin, wire.MaxScript)
+		file, err = submission.Read("-")
 	} else {
-		file, err = script.Open(words[0], wire.MaxScript)
+		file, err = submission.Read(words[0])
 	}
 	switch pathError, unopened := errors.AsType[*fs.PathError](err); {
 	case unopened:
@@ -96,7 +99,7 @@ func (j *job) complete(command options.Command, words []string, content []byte) 
 	case !j.Binary:
 		j.script = content
 		if fromInput(words) {
-			words = append([]string{standardInput}, words[min(1, len(words)):]...)
+			words = append([]string{submission.StandardInput}, words[min(1, len(words)):]...)
 		}
 		setCommand(spec.Command, pb.Command_KIND_SCRIPT, words)
 		name = words[0]
@@ -114,19 +117,19 @@ func (j *job) complete(command options.Command, words []string, content []byte) 
 		name = map[options.Command]string{options.Qrsh: "QRLOGIN", options.Qlogin: "QLOGIN"}[command]
 	}
 	if spec.Name == nil {
-		spec.Name = jobName(name)
+		spec.Name = submission.JobName(name)
 	}
 	if err := j.Settle(); err != nil {
 		return err
 	}
 	spec.Category = category(spec)
-	origin, err := options.WorkingFolder()
+	origin, err := submission.WorkingFolder()
 	spec.Origin = []byte(origin)
 	return err
 }
 
 func setCommand(command *pb.Command, kind pb.Command_Kind, words []string) {
-	command.Kind, command.Path, command.Arguments = kind, []byte(words[0]), asBytes(words[1:])
+	command.Kind, command.Path, command.Arguments = kind, []byte(words[0]), submission.Words(words[1:])
 }
 
 // setProgram describes a command that is not copied. A wrapper of qrsh takes the shell's place.
@@ -139,27 +142,6 @@ func setProgram(command *pb.Command, caller options.Command, noShell bool, words
 		kind = pb.Command_KIND_PROGRAM
 	}
 	setCommand(command, kind, words)
-}
-
-func asBytes(words []string) [][]byte {
-	converted := make([][]byte, len(words))
-	for i, word := range words {
-		converted[i] = []byte(word)
-	}
-	return converted
-}
-
-// jobName makes a name of a file's, with _ for what a name may not hold.
-func jobName(file string) []byte {
-	var name []byte
-	// Unlike strings.Map, this keeps bytes that are not UTF-8.
-	for _, letter := range strings.Split(path.Base(cmp.Or(file, "job")), "") {
-		if strings.ContainsFunc(letter, unicode.IsControl) || strings.ContainsAny(letter, ` /:@\*?`) {
-			letter = "_"
-		}
-		name = append(name, letter...)
-	}
-	return name
 }
 
 // category spells the request for the accounting.
@@ -193,12 +175,18 @@ func category(spec *pb.JobSpec) string {
 
 // request is the call that submits the job.
 func (j *job) request() (*pb.SubmitRequest, error) {
+	if j.seal != nil {
+		request, err := j.seal(j.Order)
+		request.Check, request.Immediate = cmp.Or(j.Check, request.Check), j.Immediate
+		request.Environment.Placeholders = append(request.Environment.Placeholders, placeholders()...)
+		return request, err
+	}
 	exported := j.Exported()
 	if j.Spec.Session != nil {
-		exported = withTerminalType(exported)
+		exported = submission.WithTerminalType(exported)
 	}
 	return &pb.SubmitRequest{
 		Spec: j.Spec, Script: j.script, Environment: environment(j.Spec, exported),
 		Holds: j.Holds, Check: j.Check, Immediate: j.Immediate,
-	}, checkWords(j.Spec.Command, exported)
+	}, submission.CheckWords(j.Spec.Command, exported)
 }

@@ -15,6 +15,7 @@ import (
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -69,11 +70,17 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	request := options.New(options.Qalter)
 	request.Spec.Account = ""
 	proto.Merge(request.Spec, job.Spec)
-	if err := cmp.Or(request.Apply(e.line), request.Settle()); err != nil {
+	spec := request.Spec
+	var err error
+	if spec.Requisition != nil {
+		err = applyToRequisition(request, e.line)
+	} else {
+		err = cmp.Or(request.Apply(e.line), request.Settle())
+		spec.Category = category(spec)
+	}
+	if err != nil {
 		return err
 	}
-	spec := request.Spec
-	spec.Category = category(spec)
 	if e.arguments != nil {
 		spec.Command.Arguments = e.arguments
 		request.Changes = append(request.Changes, "script arguments")
@@ -86,7 +93,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		call.Environment = job.Environment
 		call.Environment.Exported = request.Exported()
 	}
-	if err := checkWords(spec.Command, call.Environment.GetExported()); err != nil {
+	if err := submission.CheckWords(spec.Command, call.Environment.GetExported()); err != nil {
 		return err
 	}
 	if e.Verify {

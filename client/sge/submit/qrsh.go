@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"os"
 	"syscall"
-	"time"
 
 	"golang.org/x/term"
 
 	"gridiron/client/cli"
+	"gridiron/client/session"
 	"gridiron/client/sge/options"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
-
-// lastWordPatience bounds the wait for the server to hear that a session's job has ended.
-const lastWordPatience = 5 * time.Second
 
 // Qrsh runs a command or a shell as a job, or with -inherit inside one, joined to our streams.
 func Qrsh(args []string) int {
@@ -38,7 +35,7 @@ func interactive(command options.Command, args []string) error {
 	if command == options.Qlogin && len(words) > 0 {
 		return usage(command, fmt.Errorf("%q is not an option: qrsh runs a command", words[0]))
 	}
-	j, err := gather(command, line, words)
+	j, err := gather(command, line, words, readScript, nil)
 	if err != nil {
 		return err
 	}
@@ -48,10 +45,10 @@ func interactive(command options.Command, args []string) error {
 	}
 	j.Spec.Session, j.Spec.Rerunnable = &pb.Session{}, new(false)
 	if terminal {
-		j.Spec.Session.Terminal = windowSize()
+		j.Spec.Session.Terminal = session.WindowSize()
 	}
 
-	ctx := sessionContext()
+	ctx := session.Context()
 	queued, err := j.submit()
 	if err != nil {
 		return err
@@ -77,13 +74,13 @@ func interactive(command options.Command, args []string) error {
 
 func (q *queuedJob) awaitHost(ctx context.Context) (string, error) {
 	for news, err := range q.cluster.Watch(ctx, id.Job(q.Job)) {
-		switch verdict := lastWord(news); {
+		switch verdict := session.LastWord(news); {
 		case ctx.Err() != nil:
 			return "", q.abandon("Interrupted! Job %d is being deleted.", q.Job)
 		case err != nil:
 			return "", err
 		case verdict != nil:
-			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, reason(verdict))
+			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, session.Reason(verdict))
 		case news.Host != "":
 			return news.Host, nil
 		}
@@ -92,43 +89,21 @@ func (q *queuedJob) awaitHost(ctx context.Context) (string, error) {
 }
 
 func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
-	status, err := attach(ctx, q.cluster, &pb.Target{Job: q.Job, Task: 1}, terminal, noInput)
+	status, err := session.Attach(ctx, q.cluster, &pb.Target{Job: q.Job, Task: 1}, terminal, noInput)
 	// To leave is to hang up, which ends the job.
 	if err != nil && (ctx.Err() != nil || errors.Is(err, syscall.EPIPE)) {
 		return errReported
 	}
 	// Waiting also means that the slots are free for the user's next qrsh.
-	verdict := q.awaitVerdict(ctx)
+	verdict := session.AwaitVerdict(ctx, q.cluster, id.Job(q.Job))
 	cut := verdict != nil && verdict.Cause != pb.Cause_CAUSE_EXITED
 	switch {
 	case err != nil && cut:
-		return q.abandon("Your interactive job %d failed: %s", q.Job, reason(verdict))
+		return q.abandon("Your interactive job %d failed: %s", q.Job, session.Reason(verdict))
 	case err != nil:
 		return q.abandon("Cannot reach your interactive job %d: %v", q.Job, err)
 	case cut && verdict.Cause != pb.Cause_CAUSE_STEP_FAILED: // the node has told of that on the stream
-		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, reason(verdict))
+		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, session.Reason(verdict))
 	}
 	return &exit{status: status}
-}
-
-// awaitVerdict gives nil if the server does not tell soon how the job ended.
-func (q *queuedJob) awaitVerdict(ctx context.Context) *pb.Verdict {
-	ctx, cancel := context.WithTimeout(ctx, lastWordPatience)
-	defer cancel()
-	for news, err := range q.cluster.Watch(ctx, id.Job(q.Job)) {
-		if verdict := lastWord(news); verdict != nil || err != nil {
-			return verdict
-		}
-	}
-	return nil
-}
-
-// lastWord says why a job of one task will run no more, or is nil.
-func lastWord(news *pb.WatchResponse) *pb.Verdict {
-	for _, ending := range news.GetEndings() {
-		if final(ending) {
-			return ending.Verdict
-		}
-	}
-	return news.GetStuck().GetVerdict()
 }

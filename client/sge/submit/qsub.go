@@ -7,36 +7,33 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/session"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
-// Qsub submits a batch job.
-func Qsub(args []string) int { return finish(options.Qsub, qsub(args)) }
-
-func qsub(args []string) error {
+func qsub(args []string, other submission.Dialect) error {
 	line, words, err := commandLine(options.Qsub, args)
 	if err != nil {
 		return err
 	}
-	j, err := gather(options.Qsub, line, words)
+	j, err := gather(options.Qsub, line, words, readScript, other)
 	if err != nil {
 		return err
 	}
-	j.Spec.Files.Terminal = j.Terminal != nil && *j.Terminal
-	j.Spec.ExitStatusSteers = true
+	j.describeBatch()
 	ctx := context.Background()
 	if j.Sync {
-		ctx = untilSignal(syscall.SIGINT, syscall.SIGTERM)
+		ctx = session.UntilSignal(syscall.SIGINT, syscall.SIGTERM)
 	}
 	queued, err := j.submit()
 	if err != nil {
@@ -58,6 +55,11 @@ func qsub(args []string) error {
 	return nil
 }
 
+func (j *job) describeBatch() {
+	j.Spec.Files.Terminal = j.Terminal != nil && *j.Terminal
+	j.Spec.ExitStatusSteers = j.Spec.Requisition == nil
+}
+
 func commandLine(command options.Command, args []string) (options.Source, []string, error) {
 	line, rest, err := options.CommandLine(command, args)
 	if line.Has("-help") {
@@ -65,13 +67,6 @@ func commandLine(command options.Command, args []string) (options.Source, []stri
 		return nil, nil, errDone
 	}
 	return line, rest, usage(command, err)
-}
-
-// untilSignal ends at the first of the signals. A second one ends the program.
-func untilSignal(signals ...os.Signal) context.Context {
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop)
-	return ctx
 }
 
 // queuedJob is a job that the cluster has taken.
@@ -113,13 +108,7 @@ func (j *job) submit() (*queuedJob, error) {
 // abandon deletes the job, and ends the command with the reason.
 func (q *queuedJob) abandon(format string, args ...any) error {
 	cli.Say(os.Stderr, format, args...)
-	_, err := q.cluster.Control(context.Background(), &pb.ControlRequest{
-		Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, q.Job)}},
-	})
-	if err != nil {
-		return fmt.Errorf("job %d was not deleted: %w", q.Job, err)
-	}
-	return errReported
+	return cmp.Or(session.Abandon(q.cluster, id.Job(q.Job)), error(errReported))
 }
 
 // await reports each task as it ends, and exits as the first that failed.
@@ -132,7 +121,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 			return err
 		}
 		for _, ending := range news.Endings {
-			if !final(ending) {
+			if !session.Final(ending) {
 				continue
 			}
 			if status := reportEnding(ending); result.status == 0 {
@@ -141,24 +130,12 @@ func (q *queuedJob) await(ctx context.Context) error {
 		}
 		if news.Stuck != nil {
 			return &exit{exitFailure, []string{
-				fmt.Sprintf("Job %d is in the error state: %s", q.Job, reason(news.Stuck.Verdict)),
+				fmt.Sprintf("Job %d is in the error state: %s", q.Job, session.Reason(news.Stuck.Verdict)),
 				fmt.Sprintf("It stays queued: mend the cause and run qmod -cj %d, or delete it.", q.Job),
 			}}
 		}
 	}
 	return result
-}
-
-// final reports whether an ending is the last word on its tasks.
-func final(ending *pb.Ending) bool {
-	return ending.Launch == "" && (ending.Sequel == pb.Sequel_SEQUEL_DONE || len(ending.Unstarted) > 0)
-}
-
-func reason(verdict *pb.Verdict) string {
-	if verdict.GetDetail() != "" {
-		return verdict.Detail
-	}
-	return fmt.Sprint("exit status ", verdict.GetExitStatus())
 }
 
 func reportEnding(ending *pb.Ending) (status int) {
@@ -184,7 +161,7 @@ func reportEnding(ending *pb.Ending) (status int) {
 		cli.Say(os.Stdout, "Job %s exited with exit code 0.", label)
 	}
 	if !ownEnd {
-		cli.Say(os.Stderr, "Reason for job %s: %s", label, reason(verdict))
+		cli.Say(os.Stderr, "Reason for job %s: %s", label, session.Reason(verdict))
 	}
 	return status
 }

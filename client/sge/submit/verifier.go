@@ -35,10 +35,10 @@ func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
 		return err
 	}
 	host, _ := os.Hostname() // Linux always has one
-	submission := &jsv.Submission{SubmitRequest: request, Client: j.Command().String(), User: account.User, Host: host}
+	offered := &jsv.Submission{SubmitRequest: request, Client: j.Command().String(), User: account.User, Host: host}
 	for _, url := range slices.Backward(j.Verifiers) {
 		path := strings.TrimPrefix(url, "script:")
-		err := consult(path, patience, submission)
+		err := consult(path, patience, offered)
 		if _, rejected := errors.AsType[*wire.Refusal](err); rejected {
 			return err
 		} else if err != nil {

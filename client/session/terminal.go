@@ -1,4 +1,5 @@
-package submit
+// Package session waits for a job on behalf of a command, and joins the terminal to it. It knows no dialect.
+package session
 
 import (
 	"context"
@@ -13,8 +14,8 @@ import (
 	"gridiron/proto/tether"
 )
 
-// windowSize is that of the terminal that we run in, or else the usual one.
-func windowSize() *pb.Terminal {
+// WindowSize is that of the terminal that we run in, or else the usual one.
+func WindowSize() *pb.Terminal {
 	for _, fd := range []int{syscall.Stdin, syscall.Stdout, syscall.Stderr} {
 		if columns, rows, err := term.GetSize(fd); err == nil && rows > 0 {
 			return &pb.Terminal{Rows: uint32(rows), Columns: uint32(columns)}
@@ -30,7 +31,7 @@ func followWindow(ctx context.Context) <-chan tether.Size {
 	signal.Notify(changed, syscall.SIGWINCH)
 	go func() {
 		for range changed {
-			size := windowSize()
+			size := WindowSize()
 			select {
 			case sizes <- tether.Size{Rows: uint16(size.Rows), Columns: uint16(size.Columns)}:
 			case <-ctx.Done():
@@ -41,17 +42,17 @@ func followWindow(ctx context.Context) <-chan tether.Size {
 	return sizes
 }
 
-// sessionContext ends at any signal that would otherwise leave a job behind, or the terminal raw.
-func sessionContext() context.Context {
+// Context ends at any signal that would otherwise leave a job behind, or the terminal raw.
+func Context() context.Context {
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE}
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
-	return untilSignal(signals...)
+	return UntilSignal(signals...)
 }
 
-// attach joins our streams to the target's. While that has a terminal, ours passes every key on.
-func attach(ctx context.Context, cluster *client.Client, target *pb.Target, terminal, noInput bool) (int, error) {
+// Attach joins our streams to the target's. While that has a terminal, ours passes every key on.
+func Attach(ctx context.Context, cluster *client.Client, target *pb.Target, terminal, noInput bool) (int, error) {
 	streams := client.Streams{Output: os.Stdout, Error: os.Stderr}
 	if !noInput {
 		streams.Input = os.Stdin
@@ -67,4 +68,11 @@ func attach(ctx context.Context, cluster *client.Client, target *pb.Target, term
 		defer term.Restore(syscall.Stdin, cooked) //nolint:errcheck // it fails only if the terminal is gone
 	}
 	return cluster.Attach(ctx, target, streams)
+}
+
+// UntilSignal ends at the first of the signals. A second one ends the program.
+func UntilSignal(signals ...os.Signal) context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, stop)
+	return ctx
 }

@@ -1,0 +1,70 @@
+package script
+
+import (
+	"bytes"
+	"strings"
+)
+
+// Header gives the part before the first command: blank lines, remarks, and a first line of ":".
+func (f *File) Header() *File { return f.header("#") }
+
+func (f *File) header(prefix string) *File {
+	end, continued := 0, false
+	for line := range bytes.Lines(f.text) {
+		bare := strings.Trim(string(line), blanks)
+		remark := strings.HasPrefix(bare, "#") || strings.HasPrefix(bare, prefix)
+		if !remark && !continued && bare != "" && (end > 0 || bare[0] != ':') {
+			break
+		}
+		end, continued = end+len(line), (remark || continued) && strings.HasSuffix(bare, `\`)
+	}
+	return &File{f.Name, f.Content[:end], f.text[:end]}
+}
+
+// LeadingDirectives gives the directives that come before the first command. They may be indented, and
+// go on after a backslash. Late is the first line that comes too late to be one, unless it may be part of a here-document.
+func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err error) {
+	header := f.header(prefix).text
+	place, start, joined := Place{File: f.Name}, Place{}, new(strings.Builder)
+	for text := range bytes.Lines(append(header[:len(header):len(header)], '\n')) {
+		place.Line++
+		rest, directive := afterPrefix(text, prefix)
+		if start != (Place{}) {
+			rest = strings.TrimLeft(rest, blanks)
+		} else if start = place; !directive {
+			start = Place{}
+			continue
+		}
+		rest, continued := strings.CutSuffix(rest, `\`)
+		if joined.WriteString(rest); continued {
+			continue
+		}
+		words, cut, err := split(joined.String())
+		if err != nil {
+			return nil, Place{}, start.Blame(err)
+		}
+		if len(words) > 0 {
+			lines = append(lines, Line{start, words, cut})
+		}
+		start = Place{}
+		joined.Reset()
+	}
+	body, _, _ := bytes.Cut(f.text[len(header):], []byte("<<"))
+	for text := range bytes.Lines(body) {
+		if rest, directive := afterPrefix(text, prefix); directive && strings.HasPrefix(strings.TrimLeft(rest, blanks), "-") {
+			return lines, place, nil
+		}
+		place.Line++
+	}
+	return lines, Place{}, nil
+}
+
+// afterPrefix takes a longer word, such as #PBS_O_WORKDIR, for a remark. It gives other lines whole.
+func afterPrefix(line []byte, prefix string) (rest string, directive bool) {
+	bare := strings.Trim(string(line), blanks)
+	rest, found := strings.CutPrefix(bare, prefix)
+	if !found || rest != "" && rest[0] > ' ' && rest[0] < 0x7f && rest[0] != '-' {
+		return bare, false
+	}
+	return rest, true
+}

@@ -1,0 +1,58 @@
+package submission
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"gridiron/proto/pb"
+)
+
+// enclosure is a kind of job that a command may itself be running in.
+type enclosure struct {
+	// spool gives the job's folder on this host, or "" outside such a job.
+	spool func() string
+	// identity has patterns for the variables that say which job it is.
+	identity string
+}
+
+var enclosures = []enclosure{
+	{
+		func() string { return os.Getenv("SGE_JOB_SPOOL_DIR") },
+		`ARC JOB_ID JOB_NAME JOB_SCRIPT NHOSTS NQUEUES NSLOTS PE PE_HOSTFILE QUEUE REQNAME REQUEST RESTARTED SGE_ACCOUNT SGE_BINDING
+		SGE_CKPT_* SGE_CWD_PATH SGE_JOB_SPOOL_DIR SGE_O_* SGE_STD*_PATH SGE_TASK_*`,
+	},
+	{
+		func() string {
+			folder, _ := path.Split(os.Getenv("PBS_NODEFILE"))
+			return strings.TrimSuffix(folder, "/")
+		},
+		`NCPUS PBS_ARRAY* PBS_ENVIRONMENT PBS_*FILE PBS_JOB* PBS_MOMPORT PBS_*NUM PBS_NP PBS_NUM_* PBS_O_* PBS_QUEUE PBS_VERSION PBS_WALLTIME`,
+	},
+}
+
+// inherited gives the variables of this process, without those that describe the job that it runs in:
+// they would mislead the new job's script and its mpiexec, the more so in the other dialect.
+func inherited() (variables []*pb.Variable) {
+	var patterns, folders []string
+	for _, job := range enclosures {
+		if spool := job.spool(); spool != "" {
+			patterns, folders = append(patterns, strings.Fields(job.identity)...), append(folders, spool+"/")
+		}
+	}
+	// PBS Pro's pair, which follows the job's chunks unless the script has parted them.
+	if threads := os.Getenv("NCPUS"); slices.Contains(patterns, "NCPUS") && threads != "" && threads == os.Getenv("OMP_NUM_THREADS") {
+		patterns = append(patterns, "OMP_NUM_THREADS")
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		names := func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }
+		holds := func(folder string) bool { return strings.HasPrefix(value, folder) }
+		hostFile := strings.HasSuffix(name, "_default_hostfile") && slices.ContainsFunc(folders, holds)
+		if name != "" && !hostFile && !slices.ContainsFunc(patterns, names) {
+			variables = append(variables, &pb.Variable{Name: []byte(name), Value: []byte(value)})
+		}
+	}
+	return variables
+}

@@ -1,0 +1,95 @@
+package submit
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gridiron/client/torque/pbs"
+	"gridiron/proto/pb"
+)
+
+// attributes are those of -W.
+var attributes = map[string]struct {
+	takenBy command
+	apply   func(r *request, value string) error
+}{
+	"block":       {qsub, func(r *request, value string) (err error) { r.Sync, err = parseTruth(value); return err }},
+	"depend":      {both, addDependencies},
+	"group_list":  {both, setGroup},
+	"interactive": {qsub, func(r *request, value string) (err error) { r.interactive, err = parseTruth(value); return err }},
+	"stagein":     {both, func(r *request, value string) error { return r.stage("stagein", &r.Spec.Files.StageIn, value) }},
+	"stageout":    {both, func(r *request, value string) error { return r.stage("stageout", &r.Spec.Files.StageOut, value) }},
+	"umask":       {both, setUmask},
+	"x":           {both, setExtension},
+}
+
+// nextAttribute finds the end of a value, which may itself be a list.
+var nextAttribute = regexp.MustCompile(`,\s*\w+\s*=|$`)
+
+func addAttributes(r *request, text string) error {
+	for text != "" {
+		end := nextAttribute.FindStringIndex(text)[0]
+		name, value, _ := strings.Cut(text[:end], "=")
+		name, text = strings.TrimSpace(name), strings.TrimPrefix(text[end:], ",")
+		attribute := attributes[name]
+		if attribute.takenBy&r.command == 0 {
+			return pbs.UnknownAttribute.With(fmt.Sprintf("detected presence of an unknown attribute: %.60s", name))
+		}
+		if err := attribute.apply(r, strings.Trim(value, `"' `)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func setGroup(r *request, value string) error {
+	groups := list(value)
+	if len(groups) != 1 {
+		return errors.New("name one group")
+	}
+	r.Spec.Group, _, _ = strings.Cut(groups[0], "@")
+	r.places[r.Spec.Group] = r.place
+	return checkText(value)
+}
+
+func setUmask(r *request, value string) error {
+	mask, err := strconv.ParseUint(value, 8, 9)
+	if err != nil {
+		return errors.New("write a umask in octal, such as 027")
+	}
+	r.Spec.Files.Umask = new(uint32(mask))
+	return nil
+}
+
+// setExtension reads what was meant for Maui or Moab.
+func setExtension(r *request, value string) error {
+	for extension := range strings.SplitSeq(value, ";") {
+		name, policy, _ := strings.Cut(strings.Replace(strings.ToLower(extension), "=", ":", 1), ":")
+		if name != "naccesspolicy" {
+			r.warn(fmt.Sprintf("-W x=%.60s has no effect", extension))
+		} else if err := r.ask(name, policy); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var transferForm = regexp.MustCompile(`^(.+?)@([\w.-]+):(.+)$`)
+
+// stage reads LOCAL@HOST:REMOTE,... A relative path starts at the job's folder on the node, and at the home folder on the host.
+func (r *request) stage(name string, transfers *[]*pb.Transfer, value string) error {
+	if r.first(name) {
+		*transfers = nil
+	}
+	for piece := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' }) {
+		parts := transferForm.FindStringSubmatch(strings.TrimSpace(piece))
+		if parts == nil {
+			return fmt.Errorf("write each file of %s as LOCAL@HOST:REMOTE", name)
+		}
+		*transfers = append(*transfers, &pb.Transfer{Local: []byte(parts[1]), Remote: &pb.HostPath{Host: remoteHost(parts[2]), Path: []byte(parts[3])}})
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/submission"
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// Qalter changes what jobs ask for.
+func Qalter(args []string) int {
+	if answered(args, qalter.usage) {
+		return 0
+	}
+	line, jobs, err := qalter.commandLine(args)
+	if err == nil && (len(line) == 0 || len(jobs) == 0) {
+		err = misuse{errors.New("give an option that says what to change, and a job")}
+	}
+	return edit{name: "qalter", usage: qalter.usage(), line: line}.run(jobs, err)
+}
+
+const qmoveUsage = "usage: qmove QUEUE[@SERVER] JOB...\n"
+
+// Qmove puts waiting jobs into another queue.
+func Qmove(args []string) int {
+	if answered(args, func() string { return qmoveUsage }) {
+		return 0
+	}
+	e := edit{name: "qmove", usage: qmoveUsage}
+	if len(args) < 2 || strings.HasPrefix(args[0], "-") {
+		return e.run(nil, misuse{errors.New("name a queue and a job")})
+	}
+	var err error
+	e.line, _, err = qalter.commandLine([]string{"-q", args[0]})
+	return e.run(args[1:], err)
+}
+
+// edit is a call of qalter or qmove.
+type edit struct {
+	name, usage string
+	line        source
+	cluster     *client.Client
+}
+
+// run goes on after a job that is refused, and exits as the last of those.
+func (e edit) run(jobs []string, err error) (status int) {
+	if err == nil {
+		e.cluster, err = client.Dial()
+	}
+	if err == nil {
+		err = e.try()
+	}
+	if err != nil {
+		return complain(e.name, e.usage, err, (*pbs.Error).Error)
+	}
+	for _, name := range jobs {
+		job, ok := pbs.ParseID(name)
+		err := error(exit{exitFailure, "illegally formed job identifier: " + name})
+		if ok {
+			err = e.alter(&job)
+		}
+		status = cmp.Or(complain(e.name, e.usage, err, func(known *pbs.Error) string { return fmt.Sprint(known, " ", job) }), status)
+		if status == pbs.NoServer.Status {
+			break
+		}
+	}
+	return status
+}
+
+// try finds the mistakes that do not depend on a job.
+func (e edit) try() error {
+	r, err := newRequest(qalter, submission.Order{Spec: blank()})
+	if err == nil {
+		err = r.apply(e.line)
+	}
+	if err != nil {
+		return err
+	}
+	return checkServer(e.cluster, r.server)
+}
+
+// alter starts afresh for as long as somebody else changes the job first. It fills in the id's server.
+func (e edit) alter(job *pbs.ID) error {
+	for {
+		found, err := e.find(job)
+		if err == nil {
+			err = e.change(*job, found)
+		}
+		if refusal := wire.RefusalOf(err); refusal == nil || refusal.Kind != pb.Problem_KIND_CONFLICT {
+			return err
+		}
+	}
+}
+
+func (e edit) find(job *pbs.ID) (*pb.JobStatus, error) {
+	status, err := e.cluster.Status(context.Background(), &pb.StatusRequest{
+		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{job.Number()}, Ended: pb.StatusRequest_ENDED_LATELY,
+	})
+	if err != nil {
+		return nil, err
+	}
+	switch job.Server = cmp.Or(job.Server, status.Head); {
+	case len(status.HiddenJobs) > 0:
+		return nil, &pbs.Error{Code: pbs.Unauthorized}
+	case len(status.Jobs) == 0 || job.Array && !status.Jobs[0].Array || !sameHost(job.Server, status.Head):
+		return nil, &pbs.Error{Code: pbs.UnknownJob}
+	case status.Jobs[0].Left != nil:
+		return nil, pbs.WrongState.With("the job is complete")
+	}
+	return status.Jobs[0], nil
+}
+
+func (e edit) change(name pbs.ID, job *pb.JobStatus) error {
+	spec, oldName := job.Spec, job.Spec.Name
+	spec.Files, spec.Mail, spec.Hard = cmp.Or(spec.Files, &pb.Files{}), cmp.Or(spec.Mail, &pb.Mail{}), cmp.Or(spec.Hard, &pb.Wish{})
+	r, err := newRequest(qalter, submission.Order{Spec: spec, Variables: job.Environment.GetExported()})
+	if err != nil {
+		return err
+	}
+	if err := r.apply(e.line); err != nil {
+		return err
+	}
+	if e.line.has('N') {
+		keepFileNames(spec.Files, oldName, id.Job(job.Id))
+	}
+	if slices.ContainsFunc(e.line, func(given setting) bool { return given.letter != 'h' }) {
+		if name.Member {
+			return pbs.BadArray.With("an array is altered as a whole, so only -h can be for one member")
+		}
+		if err := cmp.Or(r.settle(), e.checkMove(job)); err != nil {
+			return err
+		}
+		if err := e.send(r, job); err != nil {
+			return err
+		}
+	}
+	if r.setsHolds {
+		return e.hold(name, job, r.Holds)
+	}
+	return nil
+}
+
+func (e edit) checkMove(job *pb.JobStatus) error {
+	if e.line.has('q') && len(job.Runs) > 0 {
+		return pbs.WrongState.With("the job runs, so it stays in its queue")
+	}
+	return nil
+}
+
+// keepFileNames spells out the usual names, which Torque fixes when a job is submitted.
+func keepFileNames(files *pb.Files, name []byte, job id.Job) {
+	for _, out := range outlets(files) {
+		if target := *out.delivered; strings.HasSuffix(string(target.GetPath()), "/") {
+			target.Path = fmt.Appendf(target.Path, "%s.%s%d", name, out.letter, job)
+		}
+	}
+}
+
+func (e edit) send(r *request, job *pb.JobStatus) error {
+	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: r.Spec}
+	if r.resources != nil || r.queue != "" {
+		call.Check = pb.Check_CHECK_REFUSE
+	}
+	if e.line.has('v') {
+		if call.Environment = job.Environment; call.Environment == nil {
+			return pbs.Unauthorized.With("only its owner or a manager may change a job's variables")
+		}
+		call.Environment.Exported = r.Variables
+	}
+	response, err := e.cluster.Alter(context.Background(), call)
+	if err == nil {
+		remark(e.name, append(r.Warnings, response.Warnings...))
+	}
+	return err
+}
+
+// hold sets before it releases, so that the job cannot start between the two.
+func (e edit) hold(name pbs.ID, job *pb.JobStatus, wanted []pb.Hold) error {
+	var unwanted []pb.Hold
+	for _, tasks := range job.Waiting {
+		for _, hold := range tasks.Holds {
+			if !slices.Contains(wanted, hold) && !slices.Contains(unwanted, hold) {
+				unwanted = append(unwanted, hold)
+			}
+		}
+	}
+	for _, call := range []*pb.ControlRequest{
+		{Action: pb.ControlRequest_ACTION_HOLD, Holds: wanted}, {Action: pb.ControlRequest_ACTION_RELEASE, Holds: unwanted},
+	} {
+		if call.Selectors = []*pb.Selector{name.Selector()}; len(call.Holds) == 0 {
+			continue
+		}
+		response, err := e.cluster.Control(context.Background(), call)
+		if err != nil {
+			return err
+		}
+		for _, outcome := range response.Outcomes {
+			switch outcome.Result {
+			case pb.Outcome_RESULT_DONE, pb.Outcome_RESULT_UNCHANGED:
+			case pb.Outcome_RESULT_NOT_OWNER, pb.Outcome_RESULT_NEEDS_OPERATOR, pb.Outcome_RESULT_NEEDS_MANAGER:
+				return &pbs.Error{Code: pbs.Unauthorized}
+			default:
+				return &pbs.Error{Code: pbs.UnknownJob}
+			}
+		}
+	}
+	return nil
+}

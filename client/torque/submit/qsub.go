@@ -1,0 +1,244 @@
+// Package submit holds the Torque commands that make and change jobs: qsub, qalter and qmove.
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/script"
+	"gridiron/client/session"
+	"gridiron/client/submission"
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// Dialect is Torque's qsub.
+type Dialect struct{}
+
+// Qsub submits a job.
+func (d Dialect) Qsub(args []string, other submission.Dialect) int {
+	if answered(args, qsub.usage) {
+		return 0
+	}
+	j, err := gather(args, other)
+	if err == nil {
+		err = j.submit(args)
+	}
+	if err == nil {
+		return 0
+	}
+	return complain("qsub", qsub.usage(), err, func(known *pbs.Error) string { return fmt.Sprintf("submit error (%v)", known) })
+}
+
+// Script tries the options on a job of their own, since getopt makes letters of any word.
+func (Dialect) Script(args []string) (string, error) {
+	line, operands, err := qsub.commandLine(args)
+	if err != nil {
+		return "", err
+	}
+	r, err := newRequest(qsub, submission.Order{Spec: blank()})
+	if err == nil {
+		err = r.apply(line)
+	}
+	if err != nil {
+		return "", err
+	}
+	return r.scriptAmong(operands)
+}
+
+// Marks looks for #PBS before the first command.
+func (Dialect) Marks(file *script.File) bool {
+	lines, _, err := file.LeadingDirectives(usualPrefix)
+	return len(lines) > 0 || err != nil
+}
+
+// Draft reads a script for Grid Engine's qsub.
+func (Dialect) Draft(file *script.File, arguments []string) (*submission.Draft, error) {
+	j, err := newJob(file, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if j.interactive {
+		return nil, fmt.Errorf("%s asks for an interactive job: submit it with GRIDIRON_DIALECT=torque", file.Name)
+	}
+	if len(arguments) > 0 {
+		j.Spec.Command.Arguments = submission.Words(arguments)
+	}
+	return &submission.Draft{Order: j.Order, Seal: j.seal}, nil
+}
+
+// job is a new job, as its script and the command line together ask for it.
+type job struct {
+	*request
+	seal func(submission.Order) (*pb.SubmitRequest, error)
+}
+
+// scriptAmong gives "" where there is none to read. With -I -x the operands are a command, whose directives count if it is a script.
+func (r *request) scriptAmong(operands []string) (string, error) {
+	switch {
+	case r.interactive && (len(operands) == 0 || r.execute):
+		return "", nil
+	case len(operands) == 0:
+		return "-", nil
+	case len(operands) > 1:
+		return "", misuse{fmt.Errorf("%.60q follows the script; give a script its arguments with -F", operands[1])}
+	}
+	return cmp.Or(operands[0], "''"), nil
+}
+
+func gather(args []string, other submission.Dialect) (*job, error) {
+	line, operands, err := qsub.commandLine(args)
+	if err != nil {
+		return nil, err
+	}
+	path, err := Dialect{}.Script(args)
+	if err != nil {
+		return nil, err
+	}
+	if path == "" {
+		var file *script.File
+		if len(operands) == 1 {
+			file, _ = submission.Read(operands[0]) // a program, or a command line, has no directives
+		}
+		return newJob(file, line, operands)
+	}
+	file, err := readScript(path)
+	if err != nil {
+		return nil, err
+	}
+	if !line.has('C') && !line.has('I') && submission.WrittenFor(other, Dialect{}, file) {
+		return adopt(other, file, line)
+	}
+	return newJob(file, line, operands)
+}
+
+func readScript(path string) (*script.File, error) {
+	file, err := submission.Read(path)
+	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
+		return nil, exit{exitFailure, fmt.Sprintf("script file '%s' cannot be loaded - %s", path, cli.Reason(err))}
+	} else if errors.Is(err, script.ErrBinary) {
+		return nil, exit{exitFailure, fmt.Sprintf(" file must be an ascii script (%v)", err)}
+	} else if err != nil {
+		return nil, exit{exitFailure, err.Error()}
+	}
+	return file, nil
+}
+
+// newJob lays the command line over the directives of a script, which an interactive job may lack.
+func newJob(file *script.File, line source, operands []string) (*job, error) {
+	r, err := newRequest(qsub, submission.Order{Spec: blank()})
+	if err != nil {
+		return nil, err
+	}
+	var given source
+	name := submission.StandardInput
+	if file != nil {
+		name = file.Name
+		given, err = directives(file, line.prefix())
+	}
+	r.Spec.Name, r.Spec.Origin = submission.JobName(name), []byte(r.origin)
+	if err := cmp.Or(err, r.apply(given, line)); err != nil {
+		return nil, err
+	}
+	var content []byte
+	if r.interactive {
+		err = r.describeSession(operands)
+	} else {
+		r.Spec.Command.Kind, r.Spec.Command.Path, content = pb.Command_KIND_SCRIPT, []byte(name), file.Content
+		if len(content) == 0 {
+			content = []byte("\n")
+		}
+		if r.execute {
+			r.warn("-x has no effect without -I")
+		}
+	}
+	return &job{r, func(order submission.Order) (*pb.SubmitRequest, error) {
+		exported := order.Exported()
+		if r.interactive {
+			exported = submission.WithTerminalType(exported)
+		}
+		return &pb.SubmitRequest{
+			Spec: order.Spec, Script: content, Holds: order.Holds, Check: pb.Check_CHECK_REFUSE,
+			Environment: environment(order.Spec, cmp.Or(r.workdir, r.origin), exported),
+		}, submission.CheckWords(order.Spec.Command, exported)
+	}}, cmp.Or(err, r.settle())
+}
+
+func (s source) prefix() string {
+	prefix := usualPrefix
+	for _, given := range s {
+		if given.letter == 'C' {
+			prefix = given.value
+		}
+	}
+	return prefix
+}
+
+// adopt lays the command line over a job of the other dialect, as qalter would.
+func adopt(other submission.Dialect, file *script.File, line source) (*job, error) {
+	draft, err := other.Draft(file, nil)
+	if err != nil {
+		return nil, exit{exitUsage, err.Error()}
+	}
+	r, err := newRequest(qsub, draft.Order)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.apply(line); err != nil {
+		return nil, err
+	}
+	if r.interactive {
+		return nil, exit{exitUsage, "a Grid Engine script cannot describe an interactive job"}
+	}
+	return &job{r, draft.Seal}, r.settle()
+}
+
+func (j *job) submit(args []string) error {
+	call, err := j.seal(j.Order)
+	if err != nil {
+		return err
+	}
+	call.Environment.Arguments = []byte(strings.Join(args, " "))
+	cluster, err := client.Dial()
+	if err != nil {
+		return err
+	}
+	if j.patience != nil {
+		cluster.SetPatience(*j.patience)
+	}
+	if err := checkServer(cluster, cmp.Or(j.server, os.Getenv("PBS_DEFAULT"))); err != nil {
+		return err
+	}
+	// No signal cuts the call short, since that could leave a job whose number nobody knows.
+	ctx := context.Background()
+	if j.interactive || j.Sync {
+		ctx = session.Context()
+	}
+	response, err := cluster.Submit(context.Background(), call)
+	if err != nil {
+		return j.blame(err)
+	}
+	if response.Never != nil {
+		j.Warn("no host could run the job: %s", pbs.Reasons(response.Never))
+	}
+	remark("qsub", append(j.Warnings, response.Warnings...))
+	queued := queuedJob{pbs.ID{Job: id.Job(response.Job), Array: len(j.Spec.Tasks) > 0, Server: response.Head}, cluster}
+	if j.interactive {
+		return queued.interact(ctx, j.Spec.Session.Terminal != nil)
+	}
+	if !j.quiet {
+		fmt.Println(queued.id)
+	}
+	if j.Sync {
+		return queued.block(ctx)
+	}
+	return nil
+}

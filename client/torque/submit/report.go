@@ -1,0 +1,96 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/script"
+	"gridiron/client/torque/pbs"
+	"gridiron/proto/pb"
+)
+
+// The statuses that do not come from one of the server's errors.
+const (
+	exitFailure  = 1
+	exitUsage    = 2
+	exitNoFolder = 3
+)
+
+// exit ends a command with a status and, unless it is empty, a message.
+type exit struct {
+	status  int
+	message string
+}
+
+func (e exit) Error() string { return e.message }
+
+// misuse is a mistake in the options.
+type misuse struct{ error }
+
+func (m misuse) Unwrap() error { return m.error }
+
+// complain prints how a command failed, and gives its exit status. The frame goes round one of Torque's errors.
+func complain(name, usage string, err error, frame func(*pbs.Error) string) int {
+	if err == nil {
+		return 0
+	}
+	ending, own := errors.AsType[exit](err)
+	mistake, placed := errors.AsType[*script.Mistake](err)
+	_, misused := errors.AsType[misuse](err)
+	if placed {
+		err = mistake.Cause
+	}
+	if misused {
+		ending = exit{exitUsage, err.Error()}
+	} else if !own {
+		known := pbs.Explain(err)
+		ending = exit{known.Status, frame(known)}
+	}
+	if placed {
+		cli.Say(os.Stderr, "%s: %v", name, mistake.Blame(ending))
+	} else if ending.message != "" {
+		cli.Say(os.Stderr, "%s: %v", name, ending)
+	}
+	if misused && !placed {
+		fmt.Fprint(os.Stderr, usage)
+	}
+	return ending.status
+}
+
+// answered gives the help or the version, if that is what was asked for.
+func answered(args []string, usage func() string) bool {
+	switch {
+	case len(args) == 0:
+		return false
+	case args[0] == "--help":
+		fmt.Print(usage())
+	case args[0] == "--version" || args[0] == "--about":
+		fmt.Println(pbs.Version)
+	default:
+		return false
+	}
+	return true
+}
+
+func remark(name string, warnings []string) {
+	for _, warning := range warnings {
+		cli.Say(os.Stderr, "%s: warning: %s", name, warning)
+	}
+}
+
+// checkServer refuses what is meant for another cluster. A name may have a port.
+func checkServer(cluster *client.Client, name string) error {
+	if name == "" {
+		return nil
+	}
+	status, err := cluster.Status(context.Background(), &pb.StatusRequest{})
+	if host, _, _ := strings.Cut(name, ":"); err == nil && !sameHost(host, status.Head) {
+		return pbs.NoServer.With(fmt.Sprintf("this cluster's server is %s, not %.100s", status.Head, name))
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package submit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"gridiron/client/script"
+	"gridiron/client/submission"
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/requisition"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// request is what the options ask for: a job, new or changed, and how to treat it.
+type request struct {
+	submission.Order
+	command command
+	// origin is the current folder, and workdir the one of -w or -d.
+	origin, workdir string
+	// These are written into the spec by settle, since later options bear on them.
+	output, error stream
+	keep          *keeping
+	queue         string
+	resources     requisition.List
+
+	// server is the one that a destination names.
+	server   string
+	patience *time.Duration
+	// setsHolds tells qalter -h n from no -h.
+	setsHolds                   bool
+	interactive, execute, quiet bool
+
+	// place is that of the setting at hand, and begun the lists that its source has added to.
+	place script.Place
+	begun map[string]bool
+	// places are where queues and resources were named, for when the cluster refuses one.
+	places map[string]script.Place
+}
+
+func newRequest(c command, order submission.Order) (r *request, err error) {
+	r = &request{Order: order, command: c, places: map[string]script.Place{}}
+	r.origin, err = submission.WorkingFolder()
+	return r, err
+}
+
+// apply lays sources over the request, the weakest first.
+func (r *request) apply(sources ...source) error {
+	for _, source := range sources {
+		r.begun = map[string]bool{}
+		for _, given := range source {
+			r.place = given.Place
+			err := given.apply(r, given.value)
+			_, coded := errors.AsType[*pbs.Error](err)
+			if _, ended := errors.AsType[exit](err); err != nil && !coded && !ended && wire.RefusalOf(err) == nil {
+				err = misuse{fmt.Errorf("illegal -%c value %.60q: %w", given.letter, given.value, err)}
+			}
+			if err != nil {
+				return given.Blame(err)
+			}
+		}
+	}
+	r.place = script.Place{}
+	return nil
+}
+
+// first reports whether this is the first that the source at hand says of a list, which then replaces that of weaker ones.
+func (r *request) first(list string) bool {
+	begun := r.begun[list]
+	r.begun[list] = true
+	return !begun
+}
+
+func (r *request) warn(remark string) { r.Warn("%v", r.place.Blame(errors.New(remark))) }
+
+// absolute takes a relative path from the job's folder. It keeps a final slash.
+func (r *request) absolute(path string) string {
+	if filepath.IsAbs(path) || path[0] == '~' {
+		return path
+	}
+	whole := filepath.Join(cmp.Or(r.workdir, r.origin), path)
+	if path[len(path)-1] == '/' {
+		whole += "/"
+	}
+	return whole
+}
+
+// settle finishes the spec, once all options are known.
+func (r *request) settle() error {
+	r.settleStreams()
+	if r.Spec.Requisition == nil {
+		return r.settleWishes()
+	}
+	r.settleRequisition()
+	return nil
+}
+
+// blame adds the line that asked for what the cluster has refused.
+func (r *request) blame(err error) error {
+	if refusal := wire.RefusalOf(err); refusal != nil {
+		return r.places[refusal.Subject].Blame(err)
+	}
+	return err
+}
+
+// blank is the spec of a job that has no options.
+func blank() *pb.JobSpec {
+	return &pb.JobSpec{
+		Command:     &pb.Command{ThroughLogin: true},
+		Files:       &pb.Files{TaskSuffix: "-", Umask: new(ownUmask())},
+		Mail:        &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
+		Requisition: &pb.Requisition{}, Rerunnable: new(true), FailedStartEnds: true,
+		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",
+	}
+}

@@ -1,0 +1,144 @@
+package submit
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"gridiron/proto/pb"
+)
+
+// stream is the value of -o or -e. Its path is empty without one.
+type stream struct{ host, path string }
+
+var hostPrefix = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)?:`)
+
+func (s *stream) name(value string) error {
+	prefix := hostPrefix.FindString(value)
+	if s.host, s.path = strings.TrimSuffix(prefix, ":"), value[len(prefix):]; s.path == "" {
+		return errEmpty
+	}
+	return nil
+}
+
+// keeping is the value of -k: the streams that are written as the job runs.
+type keeping struct{ output, error, direct bool }
+
+func setKeep(r *request, value string) error {
+	if value != "n" && (value == "" || strings.Trim(value, "oed") != "") {
+		return errors.New("write o, e, oe or n")
+	}
+	r.keep = &keeping{strings.Contains(value, "o"), strings.Contains(value, "e"), strings.Contains(value, "d")}
+	return nil
+}
+
+func setJoin(r *request, value string) error {
+	if value != "oe" && value != "eo" && value != "n" {
+		return errors.New("write oe, eo or n")
+	}
+	r.Spec.Files.Merge, r.Spec.Files.MergeIntoError = value != "n", value == "eo"
+	return nil
+}
+
+func ownUmask() uint32 {
+	mask := syscall.Umask(0)
+	syscall.Umask(mask)
+	return uint32(mask)
+}
+
+const (
+	home = "~/"
+	// memberMark is PBS Pro's place for a member's number in a path.
+	memberMark = "^array_index^"
+)
+
+// outlet is one of the two streams in a spec. It is either written where it belongs, or delivered there afterwards.
+type outlet struct {
+	letter    string
+	written   *[]*pb.HostPath
+	delivered **pb.HostPath
+}
+
+func outlets(files *pb.Files) [2]outlet {
+	return [2]outlet{{"o", &files.Output, &files.DeliverOutput}, {"e", &files.Error, &files.DeliverError}}
+}
+
+func (r *request) settleStreams() {
+	files, keep := r.Spec.Files, cmp.Or(r.keep, &keeping{})
+	if r.Spec.Session != nil {
+		if r.output.path+r.error.path != "" || r.keep != nil {
+			r.warn("-o, -e and -k have no effect on an interactive job")
+		}
+		return
+	}
+	r.direct(outlets(files)[0], r.output, keep.output)
+	r.direct(outlets(files)[1], r.error, keep.error)
+	// Where each named path has a place for the member's number, none needs it added.
+	marks := func(s stream) bool { return s.path == "" || strings.Contains(s.path, memberMark) }
+	if r.command == qsub && r.output.path+r.error.path != "" && marks(r.output) && marks(r.error) {
+		files.TaskSuffix = ""
+	}
+}
+
+// direct leaves a stream as it is where no option speaks of it.
+func (r *request) direct(out outlet, named stream, kept bool) {
+	target := *out.delivered
+	atHome := len(*out.written) == 1 && string((*out.written)[0].Path) == home
+	if named.path != "" {
+		target = r.resolve(named)
+	} else if len(*out.written) == 1 && !atHome {
+		target = (*out.written)[0]
+	}
+	blank := r.Spec.Requisition != nil && target == nil && *out.written == nil
+	if named.path == "" && r.keep == nil && !blank {
+		return
+	}
+	target = cmp.Or(target, &pb.HostPath{Path: []byte(strings.TrimSuffix(cmp.Or(r.workdir, string(r.Spec.Origin)), "/") + "/")})
+	switch {
+	case kept && !r.keep.direct || atHome && r.keep == nil:
+		if named.path != "" {
+			r.warn("-" + out.letter + " has no effect on a stream that -k keeps in the home folder")
+		}
+		*out.written, *out.delivered = []*pb.HostPath{{Path: []byte(home)}}, nil
+	case kept || string(target.Path) == os.DevNull || r.Spec.Requisition == nil:
+		*out.written, *out.delivered = []*pb.HostPath{{Path: target.Path}}, nil
+	default:
+		*out.written, *out.delivered = nil, target
+	}
+}
+
+// resolve gives the whole path. With a host, a relative one starts at the home folder there.
+func (r *request) resolve(s stream) *pb.HostPath {
+	path := fromHome(strings.ReplaceAll(s.path, memberMark, "${PBS_ARRAY_INDEX}"))
+	if s.host != "" && path[0] != '/' && path[0] != '~' {
+		path = fromHome(home + path)
+	}
+	path, host := r.absolute(path), remoteHost(s.host)
+	if host == "" && !strings.ContainsAny(path, "~") {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			path = strings.TrimSuffix(path, "/") + "/"
+		} else if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) && !strings.Contains(filepath.Dir(path), "$") {
+			r.warn("there is no folder " + filepath.Dir(path) + ", so the job's output cannot go there until you make it")
+		}
+	}
+	return &pb.HostPath{Host: host, Path: []byte(path)}
+}
+
+// remoteHost gives "" for the names of this one.
+func remoteHost(name string) string {
+	if own, _ := os.Hostname(); sameHost(name, own) {
+		return ""
+	}
+	return name
+}
+
+// sameHost lets either name lack its domain.
+func sameHost(name, host string) bool {
+	name, host = strings.ToLower(name)+".", strings.ToLower(host)+"."
+	return name == "localhost." || strings.HasPrefix(name, host) || strings.HasPrefix(host, name)
+}

@@ -1,0 +1,261 @@
+package submit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/cli"
+	"gridiron/client/script"
+	"gridiron/client/submission"
+	"gridiron/client/torque/pbs"
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+)
+
+var errEmpty = errors.New("it is empty")
+
+func checkText(value string) error {
+	if !utf8.ValidString(value) {
+		return errors.New("it is not UTF-8 text")
+	}
+	return nil
+}
+
+func list(value string) []string {
+	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+func setStart(r *request, value string) error {
+	start, err := parseStart(value, time.Now())
+	r.Spec.NotBefore = timestamppb.New(start)
+	return err
+}
+
+// parseStart fills in what is left out so as to give the next such time. With a day, that may be earlier today.
+func parseStart(value string, now time.Time) (time.Time, error) {
+	const layout = "200601021504.05"
+	digits, seconds, exact := strings.Cut(value, ".")
+	if !exact {
+		seconds = "00"
+	}
+	missing := len("CCYYMMDDhhmm") - len(digits)
+	year, month, day := now.Date()
+	today := time.Date(year, month, day, 0, 0, 0, 0, now.Location())
+	// A day may be lacking in the next month, and February the 29th for eight years.
+	for ahead := 0; ahead <= 8 && missing >= 0 && missing <= len("CCYYMMDD") && missing%2 == 0; ahead++ {
+		base, earliest := today, time.Time{}
+		switch missing {
+		case len("CCYY"):
+			base, earliest = today.AddDate(ahead, 0, 0), today
+		case len("CCYYMM"):
+			base, earliest = today.AddDate(0, ahead, 1-day), today
+		case len("CCYYMMDD"):
+			base, earliest = today.AddDate(0, 0, ahead), now.Truncate(time.Minute)
+		}
+		start, err := time.ParseInLocation(layout, base.Format(layout)[:missing]+digits+"."+seconds, now.Location())
+		if err == nil && !start.Before(earliest) {
+			return start, nil
+		}
+	}
+	return time.Time{}, errors.New("write a time as [[[[CC]YY]MM]DD]hhmm[.SS]")
+}
+
+func setPatience(r *request, value string) error {
+	seconds, err := strconv.ParseUint(value, 10, 31)
+	if err != nil {
+		return errors.New("write a number of seconds")
+	}
+	r.patience = new(time.Duration(seconds) * time.Second)
+	return nil
+}
+
+func setCheckpoints(r *request, value string) error {
+	for _, word := range list(value) {
+		switch name, _, _ := strings.Cut(word, "="); name {
+		case "n", "none", "u":
+		case "s", "c", "w", "enabled", "shutdown", "periodic", "interval", "depth", "dir":
+			r.warn(fmt.Sprintf("-c %s has no effect: no checkpoints are taken", word))
+		default:
+			return errors.New("write none")
+		}
+	}
+	return nil
+}
+
+// setPrefix has nothing to set: the prefix is taken from the command line before the script is read.
+func setPrefix(r *request, _ string) error {
+	if r.place != (script.Place{}) {
+		r.warn("-C has no effect inside a script")
+	}
+	return nil
+}
+
+// folder takes ~ and $HOME as a shell would, since none sees a directive.
+func (r *request) folder(path string) (string, error) {
+	if path == "" {
+		return "", errEmpty
+	}
+	if path = fromHome(path); !filepath.IsAbs(path) {
+		path = filepath.Join(r.origin, path)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return path, errors.New(cli.Reason(err))
+	} else if !info.IsDir() {
+		return path, errors.New("it is not a folder")
+	}
+	return filepath.Clean(path), nil
+}
+
+func fromHome(path string) string {
+	first, rest, nested := strings.Cut(path, "/")
+	if home := os.Getenv("HOME"); home != "" && slices.Contains([]string{"~", "$HOME", "${HOME}"}, first) {
+		if nested {
+			return home + "/" + rest
+		}
+		return home + "/"
+	}
+	return path
+}
+
+func setDirectory(r *request, value string) (err error) {
+	r.workdir, err = r.folder(value)
+	r.Spec.Files.Directory = []byte(r.workdir)
+	return err
+}
+
+func setWorkdir(r *request, value string) (err error) {
+	if r.workdir, err = r.folder(value); err != nil {
+		return exit{exitNoFolder, fmt.Sprintf("Requested working directory '%s' is not a valid directory", value)}
+	}
+	return nil
+}
+
+var (
+	argumentWord = regexp.MustCompile(`(?s)(?:"[^"]*"|'[^']*'|\\.|[^\s"'\\])+|\S`)
+	quotedPiece  = regexp.MustCompile(`(?s)"([^"]*)"|'([^']*)'|\\(.)`)
+)
+
+// setArguments splits as a shell would, and expands nothing.
+func setArguments(r *request, value string) error {
+	r.Spec.Command.Arguments = nil
+	for _, word := range argumentWord.FindAllString(value, -1) {
+		if word == `"` || word == "'" {
+			return fmt.Errorf("the quote %s is never closed", word)
+		}
+		r.Spec.Command.Arguments = append(r.Spec.Command.Arguments, []byte(quotedPiece.ReplaceAllString(word, "$1$2$3")))
+	}
+	return nil
+}
+
+func setHolds(r *request, value string) error {
+	r.Holds, r.setsHolds = nil, true
+	if value == "n" {
+		return nil
+	}
+	if value == "" || strings.Trim(value, "uos") != "" {
+		return errors.New("write n, or letters from u, o and s")
+	}
+	for _, letter := range value {
+		r.Holds = append(r.Holds, holdLetters[letter])
+	}
+	return nil
+}
+
+func setMailEvents(r *request, value string) error {
+	if value = strings.ReplaceAll(value, ",", ""); value != "n" && value != "p" && (value == "" || strings.Trim(value, "abef") != "") {
+		return errors.New("write n, p, or letters from a, b, e and f")
+	}
+	mail, has := r.Spec.Mail, func(letter string) bool { return strings.Contains(value, letter) }
+	mail.OnAbort, mail.OnBegin, mail.OnEnd, mail.OnFailure = has("a"), has("b"), has("e"), has("f")
+	mail.Never, mail.OnIntervention = has("p"), !has("p")
+	return nil
+}
+
+func setRecipients(r *request, value string) error {
+	r.Spec.Mail.Recipients = list(value)
+	return checkText(value)
+}
+
+func setName(r *request, value string) error {
+	if value == "" || strings.ContainsFunc(value, unicode.IsSpace) {
+		return errors.New("a name is one word")
+	}
+	if r.Spec.Name = submission.JobName(strings.ReplaceAll(value, "/", "_")); string(r.Spec.Name) != value {
+		r.warn(fmt.Sprintf(`the job is called %s, since a name cannot hold / \ : @ * or ?`, r.Spec.Name))
+	}
+	return nil
+}
+
+func setPreference(r *request, value string) error {
+	number, err := strconv.ParseInt(value, 10, 11)
+	if err != nil {
+		return errors.New("write a whole number from -1024 to 1023")
+	}
+	r.Spec.Preference = int32(number)
+	return nil
+}
+
+func setDestination(r *request, value string) error {
+	r.queue, r.server, _ = strings.Cut(value, "@")
+	r.places[r.queue] = r.place
+	return checkText(value)
+}
+
+func parseTruth(value string) (bool, error) {
+	switch strings.ToLower(value) {
+	case "y", "yes", "t", "true", "1":
+		return true, nil
+	case "n", "no", "f", "false", "0":
+		return false, nil
+	}
+	return false, errors.New("write y or n")
+}
+
+func setRerunnable(r *request, value string) error {
+	rerunnable, err := parseTruth(value)
+	r.Spec.Rerunnable = &rerunnable
+	return err
+}
+
+func setShell(r *request, value string) error {
+	r.Spec.Command.Shell = nil
+	for piece := range strings.SplitSeq(value, ",") {
+		path, host, _ := strings.Cut(piece, "@")
+		if !filepath.IsAbs(path) {
+			return errors.New("write the shell's whole path")
+		}
+		r.Spec.Command.Shell = append(r.Spec.Command.Shell, &pb.HostPath{Host: host, Path: []byte(path)})
+	}
+	return checkText(value)
+}
+
+func checkUser(_ *request, value string) error {
+	self, err := passwd.ByUID(uint32(os.Getuid()))
+	if err != nil {
+		return err
+	}
+	for _, entry := range list(value) {
+		if name, _, _ := strings.Cut(entry, "@"); name != self.User.Name {
+			return pbs.BadUser.With(fmt.Sprintf("a job of %s cannot run as %.60s", self.User.Name, name))
+		}
+	}
+	return nil
+}
+
+func addVariables(r *request, value string) error {
+	variables, err := submission.ParseVariables(value, os.Getenv)
+	r.Variables = submission.Override(r.Variables, variables, submission.VariableName)
+	return err
+}
