@@ -9,14 +9,16 @@ import (
 )
 
 var torque = map[string]command{
-	"qalter": submit.Qalter,
-	"qmove":  submit.Qmove,
-	"qsub":   submission.Qsub(submit.Dialect{}, sgesubmit.Dialect{}),
-	"qdel":   control.Qdel,
-	"qhold":  control.Qhold,
-	"qrerun": control.Qrerun,
-	"qrls":   control.Qrls,
-	"qrun":   control.Qrun,
-	"qsig":   control.Qsig,
-	"qstat":  status.Qstat,
+	"qalter":   submit.Qalter,
+	"qmove":    submit.Qmove,
+	"qsub":     submission.Qsub(submit.Dialect{}, sgesubmit.Dialect{}),
+	"qdel":     control.Qdel,
+	"qhold":    control.Qhold,
+	"qrerun":   control.Qrerun,
+	"qrls":     control.Qrls,
+	"qrun":     control.Qrun,
+	"qsig":     control.Qsig,
+	"qstat":    status.Qstat,
+	"qselect":  status.Qselect,
+	"tracejob": status.Tracejob,
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -95,7 +96,7 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("Output_Path", output)
 	s.add("Priority", fmt.Sprint(e.priority()))
 	s.addTime("qtime", e.Submitted)
-	s.add("Rerunable", choose(e.rerunnable(), "True", "False"))
+	s.add("Rerunable", choose(spec.GetRerunnable(), "True", "False"))
 	s.addResources(e.resources())
 	s.addIf(e.session() != 0, "session_id", e.session())
 	s.add("Shell_Path_List", commas(spec.Command.GetShell(), func(p *pb.HostPath) string { return string(p.Path) + choose(p.Host != "", "@"+p.Host, "") }))
@@ -113,7 +114,7 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("submit_args", string(e.Environment.GetArguments()))
 	s.addIf(e.id.Member, "job_array_id", e.id.Task)
 	s.addIf(e.Array && !e.id.Member, "job_array_request", arrayRequest(spec))
-	s.addIf(files != nil && files.Umask != nil && files.GetUmask() != usualUmask, "umask", files.GetUmask())
+	s.addIf(files != nil && files.Umask != nil, "umask", fmt.Sprintf("%04o", files.GetUmask()))
 	s.addTime("start_time", started)
 	limit, _ := requisition.Time.Amount(e.resources().Value(requisition.Walltime))
 	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(v.now).Seconds()))
@@ -130,8 +131,6 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("request_version", "1")
 	return s.attributes
 }
-
-const usualUmask = 0o077
 
 // eligible is etime. The server does not keep when a hold was lifted.
 func (e entry) eligible() *timestamppb.Timestamp {
@@ -157,18 +156,16 @@ func (e entry) starts() uint32 {
 	return 0
 }
 
+// keptFiles gives the streams that are written in place, where they could have been delivered.
 func keptFiles(spec *pb.JobSpec) string {
-	files := spec.GetFiles()
-	if spec.Requisition == nil || spec.Session != nil {
-		return "n"
+	kept := func(paths []*pb.HostPath) bool {
+		return spec.Requisition != nil && len(paths) > 0 && string(paths[0].Path) != os.DevNull
 	}
-	output := files.GetDeliverOutput() == nil && !files.GetMergeIntoError()
-	errors := files.GetDeliverError() == nil && (!files.GetMerge() || files.GetMergeIntoError())
-	return cmp.Or(choose(output, "o", "")+choose(errors, "e", ""), "n")
+	return cmp.Or(choose(kept(spec.Files.GetOutput()), "o", "")+choose(kept(spec.Files.GetError()), "e", ""), "n")
 }
 
 func mailPoints(mail *pb.Mail) string {
-	letters := choose(mail.GetOnAbort() || mail.GetOnIntervention(), "a", "") + choose(mail.GetOnBegin(), "b", "") +
+	letters := choose(mail.GetOnAbort(), "a", "") + choose(mail.GetOnBegin(), "b", "") +
 		choose(mail.GetOnEnd(), "e", "") + choose(mail.GetOnFailure(), "f", "")
 	return cmp.Or(letters, choose(mail.GetNever(), "p", "n"))
 }

@@ -9,6 +9,7 @@ import (
 
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/id"
+	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
 
@@ -72,7 +73,7 @@ func (v *viewer) undelivered(e entry) string {
 	var hints []string
 	for _, output := range e.ending.GetOutputs() {
 		if output.Missing {
-			hints = append(hints, fmt.Sprintf("Unable to copy %s:%s: %s", output.Host, output.Path, output.Problem))
+			hints = append(hints, jobattr.CopyFailure(output))
 		}
 	}
 	for _, parcel := range v.picture.Parcels {
@@ -80,8 +81,7 @@ func (v *viewer) undelivered(e entry) string {
 			continue
 		}
 		for _, output := range parcel.Outputs {
-			hints = append(hints, fmt.Sprintf("Unable to copy %s:%s: %s; %s keeps it and tries again (see gridiron logs %d)",
-				output.Host, output.Path, output.Problem, parcel.Keeper, e.Id))
+			hints = append(hints, fmt.Sprintf("%s; %s keeps it and tries again (see gridiron logs %d)", jobattr.CopyFailure(output), parcel.Keeper, e.Id))
 		}
 	}
 	const most = 10
@@ -91,7 +91,7 @@ func (v *viewer) undelivered(e entry) string {
 	return strings.Join(hints, "; ")
 }
 
-var events = map[pb.Dependency_Event]string{
+var suffixes = map[pb.Dependency_Event]string{
 	pb.Dependency_EVENT_STARTED: "", pb.Dependency_EVENT_SUCCEEDED: "ok", pb.Dependency_EVENT_FAILED: "notok", pb.Dependency_EVENT_ENDED: "any",
 }
 
@@ -99,13 +99,13 @@ var events = map[pb.Dependency_Event]string{
 func (e entry) terms(side string, list []*pb.Dependency) (terms []string) {
 	place := map[string]int{}
 	for _, d := range list {
-		other, kind, count := pbs.ID{Job: id.Job(d.Job), Server: e.id.Server}, side+events[d.Event], ""
+		other, kind, count := pbs.ID{Job: id.Job(d.Job), Server: e.id.Server}, side+suffixes[d.Event], ""
 		switch {
 		case side == "before":
 		case d.Task != nil:
 			other = other.WithMember(*d.Task)
 		case d.Count > 0:
-			kind, other.Array, count = side+cmp.Or(events[d.Event], "start")+"array", true, fmt.Sprintf("][%d]", d.Count)
+			kind, other.Array, count = side+cmp.Or(suffixes[d.Event], "start")+"array", true, fmt.Sprintf("][%d]", d.Count)
 		}
 		if _, seen := place[kind]; !seen {
 			place[kind], terms = len(terms), append(terms, kind)

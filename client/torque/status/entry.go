@@ -272,5 +272,3 @@ func (e entry) processors() uint32 {
 
 // priority is the Priority of qsub -p.
 func (e entry) priority() int32 { return cmp.Or(e.Spec.GetPreference(), e.Priority) }
-
-func (e entry) rerunnable() bool { return e.Spec.GetRerunnable() }

@@ -1,0 +1,190 @@
+package status
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/requisition"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// selection is what qselect's command line asks for. An entry must pass every test.
+type selection struct {
+	tests       []func(entry) bool
+	owners      owners
+	destination string
+	// states is empty for all.
+	states string
+	// name is that of a job, or of one member.
+	name string
+}
+
+func (s *selection) require(test func(entry) bool) { s.tests = append(s.tests, test) }
+
+var selectOptions = pbs.Options[selection]{
+	{Letter: 'a', Argument: "[OP]TIME", Help: "By the time before which it may not start. OP is .eq. .ne. .lt. .le. .gt. or .ge.", Set: func(s *selection, text string) error {
+		holds, text := cutOperator(text)
+		at, err := pbs.ParseTime(text, time.Now())
+		s.require(func(e entry) bool {
+			return e.Spec.NotBefore != nil && holds(cmp.Compare(e.Spec.NotBefore.Seconds, at.Unix()))
+		})
+		return err
+	}},
+	{Letter: 'A', Argument: "ACCOUNT", Help: "By account.", Set: func(s *selection, text string) error {
+		s.require(func(e entry) bool { return e.Spec.Account == text })
+		return nil
+	}},
+	{Letter: 'c', Argument: "[OP]INTERVAL", Help: "By Checkpoint, which is u for every job.", Set: func(s *selection, text string) error {
+		holds, text := cutOperator(text)
+		s.require(func(entry) bool { return holds(strings.Compare("u", text)) })
+		return nil
+	}},
+	{Letter: 'e', Help: "No jobs in routing queues.", Set: func(s *selection, _ string) error {
+		s.require(func(e entry) bool { return !e.unrouted() })
+		return nil
+	}},
+	{Letter: 'h', Argument: "HOLDS", Help: "With exactly these holds, of u, o and s; or n for none.", Set: func(s *selection, text string) error {
+		_, err := pbs.ParseHolds(text)
+		s.require(func(e entry) bool { return strings.Trim(text, e.holds()) == "" && strings.Trim(e.holds(), text) == "" })
+		return err
+	}},
+	{Letter: 'l', Argument: "NAME.OP.VALUE,...", Help: "By resources. NAME=VALUE is NAME.eq.VALUE.", Set: (*selection).byResources},
+	{Letter: 'N', Argument: "NAME", Help: "By name. That of an array picks all of its members.", Set: func(s *selection, text string) error {
+		s.name = text
+		return nil
+	}},
+	{Letter: 'p', Argument: "[OP]PRIORITY", Help: "By priority.", Set: func(s *selection, text string) error {
+		holds, number := cutOperator(text)
+		priority, err := strconv.Atoi(number)
+		if err != nil {
+			return fmt.Errorf("illegal -p value %q: write a number, such as .gt.0", text)
+		}
+		s.require(func(e entry) bool { return holds(cmp.Compare(int(e.priority()), priority)) })
+		return nil
+	}},
+	{Letter: 'q', Argument: "QUEUE[@SERVER]", Help: "By queue.", Set: func(s *selection, text string) error {
+		s.destination = text
+		return nil
+	}},
+	{Letter: 'r', Argument: "y|n", Help: "By whether it is rerunnable.", Set: func(s *selection, text string) error {
+		if text != "y" && text != "n" {
+			return fmt.Errorf("illegal -r value %q: write y or n", text)
+		}
+		s.require(func(e entry) bool { return e.Spec.GetRerunnable() == (text == "y") })
+		return nil
+	}},
+	{Letter: 's', Argument: "STATES", Help: "In any of the states Q H W R S E C T.", Set: func(s *selection, text string) error {
+		if s.states = text; text == "" || strings.Trim(text, "QHWRSECT") != "" {
+			return fmt.Errorf("illegal -s value %q: write any of Q, H, W, R, S, E, C and T", text)
+		}
+		return nil
+	}},
+	{Letter: 'u', Argument: "USER[@HOST],...", Help: "By owner.", Set: func(s *selection, text string) error { return s.owners.add(text) }},
+}
+
+// An operator judges the result of a comparison.
+type operator func(order int) bool
+
+var operators = map[string]operator{
+	".eq.": func(order int) bool { return order == 0 }, ".ne.": func(order int) bool { return order != 0 },
+	".lt.": func(order int) bool { return order < 0 }, ".le.": func(order int) bool { return order <= 0 },
+	".gt.": func(order int) bool { return order > 0 }, ".ge.": func(order int) bool { return order >= 0 },
+}
+
+// cutOperator gives .eq. where the text begins with none.
+func cutOperator(text string) (operator, string) {
+	for word, holds := range operators {
+		if rest, found := strings.CutPrefix(text, word); found {
+			return holds, rest
+		}
+	}
+	return operators[".eq."], text
+}
+
+func (s *selection) byResources(list string) error {
+	for item := range strings.SplitSeq(list, ",") {
+		end := max(strings.IndexAny(item, ".="), 0)
+		name, rest := item[:end], item[end:]
+		holds, value := cutOperator(strings.TrimPrefix(rest, "="))
+		if name == "" || value == "" || value == rest {
+			return fmt.Errorf("illegal -l value %q: write NAME.OP.VALUE, such as walltime.gt.30:00", item)
+		}
+		compare, err := comparison(name, value)
+		if err != nil {
+			return &pbs.Error{Code: pbs.BadValue, Detail: " for Resource_List." + name + " MSG=" + err.Error()}
+		}
+		s.require(func(e entry) bool {
+			own := e.resources().Value(name)
+			return own != "" && holds(compare(own))
+		})
+	}
+	return nil
+}
+
+// comparison orders a job's values against one that was given: amounts by their size, nodes by their number, and all else as text.
+func comparison(name, given string) (func(own string) int, error) {
+	known := requisition.Lookup(name)
+	_, notNumber := strconv.ParseFloat(given, 64)
+	switch {
+	case known != nil && (known.Form <= requisition.Count || name == requisition.Nodes && notNumber == nil):
+		tidy, err := known.Tidy(given)
+		amount := func(value string) uint64 { return requisition.Bound(&pb.Resource{Name: name, Value: value}) }
+		return func(own string) int { return cmp.Compare(amount(own), amount(tidy)) }, err
+	case known == nil:
+		return func(own string) int {
+			a, errA := resource.Memory.Parse(own)
+			b, errB := resource.Memory.Parse(given)
+			if errA != nil || errB != nil {
+				return strings.Compare(own, given)
+			}
+			return cmp.Compare(a.Number, b.Number)
+		}, nil
+	}
+	return func(own string) int { return strings.Compare(own, given) }, nil
+}
+
+// Qselect prints the ids of the jobs, and members of arrays, that meet every condition.
+func Qselect(args []string) int {
+	var s selection
+	words, status, proceed := selectOptions.Read("qselect", "", &s, args)
+	if !proceed {
+		return status
+	} else if len(words) > 0 {
+		return selectOptions.Misused("qselect", "", errors.New("it takes only options, and not "+words[0]))
+	}
+	return view("qselect", s.print)
+}
+
+func (s *selection) print(v *viewer) error {
+	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Users: s.owners.names()}); err != nil {
+		return err
+	}
+	queue, err := v.destination(s.destination)
+	if err != nil {
+		return err
+	}
+	passes := func(e entry) bool {
+		return (queue == "" || e.queue() == queue) && (s.states == "" || e.state.in(s.states)) &&
+			!slices.ContainsFunc(s.tests, func(test func(entry) bool) bool { return !test(e) })
+	}
+	for _, job := range v.picture.Jobs {
+		e := whole(job, v.picture.Head)
+		named := s.name == "" || s.name == e.name()
+		if !s.owners.has(e) || !named && !strings.HasPrefix(s.name, e.name()+"-") {
+			continue
+		}
+		for member := range v.members(e, s.states == "" || complete.in(s.states), passes) {
+			if named || s.name == member.name() {
+				fmt.Fprintln(v.out, member.id)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package status
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gridiron/client/cli"
+	"gridiron/client/torque/pbs"
+	"gridiron/proto/pb"
+)
+
+// trace is what tracejob's command line asks for.
+type trace struct {
+	// omitted holds the letters of logs.
+	omitted string
+	// since is zero for all of history.
+	since time.Time
+	quiet bool
+}
+
+func omit(letter byte, from log, help string) pbs.Option[trace] {
+	return pbs.Option[trace]{Letter: letter, Help: help, Set: func(t *trace, _ string) error {
+		t.omitted += string(from)
+		return nil
+	}}
+}
+
+// idle is an option about Torque's log files, which Gridiron does not have.
+func idle(letter byte, argument string) pbs.Option[trace] {
+	return pbs.Option[trace]{Letter: letter, Argument: argument, Help: "No effect.", Set: func(*trace, string) error {
+		fmt.Fprintf(os.Stderr, "tracejob: warning: -%c has no effect in Gridiron\n", letter)
+		return nil
+	}}
+}
+
+var traceOptions = pbs.Options[trace]{
+	{Letter: 'n', Argument: "DAYS", Help: "Only so many days, today being the first.", Set: func(t *trace, text string) error {
+		days, err := strconv.ParseUint(text, 10, 16)
+		if err != nil || days == 0 {
+			return fmt.Errorf("illegal -n value %q: write a number of days", text)
+		}
+		year, month, day := time.Now().Date()
+		t.since = time.Date(year, month, day-int(days)+1, 0, 0, 0, 0, time.Local)
+		return nil
+	}},
+	omit('a', accountingLog, "No accounting records (A)."),
+	omit('s', serverLog, "No lines of the server (S)."),
+	omit('l', schedulerLog, "No lines of the scheduler (L)."),
+	omit('m', nodeLog, "No lines of the nodes (M)."),
+	{Letter: 'q', Help: "Say nothing of a job that is not found.", Set: func(t *trace, _ string) error { t.quiet = true; return nil }},
+	{Letter: 'v', Help: "Say so again, after -q.", Set: func(t *trace, _ string) error { t.quiet = false; return nil }},
+	idle('c', "COUNT"), idle('f', "TYPE"), idle('p', "FOLDER"), idle('w', "WIDTH"), idle('z', ""),
+}
+
+// Tracejob tells the history of jobs.
+func Tracejob(args []string) int {
+	const name, operands = "tracejob", "JOB..."
+	var t trace
+	words, status, proceed := traceOptions.Read(name, operands, &t, args)
+	if !proceed {
+		return status
+	} else if len(words) == 0 {
+		return traceOptions.Misused(name, operands, errors.New("name a job"))
+	}
+	return view(name, func(v *viewer) error {
+		for _, word := range words {
+			if err := t.show(v, word); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// histories are the events of a job, or of an array and each of its members.
+type histories map[pbs.ID][]event
+
+func (h histories) add(e *pb.Ending, wanted pbs.ID) {
+	name := wanted
+	name.Array = e.Array || e.Task > 0 // imported records have only the task
+	if name.Array && e.Host != "" {
+		name = name.WithMember(e.Task)
+	}
+	if h[name] == nil {
+		h[name] = arrival(e)
+	}
+	h[name] = append(h[name], events(e)...)
+}
+
+func (t *trace) show(v *viewer, word string) error {
+	all := histories{}
+	if name, ok := pbs.ParseID(word); !ok {
+		v.fail(&pbs.Error{Code: pbs.MalformedID, Detail: " " + word})
+		return nil
+	} else if err := all.gather(v, name); err != nil {
+		return err
+	}
+	rank := func(name pbs.ID) int64 {
+		if !name.Member {
+			return -1
+		}
+		return int64(name.Task)
+	}
+	found := false
+	for _, name := range slices.SortedFunc(maps.Keys(all), func(a, b pbs.ID) int { return cmp.Compare(rank(a), rank(b)) }) {
+		shown := slices.DeleteFunc(all[name], func(e event) bool {
+			return e.at.Before(t.since) || strings.Contains(t.omitted, string(e.log)) || e.log == accountingLog && !v.picture.Operator
+		})
+		if len(shown) > 0 {
+			found = true
+			fmt.Fprintf(v.out, "\nJob: %s\n\n", name)
+		}
+		for _, e := range shown {
+			cli.Say(v.out, "%s", e)
+		}
+	}
+	if !found && !t.quiet {
+		v.out.Flush()
+		cli.Say(os.Stderr, "tracejob: Couldn't find Job Id %s in the logs", word)
+	}
+	return nil
+}
+
+// gather reads the accounting after the live jobs, so that a run which ends meanwhile is not missed.
+func (h histories) gather(v *viewer, name pbs.ID) error {
+	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{name.Number()}}); err != nil {
+		return err
+	} else if name.Job == 0 || !name.At(v.picture.Head) {
+		return nil
+	}
+	name.Server = v.picture.Head
+	over := map[uint64]bool{}
+	for ending, err := range v.cluster.Accounting(v.ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
+		if err != nil {
+			return err
+		} else if ending.Launch == "" {
+			over[ending.Run] = true
+			h.add(ending, name)
+		}
+	}
+	for _, job := range v.picture.Jobs {
+		for _, run := range job.Runs {
+			if !over[run.Id] && (!name.Member || run.Task == uint32(name.Task)) {
+				h.add(soFar(job, run), name)
+			}
+		}
+	}
+	if e, err := v.find(name); err == nil && e.waiting != nil {
+		if h[e.id] == nil {
+			h[e.id] = arrival(soFar(e.JobStatus, nil))
+		}
+		h[e.id] = append(h[e.id], event{v.now, schedulerLog, e.comment()})
+	}
+	return nil
+}
