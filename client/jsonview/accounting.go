@@ -12,7 +12,7 @@ const blockBytes = 512
 type Record struct {
 	Sequence            uint64    `json:"sequence"`
 	Job                 uint64    `json:"job"`
-	Task                uint32    `json:"task,omitzero"`
+	Task                *uint32   `json:"task,omitzero"`
 	Launch              string    `json:"launch,omitzero"`
 	Unstarted           []Range   `json:"unstarted_tasks,omitempty"`
 	Name                string    `json:"name"`
@@ -97,12 +97,15 @@ type Range struct {
 // Ending views one accounting record.
 func Ending(e *pb.Ending) Record {
 	record := Record{
-		Sequence: e.Sequence, Job: e.Job, Task: e.Task, Launch: e.Launch, Unstarted: each(e.Unstarted, rangeOf),
+		Sequence: e.Sequence, Job: e.Job, Launch: e.Launch, Unstarted: each(e.Unstarted, rangeOf),
 		Name: string(e.Name), Owner: e.Owner, Group: e.Group, Project: e.Project, Department: e.Department,
 		Account: e.Account, Category: e.Category, Priority: e.Priority,
 		Queue: e.Queue, Host: e.Host, ParallelEnvironment: e.ParallelEnvironment, Slots: e.Slots, Reservation: e.Reservation,
 		Submitted: moment(e.Submitted), Started: moment(e.Started), Ended: moment(e.Ended),
 		Verdict: verdictOf(e.Verdict), Sequel: word(e.Sequel), Usage: UsageOf(e.Usage),
+	}
+	if e.Task > 0 || e.Array && e.Unstarted == nil {
+		record.Task = &e.Task
 	}
 	if e.Started != nil && e.Ended != nil {
 		record.WallclockSeconds = record.Ended.Sub(record.Started).Seconds()

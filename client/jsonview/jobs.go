@@ -1,8 +1,10 @@
 package jsonview
 
 import (
+	"slices"
 	"time"
 
+	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
 
@@ -58,6 +60,7 @@ type Devices struct {
 	Host  string   `json:"host"`
 	GPUs  []uint32 `json:"gpus,omitempty"`
 	Cores []uint32 `json:"cores,omitempty"`
+	Slots []uint32 `json:"slots,omitempty"`
 }
 
 // Waiting is tasks that wait alike.
@@ -96,6 +99,13 @@ type Request struct {
 	Share               uint32            `json:"share,omitzero"`
 	OverrideTickets     uint32            `json:"override_tickets,omitzero"`
 	Deadline            time.Time         `json:"deadline,omitzero"`
+	Requisition         *Requisition      `json:"requisition,omitzero"`
+}
+
+// Requisition is the queue that a job has entered, and what it has asked of it or been given by default.
+type Requisition struct {
+	Queue     string            `json:"queue"`
+	Resources map[string]string `json:"resources"`
 }
 
 // HostPath is a path for one host or, without a host, for the rest.
@@ -133,7 +143,7 @@ func jobOf(j *pb.JobStatus) Job {
 		ID: j.Id, Name: string(j.Name), Owner: j.Owner, Project: j.Project, Department: j.Department,
 		Priority: j.Priority, Submitted: moment(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
 		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Standing: standingOf(j.Standing), Request: requestOf(j.Spec),
-		After: j.After, AfterTasks: j.AfterTasks, Before: j.Before, BeforeTasks: j.BeforeTasks, Never: j.Never,
+		After: After(j), AfterTasks: j.AfterTasks, Before: Before(j), BeforeTasks: j.BeforeTasks, Never: j.Never,
 		Obstacles: each(j.Obstacles, func(o *pb.Obstacle) Obstacle {
 			return Obstacle{word(o.Kind), o.Reason, o.Places, o.PlaceCount}
 		}),
@@ -149,7 +159,7 @@ func runOf(r *pb.RunStatus) Run {
 		Task: r.Task, State: "running", Started: moment(r.Started), Restarted: r.Restarted, Holds: each(r.Holds, word),
 		ParallelEnvironment: r.Allocation.GetParallelEnvironment(),
 		Shares:              sharesOf(r.Allocation),
-		Devices:             each(r.Allocation.GetDevices(), func(d *pb.Devices) Devices { return Devices{d.Host, d.Gpus, d.Cores} }),
+		Devices:             each(r.Allocation.GetDevices(), func(d *pb.Devices) Devices { return Devices{d.Host, d.Gpus, d.Cores, d.Slots} }),
 	}
 	switch {
 	case r.Deleted:
@@ -186,13 +196,44 @@ func requestOf(s *pb.JobSpec) *Request {
 	return &Request{
 		Command: string(s.Command.GetPath()), Arguments: each(s.Command.GetArguments(), func(a []byte) string { return string(a) }),
 		Directory: string(s.Files.GetDirectory()), Merge: s.Files.GetMerge(),
-		Input: each(s.Files.GetInput(), path), Output: each(s.Files.GetOutput(), path), Error: each(s.Files.GetError(), path),
+		Input: each(s.Files.GetInput(), path), Output: each(Output(s.Files), path), Error: each(Error(s.Files), path),
 		Tasks: each(s.Tasks, rangeOf), TaskConcurrency: s.TaskConcurrency,
 		Hard: wishOf(s.Hard), Soft: wishOf(s.Soft), MasterQueues: s.MasterQueues,
 		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: each(s.Parallelism.GetSlots(), rangeOf),
 		NotBefore: moment(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
 		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: moment(s.Deadline),
+		Requisition: requisitionOf(s.Requisition),
 	}
+}
+
+func requisitionOf(r *pb.Requisition) *Requisition {
+	if r == nil {
+		return nil
+	}
+	return &Requisition{r.Queue, wishOf(&pb.Wish{Resources: requisition.Of(r)}).Resources}
+}
+
+// After gives the live jobs that a job waits for, to leave or to do something else.
+func After(j *pb.JobStatus) []uint64 { return related(j.After, j.Pending) }
+
+// Before gives those that wait for it.
+func Before(j *pb.JobStatus) []uint64 { return related(j.Before, j.Dependants) }
+
+func related(jobs []uint64, dependencies []*pb.Dependency) []uint64 {
+	return slices.Compact(slices.Sorted(slices.Values(append(each(dependencies, (*pb.Dependency).GetJob), jobs...))))
+}
+
+// Output gives where standard output ends up, be it written there or delivered.
+func Output(f *pb.Files) []*pb.HostPath { return destinations(f.GetOutput(), f.GetDeliverOutput()) }
+
+// Error is Output for standard error.
+func Error(f *pb.Files) []*pb.HostPath { return destinations(f.GetError(), f.GetDeliverError()) }
+
+func destinations(direct []*pb.HostPath, delivered *pb.HostPath) []*pb.HostPath {
+	if delivered != nil {
+		return []*pb.HostPath{delivered}
+	}
+	return direct
 }
 
 func wishOf(w *pb.Wish) Wish {

@@ -28,6 +28,9 @@ var stepFailures = [...]Failure{
 	pb.Step_STEP_FILES:          26,
 	pb.Step_STEP_EXEC:           27,
 	pb.Step_STEP_DIRECTORY:      28,
+	pb.Step_STEP_STAGE_IN:       26,
+	pb.Step_STEP_OWN_PROLOGUE:   8,
+	pb.Step_STEP_OWN_EPILOGUE:   15,
 }
 
 // Codes that Gridiron never gives are here for the sake of older files.
@@ -80,7 +83,7 @@ func (f Failure) String() string {
 func FailureOf(e *pb.Ending) Failure {
 	switch verdict := e.GetVerdict(); verdict.GetCause() {
 	case pb.Cause_CAUSE_STEP_FAILED:
-		if int(verdict.Step) < 0 || int(verdict.Step) >= len(stepFailures) {
+		if int(verdict.Step) < 0 || int(verdict.Step) >= len(stepFailures) || stepFailures[verdict.Step] == NoFailure {
 			return stepFailures[pb.Step_STEP_UNSPECIFIED]
 		}
 		return stepFailures[verdict.Step]

@@ -60,7 +60,7 @@ func (q *query) answer(ctx context.Context, out io.Writer) error {
 			return err
 		}
 		if q.listing {
-			writeRecord(out, e.record)
+			writeRecord(out, e.record, e.ending.Array)
 		}
 		sums.add(e.record)
 	}

@@ -15,7 +15,11 @@ import (
 const undefined = "undefined"
 
 // writeRecord keeps the classic order, and the trailing blanks that some fields have.
-func writeRecord(out io.Writer, r *accounting.Record) {
+func writeRecord(out io.Writer, r *accounting.Record, array bool) {
+	task := undefined
+	if array || r.Task != 0 {
+		task = whole(r.Task)
+	}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	for _, row := range [...]struct{ key, value string }{
 		{"qname", text(r.Queue)},
@@ -26,7 +30,7 @@ func writeRecord(out io.Writer, r *accounting.Record) {
 		{"department", text(r.Department)},
 		{"jobname", text(r.Name)},
 		{"jobnumber", whole(r.Job)},
-		{"taskid", ifDefined(r.Task, whole, undefined)},
+		{"taskid", task},
 		{"account", text(r.Account)},
 		{"priority", whole(r.Priority)},
 		{"qsub_time", ifDefined(r.Submitted, date, "-/-")},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gridiron/client/jsonview"
 	"gridiron/client/sge/status/markup"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
@@ -73,7 +74,7 @@ func requestLists(job *pb.JobStatus) []requestList {
 		{"Soft requested queues:", "soft_req_queue", job.Spec.GetSoft().GetQueues()},
 		{"Master task hard requested queues:", "master_hard_req_queue", job.Spec.GetMasterQueues()},
 		{"Predecessor Jobs (request):", "predecessor_jobs_req", texts(job.Spec.GetAfter())},
-		{"Predecessor Jobs:", "predecessor_jobs", numbers(job.After)},
+		{"Predecessor Jobs:", "predecessor_jobs", numbers(jsonview.After(job))},
 		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", texts(job.Spec.GetAfterTasks())},
 		{"Predecessor Array Jobs:", "ad_predecessor_jobs", numbers(job.AfterTasks)},
 	}

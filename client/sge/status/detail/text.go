@@ -10,7 +10,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/cli"
+	"gridiron/client/jsonview"
 	"gridiron/client/sge/syntax"
+	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
 
@@ -92,16 +94,17 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	s.line("account:", spec.Account)
 	s.checkpointing(spec.Checkpointing)
 	s.line("cwd:", string(files.GetDirectory()))
-	s.line("stderr_path_list:", paths(files.GetError(), ":NONE:"))
+	s.line("stderr_path_list:", paths(jsonview.Error(files), ":NONE:"))
 	s.line("reserve:", when(spec.Reserve, "y"))
 	s.line("merge:", when(files.GetMerge(), "y"))
 	s.line("hard resource_list:", syntax.FormatResources(spec.Hard.GetResources()))
+	s.line("requisition:", syntax.FormatResources(requisition.Of(spec.Requisition)))
 	s.line("soft resource_list:", syntax.FormatResources(spec.Soft.GetResources()))
 	s.line("mail_options:", strings.Join(mail, ""))
 	s.line("mail_list:", commas(recipients(job)))
 	s.line("notify:", strings.ToUpper(fmt.Sprint(spec.Notify)))
 	s.line("job_name:", string(job.Name))
-	s.line("stdout_path_list:", paths(files.GetOutput(), ":NONE:"))
+	s.line("stdout_path_list:", paths(jsonview.Output(files), ":NONE:"))
 	s.line("stdin_path_list:", paths(files.GetInput(), ":NONE:"))
 	s.line("priority:", when(job.Priority != 0, fmt.Sprint(job.Priority)))
 	s.line("jobshare:", fmt.Sprint(spec.Share))
@@ -122,8 +125,8 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 		sheet{s.out, "", 22}.line("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
 	}
 	s.line("jid_predecessor_list (req):", commas(texts(spec.After)))
-	s.line("jid_predecessor_list:", commas(numbers(job.After)))
-	s.line("jid_successor_list:", commas(numbers(job.Before)))
+	s.line("jid_predecessor_list:", commas(numbers(jsonview.After(job))))
+	s.line("jid_successor_list:", commas(numbers(jsonview.Before(job))))
 	s.line("ja_ad_predecessor_list:", commas(numbers(job.AfterTasks)))
 	s.line("ja_ad_successor_list:", commas(numbers(job.BeforeTasks)))
 	s.line("version:", when(job.Revision > 0, fmt.Sprint(job.Revision)))

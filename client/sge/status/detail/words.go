@@ -112,7 +112,7 @@ func origins(job *pb.JobStatus) []origin {
 	}
 	for _, binding := range job.Environment.GetIdentity() {
 		for i, o := range known {
-			if binding.Name == "SGE_O_"+o.variable && o.value == "" {
+			if strings.HasSuffix(binding.Name, "_O_"+o.variable) && o.value == "" {
 				known[i].value = string(binding.Otherwise)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gridiron/client/jsonview"
 	"gridiron/client/sge/status/markup"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
@@ -56,7 +57,7 @@ func submissionXML(w markup.Writer, job *pb.JobStatus) {
 	w.Optional("JB_project", job.Project)
 	w.Text("JB_notify", fmt.Sprint(job.Spec.Notify))
 	w.Text("JB_job_name", string(job.Name))
-	pathsXML(w, "JB_stdout_path_list", job.Spec.Files.GetOutput())
+	pathsXML(w, "JB_stdout_path_list", jsonview.Output(job.Spec.Files))
 	w.Text("JB_jobshare", fmt.Sprint(job.Spec.Share))
 }
 
@@ -77,13 +78,13 @@ func commandXML(w markup.Writer, job *pb.JobStatus) {
 	tasksXML(w, job)
 	markup.List(w, "JB_context", "context_list", spec.Context, variableXML)
 	w.Optional("JB_cwd", string(spec.Files.GetDirectory()))
-	pathsXML(w, "JB_stderr_path_list", spec.Files.GetError())
+	pathsXML(w, "JB_stderr_path_list", jsonview.Error(spec.Files))
 	pathsXML(w, "JB_stdin_path_list", spec.Files.GetInput())
 }
 
 func relationsXML(w markup.Writer, job *pb.JobStatus) {
-	leaves(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(job.After))
-	leaves(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.Before))
+	leaves(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(jsonview.After(job)))
+	leaves(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(jsonview.Before(job)))
 	leaves(w, "JB_ja_ad_predecessor_list", "job_predecessors_ad", "JRE_job_number", numbers(job.AfterTasks))
 	leaves(w, "JB_ja_ad_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.BeforeTasks))
 	typed := func(w markup.Writer, word string) {

@@ -208,11 +208,11 @@ func (l *Listing) finished() []row {
 				Id: e.Job, Name: e.Name, Owner: e.Owner, Submitted: e.Submitted, Priority: e.Priority, Project: e.Project, Department: e.Department,
 			}})
 		}
-		if e.Array || e.Task > 0 {
+		if e.Unstarted == nil && (e.Array || e.Task > 0) {
 			rows[i].tasks = append(rows[i].tasks, oneTask(e.Task)...)
 		}
 		// Task 1 alone is how a job that is no array is deleted.
-		if slices.ContainsFunc(e.Unstarted, func(r *pb.Range) bool { return r.Last > 1 }) {
+		if e.Array || slices.ContainsFunc(e.Unstarted, func(r *pb.Range) bool { return r.Last > 1 }) {
 			rows[i].tasks = append(rows[i].tasks, e.Unstarted...)
 		}
 	}
