@@ -33,6 +33,8 @@ install: build
 	  ln -sf ../lib/gridiron/libexec/gridiron-commands $(DESTDIR)$(PREFIX)/bin/$$command && \
 	  ln -sf ../../libexec/gridiron-commands $(ROOT)/bin/$(ARCH)/$$command || exit; \
 	done
+	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/ssh
+	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/rsh
 
 demo:
 	@$(MAKE) --no-print-directory -s install PREFIX='$(CURDIR)/$(BUILD)/demo'

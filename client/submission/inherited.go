@@ -9,6 +9,9 @@ import (
 	"gridiron/proto/pb"
 )
 
+// StandInSSH is where a job's ssh is, below Gridiron's root folder.
+const StandInSSH = "/stand-ins/ssh"
+
 // enclosure is a kind of job that a command may itself be running in.
 type enclosure struct {
 	// spool gives the job's folder on this host, or "" outside such a job.
@@ -50,7 +53,7 @@ func inherited() (variables []*pb.Variable) {
 		names := func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }
 		holds := func(folder string) bool { return strings.HasPrefix(value, folder) }
 		hostFile := strings.HasSuffix(name, "_default_hostfile") && slices.ContainsFunc(folders, holds)
-		if name != "" && !hostFile && !slices.ContainsFunc(patterns, names) {
+		if name != "" && !hostFile && !strings.HasSuffix(value, StandInSSH) && !slices.ContainsFunc(patterns, names) {
 			variables = append(variables, &pb.Variable{Name: []byte(name), Value: []byte(value)})
 		}
 	}

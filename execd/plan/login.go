@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -83,6 +84,18 @@ func (p *Plan) throughLogin(program string, arguments []string, v variables) (st
 		line += " " + s.quote(word)
 	}
 	return shell, []string{"-" + filepath.Base(shell), "-c", line}
+}
+
+// loginShebang is a first line such as #!/bin/bash -l.
+var loginShebang = regexp.MustCompile(`\A#![ \t]*(/\S*/(?:ba|da|k|z)?sh)[ \t]+(--login|-[euvx]*l[euvx]*)[ \t]*\n`)
+
+// scriptAfterProfile says what to execute for a script with a #! line. One that asks for
+// a login shell has the profile read once more, so there too PATH is mended before the script.
+func (p *Plan) scriptAfterProfile(words []string) (program string, arguments []string) {
+	if parts := loginShebang.FindSubmatch(p.script); parts != nil {
+		words = append([]string{string(parts[1]), string(parts[2]), "-c", p.mendPath(bourne) + `. "$0"`}, words...)
+	}
+	return words[0], words
 }
 
 // bashSession gives the arguments of an interactive login shell that keeps the aliases and functions of its

@@ -71,7 +71,9 @@ func (p *Plan) invocation(command *pb.Command, shell string, login bool) (progra
 	}
 	switch command.Kind {
 	case pb.Command_KIND_SCRIPT:
-		if (p.HonourShebang || command.ThroughLogin) && bytes.HasPrefix(p.script, []byte("#!")) {
+		if shebang := bytes.HasPrefix(p.script, []byte("#!")); shebang && command.ThroughLogin {
+			return p.scriptAfterProfile(words)
+		} else if shebang && p.HonourShebang {
 			return words[0], words
 		}
 		return shell, append([]string{name}, words...)

@@ -4,6 +4,7 @@ import (
 	sgesubmit "gridiron/client/sge/submit"
 	"gridiron/client/submission"
 	"gridiron/client/torque/control"
+	"gridiron/client/torque/launch"
 	"gridiron/client/torque/status"
 	"gridiron/client/torque/submit"
 )
@@ -21,4 +22,8 @@ var torque = map[string]command{
 	"qstat":    status.Qstat,
 	"qselect":  status.Qselect,
 	"tracejob": status.Tracejob,
+
+	"pbsdsh": launch.Pbsdsh,
+	"rsh":    launch.RSH,
+	"ssh":    launch.SSH,
 }

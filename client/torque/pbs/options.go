@@ -23,7 +23,19 @@ type Options[T any] []Option[T]
 // Parse reads words as getopt does: letters may be joined, a value may follow
 // its letter at once, and options may come after the operands, which it gives back.
 func (table Options[T]) Parse(settings *T, words []string) (operands []string, err error) {
+	return table.parse(settings, words, false)
+}
+
+// ParseLeading stops at the first operand, for a command whose operands are another's words.
+func (table Options[T]) ParseLeading(settings *T, words []string) (operands []string, err error) {
+	return table.parse(settings, words, true)
+}
+
+func (table Options[T]) parse(settings *T, words []string, onlyLeading bool) (operands []string, err error) {
 	for len(words) > 0 {
+		if onlyLeading && len(operands) > 0 {
+			return append(operands, words...), nil
+		}
 		word := words[0]
 		switch words = words[1:]; {
 		case word == "--":

@@ -58,12 +58,12 @@ func environment(spec *pb.JobSpec, workdir string, exported []*pb.Variable) *pb.
 			fact("PBS_NP", pb.Fact_FACT_ALL_SLOTS),
 			fact("PBS_NUM_NODES", pb.Fact_FACT_ALL_HOSTS),
 			fact("PBS_NUM_PPN", pb.Fact_FACT_FIRST_HOST_SLOTS),
+			literal("PBS_TASKNUM", "1"),
 			literal("PBS_VERSION", "TORQUE-6.1.3"),
+			fact("PBS_VNODENUM", pb.Fact_FACT_RANK_INDEX),
 			fact("PBS_WALLTIME", pb.Fact_FACT_RUN_TIME),
 		}, names...),
 	}
-	// pbsdsh gives each of its tasks its own.
-	e.Defaults = append(e.Defaults, literal("PBS_TASKNUM", "1"), fact("PBS_VNODENUM", pb.Fact_FACT_RANK_INDEX))
 	// A number that the job has asked for beats one that -V happens to bring along.
 	if strings.Contains(requisition.Of(spec.Requisition).Value("select"), "ompthreads=") {
 		e.Identity = append(e.Identity, threads...)
@@ -72,9 +72,11 @@ func environment(spec *pb.JobSpec, workdir string, exported []*pb.Variable) *pb.
 }
 
 // launchers point an mpiexec that was built without Torque's library at the granted hosts.
-// It then starts its daemons with ssh, for which the job has a stand-in.
+// It then starts its daemons with ssh, for which the job has a stand-in. That is named in full, since the script may set PATH afresh.
 func launchers() []*pb.Binding {
+	ssh := []*pb.Binding{fact("", pb.Fact_FACT_ROOT), literal("", submission.StandInSSH)}
 	return []*pb.Binding{
+		joined("OMPI_MCA_plm_rsh_agent", ssh...), joined("PRTE_MCA_plm_ssh_agent", ssh...), joined("HYDRA_LAUNCHER_EXEC", ssh...),
 		fact("OMPI_MCA_orte_default_hostfile", pb.Fact_FACT_SLOTS_FILE),
 		fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE),
 	}
