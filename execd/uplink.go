@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"gridiron/execd/load"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -88,6 +89,7 @@ func (d *daemon) hello() *pb.Report {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
+	hello.Kernel = load.Kernel()
 	for number := range d.runs {
 		hello.Runs = append(hello.Runs, uint64(number))
 	}

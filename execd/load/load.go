@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"gridiron/execd/plan"
 	"gridiron/execd/topology"
@@ -60,4 +61,12 @@ func (g *Gauge) Read() (map[string]string, error) {
 	idled := stat.CPUTotal.Idle + stat.CPUTotal.Iowait - g.last.Idle - g.last.Iowait
 	values["cpu"], g.last = fmt.Sprintf("%.1f", 100*worked/max(worked+idled, 0.01)), stat.CPUTotal
 	return values, nil
+}
+
+// Kernel is what uname -srvm prints.
+func Kernel() string {
+	var u unix.Utsname
+	_ = unix.Uname(&u) // it fails only for a bad address
+	text := unix.ByteSliceToString
+	return fmt.Sprint(text(u.Sysname[:]), " ", text(u.Release[:]), " ", text(u.Version[:]), " ", text(u.Machine[:]))
 }

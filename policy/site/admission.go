@@ -128,62 +128,6 @@ func Operable(kind pb.Kind, attribute string) bool {
 	}[kind], attribute)
 }
 
-func admissionAttributes(a *Admission) []Attribute {
-	return slices.Concat([]Attribute{
-		{"queue_type", "Execution", is(&a.Routes, "Route", "Execution"), "Whether it runs jobs, or passes them on."},
-		{"Priority", "0", integer(&a.Priority, -1<<20, 1<<20), "The jobs of a queue with a higher one go first."},
-		{"from_route_only", "False", truth(&a.RouteOnly), "Whether it takes only jobs that a routing queue sends."},
-		{"route_destinations", None, list(&a.Destinations).separatedBy(","), "The queues that it tries, in order."},
-		{"resources_min", None, bounds(&a.Least), "The least that a job may ask for."},
-		{"disallowed_types", None, jobKinds(&a.Barred), "The kinds of job that it keeps out."},
-		{"acl_group_enable", "False", truth(&a.Groups.Enforced), "Whether acl_groups holds."},
-		{"acl_groups", None, list(&a.Groups.Entries).separatedBy(","), "The groups whose jobs it takes."},
-		{"acl_group_sloppy", "False", truth(&a.AnyGroup), "Whether any of the user's groups will do, and not only the job's."},
-		{"acl_host_enable", "False", truth(&a.Hosts.Enforced), "Whether acl_hosts holds."},
-		{"acl_hosts", None, list(&a.Hosts.Entries).separatedBy(","), "The hosts from which it takes jobs."},
-		{"enabled", "False", truth(&a.Enabled), "Whether it accepts jobs."},
-		{"started", "False", truth(&a.Started), "Whether it starts or routes them."},
-	}, boundsAttributes(&a.Bounds, &a.Users, None, None))
-}
-
-func boundsAttributes(b *Bounds, users *AccessList, keep, delay string) []Attribute {
-	return []Attribute{
-		{"resources_max", None, bounds(&b.Most), "The most that a job may ask for."},
-		{"resources_default", None, defaults(&b.Defaults), "What a job gets that does not ask."},
-		{"max_queuable", "0", count(&b.MaxTasks), "How many jobs may wait or run."},
-		{"max_user_queuable", "0", count(&b.MaxUserTasks), "How many jobs of one user may wait or run."},
-		{"max_running", "0", count(&b.MaxRuns), "How many jobs may run."},
-		{"max_user_run", "0", count(&b.MaxUserRuns), "How many jobs of one user may run."},
-		{"acl_user_enable", "False", truth(&users.Enforced), "Whether acl_users holds."},
-		{"acl_users", None, list(&users.Entries).separatedBy(","), "The users whose jobs are taken."},
-		{"keep_completed", keep, optionalSeconds(&b.KeepEnded), "The seconds for which an ended job is listed."},
-		{"kill_delay", delay, optionalSeconds(&b.KillDelay), "The seconds from SIGTERM to SIGKILL."},
-	}
-}
-
-func serverAttributes(s *Server) []Attribute {
-	dialects := []string{"sge", "torque"}
-	return slices.Concat([]Attribute{
-		{"dialect", dialects[0], choice(func(i int) { s.Dialect = dialects[i] }, dialects...), "What qsub, qstat and the other shared names speak."},
-		{"scheduling", "True", truth(&s.Scheduling), "Whether any job starts."},
-		{"default_queue", allQueue.Name, word(&s.DefaultQueue), "The queue of jobs that name none."},
-		{"query_other_jobs", "True", choice(func(i int) { s.PrivateJobs = i == 1 }, "True", "False"), "Whether users see each other's jobs and accounting, in either dialect."},
-		{"max_job_array_size", "0", count(&s.MaxArraySize), "How many members an array may have."},
-		{"max_slot_limit", "0", count(&s.MaxConcurrency), "How many members of an array may run at once."},
-		{"mail_from", None, word(&s.MailFrom), "The sender of mail."},
-		{"mail_domain", None, word(&s.MailDomain), "Where owners get mail, in place of the submit host. With never, none is sent."},
-	}, boundsAttributes(&s.Bounds, &s.Users, "300", "2"))
-}
-
-func nodeAttributes(n *Node) []Attribute {
-	return []Attribute{
-		{Processors, "1", integer(&n.Processors, 1, requisition.MaxCount), "Its processors."},
-		{"properties", None, list(&n.Properties).separatedBy(",").then(checkProperties), "Words that jobs can ask for."},
-		{"offline", "False", truth(&n.Offline), "Whether it is kept from starting jobs."},
-		{"note", None, word(&n.Note), "A remark, such as why it is offline."},
-	}
-}
-
 // Processors is the attribute of a node, and the value of a queue's slots, that stands for its processors.
 const Processors = "np"
 
@@ -249,7 +193,7 @@ func bounds(into *requisition.List) Syntax {
 	return defaults(into).then(func(*compiler, string) error {
 		for _, entry := range *into {
 			if requisition.Lookup(entry.Name).Form > requisition.NodeList {
-				return fmt.Errorf("%s is not an amount", entry.Name)
+				return lacking("a bound on %s, which is not an amount", entry.Name)
 			}
 		}
 		return nil
@@ -264,6 +208,11 @@ func (c *compiler) admission(object *pb.Object) error {
 	}
 	if _, err := a.Defaults.Demand(); err != nil {
 		return fmt.Errorf("%s: resources_default: %w", c.owner, err)
+	}
+	for _, name := range a.Destinations {
+		if c.config[Key{pb.Kind_KIND_QUEUE, name}] == nil && c.config[Key{pb.Kind_KIND_ADMISSION, name}] == nil {
+			c.warn("%s: its destination %s does not exist, and is passed over until it does", c.owner, name)
+		}
 	}
 	if runs := c.config[Key{pb.Kind_KIND_QUEUE, a.Queue}] != nil; runs == a.Routes {
 		return fmt.Errorf("%s: a queue either routes jobs or has hosts to run them", c.owner)

@@ -25,6 +25,8 @@ type Syntax struct {
 	Keyed bool
 	// Repeated attributes may be given on several lines, which are stored as the lines of one value.
 	Repeated bool
+	// Verbatim text is kept as it is, even NONE.
+	Verbatim bool
 	// Keywords may be written in any case, and are stored as spelt here.
 	Keywords []string
 	// Refers is the kind that the items name. Where that is hosts, @groups are allowed too.

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -25,7 +26,7 @@ func Initial(head, manager string) []*pb.Change {
 	}
 	objects := []*pb.Object{
 		Template(allHosts),
-		Template(allQueue, HostList, allHosts.Name, "load_thresholds", None, "pe_list", "mpi smp", "shell_start_mode", "unix_behavior"),
+		plainQueue(allQueue.Name, "mpi smp"),
 		environment("mpi", "$fill_up"),
 		environment("smp", "$pe_slots"),
 		Template(Key{pb.Kind_KIND_USER_SET, "arusers"}),
@@ -86,8 +87,61 @@ func Admit(c Config, host string, slots int) []*pb.Change {
 // Number gives an execution host its processors, unless it has been given some.
 func Number(c Config, host string, processors int) []*pb.Change {
 	key := Key{pb.Kind_KIND_NODE, host}
-	if c[key] != nil || c[place(host)] == nil || host == Global || processors <= 0 {
+	if Find(c[key], Processors) != nil || c[place(host)] == nil || host == Global || processors <= 0 {
 		return nil
 	}
-	return []*pb.Change{{New: Template(key, Processors, strconv.Itoa(min(processors, requisition.MaxCount)))}}
+	node := proto.CloneOf(cmp.Or(c[key], Template(key)))
+	node.Settings = slices.Insert(node.Settings, 0, &pb.Setting{Name: Processors, Value: strconv.Itoa(min(processors, requisition.MaxCount))})
+	return []*pb.Change{{Old: c[key], New: node}}
+}
+
+// Renumber follows a change to a host's processors in the queues whose slots there were just that number.
+func Renumber(c Config, host, from, to string) (changes []*pb.Change) {
+	for _, queue := range c.All(pb.Kind_KIND_QUEUE) {
+		slots := Find(queue, Slots)
+		winners, _ := c.Winners(slots)
+		if from == to || cmp.Or(winners[host].GetValue(), slots.Value) != from || !slices.Contains(c.Expand(Members(queue)...), host) {
+			continue
+		}
+		edited := proto.CloneOf(queue)
+		slots = Find(edited, Slots)
+		slots.Overrides = slices.DeleteFunc(slots.Overrides, func(o *pb.Override) bool { return o.Target == host })
+		if winners, _ = c.Winners(slots); cmp.Or(winners[host].GetValue(), slots.Value) != to {
+			slots.Overrides = append(slots.Overrides, &pb.Override{Target: host, Value: to})
+		}
+		changes = append(changes, &pb.Change{Old: queue, New: edited})
+	}
+	return changes
+}
+
+// SharedQueue makes a queue that uses whatever is free of every host's processors, and @allhosts if the site lacks it.
+func SharedQueue(c Config, name string) (changes []*pb.Change) {
+	if c[allHosts] == nil {
+		changes = append(changes, &pb.Change{New: Template(allHosts, HostList, JoinItems(c.ExecHosts()))})
+	}
+	usual := slices.DeleteFunc([]string{"mpi", "smp"}, func(name string) bool { return c[Key{pb.Kind_KIND_PARALLEL_ENVIRONMENT, name}] == nil })
+	queue := plainQueue(name, JoinItems(usual))
+	Set(queue, Slots, Processors)
+	return append(changes, &pb.Change{New: queue})
+}
+
+func plainQueue(name, environments string) *pb.Object {
+	return Template(Key{pb.Kind_KIND_QUEUE, name}, HostList, allHosts.Name, "load_thresholds", None, "pe_list", environments, "shell_start_mode", "unix_behavior")
+}
+
+// Untouched reports whether a queue is a new cluster's all.q, whatever slots its hosts have brought.
+func Untouched(queue *pb.Object) bool {
+	return KeyOf(queue) == allQueue && !slices.ContainsFunc(plainQueue(queue.Name, "mpi smp").Settings, func(setting *pb.Setting) bool {
+		return setting.Name != Slots && !proto.Equal(setting, Find(queue, setting.Name))
+	})
+}
+
+// ExecHosts names the execution hosts, in order.
+func (c Config) ExecHosts() (names []string) {
+	for _, host := range c.All(pb.Kind_KIND_EXEC_HOST) {
+		if host.Name != Global {
+			names = append(names, host.Name)
+		}
+	}
+	return names
 }

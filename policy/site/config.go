@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/proto/pb"
 )
 
@@ -44,6 +46,25 @@ func (c Config) With(changes []*pb.Change) Config {
 	return next
 }
 
+// ChangesTo is the reverse of With.
+func (c Config) ChangesTo(next Config) (changes []*pb.Change) {
+	for _, key := range c.sortedKeys() {
+		if next[key] == nil {
+			changes = append(changes, &pb.Change{Old: c[key]})
+		}
+	}
+	for _, key := range next.sortedKeys() {
+		if !proto.Equal(c[key], next[key]) {
+			changes = append(changes, &pb.Change{Old: c[key], New: next[key]})
+		}
+	}
+	return changes
+}
+
+func (c Config) sortedKeys() []Key {
+	return slices.SortedFunc(maps.Keys(c), func(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+}
+
 // All gives the objects of a kind, by name.
 func (c Config) All(kind pb.Kind) []*pb.Object {
 	var objects []*pb.Object
@@ -66,6 +87,15 @@ func Find(object *pb.Object, name string) *pb.Setting {
 		}
 	}
 	return nil
+}
+
+// Set gives a value to an object that is not yet in a Config.
+func Set(object *pb.Object, name, value string) {
+	if setting := Find(object, name); setting != nil {
+		setting.Value = value
+	} else {
+		object.Settings = append(object.Settings, &pb.Setting{Name: name, Value: value})
+	}
 }
 
 // IsGroup tells the name of a host group from that of a host.

@@ -16,6 +16,8 @@ type kind struct {
 	attributes func() []Attribute
 	// host says that objects are named after hosts, and person after users.
 	host, person bool
+	// sparse objects hold only the attributes that were set, so that these can be told from defaults.
+	sparse bool
 }
 
 var kinds map[pb.Kind]kind
@@ -37,9 +39,9 @@ func init() {
 		pb.Kind_KIND_CHECKPOINT:           {noun: "checkpoint environment", attributes: unbound(checkpointAttributes)},
 		pb.Kind_KIND_QUOTA_SET:            {noun: "resource quota set", attributes: unbound(quotaAttributes)},
 		pb.Kind_KIND_SHARE_TREE:           {noun: "share tree", attributes: unbound(treeAttributes)},
-		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(admissionAttributes)},
-		pb.Kind_KIND_NODE:                 {noun: "node", attributes: unbound(nodeAttributes), host: true},
-		pb.Kind_KIND_SERVER:               {noun: "server configuration", attributes: unbound(serverAttributes)},
+		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(admissionAttributes), sparse: true},
+		pb.Kind_KIND_NODE:                 {noun: "node", attributes: unbound(nodeAttributes), host: true, sparse: true},
+		pb.Kind_KIND_SERVER:               {noun: "server configuration", attributes: unbound(serverAttributes), sparse: true},
 		pb.Kind_KIND_MANAGER:              {noun: "manager", person: true},
 		pb.Kind_KIND_OPERATOR:             {noun: "operator", person: true},
 		pb.Kind_KIND_ADMIN_HOST:           {noun: "administrative host", host: true},
@@ -82,11 +84,13 @@ func Template(key Key, pairs ...string) *pb.Object {
 	if key.Partial() {
 		return object
 	}
-	for _, attribute := range Attributes(key.Kind) {
-		object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: attribute.Default})
+	if !kinds[key.Kind].sparse {
+		for _, attribute := range Attributes(key.Kind) {
+			object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: attribute.Default})
+		}
 	}
 	for pair := range slices.Chunk(pairs, 2) {
-		Find(object, pair[0]).Value = pair[1]
+		Set(object, pair[0], pair[1])
 	}
 	return object
 }

@@ -6,11 +6,12 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"gridiron/proto/pb"
 )
 
-// normalise gives an object as it is stored: every attribute, in the table's order.
+// normalise gives an object as it is stored: every attribute that its kind keeps, in the table's order.
 func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
 	key, table := KeyOf(object), Attributes(object.Kind)
 	for _, setting := range object.Settings {
@@ -29,7 +30,7 @@ func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
 	for i := range table {
 		attribute := &table[i]
 		setting := Find(object, attribute.Name)
-		if setting == nil && key.Partial() {
+		if setting == nil && (key.Partial() || kinds[key.Kind].sparse) {
 			continue
 		}
 		if setting == nil {
@@ -70,6 +71,9 @@ func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting 
 
 // normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
 func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
+	if attribute.Verbatim {
+		return text, checkPrintable(text)
+	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
 	if attribute.tidy != nil && !IsNone(text) {
 		return r.tidyLines(attribute, text)
@@ -104,6 +108,15 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 	return attribute.join(items), nil
 }
 
+// Check tries a value for an attribute of a kind whose values name no other object. What Gridiron lacks is errors.ErrUnsupported.
+func Check(kind pb.Kind, attribute *Attribute, text string) error {
+	text, err := new(revision).normaliseValue(kind, attribute, text)
+	if err != nil {
+		return err
+	}
+	return new(compiler).store(attribute, text)
+}
+
 func (r *revision) tidyLines(attribute *Attribute, text string) (tidied string, err error) {
 	lines := []string{text}
 	if attribute.Repeated {
@@ -121,7 +134,7 @@ func (r *revision) tidyLines(attribute *Attribute, text string) (tidied string, 
 }
 
 func checkPrintable(text string) error {
-	if strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }) {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }) {
 		return fmt.Errorf("%+q holds a character that does not print", text)
 	}
 	return nil

@@ -101,6 +101,9 @@ func (r *revision) take(change *pb.Change) error {
 		sets := r.after.All(key.Kind)
 		object.Position = cmp.Or(change.New.Position, r.before[key].GetPosition(), sets[len(sets)-1].Position+1)
 	}
+	if key.Kind == pb.Kind_KIND_ADMISSION {
+		object.Position = change.New.Position
+	}
 	r.after[key] = object
 	return nil
 }

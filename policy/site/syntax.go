@@ -35,6 +35,19 @@ func word(into *string) Syntax {
 	})
 }
 
+// remark takes any text that prints.
+func remark(into *string) Syntax {
+	const most = 4096
+	syntax := scalar(into, func(text string) (string, error) {
+		if len(text) > most {
+			return "", fmt.Errorf("it may have at most %d bytes", most)
+		}
+		return text, nil
+	})
+	syntax.Verbatim = true
+	return syntax
+}
+
 func integer[N int | uint32 | float64](into *N, least, most int64) Syntax {
 	return scalar(into, func(text string) (N, error) {
 		number, err := strconv.ParseInt(text, 10, 64)

@@ -32,7 +32,7 @@ func (r *rig) revise(kind pb.Kind, name string, pairs ...string) *pb.Change {
 	key := site.Key{Kind: kind, Name: name}
 	object := proto.CloneOf(cmp.Or(r.Config[key], site.Template(key)))
 	for i := 0; i < len(pairs); i += 2 {
-		site.Find(object, pairs[i]).Value = pairs[i+1]
+		site.Set(object, pairs[i], pairs[i+1])
 	}
 	return &pb.Change{Old: r.Config[key], New: object}
 }
@@ -46,7 +46,7 @@ func (r *rig) apply(changes ...*pb.Change) {
 
 func (r *rig) openQueue(name string, pairs ...string) {
 	changes := []*pb.Change{r.revise(pb.Kind_KIND_ADMISSION, name, append([]string{"enabled", "True", "started", "True"}, pairs...)...)}
-	if site.Find(changes[0].New, "queue_type").Value != "Route" {
+	if site.Find(changes[0].New, "queue_type").GetValue() != "Route" {
 		changes = append(changes, r.revise(pb.Kind_KIND_QUEUE, name, site.HostList, "@allhosts", site.Slots, "np", "load_thresholds", site.None))
 	}
 	r.apply(changes...)

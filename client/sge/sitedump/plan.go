@@ -1,10 +1,8 @@
 package sitedump
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -53,10 +51,10 @@ func (d *Dump) Plan(current site.Config, head, manager string) (*Plan, error) {
 	}
 	for {
 		// Checked as a new cluster's, so that what a refusal says depends on the dump alone.
-		checked, _, _, refusal := site.Revise(nil, difference(nil, p.next))
+		checked, _, _, refusal := site.Revise(nil, site.Config{}.ChangesTo(p.next))
 		if refusal == nil {
 			p.Config = site.Config{}.With(checked)
-			p.Changes = difference(current, p.Config)
+			p.Changes = current.ChangesTo(p.Config)
 			return p, nil
 		}
 		if err := p.giveWay(refusal); err != nil {
@@ -130,24 +128,6 @@ func (p *Plan) settleHosts() {
 			p.Omitted = append(p.Omitted, p.files[key].Path+": the site has no such host")
 		}
 	}
-}
-
-func sortedKeys(c site.Config) []site.Key {
-	return slices.SortedFunc(maps.Keys(c), func(a, b site.Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
-}
-
-func difference(from, to site.Config) (changes []*pb.Change) {
-	for _, key := range sortedKeys(from) {
-		if to[key] == nil {
-			changes = append(changes, &pb.Change{Old: from[key]})
-		}
-	}
-	for _, key := range sortedKeys(to) {
-		if !proto.Equal(from[key], to[key]) {
-			changes = append(changes, &pb.Change{Old: from[key], New: to[key]})
-		}
-	}
-	return changes
 }
 
 // giveWay leaves out the setting that a refusal is about, if Gridiron lacks the feature.

@@ -1,0 +1,102 @@
+package admin
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"gridiron/client/cli"
+	"gridiron/client/torque/directive"
+	"gridiron/client/torque/objects"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+func title(kind pb.Kind) string {
+	noun := directive.Nouns[kind]
+	return strings.ToUpper(noun[:1]) + noun[1:]
+}
+
+// show carries out list and print.
+func (m *manager) show(d directive.Directive) {
+	for _, wanted := range d.Assignments {
+		if !m.check(d.Names[0], objects.CheckName(d.Kind, wanted.Name)) {
+			return
+		}
+	}
+	var c *objects.Cluster
+	var err error
+	write := directive.Write
+	if d.Verb == directive.List {
+		write = list
+		c, err = objects.Survey(context.Background(), m.cluster, d.Kind)
+	} else {
+		c, err = objects.Read(context.Background(), m.cluster)
+	}
+	if !m.check(d.Names[0], err) {
+		return
+	}
+	var chosen []string
+	for _, word := range d.Names {
+		if names, err := existing(c, d.Kind, word); m.check(word, err) {
+			chosen = append(chosen, names...)
+		}
+	}
+	out := bufio.NewWriter(os.Stdout)
+	if len(chosen) > 0 {
+		write(out, c, d, chosen)
+	}
+	if err := out.Flush(); err != nil {
+		m.complain("qmgr: %v", err)
+	}
+}
+
+func list(out *bufio.Writer, c *objects.Cluster, d directive.Directive, names []string) {
+	for _, name := range names {
+		fmt.Fprintln(out, title(d.Kind), name)
+		for _, a := range d.Pick(c.Of(d.Kind, name)) {
+			fmt.Fprintf(out, "\t%s = %s\n", a.Name, fold(a))
+		}
+		fmt.Fprintln(out)
+	}
+}
+
+// fold breaks a long list between its items.
+func fold(a objects.Attribute) string {
+	const width, tab = 80, 8
+	indent := tab + len(a.Name) + len(" = ")
+	var text strings.Builder
+	column := indent
+	for i, item := range a.Items {
+		if item = cli.Printable(item); i < len(a.Items)-1 {
+			item += ","
+		}
+		if i > 0 && column+len(item) >= width {
+			text.WriteString("\n" + strings.Repeat(" ", indent))
+			column = indent
+		}
+		text.WriteString(item)
+		column += len(item)
+	}
+	return text.String()
+}
+
+func help() string {
+	text := `A directive is VERB server|queue|node [NAME,...] [ATTRIBUTE [= VALUE],...]. The first two words may be cut to a letter.
+  create   add queues or nodes            delete   remove them
+  set      give values, with = += or -=   unset    take values away
+  list     show attributes                print    show the directives that would set them
+  active   choose the objects of directives that name none
+  quit     leave
+`
+	for _, kind := range []pb.Kind{objects.Server, objects.Queue, objects.Node} {
+		text += "\n" + title(kind) + " attributes:\n"
+		for _, a := range slices.DeleteFunc(objects.Table(kind), func(a site.Attribute) bool { return a.Support != site.Honoured }) {
+			text += fmt.Sprintf("  %-20s %s\n", a.Name, a.Help)
+		}
+	}
+	return text
+}

@@ -1,0 +1,198 @@
+// Package directive reads and writes the language of qmgr.
+package directive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"gridiron/client/lines"
+	"gridiron/client/torque/objects"
+	"gridiron/proto/pb"
+)
+
+// Verb is what a directive does.
+type Verb string
+
+// Each may be cut short, down to a letter.
+const (
+	Active Verb = "active"
+	Create Verb = "create"
+	Delete Verb = "delete"
+	Set    Verb = "set"
+	Unset  Verb = "unset"
+	List   Verb = "list"
+	Print  Verb = "print"
+	Help   Verb = "help"
+	Quit   Verb = "quit"
+)
+
+var verbs = map[string]Verb{
+	"active": Active, "create": Create, "delete": Delete, "set": Set, "unset": Unset, "list": List, "print": Print,
+	"help": Help, "?": Help, "quit": Quit, "exit": Quit,
+}
+
+// Nouns are the words for the kinds of object.
+var Nouns = map[pb.Kind]string{objects.Server: "server", objects.Queue: "queue", objects.Node: "node"}
+
+// Directive is VERB KIND [NAME,...] [ATTRIBUTE [= VALUE],...].
+type Directive struct {
+	Verb Verb
+	Kind pb.Kind
+	// Names holds the first words, if no operator follows them. So for
+	// unset, list and print they may be attributes of the active objects.
+	Names []string
+	// Assignments have only a Name, but for create and set.
+	Assignments []objects.Assignment
+}
+
+// ErrVerb begins the error for a line that is no directive at all.
+var ErrVerb = errors.New("Illegal operation") //nolint:staticcheck // Torque's words
+
+// Scan hands over each line with its number, joined to the next if it ends in a backslash.
+func Scan(name string, input io.Reader, take func(number int, line string) error) error {
+	held, last := "", 0
+	err := lines.Scan(name, input, func(number int, line string) error {
+		line, folded := strings.CutSuffix(held+strings.TrimRight(line, " \t"), `\`)
+		if held, last = "", number; folded && len(line) < lines.MaxLength {
+			held = line
+			return nil
+		}
+		return take(number, line)
+	})
+	if err == nil && held != "" {
+		return take(last, held)
+	}
+	return err
+}
+
+var piece = regexp.MustCompile(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
+
+// Split gives the directives of a line, without its comment.
+func Split(line string) (texts []string) {
+	start := 0
+	for _, at := range append(piece.FindAllStringIndex(line, -1), []int{len(line), len(line)}) {
+		if strings.HasPrefix(line[at[0]:], "=") {
+			continue
+		}
+		if text := strings.TrimSpace(line[start:at[0]]); text != "" {
+			texts = append(texts, text)
+		}
+		start = at[1]
+	}
+	return texts
+}
+
+var (
+	word       = regexp.MustCompile(`^\s*(\S*)\s*`)
+	nameList   = regexp.MustCompile(`^[^\s,]+(\s*,\s*[^\s,]+)*`)
+	assignment = regexp.MustCompile(`^([\w.]+)\s*([+-]?=)\s*`)
+	another    = regexp.MustCompile(`[,\s]+[\w.]+\s*[+-]?=`)
+	operators  = map[string]objects.Operator{"=": objects.Set, "+=": objects.Add, "-=": objects.Remove}
+)
+
+func cutWord(text string) (first, rest string) {
+	match := word.FindStringSubmatch(text)
+	return match[1], text[len(match[0]):]
+}
+
+func abbreviates(short, long string) bool {
+	return short != "" && strings.HasPrefix(long, strings.ToLower(short))
+}
+
+func fields(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+}
+
+// Parse reads one of the texts that Split gives.
+func Parse(text string) (d Directive, err error) {
+	verb, rest := cutWord(text)
+	for name, meant := range verbs {
+		if abbreviates(verb, name) {
+			d.Verb = meant
+		}
+	}
+	switch d.Verb {
+	case "":
+		return d, fmt.Errorf("%w: %.100s", ErrVerb, verb)
+	case Help, Quit:
+		return d, nil
+	}
+	noun, rest := cutWord(rest)
+	for kind, name := range Nouns {
+		if abbreviates(noun, name+"s") {
+			d.Kind = kind
+		}
+	}
+	if d.Kind == pb.Kind_KIND_UNSPECIFIED {
+		return d, fmt.Errorf("Illegal object type: %.100s (write server, queue or node)", noun) //nolint:staticcheck // Torque's words
+	}
+	if !assignment.MatchString(rest) {
+		names := nameList.FindString(rest)
+		d.Names, rest = fields(names), strings.TrimSpace(rest[len(names):])
+	}
+	if err = d.readAttributes(rest); err != nil {
+		err = fmt.Errorf("Syntax error - %w", err) //nolint:staticcheck // Torque's words
+	}
+	return d, err
+}
+
+func (d *Directive) readAttributes(rest string) (err error) {
+	switch {
+	case d.Kind == objects.Server && (d.Verb == Create || d.Verb == Delete):
+		return fmt.Errorf("cannot %s the server", d.Verb)
+	case d.Verb == Set && rest == "":
+		return errors.New("write ATTRIBUTE = VALUE")
+	case d.Verb == Set, d.Verb == Create:
+		d.Assignments, err = assignments(rest)
+		return err
+	case rest != "" && (d.Verb == Delete || d.Verb == Active):
+		return fmt.Errorf("%s takes only names, with commas between them", d.Verb)
+	case strings.Contains(rest, "="):
+		return fmt.Errorf("%s takes no values", d.Verb)
+	}
+	for _, name := range fields(rest) {
+		d.Assignments = append(d.Assignments, objects.Assignment{Name: name})
+	}
+	return nil
+}
+
+func assignments(rest string) (all []objects.Assignment, err error) {
+	for rest != "" {
+		match := assignment.FindStringSubmatch(rest)
+		if match == nil {
+			return nil, fmt.Errorf("write ATTRIBUTE = VALUE in place of %.100q", rest)
+		}
+		a := objects.Assignment{Name: match[1], Operator: operators[match[2]]}
+		switch rest = rest[len(match[0]):]; {
+		case rest == "":
+			return nil, fmt.Errorf("%s has no value", a.Name)
+		case rest[0] == '"' || rest[0] == '\'':
+			var closed bool
+			if a.Value, rest, closed = strings.Cut(rest[1:], rest[:1]); !closed {
+				return nil, fmt.Errorf("the value of %s lacks its closing quote", a.Name)
+			}
+		default:
+			end := append(another.FindStringIndex(rest), len(rest))[0]
+			a.Value, rest = strings.TrimRight(rest[:end], ", \t"), rest[end:]
+		}
+		all, rest = append(all, a), strings.TrimLeft(rest, ", \t")
+	}
+	return all, nil
+}
+
+// Quote writes a value as pieces which, joined by +=, give it back. It takes several only if it has both kinds of quote.
+func Quote(value string) (pieces []string) {
+	switch double, single := strings.Index(value, `"`), strings.Index(value, "'"); {
+	case double >= 0 && single >= 0:
+		cut := max(double, single)
+		return append(Quote(value[:cut]), Quote(value[cut:])...)
+	case double >= 0:
+		return []string{"'" + value + "'"}
+	case value == "" || strings.ContainsAny(value, ` ,;#'\`):
+		return []string{`"` + value + `"`}
+	}
+	return []string{value}
+}

@@ -1,0 +1,299 @@
+package objects
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/requisition"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Operator says what is done with a value.
+type Operator uint8
+
+// They are written =, += and -=. Unset takes no value.
+const (
+	Unset Operator = iota
+	Set
+	Add
+	Remove
+)
+
+// Assignment changes one attribute, whose name may be in any case.
+type Assignment struct {
+	Name     string
+	Operator Operator
+	Value    string
+}
+
+var (
+	reported = []string{"server_state", "total_jobs", "state_count", "resources_assigned", "pbs_version", "net_counter", "mtime"}
+	// Torque prints these of a node as if they were settings.
+	measured = []string{"status", "jobs", "power_state", "mom_service_port", "mom_manager_port", "gpu_status"}
+	// whenUnset has Torque's meaning for a server without them, where that is not the default.
+	whenUnset = map[string]string{site.DefaultQueue: site.None, "scheduling": no, "query_other_jobs": no}
+)
+
+// Measured reports whether an attribute of a node is one that only the node can tell.
+func Measured(name string) bool { return slices.Contains(measured, strings.ToLower(name)) }
+
+// declared finds an attribute in the site's table.
+func declared(kind pb.Kind, name string) *site.Attribute {
+	table := site.Attributes(kind)
+	if i := slices.IndexFunc(table, func(a site.Attribute) bool { return strings.EqualFold(a.Name, name) }); i >= 0 {
+		return &table[i]
+	}
+	return nil
+}
+
+// CheckName refuses what is not an attribute of the kind.
+func CheckName(kind pb.Kind, name string) error {
+	base, _, _ := strings.Cut(strings.ToLower(name), ".")
+	if declared(kind, base) != nil || slices.Contains(reported, base) || kind == Server && base == nextJobNumber ||
+		kind == Node && (base == State || base == gpus || Measured(base)) {
+		return nil
+	}
+	return undefined(name)
+}
+
+func undefined(name string) error {
+	return unsupported{&pbs.Error{Code: pbs.UnknownAttribute, Detail: " " + name}}
+}
+
+// Assign changes an attribute of a queue, a node or, whatever the name, the server.
+func (d *Draft) Assign(kind pb.Kind, name string, a Assignment) error {
+	k := key(kind, name)
+	if kind == Server {
+		k = serverKey
+	}
+	if d.object(k) == nil {
+		return ErrUnknown(kind)
+	}
+	err := d.assign(k, a)
+	if _, worded := errors.AsType[*pbs.Error](err); err == nil || worded {
+		return err
+	}
+	illegal := &pbs.Error{Code: pbs.BadValue, Detail: fmt.Sprintf(" for %s MSG=%v", a.Name, err)}
+	if errors.Is(err, errors.ErrUnsupported) {
+		return unsupported{illegal}
+	}
+	return illegal
+}
+
+func (d *Draft) assign(k site.Key, a Assignment) error {
+	name, resource, dotted := strings.Cut(strings.ToLower(a.Name), ".")
+	attribute := declared(k.Kind, name)
+	switch {
+	case slices.Contains(reported, name):
+		return &pbs.Error{Code: readOnly, Detail: " " + a.Name}
+	case dotted && (attribute == nil || !attribute.Keyed):
+		return undefined(a.Name)
+	case k.Kind == Server && name == nextJobNumber:
+		return d.assignJobNumber(a)
+	case k.Kind == Node && name == State:
+		return d.assignState(k, a)
+	case k.Kind == Node && name == gpus:
+		return d.assignGPUs(k.Name, a)
+	case k.Kind == Node && Measured(name):
+		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting %s has no effect in Gridiron", k.Name, name))
+		return nil
+	case attribute == nil:
+		return undefined(a.Name)
+	}
+	text, err := d.outcome(k, attribute, resource, a)
+	if err == nil && text != "" {
+		err = site.Check(k.Kind, attribute, text)
+	}
+	if err != nil {
+		return err
+	}
+	return d.store(k, attribute.Name, text)
+}
+
+// outcome gives an attribute's whole value after an assignment, or "" if it is then not set.
+func (d *Draft) outcome(k site.Key, attribute *site.Attribute, resource string, a Assignment) (string, error) {
+	current := d.value(k, attribute.Name)
+	if kind, is := rosters[attribute.Name]; is {
+		current = site.JoinItems(d.roster(attribute.Name, kind))
+	}
+	switch {
+	case attribute.Keyed && resource != "":
+		return withResource(attribute, current, resource, a)
+	case a.Operator == Unset, a.Operator == Set && a.Value == "":
+		return whenUnset[attribute.Name], nil
+	case attribute.Keyed:
+		return "", fmt.Errorf("name a resource, as in %s.walltime", attribute.Name)
+	case attribute.Separator != "":
+		return d.withItems(attribute, site.Items(current), a)
+	case attribute.Verbatim && a.Operator == Add:
+		return current + a.Value, nil
+	case a.Operator != Set:
+		return reckon(requisition.Count, cmp.Or(current, attribute.Default), a)
+	}
+	return spell(attribute, a.Value), nil
+}
+
+// spell takes the short ways to write a keyword: t, y and 1 for True, e for Execution.
+func spell(attribute *site.Attribute, text string) string {
+	if slices.Contains(attribute.Keywords, yes) {
+		text = cmp.Or(map[string]string{"1": yes, "y": yes, "yes": yes, "0": no, "n": no, "no": no}[strings.ToLower(text)], text)
+	}
+	for _, keyword := range attribute.Keywords {
+		if strings.HasPrefix(strings.ToLower(keyword), strings.ToLower(text)) {
+			return keyword
+		}
+	}
+	return text
+}
+
+func (d *Draft) withItems(attribute *site.Attribute, items []string, a Assignment) (string, error) {
+	given := site.Items(a.Value)
+	for i, item := range given {
+		if queue, server, remote := strings.Cut(item, "@"); remote && attribute.Name == site.Destinations {
+			if given[i] = queue; !d.IsServer(server) {
+				return "", lacks("%s is on another server", item)
+			}
+		}
+	}
+	switch a.Operator {
+	case Add:
+		given = append(items, without(given, items...)...)
+	case Remove:
+		given = without(items, given...)
+	}
+	return strings.Join(given, ","), nil
+}
+
+func withResource(attribute *site.Attribute, current, name string, a Assignment) (string, error) {
+	var list requisition.List
+	for _, item := range site.Items(current) {
+		name, value, _ := strings.Cut(item, "=")
+		list = list.With(name, value)
+	}
+	known, value := requisition.Lookup(name), a.Value
+	var err error
+	switch {
+	case a.Operator == Unset:
+	case known == nil && attribute.Support == site.Honoured:
+		err = unsupported{&pbs.Error{Code: pbs.UnknownResource, Detail: " " + a.Name}}
+	case known == nil:
+	case a.Operator != Set:
+		value, err = reckon(known.Form, cmp.Or(list.Value(name), "0"), a)
+	}
+	if err == nil && known != nil && a.Operator != Unset {
+		value, err = known.Tidy(value)
+	}
+	var items []string
+	for _, entry := range list.With(name, value) {
+		if entry.Value != "" {
+			items = append(items, entry.Name+"="+entry.Value)
+		}
+	}
+	return strings.Join(items, ","), err
+}
+
+// reckon gives the amount that an assignment leaves.
+func reckon(form requisition.Form, current string, a Assignment) (string, error) {
+	switch a.Operator {
+	case Unset:
+		return "0", nil
+	case Set:
+		current = "0"
+	}
+	have, notAmount := form.Amount(current)
+	step, err := form.Amount(a.Value)
+	switch {
+	case notAmount != nil:
+		return "", errors.New("+= and -= are for lists and amounts")
+	case err != nil:
+		return "", err
+	case a.Operator != Remove:
+		have += step
+	case step > have:
+		return "", fmt.Errorf("it is only %s", current)
+	default:
+		have -= step
+	}
+	for _, unit := range []string{"b", "kb", "mb", "gb"} {
+		if form == requisition.Size && (have%1024 != 0 || unit == "gb") {
+			return fmt.Sprint(have, unit), nil
+		} else if form == requisition.Size {
+			have /= 1024
+		}
+	}
+	return strconv.FormatUint(have, 10), nil
+}
+
+// store sets a sound value, and changes what follows from it.
+func (d *Draft) store(k site.Key, name, text string) error {
+	if kind, is := rosters[name]; is {
+		if err := d.enrol(kind, d.roster(name, kind), site.Items(text)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case name == site.DefaultQueue && !site.IsNone(text) && !d.Has(Queue, text):
+		return pbs.UnknownQueue.With("there is no queue " + text)
+	case name == site.Processors:
+		text = cmp.Or(text, "1")
+		d.apply(site.Renumber(d.Config, k.Name, d.processors(k.Name), text))
+	}
+	object := d.edit(k)
+	site.Set(object, name, text)
+	object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Value == "" })
+	if name == site.QueueType {
+		d.followType(k.Name)
+	}
+	return nil
+}
+
+func (d *Draft) assignJobNumber(a Assignment) error {
+	next, err := strconv.ParseUint(a.Value, 10, 62)
+	switch {
+	case err != nil || a.Operator != Set:
+		return errors.New("set it to a whole number")
+	case next > d.LastJob:
+		d.LastJob = next - 1
+	case d.LastJob > 0:
+		d.Warnings = append(d.Warnings, fmt.Sprintf("next_job_number stays %d, since no number is used twice", d.LastJob+1))
+	}
+	return nil
+}
+
+func (d *Draft) assignState(k site.Key, a Assignment) error {
+	states := site.Items(strings.ToLower(a.Value))
+	for _, state := range without(states, Free, Offline) {
+		if !slices.Contains([]string{Down, Exclusive, "busy", "reserve", "job-sharing", "state-unknown"}, state) {
+			return fmt.Errorf("%q is not free or offline", state)
+		}
+		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting the state %s has no effect in Gridiron, where only offline is set by hand", k.Name, state))
+	}
+	switch named := slices.Contains(states, Offline); {
+	case named && a.Operator != Remove:
+		return d.store(k, site.Offline, yes)
+	case named, a.Operator == Set, a.Operator == Unset:
+		return d.store(k, site.Offline, "")
+	}
+	return nil
+}
+
+func (d *Draft) assignGPUs(node string, a Assignment) error {
+	text, err := reckon(requisition.Count, cmp.Or(d.gpus(node), "0"), a)
+	if err != nil {
+		return err
+	}
+	count, _ := strconv.Atoi(text)
+	if count > requisition.MaxCount {
+		return fmt.Errorf("a node has at most %d", requisition.MaxCount)
+	}
+	if d.apply(site.Equip(d.Config, node, count)); cmp.Or(d.gpus(node), "0") != text {
+		return fmt.Errorf("the complex attribute %s is not a number here", site.GPU)
+	}
+	return nil
+}

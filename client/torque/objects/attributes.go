@@ -1,0 +1,132 @@
+package objects
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+const (
+	yes, no       = "True", "False"
+	nextJobNumber = "next_job_number"
+)
+
+// Attribute is one line of a listing.
+type Attribute struct {
+	// Name has the resource too, as in resources_max.mem.
+	Name string
+	// Items has one entry, unless it is a list.
+	Items []string
+	// Reported ones are left out when the configuration is printed.
+	Reported bool
+}
+
+// Value is the attribute as it is listed.
+func (a Attribute) Value() string { return strings.Join(a.Items, ",") }
+
+// Attributes are those of one object, in Torque's order.
+type Attributes []Attribute
+
+// Value gives that of an attribute, or "" if it is not set.
+func (all Attributes) Value(name string) string {
+	for _, a := range all {
+		if a.Name == name {
+			return a.Value()
+		}
+	}
+	return ""
+}
+
+func setting(name string, items ...string) Attribute { return Attribute{Name: name, Items: items} }
+func report(name string, items ...string) Attribute  { return Attribute{name, items, true} }
+
+// alwaysShown are listed at their defaults too: tools look for them, or Torque's default is another.
+var alwaysShown = map[pb.Kind][]string{
+	Queue:  {site.QueueType, site.Enabled, site.Started},
+	Server: {"scheduling", site.DefaultQueue, "query_other_jobs", "keep_completed", site.Dialect},
+}
+
+// listed gives what is set of an object. The extra attributes go before the one that is their key.
+func (c *Cluster) listed(k site.Key, extra map[string]Attributes) (all Attributes) {
+	object := c.object(k)
+	if object == nil {
+		return nil
+	}
+	for _, declared := range site.Attributes(k.Kind) {
+		all = append(all, extra[declared.Name]...)
+		text := site.Find(object, declared.Name).GetValue()
+		if slices.Contains(alwaysShown[k.Kind], declared.Name) {
+			text = cmp.Or(text, declared.Default)
+		}
+		if kind, is := rosters[declared.Name]; is {
+			text = site.JoinItems(c.roster(declared.Name, kind))
+		}
+		switch {
+		case text == "", site.IsNone(text) && !declared.Verbatim:
+		case declared.Name == site.DefaultQueue && !c.Has(Queue, text):
+		case declared.Keyed:
+			for _, item := range site.Items(text) {
+				resource, value, _ := strings.Cut(item, "=")
+				all = append(all, setting(declared.Name+"."+resource, value))
+			}
+		case declared.Separator != "":
+			all = append(all, setting(declared.Name, site.Items(text)...))
+		default:
+			all = append(all, Attribute{declared.Name, []string{text}, declared.Name == site.Dialect})
+		}
+	}
+	return all
+}
+
+// Queue gives a queue's attributes, or nil if there is no such queue.
+func (c *Cluster) Queue(name string) Attributes {
+	counts := c.Counts(name)
+	return c.listed(key(Queue, name), map[string]Attributes{"max_running": counts.jobs(), "kill_delay": counts.assigned()})
+}
+
+// Server gives the server's attributes.
+func (c *Cluster) Server() Attributes {
+	counts, state := c.Counts(""), "Active"
+	if c.value(serverKey, "scheduling") == no {
+		state = "Idle"
+	}
+	extra := map[string]Attributes{
+		"scheduling": {report("server_state", state)}, "acl_host_enable": counts.jobs(), "resources_cost": counts.assigned(),
+		"kill_delay": {report("pbs_version", release())},
+	}
+	if c.LastJob > 0 {
+		extra["extra_resc"] = Attributes{setting(nextJobNumber, strconv.FormatUint(c.LastJob+1, 10))}
+	}
+	return c.listed(serverKey, extra)
+}
+
+func release() string { return strings.Fields(pbs.Version)[1] }
+
+// Of gives the attributes of an object of any of the three kinds, or nil.
+func (c *Cluster) Of(kind pb.Kind, name string) Attributes {
+	switch kind {
+	case Queue:
+		return c.Queue(name)
+	case Node:
+		return c.Node(name)
+	}
+	return c.Server()
+}
+
+// Table declares the attributes that can be set, for help and the manual.
+func Table(kind pb.Kind) []site.Attribute {
+	table := slices.DeleteFunc(site.Attributes(kind), func(a site.Attribute) bool { return a.Name == site.Offline })
+	switch kind {
+	case Node:
+		return append(table, site.Attribute{Name: State, Default: Free, Help: "With offline, it starts no jobs."},
+			site.Attribute{Name: gpus, Default: "0", Help: "Its GPUs. A node's daemon sets this when the number that it finds changes."})
+	case Server:
+		return append(table, site.Attribute{Name: nextJobNumber, Default: "1", Help: "The number of the next job. It only goes up."})
+	}
+	return table
+}

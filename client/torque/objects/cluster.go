@@ -1,0 +1,125 @@
+// Package objects shows and changes the cluster as Torque's server, queues and nodes.
+package objects
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"gridiron/client"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// The kinds of object that hold what Torque calls a queue, a node and the server.
+const (
+	Queue  = pb.Kind_KIND_ADMISSION
+	Node   = pb.Kind_KIND_NODE
+	Server = pb.Kind_KIND_SERVER
+)
+
+var serverKey = site.Key{Kind: Server, Name: site.Global}
+
+func key(kind pb.Kind, name string) site.Key { return site.Key{Kind: kind, Name: name} }
+
+// Cluster is the configuration and, once it is surveyed, what goes on.
+type Cluster struct {
+	Config  site.Config
+	Head    string
+	LastJob uint64
+	Caller  *pb.Caller
+
+	hostNames site.HostNames
+	jobs      []*pb.JobStatus
+	hosts     map[string]*pb.HostStatus
+	tenants   map[string][]tenant
+}
+
+// Read fetches the configuration.
+func Read(ctx context.Context, from *client.Client) (*Cluster, error) {
+	response, err := from.GetConfig(ctx, &pb.GetConfigRequest{})
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Config: site.Config{}, Head: response.Head, LastJob: response.LastJob, Caller: response.Caller}
+	for _, object := range response.Objects {
+		c.Config[site.KeyOf(object)] = object
+	}
+	return c, nil
+}
+
+// Survey is Read with the jobs that the caller may see and, for Node, the state of the hosts.
+func Survey(ctx context.Context, from *client.Client, of pb.Kind) (*Cluster, error) {
+	c, err := Read(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	request := &pb.StatusRequest{AllUsers: true, Detail: pb.StatusRequest_DETAIL_SPEC, Ended: pb.StatusRequest_ENDED_LATELY}
+	if of == Node {
+		request = &pb.StatusRequest{AllUsers: true, Detail: pb.StatusRequest_DETAIL_SUMMARY, Hosts: true}
+	}
+	status, err := from.Status(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	c.jobs, c.hosts, c.tenants = status.Jobs, map[string]*pb.HostStatus{}, tenantsOf(status)
+	for _, host := range status.Hosts {
+		c.hosts[host.Name] = host
+	}
+	return c, nil
+}
+
+// Queues names those that qconf made, and then the others as they were created.
+func (c *Cluster) Queues() []string {
+	positions := map[string]uint32{}
+	for k := range c.Config {
+		if k.Kind == Queue || k.Kind == pb.Kind_KIND_QUEUE {
+			positions[k.Name] = c.Config[key(Queue, k.Name)].GetPosition()
+		}
+	}
+	return slices.SortedFunc(maps.Keys(positions), func(a, b string) int {
+		return cmp.Or(cmp.Compare(positions[a], positions[b]), cmp.Compare(a, b))
+	})
+}
+
+// Nodes names the execution hosts.
+func (c *Cluster) Nodes() []string { return c.Config.ExecHosts() }
+
+// Host spells a host's name as the cluster does, or will.
+func (c *Cluster) Host(name string) string {
+	if c.hostNames == nil {
+		c.hostNames = c.Config.HostNames()
+	}
+	if host, err := c.hostNames.Resolve(name); err == nil {
+		return host
+	}
+	return strings.ToLower(name)
+}
+
+// IsServer reports whether a name, which may have a port, means this cluster.
+func (c *Cluster) IsServer(name string) bool {
+	name, _, _ = strings.Cut(name, ":")
+	return name == "" || name == "default" || name == "localhost" || c.Host(name) == c.Head
+}
+
+// object gives what is set of a queue, a node or the server, or nil if there is no such thing.
+func (c *Cluster) object(k site.Key) *pb.Object {
+	switch {
+	case c.Config[k] != nil:
+		return c.Config[k]
+	case k.Kind == Queue && c.Config[key(pb.Kind_KIND_QUEUE, k.Name)] != nil:
+		return site.Template(k, site.Enabled, yes, site.Started, yes)
+	case k.Kind == Node && k.Name != site.Global && c.Config[key(pb.Kind_KIND_EXEC_HOST, k.Name)] != nil, k == serverKey:
+		return site.Template(k)
+	}
+	return nil
+}
+
+// Has reports whether there is such a queue or node.
+func (c *Cluster) Has(kind pb.Kind, name string) bool { return c.object(key(kind, name)) != nil }
+
+func (c *Cluster) value(k site.Key, name string) string {
+	return site.Find(c.object(k), name).GetValue()
+}

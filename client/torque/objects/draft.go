@@ -1,0 +1,171 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client"
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// The errors that only administration meets.
+var (
+	ErrUnknownQueue = &pbs.Error{Code: pbs.UnknownQueue}
+	ErrUnknownNode  = pbs.Code{Status: 1, Text: "Unknown node "}.With("cannot locate specified node")
+	errQueueExists  = &pbs.Error{Code: pbs.Code{Status: 1, Text: "Queue already exists"}}
+	errNodeExists   = &pbs.Error{Code: pbs.Code{Status: 1, Text: "Node name already exists"}}
+	readOnly        = pbs.Code{Status: 1, Text: "Cannot set attribute, read only or insufficient permission "}
+)
+
+// ErrUnknown gives the error for a queue or node that does not exist.
+func ErrUnknown(kind pb.Kind) error {
+	if kind == Node {
+		return ErrUnknownNode
+	}
+	return ErrUnknownQueue
+}
+
+// unsupported marks what a Torque may hold and Gridiron cannot. It is errors.ErrUnsupported.
+type unsupported struct{ error }
+
+func (u unsupported) Unwrap() []error { return []error{u.error, errors.ErrUnsupported} }
+
+func lacks(format string, args ...any) error { return unsupported{fmt.Errorf(format, args...)} }
+
+// Draft is a cluster as it would be after some changes.
+type Draft struct {
+	*Cluster
+	Warnings []string
+
+	before  site.Config
+	lastJob uint64
+}
+
+// NewDraft begins to change a cluster, which it takes over.
+func NewDraft(c *Cluster) *Draft {
+	return &Draft{Cluster: c, before: maps.Clone(c.Config), lastJob: c.LastJob}
+}
+
+// Changes gives all that differs from the start.
+func (d *Draft) Changes() []*pb.Change { return d.before.ChangesTo(d.Config) }
+
+// Change makes the changes that plan drafts, all or none, and gives the warnings.
+// If somebody else's change comes between, it starts again.
+func Change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) ([]string, error) {
+	const attempts = 100
+	for attempt := 1; ; attempt++ {
+		warnings, err := change(ctx, cluster, plan)
+		if refusal := wire.RefusalOf(err); refusal == nil || refusal.Kind != pb.Problem_KIND_CONFLICT || attempt == attempts {
+			return warnings, err
+		}
+		time.Sleep(rand.N(time.Duration(attempt) * 10 * time.Millisecond)) //nolint:gosec // it only spreads rivals out
+	}
+}
+
+func change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) ([]string, error) {
+	c, err := Read(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	if !c.Caller.Operator { // the server would let a change pass that changes nothing
+		return nil, pbs.Unauthorized.With(fmt.Sprintf("error in permissions (PERM_MANAGER): %s is no manager or operator on %s", c.Caller.User.GetName(), c.Caller.Host))
+	}
+	d := NewDraft(c)
+	if err := plan(d); err != nil {
+		return nil, err
+	}
+	if d.LastJob != d.lastJob {
+		response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: d.Changes(), LastJob: d.LastJob})
+		return append(d.Warnings, response.GetWarnings()...), err
+	}
+	response, err := cluster.Configure(ctx, &pb.ConfigureRequest{Changes: d.Changes()})
+	return append(d.Warnings, response.GetWarnings()...), err
+}
+
+func (d *Draft) apply(changes []*pb.Change) {
+	for _, change := range changes {
+		k := site.KeyOf(change.New)
+		if d.Config[k] = change.New; change.Old == nil && k.NamesHost() {
+			d.hostNames = nil
+		}
+	}
+}
+
+// edit gives an object's next version to write in.
+func (d *Draft) edit(k site.Key) *pb.Object {
+	d.Config[k] = proto.CloneOf(d.object(k))
+	return d.Config[k]
+}
+
+// Create adds an execution queue that is disabled and stopped, or a node with one processor.
+func (d *Draft) Create(kind pb.Kind, name string) error {
+	k := key(kind, name)
+	switch err := k.CheckName(); {
+	case err != nil:
+		return pbs.BadValue.With(err.Error())
+	case kind == Queue && d.Has(kind, name):
+		return errQueueExists
+	case kind == Queue:
+		d.apply(site.SharedQueue(d.Config, name))
+		d.Renew(name)
+	case d.Has(kind, name) || name == site.Global:
+		return errNodeExists
+	default:
+		d.apply(site.Admit(d.Config, name, 1))
+		d.apply(site.Number(d.Config, name, 1))
+	}
+	return nil
+}
+
+// Renew unsets all of a queue's attributes, and lists it last. What qconf shows of it stays.
+func (d *Draft) Renew(queue string) {
+	fresh := &pb.Object{Kind: Queue, Name: queue, Position: 1}
+	for _, other := range d.Config.All(Queue) {
+		fresh.Position = other.Position + 1
+	}
+	d.Config[site.KeyOf(fresh)] = fresh
+	d.followType(queue)
+}
+
+// followType gives a queue hosts to run its jobs, or takes them from one that routes.
+func (d *Draft) followType(queue string) {
+	runner := key(pb.Kind_KIND_QUEUE, queue)
+	if d.value(key(Queue, queue), site.QueueType) == "Route" {
+		delete(d.Config, runner)
+	} else if d.Config[runner] == nil {
+		d.apply(site.SharedQueue(d.Config, queue))
+	}
+}
+
+// Delete removes a queue or a node. A node also leaves the groups and queues that list it.
+func (d *Draft) Delete(kind pb.Kind, name string) error {
+	if !d.Has(kind, name) {
+		return ErrUnknown(kind)
+	}
+	delete(d.Config, key(kind, name))
+	if kind == Queue {
+		delete(d.Config, key(pb.Kind_KIND_QUEUE, name))
+		return nil
+	}
+	delete(d.Config, key(pb.Kind_KIND_EXEC_HOST, name))
+	for _, holder := range append(d.Config.All(pb.Kind_KIND_HOST_GROUP), d.Config.All(pb.Kind_KIND_QUEUE)...) {
+		if members := site.Members(holder); slices.Contains(members, name) {
+			site.Set(d.edit(site.KeyOf(holder)), site.HostList, site.JoinItems(without(members, name)))
+		}
+	}
+	return nil
+}
+
+func without(items []string, gone ...string) []string {
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(gone, item) })
+}
