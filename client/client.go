@@ -154,6 +154,11 @@ func (c *Client) Alter(ctx context.Context, request *pb.AlterRequest) (*pb.Alter
 	return call(ctx, c, c.cluster.Alter, request)
 }
 
+// Retry runs a job's failed tasks again.
+func (c *Client) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
+	return call(ctx, c, c.cluster.Retry, request)
+}
+
 // GetConfig reads the configuration.
 func (c *Client) GetConfig(ctx context.Context, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
 	return call(ctx, c, c.cluster.GetConfig, request)

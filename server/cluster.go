@@ -111,6 +111,23 @@ func (s clusterService) Control(ctx context.Context, request *pb.ControlRequest)
 	return ask(ctx, s.engine, with((*core.Core).Control, request))
 }
 
+func (s clusterService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
+	job := id.Job(request.Job)
+	if _, err := ask(ctx, s.engine, with((*core.Core).Retriable, job)); err != nil {
+		return nil, err
+	}
+	failures, history := new(core.Failures), core.History{}
+	for ending, err := range s.ledger.Query(core.Subject{Job: job}.Query()) {
+		if err != nil {
+			return nil, err
+		}
+		failures.Add(ending)
+	}
+	return askWithHistory(ctx, s.engine, history, func(c *core.Core, caller core.Caller) (*pb.RetryResponse, error) {
+		return c.Retry(caller, job, failures, history)
+	})
+}
+
 func (s clusterService) GetConfig(ctx context.Context, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
 	return ask(ctx, s.engine, with((*core.Core).GetConfig, request))
 }
@@ -252,7 +269,7 @@ func (s clusterService) Accounting(request *pb.AccountingRequest, stream rpc.Clu
 func (e *engine) endings(viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
 	return func(yield func(*pb.Ending, error) bool) {
 		for ending, err := range e.ledger.Query(request) {
-			if (err != nil || viewer.Sees(ending.Owner)) && !yield(ending, err) {
+			if (err != nil || viewer.Sees(ending.Owner)) && !yield(viewer.Veil(ending), err) {
 				return
 			}
 		}

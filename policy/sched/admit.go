@@ -30,7 +30,7 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 	if wanted := r.spec.Parallelism.GetProperties(); !s.host.Has(wanted) {
 		return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
 	}
-	if o.only != nil && !slices.ContainsFunc(o.only, func(name string) bool { return resource.HostMatches(name, s.host.Name) }) {
+	if o.except[s.host.Name] || o.only != nil && !slices.ContainsFunc(o.only, func(name string) bool { return resource.HostMatches(name, s.host.Name) }) {
 		return objection{pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named"}
 	}
 	for _, access := range [...]*site.Access{&s.instance.Access, &s.host.Access, &c.Site.GlobalHost.Access} {
@@ -75,6 +75,9 @@ func (c *Cluster) unavailable(r *Request, s spot, o outlook) objection {
 	from := cmp.Or(o.from, c.Now)
 	if reason := c.Closed(s.instance, from); reason != "" {
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
+	}
+	if unfit, aside := c.Hosts[s.host.Name].Unfit[r.user.GetName()]; aside {
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is set aside for the job's owner: " + unfit.Reason}
 	}
 	if reason := c.Stopped(s.instance); reason != "" && !o.forced && !r.reserving {
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}

@@ -32,6 +32,8 @@ type Backlog struct {
 	promised []id.Job
 	// seniorsTurn changes with every start.
 	seniorsTurn bool
+	// original is set in a copy, which goes by its classOf.
+	original *Backlog
 }
 
 type class struct {
@@ -53,6 +55,14 @@ func (c *class) oldest() id.Job {
 func (c *class) since() time.Time {
 	_, submitted, _ := c.jobs.Min()
 	return submitted
+}
+
+func (c *class) read(s *site.Site) *Request {
+	if c.site != s {
+		c.site = s
+		c.request, _ = NewRequest(s, c.user, c.spec) // whoever asks why the job waits gets this error
+	}
+	return c.request
 }
 
 // NewBacklog makes an empty one.
@@ -88,12 +98,19 @@ func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted tim
 
 // Remove takes a job out, if it is there.
 func (b *Backlog) Remove(job id.Job) {
-	if c := b.classOf[job]; c != nil {
+	if c := b.classFor(job); c != nil {
 		delete(b.classOf, job)
 		if c.jobs.Delete(job); c.jobs.Len() == 0 {
 			delete(b.classes, c.key)
 		}
 	}
+}
+
+func (b *Backlog) classFor(job id.Job) *class {
+	if b.original != nil && b.original.classOf[job] != nil {
+		return b.classes[b.original.classOf[job].key]
+	}
+	return b.classOf[job]
 }
 
 // Has reports whether the job is in.
@@ -103,11 +120,7 @@ func (b *Backlog) Has(job id.Job) bool { return b.classOf[job] != nil }
 func (b *Backlog) readable(s *site.Site) []*class {
 	classes := make([]*class, 0, len(b.classes))
 	for _, c := range b.classes {
-		if c.site != s {
-			c.site = s
-			c.request, _ = NewRequest(s, c.user, c.spec) // whoever asks why the job waits gets this error
-		}
-		if c.request != nil {
+		if c.read(s) != nil {
 			classes = append(classes, c)
 		}
 	}

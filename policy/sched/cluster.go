@@ -44,6 +44,14 @@ type Condition struct {
 	Sickness map[string]string
 	// GlobalLoad is its part in the Cluster's.
 	Load, GlobalLoad map[string]resource.Value
+	// Unfit has the users whose jobs it cannot start for now.
+	Unfit map[string]Unfitness
+}
+
+// Unfitness is why a host is set aside for a user, and for how long.
+type Unfitness struct {
+	Reason string
+	Until  time.Time
 }
 
 // Ailment says why the host cannot start a job of this queue, or gives "".
@@ -53,6 +61,7 @@ func (c *Condition) Ailment(instance *site.Instance) string {
 
 // Holding is what a run has been given.
 type Holding struct {
+	Job         id.Job
 	User        *pb.User
 	Project     string
 	Reservation id.Reservation

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"gridiron/policy/place"
@@ -112,6 +113,17 @@ func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
 
 // Never says why not even an idle cluster with every host up could run the job, or gives nil.
 func (c *Cluster) Never(r *Request) []*pb.Obstacle { return c.obstacles(r, outlook{ideal: true}) }
+
+// FitsWithout reports whether an idle cluster could run the job on the hosts that are in reach, but for some.
+func (c *Cluster) FitsWithout(r *Request, hosts map[string]bool) bool {
+	except := maps.Clone(hosts)
+	for name := range c.Site.Hosts {
+		if condition := c.Hosts[name]; condition == nil || !condition.Connected {
+			except[name] = true
+		}
+	}
+	return c.fit(r, outlook{ideal: true, except: except}, nil) != nil
+}
 
 // NotNow says why the job does not fit into what is free, or gives nil.
 func (c *Cluster) NotNow(r *Request) []*pb.Obstacle {

@@ -100,7 +100,7 @@ func (l *line) next() *class {
 		return nil
 	}
 	for _, job := range l.backlog.promised {
-		if t, waits := l.turns[l.backlog.classOf[job]]; waits && t.job == job && t.ownScore >= first.ownScore {
+		if t, waits := l.turns[l.backlog.classFor(job)]; waits && t.job == job && t.ownScore >= first.ownScore {
 			return l.leave(t.class)
 		}
 	}
@@ -110,23 +110,17 @@ func (l *line) next() *class {
 	return l.leave(first.class)
 }
 
-// Start is the decision to start one task of a job.
-type Start struct {
-	Job id.Job
-	Holding
-}
-
-// Schedule yields tasks to start until nothing more fits. Before it takes the
+// Schedule yields what to give one task after another, until nothing more fits. Before it takes the
 // next, the caller must charge the cluster, and remove a job that has no more to start.
-func (b *Backlog) Schedule(c *Cluster) iter.Seq[Start] {
-	return func(yield func(Start) bool) {
+func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
+	return func(yield func(Holding) bool) {
 		if !c.full() {
 			b.newLine(c).serve(yield)
 		}
 	}
 }
 
-func (l *line) serve(yield func(Start) bool) {
+func (l *line) serve(yield func(Holding) bool) {
 	b, plan := l.backlog, planner{Cluster: l.Cluster, settled: map[string]bool{}}
 	for cl := l.next(); cl != nil; cl = l.next() {
 		if l.atRunLimit(cl.user) {
@@ -138,7 +132,7 @@ func (l *line) serve(yield func(Start) bool) {
 			continue
 		}
 		b.promised, b.seniorsTurn = slices.DeleteFunc(b.promised, func(other id.Job) bool { return other == job }), !b.seniorsTurn
-		if !yield(Start{job, holding}) || l.full() {
+		if holding.Job = job; !yield(holding) || l.full() {
 			break
 		}
 		l.started(cl.request, Slots(holding.Allocation))
@@ -151,7 +145,7 @@ func (l *line) serve(yield func(Start) bool) {
 		b.promised = nil
 	}
 	for _, p := range plan.promises {
-		if p.moment.IsZero() || l.senior(b.classOf[p.job]) {
+		if p.moment.IsZero() || l.senior(b.classFor(p.job)) {
 			b.promised = append(b.promised, p.job)
 		}
 	}

@@ -106,14 +106,7 @@ func (p *planner) reserve(r passed) {
 		return
 	}
 	p.tries++
-	// Runs without a limit are taken to end last, the oldest first.
-	runs := slices.SortedFunc(maps.Keys(p.holdings), func(a, b id.Run) int {
-		x, y := p.holdings[a].Until, p.holdings[b].Until
-		if x.IsZero() != y.IsZero() {
-			return y.Compare(x)
-		}
-		return cmp.Or(x.Compare(y), cmp.Compare(a, b))
-	})
+	runs := p.runsByEnd()
 	after := func(ended int) (usage, *pb.Allocation) {
 		u := maps.Clone(p.used)
 		for _, run := range runs[:ended] {
@@ -158,4 +151,15 @@ func (p *planner) onlyQuotasHold(r *Request, lasting []usage) bool {
 	rest := maps.Clone(p.used)
 	maps.DeleteFunc(rest, func(a account, _ float64) bool { return a.quota != "" })
 	return p.fit(r, outlook{usages: append(slices.Clip(lasting), rest)}, nil) != nil
+}
+
+// runsByEnd takes runs without a limit to end last, the oldest first.
+func (c *Cluster) runsByEnd() []id.Run {
+	return slices.SortedFunc(maps.Keys(c.holdings), func(a, b id.Run) int {
+		x, y := c.holdings[a].Until, c.holdings[b].Until
+		if x.IsZero() != y.IsZero() {
+			return y.Compare(x)
+		}
+		return cmp.Or(x.Compare(y), cmp.Compare(a, b))
+	})
 }

@@ -84,9 +84,9 @@ func (b *bench) add(user string, spec *pb.JobSpec) id.Job {
 
 func (b *bench) schedule() (started []id.Job) {
 	for start := range b.backlog.Schedule(b.Cluster) {
-		b.Charge(id.Run(start.Job), start.Holding)
+		b.Charge(id.Run(start.Job), start)
 		b.backlog.Remove(start.Job)
-		b.running[start.Job] = start.Holding
+		b.running[start.Job] = start
 		started = append(started, start.Job)
 	}
 	return started

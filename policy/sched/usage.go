@@ -106,6 +106,7 @@ type outlook struct {
 	// forced is for an operator's start, which stopped queues and caps on runs do not hold up. It may name the only hosts to use.
 	forced bool
 	only   []string
+	except map[string]bool
 }
 
 func (o outlook) used(at level, resource string) float64 {

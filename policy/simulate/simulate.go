@@ -50,7 +50,7 @@ func BoundedSlowdown(wait, run time.Duration) float64 {
 
 type ending struct {
 	at time.Time
-	sched.Start
+	sched.Holding
 }
 
 // Run gives an Outcome for each job, in their order. Every host is up, and reports no load.
@@ -87,7 +87,7 @@ func Run(s *site.Site, jobs []Job, policy sched.Policy) []Outcome {
 		for start := range backlog.Schedule(cluster) {
 			index := order[start.Job-1]
 			outcomes[index] = Outcome{cluster.Now.Sub(jobs[index].Submitted), true}
-			cluster.Charge(id.Run(start.Job), start.Holding)
+			cluster.Charge(id.Run(start.Job), start)
 			backlog.Remove(start.Job)
 			endings.Set(ending{cluster.Now.Add(jobs[index].Runs), start})
 		}

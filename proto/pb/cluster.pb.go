@@ -485,7 +485,7 @@ func (x ControlQueuesRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ControlQueuesRequest_Action.Descriptor instead.
 func (ControlQueuesRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{18, 0}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type QueueOutcome_Result int32
@@ -540,7 +540,7 @@ func (x QueueOutcome_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use QueueOutcome_Result.Descriptor instead.
 func (QueueOutcome_Result) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20, 0}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type Problem struct {
@@ -1446,6 +1446,104 @@ func (x *AlterResponse) GetWarnings() []string {
 	return nil
 }
 
+// Runs a job's failed tasks again, under its own number. A repeat finds none, unless they have failed again.
+type RetryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRequest) Reset() {
+	*x = RetryRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRequest) ProtoMessage() {}
+
+func (x *RetryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
+func (*RetryRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RetryRequest) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+type RetryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that wait again.
+	Tasks         []*Range `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Array         bool     `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryResponse) Reset() {
+	*x = RetryResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryResponse) ProtoMessage() {}
+
+func (x *RetryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
+func (*RetryResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RetryResponse) GetTasks() []*Range {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *RetryResponse) GetArray() bool {
+	if x != nil {
+		return x.Array
+	}
+	return false
+}
+
 // Picks the endings that pass every test given, oldest first.
 type AccountingRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1480,7 +1578,7 @@ type AccountingRequest struct {
 
 func (x *AccountingRequest) Reset() {
 	*x = AccountingRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1590,7 @@ func (x *AccountingRequest) String() string {
 func (*AccountingRequest) ProtoMessage() {}
 
 func (x *AccountingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1603,7 @@ func (x *AccountingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingRequest.ProtoReflect.Descriptor instead.
 func (*AccountingRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AccountingRequest) GetJob() uint64 {
@@ -1643,7 +1741,7 @@ type AccountingResponse struct {
 
 func (x *AccountingResponse) Reset() {
 	*x = AccountingResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1753,7 @@ func (x *AccountingResponse) String() string {
 func (*AccountingResponse) ProtoMessage() {}
 
 func (x *AccountingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1766,7 @@ func (x *AccountingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingResponse.ProtoReflect.Descriptor instead.
 func (*AccountingResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AccountingResponse) GetEndings() []*Ending {
@@ -1688,7 +1786,7 @@ type GetConfigRequest struct {
 
 func (x *GetConfigRequest) Reset() {
 	*x = GetConfigRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1798,7 @@ func (x *GetConfigRequest) String() string {
 func (*GetConfigRequest) ProtoMessage() {}
 
 func (x *GetConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1811,7 @@ func (x *GetConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetConfigRequest.ProtoReflect.Descriptor instead.
 func (*GetConfigRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetConfigRequest) GetKinds() []Kind {
@@ -1736,7 +1834,7 @@ type GetConfigResponse struct {
 
 func (x *GetConfigResponse) Reset() {
 	*x = GetConfigResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1846,7 @@ func (x *GetConfigResponse) String() string {
 func (*GetConfigResponse) ProtoMessage() {}
 
 func (x *GetConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1859,7 @@ func (x *GetConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetConfigResponse.ProtoReflect.Descriptor instead.
 func (*GetConfigResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetConfigResponse) GetCaller() *Caller {
@@ -1804,7 +1902,7 @@ type ConfigureRequest struct {
 
 func (x *ConfigureRequest) Reset() {
 	*x = ConfigureRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1914,7 @@ func (x *ConfigureRequest) String() string {
 func (*ConfigureRequest) ProtoMessage() {}
 
 func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1927,7 @@ func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureRequest.ProtoReflect.Descriptor instead.
 func (*ConfigureRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConfigureRequest) GetChanges() []*Change {
@@ -1855,7 +1953,7 @@ type ConfigureResponse struct {
 
 func (x *ConfigureResponse) Reset() {
 	*x = ConfigureResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1965,7 @@ func (x *ConfigureResponse) String() string {
 func (*ConfigureResponse) ProtoMessage() {}
 
 func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1978,7 @@ func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureResponse.ProtoReflect.Descriptor instead.
 func (*ConfigureResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConfigureResponse) GetWarnings() []string {
@@ -1901,7 +1999,7 @@ type ControlQueuesRequest struct {
 
 func (x *ControlQueuesRequest) Reset() {
 	*x = ControlQueuesRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2011,7 @@ func (x *ControlQueuesRequest) String() string {
 func (*ControlQueuesRequest) ProtoMessage() {}
 
 func (x *ControlQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2024,7 @@ func (x *ControlQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ControlQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ControlQueuesRequest) GetAction() ControlQueuesRequest_Action {
@@ -1962,7 +2060,7 @@ type ControlQueuesResponse struct {
 
 func (x *ControlQueuesResponse) Reset() {
 	*x = ControlQueuesResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2072,7 @@ func (x *ControlQueuesResponse) String() string {
 func (*ControlQueuesResponse) ProtoMessage() {}
 
 func (x *ControlQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2085,7 @@ func (x *ControlQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ControlQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ControlQueuesResponse) GetCaller() *Caller {
@@ -2022,7 +2120,7 @@ type QueueOutcome struct {
 
 func (x *QueueOutcome) Reset() {
 	*x = QueueOutcome{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2132,7 @@ func (x *QueueOutcome) String() string {
 func (*QueueOutcome) ProtoMessage() {}
 
 func (x *QueueOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2145,7 @@ func (x *QueueOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueOutcome.ProtoReflect.Descriptor instead.
 func (*QueueOutcome) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *QueueOutcome) GetResult() QueueOutcome_Result {
@@ -2077,7 +2175,7 @@ type IssueTokenRequest struct {
 
 func (x *IssueTokenRequest) Reset() {
 	*x = IssueTokenRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2089,7 +2187,7 @@ func (x *IssueTokenRequest) String() string {
 func (*IssueTokenRequest) ProtoMessage() {}
 
 func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2102,7 +2200,7 @@ func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
 func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IssueTokenRequest) GetLifetime() *durationpb.Duration {
@@ -2135,7 +2233,7 @@ type IssueTokenResponse struct {
 
 func (x *IssueTokenResponse) Reset() {
 	*x = IssueTokenResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +2245,7 @@ func (x *IssueTokenResponse) String() string {
 func (*IssueTokenResponse) ProtoMessage() {}
 
 func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +2258,7 @@ func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenResponse.ProtoReflect.Descriptor instead.
 func (*IssueTokenResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IssueTokenResponse) GetToken() string {
@@ -2179,7 +2277,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2191,7 +2289,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2204,7 +2302,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RevokeRequest) GetHost() string {
@@ -2222,7 +2320,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2332,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2345,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 type ReserveRequest struct {
@@ -2266,7 +2364,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2376,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2389,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReserveRequest) GetRequestId() []byte {
@@ -2331,7 +2429,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2441,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2454,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReserveResponse) GetId() uint64 {
@@ -2379,7 +2477,7 @@ type CancelReservationsRequest struct {
 
 func (x *CancelReservationsRequest) Reset() {
 	*x = CancelReservationsRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2489,7 @@ func (x *CancelReservationsRequest) String() string {
 func (*CancelReservationsRequest) ProtoMessage() {}
 
 func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2502,7 @@ func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsRequest.ProtoReflect.Descriptor instead.
 func (*CancelReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CancelReservationsRequest) GetReservations() [][]byte {
@@ -2432,7 +2530,7 @@ type CancelReservationsResponse struct {
 
 func (x *CancelReservationsResponse) Reset() {
 	*x = CancelReservationsResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2444,7 +2542,7 @@ func (x *CancelReservationsResponse) String() string {
 func (*CancelReservationsResponse) ProtoMessage() {}
 
 func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2457,7 +2555,7 @@ func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsResponse.ProtoReflect.Descriptor instead.
 func (*CancelReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CancelReservationsResponse) GetCaller() *Caller {
@@ -2491,7 +2589,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2503,7 +2601,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2614,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ImportRequest) GetChanges() []*Change {
@@ -2556,7 +2654,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +2666,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +2679,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ImportResponse) GetWarnings() []string {
@@ -2729,7 +2827,12 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\vafter_tasks\x18\x02 \x03(\x04R\n" +
 	"afterTasks\x12+\n" +
 	"\x05never\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\x9f\x04\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\" \n" +
+	"\fRetryRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\"O\n" +
+	"\rRetryResponse\x12(\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x14\n" +
+	"\x05array\x18\x02 \x01(\bR\x05array\"\x9f\x04\n" +
 	"\x11AccountingRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12(\n" +
@@ -2843,7 +2946,7 @@ func file_gridiron_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(Check)(0),                         // 0: gridiron.v1.Check
 	(Problem_Kind)(0),                  // 1: gridiron.v1.Problem.Kind
@@ -2864,91 +2967,94 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*Outcome)(nil),                    // 16: gridiron.v1.Outcome
 	(*AlterRequest)(nil),               // 17: gridiron.v1.AlterRequest
 	(*AlterResponse)(nil),              // 18: gridiron.v1.AlterResponse
-	(*AccountingRequest)(nil),          // 19: gridiron.v1.AccountingRequest
-	(*AccountingResponse)(nil),         // 20: gridiron.v1.AccountingResponse
-	(*GetConfigRequest)(nil),           // 21: gridiron.v1.GetConfigRequest
-	(*GetConfigResponse)(nil),          // 22: gridiron.v1.GetConfigResponse
-	(*ConfigureRequest)(nil),           // 23: gridiron.v1.ConfigureRequest
-	(*ConfigureResponse)(nil),          // 24: gridiron.v1.ConfigureResponse
-	(*ControlQueuesRequest)(nil),       // 25: gridiron.v1.ControlQueuesRequest
-	(*ControlQueuesResponse)(nil),      // 26: gridiron.v1.ControlQueuesResponse
-	(*QueueOutcome)(nil),               // 27: gridiron.v1.QueueOutcome
-	(*IssueTokenRequest)(nil),          // 28: gridiron.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),         // 29: gridiron.v1.IssueTokenResponse
-	(*RevokeRequest)(nil),              // 30: gridiron.v1.RevokeRequest
-	(*RevokeResponse)(nil),             // 31: gridiron.v1.RevokeResponse
-	(*ReserveRequest)(nil),             // 32: gridiron.v1.ReserveRequest
-	(*ReserveResponse)(nil),            // 33: gridiron.v1.ReserveResponse
-	(*CancelReservationsRequest)(nil),  // 34: gridiron.v1.CancelReservationsRequest
-	(*CancelReservationsResponse)(nil), // 35: gridiron.v1.CancelReservationsResponse
-	(*ImportRequest)(nil),              // 36: gridiron.v1.ImportRequest
-	(*ImportResponse)(nil),             // 37: gridiron.v1.ImportResponse
-	(*Obstacle)(nil),                   // 38: gridiron.v1.Obstacle
-	(*User)(nil),                       // 39: gridiron.v1.User
-	(*JobSpec)(nil),                    // 40: gridiron.v1.JobSpec
-	(*Environment)(nil),                // 41: gridiron.v1.Environment
-	(Hold)(0),                          // 42: gridiron.v1.Hold
-	(*Ending)(nil),                     // 43: gridiron.v1.Ending
-	(*TaskError)(nil),                  // 44: gridiron.v1.TaskError
-	(*Range)(nil),                      // 45: gridiron.v1.Range
-	(*durationpb.Duration)(nil),        // 46: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 47: google.protobuf.Timestamp
-	(Kind)(0),                          // 48: gridiron.v1.Kind
-	(*Object)(nil),                     // 49: gridiron.v1.Object
-	(*Change)(nil),                     // 50: gridiron.v1.Change
-	(*Reservation)(nil),                // 51: gridiron.v1.Reservation
+	(*RetryRequest)(nil),               // 19: gridiron.v1.RetryRequest
+	(*RetryResponse)(nil),              // 20: gridiron.v1.RetryResponse
+	(*AccountingRequest)(nil),          // 21: gridiron.v1.AccountingRequest
+	(*AccountingResponse)(nil),         // 22: gridiron.v1.AccountingResponse
+	(*GetConfigRequest)(nil),           // 23: gridiron.v1.GetConfigRequest
+	(*GetConfigResponse)(nil),          // 24: gridiron.v1.GetConfigResponse
+	(*ConfigureRequest)(nil),           // 25: gridiron.v1.ConfigureRequest
+	(*ConfigureResponse)(nil),          // 26: gridiron.v1.ConfigureResponse
+	(*ControlQueuesRequest)(nil),       // 27: gridiron.v1.ControlQueuesRequest
+	(*ControlQueuesResponse)(nil),      // 28: gridiron.v1.ControlQueuesResponse
+	(*QueueOutcome)(nil),               // 29: gridiron.v1.QueueOutcome
+	(*IssueTokenRequest)(nil),          // 30: gridiron.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),         // 31: gridiron.v1.IssueTokenResponse
+	(*RevokeRequest)(nil),              // 32: gridiron.v1.RevokeRequest
+	(*RevokeResponse)(nil),             // 33: gridiron.v1.RevokeResponse
+	(*ReserveRequest)(nil),             // 34: gridiron.v1.ReserveRequest
+	(*ReserveResponse)(nil),            // 35: gridiron.v1.ReserveResponse
+	(*CancelReservationsRequest)(nil),  // 36: gridiron.v1.CancelReservationsRequest
+	(*CancelReservationsResponse)(nil), // 37: gridiron.v1.CancelReservationsResponse
+	(*ImportRequest)(nil),              // 38: gridiron.v1.ImportRequest
+	(*ImportResponse)(nil),             // 39: gridiron.v1.ImportResponse
+	(*Obstacle)(nil),                   // 40: gridiron.v1.Obstacle
+	(*User)(nil),                       // 41: gridiron.v1.User
+	(*JobSpec)(nil),                    // 42: gridiron.v1.JobSpec
+	(*Environment)(nil),                // 43: gridiron.v1.Environment
+	(Hold)(0),                          // 44: gridiron.v1.Hold
+	(*Ending)(nil),                     // 45: gridiron.v1.Ending
+	(*TaskError)(nil),                  // 46: gridiron.v1.TaskError
+	(*Range)(nil),                      // 47: gridiron.v1.Range
+	(*durationpb.Duration)(nil),        // 48: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 49: google.protobuf.Timestamp
+	(Kind)(0),                          // 50: gridiron.v1.Kind
+	(*Object)(nil),                     // 51: gridiron.v1.Object
+	(*Change)(nil),                     // 52: gridiron.v1.Change
+	(*Reservation)(nil),                // 53: gridiron.v1.Reservation
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
-	38, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
+	40, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
 	2,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
-	39, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
-	40, // 4: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	41, // 5: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	42, // 6: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	41, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
+	42, // 4: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	43, // 5: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	44, // 6: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
 	0,  // 7: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	38, // 8: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	43, // 9: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
-	44, // 10: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
-	45, // 11: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
+	40, // 8: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
+	45, // 9: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
+	46, // 10: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
+	47, // 11: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
 	3,  // 12: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
 	13, // 13: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
-	42, // 14: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
-	46, // 15: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
+	44, // 14: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
+	48, // 15: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
 	8,  // 16: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
 	16, // 17: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
 	4,  // 18: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
-	45, // 19: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
-	38, // 20: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
-	40, // 21: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
-	41, // 22: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
+	47, // 19: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
+	40, // 20: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
+	42, // 21: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
+	43, // 22: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
 	0,  // 23: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
-	38, // 24: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	45, // 25: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	47, // 26: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	47, // 27: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	43, // 28: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
-	48, // 29: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
-	8,  // 30: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	49, // 31: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	50, // 32: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
-	5,  // 33: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
-	8,  // 34: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
-	27, // 35: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
-	16, // 36: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
-	6,  // 37: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	46, // 38: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	51, // 39: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	46, // 40: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	8,  // 41: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	16, // 42: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	50, // 43: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	43, // 44: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	40, // 24: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
+	47, // 25: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
+	47, // 26: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	49, // 27: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	49, // 28: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	45, // 29: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
+	50, // 30: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	8,  // 31: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
+	51, // 32: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	52, // 33: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	5,  // 34: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
+	8,  // 35: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
+	29, // 36: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
+	16, // 37: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
+	6,  // 38: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
+	48, // 39: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	53, // 40: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	48, // 41: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	8,  // 42: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	16, // 43: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	52, // 44: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	45, // 45: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -2966,7 +3072,7 @@ func file_gridiron_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_cluster_proto_rawDesc), len(file_gridiron_v1_cluster_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

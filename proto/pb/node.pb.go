@@ -761,8 +761,10 @@ type Health struct {
 	Sickness map[string]string `protobuf:"bytes,2,rep,name=sickness,proto3" json:"sickness,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Usage    map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What its load sensors say of the whole cluster.
-	GlobalLoad    map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Pids          map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	GlobalLoad map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Pids       map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// For the runs that are parallel, idle or have had a crash.
+	Vitals        map[uint64]*Vitals `protobuf:"bytes,10,rep,name=vitals,proto3" json:"vitals,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -832,6 +834,13 @@ func (x *Health) GetPids() map[uint64]uint32 {
 	return nil
 }
 
+func (x *Health) GetVitals() map[uint64]*Vitals {
+	if x != nil {
+		return x.Vitals
+	}
+	return nil
+}
+
 // How a run ended on one host.
 type Result struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -848,6 +857,7 @@ type Result struct {
 	// From the first host, after it has tried once to deliver them.
 	Outputs       []*Output `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	Pid           uint32    `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
+	Vitals        *Vitals   `protobuf:"bytes,15,opt,name=vitals,proto3" json:"vitals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -936,6 +946,13 @@ func (x *Result) GetPid() uint32 {
 		return x.Pid
 	}
 	return 0
+}
+
+func (x *Result) GetVitals() *Vitals {
+	if x != nil {
+		return x.Vitals
+	}
+	return nil
 }
 
 type LaunchResult struct {
@@ -1814,14 +1831,16 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01\x12\x16\n" +
 	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x18\n" +
 	"\aparcels\x18\t \x03(\x04R\aparcelsB\a\n" +
-	"\x05_gpus\"\xe5\x04\n" +
+	"\x05_gpus\"\xee\x05\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
 	"\bsickness\x18\x02 \x03(\v2!.gridiron.v1.Health.SicknessEntryR\bsickness\x124\n" +
 	"\x05usage\x18\x03 \x03(\v2\x1e.gridiron.v1.Health.UsageEntryR\x05usage\x12D\n" +
 	"\vglobal_load\x18\x04 \x03(\v2#.gridiron.v1.Health.GlobalLoadEntryR\n" +
 	"globalLoad\x121\n" +
-	"\x04pids\x18\x05 \x03(\v2\x1d.gridiron.v1.Health.PidsEntryR\x04pids\x1a7\n" +
+	"\x04pids\x18\x05 \x03(\v2\x1d.gridiron.v1.Health.PidsEntryR\x04pids\x127\n" +
+	"\x06vitals\x18\n" +
+	" \x03(\v2\x1f.gridiron.v1.Health.VitalsEntryR\x06vitals\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1837,7 +1856,10 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tPidsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xd4\x02\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1aN\n" +
+	"\vVitalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.gridiron.v1.VitalsR\x05value:\x028\x01\"\x81\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
@@ -1846,7 +1868,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x125\n" +
 	"\blaunches\x18\x06 \x03(\v2\x19.gridiron.v1.LaunchResultR\blaunches\x12-\n" +
 	"\aoutputs\x18\a \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
-	"\x03pid\x18\b \x01(\rR\x03pid\"\xd9\x01\n" +
+	"\x03pid\x18\b \x01(\rR\x03pid\x12+\n" +
+	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\"\xd9\x01\n" +
 	"\fLaunchResult\x124\n" +
 	"\astarted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x1f\n" +
@@ -1942,7 +1965,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(*JoinRequest)(nil),           // 1: gridiron.v1.JoinRequest
@@ -1972,67 +1995,72 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	nil,                           // 25: gridiron.v1.Health.UsageEntry
 	nil,                           // 26: gridiron.v1.Health.GlobalLoadEntry
 	nil,                           // 27: gridiron.v1.Health.PidsEntry
-	(*Parcel)(nil),                // 28: gridiron.v1.Parcel
-	(*Verdict)(nil),               // 29: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 31: gridiron.v1.Usage
-	(*Output)(nil),                // 32: gridiron.v1.Output
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
-	(*User)(nil),                  // 34: gridiron.v1.User
-	(*JobSpec)(nil),               // 35: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 36: gridiron.v1.Allocation
-	(*Limit)(nil),                 // 37: gridiron.v1.Limit
-	(Step)(0),                     // 38: gridiron.v1.Step
+	nil,                           // 28: gridiron.v1.Health.VitalsEntry
+	(*Parcel)(nil),                // 29: gridiron.v1.Parcel
+	(*Verdict)(nil),               // 30: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 32: gridiron.v1.Usage
+	(*Output)(nil),                // 33: gridiron.v1.Output
+	(*Vitals)(nil),                // 34: gridiron.v1.Vitals
+	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
+	(*User)(nil),                  // 36: gridiron.v1.User
+	(*JobSpec)(nil),               // 37: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 38: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 39: gridiron.v1.Limit
+	(Step)(0),                     // 40: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	9,  // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
 	10, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
 	11, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
 	12, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	28, // 4: gridiron.v1.Report.parcel:type_name -> gridiron.v1.Parcel
+	29, // 4: gridiron.v1.Report.parcel:type_name -> gridiron.v1.Parcel
 	11, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
 	23, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
 	24, // 7: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
 	25, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
 	26, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
 	27, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
-	29, // 11: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	30, // 12: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	30, // 13: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	31, // 14: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	13, // 15: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	32, // 16: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	30, // 17: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	30, // 18: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	31, // 19: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	15, // 20: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 21: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	17, // 22: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	16, // 23: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	33, // 24: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
-	33, // 25: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
-	29, // 26: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
-	33, // 27: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	34, // 28: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	7,  // 29: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	35, // 30: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	36, // 31: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	7,  // 32: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	37, // 33: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	33, // 34: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	19, // 35: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	18, // 36: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	33, // 37: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	33, // 38: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	38, // 39: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	7,  // 40: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	7,  // 41: gridiron.v1.PermitRequest.keeper:type_name -> gridiron.v1.Contact
-	31, // 42: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	28, // 11: gridiron.v1.Health.vitals:type_name -> gridiron.v1.Health.VitalsEntry
+	30, // 12: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	31, // 13: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	31, // 14: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	32, // 15: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	13, // 16: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	33, // 17: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	34, // 18: gridiron.v1.Result.vitals:type_name -> gridiron.v1.Vitals
+	31, // 19: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	31, // 20: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	32, // 21: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	15, // 22: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 23: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	17, // 24: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	16, // 25: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	35, // 26: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	35, // 27: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	30, // 28: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	35, // 29: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	36, // 30: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	7,  // 31: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	37, // 32: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	38, // 33: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	7,  // 34: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	39, // 35: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	35, // 36: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	19, // 37: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	18, // 38: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	35, // 39: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	35, // 40: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	40, // 41: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	7,  // 42: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	7,  // 43: gridiron.v1.PermitRequest.keeper:type_name -> gridiron.v1.Contact
+	32, // 44: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	34, // 45: gridiron.v1.Health.VitalsEntry.value:type_name -> gridiron.v1.Vitals
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -2058,7 +2086,7 @@ func file_gridiron_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

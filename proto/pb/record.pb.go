@@ -144,6 +144,7 @@ type Record struct {
 	//	*Record_RunTimeChanged
 	//	*Record_Forgotten
 	//	*Record_ParcelChanged
+	//	*Record_Revived
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -400,6 +401,15 @@ func (x *Record) GetParcelChanged() *Parcel {
 	return nil
 }
 
+func (x *Record) GetRevived() *Revived {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_Revived); ok {
+			return x.Revived
+		}
+	}
+	return nil
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -500,6 +510,10 @@ type Record_ParcelChanged struct {
 	ParcelChanged *Parcel `protobuf:"bytes,24,opt,name=parcel_changed,json=parcelChanged,proto3,oneof"`
 }
 
+type Record_Revived struct {
+	Revived *Revived `protobuf:"bytes,25,opt,name=revived,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -545,6 +559,8 @@ func (*Record_RunTimeChanged) isRecord_Decision() {}
 func (*Record_Forgotten) isRecord_Decision() {}
 
 func (*Record_ParcelChanged) isRecord_Decision() {}
+
+func (*Record_Revived) isRecord_Decision() {}
 
 type Submitted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -838,6 +854,76 @@ func (x *DependencyChanged) GetMet() bool {
 	return false
 }
 
+// Failed tasks wait again, even if their job had left.
+type Revived struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Tasks []*Range               `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// How many of them had begun.
+	Ran           uint32 `protobuf:"varint,3,opt,name=ran,proto3" json:"ran,omitempty"`
+	Terms         *Terms `protobuf:"bytes,4,opt,name=terms,proto3" json:"terms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revived) Reset() {
+	*x = Revived{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revived) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revived) ProtoMessage() {}
+
+func (x *Revived) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revived.ProtoReflect.Descriptor instead.
+func (*Revived) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Revived) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Revived) GetTasks() []*Range {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *Revived) GetRan() uint32 {
+	if x != nil {
+		return x.Ran
+	}
+	return 0
+}
+
+func (x *Revived) GetTerms() *Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
 type RunTimeChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -848,7 +934,7 @@ type RunTimeChanged struct {
 
 func (x *RunTimeChanged) Reset() {
 	*x = RunTimeChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +946,7 @@ func (x *RunTimeChanged) String() string {
 func (*RunTimeChanged) ProtoMessage() {}
 
 func (x *RunTimeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +959,7 @@ func (x *RunTimeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTimeChanged.ProtoReflect.Descriptor instead.
 func (*RunTimeChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunTimeChanged) GetRun() uint64 {
@@ -902,7 +988,7 @@ type HoldsChanged struct {
 
 func (x *HoldsChanged) Reset() {
 	*x = HoldsChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1000,7 @@ func (x *HoldsChanged) String() string {
 func (*HoldsChanged) ProtoMessage() {}
 
 func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1013,7 @@ func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsChanged.ProtoReflect.Descriptor instead.
 func (*HoldsChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HoldsChanged) GetJob() uint64 {
@@ -968,7 +1054,7 @@ type ErrorsCleared struct {
 
 func (x *ErrorsCleared) Reset() {
 	*x = ErrorsCleared{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1066,7 @@ func (x *ErrorsCleared) String() string {
 func (*ErrorsCleared) ProtoMessage() {}
 
 func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1079,7 @@ func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorsCleared.ProtoReflect.Descriptor instead.
 func (*ErrorsCleared) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ErrorsCleared) GetJob() uint64 {
@@ -1022,7 +1108,7 @@ type Withdrawn struct {
 
 func (x *Withdrawn) Reset() {
 	*x = Withdrawn{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1120,7 @@ func (x *Withdrawn) String() string {
 func (*Withdrawn) ProtoMessage() {}
 
 func (x *Withdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1133,7 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
 func (*Withdrawn) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Withdrawn) GetJob() uint64 {
@@ -1081,7 +1167,7 @@ type SuspensionChanged struct {
 
 func (x *SuspensionChanged) Reset() {
 	*x = SuspensionChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1179,7 @@ func (x *SuspensionChanged) String() string {
 func (*SuspensionChanged) ProtoMessage() {}
 
 func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1192,7 @@ func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspensionChanged.ProtoReflect.Descriptor instead.
 func (*SuspensionChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SuspensionChanged) GetRun() uint64 {
@@ -1134,7 +1220,7 @@ type Stopping struct {
 
 func (x *Stopping) Reset() {
 	*x = Stopping{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1232,7 @@ func (x *Stopping) String() string {
 func (*Stopping) ProtoMessage() {}
 
 func (x *Stopping) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1245,7 @@ func (x *Stopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopping.ProtoReflect.Descriptor instead.
 func (*Stopping) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stopping) GetRun() uint64 {
@@ -1187,7 +1273,7 @@ type PartEnded struct {
 
 func (x *PartEnded) Reset() {
 	*x = PartEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1285,7 @@ func (x *PartEnded) String() string {
 func (*PartEnded) ProtoMessage() {}
 
 func (x *PartEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1298,7 @@ func (x *PartEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnded.ProtoReflect.Descriptor instead.
 func (*PartEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PartEnded) GetHost() string {
@@ -1240,7 +1326,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1338,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1351,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RunEnded) GetRun() uint64 {
@@ -1291,7 +1377,7 @@ type Configured struct {
 
 func (x *Configured) Reset() {
 	*x = Configured{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1389,7 @@ func (x *Configured) String() string {
 func (*Configured) ProtoMessage() {}
 
 func (x *Configured) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1402,7 @@ func (x *Configured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configured.ProtoReflect.Descriptor instead.
 func (*Configured) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Configured) GetChanges() []*Change {
@@ -1340,7 +1426,7 @@ type QueueState struct {
 
 func (x *QueueState) Reset() {
 	*x = QueueState{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1438,7 @@ func (x *QueueState) String() string {
 func (*QueueState) ProtoMessage() {}
 
 func (x *QueueState) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1451,7 @@ func (x *QueueState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueState.ProtoReflect.Descriptor instead.
 func (*QueueState) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *QueueState) GetQueue() string {
@@ -1421,7 +1507,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1519,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1532,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -1504,7 +1590,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1602,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1615,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -1582,7 +1668,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1594,7 +1680,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1607,7 +1693,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -1784,7 +1870,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1882,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1895,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -1850,7 +1936,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1862,7 +1948,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1875,7 +1961,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredReservation) GetReservation() *Reservation {
@@ -1908,7 +1994,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1920,7 +2006,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1933,7 +2019,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Consumption) GetUser() string {
@@ -1996,7 +2082,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2094,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2107,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -2071,7 +2157,7 @@ type StoredJob struct {
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2169,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2182,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -2247,13 +2333,15 @@ type StoredRun struct {
 	// As the first host saw them.
 	Outputs       []*Output `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	Pid           uint32    `protobuf:"varint,18,opt,name=pid,proto3" json:"pid,omitempty"`
+	Crashes       []*Crash  `protobuf:"bytes,19,rep,name=crashes,proto3" json:"crashes,omitempty"`
+	UnusedHosts   []string  `protobuf:"bytes,20,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2353,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2278,7 +2366,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -2407,6 +2495,20 @@ func (x *StoredRun) GetPid() uint32 {
 	return 0
 }
 
+func (x *StoredRun) GetCrashes() []*Crash {
+	if x != nil {
+		return x.Crashes
+	}
+	return nil
+}
+
+func (x *StoredRun) GetUnusedHosts() []string {
+	if x != nil {
+		return x.UnusedHosts
+	}
+	return nil
+}
+
 var File_gridiron_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_record_proto_rawDesc = "" +
@@ -2415,8 +2517,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
 	"\aEndings\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xf5\n" +
-	"\n" +
+	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xa7\v\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -2446,7 +2547,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x12dependency_changed\x18\x15 \x01(\v2\x1e.gridiron.v1.DependencyChangedH\x00R\x11dependencyChanged\x12G\n" +
 	"\x10run_time_changed\x18\x16 \x01(\v2\x1b.gridiron.v1.RunTimeChangedH\x00R\x0erunTimeChanged\x12\x1e\n" +
 	"\tforgotten\x18\x17 \x01(\x04H\x00R\tforgotten\x12<\n" +
-	"\x0eparcel_changed\x18\x18 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\rparcelChangedB\n" +
+	"\x0eparcel_changed\x18\x18 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\rparcelChanged\x120\n" +
+	"\arevived\x18\x19 \x01(\v2\x14.gridiron.v1.RevivedH\x00R\arevivedB\n" +
 	"\n" +
 	"\bdecision\"\xe4\x01\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -2474,7 +2576,12 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"dependency\x18\x02 \x01(\v2\x17.gridiron.v1.DependencyR\n" +
 	"dependency\x12\x10\n" +
-	"\x03met\x18\x03 \x01(\bR\x03met\"X\n" +
+	"\x03met\x18\x03 \x01(\bR\x03met\"\x81\x01\n" +
+	"\aRevived\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x10\n" +
+	"\x03ran\x18\x03 \x01(\rR\x03ran\x12(\n" +
+	"\x05terms\x18\x04 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\"X\n" +
 	"\x0eRunTimeChanged\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x124\n" +
 	"\brun_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\arunTime\"\x87\x01\n" +
@@ -2580,7 +2687,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12(\n" +
 	"\x05tally\x18\x10 \x01(\v2\x12.gridiron.v1.TallyR\x05tally\x124\n" +
 	"\vlast_ending\x18\x11 \x01(\v2\x13.gridiron.v1.EndingR\n" +
-	"lastEnding\"\x96\x06\n" +
+	"lastEnding\"\xe7\x06\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2604,7 +2711,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vreservation\x18\x0f \x01(\x04R\vreservation\x124\n" +
 	"\brun_time\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\arunTime\x12-\n" +
 	"\aoutputs\x18\x11 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
-	"\x03pid\x18\x12 \x01(\rR\x03pid\x1a8\n" +
+	"\x03pid\x18\x12 \x01(\rR\x03pid\x12,\n" +
+	"\acrashes\x18\x13 \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
+	"\funused_hosts\x18\x14 \x03(\tR\vunusedHosts\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2622,7 +2731,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*Endings)(nil),               // 1: gridiron.v1.Endings
@@ -2631,129 +2740,135 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Terms)(nil),                 // 4: gridiron.v1.Terms
 	(*Altered)(nil),               // 5: gridiron.v1.Altered
 	(*DependencyChanged)(nil),     // 6: gridiron.v1.DependencyChanged
-	(*RunTimeChanged)(nil),        // 7: gridiron.v1.RunTimeChanged
-	(*HoldsChanged)(nil),          // 8: gridiron.v1.HoldsChanged
-	(*ErrorsCleared)(nil),         // 9: gridiron.v1.ErrorsCleared
-	(*Withdrawn)(nil),             // 10: gridiron.v1.Withdrawn
-	(*SuspensionChanged)(nil),     // 11: gridiron.v1.SuspensionChanged
-	(*Stopping)(nil),              // 12: gridiron.v1.Stopping
-	(*PartEnded)(nil),             // 13: gridiron.v1.PartEnded
-	(*RunEnded)(nil),              // 14: gridiron.v1.RunEnded
-	(*Configured)(nil),            // 15: gridiron.v1.Configured
-	(*QueueState)(nil),            // 16: gridiron.v1.QueueState
-	(*Enrolment)(nil),             // 17: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 18: gridiron.v1.Token
-	(*Row)(nil),                   // 19: gridiron.v1.Row
-	(*Counters)(nil),              // 20: gridiron.v1.Counters
-	(*StoredReservation)(nil),     // 21: gridiron.v1.StoredReservation
-	(*Consumption)(nil),           // 22: gridiron.v1.Consumption
-	(*Receipt)(nil),               // 23: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 24: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 25: gridiron.v1.StoredRun
-	nil,                           // 26: gridiron.v1.StoredRun.PartsEntry
-	(*Ending)(nil),                // 27: gridiron.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*Parcel)(nil),                // 29: gridiron.v1.Parcel
-	(*User)(nil),                  // 30: gridiron.v1.User
-	(Hold)(0),                     // 31: gridiron.v1.Hold
-	(*JobSpec)(nil),               // 32: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 33: gridiron.v1.Dependency
-	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(*Revived)(nil),               // 7: gridiron.v1.Revived
+	(*RunTimeChanged)(nil),        // 8: gridiron.v1.RunTimeChanged
+	(*HoldsChanged)(nil),          // 9: gridiron.v1.HoldsChanged
+	(*ErrorsCleared)(nil),         // 10: gridiron.v1.ErrorsCleared
+	(*Withdrawn)(nil),             // 11: gridiron.v1.Withdrawn
+	(*SuspensionChanged)(nil),     // 12: gridiron.v1.SuspensionChanged
+	(*Stopping)(nil),              // 13: gridiron.v1.Stopping
+	(*PartEnded)(nil),             // 14: gridiron.v1.PartEnded
+	(*RunEnded)(nil),              // 15: gridiron.v1.RunEnded
+	(*Configured)(nil),            // 16: gridiron.v1.Configured
+	(*QueueState)(nil),            // 17: gridiron.v1.QueueState
+	(*Enrolment)(nil),             // 18: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 19: gridiron.v1.Token
+	(*Row)(nil),                   // 20: gridiron.v1.Row
+	(*Counters)(nil),              // 21: gridiron.v1.Counters
+	(*StoredReservation)(nil),     // 22: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 23: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 24: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 25: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 26: gridiron.v1.StoredRun
+	nil,                           // 27: gridiron.v1.StoredRun.PartsEntry
+	(*Ending)(nil),                // 28: gridiron.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*Parcel)(nil),                // 30: gridiron.v1.Parcel
+	(*User)(nil),                  // 31: gridiron.v1.User
+	(Hold)(0),                     // 32: gridiron.v1.Hold
+	(*JobSpec)(nil),               // 33: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 34: gridiron.v1.Dependency
 	(*Range)(nil),                 // 35: gridiron.v1.Range
-	(*Verdict)(nil),               // 36: gridiron.v1.Verdict
-	(*Result)(nil),                // 37: gridiron.v1.Result
-	(Sequel)(0),                   // 38: gridiron.v1.Sequel
-	(*Change)(nil),                // 39: gridiron.v1.Change
-	(*Object)(nil),                // 40: gridiron.v1.Object
-	(*Reservation)(nil),           // 41: gridiron.v1.Reservation
-	(*TaskError)(nil),             // 42: gridiron.v1.TaskError
-	(*Tally)(nil),                 // 43: gridiron.v1.Tally
-	(*Allocation)(nil),            // 44: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 45: gridiron.v1.Usage
-	(*Output)(nil),                // 46: gridiron.v1.Output
+	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
+	(*Verdict)(nil),               // 37: gridiron.v1.Verdict
+	(*Result)(nil),                // 38: gridiron.v1.Result
+	(Sequel)(0),                   // 39: gridiron.v1.Sequel
+	(*Change)(nil),                // 40: gridiron.v1.Change
+	(*Object)(nil),                // 41: gridiron.v1.Object
+	(*Reservation)(nil),           // 42: gridiron.v1.Reservation
+	(*TaskError)(nil),             // 43: gridiron.v1.TaskError
+	(*Tally)(nil),                 // 44: gridiron.v1.Tally
+	(*Allocation)(nil),            // 45: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 46: gridiron.v1.Usage
+	(*Output)(nil),                // 47: gridiron.v1.Output
+	(*Crash)(nil),                 // 48: gridiron.v1.Crash
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	27, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
-	28, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	28, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
+	29, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
-	8,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
-	9,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	10, // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
-	25, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
-	11, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
-	12, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
-	13, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
-	14, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
-	15, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
-	16, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	17, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	18, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	21, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	20, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	9,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
+	10, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
+	11, // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
+	26, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	12, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
+	13, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
+	14, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
+	15, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
+	16, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
+	17, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
+	18, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	19, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	22, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	21, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	6,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
-	7,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	29, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
-	30, // 22: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	4,  // 23: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
-	31, // 24: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	32, // 25: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	33, // 26: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
-	4,  // 27: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
-	33, // 28: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	34, // 29: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	35, // 30: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	31, // 31: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	35, // 32: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	35, // 33: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	36, // 34: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
-	36, // 35: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	37, // 36: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	38, // 37: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
-	39, // 38: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	28, // 39: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	20, // 40: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	40, // 41: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	16, // 42: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	17, // 43: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	18, // 44: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	24, // 45: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	23, // 46: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	21, // 47: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	22, // 48: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	29, // 49: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
-	41, // 50: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	28, // 51: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	28, // 52: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	30, // 53: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	28, // 54: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 55: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
-	35, // 56: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	35, // 57: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	35, // 58: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	35, // 59: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	35, // 60: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	35, // 61: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	42, // 62: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	25, // 63: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	43, // 64: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
-	27, // 65: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
-	44, // 66: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	28, // 67: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	28, // 68: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	26, // 69: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	36, // 70: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	28, // 71: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	28, // 72: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	45, // 73: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	34, // 74: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	46, // 75: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	8,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
+	30, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
+	7,  // 22: gridiron.v1.Record.revived:type_name -> gridiron.v1.Revived
+	31, // 23: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	4,  // 24: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
+	32, // 25: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	33, // 26: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
+	34, // 27: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
+	4,  // 28: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
+	34, // 29: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	35, // 30: gridiron.v1.Revived.tasks:type_name -> gridiron.v1.Range
+	4,  // 31: gridiron.v1.Revived.terms:type_name -> gridiron.v1.Terms
+	36, // 32: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	35, // 33: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	32, // 34: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	35, // 35: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	35, // 36: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
+	37, // 37: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	37, // 38: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	38, // 39: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	39, // 40: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	40, // 41: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	29, // 42: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	21, // 43: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	41, // 44: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	17, // 45: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	18, // 46: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	19, // 47: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	25, // 48: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	24, // 49: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	22, // 50: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	23, // 51: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	30, // 52: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
+	42, // 53: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	29, // 54: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	29, // 55: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	31, // 56: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	29, // 57: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	4,  // 58: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	35, // 59: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	35, // 60: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	35, // 61: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	35, // 62: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	35, // 63: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	35, // 64: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	43, // 65: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	26, // 66: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	44, // 67: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
+	28, // 68: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
+	45, // 69: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	29, // 70: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	29, // 71: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	27, // 72: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	37, // 73: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	29, // 74: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	29, // 75: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	46, // 76: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	36, // 77: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	47, // 78: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	48, // 79: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	80, // [80:80] is the sub-list for method output_type
+	80, // [80:80] is the sub-list for method input_type
+	80, // [80:80] is the sub-list for extension type_name
+	80, // [80:80] is the sub-list for extension extendee
+	0,  // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -2790,8 +2905,9 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_RunTimeChanged)(nil),
 		(*Record_Forgotten)(nil),
 		(*Record_ParcelChanged)(nil),
+		(*Record_Revived)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[19].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[20].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -2809,7 +2925,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -768,7 +768,9 @@ type Verdict struct {
 	Limit *Limit `protobuf:"bytes,9,opt,name=limit,proto3" json:"limit,omitempty"`
 	Used  uint64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
 	// With CAUSE_DEPENDENCY_FAILED.
-	Dependency    *Dependency `protobuf:"bytes,11,opt,name=dependency,proto3" json:"dependency,omitempty"`
+	Dependency *Dependency `protobuf:"bytes,11,opt,name=dependency,proto3" json:"dependency,omitempty"`
+	// The host lacks something of the owner's, such as their account or their home, that other hosts may have.
+	Unfit         bool `protobuf:"varint,20,opt,name=unfit,proto3" json:"unfit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -880,6 +882,13 @@ func (x *Verdict) GetDependency() *Dependency {
 	return nil
 }
 
+func (x *Verdict) GetUnfit() bool {
+	if x != nil {
+		return x.Unfit
+	}
+	return false
+}
+
 // One accounting record.
 type Ending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -925,7 +934,15 @@ type Ending struct {
 	// Where its files went, or were to go.
 	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// Of the command, on the first host.
-	Pid           uint32 `protobuf:"varint,32,opt,name=pid,proto3" json:"pid,omitempty"`
+	Pid uint32 `protobuf:"varint,32,opt,name=pid,proto3" json:"pid,omitempty"`
+	// The first few, the likeliest cause first.
+	Crashes []*Crash `protobuf:"bytes,40,rep,name=crashes,proto3" json:"crashes,omitempty"`
+	// The hosts other than the first on which nothing was ever launched.
+	UnusedHosts []string `protobuf:"bytes,41,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
+	// The job's hard wishes.
+	Asked []*Resource `protobuf:"bytes,42,rep,name=asked,proto3" json:"asked,omitempty"`
+	// On the ending with which the job left.
+	Tally         *Tally `protobuf:"bytes,43,opt,name=tally,proto3" json:"tally,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1184,6 +1201,34 @@ func (x *Ending) GetPid() uint32 {
 	return 0
 }
 
+func (x *Ending) GetCrashes() []*Crash {
+	if x != nil {
+		return x.Crashes
+	}
+	return nil
+}
+
+func (x *Ending) GetUnusedHosts() []string {
+	if x != nil {
+		return x.UnusedHosts
+	}
+	return nil
+}
+
+func (x *Ending) GetAsked() []*Resource {
+	if x != nil {
+		return x.Asked
+	}
+	return nil
+}
+
+func (x *Ending) GetTally() *Tally {
+	if x != nil {
+		return x.Tally
+	}
+	return nil
+}
+
 // A file that a run has written.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1420,6 +1465,331 @@ func (x *Tally) GetStarts() uint32 {
 	return 0
 }
 
+// A process of a run that died by a signal which Gridiron did not send.
+type Crash struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Host    string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Pid     uint32                 `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	Program []byte                 `protobuf:"bytes,3,opt,name=program,proto3" json:"program,omitempty"`
+	// In MPI_COMM_WORLD, as its launcher told it.
+	Rank   *uint32 `protobuf:"varint,4,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
+	Signal uint32  `protobuf:"varint,5,opt,name=signal,proto3" json:"signal,omitempty"`
+	// The process brought the signal on itself, as with SIGSEGV or SIGABRT.
+	Fault bool                   `protobuf:"varint,6,opt,name=fault,proto3" json:"fault,omitempty"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=time,proto3" json:"time,omitempty"`
+	// Where its core is, on that host.
+	Core []byte `protobuf:"bytes,8,opt,name=core,proto3" json:"core,omitempty"`
+	// Why there is none, or why it has no backtrace.
+	CoreNote      string `protobuf:"bytes,9,opt,name=core_note,json=coreNote,proto3" json:"core_note,omitempty"`
+	Backtrace     *Stack `protobuf:"bytes,10,opt,name=backtrace,proto3" json:"backtrace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Crash) Reset() {
+	*x = Crash{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Crash) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Crash) ProtoMessage() {}
+
+func (x *Crash) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Crash.ProtoReflect.Descriptor instead.
+func (*Crash) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Crash) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Crash) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Crash) GetProgram() []byte {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+func (x *Crash) GetRank() uint32 {
+	if x != nil && x.Rank != nil {
+		return *x.Rank
+	}
+	return 0
+}
+
+func (x *Crash) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *Crash) GetFault() bool {
+	if x != nil {
+		return x.Fault
+	}
+	return false
+}
+
+func (x *Crash) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Crash) GetCore() []byte {
+	if x != nil {
+		return x.Core
+	}
+	return nil
+}
+
+func (x *Crash) GetCoreNote() string {
+	if x != nil {
+		return x.CoreNote
+	}
+	return ""
+}
+
+func (x *Crash) GetBacktrace() *Stack {
+	if x != nil {
+		return x.Backtrace
+	}
+	return nil
+}
+
+// The innermost first.
+type Stack struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Frames        []*Frame               `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stack) Reset() {
+	*x = Stack{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stack) ProtoMessage() {}
+
+func (x *Stack) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stack.ProtoReflect.Descriptor instead.
+func (*Stack) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Stack) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
+type Frame struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is empty where it is not known.
+	Function string `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
+	// The file's name alone, without its folder.
+	Library string `protobuf:"bytes,2,opt,name=library,proto3" json:"library,omitempty"`
+	// FILE:LINE.
+	Source        string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Frame) Reset() {
+	*x = Frame{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Frame) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Frame) ProtoMessage() {}
+
+func (x *Frame) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Frame.ProtoReflect.Descriptor instead.
+func (*Frame) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Frame) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *Frame) GetLibrary() string {
+	if x != nil {
+		return x.Library
+	}
+	return ""
+}
+
+func (x *Frame) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+// How a run is doing on one host.
+type Vitals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// The launches that have ever started there.
+	Launches  uint32 `protobuf:"varint,2,opt,name=launches,proto3" json:"launches,omitempty"`
+	Processes uint32 `protobuf:"varint,3,opt,name=processes,proto3" json:"processes,omitempty"`
+	Ranks     uint32 `protobuf:"varint,4,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	// The ranks that have stopped using CPU time, and the least time for which they have.
+	IdleRanks []uint32 `protobuf:"varint,5,rep,packed,name=idle_ranks,json=idleRanks,proto3" json:"idle_ranks,omitempty"`
+	// With no ranks: present if all of its processes have stopped.
+	Idle          *durationpb.Duration `protobuf:"bytes,6,opt,name=idle,proto3" json:"idle,omitempty"`
+	Crashes       []*Crash             `protobuf:"bytes,7,rep,name=crashes,proto3" json:"crashes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Vitals) Reset() {
+	*x = Vitals{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Vitals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Vitals) ProtoMessage() {}
+
+func (x *Vitals) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Vitals.ProtoReflect.Descriptor instead.
+func (*Vitals) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Vitals) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Vitals) GetLaunches() uint32 {
+	if x != nil {
+		return x.Launches
+	}
+	return 0
+}
+
+func (x *Vitals) GetProcesses() uint32 {
+	if x != nil {
+		return x.Processes
+	}
+	return 0
+}
+
+func (x *Vitals) GetRanks() uint32 {
+	if x != nil {
+		return x.Ranks
+	}
+	return 0
+}
+
+func (x *Vitals) GetIdleRanks() []uint32 {
+	if x != nil {
+		return x.IdleRanks
+	}
+	return nil
+}
+
+func (x *Vitals) GetIdle() *durationpb.Duration {
+	if x != nil {
+		return x.Idle
+	}
+	return nil
+}
+
+func (x *Vitals) GetCrashes() []*Crash {
+	if x != nil {
+		return x.Crashes
+	}
+	return nil
+}
+
 var File_gridiron_v1_run_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_run_proto_rawDesc = "" +
@@ -1464,7 +1834,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xf5\x02\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\x8b\x03\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -1481,7 +1851,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	" \x01(\x04R\x04used\x127\n" +
 	"\n" +
 	"dependency\x18\v \x01(\v2\x17.gridiron.v1.DependencyR\n" +
-	"dependency\"\xb5\b\n" +
+	"dependency\x12\x14\n" +
+	"\x05unfit\x18\x14 \x01(\bR\x05unfit\"\xdd\t\n" +
 	"\x06Ending\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -1520,7 +1891,11 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"allocation\x18\x1e \x01(\v2\x17.gridiron.v1.AllocationR\n" +
 	"allocation\x12-\n" +
 	"\aoutputs\x18\x1f \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
-	"\x03pid\x18  \x01(\rR\x03pid\"\xf4\x01\n" +
+	"\x03pid\x18  \x01(\rR\x03pid\x12,\n" +
+	"\acrashes\x18( \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
+	"\funused_hosts\x18) \x03(\tR\vunusedHosts\x12+\n" +
+	"\x05asked\x18* \x03(\v2\x15.gridiron.v1.ResourceR\x05asked\x12(\n" +
+	"\x05tally\x18+ \x01(\v2\x12.gridiron.v1.TallyR\x05tally\"\xf4\x01\n" +
 	"\x06Output\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1543,7 +1918,35 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
 	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x16\n" +
-	"\x06starts\x18\x04 \x01(\rR\x06starts*\xf8\x01\n" +
+	"\x06starts\x18\x04 \x01(\rR\x06starts\"\xaa\x02\n" +
+	"\x05Crash\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
+	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x18\n" +
+	"\aprogram\x18\x03 \x01(\fR\aprogram\x12\x17\n" +
+	"\x04rank\x18\x04 \x01(\rH\x00R\x04rank\x88\x01\x01\x12\x16\n" +
+	"\x06signal\x18\x05 \x01(\rR\x06signal\x12\x14\n" +
+	"\x05fault\x18\x06 \x01(\bR\x05fault\x12.\n" +
+	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
+	"\x04core\x18\b \x01(\fR\x04core\x12\x1b\n" +
+	"\tcore_note\x18\t \x01(\tR\bcoreNote\x120\n" +
+	"\tbacktrace\x18\n" +
+	" \x01(\v2\x12.gridiron.v1.StackR\tbacktraceB\a\n" +
+	"\x05_rank\"3\n" +
+	"\x05Stack\x12*\n" +
+	"\x06frames\x18\x01 \x03(\v2\x12.gridiron.v1.FrameR\x06frames\"U\n" +
+	"\x05Frame\x12\x1a\n" +
+	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x18\n" +
+	"\alibrary\x18\x02 \x01(\tR\alibrary\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"\xe8\x01\n" +
+	"\x06Vitals\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1a\n" +
+	"\blaunches\x18\x02 \x01(\rR\blaunches\x12\x1c\n" +
+	"\tprocesses\x18\x03 \x01(\rR\tprocesses\x12\x14\n" +
+	"\x05ranks\x18\x04 \x01(\rR\x05ranks\x12\x1d\n" +
+	"\n" +
+	"idle_ranks\x18\x05 \x03(\rR\tidleRanks\x12-\n" +
+	"\x04idle\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04idle\x12,\n" +
+	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes*\xf8\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -1597,7 +2000,7 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
@@ -1613,42 +2016,55 @@ var file_gridiron_v1_run_proto_goTypes = []any{
 	(*Output)(nil),                // 11: gridiron.v1.Output
 	(*Parcel)(nil),                // 12: gridiron.v1.Parcel
 	(*Tally)(nil),                 // 13: gridiron.v1.Tally
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*Limit)(nil),                 // 15: gridiron.v1.Limit
-	(*Dependency)(nil),            // 16: gridiron.v1.Dependency
-	(*Range)(nil),                 // 17: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*Requisition)(nil),           // 19: gridiron.v1.Requisition
-	(*User)(nil),                  // 20: gridiron.v1.User
+	(*Crash)(nil),                 // 14: gridiron.v1.Crash
+	(*Stack)(nil),                 // 15: gridiron.v1.Stack
+	(*Frame)(nil),                 // 16: gridiron.v1.Frame
+	(*Vitals)(nil),                // 17: gridiron.v1.Vitals
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*Limit)(nil),                 // 19: gridiron.v1.Limit
+	(*Dependency)(nil),            // 20: gridiron.v1.Dependency
+	(*Range)(nil),                 // 21: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Requisition)(nil),           // 23: gridiron.v1.Requisition
+	(*Resource)(nil),              // 24: gridiron.v1.Resource
+	(*User)(nil),                  // 25: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
 	6,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
 	7,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
 	5,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
-	14, // 3: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	14, // 4: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	18, // 3: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	18, // 4: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
 	0,  // 5: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
 	1,  // 6: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	15, // 7: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	16, // 8: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	17, // 9: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
-	18, // 10: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
-	18, // 11: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
-	18, // 12: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
+	19, // 7: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	20, // 8: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	21, // 9: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
+	22, // 10: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
+	22, // 11: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
+	22, // 12: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
 	9,  // 13: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
 	2,  // 14: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
 	8,  // 15: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
-	19, // 16: gridiron.v1.Ending.requisition:type_name -> gridiron.v1.Requisition
+	23, // 16: gridiron.v1.Ending.requisition:type_name -> gridiron.v1.Requisition
 	4,  // 17: gridiron.v1.Ending.allocation:type_name -> gridiron.v1.Allocation
 	11, // 18: gridiron.v1.Ending.outputs:type_name -> gridiron.v1.Output
-	3,  // 19: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	20, // 20: gridiron.v1.Parcel.owner:type_name -> gridiron.v1.User
-	11, // 21: gridiron.v1.Parcel.outputs:type_name -> gridiron.v1.Output
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	14, // 19: gridiron.v1.Ending.crashes:type_name -> gridiron.v1.Crash
+	24, // 20: gridiron.v1.Ending.asked:type_name -> gridiron.v1.Resource
+	13, // 21: gridiron.v1.Ending.tally:type_name -> gridiron.v1.Tally
+	3,  // 22: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	25, // 23: gridiron.v1.Parcel.owner:type_name -> gridiron.v1.User
+	11, // 24: gridiron.v1.Parcel.outputs:type_name -> gridiron.v1.Output
+	22, // 25: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	15, // 26: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	16, // 27: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	18, // 28: gridiron.v1.Vitals.idle:type_name -> google.protobuf.Duration
+	14, // 29: gridiron.v1.Vitals.crashes:type_name -> gridiron.v1.Crash
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -1657,13 +2073,14 @@ func file_gridiron_v1_run_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
+	file_gridiron_v1_run_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   10,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -255,7 +255,7 @@ func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Obstacle_Kind.Descriptor instead.
 func (Obstacle_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type Offer_Level int32
@@ -307,7 +307,7 @@ func (x Offer_Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Level.Descriptor instead.
 func (Offer_Level) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type Offer_Source int32
@@ -360,7 +360,7 @@ func (x Offer_Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Source.Descriptor instead.
 func (Offer_Source) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14, 1}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15, 1}
 }
 
 type StatusRequest struct {
@@ -383,7 +383,9 @@ type StatusRequest struct {
 	Reservations bool                `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
 	Ended        StatusRequest_Ended `protobuf:"varint,11,opt,name=ended,proto3,enum=gridiron.v1.StatusRequest_Ended" json:"ended,omitempty"`
 	// What is still to be delivered of these jobs, whether or not they are remembered.
-	Parcels       bool `protobuf:"varint,12,opt,name=parcels,proto3" json:"parcels,omitempty"`
+	Parcels bool `protobuf:"varint,12,opt,name=parcels,proto3" json:"parcels,omitempty"`
+	// With DETAIL_FULL: forecasts and remedies, for the first few jobs. They take more work than all the rest.
+	Advice        bool `protobuf:"varint,20,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -498,6 +500,13 @@ func (x *StatusRequest) GetEnded() StatusRequest_Ended {
 func (x *StatusRequest) GetParcels() bool {
 	if x != nil {
 		return x.Parcels
+	}
+	return false
+}
+
+func (x *StatusRequest) GetAdvice() bool {
+	if x != nil {
+		return x.Advice
 	}
 	return false
 }
@@ -778,7 +787,11 @@ type JobStatus struct {
 	// What other jobs wait for of it. Job is the one that waits.
 	Dependants []*Dependency `protobuf:"bytes,31,rep,name=dependants,proto3" json:"dependants,omitempty"`
 	// The queue of its requisition.
-	Queue         string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
+	Queue string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
+	// With advice: for a job that is free to start, and for one that can never run.
+	Forecast *Forecast `protobuf:"bytes,40,opt,name=forecast,proto3" json:"forecast,omitempty"`
+	// Each is a change that would let it, such as: ask for at most h_rt=24:00:00.
+	Remedies      []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1050,109 @@ func (x *JobStatus) GetQueue() string {
 	return ""
 }
 
+func (x *JobStatus) GetForecast() *Forecast {
+	if x != nil {
+		return x.Forecast
+	}
+	return nil
+}
+
+func (x *JobStatus) GetRemedies() []string {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
+// What a job waits behind.
+type Forecast struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If every run lasts as long as it may and nothing new arrives. Absent where
+	// that hangs on a run with no limit or on a closed host, or lies too many starts ahead.
+	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	// Waiting jobs that go first: the first few, and how many.
+	Ahead      []uint64 `protobuf:"varint,2,rep,packed,name=ahead,proto3" json:"ahead,omitempty"`
+	AheadCount uint32   `protobuf:"varint,3,opt,name=ahead_count,json=aheadCount,proto3" json:"ahead_count,omitempty"`
+	// The jobs of the runs on hosts that it could use, the first to end first; how many such runs there are, and how many have no limit.
+	Running       []uint64 `protobuf:"varint,4,rep,packed,name=running,proto3" json:"running,omitempty"`
+	RunningCount  uint32   `protobuf:"varint,5,opt,name=running_count,json=runningCount,proto3" json:"running_count,omitempty"`
+	Unlimited     uint32   `protobuf:"varint,6,opt,name=unlimited,proto3" json:"unlimited,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Forecast) Reset() {
+	*x = Forecast{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Forecast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Forecast) ProtoMessage() {}
+
+func (x *Forecast) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Forecast.ProtoReflect.Descriptor instead.
+func (*Forecast) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Forecast) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Forecast) GetAhead() []uint64 {
+	if x != nil {
+		return x.Ahead
+	}
+	return nil
+}
+
+func (x *Forecast) GetAheadCount() uint32 {
+	if x != nil {
+		return x.AheadCount
+	}
+	return 0
+}
+
+func (x *Forecast) GetRunning() []uint64 {
+	if x != nil {
+		return x.Running
+	}
+	return nil
+}
+
+func (x *Forecast) GetRunningCount() uint32 {
+	if x != nil {
+		return x.RunningCount
+	}
+	return 0
+}
+
+func (x *Forecast) GetUnlimited() uint32 {
+	if x != nil {
+		return x.Unlimited
+	}
+	return 0
+}
+
 // Where a job stands in the policy.
 type Standing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1061,7 +1177,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	mi := &file_gridiron_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1189,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	mi := &file_gridiron_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1202,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Standing) GetPlace() uint32 {
@@ -1187,7 +1303,7 @@ type QuotaStatus struct {
 
 func (x *QuotaStatus) Reset() {
 	*x = QuotaStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	mi := &file_gridiron_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1315,7 @@ func (x *QuotaStatus) String() string {
 func (*QuotaStatus) ProtoMessage() {}
 
 func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	mi := &file_gridiron_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1328,7 @@ func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaStatus.ProtoReflect.Descriptor instead.
 func (*QuotaStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *QuotaStatus) GetRule() string {
@@ -1298,7 +1414,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	mi := &file_gridiron_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1426,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	mi := &file_gridiron_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1439,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reservation) GetId() uint64 {
@@ -1401,7 +1517,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	mi := &file_gridiron_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1529,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	mi := &file_gridiron_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1542,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ReservationStatus) GetReservation() *Reservation {
@@ -1470,15 +1586,21 @@ type RunStatus struct {
 	// It has a verdict, and is ending.
 	Ending bool `protobuf:"varint,12,opt,name=ending,proto3" json:"ending,omitempty"`
 	// Of the command, once the first host has said.
-	Pid           uint32 `protobuf:"varint,13,opt,name=pid,proto3" json:"pid,omitempty"`
-	Id            uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
+	Pid uint32 `protobuf:"varint,13,opt,name=pid,proto3" json:"pid,omitempty"`
+	Id  uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
+	// From DETAIL_FULL on, as last reported. Crashes are for the owner and managers.
+	Vitals []*Vitals `protobuf:"bytes,20,rep,name=vitals,proto3" json:"vitals,omitempty"`
+	// When its run-time limit is up.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Its hosts that are out of reach.
+	SilentHosts   []string `protobuf:"bytes,22,rep,name=silent_hosts,json=silentHosts,proto3" json:"silent_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunStatus) Reset() {
 	*x = RunStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[8]
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1612,7 @@ func (x *RunStatus) String() string {
 func (*RunStatus) ProtoMessage() {}
 
 func (x *RunStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[8]
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1625,7 @@ func (x *RunStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStatus.ProtoReflect.Descriptor instead.
 func (*RunStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RunStatus) GetTask() uint32 {
@@ -1604,6 +1726,27 @@ func (x *RunStatus) GetId() uint64 {
 	return 0
 }
 
+func (x *RunStatus) GetVitals() []*Vitals {
+	if x != nil {
+		return x.Vitals
+	}
+	return nil
+}
+
+func (x *RunStatus) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *RunStatus) GetSilentHosts() []string {
+	if x != nil {
+		return x.SilentHosts
+	}
+	return nil
+}
+
 type WaitingTasks struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tasks         []*Range               `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
@@ -1619,7 +1762,7 @@ type WaitingTasks struct {
 
 func (x *WaitingTasks) Reset() {
 	*x = WaitingTasks{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1774,7 @@ func (x *WaitingTasks) String() string {
 func (*WaitingTasks) ProtoMessage() {}
 
 func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1787,7 @@ func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingTasks.ProtoReflect.Descriptor instead.
 func (*WaitingTasks) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WaitingTasks) GetTasks() []*Range {
@@ -1707,7 +1850,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1862,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1875,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TaskError) GetTask() uint32 {
@@ -1775,7 +1918,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[11]
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1787,7 +1930,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[11]
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1800,7 +1943,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Obstacle) GetKind() Obstacle_Kind {
@@ -1882,7 +2025,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +2037,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +2050,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *QueueStatus) GetQueue() string {
@@ -2083,7 +2226,7 @@ type HostStatus struct {
 
 func (x *HostStatus) Reset() {
 	*x = HostStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[13]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2095,7 +2238,7 @@ func (x *HostStatus) String() string {
 func (*HostStatus) ProtoMessage() {}
 
 func (x *HostStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[13]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2108,7 +2251,7 @@ func (x *HostStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostStatus.ProtoReflect.Descriptor instead.
 func (*HostStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HostStatus) GetName() string {
@@ -2182,7 +2325,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[14]
+	mi := &file_gridiron_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2194,7 +2337,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[14]
+	mi := &file_gridiron_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2207,7 +2350,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Offer) GetName() string {
@@ -2344,7 +2487,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xc2\x04\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xda\x04\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -2358,7 +2501,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\freservations\x18\n" +
 	" \x01(\bR\freservations\x126\n" +
 	"\x05ended\x18\v \x01(\x0e2 .gridiron.v1.StatusRequest.EndedR\x05ended\x12\x18\n" +
-	"\aparcels\x18\f \x01(\bR\aparcels\"i\n" +
+	"\aparcels\x18\f \x01(\bR\aparcels\x12\x16\n" +
+	"\x06advice\x18\x14 \x01(\bR\x06advice\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDETAIL_SUMMARY\x10\x01\x12\x0f\n" +
@@ -2390,7 +2534,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vhidden_jobs\x18\v \x03(\x04R\n" +
 	"hiddenJobs\x12-\n" +
 	"\aparcels\x18\f \x03(\v2\x13.gridiron.v1.ParcelR\aparcels\x12\x1a\n" +
-	"\boperator\x18\r \x01(\bR\boperator\"\x90\t\n" +
+	"\boperator\x18\r \x01(\bR\boperator\"\xdf\t\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -2431,7 +2575,17 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"dependants\x18\x1f \x03(\v2\x17.gridiron.v1.DependencyR\n" +
 	"dependants\x12\x14\n" +
-	"\x05queue\x18  \x01(\tR\x05queue\"\xc0\x03\n" +
+	"\x05queue\x18  \x01(\tR\x05queue\x121\n" +
+	"\bforecast\x18( \x01(\v2\x15.gridiron.v1.ForecastR\bforecast\x12\x1a\n" +
+	"\bremedies\x18) \x03(\tR\bremedies\"\xd0\x01\n" +
+	"\bForecast\x120\n" +
+	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
+	"\x05ahead\x18\x02 \x03(\x04R\x05ahead\x12\x1f\n" +
+	"\vahead_count\x18\x03 \x01(\rR\n" +
+	"aheadCount\x12\x18\n" +
+	"\arunning\x18\x04 \x03(\x04R\arunning\x12#\n" +
+	"\rrunning_count\x18\x05 \x01(\rR\frunningCount\x12\x1c\n" +
+	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xc0\x03\n" +
 	"\bStanding\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
@@ -2470,7 +2624,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xf7\x03\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xff\x04\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -2488,7 +2642,10 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x16\n" +
 	"\x06ending\x18\f \x01(\bR\x06ending\x12\x10\n" +
 	"\x03pid\x18\r \x01(\rR\x03pid\x12\x0e\n" +
-	"\x02id\x18\x0e \x01(\x04R\x02id\"\x8b\x02\n" +
+	"\x02id\x18\x0e \x01(\x04R\x02id\x12+\n" +
+	"\x06vitals\x18\x14 \x03(\v2\x13.gridiron.v1.VitalsR\x06vitals\x126\n" +
+	"\bdeadline\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12!\n" +
+	"\fsilent_hosts\x18\x16 \x03(\tR\vsilentHosts\"\x8b\x02\n" +
 	"\fWaitingTasks\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
 	"\x05holds\x18\x02 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12$\n" +
@@ -2600,7 +2757,7 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(Hold)(0),                     // 0: gridiron.v1.Hold
 	(StatusRequest_Detail)(0),     // 1: gridiron.v1.StatusRequest.Detail
@@ -2612,84 +2769,90 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*Place)(nil),                 // 7: gridiron.v1.Place
 	(*StatusResponse)(nil),        // 8: gridiron.v1.StatusResponse
 	(*JobStatus)(nil),             // 9: gridiron.v1.JobStatus
-	(*Standing)(nil),              // 10: gridiron.v1.Standing
-	(*QuotaStatus)(nil),           // 11: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 12: gridiron.v1.Reservation
-	(*ReservationStatus)(nil),     // 13: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 14: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 15: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 16: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 17: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 18: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 19: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 20: gridiron.v1.Offer
-	(*Resource)(nil),              // 21: gridiron.v1.Resource
-	(*Parcel)(nil),                // 22: gridiron.v1.Parcel
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*JobSpec)(nil),               // 24: gridiron.v1.JobSpec
-	(*User)(nil),                  // 25: gridiron.v1.User
-	(*Environment)(nil),           // 26: gridiron.v1.Environment
-	(*Tally)(nil),                 // 27: gridiron.v1.Tally
-	(*Ending)(nil),                // 28: gridiron.v1.Ending
-	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
-	(*Allocation)(nil),            // 30: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 31: gridiron.v1.Usage
-	(*Range)(nil),                 // 32: gridiron.v1.Range
-	(*Verdict)(nil),               // 33: gridiron.v1.Verdict
+	(*Forecast)(nil),              // 10: gridiron.v1.Forecast
+	(*Standing)(nil),              // 11: gridiron.v1.Standing
+	(*QuotaStatus)(nil),           // 12: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 13: gridiron.v1.Reservation
+	(*ReservationStatus)(nil),     // 14: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 15: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 16: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 17: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 18: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 19: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 20: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 21: gridiron.v1.Offer
+	(*Resource)(nil),              // 22: gridiron.v1.Resource
+	(*Parcel)(nil),                // 23: gridiron.v1.Parcel
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*JobSpec)(nil),               // 25: gridiron.v1.JobSpec
+	(*User)(nil),                  // 26: gridiron.v1.User
+	(*Environment)(nil),           // 27: gridiron.v1.Environment
+	(*Tally)(nil),                 // 28: gridiron.v1.Tally
+	(*Ending)(nil),                // 29: gridiron.v1.Ending
+	(*Dependency)(nil),            // 30: gridiron.v1.Dependency
+	(*Allocation)(nil),            // 31: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 32: gridiron.v1.Usage
+	(*Vitals)(nil),                // 33: gridiron.v1.Vitals
+	(*Range)(nil),                 // 34: gridiron.v1.Range
+	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	1,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
 	7,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
 	2,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
-	21, // 3: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	22, // 3: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
 	9,  // 4: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	18, // 5: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	19, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	11, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	13, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	22, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
-	23, // 10: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	14, // 11: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	15, // 12: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	24, // 13: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	25, // 14: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	17, // 15: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	16, // 16: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	26, // 17: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	10, // 18: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
-	27, // 19: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
-	23, // 20: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	28, // 21: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
-	29, // 22: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	29, // 23: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	25, // 24: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	23, // 25: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	23, // 26: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	23, // 27: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	24, // 28: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	30, // 29: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	12, // 30: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	23, // 31: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	30, // 32: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	0,  // 33: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	31, // 34: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	32, // 35: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	0,  // 36: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	23, // 37: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	33, // 38: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	3,  // 39: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	20, // 40: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	11, // 41: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	20, // 42: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	20, // 43: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	23, // 44: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	4,  // 45: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	5,  // 46: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	19, // 5: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	20, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	12, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	14, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	23, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
+	24, // 10: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	15, // 11: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	16, // 12: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	25, // 13: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	26, // 14: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	18, // 15: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	17, // 16: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	27, // 17: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	11, // 18: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
+	28, // 19: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
+	24, // 20: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	29, // 21: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
+	30, // 22: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	30, // 23: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	10, // 24: gridiron.v1.JobStatus.forecast:type_name -> gridiron.v1.Forecast
+	24, // 25: gridiron.v1.Forecast.start:type_name -> google.protobuf.Timestamp
+	26, // 26: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	24, // 27: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	24, // 28: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	24, // 29: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	25, // 30: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	31, // 31: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	13, // 32: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	24, // 33: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	31, // 34: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	0,  // 35: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	32, // 36: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	33, // 37: gridiron.v1.RunStatus.vitals:type_name -> gridiron.v1.Vitals
+	24, // 38: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	34, // 39: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	0,  // 40: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	24, // 41: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	35, // 42: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	3,  // 43: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	21, // 44: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	12, // 45: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	21, // 46: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	21, // 47: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	24, // 48: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	4,  // 49: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	5,  // 50: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -2699,8 +2862,8 @@ func file_gridiron_v1_status_proto_init() {
 	}
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_run_proto_init()
-	file_gridiron_v1_status_proto_msgTypes[12].OneofWrappers = []any{}
-	file_gridiron_v1_status_proto_msgTypes[14].OneofWrappers = []any{
+	file_gridiron_v1_status_proto_msgTypes[13].OneofWrappers = []any{}
+	file_gridiron_v1_status_proto_msgTypes[15].OneofWrappers = []any{
 		(*Offer_Integer)(nil),
 		(*Offer_Number)(nil),
 		(*Offer_Seconds)(nil),
@@ -2714,7 +2877,7 @@ func file_gridiron_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,6 +27,7 @@ const (
 	Cluster_Watch_FullMethodName              = "/gridiron.v1.Cluster/Watch"
 	Cluster_Control_FullMethodName            = "/gridiron.v1.Cluster/Control"
 	Cluster_Alter_FullMethodName              = "/gridiron.v1.Cluster/Alter"
+	Cluster_Retry_FullMethodName              = "/gridiron.v1.Cluster/Retry"
 	Cluster_Status_FullMethodName             = "/gridiron.v1.Cluster/Status"
 	Cluster_Accounting_FullMethodName         = "/gridiron.v1.Cluster/Accounting"
 	Cluster_GetConfig_FullMethodName          = "/gridiron.v1.Cluster/GetConfig"
@@ -48,6 +49,7 @@ type ClusterClient interface {
 	Watch(ctx context.Context, in *pb.WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.WatchResponse], error)
 	Control(ctx context.Context, in *pb.ControlRequest, opts ...grpc.CallOption) (*pb.ControlResponse, error)
 	Alter(ctx context.Context, in *pb.AlterRequest, opts ...grpc.CallOption) (*pb.AlterResponse, error)
+	Retry(ctx context.Context, in *pb.RetryRequest, opts ...grpc.CallOption) (*pb.RetryResponse, error)
 	// One consistent picture, cut into pages.
 	Status(ctx context.Context, in *pb.StatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.StatusResponse], error)
 	Accounting(ctx context.Context, in *pb.AccountingRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AccountingResponse], error)
@@ -114,6 +116,16 @@ func (c *clusterClient) Alter(ctx context.Context, in *pb.AlterRequest, opts ...
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.AlterResponse)
 	err := c.cc.Invoke(ctx, Cluster_Alter_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) Retry(ctx context.Context, in *pb.RetryRequest, opts ...grpc.CallOption) (*pb.RetryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.RetryResponse)
+	err := c.cc.Invoke(ctx, Cluster_Retry_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -250,6 +262,7 @@ type ClusterServer interface {
 	Watch(*pb.WatchRequest, grpc.ServerStreamingServer[pb.WatchResponse]) error
 	Control(context.Context, *pb.ControlRequest) (*pb.ControlResponse, error)
 	Alter(context.Context, *pb.AlterRequest) (*pb.AlterResponse, error)
+	Retry(context.Context, *pb.RetryRequest) (*pb.RetryResponse, error)
 	// One consistent picture, cut into pages.
 	Status(*pb.StatusRequest, grpc.ServerStreamingServer[pb.StatusResponse]) error
 	Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error
@@ -284,6 +297,9 @@ func (UnimplementedClusterServer) Control(context.Context, *pb.ControlRequest) (
 }
 func (UnimplementedClusterServer) Alter(context.Context, *pb.AlterRequest) (*pb.AlterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Alter not implemented")
+}
+func (UnimplementedClusterServer) Retry(context.Context, *pb.RetryRequest) (*pb.RetryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Retry not implemented")
 }
 func (UnimplementedClusterServer) Status(*pb.StatusRequest, grpc.ServerStreamingServer[pb.StatusResponse]) error {
 	return status.Error(codes.Unimplemented, "method Status not implemented")
@@ -397,6 +413,24 @@ func _Cluster_Alter_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClusterServer).Alter(ctx, req.(*pb.AlterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_Retry_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.RetryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Retry(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Retry_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Retry(ctx, req.(*pb.RetryRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -574,6 +608,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Alter",
 			Handler:    _Cluster_Alter_Handler,
+		},
+		{
+			MethodName: "Retry",
+			Handler:    _Cluster_Retry_Handler,
 		},
 		{
 			MethodName: "GetConfig",

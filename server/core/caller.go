@@ -3,6 +3,8 @@ package core
 import (
 	"bytes"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -54,13 +56,13 @@ func (c Caller) controls(job *state.Job) bool { return c.Operator || c.owns(job)
 
 // Viewer says whose jobs somebody may know of. It may be used away from the Core.
 type Viewer struct {
-	all  bool
-	user string
+	all, manager bool
+	user         string
 }
 
 // Viewer applies query_other_jobs.
 func (c *Core) Viewer(caller Caller) Viewer {
-	viewer := Viewer{all: !c.Site().Server.PrivateJobs || caller.Operator}
+	viewer := Viewer{all: !c.Site().Server.PrivateJobs || caller.Operator, manager: caller.Manager}
 	if caller.trusted {
 		viewer.user = caller.User.Name
 	}
@@ -69,6 +71,16 @@ func (c *Core) Viewer(caller Caller) Viewer {
 
 // Sees reports whether that includes a user's.
 func (v Viewer) Sees(owner string) bool { return v.all || v.user == owner }
+
+// Veil gives an ending without what only its owner and managers may see: the programs and stacks of its crashes.
+func (v Viewer) Veil(ending *pb.Ending) *pb.Ending {
+	if len(ending.GetCrashes()) == 0 || v.manager || v.user == ending.Owner {
+		return ending
+	}
+	veiled := proto.CloneOf(ending)
+	veiled.Crashes = nil
+	return veiled
+}
 
 // Manages refuses all but a manager.
 func (c Caller) Manages() error { return c.needs(c.Manager, "manager") }

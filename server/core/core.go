@@ -62,6 +62,7 @@ type Core struct {
 	// throttled is when each overloaded instance last suspended or resumed jobs.
 	throttled    map[site.InstanceName]time.Time
 	usersChecked time.Time
+	trials       map[id.Job]trial
 	tidings      []tidings
 	// routing has the jobs that wait in routing queues, and mayRoute is set by whatever may make room for one.
 	routing  btree.Set[id.Job]
@@ -87,6 +88,7 @@ const requeuePause = time.Second
 func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
 		State: s, head: head, born: now,
+		trials:  map[id.Job]trial{},
 		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{}, heard: map[string]time.Time{},
 		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
@@ -175,6 +177,7 @@ func (c *Core) review(number id.Job) {
 		}
 		c.backlog.Remove(number)
 		delete(c.cooling, number)
+		delete(c.trials, number)
 		c.unsettled = true // it may have had the reservation
 		return
 	}
@@ -208,7 +211,7 @@ func (c *Core) pass() {
 	var hosts []string
 	for start := range c.backlog.Schedule(c.Cluster) {
 		job := c.Job(start.Job)
-		c.start(job, c.startable(job).First(), start.Holding)
+		c.start(job, c.startable(job).First(), start)
 		hosts = append(hosts, c.hostsWithSubordinates(start.Allocation)...)
 	}
 	c.unsettled = false
@@ -231,6 +234,7 @@ func (c *Core) Tick() {
 	c.reroute()
 	c.unsettled, c.loadChanged = c.unsettled || c.loadChanged, false
 	c.loseSilentHosts()
+	c.pardon()
 	c.followCalendars()
 	c.throttle()
 	c.expireReservations()

@@ -51,7 +51,7 @@ func (c *Core) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict, fo
 		result := pb.Outcome_RESULT_UNDER_WAY
 		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
 			result = pb.Outcome_RESULT_UNCHANGED
-		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
+		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || run.Verdict.Unfit || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
 			c.stop(run, verdict)
 		}
 		// A host that is in reach gets one chance to end it properly.

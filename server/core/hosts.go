@@ -171,7 +171,7 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 	maps.Copy(c.Cluster.GlobalLoad, condition.GlobalLoad)
 	for _, number := range slices.Sorted(maps.Keys(health.GetUsage())) {
 		if run := c.OnHost[host][id.Run(number)]; run != nil {
-			c.progressOf(run).usage[host] = health.Usage[number]
+			c.progressOf(run).usage[host], c.progressOf(run).vitals[host] = health.Usage[number], health.Vitals[number]
 			if run.First().Host == host {
 				c.progressOf(run).pid = health.Pids[number]
 				c.enforceTotals(run)

@@ -75,11 +75,17 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 		if status == nil {
 			continue
 		}
+		status.LastEnding = c.Viewer(caller).Veil(status.LastEnding)
 		if status.Standing = standings.Waiting(job.ID); status.Standing == nil && len(job.Runs) > 0 {
 			status.Standing = standings.Running(c.request(job), job.Submitted)
 		}
-		picture.Jobs = append(picture.Jobs, status)
-		if request.Detail >= pb.StatusRequest_DETAIL_FULL && (caller.Manager || caller.owns(job)) {
+		if picture.Jobs = append(picture.Jobs, status); request.Detail < pb.StatusRequest_DETAIL_FULL {
+			continue
+		}
+		if request.Advice && len(picture.Jobs) <= maxAdvised {
+			c.advise(status, job)
+		}
+		if c.addVitals(status, job, caller.Manager || caller.owns(job)); caller.Manager || caller.owns(job) {
 			private := Private{Environment: job.Environment}
 			if request.Detail == pb.StatusRequest_DETAIL_SCRIPT {
 				private.Script = job.Script
@@ -189,6 +195,7 @@ func (c *Core) runStatus(run *state.Run, detail pb.StatusRequest_Detail) *pb.Run
 		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: c.scriptTakesSlot(run),
 		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: c.queueSuspended(run),
 		ThresholdSuspended: c.isThrottled(run), Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Ending: run.Verdict != nil, Id: run.Id,
+		Deadline: run.Deadline,
 	}
 	for _, hold := range everyHold {
 		if run.Job.Held[hold].Has(run.Task) {

@@ -36,16 +36,24 @@ func (s Subject) Query() *pb.AccountingRequest {
 	return query
 }
 
-// History is what the accounting says of subjects that are over. That never changes, so it can be read at leisure.
+// History is what the accounting says of subjects that are over. It is read at leisure, since only a retry changes it.
 type History map[Subject]*pb.Tally
 
 // Add counts one of a subject's endings.
 func (h History) Add(subject Subject, ending *pb.Ending) {
 	tasks := 1
-	if unstarted, err := taskset.New(ending.Unstarted); err == nil && !unstarted.Empty() && !subject.Single {
+	if unstarted, err := taskset.New(ending.Unstarted); err == nil && !unstarted.Empty() {
 		tasks = unstarted.Len()
 	}
-	if ending.Launch == "" && ending.Sequel == pb.Sequel_SEQUEL_DONE {
+	// After a retry, a task has ended more than once, and the last time counts.
+	switch {
+	case ending.Launch != "" || ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case subject.Single:
+		h[subject] = &pb.Tally{}
+		state.Count(h[subject], ending, 1)
+	case ending.Tally != nil:
+		h[subject] = proto.CloneOf(ending.Tally)
+	default:
 		state.Count(h[subject], ending, tasks)
 	}
 }

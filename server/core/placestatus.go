@@ -114,6 +114,7 @@ func addCondition(status *pb.QueueStatus, condition *sched.Condition, instance *
 	if ailment := condition.Ailment(instance); ailment != "" {
 		status.Errors = append(status.Errors, "host "+status.Host+" is set aside until it is well: "+ailment)
 	}
+	status.Errors = append(status.Errors, unfitness(status.Host, condition)...)
 }
 
 func (c *Core) hostStatuses(p *place) []*pb.HostStatus {
@@ -134,7 +135,7 @@ func (c *Core) hostStatus(host *site.Host) *pb.HostStatus {
 	}
 	if condition := c.Cluster.Hosts[host.Name]; condition != nil {
 		status.Heard, status.Kernel = timestamppb.New(c.heard[host.Name]), condition.Kernel
-		status.Sickness = strings.Join(slices.Sorted(maps.Values(condition.Sickness)), "; ")
+		status.Sickness = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(host.Name, condition)...), "; ")
 	}
 	return status
 }

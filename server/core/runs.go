@@ -23,8 +23,9 @@ const (
 // progress is what the hosts have said of a run that needs no record.
 type progress struct {
 	// ready holds the hosts that have the run.
-	ready map[string]bool
-	usage map[string]*pb.Usage
+	ready  map[string]bool
+	usage  map[string]*pb.Usage
+	vitals map[string]*pb.Vitals
 	// paused is whether its hosts were last told to suspend it, and throttled whether a suspend threshold wants that.
 	paused, throttled bool
 	pid               uint32
@@ -34,7 +35,7 @@ type progress struct {
 
 func (c *Core) progressOf(run *state.Run) *progress {
 	if c.progress[run.ID] == nil {
-		c.progress[run.ID] = &progress{ready: map[string]bool{}, usage: map[string]*pb.Usage{}}
+		c.progress[run.ID] = &progress{ready: map[string]bool{}, usage: map[string]*pb.Usage{}, vitals: map[string]*pb.Vitals{}}
 	}
 	return c.progress[run.ID]
 }
@@ -140,6 +141,9 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 	}
 
 	sequel := c.sequel(run)
+	if c.tryElsewhere(run) {
+		sequel = pb.Sequel_SEQUEL_REQUEUED
+	}
 	if blamesQueue(run.Verdict) {
 		c.markError(run)
 	}

@@ -53,6 +53,8 @@ func (s *State) apply(record *pb.Record) error {
 		return s.onJob(d.DependencyChanged.Job, nil, func(job *Job, _ taskset.Set) { s.dependencyChanged(job, d.DependencyChanged) })
 	case *pb.Record_RunTimeChanged:
 		return s.onRun(d.RunTimeChanged.Run, func(run *Run) { s.runTimeChanged(run, d.RunTimeChanged.RunTime) })
+	case *pb.Record_Revived:
+		return s.revived(d.Revived)
 	case *pb.Record_Forgotten:
 		s.forget(id.Job(d.Forgotten))
 	case *pb.Record_ParcelChanged:
@@ -176,7 +178,7 @@ func (s *State) over(job *Job, tasks taskset.Set, ending *pb.Ending) {
 	}
 	if job.Left.Empty() {
 		s.removeJob(job)
-		if job.LastEnding = ending; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
+		if job.LastEnding, ending.Tally = ending, job.Tally; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
 			s.remember(job)
 		}
 	}
@@ -200,6 +202,12 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	delete(run.Parts, host)
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
+	if vitals := result.Vitals; vitals != nil {
+		run.Crashes = AddCrashes(run.Crashes, vitals.Crashes)
+		if vitals.Launches == 0 && host != run.First().Host {
+			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
+		}
+	}
 	if run.Verdict == nil {
 		run.Verdict = result.Verdict
 	}

@@ -23,6 +23,7 @@ func (s *State) describeJob(job *Job) *pb.Ending {
 		Project: job.Spec.Project, Department: s.Site().Department(job.Owner), Account: job.Spec.Account,
 		Category: job.Spec.Category, Priority: job.Spec.Priority, Submitted: timestamppb.New(job.Submitted),
 		Array: job.Array(), SubmitHost: job.Host, Requisition: job.Spec.Requisition, Starts: job.Tally.GetStarts(),
+		Asked: job.Spec.Hard.GetResources(),
 	}
 }
 
@@ -35,6 +36,7 @@ func (s *State) Describe(run *Run) *pb.Ending {
 	e.Queue, e.Host, e.Reservation = run.First().Queue, run.First().Host, run.Reservation
 	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
+	e.Crashes, e.UnusedHosts = run.Crashes, run.UnusedHosts
 	if e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid; run.Job.Spec.Parallelism != nil {
 		e.Allocation = run.Allocation
 	}
@@ -53,7 +55,7 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 				break
 			}
 		}
-		e.Run, e.Outputs, e.Pid, e.Allocation, e.Requisition = 0, nil, 0, nil, nil
+		e.Run, e.Outputs, e.Pid, e.Allocation, e.Requisition, e.Asked, e.Crashes, e.UnusedHosts = 0, nil, 0, nil, nil, nil, nil, nil
 		e.Launch, e.Sequel = fmt.Sprintf("%d.%s", i+1, host), pb.Sequel_SEQUEL_DONE
 		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
 		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}

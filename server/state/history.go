@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -89,6 +90,32 @@ func (s *State) forget(number id.Job) {
 		s.useBlob(job.Script, -1)
 		s.useBlob(job.Environment, -1)
 	}
+}
+
+func (s *State) revived(d *pb.Revived) error {
+	job := s.Known(id.Job(d.Job))
+	if job == nil {
+		return fmt.Errorf("a record for the unknown job %d", d.Job)
+	}
+	tasks, err := TasksOf(job.Spec)
+	if err == nil {
+		tasks, err = tasks.Select(d.Tasks)
+	}
+	if job.LastEnding == nil {
+		s.removeJob(job)
+	}
+	s.forget(job.ID)
+	tally := job.tallied()
+	tally.Ran, tally.Failed = tally.Ran-min(tally.Ran, d.Ran), tally.Failed-min(tally.Failed, uint32(tasks.Len()))
+	job.Terms, job.LastEnding = d.Terms, nil
+	job.Waiting, job.Left = job.Waiting.Union(tasks), job.Left.Union(tasks)
+	if job.Restarted = job.Restarted.Minus(tasks); d.Ran > 0 {
+		job.Restarted = job.Restarted.Union(tasks)
+	}
+	job.hold(tasks, []pb.Hold{pb.Hold_HOLD_USER, pb.Hold_HOLD_OPERATOR, pb.Hold_HOLD_SYSTEM}, false)
+	s.addJob(job)
+	s.touch(job)
+	return err
 }
 
 // Known finds a job that has not left or is remembered, or nil.

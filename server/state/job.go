@@ -166,7 +166,7 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 
 func holdingOf(run *Run) sched.Holding {
 	holding := sched.Holding{
-		User: run.Job.Owner, Project: run.Project, Reservation: id.Reservation(run.Reservation), Allocation: run.Allocation, Since: run.Dispatched.AsTime(),
+		Job: run.Job.ID, User: run.Job.Owner, Project: run.Project, Reservation: id.Reservation(run.Reservation), Allocation: run.Allocation, Since: run.Dispatched.AsTime(),
 	}
 	if run.Deadline != nil {
 		holding.Until = run.Deadline.AsTime()

@@ -1,0 +1,149 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/state"
+)
+
+// Failures gathers, from a job's endings in their order, the tasks whose last was not a success.
+type Failures struct {
+	// began says of each task that failed in a run whether its command had started.
+	began     map[id.Task]bool
+	succeeded []id.Task
+	withdrawn []*pb.Range
+}
+
+// Add takes the next ending.
+func (f *Failures) Add(ending *pb.Ending) {
+	task := id.Task(ending.Task)
+	if !ending.Array {
+		task = 1
+	}
+	switch {
+	case ending.Launch != "" || ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case ending.Unstarted != nil:
+		f.withdrawn = append(f.withdrawn, ending.Unstarted...)
+		maps.DeleteFunc(f.began, func(task id.Task, _ bool) bool { return taskset.Contains(ending.Unstarted, uint32(task)) })
+	case state.Succeeded(ending.Verdict):
+		if delete(f.began, task); f.withdrawn != nil {
+			f.succeeded = append(f.succeeded, task)
+		}
+	default:
+		if f.began == nil {
+			f.began = map[id.Task]bool{}
+		}
+		f.began[task] = ending.Started != nil
+	}
+}
+
+// of gives those that are over, and how many of them had begun.
+func (f *Failures) of(job *state.Job) (failed taskset.Set, ran uint32, err error) {
+	all, err := state.TasksOf(job.Spec)
+	if err == nil {
+		failed, err = all.Select(f.withdrawn)
+	}
+	failed = failed.Minus(all.Only(f.succeeded...)).Union(all.Only(slices.Collect(maps.Keys(f.began))...)).Minus(job.Left)
+	for task, began := range f.began {
+		if began && failed.Has(task) {
+			ran++
+		}
+	}
+	return failed, ran, err
+}
+
+// Retriable finds a job that the caller may run again.
+func (c *Core) Retriable(caller Caller, number id.Job) (*state.Job, error) {
+	switch job := c.Known(number); {
+	case number == 0 || number > c.LastJob:
+		return nil, noSuchJob(uint64(number))
+	case job == nil:
+		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND,
+			"job %d is no longer kept: a job's script stays for a week, and only if a task failed or was deleted while it ran", number)
+	case !caller.controls(job):
+		return nil, denied("job %d belongs to %s", number, job.Owner.Name)
+	case job.Spec.Session != nil:
+		return nil, invalid("job %d is interactive", number)
+	default:
+		return job, nil
+	}
+}
+
+// Retry makes a job's failed tasks, and those in the error state, wait again under the same number.
+func (c *Core) Retry(caller Caller, number id.Job, failures *Failures, history History) (*pb.RetryResponse, error) {
+	job, err := c.Retriable(caller, number)
+	if err != nil {
+		return nil, err
+	}
+	tasks, ran, err := failures.of(job)
+	if err != nil {
+		return nil, pastLimit("%v", err)
+	}
+	if !tasks.Empty() {
+		if err := c.revive(job, tasks, ran, history); err != nil {
+			return nil, err
+		}
+	}
+	if parked := job.Failed; !parked.Empty() {
+		tasks = tasks.Union(parked)
+		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(number), Tasks: parked.Ranges()}}})
+	}
+	return &pb.RetryResponse{Tasks: tasks.Ranges(), Array: job.Array()}, nil
+}
+
+// revive checks again all that may have changed since the job left.
+func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history History) error {
+	terms := &pb.Terms{Spec: job.Spec, Environment: job.Environment, After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
+	if err := c.checkHistory(nil, &pb.JobSpec{Dependencies: job.Pending}, history); err != nil {
+		return err
+	}
+	for _, d := range job.Pending {
+		s, _ := c.standingOf(subjectOf(d), history)
+		if met, possible := s.judge(d); !possible {
+			return badDependency(d, "did not %s as this one needs, so retry that first", eventVerbs[d.Event])
+		} else if !met {
+			terms.Pending = append(terms.Pending, d)
+		}
+	}
+	if c.reaches(state.Predecessors(terms), job.ID) {
+		return invalid("job %d would wait for itself: that is a dependency cycle", job.ID)
+	}
+	if err := c.checkStillWelcome(job, tasks.Len()); err != nil {
+		return err
+	}
+	c.unsettled, c.mayRoute = true, true
+	c.record(&pb.Record{Decision: &pb.Record_Revived{Revived: &pb.Revived{Job: uint64(job.ID), Tasks: tasks.Ranges(), Ran: ran, Terms: terms}}})
+	return nil
+}
+
+func (c *Core) checkStillWelcome(job *state.Job, tasks int) error {
+	spec := proto.CloneOf(job.Spec)
+	if !c.Site().Settings.Access.AdmitsUser(job.Owner) {
+		return denied("user %q has no access to this cluster", job.Owner.Name)
+	}
+	if asked := spec.Requisition; asked != nil {
+		queue := c.Site().Admission(asked.Queue)
+		if queue == nil || queue.Routes != (len(spec.Hard.GetQueues()) == 0) {
+			return refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_UNKNOWN_QUEUE, asked.Queue, "its queue %q has gone", asked.Queue)
+		}
+		if err := c.enter(applicant{Job: job, spec: spec, tasks: tasks}, queue, nil, 1); err != nil {
+			return err
+		}
+	}
+	if err := c.checkNames(job.Owner, spec); err != nil {
+		return err
+	}
+	request, err := sched.NewRequest(c.Site(), job.Owner, spec)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	return c.checkWithinReservation(job.Owner, spec, request)
+}

@@ -1,0 +1,84 @@
+package core_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/server/core"
+)
+
+func (r *rig) retry(user *pb.User, number uint64) (string, error) {
+	r.commit()
+	failures := new(core.Failures)
+	for _, ending := range r.endings {
+		if ending.Job == number {
+			failures.Add(ending)
+		}
+	}
+	response, err := r.Retry(r.as(user), id.Job(number), failures, nil)
+	r.commit()
+	text := ""
+	for _, tasks := range response.GetTasks() {
+		text += fmt.Sprintf("%d-%d ", tasks.First, tasks.Last)
+	}
+	return text, err
+}
+
+func TestRetryRunsOnlyTheFailedTasksAgainAndThenTheirDependants(t *testing.T) {
+	r := newRig(t)
+	array := r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 4, Step: 1}}})
+	dependant := r.submit(alice, after(pb.Dependency_EVENT_SUCCEEDED, array))
+	for _, status := range []uint32{1, 0, 1, 1} {
+		r.exit(array, status)
+	}
+	r.checkpoint()
+	r.restart()
+	r.connect("node1")
+	_, err := r.retry(bob, array)
+	wantRefusal(t, err, "belongs to alice")
+	_, err = r.retry(alice, dependant)
+	wantRefusal(t, err, "retry that first")
+
+	for _, step := range []struct {
+		job  uint64
+		want string
+		exit []uint32
+	}{{array, "1-1 3-4 ", []uint32{0, 1}}, {array, "3-3 ", nil}, {array, "", nil}, {dependant, "1-1 ", nil}} {
+		if got, err := r.retry(alice, step.job); got != step.want || err != nil {
+			t.Fatalf("got %q and %v, want %q", got, err, step.want)
+		}
+		for _, status := range step.exit {
+			r.exit(array, status)
+		}
+	}
+	r.wantPlace(dependant, "")
+	r.exit(array, 0)
+	r.exit(array, 0)
+	r.wantPlace(dependant, "all.q@node1*1")
+}
+
+func TestAHostThatLacksAUserCostsNoJobButAJobThatFailsEverywhereIsBlamed(t *testing.T) {
+	r := newRig(t)
+	fail := func(number uint64) {
+		r.settle()
+		run := r.Job(id.Job(number)).Runs[1]
+		r.end(run.First().Host, run.Id, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_USER, Unfit: true})
+		r.pass(time.Second)
+	}
+	number := r.submit(alice, &pb.JobSpec{})
+	fail(number)
+	r.wantPlace(number, "all.q@node2*1")
+	r.wantPlace(r.submit(alice, onNode1()), "")
+	r.wantPlace(r.submit(bob, onNode1()), "all.q@node1*1")
+	r.pass(time.Minute)
+	r.wantPlace(number+1, "all.q@node1*1")
+
+	fail(number)
+	fail(number)
+	if job := r.Job(id.Job(number)); job.Failed.Empty() || len(r.Cluster.Hosts["node2"].Unfit) > 0 {
+		t.Errorf("the job is %v", job)
+	}
+}
