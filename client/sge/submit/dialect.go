@@ -124,7 +124,7 @@ func applyToRequisition(request *options.Request, line options.Source) error {
 		files.DeliverError = nil
 		anchor(files.Error, spec)
 	}
-	spec.Mail.Layout, spec.Mail.OnIntervention = before.Mail.Layout, before.Mail.OnIntervention
+	spec.Mail.Layout = before.Mail.GetLayout()
 	return nil
 }
 

@@ -1,51 +1,41 @@
 package submit
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"gridiron/client/torque/pbs"
-	"gridiron/proto/pb"
 )
 
-func setArray(r *request, value string) error {
-	if strings.Contains(value, ":") {
+func setArray(r *request, value string) (err error) {
+	members, limit, limited := strings.Cut(value, "%")
+	if strings.Contains(members, ":") {
 		return pbs.BadArray.With("-t takes no step, but -J does")
 	}
-	return setSteppedArray(r, value)
-}
-
-func setSteppedArray(r *request, value string) error {
-	members, limit, limited := strings.Cut(value, "%")
-	r.Spec.Tasks, r.Spec.TaskConcurrency = nil, 0
-	for piece := range strings.SplitSeq(members, ",") {
-		tasks, ok := parseRange(strings.TrimSpace(piece))
-		if !ok {
-			return pbs.BadArray.With(fmt.Sprintf("%.60q is not a number, or a range that counts up", piece))
-		}
-		r.Spec.Tasks = append(r.Spec.Tasks, tasks)
-	}
-	if limited {
+	r.Spec.TaskConcurrency = 0
+	if r.Spec.Tasks, err = pbs.ParseRanges(members); err == nil && limited {
 		return setSlotLimit(r, "%"+limit)
 	}
-	return nil
+	return err
 }
 
-func parseRange(text string) (*pb.Range, bool) {
-	span, step, stepped := strings.Cut(text, ":")
-	first, last, spans := strings.Cut(span, "-")
-	if !spans {
-		last = first
+var steppedRange = regexp.MustCompile(`^(\d+-\d+):([1-9]\d{0,8})(%.*)?$`)
+
+func setSteppedArray(r *request, value string) error {
+	parts := steppedRange.FindStringSubmatch(value)
+	switch {
+	case parts == nil && strings.Contains(value, ":"):
+		return pbs.BadArray.With("write FIRST-LAST:STEP, with a step above 0")
+	case parts == nil:
+		return setArray(r, value)
 	}
-	if !stepped {
-		step = "1"
+	err := setArray(r, parts[1]+parts[3])
+	if step, _ := strconv.ParseUint(parts[2], 10, 32); err == nil { // nine digits fit
+		r.Spec.Tasks[0].Step = uint32(step)
 	}
-	low, lowErr := strconv.ParseUint(first, 10, 31)
-	high, highErr := strconv.ParseUint(last, 10, 31)
-	stride, strideErr := strconv.ParseUint(step, 10, 31)
-	return &pb.Range{First: uint32(low), Last: uint32(high), Step: uint32(stride)}, cmp.Or(lowErr, highErr, strideErr) == nil && low <= high && stride > 0
+	return err
 }
 
 func setSlotLimit(r *request, value string) error {

@@ -8,7 +8,6 @@ import (
 
 	"gridiron/client/script"
 	"gridiron/client/torque/pbs"
-	"gridiron/proto/pb"
 )
 
 // command is a set of the commands that share the table.
@@ -181,5 +180,3 @@ func texts(words []script.Word) []string {
 	}
 	return plain
 }
-
-var holdLetters = map[rune]pb.Hold{'u': pb.Hold_HOLD_USER, 'o': pb.Hold_HOLD_OPERATOR, 's': pb.Hold_HOLD_SYSTEM}

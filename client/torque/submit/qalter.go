@@ -64,7 +64,7 @@ func (e edit) run(jobs []string, err error) (status int) {
 	}
 	for _, name := range jobs {
 		job, ok := pbs.ParseID(name)
-		err := error(exit{exitFailure, "illegally formed job identifier: " + name})
+		err := error(exit{pbs.MalformedID.Status, pbs.MalformedID.Text + " " + name})
 		if ok {
 			err = e.alter(&job)
 		}
@@ -111,7 +111,7 @@ func (e edit) find(job *pbs.ID) (*pb.JobStatus, error) {
 	switch job.Server = cmp.Or(job.Server, status.Head); {
 	case len(status.HiddenJobs) > 0:
 		return nil, &pbs.Error{Code: pbs.Unauthorized}
-	case len(status.Jobs) == 0 || job.Array && !status.Jobs[0].Array || !sameHost(job.Server, status.Head):
+	case len(status.Jobs) == 0 || job.Array && !status.Jobs[0].Array || !job.At(status.Head):
 		return nil, &pbs.Error{Code: pbs.UnknownJob}
 	case status.Jobs[0].Left != nil:
 		return nil, pbs.WrongState.With("the job is complete")
@@ -143,7 +143,7 @@ func (e edit) change(name pbs.ID, job *pb.JobStatus) error {
 			return err
 		}
 	}
-	if r.setsHolds {
+	if e.line.has('h') {
 		return e.hold(name, job, r.Holds)
 	}
 	return nil

@@ -24,7 +24,7 @@ import (
 type Dialect struct{}
 
 // Qsub submits a job.
-func (d Dialect) Qsub(args []string, other submission.Dialect) int {
+func (Dialect) Qsub(args []string, other submission.Dialect) int {
 	if answered(args, qsub.usage) {
 		return 0
 	}
@@ -81,7 +81,7 @@ type job struct {
 	seal func(submission.Order) (*pb.SubmitRequest, error)
 }
 
-// scriptAmong gives "" where there is none to read. With -I -x the operands are a command, whose directives count if it is a script.
+// scriptAmong gives "" where there is none to read. With -I -x the operands are a command.
 func (r *request) scriptAmong(operands []string) (string, error) {
 	switch {
 	case r.interactive && (len(operands) == 0 || r.execute):
@@ -90,8 +90,10 @@ func (r *request) scriptAmong(operands []string) (string, error) {
 		return "-", nil
 	case len(operands) > 1:
 		return "", misuse{fmt.Errorf("%.60q follows the script; give a script its arguments with -F", operands[1])}
+	case operands[0] == "":
+		return "", exit{exitFailure, "script file '' cannot be loaded - its name is empty"}
 	}
-	return cmp.Or(operands[0], "''"), nil
+	return operands[0], nil
 }
 
 func gather(args []string, other submission.Dialect) (*job, error) {
@@ -104,11 +106,7 @@ func gather(args []string, other submission.Dialect) (*job, error) {
 		return nil, err
 	}
 	if path == "" {
-		var file *script.File
-		if len(operands) == 1 {
-			file, _ = submission.Read(operands[0]) // a program, or a command line, has no directives
-		}
-		return newJob(file, line, operands)
+		return newJob(nil, line, operands)
 	}
 	file, err := readScript(path)
 	if err != nil {

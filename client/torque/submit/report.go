@@ -89,7 +89,7 @@ func checkServer(cluster *client.Client, name string) error {
 		return nil
 	}
 	status, err := cluster.Status(context.Background(), &pb.StatusRequest{})
-	if host, _, _ := strings.Cut(name, ":"); err == nil && !sameHost(host, status.Head) {
+	if host, _, _ := strings.Cut(name, ":"); err == nil && !pbs.IsServer(host, status.Head) {
 		return pbs.NoServer.With(fmt.Sprintf("this cluster's server is %s, not %.100s", status.Head, name))
 	}
 	return err

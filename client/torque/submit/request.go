@@ -30,8 +30,7 @@ type request struct {
 	// server is the one that a destination names.
 	server   string
 	patience *time.Duration
-	// setsHolds tells qalter -h n from no -h.
-	setsHolds                   bool
+
 	interactive, execute, quiet bool
 
 	// place is that of the setting at hand, and begun the lists that its source has added to.
@@ -54,8 +53,7 @@ func (r *request) apply(sources ...source) error {
 		for _, given := range source {
 			r.place = given.Place
 			err := given.apply(r, given.value)
-			_, coded := errors.AsType[*pbs.Error](err)
-			if _, ended := errors.AsType[exit](err); err != nil && !coded && !ended && wire.RefusalOf(err) == nil {
+			if err != nil && !worded(err) {
 				err = misuse{fmt.Errorf("illegal -%c value %.60q: %w", given.letter, given.value, err)}
 			}
 			if err != nil {
@@ -65,6 +63,15 @@ func (r *request) apply(sources ...source) error {
 	}
 	r.place = script.Place{}
 	return nil
+}
+
+// worded reports whether an error has its own status and words.
+func worded(err error) bool {
+	switch err.(type) { //nolint:errorlint // a wrapped one has been reworded
+	case *pbs.Error, *wire.Refusal, exit, misuse:
+		return true
+	}
+	return false
 }
 
 // first reports whether this is the first that the source at hand says of a list, which then replaces that of weaker ones.
@@ -111,7 +118,7 @@ func blank() *pb.JobSpec {
 	return &pb.JobSpec{
 		Command:     &pb.Command{ThroughLogin: true},
 		Files:       &pb.Files{TaskSuffix: "-", Umask: new(ownUmask())},
-		Mail:        &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
+		Mail:        &pb.Mail{OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
 		Requisition: &pb.Requisition{}, Rerunnable: new(true), FailedStartEnds: true,
 		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",
 	}

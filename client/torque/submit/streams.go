@@ -129,16 +129,12 @@ func (r *request) resolve(s stream) *pb.HostPath {
 	return &pb.HostPath{Host: host, Path: []byte(path)}
 }
 
-// remoteHost gives "" for the names of this one.
+// remoteHost gives "" for the names of this one, of which either may lack the domain.
 func remoteHost(name string) string {
-	if own, _ := os.Hostname(); sameHost(name, own) {
+	own, _ := os.Hostname() // Linux always has one
+	given, own := strings.ToLower(name)+".", strings.ToLower(own)+"."
+	if given == "localhost." || strings.HasPrefix(given, own) || strings.HasPrefix(own, given) {
 		return ""
 	}
 	return name
-}
-
-// sameHost lets either name lack its domain.
-func sameHost(name, host string) bool {
-	name, host = strings.ToLower(name)+".", strings.ToLower(host)+"."
-	return name == "localhost." || strings.HasPrefix(name, host) || strings.HasPrefix(host, name)
 }

@@ -130,16 +130,9 @@ func setArguments(r *request, value string) error {
 	return nil
 }
 
-func setHolds(r *request, value string) error {
-	r.Holds, r.setsHolds = nil, true
-	if value == "n" {
-		return nil
-	}
-	if value == "" || strings.Trim(value, "uos") != "" {
-		return errors.New("write n, or letters from u, o and s")
-	}
-	for _, letter := range value {
-		r.Holds = append(r.Holds, holdLetters[letter])
+func setHolds(r *request, value string) (err error) {
+	if r.Holds, err = pbs.ParseHolds(value); err != nil {
+		return misuse{err}
 	}
 	return nil
 }
@@ -149,8 +142,9 @@ func setMailEvents(r *request, value string) error {
 		return errors.New("write n, p, or letters from a, b, e and f")
 	}
 	mail, has := r.Spec.Mail, func(letter string) bool { return strings.Contains(value, letter) }
-	mail.OnAbort, mail.OnBegin, mail.OnEnd, mail.OnFailure = has("a"), has("b"), has("e"), has("f")
-	mail.Never, mail.OnIntervention = has("p"), !has("p")
+	mail.OnAbort, mail.OnBegin, mail.OnEnd, mail.OnFailure = false, has("b"), has("e"), has("f")
+	// Whatever else was asked for, Torque tells of a job that it has ended.
+	mail.Never, mail.OnIntervention, mail.Unasked = has("p"), !has("p"), !has("a")
 	return nil
 }
 

@@ -1,0 +1,116 @@
+package submit
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"gridiron/client/script"
+	"gridiron/policy/seeded"
+	"gridiron/proto/pb"
+)
+
+func jobOf(text string, args ...string) (*job, error) {
+	file, err := script.Read("job.sh", strings.NewReader(text), 1<<20)
+	if err != nil {
+		return nil, err
+	}
+	line, _, err := qsub.commandLine(args)
+	if err != nil {
+		return nil, err
+	}
+	return newJob(file, line, nil)
+}
+
+// spell prints a message with single blanks, which prototext varies on purpose.
+func spell(message proto.Message) string {
+	return strings.Join(strings.Fields(prototext.MarshalOptions{}.Format(message)), " ")
+}
+
+func TestOptionsReachTheSpec(t *testing.T) {
+	t.Chdir("/usr")
+	t.Setenv("HOME", "/var")
+	for _, c := range []struct{ directives, line, want string }{
+		{"-l walltime=5:00,mem=1G", "-lwalltime=90", `category:"-l walltime=00:01:30,mem=1gb"`},
+		{"-l select=2", "-l nodes=3", `category:"-l nodes=3"`},
+		{"-L tasks=2:lprocs=4:memory=1gb -L tasks=1", "", `category:"-l select=2:ncpus=4:mem=1gb+1"`},
+		{"-W x=NACCESSPOLICY:SINGLEJOB", "", `category:"-l naccesspolicy=singlejob"`},
+		{"-l prologue=pro", "", `prologue:"/usr/pro"`},
+		{"-t 0,3-5%2", "", `tasks:{step:1} tasks:{first:3 last:5 step:1} task_concurrency:2`},
+		{"-J 1-9:2%3", "", `tasks:{first:1 last:9 step:2} task_concurrency:3`},
+		{"-o out -d /etc", "", `deliver_output:{path:"/etc/out"} deliver_error:{path:"/etc/"}`},
+		{"-o bin -e far:log", "", `deliver_output:{path:"/usr/bin/"} deliver_error:{host:"far" path:"/var/log"}`},
+		{"-o /dev/null -k e", "", `output:{path:"/dev/null"} error:{path:"~/"} task_suffix`},
+		{"-J 1-2 -o ~/o.^array_index^", "", `deliver_output:{path:"/var/o.${PBS_ARRAY_INDEX}"} deliver_error:{path:"/usr/"} umask`},
+		{`-F "a 'b c' d\ e"`, "", `arguments:"a" arguments:"b c" arguments:"d e"`},
+		{"-W depend=afterok::1.head:2[3],afteranyarray:4[].head[2]", "",
+			`dependencies:{event:EVENT_SUCCEEDED job:1} dependencies:{event:EVENT_SUCCEEDED job:2 task:3} dependencies:{event:EVENT_ENDED job:4 count:2}`},
+		{"-W depend=after:1", "-W depend=beforenotok:2 -W depend=on:3", `requisition:{} dependants:{event:EVENT_FAILED job:2} awaited:3`},
+		{"-W stagein=a@far:b,c@localhost:d,stageout=e@far:f,umask=027", "",
+			`umask:23 stage_in:{local:"a" remote:{host:"far" path:"b"}} stage_in:{local:"c" remote:{path:"d"}} stage_out:{local:"e"`},
+		{"-N a:b/c", "", `name:"a_b_c"`},
+	} {
+		j, err := jobOf("#PBS "+c.directives, strings.Fields(c.line)...)
+		if err != nil {
+			t.Errorf("%s: %v", c.directives, err)
+		} else if got := spell(j.Spec); !strings.Contains(got, c.want) {
+			t.Errorf("%s:\n got %s\nwant %s", c.directives, got, c.want)
+		}
+	}
+}
+
+func TestBadDirectivesNameTheirLine(t *testing.T) {
+	for directive, cause := range map[string]string{
+		"-N my job": `"job" is not an option`, "–N x": "long dash", "-Y": "invalid option", "-p 1024": "illegal -p value",
+		"-l walltime=soon": "write a time", "-l nodes=2,procs=2": "cannot be asked for together", "-t 1-9:2": "no step", "-J 1-9:0": "step above 0",
+		"-W depend=afterok:": "names no job", "-W depend=syncwith:1": "is not on:COUNT", "-W umask=8": "octal", "-W foo=1": "unknown attribute",
+		"-W stagein=a": "LOCAL@HOST:REMOTE", `-F "it's"`: "never closed", "-a 02300000": "write a time", "-o": "requires an argument",
+	} {
+		_, err := jobOf("#!/bin/sh\n#PBS -A x \\\n  -r n\n#PBS " + directive)
+		if text := fmt.Sprint(err); !strings.HasPrefix(text, "job.sh:4: ") || !strings.Contains(text, cause) {
+			t.Errorf("%s: %v", directive, err)
+		}
+	}
+}
+
+func TestDirectivesEndAtTheFirstCommand(t *testing.T) {
+	j, err := jobOf(":\n\t#PBS -l mem=1gb,\\\r\n#PBS walltime=9 # why\n#PBS_O_WORKDIR is set\n##PBS -h\n\ntrue\n#PBS -N late")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprintf("%s %s %v %v", j.Spec.Name, j.Spec.Category, j.Holds, j.Warnings); got !=
+		"job.sh -l mem=1gb,walltime=00:00:09 [] [job.sh:8: directives after the first command have no effect]" {
+		t.Error(got)
+	}
+	if j, err = jobOf("cat <<END | qsub\n#PBS -N inner\nEND"); err != nil || j.Warnings != nil {
+		t.Errorf("a here-document: %v, %v", j.Warnings, err)
+	}
+}
+
+func TestAnyOptionsGiveAJobThatCanBeSentOrAnError(t *testing.T) {
+	pieces := strings.Split(`1|0|-|,|:|=|%|@|[]|[2]|"|'|\|/|~| |o|d|n|é|`+"\xff"+`|nodes|mem|prologue|tasks=|depend=|afterok|stagein=|x=|group_list=`, "|")
+	seeded.Check(t, func(t *rapid.T) {
+		var args []string
+		for range rapid.IntRange(1, 3).Draw(t, "options") {
+			row := rapid.SampledFrom(table()).Draw(t, "option")
+			if args = append(args, "-"+string(row.letter)); row.argument != "" {
+				args = append(args, strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 5).Draw(t, "value"), ""))
+			}
+		}
+		j, err := jobOf("true", args...)
+		if err != nil {
+			return
+		}
+		var call *pb.SubmitRequest
+		if call, err = j.seal(j.Order); err == nil {
+			_, err = proto.Marshal(call)
+		}
+		if err != nil {
+			t.Fatalf("%q: %v", args, err)
+		}
+	})
+}
