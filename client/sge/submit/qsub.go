@@ -141,10 +141,11 @@ func (q *queuedJob) await(ctx context.Context) error {
 func reportEnding(ending *pb.Ending) (status int) {
 	label, verdict := fmt.Sprint(ending.Job), ending.Verdict
 	switch {
-	case ending.Array:
-		label += fmt.Sprint(".", ending.Task)
-	case len(ending.Unstarted) > 0 && syntax.FormatTasks(ending.Unstarted) != "1":
+	case !ending.Array:
+	case len(ending.Unstarted) > 0:
 		label += "." + syntax.FormatTasks(ending.Unstarted)
+	default:
+		label += fmt.Sprint(".", ending.Task)
 	}
 	ownEnd := verdict.GetCause() == pb.Cause_CAUSE_EXITED
 	status = exitFailure
