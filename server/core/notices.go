@@ -19,16 +19,18 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
 	wanted, verdict := job.Spec.Mail, ending.Verdict
 	aborted := verdict.Cause != pb.Cause_CAUSE_EXITED || verdict.Signal != 0
 	told := wanted.GetOnIntervention() && intervened(job, verdict)
+	// Whoever asks to hear of interventions does not count their own qdel, or a signal, as an abort.
+	onAbort := wanted.GetOnAbort() && !wanted.GetOnIntervention()
 	switch {
 	case ending.Unstarted != nil && told:
 		c.mail(job, mail.Aborted, ending)
 	case ending.Unstarted != nil:
-	case ending.Sequel == pb.Sequel_SEQUEL_PARKED && (wanted.GetOnAbort() || told):
+	case ending.Sequel == pb.Sequel_SEQUEL_PARKED && (onAbort || told):
 		c.mail(job, mail.Parked, ending)
-	case ending.Sequel == pb.Sequel_SEQUEL_REQUEUED && (wanted.GetOnAbort() || told && !neverBegan(ending)):
+	case ending.Sequel == pb.Sequel_SEQUEL_REQUEUED && (onAbort || told && !neverBegan(ending)):
 		c.mail(job, mail.Requeued, ending)
 	case ending.Sequel != pb.Sequel_SEQUEL_DONE:
-	case told || aborted && (wanted.GetOnAbort() || wanted.GetOnEnd()):
+	case told || aborted && (onAbort || wanted.GetOnEnd()):
 		c.mail(job, mail.Aborted, ending)
 	case wanted.GetOnEnd() || wanted.GetOnFailure() && !state.Succeeded(verdict):
 		c.mail(job, mail.Ended, ending)
