@@ -58,6 +58,7 @@ func (n *Counts) addIdle(job *pb.JobStatus) {
 		over = max(over, 1)
 	}
 	n.Complete += over
+	queuedBefore := n.Queued
 	for _, group := range job.Waiting {
 		count := &n.Queued
 		if len(group.Holds) > 0 || group.WaitsForJobs || group.WaitsForTasks || group.Failed {
@@ -68,6 +69,11 @@ func (n *Counts) addIdle(job *pb.JobStatus) {
 		for _, tasks := range group.Tasks {
 			*count += int((tasks.Last-tasks.First)/max(tasks.Step, 1)) + 1
 		}
+	}
+	// Members beyond an array's slot limit are listed as held.
+	if limit := int(job.Spec.GetTaskConcurrency()); limit > 0 {
+		beyond := max(n.Queued-queuedBefore-max(limit-len(job.Runs), 0), 0)
+		n.Queued, n.Held = n.Queued-beyond, n.Held+beyond
 	}
 }
 

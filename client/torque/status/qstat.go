@@ -184,7 +184,7 @@ func (v *viewer) resolve(word string) (jobs []entry, queue string, err error) {
 // destination reads QUEUE, @SERVER or QUEUE@SERVER.
 func (v *viewer) destination(word string) (queue string, err error) {
 	queue, server, _ := strings.Cut(word, "@")
-	if err := v.checkServer(server); err != nil || queue == "" {
+	if err := checkServer(server, v.picture.Head); err != nil || queue == "" {
 		return "", err
 	}
 	config, err := v.cluster.GetConfig(v.ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
@@ -196,9 +196,9 @@ func (v *viewer) destination(word string) (queue string, err error) {
 	return "", &pbs.Error{Code: pbs.UnknownQueue, Detail: " destination " + word}
 }
 
-func (v *viewer) checkServer(name string) error {
-	if host, _, _ := strings.Cut(name, ":"); !pbs.IsServer(host, v.picture.Head) {
-		return pbs.NoServer.With("this cluster's server is " + v.picture.Head + ", and not " + name)
+func checkServer(name, head string) error {
+	if host, _, _ := strings.Cut(name, ":"); !pbs.IsServer(host, head) {
+		return pbs.NoServer.With("this cluster's server is " + head + ", and not " + name)
 	}
 	return nil
 }

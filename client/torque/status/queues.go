@@ -3,145 +3,114 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/requisition"
+	"gridiron/policy/jobattr"
 	"gridiron/policy/site"
-	"gridiron/proto/pb"
 )
 
-// census counts jobs, and the members of arrays, by state.
-type census map[state]int
-
-func (c census) total() (total int) {
-	for _, count := range c {
-		total += count
-	}
-	return total
-}
-
-// count gives each queue's census, and under "" the server's.
-func count(picture *pb.StatusResponse) map[string]census {
-	counts := map[string]census{"": {}}
-	add := func(queue string, s state, jobs uint32) {
-		if counts[queue] == nil {
-			counts[queue] = census{}
-		}
-		if s == suspended {
-			s = running
-		}
-		counts[queue][s] += int(jobs)
-		counts[""][s] += int(jobs)
-	}
-	for _, job := range picture.Jobs {
-		e := whole(job, picture.Head)
-		for _, s := range stretches(e, nil) {
-			add(s.queue(), s.state, length(cmp.Or(s.tasks, only(1))))
-		}
-		if job.Array {
-			add(e.queue(), complete, job.Tally.GetSucceeded()+job.Tally.GetFailed())
-		}
-	}
-	return counts
-}
-
+// showSite answers -Q, -q and -B.
 func (q *query) showSite(v *viewer, words []string) error {
-	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC}); err != nil {
-		return err
-	}
-	response, err := v.cluster.GetConfig(v.ctx, &pb.GetConfigRequest{})
+	cluster, err := objects.Survey(v.ctx, v.cluster, objects.Queue)
 	if err != nil {
 		return err
+	} else if q.server {
+		return q.showServer(v, cluster, words)
 	}
-	config := site.Config{}
-	for _, object := range response.Objects {
-		config[site.KeyOf(object)] = object
-	}
-	compiled, err := site.Compile(config)
-	if err != nil {
-		return err
-	}
-	counts := count(v.picture)
-	if q.server {
-		for _, word := range words {
-			if err := v.checkServer(strings.TrimPrefix(word, "@")); err != nil {
-				return err
-			}
-		}
-		v.serverTable(&compiled.Server, counts[""])
-		return nil
-	}
-	switch queues := v.pickQueues(compiled, words); {
+	switch queues := v.pickQueues(cluster, words); {
 	case len(queues) == 0:
 	case q.limits:
-		q.limitsTable(v, queues, counts)
+		q.limitsTable(v, cluster, queues)
+	case q.full:
+		for _, queue := range queues {
+			block(v.out, "Queue: "+queue, flatten(cluster.Queue(queue)), !q.oneLine)
+		}
 	default:
-		v.queueTable(queues, counts)
+		v.queueTable(cluster, queues)
 	}
 	return nil
 }
 
-func (v *viewer) pickQueues(s *site.Site, words []string) (queues []*site.Admission) {
-	all := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(s.Queues), maps.Keys(s.Admissions)))))
+func flatten(attributes objects.Attributes) (flat []jobattr.Attribute) {
+	for _, a := range attributes {
+		flat = append(flat, jobattr.Attribute{Name: a.Name, Value: a.Value()})
+	}
+	return flat
+}
+
+func (v *viewer) pickQueues(cluster *objects.Cluster, words []string) (queues []string) {
 	if len(words) == 0 {
-		words = []string{"@"}
+		return cluster.Queues()
 	}
 	for _, word := range words {
 		name, server, _ := strings.Cut(word, "@")
-		if err := v.checkServer(server); err != nil {
+		switch err := checkServer(server, cluster.Head); {
+		case err != nil:
 			v.fail(err)
-			continue
-		} else if name != "" && s.Admission(name) == nil {
+		case name == "":
+			queues = append(queues, cluster.Queues()...)
+		case cluster.Has(objects.Queue, name):
+			queues = append(queues, name)
+		default:
 			v.fail(pbs.UnknownQueue.With("cannot locate queue " + name))
-		}
-		for _, queue := range all {
-			if name == "" || name == queue {
-				queues = append(queues, s.Admission(queue))
-			}
 		}
 	}
 	return queues
 }
 
-func (v *viewer) queueTable(queues []*site.Admission, counts map[string]census) {
+const maxRunning = "max_running"
+
+func isTrue(a objects.Attributes, name string) bool { return strings.EqualFold(a.Value(name), "True") }
+
+func (v *viewer) queueTable(cluster *objects.Cluster, queues []string) {
 	v.out.WriteString(`Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt
 ----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---
 `)
-	for _, a := range queues {
-		c := counts[a.Queue]
-		cli.Say(v.out, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %s %5d", a.Queue, a.MaxRuns, c.total(),
-			choose(a.Enabled, "yes", "no"), choose(a.Started, "yes", "no"), c[queued], c[running], c[held], c[deferred], 0, c[exiting],
-			choose(a.Routes, "R", "E"), c[complete])
+	for _, queue := range queues {
+		a, n := cluster.Queue(queue), cluster.Counts(queue)
+		cli.Say(v.out, "%-16s %5s %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d", queue, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
+			choose(isTrue(a, site.Enabled), "yes", "no"), choose(isTrue(a, site.Started), "yes", "no"),
+			n.Queued, n.Running, n.Held, n.Waiting, 0, n.Exiting, a.Value(site.QueueType), n.Complete)
 	}
 }
 
-func (q *query) limitsTable(v *viewer, queues []*site.Admission, counts map[string]census) {
+func (q *query) limitsTable(v *viewer, cluster *objects.Cluster, queues []string) {
 	fmt.Fprintf(v.out, `
 server: %s
 
 Queue            Memory CPU Time Walltime Node  Run Que Lm  State
 ---------------- ------ -------- -------- ----  --- --- --  -----
-`, v.picture.Head)
+`, cluster.Head)
 	allRun, allWait := 0, 0
-	for _, a := range queues {
-		c, most := counts[a.Queue], a.Most.Value
-		run, wait := c[running]+c[exiting], c[queued]+c[held]+c[deferred]
+	for _, queue := range queues {
+		a, n := cluster.Queue(queue), cluster.Counts(queue)
+		most := func(resource, otherwise string) string { return cmp.Or(a.Value("resources_max."+resource), otherwise) }
+		run, wait := n.Running+n.Exiting, n.Queued+n.Held+n.Waiting
 		allRun, allWait = allRun+run, allWait+wait
-		cli.Say(v.out, "%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s", a.Queue, q.size(most(requisition.Memory)),
-			cmp.Or(most("cput"), blank+"  "), cmp.Or(most(requisition.Walltime), blank+"  "), cmp.Or(most(requisition.Nodect), blank), run, wait,
-			choose(a.MaxRuns > 0, fmt.Sprint(a.MaxRuns), "--"), choose(a.Enabled, "E", "D"), choose(a.Started, "R", "S"))
+		cli.Say(v.out, "%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s", queue, q.size(most("mem", blank+" ")),
+			most("cput", blank+"  "), most("walltime", blank+"  "), most("nodect", blank), run, wait,
+			cmp.Or(a.Value(maxRunning), "--"), choose(isTrue(a, site.Enabled), "E", "D"), choose(isTrue(a, site.Started), "R", "S"))
 	}
 	fmt.Fprintf(v.out, "%46s ----- -----\n%46[1]s %5d %5d\n", "", allRun, allWait)
 }
 
-func (v *viewer) serverTable(server *site.Server, c census) {
-	v.out.WriteString(`Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    
-----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------
-`)
-	cli.Say(v.out, "%-16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s", v.picture.Head, server.MaxRuns, c.total(),
-		c[queued], c[running], c[held], c[deferred], 0, c[exiting], c[complete], choose(server.Scheduling, "Active", "Idle"))
+func (q *query) showServer(v *viewer, cluster *objects.Cluster, words []string) error {
+	for _, word := range words {
+		if err := checkServer(strings.TrimPrefix(word, "@"), cluster.Head); err != nil {
+			return err
+		}
+	}
+	a, n := cluster.Server(), cluster.Counts("")
+	if q.full {
+		block(v.out, "Server: "+cluster.Head, flatten(a), !q.oneLine)
+		return nil
+	}
+	v.out.WriteString("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
+		"----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------\n")
+	cli.Say(v.out, "%-16s %5s %5d %5d %5d %5d %5d %5d %5d %5d %-10s", cluster.Head, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
+		n.Queued, n.Running, n.Held, n.Waiting, 0, n.Exiting, n.Complete, a.Value("server_state"))
+	return nil
 }
