@@ -112,3 +112,20 @@ func (c *Client) Import(ctx context.Context, request *pb.ImportRequest) (respons
 	})
 	return response, err
 }
+
+// Logs copies one stream of a task. With request.Follow it waits for the server however long that is away.
+func (c *Client) Logs(ctx context.Context, request *pb.LogsRequest, to io.Writer) error {
+	rest, patience := proto.CloneOf(request), c.patience
+	if request.Follow {
+		patience = forever
+	}
+	var writeErr error
+	err := follow(ctx, c, patience, func(ctx context.Context) (rpc.Cluster_LogsClient, error) {
+		return c.cluster.Logs(ctx, rest)
+	}, func(page *pb.LogsResponse) bool {
+		rest.Bookmark = page.Bookmark
+		_, writeErr = to.Write(page.Data)
+		return writeErr == nil
+	})
+	return errors.Join(err, writeErr)
+}

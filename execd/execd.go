@@ -29,6 +29,7 @@ import (
 	"gridiron/execd/sensor"
 	"gridiron/execd/topology"
 	"gridiron/policy/id"
+	"gridiron/proto/courier"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -71,8 +72,10 @@ type daemon struct {
 	sensors *sensor.Set
 	// reports ticks when the server is due to hear of the load.
 	reports *time.Ticker
-	// supervising counts the runs that have no result yet.
+	// supervising counts the runs that have no result yet, or files to deliver.
 	supervising sync.WaitGroup
+	// retries holds a token for each late delivery under way.
+	retries chan struct{}
 
 	mu    sync.Mutex
 	gauge *load.Gauge
@@ -80,6 +83,8 @@ type daemon struct {
 	// uplink is nil while the server is out of reach, and linkError then says why.
 	uplink    *uplink
 	linkError error
+	// relinked is closed and replaced whenever the server accepts this host.
+	relinked chan struct{}
 	// sickness is as in pb.Health.
 	sickness map[string]string
 }
@@ -90,6 +95,7 @@ func Run(ctx context.Context, config Config) error {
 	d := &daemon{
 		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), runs: map[id.Run]*run{}, sickness: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
+		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce),
 	}
 	var err error
 	if d.identity, d.server, err = loadEnrolment(config.StateDir); err != nil {
@@ -121,6 +127,7 @@ func Run(ctx context.Context, config Config) error {
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	remote := wire.NewServer(d.identity.Serving(tls.RequireAndVerifyClientCert), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
+	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})
 	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
 
 	d.Log.Info("serving", "host", d.node.Host, "server", d.server, "runs", len(d.runs), "version", wire.Version)

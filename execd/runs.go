@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/parcel"
 	"gridiron/execd/plan"
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
@@ -35,7 +36,13 @@ type run struct {
 	ready    bool
 	usage    *pb.Usage
 	pid      uint32
-	result   *pb.Result
+	// streams are the files on this host that it writes to.
+	streams []*pb.Output
+	// ended is set while its files are first tried, before it has a result.
+	ended  bool
+	result *pb.Result
+	// keeping is set while it has files to deliver, and damaged if there is no telling which.
+	keeping, damaged bool
 }
 
 const statusKilled = 128 + uint32(syscall.SIGKILL)
@@ -87,13 +94,8 @@ func (d *daemon) steer(r *run, order *pb.Order) {
 	order = &pb.Order{Want: order.Want, RunTime: order.RunTime, KillDelay: order.KillDelay, Signal: order.Signal, Verdict: order.Verdict}
 	switch ending := r.want == pb.Order_WANT_STOP || r.want == pb.Order_WANT_FORGET; {
 	case r.result != nil && r.want == pb.Order_WANT_FORGET:
-		delete(d.runs, r.id)
-		go func() {
-			if err := spool.Of(string(d.node.Spool), r.id).Remove(); err != nil {
-				d.Log.Warn("cannot clear the spool", "error", err)
-			}
-		}()
-	case r.result != nil:
+		d.forget(r)
+	case r.ended:
 	case r.shepherd == nil:
 		if r.held = append(r.held, order); ending {
 			r.cancel()
@@ -108,7 +110,9 @@ func (d *daemon) steer(r *run, order *pb.Order) {
 
 // reportOn needs the lock.
 func (d *daemon) reportOn(r *run) {
-	if r.result != nil {
+	if r.result != nil && r.want == pb.Order_WANT_FORGET {
+		d.reportParcel(r)
+	} else if r.result != nil {
 		d.report(&pb.Report{Report: &pb.Report_Result{Result: r.result}})
 	} else if r.ready {
 		d.report(&pb.Report{Report: &pb.Report_Ready{Ready: uint64(r.id)}})
@@ -182,6 +186,7 @@ func accountsFor(grant *pb.Grant) (map[string]*pb.Account, error) {
 
 // follow listens to a shepherd until its run ends.
 func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
+	var stopStaging func()
 	for {
 		var event pb.Event
 		if err := shepherd.Receive(&event); err != nil {
@@ -199,8 +204,15 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 			d.report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.id)}})
 		case *pb.Event_Usage:
 			r.usage, r.pid = e.Usage, event.Pid
+		case *pb.Event_StageIn:
+			if stopStaging == nil {
+				stopStaging = d.beginStageIn(r, shepherd)
+				defer stopStaging()
+			}
+		case *pb.Event_Streams:
+			r.streams = e.Streams.Outputs
 		case *pb.Event_Result:
-			r.result, r.shepherd = e.Result, nil
+			r.ended, r.shepherd = true, nil
 		}
 		d.mu.Unlock()
 		if result := event.GetResult(); result != nil {
@@ -223,7 +235,11 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 	for deadline := time.Now().Add(wire.Silence); cgroup.Remove() != nil && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	if err := errors.Join(err, cgroup.Remove(), os.RemoveAll(string(notes.GetScratch()))); err != nil {
+	scratch := string(notes.GetScratch())
+	if p, _ := parcel.Open(string(d.node.Spool), run); p.KeepsScratch() {
+		scratch = ""
+	}
+	if err := errors.Join(err, cgroup.Remove(), os.RemoveAll(scratch)); err != nil {
 		d.Log.Warn("cannot clean up after a lost run", "run", run, "error", err)
 	}
 	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{
@@ -239,14 +255,7 @@ func (d *daemon) finish(r *run, result *pb.Result) {
 		// The server must hear of this before it hears of the freed slot.
 		d.fallSick(result.Verdict.Detail, r.grant.ScratchParent)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	r.result, r.shepherd = result, nil
-	if r.want == pb.Order_WANT_FORGET {
-		d.steer(r, &pb.Order{Want: r.want})
-	} else {
-		d.reportOn(r)
-	}
+	d.settle(r, result)
 }
 
 // recover takes over what an earlier daemon left. Shepherds come first, since one writes its result before it goes.
@@ -268,7 +277,9 @@ func (d *daemon) recover() error {
 	}
 	for _, number := range spooled {
 		if d.runs[number] == nil {
-			d.runs[number] = &run{id: number, result: d.salvage(number, "the host was restarted, or its shepherd died")}
+			r, result := &run{id: number, ended: true}, d.salvage(number, "the host was restarted, or its shepherd died")
+			d.runs[number] = r
+			d.supervising.Go(func() { d.settle(r, result) })
 		}
 	}
 	return nil

@@ -90,8 +90,10 @@ func (d *daemon) hello() *pb.Report {
 	defer d.mu.Unlock()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
 	hello.Kernel = load.Kernel()
-	for number := range d.runs {
-		hello.Runs = append(hello.Runs, uint64(number))
+	for number, r := range d.runs {
+		if hello.Runs = append(hello.Runs, uint64(number)); r.keeping {
+			hello.Parcels = append(hello.Parcels, uint64(number))
+		}
 	}
 	return &pb.Report{Report: &pb.Report_Hello{Hello: hello}}
 }
@@ -101,9 +103,13 @@ func (d *daemon) adopt(up *uplink) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.uplink, d.linkError = up, nil
+	close(d.relinked)
+	d.relinked = make(chan struct{})
 	d.Log.Info("connected to the server")
 	for _, r := range d.runs {
-		d.reportOn(r)
+		if d.reportOn(r); r.result != nil && r.want != pb.Order_WANT_FORGET {
+			d.reportParcel(r) // the server may have an earlier form of the result
+		}
 	}
 }
 

@@ -104,8 +104,8 @@ func (s nodesService) Route(ctx context.Context, request *pb.RouteRequest) (rout
 }
 
 func (s nodesService) Permit(ctx context.Context, request *pb.PermitRequest) (owner *pb.User, err error) {
-	err = s.asHost(ctx, func(c *core.Core, _ trust.Caller) (err error) {
-		owner, err = c.Permit(request)
+	err = s.asHost(ctx, func(c *core.Core, who trust.Caller) (err error) {
+		owner, err = c.Permit(who.Host, request)
 		return err
 	})
 	return owner, err

@@ -17,8 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridiron/policy/id"
+	"gridiron/proto/courier"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
+	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -81,6 +83,7 @@ type api struct {
 	authority *authority.Authority
 	identity  *trust.Identity
 	address   string
+	courier   *courier.Service
 }
 
 func serve(ctx context.Context, config Config, e *engine) error {
@@ -103,13 +106,15 @@ func serve(ctx context.Context, config Config, e *engine) error {
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	a := &api{e, ctx, ca, trust.NewIdentity(ca.Certificate, certificate), cmp.Or(config.Advertise, wire.Advertised(config.Host, network))}
+	a := &api{e, ctx, ca, trust.NewIdentity(ca.Certificate, certificate), cmp.Or(config.Advertise, wire.Advertised(config.Host, network)), nil}
+	a.courier = &courier.Service{Permit: a.permit}
 	local := wire.NewServer(trust.PeerCredentials())
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
-	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven))
+	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), relay.Keepalive...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
+	rpc.RegisterCourierServer(remote, a.courier)
 
 	config.Log.Info("serving", "address", a.address, "jobs", e.core.Jobs.Len(), "version", wire.Version)
 	contacts := e.core.Contacts()

@@ -87,19 +87,21 @@ func (p *Plan) resolve(path, base string) string {
 			base, path = string(p.Account().Home), "."+rest[len(user):]
 		}
 	}
-	path = substitute(path, func(name string) (string, bool) {
-		for _, binding := range p.environment.Placeholders {
-			if binding.Name == name {
-				return valueOf(binding, p.basicFact)
-			}
-		}
-		return "", false
-	})
+	path = substitute(path, p.placeholder)
 	if filepath.IsAbs(path) {
 		return path
 	}
 	// Not filepath.Join: what ".." means after a link is the kernel's to say.
 	return strings.TrimSuffix(strings.TrimSuffix(base, "/")+"/"+strings.TrimPrefix(path, "./"), "/.")
+}
+
+func (p *Plan) placeholder(name string) (string, bool) {
+	for _, binding := range p.environment.Placeholders {
+		if binding.Name == name {
+			return valueOf(binding, p.basicFact)
+		}
+	}
+	return "", false
 }
 
 // substitute replaces $NAME and ${NAME} where lookup knows the name. The
@@ -132,31 +134,6 @@ func (p *Plan) input() string {
 		return p.resolve(path, p.directory())
 	}
 	return os.DevNull
-}
-
-// outputs names the files for the two streams. Prefix is "p" for those of a parallel environment's hooks.
-func (p *Plan) outputs(prefix string) (output, errors string) {
-	file := func(paths []*pb.HostPath, letter string) string {
-		if p.Spec.Session != nil {
-			return os.DevNull
-		}
-		path := p.directory()
-		if given := p.forHost(paths); given != "" {
-			if path = p.resolve(given, path); !p.folders[path] && !strings.HasSuffix(path, "/") {
-				return path
-			}
-		}
-		path = fmt.Sprintf("%s/%s.%s%s%d", strings.TrimSuffix(path, "/"), p.Spec.Name, prefix, letter, p.Job)
-		if len(p.Spec.Tasks) > 0 {
-			path += fmt.Sprintf(".%d", p.Task)
-		}
-		return path
-	}
-	output = file(p.Spec.Files.GetOutput(), "o")
-	if p.Spec.Files.GetMerge() {
-		return output, output
-	}
-	return output, file(p.Spec.Files.GetError(), "e")
 }
 
 // NoteFolder tells the plan that an output path is a folder, which only the

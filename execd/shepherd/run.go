@@ -52,6 +52,7 @@ type run struct {
 	// ready is set once launches may come.
 	ready    atomic.Bool
 	launches launches
+	files    files
 	session  *stream // nil for a batch job
 	// work ends when the phase is no longer working.
 	work     context.Context
@@ -86,6 +87,7 @@ type run struct {
 func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
 	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit, cgroup: contain.Cgroup(assignment.Node.Cgroup).Of(id.Run(assignment.Run))}
 	r.meter.warned, r.timers = map[*pb.Limit]bool{}, map[*time.Timer]bool{}
+	r.files.staged = make(chan *pb.Verdict, 1)
 	r.work, r.stopWork = context.WithCancel(context.Background())
 	var err error
 	if r.plan, err = plan.New(assignment, ceilings); err != nil {
@@ -106,6 +108,7 @@ func (r *run) conduct() *pb.Result {
 		r.conclude(verdict)
 	} else if r.plan.First() {
 		status, signal = r.perform(result)
+		result.Outputs = r.streams()
 	} else {
 		r.emit(readyEvent)
 		<-r.work.Done()
@@ -123,7 +126,7 @@ func (r *run) conduct() *pb.Result {
 	if r.cgroupFile != nil {
 		_ = r.cgroupFile.Close()
 	}
-	if err := errors.Join(r.cgroup.Remove(), os.RemoveAll(r.scratch)); err != nil {
+	if err := errors.Join(r.cgroup.Remove(), os.RemoveAll(r.scratchToRemove())); err != nil {
 		log.Printf("job %d: cannot clean up: %v", r.plan.Job, err)
 	}
 	return result
@@ -157,9 +160,11 @@ func (r *run) stage() *pb.Verdict {
 	if r.scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a scratch folder: %v", err)
 	}
+	if verdict := r.prepareFiles(); verdict != nil {
+		return verdict
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.plan.Scratch = r.scratch
 	if r.cgroupFile, err = r.cgroup.Make(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}
@@ -205,6 +210,7 @@ func (r *run) runCommand(result *pb.Result) *child {
 		}
 		r.promptCheckpoints()
 		r.mu.Unlock()
+		r.announceStreams()
 		if r.plan.Spec.Mail.GetOnBegin() {
 			r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
 		}

@@ -156,6 +156,9 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 		if s.current.ready.Load() {
 			s.tell(readyEvent)
 		}
+		if news := s.current.files.news.Load(); news != nil {
+			s.tell(news)
+		}
 	})
 	defer s.change(func() { s.daemon = nil })
 	for {
@@ -166,6 +169,8 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 		switch r := s.run(); {
 		case instruction.GetAssignment() != nil && r == nil:
 			s.begin(instruction.GetAssignment())
+		case instruction.GetStagedIn() != nil && r != nil:
+			r.takeStaged(instruction.GetStagedIn())
 		case r != nil:
 			r.obey(cmp.Or(instruction.Order, &pb.Order{Want: instruction.GetWant()}))
 		}

@@ -6,6 +6,12 @@
 //
 //   first host -Put, Get-> the submit host's daemon -Permit-> server
 //
+// Put has two steps, so that the sender can note what it is about to do, and
+// do just the same after a crash:
+//
+//   Address ->    <- the path, and what lies there
+//   Pieces ->   <- the path, and what lies there now, all of it on the disk
+//
 // Reading: a command asks the server, which checks who may and knows where.
 //
 //   gridiron logs -Logs-> server -Read-> the daemon of the host that has the file
@@ -21,6 +27,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -33,7 +40,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A stream of these is one file, or a folder and all below it.
+// A stream of these is files, or folders and all below them.
 type Piece struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Begins the next entry.
@@ -89,11 +96,17 @@ func (x *Piece) GetData() []byte {
 
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Below the path that was asked for; empty for that itself.
+	// Below the latest entry without one, which is a path that was asked for.
 	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// As Go's fs.FileMode.
-	Mode          uint32 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"`
-	LinkTarget    []byte `protobuf:"bytes,3,opt,name=link_target,json=linkTarget,proto3" json:"link_target,omitempty"`
+	Mode       uint32 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"`
+	LinkTarget []byte `protobuf:"bytes,3,opt,name=link_target,json=linkTarget,proto3" json:"link_target,omitempty"`
+	Stamp      *Stamp `protobuf:"bytes,4,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Add to the file, which had this size at the first try. What that left is not added again.
+	AppendAt *uint64 `protobuf:"varint,5,opt,name=append_at,json=appendAt,proto3,oneof" json:"append_at,omitempty"`
+	// From Get, where there is no name: the last part of the path, and whether others match too.
+	Base          []byte `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
+	OneOfSeveral  bool   `protobuf:"varint,7,opt,name=one_of_several,json=oneOfSeveral,proto3" json:"one_of_several,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,23 +162,203 @@ func (x *Entry) GetLinkTarget() []byte {
 	return nil
 }
 
-// The first message holds all but the piece.
-type PutRequest struct {
+func (x *Entry) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
+func (x *Entry) GetAppendAt() uint64 {
+	if x != nil && x.AppendAt != nil {
+		return *x.AppendAt
+	}
+	return 0
+}
+
+func (x *Entry) GetBase() []byte {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *Entry) GetOneOfSeveral() bool {
+	if x != nil {
+		return x.OneOfSeveral
+	}
+	return false
+}
+
+// Tells a file from any other, and from its own past, even across a shared file system.
+type Stamp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Size          uint64                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Modified      *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=modified,proto3" json:"modified,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stamp) Reset() {
+	*x = Stamp{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stamp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stamp) ProtoMessage() {}
+
+func (x *Stamp) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
+func (*Stamp) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Stamp) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *Stamp) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Stamp) GetModified() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Modified
+	}
+	return nil
+}
+
+// A path on another host, which is taken from the owner's home if it is relative.
+type Address struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	Path  []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	// Its name, should the path turn out to be a folder.
-	Name []byte `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	// Add to a file that is there.
-	Append        bool   `protobuf:"varint,4,opt,name=append,proto3" json:"append,omitempty"`
-	Piece         *Piece `protobuf:"bytes,5,opt,name=piece,proto3" json:"piece,omitempty"`
+	// As in JobSpec and Files.
+	Group string  `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	Umask *uint32 `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// For Put: the name to add should the path be a folder, unless that is the source itself.
+	Name   []byte `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Source *Stamp `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	// For Get: what to look for if nothing is at the path.
+	Pattern       []byte `protobuf:"bytes,7,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Address) Reset() {
+	*x = Address{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Address) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Address) ProtoMessage() {}
+
+func (x *Address) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Address.ProtoReflect.Descriptor instead.
+func (*Address) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Address) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Address) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Address) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Address) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
+func (x *Address) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Address) GetSource() *Stamp {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Address) GetPattern() []byte {
+	if x != nil {
+		return x.Pattern
+	}
+	return nil
+}
+
+type PutRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the first message alone.
+	Address       *Address `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Piece         *Piece   `protobuf:"bytes,2,opt,name=piece,proto3" json:"piece,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PutRequest) Reset() {
 	*x = PutRequest{}
-	mi := &file_gridiron_v1_files_proto_msgTypes[2]
+	mi := &file_gridiron_v1_files_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -177,7 +370,7 @@ func (x *PutRequest) String() string {
 func (*PutRequest) ProtoMessage() {}
 
 func (x *PutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_files_proto_msgTypes[2]
+	mi := &file_gridiron_v1_files_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -190,35 +383,14 @@ func (x *PutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRequest.ProtoReflect.Descriptor instead.
 func (*PutRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *PutRequest) GetRun() uint64 {
+func (x *PutRequest) GetAddress() *Address {
 	if x != nil {
-		return x.Run
-	}
-	return 0
-}
-
-func (x *PutRequest) GetPath() []byte {
-	if x != nil {
-		return x.Path
+		return x.Address
 	}
 	return nil
-}
-
-func (x *PutRequest) GetName() []byte {
-	if x != nil {
-		return x.Name
-	}
-	return nil
-}
-
-func (x *PutRequest) GetAppend() bool {
-	if x != nil {
-		return x.Append
-	}
-	return false
 }
 
 func (x *PutRequest) GetPiece() *Piece {
@@ -228,17 +400,19 @@ func (x *PutRequest) GetPiece() *Piece {
 	return nil
 }
 
-// All of it is on the disk.
+// An empty one says that the writing goes on.
 type PutResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Absent if no file or folder is there.
+	Stamp         *Stamp `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PutResponse) Reset() {
 	*x = PutResponse{}
-	mi := &file_gridiron_v1_files_proto_msgTypes[3]
+	mi := &file_gridiron_v1_files_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +424,7 @@ func (x *PutResponse) String() string {
 func (*PutResponse) ProtoMessage() {}
 
 func (x *PutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_files_proto_msgTypes[3]
+	mi := &file_gridiron_v1_files_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +437,7 @@ func (x *PutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutResponse.ProtoReflect.Descriptor instead.
 func (*PutResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PutResponse) GetPath() []byte {
@@ -273,17 +447,23 @@ func (x *PutResponse) GetPath() []byte {
 	return nil
 }
 
+func (x *PutResponse) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
 type GetRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Path          []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Address       *Address               `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_gridiron_v1_files_proto_msgTypes[4]
+	mi := &file_gridiron_v1_files_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +475,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_files_proto_msgTypes[4]
+	mi := &file_gridiron_v1_files_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,39 +488,89 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *GetRequest) GetRun() uint64 {
+func (x *GetRequest) GetAddress() *Address {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+// How far a reader has come.
+type Bookmark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	// In the file that the run writes to or, with run 0, in the one that it has left.
+	Offset        uint64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bookmark) Reset() {
+	*x = Bookmark{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bookmark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bookmark) ProtoMessage() {}
+
+func (x *Bookmark) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bookmark.ProtoReflect.Descriptor instead.
+func (*Bookmark) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Bookmark) GetRun() uint64 {
 	if x != nil {
 		return x.Run
 	}
 	return 0
 }
 
-func (x *GetRequest) GetPath() []byte {
+func (x *Bookmark) GetOffset() uint64 {
 	if x != nil {
-		return x.Path
+		return x.Offset
 	}
-	return nil
+	return 0
 }
 
 type LogsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Needed in an array.
-	Task   *uint32     `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
-	Kind   Output_Kind `protobuf:"varint,3,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
-	Offset uint64      `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	Task *uint32     `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	Kind Output_Kind `protobuf:"varint,3,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
+	// After a break: the last one received.
+	Bookmark *Bookmark `protobuf:"bytes,4,opt,name=bookmark,proto3" json:"bookmark,omitempty"`
 	// Go on until the task is over.
-	Follow        bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Give nothing for a standard error that goes with the output.
+	UnlessMerged  bool `protobuf:"varint,6,opt,name=unless_merged,json=unlessMerged,proto3" json:"unless_merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_gridiron_v1_files_proto_msgTypes[5]
+	mi := &file_gridiron_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +582,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_files_proto_msgTypes[5]
+	mi := &file_gridiron_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +595,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogsRequest) GetJob() uint64 {
@@ -389,11 +619,11 @@ func (x *LogsRequest) GetKind() Output_Kind {
 	return Output_KIND_UNSPECIFIED
 }
 
-func (x *LogsRequest) GetOffset() uint64 {
+func (x *LogsRequest) GetBookmark() *Bookmark {
 	if x != nil {
-		return x.Offset
+		return x.Bookmark
 	}
-	return 0
+	return nil
 }
 
 func (x *LogsRequest) GetFollow() bool {
@@ -403,23 +633,88 @@ func (x *LogsRequest) GetFollow() bool {
 	return false
 }
 
+func (x *LogsRequest) GetUnlessMerged() bool {
+	if x != nil {
+		return x.UnlessMerged
+	}
+	return false
+}
+
+type LogsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Bookmark      *Bookmark              `protobuf:"bytes,2,opt,name=bookmark,proto3" json:"bookmark,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogsResponse) Reset() {
+	*x = LogsResponse{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogsResponse) ProtoMessage() {}
+
+func (x *LogsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
+func (*LogsResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LogsResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *LogsResponse) GetBookmark() *Bookmark {
+	if x != nil {
+		return x.Bookmark
+	}
+	return nil
+}
+
 // From the server alone.
 type ReadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One that the host runs, or has a parcel of. Without one, the path is read.
-	Run           uint64      `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Kind          Output_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
-	Path          []byte      `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
-	Owner         *User       `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
-	Offset        uint64      `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
-	Follow        bool        `protobuf:"varint,6,opt,name=follow,proto3" json:"follow,omitempty"`
+	Run  uint64      `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Kind Output_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
+	Path []byte      `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// As in Address.
+	Name  []byte `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Owner string `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The accounting knows only the name.
+	Uid    *uint32 `protobuf:"varint,6,opt,name=uid,proto3,oneof" json:"uid,omitempty"`
+	Offset uint64  `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Go on until the run has ended.
+	Follow        bool `protobuf:"varint,8,opt,name=follow,proto3" json:"follow,omitempty"`
+	UnlessMerged  bool `protobuf:"varint,9,opt,name=unless_merged,json=unlessMerged,proto3" json:"unless_merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_gridiron_v1_files_proto_msgTypes[6]
+	mi := &file_gridiron_v1_files_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +726,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_files_proto_msgTypes[6]
+	mi := &file_gridiron_v1_files_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +739,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReadRequest) GetRun() uint64 {
@@ -468,11 +763,25 @@ func (x *ReadRequest) GetPath() []byte {
 	return nil
 }
 
-func (x *ReadRequest) GetOwner() *User {
+func (x *ReadRequest) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *ReadRequest) GetOwner() string {
 	if x != nil {
 		return x.Owner
 	}
-	return nil
+	return ""
+}
+
+func (x *ReadRequest) GetUid() uint32 {
+	if x != nil && x.Uid != nil {
+		return *x.Uid
+	}
+	return 0
 }
 
 func (x *ReadRequest) GetOffset() uint64 {
@@ -489,46 +798,388 @@ func (x *ReadRequest) GetFollow() bool {
 	return false
 }
 
+func (x *ReadRequest) GetUnlessMerged() bool {
+	if x != nil {
+		return x.UnlessMerged
+	}
+	return false
+}
+
+// What a run's first host has to move. It lies in the spool, and is never sent.
+type Manifest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Owner  *User                  `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Group  string                 `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	Umask  *uint32                `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// The task has run before, so its streams are added to the files.
+	Restarted bool    `protobuf:"varint,5,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	Incoming  []*Item `protobuf:"bytes,6,rep,name=incoming,proto3" json:"incoming,omitempty"`
+	Outgoing  []*Item `protobuf:"bytes,7,rep,name=outgoing,proto3" json:"outgoing,omitempty"`
+	// What staging in has made on this host.
+	Copies []*Copy `protobuf:"bytes,8,rep,name=copies,proto3" json:"copies,omitempty"`
+	// Left for the daemon to remove, since files to stage out may lie in it.
+	Scratch []byte `protobuf:"bytes,9,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	// Once it is set, the wildcards in outgoing have been expanded.
+	Ended *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ended,proto3" json:"ended,omitempty"`
+	// Since when the server has not known of the run.
+	Disowned      *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=disowned,proto3" json:"disowned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Manifest) Reset() {
+	*x = Manifest{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Manifest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Manifest) ProtoMessage() {}
+
+func (x *Manifest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
+func (*Manifest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Manifest) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Manifest) GetOwner() *User {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Manifest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Manifest) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
+func (x *Manifest) GetRestarted() bool {
+	if x != nil {
+		return x.Restarted
+	}
+	return false
+}
+
+func (x *Manifest) GetIncoming() []*Item {
+	if x != nil {
+		return x.Incoming
+	}
+	return nil
+}
+
+func (x *Manifest) GetOutgoing() []*Item {
+	if x != nil {
+		return x.Outgoing
+	}
+	return nil
+}
+
+func (x *Manifest) GetCopies() []*Copy {
+	if x != nil {
+		return x.Copies
+	}
+	return nil
+}
+
+func (x *Manifest) GetScratch() []byte {
+	if x != nil {
+		return x.Scratch
+	}
+	return nil
+}
+
+func (x *Manifest) GetEnded() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *Manifest) GetDisowned() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Disowned
+	}
+	return nil
+}
+
+type Item struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// On this host.
+	Local []byte `protobuf:"bytes,1,opt,name=local,proto3" json:"local,omitempty"`
+	// The other end.
+	Remote *Output `protobuf:"bytes,2,opt,name=remote,proto3" json:"remote,omitempty"`
+	// The source's path as a pattern, if it has wildcards.
+	Pattern []byte `protobuf:"bytes,3,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// What the first try settled: the path, and where it began to add.
+	Placed   bool    `protobuf:"varint,4,opt,name=placed,proto3" json:"placed,omitempty"`
+	AppendAt *uint64 `protobuf:"varint,5,opt,name=append_at,json=appendAt,proto3,oneof" json:"append_at,omitempty"`
+	// The file at the other end, once it is there.
+	Arrived *Stamp `protobuf:"bytes,6,opt,name=arrived,proto3" json:"arrived,omitempty"`
+	// The two ends are one, on a shared file system.
+	Shared        bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Item) Reset() {
+	*x = Item{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Item) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Item) ProtoMessage() {}
+
+func (x *Item) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Item.ProtoReflect.Descriptor instead.
+func (*Item) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Item) GetLocal() []byte {
+	if x != nil {
+		return x.Local
+	}
+	return nil
+}
+
+func (x *Item) GetRemote() *Output {
+	if x != nil {
+		return x.Remote
+	}
+	return nil
+}
+
+func (x *Item) GetPattern() []byte {
+	if x != nil {
+		return x.Pattern
+	}
+	return nil
+}
+
+func (x *Item) GetPlaced() bool {
+	if x != nil {
+		return x.Placed
+	}
+	return false
+}
+
+func (x *Item) GetAppendAt() uint64 {
+	if x != nil && x.AppendAt != nil {
+		return *x.AppendAt
+	}
+	return 0
+}
+
+func (x *Item) GetArrived() *Stamp {
+	if x != nil {
+		return x.Arrived
+	}
+	return nil
+}
+
+func (x *Item) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+type Copy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// As it was when the run ended.
+	Stamp         *Stamp `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Copy) Reset() {
+	*x = Copy{}
+	mi := &file_gridiron_v1_files_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Copy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Copy) ProtoMessage() {}
+
+func (x *Copy) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_files_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Copy.ProtoReflect.Descriptor instead.
+func (*Copy) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_files_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Copy) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Copy) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
 var File_gridiron_v1_files_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_files_proto_rawDesc = "" +
 	"\n" +
-	"\x17gridiron/v1/files.proto\x12\vgridiron.v1\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"E\n" +
+	"\x17gridiron/v1/files.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"E\n" +
 	"\x05Piece\x12(\n" +
 	"\x05entry\x18\x01 \x01(\v2\x12.gridiron.v1.EntryR\x05entry\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"P\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xe4\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x1f\n" +
 	"\vlink_target\x18\x03 \x01(\fR\n" +
-	"linkTarget\"\x88\x01\n" +
+	"linkTarget\x12(\n" +
+	"\x05stamp\x18\x04 \x01(\v2\x12.gridiron.v1.StampR\x05stamp\x12 \n" +
+	"\tappend_at\x18\x05 \x01(\x04H\x00R\bappendAt\x88\x01\x01\x12\x12\n" +
+	"\x04base\x18\x06 \x01(\fR\x04base\x12$\n" +
+	"\x0eone_of_several\x18\a \x01(\bR\foneOfSeveralB\f\n" +
 	"\n" +
-	"PutRequest\x12\x10\n" +
+	"_append_at\"i\n" +
+	"\x05Stamp\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x126\n" +
+	"\bmodified\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bmodified\"\xc4\x01\n" +
+	"\aAddress\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\fR\x04name\x12\x16\n" +
-	"\x06append\x18\x04 \x01(\bR\x06append\x12(\n" +
-	"\x05piece\x18\x05 \x01(\v2\x12.gridiron.v1.PieceR\x05piece\"!\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\tR\x05group\x12\x19\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\fR\x04name\x12*\n" +
+	"\x06source\x18\x06 \x01(\v2\x12.gridiron.v1.StampR\x06source\x12\x18\n" +
+	"\apattern\x18\a \x01(\fR\apatternB\b\n" +
+	"\x06_umask\"f\n" +
+	"\n" +
+	"PutRequest\x12.\n" +
+	"\aaddress\x18\x01 \x01(\v2\x14.gridiron.v1.AddressR\aaddress\x12(\n" +
+	"\x05piece\x18\x02 \x01(\v2\x12.gridiron.v1.PieceR\x05piece\"K\n" +
 	"\vPutResponse\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\fR\x04path\"2\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12(\n" +
+	"\x05stamp\x18\x02 \x01(\v2\x12.gridiron.v1.StampR\x05stamp\"<\n" +
 	"\n" +
-	"GetRequest\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\"\x9f\x01\n" +
+	"GetRequest\x12.\n" +
+	"\aaddress\x18\x01 \x01(\v2\x14.gridiron.v1.AddressR\aaddress\"4\n" +
+	"\bBookmark\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\"\xdf\x01\n" +
 	"\vLogsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x17\n" +
 	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01\x12,\n" +
-	"\x04kind\x18\x03 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x16\n" +
-	"\x06offset\x18\x04 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06follow\x18\x05 \x01(\bR\x06followB\a\n" +
-	"\x05_task\"\xba\x01\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x121\n" +
+	"\bbookmark\x18\x04 \x01(\v2\x15.gridiron.v1.BookmarkR\bbookmark\x12\x16\n" +
+	"\x06follow\x18\x05 \x01(\bR\x06follow\x12#\n" +
+	"\runless_merged\x18\x06 \x01(\bR\funlessMergedB\a\n" +
+	"\x05_task\"U\n" +
+	"\fLogsResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x121\n" +
+	"\bbookmark\x18\x02 \x01(\v2\x15.gridiron.v1.BookmarkR\bbookmark\"\xff\x01\n" +
 	"\vReadRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12,\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\fR\x04path\x12'\n" +
-	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x16\n" +
-	"\x06offset\x18\x05 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06follow\x18\x06 \x01(\bR\x06followB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x04path\x18\x03 \x01(\fR\x04path\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\fR\x04name\x12\x14\n" +
+	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x15\n" +
+	"\x03uid\x18\x06 \x01(\rH\x00R\x03uid\x88\x01\x01\x12\x16\n" +
+	"\x06offset\x18\a \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06follow\x18\b \x01(\bR\x06follow\x12#\n" +
+	"\runless_merged\x18\t \x01(\bR\funlessMergedB\x06\n" +
+	"\x04_uid\"\xb1\x03\n" +
+	"\bManifest\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x12'\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\tR\x05group\x12\x19\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1c\n" +
+	"\trestarted\x18\x05 \x01(\bR\trestarted\x12-\n" +
+	"\bincoming\x18\x06 \x03(\v2\x11.gridiron.v1.ItemR\bincoming\x12-\n" +
+	"\boutgoing\x18\a \x03(\v2\x11.gridiron.v1.ItemR\boutgoing\x12)\n" +
+	"\x06copies\x18\b \x03(\v2\x11.gridiron.v1.CopyR\x06copies\x12\x18\n" +
+	"\ascratch\x18\t \x01(\fR\ascratch\x120\n" +
+	"\x05ended\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x126\n" +
+	"\bdisowned\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bdisownedB\b\n" +
+	"\x06_umask\"\xf1\x01\n" +
+	"\x04Item\x12\x14\n" +
+	"\x05local\x18\x01 \x01(\fR\x05local\x12+\n" +
+	"\x06remote\x18\x02 \x01(\v2\x13.gridiron.v1.OutputR\x06remote\x12\x18\n" +
+	"\apattern\x18\x03 \x01(\fR\apattern\x12\x16\n" +
+	"\x06placed\x18\x04 \x01(\bR\x06placed\x12 \n" +
+	"\tappend_at\x18\x05 \x01(\x04H\x00R\bappendAt\x88\x01\x01\x12,\n" +
+	"\aarrived\x18\x06 \x01(\v2\x12.gridiron.v1.StampR\aarrived\x12\x16\n" +
+	"\x06shared\x18\a \x01(\bR\x06sharedB\f\n" +
+	"\n" +
+	"_append_at\"D\n" +
+	"\x04Copy\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12(\n" +
+	"\x05stamp\x18\x02 \x01(\v2\x12.gridiron.v1.StampR\x05stampB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_files_proto_rawDescOnce sync.Once
@@ -542,29 +1193,54 @@ func file_gridiron_v1_files_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_files_proto_rawDescData
 }
 
-var file_gridiron_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_gridiron_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_gridiron_v1_files_proto_goTypes = []any{
-	(*Piece)(nil),       // 0: gridiron.v1.Piece
-	(*Entry)(nil),       // 1: gridiron.v1.Entry
-	(*PutRequest)(nil),  // 2: gridiron.v1.PutRequest
-	(*PutResponse)(nil), // 3: gridiron.v1.PutResponse
-	(*GetRequest)(nil),  // 4: gridiron.v1.GetRequest
-	(*LogsRequest)(nil), // 5: gridiron.v1.LogsRequest
-	(*ReadRequest)(nil), // 6: gridiron.v1.ReadRequest
-	(Output_Kind)(0),    // 7: gridiron.v1.Output.Kind
-	(*User)(nil),        // 8: gridiron.v1.User
+	(*Piece)(nil),                 // 0: gridiron.v1.Piece
+	(*Entry)(nil),                 // 1: gridiron.v1.Entry
+	(*Stamp)(nil),                 // 2: gridiron.v1.Stamp
+	(*Address)(nil),               // 3: gridiron.v1.Address
+	(*PutRequest)(nil),            // 4: gridiron.v1.PutRequest
+	(*PutResponse)(nil),           // 5: gridiron.v1.PutResponse
+	(*GetRequest)(nil),            // 6: gridiron.v1.GetRequest
+	(*Bookmark)(nil),              // 7: gridiron.v1.Bookmark
+	(*LogsRequest)(nil),           // 8: gridiron.v1.LogsRequest
+	(*LogsResponse)(nil),          // 9: gridiron.v1.LogsResponse
+	(*ReadRequest)(nil),           // 10: gridiron.v1.ReadRequest
+	(*Manifest)(nil),              // 11: gridiron.v1.Manifest
+	(*Item)(nil),                  // 12: gridiron.v1.Item
+	(*Copy)(nil),                  // 13: gridiron.v1.Copy
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(Output_Kind)(0),              // 15: gridiron.v1.Output.Kind
+	(*User)(nil),                  // 16: gridiron.v1.User
+	(*Output)(nil),                // 17: gridiron.v1.Output
 }
 var file_gridiron_v1_files_proto_depIdxs = []int32{
-	1, // 0: gridiron.v1.Piece.entry:type_name -> gridiron.v1.Entry
-	0, // 1: gridiron.v1.PutRequest.piece:type_name -> gridiron.v1.Piece
-	7, // 2: gridiron.v1.LogsRequest.kind:type_name -> gridiron.v1.Output.Kind
-	7, // 3: gridiron.v1.ReadRequest.kind:type_name -> gridiron.v1.Output.Kind
-	8, // 4: gridiron.v1.ReadRequest.owner:type_name -> gridiron.v1.User
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	1,  // 0: gridiron.v1.Piece.entry:type_name -> gridiron.v1.Entry
+	2,  // 1: gridiron.v1.Entry.stamp:type_name -> gridiron.v1.Stamp
+	14, // 2: gridiron.v1.Stamp.modified:type_name -> google.protobuf.Timestamp
+	2,  // 3: gridiron.v1.Address.source:type_name -> gridiron.v1.Stamp
+	3,  // 4: gridiron.v1.PutRequest.address:type_name -> gridiron.v1.Address
+	0,  // 5: gridiron.v1.PutRequest.piece:type_name -> gridiron.v1.Piece
+	2,  // 6: gridiron.v1.PutResponse.stamp:type_name -> gridiron.v1.Stamp
+	3,  // 7: gridiron.v1.GetRequest.address:type_name -> gridiron.v1.Address
+	15, // 8: gridiron.v1.LogsRequest.kind:type_name -> gridiron.v1.Output.Kind
+	7,  // 9: gridiron.v1.LogsRequest.bookmark:type_name -> gridiron.v1.Bookmark
+	7,  // 10: gridiron.v1.LogsResponse.bookmark:type_name -> gridiron.v1.Bookmark
+	15, // 11: gridiron.v1.ReadRequest.kind:type_name -> gridiron.v1.Output.Kind
+	16, // 12: gridiron.v1.Manifest.owner:type_name -> gridiron.v1.User
+	12, // 13: gridiron.v1.Manifest.incoming:type_name -> gridiron.v1.Item
+	12, // 14: gridiron.v1.Manifest.outgoing:type_name -> gridiron.v1.Item
+	13, // 15: gridiron.v1.Manifest.copies:type_name -> gridiron.v1.Copy
+	14, // 16: gridiron.v1.Manifest.ended:type_name -> google.protobuf.Timestamp
+	14, // 17: gridiron.v1.Manifest.disowned:type_name -> google.protobuf.Timestamp
+	17, // 18: gridiron.v1.Item.remote:type_name -> gridiron.v1.Output
+	2,  // 19: gridiron.v1.Item.arrived:type_name -> gridiron.v1.Stamp
+	2,  // 20: gridiron.v1.Copy.stamp:type_name -> gridiron.v1.Stamp
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_files_proto_init() }
@@ -574,14 +1250,19 @@ func file_gridiron_v1_files_proto_init() {
 	}
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_run_proto_init()
-	file_gridiron_v1_files_proto_msgTypes[5].OneofWrappers = []any{}
+	file_gridiron_v1_files_proto_msgTypes[1].OneofWrappers = []any{}
+	file_gridiron_v1_files_proto_msgTypes[3].OneofWrappers = []any{}
+	file_gridiron_v1_files_proto_msgTypes[8].OneofWrappers = []any{}
+	file_gridiron_v1_files_proto_msgTypes[10].OneofWrappers = []any{}
+	file_gridiron_v1_files_proto_msgTypes[11].OneofWrappers = []any{}
+	file_gridiron_v1_files_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_files_proto_rawDesc), len(file_gridiron_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

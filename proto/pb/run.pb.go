@@ -1238,7 +1238,10 @@ type Output struct {
 	// Why it is not there yet. The run's first host then keeps it, and tries again.
 	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// There is nothing to deliver, as when a file to stage out was never made; problem says so.
-	Missing       bool `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
+	Missing bool `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
+	// For one that is delivered: its name, should the path be a folder, and where in the file this run's part begins.
+	Name          []byte `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	Offset        uint64 `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1308,6 +1311,20 @@ func (x *Output) GetMissing() bool {
 	return false
 }
 
+func (x *Output) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Output) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 // What the first host of an ended run has still to deliver.
 type Parcel struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1317,7 +1334,9 @@ type Parcel struct {
 	Owner  *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
 	Keeper string                 `protobuf:"bytes,5,opt,name=keeper,proto3" json:"keeper,omitempty"`
 	// Empty once all has arrived.
-	Outputs       []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Outputs []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// The hosts that its job names. The keeper may write to no other.
+	Hosts         []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1390,6 +1409,13 @@ func (x *Parcel) GetKeeper() string {
 func (x *Parcel) GetOutputs() []*Output {
 	if x != nil {
 		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Parcel) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
 	}
 	return nil
 }
@@ -1895,25 +1921,28 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\acrashes\x18( \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
 	"\funused_hosts\x18) \x03(\tR\vunusedHosts\x12+\n" +
 	"\x05asked\x18* \x03(\v2\x15.gridiron.v1.ResourceR\x05asked\x12(\n" +
-	"\x05tally\x18+ \x01(\v2\x12.gridiron.v1.TallyR\x05tally\"\xf4\x01\n" +
+	"\x05tally\x18+ \x01(\v2\x12.gridiron.v1.TallyR\x05tally\"\xa0\x02\n" +
 	"\x06Output\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x18\n" +
 	"\aproblem\x18\x04 \x01(\tR\aproblem\x12\x18\n" +
-	"\amissing\x18\x05 \x01(\bR\amissing\"`\n" +
+	"\amissing\x18\x05 \x01(\bR\amissing\x12\x12\n" +
+	"\x04name\x18\x06 \x01(\fR\x04name\x12\x16\n" +
+	"\x06offset\x18\a \x01(\x04R\x06offset\"`\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14KIND_STANDARD_OUTPUT\x10\x01\x12\x17\n" +
 	"\x13KIND_STANDARD_ERROR\x10\x02\x12\x0f\n" +
-	"\vKIND_STAGED\x10\x03\"\xb0\x01\n" +
+	"\vKIND_STAGED\x10\x03\"\xc6\x01\n" +
 	"\x06Parcel\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x03 \x01(\rR\x04task\x12'\n" +
 	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x16\n" +
 	"\x06keeper\x18\x05 \x01(\tR\x06keeper\x12-\n" +
-	"\aoutputs\x18\x06 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"g\n" +
+	"\aoutputs\x18\x06 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x14\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\"g\n" +
 	"\x05Tally\x12\x10\n" +
 	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
 	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +

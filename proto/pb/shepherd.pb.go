@@ -134,6 +134,7 @@ type Instruction struct {
 	//
 	//	*Instruction_Assignment
 	//	*Instruction_Want
+	//	*Instruction_StagedIn
 	Instruction isInstruction_Instruction `protobuf_oneof:"instruction"`
 	// The rest of the order, less its grant. One that only brings a signal has no want.
 	Order         *Order `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
@@ -196,6 +197,15 @@ func (x *Instruction) GetWant() Order_Want {
 	return Order_WANT_UNSPECIFIED
 }
 
+func (x *Instruction) GetStagedIn() *Verdict {
+	if x != nil {
+		if x, ok := x.Instruction.(*Instruction_StagedIn); ok {
+			return x.StagedIn
+		}
+	}
+	return nil
+}
+
 func (x *Instruction) GetOrder() *Order {
 	if x != nil {
 		return x.Order
@@ -215,9 +225,16 @@ type Instruction_Want struct {
 	Want Order_Want `protobuf:"varint,2,opt,name=want,proto3,enum=gridiron.v1.Order_Want,oneof"`
 }
 
+type Instruction_StagedIn struct {
+	// Answers stage_in; empty if all is well.
+	StagedIn *Verdict `protobuf:"bytes,10,opt,name=staged_in,json=stagedIn,proto3,oneof"`
+}
+
 func (*Instruction_Assignment) isInstruction_Instruction() {}
 
 func (*Instruction_Want) isInstruction_Instruction() {}
+
+func (*Instruction_StagedIn) isInstruction_Instruction() {}
 
 // After its Result, a shepherd is free for another Assignment.
 type Event struct {
@@ -228,6 +245,8 @@ type Event struct {
 	//	*Event_Begun
 	//	*Event_Usage
 	//	*Event_Result
+	//	*Event_StageIn
+	//	*Event_Streams
 	Event isEvent_Event `protobuf_oneof:"event"`
 	// With usage: the command's, once it has started.
 	Pid           uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
@@ -308,6 +327,24 @@ func (x *Event) GetResult() *Result {
 	return nil
 }
 
+func (x *Event) GetStageIn() bool {
+	if x != nil {
+		if x, ok := x.Event.(*Event_StageIn); ok {
+			return x.StageIn
+		}
+	}
+	return false
+}
+
+func (x *Event) GetStreams() *Streams {
+	if x != nil {
+		if x, ok := x.Event.(*Event_Streams); ok {
+			return x.Streams
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetPid() uint32 {
 	if x != nil {
 		return x.Pid
@@ -335,6 +372,16 @@ type Event_Result struct {
 	Result *Result `protobuf:"bytes,4,opt,name=result,proto3,oneof"`
 }
 
+type Event_StageIn struct {
+	// It waits for the files that its manifest lists as incoming.
+	StageIn bool `protobuf:"varint,10,opt,name=stage_in,json=stageIn,proto3,oneof"`
+}
+
+type Event_Streams struct {
+	// The command has started, and writes to these.
+	Streams *Streams `protobuf:"bytes,11,opt,name=streams,proto3,oneof"`
+}
+
 func (*Event_Ready) isEvent_Event() {}
 
 func (*Event_Begun) isEvent_Event() {}
@@ -342,6 +389,55 @@ func (*Event_Begun) isEvent_Event() {}
 func (*Event_Usage) isEvent_Event() {}
 
 func (*Event_Result) isEvent_Event() {}
+
+func (*Event_StageIn) isEvent_Event() {}
+
+func (*Event_Streams) isEvent_Event() {}
+
+// Files on the shepherd's own host.
+type Streams struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outputs       []*Output              `protobuf:"bytes,1,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Streams) Reset() {
+	*x = Streams{}
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Streams) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Streams) ProtoMessage() {}
+
+func (x *Streams) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Streams.ProtoReflect.Descriptor instead.
+func (*Streams) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Streams) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
 
 type Assignment struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -361,7 +457,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +469,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +482,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Assignment) GetRun() uint64 {
@@ -452,7 +548,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +560,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +573,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Account) GetUser() *User {
@@ -526,7 +622,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +634,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +647,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Node) GetHost() string {
@@ -608,7 +704,7 @@ type Spooled struct {
 
 func (x *Spooled) Reset() {
 	*x = Spooled{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +716,7 @@ func (x *Spooled) String() string {
 func (*Spooled) ProtoMessage() {}
 
 func (x *Spooled) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +729,7 @@ func (x *Spooled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spooled.ProtoReflect.Descriptor instead.
 func (*Spooled) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Spooled) GetFormat() uint32 {
@@ -668,21 +764,28 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bGreeting\x127\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentR\n" +
-	"assignment\"\xb0\x01\n" +
+	"assignment\"\xe5\x01\n" +
 	"\vInstruction\x129\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentH\x00R\n" +
 	"assignment\x12-\n" +
-	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantH\x00R\x04want\x12(\n" +
+	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantH\x00R\x04want\x123\n" +
+	"\tstaged_in\x18\n" +
+	" \x01(\v2\x14.gridiron.v1.VerdictH\x00R\bstagedIn\x12(\n" +
 	"\x05order\x18\x03 \x01(\v2\x12.gridiron.v1.OrderR\x05orderB\r\n" +
-	"\vinstruction\"\xad\x01\n" +
+	"\vinstruction\"\xfc\x01\n" +
 	"\x05Event\x12\x16\n" +
 	"\x05ready\x18\x01 \x01(\bH\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.gridiron.v1.UsageH\x00R\x05usage\x12-\n" +
-	"\x06result\x18\x04 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12\x10\n" +
+	"\x06result\x18\x04 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12\x1b\n" +
+	"\bstage_in\x18\n" +
+	" \x01(\bH\x00R\astageIn\x120\n" +
+	"\astreams\x18\v \x01(\v2\x14.gridiron.v1.StreamsH\x00R\astreams\x12\x10\n" +
 	"\x03pid\x18\x05 \x01(\rR\x03pidB\a\n" +
-	"\x05event\"\xdf\x02\n" +
+	"\x05event\"8\n" +
+	"\aStreams\x12-\n" +
+	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xdf\x02\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12(\n" +
@@ -726,46 +829,52 @@ func file_gridiron_v1_shepherd_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_shepherd_proto_rawDescData
 }
 
-var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Opening)(nil),     // 0: gridiron.v1.Opening
 	(*Greeting)(nil),    // 1: gridiron.v1.Greeting
 	(*Instruction)(nil), // 2: gridiron.v1.Instruction
 	(*Event)(nil),       // 3: gridiron.v1.Event
-	(*Assignment)(nil),  // 4: gridiron.v1.Assignment
-	(*Account)(nil),     // 5: gridiron.v1.Account
-	(*Node)(nil),        // 6: gridiron.v1.Node
-	(*Spooled)(nil),     // 7: gridiron.v1.Spooled
-	nil,                 // 8: gridiron.v1.Assignment.AccountsEntry
-	(*Target)(nil),      // 9: gridiron.v1.Target
-	(Order_Want)(0),     // 10: gridiron.v1.Order.Want
-	(*Order)(nil),       // 11: gridiron.v1.Order
-	(*Usage)(nil),       // 12: gridiron.v1.Usage
-	(*Result)(nil),      // 13: gridiron.v1.Result
-	(*Grant)(nil),       // 14: gridiron.v1.Grant
-	(*User)(nil),        // 15: gridiron.v1.User
-	(*Variable)(nil),    // 16: gridiron.v1.Variable
+	(*Streams)(nil),     // 4: gridiron.v1.Streams
+	(*Assignment)(nil),  // 5: gridiron.v1.Assignment
+	(*Account)(nil),     // 6: gridiron.v1.Account
+	(*Node)(nil),        // 7: gridiron.v1.Node
+	(*Spooled)(nil),     // 8: gridiron.v1.Spooled
+	nil,                 // 9: gridiron.v1.Assignment.AccountsEntry
+	(*Target)(nil),      // 10: gridiron.v1.Target
+	(Order_Want)(0),     // 11: gridiron.v1.Order.Want
+	(*Verdict)(nil),     // 12: gridiron.v1.Verdict
+	(*Order)(nil),       // 13: gridiron.v1.Order
+	(*Usage)(nil),       // 14: gridiron.v1.Usage
+	(*Result)(nil),      // 15: gridiron.v1.Result
+	(*Output)(nil),      // 16: gridiron.v1.Output
+	(*Grant)(nil),       // 17: gridiron.v1.Grant
+	(*User)(nil),        // 18: gridiron.v1.User
+	(*Variable)(nil),    // 19: gridiron.v1.Variable
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
-	9,  // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
-	4,  // 1: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
-	4,  // 2: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
-	10, // 3: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
-	11, // 4: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
-	12, // 5: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
-	13, // 6: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
-	14, // 7: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	8,  // 8: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	6,  // 9: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	15, // 10: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	16, // 11: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	13, // 12: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	5,  // 13: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
+	5,  // 1: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
+	5,  // 2: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
+	11, // 3: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
+	12, // 4: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
+	13, // 5: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
+	14, // 6: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
+	15, // 7: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
+	4,  // 8: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
+	16, // 9: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
+	17, // 10: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	9,  // 11: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	7,  // 12: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	18, // 13: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	19, // 14: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	15, // 15: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	6,  // 16: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }
@@ -780,12 +889,15 @@ func file_gridiron_v1_shepherd_proto_init() {
 	file_gridiron_v1_shepherd_proto_msgTypes[2].OneofWrappers = []any{
 		(*Instruction_Assignment)(nil),
 		(*Instruction_Want)(nil),
+		(*Instruction_StagedIn)(nil),
 	}
 	file_gridiron_v1_shepherd_proto_msgTypes[3].OneofWrappers = []any{
 		(*Event_Ready)(nil),
 		(*Event_Begun)(nil),
 		(*Event_Usage)(nil),
 		(*Event_Result)(nil),
+		(*Event_StageIn)(nil),
+		(*Event_Streams)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -793,7 +905,7 @@ func file_gridiron_v1_shepherd_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_shepherd_proto_rawDesc), len(file_gridiron_v1_shepherd_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -17,10 +17,16 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Keepalive notices a host that vanished in the middle of a quiet stream. Exec daemons serve with it.
+// Keepalive notices a host that vanished in the middle of a quiet stream. Daemons serve with it.
 var Keepalive = []grpc.ServerOption{
 	grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.Silence / 2}),
 	grpc.KeepaliveParams(keepalive.ServerParameters{Time: wire.Silence, Timeout: wire.Silence}),
+}
+
+// Dial prepares a connection to a host's daemon, whose calls end if the host vanishes.
+func Dial(identity *trust.Identity, to *pb.Contact) (*grpc.ClientConn, error) {
+	return wire.Dial(to.Address, identity.CallingHost(to),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.Silence, Timeout: wire.Silence}))
 }
 
 // Route is where a call goes, and for whom.
@@ -34,8 +40,7 @@ type Route struct {
 // Pass relays until either side ends. If the command went away, and not
 // because this daemon is stopping (which daemon.Done tells), the process is hung up on.
 func Pass(daemon context.Context, command rpc.Remote_AttachServer, route Route) error {
-	conn, err := wire.Dial(route.To.Address, route.Identity.CallingHost(route.To),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.Silence, Timeout: wire.Silence}))
+	conn, err := Dial(route.Identity, route.To)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ const (
 	Cluster_Retry_FullMethodName              = "/gridiron.v1.Cluster/Retry"
 	Cluster_Status_FullMethodName             = "/gridiron.v1.Cluster/Status"
 	Cluster_Accounting_FullMethodName         = "/gridiron.v1.Cluster/Accounting"
+	Cluster_Logs_FullMethodName               = "/gridiron.v1.Cluster/Logs"
 	Cluster_GetConfig_FullMethodName          = "/gridiron.v1.Cluster/GetConfig"
 	Cluster_Configure_FullMethodName          = "/gridiron.v1.Cluster/Configure"
 	Cluster_ControlQueues_FullMethodName      = "/gridiron.v1.Cluster/ControlQueues"
@@ -53,6 +54,8 @@ type ClusterClient interface {
 	// One consistent picture, cut into pages.
 	Status(ctx context.Context, in *pb.StatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.StatusResponse], error)
 	Accounting(ctx context.Context, in *pb.AccountingRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AccountingResponse], error)
+	// One stream of one task, from wherever it lies now.
+	Logs(ctx context.Context, in *pb.LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.LogsResponse], error)
 	GetConfig(ctx context.Context, in *pb.GetConfigRequest, opts ...grpc.CallOption) (*pb.GetConfigResponse, error)
 	// All of the changes, or none.
 	Configure(ctx context.Context, in *pb.ConfigureRequest, opts ...grpc.CallOption) (*pb.ConfigureResponse, error)
@@ -170,6 +173,25 @@ func (c *clusterClient) Accounting(ctx context.Context, in *pb.AccountingRequest
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_AccountingClient = grpc.ServerStreamingClient[pb.AccountingResponse]
 
+func (c *clusterClient) Logs(ctx context.Context, in *pb.LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.LogsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[3], Cluster_Logs_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.LogsRequest, pb.LogsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_LogsClient = grpc.ServerStreamingClient[pb.LogsResponse]
+
 func (c *clusterClient) GetConfig(ctx context.Context, in *pb.GetConfigRequest, opts ...grpc.CallOption) (*pb.GetConfigResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.GetConfigResponse)
@@ -222,7 +244,7 @@ func (c *clusterClient) CancelReservations(ctx context.Context, in *pb.CancelRes
 
 func (c *clusterClient) Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[3], Cluster_Import_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[4], Cluster_Import_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -266,6 +288,8 @@ type ClusterServer interface {
 	// One consistent picture, cut into pages.
 	Status(*pb.StatusRequest, grpc.ServerStreamingServer[pb.StatusResponse]) error
 	Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error
+	// One stream of one task, from wherever it lies now.
+	Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error
 	GetConfig(context.Context, *pb.GetConfigRequest) (*pb.GetConfigResponse, error)
 	// All of the changes, or none.
 	Configure(context.Context, *pb.ConfigureRequest) (*pb.ConfigureResponse, error)
@@ -306,6 +330,9 @@ func (UnimplementedClusterServer) Status(*pb.StatusRequest, grpc.ServerStreaming
 }
 func (UnimplementedClusterServer) Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error {
 	return status.Error(codes.Unimplemented, "method Accounting not implemented")
+}
+func (UnimplementedClusterServer) Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error {
+	return status.Error(codes.Unimplemented, "method Logs not implemented")
 }
 func (UnimplementedClusterServer) GetConfig(context.Context, *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetConfig not implemented")
@@ -456,6 +483,17 @@ func _Cluster_Accounting_Handler(srv interface{}, stream grpc.ServerStream) erro
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_AccountingServer = grpc.ServerStreamingServer[pb.AccountingResponse]
+
+func _Cluster_Logs_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.LogsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClusterServer).Logs(m, &grpc.GenericServerStream[pb.LogsRequest, pb.LogsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_LogsServer = grpc.ServerStreamingServer[pb.LogsResponse]
 
 func _Cluster_GetConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(pb.GetConfigRequest)
@@ -656,6 +694,11 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Accounting",
 			Handler:       _Cluster_Accounting_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Logs",
+			Handler:       _Cluster_Logs_Handler,
 			ServerStreams: true,
 		},
 		{
@@ -1222,7 +1265,7 @@ const (
 //
 // Served by every daemon, to other daemons.
 type CourierClient interface {
-	Put(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.PutRequest, pb.PutResponse], error)
+	Put(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse], error)
 	Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error)
 	Read(ctx context.Context, in *pb.ReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error)
 }
@@ -1235,7 +1278,7 @@ func NewCourierClient(cc grpc.ClientConnInterface) CourierClient {
 	return &courierClient{cc}
 }
 
-func (c *courierClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.PutRequest, pb.PutResponse], error) {
+func (c *courierClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[0], Courier_Put_FullMethodName, cOpts...)
 	if err != nil {
@@ -1246,7 +1289,7 @@ func (c *courierClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_PutClient = grpc.ClientStreamingClient[pb.PutRequest, pb.PutResponse]
+type Courier_PutClient = grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse]
 
 func (c *courierClient) Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -1292,7 +1335,7 @@ type Courier_ReadClient = grpc.ServerStreamingClient[pb.Piece]
 //
 // Served by every daemon, to other daemons.
 type CourierServer interface {
-	Put(grpc.ClientStreamingServer[pb.PutRequest, pb.PutResponse]) error
+	Put(grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]) error
 	Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error
 	Read(*pb.ReadRequest, grpc.ServerStreamingServer[pb.Piece]) error
 	mustEmbedUnimplementedCourierServer()
@@ -1305,7 +1348,7 @@ type CourierServer interface {
 // pointer dereference when methods are called.
 type UnimplementedCourierServer struct{}
 
-func (UnimplementedCourierServer) Put(grpc.ClientStreamingServer[pb.PutRequest, pb.PutResponse]) error {
+func (UnimplementedCourierServer) Put(grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]) error {
 	return status.Error(codes.Unimplemented, "method Put not implemented")
 }
 func (UnimplementedCourierServer) Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error {
@@ -1340,7 +1383,7 @@ func _Courier_Put_Handler(srv interface{}, stream grpc.ServerStream) error {
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_PutServer = grpc.ClientStreamingServer[pb.PutRequest, pb.PutResponse]
+type Courier_PutServer = grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]
 
 func _Courier_Get_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(pb.GetRequest)
@@ -1375,6 +1418,7 @@ var Courier_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Put",
 			Handler:       _Courier_Put_Handler,
+			ServerStreams: true,
 			ClientStreams: true,
 		},
 		{

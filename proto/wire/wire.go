@@ -127,6 +127,14 @@ func (r *Refusal) GRPCStatus() *status.Status {
 	return plain
 }
 
+// KindOf gives the kind of the Refusal in an error, if there is one.
+func KindOf(err error) pb.Problem_Kind {
+	if refusal := RefusalOf(err); refusal != nil {
+		return refusal.Kind
+	}
+	return pb.Problem_KIND_UNSPECIFIED
+}
+
 // RefusalOf finds the Refusal in an error from a call, or gives nil.
 func RefusalOf(err error) *Refusal {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -154,7 +156,18 @@ func Undelivered(outputs []*pb.Output) (kept []*pb.Output) {
 
 // ParcelOf is what the first host of a run has still to deliver.
 func ParcelOf(run *Run, outputs []*pb.Output) *pb.Parcel {
-	return &pb.Parcel{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Keeper: run.First().Host, Outputs: outputs}
+	parcel := &pb.Parcel{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Keeper: run.First().Host, Outputs: outputs}
+	files := run.Job.Spec.Files
+	paths := []*pb.HostPath{files.GetDeliverOutput(), files.GetDeliverError()}
+	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
+		paths = append(paths, transfer.Remote)
+	}
+	for _, path := range paths {
+		if host := cmp.Or(path.GetHost(), run.Job.Host); path != nil && !slices.Contains(parcel.Hosts, host) {
+			parcel.Hosts = append(parcel.Hosts, host)
+		}
+	}
+	return parcel
 }
 
 func (s *State) setParcel(parcel *pb.Parcel) {

@@ -40,7 +40,7 @@ func environment(spec *pb.JobSpec, workdir string, exported []*pb.Variable) *pb.
 	e := &pb.Environment{
 		Defaults:     slices.Concat(launchers(), threads),
 		Exported:     exported,
-		Placeholders: append([]*pb.Binding{fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER)}, names...),
+		Placeholders: append([]*pb.Binding{fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER), fact("TMPDIR", pb.Fact_FACT_SCRATCH)}, names...),
 		Identity: append([]*pb.Binding{
 			fact("PBS_O_QUEUE", pb.Fact_FACT_FIRST_QUEUE),
 			original("LOGNAME"), original("PATH"), original("MAIL"), original("SHELL"), original("LANG"), original("TZ"),

@@ -1,0 +1,203 @@
+package parcel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/courier"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/wire"
+)
+
+// prompt is how long after its run's end a delivery may replace a file that is newer than that.
+const prompt = time.Minute
+
+// Failure says why a file did not move.
+type Failure struct {
+	Reason string
+	// Away is set if a daemon could not be reached, and disowned if the server no longer knows of the run.
+	Away, disowned bool
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
+func failureOf(err error, item *pb.Item, known string) *Failure {
+	if refusal := wire.RefusalOf(err); refusal != nil {
+		return &Failure{Reason: refusal.Message, disowned: refusal.Kind == pb.Problem_KIND_DENIED}
+	}
+	if _, ofCall := status.FromError(err); ofCall || errors.Is(err, context.Canceled) {
+		return &Failure{Reason: wire.Text(fmt.Sprintf("host %s cannot be reached: %s", item.Remote.Host, status.Convert(err).Message())), Away: true}
+	}
+	return &Failure{Reason: courier.Explain(err, known)}
+}
+
+// Deliver tries once to send all that has not arrived, and reports whether some host was away.
+func (p *Parcel) Deliver(ctx context.Context, carrier Carrier) (away bool) {
+	absent, disowned := map[string]*Failure{}, false
+	for _, item := range p.manifest.Outgoing {
+		if !pending(item) {
+			continue
+		}
+		failure := absent[item.Remote.Host]
+		if failure == nil {
+			failure = p.deliver(ctx, item, carrier)
+		}
+		if failure == nil {
+			continue
+		}
+		if disowned = disowned || failure.disowned; failure.Away {
+			absent[item.Remote.Host] = failure
+		}
+		if failure.Reason != item.Remote.Problem {
+			p.amend(func() { item.Remote.Problem = failure.Reason })
+		}
+	}
+	if len(absent) == 0 && disowned != (p.manifest.Disowned != nil) {
+		p.amend(func() {
+			if p.manifest.Disowned = nil; disowned {
+				p.manifest.Disowned = timestamppb.Now()
+			}
+		})
+	}
+	p.tidy()
+	return len(absent) > 0
+}
+
+func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *Failure {
+	var source *courier.Source
+	list := func() (err error) { source, err = courier.List(string(item.Local)); return err }
+	// The spool is no path of the owner's, and a job must not lose its output by changing the file's mode.
+	as := func(work func() error) error { return work() }
+	if staged(item) {
+		as = p.asOwner
+	}
+	if err := as(list); err != nil {
+		failure := failureOf(err, item, "")
+		if lost, ok := errors.AsType[*fs.PathError](err); ok && lost.Path == string(item.Local) && errors.Is(err, fs.ErrNotExist) {
+			p.amend(func() { item.Remote.Missing, item.Remote.Problem = true, failure.Reason })
+		}
+		return failure
+	}
+	if top := source.Entries[0]; !staged(item) {
+		// By its time, a repeat can tell this run's file from a later one's.
+		top.Mode, top.Stamp.Modified = 0o666, p.manifest.Ended
+	}
+	carrier.Moving()
+	if err := carrier.Call(ctx, p.run, item.Remote.Host, func(other rpc.CourierClient) error {
+		return p.put(ctx, other, item, source.Entries[0], carrier, func(send func(*pb.Piece) error) error {
+			return as(func() error { return source.Send(send) })
+		})
+	}); err != nil {
+		return failureOf(err, item, "")
+	}
+	if staged(item) && !item.Shared {
+		_ = p.asOwner(func() error { source.Remove(); return nil })
+	}
+	return nil
+}
+
+// put makes one call. Top is the first entry of what read will send.
+func (p *Parcel) put(ctx context.Context, other rpc.CourierClient, item *pb.Item, top *pb.Entry, carrier Carrier, read func(send func(*pb.Piece) error) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := other.Put(ctx)
+	if err != nil {
+		return err
+	}
+	address := p.address(item)
+	if address.Source = top.Stamp; !item.Placed {
+		address.Name = item.Remote.Name
+	}
+	_ = stream.Send(&pb.PutRequest{Address: address}) // Recv tells why, if this failed
+	answer, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if courier.Same(answer.Stamp, top.Stamp) {
+		p.arrive(item, answer, true)
+		return nil
+	}
+	first := item.AppendAt == nil
+	if err := p.place(item, top, answer); err != nil {
+		return err
+	}
+	top.AppendAt = item.AppendAt
+	answer, err = exchange(stream, carrier, read, cancel)
+	if err == nil {
+		p.arrive(item, answer, false)
+	} else if first && item.AppendAt != nil && wire.KindOf(err) == pb.Problem_KIND_INVALID {
+		p.amend(func() { item.AppendAt = nil }) // it could not be opened, so nothing has been added
+	}
+	return err
+}
+
+// exchange sends the pieces while it listens, and gives the last answer.
+func exchange(stream rpc.Courier_PutClient, carrier Carrier, read func(func(*pb.Piece) error) error, abort func()) (*pb.PutResponse, error) {
+	var listening errgroup.Group
+	var last *pb.PutResponse
+	listening.Go(func() error {
+		for {
+			answer, err := stream.Recv()
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			carrier.Moving()
+			last = answer
+		}
+	})
+	// io.EOF means that the other end has stopped, and says why.
+	if err := read(func(piece *pb.Piece) error { return stream.Send(&pb.PutRequest{Piece: piece}) }); err != nil && !errors.Is(err, io.EOF) {
+		abort()
+		_ = listening.Wait()
+		return nil, err
+	}
+	_ = stream.CloseSend()
+	err := listening.Wait()
+	return last, err
+}
+
+// place decides what becomes of that which lies at the other end, and notes whatever a repeat must do alike.
+func (p *Parcel) place(item *pb.Item, top *pb.Entry, answer *pb.PutResponse) error {
+	there, folder := answer.Stamp, fs.FileMode(top.Mode).IsDir()
+	late := item.Remote.Problem != "" || p.Age() > prompt
+	newer := late && there.GetModified().AsTime().After(p.manifest.Ended.AsTime())
+	switch {
+	case folder && !item.Placed:
+		return p.change(true, func() { item.Remote.Path, item.Placed = answer.Path, true })
+	case staged(item) && !folder && newer:
+		return errors.New("a newer file is there now; move that away")
+	case !staged(item) && item.AppendAt == nil && (p.manifest.Restarted || newer || p.hasSibling(item, there)):
+		return p.change(true, func() { item.AppendAt = proto.Uint64(there.GetSize()) })
+	}
+	return nil
+}
+
+// hasSibling reports whether the run's other stream has gone to the same file.
+func (p *Parcel) hasSibling(item *pb.Item, there *pb.Stamp) bool {
+	for _, other := range p.manifest.Outgoing {
+		if !staged(other) && other != item && courier.Same(other.Arrived, there) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Parcel) arrive(item *pb.Item, answer *pb.PutResponse, shared bool) {
+	p.amend(func() {
+		item.Arrived, item.Shared = cmp.Or(answer.Stamp, &pb.Stamp{}), shared
+		item.Remote.Path, item.Remote.Offset, item.Remote.Problem = answer.Path, item.GetAppendAt(), ""
+	})
+}

@@ -1,0 +1,216 @@
+// Package parcel moves the files of one run, as its manifest in the spool lists
+// them: to this host before the command, and from it afterwards. Each step can be
+// repeated after a crash, and nothing is removed before it has arrived.
+package parcel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/execd/spool"
+	"gridiron/policy/id"
+	"gridiron/proto/courier"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+)
+
+// Carrier connects a parcel with its daemon.
+type Carrier struct {
+	// Call gives use a connection to a host's daemon.
+	Call func(ctx context.Context, run id.Run, host string, use func(rpc.CourierClient) error) error
+	// Moving is called at each sign of progress.
+	Moving func()
+	// Others gives the parcels of the runs that are still at work on this host.
+	Others func() []*Parcel
+}
+
+// Parcel is for one goroutine, but any may call Outputs and Secure.
+type Parcel struct {
+	run    id.Run
+	folder spool.Folder
+
+	mu       sync.Mutex
+	manifest *pb.Manifest
+	secured  bool
+}
+
+// Open gives nil for a run that has no files to move.
+func Open(spoolDir string, run id.Run) (*Parcel, error) {
+	folder := spool.Of(spoolDir, run)
+	manifest, err := folder.Manifest()
+	if manifest == nil {
+		return nil, err
+	}
+	return &Parcel{run: run, folder: folder, manifest: manifest}, nil
+}
+
+// change alters the manifest, in memory and in the spool.
+func (p *Parcel) change(durable bool, alter func()) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	alter()
+	return p.folder.SaveManifest(p.manifest, durable || p.secured)
+}
+
+// amend is for a change that can be made again, should a full spool lose it. A full spool must not stop what would empty it.
+func (p *Parcel) amend(alter func()) { _ = p.change(false, alter) }
+
+func (p *Parcel) asOwner(work func() error) error {
+	owner := p.manifest.Owner
+	user, err := courier.LookUp(owner.Name, &owner.Uid, p.manifest.Group)
+	if err != nil {
+		return err
+	}
+	return user.Do(work)
+}
+
+func (p *Parcel) address(item *pb.Item) *pb.Address {
+	return &pb.Address{Run: uint64(p.run), Path: item.Remote.Path, Group: p.manifest.Group, Umask: p.manifest.Umask}
+}
+
+func staged(item *pb.Item) bool { return item.Remote.Kind == pb.Output_KIND_STAGED }
+
+func pending(item *pb.Item) bool { return item.Arrived == nil && !item.Remote.Missing }
+
+// Done reports whether nothing is left to deliver.
+func (p *Parcel) Done() bool {
+	return p.manifest.Ended != nil && !slices.ContainsFunc(p.manifest.Outgoing, pending)
+}
+
+// KeepsScratch reports whether the run's scratch folder is the parcel's to remove.
+func (p *Parcel) KeepsScratch() bool { return p != nil && len(p.manifest.Scratch) > 0 }
+
+// Streams gives the files in the spool that the run wrote its streams to.
+func (p *Parcel) Streams() (outputs []*pb.Output) {
+	for _, item := range p.manifest.Outgoing {
+		if !staged(item) {
+			outputs = append(outputs, &pb.Output{Kind: item.Remote.Kind, Path: item.Local})
+		}
+	}
+	return outputs
+}
+
+// Outputs says where the run's files are or are going. Written are those that its streams went to on this host.
+func (p *Parcel) Outputs(written []*pb.Output) []*pb.Output {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	outputs := slices.DeleteFunc(slices.Clone(written), func(output *pb.Output) bool { return filepath.Dir(string(output.Path)) == string(p.folder) })
+	for _, item := range p.manifest.Outgoing {
+		output := proto.CloneOf(item.Remote)
+		if pending(item) && output.Problem == "" {
+			output.Problem = "its transfer has stalled"
+		}
+		outputs = append(outputs, output)
+	}
+	slices.SortStableFunc(outputs, func(a, b *pb.Output) int { return int(a.Kind - b.Kind) })
+	return outputs
+}
+
+// Secure makes what has not been delivered outlast a power cut.
+func (p *Parcel) Secure() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.secured {
+		return nil
+	}
+	p.secured = true
+	errs := []error{p.folder.SaveManifest(p.manifest, true)}
+	if err := p.folder.SyncNotes(); !errors.Is(err, os.ErrNotExist) {
+		errs = append(errs, err)
+	}
+	for _, item := range p.manifest.Outgoing {
+		if pending(item) && !staged(item) {
+			errs = append(errs, courier.Sync(string(item.Local)))
+		} else if pending(item) {
+			// Apart, since the path may be on a file system that is the cause of the stall.
+			go p.secureStaged(string(item.Local))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// secureStaged leaves it to the next try to tell of a file that cannot be read.
+func (p *Parcel) secureStaged(path string) {
+	_ = p.asOwner(func() error {
+		source, err := courier.List(path)
+		if err != nil {
+			return err
+		}
+		return source.Sync()
+	})
+}
+
+// Seal settles what there is to deliver, once the run has ended.
+func (p *Parcel) Seal(result *pb.Result, carrier Carrier) {
+	if p.manifest.Ended != nil {
+		return
+	}
+	began := result.Started != nil || result.Ended == nil
+	var outgoing []*pb.Item
+	for _, item := range p.manifest.Outgoing {
+		if staged(item) && began {
+			outgoing = append(outgoing, p.expand(item)...)
+		} else if info, err := os.Lstat(string(item.Local)); !staged(item) && (began || err == nil && info.Size() > 0) {
+			outgoing = append(outgoing, item)
+		}
+	}
+	copies := p.stampCopies(carrier)
+	p.mu.Lock()
+	p.manifest.Outgoing, p.manifest.Copies, p.manifest.Ended = outgoing, copies, result.Ended
+	if result.Ended == nil {
+		p.manifest.Ended = timestamppb.Now()
+	}
+	p.mu.Unlock()
+}
+
+// expand gives an item for each file that a path to stage out stands for.
+func (p *Parcel) expand(item *pb.Item) (items []*pb.Item) {
+	matches := []string{string(item.Local)}
+	_ = p.asOwner(func() error { // sending it will tell what is wrong
+		found, err := courier.Expand(string(item.Local), string(item.Pattern))
+		if err == nil {
+			matches = found
+		}
+		return err
+	})
+	for _, match := range matches {
+		one := proto.CloneOf(item)
+		one.Local, one.Pattern, one.Remote.Name = []byte(match), nil, []byte(filepath.Base(match))
+		if len(matches) > 1 {
+			one.Remote.Path = fmt.Appendf(nil, "%s/%s", filepath.Clean(string(item.Remote.Path)), one.Remote.Name)
+			one.Placed = true
+		}
+		items = append(items, one)
+	}
+	return items
+}
+
+// Age is the time since the run ended.
+func (p *Parcel) Age() time.Duration { return time.Since(p.manifest.Ended.AsTime()) }
+
+// Disowned is for how long the server has refused to know of the run.
+func (p *Parcel) Disowned() time.Duration {
+	if p.manifest.Disowned == nil {
+		return 0
+	}
+	return time.Since(p.manifest.Disowned.AsTime())
+}
+
+// Abandon gives up on what has not arrived.
+func (p *Parcel) Abandon() {
+	p.amend(func() {
+		for _, item := range p.manifest.Outgoing {
+			item.Remote.Missing = item.Arrived == nil
+		}
+	})
+	p.tidy()
+}

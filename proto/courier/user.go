@@ -1,0 +1,155 @@
+// Package courier reads and writes users' files for jobs, as those users, and
+// carries them between daemons. The protocol is in files.proto.
+package courier
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"gridiron/proto/passwd"
+)
+
+// User is somebody as this host knows them.
+type User struct {
+	uid uint32
+	// gids holds every group, first the one that new files get.
+	gids []uint32
+	home string
+}
+
+// LookUp finds a job's owner, who must have that uid if one is given. Group, if it is one of theirs, replaces the primary one.
+func LookUp(name string, uid *uint32, group string) (*User, error) {
+	account, err := passwd.ByName(name)
+	switch self := uint32(os.Getuid()); {
+	case err != nil:
+		return nil, err
+	case uid != nil && account.User.Uid != *uid:
+		return nil, fmt.Errorf("user %s has uid %d on this host, but %d where the job was submitted", name, account.User.Uid, *uid)
+	case self != 0 && account.User.Uid != self:
+		return nil, fmt.Errorf("can't become user %s: the daemon does not run as root", name)
+	}
+	if inGroup, err := passwd.InGroup(account, group); err == nil {
+		account = inGroup
+	}
+	return &User{account.User.Uid, account.Gids, string(account.Home)}, nil
+}
+
+// Do calls work with the user's rights in place of root's. Goroutines that work starts do not have them.
+//
+// Linux keeps an identity for each thread, so this costs six system calls where a process would cost milliseconds.
+func (u *User) Do(work func() error) error {
+	if os.Getuid() != 0 {
+		return work()
+	}
+	root := User{gids: []uint32{uint32(os.Getgid())}}
+	groups, err := os.Getgroups()
+	if err != nil {
+		return err
+	}
+	for _, gid := range groups {
+		root.gids = append(root.gids, uint32(gid))
+	}
+	runtime.LockOSThread()
+	defer func() {
+		if err := errors.Join(setEffective(unix.SYS_SETRESUID, 0), root.setGroups(root.gids[1:])); err != nil && os.Geteuid() != 0 {
+			panic("a thread cannot become root again: " + err.Error())
+		}
+		runtime.UnlockOSThread()
+	}()
+	if err := errors.Join(u.setGroups(u.gids), setEffective(unix.SYS_SETRESUID, u.uid)); err != nil {
+		return fmt.Errorf("can't become uid %d: %w", u.uid, err)
+	}
+	return work()
+}
+
+// The calls are raw because package syscall would make them on every thread.
+func (u *User) setGroups(groups []uint32) error {
+	list := unsafe.Pointer(unsafe.SliceData(groups)) //nolint:gosec // a raw call takes a raw pointer
+	if _, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(groups)), uintptr(list), 0); errno != 0 {
+		return errno
+	}
+	return setEffective(unix.SYS_SETRESGID, u.gids[0])
+}
+
+// setEffective leaves the real and saved ids, so that there is a way back and the user cannot signal the thread.
+func setEffective(call uintptr, id uint32) error {
+	const unchanged = ^uintptr(0)
+	if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// absolute takes a relative path from the home folder.
+func (u *User) absolute(path []byte) string {
+	if filepath.IsAbs(string(path)) {
+		return string(path)
+	}
+	return join(u.home, strings.TrimPrefix(string(path), "~/"))
+}
+
+// join is not filepath.Join: what ".." means after a link is the kernel's to say.
+func join(folder, name string) string {
+	if name == "" {
+		return folder
+	}
+	return strings.TrimSuffix(folder, "/") + "/" + name
+}
+
+// open never waits for the other end of a pipe. It also refuses what /proc/self
+// would hand any thread of the daemon: a file that its own name does not lead to.
+func open(path string, flags int) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600)
+	if errors.Is(err, syscall.ENXIO) {
+		return nil, nil, refuse(path, "nobody reads from it")
+	} else if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !reachable(file, info) {
+		err = &fs.PathError{Op: "open", Path: path, Err: syscall.EACCES}
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
+
+func reachable(file *os.File, info fs.FileInfo) (ok bool) {
+	raw, err := file.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) {
+		name, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+		named, err := os.Stat(name)
+		ok = err == nil && os.SameFile(info, named) && !strings.HasPrefix(name, "/proc/")
+	}) == nil && ok
+}
+
+func refuse(path, why string) error {
+	return &fs.PathError{Op: "open", Path: path, Err: errors.New(why)}
+}
+
+// Explain words an error for a job's owner, who knows that it is about the given path.
+func Explain(err error, known string) string {
+	text := err.Error()
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		text = strings.ToUpper(errno.Error()[:1]) + errno.Error()[1:] // as strerror has it
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		if text == err.Error() {
+			text = failure.Err.Error()
+		}
+		if failure.Path != known {
+			text = failure.Path + ": " + text
+		}
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
