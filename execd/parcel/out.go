@@ -179,23 +179,26 @@ func (p *Parcel) place(item *pb.Item, top *pb.Entry, answer *pb.PutResponse) err
 		return p.change(true, func() { item.Remote.Path, item.Placed = answer.Path, true })
 	case staged(item) && !folder && newer:
 		return errors.New("a newer file is there now; move that away")
-	case !staged(item) && item.AppendAt == nil && (p.manifest.Restarted || newer || p.hasSibling(item, there)):
+	case !staged(item) && item.AppendAt == nil && (p.manifest.Restarted || newer || courier.Same(p.sibling(item, there).GetArrived(), there)):
 		return p.change(true, func() { item.AppendAt = proto.Uint64(there.GetSize()) })
 	}
 	return nil
 }
 
-// hasSibling reports whether the run's other stream has gone to the same file.
-func (p *Parcel) hasSibling(item *pb.Item, there *pb.Stamp) bool {
+// sibling gives the run's other stream, if that has gone to the same file.
+func (p *Parcel) sibling(item *pb.Item, there *pb.Stamp) *pb.Item {
 	for _, other := range p.manifest.Outgoing {
-		if !staged(other) && other != item && courier.Same(other.Arrived, there) {
-			return true
+		if !staged(item) && !staged(other) && other.Remote.Host == item.Remote.Host && there.GetInode() != 0 && other.Arrived.GetInode() == there.Inode {
+			return other
 		}
 	}
-	return false
+	return nil
 }
 
 func (p *Parcel) arrive(item *pb.Item, answer *pb.PutResponse, shared bool) {
+	if sibling := p.sibling(item, answer.Stamp); sibling != nil && item.AppendAt != nil {
+		answer.Path = sibling.Remote.Path // so that a reader can tell
+	}
 	p.amend(func() {
 		item.Arrived, item.Shared = cmp.Or(answer.Stamp, &pb.Stamp{}), shared
 		item.Remote.Path, item.Remote.Offset, item.Remote.Problem = answer.Path, item.GetAppendAt(), ""
