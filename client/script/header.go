@@ -2,6 +2,7 @@ package script
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 )
 
@@ -48,6 +49,9 @@ func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err e
 		}
 		start = Place{}
 		joined.Reset()
+	}
+	if len(header) == len(f.text) && len(f.Content) > len(f.text) && lines != nil {
+		return nil, Place{}, place.Blame(errors.New("there is a NUL byte before the first command"))
 	}
 	body, _, _ := bytes.Cut(f.text[len(header):], []byte("<<"))
 	for text := range bytes.Lines(body) {

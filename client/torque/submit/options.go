@@ -31,7 +31,7 @@ type option struct {
 var table = sync.OnceValue(func() []option {
 	return []option{
 		{'a', "[[[[CC]YY]MM]DD]hhmm[.SS]", both, "start no sooner than this", setStart},
-		{'A', "ACCOUNT", both, "a label for the accounting", text(func(r *request) *string { return &r.Spec.Account })},
+		{'A', "ACCOUNT", both, "a label for the accounting", setAccount},
 		{'b', "SECONDS", qsub, "how long to wait for a server that does not answer", setPatience},
 		{'c', "CHECKPOINTS", both, "n, none or u; any other draws a warning", setCheckpoints},
 		{'C', "PREFIX", qsub, "what begins a directive, in place of #PBS; empty for none", setPrefix},
@@ -55,7 +55,7 @@ var table = sync.OnceValue(func() []option {
 		{'N', "NAME", both, "the job's name", setName},
 		{'o', "[HOST:]PATH", both, "where standard output goes", func(r *request, value string) error { return r.output.name(value) }},
 		{'p', "PRIORITY", both, "the order among your own jobs, from -1024 to 1023", setPreference},
-		{'P', "PROJECT", both, "the job's project, as in PBS Pro", text(func(r *request) *string { return &r.Spec.Project })},
+		{'P', "PROJECT", both, "the job's project, as in PBS Pro", setProject},
 		{'q', "QUEUE[@SERVER]", both, "the queue to enter", setDestination},
 		{'r', "y|n", both, "whether the job may start again from the top", setRerunnable},
 		{'S', "SHELL[@HOST],...", both, "the shell that takes the place of your login shell", setShell},
@@ -74,10 +74,6 @@ var table = sync.OnceValue(func() []option {
 })
 
 const variableList = "NAME[=VALUE],..."
-
-func text(field func(*request) *string) func(*request, string) error {
-	return func(r *request, value string) error { *field(r) = value; return checkText(value) }
-}
 
 func flag(field func(*request) *bool) func(*request, string) error {
 	return func(r *request, _ string) error { *field(r) = true; return nil }

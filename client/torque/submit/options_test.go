@@ -52,6 +52,7 @@ func TestOptionsReachTheSpec(t *testing.T) {
 		{"-W depend=after:1", "-W depend=beforenotok:2 -W depend=on:3", `requisition:{} dependants:{event:EVENT_FAILED job:2} awaited:3`},
 		{"-W stagein=a@far:b,c@localhost:d,stageout=e@far:f,umask=027", "",
 			`umask:23 stage_in:{local:"a" remote:{host:"far" path:"b"}} stage_in:{local:"c" remote:{path:"d"}} stage_out:{local:"e"`},
+		{"-o $PBS_O_WORKDIR/$PBS_JOBID -e ${LOGS}/$USER", "-v LOGS=/etc", `deliver_output:{path:"/usr/$PBS_JOBID"} deliver_error:{path:"/etc/$USER"}`},
 		{"-N a:b/c", "", `name:"a_b_c"`},
 	} {
 		j, err := jobOf("#PBS "+c.directives, strings.Fields(c.line)...)
@@ -69,6 +70,7 @@ func TestBadDirectivesNameTheirLine(t *testing.T) {
 		"-l walltime=soon": "write a time", "-l nodes=2,procs=2": "cannot be asked for together", "-t 1-9:2": "no step", "-J 1-9:0": "step above 0",
 		"-W depend=afterok:": "names no job", "-W depend=syncwith:1": "is not on:COUNT", "-W umask=8": "octal", "-W foo=1": "unknown attribute",
 		"-W stagein=a": "LOCAL@HOST:REMOTE", `-F "it's"`: "never closed", "-a 02300000": "write a time", "-o": "requires an argument",
+		"-N a\x00\n#PBS -l nodes=2\ntrue": "NUL byte",
 	} {
 		_, err := jobOf("#!/bin/sh\n#PBS -A x \\\n  -r n\n#PBS " + directive)
 		if text := fmt.Sprint(err); !strings.HasPrefix(text, "job.sh:4: ") || !strings.Contains(text, cause) {

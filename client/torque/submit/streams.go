@@ -112,9 +112,25 @@ func (r *request) direct(out outlet, named stream, kept bool) {
 	}
 }
 
+var variableUse = regexp.MustCompile(`\$(\w+|\{\w+\})`)
+
+// expand fills in those of the job's variables that are known by now, since one of them may make the path absolute.
+func (r *request) expand(path string) string {
+	return variableUse.ReplaceAllStringFunc(path, func(use string) string {
+		name := strings.Trim(use, "${}")
+		value := map[string]string{"PBS_O_WORKDIR": cmp.Or(r.workdir, string(r.Spec.Origin)), "PBS_O_HOME": os.Getenv("HOME")}[name]
+		for _, variable := range r.Exported() {
+			if string(variable.Name) == name && name != "HOSTNAME" && !strings.HasPrefix(name, "PBS_") {
+				value = string(variable.Value)
+			}
+		}
+		return cmp.Or(value, use)
+	})
+}
+
 // resolve gives the whole path. With a host, a relative one starts at the home folder there.
 func (r *request) resolve(s stream) *pb.HostPath {
-	path := fromHome(strings.ReplaceAll(s.path, memberMark, "${PBS_ARRAY_INDEX}"))
+	path := fromHome(r.expand(strings.ReplaceAll(s.path, memberMark, "${PBS_ARRAY_INDEX}")))
 	if s.host != "" && path[0] != '/' && path[0] != '~' {
 		path = fromHome(home + path)
 	}

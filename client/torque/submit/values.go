@@ -42,6 +42,18 @@ func setStart(r *request, value string) error {
 	return err
 }
 
+func setAccount(r *request, value string) error {
+	if r.Spec.Account = strings.ReplaceAll(value, ":", "_"); r.Spec.Account != value {
+		r.warn(fmt.Sprintf("the account is %s, since colons part the fields of the accounting", r.Spec.Account))
+	}
+	return checkText(value)
+}
+
+func setProject(r *request, value string) error {
+	r.Spec.Project = value
+	return checkText(value)
+}
+
 func setPatience(r *request, value string) error {
 	seconds, err := strconv.ParseUint(value, 10, 31)
 	if err != nil {
