@@ -140,3 +140,9 @@ func TestMatcher(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedStageInIsAFailureOfFiles(t *testing.T) {
+	if got := FailureOf(&pb.Ending{Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN}}); got != 26 {
+		t.Errorf("got %d", got)
+	}
+}

@@ -1,6 +1,10 @@
 package accounting
 
-import "gridiron/proto/pb"
+import (
+	"cmp"
+
+	"gridiron/proto/pb"
+)
 
 // Failure is the classic code for what went wrong around a job. A job that
 // merely exits with a bad status has none.
@@ -28,9 +32,11 @@ var stepFailures = [...]Failure{
 	pb.Step_STEP_FILES:          26,
 	pb.Step_STEP_EXEC:           27,
 	pb.Step_STEP_DIRECTORY:      28,
-	pb.Step_STEP_STAGE_IN:       26,
-	pb.Step_STEP_OWN_PROLOGUE:   8,
-	pb.Step_STEP_OWN_EPILOGUE:   15,
+}
+
+// alike are the steps that have no code of their own, and take another's.
+var alike = map[pb.Step]pb.Step{
+	pb.Step_STEP_STAGE_IN: pb.Step_STEP_FILES, pb.Step_STEP_OWN_PROLOGUE: pb.Step_STEP_PROLOG, pb.Step_STEP_OWN_EPILOGUE: pb.Step_STEP_EPILOG,
 }
 
 // Codes that Gridiron never gives are here for the sake of older files.
@@ -83,10 +89,11 @@ func (f Failure) String() string {
 func FailureOf(e *pb.Ending) Failure {
 	switch verdict := e.GetVerdict(); verdict.GetCause() {
 	case pb.Cause_CAUSE_STEP_FAILED:
-		if int(verdict.Step) < 0 || int(verdict.Step) >= len(stepFailures) || stepFailures[verdict.Step] == NoFailure {
+		step := cmp.Or(alike[verdict.Step], verdict.Step)
+		if int(step) < 0 || int(step) >= len(stepFailures) {
 			return stepFailures[pb.Step_STEP_UNSPECIFIED]
 		}
-		return stepFailures[verdict.Step]
+		return stepFailures[step]
 	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
 		return OverLimit
 	case pb.Cause_CAUSE_HOST_LOST:
