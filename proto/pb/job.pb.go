@@ -2121,9 +2121,7 @@ type Mail struct {
 	OnIntervention bool        `protobuf:"varint,7,opt,name=on_intervention,json=onIntervention,proto3" json:"on_intervention,omitempty"`
 	Layout         Mail_Layout `protobuf:"varint,8,opt,name=layout,proto3,enum=gridiron.v1.Mail_Layout" json:"layout,omitempty"`
 	// Not even of output that could not be delivered.
-	Never bool `protobuf:"varint,9,opt,name=never,proto3" json:"never,omitempty"`
-	// on_intervention is set as a matter of course: the owner did not ask for it.
-	Unasked       bool `protobuf:"varint,10,opt,name=unasked,proto3" json:"unasked,omitempty"`
+	Never         bool `protobuf:"varint,9,opt,name=never,proto3" json:"never,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2217,13 +2215,6 @@ func (x *Mail) GetLayout() Mail_Layout {
 func (x *Mail) GetNever() bool {
 	if x != nil {
 		return x.Never
-	}
-	return false
-}
-
-func (x *Mail) GetUnasked() bool {
-	if x != nil {
-		return x.Unasked
 	}
 	return false
 }
@@ -2720,7 +2711,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"properties\x12\"\n" +
 	"\rgpus_per_host\x18\x05 \x01(\rR\vgpusPerHost\x12$\n" +
 	"\x0eranks_per_host\x18\x06 \x01(\rR\franksPerHost\x12\x18\n" +
-	"\athreads\x18\a \x01(\rR\athreads\"\xf5\x02\n" +
+	"\athreads\x18\a \x01(\rR\athreads\"\xdb\x02\n" +
 	"\x04Mail\x12\x19\n" +
 	"\bon_begin\x18\x01 \x01(\bR\aonBegin\x12\x15\n" +
 	"\x06on_end\x18\x02 \x01(\bR\x05onEnd\x12\x19\n" +
@@ -2734,9 +2725,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"on_failure\x18\x06 \x01(\bR\tonFailure\x12'\n" +
 	"\x0fon_intervention\x18\a \x01(\bR\x0eonIntervention\x120\n" +
 	"\x06layout\x18\b \x01(\x0e2\x18.gridiron.v1.Mail.LayoutR\x06layout\x12\x14\n" +
-	"\x05never\x18\t \x01(\bR\x05never\x12\x18\n" +
-	"\aunasked\x18\n" +
-	" \x01(\bR\aunasked\"7\n" +
+	"\x05never\x18\t \x01(\bR\x05never\"7\n" +
 	"\x06Layout\x12\x16\n" +
 	"\x12LAYOUT_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11LAYOUT_ATTRIBUTES\x10\x01\"<\n" +

@@ -165,7 +165,7 @@ func keptFiles(spec *pb.JobSpec) string {
 }
 
 func mailPoints(mail *pb.Mail) string {
-	letters := choose(mail.GetOnAbort() || mail.GetOnIntervention() && !mail.GetUnasked(), "a", "") + choose(mail.GetOnBegin(), "b", "") +
+	letters := choose(mail.GetOnAbort(), "a", "") + choose(mail.GetOnBegin(), "b", "") +
 		choose(mail.GetOnEnd(), "e", "") + choose(mail.GetOnFailure(), "f", "")
 	return cmp.Or(letters, choose(mail.GetNever(), "p", "n"))
 }

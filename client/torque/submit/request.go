@@ -118,7 +118,7 @@ func blank() *pb.JobSpec {
 	return &pb.JobSpec{
 		Command:     &pb.Command{ThroughLogin: true},
 		Files:       &pb.Files{TaskSuffix: "-", Umask: new(ownUmask())},
-		Mail:        &pb.Mail{OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
+		Mail:        &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
 		Requisition: &pb.Requisition{}, Rerunnable: new(true), FailedStartEnds: true,
 		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",
 	}

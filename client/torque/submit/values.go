@@ -154,9 +154,9 @@ func setMailEvents(r *request, value string) error {
 		return errors.New("write n, p, or letters from a, b, e and f")
 	}
 	mail, has := r.Spec.Mail, func(letter string) bool { return strings.Contains(value, letter) }
-	mail.OnAbort, mail.OnBegin, mail.OnEnd, mail.OnFailure = false, has("b"), has("e"), has("f")
+	mail.OnAbort, mail.OnBegin, mail.OnEnd, mail.OnFailure = has("a"), has("b"), has("e"), has("f")
 	// Whatever else was asked for, Torque tells of a job that it has ended.
-	mail.Never, mail.OnIntervention, mail.Unasked = has("p"), !has("p"), !has("a")
+	mail.Never, mail.OnIntervention = has("p"), !has("p")
 	return nil
 }
 
