@@ -1,0 +1,56 @@
+package jobattr
+
+import (
+	"testing"
+
+	"gridiron/proto/pb"
+)
+
+func TestExitStatus(t *testing.T) {
+	for _, c := range []struct {
+		verdict *pb.Verdict
+		want    int
+	}{
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 137}, 137},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 138, Signal: 10}, 266},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_DELETED}, 271},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, ExitStatus: 137, Signal: 9}, 265},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Signal: 15}, -11},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_CPU_LIMIT}, -12},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_OWN_PROLOGUE}, -2},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_OWN_EPILOGUE, ExitStatus: 3}, 3},
+	} {
+		if got, has := ExitStatus(&pb.Ending{Verdict: c.verdict}); got != c.want || !has {
+			t.Errorf("%v: got %d, %t", c.verdict, got, has)
+		}
+	}
+	for cause, want := range map[pb.Cause]bool{pb.Cause_CAUSE_DELETED: false, pb.Cause_CAUSE_DEPENDENCY_FAILED: true} {
+		if _, has := ExitStatus(&pb.Ending{Unstarted: []*pb.Range{{}}, Verdict: &pb.Verdict{Cause: cause}}); has != want {
+			t.Errorf("%v while it waited: got %t", cause, has)
+		}
+	}
+}
+
+func TestExecHostJoinsTheQueuesOfAHost(t *testing.T) {
+	a := &pb.Allocation{
+		Shares:  []*pb.Share{{Host: "n2", Slots: 4}, {Host: "n1", Queue: "a", Slots: 1}, {Host: "n1", Queue: "b", Slots: 2}},
+		Devices: []*pb.Devices{{Host: "n2", Slots: []uint32{0, 2, 3, 7}, Gpus: []uint32{1}}},
+	}
+	if got := ExecHost(a) + " " + ExecGPUs(a); got != "n2/0,2-3,7+n1/0-2 n2-gpu/1" {
+		t.Error(got)
+	}
+}
+
+func TestPaths(t *testing.T) {
+	member := Subject{Job: 7, Member: true, SubmitHost: "login", Host: "n1"}
+	for want, files := range map[string]*pb.Files{
+		"login:/w/j.o7-0":       {DeliverOutput: &pb.HostPath{Path: []byte("/w/")}, TaskSuffix: "-"},
+		"store:/w/$PBS_JOBID-0": {DeliverOutput: &pb.HostPath{Host: "store", Path: []byte("/w/$PBS_JOBID")}, TaskSuffix: "-"},
+		"n1:~/j.o7.0":           {},
+		"n1:/w/mine":            {Directory: []byte("/w"), Output: []*pb.HostPath{{Path: []byte("any")}, {Host: "n1", Path: []byte("mine")}}},
+	} {
+		if got, _ := member.Paths(&pb.JobSpec{Name: []byte("j"), Files: files}); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
