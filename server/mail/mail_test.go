@@ -196,7 +196,7 @@ func TestUndeliveredFilesAreNamedInBothLayouts(t *testing.T) {
 	notice.Ending.Outputs = []*pb.Output{{Host: "login", Path: []byte("/gone/out"), Problem: "no such folder"}, {Host: "login", Path: []byte("/arrived")}}
 	for _, notice.Spec.Mail.Layout = range []pb.Mail_Layout{pb.Mail_LAYOUT_ATTRIBUTES, pb.Mail_LAYOUT_UNSPECIFIED} {
 		body := notice.body()
-		if !strings.Contains(body, "login:/gone/out: no such folder\n") || !strings.Contains(body, "gridiron logs 7") || strings.Contains(body, "/arrived") {
+		if !strings.Contains(body, "login:/gone/out: no such folder\n") || !strings.Contains(body, "gridiron logs 7.0") || strings.Contains(body, "/arrived") {
 			t.Errorf("got:\n%s", body)
 		}
 	}

@@ -89,7 +89,10 @@ func (n Notice) body() string {
 
 // undelivered names each file that is not where it should be.
 func (n Notice) undelivered() (lines []string) {
-	kept := false
+	kept, job := false, fmt.Sprint(n.Ending.Job)
+	if n.Ending.Array {
+		job += fmt.Sprint(".", n.Ending.Task)
+	}
 	for _, output := range n.Ending.Outputs {
 		if output.Problem != "" {
 			lines = append(lines, plain(jobattr.CopyFailure(output)))
@@ -97,7 +100,7 @@ func (n Notice) undelivered() (lines []string) {
 		}
 	}
 	if kept {
-		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %d\" shows the job's output.", n.Ending.Host, n.Ending.Job))
+		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %s\" shows the job's output.", n.Ending.Host, job))
 	}
 	return lines
 }

@@ -80,8 +80,9 @@ func (v *viewer) undelivered(e entry) string {
 		if parcel.Job != e.Id || e.id.Member && id.Task(parcel.Task) != e.id.Task {
 			continue
 		}
+		job := fmt.Sprint(e.Id, choose(e.Array, fmt.Sprint(".", parcel.Task), ""))
 		for _, output := range parcel.Outputs {
-			hints = append(hints, fmt.Sprintf("%s; %s keeps it and tries again (see gridiron logs %d)", jobattr.CopyFailure(output), parcel.Keeper, e.Id))
+			hints = append(hints, fmt.Sprintf("%s; %s keeps it and tries again (see gridiron logs %s)", jobattr.CopyFailure(output), parcel.Keeper, job))
 		}
 	}
 	const most = 10

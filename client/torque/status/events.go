@@ -73,12 +73,13 @@ func events(e *pb.Ending) (list []event) {
 		return list
 	}
 	add := func(to log, text string) { list = append(list, event{e.Ended.AsTime(), to, text}) }
-	if e.Verdict.Cause == pb.Cause_CAUSE_DELETED && e.Verdict.Requester != "" {
+	switch {
+	case e.Verdict.Cause == pb.Cause_CAUSE_DELETED && e.Verdict.Requester != "":
 		add(serverLog, "Job deleted at request of "+strings.TrimPrefix(e.Verdict.Detail, "deleted by "))
 		add(accountingLog, "requestor="+e.Verdict.Requester)
-	} else if e.Verdict.Detail != "" && e.Verdict.Host != "" {
+	case e.Verdict.Detail != "" && e.Verdict.Host != "":
 		add(nodeLog, e.Verdict.Host+": "+e.Verdict.Detail)
-	} else if e.Verdict.Detail != "" {
+	case e.Verdict.Detail != "":
 		add(serverLog, e.Verdict.Detail)
 	}
 	for _, output := range e.Outputs {

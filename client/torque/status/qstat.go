@@ -141,7 +141,7 @@ func (q *query) named(v *viewer, word string) iter.Seq[entry] {
 	}
 	passes := func(e entry) bool {
 		return (queue == "" || e.queue() == queue) && (q.states == "" || e.state.in(q.states)) &&
-			!(q.unfinished && e.state == complete) && !(q.executing && e.unrouted())
+			(!q.unfinished || e.state != complete) && (!q.executing || !e.unrouted())
 	}
 	return func(yield func(entry) bool) {
 		for _, job := range jobs {
