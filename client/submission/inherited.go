@@ -31,7 +31,8 @@ var enclosures = []enclosure{
 			folder, _ := path.Split(os.Getenv("PBS_NODEFILE"))
 			return strings.TrimSuffix(folder, "/")
 		},
-		`NCPUS PBS_ARRAY* PBS_ENVIRONMENT PBS_*FILE PBS_JOB* PBS_MOMPORT PBS_*NUM PBS_NP PBS_NUM_* PBS_O_* PBS_QUEUE PBS_VERSION PBS_WALLTIME`,
+		`NCPUS PBS_ARRAY* PBS_ENVIRONMENT PBS_*FILE PBS_JOB* PBS_MOMPORT PBS_*NUM PBS_NP PBS_NUM_* PBS_O_* PBS_QUEUE PBS_VERSION PBS_WALLTIME
+		OMPI_MCA_orte_set_default_slots`,
 	},
 }
 

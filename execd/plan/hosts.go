@@ -78,6 +78,8 @@ func (p *Plan) grantFact(fact pb.Fact) string {
 		return strconv.Itoa(len(p.seats))
 	case pb.Fact_FACT_FIRST_HOST_SLOTS:
 		return fmt.Sprint(p.seats[0].slots)
+	case pb.Fact_FACT_FEWEST_RANKS:
+		return fmt.Sprint(slices.MinFunc(p.seats, func(a, b seat) int { return cmp.Compare(a.lines(), b.lines()) }).lines())
 	case pb.Fact_FACT_HOST_INDEX:
 		return strconv.Itoa(here)
 	case pb.Fact_FACT_RANK_INDEX:

@@ -49,12 +49,17 @@ func seconds(limit *pb.Limit) time.Duration {
 
 // limitRunTime counts from now, so that a start that hangs is ended too. It needs the lock.
 func (r *run) limitRunTime() {
-	r.meter.since = time.Now()
-	r.setDeadline()
+	r.restartClock()
 	if soft := r.limit(pb.Limit_KIND_RUN_TIME, false); soft != nil {
 		r.after(seconds(soft), func() { r.warn(syscall.SIGUSR1) })
 		r.after(seconds(soft)+r.plan.Notice.AsDuration(), func() { r.expire(soft) })
 	}
+}
+
+// restartClock gives what follows the whole of the hard limit. It needs the lock.
+func (r *run) restartClock() {
+	r.meter.since = time.Now()
+	r.setDeadline()
 }
 
 func (r *run) setDeadline() {

@@ -205,6 +205,9 @@ func (r *run) runCommand(result *pb.Result) *child {
 		result.Started, result.Pid = timestamppb.Now(), uint32(command.PID)
 		r.mu.Lock()
 		r.command, r.plan.PID = command, command.PID
+		if r.plan.Spec.Requisition != nil {
+			r.restartClock()
+		}
 		for _, signal := range r.unpassed {
 			r.warn(signal)
 		}

@@ -63,8 +63,9 @@ func (f Folder) Stage(name string, content []byte, user *pb.User) error {
 }
 
 // Publish writes a file that anybody can read. The owner cannot change it, so a hook may trust it.
+// It is not read-only, or so would be the copy that a script makes, and the next cp would fail.
 func (f Folder) Publish(name string, content []byte) error {
-	return os.WriteFile(f.Path(name), content, 0o444)
+	return os.WriteFile(f.Path(name), content, 0o644)
 }
 
 // MakeScratch creates the user's private folder at path or, if something is there already, beside it.

@@ -90,6 +90,8 @@ const (
 	Fact_FACT_GPU_FILE Fact = 39
 	// Where a chunk says how many.
 	Fact_FACT_THREADS Fact = 40
+	// The fewest lines that any host has in the machine file.
+	Fact_FACT_FEWEST_RANKS Fact = 41
 )
 
 // Enum value maps for Fact.
@@ -136,6 +138,7 @@ var (
 		38: "FACT_RANK_INDEX",
 		39: "FACT_GPU_FILE",
 		40: "FACT_THREADS",
+		41: "FACT_FEWEST_RANKS",
 	}
 	Fact_value = map[string]int32{
 		"FACT_UNSPECIFIED":            0,
@@ -179,6 +182,7 @@ var (
 		"FACT_RANK_INDEX":             38,
 		"FACT_GPU_FILE":               39,
 		"FACT_THREADS":                40,
+		"FACT_FEWEST_RANKS":           41,
 	}
 )
 
@@ -2749,7 +2753,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\totherwise\x18\x03 \x01(\fH\x00R\totherwise\x88\x01\x01\x12*\n" +
 	"\x05parts\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\x05partsB\f\n" +
 	"\n" +
-	"_otherwise*\xac\x06\n" +
+	"_otherwise*\xc3\x06\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x10FACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFACT_JOB\x10\x01\x12\x11\n" +
@@ -2797,7 +2801,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0fFACT_HOST_INDEX\x10%\x12\x13\n" +
 	"\x0fFACT_RANK_INDEX\x10&\x12\x11\n" +
 	"\rFACT_GPU_FILE\x10'\x12\x10\n" +
-	"\fFACT_THREADS\x10(B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\fFACT_THREADS\x10(\x12\x15\n" +
+	"\x11FACT_FEWEST_RANKS\x10)B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_job_proto_rawDescOnce sync.Once

@@ -78,6 +78,8 @@ func launchers() []*pb.Binding {
 	return []*pb.Binding{
 		joined("OMPI_MCA_plm_rsh_agent", ssh...), joined("PRTE_MCA_plm_ssh_agent", ssh...), joined("HYDRA_LAUNCHER_EXEC", ssh...),
 		fact("OMPI_MCA_orte_default_hostfile", pb.Fact_FACT_SLOTS_FILE),
+		// Or a host that -machinefile names once would take a rank for each of its cores.
+		fact("OMPI_MCA_orte_set_default_slots", pb.Fact_FACT_FEWEST_RANKS),
 		fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE),
 	}
 }

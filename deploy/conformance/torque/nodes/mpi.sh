@@ -48,4 +48,6 @@ spans_every_request() {
   spans select=2:ncpus=4:mpiprocs=3 '3 3'
   spans nodes=2:ppn=3 '3 3' 'mpiexec -np 6 -machinefile $PBS_NODEFILE'
   spans nodes=3 '1 1 1' 'mpiexec -np 3 -machinefile $PBS_NODEFILE'
+  spans nodes=1:ppn=1+1:ppn=3 '3 1' 'mpiexec -np 4 -machinefile $PBS_NODEFILE'
+  spans nodes=2:ppn=3 '3 3' 'uniq $PBS_NODEFILE >hosts; PATH=${PATH#*stand-ins:} mpiexec -np 6 -machinefile hosts'
 }
