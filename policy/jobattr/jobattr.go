@@ -69,7 +69,12 @@ func Walltime(e *pb.Ending) time.Duration {
 	if e.GetStarted() == nil {
 		return 0
 	}
-	return max(e.Ended.AsTime().Sub(e.Started.AsTime()), 0)
+	// A time limit counts from before the command starts, and a job that it has ended has used all of it.
+	var allowed time.Duration
+	if limit := e.Verdict.GetLimit(); limit.GetKind() == pb.Limit_KIND_RUN_TIME {
+		allowed = time.Duration(limit.Value) * time.Second
+	}
+	return max(e.Ended.AsTime().Sub(e.Started.AsTime()), allowed)
 }
 
 // Used gives resources_used. Memory is what was really used, under both of its names.

@@ -2,6 +2,9 @@ package jobattr
 
 import (
 	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
 )
@@ -52,5 +55,15 @@ func TestPaths(t *testing.T) {
 		if got, _ := member.Paths(&pb.JobSpec{Name: []byte("j"), Files: files}); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestJobEndedByItsWalltimeHasUsedIt(t *testing.T) {
+	ending := &pb.Ending{
+		Started: timestamppb.New(time.UnixMilli(10)), Ended: timestamppb.New(time.UnixMilli(3005)),
+		Verdict: &pb.Verdict{Limit: &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Value: 3}},
+	}
+	if got := Walltime(ending); got != 3*time.Second {
+		t.Errorf("got %v", got)
 	}
 }
