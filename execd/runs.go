@@ -110,11 +110,12 @@ func (d *daemon) steer(r *run, order *pb.Order) {
 
 // reportOn needs the lock.
 func (d *daemon) reportOn(r *run) {
-	if r.result != nil && r.want == pb.Order_WANT_FORGET {
+	switch {
+	case r.result != nil && r.want == pb.Order_WANT_FORGET:
 		d.reportParcel(r)
-	} else if r.result != nil {
+	case r.result != nil:
 		d.report(&pb.Report{Report: &pb.Report_Result{Result: r.result}})
-	} else if r.ready {
+	case r.ready:
 		d.report(&pb.Report{Report: &pb.Report_Ready{Ready: uint64(r.id)}})
 	}
 }

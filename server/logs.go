@@ -83,7 +83,7 @@ func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) 
 			return c.TrailOfEnding(caller, request, last)
 		})
 	}
-	if trail.Live = now.Live; err == nil && trail.Read == nil && len(last.GetOutputs()) == 0 && !(trail.Live && request.Follow) {
+	if trail.Live = now.Live; err == nil && trail.Read == nil && len(last.GetOutputs()) == 0 && (!trail.Live || !request.Follow) {
 		err = noOutput(request, last, trail.Live)
 	}
 	return trail, changed, err
@@ -103,7 +103,7 @@ func noOutput(request *pb.LogsRequest, last *pb.Ending, live bool) error {
 	case last.Started == nil:
 		return refuse("never started: %s", last.Verdict.GetDetail())
 	case last.Verdict.GetCause() == pb.Cause_CAUSE_HOST_LOST:
-		return refuse("left no record of where its output is: %s", last.Verdict.Detail)
+		return refuse("left no record of where its output is, since %s", last.Verdict.Detail)
 	}
 	return refuse("left no record of where its output is")
 }

@@ -95,7 +95,7 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 	}
 	carrier.Moving()
 	if err := carrier.Call(ctx, p.run, item.Remote.Host, func(other rpc.CourierClient) error {
-		return p.put(ctx, other, item, source.Entries[0], carrier, func(send func(*pb.Piece) error) error {
+		return p.put(ctx, other, item, source, carrier, func(send func(*pb.Piece) error) error {
 			return as(func() error { return source.Send(send) })
 		})
 	}); err != nil {
@@ -107,16 +107,18 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 	return nil
 }
 
-// put makes one call. Top is the first entry of what read will send.
-func (p *Parcel) put(ctx context.Context, other rpc.CourierClient, item *pb.Item, top *pb.Entry, carrier Carrier, read func(send func(*pb.Piece) error) error) error {
+type reader func(send func(*pb.Piece) error) error
+
+// put makes one call, in which read sends the source.
+func (p *Parcel) put(ctx context.Context, other rpc.CourierClient, item *pb.Item, source *courier.Source, carrier Carrier, read reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := other.Put(ctx)
 	if err != nil {
 		return err
 	}
-	address := p.address(item)
-	if address.Source = top.Stamp; !item.Placed {
+	address, top := p.address(item), source.Entries[0]
+	if address.Source, address.Witness = top.Stamp, source.Witness(); !item.Placed {
 		address.Name = item.Remote.Name
 	}
 	_ = stream.Send(&pb.PutRequest{Address: address}) // Recv tells why, if this failed
@@ -124,8 +126,8 @@ func (p *Parcel) put(ctx context.Context, other rpc.CourierClient, item *pb.Item
 	if err != nil {
 		return err
 	}
-	if courier.Same(answer.Stamp, top.Stamp) {
-		p.arrive(item, answer, true)
+	if answer.Shared {
+		p.arrive(item, answer)
 		return nil
 	}
 	first := item.AppendAt == nil
@@ -135,7 +137,7 @@ func (p *Parcel) put(ctx context.Context, other rpc.CourierClient, item *pb.Item
 	top.AppendAt = item.AppendAt
 	answer, err = exchange(stream, carrier, read, cancel)
 	if err == nil {
-		p.arrive(item, answer, false)
+		p.arrive(item, answer)
 	} else if first && item.AppendAt != nil && wire.KindOf(err) == pb.Problem_KIND_INVALID {
 		p.amend(func() { item.AppendAt = nil }) // it could not be opened, so nothing has been added
 	}
@@ -143,7 +145,7 @@ func (p *Parcel) put(ctx context.Context, other rpc.CourierClient, item *pb.Item
 }
 
 // exchange sends the pieces while it listens, and gives the last answer.
-func exchange(stream rpc.Courier_PutClient, carrier Carrier, read func(func(*pb.Piece) error) error, abort func()) (*pb.PutResponse, error) {
+func exchange(stream rpc.Courier_PutClient, carrier Carrier, read reader, abort func()) (*pb.PutResponse, error) {
 	var listening errgroup.Group
 	var last *pb.PutResponse
 	listening.Go(func() error {
@@ -195,12 +197,17 @@ func (p *Parcel) sibling(item *pb.Item, there *pb.Stamp) *pb.Item {
 	return nil
 }
 
-func (p *Parcel) arrive(item *pb.Item, answer *pb.PutResponse, shared bool) {
+func (p *Parcel) arrive(item *pb.Item, answer *pb.PutResponse) {
 	if sibling := p.sibling(item, answer.Stamp); sibling != nil && item.AppendAt != nil {
 		answer.Path = sibling.Remote.Path // so that a reader can tell
 	}
-	p.amend(func() {
-		item.Arrived, item.Shared = cmp.Or(answer.Stamp, &pb.Stamp{}), shared
-		item.Remote.Path, item.Remote.Offset, item.Remote.Problem = answer.Path, item.GetAppendAt(), ""
-	})
+	p.mu.Lock()
+	item.Arrived, item.Shared = cmp.Or(answer.Stamp, &pb.Stamp{}), answer.Shared
+	item.Remote.Path, item.Remote.Offset, item.Remote.Problem = answer.Path, item.GetAppendAt(), ""
+	worthNoting := staged(item) || p.secured || p.Age() > prompt
+	p.mu.Unlock()
+	// An ordinary job is spared the write: after a crash, its streams arrive again to the same effect.
+	if worthNoting {
+		p.amend(func() {})
+	}
 }

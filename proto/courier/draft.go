@@ -45,7 +45,7 @@ func newDraft(ctx context.Context, path string, entry *pb.Entry, mode fs.FileMod
 		d.repeating, d.repeatAt, d.modified = true, int64(*entry.AppendAt), time.Time{}
 		d.File, _, err = open(d.path, os.O_RDWR|os.O_APPEND|os.O_CREATE)
 	default:
-		err = d.openToReplace(old, fs.FileMode(entry.Mode), run)
+		err = d.openToReplace(old, entry, run)
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
@@ -90,15 +90,19 @@ func (d *draft) openSpecial() error {
 	return nil
 }
 
-func (d *draft) openToReplace(old fs.FileInfo, mode fs.FileMode, run uint64) (err error) {
+func (d *draft) openToReplace(old fs.FileInfo, entry *pb.Entry, run uint64) (err error) {
 	var was *syscall.Stat_t
 	if old != nil {
 		// A file that has been made read-only is meant to stay, unless it is the copy of one that is so too.
-		if d.File, _, err = open(d.path, os.O_WRONLY); err != nil && mode&0o200 != 0 {
+		if d.File, _, err = open(d.path, os.O_WRONLY); err != nil && entry.Mode&0o200 != 0 {
 			return err
 		}
+		// Emptying a file that may be the source, changed since it was listed, would lose it.
+		if was = old.Sys().(*syscall.Stat_t); d.File != nil && was.Ino == entry.Stamp.GetInode() {
+			_, d.File = d.Close(), nil
+		}
 		// A new file could not have another owner, nor be at the old one's other names.
-		if was = old.Sys().(*syscall.Stat_t); d.File != nil && (was.Nlink > 1 || int(was.Uid) != os.Geteuid()) {
+		if d.File != nil && (was.Nlink > 1 || int(was.Uid) != os.Geteuid()) {
 			return d.empty()
 		}
 	}

@@ -78,7 +78,11 @@ func (s *Service) Put(stream rpc.Courier_PutServer) error {
 	err = user.Do(func() error {
 		var there *pb.Stamp
 		path, there = Locate(user.absolute(address.Path), string(address.Name), address.Source)
-		if err := stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there}); err != nil {
+		shared := Same(there, address.Source) || Bears(path, address.Witness)
+		if given := user.absolute(address.Path); Bears(given, address.Witness) {
+			path, shared = given, true
+		}
+		if err := stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there, Shared: shared}); err != nil || shared {
 			return err
 		}
 		sink := Sink{Run: address.Run, Umask: address.Umask, Durable: true, Root: func(*pb.Entry) string { return path }}
@@ -93,7 +97,7 @@ func (s *Service) Put(stream rpc.Courier_PutServer) error {
 			return err
 		}
 		_, there = Locate(path, "", nil)
-		return stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there})
+		return stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there, Shared: sink.Shared})
 	})
 	return refusalFor(err, path)
 }

@@ -34,6 +34,11 @@ func Locate(path, name string, source *pb.Stamp) (string, *pb.Stamp) {
 	return path, stampOf(info)
 }
 
+// Bears reports whether the folder has that very file.
+func Bears(folder string, witness *pb.Entry) bool {
+	return witness != nil && Same(witness.Stamp, StampAt(join(folder, string(witness.Name))))
+}
+
 // Sink writes what a Source sends.
 type Sink struct {
 	Run   uint64
@@ -44,6 +49,8 @@ type Sink struct {
 	Root func(*pb.Entry) string
 	// Announce, if it is set, hears of each path that is about to be made or replaced.
 	Announce func(path string, entry *pb.Entry) error
+	// Shared is set once an entry has turned out to lie where it was to go.
+	Shared bool
 
 	root string
 	// file is nil between files, and for one that is its own source.
@@ -91,7 +98,10 @@ func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
 	}
 	path, mode := join(s.root, string(entry.Name)), fs.FileMode(entry.Mode)
 	old, err := os.Stat(path)
-	if err == nil && (mode.IsDir() && old.IsDir() || Same(entry.Stamp, stampOf(old))) || Same(entry.Stamp, StampAt(path)) {
+	if Same(entry.Stamp, StampAt(path)) || err == nil && Same(entry.Stamp, stampOf(old)) {
+		s.Shared = true
+		return nil
+	} else if err == nil && mode.IsDir() && old.IsDir() {
 		return nil
 	}
 	if s.Announce != nil {

@@ -112,6 +112,14 @@ func (s *Source) add(name string, info fs.FileInfo) error {
 	return err
 }
 
+// Witness gives a file below a folder, or nil.
+func (s *Source) Witness() *pb.Entry {
+	if i := slices.IndexFunc(s.Entries, func(entry *pb.Entry) bool { return !fs.FileMode(entry.Mode).IsDir() }); i > 0 {
+		return s.Entries[i]
+	}
+	return nil
+}
+
 // Send reads it all.
 func (s *Source) Send(send func(*pb.Piece) error) error {
 	for _, entry := range s.Entries {

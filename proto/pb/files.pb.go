@@ -263,7 +263,9 @@ type Address struct {
 	Name   []byte `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	Source *Stamp `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	// For Get: what to look for if nothing is at the path.
-	Pattern       []byte `protobuf:"bytes,7,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	Pattern []byte `protobuf:"bytes,7,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// For Put of a folder, whose own stamp changes with any neighbour's work: a file in it, to know it by.
+	Witness       *Entry `protobuf:"bytes,8,opt,name=witness,proto3" json:"witness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +349,13 @@ func (x *Address) GetPattern() []byte {
 	return nil
 }
 
+func (x *Address) GetWitness() *Entry {
+	if x != nil {
+		return x.Witness
+	}
+	return nil
+}
+
 type PutRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the first message alone.
@@ -405,7 +414,9 @@ type PutResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// Absent if no file or folder is there.
-	Stamp         *Stamp `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Stamp *Stamp `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Some of it is the source itself, on a shared file system.
+	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +463,13 @@ func (x *PutResponse) GetStamp() *Stamp {
 		return x.Stamp
 	}
 	return nil
+}
+
+func (x *PutResponse) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
 }
 
 type GetRequest struct {
@@ -1108,7 +1126,7 @@ const file_gridiron_v1_files_proto_rawDesc = "" +
 	"\x05Stamp\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x126\n" +
-	"\bmodified\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bmodified\"\xc4\x01\n" +
+	"\bmodified\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bmodified\"\xf2\x01\n" +
 	"\aAddress\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\x12\x14\n" +
@@ -1116,15 +1134,17 @@ const file_gridiron_v1_files_proto_rawDesc = "" +
 	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\fR\x04name\x12*\n" +
 	"\x06source\x18\x06 \x01(\v2\x12.gridiron.v1.StampR\x06source\x12\x18\n" +
-	"\apattern\x18\a \x01(\fR\apatternB\b\n" +
+	"\apattern\x18\a \x01(\fR\apattern\x12,\n" +
+	"\awitness\x18\b \x01(\v2\x12.gridiron.v1.EntryR\awitnessB\b\n" +
 	"\x06_umask\"f\n" +
 	"\n" +
 	"PutRequest\x12.\n" +
 	"\aaddress\x18\x01 \x01(\v2\x14.gridiron.v1.AddressR\aaddress\x12(\n" +
-	"\x05piece\x18\x02 \x01(\v2\x12.gridiron.v1.PieceR\x05piece\"K\n" +
+	"\x05piece\x18\x02 \x01(\v2\x12.gridiron.v1.PieceR\x05piece\"c\n" +
 	"\vPutResponse\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12(\n" +
-	"\x05stamp\x18\x02 \x01(\v2\x12.gridiron.v1.StampR\x05stamp\"<\n" +
+	"\x05stamp\x18\x02 \x01(\v2\x12.gridiron.v1.StampR\x05stamp\x12\x16\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\"<\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\aaddress\x18\x01 \x01(\v2\x14.gridiron.v1.AddressR\aaddress\"4\n" +
@@ -1219,28 +1239,29 @@ var file_gridiron_v1_files_proto_depIdxs = []int32{
 	2,  // 1: gridiron.v1.Entry.stamp:type_name -> gridiron.v1.Stamp
 	14, // 2: gridiron.v1.Stamp.modified:type_name -> google.protobuf.Timestamp
 	2,  // 3: gridiron.v1.Address.source:type_name -> gridiron.v1.Stamp
-	3,  // 4: gridiron.v1.PutRequest.address:type_name -> gridiron.v1.Address
-	0,  // 5: gridiron.v1.PutRequest.piece:type_name -> gridiron.v1.Piece
-	2,  // 6: gridiron.v1.PutResponse.stamp:type_name -> gridiron.v1.Stamp
-	3,  // 7: gridiron.v1.GetRequest.address:type_name -> gridiron.v1.Address
-	15, // 8: gridiron.v1.LogsRequest.kind:type_name -> gridiron.v1.Output.Kind
-	7,  // 9: gridiron.v1.LogsRequest.bookmark:type_name -> gridiron.v1.Bookmark
-	7,  // 10: gridiron.v1.LogsResponse.bookmark:type_name -> gridiron.v1.Bookmark
-	15, // 11: gridiron.v1.ReadRequest.kind:type_name -> gridiron.v1.Output.Kind
-	16, // 12: gridiron.v1.Manifest.owner:type_name -> gridiron.v1.User
-	12, // 13: gridiron.v1.Manifest.incoming:type_name -> gridiron.v1.Item
-	12, // 14: gridiron.v1.Manifest.outgoing:type_name -> gridiron.v1.Item
-	13, // 15: gridiron.v1.Manifest.copies:type_name -> gridiron.v1.Copy
-	14, // 16: gridiron.v1.Manifest.ended:type_name -> google.protobuf.Timestamp
-	14, // 17: gridiron.v1.Manifest.disowned:type_name -> google.protobuf.Timestamp
-	17, // 18: gridiron.v1.Item.remote:type_name -> gridiron.v1.Output
-	2,  // 19: gridiron.v1.Item.arrived:type_name -> gridiron.v1.Stamp
-	2,  // 20: gridiron.v1.Copy.stamp:type_name -> gridiron.v1.Stamp
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	1,  // 4: gridiron.v1.Address.witness:type_name -> gridiron.v1.Entry
+	3,  // 5: gridiron.v1.PutRequest.address:type_name -> gridiron.v1.Address
+	0,  // 6: gridiron.v1.PutRequest.piece:type_name -> gridiron.v1.Piece
+	2,  // 7: gridiron.v1.PutResponse.stamp:type_name -> gridiron.v1.Stamp
+	3,  // 8: gridiron.v1.GetRequest.address:type_name -> gridiron.v1.Address
+	15, // 9: gridiron.v1.LogsRequest.kind:type_name -> gridiron.v1.Output.Kind
+	7,  // 10: gridiron.v1.LogsRequest.bookmark:type_name -> gridiron.v1.Bookmark
+	7,  // 11: gridiron.v1.LogsResponse.bookmark:type_name -> gridiron.v1.Bookmark
+	15, // 12: gridiron.v1.ReadRequest.kind:type_name -> gridiron.v1.Output.Kind
+	16, // 13: gridiron.v1.Manifest.owner:type_name -> gridiron.v1.User
+	12, // 14: gridiron.v1.Manifest.incoming:type_name -> gridiron.v1.Item
+	12, // 15: gridiron.v1.Manifest.outgoing:type_name -> gridiron.v1.Item
+	13, // 16: gridiron.v1.Manifest.copies:type_name -> gridiron.v1.Copy
+	14, // 17: gridiron.v1.Manifest.ended:type_name -> google.protobuf.Timestamp
+	14, // 18: gridiron.v1.Manifest.disowned:type_name -> google.protobuf.Timestamp
+	17, // 19: gridiron.v1.Item.remote:type_name -> gridiron.v1.Output
+	2,  // 20: gridiron.v1.Item.arrived:type_name -> gridiron.v1.Stamp
+	2,  // 21: gridiron.v1.Copy.stamp:type_name -> gridiron.v1.Stamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_files_proto_init() }
