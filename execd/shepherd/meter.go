@@ -133,7 +133,7 @@ func (r *run) overLimit(limit *pb.Limit, used uint64) *pb.Verdict {
 
 // blameCPULimit covers a command of one process, which the kernel stops before a sample can.
 func (r *run) blameCPULimit(command *child) {
-	const slack = 100 * time.Millisecond // the kernel's two counts of CPU time differ a little
+	const slack = 300 * time.Millisecond // the kernel's two counts of CPU time differ, the more on a busy host
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	status, _ := command.exit()

@@ -15,7 +15,6 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
-	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -234,37 +233,6 @@ func (r *run) runCommand(result *pb.Result) *child {
 		r.blameCPULimit(command)
 	}
 	return command
-}
-
-var hookNames = map[pb.Step]string{
-	pb.Step_STEP_PROLOG: "prolog", pb.Step_STEP_PARALLEL_START: "start_proc_args",
-	pb.Step_STEP_PARALLEL_STOP: "stop_proc_args", pb.Step_STEP_EPILOG: "epilog",
-	pb.Step_STEP_SUSPEND: "suspend_method", pb.Step_STEP_RESUME: "resume_method", pb.Step_STEP_TERMINATE: "terminate_method",
-}
-
-// hook runs the hook of a step, if there is one, and reports whether all is well.
-func (r *run) hook(step pb.Step) bool {
-	hook := r.plan.HookFor(step)
-	if hook == nil {
-		return true
-	}
-	process, verdict := r.startPatiently(func() spawn.Process { return r.plan.Hook(hook) })
-	if lost := verdict.GetStep(); step >= pb.Step_STEP_PARALLEL_STOP && (lost == pb.Step_STEP_FILES || lost == pb.Step_STEP_DIRECTORY) {
-		// A job that has removed its own folder has not failed, nor does it escape the clean-up.
-		process, verdict = r.startPatiently(func() spawn.Process { return plan.Detached(r.plan.Hook(hook)) })
-	}
-	if process != nil {
-		<-process.done
-		if status, _ := process.exit(); status != 0 {
-			verdict = failed(step, "%s %s exited with status %d", hookNames[step], hook.Words[0], status)
-			verdict.HookStatus = status
-		}
-	} else if verdict.Step == pb.Step_STEP_EXEC {
-		verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail)
-		verdict.HookStatus = statusNotFound
-	}
-	r.conclude(verdict)
-	return verdict == nil
 }
 
 // conclude notes a reason to end, unless there is one already.
