@@ -68,9 +68,12 @@ func Admit(c Config, host string, slots int) []*pb.Change {
 	}
 
 	current, wanted := Find(c[allQueue], Slots), strconv.Itoa(min(slots, math.MaxInt32))
+	if current == nil || current.Value == wanted || current.Value == Processors {
+		return changes
+	}
 	after := c.With(changes)
 	spanned := after.Expand(Members(c[allQueue])...)
-	if current == nil || current.Value == wanted || !slices.Contains(spanned, host) {
+	if !slices.Contains(spanned, host) {
 		return changes
 	}
 	switch winners, _ := after.Winners(current); {
@@ -129,10 +132,10 @@ func plainQueue(name, environments string) *pb.Object {
 	return Template(Key{pb.Kind_KIND_QUEUE, name}, HostList, allHosts.Name, "load_thresholds", None, "pe_list", environments, "shell_start_mode", "unix_behavior")
 }
 
-// Untouched reports whether a queue is a new cluster's all.q, whatever slots its hosts have brought.
+// Untouched reports whether a queue is a new cluster's all.q, whatever slots and scratch folders its hosts have brought.
 func Untouched(queue *pb.Object) bool {
 	return KeyOf(queue) == allQueue && !slices.ContainsFunc(plainQueue(queue.Name, "mpi smp").Settings, func(setting *pb.Setting) bool {
-		return setting.Name != Slots && !proto.Equal(setting, Find(queue, setting.Name))
+		return setting.Name != Slots && setting.Name != "tmpdir" && !proto.Equal(setting, Find(queue, setting.Name))
 	})
 }
 

@@ -138,12 +138,18 @@ type HostNames map[string][]string
 func (c Config) HostNames() HostNames {
 	index := HostNames{}
 	for key := range c {
-		short := shortName(key.Name)
-		if kinds[key.Kind].host && key.Kind != pb.Kind_KIND_SETTINGS && key.Name != Global && !slices.Contains(index[short], key.Name) {
-			index[short] = append(index[short], key.Name)
+		if kinds[key.Kind].host && key.Kind != pb.Kind_KIND_SETTINGS && key.Name != Global {
+			index.Add(key.Name)
 		}
 	}
 	return index
+}
+
+// Add makes one more host known.
+func (h HostNames) Add(host string) {
+	if short := shortName(host); !slices.Contains(h[short], host) {
+		h[short] = append(h[short], host)
+	}
 }
 
 func shortName(host string) string {

@@ -72,6 +72,9 @@ func (c *Core) Import(caller Caller, request *pb.ImportRequest) (*pb.ImportRespo
 	// The endings come first, as changing the configuration can lead to more.
 	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
 	c.out.Endings = append(c.out.Endings, request.Endings...)
+	if len(changes) == 0 {
+		return &pb.ImportResponse{}, nil
+	}
 	c.reconfigure(changes)
 	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
 		if found := c.Hosts[name].Gpus; found > 0 && c.Site().Hosts[name] != nil && !c.Cluster.HasGPUs(name) {

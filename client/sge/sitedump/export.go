@@ -34,7 +34,7 @@ func (s *Source) Export(ctx context.Context, dir string) (warnings []string, err
 		}
 	}
 	if s.Gridiron {
-		err = exportEndings(ctx, filepath.Join(draft, accountingFile))
+		warnings, err = exportOurs(ctx, filepath.Join(draft, accountingFile))
 	} else {
 		warnings, err = s.copyHistory(draft)
 	}
@@ -91,13 +91,25 @@ func create(path string, fill func(*bufio.Writer) error) error {
 	return errors.Join(fill(out), out.Flush(), file.Close())
 }
 
-// exportEndings asks the server, which has every record on whichever host this runs.
-func exportEndings(ctx context.Context, path string) error {
+// exportOurs writes a Gridiron cluster's accounting, and names what its qconf does not show.
+func exportOurs(ctx context.Context, path string) (warnings []string, err error) {
 	cluster, err := client.Dial()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer cluster.Close()
+	config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{})
+	if err != nil {
+		return nil, err
+	}
+	if names := onlyInQmgr(config.Objects); names != "" {
+		warnings = append(warnings, "the dump lacks what was set with qmgr for "+names+"; save it with qmgr -c 'print server' -c 'print node'")
+	}
+	return warnings, exportEndings(ctx, cluster, path)
+}
+
+// exportEndings asks the server, which has every record on whichever host this runs.
+func exportEndings(ctx context.Context, cluster *client.Client, path string) error {
 	return create(path, func(out *bufio.Writer) error {
 		out.WriteString(accounting.Header)
 		for ending, err := range cluster.Accounting(ctx, &pb.AccountingRequest{}) {

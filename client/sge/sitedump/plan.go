@@ -42,6 +42,7 @@ func (d *Dump) Plan(current site.Config, head, manager string) (*Plan, error) {
 		}
 		p.next[key], p.files[key] = object, d.files[written]
 	}
+	p.keepTorque(current)
 	p.keepEssentials(current, head, manager)
 	p.settleHosts()
 	for _, host := range p.next.All(pb.Kind_KIND_ADMIN_HOST) {
@@ -79,6 +80,40 @@ func (p *Plan) hostName(known site.HostNames, written string) string {
 		p.note("host %s is called %s here", written, name)
 	}
 	return name
+}
+
+// keepTorque keeps what qmgr has set, of which a dump knows nothing, unless it is about a queue that goes.
+func (p *Plan) keepTorque(current site.Config) {
+	var kept []*pb.Object
+	for _, object := range slices.Concat(current.All(pb.Kind_KIND_SERVER), current.All(pb.Kind_KIND_NODE), current.All(pb.Kind_KIND_ADMISSION)) {
+		key, queue := site.KeyOf(object), site.Key{Kind: pb.Kind_KIND_QUEUE, Name: object.Name}
+		if key.Kind != pb.Kind_KIND_ADMISSION || (current[queue] == nil) == (p.next[queue] == nil) {
+			p.next[key], kept = object, append(kept, object)
+		}
+	}
+	if names := onlyInQmgr(kept); names != "" {
+		p.note("what was set with qmgr stays, for %s", names)
+	}
+}
+
+// onlyInQmgr names the objects that hold what no qconf shows and no daemon reports.
+func onlyInQmgr(objects []*pb.Object) string {
+	var names []string
+	nodes := 0
+	for _, object := range objects {
+		switch set := slices.ContainsFunc(object.Settings, func(setting *pb.Setting) bool { return setting.Name != site.Processors }); {
+		case object.Kind == pb.Kind_KIND_ADMISSION:
+			names = append(names, "queue "+object.Name)
+		case object.Kind == pb.Kind_KIND_SERVER && set:
+			names = append(names, "the server")
+		case object.Kind == pb.Kind_KIND_NODE && set:
+			nodes++
+		}
+	}
+	if nodes > 0 {
+		names = append(names, fmt.Sprintf("%d of the nodes", nodes))
+	}
+	return strings.Join(names, ", ")
 }
 
 // keepEssentials adds what the cluster cannot do without.

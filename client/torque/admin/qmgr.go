@@ -134,6 +134,8 @@ func (m *manager) run(d directive.Directive) {
 		m.activate(d)
 	case d.Verb == directive.List, d.Verb == directive.Print:
 		m.show(d)
+	case len(d.Names) == 0 && d.Verb == directive.Create:
+		m.complain("qmgr: Syntax error - name the %s", directive.Nouns[d.Kind])
 	case len(d.Names) == 0:
 		m.complain("qmgr: No Active %ss, nothing done.", title(d.Kind))
 	case d.Verb == directive.Unset && len(d.Assignments) == 0:
@@ -153,7 +155,7 @@ func (m *manager) complete(d directive.Directive) directive.Directive {
 	takesNames := d.Verb == directive.Unset || d.Verb == directive.List || d.Verb == directive.Print
 	if takesNames && len(d.Names) > 0 && len(d.Assignments) == 0 {
 		known := objects.CheckName(d.Kind, d.Names[0]) == nil
-		if d.Kind == objects.Server && (known || d.Verb == directive.Unset) || known && m.active[d.Kind] != nil {
+		if d.Kind == objects.Server && (known || d.Verb == directive.Unset || strings.Contains(d.Names[0], "_")) || known && m.active[d.Kind] != nil {
 			for _, name := range d.Names {
 				d.Assignments = append(d.Assignments, objects.Assignment{Name: name})
 			}
@@ -172,6 +174,9 @@ func (m *manager) complete(d directive.Directive) directive.Directive {
 
 func carryOut(draft *objects.Draft, d directive.Directive, word string) error {
 	if d.Verb == directive.Create || d.Verb == directive.Delete {
+		if strings.HasPrefix(word, "@") {
+			return pbs.BadValue.With("name each one to " + string(d.Verb))
+		}
 		names, err := resolve(draft.Cluster, d.Kind, word)
 		act := map[directive.Verb]func(pb.Kind, string) error{directive.Create: draft.Create, directive.Delete: draft.Delete}[d.Verb]
 		for _, name := range names {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"os"
+	"slices"
 
 	"gridiron/client/cli"
 	"gridiron/client/torque/objects"
@@ -28,7 +29,7 @@ func switchQueues(name, attribute, value string, args []string) int {
 		return status
 	}
 	defer cluster.Close()
-	if len(queues) == 0 {
+	if len(queues) == 0 || slices.Contains(queues, "") {
 		cli.Say(os.Stderr, "usage: %s %s", name, synopsis)
 		return failure
 	}

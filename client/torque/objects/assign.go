@@ -120,7 +120,7 @@ func (d *Draft) assign(k site.Key, a Assignment) error {
 func (d *Draft) outcome(k site.Key, attribute *site.Attribute, resource string, a Assignment) (string, error) {
 	current := d.value(k, attribute.Name)
 	if kind, is := rosters[attribute.Name]; is {
-		current = site.JoinItems(d.roster(attribute.Name, kind))
+		return strings.Join(d.rosterAfter(attribute.Name, kind, a), ","), nil
 	}
 	switch {
 	case attribute.Keyed && resource != "":
@@ -180,8 +180,11 @@ func withResource(attribute *site.Attribute, current, name string, a Assignment)
 	var err error
 	switch {
 	case a.Operator == Unset:
+		value = ""
 	case known == nil && attribute.Support == site.Honoured:
 		err = unsupported{&pbs.Error{Code: pbs.UnknownResource, Detail: " " + a.Name}}
+	case known == nil && len(site.Items(value)) != 1:
+		err = errors.New("a value is one word")
 	case known == nil:
 	case a.Operator != Set:
 		value, err = reckon(known.Form, cmp.Or(list.Value(name), "0"), a)
@@ -220,14 +223,14 @@ func reckon(form requisition.Form, current string, a Assignment) (string, error)
 	default:
 		have -= step
 	}
-	for _, unit := range []string{"b", "kb", "mb", "gb"} {
-		if form == requisition.Size && (have%1024 != 0 || unit == "gb") {
-			return fmt.Sprint(have, unit), nil
-		} else if form == requisition.Size {
-			have /= 1024
-		}
+	if form != requisition.Size {
+		return strconv.FormatUint(have, 10), nil
 	}
-	return strconv.FormatUint(have, 10), nil
+	units := []string{"b", "kb", "mb", "gb"}
+	for ; len(units) > 1 && have%1024 == 0; units = units[1:] {
+		have /= 1024
+	}
+	return fmt.Sprint(have, units[0]), nil
 }
 
 // store sets a sound value, and changes what follows from it.
@@ -249,51 +252,6 @@ func (d *Draft) store(k site.Key, name, text string) error {
 	object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Value == "" })
 	if name == site.QueueType {
 		d.followType(k.Name)
-	}
-	return nil
-}
-
-func (d *Draft) assignJobNumber(a Assignment) error {
-	next, err := strconv.ParseUint(a.Value, 10, 62)
-	switch {
-	case err != nil || a.Operator != Set:
-		return errors.New("set it to a whole number")
-	case next > d.LastJob:
-		d.LastJob = next - 1
-	case d.LastJob > 0:
-		d.Warnings = append(d.Warnings, fmt.Sprintf("next_job_number stays %d, since no number is used twice", d.LastJob+1))
-	}
-	return nil
-}
-
-func (d *Draft) assignState(k site.Key, a Assignment) error {
-	states := site.Items(strings.ToLower(a.Value))
-	for _, state := range without(states, Free, Offline) {
-		if !slices.Contains([]string{Down, Exclusive, "busy", "reserve", "job-sharing", "state-unknown"}, state) {
-			return fmt.Errorf("%q is not free or offline", state)
-		}
-		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting the state %s has no effect in Gridiron, where only offline is set by hand", k.Name, state))
-	}
-	switch named := slices.Contains(states, Offline); {
-	case named && a.Operator != Remove:
-		return d.store(k, site.Offline, yes)
-	case named, a.Operator == Set, a.Operator == Unset:
-		return d.store(k, site.Offline, "")
-	}
-	return nil
-}
-
-func (d *Draft) assignGPUs(node string, a Assignment) error {
-	text, err := reckon(requisition.Count, cmp.Or(d.gpus(node), "0"), a)
-	if err != nil {
-		return err
-	}
-	count, _ := strconv.Atoi(text)
-	if count > requisition.MaxCount {
-		return fmt.Errorf("a node has at most %d", requisition.MaxCount)
-	}
-	if d.apply(site.Equip(d.Config, node, count)); cmp.Or(d.gpus(node), "0") != text {
-		return fmt.Errorf("the complex attribute %s is not a number here", site.GPU)
 	}
 	return nil
 }

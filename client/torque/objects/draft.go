@@ -95,8 +95,8 @@ func change(ctx context.Context, cluster *client.Client, plan func(*Draft) error
 func (d *Draft) apply(changes []*pb.Change) {
 	for _, change := range changes {
 		k := site.KeyOf(change.New)
-		if d.Config[k] = change.New; change.Old == nil && k.NamesHost() {
-			d.hostNames = nil
+		if d.Config[k] = change.New; k.NamesHost() && d.hostNames != nil {
+			d.hostNames.Add(k.Name)
 		}
 	}
 }
@@ -135,6 +135,17 @@ func (d *Draft) Renew(queue string) {
 	}
 	d.Config[site.KeyOf(fresh)] = fresh
 	d.followType(queue)
+}
+
+// RenewServer unsets all of the server's attributes, and empties its rosters.
+func (d *Draft) RenewServer() {
+	d.Config[serverKey] = site.Template(serverKey)
+	for name, value := range whenUnset {
+		site.Set(d.Config[serverKey], name, value)
+	}
+	for _, kind := range rosters {
+		_ = d.enrol(kind, nil, nil) // only entries can be wrong
+	}
 }
 
 // followType gives a queue hosts to run its jobs, or takes them from one that routes.

@@ -49,6 +49,28 @@ func (c *Cluster) roster(name string, kind pb.Kind) (entries []string) {
 	return entries
 }
 
+// rosterAfter gives the entries that an assignment leaves. To remove one that is not written so removes all for its member.
+func (d *Draft) rosterAfter(name string, kind pb.Kind, a Assignment) []string {
+	given, stored := site.Items(a.Value), site.Items(d.value(serverKey, name))
+	entries := slices.DeleteFunc(d.roster(name, kind), func(entry string) bool {
+		return d.implied(d.member(kind, entry)) && !slices.Contains(stored, entry)
+	})
+	switch a.Operator {
+	case Add:
+		return append(without(entries, given...), given...)
+	case Remove:
+		for _, gone := range given {
+			member, written := d.member(kind, gone), slices.Contains(entries, gone)
+			entries = slices.DeleteFunc(entries, func(entry string) bool { return entry == gone || !written && d.member(kind, entry) == member })
+			if d.implied(member) {
+				d.Warnings = append(d.Warnings, fmt.Sprintf("%s stays, whether or not %s names it", member, name))
+			}
+		}
+		return entries
+	}
+	return given
+}
+
 // enrol makes the members of a roster those of its new entries.
 func (d *Draft) enrol(kind pb.Kind, before, after []string) error {
 	wanted := map[site.Key]bool{}

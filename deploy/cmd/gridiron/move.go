@@ -14,20 +14,24 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/sge/sitedump"
+	"gridiron/client/torque/objects"
+	torquedump "gridiron/client/torque/sitedump"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
 // systemAndFolder checks the arguments of import and export.
-func systemAndFolder(command *cobra.Command, args []string) error {
-	switch {
-	case len(args) != 2:
-		return fmt.Errorf("usage: %s", command.UseLine())
-	case args[0] != "sge":
-		return fmt.Errorf("cannot %s %q: the only system is sge", command.Name(), args[0])
+func systemAndFolder(systems ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) != 2:
+			return fmt.Errorf("usage: %s", command.UseLine())
+		case !slices.Contains(systems, args[0]):
+			return fmt.Errorf("cannot %s %q: write %s", command.Name(), args[0], strings.Join(systems, " or "))
+		}
+		return nil
 	}
-	return nil
 }
 
 func warn(warnings []string) {
@@ -41,7 +45,7 @@ func exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "export sge DIR",
 		Short: "Write a running Grid Engine's configuration and accounting into a new folder",
-		Args:  systemAndFolder,
+		Args:  systemAndFolder("sge"),
 		RunE: func(command *cobra.Command, args []string) error {
 			source, err := sitedump.FindSource(qconf)
 			if err != nil {
@@ -63,12 +67,25 @@ func importCommand() *cobra.Command {
 	var dryRun bool
 	var since time.Time
 	command := &cobra.Command{
-		Use:   "import sge DIR",
+		Use:   "import sge|torque DIR",
 		Short: "Take over the site in a dump, all or nothing (managers only)",
-		Long:  "Replaces this cluster's configuration by that in a folder from `gridiron export`, and loads its accounting.",
-		Args:  systemAndFolder,
+		Long: "Replaces this cluster's configuration by that in a folder. For sge, that is from `gridiron export`, and its accounting is loaded.\n" +
+			"For torque, it holds print-server.txt (qmgr -c 'print server'), nodes (server_priv/nodes) and pbsnodes-l-n.txt (pbsnodes -l -n).",
+		Args: systemAndFolder("sge", "torque"),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
-			return importSite(command.Context(), cluster, args[1], since, dryRun)
+			var err error
+			switch {
+			case args[0] == "sge":
+				err = importSite(command.Context(), cluster, args[1], since, dryRun)
+			case !since.IsZero():
+				err = errors.New("--since picks accounting records, and a Torque dump has none")
+			default:
+				err = importTorque(command.Context(), cluster, args[1], dryRun)
+			}
+			if err == nil && dryRun {
+				fmt.Println("This was a dry run: nothing has changed.")
+			}
+			return err
 		}),
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "check and report everything, but change nothing")
@@ -128,9 +145,30 @@ func importSite(ctx context.Context, cluster *client.Client, dir string, since t
 			"root on an admin host is a manager, and such a host joins only with `gridiron token --host NAME`; `qconf -dh NAME` makes it an ordinary one")
 	}
 	printList("Note", plan.Notes)
-	if dryRun {
-		fmt.Println("This was a dry run: nothing has changed.")
+	return nil
+}
+
+func importTorque(ctx context.Context, cluster *client.Client, dir string, dryRun bool) error {
+	current, err := objects.Read(ctx, cluster)
+	if err != nil {
+		return err
 	}
+	plan, err := torquedump.Read(dir, current)
+	if err != nil {
+		return err
+	}
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes(), LastJob: plan.LastJob, DryRun: dryRun})
+	if err != nil {
+		return err
+	}
+	printList(map[bool]string{false: "Imported", true: "Would import"}[dryRun], []string{
+		fmt.Sprintf("%-21s %d", "queues", len(plan.Queues)), fmt.Sprintf("%-21s %d", "nodes", len(plan.Nodes)),
+		fmt.Sprintf("%-21s %d", "next job number", plan.LastJob+1),
+	})
+	printList("Not carried over", slices.Concat([]string{
+		"jobs, accounting, mom_priv with its prologue and epilogue, and the settings of Maui or Moab: a dump has none",
+	}, plan.Omitted, response.Warnings))
+	printList("Note", slices.Concat(plan.Notes, plan.Warnings, []string{"qsub, qstat and the other names that both systems use speak Torque's dialect"}))
 	return nil
 }
 

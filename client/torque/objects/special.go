@@ -1,0 +1,69 @@
+package objects
+
+// These attributes are not in the site's tables, but stand for something else in the model.
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/policy/requisition"
+	"gridiron/policy/site"
+)
+
+// CheckStates refuses a list that has anything but the states of Torque's nodes.
+func CheckStates(list string) error {
+	known := []string{Free, Offline, Down, Exclusive, "busy", "reserve", "job-sharing", "state-unknown", "time-shared", "mom-list-not-sent"}
+	if strange := without(site.Items(strings.ToLower(list)), known...); len(strange) > 0 {
+		return fmt.Errorf("%.100q is not the state of a node, such as free or offline", strange[0])
+	}
+	return nil
+}
+
+func (d *Draft) assignJobNumber(a Assignment) error {
+	next, err := strconv.ParseUint(a.Value, 10, 62)
+	switch {
+	case err != nil || a.Operator != Set:
+		return errors.New("set it to a whole number")
+	case next > d.LastJob:
+		d.LastJob = next - 1
+	case d.LastJob > 0:
+		d.Warnings = append(d.Warnings, fmt.Sprintf("next_job_number stays %d, since no number is used twice", d.LastJob+1))
+	}
+	return nil
+}
+
+func (d *Draft) assignState(k site.Key, a Assignment) error {
+	if err := CheckStates(a.Value); err != nil {
+		return err
+	}
+	states := site.Items(strings.ToLower(a.Value))
+	for _, state := range without(states, Free, Offline) {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting the state %s has no effect in Gridiron, where only offline is set by hand", k.Name, state))
+	}
+	switch named := slices.Contains(states, Offline); {
+	case named && a.Operator != Remove:
+		return d.store(k, site.Offline, yes)
+	case named, a.Operator == Set, a.Operator == Unset:
+		return d.store(k, site.Offline, "")
+	}
+	return nil
+}
+
+func (d *Draft) assignGPUs(node string, a Assignment) error {
+	text, err := reckon(requisition.Count, cmp.Or(d.gpus(node), "0"), a)
+	if err != nil {
+		return err
+	}
+	count, _ := strconv.Atoi(text)
+	if count > requisition.MaxCount {
+		return fmt.Errorf("a node has at most %d", requisition.MaxCount)
+	}
+	if d.apply(site.Equip(d.Config, node, count)); cmp.Or(d.gpus(node), "0") != text {
+		return fmt.Errorf("the complex attribute %s is not a number here", site.GPU)
+	}
+	return nil
+}

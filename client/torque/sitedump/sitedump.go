@@ -1,0 +1,215 @@
+// Package sitedump reads a Torque site from a folder of what its own commands print.
+package sitedump
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gridiron/client/cli"
+	"gridiron/client/torque/directive"
+	"gridiron/client/torque/objects"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Only the first is required.
+const (
+	serverFile = "print-server.txt"
+	nodesFile  = "nodes"
+	statesFile = "pbsnodes-l-n.txt"
+)
+
+// Plan turns a cluster's configuration into a dump's.
+type Plan struct {
+	*objects.Draft
+	// Queues and Nodes are the dump's.
+	Queues, Nodes []string
+	// Omitted says what of the dump is not carried over, and Notes where else the result differs from it.
+	Omitted, Notes []string
+
+	// place is the FILE:LINE that is being read.
+	place   string
+	defined map[site.Key]bool
+}
+
+// Read lays the dump in a folder over a cluster, which it takes over.
+func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
+	p := &Plan{Draft: objects.NewDraft(cluster), defined: map[site.Key]bool{}}
+	submitHosts := cluster.Config.All(pb.Kind_KIND_SUBMIT_HOST)
+	p.RenewServer()
+	if err := p.readServer(filepath.Join(dir, serverFile)); err != nil {
+		return nil, err
+	}
+	p.settleQueues()
+	for _, part := range []struct {
+		file, holds string
+		read        func(line string) error
+	}{{nodesFile, "processors and properties", p.readNode}, {statesFile, "offline nodes and notes", p.readState}} {
+		path := filepath.Join(dir, part.file)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			p.Omitted = append(p.Omitted, fmt.Sprintf("%s: there is no %s", part.holds, path))
+		} else if err := p.each(path, part.read); err != nil {
+			return nil, err
+		}
+	}
+	p.settleHosts(submitHosts)
+	return p, p.Assign(objects.Server, "", set(site.Dialect, "torque"))
+}
+
+func set(name, value string) objects.Assignment {
+	return objects.Assignment{Name: name, Operator: objects.Set, Value: value}
+}
+
+func (p *Plan) each(path string, take func(line string) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("%s: %s", path, cli.Reason(err))
+	}
+	defer file.Close()
+	return directive.Scan(path, file, func(number int, line string) (err error) {
+		p.place = fmt.Sprintf("%s:%d", path, number)
+		if line = strings.TrimSpace(line); strings.Contains(line, "\r") {
+			err = errors.New("a line ends in a carriage return alone; save the file with line feeds")
+		} else if line != "" && line[0] != '#' {
+			err = take(line)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.place, err)
+		}
+		return nil
+	})
+}
+
+func (p *Plan) readServer(path string) error {
+	whole := false
+	err := p.each(path, func(line string) error {
+		if strings.HasPrefix(line, "Max open servers") { // a dump that was made at qmgr's prompt has these too
+			return nil
+		}
+		for _, text := range directive.Split(strings.TrimPrefix(line, "Qmgr:")) {
+			d, err := directive.Parse(text)
+			if err == nil {
+				err = p.follow(d)
+			}
+			if err != nil {
+				return err
+			}
+			whole = whole || d.Kind == objects.Server && d.Verb == directive.Set
+		}
+		return nil
+	})
+	if err == nil && !whole {
+		return fmt.Errorf("%s: it sets nothing of the server, so it is not the whole of what qmgr -c 'print server' writes", path)
+	}
+	return err
+}
+
+func (p *Plan) follow(d directive.Directive) error {
+	switch {
+	case d.Verb == directive.Print, d.Verb == directive.Quit:
+		return nil
+	case d.Verb != directive.Create && d.Verb != directive.Set:
+		return fmt.Errorf("a dump only creates and sets, and cannot %s", d.Verb)
+	case d.Kind == objects.Server:
+		return p.assign(d.Kind, "", d.Assignments...)
+	case len(d.Names) == 0:
+		return fmt.Errorf("name the %s", directive.Nouns[d.Kind])
+	}
+	for _, name := range d.Names {
+		if d.Kind == objects.Node {
+			name = p.Host(name)
+		}
+		var err error
+		if d.Verb == directive.Create {
+			err = p.define(d.Kind, name)
+		} else if !p.defined[site.Key{Kind: d.Kind, Name: name}] {
+			err = fmt.Errorf("no line before this creates the %s %s", directive.Nouns[d.Kind], name)
+		}
+		if err == nil {
+			err = p.assign(d.Kind, name, d.Assignments...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// define creates a queue or a node, or begins afresh with one that the cluster has.
+func (p *Plan) define(kind pb.Kind, name string) error {
+	key := site.Key{Kind: kind, Name: name}
+	if p.defined[key] {
+		return fmt.Errorf("%s is defined twice", key)
+	}
+	if p.defined[key] = true; kind == objects.Queue {
+		p.Queues = append(p.Queues, name)
+	} else {
+		p.Nodes = append(p.Nodes, name)
+	}
+	switch {
+	case !p.Has(kind, name):
+		return p.Create(kind, name)
+	case kind == objects.Queue:
+		p.Renew(name)
+		return nil
+	}
+	return p.assign(kind, name, objects.Assignment{Name: site.Properties})
+}
+
+// assign leaves out what Gridiron lacks. Anything else that fails is a mistake.
+func (p *Plan) assign(kind pb.Kind, name string, all ...objects.Assignment) error {
+	for _, a := range all {
+		if kind == objects.Node && objects.Measured(a.Name) {
+			continue
+		}
+		if err := p.Assign(kind, name, a); errors.Is(err, errors.ErrUnsupported) {
+			p.Omitted = append(p.Omitted, fmt.Sprintf("%s: %v", p.place, err))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// settleQueues removes those that the dump replaces. One that somebody has set up with qconf is not Torque's to remove.
+func (p *Plan) settleQueues() {
+	for _, name := range p.Cluster.Queues() {
+		switch queue := p.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: name}]; {
+		case p.defined[site.Key{Kind: objects.Queue, Name: name}]:
+		case queue == nil || site.Untouched(queue) || site.Find(queue, site.Slots).GetValue() == site.Processors:
+			_ = p.Delete(objects.Queue, name) // it exists
+			p.note("queue %s goes, since the dump lacks it", name)
+		default:
+			p.note("queue %s stays, since it was set up with qconf", name)
+		}
+	}
+}
+
+// settleHosts keeps what the cluster cannot do without.
+func (p *Plan) settleHosts(submitHosts []*pb.Object) {
+	manager := site.Template(site.Key{Kind: pb.Kind_KIND_MANAGER, Name: p.Caller.GetUser().GetName()})
+	for _, object := range append(submitHosts, manager) {
+		if key := site.KeyOf(object); p.Config[key] == nil {
+			if p.Config[key] = object; !p.Has(objects.Node, key.Name) {
+				p.note("%s stays, though the dump lacks it", key)
+			}
+		}
+	}
+	spanned := p.Config.Expand("@allhosts")
+	for _, node := range p.Cluster.Nodes() {
+		if !p.defined[site.Key{Kind: objects.Node, Name: node}] {
+			p.note("node %s stays, though the dump lacks it", node)
+		} else if !slices.Contains(spanned, node) {
+			p.note("node %s is not in @allhosts, and so in none of the dump's queues", node)
+		}
+	}
+}
