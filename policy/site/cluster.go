@@ -125,6 +125,13 @@ func SharedQueue(c Config, name string) (changes []*pb.Change) {
 	usual := slices.DeleteFunc([]string{"mpi", "smp"}, func(name string) bool { return c[Key{pb.Kind_KIND_PARALLEL_ENVIRONMENT, name}] == nil })
 	queue := plainQueue(name, JoinItems(usual))
 	Set(queue, Slots, Processors)
+	// Where scratch folders go is a fact about the hosts, so it follows a queue like it.
+	for _, other := range c.All(pb.Kind_KIND_QUEUE) {
+		if tmpdir := Find(other, "tmpdir"); tmpdir != nil && (KeyOf(other) == allQueue || Find(other, Slots).GetValue() == Processors) {
+			queue.Settings[slices.Index(queue.Settings, Find(queue, "tmpdir"))] = tmpdir
+			break
+		}
+	}
 	return append(changes, &pb.Change{New: queue})
 }
 

@@ -1,0 +1,48 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"gridiron/client/torque/directive"
+	"gridiron/client/torque/objects"
+	"gridiron/client/torque/pbs"
+	"gridiron/policy/site"
+)
+
+func optionRows[T any](table pbs.Options[T]) (rows string) {
+	for _, o := range table {
+		rows += fmt.Sprintf("| `%s` | %s |\n", strings.TrimSpace(fmt.Sprintf("-%c %s", o.Letter, o.Argument)), o.Help)
+	}
+	return rows
+}
+
+func TestManualHasEveryOptionAndAttribute(t *testing.T) {
+	text, err := os.ReadFile("../../../docs/torque-administering.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wanted := map[string]string{"QMGR": optionRows(qmgrOptions), "PBSNODES": optionRows(pbsnodesOptions)}
+	for kind, noun := range directive.Nouns {
+		others := map[site.Support][]string{}
+		for _, a := range objects.Table(kind) {
+			if others[a.Support] = append(others[a.Support], "`"+a.Name+"`"); a.Support == site.Honoured {
+				wanted[noun] += fmt.Sprintf("| `%s` | `%s` | %s |\n", a.Name, cmp.Or(a.Default, site.None), a.Help)
+			}
+		}
+		for support, label := range map[site.Support]string{site.Ignored: "No effect", site.Refused: "Refused"} {
+			if others[support] != nil {
+				wanted[noun+" "+label] = label + ": " + strings.Join(others[support], ", ") + "."
+			}
+		}
+	}
+	manual := strings.Join(strings.Fields(string(text)), " ")
+	for part, want := range wanted {
+		if !strings.Contains(manual, strings.Join(strings.Fields(want), " ")) {
+			t.Errorf("the manual lacks <%s>\n%s\n</>", part, want)
+		}
+	}
+}
