@@ -72,7 +72,7 @@ func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting 
 // normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
 func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
 	if attribute.Verbatim {
-		return text, checkPrintable(text)
+		return text, checkPrintable(typography.Replace(text))
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
 	if attribute.tidy != nil && !IsNone(text) {
@@ -132,6 +132,9 @@ func (r *revision) tidyLines(attribute *Attribute, text string) (tidied string, 
 	}
 	return strings.Join(lines, "\n"), nil
 }
+
+// typography takes out what prose may hold though it does not print by itself: fixed spaces, and the joiners of scripts and emoji.
+var typography = strings.NewReplacer("\u00a0", "", "\u202f", "", "\u3000", "", "\u200c", "", "\u200d", "")
 
 func checkPrintable(text string) error {
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }) {

@@ -163,7 +163,7 @@ func (d *Draft) withItems(attribute *site.Attribute, items []string, a Assignmen
 	}
 	switch a.Operator {
 	case Add:
-		given = append(items, without(given, items...)...)
+		given = slices.Concat(items, without(given, items...))
 	case Remove:
 		given = without(items, given...)
 	}

@@ -103,3 +103,10 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		}
 	}
 }
+
+func TestANoteKeepsJoinersAndFixedSpaces(t *testing.T) {
+	const note = "77\u00a0℃ 👩\u200d🔧"
+	if printed, _, err := load(t, replacing("part ordered", note)); !strings.Contains(printed, note) {
+		t.Errorf("%v\n%s", err, printed)
+	}
+}
