@@ -87,11 +87,13 @@ func (s *Source) add(name string, info fs.FileInfo) error {
 	entry := &pb.Entry{Name: []byte(name), Mode: uint32(info.Mode()), Stamp: stampOf(info)}
 	switch {
 	case info.Mode().IsRegular():
-		info, err := fresh(path, info)
-		if err == nil {
-			entry.Stamp, s.Entries = stampOf(info), append(s.Entries, entry)
+		// Even one that looks empty is opened, so that one which may not be read is not sent as empty.
+		file, info, err := open(path, os.O_RDONLY)
+		if err != nil {
+			return err
 		}
-		return err
+		entry.Stamp, s.Entries = stampOf(info), append(s.Entries, entry)
+		return file.Close()
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := os.Readlink(path)
 		entry.LinkTarget, s.Entries = []byte(target), append(s.Entries, entry)
