@@ -89,7 +89,7 @@ func (r *Request) unadmitted(a *site.Admission, o outlook) objection {
 func (c *Cluster) Force(r *Request, hosts []string) (Holding, []*pb.Obstacle) {
 	o := c.outlookFor(r, r.duration(c.Site))
 	o.forced, o.only = true, hosts
-	h := (&planner{Cluster: c}).holdingFor(r, c.fit(r, o, nil))
+	h := c.holdingFor(r, c.fit(r, o, nil))
 	if h.Allocation == nil {
 		return h, c.obstacles(r, o)
 	}

@@ -46,11 +46,11 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 
 func (c *Cluster) lacking(r *Request, s spot, o outlook) objection {
 	for _, request := range r.hard.resources {
-		view := o
+		seen := o
 		if isConsumed(request) {
-			view.usages = nil // what is left of it is a matter of room
+			seen.views = nil // what is left of it is a matter of room
 		}
-		if reason := c.unmet(request, s, view); reason != "" {
+		if reason := c.unmet(request, s, seen); reason != "" {
 			return objection{pb.Obstacle_KIND_RESOURCE, reason}
 		}
 	}
@@ -77,6 +77,7 @@ func (c *Cluster) unavailable(r *Request, s spot, o outlook) objection {
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
 	}
 	if unfit, aside := c.Hosts[s.host.Name].Unfit[r.user.GetName()]; aside {
+		c.personal = true
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is set aside for the job's owner: " + unfit.Reason}
 	}
 	if reason := c.Stopped(s.instance); reason != "" && !o.forced && !r.reserving {

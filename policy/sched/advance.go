@@ -29,12 +29,14 @@ func (m moment) sees(h Holding) bool {
 func (c *Cluster) Reserve(reservation *pb.Reservation) {
 	c.Reservations[id.Reservation(reservation.Id)] = reservation
 	clear(c.moments)
+	clear(c.futures)
 }
 
 // Unreserve undoes Reserve.
 func (c *Cluster) Unreserve(number id.Reservation) {
 	delete(c.Reservations, number)
 	clear(c.moments)
+	clear(c.futures)
 }
 
 func (c *Cluster) usageAt(m moment) usage {
@@ -99,7 +101,7 @@ func (c *Cluster) peaksFor(r *Request, duration time.Duration) []moment {
 func (c *Cluster) outlookFor(r *Request, duration time.Duration) outlook {
 	o := c.present()
 	for _, m := range c.peaksFor(r, duration) {
-		o.usages = append(o.usages, c.usageAt(m))
+		o.views = append(o.views, view{base: c.usageAt(m)})
 	}
 	return o
 }
@@ -109,7 +111,7 @@ func (c *Cluster) outlookFor(r *Request, duration time.Duration) outlook {
 func (c *Cluster) fitNow(r *Request) (outlook, *pb.Allocation) {
 	duration := r.duration(c.Site)
 	o := c.outlookFor(r, duration)
-	if allocation := c.fit(r, o, nil); allocation != nil || len(o.usages) == 1 {
+	if allocation := c.fit(r, o, nil); allocation != nil || len(o.views) == 1 {
 		return o, allocation
 	}
 	limits := map[time.Duration]bool{}
@@ -140,7 +142,7 @@ func (c *Cluster) PlaceReservation(r *Request, start, end time.Time) (*pb.Alloca
 	o := outlook{from: start}
 	for _, m := range append(c.peaks(start, end, 0), moment{at: start.UnixNano(), ahead: start.After(c.Now)}) {
 		if m.at >= start.UnixNano() {
-			o.usages = append(o.usages, c.usageAt(m))
+			o.views = append(o.views, view{base: c.usageAt(m)})
 		}
 	}
 	if allocation := c.fit(r, o, nil); allocation != nil {

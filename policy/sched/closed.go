@@ -84,16 +84,3 @@ func (c *Cluster) Alarms(instance *site.Instance, thresholds map[string]resource
 	slices.Sort(alarms)
 	return alarms
 }
-
-// full reports whether no open instance has a free slot, so that there is no need to look at any job.
-func (c *Cluster) full() bool {
-	slots := c.Site.Resources[site.Slots]
-	return !slices.ContainsFunc(c.Site.Instances, func(instance *site.Instance) bool {
-		onHost, capped := hostTier(c.Site.Hosts[instance.Host]).left(slots, c.present())
-		used := c.UsedSlots(instance.InstanceName)
-		if instance.SharesHost {
-			used = c.UsedOn(instance.Host)
-		}
-		return used < instance.Slots && (!capped || onHost >= 1) && c.Closed(instance, c.Now) == "" && c.Stopped(instance) == ""
-	})
-}

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
 	"gridiron/policy/site"
@@ -29,11 +31,24 @@ type Cluster struct {
 	// Reservations is changed with Reserve and Unreserve.
 	Reservations map[id.Reservation]*pb.Reservation
 
+	// Work counts the hosts and runs that have been looked at. It stands in for time, which a decision must not depend on.
+	Work int
+
 	holdings map[id.Run]Holding
+	byEnd    *btree.BTreeG[ending]
 	used     usage
 	held     map[holder]share
 	// moments caches the usage at the starts of reservations.
 	moments map[moment]usage
+	futures map[id.Job]*future
+	// vacancies has an order for spreading and, once that is needed, one for packing.
+	vacancies map[bool]*vacancies
+	idleOrder []rating
+	// These two tell the line whose turn has moved.
+	changedUsers map[string]bool
+	usageCleared bool
+	// personal is set by a search that meets something which would be otherwise for another user.
+	personal bool
 }
 
 // Condition is how a host is doing.
@@ -93,6 +108,7 @@ func NewCluster(s *site.Site) *Cluster {
 	c := &Cluster{
 		Hosts: map[string]*Condition{}, GlobalLoad: map[string]resource.Value{}, Queues: map[site.InstanceName]*pb.QueueState{},
 		History: map[string]map[string]*pb.Consumption{}, Reservations: map[id.Reservation]*pb.Reservation{}, holdings: map[id.Run]Holding{},
+		byEnd: newTree(ending.before), changedUsers: map[string]bool{},
 	}
 	c.SetSite(s)
 	return c
@@ -101,6 +117,7 @@ func NewCluster(s *site.Site) *Cluster {
 // SetSite counts the runs afresh, since quotas and departments may have changed under them.
 func (c *Cluster) SetSite(s *site.Site) {
 	c.Site, c.used, c.held, c.moments = s, usage{}, map[holder]share{}, map[moment]usage{}
+	c.futures, c.vacancies, c.idleOrder = map[id.Job]*future{}, map[bool]*vacancies{}, nil
 	for _, holding := range c.holdings {
 		c.count(holding, +1)
 	}
@@ -109,12 +126,17 @@ func (c *Cluster) SetSite(s *site.Site) {
 // Charge takes what a run holds out of what is free.
 func (c *Cluster) Charge(run id.Run, holding Holding) {
 	c.holdings[run] = holding
+	c.byEnd.Set(ending{holding.Until, run})
+	c.follow(run, holding, true)
 	c.count(holding, +1)
 }
 
 // Refund undoes Charge.
 func (c *Cluster) Refund(run id.Run) {
-	c.count(c.holdings[run], -1)
+	holding := c.holdings[run]
+	c.byEnd.Delete(ending{holding.Until, run})
+	c.follow(run, holding, false)
+	c.count(holding, -1)
 	delete(c.holdings, run)
 }
 
@@ -125,6 +147,12 @@ func (c *Cluster) count(holding Holding, sign int) {
 			c.add(u, holding, float64(sign))
 		}
 	}
+	for _, v := range c.vacancies {
+		for _, s := range holding.Allocation.Shares {
+			v.stale[s.Host] = true
+		}
+	}
+	c.changedUsers[holding.User.GetName()] = true
 	slots := sign * Slots(holding.Allocation)
 	for _, h := range holders(c.Site, holding.User, holding.Project) {
 		before := c.held[h]

@@ -17,6 +17,8 @@ const namedPlaces = 5
 // notes collects a search's objections where they arise. A nil one collects nothing.
 type notes struct {
 	places map[objection][]string
+	// more counts the places that are not listed.
+	more map[objection]int
 	// details has, for some, the offer or the quota that they are about.
 	details map[objection]*pb.Obstacle
 }
@@ -30,6 +32,30 @@ func (n *notes) add(instance *site.Instance, o objection) {
 		places = append(places, instance.String())
 	}
 	n.places[o] = places
+}
+
+// fullHostsExplained is how many hosts without a free slot are asked for a reason that comes before that.
+const fullHostsExplained = 200
+
+var noFreeSlot = objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
+
+// noteFullHosts covers those that a search does not look at.
+func (s *search) noteFullHosts() {
+	vacant := s.vacancies[s.request.chunks != nil].ratings
+	rest, explained := len(s.Site.Instances), 0
+	for _, r := range vacant {
+		rest -= len(r.host.Instances)
+	}
+	for _, r := range s.idle() {
+		if _, seen := vacant[r.host.Name]; explained == fullHostsExplained {
+			s.notes.add(nil, noFreeSlot)
+			s.notes.more[noFreeSlot] = rest
+			return
+		} else if !seen {
+			s.candidate(r.host, false)
+			rest, explained = rest-len(r.host.Instances), explained+1
+		}
+	}
 }
 
 // scarcity objects that too little of a consumable is left at a spot.
@@ -86,7 +112,7 @@ func (n *notes) addShape(s *search, candidates []candidate, hosts []place.Host) 
 
 // obstacles gives what keeps a request from fitting, or nil if it fits.
 func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
-	n := &notes{map[objection][]string{}, map[objection]*pb.Obstacle{}}
+	n := &notes{map[objection][]string{}, map[objection]int{}, map[objection]*pb.Obstacle{}}
 	if c.fit(r, o, nil) != nil || c.fit(r, o, n) != nil {
 		return nil
 	}
@@ -101,7 +127,7 @@ func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
 		slices.Sort(places)
 		places = slices.Compact(places)
 		obstacles = append(obstacles, &pb.Obstacle{
-			Kind: objected.kind, Reason: objected.reason, Places: places[:min(len(places), namedPlaces)], PlaceCount: uint32(len(places)),
+			Kind: objected.kind, Reason: objected.reason, Places: places[:min(len(places), namedPlaces)], PlaceCount: uint32(len(places) + n.more[objected]),
 			Offer: n.details[objected].GetOffer(), Quota: n.details[objected].GetQuota(),
 		})
 	}

@@ -12,8 +12,11 @@ import (
 	"gridiron/proto/pb"
 )
 
-// forecastBudget bounds a forecast, in queue instances looked at, since the server does nothing else meanwhile.
-const forecastBudget = 200_000
+// forecastBudget bounds the Work of a forecast, since the server does nothing else meanwhile.
+const forecastBudget = 30_000
+
+// maxCounted is where counting the runs and jobs in a job's way stops.
+const maxCounted = 1000
 
 // namedJobs is how many of those in a job's way are given by number.
 const namedJobs = 5
@@ -23,11 +26,11 @@ const namedJobs = 5
 // Ready gives how many more tasks a job could start.
 func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.Forecast {
 	own := b.classOf[job]
-	if own == nil || own.read(c.Site) == nil {
+	if b.line.form(c); own == nil || own.band == nil {
 		return nil
 	}
 	forecast := &pb.Forecast{}
-	for _, h := range c.inTheWay(own.request) {
+	for _, h := range c.inTheWay(own.ask()) {
 		if forecast.RunningCount++; len(forecast.Running) < namedJobs && !slices.Contains(forecast.Running, uint64(h.Job)) {
 			forecast.Running = append(forecast.Running, uint64(h.Job))
 		}
@@ -39,7 +42,7 @@ func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.F
 	if !start.IsZero() {
 		forecast.Start = timestamppb.New(start)
 	} else {
-		ahead = b.ahead(c, job)
+		ahead = b.ahead(job)
 	}
 	for _, other := range ahead[:min(len(ahead), namedJobs)] {
 		forecast.Ahead = append(forecast.Ahead, uint64(other))
@@ -57,47 +60,60 @@ func (c *Cluster) inTheWay(r *Request) (found []Holding) {
 		}
 		return usable[share.Host]
 	}
-	for _, run := range c.runsByEnd() {
-		if h := c.holdings[run]; slices.ContainsFunc(h.Allocation.Shares, suits) {
+	for e := range c.byEnd.Scan {
+		if h := c.holdings[e.run]; slices.ContainsFunc(h.Allocation.Shares, suits) {
 			found = append(found, h)
+		}
+		if len(found) == maxCounted {
+			break
 		}
 	}
 	return found
 }
 
-// ahead lists the jobs that are certain to be tried first: the oldest of each class in front, and the older ones of its own.
-func (b *Backlog) ahead(c *Cluster, job id.Job) (jobs []id.Job) {
-	own, l := b.classOf[job], b.newLine(c)
-	for cl := l.next(); cl != nil && cl != own; cl = l.next() {
-		jobs = append(jobs, cl.oldest())
-	}
-	own.jobs.Scan(func(other id.Job, _ time.Time) bool {
-		if other < job {
+// ahead lists the jobs that are certain to be tried first: the next of each band in front, and the older ones of its own class.
+func (b *Backlog) ahead(job id.Job) (jobs []id.Job) {
+	own := b.classOf[job]
+	for _, other := range b.line.promised {
+		if b.Has(other) && b.classOf[other] != own && !slices.Contains(b.line.promised, job) {
 			jobs = append(jobs, other)
 		}
-		return other < job && len(jobs) < forecastBudget
+	}
+	for t := range b.line.byTurn.Scan {
+		if (t.band != own.band || t.class != own && t.job < job) && !slices.Contains(b.line.promised, t.job) {
+			jobs = append(jobs, t.job)
+		}
+		if t.band == own.band || len(jobs) >= maxCounted {
+			break
+		}
+	}
+	own.jobs.Scan(func(other id.Job, _ int64) bool {
+		if other < job && len(jobs) < maxCounted {
+			jobs = append(jobs, other)
+			return true
+		}
+		return false
 	})
 	return jobs
 }
 
 // foresee gives the jobs that start first, and a zero time if the job's own start is not in sight.
 func (b *Backlog) foresee(c *Cluster, job id.Job, ready func(id.Job) int) (earlier []id.Job, start time.Time) {
-	perPass := (len(b.classes) + 1) * (len(c.Site.Instances) + 1)
-	if perPass+len(c.holdings) > forecastBudget {
+	if len(b.classes)+len(c.holdings)+len(c.Site.Hosts) > forecastBudget/4 {
 		return nil, time.Time{}
 	}
 	future, waiting := c.copy(), b.copy()
-	started, run := map[id.Job]int{}, id.Run(0)
-	for spent := 0; spent < forecastBudget; spent += perPass + len(future.holdings) {
+	started, run := map[id.Job]int{}, id.Run(1<<63) // beyond every real run
+	for ; future.Work < forecastBudget; future.Work += 1 + len(waiting.bands) {
 		before := run
 		for next := range waiting.Schedule(future) {
 			if next.Job == job {
 				return earlier, future.Now
 			}
-			if spent += len(c.Site.Instances); spent > forecastBudget {
+			if future.Work > forecastBudget {
 				return nil, time.Time{}
 			}
-			run-- // from the top, where no real run is
+			run++
 			future.Charge(run, next)
 			if started[next.Job]++; started[next.Job] == 1 {
 				earlier = append(earlier, next.Job)
@@ -116,12 +132,8 @@ func (b *Backlog) foresee(c *Cluster, job id.Job, ready func(id.Job) int) (earli
 
 // endNextRuns moves on to the next time at which a limit is up, and reports whether there is one.
 func (c *Cluster) endNextRuns() bool {
-	var next time.Time
-	for _, h := range c.holdings {
-		if !h.Until.IsZero() && (next.IsZero() || h.Until.Before(next)) {
-			next = h.Until
-		}
-	}
+	first, _ := c.byEnd.Min()
+	next := first.until
 	for _, r := range c.Reservations {
 		if end := r.End.AsTime(); end.After(c.Now) && (next.IsZero() || end.Before(next)) {
 			next = end
@@ -130,12 +142,11 @@ func (c *Cluster) endNextRuns() bool {
 	if next.After(c.Now) {
 		c.Now = next
 	}
-	for run, h := range c.holdings {
-		if !h.Until.IsZero() && !h.Until.After(c.Now) {
-			c.Refund(run)
-			c.History[h.User.Name] = maps.Clone(c.History[h.User.Name])
-			c.Remember(c.Consume(h, nil, c.Now))
-		}
+	for ; !first.until.IsZero() && !first.until.After(c.Now); first, _ = c.byEnd.Min() {
+		h := c.holdings[first.run]
+		c.Refund(first.run)
+		c.History[h.User.Name] = maps.Clone(c.History[h.User.Name])
+		c.Remember(c.Consume(h, nil, c.Now))
 	}
 	return !next.IsZero()
 }
@@ -144,15 +155,18 @@ func (c *Cluster) endNextRuns() bool {
 func (c *Cluster) copy() *Cluster {
 	other := *c
 	other.holdings, other.used, other.held, other.moments = maps.Clone(c.holdings), maps.Clone(c.used), maps.Clone(c.held), map[moment]usage{}
-	other.History = maps.Clone(c.History)
+	other.History, other.byEnd, other.Work, other.changedUsers = maps.Clone(c.History), c.byEnd.Copy(), 0, map[string]bool{}
+	other.futures, other.vacancies = map[id.Job]*future{}, map[bool]*vacancies{}
 	return &other
 }
 
 // copy costs what there are classes, not jobs.
 func (b *Backlog) copy() *Backlog {
-	other := &Backlog{Policy: b.Policy, classes: map[string]*class{}, promised: slices.Clone(b.promised), seniorsTurn: b.seniorsTurn, original: b}
+	other := NewBacklog()
+	other.Policy, other.original, other.line.promised, other.line.seniorsTurn = b.Policy, b, slices.Clone(b.line.promised), b.line.seniorsTurn
 	for key, cl := range b.classes {
-		other.classes[key] = &class{key: key, user: cl.user, spec: cl.spec, jobs: *cl.jobs.Copy(), request: cl.request, site: cl.site}
+		twin := other.classWith(key, cl.owner.user, cl.spec)
+		twin.jobs, twin.request, twin.site = *cl.jobs.Copy(), cl.request, cl.site
 	}
 	return other
 }

@@ -37,12 +37,19 @@ func (c *Cluster) Remember(consumption *pb.Consumption) {
 		c.History[consumption.User] = map[string]*pb.Consumption{}
 	}
 	c.History[consumption.User][consumption.Project] = consumption
+	c.changedUsers[consumption.User] = true
+}
+
+// ClearHistory forgets what everybody has used.
+func (c *Cluster) ClearHistory() {
+	clear(c.History)
+	c.usageCleared = true
 }
 
 // running is the slot-seconds that a holder's present runs have had so far.
-func (c *Cluster) running(h holder) float64 {
+func (c *Cluster) running(h holder, at time.Time) float64 {
 	s := c.held[h]
-	return max(0, float64(int64(s.slots)*c.Now.UnixMilli()-s.since)/1000)
+	return max(0, float64(int64(s.slots)*at.UnixMilli()-s.since)/1000)
 }
 
 // commitment is how much longer a slot that is held is taken to be held. Without it,
@@ -50,11 +57,11 @@ func (c *Cluster) running(h holder) float64 {
 const commitment = time.Hour
 
 // occupancy is how much of the cluster a user has had lately, in slot-seconds.
-func (c *Cluster) occupancy(user string) float64 {
+func (c *Cluster) occupancy(user string, at time.Time) float64 {
 	past := 0.0
 	for _, consumption := range c.History[user] {
-		past += consumption.SlotSeconds * c.decay(consumption.Time, c.Now)
+		past += consumption.SlotSeconds * c.decay(consumption.Time, at)
 	}
 	// Whole seconds, so that the order of the sum cannot decide anything.
-	return math.Round(past+c.running(holder{user: user})) + float64(c.held[holder{user: user}].slots)*commitment.Seconds()
+	return math.Round(past+c.running(holder{user: user}, at)) + float64(c.held[holder{user: user}].slots)*commitment.Seconds()
 }

@@ -2,7 +2,6 @@ package sched
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"time"
 
@@ -15,24 +14,33 @@ import (
 // seniority is how long a job waits before it is served ahead of its user's turn.
 const seniority = 24 * time.Hour
 
-// line is the order in which classes are tried during one pass: by score, then
-// the user who has had least of the cluster lately, then the owner's preference, then the oldest job.
-// Unless
-// a higher priority or urgency stands against it, two kinds of job go ahead:
+// rankingLife is how long the line is judged as of one moment. Between those, only what changes is moved.
+const rankingLife = time.Second
+
+// line is the order in which classes are tried: by score, then the user who has had
+// least of the cluster lately, then the owner's preference, then the oldest job.
+// Unless a higher priority or urgency stands against it, two kinds of job go ahead:
 //
 //   - at every second start, the oldest senior. At every start would let a backlog
 //     that is days old shut a newcomer out;
 //   - one that has been reserved for, if it is a senior or nobody knows when its slots
 //     come free. It could otherwise lose them at the last moment, again and again.
 type line struct {
+	backlog *Backlog
+	// ranking is nil when the whole line must be judged again.
 	*ranking
-	backlog  *Backlog
-	turns    map[*class]turn
-	byTurn   *btree.BTreeG[turn]
-	seniors  btree.Map[id.Job, *class]
-	occupied map[string]float64
+	byTurn, byAge *btree.BTreeG[turn]
+	ofUser        map[string][]*band
+	// touched bands go back to their proper place before the next pass.
+	touched map[*band]bool
+	pass    uint64
+	// promised holds the jobs that were last reserved for.
+	promised []id.Job
+	// seniorsTurn changes with every start.
+	seniorsTurn bool
 }
 
+// turn is that of a band's oldest class which has not been passed over in this pass.
 type turn struct {
 	*class
 	score, ownScore, occupancy float64
@@ -44,28 +52,70 @@ func (t turn) before(other turn) bool {
 		cmp.Compare(other.spec.Preference, t.spec.Preference), cmp.Compare(t.job, other.job)) < 0
 }
 
-func (b *Backlog) newLine(c *Cluster) *line {
-	classes := b.readable(c.Site)
-	l := &line{
-		ranking: c.newRanking(classes), backlog: b, turns: make(map[*class]turn, len(classes)), occupied: map[string]float64{},
-		byTurn: btree.NewBTreeGOptions(turn.before, btree.Options{NoLocks: true}),
+func (l *line) touch(b *band) {
+	if l.touched == nil {
+		l.touched = map[*band]bool{}
 	}
-	for _, cl := range classes {
-		l.enter(cl)
+	l.touched[b] = true
+}
+
+func (l *line) welcome(b *band) {
+	name := b.owner.user.Name
+	if l.ofUser[name] = append(l.ofUser[name], b); l.ranking != nil && !l.unmovedBy(b) {
+		l.ranking = nil
 	}
-	return l
+}
+
+func (l *line) dismiss(b *band) {
+	name := b.owner.user.Name
+	delete(l.backlog.bands, b.bandKey)
+	if l.ofUser[name] = slices.DeleteFunc(l.ofUser[name], func(other *band) bool { return other == b }); len(l.ofUser[name]) == 0 {
+		delete(l.ofUser, name)
+	}
+	if l.ranking != nil && !l.unmovedBy(b) {
+		l.ranking = nil
+	}
+}
+
+// form brings the line up to date, and gives the classes that are new to it.
+func (l *line) form(c *Cluster) (fresh []*class) {
+	l.pass++
+	fresh = l.backlog.file(c.Site)
+	for user := range c.changedUsers {
+		for _, b := range l.ofUser[user] {
+			l.touch(b)
+		}
+	}
+	for b := range l.touched {
+		if l.leave(b); b.jobs == 0 {
+			l.dismiss(b)
+		}
+	}
+	if l.ranking == nil || l.Cluster != c || c.usageCleared || l.countsTickets() || c.Now.Sub(l.Now).Abs() >= rankingLife {
+		l.ranking = c.newRanking(l.backlog.bands)
+		l.byTurn, l.byAge = newTree(turn.before), newTree(func(a, b turn) bool { return a.job < b.job })
+		for _, b := range l.backlog.bands {
+			b.inLine = false
+			l.enter(b, 0)
+		}
+	} else {
+		for b := range l.touched {
+			l.enter(b, 0)
+		}
+	}
+	if l.touched, c.usageCleared = nil, false; len(c.changedUsers) > 0 {
+		c.changedUsers = map[string]bool{}
+	}
+	return fresh
 }
 
 func (l *line) turnOf(cl *class) turn {
 	t := turn{class: cl, job: cl.oldest()}
-	if l.backlog.Policy == FirstCome {
-		return t
+	if l.backlog.Policy == FairShare {
+		like := cl.band.like
+		t.score, t.ownScore = l.score(like, l.standing(like, cl.since()))
+		t.occupancy = l.occupancy(like.user.Name, l.Now)
 	}
-	if _, known := l.occupied[cl.user.Name]; !known {
-		l.occupied[cl.user.Name] = l.occupancy(cl.user.Name)
-	}
-	t.score, t.ownScore = l.score(cl.request, l.standing(cl.request, cl.since()))
-	t.occupancy = l.occupied[cl.user.Name]
 	return t
 }
 
@@ -73,115 +123,100 @@ func (l *line) senior(cl *class) bool {
 	return l.backlog.Policy == FairShare && l.Now.Sub(cl.since()) > seniority
 }
 
-func (l *line) enter(cl *class) {
-	t := l.turnOf(cl)
-	l.turns[cl] = t
-	l.byTurn.Set(t)
-	if l.senior(cl) {
-		l.seniors.Set(t.job, cl)
+// enter puts a band in line with its first class, from a job on, that has not been passed over.
+func (l *line) enter(b *band, from id.Job) {
+	l.leave(b)
+	b.classes.Ascend(from, func(_ id.Job, cl *class) bool {
+		if b.inLine = cl.passedIn != l.pass; b.inLine {
+			b.turn = l.turnOf(cl)
+			l.byTurn.Set(b.turn)
+			l.byAge.Set(b.turn)
+		}
+		return !b.inLine
+	})
+}
+
+func (l *line) leave(b *band) {
+	if b.inLine {
+		l.byTurn.Delete(b.turn)
+		l.byAge.Delete(b.turn)
+		b.inLine = false
 	}
 }
 
-func (l *line) leave(cl *class) *class {
-	l.byTurn.Delete(l.turns[cl])
-	l.seniors.Delete(l.turns[cl].job)
-	delete(l.turns, cl)
-	return cl
+// advance moves a band on, once one of its classes has started a job or has been passed over.
+func (l *line) advance(b *band) {
+	if l.touch(b); b.inLine {
+		l.enter(b, b.turn.job)
+	}
 }
 
-// next takes the first class out of the line, or gives nil.
+func (l *line) passOver(cl *class) {
+	cl.passedIn = l.pass
+	l.advance(cl.band)
+}
+
+// next gives the class to try, or nil.
 func (l *line) next() *class {
 	first, found := l.byTurn.Min()
-	// A start only ever moves a class back, so it is enough to look again at the one in front.
-	for ; found && l.turnOf(first.class) != first; first, found = l.byTurn.Min() {
-		l.enter(l.leave(first.class))
+	// A start only ever moves a band back, so it is enough to look again at the one in front.
+	for ; found && (first.jobs.Len() == 0 || l.turnOf(first.class) != first); first, found = l.byTurn.Min() {
+		l.advance(first.band)
 	}
 	if !found {
 		return nil
 	}
-	for _, job := range l.backlog.promised {
-		if t, waits := l.turns[l.backlog.classFor(job)]; waits && t.job == job && t.ownScore >= first.ownScore {
-			return l.leave(t.class)
+	for _, job := range l.promised {
+		if cl := l.backlog.classFor(job); cl != nil && cl.band != nil && cl.passedIn != l.pass && cl.oldest() == job && l.turnOf(cl).ownScore >= first.ownScore {
+			return cl
 		}
 	}
-	if _, senior, found := l.seniors.Min(); found && l.backlog.seniorsTurn && l.turns[senior].ownScore >= first.ownScore {
-		return l.leave(senior)
+	if oldest, _ := l.byAge.Min(); l.seniorsTurn && oldest.jobs.Len() > 0 && l.senior(oldest.class) && oldest.ownScore >= first.ownScore {
+		return oldest.class
 	}
-	return l.leave(first.class)
-}
-
-// Schedule yields what to give one task after another, until nothing more fits. Before it takes the
-// next, the caller must charge the cluster, and remove a job that has no more to start.
-func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
-	return func(yield func(Holding) bool) {
-		if !c.full() {
-			b.newLine(c).serve(yield)
-		}
-	}
-}
-
-func (l *line) serve(yield func(Holding) bool) {
-	b, plan := l.backlog, planner{Cluster: l.Cluster, settled: map[string]bool{}}
-	for cl := l.next(); cl != nil; cl = l.next() {
-		if l.atRunLimit(cl.user) {
-			continue
-		}
-		job := cl.oldest()
-		holding, admitted := plan.admit(job, cl.request, l.senior(cl))
-		if !admitted {
-			continue
-		}
-		b.promised, b.seniorsTurn = slices.DeleteFunc(b.promised, func(other id.Job) bool { return other == job }), !b.seniorsTurn
-		if holding.Job = job; !yield(holding) || l.full() {
-			break
-		}
-		l.started(cl.request, Slots(holding.Allocation))
-		delete(l.occupied, cl.user.Name)
-		if cl.jobs.Len() > 0 {
-			l.enter(cl)
-		}
-	}
-	if plan.promises != nil {
-		b.promised = nil
-	}
-	for _, p := range plan.promises {
-		if p.moment.IsZero() || l.senior(b.classFor(p.job)) {
-			b.promised = append(b.promised, p.job)
-		}
-	}
+	return first.class
 }
 
 // Standings tells where jobs stand, as a pass would find them now.
 type Standings struct {
-	*ranking
-	backlog *Backlog
-	ofClass map[*class]*pb.Standing
+	*line
+	ofBand  map[*band]uint32
+	ofClass map[*class]uint32
 }
 
-// Standings works out the line once, for any number of questions.
+// Standings numbers the line once, for any number of questions.
 func (b *Backlog) Standings(c *Cluster) *Standings {
-	l := b.newLine(c)
-	s := &Standings{l.ranking, b, map[*class]*pb.Standing{}}
-	var last turn
-	for place := uint32(0); l.byTurn.Len() > 0; {
-		front, _ := l.byTurn.Min()
-		cl := l.next()
-		// Classes that differ only in the age of their oldest job go in the order of job numbers.
-		if cl != front.class {
-			front = turn{}
+	l := &b.line
+	l.form(c)
+	s := &Standings{l, make(map[*band]uint32, l.byTurn.Len()), map[*class]uint32{}}
+	place, last := uint32(0), turn{}
+	first, _ := l.byTurn.Min()
+	for _, job := range l.promised {
+		if cl := b.classOf[job]; cl != nil && cl.band != nil && cl.oldest() == job && l.turnOf(cl).ownScore >= first.ownScore {
+			place++
+			s.ofClass[cl] = place
 		}
-		if front.class == nil || last.class == nil || front.score != last.score || front.occupancy != last.occupancy ||
-			front.spec.Preference != last.spec.Preference {
+	}
+	for t := range l.byTurn.Scan {
+		// Bands that differ only in the age of their oldest job go in the order of job numbers.
+		if last.class == nil || t.score != last.score || t.occupancy != last.occupancy || t.spec.Preference != last.spec.Preference {
 			place++
 		}
-		last, s.ofClass[cl] = front, l.describe(cl.request, cl.since())
-		s.ofClass[cl].Place = place
+		last, s.ofBand[t.band] = t, place
 	}
 	return s
 }
 
 // Waiting gives the standing of a job in the backlog, or nil.
-func (s *Standings) Waiting(job id.Job) *pb.Standing { return s.ofClass[s.backlog.classOf[job]] }
+func (s *Standings) Waiting(job id.Job) *pb.Standing {
+	cl := s.backlog.classOf[job]
+	if cl == nil || cl.band == nil {
+		return nil
+	}
+	standing := s.describe(cl.band.like, cl.since())
+	standing.Place = cmp.Or(s.ofClass[cl], s.ofBand[cl.band])
+	return standing
+}
 
 // Running gives the standing of a job that is not in it.
 func (s *Standings) Running(r *Request, submitted time.Time) *pb.Standing {

@@ -11,6 +11,8 @@ import (
 // ranking weighs jobs against those that are there with them.
 type ranking struct {
 	*Cluster
+	// Now is when it was made.
+	Now time.Time
 	// The functional shares of all active users, projects, departments and jobs.
 	shares [4]float64
 	leaves map[holder]*branch
@@ -27,26 +29,43 @@ type standing struct {
 func (s standing) urgency() float64 { return s.resources + s.waiting + s.deadline }
 func (s standing) tickets() float64 { return s.override + s.functional + s.tree }
 
-func (c *Cluster) newRanking(classes []*class) *ranking {
-	k := &ranking{Cluster: c, leastUrgency: math.Inf(1), mostUrgency: math.Inf(-1)}
+func (c *Cluster) newRanking(bands map[bandKey]*band) *ranking {
+	k := &ranking{Cluster: c, Now: c.Now, leastUrgency: math.Inf(1), mostUrgency: math.Inf(-1)}
 	if policy := &c.Site.Scheduler; policy.FunctionalTickets > 0 || policy.ShareTreeTickets > 0 {
-		k.countActive(classes)
+		k.countActive(bands)
 	}
-	for _, cl := range classes {
-		s := k.standing(cl.request, cl.since())
-		k.leastUrgency, k.mostUrgency, k.mostTickets = min(k.leastUrgency, s.urgency()), max(k.mostUrgency, s.urgency()), max(k.mostTickets, s.tickets())
+	for _, b := range bands {
+		_, oldest, _ := b.classes.Min()
+		_, youngest, _ := b.classes.Max()
+		s := k.standing(b.like, oldest.since())
+		k.mostUrgency, k.mostTickets = max(k.mostUrgency, s.urgency()), max(k.mostTickets, s.tickets())
+		if youngest != oldest && s.waiting > 0 {
+			s = k.standing(b.like, youngest.since())
+		}
+		k.leastUrgency = min(k.leastUrgency, s.urgency())
 	}
 	return k
 }
 
-func (k *ranking) countActive(classes []*class) {
+// countsTickets reports whether one start can change every score.
+func (k *ranking) countsTickets() bool {
+	return k.mostTickets > 0 || k.Site.Scheduler.FunctionalTickets > 0 || k.Site.Scheduler.ShareTreeTickets > 0
+}
+
+// unmovedBy reports whether the scores of all other bands are the same with this one as without.
+func (k *ranking) unmovedBy(b *band) bool {
+	s := k.standing(b.like, k.Now)
+	return s.tickets() == 0 && k.Site.Scheduler.WaitingWeight == 0 && k.leastUrgency == s.urgency() && k.mostUrgency == s.urgency()
+}
+
+func (k *ranking) countActive(bands map[bandKey]*band) {
 	active := map[holder]bool{}
 	for h := range k.held {
 		active[h] = true
 	}
-	for _, cl := range classes {
-		k.shares[3] += float64(cl.spec.Share) * float64(cl.jobs.Len())
-		for _, h := range cl.request.holders {
+	for _, b := range bands {
+		k.shares[3] += float64(b.like.spec.Share) * float64(b.jobs)
+		for _, h := range b.like.holders {
 			active[h] = true
 		}
 	}

@@ -25,7 +25,7 @@ type candidate struct {
 	host *site.Host
 	room
 	queues []opening // the preferred first
-	busy   float64   // the share of its slots that is taken
+	rating rating
 }
 
 // opening is a queue instance in which the job could have something.
@@ -52,9 +52,36 @@ func (c *Cluster) fit(r *Request, o outlook, n *notes) *pb.Allocation {
 func (s *search) run() *pb.Allocation {
 	limit := s.clusterWideLimit()
 	if limit == 0 {
+		s.personal = true // it may be, and it costs nothing to ask again
 		return nil
 	}
-	candidates := s.candidates()
+	// The best few hosts nearly always do, and then no others could do better.
+	most, hosts := s.request.appetite()
+	if s.notes != nil {
+		hosts = unlimited
+	}
+	candidates, all := s.candidates(hosts)
+	if allocation := s.among(limit, candidates); all || Slots(allocation) >= most {
+		return allocation
+	}
+	candidates, _ = s.candidates(unlimited)
+	return s.among(limit, candidates)
+}
+
+// appetite is the most slots that a job would take, and the most hosts that those could lie on.
+func (r *Request) appetite() (slots, hosts int) {
+	slots = FewestSlots(r.spec)
+	for _, counts := range r.spec.Parallelism.GetSlots() {
+		slots = max(slots, int(counts.First+(counts.Last-counts.First)/counts.Step*counts.Step))
+	}
+	for _, chunk := range r.spec.Parallelism.GetChunks() {
+		hosts += int(chunk.Hosts)
+	}
+	return slots, cmp.Or(hosts, slots)
+}
+
+func (s *search) among(limit int, candidates []candidate) *pb.Allocation {
+	s.personal = s.personal || len(s.Site.Quotas) > 0
 	if len(s.Site.Quotas) == 0 {
 		return s.allocate(limit, candidates)
 	}
@@ -122,42 +149,58 @@ func (s *search) clusterWideLimit() int {
 	return min(global.slots, left)
 }
 
-// candidates lists the hosts worth trying, the best first.
-func (s *search) candidates() []candidate {
-	var found []candidate
-	for _, host := range s.Site.Hosts {
-		c := candidate{host: host, room: hostTier(host).room(s.request, s.outlook)}
-		if s.outlook.used(level{host: host.Name}, exclusiveUse) > 0 ||
-			s.request.spec.Parallelism.GetExclusive() && s.outlook.used(level{host: host.Name}, site.Slots) > 0 {
-			c.bound(0, exclusiveUse)
+// slack is how many more hosts are looked at in the hope of a better sequence number.
+const slack = 32
+
+// candidates lists hosts worth trying, the best first: all of them, or at least the best so many.
+func (s *search) candidates(wanted int) (found []candidate, all bool) {
+	packing := s.request.chunks != nil
+	hosts, ordered := s.hosts(s.outlook, packing)
+	// A host's rating for this job is never better than the one that it is listed by, and often the same.
+	exact, lenient := 0, len(s.request.soft.resources)+len(s.request.soft.queues) == 0 && !s.Site.Scheduler.BySeqNo
+	all = true
+	for listed := range hosts {
+		if ordered && (exact >= wanted || lenient && len(found)-slack >= wanted) {
+			all = false
+			break
 		}
-		slots := 0
-		for _, instance := range host.Instances {
-			slots += instance.Slots
-			if o, objected := s.opening(&c, instance); objected == (objection{}) {
-				c.queues = append(c.queues, o)
-			} else {
-				s.notes.add(instance, objected)
+		if c := s.candidate(listed.host, packing); c.queues != nil {
+			if found = append(found, c); c.queues[0].misses == 0 && c.rating == listed {
+				exact++
 			}
 		}
-		if c.queues != nil {
-			slices.SortStableFunc(c.queues, func(a, b opening) int { return cmp.Compare(a.misses, b.misses) })
-			c.queues = compatible(c.queues)
-			c.busy = s.outlook.used(level{host: host.Name}, site.Slots) / float64(slots)
-			found = append(found, c)
-		}
+	}
+	if s.notes != nil && s.outlook.crowded && all {
+		s.noteFullHosts()
 	}
 	slices.SortFunc(found, func(a, b candidate) int {
-		first, second := cmp.Compare(a.busy, b.busy), cmp.Compare(a.queues[0].SeqNo, b.queues[0].SeqNo)
-		if s.request.chunks != nil {
-			first = -first // filling hosts leaves whole ones for the chunks that need them
-		}
-		if s.Site.Scheduler.BySeqNo {
-			first, second = second, first
-		}
-		return cmp.Or(cmp.Compare(a.queues[0].misses, b.queues[0].misses), first, second, cmp.Compare(a.host.Name, b.host.Name))
+		return cmp.Or(cmp.Compare(a.queues[0].misses, b.queues[0].misses), a.rating.compare(b.rating))
 	})
-	return found
+	return found, all
+}
+
+// candidate has no queues if the job could have nothing on the host.
+func (s *search) candidate(host *site.Host, packing bool) candidate {
+	s.Work++
+	c := candidate{host: host, room: hostTier(host).room(s.request, s.outlook)}
+	used := s.outlook.used(level{host: host.Name}, site.Slots)
+	if used > 0 && (s.request.spec.Parallelism.GetExclusive() || s.outlook.used(level{host: host.Name}, exclusiveUse) > 0) {
+		c.bound(0, exclusiveUse)
+	}
+	for _, instance := range host.Instances {
+		if o, objected := s.opening(&c, instance); objected == (objection{}) {
+			c.queues = append(c.queues, o)
+		} else {
+			s.personal = s.personal || objected.kind == pb.Obstacle_KIND_ACCESS || objected.kind == pb.Obstacle_KIND_QUOTA
+			s.notes.add(instance, objected)
+		}
+	}
+	if c.queues != nil {
+		slices.SortStableFunc(c.queues, func(a, b opening) int { return cmp.Compare(a.misses, b.misses) })
+		c.queues = compatible(c.queues)
+		c.rating = s.rate(host, used, c.queues[0].SeqNo, packing)
+	}
+	return c
 }
 
 // compatible drops each queue that would suspend a preferred one, or be suspended by it: a job in both would stop itself.
@@ -223,7 +266,7 @@ func (s *search) whyFull(o opening, at spot) objection {
 	case s.outlook.used(queueTier(o.Instance).at, site.Slots) > float64(s.UsedSlots(o.InstanceName)):
 		return objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
 	}
-	return objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
+	return noFreeSlot
 }
 
 // scriptQueue is the index of the instance that would run the script, or -1.

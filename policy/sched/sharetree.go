@@ -26,7 +26,7 @@ func (c *Cluster) growTree(active map[holder]bool) map[holder]*branch {
 			return
 		}
 		weights, past := &c.Site.Scheduler, c.History[h.user][h.project]
-		usage := weights.CPUWeight*c.running(h) + c.decay(past.GetTime(), c.Now)*
+		usage := weights.CPUWeight*c.running(h, c.Now) + c.decay(past.GetTime(), c.Now)*
 			(weights.CPUWeight*past.GetCpuSeconds()+weights.MemoryWeight*past.GetMemoryGigabyteSeconds()+weights.IOWeight*past.GetIoGigabytes())
 		at := root
 		leaves[h] = nil

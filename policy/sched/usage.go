@@ -93,10 +93,28 @@ func (u usage) change(a account, by float64) {
 	}
 }
 
+// view is a usage, present or to come.
+type view struct {
+	base, change usage
+	scope
+}
+
+// scope is the accounts that a view sees.
+type scope uint8
+
+const (
+	everything scope = iota
+	onlyQuotas
+	butQuotas
+)
+
 // outlook is the state of the cluster that a search assumes.
 type outlook struct {
 	// A placement must fit beside each of these.
-	usages []usage
+	views []view
+	// crowded is set if only the hosts that have a free slot now, and the freed ones, can have room.
+	crowded bool
+	freed   map[string]int
 	// from is when the job would start; zero is now.
 	from time.Time
 	// longest, unless it is 0, admits only queues that end a job within so long.
@@ -111,10 +129,15 @@ type outlook struct {
 
 func (o outlook) used(at level, resource string) float64 {
 	most := 0.0
-	for _, u := range o.usages {
-		most = max(most, u[account{at, resource}])
+	for _, v := range o.views {
+		if a := (account{at, resource}); v.scope == everything || (v.scope == onlyQuotas) == (at.quota != "") {
+			most = max(most, v.base[a]+v.change[a])
+		}
+	}
+	if most < dust {
+		return 0
 	}
 	return most
 }
 
-func (c *Cluster) present() outlook { return outlook{usages: []usage{c.used}} }
+func (c *Cluster) present() outlook { return outlook{views: []view{{base: c.used}}, crowded: true} }

@@ -84,7 +84,7 @@ func Run(s *site.Site, jobs []Job, policy sched.Policy) []Outcome {
 			job := jobs[order[arrived]]
 			backlog.Add(id.Job(arrived+1), job.User, job.Spec, job.Submitted)
 		}
-		for start := range backlog.Schedule(cluster) {
+		for start := range backlog.ScheduleAll(cluster) {
 			index := order[start.Job-1]
 			outcomes[index] = Outcome{cluster.Now.Sub(jobs[index].Submitted), true}
 			cluster.Charge(id.Run(start.Job), start)

@@ -6,6 +6,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -60,10 +61,10 @@ type Core struct {
 	// calendars is what each said at the last tick.
 	calendars map[site.InstanceName]site.CalendarState
 	// throttled is when each overloaded instance last suspended or resumed jobs.
-	throttled    map[site.InstanceName]time.Time
-	usersChecked time.Time
-	trials       map[id.Job]trial
-	tidings      []tidings
+	throttled                  map[site.InstanceName]time.Time
+	usersChecked, nextThorough time.Time
+	trials                     map[id.Job]trial
+	tidings                    []tidings
 	// routing has the jobs that wait in routing queues, and mayRoute is set by whatever may make room for one.
 	routing  btree.Set[id.Job]
 	mayRoute bool
@@ -203,13 +204,25 @@ func (c *Core) review(number id.Job) {
 // Schedule starts whatever can start, if anything has changed.
 func (c *Core) Schedule() {
 	for c.spreadTidings(); c.unsettled; c.spreadTidings() {
-		c.pass()
+		c.pass(c.backlog.Schedule(c.Cluster))
 	}
 }
 
-func (c *Core) pass() {
+// restEachWork keeps thorough passes, at well under a microsecond for each unit of work, to a small part of the time.
+const restEachWork = 5 * time.Microsecond
+
+// catchUp tries the end of a line that ordinary passes have not reached.
+func (c *Core) catchUp() {
+	if c.backlog.Unfinished && !c.now().Before(c.nextThorough) {
+		before := c.Cluster.Work
+		c.pass(c.backlog.ScheduleAll(c.Cluster))
+		c.nextThorough = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)
+	}
+}
+
+func (c *Core) pass(starts iter.Seq[sched.Holding]) {
 	var hosts []string
-	for start := range c.backlog.Schedule(c.Cluster) {
+	for start := range starts {
 		job := c.Job(start.Job)
 		c.start(job, c.startable(job).First(), start)
 		hosts = append(hosts, c.hostsWithSubordinates(start.Allocation)...)
@@ -239,6 +252,7 @@ func (c *Core) Tick() {
 	c.throttle()
 	c.expireReservations()
 	c.expireUsers()
+	c.catchUp()
 }
 
 // maxRemembered bounds the jobs that have left and are still kept in memory.

@@ -295,7 +295,7 @@ func (s *State) usageCleared() {
 			s.drop(&pb.Row{Row: &pb.Row_Consumption{Consumption: consumption}})
 		}
 	}
-	clear(s.Cluster.History)
+	s.Cluster.ClearHistory()
 }
 
 func (s *State) reservationEnded(number id.Reservation) {
