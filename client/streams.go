@@ -35,7 +35,7 @@ func follow[Page any](ctx context.Context, c *Client, patience time.Duration,
 	})
 }
 
-// Status gives one consistent picture of jobs, queues and hosts.
+// Status describes jobs, queues and hosts.
 func (c *Client) Status(ctx context.Context, request *pb.StatusRequest) (*pb.StatusResponse, error) {
 	var whole *pb.StatusResponse
 	err := follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_StatusClient, error) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -31,7 +32,13 @@ func ask[Answer any](ctx context.Context, e *engine, decide func(*core.Core, cor
 	if err != nil {
 		return none, err
 	}
+	leave, err := e.turnstile.enter(ctx, who.User.Name)
+	if err != nil {
+		return none, err
+	}
+	defer leave()
 	if err := e.do(ctx, func(c *core.Core) error {
+		defer leave() // waiting for the disk holds up nobody
 		caller, err := c.Authorize(who)
 		if err == nil {
 			answer, err = decide(c, caller)
@@ -228,11 +235,19 @@ func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_Sta
 	jobs, queues, hosts := picture.Jobs, picture.Queues, picture.Hosts
 	picture.Jobs, picture.Queues, picture.Hosts = nil, nil, nil
 	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) { return s.addPrivate(job, picture.Private) }
-	return errors.Join(
+	err = cmp.Or(
 		stream.Send(picture.StatusResponse),
-		paginate(each(jobs, complete), func(page []*pb.JobStatus) error { return stream.Send(&pb.StatusResponse{Jobs: page}) }),
 		paginate(each(queues, asIs), func(page []*pb.QueueStatus) error { return stream.Send(&pb.StatusResponse{Queues: page}) }),
 		paginate(each(hosts, asIs), func(page []*pb.HostStatus) error { return stream.Send(&pb.StatusResponse{Hosts: page}) }))
+	for ; err == nil; jobs = picture.Jobs {
+		err = paginate(each(jobs, complete), func(page []*pb.JobStatus) error { return stream.Send(&pb.StatusResponse{Jobs: page}) })
+		if from := picture.Next; err == nil && from != 0 {
+			picture, err = ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) (core.Picture, error) { return c.MoreJobs(caller, request, from) })
+		} else {
+			break
+		}
+	}
+	return err
 }
 
 // addPrivate gives a copy, so that only one page of scripts and environments is in memory at a time.

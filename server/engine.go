@@ -21,6 +21,8 @@ import (
 const (
 	checkpointRecords = 10_000
 	checkpointAge     = time.Minute
+	// A job's row holds all of its runs, so with many of them checkpoints must be rarer.
+	recordsEachRun = 8
 )
 
 // engine gives the core its one goroutine, and holds back all that it decides until that is on disk.
@@ -34,6 +36,7 @@ type engine struct {
 	post       *mail.Post
 	gate       *gate
 	log        *slog.Logger
+	turnstile  turnstile
 	requests   chan func()
 	stopped    chan struct{}
 	runtimeDir string
@@ -165,7 +168,7 @@ func (e *engine) flush() {
 		return
 	}
 	write := store.Batch{Records: next.Records, Blobs: next.Blobs, Endings: next.Endings, Accounted: e.ledger.Copied()}
-	if e.logged += len(next.Records); e.logged >= checkpointRecords || time.Since(e.lastCheckpoint) > checkpointAge {
+	if e.logged += len(next.Records); e.logged >= checkpointRecords+recordsEachRun*len(e.core.Runs) || time.Since(e.lastCheckpoint) > checkpointAge {
 		write.Checkpoint, e.logged, e.lastCheckpoint = e.core.Checkpoint(), 0, time.Now()
 	}
 	e.committing = next

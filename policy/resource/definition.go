@@ -127,3 +127,10 @@ func HostMatches(wildcard, host string) bool {
 		!qualifiedWildcard && pattern.Glob(wildcard, shortHost) ||
 		!qualifiedHost && pattern.Plain(shortWildcard) && shortWildcard == host
 }
+
+// SameLabel is a quick test that two plain host names must pass if they match.
+func SameLabel(a, b string) bool {
+	a, _, _ = strings.Cut(a, ".")
+	b, _, _ = strings.Cut(b, ".")
+	return strings.EqualFold(a, b)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -172,14 +171,8 @@ func isConsumed(r resource.Request) bool { return r.Consumption != resource.NotC
 
 // addUnasked works out what the job uses up, and what may keep it out.
 func (r *Request) addUnasked(s *site.Site) {
-	names := map[string]bool{}
-	for _, definition := range s.Resources {
-		if definition.Consumption != resource.NotConsumed || definition.Requestable == resource.Forced {
-			names[definition.Name] = true
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		definition := s.Resources[name]
+	for _, definition := range s.Unasked {
+		name := definition.Name
 		request, asked := r.hard.find(name)
 		if !asked {
 			request = resource.Request{Definition: definition, Value: definition.Default}

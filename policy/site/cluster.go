@@ -2,6 +2,7 @@ package site
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -52,39 +53,47 @@ func Initial(head, manager string) []*pb.Change {
 // @allhosts and gets its slots in all.q, as far as the site still has those.
 // A host that the administrator has added or imported is left as it is.
 func Admit(c Config, host string, slots int) []*pb.Change {
-	key := Key{pb.Kind_KIND_EXEC_HOST, host}
-	if host == Global || c[key] != nil || key.CheckName() != nil {
+	return AdmitAll(c, map[string]int{host: slots})
+}
+
+// AdmitAll is Admit for many hosts at the cost of one.
+func AdmitAll(c Config, slots map[string]int) []*pb.Change {
+	hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(slots)), func(host string) bool {
+		return host == Global || c[place(host)] != nil || place(host).CheckName() != nil
+	})
+	if len(hosts) == 0 {
 		return nil
 	}
-	changes := []*pb.Change{{New: Template(key)}}
+	draft := c.With(nil)
 	edit := func(key Key, attribute string) *pb.Setting {
-		edited := proto.CloneOf(c[key])
-		changes = append(changes, &pb.Change{Old: c[key], New: edited})
-		return Find(edited, attribute)
+		if draft[key] == c[key] {
+			draft[key] = proto.CloneOf(c[key])
+		}
+		return Find(draft[key], attribute)
 	}
-	members := Members(c[allHosts])
-	if Find(c[allHosts], HostList) != nil && !slices.Contains(c.Expand(members...), host) {
-		edit(allHosts, HostList).Value = JoinItems(append(members, host))
+	for _, host := range hosts {
+		draft[place(host)] = Template(place(host))
 	}
-
-	current, wanted := Find(c[allQueue], Slots), strconv.Itoa(min(slots, math.MaxInt32))
-	if current == nil || current.Value == wanted || current.Value == Processors {
-		return changes
+	if members := Members(c[allHosts]); Find(c[allHosts], HostList) != nil {
+		edit(allHosts, HostList).Value = JoinItems(append(members, distinct(hosts, c.Expand(members...))...))
 	}
-	after := c.With(changes)
-	spanned := after.Expand(Members(c[allQueue])...)
-	if !slices.Contains(spanned, host) {
-		return changes
+	if current := Find(c[allQueue], Slots); current == nil || current.Value == Processors {
+		return c.ChangesTo(draft)
 	}
-	switch winners, _ := after.Winners(current); {
-	case winners[host] != nil: // the administrator has chosen already
-	case len(spanned) == 1 && current.Value == Find(Template(allQueue), Slots).Value:
-		edit(allQueue, Slots).Value = wanted
-	default:
-		setting := edit(allQueue, Slots)
-		setting.Overrides = append(setting.Overrides, &pb.Override{Target: host, Value: wanted})
+	spanned := draft.Expand(Members(c[allQueue])...)
+	winners, _ := draft.Winners(Find(c[allQueue], Slots))
+	hosts = distinct(hosts, distinct(hosts, spanned))
+	for i, host := range hosts {
+		switch current, wanted := Find(draft[allQueue], Slots), strconv.Itoa(min(slots[host], math.MaxInt32)); {
+		case current.Value == wanted, winners[host] != nil: // the administrator has chosen already
+		case i == 0 && len(spanned) == len(hosts) && current.Value == Find(Template(allQueue), Slots).Value:
+			edit(allQueue, Slots).Value = wanted
+		default:
+			setting := edit(allQueue, Slots)
+			setting.Overrides = append(setting.Overrides, &pb.Override{Target: host, Value: wanted})
+		}
 	}
-	return changes
+	return c.ChangesTo(draft)
 }
 
 // Number gives an execution host its processors, unless it has been given some.

@@ -30,6 +30,31 @@ func Compile(config Config) (*Site, error) {
 	return site, err
 }
 
+// Amend makes sound changes in place, in a Site and its Config, if they concern only users and
+// submit hosts, and reports whether it has. Those come by the thousand, and nothing is derived from them.
+func Amend(s *Site, config Config, changes []*pb.Change) bool {
+	if s == nil || slices.ContainsFunc(changes, func(change *pb.Change) bool {
+		kind := cmp.Or(change.Old, change.New).GetKind()
+		return kind != pb.Kind_KIND_USER && kind != pb.Kind_KIND_SUBMIT_HOST
+	}) {
+		return false
+	}
+	config.Apply(changes)
+	for _, change := range changes {
+		switch key := KeyOf(cmp.Or(change.Old, change.New)); {
+		case key.Kind == pb.Kind_KIND_USER && config[key] != nil:
+			_ = (&compiler{config: config, site: s}).user(config[key]) // it is sound
+		case key.Kind == pb.Kind_KIND_USER:
+			delete(s.Users, key.Name)
+		case config[key] != nil:
+			s.SubmitHosts[key.Name] = true
+		default:
+			delete(s.SubmitHosts, key.Name)
+		}
+	}
+	return true
+}
+
 func compile(config, before Config) (*Site, []string, error) {
 	whole := builtins().With(nil)
 	maps.Copy(whole, config)
@@ -82,6 +107,11 @@ func compile(config, before Config) (*Site, []string, error) {
 	slices.SortFunc(s.Instances, func(a, b *Instance) int {
 		return cmp.Or(cmp.Compare(a.SeqNo, b.SeqNo), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
 	})
+	for _, name := range slices.Sorted(maps.Keys(s.Resources)) {
+		if d := s.Resources[name]; d.Name == name && (d.Consumption != resource.NotConsumed || d.Requestable == resource.Forced) {
+			s.Unasked = append(s.Unasked, d)
+		}
+	}
 	for _, instance := range s.Instances {
 		host := s.Hosts[instance.Host]
 		host.Instances = append(host.Instances, instance)

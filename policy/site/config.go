@@ -35,15 +35,20 @@ type Config map[Key]*pb.Object
 func (c Config) With(changes []*pb.Change) Config {
 	next := make(Config, len(c)+len(changes))
 	maps.Copy(next, c)
+	next.Apply(changes)
+	return next
+}
+
+// Apply makes them in place.
+func (c Config) Apply(changes []*pb.Change) {
 	for _, change := range changes {
 		if change.GetOld() != nil {
-			delete(next, KeyOf(change.Old))
+			delete(c, KeyOf(change.Old))
 		}
 		if change.GetNew() != nil {
-			next[KeyOf(change.New)] = change.New
+			c[KeyOf(change.New)] = change.New
 		}
 	}
-	return next
 }
 
 // ChangesTo is the reverse of With.

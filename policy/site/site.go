@@ -1,7 +1,7 @@
 // Package site turns the configuration, as the administrator wrote it, into
 // the typed and cross-checked form that everything else works from.
 //
-// A Site is immutable. A change is checked by compiling the whole configuration
+// A Site is immutable, but for Amend. A change is checked by compiling the whole configuration
 // again, so no change can leave a name dangling.
 package site
 
@@ -28,6 +28,8 @@ const (
 type Site struct {
 	// Resources finds a definition by its name or its shortcut.
 	Resources map[string]*resource.Definition
+	// Unasked are those that concern a job even if it does not ask for them, by name.
+	Unasked []*resource.Definition
 	// Instances are ordered by SeqNo, then queue, then host.
 	Instances []*Instance
 	// Queues names every cluster queue, also one that has no host.

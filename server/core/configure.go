@@ -228,6 +228,9 @@ func (c *Core) configured(changes []*pb.Change) {
 	before := c.Site()
 	c.record(&pb.Record{Decision: &pb.Record_Configured{Configured: &pb.Configured{Changes: changes}}})
 	c.unsettled = true
+	if c.Site() == before {
+		return
+	}
 	for _, instance := range c.Site().Instances {
 		if instance.StartsDisabled && before.Instance(instance.InstanceName) == nil {
 			c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: &pb.QueueState{Queue: instance.Queue, Host: instance.Host, Disabled: true}}})

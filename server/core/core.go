@@ -61,10 +61,12 @@ type Core struct {
 	// calendars is what each said at the last tick.
 	calendars map[site.InstanceName]site.CalendarState
 	// throttled is when each overloaded instance last suspended or resumed jobs.
-	throttled                  map[site.InstanceName]time.Time
-	usersChecked, nextThorough time.Time
-	trials                     map[id.Job]trial
-	tidings                    []tidings
+	throttled                                 map[site.InstanceName]time.Time
+	usersChecked, nextThorough, nextAdmission time.Time
+	// newcomers have said something that the configuration does not have yet.
+	newcomers map[string]*pb.Hello
+	trials    map[id.Job]trial
+	tidings   []tidings
 	// routing has the jobs that wait in routing queues, and mayRoute is set by whatever may make room for one.
 	routing  btree.Set[id.Job]
 	mayRoute bool
@@ -89,7 +91,7 @@ const requeuePause = time.Second
 func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
 		State: s, head: head, born: now,
-		trials:  map[id.Job]trial{},
+		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{},
 		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{}, heard: map[string]time.Time{},
 		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
@@ -248,6 +250,7 @@ func (c *Core) Tick() {
 	c.unsettled, c.loadChanged = c.unsettled || c.loadChanged, false
 	c.loseSilentHosts()
 	c.pardon()
+	c.admitNewcomers()
 	c.followCalendars()
 	c.throttle()
 	c.expireReservations()

@@ -59,7 +59,7 @@ func (c *Core) Join(a Applicant) error {
 	}
 
 	for other := range c.Hosts {
-		if other != a.Host && len(c.Hosts[other].GetFingerprint()) > 0 && resource.HostMatches(other, a.Host) {
+		if other != a.Host && resource.SameLabel(other, a.Host) && len(c.Hosts[other].GetFingerprint()) > 0 && resource.HostMatches(other, a.Host) {
 			return denied("host %q could not be told from %q; join under that name, or revoke it first", a.Host, other)
 		}
 	}

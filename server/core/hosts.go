@@ -6,13 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/mail"
@@ -81,27 +79,6 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 		c.instructHost(run, host)
 	}
 	return nil
-}
-
-// enrol notes where and since when a host is up, and makes it an execution host the first time.
-func (c *Core) enrol(host string, hello *pb.Hello) {
-	enrolment := proto.CloneOf(c.Hosts[host])
-	enrolment.Boot, enrolment.Address = hello.Boot, hello.Address
-	if !enrolment.Admitted && hello.Slots > 0 {
-		enrolment.Admitted = true
-		c.configured(site.Admit(c.Config, host, int(hello.Slots)))
-	}
-	if changes := site.Number(c.Config, host, int(hello.Slots)); changes != nil {
-		c.configured(changes)
-	}
-	// Only a change is followed, so that a count which the administrator has set stays.
-	if hello.Gpus != nil && *hello.Gpus != enrolment.Gpus && c.Site().Hosts[host] != nil {
-		enrolment.Gpus = *hello.Gpus
-		c.configured(site.Equip(c.Config, host, int(enrolment.Gpus)))
-	}
-	if !proto.Equal(enrolment, c.Hosts[host]) {
-		c.record(&pb.Record{Decision: &pb.Record_EnrolmentChanged{EnrolmentChanged: enrolment}})
-	}
 }
 
 func (c *Core) hostSettings(name string) *pb.HostSettings {

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
-	"gridiron/policy/pattern"
 	"gridiron/policy/sched"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -21,6 +20,8 @@ type Picture struct {
 	*pb.StatusResponse
 	// Private holds what the caller may also see, and is still to be read from the store.
 	Private map[id.Job]Private
+	// Next is where MoreJobs goes on; 0 if there are no more.
+	Next id.Job
 }
 
 // Private gives the digests of a job's environment and, if it was asked for, its script.
@@ -52,8 +53,19 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 		picture.Parcels = c.parcelsOf(caller, request.Jobs)
 	}
 	if request.Detail != pb.StatusRequest_DETAIL_UNSPECIFIED {
-		c.addJobs(&picture, caller, request, place)
+		c.addJobs(&picture, caller, request, place, 0)
 	}
+	return picture, nil
+}
+
+// MoreJobs gives the next page of a long listing. Between two pages, others have their turn.
+func (c *Core) MoreJobs(caller Caller, request *pb.StatusRequest, from id.Job) (Picture, error) {
+	picture := Picture{Private: map[id.Job]Private{}, StatusResponse: &pb.StatusResponse{}}
+	place, err := c.readPlace(request.Place)
+	if err != nil {
+		return picture, invalid("%v", err)
+	}
+	c.addJobs(&picture, caller, request, place, from)
 	return picture, nil
 }
 
@@ -64,8 +76,11 @@ func (c *Core) parcelsOf(caller Caller, jobs [][]byte) []*pb.Parcel {
 	})
 }
 
-func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusRequest, place *place) {
-	jobs := c.pickJobs(picture, caller, request)
+func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusRequest, place *place, from id.Job) {
+	jobs := c.pickNamed(picture, caller, request)
+	if len(request.Jobs) == 0 {
+		jobs, picture.Next = c.pickPage(caller, request, from)
+	}
 	if len(jobs) == 0 {
 		return // without ranking everybody else's
 	}
@@ -82,7 +97,7 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 		if picture.Jobs = append(picture.Jobs, status); request.Detail < pb.StatusRequest_DETAIL_FULL {
 			continue
 		}
-		if request.Advice && len(picture.Jobs) <= maxAdvised {
+		if request.Advice && from == 0 && len(picture.Jobs) <= maxAdvised {
 			c.advise(status, job)
 		}
 		if c.addVitals(status, job, caller.Manager || caller.owns(job)); caller.Manager || caller.owns(job) {
@@ -93,53 +108,6 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 			picture.Private[job.ID] = private
 		}
 	}
-}
-
-func (c *Core) pickJobs(picture *Picture, caller Caller, request *pb.StatusRequest) (jobs []*state.Job) {
-	users := request.Users
-	if request.AllUsers {
-		users = []string{"*"}
-	} else if len(users) == 0 {
-		users = []string{caller.User.Name}
-	}
-	words := request.Jobs
-	if len(words) == 0 {
-		words = [][]byte{nil}
-	}
-	for _, word := range words {
-		all := append(c.find(word, users), c.findEnded(word, users, request.Ended)...)
-		found := slices.DeleteFunc(all, func(job *state.Job) bool { return !c.Viewer(caller).Sees(job.Owner.Name) })
-		if number, numeric := jobNumber(word); numeric && len(found) < len(all) {
-			picture.HiddenJobs = append(picture.HiddenJobs, uint64(number))
-		}
-		if len(found) == 0 && len(request.Jobs) > 0 {
-			picture.UnknownJobs = append(picture.UnknownJobs, word)
-		}
-		jobs = append(jobs, found...)
-	}
-	slices.SortFunc(jobs, byNumber)
-	return slices.Compact(jobs)
-}
-
-// findEnded is find for the jobs that have left.
-func (c *Core) findEnded(word []byte, users []string, which pb.StatusRequest_Ended) (jobs []*state.Job) {
-	shown := func(job *state.Job) bool {
-		return which == pb.StatusRequest_ENDED_REMEMBERED || c.ListedUntil(job).After(c.now())
-	}
-	if number, numeric := jobNumber(word); which == pb.StatusRequest_ENDED_UNSPECIFIED {
-		return nil
-	} else if job, gone := c.Gone.Get(number); numeric && gone && shown(job) {
-		return []*state.Job{job}
-	} else if numeric {
-		return nil
-	}
-	c.Gone.Scan(func(_ id.Job, job *state.Job) bool {
-		if shown(job) && matchesAny(users, job.Owner.Name) && (len(word) == 0 || pattern.Glob(string(word), string(job.Spec.Name))) {
-			jobs = append(jobs, job)
-		}
-		return true
-	})
-	return jobs
 }
 
 // jobStatus gives nil for a job that has nothing to do with the place.

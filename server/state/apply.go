@@ -123,6 +123,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	job.hold(tasks, d.Holds, true)
 	s.LastJob = job.ID
+	s.commons.share(job)
 	s.addJob(job)
 	s.touch(job)
 
@@ -256,13 +257,6 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 }
 
 func (s *State) configured(changes []*pb.Change) error {
-	config := s.Config.With(changes)
-	compiled, err := site.Compile(config)
-	if err != nil {
-		return err
-	}
-	s.Config = config
-	s.Cluster.SetSite(compiled)
 	for _, change := range changes {
 		if change.Old != nil {
 			s.drop(&pb.Row{Row: &pb.Row_Object{Object: change.Old}})
@@ -271,6 +265,15 @@ func (s *State) configured(changes []*pb.Change) error {
 			s.put(&pb.Row{Row: &pb.Row_Object{Object: change.New}})
 		}
 	}
+	if site.Amend(s.Site(), s.Config, changes) {
+		return nil
+	}
+	s.Config.Apply(changes)
+	compiled, err := site.Compile(s.Config)
+	if err != nil {
+		return err
+	}
+	s.Cluster.SetSite(compiled)
 	for name := range s.Cluster.Queues {
 		if compiled.Instance(name) == nil {
 			s.setQueue(&pb.QueueState{Queue: name.Queue, Host: name.Host})

@@ -156,7 +156,7 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors, Runs: map[id.Task]*Run{},
 		Tally: stored.Tally, LastEnding: stored.LastEnding,
 	}
-	if job.LastEnding != nil {
+	if s.commons.share(job); job.LastEnding != nil {
 		s.remember(job)
 		return nil
 	}

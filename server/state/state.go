@@ -57,6 +57,7 @@ type State struct {
 	changedRows map[string]*pb.Row // nil for one that is gone
 	changedJobs map[id.Job]bool
 	effects     Effects
+	commons     commons
 }
 
 // Effects are what a record brings about beyond the State.
