@@ -33,8 +33,13 @@ type InspectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Without one, every task that runs.
-	Task          *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
-	Stacks        bool    `protobuf:"varint,3,opt,name=stacks,proto3" json:"stacks,omitempty"`
+	Task *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	// Of the ranks or, on a host that has none, of every process.
+	Stacks bool `protobuf:"varint,3,opt,name=stacks,proto3" json:"stacks,omitempty"`
+	// Stacks of every thread, and not of the main one alone.
+	Threads bool `protobuf:"varint,4,opt,name=threads,proto3" json:"threads,omitempty"`
+	// Stacks of the processes that are not ranks too.
+	Launchers     bool `protobuf:"varint,5,opt,name=launchers,proto3" json:"launchers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,10 +95,27 @@ func (x *InspectRequest) GetStacks() bool {
 	return false
 }
 
+func (x *InspectRequest) GetThreads() bool {
+	if x != nil {
+		return x.Threads
+	}
+	return false
+}
+
+func (x *InspectRequest) GetLaunchers() bool {
+	if x != nil {
+		return x.Launchers
+	}
+	return false
+}
+
 type ExamineRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Stacks        bool                   `protobuf:"varint,2,opt,name=stacks,proto3" json:"stacks,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	// As in InspectRequest.
+	Stacks        bool `protobuf:"varint,2,opt,name=stacks,proto3" json:"stacks,omitempty"`
+	Threads       bool `protobuf:"varint,3,opt,name=threads,proto3" json:"threads,omitempty"`
+	Launchers     bool `protobuf:"varint,4,opt,name=launchers,proto3" json:"launchers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,15 +164,33 @@ func (x *ExamineRequest) GetStacks() bool {
 	return false
 }
 
+func (x *ExamineRequest) GetThreads() bool {
+	if x != nil {
+		return x.Threads
+	}
+	return false
+}
+
+func (x *ExamineRequest) GetLaunchers() bool {
+	if x != nil {
+		return x.Launchers
+	}
+	return false
+}
+
 // One run on one host.
 type Inspection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  uint32                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	// Why this tells nothing, or has no stacks.
-	Problem       string     `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
-	Processes     []*Process `protobuf:"bytes,4,rep,name=processes,proto3" json:"processes,omitempty"`
-	Vitals        *Vitals    `protobuf:"bytes,5,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Problem   string     `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	Processes []*Process `protobuf:"bytes,4,rep,name=processes,proto3" json:"processes,omitempty"`
+	Vitals    *Vitals    `protobuf:"bytes,5,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	// The host's place among the run's: 0 for the first.
+	Position uint32 `protobuf:"varint,6,opt,name=position,proto3" json:"position,omitempty"`
+	// The task is one of an array.
+	Array         bool `protobuf:"varint,7,opt,name=array,proto3" json:"array,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -218,6 +258,20 @@ func (x *Inspection) GetVitals() *Vitals {
 		return x.Vitals
 	}
 	return nil
+}
+
+func (x *Inspection) GetPosition() uint32 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *Inspection) GetArray() bool {
+	if x != nil {
+		return x.Array
+	}
+	return false
 }
 
 type Process struct {
@@ -349,11 +403,12 @@ func (x *Process) GetProblem() string {
 	return ""
 }
 
-// The first message holds all but the piece. A piece's entry is named below the scratch folder.
+// The first message holds all but the piece. An entry without a name goes into the scratch folder under its base.
 type BroadcastRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	Task  uint32                 `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
+	// Needed in an array.
+	Task *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	// Filled in by the server.
 	Run           uint64 `protobuf:"varint,3,opt,name=run,proto3" json:"run,omitempty"`
 	Piece         *Piece `protobuf:"bytes,4,opt,name=piece,proto3" json:"piece,omitempty"`
@@ -399,8 +454,8 @@ func (x *BroadcastRequest) GetJob() uint64 {
 }
 
 func (x *BroadcastRequest) GetTask() uint32 {
-	if x != nil {
-		return x.Task
+	if x != nil && x.Task != nil {
+		return *x.Task
 	}
 	return 0
 }
@@ -472,26 +527,96 @@ func (x *BroadcastResponse) GetHosts() uint32 {
 	return 0
 }
 
+// What a debugger needs of a live process to find its stacks. It goes from a shepherd to its daemon, and no further.
+type Snapshot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the format of a core file.
+	Core []byte `protobuf:"bytes,1,opt,name=core,proto3" json:"core,omitempty"`
+	// A path to the executable.
+	Program []byte `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	// Why there is none.
+	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Snapshot) Reset() {
+	*x = Snapshot{}
+	mi := &file_gridiron_v1_inspect_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Snapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Snapshot) ProtoMessage() {}
+
+func (x *Snapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_inspect_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
+func (*Snapshot) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_inspect_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Snapshot) GetCore() []byte {
+	if x != nil {
+		return x.Core
+	}
+	return nil
+}
+
+func (x *Snapshot) GetProgram() []byte {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+func (x *Snapshot) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 var File_gridiron_v1_inspect_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_inspect_proto_rawDesc = "" +
 	"\n" +
-	"\x19gridiron/v1/inspect.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17gridiron/v1/files.proto\x1a\x15gridiron/v1/run.proto\"\\\n" +
+	"\x19gridiron/v1/inspect.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17gridiron/v1/files.proto\x1a\x15gridiron/v1/run.proto\"\x94\x01\n" +
 	"\x0eInspectRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x17\n" +
 	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01\x12\x16\n" +
-	"\x06stacks\x18\x03 \x01(\bR\x06stacksB\a\n" +
-	"\x05_task\":\n" +
+	"\x06stacks\x18\x03 \x01(\bR\x06stacks\x12\x18\n" +
+	"\athreads\x18\x04 \x01(\bR\athreads\x12\x1c\n" +
+	"\tlaunchers\x18\x05 \x01(\bR\tlaunchersB\a\n" +
+	"\x05_task\"r\n" +
 	"\x0eExamineRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x16\n" +
-	"\x06stacks\x18\x02 \x01(\bR\x06stacks\"\xaf\x01\n" +
+	"\x06stacks\x18\x02 \x01(\bR\x06stacks\x12\x18\n" +
+	"\athreads\x18\x03 \x01(\bR\athreads\x12\x1c\n" +
+	"\tlaunchers\x18\x04 \x01(\bR\tlaunchers\"\xe1\x01\n" +
 	"\n" +
 	"Inspection\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
 	"\aproblem\x18\x03 \x01(\tR\aproblem\x122\n" +
 	"\tprocesses\x18\x04 \x03(\v2\x14.gridiron.v1.ProcessR\tprocesses\x12+\n" +
-	"\x06vitals\x18\x05 \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\"\xe8\x02\n" +
+	"\x06vitals\x18\x05 \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\x12\x1a\n" +
+	"\bposition\x18\x06 \x01(\rR\bposition\x12\x14\n" +
+	"\x05array\x18\a \x01(\bR\x05array\"\xe8\x02\n" +
 	"\aProcess\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\rR\x03pid\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\rR\x06parent\x12\x18\n" +
@@ -505,18 +630,23 @@ const file_gridiron_v1_inspect_proto_rawDesc = "" +
 	"\x06stacks\x18\n" +
 	" \x03(\v2\x12.gridiron.v1.StackR\x06stacks\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblemB\a\n" +
-	"\x05_rank\"t\n" +
+	"\x05_rank\"\x82\x01\n" +
 	"\x10BroadcastRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
-	"\x04task\x18\x02 \x01(\rR\x04task\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x17\n" +
+	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01\x12\x10\n" +
 	"\x03run\x18\x03 \x01(\x04R\x03run\x12(\n" +
-	"\x05piece\x18\x04 \x01(\v2\x12.gridiron.v1.PieceR\x05piece\"\xb0\x01\n" +
+	"\x05piece\x18\x04 \x01(\v2\x12.gridiron.v1.PieceR\x05pieceB\a\n" +
+	"\x05_task\"\xb0\x01\n" +
 	"\x11BroadcastResponse\x12H\n" +
 	"\bproblems\x18\x01 \x03(\v2,.gridiron.v1.BroadcastResponse.ProblemsEntryR\bproblems\x12\x14\n" +
 	"\x05hosts\x18\x02 \x01(\rR\x05hosts\x1a;\n" +
 	"\rProblemsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
+	"\bSnapshot\x12\x12\n" +
+	"\x04core\x18\x01 \x01(\fR\x04core\x12\x18\n" +
+	"\aprogram\x18\x02 \x01(\fR\aprogram\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblemB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_inspect_proto_rawDescOnce sync.Once
@@ -530,7 +660,7 @@ func file_gridiron_v1_inspect_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_inspect_proto_rawDescData
 }
 
-var file_gridiron_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_gridiron_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_gridiron_v1_inspect_proto_goTypes = []any{
 	(*InspectRequest)(nil),      // 0: gridiron.v1.InspectRequest
 	(*ExamineRequest)(nil),      // 1: gridiron.v1.ExamineRequest
@@ -538,20 +668,21 @@ var file_gridiron_v1_inspect_proto_goTypes = []any{
 	(*Process)(nil),             // 3: gridiron.v1.Process
 	(*BroadcastRequest)(nil),    // 4: gridiron.v1.BroadcastRequest
 	(*BroadcastResponse)(nil),   // 5: gridiron.v1.BroadcastResponse
-	nil,                         // 6: gridiron.v1.BroadcastResponse.ProblemsEntry
-	(*Vitals)(nil),              // 7: gridiron.v1.Vitals
-	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
-	(*Stack)(nil),               // 9: gridiron.v1.Stack
-	(*Piece)(nil),               // 10: gridiron.v1.Piece
+	(*Snapshot)(nil),            // 6: gridiron.v1.Snapshot
+	nil,                         // 7: gridiron.v1.BroadcastResponse.ProblemsEntry
+	(*Vitals)(nil),              // 8: gridiron.v1.Vitals
+	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
+	(*Stack)(nil),               // 10: gridiron.v1.Stack
+	(*Piece)(nil),               // 11: gridiron.v1.Piece
 }
 var file_gridiron_v1_inspect_proto_depIdxs = []int32{
 	3,  // 0: gridiron.v1.Inspection.processes:type_name -> gridiron.v1.Process
-	7,  // 1: gridiron.v1.Inspection.vitals:type_name -> gridiron.v1.Vitals
-	8,  // 2: gridiron.v1.Process.cpu:type_name -> google.protobuf.Duration
-	8,  // 3: gridiron.v1.Process.idle:type_name -> google.protobuf.Duration
-	9,  // 4: gridiron.v1.Process.stacks:type_name -> gridiron.v1.Stack
-	10, // 5: gridiron.v1.BroadcastRequest.piece:type_name -> gridiron.v1.Piece
-	6,  // 6: gridiron.v1.BroadcastResponse.problems:type_name -> gridiron.v1.BroadcastResponse.ProblemsEntry
+	8,  // 1: gridiron.v1.Inspection.vitals:type_name -> gridiron.v1.Vitals
+	9,  // 2: gridiron.v1.Process.cpu:type_name -> google.protobuf.Duration
+	9,  // 3: gridiron.v1.Process.idle:type_name -> google.protobuf.Duration
+	10, // 4: gridiron.v1.Process.stacks:type_name -> gridiron.v1.Stack
+	11, // 5: gridiron.v1.BroadcastRequest.piece:type_name -> gridiron.v1.Piece
+	7,  // 6: gridiron.v1.BroadcastResponse.problems:type_name -> gridiron.v1.BroadcastResponse.ProblemsEntry
 	7,  // [7:7] is the sub-list for method output_type
 	7,  // [7:7] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
@@ -568,13 +699,14 @@ func file_gridiron_v1_inspect_proto_init() {
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_inspect_proto_msgTypes[0].OneofWrappers = []any{}
 	file_gridiron_v1_inspect_proto_msgTypes[3].OneofWrappers = []any{}
+	file_gridiron_v1_inspect_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_inspect_proto_rawDesc), len(file_gridiron_v1_inspect_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -28,7 +28,8 @@ var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x17gridiron/v1/files.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\x9d\t\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\xae\n" +
+	"\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
 	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
@@ -38,7 +39,9 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x06Status\x12\x1a.gridiron.v1.StatusRequest\x1a\x1b.gridiron.v1.StatusResponse0\x01\x12O\n" +
 	"\n" +
 	"Accounting\x12\x1e.gridiron.v1.AccountingRequest\x1a\x1f.gridiron.v1.AccountingResponse0\x01\x12=\n" +
-	"\x04Logs\x12\x18.gridiron.v1.LogsRequest\x1a\x19.gridiron.v1.LogsResponse0\x01\x12J\n" +
+	"\x04Logs\x12\x18.gridiron.v1.LogsRequest\x1a\x19.gridiron.v1.LogsResponse0\x01\x12A\n" +
+	"\aInspect\x12\x1b.gridiron.v1.InspectRequest\x1a\x17.gridiron.v1.Inspection0\x01\x12L\n" +
+	"\tBroadcast\x12\x1d.gridiron.v1.BroadcastRequest\x1a\x1e.gridiron.v1.BroadcastResponse(\x01\x12J\n" +
 	"\tGetConfig\x12\x1d.gridiron.v1.GetConfigRequest\x1a\x1e.gridiron.v1.GetConfigResponse\x12J\n" +
 	"\tConfigure\x12\x1d.gridiron.v1.ConfigureRequest\x1a\x1e.gridiron.v1.ConfigureResponse\x12V\n" +
 	"\rControlQueues\x12!.gridiron.v1.ControlQueuesRequest\x1a\".gridiron.v1.ControlQueuesResponse\x12D\n" +
@@ -59,7 +62,10 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x06Remote\x12E\n" +
 	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012G\n" +
 	"\bDoorbell\x12;\n" +
-	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponse2\xb5\x01\n" +
+	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponse2\x98\x01\n" +
+	"\tInspector\x12?\n" +
+	"\aExamine\x12\x1b.gridiron.v1.ExamineRequest\x1a\x17.gridiron.v1.Inspection\x12J\n" +
+	"\aReceive\x12\x1d.gridiron.v1.BroadcastRequest\x1a\x1e.gridiron.v1.BroadcastResponse(\x012\xb5\x01\n" +
 	"\aCourier\x12<\n" +
 	"\x03Put\x12\x17.gridiron.v1.PutRequest\x1a\x18.gridiron.v1.PutResponse(\x010\x01\x124\n" +
 	"\x03Get\x12\x17.gridiron.v1.GetRequest\x1a\x12.gridiron.v1.Piece0\x01\x126\n" +
@@ -74,52 +80,57 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.StatusRequest)(nil),              // 5: gridiron.v1.StatusRequest
 	(*pb.AccountingRequest)(nil),          // 6: gridiron.v1.AccountingRequest
 	(*pb.LogsRequest)(nil),                // 7: gridiron.v1.LogsRequest
-	(*pb.GetConfigRequest)(nil),           // 8: gridiron.v1.GetConfigRequest
-	(*pb.ConfigureRequest)(nil),           // 9: gridiron.v1.ConfigureRequest
-	(*pb.ControlQueuesRequest)(nil),       // 10: gridiron.v1.ControlQueuesRequest
-	(*pb.ReserveRequest)(nil),             // 11: gridiron.v1.ReserveRequest
-	(*pb.CancelReservationsRequest)(nil),  // 12: gridiron.v1.CancelReservationsRequest
-	(*pb.ImportRequest)(nil),              // 13: gridiron.v1.ImportRequest
-	(*pb.IssueTokenRequest)(nil),          // 14: gridiron.v1.IssueTokenRequest
-	(*pb.RevokeRequest)(nil),              // 15: gridiron.v1.RevokeRequest
-	(*pb.JoinRequest)(nil),                // 16: gridiron.v1.JoinRequest
-	(*pb.RenewRequest)(nil),               // 17: gridiron.v1.RenewRequest
-	(*pb.Reports)(nil),                    // 18: gridiron.v1.Reports
-	(*pb.FetchRequest)(nil),               // 19: gridiron.v1.FetchRequest
-	(*pb.LocateRequest)(nil),              // 20: gridiron.v1.LocateRequest
-	(*pb.RouteRequest)(nil),               // 21: gridiron.v1.RouteRequest
-	(*pb.PermitRequest)(nil),              // 22: gridiron.v1.PermitRequest
-	(*pb.AttachRequest)(nil),              // 23: gridiron.v1.AttachRequest
-	(*pb.RingRequest)(nil),                // 24: gridiron.v1.RingRequest
-	(*pb.PutRequest)(nil),                 // 25: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 26: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 27: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 28: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 29: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 30: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 31: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 32: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 33: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 34: gridiron.v1.AccountingResponse
-	(*pb.LogsResponse)(nil),               // 35: gridiron.v1.LogsResponse
-	(*pb.GetConfigResponse)(nil),          // 36: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 37: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 38: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 39: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 40: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 41: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 42: gridiron.v1.IssueTokenResponse
-	(*pb.RevokeResponse)(nil),             // 43: gridiron.v1.RevokeResponse
-	(*pb.JoinResponse)(nil),               // 44: gridiron.v1.JoinResponse
-	(*pb.Orders)(nil),                     // 45: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 46: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 47: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 48: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 49: gridiron.v1.User
-	(*pb.AttachResponse)(nil),             // 50: gridiron.v1.AttachResponse
-	(*pb.RingResponse)(nil),               // 51: gridiron.v1.RingResponse
-	(*pb.PutResponse)(nil),                // 52: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 53: gridiron.v1.Piece
+	(*pb.InspectRequest)(nil),             // 8: gridiron.v1.InspectRequest
+	(*pb.BroadcastRequest)(nil),           // 9: gridiron.v1.BroadcastRequest
+	(*pb.GetConfigRequest)(nil),           // 10: gridiron.v1.GetConfigRequest
+	(*pb.ConfigureRequest)(nil),           // 11: gridiron.v1.ConfigureRequest
+	(*pb.ControlQueuesRequest)(nil),       // 12: gridiron.v1.ControlQueuesRequest
+	(*pb.ReserveRequest)(nil),             // 13: gridiron.v1.ReserveRequest
+	(*pb.CancelReservationsRequest)(nil),  // 14: gridiron.v1.CancelReservationsRequest
+	(*pb.ImportRequest)(nil),              // 15: gridiron.v1.ImportRequest
+	(*pb.IssueTokenRequest)(nil),          // 16: gridiron.v1.IssueTokenRequest
+	(*pb.RevokeRequest)(nil),              // 17: gridiron.v1.RevokeRequest
+	(*pb.JoinRequest)(nil),                // 18: gridiron.v1.JoinRequest
+	(*pb.RenewRequest)(nil),               // 19: gridiron.v1.RenewRequest
+	(*pb.Reports)(nil),                    // 20: gridiron.v1.Reports
+	(*pb.FetchRequest)(nil),               // 21: gridiron.v1.FetchRequest
+	(*pb.LocateRequest)(nil),              // 22: gridiron.v1.LocateRequest
+	(*pb.RouteRequest)(nil),               // 23: gridiron.v1.RouteRequest
+	(*pb.PermitRequest)(nil),              // 24: gridiron.v1.PermitRequest
+	(*pb.AttachRequest)(nil),              // 25: gridiron.v1.AttachRequest
+	(*pb.RingRequest)(nil),                // 26: gridiron.v1.RingRequest
+	(*pb.ExamineRequest)(nil),             // 27: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 28: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 29: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 30: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 31: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 32: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 33: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 34: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 35: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 36: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 37: gridiron.v1.AccountingResponse
+	(*pb.LogsResponse)(nil),               // 38: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 39: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 40: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 41: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 42: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 43: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 44: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 45: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 46: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 47: gridiron.v1.IssueTokenResponse
+	(*pb.RevokeResponse)(nil),             // 48: gridiron.v1.RevokeResponse
+	(*pb.JoinResponse)(nil),               // 49: gridiron.v1.JoinResponse
+	(*pb.Orders)(nil),                     // 50: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 51: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 52: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 53: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 54: gridiron.v1.User
+	(*pb.AttachResponse)(nil),             // 55: gridiron.v1.AttachResponse
+	(*pb.RingResponse)(nil),               // 56: gridiron.v1.RingResponse
+	(*pb.PutResponse)(nil),                // 57: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 58: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -130,56 +141,64 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	5,  // 5: gridiron.v1.Cluster.Status:input_type -> gridiron.v1.StatusRequest
 	6,  // 6: gridiron.v1.Cluster.Accounting:input_type -> gridiron.v1.AccountingRequest
 	7,  // 7: gridiron.v1.Cluster.Logs:input_type -> gridiron.v1.LogsRequest
-	8,  // 8: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
-	9,  // 9: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
-	10, // 10: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
-	11, // 11: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
-	12, // 12: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
-	13, // 13: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
-	14, // 14: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	15, // 15: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	16, // 16: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	17, // 17: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	18, // 18: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	19, // 19: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	20, // 20: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	21, // 21: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
-	22, // 22: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
-	23, // 23: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	24, // 24: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
-	25, // 25: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
-	26, // 26: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
-	27, // 27: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
-	28, // 28: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	29, // 29: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	30, // 30: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	31, // 31: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	32, // 32: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	33, // 33: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	34, // 34: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	35, // 35: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	36, // 36: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	37, // 37: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	38, // 38: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	39, // 39: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	40, // 40: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	41, // 41: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	42, // 42: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	43, // 43: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	44, // 44: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	44, // 45: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	45, // 46: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	46, // 47: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	47, // 48: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	48, // 49: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	49, // 50: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	50, // 51: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	51, // 52: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
-	52, // 53: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
-	53, // 54: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
-	53, // 55: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
-	28, // [28:56] is the sub-list for method output_type
-	0,  // [0:28] is the sub-list for method input_type
+	8,  // 8: gridiron.v1.Cluster.Inspect:input_type -> gridiron.v1.InspectRequest
+	9,  // 9: gridiron.v1.Cluster.Broadcast:input_type -> gridiron.v1.BroadcastRequest
+	10, // 10: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
+	11, // 11: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
+	12, // 12: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
+	13, // 13: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
+	14, // 14: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
+	15, // 15: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
+	16, // 16: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
+	17, // 17: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
+	18, // 18: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
+	19, // 19: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
+	20, // 20: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
+	21, // 21: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
+	22, // 22: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
+	23, // 23: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
+	24, // 24: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
+	25, // 25: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	26, // 26: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
+	27, // 27: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	9,  // 28: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	28, // 29: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
+	29, // 30: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
+	30, // 31: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
+	31, // 32: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	32, // 33: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	33, // 34: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	34, // 35: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	35, // 36: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	36, // 37: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	37, // 38: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	38, // 39: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	39, // 40: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	40, // 41: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	41, // 42: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	42, // 43: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	43, // 44: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	44, // 45: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	45, // 46: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	46, // 47: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	47, // 48: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	48, // 49: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	49, // 50: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	49, // 51: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	50, // 52: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	51, // 53: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	52, // 54: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	53, // 55: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	54, // 56: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	55, // 57: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	56, // 58: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
+	39, // 59: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	40, // 60: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	57, // 61: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
+	58, // 62: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
+	58, // 63: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
+	32, // [32:64] is the sub-list for method output_type
+	0,  // [0:32] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -198,7 +217,7 @@ func file_gridiron_v1_services_proto_init() {
 			NumEnums:      0,
 			NumMessages:   0,
 			NumExtensions: 0,
-			NumServices:   5,
+			NumServices:   6,
 		},
 		GoTypes:           file_gridiron_v1_services_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_services_proto_depIdxs,

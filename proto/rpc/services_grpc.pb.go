@@ -31,6 +31,8 @@ const (
 	Cluster_Status_FullMethodName             = "/gridiron.v1.Cluster/Status"
 	Cluster_Accounting_FullMethodName         = "/gridiron.v1.Cluster/Accounting"
 	Cluster_Logs_FullMethodName               = "/gridiron.v1.Cluster/Logs"
+	Cluster_Inspect_FullMethodName            = "/gridiron.v1.Cluster/Inspect"
+	Cluster_Broadcast_FullMethodName          = "/gridiron.v1.Cluster/Broadcast"
 	Cluster_GetConfig_FullMethodName          = "/gridiron.v1.Cluster/GetConfig"
 	Cluster_Configure_FullMethodName          = "/gridiron.v1.Cluster/Configure"
 	Cluster_ControlQueues_FullMethodName      = "/gridiron.v1.Cluster/ControlQueues"
@@ -51,11 +53,14 @@ type ClusterClient interface {
 	Control(ctx context.Context, in *pb.ControlRequest, opts ...grpc.CallOption) (*pb.ControlResponse, error)
 	Alter(ctx context.Context, in *pb.AlterRequest, opts ...grpc.CallOption) (*pb.AlterResponse, error)
 	Retry(ctx context.Context, in *pb.RetryRequest, opts ...grpc.CallOption) (*pb.RetryResponse, error)
-	// One consistent picture, cut into pages.
+	// Cut into pages. Each job is as it stood at one moment, but in a listing of over a thousand that is not the same moment for all.
 	Status(ctx context.Context, in *pb.StatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.StatusResponse], error)
 	Accounting(ctx context.Context, in *pb.AccountingRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AccountingResponse], error)
 	// One stream of one task, from wherever it lies now.
 	Logs(ctx context.Context, in *pb.LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.LogsResponse], error)
+	// One message for each host of each run, as the hosts answer.
+	Inspect(ctx context.Context, in *pb.InspectRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Inspection], error)
+	Broadcast(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse], error)
 	GetConfig(ctx context.Context, in *pb.GetConfigRequest, opts ...grpc.CallOption) (*pb.GetConfigResponse, error)
 	// All of the changes, or none.
 	Configure(ctx context.Context, in *pb.ConfigureRequest, opts ...grpc.CallOption) (*pb.ConfigureResponse, error)
@@ -192,6 +197,38 @@ func (c *clusterClient) Logs(ctx context.Context, in *pb.LogsRequest, opts ...gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_LogsClient = grpc.ServerStreamingClient[pb.LogsResponse]
 
+func (c *clusterClient) Inspect(ctx context.Context, in *pb.InspectRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Inspection], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[4], Cluster_Inspect_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.InspectRequest, pb.Inspection]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_InspectClient = grpc.ServerStreamingClient[pb.Inspection]
+
+func (c *clusterClient) Broadcast(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[5], Cluster_Broadcast_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.BroadcastRequest, pb.BroadcastResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_BroadcastClient = grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse]
+
 func (c *clusterClient) GetConfig(ctx context.Context, in *pb.GetConfigRequest, opts ...grpc.CallOption) (*pb.GetConfigResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.GetConfigResponse)
@@ -244,7 +281,7 @@ func (c *clusterClient) CancelReservations(ctx context.Context, in *pb.CancelRes
 
 func (c *clusterClient) Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[4], Cluster_Import_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[6], Cluster_Import_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -285,11 +322,14 @@ type ClusterServer interface {
 	Control(context.Context, *pb.ControlRequest) (*pb.ControlResponse, error)
 	Alter(context.Context, *pb.AlterRequest) (*pb.AlterResponse, error)
 	Retry(context.Context, *pb.RetryRequest) (*pb.RetryResponse, error)
-	// One consistent picture, cut into pages.
+	// Cut into pages. Each job is as it stood at one moment, but in a listing of over a thousand that is not the same moment for all.
 	Status(*pb.StatusRequest, grpc.ServerStreamingServer[pb.StatusResponse]) error
 	Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error
 	// One stream of one task, from wherever it lies now.
 	Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error
+	// One message for each host of each run, as the hosts answer.
+	Inspect(*pb.InspectRequest, grpc.ServerStreamingServer[pb.Inspection]) error
+	Broadcast(grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]) error
 	GetConfig(context.Context, *pb.GetConfigRequest) (*pb.GetConfigResponse, error)
 	// All of the changes, or none.
 	Configure(context.Context, *pb.ConfigureRequest) (*pb.ConfigureResponse, error)
@@ -333,6 +373,12 @@ func (UnimplementedClusterServer) Accounting(*pb.AccountingRequest, grpc.ServerS
 }
 func (UnimplementedClusterServer) Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedClusterServer) Inspect(*pb.InspectRequest, grpc.ServerStreamingServer[pb.Inspection]) error {
+	return status.Error(codes.Unimplemented, "method Inspect not implemented")
+}
+func (UnimplementedClusterServer) Broadcast(grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]) error {
+	return status.Error(codes.Unimplemented, "method Broadcast not implemented")
 }
 func (UnimplementedClusterServer) GetConfig(context.Context, *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetConfig not implemented")
@@ -494,6 +540,24 @@ func _Cluster_Logs_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_LogsServer = grpc.ServerStreamingServer[pb.LogsResponse]
+
+func _Cluster_Inspect_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.InspectRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClusterServer).Inspect(m, &grpc.GenericServerStream[pb.InspectRequest, pb.Inspection]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_InspectServer = grpc.ServerStreamingServer[pb.Inspection]
+
+func _Cluster_Broadcast_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ClusterServer).Broadcast(&grpc.GenericServerStream[pb.BroadcastRequest, pb.BroadcastResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_BroadcastServer = grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]
 
 func _Cluster_GetConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(pb.GetConfigRequest)
@@ -700,6 +764,16 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Logs",
 			Handler:       _Cluster_Logs_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Inspect",
+			Handler:       _Cluster_Inspect_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Broadcast",
+			Handler:       _Cluster_Broadcast_Handler,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Import",
@@ -1250,6 +1324,144 @@ var Doorbell_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
+	Metadata: "gridiron/v1/services.proto",
+}
+
+const (
+	Inspector_Examine_FullMethodName = "/gridiron.v1.Inspector/Examine"
+	Inspector_Receive_FullMethodName = "/gridiron.v1.Inspector/Receive"
+)
+
+// InspectorClient is the client API for Inspector service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Served by exec daemons, to the server.
+type InspectorClient interface {
+	Examine(ctx context.Context, in *pb.ExamineRequest, opts ...grpc.CallOption) (*pb.Inspection, error)
+	Receive(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse], error)
+}
+
+type inspectorClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewInspectorClient(cc grpc.ClientConnInterface) InspectorClient {
+	return &inspectorClient{cc}
+}
+
+func (c *inspectorClient) Examine(ctx context.Context, in *pb.ExamineRequest, opts ...grpc.CallOption) (*pb.Inspection, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.Inspection)
+	err := c.cc.Invoke(ctx, Inspector_Examine_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inspectorClient) Receive(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Inspector_ServiceDesc.Streams[0], Inspector_Receive_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.BroadcastRequest, pb.BroadcastResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Inspector_ReceiveClient = grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse]
+
+// InspectorServer is the server API for Inspector service.
+// All implementations must embed UnimplementedInspectorServer
+// for forward compatibility.
+//
+// Served by exec daemons, to the server.
+type InspectorServer interface {
+	Examine(context.Context, *pb.ExamineRequest) (*pb.Inspection, error)
+	Receive(grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]) error
+	mustEmbedUnimplementedInspectorServer()
+}
+
+// UnimplementedInspectorServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedInspectorServer struct{}
+
+func (UnimplementedInspectorServer) Examine(context.Context, *pb.ExamineRequest) (*pb.Inspection, error) {
+	return nil, status.Error(codes.Unimplemented, "method Examine not implemented")
+}
+func (UnimplementedInspectorServer) Receive(grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]) error {
+	return status.Error(codes.Unimplemented, "method Receive not implemented")
+}
+func (UnimplementedInspectorServer) mustEmbedUnimplementedInspectorServer() {}
+func (UnimplementedInspectorServer) testEmbeddedByValue()                   {}
+
+// UnsafeInspectorServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to InspectorServer will
+// result in compilation errors.
+type UnsafeInspectorServer interface {
+	mustEmbedUnimplementedInspectorServer()
+}
+
+func RegisterInspectorServer(s grpc.ServiceRegistrar, srv InspectorServer) {
+	// If the following call panics, it indicates UnimplementedInspectorServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Inspector_ServiceDesc, srv)
+}
+
+func _Inspector_Examine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.ExamineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InspectorServer).Examine(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Inspector_Examine_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InspectorServer).Examine(ctx, req.(*pb.ExamineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Inspector_Receive_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(InspectorServer).Receive(&grpc.GenericServerStream[pb.BroadcastRequest, pb.BroadcastResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Inspector_ReceiveServer = grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]
+
+// Inspector_ServiceDesc is the grpc.ServiceDesc for Inspector service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Inspector_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Inspector",
+	HandlerType: (*InspectorServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Examine",
+			Handler:    _Inspector_Examine_Handler,
+		},
+	},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Receive",
+			Handler:       _Inspector_Receive_Handler,
+			ClientStreams: true,
+		},
+	},
 	Metadata: "gridiron/v1/services.proto",
 }
 

@@ -37,6 +37,9 @@ const (
 	Silence   = 10 * time.Second
 )
 
+// StacksPatience is how long a host may take over the stacks of one run.
+const StacksPatience = time.Minute
+
 // Limits on input. Those on a job are in bytes.
 const (
 	MaxScript      = 64 << 20

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+)
+
+// hostsAtOnce bounds the connections and the answers that one inspection holds.
+const hostsAtOnce = 128
+
+func (s clusterService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_InspectServer) error {
+	var array bool
+	parts, err := ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
+		parts, err := c.Parts(caller, id.Job(request.Job), request.Task)
+		array = err == nil && c.Job(id.Job(request.Job)).Array()
+		return parts, err
+	})
+	if err != nil {
+		return err
+	}
+	hosts, ctx := errgroup.WithContext(stream.Context())
+	hosts.SetLimit(hostsAtOnce)
+	var sending sync.Mutex
+	counts := map[id.Run]uint32{}
+	for _, part := range parts {
+		position := counts[part.Run]
+		counts[part.Run]++
+		hosts.Go(func() error {
+			found := s.examine(ctx, part, request)
+			found.Task, found.Host, found.Position, found.Array = uint32(part.Task), part.Host, position, array
+			sending.Lock()
+			defer sending.Unlock()
+			return stream.Send(found)
+		})
+	}
+	return hosts.Wait()
+}
+
+// examine gives a host's failure as its answer.
+func (a *api) examine(ctx context.Context, part core.RunPart, request *pb.InspectRequest) (found *pb.Inspection) {
+	patience := wire.Silence
+	if request.Stacks {
+		patience += wire.StacksPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := a.callHost(part.Contact, func(conn *grpc.ClientConn) (err error) {
+		found, err = rpc.NewInspectorClient(conn).Examine(ctx, &pb.ExamineRequest{
+			Run: uint64(part.Run), Stacks: request.Stacks, Threads: request.Threads, Launchers: request.Launchers,
+		})
+		return err
+	})
+	switch deadline, _ := ctx.Deadline(); {
+	case err == nil:
+		return found
+	case time.Now().After(deadline):
+		return &pb.Inspection{Problem: fmt.Sprintf("host %s did not answer within %s", part.Host, patience)}
+	}
+	return &pb.Inspection{Problem: status.Convert(err).Message()}
+}
