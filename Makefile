@@ -8,7 +8,7 @@ COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub 
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
-.PHONY: build install demo test lint proto clean
+.PHONY: build install demo test test-vm lint proto clean
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
 build:
@@ -43,6 +43,11 @@ demo:
 # The race detector needs a C compiler; without one the same tests run without it.
 test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) ./...
+
+# What takes a kernel of one's own, under qemu. CASES picks some.
+test-vm:
+	@$(MAKE) --no-print-directory -s install PREFIX='$(CURDIR)/$(BUILD)/vm'
+	GRIDIRON_PREFIX=$(BUILD)/vm deploy/vm/run $(or $(CASES),deploy/vm/cases)
 
 # SC2016 objects to $ in single quotes, which is how scripts pass commands to other hosts.
 lint: $(TOOLS)/golangci-lint
