@@ -119,19 +119,19 @@ func (s clusterService) Control(ctx context.Context, request *pb.ControlRequest)
 }
 
 func (s clusterService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
-	job := id.Job(request.Job)
-	if _, err := ask(ctx, s.engine, with((*core.Core).Retriable, job)); err != nil {
+	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
+	if _, err := ask(ctx, s.engine, with((*core.Core).Retriable, subject.Job)); err != nil {
 		return nil, err
 	}
 	failures, history := new(core.Failures), core.History{}
-	for ending, err := range s.ledger.Query(core.Subject{Job: job}.Query()) {
+	for ending, err := range s.ledger.Query(subject.Query()) {
 		if err != nil {
 			return nil, err
 		}
 		failures.Add(ending)
 	}
 	return askWithHistory(ctx, s.engine, history, func(c *core.Core, caller core.Caller) (*pb.RetryResponse, error) {
-		return c.Retry(caller, job, failures, history)
+		return c.Retry(caller, subject, failures, history)
 	})
 }
 

@@ -1448,8 +1448,10 @@ func (x *AlterResponse) GetWarnings() []string {
 
 // Runs a job's failed tasks again, under its own number. A repeat finds none, unless they have failed again.
 type RetryRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Only this task of an array.
+	Task          *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1487,6 +1489,13 @@ func (*RetryRequest) Descriptor() ([]byte, []int) {
 func (x *RetryRequest) GetJob() uint64 {
 	if x != nil {
 		return x.Job
+	}
+	return 0
+}
+
+func (x *RetryRequest) GetTask() uint32 {
+	if x != nil && x.Task != nil {
+		return *x.Task
 	}
 	return 0
 }
@@ -2827,9 +2836,11 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\vafter_tasks\x18\x02 \x03(\x04R\n" +
 	"afterTasks\x12+\n" +
 	"\x05never\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\" \n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"B\n" +
 	"\fRetryRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\x04R\x03job\"O\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x17\n" +
+	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01B\a\n" +
+	"\x05_task\"O\n" +
 	"\rRetryResponse\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x14\n" +
 	"\x05array\x18\x02 \x01(\bR\x05array\"\x9f\x04\n" +
@@ -3066,6 +3077,7 @@ func file_gridiron_v1_cluster_proto_init() {
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_status_proto_init()
+	file_gridiron_v1_cluster_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

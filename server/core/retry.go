@@ -45,13 +45,10 @@ func (f *Failures) Add(ending *pb.Ending) {
 	}
 }
 
-// of gives those that are over, and how many of them had begun.
-func (f *Failures) of(job *state.Job) (failed taskset.Set, ran uint32, err error) {
-	all, err := state.TasksOf(job.Spec)
-	if err == nil {
-		failed, err = all.Select(f.withdrawn)
-	}
-	failed = failed.Minus(all.Only(f.succeeded...)).Union(all.Only(slices.Collect(maps.Keys(f.began))...)).Minus(job.Left)
+// of gives those among some of a job's tasks, and how many of them had begun.
+func (f *Failures) of(all, among taskset.Set) (failed taskset.Set, ran uint32, err error) {
+	failed, err = all.Select(f.withdrawn)
+	failed = failed.Minus(all.Only(f.succeeded...)).Union(all.Only(slices.Collect(maps.Keys(f.began))...)).Intersect(among)
 	for task, began := range f.began {
 		if began && failed.Has(task) {
 			ran++
@@ -78,12 +75,22 @@ func (c *Core) Retriable(caller Caller, number id.Job) (*state.Job, error) {
 }
 
 // Retry makes a job's failed tasks, and those in the error state, wait again under the same number.
-func (c *Core) Retry(caller Caller, number id.Job, failures *Failures, history History) (*pb.RetryResponse, error) {
-	job, err := c.Retriable(caller, number)
+func (c *Core) Retry(caller Caller, subject Subject, failures *Failures, history History) (*pb.RetryResponse, error) {
+	job, err := c.Retriable(caller, subject.Job)
 	if err != nil {
 		return nil, err
 	}
-	tasks, ran, err := failures.of(job)
+	all, err := state.TasksOf(job.Spec)
+	if err != nil {
+		return nil, pastLimit("%v", err)
+	}
+	picked := all
+	if subject.Single {
+		if picked = all.Only(subject.Task); picked.Empty() || !job.Array() {
+			return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d has no task %d", job.ID, subject.Task)
+		}
+	}
+	tasks, ran, err := failures.of(all, picked.Minus(job.Left))
 	if err != nil {
 		return nil, pastLimit("%v", err)
 	}
@@ -92,9 +99,9 @@ func (c *Core) Retry(caller Caller, number id.Job, failures *Failures, history H
 			return nil, err
 		}
 	}
-	if parked := job.Failed; !parked.Empty() {
+	if parked := job.Failed.Intersect(picked); !parked.Empty() {
 		tasks = tasks.Union(parked)
-		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(number), Tasks: parked.Ranges()}}})
+		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(job.ID), Tasks: parked.Ranges()}}})
 	}
 	return &pb.RetryResponse{Tasks: tasks.Ranges(), Array: job.Array()}, nil
 }

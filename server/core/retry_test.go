@@ -18,7 +18,7 @@ func (r *rig) retry(user *pb.User, number uint64) (string, error) {
 			failures.Add(ending)
 		}
 	}
-	response, err := r.Retry(r.as(user), id.Job(number), failures, nil)
+	response, err := r.Retry(r.as(user), core.Subject{Job: id.Job(number)}, failures, nil)
 	r.commit()
 	text := ""
 	for _, tasks := range response.GetTasks() {
