@@ -2,6 +2,7 @@ package mail
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gridiron/policy/jobattr"
@@ -40,7 +41,7 @@ func (n Notice) attributesBody() string {
 	}
 	output, errors := n.about().Paths(n.Spec)
 	var body strings.Builder
-	for _, line := range append(append(lines, n.news()...), "Error_Path: "+errors, "Output_Path: "+output) {
+	for _, line := range slices.Concat(lines, n.news(), n.crash(), []string{"Error_Path: " + errors, "Output_Path: " + output}) {
 		// mail(1) obeys a line that begins with a tilde, and sendmail stops at a lone dot.
 		if strings.HasPrefix(line, "~") || line == "." {
 			line = " " + line

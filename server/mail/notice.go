@@ -3,6 +3,7 @@ package mail
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -78,6 +79,9 @@ func (n Notice) body() string {
 	if n.Event == Aborted || n.Event == Parked || n.Event == Requeued {
 		fmt.Fprintf(&body, "failed %s because:\n%s\n", accounting.FailureOf(n.Ending), plain(n.reason()))
 	}
+	for _, line := range n.crash() {
+		fmt.Fprintln(&body, plain(line))
+	}
 	if n.Event == Parked {
 		fmt.Fprintf(&body, "When the cause is mended, \"qmod -cj %d\" lets the job start again.\n", n.Ending.Job)
 	}
@@ -87,12 +91,26 @@ func (n Notice) body() string {
 	return body.String()
 }
 
+// task names the job, or its task, to a gridiron command.
+func (n Notice) task() string {
+	if n.Ending.Array {
+		return fmt.Sprint(n.Ending.Job, ".", n.Ending.Task)
+	}
+	return fmt.Sprint(n.Ending.Job)
+}
+
+// crash names the first process to die by a signal, in the notice of an ending.
+func (n Notice) crash() []string {
+	crash := accounting.Culprit(n.Ending.Crashes, n.Ending.Verdict)
+	if crash == nil || !slices.Contains([]Event{Ended, Aborted, Parked, Requeued}, n.Event) {
+		return nil
+	}
+	return []string{"Crash: " + accounting.DescribeCrash(crash), fmt.Sprintf("\"gridiron why %s\" tells more.", n.task())}
+}
+
 // undelivered names each file that is not where it should be.
 func (n Notice) undelivered() (lines []string) {
-	kept, job := false, fmt.Sprint(n.Ending.Job)
-	if n.Ending.Array {
-		job += fmt.Sprint(".", n.Ending.Task)
-	}
+	kept := false
 	for _, output := range n.Ending.Outputs {
 		if output.Problem != "" {
 			lines = append(lines, plain(jobattr.CopyFailure(output)))
@@ -100,7 +118,7 @@ func (n Notice) undelivered() (lines []string) {
 		}
 	}
 	if kept {
-		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %s\" shows the job's output.", n.Ending.Host, job))
+		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %s\" shows the job's output.", n.Ending.Host, n.task()))
 	}
 	return lines
 }

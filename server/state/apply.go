@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/accounting"
 	"gridiron/policy/id"
 	"gridiron/policy/site"
 	"gridiron/policy/taskset"
@@ -204,7 +205,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
 	if vitals := result.Vitals; vitals != nil {
-		run.Crashes = AddCrashes(run.Crashes, vitals.Crashes)
+		run.Crashes = accounting.AddCrashes(run.Crashes, vitals.Crashes)
 		if vitals.Launches == 0 && host != run.First().Host {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
 		}
