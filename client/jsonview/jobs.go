@@ -33,6 +33,7 @@ type Job struct {
 	Obstacles   []Obstacle        `json:"obstacles,omitempty"`
 	Errors      []TaskError       `json:"errors,omitempty"`
 	Environment map[string]string `json:"environment,omitempty"`
+	Why         *Why              `json:"why,omitzero"`
 }
 
 // Run is a task that has started.
@@ -144,14 +145,16 @@ func jobOf(j *pb.JobStatus) Job {
 		Priority: j.Priority, Submitted: moment(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
 		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Standing: standingOf(j.Standing), Request: requestOf(j.Spec),
 		After: After(j), AfterTasks: j.AfterTasks, Before: Before(j), BeforeTasks: j.BeforeTasks, Never: j.Never,
-		Obstacles: each(j.Obstacles, func(o *pb.Obstacle) Obstacle {
-			return Obstacle{word(o.Kind), o.Reason, o.Places, o.PlaceCount}
-		}),
+		Obstacles: each(j.Obstacles, obstacleOf),
 		Errors: each(j.Errors, func(e *pb.TaskError) TaskError {
 			return TaskError{e.Task, moment(e.Time), verdictOf(e.Verdict)}
 		}),
 		Environment: variables(j.Environment.GetExported()),
 	}
+}
+
+func obstacleOf(o *pb.Obstacle) Obstacle {
+	return Obstacle{word(o.Kind), o.Reason, o.Places, o.PlaceCount}
 }
 
 func runOf(r *pb.RunStatus) Run {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/status/detail"
+	"gridiron/client/why"
 	"gridiron/proto/pb"
 )
 
@@ -19,9 +21,16 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 	if len(q.jobs) == 0 {
 		return q.explainWaiting(ctx, cluster, out, request)
 	}
+	request.Advice = len(q.jobs) == 1
 	status, err := cluster.Status(ctx, request)
 	if err != nil {
 		return err
+	}
+	var answer *why.Answer
+	if request.Advice && len(status.Jobs) == 1 {
+		if answer, err = why.About(ctx, cluster, status.Jobs[0]); err != nil {
+			return err
+		}
 	}
 	switch {
 	case q.format == asXML && len(status.Jobs) == 0:
@@ -30,18 +39,21 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 	case q.format == asXML:
 		resources, err := definitions(ctx, cluster)
 		if err == nil {
-			detail.XML(out, status.Jobs, resources, !q.NoBinding)
+			detail.XML(out, status.Jobs, resources, !q.NoBinding, answer.Remarks()...)
 		}
 		return err
 	case q.format == asJSON:
 		document := jsonview.Listing{Jobs: jsonview.Jobs(status.Jobs)}
+		if answer != nil {
+			document.Jobs[0].Why = jsonview.WhyOf(answer, time.Now())
+		}
 		for _, job := range status.UnknownJobs {
 			document.UnknownJobs = append(document.UnknownJobs, string(job))
 		}
 		err = jsonview.Write(out, document)
 	default:
 		for _, job := range status.Jobs {
-			detail.Text(out, job, !q.NoBinding)
+			detail.Text(out, job, !q.NoBinding, answer.Remarks()...)
 		}
 	}
 	if len(status.UnknownJobs) > 0 {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/client/why"
 	"gridiron/policy/id"
 	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
@@ -21,7 +22,7 @@ func (e entry) comment() string {
 	}
 	switch verdict := e.ending.GetVerdict(); {
 	case e.waiting != nil:
-		return "Not Running: " + cmp.Or(strings.Join(e.impediments(), "; "), "scheduling is off")
+		return "Not Running: " + cmp.Or(strings.Join(append(e.impediments(), e.insights()...), "; "), "scheduling is off")
 	case e.run.GetQueueSuspended():
 		remarks = append(remarks, "its queue is suspended")
 	case e.run.GetThresholdSuspended():
@@ -29,7 +30,21 @@ func (e entry) comment() string {
 	case verdict.GetDetail() != "":
 		remarks = append(remarks, choose(remarks == nil, "Not Run: ", "")+verdict.Detail)
 	}
-	return strings.Join(remarks, "; ")
+	return strings.Join(append(remarks, e.insights()...), "; ")
+}
+
+// insights are what gridiron why adds: the outlook of one that waits, and what is amiss with one that has started.
+func (e entry) insights() []string {
+	switch {
+	case e.waiting != nil && !e.throttled:
+		return why.OfWaiting(e.JobStatus, e.waiting, nil).Remarks()
+	case e.Array && !e.id.Member:
+	case e.run != nil:
+		return why.OfRun(e.JobStatus, e.run, time.Now()).Remarks()
+	case e.ending != nil:
+		return why.OfEnding(e.ending).Remarks()
+	}
+	return nil
 }
 
 var holders = map[pb.Hold]string{pb.Hold_HOLD_USER: "a user hold", pb.Hold_HOLD_OPERATOR: "an operator hold", pb.Hold_HOLD_SYSTEM: "a system hold"}

@@ -108,6 +108,7 @@ func (q *query) showJobs(v *viewer, words []string) error {
 	if everyJob {
 		request.Jobs, request.Users = nil, q.owners.names()
 	}
+	request.Advice = !everyJob && len(words) == 1
 	if err := v.fetch(request); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type reason struct {
 }
 
 // reasons says why a job's waiting tasks do not start.
-func reasons(job *pb.JobStatus) []reason {
+func reasons(job *pb.JobStatus, remarks ...string) []reason {
 	var found []reason
 	add := func(holds bool, number int, text string) {
 		if holds && !slices.ContainsFunc(found, func(r reason) bool { return r.text == text }) {
@@ -44,6 +44,9 @@ func reasons(job *pb.JobStatus) []reason {
 		add(!complete, 0, Objection(obstacle))
 	}
 	add(job.Never, 0, "it can never run on the cluster as that is configured now")
+	for _, remark := range remarks {
+		add(true, 0, remark)
+	}
 	return found
 }
 
@@ -84,11 +87,11 @@ func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 }
 
 // sharedReasons lists each reason once, with all the jobs that it holds for.
-func sharedReasons(jobs []*pb.JobStatus) []reason {
+func sharedReasons(jobs []*pb.JobStatus, remarks ...string) []reason {
 	var shared []reason
 	index := map[string]int{}
 	for _, job := range jobs {
-		for _, r := range reasons(job) {
+		for _, r := range reasons(job, remarks...) {
 			if i, seen := index[r.text]; seen {
 				shared[i].jobs = append(shared[i].jobs, job.Id)
 				continue
@@ -111,12 +114,12 @@ func ReasonsText(out *bufio.Writer, jobs []*pb.JobStatus) {
 
 // ReasonsXML is ReasonsText as XML.
 func ReasonsXML(out *bufio.Writer, jobs []*pb.JobStatus) {
-	markup.Document(out, "message", "message", func(w markup.Writer) { messages(w, jobs) })
+	markup.Document(out, "message", "message", func(w markup.Writer) { messages(w, sharedReasons(jobs)) })
 }
 
-func messages(w markup.Writer, jobs []*pb.JobStatus) {
+func messages(w markup.Writer, list []reason) {
 	w.Element("element", func(w markup.Writer) {
-		markup.List(w, "SME_message_list", "element", sharedReasons(jobs), func(w markup.Writer, r reason) {
+		markup.List(w, "SME_message_list", "element", list, func(w markup.Writer, r reason) {
 			leaves(w, "MES_job_number_list", "ulong_sublist", "ULNG_value", numbers(r.jobs))
 			w.Text("MES_message_number", fmt.Sprint(r.number))
 			w.Text("MES_message", r.text)

@@ -35,8 +35,8 @@ func (s sheet) line(label string, values ...string) {
 	}
 }
 
-// Text writes what qstat -j does for a job.
-func Text(out *bufio.Writer, job *pb.JobStatus, binding bool) {
+// Text writes what qstat -j does for a job. Remarks follow its reasons for waiting.
+func Text(out *bufio.Writer, job *pb.JobStatus, binding bool, remarks ...string) {
 	s := sheet{out, "", labelWidth}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	s.submission(job)
@@ -54,7 +54,7 @@ func Text(out *bufio.Writer, job *pb.JobStatus, binding bool) {
 	for _, e := range job.Errors {
 		s.line(fmt.Sprintf("error reason %10d:     ", e.Task), errorReason(job, e))
 	}
-	s.line("scheduling info:", each(reasons(job), func(r reason) string { return r.text })...)
+	s.line("scheduling info:", each(reasons(job, remarks...), func(r reason) string { return r.text })...)
 }
 
 func (s sheet) submission(job *pb.JobStatus) {

@@ -13,8 +13,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// XML writes what qstat -j -xml does.
-func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, binding bool) {
+// XML writes what qstat -j -xml does. Remarks are for a single job.
+func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, binding bool, remarks ...string) {
 	markup.Document(out, "detailed_job_info", "detailed_job_info", func(w markup.Writer) {
 		markup.List(w, "djob_info", "element", jobs, func(w markup.Writer, job *pb.JobStatus) {
 			submissionXML(w, job)
@@ -24,7 +24,7 @@ func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, bindi
 			relationsXML(w, job)
 			schedulingXML(w, job, binding)
 		})
-		w.Element("messages", func(w markup.Writer) { messages(w, jobs) })
+		w.Element("messages", func(w markup.Writer) { messages(w, sharedReasons(jobs, remarks...)) })
 	})
 }
 

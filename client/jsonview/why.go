@@ -1,0 +1,194 @@
+package jsonview
+
+import (
+	"time"
+
+	"gridiron/client/why"
+	"gridiron/policy/accounting"
+	"gridiron/proto/pb"
+)
+
+// Why is the document of gridiron why.
+type Why struct {
+	Job   uint64  `json:"job"`
+	Task  *uint32 `json:"task,omitzero"`
+	Name  string  `json:"name"`
+	Owner string  `json:"owner"`
+	Finding
+	Advice      []string      `json:"advice"`
+	Array       *Array        `json:"array,omitzero"`
+	Attempts    []Finding     `json:"earlier_attempts,omitempty"`
+	Undelivered []Undelivered `json:"undelivered,omitempty"`
+}
+
+// Finding is how a task stands.
+type Finding struct {
+	State   string `json:"state"`
+	Reason  string `json:"reason"`
+	Summary string `json:"summary"`
+
+	ExpectedStart time.Time     `json:"expected_start,omitzero"`
+	Obstacles     []Obstacle    `json:"obstacles,omitempty"`
+	Remedies      []string      `json:"remedies,omitempty"`
+	Ahead         []uint64      `json:"ahead,omitempty"`
+	AheadCount    uint32        `json:"ahead_count,omitzero"`
+	InTheWay      []uint64      `json:"in_the_way,omitempty"`
+	Holds         []string      `json:"holds,omitempty"`
+	WaitsFor      []Predecessor `json:"waits_for,omitempty"`
+	NotBefore     time.Time     `json:"not_before,omitzero"`
+
+	*Verdict
+	DeletedBy   string    `json:"deleted_by,omitzero"`
+	Started     time.Time `json:"started,omitzero"`
+	Ended       time.Time `json:"ended,omitzero"`
+	Deadline    time.Time `json:"deadline,omitzero"`
+	Hosts       []string  `json:"hosts,omitempty"`
+	Use         []Use     `json:"use,omitempty"`
+	Crashes     []Crash   `json:"crashes,omitempty"`
+	UnusedHosts []string  `json:"unused_hosts,omitempty"`
+	SilentHosts []string  `json:"silent_hosts,omitempty"`
+	Ranks       int       `json:"ranks,omitzero"`
+	IdleRanks   []uint32  `json:"idle_ranks,omitempty"`
+	IdleSeconds float64   `json:"idle_seconds,omitzero"`
+}
+
+// Predecessor is something that another job must do first.
+type Predecessor struct {
+	Job        uint64  `json:"job"`
+	Event      string  `json:"event"`
+	Task       *uint32 `json:"task,omitzero"`
+	Count      uint32  `json:"count,omitzero"`
+	TaskByTask bool    `json:"task_by_task,omitzero"`
+	Reason     string  `json:"reason,omitzero"`
+}
+
+// Use is what a run has used of what it may, in seconds or bytes.
+type Use struct {
+	Kind    string `json:"kind"`
+	Used    uint64 `json:"used"`
+	Allowed uint64 `json:"allowed,omitzero"`
+	Limit   string `json:"limit,omitzero"`
+}
+
+// Crash is a process that died by a signal.
+type Crash struct {
+	Host       string    `json:"host"`
+	Program    string    `json:"program"`
+	PID        uint32    `json:"pid"`
+	Rank       *uint32   `json:"rank,omitzero"`
+	Signal     uint32    `json:"signal"`
+	SignalName string    `json:"signal_name"`
+	Fault      bool      `json:"fault"`
+	Time       time.Time `json:"time,omitzero"`
+	Core       string    `json:"core,omitzero"`
+	CoreNote   string    `json:"core_note,omitzero"`
+	Backtrace  []Call    `json:"backtrace,omitempty"`
+}
+
+// Call is one frame of a backtrace.
+type Call struct {
+	Function string `json:"function,omitzero"`
+	Library  string `json:"library,omitzero"`
+	Source   string `json:"source,omitzero"`
+}
+
+// Array sums up the tasks of one.
+type Array struct {
+	Waiting   int     `json:"waiting"`
+	Running   int     `json:"running"`
+	Completed int     `json:"completed"`
+	Failed    int     `json:"failed"`
+	Unread    int     `json:"unread"`
+	Groups    []Group `json:"groups"`
+}
+
+// Group is tasks that stand alike. The finding is on the sample.
+type Group struct {
+	Tasks  []Range `json:"tasks"`
+	Count  int     `json:"count"`
+	Sample uint32  `json:"sample"`
+	Finding
+}
+
+// Undelivered is a file that a node still keeps.
+type Undelivered struct {
+	Task    uint32 `json:"task"`
+	Host    string `json:"host"`
+	Path    string `json:"path"`
+	KeptOn  string `json:"kept_on"`
+	Problem string `json:"problem"`
+}
+
+// WhyOf views an answer.
+func WhyOf(a *why.Answer, now time.Time) *Why {
+	finding := func(f why.Finding) Finding { return findingOf(f, a.Describe(f, now)) }
+	report := a.Report(now)
+	view := &Why{
+		Job: uint64(a.Job), Task: a.Task, Name: a.Name, Owner: a.Owner,
+		Finding: findingOf(a.Finding, report.Headline), Advice: append([]string{}, report.Advice...),
+		Attempts: each(a.Attempts, func(e *why.Ended) Finding { return finding(why.Finding{Reason: e.Reason, Ended: e}) }),
+	}
+	if s := a.Summary; s != nil {
+		view.Array = &Array{s.Waiting, s.Running, s.Succeeded, s.Failed, s.Unread, each(s.Groups, func(g why.Group) Group {
+			return Group{each(g.Tasks, rangeOf), g.Count, g.Sample, finding(g.Finding)}
+		})}
+	}
+	for _, parcel := range a.Parcels {
+		for _, output := range parcel.Outputs {
+			view.Undelivered = append(view.Undelivered, Undelivered{parcel.Task, output.Host, string(output.Path), parcel.Keeper, output.Problem})
+		}
+	}
+	return view
+}
+
+func findingOf(f why.Finding, summary string) Finding {
+	view := Finding{Reason: string(f.Reason), Summary: summary, ExpectedStart: f.ExpectedStart().Truncate(time.Second), Crashes: each(f.Crashes(), crashOf)}
+	switch {
+	case f.Wait != nil:
+		view.addWait(f.Wait)
+	case f.Run != nil:
+		view.addRun(f.Run)
+	default:
+		view.addEnding(f.Ended)
+	}
+	return view
+}
+
+func (f *Finding) addWait(w *why.Wait) {
+	f.State, f.Obstacles, f.Remedies, f.Holds, f.NotBefore = "waiting", each(w.Obstacles, obstacleOf), w.Remedies, each(w.Holds, word), w.NotBefore
+	f.Ahead, f.AheadCount, f.InTheWay = w.Forecast.GetAhead(), w.Forecast.GetAheadCount(), w.Forecast.GetRunning()
+	f.WaitsFor = each(w.After, func(p why.Predecessor) Predecessor {
+		return Predecessor{p.Job, word(p.Event), p.Task, p.Count, p.TaskByTask, string(p.Reason)}
+	})
+	if verdict := w.Error.GetVerdict(); verdict != nil {
+		f.Verdict = new(verdictOf(verdict))
+	}
+}
+
+func (f *Finding) addRun(r *why.Run) {
+	f.State, f.Started, f.Deadline, f.Hosts, f.Use = "running", moment(r.Started), moment(r.Deadline), r.Hosts(), each(r.Uses, useOf)
+	f.UnusedHosts, f.SilentHosts, f.Ranks, f.IdleRanks = r.UnusedHosts, r.SilentHosts, r.Ranks, r.IdleRanks
+	if r.Stalled || r.IdleRanks != nil {
+		f.IdleSeconds = r.Idle.Seconds()
+	}
+}
+
+func (f *Finding) addEnding(e *why.Ended) {
+	f.State, f.Started, f.Ended, f.Hosts, f.Use = "ended", moment(e.Started), moment(e.Ended), e.Hosts(), each(e.Uses, useOf)
+	f.Verdict, f.UnusedHosts = new(verdictOf(e.Verdict)), e.UnusedHosts
+	if e.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
+		f.DeletedBy = e.Verdict.Requester
+	}
+	if d := e.Verdict.GetDependency(); d != nil {
+		f.WaitsFor = []Predecessor{{Job: d.Job, Event: word(d.Event), Task: d.Task, Count: d.Count}}
+	}
+}
+
+func useOf(u why.Use) Use { return Use{word(u.Kind), u.Used, u.Allowed, u.Limit} }
+
+func crashOf(c *pb.Crash) Crash {
+	return Crash{
+		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, accounting.SignalName(c.Signal), c.Fault, moment(c.Time), string(c.Core), c.CoreNote,
+		each(c.Backtrace.GetFrames(), func(f *pb.Frame) Call { return Call{f.Function, f.Library, f.Source} }),
+	}
+}

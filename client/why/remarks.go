@@ -1,0 +1,60 @@
+package why
+
+import (
+	"slices"
+	"time"
+
+	"gridiron/policy/accounting"
+	"gridiron/proto/pb"
+)
+
+// Remarks gives the clauses that a classic listing lacks, which has its own words for holds, obstacles and verdicts.
+func (f Finding) Remarks() []string {
+	var remarks []string
+	if crash := f.culprit(); crash != nil {
+		remarks = append(remarks, accounting.DescribeCrash(crash))
+	}
+	if r := f.Run; r != nil {
+		remarks = append(remarks, r.silence(), r.idleness(), when(r.trouble() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))
+	}
+	if w := f.Wait; w != nil {
+		remarks = append(remarks, w.remarks()...)
+	}
+	return slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
+}
+
+func (w *Wait) remarks() []string {
+	remarks := few(w.closures())
+	// Where nothing is known of those jobs, the listing has said it all.
+	if slices.ContainsFunc(w.After, func(p Predecessor) bool { return p.Reason != "" }) {
+		for _, line := range w.predecessorLines() {
+			remarks = append(remarks, "it waits for "+line)
+		}
+	}
+	for _, remedy := range w.Remedies {
+		remarks = append(remarks, "to make it fit, "+w.inOwnWords(remedy))
+	}
+	if w.Forecast == nil {
+		return remarks
+	}
+	remarks = append(remarks, when(w.ahead() != "", "it is queued behind "+w.ahead()))
+	if start := w.Forecast.Start; start != nil {
+		return append(remarks, "it should start by "+start.AsTime().Local().Format(time.ANSIC))
+	}
+	return append(remarks, "its start cannot be foreseen: "+w.unforeseeable())
+}
+
+// Remarks gives those of every group, for an array. A nil answer has none.
+func (a *Answer) Remarks() (remarks []string) {
+	if a == nil {
+		return nil
+	} else if a.Summary == nil {
+		return a.Finding.Remarks()
+	}
+	for _, group := range a.Summary.Groups {
+		for _, remark := range group.Remarks() {
+			remarks = append(remarks, when(group.Run != nil, Tasks([]*pb.Range{only(group.Sample)})+": ")+remark)
+		}
+	}
+	return remarks
+}

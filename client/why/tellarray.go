@@ -1,0 +1,82 @@
+package why
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+func (t *teller) tellArray() {
+	s := t.Summary
+	var parts []string
+	deleted := 0
+	for _, g := range s.Groups {
+		if g.Reason == Deleted {
+			deleted += g.Count
+		}
+	}
+	for _, part := range []struct {
+		tasks int
+		state string
+	}{{s.Failed - deleted, "failed"}, {deleted, "deleted"}, {s.Succeeded, "completed"}, {s.Running, "running"}, {s.Waiting, "waiting"}} {
+		if part.tasks == s.Total() {
+			parts = append(parts, when(part.tasks > 1, "all ")+part.state)
+		} else if part.tasks > 0 {
+			parts = append(parts, number(part.tasks)+" "+part.state)
+		}
+	}
+	if t.Wait != nil && len(s.Groups) == 1 && s.Waiting == s.Total() {
+		t.headline(t.waitPredicate(t.Finding))
+		t.fact("Tasks", fmt.Sprintf("%s (%s), all waiting", number(s.Total()), spell(s.Groups[0].Tasks)))
+		t.waitFacts()
+		return
+	}
+	t.headline("has " + counted(s.Total(), "task") + ": " + names(parts))
+	t.tellGroups()
+	if t.Wait != nil {
+		t.waitFacts()
+	}
+	telling := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Failed() || g.culprit() != nil })
+	t.advise("`gridiron why %d.%d` explains one task.", t.Job, s.Groups[max(telling, 0)].Sample)
+	if t.Kept && s.Failed > 0 {
+		t.advise("`gridiron retry %d` runs the %s again.", t.Job, either(s.Failed == 1, "task", counted(s.Failed, "task"))+" that did not complete")
+	}
+}
+
+func (t *teller) tellGroups() {
+	const most = 12
+	s := t.Summary
+	for i, g := range s.Groups {
+		if i == most {
+			t.fact("The rest", "fall into "+counted(len(s.Groups)-most, "more group")+", which --json lists")
+			break
+		}
+		subject := either(g.particular(), fmt.Sprintf("like task %d, which ", g.Sample), "each ")
+		t.fact(counted(g.Count, "task"), spell(g.Tasks)+": "+when(g.Count > 1, subject)+t.predicate(g.Finding))
+	}
+	if s.Unread > 0 {
+		t.fact(counted(s.Unread, "task"), "ended earlier, and are only counted: this reads the newest "+number(MaxEndings)+" records")
+		t.advise("`qacct -j %d --json` has the record of every task.", t.Job)
+	}
+}
+
+// particular reports whether the finding's words hold things that may differ from task to task, such as a host.
+func (g Group) particular() bool {
+	return g.culprit() != nil || g.Run != nil && g.Run.trouble() > beingEnded ||
+		slices.Contains([]Reason{Signal, MemoryLimit, CPULimit, StartFailed, Error}, g.Reason)
+}
+
+func (t *teller) predicate(f Finding) string {
+	switch {
+	case f.Wait != nil:
+		return t.waitPredicate(f)
+	case f.Run != nil:
+		return t.runPredicate(f)
+	}
+	return f.Ended.predicate()
+}
+
+// Describe completes "The task ...", for one of the answer's groups or attempts.
+func (a *Answer) Describe(f Finding, now time.Time) string {
+	return (&teller{Answer: a, now: now}).predicate(f)
+}

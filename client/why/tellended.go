@@ -1,0 +1,192 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"gridiron/policy/accounting"
+	"gridiron/proto/pb"
+)
+
+func (t *teller) tellEnding() {
+	e := t.Ended
+	t.headline(e.predicate())
+	ran := len(e.Uses) > 0
+	exited := ran && e.Reason != HostLost && e.Verdict.GetSignal() == 0
+	if e.Ended != nil {
+		t.fact("Ended", t.moment(e.Ended.AsTime())+when(exited, fmt.Sprint(", with exit status ", e.Verdict.GetExitStatus())))
+	}
+	t.fact(either(ran, "Ran", "Tried"), when(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
+	t.tellUses(e.Uses)
+	t.fact("Unused", when(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(e.UnusedHosts)))
+	t.tellCrashes(e.Started.AsTime(), e.Asked)
+	t.tellOutputs()
+	t.adviseOnEnding()
+	if ran && len(e.UnusedHosts) > 0 && (e.Reason == Completed || e.Reason == TimeLimit) {
+		t.adviseOnLaunchers()
+	}
+}
+
+// predicate completes "Job 7 ...". Where it names a crash's signal, it names all the rest of that too.
+func (e *Ended) predicate() string {
+	verdict, crash := e.Verdict, accounting.Culprit(e.Crashes, e.Verdict)
+	detail := verdict.GetDetail()
+	if crash == nil || e.Reason != Completed && e.Reason != ExitStatus && e.Reason != Signal {
+		return e.cause() + when(failedAfterwards(verdict), either(e.Reason == Completed, ", but ", ", and ")+detail) +
+			when(crash != nil, "; before that, "+accounting.DescribeCrash(crash))
+	}
+	return either(e.Reason == Completed, "exited with status 0, but ", "failed: ") + accounting.DescribeCrash(crash)
+}
+
+func (e *Ended) cause() string {
+	verdict := e.Verdict
+	detail := verdict.GetDetail()
+	switch e.Reason {
+	case Completed:
+		return "completed"
+	case ExitStatus:
+		return fmt.Sprint("failed with exit status ", verdict.ExitStatus)
+	case Signal:
+		return "was killed by " + accounting.SignalName(verdict.Signal) + when(e.Host != "", " on "+e.Host)
+	case StartFailed:
+		return "could not start: " + cmp.Or(detail, accounting.FailureOf(e.Ending).String())
+	case DependencyFailed:
+		return "never started: " + detail
+	case Deleted:
+		if verdict.Requester == "" {
+			return either(verdict.Cause == pb.Cause_CAUSE_DELETED, "was deleted", "was ended") + when(detail != "", ": "+detail)
+		}
+		return "was " + strings.Replace(detail, verdict.Requester, verdict.Requester+when(e.Unstarted != nil, " while it waited"), 1)
+	case HostLost:
+		return "was cut short: " + cmp.Or(detail, "a host was lost")
+	}
+	return "was killed: " + cmp.Or(detail, "it went past a limit")
+}
+
+// tellCrashes gives the first in full. Asked is nil where it is not known.
+func (t *teller) tellCrashes(started time.Time, asked []*pb.Resource) {
+	crashes := t.Crashes()
+	if len(crashes) == 0 {
+		t.fact("Crashes", when(t.Veiled && (t.Reason == ExitStatus || t.Reason == Signal), "are shown only to "+t.Owner+" and to managers"))
+		return
+	}
+	line := func(crash *pb.Crash) string {
+		return fmt.Sprintf("%s (%s), %s into the run, as process %d", accounting.DescribeCrash(crash), syscall.Signal(crash.Signal),
+			span(max(crash.Time.AsTime().Sub(started), 0)), crash.Pid)
+	}
+	first := crashes[0]
+	t.fact(either(first.Fault, "Crash", "Signal"), line(first))
+	if first.Core != nil {
+		t.fact("Core", first.Host+":"+string(first.Core), first.CoreNote)
+	} else {
+		t.fact("No core", first.CoreNote)
+	}
+	t.fact("Backtrace", backtrace(first.Backtrace)...)
+	var later []string
+	for _, crash := range crashes[1:] {
+		later = append(later, line(crash))
+	}
+	t.fact("Also", later...)
+	if first.Core != nil {
+		t.advise("To look into the core, run `gdb PROGRAM CORE` on %s.", first.Host)
+	} else if first.Fault && !slices.ContainsFunc(asked, func(r *pb.Resource) bool { return r.Name == "h_core" }) {
+		t.advise("To get a core and a backtrace, submit it with `-l h_core=4G`.")
+	}
+}
+
+func backtrace(stack *pb.Stack) (lines []string) {
+	const deepest = 20
+	for i, frame := range stack.GetFrames() {
+		if i == deepest {
+			return append(lines, "and "+counted(len(stack.Frames)-i, "more frame"))
+		}
+		place := cmp.Or(frame.Source, frame.Library)
+		lines = append(lines, fmt.Sprintf("#%-2d %s", i, cmp.Or(frame.Function, "??"))+when(place != "", " ("+place+")"))
+	}
+	return lines
+}
+
+func (t *teller) tellOutputs() {
+	var written, missing []string
+	for _, output := range t.Ended.Outputs {
+		switch path := output.Host + ":" + string(output.Path); {
+		case output.Missing:
+			missing = append(missing, path+": "+output.Problem)
+		case output.Kind != pb.Output_KIND_STAGED && output.Problem == "" && !slices.Contains(written, path):
+			written = append(written, path)
+		}
+	}
+	t.fact("Output", written...)
+	t.fact("Not copied", few(missing)...)
+}
+
+// statusHints and signalHints explain the endings that have one usual cause.
+var (
+	statusHints = map[uint32]string{
+		126: "A shell exits with 126 when a program may not be executed.",
+		127: "A shell exits with 127 when it cannot find a command; a job's PATH is not that of a login.",
+	}
+	signalHints = map[syscall.Signal]string{
+		syscall.SIGXCPU: "SIGXCPU is the warning of a soft limit on CPU time or memory, and ends a job that does not trap it.",
+		syscall.SIGUSR1: "SIGUSR1 is the warning of a soft time limit or of a suspension, and ends a job that does not trap it.",
+		syscall.SIGXFSZ: "SIGXFSZ comes when a file reaches the limit on its size.",
+	}
+)
+
+func (t *teller) adviseOnEnding() {
+	e := t.Ended
+	switch e.Reason {
+	case TimeLimit, CPULimit, MemoryLimit:
+		if at := slices.IndexFunc(e.Uses, func(use Use) bool { return use.Kind == e.Verdict.Limit.GetKind() }); at >= 0 {
+			t.advise("If it needs that much, submit it again with more than `-l %s`.", t.setting(e.Uses[at]))
+		}
+		return
+	case DependencyFailed:
+		t.advise("`gridiron why %d` explains that job.", e.Verdict.Dependency.GetJob())
+		if t.Kept {
+			t.advise("Once that has been retried, `gridiron retry %d` makes this one wait for it again.", t.Job)
+		}
+		return
+	case ExitStatus, Signal:
+		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
+			t.advise("%s", hint)
+		}
+		t.advise("`gridiron logs %s` shows its output.", t.native())
+	}
+	if t.Kept && t.Failed() {
+		t.advise("`gridiron retry %s` runs it again.", t.native())
+	}
+}
+
+func (t *teller) tellAttempts() {
+	attempts := t.Attempts
+	if t.Reason == Error && len(attempts) > 0 {
+		attempts = attempts[:len(attempts)-1] // the error itself
+	}
+	var lines []string
+	for _, e := range slices.Backward(attempts) {
+		lines = append(lines, t.moment(e.Ended.AsTime())+when(e.Host != "", " on "+e.Host)+", it "+e.predicate())
+	}
+	t.fact("Earlier", few(lines)...)
+}
+
+func (t *teller) tellParcels() {
+	var lines []string
+	for _, parcel := range t.Parcels {
+		for _, output := range parcel.Outputs {
+			lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, parcel.Keeper, output.Problem))
+		}
+	}
+	if t.fact("Undelivered", few(lines)...); lines == nil {
+		return
+	}
+	if t.Reason == Completed {
+		t.Headline = strings.TrimSuffix(t.Headline, ".") + "; some of its output is not yet delivered."
+	}
+	job := t.native() + when(t.Summary != nil, fmt.Sprint(".", t.Parcels[0].Task))
+	t.advise("Delivery is tried again by itself, so it is enough to mend the cause. Meanwhile `gridiron logs %s` shows the output.", job)
+}

@@ -1,0 +1,120 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gridiron/policy/accounting"
+	"gridiron/policy/jobattr"
+	"gridiron/policy/requisition"
+	"gridiron/proto/pb"
+)
+
+func (t *teller) tellRun() {
+	r := t.Run
+	t.headline(t.runPredicate(t.Finding))
+	t.fact("Started", t.moment(r.Started.AsTime())+", "+placement(slotsOf(r.Allocation), r.Hosts()))
+	t.tellUses(r.Uses)
+	if r.Deadline != nil {
+		t.fact("Time is up", t.moment(r.Deadline.AsTime()))
+	}
+	t.fact("Ranks", when(r.Ranks > 0, number(r.Ranks)+either(len(r.IdleRanks) == 0, "", ", of which "+number(len(r.IdleRanks))+" idle")))
+	t.fact("Idle", r.idleness())
+	t.fact("Unused", when(len(r.UnusedHosts) > 0, "nothing has been started on "+names(r.UnusedHosts)))
+	t.fact("Silent", r.silence())
+	t.tellCrashes(r.Started.AsTime(), nil)
+
+	if len(r.SilentHosts) > 0 {
+		t.advise("A host that stays silent is given up after max_unheard; the job then ends, or starts again if it is rerunnable.")
+	}
+	if r.Suspended {
+		t.advise("`%s %s` lets it go on.", either(t.Requisitioned, "qsig -s resume", "qmod -usj"), t.classic())
+	}
+	if r.idleness() != "" {
+		t.advise("`gridiron stacks %s` shows where each process stands.", t.native())
+	} else if t.Reason == Running && !r.Ending && r.Ranks > 0 {
+		t.advise("If it seems to hang, `gridiron stacks %s` shows where each rank stands: one that waits for a message often uses CPU all the same.", t.native())
+	}
+	if r.trouble() != untroubled && len(r.UnusedHosts) > 0 {
+		t.adviseOnLaunchers()
+	}
+}
+
+func (t *teller) adviseOnLaunchers() {
+	t.advise("If the job should use all of its hosts, check that its launcher takes them from %s.", either(t.Requisitioned, "$PBS_NODEFILE", "$PE_HOSTFILE"))
+}
+
+func (t *teller) runPredicate(f Finding) string {
+	r := f.Run
+	if f.Reason == Suspended && !r.Ending {
+		return "is suspended" + when(r.QueueSuspended, ", because its queue is") + when(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
+	}
+	state := either(r.Deleted, "is being deleted", either(r.Ending, "is ending", "is running"))
+	switch r.trouble() {
+	case hostSilent:
+		return state + ", but " + r.silence()
+	case crashed:
+		return state + ", but " + accounting.DescribeCrash(r.Crashes[0])
+	case idling:
+		return state + ", but " + r.idleness()
+	case hostUnused:
+		return state + ", but has started nothing on " + names(r.UnusedHosts)
+	}
+	return state
+}
+
+func (r *Run) silence() string {
+	return when(len(r.SilentHosts) > 0, names(r.SilentHosts)+either(len(r.SilentHosts) == 1, " is", " are")+" out of reach")
+}
+
+func (r *Run) idleness() string {
+	since := " used no CPU for " + span(r.Idle)
+	switch idle := len(r.IdleRanks); {
+	case r.Stalled:
+		return "its processes have" + since
+	case idle == 0:
+		return ""
+	case idle == 1:
+		return fmt.Sprintf("rank %d has%s", r.IdleRanks[0], since)
+	}
+	ranges := strings.Split(jobattr.Ranges(slices.Compact(slices.Clone(r.IdleRanks))), ",")
+	return "ranks " + strings.Join(ranges[:min(len(ranges), 2*shown)], ",") + when(len(ranges) > 2*shown, ",...") + " have" + since
+}
+
+func placement(slots uint32, hosts []string) string {
+	if slots == 1 {
+		return "on " + names(hosts)
+	}
+	return "with " + counted(slots, "slot") + " on " + names(hosts)
+}
+
+var useLabels = map[pb.Limit_Kind]string{pb.Limit_KIND_RUN_TIME: "Run time", pb.Limit_KIND_CPU_TIME: "CPU time", pb.Limit_KIND_MEMORY: "Peak memory"}
+
+func (t *teller) tellUses(uses []Use) {
+	for _, use := range uses {
+		line := use.amount(use.Used)
+		if use.Allowed > 0 {
+			line += " of " + use.amount(use.Allowed) + " allowed" + when(use.Limit != "", " ("+t.setting(use)+when(use.Each > 0, " for each slot")+")")
+		}
+		t.fact(useLabels[use.Kind], line)
+	}
+}
+
+func (u *Use) amount(n uint64) string {
+	if u.Kind == pb.Limit_KIND_MEMORY {
+		return size(n)
+	}
+	return span(time.Duration(min(n, 1<<32)) * time.Second)
+}
+
+// setting writes a limit as its owner would ask for it.
+func (t *teller) setting(use Use) string {
+	value := use.unit().Format(float64(cmp.Or(use.Each, use.Allowed)))
+	if use.Kind == pb.Limit_KIND_MEMORY && requisition.Lookup(use.Limit) != nil {
+		value = strings.ToLower(value) + "b"
+	}
+	return use.Limit + "=" + value
+}

@@ -1,0 +1,142 @@
+package why
+
+import (
+	"slices"
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
+)
+
+// Wait is all that keeps a task from starting.
+type Wait struct {
+	Submitted time.Time
+	Spec      *pb.JobSpec
+	Slots     uint32
+
+	// Error is why it is in the error state, if it is.
+	Error     *pb.TaskError
+	Holds     []pb.Hold
+	After     []Predecessor
+	Awaited   uint32
+	NotBefore time.Time
+
+	// Never is set when no state of the cluster would remove the obstacles.
+	Never     bool
+	Obstacles []*pb.Obstacle
+	Remedies  []string
+	// Closed holds the queue instances that the obstacles call unavailable.
+	Closed   []*pb.QueueStatus
+	Forecast *pb.Forecast
+}
+
+// Predecessor is something that another job must do first.
+type Predecessor struct {
+	*pb.Dependency
+	// TaskByTask means that each task waits for its counterpart.
+	TaskByTask bool
+	// Name and Reason tell how that job stands. They are empty if it was not looked at.
+	Name   string
+	Reason Reason
+}
+
+// OfWaiting judges tasks that wait alike. Others holds the jobs that they wait for, as far as those are at hand.
+func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus) Finding {
+	w := &Wait{Submitted: job.Submitted.AsTime(), Spec: job.Spec, Slots: job.Slots, Holds: tasks.Holds, Never: job.Never}
+	if tasks.Failed {
+		w.Error = errorOf(job, tasks)
+	}
+	if tasks.WaitsForJobs || tasks.WaitsForTasks {
+		w.After, w.Awaited = predecessors(job, others), job.Awaited
+	}
+	if tasks.WaitsForTime {
+		w.NotBefore = job.Spec.NotBefore.AsTime()
+	}
+	var reason Reason
+	switch {
+	case tasks.Failed:
+		reason = Error
+	case job.Never:
+		reason = Never
+	case len(tasks.Holds) > 0:
+		reason = Hold
+	case slices.ContainsFunc(w.After, Predecessor.stuck):
+		reason = DependencyFailed
+	case tasks.WaitsForJobs || tasks.WaitsForTasks:
+		reason = Dependency
+	case tasks.WaitsForTime:
+		reason = StartTime
+	default:
+		reason, w.Obstacles, w.Forecast = reasonOfObstacles(job.Obstacles), job.Obstacles, job.Forecast
+	}
+	if job.Never {
+		w.Obstacles, w.Remedies = job.Obstacles, job.Remedies
+	}
+	return Finding{Reason: reason, Wait: w}
+}
+
+func reasonOfObstacles(obstacles []*pb.Obstacle) Reason {
+	switch {
+	case slices.ContainsFunc(obstacles, isQuota):
+		return Quota
+	case slices.ContainsFunc(obstacles, isReserved):
+		return Priority
+	}
+	return Resources
+}
+
+func isQuota(o *pb.Obstacle) bool {
+	return o.Kind == pb.Obstacle_KIND_QUOTA || o.Kind == pb.Obstacle_KIND_CONCURRENCY
+}
+
+func isReserved(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_RESERVED }
+
+func errorOf(job *pb.JobStatus, tasks *pb.WaitingTasks) *pb.TaskError {
+	for _, failure := range job.Errors {
+		if taskset.Contains(tasks.Tasks, failure.Task) {
+			return failure
+		}
+	}
+	return &pb.TaskError{}
+}
+
+func predecessors(job *pb.JobStatus, others []*pb.JobStatus) (list []Predecessor) {
+	for _, d := range job.Pending {
+		list = append(list, Predecessor{Dependency: d})
+	}
+	for i, number := range slices.Concat(job.After, job.AfterTasks) {
+		list = append(list, Predecessor{Dependency: &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: number}, TaskByTask: i >= len(job.After)})
+	}
+	for i, p := range list {
+		if at := slices.IndexFunc(others, func(other *pb.JobStatus) bool { return other.Id == p.Job }); at >= 0 {
+			list[i].Name, list[i].Reason = string(others[at].Name), standing(others[at], p.Task)
+		}
+	}
+	return list
+}
+
+// standing is the reason of a job that another waits for. There, it matters more that some of it runs than that the rest waits.
+func standing(job *pb.JobStatus, task *uint32) Reason {
+	groups := liveGroups(job, task, nil)
+	switch running := slices.IndexFunc(groups, func(g Group) bool { return g.Run != nil }); {
+	case len(groups) == 0:
+		return ""
+	case running >= 0 && groups[0].Reason != Error:
+		return groups[running].Reason
+	}
+	return groups[0].Reason
+}
+
+// stuck reports whether it cannot come true until somebody steps in. Where some of an array will do, the rest may still serve.
+func (p Predecessor) stuck() bool { return p.Reason == Error && p.Count == 0 && !p.TaskByTask }
+
+// awaited lists the first jobs that a job waits for.
+func awaited(job *pb.JobStatus, most int) (jobs []id.Job) {
+	for _, p := range predecessors(job, nil) {
+		if len(jobs) < most && !slices.Contains(jobs, id.Job(p.Job)) {
+			jobs = append(jobs, id.Job(p.Job))
+		}
+	}
+	return jobs
+}

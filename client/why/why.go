@@ -1,0 +1,103 @@
+// Package why explains a job: why it waits, how it is doing, or how it ended.
+//
+// Ask gathers the evidence and judges it, which gives an Answer. That holds no
+// sentence of its own: Report and Remarks word it, and package jsonview encodes it.
+package why
+
+import (
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// Reason is the answer in one word. Scripts depend on these.
+type Reason string
+
+// While it waits.
+const (
+	Resources  Reason = "resources"
+	Priority   Reason = "priority"
+	Hold       Reason = "hold"
+	Dependency Reason = "dependency"
+	StartTime  Reason = "start_time"
+	Quota      Reason = "quota"
+	Never      Reason = "never"
+	Error      Reason = "error"
+	// DependencyFailed is also an ending. A job waits with it while what it waits for is in the error state.
+	DependencyFailed Reason = "dependency_failed"
+)
+
+// While it has its slots.
+const (
+	Running   Reason = "running"
+	Suspended Reason = "suspended"
+)
+
+// After the end.
+const (
+	Completed   Reason = "completed"
+	ExitStatus  Reason = "exit_status"
+	Signal      Reason = "signal"
+	TimeLimit   Reason = "time_limit"
+	MemoryLimit Reason = "memory_limit"
+	CPULimit    Reason = "cpu_limit"
+	Deleted     Reason = "deleted"
+	HostLost    Reason = "host_lost"
+	StartFailed Reason = "start_failed"
+)
+
+// Answer is what is known of a job, or of one task of an array.
+type Answer struct {
+	Job         id.Job
+	Task        *uint32
+	Name, Owner string
+	// Requisitioned jobs asked in Torque's words, and are answered in them.
+	Requisitioned bool
+
+	// For a whole array, it is that of the group which matters most.
+	Finding
+	// Summary is present for a whole array.
+	Summary *Summary
+	// Attempts are the runs before the present or last one, oldest first.
+	Attempts []*Ended
+	// Parcels hold the output that is still to be delivered.
+	Parcels []*pb.Parcel
+	// Kept says that the server still has the script, so that a failed task can be retried.
+	Kept bool
+	// Veiled says that the one who asks may not see its crashes.
+	Veiled bool
+}
+
+// Finding is how a task stands. Exactly one of the three is present.
+type Finding struct {
+	Reason Reason
+	Wait   *Wait
+	Run    *Run
+	Ended  *Ended
+}
+
+// Failed reports whether the task is over without having succeeded.
+func (f Finding) Failed() bool { return f.Ended != nil && !f.Ended.succeeded() }
+
+// Crashes lists the processes that died by a signal, the likeliest cause first.
+func (f Finding) Crashes() []*pb.Crash {
+	switch {
+	case f.Run != nil:
+		return f.Run.Crashes
+	case f.Ended != nil:
+		return f.Ended.Crashes
+	}
+	return nil
+}
+
+// ExpectedStart is zero unless the task waits and its start is in sight.
+func (f Finding) ExpectedStart() time.Time {
+	switch {
+	case f.Reason == StartTime:
+		return f.Wait.NotBefore
+	case f.Wait != nil && f.Wait.Forecast.GetStart() != nil:
+		return f.Wait.Forecast.Start.AsTime()
+	}
+	return time.Time{}
+}
