@@ -8,12 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"gridiron/proto/passwd"
 )
@@ -44,50 +40,7 @@ func LookUp(name string, uid *uint32, group string) (*User, error) {
 }
 
 // Do calls work with the user's rights in place of root's. Goroutines that work starts do not have them.
-//
-// Linux keeps an identity for each thread, so this costs six system calls where a process would cost milliseconds.
-func (u *User) Do(work func() error) error {
-	if os.Getuid() != 0 {
-		return work()
-	}
-	root := User{gids: []uint32{uint32(os.Getgid())}}
-	groups, err := os.Getgroups()
-	if err != nil {
-		return err
-	}
-	for _, gid := range groups {
-		root.gids = append(root.gids, uint32(gid))
-	}
-	runtime.LockOSThread()
-	defer func() {
-		if err := errors.Join(setEffective(unix.SYS_SETRESUID, 0), root.setGroups(root.gids[1:])); err != nil && os.Geteuid() != 0 {
-			panic("a thread cannot become root again: " + err.Error())
-		}
-		runtime.UnlockOSThread()
-	}()
-	if err := errors.Join(u.setGroups(u.gids), setEffective(unix.SYS_SETRESUID, u.uid)); err != nil {
-		return fmt.Errorf("can't become uid %d: %w", u.uid, err)
-	}
-	return work()
-}
-
-// The calls are raw because package syscall would make them on every thread.
-func (u *User) setGroups(groups []uint32) error {
-	list := unsafe.Pointer(unsafe.SliceData(groups)) //nolint:gosec // a raw call takes a raw pointer
-	if _, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(groups)), uintptr(list), 0); errno != 0 {
-		return errno
-	}
-	return setEffective(unix.SYS_SETRESGID, u.gids[0])
-}
-
-// setEffective leaves the real and saved ids, so that there is a way back and the user cannot signal the thread.
-func setEffective(call uintptr, id uint32) error {
-	const unchanged = ^uintptr(0)
-	if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
-		return errno
-	}
-	return nil
-}
+func (u *User) Do(work func() error) error { return passwd.As(u.uid, u.gids, work) }
 
 // absolute takes a relative path from the home folder.
 func (u *User) absolute(path []byte) string {
