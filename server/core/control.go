@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -204,7 +205,10 @@ func (c *Core) controlRun(caller Caller, request *pb.ControlRequest, run *state.
 	case !c.connected(run.First().Host):
 		return pb.Outcome_RESULT_HOST_UNREACHABLE
 	}
-	c.send(run.First().Host, &pb.Order{Run: run.Id, Signal: request.Signal})
+	// Only the first host sends it. The others must know that it is no crash when a launcher passes it on.
+	for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
+		c.send(host, &pb.Order{Run: run.Id, Signal: request.Signal})
+	}
 	return pb.Outcome_RESULT_DONE
 }
 
