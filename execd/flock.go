@@ -109,7 +109,7 @@ func (f *flock) hire() (*shepherdLink, error) {
 		return nil, err
 	}
 	process := exec.Command(f.program)
-	process.Dir, process.Env, process.Stderr, process.ExtraFiles = "/", []string{}, os.Stderr, []*os.File{file}
+	process.Dir, process.Env, process.Stderr, process.ExtraFiles = "/", []string{"PATH=" + os.Getenv("PATH")}, os.Stderr, []*os.File{file}
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := errors.Join(process.Start(), file.Close()); err != nil {
 		return nil, errors.Join(err, os.Remove(socket))

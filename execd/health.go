@@ -22,10 +22,13 @@ func (d *daemon) health() *pb.Health {
 	}
 	sensed, global := d.sensors.Values()
 	maps.Copy(values, sensed)
-	health := &pb.Health{Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}}
+	health := &pb.Health{Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Vitals: map[uint64]*pb.Vitals{}}
 	for number, r := range d.runs {
 		if r.usage != nil {
 			health.Usage[uint64(number)], health.Pids[uint64(number)] = r.usage, r.pid
+		}
+		if r.vitals != nil {
+			health.Vitals[uint64(number)] = r.vitals
 		}
 	}
 	return health

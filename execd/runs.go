@@ -36,6 +36,7 @@ type run struct {
 	ready    bool
 	usage    *pb.Usage
 	pid      uint32
+	vitals   *pb.Vitals
 	// streams are the files on this host that it writes to.
 	streams []*pb.Output
 	// ended is set while its files are first tried, before it has a result.
@@ -205,6 +206,7 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 			d.report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.id)}})
 		case *pb.Event_Usage:
 			r.usage, r.pid = e.Usage, event.Pid
+			d.takeVitals(r, event.Vitals)
 		case *pb.Event_StageIn:
 			if stopStaging == nil {
 				stopStaging = d.beginStageIn(r, shepherd)

@@ -29,6 +29,7 @@ func (d *daemon) survey(ctx context.Context) (err error) {
 	} else if err != nil && !errors.Is(err, exec.ErrNotFound) {
 		d.Log.Warn("cannot count the GPUs", "error", err)
 	}
+	d.surveyCensus()
 	d.gauge = load.NewGauge(d.topology)
 	d.sensors = &sensor.Set{
 		IsHere: d.isHere, Arrived: d.reportNow, Log: d.Log,

@@ -27,7 +27,7 @@ import (
 )
 
 // MaxNodes keeps a slip of the finger from starting thousands of processes.
-const MaxNodes = 256
+const MaxNodes = 512
 
 const loopback = "127.0.0.1:0"
 

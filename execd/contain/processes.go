@@ -1,8 +1,12 @@
 package contain
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,6 +24,41 @@ func Processes(c Cgroup) []int {
 
 // Descendants lists the processes below the caller.
 func Descendants() []int {
+	childrenOf := listedChildren
+	if !kernelListsChildren() {
+		childrenOf = surveyChildren()
+	}
+	found, seen := []int{os.Getpid()}, map[int]bool{}
+	for i := 0; i < len(found); i++ {
+		for _, child := range childrenOf(found[i]) {
+			if !seen[child] { // a reused pid must not make a loop
+				found, seen[child] = append(found, child), true
+			}
+		}
+	}
+	return found[1:]
+}
+
+var kernelListsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/thread-self/children")
+	return err == nil
+})
+
+// listedChildren costs what the run has, where surveyChildren costs what the machine has.
+func listedChildren(pid int) (children []int) {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		listing, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))
+		for word := range strings.FieldsSeq(string(listing)) {
+			if child, err := strconv.Atoi(word); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
+}
+
+func surveyChildren() func(pid int) []int {
 	all, _ := procfs.AllProcs()
 	children := map[int][]int{}
 	for _, process := range all {
@@ -27,12 +66,7 @@ func Descendants() []int {
 			children[stat.PPID] = append(children[stat.PPID], stat.PID)
 		}
 	}
-	found := children[os.Getpid()]
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i]]...)
-		delete(children, found[i]) // a reused pid must not make a loop
-	}
-	return found
+	return func(pid int) []int { return children[pid] }
 }
 
 // maxSweeps ends the chase of a process that forks as fast as it is signalled.
@@ -51,13 +85,18 @@ func SignalAtOnce(c Cgroup, signal syscall.Signal) {
 
 // SignalOutside spares the processes of one session, unless that is 0.
 func SignalOutside(c Cgroup, session int, signal syscall.Signal) {
+	signalUnless(c, session, signal, func(int) bool { return false })
+}
+
+func signalUnless(c Cgroup, session int, signal syscall.Signal, spare func(pid int) bool) {
 	signalled := map[int]bool{}
 	for sweep, fresh := 0, true; fresh && sweep < maxSweeps; sweep++ {
 		fresh = false
 		for _, pid := range Processes(c) {
 			if own, _ := unix.Getsid(pid); !signalled[pid] && (session == 0 || own != session && pid != session) {
-				signalled[pid], fresh = true, true
-				_ = syscall.Kill(pid, signal) // then it has ended by itself
+				if signalled[pid], fresh = true, true; !spare(pid) {
+					_ = syscall.Kill(pid, signal) // then it has ended by itself
+				}
 			}
 		}
 	}

@@ -42,14 +42,14 @@ func (r *run) obey(order *pb.Order) {
 
 // warn signals the command's process group, from which launchers pass signals on to their ranks.
 func (r *run) warn(signal syscall.Signal) {
-	if r.command != nil {
+	if r.family.census.Expect(signal); r.command != nil {
 		r.command.signal(signal)
 	}
 }
 
-// pass keeps a user's signal until there is a command to take it.
+// pass keeps a user's signal until there is a command to take it. The other hosts hear of it only so as to expect it.
 func (r *run) pass(signal syscall.Signal) {
-	if r.warn(signal); r.command == nil {
+	if r.warn(signal); r.command == nil && r.plan.First() {
 		r.unpassed = append(r.unpassed, signal)
 	}
 }
@@ -113,6 +113,7 @@ func (r *run) promptCheckpoints() {
 
 // stop ends the run for a reason that the server knows, so the verdict has no cause unless the owner is to be told of a limit.
 func (r *run) stop(order *pb.Order) {
+	r.family.census.Dismiss()
 	repeated := r.verdict != nil
 	r.verdict, r.plan.KillDelay = cmp.Or(r.verdict, order.Verdict, &pb.Verdict{}), cmp.Or(order.KillDelay, r.plan.KillDelay)
 	switch {
@@ -170,6 +171,9 @@ func (r *run) killAll(spared *child) {
 	if spared != nil {
 		session = spared.PID
 	}
+	r.family.census.Dismiss()
 	contain.SignalOutside(r.cgroup, session, syscall.SIGSTOP)
-	contain.SignalOutside(r.cgroup, session, syscall.SIGKILL)
+	if contain.KillAllButDumps(r.cgroup, session) {
+		r.after(contain.DumpPatience, func() { contain.KillDumps(r.cgroup) })
+	}
 }

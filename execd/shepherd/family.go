@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/execd/census"
 	"gridiron/execd/contain"
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
@@ -17,6 +18,8 @@ import (
 
 // family is the shepherd's children, those that it adopts included. It alone reaps them.
 type family struct {
+	census *census.Census
+
 	mu       sync.Mutex
 	children map[int]*child
 	// extinct is closed while there is no child, and so no descendant.
@@ -37,8 +40,8 @@ type child struct {
 	usage  syscall.Rusage
 }
 
-func newFamily() *family {
-	f := &family{children: map[int]*child{}, extinct: make(chan struct{})}
+func newFamily(watcher *census.Census) *family {
+	f := &family{census: watcher, children: map[int]*child{}, extinct: make(chan struct{})}
 	close(f.extinct)
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
@@ -62,7 +65,9 @@ func closed[T any](c <-chan T) bool {
 func (f *family) fork(process spawn.Process, apart bool) (*child, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	forked, err := spawn.Fork(process)
+	var forked *spawn.Child
+	var err error
+	f.census.Bear(func() { forked, err = spawn.Fork(process) })
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +92,7 @@ func (f *family) reap() {
 		if pid <= 0 {
 			return
 		}
+		f.census.Reaped(pid, status)
 		c := f.children[pid]
 		if c != nil && c.apart {
 			f.apart += cpuOf(&usage)
@@ -111,6 +117,9 @@ func (f *family) extinction() <-chan struct{} {
 // exterminate returns once no descendant is left. One that is stuck in the
 // kernel holds it up, and with it the slots, which it is still using.
 func (f *family) exterminate(cgroup contain.Cgroup) {
+	if !closed(f.extinction()) {
+		contain.AwaitDumps(cgroup)
+	}
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		extinct := f.extinction()
 		if closed(extinct) {

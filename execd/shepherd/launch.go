@@ -3,6 +3,7 @@ package shepherd
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -20,7 +21,8 @@ const (
 // launches are the processes that the job starts on this host through the scheduler.
 type launches struct {
 	// slots holds a token for each launch under way.
-	slots chan struct{}
+	slots   chan struct{}
+	started atomic.Uint32
 
 	mu sync.Mutex
 	// streams keeps nil for one that has ended, so that a late repeat does not run it again.
@@ -60,6 +62,7 @@ func (r *run) launch(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
 	s = newStream(0)
 	l.streams[request.Id] = s
 	l.active++
+	l.started.Add(1)
 	go r.carryOut(request, s, r.plan.ItemiseLaunches && len(l.streams) <= maxItemised)
 	return s, errLaunchOver
 }

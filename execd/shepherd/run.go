@@ -52,6 +52,7 @@ type run struct {
 	ready    atomic.Bool
 	launches launches
 	files    files
+	crashes  crashes
 	session  *stream // nil for a batch job
 	// work ends when the phase is no longer working.
 	work     context.Context
@@ -113,6 +114,7 @@ func (r *run) conduct() *pb.Result {
 		<-r.work.Done()
 	}
 	r.sweep()
+	r.closeInquests()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -122,6 +124,7 @@ func (r *run) conduct() *pb.Result {
 	}
 	result.Verdict.ExitStatus, result.Verdict.Signal = status, signal
 	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.finalUsage(), r.launches.results
+	result.Vitals = r.notableVitals()
 	if r.cgroupFile != nil {
 		_ = r.cgroupFile.Close()
 	}
@@ -167,6 +170,7 @@ func (r *run) stage() *pb.Verdict {
 	if r.cgroupFile, err = r.cgroup.Make(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}
+	r.watch()
 	r.ready.Store(true)
 	r.after(samplePeriod, r.sample)
 	if r.plan.First() {
@@ -281,6 +285,7 @@ func (r *run) sweep() {
 	}
 	r.mu.Unlock()
 	r.stopWork()
+	r.family.census.Dismiss()
 	r.family.exterminate(r.cgroup)
 	r.launches.end()
 	if r.session != nil {

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/census"
 	"gridiron/execd/plan"
 	"gridiron/proto/pb"
 )
@@ -80,7 +81,11 @@ func Main() error {
 	if err := errors.Join(socket.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), sealDescriptors()); err != nil {
 		return err
 	}
-	s := &shepherd{family: newFamily(), retire: func() { _ = listener.Close() }}
+	watcher, err := census.Open()
+	if err != nil {
+		return err
+	}
+	s := &shepherd{family: newFamily(watcher), retire: func() { _ = listener.Close() }}
 	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"gridiron/execd/contain"
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
 	"gridiron/proto/tether"
@@ -121,12 +122,18 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		}
 	case <-s.gone.Done():
 		verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that it was started from went away"}
+		farewell := syscall.SIGTERM
 		if p.terminal != nil {
-			c.signal(syscall.SIGHUP)
-		} else {
-			c.signal(syscall.SIGTERM)
+			farewell = syscall.SIGHUP
 		}
-		defer time.AfterFunc(max(lastWords, r.killDelay()), func() { c.signal(syscall.SIGKILL) }).Stop()
+		r.family.census.Expect(farewell)
+		c.signal(farewell)
+		defer time.AfterFunc(max(lastWords, r.killDelay()), func() {
+			if contain.AwaitDumps(r.cgroup); !closed(c.done) {
+				r.family.census.Expect(syscall.SIGKILL)
+				c.signal(syscall.SIGKILL)
+			}
+		}).Stop()
 		<-c.done
 	}
 	drain()

@@ -249,7 +249,9 @@ type Event struct {
 	//	*Event_Streams
 	Event isEvent_Event `protobuf_oneof:"event"`
 	// With usage: the command's, once it has started.
-	Pid           uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
+	Pid uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
+	// With usage, as in Health.
+	Vitals        *Vitals `protobuf:"bytes,15,opt,name=vitals,proto3" json:"vitals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -350,6 +352,13 @@ func (x *Event) GetPid() uint32 {
 		return x.Pid
 	}
 	return 0
+}
+
+func (x *Event) GetVitals() *Vitals {
+	if x != nil {
+		return x.Vitals
+	}
+	return nil
 }
 
 type isEvent_Event interface {
@@ -773,7 +782,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\tstaged_in\x18\n" +
 	" \x01(\v2\x14.gridiron.v1.VerdictH\x00R\bstagedIn\x12(\n" +
 	"\x05order\x18\x03 \x01(\v2\x12.gridiron.v1.OrderR\x05orderB\r\n" +
-	"\vinstruction\"\xfc\x01\n" +
+	"\vinstruction\"\xa9\x02\n" +
 	"\x05Event\x12\x16\n" +
 	"\x05ready\x18\x01 \x01(\bH\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
@@ -782,7 +791,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bstage_in\x18\n" +
 	" \x01(\bH\x00R\astageIn\x120\n" +
 	"\astreams\x18\v \x01(\v2\x14.gridiron.v1.StreamsH\x00R\astreams\x12\x10\n" +
-	"\x03pid\x18\x05 \x01(\rR\x03pidB\a\n" +
+	"\x03pid\x18\x05 \x01(\rR\x03pid\x12+\n" +
+	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitalsB\a\n" +
 	"\x05event\"8\n" +
 	"\aStreams\x12-\n" +
 	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xdf\x02\n" +
@@ -847,10 +857,11 @@ var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Order)(nil),       // 13: gridiron.v1.Order
 	(*Usage)(nil),       // 14: gridiron.v1.Usage
 	(*Result)(nil),      // 15: gridiron.v1.Result
-	(*Output)(nil),      // 16: gridiron.v1.Output
-	(*Grant)(nil),       // 17: gridiron.v1.Grant
-	(*User)(nil),        // 18: gridiron.v1.User
-	(*Variable)(nil),    // 19: gridiron.v1.Variable
+	(*Vitals)(nil),      // 16: gridiron.v1.Vitals
+	(*Output)(nil),      // 17: gridiron.v1.Output
+	(*Grant)(nil),       // 18: gridiron.v1.Grant
+	(*User)(nil),        // 19: gridiron.v1.User
+	(*Variable)(nil),    // 20: gridiron.v1.Variable
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	10, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
@@ -862,19 +873,20 @@ var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	14, // 6: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
 	15, // 7: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
 	4,  // 8: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
-	16, // 9: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
-	17, // 10: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	9,  // 11: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	7,  // 12: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	18, // 13: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	19, // 14: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	15, // 15: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	6,  // 16: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 9: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
+	17, // 10: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
+	18, // 11: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	9,  // 12: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	7,  // 13: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	19, // 14: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	20, // 15: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	15, // 16: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	6,  // 17: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }

@@ -1,0 +1,191 @@
+// Package corefile finds the core of a crashed process and keeps it, or says why there is none.
+// The paths are a user's, so the caller must have that user's identity.
+package corefile
+
+import (
+	"bufio"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"gridiron/policy/resource"
+)
+
+const (
+	// maxFolders bounds the search of a scratch folder, and maxFiles how many files in one folder are opened.
+	maxFolders = 1000
+	maxFiles   = 1000
+	// clockSlack allows for a file server's clock.
+	clockSlack = 5 * time.Minute
+)
+
+// Dumps reports whether a signal leaves a core.
+func Dumps(signal syscall.Signal) bool {
+	return slices.Contains([]syscall.Signal{
+		syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGTRAP, syscall.SIGSYS,
+		syscall.SIGQUIT, syscall.SIGXCPU, syscall.SIGXFSZ,
+	}, signal)
+}
+
+// Search is what is known of a process that has just died.
+type Search struct {
+	Pattern
+	PID uint32
+	// Folders are where it may have been working, the likeliest first. All below Scratch is searched too.
+	Folders []string
+	Scratch string
+	// Limit is its soft limit on cores and its hard one, as last seen; nil if they never were.
+	Limit *[2]uint64
+}
+
+// Core is an open core file.
+type Core struct {
+	file *os.File
+	// shared is set if the next core would take its name, and doomed if it lies in the scratch folder.
+	shared, doomed bool
+	// Flaw says what is wrong with it, if anything.
+	Flaw string
+}
+
+// Find opens the core. Its error is for the job's owner.
+func (s Search) Find() (*Core, error) {
+	if collector := s.collector(s.PID); collector != "" {
+		return nil, errors.New(collector)
+	}
+	glob, shared := s.glob(s.PID)
+	if glob == "" {
+		return nil, errors.New("this host writes no cores: its kernel.core_pattern is empty")
+	}
+	usurper := ""
+	for folder := range s.folders {
+		paths, _ := filepath.Glob(within(folder, glob))
+		for _, path := range paths[:min(len(paths), maxFiles)] {
+			file, pid, missing := open(path)
+			if file == nil {
+				continue
+			} else if pid == s.PID {
+				return &Core{file, shared, isBelow(path, s.Scratch), s.flaw(missing)}, nil
+			}
+			if _ = file.Close(); shared && usurper == "" {
+				usurper = fmt.Sprintf("%s is the core of process %d", path, pid)
+			}
+		}
+		if filepath.IsAbs(glob) {
+			break
+		}
+	}
+	return nil, s.explain(usurper)
+}
+
+func (s Search) folders(yield func(string) bool) {
+	for _, folder := range s.Folders {
+		if folder != "" && !yield(folder) {
+			return
+		}
+	}
+	left := maxFolders
+	_ = filepath.WalkDir(s.Scratch, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			if left--; left < 0 || !yield(path) {
+				return fs.SkipAll
+			}
+		}
+		return nil
+	})
+}
+
+func isBelow(path, folder string) bool {
+	path, _ = filepath.EvalSymlinks(path)
+	folder, err := filepath.EvalSymlinks(folder)
+	relative, _ := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func (s Search) explain(usurper string) error {
+	switch {
+	case s.Limit != nil && s.Limit[1] == 0:
+		return errors.New("its hard limit on cores was 0: submit with -l h_core=4G, or ask the administrator to raise the queue's or the host's")
+	case s.Limit != nil && s.Limit[0] == 0:
+		return errors.New("its limit on cores was 0: submit with -l h_core=4G, or run `ulimit -c unlimited` in the shell that starts it")
+	case s.Limit != nil && s.Limit[0] < smallestCore:
+		return fmt.Errorf("its limit on cores, %s, is too low for any: submit with -l h_core=4G", size(s.Limit[0]))
+	case usurper != "":
+		return fmt.Errorf("this host gives all cores one name, and %s: the administrator can set kernel.core_uses_pid=1", usurper)
+	}
+	where := s.Text
+	if i := slices.IndexFunc(s.Folders, func(folder string) bool { return folder != "" }); i >= 0 && !filepath.IsAbs(where) {
+		where = filepath.Join(s.Folders[i], where)
+	}
+	return fmt.Errorf("no core was found at %s: the folder must be writable and have room, and the program must be readable and not setuid", where)
+}
+
+// smallestCore is about what the headers of a core take.
+const smallestCore = 64 << 10
+
+func size(bytes uint64) string { return resource.Memory.Format(float64(bytes)) }
+
+func (s Search) flaw(missing uint64) string {
+	switch {
+	case missing == 0:
+		return ""
+	case s.Limit != nil && s.Limit[0] != 0 && s.Limit[0] != math.MaxUint64:
+		return fmt.Sprintf("the core lacks its last %s: its limit was %s, which -l h_core raises", size(missing), size(s.Limit[0]))
+	}
+	return fmt.Sprintf("the core lacks its last %s: the disk was full, or the process was killed as it wrote", size(missing))
+}
+
+// open gives nil for all but a fresh core. It tells whose that is, and how many bytes it lacks.
+func open(path string) (file *os.File, pid uint32, missing uint64) {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || time.Since(info.ModTime()) > clockSlack {
+		return nil, 0, 0
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, 0
+	}
+	length, _ := file.Seek(0, io.SeekEnd)
+	if core, err := elf.NewFile(file); err == nil && core.Type == elf.ET_CORE {
+		for _, segment := range core.Progs {
+			if segment.Type == elf.PT_NOTE && pid == 0 {
+				pid = pidIn(bufio.NewReader(segment.Open()), core.ByteOrder)
+			}
+			if end := segment.Off + segment.Filesz; segment.Filesz > 0 && end > uint64(length) {
+				missing = max(missing, end-uint64(length))
+			}
+		}
+	}
+	if pid == 0 {
+		_ = file.Close()
+		return nil, 0, 0
+	}
+	return file, pid, missing
+}
+
+// pidIn reads struct elf_prpsinfo, which the kernel puts second. On every machine it ends with four ids, a name and a command line.
+func pidIn(notes *bufio.Reader, order binary.ByteOrder) uint32 {
+	const tail, tries = 4*4 + 16 + 80, 4
+	padded := func(n uint32) int { return (int(n) + 3) &^ 3 }
+	for range tries {
+		var header struct{ NameSize, Size, Type uint32 }
+		if binary.Read(notes, order, &header) != nil {
+			break
+		}
+		note, err := notes.Peek(padded(header.NameSize) + padded(header.Size))
+		if err != nil {
+			break
+		} else if elf.NType(header.Type) == elf.NT_PRPSINFO && header.Size >= tail {
+			return order.Uint32(note[padded(header.NameSize)+int(header.Size)-tail:])
+		}
+		_, _ = notes.Discard(len(note))
+	}
+	return 0
+}

@@ -1,0 +1,95 @@
+package corefile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxNamesakes is how many suffixes are tried on a name that is taken.
+const maxNamesakes = 100
+
+// Close lets go of the file.
+func (c *Core) Close() { _ = c.file.Close() }
+
+// Keep gives a path that lasts, and overwrites nothing. A core in the scratch folder goes to the first
+// haven that takes it. Any other stays, with name as a second one if the next core would take its first.
+// The original is left for a script that expects it.
+func (c *Core) Keep(ctx context.Context, name string, havens []string) (string, error) {
+	if !c.doomed {
+		if c.shared {
+			if path, err := claim(filepath.Join(filepath.Dir(c.file.Name()), name), c.link); err == nil {
+				return path, nil
+			}
+		}
+		return c.file.Name(), nil
+	}
+	var first error
+	for _, haven := range havens {
+		path, err := claim(filepath.Join(haven, name), c.link)
+		if err != nil {
+			path, err = claim(filepath.Join(haven, name), func(path string) error { return c.copy(ctx, path) })
+		}
+		if err == nil {
+			return path, nil
+		} else if first == nil {
+			first = err
+		}
+	}
+	return "", fmt.Errorf("the core could not be saved from the scratch folder: %w", first)
+}
+
+func claim(wanted string, create func(path string) error) (string, error) {
+	path := wanted
+	for n := 2; ; n++ {
+		if err := create(path); !errors.Is(err, fs.ErrExist) || n > maxNamesakes {
+			return path, err
+		}
+		path = fmt.Sprint(wanted, ".", n)
+	}
+}
+
+// link goes by the open file, since its name may be another core's by now.
+func (c *Core) link(path string) error {
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", c.file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+}
+
+func (c *Core) copy(ctx context.Context, path string) error {
+	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(copySparse(ctx, to, c.file), to.Close()); err != nil {
+		_ = os.Remove(path)
+		return err
+	}
+	return nil
+}
+
+// copySparse keeps the holes, which are most of a core.
+func copySparse(ctx context.Context, to, from *os.File) error {
+	const piece = 16 << 20
+	for at := int64(0); ctx.Err() == nil; {
+		start, err := from.Seek(at, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			length, err := from.Seek(0, io.SeekEnd)
+			return errors.Join(err, to.Truncate(length))
+		} else if err != nil {
+			return err
+		}
+		if at, err = from.Seek(start, unix.SEEK_HOLE); err != nil {
+			return err
+		}
+		at = min(at, start+piece)
+		if _, err := io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, at-start)); err != nil {
+			return err
+		}
+	}
+	return errors.New("copying it took too long")
+}

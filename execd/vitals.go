@@ -1,0 +1,30 @@
+package execd
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/execd/census"
+	"gridiron/proto/pb"
+)
+
+// toldLacks keeps the daemons of a private cluster from each saying the same.
+var toldLacks sync.Once
+
+func (d *daemon) surveyCensus() {
+	toldLacks.Do(func() {
+		if err := census.Lacks(); err != nil {
+			d.Log.Warn("this host cannot see every crash", "reason", err)
+		}
+	})
+}
+
+// takeVitals does not keep news of a crash for the next report of the load. It needs the lock.
+func (d *daemon) takeVitals(r *run, vitals *pb.Vitals) {
+	same := slices.EqualFunc(r.vitals.GetCrashes(), vitals.GetCrashes(), func(a, b *pb.Crash) bool { return proto.Equal(a, b) })
+	if r.vitals = vitals; !same {
+		d.reportHealth()
+	}
+}
