@@ -128,6 +128,7 @@ func Run(ctx context.Context, config Config) error {
 	remote := wire.NewServer(d.identity.Serving(tls.RequireAndVerifyClientCert), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})
+	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
 	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
 
 	d.Log.Info("serving", "host", d.node.Host, "server", d.server, "runs", len(d.runs), "version", wire.Version)

@@ -66,7 +66,7 @@ func (a *api) examine(ctx context.Context, part core.RunPart, request *pb.Inspec
 	case err == nil:
 		return found
 	case time.Now().After(deadline):
-		return &pb.Inspection{Problem: fmt.Sprintf("host %s did not answer within %s", part.Host, patience)}
+		return &pb.Inspection{Problem: fmt.Sprint("no answer within ", patience)}
 	}
 	return &pb.Inspection{Problem: status.Convert(err).Message()}
 }

@@ -91,6 +91,8 @@ func (f *family) reap() {
 		}
 		if pid <= 0 {
 			return
+		} else if status.Stopped() {
+			continue // for a snapshot
 		}
 		f.census.Reaped(pid, status)
 		c := f.children[pid]

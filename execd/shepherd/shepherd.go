@@ -136,6 +136,8 @@ func (s *shepherd) serve(conn *Conn) {
 	var opening pb.Opening
 	switch {
 	case conn.Receive(&opening) != nil:
+	case opening.Question != nil:
+		_ = conn.Send(s.run().answer(opening.Question))
 	case opening.Stream == nil:
 		s.serveDaemon(conn)
 	default:

@@ -45,6 +45,8 @@ type Sink struct {
 	Umask *uint32
 	// Durable has it all on the disk in the end.
 	Durable bool
+	// Exact gives files and folders the modes of their sources, whatever was there and whatever the umask.
+	Exact bool
 	// Root gives the path for an entry that has no name.
 	Root func(*pb.Entry) string
 	// Announce, if it is set, hears of each path that is about to be made or replaced.
@@ -128,7 +130,9 @@ func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
 // modeFor keeps the mode of a file that is replaced, within the job's umask if it has one.
 func (s *Sink) modeFor(entry *pb.Entry, old fs.FileInfo) fs.FileMode {
 	mode, umask := fs.FileMode(entry.Mode).Perm(), fs.FileMode(usualUmask)
-	if old != nil {
+	if s.Exact {
+		return mode
+	} else if old != nil {
 		mode, umask = old.Mode().Perm()|mode&0o100, 0
 	}
 	if s.Umask != nil {

@@ -34,7 +34,9 @@ type Opening struct {
 	// Absent on the daemon's own connection.
 	Stream *Target `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
 	// The stream's command has gone for good.
-	Hangup        bool `protobuf:"varint,2,opt,name=hangup,proto3" json:"hangup,omitempty"`
+	Hangup bool `protobuf:"varint,2,opt,name=hangup,proto3" json:"hangup,omitempty"`
+	// With one, the stream means nothing.
+	Question      *Question `protobuf:"bytes,3,opt,name=question,proto3" json:"question,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,6 +85,75 @@ func (x *Opening) GetHangup() bool {
 	return false
 }
 
+func (x *Opening) GetQuestion() *Question {
+	if x != nil {
+		return x.Question
+	}
+	return nil
+}
+
+// The answer is an Inspection or, for one process, a Snapshot.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Pid   uint32                 `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	// Of all its threads.
+	Threads       bool `protobuf:"varint,3,opt,name=threads,proto3" json:"threads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Question) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Question) GetPid() uint32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Question) GetThreads() bool {
+	if x != nil {
+		return x.Threads
+	}
+	return false
+}
+
 type Greeting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What it is busy with, if anything, less the script and the environment.
@@ -93,7 +164,7 @@ type Greeting struct {
 
 func (x *Greeting) Reset() {
 	*x = Greeting{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[1]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -105,7 +176,7 @@ func (x *Greeting) String() string {
 func (*Greeting) ProtoMessage() {}
 
 func (x *Greeting) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[1]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -118,7 +189,7 @@ func (x *Greeting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Greeting.ProtoReflect.Descriptor instead.
 func (*Greeting) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{1}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Greeting) GetAssignment() *Assignment {
@@ -144,7 +215,7 @@ type Instruction struct {
 
 func (x *Instruction) Reset() {
 	*x = Instruction{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[2]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -156,7 +227,7 @@ func (x *Instruction) String() string {
 func (*Instruction) ProtoMessage() {}
 
 func (x *Instruction) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[2]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -169,7 +240,7 @@ func (x *Instruction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instruction.ProtoReflect.Descriptor instead.
 func (*Instruction) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Instruction) GetInstruction() isInstruction_Instruction {
@@ -258,7 +329,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[3]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -270,7 +341,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[3]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -283,7 +354,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Event) GetEvent() isEvent_Event {
@@ -413,7 +484,7 @@ type Streams struct {
 
 func (x *Streams) Reset() {
 	*x = Streams{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +496,7 @@ func (x *Streams) String() string {
 func (*Streams) ProtoMessage() {}
 
 func (x *Streams) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[4]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +509,7 @@ func (x *Streams) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streams.ProtoReflect.Descriptor instead.
 func (*Streams) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Streams) GetOutputs() []*Output {
@@ -466,7 +537,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +549,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[5]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +562,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Assignment) GetRun() uint64 {
@@ -557,7 +628,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +640,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[6]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +653,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Account) GetUser() *User {
@@ -631,7 +702,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +714,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +727,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Node) GetHost() string {
@@ -713,7 +784,7 @@ type Spooled struct {
 
 func (x *Spooled) Reset() {
 	*x = Spooled{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +796,7 @@ func (x *Spooled) String() string {
 func (*Spooled) ProtoMessage() {}
 
 func (x *Spooled) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +809,7 @@ func (x *Spooled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spooled.ProtoReflect.Descriptor instead.
 func (*Spooled) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Spooled) GetFormat() uint32 {
@@ -766,10 +837,15 @@ var File_gridiron_v1_shepherd_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/shepherd.proto\x12\vgridiron.v1\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x15gridiron/v1/run.proto\"N\n" +
+	"\x1agridiron/v1/shepherd.proto\x12\vgridiron.v1\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x15gridiron/v1/run.proto\"\x81\x01\n" +
 	"\aOpening\x12+\n" +
 	"\x06stream\x18\x01 \x01(\v2\x13.gridiron.v1.TargetR\x06stream\x12\x16\n" +
-	"\x06hangup\x18\x02 \x01(\bR\x06hangup\"C\n" +
+	"\x06hangup\x18\x02 \x01(\bR\x06hangup\x121\n" +
+	"\bquestion\x18\x03 \x01(\v2\x15.gridiron.v1.QuestionR\bquestion\"H\n" +
+	"\bQuestion\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
+	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x18\n" +
+	"\athreads\x18\x03 \x01(\bR\athreads\"C\n" +
 	"\bGreeting\x127\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentR\n" +
@@ -839,54 +915,56 @@ func file_gridiron_v1_shepherd_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_shepherd_proto_rawDescData
 }
 
-var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Opening)(nil),     // 0: gridiron.v1.Opening
-	(*Greeting)(nil),    // 1: gridiron.v1.Greeting
-	(*Instruction)(nil), // 2: gridiron.v1.Instruction
-	(*Event)(nil),       // 3: gridiron.v1.Event
-	(*Streams)(nil),     // 4: gridiron.v1.Streams
-	(*Assignment)(nil),  // 5: gridiron.v1.Assignment
-	(*Account)(nil),     // 6: gridiron.v1.Account
-	(*Node)(nil),        // 7: gridiron.v1.Node
-	(*Spooled)(nil),     // 8: gridiron.v1.Spooled
-	nil,                 // 9: gridiron.v1.Assignment.AccountsEntry
-	(*Target)(nil),      // 10: gridiron.v1.Target
-	(Order_Want)(0),     // 11: gridiron.v1.Order.Want
-	(*Verdict)(nil),     // 12: gridiron.v1.Verdict
-	(*Order)(nil),       // 13: gridiron.v1.Order
-	(*Usage)(nil),       // 14: gridiron.v1.Usage
-	(*Result)(nil),      // 15: gridiron.v1.Result
-	(*Vitals)(nil),      // 16: gridiron.v1.Vitals
-	(*Output)(nil),      // 17: gridiron.v1.Output
-	(*Grant)(nil),       // 18: gridiron.v1.Grant
-	(*User)(nil),        // 19: gridiron.v1.User
-	(*Variable)(nil),    // 20: gridiron.v1.Variable
+	(*Question)(nil),    // 1: gridiron.v1.Question
+	(*Greeting)(nil),    // 2: gridiron.v1.Greeting
+	(*Instruction)(nil), // 3: gridiron.v1.Instruction
+	(*Event)(nil),       // 4: gridiron.v1.Event
+	(*Streams)(nil),     // 5: gridiron.v1.Streams
+	(*Assignment)(nil),  // 6: gridiron.v1.Assignment
+	(*Account)(nil),     // 7: gridiron.v1.Account
+	(*Node)(nil),        // 8: gridiron.v1.Node
+	(*Spooled)(nil),     // 9: gridiron.v1.Spooled
+	nil,                 // 10: gridiron.v1.Assignment.AccountsEntry
+	(*Target)(nil),      // 11: gridiron.v1.Target
+	(Order_Want)(0),     // 12: gridiron.v1.Order.Want
+	(*Verdict)(nil),     // 13: gridiron.v1.Verdict
+	(*Order)(nil),       // 14: gridiron.v1.Order
+	(*Usage)(nil),       // 15: gridiron.v1.Usage
+	(*Result)(nil),      // 16: gridiron.v1.Result
+	(*Vitals)(nil),      // 17: gridiron.v1.Vitals
+	(*Output)(nil),      // 18: gridiron.v1.Output
+	(*Grant)(nil),       // 19: gridiron.v1.Grant
+	(*User)(nil),        // 20: gridiron.v1.User
+	(*Variable)(nil),    // 21: gridiron.v1.Variable
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
-	10, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
-	5,  // 1: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
-	5,  // 2: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
-	11, // 3: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
-	12, // 4: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
-	13, // 5: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
-	14, // 6: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
-	15, // 7: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
-	4,  // 8: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
-	16, // 9: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
-	17, // 10: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
-	18, // 11: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	9,  // 12: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	7,  // 13: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	19, // 14: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	20, // 15: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	15, // 16: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	6,  // 17: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
+	1,  // 1: gridiron.v1.Opening.question:type_name -> gridiron.v1.Question
+	6,  // 2: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
+	6,  // 3: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
+	12, // 4: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
+	13, // 5: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
+	14, // 6: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
+	15, // 7: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
+	16, // 8: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
+	5,  // 9: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
+	17, // 10: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
+	18, // 11: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
+	19, // 12: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	10, // 13: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	8,  // 14: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	20, // 15: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	21, // 16: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	16, // 17: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	7,  // 18: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }
@@ -898,12 +976,12 @@ func file_gridiron_v1_shepherd_proto_init() {
 	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_remote_proto_init()
 	file_gridiron_v1_run_proto_init()
-	file_gridiron_v1_shepherd_proto_msgTypes[2].OneofWrappers = []any{
+	file_gridiron_v1_shepherd_proto_msgTypes[3].OneofWrappers = []any{
 		(*Instruction_Assignment)(nil),
 		(*Instruction_Want)(nil),
 		(*Instruction_StagedIn)(nil),
 	}
-	file_gridiron_v1_shepherd_proto_msgTypes[3].OneofWrappers = []any{
+	file_gridiron_v1_shepherd_proto_msgTypes[4].OneofWrappers = []any{
 		(*Event_Ready)(nil),
 		(*Event_Begun)(nil),
 		(*Event_Usage)(nil),
@@ -917,7 +995,7 @@ func file_gridiron_v1_shepherd_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_shepherd_proto_rawDesc), len(file_gridiron_v1_shepherd_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

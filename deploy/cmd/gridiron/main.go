@@ -27,7 +27,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand(),
-		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand())
+		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A second signal ends the program the usual way.
