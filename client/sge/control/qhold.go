@@ -25,13 +25,17 @@ const (
 var errUnknownHold = errors.New("write any of u, o and s")
 
 // Qhold keeps jobs from starting, and gives the exit status.
-func Qhold(args []string) int {
-	return run(&holding{name: "qhold", verb: "set", action: pb.ControlRequest_ACTION_HOLD}, args)
-}
+func Qhold(args []string) int { return run(qhold(), args) }
 
 // Qrls removes holds, and gives the exit status.
-func Qrls(args []string) int {
-	return run(&holding{name: "qrls", verb: "remove", action: pb.ControlRequest_ACTION_RELEASE}, args)
+func Qrls(args []string) int { return run(qrls(), args) }
+
+func qhold() *holding {
+	return &holding{name: "qhold", verb: "set", action: pb.ControlRequest_ACTION_HOLD}
+}
+
+func qrls() *holding {
+	return &holding{name: "qrls", verb: "remove", action: pb.ControlRequest_ACTION_RELEASE}
 }
 
 type holding struct {

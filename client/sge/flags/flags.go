@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/cli"
 	"gridiron/client/sge/syntax"
 )
 
@@ -102,6 +103,16 @@ func (c Command) Usage() string {
 		line(c.Operands.Argument, c.Operands.Help)
 	}
 	return text.String()
+}
+
+// Synopsis is the table for the manual.
+func (c Command) Synopsis() cli.Synopsis {
+	synopsis := cli.Synopsis{Name: c.Name, Operands: c.Operands.Argument}
+	for _, option := range c.Options {
+		synopsis.Options = append(synopsis.Options, cli.Option{Name: option.Name, Argument: option.Argument, Help: option.Help})
+	}
+	synopsis.Options = append(synopsis.Options, cli.Option{Name: "-help", Help: "print the options"})
+	return synopsis
 }
 
 // Set makes an Apply that gives a variable a fixed value.

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/cli"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
@@ -54,7 +55,7 @@ const (
 	ChangesPriority    = "scheduling priority"
 	ChangesReservation = "job advance reservation"
 	ChangesShare       = "job share"
-	ChangesTickets     = "submission.Override tickets"
+	ChangesTickets     = "override tickets"
 	ChangesParallelism = "parallel environment"
 	ChangesAfter       = "job id hold list"
 	ChangesAfterTasks  = "job id hold array list"
@@ -124,7 +125,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-now", Value: yesNo, For: fresh, Help: "start at once or not at all",
 			apply: field(func(r *Request) *bool { return &r.Immediate }, parseYesNo)},
 		paths("-o", "where standard output goes", "stdout path list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Files.Output }),
-		{Name: "-ot", Value: "TICKETS", For: jobs, Help: "submission.Override tickets, which only operators give", changes: ChangesTickets,
+		{Name: "-ot", Value: "TICKETS", For: jobs, Help: "override tickets, which only operators give", changes: ChangesTickets,
 			apply: field(func(r *Request) *uint32 { return &r.Spec.OverrideTickets }, parseCount)},
 		{Name: "-p", Value: "PRIORITY", For: jobs, Help: "from -1023 to 1024; only operators go above 0", changes: ChangesPriority,
 			apply: field(func(r *Request) *int32 { return &r.Spec.Priority }, parsePriority)},
@@ -195,18 +196,27 @@ func paths(name, help, changes string, at func(*Request) *[]*pb.HostPath) *Optio
 	return &Option{Name: name, Value: pathList, For: batch, harmless: sessions, Help: help, changes: changes, apply: field(at, parsePaths)}
 }
 
-// Usage is the text of -help.
-func Usage(command Command) string {
-	operands := map[Command]string{
-		Qsub: " [SCRIPT [ARGUMENT...]]", Qrsh: " [COMMAND...]", Inherit: " HOST COMMAND...",
-		Qalter: " JOB... [-- ARGUMENT...]", Qresub: " JOB...",
-	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s\nusage: %s [options]%s\n", syntax.Release, command, operands[command])
+// Synopsis is a command's part of the table.
+func Synopsis(command Command) cli.Synopsis {
+	synopsis := cli.Synopsis{Name: command.String(), Operands: map[Command]string{
+		Qsub: "[SCRIPT [ARGUMENT...]]", Qrsh: "[COMMAND...]", Inherit: "HOST COMMAND...",
+		Qalter: "JOB... [-- ARGUMENT...]", Qresub: "JOB...",
+	}[command]}
 	for _, option := range Table() {
 		if option.For&command != 0 {
-			fmt.Fprintf(&text, "   %-30s %s\n", "["+strings.TrimSpace(option.Name+" "+option.Value)+"]", option.Help)
+			synopsis.Options = append(synopsis.Options, cli.Option{Name: option.Name, Argument: option.Value, Help: option.Help})
 		}
+	}
+	return synopsis
+}
+
+// Usage is the text of -help.
+func Usage(command Command) string {
+	synopsis := Synopsis(command)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s\n%s\n", syntax.Release, strings.TrimSpace("usage: "+synopsis.Name+" [options] "+synopsis.Operands))
+	for _, option := range synopsis.Options {
+		fmt.Fprintf(&text, "   %-30s %s\n", "["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
 	}
 	return text.String()
 }

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/cli"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
@@ -36,6 +37,9 @@ type query struct {
 func newQuery(now time.Time) *query {
 	return &query{now: now, request: new(pb.AccountingRequest), place: new(pb.Place)}
 }
+
+// Synopsis is the table for the manual.
+func Synopsis() cli.Synopsis { return newQuery(time.Time{}).command().Synopsis() }
 
 func (q *query) command() flags.Command {
 	r := q.request

@@ -33,7 +33,7 @@ type step struct {
 func Qconf(args []string) int {
 	table := options()
 	if slices.Contains(args, "-help") || slices.Contains(args, "--help") {
-		fmt.Print(usage(table))
+		fmt.Print(declared(table).Usage())
 		return 0
 	}
 	steps, err := parse(table, args)
@@ -64,12 +64,15 @@ func complain(err error) {
 	}
 }
 
-func usage(table []option) string {
+// Synopsis is the table for the manual.
+func Synopsis() cli.Synopsis { return declared(options()).Synopsis() }
+
+func declared(table []option) flags.Command {
 	command := flags.Command{Name: "qconf"}
 	for _, o := range table {
 		command.Options = append(command.Options, flags.Option{Name: o.name, Argument: o.arguments, Help: o.help})
 	}
-	return command.Usage()
+	return command
 }
 
 // parse checks the whole command line before any of it is acted on.

@@ -26,13 +26,17 @@ type qhost struct {
 func Qhost(args []string) int {
 	var q qhost
 	q.EachSlot, q.QueueWidth = true, 10
-	table := flags.Command{Name: "qhost", Options: append([]flags.Option{
+	table := q.table()
+	return run(table, table.Parse(args), q.list)
+}
+
+func (q *qhost) table() flags.Command {
+	return flags.Command{Name: "qhost", Options: append([]flags.Option{
 		{Name: "-h", Argument: "host_list", Help: "only these hosts or @groups", Apply: flags.Append(&q.place.Hosts)},
 		{Name: "-j", Help: "list the jobs on each host", Apply: flags.Set(&q.jobs, true)},
 		{Name: "-q", Help: "list the queues on each host", Apply: flags.Set(&q.ByQueue, true)},
 		q.resourceOption(),
 	}, q.viewOptions()...)}
-	return run(table, table.Parse(args), q.list)
 }
 
 func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {

@@ -15,26 +15,23 @@ import (
 	"gridiron/proto/pb"
 )
 
+type qquota struct {
+	query
+	resources, projects, environments []string
+}
+
 // Qquota shows how much of each quota is in use.
 func Qquota(args []string) int {
-	var q query
-	var resources, projects, environments []string
-	table := flags.Command{Name: "qquota", Options: append([]flags.Option{
-		{Name: "-h", Argument: "host_list", Help: "only limits that hold on these hosts or @groups", Apply: flags.Append(&q.place.Hosts)},
-		{Name: "-l", Argument: "resource_names", Help: "only limits on these resources", Apply: flags.Append(&resources)},
-		{Name: "-P", Argument: "project_list", Help: "only limits that hold for these projects", Apply: flags.Append(&projects)},
-		{Name: "-pe", Argument: "pe_list", Help: "only limits that hold for these parallel environments", Apply: flags.Append(&environments)},
-		{Name: "-q", Argument: "queue_list", Help: "only limits that hold in these queues", Apply: flags.Append(&q.place.Queues)},
-		{Name: "-u", Argument: "user_list", Help: "the limits of these users; '*' is everybody", Apply: users(&q.users)},
-	}, q.formatOptions()...)}
+	var q qquota
+	table := q.table()
 	return run(table, parseWithDefaults(table, args, defaultFiles(table)), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
 		status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Quotas: true})
 		if err != nil {
 			return err
 		}
 		quotas := slices.DeleteFunc(status.Quotas, func(quota *pb.QuotaStatus) bool {
-			return len(resources) > 0 && !slices.Contains(resources, quota.Resource) ||
-				!passesAny(quota.Projects, projects) || !passesAny(quota.ParallelEnvironments, environments)
+			return len(q.resources) > 0 && !slices.Contains(q.resources, quota.Resource) ||
+				!passesAny(quota.Projects, q.projects) || !passesAny(quota.ParallelEnvironments, q.environments)
 		})
 		switch q.format {
 		case asJSON:
@@ -46,6 +43,17 @@ func Qquota(args []string) int {
 		}
 		return nil
 	})
+}
+
+func (q *qquota) table() flags.Command {
+	return flags.Command{Name: "qquota", Options: append([]flags.Option{
+		{Name: "-h", Argument: "host_list", Help: "only limits that hold on these hosts or @groups", Apply: flags.Append(&q.place.Hosts)},
+		{Name: "-l", Argument: "resource_names", Help: "only limits on these resources", Apply: flags.Append(&q.resources)},
+		{Name: "-P", Argument: "project_list", Help: "only limits that hold for these projects", Apply: flags.Append(&q.projects)},
+		{Name: "-pe", Argument: "pe_list", Help: "only limits that hold for these parallel environments", Apply: flags.Append(&q.environments)},
+		{Name: "-q", Argument: "queue_list", Help: "only limits that hold in these queues", Apply: flags.Append(&q.place.Queues)},
+		{Name: "-u", Argument: "user_list", Help: "the limits of these users; '*' is everybody", Apply: users(&q.users)},
+	}, q.formatOptions()...)}
 }
 
 func passesAny(filter string, names []string) bool {

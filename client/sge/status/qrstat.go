@@ -23,12 +23,16 @@ type qrstat struct {
 // Qrstat lists or describes advance reservations.
 func Qrstat(args []string) int {
 	var q qrstat
-	table := flags.Command{Name: "qrstat", Options: append([]flags.Option{
+	table := q.table()
+	return run(table, parseWithDefaults(table, args, defaultFiles(table)), q.list)
+}
+
+func (q *qrstat) table() flags.Command {
+	return flags.Command{Name: "qrstat", Options: append([]flags.Option{
 		{Name: "-ar", Argument: "number,...", Help: "describe these reservations, whoever owns them", Apply: q.addNumbers},
 		{Name: "-explain", Help: "say which reserved queues take no jobs", Apply: flags.Set(&q.explain, true)},
 		{Name: "-u", Argument: "user_list", Help: "the reservations of these users; '*' is everybody", Apply: users(&q.users)},
 	}, q.formatOptions()...)}
-	return run(table, parseWithDefaults(table, args, defaultFiles(table)), q.list)
 }
 
 func (q *qrstat) addNumbers(list string) error {

@@ -14,7 +14,7 @@ import (
 // Qselect names the queue instances that pass its options, and exits 1 if there is none.
 func Qselect(args []string) int {
 	var q query
-	table := flags.Command{Name: "qselect", Options: q.queueOptions()}
+	table := q.selectTable()
 	return run(table, table.Parse(args), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
 		status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Queues: true})
 		if err != nil {
@@ -28,4 +28,8 @@ func Qselect(args []string) int {
 		}
 		return nil
 	})
+}
+
+func (q *query) selectTable() flags.Command {
+	return flags.Command{Name: "qselect", Options: q.queueOptions()}
 }

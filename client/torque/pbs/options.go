@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/cli"
 	"gridiron/proto/wire"
 )
 
@@ -82,6 +83,15 @@ func (table Options[T]) Usage(synopsis string) string {
 		fmt.Fprintf(&usage, "  -%c %-22s %s\n", option.Letter, option.Argument, option.Help)
 	}
 	return usage.String()
+}
+
+// Synopsis is the table for the manual.
+func (table Options[T]) Synopsis(command, operands string) cli.Synopsis {
+	synopsis := cli.Synopsis{Name: command, Operands: operands}
+	for _, option := range table {
+		synopsis.Options = append(synopsis.Options, cli.Option{Name: "-" + string(option.Letter), Argument: option.Argument, Help: option.Help})
+	}
+	return synopsis
 }
 
 // Version answers --version. Tools look for the label, and choose their syntax by the number.
