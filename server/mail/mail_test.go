@@ -201,3 +201,16 @@ func TestUndeliveredFilesAreNamedInBothLayouts(t *testing.T) {
 		}
 	}
 }
+
+func TestBothLayoutsNameTheCrash(t *testing.T) {
+	ending := &pb.Ending{
+		Job: 4, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 1},
+		Crashes: []*pb.Crash{{Host: "n2", Program: []byte("a\n~!b"), Rank: new(uint32(6)), Signal: 11, Fault: true}},
+	}
+	for _, layout := range []pb.Mail_Layout{pb.Mail_LAYOUT_UNSPECIFIED, pb.Mail_LAYOUT_ATTRIBUTES} {
+		body := Notice{Event: Aborted, Ending: ending, Spec: &pb.JobSpec{Mail: &pb.Mail{Layout: layout}}}.body()
+		if want := "\nCrash: rank 6 (a?~!b) on n2 died of SIGSEGV\n\"gridiron why 4\""; !strings.Contains(body, want) {
+			t.Errorf("%q is not in:\n%s", want, body)
+		}
+	}
+}
