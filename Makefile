@@ -3,12 +3,13 @@ BUILD  := build
 TOOLS  := $(CURDIR)/.tools
 ARCH   := lx-$(shell go env GOARCH)
 ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
+UNITS  := $(DESTDIR)$(PREFIX)/lib/systemd/system
 
 COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub qrls qrsh qrstat qrsub qselect qstat qsub
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
-.PHONY: build install demo test test-vm lint proto clean
+.PHONY: build install install-manual package demo test test-vm lint proto clean
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
 build:
@@ -21,13 +22,14 @@ install: build
 	install $(BUILD)/gridiron $(DESTDIR)$(PREFIX)/bin
 	install $(BUILD)/gridiron-commands $(BUILD)/gridiron-shepherd $(ROOT)/libexec
 	install deploy/root/mpi/* $(ROOT)/mpi
-	install deploy/root/util/arch $(ROOT)/util
+	install deploy/root/util/arch deploy/root/util/complete $(ROOT)/util
 	install -m 644 deploy/root/util/login.bash $(ROOT)/util
 	install -D -t $(ROOT)/utilbin/$(ARCH) deploy/root/utilbin/gethostname
 	install -D -m 644 -t $(ROOT)/util/resources/jsv deploy/root/util/resources/jsv/*
-	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.sh >$(ROOT)/default/common/settings.sh
-	sed 's|@ROOT@|$(PREFIX)/lib/gridiron|' deploy/root/settings.csh >$(ROOT)/default/common/settings.csh
-	chmod 644 $(ROOT)/default/common/settings.*
+	install -m 644 deploy/root/settings.* deploy/root/profile.* $(ROOT)/default/common
+	sed -i 's|@ROOT@|$(PREFIX)/lib/gridiron|' $(ROOT)/default/common/settings.* $(ROOT)/default/common/profile.*
+	install -D -m 644 -t $(UNITS) deploy/packaging/units/*
+	sed -i 's|@PREFIX@|$(PREFIX)|' $(UNITS)/gridiron-*.service
 	ln -sf /var/lib/gridiron/accounting $(ROOT)/default/common/accounting
 	for command in $(COMMANDS); do \
 	  ln -sf ../lib/gridiron/libexec/gridiron-commands $(DESTDIR)$(PREFIX)/bin/$$command && \
@@ -35,6 +37,14 @@ install: build
 	done
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/ssh
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/rsh
+
+# Manual pages, shell completions and docs/. They are apart from install, which every test pays for.
+install-manual:
+	umask 022 && CGO_ENABLED=0 go run -trimpath -tags manual ./deploy/cmd/gridiron write-manual $(DESTDIR)$(PREFIX)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/gridiron docs/*.md deploy/demo/hello.c
+
+package: $(TOOLS)/nfpm
+	NFPM='$(TOOLS)/nfpm' deploy/packaging/build $(BUILD)/packages
 
 demo:
 	@$(MAKE) --no-print-directory -s install PREFIX='$(CURDIR)/$(BUILD)/demo'
@@ -71,3 +81,5 @@ $(TOOLS)/protoc-gen-go-grpc:
 	GOBIN='$(TOOLS)' go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 $(TOOLS)/golangci-lint:
 	GOBIN='$(TOOLS)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+$(TOOLS)/nfpm:
+	GOBIN='$(TOOLS)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2

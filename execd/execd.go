@@ -125,6 +125,7 @@ func Run(ctx context.Context, config Config) error {
 
 	local := wire.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
+	rpc.RegisterGateServer(local, gate{daemon: d})
 	remote := wire.NewServer(d.identity.Serving(tls.RequireAndVerifyClientCert), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})

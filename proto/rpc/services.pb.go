@@ -14,6 +14,7 @@ import (
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	pb "gridiron/proto/pb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -24,11 +25,103 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type OccupiesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Uid           uint32                 `protobuf:"varint,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OccupiesRequest) Reset() {
+	*x = OccupiesRequest{}
+	mi := &file_gridiron_v1_services_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OccupiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OccupiesRequest) ProtoMessage() {}
+
+func (x *OccupiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_services_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OccupiesRequest.ProtoReflect.Descriptor instead.
+func (*OccupiesRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_services_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *OccupiesRequest) GetUid() uint32 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
+type OccupiesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Occupies      bool                   `protobuf:"varint,1,opt,name=occupies,proto3" json:"occupies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OccupiesResponse) Reset() {
+	*x = OccupiesResponse{}
+	mi := &file_gridiron_v1_services_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OccupiesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OccupiesResponse) ProtoMessage() {}
+
+func (x *OccupiesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_services_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OccupiesResponse.ProtoReflect.Descriptor instead.
+func (*OccupiesResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_services_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *OccupiesResponse) GetOccupies() bool {
+	if x != nil {
+		return x.Occupies
+	}
+	return false
+}
+
 var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto2\xae\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
+	"\x0fOccupiesRequest\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\rR\x03uid\".\n" +
+	"\x10OccupiesResponse\x12\x1a\n" +
+	"\boccupies\x18\x01 \x01(\bR\boccupies2\xae\n" +
 	"\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
@@ -69,136 +162,155 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\aCourier\x12<\n" +
 	"\x03Put\x12\x17.gridiron.v1.PutRequest\x1a\x18.gridiron.v1.PutResponse(\x010\x01\x124\n" +
 	"\x03Get\x12\x17.gridiron.v1.GetRequest\x1a\x12.gridiron.v1.Piece0\x01\x126\n" +
-	"\x04Read\x12\x18.gridiron.v1.ReadRequest\x1a\x12.gridiron.v1.Piece0\x01B\x14Z\x12gridiron/proto/rpcb\x06proto3"
+	"\x04Read\x12\x18.gridiron.v1.ReadRequest\x1a\x12.gridiron.v1.Piece0\x012O\n" +
+	"\x04Gate\x12G\n" +
+	"\bOccupies\x12\x1c.gridiron.v1.OccupiesRequest\x1a\x1d.gridiron.v1.OccupiesResponseB\x14Z\x12gridiron/proto/rpcb\x06proto3"
 
+var (
+	file_gridiron_v1_services_proto_rawDescOnce sync.Once
+	file_gridiron_v1_services_proto_rawDescData []byte
+)
+
+func file_gridiron_v1_services_proto_rawDescGZIP() []byte {
+	file_gridiron_v1_services_proto_rawDescOnce.Do(func() {
+		file_gridiron_v1_services_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_gridiron_v1_services_proto_rawDesc), len(file_gridiron_v1_services_proto_rawDesc)))
+	})
+	return file_gridiron_v1_services_proto_rawDescData
+}
+
+var file_gridiron_v1_services_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_gridiron_v1_services_proto_goTypes = []any{
-	(*pb.SubmitRequest)(nil),              // 0: gridiron.v1.SubmitRequest
-	(*pb.WatchRequest)(nil),               // 1: gridiron.v1.WatchRequest
-	(*pb.ControlRequest)(nil),             // 2: gridiron.v1.ControlRequest
-	(*pb.AlterRequest)(nil),               // 3: gridiron.v1.AlterRequest
-	(*pb.RetryRequest)(nil),               // 4: gridiron.v1.RetryRequest
-	(*pb.StatusRequest)(nil),              // 5: gridiron.v1.StatusRequest
-	(*pb.AccountingRequest)(nil),          // 6: gridiron.v1.AccountingRequest
-	(*pb.LogsRequest)(nil),                // 7: gridiron.v1.LogsRequest
-	(*pb.InspectRequest)(nil),             // 8: gridiron.v1.InspectRequest
-	(*pb.BroadcastRequest)(nil),           // 9: gridiron.v1.BroadcastRequest
-	(*pb.GetConfigRequest)(nil),           // 10: gridiron.v1.GetConfigRequest
-	(*pb.ConfigureRequest)(nil),           // 11: gridiron.v1.ConfigureRequest
-	(*pb.ControlQueuesRequest)(nil),       // 12: gridiron.v1.ControlQueuesRequest
-	(*pb.ReserveRequest)(nil),             // 13: gridiron.v1.ReserveRequest
-	(*pb.CancelReservationsRequest)(nil),  // 14: gridiron.v1.CancelReservationsRequest
-	(*pb.ImportRequest)(nil),              // 15: gridiron.v1.ImportRequest
-	(*pb.IssueTokenRequest)(nil),          // 16: gridiron.v1.IssueTokenRequest
-	(*pb.RevokeRequest)(nil),              // 17: gridiron.v1.RevokeRequest
-	(*pb.JoinRequest)(nil),                // 18: gridiron.v1.JoinRequest
-	(*pb.RenewRequest)(nil),               // 19: gridiron.v1.RenewRequest
-	(*pb.Reports)(nil),                    // 20: gridiron.v1.Reports
-	(*pb.FetchRequest)(nil),               // 21: gridiron.v1.FetchRequest
-	(*pb.LocateRequest)(nil),              // 22: gridiron.v1.LocateRequest
-	(*pb.RouteRequest)(nil),               // 23: gridiron.v1.RouteRequest
-	(*pb.PermitRequest)(nil),              // 24: gridiron.v1.PermitRequest
-	(*pb.AttachRequest)(nil),              // 25: gridiron.v1.AttachRequest
-	(*pb.RingRequest)(nil),                // 26: gridiron.v1.RingRequest
-	(*pb.ExamineRequest)(nil),             // 27: gridiron.v1.ExamineRequest
-	(*pb.PutRequest)(nil),                 // 28: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 29: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 30: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 31: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 32: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 33: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 34: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 35: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 36: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 37: gridiron.v1.AccountingResponse
-	(*pb.LogsResponse)(nil),               // 38: gridiron.v1.LogsResponse
-	(*pb.Inspection)(nil),                 // 39: gridiron.v1.Inspection
-	(*pb.BroadcastResponse)(nil),          // 40: gridiron.v1.BroadcastResponse
-	(*pb.GetConfigResponse)(nil),          // 41: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 42: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 43: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 44: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 45: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 46: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 47: gridiron.v1.IssueTokenResponse
-	(*pb.RevokeResponse)(nil),             // 48: gridiron.v1.RevokeResponse
-	(*pb.JoinResponse)(nil),               // 49: gridiron.v1.JoinResponse
-	(*pb.Orders)(nil),                     // 50: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 51: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 52: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 53: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 54: gridiron.v1.User
-	(*pb.AttachResponse)(nil),             // 55: gridiron.v1.AttachResponse
-	(*pb.RingResponse)(nil),               // 56: gridiron.v1.RingResponse
-	(*pb.PutResponse)(nil),                // 57: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 58: gridiron.v1.Piece
+	(*OccupiesRequest)(nil),               // 0: gridiron.v1.OccupiesRequest
+	(*OccupiesResponse)(nil),              // 1: gridiron.v1.OccupiesResponse
+	(*pb.SubmitRequest)(nil),              // 2: gridiron.v1.SubmitRequest
+	(*pb.WatchRequest)(nil),               // 3: gridiron.v1.WatchRequest
+	(*pb.ControlRequest)(nil),             // 4: gridiron.v1.ControlRequest
+	(*pb.AlterRequest)(nil),               // 5: gridiron.v1.AlterRequest
+	(*pb.RetryRequest)(nil),               // 6: gridiron.v1.RetryRequest
+	(*pb.StatusRequest)(nil),              // 7: gridiron.v1.StatusRequest
+	(*pb.AccountingRequest)(nil),          // 8: gridiron.v1.AccountingRequest
+	(*pb.LogsRequest)(nil),                // 9: gridiron.v1.LogsRequest
+	(*pb.InspectRequest)(nil),             // 10: gridiron.v1.InspectRequest
+	(*pb.BroadcastRequest)(nil),           // 11: gridiron.v1.BroadcastRequest
+	(*pb.GetConfigRequest)(nil),           // 12: gridiron.v1.GetConfigRequest
+	(*pb.ConfigureRequest)(nil),           // 13: gridiron.v1.ConfigureRequest
+	(*pb.ControlQueuesRequest)(nil),       // 14: gridiron.v1.ControlQueuesRequest
+	(*pb.ReserveRequest)(nil),             // 15: gridiron.v1.ReserveRequest
+	(*pb.CancelReservationsRequest)(nil),  // 16: gridiron.v1.CancelReservationsRequest
+	(*pb.ImportRequest)(nil),              // 17: gridiron.v1.ImportRequest
+	(*pb.IssueTokenRequest)(nil),          // 18: gridiron.v1.IssueTokenRequest
+	(*pb.RevokeRequest)(nil),              // 19: gridiron.v1.RevokeRequest
+	(*pb.JoinRequest)(nil),                // 20: gridiron.v1.JoinRequest
+	(*pb.RenewRequest)(nil),               // 21: gridiron.v1.RenewRequest
+	(*pb.Reports)(nil),                    // 22: gridiron.v1.Reports
+	(*pb.FetchRequest)(nil),               // 23: gridiron.v1.FetchRequest
+	(*pb.LocateRequest)(nil),              // 24: gridiron.v1.LocateRequest
+	(*pb.RouteRequest)(nil),               // 25: gridiron.v1.RouteRequest
+	(*pb.PermitRequest)(nil),              // 26: gridiron.v1.PermitRequest
+	(*pb.AttachRequest)(nil),              // 27: gridiron.v1.AttachRequest
+	(*pb.RingRequest)(nil),                // 28: gridiron.v1.RingRequest
+	(*pb.ExamineRequest)(nil),             // 29: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 30: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 31: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 32: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 33: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 34: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 35: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 36: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 37: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 38: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 39: gridiron.v1.AccountingResponse
+	(*pb.LogsResponse)(nil),               // 40: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 41: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 42: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 43: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 44: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 45: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 46: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 47: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 48: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 49: gridiron.v1.IssueTokenResponse
+	(*pb.RevokeResponse)(nil),             // 50: gridiron.v1.RevokeResponse
+	(*pb.JoinResponse)(nil),               // 51: gridiron.v1.JoinResponse
+	(*pb.Orders)(nil),                     // 52: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 53: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 54: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 55: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 56: gridiron.v1.User
+	(*pb.AttachResponse)(nil),             // 57: gridiron.v1.AttachResponse
+	(*pb.RingResponse)(nil),               // 58: gridiron.v1.RingResponse
+	(*pb.PutResponse)(nil),                // 59: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 60: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
-	0,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
-	1,  // 1: gridiron.v1.Cluster.Watch:input_type -> gridiron.v1.WatchRequest
-	2,  // 2: gridiron.v1.Cluster.Control:input_type -> gridiron.v1.ControlRequest
-	3,  // 3: gridiron.v1.Cluster.Alter:input_type -> gridiron.v1.AlterRequest
-	4,  // 4: gridiron.v1.Cluster.Retry:input_type -> gridiron.v1.RetryRequest
-	5,  // 5: gridiron.v1.Cluster.Status:input_type -> gridiron.v1.StatusRequest
-	6,  // 6: gridiron.v1.Cluster.Accounting:input_type -> gridiron.v1.AccountingRequest
-	7,  // 7: gridiron.v1.Cluster.Logs:input_type -> gridiron.v1.LogsRequest
-	8,  // 8: gridiron.v1.Cluster.Inspect:input_type -> gridiron.v1.InspectRequest
-	9,  // 9: gridiron.v1.Cluster.Broadcast:input_type -> gridiron.v1.BroadcastRequest
-	10, // 10: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
-	11, // 11: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
-	12, // 12: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
-	13, // 13: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
-	14, // 14: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
-	15, // 15: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
-	16, // 16: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	17, // 17: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	18, // 18: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	19, // 19: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	20, // 20: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	21, // 21: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	22, // 22: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	23, // 23: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
-	24, // 24: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
-	25, // 25: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	26, // 26: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
-	27, // 27: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
-	9,  // 28: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	28, // 29: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
-	29, // 30: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
-	30, // 31: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
-	31, // 32: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	32, // 33: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	33, // 34: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	34, // 35: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	35, // 36: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	36, // 37: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	37, // 38: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	38, // 39: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	39, // 40: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
-	40, // 41: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
-	41, // 42: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	42, // 43: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	43, // 44: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	44, // 45: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	45, // 46: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	46, // 47: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	47, // 48: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	48, // 49: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	49, // 50: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	49, // 51: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	50, // 52: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	51, // 53: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	52, // 54: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	53, // 55: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	54, // 56: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	55, // 57: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	56, // 58: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
-	39, // 59: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
-	40, // 60: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	57, // 61: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
-	58, // 62: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
-	58, // 63: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
-	32, // [32:64] is the sub-list for method output_type
-	0,  // [0:32] is the sub-list for method input_type
+	2,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
+	3,  // 1: gridiron.v1.Cluster.Watch:input_type -> gridiron.v1.WatchRequest
+	4,  // 2: gridiron.v1.Cluster.Control:input_type -> gridiron.v1.ControlRequest
+	5,  // 3: gridiron.v1.Cluster.Alter:input_type -> gridiron.v1.AlterRequest
+	6,  // 4: gridiron.v1.Cluster.Retry:input_type -> gridiron.v1.RetryRequest
+	7,  // 5: gridiron.v1.Cluster.Status:input_type -> gridiron.v1.StatusRequest
+	8,  // 6: gridiron.v1.Cluster.Accounting:input_type -> gridiron.v1.AccountingRequest
+	9,  // 7: gridiron.v1.Cluster.Logs:input_type -> gridiron.v1.LogsRequest
+	10, // 8: gridiron.v1.Cluster.Inspect:input_type -> gridiron.v1.InspectRequest
+	11, // 9: gridiron.v1.Cluster.Broadcast:input_type -> gridiron.v1.BroadcastRequest
+	12, // 10: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
+	13, // 11: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
+	14, // 12: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
+	15, // 13: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
+	16, // 14: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
+	17, // 15: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
+	18, // 16: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
+	19, // 17: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
+	20, // 18: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
+	21, // 19: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
+	22, // 20: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
+	23, // 21: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
+	24, // 22: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
+	25, // 23: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
+	26, // 24: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
+	27, // 25: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	28, // 26: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
+	29, // 27: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	11, // 28: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	30, // 29: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
+	31, // 30: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
+	32, // 31: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 32: gridiron.v1.Gate.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	33, // 33: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	34, // 34: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	35, // 35: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	36, // 36: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	37, // 37: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	38, // 38: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	39, // 39: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	40, // 40: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	41, // 41: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	42, // 42: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	43, // 43: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	44, // 44: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	45, // 45: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	46, // 46: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	47, // 47: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	48, // 48: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	49, // 49: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	50, // 50: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	51, // 51: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	51, // 52: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	52, // 53: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	53, // 54: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	54, // 55: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	55, // 56: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	56, // 57: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	57, // 58: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	58, // 59: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
+	41, // 60: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	42, // 61: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	59, // 62: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
+	60, // 63: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
+	60, // 64: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
+	1,  // 65: gridiron.v1.Gate.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	33, // [33:66] is the sub-list for method output_type
+	0,  // [0:33] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -215,12 +327,13 @@ func file_gridiron_v1_services_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_services_proto_rawDesc), len(file_gridiron_v1_services_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   2,
 			NumExtensions: 0,
-			NumServices:   6,
+			NumServices:   7,
 		},
 		GoTypes:           file_gridiron_v1_services_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_services_proto_depIdxs,
+		MessageInfos:      file_gridiron_v1_services_proto_msgTypes,
 	}.Build()
 	File_gridiron_v1_services_proto = out.File
 	file_gridiron_v1_services_proto_goTypes = nil

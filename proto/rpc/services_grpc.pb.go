@@ -1646,3 +1646,111 @@ var Courier_ServiceDesc = grpc.ServiceDesc{
 	},
 	Metadata: "gridiron/v1/services.proto",
 }
+
+const (
+	Gate_Occupies_FullMethodName = "/gridiron.v1.Gate/Occupies"
+)
+
+// GateClient is the client API for Gate service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Served by exec daemons on their own host. It needs no server.
+type GateClient interface {
+	// Whether a user has a run here. Only root may ask about another.
+	Occupies(ctx context.Context, in *OccupiesRequest, opts ...grpc.CallOption) (*OccupiesResponse, error)
+}
+
+type gateClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewGateClient(cc grpc.ClientConnInterface) GateClient {
+	return &gateClient{cc}
+}
+
+func (c *gateClient) Occupies(ctx context.Context, in *OccupiesRequest, opts ...grpc.CallOption) (*OccupiesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OccupiesResponse)
+	err := c.cc.Invoke(ctx, Gate_Occupies_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// GateServer is the server API for Gate service.
+// All implementations must embed UnimplementedGateServer
+// for forward compatibility.
+//
+// Served by exec daemons on their own host. It needs no server.
+type GateServer interface {
+	// Whether a user has a run here. Only root may ask about another.
+	Occupies(context.Context, *OccupiesRequest) (*OccupiesResponse, error)
+	mustEmbedUnimplementedGateServer()
+}
+
+// UnimplementedGateServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedGateServer struct{}
+
+func (UnimplementedGateServer) Occupies(context.Context, *OccupiesRequest) (*OccupiesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Occupies not implemented")
+}
+func (UnimplementedGateServer) mustEmbedUnimplementedGateServer() {}
+func (UnimplementedGateServer) testEmbeddedByValue()              {}
+
+// UnsafeGateServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to GateServer will
+// result in compilation errors.
+type UnsafeGateServer interface {
+	mustEmbedUnimplementedGateServer()
+}
+
+func RegisterGateServer(s grpc.ServiceRegistrar, srv GateServer) {
+	// If the following call panics, it indicates UnimplementedGateServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Gate_ServiceDesc, srv)
+}
+
+func _Gate_Occupies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OccupiesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GateServer).Occupies(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gate_Occupies_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GateServer).Occupies(ctx, req.(*OccupiesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Gate_ServiceDesc is the grpc.ServiceDesc for Gate service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Gate_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Gate",
+	HandlerType: (*GateServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Occupies",
+			Handler:    _Gate_Occupies_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "gridiron/v1/services.proto",
+}

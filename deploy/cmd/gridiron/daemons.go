@@ -54,10 +54,15 @@ func execdCommand() *cobra.Command {
 			if config.Prefix, err = installPrefix(); err != nil {
 				return err
 			}
+			if !command.Flags().Changed("slots") {
+				if config.Slots, err = joinedSlots(config.StateDir, uint16(runtime.NumCPU())); err != nil {
+					return err
+				}
+			}
 			return execd.Run(command.Context(), config)
 		},
 	}
 	daemonFlags(command, &config.StateDir, &config.RuntimeDir, &config.Listen, &config.Advertise, wire.ExecdPort)
-	command.Flags().Uint16Var(&config.Slots, "slots", uint16(runtime.NumCPU()), "slots in all.q, read at first contact only; 0 makes a login node")
+	command.Flags().Uint16Var(&config.Slots, "slots", 0, "slots in all.q, read at first contact only; 0 makes a login node (default: as given to join, or the processors)")
 	return command
 }

@@ -18,6 +18,9 @@ import (
 	"gridiron/proto/wire"
 )
 
+// buildCommands are added by build tags, for the Makefile. The installed program has none.
+var buildCommands []*cobra.Command
+
 func main() {
 	root := &cobra.Command{
 		Use:           "gridiron",
@@ -28,6 +31,7 @@ func main() {
 	}
 	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand(),
 		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
+	root.AddCommand(append(buildCommands, pamCheckCommand())...)
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A second signal ends the program the usual way.

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/execd"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+const (
+	execdUnit = "gridiron-execd.service"
+	// slotsFile carries --slots from join to the daemon, which a service manager starts without it.
+	slotsFile = "slots"
+)
+
+func joinCommand() *cobra.Command {
+	const longestToken = 4096
+	var state, name string
+	var slots uint16
+	var noStart bool
+	command := &cobra.Command{
+		Use:     "join",
+		Short:   "Enrol this host, with a token from standard input, and start its exec daemon",
+		Example: "  gridiron token | ssh node1 gridiron join",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			text, err := io.ReadAll(io.LimitReader(command.InOrStdin(), longestToken))
+			if err != nil {
+				return err
+			}
+			token, err := trust.ParseToken(string(text))
+			if err != nil {
+				return err
+			}
+			syscall.Umask(0o022)
+			name = cmp.Or(name, hostName())
+			if err := execd.Join(command.Context(), state, strings.ToLower(name), token); err != nil {
+				return err
+			}
+			fmt.Printf("%s has joined the cluster at %s.\n", name, token.Address)
+			if command.Flags().Changed("slots") {
+				if err := os.WriteFile(filepath.Join(state, slotsFile), fmt.Appendln(nil, slots), 0o644); err != nil {
+					return err
+				}
+			}
+			if noStart {
+				return nil
+			}
+			return startExecd(command.Context(), state)
+		},
+	}
+	command.Flags().StringVar(&state, "state", wire.StateDir, "the exec daemon's state folder")
+	command.Flags().StringVar(&name, "name", "", "this host's name in the cluster (default: its host name)")
+	command.Flags().Uint16Var(&slots, "slots", 0, "slots in all.q, if the host is new; 0 makes a login node (default: its processors)")
+	command.Flags().BoolVar(&noStart, "no-start", false, "only enrol")
+	return command
+}
+
+// startExecd has systemd run the daemon from now on, or else says what to run.
+func startExecd(ctx context.Context, state string) error {
+	systemctl := func(args ...string) error {
+		if said, err := exec.CommandContext(ctx, "systemctl", args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("systemctl %s: %s", strings.Join(args, " "), cmp.Or(strings.TrimSpace(string(said)), err.Error()))
+		}
+		return nil
+	}
+	switch _, noSystemd := os.Stat("/run/systemd/system"); {
+	case filepath.Clean(state) != wire.StateDir:
+		fmt.Printf("Now start, or restart, `gridiron execd --state %s`.\n", state)
+	case noSystemd != nil:
+		fmt.Println("There is no systemd here. Now start, or restart, `gridiron execd`.")
+	case systemctl("cat", execdUnit) != nil:
+		fmt.Printf("%s is not installed. Now start, or restart, `gridiron execd`.\n", execdUnit)
+	default:
+		// A daemon that runs already still has the old certificate.
+		if err := errors.Join(systemctl("enable", execdUnit), systemctl("restart", execdUnit)); err != nil {
+			return err
+		}
+		fmt.Printf("%s is started, and will be at every boot.\n", execdUnit)
+	}
+	return nil
+}
+
+// joinedSlots gives what join was told, or else the fallback.
+func joinedSlots(state string, fallback uint16) (uint16, error) {
+	path := filepath.Join(state, slotsFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fallback, nil
+	} else if err != nil {
+		return 0, err
+	}
+	slots, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 16)
+	if err != nil {
+		return 0, fmt.Errorf("%s must hold a number of slots, not %q", path, text)
+	}
+	return uint16(slots), nil
+}

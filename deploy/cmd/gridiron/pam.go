@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/execd"
+	"gridiron/proto/passwd"
+	"gridiron/proto/wire"
+)
+
+// loginPatience covers a restart of the exec daemon.
+const loginPatience = 5 * time.Second
+
+func pamCheckCommand() *cobra.Command {
+	var allowed []string
+	var runtimeDir string
+	command := &cobra.Command{
+		Use:   "pam-check",
+		Short: "Admit a login only if the user has a job on this host (for pam_exec)",
+		Long: "Exits with 0 if $PAM_USER is root, is named by --allow, or has a job on this host.\n" +
+			"It asks the local exec daemon alone. If that does not answer, the login is refused.",
+		Example: "  account required pam_exec.so quiet stdout /usr/bin/gridiron pam-check --allow @wheel,backup",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return admit(command.Context(), os.Getenv("PAM_USER"), allowed, runtimeDir)
+		},
+	}
+	command.Flags().StringSliceVar(&allowed, "allow", nil, "users and @groups that need no job")
+	command.Flags().StringVar(&runtimeDir, "run", wire.RuntimeDir, "the exec daemon's folder for sockets")
+	return command
+}
+
+func admit(ctx context.Context, name string, allowed []string, runtimeDir string) error {
+	switch {
+	case name == "":
+		return errors.New("PAM_USER is not set: this command is for pam_exec")
+	case name == "root", slices.Contains(allowed, name) && name[0] != '@':
+		return nil // without a lookup, so also while the directory service is down
+	}
+	// PAM passes no PATH, or one that the user has had a say in.
+	if err := os.Setenv("PATH", "/usr/bin:/bin"); err != nil {
+		return err
+	}
+	account, err := passwd.ByName(name)
+	if err != nil {
+		return err
+	}
+	user := account.User
+	if strings.Trim(name, "0123456789") == "" && user.Name != name {
+		return fmt.Errorf("the name %s would be taken for the number of another user", name)
+	}
+	if user.Uid == 0 || slices.ContainsFunc(user.Groups, func(group string) bool { return slices.Contains(allowed, "@"+group) }) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, loginPatience)
+	defer cancel()
+	switch occupies, err := execd.Occupies(ctx, runtimeDir, user.Uid); {
+	case err != nil:
+		return fmt.Errorf("cannot tell whether %s has a job on %s, so the login is refused: %w", name, hostName(), err)
+	case !occupies:
+		return fmt.Errorf("%s has no job on %s; to get a shell on a node, use qlogin or qsub -I", name, hostName())
+	}
+	return nil
+}

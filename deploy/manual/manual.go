@@ -1,0 +1,90 @@
+// Package manual writes the manual pages, and what shells complete from, out of the
+// tables that drive the commands. No installed program links it.
+package manual
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/client/cli"
+	"gridiron/client/sge/control"
+	"gridiron/client/sge/options"
+	"gridiron/client/sge/qacct"
+	"gridiron/client/sge/qconf"
+	"gridiron/client/sge/status"
+	"gridiron/client/torque/admin"
+	pbscontrol "gridiron/client/torque/control"
+	"gridiron/client/torque/launch"
+	pbsstatus "gridiron/client/torque/status"
+	pbssubmit "gridiron/client/torque/submit"
+)
+
+// A dialect's key is its value of GRIDIRON_DIALECT.
+type dialect struct{ key, name string }
+
+var (
+	sge    = dialect{"sge", "Grid Engine"}
+	torque = dialect{"torque", "Torque"}
+)
+
+// form is one way to call a classic command. The name in its Synopsis may go on, as in "qrsh -inherit".
+type form struct {
+	dialect dialect
+	cli.Synopsis
+}
+
+// forms gives those of each command.
+func forms() map[string][]form {
+	all := map[string][]form{}
+	add := func(d dialect, synopses ...cli.Synopsis) {
+		for _, synopsis := range synopses {
+			command, _, _ := strings.Cut(synopsis.Name, " ")
+			all[command] = append(all[command], form{d, synopsis})
+		}
+	}
+	for _, command := range []options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qalter, options.Qresub, options.Qrsub} {
+		add(sge, options.Synopsis(command))
+	}
+	add(sge, qacct.Synopsis(), qconf.Synopsis())
+	add(sge, slices.Concat(control.Synopses(), status.Synopses())...)
+	add(torque, slices.Concat(pbssubmit.Synopses(), pbscontrol.Synopses(), pbsstatus.Synopses(), admin.Synopses(), launch.Synopses())...)
+	return all
+}
+
+// Write puts the files where `make install` would have them, below a prefix.
+func Write(prefix string, gridiron *cobra.Command) error {
+	files, err := generate(gridiron)
+	for name, text := range files {
+		path := filepath.Join(prefix, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+	}
+	return err
+}
+
+func generate(gridiron *cobra.Command) (map[string]string, error) {
+	classic := forms()
+	pages := slices.Concat(nativePages(gridiron), objectPages())
+	for command, forms := range classic {
+		if _, known := topics[command]; !known {
+			return nil, fmt.Errorf("%s has no topic", command)
+		}
+		pages = append(pages, classicPage(command, forms))
+	}
+	files := map[string]string{"lib/gridiron/util/options.tsv": completionTable(classic)}
+	for _, p := range pages {
+		files[fmt.Sprintf("share/man/man%d/%s.%[1]d", p.section, p.name)] = p.String()
+	}
+	var bash, zsh, fish strings.Builder
+	err := errors.Join(gridiron.GenBashCompletionV2(&bash, true), gridiron.GenZshCompletion(&zsh), gridiron.GenFishCompletion(&fish, true))
+	files["share/bash-completion/completions/gridiron"] = bash.String()
+	files["share/zsh/site-functions/_gridiron"] = zsh.String()
+	files["share/fish/vendor_completions.d/gridiron.fish"] = fish.String()
+	addShellScripts(files, classic)
+	return files, err
+}

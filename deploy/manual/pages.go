@@ -1,0 +1,198 @@
+package manual
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"gridiron/client"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+func classicPage(command string, forms []form) *page {
+	p := newPage(command, 1, topics[command].summary)
+	shared := forms[0].dialect != forms[len(forms)-1].dialect
+	p.heading("Synopsis")
+	for _, f := range forms {
+		words := f.Operands
+		if len(f.Options) > 0 {
+			words = strings.TrimSpace("[OPTION]... " + words)
+		}
+		p.usage(f.Name, words)
+		if shared {
+			fmt.Fprintf(p, "(%s)\n", f.dialect.name)
+		}
+	}
+	p.heading("Description")
+	if shared {
+		p.paragraph("Grid Engine and Torque both have this command, with different options. It speaks the cluster's dialect, " +
+			"unless GRIDIRON_DIALECT is set to sge or torque.")
+	} else {
+		p.paragraph("This is " + forms[0].dialect.name + "'s command. It works whatever the cluster's dialect is.")
+	}
+	for _, f := range forms {
+		switch {
+		case len(f.Options) == 0:
+		case shared:
+			p.heading(f.dialect.name + " options")
+		case f.Name != command:
+			p.heading("Options with " + strings.TrimPrefix(f.Name, command+" "))
+		default:
+			p.heading("Options")
+		}
+		for _, option := range f.Options {
+			p.item(option.Name, option.Argument, option.Help)
+		}
+	}
+	p.environment()
+	related := []string{"gridiron(1)"}
+	for _, o := range objects {
+		if o.command == command {
+			related = append(related, o.page()+"(5)")
+		}
+	}
+	p.seeAlso(related, topics[command].guides...)
+	return p
+}
+
+func (p *page) environment() {
+	p.heading("Environment")
+	p.item(wire.SocketVariable, "", "the socket of the daemon to call, in place of the one in "+wire.RuntimeDir)
+	p.item(client.PatienceVariable, "", "how long to wait for a cluster that does not answer, such as 5s")
+}
+
+// nativePages gives the page of a cobra command, and those of all below it.
+func nativePages(command *cobra.Command) (pages []*page) {
+	pageName := func(c *cobra.Command) string { return strings.ReplaceAll(c.CommandPath(), " ", "-") }
+	p := newPage(pageName(command), 1, strings.ToLower(command.Short[:1])+command.Short[1:])
+	p.heading("Synopsis")
+	if command.Runnable() {
+		p.usage(command.CommandPath(), strings.TrimSpace(strings.TrimPrefix(command.UseLine(), command.CommandPath())))
+	} else {
+		p.usage(command.CommandPath(), "COMMAND")
+	}
+	p.heading("Description")
+	for text := range strings.SplitSeq(cmp.Or(command.Long, command.Short+"."), "\n\n") {
+		p.paragraph(text)
+	}
+	command.InitDefaultHelpFlag()
+	p.heading("Options")
+	command.LocalFlags().VisitAll(p.flag)
+	command.InheritedFlags().VisitAll(p.flag)
+	if command.HasAvailableSubCommands() {
+		p.heading("Commands")
+	}
+	for _, below := range command.Commands() {
+		if below.IsAvailableCommand() && below.Name() != "completion" {
+			p.item(pageName(below)+"(1)", "", below.Short)
+			pages = append(pages, nativePages(below)...)
+		}
+	}
+	if command.HasExample() {
+		p.heading("Examples")
+		p.example(command.Example)
+	}
+	if command.HasParent() {
+		p.seeAlso([]string{pageName(command.Parent()) + "(1)"})
+	} else {
+		p.index()
+	}
+	return append(pages, p)
+}
+
+func (p *page) flag(flag *pflag.Flag) {
+	if flag.Hidden {
+		return
+	}
+	name := "--" + flag.Name
+	if flag.Shorthand != "" {
+		name = "-" + flag.Shorthand + ", " + name
+	}
+	argument, help := pflag.UnquoteUsage(flag)
+	// A flag whose default depends on the host says so in its help.
+	if !strings.Contains(help, "(default") && !slices.Contains([]string{"", "0", "0s", "false", "[]"}, flag.DefValue) {
+		help += " (default: " + flag.DefValue + ")"
+	}
+	p.item(name, argument, help)
+}
+
+// index ends the first page with all the others.
+func (p *page) index() {
+	p.heading("Classic commands")
+	for _, command := range slices.Sorted(maps.Keys(topics)) {
+		p.item(command+"(1)", "", topics[command].summary)
+	}
+	p.environment()
+	var pages []string
+	for _, o := range objects {
+		pages = append(pages, o.page()+"(5)")
+	}
+	p.seeAlso(pages, "install", "guide", "administering")
+}
+
+// object is a kind that has attributes, and the command that sets them.
+type object struct {
+	kind                pb.Kind
+	name, noun, command string
+}
+
+func (o object) page() string { return "gridiron-" + o.name }
+
+var objects = []object{
+	{pb.Kind_KIND_QUEUE, "queue", "a queue", "qconf"},
+	{pb.Kind_KIND_PARALLEL_ENVIRONMENT, "pe", "a parallel environment", "qconf"},
+	{pb.Kind_KIND_HOST_GROUP, "hostgroup", "a host group", "qconf"},
+	{pb.Kind_KIND_EXEC_HOST, "host", "an execution host", "qconf"},
+	{pb.Kind_KIND_RESOURCE, "complex", "a resource", "qconf"},
+	{pb.Kind_KIND_USER_SET, "userset", "an access list", "qconf"},
+	{pb.Kind_KIND_PROJECT, "project", "a project", "qconf"},
+	{pb.Kind_KIND_USER, "user", "a user", "qconf"},
+	{pb.Kind_KIND_SETTINGS, "conf", "the global and host configurations", "qconf"},
+	{pb.Kind_KIND_SCHEDULER, "sched-conf", "the scheduler configuration", "qconf"},
+	{pb.Kind_KIND_CALENDAR, "calendar", "a calendar", "qconf"},
+	{pb.Kind_KIND_CHECKPOINT, "checkpoint", "a checkpoint environment", "qconf"},
+	{pb.Kind_KIND_QUOTA_SET, "quota", "a resource quota set", "qconf"},
+	{pb.Kind_KIND_SHARE_TREE, "share-tree", "the share tree", "qconf"},
+	{pb.Kind_KIND_ADMISSION, "qmgr-queue", "a queue in qmgr", "qmgr"},
+	{pb.Kind_KIND_NODE, "qmgr-node", "a node in qmgr", "qmgr"},
+	{pb.Kind_KIND_SERVER, "qmgr-server", "the server in qmgr", "qmgr"},
+}
+
+func objectPages() (pages []*page) {
+	for _, o := range objects {
+		p := newPage(o.page(), 5, "the attributes of "+o.noun)
+		p.heading("Description")
+		p.paragraph(o.command + "(1) shows and sets these. Each is given with its default, if it has one.")
+		p.heading("Attributes")
+		for _, attribute := range site.Attributes(o.kind) {
+			p.item(attribute.Name, attribute.Default, describe(attribute))
+		}
+		p.seeAlso([]string{o.command + "(1)", "gridiron(1)"}, topics[o.command].guides...)
+		pages = append(pages, p)
+	}
+	return pages
+}
+
+func describe(attribute site.Attribute) string {
+	sentences := []string{attribute.Help}
+	if len(attribute.Keywords) > 0 {
+		sentences = append(sentences, "Keywords: "+strings.Join(attribute.Keywords, ", ")+".")
+	}
+	if attribute.PerHost {
+		sentences = append(sentences, "It may differ from host to host.")
+	}
+	switch attribute.Support {
+	case site.Ignored:
+		sentences = append(sentences, "Another value draws a warning, and has no effect.")
+	case site.Refused:
+		sentences = append(sentences, "Another value is refused.")
+	}
+	return strings.TrimSpace(strings.Join(sentences, " "))
+}

@@ -1,0 +1,62 @@
+package execd
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+// gate tells a login's check who has a job here.
+type gate struct {
+	rpc.UnimplementedGateServer
+	*daemon
+}
+
+func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.OccupiesResponse, error) {
+	who, err := trust.IdentifyUser(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if who.User.Uid != 0 && who.User.Uid != request.Uid {
+		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "only root may ask about another user")
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, r := range g.runs {
+		live := r.grant != nil && !r.ended && r.result == nil && r.want != pb.Order_WANT_STOP
+		if live && r.grant.Owner.Uid == request.Uid {
+			return &rpc.OccupiesResponse{Occupies: true}, nil
+		}
+	}
+	return &rpc.OccupiesResponse{}, nil
+}
+
+// Occupies asks the exec daemon in a runtime folder whether a user has a job on its host.
+// It waits for a daemon that is restarting, until ctx ends.
+func Occupies(ctx context.Context, runtimeDir string, uid uint32) (bool, error) {
+	conn, err := wire.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(runtimeDir, wire.ExecdSocket))
+	}))
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	response, err := rpc.NewGateClient(conn).Occupies(ctx, &rpc.OccupiesRequest{Uid: uid}, grpc.WaitForReady(true))
+	switch {
+	case err == nil:
+		return response.Occupies, nil
+	case ctx.Err() != nil:
+		return false, errors.New("its exec daemon does not answer")
+	}
+	return false, errors.New(status.Convert(err).Message())
+}
