@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+const slotsEach = 8
+
+type latencies struct{ submit, detail, start time.Duration }
+
+// backlog compares a full cluster that has a million jobs waiting with one of a hundredth the size.
+func backlog(ctx context.Context) {
+	small, large := measureBacklog(ctx, 100), measureBacklog(ctx, 1)
+	compare("submit", small.submit, large.submit)
+	compare("one job's details", small.detail, large.detail)
+	compare("from a freed slot to the next start", small.start, large.start)
+}
+
+// configure changes one attribute.
+func configure(ctx context.Context, h *head, key site.Key, attribute, value string) {
+	for _, old := range must(h.manager.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{key.Kind}})).Objects {
+		if old.Name == key.Name {
+			changed := proto.CloneOf(old)
+			site.Set(changed, attribute, value)
+			must(h.manager.Configure(ctx, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: changed}}}))
+		}
+	}
+}
+
+func measureBacklog(ctx context.Context, divisor int) (l latencies) {
+	jobs, hosts, kinds := scaled(1_000_000)/divisor, max(scaled(10_000)/divisor, 2), max(scaled(1000)/divisor, 10)
+	h := newHead()
+	h.start(ctx)
+	defer h.remove()
+	configure(ctx, h, site.Key{Kind: pb.Kind_KIND_RESOURCE, Name: "h_vmem"}, "consumable", "YES")
+	configure(ctx, h, site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, "complex_values", "h_vmem=32G")
+	for _, environment := range []string{"mpi", "smp"} {
+		configure(ctx, h, site.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: environment}, site.Slots, "999999")
+	}
+	began := time.Now()
+	f := newFarm(ctx, h, hosts, slotsEach, false)
+	defer f.close()
+	users := newUsers(ctx, f, kinds)
+	fmt.Printf("%d hosts joined in %.0f s\n", hosts, time.Since(began).Seconds())
+
+	// Every user makes every request. The cluster takes fewer jobs than it has slots.
+	began, total := time.Now(), jobs+hosts*slotsEach
+	time.AfterFunc(20*time.Second, func() { h.profile(fmt.Sprint("submitting", hosts)) })
+	inParallel(total, 250, func(i int) {
+		u := users[i%kinds]
+		u.submit(u.spec(i, (i/kinds+i)%kinds))
+	})
+	fmt.Printf("%d jobs of %d users with %d requests submitted in %.0f s\n", total, kinds, kinds, time.Since(began).Seconds())
+
+	h.profile(fmt.Sprint("submit", hosts))
+	l.submit = median(500, func(try int) { users[try%kinds].submit(users[try%kinds].spec(try, try%kinds)) })
+	h.profile(fmt.Sprint("detail", hosts))
+	l.detail = median(500, func(try int) { users[try%kinds].detail(uint64(total - try)) })
+	h.profile(fmt.Sprint("start", hosts))
+	l.start = f.timeToNextStart(300)
+	_, peak := h.memory()
+	h.kill()
+	fmt.Printf("the server's memory reached %d MiB, and it restarts in %.2f s\n", peak, h.start(ctx).Seconds())
+	return l
+}
+
+// timeToNextStart leaves out the slots that are kept for a wider job.
+func (f *farm) timeToNextStart(tries int) time.Duration {
+	var times []time.Duration
+	for range tries {
+		time.Sleep(20 * time.Millisecond)
+		select {
+		case <-f.started:
+		default:
+		}
+		freed := time.Now()
+		f.endAny()
+		select {
+		case started := <-f.started:
+			times = append(times, started.Sub(freed))
+		case <-time.After(150 * time.Millisecond):
+		}
+	}
+	fmt.Printf("%d of %d endings let a job start\n", len(times), tries)
+	return middle(times)
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/pb"
+	"gridiron/server/ledger"
+	"gridiron/server/store"
+)
+
+// history compares a cluster that has ten million accounting records with one that has ten thousand.
+func history(ctx context.Context) {
+	smallQuery, smallStart := measureHistory(ctx, 10_000)
+	largeQuery, largeStart := measureHistory(ctx, scaled(10_000_000))
+	compare("one job's accounting", smallQuery, largeQuery)
+	compare("restart", smallStart, largeStart)
+}
+
+func measureHistory(ctx context.Context, records int) (query, restart time.Duration) {
+	h := newHead()
+	writeHistory(h.dir, uint64(records))
+	h.start(ctx)
+	defer h.remove()
+	query = median(500, func(int) {
+		found := 0
+		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: 1 + rand.Uint64N(uint64(records))}) { //nolint:gosec // any job will do
+			check(err)
+			found++
+		}
+		if found != 1 {
+			check(errors.New("a job is missing from the accounting"))
+		}
+	})
+	restarts := make([]time.Duration, 9)
+	for i := range restarts {
+		h.kill()
+		restarts[i] = h.start(ctx)
+	}
+	return query, middle(restarts)
+}
+
+// writeHistory uses the server's own packages, since running so many jobs would take ten minutes.
+func writeHistory(dir string, records uint64) {
+	s := must(store.Open(filepath.Join(dir, "server.db")))
+	numbers := &pb.Record{Time: timestamppb.Now(), Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: records, Ending: records}}}
+	check(errors.Join(s.Commit(store.Batch{Records: []*pb.Record{numbers}}), s.Close()))
+
+	const chunk = 50_000
+	l, first := must(ledger.Open(dir, slog.Default())), time.Now().Add(-time.Duration(records)*time.Second)
+	for done := uint64(0); done < records; done += chunk {
+		var endings []*pb.Ending
+		for n := done + 1; n <= min(done+chunk, records); n++ {
+			at := timestamppb.New(first.Add(time.Duration(n) * time.Second))
+			endings = append(endings, &pb.Ending{
+				Sequence: n, Job: n, Name: fmt.Appendf(nil, "sample_%d", n/1000), Owner: fmt.Sprintf("user%04d", n/100%1000), Group: "users",
+				Queue: "all.q", Host: fmt.Sprintf("node%05d", n%10_000), Slots: 1, Submitted: at, Started: at, Ended: at,
+				Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}, Sequel: pb.Sequel_SEQUEL_DONE, Usage: &pb.Usage{UserTime: durationpb.New(time.Second)},
+			})
+		}
+		for l.Append(endings); l.Copied() < done; {
+			time.Sleep(5 * time.Millisecond)
+		}
+	}
+	check(l.Close())
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/execd/load"
+	"gridiron/execd/topology"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+// farm is stand-ins for exec daemons. Each joins, has its own connection, and sends heartbeats and load as a real one does.
+type farm struct {
+	token trust.Token
+	// instant makes every run end as soon as it arrives.
+	instant bool
+	load    map[string]string
+
+	starts atomic.Int64
+	// started hears of each start, if somebody is listening.
+	started chan time.Time
+
+	mu sync.Mutex
+	// running has the link of each run's first host.
+	running map[uint64]*wire.Link[*pb.Report]
+	conns   []*grpc.ClientConn
+}
+
+func newFarm(ctx context.Context, h *head, hosts int, slots uint32, instant bool) *farm {
+	issued := must(h.manager.IssueToken(ctx, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour), Reusable: true}))
+	f := &farm{
+		token: must(trust.ParseToken(issued.Token)), instant: instant, load: must(load.NewGauge(topology.Host{}).Read()),
+		started: make(chan time.Time, 1), running: map[uint64]*wire.Link[*pb.Report]{},
+	}
+	inParallel(hosts, 32, func(i int) { f.link(ctx, f.join(ctx, fmt.Sprintf("node%05d", i)), slots) })
+	for len(must(h.manager.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_NODE}})).Objects) < hosts {
+		time.Sleep(200 * time.Millisecond)
+	}
+	return f
+}
+
+func (f *farm) close() {
+	for _, conn := range f.conns {
+		_ = conn.Close()
+	}
+}
+
+func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
+	_, key, err := ed25519.GenerateKey(nil)
+	check(err)
+	first := must(wire.Dial(f.token.Address, trust.Joining(f.token)))
+	defer first.Close()
+	application := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
+	joined := must(rpc.NewNodesClient(first).Join(ctx, &pb.JoinRequest{Secret: f.token.Secret, Host: name, CertificateRequest: application}))
+	certificate := &tls.Certificate{Certificate: [][]byte{joined.Certificate}, PrivateKey: key, Leaf: must(x509.ParseCertificate(joined.Certificate))}
+	conn := must(wire.Dial(f.token.Address, trust.NewIdentity(must(x509.ParseCertificate(joined.Authority)), certificate).CallingServer()))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.conns = append(f.conns, conn)
+	return conn
+}
+
+func (f *farm) link(ctx context.Context, conn *grpc.ClientConn, slots uint32) {
+	stream := must(rpc.NewNodesClient(conn).Link(ctx))
+	health := &pb.Health{Load: f.load}
+	check(stream.Send(&pb.Reports{Reports: []*pb.Report{{Report: &pb.Report_Hello{Hello: &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: slots, Health: health}}}}}))
+	must(stream.Recv())
+	s := &standIn{farm: f, link: wire.NewLink[*pb.Report](), period: time.Hour}
+	s.reports = time.AfterFunc(s.period, func() { s.report(health) })
+	go func() {
+		defer s.reports.Stop()
+		// The link ends with the server.
+		_ = s.link.Run(ctx, func(reports []*pb.Report) error { return stream.Send(&pb.Reports{Reports: reports}) }, func() error {
+			orders, err := stream.Recv()
+			s.obey(orders.GetOrders())
+			return err
+		})
+	}()
+}
+
+type standIn struct {
+	*farm
+	link    *wire.Link[*pb.Report]
+	reports *time.Timer
+	period  time.Duration
+}
+
+func (s *standIn) report(health *pb.Health) {
+	s.link.Post(&pb.Report{Report: &pb.Report_Health{Health: health}})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reports.Reset(s.period)
+}
+
+func result(run uint64, cause pb.Cause) *pb.Report {
+	now := timestamppb.Now()
+	usage := &pb.Usage{UserTime: durationpb.New(time.Millisecond), SystemTime: durationpb.New(time.Millisecond), MaxRssBytes: 1 << 20, MinorFaults: 100}
+	return &pb.Report{Report: &pb.Report_Result{Result: &pb.Result{Run: run, Verdict: &pb.Verdict{Cause: cause}, Started: now, Ended: now, Usage: usage}}}
+}
+
+func (s *standIn) obey(orders []*pb.Order) {
+	var answers []*pb.Report
+	s.mu.Lock()
+	for _, order := range orders {
+		switch {
+		case order.Settings != nil:
+			s.period = order.Settings.LoadReportTime.AsDuration()
+			s.reports.Reset(s.period)
+		case order.Want == pb.Order_WANT_STOP:
+			answers = append(answers, result(order.Run, pb.Cause_CAUSE_UNSPECIFIED))
+		case order.Want == pb.Order_WANT_RUN:
+			answers = append(answers, s.start(order)...)
+		}
+	}
+	s.mu.Unlock()
+	if answers != nil {
+		s.link.Post(answers...)
+	}
+}
+
+// start needs the lock. A parallel run ends with whichever host had it last.
+func (s *standIn) start(order *pb.Order) []*pb.Report {
+	s.starts.Add(1)
+	select {
+	case s.started <- time.Now():
+	default:
+	}
+	if s.instant {
+		return []*pb.Report{result(order.Run, pb.Cause_CAUSE_EXITED)}
+	}
+	if s.running[order.Run] = s.link; len(order.Grant.Allocation.Shares) > 1 {
+		return []*pb.Report{{Report: &pb.Report_Ready{Ready: order.Run}}}
+	}
+	return nil
+}
+
+// endAny ends a run, picked at random.
+func (f *farm) endAny() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for run, link := range f.running {
+		delete(f.running, run)
+		link.Post(result(run, pb.Cause_CAUSE_EXITED))
+		return
+	}
+}

@@ -1,0 +1,98 @@
+// Scale measures the real server, over real gRPC, with exec daemons that start no process.
+//
+//	go run ./deploy/bench/scale backlog throughput crowd history
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	fraction = flag.Float64("size", 1, "the part of the full size to run at")
+	folder   = flag.String("dir", os.TempDir(), "where the server's state goes; that disk decides what a commit costs")
+	profiles = flag.String("profile", "", "a folder for profiles of the server, one for each measured stretch")
+)
+
+var scenarios = map[string]func(context.Context){
+	"backlog": backlog, "throughput": throughput, "crowd": crowd, "history": history,
+}
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	if flag.Arg(0) == serveWord {
+		check(serve(ctx, flag.Arg(1), flag.Arg(2)))
+		return
+	}
+	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return scenarios[name] == nil }) {
+		check(errors.New("name any of these: " + strings.Join(slices.Sorted(maps.Keys(scenarios)), " ")))
+	}
+	for _, name := range flag.Args() {
+		fmt.Printf("== %s\n", name)
+		scenarios[name](ctx)
+	}
+}
+
+// check ends the benchmark. Its server goes with it.
+func check(err error) {
+	if err != nil {
+		log.Fatal("scale: ", err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func scaled(full int) int { return max(1, int(float64(full)**fraction)) }
+
+// median times something often enough, with pauses so that the tries fall at all moments of the server's second.
+func median(tries int, do func(try int)) time.Duration {
+	times := make([]time.Duration, tries)
+	for try := range times {
+		time.Sleep(7 * time.Millisecond)
+		start := time.Now()
+		do(try)
+		times[try] = time.Since(start)
+	}
+	return middle(times)
+}
+
+func middle(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+func compare(what string, small, large time.Duration) {
+	fmt.Printf("%-44s %9.2f ms %9.2f ms %6.2f x\n", what, small.Seconds()*1000, large.Seconds()*1000, float64(large)/float64(small))
+}
+
+// inParallel calls do for each number below count.
+func inParallel(count, workers int, do func(int)) {
+	done := make(chan bool)
+	for worker := range workers {
+		go func() {
+			for i := worker; i < count; i += workers {
+				do(i)
+			}
+			done <- true
+		}()
+	}
+	for range workers {
+		<-done
+	}
+}

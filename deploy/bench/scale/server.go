@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"gridiron/client"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server"
+)
+
+// serveWord makes this program the server, so that the two are of one build and the server can be profiled.
+const serveWord = "serve"
+
+func serve(ctx context.Context, dir, address string) error {
+	profiler, err := net.Listen("unix", filepath.Join(dir, fmt.Sprint("profiler.", os.Getpid())))
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("/cpu", pprof.Profile)
+	routes.Handle("/heap", pprof.Handler("heap"))
+	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Second}).Serve(profiler) }()
+	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, Log: quiet})
+}
+
+// head is a server in a process of its own.
+type head struct {
+	dir, address string
+	process      *exec.Cmd
+	// manager calls it as the user who runs it.
+	manager *client.Client
+}
+
+func newHead() *head {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer free.Close()
+	return &head{dir: must(os.MkdirTemp(*folder, "gridiron-scale")), address: free.Addr().String()}
+}
+
+func (h *head) socket() string { return filepath.Join(h.dir, wire.ServerSocket) }
+
+// start gives the time until it has answered.
+func (h *head) start(ctx context.Context) time.Duration {
+	h.process = exec.Command(must(os.Executable()), serveWord, h.dir, h.address)
+	h.process.Stderr, h.process.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	began := time.Now()
+	check(h.process.Start())
+	for conn, err := net.Dial("unix", h.socket()); err != nil || conn.Close() != nil; conn, err = net.Dial("unix", h.socket()) {
+		time.Sleep(time.Millisecond)
+		check(ctx.Err())
+	}
+	h.manager = must(client.DialSocket(h.socket()))
+	must(h.manager.Status(ctx, &pb.StatusRequest{}))
+	return time.Since(began)
+}
+
+func (h *head) kill() {
+	check(errors.Join(h.manager.Close(), h.process.Process.Kill()))
+	_ = h.process.Wait() // it was killed
+}
+
+func (h *head) remove() {
+	h.kill()
+	check(os.RemoveAll(h.dir))
+}
+
+// memory gives what the server has resident, now and at its highest, in MiB. That takes in the pages of its files.
+func (h *head) memory() (now, peak uint64) {
+	status := must(must(procfs.NewProc(h.process.Process.Pid)).NewStatus())
+	return status.VmRSS >> 20, status.VmHWM >> 20
+}
+
+// profile saves a profile of the next few seconds, and of the heap, if those were asked for.
+func (h *head) profile(name string) {
+	if *profiles == "" {
+		return
+	}
+	socket := filepath.Join(h.dir, fmt.Sprint("profiler.", h.process.Process.Pid))
+	web := http.Client{Transport: &http.Transport{Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", socket) }}}
+	for kind, query := range map[string]string{"cpu": "?seconds=5", "heap": ""} {
+		go func() {
+			if response, err := web.Get("http://server/" + kind + query); err == nil {
+				defer response.Body.Close()
+				content, _ := io.ReadAll(response.Body) // the stretch may be over sooner
+				check(os.WriteFile(filepath.Join(*profiles, name+"."+kind), content, 0o644))
+			}
+		}()
+	}
+}
+
+func (h *head) dial(ctx context.Context, _ string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "unix", h.socket())
+}
