@@ -46,6 +46,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := os.MkdirAll(config.StateDir, 0o755); err != nil {
 		return err
 	}
+	tuneCollector()
 	manager, err := passwd.ByUID(uint32(os.Getuid()))
 	if err != nil {
 		return err

@@ -175,11 +175,10 @@ func (s Set) Minus(other Set) Set {
 	if other.Empty() {
 		return s
 	}
-	var left []span
-	cuts := other.spans
+	left, cuts := make([]span, 0, len(s.spans)+1), other.spans
 	for _, piece := range s.spans {
-		for len(cuts) > 0 && cuts[0].last < piece.first {
-			cuts = cuts[1:]
+		if len(cuts) > 0 && cuts[0].last < piece.first {
+			cuts = cuts[sort.Search(len(cuts), func(i int) bool { return cuts[i].last >= piece.first }):]
 		}
 		for _, cut := range cuts {
 			if cut.first > piece.last {
@@ -194,6 +193,9 @@ func (s Set) Minus(other Set) Set {
 			left = append(left, piece)
 		}
 	}
+	if len(left) == 0 {
+		left = nil
+	}
 	return Set{s.step, left}
 }
 
@@ -201,6 +203,9 @@ func (s Set) Minus(other Set) Set {
 func (s Set) Intersect(other Set) Set {
 	if other.Empty() {
 		return Set{}
+	}
+	if len(other.spans) < len(s.spans) && other.step == s.step {
+		s, other = other, s
 	}
 	return s.Minus(s.Minus(other))
 }

@@ -290,7 +290,7 @@ func (c *Core) rerouteJob(job *state.Job) {
 		return
 	}
 	terms := proto.CloneOf(job.Terms)
-	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Left.Len()}, from, job.Spec.Requisition.Defaults, 0)
+	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Remaining()}, from, job.Spec.Requisition.Defaults, 0)
 	if passed {
 		err = cmp.Or(c.derive(terms.Spec, job.Spec), c.checkPlaces(terms.Spec))
 	}

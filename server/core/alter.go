@@ -31,7 +31,7 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 	if err := c.checkHistory(before, request.Spec, enclosed.History); err != nil {
 		return nil, err
 	}
-	vetted, err := c.vet(applicant{job, request.Spec, job.Left.Len(), caller.Manager}, request.Check, enclosed.History)
+	vetted, err := c.vet(applicant{job, request.Spec, job.Remaining(), caller.Manager}, request.Check, enclosed.History)
 	if err != nil || vetted.terms == nil {
 		return &pb.AlterResponse{}, err
 	}

@@ -105,9 +105,9 @@ func (c *Core) pick(caller Caller, request *pb.ControlRequest) (picks []pick, er
 			picks = append(picks, pick{selector: i, job: c.listedAsEnded(selector.Job)})
 		}
 		for _, job := range jobs {
-			p := pick{selector: i, job: job, tasks: job.Left}
+			p := pick{selector: i, job: job, tasks: job.Left()}
 			if len(selector.Tasks) > 0 {
-				if p.tasks, err = job.Left.Select(selector.Tasks); err != nil {
+				if p.tasks, err = job.Left().Select(selector.Tasks); err != nil {
 					return nil, invalid("%v", err)
 				}
 				p.named = job.Array()
@@ -157,16 +157,16 @@ func runsOf(job *state.Job, tasks taskset.Set) []*state.Run {
 }
 
 func (c *Core) control(caller Caller, request *pb.ControlRequest, p pick) []*pb.Outcome {
-	if p.job == nil || p.job.Left.Empty() && c.listedAsEnded(fmt.Append(nil, p.job.ID)) == nil {
+	if p.job == nil || p.job.Over() && c.listedAsEnded(fmt.Append(nil, p.job.ID)) == nil {
 		return []*pb.Outcome{{Result: pb.Outcome_RESULT_NO_SUCH_JOB}}
 	}
-	switch p.tasks = p.tasks.Intersect(p.job.Left); {
+	switch p.tasks = p.tasks.Intersect(p.job.Left()); {
 	case !caller.controls(p.job):
 		return p.outcome(pb.Outcome_RESULT_NOT_OWNER, p.tasks)
-	case p.job.Left.Empty() && request.Action == pb.ControlRequest_ACTION_DELETE && request.Force && caller.Operator:
+	case p.job.Over() && request.Action == pb.ControlRequest_ACTION_DELETE && request.Force && caller.Operator:
 		c.forget(p.job.ID)
 		return p.outcome(pb.Outcome_RESULT_DONE, p.tasks)
-	case p.job.Left.Empty():
+	case p.job.Over():
 		return p.outcome(pb.Outcome_RESULT_ENDED, p.tasks)
 	case p.tasks.Empty():
 		return p.outcome(pb.Outcome_RESULT_NO_SUCH_TASK, p.tasks)

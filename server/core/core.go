@@ -66,6 +66,7 @@ type Core struct {
 	// newcomers have said something that the configuration does not have yet.
 	newcomers map[string]*pb.Hello
 	trials    map[id.Job]trial
+	lastRead  reading
 	tidings   []tidings
 	// routing has the jobs that wait in routing queues, and mayRoute is set by whatever may make room for one.
 	routing  btree.Set[id.Job]
@@ -294,6 +295,6 @@ func (c *Core) cool(run *state.Run) {
 		pause.until = c.now().Add(requeuePause)
 		c.alarms.Set(alarm{pause.until, run.Job.ID})
 	}
-	pause.tasks = pause.tasks.Union(run.Job.Left.Only(run.Task))
+	pause.tasks = pause.tasks.Union(run.Job.All.Only(run.Task))
 	c.cooling[run.Job.ID] = pause
 }

@@ -16,11 +16,22 @@ import (
 
 // request reads a live job's wishes. Configure keeps every one of them readable.
 func (c *Core) request(job *state.Job) *sched.Request {
+	if c.lastRead.spec == job.Spec && c.lastRead.site == c.Site() {
+		return c.lastRead.request
+	}
 	request, err := sched.NewRequest(c.Site(), job.Owner, job.Spec)
 	if err != nil {
 		panic("the configuration has lost something that a job names: " + err.Error())
 	}
+	c.lastRead = reading{job.Spec, c.Site(), request}
 	return request
+}
+
+// reading spares an array's tasks from reading the same spec again and again.
+type reading struct {
+	spec    *pb.JobSpec
+	site    *site.Site
+	request *sched.Request
 }
 
 // grant gathers what one host needs to know of a run.

@@ -240,7 +240,7 @@ func (c *Core) News(viewer Viewer, number id.Job) (*pb.WatchResponse, error) {
 		news.Host = run.First().Host
 		break
 	}
-	if job.Left.Minus(job.Failed).Empty() {
+	if len(job.Runs) == 0 && job.Waiting.Minus(job.Failed).Empty() {
 		news.Stuck = &pb.TaskError{Task: uint32(job.Failed.First()), Verdict: &pb.Verdict{Detail: "its tasks are in the error state"}}
 		if len(job.Errors) > 0 {
 			news.Stuck = job.Errors[0]

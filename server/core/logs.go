@@ -64,7 +64,7 @@ func (c *Core) TrailOfRun(caller Caller, request *pb.LogsRequest) (Trail, error)
 	}
 	run := job.Runs[task]
 	if err := checkTask(request, job.Array()); err != nil || run == nil {
-		return Trail{Live: job.Left.Has(task)}, err
+		return Trail{Live: job.Owes(task)}, err
 	}
 	files := job.Spec.Files
 	destination := files.GetDeliverOutput()

@@ -70,7 +70,7 @@ type standing struct {
 }
 
 func standingOfJob(job *state.Job) standing {
-	return standing{job.Tally, job.Left.Len(), len(job.Runs)}
+	return standing{job.Tally, job.Remaining(), len(job.Runs)}
 }
 
 func (c *Core) standingOf(subject Subject, history History) (standing, bool) {
@@ -79,7 +79,7 @@ func (c *Core) standingOf(subject Subject, history History) (standing, bool) {
 		return standingOfJob(job), true
 	case job != nil && job.Runs[subject.Task] != nil:
 		return standing{left: 1, running: 1}, true
-	case job != nil && job.Left.Has(subject.Task):
+	case job != nil && job.Owes(subject.Task):
 		return standing{left: 1}, true
 	}
 	return standing{Tally: history[subject]}, history[subject] != nil

@@ -90,7 +90,7 @@ func (c *Core) Retry(caller Caller, subject Subject, failures *Failures, history
 			return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d has no task %d", job.ID, subject.Task)
 		}
 	}
-	tasks, ran, err := failures.of(all, picked.Minus(job.Left))
+	tasks, ran, err := failures.of(all, picked.Minus(job.Left()))
 	if err != nil {
 		return nil, pastLimit("%v", err)
 	}

@@ -54,7 +54,7 @@ func (c *Core) start(job *state.Job, task id.Task, start sched.Holding) {
 	}
 	c.record(&pb.Record{Decision: &pb.Record_Started{Started: run}})
 	c.instruct(c.Runs[id.Run(run.Id)])
-	c.announce(job, job.Left.Only(task), standing{left: 1, running: 1})
+	c.announce(job, job.All.Only(task), standing{left: 1, running: 1})
 }
 
 // instruct tells every host of a run what should now be so.
@@ -155,7 +155,7 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 	}
 	delete(c.progress, run.ID)
 	c.unsettled = true
-	task := run.Job.Left.Only(run.Task)
+	task := run.Job.All.Only(run.Task)
 	effects := c.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: uint64(run.ID), Sequel: sequel}}})
 	if c.mailEnding(run.Job, effects.Endings[0]); sequel == pb.Sequel_SEQUEL_DONE {
 		c.announceEnding(run.Job, task, effects.Endings[0])

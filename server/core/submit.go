@@ -96,7 +96,7 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	if request.Immediate {
 		c.Schedule()
 		if !job.Waiting.Empty() {
-			c.delete(job, job.Left, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "it could not start at once"}, false)
+			c.delete(job, job.Left(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "it could not start at once"}, false)
 			response.Dropped = true
 		}
 	}

@@ -90,7 +90,7 @@ func (s *State) onJob(number uint64, ranges []*pb.Range, change func(*Job, tasks
 	if job == nil {
 		return fmt.Errorf("a record for the unknown job %d", number)
 	}
-	tasks, err := job.Left.Select(ranges)
+	tasks, err := job.All.Select(ranges)
 	if err == nil {
 		s.touch(job)
 		change(job, tasks)
@@ -120,7 +120,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	job := &Job{
 		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script, Terms: d.Terms,
-		Waiting: tasks, Left: tasks, Runs: map[id.Task]*Run{},
+		Waiting: tasks, All: tasks, Runs: map[id.Task]*Run{},
 	}
 	job.hold(tasks, d.Holds, true)
 	s.LastJob = job.ID
@@ -172,13 +172,12 @@ func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *
 func (s *State) over(job *Job, tasks taskset.Set, ending *pb.Ending) {
 	Count(job.tallied(), ending, tasks.Len())
 	s.occupy(job, -tasks.Len())
-	job.Left = job.Left.Minus(tasks)
 	for successor := range s.successors[job.ID] {
-		if job.Left.Empty() || len(s.Job(successor).AfterTasks) > 0 {
+		if job.Over() || len(s.Job(successor).AfterTasks) > 0 {
 			s.effects.Touched = append(s.effects.Touched, successor)
 		}
 	}
-	if job.Left.Empty() {
+	if job.Over() {
 		s.removeJob(job)
 		if job.LastEnding, ending.Tally = ending, job.Tally; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
 			s.remember(job)
@@ -240,7 +239,7 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 	s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), run.Usage, at.AsTime())}})
 
 	job := run.Job
-	task := job.Left.Only(run.Task)
+	task := job.All.Only(run.Task)
 	if sequel == pb.Sequel_SEQUEL_DONE {
 		s.over(job, task, ending)
 		return

@@ -18,16 +18,16 @@ func (s *State) Check() error {
 	}
 	runs, requisitioned, slots := 0, 0, map[site.InstanceName]int{}
 	for _, job := range s.Jobs.Values() {
-		must(!job.Left.Empty(), "job %d has no task left", job.ID)
-		must(job.Waiting.Minus(job.Left).Empty() && job.Waiting.Len()+len(job.Runs) == job.Left.Len(), "the tasks of job %d do not add up", job.ID)
+		must(!job.Over(), "job %d has no task left", job.ID)
+		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Left().Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
 		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
 		if job.Spec.Requisition != nil {
-			requisitioned += job.Left.Len()
+			requisitioned += job.Remaining()
 		}
 		for task, run := range job.Runs {
 			runs++
-			must(s.Runs[run.ID] == run && job.Left.Has(task) && !job.Waiting.Has(task), "run %d is misfiled", run.ID)
+			must(s.Runs[run.ID] == run && job.All.Has(task) && !job.Waiting.Has(task), "run %d is misfiled", run.ID)
 			must(len(run.Parts) > 0, "run %d is over on every host", run.ID)
 			for _, share := range run.Allocation.Shares {
 				slots[sched.InstanceOf(share)] += int(share.Slots)

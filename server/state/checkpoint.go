@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -89,7 +90,7 @@ func keyOf(row *pb.Row) string {
 	case *pb.Row_Parcel:
 		return fmt.Sprintf("parcel/%016x", r.Parcel.Run)
 	case *pb.Row_Consumption:
-		return fmt.Sprintf("consumption/%q/%q", r.Consumption.User, r.Consumption.Project)
+		return "consumption/" + strconv.Quote(r.Consumption.User) + "/" + strconv.Quote(r.Consumption.Project)
 	}
 	return "counters"
 }
@@ -141,8 +142,9 @@ func (j *Job) stored() *pb.StoredJob {
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
 		Revision: j.Revision, Script: j.Script, Terms: j.Terms, Errors: j.Errors, Tally: j.Tally, LastEnding: j.LastEnding,
 	}
+	left := j.Left()
 	for set, ranges := range storedSets(j, stored) {
-		*ranges = set.Intersect(j.Left).Ranges()
+		*ranges = set.Intersect(left).Ranges()
 	}
 	for _, run := range j.SortedRuns() {
 		stored.Runs = append(stored.Runs, proto.CloneOf(run.StoredRun))
@@ -156,25 +158,22 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors, Runs: map[id.Task]*Run{},
 		Tally: stored.Tally, LastEnding: stored.LastEnding,
 	}
+	var err error
+	if job.All, err = TasksOf(stored.Terms.GetSpec()); err != nil {
+		return err
+	}
 	if s.commons.share(job); job.LastEnding != nil {
 		s.remember(job)
 		return nil
 	}
-	all, err := TasksOf(stored.Terms.GetSpec())
-	if err != nil {
-		return err
-	}
 	for set, ranges := range storedSets(job, stored) {
-		if *set, err = all.Select(*ranges); err != nil {
+		if *set, err = job.All.Select(*ranges); err != nil {
 			return err
 		}
 	}
-	var running []id.Task
 	for _, run := range stored.Runs {
 		s.addRun(job, proto.CloneOf(run))
-		running = append(running, id.Task(run.Task))
 	}
-	job.Left = job.Waiting.Union(all.Only(running...))
 	s.addJob(job)
 	return nil
 }

@@ -110,7 +110,7 @@ func (s *State) revived(d *pb.Revived) error {
 	tally := job.tallied()
 	tally.Ran, tally.Failed = tally.Ran-min(tally.Ran, d.Ran), tally.Failed-min(tally.Failed, uint32(tasks.Len()))
 	job.Terms, job.LastEnding = d.Terms, nil
-	job.Waiting, job.Left = job.Waiting.Union(tasks), job.Left.Union(tasks)
+	job.Waiting = job.Waiting.Union(tasks)
 	if job.Restarted = job.Restarted.Minus(tasks); d.Ran > 0 {
 		job.Restarted = job.Restarted.Union(tasks)
 	}

@@ -38,8 +38,8 @@ type Job struct {
 
 	Waiting taskset.Set
 	Runs    map[id.Task]*Run
-	// Left is the tasks that wait or run.
-	Left taskset.Set
+	// All is the tasks that it was submitted with.
+	All taskset.Set
 	// Held is indexed by pb.Hold.
 	Held [pb.Hold_HOLD_SYSTEM + 1]taskset.Set
 	// Failed tasks wait in the error state.
@@ -69,6 +69,20 @@ func (r *Run) NeverBegan() bool { return r.Started == nil && r.Ended != nil }
 // Array reports whether the job was submitted with task numbers.
 func (j *Job) Array() bool { return len(j.Spec.Tasks) > 0 }
 
+// Left gives the tasks that wait or run. It costs what there are runs.
+func (j *Job) Left() taskset.Set {
+	return j.Waiting.Union(j.All.Only(slices.Collect(maps.Keys(j.Runs))...))
+}
+
+// Remaining counts them.
+func (j *Job) Remaining() int { return j.Waiting.Len() + len(j.Runs) }
+
+// Over reports whether there are none.
+func (j *Job) Over() bool { return len(j.Runs) == 0 && j.Waiting.Empty() }
+
+// Owes reports whether a task is among them.
+func (j *Job) Owes(task id.Task) bool { return j.Runs[task] != nil || j.Waiting.Has(task) }
+
 // SortedRuns lists the runs by task.
 func (j *Job) SortedRuns() []*Run {
 	return slices.SortedFunc(maps.Values(j.Runs), func(a, b *Run) int { return int(a.Task) - int(b.Task) })
@@ -97,7 +111,7 @@ func (s *State) WaitingForTasks(job *Job) taskset.Set {
 	var blocked taskset.Set
 	for _, number := range job.AfterTasks {
 		if other := s.Job(id.Job(number)); other != nil {
-			blocked = blocked.Union(job.Waiting.Covering(other.Left))
+			blocked = blocked.Union(job.Waiting.Covering(other.Left()))
 		}
 	}
 	return blocked
@@ -140,7 +154,7 @@ func (s *State) removeJob(job *Job) {
 
 func (s *State) bindTerms(job *Job) {
 	s.useBlob(job.Environment, +1)
-	s.occupy(job, +job.Left.Len())
+	s.occupy(job, +job.Remaining())
 	for _, number := range Predecessors(job.Terms) {
 		insert(s.successors, id.Job(number), job.ID, true)
 	}
@@ -148,7 +162,7 @@ func (s *State) bindTerms(job *Job) {
 
 func (s *State) releaseTerms(job *Job) {
 	s.useBlob(job.Environment, -1)
-	s.occupy(job, -job.Left.Len())
+	s.occupy(job, -job.Remaining())
 	for _, number := range Predecessors(job.Terms) {
 		remove(s.successors, id.Job(number), job.ID)
 	}
