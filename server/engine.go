@@ -120,10 +120,14 @@ func (e *engine) run(ctx context.Context) error {
 	defer close(e.stopped)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for {
+	for fruitful := false; ; {
 		e.gate.follow(e.core)
 		e.publishDialect()
-		e.core.Schedule()
+		// Nothing can be committed meanwhile, so passes that start nothing might as well be one.
+		if before := e.core.LastRun; e.committing == nil || fruitful {
+			e.core.Schedule()
+			fruitful = e.core.LastRun != before
+		}
 		e.flush()
 		select {
 		case request := <-e.requests:

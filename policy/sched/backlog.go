@@ -32,6 +32,8 @@ type Backlog struct {
 	Policy Policy
 	// Unfinished is set when a pass has left some of the line untried, until ScheduleAll.
 	Unfinished bool
+	// long is set while passes find much that does not start.
+	long bool
 
 	shapes  map[string]*shape
 	owners  map[string]*owner
@@ -55,6 +57,8 @@ type shape struct {
 	request *Request
 	site    *site.Site
 	classes int
+	// misfitIn is the last pass in which it would not fit whoever asked. Nothing comes free during a pass.
+	misfitIn uint64
 }
 
 type owner struct {

@@ -39,8 +39,9 @@ type Cluster struct {
 	used     usage
 	held     map[holder]share
 	// moments caches the usage at the starts of reservations.
-	moments map[moment]usage
-	futures map[id.Job]*future
+	moments  map[moment]usage
+	planning bool
+	futures  map[id.Job]*future
 	// vacancies has an order for spreading and, once that is needed, one for packing.
 	vacancies map[bool]*vacancies
 	idleOrder []rating

@@ -21,13 +21,15 @@ type future struct {
 	// change is what to add to the present usage, and ended has the runs that it takes away.
 	change usage
 	ended  map[id.Run]bool
-	// until is how long it may be used again. That grows with what it cost, so that planning never takes more than a small part of the time.
-	until time.Time
+	// It may be used again until then, which is the later the more it cost, so that planning never
+	// takes more than a small part of the time; and for a second, if no run has started or ended.
+	until, made time.Time
+	shaken      bool
 }
 
 const (
-	cheapFuture  = 5_000
-	lifeEachWork = 20 * time.Microsecond
+	cheapFuture  = 500
+	lifeEachWork = 100 * time.Microsecond
 )
 
 func (f *future) outlastedBy(h Holding) bool { return h.Until.IsZero() || h.Until.After(f.moment) }
@@ -46,24 +48,29 @@ func (a ending) before(b ending) bool {
 }
 
 func (c *Cluster) futureOf(job id.Job, cl *class) *future {
-	if f := c.futures[job]; f != nil && f.class == cl && f.until.After(c.Now) {
+	if f := c.futures[job]; f != nil && f.class == cl {
 		return f
 	}
 	before := c.Work
 	f := c.foretell(cl.ask())
-	f.class, f.until = cl, c.Now.Add(time.Duration(c.Work-before-cheapFuture)*lifeEachWork)
+	f.class, f.made, f.until = cl, c.Now, c.Now.Add(time.Duration(c.Work-before-cheapFuture)*lifeEachWork)
 	c.futures[job] = f
 	return f
 }
 
-func (c *Cluster) dropCheapFutures() {
-	maps.DeleteFunc(c.futures, func(_ id.Job, f *future) bool { return !f.until.After(c.Now) })
+func (c *Cluster) beginPlanning() {
+	c.planning = true
+	maps.DeleteFunc(c.futures, func(_ id.Job, f *future) bool {
+		return !f.until.After(c.Now) && (f.shaken || c.Now.Sub(f.made).Abs() >= time.Second)
+	})
 }
 
 // follow keeps the futures true as a run starts or ends.
 func (c *Cluster) follow(run id.Run, h Holding, starts bool) {
-	for _, f := range c.futures {
-		if starts && f.allocation != nil && !f.outlastedBy(h) {
+	for job, f := range c.futures {
+		if f.shaken = true; !c.planning && !f.until.After(c.Now) {
+			delete(c.futures, job)
+		} else if starts && f.allocation != nil && !f.outlastedBy(h) {
 			f.ended[run] = true
 			c.add(f.change, h, -1)
 		} else if !starts && f.ended[run] {

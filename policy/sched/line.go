@@ -34,6 +34,8 @@ type line struct {
 	// touched bands go back to their proper place before the next pass.
 	touched map[*band]bool
 	pass    uint64
+	// skipsMisfits is set once the pass needs to hear of no more jobs that cannot fit.
+	skipsMisfits bool
 	// promised holds the jobs that were last reserved for.
 	promised []id.Job
 	// seniorsTurn changes with every start.
@@ -79,7 +81,7 @@ func (l *line) dismiss(b *band) {
 
 // form brings the line up to date, and gives the classes that are new to it.
 func (l *line) form(c *Cluster) (fresh []*class) {
-	l.pass++
+	l.pass, l.skipsMisfits = l.pass+1, false
 	fresh = l.backlog.file(c.Site)
 	for user := range c.changedUsers {
 		for _, b := range l.ofUser[user] {
@@ -127,7 +129,8 @@ func (l *line) senior(cl *class) bool {
 func (l *line) enter(b *band, from id.Job) {
 	l.leave(b)
 	b.classes.Ascend(from, func(_ id.Job, cl *class) bool {
-		if b.inLine = cl.passedIn != l.pass; b.inLine {
+		l.Work++
+		if b.inLine = cl.passedIn != l.pass && (!l.skipsMisfits || cl.misfitIn != l.pass); b.inLine {
 			b.turn = l.turnOf(cl)
 			l.byTurn.Set(b.turn)
 			l.byAge.Set(b.turn)

@@ -7,38 +7,50 @@ import (
 	"gridiron/policy/id"
 )
 
-// patience is the work, counted in Cluster.Work, that a pass spends on jobs that do not fit before it gives up.
-// Only a line of thousands beside slots that none of them can use takes that much.
-const patience = 10_000
+// A pass gives up once it has spent so much Work on jobs that do not start. Only a line of thousands, beside
+// slots that none of them can use, takes that much; and while the line is known to be such, passes give up sooner.
+const (
+	patience      = 10_000
+	shortPatience = 200
+)
 
 // Schedule yields what to give one task after another, until nothing more fits. Before it takes the
 // next, the caller must charge the cluster, and remove a job that has no more to start.
 //
-// A pass that runs out of patience tries only the new jobs of the rest, and sets Unfinished.
-func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] { return b.schedule(c, patience) }
+// A pass that gives up tries only the new jobs of the rest, and sets Unfinished.
+func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
+	if b.long {
+		return b.schedule(c, shortPatience)
+	}
+	return b.schedule(c, patience)
+}
 
 // ScheduleAll is Schedule however long that takes.
 func (b *Backlog) ScheduleAll(c *Cluster) iter.Seq[Holding] { return b.schedule(c, unlimited) }
 
-func (b *Backlog) schedule(c *Cluster, patience int) iter.Seq[Holding] {
+func (b *Backlog) schedule(c *Cluster, most int) iter.Seq[Holding] {
 	return func(yield func(Holding) bool) {
-		if b.Unfinished = b.Unfinished && patience != unlimited; c.full() {
+		if b.Unfinished = b.Unfinished && most != unlimited; c.full() {
 			b.file(c.Site)
 			return
 		}
-		p := pass{line: &b.line, plan: newPlanner(c), yield: yield, misfits: map[*shape]bool{}}
+		p := pass{line: &b.line, plan: newPlanner(c), yield: yield}
 		fresh := p.form(c)
-		if p.serve(p.next, patience) {
-			b.Unfinished, p.wasted = true, 0
-			p.serve(func() *class {
-				fresh = slices.DeleteFunc(fresh, func(cl *class) bool { return cl.jobs.Len() == 0 || cl.passedIn == p.line.pass })
-				if len(fresh) == 0 {
-					return nil
-				}
-				return fresh[0]
-			}, patience)
+		c.beginPlanning()
+		defer p.conclude()
+		gaveUp := p.serve(p.next, most)
+		if b.long = gaveUp || p.wasted > patience; !gaveUp {
+			return
 		}
-		p.conclude()
+		b.Unfinished, p.wasted = true, 0
+		p.serve(func() *class {
+			for ; len(fresh) > 0; fresh = fresh[1:] {
+				if cl := fresh[0]; cl.jobs.Len() > 0 && cl.passedIn != p.line.pass {
+					return cl
+				}
+			}
+			return nil
+		}, patience)
 	}
 }
 
@@ -46,22 +58,21 @@ type pass struct {
 	*line
 	plan  *planner
 	yield func(Holding) bool
-	// misfits are the shapes that would not fit whoever asked. Nothing comes free during a pass.
-	misfits map[*shape]bool
-	wasted  int
+	// misfits counts the shapes that have been found not to fit.
+	misfits, wasted int
 }
 
 // serve reports whether it ran out of patience.
 func (p *pass) serve(next func() *class, patience int) bool {
-	for cl := next(); cl != nil; cl = next() {
-		before, job := p.Work, cl.oldest()
+	for cl := next(); cl != nil && !p.hopeless(); cl = next() {
+		before, job := p.Work-p.plan.foresight, cl.oldest()
 		holding, admitted := p.try(cl)
 		if !admitted {
+			p.plan.askers++
 			p.passOver(cl)
-			if p.Work++; p.wasted > patience {
+			if p.wasted += 1 + p.Work - p.plan.foresight - before; p.wasted > patience {
 				return true
 			}
-			p.wasted += p.Work - before
 			continue
 		}
 		p.promised, p.seniorsTurn = slices.DeleteFunc(p.promised, func(other id.Job) bool { return other == job }), !p.seniorsTurn
@@ -74,19 +85,25 @@ func (p *pass) serve(next func() *class, patience int) bool {
 	return false
 }
 
+// hopeless reports whether every shape has been tried, and all that will be reserved for has been met.
+func (p *pass) hopeless() bool { return p.skipsMisfits && p.misfits >= len(p.backlog.shapes) }
+
 func (p *pass) try(cl *class) (Holding, bool) {
 	if p.atRunLimit(cl.owner.user) {
 		return Holding{}, false
 	}
 	asker := passed{cl.oldest(), cl, p.senior(cl)}
-	if p.misfits[cl.shape] {
+	p.skipsMisfits = !p.plan.wantsMore()
+	if cl.misfitIn == p.line.pass {
 		p.plan.note(asker)
 		return Holding{}, false
 	}
 	p.personal = false
 	holding, fitsNow, admitted := p.plan.admit(asker)
-	if !fitsNow && !p.personal {
-		p.misfits[cl.shape] = true
+	// One that only has to make way is not reserved for, and nor may its like be.
+	if !admitted && !p.personal && (!fitsNow || p.skipsMisfits) {
+		cl.misfitIn = p.line.pass
+		p.misfits++
 	}
 	return holding, admitted
 }
@@ -100,5 +117,5 @@ func (p *pass) conclude() {
 			p.promised = append(p.promised, promise.job)
 		}
 	}
-	p.dropCheapFutures()
+	p.planning = false
 }

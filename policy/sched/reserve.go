@@ -12,6 +12,8 @@ import (
 const (
 	maxSlotPromises = 4
 	maxPromises     = 16
+	// maxAskers is how far down the line they are looked for.
+	maxAskers = 500
 )
 
 // planner admits requests in the order of their turns. The first that does not
@@ -26,6 +28,8 @@ type planner struct {
 	promises []promise
 	// tries counts the jobs that a promise was worked out for, and forSlots the promises that hold more than quotas.
 	tries, forSlots int
+	// askers counts the jobs that have not started, and foresight the Work that went into promises.
+	askers, foresight int
 	// settled has the hosts of those whose moment is known.
 	settled map[string]bool
 }
@@ -46,10 +50,12 @@ type promise struct {
 }
 
 func (p *planner) note(asker passed) {
-	if p.mayPromise() {
+	if p.wantsMore() {
 		p.passed = append(p.passed, asker)
 	}
 }
+
+func (p *planner) wantsMore() bool { return p.mayPromise() && p.askers < maxAskers }
 
 func (p *planner) admit(asker passed) (h Holding, fitsNow, admitted bool) {
 	r := asker.ask()
@@ -112,7 +118,9 @@ func (p *planner) reserve(asker passed) {
 		return
 	}
 	r := asker.ask()
+	before := p.Work
 	f := p.futureOf(asker.job, asker.class)
+	p.foresight += p.Work - before
 	if f.hopeless {
 		return
 	}
