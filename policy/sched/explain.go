@@ -63,6 +63,9 @@ func (s *search) scarcity(subject, name string, at spot) objection {
 	if s.notes == nil {
 		return objection{kind: pb.Obstacle_KIND_RESOURCE}
 	}
+	if s.Site.Resources[name] == nil {
+		return objection{pb.Obstacle_KIND_RESOURCE, subject + " could never give that many slots"}
+	}
 	offer, _ := s.offer(s.Site.Resources[name], at, s.outlook)
 	o := objection{pb.Obstacle_KIND_RESOURCE, fmt.Sprintf("%s has too little %s left (%s)", subject, name, offer)}
 	s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
