@@ -138,7 +138,7 @@ func (d *Demand) equip(List) error {
 
 func (d *Demand) narrow(l List) (err error) {
 	p := d.Parallelism
-	p.Properties = strings.FieldsFunc(l.Value("feature")+":"+l.Value("neednodes"), func(r rune) bool { return r == ':' })
+	p.Properties = strings.FieldsFunc(l.Value("feature")+":"+l.Value(NeedNodes), func(r rune) bool { return r == ':' })
 	words := slices.Clone(p.Properties)
 	if host := l.Value("host"); host != "" {
 		if words = append(words, host); p.Chunks == nil {

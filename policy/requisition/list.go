@@ -78,6 +78,29 @@ func (l List) asksForMemory() bool {
 	})
 }
 
+// HeldTo gives a queue's maximum as the limit of a job that would otherwise slip past it: one
+// with no walltime, one that asks for 0, which is no limit, or for memory under another name.
+func (l List) HeldTo(most List) List {
+	for _, bound := range most {
+		name := bound.Name
+		if Lookup(name).Limit == pb.Limit_KIND_UNSPECIFIED || l.Amount(name) > 0 {
+			continue
+		}
+		if name == Walltime || l.Value(name) != "" || name == Memory && l.outgrows(Bound(bound)) {
+			l = l.With(name, bound.Value)
+		}
+	}
+	return l
+}
+
+// outgrows reports whether the list asks for memory, and yet lets the job use more than that in all.
+func (l List) outgrows(total uint64) bool {
+	demand, err := l.Demand()
+	return err == nil && l.asksForMemory() && !slices.ContainsFunc(demand.Limits, func(limit *pb.Limit) bool {
+		return limit.Kind == pb.Limit_KIND_MEMORY && (!limit.PerSlot && limit.Value <= total || limit.Value <= total/demand.Amounts[Procct])
+	})
+}
+
 // Amounts are the resources of a job that a queue can bound, in seconds, bytes or counts.
 type Amounts map[string]uint64
 

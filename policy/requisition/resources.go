@@ -24,6 +24,8 @@ const (
 	// Nodect and Procct count a job's hosts and slots. Queues bound them, and jobs do not ask for them.
 	Nodect = "nodect"
 	Procct = "procct"
+	// NeedNodes ties a queue to hosts, so a job cannot replace it.
+	NeedNodes = "neednodes"
 )
 
 // Form is how a resource's values are written.
@@ -68,7 +70,7 @@ var Resources = []Resource{
 	{Name: "place", Form: Text, Help: "With select: free, scatter or pack, and :excl."},
 	{Name: "host", Form: Text, Help: "The first host."},
 	{Name: "feature", Form: Text, Help: "Properties that every host must have, joined by colons."},
-	{Name: "neednodes", Form: Text, Help: "The same, as a queue's default."},
+	{Name: NeedNodes, Form: Text, Help: "The same, as a queue's default."},
 	{Name: "naccesspolicy", Form: Text, Help: "With singlejob, no other job uses its hosts."},
 	{Name: "nice", Form: Count, Help: "The nice value, from 0 to 19."},
 	{Name: "prologue", Form: Text, Help: "The owner's program, to run before the script."},

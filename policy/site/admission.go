@@ -65,7 +65,16 @@ func (l *AccessList) Admits(host string, names ...string) bool {
 
 // AdmitsHost is Admits for a list of hosts.
 func (l *AccessList) AdmitsHost(host string) bool {
-	return !l.Enforced || slices.ContainsFunc(l.Entries, func(entry string) bool { return resource.HostMatches(entry, host) })
+	admitted := false
+	for _, entry := range l.Entries {
+		if rest, barred := strings.CutPrefix(entry, "-"); resource.HostMatches(strings.TrimPrefix(rest, "+"), host) {
+			if barred {
+				return !l.Enforced
+			}
+			admitted = true
+		}
+	}
+	return admitted || !l.Enforced
 }
 
 // AdmitsGroup applies the group list to a job that runs with one of its owner's groups.

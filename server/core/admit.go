@@ -80,6 +80,8 @@ func (c *Core) tidyRequisition(asked *pb.Requisition) (warnings []string, err er
 		switch known := requisition.Lookup(name); {
 		case name == requisition.Nodect || name == requisition.Procct:
 			return nil, refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_BAD_VALUE, name, "%s is counted from nodes or procs, so ask for those", name)
+		case name == requisition.NeedNodes:
+			return nil, refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_BAD_VALUE, name, "%s is the queue's to set, so ask for feature", name)
 		case known != nil:
 			if value, err = known.Tidy(value); err != nil {
 				return nil, err
@@ -129,10 +131,10 @@ func (c *Core) checkRoom(a applicant, bounds *site.Bounds, queue string) error {
 // enter puts a job into a queue, or through it. What routing queues have filled in so far counts as asked for.
 func (c *Core) enter(a applicant, queue *site.Admission, filled requisition.List, hops int) error {
 	asked := a.spec.Requisition
-	stated := slices.Concat(asked.Resources, filled)
-	defaults := requisition.List(stated).Lacking(queue.Defaults, c.Site().Server.Defaults)
+	stated := slices.Concat(requisition.List(asked.Resources), filled)
+	defaults := stated.Lacking(queue.Defaults, c.Site().Server.Defaults)
 	if queue.Routes {
-		defaults = requisition.List(stated).Lacking(queue.Defaults)
+		defaults = stated.Lacking(queue.Defaults)
 	}
 	// What will never change comes first, so that a job does not wait for a queue that would not have it.
 	if err := cmp.Or(checkAccess(a, queue, hops), c.checkBounds(a, queue, stated, defaults), c.checkRoom(a, &queue.Bounds, queue.Queue)); err != nil {
@@ -219,10 +221,7 @@ func (c *Core) checkBounds(a applicant, queue *site.Admission, stated, defaults 
 // derive writes what a requisition comes to into its spec. Wishes that came from elsewhere, such as a verifier, stay.
 func (c *Core) derive(spec, before *pb.JobSpec) error {
 	list, queue := requisition.Of(spec.Requisition), c.Site().Admission(spec.Requisition.Queue)
-	if longest := c.most(queue).Value(requisition.Walltime); longest != "" && list.Amount(requisition.Walltime) == 0 {
-		list = list.With(requisition.Walltime, longest)
-	}
-	demand, err := list.Demand()
+	demand, err := list.HeldTo(c.most(queue)).Demand()
 	if err != nil {
 		return err
 	}

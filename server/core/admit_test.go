@@ -55,9 +55,9 @@ func (r *rig) openQueue(name string, pairs ...string) {
 // placeOf gives where a job's first task runs, or else its queue.
 func (r *rig) placeOf(number uint64) string {
 	job := r.Job(id.Job(number))
-	for _, run := range job.SortedRuns() {
+	if runs := job.SortedRuns(); len(runs) > 0 {
 		var shares []string
-		for _, share := range run.Allocation.Shares {
+		for _, share := range runs[0].Allocation.Shares {
 			shares = append(shares, fmt.Sprintf("%s@%s*%d", share.Queue, share.Host, share.Slots))
 		}
 		return strings.Join(shares, " ")

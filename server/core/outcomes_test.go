@@ -47,10 +47,10 @@ func TestADependencyIsJudgedTheSameWheneverItIsSubmitted(t *testing.T) {
 			good += map[bool]int{true: 1}[succeeded]
 		}
 		want := true
-		switch {
-		case d.Event == pb.Dependency_EVENT_FAILED:
+		switch d.Event {
+		case pb.Dependency_EVENT_FAILED:
 			want = len(concerned)-good >= max(int(d.Count), 1)
-		case d.Event == pb.Dependency_EVENT_SUCCEEDED:
+		case pb.Dependency_EVENT_SUCCEEDED:
 			want = good == len(concerned) || d.Count > 0 && good >= int(d.Count)
 		}
 		if job := r.Job(id.Job(dependant)); (job != nil) != want || want && r.WaitsForJobs(job) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -141,7 +142,8 @@ func (c *Core) checkStillWelcome(job *state.Job, tasks int) error {
 		if queue == nil || queue.Routes != (len(spec.Hard.GetQueues()) == 0) {
 			return refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_UNKNOWN_QUEUE, asked.Queue, "its queue %q has gone", asked.Queue)
 		}
-		if err := c.enter(applicant{Job: job, spec: spec, tasks: tasks}, queue, nil, 1); err != nil {
+		again := applicant{Job: job, spec: spec, tasks: tasks}
+		if err := cmp.Or(c.checkClusterBounds(again), c.enter(again, queue, nil, 1)); err != nil {
 			return err
 		}
 	}
