@@ -127,6 +127,21 @@ func (d *Draft) Create(kind pb.Kind, name string) error {
 	return nil
 }
 
+// CreateNodes is Create for many nodes at the cost of one. It passes over those that exist or cannot.
+func (d *Draft) CreateNodes(names []string) {
+	slots := map[string]int{}
+	for _, name := range names {
+		if name = d.Host(name); !d.Has(Node, name) && key(Node, name).CheckName() == nil {
+			slots[name] = 1
+			d.hostNames.Add(name)
+		}
+	}
+	d.apply(site.AdmitAll(d.Config, slots))
+	for name := range slots {
+		d.apply(site.Number(d.Config, name, 1))
+	}
+}
+
 // Renew unsets all of a queue's attributes, and lists it last. What qconf shows of it stays.
 func (d *Draft) Renew(queue string) {
 	fresh := &pb.Object{Kind: Queue, Name: queue, Position: 1}

@@ -20,10 +20,27 @@ var (
 	stateLine    = regexp.MustCompile(`^(\S+)\s+(\S+)\s*(.*)$`)
 )
 
+func nodeWords(line string) []string {
+	line, _, _ = strings.Cut(line, "#")
+	return strings.Fields(spacedEquals.ReplaceAllString(line, "="))
+}
+
+// createNodes makes a file's nodes together, since one at a time takes quadratic time. Its mistakes are readNode's to report.
+func (p *Plan) createNodes(path string) {
+	var all []string
+	_ = p.each(path, func(line string) error {
+		names, err := expand(strings.TrimSuffix(nodeWords(line)[0], ":ts"))
+		if len(all)+len(names) <= maxNodes {
+			all = append(all, names...)
+		}
+		return err
+	})
+	p.CreateNodes(all)
+}
+
 // readNode takes a line of server_priv/nodes: NAME[:ts] [ATTRIBUTE=VALUE]... [PROPERTY]...
 func (p *Plan) readNode(line string) error {
-	line, _, _ = strings.Cut(line, "#")
-	words := strings.Fields(spacedEquals.ReplaceAllString(line, "="))
+	words := nodeWords(line)
 	name, shared := strings.CutSuffix(words[0], ":ts")
 	assignments := []objects.Assignment{set(site.Processors, "1")}
 	if shared {

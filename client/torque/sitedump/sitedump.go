@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"gridiron/client/cli"
@@ -46,6 +45,7 @@ func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 		return nil, err
 	}
 	p.settleQueues()
+	p.createNodes(filepath.Join(dir, nodesFile))
 	for _, part := range []struct {
 		file, holds string
 		read        func(line string) error
@@ -204,11 +204,14 @@ func (p *Plan) settleHosts(submitHosts []*pb.Object) {
 			}
 		}
 	}
-	spanned := p.Config.Expand("@allhosts")
+	spanned := map[string]bool{}
+	for _, node := range p.Config.Expand("@allhosts") {
+		spanned[node] = true
+	}
 	for _, node := range p.Cluster.Nodes() {
 		if !p.defined[site.Key{Kind: objects.Node, Name: node}] {
 			p.note("node %s stays, though the dump lacks it", node)
-		} else if !slices.Contains(spanned, node) {
+		} else if !spanned[node] {
 			p.note("node %s is not in @allhosts, and so in none of the dump's queues", node)
 		}
 	}
