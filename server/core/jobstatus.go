@@ -131,6 +131,10 @@ func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_D
 	}
 	if detail >= pb.StatusRequest_DETAIL_SPEC {
 		c.addSpec(status, job)
+		// A listing needs it to tell a job that will try again from one that is stuck.
+		if failure := stagingFailure(job); failure != nil {
+			status.Errors = []*pb.TaskError{failure}
+		}
 	}
 	if detail >= pb.StatusRequest_DETAIL_FULL {
 		status.Errors = job.Errors

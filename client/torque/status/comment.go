@@ -51,8 +51,10 @@ var holders = map[pb.Hold]string{pb.Hold_HOLD_USER: "a user hold", pb.Hold_HOLD_
 
 func (e entry) impediments() (reasons []string) {
 	w := e.waiting
-	if w.Failed {
+	if e.parked() {
 		reasons = append(reasons, e.failure()+"; qrls lets it try again")
+	} else if w.Failed {
+		reasons = append(reasons, e.failure()+"; it tries again later, or at once after qrls")
 	}
 	for _, hold := range w.Holds {
 		reasons = append(reasons, "it has "+holders[hold])

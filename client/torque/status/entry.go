@@ -55,12 +55,19 @@ func (e entry) with(run *pb.RunStatus) entry {
 
 func (e entry) waitingAs(w *pb.WaitingTasks) entry {
 	e.waiting, e.state = w, queued
-	if len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks || w.Failed {
+	if len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks || e.parked() {
 		e.state = held
-	} else if w.WaitsForTime {
+	} else if w.WaitsForTime || w.Failed {
 		e.state = deferred
 	}
 	return e
+}
+
+// parked reports whether it is in an error state that only a person ends. One that failed to stage in tries again by itself.
+func (e entry) parked() bool {
+	return e.waiting.GetFailed() && !slices.ContainsFunc(e.Errors, func(failure *pb.TaskError) bool {
+		return failure.Verdict.GetStep() == pb.Step_STEP_STAGE_IN
+	})
 }
 
 func (e entry) endedAs(ending *pb.Ending) entry {
@@ -228,7 +235,7 @@ func (e entry) session() uint32 { return cmp.Or(e.run.GetPid(), e.ending.GetPid(
 // holds gives Hold_Types. A wait for other jobs is the system's hold, and the error state the user's, since qrls clears it.
 func (e entry) holds() string {
 	holds, letters := slices.Concat(e.run.GetHolds(), e.waiting.GetHolds()), ""
-	for i, implied := range []bool{e.waiting.GetFailed(), false, e.waiting.GetWaitsForJobs() || e.waiting.GetWaitsForTasks() || e.throttled} {
+	for i, implied := range []bool{e.parked(), false, e.waiting.GetWaitsForJobs() || e.waiting.GetWaitsForTasks() || e.throttled} {
 		if hold := pb.Hold_HOLD_USER + pb.Hold(i); implied || slices.Contains(holds, hold) {
 			letters += string(pbs.HoldLetters[hold])
 		}
