@@ -37,6 +37,7 @@ type Census struct {
 	connector *connector
 	// epoll holds those two and every pidfd.
 	epoll int
+	self  int
 	// forks are carried out on the thread whose offspring births tells of.
 	forks   chan func()
 	excuses excuses
@@ -64,7 +65,7 @@ func Open() (*Census, error) {
 }
 
 func open(openBirths func() (*births, error), old *connector) (c *Census, err error) {
-	c = &Census{connector: old, forks: make(chan func())}
+	c = &Census{connector: old, self: os.Getpid(), forks: make(chan func())}
 	c.excuses.reset()
 	if c.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
@@ -195,8 +196,8 @@ func (c *Census) hear(news []news) (fresh bool) {
 		}
 	}
 	for _, m := range changed {
-		// A copy of its parent is seldom one for long, and is not worth a look.
-		if !m.known && m.executed {
+		// Neither a copy of its parent nor what the caller has just started is worth a look, which short tasks would pay for.
+		if !m.known && m.execs > 0 && (m.parent != c.self || m.execs > 1) {
 			m.identify()
 		}
 	}
@@ -210,8 +211,9 @@ func (c *Census) adopt(pid, parent int) *member {
 	if elder := c.members[parent]; elder != nil {
 		m.identity = elder.identity
 	}
-	c.members[pid] = m
-	c.hold(m)
+	if c.members[pid] = m; parent != c.self { // else Reaped will tell
+		c.hold(m)
+	}
 	return m
 }
 

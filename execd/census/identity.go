@@ -34,8 +34,9 @@ const (
 type member struct {
 	identity
 	pid, parent, pidfd int
-	// executed is set if it is more than a copy of its parent, and known once its identity is its own.
-	executed, known bool
+	// With no execs it is a copy of its parent. known is set once it has been looked at since the last.
+	execs int
+	known bool
 	// dead ones stay until a roll call misses them, so that a zombie is not taken for a newcomer.
 	dead, missed bool
 	// judged is set once the signal that it died by is known.
@@ -68,12 +69,14 @@ func (m *member) take(item news) {
 	case forked:
 		m.parent = item.parent
 	case executed:
-		m.executed, m.known = true, false
+		m.execs, m.known = m.execs+1, false
 		m.short, m.program, m.executable, m.arguments, m.linksMPI = item.name, item.name, "", nil, false
 	case mapped:
 		// The first is the program, and this may be all that is ever learnt of it.
-		if m.executed && m.executable == "" {
-			m.executable, m.program = item.name, cmp.Or(wholeName(m.short, item.name), m.short)
+		if m.execs > 0 && m.executable == "" {
+			if m.executable = item.name; len(m.short) == shortName {
+				m.program = filepath.Base(item.name)
+			}
 		}
 	}
 }

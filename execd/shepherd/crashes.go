@@ -104,6 +104,9 @@ func (r *run) keepCore(death census.Death) (path, flaw string, err error) {
 	}
 	name, havens := r.plan.CoreHavens(death.Pid)
 	search := corefile.Search{Pattern: pattern, PID: death.Pid, Folders: append(death.Folders, havens[0]), Scratch: r.scratch, Limit: death.CoreLimit}
+	if search.Limit == nil {
+		search.Limit = r.plan.CoreLimit()
+	}
 	owner := r.plan.Account()
 	err = passwd.As(owner.User.Uid, owner.Gids, func() error {
 		core, err := search.Find()
