@@ -165,13 +165,16 @@ func (x *index) pages(next func(endings *bolt.Bucket) [][]byte) iter.Seq2[*pb.En
 }
 
 func (o order) add(tx *bolt.Tx, batch []*pb.Ending) error {
+	bucket := tx.Bucket([]byte(o.bucket))
+	if bucket == nil {
+		return nil
+	}
 	keys := make([][]byte, len(batch))
 	for i, ending := range batch {
 		keys[i] = binary.BigEndian.AppendUint64(o.key(ending), ending.Sequence)
 	}
 	// bbolt splits pages only at the commit, so keys out of order would take quadratic time.
 	slices.SortFunc(keys, bytes.Compare)
-	bucket := tx.Bucket([]byte(o.bucket))
 	bucket.FillPercent = 0.9
 	for _, key := range keys {
 		if err := bucket.Put(key, nil); err != nil {

@@ -210,6 +210,11 @@ func TestQueryAgreesWithAScan(t *testing.T) {
 			Sequence: sequence, Job: 1 + random.Uint64N(5), Name: []byte(names[random.IntN(len(names))]), Owner: owners[random.IntN(len(owners))],
 			Started: &timestamppb.Timestamp{Seconds: start}, Ended: &timestamppb.Timestamp{Seconds: start + random.Int64N(9)},
 		})
+		if e, task := all[len(all)-1], random.Uint32N(9); random.IntN(9) == 0 {
+			e.Unstarted = []*pb.Range{{First: task, Last: task + 2, Step: 1}}
+		} else {
+			e.Task = task
+		}
 	}
 	l := byHand(t, t.TempDir())
 	l.Append(all[:len(all)-50])
@@ -217,8 +222,10 @@ func TestQueryAgreesWithAScan(t *testing.T) {
 	l.Append(all)
 
 	bound := rapid.Map(rapid.Int64Range(-1, 60), func(n int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: n} })
+	tasks := rapid.Map(rapid.Uint32Range(0, 12), func(n uint32) *pb.Range { return &pb.Range{First: n, Last: n + n%3, Step: 1} })
 	seeded.Check(t, func(t *rapid.T) {
 		request := &pb.AccountingRequest{
+			Tasks: sometimes(t, rapid.SliceOfN(tasks, 1, 3)), Unstarted: rapid.Bool().Draw(t, "unstarted"),
 			Job:    sometimes(t, rapid.Uint64Range(1, 6)),
 			Name:   []byte(sometimes(t, rapid.SampledFrom(append(names, "a*", "?b", "b|abc", long+"*", "*")))),
 			Owners: sometimes(t, rapid.SliceOfN(rapid.SampledFrom(append(owners, "an*", "*b")), 1, 3)),
@@ -253,10 +260,12 @@ func TestNarrowestOrderIsUsed(t *testing.T) {
 	for i, e := range endings {
 		e.Job, e.Name, e.Owner = e.Job/500+1, fmt.Appendf(nil, "n%d", i), fmt.Sprint("u", i%100)
 		e.Started = &timestamppb.Timestamp{Seconds: int64(i)}
+		e.Task = uint32(i)
 	}
 	l.Append(endings)
 	must(t, l.copy())
 	for want, request := range map[int]*pb.AccountingRequest{
+		3:  {Job: 1, Tasks: []*pb.Range{{First: 5, Last: 7, Step: 1}}},
 		2:  {Job: 2, After: 997},
 		11: {Name: []byte("n25*")},
 		10: {Job: 1, Owners: []string{"u7"}},
@@ -265,5 +274,15 @@ func TestNarrowestOrderIsUsed(t *testing.T) {
 		if got, narrowed, err := l.index.narrow(request, 1000); len(got) != want || !narrowed || err != nil {
 			t.Errorf("%v: %d candidates, %v; want %d", request, len(got), err, want)
 		}
+	}
+}
+
+func TestFileWithoutTheOrderOfTasksStillAnswers(t *testing.T) {
+	l := byHand(t, t.TempDir())
+	must(t, l.index.db.Update(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte("task")) }))
+	l.Append(jobs(1, 3))
+	must(t, l.copy())
+	if got := query(t, l, &pb.AccountingRequest{Job: 2, Tasks: []*pb.Range{{Step: 1}}}); len(got) != 1 {
+		t.Errorf("got %v", got)
 	}
 }

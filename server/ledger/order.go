@@ -13,6 +13,7 @@ import (
 
 // An order is a bucket of keys, each followed by the sequence number of an
 // ending. It only narrows a search: what it finds is still put to the full test.
+// So a file that is older than an order does without it.
 type order struct {
 	bucket string
 	key    func(*pb.Ending) []byte
@@ -25,6 +26,7 @@ type span struct{ first, last []byte }
 
 // The likeliest to be narrow come first.
 var orders = []order{
+	{"task", taskKey, taskSpans},
 	{"job", func(e *pb.Ending) []byte { return number(e.Job) }, jobSpans},
 	{"name", func(e *pb.Ending) []byte { return word(string(e.Name)) }, func(r *pb.AccountingRequest) []span { return wordSpans(string(r.Name)) }},
 	{"start", func(e *pb.Ending) []byte { return second(e.Started.GetSeconds()) }, timeSpans(false)},
@@ -44,6 +46,30 @@ func jobSpans(r *pb.AccountingRequest) []span {
 		return nil
 	}
 	return []span{{append(number(r.Job), number(r.After)...), number(r.Job)}}
+}
+
+// taskKey puts a job's endings of unstarted tasks, which may be about any task, before those of task 0.
+func taskKey(e *pb.Ending) []byte {
+	if len(e.Unstarted) > 0 {
+		return slices.Concat(number(e.Job), number(0))
+	}
+	return taskPlace(e.Job, e.Task)
+}
+
+func taskPlace(job uint64, task uint32) []byte {
+	return slices.Concat(number(job), number(uint64(task)+1))
+}
+
+func taskSpans(r *pb.AccountingRequest) []span {
+	if r.Job == 0 || len(r.Tasks) == 0 {
+		return nil
+	}
+	unstarted := slices.Concat(number(r.Job), number(0))
+	spans := []span{{unstarted, unstarted}}
+	for _, tasks := range r.Tasks {
+		spans = append(spans, span{taskPlace(r.Job, tasks.GetFirst()), taskPlace(r.Job, tasks.GetLast())})
+	}
+	return spans
 }
 
 func wordSpans(patterns ...string) (spans []span) {
@@ -80,11 +106,11 @@ func (x *index) narrow(r *pb.AccountingRequest, upTo uint64) (fewest []uint64, n
 	err = x.db.View(func(tx *bolt.Tx) error {
 		limit := math.MaxInt
 		for _, order := range orders {
-			spans := order.spans(r)
-			if spans == nil {
+			spans, bucket := order.spans(r), tx.Bucket([]byte(order.bucket))
+			if spans == nil || bucket == nil {
 				continue
 			}
-			if found := collect(tx.Bucket([]byte(order.bucket)).Cursor(), spans, limit); len(found) < limit {
+			if found := collect(bucket.Cursor(), spans, limit); len(found) < limit {
 				fewest, limit, narrowed = found, len(found), true
 			}
 		}
