@@ -99,6 +99,7 @@ type Array struct {
 	Completed int     `json:"completed"`
 	Failed    int     `json:"failed"`
 	Unread    int     `json:"unread"`
+	Partial   bool    `json:"partial"`
 	Groups    []Group `json:"groups"`
 }
 
@@ -129,7 +130,7 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 		Attempts: each(a.Attempts, func(e *why.Ended) Finding { return finding(why.Finding{Reason: e.Reason, Ended: e}) }),
 	}
 	if s := a.Summary; s != nil {
-		view.Array = &Array{s.Waiting, s.Running, s.Succeeded, s.Failed, s.Unread, each(s.Groups, func(g why.Group) Group {
+		view.Array = &Array{s.Waiting, s.Running, s.Succeeded, s.Failed, s.Unread, s.Partial, each(s.Groups, func(g why.Group) Group {
 			return Group{each(g.Tasks, rangeOf), g.Count, g.Sample, finding(g.Finding)}
 		})}
 	}

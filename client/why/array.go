@@ -21,6 +21,8 @@ type Summary struct {
 	// These count every task, even the Unread ones: those that ended too long before the rest to be in a group.
 	Waiting, Running, Succeeded, Failed int
 	Unread                              int
+	// Partial says that older records were left unread. Those of an imported job are then not even counted.
+	Partial bool
 }
 
 // Group is tasks that stand alike, and the finding on one of them.

@@ -36,7 +36,7 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 	}
 	refresh(ctx, cluster, job, task)
 	// The accounting comes second, so that a job which ends in between is in one of the two.
-	endings, err := readEndings(ctx, cluster, number, task)
+	endings, partial, err := readEndings(ctx, cluster, number, task)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,11 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 	} else if answer == nil {
 		return nil, fmt.Errorf("job %d does not exist: it is neither in the queue nor in the accounting", number)
 	}
+	if answer.Summary != nil {
+		answer.Summary.Partial = partial
+	}
 	answer.Veiled = answer.Owner != picture.User && !picture.Operator
+	answer.Kept = answer.Kept && !answer.Veiled
 	answer.Parcels = slices.DeleteFunc(picture.Parcels, func(parcel *pb.Parcel) bool { return answer.Task != nil && parcel.Task != *answer.Task })
 	return answer, nil
 }
@@ -83,23 +87,24 @@ func exists(ctx context.Context, cluster *client.Client, number id.Job) bool {
 	return false
 }
 
-// readEndings leaves out launches.
-func readEndings(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (endings []*pb.Ending, _ error) {
+// readEndings leaves out launches. Partial says that there may be older ones.
+func readEndings(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (endings []*pb.Ending, partial bool, _ error) {
 	if number == 0 {
-		return nil, nil // the accounting takes that for every job
+		return nil, false, nil // the accounting takes that for every job
 	}
 	request := &pb.AccountingRequest{Job: uint64(number), Unstarted: true, Newest: MaxEndings}
 	if task != nil {
 		request.Tasks = []*pb.Range{only(*task)}
 	}
+	read := 0
 	for ending, err := range cluster.Accounting(ctx, request) {
-		if err != nil {
-			return nil, err
+		if read++; err != nil {
+			return nil, false, err
 		} else if ending.Launch == "" {
 			endings = append(endings, ending)
 		}
 	}
-	return endings, nil
+	return endings, read == MaxEndings, nil
 }
 
 // judge gives nil if there is no such job or task.

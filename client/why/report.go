@@ -59,9 +59,9 @@ func (t *teller) headline(predicate string) {
 	t.Headline = fmt.Sprintf("%s (%s) %s.", subject, t.Name, strings.TrimSuffix(predicate, "."))
 }
 
-// fact leaves out empty lines, and says nothing if all are.
+// fact leaves out lines that are empty or end the headline, and says nothing if all do.
 func (t *teller) fact(label string, lines ...string) {
-	if lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }); len(lines) > 0 {
+	if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(t.Headline, line+".") }); len(lines) > 0 {
 		t.Facts = append(t.Facts, Fact{label, lines})
 	}
 }

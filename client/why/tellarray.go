@@ -31,7 +31,7 @@ func (t *teller) tellArray() {
 		t.waitFacts()
 		return
 	}
-	t.headline("has " + counted(s.Total(), "task") + ": " + names(parts))
+	t.headline("has " + when(s.Partial && s.Unread == 0, "at least ") + counted(s.Total(), "task") + ": " + names(parts))
 	t.tellGroups()
 	if t.Wait != nil {
 		t.waitFacts()
@@ -39,7 +39,7 @@ func (t *teller) tellArray() {
 	telling := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Failed() || g.culprit() != nil })
 	t.advise("`gridiron why %d.%d` explains one task.", t.Job, s.Groups[max(telling, 0)].Sample)
 	if t.Kept && s.Failed > 0 {
-		t.advise("`gridiron retry %d` runs the %s again.", t.Job, either(s.Failed == 1, "task", counted(s.Failed, "task"))+" that did not complete")
+		t.advise("`gridiron retry %d` runs again the %s that did not complete.", t.Job, either(s.Failed == 1, "task", counted(s.Failed, "task")))
 	}
 }
 
@@ -55,8 +55,10 @@ func (t *teller) tellGroups() {
 		t.fact(counted(g.Count, "task"), spell(g.Tasks)+": "+when(g.Count > 1, subject)+t.predicate(g.Finding))
 	}
 	if s.Unread > 0 {
-		t.fact(counted(s.Unread, "task"), "ended earlier, and are only counted: this reads the newest "+number(MaxEndings)+" records")
-		t.advise("`qacct -j %d --json` has the record of every task.", t.Job)
+		t.fact(counted(s.Unread, "task"), "ended earlier, and are only counted")
+	}
+	if s.Partial {
+		t.advise("This comes from the job's newest %s records; `qacct -j %d --json` has them all.", number(MaxEndings), t.Job)
 	}
 }
 

@@ -22,8 +22,8 @@ func (t *teller) tellEnding() {
 	}
 	t.fact(either(ran, "Ran", "Tried"), when(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
 	t.tellUses(e.Uses)
-	t.fact("Unused", when(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(e.UnusedHosts)))
-	t.tellCrashes(e.Started.AsTime(), e.Asked)
+	t.fact("Unused", when(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(slices.Sorted(slices.Values(e.UnusedHosts)))))
+	t.tellCrashes(e.Started.AsTime())
 	t.tellOutputs()
 	t.adviseOnEnding()
 	if ran && len(e.UnusedHosts) > 0 && (e.Reason == Completed || e.Reason == TimeLimit) {
@@ -67,8 +67,8 @@ func (e *Ended) cause() string {
 	return "was killed: " + cmp.Or(detail, "it went past a limit")
 }
 
-// tellCrashes gives the first in full. Asked is nil where it is not known.
-func (t *teller) tellCrashes(started time.Time, asked []*pb.Resource) {
+// tellCrashes gives the first in full. Where there is no core, its note says how to get one.
+func (t *teller) tellCrashes(started time.Time) {
 	crashes := t.Crashes()
 	if len(crashes) == 0 {
 		t.fact("Crashes", when(t.Veiled && (t.Reason == ExitStatus || t.Reason == Signal), "are shown only to "+t.Owner+" and to managers"))
@@ -76,7 +76,7 @@ func (t *teller) tellCrashes(started time.Time, asked []*pb.Resource) {
 	}
 	line := func(crash *pb.Crash) string {
 		return fmt.Sprintf("%s (%s), %s into the run, as process %d", accounting.DescribeCrash(crash), syscall.Signal(crash.Signal),
-			span(max(crash.Time.AsTime().Sub(started), 0)), crash.Pid)
+			span(max(crash.Time.AsTime().Sub(started), 0).Truncate(time.Second)), crash.Pid)
 	}
 	first := crashes[0]
 	t.fact(either(first.Fault, "Crash", "Signal"), line(first))
@@ -86,15 +86,22 @@ func (t *teller) tellCrashes(started time.Time, asked []*pb.Resource) {
 		t.fact("No core", first.CoreNote)
 	}
 	t.fact("Backtrace", backtrace(first.Backtrace)...)
-	var later []string
+	var faults, signals []string
 	for _, crash := range crashes[1:] {
-		later = append(later, line(crash))
+		if crash.Fault {
+			faults = append(faults, line(crash))
+		} else {
+			signals = append(signals, accounting.SignalName(crash.Signal))
+		}
 	}
-	t.fact("Also", later...)
+	if n := len(signals); n > 0 {
+		// Most are a launcher's answer to the first, and only a few are kept.
+		faults = append(faults, fmt.Sprintf("at least %s other process%s died of %s", number(n), when(n > 1, "es"),
+			strings.Join(slices.Compact(slices.Sorted(slices.Values(signals))), " or ")))
+	}
+	t.fact("Also", faults...)
 	if first.Core != nil {
 		t.advise("To look into the core, run `gdb PROGRAM CORE` on %s.", first.Host)
-	} else if first.Fault && !slices.ContainsFunc(asked, func(r *pb.Resource) bool { return r.Name == "h_core" }) {
-		t.advise("To get a core and a backtrace, submit it with `-l h_core=4G`.")
 	}
 }
 
@@ -106,6 +113,9 @@ func backtrace(stack *pb.Stack) (lines []string) {
 		}
 		place := cmp.Or(frame.Source, frame.Library)
 		lines = append(lines, fmt.Sprintf("#%-2d %s", i, cmp.Or(frame.Function, "??"))+when(place != "", " ("+place+")"))
+		if frame.Function == "main" {
+			break
+		}
 	}
 	return lines
 }
@@ -155,7 +165,9 @@ func (t *teller) adviseOnEnding() {
 		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
 			t.advise("%s", hint)
 		}
-		t.advise("`gridiron logs %s` shows its output.", t.native())
+		if !t.Veiled {
+			t.advise("`gridiron logs %s` shows its output.", t.native())
+		}
 	}
 	if t.Kept && t.Failed() {
 		t.advise("`gridiron retry %s` runs it again.", t.native())

@@ -25,7 +25,7 @@ func (t *teller) tellRun() {
 	t.fact("Idle", r.idleness())
 	t.fact("Unused", when(len(r.UnusedHosts) > 0, "nothing has been started on "+names(r.UnusedHosts)))
 	t.fact("Silent", r.silence())
-	t.tellCrashes(r.Started.AsTime(), nil)
+	t.tellCrashes(r.Started.AsTime())
 
 	if len(r.SilentHosts) > 0 {
 		t.advise("A host that stays silent is given up after max_unheard; the job then ends, or starts again if it is rerunnable.")

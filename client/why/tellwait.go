@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gridiron/policy/requisition"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -52,7 +53,7 @@ func (t *teller) waitFacts() {
 		t.fact("Error", when(w.Error.Time != nil, t.moment(w.Error.Time.AsTime())+when(w.Error.Verdict.GetHost() != "", " on "+w.Error.Verdict.GetHost())))
 		t.advise("Mend the cause; then `gridiron retry %s` lets it try again.", t.native())
 	}
-	t.fact("Held by", when(t.Reason != Hold, w.holds()))
+	t.fact("Held by", w.holds())
 	for _, hold := range w.Holds {
 		t.advise(map[pb.Hold]string{
 			pb.Hold_HOLD_USER:     "Its owner can release it with `qrls %s`.",
@@ -61,7 +62,7 @@ func (t *teller) waitFacts() {
 		}[hold], t.classic())
 	}
 	t.tellPredecessors()
-	t.fact("Not before", when(t.Reason != StartTime && !w.NotBefore.IsZero(), t.moment(w.NotBefore)))
+	t.fact("Not before", when(!w.NotBefore.IsZero(), t.moment(w.NotBefore)))
 	if !w.NotBefore.IsZero() {
 		t.advise("`qalter -a TIME %s` changes its start time.", t.classic())
 	}
@@ -96,8 +97,12 @@ func (w *Wait) request() string {
 	if asked := w.Spec.GetRequisition(); asked != nil {
 		resources, queues = requisition.Of(asked), []string{asked.Queue}
 	}
-	for _, resource := range resources {
-		words = append(words, resource.Name+"="+resource.Value)
+	for _, asked := range resources {
+		value := asked.Value
+		if seconds, err := resource.Time.Parse(value); err == nil && slices.Contains(limitNames[pb.Limit_KIND_RUN_TIME], asked.Name) {
+			value = resource.Time.Format(seconds.Number)
+		}
+		words = append(words, asked.Name+"="+value)
 	}
 	if len(queues) > 0 {
 		words = append(words, "queue "+strings.Join(queues, " or "))
@@ -216,9 +221,7 @@ func (t *teller) tellObstacles() {
 	for _, obstacle := range w.Obstacles {
 		lines = append(lines, w.objection(obstacle, true))
 	}
-	if len(lines) > 1 || len(lines) == 1 && !strings.Contains(t.Headline, lines[0]) {
-		t.fact("In its way", few(lines)...)
-	}
+	t.fact("In its way", few(lines)...)
 	t.fact("Closed", few(w.closures())...)
 	for i, remedy := range w.Remedies {
 		t.advise("%s, %s.", either(i == 0, "To make it fit", "Or else"), w.inOwnWords(remedy))

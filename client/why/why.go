@@ -63,9 +63,9 @@ type Answer struct {
 	Attempts []*Ended
 	// Parcels hold the output that is still to be delivered.
 	Parcels []*pb.Parcel
-	// Kept says that the server still has the script, so that a failed task can be retried.
+	// Kept says that the server still has the script, and that the one who asks may retry a failed task.
 	Kept bool
-	// Veiled says that the one who asks may not see its crashes.
+	// Veiled says that the one who asks is neither its owner nor an operator.
 	Veiled bool
 }
 
