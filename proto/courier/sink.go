@@ -104,7 +104,7 @@ func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
 		s.Shared = true
 		return nil
 	} else if err == nil && mode.IsDir() && old.IsDir() {
-		return nil
+		return s.reopen(path, entry)
 	}
 	if s.Announce != nil {
 		if err := s.Announce(path, entry); err != nil {
@@ -125,6 +125,16 @@ func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
 		s.file.durable = s.Durable
 	}
 	return err
+}
+
+// reopen treats a folder that is there already as a new one, if modes are to be exact. One that a link leads to is left alone.
+func (s *Sink) reopen(path string, entry *pb.Entry) error {
+	old, err := os.Lstat(path)
+	if !s.Exact || err != nil || !old.IsDir() {
+		return nil //nolint:nilerr // writing into it says what is wrong
+	}
+	s.folders = append(s.folders, madeFolder{path, s.modeFor(entry, nil)})
+	return os.Chmod(path, old.Mode()|0o700)
 }
 
 // modeFor keeps the mode of a file that is replaced, within the job's umask if it has one.
