@@ -59,4 +59,6 @@ func endWith(frames []*pb.Frame, last ...*pb.Frame) []*pb.Frame {
 
 func inC(f *pb.Frame) bool { return cLibrary.MatchString(f.Library) }
 
-func inMPI(f *pb.Frame) bool { return mpiCall.MatchString(f.Function) || mpiLibrary.MatchString(f.Library) }
+func inMPI(f *pb.Frame) bool {
+	return mpiCall.MatchString(f.Function) || mpiLibrary.MatchString(f.Library)
+}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -63,6 +65,36 @@ func TestWhoMayLookIntoAJobAndCopyFilesToIt(t *testing.T) {
 	response, err := broadcast(ctx, cluster.Broadcast, "../outside")
 	if strays, _ := filepath.Glob(c.dir + "/node1/tmp/outside"); err != nil || response.Problems["node1"] == "" || strays != nil {
 		t.Errorf("a name outside the folder: %v, %v, %v", response, err, strays)
+	}
+}
+
+func TestAHungHostOrOneWithoutADebuggerCostsOnlyItsOwnStacks(t *testing.T) {
+	c, err := newCluster()
+	defer func() {
+		if err := c.stop(t.Log); err != nil {
+			t.Error(err)
+		}
+	}()
+	getent, lookErr := exec.LookPath("getent")
+	bare, usual := t.TempDir(), os.Getenv("PATH")
+	if err := errors.Join(err, lookErr, os.Symlink(getent, filepath.Join(bare, "getent")), c.shell(`
+		echo 'for host in node1 node2 node3; do $SGE_ROOT/bin/$ARC/qrsh -inherit $host exec sleep 300 & done; wait' | qsub -o /dev/null -j y -pe mpi 6
+		until [ "$(gridiron ps 1 | grep -c '  sleep 300')" = 3 ]; do sleep 0.05; done`)); err != nil {
+		t.Fatal(err)
+	}
+	c.crash("node3")
+	t.Setenv("PATH", bare)
+	err = c.start("node3")
+	t.Setenv("PATH", usual)
+	if err := errors.Join(err, c.shell(`until gridiron ps 1; do sleep 0.05; done`), c.daemons["node2"].Process.Signal(syscall.SIGSTOP)); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = c.daemons["node2"].Process.Signal(syscall.SIGCONT) }()
+	if err := c.shell(`said=$(gridiron stacks 1 2>&1) && exit 1; echo "$said"
+		for want in '^sleep .*on node1]' 'node2.*\(cannot be reached\|no answer\)' 'node3: .*install the package elfutils'; do
+			echo "$said" | grep -q "$want" || exit
+		done`); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -68,4 +68,3 @@ func printProcesses(to io.Writer, job uint64, hosts []*pb.Inspection) error {
 	}
 	return table.Flush()
 }
-
