@@ -9,7 +9,7 @@ COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub 
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
-.PHONY: build install install-manual package demo test test-vm lint proto clean
+.PHONY: build install install-manual package demo test test-packages test-vm lint proto clean
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
 build:
@@ -53,6 +53,10 @@ demo:
 # The race detector needs a C compiler; without one the same tests run without it.
 test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) ./...
+
+# Needs root. The packages are installed on the testbed's hosts only.
+test-packages: package
+	deploy/conformance/run bare deploy/packaging/cases
 
 # What takes a kernel of one's own, under qemu. CASES picks some.
 test-vm:

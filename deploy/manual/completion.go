@@ -53,13 +53,13 @@ var sources = []struct {
 	name    string
 	pattern *regexp.Regexp
 }{
-	{"files", regexp.MustCompile(`^\W*(file|folder|script|shell|program|command)|path`)},
+	{"files", regexp.MustCompile(`^\W*(file|folder|script|shell|program|command)|\bpath`)},
 	{"jobs", regexp.MustCompile(`^\W*job`)},
 	{"queues", regexp.MustCompile(`^\W*(queue|destination)`)},
 	{"environments", regexp.MustCompile(`^\W*(pe(_list)?\b|name slots)`)},
 	{"projects", regexp.MustCompile(`^\W*project`)},
 	{"resources", regexp.MustCompile(`^\W*resource`)},
-	{"hosts", regexp.MustCompile(`^\W*(host|node)`)},
+	{"hosts", regexp.MustCompile(`^\W*(host|node\b)`)},
 	{"users", regexp.MustCompile(`^\W*(user|owner)`)},
 }
 
