@@ -9,7 +9,7 @@ COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub 
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
-.PHONY: build install install-manual package demo test test-packages test-vm lint proto clean
+.PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto clean
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
 build:
@@ -57,6 +57,12 @@ test:
 # Needs root. The packages are installed on the testbed's hosts only.
 test-packages: package
 	deploy/conformance/run bare deploy/packaging/cases
+
+# The .deb under a real systemd, in the guest of test-vm.
+test-units: package
+	@$(MAKE) --no-print-directory -s install PREFIX='$(CURDIR)/$(BUILD)/units'
+	cp $(BUILD)/packages/*.deb $(BUILD)/units/gridiron.deb
+	GRIDIRON_PREFIX=$(BUILD)/units deploy/vm/run deploy/packaging/units.case
 
 # What takes a kernel of one's own, under qemu. CASES picks some.
 test-vm:

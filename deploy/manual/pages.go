@@ -83,6 +83,7 @@ func nativePages(command *cobra.Command) (pages []*page) {
 		p.paragraph(text)
 	}
 	command.InitDefaultHelpFlag()
+	command.InitDefaultVersionFlag()
 	p.heading("Options")
 	command.LocalFlags().VisitAll(p.flag)
 	command.InheritedFlags().VisitAll(p.flag)
