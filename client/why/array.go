@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -51,7 +52,7 @@ func only(task uint32) *pb.Range { return &pb.Range{First: task, Last: task, Ste
 
 // concern orders groups: what needs somebody, what waits, what runs, what has failed, and the rest.
 func (g Group) concern() int {
-	return slices.Index([]bool{g.Reason == Error, g.Wait != nil && g.Wait.Obstacles != nil, g.Wait != nil, g.Run != nil, g.Failed(), g.culprit() != nil, true}, true)
+	return slices.Index([]bool{g.Reason == explain.Error, g.Wait != nil && g.Wait.Obstacles != nil, g.Wait != nil, g.Run != nil, g.Failed(), g.culprit() != nil, true}, true)
 }
 
 func sortGroups(groups []Group) {
@@ -72,7 +73,7 @@ func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups
 		groups = append(groups, groupOf(OfWaiting(job, waiting, others), waiting.Tasks, waiting.Tasks[0].First))
 	}
 	type likeness struct {
-		reason  Reason
+		reason  explain.Reason
 		trouble trouble
 	}
 	place, now := map[likeness]int{}, time.Now()
@@ -104,7 +105,7 @@ func (g *Group) add(task uint32) {
 
 // outcome is what ended tasks must share to be in one group.
 type outcome struct {
-	reason         Reason
+	reason         explain.Reason
 	status, signal uint32
 	step           pb.Step
 	limit, culprit string
@@ -114,8 +115,8 @@ type outcome struct {
 
 func outcomeOf(e *pb.Ending) outcome {
 	v := e.Verdict
-	o := outcome{reasonOfVerdict(v), v.GetExitStatus(), v.GetSignal(), v.GetStep(), v.GetLimit().GetName(), v.GetRequester(), 0, e.Unstarted == nil}
-	if o.reason == HostLost {
+	o := outcome{explain.Verdict(v), v.GetExitStatus(), v.GetSignal(), v.GetStep(), v.GetLimit().GetName(), v.GetRequester(), 0, e.Unstarted == nil}
+	if o.reason == explain.HostLost {
 		o.culprit = v.Host
 	}
 	if crash := accounting.Culprit(e.Crashes, v); crash != nil {

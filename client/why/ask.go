@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gridiron/client"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -184,7 +185,7 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.Ending, t
 		}
 	}
 	// The job's status tells of a hundred tasks in the error state, and the accounting of all.
-	if answer.Reason == Error && answer.Wait.Error.Verdict == nil && last != nil {
+	if answer.Reason == explain.Error && answer.Wait.Error.Verdict == nil && last != nil {
 		answer.Wait.Error = &pb.TaskError{Task: last.Task, Time: last.Ended, Verdict: last.Verdict}
 	}
 	return answer, nil
@@ -193,8 +194,8 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.Ending, t
 // lead is the finding that stands for the whole array.
 func (s *Summary) lead() Finding {
 	lead := s.Groups[0].Finding
-	if lead.Reason == Completed && !lead.Failed() && s.Failed > 0 {
-		lead.Reason = ExitStatus // it did not complete, though the failures lie too far back to say more
+	if lead.Reason == explain.Completed && !lead.Failed() && s.Failed > 0 {
+		lead.Reason = explain.ExitStatus // it did not complete, though the failures lie too far back to say more
 	}
 	return lead
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
@@ -47,13 +48,13 @@ func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	}
 	if status.Suspended || status.QueueSuspended || status.ThresholdSuspended {
 		run.IdleRanks = nil // as they should be
-		return Finding{Reason: Suspended, Run: run}
+		return Finding{Reason: explain.Suspended, Run: run}
 	}
 	slices.Sort(run.IdleRanks)
 	if len(idle) > 0 {
 		run.Idle, run.Stalled = slices.Min(idle), run.Ranks == 0 && !busy
 	}
-	return Finding{Reason: Running, Run: run}
+	return Finding{Reason: explain.Running, Run: run}
 }
 
 // Hosts lists those that it has, beginning with the script's.

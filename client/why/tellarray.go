@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"gridiron/policy/explain"
 )
 
 func (t *teller) tellArray() {
@@ -11,7 +13,7 @@ func (t *teller) tellArray() {
 	var parts []string
 	deleted := 0
 	for _, g := range s.Groups {
-		if g.Reason == Deleted {
+		if g.Reason == explain.Deleted {
 			deleted += g.Count
 		}
 	}
@@ -65,7 +67,7 @@ func (t *teller) tellGroups() {
 // particular reports whether the finding's words hold things that may differ from task to task, such as a host.
 func (g Group) particular() bool {
 	return g.culprit() != nil || g.Run != nil && g.Run.trouble() > beingEnded ||
-		slices.Contains([]Reason{Signal, MemoryLimit, CPULimit, StartFailed, Error}, g.Reason)
+		slices.Contains([]explain.Reason{explain.Signal, explain.MemoryLimit, explain.CPULimit, explain.StartFailed, explain.Error}, g.Reason)
 }
 
 func (t *teller) predicate(f Finding) string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/explain"
 	"gridiron/proto/pb"
 )
 
@@ -16,7 +17,7 @@ func (t *teller) tellEnding() {
 	e := t.Ended
 	t.headline(e.predicate())
 	ran := len(e.Uses) > 0
-	exited := ran && e.Reason != HostLost && e.Verdict.GetSignal() == 0
+	exited := ran && e.Reason != explain.HostLost && e.Verdict.GetSignal() == 0
 	if e.Ended != nil {
 		t.fact("Ended", t.moment(e.Ended.AsTime())+when(exited, fmt.Sprint(", with exit status ", e.Verdict.GetExitStatus())))
 	}
@@ -26,7 +27,7 @@ func (t *teller) tellEnding() {
 	t.tellCrashes(e.Started.AsTime())
 	t.tellOutputs()
 	t.adviseOnEnding()
-	if ran && len(e.UnusedHosts) > 0 && (e.Reason == Completed || e.Reason == TimeLimit) {
+	if ran && len(e.UnusedHosts) > 0 && (e.Reason == explain.Completed || e.Reason == explain.TimeLimit) {
 		t.adviseOnLaunchers()
 	}
 }
@@ -35,33 +36,33 @@ func (t *teller) tellEnding() {
 func (e *Ended) predicate() string {
 	verdict, crash := e.Verdict, accounting.Culprit(e.Crashes, e.Verdict)
 	detail := verdict.GetDetail()
-	if crash == nil || e.Reason != Completed && e.Reason != ExitStatus && e.Reason != Signal {
-		return e.cause() + when(failedAfterwards(verdict), either(e.Reason == Completed, ", but ", ", and ")+detail) +
+	if crash == nil || e.Reason != explain.Completed && e.Reason != explain.ExitStatus && e.Reason != explain.Signal {
+		return e.cause() + when(explain.FailedAfterwards(verdict), either(e.Reason == explain.Completed, ", but ", ", and ")+detail) +
 			when(crash != nil, "; before that, "+accounting.DescribeCrash(crash))
 	}
-	return either(e.Reason == Completed, "exited with status 0, but ", "failed: ") + accounting.DescribeCrash(crash)
+	return either(e.Reason == explain.Completed, "exited with status 0, but ", "failed: ") + accounting.DescribeCrash(crash)
 }
 
 func (e *Ended) cause() string {
 	verdict := e.Verdict
 	detail := verdict.GetDetail()
 	switch e.Reason {
-	case Completed:
+	case explain.Completed:
 		return "completed"
-	case ExitStatus:
+	case explain.ExitStatus:
 		return fmt.Sprint("failed with exit status ", verdict.ExitStatus)
-	case Signal:
+	case explain.Signal:
 		return "was killed by " + accounting.SignalName(verdict.Signal) + when(e.Host != "", " on "+e.Host)
-	case StartFailed:
+	case explain.StartFailed:
 		return "could not start: " + cmp.Or(detail, accounting.FailureOf(e.Ending).String())
-	case DependencyFailed:
+	case explain.DependencyFailed:
 		return "never started: " + detail
-	case Deleted:
+	case explain.Deleted:
 		if verdict.Requester == "" {
 			return either(verdict.Cause == pb.Cause_CAUSE_DELETED, "was deleted", "was ended") + when(detail != "", ": "+detail)
 		}
 		return "was " + strings.Replace(detail, verdict.Requester, verdict.Requester+when(e.Unstarted != nil, " while it waited"), 1)
-	case HostLost:
+	case explain.HostLost:
 		return "was cut short: " + cmp.Or(detail, "a host was lost")
 	}
 	return "was killed: " + cmp.Or(detail, "it went past a limit")
@@ -71,7 +72,7 @@ func (e *Ended) cause() string {
 func (t *teller) tellCrashes(started time.Time) {
 	crashes := t.Crashes()
 	if len(crashes) == 0 {
-		t.fact("Crashes", when(t.Veiled && (t.Reason == ExitStatus || t.Reason == Signal), "are shown only to "+t.Owner+" and to managers"))
+		t.fact("Crashes", when(t.Veiled && (t.Reason == explain.ExitStatus || t.Reason == explain.Signal), "are shown only to "+t.Owner+" and to managers"))
 		return
 	}
 	line := func(crash *pb.Crash) string {
@@ -150,18 +151,18 @@ var (
 func (t *teller) adviseOnEnding() {
 	e := t.Ended
 	switch e.Reason {
-	case TimeLimit, CPULimit, MemoryLimit:
+	case explain.TimeLimit, explain.CPULimit, explain.MemoryLimit:
 		if at := slices.IndexFunc(e.Uses, func(use Use) bool { return use.Kind == e.Verdict.Limit.GetKind() }); at >= 0 {
 			t.advise("If it needs that much, submit it again with more than `-l %s`.", t.setting(e.Uses[at]))
 		}
 		return
-	case DependencyFailed:
+	case explain.DependencyFailed:
 		t.advise("`gridiron why %d` explains that job.", e.Verdict.Dependency.GetJob())
 		if t.Kept {
 			t.advise("Once that has been retried, `gridiron retry %d` makes this one wait for it again.", t.Job)
 		}
 		return
-	case ExitStatus, Signal:
+	case explain.ExitStatus, explain.Signal:
 		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
 			t.advise("%s", hint)
 		}
@@ -176,7 +177,7 @@ func (t *teller) adviseOnEnding() {
 
 func (t *teller) tellAttempts() {
 	attempts := t.Attempts
-	if t.Reason == Error && len(attempts) > 0 {
+	if t.Reason == explain.Error && len(attempts) > 0 {
 		attempts = attempts[:len(attempts)-1] // the error itself
 	}
 	var lines []string
@@ -196,7 +197,7 @@ func (t *teller) tellParcels() {
 	if t.fact("Undelivered", few(lines)...); lines == nil {
 		return
 	}
-	if t.Reason == Completed {
+	if t.Reason == explain.Completed {
 		t.Headline = strings.TrimSuffix(t.Headline, ".") + "; some of its output is not yet delivered."
 	}
 	job := t.native() + when(t.Summary != nil, fmt.Sprint(".", t.Parcels[0].Task))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
@@ -35,7 +36,7 @@ func (t *teller) tellRun() {
 	}
 	if r.idleness() != "" {
 		t.advise("`gridiron stacks %s` shows where each process stands.", t.native())
-	} else if t.Reason == Running && !r.Ending && r.Ranks > 0 {
+	} else if t.Reason == explain.Running && !r.Ending && r.Ranks > 0 {
 		t.advise("If it seems to hang, `gridiron stacks %s` shows where each rank stands: one that waits for a message often uses CPU all the same.", t.native())
 	}
 	if r.trouble() != untroubled && len(r.UnusedHosts) > 0 {
@@ -49,7 +50,7 @@ func (t *teller) adviseOnLaunchers() {
 
 func (t *teller) runPredicate(f Finding) string {
 	r := f.Run
-	if f.Reason == Suspended && !r.Ending {
+	if f.Reason == explain.Suspended && !r.Ending {
 		return "is suspended" + when(r.QueueSuspended, ", because its queue is") + when(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
 	}
 	state := either(r.Deleted, "is being deleted", either(r.Ending, "is ending", "is running"))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -23,20 +24,20 @@ func (t *teller) tellWait() {
 func (t *teller) waitPredicate(f Finding) string {
 	w := f.Wait
 	switch f.Reason {
-	case Error:
+	case explain.Error:
 		return "is in the error state: " + w.failure()
-	case Never:
+	case explain.Never:
 		return "can never run on the cluster as it is configured: " + w.objection(w.chiefObstacle(), false)
-	case Hold:
+	case explain.Hold:
 		return "is held: it has " + w.holds()
-	case DependencyFailed:
+	case explain.DependencyFailed:
 		return fmt.Sprintf("waits for job %d, which is stuck in the error state", w.After[slices.IndexFunc(w.After, Predecessor.stuck)].Job)
-	case Dependency:
+	case explain.Dependency:
 		return "waits for " + w.awaits()
-	case StartTime:
+	case explain.StartTime:
 		return "waits for its start time, " + t.moment(w.NotBefore)
 	}
-	predicate := map[Reason]string{Resources: "waits for resources", Priority: "waits for its turn", Quota: "is held back by a quota"}[f.Reason]
+	predicate := map[explain.Reason]string{explain.Resources: "waits for resources", explain.Priority: "waits for its turn", explain.Quota: "is held back by a quota"}[f.Reason]
 	if start := f.ExpectedStart(); !start.IsZero() {
 		predicate += ", and should start " + either(start.After(t.now), t.moment(start), "any moment now")
 	}
@@ -115,10 +116,10 @@ var eventVerbs = map[pb.Dependency_Event]string{
 }
 
 // standings complete "job 7 ...".
-var standings = map[Reason]string{
-	Running: "is running", Suspended: "is suspended", Resources: "waits for resources", Priority: "waits for its turn", Hold: "is held",
-	Dependency: "waits for other jobs in turn", StartTime: "waits for its start time", Quota: "is held back by a quota",
-	Never: "can never run", Error: "is in the error state",
+var standings = map[explain.Reason]string{
+	explain.Running: "is running", explain.Suspended: "is suspended", explain.Resources: "waits for resources", explain.Priority: "waits for its turn", explain.Hold: "is held",
+	explain.Dependency: "waits for other jobs in turn", explain.StartTime: "waits for its start time", explain.Quota: "is held back by a quota",
+	explain.Never: "can never run", explain.Error: "is in the error state",
 }
 
 func (p Predecessor) condition() string {
@@ -161,7 +162,7 @@ func (t *teller) tellPredecessors() {
 	t.fact("Waits for", append(w.predecessorLines(), when(w.Awaited > 0, counted(w.Awaited, "more job")+" to name it"))...)
 	at := slices.IndexFunc(w.After, Predecessor.stuck)
 	if at < 0 {
-		at = slices.IndexFunc(w.After, func(p Predecessor) bool { return p.Reason != "" && p.Reason != Running })
+		at = slices.IndexFunc(w.After, func(p Predecessor) bool { return p.Reason != "" && p.Reason != explain.Running })
 	}
 	if at >= 0 {
 		t.advise("`gridiron why %d` explains that job.", w.After[at].Job)
@@ -174,7 +175,7 @@ func (w *Wait) chiefObstacle() *pb.Obstacle {
 	rank := func(o *pb.Obstacle) int {
 		lasting := o.Kind == pb.Obstacle_KIND_QUEUE || o.Kind == pb.Obstacle_KIND_ACCESS ||
 			!w.Never && o.Kind == pb.Obstacle_KIND_RESOURCE && o.Offer.GetSource() == pb.Offer_SOURCE_FIXED
-		return slices.Index([]bool{isQuota(o), isReserved(o), o.PlaceCount == 0, !lasting, true}, true)
+		return slices.Index([]bool{explain.IsQuota(o), explain.IsReserved(o), o.PlaceCount == 0, !lasting, true}, true)
 	}
 	return slices.MinFunc(w.Obstacles, func(a, b *pb.Obstacle) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.PlaceCount, a.PlaceCount))
@@ -279,7 +280,7 @@ func (t *teller) tellForecast() {
 	} else {
 		t.fact("Start", t.moment(f.Start.AsTime())+", if every job takes all of its time and none arrives that goes first")
 	}
-	if t.Reason == Priority {
+	if t.Reason == explain.Priority {
 		t.advise("With a short enough %s it could use the free slots meanwhile.", w.inOwnWords("`-l h_rt=TIME`"))
 	}
 }

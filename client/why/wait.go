@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -38,7 +39,7 @@ type Predecessor struct {
 	TaskByTask bool
 	// Name and Reason tell how that job stands. They are empty if it was not looked at.
 	Name   string
-	Reason Reason
+	Reason explain.Reason
 }
 
 // OfWaiting judges tasks that wait alike. Others holds the jobs that they wait for, as far as those are at hand.
@@ -53,44 +54,15 @@ func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus
 	if tasks.WaitsForTime {
 		w.NotBefore = job.Spec.NotBefore.AsTime()
 	}
-	var reason Reason
-	switch {
-	case tasks.Failed:
-		reason = Error
-	case job.Never:
-		reason = Never
-	case len(tasks.Holds) > 0:
-		reason = Hold
-	case slices.ContainsFunc(w.After, Predecessor.stuck):
-		reason = DependencyFailed
-	case tasks.WaitsForJobs || tasks.WaitsForTasks:
-		reason = Dependency
-	case tasks.WaitsForTime:
-		reason = StartTime
-	default:
-		reason, w.Obstacles, w.Forecast = reasonOfObstacles(job.Obstacles), job.Obstacles, job.Forecast
+	reason := explain.Barred(tasks, job.Never, slices.ContainsFunc(w.After, Predecessor.stuck))
+	if reason == "" {
+		reason, w.Obstacles, w.Forecast = explain.Obstacles(job.Obstacles), job.Obstacles, job.Forecast
 	}
 	if job.Never {
 		w.Obstacles, w.Remedies = job.Obstacles, job.Remedies
 	}
 	return Finding{Reason: reason, Wait: w}
 }
-
-func reasonOfObstacles(obstacles []*pb.Obstacle) Reason {
-	switch {
-	case slices.ContainsFunc(obstacles, isQuota):
-		return Quota
-	case slices.ContainsFunc(obstacles, isReserved):
-		return Priority
-	}
-	return Resources
-}
-
-func isQuota(o *pb.Obstacle) bool {
-	return o.Kind == pb.Obstacle_KIND_QUOTA || o.Kind == pb.Obstacle_KIND_CONCURRENCY
-}
-
-func isReserved(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_RESERVED }
 
 func errorOf(job *pb.JobStatus, tasks *pb.WaitingTasks) *pb.TaskError {
 	for _, failure := range job.Errors {
@@ -117,19 +89,19 @@ func predecessors(job *pb.JobStatus, others []*pb.JobStatus) (list []Predecessor
 }
 
 // standing is the reason of a job that another waits for. There, it matters more that some of it runs than that the rest waits.
-func standing(job *pb.JobStatus, task *uint32) Reason {
+func standing(job *pb.JobStatus, task *uint32) explain.Reason {
 	groups := liveGroups(job, task, nil)
 	switch running := slices.IndexFunc(groups, func(g Group) bool { return g.Run != nil }); {
 	case len(groups) == 0:
 		return ""
-	case running >= 0 && groups[0].Reason != Error:
+	case running >= 0 && groups[0].Reason != explain.Error:
 		return groups[running].Reason
 	}
 	return groups[0].Reason
 }
 
 // stuck reports whether it cannot come true until somebody steps in. Where some of an array will do, the rest may still serve.
-func (p Predecessor) stuck() bool { return p.Reason == Error && p.Count == 0 && !p.TaskByTask }
+func (p Predecessor) stuck() bool { return p.Reason == explain.Error && p.Count == 0 && !p.TaskByTask }
 
 // awaited lists the first jobs that a job waits for.
 func awaited(job *pb.JobStatus, most int) (jobs []id.Job) {

@@ -7,44 +7,9 @@ package why
 import (
 	"time"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-)
-
-// Reason is the answer in one word. Scripts depend on these.
-type Reason string
-
-// While it waits.
-const (
-	Resources  Reason = "resources"
-	Priority   Reason = "priority"
-	Hold       Reason = "hold"
-	Dependency Reason = "dependency"
-	StartTime  Reason = "start_time"
-	Quota      Reason = "quota"
-	Never      Reason = "never"
-	Error      Reason = "error"
-	// DependencyFailed is also an ending. A job waits with it while what it waits for is in the error state.
-	DependencyFailed Reason = "dependency_failed"
-)
-
-// While it has its slots.
-const (
-	Running   Reason = "running"
-	Suspended Reason = "suspended"
-)
-
-// After the end.
-const (
-	Completed   Reason = "completed"
-	ExitStatus  Reason = "exit_status"
-	Signal      Reason = "signal"
-	TimeLimit   Reason = "time_limit"
-	MemoryLimit Reason = "memory_limit"
-	CPULimit    Reason = "cpu_limit"
-	Deleted     Reason = "deleted"
-	HostLost    Reason = "host_lost"
-	StartFailed Reason = "start_failed"
 )
 
 // Answer is what is known of a job, or of one task of an array.
@@ -71,7 +36,7 @@ type Answer struct {
 
 // Finding is how a task stands. Exactly one of the three is present.
 type Finding struct {
-	Reason Reason
+	Reason explain.Reason
 	Wait   *Wait
 	Run    *Run
 	Ended  *Ended
@@ -94,7 +59,7 @@ func (f Finding) Crashes() []*pb.Crash {
 // ExpectedStart is zero unless the task waits and its start is in sight.
 func (f Finding) ExpectedStart() time.Time {
 	switch {
-	case f.Reason == StartTime:
+	case f.Reason == explain.StartTime:
 		return f.Wait.NotBefore
 	case f.Wait != nil && f.Wait.Forecast.GetStart() != nil:
 		return f.Wait.Forecast.Start.AsTime()

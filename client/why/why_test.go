@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -38,14 +39,14 @@ func TestEachTaskIsInTheGroupOfItsLastEnding(t *testing.T) {
 			return &pb.Range{First: first * step, Last: (first + rapid.Uint32Range(0, 8).Draw(t, "more")) * step, Step: step}
 		})
 		var endings []*pb.Ending
-		want := map[uint32]Reason{}
+		want := map[uint32]explain.Reason{}
 		for _, r := range rapid.SliceOf(ranges).Draw(t, "endings") {
 			ending := &pb.Ending{Task: r.First, Sequel: pb.Sequel_SEQUEL_DONE, Verdict: &pb.Verdict{ExitStatus: rapid.Uint32Range(0, 2).Draw(t, "status")}}
 			if rapid.Bool().Draw(t, "deleted") {
 				ending.Task, ending.Unstarted, ending.Verdict = 0, []*pb.Range{r}, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED}
 			}
 			for task := r.First; task <= tasksOf(ending)[0].Last; task += step {
-				want[task] = reasonOfVerdict(ending.Verdict)
+				want[task] = explain.Verdict(ending.Verdict)
 			}
 			endings = append(endings, ending)
 		}
@@ -55,7 +56,7 @@ func TestEachTaskIsInTheGroupOfItsLastEnding(t *testing.T) {
 			t.Fatal(err)
 		}
 		for task := range uint32(100) {
-			var got Reason
+			var got explain.Reason
 			for _, g := range groups {
 				if taskset.Contains(g.Tasks, task) {
 					got += g.Reason
@@ -78,7 +79,7 @@ func TestAnArrayWhoseFailuresWereNotReadHasNotCompleted(t *testing.T) {
 	answer, text := told(t, nil, &pb.Ending{
 		Job: 7, Array: true, Task: 1_000_000, Sequel: pb.Sequel_SEQUEL_DONE, Tally: &pb.Tally{Succeeded: 999_998, Failed: 2},
 	})
-	if answer.Reason == Completed || !strings.Contains(text, "2 failed and 999,998 completed") || !strings.Contains(text, "999,999 tasks  ended earlier") {
+	if answer.Reason == explain.Completed || !strings.Contains(text, "2 failed and 999,998 completed") || !strings.Contains(text, "999,999 tasks  ended earlier") {
 		t.Errorf("got %s:\n%s", answer.Reason, text)
 	}
 }
