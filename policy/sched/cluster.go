@@ -55,7 +55,8 @@ type Cluster struct {
 // Condition is how a host is doing.
 type Condition struct {
 	Connected bool
-	Kernel    string
+	// Kernel and Metrics are as in pb.Hello.
+	Kernel, Metrics string
 	// Sickness is as in pb.Health.
 	Sickness map[string]string
 	// GlobalLoad is its part in the Cluster's.

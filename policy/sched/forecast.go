@@ -21,9 +21,7 @@ const maxCounted = 1000
 // namedJobs is how many of those in a job's way are given by number.
 const namedJobs = 5
 
-// Forecast says what a job in the backlog waits behind. It runs the scheduler ahead on a
-// copy, with every run lasting as long as it may and no new job arriving, until the job starts.
-// Ready gives how many more tasks a job could start.
+// Forecast says what a job in the backlog waits behind. Ready is as for Foresee.
 func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.Forecast {
 	own := b.classOf[job]
 	if b.line.form(c); own == nil || own.band == nil {
@@ -99,35 +97,11 @@ func (b *Backlog) ahead(job id.Job) (jobs []id.Job) {
 
 // foresee gives the jobs that start first, and a zero time if the job's own start is not in sight.
 func (b *Backlog) foresee(c *Cluster, job id.Job, ready func(id.Job) int) (earlier []id.Job, start time.Time) {
-	if len(b.classes)+len(c.holdings)+len(c.Site.Hosts) > forecastBudget/4 {
+	sight := b.Foresee(c, ready)
+	if sight.Advance(forecastBudget, job); sight.Starts[job].IsZero() {
 		return nil, time.Time{}
 	}
-	future, waiting := c.copy(), b.copy()
-	started, run := map[id.Job]int{}, id.Run(1<<63) // beyond every real run
-	for ; future.Work < forecastBudget; future.Work += 1 + len(waiting.bands) {
-		before := run
-		for next := range waiting.Schedule(future) {
-			if next.Job == job {
-				return earlier, future.Now
-			}
-			if future.Work > forecastBudget {
-				return nil, time.Time{}
-			}
-			run++
-			future.Charge(run, next)
-			if started[next.Job]++; started[next.Job] == 1 {
-				earlier = append(earlier, next.Job)
-			}
-			if started[next.Job] >= ready(next.Job) {
-				waiting.Remove(next.Job)
-			}
-		}
-		// Starts change the order, so the next pass may find more.
-		if run == before && !future.endNextRuns() {
-			break
-		}
-	}
-	return nil, time.Time{}
+	return sight.Order[:len(sight.Order)-1], sight.Starts[job]
 }
 
 // endNextRuns moves on to the next time at which a limit is up, and reports whether there is one.

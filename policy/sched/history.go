@@ -56,12 +56,17 @@ func (c *Cluster) running(h holder, at time.Time) float64 {
 // of two users who have used about the same, one would get every slot that is free.
 const commitment = time.Hour
 
-// occupancy is how much of the cluster a user has had lately, in slot-seconds.
+// occupancy is a user's recent use, and what their runs are yet to add.
 func (c *Cluster) occupancy(user string, at time.Time) float64 {
+	// Whole seconds, so that the order of the sum cannot decide anything.
+	return math.Round(c.recentUse(user, at)) + float64(c.held[holder{user: user}].slots)*commitment.Seconds()
+}
+
+// recentUse is how much of the cluster a user has had lately, in slot-seconds.
+func (c *Cluster) recentUse(user string, at time.Time) float64 {
 	past := 0.0
 	for _, consumption := range c.History[user] {
 		past += consumption.SlotSeconds * c.decay(consumption.Time, at)
 	}
-	// Whole seconds, so that the order of the sum cannot decide anything.
-	return math.Round(past+c.running(holder{user: user}, at)) + float64(c.held[holder{user: user}].slots)*commitment.Seconds()
+	return past + c.running(holder{user: user}, at)
 }

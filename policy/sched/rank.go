@@ -69,6 +69,10 @@ func (k *ranking) countActive(bands map[bandKey]*band) {
 			active[h] = true
 		}
 	}
+	k.weighActive(active)
+}
+
+func (k *ranking) weighActive(active map[holder]bool) {
 	for h := range active {
 		if category, entitlement := k.entitlement(h); !h.within {
 			k.shares[category] += entitlement.FunctionalShares
@@ -91,6 +95,16 @@ func (k *ranking) entitlement(h holder) (category int, e site.Entitlement) {
 	return 0, e
 }
 
+// functional gives the tickets that some shares of a category earn.
+func (k *ranking) functional(category int, shares float64) float64 {
+	policy := &k.Site.Scheduler
+	weights := [...]float64{policy.UserWeight, policy.ProjectWeight, policy.DepartmentWeight, policy.JobWeight}
+	if shares == 0 || k.shares[category] == 0 || weights[category] == 0 {
+		return 0
+	}
+	return policy.FunctionalTickets * weights[category] / (weights[0] + weights[1] + weights[2] + weights[3]) * shares / k.shares[category]
+}
+
 // standing is that of a request's next start. A holder's tickets are divided
 // among its slots, so whoever has fewest for their share comes first.
 func (k *ranking) standing(r *Request, since time.Time) standing {
@@ -99,14 +113,7 @@ func (k *ranking) standing(r *Request, since time.Time) standing {
 	if r.spec.Deadline != nil {
 		s.deadline = policy.DeadlineWeight / max(1, r.spec.Deadline.AsTime().Sub(k.Now).Seconds())
 	}
-	weights := [...]float64{policy.UserWeight, policy.ProjectWeight, policy.DepartmentWeight, policy.JobWeight}
-	functional := func(category int, shares float64) float64 {
-		if shares == 0 || k.shares[category] == 0 || weights[category] == 0 {
-			return 0
-		}
-		return policy.FunctionalTickets * weights[category] / (weights[0] + weights[1] + weights[2] + weights[3]) * shares / k.shares[category]
-	}
-	s.functional = functional(3, float64(r.spec.Share))
+	s.functional = k.functional(3, float64(r.spec.Share))
 	for _, h := range r.holders {
 		category, entitlement := k.entitlement(h)
 		divide := func(tickets float64, divided bool) float64 {
@@ -115,7 +122,7 @@ func (k *ranking) standing(r *Request, since time.Time) standing {
 			}
 			return tickets
 		}
-		s.functional += divide(functional(category, entitlement.FunctionalShares), policy.DivideFunctional)
+		s.functional += divide(k.functional(category, entitlement.FunctionalShares), policy.DivideFunctional)
 		s.override += divide(entitlement.OverrideTickets, policy.DivideOverride)
 		if leaf := k.leaves[h]; leaf != nil {
 			s.tree = policy.ShareTreeTickets * leaf.fraction / float64(leaf.slots+1)

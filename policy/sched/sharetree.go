@@ -16,11 +16,13 @@ type branch struct {
 	// slots is what runs below it, and fraction its part of the tickets.
 	slots    int
 	fraction float64
+	// due is what that part would be if past usage did not count.
+	due float64
 }
 
 // growTree gives the leaf of each user within a project that has one.
 func (c *Cluster) growTree(active map[holder]bool) map[holder]*branch {
-	root, leaves := &branch{fraction: 1}, map[holder]*branch{}
+	root, leaves := &branch{fraction: 1, due: 1}, map[holder]*branch{}
 	visit := func(h holder) {
 		if _, seen := leaves[h]; seen {
 			return
@@ -74,7 +76,7 @@ func (b *branch) divide(compensation float64) {
 	}
 	for _, child := range active {
 		due := child.shares / shares
-		child.fraction = due * compensation
+		child.due, child.fraction = due*b.due, due*compensation
 		if child.usage > 0 {
 			child.fraction = due * min(compensation, due/(child.usage/usage))
 		}
