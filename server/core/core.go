@@ -18,6 +18,7 @@ import (
 	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
+	"gridiron/server/census"
 	"gridiron/server/mail"
 	"gridiron/server/state"
 )
@@ -41,6 +42,7 @@ type Output struct {
 	Orders  map[string][]*pb.Order
 	Mail    []mail.Notice
 	Touched []id.Job
+	Starts  []census.Start
 }
 
 // Core is for one goroutine.
@@ -165,6 +167,9 @@ func (c *Core) earliest(job *state.Job) time.Time {
 	return later(job.Spec.NotBefore.AsTime(), c.Reservations[id.Reservation(job.Spec.Reservation)].GetReservation().GetStart().AsTime())
 }
 
+// eligibleSince is when a job's wait is counted from.
+func (c *Core) eligibleSince(job *state.Job) time.Time { return later(job.Submitted, c.earliest(job)) }
+
 // concurrency is how many of a job's tasks may run at once, and whether that many do.
 func (c *Core) concurrency(job *state.Job) (limit int, reached bool) {
 	own, general := int(job.Spec.TaskConcurrency), c.Site().Settings.MaxArrayRunning
@@ -204,11 +209,13 @@ func (c *Core) review(number id.Job) {
 	}
 }
 
-// Schedule starts whatever can start, if anything has changed.
-func (c *Core) Schedule() {
+// Schedule starts whatever can start, if anything has changed, and reports whether anything had.
+func (c *Core) Schedule() (passed bool) {
 	for c.spreadTidings(); c.unsettled; c.spreadTidings() {
 		c.pass(c.backlog.Schedule(c.Cluster))
+		passed = true
 	}
+	return passed
 }
 
 // restEachWork keeps thorough passes, at well under a microsecond for each unit of work, to a small part of the time.

@@ -20,14 +20,17 @@ func (c *Core) advise(status *pb.JobStatus, job *state.Job) {
 		status.Remedies = c.Cluster.Remedies(c.request(job))
 		return
 	}
-	status.Forecast = c.backlog.Forecast(c.Cluster, job.ID, func(number id.Job) int {
-		other := c.Job(number)
-		ready := c.startable(other).Len()
-		if limit, _ := c.concurrency(other); limit > 0 {
-			ready = min(ready, limit-len(other.Runs))
-		}
-		return ready
-	})
+	status.Forecast = c.backlog.Forecast(c.Cluster, job.ID, c.readyTasks)
+}
+
+// readyTasks is how many more tasks a job in the backlog could start.
+func (c *Core) readyTasks(number id.Job) int {
+	job := c.Job(number)
+	ready := c.startable(job).Len()
+	if limit, _ := c.concurrency(job); limit > 0 {
+		ready = min(ready, limit-len(job.Runs))
+	}
+	return ready
 }
 
 // addVitals keeps programs and paths from those who may not see inside the job.

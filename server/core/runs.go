@@ -11,6 +11,7 @@ import (
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
+	"gridiron/server/census"
 	"gridiron/server/state"
 )
 
@@ -51,6 +52,9 @@ func (c *Core) start(job *state.Job, task id.Task, start sched.Holding) {
 	}
 	for _, share := range start.Allocation.Shares {
 		run.Parts[share.Host] = c.Hosts[share.Host].Boot
+	}
+	if !job.Restarted.Has(task) {
+		c.out.Starts = append(c.out.Starts, census.Start{Queue: start.Allocation.Shares[0].Queue, Waited: max(0, c.now().Sub(c.eligibleSince(job)))})
 	}
 	c.record(&pb.Record{Decision: &pb.Record_Started{Started: run}})
 	c.instruct(c.Runs[id.Run(run.Id)])

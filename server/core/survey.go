@@ -1,0 +1,179 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/server/census"
+	"gridiron/server/state"
+)
+
+// Survey looks at a Core from outside its goroutine, in turns that are short however large the cluster is.
+// It is the function that runs one turn on that goroutine, and waits for it.
+type Survey func(turn func(*Core)) error
+
+// turnWork is how many jobs, runs or hosts one turn looks at. A search for a placement is never split.
+const turnWork = 1000
+
+// each visits items in as many turns as it takes. Visit gives the work that it has done.
+func each[Item any](s Survey, items []Item, visit func(*Core, Item) int) error {
+	for len(items) > 0 {
+		if err := s(func(c *Core) {
+			for work := 0; work < turnWork && len(items) > 0; items = items[1:] {
+				work += 1 + visit(c, items[0])
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// jobs visits the jobs from a number on, until visit wants no more. Those that arrive meanwhile are left out, or it might never end.
+func (s Survey) jobs(from id.Job, visit func(*Core, *state.Job) (work int, more bool)) error {
+	var last id.Job
+	for paused := true; paused; {
+		if err := s(func(c *Core) {
+			last, paused = cmp.Or(last, c.LastJob), false
+			spent := 0
+			c.Jobs.Ascend(from, func(number id.Job, job *state.Job) bool {
+				if from, paused = number, spent >= turnWork; paused || number > last {
+					return false
+				}
+				before := c.Cluster.Work
+				work, more := visit(c, job)
+				spent += 1 + work + c.Cluster.Work - before
+				return more
+			})
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Census counts everything.
+func (s Survey) Census() (*census.Census, error) {
+	count := &census.Census{Queues: map[string]*census.Slots{}}
+	stocks := stockTable{}
+	var configured *site.Site
+	if err := s(func(c *Core) {
+		configured, count.Taken, count.Private = c.Site(), c.now(), c.Site().Server.PrivateJobs
+		stocks.add(c.Cluster.Stocks(nil))
+		for _, parcel := range c.Parcels {
+			count.Undelivered += len(parcel.Outputs)
+		}
+	}); err != nil {
+		return nil, err
+	}
+	for _, queue := range configured.Queues {
+		count.Queues[queue] = &census.Slots{}
+	}
+	count.Hosts = make([]census.Host, 0, len(configured.Hosts))
+	if err := each(s, slices.Sorted(maps.Keys(configured.Hosts)), func(c *Core, name string) int {
+		host := c.Site().Hosts[name]
+		if host == nil {
+			return 0
+		}
+		stocks.add(c.Cluster.Stocks(host))
+		c.countHost(count, host)
+		return 2 * len(host.Instances)
+	}); err != nil {
+		return nil, err
+	}
+	count.Stocks = slices.Collect(maps.Values(stocks))
+	return count, s.countJobs(count)
+}
+
+// stockTable is keyed by a Stock without its amounts.
+type stockTable map[sched.Stock]sched.Stock
+
+func (t stockTable) add(stocks []sched.Stock) {
+	for _, stock := range stocks {
+		key := sched.Stock{Resource: stock.Resource, Level: stock.Level}
+		stock.Capacity, stock.Used = stock.Capacity+t[key].Capacity, stock.Used+t[key].Used
+		t[key] = stock
+	}
+}
+
+func (c *Core) countHost(count *census.Census, host *site.Host) {
+	open := slices.DeleteFunc(slices.Clone(host.Instances), func(instance *site.Instance) bool {
+		return c.Cluster.Closed(instance, c.now()) != "" || c.Cluster.Stopped(instance) != ""
+	})
+	used, usedWhereClosed := c.Cluster.UsedOn(host.Name), 0
+	all := sched.HostSlots(host, host.Instances)
+	for _, instance := range host.Instances {
+		slots := census.Slots{Used: c.Cluster.UsedSlots(instance.InstanceName)}
+		if idle := max(0, min(instance.Slots-slots.Used, all-used)); slices.Contains(open, instance) {
+			slots.Free = idle
+		} else {
+			slots.Unavailable, usedWhereClosed = idle, usedWhereClosed+slots.Used
+		}
+		if queue := count.Queues[instance.Queue]; queue != nil {
+			queue.Add(slots)
+		}
+	}
+	free := max(0, min(all-used, sched.HostSlots(host, open)-used+usedWhereClosed))
+	seen := census.Host{Name: host.Name, Health: census.Up, Slots: census.Slots{Used: used, Free: free, Unavailable: max(0, all-used-free)}}
+	condition := c.Cluster.Hosts[host.Name]
+	inError := func(instance *site.Instance) bool { return c.Cluster.Queues[instance.InstanceName].GetError() != "" }
+	switch {
+	case !c.connected(host.Name):
+		seen.Health = census.Down
+	case len(condition.Sickness) > 0 || slices.ContainsFunc(host.Instances, inError):
+		seen.Health = census.Sick
+	case len(open) == 0 && len(host.Instances) > 0:
+		seen.Health = census.Closed
+	}
+	if condition != nil {
+		seen.Metrics = condition.Metrics
+	}
+	count.Hosts = append(count.Hosts, seen)
+	count.Slots.Add(seen.Slots)
+}
+
+// Tenants gives the jobs on each of some hosts, by number.
+func (s Survey) Tenants(hosts []census.Host) (map[string][]census.Tenant, error) {
+	tenants := map[string][]census.Tenant{}
+	return tenants, each(s, hosts, func(c *Core, host census.Host) (work int) {
+		slots := map[id.Job]int{}
+		for _, run := range c.OnHost[host.Name] {
+			slots[run.Job.ID] += slotsOn(run.Allocation, host.Name)
+			work += 1 + len(run.Allocation.Shares)/32
+		}
+		for _, number := range slices.Sorted(maps.Keys(slots)) {
+			if job := c.Job(number); job != nil {
+				tenants[host.Name] = append(tenants[host.Name], census.Tenant{Label: c.label(job), Slots: slots[number]})
+			}
+		}
+		return work
+	})
+}
+
+func slotsOn(allocation *pb.Allocation, host string) (slots int) {
+	for _, share := range allocation.Shares {
+		if share.Host == host {
+			slots += int(share.Slots)
+		}
+	}
+	return slots
+}
+
+// Pulse takes one turn of next to no work.
+func (s Survey) Pulse() (pulse census.Pulse, err error) {
+	var configured *site.Site
+	if err := s(func(c *Core) {
+		configured, pulse.Used, pulse.Ready = c.Site(), c.Cluster.UsedInAll(), c.backlog.Len()
+	}); err != nil {
+		return pulse, err
+	}
+	for _, host := range configured.Hosts {
+		pulse.Slots += sched.HostSlots(host, host.Instances)
+	}
+	return pulse, nil
+}

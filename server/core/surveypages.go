@@ -1,0 +1,200 @@
+package core
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"gridiron/policy/explain"
+	"gridiron/policy/id"
+	"gridiron/policy/jobattr"
+	"gridiron/policy/sched"
+	"gridiron/proto/pb"
+	"gridiron/server/census"
+	"gridiron/server/state"
+)
+
+// A job's page lists so many of its runs, and so many hosts or jobs in one place.
+const shownRuns, shownNames = 25, 8
+
+func (c *Core) label(job *state.Job) census.Label {
+	if c.Site().Server.PrivateJobs {
+		return census.Label{ID: job.ID}
+	}
+	return census.Label{ID: job.ID, Name: string(job.Spec.Name), Owner: job.Owner.Name}
+}
+
+func (c *Core) summary(job *state.Job, waits []wait) census.Job {
+	summary := census.Job{
+		Label: c.label(job), Submitted: job.Submitted, Array: job.Array(), Queue: c.queueOf(job), Slots: sched.FewestSlots(job.Spec),
+		Running: len(job.Runs), Waiting: job.Waiting.Len(),
+	}
+	for _, run := range job.Runs {
+		summary.Queue, summary.Slots, summary.Reason = run.First().Queue, sched.Slots(run.Allocation), c.reasonOfRun(run)
+		break
+	}
+	if len(waits) > 0 {
+		summary.Reason = waits[0].reason
+	}
+	if summary.Reason == explain.StartTime {
+		summary.Start = c.earliest(job)
+	}
+	return summary
+}
+
+func (c *Core) reasonOfRun(run *state.Run) explain.Reason {
+	if c.mustPause(run) {
+		return explain.Suspended
+	}
+	return explain.Running
+}
+
+// Jobs lists so many from a number on.
+func (s Survey) Jobs(from id.Job, most int) (list []census.Job, err error) {
+	judge := sched.NewJudge(judgeBudget)
+	err = s.jobs(from, func(c *Core, job *state.Job) (int, bool) {
+		list = append(list, c.summary(job, c.waits(job, judge)))
+		return 0, len(list) < most
+	})
+	return list, err
+}
+
+// Starts says when waiting jobs are expected to start, as far as that is in sight.
+func (s Survey) Starts() (map[id.Job]time.Time, error) {
+	var sight *sched.Foresight
+	if err := s(func(c *Core) { sight = c.backlog.Foresee(c.Cluster, c.readyTasks) }); err != nil {
+		return nil, err
+	}
+	for more := true; more; {
+		if err := s(func(*Core) { more = sight.Advance(turnWork, 0) }); err != nil {
+			return nil, err
+		}
+	}
+	return sight.Starts, nil
+}
+
+// Job describes one, or gives nil if there has been none of that number. Endings are its records in the accounting, oldest first.
+func (s Survey) Job(number id.Job, endings iter.Seq2[*pb.Ending, error]) (*census.Detail, error) {
+	var detail *census.Detail
+	var private bool
+	if err := s(func(c *Core) { detail, private = c.detail(number), c.Site().Server.PrivateJobs }); err != nil {
+		return nil, err
+	}
+	var last *pb.Ending
+	var ended []census.Run
+	for ending, err := range endings {
+		if err != nil {
+			return nil, err
+		}
+		if ending.Launch == "" {
+			last, ended = ending, append(ended, endedRun(ending))
+		}
+	}
+	if detail == nil && last == nil {
+		return nil, nil
+	}
+	if detail == nil {
+		detail = leftWith(last, private)
+	}
+	slices.Reverse(ended)
+	detail.Ended = ended[:min(len(ended), shownRuns)]
+	return detail, nil
+}
+
+func (c *Core) detail(number id.Job) *census.Detail {
+	job := c.Job(number)
+	if job == nil {
+		return nil
+	}
+	detail := &census.Detail{
+		Job: c.summary(job, c.waits(job, sched.NewJudge(judgeBudget))), Succeeded: int(job.Tally.GetSucceeded()), Failed: int(job.Tally.GetFailed()),
+	}
+	tasks := slices.Sorted(maps.Keys(job.Runs))
+	for _, task := range tasks[:min(len(tasks), shownRuns)] {
+		run := job.Runs[task]
+		shown := runIn(run.Allocation, task, c.reasonOfRun(run))
+		if shown.Started = run.Dispatched.AsTime(); run.Deadline != nil {
+			shown.Until = run.Deadline.AsTime()
+		}
+		if c.progress[run.ID] != nil {
+			addUsage(&shown, c.usageOf(run))
+		}
+		detail.Runs = append(detail.Runs, shown)
+	}
+	after := c.Live(state.Predecessors(job.Terms))
+	for _, other := range after[:min(len(after), shownNames)] {
+		detail.After = append(detail.After, id.Job(other))
+	}
+	obstacles, never := c.obstacles(job)
+	if never && detail.Reason != explain.Error {
+		detail.Reason = explain.Never
+	}
+	if !c.Site().Server.PrivateJobs { // a quota or an access list would name the owner
+		detail.Asked, detail.Obstacles = c.amounts(job), publicObstacles(obstacles)
+	}
+	return detail
+}
+
+// amounts leaves out the requests that are text, which might be anything.
+func (c *Core) amounts(job *state.Job) []*pb.Resource {
+	return slices.DeleteFunc(slices.Clone(job.Spec.Hard.GetResources()), func(asked *pb.Resource) bool {
+		definition := c.Site().Resources[asked.Name]
+		return definition == nil || !definition.Type.Numeric()
+	})
+}
+
+func publicObstacles(obstacles []*pb.Obstacle) (public []census.Obstacle) {
+	for _, o := range obstacles[:min(len(obstacles), shownRuns)] {
+		clause := o.Reason
+		if o.Kind == pb.Obstacle_KIND_UNAVAILABLE {
+			clause, _, _ = strings.Cut(clause, ": ") // what follows is a host's own words, with paths
+		}
+		public = append(public, census.Obstacle{Clause: clause, Places: o.Places, More: int(o.PlaceCount) - len(o.Places)})
+	}
+	return public
+}
+
+func runIn(allocation *pb.Allocation, task id.Task, reason explain.Reason) census.Run {
+	run := census.Run{Task: task, Slots: sched.Slots(allocation), Reason: reason}
+	for _, share := range allocation.GetShares() {
+		if run.Queue = cmp.Or(run.Queue, share.Queue); len(run.Hosts) == 0 || run.Hosts[len(run.Hosts)-1] != share.Host {
+			run.Hosts = append(run.Hosts, share.Host)
+		}
+	}
+	run.MoreHosts = max(0, len(run.Hosts)-shownNames)
+	run.Hosts = run.Hosts[:len(run.Hosts)-run.MoreHosts]
+	return run
+}
+
+func addUsage(run *census.Run, usage *pb.Usage) {
+	run.CPU, run.PeakMemory = usage.GetUserTime().AsDuration()+usage.GetSystemTime().AsDuration(), usage.GetPeakMemoryBytes()
+}
+
+func endedRun(ending *pb.Ending) census.Run {
+	run := runIn(jobattr.Allocation(ending), id.Task(ending.Task), explain.Verdict(ending.Verdict))
+	if run.Until, run.ExitStatus = ending.Ended.AsTime(), ending.Verdict.GetExitStatus(); ending.Started != nil {
+		run.Started = ending.Started.AsTime()
+	}
+	if len(ending.Unstarted) > 0 {
+		run.Task = id.Task(ending.Unstarted[0].First)
+	}
+	addUsage(&run, ending.Usage)
+	return run
+}
+
+func leftWith(last *pb.Ending, private bool) *census.Detail {
+	detail := &census.Detail{Left: true, Succeeded: int(last.Tally.GetSucceeded()), Failed: int(last.Tally.GetFailed()), Job: census.Job{
+		Label: census.Label{ID: id.Job(last.Job)}, Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, census.AnyQueue),
+		Slots: int(last.Slots), Reason: explain.Verdict(last.Verdict),
+	}}
+	if !private {
+		detail.Name, detail.Owner = string(last.Name), last.Owner
+	}
+	if detail.Reason == explain.Completed && detail.Failed > 0 {
+		detail.Reason = explain.ExitStatus
+	}
+	return detail
+}
