@@ -10,6 +10,7 @@ import (
 
 	"gridiron/execd/parcel"
 	"gridiron/execd/spool"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -130,6 +131,9 @@ func (d *daemon) conclude(r *run, result *pb.Result, outputs []*pb.Output, keepi
 		return
 	}
 	told := r.result != nil
+	if !told {
+		d.events.endings.WithLabelValues(string(explain.Verdict(result.Verdict))).Inc()
+	}
 	r.result, r.keeping = proto.CloneOf(result), keeping
 	r.result.Outputs = outputs
 	if told || r.want == pb.Order_WANT_FORGET {

@@ -34,6 +34,7 @@ import (
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
+	"gridiron/proto/web"
 	"gridiron/proto/wire"
 )
 
@@ -44,6 +45,8 @@ type Config struct {
 	StateDir, RuntimeDir string
 	// Listen is where other daemons connect. They are told Advertise, by default this host's name and Listen's port.
 	Listen, Advertise string
+	// HTTP serves the metrics, unless it is nil.
+	HTTP *web.Port
 	// Slots counts only when the host first connects. 0 makes a login node.
 	Slots uint16
 	// Variables are set in every job that does not set them itself.
@@ -76,6 +79,7 @@ type daemon struct {
 	supervising sync.WaitGroup
 	// retries holds a token for each late delivery under way.
 	retries chan struct{}
+	events  events
 
 	mu    sync.Mutex
 	gauge *load.Gauge
@@ -95,7 +99,7 @@ func Run(ctx context.Context, config Config) error {
 	d := &daemon{
 		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), runs: map[id.Run]*run{}, sickness: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
-		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce),
+		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
 	}
 	var err error
 	if d.identity, d.server, err = loadEnrolment(config.StateDir); err != nil {
@@ -138,6 +142,7 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return d.stayLinked(ctx) })
 	group.Go(func() error { return d.watchHealth(ctx) })
 	group.Go(func() error { return d.reportLoad(ctx) })
+	group.Go(func() error { return d.HTTP.Serve(ctx, d.Advertise, d.metrics(), d.Log) })
 	err = group.Wait()
 	if d.EndJobs {
 		d.endJobs()

@@ -124,6 +124,7 @@ func (d *daemon) reportOn(r *run) {
 // start takes a new run to its end. It gives nil if the daemon stops first.
 func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	defer r.cancel()
+	began := time.Now()
 	assignment := &pb.Assignment{Run: uint64(r.id), Grant: r.grant, Node: d.node}
 	if cores := plan.DevicesOn(r.grant.Allocation, d.node.Host).GetCores(); len(cores) > 0 {
 		assignment.Processors = d.topology.Processors(cores)
@@ -153,6 +154,7 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	if err != nil {
 		return failed(r.id, pb.Step_STEP_HOST, fmt.Errorf("can't start a shepherd: %w", err))
 	}
+	d.events.starts.Observe(time.Since(began).Seconds())
 	d.mu.Lock()
 	r.shepherd = shepherd
 	for _, order := range r.held {

@@ -89,7 +89,7 @@ func (d *daemon) hello() *pb.Report {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
-	hello.Kernel = load.Kernel()
+	hello.Kernel, hello.Metrics = load.Kernel(), d.HTTP.Reachable(d.Advertise)
 	for number, r := range d.runs {
 		if hello.Runs = append(hello.Runs, uint64(number)); r.keeping {
 			hello.Parcels = append(hello.Parcels, uint64(number))

@@ -14,6 +14,7 @@ import (
 	"gridiron/server/core"
 	"gridiron/server/ledger"
 	"gridiron/server/mail"
+	"gridiron/server/metrics"
 	"gridiron/server/store"
 )
 
@@ -36,6 +37,7 @@ type engine struct {
 	post       *mail.Post
 	gate       *gate
 	log        *slog.Logger
+	events     *metrics.Events
 	turnstile  turnstile
 	requests   chan func()
 	stopped    chan struct{}
@@ -125,7 +127,9 @@ func (e *engine) run(ctx context.Context) error {
 		e.publishDialect()
 		// Nothing can be committed meanwhile, so passes that start nothing might as well be one.
 		if before := e.core.LastRun; e.committing == nil || fruitful {
-			e.core.Schedule()
+			if began := time.Now(); e.core.Schedule() {
+				e.events.Scheduling.Observe(time.Since(began).Seconds())
+			}
 			fruitful = e.core.LastRun != before
 		}
 		e.flush()
@@ -176,7 +180,12 @@ func (e *engine) flush() {
 		write.Checkpoint, e.logged, e.lastCheckpoint = e.core.Checkpoint(), 0, time.Now()
 	}
 	e.committing = next
-	go func() { e.committed <- e.store.Commit(write) }()
+	go func() {
+		began := time.Now()
+		err := e.store.Commit(write)
+		e.events.Commit.Observe(time.Since(began).Seconds())
+		e.committed <- err
+	}()
 }
 
 // conclude acts on the end of a commit. After a failure, memory is ahead of the
@@ -188,6 +197,7 @@ func (e *engine) conclude(failure error) error {
 		e.release(done)
 		return nil
 	}
+	e.events.CommitFailures.Inc()
 	e.log.Error("cannot write the store", "error", failure)
 	failure = status.Errorf(codes.Unavailable, "the server cannot write its store: %v", failure)
 	for _, reply := range append(done.replies, e.replies...) {
@@ -225,6 +235,7 @@ func (e *engine) release(done *batch) {
 	for _, notice := range done.Mail {
 		e.post.Send(notice)
 	}
+	e.events.Committed(done.Records, done.Starts, done.Endings)
 }
 
 // watch gives a channel that is closed at the job's next change.

@@ -23,11 +23,13 @@ import (
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
+	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/ledger"
 	"gridiron/server/mail"
+	"gridiron/server/metrics"
 	"gridiron/server/store"
 )
 
@@ -38,7 +40,9 @@ type Config struct {
 	StateDir, RuntimeDir string
 	// Listen is where exec daemons connect. Tokens name Advertise, by default Host and Listen's port.
 	Listen, Advertise string
-	Log               *slog.Logger
+	// HTTP serves the status page and the metrics, unless it is nil.
+	HTTP *web.Port
+	Log  *slog.Logger
 }
 
 // Run serves until ctx ends. Jobs go on without it.
@@ -54,7 +58,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	e := &engine{
 		head: core.Head{Name: config.Host, User: manager.User.Name, FirstUserUID: firstUserUID()}, log: config.Log, runtimeDir: config.RuntimeDir,
 		requests: make(chan func(), 256), stopped: make(chan struct{}), committed: make(chan error, 1),
-		links: map[string]*link{}, watchers: map[id.Job]chan struct{}{},
+		links: map[string]*link{}, watchers: map[id.Job]chan struct{}{}, events: metrics.NewEvents(),
 	}
 	if e.store, err = store.Open(filepath.Join(config.StateDir, "server.db")); err != nil {
 		return err
@@ -109,21 +113,23 @@ func serve(ctx context.Context, config Config, e *engine) error {
 	group, ctx := errgroup.WithContext(ctx)
 	a := &api{e, ctx, ca, trust.NewIdentity(ca.Certificate, certificate), cmp.Or(config.Advertise, wire.Advertised(config.Host, network)), nil}
 	a.courier = &courier.Service{Permit: a.permit}
-	local := wire.NewServer(trust.PeerCredentials())
+	local := wire.NewServer(trust.PeerCredentials(), e.events.Interceptors()...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
-	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), relay.Keepalive...)
+	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), append(e.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
 	rpc.RegisterCourierServer(remote, a.courier)
 
 	config.Log.Info("serving", "address", a.address, "jobs", e.core.Jobs.Len(), "version", wire.Version)
-	contacts := e.core.Contacts()
+	contacts, past := e.core.Contacts(), e.openTimeline(config.StateDir)
 	group.Go(func() error { return e.run(ctx) })
 	group.Go(func() error { return wire.Serve(ctx, local, socket) })
 	group.Go(func() error { return wire.Serve(ctx, remote, network) })
 	group.Go(func() error { return a.keepCertificateFresh(ctx) })
 	group.Go(func() error { return a.ring(ctx, contacts) })
+	group.Go(func() error { return e.keepTimeline(ctx, past) })
+	group.Go(func() error { return a.serveHTTP(ctx, config.HTTP, past) })
 	return group.Wait()
 }
 

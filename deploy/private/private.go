@@ -22,6 +22,7 @@ import (
 	"gridiron/execd"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
+	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server"
 )
@@ -29,7 +30,8 @@ import (
 // MaxNodes keeps a slip of the finger from starting thousands of processes.
 const MaxNodes = 512
 
-const loopback = "127.0.0.1:0"
+// Loopback is any free port there.
+const Loopback = "127.0.0.1:0"
 
 // Config describes a cluster.
 type Config struct {
@@ -37,7 +39,9 @@ type Config struct {
 	Dir          string
 	Prefix, Host string
 	Nodes, Slots uint16
-	Log          *slog.Logger
+	// HTTP is the server's. Unless it is nil, each node has one too.
+	HTTP *web.Port
+	Log  *slog.Logger
 }
 
 // Run calls use once every node is up, and takes the cluster down, jobs and all, when that returns.
@@ -59,7 +63,7 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 	defer context.AfterFunc(daemonsCtx, cancel)()
 	daemons.Go(func() error {
 		return server.Run(daemonsCtx, server.Config{
-			Host: config.Host, StateDir: filepath.Join(config.Dir, "server"), RuntimeDir: config.Dir, Listen: loopback, Log: config.Log,
+			Host: config.Host, StateDir: filepath.Join(config.Dir, "server"), RuntimeDir: config.Dir, Listen: Loopback, HTTP: config.HTTP, Log: config.Log,
 		})
 	})
 	err := populate(ctx, config, socket, func(node execd.Config) { daemons.Go(func() error { return execd.Run(daemonsCtx, node) }) })
@@ -111,9 +115,15 @@ func populate(ctx context.Context, config Config, socket string, start func(exec
 		if name != config.Host {
 			admins = append(admins, &pb.Change{New: &pb.Object{Kind: pb.Kind_KIND_ADMIN_HOST, Name: name}})
 		}
+		var port *web.Port
+		if config.HTTP != nil {
+			if port, err = web.Open(Loopback); err != nil {
+				return err
+			}
+		}
 		start(execd.Config{
-			Prefix: config.Prefix, StateDir: dir, RuntimeDir: dir, Listen: loopback, Slots: config.Slots, EndJobs: true, Log: config.Log.With("node", name),
-			NoGPUs: i > 0, Variables: launcherSettings(tmp),
+			Prefix: config.Prefix, StateDir: dir, RuntimeDir: dir, Listen: Loopback, Slots: config.Slots, EndJobs: true, Log: config.Log.With("node", name),
+			HTTP: port, NoGPUs: i > 0, Variables: launcherSettings(tmp),
 		})
 	}
 	if err := awaitNodes(ctx, cluster, int(config.Nodes)); err != nil {

@@ -654,7 +654,9 @@ type Hello struct {
 	Gpus   *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
 	Kernel string  `protobuf:"bytes,8,opt,name=kernel,proto3" json:"kernel,omitempty"`
 	// All that it has still to deliver.
-	Parcels       []uint64 `protobuf:"varint,9,rep,packed,name=parcels,proto3" json:"parcels,omitempty"`
+	Parcels []uint64 `protobuf:"varint,9,rep,packed,name=parcels,proto3" json:"parcels,omitempty"`
+	// HOST:PORT of its metrics. Empty unless other hosts can reach them.
+	Metrics       string `protobuf:"bytes,20,opt,name=metrics,proto3" json:"metrics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -750,6 +752,13 @@ func (x *Hello) GetParcels() []uint64 {
 		return x.Parcels
 	}
 	return nil
+}
+
+func (x *Hello) GetMetrics() string {
+	if x != nil {
+		return x.Metrics
+	}
+	return ""
 }
 
 type Health struct {
@@ -1820,7 +1829,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
 	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12-\n" +
 	"\x06parcel\x18\x06 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcelB\b\n" +
-	"\x06report\"\xfc\x01\n" +
+	"\x06report\"\x96\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\tR\x04boot\x12\x18\n" +
@@ -1830,7 +1839,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\x12\x17\n" +
 	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01\x12\x16\n" +
 	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x18\n" +
-	"\aparcels\x18\t \x03(\x04R\aparcelsB\a\n" +
+	"\aparcels\x18\t \x03(\x04R\aparcels\x12\x18\n" +
+	"\ametrics\x18\x14 \x01(\tR\ametricsB\a\n" +
 	"\x05_gpus\"\xee\x05\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +

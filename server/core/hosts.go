@@ -56,7 +56,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
 	c.enrol(host, hello)
-	c.Cluster.Hosts[host] = &sched.Condition{Connected: true, Kernel: hello.Kernel}
+	c.Cluster.Hosts[host] = &sched.Condition{Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics}
 	c.heard[host], c.unsettled = c.now(), true
 	c.takeHealth(host, hello.Health)
 	c.send(host, &pb.Order{Settings: c.hostSettings(host)})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gridiron/execd"
+	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server"
 )
@@ -32,6 +34,22 @@ func daemonFlags(command *cobra.Command, state, run, listen, advertise *string, 
 	}
 }
 
+// httpFlags declares a daemon's HTTP port, and gives the function that opens it.
+// A default that is taken stops nothing, since jobs matter more than charts.
+func httpFlags(command *cobra.Command, serves, byDefault string, log *slog.Logger) func() (*web.Port, error) {
+	address := command.Flags().String("http", byDefault, "address of "+serves+", open to all who can reach it; or "+web.Off)
+	names := command.Flags().StringSlice("http-name", nil, "another name by which browsers or Prometheus call this host")
+	return func() (*web.Port, error) {
+		port, err := web.Open(*address, append(*names, hostName())...)
+		if err != nil && command.Flags().Changed("http") {
+			return nil, fmt.Errorf("--http: %w", err)
+		} else if err != nil {
+			log.Warn("going on without "+serves+"; choose another address with --http", "error", err)
+		}
+		return port, nil
+	}
+}
+
 func daemonLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
 
 func serverCommand() *cobra.Command {
@@ -39,7 +57,13 @@ func serverCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "server",
 		Short: "Run the server, in the foreground",
-		RunE:  func(command *cobra.Command, _ []string) error { return server.Run(command.Context(), config) },
+	}
+	openHTTP := httpFlags(command, "the status page and the metrics", web.ServerAddress, config.Log)
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if config.HTTP, err = openHTTP(); err != nil {
+			return err
+		}
+		return server.Run(command.Context(), config)
 	}
 	daemonFlags(command, &config.StateDir, &config.RuntimeDir, &config.Listen, &config.Advertise, wire.ServerPort)
 	return command
@@ -50,17 +74,21 @@ func execdCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "execd",
 		Short: "Run this host's exec daemon, in the foreground",
-		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if config.Prefix, err = installPrefix(); err != nil {
+	}
+	openHTTP := httpFlags(command, "the metrics", web.ExecdAddress, config.Log)
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if config.Prefix, err = installPrefix(); err != nil {
+			return err
+		}
+		if !command.Flags().Changed("slots") {
+			if config.Slots, err = joinedSlots(config.StateDir, uint16(runtime.NumCPU())); err != nil {
 				return err
 			}
-			if !command.Flags().Changed("slots") {
-				if config.Slots, err = joinedSlots(config.StateDir, uint16(runtime.NumCPU())); err != nil {
-					return err
-				}
-			}
-			return execd.Run(command.Context(), config)
-		},
+		}
+		if config.HTTP, err = openHTTP(); err != nil {
+			return err
+		}
+		return execd.Run(command.Context(), config)
 	}
 	daemonFlags(command, &config.StateDir, &config.RuntimeDir, &config.Listen, &config.Advertise, wire.ExecdPort)
 	command.Flags().Uint16Var(&config.Slots, "slots", 0, "slots in all.q, read at first contact only; 0 makes a login node (default: as given to join, or the processors)")

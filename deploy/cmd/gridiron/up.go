@@ -11,13 +11,16 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"gridiron/deploy/private"
+	"gridiron/proto/web"
 	"gridiron/proto/wire"
 )
 
 func upCommand() *cobra.Command {
 	config := private.Config{Host: hostName(), Log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))}
+	var address string
 	command := &cobra.Command{
 		Use:   "up [flags] [-- COMMAND...]",
 		Short: "Run a private cluster on this machine, as any user",
@@ -26,6 +29,9 @@ func upCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if config.Prefix, err = installPrefix(); err != nil {
 				return err
+			}
+			if config.HTTP, err = web.Open(address, config.Host); err != nil {
+				return fmt.Errorf("--http: %w", err)
 			}
 			if len(args) == 0 {
 				config.Dir = wire.PrivateDir()
@@ -41,11 +47,15 @@ func upCommand() *cobra.Command {
 	command.Flags().SetInterspersed(false)
 	command.Flags().Uint16Var(&config.Nodes, "nodes", 2, "number of nodes")
 	command.Flags().Uint16Var(&config.Slots, "slots", uint16(runtime.NumCPU()), "slots on each node")
+	command.Flags().StringVar(&address, "http", private.Loopback, "address of the status page and the metrics, where port 0 is any free one; or "+web.Off)
 	return command
 }
 
 func announce(ctx context.Context, config private.Config, socket string) error {
 	fmt.Printf("A cluster of %d nodes with %d slots each is up. Ctrl-C ends it and its jobs.\n", config.Nodes, config.Slots)
+	if config.HTTP != nil {
+		fmt.Printf("Its status page is at %s\n", config.HTTP.URL(config.Host))
+	}
 	if found, _ := wire.FindSocket(); found != socket {
 		fmt.Printf("Your commands find another cluster first. To use this one:\n  export %s=%s\n", wire.SocketVariable, socket)
 	}
@@ -55,7 +65,15 @@ func announce(ctx context.Context, config private.Config, socket string) error {
 }
 
 func runIn(ctx context.Context, config private.Config, socket string, args []string) error {
+	var page string
+	if config.HTTP != nil {
+		page = config.HTTP.URL(config.Host)
+	}
+	if page != "" && term.IsTerminal(syscall.Stderr) {
+		fmt.Fprintf(os.Stderr, "The cluster's status page is at %s\n", page)
+	}
 	for name, value := range map[string]string{
+		"GRIDIRON_PAGE":     page,
 		wire.SocketVariable: socket,
 		"PATH":              filepath.Join(config.Prefix, "bin") + ":" + os.Getenv("PATH"),
 		"SGE_ROOT":          filepath.Join(config.Prefix, "lib", "gridiron"),

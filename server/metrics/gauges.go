@@ -1,0 +1,164 @@
+package metrics
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"gridiron/policy/explain"
+	"gridiron/proto/pb"
+	"gridiron/server/census"
+)
+
+// namedHosts bounds the troubled hosts that get a series of their own.
+const namedHosts = 100
+
+type emit func(value float64, labels ...string)
+
+type gauge struct {
+	*prometheus.Desc
+	read func(*census.Census, emit)
+}
+
+func newGauge(name, help string, labels []string, read func(*census.Census, emit)) gauge {
+	return gauge{prometheus.NewDesc(name, help, labels, nil), read}
+}
+
+func by(labels ...string) []string { return labels }
+
+func jobs(c census.Count) int  { return c.Jobs }
+func tasks(c census.Count) int { return c.Tasks }
+
+var gauges = []gauge{
+	newGauge("gridiron_jobs", "Jobs; an array counts once.", by("state", "queue"), byState(jobs)),
+	newGauge("gridiron_tasks", "Tasks; a job that is no array has one.", by("state", "queue"), byState(tasks)),
+	newGauge("gridiron_waiting_jobs", "Jobs with a task that has not started.", by("reason"), byReason(jobs)),
+	newGauge("gridiron_waiting_tasks", "Tasks that have not started.", by("reason"), byReason(tasks)),
+	newGauge("gridiron_longest_wait_seconds", "Age of the oldest job that is free to start and has nothing running.", nil,
+		func(c *census.Census, emit emit) { emit(c.LongestWait.Seconds()) }),
+	newGauge("gridiron_slots", "Slots of all hosts.", by("state"), func(c *census.Census, emit emit) { emitSlots(emit, c.Slots) }),
+	newGauge("gridiron_queue_slots", "Slots of a queue. Queues may share slots.", by("state", "queue"), func(c *census.Census, emit emit) {
+		for queue, slots := range c.Queues {
+			emitSlots(emit, *slots, queue)
+		}
+	}),
+	newGauge("gridiron_consumable_capacity", "What is configured, summed over a level's places.", by("resource", "level"), func(c *census.Census, emit emit) {
+		for _, stock := range c.Stocks {
+			emit(stock.Capacity, stock.Resource, levels[stock.Level])
+		}
+	}),
+	newGauge("gridiron_consumable_used", "What runs hold of that.", by("resource", "level"), func(c *census.Census, emit emit) {
+		for _, stock := range c.Stocks {
+			emit(stock.Used, stock.Resource, levels[stock.Level])
+		}
+	}),
+	newGauge("gridiron_hosts", "Execution hosts.", by("state"), countHosts),
+	newGauge("gridiron_host_trouble", "1 for each of the first 100 hosts that are down or sick.", by("host", "state"), nameTroubledHosts),
+	newGauge("gridiron_user_share_ratio", "The part of the cluster that the policy means a user to have.", by("user"), byUser(func(u census.User) float64 { return u.Due })),
+	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u census.User) float64 { return u.Used })),
+	newGauge("gridiron_user_slots", "Slots that a user's runs hold.", by("user"), byUser(func(u census.User) float64 { return float64(u.Slots) })),
+	newGauge("gridiron_user_waiting_tasks", "A user's tasks that have not started.", by("user"), byUser(func(u census.User) float64 { return float64(u.WaitingTasks) })),
+	newGauge("gridiron_undelivered_files", "Files that ended runs have still to deliver.", nil, func(c *census.Census, emit emit) { emit(float64(c.Undelivered)) }),
+}
+
+var levels = map[pb.Offer_Level]string{pb.Offer_LEVEL_GLOBAL: "cluster", pb.Offer_LEVEL_HOST: "host", pb.Offer_LEVEL_QUEUE: "queue"}
+
+func byState(pick func(census.Count) int) func(*census.Census, emit) {
+	return func(c *census.Census, emit emit) {
+		for _, queue := range slices.AppendSeq([]string{census.AnyQueue}, maps.Keys(c.Queues)) {
+			for _, state := range census.States {
+				emit(float64(pick(c.States[census.Place{State: state, Queue: queue}])), string(state), queue)
+			}
+		}
+	}
+}
+
+func byReason(pick func(census.Count) int) func(*census.Census, emit) {
+	return func(c *census.Census, emit emit) {
+		for _, reason := range append([]explain.Reason{census.Unjudged}, explain.Waits...) {
+			emit(float64(pick(c.Reasons[reason])), string(reason))
+		}
+	}
+}
+
+func byUser(pick func(census.User) float64) func(*census.Census, emit) {
+	return func(c *census.Census, emit emit) {
+		for _, user := range c.Users {
+			emit(pick(user), user.Name)
+		}
+	}
+}
+
+func emitSlots(emit emit, slots census.Slots, labels ...string) {
+	for state, count := range map[string]int{"used": slots.Used, "free": slots.Free, "unavailable": slots.Unavailable} {
+		emit(float64(count), append([]string{state}, labels...)...)
+	}
+}
+
+func countHosts(c *census.Census, emit emit) {
+	counts := map[census.Health]float64{}
+	for _, host := range c.Hosts {
+		counts[host.Health]++
+	}
+	for _, health := range census.Healths {
+		emit(counts[health], string(health))
+	}
+}
+
+func nameTroubledHosts(c *census.Census, emit emit) {
+	named := 0
+	for _, host := range c.Hosts {
+		if (host.Health == census.Down || host.Health == census.Sick) && named < namedHosts {
+			emit(1, host.Name, string(host.Health))
+			named++
+		}
+	}
+}
+
+// Gauges collects from the census that it gives.
+type Gauges func() (*census.Census, error)
+
+// Describe is part of prometheus.Collector.
+func (Gauges) Describe(to chan<- *prometheus.Desc) {
+	for _, g := range gauges {
+		to <- g.Desc
+	}
+}
+
+// Collect is part of prometheus.Collector.
+func (take Gauges) Collect(to chan<- prometheus.Metric) {
+	count, err := take()
+	if err != nil {
+		to <- prometheus.NewInvalidMetric(gauges[0].Desc, err)
+		return
+	}
+	for _, g := range gauges {
+		g.read(count, func(value float64, labels ...string) {
+			to <- prometheus.MustNewConstMetric(g.Desc, prometheus.GaugeValue, value, labels...)
+		})
+	}
+}
+
+// Targets answers Prometheus's HTTP discovery with the exec daemons whose metrics it can reach.
+func (take Gauges) Targets(w http.ResponseWriter, _ *http.Request) {
+	count, err := take()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	type group struct {
+		Targets []string          `json:"targets"`
+		Labels  map[string]string `json:"labels"`
+	}
+	groups := []group{}
+	for _, host := range count.Hosts {
+		if host.Metrics != "" {
+			groups = append(groups, group{[]string{host.Metrics}, map[string]string{"host": host.Name}})
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(groups) // it fails only if the caller has gone
+}

@@ -1,0 +1,176 @@
+package page
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"gridiron/policy/explain"
+	"gridiron/server/census"
+	"gridiron/server/timeline"
+)
+
+// The overview shows so many hosts, waiting jobs, users and troubled hosts.
+const hostsEachPage, shownInLine, shownUsers, shownTroubled = 48, 12, 8, 12
+
+// mostCells bounds the squares of one host. Past it, each stands for several slots.
+const mostCells = 256
+
+type overview struct {
+	*census.Census
+	Running, Waiting census.Count
+	HostsUp          int
+
+	Tiles []tile
+	// Blocks stand for a page of hosts each. There are none if all fit on one.
+	Blocks   []block
+	Block    int
+	Troubled []trouble
+
+	Queue []census.Job
+	Why   []reasonCount
+	Heavy []census.User
+
+	Span  timeline.Span
+	Spans []timeline.Span
+	Chart chart
+}
+
+type tile struct {
+	census.Host
+	Lodgers []lodger
+	// These count squares.
+	FreeCells, UnavailableCells int
+}
+
+type lodger struct {
+	census.Tenant
+	Cells int
+}
+
+type block struct {
+	Number      int
+	First, Last string
+	census.Slots
+	// Heat is from 0 for idle to 4 for full.
+	Heat     int
+	Troubled bool
+}
+
+type trouble struct {
+	census.Host
+	Block int
+}
+
+type reasonCount struct {
+	Reason explain.Reason
+	census.Count
+}
+
+func (s *site) overview(r *http.Request) (view, error) {
+	count, err := s.Census()
+	if err != nil {
+		return view{}, err
+	}
+	o := &overview{Census: count, Spans: timeline.Spans, Heavy: count.Users[:min(len(count.Users), shownUsers)]}
+	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span timeline.Span) bool { return span.Name == r.FormValue("span") }))]
+	o.Chart = draw(s.Timeline.Line(o.Span), o.Span, count.Taken)
+	o.sumUp()
+	o.Queue = s.front(count.Line)
+
+	asked, _ := strconv.Atoi(r.FormValue("hosts")) // anything else is the first page
+	shown := o.divideHosts(asked)
+	tenants, err := s.Survey.Tenants(shown)
+	for _, host := range shown {
+		o.Tiles = append(o.Tiles, tileOf(host, tenants[host.Name]))
+	}
+	return view{template: "overview.html", Title: s.Head, Body: o}, err
+}
+
+func (o *overview) sumUp() {
+	for place, count := range o.States {
+		if place.State == census.Running || place.State == census.Suspended {
+			o.Running = o.Running.Plus(count)
+		}
+	}
+	for _, reason := range append(slices.Clone(explain.Waits), census.Unjudged) {
+		if count := o.Reasons[reason]; count.Tasks > 0 {
+			o.Waiting, o.Why = o.Waiting.Plus(count), append(o.Why, reasonCount{reason, count})
+		}
+	}
+}
+
+// front gives the waiting jobs that start first and, as far as nobody knows, the oldest.
+func (s *site) front(line []census.Job) []census.Job {
+	line = slices.Clone(line)
+	for i := range line {
+		s.expect(&line[i])
+	}
+	slices.SortStableFunc(line, func(a, b census.Job) int {
+		if a.Start.IsZero() != b.Start.IsZero() {
+			return b.Start.Compare(a.Start)
+		}
+		return a.Start.Compare(b.Start)
+	})
+	return line[:min(len(line), shownInLine)]
+}
+
+// divideHosts gives those of one page.
+func (o *overview) divideHosts(page int) (shown []census.Host) {
+	hosts := slices.Clone(o.Hosts)
+	slices.SortFunc(hosts, func(a, b census.Host) int { return compareNames(a.Name, b.Name) })
+	for some := range slices.Chunk(hosts, hostsEachPage) {
+		b := block{Number: len(o.Blocks), First: some[0].Name, Last: some[len(some)-1].Name}
+		for _, host := range some {
+			if b.Add(host.Slots); host.Health == census.Up || host.Health == census.Closed {
+				o.HostsUp++
+			} else if b.Troubled = true; len(o.Troubled) < shownTroubled {
+				o.Troubled = append(o.Troubled, trouble{host, b.Number})
+			}
+		}
+		if b.Heat = cells(4*b.Used, max(b.All(), 1)); b.Number == 0 || b.Number == page {
+			shown, o.Block = some, b.Number
+		}
+		o.Blocks = append(o.Blocks, b)
+	}
+	if len(o.Blocks) == 1 {
+		o.Blocks, o.Troubled = nil, nil
+	}
+	return shown
+}
+
+// compareNames puts node2 before node10.
+func compareNames(a, b string) int {
+	stem := func(name string) string {
+		for i, r := range name {
+			if '0' <= r && r <= '9' {
+				return name[:i]
+			}
+		}
+		return name
+	}
+	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+func cells(slots, each int) int { return (slots + each - 1) / each }
+
+// tileOf goes by the tenants, who may be a moment younger than the census.
+func tileOf(host census.Host, tenants []census.Tenant) tile {
+	all := host.All()
+	each := max(1, cells(all, mostCells))
+	t := tile{Host: host}
+	t.Used = 0
+	for _, tenant := range tenants {
+		if t.Used += tenant.Slots; len(t.Lodgers) < mostCells {
+			t.Lodgers = append(t.Lodgers, lodger{tenant, min(cells(tenant.Slots, each), mostCells)})
+		}
+	}
+	idle := max(0, all-t.Used)
+	if t.Unavailable = min(t.Unavailable, idle); host.Health != census.Up && host.Free == 0 {
+		t.Unavailable = idle
+	}
+	t.Free = idle - t.Unavailable
+	t.FreeCells, t.UnavailableCells = cells(t.Free, each), cells(t.Unavailable, each)
+	return t
+}

@@ -1,0 +1,149 @@
+// Package page is the read-only status page. It is HTML and one style sheet, with no script.
+package page
+
+import (
+	"bytes"
+	"embed"
+	"html/template"
+	"iter"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/server/census"
+	"gridiron/server/core"
+	"gridiron/server/timeline"
+)
+
+var (
+	//go:embed assets
+	assets embed.FS
+	//go:embed templates
+	sources   embed.FS
+	templates = template.Must(template.New("").Funcs(functions).ParseFS(sources, "templates/*.html"))
+)
+
+// Sources are where the page gets what it shows.
+type Sources struct {
+	// Head is the server's host.
+	Head       string
+	Survey     core.Survey
+	Census     func() (*census.Census, error)
+	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.Ending, error]
+	Timeline   *timeline.Timeline
+}
+
+type site struct {
+	Sources
+	starts func() (map[id.Job]time.Time, error)
+	// busy lets one request at a time at the core, so that all browsers together count as one caller.
+	busy sync.Mutex
+}
+
+// view is what a template is given.
+type view struct {
+	template    string
+	status      int
+	Title, Head string
+	Now         time.Time
+	Body        any
+}
+
+// New gives the handler of all pages.
+func New(from Sources) http.Handler {
+	s := &site{Sources: from, starts: census.Cached(from.Survey.Starts)}
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", s.render(s.overview))
+	mux.Handle("GET /jobs", s.render(s.jobs))
+	mux.Handle("GET /jobs/{number}", s.render(s.job))
+	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
+	mux.HandleFunc("GET /find", func(w http.ResponseWriter, r *http.Request) {
+		// As qsub prints it in either dialect: 12, 12.3, 12.head or 12[3].head.
+		word := strings.TrimSpace(r.FormValue("job"))
+		digits := word[:len(word)-len(strings.TrimLeft(word, "0123456789"))]
+		http.Redirect(w, r, strings.TrimSuffix("/jobs/"+digits, "/"), http.StatusSeeOther) //nolint:gosec // only digits are the caller's
+	})
+	return mux
+}
+
+func (s *site) render(build func(*http.Request) (view, error)) http.HandlerFunc {
+	alone := func(r *http.Request) (view, error) {
+		s.busy.Lock()
+		defer s.busy.Unlock()
+		if err := r.Context().Err(); err != nil {
+			return view{}, err
+		}
+		return build(r)
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		v, err := alone(r)
+		var html bytes.Buffer
+		if v.Head, v.Now = s.Head, time.Now(); err == nil {
+			err = templates.ExecuteTemplate(&html, v.template, v)
+		}
+		if err != nil {
+			http.Error(w, "The server cannot answer just now: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Cache-Control", "no-store")
+		w.WriteHeader(max(v.status, http.StatusOK))
+		_, _ = html.WriteTo(w) // it fails only if the browser has gone
+	}
+}
+
+// jobsEachPage is how many the list of all jobs shows at once.
+const jobsEachPage = 100
+
+type listing struct {
+	Jobs []census.Job
+	// Next is where the next page begins, or 0.
+	Next id.Job
+}
+
+func (s *site) jobs(r *http.Request) (view, error) {
+	from, _ := strconv.ParseUint(r.FormValue("from"), 10, 63) // anything else is the beginning
+	jobs, err := s.Survey.Jobs(id.Job(from), jobsEachPage+1)
+	if err != nil {
+		return view{}, err
+	}
+	list := listing{Jobs: jobs}
+	if len(jobs) > jobsEachPage {
+		list = listing{jobs[:jobsEachPage], jobs[jobsEachPage].ID}
+	}
+	for i := range list.Jobs {
+		s.expect(&list.Jobs[i])
+	}
+	return view{template: "jobs.html", Title: "Jobs", Body: list}, nil
+}
+
+// endingsRead is how many of a job's last records in the accounting its page looks at.
+const endingsRead = 200
+
+func (s *site) job(r *http.Request) (view, error) {
+	missing := view{template: "missing.html", status: http.StatusNotFound, Title: "No such job"}
+	number, _ := strconv.ParseUint(r.PathValue("number"), 10, 63)
+	if number == 0 {
+		return missing, nil
+	}
+	detail, err := s.Survey.Job(id.Job(number), s.Accounting(&pb.AccountingRequest{Job: number, Unstarted: true, Newest: endingsRead}))
+	if detail == nil {
+		return missing, err
+	}
+	s.expect(&detail.Job)
+	return view{template: "job.html", Title: "Job " + strconv.FormatUint(number, 10), Body: detail}, nil
+}
+
+// expect adds when a job's next task will start, if that is in sight.
+func (s *site) expect(job *census.Job) {
+	if job.Waiting == 0 || !job.Start.IsZero() {
+		return
+	}
+	if starts, err := s.starts(); err == nil {
+		job.Start = starts[job.ID]
+	}
+}

@@ -1,0 +1,100 @@
+// Package timeline remembers how busy the cluster has been, in a file of bounded size.
+package timeline
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"gridiron/server/census"
+)
+
+// Span is how far back a line goes.
+type Span struct {
+	Name   string
+	Length time.Duration
+}
+
+// Spans are the lines that are kept, each of Steps points.
+var Spans = []Span{{"hour", time.Hour}, {"day", 24 * time.Hour}, {"month", 30 * 24 * time.Hour}}
+
+// Steps is how many points fill a span.
+const Steps = 240
+
+// Step is the time that one point stands for.
+func (s Span) Step() time.Duration { return s.Length / Steps }
+
+// Point is the mean of the samples from a time on. There is none for a time when the server was away.
+type Point struct {
+	Time               time.Time
+	Samples            int
+	Slots, Used, Ready float64
+}
+
+// Timeline is safe for any goroutine.
+type Timeline struct {
+	path  string
+	mu    sync.Mutex
+	lines map[string][]Point
+}
+
+// Open reads the file, if there is one. After an error the timeline is empty, and may be used.
+func Open(path string) (*Timeline, error) {
+	t := &Timeline{path: path, lines: map[string][]Point{}}
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return t, nil
+	}
+	var lines map[string][]Point
+	if err == nil {
+		err = json.Unmarshal(content, &lines)
+	}
+	if err == nil && lines != nil {
+		t.lines = lines
+	}
+	return t, err
+}
+
+// Add takes a sample.
+func (t *Timeline) Add(now time.Time, pulse census.Pulse) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, span := range Spans {
+		step := now.Truncate(span.Step())
+		// Points lie ahead once the clock has been set back.
+		line := slices.DeleteFunc(t.lines[span.Name], func(p Point) bool { return p.Time.After(step) || step.Sub(p.Time) >= span.Length })
+		if len(line) == 0 || !line[len(line)-1].Time.Equal(step) {
+			line = append(line, Point{Time: step})
+		}
+		p := &line[len(line)-1]
+		p.Samples++
+		mean := func(before float64, sample int) float64 { return before + (float64(sample)-before)/float64(p.Samples) }
+		p.Slots, p.Used, p.Ready = mean(p.Slots, pulse.Slots), mean(p.Used, pulse.Used), mean(p.Ready, pulse.Ready)
+		t.lines[span.Name] = line
+	}
+}
+
+// Line gives a span's points, oldest first.
+func (t *Timeline) Line(span Span) []Point {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.lines[span.Name])
+}
+
+// Save replaces the file. It does not sync: no job depends on it, and commits need the disk.
+func (t *Timeline) Save() error {
+	t.mu.Lock()
+	content, err := json.Marshal(t.lines)
+	t.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(t.path+".new", content, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(t.path+".new", t.path)
+}
