@@ -66,6 +66,9 @@ type shepherd struct {
 	mu      sync.Mutex
 	daemon  *Conn
 	current *run
+	// latest is the number of the last run that it was given, and assigned is closed at the next.
+	latest   uint64
+	assigned chan struct{}
 }
 
 // Main serves until the shepherd has neither a run nor a daemon.
@@ -85,7 +88,7 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	s := &shepherd{family: newFamily(watcher), retire: func() { _ = listener.Close() }}
+	s := &shepherd{family: newFamily(watcher), assigned: make(chan struct{}), retire: func() { _ = listener.Close() }}
 	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
 		return err
 	}
@@ -131,6 +134,20 @@ func (s *shepherd) run() *run {
 	return s.current
 }
 
+// await is run, for a stream that may have overtaken its run's assignment, which comes over another connection.
+func (s *shepherd) await(number uint64) *run {
+	s.mu.Lock()
+	early, assigned := s.current == nil && s.latest != number, s.assigned
+	s.mu.Unlock()
+	if early {
+		select {
+		case <-assigned:
+		case <-time.After(firstPatience):
+		}
+	}
+	return s.run()
+}
+
 func (s *shepherd) serve(conn *Conn) {
 	defer conn.Close()
 	var opening pb.Opening
@@ -141,7 +158,7 @@ func (s *shepherd) serve(conn *Conn) {
 	case opening.Stream == nil:
 		s.serveDaemon(conn)
 	default:
-		if r := s.run(); r != nil && r.assignment.Run == opening.Stream.Run {
+		if r := s.await(opening.Stream.Run); r != nil && r.assignment.Run == opening.Stream.Run {
 			r.serveStream(conn, &opening)
 		} else {
 			_ = conn.Send(errRunOver)
@@ -193,7 +210,10 @@ func (s *shepherd) tell(message proto.Message) {
 
 func (s *shepherd) begin(assignment *pb.Assignment) {
 	r := newRun(assignment, s.family, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
-	s.change(func() { s.current = r })
+	s.change(func() {
+		close(s.assigned)
+		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})
+	})
 	go func() {
 		result := r.conduct()
 		if err := r.plan.Spool.SaveResult(result); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
