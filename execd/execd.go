@@ -173,7 +173,11 @@ func (d *daemon) prepare(socket string) error {
 	if err != nil {
 		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)
 	}
-	d.node.Cgroup = []byte(cgroup)
+	if d.node.Cgroup = []byte(cgroup); !d.EndJobs {
+		if err := cgroup.ClaimMemory(); err != nil {
+			d.Log.Info("memory limits are kept by sampling", "reason", err)
+		}
+	}
 	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"))
 	return err
 }

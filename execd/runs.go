@@ -233,7 +233,7 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 	if result := notes.GetResult(); result != nil {
 		return result
 	}
-	cgroup := contain.Cgroup(d.node.Cgroup).Of(run)
+	cgroup := contain.Cgroup(d.node.Cgroup).Find(run)
 	if cgroup.Kill(); cgroup == "" && len(notes.GetScratch()) > 0 {
 		contain.KillOrphans(string(notes.Scratch))
 	}

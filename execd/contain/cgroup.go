@@ -41,7 +41,8 @@ func Delegate(name string) (Cgroup, error) {
 	if mount < 0 || own < 0 || !spawn.CanUseCgroups() {
 		return "", errors.New("cgroup v2 or clone3 is not available")
 	}
-	path := filepath.Join(mounts[mount].MountPoint, strings.TrimPrefix(memberships[own].Path, mounts[mount].Root), name)
+	given := strings.TrimSuffix(memberships[own].Path, "/"+daemonLeaf)
+	path := filepath.Join(mounts[mount].MountPoint, strings.TrimPrefix(given, mounts[mount].Root), name)
 	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
@@ -73,7 +74,7 @@ func (c Cgroup) Make() (*os.File, error) {
 // Kill kills every member. Make no process in the cgroup afterwards: some kernels would kill it at birth.
 func (c Cgroup) Kill() {
 	if c != "" {
-		_ = os.WriteFile(string(c)+"/cgroup.kill", []byte("1"), 0) // then it is gone already
+		_ = c.write("cgroup.kill", "1") // then it is gone already
 	}
 }
 
@@ -90,11 +91,7 @@ func (c Cgroup) Remove() error {
 
 // CPU is the time that its members have ever used; 0 if that is not known.
 func (c Cgroup) CPU() time.Duration {
-	var microseconds time.Duration
-	if stat, err := c.read("cpu.stat"); err == nil {
-		_, _ = fmt.Sscanf(stat, "usage_usec %d", &microseconds)
-	}
-	return microseconds * time.Microsecond
+	return time.Duration(c.counters("cpu.stat")["usage_usec"]) * time.Microsecond
 }
 
 func (c Cgroup) members() ([]int, error) {

@@ -87,6 +87,21 @@ func (r *run) noteOutcome(status, signal uint32) {
 	}
 }
 
+// remarkOnLimit tells the owner, once, if a limit has ended the run.
+func (r *run) remarkOnLimit() {
+	r.mu.Lock()
+	verdict := r.verdict
+	due := isLimit(verdict.GetCause()) && !r.meter.remarked
+	if due {
+		r.meter.remarked, r.phase = true, closing
+		r.hurry()
+	}
+	r.mu.Unlock()
+	if due {
+		r.remark(r.plan.LimitRemark(verdict))
+	}
+}
+
 // remark adds a line to the standard error of a batch job.
 func (r *run) remark(line string) {
 	if r.session != nil {

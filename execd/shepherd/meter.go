@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"syscall"
 	"time"
 
@@ -25,6 +26,7 @@ type meter struct {
 	peak        uint64
 	byteSeconds float64
 	warned      map[*pb.Limit]bool
+	remarked    bool
 	// since is when the run time began to count, on the first host. runTime is its hard limit, once that has been changed.
 	since    time.Time
 	runTime  *pb.Limit
@@ -90,7 +92,8 @@ func begunSeconds(d time.Duration) uint64 { return uint64(math.Ceil(d.Seconds())
 // sample measures the run, holds it to its limits, and comes round again. It needs the lock.
 func (r *run) sample() {
 	exactAbove := uint64(math.MaxUint64)
-	if limit := cmp.Or(r.limit(pb.Limit_KIND_MEMORY, false), r.limit(pb.Limit_KIND_MEMORY, true)); limit != nil {
+	charged, counted := r.boundMemory()
+	if limit := cmp.Or(r.limit(pb.Limit_KIND_MEMORY, false), r.limit(pb.Limit_KIND_MEMORY, true)); limit != nil && !counted {
 		if exactAbove = limit.Value; r.plan.SharesMemoryLimit() {
 			exactAbove = 0
 		}
@@ -98,10 +101,14 @@ func (r *run) sample() {
 	// The dead first: one that is reaped in between is then missed once, never counted twice.
 	reaped, apart := r.family.used(false)
 	living := contain.Measure(r.cgroup, exactAbove)
+	if counted {
+		living.Memory = charged
+	}
 	cpu := max(r.meter.cpu, cpuOf(&reaped)+apart+living.User+living.System)
 	r.meter.byteSeconds += float64(living.Memory) * (cpu - r.meter.cpu).Seconds()
 	r.meter.sampled, r.meter.cpu, r.meter.peak = true, cpu, max(r.meter.peak, living.Memory)
 
+	r.blameBound()
 	r.enforce(pb.Limit_KIND_MEMORY, living.Memory)
 	r.enforce(pb.Limit_KIND_CPU_TIME, uint64(cpu.Seconds()))
 	system := time.Duration(reaped.Stime.Nano()) + living.System
@@ -131,14 +138,28 @@ func (r *run) overLimit(limit *pb.Limit, used uint64) *pb.Verdict {
 		unit.Format(float64(used)), what, r.assignment.Node.Host, limit.Name, unit.Format(float64(limit.Value)))}
 }
 
-// blameCPULimit covers a command of one process, which the kernel stops before a sample can.
-func (r *run) blameCPULimit(command *child) {
+// blameLimits covers the end of the command or of a launch, which the kernel may have brought about before a sample could.
+func (r *run) blameLimits(ended *child) {
 	const slack = 300 * time.Millisecond // the kernel's two counts of CPU time differ, the more on a busy host
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	status, _ := command.exit()
-	if hard := r.limit(pb.Limit_KIND_CPU_TIME, true); hard != nil && status > 128 && cpuOf(&command.usage)+slack >= seconds(hard) {
+	r.blameBound()
+	status, _ := ended.exit()
+	if hard := r.limit(pb.Limit_KIND_CPU_TIME, true); hard != nil && status > 128 && cpuOf(&ended.usage)+slack >= seconds(hard) {
 		r.kill(r.overLimit(hard, hard.Value))
+	}
+}
+
+// awaitBlame gives the verdict of another host time to come by way of the server.
+// A launcher sees over its own connections that a rank has been killed, and may be quicker.
+func (r *run) awaitBlame(command *child) {
+	limited := r.limit(pb.Limit_KIND_MEMORY, true) != nil || r.limit(pb.Limit_KIND_CPU_TIME, true) != nil
+	elsewhere := slices.ContainsFunc(r.plan.Allocation.Shares, func(share *pb.Share) bool { return share.Host != r.assignment.Node.Host })
+	if status, _ := command.exit(); status != 0 && limited && elsewhere {
+		select {
+		case <-r.work.Done():
+		case <-time.After(headStart):
+		}
 	}
 }
 
@@ -149,6 +170,9 @@ func (r *run) finalUsage() *pb.Usage {
 	// The cgroup has also seen the children that nobody waited for. That is not worth asking of a run too short for a sample.
 	if r.meter.sampled {
 		usage.UserTime = durationpb.New(usage.UserTime.AsDuration() + max(0, r.cgroup.CPU()-cpuOf(&reaped)-apart))
+	}
+	if r.bound.limit != nil && r.meter.sampled {
+		usage.PeakMemoryBytes = 0 // the largest resident set, which counts mapped files
 	}
 	usage.PeakMemoryBytes, usage.MemoryByteSeconds = max(usage.PeakMemoryBytes, r.meter.peak), r.meter.byteSeconds
 	return usage

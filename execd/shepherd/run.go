@@ -16,7 +16,6 @@ import (
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
 	"gridiron/execd/spool"
-	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
@@ -80,12 +79,13 @@ type run struct {
 	// unpassed are the signals that came before the command.
 	unpassed []syscall.Signal
 	meter    meter
+	bound    bound
 	// timers are stopped at the end, or a long time limit would keep a short run in memory.
 	timers map[*time.Timer]bool
 }
 
 func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
-	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit, cgroup: contain.Cgroup(assignment.Node.Cgroup).Of(id.Run(assignment.Run))}
+	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit}
 	r.meter.warned, r.timers = map[*pb.Limit]bool{}, map[*time.Timer]bool{}
 	r.files.staged = make(chan *pb.Verdict, 1)
 	r.work, r.stopWork = context.WithCancel(context.Background())
@@ -93,6 +93,7 @@ func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit f
 	if r.plan, err = plan.New(assignment, ceilings); err != nil {
 		r.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
 	}
+	r.chooseCgroup()
 	r.launches.init(int(r.plan.GetLaunches()))
 	if r.plan.Spec.Session != nil && r.plan.First() {
 		r.session = newStream(sessionPatience)
@@ -108,6 +109,7 @@ func (r *run) conduct() *pb.Result {
 		r.conclude(verdict)
 	} else if r.plan.First() {
 		status, signal = r.perform(result)
+		r.remarkOnLimit()
 		result.Outputs = r.streams()
 	} else {
 		r.emit(readyEvent)
@@ -175,6 +177,8 @@ func (r *run) stage() *pb.Verdict {
 	r.after(samplePeriod, r.sample)
 	if r.plan.First() {
 		r.limitRunTime()
+	} else {
+		r.imposeBound()
 	}
 	return r.verdict
 }
@@ -221,6 +225,9 @@ func (r *run) runCommand(result *pb.Result) *child {
 			r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
 		}
 	}
+	r.mu.Lock()
+	r.imposeBound()
+	r.mu.Unlock()
 	var command *child
 	var verdict *pb.Verdict
 	if r.session != nil {
@@ -234,7 +241,8 @@ func (r *run) runCommand(result *pb.Result) *child {
 	r.conclude(verdict)
 	if command != nil {
 		result.Ended = timestamppb.Now()
-		r.blameCPULimit(command)
+		r.blameLimits(command)
+		r.awaitBlame(command)
 	}
 	return command
 }
@@ -262,17 +270,15 @@ func (r *run) close() {
 	wasKilled, verdict := r.phase == killed, r.verdict
 	r.thaw()
 	r.phase = closing
+	r.liftBound()
 	if verdict != nil {
 		r.hurry()
 	}
 	r.mu.Unlock()
 	r.stopWork()
-	if !wasKilled {
-		return
-	}
-	r.family.exterminate("")
-	if isLimit(verdict.Cause) {
-		r.remark(r.plan.LimitRemark(verdict))
+	if wasKilled {
+		r.family.exterminate("")
+		r.remarkOnLimit()
 	}
 }
 

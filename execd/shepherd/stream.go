@@ -136,6 +136,7 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		}).Stop()
 		<-c.done
 	}
+	r.blameLimits(c)
 	drain()
 	if status, _ := c.exit(); r.verdictMustTravel() {
 		time.AfterFunc(headStart, func() { s.finish(uint8(status)) })

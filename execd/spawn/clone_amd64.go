@@ -24,7 +24,9 @@ func clone(r *recipe) (uintptr, syscall.Errno) {
 	if r.clone.flags == 0 {
 		return cloneAndFollow(unix.SYS_CLONE, unix.CLONE_VM|uintptr(unix.SIGCHLD), stack+size, r)
 	}
-	r.clone.flags, r.clone.stack, r.clone.stackSize = r.clone.flags|unix.CLONE_VM, uint64(stack), uint64(size)
+	if r.clone.stack, r.clone.stackSize = uint64(stack), uint64(size); !r.mortal {
+		r.clone.flags |= unix.CLONE_VM
+	}
 	return cloneAndFollow(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), r)
 }
 

@@ -31,7 +31,7 @@ type recipe struct {
 	programs, arguments, variables []*byte // each ends with nil
 	paths                          []*byte // of the three streams, the folder and /dev/null
 	streams                        [3]Stream
-	terminal                       bool
+	terminal, mortal               bool
 	owner, runAs                   *User
 	limits                         []Limit
 	nice                           int

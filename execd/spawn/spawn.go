@@ -36,6 +36,9 @@ type Process struct {
 	Processors []uint32
 	// Cgroup is the open folder of the cgroup that it is born in, or nil.
 	Cgroup *os.File
+	// Mortal is for a cgroup with a memory limit. The child then shares no memory with
+	// the caller even before its program runs, since the kernel kills all who share a victim's.
+	Mortal bool
 }
 
 // Stream is a file to open or, without a Path, the descriptor FD as it is by then.
@@ -133,6 +136,7 @@ func prepare(p Process, report int) (*recipe, error) {
 	}
 	if p.Cgroup != nil {
 		r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(p.Cgroup.Fd())}
+		r.mortal = p.Mortal
 	}
 	var errs [4]error
 	r.programs, errs[0] = syscall.SlicePtrFromStrings(p.Programs)
