@@ -10,6 +10,7 @@ import (
 
 	"gridiron/execd/parcel"
 	"gridiron/execd/spool"
+	"gridiron/execd/stall"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -35,7 +36,7 @@ const (
 // settle delivers the files of a run that has ended and reports its result, in that order if it can.
 // It returns when they have all arrived, or the daemon stops.
 func (d *daemon) settle(r *run, result *pb.Result) {
-	p, err := parcel.Open(string(d.node.Spool), r.id)
+	p, err := d.openParcel(r, result)
 	if err != nil {
 		d.Log.Error("cannot deliver a run's files, which stay in the spool", "run", r.id, "error", err)
 	}
@@ -63,6 +64,17 @@ func (d *daemon) settle(r *run, result *pb.Result) {
 	carrier := d.carrier(r, func() { stalled.Reset(stallPatience) })
 	p.Seal(result, carrier)
 	d.deliver(r, p, carrier, func() { stalled.Stop() }, tell)
+}
+
+// openParcel does not let a spool that hangs keep a run which it has not let start.
+func (d *daemon) openParcel(r *run, result *pb.Result) (*parcel.Parcel, error) {
+	root := string(d.node.Spool)
+	open := func() (*parcel.Parcel, error) { return parcel.Open(root, r.id) }
+	if result.Verdict.Step == pb.Step_STEP_HOST {
+		p, _ := stall.Guard(root, open) // it has nothing worth keeping
+		return p, nil
+	}
+	return open()
 }
 
 func (d *daemon) secure(r *run, p *parcel.Parcel) {

@@ -35,7 +35,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 		return err
 	}
 	// Whatever can fail here should do so before the token is spent.
-	if err := errors.Join(probe(stateDir), checkSpoolIsOurs(stateDir, token)); err != nil {
+	if err := errors.Join(spool.Probe(stateDir), checkSpoolIsOurs(stateDir, token)); err != nil {
 		return err
 	}
 	_, key, err := ed25519.GenerateKey(nil)

@@ -18,6 +18,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 	"gridiron/execd/contain"
 	"gridiron/execd/load"
 	"gridiron/execd/sensor"
+	"gridiron/execd/spawn"
 	"gridiron/execd/topology"
 	"gridiron/policy/id"
 	"gridiron/proto/courier"
@@ -57,6 +59,8 @@ type Config struct {
 	EndJobs bool
 	Log     *slog.Logger
 }
+
+const spareThreads = 16
 
 type daemon struct {
 	Config
@@ -91,6 +95,8 @@ type daemon struct {
 	relinked chan struct{}
 	// sickness is as in pb.Health.
 	sickness map[string]string
+	// unanswered is the last grant whose users the name service was silent about.
+	unanswered *pb.Grant
 }
 
 // Run serves until ctx ends.
@@ -177,6 +183,7 @@ func (d *daemon) prepare(socket string) error {
 		if err := cgroup.ClaimMemory(); err != nil {
 			d.Log.Info("memory limits are kept by sampling", "reason", err)
 		}
+		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
 	}
 	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"))
 	return err

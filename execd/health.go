@@ -1,15 +1,18 @@
 package execd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"os"
+	"strings"
 	"time"
 
+	"gridiron/execd/contain"
+	"gridiron/execd/shepherd"
 	"gridiron/execd/spool"
+	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 const healthPeriod = 5 * time.Second
@@ -36,26 +39,71 @@ func (d *daemon) health() *pb.Health {
 
 func (d *daemon) reportHealth() { d.report(&pb.Report{Report: &pb.Report_Health{Health: d.health()}}) }
 
+// noAccount is the result of a run whose users this host cannot look up, or does not know as the submit host does.
+func (d *daemon) noAccount(r *run, err error) *pb.Result {
+	if errors.Is(err, passwd.ErrUnanswered) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.unanswered = r.grant
+		return failed(r.id, pb.Step_STEP_HOST, err)
+	}
+	result := failed(r.id, pb.Step_STEP_USER, err)
+	result.Verdict.Unfit = true
+	return result
+}
+
 // fallSick sets aside the queues that use a scratch folder which is at fault, or else the whole host.
 func (d *daemon) fallSick(reason, scratchParent string) {
-	if probe(scratchParent) == nil {
+	if !strings.HasPrefix(reason, shepherd.NoScratch) {
 		scratchParent = ""
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.Log.Error("this host cannot start jobs", "reason", reason)
-	d.sickness[scratchParent] = reason
-	d.reportHealth()
+	if d.sickness[scratchParent] != reason {
+		d.Log.Error("this host cannot start jobs", "reason", reason)
+		d.sickness[scratchParent] = reason
+		d.reportHealth()
+	}
+}
+
+// rehearse takes the steps that every start needs.
+func (d *daemon) rehearse() error {
+	d.mu.Lock()
+	grant := d.unanswered
+	d.mu.Unlock()
+	if grant != nil {
+		if _, err := accountsFor(grant); errors.Is(err, passwd.ErrUnanswered) {
+			return err
+		}
+	}
+	cgroup := contain.Cgroup(d.node.Cgroup).Of(0) // runs count from 1
+	if folder, err := cgroup.Make(); err != nil {
+		return err
+	} else if folder != nil {
+		_, _ = folder.Close(), cgroup.Remove()
+	}
+	if err := spool.Probe(string(d.node.Spool)); err != nil {
+		return err
+	}
+	hired, err := d.flock.hire()
+	if err == nil {
+		d.flock.drop(hired)
+	}
+	return err
 }
 
 // recheck ends each sickness whose cause has gone.
-func (d *daemon) recheck(shepherdsStart bool) {
+func (d *daemon) recheck() {
 	d.mu.Lock()
 	sick := maps.Clone(d.sickness)
 	d.mu.Unlock()
 	maps.DeleteFunc(sick, func(scratchParent, _ string) bool {
-		return !shepherdsStart || probe(cmp.Or(scratchParent, string(d.node.Spool))) != nil
+		if scratchParent == "" {
+			return d.rehearse() != nil
+		}
+		return spool.Probe(scratchParent) != nil
 	})
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for cured, reason := range sick {
@@ -70,7 +118,11 @@ func (d *daemon) recheck(shepherdsStart bool) {
 // watchHealth does all that the daemon does by the clock, but for reporting the load.
 func (d *daemon) watchHealth(ctx context.Context) error {
 	for {
-		d.recheck(d.Slots == 0 || d.flock.tend() == nil)
+		if d.recheck(); d.Slots > 0 {
+			if err := d.flock.tend(); err != nil && ctx.Err() == nil {
+				d.fallSick("can't start a shepherd: "+wire.Text(err.Error()), "")
+			}
+		}
 		if err := d.renew(ctx); err != nil {
 			d.Log.Warn("cannot renew the certificate", "error", err)
 		}
@@ -80,14 +132,4 @@ func (d *daemon) watchHealth(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-// probe tests that something can be written in a folder.
-func probe(dir string) error {
-	file, err := os.CreateTemp(dir, ".gridiron-probe")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(make([]byte, spool.ModestScript))
-	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }

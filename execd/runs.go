@@ -131,11 +131,11 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	}
 	var err error
 	if assignment.Accounts, err = accountsFor(r.grant); err != nil {
-		return failed(r.id, pb.Step_STEP_USER, err)
+		return d.noAccount(r, err)
 	}
 	if group, owner := r.grant.Spec.Group, r.grant.Owner.Name; group != "" {
 		if assignment.Accounts[owner], err = passwd.InGroup(assignment.Accounts[owner], group); err != nil {
-			return failed(r.id, pb.Step_STEP_USER, err)
+			return d.noAccount(r, err)
 		}
 	}
 	assignment.Environment, err = d.fetch(ctx, r.id, r.grant.Environment)
@@ -191,11 +191,14 @@ func accountsFor(grant *pb.Grant) (map[string]*pb.Account, error) {
 // follow listens to a shepherd until its run ends.
 func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 	var stopStaging func()
-	for {
+	for heard := false; ; heard = true {
 		var event pb.Event
 		if err := shepherd.Receive(&event); err != nil {
 			if !d.flock.drop(shepherd) {
 				return nil // the daemon is stopping, and has let go of it
+			}
+			if _, err := os.Stat(string(spool.Of(string(d.node.Spool), r.id))); !heard && errors.Is(err, os.ErrNotExist) {
+				return failed(r.id, pb.Step_STEP_HOST, errors.New("a shepherd died before it had begun"))
 			}
 			return d.salvage(r.id, "its shepherd died")
 		}
@@ -256,7 +259,7 @@ func (d *daemon) finish(r *run, result *pb.Result) {
 	if result == nil {
 		return
 	}
-	if result.Verdict.Step == pb.Step_STEP_HOST {
+	if result.Verdict.Step == pb.Step_STEP_HOST && !result.Verdict.Unfit {
 		// The server must hear of this before it hears of the freed slot.
 		d.fallSick(result.Verdict.Detail, r.grant.ScratchParent)
 	}

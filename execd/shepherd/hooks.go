@@ -35,6 +35,8 @@ func (r *run) hook(step pb.Step) bool {
 	} else if verdict.Step == pb.Step_STEP_EXEC {
 		verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail)
 		verdict.HookStatus = statusNotFound
+	} else if step >= pb.Step_STEP_PARALLEL_STOP && verdict.Step != pb.Step_STEP_UNSPECIFIED {
+		verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail) // not one for which the job would run again
 	}
 	r.conclude(verdict)
 	return verdict == nil

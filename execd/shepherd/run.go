@@ -15,7 +15,6 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
-	"gridiron/execd/spool"
 	"gridiron/proto/pb"
 )
 
@@ -145,30 +144,15 @@ func (r *run) stage() *pb.Verdict {
 			log.Printf("execd_params: %s", shortfall)
 		}
 	}
-	var err error
-	folder, user := r.plan.Spool, r.plan.Account().User
-	if err := folder.Make(); err != nil {
-		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
-	}
-	if script := r.assignment.Script; script != nil {
-		if err = folder.Stage(plan.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
-			return failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(script), err)
-		}
-	}
-	for name, content := range r.plan.HostFiles() {
-		err = cmp.Or(err, folder.Publish(name, content))
-	}
-	if err != nil {
-		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
-	}
-	if r.scratch, err = folder.MakeScratch(r.plan.Scratch, user); err != nil {
-		return failed(pb.Step_STEP_HOST, "can't make a scratch folder: %v", err)
+	if verdict := r.makeFolders(); verdict != nil {
+		return verdict
 	}
 	if verdict := r.prepareFiles(); verdict != nil {
 		return verdict
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var err error
 	if r.cgroupFile, err = r.cgroup.Make(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}

@@ -26,11 +26,15 @@ import (
 
 	"gridiron/execd/census"
 	"gridiron/execd/plan"
+	"gridiron/execd/spawn"
+	"gridiron/execd/stall"
 	"gridiron/proto/pb"
 )
 
 // ListenerFD is where a shepherd finds its socket.
 const ListenerFD = 3
+
+const spareThreads = 3
 
 // Conn is a connection between a daemon and a shepherd.
 type Conn struct {
@@ -74,6 +78,7 @@ type shepherd struct {
 // Main serves until the shepherd has neither a run nor a daemon.
 func Main() error {
 	runtime.GOMAXPROCS(1)
+	spawn.ReserveThreads(spareThreads)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
 	socket := os.NewFile(ListenerFD, "listener")
 	listener, err := net.FileListener(socket)
@@ -216,7 +221,8 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 	})
 	go func() {
 		result := r.conduct()
-		if err := r.plan.Spool.SaveResult(result); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
+		save := func() error { return r.plan.Spool.SaveResult(result) }
+		if err := stall.Do(string(assignment.Node.Spool), save); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
 			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
 		}
 		s.change(func() {

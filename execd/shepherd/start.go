@@ -33,7 +33,7 @@ func (r *run) start(process spawn.Process, apart bool) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Started(); err != nil {
+	if err := r.awaitProgram(c); err != nil {
 		<-c.done
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func mayPass(failure *spawn.Failure) bool {
 	switch failure.Errno {
 	case syscall.ENOENT:
 		return failure.Stage != spawn.Execute
-	case syscall.ESTALE, syscall.EAGAIN, syscall.ENOMEM:
+	case syscall.ESTALE, syscall.EAGAIN, syscall.ENOMEM, syscall.ENFILE:
 		return true
 	}
 	return false
@@ -101,11 +101,20 @@ func mayPass(failure *spawn.Failure) bool {
 // explain words the reason that a process did not start, and says whose fault that is.
 func (r *run) explain(process spawn.Process, err error) *pb.Verdict {
 	failure, ok := errors.AsType[*spawn.Failure](err)
-	if errors.Is(err, errStopped) {
+	switch {
+	case errors.Is(err, errStopped):
 		return &pb.Verdict{Detail: err.Error()}
-	} else if !ok || failure.Stage == spawn.SetUp {
+	case errors.Is(err, errHung):
+		return hung(process)
+	case !ok || outOfMeans(failure):
 		return failed(pb.Step_STEP_HOST, "can't start a process: %v", err)
 	}
+	verdict := r.describe(process, failure)
+	verdict.Unfit = r.lacking(process, failure)
+	return verdict
+}
+
+func (r *run) describe(process spawn.Process, failure *spawn.Failure) *pb.Verdict {
 	reason := failure.Error()
 	reason = strings.ToUpper(reason[:1]) + reason[1:] // as strerror has it
 	switch failure.Stage {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -113,11 +114,19 @@ func Fork(p Process) (*Child, error) {
 }
 
 // Started waits until the child runs its program or has died, and gives a *Failure if it said why it could not.
-func (c *Child) Started() error {
-	defer c.report.Close()
+func (c *Child) Started() error { return c.StartedBy(time.Time{}) }
+
+// StartedBy is Started, but may give os.ErrDeadlineExceeded. The caller must then ask again.
+func (c *Child) StartedBy(deadline time.Time) error {
 	defer runtime.KeepAlive(c.recipe)
 	var words [2]uint32
-	if err := binary.Read(c.report, binary.NativeEndian, &words); errors.Is(err, io.EOF) {
+	_ = c.report.SetReadDeadline(deadline) // a pipe can have one
+	err := binary.Read(c.report, binary.NativeEndian, &words)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	defer c.report.Close()
+	if errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
 		return err

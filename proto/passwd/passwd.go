@@ -3,6 +3,7 @@
 package passwd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ const (
 	// getent's exit status for a key that it does not know.
 	keyNotFound = 2
 )
+
+// ErrUnanswered is in the error of a lookup that has learnt nothing, not even that there is no such user.
+var ErrUnanswered = errors.New("the name service does not answer")
 
 type entry struct {
 	lookup  func() (*pb.Account, error)
@@ -128,9 +132,11 @@ func groupNames(gids []string) ([]string, error) {
 func getent(database string, keys ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, "getent", append([]string{"--", database}, keys...)...).Output()
+	command := exec.CommandContext(ctx, "getent", append([]string{"--", database}, keys...)...)
+	command.WaitDelay = time.Second // for a helper of the name service that keeps the pipe open
+	output, err := command.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != keyNotFound) {
-		return "", fmt.Errorf("getent %s: %w", database, err)
+		return "", fmt.Errorf("%w: getent %s: %w", ErrUnanswered, database, cmp.Or(ctx.Err(), err))
 	}
 	return strings.TrimSuffix(string(output), "\n"), nil
 }

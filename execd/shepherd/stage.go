@@ -1,0 +1,54 @@
+package shepherd
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"gridiron/execd/plan"
+	"gridiron/execd/spool"
+	"gridiron/execd/stall"
+	"gridiron/proto/pb"
+)
+
+// NoScratch opens the verdict on a scratch folder, which is no fault of the queues that have theirs elsewhere.
+const NoScratch = "can't make a scratch folder"
+
+// makeFolders fills the run's spool folder, and makes its scratch folder.
+func (r *run) makeFolders() *pb.Verdict {
+	root, folder, user := string(r.assignment.Node.Spool), r.plan.Spool, r.plan.Account().User
+	script, hostFiles, scratch := r.assignment.Script, r.plan.HostFiles(), r.plan.Scratch
+	tooLarge, err := stall.Guard(root, func() (*pb.Verdict, error) {
+		err := cmp.Or(spool.CheckRoom(root), folder.Make())
+		if err == nil && script != nil {
+			if err = folder.Stage(plan.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
+				verdict := failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(script), err)
+				verdict.Unfit = true
+				return verdict, nil
+			}
+		}
+		for name, content := range hostFiles {
+			err = cmp.Or(err, folder.Publish(name, content))
+		}
+		return nil, err
+	})
+	if err != nil {
+		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+	} else if tooLarge != nil {
+		return tooLarge
+	}
+	r.scratch, err = stall.Guard(filepath.Dir(scratch), func() (string, error) {
+		made, err := folder.MakeScratch(scratch, user)
+		if err == nil {
+			if err = spool.CheckRoom(filepath.Dir(made)); err != nil {
+				return "", errors.Join(err, os.Remove(made))
+			}
+		}
+		return made, err
+	})
+	if err != nil {
+		return failed(pb.Step_STEP_HOST, "%s: %v", NoScratch, err)
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package spool
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"gridiron/execd/stall"
+)
+
+// CheckRoom fails where a user could write next to nothing. Root, or a new folder, may still fit there.
+func CheckRoom(dir string) error {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(dir, &stat); err != nil {
+		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	if stat.Blocks > 0 && stat.Bavail*uint64(stat.Bsize) < ModestScript {
+		return &fs.PathError{Op: "write in", Path: dir, Err: syscall.ENOSPC}
+	}
+	return nil
+}
+
+// Probe tests that something can be written in a folder.
+func Probe(dir string) error {
+	return stall.Do(dir, func() error {
+		file, err := os.CreateTemp(dir, ".gridiron-probe")
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(make([]byte, ModestScript))
+		return errors.Join(err, file.Close(), os.Remove(file.Name()), CheckRoom(dir))
+	})
+}
