@@ -29,6 +29,9 @@ const (
 	serverFile      = "server-address"
 )
 
+// ErrNotJoined says that a state folder has no credentials.
+var ErrNotJoined = errors.New("this host has not joined a cluster: pipe `gridiron token` from the head into `gridiron join` here")
+
 // Join enrols this host under a name, with a key that never leaves it.
 func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	if err := os.MkdirAll(stateDir, 0o755); err != nil {
@@ -82,7 +85,7 @@ func saveCredentials(stateDir string, key crypto.PrivateKey, response *pb.JoinRe
 func loadEnrolment(stateDir string) (identity *trust.Identity, server string, err error) {
 	certificate, authority, err := trust.Load(filepath.Join(stateDir, credentialsFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, "", errors.New("this host has not joined a cluster: pipe `gridiron token` from the head into `gridiron join` here")
+		return nil, "", ErrNotJoined
 	} else if err != nil {
 		return nil, "", err
 	}
@@ -106,6 +109,7 @@ func (d *daemon) renew(ctx context.Context) error {
 	certificate, _, err := trust.Load(filepath.Join(d.StateDir, credentialsFile))
 	if err == nil {
 		d.identity.Replace(certificate)
+		d.publishCard()
 	}
 	return err
 }

@@ -76,6 +76,7 @@ type daemon struct {
 	topology topology.Host
 	// gpus is as in pb.Hello.
 	gpus    *uint32
+	card    Card
 	sensors *sensor.Set
 	// reports ticks when the server is due to hear of the load.
 	reports *time.Ticker
@@ -129,9 +130,10 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer d.sensors.Close()
 	d.Advertise = cmp.Or(d.Advertise, wire.Advertised(d.node.Host, network))
-	if err := d.recover(); err != nil {
+	if err := cmp.Or(d.fillCard(), d.recover()); err != nil {
 		return err
 	}
+	d.publishCard()
 
 	local := wire.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
@@ -177,10 +179,12 @@ func (d *daemon) prepare(socket string) error {
 	// The daemons of a private cluster share a cgroup, so each names its own after its folder.
 	cgroup, err := contain.Delegate(fmt.Sprintf("gridiron-%.4x", sha256.Sum256([]byte(d.StateDir))))
 	if err != nil {
+		d.card.NoCgroup = err.Error()
 		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)
 	}
 	if d.node.Cgroup = []byte(cgroup); !d.EndJobs {
 		if err := cgroup.ClaimMemory(); err != nil {
+			d.card.NoMemoryController = err.Error()
 			d.Log.Info("memory limits are kept by sampling", "reason", err)
 		}
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)

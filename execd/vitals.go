@@ -10,12 +10,12 @@ import (
 	"gridiron/proto/pb"
 )
 
-// toldLacks keeps the daemons of a private cluster from each saying the same.
-var toldLacks sync.Once
+// censusLacks is found once, and told once, for all the daemons of a private cluster.
+var censusLacks, toldLacks = sync.OnceValue(census.Lacks), sync.Once{}
 
 func (d *daemon) surveyCensus() {
 	toldLacks.Do(func() {
-		if err := census.Lacks(); err != nil {
+		if err := censusLacks(); err != nil {
 			d.Log.Warn("this host cannot see every crash", "reason", err)
 		}
 	})

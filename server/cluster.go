@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -234,6 +235,7 @@ func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_Sta
 	}
 	jobs, queues, hosts := picture.Jobs, picture.Queues, picture.Hosts
 	picture.Jobs, picture.Queues, picture.Hosts = nil, nil, nil
+	picture.Now, picture.CertifiedUntil = timestamppb.Now(), timestamppb.New(s.identity.Certificate().Leaf.NotAfter)
 	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) { return s.addPrivate(job, picture.Private) }
 	err = cmp.Or(
 		stream.Send(picture.StatusResponse),

@@ -614,9 +614,12 @@ type StatusResponse struct {
 	HiddenJobs []uint64  `protobuf:"varint,11,rep,packed,name=hidden_jobs,json=hiddenJobs,proto3" json:"hidden_jobs,omitempty"`
 	Parcels    []*Parcel `protobuf:"bytes,12,rep,name=parcels,proto3" json:"parcels,omitempty"`
 	// Whether the caller is an operator or a manager.
-	Operator      bool `protobuf:"varint,13,opt,name=operator,proto3" json:"operator,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Operator bool `protobuf:"varint,13,opt,name=operator,proto3" json:"operator,omitempty"`
+	// The server's clock, and the end of its certificate.
+	Now            *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=now,proto3" json:"now,omitempty"`
+	CertifiedUntil *timestamppb.Timestamp `protobuf:"bytes,31,opt,name=certified_until,json=certifiedUntil,proto3" json:"certified_until,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -738,6 +741,20 @@ func (x *StatusResponse) GetOperator() bool {
 		return x.Operator
 	}
 	return false
+}
+
+func (x *StatusResponse) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetCertifiedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CertifiedUntil
+	}
+	return nil
 }
 
 type JobStatus struct {
@@ -2518,7 +2535,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\x83\x04\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xf6\x04\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -2534,7 +2551,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vhidden_jobs\x18\v \x03(\x04R\n" +
 	"hiddenJobs\x12-\n" +
 	"\aparcels\x18\f \x03(\v2\x13.gridiron.v1.ParcelR\aparcels\x12\x1a\n" +
-	"\boperator\x18\r \x01(\bR\boperator\"\xdf\t\n" +
+	"\boperator\x18\r \x01(\bR\boperator\x12,\n" +
+	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12C\n" +
+	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\xdf\t\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -2807,52 +2826,54 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	12, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
 	14, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
 	23, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
-	24, // 10: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	15, // 11: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	16, // 12: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	25, // 13: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	26, // 14: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	18, // 15: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	17, // 16: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	27, // 17: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	11, // 18: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
-	28, // 19: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
-	24, // 20: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	29, // 21: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
-	30, // 22: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	30, // 23: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	10, // 24: gridiron.v1.JobStatus.forecast:type_name -> gridiron.v1.Forecast
-	24, // 25: gridiron.v1.Forecast.start:type_name -> google.protobuf.Timestamp
-	26, // 26: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	24, // 27: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	24, // 28: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	24, // 29: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	25, // 30: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	31, // 31: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	13, // 32: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	24, // 33: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	31, // 34: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	0,  // 35: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	32, // 36: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	33, // 37: gridiron.v1.RunStatus.vitals:type_name -> gridiron.v1.Vitals
-	24, // 38: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	34, // 39: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	0,  // 40: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	24, // 41: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	35, // 42: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	3,  // 43: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	21, // 44: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	12, // 45: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	21, // 46: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	21, // 47: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	24, // 48: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	4,  // 49: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	5,  // 50: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	24, // 10: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	24, // 11: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	24, // 12: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	15, // 13: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	16, // 14: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	25, // 15: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	26, // 16: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	18, // 17: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	17, // 18: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	27, // 19: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	11, // 20: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
+	28, // 21: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
+	24, // 22: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	29, // 23: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
+	30, // 24: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	30, // 25: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	10, // 26: gridiron.v1.JobStatus.forecast:type_name -> gridiron.v1.Forecast
+	24, // 27: gridiron.v1.Forecast.start:type_name -> google.protobuf.Timestamp
+	26, // 28: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	24, // 29: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	24, // 30: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	24, // 31: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	25, // 32: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	31, // 33: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	13, // 34: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	24, // 35: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	31, // 36: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	0,  // 37: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	32, // 38: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	33, // 39: gridiron.v1.RunStatus.vitals:type_name -> gridiron.v1.Vitals
+	24, // 40: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	34, // 41: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	0,  // 42: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	24, // 43: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	35, // 44: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	3,  // 45: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	21, // 46: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	12, // 47: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	21, // 48: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	21, // 49: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	24, // 50: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	4,  // 51: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	5,  // 52: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }

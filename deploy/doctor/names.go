@@ -1,0 +1,127 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"gridiron/execd/stall"
+	"gridiron/proto/passwd"
+)
+
+const addToHosts = "add it to DNS or /etc/hosts"
+
+// output gives what a program prints within the patience, whatever its status.
+func output(ctx context.Context, program string, arguments ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, arguments...)
+	command.WaitDelay = time.Second
+	text, _ := command.CombinedOutput()
+	return string(text), ctx.Err()
+}
+
+// resolve asks the C library, as launchers do.
+func resolve(ctx context.Context, name string) (netip.Addr, error) {
+	text, err := output(ctx, "getent", "--", "ahosts", name)
+	if err != nil {
+		return netip.Addr{}, errors.New("the name service does not answer")
+	}
+	first, _, _ := strings.Cut(text, " ")
+	address, err := netip.ParseAddr(first)
+	if err != nil {
+		return address, errors.New("no such host")
+	}
+	return address, nil
+}
+
+func (p *patient) names(ctx context.Context) (findings []Finding) {
+	own, _ := os.Hostname()
+	peers := p.peers()
+	if p.card != nil && p.card.Advertise != "" {
+		own, _, _ = net.SplitHostPort(p.card.Advertise)
+	}
+	switch address, err := resolve(ctx, own); {
+	case err != nil:
+		findings = one(Failure.with(addToHosts, "this host, %s: %v", own, err))
+	case address.IsLoopback() && own == address.String():
+		return one(ok("the cluster is on the loopback, and needs none"))
+	case address.IsLoopback() && len(peers) > 0:
+		findings = one(Warning.with("give it its real address in /etc/hosts", "this host, %s, is %s, which some MPI libraries hand to other hosts", own, address))
+	default:
+		findings = one(ok("this host, %s, is %s", own, address))
+	}
+	if p.card != nil {
+		server, _, _ := net.SplitHostPort(p.card.Server)
+		if address, err := resolve(ctx, server); err != nil {
+			findings = append(findings, Failure.with(addToHosts, "the server, %s: %v", server, err))
+		} else {
+			findings = append(findings, ok("the server, %s, is %s", server, address))
+		}
+	}
+	if len(peers) > 0 {
+		findings = append(findings, judgePeers(ctx, peers))
+	}
+	return findings
+}
+
+func (p *patient) peers() (names []string) {
+	for _, host := range p.status.GetHosts() {
+		if host.Name != "global" && host.Name != p.status.Host {
+			names = append(names, host.Name)
+		}
+	}
+	return names
+}
+
+func judgePeers(ctx context.Context, peers []string) Finding {
+	const atOnce, shown = 16, 5
+	ctx, cancel := context.WithTimeout(ctx, 4*patience)
+	defer cancel()
+	var mu sync.Mutex
+	var unknown []string
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, peer := range peers {
+		group.Go(func() error {
+			if _, err := resolve(ctx, peer); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				unknown = append(unknown, peer)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	if slices.Sort(unknown); unknown != nil {
+		return Warning.with("add them to DNS or /etc/hosts, or parallel jobs and the delivery of output may fail",
+			"%d of %d other nodes do not resolve, such as %s", len(unknown), len(peers), strings.Join(unknown[:min(shown, len(unknown))], ", "))
+	}
+	return ok("every other node resolves (%d)", len(peers))
+}
+
+func (p *patient) users(ctx context.Context) []Finding {
+	const remedy = "check /etc/nsswitch.conf, and SSSD or LDAP"
+	// A name that no file has is the one that goes all the way to the directory server.
+	if _, err := output(ctx, "getent", "passwd", "gridiron-doctor"); err != nil {
+		return one(Failure.with(remedy, "the name service has not answered in %s", patience))
+	}
+	account, err := passwd.ByUID(uint32(os.Getuid()))
+	if err != nil {
+		return one(Failure.with(remedy, "%v", err))
+	}
+	home := string(account.Home)
+	if err := stall.Do(home, func() error { _, err := os.Stat(home); return err }); err != nil {
+		return one(Warning.with("mount it: jobs start there", "the home of %s: %v", account.User.Name, err))
+	}
+	return one(ok("%s has uid %d, and a home in %s", account.User.Name, account.User.Uid, home))
+}
