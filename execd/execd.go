@@ -32,6 +32,7 @@ import (
 	"gridiron/execd/topology"
 	"gridiron/policy/id"
 	"gridiron/proto/courier"
+	"gridiron/proto/introspect"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -85,6 +86,8 @@ type daemon struct {
 	// retries holds a token for each late delivery under way.
 	retries chan struct{}
 	events  events
+	// serving tells probes whether there is a link.
+	serving *introspect.Health
 
 	mu    sync.Mutex
 	gauge *load.Gauge
@@ -107,6 +110,7 @@ func Run(ctx context.Context, config Config) error {
 		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), runs: map[id.Run]*run{}, sickness: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
 		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
+		serving: introspect.NewHealth(false),
 	}
 	var err error
 	if d.identity, d.server, err = loadEnrolment(config.StateDir); err != nil {
@@ -138,6 +142,7 @@ func Run(ctx context.Context, config Config) error {
 	local := wire.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	rpc.RegisterGateServer(local, gate{daemon: d})
+	d.serving.Offer(local)
 	remote := wire.NewServer(d.identity.Serving(tls.RequireAndVerifyClientCert), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})

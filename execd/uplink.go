@@ -103,6 +103,7 @@ func (d *daemon) adopt(up *uplink) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.uplink, d.linkError = up, nil
+	d.serving.Set(true)
 	close(d.relinked)
 	d.relinked = make(chan struct{})
 	d.Log.Info("connected to the server")
@@ -125,6 +126,7 @@ func (d *daemon) unlink(cause error) {
 		d.Log.Warn("no link to the server; jobs go on", "server", d.server, "error", cause)
 	}
 	d.uplink, d.linkError = nil, cause
+	d.serving.Set(false)
 }
 
 // report needs the lock. What is dropped for want of a link is said again by adopt.

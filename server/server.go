@@ -18,6 +18,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/courier"
+	"gridiron/proto/introspect"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
@@ -116,6 +117,7 @@ func serve(ctx context.Context, config Config, e *engine) error {
 	local := wire.NewServer(trust.PeerCredentials(), e.events.Interceptors()...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
+	introspect.NewHealth(true).Offer(local)
 	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), append(e.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
