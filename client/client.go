@@ -1,7 +1,3 @@
-// Package client calls a Gridiron cluster through the daemon on this host.
-//
-// Every call waits through a short restart of a daemon and then fails with an
-// *UnreachableError. What the cluster refuses comes back as a *wire.Refusal.
 package client
 
 import (

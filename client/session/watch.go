@@ -13,23 +13,10 @@ import (
 // lastWordPatience bounds the wait for the server to hear that a session's job has ended.
 const lastWordPatience = 5 * time.Second
 
-// Final reports whether an ending is the last word on its tasks.
-func Final(ending *pb.Ending) bool {
-	return ending.Launch == "" && (ending.Sequel == pb.Sequel_SEQUEL_DONE || len(ending.Unstarted) > 0)
-}
-
-// Reason words how a run ended.
-func Reason(verdict *pb.Verdict) string {
-	if verdict.GetDetail() != "" {
-		return verdict.Detail
-	}
-	return fmt.Sprint("exit status ", verdict.GetExitStatus())
-}
-
 // LastWord says why a job of one task will run no more, or is nil.
 func LastWord(news *pb.WatchResponse) *pb.Verdict {
 	for _, ending := range news.GetEndings() {
-		if Final(ending) {
+		if client.Final(ending) {
 			return ending.Verdict
 		}
 	}

@@ -2,10 +2,12 @@ package submission
 
 import (
 	"errors"
-	"gridiron/proto/pb"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
+
+	"gridiron/proto/pb"
 )
 
 // ParseVariables reads NAME[=VALUE],... A value in quotes may hold commas, and
@@ -48,4 +50,17 @@ func WithTerminalType(exported []*pb.Variable) []*pb.Variable {
 		return exported
 	}
 	return append(exported, &pb.Variable{Name: []byte("TERM"), Value: []byte(kind)})
+}
+
+// Assignments reads entries of the form NAME=VALUE. The last of a name counts.
+func Assignments(entries []string) ([]*pb.Variable, error) {
+	variables := make([]*pb.Variable, len(entries))
+	for i, entry := range entries {
+		name, value, valued := strings.Cut(entry, "=")
+		if !valued || name == "" {
+			return nil, fmt.Errorf("%.60q sets no variable: write NAME=VALUE", entry)
+		}
+		variables[i] = &pb.Variable{Name: []byte(name), Value: []byte(value)}
+	}
+	return Override(nil, variables, VariableName), nil
 }

@@ -169,6 +169,14 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 
 // sequel decides what becomes of a task whose run has a verdict.
 func (c *Core) sequel(run *state.Run) pb.Sequel {
+	sequel := c.usualSequel(run)
+	if sequel == pb.Sequel_SEQUEL_PARKED && run.Job.Spec.FailedStartEnds && run.Verdict.Step != pb.Step_STEP_STAGE_IN {
+		return pb.Sequel_SEQUEL_DONE
+	}
+	return sequel
+}
+
+func (c *Core) usualSequel(run *state.Run) pb.Sequel {
 	verdict, spec := run.Verdict, run.Job.Spec
 	switch {
 	case spec.Session != nil:
@@ -188,9 +196,6 @@ func (c *Core) sequel(run *state.Run) pb.Sequel {
 	case pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG:
 		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_DONE)
 	case pb.Step_STEP_OWN_EPILOGUE:
-		return pb.Sequel_SEQUEL_DONE
-	}
-	if spec.FailedStartEnds && verdict.Step != pb.Step_STEP_STAGE_IN {
 		return pb.Sequel_SEQUEL_DONE
 	}
 	return pb.Sequel_SEQUEL_PARKED

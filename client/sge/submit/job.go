@@ -11,6 +11,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/script"
+	"gridiron/client/sge/environment"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
@@ -178,7 +179,7 @@ func (j *job) request() (*pb.SubmitRequest, error) {
 	if j.seal != nil {
 		request, err := j.seal(j.Order)
 		request.Check, request.Immediate = cmp.Or(j.Check, request.Check), j.Immediate
-		request.Environment.Placeholders = append(request.Environment.Placeholders, placeholders()...)
+		request.Environment.Placeholders = append(request.Environment.Placeholders, environment.Placeholders()...)
 		return request, err
 	}
 	exported := j.Exported()
@@ -186,7 +187,7 @@ func (j *job) request() (*pb.SubmitRequest, error) {
 		exported = submission.WithTerminalType(exported)
 	}
 	return &pb.SubmitRequest{
-		Spec: j.Spec, Script: j.script, Environment: environment(j.Spec, exported),
+		Spec: j.Spec, Script: j.script, Environment: environment.For(j.Spec, exported),
 		Holds: j.Holds, Check: j.Check, Immediate: j.Immediate,
 	}, submission.CheckWords(j.Spec.Command, exported)
 }

@@ -121,7 +121,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 			return err
 		}
 		for _, ending := range news.Endings {
-			if !session.Final(ending) {
+			if !client.Final(ending) {
 				continue
 			}
 			if status := reportEnding(ending); result.status == 0 {
@@ -130,7 +130,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 		}
 		if news.Stuck != nil {
 			return &exit{exitFailure, []string{
-				fmt.Sprintf("Job %d is in the error state: %s", q.Job, session.Reason(news.Stuck.Verdict)),
+				fmt.Sprintf("Job %d is in the error state: %s", q.Job, client.Reason(news.Stuck.Verdict)),
 				fmt.Sprintf("It stays queued: mend the cause and run qmod -cj %d, or delete it.", q.Job),
 			}}
 		}
@@ -162,7 +162,7 @@ func reportEnding(ending *pb.Ending) (status int) {
 		cli.Say(os.Stdout, "Job %s exited with exit code 0.", label)
 	}
 	if !ownEnd {
-		cli.Say(os.Stderr, "Reason for job %s: %s", label, session.Reason(verdict))
+		cli.Say(os.Stderr, "Reason for job %s: %s", label, client.Reason(verdict))
 	}
 	return status
 }

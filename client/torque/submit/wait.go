@@ -74,7 +74,7 @@ func (q queuedJob) interact(ctx context.Context, terminal bool) error {
 	}
 	fmt.Printf("\nqsub: job %v completed\n", q.id)
 	if cut {
-		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, session.Reason(verdict))}
+		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, client.Reason(verdict))}
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (q queuedJob) awaitStart(ctx context.Context) error {
 		case err != nil:
 			return err
 		case verdict != nil:
-			return q.abandon("did not start: " + session.Reason(verdict))
+			return q.abandon("did not start: " + client.Reason(verdict))
 		case news.Host != "":
 			return nil
 		}
@@ -108,15 +108,15 @@ func (q queuedJob) block(ctx context.Context) error {
 		case err != nil:
 			return err
 		case news.Stuck != nil:
-			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, session.Reason(news.Stuck.Verdict))}
+			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, client.Reason(news.Stuck.Verdict))}
 		}
 		for _, ending := range news.Endings {
 			switch verdict := ending.Verdict; {
-			case !session.Final(ending) || result.status != 0:
+			case !client.Final(ending) || result.status != 0:
 			case verdict.GetCause() == pb.Cause_CAUSE_EXITED:
 				result.status = int(verdict.ExitStatus)
 			default:
-				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, session.Reason(verdict))}
+				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, client.Reason(verdict))}
 			}
 		}
 	}

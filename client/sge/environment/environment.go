@@ -1,6 +1,8 @@
-package submit
+// Package environment names the variables and the placeholders of a Grid Engine job.
+package environment
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -10,9 +12,9 @@ import (
 
 func original(name string) *pb.Binding { return submission.Original("SGE_O_", name) }
 
-// environment names all that a Grid Engine job expects to find. What qalter
+// For names all that a Grid Engine job expects to find. What qalter
 // can change is a fact, which the executing host fills in.
-func environment(spec *pb.JobSpec, exported []*pb.Variable) *pb.Environment {
+func For(spec *pb.JobSpec, exported []*pb.Variable) *pb.Environment {
 	const undefined = "undefined"
 	first, last, step := undefined, undefined, undefined
 	if tasks := spec.Tasks; len(tasks) > 0 {
@@ -24,7 +26,10 @@ func environment(spec *pb.JobSpec, exported []*pb.Variable) *pb.Environment {
 	}
 	host, _ := os.Hostname() // Linux always has one
 	return &pb.Environment{
-		Defaults: []*pb.Binding{submission.Fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE), submission.Literal("TERM", "")},
+		Defaults: []*pb.Binding{
+			submission.Fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE), submission.Literal("TERM", ""),
+			submission.Literal("SGE_CLUSTER_NAME", cmp.Or(os.Getenv("SGE_CLUSTER_NAME"), "gridiron")),
+		},
 		Exported: exported,
 		Identity: []*pb.Binding{
 			submission.Fact("ARC", pb.Fact_FACT_ARCH),
@@ -64,11 +69,12 @@ func environment(spec *pb.JobSpec, exported []*pb.Variable) *pb.Environment {
 			submission.Literal("SGE_TASK_STEPSIZE", step),
 			submission.Fact("TMP", pb.Fact_FACT_SCRATCH),
 		},
-		Placeholders: placeholders(),
+		Placeholders: Placeholders(),
 	}
 }
 
-func placeholders() []*pb.Binding {
+// Placeholders are the names that a job's paths may use.
+func Placeholders() []*pb.Binding {
 	return []*pb.Binding{
 		submission.Fact("HOME", pb.Fact_FACT_HOME),
 		submission.Fact("HOSTNAME", pb.Fact_FACT_HOST),

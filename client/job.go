@@ -1,0 +1,132 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// Job is a handle on a job. The job outlives it, and this program.
+type Job struct {
+	ID id.Job
+	// Warnings are what the cluster remarked when it took the job.
+	Warnings []string
+
+	cluster *Client
+}
+
+// Job gives a handle on any job by its number, whatever submitted it.
+func (c *Client) Job(number id.Job) *Job { return &Job{ID: number, cluster: c} }
+
+// Event is one piece of news. Exactly one field is set.
+type Event struct {
+	// Running is a host on which the job now runs. A job may be over before anybody has seen it run.
+	Running string
+	// Ended tells of a task that will run no more.
+	Ended *Result
+	// Stuck says why all that is left of the job waits in the error state, for somebody to clear or cancel it.
+	Stuck string
+}
+
+// Watch yields events until the job has left. Every task ends in it once, even one that ended
+// before the call, and once more for each `gridiron retry`. An error is the last thing yielded.
+func (j *Job) Watch(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for news, err := range j.cluster.Watch(ctx, j.ID) {
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			for event := range eventsIn(news) {
+				if !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func eventsIn(news *pb.WatchResponse) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for _, ending := range news.Endings {
+			for _, task := range tasksOver(ending) {
+				if !yield(Event{Ended: resultOf(ending, task)}) {
+					return
+				}
+			}
+		}
+		if news.Stuck != nil {
+			yield(Event{Stuck: Reason(news.Stuck.Verdict)})
+		} else if news.Host != "" {
+			yield(Event{Running: news.Host})
+		}
+	}
+}
+
+// Wait gives each task's last result, in the order of their numbers, once the job has left. If ctx ends
+// first or the job gets stuck, it gives those that it has, with an error, and the job stays.
+func (j *Job) Wait(ctx context.Context) ([]*Result, error) {
+	latest := map[id.Task]*Result{}
+	var failure error
+	for event, err := range j.Watch(ctx) {
+		if event.Stuck != "" {
+			err = fmt.Errorf("job %d is in the error state: %s", j.ID, event.Stuck)
+		}
+		if failure = err; err != nil {
+			break
+		}
+		if event.Ended != nil {
+			latest[event.Ended.Task] = event.Ended
+		}
+	}
+	return slices.SortedFunc(maps.Values(latest), func(a, b *Result) int { return cmp.Compare(a.Task, b.Task) }), failure
+}
+
+// Output copies a task's standard output as it is written, until the task is over. Outside arrays the task is 0.
+func (j *Job) Output(ctx context.Context, task id.Task, to io.Writer) error {
+	request := &pb.LogsRequest{Job: uint64(j.ID), Kind: pb.Output_KIND_STANDARD_OUTPUT, Follow: true}
+	if task > 0 {
+		request.Task = new(uint32(task))
+	}
+	return j.cluster.Logs(ctx, request, to)
+}
+
+// Cancel deletes what is left of the job, which may be nothing. [Job.Wait] tells when its processes are gone.
+func (j *Job) Cancel(ctx context.Context) error {
+	err := j.control(ctx, pb.ControlRequest_ACTION_DELETE)
+	if wire.KindOf(err) == pb.Problem_KIND_NOT_FOUND {
+		return nil
+	}
+	return err
+}
+
+// Hold keeps the job's waiting tasks from starting.
+func (j *Job) Hold(ctx context.Context) error {
+	return j.control(ctx, pb.ControlRequest_ACTION_HOLD, pb.Hold_HOLD_USER)
+}
+
+// Release undoes [Job.Hold] and [Spec.Held].
+func (j *Job) Release(ctx context.Context) error {
+	return j.control(ctx, pb.ControlRequest_ACTION_RELEASE, pb.Hold_HOLD_USER)
+}
+
+func (j *Job) control(ctx context.Context, action pb.ControlRequest_Action, holds ...pb.Hold) error {
+	response, err := j.cluster.Control(ctx, &pb.ControlRequest{Action: action, Holds: holds, Selectors: []*pb.Selector{{Job: fmt.Append(nil, j.ID)}}})
+	for _, outcome := range response.GetOutcomes() {
+		switch outcome.Result {
+		case pb.Outcome_RESULT_NO_SUCH_JOB, pb.Outcome_RESULT_ENDED:
+			return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d has ended, or never was", j.ID)
+		case pb.Outcome_RESULT_NOT_OWNER:
+			return wire.Refuse(pb.Problem_KIND_DENIED, "job %d is somebody else's", j.ID)
+		}
+	}
+	return err
+}
