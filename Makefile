@@ -9,12 +9,20 @@ COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub 
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
+# Only libdrmaa.so needs a C compiler, and it is left out without one.
+CFLAGS ?= -O2 -Wall -Wextra
+DRMAA  := $(if $(shell command -v $(firstword $(CC))),$(BUILD)/libdrmaa.so.1.0)
+
 .PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto clean
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
-build:
+build: $(DRMAA)
 	CGO_ENABLED=0 go build -trimpath -o $(BUILD)/ ./client/cmd/...
 	$(if $(RACE),CGO_ENABLED=1 go build -race,CGO_ENABLED=0 go build -trimpath) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
+
+$(BUILD)/libdrmaa.so.1.0: $(wildcard client/drmaa/c/*)
+	mkdir -p $(BUILD)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -fPIC -shared -pthread -o $@ $(filter %.c,$^) $(LDFLAGS) -Wl,-soname,$(@F),-z,nodelete -ldl
 
 # Every link but the one to the server's state is relative, so the tree works wherever it is copied.
 install: build
@@ -37,6 +45,12 @@ install: build
 	done
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/ssh
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/rsh
+ifneq ($(DRMAA),)
+	install -D -m 644 -t $(ROOT)/include client/drmaa/c/drmaa.h
+	install -D -t $(ROOT)/lib/$(ARCH) $(DRMAA)
+	ln -sf libdrmaa.so.1.0 $(ROOT)/lib/$(ARCH)/libdrmaa.so
+	ln -sf libdrmaa.so.1.0 $(ROOT)/lib/$(ARCH)/libdrmaa.so.1
+endif
 
 # Manual pages, shell completions and docs/. They are apart from install, which every test pays for.
 install-manual:

@@ -14,6 +14,9 @@ import (
 // SocketVariable names the socket of the daemon that commands should call.
 const SocketVariable = "GRIDIRON_SOCKET"
 
+// DialectVariable overrides the cluster's dialect.
+const DialectVariable = "GRIDIRON_DIALECT"
+
 // Where the system's daemons keep their files, and what they call their sockets.
 const (
 	StateDir     = "/var/lib/gridiron"

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/drmaa"
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/qacct"
 	"gridiron/client/sge/qconf"
@@ -47,12 +48,11 @@ var gridEngine = map[string]command{
 	"qsub":    submission.Qsub(submit.Dialect{}, pbssubmit.Dialect{}),
 }
 
-// dialectVariable overrides the cluster's dialect.
-const dialectVariable = "GRIDIRON_DIALECT"
-
 // find gives the command of a name. One that both systems use speaks the cluster's dialect.
 func find(name string) (command, error) {
 	switch first, second := gridEngine[name], torque[name]; {
+	case name == drmaa.AgentName:
+		return drmaa.Agent, nil
 	case first == nil && second == nil:
 		names := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(gridEngine)), slices.Collect(maps.Keys(torque)))))
 		return nil, errors.New("call this program through a link with one of these names: " + strings.Join(slices.Compact(names), " "))
@@ -61,7 +61,7 @@ func find(name string) (command, error) {
 	case first == nil:
 		return second, nil
 	}
-	dialect := os.Getenv(dialectVariable)
+	dialect := os.Getenv(wire.DialectVariable)
 	if dialect == "" {
 		dialect = wire.Dialect()
 	}
@@ -71,7 +71,7 @@ func find(name string) (command, error) {
 	case "torque":
 		return torque[name], nil
 	}
-	return nil, fmt.Errorf("%s=%s: write sge or torque", dialectVariable, dialect)
+	return nil, fmt.Errorf("%s=%s: write sge or torque", wire.DialectVariable, dialect)
 }
 
 func main() {

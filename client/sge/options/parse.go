@@ -58,6 +58,28 @@ func (s Source) Has(name string) bool {
 	return slices.ContainsFunc(s, func(given setting) bool { return given.option.Name == name })
 }
 
+// Without puts a warning in the place of each of the named options, which have no effect somewhere.
+func (s Source) Without(names []string, where string) Source {
+	s = slices.Clone(s)
+	for i, given := range s {
+		if slices.Contains(names, given.option.Name) {
+			s[i] = warning(given.Place, given.option.Name+" has no effect "+where)
+		}
+	}
+	return s
+}
+
+// Read takes in a file of options.
+func Read(command Command, file *script.File) (Source, error) {
+	lines, err := file.Lines()
+	if err != nil {
+		return nil, err
+	}
+	p := parser{command: command}
+	err = p.lines(lines)
+	return p.source, err
+}
+
 // CommandLine reads options up to the first word that is none, and gives the rest back.
 func CommandLine(command Command, args []string) (Source, []string, error) {
 	line := script.Line{Words: make([]script.Word, len(args))}

@@ -62,6 +62,10 @@ func (Dialect) Draft(file *script.File, arguments []string) (*submission.Draft, 
 	if j.Binary || j.Immediate || j.Verify || onlyChecks(j.Check) {
 		return nil, errors.New("-b y, -now y, -verify, -w v and -w p are for Grid Engine's qsub: submit the script with GRIDIRON_DIALECT=sge")
 	}
+	return j.draft(), nil
+}
+
+func (j *job) draft() *submission.Draft {
 	j.describeBatch()
 	return &submission.Draft{Order: j.Order, Seal: func(order submission.Order) (*pb.SubmitRequest, error) {
 		j.Order = order
@@ -71,7 +75,7 @@ func (Dialect) Draft(file *script.File, arguments []string) (*submission.Draft, 
 			return nil, err
 		}
 		return request, j.consultVerifiers(request)
-	}}, nil
+	}}
 }
 
 // adopt lays the command line over a job of the other dialect. Of the request files, only their verifiers count.

@@ -87,6 +87,11 @@ func rejected(request *options.Request, err error) error {
 	return &exit{status, append(lines, "Exiting.")}
 }
 
+// Rejection words why a job was not taken, and reports whether it may be later.
+func Rejection(err error) (lines []string, passing bool) {
+	return explain(err, pb.Check_CHECK_REFUSE), tooManyJobs(err)
+}
+
 // tooManyJobs tells the limits that pass with time from those that the job itself breaks.
 func tooManyJobs(err error) bool {
 	refusal, refused := errors.AsType[*wire.Refusal](err)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"gridiron/deploy/private"
+	"gridiron/execd/plan"
 	"gridiron/proto/web"
 	"gridiron/proto/wire"
 )
@@ -73,11 +74,13 @@ func runIn(ctx context.Context, config private.Config, socket string, args []str
 		fmt.Fprintf(os.Stderr, "The cluster's status page is at %s\n", page)
 	}
 	for name, value := range map[string]string{
-		"GRIDIRON_PAGE":     page,
-		wire.SocketVariable: socket,
-		"PATH":              filepath.Join(config.Prefix, "bin") + ":" + os.Getenv("PATH"),
-		"SGE_ROOT":          filepath.Join(config.Prefix, "lib", "gridiron"),
-		"SGE_CELL":          "default",
+		"GRIDIRON_PAGE":      page,
+		wire.SocketVariable:  socket,
+		"PATH":               filepath.Join(config.Prefix, "bin") + ":" + os.Getenv("PATH"),
+		"SGE_ROOT":           filepath.Join(config.Prefix, "lib", "gridiron"),
+		"SGE_CELL":           "default",
+		"SGE_CLUSTER_NAME":   "gridiron",
+		"DRMAA_LIBRARY_PATH": filepath.Join(config.Prefix, "lib", "gridiron", "lib", plan.Arch, "libdrmaa.so"),
 	} {
 		if err := os.Setenv(name, value); err != nil {
 			return err

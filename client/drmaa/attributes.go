@@ -1,0 +1,192 @@
+package drmaa
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/client/sge/syntax"
+	"gridiron/client/submission"
+	"gridiron/policy/requisition"
+	"gridiron/proto/pb"
+)
+
+// The attributes that are read by name.
+const (
+	remoteCommand       = "drmaa_remote_command"
+	arguments           = "drmaa_v_argv"
+	workingDirectory    = "drmaa_wd"
+	jobCategory         = "drmaa_job_category"
+	nativeSpecification = "drmaa_native_specification"
+)
+
+type shape string
+
+const (
+	scalar shape = "scalar"
+	vector shape = "vector"
+)
+
+// draft is a job that attributes are being laid over.
+type draft struct {
+	submission.Order
+	// transfers holds the letters of the streams that belong on another host.
+	transfers string
+	// limits are those that attributes have set so far.
+	limits map[string]time.Duration
+}
+
+type attribute struct {
+	name  string
+	shape shape
+	// apply is nil for those from which the draft is made.
+	apply func(d *draft, values []string) error
+}
+
+// attributes are applied in this order, over whatever options have said.
+var attributes = []attribute{
+	{remoteCommand, scalar, nil},
+	{jobCategory, scalar, nil},
+	{nativeSpecification, scalar, nil},
+	{"drmaa_js_state", scalar, choice("drmaa_hold", "drmaa_active", setHold)},
+	{workingDirectory, scalar, text(setDirectory)},
+	{"drmaa_job_name", scalar, text(func(d *draft, name string) error { d.Spec.Name = []byte(name); return nil })},
+	{"drmaa_transfer_files", scalar, text(setTransfers)},
+	{"drmaa_input_path", scalar, text(setInput)},
+	{"drmaa_output_path", scalar, text(func(d *draft, path string) error {
+		return d.direct("o", path, &d.Spec.Files.Output, &d.Spec.Files.DeliverOutput)
+	})},
+	{"drmaa_error_path", scalar, text(func(d *draft, path string) error {
+		return d.direct("e", path, &d.Spec.Files.Error, &d.Spec.Files.DeliverError)
+	})},
+	{"drmaa_join_files", scalar, choice("y", "n", func(d *draft, join bool) { d.Spec.Files.Merge, d.Spec.Files.MergeIntoError = join, false })},
+	{"drmaa_block_email", scalar, choice("1", "0", blockMail)},
+	{"drmaa_start_time", scalar, moment(func(d *draft, at *timestamppb.Timestamp) { d.Spec.NotBefore = at })},
+	{"drmaa_deadline_time", scalar, moment(setDeadline)},
+	{"drmaa_wct_hlimit", scalar, limit("h_rt")},
+	{"drmaa_wct_slimit", scalar, limit("s_rt")},
+	{"drmaa_duration_hlimit", scalar, limit("h_rt")},
+	{"drmaa_duration_slimit", scalar, limit("s_rt")},
+	{arguments, vector, nil},
+	{"drmaa_v_env", vector, addVariables},
+	{"drmaa_v_email", vector, func(d *draft, addresses []string) error { d.Spec.Mail.Recipients = addresses; return nil }},
+}
+
+func attributeNames(of shape) (names []string) {
+	for _, a := range attributes {
+		if a.shape == of {
+			names = append(names, a.name)
+		}
+	}
+	return names
+}
+
+// check tries values on a blank array, so that a mistake is told where it is made.
+func check(of shape, name string, values []string) error {
+	i := slices.IndexFunc(attributes, func(a attribute) bool { return a.name == name && a.shape == of })
+	if i < 0 {
+		return fail(invalidArgument, "there is no %s attribute %.60q", of, name)
+	}
+	blank := &pb.JobSpec{Files: &pb.Files{}, Mail: &pb.Mail{}, Hard: &pb.Wish{}, Tasks: []*pb.Range{{}}}
+	return attributes[i].set(&draft{Order: submission.Order{Spec: blank}, limits: map[string]time.Duration{}}, values)
+}
+
+func (a attribute) set(d *draft, values []string) error {
+	if a.apply == nil || len(values) == 0 {
+		return nil
+	}
+	err := a.apply(d, values)
+	if err == nil {
+		return nil
+	}
+	code := invalidFormat
+	if known, ok := errors.AsType[*failure](err); ok {
+		code = known.code
+	}
+	return fail(code, "%s: %v", a.name, err)
+}
+
+// text makes an attribute that the empty string leaves unset.
+func text(set func(*draft, string) error) func(*draft, []string) error {
+	return func(d *draft, values []string) error {
+		if values[0] == "" {
+			return nil
+		}
+		return set(d, values[0])
+	}
+}
+
+func choice(yes, no string, set func(*draft, bool)) func(*draft, []string) error {
+	return text(func(d *draft, value string) error {
+		if value != yes && value != no {
+			return fail(invalidValue, "write %s or %s, not %.60q", yes, no, value)
+		}
+		set(d, value == yes)
+		return nil
+	})
+}
+
+func moment(set func(*draft, *timestamppb.Timestamp)) func(*draft, []string) error {
+	return text(func(d *draft, value string) error {
+		at, err := parseMoment(value, time.Now())
+		set(d, timestamppb.New(at))
+		return err
+	})
+}
+
+// limit refuses the empty string, which is what python-drmaa 0.7 makes of a number.
+func limit(resource string) func(*draft, []string) error {
+	return func(d *draft, values []string) error {
+		span, err := parseSpan(values[0])
+		if err != nil {
+			return err
+		}
+		d.limits[resource] = min(span, cmp.Or(d.limits[resource], span))
+		seconds := fmt.Sprint(int64(d.limits[resource].Seconds()))
+		switch asked := d.Spec.Requisition; {
+		case asked == nil:
+			more, err := syntax.ParseResources(resource + "=" + seconds)
+			d.Spec.Hard.Resources = submission.Override(d.Spec.Hard.Resources, more, (*pb.Resource).GetName)
+			return err
+		case resource == "h_rt":
+			asked.Resources = requisition.List(asked.Resources).With(requisition.Walltime, seconds)
+			return nil
+		}
+		return fail(denied, "a Torque job has no soft time limit")
+	}
+}
+
+func setHold(d *draft, held bool) {
+	if d.Holds = nil; held {
+		d.Holds = []pb.Hold{pb.Hold_HOLD_USER}
+	}
+}
+
+func blockMail(d *draft, blocked bool) {
+	if blocked {
+		d.Spec.Mail = &pb.Mail{Never: true}
+	}
+}
+
+func setDeadline(d *draft, at *timestamppb.Timestamp) {
+	d.Spec.Deadline = at
+	d.Warn("drmaa_deadline_time makes a job more urgent, as -dl does, but does not end it")
+}
+
+func addVariables(d *draft, entries []string) error {
+	variables, err := submission.Assignments(entries)
+	d.Variables = submission.Override(d.Variables, variables, submission.VariableName)
+	return err
+}
+
+func setTransfers(d *draft, letters string) error {
+	if d.transfers = letters; strings.Trim(letters, "ioe") != "" {
+		return fail(invalidValue, "write some of the letters i, o and e")
+	}
+	return nil
+}

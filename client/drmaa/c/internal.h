@@ -1,0 +1,49 @@
+/* What the library's files share. ../drmaa.go describes the agent, and the calls to it. */
+#include <stdbool.h>
+
+#include "drmaa.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The caller's buffer for the reason of a failure. */
+struct diagnosis {
+  char *text;
+  size_t size;
+};
+#define DIAGNOSIS ((struct diagnosis){diagnosis, diagnosis_size})
+
+/* These give the code back. */
+int fail(struct diagnosis why, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));
+int fail_plainly(struct diagnosis why, int code);
+void copy_out(char *buffer, size_t size, const char *text);
+
+/* Strings end to end, each with its NUL byte: a call, an answer, a list or an attribute. All zeros is empty. */
+struct words {
+  char *bytes;
+  size_t size, capacity;
+  /* Where the next to be taken begins. */
+  size_t cursor;
+  /* Memory ran out. It is enough to look when all has been added. */
+  bool incomplete;
+};
+
+void add_bytes(struct words *words, const char *bytes, size_t size);
+void add(struct words *words, const char *word);
+void add_number(struct words *words, long number);
+/* NULL after the last. */
+const char *take(struct words *words);
+void discard(struct words *words);
+/* Moves what has not been taken into a list for the caller, or gives NULL for want of memory. */
+void *list_of(struct words *words);
+
+/* Guards the session and every template. Nobody holds it while waiting for a job. */
+void lock(void);
+void unlock(void);
+bool in_session(void);
+/* Sends the words to the agent, and puts the values of its answer in their place. After a failure they are empty. */
+int call(struct words *words, struct diagnosis why);
+
+/* Adds a name and a value for each value in the template. */
+void add_attributes(struct words *words, const drmaa_job_template_t *jt);
+
+#pragma GCC visibility pop
