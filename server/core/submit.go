@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"crypto/sha256"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -179,6 +180,7 @@ func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err 
 			return vetted{}, err
 		}
 	}
+	v.warnings = slices.Concat(v.warnings, c.replaceSynonyms(spec.Hard), c.replaceSynonyms(spec.Soft))
 	if err := c.checkNames(job.Owner, spec); err != nil {
 		return vetted{}, err
 	}
