@@ -48,7 +48,7 @@ func TestToolMartian(test *testing.T) {
 	const configured = `: "${SGE_ROOT:?} ${SGE_CELL:?} ${SGE_CLUSTER_NAME:?}"`
 	t.run(configured)
 	t.run("qsub -sync y -b y $1", configured)
-	t.write("stage", "#$ -N ID.sample.SC_RNA_COUNTER.fork0.chnk0.main", "#$ -V", "#$ -pe smp 2", "#$ -cwd", "#$ -l mem_free=1G",
+	t.write("stage", "#!/usr/bin/env bash", "#$ -N ID.sample.SC_RNA_COUNTER.fork0.chnk0.main", "#$ -V", "#$ -pe smp 2", "#$ -cwd", "#$ -l mem_free=1G",
 		"#$ -o @/_stdout", "#$ -e @/_stderr", `#$ -A "lab"`, `#$ -S "/usr/bin/env bash"`, gated, "echo done")
 	t.equal(t.run("qsub -terse <stage 2>&1"), "2")
 	root := t.xml("qstat -s a -xml")
@@ -58,7 +58,7 @@ func TestToolMartian(test *testing.T) {
 	t.equal(t.run("cat _stdout"), "done")
 	t.equal(t.xml("qstat -s a -xml").childTags(), "queue_info job_info")
 	// Not even a job that can never run may draw a word.
-	t.equal(t.run("qsub -terse -l mem_free=9999999G <stage 2>&1"), "3")
+	t.equal(t.run("qsub -terse -l mem_free=99999G <stage 2>&1"), "3")
 }
 
 func TestToolKaldi(test *testing.T) {

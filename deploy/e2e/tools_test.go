@@ -91,7 +91,7 @@ func (t *tool) until(holds func() bool) {
 
 func (t *tool) equal(got, want any) {
 	if t.Helper(); got != want {
-		t.Fatalf("got %q, want %q", got, want)
+		t.Fatalf("got %#v, want %#v", got, want)
 	}
 }
 

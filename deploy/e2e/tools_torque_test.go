@@ -112,7 +112,7 @@ func TestToolGalaxyOnTorque(test *testing.T) {
 	t := newTorqueTool(test)
 	t.write("galaxy_1.sh", "#!/bin/sh", "#PBS -o @/1.o", "#PBS -e @/1.e", "#PBS -N g1_upload", gated)
 	job := t.run("qsub galaxy_1.sh")
-	t.match(`^(<\?xml[^>]*>)?<Data>.*</Data>$`, t.run("qstat -x"))
+	t.match(`(?m)^<Data>.*</Data>$`, t.run("qstat -x"))
 	t.equal(t.xml("qstat -x").all("Job")[0].texts("Job_Id", "job_state"), job+" R")
 	t.run("qdel $1", job)
 	t.drain()

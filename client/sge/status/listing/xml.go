@@ -75,6 +75,8 @@ func (l *Listing) rowXML(w markup.Writer, r *row) {
 	if f.Tickets {
 		w.Text("JB_project", r.job.Project)
 		w.Text("JB_department", r.job.Department)
+	} else if f.Requests {
+		w.Optional("JB_project", r.job.Project) // Open OnDemand looks for it here
 	}
 	w.Text("state", r.state)
 	stamp := "JB_submission_time"
