@@ -146,7 +146,7 @@ func (s *session) act(ctx context.Context, ids []pbs.ID) error {
 }
 
 func (s *session) needsOperator() *pbs.Error {
-	problem := pbs.Unauthorized.With("only an operator or a manager may do that to")
+	problem := pbs.Unauthorized.With("additional permissions required (ATR_DFLAG_MGWR | ATR_DFLAG_OPWR): only an operator or a manager may do that to")
 	if s.request.Action == pb.ControlRequest_ACTION_START {
 		problem.Status = 2
 	}

@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -65,6 +66,23 @@ var ruleCodes = map[pb.Problem_Rule]Code{
 	pb.Problem_RULE_GROUP: BadGroup, pb.Problem_RULE_RUNNING: WrongState, pb.Problem_RULE_ENDED: WrongState,
 }
 
+// openings are Torque's own words after MSG=, on which tools match.
+var openings = map[pb.Problem_Rule]string{
+	pb.Problem_RULE_UNKNOWN_QUEUE:       "requested queue not found",
+	pb.Problem_RULE_NO_DEFAULT_QUEUE:    "requested queue not found",
+	pb.Problem_RULE_QUEUE_DISABLED:      "queue is disabled",
+	pb.Problem_RULE_USER_LIST:           "user ACL rejected the submitting user",
+	pb.Problem_RULE_GROUP_LIST:          "group ACL is not satisfied",
+	pb.Problem_RULE_QUEUE_FULL:          "total number of jobs in queue exceeds the queue limit",
+	pb.Problem_RULE_QUEUE_FULL_FOR_USER: "total number of current user's jobs exceeds the queue limit",
+	pb.Problem_RULE_ARRAY_SIZE:          "Requested array size too large, limit is $subject",
+	pb.Problem_RULE_TASK_CONCURRENCY:    "Requested slot limit invalid, limit is $subject",
+	pb.Problem_RULE_ABOVE_MAXIMUM:       "cannot satisfy queue max $subject requirement",
+	pb.Problem_RULE_BELOW_MINIMUM:       "Cannot satisfy queue min $subject requirement",
+}
+
+const noFeasibleNodes = "cannot locate feasible nodes (nodes file is empty, all systems are busy, or no nodes have the requested feature)"
+
 var kindCodes = map[pb.Problem_Kind]Code{
 	pb.Problem_KIND_INVALID: BadValue, pb.Problem_KIND_NOT_FOUND: UnknownJob, pb.Problem_KIND_DENIED: Unauthorized,
 	pb.Problem_KIND_LIMIT: ExceedsLimits, pb.Problem_KIND_CONFLICT: Unavailable, pb.Problem_KIND_UNSUITABLE: ExceedsLimits,
@@ -81,7 +99,11 @@ func Explain(err error) *Error {
 	} else if refusal == nil {
 		return Failure.With(err.Error())
 	}
-	switch resource, reason := "Resource_List."+refusal.Subject, refusal.Message; {
+	reason := refusal.Message
+	if opening := openings[refusal.Rule]; opening != "" {
+		reason = strings.Replace(opening, "$subject", refusal.Subject, 1) + ": " + reason
+	}
+	switch resource := "Resource_List." + refusal.Subject; {
 	case refusal.Rule == pb.Problem_RULE_UNKNOWN_RESOURCE:
 		return &Error{UnknownResource, " " + resource}
 	case refusal.Rule == pb.Problem_RULE_BAD_VALUE && refusal.Subject == "nodes":
@@ -90,16 +112,10 @@ func Explain(err error) *Error {
 		return &Error{BadValue, " for " + resource + " MSG=" + reason}
 	case refusal.Rule == pb.Problem_RULE_RUNNING && refusal.Subject != "":
 		return &Error{JobRunning, " " + resource}
-	case refusal.Rule == pb.Problem_RULE_ABOVE_MAXIMUM:
-		return ExceedsLimits.With("cannot satisfy queue max " + refusal.Subject + " requirement: " + reason)
-	case refusal.Rule == pb.Problem_RULE_BELOW_MINIMUM:
-		return ExceedsLimits.With("Cannot satisfy queue min " + refusal.Subject + " requirement: " + reason)
 	case refusal.Obstacles != nil:
-		return ExceedsLimits.With("cannot locate feasible nodes: " + Reasons(refusal.Obstacles))
-	case ruleCodes[refusal.Rule] != Code{}:
-		return ruleCodes[refusal.Rule].With(reason)
+		return ExceedsLimits.With(noFeasibleNodes + ": " + Reasons(refusal.Obstacles))
 	}
-	return kindCodes[refusal.Kind].With(refusal.Message)
+	return cmp.Or(ruleCodes[refusal.Rule], kindCodes[refusal.Kind]).With(reason)
 }
 
 // Reasons words, on one line, why a job does not start.

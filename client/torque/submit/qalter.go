@@ -114,7 +114,7 @@ func (e edit) find(job *pbs.ID) (*pb.JobStatus, error) {
 	case len(status.Jobs) == 0 || job.Array && !status.Jobs[0].Array || !job.At(status.Head):
 		return nil, &pbs.Error{Code: pbs.UnknownJob}
 	case status.Jobs[0].Left != nil:
-		return nil, pbs.WrongState.With("the job is complete")
+		return nil, pbs.WrongState.With("invalid state for job - COMPLETE")
 	}
 	return status.Jobs[0], nil
 }

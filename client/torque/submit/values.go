@@ -225,7 +225,7 @@ func checkUser(_ *request, value string) error {
 	}
 	for _, entry := range list(value) {
 		if name, _, _ := strings.Cut(entry, "@"); name != self.User.Name {
-			return pbs.BadUser.With(fmt.Sprintf("a job of %s cannot run as %.60s", self.User.Name, name))
+			return pbs.BadUser.With(fmt.Sprintf("ruserok failed validating %s/%.60s: a job runs as the user who submits it", self.User.Name, name))
 		}
 	}
 	return nil
