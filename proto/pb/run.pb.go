@@ -1336,7 +1336,10 @@ type Parcel struct {
 	// Empty once all has arrived.
 	Outputs []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// The hosts that its job names. The keeper may write to no other.
-	Hosts         []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// The run ended without its host, so its Ending names no files. Then outputs
+	// keeps those that have arrived too, for as long as the job is remembered.
+	Lost          bool `protobuf:"varint,8,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1418,6 +1421,13 @@ func (x *Parcel) GetHosts() []string {
 		return x.Hosts
 	}
 	return nil
+}
+
+func (x *Parcel) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
 }
 
 // What has become of a job's tasks.
@@ -1934,7 +1944,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14KIND_STANDARD_OUTPUT\x10\x01\x12\x17\n" +
 	"\x13KIND_STANDARD_ERROR\x10\x02\x12\x0f\n" +
-	"\vKIND_STAGED\x10\x03\"\xc6\x01\n" +
+	"\vKIND_STAGED\x10\x03\"\xda\x01\n" +
 	"\x06Parcel\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -1942,7 +1952,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x16\n" +
 	"\x06keeper\x18\x05 \x01(\tR\x06keeper\x12-\n" +
 	"\aoutputs\x18\x06 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x14\n" +
-	"\x05hosts\x18\a \x03(\tR\x05hosts\"g\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\x12\x12\n" +
+	"\x04lost\x18\b \x01(\bR\x04lost\"g\n" +
 	"\x05Tally\x12\x10\n" +
 	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
 	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"os"
 	"slices"
 
 	"gridiron/policy/id"
@@ -8,6 +9,7 @@ import (
 	"gridiron/proto/courier"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
+	"gridiron/server/state"
 )
 
 // Trail leads to one stream of one run.
@@ -95,15 +97,23 @@ func (c *Core) TrailOfEnding(caller Caller, request *pb.LogsRequest, ending *pb.
 		return trail, err
 	}
 	trail.Run = id.Run(ending.Run)
-	output, parcel := courier.Pick(ending.Outputs, request.Kind, request.UnlessMerged), c.Parcels[trail.Run]
-	if parcel != nil && (ending.Outputs == nil || slices.ContainsFunc(parcel.Outputs, func(kept *pb.Output) bool { return kept.Kind == output.GetKind() })) {
+	outputs, parcel := ending.Outputs, c.Parcels[trail.Run]
+	if parcel.GetLost() {
+		outputs = parcel.Outputs
+	}
+	output := courier.Pick(outputs, request.Kind, request.UnlessMerged)
+	if stillKept(parcel, output) {
 		if !caller.Manager && !caller.is(parcel.Owner) {
 			return trail, notYours(request.Job)
 		}
 		trail.Read, trail.Contact = readOfRun(request, trail.Run, parcel.Owner, true), c.contact(parcel.Keeper)
 		return trail, nil
 	}
-	if output == nil || request.UnlessMerged && output.Kind == pb.Output_KIND_STANDARD_ERROR && sharesFile(ending.Outputs, output) {
+	if output == nil || request.UnlessMerged && output.Kind == pb.Output_KIND_STANDARD_ERROR && sharesFile(outputs, output) {
+		if parcel.GetLost() {
+			// An empty stream, where the ending alone would say that nothing is known of it.
+			trail.Read = &pb.ReadRequest{Path: []byte(os.DevNull), Owner: ending.Owner}
+		}
 		return trail, nil
 	}
 	trail.Read = &pb.ReadRequest{Path: output.Path, Name: output.Name, Owner: ending.Owner, Offset: offsetIn(output, ending.Run, request.Bookmark)}
@@ -112,6 +122,11 @@ func (c *Core) TrailOfEnding(caller Caller, request *pb.LogsRequest, ending *pb.
 	}
 	trail.Contact, err = c.ContactOf(output.Host)
 	return trail, err
+}
+
+// stillKept reports whether a stream still lies on the host that wrote it.
+func stillKept(parcel *pb.Parcel, stream *pb.Output) bool {
+	return slices.ContainsFunc(state.Undelivered(parcel.GetOutputs()), func(kept *pb.Output) bool { return kept.Kind == stream.GetKind() })
 }
 
 func sharesFile(outputs []*pb.Output, errors *pb.Output) bool {

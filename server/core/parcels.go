@@ -3,6 +3,7 @@ package core
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -22,7 +23,7 @@ func (c *Core) keeper(host string, number id.Run) (*pb.Parcel, error) {
 	if run := c.OnHost[host][number]; run != nil && run.First().Host == host {
 		return state.ParcelOf(run, nil), nil
 	}
-	if parcel := c.Parcels[number]; parcel != nil && parcel.Keeper == host {
+	if parcel := c.Parcels[number]; parcel != nil && parcel.Keeper == host && !arrived(parcel) {
 		return parcel, nil
 	}
 	return nil, denied("host %q has no files of run %d", host, number)
@@ -61,23 +62,69 @@ func (c *Core) setParcel(parcel *pb.Parcel) {
 func (c *Core) takeParcel(host string, news *pb.Parcel) {
 	if known := c.Parcels[id.Run(news.GetRun())]; known != nil && known.Keeper == host {
 		parcel := proto.CloneOf(known)
-		if parcel.Outputs = state.Undelivered(news.Outputs); !proto.Equal(parcel, known) {
+		if parcel.Outputs = news.Outputs; !parcel.Lost {
+			parcel.Outputs = state.Undelivered(news.Outputs)
+		}
+		if !proto.Equal(parcel, known) {
 			c.setParcel(parcel)
 		}
 	}
 }
 
-// dropParcelsNotAt forgets those that a host turns out not to have.
+// arrived reports whether a parcel is only the record of where a lost run's files have gone.
+func arrived(parcel *pb.Parcel) bool { return state.Undelivered(parcel.Outputs) == nil }
+
+// dropParcelsNotAt forgets those that a host turns out not to have, and the records of jobs that are forgotten.
 func (c *Core) dropParcelsNotAt(host string, hello *pb.Hello) {
-	for _, parcel := range c.sortedParcels() {
-		if parcel.Keeper == host && !slices.Contains(hello.Parcels, parcel.Run) && !slices.Contains(hello.Runs, parcel.Run) {
+	for _, run := range slices.Sorted(maps.Keys(c.Parcels)) {
+		parcel := c.Parcels[run]
+		stale := parcel.Keeper == host && !slices.Contains(hello.Parcels, parcel.Run) && !slices.Contains(hello.Runs, parcel.Run)
+		if arrived(parcel) {
+			stale = c.Known(id.Job(parcel.Job)) == nil
+		}
+		if stale {
 			c.setParcel(&pb.Parcel{Run: parcel.Run})
 		}
 	}
 }
 
-func (c *Core) sortedParcels() []*pb.Parcel {
-	return slices.SortedFunc(maps.Values(c.Parcels), func(a, b *pb.Parcel) int { return cmp.Compare(a.Run, b.Run) })
+// sortedParcels gives what has not arrived.
+func (c *Core) sortedParcels() (parcels []*pb.Parcel) {
+	for _, run := range slices.Sorted(maps.Keys(c.Parcels)) {
+		parcel := c.Parcels[run]
+		if parcel.Lost {
+			parcel = proto.CloneOf(parcel)
+			parcel.Outputs = state.Undelivered(parcel.Outputs)
+		}
+		if len(parcel.Outputs) > 0 {
+			parcels = append(parcels, parcel)
+		}
+	}
+	return parcels
+}
+
+// warnOfStrangers tells of each newly named host that files cannot travel to or from. It may yet join, so that is no refusal.
+func (c *Core) warnOfStrangers(files, before *pb.Files) (warnings []string) {
+	known := hostsNamed(before)
+	for _, host := range hostsNamed(files) {
+		if _, found := slices.BinarySearch(known, host); found || host == "" {
+			continue
+		}
+		if _, err := c.ContactOf(host); err != nil {
+			warnings = append(warnings, fmt.Sprintf("%v, so the job's files cannot go to it or come from it", err))
+		}
+	}
+	return warnings
+}
+
+// hostsNamed gives each once, in order.
+func hostsNamed(files *pb.Files) []string {
+	hosts := []string{files.GetDeliverOutput().GetHost(), files.GetDeliverError().GetHost()}
+	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
+		hosts = append(hosts, transfer.Remote.GetHost())
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 // expectOutput lets a lost host deliver, when it returns, what a task that will not run again had written.
@@ -107,6 +154,8 @@ func (c *Core) expectOutput(run *state.Run) {
 		expect(pb.Output_KIND_STAGED, transfer.Remote)
 	}
 	if outputs != nil {
-		c.setParcel(state.ParcelOf(run, outputs))
+		parcel := state.ParcelOf(run, outputs)
+		parcel.Lost = true
+		c.setParcel(parcel)
 	}
 }
