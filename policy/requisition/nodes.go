@@ -3,10 +3,13 @@ package requisition
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -77,6 +80,46 @@ func parseNodes(text string) ([]*pb.Chunk, error) {
 		}
 		return fmt.Errorf("%.100q is not ppn=N, gpus=N or a property", word)
 	})
+}
+
+// JoinNamedHosts adds up the terms that name the same one of the hosts, as in node1+node1.
+// Only a list of hosts can tell that from big+big, which is two with a property.
+func (d *Demand) JoinNamedHosts(hosts iter.Seq[string]) {
+	if len(d.Parallelism.Chunks) < 2 {
+		return
+	}
+	byLabel := map[string][]string{}
+	for host := range hosts {
+		byLabel[label(host)] = append(byLabel[label(host)], host)
+	}
+	first := map[string]*pb.Chunk{}
+	d.Parallelism.Chunks = slices.DeleteFunc(d.Parallelism.Chunks, func(chunk *pb.Chunk) bool {
+		host := namedHost(chunk, byLabel)
+		sum := first[host]
+		if host == "" || sum == nil {
+			first[host] = chunk
+			return false
+		}
+		sum.SlotsPerHost, sum.GpusPerHost = min(sum.SlotsPerHost+chunk.SlotsPerHost, MaxCount), min(sum.GpusPerHost+chunk.GpusPerHost, MaxCount)
+		sum.Properties = slices.Compact(append(sum.Properties, chunk.Properties...))
+		return true
+	})
+}
+
+func label(host string) string {
+	label, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return label
+}
+
+// namedHost gives "" unless a chunk is one host, and a word of it fits the name of exactly one.
+func namedHost(chunk *pb.Chunk, byLabel map[string][]string) string {
+	for _, word := range chunk.Properties {
+		fits := slices.DeleteFunc(slices.Clone(byLabel[label(word)]), func(host string) bool { return !resource.HostMatches(word, host) })
+		if chunk.Hosts == 1 && len(fits) == 1 {
+			return fits[0]
+		}
+	}
+	return ""
 }
 
 // parseSelection also gives the memory of all chunks together.

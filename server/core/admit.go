@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -38,11 +39,14 @@ func (c *Core) admit(a applicant) (warnings []string, err error) {
 	if warnings, err = c.tidyRequisition(asked); err != nil {
 		return nil, err
 	}
+	named := asked.Queue != ""
 	asked.Queue = cmp.Or(asked.Queue, c.Site().Server.DefaultQueue)
 	queue := c.Site().Admission(asked.Queue)
 	switch {
 	case asked.Queue == "":
 		return nil, refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_NO_DEFAULT_QUEUE, "", "the cluster has no default queue, so name one")
+	case queue == nil && !named:
+		return nil, refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_NO_DEFAULT_QUEUE, "", "the default queue, %s, has been deleted, so name another", asked.Queue)
 	case queue == nil:
 		return nil, refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_UNKNOWN_QUEUE, asked.Queue, "there is no queue %q", asked.Queue)
 	case before == nil:
@@ -55,14 +59,14 @@ func (c *Core) admit(a applicant) (warnings []string, err error) {
 		err = c.enter(a, queue, nil, 0)
 	default:
 		asked.FirstQueue, asked.Defaults = before.FirstQueue, requisition.List(asked.Resources).Lacking(before.Defaults)
-		if !sameResources(asked.Resources, before.Resources) {
+		if err = checkAccessKept(a, queue); err == nil && !sameResources(asked.Resources, before.Resources) {
 			err = c.checkBounds(a, queue, asked.Resources, asked.Defaults)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return warnings, c.derive(a.spec, a.GetSpec())
+	return append(warnings, c.warnOfStrangers(a.spec.Files, a.GetSpec().GetFiles())...), c.derive(a.spec, a.GetSpec())
 }
 
 func sameResources(a, b []*pb.Resource) bool {
@@ -178,21 +182,43 @@ func (c *Core) route(a applicant, from *site.Admission, filled requisition.List,
 	return false, refuse(pb.Problem_KIND_UNSUITABLE, pb.Problem_RULE_NO_ROUTE, from.Queue, "no destination of queue %s takes the job%s", from.Queue, reasons)
 }
 
+func keptOut(queue *site.Admission, rule pb.Problem_Rule, format string, args ...any) error {
+	return refuse(pb.Problem_KIND_DENIED, rule, queue.Queue, "queue %s %s", queue.Queue, fmt.Sprintf(format, args...))
+}
+
 func checkAccess(a applicant, queue *site.Admission, hops int) error {
-	keptOut := func(rule pb.Problem_Rule, format string, args ...any) error {
-		return refuse(pb.Problem_KIND_DENIED, rule, queue.Queue, "queue %s %s", queue.Queue, fmt.Sprintf(format, args...))
-	}
-	switch group := cmp.Or(a.spec.Group, a.Owner.Group); {
+	switch {
 	case queue.RouteOnly && hops == 0 && !a.unbounded:
-		return keptOut(pb.Problem_RULE_ROUTE_ONLY, "takes only jobs that a routing queue sends")
+		return keptOut(queue, pb.Problem_RULE_ROUTE_ONLY, "takes only jobs that a routing queue sends")
 	case !queue.Users.Admits(a.Host, a.Owner.Name):
-		return keptOut(pb.Problem_RULE_USER_LIST, "takes no jobs of user %s@%s", a.Owner.Name, a.Host)
-	case !queue.AdmitsGroup(a.Owner, group):
-		return keptOut(pb.Problem_RULE_GROUP_LIST, "takes no jobs of group %s", group)
+		return keptOut(queue, pb.Problem_RULE_USER_LIST, "takes no jobs of user %s@%s", a.Owner.Name, a.Host)
 	case !queue.Hosts.AdmitsHost(a.Host):
-		return keptOut(pb.Problem_RULE_HOST_LIST, "takes no jobs from host %s", a.Host)
-	case queue.Bars(a.spec) != "":
-		return keptOut(pb.Problem_RULE_KIND_OF_JOB, "takes no jobs of the type %s", queue.Bars(a.spec))
+		return keptOut(queue, pb.Problem_RULE_HOST_LIST, "takes no jobs from host %s", a.Host)
+	}
+	return cmp.Or(checkGroup(a, queue), checkKind(a, queue))
+}
+
+// checkAccessKept judges only what an alteration changes, so a rule that came later does not freeze the job.
+func checkAccessKept(a applicant, queue *site.Admission) (err error) {
+	if a.spec.Group != a.Spec.Group {
+		err = checkGroup(a, queue)
+	}
+	if a.spec.GetRerunnable() != a.Spec.GetRerunnable() {
+		err = cmp.Or(err, checkKind(a, queue))
+	}
+	return err
+}
+
+func checkGroup(a applicant, queue *site.Admission) error {
+	if group := cmp.Or(a.spec.Group, a.Owner.Group); !queue.AdmitsGroup(a.Owner, group) {
+		return keptOut(queue, pb.Problem_RULE_GROUP_LIST, "takes no jobs of group %s", group)
+	}
+	return nil
+}
+
+func checkKind(a applicant, queue *site.Admission) error {
+	if kind := queue.Bars(a.spec); kind != "" {
+		return keptOut(queue, pb.Problem_RULE_KIND_OF_JOB, "takes no jobs of the type %s", kind)
 	}
 	return nil
 }
@@ -224,6 +250,9 @@ func (c *Core) derive(spec, before *pb.JobSpec) error {
 	demand, err := list.HeldTo(c.most(queue)).Demand()
 	if err != nil {
 		return err
+	}
+	if list.Value(requisition.Nodes) != "" {
+		demand.JoinNamedHosts(maps.Keys(c.Site().Hosts))
 	}
 	wishes := requisition.List(slices.Clone(spec.Hard.GetResources()))
 	for _, name := range c.derivedWishes(before) {

@@ -230,3 +230,41 @@ func TestAnEndedJobIsListedForKeepCompletedAndThenForgotten(t *testing.T) {
 		t.Errorf("listed and remembered: %v", got)
 	}
 }
+
+func TestTermsThatNameOneHostAddUpAndThoseWithOnePropertyDoNot(t *testing.T) {
+	r := newRig(t)
+	r.wantPlace(r.submit(alice, asking("", "nodes=node3+node1+NODE3.example.org")), "all.q@node3*2 all.q@node1*1")
+	response, err := r.trySubmit(r.as(alice), asking("", "nodes=big+big"))
+	r.must(err)
+	if chunks := r.Job(id.Job(response.Job)).Spec.Parallelism.Chunks; len(chunks) != 2 {
+		t.Errorf("big+big comes to %v, want two hosts", chunks)
+	}
+}
+
+func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
+	r := newRig(t)
+	r.openQueue("q", "acl_group_enable", "True", "acl_groups", "lab", "disallowed_types", "nonrerunable")
+	spec := asking("q")
+	spec.Group, spec.Rerunnable = "lab", new(true)
+	carol := &pb.User{Name: "carol", Uid: 2003, Group: "staff", Groups: []string{"staff", "lab"}}
+	number := r.submit(carol, spec, pb.Hold_HOLD_USER)
+	alter := func(change func(*pb.JobSpec)) error {
+		job := r.Job(id.Job(number))
+		spec := proto.CloneOf(job.Spec)
+		change(spec)
+		_, err := r.Alter(r.as(carol), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, core.Enclosures{})
+		return err
+	}
+	wantRule(t, alter(func(spec *pb.JobSpec) { spec.Group = "staff" }), pb.Problem_RULE_GROUP_LIST)
+	wantRule(t, alter(func(spec *pb.JobSpec) { spec.Rerunnable = new(false) }), pb.Problem_RULE_KIND_OF_JOB)
+
+	r.apply(r.revise(pb.Kind_KIND_ADMISSION, "q", "acl_groups", "others"))
+	r.must(alter(func(spec *pb.JobSpec) { spec.Name = []byte("renamed") }))
+}
+
+func TestADeletedDefaultQueueIsNoDefaultQueue(t *testing.T) {
+	r := newRig(t)
+	r.apply(&pb.Change{Old: r.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]})
+	_, err := r.trySubmit(r.as(alice), asking(""))
+	wantRule(t, err, pb.Problem_RULE_NO_DEFAULT_QUEUE)
+}

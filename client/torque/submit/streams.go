@@ -106,6 +106,9 @@ func (r *request) direct(out outlet, named stream, kept bool) {
 		}
 		*out.written, *out.delivered = []*pb.HostPath{{Path: []byte(home)}}, nil
 	case kept || string(target.Path) == os.DevNull || r.Spec.Requisition == nil:
+		if named.path != "" && target.Host != "" && string(target.Path) != os.DevNull {
+			r.warn("the host in -" + out.letter + " has no effect on a stream that is written while the job runs")
+		}
 		*out.written, *out.delivered = []*pb.HostPath{{Path: target.Path}}, nil
 	default:
 		*out.written, *out.delivered = nil, target
