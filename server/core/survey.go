@@ -65,7 +65,7 @@ func (s Survey) Census() (*census.Census, error) {
 	if err := s(func(c *Core) {
 		configured, count.Taken, count.Private = c.Site(), c.now(), c.Site().Server.PrivateJobs
 		stocks.add(c.Cluster.Stocks(nil))
-		for _, parcel := range c.Parcels {
+		for _, parcel := range c.sortedParcels() {
 			count.Undelivered += len(parcel.Outputs)
 		}
 	}); err != nil {
