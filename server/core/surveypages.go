@@ -133,24 +133,34 @@ func (c *Core) detail(number id.Job) *census.Detail {
 		detail.Reason = explain.Never
 	}
 	if !c.Site().Server.PrivateJobs { // a quota or an access list would name the owner
-		detail.Asked, detail.Obstacles = c.amounts(job), publicObstacles(obstacles)
+		amounts, texts := c.publicRequests(job)
+		detail.Asked, detail.Obstacles = amounts, publicObstacles(obstacles, texts)
 	}
 	return detail
 }
 
-// amounts leaves out the requests that are text, which might be anything.
-func (c *Core) amounts(job *state.Job) []*pb.Resource {
-	return slices.DeleteFunc(slices.Clone(job.Spec.Hard.GetResources()), func(asked *pb.Resource) bool {
-		definition := c.Site().Resources[asked.Name]
-		return definition == nil || !definition.Type.Numeric()
-	})
+// publicRequests gives the amounts, but only the names of the requests that are text, which might be anything.
+func (c *Core) publicRequests(job *state.Job) (amounts []*pb.Resource, texts []string) {
+	for _, asked := range job.Spec.Hard.GetResources() {
+		if definition := c.Site().Resources[asked.Name]; definition != nil && definition.Type.Numeric() {
+			amounts = append(amounts, asked)
+		} else if definition != nil {
+			texts = append(texts, definition.Name)
+		}
+	}
+	return amounts, texts
 }
 
-func publicObstacles(obstacles []*pb.Obstacle) (public []census.Obstacle) {
+func publicObstacles(obstacles []*pb.Obstacle, texts []string) (public []census.Obstacle) {
 	for _, o := range obstacles[:min(len(obstacles), shownRuns)] {
 		clause := o.Reason
 		if o.Kind == pb.Obstacle_KIND_UNAVAILABLE {
 			clause, _, _ = strings.Cut(clause, ": ") // what follows is a host's own words, with paths
+		}
+		for _, name := range texts {
+			if strings.Contains(clause, " "+name+"=") {
+				clause = "it does not offer the " + name + " that the job asks for"
+			}
 		}
 		public = append(public, census.Obstacle{Clause: clause, Places: o.Places, More: int(o.PlaceCount) - len(o.Places)})
 	}
