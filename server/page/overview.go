@@ -11,8 +11,8 @@ import (
 	"gridiron/server/timeline"
 )
 
-// The overview shows so many hosts, waiting jobs, users and troubled hosts.
-const hostsEachPage, shownInLine, shownUsers, shownTroubled = 48, 12, 8, 12
+// The overview shows so many hosts, jobs in the map's key, waiting jobs, users and troubled hosts.
+const hostsEachPage, shownInKey, shownInLine, shownUsers, shownTroubled = 48, 12, 12, 8, 12
 
 // mostCells bounds the squares of one host. Past it, each stands for several slots.
 const mostCells = 256
@@ -23,6 +23,7 @@ type overview struct {
 	HostsUp          int
 
 	Tiles []tile
+	Key   []census.Tenant
 	// Blocks stand for a page of hosts each. There are none if all fit on one.
 	Blocks   []block
 	Block    int
@@ -85,7 +86,23 @@ func (s *site) overview(r *http.Request) (view, error) {
 	for _, host := range shown {
 		o.Tiles = append(o.Tiles, tileOf(host, tenants[host.Name]))
 	}
-	return view{template: "overview.html", Title: s.Head, Body: o}, err
+	o.Key = largest(tenants)
+	return view{template: "overview.html", Title: s.Head, Now: count.Taken, Body: o}, err
+}
+
+// largest gives the jobs that have the most slots on some hosts.
+func largest(tenants map[string][]census.Tenant) (jobs []census.Tenant) {
+	slots := map[census.Label]int{}
+	for _, onHost := range tenants {
+		for _, tenant := range onHost {
+			slots[tenant.Label] += tenant.Slots
+		}
+	}
+	for label, sum := range slots {
+		jobs = append(jobs, census.Tenant{Label: label, Slots: sum})
+	}
+	slices.SortFunc(jobs, func(a, b census.Tenant) int { return cmp.Or(cmp.Compare(b.Slots, a.Slots), cmp.Compare(a.ID, b.ID)) })
+	return jobs[:min(len(jobs), shownInKey)]
 }
 
 func (o *overview) sumUp() {

@@ -3,6 +3,7 @@ package page
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"html/template"
 	"iter"
@@ -82,7 +83,7 @@ func (s *site) render(build func(*http.Request) (view, error)) http.HandlerFunc 
 	return func(w http.ResponseWriter, r *http.Request) {
 		v, err := alone(r)
 		var html bytes.Buffer
-		if v.Head, v.Now = s.Head, time.Now(); err == nil {
+		if v.Head, v.Now = s.Head, cmp.Or(v.Now, time.Now()); err == nil {
 			err = templates.ExecuteTemplate(&html, v.template, v)
 		}
 		if err != nil {
