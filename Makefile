@@ -52,10 +52,12 @@ ifneq ($(DRMAA),)
 	ln -sf libdrmaa.so.1.0 $(ROOT)/lib/$(ARCH)/libdrmaa.so.1
 endif
 
-# Manual pages, shell completions and docs/. They are apart from install, which every test pays for.
+# Manual pages, shell completions, docs/ and dashboards. They are apart from install, which every test pays for.
 install-manual:
 	umask 022 && CGO_ENABLED=0 go run -trimpath -tags manual ./deploy/cmd/gridiron write-manual $(DESTDIR)$(PREFIX)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/gridiron docs/*.md deploy/demo/hello.c
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring $(addprefix deploy/monitoring/,prometheus.yml alerts.yml grafana.yml)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring/dashboards deploy/monitoring/dashboards/*.json
 
 package: $(TOOLS)/nfpm
 	NFPM='$(TOOLS)/nfpm' deploy/packaging/build $(BUILD)/packages

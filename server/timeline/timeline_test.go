@@ -1,0 +1,53 @@
+package timeline_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"gridiron/server/census"
+	"gridiron/server/timeline"
+)
+
+func TestKeepsMeansOfABoundedPastAcrossARestart(t *testing.T) {
+	path, hour, now := filepath.Join(t.TempDir(), "timeline.json"), timeline.Spans[0], time.Unix(0, 0)
+	past, err := timeline.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 * timeline.Steps {
+		now = now.Add(hour.Step())
+		past.Add(now, census.Pulse{Used: 2})
+		past.Add(now.Add(time.Second), census.Pulse{Used: 5})
+	}
+	if err := past.Save(); err != nil {
+		t.Fatal(err)
+	}
+	past, err = timeline.Open(path)
+	if line := past.Line(hour); err != nil || len(line) != timeline.Steps || line[0].Used != 3.5 {
+		t.Fatalf("%v: %v", err, line)
+	}
+	past.Add(now.Add(-hour.Length/2), census.Pulse{})
+	if points := len(past.Line(hour)); points != timeline.Steps/2 {
+		t.Errorf("with the clock set back by half an hour, %d points are left", points)
+	}
+}
+
+func TestDamagedFileIsReportedAndReplaced(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "timeline.json")
+	if err := os.WriteFile(path, []byte(`{"hour":[{"Ti`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	past, err := timeline.Open(path)
+	if err == nil {
+		t.Error("no error")
+	}
+	past.Add(time.Now(), census.Pulse{Used: 1})
+	if err := past.Save(); err != nil {
+		t.Fatal(err)
+	}
+	if past, err = timeline.Open(path); err != nil || len(past.Line(timeline.Spans[0])) != 1 {
+		t.Errorf("afterwards: %v", err)
+	}
+}
