@@ -34,30 +34,36 @@ func configure(ctx context.Context, h *head, key site.Key, attribute, value stri
 	}
 }
 
-func measureBacklog(ctx context.Context, divisor int) (l latencies) {
-	jobs, hosts, kinds := scaled(1_000_000)/divisor, max(scaled(10_000)/divisor, 2), max(scaled(1000)/divisor, 10)
-	h := newHead()
-	h.start(ctx)
-	defer h.remove()
+// fill gives a cluster its hosts, and so many jobs beyond one for each slot.
+func fill(ctx context.Context, h *head, jobs, hosts, kinds int) (f *farm, users []*user, total int) {
 	configure(ctx, h, site.Key{Kind: pb.Kind_KIND_RESOURCE, Name: "h_vmem"}, "consumable", "YES")
 	configure(ctx, h, site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, "complex_values", "h_vmem=32G")
 	for _, environment := range []string{"mpi", "smp"} {
 		configure(ctx, h, site.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: environment}, site.Slots, "999999")
 	}
 	began := time.Now()
-	f := newFarm(ctx, h, hosts, slotsEach, false)
-	defer f.close()
-	users := newUsers(ctx, f, kinds)
+	f = newFarm(ctx, h, hosts, slotsEach, false)
+	users = newUsers(ctx, f, kinds)
 	fmt.Printf("%d hosts joined in %.0f s\n", hosts, time.Since(began).Seconds())
 
 	// Every user makes every request. The cluster takes fewer jobs than it has slots.
-	began, total := time.Now(), jobs+hosts*slotsEach
+	began, total = time.Now(), jobs+hosts*slotsEach
 	time.AfterFunc(20*time.Second, func() { h.profile(fmt.Sprint("submitting", hosts)) })
 	inParallel(total, 250, func(i int) {
 		u := users[i%kinds]
 		u.submit(u.spec(i, (i/kinds+i)%kinds))
 	})
 	fmt.Printf("%d jobs of %d users with %d requests submitted in %.0f s\n", total, kinds, kinds, time.Since(began).Seconds())
+	return f, users, total
+}
+
+func measureBacklog(ctx context.Context, divisor int) (l latencies) {
+	hosts, kinds := max(scaled(10_000)/divisor, 2), max(scaled(1000)/divisor, 10)
+	h := newHead()
+	h.start(ctx)
+	defer h.remove()
+	f, users, total := fill(ctx, h, scaled(1_000_000)/divisor, hosts, kinds)
+	defer f.close()
 
 	h.profile(fmt.Sprint("submit", hosts))
 	l.submit = median(500, func(try int) { users[try%kinds].submit(users[try%kinds].spec(try, try%kinds)) })

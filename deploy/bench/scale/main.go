@@ -1,6 +1,6 @@
 // Scale measures the real server, over real gRPC, with exec daemons that start no process.
 //
-//	go run ./deploy/bench/scale backlog throughput crowd history
+//	go run ./deploy/bench/scale backlog throughput crowd history page
 package main
 
 import (
@@ -25,7 +25,7 @@ var (
 )
 
 var scenarios = map[string]func(context.Context){
-	"backlog": backlog, "throughput": throughput, "crowd": crowd, "history": history,
+	"backlog": backlog, "throughput": throughput, "crowd": crowd, "history": history, "page": page,
 }
 
 func main() {
@@ -34,7 +34,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	if flag.Arg(0) == serveWord {
-		check(serve(ctx, flag.Arg(1), flag.Arg(2)))
+		check(serve(ctx, flag.Arg(1), flag.Arg(2), flag.Arg(3)))
 		return
 	}
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return scenarios[name] == nil }) {

@@ -19,6 +19,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/proto/pb"
+	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server"
 )
@@ -26,7 +27,7 @@ import (
 // serveWord makes this program the server, so that the two are of one build and the server can be profiled.
 const serveWord = "serve"
 
-func serve(ctx context.Context, dir, address string) error {
+func serve(ctx context.Context, dir, address, page string) error {
 	profiler, err := net.Listen("unix", filepath.Join(dir, fmt.Sprint("profiler.", os.Getpid())))
 	if err != nil {
 		return err
@@ -35,29 +36,34 @@ func serve(ctx context.Context, dir, address string) error {
 	routes.HandleFunc("/cpu", pprof.Profile)
 	routes.Handle("/heap", pprof.Handler("heap"))
 	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Second}).Serve(profiler) }()
+	port, err := web.Open(page)
+	if err != nil {
+		return err
+	}
 	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, Log: quiet})
+	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, HTTP: port, Log: quiet})
 }
 
 // head is a server in a process of its own.
 type head struct {
-	dir, address string
-	process      *exec.Cmd
+	dir, address, page string
+	process            *exec.Cmd
 	// manager calls it as the user who runs it.
 	manager *client.Client
 }
 
 func newHead() *head {
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	free, another := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
 	defer free.Close()
-	return &head{dir: must(os.MkdirTemp(*folder, "gridiron-scale")), address: free.Addr().String()}
+	defer another.Close()
+	return &head{dir: must(os.MkdirTemp(*folder, "gridiron-scale")), address: free.Addr().String(), page: another.Addr().String()}
 }
 
 func (h *head) socket() string { return filepath.Join(h.dir, wire.ServerSocket) }
 
 // start gives the time until it has answered.
 func (h *head) start(ctx context.Context) time.Duration {
-	h.process = exec.Command(must(os.Executable()), serveWord, h.dir, h.address)
+	h.process = exec.Command(must(os.Executable()), serveWord, h.dir, h.address, h.page)
 	h.process.Stderr, h.process.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	began := time.Now()
 	check(h.process.Start())
@@ -92,10 +98,10 @@ func (h *head) profile(name string) {
 		return
 	}
 	socket := filepath.Join(h.dir, fmt.Sprint("profiler.", h.process.Process.Pid))
-	web := http.Client{Transport: &http.Transport{Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", socket) }}}
+	profiler := http.Client{Transport: &http.Transport{Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", socket) }}}
 	for kind, query := range map[string]string{"cpu": "?seconds=5", "heap": ""} {
 		go func() {
-			if response, err := web.Get("http://server/" + kind + query); err == nil {
+			if response, err := profiler.Get("http://server/" + kind + query); err == nil {
 				defer response.Body.Close()
 				content, _ := io.ReadAll(response.Body) // the stretch may be over sooner
 				check(os.WriteFile(filepath.Join(*profiles, name+"."+kind), content, 0o644))
