@@ -166,9 +166,10 @@ func (c *Core) waits(job *state.Job, judge *sched.Judge) (waits []wait) {
 		for _, r := range group.Tasks {
 			w.tasks += int((r.Last-r.First)/max(r.Step, 1)) + 1
 		}
-		if w.reason == "" {
+		switch w.reason {
+		case "":
 			w.state, w.reason = census.Waiting, c.reasonInLine(job, judge)
-		} else if w.reason == explain.Error {
+		case explain.Error:
 			w.state = census.Failed
 		}
 		waits = append(waits, w)

@@ -98,7 +98,7 @@ func (h *head) profile(name string) {
 		return
 	}
 	socket := filepath.Join(h.dir, fmt.Sprint("profiler.", h.process.Process.Pid))
-	profiler := http.Client{Transport: &http.Transport{Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", socket) }}}
+	profiler := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}}
 	for kind, query := range map[string]string{"cpu": "?seconds=5", "heap": ""} {
 		go func() {
 			if response, err := profiler.Get("http://server/" + kind + query); err == nil {
