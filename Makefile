@@ -9,9 +9,12 @@ COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub 
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
-# Only libdrmaa.so needs a C compiler, and it is left out without one.
+# Only libdrmaa.so needs a C compiler, and it is left out without one that has the C library's headers.
+# The default compiler is of no use when Go builds for another machine.
 CFLAGS ?= -O2 -Wall -Wextra
-DRMAA  := $(if $(shell command -v $(firstword $(CC))),$(BUILD)/libdrmaa.so.1.0)
+HAS_CC := $(shell $(CC) -E -include pthread.h -x c /dev/null >/dev/null 2>&1 && \
+  { [ $(origin CC) != default ] || [ $(ARCH) = lx-$$(go env GOHOSTARCH) ]; } && echo yes)
+DRMAA  := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0)
 
 .PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto clean
 
@@ -60,6 +63,7 @@ install-manual:
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring/dashboards deploy/monitoring/dashboards/*.json
 
 package: $(TOOLS)/nfpm
+	$(if $(DRMAA),,@echo 'warning: with no C compiler for $(ARCH), the packages will lack libdrmaa.so' >&2)
 	NFPM='$(TOOLS)/nfpm' deploy/packaging/build $(BUILD)/packages
 
 demo:
