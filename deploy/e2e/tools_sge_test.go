@@ -22,20 +22,26 @@ func TestToolNextflow(test *testing.T) {
 	t.write(".command.run", "#!/bin/bash", "#$ -N nf-ALIGN_(sample_1)"+strings.Repeat("x", 230), `#$ -o "@/a log"`, "#$ -j y", "#$ -terse", "#$ -notify",
 		"#$ -q all.q", "#$ -pe smp 2", "#$ -l h_rt=01:00:00", "#$ -l h_rss=100M,mem_free=100M", gated, "echo $NSLOTS; echo $? >@/.exitcode")
 	t.equal(t.run("qsub -terse .command.run"), "1")
-	t.equal(t.run("qsub -h -t 1-2 - <.command.run"), "2.1-2:1")
-	t.equal(strings.Join(states(), " "), "1=r 2=hqw")
-	t.run("qdel 2.1 2.2")
+	t.equal(t.run(`sed '1a #$ -t 1-3' .command.run | qsub -`), "2.1-3:1")
+	t.equal(t.run("qsub -h .command.run"), "3")
+	t.until(func() bool { return strings.Join(states(), " ") == "1=r 2=r 2=r 2=qw 3=hqw" })
+	t.run("qdel 2.3 2.2 2.1 3")
 	t.finish()
-	t.equal(t.run("cat 'a log' .exitcode"), "2\n0")
+	t.match(`(?m)^2$`, t.run("cat 'a log'"))
+	t.equal(t.run("cat .exitcode"), "0")
 
 	// Without penv it asks for slots, which Grid Engine refuses too.
 	t.match("parallel environments", t.try("qsub -l slots=2 .command.run").stderr)
+	// An empty list with status 0 would make it give up on every task.
+	t.crash("server")
+	t.equal(t.try("GRIDIRON_PATIENCE=0s qstat").status, 1)
 }
 
 func TestToolCromwell(test *testing.T) {
 	t := newTool(test, "sge")
+	t.defineProject()
 	t.write("script", gated, "echo 0 >rc")
-	submit := `qsub -terse -V -b y -N cromwell_1a2b_hello -wd "$PWD" -o "$PWD/out" -e "$PWD/err" -pe smp 2 -l mem_free=0.1g -q all.q /usr/bin/env bash "$PWD/script"`
+	submit := `qsub -terse -V -b y -N cromwell_1a2b_hello -wd "$PWD" -o "$PWD/out" -e "$PWD/err" -pe smp 2 -l mem_free=0.1g -q all.q -P lab /usr/bin/env bash "$PWD/script"`
 	kept, cancelled := t.match(`(\d+)`, t.run(submit)), t.match(`(\d+)`, t.run(submit))
 	t.run("qstat -j $1 && qdel $2", kept, cancelled)
 	t.finish()
@@ -72,6 +78,8 @@ func TestToolKaldi(test *testing.T) {
 	t.write("killed.sh", "exit 100")
 	t.equal(t.try(submit, "-sync", "y", "killed.sh").status, 1)
 	t.match(`\n +2 .* Eqw `, t.run("qstat"))
+	t.write("failed.sh", "exit 1")
+	t.equal(t.try(submit, "-sync", "y", "failed.sh").status, 1)
 
 	outage := regexp.MustCompile("qmaster|gdi request")
 	gone := t.try("qstat -j 1 2>&1")
@@ -113,9 +121,9 @@ func TestToolFSL(test *testing.T) {
 
 func TestToolOpenOnDemand(test *testing.T) {
 	t := newTool(test, "sge")
-	t.run(`printf 'name lab\noticket 0\nfshare 0\nacl NONE\nxacl NONE\n' >lab; qconf -Aprj lab 2>&1`)
+	t.defineProject()
 	t.write("app", "#!/bin/bash", gated, `echo "$A $B"`)
-	const submit = `qsub -h -r yes -v A=1 -v 'B=x y' -V -wd "$PWD" -M nobody@localhost -m a -N jupyter -e "$PWD/err" -o "$PWD/out" ` +
+	const submit = `qsub -h -r yes -v A=1 -v 'B=x y' -V -wd "$PWD" -M nobody@localhost -m bea -N jupyter -e "$PWD/err" -o "$PWD/out" ` +
 		`-q all.q -p 0 -a 202001010000.00 -l h_rt=01:00:00 -P lab "$@" <app`
 	const announcement = `Your job(?:-array)? ([0-9]+)`
 	job, array := t.match(announcement, t.run(submit, "-pe", "smp", "2")), t.match(announcement, t.run(submit, "-t", "1-9:2"))
@@ -137,8 +145,15 @@ func TestToolOpenOnDemand(test *testing.T) {
 	t.parseTime(xmlTime, t.xml("qstat -r -xml -u $1", user).texts("JAT_start_time"))
 	t.match(`^1 \d{10,13}$`, t.xml("qstat -r -xml -j $1", job).all("JB_ja_tasks")[0].texts("JAT_task_number", "JAT_start_time"))
 	t.finish()
-	t.equal(t.xml("qstat -r -xml -j $1", job).XMLName.Local, "unknown_jobs")
+	gone := t.xml("qstat -r -xml -j $1", job)
+	t.equal(gone.XMLName.Local+" "+gone.texts("ST_name"), "unknown_jobs "+job)
 	t.equal(t.run("cat out"), "1 x y")
+
+	reservation := t.match(`reservation (\d+)`, t.run("qrsub -d 2:00:00"))
+	first := t.match(announcement, t.run(submit, "-t", "1-2", "-ar", reservation))
+	t.run("qsub -cwd -t 1-2 -hold_jid_ad $1 -N second <app && qrls $1", first)
+	t.drain()
+	t.equal(t.run("cat second.o*.[12] | wc -l"), "2")
 }
 
 func TestToolAiiDA(test *testing.T) {
@@ -148,7 +163,9 @@ func TestToolAiiDA(test *testing.T) {
 	t.equal(t.xml(list).childTags(), "queue_info job_info")
 	t.write("_aiidasubmit.sh", "#!/bin/bash", "#$ -cwd", "#$ -S /bin/bash", "#$ -r no", "#$ -m n", "#$ -N aiida-42", "#$ -V", "#$ -o _scheduler-stdout.txt",
 		"#$ -e _scheduler-stderr.txt", "#$ -q all.q", "#$ -p 0", "#$ -pe mpi 3", "#$ -l h_rt=00:30:00", gated)
-	t.equal(t.run("qsub -terse _aiidasubmit.sh; qsub -terse -h _aiidasubmit.sh"), "1\n2")
+	t.defineProject()
+	t.write("other.sh", "#!/bin/bash", "#$ -h", "#$ -wd @/", "#$ -r yes", "#$ -M nobody@localhost", "#$ -m bea", "#$ -j y", "#$ -P lab", gated)
+	t.equal(t.run("qsub -terse _aiidasubmit.sh; qsub -terse other.sh"), "1\n2")
 	jobs := t.xml(list).all("job_list")
 	t.match(`^1 r \S+ aiida-42 all\.q@node\d 3$`, jobs[0].texts("JB_job_number", "state", "JB_owner", "JB_name", "queue_name", "slots"))
 	t.parseTime(xmlTime, t.match(`^[^.]+$`, jobs[0].texts("JAT_start_time")))

@@ -31,8 +31,14 @@ func newTool(t *testing.T, dialect string) *tool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &tool{t, c, t.TempDir(), dialect}
+	played := &tool{t, c, t.TempDir(), dialect}
+	// Tools ask for mail, which must not leave the test.
+	played.run("echo mailer /bin/true >global && qconf -Mconf global 2>&1")
+	return played
 }
+
+// defineProject gives the cluster the project lab.
+func (t *tool) defineProject() { t.run("echo name lab >lab && qconf -Aprj lab 2>&1") }
 
 type reply struct {
 	stdout, stderr string

@@ -18,12 +18,14 @@ const torqueID = `^\d+(?:\[\])?\.\S+$`
 
 func TestToolNextflowOnTorque(test *testing.T) {
 	t := newTorqueTool(test)
-	t.write(".command.run", "#!/bin/bash", "#PBS -N nf-ALIGN_1", "#PBS -o @/.command.log", "#PBS -j oe", "#PBS -q batch",
+	t.defineProject()
+	t.write(".command.run", "#!/bin/bash", "#PBS -N nf-ALIGN_1", "#PBS -P lab", "#PBS -o @/.command.log", "#PBS -j oe", "#PBS -q batch",
 		"#PBS -l nodes=1:ppn=2", "#PBS -l walltime=01:00:00", "#PBS -l mem=1gb", gated, "echo done")
 	job := t.match(torqueID, t.run("qsub -N nf-ALIGN_1 .command.run"))
 	const states = `set -o pipefail; qstat -f -1 batch | { grep -E '(Job Id:|job_state =)' || true; }`
 	t.equal(t.run(states), "Job Id: "+job+"\n    job_state = R")
 	array := t.match(torqueID, t.run("qsub -h -t 0-1 .command.run"))
+	t.match("(?m)^Job Id: "+regexp.QuoteMeta(array)+"\n +job_state = H", t.run(states))
 	t.run("qdel $1 $2", strings.Replace(array, "[]", "[0]", 1), strings.Replace(array, "[]", "[1]", 1))
 	t.finish()
 	t.match("(?m)^Job Id: "+regexp.QuoteMeta(job)+"\n +job_state = C", t.run(states))
@@ -67,7 +69,7 @@ func TestToolCanuOnTorque(test *testing.T) {
 	t.match(`status = .*\bphysmem=\d+kb`, t.run("pbsnodes"))
 	t.run("qmgr -c 'p s'")
 	const submit = `qsub -j oe -d "$PWD" -l nodes=1:ppn=1,mem=1g -N canu_asm "$@"`
-	t.write("stage.sh", "#!/bin/sh", "echo $(($1 + ${PBS_ARRAYID:-0}))")
+	t.write("stage.sh", "#!/bin/sh", "echo $(($1 + ${PBS_ARRAYID:-0}))$SGE_ROOT") // with that variable it would speak Grid Engine
 	array := t.match(torqueID, t.run(submit, "-t", "1-2", "-o", "stage.out", "-F", "10", "stage.sh"))
 	single := t.match(torqueID, t.run(submit, "-o", "next.out", "-F", "20", "-W", "depend=afteranyarray:"+array, "stage.sh"))
 	t.drain()
@@ -83,9 +85,12 @@ func TestToolOpenOnDemandSubmitsOnTorque(test *testing.T) {
 	t.write("app", `echo "$1 $A"`)
 	job := t.match(torqueID, t.try(`A=1 qsub -F first -h -r n -M nobody@localhost -m n -N jupyter -S /bin/bash -o "$PWD/out" -j oe -q batch -p 0 `+
 		`-a 202001010000.00 -A lab -v A -V -l walltime=01:00:00 -l qos=normal <app | tr -d '\n'`).stdout)
+	said := t.try(`qsub -t 1-2 -o "$PWD/next" -e "$PWD/err" -F second -W depend=afterok:$1 -W x=advres:course <app`, job)
+	t.match(torqueID, strings.TrimSpace(said.stdout))
+	t.match("advres.*no effect", said.stderr)
 	t.run("qrls $1", job)
 	t.drain()
-	t.equal(t.run("cat out"), "first 1")
+	t.equal(t.run("cat out next-2"), "first 1\nsecond ")
 }
 
 func TestToolAiiDAOnTorque(test *testing.T) {
@@ -93,6 +98,8 @@ func TestToolAiiDAOnTorque(test *testing.T) {
 	t.write("_aiidasubmit.sh", "#!/bin/bash", "#PBS -r n", "#PBS -m n", "#PBS -N aiida-42", "#PBS -V", "#PBS -o _scheduler-stdout.txt",
 		"#PBS -e _scheduler-stderr.txt", "#PBS -q batch", "#PBS -A lab", "#PBS -p 0", "#PBS -l nodes=2:ppn=1,walltime=00:30:00,mem=500000kb", gated)
 	job := t.match(torqueID, t.run("qsub _aiidasubmit.sh"))
+	t.write("held.sh", "#!/bin/bash", "#PBS -h", "#PBS -r y", "#PBS -M nobody@localhost", "#PBS -m bea", "#PBS -j oe", gated)
+	t.match("job_state = H", t.run("held=$(qsub held.sh) && qstat -f $held && qdel $held"))
 	said := t.try("qstat -f $1 99", job)
 	t.match(`^(.*Unknown Job Id.*\n)+$`, said.stderr)
 	fields := map[string]string{}
@@ -117,4 +124,13 @@ func TestToolGalaxyOnTorque(test *testing.T) {
 	t.run("qdel $1", job)
 	t.drain()
 	t.equal(t.match(`job_state = (\w+)`, t.run("qstat -f $1", job)), "C")
+}
+
+// The conformance case runs Dask with a request in Torque's own words. This is the one that it makes unasked.
+func TestToolDasksDefaultRequestOnTorque(test *testing.T) {
+	t := newTorqueTool(test)
+	t.write("worker", "#!/usr/bin/env bash", "", "#PBS -N dask-worker", "#PBS -l select=1:ncpus=2:mem=954MB", "#PBS -l walltime=00:30:00", "#PBS -o @/", "#PBS -e @/", "echo $PBS_NP")
+	job := t.match(`\d+`, t.run("qsub worker"))
+	t.drain()
+	t.equal(t.run("cat dask-worker.o$1", job), "2")
 }
