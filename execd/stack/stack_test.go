@@ -48,6 +48,9 @@ type process struct {
 // start runs the subject as an ordinary user.
 func start(t *testing.T, mode string) process {
 	t.Helper()
+	if _, err := exec.LookPath("cc"); err != nil {
+		t.Skip("needs a C compiler")
+	}
 	dir, err := os.MkdirTemp("", "a - b ")
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	if err := errors.Join(err, os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "subject.c"), []byte(subject), 0o644)); err != nil {
