@@ -173,9 +173,10 @@ func (t *teller) tellPredecessors() {
 // one that may pass, and then the one in most places.
 func (w *Wait) chiefObstacle() *pb.Obstacle {
 	rank := func(o *pb.Obstacle) int {
-		lasting := o.Kind == pb.Obstacle_KIND_QUEUE || o.Kind == pb.Obstacle_KIND_ACCESS ||
-			!w.Never && o.Kind == pb.Obstacle_KIND_RESOURCE && o.Offer.GetSource() == pb.Offer_SOURCE_FIXED
-		return slices.Index([]bool{explain.IsQuota(o), explain.IsReserved(o), o.PlaceCount == 0, !lasting, true}, true)
+		barred := o.Kind == pb.Obstacle_KIND_QUEUE || o.Kind == pb.Obstacle_KIND_ACCESS
+		// Without an offer it is the wrong kind of place, such as any host but the one that was asked for.
+		lasting := barred || o.Kind == pb.Obstacle_KIND_RESOURCE && (o.Offer == nil || !w.Never && o.Offer.Source == pb.Offer_SOURCE_FIXED)
+		return slices.Index([]bool{explain.IsQuota(o), explain.IsReserved(o), o.PlaceCount == 0, !lasting, !barred, true}, true)
 	}
 	return slices.MinFunc(w.Obstacles, func(a, b *pb.Obstacle) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.PlaceCount, a.PlaceCount))

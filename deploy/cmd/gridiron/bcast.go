@@ -22,7 +22,7 @@ func bcastCommand() *cobra.Command {
 		Long: "Copies files and folders, with their modes, into a running job's $TMPDIR on each of its hosts, and returns when all have them.\n" +
 			"Inside a job, it is that job. Only its owner may.",
 		Example: "  gridiron bcast mesh.dat tables/\n  gridiron bcast --job 7 mesh.dat",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    orUsage(cobra.MinimumNArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, paths []string) (err error) {
 			if !command.Flags().Changed("job") {
 				if job, err = enclosingJob(); err != nil {

@@ -49,7 +49,7 @@ func revokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "revoke HOST",
 		Short: "Shut a host out until it joins again (managers only)",
-		Args:  cobra.ExactArgs(1),
+		Args:  orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			_, err := cluster.Revoke(command.Context(), &pb.RevokeRequest{Host: strings.ToLower(args[0])})
 			return err

@@ -38,7 +38,7 @@ func logsCommand() *cobra.Command {
 		Long: "Prints a job's standard output, and its standard error on standard error, while it runs or after it has ended.\n" +
 			"Only its owner and managers may.",
 		Example: "  gridiron logs 7\n  gridiron logs -f 7.2\n  gridiron logs -e '7[2].head' | less",
-		Args:    cobra.ExactArgs(1),
+		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			job, task, err := parseTask(args[0])
 			if err != nil {

@@ -45,6 +45,16 @@ func main() {
 	}
 }
 
+// orUsage answers the wrong number of arguments with what they should be.
+func orUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if check(command, args) != nil {
+			return fmt.Errorf("usage: %s", command.UseLine())
+		}
+		return nil
+	}
+}
+
 // installPrefix is the tree that this program lies in, wherever that has been copied.
 func installPrefix() (string, error) {
 	program, err := os.Executable()

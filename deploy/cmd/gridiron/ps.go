@@ -30,7 +30,7 @@ func psCommand() *cobra.Command {
 		Short:   "List a running job's processes on all of its hosts",
 		Long:    "Lists every process of a running job by host, with its MPI rank, state, CPU time and memory.\nOnly its owner and managers may.",
 		Example: "  gridiron ps 7\n  gridiron ps 7.2 --json",
-		Args:    cobra.ExactArgs(1),
+		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			request := &pb.InspectRequest{}
 			return inspectJob(command.Context(), cluster, args[0], request, func(out *bufio.Writer, hosts []*pb.Inspection) error {

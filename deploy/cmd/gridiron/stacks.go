@@ -28,7 +28,7 @@ func stacksCommand() *cobra.Command {
 		Long: "Merges the stacks of a job's MPI ranks, or of all its processes if it has no ranks, into one tree. The rarest branch comes first.\n" +
 			"The job runs on. Its hosts need eu-stack (from elfutils) or gdb. Only its owner and managers may.",
 		Example: "  gridiron stacks 7\n  gridiron stacks --threads --full '7[2].head'",
-		Args:    cobra.ExactArgs(1),
+		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			return inspectJob(command.Context(), cluster, args[0], request, func(out *bufio.Writer, hosts []*pb.Inspection) error {
 				var runs []*inspect.Stacks

@@ -22,7 +22,7 @@ func whyCommand() *cobra.Command {
 		Long: "Says why a job waits, how it is doing, or how it ended, however long ago, and what to do next.\n" +
 			"An array is summed up by outcome; name one task to see all about it.",
 		Example: "  gridiron why 7\n  gridiron why 7.2\n  gridiron why 7 --json | jq -r .reason",
-		Args:    cobra.ExactArgs(1),
+		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			job, task, err := parseTask(args[0])
 			if err != nil {
@@ -48,7 +48,7 @@ func retryCommand() *cobra.Command {
 		Long: "Queues again, under the same number and with the same request, the tasks that have failed, were deleted or are in the error state.\n" +
 			"That is possible for a week after the job has ended. Only its owner and operators may.",
 		Example: "  gridiron retry 7\n  gridiron retry 7.2",
-		Args:    cobra.ExactArgs(1),
+		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			job, task, err := parseTask(args[0])
 			if err != nil {
