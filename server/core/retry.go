@@ -65,7 +65,7 @@ func (c *Core) Retriable(caller Caller, number id.Job) (*state.Job, error) {
 		return nil, noSuchJob(uint64(number))
 	case job == nil:
 		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND,
-			"job %d is no longer kept: a job's script stays for a week, and only if a task failed or was deleted while it ran", number)
+			"job %d cannot be retried: it has completed, was deleted before it ran, or ended over a week ago", number)
 	case !caller.controls(job):
 		return nil, denied("job %d belongs to %s", number, job.Owner.Name)
 	case job.Spec.Session != nil:
