@@ -58,7 +58,7 @@ func (p *patient) limits(context.Context) []Finding {
 }
 
 func (p *patient) cgroups(context.Context) []Finding {
-	const delegate = "run the exec daemon as a service with Delegate=yes, on a host with cgroup v2 alone"
+	const delegate = "run the exec daemon as gridiron-execd.service, on a host with cgroup v2 alone"
 	switch {
 	case !p.runsJobs():
 		return nil

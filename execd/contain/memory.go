@@ -7,8 +7,8 @@ package contain
 //	OWN/NAME/run-N        a run with no memory limit, which does not pay for a controller
 //	OWN/NAME-run-N        a run with one
 //
-// No level below OWN passes the controller on. If one did, systemd could not take
-// it back from OWN to put a restarted daemon there, and the restart would fail.
+// systemd puts a restarted daemon in OWN, so the unit takes the controller back after each
+// stop. No level below OWN passes the controller on, or the kernel would refuse that.
 
 import (
 	"errors"
@@ -83,7 +83,7 @@ func (c Cgroup) Bound(limit uint64) error {
 func (c Cgroup) Unbound() { _ = c.write("memory.max", "max") } // else the controller is gone, and the limit with it
 
 // Memory is what the members hold that the kernel cannot drop: not the page cache, but files in a tmpfs.
-// It is not known once the controller has been taken away since Bound, as systemd does to restart a daemon.
+// It is not known once the controller has been taken away since Bound, as it is to restart a daemon.
 func (c Cgroup) Memory() (used uint64, known bool) {
 	group, _ := c.read("memory.oom.group")
 	stat := c.counters("memory.stat")
