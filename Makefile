@@ -88,6 +88,7 @@ test-units: package
 test-vm:
 	@$(MAKE) --no-print-directory -s install PREFIX='$(CURDIR)/$(BUILD)/vm'
 	GRIDIRON_PREFIX=$(BUILD)/vm deploy/vm/run $(or $(CASES),deploy/vm/cases)
+	$(if $(CASES),,$(MAKE) test-units)
 
 # SC2016 objects to $ in single quotes, which is how scripts pass commands to other hosts.
 lint: $(TOOLS)/golangci-lint
