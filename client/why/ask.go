@@ -42,11 +42,12 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 		return nil, err
 	}
 	answer, err := judge(ctx, cluster, job, endings, task)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if answer == nil && task != nil && (job != nil || exists(ctx, cluster, number)) {
+	case answer == nil && task != nil && (job != nil || exists(ctx, cluster, number)):
 		return nil, fmt.Errorf("job %d has no task %d", number, *task)
-	} else if answer == nil {
+	case answer == nil:
 		return nil, fmt.Errorf("job %d does not exist: it is neither in the queue nor in the accounting", number)
 	}
 	if answer.Summary != nil {

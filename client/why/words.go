@@ -23,8 +23,6 @@ func when(holds bool, text string) string {
 
 func either(holds bool, yes, no string) string { return when(holds, yes) + when(!holds, no) }
 
-func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
-
 // number writes 6,020.
 func number[N int | uint32](n N) string {
 	digits := strconv.Itoa(int(n))

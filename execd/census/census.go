@@ -156,7 +156,7 @@ func (c *Census) catchUp() {
 		n, err := unix.EpollWait(c.epoll, ready[:], 0)
 		exits := append(c.excuses.takeReaped(), c.connector.read()...)
 		heard := c.hear(c.births.read())
-		more = err == unix.EINTR //nolint:errorlint // a bare errno
+		more = err == unix.EINTR
 		for _, event := range ready[:max(n, 0)] {
 			if m := c.members[int(event.Fd)]; m != nil && m.pidfd != noPidfd && hasExited(m.pidfd) {
 				c.bury(m, statusOf(m))

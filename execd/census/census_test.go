@@ -56,7 +56,7 @@ func ways(t *testing.T, test func(*bench)) {
 	}
 }
 
-func (b *bench) start(script string) (*exec.Cmd, *bufio.Scanner) {
+func (b *bench) start(script string) *bufio.Scanner {
 	shell := exec.Command("/bin/sh", "-c", "ulimit -c 0; "+script)
 	shell.Dir, shell.SysProcAttr = b.dir, &syscall.SysProcAttr{Setsid: true}
 	output, err := shell.StdoutPipe()
@@ -67,7 +67,7 @@ func (b *bench) start(script string) (*exec.Cmd, *bufio.Scanner) {
 		b.Dismiss()
 		_, _ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL), shell.Wait()
 	})
-	return shell, bufio.NewScanner(output)
+	return bufio.NewScanner(output)
 }
 
 // await gives the processes of a program once there are that many.
@@ -186,7 +186,7 @@ func TestARankIsIdleOnlyIfItsChildrenAre(t *testing.T) {
 
 func TestManyShortProcessesLeaveNoDescriptors(t *testing.T) {
 	b := newBench(t, openBirths, nil)
-	_, output := b.start(`i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i+1)); done; echo done; exec sleep 999`)
+	output := b.start(`i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i+1)); done; echo done; exec sleep 999`)
 	output.Scan()
 	b.await("sleep", 1)
 	b.Processes()

@@ -26,16 +26,17 @@ func (r *run) hook(step pb.Step) bool {
 		// A job that has removed its own folder has not failed, nor does it escape the clean-up.
 		process, verdict = r.startPatiently(func() spawn.Process { return plan.Detached(r.plan.Hook(hook)) })
 	}
-	if process != nil {
+	switch {
+	case process != nil:
 		<-process.done
 		if status, _ := process.exit(); status != 0 {
 			verdict = failed(step, "%s %s exited with status %d", hookNames[step], hook.Words[0], status)
 			verdict.HookStatus = status
 		}
-	} else if verdict.Step == pb.Step_STEP_EXEC {
+	case verdict.Step == pb.Step_STEP_EXEC:
 		verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail)
 		verdict.HookStatus = statusNotFound
-	} else if step >= pb.Step_STEP_PARALLEL_STOP && verdict.Step != pb.Step_STEP_UNSPECIFIED {
+	case step >= pb.Step_STEP_PARALLEL_STOP && verdict.Step != pb.Step_STEP_UNSPECIFIED:
 		verdict = failed(step, "%s: %s", hookNames[step], verdict.Detail) // not one for which the job would run again
 	}
 	r.conclude(verdict)

@@ -23,14 +23,14 @@ func Guard[T any](folder string, work func() (T, error)) (none T, _ error) {
 		return none, silence(folder)
 	}
 	var value T
-	done := make(chan error, 1)
+	var err error
+	done := make(chan struct{})
 	go func() {
-		var err error
+		defer close(done)
 		value, err = work()
-		done <- err
 	}()
 	select {
-	case err := <-done:
+	case <-done:
 		return value, err
 	case <-time.After(Patience):
 	}
