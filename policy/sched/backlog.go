@@ -171,7 +171,7 @@ func (b *Backlog) classWith(key classKey, user *pb.User, asked *pb.JobSpec) *cla
 		b.owners[key.owner] = &owner{key: key.owner, user: user}
 	}
 	c := &class{shape: b.shapes[key.shape], owner: b.owners[key.owner]}
-	c.shape.classes++
+	c.classes++
 	c.owner.classes++
 	b.classes[c.id()], b.unfiled = c, append(b.unfiled, c)
 	return c
@@ -204,7 +204,7 @@ func (b *Backlog) Remove(job id.Job) {
 		return
 	}
 	delete(b.classes, c.id())
-	if c.shape.classes--; c.shape.classes == 0 {
+	if c.classes--; c.classes == 0 {
 		delete(b.shapes, c.key)
 	}
 	if c.owner.classes--; c.owner.classes == 0 {

@@ -45,7 +45,7 @@ func (b *Backlog) schedule(c *Cluster, most int) iter.Seq[Holding] {
 		b.Unfinished, p.wasted = true, 0
 		p.serve(func() *class {
 			for ; len(fresh) > 0; fresh = fresh[1:] {
-				if cl := fresh[0]; cl.jobs.Len() > 0 && cl.passedIn != p.line.pass {
+				if cl := fresh[0]; cl.jobs.Len() > 0 && cl.passedIn != p.pass {
 					return cl
 				}
 			}
@@ -94,7 +94,7 @@ func (p *pass) try(cl *class) (Holding, bool) {
 	}
 	asker := passed{cl.oldest(), cl, p.senior(cl)}
 	p.skipsMisfits = !p.plan.wantsMore()
-	if cl.misfitIn == p.line.pass {
+	if cl.misfitIn == p.pass {
 		p.plan.note(asker)
 		return Holding{}, false
 	}
@@ -102,7 +102,7 @@ func (p *pass) try(cl *class) (Holding, bool) {
 	holding, fitsNow, admitted := p.plan.admit(asker)
 	// One that only has to make way is not reserved for, and nor may its like be.
 	if !admitted && !p.personal && (!fitsNow || p.skipsMisfits) {
-		cl.misfitIn = p.line.pass
+		cl.misfitIn = p.pass
 		p.misfits++
 	}
 	return holding, admitted

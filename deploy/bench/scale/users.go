@@ -71,6 +71,8 @@ func (u *user) status(request *pb.StatusRequest) (jobs int) {
 }
 
 // detail asks what qstat -j does.
-func (u *user) detail(job uint64) bool {
-	return u.status(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Advice: true, Jobs: [][]byte{fmt.Append(nil, job)}}) == 1
+func (u *user) detail(job uint64) {
+	if u.status(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Advice: true, Jobs: [][]byte{fmt.Append(nil, job)}}) != 1 {
+		check(fmt.Errorf("job %d is missing", job))
+	}
 }
