@@ -10,6 +10,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/relay"
 	"gridiron/proto/wire"
 )
 
@@ -51,7 +52,7 @@ func (d *daemon) fetch(ctx context.Context, run id.Run, digest []byte) ([]byte, 
 			if err == nil {
 				d.blobs.put(digest, response.Content)
 			}
-			if status.Code(retriable(err)) != codes.Unavailable {
+			if status.Code(relay.Retriable(err)) != codes.Unavailable {
 				return response.GetContent(), err
 			}
 		}

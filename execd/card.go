@@ -16,12 +16,13 @@ const cardFile = "execd.json"
 
 // Card is what only a daemon can find out about its host. It lies beside the socket, for any user's `gridiron doctor`.
 type Card struct {
-	Version, Host, Server, Advertise, Spool string
-	Slots                                   uint16
-	NotBefore, NotAfter                     time.Time
-	Ceilings                                plan.Ceilings
-	Cgroup                                  contain.Cgroup
-	Root                                    bool
+	Version, Host, Advertise, Spool string
+	Servers                         []string
+	Slots                           uint16
+	NotBefore, NotAfter             time.Time
+	Ceilings                        plan.Ceilings
+	Cgroup                          contain.Cgroup
+	Root                            bool
 	// Each of these says why the host lacks something, or is empty.
 	NoCgroup, NoMemoryController, NoCrashDetection string
 }
@@ -38,12 +39,12 @@ func ReadCard(runtimeDir string) (*Card, error) {
 
 // EnrolledCard is what the state folder tells of a daemon that has not run since the host booted. Only its owner can read that.
 func EnrolledCard(stateDir string) (*Card, error) {
-	identity, server, err := loadEnrolment(stateDir)
+	identity, servers, err := loadEnrolment(stateDir)
 	if err != nil {
 		return nil, err
 	}
 	leaf := identity.Certificate().Leaf
-	return &Card{Host: leaf.Subject.CommonName, Server: server, Spool: filepath.Join(stateDir, "spool"), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter}, nil
+	return &Card{Host: leaf.Subject.CommonName, Servers: servers, Spool: filepath.Join(stateDir, "spool"), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter}, nil
 }
 
 func textOf(err error) string {
@@ -56,7 +57,7 @@ func textOf(err error) string {
 // fillCard comes once the daemon has its folders and its cgroup.
 func (d *daemon) fillCard() (err error) {
 	c := &d.card
-	c.Version, c.Host, c.Server, c.Advertise, c.Slots = wire.Version, d.node.Host, d.server, d.Advertise, d.Slots
+	c.Version, c.Host, c.Servers, c.Advertise, c.Slots = wire.Version, d.node.Host, d.servers, d.Advertise, d.Slots
 	c.Spool, c.Cgroup, c.NoCrashDetection = string(d.node.Spool), contain.Cgroup(d.node.Cgroup), textOf(censusLacks())
 	c.Root = os.Getuid() == 0
 	c.Ceilings, err = plan.RaiseCeilings()

@@ -20,7 +20,10 @@ func (d *daemon) carrier(r *run, moving func()) parcel.Carrier {
 			return err
 		}
 		route := &pb.RouteResponse{}
-		if host != r.grant.GetServer() {
+		d.mu.Lock()
+		leader := up.leader
+		d.mu.Unlock()
+		if host != leader {
 			if route, err = up.nodes.Route(ctx, &pb.RouteRequest{Run: uint64(run), Host: host}); err != nil {
 				return err
 			}
@@ -58,9 +61,9 @@ func (d *daemon) nextLink() <-chan struct{} {
 func (d *daemon) parcelsBesides(own *run) (parcels []*parcel.Parcel) {
 	var others []id.Run
 	d.mu.Lock()
-	for _, r := range d.runs {
-		if r != own && r.shepherd != nil && len(r.grant.Spec.Files.GetStageIn()) > 0 {
-			others = append(others, r.id)
+	for _, r := range d.runs.Pages {
+		if r != own && r.shepherd != nil && len(r.Grant.Spec.Files.GetStageIn()) > 0 {
+			others = append(others, r.ID)
 		}
 	}
 	d.mu.Unlock()
@@ -79,5 +82,5 @@ func (d *daemon) permit(ctx context.Context, request *pb.PermitRequest) (*pb.Use
 		return nil, err
 	}
 	owner, err := up.nodes.Permit(ctx, request)
-	return owner, retriable(err)
+	return owner, relay.Retriable(err)
 }

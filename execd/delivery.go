@@ -3,13 +3,10 @@ package execd
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"gridiron/execd/book"
 	"gridiron/execd/parcel"
-	"gridiron/execd/spool"
 	"gridiron/execd/stall"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
@@ -38,10 +35,11 @@ const (
 func (d *daemon) settle(r *run, result *pb.Result) {
 	p, err := d.openParcel(r, result)
 	if err != nil {
-		d.Log.Error("cannot deliver a run's files, which stay in the spool", "run", r.id, "error", err)
+		d.Log.Error("cannot deliver a run's files, which stay in the spool", "run", r.ID, "error", err)
 	}
 	d.mu.Lock()
-	if r.shepherd, r.ended, r.keeping, r.damaged = nil, true, p != nil, err != nil; result.Outputs != nil {
+	d.runs.End(r, p != nil)
+	if r.shepherd, r.damaged = nil, err != nil; result.Outputs != nil {
 		r.streams = result.Outputs
 	} else if r.streams == nil && p != nil {
 		r.streams = p.Streams()
@@ -69,7 +67,7 @@ func (d *daemon) settle(r *run, result *pb.Result) {
 // openParcel does not let a spool that hangs keep a run which it has not let start.
 func (d *daemon) openParcel(r *run, result *pb.Result) (*parcel.Parcel, error) {
 	root := string(d.node.Spool)
-	open := func() (*parcel.Parcel, error) { return parcel.Open(root, r.id) }
+	open := func() (*parcel.Parcel, error) { return parcel.Open(root, r.ID) }
 	if result.Verdict.Step == pb.Step_STEP_HOST {
 		p, _ := stall.Guard(root, open) // it has nothing worth keeping
 		return p, nil
@@ -79,7 +77,7 @@ func (d *daemon) openParcel(r *run, result *pb.Result) (*parcel.Parcel, error) {
 
 func (d *daemon) secure(r *run, p *parcel.Parcel) {
 	if err := p.Secure(); err != nil {
-		d.Log.Warn("cannot sync undelivered files", "run", r.id, "error", err)
+		d.Log.Warn("cannot sync undelivered files", "run", r.ID, "error", err)
 	}
 }
 
@@ -90,7 +88,7 @@ func (d *daemon) deliver(r *run, p *parcel.Parcel, carrier parcel.Carrier, rest 
 		relinked := d.nextLink()
 		away := d.try(p, carrier)
 		if rest(); p.Disowned() > keepDisowned {
-			d.Log.Warn("removing files that the server has not known of for a week", "run", r.id)
+			d.Log.Warn("removing files that the server has not known of for a week", "run", r.ID)
 			p.Abandon()
 		}
 		if p.Done() {
@@ -134,48 +132,13 @@ func watched(ctx context.Context, carrier *parcel.Carrier) (context.Context, con
 	return ctx, func() { stuck.Stop(); cancel() }
 }
 
-// conclude reports a result or, if that has been done, what has changed about its files.
 func (d *daemon) conclude(r *run, result *pb.Result, outputs []*pb.Output, keeping bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	same := slices.EqualFunc(outputs, r.result.GetOutputs(), func(a, b *pb.Output) bool { return proto.Equal(a, b) })
-	if r.result != nil && (!r.keeping || keeping && same) {
-		return
-	}
-	told := r.result != nil
-	if !told {
+	if r.Phase != book.Concluded {
 		d.events.endings.WithLabelValues(string(explain.Verdict(result.Verdict))).Inc()
 	}
-	r.result, r.keeping = proto.CloneOf(result), keeping
-	r.result.Outputs = outputs
-	if told || r.want == pb.Order_WANT_FORGET {
-		d.reportParcel(r)
-	} else {
-		d.reportOn(r)
-	}
-	if r.want == pb.Order_WANT_FORGET {
-		d.forget(r)
-	}
-}
-
-// reportParcel needs the lock.
-func (d *daemon) reportParcel(r *run) {
-	d.report(&pb.Report{Report: &pb.Report_Parcel{Parcel: &pb.Parcel{Run: uint64(r.id), Outputs: r.result.Outputs}}})
-}
-
-// forget needs the lock. It keeps a run that has files to deliver, or whose server cannot hear that they have arrived.
-func (d *daemon) forget(r *run) {
-	if r.keeping || d.uplink == nil {
-		return
-	}
-	if delete(d.runs, r.id); r.damaged {
-		return
-	}
-	go func() {
-		if err := spool.Of(string(d.node.Spool), r.id).Remove(); err != nil {
-			d.Log.Warn("cannot clear the spool", "error", err)
-		}
-	}()
+	d.runs.Conclude(r, result, outputs, keeping)
 }
 
 // beginStageIn gives a function that interrupts it, and waits unless it is caught in a dead file system.
@@ -197,7 +160,7 @@ func (d *daemon) beginStageIn(r *run, shepherd *shepherdLink) (stop func()) {
 
 // stageIn answers a shepherd that waits for files. It gives up when ctx ends.
 func (d *daemon) stageIn(ctx context.Context, r *run, shepherd *shepherdLink) {
-	p, err := parcel.Open(string(d.node.Spool), r.id)
+	p, err := parcel.Open(string(d.node.Spool), r.ID)
 	for patience := time.Now().Add(stageInPatience); p != nil && ctx.Err() == nil; time.Sleep(shortestRetry) {
 		carrier := d.carrier(r, func() {})
 		try, cancel := watched(ctx, &carrier)
@@ -225,9 +188,9 @@ func (d *daemon) stageIn(ctx context.Context, r *run, shepherd *shepherdLink) {
 func (d *daemon) streamsOf(number uint64) ([]*pb.Output, bool, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := d.runs[id.Run(number)]
+	r := d.runs.Pages[id.Run(number)]
 	if r == nil {
 		return nil, false, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "host %s does not have it", d.node.Host)
 	}
-	return r.streams, r.ended, nil
+	return r.streams, r.Phase >= book.Ended, nil
 }

@@ -1,6 +1,7 @@
 package execd
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/ed25519"
@@ -14,13 +15,13 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/status"
+	"google.golang.org/grpc"
 
 	"gridiron/execd/spool"
 	"gridiron/proto/pb"
+	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/proto/wire"
 )
 
 // The files that make a host a member.
@@ -49,23 +50,22 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	if err != nil {
 		return err
 	}
-	conn, err := wire.Dial(token.Address, trust.Joining(token))
-	if err != nil {
+	var response *pb.JoinResponse
+	if err := relay.Redeem(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
+		response, err = rpc.NewNodesClient(leader).Join(ctx, &pb.JoinRequest{Secret: token.Secret, Host: host, CertificateRequest: application})
+		return err
+	}); err != nil {
 		return err
 	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	response, err := rpc.NewNodesClient(conn).Join(ctx, &pb.JoinRequest{Secret: token.Secret, Host: host, CertificateRequest: application})
-	if refusal := wire.RefusalOf(err); refusal != nil {
-		return refusal
-	} else if err != nil {
-		return fmt.Errorf("cannot reach the server that the token names, %s: %s", token.Address, status.Convert(err).Message())
-	}
-	if err := os.WriteFile(filepath.Join(stateDir, serverFile), []byte(token.Address+"\n"), 0o644); err != nil {
+	if err := saveServers(stateDir, token.Addresses); err != nil {
 		return err
 	}
 	return saveCredentials(stateDir, key, response)
+}
+
+func saveServers(stateDir string, addresses []string) error {
+	path := filepath.Join(stateDir, serverFile)
+	return cmp.Or(trust.Replace(path, []byte(strings.Join(addresses, "\n")+"\n")), os.Chmod(path, 0o644))
 }
 
 // checkSpoolIsOurs keeps one cluster's runs from being reported to another, which numbers its own alike.
@@ -82,15 +82,19 @@ func saveCredentials(stateDir string, key crypto.PrivateKey, response *pb.JoinRe
 	return trust.Save(filepath.Join(stateDir, credentialsFile), key, response.Certificate, response.Authority)
 }
 
-func loadEnrolment(stateDir string) (identity *trust.Identity, server string, err error) {
+func loadEnrolment(stateDir string) (identity *trust.Identity, servers []string, err error) {
 	certificate, authority, err := trust.Load(filepath.Join(stateDir, credentialsFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, "", ErrNotJoined
+		return nil, nil, ErrNotJoined
 	} else if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	address, err := os.ReadFile(filepath.Join(stateDir, serverFile))
-	return trust.NewIdentity(authority, certificate), strings.TrimSpace(string(address)), err
+	path := filepath.Join(stateDir, serverFile)
+	addresses, err := os.ReadFile(path)
+	if servers = strings.Fields(string(addresses)); err == nil && len(servers) == 0 {
+		err = fmt.Errorf("%s names no server", path)
+	}
+	return trust.NewIdentity(authority, certificate), servers, err
 }
 
 // renew replaces a certificate that has had half of its life.

@@ -25,12 +25,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"gridiron/execd/book"
 	"gridiron/execd/contain"
 	"gridiron/execd/load"
 	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
 	"gridiron/execd/topology"
-	"gridiron/policy/id"
 	"gridiron/proto/courier"
 	"gridiron/proto/introspect"
 	"gridiron/proto/pb"
@@ -69,7 +69,6 @@ type daemon struct {
 	alive    context.Context
 	node     *pb.Node
 	identity *trust.Identity
-	server   string
 	boot     string
 	flock    *flock
 	blobs    blobCache
@@ -89,9 +88,14 @@ type daemon struct {
 	// serving tells probes whether there is a link.
 	serving *introspect.Health
 
+	// saving keeps writes of the servers' addresses in order.
+	saving sync.Mutex
+
 	mu    sync.Mutex
 	gauge *load.Gauge
-	runs  map[id.Run]*run
+	runs  *book.Book[*run]
+	// servers are the addresses at which to seek the leader.
+	servers []string
 	// uplink is nil while the server is out of reach, and linkError then says why.
 	uplink    *uplink
 	linkError error
@@ -107,13 +111,14 @@ type daemon struct {
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	d := &daemon{
-		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), runs: map[id.Run]*run{}, sickness: map[string]string{},
+		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), sickness: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
 		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
 		serving: introspect.NewHealth(false),
 	}
+	d.runs = book.New(d.begin, time.Now)
 	var err error
-	if d.identity, d.server, err = loadEnrolment(config.StateDir); err != nil {
+	if d.identity, d.servers, err = loadEnrolment(config.StateDir); err != nil {
 		return err
 	}
 	socket, err := wire.ListenLocal(filepath.Join(config.RuntimeDir, wire.ExecdSocket))
@@ -149,7 +154,7 @@ func Run(ctx context.Context, config Config) error {
 	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
 	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
 
-	d.Log.Info("serving", "host", d.node.Host, "server", d.server, "runs", len(d.runs), "version", wire.Version)
+	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Pages), "version", wire.Version)
 	group.Go(func() error { return wire.Serve(ctx, local, socket) })
 	group.Go(func() error { return wire.Serve(ctx, remote, network) })
 	group.Go(func() error { return d.stayLinked(ctx) })

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"gridiron/execd/book"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -32,9 +33,9 @@ func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, r := range g.runs {
-		live := r.grant != nil && !r.ended && r.result == nil && r.want != pb.Order_WANT_STOP
-		if live && r.grant.Owner.Uid == request.Uid {
+	for _, r := range g.runs.Pages {
+		live := r.Grant != nil && r.Phase < book.Ended && r.Want != pb.Order_WANT_STOP
+		if live && r.Grant.Owner.Uid == request.Uid {
 			return &rpc.OccupiesResponse{Occupies: true}, nil
 		}
 	}

@@ -26,7 +26,7 @@ func (d *daemon) health() *pb.Health {
 	sensed, global := d.sensors.Values()
 	maps.Copy(values, sensed)
 	health := &pb.Health{Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Vitals: map[uint64]*pb.Vitals{}}
-	for number, r := range d.runs {
+	for number, r := range d.runs.Pages {
 		if r.usage != nil {
 			health.Usage[uint64(number)], health.Pids[uint64(number)] = r.usage, r.pid
 		}
@@ -37,17 +37,19 @@ func (d *daemon) health() *pb.Health {
 	return health
 }
 
-func (d *daemon) reportHealth() { d.report(&pb.Report{Report: &pb.Report_Health{Health: d.health()}}) }
+func (d *daemon) reportHealth() {
+	d.runs.Report(&pb.Report{Report: &pb.Report_Health{Health: d.health()}})
+}
 
 // noAccount is the result of a run whose users this host cannot look up, or does not know as the submit host does.
 func (d *daemon) noAccount(r *run, err error) *pb.Result {
 	if errors.Is(err, passwd.ErrUnanswered) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.unanswered = r.grant
-		return failed(r.id, pb.Step_STEP_HOST, err)
+		d.unanswered = r.Grant
+		return failed(r.ID, pb.Step_STEP_HOST, err)
 	}
-	result := failed(r.id, pb.Step_STEP_USER, err)
+	result := failed(r.ID, pb.Step_STEP_USER, err)
 	result.Verdict.Unfit = true
 	return result
 }

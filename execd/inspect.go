@@ -50,8 +50,8 @@ func (d inspector) admit(ctx context.Context, number id.Run) (*staged, error) {
 	for deadline := time.Now().Add(arrivalPatience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		var found staged
 		d.mu.Lock()
-		if r := d.runs[number]; r != nil && r.shepherd != nil {
-			found.active = active{r.grant, uint64(number), r.shepherd.socket}
+		if r := d.runs.Pages[number]; r != nil && r.shepherd != nil {
+			found.active = active{r.Grant, uint64(number), r.shepherd.socket}
 		}
 		d.mu.Unlock()
 		if notes, _ := spool.Of(string(d.node.Spool), number).Notes(); found.Grant != nil && notes.GetScratch() != nil {

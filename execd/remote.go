@@ -31,10 +31,10 @@ func (d *daemon) findActive(target *pb.Target, user *pb.User) (*active, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var found *active
-	for _, r := range d.runs {
-		if r.shepherd != nil && r.grant.Job == target.GetJob() && r.grant.Task == target.Task &&
-			(target.Run == 0 || target.Run == uint64(r.id)) && (found == nil || uint64(r.id) > found.run) {
-			found = &active{r.grant, uint64(r.id), r.shepherd.socket}
+	for _, r := range d.runs.Pages {
+		if r.shepherd != nil && r.Grant.Job == target.GetJob() && r.Grant.Task == target.Task &&
+			(target.Run == 0 || target.Run == uint64(r.ID)) && (found == nil || uint64(r.ID) > found.run) {
+			found = &active{r.Grant, uint64(r.ID), r.shepherd.socket}
 		}
 	}
 	if found != nil && (found.Owner.Name != user.Name || found.Owner.Uid != user.Uid) {
@@ -80,7 +80,7 @@ func (d departures) routeSession(ctx context.Context, target *pb.Target) (*pb.Co
 		return nil, err
 	}
 	contact, err := up.nodes.Locate(ctx, &pb.LocateRequest{Job: target.GetJob()})
-	return contact, retriable(err)
+	return contact, relay.Retriable(err)
 }
 
 // routeLaunch needs only the grant, so launches work while the server is away.
@@ -117,10 +117,15 @@ type arrivals struct {
 	*daemon
 }
 
-func (d arrivals) Ring(ctx context.Context, _ *pb.RingRequest) (*pb.RingResponse, error) {
+func (d arrivals) Ring(ctx context.Context, request *pb.RingRequest) (*pb.RingResponse, error) {
 	if who, err := trust.Identify(ctx); err != nil || !who.Server {
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server rings")
 	}
+	d.mu.Lock()
+	if request.Address != "" && !slices.Contains(d.servers, request.Address) {
+		d.learnServers(append([]string{request.Address}, d.servers...))
+	}
+	d.mu.Unlock()
 	select {
 	case d.doorbell <- struct{}{}:
 	default:

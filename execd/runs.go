@@ -1,16 +1,15 @@
 package execd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/execd/book"
 	"gridiron/execd/contain"
 	"gridiron/execd/parcel"
 	"gridiron/execd/plan"
@@ -23,42 +22,37 @@ import (
 
 // run is what the daemon knows of one run. All of it is under the daemon's lock.
 type run struct {
-	id id.Run
-	// grant is nil for one that was over before this daemon heard of it.
-	grant *pb.Grant
-	want  pb.Order_Want
-	// held are the orders that came before it had a shepherd.
-	held []*pb.Order
-	// cancel gives up the preparations.
+	book.Run
+	daemon *daemon
 	cancel context.CancelFunc
-	// shepherd is nil before it has one and once it has a result.
+	// shepherd is nil unless the run is book.Shepherded.
 	shepherd *shepherdLink
-	ready    bool
 	usage    *pb.Usage
 	pid      uint32
 	vitals   *pb.Vitals
 	// streams are the files on this host that it writes to.
 	streams []*pb.Output
-	// ended is set while its files are first tried, before it has a result.
-	ended  bool
-	result *pb.Result
-	// keeping is set while it has files to deliver, and damaged if there is no telling which.
-	keeping, damaged bool
+	// damaged is set if there is no telling which files it has to deliver.
+	damaged bool
 }
 
-const statusKilled = 128 + uint32(syscall.SIGKILL)
+func (r *run) Cancel() { r.cancel() }
 
-// stopped is the result of a run that was told to stop before a shepherd had it.
-func stopped(run id.Run) *pb.Result {
-	return resultOf(run, &pb.Verdict{ExitStatus: statusKilled, Signal: uint32(syscall.SIGKILL)})
+func (r *run) Instruct(order *pb.Order) { r.shepherd.instruct(order) }
+
+func (r *run) Clear() {
+	if r.damaged {
+		return
+	}
+	go func() {
+		if err := spool.Of(string(r.daemon.node.Spool), r.ID).Remove(); err != nil {
+			r.daemon.Log.Warn("cannot clear the spool", "error", err)
+		}
+	}()
 }
 
 func failed(run id.Run, step pb.Step, err error) *pb.Result {
-	return resultOf(run, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, Detail: wire.Text(err.Error())})
-}
-
-func resultOf(run id.Run, verdict *pb.Verdict) *pb.Result {
-	return &pb.Result{Run: uint64(run), Verdict: verdict, Ended: timestamppb.Now()}
+	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, Detail: wire.Text(err.Error())}, Ended: timestamppb.Now()}
 }
 
 func (d *daemon) obey(from *uplink, orders []*pb.Order) {
@@ -68,98 +62,59 @@ func (d *daemon) obey(from *uplink, orders []*pb.Order) {
 		return // the last words of a broken link must not overtake the next one's
 	}
 	for _, order := range orders {
-		number := id.Run(order.Run)
-		switch r := d.runs[number]; {
-		case order.Settings != nil:
+		if order.Settings != nil {
 			d.configure(order.Settings)
-		case r != nil:
-			d.steer(r, order)
-		case order.Want == pb.Order_WANT_RUN:
-			ctx, cancel := context.WithCancel(d.alive)
-			r = &run{id: number, grant: order.Grant, want: order.Want, cancel: cancel}
-			if d.runs[number] = r; order.RunTime != nil {
-				d.steer(r, order)
-			}
-			d.supervising.Go(func() { d.finish(r, d.start(ctx, r)) })
-		case order.Want == pb.Order_WANT_STOP:
-			d.report(&pb.Report{Report: &pb.Report_Result{Result: stopped(number)}})
+		} else {
+			d.runs.Obey(order)
 		}
 	}
 }
 
-// steer needs the lock.
-func (d *daemon) steer(r *run, order *pb.Order) {
-	if r.want != pb.Order_WANT_FORGET {
-		r.want = cmp.Or(order.Want, r.want)
-	}
-	order = &pb.Order{Want: order.Want, RunTime: order.RunTime, KillDelay: order.KillDelay, Signal: order.Signal, Verdict: order.Verdict}
-	switch ending := r.want == pb.Order_WANT_STOP || r.want == pb.Order_WANT_FORGET; {
-	case r.result != nil && r.want == pb.Order_WANT_FORGET:
-		d.forget(r)
-	case r.ended:
-	case r.shepherd == nil:
-		if r.held = append(r.held, order); ending {
-			r.cancel()
-		}
-	default:
-		if ending {
-			order.Want = pb.Order_WANT_STOP
-		}
-		r.shepherd.instruct(order)
-	}
-}
-
-// reportOn needs the lock.
-func (d *daemon) reportOn(r *run) {
-	switch {
-	case r.result != nil && r.want == pb.Order_WANT_FORGET:
-		d.reportParcel(r)
-	case r.result != nil:
-		d.report(&pb.Report{Report: &pb.Report_Result{Result: r.result}})
-	case r.ready:
-		d.report(&pb.Report{Report: &pb.Report_Ready{Ready: uint64(r.id)}})
-	}
+// begin is for the book.
+func (d *daemon) begin(entry book.Run) *run {
+	ctx, cancel := context.WithCancel(d.alive)
+	r := &run{Run: entry, daemon: d, cancel: cancel}
+	d.supervising.Go(func() { d.finish(r, d.start(ctx, r)) })
+	return r
 }
 
 // start takes a new run to its end. It gives nil if the daemon stops first.
 func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	defer r.cancel()
 	began := time.Now()
-	assignment := &pb.Assignment{Run: uint64(r.id), Grant: r.grant, Node: d.node}
-	if cores := plan.DevicesOn(r.grant.Allocation, d.node.Host).GetCores(); len(cores) > 0 {
+	assignment := &pb.Assignment{Run: uint64(r.ID), Grant: r.Grant, Node: d.node}
+	if cores := plan.DevicesOn(r.Grant.Allocation, d.node.Host).GetCores(); len(cores) > 0 {
 		assignment.Processors = d.topology.Processors(cores)
 	}
 	var err error
-	if assignment.Accounts, err = accountsFor(r.grant); err != nil {
+	if assignment.Accounts, err = accountsFor(r.Grant); err != nil {
 		return d.noAccount(r, err)
 	}
-	if group, owner := r.grant.Spec.Group, r.grant.Owner.Name; group != "" {
+	if group, owner := r.Grant.Spec.Group, r.Grant.Owner.Name; group != "" {
 		if assignment.Accounts[owner], err = passwd.InGroup(assignment.Accounts[owner], group); err != nil {
 			return d.noAccount(r, err)
 		}
 	}
-	assignment.Environment, err = d.fetch(ctx, r.id, r.grant.Environment)
-	if err == nil && r.grant.Script != nil && r.grant.Allocation.Shares[0].Host == d.node.Host {
-		assignment.Script, err = d.fetch(ctx, r.id, r.grant.Script)
+	assignment.Environment, err = d.fetch(ctx, r.ID, r.Grant.Environment)
+	if err == nil && r.Grant.Script != nil && r.Grant.Allocation.Shares[0].Host == d.node.Host {
+		assignment.Script, err = d.fetch(ctx, r.ID, r.Grant.Script)
 	}
 	switch {
 	case d.alive.Err() != nil:
 		return nil
 	case ctx.Err() != nil:
-		return stopped(r.id)
+		return book.Stopped(r.ID, time.Now())
 	case err != nil:
-		return failed(r.id, pb.Step_STEP_EXEC, fmt.Errorf("can't fetch the job from the server: %w", err))
+		return failed(r.ID, pb.Step_STEP_EXEC, fmt.Errorf("can't fetch the job from the server: %w", err))
 	}
 	shepherd, err := d.flock.assign(assignment)
 	if err != nil {
-		return failed(r.id, pb.Step_STEP_HOST, fmt.Errorf("can't start a shepherd: %w", err))
+		return failed(r.ID, pb.Step_STEP_HOST, fmt.Errorf("can't start a shepherd: %w", err))
 	}
 	d.events.starts.Observe(time.Since(began).Seconds())
 	d.mu.Lock()
 	r.shepherd = shepherd
-	for _, order := range r.held {
-		d.steer(r, order)
-	}
+	d.runs.Assigned(r)
 	d.mu.Unlock()
 	return d.follow(r, shepherd)
 }
@@ -197,18 +152,17 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 			if !d.flock.drop(shepherd) {
 				return nil // the daemon is stopping, and has let go of it
 			}
-			if _, err := os.Stat(string(spool.Of(string(d.node.Spool), r.id))); !heard && errors.Is(err, os.ErrNotExist) {
-				return failed(r.id, pb.Step_STEP_HOST, errors.New("a shepherd died before it had begun"))
+			if _, err := os.Stat(string(spool.Of(string(d.node.Spool), r.ID))); !heard && errors.Is(err, os.ErrNotExist) {
+				return failed(r.ID, pb.Step_STEP_HOST, errors.New("a shepherd died before it had begun"))
 			}
-			return d.salvage(r.id, "its shepherd died")
+			return d.salvage(r.ID, "its shepherd died")
 		}
 		d.mu.Lock()
 		switch e := event.Event.(type) {
 		case *pb.Event_Ready:
-			r.ready = true
-			d.reportOn(r)
+			d.runs.Ready(r)
 		case *pb.Event_Begun:
-			d.report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.id)}})
+			d.runs.Report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.ID)}})
 		case *pb.Event_Usage:
 			r.usage, r.pid = e.Usage, event.Pid
 			d.takeVitals(r, event.Vitals)
@@ -220,7 +174,8 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 		case *pb.Event_Streams:
 			r.streams = e.Streams.Outputs
 		case *pb.Event_Result:
-			r.ended, r.shepherd = true, nil
+			r.shepherd = nil
+			d.runs.End(r, false)
 		}
 		d.mu.Unlock()
 		if result := event.GetResult(); result != nil {
@@ -251,7 +206,7 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 		d.Log.Warn("cannot clean up after a lost run", "run", run, "error", err)
 	}
 	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{
-		Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: statusKilled, Detail: fmt.Sprintf("it was lost on host %s: %s", d.node.Host, why),
+		Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: book.StatusKilled, Detail: fmt.Sprintf("it was lost on host %s: %s", d.node.Host, why),
 	}}
 }
 
@@ -261,7 +216,7 @@ func (d *daemon) finish(r *run, result *pb.Result) {
 	}
 	if result.Verdict.Step == pb.Step_STEP_HOST && !result.Verdict.Unfit {
 		// The server must hear of this before it hears of the freed slot.
-		d.fallSick(result.Verdict.Detail, r.grant.ScratchParent)
+		d.fallSick(result.Verdict.Detail, r.Grant.ScratchParent)
 	}
 	d.settle(r, result)
 }
@@ -279,14 +234,14 @@ func (d *daemon) recover() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for shepherd, assignment := range busy {
-		r := &run{id: id.Run(assignment.Run), grant: assignment.Grant, shepherd: shepherd}
-		d.runs[r.id] = r
+		r := &run{Run: book.Run{ID: id.Run(assignment.Run), Grant: assignment.Grant, Phase: book.Shepherded}, daemon: d, shepherd: shepherd}
+		d.runs.Inherit(r)
 		d.supervising.Go(func() { d.finish(r, d.follow(r, shepherd)) })
 	}
 	for _, number := range spooled {
-		if d.runs[number] == nil {
-			r, result := &run{id: number, ended: true}, d.salvage(number, "the host was restarted, or its shepherd died")
-			d.runs[number] = r
+		if d.runs.Pages[number] == nil {
+			r, result := &run{Run: book.Run{ID: number, Phase: book.Ended}, daemon: d}, d.salvage(number, "the host was restarted, or its shepherd died")
+			d.runs.Inherit(r)
 			d.supervising.Go(func() { d.settle(r, result) })
 		}
 	}
@@ -295,8 +250,8 @@ func (d *daemon) recover() error {
 
 func (d *daemon) endJobs() {
 	d.mu.Lock()
-	for _, r := range d.runs {
-		d.steer(r, &pb.Order{Want: pb.Order_WANT_STOP})
+	for number := range d.runs.Pages {
+		d.runs.Obey(&pb.Order{Run: uint64(number), Want: pb.Order_WANT_STOP})
 	}
 	d.mu.Unlock()
 	d.supervising.Wait()

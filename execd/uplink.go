@@ -1,22 +1,22 @@
 package execd
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"gridiron/execd/load"
 	"gridiron/proto/pb"
+	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
-	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 )
 
@@ -25,9 +25,11 @@ type uplink struct {
 	*wire.Link[*pb.Report]
 	conn  *grpc.ClientConn
 	nodes rpc.NodesClient
+	// leader is the host at its other end, once that has said. It is under the daemon's lock.
+	leader string
 }
 
-var errRung = errors.New("the server has restarted")
+var errRung = errors.New("a server has started, or taken the lead")
 
 func (d *daemon) stayLinked(ctx context.Context) error {
 	const shortestPause, longestPause = 50 * time.Millisecond, 2 * time.Second
@@ -50,11 +52,6 @@ func (d *daemon) stayLinked(ctx context.Context) error {
 
 // link connects, and serves the link until it breaks.
 func (d *daemon) link(ctx context.Context, accepted func()) error {
-	conn, err := wire.Dial(d.server, d.identity.CallingServer())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -64,8 +61,13 @@ func (d *daemon) link(ctx context.Context, accepted func()) error {
 		case <-ctx.Done():
 		}
 	}()
+	conn, err := relay.Seek(ctx, d.knownServers(), d.identity.CallingServer())
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer conn.Close()
 
-	up := &uplink{wire.NewLink[*pb.Report](), conn, rpc.NewNodesClient(conn)}
+	up := &uplink{Link: wire.NewLink[*pb.Report](), conn: conn, nodes: rpc.NewNodesClient(conn)}
 	unanswered := time.AfterFunc(wire.Silence, func() { cancel(errors.New("it does not answer")) })
 	defer unanswered.Stop()
 	stream, err := up.nodes.Link(ctx)
@@ -90,15 +92,10 @@ func (d *daemon) hello() *pb.Report {
 	defer d.mu.Unlock()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
 	hello.Kernel, hello.Metrics = load.Kernel(), d.HTTP.Reachable(d.Advertise)
-	for number, r := range d.runs {
-		if hello.Runs = append(hello.Runs, uint64(number)); r.keeping {
-			hello.Parcels = append(hello.Parcels, uint64(number))
-		}
-	}
+	d.runs.Declare(hello)
 	return &pb.Report{Report: &pb.Report_Hello{Hello: hello}}
 }
 
-// adopt starts to use a link, and tells it all that an earlier one may have lost.
 func (d *daemon) adopt(up *uplink) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -106,12 +103,8 @@ func (d *daemon) adopt(up *uplink) {
 	d.serving.Set(true)
 	close(d.relinked)
 	d.relinked = make(chan struct{})
-	d.Log.Info("connected to the server")
-	for _, r := range d.runs {
-		if d.reportOn(r); r.result != nil && r.want != pb.Order_WANT_FORGET {
-			d.reportParcel(r) // the server may have an earlier form of the result
-		}
-	}
+	d.Log.Info("connected to the server", "address", strings.TrimPrefix(up.conn.Target(), "passthrough:///"))
+	d.runs.Link(up.Post)
 }
 
 func (d *daemon) unlink(cause error) {
@@ -123,17 +116,11 @@ func (d *daemon) unlink(cause error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.linkError == nil || d.linkError.Error() != cause.Error() {
-		d.Log.Warn("no link to the server; jobs go on", "server", d.server, "error", cause)
+		d.Log.Warn("no link to the server; jobs go on", "servers", d.servers, "error", cause)
 	}
 	d.uplink, d.linkError = nil, cause
+	d.runs.Unlink()
 	d.serving.Set(false)
-}
-
-// report needs the lock. What is dropped for want of a link is said again by adopt.
-func (d *daemon) report(report *pb.Report) {
-	if d.uplink != nil {
-		d.uplink.Post(report)
-	}
 }
 
 func (d *daemon) linked() (*uplink, error) {
@@ -143,65 +130,40 @@ func (d *daemon) linked() (*uplink, error) {
 		return nil, refusal
 	}
 	if d.uplink == nil {
-		return nil, status.Errorf(codes.Unavailable, "host %s has no link to %s: %v", d.node.Host, d.server, d.linkError)
+		return nil, status.Errorf(codes.Unavailable, "host %s has no link to %s: %v", d.node.Host, strings.Join(d.servers, " or "), d.linkError)
 	}
 	return d.uplink, nil
 }
 
-// passOn relays any call of the Cluster service, vouching for its user. It
-// reads the messages as empty ones, whose unknown fields keep every byte.
+// passOn relays any call of the Cluster service.
 func (d *daemon) passOn(_ any, command grpc.ServerStream) error {
-	method, _ := grpc.MethodFromServerStream(command)
-	if !strings.HasPrefix(method, "/"+rpc.Cluster_ServiceDesc.ServiceName+"/") {
+	if method, _ := grpc.MethodFromServerStream(command); !relay.IsCommand(method) {
 		return status.Errorf(codes.Unimplemented, "unknown method %s", method)
-	}
-	who, err := trust.IdentifyUser(command.Context())
-	if err != nil {
-		return err
-	}
-	ctx, err := trust.Vouch(command.Context(), who.User)
-	if err != nil {
-		return err
 	}
 	up, err := d.linked()
 	if err != nil {
 		return err
 	}
-	server, err := up.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
-	if err != nil {
-		return retriable(err)
-	}
-	// Every call sends all of its requests first. If the server stops listening, its answer says why.
-	if err := copyMessages(server, command); !errors.Is(err, io.EOF) {
-		return retriable(err)
-	}
-	_ = server.CloseSend()
-	err = copyMessages(command, server)
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return retriable(err)
+	return relay.Forward(command, up.conn)
 }
 
-type messages interface {
-	SendMsg(any) error
-	RecvMsg(any) error
-}
-
-func copyMessages(to, from messages) (err error) {
-	for err == nil {
-		message := new(emptypb.Empty)
-		if err = from.RecvMsg(message); err == nil {
-			err = to.SendMsg(message)
+// learnServers needs the lock. The list is kept, for a host that starts while the server that it joined is gone.
+func (d *daemon) learnServers(addresses []string) {
+	if len(addresses) == 0 || slices.Equal(addresses, d.servers) {
+		return
+	}
+	d.servers = addresses
+	go func() {
+		d.saving.Lock()
+		defer d.saving.Unlock()
+		if err := saveServers(d.StateDir, d.knownServers()); err != nil {
+			d.Log.Warn("cannot note the servers' addresses", "error", err)
 		}
-	}
-	return err
+	}()
 }
 
-// retriable tells a command to try again after a call that ended because its uplink was closed.
-func retriable(err error) error {
-	if status.Code(err) == codes.Canceled {
-		return status.Error(codes.Unavailable, "the link to the server broke")
-	}
-	return err
+func (d *daemon) knownServers() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.servers
 }

@@ -39,7 +39,7 @@ func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 	if err != nil {
 		return err
 	}
-	parts, err := ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
+	parts, err := ask(stream.Context(), s.api, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
 		return c.Recipients(caller, id.Job(opening.Job), opening.Task)
 	})
 	if err != nil {

@@ -26,36 +26,6 @@ type clusterService struct {
 	*api
 }
 
-// ask runs decide for the user behind a call.
-func ask[Answer any](ctx context.Context, e *engine, decide func(*core.Core, core.Caller) (Answer, error)) (Answer, error) {
-	var answer, none Answer
-	who, err := trust.IdentifyUser(ctx)
-	if err != nil {
-		return none, err
-	}
-	leave, err := e.turnstile.enter(ctx, who.User.Name)
-	if err != nil {
-		return none, err
-	}
-	defer leave()
-	if err := e.do(ctx, func(c *core.Core) error {
-		defer leave() // waiting for the disk holds up nobody
-		caller, err := c.Authorize(who)
-		if err == nil {
-			answer, err = decide(c, caller)
-		}
-		return err
-	}); err != nil {
-		return none, err
-	}
-	return answer, nil
-}
-
-// with adapts a method of the core that takes its request as it comes.
-func with[Request, Answer any](method func(*core.Core, core.Caller, Request) (Answer, error), request Request) func(*core.Core, core.Caller) (Answer, error) {
-	return func(c *core.Core, caller core.Caller) (Answer, error) { return method(c, caller, request) }
-}
-
 func (s clusterService) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	response, err := (*pb.SubmitResponse)(nil), core.ErrUnverified
 	if !s.gate.closed.Load() {
@@ -77,29 +47,9 @@ func (s clusterService) submit(ctx context.Context, passed core.Verification, re
 		return nil, err
 	}
 	enclosed := core.Enclosures{Script: script, Environment: environment, History: core.History{}}
-	return askWithHistory(ctx, s.engine, enclosed.History, func(c *core.Core, caller core.Caller) (*pb.SubmitResponse, error) {
+	return changeWithHistory(ctx, s.api, request, enclosed.History, func(c *core.Core, caller core.Caller) (*pb.SubmitResponse, error) {
 		return c.SubmitVerified(caller, passed, request, enclosed)
 	})
-}
-
-// askWithHistory reads from the accounting what the core turns out to need, and asks again.
-func askWithHistory[Answer any](ctx context.Context, e *engine, history core.History, decide func(*core.Core, core.Caller) (Answer, error)) (Answer, error) {
-	for {
-		answer, err := ask(ctx, e, decide)
-		needs, lacking := errors.AsType[core.NeedsHistory](err)
-		if !lacking {
-			return answer, err
-		}
-		for _, subject := range needs {
-			history[subject] = &pb.Tally{}
-			for ending, err := range e.ledger.Query(subject.Query()) {
-				if err != nil {
-					return answer, err
-				}
-				history.Add(subject, ending)
-			}
-		}
-	}
 }
 
 func (s clusterService) Alter(ctx context.Context, request *pb.AlterRequest) (*pb.AlterResponse, error) {
@@ -110,55 +60,55 @@ func (s clusterService) Alter(ctx context.Context, request *pb.AlterRequest) (*p
 			return nil, err
 		}
 	}
-	return askWithHistory(ctx, s.engine, enclosed.History, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
+	return changeWithHistory(ctx, s.api, request, enclosed.History, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
 		return c.AlterVerified(caller, request, enclosed)
 	})
 }
 
 func (s clusterService) Control(ctx context.Context, request *pb.ControlRequest) (*pb.ControlResponse, error) {
-	return ask(ctx, s.engine, with((*core.Core).Control, request))
+	return change(ctx, s.api, request, with((*core.Core).Control, request))
 }
 
 func (s clusterService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
 	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
-	if _, err := ask(ctx, s.engine, with((*core.Core).Retriable, subject.Job)); err != nil {
+	if _, err := ask(ctx, s.api, with((*core.Core).Retriable, subject.Job)); err != nil {
 		return nil, err
 	}
 	failures, history := new(core.Failures), core.History{}
-	for ending, err := range s.ledger.Query(subject.Query()) {
+	for ending, err := range s.vault.Ledger.Query(subject.Query()) {
 		if err != nil {
 			return nil, err
 		}
 		failures.Add(ending)
 	}
-	return askWithHistory(ctx, s.engine, history, func(c *core.Core, caller core.Caller) (*pb.RetryResponse, error) {
+	return changeWithHistory(ctx, s.api, request, history, func(c *core.Core, caller core.Caller) (*pb.RetryResponse, error) {
 		return c.Retry(caller, subject, failures, history)
 	})
 }
 
 func (s clusterService) GetConfig(ctx context.Context, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
-	return ask(ctx, s.engine, with((*core.Core).GetConfig, request))
+	return ask(ctx, s.api, with((*core.Core).GetConfig, request))
 }
 
 func (s clusterService) Configure(ctx context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
-	return ask(ctx, s.engine, with((*core.Core).Configure, request))
+	return change(ctx, s.api, request, with((*core.Core).Configure, request))
 }
 
 func (s clusterService) ControlQueues(ctx context.Context, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
-	return ask(ctx, s.engine, with((*core.Core).ControlQueues, request))
+	return change(ctx, s.api, request, with((*core.Core).ControlQueues, request))
 }
 
 func (s clusterService) Reserve(ctx context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
-	return ask(ctx, s.engine, with((*core.Core).Reserve, request))
+	return change(ctx, s.api, request, with((*core.Core).Reserve, request))
 }
 
 func (s clusterService) CancelReservations(ctx context.Context, request *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error) {
-	return ask(ctx, s.engine, with((*core.Core).CancelReservations, request))
+	return change(ctx, s.api, request, with((*core.Core).CancelReservations, request))
 }
 
 func (s clusterService) Import(stream rpc.Cluster_ImportServer) error {
 	// Nobody else gets to fill the server's memory.
-	if _, err := ask(stream.Context(), s.engine, func(_ *core.Core, caller core.Caller) (struct{}, error) { return struct{}{}, caller.Manages() }); err != nil {
+	if _, err := ask(stream.Context(), s.api, managersOnly); err != nil {
 		return err
 	}
 	whole := new(pb.ImportRequest)
@@ -170,7 +120,7 @@ func (s clusterService) Import(stream rpc.Cluster_ImportServer) error {
 			return wire.Refuse(pb.Problem_KIND_LIMIT, "an import may bring at most %d accounting records", wire.MaxImport)
 		}
 	}
-	response, err := ask(stream.Context(), s.engine, with((*core.Core).Import, whole))
+	response, err := change(stream.Context(), s.api, whole, with((*core.Core).Import, whole))
 	if err != nil {
 		return err
 	}
@@ -178,15 +128,15 @@ func (s clusterService) Import(stream rpc.Cluster_ImportServer) error {
 }
 
 func (s clusterService) IssueToken(ctx context.Context, request *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
-	token := trust.Token{Address: s.address, Authority: trust.Fingerprint(s.authority.Certificate), Secret: make([]byte, trust.SecretSize)}
+	token := trust.Token{Addresses: s.addresses(), Authority: trust.Fingerprint(s.authority.Certificate), Secret: make([]byte, trust.SecretSize), Server: request.Server}
 	rand.Read(token.Secret)
-	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.IssueTokenResponse, error) {
+	return change(ctx, s.api, request, func(c *core.Core, caller core.Caller) (*pb.IssueTokenResponse, error) {
 		return &pb.IssueTokenResponse{Token: token.String()}, c.IssueToken(caller, request, token.Secret)
 	})
 }
 
 func (s clusterService) Revoke(ctx context.Context, request *pb.RevokeRequest) (*pb.RevokeResponse, error) {
-	return ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.RevokeResponse, error) {
+	return change(ctx, s.api, request, func(c *core.Core, caller core.Caller) (*pb.RevokeResponse, error) {
 		return &pb.RevokeResponse{}, c.Revoke(caller, request.Host)
 	})
 }
@@ -229,7 +179,7 @@ func each[Item any](items []Item, prepare func(Item) (Item, error)) iter.Seq2[It
 func asIs[Item any](item Item) (Item, error) { return item, nil }
 
 func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_StatusServer) error {
-	picture, err := ask(stream.Context(), s.engine, with((*core.Core).Status, request))
+	picture, err := ask(stream.Context(), s.api, with((*core.Core).Status, request))
 	if err != nil {
 		return err
 	}
@@ -244,7 +194,7 @@ func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_Sta
 	for ; err == nil; jobs = picture.Jobs {
 		err = paginate(each(jobs, complete), func(page []*pb.JobStatus) error { return stream.Send(&pb.StatusResponse{Jobs: page}) })
 		if from := picture.Next; err == nil && from != 0 {
-			picture, err = ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) (core.Picture, error) { return c.MoreJobs(caller, request, from) })
+			picture, err = ask(stream.Context(), s.api, func(c *core.Core, caller core.Caller) (core.Picture, error) { return c.MoreJobs(caller, request, from) })
 		} else {
 			break
 		}
@@ -259,13 +209,13 @@ func (s clusterService) addPrivate(job *pb.JobStatus, visible map[id.Job]core.Pr
 		return job, nil
 	}
 	job = proto.CloneOf(job)
-	encoded, err := s.store.Blob(private.Environment)
+	encoded, err := s.vault.Store.Blob(private.Environment)
 	if err == nil {
 		job.Environment = new(pb.Environment)
 		err = proto.Unmarshal(encoded, job.Environment)
 	}
 	if err == nil && private.Script != nil {
-		job.Script, err = s.store.Blob(private.Script)
+		job.Script, err = s.vault.Store.Blob(private.Script)
 	}
 	if errors.Is(err, store.ErrNoBlob) {
 		err = nil // the job has left since
@@ -275,7 +225,7 @@ func (s clusterService) addPrivate(job *pb.JobStatus, visible map[id.Job]core.Pr
 
 func (s clusterService) Accounting(request *pb.AccountingRequest, stream rpc.Cluster_AccountingServer) error {
 	// Asking the core checks the caller, and waits for endings that are on their way to the disk.
-	viewer, err := ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) (core.Viewer, error) { return c.Viewer(caller), nil })
+	viewer, err := ask(stream.Context(), s.api, func(c *core.Core, caller core.Caller) (core.Viewer, error) { return c.Viewer(caller), nil })
 	if err != nil {
 		return err
 	}
@@ -283,9 +233,9 @@ func (s clusterService) Accounting(request *pb.AccountingRequest, stream rpc.Clu
 }
 
 // endings leaves out those that the viewer may not see.
-func (e *engine) endings(viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
+func (a *api) endings(viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
 	return func(yield func(*pb.Ending, error) bool) {
-		for ending, err := range e.ledger.Query(request) {
+		for ending, err := range a.vault.Ledger.Query(request) {
 			if (err != nil || viewer.Sees(ending.Owner)) && !yield(viewer.Veil(ending), err) {
 				return
 			}
@@ -300,7 +250,7 @@ func (s clusterService) Watch(request *pb.WatchRequest, stream rpc.Cluster_Watch
 	for {
 		var changed <-chan struct{}
 		var viewer core.Viewer
-		news, err := ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (*pb.WatchResponse, error) {
+		news, err := ask(ctx, s.api, func(c *core.Core, caller core.Caller) (*pb.WatchResponse, error) {
 			viewer = c.Viewer(caller)
 			news, err := c.News(viewer, job)
 			if news != nil {

@@ -22,7 +22,7 @@ const hostsAtOnce = 128
 
 func (s clusterService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_InspectServer) error {
 	var array bool
-	parts, err := ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
+	parts, err := ask(stream.Context(), s.api, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
 		parts, err := c.Parts(caller, id.Job(request.Job), request.Task)
 		array = err == nil && c.Job(id.Job(request.Job)).Array()
 		return parts, err

@@ -10,9 +10,11 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
+	"gridiron/server/engine"
 )
 
 const (
@@ -23,8 +25,14 @@ const (
 
 // permit is for this host's own courier.
 func (a *api) permit(ctx context.Context, request *pb.PermitRequest) (owner *pb.User, err error) {
-	err = a.do(ctx, func(c *core.Core) (err error) {
-		owner, err = c.Permit(a.head.Name, request)
+	if leader, follows, err := a.leader(); err != nil {
+		return nil, err
+	} else if follows {
+		owner, err = rpc.NewNodesClient(leader).Permit(ctx, request)
+		return owner, relay.Retriable(err)
+	}
+	err = a.do(ctx, engine.Reads, func(c *core.Core) (err error) {
+		owner, err = c.Permit(a.Host, request)
 		return err
 	})
 	return owner, err
@@ -67,7 +75,7 @@ func (s clusterService) Logs(request *pb.LogsRequest, stream rpc.Cluster_LogsSer
 
 // findTrail also gives a channel that is closed at the next change to a task that is live.
 func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) (trail core.Trail, changed <-chan struct{}, err error) {
-	now, err := ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (core.Trail, error) {
+	now, err := ask(ctx, s.api, func(c *core.Core, caller core.Caller) (core.Trail, error) {
 		trail, err := c.TrailOfRun(caller, request)
 		if trail.Live {
 			changed = s.watch(id.Job(request.Job))
@@ -79,7 +87,7 @@ func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) 
 	}
 	last, err := s.lastEnding(request)
 	if err == nil && last != nil {
-		trail, err = ask(ctx, s.engine, func(c *core.Core, caller core.Caller) (core.Trail, error) {
+		trail, err = ask(ctx, s.api, func(c *core.Core, caller core.Caller) (core.Trail, error) {
 			return c.TrailOfEnding(caller, request, last)
 		})
 	}
@@ -109,12 +117,12 @@ func noOutput(request *pb.LogsRequest, last *pb.Ending, live bool) error {
 }
 
 // lastEnding prefers that of a run. It gives nil if the accounting has none.
-func (e *engine) lastEnding(request *pb.LogsRequest) (last *pb.Ending, err error) {
+func (a *api) lastEnding(request *pb.LogsRequest) (last *pb.Ending, err error) {
 	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
 	if subject.Job == 0 {
 		return nil, nil // which would match every job
 	}
-	for ending, err := range e.ledger.Query(subject.Query()) {
+	for ending, err := range a.vault.Ledger.Query(subject.Query()) {
 		if err != nil || ending.Array != subject.Single {
 			return ending, err
 		}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"gridiron/proto/introspect"
 	"gridiron/proto/web"
 	"gridiron/server/census"
 	"gridiron/server/core"
@@ -20,31 +21,46 @@ const (
 )
 
 // survey runs one turn of a core.Survey. Unlike do, it waits for no commit: nobody acts on what it sees.
-func (e *engine) survey(turn func(*core.Core)) error {
-	done := make(chan struct{})
-	if err := e.enqueue(context.Background(), func() { turn(e.core); close(done) }); err != nil {
-		return err
-	}
-	select {
-	case <-done:
-		return nil
-	case <-e.stopped:
-		return errStopping
+func (a *api) survey(turn func(*core.Core)) error {
+	return a.call(a.daemon, func(reply func(error)) { turn(a.engine.Core()); reply(nil) })
+}
+
+// keepHealth tells probes whether a command here would be answered.
+func (a *api) keepHealth(ctx context.Context, health *introspect.Health) error {
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ticks:
+			_, _, err := a.leader()
+			health.Set(err == nil)
+		case <-ctx.Done():
+			return nil
+		}
 	}
 }
 
+// standing is what each server says of itself, whether or not it leads.
+func (a *api) standing() (s metrics.Standing) {
+	s.Leads = a.call(a.daemon, func(reply func(error)) { s.Unwritable = a.engine.Trouble() != nil; reply(nil) }) == nil
+	if q := a.quorum.Load(); q != nil {
+		if s.Unwritable = q.Trouble() != ""; s.Leads {
+			s.Servers = q.Status()
+		}
+	}
+	return s
+}
+
 // openTimeline never fails, since a cluster can do without its past.
-func (e *engine) openTimeline(stateDir string) *timeline.Timeline {
-	past, err := timeline.Open(filepath.Join(stateDir, "timeline.json"))
+func (a *api) openTimeline() *timeline.Timeline {
+	past, err := timeline.Open(filepath.Join(a.StateDir, "timeline.json"))
 	if err != nil {
-		e.log.Warn("cannot read timeline.json, so the status page's chart starts afresh", "error", err)
+		a.Log.Warn("cannot read timeline.json, so the status page's chart starts afresh", "error", err)
 	}
 	return past
 }
 
-func (e *engine) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
+func (a *api) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
 	for pulses := 1; ctx.Err() == nil; pulses++ {
-		if pulse, err := core.Survey(e.survey).Pulse(); err == nil {
+		if pulse, err := core.Survey(a.survey).Pulse(); err == nil {
 			past.Add(time.Now(), pulse)
 		}
 		select {
@@ -53,18 +69,18 @@ func (e *engine) keepTimeline(ctx context.Context, past *timeline.Timeline) erro
 		}
 		if pulses%pulsesEachSave == 0 || ctx.Err() != nil {
 			if err := past.Save(); err != nil {
-				e.log.Warn("cannot save the timeline", "error", err)
+				a.Log.Warn("cannot save the timeline", "error", err)
 			}
 		}
 	}
 	return nil
 }
 
-func (a *api) serveHTTP(ctx context.Context, port *web.Port, past *timeline.Timeline) error {
+func (a *api) serveHTTP(ctx context.Context, past *timeline.Timeline) error {
 	survey := core.Survey(a.survey)
 	count := census.Cached(survey.Census)
-	mux := web.Metrics(append(a.events.Collectors(), metrics.Gauges(count))...)
+	mux := web.Metrics(append(a.events.Collectors(), metrics.Gauges(count), metrics.Standings(a.standing))...)
 	mux.HandleFunc("GET /targets", metrics.Gauges(count).Targets)
-	mux.Handle("GET /", page.New(page.Sources{Head: a.head.Name, Survey: survey, Census: count, Accounting: a.ledger.Query, Timeline: past}))
-	return port.Serve(ctx, a.address, mux, a.log)
+	mux.Handle("GET /", page.New(page.Sources{Head: a.Host, Survey: survey, Census: count, Accounting: a.vault.Ledger.Query, Timeline: past}))
+	return a.HTTP.Serve(ctx, a.Advertise, mux, a.Log)
 }

@@ -16,6 +16,7 @@ import (
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
+	"gridiron/server/engine"
 )
 
 // nodesService answers exec daemons.
@@ -24,14 +25,14 @@ type nodesService struct {
 	*api
 }
 
-// asHost runs decide for the enrolled host behind a call.
+// asHost runs decide for the enrolled host, or the other server, behind a call.
 func (s nodesService) asHost(ctx context.Context, decide func(*core.Core, trust.Caller) error) error {
 	who, err := trust.Identify(ctx)
 	if err != nil {
 		return err
 	}
-	return s.do(ctx, func(c *core.Core) error {
-		if err := c.Enrolled(who); err != nil {
+	return s.do(ctx, engine.Reads, func(c *core.Core) error {
+		if err := c.Enrolled(who); err != nil && !who.Server {
 			return err
 		}
 		return decide(c, who)
@@ -55,16 +56,16 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 	applicant := core.Applicant{
 		Host: request.Host, Secret: request.Secret, Fingerprint: trust.Fingerprint(certificate), OnHead: from.IP.IsLoopback() || from.IP.Equal(to.IP),
 	}
-	if err := s.do(ctx, func(c *core.Core) error { return c.Join(applicant) }); err != nil {
-		s.log.Warn("refused a host", "host", request.Host, "from", from, "error", err)
+	if err := s.do(ctx, engine.Changes, func(c *core.Core) error { return c.Join(applicant) }); err != nil {
+		s.Log.Warn("refused a host", "host", request.Host, "from", from, "error", err)
 		return nil, err
 	}
-	s.log.Info("host joined", "host", request.Host, "from", from)
+	s.Log.Info("host joined", "host", request.Host, "from", from)
 	return &pb.JoinResponse{Certificate: certificate.Raw, Authority: s.authority.Certificate.Raw}, nil
 }
 
 func (s nodesService) Renew(ctx context.Context, _ *pb.RenewRequest) (*pb.JoinResponse, error) {
-	if err := s.asHost(ctx, func(*core.Core, trust.Caller) error { return nil }); err != nil {
+	if err := s.asHost(ctx, func(c *core.Core, who trust.Caller) error { return c.Enrolled(who) }); err != nil {
 		return nil, err
 	}
 	caller, _ := peer.FromContext(ctx)
@@ -80,7 +81,7 @@ func (s nodesService) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.
 	if err := s.asHost(ctx, func(c *core.Core, who trust.Caller) error { return c.MayFetch(who.Host, request) }); err != nil {
 		return nil, err
 	}
-	content, err := s.store.Blob(request.Digest)
+	content, err := s.vault.Store.Blob(request.Digest)
 	return &pb.FetchResponse{Content: content}, err
 }
 
@@ -111,11 +112,19 @@ func (s nodesService) Permit(ctx context.Context, request *pb.PermitRequest) (ow
 	return owner, err
 }
 
+// Seek answers anybody, since a host that is about to join must find the leader too.
+func (s nodesService) Seek(ctx context.Context, _ *pb.SeekRequest) (*pb.SeekResponse, error) {
+	_, err := s.throne.await(ctx)
+	return &pb.SeekResponse{}, err
+}
+
 // link is the stream to one exec daemon.
 type link struct {
 	*wire.Link[*pb.Order]
 	drop context.CancelCauseFunc
 }
+
+func (l *link) Drop(cause error) { l.drop(cause) }
 
 func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 	who, err := trust.Identify(stream.Context())
@@ -129,17 +138,15 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 	ctx, drop := context.WithCancelCause(stream.Context())
 	defer drop(nil)
 	l := &link{wire.NewLink[*pb.Order](), drop}
-	defer func() { _ = s.enqueue(s.daemon, func() { s.unlink(who.Host, l) }) }()
-	if err := s.asHost(ctx, func(c *core.Core, _ trust.Caller) error {
-		return s.greet(c, who.Host, l, opening.Reports[0].GetHello())
-	}); err != nil {
+	defer func() { _, _ = s.enqueue(s.daemon, func() { s.engine.Part(who.Host, l) }) }()
+	if err := s.call(ctx, func(reply func(error)) { s.engine.Greet(who, l, opening.Reports[0].GetHello(), reply) }); err != nil {
 		return err
 	}
 	// The first message tells the daemon that it is accepted.
 	if err := stream.Send(&pb.Orders{}); err != nil {
 		return err
 	}
-	s.log.Info("host connected", "host", who.Host)
+	s.Log.Info("host connected", "host", who.Host)
 	s.hear(ctx, who, l, opening.Reports[1:])
 
 	err = l.Run(ctx, func(orders []*pb.Order) error { return stream.Send(&pb.Orders{Orders: orders}) }, func() error {
@@ -150,43 +157,18 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 		return err
 	})
 	if s.daemon.Err() == nil {
-		s.log.Warn("host disconnected", "host", who.Host, "error", err)
+		s.Log.Warn("host disconnected", "host", who.Host, "error", err)
 	}
 	return err
 }
 
-func (e *engine) greet(c *core.Core, host string, l *link, hello *pb.Hello) error {
-	if err := c.Greet(host, hello); err != nil {
-		return err
-	}
-	if old := e.links[host]; old != nil {
-		old.drop(errors.New("the host has connected again"))
-	}
-	e.links[host] = l
-	return nil
-}
-
-// hear does not wait for the disk: the orders that come of the reports are their answer.
-func (e *engine) hear(ctx context.Context, who trust.Caller, l *link, reports []*pb.Report) {
-	if err := e.enqueue(ctx, func() {
-		if err := e.core.Enrolled(who); err != nil {
-			l.drop(err)
-		} else if e.links[who.Host] == l {
-			e.core.Hear(who.Host, reports)
-		}
-	}); err != nil {
+func (a *api) hear(ctx context.Context, who trust.Caller, l *link, reports []*pb.Report) {
+	if _, err := a.enqueue(ctx, func() { a.engine.Hear(who, l, reports) }); err != nil {
 		l.drop(err)
 	}
 }
 
-func (e *engine) unlink(host string, l *link) {
-	if e.links[host] == l {
-		delete(e.links, host)
-		e.core.Part(host)
-	}
-}
-
-// remoteService carries the sessions of interactive jobs that were submitted on the head.
+// remoteService carries the sessions of interactive jobs that were submitted on this host.
 type remoteService struct {
 	rpc.UnsafeRemoteServer
 	*api
@@ -199,14 +181,25 @@ func (s remoteService) Attach(stream rpc.Remote_AttachServer) error {
 	}
 	target := opening.Target
 	if target.GetLaunch() != nil {
-		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d does not run on host %s", target.Job, s.head.Name)
+		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d does not run on host %s", target.Job, s.Host)
 	}
-	route, err := ask(stream.Context(), s.engine, func(c *core.Core, caller core.Caller) (relay.Route, error) {
-		contact, err := c.Locate(caller.Host, id.Job(target.GetJob()))
-		return relay.Route{Identity: s.identity, To: contact, User: caller.User, Target: target}, err
-	})
+	who, err := trust.IdentifyUser(stream.Context())
 	if err != nil {
 		return err
 	}
-	return relay.Pass(s.daemon, stream, route)
+	contact, err := s.locate(stream.Context(), target.GetJob())
+	if err != nil {
+		return err
+	}
+	return relay.Pass(s.daemon, stream, relay.Route{Identity: s.identity, To: contact, User: who.User, Target: target})
+}
+
+func (a *api) locate(ctx context.Context, job uint64) (*pb.Contact, error) {
+	if leader, follows, err := a.leader(); err != nil {
+		return nil, err
+	} else if follows {
+		contact, err := rpc.NewNodesClient(leader).Locate(ctx, &pb.LocateRequest{Job: job})
+		return contact, relay.Retriable(err)
+	}
+	return ask(ctx, a, func(c *core.Core, caller core.Caller) (*pb.Contact, error) { return c.Locate(caller.Host, id.Job(job)) })
 }

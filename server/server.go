@@ -6,12 +6,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,11 +29,13 @@ import (
 	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
+	"gridiron/server/boltfile"
 	"gridiron/server/core"
-	"gridiron/server/ledger"
+	"gridiron/server/engine"
 	"gridiron/server/mail"
 	"gridiron/server/metrics"
-	"gridiron/server/store"
+	"gridiron/server/quorum"
+	"gridiron/server/vault"
 )
 
 // Config says where a server lives.
@@ -46,93 +50,141 @@ type Config struct {
 	Log  *slog.Logger
 }
 
-// Run serves until ctx ends. Jobs go on without it.
-func Run(ctx context.Context, config Config) (err error) {
-	if err := os.MkdirAll(config.StateDir, 0o755); err != nil {
-		return err
-	}
-	tuneCollector()
-	manager, err := passwd.ByUID(uint32(os.Getuid()))
-	if err != nil {
-		return err
-	}
-	e := &engine{
-		head: core.Head{Name: config.Host, User: manager.User.Name, FirstUserUID: firstUserUID()}, log: config.Log, runtimeDir: config.RuntimeDir,
-		requests: make(chan func(), 256), stopped: make(chan struct{}), committed: make(chan error, 1),
-		links: map[string]*link{}, watchers: map[id.Job]chan struct{}{}, events: metrics.NewEvents(),
-	}
-	if e.store, err = store.Open(filepath.Join(config.StateDir, "server.db")); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, e.store.Close()) }()
-	if e.ledger, err = ledger.Open(config.StateDir, config.Log); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, e.ledger.Close()) }()
-	e.post = mail.NewPost(config.Log)
-	defer e.post.Close()
-	if e.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
-		return err
-	}
-	defer e.gate.dismiss()
-	if err := e.load(); err != nil {
-		return err
-	}
-	return serve(ctx, config, e)
-}
-
 // api is what the gRPC services share.
 type api struct {
-	*engine
+	Config
 	// daemon ends when the server stops.
 	daemon    context.Context
+	vault     *vault.Vault
 	authority *authority.Authority
 	identity  *trust.Identity
-	address   string
 	courier   *courier.Service
+	post      *mail.Post
+	gate      *gate
+	events    *metrics.Events
+	turnstile turnstile
+	throne    throne
+	// quorum is nil while the server is alone, and company tells it that another wants to join.
+	quorum  atomic.Pointer[quorum.Quorum]
+	company chan struct{}
+	dialect atomic.Value
+
+	// These belong to the engine's goroutine.
+	engine   *engine.Engine
+	watchers map[id.Job]chan struct{}
 }
 
-func serve(ctx context.Context, config Config, e *engine) error {
-	ca, err := authority.Open(filepath.Join(config.StateDir, "authority.pem"))
+// Run serves until ctx ends. Jobs go on without it.
+func Run(ctx context.Context, config Config) (err error) {
+	tuneCollector()
+	a := &api{Config: config, events: metrics.NewEvents(), company: make(chan struct{}, 1), watchers: map[id.Job]chan struct{}{}}
+	a.throne.set(nil)
+	member, err := quorum.Find(config.StateDir)
+	if err != nil {
+		return err
+	} else if member != nil {
+		a.Host = member.Host
+	}
+	head, err := headOn(a.Host)
 	if err != nil {
 		return err
 	}
-	certificate, err := ca.ForServer(config.Host)
+	a.engine = &engine.Engine{Head: head, Released: a.released}
+	if a.vault, err = vault.Open(config.StateDir, config.Log); err != nil {
+		return advise(err, member)
+	}
+	defer func() { err = errors.Join(err, a.vault.Close()) }()
+	if err := a.openAuthority(member == nil); err != nil {
+		return err
+	}
+	certificate, err := a.authority.ForServer(a.Host)
 	if err != nil {
 		return err
 	}
-	network, err := net.Listen("tcp", config.Listen)
+	a.identity, a.courier = trust.NewIdentity(a.authority.Certificate, certificate), &courier.Service{Permit: a.permit}
+	a.post = mail.NewPost(config.Log)
+	defer a.post.Close()
+	if a.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
+		return err
+	}
+	defer a.gate.dismiss()
+	return advise(a.serve(ctx, member), member)
+}
+
+// openAuthority makes one only for a new cluster. With another, no host could connect again.
+func (a *api) openAuthority(alone bool) error {
+	path := filepath.Join(a.StateDir, vault.AuthorityFile)
+	position, err := a.vault.Store.Position()
+	if _, missing := os.Stat(path); err == nil && os.IsNotExist(missing) && (!alone || position.Commit > 0) {
+		err = fmt.Errorf("%s is missing; put it back from another server or a backup", path)
+	}
+	if err == nil {
+		a.authority, err = authority.Open(path)
+	}
+	return err
+}
+
+// advise says what to do about a damaged file.
+func advise(err error, member *quorum.Member) error {
+	switch {
+	case !errors.Is(err, boltfile.ErrDamaged):
+		return err
+	case member != nil:
+		return fmt.Errorf("%w\nNothing was loaded. Move this server's files away and join it again; the others have everything", err)
+	}
+	return fmt.Errorf("%w\nNothing was loaded. Move the server's files away, and run `gridiron restore` on a backup", err)
+}
+
+func headOn(host string) (core.Head, error) {
+	manager, err := passwd.ByUID(uint32(os.Getuid()))
+	return core.Head{Name: host, User: manager.GetUser().GetName(), FirstUserUID: firstUserUID()}, err
+}
+
+func (a *api) serve(ctx context.Context, member *quorum.Member) error {
+	network, err := net.Listen("tcp", a.Listen)
 	if err != nil {
 		return err
 	}
 	defer network.Close()
-	socket, err := wire.ListenLocal(filepath.Join(config.RuntimeDir, wire.ServerSocket))
+	socket, err := wire.ListenLocal(filepath.Join(a.RuntimeDir, wire.ServerSocket))
 	if err != nil {
 		return err
 	}
-
 	group, ctx := errgroup.WithContext(ctx)
-	a := &api{e, ctx, ca, trust.NewIdentity(ca.Certificate, certificate), cmp.Or(config.Advertise, wire.Advertised(config.Host, network)), nil}
-	a.courier = &courier.Service{Permit: a.permit}
-	local := wire.NewServer(trust.PeerCredentials(), e.events.Interceptors()...)
+	a.daemon, a.Advertise = ctx, cmp.Or(a.Advertise, wire.Advertised(a.Host, network))
+
+	local := wire.NewServer(trust.PeerCredentials(), append(a.forwarding(), a.events.Interceptors()...)...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
-	introspect.NewHealth(true).Offer(local)
-	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), append(e.events.Interceptors(), relay.Keepalive...)...)
+	health := introspect.NewHealth(true)
+	health.Offer(local)
+	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), append(a.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
+	rpc.RegisterPeersServer(remote, peersService{api: a})
 	rpc.RegisterCourierServer(remote, a.courier)
 
-	config.Log.Info("serving", "address", a.address, "jobs", e.core.Jobs.Len(), "version", wire.Version)
-	contacts, past := e.core.Contacts(), e.openTimeline(config.StateDir)
-	group.Go(func() error { return e.run(ctx) })
+	a.Log.Info("serving", "address", a.Advertise, "version", wire.Version)
+	// A leader needs its port to hand over.
+	reachable, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	past := a.openTimeline()
+	group.Go(func() error { defer hangUp(); return a.lead(ctx, member) })
 	group.Go(func() error { return wire.Serve(ctx, local, socket) })
-	group.Go(func() error { return wire.Serve(ctx, remote, network) })
+	group.Go(func() error { return wire.Serve(reachable, remote, network) })
 	group.Go(func() error { return a.keepCertificateFresh(ctx) })
-	group.Go(func() error { return a.ring(ctx, contacts) })
-	group.Go(func() error { return e.keepTimeline(ctx, past) })
-	group.Go(func() error { return a.serveHTTP(ctx, config.HTTP, past) })
+	group.Go(func() error { return a.keepHealth(ctx, health) })
+	group.Go(func() error { return a.keepTimeline(ctx, past) })
+	group.Go(func() error { return a.serveHTTP(ctx, past) })
 	return group.Wait()
+}
+
+func (a *api) publishDialect(dialect string) {
+	if a.dialect.Load() == dialect {
+		return
+	}
+	if a.dialect.Store(dialect); wire.PublishDialect(a.RuntimeDir, dialect) != nil {
+		a.Log.Error("cannot tell this host's commands the dialect", "folder", a.RuntimeDir)
+	}
 }
 
 func (a *api) keepCertificateFresh(ctx context.Context) error {
@@ -143,7 +195,7 @@ func (a *api) keepCertificateFresh(ctx context.Context) error {
 		case <-time.After(time.Hour):
 		}
 		if a.identity.Due(time.Now()) {
-			certificate, err := a.authority.ForServer(a.head.Name)
+			certificate, err := a.authority.ForServer(a.Host)
 			if err != nil {
 				return err
 			}
@@ -152,9 +204,9 @@ func (a *api) keepCertificateFresh(ctx context.Context) error {
 	}
 }
 
-// ring tells the hosts that the server is back. They would find out by
+// ring tells the hosts that this server leads. They would find out by
 // themselves, but only once their old connections and ARP entries had timed out.
-func (a *api) ring(ctx context.Context, contacts []*pb.Contact) error {
+func (a *api) ring(ctx context.Context, contacts []*pb.Contact) {
 	var group errgroup.Group
 	group.SetLimit(256)
 	for _, contact := range contacts {
@@ -163,12 +215,11 @@ func (a *api) ring(ctx context.Context, contacts []*pb.Contact) error {
 			defer cancel()
 			if conn, err := wire.Dial(contact.Address, a.identity.CallingHost(contact)); err == nil {
 				defer conn.Close()
-				_, _ = rpc.NewDoorbellClient(conn).Ring(ctx, &pb.RingRequest{}) // a host that is down calls when it is up
+				_, _ = rpc.NewDoorbellClient(conn).Ring(ctx, &pb.RingRequest{Address: a.Advertise}) // a host that is down calls when it is up
 			}
 			return nil
 		})
 	}
-	return group.Wait()
 }
 
 // firstUserUID is where this host's useradd starts numbering people.

@@ -57,7 +57,7 @@ func (s clusterService) verifyAndSubmit(ctx context.Context, request *pb.SubmitR
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	plan, err := ask(ctx, s.engine, with((*core.Core).PlanVerification, request))
+	plan, err := ask(ctx, s.api, with((*core.Core).PlanVerification, request))
 	if err == nil && plan.Needed() {
 		// A user who gives up does not take the verifier along.
 		plan.Job, err = s.gate.verifier.Verify(s.daemon, plan.Program, plan.Job)

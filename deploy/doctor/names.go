@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gridiron/execd"
 	"gridiron/execd/stall"
 	"gridiron/proto/passwd"
 )
@@ -60,8 +62,8 @@ func (p *patient) names(ctx context.Context) (findings []Finding) {
 	default:
 		findings = one(ok("this host, %s, is %s", own, address))
 	}
-	if p.card != nil {
-		server, _, _ := net.SplitHostPort(p.card.Server)
+	for _, server := range cmp.Or(p.card, &execd.Card{}).Servers {
+		server, _, _ = net.SplitHostPort(server)
 		if address, err := resolve(ctx, server); err != nil {
 			findings = append(findings, Failure.with(addToHosts, "the server, %s: %v", server, err))
 		} else {

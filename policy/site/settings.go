@@ -40,7 +40,7 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"pag_cmd", none, unsupported(), "A command that makes a job's AFS authentication group."},
 		{"token_extend_time", none, unsupported(), "How long AFS tokens are renewed for."},
 		{"shepherd_cmd", none, unsupported().perHost(), "A replacement for the shepherd."},
-		{"qmaster_params", none, pairs(" ").ignored(), "Tuning of the server."},
+		{"qmaster_params", none, pairs(" ").then(s.setServerParams), "KEEP_HISTORY_DAYS."},
 		{"execd_params", none, pairs(" ").then(s.setExecdParams).perHost(), "VMEM_RLIMIT, and the S_ and H_ forms of DESCRIPTORS, MAXPROC and MEMORYLOCKED."},
 		{"reporting_params", "accounting=true reporting=false", pairs(" ").ignored(), "Accounting is always written, at once."},
 		{"finished_jobs", "100", count(&s.FinishedJobs), "How many ended jobs qstat -s z shows."},
@@ -78,6 +78,20 @@ func checkSensors(_ *compiler, text string) error {
 }
 
 func parseVerifier(text string) (Hook, error) { return parseHook(strings.TrimPrefix(text, "script:")) }
+
+func (s *Settings) setServerParams(c *compiler, text string) error {
+	const mostDays = 36_500
+	s.KeepHistoryDays = 0
+	for _, item := range Items(text) {
+		name, value, _ := strings.Cut(item, "=")
+		if !strings.EqualFold(name, "keep_history_days") {
+			c.warn("qmaster_params %s has no effect in Gridiron", item)
+		} else if count(&s.KeepHistoryDays).set(c, value) != nil || s.KeepHistoryDays > mostDays {
+			return fmt.Errorf("%s: %q is not a number of days up to %d", name, value, mostDays)
+		}
+	}
+	return nil
+}
 
 func (s *Settings) setExecdParams(c *compiler, text string) error {
 	s.LimitAddressSpace, s.Limits = false, map[string]resource.Value{}

@@ -231,6 +231,8 @@ type Settings struct {
 	Verifiable   []string
 	MaxUnheard   time.Duration
 	FinishedJobs int
+	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
+	KeepHistoryDays int
 
 	MaxArrayTasks, MaxArrayRunning, MaxUserJobs, MaxJobs int
 

@@ -98,6 +98,8 @@ const (
 	Problem_KIND_CONFLICT Problem_Kind = 5
 	// No place could take the job.
 	Problem_KIND_UNSUITABLE Problem_Kind = 6
+	// The server's disk is full or failing.
+	Problem_KIND_STORAGE Problem_Kind = 7
 )
 
 // Enum value maps for Problem_Kind.
@@ -110,6 +112,7 @@ var (
 		4: "KIND_LIMIT",
 		5: "KIND_CONFLICT",
 		6: "KIND_UNSUITABLE",
+		7: "KIND_STORAGE",
 	}
 	Problem_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -119,6 +122,7 @@ var (
 		"KIND_LIMIT":       4,
 		"KIND_CONFLICT":    5,
 		"KIND_UNSUITABLE":  6,
+		"KIND_STORAGE":     7,
 	}
 )
 
@@ -793,7 +797,7 @@ type SubmitResponse struct {
 	Warnings []string    `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// An immediate job could not start, and is gone.
 	Dropped bool `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
-	// The host that the server runs on.
+	// The cluster's name, which is that of its first server's host.
 	Head          string `protobuf:"bytes,5,opt,name=head,proto3" json:"head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1834,7 +1838,7 @@ type GetConfigResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Caller  *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	Objects []*Object              `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
-	// The host that the server runs on.
+	// The cluster's name, which is that of its first server's host.
 	Head          string `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
 	LastJob       uint64 `protobuf:"varint,4,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2177,7 +2181,9 @@ type IssueTokenRequest struct {
 	// Any number of hosts may use it.
 	Reusable bool `protobuf:"varint,2,opt,name=reusable,proto3" json:"reusable,omitempty"`
 	// Only this host may use it, even if it is an admin host or is connected.
-	Host          string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	// It makes its bearer a server, and not a node.
+	Server        bool `protobuf:"varint,4,opt,name=server,proto3" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2231,6 +2237,13 @@ func (x *IssueTokenRequest) GetHost() string {
 		return x.Host
 	}
 	return ""
+}
+
+func (x *IssueTokenRequest) GetServer() bool {
+	if x != nil {
+		return x.Server
+	}
+	return false
 }
 
 type IssueTokenResponse struct {
@@ -2702,13 +2715,13 @@ var File_gridiron_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x19gridiron/v1/cluster.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\xe2\x06\n" +
+	"\x19gridiron/v1/cluster.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\xf4\x06\n" +
 	"\aProblem\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.gridiron.v1.Problem.KindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x123\n" +
 	"\tobstacles\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\tobstacles\x12-\n" +
 	"\x04rule\x18\x04 \x01(\x0e2\x19.gridiron.v1.Problem.RuleR\x04rule\x12\x18\n" +
-	"\asubject\x18\x05 \x01(\tR\asubject\"\x8b\x01\n" +
+	"\asubject\x18\x05 \x01(\tR\asubject\"\x9d\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fKIND_INVALID\x10\x01\x12\x12\n" +
@@ -2717,7 +2730,8 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"KIND_LIMIT\x10\x04\x12\x11\n" +
 	"\rKIND_CONFLICT\x10\x05\x12\x13\n" +
-	"\x0fKIND_UNSUITABLE\x10\x06\"\x81\x04\n" +
+	"\x0fKIND_UNSUITABLE\x10\x06\x12\x10\n" +
+	"\fKIND_STORAGE\x10\a\"\x81\x04\n" +
 	"\x04Rule\x12\x14\n" +
 	"\x10RULE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RULE_UNKNOWN_QUEUE\x10\x01\x12\x19\n" +
@@ -2905,11 +2919,12 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\vRESULT_DONE\x10\x01\x12\x14\n" +
 	"\x10RESULT_UNCHANGED\x10\x02\x12\x18\n" +
 	"\x14RESULT_NO_SUCH_QUEUE\x10\x03\x12\x11\n" +
-	"\rRESULT_DENIED\x10\x04\"z\n" +
+	"\rRESULT_DENIED\x10\x04\"\x92\x01\n" +
 	"\x11IssueTokenRequest\x125\n" +
 	"\blifetime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x1a\n" +
 	"\breusable\x18\x02 \x01(\bR\breusable\x12\x12\n" +
-	"\x04host\x18\x03 \x01(\tR\x04host\"*\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x16\n" +
+	"\x06server\x18\x04 \x01(\bR\x06server\"*\n" +
 	"\x12IssueTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"#\n" +
 	"\rRevokeRequest\x12\x12\n" +

@@ -389,7 +389,9 @@ type Contact struct {
 	Host    string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	// SHA-256 of its public key.
-	Fingerprint   []byte `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fingerprint []byte `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// It is one of the servers, which have no lasting key.
+	Server        bool `protobuf:"varint,4,opt,name=server,proto3" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +445,13 @@ func (x *Contact) GetFingerprint() []byte {
 		return x.Fingerprint
 	}
 	return nil
+}
+
+func (x *Contact) GetServer() bool {
+	if x != nil {
+		return x.Server
+	}
+	return false
 }
 
 // Even an empty one is a heartbeat.
@@ -1196,7 +1205,11 @@ type HostSettings struct {
 	LoadSensors    []string               `protobuf:"bytes,1,rep,name=load_sensors,json=loadSensors,proto3" json:"load_sensors,omitempty"`
 	LoadReportTime *durationpb.Duration   `protobuf:"bytes,2,opt,name=load_report_time,json=loadReportTime,proto3" json:"load_report_time,omitempty"`
 	// For the host's commands, which read it from a file beside the socket.
-	Dialect       string `protobuf:"bytes,3,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	Dialect string `protobuf:"bytes,3,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	// The host that this link leads to.
+	Leader string `protobuf:"bytes,4,opt,name=leader,proto3" json:"leader,omitempty"`
+	// The addresses of all servers, if there are several.
+	Servers       []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1250,6 +1263,20 @@ func (x *HostSettings) GetDialect() string {
 		return x.Dialect
 	}
 	return ""
+}
+
+func (x *HostSettings) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
+func (x *HostSettings) GetServers() []string {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
 }
 
 // All that one host needs to know of a run.
@@ -1815,11 +1842,12 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\rFetchResponse\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\"!\n" +
 	"\rLocateRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\x04R\x03job\"Y\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\"q\n" +
 	"\aContact\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12 \n" +
-	"\vfingerprint\x18\x03 \x01(\fR\vfingerprint\"8\n" +
+	"\vfingerprint\x18\x03 \x01(\fR\vfingerprint\x12\x16\n" +
+	"\x06server\x18\x04 \x01(\bR\x06server\"8\n" +
 	"\aReports\x12-\n" +
 	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\xfb\x01\n" +
 	"\x06Report\x12*\n" +
@@ -1904,11 +1932,13 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\x90\x01\n" +
+	"\vWANT_FORGET\x10\x04\"\xc2\x01\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
-	"\adialect\x18\x03 \x01(\tR\adialect\"\xcb\a\n" +
+	"\adialect\x18\x03 \x01(\tR\adialect\x12\x16\n" +
+	"\x06leader\x18\x04 \x01(\tR\x06leader\x12\x18\n" +
+	"\aservers\x18\x05 \x03(\tR\aservers\"\xcb\a\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +

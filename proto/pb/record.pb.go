@@ -145,6 +145,8 @@ type Record struct {
 	//	*Record_Forgotten
 	//	*Record_ParcelChanged
 	//	*Record_Revived
+	//	*Record_Named
+	//	*Record_Restored
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -410,6 +412,24 @@ func (x *Record) GetRevived() *Revived {
 	return nil
 }
 
+func (x *Record) GetNamed() string {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_Named); ok {
+			return x.Named
+		}
+	}
+	return ""
+}
+
+func (x *Record) GetRestored() *Counters {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_Restored); ok {
+			return x.Restored
+		}
+	}
+	return nil
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -514,6 +534,17 @@ type Record_Revived struct {
 	Revived *Revived `protobuf:"bytes,25,opt,name=revived,proto3,oneof"`
 }
 
+type Record_Named struct {
+	// The cluster's name from now on, whichever host leads.
+	Named string `protobuf:"bytes,26,opt,name=named,proto3,oneof"`
+}
+
+type Record_Restored struct {
+	// The state is a copy, and things may have happened since. Numbers go on from these,
+	// and no host is taken to be in the boot that its runs were sent to.
+	Restored *Counters `protobuf:"bytes,27,opt,name=restored,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -561,6 +592,10 @@ func (*Record_Forgotten) isRecord_Decision() {}
 func (*Record_ParcelChanged) isRecord_Decision() {}
 
 func (*Record_Revived) isRecord_Decision() {}
+
+func (*Record_Named) isRecord_Decision() {}
+
+func (*Record_Restored) isRecord_Decision() {}
 
 type Submitted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1580,10 +1615,13 @@ func (x *Enrolment) GetGpus() uint32 {
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// SHA-256 of the secret.
-	Digest        []byte                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
-	Reusable      bool                   `protobuf:"varint,3,opt,name=reusable,proto3" json:"reusable,omitempty"`
-	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Digest   []byte                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Expires  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	Reusable bool                   `protobuf:"varint,3,opt,name=reusable,proto3" json:"reusable,omitempty"`
+	Host     string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Server   bool                   `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
+	// Of the EnlistRequest that has used it.
+	RequestId     []byte `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1646,6 +1684,20 @@ func (x *Token) GetHost() string {
 	return ""
 }
 
+func (x *Token) GetServer() bool {
+	if x != nil {
+		return x.Server
+	}
+	return false
+}
+
+func (x *Token) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
 // One row of a checkpoint.
 type Row struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1661,6 +1713,7 @@ type Row struct {
 	//	*Row_Reservation
 	//	*Row_Consumption
 	//	*Row_Parcel
+	//	*Row_Name
 	Row           isRow_Row `protobuf_oneof:"row"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1793,6 +1846,15 @@ func (x *Row) GetParcel() *Parcel {
 	return nil
 }
 
+func (x *Row) GetName() string {
+	if x != nil {
+		if x, ok := x.Row.(*Row_Name); ok {
+			return x.Name
+		}
+	}
+	return ""
+}
+
 type isRow_Row interface {
 	isRow_Row()
 }
@@ -1837,6 +1899,10 @@ type Row_Parcel struct {
 	Parcel *Parcel `protobuf:"bytes,10,opt,name=parcel,proto3,oneof"`
 }
 
+type Row_Name struct {
+	Name string `protobuf:"bytes,11,opt,name=name,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Row() {}
 
 func (*Row_Object) isRow_Row() {}
@@ -1856,6 +1922,8 @@ func (*Row_Reservation) isRow_Row() {}
 func (*Row_Consumption) isRow_Row() {}
 
 func (*Row_Parcel) isRow_Row() {}
+
+func (*Row_Name) isRow_Row() {}
 
 // The last number given to each.
 type Counters struct {
@@ -2517,7 +2585,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
 	"\aEndings\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xa7\v\n" +
+	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xf4\v\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -2548,7 +2616,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x10run_time_changed\x18\x16 \x01(\v2\x1b.gridiron.v1.RunTimeChangedH\x00R\x0erunTimeChanged\x12\x1e\n" +
 	"\tforgotten\x18\x17 \x01(\x04H\x00R\tforgotten\x12<\n" +
 	"\x0eparcel_changed\x18\x18 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\rparcelChanged\x120\n" +
-	"\arevived\x18\x19 \x01(\v2\x14.gridiron.v1.RevivedH\x00R\arevivedB\n" +
+	"\arevived\x18\x19 \x01(\v2\x14.gridiron.v1.RevivedH\x00R\arevived\x12\x16\n" +
+	"\x05named\x18\x1a \x01(\tH\x00R\x05named\x123\n" +
+	"\brestored\x18\x1b \x01(\v2\x15.gridiron.v1.CountersH\x00R\brestoredB\n" +
 	"\n" +
 	"\bdecision\"\xe4\x01\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -2625,12 +2695,15 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04boot\x18\x03 \x01(\tR\x04boot\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x1a\n" +
 	"\badmitted\x18\x05 \x01(\bR\badmitted\x12\x12\n" +
-	"\x04gpus\x18\x06 \x01(\rR\x04gpus\"\x85\x01\n" +
+	"\x04gpus\x18\x06 \x01(\rR\x04gpus\"\xbc\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
 	"\breusable\x18\x03 \x01(\bR\breusable\x12\x12\n" +
-	"\x04host\x18\x04 \x01(\tR\x04host\"\x94\x04\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
+	"\x06server\x18\x05 \x01(\bR\x06server\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\fR\trequestId\"\xaa\x04\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +
@@ -2642,7 +2715,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vreservation\x18\b \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\vreservation\x12<\n" +
 	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumption\x12-\n" +
 	"\x06parcel\x18\n" +
-	" \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcelB\x05\n" +
+	" \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcel\x12\x14\n" +
+	"\x04name\x18\v \x01(\tH\x00R\x04nameB\x05\n" +
 	"\x03row\"h\n" +
 	"\bCounters\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x10\n" +
@@ -2807,68 +2881,69 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	8,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
 	30, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
 	7,  // 22: gridiron.v1.Record.revived:type_name -> gridiron.v1.Revived
-	31, // 23: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	4,  // 24: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
-	32, // 25: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	33, // 26: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	34, // 27: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
-	4,  // 28: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
-	34, // 29: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	35, // 30: gridiron.v1.Revived.tasks:type_name -> gridiron.v1.Range
-	4,  // 31: gridiron.v1.Revived.terms:type_name -> gridiron.v1.Terms
-	36, // 32: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	35, // 33: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	32, // 34: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	35, // 35: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	35, // 36: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	37, // 37: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
-	37, // 38: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	38, // 39: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	39, // 40: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
-	40, // 41: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	29, // 42: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	21, // 43: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	41, // 44: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	17, // 45: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	18, // 46: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	19, // 47: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	25, // 48: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	24, // 49: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	22, // 50: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	23, // 51: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	30, // 52: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
-	42, // 53: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	29, // 54: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	29, // 55: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	31, // 56: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	29, // 57: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 58: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
-	35, // 59: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	35, // 60: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	35, // 61: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	35, // 62: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	35, // 63: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	35, // 64: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	43, // 65: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	26, // 66: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	44, // 67: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
-	28, // 68: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
-	45, // 69: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	29, // 70: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	29, // 71: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	27, // 72: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	37, // 73: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	29, // 74: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	29, // 75: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	46, // 76: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	36, // 77: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	47, // 78: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	48, // 79: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	80, // [80:80] is the sub-list for method output_type
-	80, // [80:80] is the sub-list for method input_type
-	80, // [80:80] is the sub-list for extension type_name
-	80, // [80:80] is the sub-list for extension extendee
-	0,  // [0:80] is the sub-list for field type_name
+	21, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
+	31, // 24: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	4,  // 25: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
+	32, // 26: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	33, // 27: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
+	34, // 28: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
+	4,  // 29: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
+	34, // 30: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	35, // 31: gridiron.v1.Revived.tasks:type_name -> gridiron.v1.Range
+	4,  // 32: gridiron.v1.Revived.terms:type_name -> gridiron.v1.Terms
+	36, // 33: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	35, // 34: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	32, // 35: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	35, // 36: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	35, // 37: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
+	37, // 38: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	37, // 39: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	38, // 40: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	39, // 41: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	40, // 42: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	29, // 43: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	21, // 44: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	41, // 45: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	17, // 46: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	18, // 47: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	19, // 48: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	25, // 49: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	24, // 50: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	22, // 51: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	23, // 52: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	30, // 53: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
+	42, // 54: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	29, // 55: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	29, // 56: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	31, // 57: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	29, // 58: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	4,  // 59: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	35, // 60: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	35, // 61: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	35, // 62: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	35, // 63: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	35, // 64: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	35, // 65: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	43, // 66: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	26, // 67: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	44, // 68: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
+	28, // 69: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
+	45, // 70: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	29, // 71: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	29, // 72: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	27, // 73: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	37, // 74: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	29, // 75: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	29, // 76: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	46, // 77: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	36, // 78: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	47, // 79: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	48, // 80: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	81, // [81:81] is the sub-list for method output_type
+	81, // [81:81] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -2906,6 +2981,8 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_Forgotten)(nil),
 		(*Record_ParcelChanged)(nil),
 		(*Record_Revived)(nil),
+		(*Record_Named)(nil),
+		(*Record_Restored)(nil),
 	}
 	file_gridiron_v1_record_proto_msgTypes[20].OneofWrappers = []any{
 		(*Row_Counters)(nil),
@@ -2918,6 +2995,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Row_Reservation)(nil),
 		(*Row_Consumption)(nil),
 		(*Row_Parcel)(nil),
+		(*Row_Name)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -310,7 +310,9 @@ func (x *Launch) GetLikeSsh() bool {
 }
 
 type RingRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's own, which the daemon may not know of.
+	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -343,6 +345,13 @@ func (x *RingRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use RingRequest.ProtoReflect.Descriptor instead.
 func (*RingRequest) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_remote_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RingRequest) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 type RingResponse struct {
@@ -405,8 +414,9 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\tdirectory\x18\x05 \x01(\fR\tdirectory\x121\n" +
 	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\x121\n" +
 	"\bidentity\x18\a \x03(\v2\x15.gridiron.v1.VariableR\bidentity\x12\x19\n" +
-	"\blike_ssh\x18\b \x01(\bR\alikeSsh\"\r\n" +
-	"\vRingRequest\"\x0e\n" +
+	"\blike_ssh\x18\b \x01(\bR\alikeSsh\"'\n" +
+	"\vRingRequest\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x0e\n" +
 	"\fRingResponseB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (

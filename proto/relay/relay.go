@@ -1,4 +1,4 @@
-// Package relay passes a command's Remote.Attach call on to the exec daemon that has the process.
+// Package relay passes a command's calls on: to the leading server, or to the exec daemon that has a process.
 package relay
 
 import (
@@ -23,10 +23,11 @@ var Keepalive = []grpc.ServerOption{
 	grpc.KeepaliveParams(keepalive.ServerParameters{Time: wire.Silence, Timeout: wire.Silence}),
 }
 
+var callerKeepalive = grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.Silence, Timeout: wire.Silence})
+
 // Dial prepares a connection to a host's daemon, whose calls end if the host vanishes.
 func Dial(identity *trust.Identity, to *pb.Contact) (*grpc.ClientConn, error) {
-	return wire.Dial(to.Address, identity.CallingHost(to),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.Silence, Timeout: wire.Silence}))
+	return wire.Dial(to.Address, identity.CallingHost(to), callerKeepalive)
 }
 
 // Route is where a call goes, and for whom.

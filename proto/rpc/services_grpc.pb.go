@@ -41,6 +41,10 @@ const (
 	Cluster_Import_FullMethodName             = "/gridiron.v1.Cluster/Import"
 	Cluster_IssueToken_FullMethodName         = "/gridiron.v1.Cluster/IssueToken"
 	Cluster_Revoke_FullMethodName             = "/gridiron.v1.Cluster/Revoke"
+	Cluster_Servers_FullMethodName            = "/gridiron.v1.Cluster/Servers"
+	Cluster_Dismiss_FullMethodName            = "/gridiron.v1.Cluster/Dismiss"
+	Cluster_Backup_FullMethodName             = "/gridiron.v1.Cluster/Backup"
+	Cluster_Audit_FullMethodName              = "/gridiron.v1.Cluster/Audit"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -71,6 +75,11 @@ type ClusterClient interface {
 	Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error)
 	IssueToken(ctx context.Context, in *pb.IssueTokenRequest, opts ...grpc.CallOption) (*pb.IssueTokenResponse, error)
 	Revoke(ctx context.Context, in *pb.RevokeRequest, opts ...grpc.CallOption) (*pb.RevokeResponse, error)
+	Servers(ctx context.Context, in *pb.ServersRequest, opts ...grpc.CallOption) (*pb.ServersResponse, error)
+	// Takes a server out of the cluster.
+	Dismiss(ctx context.Context, in *pb.DismissRequest, opts ...grpc.CallOption) (*pb.DismissResponse, error)
+	Backup(ctx context.Context, in *pb.BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error)
+	Audit(ctx context.Context, in *pb.AuditRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AuditResponse], error)
 }
 
 type clusterClient struct {
@@ -312,6 +321,64 @@ func (c *clusterClient) Revoke(ctx context.Context, in *pb.RevokeRequest, opts .
 	return out, nil
 }
 
+func (c *clusterClient) Servers(ctx context.Context, in *pb.ServersRequest, opts ...grpc.CallOption) (*pb.ServersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.ServersResponse)
+	err := c.cc.Invoke(ctx, Cluster_Servers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) Dismiss(ctx context.Context, in *pb.DismissRequest, opts ...grpc.CallOption) (*pb.DismissResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.DismissResponse)
+	err := c.cc.Invoke(ctx, Cluster_Dismiss_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) Backup(ctx context.Context, in *pb.BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[7], Cluster_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.BackupRequest, pb.CopyPart]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_BackupClient = grpc.ServerStreamingClient[pb.CopyPart]
+
+func (c *clusterClient) Audit(ctx context.Context, in *pb.AuditRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AuditResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[8], Cluster_Audit_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.AuditRequest, pb.AuditResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_AuditClient = grpc.ServerStreamingClient[pb.AuditResponse]
+
 // ClusterServer is the server API for Cluster service.
 // All implementations must embed UnimplementedClusterServer
 // for forward compatibility.
@@ -340,6 +407,11 @@ type ClusterServer interface {
 	Import(grpc.ClientStreamingServer[pb.ImportRequest, pb.ImportResponse]) error
 	IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error)
 	Revoke(context.Context, *pb.RevokeRequest) (*pb.RevokeResponse, error)
+	Servers(context.Context, *pb.ServersRequest) (*pb.ServersResponse, error)
+	// Takes a server out of the cluster.
+	Dismiss(context.Context, *pb.DismissRequest) (*pb.DismissResponse, error)
+	Backup(*pb.BackupRequest, grpc.ServerStreamingServer[pb.CopyPart]) error
+	Audit(*pb.AuditRequest, grpc.ServerStreamingServer[pb.AuditResponse]) error
 	mustEmbedUnimplementedClusterServer()
 }
 
@@ -403,6 +475,18 @@ func (UnimplementedClusterServer) IssueToken(context.Context, *pb.IssueTokenRequ
 }
 func (UnimplementedClusterServer) Revoke(context.Context, *pb.RevokeRequest) (*pb.RevokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedClusterServer) Servers(context.Context, *pb.ServersRequest) (*pb.ServersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Servers not implemented")
+}
+func (UnimplementedClusterServer) Dismiss(context.Context, *pb.DismissRequest) (*pb.DismissResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Dismiss not implemented")
+}
+func (UnimplementedClusterServer) Backup(*pb.BackupRequest, grpc.ServerStreamingServer[pb.CopyPart]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedClusterServer) Audit(*pb.AuditRequest, grpc.ServerStreamingServer[pb.AuditResponse]) error {
+	return status.Error(codes.Unimplemented, "method Audit not implemented")
 }
 func (UnimplementedClusterServer) mustEmbedUnimplementedClusterServer() {}
 func (UnimplementedClusterServer) testEmbeddedByValue()                 {}
@@ -692,6 +776,64 @@ func _Cluster_Revoke_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Servers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.ServersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Servers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Servers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Servers(ctx, req.(*pb.ServersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_Dismiss_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.DismissRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Dismiss(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Dismiss_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Dismiss(ctx, req.(*pb.DismissRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClusterServer).Backup(m, &grpc.GenericServerStream[pb.BackupRequest, pb.CopyPart]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_BackupServer = grpc.ServerStreamingServer[pb.CopyPart]
+
+func _Cluster_Audit_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.AuditRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClusterServer).Audit(m, &grpc.GenericServerStream[pb.AuditRequest, pb.AuditResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_AuditServer = grpc.ServerStreamingServer[pb.AuditResponse]
+
 // Cluster_ServiceDesc is the grpc.ServiceDesc for Cluster service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -743,6 +885,14 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Revoke",
 			Handler:    _Cluster_Revoke_Handler,
 		},
+		{
+			MethodName: "Servers",
+			Handler:    _Cluster_Servers_Handler,
+		},
+		{
+			MethodName: "Dismiss",
+			Handler:    _Cluster_Dismiss_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -780,6 +930,16 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Cluster_Import_Handler,
 			ClientStreams: true,
 		},
+		{
+			StreamName:    "Backup",
+			Handler:       _Cluster_Backup_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Audit",
+			Handler:       _Cluster_Audit_Handler,
+			ServerStreams: true,
+		},
 	},
 	Metadata: "gridiron/v1/services.proto",
 }
@@ -787,6 +947,7 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 const (
 	Nodes_Join_FullMethodName   = "/gridiron.v1.Nodes/Join"
 	Nodes_Renew_FullMethodName  = "/gridiron.v1.Nodes/Renew"
+	Nodes_Seek_FullMethodName   = "/gridiron.v1.Nodes/Seek"
 	Nodes_Link_FullMethodName   = "/gridiron.v1.Nodes/Link"
 	Nodes_Fetch_FullMethodName  = "/gridiron.v1.Nodes/Fetch"
 	Nodes_Locate_FullMethodName = "/gridiron.v1.Nodes/Locate"
@@ -798,10 +959,12 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type NodesClient interface {
-	// The one call that needs no certificate.
+	// This and Peers.Enlist need a token, and no certificate.
 	Join(ctx context.Context, in *pb.JoinRequest, opts ...grpc.CallOption) (*pb.JoinResponse, error)
 	// A fresh certificate for the caller's key.
 	Renew(ctx context.Context, in *pb.RenewRequest, opts ...grpc.CallOption) (*pb.JoinResponse, error)
+	// Only the leader answers.
+	Seek(ctx context.Context, in *pb.SeekRequest, opts ...grpc.CallOption) (*pb.SeekResponse, error)
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.Reports, pb.Orders], error)
 	// The script or environment of a run on the caller.
 	Fetch(ctx context.Context, in *pb.FetchRequest, opts ...grpc.CallOption) (*pb.FetchResponse, error)
@@ -835,6 +998,16 @@ func (c *nodesClient) Renew(ctx context.Context, in *pb.RenewRequest, opts ...gr
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.JoinResponse)
 	err := c.cc.Invoke(ctx, Nodes_Renew_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodesClient) Seek(ctx context.Context, in *pb.SeekRequest, opts ...grpc.CallOption) (*pb.SeekResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.SeekResponse)
+	err := c.cc.Invoke(ctx, Nodes_Seek_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -898,10 +1071,12 @@ func (c *nodesClient) Permit(ctx context.Context, in *pb.PermitRequest, opts ...
 // All implementations must embed UnimplementedNodesServer
 // for forward compatibility.
 type NodesServer interface {
-	// The one call that needs no certificate.
+	// This and Peers.Enlist need a token, and no certificate.
 	Join(context.Context, *pb.JoinRequest) (*pb.JoinResponse, error)
 	// A fresh certificate for the caller's key.
 	Renew(context.Context, *pb.RenewRequest) (*pb.JoinResponse, error)
+	// Only the leader answers.
+	Seek(context.Context, *pb.SeekRequest) (*pb.SeekResponse, error)
 	Link(grpc.BidiStreamingServer[pb.Reports, pb.Orders]) error
 	// The script or environment of a run on the caller.
 	Fetch(context.Context, *pb.FetchRequest) (*pb.FetchResponse, error)
@@ -926,6 +1101,9 @@ func (UnimplementedNodesServer) Join(context.Context, *pb.JoinRequest) (*pb.Join
 }
 func (UnimplementedNodesServer) Renew(context.Context, *pb.RenewRequest) (*pb.JoinResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Renew not implemented")
+}
+func (UnimplementedNodesServer) Seek(context.Context, *pb.SeekRequest) (*pb.SeekResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Seek not implemented")
 }
 func (UnimplementedNodesServer) Link(grpc.BidiStreamingServer[pb.Reports, pb.Orders]) error {
 	return status.Error(codes.Unimplemented, "method Link not implemented")
@@ -995,6 +1173,24 @@ func _Nodes_Renew_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(NodesServer).Renew(ctx, req.(*pb.RenewRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Nodes_Seek_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.SeekRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodesServer).Seek(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Nodes_Seek_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodesServer).Seek(ctx, req.(*pb.SeekRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1094,6 +1290,10 @@ var Nodes_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Nodes_Renew_Handler,
 		},
 		{
+			MethodName: "Seek",
+			Handler:    _Nodes_Seek_Handler,
+		},
+		{
 			MethodName: "Fetch",
 			Handler:    _Nodes_Fetch_Handler,
 		},
@@ -1114,6 +1314,220 @@ var Nodes_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Link",
 			Handler:       _Nodes_Link_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+	},
+	Metadata: "gridiron/v1/services.proto",
+}
+
+const (
+	Peers_Enlist_FullMethodName  = "/gridiron.v1.Peers/Enlist"
+	Peers_CheckIn_FullMethodName = "/gridiron.v1.Peers/CheckIn"
+	Peers_Copy_FullMethodName    = "/gridiron.v1.Peers/Copy"
+	Peers_Tunnel_FullMethodName  = "/gridiron.v1.Peers/Tunnel"
+)
+
+// PeersClient is the client API for Peers service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type PeersClient interface {
+	Enlist(ctx context.Context, in *pb.EnlistRequest, opts ...grpc.CallOption) (*pb.EnlistResponse, error)
+	CheckIn(ctx context.Context, in *pb.CheckInRequest, opts ...grpc.CallOption) (*pb.CheckInResponse, error)
+	Copy(ctx context.Context, in *pb.CopyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error)
+	Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData], error)
+}
+
+type peersClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewPeersClient(cc grpc.ClientConnInterface) PeersClient {
+	return &peersClient{cc}
+}
+
+func (c *peersClient) Enlist(ctx context.Context, in *pb.EnlistRequest, opts ...grpc.CallOption) (*pb.EnlistResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.EnlistResponse)
+	err := c.cc.Invoke(ctx, Peers_Enlist_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peersClient) CheckIn(ctx context.Context, in *pb.CheckInRequest, opts ...grpc.CallOption) (*pb.CheckInResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.CheckInResponse)
+	err := c.cc.Invoke(ctx, Peers_CheckIn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peersClient) Copy(ctx context.Context, in *pb.CopyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Peers_ServiceDesc.Streams[0], Peers_Copy_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.CopyRequest, pb.CopyPart]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peers_CopyClient = grpc.ServerStreamingClient[pb.CopyPart]
+
+func (c *peersClient) Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Peers_ServiceDesc.Streams[1], Peers_Tunnel_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.TunnelData, pb.TunnelData]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peers_TunnelClient = grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData]
+
+// PeersServer is the server API for Peers service.
+// All implementations must embed UnimplementedPeersServer
+// for forward compatibility.
+type PeersServer interface {
+	Enlist(context.Context, *pb.EnlistRequest) (*pb.EnlistResponse, error)
+	CheckIn(context.Context, *pb.CheckInRequest) (*pb.CheckInResponse, error)
+	Copy(*pb.CopyRequest, grpc.ServerStreamingServer[pb.CopyPart]) error
+	Tunnel(grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]) error
+	mustEmbedUnimplementedPeersServer()
+}
+
+// UnimplementedPeersServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedPeersServer struct{}
+
+func (UnimplementedPeersServer) Enlist(context.Context, *pb.EnlistRequest) (*pb.EnlistResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Enlist not implemented")
+}
+func (UnimplementedPeersServer) CheckIn(context.Context, *pb.CheckInRequest) (*pb.CheckInResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckIn not implemented")
+}
+func (UnimplementedPeersServer) Copy(*pb.CopyRequest, grpc.ServerStreamingServer[pb.CopyPart]) error {
+	return status.Error(codes.Unimplemented, "method Copy not implemented")
+}
+func (UnimplementedPeersServer) Tunnel(grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]) error {
+	return status.Error(codes.Unimplemented, "method Tunnel not implemented")
+}
+func (UnimplementedPeersServer) mustEmbedUnimplementedPeersServer() {}
+func (UnimplementedPeersServer) testEmbeddedByValue()               {}
+
+// UnsafePeersServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to PeersServer will
+// result in compilation errors.
+type UnsafePeersServer interface {
+	mustEmbedUnimplementedPeersServer()
+}
+
+func RegisterPeersServer(s grpc.ServiceRegistrar, srv PeersServer) {
+	// If the following call panics, it indicates UnimplementedPeersServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Peers_ServiceDesc, srv)
+}
+
+func _Peers_Enlist_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.EnlistRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeersServer).Enlist(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peers_Enlist_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeersServer).Enlist(ctx, req.(*pb.EnlistRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peers_CheckIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.CheckInRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeersServer).CheckIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peers_CheckIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeersServer).CheckIn(ctx, req.(*pb.CheckInRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peers_Copy_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.CopyRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PeersServer).Copy(m, &grpc.GenericServerStream[pb.CopyRequest, pb.CopyPart]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peers_CopyServer = grpc.ServerStreamingServer[pb.CopyPart]
+
+func _Peers_Tunnel_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PeersServer).Tunnel(&grpc.GenericServerStream[pb.TunnelData, pb.TunnelData]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peers_TunnelServer = grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]
+
+// Peers_ServiceDesc is the grpc.ServiceDesc for Peers service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Peers_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Peers",
+	HandlerType: (*PeersServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Enlist",
+			Handler:    _Peers_Enlist_Handler,
+		},
+		{
+			MethodName: "CheckIn",
+			Handler:    _Peers_CheckIn_Handler,
+		},
+	},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Copy",
+			Handler:       _Peers_Copy_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Tunnel",
+			Handler:       _Peers_Tunnel_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
@@ -1229,7 +1643,7 @@ const (
 //
 // Served by exec daemons, to the server.
 type DoorbellClient interface {
-	// The server has started: dial it now, without waiting for the next try.
+	// A server has started, or taken the lead: dial it now, without waiting for the next try.
 	Ring(ctx context.Context, in *pb.RingRequest, opts ...grpc.CallOption) (*pb.RingResponse, error)
 }
 
@@ -1257,7 +1671,7 @@ func (c *doorbellClient) Ring(ctx context.Context, in *pb.RingRequest, opts ...g
 //
 // Served by exec daemons, to the server.
 type DoorbellServer interface {
-	// The server has started: dial it now, without waiting for the next try.
+	// A server has started, or taken the lead: dial it now, without waiting for the next try.
 	Ring(context.Context, *pb.RingRequest) (*pb.RingResponse, error)
 	mustEmbedUnimplementedDoorbellServer()
 }

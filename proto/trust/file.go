@@ -25,6 +25,11 @@ func Save(path string, key crypto.PrivateKey, chain ...[]byte) error {
 	for _, certificate := range chain {
 		content = append(content, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})...)
 	}
+	return Replace(path, content)
+}
+
+// Replace writes a file that only its owner may read, all at once and durably.
+func Replace(path string, content []byte) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".credentials")
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ type Caller struct {
 	// Host and Fingerprint come from a certificate. They are empty on a Unix socket.
 	Host        string
 	Fingerprint []byte
-	// Server is set if the certificate is the server's own.
+	// Server is set if the certificate is a server's.
 	Server bool
 }
 

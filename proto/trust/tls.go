@@ -71,7 +71,7 @@ func (i *Identity) Serving(clients tls.ClientAuthType) credentials.TransportCred
 	return credentials.NewTLS(config)
 }
 
-// CallingServer gives credentials that accept the server alone.
+// CallingServer gives credentials that accept servers alone.
 func (i *Identity) CallingServer() credentials.TransportCredentials {
 	config := i.config()
 	config.ServerName = ServerRole
@@ -81,9 +81,11 @@ func (i *Identity) CallingServer() credentials.TransportCredentials {
 // CallingHost gives credentials that accept that one host.
 func (i *Identity) CallingHost(contact *pb.Contact) credentials.TransportCredentials {
 	config := i.config()
-	config.ServerName = HostRole
+	if config.ServerName = HostRole; contact.Server {
+		config.ServerName = ServerRole
+	}
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if !bytes.Equal(Fingerprint(state.PeerCertificates[0]), contact.Fingerprint) {
+		if leaf := state.PeerCertificates[0]; leaf.Subject.CommonName != contact.Host || !contact.Server && !bytes.Equal(Fingerprint(leaf), contact.Fingerprint) {
 			return fmt.Errorf("the daemon at %s is not that of host %s", contact.Address, contact.Host)
 		}
 		return nil

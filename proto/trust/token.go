@@ -8,29 +8,39 @@ import (
 	"strings"
 )
 
-const tokenPrefix = "gridiron1"
+const (
+	nodePrefix   = "gridiron1"
+	serverPrefix = "gridiron-server1"
+)
 
 // SecretSize is the length of a token's secret.
 const SecretSize = 22
 
-// Token lets a host join: it says where the server is, how to know it, and what to tell it.
+// Token lets a host join: it says where the servers are, how to know them, and what to tell them.
 type Token struct {
-	Address string
+	Addresses []string
 	// Authority is the fingerprint of the cluster's certificate authority.
 	Authority []byte
 	Secret    []byte
+	// Server is set if the host is to be a server, and not a node.
+	Server bool
 }
 
 // String spells the token as one word.
 func (t Token) String() string {
-	return tokenPrefix + "," + t.Address + "," + base64.RawURLEncoding.EncodeToString(slices.Concat(t.Authority, t.Secret))
+	prefix := nodePrefix
+	if t.Server {
+		prefix = serverPrefix
+	}
+	return strings.Join(slices.Concat([]string{prefix}, t.Addresses, []string{base64.RawURLEncoding.EncodeToString(slices.Concat(t.Authority, t.Secret))}), ",")
 }
 
 // ParseToken reads what String wrote, with any white space around it.
 func ParseToken(text string) (Token, error) {
-	if fields := strings.Split(strings.Trim(text, " \t\r\n\uFEFF"), ","); len(fields) == 3 && fields[0] == tokenPrefix {
-		if raw, err := base64.RawURLEncoding.DecodeString(fields[2]); err == nil && len(raw) == sha256.Size+SecretSize {
-			return Token{fields[1], raw[:sha256.Size], raw[sha256.Size:]}, nil
+	fields := strings.Split(strings.Trim(text, " \t\r\n\uFEFF"), ",")
+	if last := len(fields) - 1; last >= 2 && (fields[0] == nodePrefix || fields[0] == serverPrefix) {
+		if raw, err := base64.RawURLEncoding.DecodeString(fields[last]); err == nil && len(raw) == sha256.Size+SecretSize {
+			return Token{fields[1:last], raw[:sha256.Size], raw[sha256.Size:], fields[0] == serverPrefix}, nil
 		}
 	}
 	return Token{}, errors.New("that is not a whole join token; `gridiron token` on the head prints one")

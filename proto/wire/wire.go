@@ -22,8 +22,14 @@ import (
 // Version is the release.
 const Version = "0.1.0"
 
-// Protocol is the version of the link between the server and an exec daemon.
+// Protocol is the version of what daemons say to each other. It changes only if an older one would misunderstand.
 const Protocol = 1
+
+// OtherProtocol is the server's refusal of a daemon that speaks another.
+func OtherProtocol(daemon string, protocol uint32) error {
+	return Refuse(pb.Problem_KIND_DENIED, "denied: the %s speaks protocol %d, and the server (release %s) protocol %d; upgrade the older of the two",
+		daemon, protocol, Version, Protocol)
+}
 
 // The TCP ports that daemons listen on by default.
 const (

@@ -19,7 +19,7 @@ import (
 
 // GetConfig lists objects by kind and name. Anybody may read them.
 func (c *Core) GetConfig(caller Caller, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
-	response := &pb.GetConfigResponse{Caller: caller.Caller, Head: c.head.Name, LastJob: uint64(c.LastJob)}
+	response := &pb.GetConfigResponse{Caller: caller.Caller, Head: c.ClusterName(), LastJob: uint64(c.LastJob)}
 	for _, object := range c.Config {
 		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, object.Kind) {
 			response.Objects = append(response.Objects, object)
@@ -227,6 +227,9 @@ func missing(s *site.Site, allocation *pb.Allocation) string {
 func (c *Core) configured(changes []*pb.Change) {
 	before := c.Site()
 	c.record(&pb.Record{Decision: &pb.Record_Configured{Configured: &pb.Configured{Changes: changes}}})
+	for _, change := range changes {
+		c.noteChange(change)
+	}
 	c.unsettled = true
 	if c.Site() == before {
 		return

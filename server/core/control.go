@@ -74,7 +74,7 @@ func (c *Core) Control(caller Caller, request *pb.ControlRequest) (*pb.ControlRe
 	if err != nil {
 		return nil, err
 	}
-	response := &pb.ControlResponse{Caller: caller.Caller, Head: c.head.Name}
+	response := &pb.ControlResponse{Caller: caller.Caller, Head: c.ClusterName()}
 	for _, p := range picks {
 		for _, outcome := range c.control(caller, request, p) {
 			outcome.Selector = uint32(p.selector)

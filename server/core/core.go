@@ -35,8 +35,9 @@ type Head struct {
 // Output is what a Core has decided since it was last asked.
 type Output struct {
 	Records []*pb.Record
-	Blobs   map[state.Digest][]byte
+	Blobs   []*pb.StoreEntry
 	Endings []*pb.Ending
+	Deeds   []*pb.Deed
 
 	// The rest must wait until the above is durable.
 	Orders  map[string][]*pb.Order
@@ -50,6 +51,9 @@ type Core struct {
 	*state.State
 	head Head
 	out  Output
+	// actor is whose request is being decided, if anybody's.
+	actor   *pb.Caller
+	servers []*pb.Contact
 
 	// The rest is derived from the State, or is heard again from the hosts after a restart.
 	backlog *sched.Backlog
@@ -117,12 +121,29 @@ func (c *Core) reviewAll() {
 }
 
 // SetTime gives the time of the decisions that follow.
-func (c *Core) SetTime(now time.Time) { c.Cluster.Now = now }
+func (c *Core) SetTime(now time.Time) {
+	setBack := now.Unix() < c.now().Unix()
+	if c.Cluster.Now = now; !setBack {
+		return
+	}
+	// Short pauses must not last until the clock has caught up.
+	c.usersChecked, c.nextThorough, c.nextAdmission = time.Time{}, time.Time{}, time.Time{}
+	for job := range c.cooling {
+		delete(c.cooling, job)
+		c.review(job)
+	}
+}
 
 func (c *Core) now() time.Time { return c.Cluster.Now }
 
 // Pending reports whether something has been decided that is not stored yet.
-func (c *Core) Pending() bool { return len(c.out.Records) > 0 }
+func (c *Core) Pending() bool { return len(c.out.Records)+len(c.out.Deeds) > 0 }
+
+// Ordering reports whether there are orders to send.
+func (c *Core) Ordering() bool { return len(c.out.Orders) > 0 }
+
+// Resume notes that no host could be heard until now.
+func (c *Core) Resume() { c.born = c.now() }
 
 // Take hands over the Output.
 func (c *Core) Take() Output {

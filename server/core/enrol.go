@@ -23,9 +23,12 @@ func (c *Core) IssueToken(caller Caller, request *pb.IssueTokenRequest, secret [
 	if life <= 0 {
 		return invalid("a token's lifetime must be positive")
 	}
+	if request.Server && request.Reusable {
+		return invalid("a server's token cannot be reusable")
+	}
 	digest := sha256.Sum256(secret)
 	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{
-		Digest: digest[:], Expires: timestamppb.New(c.now().Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host),
+		Digest: digest[:], Expires: timestamppb.New(c.now().Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host), Server: request.Server,
 	}}})
 	return nil
 }
@@ -38,38 +41,49 @@ type Applicant struct {
 	OnHead bool
 }
 
+var errStaleToken = denied("the token is unknown, used or expired; `gridiron token` makes another")
+
+// tokenFor finds the token that lets a host join, as a server or as a node.
+func (c *Core) tokenFor(host string, secret []byte, server bool) (*pb.Token, error) {
+	digest := sha256.Sum256(secret)
+	switch token := c.Tokens[string(digest[:])]; {
+	case (site.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: host}).CheckName() != nil || host == site.Global || host != strings.ToLower(host):
+		return nil, invalid("%.300q cannot be the name of a host", host)
+	case token == nil || token.Server != server || token.Expires.AsTime().Before(c.now()):
+		return nil, errStaleToken
+	case token.Host != "" && !resource.HostMatches(token.Host, host):
+		return nil, denied("the token is for host %q, not %q", token.Host, host)
+	default:
+		return token, nil
+	}
+}
+
 // Join enrols a host, which makes it a submit host.
 func (c *Core) Join(a Applicant) error {
-	if err := (site.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}).CheckName(); err != nil || a.Host == site.Global || a.Host != strings.ToLower(a.Host) {
-		return invalid("%q cannot be the name of a host", a.Host)
-	}
 	earlier := c.Hosts[a.Host]
 	if bytes.Equal(earlier.GetFingerprint(), a.Fingerprint) {
 		return nil // the first answer was lost
 	}
-	digest := sha256.Sum256(a.Secret)
-	token := c.Tokens[string(digest[:])]
-	switch privileged := c.Site().AdminHosts[a.Host] || a.Host == c.head.Name; {
-	case token == nil || token.Expires.AsTime().Before(c.now()):
-		return denied("the token is unknown, used or expired; `gridiron token` makes another")
-	case token.Host != "" && !resource.HostMatches(token.Host, a.Host):
-		return denied("the token is for host %q, not %q", token.Host, a.Host)
-	case token.Host == "" && (c.connected(a.Host) || privileged && (!a.OnHead || a.Host != c.head.Name)):
+	token, err := c.tokenFor(a.Host, a.Secret, false)
+	if err != nil {
+		return err
+	}
+	if privileged := c.Site().AdminHosts[a.Host] || a.Host == c.head.Name; token.Host == "" && (c.connected(a.Host) || privileged && (!a.OnHead || a.Host != c.head.Name)) {
 		return denied("host %q is connected or is an admin host, so it needs a token from `gridiron token --host %s`", a.Host, a.Host)
 	}
-
 	for other := range c.Hosts {
 		if other != a.Host && resource.SameLabel(other, a.Host) && len(c.Hosts[other].GetFingerprint()) > 0 && resource.HostMatches(other, a.Host) {
 			return denied("host %q could not be told from %q; join under that name, or revoke it first", a.Host, other)
 		}
 	}
 	if !token.Reusable {
-		c.record(&pb.Record{Decision: &pb.Record_TokenSpent{TokenSpent: digest[:]}})
+		c.record(&pb.Record{Decision: &pb.Record_TokenSpent{TokenSpent: token.Digest}})
 	}
 	if earlier == nil && !c.Site().SubmitHosts[a.Host] {
 		c.configured([]*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}}})
 	}
 	c.setFingerprint(a.Host, a.Fingerprint)
+	c.note("enrol host %s", quoted(a.Host))
 	return nil
 }
 

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,12 +50,13 @@ func (c *Core) runsOn(host string) []*state.Run {
 // Greet takes an enrolled host's Hello, and brings the two sides' runs into line.
 func (c *Core) Greet(host string, hello *pb.Hello) error {
 	if hello.GetProtocol() != wire.Protocol {
-		return invalid("the exec daemon speaks protocol %d, and the server (release %s) protocol %d", hello.GetProtocol(), wire.Version, wire.Protocol)
+		return wire.OtherProtocol("exec daemon", hello.GetProtocol())
 	}
 	// Two machines with one certificate would take turns to declare each other's jobs lost.
 	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now().Sub(c.heard[host]) < 3*wire.Heartbeat {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
+	delete(c.out.Orders, host) // they were meant for its last link, and perhaps for its last boot
 	c.enrol(host, hello)
 	c.Cluster.Hosts[host] = &sched.Condition{Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics}
 	c.heard[host], c.unsettled = c.now(), true
@@ -70,7 +72,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 	}
 	for _, run := range c.runsOn(host) {
 		if !held[run.ID] && run.Parts[host] != hello.Boot {
-			c.lose(run, host, "it has rebooted")
+			c.lose(run, host, cmp.Or(when(run.Parts[host] == state.UnknownBoot, "it no longer had the run when the server was restored"), "it has rebooted"))
 			continue
 		}
 		if held[run.ID] && host == run.First().Host {
@@ -82,7 +84,10 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 }
 
 func (c *Core) hostSettings(name string) *pb.HostSettings {
-	settings := &pb.HostSettings{LoadReportTime: durationpb.New(c.Site().Settings.LoadReportTime), Dialect: c.Site().Server.Dialect}
+	settings := &pb.HostSettings{LoadReportTime: durationpb.New(c.Site().Settings.LoadReportTime), Dialect: c.Site().Server.Dialect, Leader: c.head.Name}
+	for _, server := range c.servers {
+		settings.Servers = append(settings.Servers, server.Address)
+	}
 	if host := c.Site().Hosts[name]; host != nil {
 		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
 	}

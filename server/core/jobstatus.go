@@ -31,7 +31,7 @@ type Private struct{ Environment, Script []byte }
 func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error) {
 	c.Schedule() // so that nothing is seen to wait for no reason
 	picture := Picture{Private: map[id.Job]Private{}, StatusResponse: &pb.StatusResponse{
-		User: caller.User.Name, Host: caller.Host, Head: c.head.Name, Operator: caller.Operator, FinishedJobs: uint32(c.Site().Settings.FinishedJobs),
+		User: caller.User.Name, Host: caller.Host, Head: c.ClusterName(), Operator: caller.Operator, FinishedJobs: uint32(c.Site().Settings.FinishedJobs),
 	}}
 	place, err := c.readPlace(request.Place)
 	if err != nil {

@@ -27,6 +27,11 @@ func (c *Core) ContactOf(host string) (*pb.Contact, error) {
 	if resource.HostMatches(host, c.head.Name) {
 		return nil, nil
 	}
+	for _, server := range c.servers {
+		if resource.HostMatches(host, server.Host) {
+			return server, nil
+		}
+	}
 	if c.Hosts[host].GetAddress() != "" && len(c.Hosts[host].Fingerprint) > 0 {
 		return c.contact(host), nil
 	}

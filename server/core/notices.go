@@ -51,6 +51,6 @@ func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
 		recipients = []string{job.Owner.Name + "@" + cmp.Or(server.MailDomain, job.Host)}
 	}
 	c.out.Mail = append(c.out.Mail, mail.Notice{
-		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: job.Spec, Server: c.head.Name,
+		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: job.Spec, Server: c.ClusterName(),
 	})
 }

@@ -103,7 +103,9 @@ func (r *rig) commit() {
 
 func (r *rig) checkpoint() {
 	r.commit()
-	maps.Copy(r.rows, r.Checkpoint().Rows)
+	for _, keyed := range r.Checkpoint().Rows {
+		r.rows[string(keyed.Key)] = keyed.Row
+	}
 	maps.DeleteFunc(r.rows, func(_ string, row *pb.Row) bool { return row == nil })
 	r.log = nil
 }
@@ -114,12 +116,8 @@ func (r *rig) restart() {
 	for _, key := range slices.Sorted(maps.Keys(r.rows)) {
 		rows = append(rows, r.rows[key])
 	}
-	s, err := state.Restore(rows)
+	s, err := state.Restore(rows, r.log)
 	r.must(err)
-	for _, record := range r.log {
-		_, err := s.Apply(record)
-		r.must(err)
-	}
 	r.Core = core.New(s, core.Head{Name: "head", User: "root", FirstUserUID: 1000}, r.now)
 	for _, h := range r.hosts {
 		h.connected, h.orders = false, nil

@@ -46,10 +46,7 @@ func newBlob(content []byte) Blob {
 
 func (c *Core) keep(blob Blob) []byte {
 	if blob.digest != nil && !c.HasBlob(state.Digest(blob.digest)) {
-		if c.out.Blobs == nil {
-			c.out.Blobs = map[state.Digest][]byte{}
-		}
-		c.out.Blobs[state.Digest(blob.digest)] = blob.content
+		c.out.Blobs = append(c.out.Blobs, &pb.StoreEntry{Key: blob.digest, Value: blob.content})
 	}
 	return blob.digest
 }
@@ -63,7 +60,7 @@ type Enclosures struct {
 // Submit queues a job. It takes over the request's spec.
 func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosures) (*pb.SubmitResponse, error) {
 	if number, repeated := c.Receipt(request.RequestId); repeated {
-		return &pb.SubmitResponse{Job: uint64(number), Head: c.head.Name}, nil
+		return &pb.SubmitResponse{Job: uint64(number), Head: c.ClusterName()}, nil
 	}
 	if err := c.checkSubmission(caller, request, enclosed.Script); err != nil {
 		return nil, err
@@ -93,7 +90,7 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	}}})
 	job := c.Job(number)
 	c.bindOutcomes(job, nil, vetted.failed)
-	response := &pb.SubmitResponse{Job: uint64(number), Head: c.head.Name, Never: vetted.never, Warnings: vetted.warnings}
+	response := &pb.SubmitResponse{Job: uint64(number), Head: c.ClusterName(), Never: vetted.never, Warnings: vetted.warnings}
 	if request.Immediate {
 		c.Schedule()
 		if !job.Waiting.Empty() {

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
 )
 
 const (
@@ -38,23 +38,37 @@ type mark struct {
 type index struct{ db *bolt.DB }
 
 func openIndex(path string) (*index, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
-	if err == nil {
-		if err = db.Update(initialise); err == nil {
-			return &index{db}, nil
-		}
-		err = errors.Join(err, db.Close())
+	db, err := boltfile.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("%s: %w", path, err)
+	x, empty := &index{db}, false
+	err = x.view(func(tx *bolt.Tx) error {
+		switch meta := tx.Bucket(metaBucket); {
+		case meta == nil:
+			empty = true
+		case string(meta.Get(formatKey)) != format:
+			return fmt.Errorf("%s has format %.20q, and this release reads format %q", path, meta.Get(formatKey), format)
+		}
+		return nil
+	})
+	if err == nil && empty {
+		err = db.Update(initialise)
+	}
+	if err == nil {
+		x.db, err = boltfile.Shrink(db)
+	}
+	if err != nil {
+		return nil, errors.Join(err, x.close())
+	}
+	return x, nil
+}
+
+func (x *index) view(read func(*bolt.Tx) error) error {
+	return boltfile.Guard(x.db.Path(), func() error { return x.db.View(read) })
 }
 
 func initialise(tx *bolt.Tx) error {
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		if found := string(meta.Get(formatKey)); found != format {
-			return fmt.Errorf("the file has format %q, and this release reads format %q", found, format)
-		}
-		return nil
-	}
 	buckets := [][]byte{metaBucket, endingsBucket}
 	for _, order := range orders {
 		buckets = append(buckets, []byte(order.bucket))
@@ -70,7 +84,7 @@ func initialise(tx *bolt.Tx) error {
 func (x *index) close() error { return x.db.Close() }
 
 func (x *index) position() (indexed uint64, m mark, err error) {
-	err = x.db.View(func(tx *bolt.Tx) (err error) {
+	err = x.view(func(tx *bolt.Tx) (err error) {
 		if key, _ := tx.Bucket(endingsBucket).Cursor().Last(); key != nil {
 			indexed = sequenceIn(key)
 		}
@@ -132,7 +146,9 @@ func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Ending, er
 func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.Ending, error] {
 	return x.pages(func(endings *bolt.Bucket) (values [][]byte) {
 		for ; len(sequences) > 0 && len(values) < pageSize; sequences = sequences[1:] {
-			values = append(values, endings.Get(number(sequences[0])))
+			if value := endings.Get(number(sequences[0])); value != nil { // or it has expired since
+				values = append(values, value)
+			}
 		}
 		return values
 	})
@@ -143,7 +159,7 @@ func (x *index) pages(next func(endings *bolt.Bucket) [][]byte) iter.Seq2[*pb.En
 	return func(yield func(*pb.Ending, error) bool) {
 		for full := true; full; {
 			var page []*pb.Ending
-			err := x.db.View(func(tx *bolt.Tx) (err error) {
+			err := x.view(func(tx *bolt.Tx) (err error) {
 				for _, value := range next(tx.Bucket(endingsBucket)) {
 					ending := new(pb.Ending)
 					page, err = append(page, ending), errors.Join(err, proto.Unmarshal(value, ending))

@@ -9,6 +9,8 @@
 package ledger
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"path/filepath"
@@ -19,6 +21,7 @@ import (
 
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
 )
 
 const (
@@ -43,6 +46,10 @@ type Ledger struct {
 	written atomic.Uint64
 	// As last committed.
 	mark mark
+	// failure is that of the last round, if it failed.
+	failure atomic.Pointer[error]
+	// expiry is nil unless older endings are to go.
+	expiry atomic.Pointer[time.Time]
 
 	wake, stop, stopped chan struct{}
 }
@@ -80,11 +87,36 @@ func (l *Ledger) Append(endings []*pb.Ending) {
 	defer l.mutex.Unlock()
 	l.tail = append(l.tail, after(endings, last(l.tail, l.indexed))...)
 	if len(l.tail) > 0 {
+		l.rouse()
+	}
+}
+
+func (l *Ledger) rouse() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Last is the sequence number of the last ending that it has.
+func (l *Ledger) Last() uint64 {
+	indexed, tail := l.snapshot()
+	return last(tail, indexed)
+}
+
+// Drain waits until all is durable or, short of that, until what is not takes little memory.
+func (l *Ledger) Drain(ctx context.Context, all bool) error {
+	for behind := l.Last() - l.Copied(); all && behind > 0 || behind > 10*maxBatch; behind = l.Last() - l.Copied() {
+		if failure := l.failure.Load(); failure != nil {
+			return *failure
+		}
 		select {
-		case l.wake <- struct{}{}:
-		default:
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
+	return nil
 }
 
 // Copied is the sequence number up to which both files are durable.
@@ -96,7 +128,7 @@ func (l *Ledger) Close() error {
 	<-l.stopped
 	var err error
 	for err == nil && !l.settled() {
-		err = l.copy()
+		err = boltfile.Guard(l.index.db.Path(), l.copy)
 	}
 	return errors.Join(err, l.index.close())
 }
@@ -105,10 +137,14 @@ func (l *Ledger) run() {
 	defer close(l.stopped)
 	for {
 		rest := pause
-		if err := l.copy(); err != nil {
+		l.failure.Store(nil)
+		if err := boltfile.Guard(l.index.db.Path(), func() error { return cmp.Or(l.copy(), l.expire()) }); err != nil {
 			l.log.Error("cannot write the accounting; will try again", "error", err)
+			l.failure.Store(&err)
 			rest = pauseAfterFailure
-		} else if l.settled() && !until(l.wake, l.stop) {
+		} else if _, tail := l.snapshot(); len(tail) >= maxBatch {
+			rest = 0
+		} else if l.settled() && l.expiry.Load() == nil && !until(l.wake, l.stop) {
 			return
 		}
 		if !until(time.After(rest), l.stop) {

@@ -286,3 +286,33 @@ func TestFileWithoutTheOrderOfTasksStillAnswers(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestExpiryEmptiesEveryIndexAndKeepsThePlace(t *testing.T) {
+	dir, now := t.TempDir(), time.Now()
+	l := byHand(t, dir)
+	// round ends jobs on a day, and then lets go of what is over two days older.
+	round := func(first, last uint64, day int) []uint64 {
+		endings, at := jobs(first, last), now.AddDate(0, 0, day)
+		for _, ending := range endings {
+			ending.Ended = timestamppb.New(at)
+		}
+		l.Append(endings)
+		l.Expire(at.AddDate(0, 0, -2))
+		must(t, l.copy())
+		must(t, l.expire())
+		return query(t, l, &pb.AccountingRequest{})
+	}
+	if got := fmt.Sprint(round(1, 2, 0), round(3, 3, 1), round(4, 4, 3), round(5, 5, 4), round(6, 5, 99)); got != "[1 2] [1 2 3] [3 4] [4 5] [5]" {
+		t.Errorf("got %s", got)
+	}
+	must(t, l.index.view(func(tx *bolt.Tx) error {
+		for _, order := range orders {
+			if keys := tx.Bucket([]byte(order.bucket)).Stats().KeyN; keys != 1 {
+				t.Errorf("the order by %s has %d keys", order.bucket, keys)
+			}
+		}
+		return nil
+	}))
+	must(t, os.Rename(filepath.Join(dir, "accounting.old"), filepath.Join(dir, "accounting.0")))
+	wantJobs(t, dir, "5")
+}

@@ -103,7 +103,7 @@ func timeSpans(byEnd bool) func(*pb.AccountingRequest) []span {
 // narrow lists, oldest first, the candidates in the order that has the fewest.
 // It reports whether any order applies.
 func (x *index) narrow(r *pb.AccountingRequest, upTo uint64) (fewest []uint64, narrowed bool, err error) {
-	err = x.db.View(func(tx *bolt.Tx) error {
+	err = x.view(func(tx *bolt.Tx) error {
 		limit := math.MaxInt
 		for _, order := range orders {
 			spans, bucket := order.spans(r), tx.Bucket([]byte(order.bucket))

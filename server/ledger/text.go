@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"gridiron/policy/accounting"
+	"gridiron/server/boltfile"
 )
 
 // textFile is the path of the classic file. It is opened afresh for each round,
@@ -42,7 +43,7 @@ func prepare(file *os.File) (place, error) {
 	}
 	if info.Size() == 0 {
 		// Everybody reads this file, whatever the server's umask.
-		err = errors.Join(file.Chmod(0o644), appendDurably(file, []byte(accounting.Header)), syncFolder(filepath.Dir(file.Name())))
+		err = errors.Join(file.Chmod(0o644), appendDurably(file, []byte(accounting.Header)), boltfile.SyncFolder(filepath.Dir(file.Name())))
 		return place{inode(info), int64(len(accounting.Header))}, err
 	}
 	end, final := place{inode(info), info.Size()}, make([]byte, 1)
@@ -108,12 +109,4 @@ func appendDurably(file *os.File, data []byte) error {
 		return err
 	}
 	return file.Sync()
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

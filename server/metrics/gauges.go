@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"gridiron/policy/explain"
 	"gridiron/proto/pb"
 	"gridiron/server/census"
+	"gridiron/server/engine"
 )
 
 // namedHosts bounds the troubled hosts that get a series of their own.
@@ -131,7 +133,9 @@ func (Gauges) Describe(to chan<- *prometheus.Desc) {
 // Collect is part of prometheus.Collector.
 func (take Gauges) Collect(to chan<- prometheus.Metric) {
 	count, err := take()
-	if err != nil {
+	if errors.Is(err, engine.ErrDeposed) {
+		return // the leader tells
+	} else if err != nil {
 		to <- prometheus.NewInvalidMetric(gauges[0].Desc, err)
 		return
 	}

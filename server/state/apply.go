@@ -79,6 +79,10 @@ func (s *State) apply(record *pb.Record) error {
 		s.usageCleared()
 	case *pb.Record_Imported:
 		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Ending
+	case *pb.Record_Named:
+		s.put(&pb.Row{Row: &pb.Row_Name{Name: d.Named}})
+	case *pb.Record_Restored:
+		s.restored(d.Restored)
 	default:
 		return errors.New("a record of an unknown kind")
 	}
@@ -128,7 +132,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	s.addJob(job)
 	s.touch(job)
 
-	for len(s.receiptLog) > 0 && job.Submitted.Sub(s.receiptLog[0].Time.AsTime()) > receiptLife {
+	for len(s.receiptLog) >= fewestReceipts && job.Submitted.Sub(s.receiptLog[0].Time.AsTime()) > receiptLife {
 		delete(s.receipts, string(s.receiptLog[0].RequestId))
 		s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: s.receiptLog[0]}})
 		s.receiptLog = s.receiptLog[1:]
@@ -319,4 +323,17 @@ func (s *State) tokenIssued(token *pb.Token, at *timestamppb.Timestamp) {
 func (s *State) dropToken(digest []byte) {
 	delete(s.Tokens, string(digest))
 	s.drop(&pb.Row{Row: &pb.Row_Token{Token: &pb.Token{Digest: digest}}})
+}
+
+// UnknownBoot is no host's, so a run that was sent under it is never sent again.
+const UnknownBoot = "?"
+
+func (s *State) restored(numbers *pb.Counters) {
+	s.LastJob, s.LastRun = id.Job(numbers.Job), id.Run(numbers.Run)
+	for _, run := range s.Runs {
+		s.changedJobs[run.Job.ID] = true
+		for host := range run.Parts {
+			run.Parts[host] = UnknownBoot
+		}
+	}
 }

@@ -14,16 +14,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Checkpoint is what has changed since the last one. Once it is stored, the records before it can go.
-type Checkpoint struct {
-	// Rows are by key; nil for one to delete.
-	Rows map[string]*pb.Row
-	// Unused blobs can go too.
-	Unused []Digest
-}
-
-// Checkpoint costs what has changed, not what there is.
-func (s *State) Checkpoint() *Checkpoint {
+// Checkpoint gives what has changed since the last one, and costs that, not what there is. Once it is stored, the records before it can go.
+func (s *State) Checkpoint() *pb.Checkpoint {
 	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{
 		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.LastEnding, Reservation: uint64(s.LastReservation),
 	}}})
@@ -35,10 +27,13 @@ func (s *State) Checkpoint() *Checkpoint {
 			s.drop(&pb.Row{Row: &pb.Row_Job{Job: &pb.StoredJob{Id: uint64(number)}}})
 		}
 	}
-	checkpoint := &Checkpoint{Rows: s.changedRows}
+	checkpoint := &pb.Checkpoint{}
+	for key, row := range s.changedRows {
+		checkpoint.Rows = append(checkpoint.Rows, &pb.KeyedRow{Key: []byte(key), Row: row})
+	}
 	for digest, uses := range s.blobs {
 		if uses == 0 {
-			checkpoint.Unused = append(checkpoint.Unused, digest)
+			checkpoint.Unused = append(checkpoint.Unused, digest[:])
 			delete(s.blobs, digest)
 		}
 	}
@@ -46,8 +41,8 @@ func (s *State) Checkpoint() *Checkpoint {
 	return checkpoint
 }
 
-// Restore makes the State that the rows of all checkpoints, in the order of their keys, sum up.
-func Restore(rows []*pb.Row) (*State, error) {
+// Restore makes the State that the rows of all checkpoints, in the order of their keys, and the records since then sum up.
+func Restore(rows []*pb.Row, records []*pb.Record) (*State, error) {
 	s := empty()
 	for _, row := range rows {
 		if row.Row == nil {
@@ -66,6 +61,11 @@ func Restore(rows []*pb.Row) (*State, error) {
 			if err := s.restoreJob(stored); err != nil {
 				return nil, fmt.Errorf("job %d: %w", stored.Id, err)
 			}
+		}
+	}
+	for _, record := range records {
+		if _, err := s.Apply(record); err != nil {
+			return nil, err
 		}
 	}
 	return s, nil
@@ -91,6 +91,8 @@ func keyOf(row *pb.Row) string {
 		return fmt.Sprintf("parcel/%016x", r.Parcel.Run)
 	case *pb.Row_Consumption:
 		return "consumption/" + strconv.Quote(r.Consumption.User) + "/" + strconv.Quote(r.Consumption.Project)
+	case *pb.Row_Name:
+		return "name"
 	}
 	return "counters"
 }
@@ -102,6 +104,8 @@ func (s *State) put(row *pb.Row) {
 	case *pb.Row_Counters:
 		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
 		s.LastReservation = id.Reservation(r.Counters.Reservation)
+	case *pb.Row_Name:
+		s.Name = r.Name
 	case *pb.Row_Reservation:
 		s.Reservations[id.Reservation(r.Reservation.Reservation.Id)] = r.Reservation
 		s.Cluster.Reserve(r.Reservation.Reservation)

@@ -17,11 +17,16 @@ import (
 // Digest names a script or an environment by its content.
 type Digest [sha256.Size]byte
 
-// receiptLife is how long a repeated submit is recognised.
-const receiptLife = 10 * time.Minute
+// A repeated submit is recognised for receiptLife. The latest are kept however old they seem, since the clock may jump.
+const (
+	receiptLife    = 10 * time.Minute
+	fewestReceipts = 10_000
+)
 
 // State may be read by whoever applies records to it. The messages in it are never modified, only replaced.
 type State struct {
+	// Name is empty until a second server has been near the cluster.
+	Name   string
 	Config site.Config
 	// Cluster has the compiled Config, the states of queues, and what runs hold.
 	Cluster *sched.Cluster

@@ -1,10 +1,11 @@
 // Package store keeps the server's state in one bbolt file.
 //
-//	meta     the format's version
+//	meta     the format's version, and a pb.Position
 //	rows     the state as of the last checkpoint, a pb.Row for each key
 //	log      pb.Records since then, one entry for each commit
 //	blobs    scripts and environments, by their SHA-256
 //	endings  pb.Endings that the accounting files may not have yet, by their last sequence number
+//	audit    pb.Deeds, in order
 package store
 
 import (
@@ -12,184 +13,175 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
+	"sync"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
-	"gridiron/server/state"
+	"gridiron/server/boltfile"
 )
 
-const format = "1"
-
-var (
-	metaBucket    = []byte("meta")
-	rowsBucket    = []byte("rows")
-	logBucket     = []byte("log")
-	blobsBucket   = []byte("blobs")
-	endingsBucket = []byte("endings")
-	formatKey     = []byte("format")
+const (
+	rowsBucket    = "rows"
+	logBucket     = "log"
+	blobsBucket   = "blobs"
+	endingsBucket = "endings"
 )
 
-// Store is safe for one committer and any number of readers.
-type Store struct{ db *bolt.DB }
-
-// Open opens the file or makes it.
-func Open(path string) (*Store, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another server", path)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if err := db.Update(prepare); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	return &Store{db}, nil
+// Store is safe for concurrent use.
+type Store struct {
+	// mu is held exclusively only to replace db.
+	mu sync.RWMutex
+	db *bolt.DB
 }
 
-func prepare(tx *bolt.Tx) error {
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		if found := string(meta.Get(formatKey)); found != format {
-			return fmt.Errorf("the store has format %q, and this release reads format %s", found, format)
-		}
-		return nil
+// Open opens the file or makes it. It checks all of it, and brings an older format up to date.
+func Open(path string) (*Store, error) {
+	db, err := boltfile.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range [][]byte{metaBucket, rowsBucket, logBucket, blobsBucket, endingsBucket} {
-		if _, err := tx.CreateBucket(name); err != nil {
-			return err
-		}
+	if err = prepare(db); err == nil {
+		db, err = boltfile.Shrink(db)
 	}
-	return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Store{db: db}, nil
 }
 
 // Close waits for transactions under way.
 func (s *Store) Close() error { return s.db.Close() }
 
-// Batch is what one commit writes.
-type Batch struct {
-	Records []*pb.Record
-	Blobs   map[state.Digest][]byte
-	Endings []*pb.Ending
-	// Checkpoint, if there is one, takes in these records too.
-	Checkpoint *state.Checkpoint
-	// Accounted is the last ending that is safe in the accounting files.
-	Accounted uint64
+func (s *Store) view(read func(*bolt.Tx) error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return boltfile.Guard(s.db.Path(), func() error { return s.db.View(read) })
 }
 
-// Commit returns once all of the batch is on disk.
-func (s *Store) Commit(batch Batch) error {
+// Position tells how far the store has come.
+func (s *Store) Position() (position *pb.Position, err error) {
+	err = s.view(func(tx *bolt.Tx) (err error) {
+		position, err = positionOf(tx)
+		return err
+	})
+	return position, err
+}
+
+// A commit that is not the next is refused with one of these.
+var (
+	ErrOvertaken = errors.New("the store has a commit with that number already")
+	ErrBehind    = errors.New("the store lacks earlier commits")
+)
+
+// Commit returns once all of it is on disk. The endings up to accounted are safe elsewhere.
+func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	return s.db.Update(func(tx *bolt.Tx) error {
-		for digest, content := range batch.Blobs {
-			if err := tx.Bucket(blobsBucket).Put(digest[:], content); err != nil {
-				return err
-			}
-		}
-		if err := writeEndings(tx.Bucket(endingsBucket), batch); err != nil {
+		position, err := positionOf(tx)
+		switch {
+		case err != nil:
 			return err
+		case commit.Number <= position.Commit:
+			return ErrOvertaken
+		case commit.Number > position.Commit+1:
+			return ErrBehind
 		}
-		if batch.Checkpoint != nil {
-			return writeCheckpoint(tx, batch.Checkpoint)
+		w := &writer{tx: tx, sums: position.Sums}
+		for _, blob := range commit.Blobs {
+			w.put(blobsBucket, blob.Key, blob.Value)
 		}
-		log := tx.Bucket(logBucket)
-		log.FillPercent = 1
-		position, err := log.NextSequence()
-		if err != nil {
-			return err
+		w.endings(commit.Endings, accounted)
+		if commit.Checkpoint != nil {
+			w.checkpoint(commit.Checkpoint)
+		} else {
+			w.log(commit.Records)
 		}
-		return put(log, binary.BigEndian.AppendUint64(nil, position), &pb.Records{Records: batch.Records})
+		position.Commit, position.LastEnding = commit.Number, commit.LastEnding
+		return errors.Join(w.err, writeDeeds(tx, commit), setPosition(tx, position))
 	})
 }
 
-func put(bucket *bolt.Bucket, key []byte, message proto.Message) error {
-	encoded, err := proto.Marshal(message)
-	if err != nil {
-		return err
+func (w *writer) log(records []*pb.Record) {
+	log := w.tx.Bucket([]byte(logBucket))
+	log.FillPercent = 1
+	var last uint64
+	if key, _ := log.Cursor().Last(); key != nil {
+		last = binary.BigEndian.Uint64(key)
 	}
-	return bucket.Put(key, encoded)
+	w.putMessage(logBucket, number(last+1), &pb.Records{Records: records})
 }
 
-func writeEndings(bucket *bolt.Bucket, batch Batch) error {
-	cursor := bucket.Cursor()
-	for key, _ := cursor.First(); key != nil && binary.BigEndian.Uint64(key) <= batch.Accounted; key, _ = cursor.First() {
-		if err := cursor.Delete(); err != nil {
-			return err
-		}
+func (w *writer) endings(endings []*pb.Ending, accounted uint64) {
+	cursor := w.tx.Bucket([]byte(endingsBucket)).Cursor()
+	for key, _ := cursor.First(); key != nil && w.err == nil && binary.BigEndian.Uint64(key) <= accounted; key, _ = cursor.First() {
+		w.delete(endingsBucket, key)
 	}
-	if n := len(batch.Endings); n > 0 {
-		return put(bucket, binary.BigEndian.AppendUint64(nil, batch.Endings[n-1].Sequence), &pb.Endings{Endings: batch.Endings})
+	if n := len(endings); n > 0 {
+		w.putMessage(endingsBucket, number(endings[n-1].Sequence), &pb.Endings{Endings: endings})
 	}
-	return nil
 }
 
-func writeCheckpoint(tx *bolt.Tx, checkpoint *state.Checkpoint) error {
-	rows := tx.Bucket(rowsBucket)
-	for _, key := range slices.Sorted(maps.Keys(checkpoint.Rows)) {
-		var err error
-		if row := checkpoint.Rows[key]; row == nil {
-			err = rows.Delete([]byte(key))
+func (w *writer) checkpoint(checkpoint *pb.Checkpoint) {
+	// Most new rows are jobs and receipts, which go at the end of their kind.
+	w.tx.Bucket([]byte(rowsBucket)).FillPercent = 0.9
+	for _, keyed := range slices.SortedFunc(slices.Values(checkpoint.Rows), func(a, b *pb.KeyedRow) int { return bytes.Compare(a.Key, b.Key) }) {
+		if keyed.Row == nil {
+			w.delete(rowsBucket, keyed.Key)
 		} else {
-			err = put(rows, []byte(key), row)
-		}
-		if err != nil {
-			return err
+			w.putMessage(rowsBucket, keyed.Key, keyed.Row)
 		}
 	}
 	for _, digest := range checkpoint.Unused {
-		if err := tx.Bucket(blobsBucket).Delete(digest[:]); err != nil {
-			return err
-		}
+		w.delete(blobsBucket, digest)
 	}
-	if err := tx.DeleteBucket(logBucket); err != nil {
-		return err
-	}
-	_, err := tx.CreateBucket(logBucket)
-	return err
+	w.clear(logBucket)
 }
 
-// Load rebuilds the state, and gives the endings that are still kept here.
-func (s *Store) Load() (loaded *state.State, endings []*pb.Ending, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		var rows []*pb.Row
-		if err := each(tx, rowsBucket, func(row *pb.Row) error { rows = append(rows, row); return nil }); err != nil {
-			return err
-		}
-		if loaded, err = state.Restore(rows); err != nil {
-			return err
-		}
-		return errors.Join(
-			each(tx, logBucket, func(entry *pb.Records) error { return replay(loaded, entry.Records) }),
-			each(tx, endingsBucket, func(entry *pb.Endings) error { endings = append(endings, entry.Endings...); return nil }))
+func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+// Contents are what a server starts from.
+type Contents struct {
+	Commit uint64
+	// Rows are in the order of their keys.
+	Rows    []*pb.Row
+	Records []*pb.Record
+}
+
+// Load reads them as of one moment.
+func (s *Store) Load() (c Contents, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		position, err := positionOf(tx)
+		c.Commit = position.GetCommit()
+		return errors.Join(err,
+			each(tx, rowsBucket, func(row *pb.Row) { c.Rows = append(c.Rows, row) }),
+			each(tx, logBucket, func(entry *pb.Records) { c.Records = append(c.Records, entry.Records...) }))
 	})
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s is damaged: %w", s.db.Path(), err)
-	}
-	return loaded, endings, nil
+	return c, err
 }
 
-func replay(s *state.State, records []*pb.Record) error {
-	for _, record := range records {
-		if _, err := s.Apply(record); err != nil {
-			return err
-		}
-	}
-	return nil
+// Unaccounted reads the endings that are still kept here.
+func (s *Store) Unaccounted() (endings []*pb.Ending, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		return each(tx, endingsBucket, func(entry *pb.Endings) { endings = append(endings, entry.Endings...) })
+	})
+	return endings, err
 }
 
 func each[T any, Message interface {
 	*T
 	proto.Message
-}](tx *bolt.Tx, bucket []byte, visit func(Message) error) error {
-	return tx.Bucket(bucket).ForEach(func(key, value []byte) error {
+}](tx *bolt.Tx, bucket string, visit func(Message)) error {
+	return tx.Bucket([]byte(bucket)).ForEach(func(key, value []byte) error {
 		message := Message(new(T))
 		if err := proto.Unmarshal(value, message); err != nil {
-			return fmt.Errorf("%s entry %q: %w", bucket, key, err)
+			return boltfile.Damaged(tx.DB().Path(), fmt.Errorf("%s entry %q: %w", bucket, key, err))
 		}
-		return visit(message)
+		visit(message)
+		return nil
 	})
 }
 
@@ -198,13 +190,19 @@ var ErrNoBlob = errors.New("the job has ended")
 
 // Blob reads a script or an environment.
 func (s *Store) Blob(digest []byte) (content []byte, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		key, value := tx.Bucket(blobsBucket).Cursor().Seek(digest)
-		if !bytes.Equal(key, digest) {
+	err = s.view(func(tx *bolt.Tx) error {
+		value, found := lookUp(tx.Bucket([]byte(blobsBucket)), digest)
+		if !found {
 			return ErrNoBlob
 		}
 		content = bytes.Clone(value)
 		return nil
 	})
 	return content, err
+}
+
+// lookUp tells an empty value from none, which Get does not.
+func lookUp(bucket *bolt.Bucket, key []byte) (value []byte, found bool) {
+	next, value := bucket.Cursor().Seek(key)
+	return value, bytes.Equal(next, key)
 }

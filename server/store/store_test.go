@@ -1,15 +1,22 @@
 package store_test
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
 	"gridiron/server/state"
 	"gridiron/server/store"
 )
@@ -21,64 +28,169 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(t *testing.T) {
-	s := must(store.Open(filepath.Join(t.TempDir(), "server.db")))
-	defer s.Close()
-	memory, _, err := s.Load()
-	if err != nil {
-		t.Fatal(err)
-	}
-	// step commits a record, and gives the jobs, scripts and endings that a restart would find.
-	script := state.Digest{1}
-	step := func(batch store.Batch, record *pb.Record, checkpoint bool) (found [3]int) {
+// desk writes commits as the engine does.
+type desk struct {
+	*store.Store
+	path   string
+	memory *state.State
+	number uint64
+}
+
+func newDesk(t *testing.T) *desk {
+	d := &desk{path: filepath.Join(t.TempDir(), "server.db"), memory: must(state.Restore(nil, nil))}
+	d.Store = must(store.Open(d.path))
+	t.Cleanup(func() { d.Close() })
+	return d
+}
+
+func (d *desk) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
+	for _, record := range commit.Records {
 		record.Time = timestamppb.Now()
-		batch.Records, batch.Endings = []*pb.Record{record}, must(memory.Apply(record)).Endings
-		if checkpoint {
-			batch.Checkpoint = memory.Checkpoint()
-		}
-		committed := s.Commit(batch)
-		loaded, endings, err := s.Load()
-		if err := errors.Join(committed, err); err != nil {
-			t.Fatal(err)
-		}
-		content, _ := s.Blob(script[:])
-		return [...]int{loaded.Jobs.Len(), len(content), len(endings)}
+		commit.Endings = append(commit.Endings, must(d.memory.Apply(record)).Endings...)
 	}
-	submitted := &pb.Record{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
-		Job: 1, Owner: &pb.User{Name: "alice"}, Script: script[:], Terms: &pb.Terms{Spec: &pb.JobSpec{}},
-	}}}
-	withdrawn := &pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{
-		Job: 1, Tasks: []*pb.Range{{First: 1, Last: 1, Step: 1}}, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED},
-	}}}
-	anything := &pb.Record{Decision: &pb.Record_UsageCleared{}}
-	got := [...][3]int{
-		step(store.Batch{Blobs: map[state.Digest][]byte{script: []byte("x")}}, submitted, true),
-		step(store.Batch{}, withdrawn, false),
-		step(store.Batch{}, anything, true),
-		step(store.Batch{Accounted: 1}, anything, false),
+	if checkpoint {
+		commit.Checkpoint = d.memory.Checkpoint()
 	}
+	d.number++
+	commit.Number = d.number
+	must(0, d.Commit(commit, accounted))
+}
+
+func submission(job uint64, script []byte) *pb.Commit {
+	digest := sha256.Sum256(script)
+	return &pb.Commit{Blobs: []*pb.StoreEntry{{Key: digest[:], Value: script}}, Records: []*pb.Record{{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
+		Job: job, RequestId: fmt.Append(nil, job), Owner: &pb.User{Name: "alice"}, Script: digest[:], Terms: &pb.Terms{Spec: &pb.JobSpec{}},
+	}}}}}
+}
+
+func withdrawal(job uint64) *pb.Commit {
+	return &pb.Commit{Records: []*pb.Record{{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{
+		Job: job, Tasks: []*pb.Range{{First: 1, Last: 1, Step: 1}}, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED},
+	}}}}}
+}
+
+func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(t *testing.T) {
+	d, digest := newDesk(t), sha256.Sum256([]byte("x"))
+	// step gives the jobs, scripts and endings that a restart would find.
+	step := func(commit *pb.Commit, checkpoint bool, accounted uint64) [3]int {
+		d.commit(commit, checkpoint, accounted)
+		must(0, d.Close())
+		d.Store = must(store.Open(d.path))
+		contents := must(d.Load())
+		content, _ := d.Blob(digest[:])
+		return [...]int{must(state.Restore(contents.Rows, contents.Records)).Jobs.Len(), len(content), len(must(d.Unaccounted()))}
+	}
+	got := [...][3]int{step(submission(1, []byte("x")), true, 0), step(withdrawal(1), false, 0), step(&pb.Commit{}, true, 0), step(&pb.Commit{}, false, 1)}
 	if want := [...][3]int{{1, 1, 0}, {0, 1, 1}, {0, 0, 1}, {0, 0, 0}}; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
-func TestAStoreThatCannotBeReadWholeIsRefused(t *testing.T) {
-	for want, damage := range map[string][3]string{`format "2"`: {"meta", "format", "2"}, "is damaged": {"log", "entry", "\xff"}} {
-		path := filepath.Join(t.TempDir(), "server.db")
-		err := must(store.Open(path)).Close()
-		db := must(bolt.Open(path, 0o600, nil))
-		if err := errors.Join(err, db.Update(func(tx *bolt.Tx) error {
-			return tx.Bucket([]byte(damage[0])).Put([]byte(damage[1]), []byte(damage[2]))
-		}), db.Close()); err != nil {
-			t.Fatal(err)
+func TestOnlyTheNextCommitIsTaken(t *testing.T) {
+	d := newDesk(t)
+	d.commit(&pb.Commit{}, false, 0)
+	for number, want := range map[uint64]error{1: store.ErrOvertaken, 3: store.ErrBehind} {
+		if err := d.Commit(&pb.Commit{Number: number}, 0); !errors.Is(err, want) {
+			t.Errorf("commit %d: got %v, want %v", number, err, want)
 		}
+	}
+}
+
+func TestAStoreOfALaterFormatIsRefusedByName(t *testing.T) {
+	d := newDesk(t)
+	must(0, d.Close())
+	db := must(bolt.Open(d.path, 0o600, nil))
+	must(0, errors.Join(db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99")) }), db.Close()))
+	if _, err := store.Open(d.path); err == nil || !strings.Contains(err.Error(), `format "99"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func entries(s *store.Store) (all string) {
+	must(s.Dump(func(part *pb.CopyPart) error {
+		for _, entry := range part.Entries {
+			if part.Bucket != "meta" {
+				all += part.Bucket + string(entry.Key) + string(entry.Value)
+			}
+		}
+		return nil
+	}))
+	return all
+}
+
+func TestADamagedStoreIsNamedOrIsWhole(t *testing.T) {
+	const page = 4096
+	d, random := newDesk(t), rand.New(rand.NewPCG(1, 2))
+	for job := uint64(1); job <= 80; job++ {
+		d.commit(submission(job, bytes.Repeat(fmt.Append(nil, job), 100)), job == 60, 0)
+	}
+	d.commit(withdrawal(7), false, 0)
+	want := entries(d.Store)
+	must(0, d.Close())
+	sound, named := must(os.ReadFile(d.path)), 0
+	sound = sound[:(len(bytes.TrimRight(sound, "\x00"))/page+1)*page]
+
+	for try := range 400 {
+		// The first two pages are left alone: damage there cannot be told from a commit that a power cut has torn.
+		damaged, at := bytes.Clone(sound), page*(2+random.IntN(len(sound)/page-2))
+		switch try % 5 {
+		case 0:
+			damaged[at+random.IntN(page)] ^= 1 << random.IntN(8)
+		case 1:
+			damaged[at+random.IntN(64)] ^= 1 << random.IntN(8)
+		case 2:
+			clear(damaged[at : at+page])
+		case 3:
+			copy(damaged[at:at+page], sound[page*random.IntN(len(sound)/page):])
+		case 4:
+			damaged = damaged[:at]
+		}
+		path := filepath.Join(filepath.Dir(d.path), fmt.Sprint(try))
+		must(0, os.WriteFile(path, damaged, 0o600))
 		s, err := store.Open(path)
 		if err == nil {
-			_, _, err = s.Load()
-			err = errors.Join(err, s.Close())
+			if entries(s) != want {
+				t.Errorf("try %d: it opened, with other entries", try)
+			}
+			s.Close()
+		} else if named++; !errors.Is(err, boltfile.ErrDamaged) && !strings.Contains(err.Error(), "has format") || !strings.Contains(err.Error(), path) {
+			t.Errorf("try %d: %v", try, err)
 		}
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q in it", err, want)
+		os.Remove(path)
+	}
+	if named < 100 {
+		t.Errorf("only %d kinds of damage hit anything", named)
+	}
+}
+
+func TestAStoreThatIsMostlyEmptyShrinksWhenItIsOpened(t *testing.T) {
+	d := newDesk(t)
+	d.commit(submission(1, make([]byte, 24<<20)), false, 0)
+	d.commit(submission(2, []byte("stays")), false, 0)
+	d.commit(withdrawal(1), true, 0)
+	want := entries(d.Store)
+	must(0, d.Close())
+	d.Store = must(store.Open(d.path))
+	if size := must(os.Stat(d.path)).Size(); size > 1<<20 || entries(d.Store) != want {
+		t.Errorf("it has %d bytes, or other entries", size)
+	}
+}
+
+func TestOldDeedsGoOnlyWhenACommitSaysSo(t *testing.T) {
+	d, now := newDesk(t), time.Now()
+	old := &pb.Commit{}
+	for age := range 2500 {
+		old.Deeds = append(old.Deeds, &pb.Deed{Time: timestamppb.New(now.Add(time.Duration(age-2500) * time.Hour))})
+	}
+	var counts []int
+	for _, commit := range []*pb.Commit{old, {}, {KeepSince: timestamppb.New(now.Add(-2000 * time.Hour))}} {
+		d.commit(commit, false, 0)
+		counts = append(counts, 0)
+		for _, err := range d.Deeds(time.Time{}) {
+			counts[len(counts)-1] += must(1, err)
 		}
+	}
+	if fmt.Sprint(counts) != "[2500 2500 2000]" {
+		t.Errorf("got %v", counts)
 	}
 }

@@ -13,8 +13,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
+	"gridiron/server/authority"
 	"gridiron/server/ledger"
 	"gridiron/server/store"
+	"gridiron/server/vault"
 )
 
 // history compares a cluster that has ten million accounting records with one that has ten thousand.
@@ -50,9 +52,10 @@ func measureHistory(ctx context.Context, records int) (query, restart time.Durat
 
 // writeHistory uses the server's own packages, since running so many jobs would take ten minutes.
 func writeHistory(dir string, records uint64) {
-	s := must(store.Open(filepath.Join(dir, "server.db")))
+	s := must(store.Open(filepath.Join(dir, vault.StoreFile)))
+	must(authority.Open(filepath.Join(dir, vault.AuthorityFile)))
 	numbers := &pb.Record{Time: timestamppb.Now(), Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: records, Ending: records}}}
-	check(errors.Join(s.Commit(store.Batch{Records: []*pb.Record{numbers}}), s.Close()))
+	check(errors.Join(s.Commit(&pb.Commit{Number: 1, Records: []*pb.Record{numbers}, LastEnding: records}, 0), s.Close()))
 
 	const chunk = 50_000
 	l, first := must(ledger.Open(dir, slog.Default())), time.Now().Add(-time.Duration(records)*time.Second)

@@ -41,6 +41,7 @@ func tokenCommand() *cobra.Command {
 	}
 	command.Flags().DurationVar(&lifetime, "lifetime", time.Hour, "how long it can be used")
 	command.Flags().BoolVar(&request.Reusable, "reusable", false, "let any number of hosts use it, as nodes booted from one image must")
+	command.Flags().BoolVar(&request.Server, "server", false, "make its bearer a further server, and not a node")
 	command.Flags().StringVar(&request.Host, "host", "", "let only this host use it, even if it is an admin host or is connected")
 	return command
 }

@@ -19,13 +19,11 @@ import (
 	"gridiron/execd"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server"
 )
 
-const (
-	execdUnit = "gridiron-execd.service"
-	// slotsFile carries --slots from join to the daemon, which a service manager starts without it.
-	slotsFile = "slots"
-)
+// slotsFile carries --slots from join to the daemon, which a service manager starts without it.
+const slotsFile = "slots"
 
 func joinCommand() *cobra.Command {
 	const longestToken = 4096
@@ -34,7 +32,7 @@ func joinCommand() *cobra.Command {
 	var noStart bool
 	command := &cobra.Command{
 		Use:     "join",
-		Short:   "Enrol this host, with a token from standard input, and start its exec daemon",
+		Short:   "Enrol this host, with a token from standard input, and start its exec daemon or server",
 		Example: "  gridiron token | ssh node1 gridiron join",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -48,30 +46,36 @@ func joinCommand() *cobra.Command {
 			}
 			syscall.Umask(0o022)
 			name = cmp.Or(name, hostName())
-			if err := execd.Join(command.Context(), state, strings.ToLower(name), token); err != nil {
+			daemon, join := "execd", execd.Join
+			if token.Server {
+				daemon, join = "server", server.Join
+			}
+			if token.Server && command.Flags().Changed("slots") {
+				return errors.New("--slots is for a node, and the token is for a server")
+			}
+			if err := join(command.Context(), state, strings.ToLower(name), token); err != nil {
 				return err
 			}
-			fmt.Printf("%s has joined the cluster at %s.\n", name, token.Address)
+			fmt.Printf("%s has joined the cluster at %s.\n", name, token.Addresses[0])
 			if command.Flags().Changed("slots") {
-				if err := os.WriteFile(filepath.Join(state, slotsFile), fmt.Appendln(nil, slots), 0o644); err != nil {
-					return err
-				}
+				err = os.WriteFile(filepath.Join(state, slotsFile), fmt.Appendln(nil, slots), 0o644)
 			}
-			if noStart {
-				return nil
+			if noStart || err != nil {
+				return err
 			}
-			return startExecd(command.Context(), state)
+			return startDaemon(command.Context(), daemon, state)
 		},
 	}
-	command.Flags().StringVar(&state, "state", wire.StateDir, "the exec daemon's state folder")
+	command.Flags().StringVar(&state, "state", wire.StateDir, "the daemon's state folder")
 	command.Flags().StringVar(&name, "name", "", "this host's name in the cluster (default: its host name)")
 	command.Flags().Uint16Var(&slots, "slots", 0, "slots in all.q, if the host is new; 0 makes a login node (default: its processors)")
 	command.Flags().BoolVar(&noStart, "no-start", false, "only enrol")
 	return command
 }
 
-// startExecd has systemd run the daemon from now on, or else says what to run.
-func startExecd(ctx context.Context, state string) error {
+// startDaemon has systemd run a daemon from now on, or else says what to run.
+func startDaemon(ctx context.Context, daemon, state string) error {
+	unit := "gridiron-" + daemon + ".service"
 	systemctl := func(args ...string) error {
 		if said, err := exec.CommandContext(ctx, "systemctl", args...).CombinedOutput(); err != nil {
 			return fmt.Errorf("systemctl %s: %s", strings.Join(args, " "), cmp.Or(strings.TrimSpace(string(said)), err.Error()))
@@ -80,17 +84,17 @@ func startExecd(ctx context.Context, state string) error {
 	}
 	switch _, noSystemd := os.Stat("/run/systemd/system"); {
 	case filepath.Clean(state) != wire.StateDir:
-		fmt.Printf("Now start, or restart, `gridiron execd --state %s`.\n", state)
+		fmt.Printf("Now start, or restart, `gridiron %s --state %s`.\n", daemon, state)
 	case noSystemd != nil:
-		fmt.Println("There is no systemd here. Now start, or restart, `gridiron execd`.")
-	case systemctl("cat", execdUnit) != nil:
-		fmt.Printf("%s is not installed. Now start, or restart, `gridiron execd`.\n", execdUnit)
+		fmt.Printf("There is no systemd here. Now start, or restart, `gridiron %s`.\n", daemon)
+	case systemctl("cat", unit) != nil:
+		fmt.Printf("%s is not installed. Now start, or restart, `gridiron %s`.\n", unit, daemon)
 	default:
 		// A daemon that runs already still has the old certificate.
-		if err := errors.Join(systemctl("enable", execdUnit), systemctl("restart", execdUnit)); err != nil {
+		if err := errors.Join(systemctl("enable", unit), systemctl("restart", unit)); err != nil {
 			return err
 		}
-		fmt.Printf("%s is started, and will be at every boot.\n", execdUnit)
+		fmt.Printf("%s is started, and will be at every boot.\n", unit)
 	}
 	return nil
 }

@@ -1,0 +1,144 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// The audit log has every change of the configuration, whoever makes it, and all that operators and managers change.
+
+// mostQuoted bounds each text that a deed quotes. A host group may have ten thousand members.
+const mostQuoted = 1000
+
+// Act runs a request of somebody's, and logs it if they have more than a user's rights.
+func (c *Core) Act(caller Caller, request proto.Message, act func() error) error {
+	c.actor = caller.Caller
+	defer func() { c.actor = nil }()
+	err := act()
+	if what := describeRequest(request); err == nil && caller.Operator && what != "" {
+		c.note("%s", what)
+	}
+	return err
+}
+
+func (c *Core) note(format string, args ...any) {
+	c.out.Deeds = append(c.out.Deeds, &pb.Deed{
+		Time: timestamppb.New(c.now()), User: c.actor.GetUser().GetName(), Host: c.actor.GetHost(), What: fmt.Sprintf(format, args...),
+	})
+}
+
+// KeepSince is how far back the accounting and the audit log must reach. It is nil for all the way.
+func (c *Core) KeepSince() *timestamppb.Timestamp {
+	if days := c.Site().Settings.KeepHistoryDays; days > 0 {
+		return timestamppb.New(c.now().AddDate(0, 0, -days))
+	}
+	return nil
+}
+
+func quoted[Text string | []byte](texts ...Text) string {
+	var words []string
+	for _, text := range texts[:min(len(texts), mostQuoted)] {
+		words = append(words, fmt.Sprintf("%.*q", mostQuoted, text))
+		if len(text) > mostQuoted {
+			words[len(words)-1] += "..."
+		}
+	}
+	if len(texts) > mostQuoted {
+		words = append(words, "...")
+	}
+	return strings.Join(words, " ")
+}
+
+// spoken turns ACTION_CLEAR_ERROR into "clear error".
+func spoken(value fmt.Stringer) string {
+	_, name, _ := strings.Cut(value.String(), "_")
+	return strings.ToLower(strings.ReplaceAll(name, "_", " "))
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+func ofUsers(users []string) string { return when(len(users) > 0, " of "+quoted(users...)) }
+
+// describeRequest gives "" for what anybody may do, and for what is told by the changes that it makes.
+func describeRequest(request proto.Message) string {
+	switch r := request.(type) {
+	case *pb.ControlRequest:
+		var jobs []string
+		for _, selector := range r.Selectors {
+			job := cmp.Or(string(selector.Job), "*")
+			for _, tasks := range selector.Tasks {
+				job += fmt.Sprintf(".%d-%d:%d", tasks.First, tasks.Last, tasks.Step)
+			}
+			jobs = append(jobs, job)
+		}
+		return spoken(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + when(r.Signal > 0, fmt.Sprint(" with ", r.Signal)) + when(r.Force, " by force")
+	case *pb.AlterRequest:
+		return when(r.Check < pb.Check_CHECK_ONLY, fmt.Sprint("alter job ", r.Job))
+	case *pb.RetryRequest:
+		return fmt.Sprint("retry job ", r.Job)
+	case *pb.ConfigureRequest:
+		return when(r.ClearUsage, "clear the usage")
+	case *pb.ControlQueuesRequest:
+		return spoken(r.Action) + " queues " + quoted(r.Patterns...) + when(r.Force, " by force")
+	case *pb.ReserveRequest:
+		return when(!r.CheckOnly, "reserve slots")
+	case *pb.CancelReservationsRequest:
+		return "cancel reservations " + cmp.Or(quoted(r.Reservations...), `"*"`) + ofUsers(r.Users)
+	case *pb.ImportRequest:
+		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Endings)))
+	case *pb.IssueTokenRequest:
+		return "issue a " + when(r.Reusable, "reusable ") + when(r.Server, "server ") + "token" + when(r.Host != "", " to "+quoted(r.Host)) + " for " + r.Lifetime.AsDuration().String()
+	case *pb.RevokeRequest:
+		return "revoke host " + quoted(r.Host)
+	case *pb.DismissRequest:
+		return "remove server " + quoted(r.Host)
+	case *pb.BackupRequest:
+		return "take a backup"
+	}
+	return ""
+}
+
+func (c *Core) noteChange(change *pb.Change) {
+	object := cmp.Or(change.New, change.Old)
+	subject := spoken(object.Kind) + " " + quoted(object.Name)
+	if change.New == nil {
+		c.note("remove %s", subject)
+		return
+	}
+	verb, old := "change", change.Old
+	if old == nil {
+		verb, old = "add", site.Template(site.KeyOf(object))
+	}
+	var names, differences []string
+	for _, setting := range slices.Concat(change.New.Settings, old.Settings) {
+		before, after := valueOf(old, setting.Name), valueOf(change.New, setting.Name)
+		if before != after && !slices.Contains(names, setting.Name) {
+			names = append(names, setting.Name)
+			differences = append(differences, setting.Name+when(change.Old != nil, " from "+quoted(before)+" to")+" "+quoted(after))
+		}
+	}
+	c.note("%s %s%s", verb, subject, when(differences != nil, ": "+strings.Join(differences, ", ")))
+}
+
+func valueOf(object *pb.Object, name string) string {
+	setting := site.Find(object, name)
+	var value strings.Builder
+	value.WriteString(setting.GetValue())
+	for _, override := range setting.GetOverrides() {
+		fmt.Fprintf(&value, ",[%s=%s]", override.Target, override.Value)
+	}
+	return value.String()
+}

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// ClusterName is in Torque's job ids, so it must not change with the leader.
+func (c *Core) ClusterName() string { return cmp.Or(c.Name, c.head.Name) }
+
+func (c *Core) fixName(name string) {
+	if c.Name != name {
+		c.record(&pb.Record{Decision: &pb.Record_Named{Named: name}})
+	}
+}
+
+// SetServers gives all of the cluster's servers, if there are several. Their log keeps that list, and not the State.
+func (c *Core) SetServers(servers []*pb.Contact) {
+	if slices.EqualFunc(servers, c.servers, func(a, b *pb.Contact) bool { return proto.Equal(a, b) }) {
+		return
+	}
+	c.servers = servers
+	for _, host := range slices.Sorted(maps.Keys(c.Cluster.Hosts)) {
+		c.send(host, &pb.Order{Settings: c.hostSettings(host)})
+	}
+}
+
+// Enlist redeems a token for a server. The token stays, so that the same request may come again.
+// Up says that another server of that name is running.
+func (c *Core) Enlist(request *pb.EnlistRequest, up bool) error {
+	token, err := c.tokenFor(request.Host, request.Secret, true)
+	switch {
+	case err != nil:
+		return err
+	case request.Protocol != wire.Protocol:
+		return wire.OtherProtocol("new server", request.Protocol)
+	case len(request.RequestId) == 0:
+		return invalid("a request needs an id")
+	case up || request.Host == c.head.Name:
+		return denied("a server named %q is running", request.Host)
+	case bytes.Equal(token.RequestId, request.RequestId):
+		return nil
+	case token.RequestId != nil:
+		return errStaleToken
+	}
+	token = proto.CloneOf(token)
+	token.RequestId, token.Host = request.RequestId, request.Host
+	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: token}})
+	c.fixName(c.ClusterName())
+	c.note("enlist server %s", quoted(request.Host))
+	c.listAsHead(request.Host)
+	return nil
+}
+
+// listAsHead makes the configuration say what is so of any server's host.
+func (c *Core) listAsHead(host string) {
+	for _, kind := range []pb.Kind{pb.Kind_KIND_ADMIN_HOST, pb.Kind_KIND_SUBMIT_HOST} {
+		if c.Config[site.Key{Kind: kind, Name: host}] == nil {
+			c.configured([]*pb.Change{{New: &pb.Object{Kind: kind, Name: host}}})
+		}
+	}
+}
+
+// The numbers that a restored cluster skips, since they may have been given out after the copy was made.
+const (
+	skippedJobs = 100_000
+	skippedRuns = 1 << 32
+)
+
+// Restoration says where a State has come from that was not this server's own.
+type Restoration struct {
+	// Name is the cluster's.
+	Name, Source string
+	// Exact is the administrator's word that nothing has happened since.
+	Exact bool
+}
+
+// Restored makes sure that no task runs again by itself which may have run since. It gives how many jobs it has held.
+func (c *Core) Restored(r Restoration) (held int) {
+	c.note("start again from %s", r.Source)
+	c.fixName(cmp.Or(r.Name, c.ClusterName()))
+	c.listAsHead(c.head.Name)
+	numbers := &pb.Counters{Job: uint64(c.LastJob), Run: uint64(c.LastRun) + skippedRuns}
+	if !r.Exact {
+		numbers.Job += skippedJobs
+		for _, job := range c.Jobs.Values() {
+			held++
+			c.record(&pb.Record{Decision: &pb.Record_HoldsChanged{HoldsChanged: &pb.HoldsChanged{
+				Job: uint64(job.ID), Tasks: job.Left().Ranges(), Holds: []pb.Hold{pb.Hold_HOLD_SYSTEM}, Held: true,
+			}}})
+		}
+	}
+	c.record(&pb.Record{Decision: &pb.Record_Restored{Restored: numbers}})
+	return held
+}

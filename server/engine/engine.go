@@ -1,0 +1,236 @@
+// Package engine holds back all that the core decides until that is durable.
+//
+// While one batch is being committed the next builds up, so a lone request waits for one
+// commit and a thousand share one. Like the core it has no I/O, clock or goroutine: the
+// server drives it with real ones, and the simulation with its own.
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+	"gridiron/server/state"
+)
+
+// A checkpoint bounds what a restart must replay, and frees the scripts of jobs that have left.
+const (
+	checkpointRecords = 10_000
+	checkpointAge     = time.Minute
+	// A job's row holds all of its runs, so with many of them checkpoints must be rarer.
+	recordsEachRun = 8
+)
+
+// ErrDeposed is how work ends when somebody else has committed since the state was loaded, or may have.
+var ErrDeposed = status.Error(codes.Unavailable, "this server does not lead the cluster")
+
+// Intent says whether a request may decide anything.
+type Intent bool
+
+// Only the first are answered while the store cannot be written.
+const (
+	Reads   Intent = false
+	Changes Intent = true
+)
+
+// Engine is for one goroutine. Begin comes first.
+type Engine struct {
+	Head core.Head
+	// Replicated says that another server may take the lead, so that even a read must be confirmed.
+	Replicated bool
+	// Released hears of what has become durable.
+	Released func(*core.Output)
+
+	core  *core.Core
+	links map[string]Link
+	// waiting is for the batch that is building up.
+	waiting []waiter
+	// committing is nil while the disk is idle.
+	committing *batch
+	// number is that of the last commit.
+	number         uint64
+	logged         int
+	lastCheckpoint time.Time
+	// fruitful is set if the last pass started something.
+	fruitful bool
+
+	// trouble is why the store cannot be written. Until it can, memory stays as it is on disk,
+	// and the probe is tried again at every tick.
+	trouble error
+	probe   *batch
+	resting bool
+}
+
+type waiter struct {
+	Intent
+	reply func(error)
+}
+
+// Work is what must succeed before a batch is let out.
+type Work struct {
+	// Commit is nil if there is nothing to store. Then it need only be confirmed that this server leads.
+	Commit *pb.Commit
+}
+
+type batch struct {
+	Work
+	core.Output
+	waiting []waiter
+}
+
+// Begin starts from what is on disk, up to a commit.
+func (e *Engine) Begin(loaded *state.State, number uint64, now time.Time) {
+	e.core, e.number, e.lastCheckpoint = core.New(loaded, e.Head, now), number, time.Time{}
+}
+
+// Core is for looking at without waiting for the disk.
+func (e *Engine) Core() *core.Core { return e.core }
+
+// Trouble is why the store cannot be written, or nil.
+func (e *Engine) Trouble() error { return e.trouble }
+
+// Ask runs decide, and calls reply once all that it saw or did is durable, or never will be.
+func (e *Engine) Ask(intent Intent, decide func(*core.Core), reply func(error)) {
+	if e.trouble != nil && intent == Changes {
+		reply(e.trouble)
+		return
+	}
+	switch decide(e.core); {
+	case e.trouble != nil:
+		reply(nil)
+	case e.committing != nil && !e.core.Pending() && !e.Replicated:
+		e.committing.waiting = append(e.committing.waiting, waiter{intent, reply})
+	default:
+		e.waiting = append(e.waiting, waiter{intent, reply})
+	}
+}
+
+// Tick does what depends on the time alone. Call it about once a second.
+func (e *Engine) Tick() {
+	if e.resting = false; e.trouble == nil {
+		e.core.Tick()
+	}
+}
+
+// Schedule starts what can start, and reports whether it had to look.
+func (e *Engine) Schedule() (passed bool) {
+	// Nothing can be committed meanwhile, so passes that start nothing might as well be one.
+	if e.trouble != nil || e.committing != nil && !e.fruitful {
+		return false
+	}
+	before := e.core.LastRun
+	passed = e.core.Schedule()
+	e.fruitful = e.core.LastRun != before
+	return passed
+}
+
+// Next gives the work for all that has been decided, unless some is under way or none is needed. Conclude must follow it.
+func (e *Engine) Next() *Work {
+	if e.committing != nil || e.resting {
+		return nil
+	}
+	next := e.probe
+	if next == nil {
+		e.Schedule()
+		next = e.gather()
+	}
+	if next.Commit == nil && (!e.Replicated || len(next.waiting) == 0) {
+		e.release(next)
+		return nil
+	}
+	e.committing = next
+	return &next.Work
+}
+
+func (e *Engine) gather() *batch {
+	// Raft's own confirmation may be a moment old. That will do for a read, but not for an order.
+	opening := e.lastCheckpoint.IsZero()
+	stores := opening || e.core.Pending() || e.Replicated && e.core.Ordering()
+	next := &batch{Output: e.core.Take(), waiting: e.waiting}
+	if e.waiting = nil; !stores {
+		return next
+	}
+	next.Commit = &pb.Commit{Number: e.number + 1, Blobs: next.Blobs, Endings: next.Endings, LastEnding: e.core.LastEnding, Deeds: next.Deeds}
+	now := e.core.Cluster.Now
+	if e.logged += len(next.Records); e.logged < checkpointRecords+recordsEachRun*len(e.core.Runs) && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
+		next.Commit.Records = next.Records
+	} else {
+		next.Commit.Checkpoint, next.Commit.KeepSince, e.logged, e.lastCheckpoint = e.core.Checkpoint(), e.core.KeepSince(), 0, now
+	}
+	return next
+}
+
+// Conclude takes the outcome of the work. If memory is now ahead of the disk it is
+// thrown away, and Begin must come before anything else.
+func (e *Engine) Conclude(failure error) (sound bool) {
+	done := e.committing
+	switch {
+	case errors.Is(failure, ErrDeposed):
+		e.Resign(failure)
+	case failure != nil:
+		return e.stumble(failure)
+	default:
+		if e.committing = nil; e.trouble != nil {
+			// Nothing that the hosts said meanwhile was heard.
+			e.trouble, e.probe = nil, nil
+			e.core.Resume()
+			e.dropLinks(status.Error(codes.Unavailable, "the server can write its store again"))
+		}
+		if done.Commit != nil {
+			e.number = done.Commit.Number
+		}
+		e.release(done)
+	}
+	return failure == nil
+}
+
+// stumble keeps the links, so that the commands which they carry hear why they are refused.
+func (e *Engine) stumble(failure error) (sound bool) {
+	probing := e.trouble != nil
+	e.trouble = wire.Refuse(pb.Problem_KIND_STORAGE, "the server cannot write its store, and takes no new work until it can: %v", failure)
+	if e.resting = true; probing {
+		e.probe, e.committing = e.committing, nil
+		return true
+	}
+	e.abandon(func(w waiter) error {
+		if w.Intent == Reads {
+			return status.Error(codes.Unavailable, e.trouble.Error())
+		}
+		return e.trouble
+	})
+	return false
+}
+
+// Resign throws away all that is in memory. Callers and hosts try again, and learn what is so.
+func (e *Engine) Resign(cause error) {
+	e.abandon(func(waiter) error { return cause })
+	e.dropLinks(cause)
+	e.trouble, e.probe, e.resting = nil, nil, false
+}
+
+func (e *Engine) abandon(answer func(waiter) error) {
+	if e.committing != nil {
+		e.waiting = append(e.committing.waiting, e.waiting...)
+	}
+	for _, w := range e.waiting {
+		w.reply(answer(w))
+	}
+	e.core, e.waiting, e.committing = nil, nil, nil
+}
+
+func (e *Engine) release(done *batch) {
+	for host, orders := range done.Orders {
+		if link := e.links[host]; link != nil {
+			link.Post(orders...)
+		}
+	}
+	for _, w := range done.waiting {
+		w.reply(nil)
+	}
+	e.Released(&done.Output)
+}

@@ -1,0 +1,219 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/quorum"
+	"gridiron/server/store"
+)
+
+// lead is the engine's goroutine. Member is nil for a server that is alone.
+func (a *api) lead(ctx context.Context, member *quorum.Member) (err error) {
+	for member == nil {
+		if member, err = a.ruleAlone(ctx); err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+	q, err := quorum.Open(ctx, quorum.Config{Member: member, Address: a.Advertise, Vault: a.vault, Identity: a.identity, Follows: a.publishDialect, Log: a.Log})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, q.Close()) }()
+	a.quorum.Store(q)
+	a.engine.Replicated = true
+	for term := q.Lead(); term != nil; term = q.Lead() {
+		if err := a.rule(ctx, term); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ruleAlone serves one reign, and founds a quorum if another server has asked to join.
+func (a *api) ruleAlone(ctx context.Context) (*quorum.Member, error) {
+	term, end := context.WithCancel(ctx)
+	defer end()
+	go func() {
+		select {
+		case <-a.company:
+			end()
+		case <-term.Done():
+		}
+	}()
+	if err := a.rule(ctx, term); err != nil || ctx.Err() != nil || term.Err() == nil {
+		return nil, err
+	}
+	if err := quorum.Found(a.vault, a.Host, a.Advertise); err != nil {
+		a.Log.Error("cannot take in another server", "error", err)
+	}
+	return quorum.Find(a.StateDir)
+}
+
+// load replaces all that is in memory with what is on disk.
+func (a *api) load() error {
+	loaded, number, err := a.vault.Load()
+	if err == nil {
+		a.engine.Begin(loaded, number, time.Now())
+		a.listServers()
+	}
+	return err
+}
+
+func (a *api) listServers() {
+	if q := a.quorum.Load(); q != nil {
+		a.engine.Core().SetServers(q.Servers())
+	}
+}
+
+// rule serves one reign. The term ends no later than ctx.
+func (a *api) rule(ctx, term context.Context) error {
+	if err := a.load(); err != nil {
+		return err
+	}
+	a.Log.Info("leading", "jobs", a.engine.Core().Jobs.Len())
+	r := &reign{make(chan func(), 256), make(chan struct{})}
+	a.throne.set(r)
+	go a.ring(term, a.engine.Core().Contacts())
+
+	cause, err := a.turn(term, r)
+	if ctx.Err() != nil {
+		cause = errStopping
+	} else if err == nil {
+		a.Log.Warn("no longer leading", "cause", cause)
+	}
+	a.throne.set(nil)
+	a.engine.Resign(cause)
+	a.wakeAll()
+	close(r.over)
+	return err
+}
+
+// turn goes on until the reign ends, and says why it has.
+func (a *api) turn(term context.Context, r *reign) (cause, err error) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	// done is nil while the disk is idle.
+	var done <-chan error
+	for e := a.engine; ; {
+		a.gate.follow(e.Core())
+		a.publishDialect(e.Core().Site().Server.Dialect)
+		if began := time.Now(); e.Schedule() {
+			a.events.Scheduling.Observe(time.Since(began).Seconds())
+		}
+		if work := e.Next(); work != nil {
+			done = a.perform(term, work)
+		}
+		select {
+		case request := <-r.requests:
+			e.Core().SetTime(time.Now())
+			request()
+			for range len(r.requests) {
+				(<-r.requests)()
+			}
+		case <-ticker.C:
+			e.Core().SetTime(time.Now())
+			a.listServers()
+			e.Tick()
+		case failure := <-done:
+			if done = nil; errors.Is(failure, engine.ErrDeposed) {
+				return failure, nil
+			} else if err := a.conclude(failure); err != nil {
+				return errStopping, err
+			}
+		case <-term.Done():
+			a.finish(done)
+			return engine.ErrDeposed, nil
+		}
+	}
+}
+
+// finish lets those who wait for the last commit have their answer.
+func (a *api) finish(done <-chan error) {
+	if done != nil {
+		a.engine.Conclude(<-done)
+	}
+}
+
+func (a *api) perform(term context.Context, work *engine.Work) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		began, err := time.Now(), error(nil)
+		if q := a.quorum.Load(); q != nil {
+			err = q.Do(term, work)
+		} else {
+			err = a.commitAlone(work.Commit)
+		}
+		if work.Commit != nil {
+			a.events.Commit.Observe(time.Since(began).Seconds())
+		}
+		done <- err
+	}()
+	return done
+}
+
+func (a *api) commitAlone(commit *pb.Commit) error {
+	err := a.vault.Commit(commit)
+	if errors.Is(err, store.ErrOvertaken) {
+		return fmt.Errorf("%w: an earlier try was stored after all", engine.ErrDeposed)
+	}
+	return err
+}
+
+func (a *api) conclude(failure error) error {
+	switch troubled := a.engine.Trouble() != nil; {
+	case failure != nil && !troubled:
+		a.Log.Error("cannot write the store; new work is refused, and running jobs go on", "error", failure)
+	case failure == nil && troubled:
+		a.Log.Info("can write the store again")
+	}
+	if failure != nil {
+		a.events.CommitFailures.Inc()
+	}
+	if a.engine.Conclude(failure) {
+		return nil
+	}
+	a.wakeAll()
+	if err := a.load(); err != nil {
+		return fmt.Errorf("after a failed write: %w", err)
+	}
+	return nil
+}
+
+// released does what has waited for a commit, besides the replies and the orders.
+func (a *api) released(done *core.Output) {
+	for _, job := range done.Touched {
+		a.wake(job)
+	}
+	for _, notice := range done.Mail {
+		a.post.Send(notice)
+	}
+	a.events.Committed(done.Records, done.Starts, done.Endings)
+}
+
+// watch gives a channel that is closed at the job's next change. It is for the engine's goroutine.
+func (a *api) watch(job id.Job) <-chan struct{} {
+	if a.watchers[job] == nil {
+		a.watchers[job] = make(chan struct{})
+	}
+	return a.watchers[job]
+}
+
+func (a *api) wake(job id.Job) {
+	if changed := a.watchers[job]; changed != nil {
+		close(changed)
+		delete(a.watchers, job)
+	}
+}
+
+func (a *api) wakeAll() {
+	for job := range a.watchers {
+		a.wake(job)
+	}
+}

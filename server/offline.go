@@ -1,0 +1,152 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/relay"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/boltfile"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/quorum"
+	"gridiron/server/vault"
+)
+
+// This file is about a state folder whose server is not running.
+
+// serverFiles are a server's own. An exec daemon may keep others in the same folder. Moved in this order, they make no sense until the last has come.
+var serverFiles = []string{vault.AuthorityFile, "accounting", "accounting.db", "raft", vault.StoreFile}
+
+func checkVacant(stateDir string) error {
+	var found []string
+	for _, name := range serverFiles {
+		if _, err := os.Lstat(filepath.Join(stateDir, name)); err == nil {
+			found = append(found, name)
+		}
+	}
+	if found != nil {
+		return fmt.Errorf("%s has a server's files already; stop that server, and move these away: %s", stateDir, strings.Join(found, " "))
+	}
+	return os.MkdirAll(stateDir, 0o755)
+}
+
+// Join prepares a state folder for a further server of a running cluster.
+func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
+	if err := checkVacant(stateDir); err != nil {
+		return err
+	}
+	request := &pb.EnlistRequest{Secret: token.Secret, Host: host, Protocol: wire.Protocol, RequestId: []byte(rand.Text())}
+	var response *pb.EnlistResponse
+	if err := relay.Redeem(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
+		response, err = rpc.NewPeersClient(leader).Enlist(ctx, request)
+		return err
+	}); err != nil {
+		return err
+	}
+	// With the authority alone it would start a cluster of its own, which this one's hosts would trust.
+	v, err := vault.Open(stateDir, slog.Default())
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(v.Close(), quorum.Apply(stateDir, host, token.Addresses)); err != nil {
+		return err
+	}
+	return trust.Replace(filepath.Join(stateDir, vault.AuthorityFile), response.Authority)
+}
+
+// Recovery says how a server is to go on from state that may not be the latest.
+type Recovery struct {
+	Host, StateDir string
+	// Exact is the administrator's word that it is.
+	Exact bool
+}
+
+// Recovered is what such a server will find.
+type Recovered struct {
+	Jobs, Held int
+	// Taken is when a backup was.
+	Taken time.Time
+}
+
+// Restore fills a state folder from a backup. One that is not whole leaves nothing there.
+func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, error) {
+	header, parts, err := vault.ReadBackup(backup)
+	if err == nil {
+		err = checkVacant(r.StateDir)
+	}
+	if err != nil {
+		return Recovered{}, err
+	}
+	draft, err := os.MkdirTemp(r.StateDir, ".restore")
+	if err != nil {
+		return Recovered{}, err
+	}
+	defer os.RemoveAll(draft)
+	taken := header.Taken.AsTime().Local()
+	found, err := r.recover(draft, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339)},
+		func(v *vault.Vault) error { return v.Take(ctx, parts) })
+	if found.Taken = taken; err == nil {
+		err = trust.Replace(filepath.Join(draft, vault.AuthorityFile), header.Authority)
+	}
+	for _, name := range serverFiles {
+		if _, missing := os.Stat(filepath.Join(draft, name)); err == nil && missing == nil {
+			err = os.Rename(filepath.Join(draft, name), filepath.Join(r.StateDir, name))
+		}
+	}
+	return found, errors.Join(err, boltfile.SyncFolder(r.StateDir))
+}
+
+// GoAlone makes one of several servers the only one.
+func (r Recovery) GoAlone() (Recovered, error) {
+	member, err := quorum.Find(r.StateDir)
+	if err != nil {
+		return Recovered{}, err
+	} else if member == nil {
+		return Recovered{}, fmt.Errorf("the server in %s is not one of several", r.StateDir)
+	}
+	found, err := r.recover(r.StateDir, core.Restoration{Source: "the store of server " + member.Host + " alone"}, member.Salvage)
+	if err != nil {
+		return found, err
+	}
+	return found, member.Leave()
+}
+
+func (r Recovery) recover(dir string, from core.Restoration, fill func(*vault.Vault) error) (found Recovered, err error) {
+	head, err := headOn(r.Host)
+	if err != nil {
+		return found, err
+	}
+	v, err := vault.Open(dir, slog.Default())
+	if err != nil {
+		return found, err
+	}
+	defer func() { err = errors.Join(err, v.Close()) }()
+	if err := fill(v); err != nil {
+		return found, err
+	}
+	loaded, number, err := v.Load()
+	if err != nil {
+		return found, err
+	} else if len(loaded.Config) == 0 {
+		return found, errors.New("that server never had a copy of the cluster")
+	}
+	e := engine.Engine{Head: head}
+	e.Begin(loaded, number, time.Now())
+	from.Exact = r.Exact
+	found.Held, found.Jobs = e.Core().Restored(from), loaded.Jobs.Len()
+	return found, v.Commit(e.Next().Commit)
+}

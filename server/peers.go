@@ -1,0 +1,146 @@
+package server
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/relay"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/vault"
+)
+
+// peersService answers other servers.
+type peersService struct {
+	rpc.UnsafePeersServer
+	*api
+}
+
+func identifyServer(ctx context.Context) (host string, err error) {
+	who, err := trust.Identify(ctx)
+	if err == nil && !who.Server {
+		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: host %s is not a server", who.Host)
+	}
+	return who.Host, err
+}
+
+func (a *api) authorityFile() ([]byte, error) {
+	return os.ReadFile(filepath.Join(a.StateDir, vault.AuthorityFile))
+}
+
+func (s peersService) Enlist(ctx context.Context, request *pb.EnlistRequest) (*pb.EnlistResponse, error) {
+	q := s.quorum.Load()
+	if err := s.do(ctx, engine.Changes, func(c *core.Core) error { return c.Enlist(request, q != nil && q.Up(request.Host)) }); err != nil {
+		s.Log.Warn("refused a server", "host", request.Host, "error", err)
+		return nil, err
+	}
+	// One that it replaces must go first. With the same name and an empty disk, it would break its word to the others.
+	if q != nil {
+		if err := q.Dismiss(ctx, request.Host); err != nil {
+			return nil, err
+		}
+	}
+	authority, err := s.authorityFile()
+	return &pb.EnlistResponse{Authority: authority}, err
+}
+
+var errRegrouping = status.Error(codes.Unavailable, "the first server is getting ready for others")
+
+func (s peersService) CheckIn(ctx context.Context, request *pb.CheckInRequest) (*pb.CheckInResponse, error) {
+	host, err := identifyServer(ctx)
+	q, response := s.quorum.Load(), &pb.CheckInResponse{}
+	switch {
+	case err != nil:
+		return nil, err
+	case request.Protocol != wire.Protocol:
+		return nil, wire.OtherProtocol("server "+host, request.Protocol)
+	case q == nil && !request.Newcomer:
+		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: server %s has gone on alone; move this server's files away and join it again", s.Host)
+	case q == nil:
+		select {
+		case s.company <- struct{}{}:
+		default:
+		}
+		return nil, errRegrouping
+	}
+	if r, _ := s.throne.look(); r == nil {
+		return nil, engine.ErrDeposed
+	}
+	response.Dialect, _ = s.dialect.Load().(string)
+	response.Votes, err = q.CheckIn(ctx, host, request)
+	return response, err
+}
+
+func (s peersService) Copy(request *pb.CopyRequest, stream rpc.Peers_CopyServer) error {
+	if _, err := identifyServer(stream.Context()); err != nil {
+		return err
+	}
+	return s.vault.Copy(request.Ending, stream.Send)
+}
+
+func (s peersService) Tunnel(stream rpc.Peers_TunnelServer) error {
+	if _, err := identifyServer(stream.Context()); err != nil {
+		return err
+	} else if q := s.quorum.Load(); q != nil {
+		return q.Serve(stream)
+	}
+	return status.Errorf(codes.Unavailable, "server %s is alone", s.Host)
+}
+
+// addresses lists all servers, this one first.
+func (a *api) addresses() []string {
+	addresses := []string{a.Advertise}
+	if q := a.quorum.Load(); q != nil {
+		for _, server := range q.Servers() {
+			if server.Host != a.Host {
+				addresses = append(addresses, server.Address)
+			}
+		}
+	}
+	return addresses
+}
+
+// leader gives the connection to another server that leads, unless this one does.
+func (a *api) leader() (conn *grpc.ClientConn, follows bool, err error) {
+	q := a.quorum.Load()
+	if r, _ := a.throne.look(); q == nil || r != nil {
+		return nil, false, nil
+	}
+	conn, err = q.Leader()
+	return conn, true, err
+}
+
+// forwarding passes the commands of a follower's host on to the leader.
+func (a *api) forwarding() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			switch leader, follows, err := a.leader(); {
+			case !follows || !relay.IsCommand(info.FullMethod):
+				return handle(ctx, request)
+			case err != nil:
+				return nil, err
+			default:
+				return relay.ForwardOne(ctx, info.FullMethod, request, leader)
+			}
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			switch leader, follows, err := a.leader(); {
+			case !follows || !relay.IsCommand(info.FullMethod):
+				return handle(service, stream)
+			case err != nil:
+				return err
+			default:
+				return relay.Forward(stream, leader)
+			}
+		}),
+	}
+}

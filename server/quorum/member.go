@@ -1,0 +1,170 @@
+package quorum
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftbolt "github.com/hashicorp/raft-boltdb/v2"
+	bolt "go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
+	"gridiron/server/store"
+	"gridiron/server/vault"
+)
+
+// A server is one of several exactly if its state folder has this one in it.
+const (
+	folder     = "raft"
+	memberFile = "member.json"
+	logFile    = "log.db"
+	// newcomerFile is there until the server has had a vote.
+	newcomerFile = "newcomer"
+
+	format = 1
+)
+
+// Member is who this server is among the others.
+type Member struct {
+	Format int
+	Host   string
+	// Seeds are the addresses that it knew of before the log told it.
+	Seeds []string
+	dir   string
+}
+
+// Find gives nil for a server that is alone.
+func Find(stateDir string) (*Member, error) {
+	m := &Member{dir: filepath.Join(stateDir, folder)}
+	if _, err := os.Stat(m.dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	path := filepath.Join(m.dir, memberFile)
+	text, err := os.ReadFile(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case json.Unmarshal(text, m) != nil || m.Host == "":
+		return nil, boltfile.Damaged(path, errors.New("it names no host"))
+	case m.Format != format:
+		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", path, m.Format, format)
+	}
+	return m, nil
+}
+
+// establish makes the folder, whole or not at all.
+func establish(stateDir string, m Member, fill func(dir string) error) error {
+	draft := filepath.Join(stateDir, folder+".draft")
+	m.Format = format
+	text, err := json.Marshal(m)
+	if err := errors.Join(err, os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
+		return err
+	}
+	logs, err := raftbolt.NewBoltStore(filepath.Join(draft, logFile))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(logs.Close(), writeDurably(filepath.Join(draft, memberFile), text), fill(draft), boltfile.SyncFolder(draft)); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, filepath.Join(stateDir, folder)), boltfile.SyncFolder(stateDir))
+}
+
+func writeDurably(path string, content []byte) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Found makes a server that has been alone the only voter. Its log begins with a snapshot, so every newcomer fetches a copy.
+func Found(v *vault.Vault, host, address string) error {
+	position, err := v.Store.Position()
+	if err != nil {
+		return err
+	}
+	return establish(v.Dir, Member{Host: host}, func(dir string) error {
+		files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
+		if err != nil {
+			return err
+		}
+		servers := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(host), Address: raft.ServerAddress(address)}}}
+		_, addresses := raft.NewInmemTransport("") // only to spell them
+		first, err := files.Create(raft.SnapshotVersionMax, 1, 1, servers, 1, addresses)
+		if err != nil {
+			return err
+		}
+		return snapshot(position.Commit).Persist(first)
+	})
+}
+
+// Apply prepares a new server, which asks to be taken in when it starts.
+func Apply(stateDir, host string, seeds []string) error {
+	return establish(stateDir, Member{Host: host, Seeds: seeds}, func(dir string) error { return writeDurably(filepath.Join(dir, newcomerFile), nil) })
+}
+
+func (m *Member) newcomer() bool {
+	_, err := os.Stat(filepath.Join(m.dir, newcomerFile))
+	return err == nil
+}
+
+func (m *Member) settle() error {
+	return errors.Join(os.Remove(filepath.Join(m.dir, newcomerFile)), boltfile.SyncFolder(m.dir))
+}
+
+// openLogs makes no new file. A server that had forgotten its votes and entries could undo a commit.
+func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
+	path := filepath.Join(dir, logFile)
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return nil, boltfile.Damaged(path, errors.New("it is missing or empty"))
+	}
+	err = boltfile.Guard(path, func() (err error) {
+		if logs, err = raftbolt.New(raftbolt.Options{Path: path, BoltOptions: &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}}); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	})
+	return logs, err
+}
+
+// Salvage stores the commits that only the log has. They may have been acknowledged.
+func (m *Member) Salvage(v *vault.Vault) error {
+	logs, err := openLogs(m.dir)
+	if err != nil {
+		return err
+	}
+	defer logs.Close()
+	first, err := logs.FirstIndex()
+	last, lastErr := logs.LastIndex()
+	err = errors.Join(err, lastErr)
+	for index := max(first, 1); err == nil && index <= last; index++ {
+		var entry raft.Log
+		var commit pb.Commit
+		if logs.GetLog(index, &entry) != nil || entry.Type != raft.LogCommand {
+			continue
+		}
+		if err = proto.Unmarshal(entry.Data, &commit); err == nil {
+			err = v.Commit(&commit)
+		}
+		if errors.Is(err, store.ErrOvertaken) {
+			err = nil
+		}
+	}
+	return err
+}
+
+// Leave makes the server one that is alone.
+func (m *Member) Leave() error {
+	gone := m.dir + ".draft"
+	return errors.Join(os.RemoveAll(gone), os.Rename(m.dir, gone), boltfile.SyncFolder(filepath.Dir(gone)), os.RemoveAll(gone))
+}

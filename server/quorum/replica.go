@@ -1,0 +1,175 @@
+package quorum
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/relay"
+	"gridiron/proto/rpc"
+	"gridiron/server/store"
+)
+
+// The vault is on disk already, so a snapshot is only the number of its last commit. A server
+// that is sent one which is ahead of its own fetches a copy, before it says that it has it.
+
+// replica is Raft's state machine.
+type replica struct{ *Quorum }
+
+// Apply cannot fail, since the commit is agreed. It waits for the disk, and lets another server lead meanwhile.
+func (r replica) Apply(entry *raft.Log) any {
+	for commit := new(pb.Commit); r.alive.Err() == nil; {
+		err := proto.Unmarshal(entry.Data, commit)
+		if err == nil {
+			err = r.Vault.Commit(commit)
+		}
+		if err == nil || errors.Is(err, store.ErrOvertaken) {
+			r.setTrouble("")
+			return err
+		}
+		r.setTrouble(err.Error())
+		<-r.started
+		r.stepDown()
+		select {
+		case <-time.After(time.Second):
+		case <-r.alive.Done():
+		}
+	}
+	return r.alive.Err()
+}
+
+// Trouble says why this server cannot write its store, if it cannot.
+func (q *Quorum) Trouble() string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.trouble
+}
+
+func (q *Quorum) setTrouble(trouble string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if trouble != "" && trouble != q.trouble {
+		q.Log.Error("cannot write the store, so this server falls behind the others", "error", trouble)
+	}
+	q.trouble = trouble
+}
+
+func (r replica) Snapshot() (raft.FSMSnapshot, error) {
+	position, err := r.Vault.Store.Position()
+	// After Close, commits are passed over.
+	return snapshot(position.GetCommit()), errors.Join(err, r.alive.Err())
+}
+
+// Restore has nothing left to do.
+func (replica) Restore(io.ReadCloser) error { return nil }
+
+type snapshot uint64
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := binary.Write(sink, binary.BigEndian, s); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (snapshot) Release() {}
+
+// snapshots keep none that the vault has not reached.
+type snapshots struct {
+	*raft.FileSnapshotStore
+	quorum *Quorum
+}
+
+func (q *Quorum) openSnapshots(logger hclog.Logger) (raft.SnapshotStore, error) {
+	files, err := raft.NewFileSnapshotStoreWithLogger(q.Member.dir, 1, logger)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := files.List()
+	if err != nil || len(kept) == 0 {
+		return snapshots{files, q}, err
+	}
+	_, content, err := files.Open(kept[0].ID)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", q.Member.dir, err)
+	}
+	defer content.Close()
+	lacks, err := q.lacks(content)
+	if lacks {
+		err = fmt.Errorf("the store in %s is older than its Raft log; empty that folder, and join this server again", q.Vault.Dir)
+	}
+	return snapshots{files, q}, err
+}
+
+func (q *Quorum) lacks(content io.Reader) (bool, error) {
+	var wanted snapshot
+	position, err := q.Vault.Store.Position()
+	err = errors.Join(err, binary.Read(content, binary.BigEndian, &wanted))
+	return err == nil && position.Commit < uint64(wanted), err
+}
+
+func (s snapshots) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
+	file, err := s.FileSnapshotStore.Create(version, index, term, servers, serversIndex, transport)
+	return &sink{SnapshotSink: file, quorum: s.quorum}, err
+}
+
+type sink struct {
+	raft.SnapshotSink
+	quorum  *Quorum
+	content []byte
+}
+
+func (s *sink) Write(data []byte) (int, error) {
+	s.content = append(s.content, data...)
+	return s.SnapshotSink.Write(data)
+}
+
+func (s *sink) Close() error {
+	lacks, err := s.quorum.lacks(bytes.NewReader(s.content))
+	if lacks {
+		err = s.quorum.fetch()
+		if lacks, _ = s.quorum.lacks(bytes.NewReader(s.content)); err == nil && lacks {
+			err = errors.New("the copy is older than the snapshot")
+		}
+	}
+	if err != nil {
+		s.quorum.setTrouble("cannot fetch a copy: " + err.Error())
+		return errors.Join(err, s.Cancel())
+	}
+	return s.SnapshotSink.Close()
+}
+
+// fetch brings the vault up to the leader's.
+func (q *Quorum) fetch() error {
+	<-q.started
+	address, _ := q.raft.LeaderWithID()
+	conn, err := relay.DialServer(string(address), q.Identity.CallingServer())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(q.alive)
+	defer cancel()
+	q.Log.Info("fetching a copy of the store and the accounting", "from", address)
+	parts, err := rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Ending: q.Vault.Ledger.Last()})
+	if err != nil {
+		return err
+	}
+	if err = q.Vault.Take(ctx, func(yield func(*pb.CopyPart, error) bool) {
+		for part, err := parts.Recv(); !errors.Is(err, io.EOF) && yield(part, err) && err == nil; {
+			part, err = parts.Recv()
+		}
+	}); err == nil {
+		q.setTrouble("")
+	}
+	return err
+}
