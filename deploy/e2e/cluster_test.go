@@ -62,6 +62,8 @@ func (c *cluster) start(name string) error {
 	arguments := []string{"server", "--listen", c.address + ":6460", "--http", c.address + ":6470"}
 	if number, isNode := strings.CutPrefix(name, "node"); isNode {
 		arguments = []string{"execd", "--slots", "2", "--listen", c.address + ":646" + number, "--http", c.address + ":647" + number}
+	} else if number := strings.TrimPrefix(name, "server"); number != "" {
+		arguments = []string{"server", "--listen", c.address + ":648" + number, "--http", c.address + ":649" + number}
 	}
 	log, err := os.OpenFile(filepath.Join(c.dir, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

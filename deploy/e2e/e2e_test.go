@@ -5,8 +5,9 @@
 // nodes node1 to node3 of two slots each. Besides the usual commands there are:
 //
 //	eventually [!] 'REGEXP' COMMAND...   repeats COMMAND until its output matches (or no longer does)
-//	crash DAEMON                         kills server or nodeN, and nothing else
-//	start DAEMON                         starts it again
+//	crash DAEMON                         kills server, serverN or nodeN, and nothing else
+//	start DAEMON                         starts it, or starts it again
+//	pid DAEMON                           sets $PID to its process
 //	status N COMMAND...                  requires that exit status
 //
 // $USER is the user, $SOURCE the repository, $PREFIX the installed tree, and
@@ -96,6 +97,9 @@ func TestScripts(t *testing.T) {
 			"status":     requireStatus,
 			"crash":      func(ts *testscript.TestScript, _ bool, args []string) { clusterOf(ts).crash(args[0]) },
 			"start":      func(ts *testscript.TestScript, _ bool, args []string) { ts.Check(clusterOf(ts).start(args[0])) },
+			"pid": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Setenv("PID", strconv.Itoa(clusterOf(ts).daemons[args[0]].Process.Pid))
+			},
 		},
 	})
 }
