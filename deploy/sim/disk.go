@@ -1,0 +1,127 @@
+package main
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/state"
+)
+
+// disk is all that is durable: one server's store and accounting, or what several have agreed on.
+type disk struct {
+	number uint64
+	// rows and log are encoded, so that nothing in a server's memory can reach them.
+	rows    map[string][]byte
+	log     []byte
+	blobs   map[string]bool
+	endings []*pb.Ending
+	// lastJob and lastRun are the highest numbers that it knows of.
+	lastJob, lastRun uint64
+
+	full bool
+	// failsSync makes the next write report a failure, whether or not it has reached the disk.
+	failsSync bool
+}
+
+func (d *disk) clone() *disk {
+	c := *d
+	c.rows, c.log, c.blobs, c.endings = maps.Clone(d.rows), slices.Clip(d.log), maps.Clone(d.blobs), slices.Clip(d.endings)
+	return &c
+}
+
+// store takes only the next commit, as the real one does.
+func (d *disk) store(commit *pb.Commit) bool {
+	require(commit.Number <= d.number+1, "commit %d follows commit %d", commit.Number, d.number)
+	if commit.Number <= d.number {
+		return false
+	}
+	d.number++
+	for _, blob := range commit.Blobs {
+		d.blobs[string(blob.Key)] = true
+	}
+	for _, ending := range commit.Endings {
+		d.endings = append(d.endings, proto.CloneOf(ending))
+	}
+	for _, record := range commit.Records {
+		d.lastJob, d.lastRun = max(d.lastJob, record.GetSubmitted().GetJob()), max(d.lastRun, record.GetStarted().GetId())
+	}
+	d.log = append(d.log, must(proto.Marshal(&pb.Records{Records: commit.Records}))...)
+	if commit.Checkpoint != nil {
+		d.takeCheckpoint(commit.Checkpoint)
+	}
+	return true
+}
+
+func (d *disk) takeCheckpoint(checkpoint *pb.Checkpoint) {
+	d.log = nil
+	for _, keyed := range checkpoint.Rows {
+		if delete(d.rows, string(keyed.Key)); keyed.Row != nil {
+			d.rows[string(keyed.Key)] = must(proto.Marshal(keyed.Row))
+		}
+		if counters := keyed.Row.GetCounters(); counters != nil {
+			d.lastJob, d.lastRun = counters.Job, counters.Run
+		}
+	}
+	for _, digest := range checkpoint.Unused {
+		delete(d.blobs, string(digest))
+	}
+}
+
+func (d *disk) load() *state.State {
+	var rows []*pb.Row
+	for _, key := range slices.Sorted(maps.Keys(d.rows)) {
+		rows = append(rows, new(pb.Row))
+		must(0, proto.Unmarshal(d.rows[key], rows[len(rows)-1]))
+	}
+	var log pb.Records
+	must(0, proto.Unmarshal(d.log, &log))
+	return must(state.Restore(rows, log.Records))
+}
+
+func headOn(name string) core.Head { return core.Head{Name: name, User: root.Name, FirstUserUID: 1000} }
+
+// newCluster is the disk of one whose hosts have joined.
+var newCluster = sync.OnceValue(func() *disk {
+	d, e := &disk{rows: map[string][]byte{}, blobs: map[string]bool{}}, engine.Engine{Head: headOn("head1")}
+	e.Begin(d.load(), 0, epoch)
+	c := e.Core()
+	for _, name := range hostNames {
+		must(0, c.IssueToken(must(c.Authorize(trust.Caller{User: root})), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, []byte(name)))
+		must(0, c.Join(core.Applicant{Host: name, Secret: []byte(name), Fingerprint: []byte(name)}))
+		must(0, c.Greet(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsEach}))
+		c.Part(name)
+	}
+	d.store(e.Next().Commit)
+	return d
+})
+
+func (w *world) fillDisk() bool {
+	// Among several servers, one with a full disk is deposed.
+	if w.disk.full || len(w.servers) > 1 {
+		return false
+	}
+	w.say("the disk is full")
+	w.disk.full = true
+	return true
+}
+
+func (w *world) failSync() bool {
+	w.disk.failsSync = true
+	return true
+}
+
+func (w *world) freeDisk() bool {
+	was := w.disk.full
+	w.disk.full, w.disk.failsSync = false, false
+	return was
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"gridiron/server/core"
+	"gridiron/server/engine"
+)
+
+// server stands in for the loop around the engine.
+type server struct {
+	name string
+	// skew is how far its clock is off.
+	skew time.Duration
+	// engine is nil unless it believes that it leads.
+	engine *engine.Engine
+	// work is under way. It is written at one step, and the engine hears of the outcome at another.
+	work    *engine.Work
+	written bool
+	outcome error
+	// stirred is set if the engine has been called since its last turn.
+	stirred bool
+}
+
+func leads(s *server) bool { return s.engine != nil }
+
+// at gives a server's engine, with its clock set.
+func (w *world) at(s *server) *engine.Engine {
+	s.engine.Core().SetTime(w.now.Add(s.skew))
+	s.stirred = true
+	return s.engine
+}
+
+func (s *server) turn() {
+	if !leads(s) || !s.stirred {
+		return
+	}
+	s.engine.Schedule()
+	if work := s.engine.Next(); work != nil {
+		s.work, s.written = work, false
+	}
+	s.stirred = false
+	must(0, s.engine.Core().Check())
+}
+
+func (w *world) load(s *server) {
+	loaded := w.disk.load()
+	w.checkNothingLost(loaded)
+	s.engine.Begin(loaded, w.disk.number, w.now.Add(s.skew))
+	s.stirred = true
+}
+
+func (w *world) startServer() bool {
+	s := w.elected
+	if leads(s) {
+		return false
+	}
+	w.say("%s begins to lead", s.name)
+	s.engine = &engine.Engine{Head: headOn(s.name), Replicated: len(w.servers) > 1, Released: func(*core.Output) {}}
+	w.load(s)
+	return true
+}
+
+func (w *world) write() bool {
+	return some(w, w.servers, func(s *server) bool { return s.work != nil && !s.written }, func(s *server) {
+		s.written, s.outcome = true, w.attempt(s)
+		w.say("%s writes commit %d: %v", s.name, s.work.Commit.GetNumber(), s.outcome)
+	})
+}
+
+func (w *world) attempt(s *server) error {
+	commit, failure := s.work.Commit, error(syscall.EIO)
+	if len(w.servers) > 1 {
+		failure = engine.ErrDeposed
+	}
+	switch {
+	case commit == nil && (s == w.elected || w.chance(2)): // Raft's confirmation may be a moment old
+		return nil
+	case s != w.elected:
+		return engine.ErrDeposed
+	case w.disk.full:
+		return syscall.ENOSPC
+	case w.disk.failsSync:
+		if w.disk.failsSync = false; w.chance(2) && w.disk.store(commit) {
+			w.checkAccounting()
+		}
+		return failure
+	case !w.disk.store(commit):
+		return engine.ErrDeposed
+	}
+	w.checkAccounting()
+	return nil
+}
+
+func (w *world) conclude() bool {
+	return some(w, w.servers, func(s *server) bool { return s.work != nil && s.written }, func(s *server) {
+		w.say("%s hears of its write", s.name)
+		if s.work = nil; w.at(s).Conclude(s.outcome) {
+			return
+		}
+		if errors.Is(s.outcome, engine.ErrDeposed) {
+			w.endReign(s)
+		} else {
+			w.load(s)
+		}
+	})
+}
+
+// endReign loses a write that had not been synced, and is heard of by nobody.
+func (w *world) endReign(s *server) {
+	w.say("%s no longer leads", s.name)
+	s.engine, s.work = nil, nil
+	for _, l := range w.links {
+		if l.server == s {
+			l.dropped, l.parted = true, true
+		}
+	}
+	for _, pending := range w.submits {
+		if pending.at == s {
+			pending.at = nil
+		}
+	}
+}
+
+func (w *world) crashServer() bool { return some(w, w.servers, leads, w.endReign) }
+
+func (w *world) elect() bool {
+	return some(w, w.servers, func(s *server) bool { return s != w.elected }, func(s *server) {
+		w.say("%s is elected", s.name)
+		w.elected = s
+	})
+}
+
+func (w *world) noticeDeposal() bool {
+	return some(w, w.servers, func(s *server) bool { return leads(s) && s != w.elected }, func(s *server) {
+		s.engine.Resign(engine.ErrDeposed)
+		w.endReign(s)
+	})
+}
+
+func (w *world) pass(d time.Duration) {
+	w.say("%s pass", d)
+	w.now = w.now.Add(d)
+	for _, s := range w.servers {
+		if leads(s) {
+			w.at(s).Tick()
+		}
+	}
+}
+
+func (w *world) passSeconds() bool {
+	w.pass(time.Second)
+	return true
+}
+
+// passHours costs no job if no server could have heard from the hosts meanwhile.
+func (w *world) passHours() bool {
+	if !w.harsh && some(w, w.servers, func(s *server) bool { return leads(s) && s.engine.Trouble() == nil }, func(*server) {}) {
+		return false
+	}
+	w.submits = nil // a command gives up after five minutes at most
+	w.pass(pick(w, []time.Duration{2 * time.Minute, 10 * time.Minute, 30 * time.Hour}))
+	return true
+}
+
+// jumpClock goes forward only in a harsh world. A real server times silence on the monotonic clock, which cannot be faked.
+func (w *world) jumpClock() bool {
+	s, jump := pick(w, w.servers), pick(w, []time.Duration{time.Second, 2 * time.Minute, time.Hour, 1000 * time.Hour})
+	if !w.harsh || w.chance(2) {
+		jump = -jump
+	}
+	w.say("the clock of %s jumps by %s", s.name, jump)
+	s.skew += jump
+	return true
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestNoPromiseIsBroken(t *testing.T) {
+	happened, err := simulateAll(1, 300, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, fault := range slices.Concat(mishaps, disasters) {
+		if happened[fault.name] == 0 {
+			t.Errorf("there were no %s", fault.name)
+		}
+	}
+}
+
+func TestASeedReplaysStepForStep(t *testing.T) {
+	for seed := range uint64(10) {
+		var first, second strings.Builder
+		_, _ = simulate(seed, &first)
+		_, _ = simulate(seed, &second)
+		if first.Len() == 0 || first.String() != second.String() {
+			t.Errorf("seed %d went two ways", seed)
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/accounting"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+)
+
+var (
+	root  = &pb.User{Name: "root"}
+	users = []*pb.User{{Name: "alice", Uid: 2001}, {Name: "bob", Uid: 2002}}
+)
+
+// submit is a qsub, which tries again with the same request until it has an answer.
+type submit struct {
+	user    *pb.User
+	request *pb.SubmitRequest
+	// at is the server whose answer it waits for.
+	at *server
+}
+
+func upTo(last uint32) []*pb.Range { return []*pb.Range{{First: 1, Last: last, Step: 1}} }
+
+func (w *world) someJob() uint64 { return 1 + w.random.Uint64N(w.disk.lastJob+1) }
+
+func (w *world) submitAny() bool {
+	name := fmt.Appendf(nil, "request%09d", w.steps)
+	spec := &pb.JobSpec{
+		Name: name, Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}, ExitStatusSteers: w.chance(2), Rerunnable: new(w.chance(3)),
+	}
+	if w.chance(3) {
+		spec.Tasks, spec.TaskConcurrency = upTo(1+w.random.Uint32N(4)), w.random.Uint32N(3)
+	}
+	switch slots := 1 + w.random.Uint32N(uint32(slotsEach*len(hostNames))); w.random.IntN(6) {
+	case 0, 1:
+		spec.Parallelism = &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
+	case 2:
+		spec.After = [][]byte{fmt.Append(nil, w.someJob())}
+	case 3:
+		spec.Dependencies = []*pb.Dependency{{Event: pb.Dependency_Event(1 + w.random.Int32N(4)), Job: w.someJob()}}
+	}
+	request := &pb.SubmitRequest{RequestId: name, Spec: spec, Script: fmt.Append(nil, "script ", w.random.IntN(4))}
+	if w.chance(8) {
+		request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
+	}
+	w.submits = append(w.submits, &submit{user: pick(w, users), request: request})
+	return true
+}
+
+// ask is what the server's API does with a command.
+func (w *world) ask(s *server, user *pb.User, decide func(*core.Core, core.Caller) error, reply func(failure, refusal error)) {
+	var refusal error
+	w.at(s).Ask(engine.Changes, func(c *core.Core) { refusal = decide(c, must(c.Authorize(trust.Caller{User: user}))) }, func(failure error) { reply(failure, refusal) })
+}
+
+func (w *world) sendSubmit() bool {
+	willing := func(s *server) bool { return leads(s) && s.engine.Trouble() == nil }
+	return some(w, w.submits, func(pending *submit) bool {
+		return pending.at == nil && some(w, w.servers, willing, func(s *server) { pending.at = s })
+	}, func(pending *submit) {
+		var response *pb.SubmitResponse
+		w.ask(pending.at, pending.user, func(c *core.Core, caller core.Caller) (err error) {
+			response, err = w.decideSubmit(c, caller, pending.request)
+			w.say("%s decides on %s: job %d, %v", pending.at.name, pending.request.RequestId, response.GetJob(), err)
+			return err
+		}, func(failure, refusal error) {
+			// An answer may be lost on its way, too.
+			if pending.at = nil; failure != nil || w.chance(8) {
+				return
+			}
+			if w.forgetSubmit(pending); refusal == nil {
+				w.sawAcknowledged(response.Job, pending.request.Spec)
+			}
+		})
+	})
+}
+
+func (w *world) forgetSubmit(answered *submit) {
+	for i, pending := range w.submits {
+		if pending == answered {
+			w.submits = append(w.submits[:i:i], w.submits[i+1:]...)
+		}
+	}
+}
+
+func (w *world) decideSubmit(c *core.Core, caller core.Caller, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	enclosed := core.Enclosures{Script: must(core.ScriptBlob(request.Script)), Environment: must(core.EnvironmentBlob(nil)), History: core.History{}}
+	response, err := c.Submit(caller, proto.CloneOf(request), enclosed)
+	needs, lacking := errors.AsType[core.NeedsHistory](err)
+	if !lacking {
+		return response, err
+	}
+	for _, subject := range needs {
+		enclosed.History[subject] = &pb.Tally{}
+		for _, ending := range w.disk.endings {
+			if accounting.Matcher(subject.Query())(ending) {
+				enclosed.History.Add(subject, ending)
+			}
+		}
+	}
+	return c.Submit(caller, proto.CloneOf(request), enclosed)
+}
+
+var (
+	gentleActions = []pb.ControlRequest_Action{
+		pb.ControlRequest_ACTION_HOLD, pb.ControlRequest_ACTION_RELEASE, pb.ControlRequest_ACTION_SUSPEND, pb.ControlRequest_ACTION_RESUME,
+		pb.ControlRequest_ACTION_CLEAR_ERROR, pb.ControlRequest_ACTION_START,
+	}
+	harshActions = []pb.ControlRequest_Action{pb.ControlRequest_ACTION_DELETE, pb.ControlRequest_ACTION_RESCHEDULE, pb.ControlRequest_ACTION_SIGNAL}
+)
+
+func (w *world) commandAny() bool {
+	return some(w, w.servers, leads, func(s *server) {
+		switch w.random.IntN(6) {
+		case 0:
+			action := pb.ControlQueuesRequest_Action(1 + w.random.Int32N(5)) // all but rescheduling
+			w.controlQueues(s, action, "all.q@"+pick(w, hostNames))
+		case 1:
+			w.configure(s, pick(w, []string{"priority", "seq_no"}), fmt.Sprint(w.random.IntN(3)))
+		default:
+			w.controlAny(s)
+		}
+	})
+}
+
+func (w *world) controlAny(s *server) {
+	job := w.someJob()
+	request := &pb.ControlRequest{Action: pick(w, gentleActions), Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}}, Force: w.chance(3), Signal: 10}
+	if w.harsh && w.chance(2) {
+		request.Action = pick(w, harshActions)
+	}
+	if w.chance(4) {
+		request.Selectors[0].Tasks = upTo(2)
+	}
+	if request.Action == pb.ControlRequest_ACTION_RESCHEDULE && request.Force {
+		w.forced[job] = true
+	}
+	w.control(s, pick(w, []*pb.User{root, root, users[0], users[1]}), request)
+}
+
+func (w *world) control(s *server, user *pb.User, request *pb.ControlRequest) {
+	w.say("%s: %s asks %v", s.name, user.Name, request)
+	request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
+	w.command(s, user, func(c *core.Core, caller core.Caller) error {
+		_, err := c.Control(caller, request)
+		return err
+	})
+}
+
+func (w *world) command(s *server, user *pb.User, decide func(*core.Core, core.Caller) error) {
+	w.ask(s, user, decide, func(_, refusal error) { must(0, refusal) })
+}
+
+func (w *world) controlQueues(s *server, action pb.ControlQueuesRequest_Action, pattern string) {
+	w.say("%s: %s %s", s.name, action, pattern)
+	w.command(s, root, func(c *core.Core, caller core.Caller) error {
+		_, err := c.ControlQueues(caller, &pb.ControlQueuesRequest{Action: action, Patterns: []string{pattern}})
+		return err
+	})
+}
+
+func (w *world) configure(s *server, attribute, value string) {
+	w.command(s, root, func(c *core.Core, caller core.Caller) error {
+		old := c.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]
+		changed := proto.CloneOf(old)
+		site.Set(changed, attribute, value)
+		_, err := c.Configure(caller, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: changed}}})
+		return err
+	})
+}
+
+// unblock undoes all that a command may have put in a job's way.
+func (w *world) unblock() {
+	for _, action := range []pb.ControlRequest_Action{pb.ControlRequest_ACTION_RELEASE, pb.ControlRequest_ACTION_RESUME, pb.ControlRequest_ACTION_CLEAR_ERROR} {
+		w.control(w.elected, root, &pb.ControlRequest{Action: action, Selectors: []*pb.Selector{{}}, Users: []string{"*"}})
+	}
+	for _, action := range []pb.ControlQueuesRequest_Action{pb.ControlQueuesRequest_ACTION_ENABLE, pb.ControlQueuesRequest_ACTION_RESUME} {
+		w.controlQueues(w.elected, action, "*")
+	}
+	w.elected.turn()
+}
