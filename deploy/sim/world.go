@@ -147,7 +147,9 @@ func (w *world) take(s step) bool {
 
 // drain mends everything, and lets every job end.
 func (w *world) drain() {
-	for w.freeDisk(); w.heal(); {
+	w.freeDisk()
+	for _, h := range w.hosts {
+		h.isolated = false
 	}
 	for round := 0; round == 0 || len(w.submits) > 0 || w.elected.engine.Trouble() != nil || w.elected.engine.Core().Jobs.Len() > 0; round++ {
 		require(round < 200, "some jobs never end")
@@ -156,6 +158,7 @@ func (w *world) drain() {
 		w.passSeconds()
 		w.settle()
 		for w.exit(0) {
+			w.steps++
 		}
 		w.settle()
 	}

@@ -43,11 +43,12 @@ type Run struct {
 	held []*pb.Order
 }
 
-func (r *Run) run() *Run { return r }
+// Entry gives the Run within a Page.
+func (r *Run) Entry() *Run { return r }
 
 // Page is a Run, embedded in whatever carries it out. No call may block or come back to the Book.
 type Page interface {
-	run() *Run
+	Entry() *Run
 	// Cancel gives up the preparations.
 	Cancel()
 	// Instruct tells its shepherd.
@@ -71,12 +72,12 @@ func New[P Page](begin func(Run) P, now func() time.Time) *Book[P] {
 }
 
 // Inherit takes over a run that an earlier daemon has left.
-func (b *Book[P]) Inherit(p P) { b.Pages[p.run().ID] = p }
+func (b *Book[P]) Inherit(p P) { b.Pages[p.Entry().ID] = p }
 
 // Declare lists the runs in a Hello.
 func (b *Book[P]) Declare(hello *pb.Hello) {
 	for _, number := range slices.Sorted(maps.Keys(b.Pages)) {
-		if hello.Runs = append(hello.Runs, uint64(number)); b.Pages[number].run().Keeping {
+		if hello.Runs = append(hello.Runs, uint64(number)); b.Pages[number].Entry().Keeping {
 			hello.Parcels = append(hello.Parcels, uint64(number))
 		}
 	}
@@ -86,7 +87,7 @@ func (b *Book[P]) Declare(hello *pb.Hello) {
 func (b *Book[P]) Link(post func(...*pb.Report)) {
 	b.post = post
 	for _, number := range slices.Sorted(maps.Keys(b.Pages)) {
-		r := b.Pages[number].run()
+		r := b.Pages[number].Entry()
 		if b.reportOn(r); r.Phase == Concluded && r.Want != pb.Order_WANT_FORGET {
 			b.reportParcel(r) // the server may have an earlier form of the result
 		}
@@ -143,7 +144,7 @@ func (b *Book[P]) Obey(order *pb.Order) {
 }
 
 func (b *Book[P]) steer(p P, order *pb.Order) {
-	r := p.run()
+	r := p.Entry()
 	if r.Want != pb.Order_WANT_FORGET {
 		r.Want = cmp.Or(order.Want, r.Want)
 	}
@@ -166,7 +167,7 @@ func (b *Book[P]) steer(p P, order *pb.Order) {
 
 // Assigned notes that a shepherd has the run, and passes on what has been ordered meanwhile.
 func (b *Book[P]) Assigned(p P) {
-	r := p.run()
+	r := p.Entry()
 	r.Phase = Shepherded
 	for _, order := range r.held {
 		b.steer(p, order)
@@ -175,16 +176,16 @@ func (b *Book[P]) Assigned(p P) {
 
 // Ready notes that the run accepts launches.
 func (b *Book[P]) Ready(p P) {
-	p.run().ready = true
-	b.reportOn(p.run())
+	p.Entry().ready = true
+	b.reportOn(p.Entry())
 }
 
 // End notes that no process of the run is left.
-func (b *Book[P]) End(p P, keeping bool) { p.run().Phase, p.run().Keeping = Ended, keeping }
+func (b *Book[P]) End(p P, keeping bool) { p.Entry().Phase, p.Entry().Keeping = Ended, keeping }
 
 // Conclude reports a result or, if that has been done, what has changed about its files.
 func (b *Book[P]) Conclude(p P, result *pb.Result, outputs []*pb.Output, keeping bool) {
-	r := p.run()
+	r := p.Entry()
 	told := r.Phase == Concluded
 	if told && (!r.Keeping || keeping && slices.EqualFunc(outputs, r.Result.Outputs, func(a, b *pb.Output) bool { return proto.Equal(a, b) })) {
 		return
@@ -200,7 +201,7 @@ func (b *Book[P]) Conclude(p P, result *pb.Result, outputs []*pb.Output, keeping
 
 // forget keeps a run that has files to deliver, or whose server cannot hear that they have arrived.
 func (b *Book[P]) forget(p P) {
-	if r := p.run(); r.Want == pb.Order_WANT_FORGET && !r.Keeping && b.post != nil {
+	if r := p.Entry(); r.Want == pb.Order_WANT_FORGET && !r.Keeping && b.post != nil {
 		delete(b.Pages, r.ID)
 		p.Clear()
 	}
