@@ -18,10 +18,10 @@ DRMAA  := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0)
 
 .PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto clean
 
-# RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
+# RACE=1 builds the daemons with the race detector, as the end-to-end tests do. The tag leaves out packages that slow every start.
 build: $(DRMAA)
-	CGO_ENABLED=0 go build -trimpath -o $(BUILD)/ ./client/cmd/...
-	$(if $(RACE),CGO_ENABLED=1 go build -race,CGO_ENABLED=0 go build -trimpath) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o $(BUILD)/ ./client/cmd/...
+	$(if $(RACE),CGO_ENABLED=1 go build -race,CGO_ENABLED=0 go build -trimpath -tags grpcnotrace) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
 
 $(BUILD)/libdrmaa.so.1.0: $(wildcard client/drmaa/c/*)
 	mkdir -p $(BUILD)
@@ -57,7 +57,7 @@ endif
 
 # Manual pages, shell completions, docs/ and dashboards. They are apart from install, which every test pays for.
 install-manual:
-	umask 022 && CGO_ENABLED=0 go run -trimpath -tags manual ./deploy/cmd/gridiron write-manual $(DESTDIR)$(PREFIX)
+	umask 022 && CGO_ENABLED=0 go run -trimpath -tags manual,grpcnotrace ./deploy/cmd/gridiron write-manual $(DESTDIR)$(PREFIX)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/gridiron docs/*.md deploy/demo/hello.c
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring $(addprefix deploy/monitoring/,prometheus.yml alerts.yml grafana.yml)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring/dashboards deploy/monitoring/dashboards/*.json

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"gridiron/proto/express"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -42,7 +43,10 @@ func (e *UnreachableError) Error() string {
 
 // Client is safe for concurrent use.
 type Client struct {
-	conn      *grpc.ClientConn
+	find func() (socket string, err error)
+	conn *lazyConn
+	// submitted is set by the first submit, which alone does without gRPC.
+	submitted atomic.Bool
 	cluster   rpc.ClusterClient
 	patience  time.Duration
 	dialError atomic.Pointer[error]
@@ -57,7 +61,7 @@ func DialSocket(path string) (*Client, error) {
 }
 
 func dial(find func() (string, error)) (*Client, error) {
-	c := &Client{patience: defaultPatience}
+	c := &Client{find: find, patience: defaultPatience}
 	var err error
 	if text := os.Getenv(PatienceVariable); text != "" {
 		if c.patience, err = time.ParseDuration(text); err != nil || c.patience > MaxPatience {
@@ -73,16 +77,23 @@ func dial(find func() (string, error)) (*Client, error) {
 		return conn, err
 	}
 	// The socket's place vouches for the daemon, and the kernel for us.
-	c.conn, err = wire.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect))
+	c.conn = &lazyConn{dial: func() (*grpc.ClientConn, error) {
+		return wire.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect))
+	}}
 	c.cluster = rpc.NewClusterClient(c.conn)
-	return c, err
+	return c, nil
 }
 
 // SetPatience changes how long calls wait for a cluster that does not answer, up to five minutes. It comes before any call.
 func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, MaxPatience) }
 
+var errClosed = errors.New("the client is closed")
+
 // Close ends every call.
-func (c *Client) Close() error { return c.conn.Close() }
+func (c *Client) Close() error {
+	c.submitted.Store(true)
+	return c.conn.close()
+}
 
 // persist repeats attempt while the cluster is out of reach.
 func (c *Client) persist(ctx context.Context, patience time.Duration, attempt func() error) error {
@@ -137,7 +148,19 @@ func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.Sub
 	if request.RequestId == nil {
 		request.RequestId = newRequestID()
 	}
-	return call(ctx, c, c.cluster.Submit, request)
+	return call(ctx, c, c.submit, request)
+}
+
+func (c *Client) submit(ctx context.Context, request *pb.SubmitRequest, _ ...grpc.CallOption) (*pb.SubmitResponse, error) {
+	if c.submitted.Swap(true) {
+		return c.cluster.Submit(ctx, request)
+	}
+	if socket, err := c.find(); err == nil {
+		if response, err := express.Submit(ctx, socket, request); status.Code(err) != codes.Unavailable {
+			return response, err
+		}
+	}
+	return c.cluster.Submit(ctx, request)
 }
 
 // Control deletes, holds, releases, suspends, resumes or reschedules jobs.

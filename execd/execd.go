@@ -30,8 +30,10 @@ import (
 	"gridiron/execd/load"
 	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
+	"gridiron/execd/spool"
 	"gridiron/execd/topology"
 	"gridiron/proto/courier"
+	"gridiron/proto/express"
 	"gridiron/proto/introspect"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
@@ -72,6 +74,7 @@ type daemon struct {
 	boot     string
 	flock    *flock
 	blobs    blobCache
+	spares   spool.Spares
 	doorbell chan struct{}
 	topology topology.Host
 	// gpus is as in pb.Hello.
@@ -144,7 +147,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	d.publishCard()
 
-	local := wire.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(d.passOn))
+	local := wire.NewServer(express.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	rpc.RegisterGateServer(local, gate{daemon: d})
 	d.serving.Offer(local)
@@ -197,6 +200,7 @@ func (d *daemon) prepare(socket string) error {
 			d.card.NoMemoryController = err.Error()
 			d.Log.Info("memory limits are kept by sampling", "reason", err)
 		}
+		spawn.Slacken()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
 	}
 	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"))

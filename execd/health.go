@@ -10,6 +10,7 @@ import (
 	"gridiron/execd/contain"
 	"gridiron/execd/shepherd"
 	"gridiron/execd/spool"
+	"gridiron/execd/stall"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -124,6 +125,9 @@ func (d *daemon) watchHealth(ctx context.Context) error {
 			if err := d.flock.tend(); err != nil && ctx.Err() == nil {
 				d.fallSick("can't start a shepherd: "+wire.Text(err.Error()), "")
 			}
+		}
+		if root := string(d.node.Spool); d.Slots > 0 {
+			go func() { _ = stall.Do(root, func() error { return d.spares.Tidy(root) }) }() // there is always a next time
 		}
 		if err := d.renew(ctx); err != nil {
 			d.Log.Warn("cannot renew the certificate", "error", err)

@@ -45,7 +45,7 @@ func (r *run) Clear() {
 		return
 	}
 	go func() {
-		if err := spool.Of(string(r.daemon.node.Spool), r.ID).Remove(); err != nil {
+		if err := r.daemon.spares.Retire(spool.Of(string(r.daemon.node.Spool), r.ID)); err != nil {
 			r.daemon.Log.Warn("cannot clear the spool", "error", err)
 		}
 	}()
@@ -107,6 +107,7 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	case err != nil:
 		return failed(r.ID, pb.Step_STEP_EXEC, fmt.Errorf("can't fetch the job from the server: %w", err))
 	}
+	assignment.Spare = []byte(d.spares.Take())
 	shepherd, err := d.flock.assign(assignment)
 	if err != nil {
 		return failed(r.ID, pb.Step_STEP_HOST, fmt.Errorf("can't start a shepherd: %w", err))

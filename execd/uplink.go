@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/load"
 	"gridiron/proto/pb"
@@ -145,6 +146,14 @@ func (d *daemon) passOn(_ any, command grpc.ServerStream) error {
 		return err
 	}
 	return relay.Forward(command, up.conn)
+}
+
+func (d *daemon) passOnSubmit(ctx context.Context, request *pb.SubmitRequest) (proto.Message, error) {
+	up, err := d.linked()
+	if err != nil {
+		return nil, err
+	}
+	return relay.ForwardOne(ctx, rpc.Cluster_Submit_FullMethodName, request, up.conn)
 }
 
 // learnServers needs the lock. The list is kept, for a host that starts while the server that it joined is gone.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
@@ -143,4 +145,18 @@ func (a *api) forwarding() []grpc.ServerOption {
 			}
 		}),
 	}
+}
+
+// submitExpress does what the interceptors do for a call by gRPC.
+func (a *api) submitExpress(ctx context.Context, request *pb.SubmitRequest) (response proto.Message, err error) {
+	leader, follows, err := a.leader()
+	if err != nil {
+		return nil, err
+	} else if follows {
+		return relay.ForwardOne(ctx, rpc.Cluster_Submit_FullMethodName, request, leader)
+	}
+	began := time.Now()
+	response, err = clusterService{api: a}.Submit(ctx, request)
+	a.events.Answered(rpc.Cluster_Submit_FullMethodName, began, err)
+	return response, err
 }

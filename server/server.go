@@ -20,6 +20,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/courier"
+	"gridiron/proto/express"
 	"gridiron/proto/introspect"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
@@ -153,7 +154,7 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	group, ctx := errgroup.WithContext(ctx)
 	a.daemon, a.Advertise = ctx, cmp.Or(a.Advertise, wire.Advertised(a.Host, network))
 
-	local := wire.NewServer(trust.PeerCredentials(), append(a.forwarding(), a.events.Interceptors()...)...)
+	local := wire.NewServer(express.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
 	health := introspect.NewHealth(true)

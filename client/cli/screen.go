@@ -2,9 +2,10 @@ package cli
 
 import (
 	"io"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"gridiron/policy/lazy"
 )
 
 // Screen writes a job's output to a terminal. Colours and progress bars pass, and all else that could command the terminal is spelt out.
@@ -15,8 +16,8 @@ type Screen struct {
 }
 
 var (
-	colour     = regexp.MustCompile(`\x1b\[[0-9;]{0,32}[mK]`)
-	colourHead = regexp.MustCompile(`\x1b(\[[0-9;]{0,32})?$`)
+	colour     = lazy.Regexp(`\x1b\[[0-9;]{0,32}[mK]`)
+	colourHead = lazy.Regexp(`\x1b(\[[0-9;]{0,32})?$`)
 )
 
 func (s *Screen) Write(data []byte) (int, error) {
@@ -35,13 +36,13 @@ func unfinished(text string) string {
 			return tail
 		}
 	}
-	return colourHead.FindString(text)
+	return colourHead().FindString(text)
 }
 
 func (s *Screen) show(text string) error {
 	var safe strings.Builder
-	colours := append(colour.FindAllString(text, -1), "")
-	for i, plain := range colour.Split(text, -1) {
+	colours := append(colour().FindAllString(text, -1), "")
+	for i, plain := range colour().Split(text, -1) {
 		safe.WriteString(escape(plain, func(r rune) bool { return unsafe(r) && !strings.ContainsRune("\n\t\r", r) }) + colours[i])
 	}
 	_, err := io.WriteString(s.To, safe.String())

@@ -2,16 +2,14 @@ package drmaa
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"gridiron/policy/lazy"
 )
 
-var momentForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:(?:(?:(\d\d)?(\d\d)/)?(\d\d)/)?(\d\d) +)?(\d\d):(\d\d)(?::(\d\d))?(?: +([-+])(\d\d):(\d\d))?$`)
-})
+var momentForm = lazy.Regexp(`^(?:(?:(?:(\d\d)?(\d\d)/)?(\d\d)/)?(\d\d) +)?(\d\d):(\d\d)(?::(\d\d))?(?: +([-+])(\d\d):(\d\d))?$`)
 
 // parseMoment reads [[[[CC]YY/]MM/]DD] hh:mm[:ss] [{-|+}UU:uu]. What is left out is
 // as it is now or, if that has passed, the next on which the rest comes true.

@@ -1,20 +1,20 @@
 package inspect
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
 var (
 	// mpiCall matches C's spelling, and the profiling names that Fortran's bindings have.
-	mpiCall    = regexp.MustCompile(`^(P?MPIX?_[A-Z][a-z0-9_]+|pmpi_[a-z0-9_]+)$`)
-	mpiLibrary = regexp.MustCompile(`^lib(mpi(ch|fort|cxx|_\w+)?|fmpich|mpichfort|lam)\.so`)
-	cLibrary   = regexp.MustCompile(`^(lib(c|pthread)[.-]|ld-|\[vdso|linux-vdso)`)
+	mpiCall    = lazy.Regexp(`^(P?MPIX?_[A-Z][a-z0-9_]+|pmpi_[a-z0-9_]+)$`)
+	mpiLibrary = lazy.Regexp(`^lib(mpi(ch|fort|cxx|_\w+)?|fmpich|mpichfort|lam)\.so`)
+	cLibrary   = lazy.Regexp(`^(lib(c|pthread)[.-]|ld-|\[vdso|linux-vdso)`)
 	// cAlias is what glibc puts before the names that programs know.
-	cAlias = regexp.MustCompile(`^_+(GI_+)?(libc_|new_|IO_)?`)
+	cAlias = lazy.Regexp(`^_+(GI_+)?(libc_|new_|IO_)?`)
 )
 
 // outermostFirst gives a stack in the order of its calls.
@@ -35,7 +35,7 @@ func fold(frames []*pb.Frame) []*pb.Frame {
 	}
 	if i := slices.IndexFunc(frames, inMPI); i >= 0 {
 		name := frames[i].Function
-		if mpiCall.MatchString(name) {
+		if mpiCall().MatchString(name) {
 			name = strings.TrimLeft(name, "Pp")
 		}
 		return endWith(frames[:i], &pb.Frame{Function: name, Library: frames[i].Library})
@@ -47,7 +47,7 @@ func fold(frames []*pb.Frame) []*pb.Frame {
 	if own == len(frames) {
 		return endWith(frames)
 	}
-	return endWith(frames[:own], &pb.Frame{Function: cAlias.ReplaceAllString(frames[own].Function, ""), Library: frames[own].Library})
+	return endWith(frames[:own], &pb.Frame{Function: cAlias().ReplaceAllString(frames[own].Function, ""), Library: frames[own].Library})
 }
 
 // endWith also makes one of the nameless frames that follow each other in a file.
@@ -57,8 +57,8 @@ func endWith(frames []*pb.Frame, last ...*pb.Frame) []*pb.Frame {
 	})
 }
 
-func inC(f *pb.Frame) bool { return cLibrary.MatchString(f.Library) }
+func inC(f *pb.Frame) bool { return cLibrary().MatchString(f.Library) }
 
 func inMPI(f *pb.Frame) bool {
-	return mpiCall.MatchString(f.Function) || mpiLibrary.MatchString(f.Library)
+	return mpiCall().MatchString(f.Function) || mpiLibrary().MatchString(f.Library)
 }

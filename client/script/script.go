@@ -8,11 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
-	"sync"
 
 	"gridiron/client/cli"
+	"gridiron/policy/lazy"
 )
 
 // ErrBinary is the answer to a file that does not begin as text.
@@ -85,13 +84,9 @@ func Read(name string, input io.Reader, limit int64) (*File, error) {
 }
 
 var (
-	exitLine     = lazyPattern(`(?m)(^|[;&])[ \t]*(exit|exec)\b.*\n`)
-	hereDocument = lazyPattern(`^[^#]*[^<]<<-?[ \t]*['"\\]?([A-Za-z_]\w*)`)
+	exitLine     = lazy.Regexp(`(?m)(^|[;&])[ \t]*(exit|exec)\b.*\n`)
+	hereDocument = lazy.Regexp(`^[^#]*[^<]<<-?[ \t]*['"\\]?([A-Za-z_]\w*)`)
 )
-
-func lazyPattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
 
 // splitPayload finds where a self-extracting archive begins. Its first bytes
 // may look like text, so the script is taken to end with its last exit, or with

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -65,10 +66,12 @@ func (c Cgroup) Make() (*os.File, error) {
 	if c == "" {
 		return nil, nil
 	}
-	if err := os.MkdirAll(string(c), 0o755); err != nil {
-		return nil, err
+	if err := os.Mkdir(string(c), 0o755); err != nil {
+		if err := os.MkdirAll(string(c), 0o755); err != nil {
+			return nil, err
+		}
 	}
-	return os.Open(string(c))
+	return os.OpenFile(string(c), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
 // Kill kills every member. Make no process in the cgroup afterwards: some kernels would kill it at birth.

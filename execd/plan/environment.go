@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gridiron/execd/spool"
 	"gridiron/proto/pb"
 )
 
@@ -82,7 +83,7 @@ func (p *Plan) basicFact(fact pb.Fact) string {
 	case pb.Fact_FACT_SPOOL:
 		return string(p.Spool)
 	case pb.Fact_FACT_SCRIPT:
-		return cmp.Or(when(p.script != nil, p.Spool.Path(ScriptFile)), string(p.Spec.Command.Path))
+		return cmp.Or(when(p.script != nil, p.Spool.Path(spool.ScriptFile)), string(p.Spec.Command.Path))
 	case pb.Fact_FACT_RESTARTED:
 		return cmp.Or(when(p.Restarted, "1"), "0")
 	case pb.Fact_FACT_ROOT:

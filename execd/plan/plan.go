@@ -18,7 +18,6 @@ import (
 
 // The files in a run's spool folder.
 const (
-	ScriptFile  = "script"
 	hostFile    = "pe_hostfile"
 	machineFile = "machines"
 	slotsFile   = "slots"

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gridiron/execd/spawn"
+	"gridiron/execd/spool"
 	"gridiron/proto/pb"
 )
 
@@ -54,7 +55,7 @@ func (p *Plan) process(program string, arguments []string, v variables, outputPr
 func (p *Plan) wordsOf(command *pb.Command) []string {
 	words := []string{string(command.Path)}
 	if command.Kind == pb.Command_KIND_SCRIPT {
-		words[0] = p.Spool.Path(ScriptFile)
+		words[0] = p.Spool.Path(spool.ScriptFile)
 	}
 	for _, argument := range command.Arguments {
 		words = append(words, string(argument))

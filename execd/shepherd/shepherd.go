@@ -78,6 +78,7 @@ type shepherd struct {
 // Main serves until the shepherd has neither a run nor a daemon.
 func Main() error {
 	runtime.GOMAXPROCS(1)
+	spawn.Slacken()
 	spawn.ReserveThreads(spareThreads)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
 	socket := os.NewFile(ListenerFD, "listener")

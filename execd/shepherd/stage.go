@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"gridiron/execd/plan"
 	"gridiron/execd/spool"
 	"gridiron/execd/stall"
 	"gridiron/proto/pb"
@@ -18,11 +17,11 @@ const NoScratch = "can't make a scratch folder"
 // makeFolders fills the run's spool folder, and makes its scratch folder.
 func (r *run) makeFolders() *pb.Verdict {
 	root, folder, user := string(r.assignment.Node.Spool), r.plan.Spool, r.plan.Account().User
-	script, hostFiles, scratch := r.assignment.Script, r.plan.HostFiles(), r.plan.Scratch
+	spare, script, hostFiles, scratch := spool.Folder(r.assignment.Spare), r.assignment.Script, r.plan.HostFiles(), r.plan.Scratch
 	tooLarge, err := stall.Guard(root, func() (*pb.Verdict, error) {
-		err := cmp.Or(spool.CheckRoom(root), folder.Make())
-		if err == nil && script != nil {
-			if err = folder.Stage(plan.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
+		staged, err := folder.Make(spare, script, user)
+		if err = cmp.Or(spool.CheckRoom(root), err); err == nil && script != nil && !staged {
+			if err = folder.Stage(spool.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
 				verdict := failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(script), err)
 				verdict.Unfit = true
 				return verdict, nil

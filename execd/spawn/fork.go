@@ -103,6 +103,7 @@ func (r *recipe) setUp() {
 	}
 	r.must(SetUp, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, zeros, 0, signalSetSize)
 	r.must(SetUp, unix.SYS_SETSID, 0, 0, 0, 0)
+	r.must(SetUp, unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0)
 	r.must(SetUp, unix.SYS_UMASK, uintptr(r.umask), 0, 0, 0)
 	if r.nice != 0 {
 		r.must(SetLimits, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, uintptr(r.nice), 0)

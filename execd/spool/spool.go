@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	format    = 1
-	notesFile = "notes"
+	format     = 1
+	notesFile  = "notes"
+	scriptMode = 0o500
 )
 
 // ModestScript is a size that a healthy spool has room for. If a larger script does not fit, that is its job's fault.
@@ -51,12 +52,9 @@ func List(spool string) ([]id.Run, error) {
 // Path names a file in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
 
-// Make creates the folder. It fails if the run has been here before.
-func (f Folder) Make() error { return os.Mkdir(string(f), 0o711) }
-
 // Stage writes a file that only the user can read and run.
 func (f Folder) Stage(name string, content []byte, user *pb.User) error {
-	if err := os.WriteFile(f.Path(name), content, 0o500); err != nil {
+	if err := os.WriteFile(f.Path(name), content, scriptMode); err != nil {
 		return err
 	}
 	return give(f.Path(name), user)
@@ -118,6 +116,9 @@ func (f Folder) Notes() (*pb.Spooled, error) {
 	}
 	if proto.Unmarshal(encoded, notes) != nil {
 		notes.Result = nil
+	}
+	if notes.Result != nil && Of(filepath.Dir(string(f)), id.Run(notes.Result.Run)) != f {
+		notes.Result, notes.Scratch = nil, nil // a power cut has brought back what the folder held before
 	}
 	if notes.Format > format {
 		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", f.Path(notesFile), notes.Format, format)

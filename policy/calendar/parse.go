@@ -3,11 +3,12 @@ package calendar
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"gridiron/policy/lazy"
 )
 
 // Entry is one word of a line: [DAYS][=HOURS][=STATE].
@@ -25,7 +26,7 @@ var (
 	weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
 
 	// A folded line leaves blanks inside an entry.
-	padding = regexp.MustCompile(` *([,=.:-]) *`)
+	padding = lazy.Regexp(` *([,=.:-]) *`)
 )
 
 // ParseYear reads entries whose days are dates, such as 24.12.2030-1.jan.2031=8-18=off.
@@ -42,7 +43,7 @@ func parse(text string, days rangeReader) (entries []Entry, err error) {
 		return nil, nil
 	}
 	ranges := 0
-	for word := range strings.FieldsSeq(padding.ReplaceAllString(strings.ToLower(text), "$1")) {
+	for word := range strings.FieldsSeq(padding().ReplaceAllString(strings.ToLower(text), "$1")) {
 		entry, err := parseEntry(word, days)
 		if err != nil {
 			return nil, err

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"gridiron/policy/lazy"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -20,13 +20,13 @@ const MaxCount = 1 << 20
 const maxTerms = 10_000
 
 var (
-	digits   = regexp.MustCompile(`^\d+$`)
-	property = regexp.MustCompile(`^\w[\w.-]*$`)
+	digits   = lazy.Regexp(`^\d+$`)
+	property = lazy.Regexp(`^\w[\w.-]*$`)
 )
 
 // CheckProperty keeps out what a node list could not name.
 func CheckProperty(word string) error {
-	if !property.MatchString(word) || digits.MatchString(word) {
+	if !property().MatchString(word) || digits().MatchString(word) {
 		return fmt.Errorf("%.100q is not a host or a property: use letters, digits and _ . -", word)
 	}
 	return nil
@@ -48,7 +48,7 @@ func parseSum(text string, take func(chunk *pb.Chunk, word string) error) (chunk
 	}
 	for term := range strings.SplitSeq(text, "+") {
 		chunk, words := &pb.Chunk{Hosts: 1, SlotsPerHost: 1}, strings.Split(term, ":")
-		if digits.MatchString(words[0]) {
+		if digits().MatchString(words[0]) {
 			err, words = readCount(&chunk.Hosts, words[0], 1), words[1:]
 		}
 		for i := 0; err == nil && i < len(words); i++ {

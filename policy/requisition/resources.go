@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -130,15 +130,15 @@ func Clock(seconds uint64) string {
 }
 
 var (
-	timeForm = regexp.MustCompile(`^(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?$`)
-	sizeForm = regexp.MustCompile(`^(\d+)([kmgtp]?)([bw]?)$`)
+	timeForm = lazy.Regexp(`^(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?$`)
+	sizeForm = lazy.Regexp(`^(\d+)([kmgtp]?)([bw]?)$`)
 )
 
 // Amount reads seconds, bytes or a count.
 func (f Form) Amount(text string) (uint64, error) {
 	switch f {
 	case Time:
-		parts := timeForm.FindStringSubmatch(text)
+		parts := timeForm().FindStringSubmatch(text)
 		if parts == nil {
 			return 0, errors.New("write a time as [[HH:]MM:]SS")
 		}
@@ -159,7 +159,7 @@ func (f Form) Amount(text string) (uint64, error) {
 }
 
 func bytesIn(text string) (uint64, error) {
-	parts := sizeForm.FindStringSubmatch(strings.ToLower(text))
+	parts := sizeForm().FindStringSubmatch(strings.ToLower(text))
 	if parts == nil {
 		return 0, errors.New("write a size as a whole number and b, kb, mb, gb or tb")
 	}

@@ -4,9 +4,10 @@ package resource
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"gridiron/policy/lazy"
 )
 
 // Type says how a resource's values are written and compared.
@@ -44,8 +45,8 @@ func Count(n int) Value { return Value{float64(n), strconv.Itoa(n)} }
 const maxNumber = 1 << 53
 
 var (
-	scaledNumber = regexp.MustCompile(`^([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([kKmMgGtT]?)$`)
-	clockTime    = regexp.MustCompile(`^(?:(?:(\d+):)?(\d*):(\d*):)?(\d*)$`)
+	scaledNumber = lazy.Regexp(`^([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([kKmMgGtT]?)$`)
+	clockTime    = lazy.Regexp(`^(?:(?:(\d+):)?(\d*):(\d*):)?(\d*)$`)
 
 	multipliers = map[string]float64{
 		"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40,
@@ -96,7 +97,7 @@ func (t Type) number(text string) (float64, bool) {
 	if t == Time {
 		return seconds(text)
 	}
-	parts := scaledNumber.FindStringSubmatch(text)
+	parts := scaledNumber().FindStringSubmatch(text)
 	if parts == nil {
 		return 0, false
 	}
@@ -110,7 +111,7 @@ func (t Type) number(text string) (float64, bool) {
 
 // seconds reads S or [D:]H:M:S. Two fields are refused: nobody agrees on whether they are H:M or M:S.
 func seconds(text string) (float64, bool) {
-	fields := clockTime.FindStringSubmatch(text)
+	fields := clockTime().FindStringSubmatch(text)
 	if fields == nil || strings.Trim(text, ":") == "" {
 		return 0, false
 	}

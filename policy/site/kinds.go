@@ -2,11 +2,11 @@ package site
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
@@ -98,14 +98,14 @@ func Template(key Key, pairs ...string) *pb.Object {
 const maxName = 255
 
 var (
-	hostName   = regexp.MustCompile(`^\w[\w.-]*$`)
-	objectName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]*$`)
+	hostName   = lazy.Regexp(`^\w[\w.-]*$`)
+	objectName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.+-]*$`)
 )
 
 // CheckName keeps out the names that a list, a pattern or a file could not hold.
 func (k Key) CheckName() error {
 	kind, known := kinds[k.Kind]
-	valid, rule := objectName.MatchString(k.Name), "use letters, digits and _ . + -"
+	valid, rule := objectName().MatchString(k.Name), "use letters, digits and _ . + -"
 	switch {
 	case !known:
 		return fmt.Errorf("unknown kind of object %d", k.Kind)
@@ -116,9 +116,9 @@ func (k Key) CheckName() error {
 	case k.Kind == pb.Kind_KIND_SCHEDULER || k.Kind == pb.Kind_KIND_SHARE_TREE || k.Kind == pb.Kind_KIND_SERVER:
 		valid, rule = k.Name == Global, "there is only the global one"
 	case k.Kind == pb.Kind_KIND_HOST_GROUP:
-		valid, rule = IsGroup(k.Name) && objectName.MatchString(k.Name[1:]), "begin with @, then "+rule
+		valid, rule = IsGroup(k.Name) && objectName().MatchString(k.Name[1:]), "begin with @, then "+rule
 	case kind.host:
-		valid, rule = hostName.MatchString(k.Name), "write a host name"
+		valid, rule = hostName().MatchString(k.Name), "write a host name"
 	case kind.person:
 		separates := func(r rune) bool { return r == ',' || r == '#' || unicode.IsSpace(r) || !unicode.IsGraphic(r) }
 		valid, rule = !strings.ContainsFunc(k.Name, separates) && !IsGroup(k.Name), "write a user name"

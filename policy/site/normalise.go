@@ -3,11 +3,11 @@ package site
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
@@ -143,7 +143,7 @@ func checkPrintable(text string) error {
 	return nil
 }
 
-var commentOrFold = regexp.MustCompile(`(^|[ ,])#|\\([ ,]|$)`)
+var commentOrFold = lazy.Regexp(`(^|[ ,])#|\\([ ,]|$)`)
 
 // checkText refuses what a file could not give back.
 func checkText(kind pb.Kind, text string) error {
@@ -152,7 +152,7 @@ func checkText(kind pb.Kind, text string) error {
 		return errors.New("the value is missing; an empty one is written NONE")
 	case kind == pb.Kind_KIND_QUEUE && strings.ContainsAny(text, "[]"):
 		return fmt.Errorf("%q holds a bracket: values for single hosts are written VALUE,[HOST=VALUE]", text)
-	case commentOrFold.MatchString(text):
+	case commentOrFold().MatchString(text):
 		return fmt.Errorf("%q would be read as a comment or a folded line", text)
 	}
 	return checkPrintable(text)

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"gridiron/policy/lazy"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -82,8 +82,8 @@ const hostsFilter = len(filterKinds) - 1
 
 var (
 	rulePadding = strings.NewReplacer(" , ", ",", ", ", ",", " ,", ",", "{ ", "{", " }", "}", "! ", "!", " = ", "=", "= ", "=", " =", "=")
-	filterItem  = regexp.MustCompile(`^!?@?[^!@{},]+$`)
-	ruleName    = regexp.MustCompile(`^\pL[\pL\pN_.-]*$`)
+	filterItem  = lazy.Regexp(`^!?@?[^!@{},]+$`)
+	ruleName    = lazy.Regexp(`^\pL[\pL\pN_.-]*$`)
 )
 
 // ParseRuleText reads what follows the word limit.
@@ -121,9 +121,9 @@ func (t RuleText) String() string {
 }
 
 var (
-	dynamicLimit = regexp.MustCompile(`^\$([^*]+)(?:\*(\d+\.?\d*|\.\d+))?$`)
-	scaleName    = regexp.MustCompile(`\$[^*]+`)
-	filterName   = regexp.MustCompile(`[^!{},]+`)
+	dynamicLimit = lazy.Regexp(`^\$([^*]+)(?:\*(\d+\.?\d*|\.\d+))?$`)
+	scaleName    = lazy.Regexp(`\$[^*]+`)
+	filterName   = lazy.Regexp(`[^!{},]+`)
 )
 
 // tidyRule puts a rule's parts in order, and gives hosts and resources their full names.
@@ -132,13 +132,13 @@ func (r *revision) tidyRule(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	rule.filters[hostsFilter] = filterName.ReplaceAllStringFunc(rule.filters[hostsFilter], func(name string) string {
+	rule.filters[hostsFilter] = filterName().ReplaceAllStringFunc(rule.filters[hostsFilter], func(name string) string {
 		host, _ := r.resolve(name) // an unknown one stays, and draws a warning
 		return cmp.Or(host, name)
 	})
 	for i, item := range rule.Limits {
 		if name, value, found := strings.Cut(item, "="); found {
-			value = scaleName.ReplaceAllStringFunc(value, func(scale string) string { return "$" + r.resourceName(scale[1:]) })
+			value = scaleName().ReplaceAllStringFunc(value, func(scale string) string { return "$" + r.resourceName(scale[1:]) })
 			rule.Limits[i] = r.resourceName(name) + "=" + value
 		}
 	}
@@ -155,7 +155,7 @@ func (q *quotaDraft) addRule(c *compiler, text string) error {
 	}
 	rule := &QuotaRule{Label: q.Name + "/" + cmp.Or(written.Name, strconv.Itoa(len(q.Rules)+1))}
 	switch {
-	case written.Name != "" && !ruleName.MatchString(written.Name):
+	case written.Name != "" && !ruleName().MatchString(written.Name):
 		return fmt.Errorf("the rule name %q is not valid: begin with a letter, then use letters, digits and _ . -", written.Name)
 	case slices.ContainsFunc(q.Rules, func(other *QuotaRule) bool { return other.Label == rule.Label }):
 		return fmt.Errorf("a rule named %q already exists", written.Name)
@@ -196,7 +196,7 @@ func (c *compiler) quotaFilter(index int, text string) (QuotaFilter, error) {
 	}
 	for item := range strings.SplitSeq(filter.Text, ",") {
 		name, excluded := strings.CutPrefix(item, "!")
-		if !filterItem.MatchString(item) || IsGroup(name) && kind.group == pb.Kind_KIND_UNSPECIFIED {
+		if !filterItem().MatchString(item) || IsGroup(name) && kind.group == pb.Kind_KIND_UNSPECIFIED {
 			return filter, fmt.Errorf("%s %q is not a list of names, with or without braces around it", kind.keyword, text)
 		}
 		if excluded {
@@ -225,7 +225,7 @@ func (c *compiler) quotaLimit(item string) (limit QuotaLimit, err error) {
 	if limit.Definition, err = c.definition(name); err != nil {
 		return limit, err
 	}
-	parts := dynamicLimit.FindStringSubmatch(value)
+	parts := dynamicLimit().FindStringSubmatch(value)
 	switch {
 	case !strings.Contains(value, "$"):
 		limit.Value, err = parseAmount(limit.Definition, value)

@@ -530,7 +530,9 @@ type Assignment struct {
 	Accounts map[string]*Account `protobuf:"bytes,5,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Node     *Node               `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
 	// What the run's cores on this host consist of, as the kernel numbers them.
-	Processors    []uint32 `protobuf:"varint,7,rep,packed,name=processors,proto3" json:"processors,omitempty"`
+	Processors []uint32 `protobuf:"varint,7,rep,packed,name=processors,proto3" json:"processors,omitempty"`
+	// A folder in the spool that may become the run's.
+	Spare         []byte `protobuf:"bytes,8,opt,name=spare,proto3" json:"spare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +612,13 @@ func (x *Assignment) GetNode() *Node {
 func (x *Assignment) GetProcessors() []uint32 {
 	if x != nil {
 		return x.Processors
+	}
+	return nil
+}
+
+func (x *Assignment) GetSpare() []byte {
+	if x != nil {
+		return x.Spare
 	}
 	return nil
 }
@@ -871,7 +880,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitalsB\a\n" +
 	"\x05event\"8\n" +
 	"\aStreams\x12-\n" +
-	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xdf\x02\n" +
+	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xf5\x02\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12(\n" +
@@ -882,7 +891,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x04node\x18\x06 \x01(\v2\x11.gridiron.v1.NodeR\x04node\x12\x1e\n" +
 	"\n" +
 	"processors\x18\a \x03(\rR\n" +
-	"processors\x1aQ\n" +
+	"processors\x12\x14\n" +
+	"\x05spare\x18\b \x01(\fR\x05spare\x1aQ\n" +
 	"\rAccountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.gridiron.v1.AccountR\x05value:\x028\x01\"n\n" +

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"gridiron/proto/pb"
@@ -96,7 +97,7 @@ func Forward(command grpc.ServerStream, leader *grpc.ClientConn) error {
 }
 
 // ForwardOne does the same for a request that has been read already.
-func ForwardOne(command context.Context, method string, request any, leader *grpc.ClientConn) (any, error) {
+func ForwardOne(command context.Context, method string, request any, leader *grpc.ClientConn) (proto.Message, error) {
 	ctx, err := vouchFor(command)
 	if err != nil {
 		return nil, err

@@ -57,14 +57,15 @@ const (
 	// MaxImport is how many accounting records one import may bring. They are all in memory at once.
 	MaxImport = 2_000_000
 
-	maxMessage = MaxScript + 16<<20
+	// MaxMessage lets the largest job through.
+	MaxMessage = MaxScript + 16<<20
 	// A fixed window spares the pings with which gRPC would size it.
 	window = 1 << 20
 )
 
 // NewServer makes a gRPC server for our messages.
 func NewServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(maxMessage),
+	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(MaxMessage),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window))...)
 }
 
@@ -93,7 +94,7 @@ func Dial(address string, creds credentials.TransportCredentials, options ...grp
 		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: Silence}),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))...)
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)))...)
 }
 
 // Refusal is the cluster's "no". Trying again will not change it.

@@ -89,24 +89,26 @@ func (e *Events) Committed(records []*pb.Record, starts []census.Start, endings 
 // listings are the streams that end once they have answered. The others last as long as a job or a host.
 var listings = map[string]bool{rpc.Cluster_Status_FullMethodName: true, rpc.Cluster_Accounting_FullMethodName: true}
 
+// Answered counts one call.
+func (e *Events) Answered(method string, began time.Time, err error) {
+	e.calls.WithLabelValues(path.Base(method)).Observe(time.Since(began).Seconds())
+	e.answers.WithLabelValues(status.Code(err).String()).Inc()
+}
+
 // Interceptors time a gRPC server's calls.
 func (e *Events) Interceptors() []grpc.ServerOption {
-	answered := func(method string, began time.Time, err error) {
-		e.calls.WithLabelValues(path.Base(method)).Observe(time.Since(began).Seconds())
-		e.answers.WithLabelValues(status.Code(err).String()).Inc()
-	}
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			began := time.Now()
 			response, err := handle(ctx, request)
-			answered(info.FullMethod, began, err)
+			e.Answered(info.FullMethod, began, err)
 			return response, err
 		}),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			began := time.Now()
 			err := handle(service, stream)
 			if listings[info.FullMethod] {
-				answered(info.FullMethod, began, err)
+				e.Answered(info.FullMethod, began, err)
 			}
 			return err
 		}),

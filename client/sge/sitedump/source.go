@@ -9,10 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"gridiron/client/sge/options"
+	"gridiron/policy/lazy"
 )
 
 // Source is a running cluster, as its own qconf shows it.
@@ -76,7 +76,7 @@ func rootOf(program string) string {
 }
 
 // qconf fails when it has nothing to show, in one of these ways.
-var nothingToShow = regexp.MustCompile(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
+var nothingToShow = lazy.Regexp(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
 
 // ask gives what qconf prints, which is nothing where there is no such object.
 func (s *Source) ask(ctx context.Context, args ...string) ([]byte, error) {
@@ -84,7 +84,7 @@ func (s *Source) ask(ctx context.Context, args ...string) ([]byte, error) {
 	command := exec.CommandContext(ctx, s.Qconf, args...)
 	command.Env, command.Stderr = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root), &complaint
 	output, err := command.Output()
-	if err != nil && !nothingToShow.Match(complaint.Bytes()) {
+	if err != nil && !nothingToShow().Match(complaint.Bytes()) {
 		return nil, fmt.Errorf("%s %s: %s", s.Qconf, strings.Join(args, " "), cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
 	}
 	return output, nil

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"gridiron/client/lines"
 	"gridiron/client/torque/objects"
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
@@ -68,12 +68,12 @@ func Scan(name string, input io.Reader, take func(number int, line string) error
 	return err
 }
 
-var piece = regexp.MustCompile(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
+var piece = lazy.Regexp(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
 
 // Split gives the directives of a line, without its comment.
 func Split(line string) (texts []string) {
 	start := 0
-	for _, at := range append(piece.FindAllStringIndex(line, -1), []int{len(line), len(line)}) {
+	for _, at := range append(piece().FindAllStringIndex(line, -1), []int{len(line), len(line)}) {
 		if strings.HasPrefix(line[at[0]:], "=") {
 			continue
 		}
@@ -86,15 +86,15 @@ func Split(line string) (texts []string) {
 }
 
 var (
-	word       = regexp.MustCompile(`^\s*(\S*)\s*`)
-	nameList   = regexp.MustCompile(`^[^\s,]+(\s*,\s*[^\s,]+)*`)
-	assignment = regexp.MustCompile(`^([\w.]+)\s*([+-]?=)\s*`)
-	another    = regexp.MustCompile(`[,\s]+[\w.]+\s*[+-]?=`)
+	word       = lazy.Regexp(`^\s*(\S*)\s*`)
+	nameList   = lazy.Regexp(`^[^\s,]+(\s*,\s*[^\s,]+)*`)
+	assignment = lazy.Regexp(`^([\w.]+)\s*([+-]?=)\s*`)
+	another    = lazy.Regexp(`[,\s]+[\w.]+\s*[+-]?=`)
 	operators  = map[string]objects.Operator{"=": objects.Set, "+=": objects.Add, "-=": objects.Remove}
 )
 
 func cutWord(text string) (first, rest string) {
-	match := word.FindStringSubmatch(text)
+	match := word().FindStringSubmatch(text)
 	return match[1], text[len(match[0]):]
 }
 
@@ -129,8 +129,8 @@ func Parse(text string) (d Directive, err error) {
 	if d.Kind == pb.Kind_KIND_UNSPECIFIED {
 		return d, fmt.Errorf("Illegal object type: %.100s (write server, queue or node)", noun) //nolint:staticcheck // Torque's words
 	}
-	if !assignment.MatchString(rest) {
-		names := nameList.FindString(rest)
+	if !assignment().MatchString(rest) {
+		names := nameList().FindString(rest)
 		d.Names, rest = fields(names), strings.TrimSpace(rest[len(names):])
 	}
 	if err = d.readAttributes(rest); err != nil {
@@ -161,7 +161,7 @@ func (d *Directive) readAttributes(rest string) (err error) {
 
 func assignments(rest string) (all []objects.Assignment, err error) {
 	for rest != "" {
-		match := assignment.FindStringSubmatch(rest)
+		match := assignment().FindStringSubmatch(rest)
 		if match == nil {
 			return nil, fmt.Errorf("write ATTRIBUTE = VALUE in place of %.100q", rest)
 		}
@@ -175,7 +175,7 @@ func assignments(rest string) (all []objects.Assignment, err error) {
 				return nil, fmt.Errorf("the value of %s lacks its closing quote", a.Name)
 			}
 		default:
-			end := append(another.FindStringIndex(rest), len(rest))[0]
+			end := append(another().FindStringIndex(rest), len(rest))[0]
 			a.Value, rest = strings.TrimRight(rest[:end], ", \t"), rest[end:]
 		}
 		all, rest = append(all, a), strings.TrimLeft(rest, ", \t")

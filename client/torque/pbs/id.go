@@ -3,10 +3,10 @@ package pbs
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 
 	"gridiron/policy/id"
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
@@ -20,11 +20,11 @@ type ID struct {
 	Server string
 }
 
-var idForm = regexp.MustCompile(`^(\d{1,18})(\[(\d{0,9})\])?(?:\.([\w.-]+))?(?:@[\w.:-]+)?$`)
+var idForm = lazy.Regexp(`^(\d{1,18})(\[(\d{0,9})\])?(?:\.([\w.-]+))?(?:@[\w.:-]+)?$`)
 
 // ParseID reads 7, 7.head, 7.head@head, 7[] and 7[2].head.
 func ParseID(text string) (ID, bool) {
-	parts := idForm.FindStringSubmatch(text)
+	parts := idForm().FindStringSubmatch(text)
 	if parts == nil {
 		return ID{}, false
 	}

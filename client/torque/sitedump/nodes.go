@@ -3,26 +3,26 @@ package sitedump
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gridiron/client/torque/objects"
+	"gridiron/policy/lazy"
 	"gridiron/policy/site"
 )
 
 const maxNodes = 10_000
 
 var (
-	spacedEquals = regexp.MustCompile(`\s*=\s*`)
-	nameRange    = regexp.MustCompile(`^([^\[]*)\[(\d{1,9})-(\d{1,9})\](.*)$`)
-	stateLine    = regexp.MustCompile(`^(\S+)\s+(\S+)\s*(.*)$`)
+	spacedEquals = lazy.Regexp(`\s*=\s*`)
+	nameRange    = lazy.Regexp(`^([^\[]*)\[(\d{1,9})-(\d{1,9})\](.*)$`)
+	stateLine    = lazy.Regexp(`^(\S+)\s+(\S+)\s*(.*)$`)
 )
 
 func nodeWords(line string) []string {
 	line, _, _ = strings.Cut(line, "#")
-	return strings.Fields(spacedEquals.ReplaceAllString(line, "="))
+	return strings.Fields(spacedEquals().ReplaceAllString(line, "="))
 }
 
 // createNodes makes a file's nodes together, since one at a time takes quadratic time. Its mistakes are readNode's to report.
@@ -76,7 +76,7 @@ func (p *Plan) readNode(line string) error {
 
 // expand gives the names that node[01-16] stands for.
 func expand(name string) (names []string, err error) {
-	parts := nameRange.FindStringSubmatch(name)
+	parts := nameRange().FindStringSubmatch(name)
 	if parts == nil {
 		return []string{name}, nil
 	}
@@ -93,7 +93,7 @@ func expand(name string) (names []string, err error) {
 
 // readState takes a line of pbsnodes -l -n: NAME STATE[,STATE]... [NOTE].
 func (p *Plan) readState(line string) error {
-	parts := stateLine.FindStringSubmatch(line)
+	parts := stateLine().FindStringSubmatch(line)
 	if parts == nil {
 		return errors.New("write a node, its state and its note, as pbsnodes -l -n does")
 	}

@@ -2,11 +2,11 @@ package submit
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/lazy"
 )
 
 func setArray(r *request, value string) (err error) {
@@ -21,10 +21,10 @@ func setArray(r *request, value string) (err error) {
 	return err
 }
 
-var steppedRange = regexp.MustCompile(`^(\d+-\d+):([1-9]\d{0,8})(%.*)?$`)
+var steppedRange = lazy.Regexp(`^(\d+-\d+):([1-9]\d{0,8})(%.*)?$`)
 
 func setSteppedArray(r *request, value string) error {
-	parts := steppedRange.FindStringSubmatch(value)
+	parts := steppedRange().FindStringSubmatch(value)
 	switch {
 	case parts == nil && strings.Contains(value, ":"):
 		return pbs.BadArray.With("write FIRST-LAST:STEP, with a step above 0")

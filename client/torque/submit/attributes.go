@@ -3,11 +3,11 @@ package submit
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
@@ -27,11 +27,11 @@ var attributes = map[string]struct {
 }
 
 // nextAttribute finds the end of a value, which may itself be a list.
-var nextAttribute = regexp.MustCompile(`,\s*\w+\s*=|$`)
+var nextAttribute = lazy.Regexp(`,\s*\w+\s*=|$`)
 
 func addAttributes(r *request, text string) error {
 	for text != "" {
-		end := nextAttribute.FindStringIndex(text)[0]
+		end := nextAttribute().FindStringIndex(text)[0]
 		name, value, _ := strings.Cut(text[:end], "=")
 		name, text = strings.TrimSpace(name), strings.TrimPrefix(text[end:], ",")
 		attribute := attributes[name]
@@ -77,7 +77,7 @@ func setExtension(r *request, value string) error {
 	return nil
 }
 
-var transferForm = regexp.MustCompile(`^(.+?)@([\w.-]+):(.+)$`)
+var transferForm = lazy.Regexp(`^(.+?)@([\w.-]+):(.+)$`)
 
 // stage reads LOCAL@HOST:REMOTE,... A relative path starts at the job's folder on the node, and at the home folder on the host.
 func (r *request) stage(name string, transfers *[]*pb.Transfer, value string) error {
@@ -85,7 +85,7 @@ func (r *request) stage(name string, transfers *[]*pb.Transfer, value string) er
 		*transfers = nil
 	}
 	for piece := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' }) {
-		parts := transferForm.FindStringSubmatch(strings.TrimSpace(piece))
+		parts := transferForm().FindStringSubmatch(strings.TrimSpace(piece))
 		if parts == nil {
 			return fmt.Errorf("write each file of %s as LOCAL@HOST:REMOTE", name)
 		}

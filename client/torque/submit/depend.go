@@ -2,18 +2,18 @@ package submit
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
 var (
-	dependencyKind = regexp.MustCompile(`^(after|before)(start|ok|notok|any|)(array)?$`)
+	dependencyKind = lazy.Regexp(`^(after|before)(start|ok|notok|any|)(array)?$`)
 	// memberCount is the [2] of 7[][2], 7[][2].head and 7[].head[2].
-	memberCount = regexp.MustCompile(`^(\d+\[\][^\[]*)\[(\d{1,9})\](.*)$`)
+	memberCount = lazy.Regexp(`^(\d+\[\][^\[]*)\[(\d{1,9})\](.*)$`)
 
 	events = map[string]pb.Dependency_Event{
 		"": pb.Dependency_EVENT_STARTED, "start": pb.Dependency_EVENT_STARTED,
@@ -41,7 +41,7 @@ func addDependencies(r *request, value string) error {
 
 func (r *request) depend(kind, jobs string) error {
 	// A list that a loop has built may have a colon to spare.
-	names, parts := strings.FieldsFunc(jobs, func(r rune) bool { return r == ':' || r == ' ' }), dependencyKind.FindStringSubmatch(kind)
+	names, parts := strings.FieldsFunc(jobs, func(r rune) bool { return r == ':' || r == ' ' }), dependencyKind().FindStringSubmatch(kind)
 	switch count, err := strconv.ParseUint(jobs, 10, 31); {
 	case kind == "on" && err == nil:
 		r.Spec.Awaited = uint32(count)
@@ -57,7 +57,7 @@ func (r *request) depend(kind, jobs string) error {
 	}
 	for _, name := range names {
 		dependency := &pb.Dependency{Event: events[parts[2]]}
-		if counted := memberCount.FindStringSubmatch(name); counted != nil {
+		if counted := memberCount().FindStringSubmatch(name); counted != nil {
 			count, _ := strconv.ParseUint(counted[2], 10, 32) // nine digits fit
 			name, dependency.Count = counted[1]+counted[3], uint32(count)
 		}

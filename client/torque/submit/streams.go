@@ -6,20 +6,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 
+	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
 )
 
 // stream is the value of -o or -e. Its path is empty without one.
 type stream struct{ host, path string }
 
-var hostPrefix = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)?:`)
+var hostPrefix = lazy.Regexp(`^([A-Za-z0-9][\w.-]*)?:`)
 
 func (s *stream) name(value string) error {
-	prefix := hostPrefix.FindString(value)
+	prefix := hostPrefix().FindString(value)
 	if s.host, s.path = strings.TrimSuffix(prefix, ":"), value[len(prefix):]; s.path == "" {
 		return errEmpty
 	}
@@ -115,11 +115,11 @@ func (r *request) direct(out outlet, named stream, kept bool) {
 	}
 }
 
-var variableUse = regexp.MustCompile(`\$(\w+|\{\w+\})`)
+var variableUse = lazy.Regexp(`\$(\w+|\{\w+\})`)
 
 // expand fills in those of the job's variables that are known by now, since one of them may make the path absolute.
 func (r *request) expand(path string) string {
-	return variableUse.ReplaceAllStringFunc(path, func(use string) string {
+	return variableUse().ReplaceAllStringFunc(path, func(use string) string {
 		name := strings.Trim(use, "${}")
 		value := map[string]string{"PBS_O_WORKDIR": cmp.Or(r.workdir, string(r.Spec.Origin)), "PBS_O_HOME": os.Getenv("HOME")}[name]
 		for _, variable := range r.Exported() {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/lazy"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
@@ -126,18 +126,18 @@ func setWorkdir(r *request, value string) (err error) {
 }
 
 var (
-	argumentWord = regexp.MustCompile(`(?s)(?:"[^"]*"|'[^']*'|\\.|[^\s"'\\])+|\S`)
-	quotedPiece  = regexp.MustCompile(`(?s)"([^"]*)"|'([^']*)'|\\(.)`)
+	argumentWord = lazy.Regexp(`(?s)(?:"[^"]*"|'[^']*'|\\.|[^\s"'\\])+|\S`)
+	quotedPiece  = lazy.Regexp(`(?s)"([^"]*)"|'([^']*)'|\\(.)`)
 )
 
 // setArguments splits as a shell would, and expands nothing.
 func setArguments(r *request, value string) error {
 	r.Spec.Command.Arguments = nil
-	for _, word := range argumentWord.FindAllString(value, -1) {
+	for _, word := range argumentWord().FindAllString(value, -1) {
 		if word == `"` || word == "'" {
 			return fmt.Errorf("the quote %s is never closed", word)
 		}
-		r.Spec.Command.Arguments = append(r.Spec.Command.Arguments, []byte(quotedPiece.ReplaceAllString(word, "$1$2$3")))
+		r.Spec.Command.Arguments = append(r.Spec.Command.Arguments, []byte(quotedPiece().ReplaceAllString(word, "$1$2$3")))
 	}
 	return nil
 }

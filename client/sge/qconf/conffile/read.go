@@ -7,13 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"gridiron/client/cli"
+	"gridiron/policy/lazy"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
@@ -205,7 +205,7 @@ func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
 	return object, nil
 }
 
-var override = regexp.MustCompile(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
+var override = lazy.Regexp(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
 
 // ParseSetting reads an attribute's value. That of a queue may end in overrides, or have nothing else.
 func ParseSetting(kind pb.Kind, name, value string) (*pb.Setting, error) {
@@ -225,7 +225,7 @@ func parseSetting(kind pb.Kind, table []site.Attribute, name, value string) (*pb
 	}
 	setting := &pb.Setting{Name: name, Value: strings.TrimRight(value[:start], ", ")}
 	for rest := value[start:]; rest != ""; {
-		parts := override.FindStringSubmatch(rest)
+		parts := override().FindStringSubmatch(rest)
 		if parts == nil {
 			return nil, fmt.Errorf("%s: %q is not a value for a host: write [HOST=VALUE] or [@GROUP=VALUE]", name, rest)
 		}

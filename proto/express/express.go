@@ -1,0 +1,130 @@
+// Package express submits a job in one exchange on a daemon's local socket, without HTTP/2.
+//
+// For a process that makes one call, setting up gRPC at both ends costs more than all the rest of a
+// submit. The caller sends a zero byte, which no gRPC connection begins with, and a SubmitRequest after its
+// length. The answer is a google.rpc.Status after its length and then, if that is OK, the SubmitResponse.
+package express
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+	"time"
+
+	rpcstatus "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+const opening = 0
+
+// Submit fails as Cluster.Submit does. With codes.Unavailable the job may be queued all the same, so the same request must come again.
+func Submit(ctx context.Context, socket string, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	frame := bytes.NewBuffer([]byte{opening})
+	if _, err := protodelim.MarshalTo(frame, request); err != nil {
+		return nil, err
+	}
+	answer, err := exchange(ctx, socket, frame.Bytes())
+	// An OK status has no bytes, and decoding none would still cost the building of its tables.
+	reader, verdict, response := bytes.NewReader(answer), new(rpcstatus.Status), new(pb.SubmitResponse)
+	if first, _ := reader.ReadByte(); err == nil && first != 0 {
+		if _ = reader.UnreadByte(); protodelim.UnmarshalFrom(reader, verdict) == nil && verdict.Code != 0 {
+			return nil, status.ErrorProto(verdict)
+		}
+	}
+	if err != nil || protodelim.UnmarshalFrom(reader, response) != nil {
+		return nil, status.Error(codes.Unavailable, "the daemon gave no answer")
+	}
+	return response, nil
+}
+
+func exchange(ctx context.Context, socket string, frame []byte) ([]byte, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if _, err := conn.Write(frame); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(conn)
+}
+
+// Handler gives a message that reads as a SubmitResponse. Its context names the caller as gRPC's does.
+type Handler func(context.Context, *pb.SubmitRequest) (proto.Message, error)
+
+// Beside has a gRPC server's listener take such submits too, until ctx ends.
+func Beside(ctx context.Context, local credentials.TransportCredentials, handle Handler) credentials.TransportCredentials {
+	return lane{local, ctx, handle}
+}
+
+type lane struct {
+	credentials.TransportCredentials
+	daemon context.Context
+	handle Handler
+}
+
+func (l lane) Clone() credentials.TransportCredentials { return l }
+
+func (l lane) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, who, err := l.TransportCredentials.ServerHandshake(raw)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer context.AfterFunc(l.daemon, func() { _ = conn.Close() })()
+	if first, err := peek(conn.(*net.UnixConn)); err != nil || first != opening {
+		return conn, who, err
+	}
+	defer conn.Close()
+	l.serve(peer.NewContext(l.daemon, &peer.Peer{AuthInfo: who}), conn)
+	return nil, nil, credentials.ErrConnDispatched
+}
+
+func peek(conn *net.UnixConn) (byte, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var first [1]byte
+	var n int
+	err = raw.Read(func(fd uintptr) bool {
+		var err error
+		n, _, err = syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK)
+		return !errors.Is(err, syscall.EAGAIN)
+	})
+	if err == nil && n < 1 {
+		err = io.EOF
+	}
+	return first[0], err
+}
+
+// serve says nothing to a request that it cannot read. The caller then tries gRPC, which has words for that.
+func (l lane) serve(ctx context.Context, conn net.Conn) {
+	reader, request := bufio.NewReader(conn), new(pb.SubmitRequest)
+	_, _ = reader.Discard(1)
+	if (protodelim.UnmarshalOptions{MaxSize: wire.MaxMessage}).UnmarshalFrom(reader, request) != nil {
+		return
+	}
+	response, err := l.handle(ctx, request)
+	if l.daemon.Err() != nil && err != nil {
+		return
+	}
+	var answer bytes.Buffer
+	if _, _ = protodelim.MarshalTo(&answer, status.Convert(err).Proto()); err == nil {
+		_, _ = protodelim.MarshalTo(&answer, response)
+	}
+	_ = conn.SetDeadline(time.Now().Add(wire.Silence))
+	_, _ = conn.Write(answer.Bytes())
+}
