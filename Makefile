@@ -97,8 +97,8 @@ lint: $(TOOLS)/golangci-lint
 	$(TOOLS)/golangci-lint run
 	shellcheck --exclude=SC2016 $(SCRIPTS)
 
-proto: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc
-	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate
+proto: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/protoc-gen-go-vtproto
+	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate && buf generate --template buf.gen.submit.yaml
 
 clean:
 	rm -rf $(BUILD)
@@ -110,6 +110,8 @@ $(TOOLS)/protoc-gen-go:
 	GOBIN='$(TOOLS)' go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 $(TOOLS)/protoc-gen-go-grpc:
 	GOBIN='$(TOOLS)' go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+$(TOOLS)/protoc-gen-go-vtproto:
+	GOBIN='$(TOOLS)' go install github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
 $(TOOLS)/golangci-lint:
 	GOBIN='$(TOOLS)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 $(TOOLS)/nfpm:

@@ -14,6 +14,7 @@ import (
 	"gridiron/execd/parcel"
 	"gridiron/execd/plan"
 	"gridiron/execd/spool"
+	"gridiron/execd/stall"
 	"gridiron/policy/id"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
@@ -44,11 +45,11 @@ func (r *run) Clear() {
 	if r.damaged {
 		return
 	}
-	go func() {
+	stall.Go(func() {
 		if err := r.daemon.spares.Retire(spool.Of(string(r.daemon.node.Spool), r.ID)); err != nil {
 			r.daemon.Log.Warn("cannot clear the spool", "error", err)
 		}
-	}()
+	})
 }
 
 func failed(run id.Run, step pb.Step, err error) *pb.Result {
@@ -74,7 +75,11 @@ func (d *daemon) obey(from *uplink, orders []*pb.Order) {
 func (d *daemon) begin(entry book.Run) *run {
 	ctx, cancel := context.WithCancel(d.alive)
 	r := &run{Run: entry, daemon: d, cancel: cancel}
-	d.supervising.Go(func() { d.finish(r, d.start(ctx, r)) })
+	d.supervising.Add(1)
+	stall.Go(func() {
+		defer d.supervising.Done()
+		d.finish(r, d.start(ctx, r))
+	})
 	return r
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"gridiron/policy/id"
-	"gridiron/proto/pb"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/quorum"
@@ -95,20 +94,34 @@ func (a *api) rule(ctx, term context.Context) error {
 	return err
 }
 
+// commitGap is the least time between the starts of commits that no command waits for. On a disk
+// that is quicker than that, a stream of endings would otherwise get a commit each, and pay for it in CPU time.
+const commitGap = 4 * time.Millisecond
+
 // turn goes on until the reign ends, and says why it has.
 func (a *api) turn(term context.Context, r *reign) (cause, err error) {
-	ticker := time.NewTicker(time.Second)
+	ticker, gap := time.NewTicker(time.Second), time.NewTimer(0)
 	defer ticker.Stop()
-	// done is nil while the disk is idle.
-	var done <-chan error
-	for e := a.engine; ; {
+	works, outcomes := make(chan *engine.Work, 1), make(chan error, 1)
+	defer close(works)
+	go func() {
+		for work := range works {
+			outcomes <- a.perform(term, work)
+		}
+	}()
+	var lastWork time.Time
+	for e, busy := a.engine, false; ; {
 		a.gate.follow(e.Core())
 		a.publishDialect(e.Core().Site().Server.Dialect)
 		if began := time.Now(); e.Schedule() {
 			a.events.Scheduling.Observe(time.Since(began).Seconds())
 		}
-		if work := e.Next(); work != nil {
-			done = a.perform(term, work)
+		if rest := commitGap - time.Since(lastWork); !busy && rest > 0 && e.MayWait() {
+			gap.Reset(rest)
+		} else if work := e.Next(); work != nil {
+			gap.Stop()
+			works <- work
+			busy, lastWork = true, time.Now()
 		}
 		select {
 		case request := <-r.requests:
@@ -121,45 +134,30 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 			e.Core().SetTime(time.Now())
 			a.listServers()
 			e.Tick()
-		case failure := <-done:
-			if done = nil; errors.Is(failure, engine.ErrDeposed) {
+		case <-gap.C:
+		case failure := <-outcomes:
+			if busy = false; errors.Is(failure, engine.ErrDeposed) {
 				return failure, nil
 			} else if err := a.conclude(failure); err != nil {
 				return errStopping, err
 			}
 		case <-term.Done():
-			a.finish(done)
+			if busy {
+				e.Conclude(<-outcomes) // so that those who wait for it have their answer
+			}
 			return engine.ErrDeposed, nil
 		}
 	}
 }
 
-// finish lets those who wait for the last commit have their answer.
-func (a *api) finish(done <-chan error) {
-	if done != nil {
-		a.engine.Conclude(<-done)
+func (a *api) perform(term context.Context, work *engine.Work) error {
+	if began := time.Now(); work.Commit != nil {
+		defer func() { a.events.Commit.Observe(time.Since(began).Seconds()) }()
 	}
-}
-
-func (a *api) perform(term context.Context, work *engine.Work) <-chan error {
-	done := make(chan error, 1)
-	go func() {
-		began, err := time.Now(), error(nil)
-		if q := a.quorum.Load(); q != nil {
-			err = q.Do(term, work)
-		} else {
-			err = a.commitAlone(work.Commit)
-		}
-		if work.Commit != nil {
-			a.events.Commit.Observe(time.Since(began).Seconds())
-		}
-		done <- err
-	}()
-	return done
-}
-
-func (a *api) commitAlone(commit *pb.Commit) error {
-	err := a.vault.Commit(commit)
+	if q := a.quorum.Load(); q != nil {
+		return q.Do(term, work)
+	}
+	err := a.vault.Commit(work.Commit)
 	if errors.Is(err, store.ErrOvertaken) {
 		return fmt.Errorf("%w: an earlier try was stored after all", engine.ErrDeposed)
 	}

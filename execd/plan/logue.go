@@ -3,12 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"gridiron/execd/spawn"
-	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
 
@@ -30,7 +30,7 @@ func (p *Plan) fullID() string {
 // logueArguments are those that the prologue or the epilogue of a job with a requisition expects. Other steps have none.
 func (p *Plan) logueArguments(step pb.Step) []string {
 	var asked []string
-	for _, entry := range requisition.Of(p.Spec.Requisition) {
+	for _, entry := range slices.Concat(p.Spec.Requisition.GetResources(), p.Spec.Requisition.GetDefaults()) {
 		asked = append(asked, entry.Name+"="+entry.Value)
 	}
 	who := []string{p.fullID(), p.Owner.Name, p.Account().User.Group, string(p.Spec.Name)}

@@ -140,6 +140,11 @@ func (r *run) closeInquests() {
 	r.family.census.End()
 	close(c.swept)
 	defer c.giveUp()
+	c.mu.Lock()
+	crashed := len(c.list) > 0
+	if c.mu.Unlock(); !crashed {
+		return
+	}
 	done := make(chan struct{})
 	go func() { c.inquests.Wait(); close(done) }()
 	select {

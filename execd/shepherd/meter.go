@@ -12,7 +12,6 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
-	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -75,7 +74,7 @@ func (r *run) setDeadline() {
 
 // changeRunTime puts another hard limit in the place of the grant's. It needs the lock.
 func (r *run) changeRunTime(limit time.Duration) {
-	r.meter.runTime = &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: requisition.Walltime, Hard: true, Value: uint64(limit.Seconds())}
+	r.meter.runTime = &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: "walltime", Hard: true, Value: uint64(limit.Seconds())}
 	r.setDeadline()
 }
 

@@ -9,6 +9,7 @@ package shepherd
 import (
 	"bufio"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log"
@@ -22,6 +23,7 @@ import (
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/census"
@@ -50,9 +52,13 @@ func (c *Conn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
 
 // Send writes a message.
 func (c *Conn) Send(message proto.Message) error {
-	buffered := bufio.NewWriter(c.Conn)
-	_, err := protodelim.MarshalTo(buffered, message)
-	return errors.Join(err, buffered.Flush())
+	size := proto.Size(message)
+	frame := protowire.AppendVarint(make([]byte, 0, binary.MaxVarintLen64+size), uint64(size))
+	frame, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, message)
+	if err == nil {
+		_, err = c.Write(frame)
+	}
+	return err
 }
 
 // Receive reads a message.
@@ -220,7 +226,7 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 		close(s.assigned)
 		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})
 	})
-	go func() {
+	stall.Go(func() {
 		result := r.conduct()
 		save := func() error { return r.plan.Spool.SaveResult(result) }
 		if err := stall.Do(string(assignment.Node.Spool), save); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
@@ -230,5 +236,5 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 			s.current = nil
 			s.tell(&pb.Event{Event: &pb.Event_Result{Result: result}})
 		})
-	}()
+	})
 }

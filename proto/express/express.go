@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
@@ -31,22 +32,32 @@ const opening = 0
 
 // Submit fails as Cluster.Submit does. With codes.Unavailable the job may be queued all the same, so the same request must come again.
 func Submit(ctx context.Context, socket string, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	frame := bytes.NewBuffer([]byte{opening})
-	if _, err := protodelim.MarshalTo(frame, request); err != nil {
+	encoded, err := request.MarshalVT()
+	if err != nil {
 		return nil, err
 	}
-	answer, err := exchange(ctx, socket, frame.Bytes())
-	// An OK status has no bytes, and decoding none would still cost the building of its tables.
-	reader, verdict, response := bytes.NewReader(answer), new(rpcstatus.Status), new(pb.SubmitResponse)
-	if first, _ := reader.ReadByte(); err == nil && first != 0 {
-		if _ = reader.UnreadByte(); protodelim.UnmarshalFrom(reader, verdict) == nil && verdict.Code != 0 {
-			return nil, status.ErrorProto(verdict)
-		}
+	answer, _ := exchange(ctx, socket, protowire.AppendBytes([]byte{opening}, encoded)) // what did come may be whole
+	verdict, n := protowire.ConsumeBytes(answer)
+	if failure := new(rpcstatus.Status); len(verdict) > 0 && proto.Unmarshal(verdict, failure) == nil {
+		return nil, status.ErrorProto(failure)
 	}
-	if err != nil || protodelim.UnmarshalFrom(reader, response) != nil {
-		return nil, status.Error(codes.Unavailable, "the daemon gave no answer")
+	if encoded, m := protowire.ConsumeBytes(answer[max(n, 0):]); n > 0 && m > 0 {
+		return decode(encoded)
 	}
-	return response, nil
+	return nil, status.Error(codes.Unavailable, "the daemon gave no answer")
+}
+
+// decode reads the usual answer, a job and the cluster's name, without building protobuf's tables.
+func decode(encoded []byte) (*pb.SubmitResponse, error) {
+	const jobTag, headTag = 1<<3 | byte(protowire.VarintType), 5<<3 | byte(protowire.BytesType)
+	rest, _ := bytes.CutPrefix(encoded, []byte{jobTag})
+	job, n := protowire.ConsumeVarint(rest)
+	rest, named := bytes.CutPrefix(rest[max(n, 0):], []byte{headTag})
+	if head, m := protowire.ConsumeString(rest); named && m == len(rest) && encoded[0] == jobTag {
+		return &pb.SubmitResponse{Job: job, Head: head}, nil
+	}
+	response := new(pb.SubmitResponse)
+	return response, proto.Unmarshal(encoded, response)
 }
 
 func exchange(ctx context.Context, socket string, frame []byte) ([]byte, error) {

@@ -29,62 +29,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type Check int32
-
-const (
-	// Accept a job that could never run, and say why it could not.
-	Check_CHECK_UNSPECIFIED Check = 0
-	// Refuse such a job.
-	Check_CHECK_REFUSE Check = 1
-	// Change nothing; fail if an empty cluster could not run it.
-	Check_CHECK_ONLY Check = 2
-	// Change nothing; fail if it could not start now.
-	Check_CHECK_ONLY_NOW Check = 3
-)
-
-// Enum value maps for Check.
-var (
-	Check_name = map[int32]string{
-		0: "CHECK_UNSPECIFIED",
-		1: "CHECK_REFUSE",
-		2: "CHECK_ONLY",
-		3: "CHECK_ONLY_NOW",
-	}
-	Check_value = map[string]int32{
-		"CHECK_UNSPECIFIED": 0,
-		"CHECK_REFUSE":      1,
-		"CHECK_ONLY":        2,
-		"CHECK_ONLY_NOW":    3,
-	}
-)
-
-func (x Check) Enum() *Check {
-	p := new(Check)
-	*p = x
-	return p
-}
-
-func (x Check) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Check) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[0].Descriptor()
-}
-
-func (Check) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[0]
-}
-
-func (x Check) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Check.Descriptor instead.
-func (Check) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{0}
-}
-
 type Problem_Kind int32
 
 const (
@@ -137,11 +81,11 @@ func (x Problem_Kind) String() string {
 }
 
 func (Problem_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[0].Descriptor()
 }
 
 func (Problem_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[1]
+	return &file_gridiron_v1_cluster_proto_enumTypes[0]
 }
 
 func (x Problem_Kind) Number() protoreflect.EnumNumber {
@@ -253,11 +197,11 @@ func (x Problem_Rule) String() string {
 }
 
 func (Problem_Rule) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[1].Descriptor()
 }
 
 func (Problem_Rule) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[2]
+	return &file_gridiron_v1_cluster_proto_enumTypes[1]
 }
 
 func (x Problem_Rule) Number() protoreflect.EnumNumber {
@@ -325,11 +269,11 @@ func (x ControlRequest_Action) String() string {
 }
 
 func (ControlRequest_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[2].Descriptor()
 }
 
 func (ControlRequest_Action) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[3]
+	return &file_gridiron_v1_cluster_proto_enumTypes[2]
 }
 
 func (x ControlRequest_Action) Number() protoreflect.EnumNumber {
@@ -338,7 +282,7 @@ func (x ControlRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ControlRequest_Action.Descriptor instead.
 func (ControlRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{7, 0}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Outcome_Result int32
@@ -414,11 +358,11 @@ func (x Outcome_Result) String() string {
 }
 
 func (Outcome_Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[3].Descriptor()
 }
 
 func (Outcome_Result) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[4]
+	return &file_gridiron_v1_cluster_proto_enumTypes[3]
 }
 
 func (x Outcome_Result) Number() protoreflect.EnumNumber {
@@ -427,7 +371,7 @@ func (x Outcome_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Result.Descriptor instead.
 func (Outcome_Result) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{9, 0}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{8, 0}
 }
 
 type ControlQueuesRequest_Action int32
@@ -476,11 +420,11 @@ func (x ControlQueuesRequest_Action) String() string {
 }
 
 func (ControlQueuesRequest_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[4].Descriptor()
 }
 
 func (ControlQueuesRequest_Action) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[5]
+	return &file_gridiron_v1_cluster_proto_enumTypes[4]
 }
 
 func (x ControlQueuesRequest_Action) Number() protoreflect.EnumNumber {
@@ -489,7 +433,7 @@ func (x ControlQueuesRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ControlQueuesRequest_Action.Descriptor instead.
 func (ControlQueuesRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20, 0}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{19, 0}
 }
 
 type QueueOutcome_Result int32
@@ -531,11 +475,11 @@ func (x QueueOutcome_Result) String() string {
 }
 
 func (QueueOutcome_Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_cluster_proto_enumTypes[6].Descriptor()
+	return file_gridiron_v1_cluster_proto_enumTypes[5].Descriptor()
 }
 
 func (QueueOutcome_Result) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_cluster_proto_enumTypes[6]
+	return &file_gridiron_v1_cluster_proto_enumTypes[5]
 }
 
 func (x QueueOutcome_Result) Number() protoreflect.EnumNumber {
@@ -544,7 +488,7 @@ func (x QueueOutcome_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use QueueOutcome_Result.Descriptor instead.
 func (QueueOutcome_Result) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22, 0}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type Problem struct {
@@ -694,100 +638,6 @@ func (x *Caller) GetOperator() bool {
 	return false
 }
 
-type SubmitRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// 16 random bytes. A repeat within ten minutes gets the first answer.
-	RequestId   []byte       `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Spec        *JobSpec     `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
-	Script      []byte       `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
-	Environment *Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
-	Holds       []Hold       `protobuf:"varint,5,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
-	Check       Check        `protobuf:"varint,6,opt,name=check,proto3,enum=gridiron.v1.Check" json:"check,omitempty"`
-	// Start all of it at once, or drop it.
-	Immediate     bool `protobuf:"varint,7,opt,name=immediate,proto3" json:"immediate,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SubmitRequest) Reset() {
-	*x = SubmitRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SubmitRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SubmitRequest) ProtoMessage() {}
-
-func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
-func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *SubmitRequest) GetRequestId() []byte {
-	if x != nil {
-		return x.RequestId
-	}
-	return nil
-}
-
-func (x *SubmitRequest) GetSpec() *JobSpec {
-	if x != nil {
-		return x.Spec
-	}
-	return nil
-}
-
-func (x *SubmitRequest) GetScript() []byte {
-	if x != nil {
-		return x.Script
-	}
-	return nil
-}
-
-func (x *SubmitRequest) GetEnvironment() *Environment {
-	if x != nil {
-		return x.Environment
-	}
-	return nil
-}
-
-func (x *SubmitRequest) GetHolds() []Hold {
-	if x != nil {
-		return x.Holds
-	}
-	return nil
-}
-
-func (x *SubmitRequest) GetCheck() Check {
-	if x != nil {
-		return x.Check
-	}
-	return Check_CHECK_UNSPECIFIED
-}
-
-func (x *SubmitRequest) GetImmediate() bool {
-	if x != nil {
-		return x.Immediate
-	}
-	return false
-}
-
 type SubmitResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 0 after a mere check.
@@ -805,7 +655,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[3]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +667,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[3]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +680,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SubmitResponse) GetJob() uint64 {
@@ -879,7 +729,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[4]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +741,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[4]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +754,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *WatchRequest) GetJob() uint64 {
@@ -934,7 +784,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[5]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +796,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[5]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +809,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *WatchResponse) GetEndings() []*Ending {
@@ -996,7 +846,7 @@ type Selector struct {
 
 func (x *Selector) Reset() {
 	*x = Selector{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[6]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +858,7 @@ func (x *Selector) String() string {
 func (*Selector) ProtoMessage() {}
 
 func (x *Selector) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[6]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +871,7 @@ func (x *Selector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selector.ProtoReflect.Descriptor instead.
 func (*Selector) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Selector) GetJob() []byte {
@@ -1061,7 +911,7 @@ type ControlRequest struct {
 
 func (x *ControlRequest) Reset() {
 	*x = ControlRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[7]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +923,7 @@ func (x *ControlRequest) String() string {
 func (*ControlRequest) ProtoMessage() {}
 
 func (x *ControlRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[7]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +936,7 @@ func (x *ControlRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlRequest.ProtoReflect.Descriptor instead.
 func (*ControlRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ControlRequest) GetAction() ControlRequest_Action {
@@ -1163,7 +1013,7 @@ type ControlResponse struct {
 
 func (x *ControlResponse) Reset() {
 	*x = ControlResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[8]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1025,7 @@ func (x *ControlResponse) String() string {
 func (*ControlResponse) ProtoMessage() {}
 
 func (x *ControlResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[8]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1038,7 @@ func (x *ControlResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlResponse.ProtoReflect.Descriptor instead.
 func (*ControlResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ControlResponse) GetCaller() *Caller {
@@ -1231,7 +1081,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[9]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1093,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[9]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1106,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcome) GetResult() Outcome_Result {
@@ -1318,7 +1168,7 @@ type AlterRequest struct {
 
 func (x *AlterRequest) Reset() {
 	*x = AlterRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[10]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1180,7 @@ func (x *AlterRequest) String() string {
 func (*AlterRequest) ProtoMessage() {}
 
 func (x *AlterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[10]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1193,7 @@ func (x *AlterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterRequest.ProtoReflect.Descriptor instead.
 func (*AlterRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AlterRequest) GetJob() uint64 {
@@ -1394,7 +1244,7 @@ type AlterResponse struct {
 
 func (x *AlterResponse) Reset() {
 	*x = AlterResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[11]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1256,7 @@ func (x *AlterResponse) String() string {
 func (*AlterResponse) ProtoMessage() {}
 
 func (x *AlterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[11]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1269,7 @@ func (x *AlterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterResponse.ProtoReflect.Descriptor instead.
 func (*AlterResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AlterResponse) GetAfter() []uint64 {
@@ -1462,7 +1312,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1474,7 +1324,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1337,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RetryRequest) GetJob() uint64 {
@@ -1515,7 +1365,7 @@ type RetryResponse struct {
 
 func (x *RetryResponse) Reset() {
 	*x = RetryResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1377,7 @@ func (x *RetryResponse) String() string {
 func (*RetryResponse) ProtoMessage() {}
 
 func (x *RetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1390,7 @@ func (x *RetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
 func (*RetryResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RetryResponse) GetTasks() []*Range {
@@ -1591,7 +1441,7 @@ type AccountingRequest struct {
 
 func (x *AccountingRequest) Reset() {
 	*x = AccountingRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1453,7 @@ func (x *AccountingRequest) String() string {
 func (*AccountingRequest) ProtoMessage() {}
 
 func (x *AccountingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1466,7 @@ func (x *AccountingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingRequest.ProtoReflect.Descriptor instead.
 func (*AccountingRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AccountingRequest) GetJob() uint64 {
@@ -1754,7 +1604,7 @@ type AccountingResponse struct {
 
 func (x *AccountingResponse) Reset() {
 	*x = AccountingResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1616,7 @@ func (x *AccountingResponse) String() string {
 func (*AccountingResponse) ProtoMessage() {}
 
 func (x *AccountingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1629,7 @@ func (x *AccountingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingResponse.ProtoReflect.Descriptor instead.
 func (*AccountingResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AccountingResponse) GetEndings() []*Ending {
@@ -1799,7 +1649,7 @@ type GetConfigRequest struct {
 
 func (x *GetConfigRequest) Reset() {
 	*x = GetConfigRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +1661,7 @@ func (x *GetConfigRequest) String() string {
 func (*GetConfigRequest) ProtoMessage() {}
 
 func (x *GetConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +1674,7 @@ func (x *GetConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetConfigRequest.ProtoReflect.Descriptor instead.
 func (*GetConfigRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetConfigRequest) GetKinds() []Kind {
@@ -1847,7 +1697,7 @@ type GetConfigResponse struct {
 
 func (x *GetConfigResponse) Reset() {
 	*x = GetConfigResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +1709,7 @@ func (x *GetConfigResponse) String() string {
 func (*GetConfigResponse) ProtoMessage() {}
 
 func (x *GetConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +1722,7 @@ func (x *GetConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetConfigResponse.ProtoReflect.Descriptor instead.
 func (*GetConfigResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetConfigResponse) GetCaller() *Caller {
@@ -1915,7 +1765,7 @@ type ConfigureRequest struct {
 
 func (x *ConfigureRequest) Reset() {
 	*x = ConfigureRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +1777,7 @@ func (x *ConfigureRequest) String() string {
 func (*ConfigureRequest) ProtoMessage() {}
 
 func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +1790,7 @@ func (x *ConfigureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureRequest.ProtoReflect.Descriptor instead.
 func (*ConfigureRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ConfigureRequest) GetChanges() []*Change {
@@ -1966,7 +1816,7 @@ type ConfigureResponse struct {
 
 func (x *ConfigureResponse) Reset() {
 	*x = ConfigureResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +1828,7 @@ func (x *ConfigureResponse) String() string {
 func (*ConfigureResponse) ProtoMessage() {}
 
 func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +1841,7 @@ func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureResponse.ProtoReflect.Descriptor instead.
 func (*ConfigureResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConfigureResponse) GetWarnings() []string {
@@ -2012,7 +1862,7 @@ type ControlQueuesRequest struct {
 
 func (x *ControlQueuesRequest) Reset() {
 	*x = ControlQueuesRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2024,7 +1874,7 @@ func (x *ControlQueuesRequest) String() string {
 func (*ControlQueuesRequest) ProtoMessage() {}
 
 func (x *ControlQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2037,7 +1887,7 @@ func (x *ControlQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ControlQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ControlQueuesRequest) GetAction() ControlQueuesRequest_Action {
@@ -2073,7 +1923,7 @@ type ControlQueuesResponse struct {
 
 func (x *ControlQueuesResponse) Reset() {
 	*x = ControlQueuesResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +1935,7 @@ func (x *ControlQueuesResponse) String() string {
 func (*ControlQueuesResponse) ProtoMessage() {}
 
 func (x *ControlQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +1948,7 @@ func (x *ControlQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ControlQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ControlQueuesResponse) GetCaller() *Caller {
@@ -2133,7 +1983,7 @@ type QueueOutcome struct {
 
 func (x *QueueOutcome) Reset() {
 	*x = QueueOutcome{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +1995,7 @@ func (x *QueueOutcome) String() string {
 func (*QueueOutcome) ProtoMessage() {}
 
 func (x *QueueOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2008,7 @@ func (x *QueueOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueOutcome.ProtoReflect.Descriptor instead.
 func (*QueueOutcome) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *QueueOutcome) GetResult() QueueOutcome_Result {
@@ -2190,7 +2040,7 @@ type IssueTokenRequest struct {
 
 func (x *IssueTokenRequest) Reset() {
 	*x = IssueTokenRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2202,7 +2052,7 @@ func (x *IssueTokenRequest) String() string {
 func (*IssueTokenRequest) ProtoMessage() {}
 
 func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2215,7 +2065,7 @@ func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
 func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *IssueTokenRequest) GetLifetime() *durationpb.Duration {
@@ -2255,7 +2105,7 @@ type IssueTokenResponse struct {
 
 func (x *IssueTokenResponse) Reset() {
 	*x = IssueTokenResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2267,7 +2117,7 @@ func (x *IssueTokenResponse) String() string {
 func (*IssueTokenResponse) ProtoMessage() {}
 
 func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2280,7 +2130,7 @@ func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenResponse.ProtoReflect.Descriptor instead.
 func (*IssueTokenResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IssueTokenResponse) GetToken() string {
@@ -2299,7 +2149,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2161,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2174,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RevokeRequest) GetHost() string {
@@ -2342,7 +2192,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2354,7 +2204,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2367,7 +2217,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 type ReserveRequest struct {
@@ -2386,7 +2236,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2398,7 +2248,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2411,7 +2261,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReserveRequest) GetRequestId() []byte {
@@ -2451,7 +2301,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2463,7 +2313,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2476,7 +2326,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReserveResponse) GetId() uint64 {
@@ -2499,7 +2349,7 @@ type CancelReservationsRequest struct {
 
 func (x *CancelReservationsRequest) Reset() {
 	*x = CancelReservationsRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2511,7 +2361,7 @@ func (x *CancelReservationsRequest) String() string {
 func (*CancelReservationsRequest) ProtoMessage() {}
 
 func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2524,7 +2374,7 @@ func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsRequest.ProtoReflect.Descriptor instead.
 func (*CancelReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CancelReservationsRequest) GetReservations() [][]byte {
@@ -2552,7 +2402,7 @@ type CancelReservationsResponse struct {
 
 func (x *CancelReservationsResponse) Reset() {
 	*x = CancelReservationsResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2414,7 @@ func (x *CancelReservationsResponse) String() string {
 func (*CancelReservationsResponse) ProtoMessage() {}
 
 func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2427,7 @@ func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsResponse.ProtoReflect.Descriptor instead.
 func (*CancelReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CancelReservationsResponse) GetCaller() *Caller {
@@ -2611,7 +2461,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2623,7 +2473,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2636,7 +2486,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ImportRequest) GetChanges() []*Change {
@@ -2676,7 +2526,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2688,7 +2538,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2701,7 +2551,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{32}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ImportResponse) GetWarnings() []string {
@@ -2763,16 +2613,7 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
 	"\amanager\x18\x03 \x01(\bR\amanager\x12\x1a\n" +
-	"\boperator\x18\x04 \x01(\bR\boperator\"\x9d\x02\n" +
-	"\rSubmitRequest\x12\x1d\n" +
-	"\n" +
-	"request_id\x18\x01 \x01(\fR\trequestId\x12(\n" +
-	"\x04spec\x18\x02 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12\x16\n" +
-	"\x06script\x18\x03 \x01(\fR\x06script\x12:\n" +
-	"\venvironment\x18\x04 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12'\n" +
-	"\x05holds\x18\x05 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12(\n" +
-	"\x05check\x18\x06 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\x12\x1c\n" +
-	"\timmediate\x18\a \x01(\bR\timmediate\"\x99\x01\n" +
+	"\boperator\x18\x04 \x01(\bR\boperator\"\x99\x01\n" +
 	"\x0eSubmitResponse\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12+\n" +
 	"\x05never\x18\x02 \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
@@ -2951,13 +2792,7 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\blast_job\x18\x03 \x01(\x04R\alastJob\x12\x17\n" +
 	"\adry_run\x18\x04 \x01(\bR\x06dryRun\",\n" +
 	"\x0eImportResponse\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarnings*T\n" +
-	"\x05Check\x12\x15\n" +
-	"\x11CHECK_UNSPECIFIED\x10\x00\x12\x10\n" +
-	"\fCHECK_REFUSE\x10\x01\x12\x0e\n" +
-	"\n" +
-	"CHECK_ONLY\x10\x02\x12\x12\n" +
-	"\x0eCHECK_ONLY_NOW\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\bwarnings\x18\x01 \x03(\tR\bwarningsB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_cluster_proto_rawDescOnce sync.Once
@@ -2971,116 +2806,111 @@ func file_gridiron_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_cluster_proto_rawDescData
 }
 
-var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_gridiron_v1_cluster_proto_goTypes = []any{
-	(Check)(0),                         // 0: gridiron.v1.Check
-	(Problem_Kind)(0),                  // 1: gridiron.v1.Problem.Kind
-	(Problem_Rule)(0),                  // 2: gridiron.v1.Problem.Rule
-	(ControlRequest_Action)(0),         // 3: gridiron.v1.ControlRequest.Action
-	(Outcome_Result)(0),                // 4: gridiron.v1.Outcome.Result
-	(ControlQueuesRequest_Action)(0),   // 5: gridiron.v1.ControlQueuesRequest.Action
-	(QueueOutcome_Result)(0),           // 6: gridiron.v1.QueueOutcome.Result
-	(*Problem)(nil),                    // 7: gridiron.v1.Problem
-	(*Caller)(nil),                     // 8: gridiron.v1.Caller
-	(*SubmitRequest)(nil),              // 9: gridiron.v1.SubmitRequest
-	(*SubmitResponse)(nil),             // 10: gridiron.v1.SubmitResponse
-	(*WatchRequest)(nil),               // 11: gridiron.v1.WatchRequest
-	(*WatchResponse)(nil),              // 12: gridiron.v1.WatchResponse
-	(*Selector)(nil),                   // 13: gridiron.v1.Selector
-	(*ControlRequest)(nil),             // 14: gridiron.v1.ControlRequest
-	(*ControlResponse)(nil),            // 15: gridiron.v1.ControlResponse
-	(*Outcome)(nil),                    // 16: gridiron.v1.Outcome
-	(*AlterRequest)(nil),               // 17: gridiron.v1.AlterRequest
-	(*AlterResponse)(nil),              // 18: gridiron.v1.AlterResponse
-	(*RetryRequest)(nil),               // 19: gridiron.v1.RetryRequest
-	(*RetryResponse)(nil),              // 20: gridiron.v1.RetryResponse
-	(*AccountingRequest)(nil),          // 21: gridiron.v1.AccountingRequest
-	(*AccountingResponse)(nil),         // 22: gridiron.v1.AccountingResponse
-	(*GetConfigRequest)(nil),           // 23: gridiron.v1.GetConfigRequest
-	(*GetConfigResponse)(nil),          // 24: gridiron.v1.GetConfigResponse
-	(*ConfigureRequest)(nil),           // 25: gridiron.v1.ConfigureRequest
-	(*ConfigureResponse)(nil),          // 26: gridiron.v1.ConfigureResponse
-	(*ControlQueuesRequest)(nil),       // 27: gridiron.v1.ControlQueuesRequest
-	(*ControlQueuesResponse)(nil),      // 28: gridiron.v1.ControlQueuesResponse
-	(*QueueOutcome)(nil),               // 29: gridiron.v1.QueueOutcome
-	(*IssueTokenRequest)(nil),          // 30: gridiron.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),         // 31: gridiron.v1.IssueTokenResponse
-	(*RevokeRequest)(nil),              // 32: gridiron.v1.RevokeRequest
-	(*RevokeResponse)(nil),             // 33: gridiron.v1.RevokeResponse
-	(*ReserveRequest)(nil),             // 34: gridiron.v1.ReserveRequest
-	(*ReserveResponse)(nil),            // 35: gridiron.v1.ReserveResponse
-	(*CancelReservationsRequest)(nil),  // 36: gridiron.v1.CancelReservationsRequest
-	(*CancelReservationsResponse)(nil), // 37: gridiron.v1.CancelReservationsResponse
-	(*ImportRequest)(nil),              // 38: gridiron.v1.ImportRequest
-	(*ImportResponse)(nil),             // 39: gridiron.v1.ImportResponse
-	(*Obstacle)(nil),                   // 40: gridiron.v1.Obstacle
-	(*User)(nil),                       // 41: gridiron.v1.User
-	(*JobSpec)(nil),                    // 42: gridiron.v1.JobSpec
-	(*Environment)(nil),                // 43: gridiron.v1.Environment
-	(Hold)(0),                          // 44: gridiron.v1.Hold
-	(*Ending)(nil),                     // 45: gridiron.v1.Ending
-	(*TaskError)(nil),                  // 46: gridiron.v1.TaskError
-	(*Range)(nil),                      // 47: gridiron.v1.Range
-	(*durationpb.Duration)(nil),        // 48: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 49: google.protobuf.Timestamp
-	(Kind)(0),                          // 50: gridiron.v1.Kind
-	(*Object)(nil),                     // 51: gridiron.v1.Object
-	(*Change)(nil),                     // 52: gridiron.v1.Change
-	(*Reservation)(nil),                // 53: gridiron.v1.Reservation
+	(Problem_Kind)(0),                  // 0: gridiron.v1.Problem.Kind
+	(Problem_Rule)(0),                  // 1: gridiron.v1.Problem.Rule
+	(ControlRequest_Action)(0),         // 2: gridiron.v1.ControlRequest.Action
+	(Outcome_Result)(0),                // 3: gridiron.v1.Outcome.Result
+	(ControlQueuesRequest_Action)(0),   // 4: gridiron.v1.ControlQueuesRequest.Action
+	(QueueOutcome_Result)(0),           // 5: gridiron.v1.QueueOutcome.Result
+	(*Problem)(nil),                    // 6: gridiron.v1.Problem
+	(*Caller)(nil),                     // 7: gridiron.v1.Caller
+	(*SubmitResponse)(nil),             // 8: gridiron.v1.SubmitResponse
+	(*WatchRequest)(nil),               // 9: gridiron.v1.WatchRequest
+	(*WatchResponse)(nil),              // 10: gridiron.v1.WatchResponse
+	(*Selector)(nil),                   // 11: gridiron.v1.Selector
+	(*ControlRequest)(nil),             // 12: gridiron.v1.ControlRequest
+	(*ControlResponse)(nil),            // 13: gridiron.v1.ControlResponse
+	(*Outcome)(nil),                    // 14: gridiron.v1.Outcome
+	(*AlterRequest)(nil),               // 15: gridiron.v1.AlterRequest
+	(*AlterResponse)(nil),              // 16: gridiron.v1.AlterResponse
+	(*RetryRequest)(nil),               // 17: gridiron.v1.RetryRequest
+	(*RetryResponse)(nil),              // 18: gridiron.v1.RetryResponse
+	(*AccountingRequest)(nil),          // 19: gridiron.v1.AccountingRequest
+	(*AccountingResponse)(nil),         // 20: gridiron.v1.AccountingResponse
+	(*GetConfigRequest)(nil),           // 21: gridiron.v1.GetConfigRequest
+	(*GetConfigResponse)(nil),          // 22: gridiron.v1.GetConfigResponse
+	(*ConfigureRequest)(nil),           // 23: gridiron.v1.ConfigureRequest
+	(*ConfigureResponse)(nil),          // 24: gridiron.v1.ConfigureResponse
+	(*ControlQueuesRequest)(nil),       // 25: gridiron.v1.ControlQueuesRequest
+	(*ControlQueuesResponse)(nil),      // 26: gridiron.v1.ControlQueuesResponse
+	(*QueueOutcome)(nil),               // 27: gridiron.v1.QueueOutcome
+	(*IssueTokenRequest)(nil),          // 28: gridiron.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),         // 29: gridiron.v1.IssueTokenResponse
+	(*RevokeRequest)(nil),              // 30: gridiron.v1.RevokeRequest
+	(*RevokeResponse)(nil),             // 31: gridiron.v1.RevokeResponse
+	(*ReserveRequest)(nil),             // 32: gridiron.v1.ReserveRequest
+	(*ReserveResponse)(nil),            // 33: gridiron.v1.ReserveResponse
+	(*CancelReservationsRequest)(nil),  // 34: gridiron.v1.CancelReservationsRequest
+	(*CancelReservationsResponse)(nil), // 35: gridiron.v1.CancelReservationsResponse
+	(*ImportRequest)(nil),              // 36: gridiron.v1.ImportRequest
+	(*ImportResponse)(nil),             // 37: gridiron.v1.ImportResponse
+	(*Obstacle)(nil),                   // 38: gridiron.v1.Obstacle
+	(*User)(nil),                       // 39: gridiron.v1.User
+	(*Ending)(nil),                     // 40: gridiron.v1.Ending
+	(*TaskError)(nil),                  // 41: gridiron.v1.TaskError
+	(*Range)(nil),                      // 42: gridiron.v1.Range
+	(Hold)(0),                          // 43: gridiron.v1.Hold
+	(*durationpb.Duration)(nil),        // 44: google.protobuf.Duration
+	(*JobSpec)(nil),                    // 45: gridiron.v1.JobSpec
+	(*Environment)(nil),                // 46: gridiron.v1.Environment
+	(Check)(0),                         // 47: gridiron.v1.Check
+	(*timestamppb.Timestamp)(nil),      // 48: google.protobuf.Timestamp
+	(Kind)(0),                          // 49: gridiron.v1.Kind
+	(*Object)(nil),                     // 50: gridiron.v1.Object
+	(*Change)(nil),                     // 51: gridiron.v1.Change
+	(*Reservation)(nil),                // 52: gridiron.v1.Reservation
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
-	1,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
-	40, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
-	2,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
-	41, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
-	42, // 4: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	43, // 5: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	44, // 6: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
-	0,  // 7: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	40, // 8: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	45, // 9: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
-	46, // 10: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
-	47, // 11: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
-	3,  // 12: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
-	13, // 13: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
-	44, // 14: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
-	48, // 15: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
-	8,  // 16: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
-	16, // 17: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
-	4,  // 18: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
-	47, // 19: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
-	40, // 20: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
-	42, // 21: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
-	43, // 22: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
-	0,  // 23: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
-	40, // 24: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	47, // 25: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
-	47, // 26: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	49, // 27: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	49, // 28: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	45, // 29: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
-	50, // 30: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
-	8,  // 31: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	51, // 32: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	52, // 33: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
-	5,  // 34: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
-	8,  // 35: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
-	29, // 36: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
-	16, // 37: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
-	6,  // 38: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	48, // 39: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	53, // 40: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	48, // 41: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	8,  // 42: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	16, // 43: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	52, // 44: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	45, // 45: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	0,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
+	38, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
+	1,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
+	39, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
+	38, // 4: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
+	40, // 5: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
+	41, // 6: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
+	42, // 7: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
+	2,  // 8: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
+	11, // 9: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
+	43, // 10: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
+	44, // 11: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
+	7,  // 12: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
+	14, // 13: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
+	3,  // 14: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
+	42, // 15: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
+	38, // 16: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
+	45, // 17: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
+	46, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
+	47, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
+	38, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
+	42, // 21: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
+	42, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	48, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	48, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	40, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
+	49, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	7,  // 27: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
+	50, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	51, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	4,  // 30: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
+	7,  // 31: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
+	27, // 32: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
+	14, // 33: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
+	5,  // 34: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
+	44, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	52, // 36: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	44, // 37: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	7,  // 38: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	14, // 39: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	51, // 40: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	40, // 41: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -3092,14 +2922,14 @@ func file_gridiron_v1_cluster_proto_init() {
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_status_proto_init()
-	file_gridiron_v1_cluster_proto_msgTypes[12].OneofWrappers = []any{}
+	file_gridiron_v1_cluster_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_cluster_proto_rawDesc), len(file_gridiron_v1_cluster_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   33,
+			NumEnums:      6,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -213,6 +213,114 @@ func (Fact) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{0}
 }
 
+type Check int32
+
+const (
+	// Accept a job that could never run, and say why it could not.
+	Check_CHECK_UNSPECIFIED Check = 0
+	// Refuse such a job.
+	Check_CHECK_REFUSE Check = 1
+	// Change nothing; fail if an empty cluster could not run it.
+	Check_CHECK_ONLY Check = 2
+	// Change nothing; fail if it could not start now.
+	Check_CHECK_ONLY_NOW Check = 3
+)
+
+// Enum value maps for Check.
+var (
+	Check_name = map[int32]string{
+		0: "CHECK_UNSPECIFIED",
+		1: "CHECK_REFUSE",
+		2: "CHECK_ONLY",
+		3: "CHECK_ONLY_NOW",
+	}
+	Check_value = map[string]int32{
+		"CHECK_UNSPECIFIED": 0,
+		"CHECK_REFUSE":      1,
+		"CHECK_ONLY":        2,
+		"CHECK_ONLY_NOW":    3,
+	}
+)
+
+func (x Check) Enum() *Check {
+	p := new(Check)
+	*p = x
+	return p
+}
+
+func (x Check) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Check) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+}
+
+func (Check) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[1]
+}
+
+func (x Check) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Check.Descriptor instead.
+func (Check) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+type Hold int32
+
+const (
+	Hold_HOLD_UNSPECIFIED Hold = 0
+	Hold_HOLD_USER        Hold = 1
+	Hold_HOLD_OPERATOR    Hold = 2
+	Hold_HOLD_SYSTEM      Hold = 3
+)
+
+// Enum value maps for Hold.
+var (
+	Hold_name = map[int32]string{
+		0: "HOLD_UNSPECIFIED",
+		1: "HOLD_USER",
+		2: "HOLD_OPERATOR",
+		3: "HOLD_SYSTEM",
+	}
+	Hold_value = map[string]int32{
+		"HOLD_UNSPECIFIED": 0,
+		"HOLD_USER":        1,
+		"HOLD_OPERATOR":    2,
+		"HOLD_SYSTEM":      3,
+	}
+)
+
+func (x Hold) Enum() *Hold {
+	p := new(Hold)
+	*p = x
+	return p
+}
+
+func (x Hold) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Hold) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
+}
+
+func (Hold) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[2]
+}
+
+func (x Hold) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Hold.Descriptor instead.
+func (Hold) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
 type Dependency_Event int32
 
 const (
@@ -254,11 +362,11 @@ func (x Dependency_Event) String() string {
 }
 
 func (Dependency_Event) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[3].Descriptor()
 }
 
 func (Dependency_Event) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[1]
+	return &file_gridiron_v1_job_proto_enumTypes[3]
 }
 
 func (x Dependency_Event) Number() protoreflect.EnumNumber {
@@ -338,11 +446,11 @@ func (x Limit_Kind) String() string {
 }
 
 func (Limit_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[4].Descriptor()
 }
 
 func (Limit_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[2]
+	return &file_gridiron_v1_job_proto_enumTypes[4]
 }
 
 func (x Limit_Kind) Number() protoreflect.EnumNumber {
@@ -389,11 +497,11 @@ func (x CoreBinding_Effect) String() string {
 }
 
 func (CoreBinding_Effect) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[5].Descriptor()
 }
 
 func (CoreBinding_Effect) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[3]
+	return &file_gridiron_v1_job_proto_enumTypes[5]
 }
 
 func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
@@ -448,11 +556,11 @@ func (x Command_Kind) String() string {
 }
 
 func (Command_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[6].Descriptor()
 }
 
 func (Command_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[4]
+	return &file_gridiron_v1_job_proto_enumTypes[6]
 }
 
 func (x Command_Kind) Number() protoreflect.EnumNumber {
@@ -495,11 +603,11 @@ func (x Mail_Layout) String() string {
 }
 
 func (Mail_Layout) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[7].Descriptor()
 }
 
 func (Mail_Layout) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[5]
+	return &file_gridiron_v1_job_proto_enumTypes[7]
 }
 
 func (x Mail_Layout) Number() protoreflect.EnumNumber {
@@ -2526,6 +2634,100 @@ func (x *Binding) GetParts() []*Binding {
 	return nil
 }
 
+type SubmitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 16 random bytes. A repeat within ten minutes gets the first answer.
+	RequestId   []byte       `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Spec        *JobSpec     `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	Script      []byte       `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
+	Environment *Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
+	Holds       []Hold       `protobuf:"varint,5,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
+	Check       Check        `protobuf:"varint,6,opt,name=check,proto3,enum=gridiron.v1.Check" json:"check,omitempty"`
+	// Start all of it at once, or drop it.
+	Immediate     bool `protobuf:"varint,7,opt,name=immediate,proto3" json:"immediate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitRequest) Reset() {
+	*x = SubmitRequest{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitRequest) ProtoMessage() {}
+
+func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
+func (*SubmitRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SubmitRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetSpec() *JobSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetScript() []byte {
+	if x != nil {
+		return x.Script
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetEnvironment() *Environment {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetHolds() []Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetCheck() Check {
+	if x != nil {
+		return x.Check
+	}
+	return Check_CHECK_UNSPECIFIED
+}
+
+func (x *SubmitRequest) GetImmediate() bool {
+	if x != nil {
+		return x.Immediate
+	}
+	return false
+}
+
 var File_gridiron_v1_job_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_job_proto_rawDesc = "" +
@@ -2753,7 +2955,16 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\totherwise\x18\x03 \x01(\fH\x00R\totherwise\x88\x01\x01\x12*\n" +
 	"\x05parts\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\x05partsB\f\n" +
 	"\n" +
-	"_otherwise*\xc3\x06\n" +
+	"_otherwise\"\x9d\x02\n" +
+	"\rSubmitRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12(\n" +
+	"\x04spec\x18\x02 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12\x16\n" +
+	"\x06script\x18\x03 \x01(\fR\x06script\x12:\n" +
+	"\venvironment\x18\x04 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12'\n" +
+	"\x05holds\x18\x05 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12(\n" +
+	"\x05check\x18\x06 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\x12\x1c\n" +
+	"\timmediate\x18\a \x01(\bR\timmediate*\xc3\x06\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x10FACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFACT_JOB\x10\x01\x12\x11\n" +
@@ -2802,7 +3013,18 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0fFACT_RANK_INDEX\x10&\x12\x11\n" +
 	"\rFACT_GPU_FILE\x10'\x12\x10\n" +
 	"\fFACT_THREADS\x10(\x12\x15\n" +
-	"\x11FACT_FEWEST_RANKS\x10)B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x11FACT_FEWEST_RANKS\x10)*T\n" +
+	"\x05Check\x12\x15\n" +
+	"\x11CHECK_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fCHECK_REFUSE\x10\x01\x12\x0e\n" +
+	"\n" +
+	"CHECK_ONLY\x10\x02\x12\x12\n" +
+	"\x0eCHECK_ONLY_NOW\x10\x03*O\n" +
+	"\x04Hold\x12\x14\n" +
+	"\x10HOLD_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tHOLD_USER\x10\x01\x12\x11\n" +
+	"\rHOLD_OPERATOR\x10\x02\x12\x0f\n" +
+	"\vHOLD_SYSTEM\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_job_proto_rawDescOnce sync.Once
@@ -2816,94 +3038,101 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_job_proto_rawDescData
 }
 
-var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_gridiron_v1_job_proto_goTypes = []any{
 	(Fact)(0),                     // 0: gridiron.v1.Fact
-	(Dependency_Event)(0),         // 1: gridiron.v1.Dependency.Event
-	(Limit_Kind)(0),               // 2: gridiron.v1.Limit.Kind
-	(CoreBinding_Effect)(0),       // 3: gridiron.v1.CoreBinding.Effect
-	(Command_Kind)(0),             // 4: gridiron.v1.Command.Kind
-	(Mail_Layout)(0),              // 5: gridiron.v1.Mail.Layout
-	(*User)(nil),                  // 6: gridiron.v1.User
-	(*JobSpec)(nil),               // 7: gridiron.v1.JobSpec
-	(*Requisition)(nil),           // 8: gridiron.v1.Requisition
-	(*Dependency)(nil),            // 9: gridiron.v1.Dependency
-	(*Limit)(nil),                 // 10: gridiron.v1.Limit
-	(*Checkpointing)(nil),         // 11: gridiron.v1.Checkpointing
-	(*CoreBinding)(nil),           // 12: gridiron.v1.CoreBinding
-	(*Core)(nil),                  // 13: gridiron.v1.Core
-	(*Range)(nil),                 // 14: gridiron.v1.Range
-	(*Command)(nil),               // 15: gridiron.v1.Command
-	(*HostPath)(nil),              // 16: gridiron.v1.HostPath
-	(*Files)(nil),                 // 17: gridiron.v1.Files
-	(*Transfer)(nil),              // 18: gridiron.v1.Transfer
-	(*Wish)(nil),                  // 19: gridiron.v1.Wish
-	(*Resource)(nil),              // 20: gridiron.v1.Resource
-	(*Parallelism)(nil),           // 21: gridiron.v1.Parallelism
-	(*Chunk)(nil),                 // 22: gridiron.v1.Chunk
-	(*Mail)(nil),                  // 23: gridiron.v1.Mail
-	(*Session)(nil),               // 24: gridiron.v1.Session
-	(*Terminal)(nil),              // 25: gridiron.v1.Terminal
-	(*Environment)(nil),           // 26: gridiron.v1.Environment
-	(*Variable)(nil),              // 27: gridiron.v1.Variable
-	(*Binding)(nil),               // 28: gridiron.v1.Binding
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(Check)(0),                    // 1: gridiron.v1.Check
+	(Hold)(0),                     // 2: gridiron.v1.Hold
+	(Dependency_Event)(0),         // 3: gridiron.v1.Dependency.Event
+	(Limit_Kind)(0),               // 4: gridiron.v1.Limit.Kind
+	(CoreBinding_Effect)(0),       // 5: gridiron.v1.CoreBinding.Effect
+	(Command_Kind)(0),             // 6: gridiron.v1.Command.Kind
+	(Mail_Layout)(0),              // 7: gridiron.v1.Mail.Layout
+	(*User)(nil),                  // 8: gridiron.v1.User
+	(*JobSpec)(nil),               // 9: gridiron.v1.JobSpec
+	(*Requisition)(nil),           // 10: gridiron.v1.Requisition
+	(*Dependency)(nil),            // 11: gridiron.v1.Dependency
+	(*Limit)(nil),                 // 12: gridiron.v1.Limit
+	(*Checkpointing)(nil),         // 13: gridiron.v1.Checkpointing
+	(*CoreBinding)(nil),           // 14: gridiron.v1.CoreBinding
+	(*Core)(nil),                  // 15: gridiron.v1.Core
+	(*Range)(nil),                 // 16: gridiron.v1.Range
+	(*Command)(nil),               // 17: gridiron.v1.Command
+	(*HostPath)(nil),              // 18: gridiron.v1.HostPath
+	(*Files)(nil),                 // 19: gridiron.v1.Files
+	(*Transfer)(nil),              // 20: gridiron.v1.Transfer
+	(*Wish)(nil),                  // 21: gridiron.v1.Wish
+	(*Resource)(nil),              // 22: gridiron.v1.Resource
+	(*Parallelism)(nil),           // 23: gridiron.v1.Parallelism
+	(*Chunk)(nil),                 // 24: gridiron.v1.Chunk
+	(*Mail)(nil),                  // 25: gridiron.v1.Mail
+	(*Session)(nil),               // 26: gridiron.v1.Session
+	(*Terminal)(nil),              // 27: gridiron.v1.Terminal
+	(*Environment)(nil),           // 28: gridiron.v1.Environment
+	(*Variable)(nil),              // 29: gridiron.v1.Variable
+	(*Binding)(nil),               // 30: gridiron.v1.Binding
+	(*SubmitRequest)(nil),         // 31: gridiron.v1.SubmitRequest
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
-	15, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
-	17, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
-	14, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	19, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
-	19, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
-	21, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	29, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
-	27, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
-	23, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
-	24, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	11, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
-	12, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
-	29, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	8,  // 13: gridiron.v1.JobSpec.requisition:type_name -> gridiron.v1.Requisition
-	10, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
-	9,  // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
-	9,  // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
-	20, // 17: gridiron.v1.Requisition.resources:type_name -> gridiron.v1.Resource
-	20, // 18: gridiron.v1.Requisition.defaults:type_name -> gridiron.v1.Resource
-	1,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
-	2,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	30, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
-	3,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
-	13, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
-	13, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
-	4,  // 25: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	16, // 26: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	16, // 27: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	16, // 28: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	16, // 29: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	16, // 30: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
-	16, // 31: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
-	18, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
-	18, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
-	16, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
-	20, // 35: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
-	14, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	22, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	20, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
-	5,  // 39: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
-	25, // 40: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	28, // 41: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	27, // 42: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	28, // 43: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	28, // 44: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	17, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
+	19, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
+	16, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
+	21, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
+	21, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
+	23, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
+	32, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	29, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
+	25, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
+	26, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
+	13, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	14, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	32, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	10, // 13: gridiron.v1.JobSpec.requisition:type_name -> gridiron.v1.Requisition
+	12, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
+	11, // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
+	11, // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
+	22, // 17: gridiron.v1.Requisition.resources:type_name -> gridiron.v1.Resource
+	22, // 18: gridiron.v1.Requisition.defaults:type_name -> gridiron.v1.Resource
+	3,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
+	4,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	33, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	5,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
+	15, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	15, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	6,  // 25: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
+	18, // 26: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	18, // 27: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	18, // 28: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	18, // 29: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	18, // 30: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
+	18, // 31: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
+	20, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
+	20, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
+	18, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
+	22, // 35: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
+	16, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	24, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	22, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	7,  // 39: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
+	27, // 40: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	30, // 41: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	29, // 42: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	30, // 43: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	30, // 44: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
 	0,  // 45: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	28, // 46: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	30, // 46: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	9,  // 47: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	28, // 48: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	2,  // 49: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	1,  // 50: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }
@@ -2921,8 +3150,8 @@ func file_gridiron_v1_job_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   23,
+			NumEnums:      8,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

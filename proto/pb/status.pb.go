@@ -24,58 +24,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type Hold int32
-
-const (
-	Hold_HOLD_UNSPECIFIED Hold = 0
-	Hold_HOLD_USER        Hold = 1
-	Hold_HOLD_OPERATOR    Hold = 2
-	Hold_HOLD_SYSTEM      Hold = 3
-)
-
-// Enum value maps for Hold.
-var (
-	Hold_name = map[int32]string{
-		0: "HOLD_UNSPECIFIED",
-		1: "HOLD_USER",
-		2: "HOLD_OPERATOR",
-		3: "HOLD_SYSTEM",
-	}
-	Hold_value = map[string]int32{
-		"HOLD_UNSPECIFIED": 0,
-		"HOLD_USER":        1,
-		"HOLD_OPERATOR":    2,
-		"HOLD_SYSTEM":      3,
-	}
-)
-
-func (x Hold) Enum() *Hold {
-	p := new(Hold)
-	*p = x
-	return p
-}
-
-func (x Hold) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Hold) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[0].Descriptor()
-}
-
-func (Hold) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[0]
-}
-
-func (x Hold) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Hold.Descriptor instead.
-func (Hold) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{0}
-}
-
 type StatusRequest_Detail int32
 
 const (
@@ -119,11 +67,11 @@ func (x StatusRequest_Detail) String() string {
 }
 
 func (StatusRequest_Detail) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[0].Descriptor()
 }
 
 func (StatusRequest_Detail) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[1]
+	return &file_gridiron_v1_status_proto_enumTypes[0]
 }
 
 func (x StatusRequest_Detail) Number() protoreflect.EnumNumber {
@@ -170,11 +118,11 @@ func (x StatusRequest_Ended) String() string {
 }
 
 func (StatusRequest_Ended) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[1].Descriptor()
 }
 
 func (StatusRequest_Ended) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[2]
+	return &file_gridiron_v1_status_proto_enumTypes[1]
 }
 
 func (x StatusRequest_Ended) Number() protoreflect.EnumNumber {
@@ -242,11 +190,11 @@ func (x Obstacle_Kind) String() string {
 }
 
 func (Obstacle_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
 }
 
 func (Obstacle_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[3]
+	return &file_gridiron_v1_status_proto_enumTypes[2]
 }
 
 func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
@@ -294,11 +242,11 @@ func (x Offer_Level) String() string {
 }
 
 func (Offer_Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
 }
 
 func (Offer_Level) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[4]
+	return &file_gridiron_v1_status_proto_enumTypes[3]
 }
 
 func (x Offer_Level) Number() protoreflect.EnumNumber {
@@ -347,11 +295,11 @@ func (x Offer_Source) String() string {
 }
 
 func (Offer_Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
 }
 
 func (Offer_Source) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[5]
+	return &file_gridiron_v1_status_proto_enumTypes[4]
 }
 
 func (x Offer_Source) Number() protoreflect.EnumNumber {
@@ -2756,12 +2704,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vSOURCE_LOAD\x10\x01\x12\x10\n" +
 	"\fSOURCE_FIXED\x10\x02\x12\x15\n" +
 	"\x11SOURCE_CONSUMABLE\x10\x03B\a\n" +
-	"\x05value*O\n" +
-	"\x04Hold\x12\x14\n" +
-	"\x10HOLD_UNSPECIFIED\x10\x00\x12\r\n" +
-	"\tHOLD_USER\x10\x01\x12\x11\n" +
-	"\rHOLD_OPERATOR\x10\x02\x12\x0f\n" +
-	"\vHOLD_SYSTEM\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05valueB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_status_proto_rawDescOnce sync.Once
@@ -2775,100 +2718,100 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_status_proto_rawDescData
 }
 
-var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_gridiron_v1_status_proto_goTypes = []any{
-	(Hold)(0),                     // 0: gridiron.v1.Hold
-	(StatusRequest_Detail)(0),     // 1: gridiron.v1.StatusRequest.Detail
-	(StatusRequest_Ended)(0),      // 2: gridiron.v1.StatusRequest.Ended
-	(Obstacle_Kind)(0),            // 3: gridiron.v1.Obstacle.Kind
-	(Offer_Level)(0),              // 4: gridiron.v1.Offer.Level
-	(Offer_Source)(0),             // 5: gridiron.v1.Offer.Source
-	(*StatusRequest)(nil),         // 6: gridiron.v1.StatusRequest
-	(*Place)(nil),                 // 7: gridiron.v1.Place
-	(*StatusResponse)(nil),        // 8: gridiron.v1.StatusResponse
-	(*JobStatus)(nil),             // 9: gridiron.v1.JobStatus
-	(*Forecast)(nil),              // 10: gridiron.v1.Forecast
-	(*Standing)(nil),              // 11: gridiron.v1.Standing
-	(*QuotaStatus)(nil),           // 12: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 13: gridiron.v1.Reservation
-	(*ReservationStatus)(nil),     // 14: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 15: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 16: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 17: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 18: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 19: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 20: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 21: gridiron.v1.Offer
-	(*Resource)(nil),              // 22: gridiron.v1.Resource
-	(*Parcel)(nil),                // 23: gridiron.v1.Parcel
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*JobSpec)(nil),               // 25: gridiron.v1.JobSpec
-	(*User)(nil),                  // 26: gridiron.v1.User
-	(*Environment)(nil),           // 27: gridiron.v1.Environment
-	(*Tally)(nil),                 // 28: gridiron.v1.Tally
-	(*Ending)(nil),                // 29: gridiron.v1.Ending
-	(*Dependency)(nil),            // 30: gridiron.v1.Dependency
-	(*Allocation)(nil),            // 31: gridiron.v1.Allocation
+	(StatusRequest_Detail)(0),     // 0: gridiron.v1.StatusRequest.Detail
+	(StatusRequest_Ended)(0),      // 1: gridiron.v1.StatusRequest.Ended
+	(Obstacle_Kind)(0),            // 2: gridiron.v1.Obstacle.Kind
+	(Offer_Level)(0),              // 3: gridiron.v1.Offer.Level
+	(Offer_Source)(0),             // 4: gridiron.v1.Offer.Source
+	(*StatusRequest)(nil),         // 5: gridiron.v1.StatusRequest
+	(*Place)(nil),                 // 6: gridiron.v1.Place
+	(*StatusResponse)(nil),        // 7: gridiron.v1.StatusResponse
+	(*JobStatus)(nil),             // 8: gridiron.v1.JobStatus
+	(*Forecast)(nil),              // 9: gridiron.v1.Forecast
+	(*Standing)(nil),              // 10: gridiron.v1.Standing
+	(*QuotaStatus)(nil),           // 11: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 12: gridiron.v1.Reservation
+	(*ReservationStatus)(nil),     // 13: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 14: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 15: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 16: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 17: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 18: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 19: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 20: gridiron.v1.Offer
+	(*Resource)(nil),              // 21: gridiron.v1.Resource
+	(*Parcel)(nil),                // 22: gridiron.v1.Parcel
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*JobSpec)(nil),               // 24: gridiron.v1.JobSpec
+	(*User)(nil),                  // 25: gridiron.v1.User
+	(*Environment)(nil),           // 26: gridiron.v1.Environment
+	(*Tally)(nil),                 // 27: gridiron.v1.Tally
+	(*Ending)(nil),                // 28: gridiron.v1.Ending
+	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
+	(*Allocation)(nil),            // 30: gridiron.v1.Allocation
+	(Hold)(0),                     // 31: gridiron.v1.Hold
 	(*Usage)(nil),                 // 32: gridiron.v1.Usage
 	(*Vitals)(nil),                // 33: gridiron.v1.Vitals
 	(*Range)(nil),                 // 34: gridiron.v1.Range
 	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
-	1,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
-	7,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
-	2,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
-	22, // 3: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
-	9,  // 4: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	19, // 5: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	20, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	12, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	14, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	23, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
-	24, // 10: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
-	24, // 11: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	24, // 12: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	15, // 13: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	16, // 14: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	25, // 15: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	26, // 16: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	18, // 17: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	17, // 18: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	27, // 19: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	11, // 20: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
-	28, // 21: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
-	24, // 22: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	29, // 23: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
-	30, // 24: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	30, // 25: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	10, // 26: gridiron.v1.JobStatus.forecast:type_name -> gridiron.v1.Forecast
-	24, // 27: gridiron.v1.Forecast.start:type_name -> google.protobuf.Timestamp
-	26, // 28: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	24, // 29: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	24, // 30: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	24, // 31: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	25, // 32: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	31, // 33: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	13, // 34: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	24, // 35: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	31, // 36: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	0,  // 37: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
+	6,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
+	1,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
+	21, // 3: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	8,  // 4: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
+	18, // 5: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	19, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	11, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	13, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	22, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
+	23, // 10: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	23, // 11: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	23, // 12: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	14, // 13: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	15, // 14: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	24, // 15: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	25, // 16: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	17, // 17: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	16, // 18: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	26, // 19: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	10, // 20: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
+	27, // 21: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
+	23, // 22: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	28, // 23: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
+	29, // 24: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	29, // 25: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	9,  // 26: gridiron.v1.JobStatus.forecast:type_name -> gridiron.v1.Forecast
+	23, // 27: gridiron.v1.Forecast.start:type_name -> google.protobuf.Timestamp
+	25, // 28: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	23, // 29: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	23, // 30: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	23, // 31: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	24, // 32: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	30, // 33: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	12, // 34: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	23, // 35: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	30, // 36: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	31, // 37: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
 	32, // 38: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
 	33, // 39: gridiron.v1.RunStatus.vitals:type_name -> gridiron.v1.Vitals
-	24, // 40: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	23, // 40: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
 	34, // 41: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	0,  // 42: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	24, // 43: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	31, // 42: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	23, // 43: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
 	35, // 44: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	3,  // 45: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	21, // 46: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	12, // 47: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	21, // 48: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	21, // 49: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	24, // 50: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	4,  // 51: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	5,  // 52: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	2,  // 45: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	20, // 46: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	11, // 47: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	20, // 48: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	20, // 49: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	23, // 50: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	3,  // 51: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 52: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
 	53, // [53:53] is the sub-list for method output_type
 	53, // [53:53] is the sub-list for method input_type
 	53, // [53:53] is the sub-list for extension type_name
@@ -2897,7 +2840,7 @@ func file_gridiron_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      5,
 			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -54,7 +54,7 @@ func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive f
 
 // pump stops at a failure, of which receive gives the better account.
 func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
-	heartbeat := time.NewTicker(Heartbeat)
+	heartbeat := time.NewTimer(Heartbeat)
 	defer heartbeat.Stop()
 	for {
 		l.mu.Lock()
@@ -70,7 +70,7 @@ func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
 			case <-heartbeat.C:
 			}
 		}
-		if send(batch) != nil {
+		if heartbeat.Reset(Heartbeat); send(batch) != nil {
 			return
 		}
 	}

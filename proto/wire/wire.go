@@ -37,9 +37,9 @@ const (
 	ExecdPort  = "6461"
 )
 
-// Each end of a link sends something every Heartbeat, and drops the link after Silence.
+// Each end of a link sends something at least every Heartbeat, and drops the link after Silence.
 const (
-	Heartbeat = time.Second
+	Heartbeat = 3 * time.Second
 	Silence   = 10 * time.Second
 )
 
@@ -61,11 +61,13 @@ const (
 	MaxMessage = MaxScript + 16<<20
 	// A fixed window spares the pings with which gRPC would size it.
 	window = 1 << 20
+	// readBuffer is small since a server may have twenty thousand connections.
+	readBuffer = 4 << 10
 )
 
 // NewServer makes a gRPC server for our messages.
 func NewServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(MaxMessage),
+	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(MaxMessage), grpc.ReadBufferSize(readBuffer),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window))...)
 }
 

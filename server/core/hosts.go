@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -53,7 +54,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 		return wire.OtherProtocol("exec daemon", hello.GetProtocol())
 	}
 	// Two machines with one certificate would take turns to declare each other's jobs lost.
-	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now().Sub(c.heard[host]) < 3*wire.Heartbeat {
+	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now().Sub(c.heard[host]) < wire.Heartbeat+time.Second {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
 	delete(c.out.Orders, host) // they were meant for its last link, and perhaps for its last boot

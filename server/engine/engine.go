@@ -129,6 +129,9 @@ func (e *Engine) Schedule() (passed bool) {
 	return passed
 }
 
+// MayWait reports whether there is something to store, and no reply is held back for it.
+func (e *Engine) MayWait() bool { return e.core.Pending() && len(e.waiting) == 0 && e.trouble == nil }
+
 // Next gives the work for all that has been decided, unless some is under way or none is needed. Conclude must follow it.
 func (e *Engine) Next() *Work {
 	if e.committing != nil || e.resting {
