@@ -2,16 +2,29 @@ package server
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"sync"
 )
 
-// ballast is never touched, so it takes no memory. It only keeps the collector from running every few megabytes while the heap is small.
-var ballast []byte
+// Go lets the heap double between collections. That is too often while it is small, and too much at a million jobs.
+const (
+	headroom     = 200 << 20
+	leastPercent = 20
+)
 
-// tuneCollector lets the heap grow by half between collections, not by Go's usual whole: a million jobs are gigabytes.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" && ballast == nil {
-		ballast = make([]byte, 128<<20)
-		debug.SetGCPercent(50)
+var tuneCollector = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		retune(struct{}{})
 	}
+})
+
+// retune runs after each collection.
+func retune(struct{}) {
+	const firstGoal = 4 << 20 // the runtime's, which it scales by the percentage too
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(int(max(leastPercent, 100*headroom/max(live[0].Value.Uint64(), 10*firstGoal))))
+	runtime.AddCleanup(new([32]byte), retune, struct{}{})
 }

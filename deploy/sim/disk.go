@@ -78,14 +78,18 @@ func (d *disk) takeCheckpoint(checkpoint *pb.Checkpoint) {
 }
 
 func (d *disk) load() *state.State {
-	var rows []*pb.Row
+	var rows, jobs []*pb.Row
 	for _, key := range slices.Sorted(maps.Keys(d.rows)) {
-		rows = append(rows, new(pb.Row))
-		must(0, proto.Unmarshal(d.rows[key], rows[len(rows)-1]))
+		row := new(pb.Row)
+		if must(0, proto.Unmarshal(d.rows[key], row)); row.GetJob() != nil {
+			jobs = append(jobs, row)
+		} else {
+			rows = append(rows, row)
+		}
 	}
 	var log pb.Records
 	must(0, proto.Unmarshal(d.log, &log))
-	return must(state.Restore(rows, log.Records))
+	return must(state.Restore(slices.Values(rows), slices.Values(jobs), slices.Values(log.Records)))
 }
 
 func headOn(name string) core.Head { return core.Head{Name: name, User: root.Name, FirstUserUID: 1000} }

@@ -44,6 +44,9 @@ type Backlog struct {
 	site    *site.Site
 	unfiled []*class
 	line    line
+	// costlySight is the last forecast, if that was not cheap, and sighted its time.
+	costlySight *Foresight
+	sighted     time.Time
 	// original is set in a copy, which goes by its classOf.
 	original *Backlog
 }

@@ -42,6 +42,7 @@ type Cluster struct {
 	moments  map[moment]usage
 	planning bool
 	futures  map[id.Job]*future
+	rest     rest
 	// vacancies has an order for spreading and, once that is needed, one for packing.
 	vacancies map[bool]*vacancies
 	idleOrder []rating
@@ -119,7 +120,7 @@ func NewCluster(s *site.Site) *Cluster {
 // SetSite counts the runs afresh, since quotas and departments may have changed under them.
 func (c *Cluster) SetSite(s *site.Site) {
 	c.Site, c.used, c.held, c.moments = s, usage{}, map[holder]share{}, map[moment]usage{}
-	c.futures, c.vacancies, c.idleOrder = map[id.Job]*future{}, map[bool]*vacancies{}, nil
+	c.futures, c.rest, c.vacancies, c.idleOrder = map[id.Job]*future{}, rest{}, map[bool]*vacancies{}, nil
 	for _, holding := range c.holdings {
 		c.count(holding, +1)
 	}

@@ -13,7 +13,11 @@ import (
 )
 
 // forecastBudget bounds the Work of a forecast, since the server does nothing else meanwhile.
-const forecastBudget = 30_000
+// One that is not cheap serves for all jobs for a while, since tools ask about each of theirs over and over.
+const (
+	forecastBudget = 30_000
+	cheapForecast  = 2000
+)
 
 // maxCounted is where counting the runs and jobs in a job's way stops.
 const maxCounted = 1000
@@ -97,11 +101,18 @@ func (b *Backlog) ahead(job id.Job) (jobs []id.Job) {
 
 // foresee gives the jobs that start first, and a zero time if the job's own start is not in sight.
 func (b *Backlog) foresee(c *Cluster, job id.Job, ready func(id.Job) int) (earlier []id.Job, start time.Time) {
-	sight := b.Foresee(c, ready)
-	if sight.Advance(forecastBudget, job); sight.Starts[job].IsZero() {
-		return nil, time.Time{}
+	sight := b.costlySight
+	if sight == nil || c.Now.Sub(b.sighted).Abs() > time.Duration(sight.future.Work)*lifeEachWork {
+		sight, b.costlySight = b.Foresee(c, ready), nil
+		if sight.Advance(cheapForecast, job) {
+			sight.Advance(forecastBudget, 0)
+			b.costlySight, b.sighted = sight, c.Now
+		}
 	}
-	return sight.Order[:len(sight.Order)-1], sight.Starts[job]
+	if i := slices.Index(sight.Order, job); i >= 0 {
+		return slices.DeleteFunc(slices.Clone(sight.Order[:i]), func(other id.Job) bool { return !b.Has(other) }), sight.Starts[job]
+	}
+	return nil, time.Time{}
 }
 
 // endNextRuns moves on to the next time at which a limit is up, and reports whether there is one.
@@ -130,7 +141,7 @@ func (c *Cluster) copy() *Cluster {
 	other := *c
 	other.holdings, other.used, other.held, other.moments = maps.Clone(c.holdings), maps.Clone(c.used), maps.Clone(c.held), map[moment]usage{}
 	other.History, other.byEnd, other.Work, other.changedUsers = maps.Clone(c.History), c.byEnd.Copy(), 0, map[string]bool{}
-	other.futures, other.vacancies = map[id.Job]*future{}, map[bool]*vacancies{}
+	other.futures, other.rest, other.vacancies = map[id.Job]*future{}, rest{}, map[bool]*vacancies{}
 	return &other
 }
 

@@ -3,10 +3,12 @@ package sched
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"sort"
 	"time"
 
 	"gridiron/policy/id"
+	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -87,6 +89,8 @@ type lookahead struct {
 	change usage
 	runs   []ending
 	gone   int
+	// least is the fewest free slots that make a host of any use.
+	least int
 }
 
 // after finds a request's allocation once so many runs have ended.
@@ -108,7 +112,9 @@ func (l *lookahead) shift(e ending, gone int) {
 	h := l.holdings[e.run]
 	l.add(l.change, h, float64(-gone))
 	for _, share := range h.Allocation.Shares {
-		if l.freed[share.Host] += gone; l.freed[share.Host] == 0 {
+		if free := slotsOf(l.Site.Hosts[share.Host]) - l.UsedOn(share.Host) - int(l.change[account{level{host: share.Host}, site.Slots}]); free >= l.least {
+			l.freed[share.Host] = true
+		} else {
 			delete(l.freed, share.Host)
 		}
 	}
@@ -121,8 +127,11 @@ func (c *Cluster) foretell(r *Request) *future {
 	if f.hopeless = c.fit(r, outlook{views: lasting}, nil) == nil; f.hopeless {
 		return f
 	}
-	l := &lookahead{Cluster: c, change: f.change}
-	l.outlook = outlook{views: append(lasting, view{base: c.used, change: f.change}), crowded: true, freed: map[string]int{}}
+	l := &lookahead{Cluster: c, change: f.change, least: 1}
+	if r.chunks == nil && !slices.ContainsFunc(r.choices(), func(e *site.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != site.OneHost }) {
+		l.least = FewestSlots(r.spec)
+	}
+	l.outlook = outlook{views: append(lasting, view{base: c.used, change: f.change}), crowded: true, freed: map[string]bool{}}
 	total, tooFew, enough := c.byEnd.Len(), -1, 0
 	for ; enough < total && l.after(r, enough) == nil; enough = min(max(2*enough, 1), total) {
 		tooFew = enough

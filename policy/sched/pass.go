@@ -117,5 +117,6 @@ func (p *pass) conclude() {
 			p.promised = append(p.promised, promise.job)
 		}
 	}
-	p.planning = false
+	p.backlog.Unfinished = p.backlog.Unfinished || p.plan.outdated
+	p.plan.conclude()
 }

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -32,9 +33,41 @@ type planner struct {
 	askers, foresight int
 	// settled has the hosts of those whose moment is known.
 	settled map[string]bool
+	// resting is set if the promises are those of an earlier pass, and outdated once one of those has held a job back.
+	resting, outdated bool
 }
 
-func newPlanner(c *Cluster) *planner { return &planner{Cluster: c, settled: map[string]bool{}} }
+func newPlanner(c *Cluster) *planner {
+	p := &planner{Cluster: c, settled: map[string]bool{}}
+	if p.resting = c.Now.Before(c.rest.until) && c.rest.until.Sub(c.Now) <= longestRest; p.resting {
+		p.promises = c.rest.promises
+	}
+	return p
+}
+
+// In a large cluster, working out promises takes far longer than a start, and whose turn it is changes
+// with every ending. So after a pass that spent much on them, the same ones are kept for a while.
+const (
+	cheapPromises = 4 * cheapFuture
+	longestRest   = 5 * time.Second
+)
+
+type rest struct {
+	until    time.Time
+	promises []promise
+}
+
+func (p *planner) conclude() {
+	if p.planning = false; p.foresight <= cheapPromises {
+		return
+	}
+	p.rest = rest{p.Now.Add(min(time.Duration(p.foresight-cheapPromises)*lifeEachWork, longestRest)), p.promises}
+	for _, promise := range p.promises {
+		if promise.until.Before(p.rest.until) {
+			promise.until = p.rest.until
+		}
+	}
+}
 
 type passed struct {
 	job id.Job
@@ -70,12 +103,16 @@ func (p *planner) admit(asker passed) (h Holding, fitsNow, admitted bool) {
 	// A job in an advance reservation takes nothing that another could have.
 	now := len(o.views)
 	for _, promise := range p.promises {
-		if r.reservation() == 0 && promise.outlastedBy(h) {
+		if promise.job == asker.job {
+			break
+		}
+		if _, waits := promise.class.jobs.Get(promise.job); waits && r.reservation() == 0 && promise.outlastedBy(h) {
 			o.views = append(o.views, view{p.used, promise.change, promise.scope()})
 		}
 	}
 	if len(o.views) > now {
 		if h = p.holdingFor(r, p.fit(r, o, nil)); h.Allocation == nil {
+			p.outdated = p.resting
 			return h, true, false
 		}
 	}
@@ -91,7 +128,7 @@ func (p promise) scope() scope {
 }
 
 func (p *planner) mayPromise() bool {
-	return p.forSlots < maxSlotPromises && p.tries < maxPromises
+	return !p.resting && p.forSlots < maxSlotPromises && p.tries < maxPromises
 }
 
 func (c *Cluster) holdingFor(r *Request, allocation *pb.Allocation) Holding {

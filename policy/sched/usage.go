@@ -114,7 +114,7 @@ type outlook struct {
 	views []view
 	// crowded is set if only the hosts that have a free slot now, and the freed ones, can have room.
 	crowded bool
-	freed   map[string]int
+	freed   map[string]bool
 	// from is when the job would start; zero is now.
 	from time.Time
 	// longest, unless it is 0, admits only queues that end a job within so long.

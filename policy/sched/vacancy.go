@@ -24,11 +24,7 @@ func (a rating) compare(b rating) int {
 // rate prefers the host with the least share of its slots taken. Packing prefers
 // the most, since filling hosts leaves whole ones for the chunks that need them.
 func (c *Cluster) rate(host *site.Host, used float64, seqNo int, packing bool) rating {
-	slots := 0
-	for _, instance := range host.Instances {
-		slots += instance.Slots
-	}
-	r := rating{used / float64(max(slots, 1)), float64(seqNo), host}
+	r := rating{used / float64(max(slotsOf(host), 1)), float64(seqNo), host}
 	if packing {
 		r.first = -r.first
 	}
@@ -36,6 +32,13 @@ func (c *Cluster) rate(host *site.Host, used float64, seqNo int, packing bool) r
 		r.first, r.second = r.second, r.first
 	}
 	return r
+}
+
+func slotsOf(host *site.Host) (slots int) {
+	for _, instance := range host.Instances {
+		slots += instance.Slots
+	}
+	return slots
 }
 
 // vacancies keeps the hosts that have a free slot in order, so that what a search costs does not grow with the cluster.
@@ -111,7 +114,7 @@ func (c *Cluster) hosts(o outlook, packing bool) (hosts iter.Seq[rating], ordere
 	}
 	return func(yield func(rating) bool) {
 		for r := range vacant {
-			if o.freed[r.host.Name] == 0 && !yield(r) {
+			if !o.freed[r.host.Name] && !yield(r) {
 				return
 			}
 		}

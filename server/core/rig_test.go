@@ -112,11 +112,12 @@ func (r *rig) checkpoint() {
 
 // restart loses all that was not committed, and every link.
 func (r *rig) restart() {
-	var rows []*pb.Row
+	byKind := map[bool][]*pb.Row{}
 	for _, key := range slices.Sorted(maps.Keys(r.rows)) {
-		rows = append(rows, r.rows[key])
+		isJob := r.rows[key].GetJob() != nil
+		byKind[isJob] = append(byKind[isJob], r.rows[key])
 	}
-	s, err := state.Restore(rows, r.log)
+	s, err := state.Restore(slices.Values(byKind[false]), slices.Values(byKind[true]), slices.Values(r.log))
 	r.must(err)
 	r.Core = core.New(s, core.Head{Name: "head", User: "root", FirstUserUID: 1000}, r.now)
 	for _, h := range r.hosts {

@@ -124,7 +124,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	job := &Job{
 		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script, Terms: d.Terms,
-		Waiting: tasks, All: tasks, Runs: map[id.Task]*Run{},
+		Waiting: tasks, All: tasks,
 	}
 	job.hold(tasks, d.Holds, true)
 	s.LastJob = job.ID
@@ -132,11 +132,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	s.addJob(job)
 	s.touch(job)
 
-	for len(s.receiptLog) >= fewestReceipts && job.Submitted.Sub(s.receiptLog[0].Time.AsTime()) > receiptLife {
-		delete(s.receipts, string(s.receiptLog[0].RequestId))
-		s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: s.receiptLog[0]}})
-		s.receiptLog = s.receiptLog[1:]
-	}
+	s.expireReceipts(job.Submitted)
 	s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: d.Job, RequestId: d.RequestId, Time: at}}})
 	return nil
 }

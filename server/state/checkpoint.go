@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -41,29 +42,30 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 	return checkpoint
 }
 
-// Restore makes the State that the rows of all checkpoints, in the order of their keys, and the records since then sum up.
-func Restore(rows []*pb.Row, records []*pb.Record) (*State, error) {
+// JobKeys is what the keys of jobs' rows begin with.
+const JobKeys = "job/"
+
+// Restore makes the State that the rows of all checkpoints and the records since then sum up. The rows
+// come in the order of their keys, but those of jobs last. It keeps no more of a row than it needs.
+func Restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State, error) {
 	s := empty()
-	for _, row := range rows {
+	for row := range rows {
 		if row.Row == nil {
 			return nil, errors.New("a row of an unknown kind")
 		}
-		s.put(row)
+		s.take(row)
 	}
-	clear(s.changedRows)
 	compiled, err := site.Compile(s.Config)
 	if err != nil {
 		return nil, err
 	}
 	s.Cluster.SetSite(compiled)
-	for _, row := range rows {
-		if stored := row.GetJob(); stored != nil {
-			if err := s.restoreJob(stored); err != nil {
-				return nil, fmt.Errorf("job %d: %w", stored.Id, err)
-			}
+	for row := range jobs {
+		if err := s.restoreJob(row.GetJob()); err != nil {
+			return nil, fmt.Errorf("job %d: %w", row.GetJob().GetId(), err)
 		}
 	}
-	for _, record := range records {
+	for record := range records {
 		if _, err := s.Apply(record); err != nil {
 			return nil, err
 		}
@@ -82,7 +84,7 @@ func keyOf(row *pb.Row) string {
 	case *pb.Row_Token:
 		return fmt.Sprintf("token/%x", r.Token.Digest)
 	case *pb.Row_Job:
-		return fmt.Sprintf("job/%016x", r.Job.Id)
+		return fmt.Sprintf(JobKeys+"%016x", r.Job.Id)
 	case *pb.Row_Receipt:
 		return fmt.Sprintf("receipt/%016x", r.Receipt.Job)
 	case *pb.Row_Reservation:
@@ -100,6 +102,10 @@ func keyOf(row *pb.Row) string {
 // put takes in a row, other than a job's, and notes it for the next checkpoint.
 func (s *State) put(row *pb.Row) {
 	s.changedRows[keyOf(row)] = row
+	s.take(row)
+}
+
+func (s *State) take(row *pb.Row) {
 	switch r := row.Row.(type) {
 	case *pb.Row_Counters:
 		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
@@ -122,8 +128,7 @@ func (s *State) put(row *pb.Row) {
 	case *pb.Row_Token:
 		s.Tokens[string(r.Token.Digest)] = r.Token
 	case *pb.Row_Receipt:
-		s.receipts[string(r.Receipt.RequestId)] = id.Job(r.Receipt.Job)
-		s.receiptLog = append(s.receiptLog, r.Receipt)
+		s.takeReceipt(r.Receipt)
 	}
 }
 
@@ -159,7 +164,7 @@ func (j *Job) stored() *pb.StoredJob {
 func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
-		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors, Runs: map[id.Task]*Run{},
+		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors,
 		Tally: stored.Tally, LastEnding: stored.LastEnding,
 	}
 	var err error

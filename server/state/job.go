@@ -88,10 +88,12 @@ func (j *Job) SortedRuns() []*Run {
 	return slices.SortedFunc(maps.Values(j.Runs), func(a, b *Run) int { return int(a.Task) - int(b.Task) })
 }
 
+var oneTask, _ = taskset.New([]*pb.Range{{First: 1, Last: 1, Step: 1}})
+
 // TasksOf gives all the tasks that a spec asks for.
 func TasksOf(spec *pb.JobSpec) (taskset.Set, error) {
 	if len(spec.GetTasks()) == 0 {
-		return taskset.New([]*pb.Range{{First: 1, Last: 1, Step: 1}})
+		return oneTask, nil
 	}
 	return taskset.New(spec.Tasks)
 }
@@ -170,6 +172,9 @@ func (s *State) releaseTerms(job *Job) {
 
 func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 	run := &Run{StoredRun: stored, ID: id.Run(stored.Id), Job: job, Task: id.Task(stored.Task)}
+	if job.Runs == nil {
+		job.Runs = map[id.Task]*Run{}
+	}
 	s.Runs[run.ID], job.Runs[run.Task] = run, run
 	for host := range run.Parts {
 		insert(s.OnHost, host, run.ID, run)

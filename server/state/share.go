@@ -1,6 +1,9 @@
 package state
 
 import (
+	"slices"
+	"unique"
+
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
@@ -38,7 +41,21 @@ type commons struct {
 	parallelism shared[*pb.Parallelism]
 	mail        shared[*pb.Mail]
 	requisition shared[*pb.Requisition]
+	texts       map[string][]byte
 }
+
+func (c *commons) text(text []byte) []byte {
+	if earlier, found := c.texts[string(text)]; found || len(text) == 0 {
+		return earlier
+	}
+	if c.texts == nil || len(c.texts) == maxShared {
+		c.texts = map[string][]byte{}
+	}
+	c.texts[string(text)] = slices.Clip(text)
+	return text
+}
+
+func interned(text string) string { return unique.Make(text).Value() }
 
 // share is for a job that nobody else reads yet.
 func (c *commons) share(job *Job) {
@@ -46,4 +63,6 @@ func (c *commons) share(job *Job) {
 	job.Owner, spec.Command, spec.Files, spec.Mail = c.users.of(job.Owner), c.commands.of(spec.Command), c.files.of(spec.Files), c.mail.of(spec.Mail)
 	spec.Hard, spec.Soft = c.wishes.of(spec.Hard), c.wishes.of(spec.Soft)
 	spec.Parallelism, spec.Requisition = c.parallelism.of(spec.Parallelism), c.requisition.of(spec.Requisition)
+	job.Script, job.Environment, spec.Origin = c.text(job.Script), c.text(job.Environment), c.text(spec.Origin)
+	job.Host, spec.Account, spec.Category = interned(job.Host), interned(spec.Account), interned(spec.Category)
 }

@@ -4,7 +4,6 @@ package state
 
 import (
 	"crypto/sha256"
-	"time"
 
 	"github.com/tidwall/btree"
 
@@ -16,12 +15,6 @@ import (
 
 // Digest names a script or an environment by its content.
 type Digest [sha256.Size]byte
-
-// A repeated submit is recognised for receiptLife. The latest are kept however old they seem, since the clock may jump.
-const (
-	receiptLife    = 10 * time.Minute
-	fewestReceipts = 10_000
-)
 
 // State may be read by whoever applies records to it. The messages in it are never modified, only replaced.
 type State struct {
@@ -54,8 +47,8 @@ type State struct {
 
 	// successors has, for each job, the jobs that wait for it or for its tasks.
 	successors map[id.Job]map[id.Job]bool
-	receipts   map[string]id.Job
-	receiptLog []*pb.Receipt // oldest first
+	receipts   map[requestID]id.Job
+	receiptLog []receipt // oldest first
 	// blobs counts the uses of each. One at 0 is still on disk, until the next checkpoint.
 	blobs map[Digest]int
 
@@ -77,7 +70,7 @@ func empty() *State {
 		Config: site.Config{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]int{}, Parcels: map[id.Run]*pb.Parcel{},
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
-		successors: map[id.Job]map[id.Job]bool{}, receipts: map[string]id.Job{}, blobs: map[Digest]int{},
+		successors: map[id.Job]map[id.Job]bool{}, receipts: map[requestID]id.Job{}, blobs: map[Digest]int{},
 		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{},
 	}
 }
@@ -89,12 +82,6 @@ func (s *State) Site() *site.Site { return s.Cluster.Site }
 func (s *State) Job(number id.Job) *Job {
 	job, _ := s.Jobs.Get(number)
 	return job
-}
-
-// Receipt finds the job that a recent submit made.
-func (s *State) Receipt(requestID []byte) (id.Job, bool) {
-	job, found := s.receipts[string(requestID)]
-	return job, found
 }
 
 // HasBlob reports whether the content is stored already.

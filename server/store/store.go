@@ -10,9 +10,11 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 
@@ -21,6 +23,7 @@ import (
 
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
+	"gridiron/server/state"
 )
 
 const (
@@ -143,46 +146,68 @@ func (w *writer) checkpoint(checkpoint *pb.Checkpoint) {
 
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
-// Contents are what a server starts from.
-type Contents struct {
-	Commit uint64
-	// Rows are in the order of their keys.
-	Rows    []*pb.Row
-	Records []*pb.Record
-}
-
-// Load reads them as of one moment.
-func (s *Store) Load() (c Contents, err error) {
+// Load rebuilds the state, and gives the number of its last commit.
+func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
+		defer boltfile.Unmap(tx)
+		r := reader{tx: tx}
+		isJob := func(key []byte) bool { return bytes.HasPrefix(key, []byte(state.JobKeys)) }
+		records := func(yield func(*pb.Record) bool) {
+			for entry := range read[pb.Records](&r, logBucket, anyKey) {
+				if slices.ContainsFunc(entry.Records, func(record *pb.Record) bool { return !yield(record) }) {
+					return
+				}
+			}
+		}
+		loaded, err = state.Restore(read[pb.Row](&r, rowsBucket, func(key []byte) bool { return !isJob(key) }), read[pb.Row](&r, rowsBucket, isJob), records)
+		if err := cmp.Or(r.err, err); err != nil {
+			return boltfile.Damaged(tx.DB().Path(), err)
+		}
 		position, err := positionOf(tx)
-		c.Commit = position.GetCommit()
-		return errors.Join(err,
-			each(tx, rowsBucket, func(row *pb.Row) { c.Rows = append(c.Rows, row) }),
-			each(tx, logBucket, func(entry *pb.Records) { c.Records = append(c.Records, entry.Records...) }))
+		commit = position.GetCommit()
+		return err
 	})
-	return c, err
+	return loaded, commit, err
 }
 
 // Unaccounted reads the endings that are still kept here.
 func (s *Store) Unaccounted() (endings []*pb.Ending, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		return each(tx, endingsBucket, func(entry *pb.Endings) { endings = append(endings, entry.Endings...) })
+		r := reader{tx: tx}
+		for entry := range read[pb.Endings](&r, endingsBucket, anyKey) {
+			endings = append(endings, entry.Endings...)
+		}
+		return r.err
 	})
 	return endings, err
 }
 
-func each[T any, Message interface {
+// reader keeps the first error of what it reads, which ends there.
+type reader struct {
+	tx  *bolt.Tx
+	err error
+}
+
+func anyKey([]byte) bool { return true }
+
+func read[T any, Message interface {
 	*T
 	proto.Message
-}](tx *bolt.Tx, bucket string, visit func(Message)) error {
-	return tx.Bucket([]byte(bucket)).ForEach(func(key, value []byte) error {
-		message := Message(new(T))
-		if err := proto.Unmarshal(value, message); err != nil {
-			return boltfile.Damaged(tx.DB().Path(), fmt.Errorf("%s entry %q: %w", bucket, key, err))
+}](r *reader, bucket string, wanted func(key []byte) bool) iter.Seq[Message] {
+	return func(yield func(Message) bool) {
+		cursor := r.tx.Bucket([]byte(bucket)).Cursor()
+		for key, value := cursor.First(); key != nil && r.err == nil; key, value = cursor.Next() {
+			if !wanted(key) {
+				continue
+			}
+			message := Message(new(T))
+			if err := proto.Unmarshal(value, message); err != nil {
+				r.err = fmt.Errorf("%s entry %q: %w", bucket, key, err)
+			} else if !yield(message) {
+				return
+			}
 		}
-		visit(message)
-		return nil
-	})
+	}
 }
 
 // ErrNoBlob says that nothing uses the content any more.

@@ -37,10 +37,16 @@ type desk struct {
 }
 
 func newDesk(t *testing.T) *desk {
-	d := &desk{path: filepath.Join(t.TempDir(), "server.db"), memory: must(state.Restore(nil, nil))}
+	d := &desk{path: filepath.Join(t.TempDir(), "server.db")}
 	d.Store = must(store.Open(d.path))
+	d.memory = d.load()
 	t.Cleanup(func() { d.Close() })
 	return d
+}
+
+func (d *desk) load() *state.State {
+	loaded, _, err := d.Load()
+	return must(loaded, err)
 }
 
 func (d *desk) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
@@ -76,9 +82,8 @@ func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(
 		d.commit(commit, checkpoint, accounted)
 		must(0, d.Close())
 		d.Store = must(store.Open(d.path))
-		contents := must(d.Load())
 		content, _ := d.Blob(digest[:])
-		return [...]int{must(state.Restore(contents.Rows, contents.Records)).Jobs.Len(), len(content), len(must(d.Unaccounted()))}
+		return [...]int{d.load().Jobs.Len(), len(content), len(must(d.Unaccounted()))}
 	}
 	got := [...][3]int{step(submission(1, []byte("x")), true, 0), step(withdrawal(1), false, 0), step(&pb.Commit{}, true, 0), step(&pb.Commit{}, false, 1)}
 	if want := [...][3]int{{1, 1, 0}, {0, 1, 1}, {0, 0, 1}, {0, 0, 0}}; got != want {

@@ -86,18 +86,14 @@ func (v *Vault) Commit(commit *pb.Commit) error {
 
 // Load rebuilds the state, and gives the number of its last commit.
 func (v *Vault) Load() (*state.State, uint64, error) {
-	contents, err := v.Store.Load()
+	loaded, commit, err := v.Store.Load()
 	if err != nil {
 		return nil, 0, err
-	}
-	loaded, err := state.Restore(contents.Rows, contents.Records)
-	if err != nil {
-		return nil, 0, boltfile.Damaged(filepath.Join(v.Dir, StoreFile), err)
 	}
 	if accounted := v.Ledger.Last(); accounted > loaded.LastEnding {
 		// New endings would be taken for ones that it has, and job numbers would repeat.
 		return nil, 0, fmt.Errorf("the accounting has %d endings and the store knows of %d, so they are not of one time: "+
 			"put back the matching server.db, or move the accounting files away", accounted, loaded.LastEnding)
 	}
-	return loaded, contents.Commit, nil
+	return loaded, commit, nil
 }
