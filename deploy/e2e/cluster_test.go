@@ -23,10 +23,16 @@ type cluster struct {
 	daemons map[string]*exec.Cmd
 }
 
-func newCluster() (*cluster, error) {
+// emptyCluster has no daemon yet.
+func emptyCluster() (*cluster, error) {
 	// Not the script's own folder, whose path may be too long for a socket.
 	dir, err := os.MkdirTemp("/tmp", "gridiron-e2e")
-	c := &cluster{dir, fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)), map[string]*exec.Cmd{}}
+	return &cluster{dir, fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)), map[string]*exec.Cmd{}}, err
+}
+
+func newCluster() (*cluster, error) {
+	c, err := emptyCluster()
+	dir := c.dir
 	if err := errors.Join(err, c.start("server")); err != nil {
 		return c, err
 	}
@@ -85,7 +91,7 @@ func (c *cluster) crash(name string) {
 	delete(c.daemons, name)
 }
 
-// stop deletes the jobs that are left, ends the daemons, and fails if any of them saw a race or panicked.
+// stop deletes the jobs that are left, and halts.
 func (c *cluster) stop(log func(...any)) error {
 	var errs []error
 	for _, name := range append([]string{"server"}, nodes...) {
@@ -94,6 +100,12 @@ func (c *cluster) stop(log func(...any)) error {
 		}
 	}
 	errs = append(errs, c.shell(`qdel -u '*'; while qstat -u '*' | grep -q .; do sleep 0.05; done`))
+	return errors.Join(append(errs, c.halt(log))...)
+}
+
+// halt ends the daemons, and fails if any of them saw a race or panicked.
+func (c *cluster) halt(log func(...any)) error {
+	var errs []error
 	for name, daemon := range c.daemons {
 		_ = daemon.Process.Signal(syscall.SIGTERM)
 		overdue := time.AfterFunc(patience, func() { _ = daemon.Process.Signal(syscall.SIGQUIT) })

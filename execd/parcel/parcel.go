@@ -50,6 +50,12 @@ func Open(spoolDir string, run id.Run) (*Parcel, error) {
 	if manifest == nil {
 		return nil, err
 	}
+	// The state folder may have been moved since, and a stream that cannot be found counts as given up.
+	for _, item := range manifest.Outgoing {
+		if !staged(item) {
+			item.Local = []byte(folder.Path(filepath.Base(string(item.Local))))
+		}
+	}
 	return &Parcel{run: run, folder: folder, manifest: manifest}, nil
 }
 
