@@ -107,6 +107,8 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, attempt fu
 			return ctx.Err()
 		case refusal != nil:
 			return refusal
+		case status.Code(err) == codes.Unimplemented:
+			return fmt.Errorf("the server, or this host's daemon, is of an older release than this program (%s) and cannot do that; upgrade and restart it", wire.Version)
 		case status.Code(err) != codes.Unavailable:
 			return errors.New(status.Convert(err).Message())
 		}

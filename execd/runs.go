@@ -229,6 +229,9 @@ func (d *daemon) finish(r *run, result *pb.Result) {
 
 // recover takes over what an earlier daemon left. Shepherds come first, since one writes its result before it goes.
 func (d *daemon) recover() error {
+	if err := spool.CheckFormats(string(d.node.Spool)); err != nil {
+		return err
+	}
 	busy, err := d.flock.gather()
 	if err != nil {
 		return err

@@ -72,11 +72,11 @@ func (f Folder) Manifest() (*pb.Manifest, error) {
 	}
 	manifest := new(pb.Manifest)
 	// Only an addition can have been cut short, and what came before it holds.
-	if err := proto.Unmarshal(encoded, manifest); manifest.Owner == nil {
+	switch err := proto.Unmarshal(encoded, manifest); {
+	case manifest.Format > format:
+		return nil, laterFormat{f.Path(manifestFile), manifest.Format}
+	case manifest.Owner == nil:
 		return nil, errors.Join(fmt.Errorf("%s is damaged", f.Path(manifestFile)), err)
-	}
-	if manifest.Format > format {
-		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", f.Path(manifestFile), manifest.Format, format)
 	}
 	return manifest, nil
 }

@@ -121,9 +121,31 @@ func (f Folder) Notes() (*pb.Spooled, error) {
 		notes.Result, notes.Scratch = nil, nil // a power cut has brought back what the folder held before
 	}
 	if notes.Format > format {
-		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", f.Path(notesFile), notes.Format, format)
+		return nil, laterFormat{f.Path(notesFile), notes.Format}
 	}
 	return notes, nil
+}
+
+type laterFormat struct {
+	path   string
+	format uint32
+}
+
+func (l laterFormat) Error() string {
+	return fmt.Sprintf("%s has format %d, and this release reads format %d", l.path, l.format, format)
+}
+
+// CheckFormats refuses a spool that a later release has written to. Its runs would be taken for lost.
+func CheckFormats(spool string) error {
+	runs, err := List(spool)
+	for _, run := range runs {
+		_, notesErr := Of(spool, run).Notes()
+		_, manifestErr := Of(spool, run).Manifest()
+		if later, found := errors.AsType[laterFormat](errors.Join(notesErr, manifestErr)); found {
+			return later
+		}
+	}
+	return err
 }
 
 // Remove forgets the run.

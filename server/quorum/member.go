@@ -49,13 +49,13 @@ func Find(stateDir string) (*Member, error) {
 	}
 	path := filepath.Join(m.dir, memberFile)
 	text, err := os.ReadFile(path)
-	switch {
+	switch unreadable := json.Unmarshal(text, m); {
 	case err != nil:
 		return nil, err
-	case json.Unmarshal(text, m) != nil || m.Host == "":
-		return nil, boltfile.Damaged(path, errors.New("it names no host"))
-	case m.Format != format:
+	case m.Format > format: // whatever has become of the other fields
 		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", path, m.Format, format)
+	case unreadable != nil || m.Host == "":
+		return nil, boltfile.Damaged(path, errors.New("it names no host"))
 	}
 	return m, nil
 }
