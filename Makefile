@@ -16,7 +16,7 @@ HAS_CC := $(shell $(CC) -E -include pthread.h -x c /dev/null >/dev/null 2>&1 && 
   { [ $(origin CC) != default ] || [ $(ARCH) = lx-$$(go env GOHOSTARCH) ]; } && echo yes)
 DRMAA  := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0)
 
-.PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto clean
+.PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto proto-baseline clean
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do. The tag leaves out packages that slow every start.
 build: $(DRMAA)
@@ -91,14 +91,19 @@ test-vm:
 	$(if $(CASES),,$(MAKE) test-units)
 
 # SC2016 objects to $ in single quotes, which is how scripts pass commands to other hosts.
-lint: $(TOOLS)/golangci-lint
+lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	@unformatted=$$(gofmt -l server execd client proto policy deploy); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	$(TOOLS)/golangci-lint run
 	shellcheck --exclude=SC2016 $(SCRIPTS)
+	cd proto && $(TOOLS)/buf breaking --against released.binpb.gz
 
 proto: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/protoc-gen-go-vtproto
 	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate && buf generate --template buf.gen.submit.yaml
+
+# At a release. From then on, lint refuses whatever that release could not read or call.
+proto-baseline: $(TOOLS)/buf
+	cd proto && $(TOOLS)/buf build --exclude-source-info -o released.binpb.gz
 
 clean:
 	rm -rf $(BUILD)
