@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gridiron/proto/introspect"
+	"gridiron/proto/pb"
 	"gridiron/proto/web"
 	"gridiron/server/census"
 	"gridiron/server/core"
@@ -45,6 +46,8 @@ func (a *api) standing() (s metrics.Standing) {
 		if s.Unwritable = q.Trouble() != ""; s.Leads {
 			s.Servers = q.Status()
 		}
+	} else {
+		s.Servers = []*pb.ServerStatus{{Host: a.Host, Up: true}}
 	}
 	return s
 }

@@ -176,7 +176,7 @@ func (w watched) dashboardQueries() (queries []string) {
 	if w.must(err); len(files) == 0 {
 		w.t.Fatal("there are no dashboards")
 	}
-	fill := strings.NewReplacer("$__rate_interval", "5m", "$server", w.server(), "$host", ".*")
+	fill := strings.NewReplacer("$__rate_interval", "5m", "$server", w.server(), "$cluster", "gridiron", "$host", ".*")
 	labelValues := regexp.MustCompile(`^label_values\((\w+), (\w+)\)$`)
 	for _, file := range files {
 		var dashboard struct {

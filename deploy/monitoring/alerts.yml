@@ -1,20 +1,37 @@
+# Only the leader tells of jobs and hosts. Those alerts drop its name, so that they outlast a change of leader.
 groups:
   - name: gridiron
     rules:
-      - alert: GridironServerDown
-        expr: up{job="gridiron-server"} == 0
+      - alert: GridironNoLeader
+        expr: max without (instance) (gridiron_leader or 0 * up{job="gridiron-server"}) == 0
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: The server does not answer
-          description: Jobs run on, and none starts. See `systemctl status gridiron-server`.
+          summary: No server leads the cluster
+          description: Jobs run on, and none starts. Most of the servers must be up, and reach each other.
+
+      - alert: GridironServerDown
+        expr: up{job="gridiron-server"} == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The server at {{ $labels.instance }} does not answer
+          description: See `systemctl status gridiron-server` there.
+
+      - alert: GridironServerUnheard
+        expr: max without (instance) (gridiron_server_up) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The leader does not hear from server {{ $labels.server }}
+          description: It is down, cut off or refused. `gridiron servers` says how many more may fail.
 
       - alert: GridironStoreUnwritable
-        expr: increase(gridiron_commit_failures_total[10m]) > 0
+        expr: gridiron_store_unwritable == 1 or increase(gridiron_commit_failures_total[10m]) > 0
         labels: { severity: critical }
         annotations:
-          summary: The server cannot write its store
-          description: Submits are refused meanwhile. Look for a full or failing disk under its state folder.
+          summary: The server at {{ $labels.instance }} cannot write its store
+          description: If it is the only one, submits are refused meanwhile. Look for a full or failing disk under its state folder.
 
       - alert: GridironCommitsSlow
         expr: rate(gridiron_commit_seconds_sum[5m]) / rate(gridiron_commit_seconds_count[5m]) > 0.5
@@ -33,7 +50,7 @@ groups:
           description: Commands are slow meanwhile. Look for very many waiting jobs whose requests all differ.
 
       - alert: GridironHostDown
-        expr: gridiron_host_trouble{state="down"}
+        expr: max without (instance) (gridiron_host_trouble{state="down"})
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -41,7 +58,7 @@ groups:
           description: Its exec daemon has no link to the server.
 
       - alert: GridironHostSick
-        expr: gridiron_host_trouble{state="sick"}
+        expr: max without (instance) (gridiron_host_trouble{state="sick"})
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -50,8 +67,9 @@ groups:
 
       - alert: GridironManyHostsLost
         expr: >-
-          sum without (state) (gridiron_hosts{state=~"down|sick"}) > 1
-          and sum without (state) (gridiron_hosts{state=~"down|sick"}) > 0.25 * sum without (state) (gridiron_hosts)
+          sum without (state) (max without (instance) (gridiron_hosts{state=~"down|sick"})) > 1
+          and sum without (state) (max without (instance) (gridiron_hosts{state=~"down|sick"}))
+          > 0.25 * sum without (state) (max without (instance) (gridiron_hosts))
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -60,8 +78,8 @@ groups:
 
       - alert: GridironNothingRuns
         expr: >-
-          sum without (reason) (gridiron_waiting_jobs{reason=~"resources|priority"}) > 0
-          and sum without (state) (gridiron_slots{state="used"}) == 0
+          sum without (reason) (max without (instance) (gridiron_waiting_jobs{reason=~"resources|priority"})) > 0
+          and sum without (state) (max without (instance) (gridiron_slots{state="used"})) == 0
         for: 30m
         labels: { severity: warning }
         annotations:
@@ -69,14 +87,14 @@ groups:
           description: "`gridiron why JOB` says what keeps one. Queues may be disabled."
 
       - alert: GridironStartsFailing
-        expr: increase(gridiron_endings_total{reason="start_failed"}[15m]) > 10
+        expr: sum without (instance) (increase(gridiron_endings_total{reason="start_failed"}[15m])) > 10
         labels: { severity: warning }
         annotations:
           summary: Many jobs fail to start
           description: "`gridiron why JOB` names the step that failed."
 
       - alert: GridironJobsStuck
-        expr: gridiron_waiting_jobs{reason=~"error|never|dependency_failed"} > 0
+        expr: max without (instance) (gridiron_waiting_jobs{reason=~"error|never|dependency_failed"}) > 0
         for: 1h
         labels: { severity: info }
         annotations:
@@ -84,7 +102,7 @@ groups:
           description: They will not start until somebody acts. `gridiron why JOB` says what to do.
 
       - alert: GridironOutputUndelivered
-        expr: gridiron_undelivered_files > 0
+        expr: max without (instance) (gridiron_undelivered_files) > 0
         for: 1h
         labels: { severity: warning }
         annotations:

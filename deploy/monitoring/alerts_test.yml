@@ -6,16 +6,75 @@ tests:
     interval: 1m
     input_series:
       - { series: 'up{instance="head:6470",job="gridiron-server"}', values: 1 0 1x5 0x10 }
+      - { series: 'gridiron_leader{instance="head:6470",job="gridiron-server"}', values: 1 stale 1x5 stale }
       - { series: 'up{job="gridiron-execd",host="node1"}', values: 0x20 }
     alert_rule_test:
       - { alertname: GridironServerDown, eval_time: 8m }
       - alertname: GridironServerDown
         eval_time: 12m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: "head:6470", job: gridiron-server }
+          - exp_labels: { severity: warning, instance: "head:6470", job: gridiron-server }
             exp_annotations:
-              summary: The server does not answer
-              description: Jobs run on, and none starts. See `systemctl status gridiron-server`.
+              summary: The server at head:6470 does not answer
+              description: See `systemctl status gridiron-server` there.
+      - { alertname: GridironNoLeader, eval_time: 8m }
+      - alertname: GridironNoLeader
+        eval_time: 12m
+        exp_alerts: &no-leader
+          - exp_labels: { severity: critical, job: gridiron-server }
+            exp_annotations:
+              summary: No server leads the cluster
+              description: Jobs run on, and none starts. Most of the servers must be up, and reach each other.
+
+  - name: Of three servers one fails and another takes the lead, until a second fails
+    interval: 1m
+    input_series:
+      - { series: 'up{instance="a:6470",job="gridiron-server"}', values: 1x4 0x25 }
+      - { series: 'up{instance="b:6470",job="gridiron-server"}', values: 1x30 }
+      - { series: 'up{instance="c:6470",job="gridiron-server"}', values: 1x19 0x10 }
+      - { series: 'gridiron_leader{instance="a:6470",job="gridiron-server"}', values: 1x4 stale }
+      - { series: 'gridiron_leader{instance="b:6470",job="gridiron-server"}', values: 0x4 1x14 0x10 }
+      - { series: 'gridiron_leader{instance="c:6470",job="gridiron-server"}', values: 0x19 stale }
+      - { series: 'gridiron_server_up{instance="a:6470",job="gridiron-server",server="a"}', values: 1x4 stale }
+      - { series: 'gridiron_server_up{instance="b:6470",job="gridiron-server",server="a"}', values: _x5 0x14 stale }
+      - { series: 'gridiron_server_up{instance="b:6470",job="gridiron-server",server="c"}', values: _x5 1x14 stale }
+      - { series: 'gridiron_host_trouble{instance="a:6470",job="gridiron-server",host="node2",state="down"}', values: 1x4 stale }
+      - { series: 'gridiron_host_trouble{instance="b:6470",job="gridiron-server",host="node2",state="down"}', values: _x5 1x14 stale }
+    alert_rule_test:
+      - { alertname: GridironServerUnheard, eval_time: 8m }
+      - alertname: GridironServerUnheard
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: gridiron-server, server: a }
+            exp_annotations:
+              summary: The leader does not hear from server a
+              description: It is down, cut off or refused. `gridiron servers` says how many more may fail.
+      # Its ten minutes began under the first leader.
+      - alertname: GridironHostDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: gridiron-server, host: node2, state: down }
+            exp_annotations:
+              summary: node2 is down
+              description: Its exec daemon has no link to the server.
+      - { alertname: GridironNoLeader, eval_time: 18m }
+      - { alertname: GridironNoLeader, eval_time: 25m, exp_alerts: *no-leader }
+
+  - name: A follower that cannot write counts no failed commit
+    interval: 1m
+    input_series:
+      - { series: 'gridiron_store_unwritable{instance="a:6470",job="gridiron-server"}', values: 0x15 }
+      - { series: 'gridiron_store_unwritable{instance="b:6470",job="gridiron-server"}', values: 0x10 1x5 }
+      - { series: 'gridiron_commit_failures_total{instance="b:6470",job="gridiron-server"}', values: 0x15 }
+    alert_rule_test:
+      - { alertname: GridironStoreUnwritable, eval_time: 9m }
+      - alertname: GridironStoreUnwritable
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: "b:6470", job: gridiron-server }
+            exp_annotations:
+              summary: The server at b:6470 cannot write its store
+              description: If it is the only one, submits are refused meanwhile. Look for a full or failing disk under its state folder.
 
   - name: One failed commit is enough
     interval: 1m
@@ -28,8 +87,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, instance: "head:6470", job: gridiron-server }
             exp_annotations:
-              summary: The server cannot write its store
-              description: Submits are refused meanwhile. Look for a full or failing disk under its state folder.
+              summary: The server at head:6470 cannot write its store
+              description: If it is the only one, submits are refused meanwhile. Look for a full or failing disk under its state folder.
 
   - name: Commits go from 10 ms to a second
     interval: 1m
@@ -70,7 +129,7 @@ tests:
       - alertname: GridironHostDown
         eval_time: 12m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: "head:6470", job: gridiron-server, host: node2, state: down }
+          - exp_labels: { severity: warning, job: gridiron-server, host: node2, state: down }
             exp_annotations:
               summary: node2 is down
               description: Its exec daemon has no link to the server.
@@ -85,7 +144,7 @@ tests:
       - alertname: GridironHostSick
         eval_time: 7m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: "head:6470", job: gridiron-server, host: node1, state: sick }
+          - exp_labels: { severity: warning, job: gridiron-server, host: node1, state: sick }
             exp_annotations:
               summary: node1 cannot start jobs
               description: "`qstat -f -explain E` says why."
@@ -101,7 +160,7 @@ tests:
       - alertname: GridironManyHostsLost
         eval_time: 18m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: "head:6470", job: gridiron-server }
+          - exp_labels: { severity: critical, job: gridiron-server }
             exp_annotations:
               summary: More than a quarter of the hosts are down or sick
               description: Look for what they share, such as a switch or a file server.
@@ -117,7 +176,7 @@ tests:
       - alertname: GridironNothingRuns
         eval_time: 75m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: "head:6470", job: gridiron-server }
+          - exp_labels: { severity: warning, job: gridiron-server }
             exp_annotations:
               summary: Jobs wait while no slot is in use
               description: "`gridiron why JOB` says what keeps one. Queues may be disabled."
@@ -132,7 +191,7 @@ tests:
       - alertname: GridironStartsFailing
         eval_time: 28m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: "head:6470", job: gridiron-server, reason: start_failed }
+          - exp_labels: { severity: warning, job: gridiron-server, reason: start_failed }
             exp_annotations:
               summary: Many jobs fail to start
               description: "`gridiron why JOB` names the step that failed."
@@ -148,7 +207,7 @@ tests:
       - alertname: GridironJobsStuck
         eval_time: 65m
         exp_alerts:
-          - exp_labels: { severity: info, instance: "head:6470", job: gridiron-server, reason: error }
+          - exp_labels: { severity: info, job: gridiron-server, reason: error }
             exp_annotations:
               summary: Jobs wait with the reason error
               description: They will not start until somebody acts. `gridiron why JOB` says what to do.
@@ -162,7 +221,7 @@ tests:
       - alertname: GridironOutputUndelivered
         eval_time: 95m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: "head:6470", job: gridiron-server }
+          - exp_labels: { severity: warning, job: gridiron-server }
             exp_annotations:
               summary: Jobs' output has not been delivered
               description: The nodes keep it and try again. `gridiron logs JOB` reads it meanwhile.

@@ -9,7 +9,7 @@ import (
 // Standing is a server's own condition.
 type Standing struct {
 	Leads, Unwritable bool
-	// Servers are known to the leader of several.
+	// Servers are known to the leader alone.
 	Servers []*pb.ServerStatus
 }
 
@@ -19,7 +19,7 @@ type Standings func() Standing
 var (
 	leads      = prometheus.NewDesc("gridiron_leader", "1 on the server that leads. Only that one tells of jobs and hosts.", nil, nil)
 	unwritable = prometheus.NewDesc("gridiron_store_unwritable", "1 while this server cannot write its store.", nil, nil)
-	serverUp   = prometheus.NewDesc("gridiron_server_up", "1 for each of several servers that the leader hears from.", []string{"server"}, nil)
+	serverUp   = prometheus.NewDesc("gridiron_server_up", "From the leader: 1 for each server that it hears from, itself included, and 0 for the others.", []string{"server"}, nil)
 )
 
 // Describe is for the registry.
