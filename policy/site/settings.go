@@ -40,7 +40,7 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"pag_cmd", none, unsupported(), "A command that makes a job's AFS authentication group."},
 		{"token_extend_time", none, unsupported(), "How long AFS tokens are renewed for."},
 		{"shepherd_cmd", none, unsupported().perHost(), "A replacement for the shepherd."},
-		{"qmaster_params", none, pairs(" ").then(s.setServerParams), "KEEP_HISTORY_DAYS."},
+		{"qmaster_params", none, pairs(" ").then(s.setServerParams), "KEEP_HISTORY_DAYS=N lets the accounting and the audit log go after N days; 0 keeps all."},
 		{"execd_params", none, pairs(" ").then(s.setExecdParams).perHost(), "VMEM_RLIMIT, and the S_ and H_ forms of DESCRIPTORS, MAXPROC and MEMORYLOCKED."},
 		{"reporting_params", "accounting=true reporting=false", pairs(" ").ignored(), "Accounting is always written, at once."},
 		{"finished_jobs", "100", count(&s.FinishedJobs), "How many ended jobs qstat -s z shows."},
