@@ -179,7 +179,6 @@ func (h heir) checkNode() {
 	h.must(errors.Join(os.Rename(h.path("unreported"), h.path("node1/spool/3")), h.start("server"), h.start("node1")))
 	h.waitFor(`[ ! -e node1/spool/3 ]`)
 
-	h.expect(`qconf -as "$(gridiron servers | awk 'NR == 2 { print $1 }')"`, `submit host`)
 	h.run(`qsub -sync y -wd / -N today -q all.q -b y true`)
 	h.waitFor(`grep -q :today: server/accounting`)
 	h.expect(`qacct -j 6 | grep ^exit_status`, `\Aexit_status +7 *\n\z`)
@@ -198,6 +197,7 @@ func (h heir) checkServerAndNode() {
 	h.serve()
 	h.checkCluster()
 	h.expect(`qstat -s hs -u '*'`, `\A\z`)
+	h.expect(`qconf -as "$(gridiron servers | awk 'NR == 2 { print $1 }')"`, `submit host`) // a recovery does that by itself
 	h.checkNode()
 	h.expect(`qdel 3 >/dev/null; qstat -j 4 | grep -c '^jid_predecessor_list:'`, `\A0\n`)
 }
