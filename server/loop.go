@@ -13,19 +13,29 @@ import (
 	"gridiron/server/store"
 )
 
-// lead is the engine's goroutine. Member is nil for a server that is alone.
-func (a *api) lead(ctx context.Context, member *quorum.Member) (err error) {
-	for member == nil {
-		if member, err = a.ruleAlone(ctx); err != nil || ctx.Err() != nil {
+// convene makes this server one of several, unless member is nil.
+func (a *api) convene(ctx context.Context, member *quorum.Member) error {
+	if member == nil {
+		return nil
+	}
+	q, err := quorum.Open(ctx, quorum.Config{Member: member, Address: a.Advertise, Vault: a.vault, Identity: a.identity, Follows: a.publishDialect, Log: a.Log})
+	a.quorum.Store(q)
+	return err
+}
+
+// lead is the engine's goroutine.
+func (a *api) lead(ctx context.Context) (err error) {
+	for a.quorum.Load() == nil {
+		member, err := a.ruleAlone(ctx)
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		if err := a.convene(ctx, member); err != nil {
 			return err
 		}
 	}
-	q, err := quorum.Open(ctx, quorum.Config{Member: member, Address: a.Advertise, Vault: a.vault, Identity: a.identity, Follows: a.publishDialect, Log: a.Log})
-	if err != nil {
-		return err
-	}
+	q := a.quorum.Load()
 	defer func() { err = errors.Join(err, q.Close()) }()
-	a.quorum.Store(q)
 	a.engine.Replicated = true
 	for term := q.Lead(); term != nil; term = q.Lead() {
 		if err := a.rule(ctx, term); err != nil {

@@ -153,6 +153,10 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	a.daemon, a.Advertise = ctx, cmp.Or(a.Advertise, wire.Advertised(a.Host, network))
+	// A command that came sooner would take this server for one that is alone, and wait for it to lead.
+	if err := a.convene(ctx, member); err != nil {
+		return errors.Join(err, socket.Close())
+	}
 
 	local := wire.NewServer(express.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
@@ -169,7 +173,7 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	// A leader needs its port to hand over.
 	reachable, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	past := a.openTimeline()
-	group.Go(func() error { defer hangUp(); return a.lead(ctx, member) })
+	group.Go(func() error { defer hangUp(); return a.lead(ctx) })
 	group.Go(func() error { return wire.Serve(ctx, local, socket) })
 	group.Go(func() error { return wire.Serve(reachable, remote, network) })
 	group.Go(func() error { return a.keepCertificateFresh(ctx) })
