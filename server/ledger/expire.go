@@ -26,7 +26,7 @@ func (l *Ledger) expire() error {
 	if before == nil || l.written.Load() != l.indexed {
 		return nil
 	}
-	more, err := l.index.expire(*before)
+	more, err := l.index.expire(*before, l.mark.After)
 	if err == nil && !more {
 		l.expiry.CompareAndSwap(before, nil)
 		err = l.text.expire(*before)
@@ -35,7 +35,8 @@ func (l *Ledger) expire() error {
 }
 
 // expire removes a batch from the front. The last ending stays, since it tells how far the index has come.
-func (x *index) expire(before time.Time) (more bool, err error) {
+// Those after the mark must wait for the next round: a restart needs them to find its place in the text file.
+func (x *index) expire(before time.Time, marked uint64) (more bool, err error) {
 	var old []*pb.Ending
 	if err := x.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(endingsBucket).Cursor()
@@ -45,13 +46,16 @@ func (x *index) expire(before time.Time) (more bool, err error) {
 			if err := proto.Unmarshal(value, ending); err != nil || !ending.Ended.AsTime().Before(before) {
 				return err
 			}
+			if more = ending.Sequence > marked; more {
+				break
+			}
 			old = append(old, ending)
 		}
 		return nil
 	}); err != nil || len(old) == 0 {
-		return false, err
+		return more, err
 	}
-	return len(old) == maxBatch, x.db.Update(func(tx *bolt.Tx) (err error) {
+	return more || len(old) == maxBatch, x.db.Update(func(tx *bolt.Tx) (err error) {
 		for _, ending := range old {
 			err = errors.Join(err, tx.Bucket(endingsBucket).Delete(number(ending.Sequence)))
 			for _, order := range orders {

@@ -1,4 +1,4 @@
-// Package ledger keeps every ending for good: in an indexed file that answers
+// Package ledger keeps the endings: in an indexed file that answers
 // queries, and in the classic text file that other tools read.
 //
 // Endings are durable in the server's store before they come here, so they are

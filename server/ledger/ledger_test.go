@@ -316,3 +316,20 @@ func TestExpiryEmptiesEveryIndexAndKeepsThePlace(t *testing.T) {
 	must(t, os.Rename(filepath.Join(dir, "accounting.old"), filepath.Join(dir, "accounting.0")))
 	wantJobs(t, dir, "5")
 }
+
+func TestACrashAfterFreshLinesHaveExpiredDoublesNone(t *testing.T) {
+	dir := t.TempDir()
+	l, imported := byHand(t, dir), jobs(1, 3)
+	for _, ending := range imported {
+		ending.Ended = timestamppb.New(time.Now().AddDate(-1, 0, 0))
+	}
+	l.Append(imported)
+	l.Expire(time.Now())
+	must(t, l.copy())
+	must(t, l.expire())
+	must(t, l.index.close())
+
+	must(t, byHand(t, dir).copy())
+	_ = os.Rename(filepath.Join(dir, "accounting.old"), filepath.Join(dir, "accounting.0")) // if it has come to that
+	wantJobs(t, dir, "1 2 3")
+}
