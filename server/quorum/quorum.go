@@ -89,7 +89,7 @@ func Open(ctx context.Context, config Config) (*Quorum, error) {
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = patience, patience, patience
 	settings.SnapshotInterval, settings.SnapshotThreshold, settings.TrailingLogs = 5*time.Second, keptCommits, keptCommits
 	settings.NoSnapshotRestoreOnStart, settings.ShutdownOnRemove = true, false
-	if q.raft, err = raft.NewRaft(settings, replica{q}, q.logs, q.logs, snapshots, q.tunnels.transport(logger)); err != nil {
+	if q.raft, err = raft.NewRaft(settings, replica{q}, watchedLog{q.logs, q}, q.logs, snapshots, q.tunnels.transport(logger)); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", filepath.Join(config.Member.dir, logFile), err), q.logs.Close())
 	}
 	close(q.started)
@@ -121,7 +121,10 @@ func (q *Quorum) presentEpoch() context.Context {
 // stepDown hands the lead to another server, if this one has it, which is quicker than their finding out.
 func (q *Quorum) stepDown() {
 	if q.raft.State() == raft.Leader {
-		_ = await(q.alive, q.raft.LeadershipTransfer()) // there may be nobody to take it
+		// Raft's own goroutine may be waiting for the caller to store a commit.
+		ctx, cancel := context.WithTimeout(q.alive, 4*patience)
+		defer cancel()
+		_ = await(ctx, q.raft.LeadershipTransfer()) // there may be nobody to take it
 	}
 }
 

@@ -47,6 +47,20 @@ func (r replica) Apply(entry *raft.Log) any {
 	return r.alive.Err()
 }
 
+// watchedLog tells of a full disk, which stops a commit here before Apply sees it.
+type watchedLog struct {
+	raft.LogStore
+	quorum *Quorum
+}
+
+func (w watchedLog) StoreLogs(entries []*raft.Log) error {
+	err := w.LogStore.StoreLogs(entries)
+	if err != nil {
+		w.quorum.setTrouble(err.Error())
+	}
+	return err
+}
+
 // Trouble says why this server cannot write its store, if it cannot.
 func (q *Quorum) Trouble() string {
 	q.mu.Lock()
