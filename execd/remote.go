@@ -122,10 +122,14 @@ func (d arrivals) Ring(ctx context.Context, request *pb.RingRequest) (*pb.RingRe
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server rings")
 	}
 	d.mu.Lock()
-	if request.Address != "" && !slices.Contains(d.servers, request.Address) {
+	news := request.Address != "" && !slices.Contains(d.servers, request.Address)
+	if news {
 		d.learnServers(append([]string{request.Address}, d.servers...))
 	}
 	d.mu.Unlock()
+	if request.Reminder && !news {
+		return &pb.RingResponse{}, nil
+	}
 	select {
 	case d.doorbell <- struct{}{}:
 	default:

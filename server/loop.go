@@ -89,7 +89,7 @@ func (a *api) rule(ctx, term context.Context) error {
 	a.Log.Info("leading", "jobs", a.engine.Core().Jobs.Len())
 	r := &reign{make(chan func(), 256), make(chan struct{})}
 	a.throne.set(r)
-	go a.ring(term, a.engine.Core().Contacts())
+	go a.summon(term, r, a.engine.Core().Contacts())
 
 	cause, err := a.turn(term, r)
 	if ctx.Err() != nil {

@@ -23,7 +23,6 @@ import (
 	"gridiron/proto/express"
 	"gridiron/proto/introspect"
 	"gridiron/proto/passwd"
-	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -206,24 +205,6 @@ func (a *api) keepCertificateFresh(ctx context.Context) error {
 			}
 			a.identity.Replace(certificate)
 		}
-	}
-}
-
-// ring tells the hosts that this server leads. They would find out by
-// themselves, but only once their old connections and ARP entries had timed out.
-func (a *api) ring(ctx context.Context, contacts []*pb.Contact) {
-	var group errgroup.Group
-	group.SetLimit(256)
-	for _, contact := range contacts {
-		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-			defer cancel()
-			if conn, err := wire.Dial(contact.Address, a.identity.CallingHost(contact)); err == nil {
-				defer conn.Close()
-				_, _ = rpc.NewDoorbellClient(conn).Ring(ctx, &pb.RingRequest{Address: a.Advertise}) // a host that is down calls when it is up
-			}
-			return nil
-		})
 	}
 }
 

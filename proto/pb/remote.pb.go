@@ -312,7 +312,9 @@ func (x *Launch) GetLikeSsh() bool {
 type RingRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The caller's own, which the daemon may not know of.
-	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// It has led for a while, so a daemon that knows the address has nothing to do.
+	Reminder      bool `protobuf:"varint,2,opt,name=reminder,proto3" json:"reminder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +354,13 @@ func (x *RingRequest) GetAddress() string {
 		return x.Address
 	}
 	return ""
+}
+
+func (x *RingRequest) GetReminder() bool {
+	if x != nil {
+		return x.Reminder
+	}
+	return false
 }
 
 type RingResponse struct {
@@ -414,9 +423,10 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\tdirectory\x18\x05 \x01(\fR\tdirectory\x121\n" +
 	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\x121\n" +
 	"\bidentity\x18\a \x03(\v2\x15.gridiron.v1.VariableR\bidentity\x12\x19\n" +
-	"\blike_ssh\x18\b \x01(\bR\alikeSsh\"'\n" +
+	"\blike_ssh\x18\b \x01(\bR\alikeSsh\"C\n" +
 	"\vRingRequest\x12\x18\n" +
-	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x0e\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1a\n" +
+	"\breminder\x18\x02 \x01(\bR\breminder\"\x0e\n" +
 	"\fRingResponseB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
@@ -54,6 +55,11 @@ func (e *Engine) Part(host string, link Link) {
 		delete(e.links, host)
 		e.core.Part(host)
 	}
+}
+
+// Absent lists the hosts that have had a link, and have none now.
+func (e *Engine) Absent() []*pb.Contact {
+	return slices.DeleteFunc(e.core.Contacts(), func(c *pb.Contact) bool { return e.links[c.Host] != nil })
 }
 
 func (e *Engine) dropLinks(cause error) {
