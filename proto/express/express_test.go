@@ -1,0 +1,48 @@
+package express_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/express"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+func TestEveryKindOfAnswerArrivesAsItWasGiven(t *testing.T) {
+	answers := []*pb.SubmitResponse{{Job: 1 << 40, Head: "head"}, {}, {Head: "head"}, {Job: 7}, {Job: 7, Head: "head", Warnings: []string{"mind"}}, {Job: 7, Dropped: true}}
+	socket := filepath.Join(t.TempDir(), "s")
+	listener, err := wire.ListenLocal(socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := wire.NewServer(express.Beside(t.Context(), trust.PeerCredentials(), func(ctx context.Context, request *pb.SubmitRequest) (proto.Message, error) {
+		if who, err := trust.IdentifyUser(ctx); err != nil || who.User.Uid != uint32(os.Getuid()) || request.Immediate {
+			return nil, wire.Refuse(pb.Problem_KIND_DENIED, "no")
+		}
+		return answers[request.Spec.Priority], nil
+	}))
+	go func() { _ = wire.Serve(t.Context(), server, listener) }()
+
+	for i, want := range answers {
+		got, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Priority: int32(i)}, Script: make([]byte, i<<20)})
+		if err != nil || !proto.Equal(got, want) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	}
+	if _, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Immediate: true}); wire.KindOf(err) != pb.Problem_KIND_DENIED {
+		t.Errorf("a refusal came as %v", err)
+	}
+	for socket, request := range map[string]*pb.SubmitRequest{socket: {Spec: &pb.JobSpec{Project: "\xff"}}, socket + ".gone": {}} {
+		if _, err := express.Submit(t.Context(), socket, request); status.Code(err) != codes.Unavailable {
+			t.Errorf("got %v, which would not be tried again by gRPC", err)
+		}
+	}
+}

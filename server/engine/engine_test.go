@@ -1,0 +1,120 @@
+package engine_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/state"
+)
+
+// These are the faults that the simulation has found, each at its shortest.
+
+var node = trust.Caller{Host: "node1", Fingerprint: []byte("key")}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// link keeps the runs that it is told to start.
+type link struct{ started []uint64 }
+
+func (l *link) Drop(error) {}
+
+func (l *link) Post(orders ...*pb.Order) {
+	for _, order := range orders {
+		if order.Want == pb.Order_WANT_RUN {
+			l.started = append(l.started, order.Run)
+		}
+	}
+}
+
+type desk struct {
+	engine.Engine
+	root core.Caller
+	now  time.Time
+}
+
+func newDesk() *desk {
+	d := &desk{Engine: engine.Engine{Head: core.Head{Name: "head", User: "root"}, Released: func(*core.Output) {}}, now: time.Unix(1e9, 0)}
+	none := slices.Values([]*pb.Row{})
+	d.Begin(must(state.Restore(none, none, slices.Values([]*pb.Record{}))), 0, d.now)
+	d.root = must(d.Core().Authorize(trust.Caller{User: &pb.User{Name: "root"}}))
+	must(0, d.Core().IssueToken(d.root, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, nil))
+	must(0, d.Core().Join(core.Applicant{Host: node.Host, Fingerprint: node.Fingerprint}))
+	return d
+}
+
+func (d *desk) commit() {
+	for d.Next() != nil {
+		d.Conclude(nil)
+	}
+}
+
+func (d *desk) jump(by time.Duration) {
+	d.now = d.now.Add(by)
+	d.Core().SetTime(d.now)
+}
+
+func (d *desk) connect(boot string) *link {
+	l := new(link)
+	d.Greet(node, l, &pb.Hello{Protocol: wire.Protocol, Boot: boot, Slots: 1}, func(err error) { must(0, err) })
+	return l
+}
+
+func (d *desk) submit(request byte) uint64 {
+	spec := &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}, ExitStatusSteers: true}
+	enclosed := core.Enclosures{Environment: must(core.EnvironmentBlob(nil))}
+	return must(d.Core().Submit(d.root, &pb.SubmitRequest{RequestId: append(make([]byte, 15), request), Spec: spec}, enclosed)).Job
+}
+
+func TestAnOrderForAHostsLastBootDoesNotGoDownItsNewLink(t *testing.T) {
+	for _, committing := range []bool{false, true} {
+		d := newDesk()
+		d.connect("first")
+		d.commit()
+		d.submit(1)
+		if d.Schedule(); committing {
+			d.Next()
+		}
+		d.jump(time.Minute)
+		rebooted := d.connect("second")
+		if committing {
+			d.Conclude(nil)
+		}
+		if d.commit(); rebooted.started != nil {
+			t.Errorf("runs %v started, which the server takes for lost", rebooted.started)
+		}
+	}
+}
+
+func TestAClockThatJumpsForwardDoesNotDoubleASubmit(t *testing.T) {
+	d := newDesk()
+	job := d.submit(1)
+	d.jump(time.Hour)
+	if d.submit(2); d.submit(1) != job {
+		t.Error("the repeat became another job")
+	}
+}
+
+func TestAClockThatIsSetBackDoesNotKeepARequeuedTaskWaiting(t *testing.T) {
+	d := newDesk()
+	l := d.connect("first")
+	d.submit(1)
+	d.commit()
+	d.Hear(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 99}}}}})
+	d.jump(-time.Hour)
+	if d.commit(); !slices.Equal(l.started, []uint64{1, 2}) {
+		t.Errorf("runs %v started", l.started)
+	}
+}
