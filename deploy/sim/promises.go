@@ -19,9 +19,9 @@ type witness struct {
 	forced map[uint64]bool
 
 	// What the accounting says, as far as it has been read.
-	read      int
-	accounted map[uint64]bool
-	done      map[task]bool
+	read, left int
+	accounted  map[uint64]bool
+	done       map[task]bool
 }
 
 type task struct {
@@ -116,7 +116,9 @@ func (w *world) checkAccounting() {
 		ending := w.disk.endings[w.read]
 		require(ending.Sequence == uint64(w.read+1), "ending %d has the sequence number %d", w.read+1, ending.Sequence)
 		w.sawJob(ending.Job, ending.Name)
-		w.happened["endings"]++
+		if w.happened["endings"]++; ending.Tally != nil {
+			w.left++
+		}
 		tasks := []task{{ending.Job, max(ending.Task, 1)}}
 		if ending.Unstarted == nil {
 			w.checkEnding(ending)

@@ -31,7 +31,13 @@ func upTo(last uint32) []*pb.Range { return []*pb.Range{{First: 1, Last: last, S
 
 func (w *world) someJob() uint64 { return 1 + w.random.Uint64N(w.disk.lastJob+1) }
 
+// mostOpen keeps the steps for the faults. A longer line would only be worked off after them.
+const mostOpen = 10
+
 func (w *world) submitAny() bool {
+	if len(w.submits)+len(w.acknowledged)-w.left >= mostOpen {
+		return false
+	}
 	name := fmt.Appendf(nil, "request%09d", w.steps)
 	spec := &pb.JobSpec{
 		Name: name, Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}, ExitStatusSteers: w.chance(2), Rerunnable: new(w.chance(3)),
@@ -119,11 +125,11 @@ var (
 
 func (w *world) commandAny() bool {
 	return some(w, w.servers, leads, func(s *server) {
-		switch w.random.IntN(6) {
-		case 0:
+		switch w.random.IntN(24) {
+		case 0, 1, 2, 3:
 			action := pb.ControlQueuesRequest_Action(1 + w.random.Int32N(5)) // all but rescheduling
 			w.controlQueues(s, action, "all.q@"+pick(w, hostNames))
-		case 1:
+		case 4:
 			w.configure(s, pick(w, []string{"priority", "seq_no"}), fmt.Sprint(w.random.IntN(3)))
 		default:
 			w.controlAny(s)
