@@ -19,12 +19,16 @@ import (
 
 const checkInPeriod = time.Second
 
-var errElection = status.Error(codes.Unavailable, "no server leads just now; most of them must be up, and reach each other")
+var errElection = status.Error(codes.Unavailable, "no server leads just now; most of them must be up, reach each other, and have room on disk")
 
 // Leader gives the connection on which a follower passes calls on. It is closed if the lead moves.
 func (q *Quorum) Leader() (*grpc.ClientConn, error) {
+	trouble := q.Trouble()
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if trouble != "" && status.Code(q.noLeader) == codes.Unavailable {
+		return nil, status.Errorf(codes.Unavailable, "%s; server %s cannot write its store: %s", status.Convert(q.noLeader).Message(), q.Member.Host, wire.Text(trouble))
+	}
 	return q.leader, q.noLeader
 }
 

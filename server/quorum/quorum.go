@@ -65,9 +65,9 @@ type Quorum struct {
 	// leader is nil unless this server follows one, and noLeader then says why.
 	leader   *grpc.ClientConn
 	noLeader error
-	// trouble is why the store cannot be written.
-	trouble  string
-	checkIns map[string]checkIn
+	// These say why the store, or Raft's log, cannot be written.
+	storeTrouble, logTrouble string
+	checkIns                 map[string]checkIn
 }
 
 // Open starts to take part. Once ctx has ended, it only waits for Close.
@@ -89,7 +89,8 @@ func Open(ctx context.Context, config Config) (*Quorum, error) {
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = patience, patience, patience
 	settings.SnapshotInterval, settings.SnapshotThreshold, settings.TrailingLogs = 5*time.Second, keptCommits, keptCommits
 	settings.NoSnapshotRestoreOnStart, settings.ShutdownOnRemove = true, false
-	if q.raft, err = raft.NewRaft(settings, replica{q}, watchedLog{q.logs, q}, q.logs, snapshots, q.tunnels.transport(logger)); err != nil {
+	logs := journal{q.logs, q}
+	if q.raft, err = raft.NewRaft(settings, replica{q}, logs, logs, snapshots, q.tunnels.transport(logger)); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", filepath.Join(config.Member.dir, logFile), err), q.logs.Close())
 	}
 	close(q.started)

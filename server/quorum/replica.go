@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -33,10 +34,10 @@ func (r replica) Apply(entry *raft.Log) any {
 			err = r.Vault.Commit(commit)
 		}
 		if err == nil || errors.Is(err, store.ErrOvertaken) {
-			r.setTrouble("")
+			r.setTrouble(&r.storeTrouble, nil)
 			return err
 		}
-		r.setTrouble(err.Error())
+		r.setTrouble(&r.storeTrouble, err)
 		<-r.started
 		r.stepDown()
 		select {
@@ -47,34 +48,22 @@ func (r replica) Apply(entry *raft.Log) any {
 	return r.alive.Err()
 }
 
-// watchedLog tells of a full disk, which stops a commit here before Apply sees it.
-type watchedLog struct {
-	raft.LogStore
-	quorum *Quorum
-}
-
-func (w watchedLog) StoreLogs(entries []*raft.Log) error {
-	err := w.LogStore.StoreLogs(entries)
-	if err != nil {
-		w.quorum.setTrouble(err.Error())
-	}
-	return err
-}
-
 // Trouble says why this server cannot write its store, if it cannot.
 func (q *Quorum) Trouble() string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.trouble
+	return cmp.Or(q.storeTrouble, q.logTrouble)
 }
 
-func (q *Quorum) setTrouble(trouble string) {
+func (q *Quorum) setTrouble(trouble *string, failure error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if trouble != "" && trouble != q.trouble {
-		q.Log.Error("cannot write the store, so this server falls behind the others", "error", trouble)
+	if failure == nil {
+		*trouble = ""
+	} else if failure.Error() != *trouble {
+		*trouble = failure.Error()
+		q.Log.Error("cannot write the store, so this server falls behind the others", "error", failure)
 	}
-	q.trouble = trouble
 }
 
 func (r replica) Snapshot() (raft.FSMSnapshot, error) {
@@ -156,7 +145,7 @@ func (s *sink) Close() error {
 		}
 	}
 	if err != nil {
-		s.quorum.setTrouble("cannot fetch a copy: " + err.Error())
+		s.quorum.setTrouble(&s.quorum.storeTrouble, fmt.Errorf("cannot fetch a copy: %w", err))
 		return errors.Join(err, s.Cancel())
 	}
 	return s.SnapshotSink.Close()
@@ -183,7 +172,7 @@ func (q *Quorum) fetch() error {
 			part, err = parts.Recv()
 		}
 	}); err == nil {
-		q.setTrouble("")
+		q.setTrouble(&q.storeTrouble, nil)
 	}
 	return err
 }

@@ -77,6 +77,7 @@ func (q *Quorum) CheckIn(ctx context.Context, host string, request *pb.CheckInRe
 
 // Status is for the leader.
 func (q *Quorum) Status() (servers []*pb.ServerStatus) {
+	trouble := q.Trouble()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, member := range q.members() {
@@ -85,7 +86,7 @@ func (q *Quorum) Status() (servers []*pb.ServerStatus) {
 			s.Role = pb.ServerStatus_ROLE_JOINING
 		}
 		if last, heard := q.checkIns[s.Host]; s.Host == q.Member.Host {
-			s.Role, s.Release, s.Up, s.Trouble = pb.ServerStatus_ROLE_LEADER, wire.Version, true, wire.Text(q.trouble)
+			s.Role, s.Release, s.Up, s.Trouble = pb.ServerStatus_ROLE_LEADER, wire.Version, true, wire.Text(trouble)
 		} else if heard {
 			s.Release, s.Heard, s.Up, s.Trouble = last.Release, timestamppb.New(last.at), time.Since(last.at) < 3*checkInPeriod, last.Trouble
 			s.Behind = last.ours - min(last.ours, last.Commit)

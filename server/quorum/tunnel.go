@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -99,11 +100,14 @@ func splice(conn net.Conn, stream tunnel) {
 const pooled = 2
 
 func (t *tunnels) transport(logger hclog.Logger) raft.Transport {
-	return insistent{raft.NewNetworkTransportWithLogger(t, pooled, callTimeout, logger)}
+	return insistent{raft.NewNetworkTransportWithLogger(t, pooled, callTimeout, logger), t.quorum}
 }
 
 // insistent asks again for a vote. Idle connections to a server that has restarted fail once each, and each would cost an election.
-type insistent struct{ *raft.NetworkTransport }
+type insistent struct {
+	*raft.NetworkTransport
+	quorum *Quorum
+}
 
 func insist(ask func() error) (err error) {
 	for range pooled + 1 {
@@ -120,6 +124,18 @@ func (t insistent) RequestVote(id raft.ServerID, to raft.ServerAddress, request 
 
 func (t insistent) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
 	return insist(func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) })
+}
+
+// AppendEntries goes on until the server is back. Raft's own pauses grow to ten seconds, for which
+// one that has returned would count for nothing, and the loss of another would stop every commit.
+func (t insistent) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	for q := t.quorum; ; time.Sleep(patience / 4) {
+		err := t.NetworkTransport.AppendEntries(id, to, request, response)
+		if <-q.started; err == nil || q.alive.Err() != nil || q.raft.State() != raft.Leader || q.raft.CurrentTerm() != request.Term ||
+			!slices.ContainsFunc(q.members(), func(s raft.Server) bool { return s.ID == id && s.Address == to }) {
+			return err
+		}
+	}
 }
 
 // raftLogger passes on each of Raft's complaints once a minute. It repeats them several times a second while a server is down.

@@ -1,0 +1,45 @@
+package quorum
+
+import (
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftbolt "github.com/hashicorp/raft-boltdb/v2"
+)
+
+// journal is Raft's own file, as it must behave on a disk that may be full.
+type journal struct {
+	*raftbolt.BoltStore
+	quorum *Quorum
+}
+
+// write takes nothing once the Quorum is closing, since a term may then have been passed over.
+func (j journal) write(do func() error) error {
+	if err := j.quorum.alive.Err(); err != nil {
+		return err
+	}
+	err := do()
+	j.quorum.setTrouble(&j.quorum.logTrouble, err)
+	return err
+}
+
+func (j journal) StoreLog(entry *raft.Log) error { return j.StoreLogs([]*raft.Log{entry}) }
+
+func (j journal) StoreLogs(entries []*raft.Log) error {
+	return j.write(func() error { return j.BoltStore.StoreLogs(entries) })
+}
+
+func (j journal) Set(key, value []byte) error {
+	return j.write(func() error { return j.BoltStore.Set(key, value) })
+}
+
+// SetUint64 waits for the disk. Raft panics if it cannot note a term, even the one that it has just read.
+func (j journal) SetUint64(key []byte, value uint64) error {
+	if stored, _ := j.GetUint64(key); stored == value {
+		return nil
+	}
+	for j.write(func() error { return j.BoltStore.SetUint64(key, value) }) != nil && j.quorum.alive.Err() == nil {
+		time.Sleep(patience)
+	}
+	return nil
+}
