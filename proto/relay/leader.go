@@ -49,7 +49,7 @@ func Seek(ctx context.Context, addresses []string, creds credentials.TransportCr
 		})
 	}
 	if seeking.Wait(); len(leader) == 0 {
-		return nil, status.Errorf(codes.Unavailable, "none of the servers %s leads; most of them must be up, and reach each other", strings.Join(addresses, ", "))
+		return nil, status.Errorf(codes.Unavailable, "none of the servers %s leads; most of them must be up, reach each other, and have room on disk", strings.Join(addresses, ", "))
 	}
 	return <-leader, nil
 }
@@ -134,9 +134,9 @@ func Redeem(ctx context.Context, token trust.Token, call func(context.Context, *
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for tries := 1; ; tries++ {
-		leader, err := Seek(ctx, token.Addresses, trust.Joining(token))
-		reached := err == nil && len(token.Addresses) > 1
-		if err == nil {
+		leader, err := seekNamed(ctx, token)
+		reached := err == nil
+		if reached {
 			err = call(ctx, leader)
 			_ = leader.Close()
 		}
@@ -148,4 +148,21 @@ func Redeem(ctx context.Context, token trust.Token, call func(context.Context, *
 			return fmt.Errorf("cannot reach the server that the token names, %s: %s", strings.Join(token.Addresses, " or "), status.Convert(err).Message())
 		}
 	}
+}
+
+// seekNamed also waits for a lone server to lead, which it does not for a moment when it takes in a second.
+func seekNamed(ctx context.Context, token trust.Token) (*grpc.ClientConn, error) {
+	leader, err := Seek(ctx, token.Addresses, trust.Joining(token))
+	if err != nil || len(token.Addresses) > 1 {
+		return leader, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, wire.Silence)
+	defer cancel()
+	if _, err = rpc.NewNodesClient(leader).Seek(ctx, &pb.SeekRequest{}); err == nil {
+		return leader, nil
+	} else if status.Code(err) == codes.DeadlineExceeded {
+		err = errors.New("it does not answer, or another leads now; a new token names them all")
+	}
+	_ = leader.Close()
+	return nil, err
 }
