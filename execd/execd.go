@@ -10,7 +10,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -151,7 +150,7 @@ func Run(ctx context.Context, config Config) error {
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	rpc.RegisterGateServer(local, gate{daemon: d})
 	d.serving.Offer(local)
-	remote := wire.NewServer(d.identity.Serving(tls.RequireAndVerifyClientCert), relay.Keepalive...)
+	remote := wire.NewServer(d.identity.Serving(), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})
 	rpc.RegisterInspectorServer(remote, inspector{daemon: d})

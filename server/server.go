@@ -4,7 +4,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -162,7 +161,7 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
 	health := introspect.NewHealth(true)
 	health.Offer(local)
-	remote := wire.NewServer(a.identity.Serving(tls.VerifyClientCertIfGiven), append(a.events.Interceptors(), relay.Keepalive...)...)
+	remote := wire.NewServer(a.identity.Welcoming(), append(a.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
 	rpc.RegisterPeersServer(remote, peersService{api: a})

@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -131,7 +130,7 @@ func Retriable(err error) error {
 
 // Redeem makes the call with which a host that has only a token joins. It waits out an election.
 func Redeem(ctx context.Context, token trust.Token, call func(context.Context, *grpc.ClientConn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, trust.StrangerLife)
 	defer cancel()
 	for tries := 1; ; tries++ {
 		leader, err := seekNamed(ctx, token)

@@ -64,8 +64,12 @@ func (i *Identity) config() *tls.Config {
 	}
 }
 
-// Serving gives a listener's credentials. Only the server lets callers come without a certificate, to join.
-func (i *Identity) Serving(clients tls.ClientAuthType) credentials.TransportCredentials {
+// Serving gives credentials for a listener that takes the cluster's daemons alone.
+func (i *Identity) Serving() credentials.TransportCredentials {
+	return i.serving(tls.RequireAndVerifyClientCert)
+}
+
+func (i *Identity) serving(clients tls.ClientAuthType) credentials.TransportCredentials {
 	config := i.config()
 	config.ClientAuth = clients
 	return credentials.NewTLS(config)
