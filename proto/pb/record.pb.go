@@ -1535,7 +1535,9 @@ type Enrolment struct {
 	// It was made an execution host, which happens only once.
 	Admitted bool `protobuf:"varint,5,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	// How many it last found.
-	Gpus          uint32 `protobuf:"varint,6,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	Gpus uint32 `protobuf:"varint,6,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	// The digest of the token that it joined with, which a repeat of that request must show.
+	Token         []byte `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1610,6 +1612,13 @@ func (x *Enrolment) GetGpus() uint32 {
 		return x.Gpus
 	}
 	return 0
+}
+
+func (x *Enrolment) GetToken() []byte {
+	if x != nil {
+		return x.Token
+	}
+	return nil
 }
 
 type Token struct {
@@ -2688,14 +2697,15 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1a\n" +
 	"\bdisabled\x18\x03 \x01(\bR\bdisabled\x12\x1c\n" +
 	"\tsuspended\x18\x04 \x01(\bR\tsuspended\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\x9f\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\xb5\x01\n" +
 	"\tEnrolment\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\tR\x04boot\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x1a\n" +
 	"\badmitted\x18\x05 \x01(\bR\badmitted\x12\x12\n" +
-	"\x04gpus\x18\x06 \x01(\rR\x04gpus\"\xbc\x01\n" +
+	"\x04gpus\x18\x06 \x01(\rR\x04gpus\x12\x14\n" +
+	"\x05token\x18\a \x01(\fR\x05token\"\xbc\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +

@@ -34,7 +34,7 @@ func (c *Core) Authorize(who trust.Caller) (Caller, error) {
 	return Caller{
 		Caller:    &pb.Caller{User: who.User, Host: host, Manager: manager, Operator: manager || admin && s.Operators[who.User.Name]},
 		adminHost: admin,
-		trusted:   admin || who.User.Uid >= c.head.FirstUserUID,
+		trusted:   admin || who.User.Uid >= c.head.FirstUserUID && who.User.Name != "root",
 	}, nil
 }
 

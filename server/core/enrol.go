@@ -60,8 +60,8 @@ func (c *Core) tokenFor(host string, secret []byte, server bool) (*pb.Token, err
 
 // Join enrols a host, which makes it a submit host.
 func (c *Core) Join(a Applicant) error {
-	earlier := c.Hosts[a.Host]
-	if bytes.Equal(earlier.GetFingerprint(), a.Fingerprint) {
+	earlier, digest := c.Hosts[a.Host], sha256.Sum256(a.Secret)
+	if bytes.Equal(earlier.GetFingerprint(), a.Fingerprint) && bytes.Equal(earlier.GetToken(), digest[:]) {
 		return nil // the first answer was lost
 	}
 	token, err := c.tokenFor(a.Host, a.Secret, false)
@@ -82,7 +82,7 @@ func (c *Core) Join(a Applicant) error {
 	if earlier == nil && !c.Site().SubmitHosts[a.Host] {
 		c.configured([]*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}}})
 	}
-	c.setFingerprint(a.Host, a.Fingerprint)
+	c.setKey(a.Host, a.Fingerprint, token.Digest)
 	c.note("enrol host %s", quoted(a.Host))
 	return nil
 }
@@ -95,14 +95,14 @@ func (c *Core) Revoke(caller Caller, host string) error {
 	if c.Hosts[host] == nil {
 		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "no host has joined as %q", host)
 	}
-	c.setFingerprint(host, nil)
+	c.setKey(host, nil, nil)
 	return nil
 }
 
-func (c *Core) setFingerprint(host string, fingerprint []byte) {
+func (c *Core) setKey(host string, fingerprint, token []byte) {
 	enrolment := &pb.Enrolment{Host: host}
 	proto.Merge(enrolment, c.Hosts[host])
-	enrolment.Fingerprint = fingerprint
+	enrolment.Fingerprint, enrolment.Token = fingerprint, token
 	c.record(&pb.Record{Decision: &pb.Record_EnrolmentChanged{EnrolmentChanged: enrolment}})
 	c.Part(host)
 }
