@@ -15,18 +15,35 @@ import (
 
 // The audit log has every change of the configuration, whoever makes it, and all that operators and managers change.
 
-// mostQuoted bounds each text that a deed quotes. A host group may have ten thousand members.
-const mostQuoted = 1000
+// A deed quotes only so much of each text, and of a list. A host group may have ten thousand members.
+const (
+	mostQuoted = 1000
+	mostListed = 10 * mostQuoted
+)
 
 // Act runs a request of somebody's, and logs it if they have more than a user's rights.
 func (c *Core) Act(caller Caller, request proto.Message, act func() error) error {
 	c.actor = caller.Caller
 	defer func() { c.actor = nil }()
-	err := act()
-	if what := describeRequest(request); err == nil && caller.Operator && what != "" {
-		c.note("%s", what)
+	before := len(c.out.Records)
+	if err := act(); err != nil || !caller.Operator {
+		return err
 	}
-	return err
+	if what := describeRequest(request); what != "" {
+		c.note("%s%s", what, when(len(c.out.Records) == before && leavesRecords(request), ", which changed nothing"))
+	}
+	return nil
+}
+
+// leavesRecords is false for the requests whose effect lies outside the State. Others may succeed though every job or queue has refused.
+func leavesRecords(request proto.Message) bool {
+	switch r := request.(type) {
+	case *pb.ControlRequest:
+		return r.Action != pb.ControlRequest_ACTION_SIGNAL
+	case *pb.BackupRequest, *pb.DismissRequest:
+		return false
+	}
+	return true
 }
 
 func (c *Core) note(format string, args ...any) {
@@ -44,17 +61,15 @@ func (c *Core) KeepSince() *timestamppb.Timestamp {
 }
 
 func quoted[Text string | []byte](texts ...Text) string {
-	var words []string
-	for _, text := range texts[:min(len(texts), mostQuoted)] {
-		words = append(words, fmt.Sprintf("%.*q", mostQuoted, text))
-		if len(text) > mostQuoted {
-			words[len(words)-1] += "..."
+	var list strings.Builder
+	for _, text := range texts {
+		if list.Len() > mostListed {
+			list.WriteString(" ...")
+			break
 		}
+		fmt.Fprintf(&list, " %.*q%s", mostQuoted, text, when(len(text) > mostQuoted, "..."))
 	}
-	if len(texts) > mostQuoted {
-		words = append(words, "...")
-	}
-	return strings.Join(words, " ")
+	return strings.TrimPrefix(list.String(), " ")
 }
 
 // spoken turns ACTION_CLEAR_ERROR into "clear error".
@@ -72,19 +87,48 @@ func when(holds bool, text string) string {
 
 func ofUsers(users []string) string { return when(len(users) > 0, " of "+quoted(users...)) }
 
+// with lists the terms that are not empty.
+func with(terms ...string) string {
+	terms = slices.DeleteFunc(terms, func(term string) bool { return term == "" })
+	return when(len(terms) > 0, " with "+strings.Join(terms, " and "))
+}
+
+// holdsAmong spells those of the given kinds that are in a request.
+func holdsAmong(asked []pb.Hold, kinds ...pb.Hold) (terms []string) {
+	for _, hold := range kinds {
+		terms = append(terms, when(slices.Contains(asked, hold), "the "+spoken(hold)+" hold"))
+	}
+	return terms
+}
+
+func describeControl(r *pb.ControlRequest) string {
+	var jobs [][]byte
+	for _, selector := range r.Selectors {
+		job := []byte(cmp.Or(string(selector.Job), "*"))
+		for _, tasks := range selector.Tasks[:min(len(selector.Tasks), mostQuoted)] {
+			job = fmt.Appendf(job, ".%d-%d:%d", tasks.First, tasks.Last, tasks.Step)
+		}
+		jobs = append(jobs, job)
+	}
+	terms := append(holdsAmong(r.Holds, everyHold...), when(r.Signal > 0, fmt.Sprint("signal ", r.Signal)))
+	return spoken(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + with(terms...) + when(r.Force, " by force")
+}
+
+// describeSubmission tells only of what a user could not have asked for. The job itself goes into the accounting.
+func describeSubmission(r *pb.SubmitRequest) string {
+	priority, tickets := r.Spec.GetPriority(), r.Spec.GetOverrideTickets()
+	terms := with(append(holdsAmong(r.Holds, pb.Hold_HOLD_OPERATOR, pb.Hold_HOLD_SYSTEM),
+		when(priority > 0, fmt.Sprint("priority ", priority)), when(tickets > 0, fmt.Sprint(tickets, " override tickets")))...)
+	return when(terms != "" && r.Check < pb.Check_CHECK_ONLY, "submit a job"+terms)
+}
+
 // describeRequest gives "" for what anybody may do, and for what is told by the changes that it makes.
 func describeRequest(request proto.Message) string {
 	switch r := request.(type) {
+	case *pb.SubmitRequest:
+		return describeSubmission(r)
 	case *pb.ControlRequest:
-		var jobs []string
-		for _, selector := range r.Selectors {
-			job := cmp.Or(string(selector.Job), "*")
-			for _, tasks := range selector.Tasks {
-				job += fmt.Sprintf(".%d-%d:%d", tasks.First, tasks.Last, tasks.Step)
-			}
-			jobs = append(jobs, job)
-		}
-		return spoken(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + when(r.Signal > 0, fmt.Sprint(" with ", r.Signal)) + when(r.Force, " by force")
+		return describeControl(r)
 	case *pb.AlterRequest:
 		return when(r.Check < pb.Check_CHECK_ONLY, fmt.Sprint("alter job ", r.Job))
 	case *pb.RetryRequest:

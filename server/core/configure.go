@@ -223,13 +223,28 @@ func missing(s *site.Site, allocation *pb.Allocation) string {
 	return ""
 }
 
-// configured records changes that are known to be sound.
+// configured records changes that are known to be sound, and tells the audit log.
 func (c *Core) configured(changes []*pb.Change) {
-	before := c.Site()
-	c.record(&pb.Record{Decision: &pb.Record_Configured{Configured: &pb.Configured{Changes: changes}}})
 	for _, change := range changes {
 		c.noteChange(change)
 	}
+	c.configuredQuietly(changes)
+}
+
+// keepUser applies enforce_user auto. Putting off an object's end is not logged, since any user can have that done.
+func (c *Core) keepUser(name string) {
+	switch changes := site.AutoUser(c.Config, name, c.now()); {
+	case changes == nil || !c.Site().Settings.AutoUser:
+	case changes[0].Old == nil:
+		c.configured(changes)
+	default:
+		c.configuredQuietly(changes)
+	}
+}
+
+func (c *Core) configuredQuietly(changes []*pb.Change) {
+	before := c.Site()
+	c.record(&pb.Record{Decision: &pb.Record_Configured{Configured: &pb.Configured{Changes: changes}}})
 	c.unsettled = true
 	if c.Site() == before {
 		return

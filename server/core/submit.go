@@ -71,9 +71,7 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	if err := c.checkPrivileges(caller, &pb.JobSpec{}, request.Spec); err != nil {
 		return nil, err
 	}
-	if changes := site.AutoUser(c.Config, caller.User.Name, c.now()); c.Site().Settings.AutoUser && changes != nil {
-		c.configured(changes)
-	}
+	c.keepUser(caller.User.Name)
 	if user := c.Site().Users[caller.User.Name]; user != nil && request.Spec.Project == "" {
 		request.Spec.Project = user.DefaultProject
 	}
