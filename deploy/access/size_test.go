@@ -1,0 +1,65 @@
+package access
+
+import (
+	"encoding/binary"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/express"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
+	c := newCluster(t)
+	check(c.join(desk, c.invitation))
+	c.startExecd(desk, 0)
+	large := func(size int) *pb.SubmitRequest {
+		request := submission(&pb.JobSpec{})
+		request.Script = make([]byte, size)
+		return request
+	}
+	tooLarge := large(wire.MaxMessage)
+	sockets := []string{c.path(head, wire.ServerSocket), c.path(desk, wire.ExecdSocket)}
+	for _, commands := range []rpc.ClusterClient{c.commands, rpc.NewClusterClient(c.dialSocket(sockets[0], owner)), rpc.NewClusterClient(c.dialSocket(sockets[1], owner))} {
+		if _, err := commands.Submit(c.by(owner), tooLarge); status.Code(err) != codes.ResourceExhausted {
+			t.Errorf("got %v", err)
+		}
+	}
+	_, err := express.Submit(t.Context(), sockets[0], large(wire.MaxScript+1))
+	wantError(t, err, "larger than the limit")
+
+	// The express lane hangs up at the length alone.
+	for _, socket := range sockets {
+		conn := must(net.Dial("unix", socket))
+		defer conn.Close()
+		check(conn.SetDeadline(time.Now().Add(patience)))
+		must(conn.Write(binary.AppendUvarint([]byte{0}, wire.MaxMessage+1)))
+		if answer, err := io.ReadAll(conn); err != nil || len(answer) > 0 {
+			t.Errorf("got %q, %v", answer, err)
+		}
+	}
+	if job := c.submit(&pb.JobSpec{}); job != 1 {
+		t.Errorf("the first job that fits is number %d", job)
+	}
+}
+
+// How long it may stay is tested in proto/trust, on a false clock.
+func TestAStrangerIsCutOffOnceItHasSaidMoreThanAJoinTakes(t *testing.T) {
+	c := newCluster(t)
+	check(c.join(first, c.invitation))
+	bulky := &pb.JoinRequest{CertificateRequest: make([]byte, 1<<20)}
+	_, err := rpc.NewNodesClient(c.dialServer(trust.Joining(c.invitation))).Join(t.Context(), bulky)
+	if status.Code(err) != codes.Unavailable {
+		t.Errorf("a stranger's megabyte was read: %v", err)
+	}
+	_, err = rpc.NewNodesClient(c.from(first)).Join(t.Context(), bulky)
+	wantError(t, err, "a bad certificate request")
+}
