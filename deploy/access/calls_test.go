@@ -43,8 +43,10 @@ type door struct {
 	host host
 }
 
+var serversPort = door{"the server's port", serverPort, head}
+
 var doors = []door{
-	{"the server's socket", serverSocket, head}, {"the server's express lane", expressLane, head}, {"the server's port", serverPort, head},
+	{"the server's socket", serverSocket, head}, {"the server's express lane", expressLane, head}, serversPort,
 	{"a node's socket", execdSocket, first}, {"a node's express lane", expressLane, first}, {"a node's port", execdPort, second},
 	{"an admin host's socket", execdSocket, desk}, {"an admin host's express lane", expressLane, desk},
 }
@@ -66,14 +68,12 @@ func (d door) callers() (callers []caller) {
 // shutOut reports whether a caller does not even get a connection.
 func (d door) shutOut(c caller) bool { return !anybody(c) || c.host == stranger && d.kind == execdPort }
 
-// visit is the connections to one door. Each row has its own, since a stranger may say little on one connection.
+// visit is the connections to one door.
 type visit struct {
 	*scene
 	door
 	conns map[caller]*grpc.ClientConn
 }
-
-func (s *scene) visit(d door) visit { return visit{s, d, map[caller]*grpc.ClientConn{}} }
 
 func (v visit) socket() string {
 	if v.host == head {
@@ -98,9 +98,11 @@ func (v visit) conn(c caller) *grpc.ClientConn {
 	return v.conns[c]
 }
 
-func (v visit) leave() {
-	for _, conn := range v.conns {
+// hangUp is for a stranger, who may say little on one connection.
+func (v visit) hangUp(c caller) {
+	if conn := v.conns[c]; conn != nil && !v.shutOut(c) {
 		_ = conn.Close()
+		delete(v.conns, c)
 	}
 }
 
@@ -116,7 +118,9 @@ func (v visit) call(c caller, r row, request proto.Message) (err error) {
 		claimed = root
 	}
 	ctx, cancel := context.WithTimeout(v.by(claimed), patience)
-	v.t.Cleanup(cancel)
+	if v.t.Cleanup(cancel); !r.open {
+		defer cancel()
+	}
 	stream, err := v.conn(c).NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, r.method)
 	if err != nil {
 		return err
@@ -163,6 +167,7 @@ func (v visit) try(t *testing.T, c caller, r row, request proto.Message) (err er
 }
 
 func (v visit) judge(t *testing.T, r row) {
+	defer v.hangUp(caller{host: stranger})
 	before := len(v.deeds())
 	var actors []string
 	var request proto.Message
@@ -213,13 +218,8 @@ func TestWhoMayCallWhat(t *testing.T) {
 	s := newScene(t)
 	for _, r := range table {
 		for _, d := range doors {
-			if r.at&d.kind == 0 {
-				continue
-			}
-			v := s.visit(d)
-			t.Run(fmt.Sprint(methods[r.method].Name(), " ", r.variant, " at ", d.name), func(t *testing.T) { v.judge(t, r) })
-			if !r.open {
-				v.leave()
+			if r.at&d.kind != 0 {
+				t.Run(fmt.Sprint(methods[r.method].Name(), " ", r.variant, " at ", d.name), func(t *testing.T) { s.visits[d].judge(t, r) })
 			}
 		}
 	}
@@ -229,7 +229,7 @@ func TestWhoMayCallWhat(t *testing.T) {
 func TestEachListenerServesItsRowsAndNothingElse(t *testing.T) {
 	s := newScene(t)
 	for _, d := range doors {
-		v, c := s.visit(d), caller{d.host, owner}
+		v, c := s.visits[d], caller{d.host, owner}
 		for method := range methods {
 			if d.kind == expressLane {
 				break

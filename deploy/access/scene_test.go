@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -42,19 +43,21 @@ var hosts = []host{head, first, second, bystander, desk, revoked, expired, forei
 type scene struct {
 	*cluster
 	certificates map[host]*tls.Certificate
+	visits       map[door]visit
 	// job is the parallel one, which delivers its output to head and to second.
-	job, run uint64
-	// sessions are by the host that they were submitted from.
-	sessions     map[host]uint64
+	job, run     uint64
 	reservations int
 	// file is one that the owner may read and write.
 	file []byte
 }
 
 func newScene(t *testing.T) *scene {
-	s := &scene{cluster: newCluster(t), certificates: map[host]*tls.Certificate{}, sessions: map[host]uint64{}}
+	s := &scene{cluster: newCluster(t), certificates: map[host]*tls.Certificate{}, visits: map[door]visit{}}
+	for _, d := range doors {
+		s.visits[d] = visit{s, d, map[caller]*grpc.ClientConn{}}
+	}
 	s.enrol()
-	for h, slots := range map[host]uint16{first: 1, second: 3, bystander: 1, desk: 0} {
+	for h, slots := range map[host]uint16{first: 1, second: 100, bystander: 1, desk: 0} {
 		s.startExecd(h, slots)
 	}
 	s.set(pb.Kind_KIND_SETTINGS, "global", "enforce_user", "false")
@@ -73,12 +76,16 @@ func newScene(t *testing.T) *scene {
 	}
 	s.job = s.submit(spec)
 	s.run = s.awaitBeginning(s.job)
-	for h, commands := range map[host]rpc.ClusterClient{head: s.commands, desk: rpc.NewClusterClient(s.from(desk))} {
-		session := &pb.JobSpec{Name: []byte("session"), Command: sleep(), Hard: on(second), Session: &pb.Session{}}
-		s.sessions[h] = must(commands.Submit(s.by(owner), &pb.SubmitRequest{RequestId: requestID(), Spec: session})).Job
-		s.awaitBeginning(s.sessions[h])
-	}
 	return s
+}
+
+// session is a fresh one of the owner's, since one that nobody joins soon ends.
+func (s *scene) session(from host) uint64 {
+	commands := rpc.NewClusterClient(s.visits[serversPort].conn(caller{host: from}))
+	spec := &pb.JobSpec{Name: []byte("session"), Command: sleep(), Hard: on(second), Session: &pb.Session{}}
+	job := must(commands.Submit(s.by(owner), &pb.SubmitRequest{RequestId: requestID(), Spec: spec})).Job
+	s.awaitBeginning(job)
+	return job
 }
 
 func sleep() *pb.Command {

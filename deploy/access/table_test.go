@@ -168,9 +168,9 @@ var serverRows = []row{
 	{method: rpc.Nodes_Fetch_FullMethodName, at: serverPort, may: at(first, second),
 		request: func(s *scene) proto.Message { return &pb.FetchRequest{Run: s.run, Digest: digest(script)} }},
 	{method: rpc.Nodes_Locate_FullMethodName, variant: "from desk", at: serverPort, may: at(desk),
-		request: func(s *scene) proto.Message { return &pb.LocateRequest{Job: s.sessions[desk]} }},
+		request: func(s *scene) proto.Message { return &pb.LocateRequest{Job: s.session(desk)} }},
 	{method: rpc.Nodes_Locate_FullMethodName, variant: "from head", at: serverPort, may: at(head),
-		request: func(s *scene) proto.Message { return &pb.LocateRequest{Job: s.sessions[head]} }},
+		request: func(s *scene) proto.Message { return &pb.LocateRequest{Job: s.session(head)} }},
 	{method: rpc.Nodes_Route_FullMethodName, at: serverPort, may: at(first),
 		request: func(s *scene) proto.Message { return &pb.RouteRequest{Run: s.run, Host: string(second)} }},
 	{method: rpc.Nodes_Permit_FullMethodName, at: serverPort, may: at(first, second, head),
@@ -196,7 +196,7 @@ func enlistment(h host, secret []byte) *pb.EnlistRequest {
 
 func session(from host) func(*scene) proto.Message {
 	return func(s *scene) proto.Message {
-		return &pb.AttachRequest{Target: &pb.Target{Job: s.sessions[from], Task: 1}}
+		return &pb.AttachRequest{Target: &pb.Target{Job: s.session(from), Task: 1}}
 	}
 }
 
