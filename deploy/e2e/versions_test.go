@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -51,7 +52,7 @@ func TestAPeerOfAnotherProtocolIsToldSo(t *testing.T) {
 	refused("server server2", err)
 
 	// Nothing has come of it: the node has its link, and the token is not spent.
-	w.run(`qsub -sync y -l h=node1 -b y true; gridiron join --state "$1/server2" --name server2 <"$1/token"`, w.dir)
+	w.run(`qsub -sync y -wd / -l h=node1 -b y true; gridiron join --state "$1/server2" --name server2 <"$1/token"`, w.dir)
 }
 
 // wantRefusal runs gridiron, which must fail with some words.
@@ -72,6 +73,21 @@ func TestACommandSaysThatTheServerIsTooOldForIt(t *testing.T) {
 	for _, command := range []string{"servers", "audit"} { // one answer, and a stream
 		wantRefusal(t, "is of an older release than this program ("+wire.Version+")", w.variables(), command)
 	}
+}
+
+type grpcOnly struct{ rpc.UnimplementedClusterServer }
+
+func (grpcOnly) Submit(context.Context, *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	return &pb.SubmitResponse{Job: 42}, nil
+}
+
+func TestASubmitReachesADaemonThatHasOnlyGRPC(t *testing.T) {
+	w, daemon := newIdle(t), wire.NewServer(trust.PeerCredentials())
+	rpc.RegisterClusterServer(daemon, grpcOnly{})
+	socket, err := wire.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
+	w.must(err)
+	go func() { _ = wire.Serve(t.Context(), daemon, socket) }()
+	w.run(`qsub -terse -b y true | grep -x 42`)
 }
 
 // The store and the accounting have such tests of their own.

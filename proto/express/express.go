@@ -41,7 +41,8 @@ func Submit(ctx context.Context, socket string, request *pb.SubmitRequest) (*pb.
 	if failure := new(rpcstatus.Status); len(verdict) > 0 && proto.Unmarshal(verdict, failure) == nil {
 		return nil, status.ErrorProto(failure)
 	}
-	if encoded, m := protowire.ConsumeBytes(answer[max(n, 0):]); n > 0 && m > 0 {
+	// A daemon that has only gRPC greets with a frame, whose first two bytes would pass for an empty answer.
+	if encoded, m := protowire.ConsumeBytes(answer[max(n, 0):]); n > 0 && m > 0 && n+m == len(answer) {
 		return decode(encoded)
 	}
 	return nil, status.Error(codes.Unavailable, "the daemon gave no answer")
