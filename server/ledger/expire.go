@@ -80,8 +80,20 @@ func (t textFile) expire(before time.Time) error {
 			if record.Ended >= before.Unix() {
 				break
 			}
-			return os.Rename(string(t), string(t)+".old")
+			return t.rotate()
 		}
 	}
 	return nil
+}
+
+// rotate leaves a new file at once, for those who follow the link to it.
+func (t textFile) rotate() error {
+	if err := os.Rename(string(t), string(t)+".old"); err != nil {
+		return err
+	}
+	fresh, _, err := t.open()
+	if err != nil {
+		return err
+	}
+	return fresh.Close()
 }

@@ -300,6 +300,8 @@ func TestExpiryEmptiesEveryIndexAndKeepsThePlace(t *testing.T) {
 		l.Expire(at.AddDate(0, 0, -2))
 		must(t, l.copy())
 		must(t, l.expire())
+		_, missing := os.Stat(filepath.Join(dir, "accounting"))
+		must(t, missing)
 		return query(t, l, &pb.AccountingRequest{})
 	}
 	if got := fmt.Sprint(round(1, 2, 0), round(3, 3, 1), round(4, 4, 3), round(5, 5, 4), round(6, 5, 99)); got != "[1 2] [1 2 3] [3 4] [4 5] [5]" {
