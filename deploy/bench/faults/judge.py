@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+# The seconds after which a server gives up its link to a host.
+SILENCE = 10
+
 
 @dataclass
 class Attempt:
@@ -64,7 +67,8 @@ def read_accounting(path):
 
 
 def moment(record, field):
-    return datetime.fromisoformat(record[field]).timestamp()
+    """A parallel run that was lost while its hosts got ready has no start."""
+    return datetime.fromisoformat(record.get(field, record["submitted"])).timestamp()
 
 
 def struck(faults, kinds, hosts, start, end):
@@ -83,9 +87,11 @@ def judge_task(name, attempts, records, faults):
         yield "began more often than is accounted"
 
     lost = [r for r in records if r["cause"] == "host_lost"]
+    # Work goes to a crashed host until the server notices, which may be after it has booted. Such a run never begins.
+    unnoticed = SILENCE if len(attempts) < len(records) else 0
     for record in lost:
         hosts = [record.get("cause_host", record["host"])]
-        if not struck(faults, {"crash"}, hosts, moment(record, "started"), moment(record, "ended")):
+        if not struck(faults, {"crash"}, hosts, moment(record, "started") - unnoticed, moment(record, "ended")):
             yield "was lost with a host that had not crashed"
     if sum(a.ended is None for a in attempts) > len(lost):
         yield "did not run to its end, though no host was lost"
@@ -125,10 +131,11 @@ def main(folder):
         return ", ".join(f"{n} {word}" for word, n in sorted(Counter(words).items()))
 
     lost = [r["sequel"] == "done" for records in accounting.values() for r in records if r["cause"] == "host_lost"]
+    unbegun = sum(task not in diary for task in accounting)
     mpi = [a.worked for attempts in diary.values() for a in attempts if a.name.startswith("mpi") and a.ended]
     print(f"{len(faults)} faults: {tally(f.kind for f in faults)}")
     print(f"{len(acknowledged)} jobs acknowledged: {tally(name.split('-')[0] for _, name in acknowledged)}")
-    print(f"{len(accounting)} tasks accounted; crashed hosts ended {lost.count(True)}, and made {lost.count(False)} run again")
+    print(f"{len(accounting)} tasks accounted; crashed hosts ended {lost.count(True)} ({unbegun} before they began), and made {lost.count(False)} run again")
     if mpi:
         print(f"{mpi.count(True)} of {len(mpi)} mpirun commands that returned had the right sum")
     print(f"{len(broken)} promises broken", *broken[:20], sep="\n")
