@@ -25,7 +25,7 @@ func (c *cluster) call(t *testing.T, from, to string) *grpc.ClientConn {
 	if number, isNode := strings.CutPrefix(to, "node"); isNode {
 		other, _, _ := trust.Load(filepath.Join(c.dir, to, "host.pem"))
 		address = c.address + ":646" + number
-		credentials = trust.NewIdentity(authority, own).CallingHost(&pb.Contact{Fingerprint: trust.Fingerprint(other.Leaf)})
+		credentials = trust.NewIdentity(authority, own).CallingHost(&pb.Contact{Host: to, Fingerprint: trust.Fingerprint(other.Leaf)})
 	} else if from == "" {
 		credentials = trust.Joining(trust.Token{Authority: trust.Fingerprint(authority)})
 	}
