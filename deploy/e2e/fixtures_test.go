@@ -78,7 +78,9 @@ func (h heir) redate(name string) {
 	signer, parent, signerErr := trust.Load(h.path("server/authority.pem"))
 	own, _, err := trust.Load(h.path(name))
 	h.must(errors.Join(err, signerErr))
-	spell := func(der []byte) string { return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})) }
+	spell := func(der []byte) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	}
 	content := h.read(h.path(name))
 	for _, old := range own.Certificate {
 		certificate, err := x509.ParseCertificate(old)
