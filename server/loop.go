@@ -25,8 +25,9 @@ func (a *api) convene(ctx context.Context, member *quorum.Member) error {
 
 // lead is the engine's goroutine.
 func (a *api) lead(ctx context.Context) (err error) {
-	for a.quorum.Load() == nil {
-		member, err := a.ruleAlone(ctx)
+	// A try to found a quorum that fails, as on a full disk, costs every host its link.
+	for reluctance := time.Duration(0); a.quorum.Load() == nil; reluctance = time.Minute {
+		member, err := a.ruleAlone(ctx, reluctance)
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
@@ -46,10 +47,15 @@ func (a *api) lead(ctx context.Context) (err error) {
 }
 
 // ruleAlone serves one reign, and founds a quorum if another server has asked to join.
-func (a *api) ruleAlone(ctx context.Context) (*quorum.Member, error) {
+func (a *api) ruleAlone(ctx context.Context, reluctance time.Duration) (*quorum.Member, error) {
 	term, end := context.WithCancel(ctx)
 	defer end()
 	go func() {
+		select {
+		case <-time.After(reluctance):
+		case <-term.Done():
+			return
+		}
 		select {
 		case <-a.company:
 			end()

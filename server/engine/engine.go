@@ -7,6 +7,7 @@ package engine
 
 import (
 	"errors"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -200,11 +201,16 @@ func (e *Engine) stumble(failure error) (sound bool) {
 		e.probe, e.committing = e.committing, nil
 		return true
 	}
+	// A write for which there is no room has left nothing. One that failed in its sync may have.
+	refusal := e.trouble
+	if !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) && !errors.Is(failure, syscall.EFBIG) {
+		refusal = wire.Refuse(pb.Problem_KIND_STORAGE, "%v. This request may have been stored all the same; look before you repeat it", e.trouble)
+	}
 	e.abandon(func(w waiter) error {
 		if w.Intent == Reads {
 			return status.Error(codes.Unavailable, e.trouble.Error())
 		}
-		return e.trouble
+		return refusal
 	})
 	return false
 }

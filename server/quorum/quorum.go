@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -57,6 +58,7 @@ type Quorum struct {
 	// started is closed once raft is set, which its own goroutines may need sooner.
 	started   chan struct{}
 	following sync.WaitGroup
+	ledSince  atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// epoch ends at every change of this server's role or of its leader.
@@ -155,6 +157,7 @@ func await(ctx context.Context, future raft.Future) error {
 func (q *Quorum) Lead() (term context.Context) {
 	for term = q.presentEpoch(); q.serving.Err() == nil; term = q.presentEpoch() {
 		if q.raft.State() == raft.Leader && await(term, q.raft.Barrier(0)) == nil {
+			q.ledSince.Store(new(time.Now()))
 			return term
 		}
 		select {

@@ -96,8 +96,11 @@ func (q *Quorum) Status() (servers []*pb.ServerStatus) {
 	return servers
 }
 
-// Up reports whether a server of that name is one of them, and is heard from.
+// Up reports whether a server of that name is one of them, and is heard from. A new leader first gives them time to call.
 func (q *Quorum) Up(host string) bool {
+	if since := q.ledSince.Load(); since != nil {
+		time.Sleep(2*checkInPeriod - time.Since(*since))
+	}
 	return slices.ContainsFunc(q.Status(), func(s *pb.ServerStatus) bool { return s.Host == host && s.Up })
 }
 

@@ -16,6 +16,9 @@ import (
 	"gridiron/proto/pb"
 )
 
+// ErrUnknownKind is what a record or a row of a later release comes to.
+var ErrUnknownKind = errors.New("it has entries that this release does not know")
+
 // Apply makes the change that a record tells of. An error means that the
 // record does not belong to this State, which must then be thrown away.
 func (s *State) Apply(record *pb.Record) (Effects, error) {
@@ -84,7 +87,7 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_Restored:
 		s.restored(d.Restored)
 	default:
-		return errors.New("a record of an unknown kind")
+		return ErrUnknownKind
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -51,7 +50,7 @@ func Restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State
 	s := empty()
 	for row := range rows {
 		if row.Row == nil {
-			return nil, errors.New("a row of an unknown kind")
+			return nil, ErrUnknownKind
 		}
 		s.take(row)
 	}

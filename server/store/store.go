@@ -160,7 +160,9 @@ func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 			}
 		}
 		loaded, err = state.Restore(read[pb.Row](&r, rowsBucket, func(key []byte) bool { return !isJob(key) }), read[pb.Row](&r, rowsBucket, isJob), records)
-		if err := cmp.Or(r.err, err); err != nil {
+		if errors.Is(err, state.ErrUnknownKind) {
+			return fmt.Errorf("%s was written by a later release: %w", tx.DB().Path(), err)
+		} else if err := cmp.Or(r.err, err); err != nil {
 			return boltfile.Damaged(tx.DB().Path(), err)
 		}
 		position, err := positionOf(tx)

@@ -199,3 +199,11 @@ func TestOldDeedsGoOnlyWhenACommitSaysSo(t *testing.T) {
 		t.Errorf("got %v", counts)
 	}
 }
+
+func TestARecordOfALaterReleaseIsNotCalledDamage(t *testing.T) {
+	d := newDesk(t)
+	must(0, d.Commit(&pb.Commit{Number: 1, Records: []*pb.Record{{}}}, 0))
+	if _, _, err := d.Load(); errors.Is(err, boltfile.ErrDamaged) || !strings.Contains(fmt.Sprint(err), "later release") {
+		t.Errorf("got %v", err)
+	}
+}
