@@ -11,10 +11,10 @@ import (
 
 	"gridiron/execd/book"
 	"gridiron/execd/contain"
+	"gridiron/execd/crew"
 	"gridiron/execd/parcel"
 	"gridiron/execd/plan"
 	"gridiron/execd/spool"
-	"gridiron/execd/stall"
 	"gridiron/policy/id"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
@@ -45,7 +45,7 @@ func (r *run) Clear() {
 	if r.damaged {
 		return
 	}
-	stall.Go(func() {
+	crew.Go(func() {
 		if err := r.daemon.spares.Retire(spool.Of(string(r.daemon.node.Spool), r.ID)); err != nil {
 			r.daemon.Log.Warn("cannot clear the spool", "error", err)
 		}
@@ -76,7 +76,7 @@ func (d *daemon) begin(entry book.Run) *run {
 	ctx, cancel := context.WithCancel(d.alive)
 	r := &run{Run: entry, daemon: d, cancel: cancel}
 	d.supervising.Add(1)
-	stall.Go(func() {
+	crew.Go(func() {
 		defer d.supervising.Done()
 		d.finish(r, d.start(ctx, r))
 	})

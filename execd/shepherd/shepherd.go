@@ -27,6 +27,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/census"
+	"gridiron/execd/crew"
 	"gridiron/execd/plan"
 	"gridiron/execd/spawn"
 	"gridiron/execd/stall"
@@ -226,7 +227,7 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 		close(s.assigned)
 		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})
 	})
-	stall.Go(func() {
+	crew.Go(func() {
 		result := r.conduct()
 		save := func() error { return r.plan.Spool.SaveResult(result) }
 		if err := stall.Do(string(assignment.Node.Spool), save); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {

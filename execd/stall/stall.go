@@ -25,10 +25,10 @@ func Guard[T any](folder string, work func() (T, error)) (none T, _ error) {
 	var value T
 	var err error
 	done := make(chan struct{})
-	Go(func() {
+	go func() {
 		defer close(done)
 		value, err = work()
-	})
+	}()
 	select {
 	case <-done:
 		return value, err

@@ -1,4 +1,5 @@
-package stall
+// Package crew reuses goroutines.
+package crew
 
 import "sync/atomic"
 
