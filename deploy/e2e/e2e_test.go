@@ -37,7 +37,7 @@ var prefix string
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "gridiron-tree")
 	if err == nil {
-		prefix, err = dir, install(dir)
+		prefix, err = dir, errors.Join(install(dir), moveHomes(filepath.Join(dir, "home")))
 	}
 	status := 1
 	if err == nil {
@@ -64,6 +64,18 @@ func install(dir string) error {
 		return fmt.Errorf("make install: %w\n%s", err, output)
 	}
 	return os.Chmod(dir, 0o755)
+}
+
+// moveHomes has the name service give everybody an empty home, so that no job's login shell reads the profile of whoever runs the tests.
+func moveHomes(home string) error {
+	getent, err := exec.LookPath("getent")
+	script := fmt.Appendf(nil, `#!/bin/sh
+[ "$1" = passwd ] || exec '%[1]s' "$@"
+entry=$('%[1]s' "$@") && echo "${entry%%:*:*}:%[2]s:${entry##*:}"
+`, getent, home)
+	bin := home + ".bin"
+	return errors.Join(err, os.Mkdir(home, 0o755), os.Mkdir(bin, 0o755), os.WriteFile(filepath.Join(bin, "getent"), script, 0o755),
+		os.Setenv("PATH", bin+":"+os.Getenv("PATH")))
 }
 
 type clusterKey struct{}
