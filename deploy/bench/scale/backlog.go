@@ -72,6 +72,8 @@ func measureBacklog(ctx context.Context, divisor int) (l latencies) {
 	h.profile(fmt.Sprint("start", hosts))
 	l.start = f.timeToNextStart(300)
 	_, peak := h.memory()
+	fmt.Printf("%d links broke on the way\n", f.breaks.Load())
+	f.close()
 	h.kill()
 	fmt.Printf("the server's memory reached %d MiB, and it restarts in %.2f s\n", peak, h.start(ctx).Seconds())
 	return l
@@ -95,5 +97,8 @@ func (f *farm) timeToNextStart(tries int) time.Duration {
 		}
 	}
 	fmt.Printf("%d of %d endings let a job start\n", len(times), tries)
+	if times == nil {
+		return 0
+	}
 	return middle(times)
 }

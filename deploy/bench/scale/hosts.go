@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -30,7 +31,7 @@ type farm struct {
 	instant bool
 	load    map[string]string
 
-	starts atomic.Int64
+	starts, breaks atomic.Int64
 	// started hears of each start, if somebody is listening.
 	started chan time.Time
 
@@ -74,22 +75,37 @@ func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
 	return conn
 }
 
+// link connects a host, and connects it again after a break, as a real one does.
 func (f *farm) link(ctx context.Context, conn *grpc.ClientConn, slots uint32) {
-	stream := must(rpc.NewNodesClient(conn).Link(ctx))
 	health := &pb.Health{Load: f.load}
-	check(stream.Send(&pb.Reports{Reports: []*pb.Report{{Report: &pb.Report_Hello{Hello: &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: slots, Health: health}}}}}))
-	must(stream.Recv())
+	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: slots, Health: health}
 	s := &standIn{farm: f, link: wire.NewLink[*pb.Report](), period: time.Hour}
 	s.reports = time.AfterFunc(s.period, func() { s.report(health) })
 	go func() {
 		defer s.reports.Stop()
-		// The link ends with the server.
+		for s.serve(ctx, conn, hello); ctx.Err() == nil && conn.GetState() != connectivity.Shutdown; s.serve(ctx, conn, hello) {
+			f.breaks.Add(1)
+			time.Sleep(time.Second)
+		}
+	}()
+}
+
+// serve declares no runs, so the server sends them all again.
+func (s *standIn) serve(ctx context.Context, conn *grpc.ClientConn, hello *pb.Hello) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := rpc.NewNodesClient(conn).Link(ctx, grpc.WaitForReady(true))
+	if err == nil {
+		_ = stream.Send(&pb.Reports{Reports: []*pb.Report{{Report: &pb.Report_Hello{Hello: hello}}}}) // Recv fails if this has
+		_, err = stream.Recv()
+	}
+	if err == nil {
 		_ = s.link.Run(ctx, func(reports []*pb.Report) error { return stream.Send(&pb.Reports{Reports: reports}) }, func() error {
 			orders, err := stream.Recv()
 			s.obey(orders.GetOrders())
 			return err
 		})
-	}()
+	}
 }
 
 type standIn struct {
