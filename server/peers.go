@@ -41,7 +41,9 @@ func (a *api) authorityFile() ([]byte, error) {
 
 func (s peersService) Enlist(ctx context.Context, request *pb.EnlistRequest) (*pb.EnlistResponse, error) {
 	q := s.quorum.Load()
-	if err := s.do(ctx, engine.Changes, func(c *core.Core) error { return c.Enlist(request, q != nil && q.Up(request.Host)) }); err != nil {
+	// Up can wait after an election, and the engine must not wait with it.
+	up := q != nil && q.Up(request.Host)
+	if err := s.do(ctx, engine.Changes, func(c *core.Core) error { return c.Enlist(request, up) }); err != nil {
 		s.Log.Warn("refused a server", "host", request.Host, "error", err)
 		return nil, err
 	}
