@@ -45,8 +45,7 @@ func Count(n int) Value { return Value{float64(n), strconv.Itoa(n)} }
 const maxNumber = 1 << 53
 
 var (
-	scaledNumber = lazy.Regexp(`^([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([kKmMgGtT]?)$`)
-	clockTime    = lazy.Regexp(`^(?:(?:(\d+):)?(\d*):(\d*):)?(\d*)$`)
+	clockTime = lazy.Regexp(`^(?:(?:(\d+):)?(\d*):(\d*):)?(\d*)$`)
 
 	multipliers = map[string]float64{
 		"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40,
@@ -97,12 +96,13 @@ func (t Type) number(text string) (float64, bool) {
 	if t == Time {
 		return seconds(text)
 	}
-	parts := scaledNumber().FindStringSubmatch(text)
-	if parts == nil {
+	digits := strings.TrimRight(text, "kKmMgGtT")
+	multiplier := multipliers[text[len(digits):]]
+	if multiplier == 0 || strings.Trim(digits, "0123456789.eE+-") != "" { // ParseFloat would take NaN and hexadecimal too
 		return 0, false
 	}
-	number, err := strconv.ParseFloat(parts[1], 64)
-	number *= multipliers[parts[2]]
+	number, err := strconv.ParseFloat(digits, 64)
+	number *= multiplier
 	if t == Memory {
 		return math.Floor(number), err == nil && number >= 0
 	}

@@ -30,8 +30,9 @@ const (
 // So a pass costs what it looks at, however many jobs and requests wait.
 type Backlog struct {
 	Policy Policy
-	// Unfinished is set when a pass has left some of the line untried, until ScheduleAll.
-	Unfinished bool
+	// untried is set when a pass has left some of the line out, until a sweep begins.
+	untried bool
+	sweep   sweep
 	// long is set while passes find much that does not start.
 	long bool
 

@@ -41,7 +41,7 @@ var noFreeSlot = objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
 
 // noteFullHosts covers those that a search does not look at.
 func (s *search) noteFullHosts() {
-	vacant := s.vacancies[s.request.chunks != nil].ratings
+	vacant := s.vacancies[s.request.chunks != nil].byHost
 	rest, explained := len(s.Site.Instances), 0
 	for _, r := range vacant {
 		rest -= len(r.host.Instances)

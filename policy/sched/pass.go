@@ -12,45 +12,74 @@ import (
 const (
 	patience      = 10_000
 	shortPatience = 200
+	sweepPatience = 3 * patience
 )
 
 // Schedule yields what to give one task after another, until nothing more fits. Before it takes the
 // next, the caller must charge the cluster, and remove a job that has no more to start.
 //
-// A pass that gives up tries only the new jobs of the rest, and sets Unfinished.
+// A pass that gives up tries only the new jobs of the rest, and leaves the backlog Unfinished.
 func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
-	if b.long {
-		return b.schedule(c, shortPatience)
+	return func(yield func(Holding) bool) {
+		p := b.newPass(c, yield)
+		if p == nil {
+			return
+		}
+		defer p.conclude()
+		most := patience
+		if b.long {
+			most = shortPatience
+		}
+		gaveUp := p.serve(p.next, most)
+		if b.long = gaveUp; gaveUp {
+			b.untried = true
+			p.serveFresh()
+		}
 	}
-	return b.schedule(c, patience)
 }
 
 // ScheduleAll is Schedule however long that takes.
-func (b *Backlog) ScheduleAll(c *Cluster) iter.Seq[Holding] { return b.schedule(c, unlimited) }
-
-func (b *Backlog) schedule(c *Cluster, most int) iter.Seq[Holding] {
+func (b *Backlog) ScheduleAll(c *Cluster) iter.Seq[Holding] {
 	return func(yield func(Holding) bool) {
-		if b.Unfinished = b.Unfinished && most != unlimited; c.full() {
-			b.file(c.Site)
+		if p := b.newPass(c, yield); p != nil {
+			defer p.conclude()
+			p.serve(p.next, unlimited)
+		}
+	}
+}
+
+// Unfinished reports whether passes have left some of the line untried, so that it wants a Sweep.
+func (b *Backlog) Unfinished() bool { return b.untried || b.sweep != sweep{} }
+
+// sweep is a try of the whole line, in as many passes as that takes.
+type sweep struct {
+	first    uint64
+	patience int
+}
+
+// Sweep is a pass that gets further than the last, by leaving out the shapes that have not fitted since the sweep began.
+func (b *Backlog) Sweep(c *Cluster) iter.Seq[Holding] {
+	return func(yield func(Holding) bool) {
+		p := b.newPass(c, yield)
+		if p == nil {
+			b.untried, b.sweep = false, sweep{}
 			return
 		}
-		p := pass{line: &b.line, plan: newPlanner(c), yield: yield}
-		fresh := p.form(c)
-		c.beginPlanning()
 		defer p.conclude()
-		gaveUp := p.serve(p.next, most)
-		if b.long = gaveUp || p.wasted > patience; !gaveUp {
+		if b.sweep == (sweep{}) {
+			b.untried, b.sweep = false, sweep{p.pass, sweepPatience}
+		}
+		p.recall(b.sweep.first)
+		known := p.misfits
+		gaveUp := p.serve(p.next, b.sweep.patience)
+		if b.long = gaveUp || p.wasted > patience || known > 0; !gaveUp {
+			b.sweep = sweep{}
 			return
 		}
-		b.Unfinished, p.wasted = true, 0
-		p.serve(func() *class {
-			for ; len(fresh) > 0; fresh = fresh[1:] {
-				if cl := fresh[0]; cl.jobs.Len() > 0 && cl.passedIn != p.pass {
-					return cl
-				}
-			}
-			return nil
-		}, patience)
+		if p.misfits == known {
+			b.sweep.patience *= 2 // its jobs wait for reasons of their owners', which are not remembered
+		}
+		p.serveFresh()
 	}
 }
 
@@ -58,8 +87,44 @@ type pass struct {
 	*line
 	plan  *planner
 	yield func(Holding) bool
+	// fresh are the classes that no pass has seen.
+	fresh []*class
 	// misfits counts the shapes that have been found not to fit.
 	misfits, wasted int
+}
+
+// newPass gives nil if there is no need to look at any job.
+func (b *Backlog) newPass(c *Cluster, yield func(Holding) bool) *pass {
+	if c.full() {
+		b.file(c.Site)
+		return nil
+	}
+	p := &pass{line: &b.line, plan: newPlanner(c), yield: yield}
+	p.fresh = p.form(c)
+	c.beginPlanning()
+	return p
+}
+
+// recall takes over the misfits of the passes since an earlier one.
+func (p *pass) recall(since uint64) {
+	for _, s := range p.backlog.shapes {
+		if s.misfitIn >= since {
+			s.misfitIn = p.pass
+			p.misfits++
+		}
+	}
+}
+
+func (p *pass) serveFresh() {
+	p.wasted = 0
+	p.serve(func() *class {
+		for ; len(p.fresh) > 0; p.fresh = p.fresh[1:] {
+			if cl := p.fresh[0]; cl.jobs.Len() > 0 && cl.passedIn != p.pass {
+				return cl
+			}
+		}
+		return nil
+	}, patience)
 }
 
 // serve reports whether it ran out of patience.
@@ -117,6 +182,6 @@ func (p *pass) conclude() {
 			p.promised = append(p.promised, promise.job)
 		}
 	}
-	p.backlog.Unfinished = p.backlog.Unfinished || p.plan.outdated
+	p.backlog.untried = p.backlog.untried || p.plan.outdated
 	p.plan.conclude()
 }

@@ -6,20 +6,29 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
+	"gridiron/policy/seeded"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
-// newFullBench has so many hosts of four slots. The run in each slot ends later than that in the same slot of every host before it.
-func newFullBench(t *testing.T, hosts int) *bench {
+// newIdleBench has so many hosts of four slots.
+func newIdleBench(t *testing.T, hosts int) *bench {
 	b, slots := newBench(t), map[string]int{}
 	for i := range hosts {
 		slots[fmt.Sprint("n", i+1)], b.Hosts[fmt.Sprint("n", i+1)] = 4, &sched.Condition{Connected: true}
 	}
 	b.config = b.config.With(site.AdmitAll(b.config, slots))
 	b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "smp", "slots 99999")
+	return b
+}
+
+// newFullBench has a run in each of those, which ends later than that in the same slot of every host before it.
+func newFullBench(t *testing.T, hosts int) *bench {
+	b := newIdleBench(t, hosts)
 	for i := range 4 * hosts {
 		b.add("filler", job("", 0, fmt.Sprint("h_rt=", 1000+i)))
 	}
@@ -47,7 +56,7 @@ func TestTheWorkOfAStartDoesNotGrowWithTheClusterOrTheLine(t *testing.T) {
 	}
 }
 
-func TestAJobAtTheEndOfALongLineIsFoundByAThoroughPass(t *testing.T) {
+func TestAJobAtTheEndOfALongLineIsFoundByASweep(t *testing.T) {
 	b := newBench(t, 1, 1)
 	b.add("first", job("", 0))
 	b.schedule()
@@ -58,16 +67,99 @@ func TestAJobAtTheEndOfALongLineIsFoundByAThoroughPass(t *testing.T) {
 	b.Hosts["n2"].Connected = false
 	b.schedule()
 	b.Hosts["n2"].Connected = true
-	if started := b.schedule(); started != nil || !b.backlog.Unfinished {
+	if started := b.schedule(); started != nil {
 		t.Fatalf("an ordinary pass started %v", started)
 	}
-	for start := range b.backlog.ScheduleAll(b.Cluster) {
-		if start.Job != last {
-			t.Errorf("job %d started", start.Job)
-		}
-		return
+	if started, _ := b.sweep(); !slices.Equal(started, []id.Job{last}) {
+		t.Errorf("%v started", started)
 	}
-	t.Error("nothing started")
+}
+
+// sweep goes on until all of the line has been tried, and gives the most Work of a pass that started nothing.
+func (b *bench) sweep() (started []id.Job, longest int) {
+	for passes := 0; b.backlog.Unfinished(); passes++ {
+		before := b.Work
+		more := b.start(b.backlog.Sweep(b.Cluster))
+		if more == nil {
+			longest = max(longest, b.Work-before)
+		}
+		if started = append(started, more...); passes > 100 {
+			b.t.Fatalf("the sweep does not end")
+		}
+	}
+	return started, longest
+}
+
+func TestASweepOverManyIdleHostsThatSuitNoJobTakesShortTurns(t *testing.T) {
+	const hosts, shapes = 1000, 300
+	b := newIdleBench(t, hosts)
+	b.set(pb.Kind_KIND_QUEUE, "other.q", "hostlist n1", "slots 0")
+	for i := range shapes {
+		spec := job("", 0, fmt.Sprint("h_rt=", 1+i))
+		spec.Hard.Queues = []string{"other.q"}
+		b.add("alice", spec)
+	}
+	last := b.add("alice", job("", 0))
+	b.schedule()
+	if started, longest := b.sweep(); !slices.Equal(started, []id.Job{last}) || longest == 0 || longest > hosts*shapes/5 {
+		t.Errorf("%v started, and the longest pass took %d", started, longest)
+	}
+}
+
+func TestHostsWithTooLittleLeftCostAJobNothing(t *testing.T) {
+	for name, spec := range map[string]*pb.JobSpec{"slots": job("smp", 4, "h_vmem=1G"), "memory": job("", 0, "h_vmem=3G")} {
+		work := func(hosts int) int {
+			b := newIdleBench(t, hosts)
+			b.set(pb.Kind_KIND_RESOURCE, "h_vmem", "consumable YES")
+			b.set(pb.Kind_KIND_QUEUE, "all.q", "complex_values h_vmem=8G")
+			for range hosts {
+				b.add("filler", job("", 0, "h_vmem=6G"))
+			}
+			b.schedule()
+			b.add("alice", spec)
+			before := b.Work
+			b.wantStarts()
+			return b.Work - before
+		}
+		if small, large := work(10), work(1000); large > small {
+			t.Errorf("short of %s, it took %d, and %d with a hundred times the hosts", name, small, large)
+		}
+	}
+}
+
+// An explanation looks at every host, so it is the naive search.
+func TestAJobStartsIfItsExplanationFindsNothingInItsWay(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		small := rapid.IntRange(1, 5)
+		b := newBench(t, rapid.SliceOfN(small, 4, 4).Draw(t, "all.q")...)
+		b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "mpi", "allocation_rule "+rapid.SampledFrom([]string{"$fill_up", "$pe_slots", "2"}).Draw(t, "rule"))
+		b.set(pb.Kind_KIND_RESOURCE, "h_vmem", "consumable "+rapid.SampledFrom([]string{"YES", "JOB"}).Draw(t, "consumable"))
+		b.set(pb.Kind_KIND_QUEUE, "b.q", "hostlist n1 n2 n3", "pe_list mpi", fmt.Sprint("slots ", small.Draw(t, "b.q")), "complex_values h_vmem=3G")
+		if rapid.Bool().Draw(t, "both have memory") {
+			b.set(pb.Kind_KIND_QUEUE, "all.q", "complex_values h_vmem=2G")
+		}
+		b.set(pb.Kind_KIND_EXEC_HOST, "n1", fmt.Sprint("complex_values h_vmem=4G,slots=", small.Draw(t, "n1")))
+		for range 12 {
+			spec := job("mpi", uint32(rapid.IntRange(1, 6).Draw(t, "slots")), fmt.Sprintf("h_vmem=%.1fG", 0.3*float64(small.Draw(t, "memory"))))
+			if rapid.Bool().Draw(t, "chunks") {
+				spec.Parallelism = &pb.Parallelism{MayShare: rapid.Bool().Draw(t, "shares"), Chunks: []*pb.Chunk{
+					{Hosts: 1, SlotsPerHost: uint32(small.Draw(t, "first"))}, {Hosts: 1, SlotsPerHost: uint32(small.Draw(t, "second"))},
+				}}
+			}
+			if victim := id.Job(rapid.IntRange(1, 12).Draw(t, "ends")); b.running[victim].User != nil {
+				b.end(victim)
+			}
+			request, err := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, spec)
+			if err != nil {
+				t.Fatal(err)
+			}
+			obstacles, number := b.NotNow(request), b.add("alice", spec)
+			if started := b.schedule(); (started != nil) != (obstacles == nil) {
+				t.Fatalf("%v started, against %v", started, obstacles)
+			}
+			b.backlog.Remove(number)
+		}
+	})
 }
 
 func TestALargeClusterKeepsItsReservationsForAWhileAndTheyHold(t *testing.T) {

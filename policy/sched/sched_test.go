@@ -2,6 +2,7 @@ package sched_test
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -82,8 +83,10 @@ func (b *bench) add(user string, spec *pb.JobSpec) id.Job {
 	return b.last
 }
 
-func (b *bench) schedule() (started []id.Job) {
-	for start := range b.backlog.Schedule(b.Cluster) {
+func (b *bench) schedule() []id.Job { return b.start(b.backlog.Schedule(b.Cluster)) }
+
+func (b *bench) start(pass iter.Seq[sched.Holding]) (started []id.Job) {
+	for start := range pass {
 		b.Charge(id.Run(start.Job), start)
 		b.backlog.Remove(start.Job)
 		b.running[start.Job] = start

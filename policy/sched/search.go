@@ -155,7 +155,11 @@ const slack = 32
 // candidates lists hosts worth trying, the best first: all of them, or at least the best so many.
 func (s *search) candidates(wanted int) (found []candidate, all bool) {
 	packing := s.request.chunks != nil
-	hosts, ordered := s.hosts(s.outlook, packing)
+	var need amounts // an explanation tells of the hosts that lack it, too
+	if s.notes == nil && s.outlook.crowded {
+		need = s.need()
+	}
+	hosts, ordered := s.hosts(s.outlook, packing, need)
 	// A host's rating for this job is never better than the one that it is listed by, and often the same.
 	exact, lenient := 0, len(s.request.soft.resources)+len(s.request.soft.queues) == 0 && !s.Site.Scheduler.BySeqNo
 	all = true

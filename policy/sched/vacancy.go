@@ -43,36 +43,70 @@ func slotsOf(host *site.Host) (slots int) {
 
 // vacancies keeps the hosts that have a free slot in order, so that what a search costs does not grow with the cluster.
 type vacancies struct {
-	packing bool
-	order   *btree.BTreeG[rating]
-	ratings map[string]rating
+	order  *btree.BTreeG[vacancy]
+	byHost map[string]vacancy
+	spares spares
 	// stale hosts are rated again at the next search.
 	stale map[string]bool
 }
 
-func (c *Cluster) vacant(packing bool) iter.Seq[rating] {
+type vacancy struct {
+	rating
+	*spare
+}
+
+func (c *Cluster) vacant(packing bool) *vacancies {
 	v := c.vacancies[packing]
 	if v == nil {
-		v = &vacancies{packing: packing, ratings: map[string]rating{}, stale: map[string]bool{}, order: newTree(func(a, b rating) bool { return a.compare(b) < 0 })}
+		v = &vacancies{
+			order:  newTree(func(a, b vacancy) bool { return a.compare(b.rating) < 0 }),
+			byHost: map[string]vacancy{}, spares: spares{}, stale: map[string]bool{},
+		}
 		c.vacancies[packing] = v
 		for name := range c.Site.Hosts {
 			v.stale[name] = true
 		}
 	}
 	for name := range v.stale {
-		if old, listed := v.ratings[name]; listed {
+		if old, listed := v.byHost[name]; listed {
 			v.order.Delete(old)
-			delete(v.ratings, name)
+			v.spares.leave(old.spare)
+			delete(v.byHost, name)
 		}
 		if host := c.Site.Hosts[name]; host != nil && slices.ContainsFunc(host.Instances, c.hasFreeSlot) {
-			v.ratings[name] = c.rate(host, float64(c.UsedOn(name)), host.Instances[0].SeqNo, packing)
-			v.order.Set(v.ratings[name])
+			v.byHost[name] = vacancy{c.rate(host, float64(c.UsedOn(name)), host.Instances[0].SeqNo, packing), v.spares.join(c.leftOn(host))}
+			v.order.Set(v.byHost[name])
 		}
 	}
 	if len(v.stale) > 0 {
 		v.stale = map[string]bool{} // a map that was once large stays slow to walk
 	}
-	return v.order.Scan
+	return v
+}
+
+// glancesEachWork is how many hosts can be passed over for the Work of looking at one.
+const glancesEachWork = 64
+
+// roomy yields, in order, the vacant hosts that have as much as is needed.
+func (c *Cluster) roomy(packing bool, need amounts) iter.Seq[rating] {
+	v := c.vacant(packing)
+	return func(yield func(rating) bool) {
+		found, passed, all := 0, 0, unlimited
+		for next := range v.order.Scan {
+			if next.cover(need) {
+				if found++; !yield(next.rating) {
+					return
+				}
+			} else if passed++; passed == len(v.spares) {
+				all = v.spares.covering(need) // which costs no more than has been spent
+			} else if passed%glancesEachWork == 0 {
+				c.Work++
+			}
+			if found == all {
+				return
+			}
+		}
+	}
 }
 
 func newTree[Item any](less func(a, b Item) bool) *btree.BTreeG[Item] {
@@ -104,11 +138,11 @@ func (c *Cluster) idle() []rating {
 }
 
 // hosts yields those that could have room in an outlook, and reports whether that is in order.
-func (c *Cluster) hosts(o outlook, packing bool) (hosts iter.Seq[rating], ordered bool) {
+func (c *Cluster) hosts(o outlook, packing bool, need amounts) (hosts iter.Seq[rating], ordered bool) {
 	if !o.crowded {
 		return slices.Values(c.idle()), true
 	}
-	vacant := c.vacant(packing)
+	vacant := c.roomy(packing, need)
 	if len(o.freed) == 0 {
 		return vacant, true
 	}
@@ -131,7 +165,7 @@ func (c *Cluster) full() bool {
 	if !c.Site.Server.Scheduling {
 		return true
 	}
-	for r := range c.vacant(false) {
+	for r := range c.vacant(false).order.Scan {
 		for _, instance := range r.host.Instances {
 			if c.hasFreeSlot(instance) && c.Closed(instance, c.Now) == "" && c.Stopped(instance) == "" {
 				return false

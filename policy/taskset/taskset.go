@@ -201,8 +201,11 @@ func (s Set) Minus(other Set) Set {
 
 // Intersect gives the tasks in both sets.
 func (s Set) Intersect(other Set) Set {
-	if other.Empty() {
+	if s.Empty() || other.Empty() {
 		return Set{}
+	}
+	if s.step == other.step && slices.Equal(s.spans, other.spans) {
+		return s // so a million jobs of one task share one set
 	}
 	if len(other.spans) < len(s.spans) && other.step == s.step {
 		s, other = other, s

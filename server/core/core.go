@@ -67,8 +67,8 @@ type Core struct {
 	// calendars is what each said at the last tick.
 	calendars map[site.InstanceName]site.CalendarState
 	// throttled is when each overloaded instance last suspended or resumed jobs.
-	throttled                                 map[site.InstanceName]time.Time
-	usersChecked, nextThorough, nextAdmission time.Time
+	throttled                              map[site.InstanceName]time.Time
+	usersChecked, nextSweep, nextAdmission time.Time
 	// newcomers have said something that the configuration does not have yet.
 	newcomers map[string]*pb.Hello
 	trials    map[id.Job]trial
@@ -127,7 +127,7 @@ func (c *Core) SetTime(now time.Time) {
 		return
 	}
 	// Short pauses must not last until the clock has caught up.
-	c.usersChecked, c.nextThorough, c.nextAdmission = time.Time{}, time.Time{}, time.Time{}
+	c.usersChecked, c.nextSweep, c.nextAdmission = time.Time{}, time.Time{}, time.Time{}
 	for job := range c.cooling {
 		delete(c.cooling, job)
 		c.review(job)
@@ -239,15 +239,15 @@ func (c *Core) Schedule() (passed bool) {
 	return passed
 }
 
-// restEachWork keeps thorough passes, at well under a microsecond for each unit of work, to a small part of the time.
+// restEachWork keeps sweeps, at about a microsecond for each unit of work, to a small part of the time.
 const restEachWork = 5 * time.Microsecond
 
 // catchUp tries the end of a line that ordinary passes have not reached.
 func (c *Core) catchUp() {
-	if c.backlog.Unfinished && !c.now().Before(c.nextThorough) {
+	if c.backlog.Unfinished() && !c.now().Before(c.nextSweep) {
 		before := c.Cluster.Work
-		c.pass(c.backlog.ScheduleAll(c.Cluster))
-		c.nextThorough = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)
+		c.pass(c.backlog.Sweep(c.Cluster))
+		c.nextSweep = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)
 	}
 }
 

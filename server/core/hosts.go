@@ -165,7 +165,7 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 
 // readLoad keeps the values that are of a known resource, and of its type.
 func (c *Core) readLoad(texts map[string]string) map[string]resource.Value {
-	values := map[string]resource.Value{}
+	values := make(map[string]resource.Value, len(texts))
 	for name, text := range texts {
 		if definition := c.Site().Resources[name]; definition != nil {
 			if value, err := definition.Type.Parse(text); err == nil {
@@ -179,15 +179,16 @@ func (c *Core) readLoad(texts map[string]string) map[string]resource.Value {
 // loseSilentHosts counts from the server's own start at the earliest, so that its absence costs no job.
 func (c *Core) loseSilentHosts() {
 	limit := c.Site().Settings.MaxUnheard
-	for _, host := range slices.Sorted(maps.Keys(c.OnHost)) {
-		heard, ever := c.heard[host]
-		if !ever {
-			heard = c.born
+	var silent []string
+	for host := range c.OnHost {
+		if !c.connected(host) && c.now().Sub(cmp.Or(c.heard[host], c.born)) > limit {
+			silent = append(silent, host)
 		}
-		if !c.connected(host) && c.now().Sub(heard) > limit {
-			for _, run := range c.runsOn(host) {
-				c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", limit))
-			}
+	}
+	slices.Sort(silent)
+	for _, host := range silent {
+		for _, run := range c.runsOn(host) {
+			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", limit))
 		}
 	}
 }

@@ -111,11 +111,24 @@ func checkName(name []byte) error {
 
 func checkWords(what string, words ...[]byte) error {
 	for _, word := range words {
-		if len(word) > wire.MaxWord {
-			return pastLimit("%s is longer than %d bytes, the most that Linux passes to a program", what, wire.MaxWord)
+		if fault := faultOf(word); fault != nil {
+			return fault(what)
 		}
-		if bytes.IndexByte(word, 0) >= 0 {
-			return invalid("%s holds a NUL byte", what)
+	}
+	return nil
+}
+
+// faultOf checks a word that is given in parts. The fault takes the word's description, which few words need.
+func faultOf(parts ...[]byte) func(what string) error {
+	length := 0
+	for _, part := range parts {
+		if length += len(part); length > wire.MaxWord {
+			return func(what string) error {
+				return pastLimit("%s is longer than %d bytes, the most that Linux passes to a program", what, wire.MaxWord)
+			}
+		}
+		if bytes.IndexByte(part, 0) >= 0 {
+			return func(what string) error { return invalid("%s holds a NUL byte", what) }
 		}
 	}
 	return nil
@@ -137,8 +150,8 @@ func checkEnvironment(environment *pb.Environment) error {
 		if len(v.Name) == 0 || bytes.ContainsRune(v.Name, '=') {
 			return invalid("%q is not the name of a variable", v.Name)
 		}
-		if err := checkWords("variable "+strconv.Quote(string(v.Name)), slices.Concat(v.Name, []byte("="), v.Value)); err != nil {
-			return err
+		if fault := faultOf(v.Name, []byte("="), v.Value); fault != nil {
+			return fault("variable " + strconv.Quote(string(v.Name)))
 		}
 	}
 	return nil

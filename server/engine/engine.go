@@ -161,7 +161,7 @@ func (e *Engine) gather() *batch {
 	}
 	next.Commit = &pb.Commit{Number: e.number + 1, Blobs: next.Blobs, Endings: next.Endings, LastEnding: e.core.LastEnding, Deeds: next.Deeds}
 	now := e.core.Cluster.Now
-	if e.logged += len(next.Records); e.logged < checkpointRecords+recordsEachRun*len(e.core.Runs) && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
+	if e.logged += len(next.Records); e.logged < checkpointRecords+recordsEachRun*e.core.RunsToRewrite() && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
 		next.Commit.Records = next.Records
 	} else {
 		next.Commit.Checkpoint, next.Commit.KeepSince, e.logged, e.lastCheckpoint = e.core.Checkpoint(), e.core.KeepSince(), 0, now

@@ -116,7 +116,10 @@ func (s *State) onRun(number uint64, change func(*Run)) error {
 }
 
 func (s *State) touch(job *Job) {
-	s.changedJobs[job.ID] = true
+	if !s.changedJobs[job.ID] {
+		s.changedJobs[job.ID] = true
+		s.runsToRewrite += max(len(job.Runs)-1, 0)
+	}
 	s.effects.Touched = append(s.effects.Touched, job.ID)
 }
 

@@ -31,15 +31,18 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 	for key, row := range s.changedRows {
 		checkpoint.Rows = append(checkpoint.Rows, &pb.KeyedRow{Key: []byte(key), Row: row})
 	}
-	for digest, uses := range s.blobs {
-		if uses == 0 {
+	for digest := range s.idleBlobs {
+		if s.blobs[digest] == 0 {
 			checkpoint.Unused = append(checkpoint.Unused, digest[:])
 			delete(s.blobs, digest)
 		}
 	}
-	s.changedRows, s.changedJobs = map[string]*pb.Row{}, map[id.Job]bool{}
+	s.changedRows, s.changedJobs, s.runsToRewrite, s.idleBlobs = map[string]*pb.Row{}, map[id.Job]bool{}, 0, map[Digest]bool{}
 	return checkpoint
 }
+
+// RunsToRewrite is about how many runs the next checkpoint must write only because they share a row with one that has changed.
+func (s *State) RunsToRewrite() int { return s.runsToRewrite }
 
 // JobKeys is what the keys of jobs' rows begin with.
 const JobKeys = "job/"
@@ -134,15 +137,20 @@ func (s *State) take(row *pb.Row) {
 func (s *State) drop(row *pb.Row) { s.changedRows[keyOf(row)] = nil }
 
 // storedSets pairs each set of tasks with its place on disk.
-func storedSets(job *Job, stored *pb.StoredJob) map[*taskset.Set]*[]*pb.Range {
-	return map[*taskset.Set]*[]*pb.Range{
-		&job.Waiting:                     &stored.Waiting,
-		&job.Held[pb.Hold_HOLD_USER]:     &stored.UserHold,
-		&job.Held[pb.Hold_HOLD_OPERATOR]: &stored.OperatorHold,
-		&job.Held[pb.Hold_HOLD_SYSTEM]:   &stored.SystemHold,
-		&job.Failed:                      &stored.Failed,
-		&job.Restarted:                   &stored.Restarted,
+func storedSets(job *Job, stored *pb.StoredJob) [6]storedSet {
+	return [...]storedSet{
+		{&job.Waiting, &stored.Waiting},
+		{&job.Held[pb.Hold_HOLD_USER], &stored.UserHold},
+		{&job.Held[pb.Hold_HOLD_OPERATOR], &stored.OperatorHold},
+		{&job.Held[pb.Hold_HOLD_SYSTEM], &stored.SystemHold},
+		{&job.Failed, &stored.Failed},
+		{&job.Restarted, &stored.Restarted},
 	}
+}
+
+type storedSet struct {
+	tasks  *taskset.Set
+	ranges *[]*pb.Range
 }
 
 func (j *Job) stored() *pb.StoredJob {
@@ -151,8 +159,8 @@ func (j *Job) stored() *pb.StoredJob {
 		Revision: j.Revision, Script: j.Script, Terms: j.Terms, Errors: j.Errors, Tally: j.Tally, LastEnding: j.LastEnding,
 	}
 	left := j.Left()
-	for set, ranges := range storedSets(j, stored) {
-		*ranges = set.Intersect(left).Ranges()
+	for _, set := range storedSets(j, stored) {
+		*set.ranges = set.tasks.Intersect(left).Ranges()
 	}
 	for _, run := range j.SortedRuns() {
 		stored.Runs = append(stored.Runs, proto.CloneOf(run.StoredRun))
@@ -174,8 +182,8 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 		s.remember(job)
 		return nil
 	}
-	for set, ranges := range storedSets(job, stored) {
-		if *set, err = job.All.Select(*ranges); err != nil {
+	for _, set := range storedSets(job, stored) {
+		if *set.tasks, err = job.All.Select(*set.ranges); err != nil {
 			return err
 		}
 	}

@@ -52,8 +52,12 @@ type State struct {
 	// blobs counts the uses of each. One at 0 is still on disk, until the next checkpoint.
 	blobs map[Digest]int
 
-	changedRows map[string]*pb.Row // nil for one that is gone
-	changedJobs map[id.Job]bool
+	// These are since the last checkpoint.
+	changedRows   map[string]*pb.Row // nil for one that is gone
+	changedJobs   map[id.Job]bool
+	runsToRewrite int
+	idleBlobs     map[Digest]bool // have been without a use
+
 	effects     Effects
 	commons     commons
 }
@@ -71,7 +75,7 @@ func empty() *State {
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
 		successors: map[id.Job]map[id.Job]bool{}, receipts: map[requestID]id.Job{}, blobs: map[Digest]int{},
-		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{},
+		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{}, idleBlobs: map[Digest]bool{},
 	}
 }
 
@@ -91,7 +95,10 @@ func (s *State) HasBlob(digest Digest) bool {
 }
 
 func (s *State) useBlob(digest []byte, uses int) {
-	if len(digest) > 0 {
-		s.blobs[Digest(digest)] += uses
+	if len(digest) == 0 {
+		return
+	}
+	if s.blobs[Digest(digest)] += uses; s.blobs[Digest(digest)] == 0 {
+		s.idleBlobs[Digest(digest)] = true
 	}
 }

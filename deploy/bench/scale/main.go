@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,6 +41,8 @@ func main() {
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return scenarios[name] == nil }) {
 		check(errors.New("name any of these: " + strings.Join(slices.Sorted(maps.Keys(scenarios)), " ")))
 	}
+	// The stand-ins would be on other machines, so their collector should take little from the server's cores.
+	debug.SetGCPercent(300)
 	for _, name := range flag.Args() {
 		fmt.Printf("== %s\n", name)
 		scenarios[name](ctx)
