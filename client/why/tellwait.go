@@ -248,18 +248,28 @@ func (w *Wait) closures() (lines []string) {
 
 func (w *Wait) ahead() string {
 	all := int(w.Forecast.GetAheadCount())
+	if all >= explain.MostCounted {
+		return "jobs " + strings.Replace(list(w.Forecast.Ahead, all), " and ", " and at least ", 1)
+	}
 	return when(all > 0, "job"+when(all > 1, "s")+" "+list(w.Forecast.GetAhead(), all))
+}
+
+// tasks words one of a forecast's counts.
+func tasks(count uint32, noun string) string {
+	return when(count >= explain.MostCounted, "at least ") + counted(count, noun)
 }
 
 // unforeseeable says why a forecast has no start.
 func (w *Wait) unforeseeable() string {
 	switch f := w.Forecast; {
 	case f.Unlimited > 0:
-		return fmt.Sprintf("%s in its way %s no time limit", counted(f.Unlimited, "running task"), either(f.Unlimited == 1, "has", "have"))
+		return fmt.Sprintf("%s in its way %s no time limit", tasks(f.Unlimited, "running task"), either(f.Unlimited == 1, "has", "have"))
 	case slices.ContainsFunc(w.Obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }):
 		return "it needs a place that is closed now"
 	case f.AheadCount > 0:
 		return "the jobs ahead of it have no time limit, or are too many to see past"
+	case f.RunningCount >= explain.MostCounted:
+		return "the running jobs are too many to see past, or the end of none would let it start"
 	}
 	return "the end of no running job would let it start"
 }
@@ -274,7 +284,7 @@ func (t *teller) tellForecast() {
 	if len(f.Running) > 0 {
 		others := int(f.RunningCount) > len(f.Running)
 		t.fact("Running", "job"+when(len(f.Running) > 1, "s")+" "+list(f.Running, 0)+
-			when(others, " ("+counted(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
+			when(others, " ("+tasks(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
 	}
 	if f.Start == nil {
 		t.fact("Start", "cannot be foreseen: "+w.unforeseeable())

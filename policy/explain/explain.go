@@ -7,6 +7,9 @@ import (
 	"gridiron/proto/pb"
 )
 
+// MostCounted is where a forecast stops counting the runs and the jobs in a job's way.
+const MostCounted = 100
+
 // Reason is one of the words. Scripts and dashboards depend on them.
 type Reason string
 

@@ -38,7 +38,7 @@ type Backlog struct {
 
 	shapes  map[string]*shape
 	owners  map[string]*owner
-	classes map[classKey]*class
+	classes int
 	classOf map[id.Job]*class
 	bands   map[bandKey]*band
 	// site is what the shapes were read against, and unfiled has the classes that are in no band yet.
@@ -68,18 +68,15 @@ type shape struct {
 type owner struct {
 	key     string
 	user    *pb.User
-	classes int
+	classes map[*shape]*class
 }
-
-type classKey struct{ shape, owner string }
 
 type class struct {
 	*shape
 	owner *owner
 	// band is nil while it is unfiled or cannot be read.
 	band *band
-	// jobs gives the time at which each was submitted, in Unix nanoseconds.
-	jobs btree.Map[id.Job, int64]
+	jobs jobSet
 	// passedIn is the last pass in which it did not fit.
 	passedIn uint64
 }
@@ -97,20 +94,15 @@ type band struct {
 	like    *Request
 	classes btree.Map[id.Job, *class] // by their oldest job
 	jobs    int
-	// turn is its place in the line, if inLine.
+	// turn orders it in the line, if inLine, and place counts from the front.
 	turn   turn
+	place  uint32
 	inLine bool
 }
 
-func (c *class) oldest() id.Job {
-	job, _, _ := c.jobs.Min()
-	return job
-}
+func (c *class) oldest() id.Job { return c.jobs.first }
 
-func (c *class) since() time.Time {
-	_, submitted, _ := c.jobs.Min()
-	return time.Unix(0, submitted)
-}
+func (c *class) since() time.Time { return time.Unix(0, c.jobs.since) }
 
 // ask gives the class's own request. It must be in a band.
 func (c *class) ask() *Request {
@@ -122,7 +114,7 @@ func (c *class) ask() *Request {
 // NewBacklog makes an empty one.
 func NewBacklog() *Backlog {
 	b := &Backlog{
-		shapes: map[string]*shape{}, owners: map[string]*owner{}, classes: map[classKey]*class{}, classOf: map[id.Job]*class{}, bands: map[bandKey]*band{},
+		shapes: map[string]*shape{}, owners: map[string]*owner{}, classOf: map[id.Job]*class{}, bands: map[bandKey]*band{},
 	}
 	b.line = line{backlog: b, ofUser: map[string][]*band{}}
 	return b
@@ -159,29 +151,35 @@ func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted tim
 		return
 	}
 	asked := shapeOf(spec)
-	c := b.classWith(classKey{encode(asked), encode(user)}, user, asked)
-	b.change(c, +1, func() { c.jobs.Set(job, submitted.UnixNano()) })
+	c := b.classWith(encode(asked), asked, encode(user), user)
+	b.change(c, +1, func() { c.jobs.add(job, submitted.UnixNano()) })
 	b.classOf[job] = c
 }
 
-func (b *Backlog) classWith(key classKey, user *pb.User, asked *pb.JobSpec) *class {
-	if c := b.classes[key]; c != nil {
-		return c
+func (b *Backlog) classWith(shapeKey string, asked *pb.JobSpec, ownerKey string, user *pb.User) *class {
+	if b.shapes[shapeKey] == nil {
+		b.shapes[shapeKey] = &shape{key: shapeKey, spec: asked, rank: encode(rankOf(asked))}
 	}
-	if b.shapes[key.shape] == nil {
-		b.shapes[key.shape] = &shape{key: key.shape, spec: asked, rank: encode(rankOf(asked))}
+	if b.owners[ownerKey] == nil {
+		b.owners[ownerKey] = &owner{key: ownerKey, user: user, classes: map[*shape]*class{}}
 	}
-	if b.owners[key.owner] == nil {
-		b.owners[key.owner] = &owner{key: key.owner, user: user}
+	s, o := b.shapes[shapeKey], b.owners[ownerKey]
+	if o.classes[s] == nil {
+		o.classes[s] = &class{shape: s, owner: o}
+		b.classes, s.classes, b.unfiled = b.classes+1, s.classes+1, append(b.unfiled, o.classes[s])
 	}
-	c := &class{shape: b.shapes[key.shape], owner: b.owners[key.owner]}
-	c.classes++
-	c.owner.classes++
-	b.classes[c.id()], b.unfiled = c, append(b.unfiled, c)
-	return c
+	return o.classes[s]
 }
 
-func (c *class) id() classKey { return classKey{c.key, c.owner.key} }
+func (b *Backlog) allClasses(yield func(*class) bool) {
+	for _, o := range b.owners {
+		for _, c := range o.classes {
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
 
 // change adds or removes a job, and keeps the class's band in order.
 func (b *Backlog) change(c *class, by int, alter func()) {
@@ -190,7 +188,7 @@ func (b *Backlog) change(c *class, by int, alter func()) {
 		return
 	}
 	c.band.classes.Delete(c.oldest())
-	if alter(); c.jobs.Len() > 0 {
+	if alter(); c.jobs.len() > 0 {
 		c.band.classes.Set(c.oldest(), c)
 	}
 	c.band.jobs += by
@@ -204,23 +202,26 @@ func (b *Backlog) Remove(job id.Job) {
 		return
 	}
 	delete(b.classOf, job)
-	if b.change(c, -1, func() { c.jobs.Delete(job) }); c.jobs.Len() > 0 {
+	if b.change(c, -1, func() { c.jobs.remove(job) }); c.jobs.len() > 0 {
 		return
 	}
-	delete(b.classes, c.id())
+	b.classes--
 	if c.classes--; c.classes == 0 {
 		delete(b.shapes, c.key)
 	}
-	if c.owner.classes--; c.owner.classes == 0 {
+	if delete(c.owner.classes, c.shape); len(c.owner.classes) == 0 {
 		delete(b.owners, c.owner.key)
 	}
 }
 
 func (b *Backlog) classFor(job id.Job) *class {
-	if b.original != nil && b.original.classOf[job] != nil {
-		return b.classes[b.original.classOf[job].id()]
+	if b.original == nil {
+		return b.classOf[job]
 	}
-	return b.classOf[job]
+	if c := b.original.classOf[job]; c != nil && b.owners[c.owner.key] != nil {
+		return b.owners[c.owner.key].classes[b.shapes[c.key]]
+	}
+	return nil
 }
 
 // Has reports whether the job is in.
@@ -247,7 +248,7 @@ func (b *Backlog) file(s *site.Site) (filed []*class) {
 		b.reread()
 	}
 	for _, c := range b.unfiled {
-		if c.read(s); c.jobs.Len() == 0 || c.request == nil || c.band != nil {
+		if c.read(s); c.jobs.len() == 0 || c.request == nil || c.band != nil {
 			continue
 		}
 		key := bandKey{c.owner, c.rank, c.request.urgency, c.request.precedence}
@@ -259,7 +260,7 @@ func (b *Backlog) file(s *site.Site) (filed []*class) {
 		}
 		c.band, filed = b.bands[key], append(filed, c)
 		c.band.classes.Set(c.oldest(), c)
-		c.band.jobs += c.jobs.Len()
+		c.band.jobs += c.jobs.len()
 		b.line.touch(c.band)
 	}
 	b.unfiled = nil
@@ -276,7 +277,7 @@ func (b *Backlog) reread() {
 	}
 	if b.line.ranking = nil; moved {
 		b.bands, b.line.ofUser, b.line.touched, b.unfiled = map[bandKey]*band{}, map[string][]*band{}, nil, nil
-		for _, c := range b.classes {
+		for c := range b.allClasses {
 			c.band, b.unfiled = nil, append(b.unfiled, c)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
@@ -19,9 +20,6 @@ const (
 	cheapForecast  = 2000
 )
 
-// maxCounted is where counting the runs and jobs in a job's way stops.
-const maxCounted = 1000
-
 // namedJobs is how many of those in a job's way are given by number.
 const namedJobs = 5
 
@@ -31,15 +29,7 @@ func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.F
 	if b.line.form(c); own == nil || own.band == nil {
 		return nil
 	}
-	forecast := &pb.Forecast{}
-	for _, h := range c.inTheWay(own.ask()) {
-		if forecast.RunningCount++; len(forecast.Running) < namedJobs && !slices.Contains(forecast.Running, uint64(h.Job)) {
-			forecast.Running = append(forecast.Running, uint64(h.Job))
-		}
-		if h.Until.IsZero() {
-			forecast.Unlimited++
-		}
-	}
+	forecast := c.inTheWay(own.ask())
 	ahead, start := b.foresee(c, job, ready)
 	if !start.IsZero() {
 		forecast.Start = timestamppb.New(start)
@@ -49,13 +39,13 @@ func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.F
 	for _, other := range ahead[:min(len(ahead), namedJobs)] {
 		forecast.Ahead = append(forecast.Ahead, uint64(other))
 	}
-	forecast.AheadCount = uint32(len(ahead))
+	forecast.AheadCount = uint32(min(len(ahead), explain.MostCounted))
 	return forecast
 }
 
-// inTheWay lists the runs on hosts that a request could use, the first to end first.
-func (c *Cluster) inTheWay(r *Request) (found []Holding) {
-	usable := map[string]bool{}
+// inTheWay tells of the runs on hosts that a request could use.
+func (c *Cluster) inTheWay(r *Request) *pb.Forecast {
+	forecast, usable := &pb.Forecast{}, map[string]bool{}
 	suits := func(share *pb.Share) bool {
 		if _, known := usable[share.Host]; !known {
 			usable[share.Host] = slices.ContainsFunc(c.Site.Hosts[share.Host].Instances, func(i *site.Instance) bool { return c.Suits(r, i) })
@@ -64,13 +54,22 @@ func (c *Cluster) inTheWay(r *Request) (found []Holding) {
 	}
 	for e := range c.byEnd.Scan {
 		if h := c.holdings[e.run]; slices.ContainsFunc(h.Allocation.Shares, suits) {
-			found = append(found, h)
-		}
-		if len(found) == maxCounted {
-			break
+			if len(forecast.Running) < namedJobs && !slices.Contains(forecast.Running, uint64(h.Job)) {
+				forecast.Running = append(forecast.Running, uint64(h.Job))
+			}
+			if forecast.RunningCount++; forecast.RunningCount == explain.MostCounted {
+				break
+			}
 		}
 	}
-	return found
+	// Runs without a limit come last, so the count above may not have reached them.
+	c.byEnd.Ascend(ending{}, func(e ending) bool {
+		if slices.ContainsFunc(c.holdings[e.run].Allocation.Shares, suits) {
+			forecast.Unlimited++
+		}
+		return forecast.Unlimited < explain.MostCounted
+	})
+	return forecast
 }
 
 // ahead lists the jobs that are certain to be tried first: the next of each band in front, and the older ones of its own class.
@@ -85,17 +84,16 @@ func (b *Backlog) ahead(job id.Job) (jobs []id.Job) {
 		if (t.band != own.band || t.class != own && t.job < job) && !slices.Contains(b.line.promised, t.job) {
 			jobs = append(jobs, t.job)
 		}
-		if t.band == own.band || len(jobs) >= maxCounted {
+		if t.band == own.band || len(jobs) >= explain.MostCounted {
 			break
 		}
 	}
-	own.jobs.Scan(func(other id.Job, _ int64) bool {
-		if other < job && len(jobs) < maxCounted {
-			jobs = append(jobs, other)
-			return true
+	for other := range own.jobs.all {
+		if other >= job || len(jobs) >= explain.MostCounted {
+			break
 		}
-		return false
-	})
+		jobs = append(jobs, other)
+	}
 	return jobs
 }
 
@@ -149,9 +147,9 @@ func (c *Cluster) copy() *Cluster {
 func (b *Backlog) copy() *Backlog {
 	other := NewBacklog()
 	other.Policy, other.original, other.line.promised, other.line.seniorsTurn = b.Policy, b, slices.Clone(b.line.promised), b.line.seniorsTurn
-	for key, cl := range b.classes {
-		twin := other.classWith(key, cl.owner.user, cl.spec)
-		twin.jobs, twin.request, twin.site = *cl.jobs.Copy(), cl.request, cl.site
+	for cl := range b.allClasses {
+		twin := other.classWith(cl.key, cl.spec, cl.owner.key, cl.owner.user)
+		twin.jobs, twin.request, twin.site = cl.jobs.copy(), cl.request, cl.site
 	}
 	return other
 }

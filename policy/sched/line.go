@@ -40,6 +40,8 @@ type line struct {
 	promised []id.Job
 	// seniorsTurn changes with every start.
 	seniorsTurn bool
+	// numbered is set while the places of bands are true.
+	numbered bool
 }
 
 // turn is that of a band's oldest class which has not been passed over in this pass.
@@ -140,7 +142,7 @@ func (l *line) enter(b *band, from id.Job) {
 }
 
 func (l *line) leave(b *band) {
-	if b.inLine {
+	if l.numbered = false; b.inLine {
 		l.byTurn.Delete(b.turn)
 		l.byAge.Delete(b.turn)
 		b.inLine = false
@@ -163,7 +165,7 @@ func (l *line) passOver(cl *class) {
 func (l *line) next() *class {
 	first, found := l.byTurn.Min()
 	// A start only ever moves a band back, so it is enough to look again at the one in front.
-	for ; found && (first.jobs.Len() == 0 || l.turnOf(first.class) != first); first, found = l.byTurn.Min() {
+	for ; found && (first.jobs.len() == 0 || l.turnOf(first.class) != first); first, found = l.byTurn.Min() {
 		l.advance(first.band)
 	}
 	if !found {
@@ -174,7 +176,7 @@ func (l *line) next() *class {
 			return cl
 		}
 	}
-	if oldest, _ := l.byAge.Min(); l.seniorsTurn && oldest.jobs.Len() > 0 && l.senior(oldest.class) && oldest.ownScore >= first.ownScore {
+	if oldest, _ := l.byAge.Min(); l.seniorsTurn && oldest.jobs.len() > 0 && l.senior(oldest.class) && oldest.ownScore >= first.ownScore {
 		return oldest.class
 	}
 	return first.class
@@ -183,31 +185,37 @@ func (l *line) next() *class {
 // Standings tells where jobs stand, as a pass would find them now.
 type Standings struct {
 	*line
-	ofBand  map[*band]uint32
-	ofClass map[*class]uint32
+	// promoted has the places of the classes that go ahead of all bands.
+	promoted map[*class]uint32
 }
 
 // Standings numbers the line once, for any number of questions.
 func (b *Backlog) Standings(c *Cluster) *Standings {
 	l := &b.line
 	l.form(c)
-	s := &Standings{l, make(map[*band]uint32, l.byTurn.Len()), map[*class]uint32{}}
-	place, last := uint32(0), turn{}
+	s := &Standings{l, map[*class]uint32{}}
 	first, _ := l.byTurn.Min()
 	for _, job := range l.promised {
 		if cl := b.classOf[job]; cl != nil && cl.band != nil && cl.oldest() == job && l.turnOf(cl).ownScore >= first.ownScore {
-			place++
-			s.ofClass[cl] = place
+			s.promoted[cl] = uint32(len(s.promoted) + 1)
 		}
 	}
+	if !l.numbered {
+		l.number()
+	}
+	return s
+}
+
+func (l *line) number() {
+	place, last := uint32(0), turn{}
 	for t := range l.byTurn.Scan {
 		// Bands that differ only in the age of their oldest job go in the order of job numbers.
 		if last.class == nil || t.score != last.score || t.occupancy != last.occupancy || t.spec.Preference != last.spec.Preference {
 			place++
 		}
-		last, s.ofBand[t.band] = t, place
+		last, t.band.place = t, place
 	}
-	return s
+	l.numbered = true
 }
 
 // Waiting gives the standing of a job in the backlog, or nil.
@@ -217,7 +225,7 @@ func (s *Standings) Waiting(job id.Job) *pb.Standing {
 		return nil
 	}
 	standing := s.describe(cl.band.like, cl.since())
-	standing.Place = cmp.Or(s.ofClass[cl], s.ofBand[cl.band])
+	standing.Place = cmp.Or(s.promoted[cl], uint32(len(s.promoted))+cl.band.place)
 	return standing
 }
 

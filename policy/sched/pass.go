@@ -119,7 +119,7 @@ func (p *pass) serveFresh() {
 	p.wasted = 0
 	p.serve(func() *class {
 		for ; len(p.fresh) > 0; p.fresh = p.fresh[1:] {
-			if cl := p.fresh[0]; cl.jobs.Len() > 0 && cl.passedIn != p.pass {
+			if cl := p.fresh[0]; cl.jobs.len() > 0 && cl.passedIn != p.pass {
 				return cl
 			}
 		}

@@ -106,7 +106,7 @@ func (p *planner) admit(asker passed) (h Holding, fitsNow, admitted bool) {
 		if promise.job == asker.job {
 			break
 		}
-		if _, waits := promise.class.jobs.Get(promise.job); waits && r.reservation() == 0 && promise.outlastedBy(h) {
+		if promise.class.jobs.has(promise.job) && r.reservation() == 0 && promise.outlastedBy(h) {
 			o.views = append(o.views, view{p.used, promise.change, promise.scope()})
 		}
 	}

@@ -28,9 +28,27 @@ var ErrTooScattered = fmt.Errorf("the task list breaks into more than %d separat
 // Sets that are combined must be subsets of one set made by New.
 // The zero value is empty.
 type Set struct {
+	// A job has eight sets, nearly all of them empty or shared, so each is a single word.
+	members *members
+}
+
+type members struct {
 	step  int64
 	spans []span // ascending, with a gap between any two
 }
+
+func setOf(step int64, spans []span) Set {
+	if len(spans) == 0 {
+		return Set{}
+	}
+	return Set{&members{step, spans}}
+}
+
+func (s Set) step() int64 { return cmp.Or(s.members, &none).step }
+
+func (s Set) spans() []span { return cmp.Or(s.members, &none).spans }
+
+var none members
 
 type span struct{ first, last int64 }
 
@@ -51,7 +69,7 @@ func New(ranges []*pb.Range) (Set, error) {
 	}
 	step = max(step, 1)
 	first := origin % step
-	return Set{step, []span{{first, first + (MaxTask-first)/step*step}}}.Select(ranges)
+	return setOf(step, []span{{first, first + (MaxTask-first)/step*step}}).Select(ranges)
 }
 
 func check(r *pb.Range) error {
@@ -86,7 +104,7 @@ func (s Set) Select(ranges []*pb.Range) (Set, error) {
 		first, last, stride := s.overlap(r)
 		switch {
 		case first > last:
-		case stride == s.step:
+		case stride == s.step():
 			picked = append(picked, span{first, last})
 		case int64(len(picked))+(last-first)/stride >= MaxPieces && first != last:
 			return Set{}, ErrTooScattered
@@ -96,17 +114,17 @@ func (s Set) Select(ranges []*pb.Range) (Set, error) {
 			}
 		}
 	}
-	return s.Intersect(merge(s.step, picked)), nil
+	return s.Intersect(merge(s.step(), picked)), nil
 }
 
 // overlap is the progression that r shares with the grid of s, between the ends of s.
 func (s Set) overlap(r *pb.Range) (first, last, stride int64) {
-	low, high, step := s.spans[0].first, s.spans[len(s.spans)-1].last, int64(r.Step)
-	stride = s.step / gcd(s.step, step) * step
+	low, high, step := s.spans()[0].first, s.spans()[len(s.spans())-1].last, int64(r.Step)
+	stride = s.step() / gcd(s.step(), step) * step
 	last = min(high, int64(r.Last))
 
 	// Walk the sparser of the two progressions until it meets the other.
-	origin, hop, other, otherHop := low, s.step, int64(r.First), step
+	origin, hop, other, otherHop := low, s.step(), int64(r.First), step
 	if otherHop > hop {
 		origin, hop, other, otherHop = other, otherHop, origin, hop
 	}
@@ -130,7 +148,7 @@ func merge(step int64, spans []span) Set {
 			joined = append(joined, next)
 		}
 	}
-	return Set{step, joined}
+	return setOf(step, joined)
 }
 
 // Only is the subset that holds just these members.
@@ -141,7 +159,7 @@ func (s Set) Only(tasks ...id.Task) Set {
 			spans = append(spans, span{int64(task), int64(task)})
 		}
 	}
-	return merge(s.step, spans)
+	return merge(s.step(), spans)
 }
 
 // Covering gives the members whose work overlaps that of a member of other,
@@ -150,13 +168,13 @@ func (s Set) Covering(other Set) Set {
 	if s.Empty() {
 		return s
 	}
-	origin := s.spans[0].first
-	floor := func(n int64) int64 { return n - ((n-origin)%s.step+s.step)%s.step }
-	spans := make([]span, len(other.spans))
-	for i, o := range other.spans {
-		spans[i] = span{floor(o.first), floor(o.last + other.step - 1)}
+	origin := s.spans()[0].first
+	floor := func(n int64) int64 { return n - ((n-origin)%s.step()+s.step())%s.step() }
+	spans := make([]span, len(other.spans()))
+	for i, o := range other.spans() {
+		spans[i] = span{floor(o.first), floor(o.last + other.step() - 1)}
 	}
-	return s.Intersect(merge(s.step, spans))
+	return s.Intersect(merge(s.step(), spans))
 }
 
 // Union gives the tasks in either set.
@@ -167,16 +185,16 @@ func (s Set) Union(other Set) Set {
 	case s.Empty():
 		return other
 	}
-	return merge(s.step, slices.Concat(s.spans, other.spans))
+	return merge(s.step(), slices.Concat(s.spans(), other.spans()))
 }
 
 // Minus gives the tasks that other lacks.
 func (s Set) Minus(other Set) Set {
-	if other.Empty() {
+	if s.Empty() || other.Empty() {
 		return s
 	}
-	left, cuts := make([]span, 0, len(s.spans)+1), other.spans
-	for _, piece := range s.spans {
+	left, cuts := make([]span, 0, len(s.spans())+1), other.spans()
+	for _, piece := range s.spans() {
 		if len(cuts) > 0 && cuts[0].last < piece.first {
 			cuts = cuts[sort.Search(len(cuts), func(i int) bool { return cuts[i].last >= piece.first }):]
 		}
@@ -185,18 +203,15 @@ func (s Set) Minus(other Set) Set {
 				break
 			}
 			if cut.first > piece.first {
-				left = append(left, span{piece.first, cut.first - s.step})
+				left = append(left, span{piece.first, cut.first - s.step()})
 			}
-			piece.first = cut.last + s.step
+			piece.first = cut.last + s.step()
 		}
 		if piece.first <= piece.last {
 			left = append(left, piece)
 		}
 	}
-	if len(left) == 0 {
-		left = nil
-	}
-	return Set{s.step, left}
+	return setOf(s.step(), left)
 }
 
 // Intersect gives the tasks in both sets.
@@ -204,36 +219,36 @@ func (s Set) Intersect(other Set) Set {
 	if s.Empty() || other.Empty() {
 		return Set{}
 	}
-	if s.step == other.step && slices.Equal(s.spans, other.spans) {
+	if s.step() == other.step() && slices.Equal(s.spans(), other.spans()) {
 		return s // so a million jobs of one task share one set
 	}
-	if len(other.spans) < len(s.spans) && other.step == s.step {
+	if len(other.spans()) < len(s.spans()) && other.step() == s.step() {
 		s, other = other, s
 	}
 	return s.Minus(s.Minus(other))
 }
 
 // Empty reports whether there is no task.
-func (s Set) Empty() bool { return len(s.spans) == 0 }
+func (s Set) Empty() bool { return s.members == nil }
 
 // First is the lowest task of a set that is not empty.
-func (s Set) First() id.Task { return id.Task(s.spans[0].first) }
+func (s Set) First() id.Task { return id.Task(s.spans()[0].first) }
 
 // Last is the highest task of a set that is not empty.
-func (s Set) Last() id.Task { return id.Task(s.spans[len(s.spans)-1].last) }
+func (s Set) Last() id.Task { return id.Task(s.spans()[len(s.spans())-1].last) }
 
 // Has reports whether task is a member.
 func (s Set) Has(task id.Task) bool {
 	n := int64(task)
-	i := sort.Search(len(s.spans), func(i int) bool { return s.spans[i].last >= n })
-	return i < len(s.spans) && s.spans[i].first <= n && (n-s.spans[i].first)%s.step == 0
+	i := sort.Search(len(s.spans()), func(i int) bool { return s.spans()[i].last >= n })
+	return i < len(s.spans()) && s.spans()[i].first <= n && (n-s.spans()[i].first)%s.step() == 0
 }
 
 // Len counts the tasks.
 func (s Set) Len() int {
 	var count int64
-	for _, piece := range s.spans {
-		count += (piece.last-piece.first)/s.step + 1
+	for _, piece := range s.spans() {
+		count += (piece.last-piece.first)/s.step() + 1
 	}
 	return int(count)
 }
@@ -241,8 +256,8 @@ func (s Set) Len() int {
 // All yields the tasks in order.
 func (s Set) All() iter.Seq[id.Task] {
 	return func(yield func(id.Task) bool) {
-		for _, piece := range s.spans {
-			for n := piece.first; n <= piece.last; n += s.step {
+		for _, piece := range s.spans() {
+			for n := piece.first; n <= piece.last; n += s.step() {
 				if !yield(id.Task(n)) {
 					return
 				}
@@ -254,8 +269,8 @@ func (s Set) All() iter.Seq[id.Task] {
 // Ranges spells the set out, in order.
 func (s Set) Ranges() []*pb.Range {
 	var ranges []*pb.Range
-	for _, piece := range s.spans {
-		ranges = append(ranges, &pb.Range{First: uint32(piece.first), Last: uint32(piece.last), Step: uint32(s.step)})
+	for _, piece := range s.spans() {
+		ranges = append(ranges, &pb.Range{First: uint32(piece.first), Last: uint32(piece.last), Step: uint32(s.step())})
 	}
 	return ranges
 }

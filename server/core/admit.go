@@ -35,7 +35,7 @@ func refuse(kind pb.Problem_Kind, rule pb.Problem_Rule, subject, format string, 
 
 // admit takes a spec's requisition into its queue, and fills in all that follows from it. A new job has no Terms yet.
 func (c *Core) admit(a applicant) (warnings []string, err error) {
-	asked, before := a.spec.Requisition, a.GetSpec().GetRequisition()
+	asked, before := a.spec.Requisition, a.Outline.GetRequisition()
 	if warnings, err = c.tidyRequisition(asked); err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (c *Core) admit(a applicant) (warnings []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(warnings, c.warnOfStrangers(a.spec.Files, a.GetSpec().GetFiles())...), c.derive(a.spec, a.GetSpec())
+	return append(warnings, c.warnOfStrangers(a.spec.Files, a.Spec().GetFiles())...), c.derive(a.spec, a.Spec())
 }
 
 func sameResources(a, b []*pb.Resource) bool {
@@ -200,10 +200,10 @@ func checkAccess(a applicant, queue *site.Admission, hops int) error {
 
 // checkAccessKept judges only what an alteration changes, so a rule that came later does not freeze the job.
 func checkAccessKept(a applicant, queue *site.Admission) (err error) {
-	if a.spec.Group != a.Spec.Group {
+	if a.spec.Group != a.Spec().Group {
 		err = checkGroup(a, queue)
 	}
-	if a.spec.GetRerunnable() != a.Spec.GetRerunnable() {
+	if a.spec.GetRerunnable() != a.Outline.GetRerunnable() {
 		err = cmp.Or(err, checkKind(a, queue))
 	}
 	return err
@@ -297,7 +297,7 @@ func (c *Core) checkDerivedKept(before, after *pb.JobSpec) error {
 }
 
 func (c *Core) unrouted(job *state.Job) bool {
-	queue := c.Site().Admissions[job.Spec.Requisition.GetQueue()]
+	queue := c.Site().Admissions[job.Outline.Requisition.GetQueue()]
 	return queue != nil && queue.Routes
 }
 
@@ -313,14 +313,14 @@ func (c *Core) reroute() {
 }
 
 func (c *Core) rerouteJob(job *state.Job) {
-	from := c.Site().Admissions[job.Spec.Requisition.Queue]
+	from := c.Site().Admissions[job.Outline.Requisition.Queue]
 	if !from.Started {
 		return
 	}
-	terms := proto.CloneOf(job.Terms)
-	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Remaining()}, from, job.Spec.Requisition.Defaults, 0)
+	terms := proto.CloneOf(job.Terms())
+	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Remaining()}, from, job.Outline.Requisition.Defaults, 0)
 	if passed {
-		err = cmp.Or(c.derive(terms.Spec, job.Spec), c.checkPlaces(terms.Spec))
+		err = cmp.Or(c.derive(terms.Spec, job.Spec()), c.checkPlaces(terms.Spec))
 	}
 	if err != nil {
 		c.withdraw(job, job.Waiting, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: err.Error()})

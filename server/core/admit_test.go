@@ -62,7 +62,7 @@ func (r *rig) placeOf(number uint64) string {
 		}
 		return strings.Join(shares, " ")
 	}
-	return job.Spec.Requisition.GetQueue()
+	return job.Outline.Requisition.GetQueue()
 }
 
 func (r *rig) wantPlace(number uint64, want string) {
@@ -126,7 +126,7 @@ func TestAJobWaitsInItsRoutingQueueUntilADestinationHasRoom(t *testing.T) {
 	r.connect("node1")
 	r.pass(time.Second)
 	r.wantPlace(second, "short@node1*1")
-	if spec := r.Job(id.Job(second)).Spec; spec.Limits[0].Value != 30 || spec.Requisition.FirstQueue != "route" {
+	if spec := r.Job(id.Job(second)).Spec(); spec.Limits[0].Value != 30 || spec.Requisition.FirstQueue != "route" {
 		t.Errorf("it has become %v", spec)
 	}
 }
@@ -178,7 +178,7 @@ func TestOnlyAnOperatorLengthensARunningJobAndItsHostIsTold(t *testing.T) {
 	r.settle()
 	alter := func(user *pb.User, resources ...string) error {
 		job := r.Job(id.Job(number))
-		spec := proto.CloneOf(job.Spec)
+		spec := proto.CloneOf(job.Spec())
 		spec.Requisition.Resources = asking("", resources...).Requisition.Resources
 		_, err := r.Alter(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, core.Enclosures{})
 		return err
@@ -236,7 +236,7 @@ func TestTermsThatNameOneHostAddUpAndThoseWithOnePropertyDoNot(t *testing.T) {
 	r.wantPlace(r.submit(alice, asking("", "nodes=node3+node1+NODE3.example.org")), "all.q@node3*2 all.q@node1*1")
 	response, err := r.trySubmit(r.as(alice), asking("", "nodes=big+big"))
 	r.must(err)
-	if chunks := r.Job(id.Job(response.Job)).Spec.Parallelism.Chunks; len(chunks) != 2 {
+	if chunks := r.Job(id.Job(response.Job)).Outline.Parallelism.Chunks; len(chunks) != 2 {
 		t.Errorf("big+big comes to %v, want two hosts", chunks)
 	}
 }
@@ -250,7 +250,7 @@ func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
 	number := r.submit(carol, spec, pb.Hold_HOLD_USER)
 	alter := func(change func(*pb.JobSpec)) error {
 		job := r.Job(id.Job(number))
-		spec := proto.CloneOf(job.Spec)
+		spec := proto.CloneOf(job.Spec())
 		change(spec)
 		_, err := r.Alter(r.as(carol), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, core.Enclosures{})
 		return err

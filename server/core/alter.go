@@ -21,7 +21,7 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 	if job == nil {
 		return nil, noSuchJob(request.Job)
 	}
-	before := job.Spec
+	before := job.Spec()
 	if err := c.checkAlteration(caller, job, request); err != nil {
 		return nil, err
 	}
@@ -40,8 +40,8 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 		terms.Environment = job.Environment
 	}
 	c.setTerms(job.ID, terms)
-	if run := soleRun(job); run != nil && runTime(job.Spec) != runTime(before) {
-		c.record(&pb.Record{Decision: &pb.Record_RunTimeChanged{RunTimeChanged: &pb.RunTimeChanged{Run: run.Id, RunTime: durationpb.New(runTime(job.Spec))}}})
+	if run := soleRun(job); run != nil && runTime(job.Outline) != runTime(before) {
+		c.record(&pb.Record{Decision: &pb.Record_RunTimeChanged{RunTimeChanged: &pb.RunTimeChanged{Run: run.Id, RunTime: durationpb.New(runTime(job.Outline))}}})
 		c.instruct(run)
 	}
 	c.bindOutcomes(job, before, vetted.failed)
@@ -50,7 +50,7 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 
 // soleRun gives the run that follows its job's requisition, or nil.
 func soleRun(job *state.Job) *state.Run {
-	if job.Array() || job.Spec.Requisition == nil {
+	if job.Array() || job.Outline.Requisition == nil {
 		return nil
 	}
 	return job.Runs[1]
@@ -69,7 +69,7 @@ func runTime(spec *pb.JobSpec) time.Duration {
 }
 
 func (c *Core) checkAlteration(caller Caller, job *state.Job, request *pb.AlterRequest) error {
-	before, after := job.Spec, request.Spec
+	before, after := job.Spec(), request.Spec
 	switch {
 	case !caller.controls(job):
 		return denied("%q must be at least owner of job %d to change job attributes", caller.User.Name, job.ID)
@@ -97,13 +97,13 @@ func (c *Core) checkRequisitionChange(caller Caller, job *state.Job, spec *pb.Jo
 	if _, err := c.tidyRequisition(spec.Requisition); err != nil {
 		return err
 	}
-	before, after := requisition.Of(job.Spec.Requisition), requisition.List(spec.Requisition.Resources)
-	after = slices.Concat(after, after.Lacking(job.Spec.Requisition.Defaults))
+	before, after := requisition.Of(job.Outline.Requisition), requisition.List(spec.Requisition.Resources)
+	after = slices.Concat(after, after.Lacking(job.Outline.Requisition.Defaults))
 	most := uint32(c.Site().Server.MaxConcurrency)
 	switch {
-	case len(job.Runs) > 0 && spec.Requisition.Queue != job.Spec.Requisition.Queue:
+	case len(job.Runs) > 0 && spec.Requisition.Queue != job.Outline.Requisition.Queue:
 		return refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_RUNNING, "", "job %d runs, so it stays in its queue", job.ID)
-	case most > 0 && spec.TaskConcurrency != job.Spec.TaskConcurrency && (spec.TaskConcurrency > most || spec.TaskConcurrency == 0):
+	case most > 0 && spec.TaskConcurrency != job.Outline.TaskConcurrency && (spec.TaskConcurrency > most || spec.TaskConcurrency == 0):
 		return refuse(pb.Problem_KIND_LIMIT, pb.Problem_RULE_TASK_CONCURRENCY, fmt.Sprint(most), "at most %d members of an array may run at once", most)
 	case soleRun(job) == nil:
 		return nil
@@ -114,7 +114,7 @@ func (c *Core) checkRequisitionChange(caller Caller, job *state.Job, spec *pb.Jo
 		}
 	}
 	if asked := after.Amount(requisition.Walltime); before.Value(requisition.Walltime) != after.Value(requisition.Walltime) &&
-		(asked == 0 || float64(asked) > runTime(job.Spec).Seconds()) && !caller.Operator {
+		(asked == 0 || float64(asked) > runTime(job.Outline).Seconds()) && !caller.Operator {
 		return denied("%q must be operator to give a running job more time", caller.User.Name)
 	}
 	return nil

@@ -18,7 +18,7 @@ func TestAJobOfMoreSlotsThanCanBeCountedIsExplained(t *testing.T) {
 		{Parallelism: &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: 1<<32 - 1, Last: 1<<32 - 1, Step: 1}}}},
 	} {
 		job := r.Job(id.Job(r.submit(alice, spec)))
-		request, err := sched.NewRequest(r.Site(), job.Owner, job.Spec)
+		request, err := sched.NewRequest(r.Site(), job.Owner, job.Outline)
 		r.must(err)
 		if len(r.Cluster.Never(request)) == 0 {
 			t.Errorf("nothing stands in the way of %v", spec.Parallelism)
@@ -30,7 +30,7 @@ func TestAQueuesMaximumHoldsForZeroAndForMemoryByAnotherName(t *testing.T) {
 	r := newRig(t)
 	r.openQueue("small", "resources_max", "mem=1kb,cput=60", "resources_default", "mem=512b,cput=30")
 	for asked, want := range map[string]uint64{"mem=0": 1024, "vmem=1gb": 1024, "pmem=1gb": 1024, "pmem=0": 1024, "cput=0": 60, "pmem=100b": 100} {
-		limits := r.Job(id.Job(r.submit(alice, asking("small", asked)))).Spec.Limits
+		limits := r.Job(id.Job(r.submit(alice, asking("small", asked)))).Outline.Limits
 		if !slices.ContainsFunc(limits, func(limit *pb.Limit) bool { return limit.Value == want }) {
 			t.Errorf("%s gives %v, want a limit of %d", asked, limits, want)
 		}

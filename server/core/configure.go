@@ -194,16 +194,16 @@ func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error 
 
 func (c *Core) checkJobsStayReadable(revised *site.Site) error {
 	for _, job := range c.Jobs.Values() {
-		if _, err := sched.NewRequest(revised, job.Owner, job.Spec); err != nil {
+		if _, err := sched.NewRequest(revised, job.Owner, job.Outline); err != nil {
 			return denied("that is still referenced by job %d, which would fail with: %v", job.ID, err)
 		}
-		for _, text := range slices.Concat(job.Spec.Hard.GetQueues(), job.Spec.MasterQueues) {
+		for _, text := range slices.Concat(job.Outline.Hard.GetQueues(), job.Outline.MasterQueues) {
 			name, _, _ := strings.Cut(text, "@")
 			if !job.Waiting.Empty() && slices.Contains(c.Site().Queues, name) && !slices.Contains(revised.Queues, name) {
 				return denied("queue %q is still referenced by job %d", name, job.ID)
 			}
 		}
-		if name := job.Spec.Project; name != "" && revised.Projects[name] == nil {
+		if name := job.Outline.Project; name != "" && revised.Projects[name] == nil {
 			return denied("project %q is still referenced by job %d", name, job.ID)
 		}
 	}

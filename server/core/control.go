@@ -40,7 +40,7 @@ func (c *Core) find(word []byte, users []string) []*state.Job {
 			continue
 		}
 		owned.Scan(func(_ id.Job, job *state.Job) bool {
-			if len(word) == 0 || pattern.Glob(string(word), string(job.Spec.Name)) {
+			if len(word) == 0 || pattern.Glob(string(word), string(job.Name)) {
 				jobs = append(jobs, job)
 			}
 			return true
@@ -267,7 +267,7 @@ func (c *Core) suspend(run *state.Run, suspended bool) pb.Outcome_Result {
 	}
 	c.record(&pb.Record{Decision: &pb.Record_SuspensionChanged{SuspensionChanged: &pb.SuspensionChanged{Run: uint64(run.ID), Suspended: suspended}}})
 	c.pauseOrResume(run)
-	if event := mail.Resumed; run.Job.Spec.Mail.GetOnSuspend() {
+	if event := mail.Resumed; run.Job.Spec().Mail.GetOnSuspend() {
 		if suspended {
 			event = mail.Suspended
 		}
@@ -280,7 +280,7 @@ func (c *Core) reschedule(caller Caller, run *state.Run, force bool) pb.Outcome_
 	switch {
 	case run.Verdict != nil:
 		return pb.Outcome_RESULT_UNCHANGED
-	case run.Job.Spec.Session != nil || !c.rerunnable(run) && !force:
+	case run.Job.Outline.Session != nil || !c.rerunnable(run) && !force:
 		return pb.Outcome_RESULT_NOT_RERUNNABLE
 	}
 	c.stop(run, byRequest(caller, pb.Cause_CAUSE_RESCHEDULED, "rescheduled"))

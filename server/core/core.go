@@ -185,7 +185,7 @@ func (c *Core) waitsForTime(job *state.Job) bool { return c.earliest(job).After(
 
 // earliest is the job's own start time, or that of its advance reservation.
 func (c *Core) earliest(job *state.Job) time.Time {
-	return later(job.Spec.NotBefore.AsTime(), c.Reservations[id.Reservation(job.Spec.Reservation)].GetReservation().GetStart().AsTime())
+	return later(job.Outline.NotBefore.AsTime(), c.Reservations[id.Reservation(job.Outline.Reservation)].GetReservation().GetStart().AsTime())
 }
 
 // eligibleSince is when a job's wait is counted from.
@@ -193,7 +193,7 @@ func (c *Core) eligibleSince(job *state.Job) time.Time { return later(job.Submit
 
 // concurrency is how many of a job's tasks may run at once, and whether that many do.
 func (c *Core) concurrency(job *state.Job) (limit int, reached bool) {
-	own, general := int(job.Spec.TaskConcurrency), c.Site().Settings.MaxArrayRunning
+	own, general := int(job.Outline.TaskConcurrency), c.Site().Settings.MaxArrayRunning
 	limit = min(cmp.Or(own, general), cmp.Or(general, own))
 	return limit, limit > 0 && len(job.Runs) >= limit
 }
@@ -224,7 +224,7 @@ func (c *Core) review(number id.Job) {
 	ready := !capped && !c.startable(job).Empty()
 	c.unsettled = c.unsettled || ready != c.backlog.Has(number)
 	if ready {
-		c.backlog.Add(number, job.Owner, job.Spec, job.Submitted)
+		c.backlog.Add(number, job.Owner, job.Outline, job.Submitted)
 	} else {
 		c.backlog.Remove(number)
 	}

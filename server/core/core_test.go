@@ -97,7 +97,7 @@ func TestRootOnANodeHasNoPower(t *testing.T) {
 	intruder := r.from("node1", root)
 	_, err := r.trySubmit(intruder, &pb.JobSpec{})
 	wantRefusal(t, err, "only from admin hosts")
-	_, err = r.Alter(intruder, &pb.AlterRequest{Job: job, Spec: proto.CloneOf(r.Job(id.Job(job)).Spec)}, core.Enclosures{})
+	_, err = r.Alter(intruder, &pb.AlterRequest{Job: job, Spec: proto.CloneOf(r.Job(id.Job(job)).Spec())}, core.Enclosures{})
 	wantRefusal(t, err, "must be at least owner")
 	wantRefusal(t, r.Revoke(intruder, "node2"), "not an admin host")
 	if picture, _ := r.Status(intruder, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SCRIPT}); len(picture.Private) > 0 {
@@ -110,7 +110,7 @@ func TestAnOperatorCannotChangeWhatAnothersJobRuns(t *testing.T) {
 	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_OPERATOR, Name: "bob"}}}})
 	r.must(err)
 	job := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
-	spec := proto.CloneOf(r.Job(id.Job(job)).Spec)
+	spec := proto.CloneOf(r.Job(id.Job(job)).Spec())
 	spec.Command.Arguments = [][]byte{[]byte("more")}
 	_, err = r.Alter(r.as(bob), &pb.AlterRequest{Job: job, Spec: spec}, core.Enclosures{})
 	wantRefusal(t, err, "only its owner or a manager")

@@ -30,14 +30,14 @@ func (c *Core) resolveDependencies(job *state.Job, terms *pb.Terms) (warnings []
 		slices.Sort(numbers)
 		return slices.Compact(numbers)
 	}
-	spec := terms.Spec
-	terms.After = resolve(spec.After, job.GetSpec().GetAfter(), job.GetAfter())
-	terms.AfterTasks = resolve(spec.AfterTasks, job.GetSpec().GetAfterTasks(), job.GetAfterTasks())
+	before, spec := job.Spec(), terms.Spec
+	terms.After = resolve(spec.After, before.GetAfter(), job.After)
+	terms.AfterTasks = resolve(spec.AfterTasks, before.GetAfterTasks(), job.AfterTasks)
 	if len(spec.AfterTasks) > 0 && len(spec.Tasks) == 0 {
 		return nil, invalid("only an array job can wait for another task by task")
 	}
 	for _, number := range c.Live(terms.AfterTasks) {
-		if other := c.Job(id.Job(number)); !other.Array() || extent(other.Spec) != extent(spec) {
+		if other := c.Job(id.Job(number)); !other.Array() || extent(other.Outline) != extent(spec) {
 			return nil, invalid("to wait task by task, this array job must have the same range of tasks as job %d", number)
 		}
 	}
@@ -59,7 +59,7 @@ func (c *Core) reaches(jobs []uint64, target id.Job) bool {
 	for ; len(jobs) > 0; jobs = jobs[1:] {
 		if job := c.Job(id.Job(jobs[0])); job != nil && !seen[job.ID] {
 			seen[job.ID] = true
-			jobs = append(jobs, state.Predecessors(job.Terms)...)
+			jobs = append(jobs, job.Predecessors()...)
 		}
 	}
 	return seen[target]

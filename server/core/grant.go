@@ -16,20 +16,21 @@ import (
 
 // request reads a live job's wishes. Configure keeps every one of them readable.
 func (c *Core) request(job *state.Job) *sched.Request {
-	if c.lastRead.spec == job.Spec && c.lastRead.site == c.Site() {
+	if c.lastRead.spec == job.Outline && c.lastRead.owner == job.Owner && c.lastRead.site == c.Site() {
 		return c.lastRead.request
 	}
-	request, err := sched.NewRequest(c.Site(), job.Owner, job.Spec)
+	request, err := sched.NewRequest(c.Site(), job.Owner, job.Outline)
 	if err != nil {
 		panic("the configuration has lost something that a job names: " + err.Error())
 	}
-	c.lastRead = reading{job.Spec, c.Site(), request}
+	c.lastRead = reading{job.Outline, job.Owner, c.Site(), request}
 	return request
 }
 
 // reading spares an array's tasks from reading the same spec again and again.
 type reading struct {
 	spec    *pb.JobSpec
+	owner   *pb.User
 	site    *site.Site
 	request *sched.Request
 }
@@ -50,21 +51,21 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 	settings := s.Hosts[host].Settings
 	grant := &pb.Grant{
 		Job: uint64(job.ID), Task: uint32(run.Task), Restarted: job.Restarted.Has(run.Task),
-		Owner: job.Owner, Spec: job.Spec, Script: job.Script, Environment: run.Environment,
+		Owner: job.Owner, Spec: job.Spec(), Script: job.Script, Environment: run.Environment,
 		Allocation: run.Allocation, Limits: c.Cluster.Limits(c.request(job), run.Allocation, host),
 		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang,
-		LoginShells: settings.LoginShells, Nice: min(int32(queue.Nice)+int32(job.Spec.Nice), max(int32(queue.Nice), 19)), Notice: durationpb.New(queue.Notice),
+		LoginShells: settings.LoginShells, Nice: min(int32(queue.Nice)+int32(job.Spec().Nice), max(int32(queue.Nice), 19)), Notice: durationpb.New(queue.Notice),
 		HostHasGpus: c.Cluster.HasGPUs(host), Checkpoint: c.checkpointGrant(job, queue),
 		KillDelay: c.killDelay(job), Server: c.ClusterName(), SubmittedFrom: job.Host,
 	}
 
-	if job.Spec.Session != nil {
+	if job.Outline.Session != nil {
 		grant.SubmitHost = c.contact(job.Host)
 	}
 	first := host == run.First().Host
 	environment := s.Environment(run.Allocation.ParallelEnvironment)
 	grant.Hooks = hooks(queue, settings, environment, first)
-	if environment != nil && environment.Launches || environment == nil && job.Spec.Parallelism != nil {
+	if environment != nil && environment.Launches || environment == nil && job.Outline.Parallelism != nil {
 		if environment == nil {
 			slots += spareLaunches
 		} else if first && c.scriptTakesSlot(run) {
@@ -84,10 +85,10 @@ const spareLaunches = 4096
 
 func (c *Core) killDelay(job *state.Job) *durationpb.Duration {
 	delay := c.Site().Server.KillDelay
-	if queue := c.Site().Admissions[job.Spec.Requisition.GetQueue()]; queue != nil {
+	if queue := c.Site().Admissions[job.Outline.Requisition.GetQueue()]; queue != nil {
 		delay = cmp.Or(queue.KillDelay, delay)
 	}
-	if job.Spec.Requisition == nil || delay == nil {
+	if job.Outline.Requisition == nil || delay == nil {
 		return nil
 	}
 	return durationpb.New(*delay)
@@ -95,11 +96,11 @@ func (c *Core) killDelay(job *state.Job) *durationpb.Duration {
 
 func (c *Core) scriptTakesSlot(run *state.Run) bool {
 	environment := c.Site().Environment(run.Allocation.ParallelEnvironment)
-	return run.Job.Spec.Parallelism == nil || environment != nil && environment.ScriptTakesSlot
+	return run.Job.Outline.Parallelism == nil || environment != nil && environment.ScriptTakesSlot
 }
 
 func (c *Core) checkpointGrant(job *state.Job, queue *site.Instance) *pb.CheckpointGrant {
-	asked := job.Spec.Checkpointing
+	asked := job.Outline.Checkpointing
 	if asked == nil {
 		return nil
 	}

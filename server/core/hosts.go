@@ -113,7 +113,7 @@ func (c *Core) Hear(host string, reports []*pb.Report) {
 		case *pb.Report_Ready:
 			c.takeReady(host, c.OnHost[host][id.Run(r.Ready)])
 		case *pb.Report_Begun:
-			if run := c.OnHost[host][id.Run(r.Begun)]; run != nil && run.Job.Spec.Mail.GetOnBegin() {
+			if run := c.OnHost[host][id.Run(r.Begun)]; run != nil && run.Job.Spec().Mail.GetOnBegin() {
 				c.mail(run.Job, mail.Began, c.Describe(run))
 			}
 		case *pb.Report_Result:
@@ -208,7 +208,7 @@ func (c *Core) Locate(host string, number id.Job) (*pb.Contact, error) {
 	switch {
 	case job == nil || len(job.Runs) == 0:
 		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d is not running", number)
-	case job.Spec.Session == nil || job.Host != host:
+	case job.Outline.Session == nil || job.Host != host:
 		return nil, denied("job %d is not an interactive job from host %q", number, host)
 	}
 	return c.contact(job.Runs[1].First().Host), nil

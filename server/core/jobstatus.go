@@ -112,9 +112,9 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 
 // jobStatus gives nil for a job that has nothing to do with the place.
 func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_Detail) *pb.JobStatus {
-	spec := job.Spec
+	spec := job.Outline
 	status := &pb.JobStatus{
-		Id: uint64(job.ID), Name: spec.Name, Owner: job.Owner.Name, Submitted: timestamppb.New(job.Submitted), Array: job.Array(),
+		Id: uint64(job.ID), Name: job.Name, Owner: job.Owner.Name, Submitted: timestamppb.New(job.Submitted), Array: job.Array(),
 		Priority: spec.Priority, Slots: uint32(sched.FewestSlots(spec)), Project: spec.Project, Department: c.Site().Department(job.Owner),
 		Tally: job.Tally, Left: job.LastEnding.GetEnded(), LastEnding: job.LastEnding, Queue: spec.Requisition.GetQueue(),
 	}
@@ -144,7 +144,7 @@ func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_D
 }
 
 func (c *Core) addSpec(status *pb.JobStatus, job *state.Job) {
-	status.Spec, status.Revision, status.User, status.SubmitHost = job.Spec, job.Revision, job.Owner, job.Host
+	status.Spec, status.Revision, status.User, status.SubmitHost = job.Spec(), job.Revision, job.Owner, job.Host
 	status.After, status.AfterTasks = c.Live(job.After), c.Live(job.AfterTasks)
 	status.Pending, status.Awaited = job.Pending, job.Awaited
 	for _, successor := range c.Successors(job.ID) {
@@ -215,7 +215,7 @@ func (c *Core) obstacles(job *state.Job) (obstacles []*pb.Obstacle, never bool) 
 	}
 	if c.unrouted(job) {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: fmt.Sprintf(
-			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.Spec.Requisition.Queue)}}, false
+			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.Outline.Requisition.Queue)}}, false
 	}
 	request := c.request(job)
 	if obstacles = c.Cluster.Never(request); obstacles != nil || c.startable(job).Empty() {

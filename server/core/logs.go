@@ -64,7 +64,7 @@ func (c *Core) TrailOfRun(caller Caller, request *pb.LogsRequest) (Trail, error)
 		return Trail{}, nil
 	case !caller.Manager && !caller.owns(job):
 		return Trail{}, notYours(request.Job)
-	case job.Spec.Session != nil:
+	case job.Outline.Session != nil:
 		return Trail{}, invalid("job %d is interactive, and its output is not kept", job.ID)
 	case request.Task != nil:
 		task = id.Task(*request.Task)
@@ -73,7 +73,7 @@ func (c *Core) TrailOfRun(caller Caller, request *pb.LogsRequest) (Trail, error)
 	if err := checkTask(request, job.Array()); err != nil || run == nil {
 		return Trail{Live: job.Owes(task)}, err
 	}
-	files := job.Spec.Files
+	files := job.Spec().Files
 	destination := files.GetDeliverOutput()
 	if files.GetMerge() && files.MergeIntoError || !files.GetMerge() && request.Kind == pb.Output_KIND_STANDARD_ERROR {
 		destination = files.GetDeliverError()

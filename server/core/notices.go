@@ -16,7 +16,7 @@ func intervened(job *state.Job, verdict *pb.Verdict) bool {
 }
 
 func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
-	wanted, verdict := job.Spec.Mail, ending.Verdict
+	wanted, verdict := job.Spec().Mail, ending.Verdict
 	aborted := verdict.Cause != pb.Cause_CAUSE_EXITED || verdict.Signal != 0
 	told := wanted.GetOnIntervention() && intervened(job, verdict)
 	// Whoever asks to hear of interventions does not count their own qdel, or a signal, as an abort.
@@ -43,7 +43,7 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
 func neverBegan(ending *pb.Ending) bool { return ending.Started == nil }
 
 func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
-	server, recipients := &c.Site().Server, job.Spec.Mail.GetRecipients()
+	server, recipients := &c.Site().Server, job.Spec().Mail.GetRecipients()
 	if server.MailDomain == "never" {
 		return
 	}
@@ -51,6 +51,6 @@ func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
 		recipients = []string{job.Owner.Name + "@" + cmp.Or(server.MailDomain, job.Host)}
 	}
 	c.out.Mail = append(c.out.Mail, mail.Notice{
-		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: job.Spec, Server: c.ClusterName(),
+		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: job.Spec(), Server: c.ClusterName(),
 	})
 }

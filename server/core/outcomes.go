@@ -162,9 +162,9 @@ func (c *Core) checkHistory(before, after *pb.JobSpec, history History) error {
 
 // resolveOutcomes works out what new terms still wait for, and gives a dependency that has failed already, if any.
 func (c *Core) resolveOutcomes(job *state.Job, terms *pb.Terms, history History) (failed *pb.Dependency, err error) {
-	before, after := job.GetSpec(), terms.Spec
-	terms.Pending = without(job.GetPending(), without(before.GetDependencies(), after.Dependencies))
-	terms.Awaited = max(job.GetAwaited()+after.Awaited, before.GetAwaited()) - before.GetAwaited()
+	before, after := job.Spec(), terms.Spec
+	terms.Pending = without(job.Pending, without(before.GetDependencies(), after.Dependencies))
+	terms.Awaited = max(job.Awaited+after.Awaited, before.GetAwaited()) - before.GetAwaited()
 	for _, d := range without(after.Dependencies, before.GetDependencies()) {
 		s, _ := c.standingOf(subjectOf(d), history)
 		if met, possible := s.judge(d); !possible {
@@ -173,7 +173,7 @@ func (c *Core) resolveOutcomes(job *state.Job, terms *pb.Terms, history History)
 			terms.Pending = append(terms.Pending, d)
 		}
 	}
-	earlier := state.Predecessors(terms)
+	earlier := state.WaitsOf(terms).Predecessors()
 	if job.ID != 0 && c.reaches(earlier, job.ID) {
 		return nil, refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_DEPENDENCY, "", "job %d would wait for itself: that is a dependency cycle", job.ID)
 	}
@@ -192,7 +192,7 @@ func (c *Core) resolveOutcomes(job *state.Job, terms *pb.Terms, history History)
 
 // bindOutcomes finishes what resolveOutcomes began, once the terms are the job's.
 func (c *Core) bindOutcomes(job *state.Job, before *pb.JobSpec, failed *pb.Dependency) {
-	for _, d := range without(job.Spec.Dependants, before.GetDependants()) {
+	for _, d := range without(job.Spec().Dependants, before.GetDependants()) {
 		c.record(&pb.Record{Decision: &pb.Record_DependencyChanged{DependencyChanged: &pb.DependencyChanged{
 			Job: d.Job, Dependency: &pb.Dependency{Event: d.Event, Job: uint64(job.ID)},
 		}}})

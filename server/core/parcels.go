@@ -141,7 +141,7 @@ func (c *Core) expectOutput(run *state.Run) {
 			})
 		}
 	}
-	switch files := run.Job.Spec.Files; {
+	switch files := run.Job.Spec().Files; {
 	case files.GetMerge() && files.MergeIntoError:
 		expect(pb.Output_KIND_STANDARD_OUTPUT, files.DeliverError)
 	case files.GetMerge():
@@ -150,7 +150,7 @@ func (c *Core) expectOutput(run *state.Run) {
 		expect(pb.Output_KIND_STANDARD_OUTPUT, files.GetDeliverOutput())
 		expect(pb.Output_KIND_STANDARD_ERROR, files.GetDeliverError())
 	}
-	for _, transfer := range run.Job.Spec.Files.GetStageOut() {
+	for _, transfer := range run.Job.Spec().Files.GetStageOut() {
 		expect(pb.Output_KIND_STAGED, transfer.Remote)
 	}
 	if outputs != nil {

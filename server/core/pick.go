@@ -87,7 +87,7 @@ func (c *Core) findEnded(word []byte, users []string, which pb.StatusRequest_End
 		return nil
 	}
 	for _, job := range c.Gone.Scan {
-		if c.shown(job, which) && matchesAny(users, job.Owner.Name) && (len(word) == 0 || pattern.Glob(string(word), string(job.Spec.Name))) {
+		if c.shown(job, which) && matchesAny(users, job.Owner.Name) && (len(word) == 0 || pattern.Glob(string(word), string(job.Name))) {
 			jobs = append(jobs, job)
 		}
 	}

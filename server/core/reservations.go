@@ -183,7 +183,7 @@ func (c *Core) expireReservations() {
 
 func (c *Core) endReservation(r *pb.Reservation, why string) {
 	for _, job := range c.Jobs.Values() {
-		within := job.Spec.Reservation == r.Id || slices.ContainsFunc(job.SortedRuns(), func(run *state.Run) bool { return run.Reservation == r.Id })
+		within := job.Outline.Reservation == r.Id || slices.ContainsFunc(job.SortedRuns(), func(run *state.Run) bool { return run.Reservation == r.Id })
 		if within {
 			c.delete(job, job.Left(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: why}, false)
 		}

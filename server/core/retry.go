@@ -68,7 +68,7 @@ func (c *Core) Retriable(caller Caller, number id.Job) (*state.Job, error) {
 			"job %d cannot be retried: it has completed, was deleted before it ran, or ended over a week ago", number)
 	case !caller.controls(job):
 		return nil, denied("job %d belongs to %s", number, job.Owner.Name)
-	case job.Spec.Session != nil:
+	case job.Outline.Session != nil:
 		return nil, invalid("job %d is interactive", number)
 	default:
 		return job, nil
@@ -81,7 +81,7 @@ func (c *Core) Retry(caller Caller, subject Subject, failures *Failures, history
 	if err != nil {
 		return nil, err
 	}
-	all, err := state.TasksOf(job.Spec)
+	all, err := state.TasksOf(job.Outline)
 	if err != nil {
 		return nil, pastLimit("%v", err)
 	}
@@ -109,7 +109,8 @@ func (c *Core) Retry(caller Caller, subject Subject, failures *Failures, history
 
 // revive checks again all that may have changed since the job left.
 func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history History) error {
-	terms := &pb.Terms{Spec: job.Spec, Environment: job.Environment, After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
+	terms := job.Terms()
+	terms.Pending = nil
 	if err := c.checkHistory(nil, &pb.JobSpec{Dependencies: job.Pending}, history); err != nil {
 		return err
 	}
@@ -121,7 +122,7 @@ func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history His
 			terms.Pending = append(terms.Pending, d)
 		}
 	}
-	if c.reaches(state.Predecessors(terms), job.ID) {
+	if c.reaches(state.WaitsOf(terms).Predecessors(), job.ID) {
 		return invalid("job %d would wait for itself: that is a dependency cycle", job.ID)
 	}
 	if err := c.checkStillWelcome(job, tasks.Len()); err != nil {
@@ -133,7 +134,7 @@ func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history His
 }
 
 func (c *Core) checkStillWelcome(job *state.Job, tasks int) error {
-	spec := proto.CloneOf(job.Spec)
+	spec := proto.CloneOf(job.Spec())
 	if !c.Site().Settings.Access.AdmitsUser(job.Owner) {
 		return denied("user %q has no access to this cluster", job.Owner.Name)
 	}

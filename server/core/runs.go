@@ -112,7 +112,7 @@ func (c *Core) rerunnable(run *state.Run) bool {
 	if strings.Contains(c.occasions(run.Job), "r") {
 		return true
 	}
-	if own := run.Job.Spec.Rerunnable; own != nil {
+	if own := run.Job.Outline.Rerunnable; own != nil {
 		return *own
 	}
 	return c.Site().Instance(sched.InstanceOf(run.First())).Rerun
@@ -170,14 +170,14 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 // sequel decides what becomes of a task whose run has a verdict.
 func (c *Core) sequel(run *state.Run) pb.Sequel {
 	sequel := c.usualSequel(run)
-	if sequel == pb.Sequel_SEQUEL_PARKED && run.Job.Spec.FailedStartEnds && run.Verdict.Step != pb.Step_STEP_STAGE_IN {
+	if sequel == pb.Sequel_SEQUEL_PARKED && run.Job.Spec().FailedStartEnds && run.Verdict.Step != pb.Step_STEP_STAGE_IN {
 		return pb.Sequel_SEQUEL_DONE
 	}
 	return sequel
 }
 
 func (c *Core) usualSequel(run *state.Run) pb.Sequel {
-	verdict, spec := run.Verdict, run.Job.Spec
+	verdict, spec := run.Verdict, run.Job.Spec()
 	switch {
 	case spec.Session != nil:
 		return pb.Sequel_SEQUEL_DONE
@@ -226,7 +226,7 @@ func (c *Core) markError(run *state.Run) {
 // enforceTotals stops a run whose hosts together have gone past a limit of the whole job. Each holds its own part to it.
 func (c *Core) enforceTotals(run *state.Run) {
 	usage := c.usageOf(run)
-	for _, limit := range run.Job.Spec.Limits {
+	for _, limit := range run.Job.Outline.Limits {
 		verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_MEMORY_LIMIT, Limit: limit, Used: usage.GetMemoryBytes()}
 		what, unit := "memory", resource.Memory
 		if limit.Kind == pb.Limit_KIND_CPU_TIME {

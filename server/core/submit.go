@@ -101,7 +101,7 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 
 func newApplicant(caller Caller, spec *pb.JobSpec) applicant {
 	tasks, _ := state.TasksOf(spec) // checkSubmission refuses a bad list
-	return applicant{Job: &state.Job{Owner: caller.User, Host: caller.Host}, spec: spec, tasks: tasks.Len()}
+	return applicant{Job: state.Blank(caller.User, caller.Host), spec: spec, tasks: tasks.Len()}
 }
 
 // checkSubmission applies the rules that hold for a new job alone.

@@ -83,7 +83,7 @@ func TestCensusNamesOnlySoManyUsersAndLosesNone(t *testing.T) {
 
 func TestExpectedStartsFollowTimeLimits(t *testing.T) {
 	r := newRig(t)
-	whole := r.Job(id.Job(r.fillUp("600"))).Spec.Parallelism.Slots[0].First
+	whole := r.Job(id.Job(r.fillUp("600"))).Outline.Parallelism.Slots[0].First
 	wide := func(resources ...*pb.Resource) id.Job {
 		return id.Job(r.submit(alice, &pb.JobSpec{Parallelism: slots(whole), Hard: &pb.Wish{Resources: resources}}))
 	}

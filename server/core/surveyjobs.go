@@ -82,7 +82,7 @@ func (t *jobCount) addJob(c *Core, job *state.Job) (work int, more bool) {
 	if t.users[name] == nil {
 		t.users[name] = &census.User{Name: name}
 	}
-	t.members[membership{name, job.Spec.Project}] = sched.Member{User: job.Owner, Project: job.Spec.Project}
+	t.members[membership{name, job.Outline.Project}] = sched.Member{User: job.Owner, Project: job.Outline.Project}
 	for _, run := range job.Runs {
 		t.runs = append(t.runs, run.ID)
 	}
@@ -202,8 +202,8 @@ func (c *Core) stuck(job *state.Job) bool {
 
 // queueOf gives only the name of a queue that exists, since a pattern could be anything.
 func (c *Core) queueOf(job *state.Job) string {
-	queue := job.Spec.Requisition.GetQueue()
-	if asked := job.Spec.Hard.GetQueues(); queue == "" && len(asked) == 1 {
+	queue := job.Outline.Requisition.GetQueue()
+	if asked := job.Outline.Hard.GetQueues(); queue == "" && len(asked) == 1 {
 		queue, _, _ = strings.Cut(asked[0], "@")
 	}
 	if !slices.Contains(c.Site().Queues, queue) {

@@ -24,12 +24,12 @@ func (c *Core) label(job *state.Job) census.Label {
 	if c.Site().Server.PrivateJobs {
 		return census.Label{ID: job.ID}
 	}
-	return census.Label{ID: job.ID, Name: string(job.Spec.Name), Owner: job.Owner.Name}
+	return census.Label{ID: job.ID, Name: string(job.Name), Owner: job.Owner.Name}
 }
 
 func (c *Core) summary(job *state.Job, waits []wait) census.Job {
 	summary := census.Job{
-		Label: c.label(job), Submitted: job.Submitted, Array: job.Array(), Queue: c.queueOf(job), Slots: sched.FewestSlots(job.Spec),
+		Label: c.label(job), Submitted: job.Submitted, Array: job.Array(), Queue: c.queueOf(job), Slots: sched.FewestSlots(job.Outline),
 		Running: len(job.Runs), Waiting: job.Waiting.Len(),
 	}
 	for _, run := range job.Runs {
@@ -124,7 +124,7 @@ func (c *Core) detail(number id.Job) *census.Detail {
 		}
 		detail.Runs = append(detail.Runs, shown)
 	}
-	after := c.Live(state.Predecessors(job.Terms))
+	after := c.Live(job.Predecessors())
 	for _, other := range after[:min(len(after), shownNames)] {
 		detail.After = append(detail.After, id.Job(other))
 	}
@@ -141,7 +141,7 @@ func (c *Core) detail(number id.Job) *census.Detail {
 
 // publicRequests gives the amounts, but only the names of the requests that are text, which might be anything.
 func (c *Core) publicRequests(job *state.Job) (amounts []*pb.Resource, texts []string) {
-	for _, asked := range job.Spec.Hard.GetResources() {
+	for _, asked := range job.Outline.Hard.GetResources() {
 		if definition := c.Site().Resources[asked.Name]; definition != nil && definition.Type.Numeric() {
 			amounts = append(amounts, asked)
 		} else if definition != nil {

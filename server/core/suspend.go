@@ -29,7 +29,7 @@ func (c *Core) mustPause(run *state.Run) bool {
 
 // occasions are the letters that say when a job is checkpointed.
 func (c *Core) occasions(job *state.Job) string {
-	checkpointing := job.Spec.Checkpointing
+	checkpointing := job.Outline.Checkpointing
 	if checkpointing == nil || checkpointing.Occasions != nil {
 		return checkpointing.GetOccasions()
 	}

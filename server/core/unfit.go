@@ -27,7 +27,7 @@ type trial map[id.Task]map[string]bool
 func (c *Core) tryElsewhere(run *state.Run) bool {
 	job, host := run.Job, run.Verdict.Host
 	condition := c.Cluster.Hosts[host]
-	if !run.Verdict.Unfit || condition == nil || job.Spec.Session != nil {
+	if !run.Verdict.Unfit || condition == nil || job.Outline.Session != nil {
 		return false
 	}
 	if c.trials[job.ID] == nil {

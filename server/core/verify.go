@@ -84,11 +84,11 @@ func (c *Core) SubmitVerified(caller Caller, passed Verification, request *pb.Su
 func (c *Core) AlterVerified(caller Caller, request *pb.AlterRequest, enclosed Enclosures) (*pb.AlterResponse, error) {
 	job, environment := c.Job(id.Job(request.Job)), enclosed.Environment
 	if c.HasVerifier() && !caller.Operator && job != nil && c.checkAlteration(caller, job, request) == nil {
-		changed := jsv.Differences(job.Spec, request.Spec)
+		changed := jsv.Differences(job.Spec(), request.Spec)
 		if environment.digest != nil && !bytes.Equal(environment.digest, job.Environment) {
 			changed = append(changed, "v")
 		}
-		if !proto.Equal(job.Spec.Requisition, request.Spec.Requisition) {
+		if !proto.Equal(job.Outline.Requisition, request.Spec.Requisition) {
 			changed = append(changed, "l")
 		}
 		changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(c.Site().Settings.Verifiable, name) })

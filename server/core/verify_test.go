@@ -69,7 +69,7 @@ func TestAVerifierLendsItsRightsForThePriorityAlone(t *testing.T) {
 	wantRefusal(t, r.submitVerified(passed, request), "override tickets")
 	request.Spec.OverrideTickets = 0
 	r.must(r.submitVerified(passed, request))
-	if got := r.Job(1).Spec.Priority; got != 10 {
+	if got := r.Job(1).Outline.Priority; got != 10 {
 		t.Errorf("priority %d", got)
 	}
 }
@@ -80,7 +80,7 @@ func TestAVerifierLimitsWhatAnOwnerAlters(t *testing.T) {
 	r.setVerifier("/verifier")
 	alter := func(user *pb.User, change *pb.JobSpec, enclosed core.Enclosures) error {
 		job := r.Job(id.Job(number))
-		spec := proto.CloneOf(job.Spec)
+		spec := proto.CloneOf(job.Spec())
 		proto.Merge(spec, change)
 		_, err := r.AlterVerified(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, enclosed)
 		return err

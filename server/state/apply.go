@@ -129,12 +129,12 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 		return err
 	}
 	job := &Job{
-		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script, Terms: d.Terms,
+		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script,
 		Waiting: tasks, All: tasks,
 	}
 	job.hold(tasks, d.Holds, true)
 	s.LastJob = job.ID
-	s.commons.share(job)
+	s.commons.share(job, d.Terms)
 	s.addJob(job)
 	s.touch(job)
 
@@ -145,7 +145,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 
 func (s *State) altered(job *Job, terms *pb.Terms) {
 	s.releaseTerms(job)
-	job.Terms = terms
+	s.commons.setTerms(job, terms)
 	job.Revision++
 	s.bindTerms(job)
 }

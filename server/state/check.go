@@ -22,7 +22,7 @@ func (s *State) Check() error {
 		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Left().Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
 		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
-		if job.Spec.Requisition != nil {
+		if job.Outline.Requisition != nil {
 			requisitioned += job.Remaining()
 		}
 		for task, run := range job.Runs {

@@ -22,7 +22,9 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 	for number := range s.changedJobs {
 		if job := s.Known(number); job != nil {
 			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
-			s.changedRows[keyOf(row)] = row
+			if s.changedRows[keyOf(row)] = row; len(job.Runs) == 0 {
+				job.pack()
+			}
 		} else {
 			s.drop(&pb.Row{Row: &pb.Row_Job{Job: &pb.StoredJob{Id: uint64(number)}}})
 		}
@@ -156,7 +158,7 @@ type storedSet struct {
 func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
-		Revision: j.Revision, Script: j.Script, Terms: j.Terms, Errors: j.Errors, Tally: j.Tally, LastEnding: j.LastEnding,
+		Revision: j.Revision, Script: j.Script, Terms: j.Terms(), Errors: j.Errors, Tally: j.Tally, LastEnding: j.LastEnding,
 	}
 	left := j.Left()
 	for _, set := range storedSets(j, stored) {
@@ -171,14 +173,17 @@ func (j *Job) stored() *pb.StoredJob {
 func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
-		Revision: stored.Revision, Script: stored.Script, Terms: stored.Terms, Errors: stored.Errors,
+		Revision: stored.Revision, Script: stored.Script, Errors: stored.Errors,
 		Tally: stored.Tally, LastEnding: stored.LastEnding,
 	}
 	var err error
 	if job.All, err = TasksOf(stored.Terms.GetSpec()); err != nil {
 		return err
 	}
-	if s.commons.share(job); job.LastEnding != nil {
+	if s.commons.share(job, stored.Terms); len(stored.Runs) == 0 {
+		job.pack()
+	}
+	if job.LastEnding != nil {
 		s.remember(job)
 		return nil
 	}

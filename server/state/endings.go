@@ -18,12 +18,13 @@ func (s *State) account(ending *pb.Ending) {
 }
 
 func (s *State) describeJob(job *Job) *pb.Ending {
+	spec := job.Spec()
 	return &pb.Ending{
-		Job: uint64(job.ID), Name: job.Spec.Name, Owner: job.Owner.Name, Group: cmp.Or(job.Spec.Group, job.Owner.Group),
-		Project: job.Spec.Project, Department: s.Site().Department(job.Owner), Account: job.Spec.Account,
-		Category: job.Spec.Category, Priority: job.Spec.Priority, Submitted: timestamppb.New(job.Submitted),
-		Array: job.Array(), SubmitHost: job.Host, Requisition: job.Spec.Requisition, Starts: job.Tally.GetStarts(),
-		Asked: job.Spec.Hard.GetResources(),
+		Job: uint64(job.ID), Name: spec.Name, Owner: job.Owner.Name, Group: cmp.Or(spec.Group, job.Owner.Group),
+		Project: spec.Project, Department: s.Site().Department(job.Owner), Account: spec.Account,
+		Category: spec.Category, Priority: spec.Priority, Submitted: timestamppb.New(job.Submitted),
+		Array: job.Array(), SubmitHost: job.Host, Requisition: spec.Requisition, Starts: job.Tally.GetStarts(),
+		Asked: spec.Hard.GetResources(),
 	}
 }
 
@@ -37,7 +38,7 @@ func (s *State) Describe(run *Run) *pb.Ending {
 	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
 	e.Crashes, e.UnusedHosts = run.Crashes, run.UnusedHosts
-	if e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid; run.Job.Spec.Parallelism != nil {
+	if e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid; run.Job.Outline.Parallelism != nil {
 		e.Allocation = run.Allocation
 	}
 	if e.Started == nil && !run.NeverBegan() {

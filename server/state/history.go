@@ -20,10 +20,10 @@ type Occupant struct{ Queue, User string }
 
 // occupy counts the tasks of jobs with a requisition.
 func (s *State) occupy(job *Job, tasks int) {
-	if job.Spec.Requisition == nil {
+	if job.Outline.Requisition == nil {
 		return
 	}
-	queue, user := job.Spec.Requisition.Queue, job.Owner.Name
+	queue, user := job.Outline.Requisition.Queue, job.Owner.Name
 	for _, occupant := range [...]Occupant{{queue, user}, {Queue: queue}, {User: user}, {}} {
 		if s.Occupancy[occupant] += tasks; s.Occupancy[occupant] == 0 {
 			delete(s.Occupancy, occupant)
@@ -57,11 +57,11 @@ func (j *Job) tallied() *pb.Tally {
 // ListedUntil is when a job that has left drops out of listings.
 func (s *State) ListedUntil(job *Job) time.Time {
 	left := job.LastEnding.Ended.AsTime()
-	if job.Spec.Requisition == nil {
+	if job.Outline.Requisition == nil {
 		return left
 	}
 	keep := s.Site().Server.KeepEnded
-	if a := s.Site().Admissions[job.Spec.Requisition.Queue]; a != nil && a.KeepEnded != nil {
+	if a := s.Site().Admissions[job.Outline.Requisition.Queue]; a != nil && a.KeepEnded != nil {
 		keep = a.KeepEnded
 	}
 	if keep == nil {
@@ -74,7 +74,7 @@ func (s *State) ListedUntil(job *Job) time.Time {
 func (s *State) RememberedUntil(job *Job) time.Time {
 	listed, retriable := s.ListedUntil(job), job.LastEnding.Ended.AsTime().Add(retryPeriod)
 	unwanted := job.Tally.GetRan() == 0 && job.LastEnding.Verdict.GetCause() == pb.Cause_CAUSE_DELETED
-	if job.Tally.GetFailed() > 0 && !unwanted && job.Spec.Session == nil && retriable.After(listed) {
+	if job.Tally.GetFailed() > 0 && !unwanted && job.Outline.Session == nil && retriable.After(listed) {
 		return retriable
 	}
 	return listed
@@ -99,7 +99,7 @@ func (s *State) revived(d *pb.Revived) error {
 	if job == nil {
 		return fmt.Errorf("a record for the unknown job %d", d.Job)
 	}
-	tasks, err := TasksOf(job.Spec)
+	tasks, err := TasksOf(job.Outline)
 	if err == nil {
 		tasks, err = tasks.Select(d.Tasks)
 	}
@@ -109,7 +109,8 @@ func (s *State) revived(d *pb.Revived) error {
 	s.forget(job.ID)
 	tally := job.tallied()
 	tally.Ran, tally.Failed = tally.Ran-min(tally.Ran, d.Ran), tally.Failed-min(tally.Failed, uint32(tasks.Len()))
-	job.Terms, job.LastEnding = d.Terms, nil
+	s.commons.setTerms(job, d.Terms)
+	job.LastEnding = nil
 	job.Waiting = job.Waiting.Union(tasks)
 	if job.Restarted = job.Restarted.Minus(tasks); d.Ran > 0 {
 		job.Restarted = job.Restarted.Union(tasks)
@@ -130,17 +131,17 @@ func (s *State) Known(number id.Job) *Job {
 }
 
 func (s *State) dependencyChanged(job *Job, change *pb.DependencyChanged) {
-	terms := &pb.Terms{Spec: job.Spec, Environment: job.Environment, After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
+	waits := &Waits{After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
 	for _, dependency := range job.Pending {
 		if !proto.Equal(dependency, change.Dependency) {
-			terms.Pending = append(terms.Pending, dependency)
+			waits.Pending = append(waits.Pending, dependency)
 		}
 	}
 	if !change.Met {
-		terms.Pending, terms.Awaited = append(terms.Pending, change.Dependency), max(terms.Awaited, 1)-1
+		waits.Pending, waits.Awaited = append(waits.Pending, change.Dependency), max(waits.Awaited, 1)-1
 	}
 	s.releaseTerms(job)
-	job.Terms = terms
+	job.Waits = waits
 	s.bindTerms(job)
 }
 
@@ -157,7 +158,7 @@ func Undelivered(outputs []*pb.Output) (kept []*pb.Output) {
 // ParcelOf is what the first host of a run has still to deliver.
 func ParcelOf(run *Run, outputs []*pb.Output) *pb.Parcel {
 	parcel := &pb.Parcel{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Keeper: run.First().Host, Outputs: outputs}
-	files := run.Job.Spec.Files
+	files := run.Job.Spec().Files
 	paths := []*pb.HostPath{files.GetDeliverOutput(), files.GetDeliverError()}
 	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
 		paths = append(paths, transfer.Remote)

@@ -32,8 +32,8 @@ type Job struct {
 	Host      string
 	Submitted time.Time
 	Script    []byte // a digest
-	*pb.Terms
-	// Revision counts the changes to Terms.
+	terms
+	// Revision counts the changes to its terms.
 	Revision uint64
 
 	Waiting taskset.Set
@@ -52,6 +52,11 @@ type Job struct {
 	LastEnding *pb.Ending
 }
 
+// Blank stands for a job that is still being submitted.
+func Blank(owner *pb.User, host string) *Job {
+	return &Job{Owner: owner, Host: host, terms: terms{Waits: noWaits}}
+}
+
 // Run is one attempt at a task.
 type Run struct {
 	*pb.StoredRun // the one message in the State that changes
@@ -67,7 +72,7 @@ func (r *Run) First() *pb.Share { return r.Allocation.Shares[0] }
 func (r *Run) NeverBegan() bool { return r.Started == nil && r.Ended != nil }
 
 // Array reports whether the job was submitted with task numbers.
-func (j *Job) Array() bool { return len(j.Spec.Tasks) > 0 }
+func (j *Job) Array() bool { return len(j.Outline.Tasks) > 0 }
 
 // Left gives the tasks that wait or run. It costs what there are runs.
 func (j *Job) Left() taskset.Set {
@@ -125,15 +130,6 @@ func (s *State) Successors(job id.Job) []id.Job { return slices.Sorted(maps.Keys
 // HasSuccessors reports whether there are any.
 func (s *State) HasSuccessors(job id.Job) bool { return len(s.successors[job]) > 0 }
 
-// Predecessors lists the jobs that terms wait for, in any way.
-func Predecessors(terms *pb.Terms) []uint64 {
-	numbers := slices.Concat(terms.After, terms.AfterTasks)
-	for _, dependency := range terms.Pending {
-		numbers = append(numbers, dependency.Job)
-	}
-	return numbers
-}
-
 func (s *State) addJob(job *Job) {
 	s.Jobs.Set(job.ID, job)
 	if s.Owned[job.Owner.Name] == nil {
@@ -157,7 +153,7 @@ func (s *State) removeJob(job *Job) {
 func (s *State) bindTerms(job *Job) {
 	s.useBlob(job.Environment, +1)
 	s.occupy(job, +job.Remaining())
-	for _, number := range Predecessors(job.Terms) {
+	for _, number := range job.Predecessors() {
 		insert(s.successors, id.Job(number), job.ID, true)
 	}
 }
@@ -165,7 +161,7 @@ func (s *State) bindTerms(job *Job) {
 func (s *State) releaseTerms(job *Job) {
 	s.useBlob(job.Environment, -1)
 	s.occupy(job, -job.Remaining())
-	for _, number := range Predecessors(job.Terms) {
+	for _, number := range job.Predecessors() {
 		remove(s.successors, id.Job(number), job.ID)
 	}
 }
@@ -175,6 +171,7 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 	if job.Runs == nil {
 		job.Runs = map[id.Task]*Run{}
 	}
+	job.unpack()
 	s.Runs[run.ID], job.Runs[run.Task] = run, run
 	for host := range run.Parts {
 		insert(s.OnHost, host, run.ID, run)

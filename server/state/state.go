@@ -58,8 +58,8 @@ type State struct {
 	runsToRewrite int
 	idleBlobs     map[Digest]bool // have been without a use
 
-	effects     Effects
-	commons     commons
+	effects Effects
+	commons commons
 }
 
 // Effects are what a record brings about beyond the State.

@@ -1,0 +1,86 @@
+package state
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+)
+
+// terms is a job's pb.Terms, kept so that a million fit in memory and cost the collector little.
+// What is read of a job while it waits stays open, and mostly shared. The rest is packed.
+type terms struct {
+	Name []byte
+	// Outline has only the fields of the spec that outlineOf lists.
+	Outline     *pb.JobSpec
+	Environment []byte // a digest
+	*Waits
+
+	// One of these is set: packed from a checkpoint at which the job has no run, until it has one.
+	spec   *pb.JobSpec
+	packed []byte
+}
+
+// Waits is what a job waits for, as in pb.Terms.
+type Waits struct {
+	After, AfterTasks []uint64
+	Pending           []*pb.Dependency
+	Awaited           uint32
+}
+
+var noWaits = &Waits{}
+
+// Predecessors lists the jobs that it waits for, in any way.
+func (w *Waits) Predecessors() []uint64 {
+	numbers := slices.Concat(w.After, w.AfterTasks)
+	for _, dependency := range w.Pending {
+		numbers = append(numbers, dependency.Job)
+	}
+	return numbers
+}
+
+// WaitsOf picks them out of terms.
+func WaitsOf(t *pb.Terms) *Waits {
+	if len(t.GetAfter())+len(t.GetAfterTasks())+len(t.GetPending()) == 0 && t.GetAwaited() == 0 {
+		return noWaits
+	}
+	return &Waits{t.After, t.AfterTasks, t.Pending, t.Awaited}
+}
+
+// outlineOf is all that decides whether, when and where a job may start.
+func outlineOf(s *pb.JobSpec) *pb.JobSpec {
+	return &pb.JobSpec{
+		Tasks: s.Tasks, TaskConcurrency: s.TaskConcurrency, NotBefore: s.NotBefore, Session: s.Session, Rerunnable: s.Rerunnable,
+		Hard: s.Hard, Soft: s.Soft, MasterQueues: s.MasterQueues, Parallelism: s.Parallelism, Requisition: s.Requisition, Limits: s.Limits,
+		Reservation: s.Reservation, Checkpointing: s.Checkpointing, CoreBinding: s.CoreBinding,
+		Project: s.Project, Priority: s.Priority, Preference: s.Preference, Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: s.Deadline,
+	}
+}
+
+func (c *commons) setTerms(job *Job, t *pb.Terms) {
+	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(outlineOf(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
+}
+
+// Spec is all that the job asks for. Unless the job runs, each call may cost microseconds.
+func (t *terms) Spec() *pb.JobSpec {
+	if t.packed == nil {
+		return t.spec
+	}
+	spec := new(pb.JobSpec)
+	_ = proto.Unmarshal(t.packed, spec) // pack has encoded it
+	return spec
+}
+
+// Terms gives a new message, whose parts are the job's own.
+func (t *terms) Terms() *pb.Terms {
+	return &pb.Terms{Spec: t.Spec(), Environment: t.Environment, After: t.After, AfterTasks: t.AfterTasks, Pending: t.Pending, Awaited: t.Awaited}
+}
+
+func (t *terms) pack() {
+	if packed, err := proto.Marshal(t.spec); t.spec != nil && err == nil {
+		t.spec, t.packed = nil, packed
+	}
+}
+
+func (t *terms) unpack() { t.spec, t.packed = t.Spec(), nil }
