@@ -11,7 +11,7 @@ import (
 // Go lets the heap double between collections. That is too often while it is small, and too much at a million jobs.
 const (
 	headroom     = 200 << 20
-	leastPercent = 40
+	leastPercent = 60
 )
 
 var tuneCollector = sync.OnceFunc(func() {

@@ -2,6 +2,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -117,7 +118,7 @@ func seconds(text string) (float64, bool) {
 	}
 	var total float64
 	for i, unit := range []float64{86400, 3600, 60, 1} {
-		number, _ := strconv.ParseFloat(fields[i+1], 64) // an empty field is 0, an endless one infinite
+		number, _ := strconv.ParseFloat(cmp.Or(fields[i+1], "0"), 64) // an endless field is infinite
 		total += number * unit
 	}
 	return total, true

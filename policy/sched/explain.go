@@ -34,27 +34,33 @@ func (n *notes) add(instance *site.Instance, o objection) {
 	n.places[o] = places
 }
 
-// fullHostsExplained is how many hosts without a free slot are asked for a reason that comes before that.
-const fullHostsExplained = 200
+// Hosts without a free slot are asked for a reason that comes before that: all of them or, where there are many, a sample.
+const (
+	manyHosts    = 200
+	sampledHosts = 40
+)
 
 var noFreeSlot = objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
 
 // noteFullHosts covers those that a search does not look at.
 func (s *search) noteFullHosts() {
 	vacant := s.vacancies[s.request.chunks != nil].byHost
-	rest, explained := len(s.Site.Instances), 0
+	rest, hosts, stride := len(s.Site.Instances), s.idle(), 1
 	for _, r := range vacant {
 		rest -= len(r.host.Instances)
 	}
-	for _, r := range s.idle() {
-		if _, seen := vacant[r.host.Name]; explained == fullHostsExplained {
-			s.notes.add(nil, noFreeSlot)
-			s.notes.more[noFreeSlot] = rest
-			return
-		} else if !seen {
-			s.candidate(r.host, false)
-			rest, explained = rest-len(r.host.Instances), explained+1
+	if len(hosts) > manyHosts {
+		stride = len(hosts) / sampledHosts
+	}
+	for i := 0; i < len(hosts); i += stride {
+		if _, seen := vacant[hosts[i].host.Name]; !seen {
+			s.candidate(hosts[i].host, false)
+			rest -= len(hosts[i].host.Instances)
 		}
+	}
+	if rest > 0 {
+		s.notes.add(nil, noFreeSlot)
+		s.notes.more[noFreeSlot] = rest
 	}
 }
 

@@ -59,7 +59,9 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 	}
 	delete(c.out.Orders, host) // they were meant for its last link, and perhaps for its last boot
 	c.enrol(host, hello)
-	c.Cluster.Hosts[host] = &sched.Condition{Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics}
+	c.Cluster.Hosts[host] = &sched.Condition{
+		Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics, Load: map[string]resource.Value{}, GlobalLoad: map[string]resource.Value{},
+	}
 	c.heard[host], c.unsettled = c.now(), true
 	c.takeHealth(host, hello.Health)
 	c.send(host, &pb.Order{Settings: c.hostSettings(host)})
@@ -150,7 +152,9 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 	for name := range condition.GlobalLoad {
 		delete(c.Cluster.GlobalLoad, name)
 	}
-	condition.Sickness, condition.Load, condition.GlobalLoad = health.GetSickness(), c.readLoad(health.GetLoad()), c.readLoad(health.GetGlobalLoad())
+	condition.Sickness = health.GetSickness()
+	c.readLoad(condition.Load, health.GetLoad())
+	c.readLoad(condition.GlobalLoad, health.GetGlobalLoad())
 	maps.Copy(c.Cluster.GlobalLoad, condition.GlobalLoad)
 	for _, number := range slices.Sorted(maps.Keys(health.GetUsage())) {
 		if run := c.OnHost[host][id.Run(number)]; run != nil {
@@ -163,9 +167,9 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 	}
 }
 
-// readLoad keeps the values that are of a known resource, and of its type.
-func (c *Core) readLoad(texts map[string]string) map[string]resource.Value {
-	values := make(map[string]resource.Value, len(texts))
+// readLoad refills values with those that are of a known resource, and of its type.
+func (c *Core) readLoad(values map[string]resource.Value, texts map[string]string) {
+	clear(values)
 	for name, text := range texts {
 		if definition := c.Site().Resources[name]; definition != nil {
 			if value, err := definition.Type.Parse(text); err == nil {
@@ -173,7 +177,6 @@ func (c *Core) readLoad(texts map[string]string) map[string]resource.Value {
 			}
 		}
 	}
-	return values
 }
 
 // loseSilentHosts counts from the server's own start at the earliest, so that its absence costs no job.
