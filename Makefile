@@ -5,7 +5,7 @@ ARCH   := lx-$(shell go env GOARCH)
 ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
 UNITS  := $(DESTDIR)$(PREFIX)/lib/systemd/system
 
-COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub qrls qrsh qrstat qrsub qselect qstat qsub
+COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub qrls qrsh qrstat qrsub qselect qstat
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
@@ -31,7 +31,7 @@ $(BUILD)/libdrmaa.so.1.0: $(wildcard client/drmaa/c/*)
 install: build
 	install -d $(DESTDIR)$(PREFIX)/bin $(ROOT)/bin/$(ARCH) $(ROOT)/libexec $(ROOT)/default/common $(ROOT)/mpi $(ROOT)/util $(ROOT)/stand-ins
 	install $(BUILD)/gridiron $(DESTDIR)$(PREFIX)/bin
-	install $(BUILD)/gridiron-commands $(BUILD)/gridiron-shepherd $(ROOT)/libexec
+	install $(BUILD)/gridiron-commands $(BUILD)/gridiron-qsub $(BUILD)/gridiron-shepherd $(ROOT)/libexec
 	install deploy/root/mpi/* $(ROOT)/mpi
 	install deploy/root/util/arch deploy/root/util/complete $(ROOT)/util
 	install -m 644 deploy/root/util/login.bash $(ROOT)/util
@@ -46,6 +46,8 @@ install: build
 	  ln -sf ../lib/gridiron/libexec/gridiron-commands $(DESTDIR)$(PREFIX)/bin/$$command && \
 	  ln -sf ../../libexec/gridiron-commands $(ROOT)/bin/$(ARCH)/$$command || exit; \
 	done
+	ln -sf ../lib/gridiron/libexec/gridiron-qsub $(DESTDIR)$(PREFIX)/bin/qsub
+	ln -sf ../../libexec/gridiron-qsub $(ROOT)/bin/$(ARCH)/qsub
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/ssh
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/rsh
 ifneq ($(DRMAA),)

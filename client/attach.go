@@ -15,13 +15,7 @@ import (
 )
 
 // Streams are the near ends of a remote process's standard streams.
-type Streams struct {
-	// Input is nil for none.
-	Input         io.Reader
-	Output, Error io.Writer
-	// Resized, if not nil, brings each new size of the terminal.
-	Resized <-chan tether.Size
-}
+type Streams = tether.Streams
 
 // Attach joins the streams to an interactive job that has started, or to a new
 // launch in a parallel job, and returns the process's exit status. The streams

@@ -2,11 +2,7 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
 	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -15,38 +11,21 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"gridiron/proto/express"
+	"gridiron/client/reach"
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 )
 
-// PatienceVariable holds how long calls wait for a cluster that does not answer, such as "5s".
-const PatienceVariable = "GRIDIRON_PATIENCE"
-
-const (
-	defaultPatience = time.Minute
-	// MaxPatience is below the ten minutes for which the server remembers a submit. A later repeat would double the job.
-	MaxPatience = 5 * time.Minute
-	forever     = time.Duration(1<<63 - 1)
-)
-
 // UnreachableError says that the cluster did not answer.
-type UnreachableError struct {
-	Waited time.Duration
-	Cause  string
-}
+type UnreachableError = reach.UnreachableError
 
-func (e *UnreachableError) Error() string {
-	return fmt.Sprintf("cannot reach the Gridiron server (tried for %s): %s", e.Waited.Round(time.Second), e.Cause)
-}
+const forever = time.Duration(1<<63 - 1)
 
 // Client is safe for concurrent use.
 type Client struct {
-	find func() (socket string, err error)
-	conn *lazyConn
-	// submitted is set by the first submit, which alone does without gRPC.
-	submitted atomic.Bool
+	conn      *grpc.ClientConn
 	cluster   rpc.ClusterClient
 	patience  time.Duration
 	dialError atomic.Pointer[error]
@@ -61,13 +40,11 @@ func DialSocket(path string) (*Client, error) {
 }
 
 func dial(find func() (string, error)) (*Client, error) {
-	c := &Client{find: find, patience: defaultPatience}
-	var err error
-	if text := os.Getenv(PatienceVariable); text != "" {
-		if c.patience, err = time.ParseDuration(text); err != nil || c.patience > MaxPatience {
-			return nil, fmt.Errorf("%s=%s: write a time of at most %s, such as 5s", PatienceVariable, text, MaxPatience)
-		}
+	patience, err := reach.Patience()
+	if err != nil {
+		return nil, err
 	}
+	c := &Client{patience: patience}
 	connect := func(ctx context.Context, _ string) (conn net.Conn, err error) {
 		path, err := find()
 		if err == nil {
@@ -77,56 +54,28 @@ func dial(find func() (string, error)) (*Client, error) {
 		return conn, err
 	}
 	// The socket's place vouches for the daemon, and the kernel for us.
-	c.conn = &lazyConn{dial: func() (*grpc.ClientConn, error) {
-		return wire.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect))
-	}}
+	if c.conn, err = channel.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect)); err != nil {
+		return nil, err
+	}
 	c.cluster = rpc.NewClusterClient(c.conn)
 	return c, nil
 }
 
 // SetPatience changes how long calls wait for a cluster that does not answer, up to five minutes. It comes before any call.
-func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, MaxPatience) }
-
-var errClosed = errors.New("the client is closed")
+func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, reach.MaxPatience) }
 
 // Close ends every call.
-func (c *Client) Close() error {
-	c.submitted.Store(true)
-	return c.conn.close()
-}
+func (c *Client) Close() error { return c.conn.Close() }
 
 // persist repeats attempt while the cluster is out of reach.
 func (c *Client) persist(ctx context.Context, patience time.Duration, attempt func() error) error {
-	start := time.Now()
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	return reach.Persist(ctx, patience, func() error {
 		err := attempt()
-		switch refusal := wire.RefusalOf(err); {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case refusal != nil:
-			return refusal
-		case status.Code(err) == codes.Unimplemented:
-			return fmt.Errorf("the server, or this host's daemon, is of an older release than this program (%s) and cannot do that; upgrade and restart it", wire.Version)
-		case status.Code(err) != codes.Unavailable:
-			return errors.New(status.Convert(err).Message())
+		if dialError := c.dialError.Load(); status.Code(err) == codes.Unavailable && dialError != nil && *dialError != nil {
+			return reach.Away(*dialError)
 		}
-		cause := status.Convert(err).Message()
-		if dialError := c.dialError.Load(); dialError != nil && *dialError != nil {
-			if errors.Is(*dialError, wire.ErrNoDaemon) {
-				return wire.ErrNoDaemon
-			}
-			cause = (*dialError).Error()
-		}
-		if waited := time.Since(start); waited >= patience {
-			return &UnreachableError{waited, cause}
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
+		return err
+	})
 }
 
 func call[Request, Response any](ctx context.Context, c *Client,
@@ -139,30 +88,12 @@ func call[Request, Response any](ctx context.Context, c *Client,
 	return response, err
 }
 
-func newRequestID() []byte {
-	requestID := make([]byte, 16)
-	rand.Read(requestID)
-	return requestID
-}
-
 // Submit queues a job. It fills in the request's id, so that a repeat never doubles the job.
 func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	if request.RequestId == nil {
-		request.RequestId = newRequestID()
+	if err := reach.Identify(&request.RequestId); err != nil {
+		return nil, err
 	}
-	return call(ctx, c, c.submit, request)
-}
-
-func (c *Client) submit(ctx context.Context, request *pb.SubmitRequest, _ ...grpc.CallOption) (*pb.SubmitResponse, error) {
-	if c.submitted.Swap(true) {
-		return c.cluster.Submit(ctx, request)
-	}
-	if socket, err := c.find(); err == nil {
-		if response, err := express.Submit(ctx, socket, request); status.Code(err) != codes.Unavailable {
-			return response, err
-		}
-	}
-	return c.cluster.Submit(ctx, request)
+	return call(ctx, c, c.cluster.Submit, request)
 }
 
 // Control deletes, holds, releases, suspends, resumes or reschedules jobs.
@@ -197,8 +128,8 @@ func (c *Client) ControlQueues(ctx context.Context, request *pb.ControlQueuesReq
 
 // Reserve sets slots aside. It fills in the request's id, as Submit does.
 func (c *Client) Reserve(ctx context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
-	if request.RequestId == nil {
-		request.RequestId = newRequestID()
+	if err := reach.Identify(&request.RequestId); err != nil {
+		return nil, err
 	}
 	return call(ctx, c, c.cluster.Reserve, request)
 }

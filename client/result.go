@@ -1,10 +1,10 @@
 package client
 
 import (
-	"fmt"
 	"syscall"
 	"time"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -34,17 +34,10 @@ func (r *Result) Succeeded() bool {
 }
 
 // Final reports whether an ending is the last word on its tasks.
-func Final(ending *pb.Ending) bool {
-	return ending.Launch == "" && (ending.Sequel == pb.Sequel_SEQUEL_DONE || len(ending.Unstarted) > 0)
-}
+func Final(ending *pb.Ending) bool { return explain.Final(ending) }
 
 // Reason words how a run ended.
-func Reason(verdict *pb.Verdict) string {
-	if verdict.GetDetail() != "" {
-		return verdict.Detail
-	}
-	return fmt.Sprint("exit status ", verdict.GetExitStatus())
-}
+func Reason(verdict *pb.Verdict) string { return explain.Words(verdict) }
 
 // tasksOver lists the tasks on which an ending is the last word.
 func tasksOver(ending *pb.Ending) (tasks []id.Task) {

@@ -31,8 +31,9 @@ import (
 	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
 	"gridiron/execd/topology"
+	"gridiron/proto/channel"
 	"gridiron/proto/courier"
-	"gridiron/proto/express"
+	"gridiron/proto/express/lane"
 	"gridiron/proto/introspect"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
@@ -146,19 +147,19 @@ func Run(ctx context.Context, config Config) error {
 	}
 	d.publishCard()
 
-	local := wire.NewServer(express.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
+	local := channel.NewServer(lane.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	rpc.RegisterGateServer(local, gate{daemon: d})
 	d.serving.Offer(local)
-	remote := wire.NewServer(d.identity.Serving(), relay.Keepalive...)
+	remote := channel.NewServer(d.identity.Serving(), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})
 	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
 	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
 
 	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Pages), "version", wire.Version)
-	group.Go(func() error { return wire.Serve(ctx, local, socket) })
-	group.Go(func() error { return wire.Serve(ctx, remote, network) })
+	group.Go(func() error { return channel.Serve(ctx, local, socket) })
+	group.Go(func() error { return channel.Serve(ctx, remote, network) })
 	group.Go(func() error { return d.stayLinked(ctx) })
 	group.Go(func() error { return d.watchHealth(ctx) })
 	group.Go(func() error { return d.reportLoad(ctx) })

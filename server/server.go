@@ -18,8 +18,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridiron/policy/id"
+	"gridiron/proto/channel"
 	"gridiron/proto/courier"
-	"gridiron/proto/express"
+	"gridiron/proto/express/lane"
 	"gridiron/proto/introspect"
 	"gridiron/proto/passwd"
 	"gridiron/proto/relay"
@@ -156,12 +157,12 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 		return errors.Join(err, socket.Close())
 	}
 
-	local := wire.NewServer(express.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
+	local := channel.NewServer(lane.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
 	health := introspect.NewHealth(true)
 	health.Offer(local)
-	remote := wire.NewServer(a.identity.Welcoming(), append(a.events.Interceptors(), relay.Keepalive...)...)
+	remote := channel.NewServer(a.identity.Welcoming(), append(a.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
 	rpc.RegisterPeersServer(remote, peersService{api: a})
@@ -172,8 +173,8 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	reachable, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	past := a.openTimeline()
 	group.Go(func() error { defer hangUp(); return a.lead(ctx) })
-	group.Go(func() error { return wire.Serve(ctx, local, socket) })
-	group.Go(func() error { return wire.Serve(reachable, remote, network) })
+	group.Go(func() error { return channel.Serve(ctx, local, socket) })
+	group.Go(func() error { return channel.Serve(reachable, remote, network) })
 	group.Go(func() error { return a.keepCertificateFresh(ctx) })
 	group.Go(func() error { return a.keepHealth(ctx, health) })
 	group.Go(func() error { return a.keepTimeline(ctx, past) })

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -36,7 +37,7 @@ func (a *api) ring(ctx context.Context, contacts []*pb.Contact, request *pb.Ring
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 			defer cancel()
-			if conn, err := wire.Dial(contact.Address, a.identity.CallingHost(contact)); err == nil {
+			if conn, err := channel.Dial(contact.Address, a.identity.CallingHost(contact)); err == nil {
 				defer conn.Close()
 				_, _ = rpc.NewDoorbellClient(conn).Ring(ctx, request) // the host may be down
 			}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"gridiron/client/cli"
@@ -47,16 +46,6 @@ func (p Place) Blame(err error) error {
 		return err
 	}
 	return &Mistake{p, err}
-}
-
-// Open reads the file at a path.
-func Open(path string, limit int64) (*File, error) {
-	input, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer input.Close()
-	return Read(path, input, limit)
 }
 
 // Read takes in at most one byte more than the limit.

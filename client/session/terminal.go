@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/term"
 
-	"gridiron/client"
 	"gridiron/proto/pb"
 	"gridiron/proto/tether"
 )
@@ -52,8 +51,8 @@ func Context() context.Context {
 }
 
 // Attach joins our streams to the target's. While that has a terminal, ours passes every key on.
-func Attach(ctx context.Context, cluster *client.Client, target *pb.Target, terminal, noInput bool) (int, error) {
-	streams := client.Streams{Output: os.Stdout, Error: os.Stderr}
+func Attach(ctx context.Context, cluster Cluster, target *pb.Target, terminal, noInput bool) (int, error) {
+	streams := tether.Streams{Output: os.Stdout, Error: os.Stderr}
 	if !noInput {
 		streams.Input = os.Stdin
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"gridiron/client"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -16,7 +16,7 @@ const lastWordPatience = 5 * time.Second
 // LastWord says why a job of one task will run no more, or is nil.
 func LastWord(news *pb.WatchResponse) *pb.Verdict {
 	for _, ending := range news.GetEndings() {
-		if client.Final(ending) {
+		if explain.Final(ending) {
 			return ending.Verdict
 		}
 	}
@@ -24,7 +24,7 @@ func LastWord(news *pb.WatchResponse) *pb.Verdict {
 }
 
 // AwaitVerdict gives nil if the server does not tell soon how the job ended.
-func AwaitVerdict(ctx context.Context, cluster *client.Client, job id.Job) *pb.Verdict {
+func AwaitVerdict(ctx context.Context, cluster Cluster, job id.Job) *pb.Verdict {
 	ctx, cancel := context.WithTimeout(ctx, lastWordPatience)
 	defer cancel()
 	for news, err := range cluster.Watch(ctx, job) {
@@ -36,7 +36,7 @@ func AwaitVerdict(ctx context.Context, cluster *client.Client, job id.Job) *pb.V
 }
 
 // Abandon deletes a job that nobody waits for any longer.
-func Abandon(cluster *client.Client, job id.Job) error {
+func Abandon(cluster Cluster, job id.Job) error {
 	_, err := cluster.Control(context.Background(), &pb.ControlRequest{
 		Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}},
 	})

@@ -1,8 +1,9 @@
 package submission
 
 import (
+	"fmt"
 	"os"
-	"sync"
+	"strings"
 	"syscall"
 
 	"golang.org/x/term"
@@ -35,6 +36,21 @@ type Draft struct {
 	Seal func(Order) (*pb.SubmitRequest, error)
 }
 
+// InDialect picks what goes with the cluster's dialect, or with the one that the user has set.
+func InDialect[T any](gridEngine, torque T) (none T, _ error) {
+	dialect := os.Getenv(wire.DialectVariable)
+	if dialect == "" {
+		dialect = wire.Dialect()
+	}
+	switch strings.ToLower(dialect) {
+	case "", "sge":
+		return gridEngine, nil
+	case "torque":
+		return torque, nil
+	}
+	return none, fmt.Errorf("%s=%s: write sge or torque", wire.DialectVariable, dialect)
+}
+
 // Qsub is the command where own is the cluster's dialect. The answer is in the
 // dialect of the options, since whoever wrote them will read it: that is own,
 // unless only the other knows them and the script is the other's too.
@@ -54,7 +70,7 @@ func wholly(dialect, rival Dialect, args []string) bool {
 		return false
 	}
 	if info, err := os.Stat(path); path != "-" && (err != nil || !info.Mode().IsRegular()) {
-		return false // a pipe could not be read again
+		return false // nor to wait for a pipe
 	}
 	file, err := Read(path)
 	return err == nil && WrittenFor(dialect, rival, file)
@@ -66,12 +82,10 @@ func WrittenFor(dialect, rival Dialect, file *script.File) bool {
 	return dialect.Marks(file.Header()) && !rival.Marks(file)
 }
 
-var piped = sync.OnceValues(func() (*script.File, error) { return script.Read(StandardInput, os.Stdin, wire.MaxScript) })
-
 // Read reads the script at a path, or for "-" the one on standard input.
 func Read(path string) (*script.File, error) {
 	if path == "-" {
-		return piped()
+		return script.Piped(StandardInput, wire.MaxScript)
 	}
 	return script.Open(path, wire.MaxScript)
 }

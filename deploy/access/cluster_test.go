@@ -27,6 +27,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd"
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -136,7 +137,7 @@ func (c *cluster) presenting(certificate *tls.Certificate) *trust.Identity {
 }
 
 func (c *cluster) dial(address string, creds credentials.TransportCredentials, options ...grpc.DialOption) *grpc.ClientConn {
-	conn := must(wire.Dial(address, creds, options...))
+	conn := must(channel.Dial(address, creds, options...))
 	c.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }

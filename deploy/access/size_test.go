@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"net"
@@ -33,16 +34,16 @@ func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
-	_, err := express.Submit(t.Context(), sockets[0], large(wire.MaxScript+1))
+	_, err := express.Submit(sockets[0], large(wire.MaxScript+1))
 	wantError(t, err, "larger than the limit")
 
-	// The express lane hangs up at the length alone.
+	// The express lane refuses at the length alone.
 	for _, socket := range sockets {
 		conn := must(net.Dial("unix", socket))
 		defer conn.Close()
 		check(conn.SetDeadline(time.Now().Add(patience)))
 		must(conn.Write(binary.AppendUvarint([]byte{0}, wire.MaxMessage+1)))
-		if answer, err := io.ReadAll(conn); err != nil || len(answer) > 0 {
+		if answer, err := io.ReadAll(conn); err != nil || !bytes.Contains(answer, []byte("larger than the limit")) {
 			t.Errorf("got %q, %v", answer, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -29,7 +30,7 @@ func (c *cluster) call(t *testing.T, from, to string) *grpc.ClientConn {
 	} else if from == "" {
 		credentials = trust.Joining(trust.Token{Authority: trust.Fingerprint(authority)})
 	}
-	conn, dialErr := wire.Dial(address, credentials)
+	conn, dialErr := channel.Dial(address, credentials)
 	if err := errors.Join(err, dialErr); err != nil {
 		t.Fatal(err)
 	}

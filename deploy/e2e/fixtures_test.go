@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"gridiron/client"
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/trust"
@@ -99,7 +100,7 @@ func (w watched) dialAsServer(host string, options ...grpc.DialOption) *grpc.Cli
 	w.must(err)
 	certificate, err := ca.ForServer(host)
 	w.must(err)
-	conn, err := wire.Dial(w.address+":6460", trust.NewIdentity(ca.Certificate, certificate).CallingServer(), options...)
+	conn, err := channel.Dial(w.address+":6460", trust.NewIdentity(ca.Certificate, certificate).CallingServer(), options...)
 	w.must(err)
 	w.t.Cleanup(func() { _ = conn.Close() })
 	return conn
@@ -119,8 +120,8 @@ func (h heir) serve() {
 		}))
 	socket, err := wire.ListenLocal(h.path("manager.sock"))
 	h.must(err)
-	door := wire.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
-	go func() { _ = wire.Serve(h.t.Context(), door, socket) }()
+	door := channel.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
+	go func() { _ = channel.Serve(h.t.Context(), door, socket) }()
 }
 
 // says runs a script as the manager, in the cluster's folder, and gives all that it prints.

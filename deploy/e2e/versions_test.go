@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -30,7 +31,7 @@ func TestAPeerOfAnotherProtocolIsToldSo(t *testing.T) {
 
 	certificate, authority, err := trust.Load(filepath.Join(w.dir, "node1", "host.pem"))
 	w.must(err)
-	node, err := wire.Dial(w.address+":6460", trust.NewIdentity(authority, certificate).CallingServer())
+	node, err := channel.Dial(w.address+":6460", trust.NewIdentity(authority, certificate).CallingServer())
 	w.must(err)
 	defer node.Close()
 	link, err := rpc.NewNodesClient(node).Link(t.Context())
@@ -42,7 +43,7 @@ func TestAPeerOfAnotherProtocolIsToldSo(t *testing.T) {
 	w.run(`gridiron token --server >"$1/token"`, w.dir)
 	token, err := trust.ParseToken(w.read(filepath.Join(w.dir, "token")))
 	w.must(err)
-	newcomer, err := wire.Dial(token.Addresses[0], trust.Joining(token))
+	newcomer, err := channel.Dial(token.Addresses[0], trust.Joining(token))
 	w.must(err)
 	defer newcomer.Close()
 	_, err = rpc.NewPeersClient(newcomer).Enlist(t.Context(), &pb.EnlistRequest{Secret: token.Secret, Host: "server2", Protocol: later, RequestId: []byte("first")})
@@ -69,7 +70,7 @@ func TestACommandSaysThatTheServerIsTooOldForIt(t *testing.T) {
 	w := newIdle(t)
 	socket, err := wire.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
 	w.must(err)
-	go func() { _ = wire.Serve(t.Context(), wire.NewServer(trust.PeerCredentials()), socket) }()
+	go func() { _ = channel.Serve(t.Context(), channel.NewServer(trust.PeerCredentials()), socket) }()
 	for _, command := range []string{"servers", "audit"} { // one answer, and a stream
 		wantRefusal(t, "is of an older release than this program ("+wire.Version+")", w.variables(), command)
 	}
@@ -82,11 +83,11 @@ func (grpcOnly) Submit(context.Context, *pb.SubmitRequest) (*pb.SubmitResponse, 
 }
 
 func TestASubmitReachesADaemonThatHasOnlyGRPC(t *testing.T) {
-	w, daemon := newIdle(t), wire.NewServer(trust.PeerCredentials())
+	w, daemon := newIdle(t), channel.NewServer(trust.PeerCredentials())
 	rpc.RegisterClusterServer(daemon, grpcOnly{})
 	socket, err := wire.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
 	w.must(err)
-	go func() { _ = wire.Serve(t.Context(), daemon, socket) }()
+	go func() { _ = channel.Serve(t.Context(), daemon, socket) }()
 	w.run(`qsub -terse -b y true | grep -x 42`)
 }
 

@@ -2,6 +2,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 
 	"gridiron/proto/pb"
@@ -116,4 +117,17 @@ func Verdict(verdict *pb.Verdict) Reason {
 func FailedAfterwards(verdict *pb.Verdict) bool {
 	step := verdict.GetStep()
 	return step == pb.Step_STEP_PARALLEL_STOP || step == pb.Step_STEP_EPILOG || step == pb.Step_STEP_OWN_EPILOGUE
+}
+
+// Final reports whether an ending is the last word on its tasks.
+func Final(ending *pb.Ending) bool {
+	return ending.Launch == "" && (ending.Sequel == pb.Sequel_SEQUEL_DONE || len(ending.Unstarted) > 0)
+}
+
+// Words tells people how a run ended.
+func Words(verdict *pb.Verdict) string {
+	if verdict.GetDetail() != "" {
+		return verdict.Detail
+	}
+	return fmt.Sprint("exit status ", verdict.GetExitStatus())
 }

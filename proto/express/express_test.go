@@ -10,7 +10,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/express"
+	"gridiron/proto/express/lane"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -23,26 +25,27 @@ func TestEveryKindOfAnswerArrivesAsItWasGiven(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := wire.NewServer(express.Beside(t.Context(), trust.PeerCredentials(), func(ctx context.Context, request *pb.SubmitRequest) (proto.Message, error) {
+	server := channel.NewServer(lane.Beside(t.Context(), trust.PeerCredentials(), func(ctx context.Context, request *pb.SubmitRequest) (proto.Message, error) {
 		if who, err := trust.IdentifyUser(ctx); err != nil || who.User.Uid != uint32(os.Getuid()) || request.Immediate {
 			return nil, wire.Refuse(pb.Problem_KIND_DENIED, "no")
 		}
 		return answers[request.Spec.Priority], nil
 	}))
-	go func() { _ = wire.Serve(t.Context(), server, listener) }()
+	go func() { _ = channel.Serve(t.Context(), server, listener) }()
 
 	for i, want := range answers {
-		got, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Priority: int32(i)}, Script: make([]byte, i<<20)})
+		got, err := express.Submit(socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Priority: int32(i)}, Script: make([]byte, i<<20)})
 		if err != nil || !proto.Equal(got, want) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 	}
-	if _, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Immediate: true}); wire.KindOf(err) != pb.Problem_KIND_DENIED {
+	if _, err := express.Submit(socket, &pb.SubmitRequest{Immediate: true}); wire.KindOf(err) != pb.Problem_KIND_DENIED {
 		t.Errorf("a refusal came as %v", err)
 	}
-	for socket, request := range map[string]*pb.SubmitRequest{socket: {Spec: &pb.JobSpec{Project: "\xff"}}, socket + ".gone": {}} {
-		if _, err := express.Submit(t.Context(), socket, request); status.Code(err) != codes.Unavailable {
-			t.Errorf("got %v, which would not be tried again by gRPC", err)
-		}
+	if _, err := express.Submit(socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Project: "\xff"}}); wire.KindOf(err) != pb.Problem_KIND_INVALID {
+		t.Errorf("a request that cannot be read gave %v", err)
+	}
+	if _, err := express.Submit(socket+".gone", &pb.SubmitRequest{}); status.Code(err) != codes.Unavailable {
+		t.Errorf("got %v, which would not be tried again", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -55,7 +56,7 @@ func Seek(ctx context.Context, addresses []string, creds credentials.TransportCr
 
 // DialServer prepares a connection whose calls end if the server vanishes.
 func DialServer(address string, creds credentials.TransportCredentials) (*grpc.ClientConn, error) {
-	return wire.Dial(address, creds, callerKeepalive)
+	return channel.Dial(address, creds, callerKeepalive)
 }
 
 // IsCommand reports whether a method is one of those that any daemon passes on to the leader.

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -27,7 +28,7 @@ var callerKeepalive = grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 
 
 // Dial prepares a connection to a host's daemon, whose calls end if the host vanishes.
 func Dial(identity *trust.Identity, to *pb.Contact) (*grpc.ClientConn, error) {
-	return wire.Dial(to.Address, identity.CallingHost(to), callerKeepalive)
+	return channel.Dial(to.Address, identity.CallingHost(to), callerKeepalive)
 }
 
 // Route is where a call goes, and for whom.

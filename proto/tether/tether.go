@@ -240,3 +240,12 @@ func (e *End) accept(l *link, frame Frame) error {
 	}
 	return nil
 }
+
+// Streams are the near ends of a remote process's standard streams.
+type Streams struct {
+	// Input is nil for none.
+	Input         io.Reader
+	Output, Error io.Writer
+	// Resized, if not nil, brings each new size of the terminal.
+	Resized <-chan Size
+}

@@ -2,7 +2,6 @@
 package wire
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,10 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
 	"gridiron/proto/pb"
@@ -59,26 +55,7 @@ const (
 
 	// MaxMessage lets the largest job through.
 	MaxMessage = MaxScript + 16<<20
-	// A fixed window spares the pings with which gRPC would size it.
-	window = 1 << 20
-	// readBuffer is small since a server may have twenty thousand connections.
-	readBuffer = 4 << 10
 )
-
-// NewServer makes a gRPC server for our messages.
-func NewServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(MaxMessage), grpc.ReadBufferSize(readBuffer),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window))...)
-}
-
-// Serve serves until ctx ends.
-func Serve(ctx context.Context, server *grpc.Server, listener net.Listener) error {
-	defer context.AfterFunc(ctx, server.Stop)()
-	if err := server.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
-}
 
 // Advertised is the address at which others reach a listener: its own or, if it takes any, the host's name.
 func Advertised(host string, listener net.Listener) string {
@@ -87,16 +64,6 @@ func Advertised(host string, listener net.Listener) string {
 		return net.JoinHostPort(host, strconv.Itoa(address.Port))
 	}
 	return address.String()
-}
-
-// Dial prepares a connection, which is made at the first call and made again soon after a break.
-func Dial(address string, creds credentials.TransportCredentials, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	retry := backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}
-	return grpc.NewClient("passthrough:///"+address, append(options,
-		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: Silence}),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)))...)
 }
 
 // Refusal is the cluster's "no". Trying again will not change it.

@@ -1,51 +1,59 @@
 // Gridiron-commands is every classic command. It acts as the one that it is called by.
 //
-// It is a program apart from the daemons because its start-up is paid for at every submit.
+// It is a program apart from the daemons because its start-up is paid for at every call.
 package main
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/drmaa"
+	"gridiron/client/session"
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/qacct"
 	"gridiron/client/sge/qconf"
 	"gridiron/client/sge/status"
+	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/submit"
 	"gridiron/client/submission"
 	pbssubmit "gridiron/client/torque/submit"
-	"gridiron/proto/wire"
 )
 
 // A command takes its arguments unparsed, since they are single-dash words, and gives its exit status.
 type command func(args []string) int
 
+func dial() (session.Cluster, error) { return client.Dial() }
+
+var (
+	sgeSubmit = submit.Dialect{Dial: dial, Describe: detail.Draft, Qhold: control.Qhold, Qrls: control.Qrls}
+	pbsSubmit = pbssubmit.Dialect{Dial: dial}
+)
+
 var gridEngine = map[string]command{
 	"qacct":   qacct.Qacct,
-	"qalter":  submit.Qalter,
+	"qalter":  sgeSubmit.Qalter,
 	"qconf":   qconf.Qconf,
 	"qdel":    control.Qdel,
 	"qhold":   control.Qhold,
 	"qhost":   status.Qhost,
-	"qlogin":  submit.Qlogin,
+	"qlogin":  sgeSubmit.Qlogin,
 	"qmod":    control.Qmod,
 	"qquota":  status.Qquota,
 	"qrdel":   control.Qrdel,
-	"qresub":  submit.Qresub,
+	"qresub":  sgeSubmit.Qresub,
 	"qrls":    control.Qrls,
-	"qrsh":    submit.Qrsh,
+	"qrsh":    sgeSubmit.Qrsh,
 	"qrstat":  status.Qrstat,
-	"qrsub":   submit.Qrsub,
+	"qrsub":   sgeSubmit.Qrsub,
 	"qselect": status.Qselect,
 	"qstat":   status.Qstat,
-	"qsub":    submission.Qsub(submit.Dialect{}, pbssubmit.Dialect{}),
+	"qsub":    submission.Qsub(sgeSubmit, pbsSubmit),
 }
 
 // find gives the command of a name. One that both systems use speaks the cluster's dialect.
@@ -61,22 +69,15 @@ func find(name string) (command, error) {
 	case first == nil:
 		return second, nil
 	}
-	dialect := os.Getenv(wire.DialectVariable)
-	if dialect == "" {
-		dialect = wire.Dialect()
-	}
-	switch strings.ToLower(dialect) {
-	case "", "sge":
-		return gridEngine[name], nil
-	case "torque":
-		return torque[name], nil
-	}
-	return nil, fmt.Errorf("%s=%s: write sge or torque", wire.DialectVariable, dialect)
+	return submission.InDialect(gridEngine[name], torque[name])
 }
 
 func main() {
 	name := filepath.Base(os.Args[0])
 	run, err := find(name)
+	if err == nil {
+		err = submission.TakeOver()
+	}
 	if err != nil {
 		cli.Say(os.Stderr, "%s: %v", name, err)
 		os.Exit(2)

@@ -4,13 +4,13 @@ package outage
 import (
 	"errors"
 
-	"gridiron/client"
+	"gridiron/client/reach"
 	"gridiron/proto/wire"
 )
 
 // Is reports whether a call failed for want of a cluster to answer it.
 func Is(err error) bool {
-	_, unreachable := errors.AsType[*client.UnreachableError](err)
+	_, unreachable := errors.AsType[*reach.UnreachableError](err)
 	return unreachable || errors.Is(err, wire.ErrNoDaemon)
 }
 

@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/script"
+	"gridiron/client/session"
 	"gridiron/client/sge/options"
 	"gridiron/client/submission"
 	"gridiron/policy/requisition"
@@ -21,12 +23,17 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Dialect is Grid Engine's qsub.
-type Dialect struct{}
+// Dialect is Grid Engine's commands. A plain qsub needs none of its fields, so their packages are not imported here.
+type Dialect struct {
+	Dial session.Dial
+	// Describe prints a job for -verify. It is called only after Dial.
+	Describe    func(out *bufio.Writer, job *pb.JobStatus, script []byte)
+	Qhold, Qrls func(args []string) int
+}
 
 // Qsub submits a batch job.
-func (Dialect) Qsub(args []string, other submission.Dialect) int {
-	return finish(options.Qsub, qsub(args, other))
+func (d Dialect) Qsub(args []string, other submission.Dialect) int {
+	return finish(options.Qsub, d.qsub(args, other))
 }
 
 // Script gives the first word that is no option.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/session"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
@@ -28,14 +28,15 @@ type edit struct {
 	// arguments are the words after --; nil without it.
 	arguments [][]byte
 
-	cluster *client.Client
+	dialect Dialect
+	cluster session.Cluster
 	// The caller, as the cluster sees it; known after find.
 	user, host string
 }
 
 // newEdit takes options and jobs in any order.
-func newEdit(command options.Command, args []string) (*edit, error) {
-	e := &edit{Request: options.New(command), command: command}
+func (d Dialect) newEdit(command options.Command, args []string) (*edit, error) {
+	e := &edit{Request: options.New(command), command: command, dialect: d}
 	var operands []string
 	for len(args) > 0 {
 		line, rest, err := commandLine(command, args)
@@ -56,7 +57,7 @@ func newEdit(command options.Command, args []string) (*edit, error) {
 	if err != nil {
 		return nil, usage(command, err)
 	}
-	e.cluster, err = client.Dial()
+	e.cluster, err = d.Dial()
 	return e, err
 }
 
@@ -134,7 +135,7 @@ func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus
 // complain uses standard output, where scripts look for what these commands refuse.
 func (e *edit) complain(result *exit, err error) {
 	if !errors.Is(err, errReported) {
-		for _, line := range explain(err, e.Check) {
+		for _, line := range describe(err, e.Check) {
 			cli.Say(os.Stdout, "%s", line)
 		}
 	}

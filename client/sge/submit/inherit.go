@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"syscall"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/session"
 	"gridiron/client/sge/options"
@@ -17,7 +16,7 @@ import (
 
 // inherit starts a process in the parallel job that we run in. MPI launchers
 // call it for every host, so it reads no request file and needs no server.
-func inherit(args []string) error {
+func (d Dialect) inherit(args []string) error {
 	line, words, err := commandLine(options.Inherit, args)
 	if err != nil {
 		return err
@@ -41,7 +40,7 @@ func inherit(args []string) error {
 	if request.Verbose {
 		cli.Say(os.Stderr, "Starting a task of job %d on host %s", number, words[0])
 	}
-	status, err := launch(request, &pb.Target{Job: number, Task: uint32(task)}, words[0], words[1:])
+	status, err := d.launch(request, &pb.Target{Job: number, Task: uint32(task)}, words[0], words[1:])
 	switch {
 	case errors.Is(err, syscall.EPIPE):
 		return errReported
@@ -51,7 +50,7 @@ func inherit(args []string) error {
 	return &exit{status: status}
 }
 
-func launch(request *options.Request, target *pb.Target, host string, words []string) (int, error) {
+func (d Dialect) launch(request *options.Request, target *pb.Target, host string, words []string) (int, error) {
 	launch := &pb.Launch{Host: host, Command: &pb.Command{}, Exported: request.Exported(), Directory: request.Spec.Files.Directory}
 	target.Launch = launch
 	setProgram(launch.Command, options.Inherit, request.NoShell, words)
@@ -67,7 +66,7 @@ func launch(request *options.Request, target *pb.Target, host string, words []st
 	if err := submission.CheckWords(launch.Command, launch.Exported); err != nil {
 		return 0, err
 	}
-	cluster, err := client.Dial()
+	cluster, err := d.Dial()
 	if err != nil {
 		return 0, err
 	}

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/control"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
@@ -21,10 +20,10 @@ import (
 )
 
 // Qalter changes what queued jobs ask for.
-func Qalter(args []string) int { return finish(options.Qalter, qalter(args)) }
+func (d Dialect) Qalter(args []string) int { return finish(options.Qalter, d.qalter(args)) }
 
-func qalter(args []string) error {
-	e, err := newEdit(options.Qalter, args)
+func (d Dialect) qalter(args []string) error {
+	e, err := d.newEdit(options.Qalter, args)
 	if err != nil {
 		return err
 	}
@@ -44,10 +43,10 @@ func qalter(args []string) error {
 			}
 		}
 		// Holds come first, so that the job cannot start between the two.
-		if err := hold(control.Qhold, e.Holds, job.Id, tasks); err != nil {
+		if err := hold(d.Qhold, e.Holds, job.Id, tasks); err != nil {
 			return err
 		}
-		return hold(control.Qrls, e.Releases, job.Id, tasks)
+		return hold(d.Qrls, e.Releases, job.Id, tasks)
 	})
 }
 
@@ -97,7 +96,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		return err
 	}
 	if e.Verify {
-		return verify(job, spec, cmp.Or(call.Environment, job.Environment), nil)
+		return e.dialect.verify(job, spec, cmp.Or(call.Environment, job.Environment), nil)
 	}
 	response, err := e.cluster.Alter(context.Background(), call)
 	if err != nil {

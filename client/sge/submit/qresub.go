@@ -10,10 +10,10 @@ import (
 )
 
 // Qresub submits copies of queued or running jobs.
-func Qresub(args []string) int { return finish(options.Qresub, qresub(args)) }
+func (d Dialect) Qresub(args []string) int { return finish(options.Qresub, d.qresub(args)) }
 
-func qresub(args []string) error {
-	e, err := newEdit(options.Qresub, args)
+func (d Dialect) qresub(args []string) error {
+	e, err := d.newEdit(options.Qresub, args)
 	if err != nil {
 		return err
 	}

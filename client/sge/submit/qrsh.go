@@ -9,26 +9,28 @@ import (
 
 	"golang.org/x/term"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/session"
 	"gridiron/client/sge/options"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
 // Qrsh runs a command or a shell as a job, or with -inherit inside one, joined to our streams.
-func Qrsh(args []string) int {
+func (d Dialect) Qrsh(args []string) int {
 	if line, _, _ := options.CommandLine(options.Qrsh, args); line.Has("-inherit") {
-		return finish(options.Inherit, inherit(args))
+		return finish(options.Inherit, d.inherit(args))
 	}
-	return finish(options.Qrsh, interactive(options.Qrsh, args))
+	return finish(options.Qrsh, d.interactive(options.Qrsh, args))
 }
 
 // Qlogin opens a login shell as a job.
-func Qlogin(args []string) int { return finish(options.Qlogin, interactive(options.Qlogin, args)) }
+func (d Dialect) Qlogin(args []string) int {
+	return finish(options.Qlogin, d.interactive(options.Qlogin, args))
+}
 
-func interactive(command options.Command, args []string) error {
+func (d Dialect) interactive(command options.Command, args []string) error {
 	line, words, err := commandLine(command, args)
 	if err != nil {
 		return err
@@ -50,7 +52,7 @@ func interactive(command options.Command, args []string) error {
 	}
 
 	ctx := session.Context()
-	queued, err := j.submit()
+	queued, err := d.submit(j)
 	if err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (q *queuedJob) awaitHost(ctx context.Context) (string, error) {
 		case err != nil:
 			return "", err
 		case verdict != nil:
-			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, client.Reason(verdict))
+			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, explain.Words(verdict))
 		case news.Host != "":
 			return news.Host, nil
 		}
@@ -100,11 +102,11 @@ func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
 	cut := verdict != nil && verdict.Cause != pb.Cause_CAUSE_EXITED
 	switch {
 	case err != nil && cut:
-		return q.abandon("Your interactive job %d failed: %s", q.Job, client.Reason(verdict))
+		return q.abandon("Your interactive job %d failed: %s", q.Job, explain.Words(verdict))
 	case err != nil:
 		return q.abandon("Cannot reach your interactive job %d: %v", q.Job, err)
 	case cut && verdict.Cause != pb.Cause_CAUSE_STEP_FAILED: // the node has told of that on the stream
-		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, client.Reason(verdict))
+		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, explain.Words(verdict))
 	}
 	return &exit{status: status}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/sge/options"
 	"gridiron/proto/pb"
@@ -14,9 +13,11 @@ import (
 )
 
 // Qrsub sets slots aside for a time. Whatever goes wrong, its status is 1.
-func Qrsub(args []string) int { return min(finish(options.Qrsub, qrsub(args)), exitFailure) }
+func (d Dialect) Qrsub(args []string) int {
+	return min(finish(options.Qrsub, d.qrsub(args)), exitFailure)
+}
 
-func qrsub(args []string) error {
+func (d Dialect) qrsub(args []string) error {
 	request, err := reservationRequest(args)
 	if err != nil {
 		return err
@@ -25,18 +26,17 @@ func qrsub(args []string) error {
 	if err != nil {
 		return declined(err.Error())
 	}
-	cluster, err := client.Dial()
+	cluster, err := d.Dial()
 	if err != nil {
 		return err
 	}
-	defer cluster.Close()
 	warn(request, new(pb.SubmitResponse))
 	response, err := cluster.Reserve(context.Background(), call)
 	switch refusal, refused := errors.AsType[*wire.Refusal](err); {
 	case refused && refusal.Kind == pb.Problem_KIND_UNSUITABLE && !call.CheckOnly:
 		return declined(append([]string{"advance_reservation: no suitable queues"}, obstacleLines(refusal.Obstacles)...)...)
 	case refused:
-		return declined(explain(err, request.Check)...)
+		return declined(describe(err, request.Check)...)
 	case err != nil:
 		return err
 	case call.CheckOnly:

@@ -11,17 +11,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/session"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
-func qsub(args []string, other submission.Dialect) error {
+func (d Dialect) qsub(args []string, other submission.Dialect) error {
 	line, words, err := commandLine(options.Qsub, args)
 	if err != nil {
 		return err
@@ -35,7 +36,7 @@ func qsub(args []string, other submission.Dialect) error {
 	if j.Sync {
 		ctx = session.UntilSignal(syscall.SIGINT, syscall.SIGTERM)
 	}
-	queued, err := j.submit()
+	queued, err := d.submit(j)
 	if err != nil {
 		return err
 	}
@@ -72,12 +73,17 @@ func commandLine(command options.Command, args []string) (options.Source, []stri
 // queuedJob is a job that the cluster has taken.
 type queuedJob struct {
 	*pb.SubmitResponse
-	cluster *client.Client
+	cluster session.Cluster
 }
 
-// submit gives errDone if it was only to look. No signal cuts it short, since
-// that could leave a job whose number nobody knows.
-func (j *job) submit() (*queuedJob, error) {
+// submit gives errDone if it was only to look.
+func (d Dialect) submit(j *job) (_ *queuedJob, err error) {
+	var cluster session.Cluster
+	if j.Sync || j.Verify || j.Spec.Session != nil {
+		if cluster, err = d.Dial(); err != nil {
+			return nil, rejected(j.Request, err)
+		}
+	}
 	request, err := j.request()
 	if err == nil {
 		err = j.consultVerifiers(request)
@@ -87,13 +93,13 @@ func (j *job) submit() (*queuedJob, error) {
 	}
 	if j.Verify {
 		warn(j.Request, new(pb.SubmitResponse))
-		return nil, cmp.Or(verify(new(pb.JobStatus), request.Spec, request.Environment, request.Script), error(errDone))
+		return nil, cmp.Or(d.verify(new(pb.JobStatus), request.Spec, request.Environment, request.Script), error(errDone))
 	}
-	cluster, err := client.Dial()
+	patience, err := reach.Patience()
 	if err != nil {
 		return nil, rejected(j.Request, err)
 	}
-	response, err := cluster.Submit(context.Background(), request)
+	response, err := reach.Submit(request, patience)
 	if err != nil {
 		return nil, rejected(j.Request, err)
 	}
@@ -121,7 +127,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 			return err
 		}
 		for _, ending := range news.Endings {
-			if !client.Final(ending) {
+			if !explain.Final(ending) {
 				continue
 			}
 			if status := reportEnding(ending); result.status == 0 {
@@ -130,7 +136,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 		}
 		if news.Stuck != nil {
 			return &exit{exitFailure, []string{
-				fmt.Sprintf("Job %d is in the error state: %s", q.Job, client.Reason(news.Stuck.Verdict)),
+				fmt.Sprintf("Job %d is in the error state: %s", q.Job, explain.Words(news.Stuck.Verdict)),
 				fmt.Sprintf("It stays queued: mend the cause and run qmod -cj %d, or delete it.", q.Job),
 			}}
 		}
@@ -162,7 +168,7 @@ func reportEnding(ending *pb.Ending) (status int) {
 		cli.Say(os.Stdout, "Job %s exited with exit code 0.", label)
 	}
 	if !ownEnd {
-		cli.Say(os.Stderr, "Reason for job %s: %s", label, client.Reason(verdict))
+		cli.Say(os.Stderr, "Reason for job %s: %s", label, explain.Words(verdict))
 	}
 	return status
 }

@@ -11,7 +11,6 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/sge/options"
 	"gridiron/client/sge/outage"
-	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -53,7 +52,7 @@ func finish(command options.Command, err error) int {
 	}
 	ending, ok := errors.AsType[*exit](err)
 	if !ok {
-		ending = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, explain(err, pb.Check_CHECK_UNSPECIFIED)[0])}}
+		ending = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, describe(err, pb.Check_CHECK_UNSPECIFIED)[0])}}
 	}
 	for _, line := range ending.lines {
 		cli.Say(os.Stderr, "%s", line)
@@ -78,7 +77,7 @@ func usage(command options.Command, err error) error {
 
 // rejected words why a request did not become a job.
 func rejected(request *options.Request, err error) error {
-	lines := explain(err, request.Check)
+	lines := describe(err, request.Check)
 	lines[0] = request.Culprit(err.Error()).Blame(errors.New("Unable to run job: " + lines[0])).Error()
 	status := exitFailure
 	if tooManyJobs(err) {
@@ -89,7 +88,7 @@ func rejected(request *options.Request, err error) error {
 
 // Rejection words why a job was not taken, and reports whether it may be later.
 func Rejection(err error) (lines []string, passing bool) {
-	return explain(err, pb.Check_CHECK_REFUSE), tooManyJobs(err)
+	return describe(err, pb.Check_CHECK_REFUSE), tooManyJobs(err)
 }
 
 // tooManyJobs tells the limits that pass with time from those that the job itself breaks.
@@ -100,7 +99,7 @@ func tooManyJobs(err error) bool {
 }
 
 // explain words the failure of a call.
-func explain(err error, check pb.Check) []string {
+func describe(err error, check pb.Check) []string {
 	refusal, _ := errors.AsType[*wire.Refusal](err)
 	switch {
 	case refusal == nil || refusal.Kind != pb.Problem_KIND_UNSUITABLE:
@@ -120,7 +119,7 @@ const verified = "verification: found suitable queue(s)"
 func obstacleLines(obstacles []*pb.Obstacle) []string {
 	lines := make([]string, len(obstacles))
 	for i, obstacle := range obstacles {
-		lines[i] = detail.Objection(obstacle)
+		lines[i] = syntax.Objection(obstacle)
 	}
 	return lines
 }

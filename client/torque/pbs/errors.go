@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"gridiron/client"
+	"gridiron/client/reach"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -94,7 +94,7 @@ func Explain(err error) *Error {
 		return known
 	}
 	refusal := wire.RefusalOf(err)
-	if _, away := errors.AsType[*client.UnreachableError](err); away || errors.Is(err, wire.ErrNoDaemon) {
+	if _, away := errors.AsType[*reach.UnreachableError](err); away || errors.Is(err, wire.ErrNoDaemon) {
 		return NoServer.With(err.Error())
 	} else if refusal == nil {
 		return Failure.With(err.Error())

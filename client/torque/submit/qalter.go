@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/client"
+	"gridiron/client/session"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/id"
@@ -17,7 +17,7 @@ import (
 )
 
 // Qalter changes what jobs ask for.
-func Qalter(args []string) int {
+func (d Dialect) Qalter(args []string) int {
 	if answered(args, qalter.usage) {
 		return 0
 	}
@@ -25,36 +25,36 @@ func Qalter(args []string) int {
 	if err == nil && (len(line) == 0 || len(jobs) == 0) {
 		err = misuse{errors.New("give an option that says what to change, and a job")}
 	}
-	return edit{name: "qalter", usage: qalter.usage(), line: line}.run(jobs, err)
+	return edit{name: "qalter", usage: qalter.usage(), line: line}.run(d.Dial, jobs, err)
 }
 
 const qmoveUsage = "usage: qmove QUEUE[@SERVER] JOB...\n"
 
 // Qmove puts waiting jobs into another queue.
-func Qmove(args []string) int {
+func (d Dialect) Qmove(args []string) int {
 	if answered(args, func() string { return qmoveUsage }) {
 		return 0
 	}
 	e := edit{name: "qmove", usage: qmoveUsage}
 	if len(args) < 2 || strings.HasPrefix(args[0], "-") {
-		return e.run(nil, misuse{errors.New("name a queue and a job")})
+		return e.run(d.Dial, nil, misuse{errors.New("name a queue and a job")})
 	}
 	var err error
 	e.line, _, err = qalter.commandLine([]string{"-q", args[0]})
-	return e.run(args[1:], err)
+	return e.run(d.Dial, args[1:], err)
 }
 
 // edit is a call of qalter or qmove.
 type edit struct {
 	name, usage string
 	line        source
-	cluster     *client.Client
+	cluster     session.Cluster
 }
 
 // run goes on after a job that is refused, and exits as the last of those.
-func (e edit) run(jobs []string, err error) (status int) {
+func (e edit) run(dial session.Dial, jobs []string, err error) (status int) {
 	if err == nil {
-		e.cluster, err = client.Dial()
+		e.cluster, err = dial()
 	}
 	if err == nil {
 		err = e.try()

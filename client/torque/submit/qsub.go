@@ -9,9 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
-	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/script"
 	"gridiron/client/session"
 	"gridiron/client/submission"
@@ -20,17 +21,17 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Dialect is Torque's qsub.
-type Dialect struct{}
+// Dialect is Torque's commands. A plain qsub does not Dial.
+type Dialect struct{ Dial session.Dial }
 
 // Qsub submits a job.
-func (Dialect) Qsub(args []string, other submission.Dialect) int {
+func (d Dialect) Qsub(args []string, other submission.Dialect) int {
 	if answered(args, qsub.usage) {
 		return 0
 	}
 	j, err := gather(args, other)
 	if err == nil {
-		err = j.submit(args)
+		err = j.submit(d.Dial, args)
 	}
 	if err == nil {
 		return 0
@@ -199,28 +200,41 @@ func adopt(other submission.Dialect, file *script.File, line source) (*job, erro
 	return &job{r, draft.Seal}, r.settle()
 }
 
-func (j *job) submit(args []string) error {
+// connect gives nil if there is nothing to do but submit.
+func (j *job) connect(dial session.Dial, patience time.Duration) (session.Cluster, error) {
+	server := cmp.Or(j.server, os.Getenv("PBS_DEFAULT"))
+	if !j.interactive && !j.Sync && server == "" {
+		return nil, nil
+	}
+	cluster, err := dial()
+	if err != nil {
+		return nil, err
+	}
+	cluster.SetPatience(patience)
+	return cluster, checkServer(cluster, server)
+}
+
+func (j *job) submit(dial session.Dial, args []string) error {
+	patience, err := reach.Patience()
+	if err != nil {
+		return err
+	} else if j.patience != nil {
+		patience = *j.patience
+	}
+	cluster, err := j.connect(dial, patience)
+	if err != nil {
+		return err
+	}
 	call, err := j.seal(j.Order)
 	if err != nil {
 		return err
 	}
 	call.Environment.Arguments = []byte(strings.Join(args, " "))
-	cluster, err := client.Dial()
-	if err != nil {
-		return err
-	}
-	if j.patience != nil {
-		cluster.SetPatience(*j.patience)
-	}
-	if err := checkServer(cluster, cmp.Or(j.server, os.Getenv("PBS_DEFAULT"))); err != nil {
-		return err
-	}
-	// No signal cuts the call short, since that could leave a job whose number nobody knows.
 	ctx := context.Background()
 	if j.interactive || j.Sync {
 		ctx = session.Context()
 	}
-	response, err := cluster.Submit(context.Background(), call)
+	response, err := reach.Submit(call, patience)
 	if err != nil {
 		return j.blame(err)
 	}

@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/script"
+	"gridiron/client/session"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
@@ -84,7 +84,7 @@ func remark(name string, warnings []string) {
 }
 
 // checkServer refuses what is meant for another cluster. A name may have a port.
-func checkServer(cluster *client.Client, name string) error {
+func checkServer(cluster session.Cluster, name string) error {
 	if name == "" {
 		return nil
 	}

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/term"
 
-	"gridiron/client"
 	"gridiron/client/session"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/explain"
 	"gridiron/proto/pb"
 )
 
@@ -47,7 +47,7 @@ func (r *request) describeSession(operands []string) error {
 // queuedJob is a job that the cluster has taken.
 type queuedJob struct {
 	id      pbs.ID
-	cluster *client.Client
+	cluster session.Cluster
 }
 
 // abandon deletes the job, and ends the command with what became of it.
@@ -74,7 +74,7 @@ func (q queuedJob) interact(ctx context.Context, terminal bool) error {
 	}
 	fmt.Printf("\nqsub: job %v completed\n", q.id)
 	if cut {
-		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, client.Reason(verdict))}
+		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, explain.Words(verdict))}
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (q queuedJob) awaitStart(ctx context.Context) error {
 		case err != nil:
 			return err
 		case verdict != nil:
-			return q.abandon("did not start: " + client.Reason(verdict))
+			return q.abandon("did not start: " + explain.Words(verdict))
 		case news.Host != "":
 			return nil
 		}
@@ -108,15 +108,15 @@ func (q queuedJob) block(ctx context.Context) error {
 		case err != nil:
 			return err
 		case news.Stuck != nil:
-			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, client.Reason(news.Stuck.Verdict))}
+			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, explain.Words(news.Stuck.Verdict))}
 		}
 		for _, ending := range news.Endings {
 			switch verdict := ending.Verdict; {
-			case !client.Final(ending) || result.status != 0:
+			case !explain.Final(ending) || result.status != 0:
 			case verdict.GetCause() == pb.Cause_CAUSE_EXITED:
 				result.status = int(verdict.ExitStatus)
 			default:
-				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, client.Reason(verdict))}
+				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, explain.Words(verdict))}
 			}
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/proto/wire"
 )
 
 // crowd measures what a huge array, many waiting commands and one user's flood do to everybody else.
@@ -42,7 +42,7 @@ func crowd(ctx context.Context) {
 
 	waiters, leave := context.WithCancel(ctx)
 	inParallel(scaled(10_000), 32, func(i int) {
-		conn := must(wire.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(h.dial)))
+		conn := must(channel.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(h.dial)))
 		context.AfterFunc(waiters, func() { _ = conn.Close() })
 		must(rpc.NewClusterClient(conn).Watch(waiters, &pb.WatchRequest{Job: flooder.submit(flooder.spec(i, 0), pb.Hold_HOLD_USER)}))
 	})

@@ -18,6 +18,7 @@ import (
 
 	"gridiron/execd/load"
 	"gridiron/execd/topology"
+	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -63,12 +64,12 @@ func (f *farm) close() {
 func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
 	_, key, err := ed25519.GenerateKey(nil)
 	check(err)
-	first := must(wire.Dial(f.token.Addresses[0], trust.Joining(f.token)))
+	first := must(channel.Dial(f.token.Addresses[0], trust.Joining(f.token)))
 	defer first.Close()
 	application := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
 	joined := must(rpc.NewNodesClient(first).Join(ctx, &pb.JoinRequest{Secret: f.token.Secret, Host: name, CertificateRequest: application}))
 	certificate := &tls.Certificate{Certificate: [][]byte{joined.Certificate}, PrivateKey: key, Leaf: must(x509.ParseCertificate(joined.Certificate))}
-	conn := must(wire.Dial(f.token.Addresses[0], trust.NewIdentity(must(x509.ParseCertificate(joined.Authority)), certificate).CallingServer()))
+	conn := must(channel.Dial(f.token.Addresses[0], trust.NewIdentity(must(x509.ParseCertificate(joined.Authority)), certificate).CallingServer()))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.conns = append(f.conns, conn)

@@ -41,20 +41,13 @@ func reasons(job *pb.JobStatus, remarks ...string) []reason {
 		}
 		// They say it all only of a value that jobs do not use up, and only if they name every place.
 		complete := len(classic) > 0 && obstacle.Offer != nil && obstacle.Offer.Source != pb.Offer_SOURCE_CONSUMABLE && int(obstacle.PlaceCount) <= len(obstacle.Places)
-		add(!complete, 0, Objection(obstacle))
+		add(!complete, 0, syntax.Objection(obstacle))
 	}
 	add(job.Never, 0, "it can never run on the cluster as that is configured now")
 	for _, remark := range remarks {
 		add(true, 0, remark)
 	}
 	return found
-}
-
-// Objection words an obstacle as the cluster does.
-func Objection(o *pb.Obstacle) string {
-	more := int(o.PlaceCount) - len(o.Places)
-	places := when(len(o.Places) > 0, "in "+strings.Join(o.Places, ", ")+when(more > 0, fmt.Sprintf(" and %d more", more))+" ")
-	return "cannot run " + places + "because " + o.Reason
 }
 
 // classicReasons words an obstacle in the sentences of Grid Engine that tools parse, if it has any.

@@ -1,0 +1,112 @@
+// Package reach waits for a cluster that is away. It links no gRPC, and neither does its way to submit.
+package reach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/express"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// PatienceVariable holds how long calls wait for a cluster that does not answer, such as "5s".
+const PatienceVariable = "GRIDIRON_PATIENCE"
+
+const (
+	defaultPatience = time.Minute
+	// MaxPatience is below the ten minutes for which the server remembers a submit. A later repeat would double the job.
+	MaxPatience = 5 * time.Minute
+)
+
+// Patience reads the variable.
+func Patience() (time.Duration, error) {
+	text := os.Getenv(PatienceVariable)
+	if text == "" {
+		return defaultPatience, nil
+	}
+	patience, err := time.ParseDuration(text)
+	if err != nil || patience > MaxPatience {
+		return 0, fmt.Errorf("%s=%s: write a time of at most %s, such as 5s", PatienceVariable, text, MaxPatience)
+	}
+	return patience, nil
+}
+
+// UnreachableError says that the cluster did not answer.
+type UnreachableError struct {
+	Waited time.Duration
+	Cause  string
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("cannot reach the Gridiron server (tried for %s): %s", e.Waited.Round(time.Second), e.Cause)
+}
+
+// Away makes an attempt's error of the reason that there is no daemon to call.
+func Away(cause error) error {
+	if errors.Is(cause, wire.ErrNoDaemon) {
+		return wire.ErrNoDaemon
+	}
+	return status.Error(codes.Unavailable, cause.Error())
+}
+
+// Persist repeats attempt while the cluster is out of reach.
+func Persist(ctx context.Context, patience time.Duration, attempt func() error) error {
+	start := time.Now()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		err := attempt()
+		if err == nil || errors.Is(err, wire.ErrNoDaemon) {
+			return err
+		}
+		switch refusal := wire.RefusalOf(err); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case refusal != nil:
+			return refusal
+		case status.Code(err) == codes.Unimplemented:
+			return fmt.Errorf("the server, or this host's daemon, is of an older release than this program (%s) and cannot do that; upgrade and restart it", wire.Version)
+		case status.Code(err) != codes.Unavailable:
+			return errors.New(status.Convert(err).Message())
+		}
+		if waited := time.Since(start); waited >= patience {
+			return &UnreachableError{waited, status.Convert(err).Message()}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Identify gives a request its id, unless it has one, so that a repeat is not taken for another.
+func Identify(requestID *[]byte) error {
+	if *requestID != nil {
+		return nil
+	}
+	*requestID = make([]byte, 16)
+	_, err := unix.Getrandom(*requestID, 0) // crypto/rand would bring a dozen packages to initialise
+	return err
+}
+
+// Submit queues a job through this host's daemon. No signal cuts it short, since that could leave a job whose number nobody knows.
+func Submit(request *pb.SubmitRequest, patience time.Duration) (response *pb.SubmitResponse, err error) {
+	if err := Identify(&request.RequestId); err != nil {
+		return nil, err
+	}
+	err = Persist(context.Background(), min(patience, MaxPatience), func() error {
+		socket, err := wire.FindSocket()
+		if err != nil {
+			return Away(err)
+		}
+		response, err = express.Submit(socket, request)
+		return err
+	})
+	return response, err
+}
