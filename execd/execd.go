@@ -167,6 +167,7 @@ func Run(ctx context.Context, config Config) error {
 	err = group.Wait()
 	if d.EndJobs {
 		d.endJobs()
+		contain.Cgroup(d.node.Cgroup).Dissolve()
 	}
 	d.flock.dismiss()
 	_ = contain.Cgroup(d.node.Cgroup).Remove() // it stays while jobs are in it

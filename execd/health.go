@@ -79,7 +79,7 @@ func (d *daemon) rehearse() error {
 			return err
 		}
 	}
-	cgroup := contain.Cgroup(d.node.Cgroup).Of(0) // runs count from 1
+	cgroup := contain.Cgroup(d.node.Cgroup).From(0) // runs count from 1
 	if folder, err := cgroup.Make(); err != nil {
 		return err
 	} else if folder != nil {

@@ -197,7 +197,7 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 	if result := notes.GetResult(); result != nil {
 		return result
 	}
-	cgroup := contain.Cgroup(d.node.Cgroup).Find(run)
+	cgroup := contain.Cgroup(notes.GetCgroup())
 	if cgroup.Kill(); cgroup == "" && len(notes.GetScratch()) > 0 {
 		contain.KillOrphans(string(notes.Scratch))
 	}

@@ -110,9 +110,14 @@ func (a *api) rule(ctx, term context.Context) error {
 	return err
 }
 
-// commitGap is the least time between the starts of commits that no command waits for. On a disk
-// that is quicker than that, a stream of endings would otherwise get a commit each, and pay for it in CPU time.
-const commitGap = 4 * time.Millisecond
+// commitGap is the least time between the starts of commits that no command waits for, given the endings in the
+// last. On a quick disk, a stream of endings would otherwise get a commit each, and pay for it in CPU time.
+func (a *api) commitGap(endings int) time.Duration {
+	if a.engine.Core().Pressing() || len(a.watchers) > 0 {
+		return min(time.Duration(endings)*3*time.Millisecond, 8*time.Millisecond)
+	}
+	return 20 * time.Millisecond // no job waits for it either
+}
 
 // turn goes on until the reign ends, and says why it has.
 func (a *api) turn(term context.Context, r *reign) (cause, err error) {
@@ -126,18 +131,18 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 		}
 	}()
 	var lastWork time.Time
-	for e, busy := a.engine, false; ; {
+	for e, busy, endings := a.engine, false, 0; ; {
 		a.gate.follow(e.Core())
 		a.publishDialect(e.Core().Site().Server.Dialect)
 		if began := time.Now(); e.Schedule() {
 			a.events.Scheduling.Observe(time.Since(began).Seconds())
 		}
-		if rest := commitGap - time.Since(lastWork); !busy && rest > 0 && e.MayWait() {
+		if rest := a.commitGap(endings) - time.Since(lastWork); !busy && rest > 0 && e.MayWait() {
 			gap.Reset(rest)
 		} else if work := e.Next(); work != nil {
 			gap.Stop()
 			works <- work
-			busy, lastWork = true, time.Now()
+			busy, lastWork, endings = true, time.Now(), len(work.Commit.GetEndings())
 		}
 		select {
 		case request := <-r.requests:

@@ -53,12 +53,12 @@ func Delegate(name string) (Cgroup, error) {
 	return Cgroup(path), nil
 }
 
-// Of names a run's cgroup below this one.
-func (c Cgroup) Of(run id.Run) Cgroup {
+// From names the cgroup below this one that a run is the first to have.
+func (c Cgroup) From(run id.Run) Cgroup {
 	if c == "" {
 		return ""
 	}
-	return Cgroup(fmt.Sprintf("%s/run-%d", c, run))
+	return Cgroup(fmt.Sprintf("%s/runs-%d", c, run))
 }
 
 // Make creates the cgroup and opens it, for processes to be born in.
@@ -90,6 +90,17 @@ func (c Cgroup) Remove() error {
 		return err
 	}
 	return nil
+}
+
+// Dissolve removes the cgroup and those below it, but for any that have members.
+func (c Cgroup) Dissolve() {
+	entries, _ := os.ReadDir(string(c))
+	for _, entry := range entries {
+		if entry.IsDir() {
+			_ = (c + "/" + Cgroup(entry.Name())).Remove()
+		}
+	}
+	_ = c.Remove()
 }
 
 // CPU is the time that its members have ever used; 0 if that is not known.

@@ -4,7 +4,7 @@ package contain
 // process of its own. So a daemon that was delegated OWN lays it out like this:
 //
 //	OWN/gridiron-daemon   the daemon and its shepherds
-//	OWN/NAME/run-N        a run with no memory limit, which does not pay for a controller
+//	OWN/NAME/runs-N       run N, and any that follow it at once, with no memory limit: they do not pay for a controller
 //	OWN/NAME-run-N        a run with one
 //
 // systemd puts a restarted daemon in OWN, so the unit takes the controller back after each
@@ -58,14 +58,6 @@ func (c Cgroup) ClaimMemory() error {
 
 // Bounded names the cgroup of a run that has the memory controller.
 func (c Cgroup) Bounded(run id.Run) Cgroup { return Cgroup(fmt.Sprintf("%s-run-%d", c, run)) }
-
-// Find names the cgroup that a run was given, whether or not it has the controller.
-func (c Cgroup) Find(run id.Run) Cgroup {
-	if _, err := os.Stat(string(c.Bounded(run))); c != "" && err == nil {
-		return c.Bounded(run)
-	}
-	return c.Of(run)
-}
 
 // Bound has the kernel kill all members once they need more than limit. They cannot evade that by swapping.
 func (c Cgroup) Bound(limit uint64) error {

@@ -16,13 +16,13 @@ type bound struct {
 	imposed bool
 }
 
-// chooseCgroup comes before the run is shared.
-func (r *run) chooseCgroup() {
+// choosePen comes before the run is shared.
+func (r *run) choosePen(spare *sparePen) {
 	host, number := contain.Cgroup(r.assignment.Node.Cgroup), id.Run(r.assignment.Run)
 	if hard := r.limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.CanBound() {
-		r.bound.limit, r.cgroup = hard, host.Bounded(number)
-	} else {
-		r.cgroup = host.Of(number)
+		r.bound.limit, r.pen.Cgroup = hard, host.Bounded(number)
+	} else if r.pen = spare.take(); r.pen.folder == nil {
+		r.pen.Cgroup = host.From(number)
 	}
 }
 
@@ -32,7 +32,7 @@ func (r *run) imposeBound() {
 	if r.bound.limit == nil {
 		return
 	}
-	err := r.cgroup.Bound(r.bound.limit.Value)
+	err := r.pen.Bound(r.bound.limit.Value)
 	if r.bound.imposed = err == nil; err != nil {
 		log.Printf("job %d: its memory is only watched: %v", r.plan.Job, err)
 	}
@@ -40,7 +40,7 @@ func (r *run) imposeBound() {
 
 func (r *run) liftBound() {
 	if r.bound.imposed {
-		r.cgroup.Unbound()
+		r.pen.Unbound()
 		r.bound.imposed = false
 	}
 }
@@ -50,7 +50,7 @@ func (r *run) boundMemory() (used uint64, known bool) {
 	if !r.bound.imposed {
 		return 0, false
 	}
-	return r.cgroup.Memory()
+	return r.pen.Memory()
 }
 
 // blameBound ends the run if the kernel has begun to.
@@ -58,7 +58,7 @@ func (r *run) blameBound() {
 	if !r.bound.imposed || r.phase != working {
 		return
 	}
-	if peak, killed := r.cgroup.Overran(); killed {
+	if peak, killed := r.pen.Overran(); killed {
 		used := max(peak, r.bound.limit.Value)
 		verdict := r.overLimit(r.bound.limit, used)
 		verdict.Detail += ", and it wanted more"

@@ -88,14 +88,14 @@ func (r *run) settle() {
 	}
 	if r.suspended = r.pause.due; r.suspended {
 		if r.frozen = !r.method(pb.Step_STEP_SUSPEND, syscall.SIGSTOP); r.frozen {
-			contain.Signal(r.cgroup, syscall.SIGSTOP)
+			contain.Signal(r.pen.Cgroup, syscall.SIGSTOP)
 		}
 		return
 	}
 	// A method would not know of all that SIGSTOP has reached.
 	wasFrozen := r.frozen
 	if r.frozen = false; !r.method(pb.Step_STEP_RESUME, syscall.SIGCONT) || wasFrozen {
-		contain.Signal(r.cgroup, syscall.SIGCONT)
+		contain.Signal(r.pen.Cgroup, syscall.SIGCONT)
 	}
 }
 
@@ -172,8 +172,8 @@ func (r *run) killAll(spared *child) {
 		session = spared.PID
 	}
 	r.family.census.Dismiss()
-	contain.SignalOutside(r.cgroup, session, syscall.SIGSTOP)
-	if contain.KillAllButDumps(r.cgroup, session) {
-		r.after(contain.DumpPatience, func() { contain.KillDumps(r.cgroup) })
+	contain.SignalOutside(r.pen.Cgroup, session, syscall.SIGSTOP)
+	if contain.KillAllButDumps(r.pen.Cgroup, session) {
+		r.after(contain.DumpPatience, func() { contain.KillDumps(r.pen.Cgroup) })
 	}
 }

@@ -47,7 +47,7 @@ func (r *run) watch() {
 	c := &r.crashes
 	c.swept = make(chan struct{})
 	c.patience, c.giveUp = context.WithCancel(context.Background())
-	r.family.census.Begin(r.cgroup, r.noteCrash)
+	r.family.census.Begin(r.pen.Cgroup, r.noteCrash)
 	if soft := r.limit(pb.Limit_KIND_RUN_TIME, false); soft != nil && !r.plan.First() {
 		// The first host sends it, and a launcher passes it on.
 		r.after(seconds(soft), func() { r.family.census.Expect(syscall.SIGUSR1) })

@@ -1,6 +1,8 @@
 package shepherd
 
 import (
+	"os"
+	"slices"
 	"sync/atomic"
 
 	"gridiron/proto/pb"
@@ -70,7 +72,8 @@ func (r *run) takeStaged(verdict *pb.Verdict) {
 
 // announceStreams notes where the command writes, now that it has found out which paths are folders.
 func (r *run) announceStreams() {
-	if outputs := r.streams(); outputs != nil {
+	readable := func(output *pb.Output) bool { return string(output.Path) != os.DevNull }
+	if outputs := r.streams(); slices.ContainsFunc(outputs, readable) {
 		r.announce(&pb.Event{Event: &pb.Event_Streams{Streams: &pb.Streams{Outputs: outputs}}})
 	}
 }

@@ -99,7 +99,7 @@ func (r *run) sample() {
 	}
 	// The dead first: one that is reaped in between is then missed once, never counted twice.
 	reaped, apart := r.family.used(false)
-	living := contain.Measure(r.cgroup, exactAbove)
+	living := contain.Measure(r.pen.Cgroup, exactAbove)
 	if counted {
 		living.Memory = charged
 	}
@@ -168,7 +168,7 @@ func (r *run) finalUsage() *pb.Usage {
 	usage := usageOf(&reaped)
 	// The cgroup has also seen the children that nobody waited for. That is not worth asking of a run too short for a sample.
 	if r.meter.sampled {
-		usage.UserTime = durationpb.New(usage.UserTime.AsDuration() + max(0, r.cgroup.CPU()-cpuOf(&reaped)-apart))
+		usage.UserTime = durationpb.New(usage.UserTime.AsDuration() + max(0, r.pen.CPU()-r.pen.earlier-cpuOf(&reaped)-apart))
 	}
 	if r.bound.limit != nil && r.meter.sampled {
 		usage.PeakMemoryBytes = 0 // the largest resident set, which counts mapped files

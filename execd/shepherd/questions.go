@@ -21,7 +21,7 @@ func (r *run) answer(question *pb.Question) proto.Message {
 		return &pb.Inspection{Processes: processes, Vitals: r.vitals()}
 	case pid == 0:
 		return &pb.Inspection{Problem: "the job has ended there"}
-	case current && slices.Contains(contain.Processes(r.cgroup), pid):
+	case current && slices.Contains(contain.Processes(r.pen.Cgroup), pid):
 		return stack.Snapshot(pid, r.plan.Owner.Uid, question.Threads)
 	}
 	return &pb.Snapshot{Problem: "it has ended"}

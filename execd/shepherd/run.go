@@ -13,7 +13,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/execd/contain"
 	"gridiron/execd/plan"
 	"gridiron/proto/pb"
 )
@@ -56,10 +55,11 @@ type run struct {
 	work     context.Context
 	stopWork context.CancelFunc
 
-	mu         sync.Mutex
-	phase      phase
-	cgroup     contain.Cgroup
-	cgroupFile *os.File
+	mu    sync.Mutex
+	phase phase
+	pen   pen
+	// unscathed is set at the end if nothing had to be killed.
+	unscathed bool
 	// verdict is the first reason to end that came up.
 	verdict *pb.Verdict
 	// command is the job's own process, once it has one.
@@ -83,7 +83,7 @@ type run struct {
 	timers map[*time.Timer]bool
 }
 
-func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
+func newRun(assignment *pb.Assignment, f *family, spare *sparePen, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
 	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit}
 	r.meter.warned, r.timers = map[*pb.Limit]bool{}, map[*time.Timer]bool{}
 	r.files.staged = make(chan *pb.Verdict, 1)
@@ -92,7 +92,7 @@ func newRun(assignment *pb.Assignment, f *family, ceilings plan.Ceilings, emit f
 	if r.plan, err = plan.New(assignment, ceilings); err != nil {
 		r.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
 	}
-	r.chooseCgroup()
+	r.choosePen(spare)
 	r.launches.init(int(r.plan.GetLaunches()))
 	if r.plan.Spec.Session != nil && r.plan.First() {
 		r.session = newStream(sessionPatience)
@@ -126,14 +126,26 @@ func (r *run) conduct() *pb.Result {
 	result.Verdict.ExitStatus, result.Verdict.Signal = status, signal
 	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.finalUsage(), r.launches.results
 	result.Vitals = r.notableVitals()
-	if r.cgroupFile != nil {
-		_ = r.cgroupFile.Close()
+	err := removeFolder(r.scratchToRemove())
+	if !r.penIsReusable() {
+		err = errors.Join(err, r.pen.remove())
 	}
-	if err := errors.Join(r.cgroup.Remove(), os.RemoveAll(r.scratchToRemove())); err != nil {
+	if err != nil {
 		log.Printf("job %d: cannot clean up: %v", r.plan.Job, err)
 	}
 	return result
 }
+
+// removeFolder takes one system call if it is empty, as most are.
+func removeFolder(path string) error {
+	if syscall.Rmdir(path) == nil {
+		return nil
+	}
+	return os.RemoveAll(path)
+}
+
+// penIsReusable is for a run that is over. After a kill, some kernels would kill the next process at its birth.
+func (r *run) penIsReusable() bool { return r.unscathed && r.pen.folder != nil && r.bound.limit == nil }
 
 func (r *run) stage() *pb.Verdict {
 	for limit, shortfall := range r.ceilings.Shortfall(r.plan.Limits) {
@@ -152,8 +164,7 @@ func (r *run) stage() *pb.Verdict {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var err error
-	if r.cgroupFile, err = r.cgroup.Make(); err != nil {
+	if err := r.pen.open(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}
 	r.watch()
@@ -269,14 +280,14 @@ func (r *run) close() {
 // sweep ends every process and stream that is left.
 func (r *run) sweep() {
 	r.mu.Lock()
-	r.phase = over
+	r.phase, r.unscathed = over, r.verdict == nil && closed(r.family.extinction())
 	for timer := range r.timers {
 		timer.Stop()
 	}
 	r.mu.Unlock()
 	r.stopWork()
 	r.family.census.Dismiss()
-	r.family.exterminate(r.cgroup)
+	r.family.exterminate(r.pen.Cgroup)
 	r.launches.end()
 	if r.session != nil {
 		r.session.hangUp()

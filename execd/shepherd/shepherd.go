@@ -71,6 +71,7 @@ type shepherd struct {
 	family   *family
 	ceilings plan.Ceilings
 	retire   func()
+	spare    sparePen
 	// turn lets a new daemon speak only once all that the last one sent has been read.
 	turn sync.Mutex
 
@@ -105,6 +106,7 @@ func Main() error {
 	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
 		return err
 	}
+	defer s.spare.discard()
 	// The daemon that started us may have died before it called.
 	time.AfterFunc(time.Minute, func() { s.change(func() {}) })
 	for {
@@ -222,7 +224,7 @@ func (s *shepherd) tell(message proto.Message) {
 }
 
 func (s *shepherd) begin(assignment *pb.Assignment) {
-	r := newRun(assignment, s.family, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
+	r := newRun(assignment, s.family, &s.spare, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
 	s.change(func() {
 		close(s.assigned)
 		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})
@@ -230,8 +232,15 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 	crew.Go(func() {
 		result := r.conduct()
 		save := func() error { return r.plan.Spool.SaveResult(result) }
-		if err := stall.Do(string(assignment.Node.Spool), save); err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
+		err := stall.Do(string(assignment.Node.Spool), save)
+		if err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
 			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
+		}
+		if r.penIsReusable() {
+			// A new daemon kills all in the cgroup of a run that has no result.
+			if s.spare.keep(r.pen); err != nil {
+				s.spare.discard()
+			}
 		}
 		s.change(func() {
 			s.current = nil

@@ -37,8 +37,9 @@ func (r *run) makeFolders() *pb.Verdict {
 	} else if tooLarge != nil {
 		return tooLarge
 	}
+	cgroup := string(r.pen.Cgroup)
 	r.scratch, err = stall.Guard(filepath.Dir(scratch), func() (string, error) {
-		made, err := folder.MakeScratch(scratch, user)
+		made, err := folder.MakeScratch(scratch, user, cgroup)
 		if err == nil {
 			if err = spool.CheckRoom(filepath.Dir(made)); err != nil {
 				return "", errors.Join(err, os.Remove(made))

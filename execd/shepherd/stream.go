@@ -129,7 +129,7 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		r.family.census.Expect(farewell)
 		c.signal(farewell)
 		defer time.AfterFunc(max(lastWords, r.killDelay()), func() {
-			if contain.AwaitDumps(r.cgroup); !closed(c.done) {
+			if contain.AwaitDumps(r.pen.Cgroup); !closed(c.done) {
 				r.family.census.Expect(syscall.SIGKILL)
 				c.signal(syscall.SIGKILL)
 			}

@@ -1,7 +1,7 @@
 // Package spool lays out what a host keeps on disk for each run:
 //
 //	RUN/script    and the host files of a parallel job, for the job to read
-//	RUN/notes     a pb.Spooled: where its scratch folder is, and later how it ended
+//	RUN/notes     a pb.Spooled: where its scratch folder and cgroup are, and later how it ended
 //
 // The folder is root's. Nothing is synced: what a power cut takes is reported as lost with the host.
 package spool
@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"google.golang.org/protobuf/proto"
 
@@ -67,7 +68,8 @@ func (f Folder) Publish(name string, content []byte) error {
 }
 
 // MakeScratch creates the user's private folder at path or, if something is there already, beside it.
-func (f Folder) MakeScratch(path string, user *pb.User) (string, error) {
+// It notes that and the run's cgroup, which are what a lost run leaves behind.
+func (f Folder) MakeScratch(path string, user *pb.User, cgroup string) (string, error) {
 	err := os.Mkdir(path, 0o700)
 	if errors.Is(err, fs.ErrExist) {
 		path, err = os.MkdirTemp(filepath.Dir(path), filepath.Base(path)+".")
@@ -75,7 +77,7 @@ func (f Folder) MakeScratch(path string, user *pb.User) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(give(path, user), f.note(&pb.Spooled{Format: format, Scratch: []byte(path)})); err != nil {
+	if err := errors.Join(give(path, user), f.note(&pb.Spooled{Format: format, Scratch: []byte(path), Cgroup: []byte(cgroup)})); err != nil {
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return path, nil
@@ -99,7 +101,7 @@ func (f Folder) note(news *pb.Spooled) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(f.Path(notesFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(f.Path(notesFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600) // or Go sets and clears it
 	if err != nil {
 		return err
 	}
@@ -118,7 +120,7 @@ func (f Folder) Notes() (*pb.Spooled, error) {
 		notes.Result = nil
 	}
 	if notes.Result != nil && Of(filepath.Dir(string(f)), id.Run(notes.Result.Run)) != f {
-		notes.Result, notes.Scratch = nil, nil // a power cut has brought back what the folder held before
+		notes.Result, notes.Scratch, notes.Cgroup = nil, nil, nil // a power cut has brought back what the folder held before
 	}
 	if notes.Format > format {
 		return nil, laterFormat{f.Path(notesFile), notes.Format}

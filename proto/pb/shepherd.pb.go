@@ -787,6 +787,7 @@ type Spooled struct {
 	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	Scratch       []byte                 `protobuf:"bytes,2,opt,name=scratch,proto3" json:"scratch,omitempty"`
 	Result        *Result                `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Cgroup        []byte                 `protobuf:"bytes,4,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -838,6 +839,13 @@ func (x *Spooled) GetScratch() []byte {
 func (x *Spooled) GetResult() *Result {
 	if x != nil {
 		return x.Result
+	}
+	return nil
+}
+
+func (x *Spooled) GetCgroup() []byte {
+	if x != nil {
+		return x.Cgroup
 	}
 	return nil
 }
@@ -907,11 +915,12 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x05spool\x18\x03 \x01(\fR\x05spool\x12\x16\n" +
 	"\x06socket\x18\x04 \x01(\fR\x06socket\x12\x16\n" +
 	"\x06cgroup\x18\x05 \x01(\fR\x06cgroup\x121\n" +
-	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\"h\n" +
+	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\"\x80\x01\n" +
 	"\aSpooled\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\ascratch\x18\x02 \x01(\fR\ascratch\x12+\n" +
-	"\x06result\x18\x03 \x01(\v2\x13.gridiron.v1.ResultR\x06resultB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x06result\x18\x03 \x01(\v2\x13.gridiron.v1.ResultR\x06result\x12\x16\n" +
+	"\x06cgroup\x18\x04 \x01(\fR\x06cgroupB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_shepherd_proto_rawDescOnce sync.Once

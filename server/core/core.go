@@ -44,6 +44,8 @@ type Output struct {
 	Mail    []mail.Notice
 	Touched []id.Job
 	Starts  []census.Start
+
+	pressing bool
 }
 
 // Core is for one goroutine.
@@ -141,6 +143,9 @@ func (c *Core) Pending() bool { return len(c.out.Records)+len(c.out.Deeds) > 0 }
 
 // Ordering reports whether there are orders to send.
 func (c *Core) Ordering() bool { return len(c.out.Orders) > 0 }
+
+// Pressing reports whether any of them does more than acknowledge a result.
+func (c *Core) Pressing() bool { return c.out.pressing }
 
 // Resume notes that no host could be heard until now.
 func (c *Core) Resume() { c.born = c.now() }

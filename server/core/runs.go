@@ -106,6 +106,7 @@ func (c *Core) send(host string, order *pb.Order) {
 		c.out.Orders = map[string][]*pb.Order{}
 	}
 	c.out.Orders[host] = append(c.out.Orders[host], order)
+	c.out.pressing = c.out.pressing || order.Want != pb.Order_WANT_FORGET
 }
 
 func (c *Core) rerunnable(run *state.Run) bool {
