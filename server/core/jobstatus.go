@@ -184,10 +184,10 @@ func (c *Core) runStatus(run *state.Run, detail pb.StatusRequest_Detail) *pb.Run
 func (c *Core) waitingTasks(job *state.Job) []*pb.WaitingTasks {
 	groups := []taskset.Set{job.Waiting}
 	blocked := c.WaitingForTasks(job)
-	for _, trait := range append(job.Held[:], blocked, job.Failed, job.Restarted) {
+	for _, trait := range [...]taskset.Set{job.Held[pb.Hold_HOLD_USER], job.Held[pb.Hold_HOLD_OPERATOR], job.Held[pb.Hold_HOLD_SYSTEM], blocked, job.Failed, job.Restarted} {
 		for i := 0; !trait.Empty() && i < len(groups); i++ {
-			if with, without := groups[i].Intersect(trait), groups[i].Minus(trait); !with.Empty() && !without.Empty() {
-				groups[i] = without
+			if with := groups[i].Intersect(trait); !with.Empty() && with.Len() < groups[i].Len() {
+				groups[i] = groups[i].Minus(trait)
 				groups = append(groups, with)
 			}
 		}

@@ -32,6 +32,7 @@ func (c *Core) shown(job *state.Job, which pb.StatusRequest_Ended) bool {
 // pickPage gives the jobs from a number on, and where the next page begins, or 0.
 func (c *Core) pickPage(caller Caller, request *pb.StatusRequest, from id.Job) (jobs []*state.Job, next id.Job) {
 	users, viewer := usersOf(caller, request), c.Viewer(caller)
+	jobs = make([]*state.Job, 0, min(pageJobs, c.Jobs.Len()))
 	sources := []*btree.Map[id.Job, *state.Job]{&c.Jobs}
 	if len(users) == 1 && pattern.Plain(users[0]) {
 		sources[0] = c.Owned[users[0]]

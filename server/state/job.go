@@ -90,6 +90,9 @@ func (j *Job) Owes(task id.Task) bool { return j.Runs[task] != nil || j.Waiting.
 
 // SortedRuns lists the runs by task.
 func (j *Job) SortedRuns() []*Run {
+	if len(j.Runs) == 0 {
+		return nil // without the allocations of an iterator, for each job of a listing
+	}
 	return slices.SortedFunc(maps.Values(j.Runs), func(a, b *Run) int { return int(a.Task) - int(b.Task) })
 }
 

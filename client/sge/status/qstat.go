@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gridiron/client"
+	"gridiron/client/cli"
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
@@ -31,6 +32,7 @@ type qstat struct {
 
 // Qstat lists jobs and queues, or describes jobs.
 func Qstat(args []string) int {
+	cli.PutOffCollecting()
 	var q qstat
 	table := q.table()
 	return run(table, parseWithDefaults(table, args, defaultFiles(table)), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/cli"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
@@ -64,6 +65,7 @@ const qstatOperands = "[JOB | QUEUE | @SERVER]..."
 
 // Qstat lists jobs, queues or the server.
 func Qstat(args []string) int {
+	cli.PutOffCollecting()
 	var q query
 	words, status, proceed := qstatOptions.Read("qstat", qstatOperands, &q, args)
 	if !proceed {

@@ -40,10 +40,19 @@ func (f Form) jobColumns() []column {
 		{f.Tickets, "project", 16, func(r *row) string { return cmp.Or(r.job.Project, "NA") }},
 		{f.Tickets, "department", 10, func(r *row) string { return cmp.Or(r.job.Department, "NA") }},
 		{true, "state", 5, func(r *row) string { return r.state }},
-		{!f.Tickets || f.Urgency || f.Priorities || f.SlotUsage, "submit/start at", 19, func(r *row) string {
-			return r.time().AsTime().Local().Format(detail.TimeLayout)
-		}},
+		{!f.Tickets || f.Urgency || f.Priorities || f.SlotUsage, "submit/start at", 19, moments()},
 		{f.Urgency, " deadline", 19, func(r *row) string { return r.deadline(detail.TimeLayout) }},
+	}
+}
+
+// moments writes a row's time. Jobs come by the hundred within a second.
+func moments() func(*row) string {
+	second, text := int64(0), ""
+	return func(r *row) string {
+		if at := r.time(); at.GetSeconds() != second || text == "" {
+			second, text = at.GetSeconds(), at.AsTime().Local().Format(detail.TimeLayout)
+		}
+		return text
 	}
 }
 
@@ -146,10 +155,12 @@ func (l *Listing) JobsText(out *bufio.Writer) {
 	t := l.jobTable(out)
 	if l.ByQueue {
 		t.byQueue()
-	} else if rows := slices.Concat(l.running(), l.pending(), l.finished()); len(rows) > 0 {
+	} else if running, pending, finished := l.running(), l.pending(), l.finished(); len(running)+len(pending)+len(finished) > 0 {
 		t.heading()
 		rule(out, "-", l.ruleLength())
-		t.rows("", rows)
+		t.rows("", running)
+		t.rows("", pending)
+		t.rows("", finished)
 	}
 }
 

@@ -173,7 +173,7 @@ func (l *Listing) running() []row {
 
 // pending has a row for the tasks of each job that show the same state.
 func (l *Listing) pending() []row {
-	var rows []row
+	rows := make([]row, 0, len(l.Jobs))
 	for _, job := range l.Jobs {
 		start := len(rows)
 		for _, w := range job.Waiting {
