@@ -73,7 +73,9 @@ func decideFor[Answer any](ctx context.Context, a *api, intent engine.Intent, de
 	}
 	defer leave()
 	if err := a.do(ctx, intent, func(c *core.Core) error {
-		defer leave() // waiting for the disk holds up nobody
+		if intent == engine.Reads {
+			defer leave() // it adds nothing to the commit that it waits for
+		}
 		caller, err := c.Authorize(who)
 		if err == nil {
 			answer, err = decide(c, caller)

@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// turnsEach is how many of one user's requests may be in the engine's queue. The rest wait
-// here, so another user's request finds few ahead of it however many are sent.
-const turnsEach = 2
+// turnsEach is how many of one user's requests may be in the engine's queue or in a commit. The rest
+// wait here, so another user's request finds few ahead of it, and a short commit, however many are sent.
+const turnsEach = 3
 
 type turnstile struct {
 	mu    sync.Mutex

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 	"gridiron/server/authority"
 	"gridiron/server/ledger"
 	"gridiron/server/store"
@@ -21,20 +24,35 @@ import (
 
 // history compares a cluster that has ten million accounting records with one that has ten thousand.
 func history(ctx context.Context) {
-	smallQuery, smallStart := measureHistory(ctx, 10_000)
-	largeQuery, largeStart := measureHistory(ctx, scaled(10_000_000))
-	compare("one job's accounting", smallQuery, largeQuery)
-	compare("restart", smallStart, largeStart)
+	dir := must(os.MkdirTemp(*folder, "gridiron-qacct"))
+	defer os.RemoveAll(dir)
+	qacct := filepath.Join(dir, "qacct")
+	build := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace", "-o", qacct, "gridiron/client/cmd/gridiron-commands")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(build.Run())
+
+	small, large := measureHistory(ctx, qacct, 10_000), measureHistory(ctx, qacct, scaled(10_000_000))
+	compare("qacct -j", small.command, large.command)
+	compare("its call alone", small.call, large.call)
+	compare("restart", small.restart, large.restart)
 }
 
-func measureHistory(ctx context.Context, records int) (query, restart time.Duration) {
+type historyTimes struct{ command, call, restart time.Duration }
+
+func measureHistory(ctx context.Context, qacct string, records int) (t historyTimes) {
 	h := newHead()
 	writeHistory(h.dir, uint64(records))
 	h.start(ctx)
 	defer h.remove()
-	query = median(500, func(int) {
+	anyJob := func() uint64 { return 1 + rand.Uint64N(uint64(records)) } //nolint:gosec // it need not be hard to guess
+	t.command = median(500, func(int) {
+		command := exec.Command(qacct, "-j", fmt.Sprint(anyJob()))
+		command.Env = append(os.Environ(), wire.SocketVariable+"="+h.socket())
+		check(command.Run())
+	})
+	t.call = median(500, func(int) {
 		found := 0
-		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: 1 + rand.Uint64N(uint64(records))}) { //nolint:gosec // any job will do
+		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: anyJob()}) {
 			check(err)
 			found++
 		}
@@ -47,7 +65,8 @@ func measureHistory(ctx context.Context, records int) (query, restart time.Durat
 		h.kill()
 		restarts[i] = h.start(ctx)
 	}
-	return query, middle(restarts)
+	t.restart = middle(restarts)
+	return t
 }
 
 // writeHistory uses the server's own packages, since running so many jobs would take ten minutes.
