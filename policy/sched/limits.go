@@ -7,6 +7,7 @@ import (
 
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
+	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -36,21 +37,21 @@ var limitResources = []limitResource{
 
 // Limits gives what holds for a run on one of its hosts.
 func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*pb.Limit {
-	here := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
-	slots := float64(Slots(&pb.Allocation{Shares: here}))
+	shares := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
+	slots, here, settings := float64(Slots(&pb.Allocation{Shares: shares})), c.instancesOf(shares), c.Site.Hosts[host].Settings
 	limits := ownLimits(r.spec, slots)
 	own := slices.Clip(limits)
 	for _, l := range limitResources {
 		if slices.ContainsFunc(own, func(limit *pb.Limit) bool { return limit.Kind == l.kind }) && (l.hard == "h_rt" || l.hard == "h_vmem") {
 			continue // these two wishes come from its own limits
 		}
-		shares := here
+		queues := here
 		if l.kind == pb.Limit_KIND_RUN_TIME {
-			shares = allocation.Shares
+			queues = c.instancesOf(allocation.Shares)
 		}
 		for _, name := range [...]string{l.hard, l.soft} {
-			value, set := c.limit(r, name, l.zeroIsNone, shares)
-			general, generally := c.Site.Hosts[host].Settings.Limits[name]
+			value, set := c.limit(r, name, l.zeroIsNone, queues)
+			general, generally := settings.Limits[name]
 			if !set && !generally {
 				continue
 			} else if !set {
@@ -64,7 +65,7 @@ func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*
 				whole = uint64(max(value, 0))
 			}
 			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set})
-			if l.hard == "h_vmem" && c.Site.Hosts[host].Settings.LimitAddressSpace {
+			if l.hard == "h_vmem" && settings.LimitAddressSpace {
 				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
 			}
 		}
@@ -84,14 +85,22 @@ func ownLimits(spec *pb.JobSpec, slots float64) (limits []*pb.Limit) {
 	return limits
 }
 
+func (c *Cluster) instancesOf(shares []*pb.Share) []*site.Instance {
+	instances := make([]*site.Instance, len(shares))
+	for i, s := range shares {
+		instances[i] = c.Site.Instance(InstanceOf(s))
+	}
+	return instances
+}
+
 // limit is what the job asks for or is charged, else the lowest that its queues set.
-func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, shares []*pb.Share) (float64, bool) {
+func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*site.Instance) (float64, bool) {
 	lowest := resource.Infinity.Number
-	for _, s := range shares {
-		if value, found := c.Site.Instance(InstanceOf(s)).Values[name]; found {
+	for _, queue := range queues {
+		if value, found := queue.Values[name]; found {
 			lowest = min(lowest, value.Number)
 		}
-		if a := c.Site.Admissions[s.Queue]; name == "h_rt" && r.spec.Requisition == nil && a != nil && a.Most.Amount(requisition.Walltime) > 0 {
+		if a := c.Site.Admissions[queue.Queue]; name == "h_rt" && r.spec.Requisition == nil && a != nil && a.Most.Amount(requisition.Walltime) > 0 {
 			lowest = min(lowest, float64(a.Most.Amount(requisition.Walltime)))
 		}
 	}
@@ -108,15 +117,15 @@ const longestRun = 100 * 365 * 24 * time.Hour
 
 // runTime is how long a run can last; 0 without a limit.
 func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) time.Duration {
-	longest := longestRun.Seconds()
-	queue := c.Site.Instance(InstanceOf(allocation.Shares[0]))
-	if hard, set := c.limit(r, "h_rt", true, allocation.Shares); set {
+	longest, queues := longestRun.Seconds(), c.instancesOf(allocation.Shares)
+	queue := queues[0]
+	if hard, set := c.limit(r, "h_rt", true, queues); set {
 		if queue.Terminate.Signal != 0 || queue.Terminate.Words != nil {
 			hard += queue.Notice.Seconds() // a terminate_method has that long to take effect
 		}
 		longest = min(longest, hard)
 	}
-	if soft, set := c.limit(r, "s_rt", true, allocation.Shares); set {
+	if soft, set := c.limit(r, "s_rt", true, queues); set {
 		longest = min(longest, soft+queue.Notice.Seconds())
 	}
 	if longest == longestRun.Seconds() {
