@@ -39,7 +39,7 @@ func HandOver() error {
 		environment = append(environment, fmt.Sprint(drainedVariable, "=", fd))
 	}
 	program := filepath.Join(filepath.Dir(own), "gridiron-commands")
-	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, os.Args, environment))
+	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{"qsub"}, os.Args[1:]...), environment))
 }
 
 // leave puts a message in a file that outlives this program.

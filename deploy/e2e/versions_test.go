@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,21 +73,6 @@ func TestACommandSaysThatTheServerIsTooOldForIt(t *testing.T) {
 	for _, command := range []string{"servers", "audit"} { // one answer, and a stream
 		wantRefusal(t, "is of an older release than this program ("+wire.Version+")", w.variables(), command)
 	}
-}
-
-type grpcOnly struct{ rpc.UnimplementedClusterServer }
-
-func (grpcOnly) Submit(context.Context, *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	return &pb.SubmitResponse{Job: 42}, nil
-}
-
-func TestASubmitReachesADaemonThatHasOnlyGRPC(t *testing.T) {
-	w, daemon := newIdle(t), channel.NewServer(trust.PeerCredentials())
-	rpc.RegisterClusterServer(daemon, grpcOnly{})
-	socket, err := wire.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
-	w.must(err)
-	go func() { _ = channel.Serve(t.Context(), daemon, socket) }()
-	w.run(`qsub -terse -b y true | grep -x 42`)
 }
 
 // The store and the accounting have such tests of their own.

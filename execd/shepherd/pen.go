@@ -22,11 +22,10 @@ type pen struct {
 }
 
 func (p *pen) open() (err error) {
-	if p.folder != nil {
-		p.earlier = p.CPU()
-		return nil
+	if p.folder == nil {
+		p.folder, err = p.Make()
 	}
-	p.folder, err = p.Make()
+	p.earlier = p.CPU()
 	return err
 }
 

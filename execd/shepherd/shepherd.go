@@ -237,10 +237,10 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
 		}
 		if r.penIsReusable() {
-			// A new daemon kills all in the cgroup of a run that has no result.
-			if s.spare.keep(r.pen); err != nil {
-				s.spare.discard()
-			}
+			s.spare.keep(r.pen)
+		}
+		if err != nil {
+			s.spare.discard() // a new daemon kills all in the cgroup of a run that has no result
 		}
 		s.change(func() {
 			s.current = nil

@@ -36,11 +36,11 @@ type Backlog struct {
 	// long is set while passes find much that does not start.
 	long bool
 
-	shapes  map[string]*shape
-	owners  map[string]*owner
-	classes int
-	classOf map[id.Job]*class
-	bands   map[bandKey]*band
+	shapes     map[string]*shape
+	owners     map[string]*owner
+	classCount int
+	classOf    map[id.Job]*class
+	bands      map[bandKey]*band
 	// site is what the shapes were read against, and unfiled has the classes that are in no band yet.
 	site    *site.Site
 	unfiled []*class
@@ -60,7 +60,7 @@ type shape struct {
 	// request has no user. It is nil if the site cannot read the spec.
 	request *Request
 	site    *site.Site
-	classes int
+	owners  int // who have a class of it
 	// misfitIn is the last pass in which it would not fit whoever asked. Nothing comes free during a pass.
 	misfitIn uint64
 }
@@ -125,26 +125,6 @@ func encode(message proto.Message) string {
 	return string(encoded)
 }
 
-func rankOf(spec *pb.JobSpec) *pb.JobSpec {
-	return &pb.JobSpec{
-		Project: spec.Project, Priority: spec.Priority, Share: spec.Share, OverrideTickets: spec.OverrideTickets, Deadline: spec.Deadline,
-		Preference: spec.Preference,
-	}
-}
-
-// shapeOf gives the part of a spec that scheduling depends on.
-func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
-	asked := rankOf(spec)
-	asked.Hard, asked.Soft, asked.MasterQueues, asked.Parallelism = spec.Hard, spec.Soft, spec.MasterQueues, spec.Parallelism
-	asked.Session, asked.Reservation, asked.Checkpointing, asked.CoreBinding = spec.Session, spec.Reservation, spec.Checkpointing, spec.CoreBinding
-	if spec.Requisition != nil {
-		asked.Requisition = &pb.Requisition{Queue: spec.Requisition.Queue}
-	} else if asked.Rerunnable = spec.Rerunnable; len(spec.Tasks) > 0 {
-		asked.Tasks = oneSlot // only that it is an array counts
-	}
-	return asked
-}
-
 // Add puts a job in, unless it is there. A job whose request changes must be removed first.
 func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted time.Time) {
 	if b.classOf[job] != nil {
@@ -166,7 +146,7 @@ func (b *Backlog) classWith(shapeKey string, asked *pb.JobSpec, ownerKey string,
 	s, o := b.shapes[shapeKey], b.owners[ownerKey]
 	if o.classes[s] == nil {
 		o.classes[s] = &class{shape: s, owner: o}
-		b.classes, s.classes, b.unfiled = b.classes+1, s.classes+1, append(b.unfiled, o.classes[s])
+		b.classCount, s.owners, b.unfiled = b.classCount+1, s.owners+1, append(b.unfiled, o.classes[s])
 	}
 	return o.classes[s]
 }
@@ -205,8 +185,8 @@ func (b *Backlog) Remove(job id.Job) {
 	if b.change(c, -1, func() { c.jobs.remove(job) }); c.jobs.len() > 0 {
 		return
 	}
-	b.classes--
-	if c.classes--; c.classes == 0 {
+	b.classCount--
+	if c.owners--; c.owners == 0 {
 		delete(b.shapes, c.key)
 	}
 	if delete(c.owner.classes, c.shape); len(c.owner.classes) == 0 {

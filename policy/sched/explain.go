@@ -49,8 +49,8 @@ func (s *search) noteFullHosts() {
 	for _, r := range vacant {
 		rest -= len(r.host.Instances)
 	}
-	if len(hosts) > manyHosts {
-		stride = len(hosts) / sampledHosts
+	if full := len(hosts) - len(vacant); full > manyHosts {
+		stride = full / sampledHosts
 	}
 	for i := 0; i < len(hosts); i += stride {
 		if _, seen := vacant[hosts[i].host.Name]; !seen {

@@ -23,7 +23,7 @@ type Foresight struct {
 
 // Foresee prepares one. Ready gives how many more tasks a job could start. In a cluster too large to copy it sees nothing.
 func (b *Backlog) Foresee(c *Cluster, ready func(id.Job) int) *Foresight {
-	if b.classes+len(c.holdings)+len(c.Site.Hosts) > forecastBudget/4 {
+	if b.classCount+len(c.holdings)+len(c.Site.Hosts) > forecastBudget/4 {
 		return &Foresight{over: true}
 	}
 	f := &Foresight{

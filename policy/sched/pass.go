@@ -12,7 +12,6 @@ import (
 const (
 	patience      = 10_000
 	shortPatience = 200
-	sweepPatience = 3 * patience
 )
 
 // Schedule yields what to give one task after another, until nothing more fits. Before it takes the
@@ -30,8 +29,8 @@ func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
 		if b.long {
 			most = shortPatience
 		}
-		gaveUp := p.serve(p.next, most)
-		if b.long = gaveUp; gaveUp {
+		b.long = p.serve(p.next, most)
+		if b.long {
 			b.untried = true
 			p.serveFresh()
 		}
@@ -48,41 +47,6 @@ func (b *Backlog) ScheduleAll(c *Cluster) iter.Seq[Holding] {
 	}
 }
 
-// Unfinished reports whether passes have left some of the line untried, so that it wants a Sweep.
-func (b *Backlog) Unfinished() bool { return b.untried || b.sweep != sweep{} }
-
-// sweep is a try of the whole line, in as many passes as that takes.
-type sweep struct {
-	first    uint64
-	patience int
-}
-
-// Sweep is a pass that gets further than the last, by leaving out the shapes that have not fitted since the sweep began.
-func (b *Backlog) Sweep(c *Cluster) iter.Seq[Holding] {
-	return func(yield func(Holding) bool) {
-		p := b.newPass(c, yield)
-		if p == nil {
-			b.untried, b.sweep = false, sweep{}
-			return
-		}
-		defer p.conclude()
-		if b.sweep == (sweep{}) {
-			b.untried, b.sweep = false, sweep{p.pass, sweepPatience}
-		}
-		p.recall(b.sweep.first)
-		known := p.misfits
-		gaveUp := p.serve(p.next, b.sweep.patience)
-		if b.long = gaveUp || p.wasted > patience || known > 0; !gaveUp {
-			b.sweep = sweep{}
-			return
-		}
-		if p.misfits == known {
-			b.sweep.patience *= 2 // its jobs wait for reasons of their owners', which are not remembered
-		}
-		p.serveFresh()
-	}
-}
-
 type pass struct {
 	*line
 	plan  *planner
@@ -91,6 +55,8 @@ type pass struct {
 	fresh []*class
 	// misfits counts the shapes that have been found not to fit.
 	misfits, wasted int
+	// A scouting pass starts nothing, and ends once it has found a job that could start.
+	scouting, found bool
 }
 
 // newPass gives nil if there is no need to look at any job.
@@ -103,16 +69,6 @@ func (b *Backlog) newPass(c *Cluster, yield func(Holding) bool) *pass {
 	p.fresh = p.form(c)
 	c.beginPlanning()
 	return p
-}
-
-// recall takes over the misfits of the passes since an earlier one.
-func (p *pass) recall(since uint64) {
-	for _, s := range p.backlog.shapes {
-		if s.misfitIn >= since {
-			s.misfitIn = p.pass
-			p.misfits++
-		}
-	}
 }
 
 func (p *pass) serveFresh() {
@@ -139,6 +95,9 @@ func (p *pass) serve(next func() *class, patience int) bool {
 				return true
 			}
 			continue
+		}
+		if p.found = true; p.scouting {
+			break
 		}
 		p.promised, p.seniorsTurn = slices.DeleteFunc(p.promised, func(other id.Job) bool { return other == job }), !p.seniorsTurn
 		if holding.Job = job; !p.yield(holding) || p.full() {

@@ -106,6 +106,36 @@ func TestASweepOverManyIdleHostsThatSuitNoJobTakesShortTurns(t *testing.T) {
 	}
 }
 
+func TestASweepDoesNotPassOverAJobThatHasComeToFitSinceItBegan(t *testing.T) {
+	b := newIdleBench(t, 1000)
+	b.set(pb.Kind_KIND_QUEUE, "other.q", "hostlist n1", "slots 1")
+	b.Hosts["n1"].Connected = false
+	for i := range 300 {
+		spec := job("", 0, fmt.Sprint("h_rt=", 1+i))
+		spec.Hard.Queues = []string{"other.q"}
+		b.add("alice", spec)
+	}
+	b.schedule()
+	b.start(b.backlog.Sweep(b.Cluster))
+	b.Hosts["n1"].Connected = true
+	if started, _ := b.sweep(); !slices.Equal(started, []id.Job{1}) {
+		t.Errorf("%v started", started)
+	}
+}
+
+func TestAFewFullHostsAmongManyAreAllExplained(t *testing.T) {
+	b := newIdleBench(t, 1000)
+	for range 4 {
+		b.add("filler", job("", 0, "hostname=n137"))
+	}
+	b.schedule()
+	b.Hosts["n137"].Connected = false
+	request, _ := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, job("", 0, "hostname=n137"))
+	if obstacles := b.NotNow(request); !slices.ContainsFunc(obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }) {
+		t.Errorf("got %v", obstacles)
+	}
+}
+
 func TestHostsWithTooLittleLeftCostAJobNothing(t *testing.T) {
 	for name, spec := range map[string]*pb.JobSpec{"slots": job("smp", 4, "h_vmem=1G"), "memory": job("", 0, "h_vmem=3G")} {
 		work := func(hosts int) int {

@@ -250,6 +250,7 @@ const restEachWork = 5 * time.Microsecond
 // catchUp tries the end of a line that ordinary passes have not reached.
 func (c *Core) catchUp() {
 	if c.backlog.Unfinished() && !c.now().Before(c.nextSweep) {
+		c.Schedule() // a sweep does not look again at what has changed
 		before := c.Cluster.Work
 		c.pass(c.backlog.Sweep(c.Cluster))
 		c.nextSweep = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)

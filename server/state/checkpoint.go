@@ -22,7 +22,8 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 	for number := range s.changedJobs {
 		if job := s.Known(number); job != nil {
 			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
-			if s.changedRows[keyOf(row)] = row; len(job.Runs) == 0 {
+			s.changedRows[keyOf(row)] = row
+			if len(job.Runs) == 0 {
 				job.pack()
 			}
 		} else {

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 )
 
@@ -12,7 +13,7 @@ import (
 // What is read of a job while it waits stays open, and mostly shared. The rest is packed.
 type terms struct {
 	Name []byte
-	// Outline has only the fields of the spec that outlineOf lists.
+	// Outline has only the fields of the spec that sched.Outline lists.
 	Outline     *pb.JobSpec
 	Environment []byte // a digest
 	*Waits
@@ -48,18 +49,8 @@ func WaitsOf(t *pb.Terms) *Waits {
 	return &Waits{t.After, t.AfterTasks, t.Pending, t.Awaited}
 }
 
-// outlineOf is all that decides whether, when and where a job may start.
-func outlineOf(s *pb.JobSpec) *pb.JobSpec {
-	return &pb.JobSpec{
-		Tasks: s.Tasks, TaskConcurrency: s.TaskConcurrency, NotBefore: s.NotBefore, Session: s.Session, Rerunnable: s.Rerunnable,
-		Hard: s.Hard, Soft: s.Soft, MasterQueues: s.MasterQueues, Parallelism: s.Parallelism, Requisition: s.Requisition, Limits: s.Limits,
-		Reservation: s.Reservation, Checkpointing: s.Checkpointing, CoreBinding: s.CoreBinding,
-		Project: s.Project, Priority: s.Priority, Preference: s.Preference, Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: s.Deadline,
-	}
-}
-
 func (c *commons) setTerms(job *Job, t *pb.Terms) {
-	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(outlineOf(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
+	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(sched.Outline(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
 }
 
 // Spec is all that the job asks for. Unless the job runs, each call may cost microseconds.
