@@ -119,6 +119,24 @@ func TestAnOperatorCannotChangeWhatAnothersJobRuns(t *testing.T) {
 	r.must(err)
 }
 
+func TestJobsThatShareAnOutlineKeepTheirOwnSpecsThroughACheckpointAndARestart(t *testing.T) {
+	r := newRig(t)
+	specs := map[id.Job]*pb.JobSpec{}
+	for _, user := range []*pb.User{alice, bob} {
+		spec := &pb.JobSpec{Account: user.Name, Origin: []byte("/home/" + user.Name), Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: "60"}}}}
+		job := id.Job(r.submit(user, spec, pb.Hold_HOLD_USER))
+		specs[job] = proto.CloneOf(r.Job(job).Spec())
+	}
+	for _, step := range []func(){r.checkpoint, r.restart} {
+		step()
+		for job, want := range specs {
+			if got := r.Job(job); !proto.Equal(got.Spec(), want) || got.Outline != r.Job(1).Outline {
+				t.Errorf("job %d has %v with an outline at %p, want %v", job, got.Spec(), got.Outline, want)
+			}
+		}
+	}
+}
+
 func TestTokens(t *testing.T) {
 	r := newRig(t)
 	join := func(host, secret string) error {
