@@ -35,6 +35,8 @@ type Backlog struct {
 	sweep   sweep
 	// long is set while passes find much that does not start.
 	long bool
+	// lastUsed is the slots that were in use after the last pass.
+	lastUsed int
 
 	shapes     map[string]*shape
 	owners     map[string]*owner
@@ -114,7 +116,8 @@ func (c *class) ask() *Request {
 // NewBacklog makes an empty one.
 func NewBacklog() *Backlog {
 	b := &Backlog{
-		shapes: map[string]*shape{}, owners: map[string]*owner{}, classOf: map[id.Job]*class{}, bands: map[bandKey]*band{},
+		lastUsed: unlimited,
+		shapes:   map[string]*shape{}, owners: map[string]*owner{}, classOf: map[id.Job]*class{}, bands: map[bandKey]*band{},
 	}
 	b.line = line{backlog: b, ofUser: map[string][]*band{}}
 	return b

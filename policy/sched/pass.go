@@ -8,7 +8,8 @@ import (
 )
 
 // A pass gives up once it has spent so much Work on jobs that do not start. Only a line of thousands, beside
-// slots that none of them can use, takes that much; and while the line is known to be such, passes give up sooner.
+// slots that none of them can use, takes that much. Passes give up sooner while the line is known to be such,
+// and once as many slots are in use as after the last pass, since that found no job for the rest.
 const (
 	patience      = 10_000
 	shortPatience = 200
@@ -29,8 +30,10 @@ func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
 		if b.long {
 			most = shortPatience
 		}
-		b.long = p.serve(p.next, most)
-		if b.long {
+		p.usedBefore = b.lastUsed
+		gaveUp := p.serve(p.next, most)
+		b.long = gaveUp && p.wasted > most
+		if gaveUp {
 			b.untried = true
 			p.serveFresh()
 		}
@@ -55,6 +58,8 @@ type pass struct {
 	fresh []*class
 	// misfits counts the shapes that have been found not to fit.
 	misfits, wasted int
+	// usedBefore is the slots in use from which on it has less patience.
+	usedBefore int
 	// A scouting pass starts nothing, and ends once it has found a job that could start.
 	scouting, found bool
 }
@@ -65,14 +70,14 @@ func (b *Backlog) newPass(c *Cluster, yield func(Holding) bool) *pass {
 		b.file(c.Site)
 		return nil
 	}
-	p := &pass{line: &b.line, plan: newPlanner(c), yield: yield}
+	p := &pass{line: &b.line, plan: newPlanner(c), yield: yield, usedBefore: unlimited}
 	p.fresh = p.form(c)
 	c.beginPlanning()
 	return p
 }
 
 func (p *pass) serveFresh() {
-	p.wasted = 0
+	p.wasted, p.usedBefore = 0, unlimited
 	p.serve(func() *class {
 		for ; len(p.fresh) > 0; p.fresh = p.fresh[1:] {
 			if cl := p.fresh[0]; cl.jobs.len() > 0 && cl.passedIn != p.pass {
@@ -91,6 +96,9 @@ func (p *pass) serve(next func() *class, patience int) bool {
 		if !admitted {
 			p.plan.askers++
 			p.passOver(cl)
+			if p.UsedInAll() >= p.usedBefore {
+				patience, p.usedBefore = min(patience, p.wasted+shortPatience), unlimited
+			}
 			if p.wasted += 1 + p.Work - p.plan.foresight - before; p.wasted > patience {
 				return true
 			}
@@ -142,5 +150,6 @@ func (p *pass) conclude() {
 		}
 	}
 	p.backlog.untried = p.backlog.untried || p.plan.outdated
+	p.backlog.lastUsed = p.UsedInAll()
 	p.plan.conclude()
 }

@@ -136,6 +136,25 @@ func TestAFewFullHostsAmongManyAreAllExplained(t *testing.T) {
 	}
 }
 
+func TestANewJobDoesNotHaveTheWholeLineTriedAgain(t *testing.T) {
+	work := func(users int) int {
+		b := newBench(t, 2)
+		b.add("filler", job("", 0, "h_rt=60"))
+		for i := range users {
+			b.add(fmt.Sprint("user", i), job("smp", 2, fmt.Sprint("h_rt=", 100+i)))
+		}
+		b.Now = b.Now.Add(time.Second)
+		b.schedule()
+		b.schedule() // which puts back in line what the first has passed over
+		before, short := b.Work, b.add("filler", job("", 0, "h_rt=1"))
+		b.wantStarts(short)
+		return b.Work - before
+	}
+	if small, large := work(300), work(1500); large > 2*small {
+		t.Errorf("it took %d, and %d with five times the users", small, large)
+	}
+}
+
 func TestHostsWithTooLittleLeftCostAJobNothing(t *testing.T) {
 	for name, spec := range map[string]*pb.JobSpec{"slots": job("smp", 4, "h_vmem=1G"), "memory": job("", 0, "h_vmem=3G")} {
 		work := func(hosts int) int {
