@@ -66,9 +66,9 @@ func measureBacklog(ctx context.Context, divisor int) (l latencies) {
 	defer f.close()
 
 	h.profile(fmt.Sprint("submit", hosts))
-	l.submit = median(500, func(try int) { users[try%kinds].submit(users[try%kinds].spec(try, try%kinds)) })
+	l.submit = median(1000, func(try int) { users[try%kinds].submit(users[try%kinds].spec(try, try%kinds)) })
 	h.profile(fmt.Sprint("detail", hosts))
-	l.detail = median(500, func(try int) { users[try%kinds].detail(uint64(total - try%(total/2))) })
+	l.detail = median(2500, func(try int) { users[try%kinds].detail(uint64(total - try%(total/2))) })
 	h.profile(fmt.Sprint("start", hosts))
 	l.start = f.timeToNextStart(300)
 	_, peak := h.memory()
