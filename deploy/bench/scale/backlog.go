@@ -13,13 +13,16 @@ import (
 
 const slotsEach = 8
 
-type latencies struct{ submit, detail, start time.Duration }
+type latencies struct{ submit, qstat, detail, start time.Duration }
 
 // backlog compares a full cluster that has a million jobs waiting with one of a hundredth the size.
 func backlog(ctx context.Context) {
-	small, large := measureBacklog(ctx, 100), measureBacklog(ctx, 1)
+	built := buildCommands()
+	defer built.remove()
+	small, large := measureBacklog(ctx, built, 100), measureBacklog(ctx, built, 1)
 	compare("submit", small.submit, large.submit)
-	compare("one job's details", small.detail, large.detail)
+	compare("qstat -j", small.qstat, large.qstat)
+	compare("its call alone", small.detail, large.detail)
 	compare("from a freed slot to the next start", small.start, large.start)
 }
 
@@ -57,7 +60,7 @@ func fill(ctx context.Context, h *head, jobs, hosts, kinds int) (f *farm, users 
 	return f, users, total
 }
 
-func measureBacklog(ctx context.Context, divisor int) (l latencies) {
+func measureBacklog(ctx context.Context, built commands, divisor int) (l latencies) {
 	hosts, kinds := max(scaled(10_000)/divisor, 2), max(scaled(1000)/divisor, 10)
 	h := newHead()
 	h.start(ctx)
@@ -68,7 +71,9 @@ func measureBacklog(ctx context.Context, divisor int) (l latencies) {
 	h.profile(fmt.Sprint("submit", hosts))
 	l.submit = median(1000, func(try int) { users[try%kinds].submit(users[try%kinds].spec(try, try%kinds)) })
 	h.profile(fmt.Sprint("detail", hosts))
-	l.detail = median(2500, func(try int) { users[try%kinds].detail(uint64(total - try%(total/2))) })
+	waiting := func(try int) uint64 { return uint64(total - try%(total/2)) }
+	l.detail = median(2500, func(try int) { users[try%kinds].detail(waiting(try)) })
+	l.qstat = median(1000, func(try int) { built.run(h, "qstat", "-j", fmt.Sprint(waiting(try))) })
 	h.profile(fmt.Sprint("start", hosts))
 	l.start = f.timeToNextStart(300)
 	_, peak := h.memory()

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 	"gridiron/server/authority"
 	"gridiron/server/ledger"
 	"gridiron/server/store"
@@ -24,14 +21,9 @@ import (
 
 // history compares a cluster that has ten million accounting records with one that has ten thousand.
 func history(ctx context.Context) {
-	dir := must(os.MkdirTemp(*folder, "gridiron-qacct"))
-	defer os.RemoveAll(dir)
-	qacct := filepath.Join(dir, "qacct")
-	build := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace", "-o", qacct, "gridiron/client/cmd/gridiron-commands")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(build.Run())
-
-	small, large := measureHistory(ctx, qacct, 10_000), measureHistory(ctx, qacct, scaled(10_000_000))
+	built := buildCommands()
+	defer built.remove()
+	small, large := measureHistory(ctx, built, 10_000), measureHistory(ctx, built, scaled(10_000_000))
 	compare("qacct -j", small.command, large.command)
 	compare("its call alone", small.call, large.call)
 	compare("restart", small.restart, large.restart)
@@ -39,17 +31,13 @@ func history(ctx context.Context) {
 
 type historyTimes struct{ command, call, restart time.Duration }
 
-func measureHistory(ctx context.Context, qacct string, records int) (t historyTimes) {
+func measureHistory(ctx context.Context, built commands, records int) (t historyTimes) {
 	h := newHead()
 	writeHistory(h.dir, uint64(records))
 	h.start(ctx)
 	defer h.remove()
 	anyJob := func() uint64 { return 1 + rand.Uint64N(uint64(records)) } //nolint:gosec // it need not be hard to guess
-	t.command = median(500, func(int) {
-		command := exec.Command(qacct, "-j", fmt.Sprint(anyJob()))
-		command.Env = append(os.Environ(), wire.SocketVariable+"="+h.socket())
-		check(command.Run())
-	})
+	t.command = median(500, func(int) { built.run(h, "qacct", "-j", fmt.Sprint(anyJob())) })
 	t.call = median(500, func(int) {
 		found := 0
 		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: anyJob()}) {
