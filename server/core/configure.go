@@ -20,8 +20,8 @@ import (
 // GetConfig lists objects by kind and name. Anybody may read them.
 func (c *Core) GetConfig(caller Caller, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
 	response := &pb.GetConfigResponse{Caller: caller.Caller, Head: c.ClusterName(), LastJob: uint64(c.LastJob)}
-	for _, object := range c.Config {
-		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, object.Kind) {
+	for key, object := range c.Config {
+		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, key.Kind) {
 			response.Objects = append(response.Objects, object)
 		}
 	}
