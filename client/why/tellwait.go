@@ -248,15 +248,15 @@ func (w *Wait) closures() (lines []string) {
 
 func (w *Wait) ahead() string {
 	all := int(w.Forecast.GetAheadCount())
-	if all >= explain.MostCounted {
+	if all >= explain.MostAhead {
 		return "jobs " + strings.Replace(list(w.Forecast.Ahead, all), " and ", " and at least ", 1)
 	}
 	return when(all > 0, "job"+when(all > 1, "s")+" "+list(w.Forecast.GetAhead(), all))
 }
 
-// tasks words one of a forecast's counts.
+// tasks words one of a forecast's counts of runs.
 func tasks(count uint32, noun string) string {
-	return when(count >= explain.MostCounted, "at least ") + counted(count, noun)
+	return when(count >= explain.MostInTheWay, "at least ") + counted(count, noun)
 }
 
 // unforeseeable says why a forecast has no start.
@@ -268,7 +268,7 @@ func (w *Wait) unforeseeable() string {
 		return "it needs a place that is closed now"
 	case f.AheadCount > 0:
 		return "the jobs ahead of it have no time limit, or are too many to see past"
-	case f.RunningCount >= explain.MostCounted:
+	case f.RunningCount >= explain.MostInTheWay:
 		return "the running jobs are too many to see past, or the end of none would let it start"
 	}
 	return "the end of no running job would let it start"

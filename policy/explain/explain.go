@@ -8,8 +8,11 @@ import (
 	"gridiron/proto/pb"
 )
 
-// MostCounted is where a forecast stops counting the runs and the jobs in a job's way.
-const MostCounted = 100
+// A forecast stops counting the waiting jobs and the runs in a job's way here. Each run costs a look at its host.
+const (
+	MostAhead    = 100
+	MostInTheWay = 20
+)
 
 // Reason is one of the words. Scripts and dashboards depend on them.
 type Reason string

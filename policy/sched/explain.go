@@ -37,7 +37,7 @@ func (n *notes) add(instance *site.Instance, o objection) {
 // Hosts without a free slot are asked for a reason that comes before that: all of them or, where there are many, a sample.
 const (
 	manyHosts    = 200
-	sampledHosts = 40
+	sampledHosts = 20
 )
 
 var noFreeSlot = objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}

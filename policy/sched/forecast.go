@@ -18,6 +18,7 @@ import (
 const (
 	forecastBudget = 30_000
 	cheapForecast  = 2000
+	lifeEachWork   = 100 * time.Microsecond
 )
 
 // namedJobs is how many of those in a job's way are given by number.
@@ -39,7 +40,7 @@ func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.F
 	for _, other := range ahead[:min(len(ahead), namedJobs)] {
 		forecast.Ahead = append(forecast.Ahead, uint64(other))
 	}
-	forecast.AheadCount = uint32(min(len(ahead), explain.MostCounted))
+	forecast.AheadCount = uint32(min(len(ahead), explain.MostAhead))
 	return forecast
 }
 
@@ -57,7 +58,7 @@ func (c *Cluster) inTheWay(r *Request) *pb.Forecast {
 			if len(forecast.Running) < namedJobs && !slices.Contains(forecast.Running, uint64(h.Job)) {
 				forecast.Running = append(forecast.Running, uint64(h.Job))
 			}
-			if forecast.RunningCount++; forecast.RunningCount == explain.MostCounted {
+			if forecast.RunningCount++; forecast.RunningCount == explain.MostInTheWay {
 				break
 			}
 		}
@@ -67,7 +68,7 @@ func (c *Cluster) inTheWay(r *Request) *pb.Forecast {
 		if slices.ContainsFunc(c.holdings[e.run].Allocation.Shares, suits) {
 			forecast.Unlimited++
 		}
-		return forecast.Unlimited < explain.MostCounted
+		return forecast.Unlimited < explain.MostInTheWay
 	})
 	return forecast
 }
@@ -84,12 +85,12 @@ func (b *Backlog) ahead(job id.Job) (jobs []id.Job) {
 		if (t.band != own.band || t.class != own && t.job < job) && !slices.Contains(b.line.promised, t.job) {
 			jobs = append(jobs, t.job)
 		}
-		if t.band == own.band || len(jobs) >= explain.MostCounted {
+		if t.band == own.band || len(jobs) >= explain.MostAhead {
 			break
 		}
 	}
 	for other := range own.jobs.all {
-		if other >= job || len(jobs) >= explain.MostCounted {
+		if other >= job || len(jobs) >= explain.MostAhead {
 			break
 		}
 		jobs = append(jobs, other)

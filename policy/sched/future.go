@@ -30,9 +30,12 @@ type future struct {
 }
 
 const (
-	cheapFuture  = 500
-	lifeEachWork = 100 * time.Microsecond
+	cheapFuture = 500
+	longestRest = 5 * time.Second
 )
+
+// lifeOf is how long to keep a plan that cost so much more than a cheap one.
+func lifeOf(work int) time.Duration { return min(time.Duration(work)*time.Millisecond, longestRest) }
 
 func (f *future) outlastedBy(h Holding) bool { return h.Until.IsZero() || h.Until.After(f.moment) }
 
@@ -55,7 +58,7 @@ func (c *Cluster) futureOf(job id.Job, cl *class) *future {
 	}
 	before := c.Work
 	f := c.foretell(cl.ask())
-	f.class, f.made, f.until = cl, c.Now, c.Now.Add(time.Duration(c.Work-before-cheapFuture)*lifeEachWork)
+	f.class, f.made, f.until = cl, c.Now, c.Now.Add(lifeOf(c.Work-before-cheapFuture))
 	c.futures[job] = f
 	return f
 }

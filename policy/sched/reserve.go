@@ -47,10 +47,7 @@ func newPlanner(c *Cluster) *planner {
 
 // In a large cluster, working out promises takes far longer than a start, and whose turn it is changes
 // with every ending. So after a pass that spent much on them, the same ones are kept for a while.
-const (
-	cheapPromises = 4 * cheapFuture
-	longestRest   = 5 * time.Second
-)
+const cheapPromises = 4 * cheapFuture
 
 type rest struct {
 	until    time.Time
@@ -61,7 +58,7 @@ func (p *planner) conclude() {
 	if p.planning = false; p.foresight <= cheapPromises {
 		return
 	}
-	p.rest = rest{p.Now.Add(min(time.Duration(p.foresight-cheapPromises)*lifeEachWork, longestRest)), p.promises}
+	p.rest = rest{p.Now.Add(lifeOf(p.foresight - cheapPromises)), p.promises}
 	for _, promise := range p.promises {
 		if promise.until.Before(p.rest.until) {
 			promise.until = p.rest.until

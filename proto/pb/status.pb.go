@@ -1035,10 +1035,10 @@ type Forecast struct {
 	// If every run lasts as long as it may and nothing new arrives. Absent where
 	// that hangs on a run with no limit or on a closed host, or lies too many starts ahead.
 	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
-	// Waiting jobs that go first: the first few, and how many. Counts here stop at 100.
+	// Waiting jobs that go first: the first few, and how many. The count stops at 100.
 	Ahead      []uint64 `protobuf:"varint,2,rep,packed,name=ahead,proto3" json:"ahead,omitempty"`
 	AheadCount uint32   `protobuf:"varint,3,opt,name=ahead_count,json=aheadCount,proto3" json:"ahead_count,omitempty"`
-	// The jobs of the runs on hosts that it could use, the first to end first; how many such runs there are, and how many have no limit.
+	// The jobs of the runs on hosts that it could use, the first to end first; how many such runs there are, and how many have no limit, each up to 20.
 	Running       []uint64 `protobuf:"varint,4,rep,packed,name=running,proto3" json:"running,omitempty"`
 	RunningCount  uint32   `protobuf:"varint,5,opt,name=running_count,json=runningCount,proto3" json:"running_count,omitempty"`
 	Unlimited     uint32   `protobuf:"varint,6,opt,name=unlimited,proto3" json:"unlimited,omitempty"`

@@ -22,7 +22,7 @@ func backlog(ctx context.Context) {
 	small, large := measureBacklog(ctx, built, 100), measureBacklog(ctx, built, 1)
 	compare("submit", small.submit, large.submit)
 	compare("qstat -j", small.qstat, large.qstat)
-	compare("its call alone, with a forecast", small.detail, large.detail)
+	compare("its call alone", small.detail, large.detail)
 	compare("from a freed slot to the next start", small.start, large.start)
 }
 

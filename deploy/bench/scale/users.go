@@ -70,7 +70,7 @@ func (u *user) status(request *pb.StatusRequest) (jobs int) {
 	return jobs
 }
 
-// detail asks what qstat -j does, and for the forecast that gridiron why adds.
+// detail asks what qstat -j does.
 func (u *user) detail(job uint64) {
 	if u.status(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Advice: true, Jobs: [][]byte{fmt.Append(nil, job)}}) != 1 {
 		check(fmt.Errorf("job %d is missing", job))
