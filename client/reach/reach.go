@@ -65,11 +65,14 @@ func Persist(ctx context.Context, patience time.Duration, attempt func() error) 
 		if err == nil || errors.Is(err, wire.ErrNoDaemon) {
 			return err
 		}
+		deadline, bounded := ctx.Deadline()
 		switch refusal := wire.RefusalOf(err); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case refusal != nil:
 			return refusal
+		case bounded && (status.Code(err) == codes.DeadlineExceeded || !time.Now().Before(deadline)):
+			return context.DeadlineExceeded // the server's timer may fire before the context's
 		case status.Code(err) == codes.Unimplemented:
 			return fmt.Errorf("the server, or this host's daemon, is of an older release than this program (%s) and cannot do that; upgrade and restart it", wire.Version)
 		case status.Code(err) != codes.Unavailable:
