@@ -70,7 +70,7 @@ func install(dir string) error {
 func moveHomes(home string) error {
 	getent, err := exec.LookPath("getent")
 	script := fmt.Appendf(nil, `#!/bin/sh
-[ "$1" = passwd ] || exec '%[1]s' "$@"
+case " $* " in *' passwd '*) ;; *) exec '%[1]s' "$@" ;; esac
 entry=$('%[1]s' "$@") && echo "${entry%%:*:*}:%[2]s:${entry##*:}"
 `, getent, home)
 	bin := home + ".bin"
