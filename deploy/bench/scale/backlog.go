@@ -19,7 +19,8 @@ type latencies struct{ submit, qstat, detail, start time.Duration }
 func backlog(ctx context.Context) {
 	built := buildCommands()
 	defer built.remove()
-	small, large := measureBacklog(ctx, built, 100), measureBacklog(ctx, built, 1)
+	// The large one takes minutes to fill, so it goes first: a machine's speed may drift between the two.
+	large, small := measureBacklog(ctx, built, 1), measureBacklog(ctx, built, 100)
 	compare("submit", small.submit, large.submit)
 	compare("qstat -j", small.qstat, large.qstat)
 	compare("its call alone", small.detail, large.detail)
@@ -73,9 +74,9 @@ func measureBacklog(ctx context.Context, built commands, divisor int) (l latenci
 	h.profile(fmt.Sprint("detail", hosts))
 	waiting := func(try int) uint64 { return uint64(total - try%(total/2)) }
 	l.detail = median(2500, func(try int) { users[try%kinds].detail(waiting(try)) })
-	l.qstat = median(1000, func(try int) { built.run(h, "qstat", "-j", fmt.Sprint(waiting(try))) })
+	l.qstat = built.askAbout(h, "qstat", 1000, waiting)
 	h.profile(fmt.Sprint("start", hosts))
-	l.start = f.timeToNextStart(300)
+	l.start = f.timeToNextStart(200)
 	_, peak := h.memory()
 	fmt.Printf("%d links broke on the way\n", f.breaks.Load())
 	f.close()
@@ -84,7 +85,7 @@ func measureBacklog(ctx context.Context, built commands, divisor int) (l latenci
 	return l
 }
 
-// timeToNextStart leaves out the slots that are kept for a wider job.
+// timeToNextStart counts from the result of a run's last host. It leaves out the slots that are kept for a wider job.
 func (f *farm) timeToNextStart(tries int) time.Duration {
 	var times []time.Duration
 	for range tries {
@@ -93,12 +94,11 @@ func (f *farm) timeToNextStart(tries int) time.Duration {
 		case <-f.started:
 		default:
 		}
-		freed := time.Now()
 		f.endAny()
 		select {
-		case started := <-f.started:
-			times = append(times, started.Sub(freed))
-		case <-time.After(150 * time.Millisecond):
+		case took := <-f.started:
+			times = append(times, took)
+		case <-time.After(time.Second / 2):
 		}
 	}
 	fmt.Printf("%d of %d endings let a job start\n", len(times), tries)

@@ -1,29 +1,44 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"time"
 
 	"gridiron/proto/wire"
 )
 
-// commands is a folder with the real program behind the classic commands.
+// commands is a folder with the real programs.
 type commands string
 
 func buildCommands() commands {
 	dir := must(os.MkdirTemp(*folder, "gridiron-commands"))
-	build := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace", "-o", dir, "gridiron/client/cmd/gridiron-commands")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	build := exec.Command("make", "-s", "build", "BUILD="+dir)
+	build.Stderr = os.Stderr
 	check(build.Run())
 	return commands(dir)
 }
 
-// run calls one on the head, as its manager.
-func (c commands) run(h *head, name string, args ...string) {
-	command := exec.Command(filepath.Join(string(c), "gridiron-commands"), args...)
-	command.Args[0], command.Env, command.Stderr = name, append(os.Environ(), wire.SocketVariable+"="+h.socket()), os.Stderr
-	check(command.Run())
+func (c commands) remove() { check(os.RemoveAll(string(c))) }
+
+// timeWord makes this program time a command. The benchmark's own process would
+// add milliseconds to each start, in which the stand-ins' sockets are copied and closed.
+const timeWord = "time"
+
+// askAbout gives the median time of `NAME -j JOB`, as the manager calls it on the head.
+func (c commands) askAbout(h *head, name string, tries int, job func(try int) uint64) time.Duration {
+	timer := exec.Command(must(os.Executable()), timeWord, filepath.Join(string(c), "gridiron-commands"), name)
+	for try := range tries {
+		timer.Args = append(timer.Args, fmt.Sprint(job(try)))
+	}
+	timer.Env, timer.Stderr = append(os.Environ(), wire.SocketVariable+"="+h.socket()), os.Stderr
+	return must(time.ParseDuration(string(must(timer.Output()))))
 }
 
-func (c commands) remove() { check(os.RemoveAll(string(c))) }
+func timeCommand(program, name string, jobs []string) {
+	fmt.Print(median(len(jobs), func(try int) {
+		check((&exec.Cmd{Path: program, Args: []string{name, "-j", jobs[try]}, Stderr: os.Stderr}).Run())
+	}))
+}

@@ -36,11 +36,11 @@ func measureHistory(ctx context.Context, built commands, records int) (t history
 	writeHistory(h.dir, uint64(records))
 	h.start(ctx)
 	defer h.remove()
-	anyJob := func() uint64 { return 1 + rand.Uint64N(uint64(records)) } //nolint:gosec // it need not be hard to guess
-	t.command = median(500, func(int) { built.run(h, "qacct", "-j", fmt.Sprint(anyJob())) })
-	t.call = median(500, func(int) {
+	anyJob := func(int) uint64 { return 1 + rand.Uint64N(uint64(records)) } //nolint:gosec // it need not be hard to guess
+	t.command = built.askAbout(h, "qacct", 500, anyJob)
+	t.call = median(500, func(try int) {
 		found := 0
-		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: anyJob()}) {
+		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: anyJob(try)}) {
 			check(err)
 			found++
 		}

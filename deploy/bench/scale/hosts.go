@@ -33,10 +33,11 @@ type farm struct {
 	load    map[string]string
 
 	starts, breaks atomic.Int64
-	// started hears of each start, if somebody is listening.
-	started chan time.Time
+	// started hears how long after the last result each start comes, if somebody is listening.
+	started chan time.Duration
 
-	mu sync.Mutex
+	mu         sync.Mutex
+	lastResult time.Time
 	// running has the link of each run's first host.
 	running map[uint64]*wire.Link[*pb.Report]
 	conns   []*grpc.ClientConn
@@ -46,7 +47,7 @@ func newFarm(ctx context.Context, h *head, hosts int, slots uint32, instant bool
 	issued := must(h.manager.IssueToken(ctx, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour), Reusable: true}))
 	f := &farm{
 		token: must(trust.ParseToken(issued.Token)), instant: instant, load: must(load.NewGauge(topology.Host{}).Read()),
-		started: make(chan time.Time, 1), running: map[uint64]*wire.Link[*pb.Report]{},
+		started: make(chan time.Duration, 1), running: map[uint64]*wire.Link[*pb.Report]{},
 	}
 	inParallel(hosts, 32, func(i int) { f.link(ctx, f.join(ctx, fmt.Sprintf("node%05d", i)), slots) })
 	for len(must(h.manager.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_NODE}})).Objects) < hosts {
@@ -123,8 +124,10 @@ func (s *standIn) report(health *pb.Health) {
 	s.reports.Reset(s.period)
 }
 
-func result(run uint64, cause pb.Cause) *pb.Report {
-	now := timestamppb.Now()
+// result needs the lock.
+func (f *farm) result(run uint64, cause pb.Cause) *pb.Report {
+	f.lastResult = time.Now()
+	now := timestamppb.New(f.lastResult)
 	usage := &pb.Usage{UserTime: durationpb.New(time.Millisecond), SystemTime: durationpb.New(time.Millisecond), MaxRssBytes: 1 << 20, MinorFaults: 100}
 	return &pb.Report{Report: &pb.Report_Result{Result: &pb.Result{Run: run, Verdict: &pb.Verdict{Cause: cause}, Started: now, Ended: now, Usage: usage}}}
 }
@@ -138,7 +141,7 @@ func (s *standIn) obey(orders []*pb.Order) {
 			s.period = order.Settings.LoadReportTime.AsDuration()
 			s.reports.Reset(s.period)
 		case order.Want == pb.Order_WANT_STOP:
-			answers = append(answers, result(order.Run, pb.Cause_CAUSE_UNSPECIFIED))
+			answers = append(answers, s.result(order.Run, pb.Cause_CAUSE_UNSPECIFIED))
 		case order.Want == pb.Order_WANT_RUN:
 			answers = append(answers, s.start(order)...)
 		}
@@ -153,11 +156,11 @@ func (s *standIn) obey(orders []*pb.Order) {
 func (s *standIn) start(order *pb.Order) []*pb.Report {
 	s.starts.Add(1)
 	select {
-	case s.started <- time.Now():
+	case s.started <- time.Since(s.lastResult):
 	default:
 	}
 	if s.instant {
-		return []*pb.Report{result(order.Run, pb.Cause_CAUSE_EXITED)}
+		return []*pb.Report{s.result(order.Run, pb.Cause_CAUSE_EXITED)}
 	}
 	if s.running[order.Run] = s.link; len(order.Grant.Allocation.Shares) > 1 {
 		return []*pb.Report{{Report: &pb.Report_Ready{Ready: order.Run}}}
@@ -171,7 +174,7 @@ func (f *farm) endAny() {
 	defer f.mu.Unlock()
 	for run, link := range f.running {
 		delete(f.running, run)
-		link.Post(result(run, pb.Cause_CAUSE_EXITED))
+		link.Post(f.result(run, pb.Cause_CAUSE_EXITED))
 		return
 	}
 }

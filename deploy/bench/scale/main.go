@@ -34,8 +34,12 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	if flag.Arg(0) == serveWord {
+	switch flag.Arg(0) {
+	case serveWord:
 		check(serve(ctx, flag.Arg(1), flag.Arg(2), flag.Arg(3)))
+		return
+	case timeWord:
+		timeCommand(flag.Arg(1), flag.Arg(2), flag.Args()[3:])
 		return
 	}
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return scenarios[name] == nil }) {
