@@ -113,6 +113,14 @@ func (l *line) form(c *Cluster) (fresh []*class) {
 	return fresh
 }
 
+// Rerank judges the line afresh if that is soon due. Called once a second, it spares the passes that.
+func (b *Backlog) Rerank(c *Cluster) {
+	if l := &b.line; l.ranking != nil && c.Now.Sub(l.Now).Abs() >= rankingLife/2 {
+		l.ranking = nil
+	}
+	b.line.form(c)
+}
+
 func (l *line) turnOf(cl *class) turn {
 	t := turn{class: cl, job: cl.oldest()}
 	if l.backlog.Policy == FairShare {

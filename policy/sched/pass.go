@@ -152,4 +152,7 @@ func (p *pass) conclude() {
 	p.backlog.untried = p.backlog.untried || p.plan.outdated
 	p.backlog.lastUsed = p.UsedInAll()
 	p.plan.conclude()
+	if !p.found {
+		p.form(p.Cluster) // no start waits for it now, and one may in the next pass
+	}
 }

@@ -43,7 +43,10 @@ func TestTheWorkOfAStartDoesNotGrowWithTheClusterOrTheLine(t *testing.T) {
 			b.add(fmt.Sprint("user", i%size), job("", 0, fmt.Sprint("h_rt=", 1+i%97)))
 		}
 		b.end(1)
-		b.schedule() // which forms the line, as one pass in each second does
+		b.schedule()
+		b.Now = b.Now.Add(700 * time.Millisecond)
+		b.backlog.Rerank(b.Cluster) // as the server does each second
+		b.Now = b.Now.Add(700 * time.Millisecond)
 		b.end(2)
 		before := b.Work
 		if len(b.schedule()) != 1 {

@@ -250,7 +250,6 @@ const restEachWork = 5 * time.Microsecond
 // catchUp tries the end of a line that ordinary passes have not reached.
 func (c *Core) catchUp() {
 	if c.backlog.Unfinished() && !c.now().Before(c.nextSweep) {
-		c.Schedule() // a sweep does not look again at what has changed
 		before := c.Cluster.Work
 		c.pass(c.backlog.Sweep(c.Cluster))
 		c.nextSweep = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)
@@ -290,7 +289,9 @@ func (c *Core) Tick() {
 	c.throttle()
 	c.expireReservations()
 	c.expireUsers()
+	c.Schedule() // neither of the next two looks at what has changed
 	c.catchUp()
+	c.backlog.Rerank(c.Cluster)
 }
 
 // maxRemembered bounds the jobs that have left and are still kept in memory.

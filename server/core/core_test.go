@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -224,5 +225,21 @@ func TestASecondForcedDeletionFreesTheSlotsOfARunThatWillNotEnd(t *testing.T) {
 		if r.must(err); len(r.Runs) != left {
 			t.Fatalf("%d runs are left, want %d", len(r.Runs), left)
 		}
+	}
+}
+
+func TestASweepUnderWayDoesNotHideThatAHostHasReturned(t *testing.T) {
+	r := newRig(t)
+	r.cut("node2")
+	job := r.submit(alice, &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "hostname", Value: "node2"}}}})
+	for i := range 20_000 {
+		_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Parallelism: slots(7), Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: fmt.Sprint(1 + i)}}}})
+		r.must(err)
+	}
+	r.commit()
+	r.pass(time.Second)
+	r.must(r.Greet("node2", &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: 2}))
+	if r.pass(time.Second); len(r.Job(id.Job(job)).Runs) != 1 {
+		t.Error("its job still waits")
 	}
 }
