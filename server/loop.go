@@ -25,15 +25,18 @@ func (a *api) convene(ctx context.Context, member *quorum.Member) error {
 
 // lead is the engine's goroutine.
 func (a *api) lead(ctx context.Context) (err error) {
-	// A try to found a quorum that fails, as on a full disk, costs every host its link.
-	for reluctance := time.Duration(0); a.quorum.Load() == nil; reluctance = time.Minute {
-		member, err := a.ruleAlone(ctx, reluctance)
+	for reluctance := time.Duration(0); a.quorum.Load() == nil; {
+		joined, err := a.ruleAlone(ctx, reluctance)
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
-		if err := a.convene(ctx, member); err != nil {
+		if !joined {
+			continue
+		}
+		if err := a.found(ctx); err != nil {
 			return err
 		}
+		reluctance = time.Minute // a try that has failed, as on a full disk, has cost every host its link
 	}
 	q := a.quorum.Load()
 	defer func() { err = errors.Join(err, q.Close()) }()
@@ -46,8 +49,8 @@ func (a *api) lead(ctx context.Context) (err error) {
 	return nil
 }
 
-// ruleAlone serves one reign, and founds a quorum if another server has asked to join.
-func (a *api) ruleAlone(ctx context.Context, reluctance time.Duration) (*quorum.Member, error) {
+// ruleAlone serves one reign, and reports whether that has ended because another server asks to join.
+func (a *api) ruleAlone(ctx context.Context, reluctance time.Duration) (joined bool, err error) {
 	term, end := context.WithCancel(ctx)
 	defer end()
 	go func() {
@@ -62,13 +65,20 @@ func (a *api) ruleAlone(ctx context.Context, reluctance time.Duration) (*quorum.
 		case <-term.Done():
 		}
 	}()
-	if err := a.rule(ctx, term); err != nil || ctx.Err() != nil || term.Err() == nil {
-		return nil, err
-	}
+	err = a.rule(ctx, term)
+	return term.Err() != nil, err
+}
+
+// found makes this server a quorum of one. If the disk does not let it, it stays alone.
+func (a *api) found(ctx context.Context) error {
 	if err := quorum.Found(a.vault, a.Host, a.Advertise); err != nil {
 		a.Log.Error("cannot take in another server", "error", err)
 	}
-	return quorum.Find(a.StateDir)
+	member, err := quorum.Find(a.StateDir)
+	if err != nil {
+		return err
+	}
+	return a.convene(ctx, member)
 }
 
 // load replaces all that is in memory with what is on disk.
