@@ -165,12 +165,13 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return d.reportLoad(ctx) })
 	group.Go(func() error { return d.HTTP.Serve(ctx, d.Advertise, d.metrics(), d.Log) })
 	err = group.Wait()
-	if d.EndJobs {
+	if cgroup := contain.Cgroup(d.node.Cgroup); d.EndJobs {
 		d.endJobs()
-		contain.Cgroup(d.node.Cgroup).Dissolve()
+		cgroup.Dissolve()
+	} else {
+		_ = cgroup.Remove() // it stays while jobs are in it
 	}
 	d.flock.dismiss()
-	_ = contain.Cgroup(d.node.Cgroup).Remove() // it stays while jobs are in it
 	return err
 }
 

@@ -212,7 +212,7 @@ func (d *daemon) salvage(run id.Run, why string) *pb.Result {
 		d.Log.Warn("cannot clean up after a lost run", "run", run, "error", err)
 	}
 	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{
-		Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: book.StatusKilled, Detail: fmt.Sprintf("it was lost on host %s: %s", d.node.Host, why),
+		Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: wire.StatusKilled, Detail: fmt.Sprintf("it was lost on host %s: %s", d.node.Host, why),
 	}}
 }
 

@@ -10,6 +10,7 @@ import (
 	"gridiron/execd/book"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // host has a real book. Its shepherds and its spool are stand-ins.
@@ -171,7 +172,7 @@ func (h *host) advance(p *page) bool {
 	case s.result != nil:
 		end(s.result)
 	case s.grant == nil:
-		end(&pb.Result{Run: run, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: book.StatusKilled}})
+		end(&pb.Result{Run: run, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_HOST_LOST, ExitStatus: wire.StatusKilled}})
 	case !p.ready:
 		p.ready = true
 		h.book.Ready(p)

@@ -14,6 +14,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // Phase is how far a run has come on this host. It only goes forward, and may skip.
@@ -119,12 +120,9 @@ func (b *Book[P]) reportParcel(r *Run) {
 	b.Report(&pb.Report{Report: &pb.Report_Parcel{Parcel: &pb.Parcel{Run: uint64(r.ID), Outputs: r.Result.Outputs}}})
 }
 
-// StatusKilled is what a shell makes of SIGKILL.
-const StatusKilled = 128 + uint32(syscall.SIGKILL)
-
 // Stopped is the result of a run that was told to stop before a shepherd had it.
 func Stopped(run id.Run, now time.Time) *pb.Result {
-	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{ExitStatus: StatusKilled, Signal: uint32(syscall.SIGKILL)}, Ended: timestamppb.New(now)}
+	return &pb.Result{Run: uint64(run), Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled, Signal: uint32(syscall.SIGKILL)}, Ended: timestamppb.New(now)}
 }
 
 // Obey takes an order about a run. A repeat does no harm.

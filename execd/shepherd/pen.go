@@ -24,8 +24,9 @@ type pen struct {
 func (p *pen) open() (err error) {
 	if p.folder == nil {
 		p.folder, err = p.Make()
+	} else {
+		p.earlier = p.CPU()
 	}
-	p.earlier = p.CPU()
 	return err
 }
 

@@ -40,7 +40,7 @@ func (s spares) join(left amounts) *spare {
 	}
 	same := s[string(key)]
 	if same == nil {
-		same = &spare{amounts: slices.Clone(left), key: string(key)}
+		same = &spare{amounts: left, key: string(key)}
 		s[same.key] = same
 	}
 	same.hosts++

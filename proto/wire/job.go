@@ -8,3 +8,6 @@ const (
 	// MachinesVariable holds the path of the machine file.
 	MachinesVariable = "GRIDIRON_MACHINES"
 )
+
+// StatusKilled is what a shell makes of SIGKILL. It also stands for a status that was never heard, so that this is not taken for success.
+const StatusKilled = 128 + 9

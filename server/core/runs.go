@@ -11,6 +11,7 @@ import (
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 	"gridiron/server/census"
 	"gridiron/server/state"
 )
@@ -127,12 +128,9 @@ func (c *Core) stop(run *state.Run, verdict *pb.Verdict) {
 func (c *Core) lose(run *state.Run, host, why string) {
 	c.endPart(run, host, &pb.Result{Run: uint64(run.ID), Verdict: &pb.Verdict{
 		Cause: pb.Cause_CAUSE_HOST_LOST, Host: host, Detail: fmt.Sprintf("host %s was lost: %s", host, why),
-		ExitStatus: statusKilled,
+		ExitStatus: wire.StatusKilled,
 	}})
 }
-
-// statusKilled stands for a status that was never heard, so that it is not taken for success.
-const statusKilled = 128 + 9
 
 // endPart ends a run on one host. The first to end stops the rest, and the last frees the slots.
 func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {

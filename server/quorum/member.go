@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
+	"gridiron/proto/trust"
 	"gridiron/server/boltfile"
 	"gridiron/server/store"
 	"gridiron/server/vault"
@@ -72,19 +73,10 @@ func establish(stateDir string, m Member, fill func(dir string) error) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(logs.Close(), writeDurably(filepath.Join(draft, memberFile), text), fill(draft), boltfile.SyncFolder(draft)); err != nil {
+	if err := errors.Join(logs.Close(), trust.Replace(filepath.Join(draft, memberFile), text), fill(draft), boltfile.SyncFolder(draft)); err != nil {
 		return err
 	}
 	return errors.Join(os.Rename(draft, filepath.Join(stateDir, folder)), boltfile.SyncFolder(stateDir))
-}
-
-func writeDurably(path string, content []byte) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // Found makes a server that has been alone the only voter. Its log begins with a snapshot, so every newcomer fetches a copy.
@@ -110,7 +102,7 @@ func Found(v *vault.Vault, host, address string) error {
 
 // Apply prepares a new server, which asks to be taken in when it starts.
 func Apply(stateDir, host string, seeds []string) error {
-	return establish(stateDir, Member{Host: host, Seeds: seeds}, func(dir string) error { return writeDurably(filepath.Join(dir, newcomerFile), nil) })
+	return establish(stateDir, Member{Host: host, Seeds: seeds}, func(dir string) error { return trust.Replace(filepath.Join(dir, newcomerFile), nil) })
 }
 
 func (m *Member) newcomer() bool {
