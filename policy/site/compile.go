@@ -277,6 +277,7 @@ func (c *compiler) hostGroup(object *pb.Object) error {
 	if slices.Contains(reached, object.Name) {
 		return fmt.Errorf("%s would hold itself, in a cycle of groups", KeyOf(object))
 	}
+	slices.Sort(reached)
 	c.site.HostGroups[object.Name] = slices.DeleteFunc(reached, IsGroup)
 	return c.read(object, groupAttributes())
 }

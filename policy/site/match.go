@@ -46,7 +46,10 @@ func (s *Site) HostIn(wildcard, host string) bool {
 		return resource.HostMatches(wildcard, host)
 	}
 	for group, hosts := range s.HostGroups {
-		if pattern.Glob(wildcard, group) && slices.Contains(hosts, host) {
+		if !pattern.Glob(wildcard, group) {
+			continue
+		}
+		if _, found := slices.BinarySearch(hosts, host); found {
 			return true
 		}
 	}

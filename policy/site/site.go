@@ -37,7 +37,7 @@ type Site struct {
 	// Hosts are the execution hosts, by name. GlobalHost is not among them.
 	Hosts      map[string]*Host
 	GlobalHost *Host
-	// HostGroups gives the hosts of each @group, through any nesting.
+	// HostGroups gives the hosts of each @group, through any nesting, sorted.
 	HostGroups map[string][]string
 	// Environments are ordered by name.
 	Environments []*ParallelEnvironment

@@ -159,7 +159,7 @@ func TestHostSettingsLieOverGlobalOnes(t *testing.T) {
 func TestHostsAreResolved(t *testing.T) {
 	c := newCluster(t, "n1", "twin.a.org", "twin.b.org")
 	c.must(c.set(place("@g"), "hostlist N1.example.org,head twin.b.org n1"))
-	if got := c.site.HostGroups["@g"]; !slices.Equal(got, []string{"n1", "head.example.org", "twin.b.org"}) || c.site.Hosts["head.example.org"] == nil {
+	if got := c.site.HostGroups["@g"]; !slices.Equal(got, []string{"head.example.org", "n1", "twin.b.org"}) || c.site.Hosts["head.example.org"] == nil {
 		t.Errorf("the group has %q", got)
 	}
 }

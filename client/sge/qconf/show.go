@@ -206,7 +206,7 @@ func matchQueues(config site.Config, phrase string) (matches []*pb.Object) {
 	queuePattern, hostPattern, onHosts := strings.Cut(phrase, "@")
 	groups := site.Site{HostGroups: map[string][]string{}}
 	for _, group := range config.All(hostGroups.Kind) {
-		groups.HostGroups[group.Name] = config.Expand(group.Name)
+		groups.HostGroups[group.Name] = slices.Sorted(slices.Values(config.Expand(group.Name)))
 	}
 	for _, queue := range config.All(queues.Kind) {
 		switch {
