@@ -108,9 +108,10 @@ func (c *Cluster) outlookFor(r *Request, duration time.Duration) outlook {
 
 // fitNow finds an allocation, and the outlook that it fits. A job that would run
 // into a reservation may yet fit a queue whose own limit ends it sooner.
-func (c *Cluster) fitNow(r *Request) (outlook, *pb.Allocation) {
+func (c *Cluster) fitNow(r *Request, from *bookmark) (outlook, *pb.Allocation) {
 	duration := r.duration(c.Site)
 	o := c.outlookFor(r, duration)
+	o.bookmark = from
 	if allocation := c.fit(r, o, nil); allocation != nil || len(o.views) == 1 {
 		return o, allocation
 	}

@@ -33,6 +33,8 @@ type Backlog struct {
 	// untried is set when a pass has left some of the line out, until a sweep begins.
 	untried bool
 	sweep   sweep
+	// fresh are the classes that have had no turn yet.
+	fresh []*class
 	// long is set while passes find much that does not start.
 	long bool
 	// lastUsed is the slots that were in use after the last pass.
@@ -81,6 +83,8 @@ type class struct {
 	jobs jobSet
 	// passedIn is the last pass in which it did not fit.
 	passedIn uint64
+	// hopelessAt is when it was last planned for, in Unix seconds, if no run's end would have let it start; else 0.
+	hopelessAt int64
 }
 
 type bandKey struct {
@@ -224,8 +228,8 @@ func (s *shape) read(against *site.Site) bool {
 	return old.urgency != s.request.urgency || old.precedence != s.request.precedence
 }
 
-// file puts new classes into their bands, and gives them. After a change to the site that moves any, it does that for all.
-func (b *Backlog) file(s *site.Site) (filed []*class) {
+// file puts new classes into their bands. After a change to the site that moves any, it does that for all.
+func (b *Backlog) file(s *site.Site) {
 	if b.site != s {
 		b.site = s
 		b.reread()
@@ -241,13 +245,12 @@ func (b *Backlog) file(s *site.Site) (filed []*class) {
 			b.bands[key] = &band{bandKey: key, like: &like}
 			b.line.welcome(b.bands[key])
 		}
-		c.band, filed = b.bands[key], append(filed, c)
+		c.band, b.fresh = b.bands[key], append(b.fresh, c)
 		c.band.classes.Set(c.oldest(), c)
 		c.band.jobs += c.jobs.len()
 		b.line.touch(c.band)
 	}
 	b.unfiled = nil
-	return filed
 }
 
 func (b *Backlog) reread() {

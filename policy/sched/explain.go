@@ -166,7 +166,7 @@ func (c *Cluster) NotNow(r *Request) []*pb.Obstacle {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY,
 			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", c.Site.Scheduler.MaxUserRuns)}}
 	}
-	o, _ := c.fitNow(r)
+	o, _ := c.fitNow(r, nil)
 	return c.obstacles(r, o)
 }
 

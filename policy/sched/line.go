@@ -81,10 +81,10 @@ func (l *line) dismiss(b *band) {
 	}
 }
 
-// form brings the line up to date, and gives the classes that are new to it.
-func (l *line) form(c *Cluster) (fresh []*class) {
+// form brings the line up to date.
+func (l *line) form(c *Cluster) {
 	l.pass, l.skipsMisfits = l.pass+1, false
-	fresh = l.backlog.file(c.Site)
+	l.backlog.file(c.Site)
 	for user := range c.changedUsers {
 		for _, b := range l.ofUser[user] {
 			l.touch(b)
@@ -110,15 +110,14 @@ func (l *line) form(c *Cluster) (fresh []*class) {
 	if l.touched, c.usageCleared = nil, false; len(c.changedUsers) > 0 {
 		c.changedUsers = map[string]bool{}
 	}
-	return fresh
 }
 
-// Rerank judges the line afresh if that is soon due. Called once a second, it spares the passes that.
+// Rerank judges the line afresh if that is soon due. Called once a second, it spares the passes that, unless tickets count.
 func (b *Backlog) Rerank(c *Cluster) {
-	if l := &b.line; l.ranking != nil && c.Now.Sub(l.Now).Abs() >= rankingLife/2 {
+	if l := &b.line; l.ranking != nil && !l.countsTickets() && c.Now.Sub(l.Now).Abs() >= rankingLife/2 {
 		l.ranking = nil
+		l.form(c)
 	}
-	b.line.form(c)
 }
 
 func (l *line) turnOf(cl *class) turn {

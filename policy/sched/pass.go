@@ -8,11 +8,12 @@ import (
 )
 
 // A pass gives up once it has spent so much Work on jobs that do not start. Only a line of thousands, beside
-// slots that none of them can use, takes that much. Passes give up sooner while the line is known to be such,
-// and once as many slots are in use as after the last pass, since that found no job for the rest.
+// slots that none of them can use, takes that much. Passes give up sooner while the line is known to be such. Among
+// many classes they also do once as many slots are in use as after the last pass, since that found no job for the rest.
 const (
-	patience      = 10_000
+	fullPatience  = 10_000
 	shortPatience = 200
+	manyClasses   = 1000
 )
 
 // Schedule yields what to give one task after another, until nothing more fits. Before it takes the
@@ -26,11 +27,13 @@ func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
 			return
 		}
 		defer p.conclude()
-		most := patience
+		most := fullPatience
 		if b.long {
 			most = shortPatience
 		}
-		p.usedBefore = b.lastUsed
+		if b.classCount > manyClasses {
+			p.usedBefore = b.lastUsed
+		}
 		gaveUp := p.serve(p.next, most)
 		b.long = gaveUp && p.wasted > most
 		if gaveUp {
@@ -54,24 +57,25 @@ type pass struct {
 	*line
 	plan  *planner
 	yield func(Holding) bool
-	// fresh are the classes that no pass has seen.
-	fresh []*class
 	// misfits counts the shapes that have been found not to fit.
 	misfits, wasted int
 	// usedBefore is the slots in use from which on it has less patience.
 	usedBefore int
 	// A scouting pass starts nothing, and ends once it has found a job that could start.
 	scouting, found bool
+	// cutShort is set if the caller has wanted no more.
+	cutShort bool
 }
 
 // newPass gives nil if there is no need to look at any job.
 func (b *Backlog) newPass(c *Cluster, yield func(Holding) bool) *pass {
 	if c.full() {
 		b.file(c.Site)
+		b.fresh = nil
 		return nil
 	}
 	p := &pass{line: &b.line, plan: newPlanner(c), yield: yield, usedBefore: unlimited}
-	p.fresh = p.form(c)
+	p.form(c)
 	c.beginPlanning()
 	return p
 }
@@ -79,13 +83,13 @@ func (b *Backlog) newPass(c *Cluster, yield func(Holding) bool) *pass {
 func (p *pass) serveFresh() {
 	p.wasted, p.usedBefore = 0, unlimited
 	p.serve(func() *class {
-		for ; len(p.fresh) > 0; p.fresh = p.fresh[1:] {
-			if cl := p.fresh[0]; cl.jobs.len() > 0 && cl.passedIn != p.pass {
+		for b := p.backlog; len(b.fresh) > 0; b.fresh = b.fresh[1:] {
+			if cl := b.fresh[0]; cl.jobs.len() > 0 && cl.band != nil && cl.passedIn != p.pass {
 				return cl
 			}
 		}
 		return nil
-	}, patience)
+	}, fullPatience)
 }
 
 // serve reports whether it ran out of patience.
@@ -94,12 +98,13 @@ func (p *pass) serve(next func() *class, patience int) bool {
 		before, job := p.Work-p.plan.foresight, cl.oldest()
 		holding, admitted := p.try(cl)
 		if !admitted {
-			p.plan.askers++
-			p.passOver(cl)
+			if p.passOver(cl); cl.hopelessAt == 0 {
+				p.plan.askers++
+			}
 			if p.UsedInAll() >= p.usedBefore {
 				patience, p.usedBefore = min(patience, p.wasted+shortPatience), unlimited
 			}
-			if p.wasted += 1 + p.Work - p.plan.foresight - before; p.wasted > patience {
+			if p.wasted += 1 + p.Work - p.plan.foresight - before; p.wasted > patience && !p.mustGoOn() {
 				return true
 			}
 			continue
@@ -108,13 +113,19 @@ func (p *pass) serve(next func() *class, patience int) bool {
 			break
 		}
 		p.promised, p.seniorsTurn = slices.DeleteFunc(p.promised, func(other id.Job) bool { return other == job }), !p.seniorsTurn
-		if holding.Job = job; !p.yield(holding) || p.full() {
+		holding.Job = job
+		if p.cutShort = !p.yield(holding); p.cutShort || p.full() {
 			break
 		}
 		p.started(cl.band.like, Slots(holding.Allocation))
 		p.advance(cl.band)
 	}
 	return false
+}
+
+// mustGoOn reports whether a new job could otherwise take slots that are to be kept for one further back.
+func (p *pass) mustGoOn() bool {
+	return len(p.backlog.fresh) > 0 && p.plan.wantsMore() && p.wasted <= fullPatience
 }
 
 // hopeless reports whether every shape has been tried, and all that will be reserved for has been met.
@@ -152,7 +163,10 @@ func (p *pass) conclude() {
 	p.backlog.untried = p.backlog.untried || p.plan.outdated
 	p.backlog.lastUsed = p.UsedInAll()
 	p.plan.conclude()
-	if !p.found {
+	if !p.cutShort && !p.scouting {
+		p.backlog.fresh = nil
+	}
+	if !p.found && !p.countsTickets() {
 		p.form(p.Cluster) // no start waits for it now, and one may in the next pass
 	}
 }

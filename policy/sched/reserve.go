@@ -13,7 +13,7 @@ import (
 const (
 	maxSlotPromises = 4
 	maxPromises     = 16
-	// maxAskers is how far down the line they are looked for.
+	// maxAskers is how far down the line they are looked for. Those known to be hopeless do not count.
 	maxAskers = 500
 )
 
@@ -33,12 +33,14 @@ type planner struct {
 	askers, foresight int
 	// settled has the hosts of those whose moment is known.
 	settled map[string]bool
+	// bookmarks are of the classes that have fitted.
+	bookmarks map[*class]bookmark
 	// resting is set if the promises are those of an earlier pass, and outdated once one of those has held a job back.
 	resting, outdated bool
 }
 
 func newPlanner(c *Cluster) *planner {
-	p := &planner{Cluster: c, settled: map[string]bool{}}
+	p := &planner{Cluster: c, settled: map[string]bool{}, bookmarks: map[*class]bookmark{}}
 	if p.resting = c.Now.Before(c.rest.until) && c.rest.until.Sub(c.Now) <= longestRest; p.resting {
 		p.promises = c.rest.promises
 	}
@@ -89,7 +91,7 @@ func (p *planner) wantsMore() bool { return p.mayPromise() && p.askers < maxAske
 
 func (p *planner) admit(asker passed) (h Holding, fitsNow, admitted bool) {
 	r := asker.ask()
-	o, allocation := p.fitNow(r)
+	o, allocation := p.fitNext(asker.class, r)
 	if h = p.holdingFor(r, allocation); h.Allocation == nil {
 		p.note(asker)
 		return h, false, false
@@ -147,15 +149,29 @@ func (c *Cluster) lasting(r *Request) (views []view) {
 	return views
 }
 
+// To find that a job is hopeless takes a look at every host, so a large cluster does that seldom, and for a few in each pass.
+const (
+	mostForesight = 200_000
+	hopelessFor   = time.Minute
+)
+
+func (p *planner) affords(cl *class) bool {
+	if cl.hopelessAt == 0 {
+		return p.foresight < mostForesight
+	}
+	return p.foresight < cheapPromises || p.foresight < mostForesight/2 && p.Now.Sub(time.Unix(cl.hopelessAt, 0)).Abs() > hopelessFor
+}
+
 func (p *planner) reserve(asker passed) {
-	if asker.spec.Reservation != 0 || !asker.senior && len(p.settled) == len(p.Site.Hosts) {
+	if asker.spec.Reservation != 0 || !asker.senior && len(p.settled) == len(p.Site.Hosts) || !p.affords(asker.class) {
 		return
 	}
 	r := asker.ask()
 	before := p.Work
 	f := p.futureOf(asker.job, asker.class)
 	p.foresight += p.Work - before
-	if f.hopeless {
+	if asker.hopelessAt = 0; f.hopeless {
+		asker.hopelessAt = p.Now.Unix()
 		return
 	}
 	p.tries++

@@ -142,18 +142,17 @@ func TestAFewFullHostsAmongManyAreAllExplained(t *testing.T) {
 func TestANewJobDoesNotHaveTheWholeLineTriedAgain(t *testing.T) {
 	work := func(users int) int {
 		b := newBench(t, 2)
-		b.add("filler", job("", 0, "h_rt=60"))
+		b.wantStarts(b.add("filler", job("", 0, "h_rt=60")))
 		for i := range users {
 			b.add(fmt.Sprint("user", i), job("smp", 2, fmt.Sprint("h_rt=", 100+i)))
 		}
 		b.Now = b.Now.Add(time.Second)
 		b.schedule()
-		b.schedule() // which puts back in line what the first has passed over
 		before, short := b.Work, b.add("filler", job("", 0, "h_rt=1"))
 		b.wantStarts(short)
 		return b.Work - before
 	}
-	if small, large := work(300), work(1500); large > 2*small {
+	if small, large := work(1100), work(5500); large > 2*small {
 		t.Errorf("it took %d, and %d with five times the users", small, large)
 	}
 }
@@ -238,4 +237,97 @@ func TestALargeClusterKeepsItsReservationsForAWhileAndTheyHold(t *testing.T) {
 	}
 	b.end(1 + 3*hosts)
 	b.wantStarts(wide)
+}
+
+func TestJobsForOnePartOfAClusterAskTheIdleHostsOfTheRestOnce(t *testing.T) {
+	const hosts, jobs = 1000, 400
+	b := newIdleBench(t, hosts)
+	for range jobs {
+		b.add("alice", job("", 0, "hostname=n9??"))
+	}
+	if started := b.schedule(); len(started) != jobs || b.Work > 5*(hosts+jobs) {
+		t.Errorf("%d started, which took %d", len(started), b.Work)
+	}
+}
+
+func TestHostsThatOneUserHasPassedOverAreStillTriedForAnother(t *testing.T) {
+	b := newBench(t, 1, 1, 2)
+	b.wantStarts(b.add("bob", job("smp", 2))) // so that alice has two turns first
+	b.set(pb.Kind_KIND_USER_SET, "guests", "entries alice")
+	b.set(pb.Kind_KIND_EXEC_HOST, "n1", "xuser_lists guests")
+	first := b.add("alice", job("", 0))
+	b.add("alice", job("", 0))
+	b.wantStarts(first, b.add("bob", job("", 0)))
+}
+
+func TestAPassThatIsCutShortLeavesANewJobAtTheEndOfALongLineToTheNext(t *testing.T) {
+	b := newBench(t, 1, 1)
+	for i := range 8000 {
+		b.add("alice", job("smp", 2, fmt.Sprint("h_rt=", 1+i)))
+	}
+	b.schedule()
+	first, second := b.add("alice", job("", 0)), b.add("alice", job("", 0))
+	for start := range b.backlog.Schedule(b.Cluster) {
+		b.Charge(id.Run(first), start)
+		b.backlog.Remove(first)
+		break
+	}
+	b.wantStarts(second)
+}
+
+func TestNewJobsDoNotTakeTheSlotsOfAWideJobBehindManyThatCannotRun(t *testing.T) {
+	for _, stuck := range []int{60, 600, 1200} {
+		b := newBench(t, 4, 4, 4, 4)
+		b.Hosts["n4"].Connected = false
+		for range 12 {
+			b.add("carol", job("", 0, "h_rt=1000"))
+		}
+		running := b.schedule()
+		for i := range stuck {
+			b.add("alice", job("", 0, fmt.Sprint("h_rt=", 100+i), "hostname=n4"))
+		}
+		wide := b.add("alice", job("mpi", 12, "h_rt=100"))
+		for i := 0; b.backlog.Has(wide); i++ {
+			b.add("carol", job("", 0, fmt.Sprint("h_rt=", 5000+i)))
+			running = append(running, b.schedule()...)
+			b.Now = b.Now.Add(10 * time.Second)
+			b.end(running[i])
+			running = append(running, b.schedule()...)
+			// A pass looks at 500 that it does not know yet.
+			if b.backlog.Has(wide) && len(running) > 12+stuck/500 {
+				t.Fatalf("with %d ahead of job %d, %v started", stuck, wide, running[12:])
+			}
+		}
+	}
+}
+
+func TestHopelessJobsInALargeClusterMakeNoPassLong(t *testing.T) {
+	const hosts = 2000
+	b := newFullBench(t, hosts)
+	for i := range 400 {
+		b.add("alice", job("", 0, fmt.Sprint("h_rt=", 1+i), "hostname=gone"))
+	}
+	var costs []int
+	for ending := range id.Job(6) {
+		b.Now = b.Now.Add(6 * time.Second)
+		b.end(1 + ending)
+		before := b.Work
+		b.wantStarts(b.add("filler", job("", 0)))
+		costs = append(costs, b.Work-before)
+	}
+	if slices.Max(costs) > 150*hosts || costs[len(costs)-1] > 5*hosts {
+		t.Errorf("the passes took %v", costs)
+	}
+}
+
+func TestAHostThatReturnsGetsItsJobAtOnceThoughNoSlotHasComeFree(t *testing.T) {
+	b := newBench(t, 4, 4, 4, 1)
+	b.Hosts["n4"].Connected = false
+	for i := range 250 {
+		b.add("alice", job("mpi", 13, fmt.Sprint("h_rt=", 100+i), "hostname=n1|n2|n3"))
+	}
+	last := b.add("alice", job("", 0, "hostname=n4"))
+	b.wantStarts()
+	b.Hosts["n4"].Connected = true
+	b.wantStarts(last)
 }

@@ -169,6 +169,9 @@ func (s *search) candidates(wanted int) (found []candidate, all bool) {
 			break
 		}
 		if c := s.candidate(listed.host, packing); c.queues != nil {
+			if found == nil && s.outlook.bookmark != nil {
+				*s.outlook.bookmark = bookmark{listed, s.personal}
+			}
 			if found = append(found, c); c.queues[0].misses == 0 && c.rating == listed {
 				exact++
 			}

@@ -2,7 +2,7 @@ package sched
 
 import "iter"
 
-const sweepPatience = 3 * patience
+const sweepPatience = 3 * fullPatience
 
 // sweep is a try of the whole line, in as many passes as that takes. Each gets further than
 // the last by leaving out the shapes that have not fitted since the first.
@@ -38,7 +38,7 @@ func (b *Backlog) scout(c *Cluster) bool {
 	p.scouting = true
 	known := p.recall(b.sweep.first)
 	gaveUp := p.serve(p.next, b.sweep.patience)
-	b.long = known > 0 || p.wasted > patience
+	b.long = known > 0 || p.wasted > fullPatience
 	switch {
 	case !gaveUp:
 		b.sweep = sweep{}

@@ -115,6 +115,8 @@ type outlook struct {
 	// crowded is set if only the hosts that have a free slot now, and the freed ones, can have room.
 	crowded bool
 	freed   map[string]bool
+	// bookmark, unless it is nil, is where a search begins among the vacant hosts. The search moves it on.
+	bookmark *bookmark
 	// from is when the job would start; zero is now.
 	from time.Time
 	// longest, unless it is 0, admits only queues that end a job within so long.

@@ -88,11 +88,15 @@ func (c *Cluster) vacant(packing bool) *vacancies {
 const glancesEachWork = 64
 
 // roomy yields, in order, the vacant hosts that have as much as is needed.
-func (c *Cluster) roomy(packing bool, need amounts) iter.Seq[rating] {
+func (c *Cluster) roomy(packing bool, need amounts, from *bookmark) iter.Seq[rating] {
 	v := c.vacant(packing)
+	rest := v.order.Scan
+	if from != nil && from.host != nil {
+		rest = func(yield func(vacancy) bool) { v.order.Ascend(vacancy{rating: from.rating}, yield) }
+	}
 	return func(yield func(rating) bool) {
 		found, passed, all := 0, 0, unlimited
-		for next := range v.order.Scan {
+		for next := range rest {
 			if next.cover(need) {
 				if found++; !yield(next.rating) {
 					return
@@ -142,7 +146,7 @@ func (c *Cluster) hosts(o outlook, packing bool, need amounts) (hosts iter.Seq[r
 	if !o.crowded {
 		return slices.Values(c.idle()), true
 	}
-	vacant := c.roomy(packing, need)
+	vacant := c.roomy(packing, need, o.bookmark)
 	if len(o.freed) == 0 {
 		return vacant, true
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -235,11 +236,16 @@ func (c *Core) review(number id.Job) {
 	}
 }
 
+// longestPass is about a tenth of a second's work, after which requests and hosts have their turn.
+const longestPass = 100_000
+
 // Schedule starts whatever can start, if anything has changed, and reports whether anything had.
+// If that takes long it leaves the rest to the next call, which the commit of its starts brings about.
 func (c *Core) Schedule() (passed bool) {
 	for c.spreadTidings(); c.unsettled; c.spreadTidings() {
-		c.pass(c.backlog.Schedule(c.Cluster))
-		passed = true
+		if passed = true; !c.pass(c.backlog.Schedule(c.Cluster), longestPass) {
+			break
+		}
 	}
 	return passed
 }
@@ -250,21 +256,30 @@ const restEachWork = 5 * time.Microsecond
 // catchUp tries the end of a line that ordinary passes have not reached.
 func (c *Core) catchUp() {
 	if c.backlog.Unfinished() && !c.now().Before(c.nextSweep) {
+		if c.Schedule(); c.unsettled {
+			return // a sweep does not look again at what has changed
+		}
 		before := c.Cluster.Work
-		c.pass(c.backlog.Sweep(c.Cluster))
+		c.pass(c.backlog.Sweep(c.Cluster), math.MaxInt) // the next would have to find its way again
 		c.nextSweep = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)
 	}
 }
 
-func (c *Core) pass(starts iter.Seq[sched.Holding]) {
+// pass ends at the first start after so much work, and reports whether it got to the end before that.
+func (c *Core) pass(starts iter.Seq[sched.Holding], most int) (whole bool) {
 	var hosts []string
+	before, whole := c.Cluster.Work, true
 	for start := range starts {
 		job := c.Job(start.Job)
 		c.start(job, c.startable(job).First(), start)
 		hosts = append(hosts, c.hostsWithSubordinates(start.Allocation)...)
+		if whole = c.Cluster.Work-before < most; !whole {
+			break
+		}
 	}
-	c.unsettled = false
+	c.unsettled = !whole
 	c.reconsider(hosts...)
+	return whole
 }
 
 // Tick does what depends on the time alone. Call it about once a second.
@@ -289,9 +304,8 @@ func (c *Core) Tick() {
 	c.throttle()
 	c.expireReservations()
 	c.expireUsers()
-	c.Schedule() // neither of the next two looks at what has changed
-	c.catchUp()
 	c.backlog.Rerank(c.Cluster)
+	c.catchUp()
 }
 
 // maxRemembered bounds the jobs that have left and are still kept in memory.

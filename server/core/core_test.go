@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/policy/id"
+	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -241,5 +242,27 @@ func TestASweepUnderWayDoesNotHideThatAHostHasReturned(t *testing.T) {
 	r.must(r.Greet("node2", &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: 2}))
 	if r.pass(time.Second); len(r.Job(id.Job(job)).Runs) != 1 {
 		t.Error("its job still waits")
+	}
+}
+
+func TestAHugeArrayStartsOverSeveralTurnsUnlessItMustStartAtOnce(t *testing.T) {
+	const tasks = 60_000
+	for _, immediate := range []bool{false, true} {
+		r := newRig(t)
+		r.set(pb.Kind_KIND_QUEUE, "all.q", fmt.Sprint("slots ", tasks))
+		r.set(pb.Kind_KIND_SETTINGS, site.Global, "max_aj_instances 0")
+		environment, err := core.EnvironmentBlob(nil)
+		r.must(err)
+		_, err = r.Submit(r.as(alice), &pb.SubmitRequest{RequestId: make([]byte, 16), Immediate: immediate, Spec: &pb.JobSpec{
+			Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}, Tasks: []*pb.Range{{First: 1, Last: tasks, Step: 1}},
+		}}, core.Enclosures{Environment: environment})
+		r.must(err)
+		turns := 0
+		for r.Schedule() {
+			turns++
+		}
+		if len(r.Runs) != tasks || (turns > 1) == immediate {
+			t.Errorf("immediate is %v: %d tasks run after %d more turns", immediate, len(r.Runs), turns)
+		}
 	}
 }

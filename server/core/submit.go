@@ -90,7 +90,9 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	c.bindOutcomes(job, nil, vetted.failed)
 	response := &pb.SubmitResponse{Job: uint64(number), Head: c.ClusterName(), Never: vetted.never, Warnings: vetted.warnings}
 	if request.Immediate {
-		c.Schedule()
+		for c.Schedule(); c.unsettled && !job.Waiting.Empty(); {
+			c.Schedule()
+		}
 		if !job.Waiting.Empty() {
 			c.delete(job, job.Left(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "it could not start at once"}, false)
 			response.Dropped = true
