@@ -165,13 +165,13 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return d.reportLoad(ctx) })
 	group.Go(func() error { return d.HTTP.Serve(ctx, d.Advertise, d.metrics(), d.Log) })
 	err = group.Wait()
-	if cgroup := contain.Cgroup(d.node.Cgroup); d.EndJobs {
+	if d.EndJobs {
 		d.endJobs()
-		cgroup.Dissolve()
-	} else {
-		_ = cgroup.Remove() // it stays while jobs are in it
 	}
-	d.flock.dismiss()
+	// A run that goes on needs its cgroup, even while that is empty.
+	if busy := d.flock.dismiss(); !busy || d.EndJobs {
+		contain.Cgroup(d.node.Cgroup).Dissolve()
+	}
 	return err
 }
 
@@ -191,8 +191,8 @@ func (d *daemon) prepare(socket string) error {
 	if err := errors.Join(os.MkdirAll(spool, 0o711), os.MkdirAll(d.flock.dir, 0o700)); err != nil {
 		return err
 	}
-	// The daemons of a private cluster share a cgroup, so each names its own after its folder.
-	cgroup, err := contain.Delegate(fmt.Sprintf("gridiron-%.4x", sha256.Sum256([]byte(d.StateDir))))
+	// The daemons of private clusters share a cgroup, and so may those of containers, so each names its own after its host and folder.
+	cgroup, err := contain.Delegate(fmt.Sprintf("gridiron-%.4x", sha256.Sum256([]byte(d.node.Host+d.StateDir))))
 	if err != nil {
 		d.card.NoCgroup = err.Error()
 		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)

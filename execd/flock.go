@@ -191,11 +191,13 @@ func (f *flock) tend() error {
 	return err
 }
 
-func (f *flock) dismiss() {
+// dismiss lets go of all, and reports whether any has a run.
+func (f *flock) dismiss() (busy bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.dismissed = true
 	for s := range f.all {
 		_ = s.Close()
 	}
+	return len(f.all) > len(f.idle)
 }
