@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,6 +34,7 @@ import (
 	"gridiron/proto/courier"
 	"gridiron/proto/express/lane"
 	"gridiron/proto/introspect"
+	"gridiron/proto/nss"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -129,7 +129,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer socket.Close()
-	network, err := net.Listen("tcp", config.Listen)
+	network, err := nss.Listen(config.Listen)
 	if err != nil {
 		return err
 	}

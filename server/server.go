@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +21,7 @@ import (
 	"gridiron/proto/courier"
 	"gridiron/proto/express/lane"
 	"gridiron/proto/introspect"
+	"gridiron/proto/nss"
 	"gridiron/proto/passwd"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -141,7 +141,7 @@ func headOn(host string) (core.Head, error) {
 }
 
 func (a *api) serve(ctx context.Context, member *quorum.Member) error {
-	network, err := net.Listen("tcp", a.Listen)
+	network, err := nss.Listen(a.Listen)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"gridiron/execd"
 	"gridiron/execd/stall"
+	"gridiron/proto/nss"
 	"gridiron/proto/passwd"
 )
 
@@ -34,16 +35,16 @@ func output(ctx context.Context, program string, arguments ...string) (string, e
 
 // resolve asks the C library, as launchers do.
 func resolve(ctx context.Context, name string) (netip.Addr, error) {
-	text, err := output(ctx, "getent", "--", "ahosts", name)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	addresses, err := nss.LookupHost(ctx, name)
 	if err != nil {
 		return netip.Addr{}, errors.New("the name service does not answer")
 	}
-	first, _, _ := strings.Cut(text, " ")
-	address, err := netip.ParseAddr(first)
-	if err != nil {
-		return address, errors.New("no such host")
+	if len(addresses) == 0 {
+		return netip.Addr{}, errors.New("no such host")
 	}
-	return address, nil
+	return addresses[0], nil
 }
 
 func (p *patient) names(ctx context.Context) (findings []Finding) {

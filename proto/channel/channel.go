@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 
+	"gridiron/proto/nss"
 	"gridiron/proto/wire"
 )
 
@@ -38,6 +39,7 @@ func Serve(ctx context.Context, server *grpc.Server, listener net.Listener) erro
 // Dial prepares a connection, which is made at the first call and made again soon after a break.
 func Dial(address string, creds credentials.TransportCredentials, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	retry := backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}
+	options = append([]grpc.DialOption{grpc.WithContextDialer(nss.Dial)}, options...) // first, so that a caller's dialer wins
 	return grpc.NewClient("passthrough:///"+address, append(options,
 		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: wire.Silence}),

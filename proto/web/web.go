@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
+	"gridiron/proto/nss"
 	"gridiron/proto/wire"
 )
 
@@ -47,7 +48,7 @@ func Open(address string, names ...string) (*Port, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("%q is not HOST:PORT, :PORT or %s", address, Off)
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := nss.Listen(address)
 	if err != nil {
 		return nil, err
 	}
