@@ -69,6 +69,7 @@ func TestWhoMayLookIntoAJobAndCopyFilesToIt(t *testing.T) {
 }
 
 func TestAHungHostOrOneWithoutADebuggerCostsOnlyItsOwnStacks(t *testing.T) {
+	needProgram(t, "eu-stack", "gdb")
 	c, err := newCluster()
 	defer func() {
 		if err := c.stop(t.Log); err != nil {

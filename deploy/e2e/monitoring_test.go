@@ -106,10 +106,14 @@ func (w watched) read(path string) string {
 	return string(content)
 }
 
-func needProgram(t *testing.T, name string) {
-	if _, err := exec.LookPath(name); err != nil {
-		t.Skipf("needs %s", name)
+// needProgram skips the test unless one of the programs is installed.
+func needProgram(t *testing.T, names ...string) {
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err == nil {
+			return
+		}
 	}
+	t.Skipf("needs %s", strings.Join(names, " or "))
 }
 
 func TestAlertRules(t *testing.T) {

@@ -65,28 +65,39 @@ func outputOf(t *testing.T, process spawn.Process) string {
 
 const mendedPath = "/opt/it's/lib/gridiron/stand-ins:/opt/it's/lib/gridiron/bin/" + plan.Arch + ":/usr/bin:/bin:/opt/it's/bin"
 
-var shells = []string{"/bin/bash", "/bin/dash", "/bin/tcsh", "/bin/zsh"}
+// withEachShell runs a subtest for each login shell, and skips those that are not installed.
+func withEachShell(t *testing.T, test func(t *testing.T, shell string)) {
+	for _, name := range []string{"bash", "dash", "tcsh", "zsh"} {
+		t.Run(name, func(t *testing.T) {
+			shell, err := exec.LookPath(name)
+			if err != nil {
+				t.Skip("needs", name)
+			}
+			test(t, shell)
+		})
+	}
+}
 
 func TestEveryLoginShellPassesArgumentsOnByteForByte(t *testing.T) {
 	arguments := []string{"", "a b", "it's", `\`, `\!x!!`, "two\nlines\\\n", "$HOME `x` \"*\" ~ #", "-c", "é\xff\x01\r"}
-	for _, shell := range shells {
+	withEachShell(t, func(t *testing.T, shell string) {
 		for _, first := range []string{"#!/bin/sh", "#!/bin/bash -l", "#! /bin/dash -el "} {
 			p := loginPlan(t, shell, first+"\nprintf '%s|' \"$PROFILE\" \"$PATH\" \"${0##*/}\" \"$@\"", &pb.Environment{}, arguments...)
 			if got, want := outputOf(t, p.Command()), "read|"+mendedPath+"|script|"+strings.Join(arguments, "|")+"|"; got != want {
 				t.Errorf("%s, %s:\n got %q\nwant %q", shell, first, got, want)
 			}
 		}
-	}
+	})
 }
 
 func TestAScriptWithNoFirstLineGoesToTheLoginShell(t *testing.T) {
-	for _, shell := range shells {
+	withEachShell(t, func(t *testing.T, shell string) {
 		p := loginPlan(t, shell, "readlink /proc/$$/exe; printenv PROFILE; printenv PATH\n", &pb.Environment{})
 		program, _ := filepath.EvalSymlinks(shell)
 		if got, want := outputOf(t, p.Command()), program+"\nread\n"+mendedPath+"\n"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-	}
+	})
 }
 
 func TestALaunchLikeSSHReadsBashrcAndKeepsTheStandIns(t *testing.T) {

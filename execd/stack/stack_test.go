@@ -101,8 +101,11 @@ func TestEitherToolReadsASnapshot(t *testing.T) {
 	for _, tool := range tools {
 		t.Run(tool.name, func(t *testing.T) {
 			path, err := exec.LookPath(tool.name)
+			if err != nil {
+				t.Skip("needs", tool.name)
+			}
 			dir := filepath.Join(filepath.Dir(p.Path), tool.name)
-			if err := errors.Join(err, os.Mkdir(dir, 0o755), os.Symlink(path, filepath.Join(dir, tool.name))); err != nil {
+			if err := errors.Join(os.Mkdir(dir, 0o755), os.Symlink(path, filepath.Join(dir, tool.name))); err != nil {
 				t.Fatal(err)
 			}
 			t.Setenv("PATH", dir)
