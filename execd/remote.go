@@ -2,13 +2,16 @@ package execd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -47,6 +50,19 @@ func (d *daemon) notRunning(target *pb.Target) error {
 	return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d is not running on host %s", target.Job, d.node.Host)
 }
 
+// shareKillDelay gives the delay of a run's deletion, or nil. It first notes one that another host has told of,
+// since a launch that is hung up on may have launches of its own.
+func (d *daemon) shareKillDelay(target *pb.Target, told *durationpb.Duration) *durationpb.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.runs.Pages[id.Run(target.Run)]
+	if r == nil {
+		return told
+	}
+	r.killDelay = cmp.Or(r.killDelay, told)
+	return r.killDelay
+}
+
 // departures serves the commands of this host.
 type departures struct {
 	rpc.UnsafeRemoteServer
@@ -65,6 +81,7 @@ func (d departures) Attach(command rpc.Remote_AttachServer) error {
 	route := relay.Route{Identity: d.identity, User: who.User, Target: opening.Target}
 	if opening.Target.GetLaunch() != nil {
 		route.To, err = d.routeLaunch(opening.Target, who.User)
+		route.KillDelay = func() *durationpb.Duration { return d.shareKillDelay(opening.Target, nil) }
 	} else {
 		route.To, err = d.routeSession(command.Context(), opening.Target)
 	}
@@ -168,7 +185,8 @@ func (d arrivals) Attach(stream rpc.Remote_AttachServer) error {
 		defer conn.Close()
 		for request, err := stream.Recv(); err == nil; request, err = stream.Recv() {
 			if request.Hangup {
-				if farewell, err := dialShepherd(a.socket, &pb.Opening{Stream: target, Hangup: true}); err == nil {
+				hangup := &pb.Opening{Stream: target, Hangup: true, KillDelay: d.shareKillDelay(target, request.KillDelay)}
+				if farewell, err := dialShepherd(a.socket, hangup); err == nil {
 					_ = farewell.Close()
 				}
 				return

@@ -1,12 +1,14 @@
 package execd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/book"
@@ -35,11 +37,16 @@ type run struct {
 	streams []*pb.Output
 	// damaged is set if there is no telling which files it has to deliver.
 	damaged bool
+	// killDelay is what a deletion has asked for, as the server or another of the run's hosts has told.
+	killDelay *durationpb.Duration
 }
 
 func (r *run) Cancel() { r.cancel() }
 
-func (r *run) Instruct(order *pb.Order) { r.shepherd.instruct(order) }
+func (r *run) Instruct(order *pb.Order) {
+	r.killDelay = cmp.Or(order.KillDelay, r.killDelay)
+	r.shepherd.instruct(order)
+}
 
 func (r *run) Clear() {
 	if r.damaged {

@@ -77,10 +77,13 @@ func Signal(c Cgroup, signal syscall.Signal) { SignalOutside(c, 0, signal) }
 
 // SignalAtOnce holds the processes still meanwhile. So no script goes on because its
 // child has died first, and what a process starts in answer to the signal does not get it.
-func SignalAtOnce(c Cgroup, signal syscall.Signal) {
-	for _, each := range [...]syscall.Signal{syscall.SIGSTOP, signal, syscall.SIGCONT} {
-		Signal(c, each)
-	}
+func SignalAtOnce(c Cgroup, signal syscall.Signal, sparedGroups map[int]bool) {
+	Signal(c, syscall.SIGSTOP)
+	signalUnless(c, 0, signal, func(pid int) bool {
+		group, _ := unix.Getpgid(pid)
+		return sparedGroups[group]
+	})
+	Signal(c, syscall.SIGCONT)
 }
 
 // SignalOutside spares the processes of one session, unless that is 0.

@@ -124,6 +124,8 @@ func (c *console) connect(end *tether.End) (copied chan struct{}, drain func()) 
 		copying.Go(func() {
 			if _, err := io.Copy(end.Writer(kind), output); errors.Is(err, os.ErrDeadlineExceeded) {
 				copyBuffered(end.Writer(kind), output)
+			} else if err != nil {
+				_, _ = io.Copy(io.Discard, output) // a process that saves its work after a hangup must not block on its output
 			}
 		})
 	}

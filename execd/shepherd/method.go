@@ -95,7 +95,7 @@ func (r *run) dismiss(verdict *pb.Verdict) {
 	}
 	r.dismissed, r.verdict = true, cmp.Or(r.verdict, verdict)
 	r.thaw()
-	contain.SignalAtOnce(r.pen.Cgroup, syscall.SIGTERM)
+	contain.SignalAtOnce(r.pen.Cgroup, syscall.SIGTERM, r.hungUp)
 	extinct := r.family.extinction()
 	go func() {
 		<-extinct

@@ -75,6 +75,8 @@ type run struct {
 	terminated bool
 	// dismissed is set once every process has had SIGTERM.
 	dismissed bool
+	// hungUp holds the process groups that have had SIGTERM for a hangup, until their delay is over.
+	hungUp map[int]bool
 	// unpassed are the signals that came before the command.
 	unpassed []syscall.Signal
 	meter    meter
@@ -85,7 +87,7 @@ type run struct {
 
 func newRun(assignment *pb.Assignment, f *family, spare *sparePen, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
 	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit}
-	r.meter.warned, r.timers = map[*pb.Limit]bool{}, map[*time.Timer]bool{}
+	r.meter.warned, r.timers, r.hungUp = map[*pb.Limit]bool{}, map[*time.Timer]bool{}, map[int]bool{}
 	r.files.staged = make(chan *pb.Verdict, 1)
 	r.work, r.stopWork = context.WithCancel(context.Background())
 	var err error

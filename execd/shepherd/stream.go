@@ -35,6 +35,8 @@ type stream struct {
 	// gone ends when the command has, or when nothing more is owed to it.
 	gone   context.Context
 	hangUp context.CancelFunc
+	// killDelay is the time.Duration that came with the hangup.
+	killDelay atomic.Int64
 	// patience is how long it may be without a connection; 0 is for ever.
 	patience time.Duration
 
@@ -122,19 +124,7 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		}
 	case <-s.gone.Done():
 		verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that it was started from went away"}
-		farewell := syscall.SIGTERM
-		if p.terminal != nil {
-			farewell = syscall.SIGHUP
-		}
-		r.family.census.Expect(farewell)
-		c.signal(farewell)
-		defer time.AfterFunc(max(lastWords, r.killDelay()), func() {
-			if contain.AwaitDumps(r.pen.Cgroup); !closed(c.done) {
-				r.family.census.Expect(syscall.SIGKILL)
-				c.signal(syscall.SIGKILL)
-			}
-		}).Stop()
-		<-c.done
+		r.hangUpOn(c, p.terminal != nil, time.Duration(s.killDelay.Load()))
 	}
 	r.blameLimits(c)
 	drain()
@@ -146,10 +136,38 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 	return c, verdict
 }
 
-func (r *run) killDelay() time.Duration {
+// hangUpOn ends a process whose command has gone, and waits for it. When a job is stopped, the death of that
+// command and the server's order reach this host in either order. Both ways, the process gets one SIGTERM,
+// since a second would end whatever is saving its work, and it gets the whole of the delay.
+func (r *run) hangUpOn(c *child, terminal bool, delay time.Duration) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.plan.KillDelay.AsDuration()
+	delay = max(delay, lastWords, r.plan.KillDelay.AsDuration())
+	switch {
+	case terminal:
+		r.family.census.Expect(syscall.SIGHUP)
+		c.signal(syscall.SIGHUP)
+	case !r.dismissed:
+		r.family.census.Expect(syscall.SIGTERM)
+		c.signal(syscall.SIGTERM)
+		r.hungUp[c.PID] = true
+		r.after(delay, func() { delete(r.hungUp, c.PID) })
+	}
+	r.mu.Unlock()
+
+	select {
+	case <-c.done:
+		return
+	case <-time.After(delay):
+	}
+	contain.AwaitDumps(r.pen.Cgroup)
+	r.mu.Lock()
+	killComes := r.dismissed && r.phase == working
+	r.mu.Unlock()
+	if !killComes && !closed(c.done) {
+		r.family.census.Expect(syscall.SIGKILL)
+		c.signal(syscall.SIGKILL)
+	}
+	<-c.done
 }
 
 // verdictMustTravel reports whether a limit has ended the work here, and the script is on another host.
@@ -209,6 +227,7 @@ func (r *run) serveStream(conn *Conn, opening *pb.Opening) {
 	case s == nil || s.gone.Err() != nil:
 		_ = conn.Send(problem)
 	case opening.Hangup:
+		s.killDelay.Store(int64(opening.KillDelay.AsDuration()))
 		s.hangUp()
 	default:
 		s.serve(conn)

@@ -16,6 +16,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -33,7 +34,9 @@ type AttachRequest struct {
 	Target *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
 	Data   []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// From a daemon: its command has gone for good.
-	Hangup        bool `protobuf:"varint,3,opt,name=hangup,proto3" json:"hangup,omitempty"`
+	Hangup bool `protobuf:"varint,3,opt,name=hangup,proto3" json:"hangup,omitempty"`
+	// With hangup, if the job is being deleted with a delay of its own. The other host may not have heard of that yet.
+	KillDelay     *durationpb.Duration `protobuf:"bytes,4,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -87,6 +90,13 @@ func (x *AttachRequest) GetHangup() bool {
 		return x.Hangup
 	}
 	return false
+}
+
+func (x *AttachRequest) GetKillDelay() *durationpb.Duration {
+	if x != nil {
+		return x.KillDelay
+	}
+	return nil
 }
 
 type AttachResponse struct {
@@ -403,11 +413,13 @@ var File_gridiron_v1_remote_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/remote.proto\x12\vgridiron.v1\x1a\x15gridiron/v1/job.proto\"h\n" +
+	"\x18gridiron/v1/remote.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15gridiron/v1/job.proto\"\xa2\x01\n" +
 	"\rAttachRequest\x12+\n" +
 	"\x06target\x18\x01 \x01(\v2\x13.gridiron.v1.TargetR\x06target\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x16\n" +
-	"\x06hangup\x18\x03 \x01(\bR\x06hangup\"$\n" +
+	"\x06hangup\x18\x03 \x01(\bR\x06hangup\x128\n" +
+	"\n" +
+	"kill_delay\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\"$\n" +
 	"\x0eAttachResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"m\n" +
 	"\x06Target\x12\x10\n" +
@@ -443,28 +455,30 @@ func file_gridiron_v1_remote_proto_rawDescGZIP() []byte {
 
 var file_gridiron_v1_remote_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_gridiron_v1_remote_proto_goTypes = []any{
-	(*AttachRequest)(nil),  // 0: gridiron.v1.AttachRequest
-	(*AttachResponse)(nil), // 1: gridiron.v1.AttachResponse
-	(*Target)(nil),         // 2: gridiron.v1.Target
-	(*Launch)(nil),         // 3: gridiron.v1.Launch
-	(*RingRequest)(nil),    // 4: gridiron.v1.RingRequest
-	(*RingResponse)(nil),   // 5: gridiron.v1.RingResponse
-	(*Command)(nil),        // 6: gridiron.v1.Command
-	(*Variable)(nil),       // 7: gridiron.v1.Variable
-	(*Terminal)(nil),       // 8: gridiron.v1.Terminal
+	(*AttachRequest)(nil),       // 0: gridiron.v1.AttachRequest
+	(*AttachResponse)(nil),      // 1: gridiron.v1.AttachResponse
+	(*Target)(nil),              // 2: gridiron.v1.Target
+	(*Launch)(nil),              // 3: gridiron.v1.Launch
+	(*RingRequest)(nil),         // 4: gridiron.v1.RingRequest
+	(*RingResponse)(nil),        // 5: gridiron.v1.RingResponse
+	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*Command)(nil),             // 7: gridiron.v1.Command
+	(*Variable)(nil),            // 8: gridiron.v1.Variable
+	(*Terminal)(nil),            // 9: gridiron.v1.Terminal
 }
 var file_gridiron_v1_remote_proto_depIdxs = []int32{
 	2, // 0: gridiron.v1.AttachRequest.target:type_name -> gridiron.v1.Target
-	3, // 1: gridiron.v1.Target.launch:type_name -> gridiron.v1.Launch
-	6, // 2: gridiron.v1.Launch.command:type_name -> gridiron.v1.Command
-	7, // 3: gridiron.v1.Launch.exported:type_name -> gridiron.v1.Variable
-	8, // 4: gridiron.v1.Launch.terminal:type_name -> gridiron.v1.Terminal
-	7, // 5: gridiron.v1.Launch.identity:type_name -> gridiron.v1.Variable
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 1: gridiron.v1.AttachRequest.kill_delay:type_name -> google.protobuf.Duration
+	3, // 2: gridiron.v1.Target.launch:type_name -> gridiron.v1.Launch
+	7, // 3: gridiron.v1.Launch.command:type_name -> gridiron.v1.Command
+	8, // 4: gridiron.v1.Launch.exported:type_name -> gridiron.v1.Variable
+	9, // 5: gridiron.v1.Launch.terminal:type_name -> gridiron.v1.Terminal
+	8, // 6: gridiron.v1.Launch.identity:type_name -> gridiron.v1.Variable
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_remote_proto_init() }

@@ -44,6 +44,8 @@ const (
 	Cause_CAUSE_HANGUP Cause = 9
 	// What it waited for can no longer happen.
 	Cause_CAUSE_DEPENDENCY_FAILED Cause = 10
+	// Its first host's spool could not hold or keep its output, or its script.
+	Cause_CAUSE_SPOOL_FAILED Cause = 11
 )
 
 // Enum value maps for Cause.
@@ -60,6 +62,7 @@ var (
 		8:  "CAUSE_STEP_FAILED",
 		9:  "CAUSE_HANGUP",
 		10: "CAUSE_DEPENDENCY_FAILED",
+		11: "CAUSE_SPOOL_FAILED",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":       0,
@@ -73,6 +76,7 @@ var (
 		"CAUSE_STEP_FAILED":       8,
 		"CAUSE_HANGUP":            9,
 		"CAUSE_DEPENDENCY_FAILED": 10,
+		"CAUSE_SPOOL_FAILED":      11,
 	}
 )
 
@@ -769,6 +773,8 @@ type Verdict struct {
 	Used  uint64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
 	// With CAUSE_DEPENDENCY_FAILED.
 	Dependency *Dependency `protobuf:"bytes,11,opt,name=dependency,proto3" json:"dependency,omitempty"`
+	// With CAUSE_DELETED: the time from SIGTERM to SIGKILL, if the deletion asked for one.
+	KillDelay *durationpb.Duration `protobuf:"bytes,12,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	// The host lacks something of the owner's, such as their account or their home, that other hosts may have.
 	Unfit         bool `protobuf:"varint,20,opt,name=unfit,proto3" json:"unfit,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -878,6 +884,13 @@ func (x *Verdict) GetUsed() uint64 {
 func (x *Verdict) GetDependency() *Dependency {
 	if x != nil {
 		return x.Dependency
+	}
+	return nil
+}
+
+func (x *Verdict) GetKillDelay() *durationpb.Duration {
+	if x != nil {
+		return x.KillDelay
 	}
 	return nil
 }
@@ -1870,7 +1883,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\x8b\x03\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xc5\x03\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -1887,7 +1900,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	" \x01(\x04R\x04used\x127\n" +
 	"\n" +
 	"dependency\x18\v \x01(\v2\x17.gridiron.v1.DependencyR\n" +
-	"dependency\x12\x14\n" +
+	"dependency\x128\n" +
+	"\n" +
+	"kill_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x14\n" +
 	"\x05unfit\x18\x14 \x01(\bR\x05unfit\"\xdd\t\n" +
 	"\x06Ending\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
@@ -1986,7 +2001,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"idle_ranks\x18\x05 \x03(\rR\tidleRanks\x12-\n" +
 	"\x04idle\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04idle\x12,\n" +
-	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes*\xf8\x01\n" +
+	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes*\x90\x02\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -1999,7 +2014,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x11CAUSE_STEP_FAILED\x10\b\x12\x10\n" +
 	"\fCAUSE_HANGUP\x10\t\x12\x1b\n" +
 	"\x17CAUSE_DEPENDENCY_FAILED\x10\n" +
-	"*\xdb\x02\n" +
+	"\x12\x16\n" +
+	"\x12CAUSE_SPOOL_FAILED\x10\v*\xdb\x02\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTEP_HOST\x10\x01\x12\r\n" +
@@ -2079,32 +2095,33 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	1,  // 6: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
 	19, // 7: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
 	20, // 8: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	21, // 9: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
-	22, // 10: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
-	22, // 11: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
-	22, // 12: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
-	9,  // 13: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 14: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
-	8,  // 15: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
-	23, // 16: gridiron.v1.Ending.requisition:type_name -> gridiron.v1.Requisition
-	4,  // 17: gridiron.v1.Ending.allocation:type_name -> gridiron.v1.Allocation
-	11, // 18: gridiron.v1.Ending.outputs:type_name -> gridiron.v1.Output
-	14, // 19: gridiron.v1.Ending.crashes:type_name -> gridiron.v1.Crash
-	24, // 20: gridiron.v1.Ending.asked:type_name -> gridiron.v1.Resource
-	13, // 21: gridiron.v1.Ending.tally:type_name -> gridiron.v1.Tally
-	3,  // 22: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	25, // 23: gridiron.v1.Parcel.owner:type_name -> gridiron.v1.User
-	11, // 24: gridiron.v1.Parcel.outputs:type_name -> gridiron.v1.Output
-	22, // 25: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	15, // 26: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	16, // 27: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	18, // 28: gridiron.v1.Vitals.idle:type_name -> google.protobuf.Duration
-	14, // 29: gridiron.v1.Vitals.crashes:type_name -> gridiron.v1.Crash
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	18, // 9: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	21, // 10: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
+	22, // 11: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
+	22, // 12: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
+	22, // 13: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
+	9,  // 14: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 15: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
+	8,  // 16: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
+	23, // 17: gridiron.v1.Ending.requisition:type_name -> gridiron.v1.Requisition
+	4,  // 18: gridiron.v1.Ending.allocation:type_name -> gridiron.v1.Allocation
+	11, // 19: gridiron.v1.Ending.outputs:type_name -> gridiron.v1.Output
+	14, // 20: gridiron.v1.Ending.crashes:type_name -> gridiron.v1.Crash
+	24, // 21: gridiron.v1.Ending.asked:type_name -> gridiron.v1.Resource
+	13, // 22: gridiron.v1.Ending.tally:type_name -> gridiron.v1.Tally
+	3,  // 23: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	25, // 24: gridiron.v1.Parcel.owner:type_name -> gridiron.v1.User
+	11, // 25: gridiron.v1.Parcel.outputs:type_name -> gridiron.v1.Output
+	22, // 26: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	15, // 27: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	16, // 28: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	18, // 29: gridiron.v1.Vitals.idle:type_name -> google.protobuf.Duration
+	14, // 30: gridiron.v1.Vitals.crashes:type_name -> gridiron.v1.Crash
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }

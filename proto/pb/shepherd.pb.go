@@ -17,6 +17,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -36,7 +37,9 @@ type Opening struct {
 	// The stream's command has gone for good.
 	Hangup bool `protobuf:"varint,2,opt,name=hangup,proto3" json:"hangup,omitempty"`
 	// With one, the stream means nothing.
-	Question      *Question `protobuf:"bytes,3,opt,name=question,proto3" json:"question,omitempty"`
+	Question *Question `protobuf:"bytes,3,opt,name=question,proto3" json:"question,omitempty"`
+	// With hangup, as in AttachRequest.
+	KillDelay     *durationpb.Duration `protobuf:"bytes,4,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -88,6 +91,13 @@ func (x *Opening) GetHangup() bool {
 func (x *Opening) GetQuestion() *Question {
 	if x != nil {
 		return x.Question
+	}
+	return nil
+}
+
+func (x *Opening) GetKillDelay() *durationpb.Duration {
+	if x != nil {
+		return x.KillDelay
 	}
 	return nil
 }
@@ -854,11 +864,13 @@ var File_gridiron_v1_shepherd_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/shepherd.proto\x12\vgridiron.v1\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x15gridiron/v1/run.proto\"\x81\x01\n" +
+	"\x1agridiron/v1/shepherd.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x15gridiron/v1/run.proto\"\xbb\x01\n" +
 	"\aOpening\x12+\n" +
 	"\x06stream\x18\x01 \x01(\v2\x13.gridiron.v1.TargetR\x06stream\x12\x16\n" +
 	"\x06hangup\x18\x02 \x01(\bR\x06hangup\x121\n" +
-	"\bquestion\x18\x03 \x01(\v2\x15.gridiron.v1.QuestionR\bquestion\"H\n" +
+	"\bquestion\x18\x03 \x01(\v2\x15.gridiron.v1.QuestionR\bquestion\x128\n" +
+	"\n" +
+	"kill_delay\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\"H\n" +
 	"\bQuestion\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x18\n" +
@@ -936,54 +948,56 @@ func file_gridiron_v1_shepherd_proto_rawDescGZIP() []byte {
 
 var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_gridiron_v1_shepherd_proto_goTypes = []any{
-	(*Opening)(nil),     // 0: gridiron.v1.Opening
-	(*Question)(nil),    // 1: gridiron.v1.Question
-	(*Greeting)(nil),    // 2: gridiron.v1.Greeting
-	(*Instruction)(nil), // 3: gridiron.v1.Instruction
-	(*Event)(nil),       // 4: gridiron.v1.Event
-	(*Streams)(nil),     // 5: gridiron.v1.Streams
-	(*Assignment)(nil),  // 6: gridiron.v1.Assignment
-	(*Account)(nil),     // 7: gridiron.v1.Account
-	(*Node)(nil),        // 8: gridiron.v1.Node
-	(*Spooled)(nil),     // 9: gridiron.v1.Spooled
-	nil,                 // 10: gridiron.v1.Assignment.AccountsEntry
-	(*Target)(nil),      // 11: gridiron.v1.Target
-	(Order_Want)(0),     // 12: gridiron.v1.Order.Want
-	(*Verdict)(nil),     // 13: gridiron.v1.Verdict
-	(*Order)(nil),       // 14: gridiron.v1.Order
-	(*Usage)(nil),       // 15: gridiron.v1.Usage
-	(*Result)(nil),      // 16: gridiron.v1.Result
-	(*Vitals)(nil),      // 17: gridiron.v1.Vitals
-	(*Output)(nil),      // 18: gridiron.v1.Output
-	(*Grant)(nil),       // 19: gridiron.v1.Grant
-	(*User)(nil),        // 20: gridiron.v1.User
-	(*Variable)(nil),    // 21: gridiron.v1.Variable
+	(*Opening)(nil),             // 0: gridiron.v1.Opening
+	(*Question)(nil),            // 1: gridiron.v1.Question
+	(*Greeting)(nil),            // 2: gridiron.v1.Greeting
+	(*Instruction)(nil),         // 3: gridiron.v1.Instruction
+	(*Event)(nil),               // 4: gridiron.v1.Event
+	(*Streams)(nil),             // 5: gridiron.v1.Streams
+	(*Assignment)(nil),          // 6: gridiron.v1.Assignment
+	(*Account)(nil),             // 7: gridiron.v1.Account
+	(*Node)(nil),                // 8: gridiron.v1.Node
+	(*Spooled)(nil),             // 9: gridiron.v1.Spooled
+	nil,                         // 10: gridiron.v1.Assignment.AccountsEntry
+	(*Target)(nil),              // 11: gridiron.v1.Target
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(Order_Want)(0),             // 13: gridiron.v1.Order.Want
+	(*Verdict)(nil),             // 14: gridiron.v1.Verdict
+	(*Order)(nil),               // 15: gridiron.v1.Order
+	(*Usage)(nil),               // 16: gridiron.v1.Usage
+	(*Result)(nil),              // 17: gridiron.v1.Result
+	(*Vitals)(nil),              // 18: gridiron.v1.Vitals
+	(*Output)(nil),              // 19: gridiron.v1.Output
+	(*Grant)(nil),               // 20: gridiron.v1.Grant
+	(*User)(nil),                // 21: gridiron.v1.User
+	(*Variable)(nil),            // 22: gridiron.v1.Variable
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	11, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
 	1,  // 1: gridiron.v1.Opening.question:type_name -> gridiron.v1.Question
-	6,  // 2: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
-	6,  // 3: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
-	12, // 4: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
-	13, // 5: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
-	14, // 6: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
-	15, // 7: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
-	16, // 8: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
-	5,  // 9: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
-	17, // 10: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
-	18, // 11: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
-	19, // 12: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	10, // 13: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	8,  // 14: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	20, // 15: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	21, // 16: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	16, // 17: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	7,  // 18: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	12, // 2: gridiron.v1.Opening.kill_delay:type_name -> google.protobuf.Duration
+	6,  // 3: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
+	6,  // 4: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
+	13, // 5: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
+	14, // 6: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
+	15, // 7: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
+	16, // 8: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
+	17, // 9: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
+	5,  // 10: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
+	18, // 11: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
+	19, // 12: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
+	20, // 13: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	10, // 14: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	8,  // 15: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	21, // 16: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	22, // 17: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	17, // 18: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	7,  // 19: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/proto/channel"
 	"gridiron/proto/pb"
@@ -37,6 +38,8 @@ type Route struct {
 	To       *pb.Contact
 	User     *pb.User
 	Target   *pb.Target
+	// KillDelay, if it is set, is asked at a hangup for pb.AttachRequest's kill_delay.
+	KillDelay func() *durationpb.Duration
 }
 
 // Pass relays until either side ends. If the command went away, and not
@@ -63,7 +66,11 @@ func Pass(daemon context.Context, command rpc.Remote_AttachServer, route Route) 
 				return
 			}
 		}
-		if process.Send(&pb.AttachRequest{Hangup: true}) == nil {
+		hangup := &pb.AttachRequest{Hangup: true}
+		if route.KillDelay != nil {
+			hangup.KillDelay = route.KillDelay()
+		}
+		if process.Send(hangup) == nil {
 			time.AfterFunc(wire.Silence, cancel)
 		}
 	}()

@@ -20,11 +20,7 @@ func (c *Core) deletePick(caller Caller, request *pb.ControlRequest, p pick) []*
 	if request.Remark != "" {
 		verdict.Detail += ": " + request.Remark
 	}
-	for _, run := range runsOf(p.job, p.tasks) {
-		if request.KillDelay != nil {
-			c.progressOf(run).killDelay = request.KillDelay
-		}
-	}
+	verdict.KillDelay = request.KillDelay
 	// For anybody else, a forced deletion is an ordinary one: tools pass -f as a matter of course.
 	outcomes := c.delete(p.job, p.tasks, verdict, request.Force && caller.Operator)
 	if !waiting.Empty() {
@@ -51,6 +47,9 @@ func (c *Core) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict, fo
 		result := pb.Outcome_RESULT_UNDER_WAY
 		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
 			result = pb.Outcome_RESULT_UNCHANGED
+			if verdict.KillDelay != nil {
+				c.stop(run, verdict) // a host keeps whichever delay ends first
+			}
 		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || run.Verdict.Unfit || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
 			c.stop(run, verdict)
 		}

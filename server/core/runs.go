@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
@@ -31,8 +30,6 @@ type progress struct {
 	// paused is whether its hosts were last told to suspend it, and throttled whether a suspend threshold wants that.
 	paused, throttled bool
 	pid               uint32
-	// killDelay is what a deletion asked for.
-	killDelay *durationpb.Duration
 }
 
 func (c *Core) progressOf(run *state.Run) *progress {
@@ -76,7 +73,8 @@ func (c *Core) instructHost(run *state.Run, host string) {
 	order := &pb.Order{Run: uint64(run.ID), RunTime: run.RunTime}
 	switch {
 	case run.Verdict != nil:
-		if order.Want, order.KillDelay = pb.Order_WANT_STOP, c.progressOf(run).killDelay; run.Verdict.Limit != nil {
+		order.Want, order.KillDelay = pb.Order_WANT_STOP, run.Verdict.KillDelay
+		if run.Verdict.Limit != nil {
 			order.Verdict = run.Verdict
 		}
 	case c.mustPause(run):
