@@ -78,7 +78,7 @@ func (s Spec) Request() (*pb.SubmitRequest, error) {
 		return nil, err
 	}
 	if !filepath.IsAbs(s.Dir) {
-		s.Dir = filepath.Join(origin, s.Dir)
+		s.Dir = submission.ThroughHome(filepath.Join(origin, s.Dir))
 	}
 	spec := &pb.JobSpec{
 		Name: []byte(cmp.Or(s.Name, string(submission.JobName(s.Command[0])))), Origin: []byte(origin), Account: "sge", Project: s.Project,

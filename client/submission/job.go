@@ -3,24 +3,14 @@ package submission
 import (
 	"cmp"
 	"fmt"
-	"gridiron/client/cli"
-	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 	"unicode"
-)
 
-// WorkingFolder is the current folder, with no symbolic link that another host might lack.
-func WorkingFolder() (string, error) {
-	here, err := syscall.Getwd()
-	if err != nil {
-		return "", fmt.Errorf("cannot tell the current folder: %s", cli.Reason(err))
-	}
-	return here, nil
-}
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
 
 // JobName makes a name of a file's, with _ for what a name may not hold.
 func JobName(file string) []byte {

@@ -60,7 +60,7 @@ func (p *Parcel) fetch(ctx context.Context, other rpc.CourierClient, item *pb.It
 	defer notes.Close()
 	theirs := copiesOf(carrier.Others())
 	sink := courier.Sink{
-		Run: uint64(p.run), Umask: p.manifest.Umask,
+		Run: uint64(p.run), Umask: p.umaskFor(item),
 		Root: func(entry *pb.Entry) string {
 			if !strings.HasSuffix(local, "/") && !entry.OneOfSeveral {
 				return local

@@ -80,7 +80,15 @@ func (p *Parcel) asOwner(work func() error) error {
 }
 
 func (p *Parcel) address(item *pb.Item) *pb.Address {
-	return &pb.Address{Run: uint64(p.run), Path: item.Remote.Path, Group: p.manifest.Group, Umask: p.manifest.Umask}
+	return &pb.Address{Run: uint64(p.run), Path: item.Remote.Path, Group: p.manifest.Group, Umask: p.umaskFor(item)}
+}
+
+// umaskFor lets a staged file keep its mode, as under Torque. The job's umask is for its streams.
+func (p *Parcel) umaskFor(item *pb.Item) *uint32 {
+	if staged(item) {
+		return new(uint32(0))
+	}
+	return p.manifest.Umask
 }
 
 func staged(item *pb.Item) bool { return item.Remote.Kind == pb.Output_KIND_STAGED }

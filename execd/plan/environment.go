@@ -154,6 +154,11 @@ func (p *Plan) ownerVariables(known facts, exported []*pb.Variable, shell, direc
 	v.set(p.environment.Exported)
 	v.set(exported)
 	v.bind(p.environment.Identity, known)
+	for _, binding := range p.environment.Identity {
+		if value, has := v[binding.Name]; has {
+			v[binding.Name] = p.onThisHost(value)
+		}
+	}
 	v.identify(p.Account())
 	v["SHELL"], v["PWD"], v["TMPDIR"], v[socketVariable] = shell, directory, p.Scratch, string(p.node.Socket)
 	p.showCommands(v)

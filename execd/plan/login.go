@@ -20,26 +20,42 @@ const (
 func (p *Plan) hasStandIns() bool { return p.Launches != nil && p.Allocation.ParallelEnvironment == "" }
 
 // pathEnds gives what goes before and after a PATH that is not ours. PREFIX/bin comes
-// last, since it may be /usr/bin, which must not hide what a profile has put first.
+// last, since it may be /usr/bin, which must not hide what the owner or a profile has put first.
 func (p *Plan) pathEnds() (before, after string) {
-	before = p.basicFact(pb.Fact_FACT_BINARY_PATH) + ":"
+	first := p.Scratch
 	if p.hasStandIns() {
-		before = filepath.Join(rootOf(p.node), "stand-ins") + ":" + before
+		first = filepath.Join(rootOf(p.node), "stand-ins")
 	}
-	return before, ":" + filepath.Join(string(p.node.Prefix), "bin")
+	return first + ":" + p.basicFact(pb.Fact_FACT_BINARY_PATH) + ":", ":" + filepath.Join(string(p.node.Prefix), "bin")
 }
 
 // showCommands puts our commands before any left by another installation, and tells them whose they are.
 func (p *Plan) showCommands(v variables) {
+	before, after := p.pathEnds()
+	v["PATH"] = before + strings.TrimSuffix(strings.TrimPrefix(v["PATH"], before), after) + after
 	if !p.hasStandIns() {
-		v["PATH"] = p.Scratch + ":" + filepath.Join(string(p.node.Prefix), "bin") + ":" + v["PATH"]
 		delete(v, taskVariable) // of the job that it was submitted from
 		delete(v, machinesVariable)
 		return
 	}
-	before, after := p.pathEnds()
-	v["PATH"] = before + strings.TrimSuffix(strings.TrimPrefix(v["PATH"], before), after) + after
 	v[taskVariable], v[machinesVariable] = fmt.Sprintf("%d.%d", p.Job, p.Task), p.Spool.Path(machineFile)
+}
+
+// exportedPath gives the folders of the PATH that the submitter exported, or nil. Each comes
+// once, or a job that submits itself again with -V would double its PATH every time.
+func (p *Plan) exportedPath() (folders []string) {
+	for _, variable := range p.environment.Exported {
+		if string(variable.Name) != "PATH" {
+			continue
+		}
+		seen := map[string]bool{}
+		for _, folder := range filepath.SplitList(string(variable.Value)) {
+			if !seen[folder] {
+				folders, seen[folder] = append(folders, folder), true
+			}
+		}
+	}
+	return folders
 }
 
 // syntax is that of a family of shells.
@@ -63,10 +79,31 @@ func syntaxOf(shell string) syntax {
 
 func (s syntax) quote(word string) string { return "'" + s.escapes.Replace(word) + "'" }
 
-// mendPath is a command that undoes what a profile has done to our part of PATH.
+// systemFolders are on every profile's PATH.
+var systemFolders = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+
+// mendPath is a command that undoes what a profile has done to our part of PATH, and to the submitter's.
+// The profile's PATH goes where the submitter's has its first system folder. So an activated environment
+// comes before all that the profile gives, and what the profile puts before the system's programs still hides those.
 func (p *Plan) mendPath(s syntax) string {
 	before, after := p.pathEnds()
+	exported := p.exportedPath()
+	system := slices.IndexFunc(exported, func(folder string) bool { return slices.Contains(systemFolders, folder) })
+	if system < 0 {
+		system = len(exported)
+	}
+	before += strings.Join(slices.Concat(exported[:system], []string{""}), ":")
+	after = strings.Join(slices.Concat([]string{""}, exported[system:]), ":") + after
 	return s.export + s.quote(before) + `"$PATH"` + s.quote(after) + "; "
+}
+
+// mendAndSource gives the arguments with which a Bourne shell mends PATH and then runs a script itself, so that the profile's functions stay.
+func (p *Plan) mendAndSource(words []string) []string {
+	return append([]string{"-c", p.mendPath(bourne) + `. "$0"`}, words...)
+}
+
+func isBourne(shell string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, filepath.Base(shell))
 }
 
 func isBash(shell string) bool { return filepath.Base(shell) == "bash" }
@@ -93,7 +130,7 @@ var loginShebang = regexp.MustCompile(`\A#![ \t]*(/\S*/(?:ba|da|k|z)?sh)[ \t]+(-
 // a login shell has the profile read once more, so there too PATH is mended before the script.
 func (p *Plan) scriptAfterProfile(words []string) (program string, arguments []string) {
 	if parts := loginShebang.FindSubmatch(p.script); parts != nil {
-		words = append([]string{string(parts[1]), string(parts[2]), "-c", p.mendPath(bourne) + `. "$0"`}, words...)
+		words = append([]string{string(parts[1]), string(parts[2])}, p.mendAndSource(words)...)
 	}
 	return words[0], words
 }

@@ -34,6 +34,8 @@ type Plan struct {
 	PID int
 	// Outcome is for the epilogues, likewise.
 	Outcome Outcome
+	// LacksOrigin is set by whoever finds that this host has the folder of submission only under its resolved name.
+	LacksOrigin bool
 
 	node        *pb.Node
 	ceilings    Ceilings
@@ -87,11 +89,19 @@ func (p *Plan) resolve(path, base string) string {
 		}
 	}
 	path = substitute(path, p.placeholder)
-	if filepath.IsAbs(path) {
-		return path
+	if !filepath.IsAbs(path) {
+		// Not filepath.Join: what ".." means after a link is the kernel's to say.
+		path = strings.TrimSuffix(strings.TrimSuffix(base, "/")+"/"+strings.TrimPrefix(path, "./"), "/.")
 	}
-	// Not filepath.Join: what ".." means after a link is the kernel's to say.
-	return strings.TrimSuffix(strings.TrimSuffix(base, "/")+"/"+strings.TrimPrefix(path, "./"), "/.")
+	return p.onThisHost(path)
+}
+
+// onThisHost gives a path that lies in the folder of submission the name that it has here.
+func (p *Plan) onThisHost(path string) string {
+	if p.LacksOrigin && strings.HasPrefix(path+"/", string(p.Spec.Origin)+"/") {
+		return string(p.Spec.ResolvedOrigin) + path[len(p.Spec.Origin):]
+	}
+	return path
 }
 
 func (p *Plan) placeholder(name string) (string, bool) {

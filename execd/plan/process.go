@@ -35,7 +35,7 @@ func (p *Plan) process(program string, arguments []string, v variables, outputPr
 		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice), Limits: p.ceilings.Grant(nil),
 	}
 	if p.Spec.Files != nil {
-		process.Umask = p.Spec.Files.Umask
+		process.Umask, process.StreamUmask = p.Spec.Files.Umask, p.Spec.Files.OutputUmask
 	}
 	if !strings.Contains(program, "/") {
 		process.Programs = nil
@@ -70,16 +70,25 @@ func (p *Plan) invocation(command *pb.Command, shell string, login bool) (progra
 	if login || command.Kind == pb.Command_KIND_LOGIN {
 		name = "-" + name
 	}
+	exportsPath := p.exportedPath() != nil
 	switch command.Kind {
 	case pb.Command_KIND_SCRIPT:
-		if shebang := bytes.HasPrefix(p.script, []byte("#!")); shebang && command.ThroughLogin {
+		shebang := bytes.HasPrefix(p.script, []byte("#!")) && (command.ThroughLogin || p.HonourShebang)
+		switch {
+		case shebang && (command.ThroughLogin || exportsPath):
 			return p.scriptAfterProfile(words)
-		} else if shebang && p.HonourShebang {
+		case shebang:
 			return words[0], words
+		case login && exportsPath && isBourne(shell):
+			return shell, append([]string{name}, p.mendAndSource(words)...)
 		}
 		return shell, append([]string{name}, words...)
 	case pb.Command_KIND_SHELL_LINE:
-		return shell, []string{name, "-c", strings.Join(words, " ")}
+		line := strings.Join(words, " ")
+		if login && exportsPath {
+			line = p.mendPath(syntaxOf(shell)) + line
+		}
+		return shell, []string{name, "-c", line}
 	case pb.Command_KIND_LOGIN:
 		return shell, []string{name}
 	}
@@ -119,10 +128,18 @@ func (p *Plan) briefStarter(v variables, login bool) {
 // Command is the job's own process.
 func (p *Plan) Command() spawn.Process {
 	shell, known := p.shell(), p.factsFor(p.Allocation.Shares)
-	login := p.Spec.Session == nil && !p.Spec.Command.ThroughLogin && slices.Contains(p.LoginShells, filepath.Base(shell))
-	process := p.work(p.Spec.Command, known, p.ownerVariables(known, nil, shell, p.directory()), login, p.Spec.Session.GetTerminal())
+	process := p.work(p.Spec.Command, known, p.ownerVariables(known, nil, shell, p.directory()), p.asLoginShell(shell), p.Spec.Session.GetTerminal())
 	process.Streams[0].Path = p.input()
 	return process
+}
+
+// asLoginShell applies login_shells. Under unix_behavior Grid Engine executes a script as the kernel would, with or without a #! line.
+func (p *Plan) asLoginShell(shell string) bool {
+	command := p.Spec.Command
+	if p.Spec.Session != nil || command.ThroughLogin || command.Kind == pb.Command_KIND_SCRIPT && p.HonourShebang {
+		return false
+	}
+	return slices.Contains(p.LoginShells, filepath.Base(shell))
 }
 
 // Launch is one more process, which the job asks for from any of its hosts. The caller gives it its streams.

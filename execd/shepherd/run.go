@@ -158,6 +158,7 @@ func (r *run) stage() *pb.Verdict {
 			log.Printf("execd_params: %s", shortfall)
 		}
 	}
+	r.findOrigin()
 	if verdict := r.makeFolders(); verdict != nil {
 		return verdict
 	}

@@ -739,6 +739,8 @@ type JobSpec struct {
 	Session *Session `protobuf:"bytes,22,opt,name=session,proto3" json:"session,omitempty"`
 	// The folder it was submitted from.
 	Origin []byte `protobuf:"bytes,23,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Present where origin leads through a symbolic link: the same folder without links, for hosts that lack origin.
+	ResolvedOrigin []byte `protobuf:"bytes,41,opt,name=resolved_origin,json=resolvedOrigin,proto3" json:"resolved_origin,omitempty"`
 	// The owner asked for a reservation, which any job gets when it is next in line.
 	Reserve bool `protobuf:"varint,24,opt,name=reserve,proto3" json:"reserve,omitempty"`
 	// The advance reservation that it runs in; 0 for none.
@@ -963,6 +965,13 @@ func (x *JobSpec) GetSession() *Session {
 func (x *JobSpec) GetOrigin() []byte {
 	if x != nil {
 		return x.Origin
+	}
+	return nil
+}
+
+func (x *JobSpec) GetResolvedOrigin() []byte {
+	if x != nil {
+		return x.ResolvedOrigin
 	}
 	return nil
 }
@@ -1744,8 +1753,9 @@ type Files struct {
 	MergeIntoError bool `protobuf:"varint,9,opt,name=merge_into_error,json=mergeIntoError,proto3" json:"merge_into_error,omitempty"`
 	// In an array, this and the task's number follow every output path, in place of .TASK after the usual name.
 	TaskSuffix string `protobuf:"bytes,10,opt,name=task_suffix,json=taskSuffix,proto3" json:"task_suffix,omitempty"`
-	// Of the job's processes and of its output files.
-	Umask *uint32 `protobuf:"varint,11,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// Of the job's processes and, without output_umask, of its output files.
+	Umask       *uint32 `protobuf:"varint,11,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	OutputUmask *uint32 `protobuf:"varint,14,opt,name=output_umask,json=outputUmask,proto3,oneof" json:"output_umask,omitempty"`
 	// Copied to the first host before the command, and from it afterwards. The node's copies then go.
 	StageIn       []*Transfer `protobuf:"bytes,12,rep,name=stage_in,json=stageIn,proto3" json:"stage_in,omitempty"`
 	StageOut      []*Transfer `protobuf:"bytes,13,rep,name=stage_out,json=stageOut,proto3" json:"stage_out,omitempty"`
@@ -1856,6 +1866,13 @@ func (x *Files) GetTaskSuffix() string {
 func (x *Files) GetUmask() uint32 {
 	if x != nil && x.Umask != nil {
 		return *x.Umask
+	}
+	return 0
+}
+
+func (x *Files) GetOutputUmask() uint32 {
+	if x != nil && x.OutputUmask != nil {
+		return *x.OutputUmask
 	}
 	return 0
 }
@@ -2738,7 +2755,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03uid\x18\x02 \x01(\rR\x03uid\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x12\x10\n" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
-	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xb8\f\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xe1\f\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -2767,7 +2784,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x06notify\x18\x14 \x01(\bR\x06notify\x12,\n" +
 	"\x12exit_status_steers\x18\x15 \x01(\bR\x10exitStatusSteers\x12.\n" +
 	"\asession\x18\x16 \x01(\v2\x14.gridiron.v1.SessionR\asession\x12\x16\n" +
-	"\x06origin\x18\x17 \x01(\fR\x06origin\x12\x18\n" +
+	"\x06origin\x18\x17 \x01(\fR\x06origin\x12'\n" +
+	"\x0fresolved_origin\x18) \x01(\fR\x0eresolvedOrigin\x12\x18\n" +
 	"\areserve\x18\x18 \x01(\bR\areserve\x12 \n" +
 	"\vreservation\x18\x19 \x01(\x04R\vreservation\x12@\n" +
 	"\rcheckpointing\x18\x1a \x01(\v2\x1a.gridiron.v1.CheckpointingR\rcheckpointing\x12;\n" +
@@ -2872,7 +2890,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"KIND_LOGIN\x10\x04\"2\n" +
 	"\bHostPath\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\"\xb0\x04\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\"\xe9\x04\n" +
 	"\x05Files\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\fR\tdirectory\x12+\n" +
 	"\x05input\x18\x02 \x03(\v2\x15.gridiron.v1.HostPathR\x05input\x12-\n" +
@@ -2886,10 +2904,12 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\vtask_suffix\x18\n" +
 	" \x01(\tR\n" +
 	"taskSuffix\x12\x19\n" +
-	"\x05umask\x18\v \x01(\rH\x00R\x05umask\x88\x01\x01\x120\n" +
+	"\x05umask\x18\v \x01(\rH\x00R\x05umask\x88\x01\x01\x12&\n" +
+	"\foutput_umask\x18\x0e \x01(\rH\x01R\voutputUmask\x88\x01\x01\x120\n" +
 	"\bstage_in\x18\f \x03(\v2\x15.gridiron.v1.TransferR\astageIn\x122\n" +
 	"\tstage_out\x18\r \x03(\v2\x15.gridiron.v1.TransferR\bstageOutB\b\n" +
-	"\x06_umask\"O\n" +
+	"\x06_umaskB\x0f\n" +
+	"\r_output_umask\"O\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\fR\x05local\x12-\n" +
 	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"S\n" +

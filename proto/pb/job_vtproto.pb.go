@@ -114,6 +114,15 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.ResolvedOrigin) > 0 {
+		i -= len(m.ResolvedOrigin)
+		copy(dAtA[i:], m.ResolvedOrigin)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ResolvedOrigin)))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xca
+	}
 	if len(m.LimitRemark) > 0 {
 		i -= len(m.LimitRemark)
 		copy(dAtA[i:], m.LimitRemark)
@@ -1101,6 +1110,11 @@ func (m *Files) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.OutputUmask != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.OutputUmask))
+		i--
+		dAtA[i] = 0x70
 	}
 	if len(m.StageOut) > 0 {
 		for iNdEx := len(m.StageOut) - 1; iNdEx >= 0; iNdEx-- {
@@ -2261,6 +2275,10 @@ func (m *JobSpec) SizeVT() (n int) {
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	l = len(m.ResolvedOrigin)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2553,6 +2571,9 @@ func (m *Files) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.OutputUmask != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.OutputUmask))
 	}
 	n += len(m.unknownFields)
 	return n

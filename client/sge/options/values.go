@@ -171,7 +171,7 @@ func setDirectory(r *Request, path string) error {
 		if err != nil {
 			return err
 		}
-		path = filepath.Join(here, path)
+		path = submission.ThroughHome(filepath.Join(here, path))
 	}
 	r.Spec.Files.Directory = []byte(path)
 	return nil

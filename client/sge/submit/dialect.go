@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -179,7 +178,7 @@ func plainAmount(form requisition.Form, text string) (string, error) {
 func anchor(paths []*pb.HostPath, spec *pb.JobSpec) {
 	for _, path := range paths {
 		if len(spec.Files.Directory) == 0 && !strings.ContainsAny(string(path.Path[:1]), "/~$") {
-			path.Path = []byte(filepath.Join(string(spec.Origin), string(path.Path)))
+			path.Path = []byte(submission.Join(string(spec.Origin), string(path.Path)))
 		}
 	}
 }

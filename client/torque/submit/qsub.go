@@ -144,6 +144,9 @@ func newJob(file *script.File, line source, operands []string) (*job, error) {
 		given, err = directives(file, line.prefix())
 	}
 	r.Spec.Name, r.Spec.Origin = submission.JobName(name), []byte(r.origin)
+	if r.resolved != r.origin {
+		r.Spec.ResolvedOrigin = []byte(r.resolved)
+	}
 	if err := cmp.Or(err, r.apply(given, line)); err != nil {
 		return nil, err
 	}

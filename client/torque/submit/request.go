@@ -19,8 +19,10 @@ import (
 type request struct {
 	submission.Order
 	command command
-	// origin is the current folder, and workdir the one of -w or -d.
-	origin, workdir string
+	// origin is the current folder as $PWD names it, and resolved the same without links.
+	origin, resolved string
+	// workdir is the folder of -w or -d.
+	workdir string
 	// These are written into the spec by settle, since later options bear on them.
 	output, error stream
 	keep          *keeping
@@ -42,7 +44,8 @@ type request struct {
 
 func newRequest(c command, order submission.Order) (r *request, err error) {
 	r = &request{Order: order, command: c, places: map[string]script.Place{}}
-	r.origin, err = submission.WorkingFolder()
+	r.resolved, err = submission.WorkingFolder()
+	r.origin = submission.AsEntered(r.resolved)
 	return r, err
 }
 
@@ -88,7 +91,7 @@ func (r *request) absolute(path string) string {
 	if filepath.IsAbs(path) || path[0] == '~' {
 		return path
 	}
-	whole := filepath.Join(cmp.Or(r.workdir, r.origin), path)
+	whole := submission.Join(cmp.Or(r.workdir, r.origin), path)
 	if path[len(path)-1] == '/' {
 		whole += "/"
 	}
@@ -113,11 +116,14 @@ func (r *request) blame(err error) error {
 	return err
 }
 
+// privateUmask is that of every job under Torque. -W umask opens only the two output files.
+const privateUmask = 0o077
+
 // blank is the spec of a job that has no options.
 func blank() *pb.JobSpec {
 	return &pb.JobSpec{
 		Command:     &pb.Command{ThroughLogin: true},
-		Files:       &pb.Files{TaskSuffix: "-", Umask: new(ownUmask())},
+		Files:       &pb.Files{TaskSuffix: "-", Umask: new(uint32(privateUmask))},
 		Mail:        &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
 		Requisition: &pb.Requisition{}, Rerunnable: new(true), FailedStartEnds: true,
 		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",

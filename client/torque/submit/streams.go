@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"gridiron/policy/lazy"
 	"gridiron/proto/pb"
@@ -43,12 +42,6 @@ func setJoin(r *request, value string) error {
 	}
 	r.Spec.Files.Merge, r.Spec.Files.MergeIntoError = value != "n", value == "eo"
 	return nil
-}
-
-func ownUmask() uint32 {
-	mask := syscall.Umask(0)
-	syscall.Umask(mask)
-	return uint32(mask)
 }
 
 const (

@@ -90,7 +90,7 @@ func (r *request) folder(path string) (string, error) {
 		return "", errEmpty
 	}
 	if path = fromHome(path); !filepath.IsAbs(path) {
-		path = filepath.Join(r.origin, path)
+		path = submission.Join(r.origin, path)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
