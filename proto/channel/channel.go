@@ -21,10 +21,12 @@ const (
 	readBuffer = 4 << 10
 )
 
-// NewServer makes a gRPC server.
+// NewServer makes a gRPC server that does not limit its callers. Daemons get theirs from package inflight.
 func NewServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options, grpc.Creds(creds), grpc.MaxRecvMsgSize(wire.MaxMessage), grpc.ReadBufferSize(readBuffer),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window))...)
+	return grpc.NewServer(append([]grpc.ServerOption{
+		grpc.Creds(creds), grpc.MaxRecvMsgSize(wire.MaxMessage), grpc.ReadBufferSize(readBuffer),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4 * window),
+	}, options...)...)
 }
 
 // Serve serves until ctx ends.

@@ -35,7 +35,7 @@ func (h *Health) Set(serving bool) {
 }
 
 // Offer adds health and reflection to a server.
-func (h *Health) Offer(local *grpc.Server) {
+func (h *Health) Offer(local reflection.GRPCServer) {
 	healthpb.RegisterHealthServer(local, h.statuses)
 	options := reflection.ServerOptions{Services: withCluster{local}}
 	reflectionpb.RegisterServerReflectionServer(local, reflection.NewServerV1(options))
@@ -43,10 +43,10 @@ func (h *Health) Offer(local *grpc.Server) {
 }
 
 // withCluster lists the Cluster service even on a node, which passes its calls on without registering it.
-type withCluster struct{ *grpc.Server }
+type withCluster struct{ reflection.GRPCServer }
 
 func (s withCluster) GetServiceInfo() map[string]grpc.ServiceInfo {
-	services := s.Server.GetServiceInfo()
+	services := s.GRPCServer.GetServiceInfo()
 	services[rpc.Cluster_ServiceDesc.ServiceName] = grpc.ServiceInfo{} // reflection reads only the names
 	return services
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/credentials"
@@ -93,19 +94,28 @@ func (kernelWord) AuthType() string { return "SO_PEERCRED" }
 func (c peerCredentials) Clone() credentials.TransportCredentials { return c }
 
 func (peerCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	socket, ok := conn.(*net.UnixConn)
-	if !ok {
-		return nil, nil, errors.New("peer credentials need a Unix socket")
+	uid, err := PeerUID(conn)
+	if err != nil {
+		return nil, nil, err
+	}
+	return conn, kernelWord{uid}, nil
+}
+
+// PeerUID asks the kernel who is at the other end of a Unix socket.
+func PeerUID(conn net.Conn) (uint32, error) {
+	socket, ok := conn.(syscall.Conn)
+	if !ok || conn.LocalAddr().Network() != "unix" {
+		return 0, errors.New("peer credentials need a Unix socket")
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
-		return nil, nil, err
+		return 0, err
 	}
 	var creds *unix.Ucred
 	var credsErr error
 	err = raw.Control(func(fd uintptr) { creds, credsErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
 	if err := errors.Join(err, credsErr); err != nil {
-		return nil, nil, err
+		return 0, err
 	}
-	return conn, kernelWord{creds.Uid}, nil
+	return creds.Uid, nil
 }

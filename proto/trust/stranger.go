@@ -11,7 +11,7 @@ import (
 
 // What a connection without a certificate gets. A join takes under a kilobyte, and may wait out an election.
 const (
-	strangerBytes = 16 << 10
+	StrangerBytes = 16 << 10
 	StrangerLife  = time.Minute
 )
 
@@ -34,7 +34,7 @@ func (w welcome) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, 
 		eviction.Stop()
 		return conn, who, err
 	}
-	return &stranger{conn, eviction, strangerBytes}, who, nil
+	return &stranger{conn, eviction, StrangerBytes}, who, nil
 }
 
 // stranger counts below gRPC, whose own limits are for one message and for all callers alike.

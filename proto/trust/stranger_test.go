@@ -31,7 +31,7 @@ func TestOnlyACallerWithACertificateMayStayOrSayMuch(t *testing.T) {
 		lasts             time.Duration
 	}{
 		"a member":                           {certified: true, sends: much, heard: much, lasts: day},
-		"a stranger that says much":          {sends: much, heard: strangerBytes},
+		"a stranger that says much":          {sends: much, heard: StrangerBytes},
 		"a stranger that waits":              {sends: 100, heard: 100, lasts: StrangerLife},
 		"a stranger that never shakes hands": {silent: true, lasts: StrangerLife},
 	} {

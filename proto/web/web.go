@@ -17,8 +17,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/net/netutil"
 
+	"gridiron/proto/inflight"
 	"gridiron/proto/nss"
 	"gridiron/proto/wire"
 )
@@ -29,9 +29,6 @@ const (
 	ExecdAddress  = "127.0.0.1:6471"
 	Off           = "off"
 )
-
-// maxConnections keeps browsers from using up the descriptors that jobs need.
-const maxConnections = 256
 
 // Port is an open port. A nil one is turned off.
 type Port struct {
@@ -52,7 +49,7 @@ func Open(address string, names ...string) (*Port, error) {
 	if err != nil {
 		return nil, err
 	}
-	port := &Port{Listener: netutil.LimitListener(listener, maxConnections)}
+	port := &Port{Listener: inflight.Anonymous(listener)}
 	for _, name := range append([]string{"localhost", address}, names...) {
 		port.names = append(port.names, hostOf(name))
 	}
@@ -81,7 +78,7 @@ func (p *Port) Serve(ctx context.Context, advertised string, handler http.Handle
 	}
 	log.Info("serving HTTP", "url", p.URL(hostOf(advertised)))
 	server := &http.Server{
-		Handler: guard(append(p.names, hostOf(advertised)), handler), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: guard(append(p.names, hostOf(advertised)), bounded(handler)), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -89,6 +86,19 @@ func (p *Port) Serve(ctx context.Context, advertised string, handler http.Handle
 		return err
 	}
 	return nil
+}
+
+// bounded lets as many requests be under way as there may be connections. A handler may outlive a connection that was closed to make room.
+func bounded(next http.Handler) http.Handler {
+	running := make(chan struct{}, inflight.LobbySize())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case running <- struct{}{}:
+			defer func() { <-running }()
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
 }
 
 // guard refuses a name that is not ours. Any web site can point a name of its own at the loopback, and then read what is there.
