@@ -25,6 +25,8 @@ type Card struct {
 	Root                            bool
 	// Each of these says why the host lacks something, or is empty.
 	NoCgroup, NoMemoryController, NoCrashDetection string
+	// NoLogind says why logind could not be told to keep jobs' shared memory, or is empty.
+	NoLogind string
 }
 
 // ReadCard gives the card of the last daemon that ran in a folder.

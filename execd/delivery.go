@@ -2,12 +2,14 @@ package execd
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"gridiron/execd/book"
 	"gridiron/execd/parcel"
 	"gridiron/execd/stall"
+	"gridiron/execd/systemd"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -51,6 +53,10 @@ func (d *daemon) settle(r *run, result *pb.Result) {
 		d.conclude(r, result, written, false)
 		return
 	}
+	defer systemd.LockFolder(p.Scratch()).Release()
+	if damage := p.Damage(); damage != "" && result.Verdict.Cause == pb.Cause_CAUSE_EXITED {
+		result.Verdict.Cause, result.Verdict.Detail = pb.Cause_CAUSE_SPOOL_FAILED, fmt.Sprintf("its output was damaged in the spool on %s: %s", d.node.Host, damage)
+	}
 	tell := func(keeping bool) {
 		if keeping {
 			d.secure(r, p)
@@ -66,8 +72,8 @@ func (d *daemon) settle(r *run, result *pb.Result) {
 
 // openParcel does not let a spool that hangs keep a run which it has not let start.
 func (d *daemon) openParcel(r *run, result *pb.Result) (*parcel.Parcel, error) {
-	root := string(d.node.Spool)
-	open := func() (*parcel.Parcel, error) { return parcel.Open(root, r.ID) }
+	root, number, manifest := string(d.node.Spool), r.ID, r.manifest
+	open := func() (*parcel.Parcel, error) { return parcel.OpenEnded(root, number, manifest) }
 	if result.Verdict.Step == pb.Step_STEP_HOST {
 		p, _ := stall.Guard(root, open) // it has nothing worth keeping
 		return p, nil

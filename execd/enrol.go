@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,16 +84,23 @@ func saveCredentials(stateDir string, key crypto.PrivateKey, response *pb.JoinRe
 }
 
 func loadEnrolment(stateDir string) (identity *trust.Identity, servers []string, err error) {
-	certificate, authority, err := trust.Load(filepath.Join(stateDir, credentialsFile))
+	credentials := filepath.Join(stateDir, credentialsFile)
+	certificate, authority, err := trust.Load(credentials)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, ErrNotJoined
+		return nil, nil, fmt.Errorf("there is no %s, so %w", credentials, ErrNotJoined)
 	} else if err != nil {
 		return nil, nil, err
+	} else if !authority.IsCA {
+		return nil, nil, fmt.Errorf("%s is cut short; join again", credentials)
 	}
 	path := filepath.Join(stateDir, serverFile)
 	addresses, err := os.ReadFile(path)
 	if servers = strings.Fields(string(addresses)); err == nil && len(servers) == 0 {
 		err = fmt.Errorf("%s names no server", path)
+	} else if err == nil {
+		if _, _, err = net.SplitHostPort(servers[0]); err != nil {
+			err = fmt.Errorf("%s is damaged: %w", path, err)
+		}
 	}
 	return trust.NewIdentity(authority, certificate), servers, err
 }

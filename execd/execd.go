@@ -8,11 +8,9 @@ package execd
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -29,6 +27,7 @@ import (
 	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
+	"gridiron/execd/systemd"
 	"gridiron/execd/topology"
 	"gridiron/proto/channel"
 	"gridiron/proto/courier"
@@ -205,16 +204,28 @@ func (d *daemon) prepare(socket string) error {
 		spawn.Slacken()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
 	}
-	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"))
+	// Another cluster numbers its runs alike, and a host that joins one gets a new key.
+	results := filepath.Join(d.RuntimeDir, fmt.Sprintf("results-%.4x", trust.Fingerprint(d.identity.Certificate().Leaf)))
+	if err := os.MkdirAll(results, 0o700); err != nil {
+		return err
+	}
+	if !d.EndJobs {
+		d.node.Results = []byte(results)
+		d.card.NoLogind = textOf(d.keepIPC())
+	}
+	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"), results)
 	return err
 }
 
-// bootID lasts as long as the runtime folder, which a reboot empties. The kernel's own would do, but not in a container.
-func bootID(path string) (string, error) {
-	boot, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(boot) == 0 {
-		boot = []byte(rand.Text())
-		err = os.WriteFile(path, boot, 0o644)
+// keepIPC keeps a user's logout from removing the shared memory of their jobs.
+func (d *daemon) keepIPC() error {
+	const logind = systemd.Logind("/")
+	if removes, _ := logind.RemovesIPC(); !removes || d.Slots == 0 || os.Getuid() != 0 || !logind.Installed() {
+		return nil
 	}
-	return string(boot), err
+	err := errors.Join(logind.KeepIPC(), systemd.ReloadLogind())
+	if err != nil {
+		d.Log.Warn("cannot turn logind's RemoveIPC off, so a logout may remove a job's shared memory", "error", err)
+	}
+	return err
 }

@@ -3,6 +3,8 @@ package execd
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -12,12 +14,16 @@ import (
 	"syscall"
 	"time"
 
+	"gridiron/execd/contain"
 	"gridiron/execd/shepherd"
 	"gridiron/proto/pb"
 )
 
 // idlePatience is how long a shepherd without work is kept. One is kept however long, so that a start never waits for it.
 const idlePatience = time.Minute
+
+// socketTimeout is how long a shepherd may take to replace a socket that has been removed.
+const socketTimeout = 15 * time.Second
 
 // flock is the daemon's shepherds.
 type flock struct {
@@ -59,7 +65,7 @@ func dialShepherd(socket string, opening *pb.Opening) (*shepherd.Conn, error) {
 }
 
 // connect takes charge of the shepherd at a socket, and tells what it is busy with.
-func (f *flock) connect(socket string) (*shepherdLink, *pb.Assignment, error) {
+func (f *flock) connect(socket string) (*shepherdLink, *pb.Greeting, error) {
 	conn, err := dialShepherd(socket, &pb.Opening{})
 	if err != nil {
 		return nil, nil, err
@@ -75,40 +81,69 @@ func (f *flock) connect(socket string) (*shepherdLink, *pb.Assignment, error) {
 	}
 	s := &shepherdLink{Conn: conn, socket: socket}
 	f.all[s] = true
-	return s, greeting.Assignment, nil
+	return s, &greeting, nil
 }
 
-// gather finds the shepherds of an earlier daemon that still have a run.
-func (f *flock) gather() (map[*shepherdLink]*pb.Assignment, error) {
+// gather finds the shepherds of an earlier daemon that still have a run. It fails
+// if one lives and cannot be reached, since its run would be taken for lost, and killed.
+func (f *flock) gather() (map[*shepherdLink]*pb.Greeting, error) {
 	f.all = map[*shepherdLink]bool{}
-	entries, err := os.ReadDir(f.dir)
-	busy := map[*shepherdLink]*pb.Assignment{}
-	for _, entry := range entries {
-		socket := filepath.Join(f.dir, entry.Name())
-		switch s, assignment, err := f.connect(socket); {
-		case err != nil:
-			_ = os.Remove(socket)
-		case assignment == nil:
-			f.drop(s)
-		default:
-			s.inherited, busy[s] = true, assignment
+	busy, reached := map[*shepherdLink]*pb.Greeting{}, map[string]bool{}
+	for deadline := time.Now().Add(socketTimeout); ; time.Sleep(100 * time.Millisecond) {
+		living := f.living()
+		entries, err := os.ReadDir(f.dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			socket := filepath.Join(f.dir, entry.Name())
+			if reached[socket] {
+				continue
+			}
+			s, greeting, err := f.connect(socket)
+			reached[socket] = err == nil
+			switch {
+			case err != nil:
+				_ = os.Remove(socket)
+			case greeting.Assignment == nil:
+				f.drop(s)
+			default:
+				s.inherited, busy[s] = true, greeting
+			}
+		}
+		maps.DeleteFunc(living, func(socket string, _ int) bool { return reached[socket] })
+		if len(living) == 0 {
+			return busy, nil
+		} else if time.Now().After(deadline) {
+			socket := slices.Min(slices.Collect(maps.Keys(living)))
+			return nil, fmt.Errorf("the shepherd with process id %d does not answer on %s; kill it to give up its job", living[socket], socket)
 		}
 	}
-	return busy, err
+}
+
+// living gives the process of each socket, from the process table, which no lost file can change.
+func (f *flock) living() map[string]int {
+	pids := map[string]int{}
+	for _, process := range contain.Named(filepath.Base(f.program)) {
+		if words, _ := process.CmdLine(); len(words) == 2 && filepath.Dir(words[1]) == f.dir {
+			pids[words[1]] = process.PID
+		}
+	}
+	return pids
 }
 
 func (f *flock) hire() (*shepherdLink, error) {
 	socket := filepath.Join(f.dir, rand.Text()[:10])
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	_ = os.Mkdir(f.dir, 0o700) // it is there, unless somebody has removed it
+	listener, err := shepherd.Listen(socket)
 	if err != nil {
 		return nil, err
 	}
 	file, err := listener.File()
-	listener.SetUnlinkOnClose(false)
 	if err := errors.Join(err, listener.Close()); err != nil {
 		return nil, err
 	}
-	process := exec.Command(f.program)
+	process := exec.Command(f.program, socket) // the argument is for living
 	process.Dir, process.Env, process.Stderr, process.ExtraFiles = "/", []string{"PATH=" + os.Getenv("PATH")}, os.Stderr, []*os.File{file}
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := errors.Join(process.Start(), file.Close()); err != nil {

@@ -35,6 +35,8 @@ type run struct {
 	vitals   *pb.Vitals
 	// streams are the files on this host that it writes to.
 	streams []*pb.Output
+	// manifest is as in pb.Spooled. Only the goroutine that supervises the run uses it.
+	manifest *pb.Manifest
 	// damaged is set if there is no telling which files it has to deliver.
 	damaged bool
 	// killDelay is what a deletion has asked for, as the server or another of the run's hosts has told.
@@ -49,12 +51,14 @@ func (r *run) Instruct(order *pb.Order) {
 }
 
 func (r *run) Clear() {
-	if r.damaged {
-		return
-	}
+	d, damaged := r.daemon, r.damaged
 	crew.Go(func() {
-		if err := r.daemon.spares.Retire(spool.Of(string(r.daemon.node.Spool), r.ID)); err != nil {
-			r.daemon.Log.Warn("cannot clear the spool", "error", err)
+		spool.Results(d.node.Results).Remove(r.ID)
+		if damaged {
+			return
+		}
+		if err := d.spares.Retire(spool.Of(string(d.node.Spool), r.ID)); err != nil {
+			d.Log.Warn("cannot clear the spool", "error", err)
 		}
 	})
 }
@@ -168,7 +172,7 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 			if _, err := os.Stat(string(spool.Of(string(d.node.Spool), r.ID))); !heard && errors.Is(err, os.ErrNotExist) {
 				return failed(r.ID, pb.Step_STEP_HOST, errors.New("a shepherd died before it had begun"))
 			}
-			return d.salvage(r.ID, "its shepherd died")
+			return d.salvage(r, "its shepherd died", nil)
 		}
 		d.mu.Lock()
 		switch e := event.Event.(type) {
@@ -187,7 +191,7 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 		case *pb.Event_Streams:
 			r.streams = e.Streams.Outputs
 		case *pb.Event_Result:
-			r.shepherd = nil
+			r.shepherd, r.manifest = nil, event.Manifest
 			d.runs.End(r, false)
 		}
 		d.mu.Unlock()
@@ -198,11 +202,17 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 	}
 }
 
-// salvage gives the result of a run that has no shepherd: the one in the spool, or else that it is lost.
-func (d *daemon) salvage(run id.Run, why string) *pb.Result {
+// salvage gives the result of a run that has no shepherd: the one that it has saved, or else that it is lost.
+// Stale notes may name a cgroup or a scratch folder that is now another run's, so it leaves those in use alone.
+func (d *daemon) salvage(r *run, why string, inUse map[string]bool) *pb.Result {
+	run := r.ID
 	notes, err := spool.Of(string(d.node.Spool), run).Notes()
-	if result := notes.GetResult(); result != nil {
-		return result
+	if saved := cmp.Or(spool.Results(d.node.Results).Load(run), notes); saved.GetResult() != nil {
+		r.manifest = saved.Manifest
+		return saved.Result
+	}
+	if inUse[string(notes.GetCgroup())] || inUse[string(notes.GetScratch())] {
+		notes = nil
 	}
 	cgroup := contain.Cgroup(notes.GetCgroup())
 	if cgroup.Kill(); cgroup == "" && len(notes.GetScratch()) > 0 {
@@ -249,14 +259,19 @@ func (d *daemon) recover() error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for shepherd, assignment := range busy {
+	inUse := map[string]bool{}
+	for shepherd, greeting := range busy {
+		assignment := greeting.Assignment
+		inUse[string(greeting.Notes.GetCgroup())], inUse[string(greeting.Notes.GetScratch())] = true, true
 		r := &run{Run: book.Run{ID: id.Run(assignment.Run), Grant: assignment.Grant, Phase: book.Shepherded}, daemon: d, shepherd: shepherd}
 		d.runs.Inherit(r)
 		d.supervising.Go(func() { d.finish(r, d.follow(r, shepherd)) })
 	}
-	for _, number := range spooled {
+	delete(inUse, "")
+	for _, number := range append(spooled, spool.Results(d.node.Results).Runs()...) {
 		if d.runs.Pages[number] == nil {
-			r, result := &run{Run: book.Run{ID: number, Phase: book.Ended}, daemon: d}, d.salvage(number, "the host was restarted, or its shepherd died")
+			r := &run{Run: book.Run{ID: number, Phase: book.Ended}, daemon: d}
+			result := d.salvage(r, "the host was restarted, or its shepherd died", inUse)
 			d.runs.Inherit(r)
 			d.supervising.Go(func() { d.settle(r, result) })
 		}

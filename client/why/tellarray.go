@@ -67,7 +67,7 @@ func (t *teller) tellGroups() {
 // particular reports whether the finding's words hold things that may differ from task to task, such as a host.
 func (g Group) particular() bool {
 	return g.culprit() != nil || g.Run != nil && g.Run.trouble() > beingEnded ||
-		slices.Contains([]explain.Reason{explain.Signal, explain.MemoryLimit, explain.CPULimit, explain.StartFailed, explain.Error}, g.Reason)
+		slices.Contains([]explain.Reason{explain.Signal, explain.MemoryLimit, explain.CPULimit, explain.StartFailed, explain.SpoolFailed, explain.Error}, g.Reason)
 }
 
 func (t *teller) predicate(f Finding) string {

@@ -62,6 +62,8 @@ func (e *Ended) cause() string {
 			return either(verdict.Cause == pb.Cause_CAUSE_DELETED, "was deleted", "was ended") + when(detail != "", ": "+detail)
 		}
 		return "was " + strings.Replace(detail, verdict.Requester, verdict.Requester+when(e.Unstarted != nil, " while it waited"), 1)
+	case explain.SpoolFailed:
+		return "failed: " + detail
 	case explain.HostLost:
 		return "was cut short: " + cmp.Or(detail, "a host was lost")
 	}
@@ -162,6 +164,8 @@ func (t *teller) adviseOnEnding() {
 			t.advise("Once that has been retried, `gridiron retry %d` makes this one wait for it again.", t.Job)
 		}
 		return
+	case explain.SpoolFailed:
+		t.advise("Large output belongs in a file of the job's own, or with `-k oe` in the home folder: neither passes through the spool.")
 	case explain.ExitStatus, explain.Signal:
 		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
 			t.advise("%s", hint)
@@ -188,11 +192,19 @@ func (t *teller) tellAttempts() {
 }
 
 func (t *teller) tellParcels() {
-	var lines []string
+	var lines, lost []string
 	for _, parcel := range t.Parcels {
 		for _, output := range parcel.Outputs {
-			lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, parcel.Keeper, output.Problem))
+			if output.Missing {
+				lost = append(lost, fmt.Sprintf("%s:%s: %s", output.Host, output.Path, output.Problem))
+			} else {
+				lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, parcel.Keeper, output.Problem))
+			}
 		}
+	}
+	t.fact("Missing", few(lost)...)
+	if lost != nil && t.Reason == explain.Completed {
+		t.Headline = strings.TrimSuffix(t.Headline, ".") + "; some of its output may be lost."
 	}
 	if t.fact("Undelivered", few(lines)...); lines == nil {
 		return

@@ -58,6 +58,7 @@ var checks = []struct {
 	{"cgroups", (*patient).cgroups},
 	{"spool", (*patient).spool},
 	{"scratch", (*patient).scratch},
+	{"ipc", (*patient).ipc},
 	{"names", (*patient).names},
 	{"users", (*patient).users},
 	{"mpi", (*patient).launchers},

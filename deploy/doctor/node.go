@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -14,6 +15,7 @@ import (
 	"gridiron/execd/spool"
 	"gridiron/execd/stack"
 	"gridiron/execd/stall"
+	"gridiron/execd/systemd"
 	"gridiron/policy/resource"
 )
 
@@ -94,6 +96,25 @@ func (p *patient) scratch(context.Context) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+func (p *patient) ipc(context.Context) []Finding {
+	const (
+		logind = systemd.Logind("/")
+		harm   = "when a user logs out of this host, logind removes the shared memory and semaphores of their jobs"
+		reload = ", and run `systemctl kill -s HUP systemd-logind`"
+	)
+	if !p.runsJobs() || !logind.Installed() {
+		return nil
+	}
+	switch removes, file := logind.RemovesIPC(); {
+	case removes:
+		return one(Warning.with("set RemoveIPC=no in "+cmp.Or(file, "/etc/systemd/logind.conf")+reload, "RemoveIPC is on: %s", harm))
+	case p.card.NoLogind != "":
+		return one(Warning.with("restart systemd-logind", "logind may not have read that RemoveIPC is off (%s); until then, %s", p.card.NoLogind, harm))
+	default:
+		return one(ok("RemoveIPC is off (%s), so a logout leaves jobs' shared memory alone", file))
+	}
 }
 
 func judgeFolder(path string) Finding {

@@ -20,6 +20,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd"
+	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/web"
@@ -51,6 +52,7 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 		return err
 	}
 	defer os.RemoveAll(config.Dir)
+	defer systemd.LockFolder(config.Dir).Release() // it is usually in /tmp
 	if config.Nodes == 0 || config.Nodes > MaxNodes || config.Slots == 0 {
 		return fmt.Errorf("a private cluster has from 1 to %d nodes, with at least 1 slot each", MaxNodes)
 	}

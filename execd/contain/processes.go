@@ -116,6 +116,24 @@ func KillOrphans(scratch string) {
 	}
 }
 
+// Named lists the processes with that command name which have the caller's user and are not in another container.
+func Named(name string) (found []procfs.Proc) {
+	const longestName = 15 // the kernel cuts it
+	all, _ := procfs.AllProcs()
+	own, _ := os.Readlink("/proc/self/ns/pid")
+	for _, process := range all {
+		if command, _ := process.Comm(); command != name[:min(len(name), longestName)] {
+			continue
+		}
+		status, err := process.NewStatus()
+		namespace, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", process.PID))
+		if err == nil && status.UIDs[0] == uint64(os.Getuid()) && namespace == own {
+			found = append(found, process)
+		}
+	}
+	return found
+}
+
 // Sample is what the living processes of a run use.
 type Sample struct {
 	// The times take in the children that they have waited for.

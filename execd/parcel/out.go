@@ -89,14 +89,21 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 		}
 		return failure
 	}
+	lastLine := item.LastLine
 	if top := source.Entries[0]; !staged(item) {
+		if text := shortfall(item, top.Stamp); text != "" {
+			lastLine += "\ngridiron: this output was damaged in the spool: " + text + "\n"
+		}
 		// By its time, a repeat can tell this run's file from a later one's.
 		top.Mode, top.Stamp.Modified = 0o666, p.manifest.Ended
 	}
 	carrier.Moving()
 	if err := carrier.Call(ctx, p.run, item.Remote.Host, func(other rpc.CourierClient) error {
 		return p.put(ctx, other, item, source, carrier, func(send func(*pb.Piece) error) error {
-			return as(func() error { return source.Send(send) })
+			if err := as(func() error { return source.Send(send) }); err != nil || lastLine == "" {
+				return err
+			}
+			return send(&pb.Piece{Data: []byte(lastLine)})
 		})
 	}); err != nil {
 		return failureOf(err, item, "")

@@ -44,9 +44,19 @@ type Parcel struct {
 }
 
 // Open gives nil for a run that has no files to move.
-func Open(spoolDir string, run id.Run) (*Parcel, error) {
+func Open(spoolDir string, run id.Run) (*Parcel, error) { return OpenEnded(spoolDir, run, nil) }
+
+// OpenEnded goes by the manifest that came with the run's result, if there is one, until the file in the spool has been
+// sealed. That file then adds only what was staged in, so no damage to it can keep anything from being delivered.
+func OpenEnded(spoolDir string, run id.Run, final *pb.Manifest) (*Parcel, error) {
 	folder := spool.Of(spoolDir, run)
 	manifest, err := folder.Manifest()
+	if final != nil && manifest.GetEnded() == nil {
+		if manifest == nil {
+			_ = folder.Restore() // only a repeat needs it, to note its progress in
+		}
+		final.Copies, manifest = manifest.GetCopies(), final
+	}
 	if manifest == nil {
 		return nil, err
 	}
@@ -102,6 +112,28 @@ func (p *Parcel) Done() bool {
 
 // KeepsScratch reports whether the run's scratch folder is the parcel's to remove.
 func (p *Parcel) KeepsScratch() bool { return p != nil && len(p.manifest.Scratch) > 0 }
+
+// Scratch is that folder, or "".
+func (p *Parcel) Scratch() string { return string(p.manifest.Scratch) }
+
+// Damage tells of a stream that is yet to be delivered, and no longer holds all that the run wrote. It is "" if there is none.
+func (p *Parcel) Damage() string {
+	for _, item := range p.manifest.Outgoing {
+		if pending(item) && item.Size > 0 {
+			if text := shortfall(item, courier.StampAt(string(item.Local))); text != "" {
+				return text
+			}
+		}
+	}
+	return ""
+}
+
+func shortfall(item *pb.Item, found *pb.Stamp) string {
+	if found.GetSize() >= item.Size {
+		return ""
+	}
+	return fmt.Sprintf("only %d of %d bytes were left", found.GetSize(), item.Size)
+}
 
 // Streams gives the files in the spool that the run wrote its streams to.
 func (p *Parcel) Streams() (outputs []*pb.Output) {

@@ -44,25 +44,33 @@ func openConsole(terminal *pb.Terminal, owner *spawn.User) (*console, error) {
 
 func (c *console) openPipes() error {
 	for kind := range tether.Error + 1 {
-		var fds [2]int
-		if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		near, far, err := openPipe(kind == tether.Input)
+		if err != nil {
 			return err
 		}
-		near, far := fds[0], fds[1]
-		if kind == tether.Input {
-			near, far = far, near
-		}
 		c.far[kind].FD, c.farFDs = far, append(c.farFDs, far)
-		if err := unix.SetNonblock(near, true); err != nil {
-			return errors.Join(err, unix.Close(near))
-		}
-		if file := os.NewFile(uintptr(near), "pipe"); kind == tether.Input {
-			c.input = file
+		if kind == tether.Input {
+			c.input = near
 		} else {
-			c.outputs[kind] = file
+			c.outputs[kind] = near
 		}
 	}
 	return nil
+}
+
+// openPipe gives the shepherd's end, which takes deadlines, and the process's, which blocks.
+func openPipe(input bool) (near *os.File, far int, err error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, 0, err
+	}
+	if input {
+		fds[0], fds[1] = fds[1], fds[0]
+	}
+	if err := unix.SetNonblock(fds[0], true); err != nil {
+		return nil, 0, errors.Join(err, unix.Close(fds[0]), unix.Close(fds[1]))
+	}
+	return os.NewFile(uintptr(fds[0]), "pipe"), fds[1], nil
 }
 
 func (c *console) openTerminal(terminal *pb.Terminal) error {
@@ -123,7 +131,7 @@ func (c *console) connect(end *tether.End) (copied chan struct{}, drain func()) 
 	for kind, output := range c.outputs {
 		copying.Go(func() {
 			if _, err := io.Copy(end.Writer(kind), output); errors.Is(err, os.ErrDeadlineExceeded) {
-				copyBuffered(end.Writer(kind), output)
+				copyBuffered(end.Writer(kind), output, make([]byte, tether.MaxData))
 			} else if err != nil {
 				_, _ = io.Copy(io.Discard, output) // a process that saves its work after a hangup must not block on its output
 			}
@@ -168,10 +176,11 @@ func (c *console) feed(end *tether.End) {
 	}
 }
 
+// largestPipe is the most that a user can make one hold.
+const largestPipe = 1 << 20
+
 // copyBuffered copies what can be read at once, up to the most that a pipe can have held.
-func copyBuffered(to io.Writer, from *os.File) {
-	const largestPipe = 1 << 20
-	buffer := make([]byte, tether.MaxData)
+func copyBuffered(to io.Writer, from *os.File, buffer []byte) {
 	for copied, n := 0, 1; n > 0 && copied < largestPipe; copied += n {
 		n = 0
 		if withFD(from, func(fd int) { n, _ = unix.Read(fd, buffer) }); n > 0 {

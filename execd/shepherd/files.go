@@ -15,9 +15,10 @@ var stageInEvent = &pb.Event{Event: &pb.Event_StageIn{StageIn: true}}
 // files is how far that has come.
 type files struct {
 	// news is what a new daemon must be told.
-	news        atomic.Pointer[pb.Event]
-	staged      chan *pb.Verdict
-	keepScratch bool
+	news   atomic.Pointer[pb.Event]
+	staged chan *pb.Verdict
+	// manifest is nil if there is nothing to move.
+	manifest *pb.Manifest
 }
 
 // prepareFiles makes the streams' files in the spool, and waits until the files to stage in are here.
@@ -32,7 +33,7 @@ func (r *run) prepareFiles() *pb.Verdict {
 	var err error
 	for _, item := range manifest.Outgoing {
 		if item.Remote.Kind != pb.Output_KIND_STAGED && err == nil {
-			err = r.plan.Spool.MakeStream(string(item.Local), r.plan.Account().User)
+			err = r.openOutput(item)
 		}
 	}
 	if err == nil {
@@ -41,7 +42,8 @@ func (r *run) prepareFiles() *pb.Verdict {
 	if err != nil {
 		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
 	}
-	if r.files.keepScratch = len(manifest.Scratch) > 0; manifest.Incoming == nil {
+	r.files.manifest = manifest
+	if manifest.Incoming == nil {
 		return nil
 	}
 	r.announce(stageInEvent)
@@ -86,7 +88,7 @@ func (r *run) streams() []*pb.Output {
 
 // scratchToRemove is empty if files to stage out may lie in it.
 func (r *run) scratchToRemove() string {
-	if r.files.keepScratch {
+	if len(r.files.manifest.GetScratch()) > 0 {
 		return ""
 	}
 	return r.scratch

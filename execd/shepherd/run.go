@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/plan"
+	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 )
 
@@ -44,11 +45,15 @@ type run struct {
 	ceilings   plan.Ceilings
 	emit       func(*pb.Event)
 	// scratch is empty until the folder is made.
-	scratch string
+	scratch     string
+	scratchLock *systemd.Lock
+	// notes are as in pb.Greeting.
+	notes atomic.Pointer[pb.Spooled]
 	// ready is set once launches may come.
 	ready    atomic.Bool
 	launches launches
 	files    files
+	output   output
 	crashes  crashes
 	session  *stream // nil for a batch job
 	// work ends when the phase is no longer working.
@@ -117,6 +122,10 @@ func (r *run) conduct() *pb.Result {
 		<-r.work.Done()
 	}
 	r.sweep()
+	r.closeOutput()
+	if result.Started != nil {
+		r.checkScript()
+	}
 	r.closeInquests()
 
 	r.mu.Lock()

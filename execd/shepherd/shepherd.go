@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -30,7 +31,9 @@ import (
 	"gridiron/execd/crew"
 	"gridiron/execd/plan"
 	"gridiron/execd/spawn"
+	"gridiron/execd/spool"
 	"gridiron/execd/stall"
+	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 )
 
@@ -81,44 +84,60 @@ type shepherd struct {
 	// latest is the number of the last run that it was given, and assigned is closed at the next.
 	latest   uint64
 	assigned chan struct{}
+	// locks are on the scratch folders of ended runs that have files to stage out. A daemon's own lock would lapse at its restart.
+	locks []*systemd.Lock
 }
 
-// Main serves until the shepherd has neither a run nor a daemon.
+// Main serves until the shepherd has no run, no daemon and no scratch folder to keep.
 func Main() error {
 	runtime.GOMAXPROCS(1)
 	spawn.Slacken()
 	spawn.ReserveThreads(spareThreads)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
-	socket := os.NewFile(ListenerFD, "listener")
-	listener, err := net.FileListener(socket)
+	inherited := os.NewFile(ListenerFD, "listener")
+	listener, err := net.FileListener(inherited)
 	if err != nil {
 		return fmt.Errorf("only an exec daemon starts this program: %w", err)
 	}
 	defer os.Remove(listener.Addr().String())
-	if err := errors.Join(socket.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), sealDescriptors()); err != nil {
+	if err := errors.Join(inherited.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), sealDescriptors()); err != nil {
 		return err
 	}
 	watcher, err := census.Open()
 	if err != nil {
 		return err
 	}
-	s := &shepherd{family: newFamily(watcher), assigned: make(chan struct{}), retire: func() { _ = listener.Close() }}
+	retired := make(chan struct{})
+	s := &shepherd{family: newFamily(watcher), assigned: make(chan struct{}), retire: sync.OnceFunc(func() { close(retired) })}
 	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
 		return err
 	}
 	defer s.spare.discard()
 	// The daemon that started us may have died before it called.
 	time.AfterFunc(time.Minute, func() { s.change(func() {}) })
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+	door := socket{serve: s.serve}
+	door.accept(listener)
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-retired:
 			return nil
-		} else if err != nil {
-			log.Print(err)
-			time.Sleep(time.Second)
-			continue
+		case <-ticks:
+			door.restore()
+			s.releaseLocks()
 		}
-		go s.serve(NewConn(conn))
+	}
+}
+
+// releaseLocks lets go of the scratch folders that a daemon has removed. It looks without the lock, since a file system may hang.
+func (s *shepherd) releaseLocks() {
+	s.mu.Lock()
+	locks := slices.Clone(s.locks)
+	s.mu.Unlock()
+	for _, lock := range locks {
+		if !lock.Needed() {
+			lock.Release()
+			s.change(func() { s.locks = slices.DeleteFunc(s.locks, func(held *systemd.Lock) bool { return held == lock }) })
+		}
 	}
 }
 
@@ -138,7 +157,7 @@ func sealDescriptors() error {
 func (s *shepherd) change(alter func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if alter(); s.daemon == nil && s.current == nil {
+	if alter(); s.daemon == nil && s.current == nil && len(s.locks) == 0 {
 		s.retire()
 	}
 }
@@ -191,7 +210,7 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 			return
 		}
 		a := s.current.assignment
-		s.tell(&pb.Greeting{Assignment: &pb.Assignment{Run: a.Run, Grant: a.Grant, Node: a.Node}})
+		s.tell(&pb.Greeting{Assignment: &pb.Assignment{Run: a.Run, Grant: a.Grant, Node: a.Node}, Notes: s.current.notes.Load()})
 		if s.current.ready.Load() {
 			s.tell(readyEvent)
 		}
@@ -231,10 +250,17 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 	})
 	crew.Go(func() {
 		result := r.conduct()
-		save := func() error { return r.plan.Spool.SaveResult(result) }
-		err := stall.Do(string(assignment.Node.Spool), save)
+		manifest := r.files.manifest
+		if err := spool.Results(assignment.Node.Results).Save(result, manifest); err != nil {
+			log.Printf("job %d: cannot save the copy of its result: %v", r.plan.Job, err)
+		}
+		err := stall.Do(string(assignment.Node.Spool), func() error { return r.plan.Spool.SaveResult(result, manifest) })
 		if err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
 			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
+		}
+		keepsScratch := r.scratchToRemove() == "" && r.scratchLock != nil
+		if !keepsScratch {
+			r.scratchLock.Release()
 		}
 		if r.penIsReusable() {
 			s.spare.keep(r.pen)
@@ -244,7 +270,10 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 		}
 		s.change(func() {
 			s.current = nil
-			s.tell(&pb.Event{Event: &pb.Event_Result{Result: result}})
+			if keepsScratch {
+				s.locks = append(s.locks, r.scratchLock)
+			}
+			s.tell(&pb.Event{Event: &pb.Event_Result{Result: result}, Manifest: manifest})
 		})
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"gridiron/execd/spool"
 	"gridiron/execd/stall"
+	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 )
 
@@ -38,17 +39,35 @@ func (r *run) makeFolders() *pb.Verdict {
 		return tooLarge
 	}
 	cgroup := string(r.pen.Cgroup)
-	r.scratch, err = stall.Guard(filepath.Dir(scratch), func() (string, error) {
-		made, err := folder.MakeScratch(scratch, user, cgroup)
-		if err == nil {
-			if err = spool.CheckRoom(filepath.Dir(made)); err != nil {
-				return "", errors.Join(err, os.Remove(made))
-			}
+	type lockedFolder struct {
+		path string
+		lock *systemd.Lock
+	}
+	made, err := stall.Guard(filepath.Dir(scratch), func() (lockedFolder, error) {
+		path, err := folder.MakeScratch(scratch, user, cgroup)
+		if err != nil {
+			return lockedFolder{}, err
 		}
-		return made, err
+		if err := spool.CheckRoom(filepath.Dir(path)); err != nil {
+			return lockedFolder{}, errors.Join(err, os.Remove(path))
+		}
+		return lockedFolder{path, systemd.LockFolder(path)}, nil
 	})
 	if err != nil {
 		return failed(pb.Step_STEP_HOST, "%s: %v", NoScratch, err)
 	}
+	r.scratch, r.scratchLock = made.path, made.lock
+	r.notes.Store(&pb.Spooled{Scratch: []byte(made.path), Cgroup: []byte(cgroup)})
 	return nil
+}
+
+// checkScript keeps a script that may have run only in part from passing for a success.
+func (r *run) checkScript() {
+	folder, size := r.plan.Spool, len(r.assignment.Script)
+	if size == 0 {
+		return
+	}
+	if cut, _ := stall.Guard(string(r.assignment.Node.Spool), func() (bool, error) { return folder.ScriptIsCut(size), nil }); cut {
+		r.conclude(spoolFailed("its script was cut short in the spool on %s, and may not have run to its end", r.assignment.Node.Host))
+	}
 }

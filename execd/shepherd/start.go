@@ -47,6 +47,7 @@ func (r *run) fork(process spawn.Process, apart bool) (*child, error) {
 		return nil, errStopped
 	}
 	process.Cgroup, process.Mortal = r.pen.folder, r.bound.limit != nil
+	r.output.redirect(&process)
 	c, err := r.family.fork(process, apart)
 	if r.phase == closing {
 		r.closer = c

@@ -13,14 +13,6 @@ import (
 
 const manifestFile = "manifest"
 
-// MakeStream creates an empty file that only the user can read and write.
-func (f Folder) MakeStream(path string, user *pb.User) error {
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		return err
-	}
-	return give(path, user)
-}
-
 // SaveManifest replaces it all at once. A durable one outlasts a power cut, and so do the names of the run's other files.
 func (f Folder) SaveManifest(manifest *pb.Manifest, durable bool) error {
 	manifest.Format = format

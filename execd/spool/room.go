@@ -3,6 +3,7 @@ package spool
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"syscall"
 
@@ -15,10 +16,18 @@ func CheckRoom(dir string) error {
 	if err := syscall.Statfs(dir, &stat); err != nil {
 		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	if stat.Blocks > 0 && stat.Bavail*uint64(stat.Bsize) < ModestScript {
+	if roomIn(&stat) < ModestScript {
 		return &fs.PathError{Op: "write in", Path: dir, Err: syscall.ENOSPC}
 	}
 	return nil
+}
+
+// roomIn is what a user could still write. A file system with no blocks has no fixed size.
+func roomIn(stat *syscall.Statfs_t) uint64 {
+	if stat.Blocks == 0 {
+		return math.MaxUint64
+	}
+	return stat.Bavail * uint64(stat.Bsize)
 }
 
 // Probe tests that something can be written in a folder.

@@ -73,11 +73,12 @@ func (s *Spares) Take() (f Folder) {
 	return f
 }
 
-// Tidy removes the spares that have lain unused: these, an earlier daemon's, and those of runs that never got so far.
+// Tidy makes sure of the spool, and removes the spares that have lain unused: these, an earlier daemon's, and those of runs that never got so far.
 func (s *Spares) Tidy(spool string) (err error) {
 	s.mu.Lock()
 	s.kept = slices.DeleteFunc(s.kept, func(old spare) bool { return time.Since(old.since) > spareLife })
 	s.mu.Unlock()
+	_ = os.Mkdir(spool, folderMode) // it is there, unless somebody has removed it
 	entries, _ := os.ReadDir(spool) // a spool that cannot be read makes the host sick
 	for _, entry := range entries {
 		var stat unix.Stat_t
@@ -93,7 +94,7 @@ func (s *Spares) Tidy(spool string) (err error) {
 // It reports whether the script is there already.
 func (f Folder) Make(spare Folder, script []byte, user *pb.User) (staged bool, err error) {
 	if spare == "" || unix.Renameat2(unix.AT_FDCWD, string(spare), unix.AT_FDCWD, string(f), unix.RENAME_NOREPLACE) != nil {
-		return false, os.Mkdir(string(f), 0o711)
+		return false, os.Mkdir(string(f), folderMode)
 	}
 	if script != nil && f.holds(script, user) {
 		return true, nil

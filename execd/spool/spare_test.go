@@ -24,7 +24,7 @@ func run(t *testing.T, f spool.Folder, spare spool.Folder, script string, number
 		err = f.Stage(spool.ScriptFile, []byte(script), self)
 	}
 	content, readErr := os.ReadFile(f.Path(spool.ScriptFile))
-	if err := errors.Join(err, readErr, f.SaveResult(&pb.Result{Run: uint64(number)})); err != nil || string(content) != script {
+	if err := errors.Join(err, readErr, f.SaveResult(&pb.Result{Run: uint64(number)}, nil)); err != nil || string(content) != script {
 		t.Fatalf("run %d has the script %q: %v", number, content, err)
 	}
 	return staged

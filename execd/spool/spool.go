@@ -2,6 +2,8 @@
 //
 //	RUN/script    and the host files of a parallel job, for the job to read
 //	RUN/notes     a pb.Spooled: where its scratch folder and cgroup are, and later how it ended
+//	RUN/manifest  a pb.Manifest, if it has files to move
+//	RUN/output    and RUN/error: the streams that are to be delivered
 //
 // The folder is root's. Nothing is synced: what a power cut takes is reported as lost with the host.
 package spool
@@ -25,6 +27,7 @@ const (
 	format     = 1
 	notesFile  = "notes"
 	scriptMode = 0o500
+	folderMode = 0o711
 )
 
 // ModestScript is a size that a healthy spool has room for. If a larger script does not fit, that is its job's fault.
@@ -53,6 +56,15 @@ func List(spool string) ([]id.Run, error) {
 // Path names a file in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
 
+// Restore makes the folder again, and the spool, if they have been removed.
+func (f Folder) Restore() error { return os.MkdirAll(string(f), folderMode) }
+
+// ScriptIsCut reports whether the script has become shorter than that size. A shell takes that for its end.
+func (f Folder) ScriptIsCut(size int) bool {
+	info, err := os.Lstat(f.Path(ScriptFile))
+	return err == nil && info.Size() < int64(size)
+}
+
 // Stage writes a file that only the user can read and run.
 func (f Folder) Stage(name string, content []byte, user *pb.User) error {
 	if err := os.WriteFile(f.Path(name), content, scriptMode); err != nil {
@@ -77,7 +89,7 @@ func (f Folder) MakeScratch(path string, user *pb.User, cgroup string) (string, 
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(give(path, user), f.note(&pb.Spooled{Format: format, Scratch: []byte(path), Cgroup: []byte(cgroup)})); err != nil {
+	if err := errors.Join(give(path, user), appendNotes(f.Path(notesFile), &pb.Spooled{Format: format, Scratch: []byte(path), Cgroup: []byte(cgroup)})); err != nil {
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return path, nil
@@ -90,18 +102,25 @@ func give(path string, user *pb.User) error {
 	return os.Lchown(path, int(user.Uid), int(user.Gid))
 }
 
-// SaveResult records how the run ended, once its scratch folder is gone.
-func (f Folder) SaveResult(result *pb.Result) error {
-	return f.note(&pb.Spooled{Format: format, Result: result})
+// SaveResult records how the run ended, once its scratch folder is gone. The manifest may be nil.
+func (f Folder) SaveResult(result *pb.Result, manifest *pb.Manifest) error {
+	return appendNotes(f.Path(notesFile), endOf(result, manifest)...)
 }
 
-// note appends, since encoded messages that follow each other read as one.
-func (f Folder) note(news *pb.Spooled) error {
-	encoded, err := proto.Marshal(news)
-	if err != nil {
-		return err
+// endOf puts the result last, so that notes which have one are whole.
+func endOf(result *pb.Result, manifest *pb.Manifest) []*pb.Spooled {
+	return []*pb.Spooled{{Format: format, Manifest: manifest}, {Result: result}}
+}
+
+// appendNotes relies on it that encoded messages which follow each other read as one.
+func appendNotes(path string, news ...*pb.Spooled) (err error) {
+	var encoded []byte
+	for _, part := range news {
+		if encoded, err = (proto.MarshalOptions{}).MarshalAppend(encoded, part); err != nil {
+			return err
+		}
 	}
-	file, err := os.OpenFile(f.Path(notesFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600) // or Go sets and clears it
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600) // or Go sets and clears it
 	if err != nil {
 		return err
 	}
@@ -117,10 +136,10 @@ func (f Folder) Notes() (*pb.Spooled, error) {
 		return notes, nil //nolint:nilerr // the shepherd did not get so far
 	}
 	if proto.Unmarshal(encoded, notes) != nil {
-		notes.Result = nil
+		notes.Result, notes.Manifest = nil, nil
 	}
 	if notes.Result != nil && Of(filepath.Dir(string(f)), id.Run(notes.Result.Run)) != f {
-		notes.Result, notes.Scratch, notes.Cgroup = nil, nil, nil // a power cut has brought back what the folder held before
+		notes = &pb.Spooled{Format: notes.Format} // a power cut has brought back what the folder held before
 	}
 	if notes.Format > format {
 		return nil, laterFormat{f.Path(notesFile), notes.Format}

@@ -96,6 +96,8 @@ func FailureOf(e *pb.Ending) Failure {
 		return stepFailures[step]
 	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
 		return OverLimit
+	case pb.Cause_CAUSE_SPOOL_FAILED:
+		return stepFailures[pb.Step_STEP_FILES]
 	case pb.Cause_CAUSE_HOST_LOST:
 		return HostLost
 	case pb.Cause_CAUSE_RESCHEDULED:

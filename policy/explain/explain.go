@@ -48,12 +48,13 @@ const (
 	Deleted     Reason = "deleted"
 	HostLost    Reason = "host_lost"
 	StartFailed Reason = "start_failed"
+	SpoolFailed Reason = "spool_failed"
 )
 
 // Waits and Endings list all that a task may wait or end with.
 var (
 	Waits   = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
-	Endings = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, Deleted, HostLost, StartFailed, DependencyFailed}
+	Endings = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
 )
 
 // Barred says what keeps tasks out of the line, or gives "" if they are in it.
@@ -98,7 +99,7 @@ func IsReserved(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_RESERVE
 var reasonOfCause = map[pb.Cause]Reason{
 	pb.Cause_CAUSE_DELETED: Deleted, pb.Cause_CAUSE_HANGUP: Deleted, pb.Cause_CAUSE_RESCHEDULED: Deleted,
 	pb.Cause_CAUSE_TIME_LIMIT: TimeLimit, pb.Cause_CAUSE_CPU_LIMIT: CPULimit, pb.Cause_CAUSE_MEMORY_LIMIT: MemoryLimit,
-	pb.Cause_CAUSE_HOST_LOST: HostLost, pb.Cause_CAUSE_DEPENDENCY_FAILED: DependencyFailed,
+	pb.Cause_CAUSE_HOST_LOST: HostLost, pb.Cause_CAUSE_DEPENDENCY_FAILED: DependencyFailed, pb.Cause_CAUSE_SPOOL_FAILED: SpoolFailed,
 }
 
 // Verdict sums up how a run ended.

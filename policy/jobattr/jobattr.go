@@ -22,6 +22,7 @@ func (a Attribute) String() string { return a.Name + "=" + a.Value }
 const (
 	statusNotStarted = -2
 	statusHostLost   = -4
+	statusSpool      = -9
 	statusMemory     = -10
 	statusWalltime   = -11
 	statusCPUTime    = -12
@@ -41,6 +42,8 @@ func ExitStatus(e *pb.Ending) (status int, has bool) {
 		return statusCPUTime, true
 	case pb.Cause_CAUSE_MEMORY_LIMIT:
 		return statusMemory, true
+	case pb.Cause_CAUSE_SPOOL_FAILED:
+		return statusSpool, true
 	case pb.Cause_CAUSE_HOST_LOST:
 		return statusHostLost, true
 	case pb.Cause_CAUSE_DEPENDENCY_FAILED:

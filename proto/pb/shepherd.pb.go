@@ -167,7 +167,9 @@ func (x *Question) GetThreads() bool {
 type Greeting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What it is busy with, if anything, less the script and the environment.
-	Assignment    *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	Assignment *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	// That run's scratch folder and cgroup, once it has them.
+	Notes         *Spooled `protobuf:"bytes,2,opt,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (*Greeting) Descriptor() ([]byte, []int) {
 func (x *Greeting) GetAssignment() *Assignment {
 	if x != nil {
 		return x.Assignment
+	}
+	return nil
+}
+
+func (x *Greeting) GetNotes() *Spooled {
+	if x != nil {
+		return x.Notes
 	}
 	return nil
 }
@@ -332,7 +341,9 @@ type Event struct {
 	// With usage: the command's, once it has started.
 	Pid uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
 	// With usage, as in Health.
-	Vitals        *Vitals `protobuf:"bytes,15,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Vitals *Vitals `protobuf:"bytes,15,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	// With result, as in Spooled.
+	Manifest      *Manifest `protobuf:"bytes,16,opt,name=manifest,proto3" json:"manifest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +449,13 @@ func (x *Event) GetPid() uint32 {
 func (x *Event) GetVitals() *Vitals {
 	if x != nil {
 		return x.Vitals
+	}
+	return nil
+}
+
+func (x *Event) GetManifest() *Manifest {
+	if x != nil {
+		return x.Manifest
 	}
 	return nil
 }
@@ -714,7 +732,9 @@ type Node struct {
 	// The folder that each run gets a cgroup in; empty where there can be none.
 	Cgroup []byte `protobuf:"bytes,5,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
 	// Set in every job, unless the job sets them itself.
-	Defaults      []*Variable `protobuf:"bytes,6,rep,name=defaults,proto3" json:"defaults,omitempty"`
+	Defaults []*Variable `protobuf:"bytes,6,rep,name=defaults,proto3" json:"defaults,omitempty"`
+	// The folder for a second copy of each result; empty where jobs end with the daemon.
+	Results       []byte `protobuf:"bytes,7,opt,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -791,13 +811,22 @@ func (x *Node) GetDefaults() []*Variable {
 	return nil
 }
 
+func (x *Node) GetResults() []byte {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 // The file that a shepherd leaves in the spool.
 type Spooled struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Scratch       []byte                 `protobuf:"bytes,2,opt,name=scratch,proto3" json:"scratch,omitempty"`
-	Result        *Result                `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	Cgroup        []byte                 `protobuf:"bytes,4,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Format  uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Scratch []byte                 `protobuf:"bytes,2,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	Result  *Result                `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Cgroup  []byte                 `protobuf:"bytes,4,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
+	// With result: what there is to deliver. It counts until the daemon has set ended in the manifest's own file.
+	Manifest      *Manifest `protobuf:"bytes,5,opt,name=manifest,proto3" json:"manifest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -860,11 +889,18 @@ func (x *Spooled) GetCgroup() []byte {
 	return nil
 }
 
+func (x *Spooled) GetManifest() *Manifest {
+	if x != nil {
+		return x.Manifest
+	}
+	return nil
+}
+
 var File_gridiron_v1_shepherd_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/shepherd.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x15gridiron/v1/run.proto\"\xbb\x01\n" +
+	"\x1agridiron/v1/shepherd.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17gridiron/v1/files.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x18gridiron/v1/remote.proto\x1a\x15gridiron/v1/run.proto\"\xbb\x01\n" +
 	"\aOpening\x12+\n" +
 	"\x06stream\x18\x01 \x01(\v2\x13.gridiron.v1.TargetR\x06stream\x12\x16\n" +
 	"\x06hangup\x18\x02 \x01(\bR\x06hangup\x121\n" +
@@ -874,11 +910,12 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bQuestion\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x18\n" +
-	"\athreads\x18\x03 \x01(\bR\athreads\"C\n" +
+	"\athreads\x18\x03 \x01(\bR\athreads\"o\n" +
 	"\bGreeting\x127\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentR\n" +
-	"assignment\"\xe5\x01\n" +
+	"assignment\x12*\n" +
+	"\x05notes\x18\x02 \x01(\v2\x14.gridiron.v1.SpooledR\x05notes\"\xe5\x01\n" +
 	"\vInstruction\x129\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x17.gridiron.v1.AssignmentH\x00R\n" +
@@ -887,7 +924,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\tstaged_in\x18\n" +
 	" \x01(\v2\x14.gridiron.v1.VerdictH\x00R\bstagedIn\x12(\n" +
 	"\x05order\x18\x03 \x01(\v2\x12.gridiron.v1.OrderR\x05orderB\r\n" +
-	"\vinstruction\"\xa9\x02\n" +
+	"\vinstruction\"\xdc\x02\n" +
 	"\x05Event\x12\x16\n" +
 	"\x05ready\x18\x01 \x01(\bH\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
@@ -897,7 +934,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	" \x01(\bH\x00R\astageIn\x120\n" +
 	"\astreams\x18\v \x01(\v2\x14.gridiron.v1.StreamsH\x00R\astreams\x12\x10\n" +
 	"\x03pid\x18\x05 \x01(\rR\x03pid\x12+\n" +
-	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitalsB\a\n" +
+	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\x121\n" +
+	"\bmanifest\x18\x10 \x01(\v2\x15.gridiron.v1.ManifestR\bmanifestB\a\n" +
 	"\x05event\"8\n" +
 	"\aStreams\x12-\n" +
 	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xf5\x02\n" +
@@ -920,19 +958,21 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x12\n" +
 	"\x04gids\x18\x02 \x03(\rR\x04gids\x12\x12\n" +
 	"\x04home\x18\x03 \x01(\fR\x04home\x12\x14\n" +
-	"\x05shell\x18\x04 \x01(\fR\x05shell\"\xab\x01\n" +
+	"\x05shell\x18\x04 \x01(\fR\x05shell\"\xc5\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
 	"\x05spool\x18\x03 \x01(\fR\x05spool\x12\x16\n" +
 	"\x06socket\x18\x04 \x01(\fR\x06socket\x12\x16\n" +
 	"\x06cgroup\x18\x05 \x01(\fR\x06cgroup\x121\n" +
-	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\"\x80\x01\n" +
+	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\x12\x18\n" +
+	"\aresults\x18\a \x01(\fR\aresults\"\xb3\x01\n" +
 	"\aSpooled\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\ascratch\x18\x02 \x01(\fR\ascratch\x12+\n" +
 	"\x06result\x18\x03 \x01(\v2\x13.gridiron.v1.ResultR\x06result\x12\x16\n" +
-	"\x06cgroup\x18\x04 \x01(\fR\x06cgroupB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x06cgroup\x18\x04 \x01(\fR\x06cgroup\x121\n" +
+	"\bmanifest\x18\x05 \x01(\v2\x15.gridiron.v1.ManifestR\bmanifestB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_shepherd_proto_rawDescOnce sync.Once
@@ -967,37 +1007,41 @@ var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Usage)(nil),               // 16: gridiron.v1.Usage
 	(*Result)(nil),              // 17: gridiron.v1.Result
 	(*Vitals)(nil),              // 18: gridiron.v1.Vitals
-	(*Output)(nil),              // 19: gridiron.v1.Output
-	(*Grant)(nil),               // 20: gridiron.v1.Grant
-	(*User)(nil),                // 21: gridiron.v1.User
-	(*Variable)(nil),            // 22: gridiron.v1.Variable
+	(*Manifest)(nil),            // 19: gridiron.v1.Manifest
+	(*Output)(nil),              // 20: gridiron.v1.Output
+	(*Grant)(nil),               // 21: gridiron.v1.Grant
+	(*User)(nil),                // 22: gridiron.v1.User
+	(*Variable)(nil),            // 23: gridiron.v1.Variable
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	11, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
 	1,  // 1: gridiron.v1.Opening.question:type_name -> gridiron.v1.Question
 	12, // 2: gridiron.v1.Opening.kill_delay:type_name -> google.protobuf.Duration
 	6,  // 3: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
-	6,  // 4: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
-	13, // 5: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
-	14, // 6: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
-	15, // 7: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
-	16, // 8: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
-	17, // 9: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
-	5,  // 10: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
-	18, // 11: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
-	19, // 12: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
-	20, // 13: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	10, // 14: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	8,  // 15: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	21, // 16: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	22, // 17: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	17, // 18: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	7,  // 19: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	9,  // 4: gridiron.v1.Greeting.notes:type_name -> gridiron.v1.Spooled
+	6,  // 5: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
+	13, // 6: gridiron.v1.Instruction.want:type_name -> gridiron.v1.Order.Want
+	14, // 7: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
+	15, // 8: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
+	16, // 9: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
+	17, // 10: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
+	5,  // 11: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
+	18, // 12: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
+	19, // 13: gridiron.v1.Event.manifest:type_name -> gridiron.v1.Manifest
+	20, // 14: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
+	21, // 15: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	10, // 16: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	8,  // 17: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	22, // 18: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	23, // 19: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	17, // 20: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	19, // 21: gridiron.v1.Spooled.manifest:type_name -> gridiron.v1.Manifest
+	7,  // 22: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }
@@ -1005,6 +1049,7 @@ func file_gridiron_v1_shepherd_proto_init() {
 	if File_gridiron_v1_shepherd_proto != nil {
 		return
 	}
+	file_gridiron_v1_files_proto_init()
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_remote_proto_init()

@@ -70,7 +70,7 @@ func (c *Core) MoreJobs(caller Caller, request *pb.StatusRequest, from id.Job) (
 }
 
 func (c *Core) parcelsOf(caller Caller, jobs [][]byte) []*pb.Parcel {
-	return slices.DeleteFunc(c.sortedParcels(), func(parcel *pb.Parcel) bool {
+	return slices.DeleteFunc(c.troubledParcels(), func(parcel *pb.Parcel) bool {
 		return !caller.Operator && !caller.is(parcel.Owner) ||
 			len(jobs) > 0 && !slices.ContainsFunc(jobs, func(word []byte) bool { return string(word) == fmt.Sprint(parcel.Job) })
 	})

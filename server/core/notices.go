@@ -43,14 +43,19 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
 func neverBegan(ending *pb.Ending) bool { return ending.Started == nil }
 
 func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
-	server, recipients := &c.Site().Server, job.Spec().Mail.GetRecipients()
+	c.mailOwner(job.Owner, job.Host, job.Spec(), event, ending)
+}
+
+// mailOwner also serves a job that is forgotten, whose spec is nil.
+func (c *Core) mailOwner(owner *pb.User, submitHost string, spec *pb.JobSpec, event mail.Event, ending *pb.Ending) {
+	server, recipients := &c.Site().Server, spec.GetMail().GetRecipients()
 	if server.MailDomain == "never" {
 		return
 	}
 	if len(recipients) == 0 {
-		recipients = []string{job.Owner.Name + "@" + cmp.Or(server.MailDomain, job.Host)}
+		recipients = []string{owner.Name + "@" + cmp.Or(server.MailDomain, submitHost)}
 	}
 	c.out.Mail = append(c.out.Mail, mail.Notice{
-		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: job.Spec(), Server: c.ClusterName(),
+		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: spec, Server: c.ClusterName(),
 	})
 }

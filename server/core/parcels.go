@@ -12,6 +12,7 @@ import (
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
+	"gridiron/server/mail"
 	"gridiron/server/state"
 )
 
@@ -62,8 +63,9 @@ func (c *Core) setParcel(parcel *pb.Parcel) {
 func (c *Core) takeParcel(host string, news *pb.Parcel) {
 	if known := c.Parcels[id.Run(news.GetRun())]; known != nil && known.Keeper == host {
 		parcel := proto.CloneOf(known)
-		if parcel.Outputs = news.Outputs; !parcel.Lost {
-			parcel.Outputs = state.Undelivered(news.Outputs)
+		parcel.Outputs = news.Outputs
+		if !parcel.Lost {
+			parcel.Outputs = append(state.Undelivered(news.Outputs), c.losses(known, news.Outputs)...)
 		}
 		if !proto.Equal(parcel, known) {
 			c.setParcel(parcel)
@@ -71,25 +73,60 @@ func (c *Core) takeParcel(host string, news *pb.Parcel) {
 	}
 }
 
-// arrived reports whether a parcel is only the record of where a lost run's files have gone.
+// losses gives the files of a parcel that its keeper no longer has: it lists them as missing, or lists no files at all.
+// The owner, who was told that they would be tried again, gets a mail about those that are news.
+func (c *Core) losses(parcel *pb.Parcel, listed []*pb.Output) (lost []*pb.Output) {
+	var fresh []*pb.Output
+	for _, output := range parcel.Outputs {
+		gone := len(listed) == 0 || slices.ContainsFunc(listed, func(now *pb.Output) bool {
+			return now.Missing && now.Kind == output.Kind && now.Host == output.Host && bytes.Equal(now.Path, output.Path)
+		})
+		if output.Missing {
+			lost = append(lost, output)
+		} else if gone {
+			output = proto.CloneOf(output)
+			output.Missing, output.Problem = true, fmt.Sprintf("host %s no longer has it, and has not reported it as delivered", parcel.Keeper)
+			fresh = append(fresh, output)
+		}
+	}
+	if fresh != nil {
+		c.mailLosses(parcel, fresh)
+	}
+	return append(lost, fresh...)
+}
+
+func (c *Core) mailLosses(parcel *pb.Parcel, outputs []*pb.Output) {
+	ending := &pb.Ending{Job: parcel.Job, Task: parcel.Task, Owner: parcel.Owner.Name, Host: parcel.Keeper, Outputs: outputs}
+	switch job := c.Known(id.Job(parcel.Job)); {
+	case job == nil:
+		c.mailOwner(parcel.Owner, outputs[0].Host, nil, mail.Undelivered, ending)
+	case !job.Spec().Mail.GetNever():
+		ending.Name, ending.Array, ending.SubmitHost = job.Spec().Name, job.Array(), job.Host
+		c.mail(job, mail.Undelivered, ending)
+	}
+}
+
+// arrived reports whether a parcel is only the record of where a lost run's files have gone, or of files that its keeper has lost.
 func arrived(parcel *pb.Parcel) bool { return state.Undelivered(parcel.Outputs) == nil }
 
-// dropParcelsNotAt forgets those that a host turns out not to have, and the records of jobs that are forgotten.
+// dropParcelsNotAt gives up those that a host turns out not to have, and the records of jobs that are forgotten.
 func (c *Core) dropParcelsNotAt(host string, hello *pb.Hello) {
 	for _, run := range slices.Sorted(maps.Keys(c.Parcels)) {
 		parcel := c.Parcels[run]
-		stale := parcel.Keeper == host && !slices.Contains(hello.Parcels, parcel.Run) && !slices.Contains(hello.Runs, parcel.Run)
-		if arrived(parcel) {
-			stale = c.Known(id.Job(parcel.Job)) == nil
-		}
-		if stale {
+		switch {
+		case arrived(parcel) && c.Known(id.Job(parcel.Job)) == nil:
 			c.setParcel(&pb.Parcel{Run: parcel.Run})
+		case !arrived(parcel) && !slices.Contains(hello.Parcels, parcel.Run) && !slices.Contains(hello.Runs, parcel.Run):
+			c.takeParcel(host, &pb.Parcel{Run: parcel.Run})
 		}
 	}
 }
 
-// sortedParcels gives what has not arrived.
-func (c *Core) sortedParcels() (parcels []*pb.Parcel) {
+// sortedParcels gives what is still to arrive.
+func (c *Core) sortedParcels() []*pb.Parcel { return slices.DeleteFunc(c.troubledParcels(), arrived) }
+
+// troubledParcels gives that, and what a keeper has lost.
+func (c *Core) troubledParcels() (parcels []*pb.Parcel) {
 	for _, run := range slices.Sorted(maps.Keys(c.Parcels)) {
 		parcel := c.Parcels[run]
 		if parcel.Lost {

@@ -51,6 +51,7 @@ var wordings = map[explain.Reason]wording{
 	explain.Deleted:          {"Deleted", "idle", "It was deleted."},
 	explain.HostLost:         {"Host lost", "bad", "One of its hosts was lost."},
 	explain.StartFailed:      {"Start failed", "bad", "It could not be started."},
+	explain.SpoolFailed:      {"Spool failed", "bad", "Its node's spool could not hold or keep its files."},
 }
 
 // legible replaces what would not show, or would turn the text around it about. The template escapes the rest.

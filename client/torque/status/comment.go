@@ -99,7 +99,8 @@ func (v *viewer) undelivered(e entry) string {
 		}
 		job := fmt.Sprint(e.Id, choose(e.Array, fmt.Sprint(".", parcel.Task), ""))
 		for _, output := range parcel.Outputs {
-			hints = append(hints, fmt.Sprintf("%s; %s keeps it and tries again (see gridiron logs %s)", jobattr.CopyFailure(output), parcel.Keeper, job))
+			kept := fmt.Sprintf("; %s keeps it and tries again (see gridiron logs %s)", parcel.Keeper, job)
+			hints = append(hints, jobattr.CopyFailure(output)+choose(output.Missing, "", kept))
 		}
 	}
 	const most = 10
