@@ -2,19 +2,30 @@ package drmaa
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"gridiron/client"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
+// A daemon takes 50,000 calls of one user, and a session may have more jobs. Those beyond lastingWatches are watched in turns.
+const (
+	lastingWatches = 15_000
+	briefWatches   = 5_000
+	briefWatch     = 5 * time.Second
+)
+
 // roll holds a session's tasks until they are reaped. It watches a job only once somebody waits for it.
 type roll struct {
 	alive   context.Context
 	cluster *client.Client
+	// lasting and brief hold a token for each watch of their kind.
+	lasting, brief chan struct{}
 
 	mu sync.Mutex
 	// members holds nil for a task that is not known to have ended.
@@ -34,6 +45,7 @@ type roll struct {
 func newRoll(alive context.Context, cluster *client.Client) *roll {
 	return &roll{
 		alive: alive, cluster: cluster, changed: make(chan struct{}),
+		lasting: make(chan struct{}, lastingWatches), brief: make(chan struct{}, briefWatches),
 		members: map[taskID]*pb.Ending{}, reaped: map[taskID]bool{}, unwatched: map[id.Job][]taskID{},
 	}
 }
@@ -113,14 +125,13 @@ func (r *roll) watch(job id.Job) {
 }
 
 func (r *roll) follow(job id.Job, tasks []taskID) {
-	for event, err := range r.cluster.Job(job).Watch(r.alive) {
-		if err != nil {
-			r.change(func() { r.unwatched[job], r.breaks, r.breakage = tasks, r.breaks+1, err })
-			return
-		}
-		if result := event.Ended; result != nil {
-			r.change(func() { r.end(taskID{job, result.Task}, result.Record) })
-		}
+	err := r.takeTurn(job)
+	for errors.Is(err, context.DeadlineExceeded) && r.alive.Err() == nil {
+		err = r.takeTurn(job)
+	}
+	if err != nil {
+		r.change(func() { r.unwatched[job], r.breaks, r.breakage = tasks, r.breaks+1, err })
+		return
 	}
 	// The job has left, and the accounting no longer has these.
 	r.change(func() {
@@ -128,6 +139,29 @@ func (r *roll) follow(job id.Job, tasks []taskID) {
 			r.end(t, &pb.Ending{})
 		}
 	})
+}
+
+// takeTurn watches a job until it has left or, if the turn is a brief one, until context.DeadlineExceeded.
+func (r *roll) takeTurn(job id.Job) error {
+	ctx, turn := r.alive, r.lasting
+	select {
+	case r.lasting <- struct{}{}:
+	default:
+		r.brief <- struct{}{}
+		brief, cancel := context.WithTimeout(ctx, briefWatch)
+		defer cancel()
+		ctx, turn = brief, r.brief
+	}
+	defer func() { <-turn }()
+	for event, err := range r.cluster.Job(job).Watch(ctx) {
+		if err != nil {
+			return err
+		}
+		if result := event.Ended; result != nil {
+			r.change(func() { r.end(taskID{job, result.Task}, result.Record) })
+		}
+	}
+	return nil
 }
 
 // end needs the lock.
