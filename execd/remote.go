@@ -41,6 +41,9 @@ func (d *daemon) findActive(target *pb.Target, user *pb.User) (*active, error) {
 		}
 	}
 	if found != nil && (found.Owner.Name != user.Name || found.Owner.Uid != user.Uid) {
+		if found.Private {
+			return nil, nil
+		}
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: job %d belongs to %s, not to %s", found.Job, found.Owner.Name, user.Name)
 	}
 	return found, nil

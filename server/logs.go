@@ -75,7 +75,9 @@ func (s clusterService) Logs(request *pb.LogsRequest, stream rpc.Cluster_LogsSer
 
 // findTrail also gives a channel that is closed at the next change to a task that is live.
 func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) (trail core.Trail, changed <-chan struct{}, err error) {
+	var viewer core.Viewer
 	now, err := ask(ctx, s.api, func(c *core.Core, caller core.Caller) (core.Trail, error) {
+		viewer = c.Viewer(caller)
 		trail, err := c.TrailOfRun(caller, request)
 		if trail.Live {
 			changed = s.watch(id.Job(request.Job))
@@ -85,7 +87,7 @@ func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) 
 	if err != nil || now.Read != nil {
 		return now, changed, err
 	}
-	last, err := s.lastEnding(request)
+	last, err := s.lastEnding(viewer, request)
 	if err == nil && last != nil {
 		trail, err = ask(ctx, s.api, func(c *core.Core, caller core.Caller) (core.Trail, error) {
 			return c.TrailOfEnding(caller, request, last)
@@ -117,12 +119,12 @@ func noOutput(request *pb.LogsRequest, last *pb.Ending, live bool) error {
 }
 
 // lastEnding prefers that of a run. It gives nil if the accounting has none.
-func (a *api) lastEnding(request *pb.LogsRequest) (last *pb.Ending, err error) {
+func (a *api) lastEnding(viewer core.Viewer, request *pb.LogsRequest) (last *pb.Ending, err error) {
 	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
 	if subject.Job == 0 {
 		return nil, nil // which would match every job
 	}
-	for ending, err := range a.vault.Ledger.Query(subject.Query()) {
+	for ending, err := range a.endings(viewer, subject.Query()) {
 		if err != nil || ending.Array != subject.Single {
 			return ending, err
 		}

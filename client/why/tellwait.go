@@ -248,6 +248,9 @@ func (w *Wait) closures() (lines []string) {
 
 func (w *Wait) ahead() string {
 	all := int(w.Forecast.GetAheadCount())
+	if all > 0 && len(w.Forecast.Ahead) == 0 { // the cluster keeps jobs private
+		return when(all >= explain.MostAhead, "at least ") + counted(all, "other job")
+	}
 	if all >= explain.MostAhead {
 		return "jobs " + strings.Replace(list(w.Forecast.Ahead, all), " and ", " and at least ", 1)
 	}
@@ -285,6 +288,8 @@ func (t *teller) tellForecast() {
 		others := int(f.RunningCount) > len(f.Running)
 		t.fact("Running", "job"+when(len(f.Running) > 1, "s")+" "+list(f.Running, 0)+
 			when(others, " ("+tasks(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
+	} else if f.RunningCount > 0 {
+		t.fact("Running", tasks(f.RunningCount, "task")+" of other users, on hosts that it could use")
 	}
 	if f.Start == nil {
 		t.fact("Start", "cannot be foreseen: "+w.unforeseeable())

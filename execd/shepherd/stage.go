@@ -15,12 +15,24 @@ import (
 // NoScratch opens the verdict on a scratch folder, which is no fault of the queues that have theirs elsewhere.
 const NoScratch = "can't make a scratch folder"
 
+// uids are those of the owner and of the accounts that hooks run under.
+func (r *run) uids() (uids []uint32) {
+	for _, account := range r.assignment.Accounts {
+		uids = append(uids, account.User.Uid)
+	}
+	return uids
+}
+
 // makeFolders fills the run's spool folder, and makes its scratch folder.
 func (r *run) makeFolders() *pb.Verdict {
 	root, folder, user := string(r.assignment.Node.Spool), r.plan.Spool, r.plan.Account().User
 	spare, script, hostFiles, scratch := spool.Folder(r.assignment.Spare), r.assignment.Script, r.plan.HostFiles(), r.plan.Scratch
+	private, uids := r.plan.Private, r.uids()
 	tooLarge, err := stall.Guard(root, func() (*pb.Verdict, error) {
 		staged, err := folder.Make(spare, script, user)
+		if err == nil && private {
+			err = folder.Restrict(uids)
+		}
 		if err = cmp.Or(spool.CheckRoom(root), err); err == nil && script != nil && !staged {
 			if err = folder.Stage(spool.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
 				verdict := failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(script), err)

@@ -57,6 +57,12 @@ func ExpiredUsers(c Config, now time.Time, busy func(name string) bool) (changes
 	return changes
 }
 
+// Expires reports whether a user has a delete_time, as those do that AutoUser makes.
+func Expires(user *pb.Object) bool {
+	_, expires := expiryOf(user)
+	return expires
+}
+
 func expiryOf(user *pb.Object) (at time.Time, expires bool) {
 	seconds, _ := strconv.ParseInt(Find(user, deleteTime).GetValue(), 10, 64)
 	return time.Unix(seconds, 0), seconds > 0

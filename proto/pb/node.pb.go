@@ -1318,6 +1318,8 @@ type Grant struct {
 	KillDelay     *durationpb.Duration `protobuf:"bytes,23,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	Server        string               `protobuf:"bytes,24,opt,name=server,proto3" json:"server,omitempty"`
 	SubmittedFrom string               `protobuf:"bytes,25,opt,name=submitted_from,json=submittedFrom,proto3" json:"submitted_from,omitempty"`
+	// Other users are not to learn of it (query_other_jobs).
+	Private       bool `protobuf:"varint,40,opt,name=private,proto3" json:"private,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1525,6 +1527,13 @@ func (x *Grant) GetSubmittedFrom() string {
 		return x.SubmittedFrom
 	}
 	return ""
+}
+
+func (x *Grant) GetPrivate() bool {
+	if x != nil {
+		return x.Private
+	}
+	return false
 }
 
 type CheckpointGrant struct {
@@ -1938,7 +1947,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
 	"\adialect\x18\x03 \x01(\tR\adialect\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\tR\x06leader\x12\x18\n" +
-	"\aservers\x18\x05 \x03(\tR\aservers\"\xcb\a\n" +
+	"\aservers\x18\x05 \x03(\tR\aservers\"\xe5\a\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -1971,7 +1980,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"kill_delay\x18\x17 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x16\n" +
 	"\x06server\x18\x18 \x01(\tR\x06server\x12%\n" +
-	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFromB\v\n" +
+	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFrom\x12\x18\n" +
+	"\aprivate\x18( \x01(\bR\aprivateB\v\n" +
 	"\t_launches\"\xa0\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +

@@ -3,8 +3,6 @@ package core
 import (
 	"bytes"
 
-	"google.golang.org/protobuf/proto"
-
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -53,34 +51,6 @@ func (c Caller) is(user *pb.User) bool {
 func (c Caller) owns(job *state.Job) bool { return c.is(job.Owner) }
 
 func (c Caller) controls(job *state.Job) bool { return c.Operator || c.owns(job) }
-
-// Viewer says whose jobs somebody may know of. It may be used away from the Core.
-type Viewer struct {
-	all, manager bool
-	user         string
-}
-
-// Viewer applies query_other_jobs.
-func (c *Core) Viewer(caller Caller) Viewer {
-	viewer := Viewer{all: !c.Site().Server.PrivateJobs || caller.Operator, manager: caller.Manager}
-	if caller.trusted {
-		viewer.user = caller.User.Name
-	}
-	return viewer
-}
-
-// Sees reports whether that includes a user's.
-func (v Viewer) Sees(owner string) bool { return v.all || v.user == owner }
-
-// Veil gives an ending without what only its owner and managers may see: the programs and stacks of its crashes.
-func (v Viewer) Veil(ending *pb.Ending) *pb.Ending {
-	if len(ending.GetCrashes()) == 0 || v.manager || v.user == ending.Owner {
-		return ending
-	}
-	veiled := proto.CloneOf(ending)
-	veiled.Crashes = nil
-	return veiled
-}
 
 // Manages refuses all but a manager.
 func (c Caller) Manages() error { return c.needs(c.Manager, "manager") }

@@ -20,8 +20,9 @@ import (
 // GetConfig lists objects by kind and name. Anybody may read them.
 func (c *Core) GetConfig(caller Caller, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
 	response := &pb.GetConfigResponse{Caller: caller.Caller, Head: c.ClusterName(), LastJob: uint64(c.LastJob)}
+	viewer := c.Viewer(caller)
 	for key, object := range c.Config {
-		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, key.Kind) {
+		if (len(request.Kinds) == 0 || slices.Contains(request.Kinds, key.Kind)) && viewer.seesObject(object) {
 			response.Objects = append(response.Objects, object)
 		}
 	}

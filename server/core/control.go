@@ -96,17 +96,18 @@ func (c *Core) pick(caller Caller, request *pb.ControlRequest) (picks []pick, er
 	if len(users) == 0 {
 		users = []string{caller.User.Name}
 	}
+	viewer := c.Viewer(caller)
 	for i, selector := range request.Selectors {
-		// A number is anybody's job, unless users were named.
+		// A number is anybody's job, unless users were named. A hidden job is never found by its owner or its name.
 		jobs := slices.DeleteFunc(c.find(selector.Job, users), func(job *state.Job) bool {
-			return len(request.Users) > 0 && !matchesAny(users, job.Owner.Name)
+			return len(request.Users) > 0 && !(matchesAny(users, job.Owner.Name) && viewer.Sees(job.Owner.Name))
 		})
 		if len(jobs) == 0 {
 			picks = append(picks, pick{selector: i, job: c.listedAsEnded(selector.Job)})
 		}
 		for _, job := range jobs {
 			p := pick{selector: i, job: job, tasks: job.Left()}
-			if len(selector.Tasks) > 0 {
+			if len(selector.Tasks) > 0 && viewer.Sees(job.Owner.Name) {
 				if p.tasks, err = job.Left().Select(selector.Tasks); err != nil {
 					return nil, invalid("%v", err)
 				}

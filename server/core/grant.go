@@ -56,7 +56,7 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang,
 		LoginShells: settings.LoginShells, Nice: min(int32(queue.Nice)+int32(job.Spec().Nice), max(int32(queue.Nice), 19)), Notice: durationpb.New(queue.Notice),
 		HostHasGpus: c.Cluster.HasGPUs(host), Checkpoint: c.checkpointGrant(job, queue),
-		KillDelay: c.killDelay(job), Server: c.ClusterName(), SubmittedFrom: job.Host,
+		KillDelay: c.killDelay(job), Server: c.ClusterName(), SubmittedFrom: job.Host, Private: s.Server.PrivateJobs,
 	}
 
 	if job.Outline.Session != nil {

@@ -68,7 +68,7 @@ func (c *Core) Parts(caller Caller, number id.Job, task *uint32) (parts []RunPar
 	case job == nil:
 		return nil, refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_ENDED, "", "job %d has ended", number)
 	case !caller.Manager && !caller.owns(job):
-		return nil, denied("job %d belongs to %s", number, job.Owner.Name)
+		return nil, c.notOwner(caller, job)
 	}
 	for _, run := range job.SortedRuns() {
 		if task != nil && job.Array() && id.Task(*task) != run.Task {

@@ -47,7 +47,7 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 		picture.Quotas = c.quotaStatuses(caller, request, place)
 	}
 	if request.Reservations {
-		picture.Reservations = c.reservationStatuses()
+		picture.Reservations = c.reservationStatuses(caller)
 	}
 	if request.Parcels {
 		picture.Parcels = c.parcelsOf(caller, request.Jobs)
@@ -90,15 +90,17 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 		if status == nil {
 			continue
 		}
-		status.LastEnding = c.Viewer(caller).Veil(status.LastEnding)
 		if status.Standing = standings.Waiting(job.ID); status.Standing == nil && len(job.Runs) > 0 {
 			status.Standing = standings.Running(c.request(job), job.Submitted)
 		}
-		if picture.Jobs = append(picture.Jobs, status); request.Detail < pb.StatusRequest_DETAIL_FULL {
-			continue
-		}
-		if request.Advice && from == 0 && len(picture.Jobs) <= maxAdvised {
+		picture.Jobs = append(picture.Jobs, status)
+		full := request.Detail >= pb.StatusRequest_DETAIL_FULL
+		if full && request.Advice && from == 0 && len(picture.Jobs) <= maxAdvised {
 			c.advise(status, job)
+		}
+		c.hideFrom(caller, status, job)
+		if !full {
+			continue
 		}
 		if c.addVitals(status, job, caller.Manager || caller.owns(job)); caller.Manager || caller.owns(job) {
 			private := Private{Environment: job.Environment}

@@ -21,10 +21,12 @@ type Subject struct {
 	Job    id.Job
 	Task   id.Task
 	Single bool
+	// owner, if it is set, leaves out the endings of anybody else.
+	owner string
 }
 
 func subjectOf(d *pb.Dependency) Subject {
-	return Subject{id.Job(d.Job), id.Task(d.GetTask()), d.Task != nil}
+	return Subject{Job: id.Job(d.Job), Task: id.Task(d.GetTask()), Single: d.Task != nil}
 }
 
 // Query picks its endings from the accounting.
@@ -47,7 +49,7 @@ func (h History) Add(subject Subject, ending *pb.Ending) {
 	}
 	// After a retry, a task has ended more than once, and the last time counts.
 	switch {
-	case ending.Launch != "" || ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case ending.Launch != "" || ending.Sequel != pb.Sequel_SEQUEL_DONE || subject.owner != "" && subject.owner != ending.Owner:
 	case subject.Single:
 		h[subject] = &pb.Tally{}
 		state.Count(h[subject], ending, 1)
@@ -179,10 +181,10 @@ func (c *Core) resolveOutcomes(job *state.Job, terms *pb.Terms, history History)
 	}
 	for _, d := range without(after.Dependants, before.GetDependants()) {
 		switch other := c.Job(id.Job(d.Job)); {
+		case other != nil && (other.Owner.Uid != job.Owner.Uid || other.Owner.Name != job.Owner.Name):
+			return nil, badDependency(d, "belongs to somebody else")
 		case other == nil || len(other.Runs) > 0 || d.Task != nil || d.Count > 0:
 			return nil, badDependency(d, "is not a whole job that still waits")
-		case other.Owner.Uid != job.Owner.Uid || other.Owner.Name != job.Owner.Name:
-			return nil, badDependency(d, "belongs to somebody else")
 		case other == job || c.reaches(earlier, other.ID):
 			return nil, badDependency(d, "would wait for itself: that is a dependency cycle")
 		}

@@ -63,11 +63,11 @@ func (c *Core) pickPage(caller Caller, request *pb.StatusRequest, from id.Job) (
 
 // pickNamed gives the jobs that a request names, and notes the words that match none.
 func (c *Core) pickNamed(picture *Picture, caller Caller, request *pb.StatusRequest) (jobs []*state.Job) {
-	users := usersOf(caller, request)
+	users, viewer := usersOf(caller, request), c.Viewer(caller)
 	for _, word := range request.Jobs {
 		all := append(c.find(word, users), c.findEnded(word, users, request.Ended)...)
-		found := slices.DeleteFunc(all, func(job *state.Job) bool { return !c.Viewer(caller).Sees(job.Owner.Name) })
-		if number, numeric := jobNumber(word); numeric && len(found) < len(all) {
+		found := slices.DeleteFunc(all, func(job *state.Job) bool { return !viewer.Sees(job.Owner.Name) })
+		if number, numeric := jobNumber(word); numeric && len(found) < len(all) && c.knownTo(viewer, number) != nil {
 			picture.HiddenJobs = append(picture.HiddenJobs, uint64(number))
 		}
 		if len(found) == 0 {

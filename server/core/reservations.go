@@ -118,14 +118,10 @@ func (c *Core) checkWithinReservation(user *pb.User, spec *pb.JobSpec, request *
 		return nil
 	}
 	r := c.Reservations[id.Reservation(spec.Reservation)].GetReservation()
-	names := func(entry string) bool {
-		set, isSet := strings.CutPrefix(entry, "@")
-		return entry == user.Name || isSet && c.inSet(set, user)
-	}
 	switch {
 	case r == nil:
 		return invalid("the advance reservation id %d is invalid", spec.Reservation)
-	case slices.ContainsFunc(r.BarredUsers, names) || !slices.ContainsFunc(r.Users, names) && user.Name != r.Owner.Name:
+	case !c.mayUse(r, user):
 		return denied("user %q has no access to advance reservation %d", user.Name, r.Id)
 	case request.TimeLimit() > r.End.AsTime().Sub(later(r.Start.AsTime(), c.now())):
 		return invalid("the job's time limit is longer than what is left of advance reservation %d", r.Id)
@@ -133,6 +129,14 @@ func (c *Core) checkWithinReservation(user *pb.User, spec *pb.JobSpec, request *
 		return invalid("the job's start time is after the end of advance reservation %d", r.Id)
 	}
 	return nil
+}
+
+func (c *Core) mayUse(r *pb.Reservation, user *pb.User) bool {
+	names := func(entry string) bool {
+		set, isSet := strings.CutPrefix(entry, "@")
+		return entry == user.Name || isSet && c.inSet(set, user)
+	}
+	return !slices.ContainsFunc(r.BarredUsers, names) && (slices.ContainsFunc(r.Users, names) || user.Name == r.Owner.Name)
 }
 
 func (c *Core) sortedReservations() []*pb.Reservation {
@@ -152,7 +156,7 @@ func (c *Core) CancelReservations(caller Caller, request *pb.CancelReservationsR
 	response := &pb.CancelReservationsResponse{Caller: caller.Caller}
 	for i, word := range words {
 		number, numeric := jobNumber(word)
-		picked := slices.DeleteFunc(c.sortedReservations(), func(r *pb.Reservation) bool {
+		picked := slices.DeleteFunc(c.reservationsFor(caller), func(r *pb.Reservation) bool {
 			if numeric {
 				return r.Id != uint64(number) || len(users) > 0 && !matchesAny(users, r.Owner.Name)
 			}
@@ -192,9 +196,9 @@ func (c *Core) endReservation(r *pb.Reservation, why string) {
 	c.unsettled = true
 }
 
-func (c *Core) reservationStatuses() []*pb.ReservationStatus {
+func (c *Core) reservationStatuses(caller Caller) []*pb.ReservationStatus {
 	var list []*pb.ReservationStatus
-	for _, r := range c.sortedReservations() {
+	for _, r := range c.reservationsFor(caller) {
 		status := &pb.ReservationStatus{Reservation: r, Running: !r.Start.AsTime().After(c.now())}
 		for _, share := range r.Allocation.Shares {
 			instance := c.Site().Instance(sched.InstanceOf(share))

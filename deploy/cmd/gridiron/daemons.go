@@ -27,10 +27,19 @@ func daemonFlags(command *cobra.Command, state, run, listen, advertise *string, 
 	command.Args = cobra.NoArgs
 	command.PreRunE = func(*cobra.Command, []string) error {
 		syscall.Umask(0o022) // users must reach the sockets and their own scripts
+		closeNewLog()
 		var stateErr, runErr error
 		*state, stateErr = filepath.Abs(*state)
 		*run, runErr = filepath.Abs(*run)
 		return errors.Join(stateErr, runErr)
+	}
+}
+
+// closeNewLog keeps other users out of a log that a shell's >> has just made, since its lines name jobs, paths and
+// mail addresses. A log that has lines already keeps the mode that the administrator has given it.
+func closeNewLog() {
+	if info, err := os.Stderr.Stat(); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		_ = os.Stderr.Chmod(info.Mode() &^ 0o007) // it may be somebody else's
 	}
 }
 
