@@ -3,7 +3,7 @@
 //	meta     the format's version, and a pb.Position
 //	rows     the state as of the last checkpoint, a pb.Row for each key
 //	log      pb.Records since then, one entry for each commit
-//	blobs    scripts and environments, by their SHA-256
+//	blobs    scripts and environments, by their SHA-256, and padding around the large ones
 //	endings  pb.Endings that the accounting files may not have yet, by their last sequence number
 //	audit    pb.Deeds, in order
 package store
@@ -95,7 +95,7 @@ func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
 		}
 		w := &writer{tx: tx, sums: position.Sums}
 		for _, blob := range commit.Blobs {
-			w.put(blobsBucket, blob.Key, blob.Value)
+			w.putBlob(blob.Key, blob.Value)
 		}
 		w.endings(commit.Endings, accounted)
 		if commit.Checkpoint != nil {
@@ -139,7 +139,7 @@ func (w *writer) checkpoint(checkpoint *pb.Checkpoint) {
 		}
 	}
 	for _, digest := range checkpoint.Unused {
-		w.delete(blobsBucket, digest)
+		w.deleteBlob(digest)
 	}
 	w.clear(logBucket)
 }

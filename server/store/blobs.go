@@ -1,0 +1,54 @@
+package store
+
+import (
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// largeBlob is the size from which a blob is padded.
+const largeBlob = 256 << 10
+
+// paddingOf gives keys that sort right before and after a digest, and are no digests themselves.
+//
+// bbolt rewrites a leaf whole, keeps at least two entries in each, and splits none of four or fewer. So a large script would
+// be written again whenever anybody's script came or went beside it. Entries of padding leave it no such neighbour.
+func paddingOf(digest []byte) [][]byte {
+	keys := [][]byte{digest[:len(digest)-2], digest[:len(digest)-1]}
+	for i := range byte(4) {
+		keys = append(keys, append(slices.Clip(digest), i))
+	}
+	return keys
+}
+
+func (w *writer) putBlob(digest, content []byte) {
+	w.put(blobsBucket, digest, content)
+	if len(content) < largeBlob {
+		return
+	}
+	// A leaf with less in it would be merged into the blob's.
+	padding := make([]byte, w.tx.DB().Info().PageSize/2)
+	for _, key := range paddingOf(digest) {
+		w.put(blobsBucket, key, padding)
+	}
+}
+
+func (w *writer) deleteBlob(digest []byte) {
+	if blobSize(w.tx, digest) >= largeBlob {
+		for _, key := range paddingOf(digest) {
+			w.delete(blobsBucket, key)
+		}
+	}
+	w.delete(blobsBucket, digest)
+}
+
+func blobSize(tx *bolt.Tx, digest []byte) int { return len(tx.Bucket([]byte(blobsBucket)).Get(digest)) }
+
+// BlobSize is 0 for a content that the store does not have.
+func (s *Store) BlobSize(digest []byte) (size int, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		size = blobSize(tx, digest)
+		return nil
+	})
+	return size, err
+}
