@@ -138,3 +138,27 @@ func TestOnlyAHookWithNoArgumentsOfItsOwnGetsThoseOfAnEpilogue(t *testing.T) {
 		}
 	}
 }
+
+// A job that submits itself again with -V exports every folder several times.
+func TestAnExportedPathSurroundsTheProfilesWithEachFolderOnce(t *testing.T) {
+	exported := &pb.Environment{Exported: []*pb.Variable{{Name: []byte("PATH"), Value: []byte("/con da!:/con da!:/bin:/mine:/con da!:/bin")}}}
+	withEachShell(t, func(t *testing.T, shell string) {
+		want := strings.Replace(mendedPath, ":/usr/bin:/bin:", ":/con da!:/usr/bin:/bin:/bin:/mine:", 1) + "\n"
+		if got := outputOf(t, loginPlan(t, shell, "printenv PATH\n", exported).Command()); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+// Before there was an output_umask, a job's one umask was for its processes and its files alike.
+func TestOutputHasTheJobsUmaskUnlessItHasItsOwn(t *testing.T) {
+	p := loginPlan(t, "/bin/sh", "", &pb.Environment{})
+	p.Allocation.Shares = p.Allocation.Shares[1:]
+	p.Spec.Files = &pb.Files{Umask: new(uint32(0o027)), DeliverOutput: &pb.HostPath{Path: []byte("/out")}}
+	for _, want := range []uint32{0o027, 0o002} {
+		if process, output := *p.Command().Umask, p.Manifest().GetUmask(); process != 0o027 || output != want {
+			t.Errorf("the process has %o and the output %o, want 27 and %o", process, output, want)
+		}
+		p.Spec.Files.OutputUmask = new(uint32(0o002))
+	}
+}
