@@ -3,13 +3,13 @@ package jsv
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -182,7 +182,7 @@ func setMailEvents(s Submission, value string) error {
 }
 
 func getRecipients(s Submission) string {
-	return cmp.Or(list(text).format(s.Spec.Mail.Recipients), fmt.Sprint(s.User.GetName(), "@", s.Host))
+	return cmp.Or(list(text).format(s.Spec.Mail.Recipients), username.MailAddress(s.User.GetName(), s.Host))
 }
 
 func getCheck(s Submission) string {

@@ -16,6 +16,9 @@ func Glob(pattern, text string) bool {
 	if pattern == text {
 		return true
 	}
+	if !strings.ContainsAny(pattern, "*?[") {
+		return Unescape(pattern) == text // the backslash in a name such as AD\ann escapes nothing
+	}
 	// A slash is an ordinary character here, and a class is negated as in the shell.
 	matched, _ := path.Match(shellClass.Replace(pattern), strings.ReplaceAll(text, "/", "\x00"))
 	return matched
@@ -23,8 +26,10 @@ func Glob(pattern, text string) bool {
 
 var shellClass = strings.NewReplacer("/", "\x00", "[!", "[^")
 
-// Plain reports whether text has no wildcard and no operator.
-func Plain(text string) bool { return !strings.ContainsAny(text, "*?[|&!()") }
+// Plain reports whether text has no wildcard, operator or escape.
+func Plain(text string) bool {
+	return !strings.ContainsAny(text, "*?[|&!()") && !strings.Contains(text, escapedBlank)
+}
 
 // Expression is a parsed pattern. It holds if it is given a test that accepts
 // the right ones of its wildcards.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -62,7 +63,7 @@ func Items(text string) []string {
 	if IsNone(text) {
 		return nil
 	}
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+	return pattern.List(text)
 }
 
 // Lines splits the value of a Repeated attribute.

@@ -143,7 +143,8 @@ func checkPrintable(text string) error {
 	return nil
 }
 
-var commentOrFold = lazy.Regexp(`(^|[ ,])#|\\([ ,]|$)`)
+// A backslash may stand before a blank only within a name.
+var commentOrFold = lazy.Regexp(`(^|[ ,])(#|\\ )|\\( ?,|$)`)
 
 // checkText refuses what a file could not give back.
 func checkText(kind pb.Kind, text string) error {

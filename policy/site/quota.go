@@ -82,7 +82,7 @@ const hostsFilter = len(filterKinds) - 1
 
 var (
 	rulePadding = strings.NewReplacer(" , ", ",", ", ", ",", " ,", ",", "{ ", "{", " }", "}", "! ", "!", " = ", "=", "= ", "=", " =", "=")
-	filterItem  = lazy.Regexp(`^!?@?[^!@{},]+$`)
+	filterItem  = lazy.Regexp(`^!?@?[^!@{},][^!{},]*$`)
 	ruleName    = lazy.Regexp(`^\pL[\pL\pN_.-]*$`)
 )
 
@@ -196,7 +196,8 @@ func (c *compiler) quotaFilter(index int, text string) (QuotaFilter, error) {
 	}
 	for item := range strings.SplitSeq(filter.Text, ",") {
 		name, excluded := strings.CutPrefix(item, "!")
-		if !filterItem().MatchString(item) || IsGroup(name) && kind.group == pb.Kind_KIND_UNSPECIFIED {
+		strayAt := strings.LastIndex(name, "@") > 0 && kind.group != pb.Kind_KIND_USER_SET // only a user's name may hold one
+		if !filterItem().MatchString(item) || strayAt || IsGroup(name) && kind.group == pb.Kind_KIND_UNSPECIFIED {
 			return filter, fmt.Errorf("%s %q is not a list of names, with or without braces around it", kind.keyword, text)
 		}
 		if excluded {

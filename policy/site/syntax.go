@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -210,7 +211,13 @@ func parseSignal(text string) (uint32, error) {
 }
 
 func list(into *[]string) Syntax {
-	return scalar(into, func(text string) ([]string, error) { return Items(text), nil }).separatedBy(" ")
+	return scalar(into, func(text string) ([]string, error) {
+		items := Items(text)
+		for i, item := range items {
+			items[i] = pattern.Unescape(item)
+		}
+		return items, nil
+	}).separatedBy(" ")
 }
 
 func hosts() Syntax { return list(nil).naming(pb.Kind_KIND_EXEC_HOST) }

@@ -3,8 +3,8 @@ package core
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"gridiron/policy/username"
 	"gridiron/proto/pb"
 	"gridiron/server/mail"
 	"gridiron/server/state"
@@ -12,7 +12,8 @@ import (
 
 // intervened reports whether the cluster, or somebody other than its owner, has ended a task.
 func intervened(job *state.Job, verdict *pb.Verdict) bool {
-	return verdict.Cause != pb.Cause_CAUSE_EXITED && verdict.Cause != pb.Cause_CAUSE_HANGUP && !strings.HasPrefix(verdict.Requester, job.Owner.Name+"@")
+	requester, _ := username.Split(verdict.Requester)
+	return verdict.Cause != pb.Cause_CAUSE_EXITED && verdict.Cause != pb.Cause_CAUSE_HANGUP && requester != job.Owner.Name
 }
 
 func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
@@ -53,7 +54,7 @@ func (c *Core) mailOwner(owner *pb.User, submitHost string, spec *pb.JobSpec, ev
 		return
 	}
 	if len(recipients) == 0 {
-		recipients = []string{owner.Name + "@" + cmp.Or(server.MailDomain, submitHost)}
+		recipients = []string{username.MailAddress(owner.Name, cmp.Or(server.MailDomain, submitHost))}
 	}
 	c.out.Mail = append(c.out.Mail, mail.Notice{
 		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: spec, Server: c.ClusterName(),

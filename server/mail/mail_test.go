@@ -126,12 +126,12 @@ func TestSendNeverBlocks(t *testing.T) {
 }
 
 func TestCheckAddress(t *testing.T) {
-	for _, good := range []string{"ann", "ann@head", "o'neil+jobs@lab-1.example.org", "_svc", "zoë@example.org"} {
+	for _, good := range []string{"ann", "ann@head", "o'neil+jobs@lab-1.example.org", "_svc", "zoë@example.org", `"AD\\ann lee"@head`} {
 		if err := CheckAddress(good); err != nil {
 			t.Error(err)
 		}
 	}
-	for _, bad := range []string{"", "-a", "a b", "a\nb", "a\x7f", "|sh", "/etc/x", "a/b", "./x", "+folder", "~x", ":include:x", "a,b", "<a>", "\xff", strings.Repeat("a", 255)} {
+	for _, bad := range []string{"", "-a", "a b", "a\nb", "a\x7f", "|sh", "/etc/x", "a/b", "./x", "+folder", "~x", ":include:x", "a,b", "<a>", `"|sh"@head`, `"a -b"`, `"-a"@head`, `"a\"@head`, "\xff", strings.Repeat("a", 255)} {
 		if CheckAddress(bad) == nil {
 			t.Errorf("accepted %q", bad)
 		}

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 	"unicode"
+
+	"gridiron/policy/lazy"
 )
 
 const (
@@ -23,13 +25,20 @@ const (
 	grace = 3 * time.Second
 )
 
+// quotedAddress is how a user's name with a blank or a backslash is written.
+var quotedAddress = lazy.Regexp(`^"([^"]+)"(@.+)$`)
+
 // CheckAddress refuses whatever a mailer could take for an option, a file, a
 // pipe or more than one address.
 func CheckAddress(address string) error {
 	if address == "" || len(address) > maxAddress {
 		return fmt.Errorf("a mail address must have 1 to %d bytes", maxAddress)
 	}
-	for i, r := range address {
+	bare := address
+	if parts := quotedAddress().FindStringSubmatch(address); parts != nil {
+		bare = strings.NewReplacer(`\\`, ".", " ", ".").Replace(parts[1]) + parts[2]
+	}
+	for i, r := range bare {
 		switch {
 		case unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_':
 		case !strings.ContainsRune("@.-+=%'", r):

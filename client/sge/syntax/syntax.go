@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -18,9 +19,7 @@ import (
 const Release = "SGE 8.1.9"
 
 // List splits at commas and blanks.
-func List(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
-}
+func List(text string) []string { return pattern.List(text) }
 
 // ParseTasks reads N, N-M and N-M:STEP, separated by commas.
 func ParseTasks(text string) ([]*pb.Range, error) {

@@ -10,7 +10,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
+	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -206,31 +206,29 @@ func checkServer(name, head string) error {
 	return nil
 }
 
-// owners are users, each from one host or from any. With none, everybody passes.
-type owners []owner
-
-type owner struct{ name, host string }
+// owners are entries USER[@HOST]. With none, everybody passes.
+type owners []string
 
 func (o *owners) add(list string) error {
 	for item := range strings.SplitSeq(list, ",") {
-		name, host, _ := strings.Cut(strings.TrimSpace(item), "@")
-		if name == "" {
+		item = strings.TrimSpace(item)
+		if name, _ := username.Split(item); name == "" {
 			return fmt.Errorf("illegal -u value %q: write USER[@HOST], with commas between", list)
 		}
-		*o = append(*o, owner{name, host})
+		*o = append(*o, item)
 	}
 	return nil
 }
 
+// names gives every user whom the entries could mean.
 func (o owners) names() (names []string) {
 	for _, one := range o {
-		names = append(names, one.name)
+		name, _ := username.Split(one)
+		names = append(names, name, one)
 	}
-	return names
+	return slices.Compact(names)
 }
 
 func (o owners) has(e entry) bool {
-	return o == nil || slices.ContainsFunc(o, func(one owner) bool {
-		return pattern.Glob(one.name, e.Owner) && (one.host == "" || resource.HostMatches(one.host, e.SubmitHost))
-	})
+	return o == nil || slices.ContainsFunc(o, func(one string) bool { return username.Matches(one, e.Owner, e.SubmitHost, pattern.Glob) })
 }

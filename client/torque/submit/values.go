@@ -19,6 +19,8 @@ import (
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
+	"gridiron/policy/username"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
@@ -223,8 +225,9 @@ func checkUser(_ *request, value string) error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range list(value) {
-		if name, _, _ := strings.Cut(entry, "@"); name != self.User.Name {
+	for _, entry := range pattern.List(value) {
+		entry = pattern.Unescape(entry)
+		if name, _ := username.Split(entry); name != self.User.Name && entry != self.User.Name {
 			return pbs.BadUser.With(fmt.Sprintf("ruserok failed validating %s/%.60s: a job runs as the user who submits it", self.User.Name, name))
 		}
 	}

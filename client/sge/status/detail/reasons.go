@@ -54,7 +54,9 @@ func reasons(job *pb.JobStatus, remarks ...string) []reason {
 func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 	if o.Quota != nil {
 		// The key has room for single names, not for a rule's lists.
-		key := each(QuotaFilters(o.Quota), func(f QuotaFilter) string { return when(!strings.ContainsAny(f.List, ",!@*?[{"), f.List) + "/" })
+		key := each(QuotaFilters(o.Quota), func(f QuotaFilter) string {
+			return when(!strings.ContainsAny(f.List, ",!*?[{") && !strings.HasPrefix(f.List, "@"), f.List) + "/"
+		})
 		return []reason{{number: 50, text: fmt.Sprintf(`cannot run because it exceeds limit "%s" in rule "%s"`, strings.Join(key, ""), o.Quota.Rule)}}
 	}
 	if o.Offer == nil {

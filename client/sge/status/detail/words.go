@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/client/jsonview"
+	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -124,7 +125,7 @@ func recipients(job *pb.JobStatus) []string {
 	if named := job.Spec.GetMail().GetRecipients(); len(named) > 0 {
 		return named
 	}
-	return []string{job.Owner + "@" + job.SubmitHost}
+	return []string{username.MailAddress(job.Owner, job.SubmitHost)}
 }
 
 // flag is a setting that is a word in text and a bit in XML.

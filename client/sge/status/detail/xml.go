@@ -10,6 +10,7 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/status/markup"
 	"gridiron/client/sge/syntax"
+	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -50,7 +51,7 @@ func submissionXML(w markup.Writer, job *pb.JobStatus) {
 	w.Text("JB_merge_stderr", fmt.Sprint(job.Spec.Files.GetMerge()))
 	child := cmp.Or(when(len(job.Spec.Mail.GetRecipients()) > 0, "mail_list"), "element")
 	markup.List(w, "JB_mail_list", child, recipients(job), func(w markup.Writer, address string) {
-		user, host, _ := strings.Cut(address, "@")
+		user, host := username.Split(address)
 		w.Text("MR_user", user)
 		w.Text("MR_host", host)
 	})
