@@ -20,6 +20,7 @@ func TestExitStatus(t *testing.T) {
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, ExitStatus: 137, Signal: 9}, 265},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Signal: 15}, -11},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_CPU_LIMIT}, -12},
+		{&pb.Verdict{Cause: pb.Cause_CAUSE_SPOOL_FAILED}, -9},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_OWN_PROLOGUE}, -2},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_OWN_EPILOGUE, ExitStatus: 3}, 3},
 	} {
