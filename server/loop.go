@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	"gridiron/policy/id"
 	"gridiron/server/core"
 	"gridiron/server/engine"
@@ -164,7 +166,7 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 		case <-ticker.C:
 			e.Core().SetTime(time.Now())
 			a.listServers()
-			e.Tick()
+			a.tick()
 		case <-gap.C:
 		case failure := <-outcomes:
 			if busy = false; errors.Is(failure, engine.ErrDeposed) {
@@ -178,6 +180,15 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 			}
 			return engine.ErrDeposed, nil
 		}
+	}
+}
+
+func (a *api) tick() {
+	stalled := a.engine.Stall() != nil
+	a.engine.Tick()
+	if stall := a.engine.Stall(); stall != nil && !stalled {
+		// The log may be on the same disk.
+		go a.Log.Error("a commit is taking too long; commands wait", "cause", status.Convert(stall).Message())
 	}
 }
 
@@ -201,6 +212,8 @@ func (a *api) conclude(failure error) error {
 		a.Log.Error("cannot write the store; new work is refused, and running jobs go on", "error", failure)
 	case failure == nil && troubled:
 		a.Log.Info("can write the store again")
+	case failure == nil && a.engine.Stall() != nil:
+		a.Log.Info("the commit is done, and commands are answered again")
 	}
 	if failure != nil {
 		a.events.CommitFailures.Inc()

@@ -41,9 +41,13 @@ func (a *api) keepHealth(ctx context.Context, health *introspect.Health) error {
 
 // standing is what each server says of itself, whether or not it leads.
 func (a *api) standing() (s metrics.Standing) {
-	s.Leads = a.call(a.daemon, func(reply func(error)) { s.Unwritable = a.engine.Trouble() != nil; reply(nil) }) == nil
+	s.Leads = a.call(a.daemon, func(reply func(error)) {
+		s.Unwritable = a.engine.Trouble() != nil || a.engine.Stall() != nil
+		reply(nil)
+	}) == nil
 	if q := a.quorum.Load(); q != nil {
-		if s.Unwritable = q.Trouble() != ""; s.Leads {
+		s.Unwritable = q.Trouble() != ""
+		if s.Leads {
 			s.Servers = q.Status()
 		}
 	} else {

@@ -101,7 +101,9 @@ func (a *api) call(ctx context.Context, request func(reply func(error))) error {
 func (a *api) do(ctx context.Context, intent engine.Intent, decide func(*core.Core) error) error {
 	var refusal error
 	if err := a.call(ctx, func(reply func(error)) {
-		a.engine.Ask(intent, func(c *core.Core) { refusal = decide(c) }, reply)
+		a.engine.Ask(engine.Request{
+			Intent: intent, Decide: func(c *core.Core) { refusal = decide(c) }, Reply: reply, Abandoned: func() bool { return ctx.Err() != nil },
+		})
 	}); err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	a.engine = &engine.Engine{Head: head, Released: a.released}
+	a.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, vault.StoreFile), Released: a.released}
 	if a.vault, err = vault.Open(config.StateDir, config.Log); err != nil {
 		return advise(err, member)
 	}

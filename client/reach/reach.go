@@ -98,18 +98,27 @@ func Identify(requestID *[]byte) error {
 	return err
 }
 
-// Submit queues a job through this host's daemon. No signal cuts it short, since that could leave a job whose number nobody knows.
-func Submit(request *pb.SubmitRequest, patience time.Duration) (response *pb.SubmitResponse, err error) {
+// lastChance is how long a submit goes on after its context has ended. An answer that is on its way would otherwise leave a job whose number nobody knows.
+const lastChance = time.Second
+
+// Submit queues a job through this host's daemon. If ctx ends before the server has answered, the server takes the job back.
+func Submit(ctx context.Context, request *pb.SubmitRequest, patience time.Duration) (response *pb.SubmitResponse, err error) {
 	if err := Identify(&request.RequestId); err != nil {
 		return nil, err
 	}
-	err = Persist(context.Background(), min(patience, MaxPatience), func() error {
+	lingering, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, cancel) })()
+	err = Persist(lingering, min(patience, MaxPatience), func() error {
 		socket, err := wire.FindSocket()
 		if err != nil {
 			return Away(err)
 		}
-		response, err = express.Submit(socket, request)
+		response, err = express.Submit(lingering, socket, request)
 		return err
 	})
+	if errors.Is(err, context.Canceled) {
+		return nil, errors.New("interrupted while waiting for the server")
+	}
 	return response, err
 }

@@ -29,7 +29,11 @@ func (t *teller) tellRun() {
 	t.tellCrashes(r.Started.AsTime())
 
 	if len(r.SilentHosts) > 0 {
-		t.advise("A host that stays silent is given up after max_unheard; the job then ends, or starts again if it is rerunnable.")
+		t.advise("The job may be running on there, and what it does counts when the host is back. Only reschedule_unknown, where the site has set it, gives it up by itself.")
+		if !r.Deleted {
+			t.advise("`qdel %s` gives it up.", t.classic())
+		}
+		t.advise("A deletion waits for a silent host for max_unheard at most, and the host kills what is left when it returns.")
 	}
 	if r.Suspended {
 		t.advise("`%s %s` lets it go on.", either(t.Requisitioned, "qsig -s resume", "qmod -usj"), t.classic())

@@ -109,7 +109,7 @@ func (v visit) hangUp(c caller) {
 // call sends one message and waits for one answer, which suits a call of any shape.
 func (v visit) call(c caller, r row, request proto.Message) (err error) {
 	if v.kind == expressLane {
-		as(c.user, func() { _, err = express.Submit(v.socket(), request.(*pb.SubmitRequest)) })
+		as(c.user, func() { _, err = express.Submit(context.Background(), v.socket(), request.(*pb.SubmitRequest)) })
 		return err
 	}
 	// A socket must go by the kernel, whatever a command claims.

@@ -34,7 +34,7 @@ func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
-	_, err := express.Submit(sockets[0], large(wire.MaxScript+1))
+	_, err := express.Submit(t.Context(), sockets[0], large(wire.MaxScript+1))
 	wantError(t, err, "larger than the limit")
 
 	// The express lane refuses at the length alone.

@@ -57,6 +57,13 @@ groups:
           summary: "{{ $labels.host }} is down"
           description: Its exec daemon has no link to the server.
 
+      - alert: GridironHostUnreachable
+        expr: max without (instance) (gridiron_unreachable_runs)
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.host }} is unreachable, and has jobs"
+          description: They may be running on, and they wait for it to return. If it is gone for good, `gridiron revoke` gives them up.
+
       - alert: GridironHostSick
         expr: max without (instance) (gridiron_host_trouble{state="sick"})
         for: 5m

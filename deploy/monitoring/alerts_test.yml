@@ -134,6 +134,20 @@ tests:
               summary: node2 is down
               description: Its exec daemon has no link to the server.
 
+  - name: An unreachable host with jobs is named at once
+    interval: 1m
+    input_series:
+      - { series: 'gridiron_unreachable_runs{instance="head:6470",job="gridiron-server",host="node2"}', values: _x5 3x5 }
+    alert_rule_test:
+      - { alertname: GridironHostUnreachable, eval_time: 4m }
+      - alertname: GridironHostUnreachable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: gridiron-server, host: node2 }
+            exp_annotations:
+              summary: node2 is unreachable, and has jobs
+              description: They may be running on, and they wait for it to return. If it is gone for good, `gridiron revoke` gives them up.
+
   - name: A sick host is told from one that is down
     interval: 1m
     input_series:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -94,20 +96,43 @@ func (d *disk) load() *state.State {
 
 func headOn(name string) core.Head { return core.Head{Name: name, User: root.Name, FirstUserUID: 1000} }
 
-// newCluster is the disk of one whose hosts have joined.
-var newCluster = sync.OnceValue(func() *disk {
+// A silence that a real cluster would need minutes for takes a few steps here.
+const (
+	maxUnheard        = 6 * time.Second
+	rescheduleUnknown = 12 * time.Second
+)
+
+// These are the disks of clusters whose hosts have joined.
+var (
+	defaultCluster      = sync.OnceValue(func() *disk { return newCluster(0) })
+	reschedulingCluster = sync.OnceValue(func() *disk { return newCluster(rescheduleUnknown) })
+)
+
+func newCluster(rescheduleAfter time.Duration) *disk {
 	d, e := &disk{rows: map[string][]byte{}, blobs: map[string]bool{}}, engine.Engine{Head: headOn("head1")}
 	e.Begin(d.load(), 0, epoch)
 	c := e.Core()
+	manager := must(c.Authorize(trust.Caller{User: root}))
 	for _, name := range hostNames {
-		must(0, c.IssueToken(must(c.Authorize(trust.Caller{User: root})), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, []byte(name)))
+		must(0, c.IssueToken(manager, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, []byte(name)))
 		must(0, c.Join(core.Applicant{Host: name, Secret: []byte(name), Fingerprint: []byte(name)}))
 		must(0, c.Greet(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsEach}))
 		c.Part(name)
 	}
+	settings := site.Key{Kind: pb.Kind_KIND_SETTINGS, Name: site.Global}
+	must(0, set(c, manager, settings, "max_unheard", fmt.Sprint(maxUnheard.Seconds())))
+	must(0, set(c, manager, settings, "reschedule_unknown", fmt.Sprint(rescheduleAfter.Seconds())))
 	d.store(e.Next().Commit)
 	return d
-})
+}
+
+// hangDisk keeps a server's writes from ending, well or badly, until freeDisk.
+func (w *world) hangDisk() bool {
+	return some(w, w.servers, func(s *server) bool { return leads(s) && !s.hung }, func(s *server) {
+		w.say("the disk of %s hangs", s.name)
+		s.hung = true
+	})
+}
 
 func (w *world) fillDisk() bool {
 	// Among several servers, one with a full disk is deposed.
@@ -127,5 +152,8 @@ func (w *world) failSync() bool {
 func (w *world) freeDisk() bool {
 	was := w.disk.full
 	w.disk.full, w.disk.failsSync = false, false
+	for _, s := range w.servers {
+		was, s.hung = was || s.hung, false
+	}
 	return was
 }

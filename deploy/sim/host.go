@@ -89,6 +89,7 @@ func (w *world) reboot() bool {
 	w.stopDaemon(h)
 	w.say("%s reboots", h.name)
 	h.boot++
+	w.damaged[h.name] = true
 	for _, run := range h.folders() {
 		if h.spool[run].grant = nil; w.chance(3) {
 			delete(h.spool, run)
@@ -110,7 +111,7 @@ func (w *world) someShepherd(suits func(*host, *spooled) bool, do func(h *host, 
 func (w *world) killShepherd() bool {
 	return w.someShepherd(func(*host, *spooled) bool { return true }, func(h *host, run uint64, s *spooled) {
 		w.say("%s: the shepherd of run %d dies", h.name, run)
-		s.grant = nil
+		s.grant, w.damaged[h.name] = nil, true
 	})
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -69,14 +70,14 @@ func (w *world) carryUp() bool {
 	}, func(l *link) {
 		if hello := l.hello; hello != nil {
 			w.say("%s: Hello arrives, of boot %s", l, hello.Boot)
-			l.hello = nil
+			l.hello, w.lastHeard = nil, w.now
 			w.at(l.server).Greet(l.caller(), l, hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
 			return
 		}
 		count := 1 + w.random.IntN(len(l.up))
 		w.say("%s: reports arrive: %v", l, l.up[:count])
 		w.at(l.server).Hear(l.caller(), l, l.up[:count])
-		l.up = l.up[count:]
+		l.up, w.lastHeard = l.up[count:], w.now
 	})
 }
 
@@ -137,6 +138,37 @@ func (w *world) partition() bool {
 		w.say("%s is cut off", h.name)
 		h.isolated = true
 	})
+}
+
+// heartbeat reports whether a host's has reached a server.
+func (w *world) heartbeat(h *host) bool {
+	l := h.link
+	if l == nil || !l.adopted || l.cut || l.dropped || h.isolated {
+		return false
+	}
+	w.at(l.server).Hear(l.caller(), l, nil)
+	w.lastHeard = w.now
+	return true
+}
+
+// longPartition cuts off one host, or the servers from all of them, for longer than any setting waits.
+func (w *world) longPartition() bool {
+	if w.chance(2) {
+		w.settle() // or there would seldom be a host with runs, and another that is heard
+	}
+	cutOff := w.hosts
+	if !w.chance(3) {
+		cutOff = []*host{pick(w, w.hosts)}
+	}
+	for _, h := range cutOff {
+		w.say("%s is cut off for long", h.name)
+		h.isolated = true
+	}
+	for w.noticeAtServer() {
+		w.turn()
+	}
+	w.passTicks(pick(w, []time.Duration{2 * maxUnheard, 3 * rescheduleUnknown}))
+	return true
 }
 
 func (w *world) heal() bool {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -17,6 +19,16 @@ type witness struct {
 	spent map[task]bool
 	// forced holds the jobs that a manager has had run again though they are not rerunnable.
 	forced map[uint64]bool
+	// retracted holds the jobs that were deleted because their submitter had gone.
+	retracted map[uint64]bool
+	// failed holds the requests that have been answered with a failure. Each may have left a job that never ran.
+	failed map[string]bool
+
+	// damaged holds the hosts that have rebooted or lost a shepherd.
+	damaged map[string]bool
+	// silent is how long each host has gone unheard, in all, while a server was awake and heard others.
+	silent    map[string]time.Duration
+	lastHeard time.Time
 
 	// What the accounting says, as far as it has been read.
 	read, left int
@@ -40,6 +52,7 @@ func newWitness() witness {
 	return witness{
 		acknowledged: map[uint64]*pb.JobSpec{}, named: map[string]uint64{}, runs: map[uint64]*execution{}, spent: map[task]bool{},
 		forced: map[uint64]bool{}, accounted: map[uint64]bool{}, done: map[task]bool{},
+		retracted: map[uint64]bool{}, failed: map[string]bool{}, damaged: map[string]bool{}, silent: map[string]time.Duration{},
 	}
 }
 
@@ -60,6 +73,7 @@ func (w *world) sawAcknowledged(job uint64, spec *pb.JobSpec) {
 	w.say("job %d is acknowledged", job)
 	require(job <= w.disk.lastJob, "job %d was acknowledged before it was durable", job)
 	require(w.acknowledged[job] == nil, "two jobs were acknowledged as %d", job)
+	require(!w.retracted[job], "job %d was acknowledged after it was taken back", job)
 	w.sawJob(job, spec.Name)
 	w.acknowledged[job] = spec
 	w.happened["jobs acknowledged"]++
@@ -86,10 +100,15 @@ func (w *world) sawJob(job uint64, name []byte) {
 	w.named[string(name)] = job
 }
 
+func (w *world) sawAnswer(name []byte, failure error) {
+	w.failed[string(name)] = w.failed[string(name)] || failure != nil
+}
+
 func (w *world) sawStart(run uint64, grant *pb.Grant) {
 	t := task{grant.Job, max(grant.Task, 1)}
 	require(run <= w.disk.lastRun, "run %d began before it was durable", run)
 	require(w.runs[run] == nil, "run %d began twice", run)
+	require(w.harsh || !w.accounted[run], "run %d began after it was given up", run)
 	require(!w.spent[t] || grant.Spec.GetRerunnable() || w.forced[t.job], "task %d.%d is not rerunnable, and ran twice", t.job, t.task)
 	w.sawJob(grant.Job, grant.Spec.Name)
 	w.runs[run], w.spent[t] = &execution{task: t, steers: grant.Spec.ExitStatusSteers}, true
@@ -106,7 +125,25 @@ func (w *world) sawExit(run uint64, status uint32) {
 // Restarting a daemon kills no job. The other hosts of a parallel job are stopped when its command has ended.
 
 func (w *world) sawKill(run uint64, first bool) {
-	require(w.harsh || !first && w.runs[run] != nil && w.runs[run].status != nil, "run %d was killed, and nothing excuses that", run)
+	e := w.runs[run]
+	require(w.harsh || e == nil || !first && e.status != nil, "run %d was killed, and nothing excuses that", run)
+}
+
+// No silence ends or repeats a job, unless the site has set reschedule_unknown. Even then the server's own troubles count against no host.
+
+func (w *world) checkLoss(ending *pb.Ending) {
+	host := ending.Verdict.Host
+	switch {
+	case w.damaged[host]:
+	case ending.Started == nil:
+		require(w.runs[ending.Run] == nil && ending.Sequel == pb.Sequel_SEQUEL_REQUEUED, "run %d is said not to have begun, and yet is not simply waiting again", ending.Run)
+	case !w.reschedules:
+		require(false, "run %d was lost to the mere silence of %s", ending.Run, host)
+	default:
+		require(w.silent[host] >= rescheduleUnknown || w.runs[ending.Run] == nil && ending.Host != host,
+			"run %d was lost, though %s has been silent for only %s of the time that counts", ending.Run, host, w.silent[host])
+		w.happened["runs lost to reschedule_unknown"]++
+	}
 }
 
 // Every ending is accounted exactly once.
@@ -115,7 +152,14 @@ func (w *world) checkAccounting() {
 	for ; w.read < len(w.disk.endings); w.read++ {
 		ending := w.disk.endings[w.read]
 		require(ending.Sequence == uint64(w.read+1), "ending %d has the sequence number %d", w.read+1, ending.Sequence)
-		w.sawJob(ending.Job, ending.Name)
+		if !w.failed[string(ending.Name)] {
+			w.sawJob(ending.Job, ending.Name)
+		}
+		if ending.Verdict.Unacknowledged {
+			require(w.acknowledged[ending.Job] == nil && w.runs[ending.Run] == nil, "job %d was taken back, though it was acknowledged or has run", ending.Job)
+			w.retracted[ending.Job] = true
+			w.happened["endings of jobs taken back"]++
+		}
 		if w.happened["endings"]++; ending.Tally != nil {
 			w.left++
 		}
@@ -139,18 +183,22 @@ func (w *world) checkEnding(ending *pb.Ending) {
 	require(!w.accounted[ending.Run], "run %d is accounted twice", ending.Run)
 	w.accounted[ending.Run] = true
 	exited := ending.Verdict.Cause == pb.Cause_CAUSE_EXITED
-	require(exited || w.harsh, "run %d ended as %v, and nothing excuses that", ending.Run, ending.Verdict)
+	if ending.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST {
+		w.checkLoss(ending)
+	} else {
+		require(exited || w.harsh || ending.Verdict.Unacknowledged, "run %d ended as %v, and nothing excuses that", ending.Run, ending.Verdict)
+	}
 	if e := w.runs[ending.Run]; exited {
 		require(e != nil && e.status != nil && *e.status == ending.Verdict.ExitStatus, "run %d is accounted with a status that it did not exit with", ending.Run)
 	}
 }
 
-// checkSlots counts what really runs, where no host is lost. The core's own sums are checked at each of its turns.
+// checkSlots counts what really runs, less the parts that the server has given up. The core's own sums are checked at each of its turns.
 func (w *world) checkSlots() {
 	for _, h := range w.hosts {
 		used := uint32(0)
 		for run, s := range h.spool {
-			if w.harsh && w.accounted[run] {
+			if w.accounted[run] && (w.harsh || s.started == nil) {
 				continue
 			}
 			for _, share := range s.grant.GetAllocation().GetShares() {
@@ -159,7 +207,7 @@ func (w *world) checkSlots() {
 				}
 			}
 		}
-		require(used <= slotsEach || w.harsh && w.anyLostOn(h), "%s has %d of its %d slots in use", h.name, used, slotsEach)
+		require(used <= slotsEach || w.anyLostOn(h), "%s has %d of its %d slots in use", h.name, used, slotsEach)
 	}
 }
 

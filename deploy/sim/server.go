@@ -22,6 +22,11 @@ type server struct {
 	outcome error
 	// stirred is set if the engine has been called since its last turn.
 	stirred bool
+	// hung holds its write back, and hungFor is how long it has been awake since.
+	hung    bool
+	hungFor time.Duration
+	// unanswered counts the commands that wait for it.
+	unanswered int
 }
 
 func leads(s *server) bool { return s.engine != nil }
@@ -39,7 +44,7 @@ func (s *server) turn() {
 	}
 	s.engine.Schedule()
 	if work := s.engine.Next(); work != nil {
-		s.work, s.written = work, false
+		s.work, s.written, s.hungFor = work, false, 0
 	}
 	s.stirred = false
 	must(0, s.engine.Core().Check())
@@ -64,7 +69,7 @@ func (w *world) startServer() bool {
 }
 
 func (w *world) write() bool {
-	return some(w, w.servers, func(s *server) bool { return s.work != nil && !s.written }, func(s *server) {
+	return some(w, w.servers, func(s *server) bool { return s.work != nil && !s.written && !s.hung }, func(s *server) {
 		s.written, s.outcome = true, w.attempt(s)
 		w.say("%s writes commit %d: %v", s.name, s.work.Commit.GetNumber(), s.outcome)
 	})
@@ -111,7 +116,7 @@ func (w *world) conclude() bool {
 // endReign loses a write that had not been synced, and is heard of by nobody.
 func (w *world) endReign(s *server) {
 	w.say("%s no longer leads", s.name)
-	s.engine, s.work = nil, nil
+	s.engine, s.work, s.unanswered = nil, nil, 0
 	for _, l := range w.links {
 		if l.server == s {
 			l.dropped, l.parted = true, true
@@ -138,40 +143,4 @@ func (w *world) noticeDeposal() bool {
 		s.engine.Resign(engine.ErrDeposed)
 		w.endReign(s)
 	})
-}
-
-func (w *world) pass(d time.Duration) {
-	w.say("%s pass", d)
-	w.now = w.now.Add(d)
-	for _, s := range w.servers {
-		if leads(s) {
-			w.at(s).Tick()
-		}
-	}
-}
-
-func (w *world) passSeconds() bool {
-	w.pass(time.Second)
-	return true
-}
-
-// passHours costs no job if no server could have heard from the hosts meanwhile.
-func (w *world) passHours() bool {
-	if !w.harsh && some(w, w.servers, func(s *server) bool { return leads(s) && s.engine.Trouble() == nil }, func(*server) {}) {
-		return false
-	}
-	w.submits = nil // a command gives up after five minutes at most
-	w.pass(pick(w, []time.Duration{2 * time.Minute, 10 * time.Minute, 30 * time.Hour}))
-	return true
-}
-
-// jumpClock goes forward only in a harsh world. A real server times silence on the monotonic clock, which cannot be faked.
-func (w *world) jumpClock() bool {
-	s, jump := pick(w, w.servers), pick(w, []time.Duration{time.Second, 2 * time.Minute, time.Hour, 1000 * time.Hour})
-	if !w.harsh || w.chance(2) {
-		jump = -jump
-	}
-	w.say("the clock of %s jumps by %s", s.name, jump)
-	s.skew += jump
-	return true
 }

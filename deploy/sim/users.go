@@ -25,6 +25,8 @@ type submit struct {
 	request *pb.SubmitRequest
 	// at is the server whose answer it waits for.
 	at *server
+	// hungUp is that call's own, and is set when its connection breaks.
+	hungUp *bool
 }
 
 func upTo(last uint32) []*pb.Range { return []*pb.Range{{First: 1, Last: last, Step: 1}} }
@@ -62,22 +64,36 @@ func (w *world) submitAny() bool {
 }
 
 // ask is what the server's API does with a command.
-func (w *world) ask(s *server, user *pb.User, decide func(*core.Core, core.Caller) error, reply func(failure, refusal error)) {
+func (w *world) ask(s *server, user *pb.User, hungUp *bool, decide func(*core.Core, core.Caller) error, reply func(failure, refusal error)) {
 	var refusal error
-	w.at(s).Ask(engine.Changes, func(c *core.Core) { refusal = decide(c, must(c.Authorize(trust.Caller{User: user}))) }, func(failure error) { reply(failure, refusal) })
+	s.unanswered++
+	w.at(s).Ask(engine.Request{
+		Intent: engine.Changes, Abandoned: func() bool { return *hungUp },
+		Decide: func(c *core.Core) { refusal = decide(c, must(c.Authorize(trust.Caller{User: user}))) },
+		Reply: func(failure error) {
+			s.unanswered--
+			reply(failure, refusal)
+		},
+	})
 }
 
 func (w *world) sendSubmit() bool {
-	willing := func(s *server) bool { return leads(s) && s.engine.Trouble() == nil }
+	willing := func(s *server) bool { return leads(s) && s.engine.Trouble() == nil && s.engine.Stall() == nil }
 	return some(w, w.submits, func(pending *submit) bool {
 		return pending.at == nil && some(w, w.servers, willing, func(s *server) { pending.at = s })
 	}, func(pending *submit) {
 		var response *pb.SubmitResponse
-		w.ask(pending.at, pending.user, func(c *core.Core, caller core.Caller) (err error) {
+		hungUp := new(false)
+		pending.hungUp = hungUp
+		w.ask(pending.at, pending.user, hungUp, func(c *core.Core, caller core.Caller) (err error) {
 			response, err = w.decideSubmit(c, caller, pending.request)
 			w.say("%s decides on %s: job %d, %v", pending.at.name, pending.request.RequestId, response.GetJob(), err)
 			return err
 		}, func(failure, refusal error) {
+			w.sawAnswer(pending.request.Spec.Name, failure)
+			if *hungUp {
+				return
+			}
 			// An answer may be lost on its way, too.
 			if pending.at = nil; failure != nil || w.chance(8) {
 				return
@@ -86,6 +102,17 @@ func (w *world) sendSubmit() bool {
 				w.sawAcknowledged(response.Job, pending.request.Spec)
 			}
 		})
+	})
+}
+
+// hangUp ends a submit's call. The server cannot tell a qsub that was killed from one that has lost its connection and will ask again.
+func (w *world) hangUp() bool {
+	return some(w, w.submits, func(pending *submit) bool { return pending.at != nil }, func(pending *submit) {
+		w.say("%s hangs up", pending.request.RequestId)
+		*pending.hungUp, pending.at = true, nil
+		if w.chance(3) {
+			w.forgetSubmit(pending)
+		}
 	})
 }
 
@@ -162,7 +189,7 @@ func (w *world) control(s *server, user *pb.User, request *pb.ControlRequest) {
 }
 
 func (w *world) command(s *server, user *pb.User, decide func(*core.Core, core.Caller) error) {
-	w.ask(s, user, decide, func(_, refusal error) { must(0, refusal) })
+	w.ask(s, user, new(false), decide, func(_, refusal error) { must(0, refusal) })
 }
 
 func (w *world) controlQueues(s *server, action pb.ControlQueuesRequest_Action, pattern string) {
@@ -175,12 +202,15 @@ func (w *world) controlQueues(s *server, action pb.ControlQueuesRequest_Action, 
 
 func (w *world) configure(s *server, attribute, value string) {
 	w.command(s, root, func(c *core.Core, caller core.Caller) error {
-		old := c.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]
-		changed := proto.CloneOf(old)
-		site.Set(changed, attribute, value)
-		_, err := c.Configure(caller, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: changed}}})
-		return err
+		return set(c, caller, site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, attribute, value)
 	})
+}
+
+func set(c *core.Core, caller core.Caller, key site.Key, attribute, value string) error {
+	changed := proto.CloneOf(c.Config[key])
+	site.Set(changed, attribute, value)
+	_, err := c.Configure(caller, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: c.Config[key], New: changed}}})
+	return err
 }
 
 // unblock undoes all that a command may have put in a job's way.

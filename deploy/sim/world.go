@@ -23,8 +23,10 @@ var (
 type world struct {
 	random *rand.Rand
 	now    time.Time
-	// harsh allows what may rightly cost a job its run: reboots, long silences, and deletions. Without it, nothing may.
+	// harsh allows what may rightly cost a job its run: reboots, dead shepherds and deletions. Without it, nothing may.
 	harsh bool
+	// reschedules is set in some harsh worlds, where the site has set reschedule_unknown.
+	reschedules bool
 
 	disk    *disk
 	servers []*server
@@ -64,7 +66,8 @@ var (
 		{"server crashes", 3, (*world).crashServer}, {"elections", 3, (*world).elect}, {"exec daemon crashes", 4, (*world).crashDaemon},
 		{"broken links", 6, (*world).breakLink}, {"repeated messages", 4, (*world).repeatMessage}, {"partitions", 2, (*world).partition},
 		{"full disks", 2, (*world).fillDisk}, {"failed syncs", 2, (*world).failSync}, {"clock jumps", 2, (*world).jumpClock},
-		{"long waits", 2, (*world).passHours},
+		{"paused servers", 2, (*world).pauseServers}, {"long partitions", 2, (*world).longPartition}, {"hung disks", 2, (*world).hangDisk},
+		{"long waits for a disk", 4, (*world).waitForDisk}, {"abandoned submits", 6, (*world).hangUp},
 	}
 	disasters = []step{{"reboots", 3, (*world).reboot}, {"dead shepherds", 2, (*world).killShepherd}}
 )
@@ -84,7 +87,7 @@ func must[T any](value T, err error) T {
 }
 
 func simulate(seed uint64, trace io.Writer) (happened tally, err error) {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, disk: newCluster().clone(), witness: newWitness(), happened: tally{}, trace: trace} //nolint:gosec // it must be repeatable
+	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, disk: defaultCluster().clone(), witness: newWitness(), happened: tally{}, trace: trace} //nolint:gosec // it must be repeatable
 	defer func() {
 		if fault, checked := recover(), false; fault != nil {
 			if _, checked = fault.(broken); !checked {
@@ -94,6 +97,9 @@ func simulate(seed uint64, trace io.Writer) (happened tally, err error) {
 		}
 	}()
 	w.harsh = w.chance(2)
+	if w.harsh && w.chance(2) {
+		w.reschedules, w.disk = true, reschedulingCluster().clone()
+	}
 	for i := range 1 + 2*w.random.IntN(2) {
 		w.servers = append(w.servers, &server{name: fmt.Sprint("head", i+1)})
 	}
@@ -138,11 +144,15 @@ func (w *world) take(s step) bool {
 	if w.steps++; s.name != "" {
 		w.happened[s.name]++
 	}
+	w.turn()
+	w.checkSlots()
+	return true
+}
+
+func (w *world) turn() {
 	for _, server := range w.servers {
 		server.turn()
 	}
-	w.checkSlots()
-	return true
 }
 
 // drain mends everything, and lets every job end.

@@ -2,8 +2,8 @@ package sched
 
 import (
 	"fmt"
+	"slices"
 
-	"gridiron/policy/requisition"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
@@ -55,34 +55,52 @@ func (s *search) capped(b *site.Bounds, queue string) objection {
 	return objection{}
 }
 
-// unadmitted holds a job that has no requisition, and so was let into no queue, to what this one would ask of any.
-func (r *Request) unadmitted(a *site.Admission, o outlook) objection {
-	if a == nil || r.spec.Requisition != nil || r.user == nil {
+// unadmitted holds a job to what a queue would ask of any. One with a requisition has met that in its own queue, and runs in no other.
+func (c *Cluster) unadmitted(r *Request, instance *site.Instance, o outlook) objection {
+	a, spec := instance.Admission, r.spec
+	switch {
+	case spec.Requisition != nil && spec.Requisition.Queue != instance.Queue:
+		return notAskedFor
+	case spec.Requisition != nil || r.user == nil || o.unscreened || a == nil && len(c.Site.Server.Most) == 0:
 		return objection{}
 	}
-	amounts := requisition.Amounts{requisition.Procct: uint64(FewestSlots(r.spec))}
-	if limit := r.TimeLimit(); limit > 0 {
-		amounts[requisition.Walltime] = uint64(limit.Seconds())
+	if outside := r.Within(c.Site.Least(a), c.Site.Most(a)); outside != nil {
+		return objection{pb.Obstacle_KIND_RESOURCE, "there a job's " + outside.Error()}
 	}
-	if memory, asked := r.hard.find("h_vmem"); asked {
-		amounts[requisition.Memory] = uint64(min(memory.Number*float64(amounts[requisition.Procct]), 1<<62))
-	}
-	for _, least := range a.Least {
-		amounts[least.Name] += 0 // a queue for long or large jobs takes only those that say they are
-	}
-	switch outside := amounts.Within(a.Least, a.Most); {
+	switch {
+	case a == nil:
 	case a.RouteOnly:
 		return objection{pb.Obstacle_KIND_QUEUE, "it takes only jobs that a routing queue sends"}
-	case !a.Users.Admits("", r.user.Name) || !a.AdmitsGroup(r.user, r.user.Group) || a.Hosts.Enforced:
+	case !a.Users.Admits(spec.SubmitHost, r.user.Name) || !a.AdmitsGroup(r.user, r.user.Group) || !a.Hosts.AdmitsHost(spec.SubmitHost):
 		return objection{pb.Obstacle_KIND_ACCESS, "its access lists keep the job out"}
-	case a.Bars(r.spec) != "":
-		return objection{pb.Obstacle_KIND_QUEUE, "it takes no jobs of the type " + a.Bars(r.spec)}
-	case outside != nil:
-		return objection{pb.Obstacle_KIND_RESOURCE, "there a job's " + outside.Error()}
+	case a.Bars(spec) != "":
+		return objection{pb.Obstacle_KIND_QUEUE, "it takes no jobs of the type " + a.Bars(spec)}
+	case spec.CountedIn == a.Queue:
+	case spec.CountedIn != "" && a.MaxTasks+a.MaxUserTasks > 0:
+		return objection{pb.Obstacle_KIND_QUEUE, "it holds only so many jobs, and this one is counted in queue " + spec.CountedIn}
 	case !a.Enabled && !o.ideal:
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, "it accepts no new jobs"}
 	}
 	return objection{}
+}
+
+// QueuesFor lists the queues that a job could run in but for their admissions or, if there is none, those that it asks for.
+func (c *Cluster) QueuesFor(r *Request) []string {
+	var suiting, asked []string
+	for _, instance := range c.Site.Instances {
+		if slices.Contains(suiting, instance.Queue) {
+			continue
+		}
+		if c.suits(r, instance, outlook{ideal: true, unscreened: true}) {
+			suiting = append(suiting, instance.Queue)
+		} else if !slices.Contains(asked, instance.Queue) && c.wanted(r.hard, instance) {
+			asked = append(asked, instance.Queue)
+		}
+	}
+	if suiting == nil {
+		return asked
+	}
+	return suiting
 }
 
 // Force finds room for a job now, whatever its turn, on any hosts or only on those named.

@@ -24,7 +24,7 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 	if reason := wrongType(r, environment, s.instance); reason != "" {
 		return objection{pb.Obstacle_KIND_QUEUE, reason}
 	}
-	if objected := r.unadmitted(s.instance.Admission, o); objected != (objection{}) {
+	if objected := c.unadmitted(r, s.instance, o); objected != (objection{}) {
 		return objected
 	}
 	if wanted := r.spec.Parallelism.GetProperties(); !s.host.Has(wanted) {
@@ -80,6 +80,10 @@ func (c *Cluster) unavailable(r *Request, s spot, o outlook) objection {
 		c.personal = true
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is set aside for the job's owner: " + unfit.Reason}
 	}
+	if suspect := c.Queues[s.instance.InstanceName].GetSuspect(); suspect != nil && suspect.Owner == r.user.GetName() {
+		c.personal = true
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, "it is in the error state"}
+	}
 	if reason := c.Stopped(s.instance); reason != "" && !o.forced && !r.reserving {
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, reason}
 	}
@@ -133,10 +137,14 @@ func (c *Cluster) Meets(r *Request, host *site.Host, instance *site.Instance) bo
 
 // Suits reports whether some part of a job could ever run in an instance.
 func (c *Cluster) Suits(r *Request, instance *site.Instance) bool {
+	return c.suits(r, instance, outlook{ideal: true})
+}
+
+func (c *Cluster) suits(r *Request, instance *site.Instance, o outlook) bool {
 	s := spot{c.Site.Hosts[instance.Host], instance}
 	return (c.wanted(r.hard, instance) || c.picks(r.masters, instance)) &&
 		slices.ContainsFunc(r.choices(), func(environment *site.ParallelEnvironment) bool {
-			return c.objection(r, environment, s, outlook{ideal: true}) == objection{}
+			return c.objection(r, environment, s, o) == objection{}
 		})
 }
 

@@ -16,7 +16,7 @@ func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
 	switch {
 	case condition == nil || !condition.Connected:
 		return "its host is out of reach"
-	case condition.Ailment(instance) != "" || state.GetError() != "":
+	case condition.Ailment(instance) != "" || state.GetError() != "" && !state.Suspect.GetOwnerOnly():
 		return "it is in the error state"
 	case c.Site.Hosts[instance.Host].Offline:
 		return "its host is offline"

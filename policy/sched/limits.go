@@ -100,8 +100,8 @@ func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*site
 		if value, found := queue.Values[name]; found {
 			lowest = min(lowest, value.Number)
 		}
-		if a := c.Site.Admissions[queue.Queue]; name == "h_rt" && r.spec.Requisition == nil && a != nil && a.Most.Amount(requisition.Walltime) > 0 {
-			lowest = min(lowest, float64(a.Most.Amount(requisition.Walltime)))
+		if name == "h_rt" && r.spec.Requisition == nil {
+			lowest = min(lowest, c.longestWalltime(queue))
 		}
 	}
 	for _, asked := range [...]wish{r.hard, {resources: r.consumed}} {
@@ -110,6 +110,14 @@ func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*site
 		}
 	}
 	return lowest, !math.IsInf(lowest, 1)
+}
+
+// longestWalltime is resources_max.walltime in seconds, which is also the limit of a job that asks for none.
+func (c *Cluster) longestWalltime(queue *site.Instance) float64 {
+	if most := c.Site.Most(queue.Admission); most.Value(requisition.Walltime) != "" && most.Amount(requisition.Walltime) > 0 {
+		return float64(most.Amount(requisition.Walltime))
+	}
+	return resource.Infinity.Number
 }
 
 // longestRun keeps a limit within what a time.Duration holds.

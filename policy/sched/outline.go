@@ -9,7 +9,7 @@ func Outline(s *pb.JobSpec) *pb.JobSpec {
 	return &pb.JobSpec{
 		Tasks: s.Tasks, TaskConcurrency: s.TaskConcurrency, NotBefore: s.NotBefore, Session: s.Session, Rerunnable: s.Rerunnable,
 		Hard: s.Hard, Soft: s.Soft, MasterQueues: s.MasterQueues, Parallelism: s.Parallelism, Requisition: s.Requisition, Limits: s.Limits,
-		Reservation: s.Reservation, Checkpointing: s.Checkpointing, CoreBinding: s.CoreBinding,
+		Reservation: s.Reservation, Checkpointing: s.Checkpointing, CoreBinding: s.CoreBinding, SubmitHost: s.SubmitHost, CountedIn: s.CountedIn,
 		Project: s.Project, Priority: s.Priority, Preference: s.Preference, Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: s.Deadline,
 	}
 }
@@ -19,6 +19,7 @@ func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
 	asked := rankOf(spec)
 	asked.Hard, asked.Soft, asked.MasterQueues, asked.Parallelism = spec.Hard, spec.Soft, spec.MasterQueues, spec.Parallelism
 	asked.Session, asked.Reservation, asked.Checkpointing, asked.CoreBinding = spec.Session, spec.Reservation, spec.Checkpointing, spec.CoreBinding
+	asked.SubmitHost, asked.CountedIn = spec.SubmitHost, spec.CountedIn
 	if spec.Requisition != nil {
 		asked.Requisition = &pb.Requisition{Queue: spec.Requisition.Queue}
 	} else if asked.Rerunnable = spec.Rerunnable; len(spec.Tasks) > 0 {

@@ -113,6 +113,9 @@ func (s *search) allocate(limit int, candidates []candidate) *pb.Allocation {
 	if !s.gpusFit(allocation) {
 		return nil
 	}
+	if outside := s.outgrown(allocation); outside != nil {
+		return s.allocateFewer(allocation, outside, candidates)
+	}
 	return allocation
 }
 

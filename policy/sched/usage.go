@@ -123,6 +123,8 @@ type outlook struct {
 	longest time.Duration
 	// ideal takes every host and queue to be up, open and idle.
 	ideal bool
+	// unscreened leaves out the queues' admissions.
+	unscreened bool
 	// forced is for an operator's start, which stopped queues and caps on runs do not hold up. It may name the only hosts to use.
 	forced bool
 	only   []string

@@ -98,7 +98,7 @@ func (a *Admission) Bars(spec *pb.JobSpec) string {
 	return ""
 }
 
-// Server holds for every job with a requisition and, where it says so, for all.
+// Server has the rules of the cluster as a whole.
 type Server struct {
 	// Dialect is for the commands; no daemon reads it.
 	Dialect      string
@@ -243,6 +243,26 @@ func (s *Site) Admission(queue string) *Admission {
 		return a
 	}
 	return &Admission{Queue: queue, Enabled: true, Started: true}
+}
+
+// Least gives a queue's lower bounds. The queue may have no admission.
+func (s *Site) Least(queue *Admission) requisition.List {
+	if queue == nil {
+		return nil
+	}
+	return queue.Least
+}
+
+// Most gives a queue's upper bounds and, where it has none, the cluster's. The queue may have no admission.
+func (s *Site) Most(queue *Admission) requisition.List {
+	most := s.Server.Most
+	if queue == nil {
+		return most
+	}
+	for _, entry := range queue.Most {
+		most = most.With(entry.Name, entry.Value)
+	}
+	return most
 }
 
 // Has reports whether a host has all of the properties. Its name is one.

@@ -13,7 +13,7 @@ import (
 
 func settingsAttributes(s *Settings) []Attribute {
 	const none = "none"
-	text, interval := word(nil).ignored(), typed(resource.Time).ignored()
+	text := word(nil).ignored()
 	return []Attribute{
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
 		{"mailer", none, optionalPath(&s.Mailer).perHost(), "A program that is called as mail(1) is. With none, sendmail is used."},
@@ -32,8 +32,8 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"enforce_project", "false", is(&s.RequireProject, "true", "false"), "Whether every job needs a project."},
 		{"enforce_user", "auto", choice(func(i int) { s.RequireUser, s.AutoUser = i == 0, i == 1 }, "true", "auto", "false"), "With true, only users who have a user object may submit. With auto, a job makes one."},
 		{"load_report_time", "00:00:05", duration(&s.LoadReportTime, time.Second).perHost(), "The time between load reports."},
-		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before its jobs are lost."},
-		{"reschedule_unknown", "00:00:00", interval.perHost(), "When a lost host's jobs run again; max_unheard decides instead."},
+		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before it is unreachable, and qdel no longer waits for it."},
+		{"reschedule_unknown", "00:00:00", scalar(&s.RescheduleUnknown, parseSpan).perHost(), "How long an unreachable host may be silent before its jobs are lost; 0 for ever."},
 		{"loglevel", "log_warning", text, "How much the daemons log."},
 		{"administrator_mail", none, text, "Who is mailed about failures."},
 		{"set_token_cmd", none, unsupported(), "A command that sets a job's AFS token."},

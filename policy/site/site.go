@@ -227,10 +227,11 @@ type Settings struct {
 	LoadReportTime time.Duration
 	// Verifier is the program that passes, changes or refuses each new job. Verifiable
 	// lists the options that may be altered afterwards.
-	Verifier     Hook
-	Verifiable   []string
-	MaxUnheard   time.Duration
-	FinishedJobs int
+	Verifier   Hook
+	Verifiable []string
+	// RescheduleUnknown is 0 where no silence loses a run.
+	MaxUnheard, RescheduleUnknown time.Duration
+	FinishedJobs                  int
 	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
 	KeepHistoryDays int
 

@@ -8,6 +8,7 @@ package express
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -25,12 +26,12 @@ import (
 const Opening = 0
 
 // Submit fails as Cluster.Submit does. With codes.Unavailable the job may be queued all the same, so the same request must come again.
-func Submit(socket string, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+func Submit(ctx context.Context, socket string, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	encoded, err := request.MarshalVT()
 	if err != nil {
 		return nil, err
 	}
-	answer, broken := exchange(socket, protowire.AppendBytes([]byte{Opening}, encoded)) // what did come may be whole
+	answer, broken := exchange(ctx, socket, protowire.AppendBytes([]byte{Opening}, encoded)) // what did come may be whole
 	verdict, n := protowire.ConsumeBytes(answer)
 	if failure := new(rpcstatus.Status); len(verdict) > 0 && proto.Unmarshal(verdict, failure) == nil {
 		return nil, status.ErrorProto(failure)
@@ -54,12 +55,13 @@ func decode(encoded []byte) (*pb.SubmitResponse, error) {
 	return response, proto.Unmarshal(encoded, response)
 }
 
-func exchange(socket string, frame []byte) ([]byte, error) {
+func exchange(ctx context.Context, socket string, frame []byte) ([]byte, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	_, _ = conn.Write(frame) // a daemon that stops reading may have said why
 	return io.ReadAll(conn)
 }

@@ -34,18 +34,18 @@ func TestEveryKindOfAnswerArrivesAsItWasGiven(t *testing.T) {
 	go func() { _ = channel.Serve(t.Context(), server, listener) }()
 
 	for i, want := range answers {
-		got, err := express.Submit(socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Priority: int32(i)}, Script: make([]byte, i<<20)})
+		got, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Priority: int32(i)}, Script: make([]byte, i<<20)})
 		if err != nil || !proto.Equal(got, want) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 	}
-	if _, err := express.Submit(socket, &pb.SubmitRequest{Immediate: true}); wire.KindOf(err) != pb.Problem_KIND_DENIED {
+	if _, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Immediate: true}); wire.KindOf(err) != pb.Problem_KIND_DENIED {
 		t.Errorf("a refusal came as %v", err)
 	}
-	if _, err := express.Submit(socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Project: "\xff"}}); wire.KindOf(err) != pb.Problem_KIND_INVALID {
+	if _, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Project: "\xff"}}); wire.KindOf(err) != pb.Problem_KIND_INVALID {
 		t.Errorf("a request that cannot be read gave %v", err)
 	}
-	if _, err := express.Submit(socket+".gone", &pb.SubmitRequest{}); status.Code(err) != codes.Unavailable {
+	if _, err := express.Submit(t.Context(), socket+".gone", &pb.SubmitRequest{}); status.Code(err) != codes.Unavailable {
 		t.Errorf("got %v, which would not be tried again", err)
 	}
 }

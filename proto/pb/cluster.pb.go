@@ -1160,10 +1160,13 @@ type AlterRequest struct {
 	Revision uint64   `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	Spec     *JobSpec `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Absent to keep it.
-	Environment   *Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
-	Check         Check        `protobuf:"varint,5,opt,name=check,proto3,enum=gridiron.v1.Check" json:"check,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Environment *Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
+	Check       Check        `protobuf:"varint,5,opt,name=check,proto3,enum=gridiron.v1.Check" json:"check,omitempty"`
+	// The names in spec.after, or in spec.after_tasks, were given anew, so they are looked up even if they are the same.
+	AfterGiven      bool `protobuf:"varint,6,opt,name=after_given,json=afterGiven,proto3" json:"after_given,omitempty"`
+	AfterTasksGiven bool `protobuf:"varint,7,opt,name=after_tasks_given,json=afterTasksGiven,proto3" json:"after_tasks_given,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AlterRequest) Reset() {
@@ -1229,6 +1232,20 @@ func (x *AlterRequest) GetCheck() Check {
 		return x.Check
 	}
 	return Check_CHECK_UNSPECIFIED
+}
+
+func (x *AlterRequest) GetAfterGiven() bool {
+	if x != nil {
+		return x.AfterGiven
+	}
+	return false
+}
+
+func (x *AlterRequest) GetAfterTasksGiven() bool {
+	if x != nil {
+		return x.AfterTasksGiven
+	}
+	return false
 }
 
 type AlterResponse struct {
@@ -2679,13 +2696,16 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\fRESULT_ENDED\x10\v\x12\x1b\n" +
 	"\x17RESULT_HOST_UNREACHABLE\x10\f\x12\x14\n" +
 	"\x10RESULT_NOT_READY\x10\r\x12\x12\n" +
-	"\x0eRESULT_NO_ROOM\x10\x0e\"\xcc\x01\n" +
+	"\x0eRESULT_NO_ROOM\x10\x0e\"\x99\x02\n" +
 	"\fAlterRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12(\n" +
 	"\x04spec\x18\x03 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12:\n" +
 	"\venvironment\x18\x04 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12(\n" +
-	"\x05check\x18\x05 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\"\x8f\x01\n" +
+	"\x05check\x18\x05 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\x12\x1f\n" +
+	"\vafter_given\x18\x06 \x01(\bR\n" +
+	"afterGiven\x12*\n" +
+	"\x11after_tasks_given\x18\a \x01(\bR\x0fafterTasksGiven\"\x8f\x01\n" +
 	"\rAlterResponse\x12\x14\n" +
 	"\x05after\x18\x01 \x03(\x04R\x05after\x12\x1f\n" +
 	"\vafter_tasks\x18\x02 \x03(\x04R\n" +

@@ -773,7 +773,11 @@ type JobSpec struct {
 	FailedStartEnds bool `protobuf:"varint,39,opt,name=failed_start_ends,json=failedStartEnds,proto3" json:"failed_start_ends,omitempty"`
 	// The line for its standard error when a limit ends it, in place of Gridiron's
 	// own. It may use $limit, $used and $allowed, which are in seconds or bytes.
-	LimitRemark   string `protobuf:"bytes,40,opt,name=limit_remark,json=limitRemark,proto3" json:"limit_remark,omitempty"`
+	LimitRemark string `protobuf:"bytes,40,opt,name=limit_remark,json=limitRemark,proto3" json:"limit_remark,omitempty"`
+	// Set by the server for a job with no requisition: the host that it came from, and the queue that counts it
+	// against max_queuable. It may run in any queue that would take it, but in no other that keeps such a count.
+	SubmitHost    string `protobuf:"bytes,50,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
+	CountedIn     string `protobuf:"bytes,51,opt,name=counted_in,json=countedIn,proto3" json:"counted_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1091,6 +1095,20 @@ func (x *JobSpec) GetFailedStartEnds() bool {
 func (x *JobSpec) GetLimitRemark() string {
 	if x != nil {
 		return x.LimitRemark
+	}
+	return ""
+}
+
+func (x *JobSpec) GetSubmitHost() string {
+	if x != nil {
+		return x.SubmitHost
+	}
+	return ""
+}
+
+func (x *JobSpec) GetCountedIn() string {
+	if x != nil {
+		return x.CountedIn
 	}
 	return ""
 }
@@ -2755,7 +2773,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03uid\x18\x02 \x01(\rR\x03uid\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x12\x10\n" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
-	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xe1\f\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xa1\r\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -2806,7 +2824,11 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"preference\x12\x14\n" +
 	"\x05group\x18& \x01(\tR\x05group\x12*\n" +
 	"\x11failed_start_ends\x18' \x01(\bR\x0ffailedStartEnds\x12!\n" +
-	"\flimit_remark\x18( \x01(\tR\vlimitRemarkB\r\n" +
+	"\flimit_remark\x18( \x01(\tR\vlimitRemark\x12\x1f\n" +
+	"\vsubmit_host\x182 \x01(\tR\n" +
+	"submitHost\x12\x1d\n" +
+	"\n" +
+	"counted_in\x183 \x01(\tR\tcountedInB\r\n" +
 	"\v_rerunnable\"\xac\x01\n" +
 	"\vRequisition\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x123\n" +

@@ -114,6 +114,24 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.CountedIn) > 0 {
+		i -= len(m.CountedIn)
+		copy(dAtA[i:], m.CountedIn)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.CountedIn)))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x9a
+	}
+	if len(m.SubmitHost) > 0 {
+		i -= len(m.SubmitHost)
+		copy(dAtA[i:], m.SubmitHost)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.SubmitHost)))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x92
+	}
 	if len(m.ResolvedOrigin) > 0 {
 		i -= len(m.ResolvedOrigin)
 		copy(dAtA[i:], m.ResolvedOrigin)
@@ -2276,6 +2294,14 @@ func (m *JobSpec) SizeVT() (n int) {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	l = len(m.ResolvedOrigin)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.SubmitHost)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.CountedIn)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}

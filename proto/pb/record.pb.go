@@ -1454,7 +1454,9 @@ type QueueState struct {
 	Disabled  bool                   `protobuf:"varint,3,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	Suspended bool                   `protobuf:"varint,4,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// Why it is in the error state.
-	Error         string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// Present while that may be one user's doing.
+	Suspect       *Suspect `protobuf:"bytes,6,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1524,6 +1526,76 @@ func (x *QueueState) GetError() string {
 	return ""
 }
 
+func (x *QueueState) GetSuspect() *Suspect {
+	if x != nil {
+		return x.Suspect
+	}
+	return nil
+}
+
+// The only user whose jobs have failed a hook in a queue instance.
+type Suspect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Owner string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Their only job that has, or 0. The instance opens again if that job fails on another host.
+	Job uint64 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
+	// The instance still takes other users' jobs.
+	OwnerOnly     bool `protobuf:"varint,3,opt,name=owner_only,json=ownerOnly,proto3" json:"owner_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Suspect) Reset() {
+	*x = Suspect{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Suspect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Suspect) ProtoMessage() {}
+
+func (x *Suspect) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Suspect.ProtoReflect.Descriptor instead.
+func (*Suspect) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Suspect) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Suspect) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Suspect) GetOwnerOnly() bool {
+	if x != nil {
+		return x.OwnerOnly
+	}
+	return false
+}
+
 type Enrolment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -1544,7 +1616,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1628,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1641,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -1637,7 +1709,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1721,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1734,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -1730,7 +1802,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1814,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1827,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -1947,7 +2019,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1959,7 +2031,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1972,7 +2044,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -2013,7 +2085,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2097,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2110,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StoredReservation) GetReservation() *Reservation {
@@ -2071,7 +2143,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2155,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2168,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Consumption) GetUser() string {
@@ -2159,7 +2231,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2243,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2256,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -2234,7 +2306,7 @@ type StoredJob struct {
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2318,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2331,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -2418,7 +2490,7 @@ type StoredRun struct {
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2502,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2515,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -2690,14 +2762,20 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06sequel\x18\x02 \x01(\x0e2\x13.gridiron.v1.SequelR\x06sequel\";\n" +
 	"\n" +
 	"Configured\x12-\n" +
-	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\"\x86\x01\n" +
+	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\"\xb6\x01\n" +
 	"\n" +
 	"QueueState\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1a\n" +
 	"\bdisabled\x18\x03 \x01(\bR\bdisabled\x12\x1c\n" +
 	"\tsuspended\x18\x04 \x01(\bR\tsuspended\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\xb5\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x12.\n" +
+	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"P\n" +
+	"\aSuspect\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x1d\n" +
+	"\n" +
+	"owner_only\x18\x03 \x01(\bR\townerOnly\"\xb5\x01\n" +
 	"\tEnrolment\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x12\n" +
@@ -2815,7 +2893,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*Endings)(nil),               // 1: gridiron.v1.Endings
@@ -2835,125 +2913,127 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*RunEnded)(nil),              // 15: gridiron.v1.RunEnded
 	(*Configured)(nil),            // 16: gridiron.v1.Configured
 	(*QueueState)(nil),            // 17: gridiron.v1.QueueState
-	(*Enrolment)(nil),             // 18: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 19: gridiron.v1.Token
-	(*Row)(nil),                   // 20: gridiron.v1.Row
-	(*Counters)(nil),              // 21: gridiron.v1.Counters
-	(*StoredReservation)(nil),     // 22: gridiron.v1.StoredReservation
-	(*Consumption)(nil),           // 23: gridiron.v1.Consumption
-	(*Receipt)(nil),               // 24: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 25: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 26: gridiron.v1.StoredRun
-	nil,                           // 27: gridiron.v1.StoredRun.PartsEntry
-	(*Ending)(nil),                // 28: gridiron.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*Parcel)(nil),                // 30: gridiron.v1.Parcel
-	(*User)(nil),                  // 31: gridiron.v1.User
-	(Hold)(0),                     // 32: gridiron.v1.Hold
-	(*JobSpec)(nil),               // 33: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 34: gridiron.v1.Dependency
-	(*Range)(nil),                 // 35: gridiron.v1.Range
-	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(*Verdict)(nil),               // 37: gridiron.v1.Verdict
-	(*Result)(nil),                // 38: gridiron.v1.Result
-	(Sequel)(0),                   // 39: gridiron.v1.Sequel
-	(*Change)(nil),                // 40: gridiron.v1.Change
-	(*Object)(nil),                // 41: gridiron.v1.Object
-	(*Reservation)(nil),           // 42: gridiron.v1.Reservation
-	(*TaskError)(nil),             // 43: gridiron.v1.TaskError
-	(*Tally)(nil),                 // 44: gridiron.v1.Tally
-	(*Allocation)(nil),            // 45: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 46: gridiron.v1.Usage
-	(*Output)(nil),                // 47: gridiron.v1.Output
-	(*Crash)(nil),                 // 48: gridiron.v1.Crash
+	(*Suspect)(nil),               // 18: gridiron.v1.Suspect
+	(*Enrolment)(nil),             // 19: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 20: gridiron.v1.Token
+	(*Row)(nil),                   // 21: gridiron.v1.Row
+	(*Counters)(nil),              // 22: gridiron.v1.Counters
+	(*StoredReservation)(nil),     // 23: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 24: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 25: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 26: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 27: gridiron.v1.StoredRun
+	nil,                           // 28: gridiron.v1.StoredRun.PartsEntry
+	(*Ending)(nil),                // 29: gridiron.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*Parcel)(nil),                // 31: gridiron.v1.Parcel
+	(*User)(nil),                  // 32: gridiron.v1.User
+	(Hold)(0),                     // 33: gridiron.v1.Hold
+	(*JobSpec)(nil),               // 34: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 35: gridiron.v1.Dependency
+	(*Range)(nil),                 // 36: gridiron.v1.Range
+	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
+	(*Verdict)(nil),               // 38: gridiron.v1.Verdict
+	(*Result)(nil),                // 39: gridiron.v1.Result
+	(Sequel)(0),                   // 40: gridiron.v1.Sequel
+	(*Change)(nil),                // 41: gridiron.v1.Change
+	(*Object)(nil),                // 42: gridiron.v1.Object
+	(*Reservation)(nil),           // 43: gridiron.v1.Reservation
+	(*TaskError)(nil),             // 44: gridiron.v1.TaskError
+	(*Tally)(nil),                 // 45: gridiron.v1.Tally
+	(*Allocation)(nil),            // 46: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 47: gridiron.v1.Usage
+	(*Output)(nil),                // 48: gridiron.v1.Output
+	(*Crash)(nil),                 // 49: gridiron.v1.Crash
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	28, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
-	29, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	29, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
+	30, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
 	9,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
 	10, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
 	11, // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
-	26, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	27, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
 	12, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
 	13, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
 	14, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
 	15, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
 	16, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
 	17, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	18, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	19, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	22, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	21, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	19, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	20, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	23, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	22, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	6,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
 	8,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	30, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
+	31, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
 	7,  // 22: gridiron.v1.Record.revived:type_name -> gridiron.v1.Revived
-	21, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
-	31, // 24: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	22, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
+	32, // 24: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
 	4,  // 25: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
-	32, // 26: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	33, // 27: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	34, // 28: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
+	33, // 26: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	34, // 27: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
+	35, // 28: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
 	4,  // 29: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
-	34, // 30: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	35, // 31: gridiron.v1.Revived.tasks:type_name -> gridiron.v1.Range
+	35, // 30: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	36, // 31: gridiron.v1.Revived.tasks:type_name -> gridiron.v1.Range
 	4,  // 32: gridiron.v1.Revived.terms:type_name -> gridiron.v1.Terms
-	36, // 33: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	35, // 34: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	32, // 35: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	35, // 36: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	35, // 37: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	37, // 38: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
-	37, // 39: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	38, // 40: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	39, // 41: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
-	40, // 42: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	29, // 43: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	21, // 44: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	41, // 45: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	17, // 46: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	18, // 47: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	19, // 48: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	25, // 49: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	24, // 50: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	22, // 51: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	23, // 52: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	30, // 53: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
-	42, // 54: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	29, // 55: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	29, // 56: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	31, // 57: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	29, // 58: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 59: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
-	35, // 60: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	35, // 61: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	35, // 62: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	35, // 63: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	35, // 64: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	35, // 65: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	43, // 66: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	26, // 67: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	44, // 68: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
-	28, // 69: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
-	45, // 70: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	29, // 71: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	29, // 72: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	27, // 73: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	37, // 74: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	29, // 75: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	29, // 76: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	46, // 77: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	36, // 78: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	47, // 79: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	48, // 80: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	81, // [81:81] is the sub-list for method output_type
-	81, // [81:81] is the sub-list for method input_type
-	81, // [81:81] is the sub-list for extension type_name
-	81, // [81:81] is the sub-list for extension extendee
-	0,  // [0:81] is the sub-list for field type_name
+	37, // 33: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	36, // 34: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	33, // 35: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	36, // 36: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	36, // 37: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
+	38, // 38: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	38, // 39: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	39, // 40: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	40, // 41: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	41, // 42: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	18, // 43: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
+	30, // 44: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	22, // 45: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	42, // 46: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	17, // 47: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	19, // 48: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	20, // 49: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	26, // 50: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	25, // 51: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	23, // 52: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	24, // 53: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	31, // 54: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
+	43, // 55: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	30, // 56: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	30, // 57: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	32, // 58: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	30, // 59: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	4,  // 60: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	36, // 61: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	36, // 62: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	36, // 63: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	36, // 64: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	36, // 65: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	36, // 66: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	44, // 67: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	27, // 68: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	45, // 69: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
+	29, // 70: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
+	46, // 71: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	30, // 72: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	30, // 73: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	28, // 74: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	38, // 75: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	30, // 76: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	30, // 77: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	47, // 78: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	37, // 79: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	48, // 80: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	49, // 81: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	82, // [82:82] is the sub-list for method output_type
+	82, // [82:82] is the sub-list for method input_type
+	82, // [82:82] is the sub-list for extension type_name
+	82, // [82:82] is the sub-list for extension extendee
+	0,  // [0:82] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -2994,7 +3074,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_Named)(nil),
 		(*Record_Restored)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[20].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[21].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -3013,7 +3093,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -776,9 +776,11 @@ type Verdict struct {
 	// With CAUSE_DELETED: the time from SIGTERM to SIGKILL, if the deletion asked for one.
 	KillDelay *durationpb.Duration `protobuf:"bytes,12,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	// The host lacks something of the owner's, such as their account or their home, that other hosts may have.
-	Unfit         bool `protobuf:"varint,20,opt,name=unfit,proto3" json:"unfit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unfit bool `protobuf:"varint,20,opt,name=unfit,proto3" json:"unfit,omitempty"`
+	// With CAUSE_DELETED: its submitter went away before the answer. The same request may come again, and then makes a new job.
+	Unacknowledged bool `protobuf:"varint,30,opt,name=unacknowledged,proto3" json:"unacknowledged,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
@@ -898,6 +900,13 @@ func (x *Verdict) GetKillDelay() *durationpb.Duration {
 func (x *Verdict) GetUnfit() bool {
 	if x != nil {
 		return x.Unfit
+	}
+	return false
+}
+
+func (x *Verdict) GetUnacknowledged() bool {
+	if x != nil {
+		return x.Unacknowledged
 	}
 	return false
 }
@@ -1883,7 +1892,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xc5\x03\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xed\x03\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -1903,7 +1912,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"dependency\x128\n" +
 	"\n" +
 	"kill_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x14\n" +
-	"\x05unfit\x18\x14 \x01(\bR\x05unfit\"\xdd\t\n" +
+	"\x05unfit\x18\x14 \x01(\bR\x05unfit\x12&\n" +
+	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\"\xdd\t\n" +
 	"\x06Ending\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +

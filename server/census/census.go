@@ -99,6 +99,8 @@ type Host struct {
 	Name   string
 	Health Health
 	Slots
+	// UnreachableRuns counts its runs, once it has been silent for max_unheard.
+	UnreachableRuns int
 	// Metrics is the address of its daemon's, if others can reach them.
 	Metrics string
 }
@@ -170,6 +172,8 @@ type Run struct {
 	// Hosts has the first few, and MoreHosts counts the rest.
 	Hosts            []string
 	MoreHosts, Slots int
+	// SilentHosts has the first few that are out of reach.
+	SilentHosts []string
 	// Until is when it ended or must end. Started is zero if it never began.
 	Started, Until time.Time
 	Reason         explain.Reason

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
@@ -27,6 +26,8 @@ type applicant struct {
 	tasks int
 	// unbounded lets a manager's change go past a queue's bounds.
 	unbounded bool
+	// These are as in pb.AlterRequest.
+	afterGiven, afterTasksGiven bool
 }
 
 func refuse(kind pb.Problem_Kind, rule pb.Problem_Rule, subject, format string, args ...any) error {
@@ -51,9 +52,7 @@ func (c *Core) admit(a applicant) (warnings []string, err error) {
 		return nil, refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_UNKNOWN_QUEUE, asked.Queue, "there is no queue %q", asked.Queue)
 	case before == nil:
 		asked.FirstQueue = asked.Queue
-		if err = c.checkClusterBounds(a); err == nil {
-			err = c.enter(a, queue, nil, 0)
-		}
+		err = c.enter(a, queue, nil, 0)
 	case before.Queue != asked.Queue:
 		asked.FirstQueue = before.FirstQueue
 		err = c.enter(a, queue, nil, 0)
@@ -102,22 +101,6 @@ func (c *Core) tidyRequisition(asked *pb.Requisition) (warnings []string, err er
 	return warnings, nil
 }
 
-func (c *Core) checkClusterBounds(a applicant) error {
-	server := &c.Site().Server
-	switch size, most := server.MaxArraySize, uint32(server.MaxConcurrency); {
-	case !server.Users.Admits(a.Host, a.Owner.Name):
-		return refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_USER_LIST, "", "the cluster's acl_users keeps %s@%s out", a.Owner.Name, a.Host)
-	case len(a.spec.Tasks) == 0:
-	case size > 0 && a.tasks > size:
-		return refuse(pb.Problem_KIND_LIMIT, pb.Problem_RULE_ARRAY_SIZE, strconv.Itoa(size), "an array may have at most %d members", size)
-	case most > 0 && a.spec.TaskConcurrency > most:
-		return refuse(pb.Problem_KIND_LIMIT, pb.Problem_RULE_TASK_CONCURRENCY, fmt.Sprint(most), "at most %d members of an array may run at once", most)
-	default:
-		a.spec.TaskConcurrency = cmp.Or(a.spec.TaskConcurrency, most)
-	}
-	return c.checkRoom(a, &server.Bounds, "")
-}
-
 func (c *Core) checkRoom(a applicant, bounds *site.Bounds, queue string) error {
 	where := "queue " + queue
 	if queue == "" {
@@ -132,6 +115,15 @@ func (c *Core) checkRoom(a applicant, bounds *site.Bounds, queue string) error {
 	return nil
 }
 
+// checkOpen applies the rules of a queue that may let the same job in later.
+func (c *Core) checkOpen(a applicant, queue *site.Admission) error {
+	err := c.checkRoom(a, &queue.Bounds, queue.Queue)
+	if err == nil && !queue.Enabled {
+		err = refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_QUEUE_DISABLED, queue.Queue, "queue %s accepts no jobs", queue.Queue)
+	}
+	return err
+}
+
 // enter puts a job into a queue, or through it. What routing queues have filled in so far counts as asked for.
 func (c *Core) enter(a applicant, queue *site.Admission, filled requisition.List, hops int) error {
 	asked := a.spec.Requisition
@@ -141,11 +133,8 @@ func (c *Core) enter(a applicant, queue *site.Admission, filled requisition.List
 		defaults = stated.Lacking(queue.Defaults)
 	}
 	// What will never change comes first, so that a job does not wait for a queue that would not have it.
-	if err := cmp.Or(checkAccess(a, queue, hops), c.checkBounds(a, queue, stated, defaults), c.checkRoom(a, &queue.Bounds, queue.Queue)); err != nil {
+	if err := cmp.Or(checkAccess(a, queue, hops), c.checkBounds(a, queue, stated, defaults), c.checkOpen(a, queue)); err != nil {
 		return err
-	}
-	if !queue.Enabled {
-		return refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_QUEUE_DISABLED, queue.Queue, "queue %s accepts no jobs", queue.Queue)
 	}
 	filled = slices.Concat(filled, defaults)
 	if queue.Routes && queue.Started {
@@ -223,15 +212,6 @@ func checkKind(a applicant, queue *site.Admission) error {
 	return nil
 }
 
-// most is a queue's upper bounds and, where it has none, the cluster's.
-func (c *Core) most(queue *site.Admission) requisition.List {
-	most := c.Site().Server.Most
-	for _, entry := range queue.Most {
-		most = most.With(entry.Name, entry.Value)
-	}
-	return most
-}
-
 // checkBounds passes the defaults, which are the administrator's own.
 func (c *Core) checkBounds(a applicant, queue *site.Admission, stated, defaults requisition.List) error {
 	demand, err := slices.Concat(stated, defaults).Demand()
@@ -241,13 +221,13 @@ func (c *Core) checkBounds(a applicant, queue *site.Admission, stated, defaults 
 	for _, entry := range defaults {
 		delete(demand.Amounts, entry.Name)
 	}
-	return demand.Amounts.Within(queue.Least, c.most(queue))
+	return demand.Amounts.Within(queue.Least, c.Site().Most(queue))
 }
 
 // derive writes what a requisition comes to into its spec. Wishes that came from elsewhere, such as a verifier, stay.
 func (c *Core) derive(spec, before *pb.JobSpec) error {
 	list, queue := requisition.Of(spec.Requisition), c.Site().Admission(spec.Requisition.Queue)
-	demand, err := list.HeldTo(c.most(queue)).Demand()
+	demand, err := list.HeldTo(c.Site().Most(queue)).Demand()
 	if err != nil {
 		return err
 	}

@@ -137,8 +137,10 @@ func TestAJobWithoutARequisitionDoesNotSlipPastAQueuesAdmission(t *testing.T) {
 	in := func(resources ...*pb.Resource) *pb.JobSpec {
 		return &pb.JobSpec{Hard: &pb.Wish{Queues: []string{"private"}, Resources: resources}}
 	}
-	r.wantPlace(r.submit(bob, in()), "")
-	r.wantPlace(r.submit(alice, in(&pb.Resource{Name: "h_rt", Value: "61"})), "")
+	_, err := r.trySubmit(r.as(bob), in())
+	wantRule(t, err, pb.Problem_RULE_USER_LIST)
+	_, err = r.trySubmit(r.as(alice), in(&pb.Resource{Name: "h_rt", Value: "61"}))
+	wantRule(t, err, pb.Problem_RULE_ABOVE_MAXIMUM)
 	admitted := r.submit(alice, in())
 	if run := r.Job(id.Job(admitted)).Runs[1]; !run.Deadline.AsTime().Equal(r.now.Add(time.Minute)) {
 		t.Errorf("it may run until %v", run.Deadline)

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -31,7 +30,10 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 	if err := c.checkHistory(before, request.Spec, enclosed.History); err != nil {
 		return nil, err
 	}
-	vetted, err := c.vet(applicant{job, request.Spec, job.Remaining(), caller.Manager}, request.Check, enclosed.History)
+	altered := applicant{
+		Job: job, spec: request.Spec, tasks: job.Remaining(), unbounded: caller.Manager, afterGiven: request.AfterGiven, afterTasksGiven: request.AfterTasksGiven,
+	}
+	vetted, err := c.vet(altered, request.Check, enclosed.History)
 	if err != nil || vetted.terms == nil {
 		return &pb.AlterResponse{}, err
 	}
@@ -87,6 +89,9 @@ func (c *Core) checkAlteration(caller Caller, job *state.Job, request *pb.AlterR
 		// An operator could otherwise run anything as anybody.
 		return denied("only its owner or a manager may change what job %d runs or writes", job.ID)
 	}
+	if most := uint32(c.Site().Server.MaxConcurrency); most > 0 && after.TaskConcurrency != before.TaskConcurrency && (after.TaskConcurrency > most || after.TaskConcurrency == 0) {
+		return tooManyAtOnce(most)
+	}
 	if err := c.checkDerivedKept(before, after); err != nil || before.Requisition == nil {
 		return err
 	}
@@ -99,12 +104,9 @@ func (c *Core) checkRequisitionChange(caller Caller, job *state.Job, spec *pb.Jo
 	}
 	before, after := requisition.Of(job.Outline.Requisition), requisition.List(spec.Requisition.Resources)
 	after = slices.Concat(after, after.Lacking(job.Outline.Requisition.Defaults))
-	most := uint32(c.Site().Server.MaxConcurrency)
 	switch {
 	case len(job.Runs) > 0 && spec.Requisition.Queue != job.Outline.Requisition.Queue:
 		return refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_RUNNING, "", "job %d runs, so it stays in its queue", job.ID)
-	case most > 0 && spec.TaskConcurrency != job.Outline.TaskConcurrency && (spec.TaskConcurrency > most || spec.TaskConcurrency == 0):
-		return refuse(pb.Problem_KIND_LIMIT, pb.Problem_RULE_TASK_CONCURRENCY, fmt.Sprint(most), "at most %d members of an array may run at once", most)
 	case soleRun(job) == nil:
 		return nil
 	}

@@ -47,6 +47,8 @@ type Output struct {
 	Starts  []census.Start
 
 	pressing bool
+	// repeated has the jobs whose numbers have been given to a repeat of their request.
+	repeated []id.Job
 }
 
 // Core is for one goroutine.
@@ -65,8 +67,8 @@ type Core struct {
 	alarms                 *btree.BTreeG[alarm]
 	cooling                map[id.Job]cooling
 	progress               map[id.Run]*progress
-	heard                  map[string]time.Time
-	born                   time.Time
+	silence                silence
+	hooks                  hookFailures
 	// calendars is what each said at the last tick.
 	calendars map[site.InstanceName]site.CalendarState
 	// throttled is when each overloaded instance last suspended or resumed jobs.
@@ -100,9 +102,9 @@ const requeuePause = time.Second
 // New takes over a loaded State, and configures it if it is a new cluster's.
 func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
-		State: s, head: head, born: now,
+		State: s, head: head, silence: newSilence(now), hooks: newHookFailures(),
 		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{},
-		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{}, heard: map[string]time.Time{},
+		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{},
 		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
 	}
@@ -147,9 +149,6 @@ func (c *Core) Ordering() bool { return len(c.out.Orders) > 0 }
 
 // Pressing reports whether any of them does more than acknowledge a result.
 func (c *Core) Pressing() bool { return c.out.pressing }
-
-// Resume notes that no host could be heard until now.
-func (c *Core) Resume() { c.born = c.now() }
 
 // Take hands over the Output.
 func (c *Core) Take() Output {
@@ -214,6 +213,7 @@ func (c *Core) review(number id.Job) {
 		c.backlog.Remove(number)
 		delete(c.cooling, number)
 		delete(c.trials, number)
+		delete(c.hooks.blamed, number)
 		c.unsettled = true // it may have had the reservation
 		return
 	}
@@ -297,7 +297,7 @@ func (c *Core) Tick() {
 	}
 	c.reroute()
 	c.unsettled, c.loadChanged = c.unsettled || c.loadChanged, false
-	c.loseSilentHosts()
+	c.reviewSilentHosts()
 	c.pardon()
 	c.admitNewcomers()
 	c.followCalendars()

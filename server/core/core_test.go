@@ -65,34 +65,6 @@ func TestAHostCannotEndAnotherHostsRunOrReadItsScript(t *testing.T) {
 	wantRefusal(t, r.MayFetch("node2", fetch), "no such run")
 }
 
-func TestTheServersOwnAbsenceLosesNoHost(t *testing.T) {
-	r := newRig(t)
-	r.submit(alice, &pb.JobSpec{})
-	r.settle()
-	r.now = r.now.Add(24 * time.Hour)
-	r.restart()
-	if r.pass(4 * time.Minute); len(r.Runs) != 1 {
-		t.Fatal("the run was given up before max_unheard")
-	}
-	if r.pass(2 * time.Minute); len(r.endings) != 1 || r.endings[0].Verdict.Cause != pb.Cause_CAUSE_HOST_LOST || r.endings[0].Verdict.ExitStatus == 0 {
-		t.Errorf("after max_unheard: %v", r.endings)
-	}
-}
-
-func TestAStaleAttemptsResultIsRefused(t *testing.T) {
-	r := newRig(t)
-	job := r.submit(alice, &pb.JobSpec{Rerunnable: proto.Bool(true)})
-	r.settle()
-	r.cut("node1")
-	r.pass(time.Hour)
-	r.pass(time.Minute)
-	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
-	r.connect("node1")
-	if r.settle(); len(r.Job(id.Job(job)).Runs) != 1 || len(r.hosts["node1"].runs) != 0 {
-		t.Errorf("the second attempt is %v, and the first host keeps %v", r.jobs(), r.hosts["node1"].runs)
-	}
-}
-
 func TestRootOnANodeHasNoPower(t *testing.T) {
 	r := newRig(t)
 	job := r.submit(root, &pb.JobSpec{}, pb.Hold_HOLD_USER)

@@ -44,24 +44,42 @@ func (c *Core) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict, fo
 	c.withdraw(job, tasks.Intersect(job.Waiting), verdict)
 	var outcomes []*pb.Outcome
 	for _, run := range runsOf(job, tasks) {
-		result := pb.Outcome_RESULT_UNDER_WAY
-		if run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
-			result = pb.Outcome_RESULT_UNCHANGED
-			if verdict.KillDelay != nil {
-				c.stop(run, verdict) // a host keeps whichever delay ends first
-			}
-		} else if run.Verdict == nil || run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST || run.Verdict.Unfit || c.sequel(run) != pb.Sequel_SEQUEL_DONE {
-			c.stop(run, verdict)
-		}
-		// A host that is in reach gets one chance to end it properly.
-		stuck := result == pb.Outcome_RESULT_UNCHANGED
-		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
-			if force && (stuck || !c.connected(host)) {
-				c.lose(run, host, "the deletion was forced")
-				result = pb.Outcome_RESULT_DONE
-			}
-		}
-		outcomes = append(outcomes, runOutcome(run, result))
+		outcomes = append(outcomes, runOutcome(run, c.deleteRun(run, verdict, force)))
 	}
 	return outcomes
+}
+
+func (c *Core) deleteRun(run *state.Run, verdict *pb.Verdict, force bool) pb.Outcome_Result {
+	result := pb.Outcome_RESULT_UNDER_WAY
+	again := run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED
+	if again {
+		result = pb.Outcome_RESULT_UNCHANGED
+	}
+	// Of two kill delays, a host keeps whichever ends first.
+	if again && verdict.KillDelay != nil || !again && !c.endsForGood(run) {
+		c.stop(run, verdict)
+	}
+	parts := len(run.Parts)
+	for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
+		switch {
+		// A host that is in reach gets one chance to end it properly.
+		case force && (again || !c.connected(host)):
+			c.lose(run, host, "the deletion was forced")
+		case c.unreachable(host):
+			c.lose(run, host, "it was unreachable when the job was deleted")
+		}
+	}
+	if len(run.Parts) == 0 || force && len(run.Parts) < parts {
+		return pb.Outcome_RESULT_DONE
+	}
+	return result
+}
+
+// endsForGood reports whether a run is ending already in a way that a deletion would add nothing to.
+func (c *Core) endsForGood(run *state.Run) bool {
+	_, scriptUnheard := run.Parts[run.First().Host]
+	if run.Verdict == nil || scriptUnheard && !c.connected(run.First().Host) {
+		return false
+	}
+	return run.Verdict.Cause != pb.Cause_CAUSE_HOST_LOST && !run.Verdict.Unfit && c.sequel(run) == pb.Sequel_SEQUEL_DONE
 }

@@ -6,13 +6,13 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/server/state"
 )
 
 // resolveDependencies turns the words in a spec into the jobs that they stand for now.
-func (c *Core) resolveDependencies(job *state.Job, terms *pb.Terms) (warnings []string, err error) {
-	resolve := func(words, earlierWords [][]byte, earlier []uint64) []uint64 {
-		if slices.EqualFunc(words, earlierWords, slices.Equal) {
+func (c *Core) resolveDependencies(a applicant, terms *pb.Terms) (warnings []string, err error) {
+	job := a.Job
+	resolve := func(given bool, words, earlierWords [][]byte, earlier []uint64) []uint64 {
+		if !given && slices.EqualFunc(words, earlierWords, slices.Equal) {
 			return earlier
 		}
 		var numbers []uint64
@@ -31,8 +31,8 @@ func (c *Core) resolveDependencies(job *state.Job, terms *pb.Terms) (warnings []
 		return slices.Compact(numbers)
 	}
 	before, spec := job.Spec(), terms.Spec
-	terms.After = resolve(spec.After, before.GetAfter(), job.After)
-	terms.AfterTasks = resolve(spec.AfterTasks, before.GetAfterTasks(), job.AfterTasks)
+	terms.After = resolve(a.afterGiven, spec.After, before.GetAfter(), job.After)
+	terms.AfterTasks = resolve(a.afterTasksGiven, spec.AfterTasks, before.GetAfterTasks(), job.AfterTasks)
 	if len(spec.AfterTasks) > 0 && len(spec.Tasks) == 0 {
 		return nil, invalid("only an array job can wait for another task by task")
 	}

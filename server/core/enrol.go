@@ -87,7 +87,7 @@ func (c *Core) Join(a Applicant) error {
 	return nil
 }
 
-// Revoke shuts a host's daemon out. Its runs are lost, like those of any host that is not heard from.
+// Revoke shuts a host's daemon out. Its runs are lost, since it can never report on them.
 func (c *Core) Revoke(caller Caller, host string) error {
 	if err := caller.Manages(); err != nil {
 		return err
@@ -96,6 +96,7 @@ func (c *Core) Revoke(caller Caller, host string) error {
 		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "no host has joined as %q", host)
 	}
 	c.setKey(host, nil, nil)
+	c.reviewSilentHost(host)
 	return nil
 }
 

@@ -3,10 +3,8 @@ package core
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -54,7 +52,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 		return wire.OtherProtocol("exec daemon", hello.GetProtocol())
 	}
 	// Two machines with one certificate would take turns to declare each other's jobs lost.
-	if c.connected(host) && c.Hosts[host].Boot != hello.Boot && c.now().Sub(c.heard[host]) < wire.Heartbeat+time.Second {
+	if c.heardLately(host) && c.Hosts[host].Boot != hello.Boot {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
 	delete(c.out.Orders, host) // they were meant for its last link, and perhaps for its last boot
@@ -62,7 +60,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 	c.Cluster.Hosts[host] = &sched.Condition{
 		Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics, Load: map[string]resource.Value{}, GlobalLoad: map[string]resource.Value{},
 	}
-	c.heard[host], c.unsettled = c.now(), true
+	c.silence.heard[host], c.unsettled = c.now(), true
 	c.takeHealth(host, hello.Health)
 	c.send(host, &pb.Order{Settings: c.hostSettings(host)})
 
@@ -107,7 +105,7 @@ func (c *Core) Part(host string) {
 
 // Hear takes a connected host's reports. It may speak only of its own runs.
 func (c *Core) Hear(host string, reports []*pb.Report) {
-	c.heard[host] = c.now()
+	c.silence.heard[host] = c.now()
 	for _, report := range reports {
 		switch r := report.Report.(type) {
 		case *pb.Report_Health:
@@ -175,23 +173,6 @@ func (c *Core) readLoad(values map[string]resource.Value, texts map[string]strin
 			if value, err := definition.Type.Parse(text); err == nil {
 				values[definition.Name] = value
 			}
-		}
-	}
-}
-
-// loseSilentHosts counts from the server's own start at the earliest, so that its absence costs no job.
-func (c *Core) loseSilentHosts() {
-	limit := c.Site().Settings.MaxUnheard
-	var silent []string
-	for host := range c.OnHost {
-		if !c.connected(host) && c.now().Sub(cmp.Or(c.heard[host], c.born)) > limit {
-			silent = append(silent, host)
-		}
-	}
-	slices.Sort(silent)
-	for _, host := range silent {
-		for _, run := range c.runsOn(host) {
-			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", limit))
 		}
 	}
 }

@@ -37,10 +37,8 @@ func (c *Core) readyTasks(number id.Job) int {
 func (c *Core) addVitals(status *pb.JobStatus, job *state.Job, inside bool) {
 	for _, described := range status.Runs {
 		run := job.Runs[id.Task(described.Task)]
+		described.SilentHosts = c.silentHosts(run)
 		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
-			if !c.connected(host) {
-				described.SilentHosts = append(described.SilentHosts, host)
-			}
 			if progress := c.progress[run.ID]; progress != nil && progress.vitals[host] != nil {
 				vitals := proto.CloneOf(progress.vitals[host])
 				if vitals.Host = host; !inside {

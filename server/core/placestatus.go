@@ -92,7 +92,9 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 			CalendarDisabled: c.Cluster.Calendar(instance) == site.Closed, CalendarSuspended: c.Cluster.Calendar(instance) == site.Suspended,
 			Reserved: uint32(c.Cluster.ReservedSlots(instance.InstanceName)), Checkpointing: len(instance.Checkpoints) > 0,
 		}
-		if queue.GetError() != "" {
+		if queue.GetSuspect().GetOwnerOnly() {
+			status.Errors = append(status.Errors, queue.Error+"; only one user's jobs have failed, so it still takes those of others")
+		} else if queue.GetError() != "" {
 			status.Errors = append(status.Errors, queue.Error)
 		}
 		if condition := c.Cluster.Hosts[instance.Host]; condition != nil {
@@ -134,7 +136,7 @@ func (c *Core) hostStatus(host *site.Host) *pb.HostStatus {
 		Name: host.Name, Unreachable: !c.connected(host.Name), Offers: offers(c.Cluster.Offers(host, nil)), Used: uint32(c.Cluster.UsedOn(host.Name)),
 	}
 	if condition := c.Cluster.Hosts[host.Name]; condition != nil {
-		status.Heard, status.Kernel = timestamppb.New(c.heard[host.Name]), condition.Kernel
+		status.Heard, status.Kernel = timestamppb.New(c.silence.heard[host.Name]), condition.Kernel
 		status.Sickness = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(host.Name, condition)...), "; ")
 	}
 	return status

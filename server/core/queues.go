@@ -18,6 +18,11 @@ func (c *Core) queueState(name site.InstanceName) *pb.QueueState {
 	return queue
 }
 
+func (c *Core) setQueueState(queue *pb.QueueState) {
+	c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: queue}})
+	c.unsettled = true
+}
+
 // ControlQueues acts on the queue instances that the request picks, each by itself.
 func (c *Core) ControlQueues(caller Caller, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
 	if pb.ControlQueuesRequest_Action_name[int32(request.Action)] == "" || request.Action == pb.ControlQueuesRequest_ACTION_UNSPECIFIED {
@@ -58,13 +63,15 @@ func (c *Core) changeQueue(name site.InstanceName, action pb.ControlQueuesReques
 	case pb.ControlQueuesRequest_ACTION_SUSPEND, pb.ControlQueuesRequest_ACTION_RESUME:
 		after.Suspended = action == pb.ControlQueuesRequest_ACTION_SUSPEND
 	default:
-		after.Error = ""
+		after.Error, after.Suspect = "", nil
 	}
 	if proto.Equal(before, after) {
 		return false
 	}
-	c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: after}})
-	c.unsettled = true
+	c.setQueueState(after)
+	if before.Error != after.Error {
+		c.hookMended(name)
+	}
 	if before.Suspended != after.Suspended {
 		c.reconsider(name.Host)
 	}

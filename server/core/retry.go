@@ -125,7 +125,8 @@ func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history His
 	if c.reaches(state.WaitsOf(terms).Predecessors(), job.ID) {
 		return invalid("job %d would wait for itself: that is a dependency cycle", job.ID)
 	}
-	if err := c.checkStillWelcome(job, tasks.Len()); err != nil {
+	terms.Spec = proto.CloneOf(terms.Spec)
+	if err := c.readmit(job, terms.Spec, tasks.Len()); err != nil {
 		return err
 	}
 	c.unsettled, c.mayRoute = true, true
@@ -133,18 +134,23 @@ func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history His
 	return nil
 }
 
-func (c *Core) checkStillWelcome(job *state.Job, tasks int) error {
-	spec := proto.CloneOf(job.Spec())
-	if !c.Site().Settings.Access.AdmitsUser(job.Owner) {
-		return denied("user %q has no access to this cluster", job.Owner.Name)
+// readmit holds failed tasks to the rules that a new job would meet, and leaves them in the queue that their job is in.
+func (c *Core) readmit(job *state.Job, spec *pb.JobSpec, tasks int) error {
+	again := applicant{Job: job, spec: spec, tasks: tasks}
+	if err := c.checkClusterRules(again); err != nil {
+		return err
 	}
-	if asked := spec.Requisition; asked != nil {
+	if asked := proto.CloneOf(spec.Requisition); asked != nil {
 		queue := c.Site().Admission(asked.Queue)
 		if queue == nil || queue.Routes != (len(spec.Hard.GetQueues()) == 0) {
 			return refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_UNKNOWN_QUEUE, asked.Queue, "its queue %q has gone", asked.Queue)
 		}
-		again := applicant{Job: job, spec: spec, tasks: tasks}
-		if err := cmp.Or(c.checkClusterBounds(again), c.enter(again, queue, nil, 1)); err != nil {
+		if err := c.enter(again, queue, nil, 1); err != nil {
+			return err
+		}
+		// A bound that has been set since becomes the limit of a job that has none.
+		spec.Requisition = asked
+		if err := c.derive(spec, job.Spec()); err != nil {
 			return err
 		}
 	}
@@ -155,5 +161,10 @@ func (c *Core) checkStillWelcome(job *state.Job, tasks int) error {
 	if err != nil {
 		return invalid("%v", err)
 	}
-	return c.checkWithinReservation(job.Owner, spec, request)
+	if spec.Requisition == nil {
+		err = c.enterAny(again, request)
+	} else {
+		err = c.checkExtraWishes(spec, request)
+	}
+	return cmp.Or(err, c.checkWithinReservation(job.Owner, spec, request))
 }

@@ -132,6 +132,18 @@ func (r *rig) pass(d time.Duration) {
 	r.commit()
 }
 
+// wait passes time as a running server sees it: in ticks, with a heartbeat from every connected host.
+func (r *rig) wait(d time.Duration) {
+	for end := r.now.Add(d); r.now.Before(end); {
+		for name, h := range r.hosts {
+			if h.connected {
+				r.Hear(name, nil)
+			}
+		}
+		r.pass(time.Second)
+	}
+}
+
 func (r *rig) connect(name string) {
 	h := r.hosts[name]
 	r.cut(name)

@@ -145,9 +145,7 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 	if c.tryElsewhere(run) {
 		sequel = pb.Sequel_SEQUEL_REQUEUED
 	}
-	if blamesQueue(run.Verdict) {
-		c.markError(run)
-	}
+	sequel = c.judgeHooks(run, sequel)
 	if sequel == pb.Sequel_SEQUEL_REQUEUED {
 		c.cool(run)
 	}
@@ -206,18 +204,6 @@ func steered(status uint32, otherwise pb.Sequel) pb.Sequel {
 		return pb.Sequel_SEQUEL_PARKED
 	}
 	return otherwise
-}
-
-// blamesQueue reports whether a hook failed in a way that is not about its job.
-func blamesQueue(verdict *pb.Verdict) bool {
-	own := verdict.Step == pb.Step_STEP_OWN_PROLOGUE || verdict.Step == pb.Step_STEP_OWN_EPILOGUE
-	return !own && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Sequel_SEQUEL_UNSPECIFIED) == pb.Sequel_SEQUEL_UNSPECIFIED
-}
-
-func (c *Core) markError(run *state.Run) {
-	queue := c.queueState(sched.InstanceOf(run.First()))
-	queue.Error = fmt.Sprintf("queue %s marked QERROR as result of job %d's failure at host %s: %s", queue.Queue, run.Job.ID, queue.Host, run.Verdict.Detail)
-	c.record(&pb.Record{Decision: &pb.Record_QueueChanged{QueueChanged: queue}})
 }
 
 // enforceTotals stops a run whose hosts together have gone past a limit of the whole job. Each holds its own part to it.

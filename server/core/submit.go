@@ -60,6 +60,7 @@ type Enclosures struct {
 // Submit queues a job. It takes over the request's spec.
 func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosures) (*pb.SubmitResponse, error) {
 	if number, repeated := c.Receipt(request.RequestId); repeated {
+		c.out.repeated = append(c.out.repeated, number)
 		return &pb.SubmitResponse{Job: uint64(number), Head: c.ClusterName()}, nil
 	}
 	if err := c.checkSubmission(caller, request, enclosed.Script); err != nil {
@@ -71,11 +72,15 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	if err := c.checkPrivileges(caller, &pb.JobSpec{}, request.Spec); err != nil {
 		return nil, err
 	}
+	newcomer := newApplicant(caller, request.Spec)
+	if err := c.checkClusterRules(newcomer); err != nil {
+		return nil, err
+	}
 	c.keepUser(caller.User.Name)
 	if user := c.Site().Users[caller.User.Name]; user != nil && request.Spec.Project == "" {
 		request.Spec.Project = user.DefaultProject
 	}
-	vetted, err := c.vet(newApplicant(caller, request.Spec), request.Check, enclosed.History)
+	vetted, err := c.vet(newcomer, request.Check, enclosed.History)
 	if err != nil || vetted.terms == nil {
 		return &pb.SubmitResponse{}, err
 	}
@@ -106,41 +111,28 @@ func newApplicant(caller Caller, spec *pb.JobSpec) applicant {
 	return applicant{Job: state.Blank(caller.User, caller.Host), spec: spec, tasks: tasks.Len()}
 }
 
-// checkSubmission applies the rules that hold for a new job alone.
+// checkSubmission applies the rules that hold for the request itself.
 func (c *Core) checkSubmission(caller Caller, request *pb.SubmitRequest, script Blob) error {
-	s, user := c.Site(), caller.User
-	switch owned := c.Owned[user.Name]; {
+	switch {
 	case len(request.RequestId) != 16 || request.Spec == nil:
 		return invalid("a submission needs a spec and a request id of 16 bytes")
-	case !s.SubmitHosts[caller.Host]:
+	case !c.Site().SubmitHosts[caller.Host]:
 		return denied("host %q is not a submit host", caller.Host)
 	case !caller.trusted:
 		return denied("root and system users submit only from admin hosts, and %q is not one", caller.Host)
-	case user.Uid < s.Settings.MinUID || user.Gid < s.Settings.MinGID:
-		return denied("the uid or gid of %q is below min_uid %d or min_gid %d", user.Name, s.Settings.MinUID, s.Settings.MinGID)
-	case !s.Settings.Access.AdmitsUser(user) || s.Settings.RequireUser && s.Users[user.Name] == nil:
-		return denied("user %q has no access to this cluster", user.Name)
 	case request.Spec.Priority > 0 && !caller.Operator:
 		return denied("positive submission priority requires operator privileges")
 	case (request.Spec.Command.GetKind() == pb.Command_KIND_SCRIPT) != (script.digest != nil):
 		return invalid("job rejected: no script in your request")
-	case s.Settings.MaxJobs > 0 && c.Jobs.Len() >= s.Settings.MaxJobs:
-		return pastLimit("job rejected: only %d jobs are allowed per cluster (max_jobs)", s.Settings.MaxJobs)
-	case s.Settings.MaxUserJobs > 0 && owned != nil && owned.Len() >= s.Settings.MaxUserJobs:
-		return pastLimit("job rejected: only %d jobs are allowed per user (max_u_jobs)", s.Settings.MaxUserJobs)
 	}
-	tasks, err := state.TasksOf(request.Spec)
-	if err != nil {
+	if _, err := state.TasksOf(request.Spec); err != nil {
 		return invalid("job rejected: %v", err)
-	}
-	if most := s.Settings.MaxArrayTasks; most > 0 && tasks.Len() > most {
-		return pastLimit("job rejected: you tried to submit a job with more than %d tasks (max_aj_tasks)", most)
 	}
 	if err := checkHolds(request.Holds); err != nil {
 		return err
 	}
 	if result := caller.mayHold(request.Holds); result != pb.Outcome_RESULT_DONE {
-		return denied("%q must be operator or manager to set that hold", user.Name)
+		return denied("%q must be operator or manager to set that hold", caller.User.Name)
 	}
 	return nil
 }
@@ -185,11 +177,11 @@ func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err 
 	if err != nil {
 		return vetted{}, invalid("%v", err)
 	}
-	if err := c.checkWithinReservation(job.Owner, spec, request); err != nil {
+	if err := cmp.Or(c.admitWishes(a, request), c.checkWithinReservation(job.Owner, spec, request)); err != nil {
 		return vetted{}, err
 	}
 	v.terms, v.never = &pb.Terms{Spec: spec}, c.Cluster.Never(request)
-	warnings, err := c.resolveDependencies(job, v.terms)
+	warnings, err := c.resolveDependencies(a, v.terms)
 	if v.warnings = append(v.warnings, warnings...); err != nil {
 		return vetted{}, err
 	}

@@ -130,6 +130,9 @@ func (c *Core) countHost(count *census.Census, host *site.Host) {
 	case len(open) == 0 && len(host.Instances) > 0:
 		seen.Health = census.Closed
 	}
+	if c.unreachable(host.Name) {
+		seen.UnreachableRuns = len(c.OnHost[host.Name])
+	}
 	if condition != nil {
 		seen.Metrics = condition.Metrics
 	}

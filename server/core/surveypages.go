@@ -119,6 +119,8 @@ func (c *Core) detail(number id.Job) *census.Detail {
 		if shown.Started = run.Dispatched.AsTime(); run.Deadline != nil {
 			shown.Until = run.Deadline.AsTime()
 		}
+		silent := c.silentHosts(run)
+		shown.SilentHosts = silent[:min(len(silent), shownNames)]
 		if c.progress[run.ID] != nil {
 			addUsage(&shown, c.usageOf(run))
 		}

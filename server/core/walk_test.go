@@ -167,6 +167,7 @@ func TestEveryTaskEndsExactlyOnceWhateverHappens(t *testing.T) {
 			"connect":    func(t *rapid.T) { w.connect(someHost.Draw(t, "host")) },
 			"cut":        func(t *rapid.T) { w.cut(someHost.Draw(t, "host")) },
 			"reboot":     func(t *rapid.T) { w.reboot(someHost.Draw(t, "host")) },
+			"silence":    func(*rapid.T) { w.wait(6 * time.Minute) },
 			"wait":       func(t *rapid.T) { w.pass(rapid.SampledFrom([]time.Duration{time.Second, time.Hour}).Draw(t, "time")) },
 		})
 		w.drain(t)

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
@@ -30,6 +31,8 @@ const (
 // ErrDeposed is how work ends when somebody else has committed since the state was loaded, or may have.
 var ErrDeposed = status.Error(codes.Unavailable, "this server does not lead the cluster")
 
+var errAbandoned = status.Error(codes.Unavailable, "the caller went away before the answer")
+
 // Intent says whether a request may decide anything.
 type Intent bool
 
@@ -44,6 +47,8 @@ type Engine struct {
 	Head core.Head
 	// Replicated says that another server may take the lead, so that even a read must be confirmed.
 	Replicated bool
+	// Store names the file that commits go to, for messages.
+	Store string
 	// Released hears of what has become durable.
 	Released func(*core.Output)
 
@@ -65,12 +70,39 @@ type Engine struct {
 	trouble error
 	probe   *batch
 	resting bool
+	// stall says what the commit under way is waiting for, once that has taken too long.
+	stall error
+	// slowAt is when such a commit was last done.
+	slowAt time.Time
+}
+
+// Request is one question or command.
+type Request struct {
+	Intent
+	Decide func(*core.Core)
+	// Reply is called once all that Decide saw or did is durable, or never will be, or is taking too long.
+	Reply func(error)
+	// Abandoned, unless it is nil, reports whether the caller has gone. A job that Decide submitted is then taken back.
+	Abandoned func() bool
 }
 
 type waiter struct {
-	Intent
-	reply func(error)
+	Request
+	// submitted is the job that it has made, if any.
+	submitted id.Job
+	answered  bool
 }
+
+// answer gives the first answer alone.
+func (w *waiter) answer(err error) {
+	if !w.answered {
+		w.answered = true
+		w.Reply(err)
+	}
+}
+
+// gone reports whether a success would reach nobody.
+func (w *waiter) gone() bool { return w.answered || w.Abandoned != nil && w.Abandoned() }
 
 // Work is what must succeed before a batch is let out.
 type Work struct {
@@ -82,6 +114,7 @@ type batch struct {
 	Work
 	core.Output
 	waiting []waiter
+	began   time.Time
 }
 
 // Begin starts from what is on disk, up to a commit.
@@ -95,26 +128,41 @@ func (e *Engine) Core() *core.Core { return e.core }
 // Trouble is why the store cannot be written, or nil.
 func (e *Engine) Trouble() error { return e.trouble }
 
-// Ask runs decide, and calls reply once all that it saw or did is durable, or never will be.
-func (e *Engine) Ask(intent Intent, decide func(*core.Core), reply func(error)) {
-	if e.trouble != nil && intent == Changes {
-		reply(e.trouble)
+// Ask decides a request, unless its caller has gone or the store is in no state for it.
+func (e *Engine) Ask(request Request) {
+	switch {
+	case e.trouble != nil && request.Intent == Changes:
+		request.Reply(e.trouble)
+		return
+	case e.trouble != nil:
+		request.Decide(e.core)
+		request.Reply(nil)
+		return
+	case e.stall != nil:
+		request.Reply(e.stall)
+		return
+	case request.Abandoned != nil && request.Abandoned():
+		request.Reply(errAbandoned)
 		return
 	}
-	switch decide(e.core); {
-	case e.trouble != nil:
-		reply(nil)
-	case e.committing != nil && !e.core.Pending() && !e.Replicated:
-		e.committing.waiting = append(e.committing.waiting, waiter{intent, reply})
-	default:
-		e.waiting = append(e.waiting, waiter{intent, reply})
+	w, lastJob := waiter{Request: request}, e.core.LastJob
+	request.Decide(e.core)
+	if e.core.LastJob != lastJob {
+		w.submitted = e.core.LastJob
+	}
+	if e.committing != nil && !e.core.Pending() && !e.Replicated {
+		e.committing.waiting = append(e.committing.waiting, w)
+	} else {
+		e.waiting = append(e.waiting, w)
 	}
 }
 
 // Tick does what depends on the time alone. Call it about once a second.
 func (e *Engine) Tick() {
-	if e.resting = false; e.trouble == nil {
+	e.resting = false
+	if e.trouble == nil {
 		e.core.Tick()
+		e.watchCommit()
 	}
 }
 
@@ -147,6 +195,7 @@ func (e *Engine) Next() *Work {
 		e.release(next)
 		return nil
 	}
+	next.began = e.core.Cluster.Now
 	e.committing = next
 	return &next.Work
 }
@@ -173,6 +222,9 @@ func (e *Engine) gather() *batch {
 // thrown away, and Begin must come before anything else.
 func (e *Engine) Conclude(failure error) (sound bool) {
 	done := e.committing
+	if e.stall != nil {
+		e.stall, e.slowAt = nil, e.core.Cluster.Now
+	}
 	switch {
 	case errors.Is(failure, ErrDeposed):
 		e.Resign(failure)
@@ -182,7 +234,6 @@ func (e *Engine) Conclude(failure error) (sound bool) {
 		if e.committing = nil; e.trouble != nil {
 			// Nothing that the hosts said meanwhile was heard.
 			e.trouble, e.probe = nil, nil
-			e.core.Resume()
 			e.dropLinks(status.Error(codes.Unavailable, "the server can write its store again"))
 		}
 		if done.Commit != nil {
@@ -219,7 +270,7 @@ func (e *Engine) stumble(failure error) (sound bool) {
 func (e *Engine) Resign(cause error) {
 	e.abandon(func(waiter) error { return cause })
 	e.dropLinks(cause)
-	e.trouble, e.probe, e.resting = nil, nil, false
+	e.trouble, e.probe, e.resting, e.stall = nil, nil, false, nil
 }
 
 func (e *Engine) abandon(answer func(waiter) error) {
@@ -227,19 +278,24 @@ func (e *Engine) abandon(answer func(waiter) error) {
 		e.waiting = append(e.committing.waiting, e.waiting...)
 	}
 	for _, w := range e.waiting {
-		w.reply(answer(w))
+		w.answer(answer(w))
 	}
 	e.core, e.waiting, e.committing = nil, nil, nil
 }
 
 func (e *Engine) release(done *batch) {
+	for i := range done.waiting {
+		if w := &done.waiting[i]; w.submitted != 0 && w.gone() && e.core.Retract(w.submitted, &done.Output) {
+			w.answer(errAbandoned)
+		}
+	}
 	for host, orders := range done.Orders {
 		if link := e.links[host]; link != nil {
 			link.Post(orders...)
 		}
 	}
 	for _, w := range done.waiting {
-		w.reply(nil)
+		w.answer(nil)
 	}
 	e.Released(&done.Output)
 }

@@ -2,9 +2,12 @@ package engine_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/proto/pb"
@@ -116,5 +119,76 @@ func TestAClockThatIsSetBackDoesNotKeepARequeuedTaskWaiting(t *testing.T) {
 	d.jump(-time.Hour)
 	if d.commit(); !slices.Equal(l.started, []uint64{1, 2}) {
 		t.Errorf("runs %v started", l.started)
+	}
+}
+
+// call is a submit that has been handed to the engine.
+type call struct {
+	job     uint64
+	hungUp  bool
+	answers []error
+}
+
+func (d *desk) call(request byte) *call {
+	c := new(call)
+	d.Ask(engine.Request{
+		Intent: engine.Changes, Decide: func(*core.Core) { c.job = d.submit(request) },
+		Reply: func(err error) { c.answers = append(c.answers, err) }, Abandoned: func() bool { return c.hungUp },
+	})
+	return c
+}
+
+func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *testing.T) {
+	d := newDesk()
+	l := d.connect("first")
+	d.commit()
+	first := d.call(1)
+	d.Next()
+	first.hungUp = true
+	d.Conclude(nil)
+	d.commit()
+	if l.started != nil {
+		t.Fatalf("runs %v started", l.started)
+	}
+	d.Hear(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1}}}})
+	again := d.call(1)
+	d.commit()
+	if again.job == first.job || d.Core().Jobs.Len() != 1 || len(l.started) != 1 {
+		t.Errorf("the repeat is job %d, of %d, and runs %v started", again.job, d.Core().Jobs.Len(), l.started)
+	}
+}
+
+func TestAJobStaysIfARepeatOfItsRequestIsAnswered(t *testing.T) {
+	d := newDesk()
+	first := d.call(1)
+	d.Next()
+	first.hungUp = true
+	again := d.call(1)
+	d.Conclude(nil)
+	d.commit()
+	if again.job != first.job || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
+		t.Errorf("the repeat is job %d, answered with %v; %d jobs are left", again.job, again.answers, d.Core().Jobs.Len())
+	}
+}
+
+func TestADiskThatIsMerelySlowIsNamedAndStillTakesJobs(t *testing.T) {
+	d := newDesk()
+	d.Store = "/state/server.db"
+	slowly := func() {
+		for d.Next() != nil {
+			d.jump(2 * engine.StallTimeout)
+			d.Tick()
+			d.Conclude(nil)
+		}
+	}
+	first := d.call(1)
+	slowly()
+	if len(first.answers) != 1 || status.Code(first.answers[0]) != codes.Unavailable || !strings.Contains(first.answers[0].Error(), "/state/server.db for 10s") {
+		t.Errorf("the first try is answered with %v", first.answers)
+	}
+	again := d.call(1)
+	slowly()
+	if len(again.answers) != 1 || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
+		t.Errorf("the second try is answered with %v, and there are %d jobs", again.answers, d.Core().Jobs.Len())
 	}
 }

@@ -19,14 +19,14 @@ type Link interface {
 // Greet takes a daemon's Hello. Nothing may be sent on the link, or heard from it, before the reply.
 func (e *Engine) Greet(who trust.Caller, link Link, hello *pb.Hello, reply func(error)) {
 	var refusal error
-	e.Ask(Reads, func(c *core.Core) {
+	e.Ask(Request{Intent: Reads, Decide: func(c *core.Core) {
 		if refusal = c.Enrolled(who); refusal == nil && e.trouble == nil {
 			refusal = c.Greet(who.Host, hello)
 		}
 		if refusal == nil {
 			e.adopt(who.Host, link)
 		}
-	}, func(failure error) { reply(cmp.Or(failure, refusal)) })
+	}, Reply: func(failure error) { reply(cmp.Or(failure, refusal)) }})
 }
 
 func (e *Engine) adopt(host string, link Link) {

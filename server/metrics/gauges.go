@@ -59,6 +59,7 @@ var gauges = []gauge{
 	}),
 	newGauge("gridiron_hosts", "Execution hosts.", by("state"), countHosts),
 	newGauge("gridiron_host_trouble", "1 for each of the first 100 hosts that are down or sick.", by("host", "state"), nameTroubledHosts),
+	newGauge("gridiron_unreachable_runs", "Runs on each of the first 100 hosts that have some, and have been silent for max_unheard.", by("host"), nameUnreachableHosts),
 	newGauge("gridiron_user_share_ratio", "The part of the cluster that the policy means a user to have.", by("user"), byUser(func(u census.User) float64 { return u.Due })),
 	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u census.User) float64 { return u.Used })),
 	newGauge("gridiron_user_slots", "Slots that a user's runs hold.", by("user"), byUser(func(u census.User) float64 { return float64(u.Slots) })),
@@ -115,6 +116,16 @@ func nameTroubledHosts(c *census.Census, emit emit) {
 	for _, host := range c.Hosts {
 		if (host.Health == census.Down || host.Health == census.Sick) && named < namedHosts {
 			emit(1, host.Name, string(host.Health))
+			named++
+		}
+	}
+}
+
+func nameUnreachableHosts(c *census.Census, emit emit) {
+	named := 0
+	for _, host := range c.Hosts {
+		if host.UnreachableRuns > 0 && named < namedHosts {
+			emit(float64(host.UnreachableRuns), host.Name)
 			named++
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -45,7 +44,7 @@ func (q *Quorum) setLeader(conn *grpc.ClientConn, cause error) {
 func (q *Quorum) follow() {
 	for epoch := q.presentEpoch(); q.serving.Err() == nil && q.alive.Err() == nil; epoch = q.presentEpoch() {
 		cause := errElection
-		if q.raft.State() != raft.Leader {
+		if !q.leads() {
 			if err := q.attend(epoch); epoch.Err() == nil {
 				cause = err
 			}

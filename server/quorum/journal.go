@@ -14,11 +14,11 @@ type journal struct {
 }
 
 // write takes nothing once the Quorum is closing, since a term may then have been passed over.
-func (j journal) write(do func() error) error {
+func (j journal) write(size int, do func() error) error {
 	if err := j.quorum.alive.Err(); err != nil {
 		return err
 	}
-	err := do()
+	err := j.quorum.disk.time(size, do)
 	j.quorum.setTrouble(&j.quorum.logTrouble, err)
 	return err
 }
@@ -26,11 +26,20 @@ func (j journal) write(do func() error) error {
 func (j journal) StoreLog(entry *raft.Log) error { return j.StoreLogs([]*raft.Log{entry}) }
 
 func (j journal) StoreLogs(entries []*raft.Log) error {
-	return j.write(func() error { return j.BoltStore.StoreLogs(entries) })
+	size := 0
+	for _, entry := range entries {
+		size += len(entry.Data)
+	}
+	return j.write(size, func() error { return j.BoltStore.StoreLogs(entries) })
+}
+
+// DeleteRange leaves the trouble as it is, since a full disk may let it through.
+func (j journal) DeleteRange(first, last uint64) error {
+	return j.quorum.disk.time(0, func() error { return j.BoltStore.DeleteRange(first, last) })
 }
 
 func (j journal) Set(key, value []byte) error {
-	return j.write(func() error { return j.BoltStore.Set(key, value) })
+	return j.write(0, func() error { return j.BoltStore.Set(key, value) })
 }
 
 // SetUint64 waits for the disk. Raft panics if it cannot note a term, even the one that it has just read.
@@ -38,7 +47,7 @@ func (j journal) SetUint64(key []byte, value uint64) error {
 	if stored, _ := j.GetUint64(key); stored == value {
 		return nil
 	}
-	for j.write(func() error { return j.BoltStore.SetUint64(key, value) }) != nil && j.quorum.alive.Err() == nil {
+	for j.write(0, func() error { return j.BoltStore.SetUint64(key, value) }) != nil && j.quorum.alive.Err() == nil {
 		time.Sleep(patience)
 	}
 	return nil

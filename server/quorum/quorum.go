@@ -59,6 +59,7 @@ type Quorum struct {
 	started   chan struct{}
 	following sync.WaitGroup
 	ledSince  atomic.Pointer[time.Time]
+	disk      diskWatch
 
 	mu sync.Mutex
 	// epoch ends at every change of this server's role or of its leader.
@@ -105,6 +106,7 @@ func Open(ctx context.Context, config Config) (*Quorum, error) {
 		return false
 	}))
 	q.following.Go(q.follow)
+	q.following.Go(q.watchDisk)
 	return q, nil
 }
 
@@ -156,7 +158,7 @@ func await(ctx context.Context, future raft.Future) error {
 // It is nil once the server is stopping.
 func (q *Quorum) Lead() (term context.Context) {
 	for term = q.presentEpoch(); q.serving.Err() == nil; term = q.presentEpoch() {
-		if q.raft.State() == raft.Leader && await(term, q.raft.Barrier(0)) == nil {
+		if q.leads() && await(term, q.raft.Barrier(0)) == nil {
 			q.ledSince.Store(new(time.Now()))
 			return term
 		}

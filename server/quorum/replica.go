@@ -31,7 +31,7 @@ func (r replica) Apply(entry *raft.Log) any {
 	for commit := new(pb.Commit); r.alive.Err() == nil; {
 		err := proto.Unmarshal(entry.Data, commit)
 		if err == nil {
-			err = r.Vault.Commit(commit)
+			err = r.disk.time(len(entry.Data), func() error { return r.Vault.Commit(commit) })
 		}
 		if err == nil || errors.Is(err, store.ErrOvertaken) {
 			r.setTrouble(&r.storeTrouble, nil)
@@ -50,6 +50,9 @@ func (r replica) Apply(entry *raft.Log) any {
 
 // Trouble says why this server cannot write its store, if it cannot.
 func (q *Quorum) Trouble() string {
+	if hung := q.disk.hung(); hung != nil {
+		return hung.Error()
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return cmp.Or(q.storeTrouble, q.logTrouble)

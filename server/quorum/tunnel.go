@@ -59,7 +59,21 @@ func (t *tunnels) Dial(to raft.ServerAddress, _ time.Duration) (net.Conn, error)
 	}
 	near, far := net.Pipe()
 	go func() { splice(far, stream); cancel() }()
-	return near, nil
+	return outgoing{near, &t.quorum.disk}, nil
+}
+
+// outgoing carries this server's heartbeats and requests for votes. Raft sends those without touching
+// the disk, so they are stopped here while that hangs. The others then elect a leader among themselves.
+type outgoing struct {
+	net.Conn
+	disk *diskWatch
+}
+
+func (o outgoing) Write(data []byte) (int, error) {
+	if hung := o.disk.hung(); hung != nil {
+		return 0, hung
+	}
+	return o.Conn.Write(data)
 }
 
 // Serve is the other end of a tunnel.

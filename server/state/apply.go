@@ -48,7 +48,7 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_SuspensionChanged:
 		return s.onRun(d.SuspensionChanged.Run, func(run *Run) { run.Suspended = d.SuspensionChanged.Suspended })
 	case *pb.Record_Stopping:
-		return s.onRun(d.Stopping.Run, func(run *Run) { run.Verdict = withStatus(d.Stopping.Verdict, run.Verdict) })
+		return s.onRun(d.Stopping.Run, func(run *Run) { s.stopping(run, d.Stopping.Verdict) })
 	case *pb.Record_PartEnded:
 		return s.onRun(d.PartEnded.Result.GetRun(), func(run *Run) { s.partEnded(run, d.PartEnded.Host, d.PartEnded.Result) })
 	case *pb.Record_RunEnded:
@@ -171,6 +171,7 @@ func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *
 	s.account(ending)
 	job.Waiting = job.Waiting.Minus(tasks)
 	job.clearErrors(tasks)
+	s.voidReceipt(job.ID, verdict)
 	s.over(job, tasks, ending)
 }
 
@@ -196,6 +197,11 @@ func (s *State) started(job *Job, run *pb.StoredRun) {
 	job.tallied().Starts++
 	job.Waiting = job.Waiting.Minus(job.Waiting.Only(id.Task(run.Task)))
 	s.addRun(job, proto.CloneOf(run))
+}
+
+func (s *State) stopping(run *Run, verdict *pb.Verdict) {
+	run.Verdict = withStatus(verdict, run.Verdict)
+	s.voidReceipt(run.Job.ID, verdict)
 }
 
 func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {

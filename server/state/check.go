@@ -16,15 +16,13 @@ func (s *State) Check() error {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
-	runs, requisitioned, slots := 0, 0, map[site.InstanceName]int{}
+	runs, tasks, slots := 0, 0, map[site.InstanceName]int{}
 	for _, job := range s.Jobs.Values() {
 		must(!job.Over(), "job %d has no task left", job.ID)
 		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Left().Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
 		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
-		if job.Outline.Requisition != nil {
-			requisitioned += job.Remaining()
-		}
+		tasks += job.Remaining()
 		for task, run := range job.Runs {
 			runs++
 			must(s.Runs[run.ID] == run && job.All.Has(task) && !job.Waiting.Has(task), "run %d is misfiled", run.ID)
@@ -37,7 +35,7 @@ func (s *State) Check() error {
 			}
 		}
 	}
-	must(s.Occupancy[Occupant{}] == requisitioned, "the tasks in queues do not add up")
+	must(s.Occupancy[Occupant{}] == tasks, "the tasks in queues do not add up")
 	must(runs == len(s.Runs), "%d runs belong to no job", len(s.Runs)-runs)
 	for _, instance := range s.Site().Instances {
 		must(s.Cluster.UsedSlots(instance.InstanceName) == slots[instance.InstanceName], "the slots of %s do not add up", instance)

@@ -18,13 +18,14 @@ const retryPeriod = 7 * 24 * time.Hour
 // Occupant is a user in a queue. With either name empty it stands for all.
 type Occupant struct{ Queue, User string }
 
-// occupy counts the tasks of jobs with a requisition.
+// occupy counts a job's tasks in the cluster, and in the queue that it has entered.
 func (s *State) occupy(job *Job, tasks int) {
-	if job.Outline.Requisition == nil {
-		return
+	queue, user := cmp.Or(job.Outline.Requisition.GetQueue(), job.Outline.CountedIn), job.Owner.Name
+	occupants := []Occupant{{}, {User: user}, {Queue: queue}, {queue, user}}
+	if queue == "" {
+		occupants = occupants[:2]
 	}
-	queue, user := job.Outline.Requisition.Queue, job.Owner.Name
-	for _, occupant := range [...]Occupant{{queue, user}, {Queue: queue}, {User: user}, {}} {
+	for _, occupant := range occupants {
 		if s.Occupancy[occupant] += tasks; s.Occupancy[occupant] == 0 {
 			delete(s.Occupancy, occupant)
 		}

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"gridiron/policy/id"
@@ -40,7 +42,22 @@ func (s *State) takeReceipt(stored *pb.Receipt) {
 
 func (s *State) expireReceipts(now time.Time) {
 	for ; len(s.receiptLog) >= fewestReceipts && now.Sub(time.Unix(s.receiptLog[0].second, 0)) > receiptLife; s.receiptLog = s.receiptLog[1:] {
-		delete(s.receipts, s.receiptLog[0].request)
-		s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: uint64(s.receiptLog[0].job)}}})
+		s.dropReceipt(s.receiptLog[0])
 	}
+}
+
+// voidReceipt forgets the request behind a job that was deleted because nobody was told of it.
+func (s *State) voidReceipt(job id.Job, verdict *pb.Verdict) {
+	if !verdict.Unacknowledged {
+		return
+	}
+	if i, found := slices.BinarySearchFunc(s.receiptLog, job, func(r receipt, job id.Job) int { return cmp.Compare(r.job, job) }); found {
+		s.dropReceipt(s.receiptLog[i])
+		s.receiptLog = slices.Delete(s.receiptLog, i, i+1)
+	}
+}
+
+func (s *State) dropReceipt(r receipt) {
+	delete(s.receipts, r.request)
+	s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: uint64(r.job)}}})
 }

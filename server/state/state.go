@@ -28,7 +28,7 @@ type State struct {
 	Owned map[string]*btree.Map[id.Job, *Job]
 	// Gone has the jobs that have left and are still remembered.
 	Gone btree.Map[id.Job, *Job]
-	// Occupancy counts the tasks that wait or run, of the jobs that have a requisition.
+	// Occupancy counts the tasks that wait or run.
 	Occupancy map[Occupant]int
 	Parcels   map[id.Run]*pb.Parcel
 	Runs      map[id.Run]*Run

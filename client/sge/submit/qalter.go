@@ -85,6 +85,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		request.Changes = append(request.Changes, "script arguments")
 	}
 	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: spec, Check: e.Check}
+	call.AfterGiven, call.AfterTasksGiven = slices.Contains(request.Changes, options.ChangesAfter), slices.Contains(request.Changes, options.ChangesAfterTasks)
 	if slices.Contains(request.Changes, options.ChangesEnvironment) {
 		if job.Environment == nil {
 			return fmt.Errorf("denied: %q must be at least owner of job %d to change job attributes", e.user, job.Id)

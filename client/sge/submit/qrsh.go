@@ -52,7 +52,7 @@ func (d Dialect) interactive(command options.Command, args []string) error {
 	}
 
 	ctx := session.Context()
-	queued, err := d.submit(j)
+	queued, err := d.submit(ctx, j)
 	if err != nil {
 		return err
 	}

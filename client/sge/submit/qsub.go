@@ -36,7 +36,7 @@ func (d Dialect) qsub(args []string, other submission.Dialect) error {
 	if j.Sync {
 		ctx = session.UntilSignal(syscall.SIGINT, syscall.SIGTERM)
 	}
-	queued, err := d.submit(j)
+	queued, err := d.submit(ctx, j)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ type queuedJob struct {
 }
 
 // submit gives errDone if it was only to look.
-func (d Dialect) submit(j *job) (_ *queuedJob, err error) {
+func (d Dialect) submit(ctx context.Context, j *job) (_ *queuedJob, err error) {
 	var cluster session.Cluster
 	if j.Sync || j.Verify || j.Spec.Session != nil {
 		if cluster, err = d.Dial(); err != nil {
@@ -99,7 +99,7 @@ func (d Dialect) submit(j *job) (_ *queuedJob, err error) {
 	if err != nil {
 		return nil, rejected(j.Request, err)
 	}
-	response, err := reach.Submit(request, patience)
+	response, err := reach.Submit(ctx, request, patience)
 	if err != nil {
 		return nil, rejected(j.Request, err)
 	}

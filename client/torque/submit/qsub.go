@@ -237,7 +237,7 @@ func (j *job) submit(dial session.Dial, args []string) error {
 	if j.interactive || j.Sync {
 		ctx = session.Context()
 	}
-	response, err := reach.Submit(call, patience)
+	response, err := reach.Submit(ctx, call, patience)
 	if err != nil {
 		return j.blame(err)
 	}

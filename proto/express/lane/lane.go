@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -48,7 +49,7 @@ func (l lane) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, err
 		return conn, who, err
 	}
 	defer conn.Close()
-	l.serve(peer.NewContext(l.daemon, &peer.Peer{AuthInfo: who}), conn)
+	l.serve(peer.NewContext(l.daemon, &peer.Peer{AuthInfo: who}), conn.(*net.UnixConn))
 	return nil, nil, credentials.ErrConnDispatched
 }
 
@@ -70,7 +71,28 @@ func peek(conn *net.UnixConn) (byte, error) {
 	return first[0], err
 }
 
-func (l lane) serve(ctx context.Context, conn net.Conn) {
+// whileConnected gives a context that ends when the caller hangs up, or has ended if it has already. The caller has nothing more to send.
+func whileConnected(ctx context.Context, conn *net.UnixConn) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return ctx, cancel
+	}
+	hungUp := func(fd uintptr) bool {
+		polled := []unix.PollFd{{Fd: int32(fd)}}
+		if _, err := unix.Poll(polled, 0); err != nil || polled[0].Revents&unix.POLLHUP == 0 {
+			return false
+		}
+		cancel()
+		return true
+	}
+	_ = raw.Control(func(fd uintptr) { hungUp(fd) })
+	// Nearly every submit is answered sooner, and so costs no goroutine.
+	watch := time.AfterFunc(10*time.Millisecond, func() { _ = raw.Read(hungUp) }) // it fails once the connection is closed
+	return ctx, func() { watch.Stop(); cancel() }
+}
+
+func (l lane) serve(ctx context.Context, conn *net.UnixConn) {
 	reader, request := bufio.NewReader(conn), new(pb.SubmitRequest)
 	_, _ = reader.Discard(1)
 	var response proto.Message
@@ -80,6 +102,8 @@ func (l lane) serve(ctx context.Context, conn net.Conn) {
 	} else if err != nil {
 		err = wire.Refuse(pb.Problem_KIND_INVALID, "the request cannot be read: %v", err)
 	} else {
+		ctx, cancel := whileConnected(ctx, conn)
+		defer cancel()
 		response, err = l.handle(ctx, request)
 	}
 	if l.daemon.Err() != nil && err != nil {

@@ -1,0 +1,110 @@
+package core_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/server/state"
+)
+
+// runHooks ends every run for a while: with a failed hook if its job is one that fails, and else well.
+func (r *rig) runHooks(step pb.Step, fails func(*state.Job) bool) {
+	for range 12 {
+		r.settle()
+		for _, number := range slices.Sorted(maps.Keys(r.Runs)) {
+			verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}
+			if fails(r.Runs[number].Job) {
+				verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, HookStatus: 1}
+			}
+			r.end(r.Runs[number].First().Host, uint64(number), verdict)
+		}
+		r.wait(2 * time.Second)
+	}
+}
+
+func (r *rig) wantInError(hosts string) {
+	r.t.Helper()
+	var closed []string
+	for name, queue := range r.Cluster.Queues {
+		if queue.Error != "" {
+			closed = append(closed, name.Host)
+		}
+	}
+	slices.Sort(closed)
+	if got := strings.Join(closed, " "); got != hosts {
+		r.t.Fatalf("in the error state: %q, want %q", got, hosts)
+	}
+}
+
+func ownedByAlice(job *state.Job) bool { return job.Owner.Name == alice.Name }
+func everyJob(*state.Job) bool         { return true }
+
+func TestAJobThatFailsItsPrologOnASecondHostTakesTheBlameEvenAfterARestart(t *testing.T) {
+	r := newRig(t)
+	job := r.submit(alice, &pb.JobSpec{FailedStartEnds: true})
+	r.settle()
+	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_PROLOG, HookStatus: 1})
+	r.settle()
+	r.wantInError("node1")
+	r.checkpoint()
+	r.restart()
+	for _, name := range hostNames {
+		r.connect(name)
+	}
+	r.runHooks(pb.Step_STEP_PROLOG, everyJob)
+	r.wantInError("")
+	if r.Job(id.Job(job)).Failed.Empty() || len(r.endings) != 2 {
+		t.Errorf("the job is %v after %s", r.jobs(), r.history())
+	}
+}
+
+func TestAnArrayWhoseEpilogFailsRunsToItsEndAndClosesNothing(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 20, Step: 1}}})
+	r.runHooks(pb.Step_STEP_EPILOG, everyJob)
+	r.wantInError("")
+	if len(r.endings) != 20 {
+		t.Errorf("the endings are %s", r.history())
+	}
+}
+
+func TestOneUsersManyJobsCloseNoHostToAnother(t *testing.T) {
+	r := newRig(t)
+	for range 20 {
+		r.submit(alice, &pb.JobSpec{})
+	}
+	r.runHooks(pb.Step_STEP_PROLOG, ownedByAlice)
+	r.wantInError("node1 node2 node3")
+	wide := r.submit(bob, &pb.JobSpec{Parallelism: slots(6)})
+	r.runHooks(pb.Step_STEP_PROLOG, ownedByAlice)
+	if r.Job(id.Job(wide)) != nil {
+		t.Errorf("the other user's job has not run: %v", r.jobs())
+	}
+}
+
+func TestAHookThatFailsForEveryJobClosesTheQueueAndCostsNoJob(t *testing.T) {
+	for _, users := range [][]*pb.User{{alice, bob, alice}, {alice, alice, alice}} {
+		r := newRig(t)
+		for _, user := range users {
+			r.submit(user, &pb.JobSpec{})
+			r.runHooks(pb.Step_STEP_PROLOG, everyJob)
+		}
+		r.wantInError("node1 node2 node3")
+		tries := len(r.endings)
+		r.runHooks(pb.Step_STEP_PROLOG, everyJob)
+		if len(r.endings) != tries {
+			t.Errorf("jobs go on failing: %s", r.history())
+		}
+		_, err := r.ControlQueues(r.as(root), &pb.ControlQueuesRequest{Action: pb.ControlQueuesRequest_ACTION_CLEAR_ERROR, Patterns: []string{"*"}})
+		r.must(err)
+		r.runHooks(pb.Step_STEP_PROLOG, func(*state.Job) bool { return false })
+		if r.Jobs.Len() > 0 {
+			t.Errorf("once the hook is mended, these are left: %v", r.jobs())
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/state"
+)
+
+// A host that is not heard from may be dead, or may be running its jobs behind a broken switch.
+// The server cannot tell which, so silence alone ends no run unless the site has set reschedule_unknown.
+
+const (
+	// longestTick is the longest gap between ticks in which the server is taken to have been running.
+	longestTick = 3 * time.Second
+	// lately is how recently a host with a working link has sent a heartbeat.
+	lately = wire.Heartbeat + time.Second
+	// The server hears almost nobody if it hears at most one in so many hosts.
+	almostNobody = 10
+)
+
+// silence times how long each host has not been heard from.
+type silence struct {
+	heard    map[string]time.Time
+	lastTick time.Time
+	// awakeSince is when the server started, or last stood still.
+	awakeSince time.Time
+	// deafUntil is when the hosts will have had time to connect again, since the server last stood still or heard almost nobody.
+	deafUntil time.Time
+}
+
+func newSilence(now time.Time) silence {
+	return silence{heard: map[string]time.Time{}, lastTick: now, awakeSince: now, deafUntil: now.Add(wire.Silence)}
+}
+
+func (s *silence) tick(now time.Time) {
+	if now.Sub(s.lastTick).Abs() > longestTick {
+		s.awakeSince, s.deafUntil = now, now.Add(wire.Silence)
+	}
+	s.lastTick = now
+}
+
+// of gives how long a host has been silent, counted from a time at the earliest.
+func (s *silence) of(host string, from, now time.Time) time.Duration {
+	return now.Sub(later(s.heard[host], from))
+}
+
+func (c *Core) heardLately(host string) bool {
+	return c.connected(host) && c.now().Sub(c.silence.heard[host]).Abs() < lately
+}
+
+// unreachable reports whether a host has been silent for max_unheard.
+func (c *Core) unreachable(host string) bool {
+	return !c.connected(host) && c.silence.of(host, c.silence.awakeSince, c.now()) > c.Site().Settings.MaxUnheard
+}
+
+// silentHosts lists the hosts of a run that have no link.
+func (c *Core) silentHosts(run *state.Run) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(run.Parts)), c.connected)
+}
+
+// hearsAlmostNobody leaves out the server's own host, which it hears without a network, and the hosts that are off and have no runs.
+func (c *Core) hearsAlmostNobody() bool {
+	heard, expected := 0, 0
+	for host := range c.Hosts {
+		if host == c.head.Name || !c.connected(host) && c.OnHost[host] == nil {
+			continue
+		}
+		expected++
+		if c.heardLately(host) {
+			heard++
+		}
+	}
+	return heard*almostNobody <= expected
+}
+
+// reviewSilentHosts gives up what may be given up on the hosts that have runs and are not heard.
+func (c *Core) reviewSilentHosts() {
+	c.silence.tick(c.now())
+	var silent []string
+	for host := range c.OnHost {
+		if !c.heardLately(host) {
+			silent = append(silent, host)
+		}
+	}
+	if silent != nil && c.hearsAlmostNobody() {
+		c.silence.deafUntil = c.now().Add(wire.Silence)
+	}
+	slices.Sort(silent)
+	for _, host := range silent {
+		c.reviewSilentHost(host)
+	}
+}
+
+func (c *Core) reviewSilentHost(host string) {
+	revoked := len(c.Hosts[host].GetFingerprint()) == 0
+	if c.OnHost[host] == nil || !revoked && !c.unreachable(host) {
+		return
+	}
+	unheard, limit := c.Site().Settings.MaxUnheard, c.rescheduleAfter(host)
+	overdue := limit > 0 && c.silence.of(host, c.silence.deafUntil, c.now()) > limit
+	for _, run := range c.runsOn(host) {
+		switch {
+		case revoked:
+			c.lose(run, host, "it was revoked")
+		case overdue:
+			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
+		case c.canDoWithout(run, host):
+			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", unheard))
+		}
+	}
+}
+
+// rescheduleAfter is the silence after which a host's runs are lost, or 0 for never.
+func (c *Core) rescheduleAfter(host string) time.Duration {
+	if own := c.Site().Hosts[host].Settings.RescheduleUnknown; own > 0 {
+		return max(own, c.Site().Settings.MaxUnheard)
+	}
+	return 0
+}
+
+// canDoWithout reports whether nothing that an unreachable host might say could change what becomes of a run.
+func (c *Core) canDoWithout(run *state.Run, host string) bool {
+	first := run.First().Host
+	if host == first {
+		// The script may be running there, or may have ended well. Only a person can give that up.
+		return run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED || run.Verdict.GetRequester() != ""
+	}
+	// A script that is still held back for this host can start elsewhere, and has then run only once.
+	heldBack := run.Verdict == nil && c.connected(first) && !c.scriptMayRun(run) && run.Job.Outline.Session == nil
+	return run.Verdict != nil || heldBack
+}

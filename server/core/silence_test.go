@@ -1,0 +1,124 @@
+package core_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"gridiron/policy/id"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// impatientRig has a max_unheard of 30 seconds.
+func impatientRig(t *testing.T, rescheduleUnknown string) *rig {
+	r := newRig(t)
+	r.set(pb.Kind_KIND_SETTINGS, site.Global, "max_unheard 00:00:30", "reschedule_unknown "+rescheduleUnknown)
+	return r
+}
+
+// history gives each ending's run, cause and sequel.
+func (r *rig) history() (text string) {
+	for _, e := range r.endings {
+		text += fmt.Sprintf("[%d %s %s]", e.Run, e.Verdict.Cause, e.Sequel)
+	}
+	return text
+}
+
+func (r *rig) wantHistory(want string) {
+	r.t.Helper()
+	r.settle()
+	if got := r.history(); got != want {
+		r.t.Fatalf("the endings are %q, want %q", got, want)
+	}
+}
+
+func (r *rig) qdel(user *pb.User, job uint64) pb.Outcome_Result {
+	response, err := r.Control(r.as(user), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}}})
+	r.must(err)
+	return response.Outcomes[0].Result
+}
+
+func TestWhatRanOnASilentHostCountsWhenItReturns(t *testing.T) {
+	r := impatientRig(t, "0")
+	r.submit(alice, &pb.JobSpec{Rerunnable: new(true)})
+	r.settle()
+	r.cut("node1")
+	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	r.wait(10 * time.Minute)
+	r.wantHistory("")
+	r.connect("node1")
+	r.wantHistory("[1 CAUSE_EXITED SEQUEL_DONE]")
+}
+
+func TestTheOwnersPlainDeletionEndsAJobOnAnUnreachableHostWhichKillsItLater(t *testing.T) {
+	r := impatientRig(t, "0")
+	early, late := r.submit(alice, onNode1()), r.submit(alice, onNode1())
+	r.settle()
+	r.cut("node1")
+	if result := r.qdel(alice, early); result != pb.Outcome_RESULT_UNDER_WAY {
+		t.Errorf("while the host may be right back: %s", result)
+	}
+	r.wait(time.Minute)
+	r.wantHistory("[1 CAUSE_DELETED SEQUEL_DONE]")
+	if result := r.qdel(alice, late); result != pb.Outcome_RESULT_DONE {
+		t.Errorf("once it is unreachable: %s", result)
+	}
+	r.connect("node1")
+	r.wantHistory("[1 CAUSE_DELETED SEQUEL_DONE][2 CAUSE_DELETED SEQUEL_DONE]")
+	if left := r.hosts["node1"].runs; len(left) > 0 {
+		t.Errorf("the host keeps %v", left)
+	}
+}
+
+func TestARevokedHostsRunsAreLostAtOnce(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, onNode1())
+	r.settle()
+	r.must(r.Revoke(r.as(root), "node1"))
+	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_DONE]")
+}
+
+func TestAParallelJobWaitsForASilentHostOnlyWhileItsScriptRuns(t *testing.T) {
+	r := impatientRig(t, "0")
+	r.submit(alice, &pb.JobSpec{Parallelism: slots(4)})
+	r.cut("node2") // before it is ready
+	r.wait(time.Minute)
+	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+	r.wait(2 * time.Second)
+	r.settle()
+	r.cut("node3")
+	r.wait(time.Minute)
+	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+	r.end("node1", 2, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	r.wait(time.Second)
+	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED][2 CAUSE_EXITED SEQUEL_DONE]")
+}
+
+func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T) {
+	for name, trouble := range map[string]func(*rig){
+		"restarted": func(r *rig) { r.now = r.now.Add(time.Hour); r.restart() },
+		"paused":    func(r *rig) { r.pass(time.Hour) },
+		"cut off":   func(r *rig) { r.cut("node2"); r.cut("node3"); r.wait(5 * time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := impatientRig(t, "00:01:00")
+			job := r.submit(alice, &pb.JobSpec{Rerunnable: new(true)})
+			r.settle()
+			r.cut("node1")
+			trouble(r)
+			r.connect("node2")
+			r.wait(time.Minute)
+			r.wantHistory("")
+			r.wait(20 * time.Second)
+			r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+
+			r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+			r.connect("node1")
+			r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+			if len(r.Job(id.Job(job)).Runs) != 1 || len(r.hosts["node1"].runs) != 0 {
+				t.Errorf("the second attempt is %v, and the first host keeps %v", r.jobs(), r.hosts["node1"].runs)
+			}
+		})
+	}
+}

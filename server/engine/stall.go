@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// A disk that hangs gives no error, so the engine times each commit and tells those who wait for one that takes too long.
+const (
+	// StallTimeout is when questions and submits are told to ask again.
+	StallTimeout = 5 * time.Second
+	// LongestWait is when all other commands are told. Asked again they might act twice, so they are not told to.
+	LongestWait = time.Minute
+)
+
+// Stall says what the commit under way is waiting for, if it has been for too long, or is nil.
+func (e *Engine) Stall() error { return e.stall }
+
+func (e *Engine) watchCommit() {
+	if e.committing == nil {
+		return
+	}
+	now := e.core.Cluster.Now
+	if now.Before(e.committing.began) {
+		e.committing.began = now // the clock was set back
+	}
+	waited := now.Sub(e.committing.began)
+	if waited < StallTimeout {
+		return
+	}
+	awaited := "its disk to take a write to " + e.Store
+	if e.Replicated {
+		awaited = "most servers' disks to take a commit"
+	}
+	cause := "the server has been waiting for " + awaited + " for " + waited.Round(time.Second).String() + "; jobs run on, and none starts"
+	e.stall = status.Error(codes.Unavailable, cause)
+
+	// A submit that is told to ask again is taken back. Were that done every time, a disk that is merely slow would never take one.
+	justSlow := now.Sub(e.slowAt).Abs() < LongestWait
+	for _, waiting := range [][]waiter{e.committing.waiting, e.waiting} {
+		for i := range waiting {
+			switch w := &waiting[i]; {
+			case w.Intent == Reads || w.submitted != 0 && !justSlow:
+				w.answer(e.stall)
+			case waited >= LongestWait:
+				w.answer(wire.Refuse(pb.Problem_KIND_STORAGE, "%s. This request may yet be stored; look before you repeat it", cause))
+			}
+		}
+	}
+}
