@@ -23,6 +23,8 @@ const (
 	callBytes = 16 << 10
 	// requestCopies is how often a request is in memory at once: as it came, decoded, and on its way to the disk or the server.
 	requestCopies = 3
+	// unweighedBytes of requests cannot grow to much however they decode, so a caller who holds no more is spared the estimate.
+	unweighedBytes = 128 << 10
 	// answerCopies counts an answer as a message and encoded.
 	answerCopies = 2
 	// requestTimeout frees the room of a sender that has stopped halfway.
@@ -141,11 +143,13 @@ func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), req
 	defer encoded.Free()
 	pieces.Free()
 
-	room, err = c.await(c.conn.decoded, overhead(request.ProtoReflect().Descriptor(), encoded.ReadOnlyData(), maxDepth), 0)
-	if err != nil {
-		return err
+	if c.conn.requests.heldBy(c.who.party) > unweighedBytes {
+		room, err = c.await(c.conn.decoded, overhead(request.ProtoReflect().Descriptor(), encoded.ReadOnlyData(), maxDepth), 0)
+		if err != nil {
+			return err
+		}
+		c.keep(list, room)
 	}
-	c.keep(list, room)
 	if err := (proto.UnmarshalOptions{RecursionLimit: maxDepth}).Unmarshal(encoded.ReadOnlyData(), request); err != nil {
 		return wire.Refuse(pb.Problem_KIND_INVALID, "the request cannot be read: %v", err)
 	}

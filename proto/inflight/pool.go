@@ -61,6 +61,12 @@ func (p *pool) explain(daemon, holder string) string {
 	return fmt.Sprintf("too many %s at once: %s has room for %s of one %s (%s)", p.of, daemon, limit, holder, p.name)
 }
 
+func (p *pool) heldBy(holder party) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held[holder]
+}
+
 // fits needs the lock.
 func (s share) fits() bool {
 	p := s.pool
