@@ -74,7 +74,14 @@ func (c *Core) pickNamed(picture *Picture, caller Caller, request *pb.StatusRequ
 			picture.UnknownJobs = append(picture.UnknownJobs, word)
 		}
 		jobs = append(jobs, found...)
+		if len(jobs) > 2*(c.Jobs.Len()+c.Gone.Len()) {
+			jobs = eachOnce(jobs) // a request may repeat a pattern without end
+		}
 	}
+	return eachOnce(jobs)
+}
+
+func eachOnce(jobs []*state.Job) []*state.Job {
 	slices.SortFunc(jobs, byNumber)
 	return slices.Compact(jobs)
 }
