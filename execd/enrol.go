@@ -86,23 +86,31 @@ func saveCredentials(stateDir string, key crypto.PrivateKey, response *pb.JoinRe
 func loadEnrolment(stateDir string) (identity *trust.Identity, servers []string, err error) {
 	credentials := filepath.Join(stateDir, credentialsFile)
 	certificate, authority, err := trust.Load(credentials)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil, fmt.Errorf("there is no %s, so %w", credentials, ErrNotJoined)
-	} else if err != nil {
+	case err != nil:
 		return nil, nil, err
-	} else if !authority.IsCA {
+	case !authority.IsCA:
 		return nil, nil, fmt.Errorf("%s is cut short; join again", credentials)
 	}
-	path := filepath.Join(stateDir, serverFile)
-	addresses, err := os.ReadFile(path)
-	if servers = strings.Fields(string(addresses)); err == nil && len(servers) == 0 {
-		err = fmt.Errorf("%s names no server", path)
-	} else if err == nil {
-		if _, _, err = net.SplitHostPort(servers[0]); err != nil {
-			err = fmt.Errorf("%s is damaged: %w", path, err)
-		}
-	}
+	servers, err = loadServers(filepath.Join(stateDir, serverFile))
 	return trust.NewIdentity(authority, certificate), servers, err
+}
+
+func loadServers(path string) ([]string, error) {
+	addresses, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	servers := strings.Fields(string(addresses))
+	if len(servers) == 0 {
+		return nil, fmt.Errorf("%s names no server", path)
+	}
+	if _, _, err := net.SplitHostPort(servers[0]); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return servers, nil
 }
 
 // renew replaces a certificate that has had half of its life.
