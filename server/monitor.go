@@ -88,6 +88,8 @@ func (a *api) serveHTTP(ctx context.Context, past *timeline.Timeline) error {
 	count := census.Cached(survey.Census)
 	mux := web.Metrics(append(a.events.Collectors(), metrics.Gauges(count), metrics.Standings(a.standing))...)
 	mux.HandleFunc("GET /targets", metrics.Gauges(count).Targets)
-	mux.Handle("GET /", page.New(page.Sources{Head: a.Host, Survey: survey, Census: count, Accounting: a.vault.Ledger.Query, Timeline: past}))
+	mux.Handle("GET /", page.New(page.Sources{
+		Head: a.Host, Survey: survey, Census: count, Accounting: a.vault.Ledger.Query, Timeline: past, Viewer: a.viewerOf,
+	}))
 	return a.HTTP.Serve(ctx, a.Advertise, mux, a.Log)
 }

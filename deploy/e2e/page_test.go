@@ -5,6 +5,9 @@ import (
 	"image/color"
 	"image/png"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
@@ -138,7 +141,15 @@ func TestNothingPrivateShows(t *testing.T) {
 
 	w.run(`qmgr -c 'set server query_other_jobs = False'; qsub -N project-x -h -b y true`)
 	w.await(w.server()+"/metrics", lines(`gridiron_waiting_jobs{reason="hold"} 1`)...) // so it has counted since
-	forbid(append(owner, "SECRET", "project-x")...)
+	w.await(w.server()+"/", "project-x", owner[0], owner[2]) // the tester is a manager, but not from behind a proxy
+	proxy := httptest.NewServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.server()}))
+	defer proxy.Close()
+	outside := proxy.Listener.Addr().String()
+	if _, err := fetch(outside + "/jobs/2"); err == nil || !strings.Contains(err.Error(), "404") {
+		t.Errorf("a job's page through the proxy: %v", err)
+	}
+	addresses = []string{w.server() + "/metrics", outside + "/", outside + "/jobs", outside + "/targets"}
+	forbid(append(owner, "SECRET", "project-x", `href="/jobs/`)...)
 }
 
 func TestPageOnlyReadsAndOnlyUnderItsOwnName(t *testing.T) {

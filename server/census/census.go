@@ -1,5 +1,5 @@
 // Package census is the cluster at a glance, as the core gives it to the metrics and the status page.
-// Both are open to anybody who can reach them, so nothing private has a place in these types.
+// Both are open to anybody who can reach them, so what only a job's owner may see has no place in these types.
 package census
 
 import (
@@ -49,7 +49,7 @@ var Healths = []Health{Up, Closed, Sick, Down}
 // Census is counted in many turns of the core, so a job that moves meanwhile may be seen before or after.
 type Census struct {
 	Taken time.Time
-	// Private is set when users may not see each other's jobs. No job then has a name or an owner, and Users is empty.
+	// Private is set when users may not see each other's jobs. Line and Users are then not for everybody.
 	Private bool
 
 	Hosts  []Host // by name

@@ -16,7 +16,7 @@ import (
 
 // Alter replaces a job's terms. It takes over the request's spec.
 func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosures) (*pb.AlterResponse, error) {
-	job := c.Known(id.Job(request.Job))
+	job := c.knownTo(c.Viewer(caller), id.Job(request.Job))
 	if job == nil {
 		return nil, noSuchJob(request.Job)
 	}
@@ -25,6 +25,9 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 		return nil, err
 	}
 	if err := c.checkPrivileges(caller, before, request.Spec); err != nil {
+		return nil, err
+	}
+	if err := c.checkPredecessorsVisible(caller, before, request.Spec, enclosed.History); err != nil {
 		return nil, err
 	}
 	if err := c.checkHistory(before, request.Spec, enclosed.History); err != nil {

@@ -190,10 +190,10 @@ func (c *Core) MayFetch(host string, request *pb.FetchRequest) error {
 func (c *Core) Locate(host string, number id.Job) (*pb.Contact, error) {
 	job := c.Job(number)
 	switch {
+	case job != nil && (job.Outline.Session == nil || job.Host != host):
+		return nil, denied("job %d is not an interactive job from host %q", number, host)
 	case job == nil || len(job.Runs) == 0:
 		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d is not running", number)
-	case job.Outline.Session == nil || job.Host != host:
-		return nil, denied("job %d is not an interactive job from host %q", number, host)
 	}
 	return c.contact(job.Runs[1].First().Host), nil
 }

@@ -38,10 +38,10 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 		return picture, invalid("%v", err)
 	}
 	if request.Queues {
-		picture.Queues = c.queueStatuses(place, request.Offers)
+		picture.Queues = c.queueStatuses(c.Viewer(caller), place, request.Offers)
 	}
 	if request.Hosts {
-		picture.Hosts = c.hostStatuses(place)
+		picture.Hosts = c.hostStatuses(c.Viewer(caller), place)
 	}
 	if request.Quotas {
 		picture.Quotas = c.quotaStatuses(caller, request, place)

@@ -74,7 +74,7 @@ func (c *Core) couldRunIn(p *place, job *state.Job) bool {
 	return false
 }
 
-func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
+func (c *Core) queueStatuses(viewer Viewer, p *place, withOffers bool) []*pb.QueueStatus {
 	var list []*pb.QueueStatus
 	for _, instance := range c.Site().Instances {
 		if !p.has(instance.InstanceName) {
@@ -93,12 +93,12 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 			Reserved: uint32(c.Cluster.ReservedSlots(instance.InstanceName)), Checkpointing: len(instance.Checkpoints) > 0,
 		}
 		if queue.GetSuspect().GetOwnerOnly() {
-			status.Errors = append(status.Errors, queue.Error+"; only one user's jobs have failed, so it still takes those of others")
+			status.Errors = append(status.Errors, viewer.queueError(queue)+"; only one user's jobs have failed, so it still takes those of others")
 		} else if queue.GetError() != "" {
-			status.Errors = append(status.Errors, queue.Error)
+			status.Errors = append(status.Errors, viewer.queueError(queue))
 		}
 		if condition := c.Cluster.Hosts[instance.Host]; condition != nil {
-			addCondition(status, condition, instance)
+			addCondition(viewer, status, condition, instance)
 		}
 		if withOffers {
 			status.Offers = offers(c.Cluster.Offers(c.Site().Hosts[instance.Host], instance))
@@ -108,7 +108,7 @@ func (c *Core) queueStatuses(p *place, withOffers bool) []*pb.QueueStatus {
 	return list
 }
 
-func addCondition(status *pb.QueueStatus, condition *sched.Condition, instance *site.Instance) {
+func addCondition(viewer Viewer, status *pb.QueueStatus, condition *sched.Condition, instance *site.Instance) {
 	status.Arch = condition.Load["arch"].Text
 	if load, reported := condition.Load["load_avg"]; reported && condition.Connected {
 		status.Load, status.LoadPerProcessor = &load.Number, proto.Float64(condition.Load["np_load_avg"].Number)
@@ -116,28 +116,28 @@ func addCondition(status *pb.QueueStatus, condition *sched.Condition, instance *
 	if ailment := condition.Ailment(instance); ailment != "" {
 		status.Errors = append(status.Errors, "host "+status.Host+" is set aside until it is well: "+ailment)
 	}
-	status.Errors = append(status.Errors, unfitness(status.Host, condition)...)
+	status.Errors = append(status.Errors, unfitness(viewer, status.Host, condition)...)
 }
 
-func (c *Core) hostStatuses(p *place) []*pb.HostStatus {
+func (c *Core) hostStatuses(viewer Viewer, p *place) []*pb.HostStatus {
 	list := []*pb.HostStatus{{Name: site.Global, Offers: offers(c.Cluster.Offers(nil, nil))}}
 	for _, name := range slices.Sorted(maps.Keys(c.Site().Hosts)) {
 		host := c.Site().Hosts[name]
 		hasQueue := func(instance *site.Instance) bool { return p.has(instance.InstanceName) }
 		if p == nil || slices.ContainsFunc(host.Instances, hasQueue) || c.namesHost(p, name) && c.Cluster.Meets(p.request, host, nil) {
-			list = append(list, c.hostStatus(host))
+			list = append(list, c.hostStatus(viewer, host))
 		}
 	}
 	return list
 }
 
-func (c *Core) hostStatus(host *site.Host) *pb.HostStatus {
+func (c *Core) hostStatus(viewer Viewer, host *site.Host) *pb.HostStatus {
 	status := &pb.HostStatus{
 		Name: host.Name, Unreachable: !c.connected(host.Name), Offers: offers(c.Cluster.Offers(host, nil)), Used: uint32(c.Cluster.UsedOn(host.Name)),
 	}
 	if condition := c.Cluster.Hosts[host.Name]; condition != nil {
 		status.Heard, status.Kernel = timestamppb.New(c.silence.heard[host.Name]), condition.Kernel
-		status.Sickness = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(host.Name, condition)...), "; ")
+		status.Sickness = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(viewer, host.Name, condition)...), "; ")
 	}
 	return status
 }
@@ -151,6 +151,9 @@ func offers(all []sched.Offer) []*pb.Offer {
 }
 
 func (c *Core) quotaStatuses(caller Caller, request *pb.StatusRequest, p *place) []*pb.QuotaStatus {
+	if !c.Viewer(caller).SeesAll() {
+		return c.ownQuotas(caller, request, p)
+	}
 	users := []*pb.User{caller.User}
 	if len(request.Users) > 0 {
 		users = []*pb.User{}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -139,6 +140,30 @@ func (c *Core) reservationsFor(caller Caller) []*pb.Reservation {
 	return slices.DeleteFunc(c.sortedReservations(), func(r *pb.Reservation) bool {
 		return !viewer.Sees(r.Owner.Name) && !(caller.trusted && c.mayUse(r, caller.User))
 	})
+}
+
+// ownQuotas gives the counts that the caller's jobs go into, but not those of a project in which they have no job.
+func (c *Core) ownQuotas(caller Caller, request *pb.StatusRequest, p *place) []*pb.QuotaStatus {
+	if !caller.trusted || !matchesAny(usersOf(caller, request), caller.User.Name) {
+		return nil
+	}
+	projects := map[string]bool{}
+	if owned := c.Owned[caller.User.Name]; owned != nil {
+		for _, job := range owned.Scan {
+			projects[job.Outline.Project] = true
+		}
+	}
+	return slices.DeleteFunc(c.Cluster.Quotas([]*pb.User{caller.User}, p.has), func(quota *pb.QuotaStatus) bool {
+		return c.Site().Projects[quota.Projects] != nil && !projects[quota.Projects]
+	})
+}
+
+// queueError says why a queue instance is in the error state. What is stored names a job.
+func (v Viewer) queueError(queue *pb.QueueState) string {
+	if v.all || queue.Suspect != nil && v.Sees(queue.Suspect.Owner) {
+		return queue.Error
+	}
+	return fmt.Sprintf("queue %s marked QERROR as result of a hook's failure at host %s, of which operators see more", queue.Queue, queue.Host)
 }
 
 // seesObject keeps back the users that enforce_user auto has made, who are those that have lately submitted a job.

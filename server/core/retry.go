@@ -60,14 +60,14 @@ func (f *Failures) of(all, among taskset.Set) (failed taskset.Set, ran uint32, e
 
 // Retriable finds a job that the caller may run again.
 func (c *Core) Retriable(caller Caller, number id.Job) (*state.Job, error) {
-	switch job := c.Known(number); {
+	switch job := c.knownTo(c.Viewer(caller), number); {
 	case number == 0 || number > c.LastJob:
 		return nil, noSuchJob(uint64(number))
 	case job == nil:
 		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND,
-			"job %d cannot be retried: it has completed, was deleted before it ran, or ended over a week ago", number)
+			"job %d cannot be retried: it has completed, was deleted before it ran, ended over a week ago, or is private to another user", number)
 	case !caller.controls(job):
-		return nil, denied("job %d belongs to %s", number, job.Owner.Name)
+		return nil, c.notOwner(caller, job)
 	case job.Outline.Session != nil:
 		return nil, invalid("job %d is interactive", number)
 	default:

@@ -66,6 +66,9 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	if err := c.checkSubmission(caller, request, enclosed.Script); err != nil {
 		return nil, err
 	}
+	if err := c.checkPredecessorsVisible(caller, nil, request.Spec, enclosed.History); err != nil {
+		return nil, err
+	}
 	if err := c.checkHistory(nil, request.Spec, enclosed.History); err != nil {
 		return nil, err
 	}

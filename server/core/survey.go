@@ -140,19 +140,26 @@ func (c *Core) countHost(count *census.Census, host *site.Host) {
 	count.Slots.Add(seen.Slots)
 }
 
-// Tenants gives the jobs on each of some hosts, by number.
-func (s Survey) Tenants(hosts []census.Host) (map[string][]census.Tenant, error) {
+// Tenants gives the jobs on each of some hosts, by number. Those that are hidden from the viewer count as one, with no label.
+func (s Survey) Tenants(viewer Viewer, hosts []census.Host) (map[string][]census.Tenant, error) {
 	tenants := map[string][]census.Tenant{}
 	return tenants, each(s, hosts, func(c *Core, host census.Host) (work int) {
-		slots := map[id.Job]int{}
+		slots, hidden := map[id.Job]int{}, 0
 		for _, run := range c.OnHost[host.Name] {
-			slots[run.Job.ID] += slotsOn(run.Allocation, host.Name)
+			if viewer.Sees(run.Job.Owner.Name) {
+				slots[run.Job.ID] += slotsOn(run.Allocation, host.Name)
+			} else {
+				hidden += slotsOn(run.Allocation, host.Name)
+			}
 			work += 1 + len(run.Allocation.Shares)/32
 		}
 		for _, number := range slices.Sorted(maps.Keys(slots)) {
 			if job := c.Job(number); job != nil {
-				tenants[host.Name] = append(tenants[host.Name], census.Tenant{Label: c.label(job), Slots: slots[number]})
+				tenants[host.Name] = append(tenants[host.Name], census.Tenant{Label: labelOf(job), Slots: slots[number]})
 			}
+		}
+		if hidden > 0 {
+			tenants[host.Name] = append(tenants[host.Name], census.Tenant{Slots: hidden})
 		}
 		return work
 	})

@@ -63,9 +63,6 @@ func (s Survey) countJobs(count *census.Census) error {
 	for _, place := range t.runsOf {
 		t.add(place, census.Count{Jobs: 1})
 	}
-	if count.Private {
-		return nil
-	}
 	members := slices.Collect(maps.Values(t.members))
 	var portions map[string]sched.Portion
 	err := s(func(c *Core) { portions = c.Cluster.Portions(members) })

@@ -20,16 +20,13 @@ import (
 // A job's page lists so many of its runs, and so many hosts or jobs in one place.
 const shownRuns, shownNames = 25, 8
 
-func (c *Core) label(job *state.Job) census.Label {
-	if c.Site().Server.PrivateJobs {
-		return census.Label{ID: job.ID}
-	}
+func labelOf(job *state.Job) census.Label {
 	return census.Label{ID: job.ID, Name: string(job.Name), Owner: job.Owner.Name}
 }
 
 func (c *Core) summary(job *state.Job, waits []wait) census.Job {
 	summary := census.Job{
-		Label: c.label(job), Submitted: job.Submitted, Array: job.Array(), Queue: c.queueOf(job), Slots: sched.FewestSlots(job.Outline),
+		Label: labelOf(job), Submitted: job.Submitted, Array: job.Array(), Queue: c.queueOf(job), Slots: sched.FewestSlots(job.Outline),
 		Running: len(job.Runs), Waiting: job.Waiting.Len(),
 	}
 	for _, run := range job.Runs {
@@ -52,11 +49,13 @@ func (c *Core) reasonOfRun(run *state.Run) explain.Reason {
 	return explain.Running
 }
 
-// Jobs lists so many from a number on.
-func (s Survey) Jobs(from id.Job, most int) (list []census.Job, err error) {
+// Jobs lists so many of those that the viewer sees, from a number on.
+func (s Survey) Jobs(viewer Viewer, from id.Job, most int) (list []census.Job, err error) {
 	judge := sched.NewJudge(judgeBudget)
 	err = s.jobs(from, func(c *Core, job *state.Job) (int, bool) {
-		list = append(list, c.summary(job, c.waits(job, judge)))
+		if viewer.Sees(job.Owner.Name) {
+			list = append(list, c.summary(job, c.waits(job, judge)))
+		}
 		return 0, len(list) < most
 	})
 	return list, err
@@ -79,8 +78,7 @@ func (s Survey) Starts() (map[id.Job]time.Time, error) {
 // Job describes one, or gives nil if there has been none of that number. Endings are its records in the accounting, oldest first.
 func (s Survey) Job(number id.Job, endings iter.Seq2[*pb.Ending, error]) (*census.Detail, error) {
 	var detail *census.Detail
-	var private bool
-	if err := s(func(c *Core) { detail, private = c.detail(number), c.Site().Server.PrivateJobs }); err != nil {
+	if err := s(func(c *Core) { detail = c.detail(number) }); err != nil {
 		return nil, err
 	}
 	var last *pb.Ending
@@ -97,7 +95,7 @@ func (s Survey) Job(number id.Job, endings iter.Seq2[*pb.Ending, error]) (*censu
 		return nil, nil
 	}
 	if detail == nil {
-		detail = leftWith(last, private)
+		detail = leftWith(last)
 	}
 	slices.Reverse(ended)
 	detail.Ended = ended[:min(len(ended), shownRuns)]
@@ -134,10 +132,8 @@ func (c *Core) detail(number id.Job) *census.Detail {
 	if never && detail.Reason != explain.Error {
 		detail.Reason = explain.Never
 	}
-	if !c.Site().Server.PrivateJobs { // a quota or an access list would name the owner
-		amounts, texts := c.publicRequests(job)
-		detail.Asked, detail.Obstacles = amounts, publicObstacles(obstacles, texts)
-	}
+	amounts, texts := c.publicRequests(job)
+	detail.Asked, detail.Obstacles = amounts, publicObstacles(obstacles, texts)
 	return detail
 }
 
@@ -197,14 +193,12 @@ func endedRun(ending *pb.Ending) census.Run {
 	return run
 }
 
-func leftWith(last *pb.Ending, private bool) *census.Detail {
+func leftWith(last *pb.Ending) *census.Detail {
 	detail := &census.Detail{Left: true, Succeeded: int(last.Tally.GetSucceeded()), Failed: int(last.Tally.GetFailed()), Job: census.Job{
-		Label: census.Label{ID: id.Job(last.Job)}, Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, census.AnyQueue),
+		Label:     census.Label{ID: id.Job(last.Job), Name: string(last.Name), Owner: last.Owner},
+		Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, census.AnyQueue),
 		Slots: int(last.Slots), Reason: explain.Verdict(last.Verdict),
 	}}
-	if !private {
-		detail.Name, detail.Owner = string(last.Name), last.Owner
-	}
 	if detail.Reason == explain.Completed && detail.Failed > 0 {
 		detail.Reason = explain.ExitStatus
 	}

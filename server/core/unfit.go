@@ -63,9 +63,11 @@ func (c *Core) pardon() {
 	}
 }
 
-func unfitness(host string, condition *sched.Condition) (lines []string) {
+func unfitness(viewer Viewer, host string, condition *sched.Condition) (lines []string) {
 	for _, user := range slices.Sorted(maps.Keys(condition.Unfit)) {
-		lines = append(lines, fmt.Sprintf("host %s is set aside for the jobs of %s: %s", host, user, condition.Unfit[user].Reason))
+		if viewer.Sees(user) {
+			lines = append(lines, fmt.Sprintf("host %s is set aside for the jobs of %s: %s", host, user, condition.Unfit[user].Reason))
+		}
 	}
 	return lines
 }

@@ -89,6 +89,9 @@ func byReason(pick func(census.Count) int) func(*census.Census, emit) {
 
 func byUser(pick func(census.User) float64) func(*census.Census, emit) {
 	return func(c *census.Census, emit emit) {
+		if c.Private {
+			return
+		}
 		for _, user := range c.Users {
 			emit(pick(user), user.Name)
 		}

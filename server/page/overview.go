@@ -8,6 +8,7 @@ import (
 
 	"gridiron/policy/explain"
 	"gridiron/server/census"
+	"gridiron/server/core"
 	"gridiron/server/timeline"
 )
 
@@ -69,20 +70,23 @@ type reasonCount struct {
 	census.Count
 }
 
-func (s *site) overview(r *http.Request) (view, error) {
+func (s *site) overview(r *http.Request, viewer core.Viewer) (view, error) {
 	count, err := s.Census()
 	if err != nil {
 		return view{}, err
 	}
-	o := &overview{Census: count, Spans: timeline.Spans, Heavy: count.Users[:min(len(count.Users), shownUsers)]}
+	o := &overview{Census: count, Spans: timeline.Spans}
+	if viewer.SeesAll() {
+		o.Heavy = count.Users[:min(len(count.Users), shownUsers)]
+	}
 	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span timeline.Span) bool { return span.Name == r.FormValue("span") }))]
 	o.Chart = draw(s.Timeline.Line(o.Span), o.Span, count.Taken)
 	o.sumUp()
-	o.Queue = s.front(count.Line)
+	o.Queue = s.front(viewer, count.Line)
 
 	asked, _ := strconv.Atoi(r.FormValue("hosts")) // anything else is the first page
 	shown := o.divideHosts(asked)
-	tenants, err := s.Survey.Tenants(shown)
+	tenants, err := s.Survey.Tenants(viewer, shown)
 	for _, host := range shown {
 		o.Tiles = append(o.Tiles, tileOf(host, tenants[host.Name]))
 	}
@@ -98,6 +102,7 @@ func largest(tenants map[string][]census.Tenant) (jobs []census.Tenant) {
 			slots[tenant.Label] += tenant.Slots
 		}
 	}
+	delete(slots, census.Label{})
 	for label, sum := range slots {
 		jobs = append(jobs, census.Tenant{Label: label, Slots: sum})
 	}
@@ -119,8 +124,8 @@ func (o *overview) sumUp() {
 }
 
 // front gives the waiting jobs that start first and, as far as nobody knows, the oldest.
-func (s *site) front(line []census.Job) []census.Job {
-	line = slices.Clone(line)
+func (s *site) front(viewer core.Viewer, line []census.Job) []census.Job {
+	line = slices.DeleteFunc(slices.Clone(line), func(job census.Job) bool { return !viewer.Sees(job.Owner) })
 	for i := range line {
 		s.expect(&line[i])
 	}

@@ -36,6 +36,8 @@ type Sources struct {
 	Census     func() (*census.Census, error)
 	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.Ending, error]
 	Timeline   *timeline.Timeline
+	// Viewer says whose jobs a request may be shown.
+	Viewer func(*http.Request) (core.Viewer, error)
 }
 
 type site struct {
@@ -71,14 +73,18 @@ func New(from Sources) http.Handler {
 	return mux
 }
 
-func (s *site) render(build func(*http.Request) (view, error)) http.HandlerFunc {
+func (s *site) render(build func(*http.Request, core.Viewer) (view, error)) http.HandlerFunc {
 	alone := func(r *http.Request) (view, error) {
 		s.busy.Lock()
 		defer s.busy.Unlock()
 		if err := r.Context().Err(); err != nil {
 			return view{}, err
 		}
-		return build(r)
+		viewer, err := s.Viewer(r)
+		if err != nil {
+			return view{}, err
+		}
+		return build(r, viewer)
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
 		v, err := alone(r)
@@ -106,9 +112,9 @@ type listing struct {
 	Next id.Job
 }
 
-func (s *site) jobs(r *http.Request) (view, error) {
+func (s *site) jobs(r *http.Request, viewer core.Viewer) (view, error) {
 	from, _ := strconv.ParseUint(r.FormValue("from"), 10, 63) // anything else is the beginning
-	jobs, err := s.Survey.Jobs(id.Job(from), jobsEachPage+1)
+	jobs, err := s.Survey.Jobs(viewer, id.Job(from), jobsEachPage+1)
 	if err != nil {
 		return view{}, err
 	}
@@ -125,14 +131,14 @@ func (s *site) jobs(r *http.Request) (view, error) {
 // endingsRead is how many of a job's last records in the accounting its page looks at.
 const endingsRead = 200
 
-func (s *site) job(r *http.Request) (view, error) {
+func (s *site) job(r *http.Request, viewer core.Viewer) (view, error) {
 	missing := view{template: "missing.html", status: http.StatusNotFound, Title: "No such job"}
 	number, _ := strconv.ParseUint(r.PathValue("number"), 10, 63)
 	if number == 0 {
 		return missing, nil
 	}
 	detail, err := s.Survey.Job(id.Job(number), s.Accounting(&pb.AccountingRequest{Job: number, Unstarted: true, Newest: endingsRead}))
-	if detail == nil {
+	if detail == nil || !viewer.Sees(detail.Owner) {
 		return missing, err
 	}
 	s.expect(&detail.Job)
