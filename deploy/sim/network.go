@@ -153,8 +153,9 @@ func (w *world) heartbeat(h *host) bool {
 
 // longPartition cuts off one host, or the servers from all of them, for longer than any setting waits.
 func (w *world) longPartition() bool {
-	if w.chance(2) {
-		w.settle() // or there would seldom be a host with runs, and another that is heard
+	// Without some work first, there would seldom be one host that has runs and another that is heard.
+	for range pick(w, []int{0, 8}) {
+		w.workRound()
 	}
 	cutOff := w.hosts
 	if !w.chance(3) {

@@ -175,13 +175,16 @@ func (w *world) drain() {
 }
 
 func (w *world) settle() {
-	for busy, limit := true, w.steps+100_000; busy; {
+	for limit := w.steps + 100_000; w.workRound(); {
 		require(w.steps < limit, "the cluster never comes to rest")
-		busy = false
-		for _, s := range work {
-			busy = w.take(s) || busy
-		}
 	}
+}
+
+func (w *world) workRound() (busy bool) {
+	for _, s := range work {
+		busy = w.take(s) || busy
+	}
+	return busy
 }
 
 func (w *world) say(format string, args ...any) {
