@@ -23,8 +23,9 @@ func LocalUser(r *http.Request) (uid uint32, known bool) {
 	if err != nil {
 		return 0, false
 	}
-	four, _ := proc.NetTCP() // a kernel may lack either family
-	six, _ := proc.NetTCP6()
+	// A kernel may lack either family.
+	four, _ := proc.NetTCP() //nolint:staticcheck // netlink would need the module tcp_diag, and these tables are always there
+	six, _ := proc.NetTCP6() //nolint:staticcheck // likewise
 	for _, socket := range slices.Concat(four, six) {
 		// The kernel lists a socket that its owner has closed as root's, and without an inode.
 		if socket.St == unix.BPF_TCP_ESTABLISHED && socket.Inode != 0 &&

@@ -100,7 +100,7 @@ func (c *Core) pick(caller Caller, request *pb.ControlRequest) (picks []pick, er
 	for i, selector := range request.Selectors {
 		// A number is anybody's job, unless users were named. A hidden job is never found by its owner or its name.
 		jobs := slices.DeleteFunc(c.find(selector.Job, users), func(job *state.Job) bool {
-			return len(request.Users) > 0 && !(matchesAny(users, job.Owner.Name) && viewer.Sees(job.Owner.Name))
+			return len(request.Users) > 0 && (!matchesAny(users, job.Owner.Name) || !viewer.Sees(job.Owner.Name))
 		})
 		if len(jobs) == 0 {
 			picks = append(picks, pick{selector: i, job: c.listedAsEnded(selector.Job)})

@@ -138,7 +138,7 @@ func (c *Core) checkPredecessorsVisible(caller Caller, before, after *pb.JobSpec
 func (c *Core) reservationsFor(caller Caller) []*pb.Reservation {
 	viewer := c.Viewer(caller)
 	return slices.DeleteFunc(c.sortedReservations(), func(r *pb.Reservation) bool {
-		return !viewer.Sees(r.Owner.Name) && !(caller.trusted && c.mayUse(r, caller.User))
+		return !viewer.Sees(r.Owner.Name) && (!caller.trusted || !c.mayUse(r, caller.User))
 	})
 }
 
