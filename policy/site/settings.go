@@ -40,7 +40,7 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"pag_cmd", none, unsupported(), "A command that makes a job's AFS authentication group."},
 		{"token_extend_time", none, unsupported(), "How long AFS tokens are renewed for."},
 		{"shepherd_cmd", none, unsupported().perHost(), "A replacement for the shepherd."},
-		{"qmaster_params", none, pairs(" ").then(s.setServerParams), "KEEP_HISTORY_DAYS=N lets the accounting and the audit log go after N days; 0 keeps all."},
+		{"qmaster_params", none, pairs(" ").then(s.setServerParams), "KEEP_HISTORY_DAYS=N lets the accounting and the audit log go after N days; 0 keeps all. MAX_USER_JOBS, MAX_USER_BYTES and MAX_USER_OVERSIZE bound what is stored for each user."},
 		{"execd_params", none, pairs(" ").then(s.setExecdParams).perHost(), "VMEM_RLIMIT, and the S_ and H_ forms of DESCRIPTORS, MAXPROC and MEMORYLOCKED."},
 		{"reporting_params", "accounting=true reporting=false", pairs(" ").ignored(), "Accounting is always written, at once."},
 		{"finished_jobs", "100", count(&s.FinishedJobs), "How many ended jobs qstat -s z shows."},
@@ -53,7 +53,7 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"rsh_daemon", "builtin", text.perHost(), helpBuiltin},
 		{"max_aj_instances", "0", count(&s.MaxArrayRunning), "How many tasks of one array may run at once; 0 for any number."},
 		{"max_aj_tasks", "10000000", count(&s.MaxArrayTasks), "How many tasks an array may have; 0 for any number."},
-		{"max_u_jobs", "0", count(&s.MaxUserJobs), "How many jobs a user may have; 0 for any number."},
+		{"max_u_jobs", "0", count(&s.MaxUserJobs), "How many jobs a user may have; with 0, only MAX_USER_JOBS in qmaster_params bounds them."},
 		{"max_jobs", "0", count(&s.MaxJobs), "How many jobs the cluster may hold; 0 for any number."},
 		{"auto_user_oticket", "0", tally(nil), "The override tickets of a user object that a job makes."},
 		{"auto_user_fshare", "0", tally(nil), "Its functional share."},
@@ -81,9 +81,15 @@ func parseVerifier(text string) (Hook, error) { return parseHook(strings.TrimPre
 
 func (s *Settings) setServerParams(c *compiler, text string) error {
 	const mostDays = 36_500
-	s.KeepHistoryDays = 0
+	s.KeepHistoryDays, s.UserStorage = 0, defaultStorage
 	for _, item := range Items(text) {
 		name, value, _ := strings.Cut(item, "=")
+		known, err := s.UserStorage.set(c, name, value)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		} else if known {
+			continue
+		}
 		if !strings.EqualFold(name, "keep_history_days") {
 			c.warn("qmaster_params %s has no effect in Gridiron", item)
 		} else if count(&s.KeepHistoryDays).set(c, value) != nil || s.KeepHistoryDays > mostDays {

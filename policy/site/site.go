@@ -233,6 +233,8 @@ type Settings struct {
 	MaxUnheard, RescheduleUnknown time.Duration
 	FinishedJobs                  int
 	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
+	// UserStorage bounds what the server keeps for each user.
+	UserStorage     Storage
 	KeepHistoryDays int
 
 	MaxArrayTasks, MaxArrayRunning, MaxUserJobs, MaxJobs int

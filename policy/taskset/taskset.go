@@ -228,6 +228,9 @@ func (s Set) Intersect(other Set) Set {
 	return s.Minus(s.Minus(other))
 }
 
+// Pieces is how many separate ranges the set takes.
+func (s Set) Pieces() int { return len(s.spans()) }
+
 // Empty reports whether there is no task.
 func (s Set) Empty() bool { return s.members == nil }
 

@@ -41,6 +41,9 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 		return &pb.AlterResponse{}, err
 	}
 	terms := vetted.terms
+	if err := c.makeRoom(job, terms, enclosed); err != nil {
+		return nil, err
+	}
 	if terms.Environment = c.keep(enclosed.Environment); terms.Environment == nil {
 		terms.Environment = job.Environment
 	}

@@ -97,6 +97,7 @@ func (c *Core) pick(caller Caller, request *pb.ControlRequest) (picks []pick, er
 		users = []string{caller.User.Name}
 	}
 	viewer := c.Viewer(caller)
+	var sum picking
 	for i, selector := range request.Selectors {
 		// A number is anybody's job, unless users were named. A hidden job is never found by its owner or its name.
 		jobs := slices.DeleteFunc(c.find(selector.Job, users), func(job *state.Job) bool {
@@ -112,6 +113,9 @@ func (c *Core) pick(caller Caller, request *pb.ControlRequest) (picks []pick, er
 					return nil, invalid("%v", err)
 				}
 				p.named = job.Array()
+			}
+			if err := c.addPick(&sum, caller, request, p); err != nil {
+				return nil, err
 			}
 			picks = append(picks, p)
 		}

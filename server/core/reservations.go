@@ -43,6 +43,9 @@ func (c *Core) Reserve(caller Caller, request *pb.ReserveRequest) (*pb.ReserveRe
 	if err := c.checkReservation(caller, request); err != nil {
 		return nil, err
 	}
+	if err := c.checkReservationStorage(caller.User, r); err != nil {
+		return nil, err
+	}
 	start, end := r.Start.AsTime(), r.End.AsTime()
 	// Its queues must allow a job that long, and their calendars stay open.
 	asked := proto.CloneOf(r.Spec)

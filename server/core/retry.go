@@ -129,6 +129,9 @@ func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history His
 	if err := c.readmit(job, terms.Spec, tasks.Len()); err != nil {
 		return err
 	}
+	if err := c.makeRoom(job, terms, Enclosures{}); err != nil {
+		return err
+	}
 	c.unsettled, c.mayRoute = true, true
 	c.record(&pb.Record{Decision: &pb.Record_Revived{Revived: &pb.Revived{Job: uint64(job.ID), Tasks: tasks.Ranges(), Ran: ran, Terms: terms}}})
 	return nil

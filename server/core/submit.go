@@ -46,6 +46,7 @@ func newBlob(content []byte) Blob {
 
 func (c *Core) keep(blob Blob) []byte {
 	if blob.digest != nil && !c.HasBlob(state.Digest(blob.digest)) {
+		c.NoteBlob(state.Digest(blob.digest), len(blob.content))
 		c.out.Blobs = append(c.out.Blobs, &pb.StoreEntry{Key: blob.digest, Value: blob.content})
 	}
 	return blob.digest
@@ -86,6 +87,9 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	vetted, err := c.vet(newcomer, request.Check, enclosed.History)
 	if err != nil || vetted.terms == nil {
 		return &pb.SubmitResponse{}, err
+	}
+	if err := c.makeRoom(state.Blank(caller.User, caller.Host), vetted.terms, enclosed); err != nil {
+		return nil, err
 	}
 
 	number := c.LastJob + 1

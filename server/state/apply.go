@@ -101,6 +101,7 @@ func (s *State) onJob(number uint64, ranges []*pb.Range, change func(*Job, tasks
 	if err == nil {
 		s.touch(job)
 		change(job, tasks)
+		s.recharge(job)
 	}
 	return err
 }
@@ -112,6 +113,7 @@ func (s *State) onRun(number uint64, change func(*Run)) error {
 	}
 	s.touch(run.Job)
 	change(run)
+	s.recharge(run.Job)
 	return nil
 }
 

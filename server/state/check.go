@@ -42,5 +42,5 @@ func (s *State) Check() error {
 		delete(slots, instance.InstanceName)
 	}
 	must(len(slots) == 0, "runs hold slots in queues that do not exist: %v", slots)
-	return errors.Join(faults...)
+	return errors.Join(append(faults, s.checkHoldings())...)
 }

@@ -38,6 +38,7 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 		if s.blobs[digest] == 0 {
 			checkpoint.Unused = append(checkpoint.Unused, digest[:])
 			delete(s.blobs, digest)
+			delete(s.blobSizes, digest)
 		}
 	}
 	s.changedRows, s.changedJobs, s.runsToRewrite, s.idleBlobs = map[string]*pb.Row{}, map[id.Job]bool{}, 0, map[Digest]bool{}

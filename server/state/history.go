@@ -85,6 +85,7 @@ func (s *State) remember(job *Job) {
 	s.Gone.Set(job.ID, job)
 	s.useBlob(job.Script, +1)
 	s.useBlob(job.Environment, +1)
+	s.chargeRemembered(job, +1)
 }
 
 func (s *State) forget(number id.Job) {
@@ -92,6 +93,7 @@ func (s *State) forget(number id.Job) {
 		s.changedJobs[number] = true
 		s.useBlob(job.Script, -1)
 		s.useBlob(job.Environment, -1)
+		s.chargeRemembered(job, -1)
 	}
 }
 

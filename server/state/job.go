@@ -50,6 +50,8 @@ type Job struct {
 	Tally     *pb.Tally
 	// LastEnding is set once the job has left.
 	LastEnding *pb.Ending
+	// charged is the size of its description as its owner's storage has it.
+	charged int64
 }
 
 // Blank stands for a job that is still being submitted.
@@ -155,6 +157,7 @@ func (s *State) removeJob(job *Job) {
 
 func (s *State) bindTerms(job *Job) {
 	s.useBlob(job.Environment, +1)
+	s.chargeLive(job, +1)
 	s.occupy(job, +job.Remaining())
 	for _, number := range job.Predecessors() {
 		insert(s.successors, id.Job(number), job.ID, true)
@@ -163,6 +166,7 @@ func (s *State) bindTerms(job *Job) {
 
 func (s *State) releaseTerms(job *Job) {
 	s.useBlob(job.Environment, -1)
+	s.chargeLive(job, -1)
 	s.occupy(job, -job.Remaining())
 	for _, number := range job.Predecessors() {
 		remove(s.successors, id.Job(number), job.ID)
@@ -180,6 +184,7 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 		insert(s.OnHost, host, run.ID, run)
 	}
 	s.useBlob(run.Environment, +1)
+	s.chargeRun(run, +1)
 	s.Cluster.Charge(run.ID, holdingOf(run))
 }
 
@@ -197,6 +202,7 @@ func (s *State) removeRun(run *Run) {
 	delete(s.Runs, run.ID)
 	delete(run.Job.Runs, run.Task)
 	s.useBlob(run.Environment, -1)
+	s.chargeRun(run, -1)
 	s.Cluster.Refund(run.ID)
 }
 

@@ -50,7 +50,9 @@ type State struct {
 	receipts   map[requestID]id.Job
 	receiptLog []receipt // oldest first
 	// blobs counts the uses of each. One at 0 is still on disk, until the next checkpoint.
-	blobs map[Digest]int
+	blobs     map[Digest]int
+	blobSizes map[Digest]int
+	holdings  map[string]*holdings
 
 	// These are since the last checkpoint.
 	changedRows   map[string]*pb.Row // nil for one that is gone
@@ -76,6 +78,7 @@ func empty() *State {
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
 		successors: map[id.Job]map[id.Job]bool{}, receipts: map[requestID]id.Job{}, blobs: map[Digest]int{},
 		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{}, idleBlobs: map[Digest]bool{},
+		blobSizes: map[Digest]int{}, holdings: map[string]*holdings{},
 	}
 }
 

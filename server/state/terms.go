@@ -17,6 +17,8 @@ type terms struct {
 	Outline     *pb.JobSpec
 	Environment []byte // a digest
 	*Waits
+	// specBytes is what the spec counts as in its owner's storage.
+	specBytes int64
 
 	// One of these is set: packed from a checkpoint at which the job has no run, until it has one.
 	spec   *pb.JobSpec
@@ -51,6 +53,7 @@ func WaitsOf(t *pb.Terms) *Waits {
 
 func (c *commons) setTerms(job *Job, t *pb.Terms) {
 	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(sched.Outline(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
+	job.specBytes = specBytes(t.Spec, job.Outline)
 }
 
 // Spec is all that the job asks for. Unless the job runs, each call may cost microseconds.

@@ -1,9 +1,12 @@
 package store
 
 import (
+	"iter"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
+
+	"gridiron/server/state"
 )
 
 // largeBlob is the size from which a blob is padded.
@@ -51,4 +54,16 @@ func (s *Store) BlobSize(digest []byte) (size int, err error) {
 		return nil
 	})
 	return size, err
+}
+
+// blobSizes reads no content, only the page on which each begins.
+func blobSizes(tx *bolt.Tx) iter.Seq2[state.Digest, int] {
+	return func(yield func(state.Digest, int) bool) {
+		cursor := tx.Bucket([]byte(blobsBucket)).Cursor()
+		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
+			if len(key) == len(state.Digest{}) && !yield(state.Digest(key), len(value)) {
+				return
+			}
+		}
+	}
 }

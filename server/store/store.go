@@ -165,6 +165,7 @@ func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 		} else if err := cmp.Or(r.err, err); err != nil {
 			return boltfile.Damaged(tx.DB().Path(), err)
 		}
+		loaded.MeasureBlobs(blobSizes(tx))
 		position, err := positionOf(tx)
 		commit = position.GetCommit()
 		return err

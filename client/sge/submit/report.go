@@ -91,11 +91,13 @@ func Rejection(err error) (lines []string, passing bool) {
 	return describe(err, pb.Check_CHECK_REFUSE), tooManyJobs(err)
 }
 
+var passingLimits = []string{"max_jobs", "max_u_jobs", "(MAX_USER_", "max_connections", "max_calls", "max_request_bytes"}
+
 // tooManyJobs tells the limits that pass with time from those that the job itself breaks.
 func tooManyJobs(err error) bool {
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	return refused && refusal.Kind == pb.Problem_KIND_LIMIT &&
-		(strings.Contains(refusal.Message, "max_jobs") || strings.Contains(refusal.Message, "max_u_jobs"))
+		slices.ContainsFunc(passingLimits, func(name string) bool { return strings.Contains(refusal.Message, name) })
 }
 
 // explain words the failure of a call.

@@ -1,0 +1,263 @@
+package state
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/id"
+	"gridiron/policy/sched"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+)
+
+// Bytes beyond these count as oversize. A description gets less since it stays in memory.
+const (
+	usualBlob        = 64 << 10
+	usualDescription = 4 << 10
+)
+
+// What the parts of a job's description cost in memory, in bytes.
+const (
+	pieceBytes       = 24
+	predecessorBytes = 32
+	// An outline stays decoded, at outlineFactor times its size. One within usualOutline is mostly shared.
+	outlineFactor = 16
+	usualOutline  = 256
+)
+
+func sized(bytes, usual int64) site.Storage {
+	return site.Storage{Bytes: bytes, Oversize: max(bytes-usual, 0)}
+}
+
+// BlobStorage is what a script or an environment of this size counts as.
+func BlobStorage(size int) site.Storage { return sized(int64(size), usualBlob) }
+
+// DescriptionStorage is what a message counts as that is kept in memory, as a reservation is.
+func DescriptionStorage(message proto.Message) site.Storage {
+	return sized(int64(proto.Size(message)), usualDescription)
+}
+
+// holdings is what the server keeps for one user. It is derived from their jobs, and is not stored.
+type holdings struct {
+	live, remembered account
+	// gone has the user's remembered jobs, and bulky those of them that have something oversize.
+	gone, bulky btree.Set[id.Job]
+}
+
+// account counts a script or an environment once, however many of the user's jobs have it.
+type account struct {
+	site.Storage
+	blobs map[Digest]int
+}
+
+// holdingsOf gives holdings to change, after which dropIfEmpty is due.
+func (s *State) holdingsOf(user string) *holdings {
+	if s.holdings[user] == nil {
+		s.holdings[user] = &holdings{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
+	}
+	return s.holdings[user]
+}
+
+func (s *State) dropIfEmpty(user string) {
+	if h := s.holdings[user]; h.live.Jobs+h.remembered.Jobs == 0 && len(h.live.blobs) == 0 {
+		delete(s.holdings, user)
+	}
+}
+
+func (s *State) chargeBlob(a *account, digest []byte, sign int) {
+	if len(digest) == 0 {
+		return
+	}
+	before := a.blobs[Digest(digest)]
+	if before+sign == 0 {
+		delete(a.blobs, Digest(digest))
+	} else {
+		a.blobs[Digest(digest)] = before + sign
+	}
+	if before == 0 || before+sign == 0 {
+		a.Storage = a.Plus(s.blobStorage(digest), sign)
+	}
+}
+
+func (s *State) blobStorage(digest []byte) site.Storage { return BlobStorage(s.BlobSize(digest)) }
+
+func (s *State) chargeJob(a *account, job *Job, sign int) {
+	if sign > 0 {
+		job.charged = job.descriptionBytes()
+	}
+	a.Storage = a.Plus(sized(job.charged, usualDescription), sign)
+	a.Jobs += int64(sign)
+	s.chargeBlob(a, job.Script, sign)
+	s.chargeBlob(a, job.Environment, sign)
+}
+
+// chargeLive adds a job that has not left to its owner's account, or takes it off.
+func (s *State) chargeLive(job *Job, sign int) {
+	s.chargeJob(&s.holdingsOf(job.Owner.Name).live, job, sign)
+	s.dropIfEmpty(job.Owner.Name)
+}
+
+// chargeRun does the same for a run's environment, which it keeps when its job is altered.
+func (s *State) chargeRun(run *Run, sign int) {
+	s.chargeBlob(&s.holdingsOf(run.Job.Owner.Name).live, run.Environment, sign)
+	s.dropIfEmpty(run.Job.Owner.Name)
+}
+
+// chargeRemembered does the same for a job that has left.
+func (s *State) chargeRemembered(job *Job, sign int) {
+	h := s.holdingsOf(job.Owner.Name)
+	s.chargeJob(&h.remembered, job, sign)
+	if sign > 0 {
+		h.gone.Insert(job.ID)
+		s.noteIfBulky(h, job)
+	} else {
+		h.gone.Delete(job.ID)
+		h.bulky.Delete(job.ID)
+	}
+	s.dropIfEmpty(job.Owner.Name)
+}
+
+func (s *State) noteIfBulky(h *holdings, job *Job) {
+	if job.charged > usualDescription || s.blobStorage(job.Script).Oversize+s.blobStorage(job.Environment).Oversize > 0 {
+		h.bulky.Insert(job.ID)
+	}
+}
+
+// recharge follows a change in a job's sets of tasks.
+func (s *State) recharge(job *Job) {
+	if bytes := job.descriptionBytes(); job.LastEnding == nil && bytes != job.charged {
+		a := &s.holdings[job.Owner.Name].live
+		a.Storage = a.Plus(sized(bytes, usualDescription), +1).Plus(sized(job.charged, usualDescription), -1)
+		job.charged = bytes
+	}
+}
+
+func specBytes(spec, outline *pb.JobSpec) int64 {
+	size := proto.Size(spec)
+	if size > usualOutline {
+		size += outlineFactor * max(proto.Size(outline)-usualOutline, 0)
+	}
+	return int64(size)
+}
+
+func (w *Waits) bytes() int64 {
+	return predecessorBytes * int64(len(w.After)+len(w.AfterTasks)+len(w.Pending))
+}
+
+// piecesBytes leaves out the first piece of each set, which every job has.
+func (j *Job) piecesBytes() int64 {
+	pieces := max(len(j.LastEnding.GetUnstarted())-1, 0) + max(j.All.Pieces()-1, 0)
+	for _, set := range storedSets(j, &noRanges) {
+		pieces += max(set.tasks.Pieces()-1, 0)
+	}
+	return pieceBytes * int64(pieces)
+}
+
+var noRanges pb.StoredJob
+
+// descriptionBytes is all of a job but its script and its environment.
+func (j *Job) descriptionBytes() int64 { return j.specBytes + j.Waits.bytes() + j.piecesBytes() }
+
+// NoteBlob gives the size of a script or an environment that a record is about to name for the first time.
+func (s *State) NoteBlob(digest Digest, size int) { s.blobSizes[digest] = size }
+
+// MeasureBlobs gives the sizes of those on disk to a State that has just been restored.
+func (s *State) MeasureBlobs(sizes iter.Seq2[Digest, int]) {
+	for digest, size := range sizes {
+		s.NoteBlob(digest, size)
+	}
+	for _, h := range s.holdings {
+		for _, a := range []*account{&h.live, &h.remembered} {
+			for digest := range a.blobs {
+				a.Storage = a.Plus(s.blobStorage(digest[:]), +1)
+			}
+		}
+		for _, number := range h.gone.Keys() {
+			s.noteIfBulky(h, s.Known(number))
+		}
+	}
+}
+
+// Stored gives what is kept for a user's jobs that wait or run, and for those that have left.
+func (s *State) Stored(user string) (live, remembered site.Storage) {
+	if h := s.holdings[user]; h != nil {
+		return h.live.Storage, h.remembered.Storage
+	}
+	return live, remembered
+}
+
+// HoldsBlob reports whether a job of the user that waits or runs has this content already.
+func (s *State) HoldsBlob(user string, digest []byte) bool {
+	h := s.holdings[user]
+	return h != nil && h.live.blobs[Digest(digest)] > 0
+}
+
+// BlobSize is 0 for a content that is not stored.
+func (s *State) BlobSize(digest []byte) int {
+	if len(digest) == 0 {
+		return 0
+	}
+	return s.blobSizes[Digest(digest)]
+}
+
+// Growth is what a job's description would add to its owner's live storage with these terms, and with so many more pieces in its sets of tasks.
+// A job that waits or runs already may use its usual room for free, so that a user at the limit can still alter, hold and delete.
+func (s *State) Growth(job *Job, terms *pb.Terms, pieces int) site.Storage {
+	bytes := job.descriptionBytes()
+	if terms != nil {
+		bytes = specBytes(terms.Spec, sched.Outline(terms.Spec)) + WaitsOf(terms).bytes() + job.piecesBytes()
+	}
+	growth := sized(bytes+pieceBytes*int64(pieces), usualDescription)
+	if s.Job(job.ID) == nil {
+		growth.Jobs = 1
+		return growth
+	}
+	more := growth.Oversize - sized(job.charged, usualDescription).Oversize
+	return site.Storage{Bytes: more, Oversize: more}
+}
+
+// OldestRemembered finds the first of a user's jobs that have left, or the first with something oversize.
+func (s *State) OldestRemembered(user string, oversize bool) (id.Job, bool) {
+	h := s.holdings[user]
+	switch {
+	case h == nil:
+		return 0, false
+	case oversize:
+		return h.bulky.Min()
+	}
+	return h.gone.Min()
+}
+
+// MostRemembered is the user who has the most jobs that have left.
+func (s *State) MostRemembered() (user string) {
+	most := 0
+	for name, h := range s.holdings {
+		if count := h.gone.Len(); count > most || count == most && name < user {
+			user, most = name, count
+		}
+	}
+	return user
+}
+
+// checkHoldings adds up each user's storage afresh.
+func (s *State) checkHoldings() error {
+	fresh := &State{holdings: map[string]*holdings{}, blobSizes: s.blobSizes}
+	for _, job := range s.Jobs.Values() {
+		fresh.chargeLive(new(*job), +1)
+	}
+	for _, run := range s.Runs {
+		fresh.chargeRun(run, +1)
+	}
+	for _, job := range s.Gone.Values() {
+		fresh.chargeRemembered(new(*job), +1)
+	}
+	for user, h := range s.holdings {
+		if want := fresh.holdings[user]; want == nil || h.live.Storage != want.live.Storage || h.remembered.Storage != want.remembered.Storage {
+			return fmt.Errorf("the storage of %s does not add up", user)
+		}
+	}
+	return nil
+}
