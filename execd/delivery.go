@@ -2,6 +2,7 @@ package execd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -172,10 +173,11 @@ func (d *daemon) stageIn(ctx context.Context, r *run, shepherd *shepherdLink) {
 		try, cancel := watched(ctx, &carrier)
 		err = p.StageIn(try, carrier)
 		cancel()
-		if _, unlinked := d.linked(); unlinked != nil {
+		failure, _ := errors.AsType[*parcel.Failure](err)
+		if _, unlinked := d.linked(); unlinked != nil || failure != nil && failure.Unanswered {
 			patience = time.Now().Add(stageInPatience)
 		}
-		if failure, _ := err.(*parcel.Failure); failure == nil || !failure.Away || time.Now().After(patience) { //nolint:errorlint // it comes bare
+		if failure == nil || !failure.Away || time.Now().After(patience) {
 			break
 		}
 	}

@@ -105,15 +105,15 @@ type daemon struct {
 	relinked chan struct{}
 	// sickness is as in pb.Health.
 	sickness map[string]string
-	// unanswered is the last grant whose users the name service was silent about.
-	unanswered *pb.Grant
+	// unanswered is as in pb.Health.
+	unanswered map[string]string
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	d := &daemon{
-		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), sickness: map[string]string{},
+		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), sickness: map[string]string{}, unanswered: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
 		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
 		serving: introspect.NewHealth(false),

@@ -2,7 +2,6 @@ package execd
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"strings"
 	"time"
@@ -26,7 +25,10 @@ func (d *daemon) health() *pb.Health {
 	}
 	sensed, global := d.sensors.Values()
 	maps.Copy(values, sensed)
-	health := &pb.Health{Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Vitals: map[uint64]*pb.Vitals{}}
+	health := &pb.Health{
+		Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Unanswered: maps.Clone(d.unanswered),
+		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Vitals: map[uint64]*pb.Vitals{},
+	}
 	for number, r := range d.runs.Pages {
 		if r.usage != nil {
 			health.Usage[uint64(number)], health.Pids[uint64(number)] = r.usage, r.pid
@@ -40,19 +42,6 @@ func (d *daemon) health() *pb.Health {
 
 func (d *daemon) reportHealth() {
 	d.runs.Report(&pb.Report{Report: &pb.Report_Health{Health: d.health()}})
-}
-
-// noAccount is the result of a run whose users this host cannot look up, or does not know as the submit host does.
-func (d *daemon) noAccount(r *run, err error) *pb.Result {
-	if errors.Is(err, passwd.ErrUnanswered) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.unanswered = r.Grant
-		return failed(r.ID, pb.Step_STEP_HOST, err)
-	}
-	result := failed(r.ID, pb.Step_STEP_USER, err)
-	result.Verdict.Unfit = true
-	return result
 }
 
 // fallSick sets aside the queues that use a scratch folder which is at fault, or else the whole host.
@@ -71,14 +60,6 @@ func (d *daemon) fallSick(reason, scratchParent string) {
 
 // rehearse takes the steps that every start needs.
 func (d *daemon) rehearse() error {
-	d.mu.Lock()
-	grant := d.unanswered
-	d.mu.Unlock()
-	if grant != nil {
-		if _, err := accountsFor(grant); errors.Is(err, passwd.ErrUnanswered) {
-			return err
-		}
-	}
 	cgroup := contain.Cgroup(d.node.Cgroup).From(0) // runs count from 1
 	if folder, err := cgroup.Make(); err != nil {
 		return err
@@ -120,6 +101,7 @@ func (d *daemon) recheck() {
 
 // watchHealth does all that the daemon does by the clock, but for reporting the load.
 func (d *daemon) watchHealth(ctx context.Context) error {
+	go passwd.ProbeDirectories(ctx)
 	for {
 		if d.recheck(); d.Slots > 0 {
 			if err := d.flock.tend(); err != nil && ctx.Err() == nil {

@@ -96,15 +96,12 @@ func (a *active) addStacks(ctx context.Context, processes []*pb.Process, request
 	if _, err := stack.FindTool(); err != nil && len(processes) > 0 {
 		return err
 	}
-	owner, err := passwd.ByName(a.Owner.Name)
+	ctx, cancel := context.WithTimeout(ctx, wire.StacksPatience)
+	defer cancel()
+	owner, err := passwd.OwnerOrLast(ctx, a.Owner, a.Spec.Group)
 	if err != nil {
 		return err
 	}
-	if inGroup, err := passwd.InGroup(owner, a.Spec.Group); err == nil {
-		owner = inGroup
-	}
-	ctx, cancel := context.WithTimeout(ctx, wire.StacksPatience)
-	defer cancel()
 	all := request.Launchers || !slices.ContainsFunc(processes, func(p *pb.Process) bool { return p.Rank != nil })
 	var reading sync.WaitGroup
 	for _, process := range processes {

@@ -22,7 +22,7 @@ func (d inspector) Receive(stream rpc.Inspector_ReceiveServer) error {
 	if err != nil {
 		return err
 	}
-	user, err := courier.LookUp(a.Owner.Name, &a.Owner.Uid, a.Spec.Group)
+	user, err := courier.LookUp(stream.Context(), a.Owner, a.Spec.Group)
 	if err == nil {
 		err = user.Do(func() error { return receive(stream, a.scratch) })
 	}

@@ -18,7 +18,6 @@ import (
 	"gridiron/execd/plan"
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -102,15 +101,12 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	if cores := plan.DevicesOn(r.Grant.Allocation, d.node.Host).GetCores(); len(cores) > 0 {
 		assignment.Processors = d.topology.Processors(cores)
 	}
+	accounts, refusal := d.accounts(ctx, r)
+	if accounts == nil {
+		return refusal
+	}
+	assignment.Accounts = accounts
 	var err error
-	if assignment.Accounts, err = accountsFor(r.Grant); err != nil {
-		return d.noAccount(r, err)
-	}
-	if group, owner := r.Grant.Spec.Group, r.Grant.Owner.Name; group != "" {
-		if assignment.Accounts[owner], err = passwd.InGroup(assignment.Accounts[owner], group); err != nil {
-			return d.noAccount(r, err)
-		}
-	}
 	assignment.Environment, err = d.fetch(ctx, r.ID, r.Grant.Environment)
 	if err == nil && r.Grant.Script != nil && r.Grant.Allocation.Shares[0].Host == d.node.Host {
 		assignment.Script, err = d.fetch(ctx, r.ID, r.Grant.Script)
@@ -134,30 +130,6 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	d.runs.Assigned(r)
 	d.mu.Unlock()
 	return d.follow(r, shepherd)
-}
-
-// accountsFor looks up everybody whom a run's processes run as.
-func accountsFor(grant *pb.Grant) (map[string]*pb.Account, error) {
-	names := []string{grant.Owner.Name}
-	for _, hook := range grant.Hooks {
-		if hook.User != "" {
-			names = append(names, hook.User)
-		}
-	}
-	accounts := map[string]*pb.Account{}
-	for _, name := range names {
-		account, err := passwd.ByName(name)
-		switch self := uint32(os.Getuid()); {
-		case err != nil:
-			return nil, err
-		case name == grant.Owner.Name && account.User.Uid != grant.Owner.Uid:
-			return nil, fmt.Errorf("user %s has uid %d on this host, but %d where the job was submitted", name, account.User.Uid, grant.Owner.Uid)
-		case self != 0 && account.User.Uid != self:
-			return nil, fmt.Errorf("can't become user %s: the exec daemon does not run as root", name)
-		}
-		accounts[name] = account
-	}
-	return accounts, nil
 }
 
 // follow listens to a shepherd until its run ends.

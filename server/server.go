@@ -136,11 +136,12 @@ func advise(err error, member *quorum.Member) error {
 }
 
 func headOn(host string) (core.Head, error) {
-	manager, err := passwd.ByUID(uint32(os.Getuid()))
+	manager, err := passwd.ByUID(context.Background(), uint32(os.Getuid()))
 	return core.Head{Name: host, User: manager.GetUser().GetName(), FirstUserUID: firstUserUID()}, err
 }
 
 func (a *api) serve(ctx context.Context, member *quorum.Member) error {
+	go passwd.ProbeDirectories(ctx)
 	network, err := nss.Listen(a.Listen)
 	if err != nil {
 		return err

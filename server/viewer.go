@@ -19,12 +19,12 @@ func (a *api) viewerOf(r *http.Request) (viewer core.Viewer, err error) {
 	if !local {
 		return viewer, nil
 	}
-	account, err := passwd.ByUID(uid)
+	user, err := passwd.Caller(r.Context(), uid)
 	if err != nil {
 		return viewer, nil //nolint:nilerr // the totals need no name
 	}
 	err = a.survey(func(c *core.Core) {
-		caller, _ := c.Authorize(trust.Caller{User: account.User}) // only another host can be refused
+		caller, _ := c.Authorize(trust.Caller{User: user}) // only another host can be refused
 		viewer = c.Viewer(caller)
 	})
 	return viewer, err

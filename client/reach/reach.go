@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/proto/express"
+	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -43,9 +44,14 @@ func Patience() (time.Duration, error) {
 type UnreachableError struct {
 	Waited time.Duration
 	Cause  string
+	// NameService is set if a daemon did answer, but could not look the user up.
+	NameService bool
 }
 
 func (e *UnreachableError) Error() string {
+	if e.NameService {
+		return fmt.Sprintf("cannot look up your account (tried for %s): %s", e.Waited.Round(time.Second), e.Cause)
+	}
 	return fmt.Sprintf("cannot reach the Gridiron server (tried for %s): %s", e.Waited.Round(time.Second), e.Cause)
 }
 
@@ -79,7 +85,7 @@ func Persist(ctx context.Context, patience time.Duration, attempt func() error) 
 			return errors.New(status.Convert(err).Message())
 		}
 		if waited := time.Since(start); waited >= patience {
-			return &UnreachableError{waited, status.Convert(err).Message()}
+			return &UnreachableError{waited, status.Convert(err).Message(), passwd.Unanswered(err)}
 		}
 		select {
 		case <-time.After(pause):

@@ -114,13 +114,20 @@ func judgePeers(ctx context.Context, peers []string) Finding {
 
 func (p *patient) users(ctx context.Context) []Finding {
 	const remedy = "check /etc/nsswitch.conf, and SSSD or LDAP"
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	// A name that no file has is the one that goes all the way to the directory server.
-	if _, err := output(ctx, "getent", "passwd", "gridiron-doctor"); err != nil {
+	if _, err := nss.Get(ctx, nss.Passwd, "gridiron-doctor"); err != nil {
 		return one(Failure.with(remedy, "the name service has not answered in %s", patience))
 	}
-	account, err := passwd.ByUID(uint32(os.Getuid()))
+	account, err := passwd.ByUID(ctx, uint32(os.Getuid()))
 	if err != nil {
 		return one(Failure.with(remedy, "%v", err))
+	}
+	for _, database := range []nss.Database{nss.Passwd, nss.Group} {
+		if outages, _ := nss.Outages(ctx, database); outages != nil {
+			return one(Warning.with("start it, or take it out of /etc/nsswitch.conf: jobs may wait for it", "the source %q of %s is unavailable", outages[0].Source, database))
+		}
 	}
 	home := string(account.Home)
 	if err := stall.Do(home, func() error { _, err := os.Stat(home); return err }); err != nil {

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/courier"
+	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -28,6 +29,8 @@ type Failure struct {
 	Reason string
 	// Away is set if a daemon could not be reached, and disowned if the server no longer knows of the run.
 	Away, disowned bool
+	// Unanswered is set, with Away, if the other host waits for its name service.
+	Unanswered bool
 }
 
 func (f *Failure) Error() string { return f.Reason }
@@ -35,6 +38,9 @@ func (f *Failure) Error() string { return f.Reason }
 func failureOf(err error, item *pb.Item, known string) *Failure {
 	if refusal := wire.RefusalOf(err); refusal != nil {
 		return &Failure{Reason: refusal.Message, disowned: refusal.Kind == pb.Problem_KIND_DENIED}
+	}
+	if passwd.Unanswered(err) {
+		return &Failure{Reason: fmt.Sprintf("on host %s, %s", item.Remote.Host, status.Convert(err).Message()), Away: true, Unanswered: true}
 	}
 	if _, ofCall := status.FromError(err); ofCall || errors.Is(err, context.Canceled) {
 		return &Failure{Reason: wire.Text(fmt.Sprintf("host %s cannot be reached: %s", item.Remote.Host, status.Convert(err).Message())), Away: true}

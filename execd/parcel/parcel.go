@@ -19,6 +19,7 @@ import (
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
 	"gridiron/proto/courier"
+	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 )
@@ -80,9 +81,12 @@ func (p *Parcel) change(durable bool, alter func()) error {
 // amend is for a change that can be made again, should a full spool lose it. A full spool must not stop what would empty it.
 func (p *Parcel) amend(alter func()) { _ = p.change(false, alter) }
 
+// asOwner waits out an outage of the name service, since some steps, such as matching a pattern, are taken only once.
 func (p *Parcel) asOwner(work func() error) error {
-	owner := p.manifest.Owner
-	user, err := courier.LookUp(owner.Name, &owner.Uid, p.manifest.Group)
+	user, err := courier.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
+	for passwd.Unanswered(err) {
+		user, err = courier.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
+	}
 	if err != nil {
 		return err
 	}

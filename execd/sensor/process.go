@@ -2,12 +2,11 @@ package sensor
 
 import (
 	"bufio"
-	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -31,12 +30,13 @@ type process struct {
 	hushed chan struct{}
 }
 
-func (s *sensor) start() (*process, error) {
+func (s *sensor) start(ctx context.Context) (*process, error) {
 	user, path := "", s.program
 	if !strings.HasPrefix(path, "/") {
-		user, path, _ = strings.Cut(path, "@")
+		user, path, _ = strings.Cut(path, "@/") // the name may hold an @ of its own
+		path = "/" + path
 	}
-	account, err := passwd.ByName(cmp.Or(user, strconv.Itoa(os.Getuid())))
+	account, err := passwd.ForProgram(ctx, user)
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ func (s *sensor) keep(ctx context.Context) {
 
 // serve runs the program until it fails, its file changes, or ctx ends.
 func (s *sensor) serve(ctx context.Context) error {
-	p, err := s.start()
+	p, err := s.start(ctx)
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ func (c *Cluster) unadmitted(r *Request, instance *site.Instance, o outlook) obj
 	case a == nil:
 	case a.RouteOnly:
 		return objection{pb.Obstacle_KIND_QUEUE, "it takes only jobs that a routing queue sends"}
-	case !a.Users.Admits(spec.SubmitHost, r.user.Name) || !a.AdmitsGroup(r.user, r.user.Group) || !a.Hosts.AdmitsHost(spec.SubmitHost):
+	case !a.Users.Admits(spec.SubmitHost, r.user.Name) || !a.AdmitsGroup(spec.SubmitHost, r.user, r.user.Group) || !a.Hosts.AdmitsHost(spec.SubmitHost):
 		return objection{pb.Obstacle_KIND_ACCESS, "its access lists keep the job out"}
 	case a.Bars(spec) != "":
 		return objection{pb.Obstacle_KIND_QUEUE, "it takes no jobs of the type " + a.Bars(spec)}

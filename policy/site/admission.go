@@ -8,6 +8,7 @@ import (
 
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
+	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -46,28 +47,23 @@ type AccessList struct {
 	Entries  []string
 }
 
-// Admits reports whether any of the names passes, from that host.
+// Admits reports whether any of the names passes, from that host. No host stands for any.
 func (l *AccessList) Admits(host string, names ...string) bool {
-	admitted := false
-	for _, entry := range l.Entries {
-		rest, barred := strings.CutPrefix(entry, "-")
-		name, from, bound := strings.Cut(strings.TrimPrefix(rest, "+"), "@")
-		matches := slices.ContainsFunc(names, func(other string) bool { return name == other || name == "*" })
-		if matches && (!bound || host == "" || resource.HostMatches(from, host)) {
-			if barred {
-				return !l.Enforced
-			}
-			admitted = true
-		}
-	}
-	return admitted || !l.Enforced
+	same := func(entry, name string) bool { return entry == name || entry == "*" }
+	return l.admits(func(entry string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return username.Matches(entry, name, host, same) })
+	})
 }
 
 // AdmitsHost is Admits for a list of hosts.
 func (l *AccessList) AdmitsHost(host string) bool {
+	return l.admits(func(entry string) bool { return resource.HostMatches(entry, host) })
+}
+
+func (l *AccessList) admits(matches func(entry string) bool) bool {
 	admitted := false
 	for _, entry := range l.Entries {
-		if rest, barred := strings.CutPrefix(entry, "-"); resource.HostMatches(strings.TrimPrefix(rest, "+"), host) {
+		if rest, barred := strings.CutPrefix(entry, "-"); matches(strings.TrimPrefix(rest, "+")) {
 			if barred {
 				return !l.Enforced
 			}
@@ -78,11 +74,11 @@ func (l *AccessList) AdmitsHost(host string) bool {
 }
 
 // AdmitsGroup applies the group list to a job that runs with one of its owner's groups.
-func (a *Admission) AdmitsGroup(owner *pb.User, group string) bool {
+func (a *Admission) AdmitsGroup(host string, owner *pb.User, group string) bool {
 	if a.AnyGroup {
-		return a.Groups.Admits("", owner.Groups...)
+		return a.Groups.Admits(host, owner.Groups...)
 	}
-	return a.Groups.Admits("", group)
+	return a.Groups.Admits(host, group)
 }
 
 // Bars names a kind of job that the queue keeps out and that this one is, or gives "".

@@ -42,7 +42,7 @@ func (s *Service) admit(ctx context.Context, address *pb.Address) (*User, error)
 	if err != nil {
 		return nil, err
 	}
-	user, err := LookUp(owner.Name, &owner.Uid, address.GetGroup())
+	user, err := LookUp(ctx, owner, address.GetGroup())
 	return user, refusalFor(err, "")
 }
 
@@ -142,7 +142,7 @@ const followPeriod = 100 * time.Millisecond
 
 // ReadHere is Read for a caller in this process.
 func (s *Service) ReadHere(ctx context.Context, request *pb.ReadRequest, send func(*pb.Piece) error) error {
-	user, err := LookUp(request.Owner, request.Uid, "")
+	user, err := lookUpReader(ctx, request)
 	if err != nil {
 		return refusalFor(err, "")
 	}

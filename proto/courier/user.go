@@ -3,6 +3,7 @@
 package courier
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,8 +11,10 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
 )
 
 // User is somebody as this host knows them.
@@ -22,19 +25,36 @@ type User struct {
 	home string
 }
 
-// LookUp finds a job's owner, who must have that uid if one is given. Group, if it is one of theirs, replaces the primary one.
-func LookUp(name string, uid *uint32, group string) (*User, error) {
-	account, err := passwd.ByName(name)
-	switch self := uint32(os.Getuid()); {
-	case err != nil:
-		return nil, err
-	case uid != nil && account.User.Uid != *uid:
-		return nil, fmt.Errorf("user %s has uid %d on this host, but %d where the job was submitted", name, account.User.Uid, *uid)
-	case self != 0 && account.User.Uid != self:
-		return nil, fmt.Errorf("can't become user %s: the daemon does not run as root", name)
+// lookupTimeout is how long a call waits for the name service before it tells its caller to try again.
+const lookupTimeout = passwd.BriefDoubt + 5*time.Second
+
+// LookUp finds a job's owner. Group, if it is one of theirs, replaces the primary one.
+func LookUp(ctx context.Context, owner *pb.User, group string) (*User, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	account, err := passwd.OwnerOrLast(ctx, owner, group)
+	if err == nil {
+		err = passwd.CheckUID(account, owner)
 	}
-	if inGroup, err := passwd.InGroup(account, group); err == nil {
-		account = inGroup
+	return userOf(account, err)
+}
+
+// lookUpReader finds the user whose file a request reads.
+func lookUpReader(ctx context.Context, request *pb.ReadRequest) (*User, error) {
+	if request.Uid != nil {
+		return LookUp(ctx, &pb.User{Name: request.Owner, Uid: *request.Uid}, "")
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	return userOf(passwd.OwnerOrLast(ctx, &pb.User{Name: request.Owner}, ""))
+}
+
+func userOf(account *pb.Account, err error) (*User, error) {
+	if err == nil {
+		err = passwd.CheckBecome(account)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return &User{account.User.Uid, account.Gids, string(account.Home)}, nil
 }

@@ -62,7 +62,7 @@ func resolve(ctx context.Context, name string) []netip.Addr {
 	}
 	if h.lookup == nil {
 		h.lookup = make(chan struct{})
-		go h.refresh(name)
+		go h.refresh(context.WithoutCancel(ctx), name)
 	}
 	var timedOut <-chan time.Time
 	if h.addresses != nil {
@@ -80,8 +80,8 @@ func resolve(ctx context.Context, name string) []netip.Addr {
 }
 
 // refresh outlasts the call that began it, so that a slow directory's answer serves the next try.
-func (h *host) refresh(name string) {
-	addresses, _ := LookupHost(context.Background(), name)
+func (h *host) refresh(ctx context.Context, name string) {
+	addresses, _ := LookupHost(ctx, name)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if addresses != nil {

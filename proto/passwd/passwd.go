@@ -1,106 +1,162 @@
-// Package passwd looks users up through getent, which sees LDAP and SSSD as a
-// program built without cgo cannot.
+// Package passwd looks users up, and acts with their rights.
+//
+// This file has the single lookups that a command makes. A daemon uses those in daemon.go,
+// which are cached and can tell a directory's outage from its answer.
 package passwd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
+	"gridiron/proto/nss"
 	"gridiron/proto/pb"
 )
 
-const (
-	freshFor      = time.Minute
-	lookupTimeout = 30 * time.Second
-	// getent's exit status for a key that it does not know.
-	keyNotFound = 2
-)
+// errUnknown ends the message about a user whom no source has.
+var errUnknown = errors.New("is not known on this host")
 
-// ErrUnanswered is in the error of a lookup that has learnt nothing, not even that there is no such user.
-var ErrUnanswered = errors.New("the name service does not answer")
+// unansweredError is a lookup that has learnt nothing for certain, not even that there is no such user.
+type unansweredError struct{ reason string }
 
-type entry struct {
-	lookup  func() (*pb.Account, error)
-	expires time.Time
+func unanswered(format string, args ...any) error {
+	return unansweredError{fmt.Sprintf(format, args...)}
 }
 
-var cache = struct {
-	sync.Mutex
-	entries map[string]entry
-}{entries: map[string]entry{}}
+func silent(cause any) error { return unanswered("the name service does not answer: %v", cause) }
 
-// ByUID finds an account by number.
-func ByUID(uid uint32) (*pb.Account, error) { return ByName(strconv.FormatUint(uint64(uid), 10)) }
+func (e unansweredError) Error() string { return e.reason }
 
-// ByName finds an account. Callers that ask at the same time share one lookup.
-func ByName(name string) (*pb.Account, error) {
-	cache.Lock()
-	cached := cache.entries[name]
-	if time.Now().After(cached.expires) {
-		cached = entry{sync.OnceValues(func() (*pb.Account, error) { return lookup(name) }), time.Now().Add(freshFor)}
-		cache.entries[name] = cached
+// GRPCStatus makes a caller try again, and lets it tell this cause from a daemon that is away.
+func (e unansweredError) GRPCStatus() *status.Status {
+	detailed, _ := status.New(codes.Unavailable, strings.ToValidUTF8(e.reason, "\uFFFD")).WithDetails(&pb.NameServiceAway{}) // it fails only for codes.OK
+	return detailed
+}
+
+// Unanswered reports whether a lookup, here or in a daemon that was called, may succeed once the name service is back.
+func Unanswered(err error) bool {
+	return slices.ContainsFunc(status.Convert(err).Details(), func(detail any) bool {
+		_, away := detail.(*pb.NameServiceAway)
+		return away
+	})
+}
+
+// ByUID finds an account by number. It has only its primary group, and no name for that.
+func ByUID(ctx context.Context, uid uint32) (*pb.Account, error) {
+	return entry(ctx, fmt.Sprint(uid), fmt.Sprint("uid ", uid))
+}
+
+// ByName is ByUID for a name, which may well be all digits.
+func ByName(ctx context.Context, name string) (*pb.Account, error) {
+	subject := "user " + name
+	if strings.Trim(name, "0123456789+- \t\n\v\f\r") != "" {
+		return entry(ctx, name, subject)
 	}
-	cache.Unlock()
-
-	account, err := cached.lookup()
+	// getent takes for a uid whatever strtoul can read.
+	uid, err := nss.UIDOf(ctx, name)
 	if err != nil {
-		cache.Lock()
-		delete(cache.entries, name)
-		cache.Unlock()
+		return nil, silent(err)
+	}
+	if uid == "" {
+		return nil, notFound(ctx, nss.Passwd, subject)
+	}
+	account, err := entry(ctx, uid, subject)
+	if err == nil && account.User.Name != name {
+		return nil, notFound(ctx, nss.Passwd, subject) // id has fallen back on the number
 	}
 	return account, err
 }
 
-// InGroup gives a copy of the account with one of its groups as the primary one.
-func InGroup(account *pb.Account, group string) (*pb.Account, error) {
-	i := slices.Index(account.User.Groups, group)
-	if i < 0 {
-		return nil, fmt.Errorf("user %s is not a member of group %s on this host", account.User.Name, group)
-	}
-	changed := proto.CloneOf(account)
-	user, gids := changed.User, changed.Gids
-	gids[0], gids[i], user.Groups[0], user.Groups[i] = gids[i], gids[0], group, user.Group
-	user.Gid, user.Group = gids[0], group
-	return changed, nil
-}
-
-func lookup(key string) (*pb.Account, error) {
-	line, err := getent("passwd", key)
+func entry(ctx context.Context, key, subject string) (*pb.Account, error) {
+	line, err := nss.Get(ctx, nss.Passwd, key)
 	if err != nil {
-		return nil, err
+		return nil, silent(err)
 	}
 	fields := strings.Split(line, ":")
 	if len(fields) != 7 {
-		return nil, fmt.Errorf("user %s is not known on this host", key)
+		return nil, notFound(ctx, nss.Passwd, subject)
 	}
-	name := fields[0]
-	memberships, err := getent("initgroups", name)
+	ids, err := parseIDs(fields[2:4])
 	if err != nil {
-		return nil, err
-	}
-	groups := append([]string{fields[3]}, strings.Fields(strings.TrimPrefix(memberships, name))...)
-	numbers, err := parseIDs(append([]string{fields[2]}, groups...))
-	if err != nil {
-		return nil, fmt.Errorf("the entry of user %s: %w", key, err)
-	}
-	names, err := groupNames(groups)
-	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the entry of %s: %w", subject, err)
 	}
 	return &pb.Account{
-		User: &pb.User{Name: name, Uid: numbers[0], Gid: numbers[1], Group: names[0], Groups: names},
-		Gids: numbers[1:], Home: []byte(fields[5]), Shell: []byte(fields[6]),
+		User: &pb.User{Name: fields[0], Uid: ids[0], Gid: ids[1]},
+		Gids: ids[1:], Home: []byte(fields[5]), Shell: []byte(fields[6]),
 	}, nil
+}
+
+// notFound does not call a user or a group unknown while a directory that could have it is away.
+func notFound(ctx context.Context, database nss.Database, subject string) error {
+	outages, err := nss.Outages(ctx, database)
+	if err != nil {
+		return silent(err)
+	}
+	if len(outages) > 0 {
+		return silent(fmt.Sprintf("%s is not found, and the source %q in nsswitch.conf is unavailable", subject, outages[0].Source))
+	}
+	return fmt.Errorf("%s %w", subject, errUnknown)
+}
+
+// AddGroups gives an account the rest of its groups. It does not ask for their names, which makes a directory list their members.
+func AddGroups(ctx context.Context, account *pb.Account) error {
+	name := account.User.Name
+	line, err := nss.Get(ctx, nss.Initgroups, name)
+	if err != nil {
+		return silent(err)
+	}
+	gids, err := parseIDs(strings.Fields(strings.TrimPrefix(line, name)))
+	if err != nil {
+		return fmt.Errorf("the groups of user %s: %w", name, err)
+	}
+	for _, gid := range gids {
+		if !slices.Contains(account.Gids, gid) {
+			account.Gids = append(account.Gids, gid)
+		}
+	}
+	return nil
+}
+
+// GroupNames leaves a group that has no name as its number.
+func GroupNames(ctx context.Context, gids ...uint32) ([]string, error) {
+	numbers := make([]string, len(gids))
+	for i, gid := range gids {
+		numbers[i] = fmt.Sprint(gid)
+	}
+	listing, err := nss.Get(ctx, nss.Group, numbers...)
+	if err != nil {
+		return nil, silent(err)
+	}
+	names := slices.Clone(numbers)
+	for line := range strings.Lines(listing) {
+		if fields := strings.Split(line, ":"); len(fields) > 2 {
+			if i := slices.Index(numbers, fields[2]); i >= 0 {
+				names[i] = fields[0]
+			}
+		}
+	}
+	return names, nil
+}
+
+// IsGroup reports whether a group has that name, which is not a number.
+func IsGroup(ctx context.Context, name string) (bool, error) {
+	line, err := nss.Get(ctx, nss.Group, name)
+	if err != nil {
+		return false, silent(err)
+	}
+	if line != "" {
+		return true, nil
+	}
+	if err := notFound(ctx, nss.Group, "group "+name); Unanswered(err) {
+		return false, err
+	}
+	return false, nil
 }
 
 func parseIDs(texts []string) ([]uint32, error) {
@@ -113,30 +169,4 @@ func parseIDs(texts []string) ([]uint32, error) {
 		ids[i] = uint32(number)
 	}
 	return ids, nil
-}
-
-// groupNames leaves a group that has no name as its number.
-func groupNames(gids []string) ([]string, error) {
-	listing, err := getent("group", gids...)
-	names := slices.Clone(gids)
-	for line := range strings.Lines(listing) {
-		if fields := strings.Split(line, ":"); len(fields) > 2 {
-			if i := slices.Index(gids, fields[2]); i >= 0 {
-				names[i] = fields[0]
-			}
-		}
-	}
-	return names, err
-}
-
-func getent(database string, keys ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
-	defer cancel()
-	command := exec.CommandContext(ctx, "getent", append([]string{"--", database}, keys...)...)
-	command.WaitDelay = time.Second // for a helper of the name service that keeps the pipe open
-	output, err := command.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != keyNotFound) {
-		return "", fmt.Errorf("%w: getent %s: %w", ErrUnanswered, database, cmp.Or(ctx.Err(), err))
-	}
-	return strings.TrimSuffix(string(output), "\n"), nil
 }

@@ -375,7 +375,7 @@ func (x Dependency_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Dependency_Event.Descriptor instead.
 func (Dependency_Event) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type Limit_Kind int32
@@ -459,7 +459,7 @@ func (x Limit_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Limit_Kind.Descriptor instead.
 func (Limit_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5, 0}
 }
 
 type CoreBinding_Effect int32
@@ -510,7 +510,7 @@ func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CoreBinding_Effect.Descriptor instead.
 func (CoreBinding_Effect) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type Command_Kind int32
@@ -569,7 +569,7 @@ func (x Command_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Command_Kind.Descriptor instead.
 func (Command_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type Mail_Layout int32
@@ -616,7 +616,7 @@ func (x Mail_Layout) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mail_Layout.Descriptor instead.
 func (Mail_Layout) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18, 0}
 }
 
 // A user is a name and a uid. Hosts must agree on both.
@@ -628,7 +628,9 @@ type User struct {
 	Group string `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
 	Gid   uint32 `protobuf:"varint,4,opt,name=gid,proto3" json:"gid,omitempty"`
 	// Every group, the primary one included.
-	Groups        []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	Groups []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The numbers of those groups, in the same order.
+	Gids          []uint32 `protobuf:"varint,6,rep,packed,name=gids,proto3" json:"gids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -696,6 +698,50 @@ func (x *User) GetGroups() []string {
 		return x.Groups
 	}
 	return nil
+}
+
+func (x *User) GetGids() []uint32 {
+	if x != nil {
+		return x.Gids
+	}
+	return nil
+}
+
+// The detail of an UNAVAILABLE status whose cause is that a user cannot be looked up for now.
+type NameServiceAway struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NameServiceAway) Reset() {
+	*x = NameServiceAway{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NameServiceAway) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NameServiceAway) ProtoMessage() {}
+
+func (x *NameServiceAway) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NameServiceAway.ProtoReflect.Descriptor instead.
+func (*NameServiceAway) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{1}
 }
 
 type JobSpec struct {
@@ -784,7 +830,7 @@ type JobSpec struct {
 
 func (x *JobSpec) Reset() {
 	*x = JobSpec{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[1]
+	mi := &file_gridiron_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +842,7 @@ func (x *JobSpec) String() string {
 func (*JobSpec) ProtoMessage() {}
 
 func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[1]
+	mi := &file_gridiron_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +855,7 @@ func (x *JobSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
 func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *JobSpec) GetName() []byte {
@@ -1129,7 +1175,7 @@ type Requisition struct {
 
 func (x *Requisition) Reset() {
 	*x = Requisition{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1187,7 @@ func (x *Requisition) String() string {
 func (*Requisition) ProtoMessage() {}
 
 func (x *Requisition) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[2]
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1200,7 @@ func (x *Requisition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Requisition.ProtoReflect.Descriptor instead.
 func (*Requisition) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Requisition) GetQueue() string {
@@ -1199,7 +1245,7 @@ type Dependency struct {
 
 func (x *Dependency) Reset() {
 	*x = Dependency{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1257,7 @@ func (x *Dependency) String() string {
 func (*Dependency) ProtoMessage() {}
 
 func (x *Dependency) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1270,7 @@ func (x *Dependency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
 func (*Dependency) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Dependency) GetEvent() Dependency_Event {
@@ -1274,7 +1320,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1332,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1345,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Limit) GetKind() Limit_Kind {
@@ -1357,7 +1403,7 @@ type Checkpointing struct {
 
 func (x *Checkpointing) Reset() {
 	*x = Checkpointing{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1415,7 @@ func (x *Checkpointing) String() string {
 func (*Checkpointing) ProtoMessage() {}
 
 func (x *Checkpointing) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1428,7 @@ func (x *Checkpointing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpointing.ProtoReflect.Descriptor instead.
 func (*Checkpointing) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Checkpointing) GetEnvironment() string {
@@ -1424,7 +1470,7 @@ type CoreBinding struct {
 
 func (x *CoreBinding) Reset() {
 	*x = CoreBinding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1482,7 @@ func (x *CoreBinding) String() string {
 func (*CoreBinding) ProtoMessage() {}
 
 func (x *CoreBinding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1495,7 @@ func (x *CoreBinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoreBinding.ProtoReflect.Descriptor instead.
 func (*CoreBinding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CoreBinding) GetEffect() CoreBinding_Effect {
@@ -1497,7 +1543,7 @@ type Core struct {
 
 func (x *Core) Reset() {
 	*x = Core{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1555,7 @@ func (x *Core) String() string {
 func (*Core) ProtoMessage() {}
 
 func (x *Core) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1568,7 @@ func (x *Core) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Core.ProtoReflect.Descriptor instead.
 func (*Core) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Core) GetSocket() uint32 {
@@ -1551,7 +1597,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1609,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1622,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Range) GetFirst() uint32 {
@@ -1618,7 +1664,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1630,7 +1676,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1643,7 +1689,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Command) GetKind() Command_Kind {
@@ -1706,7 +1752,7 @@ type HostPath struct {
 
 func (x *HostPath) Reset() {
 	*x = HostPath{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1764,7 @@ func (x *HostPath) String() string {
 func (*HostPath) ProtoMessage() {}
 
 func (x *HostPath) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1777,7 @@ func (x *HostPath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPath.ProtoReflect.Descriptor instead.
 func (*HostPath) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HostPath) GetHost() string {
@@ -1783,7 +1829,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1795,7 +1841,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1808,7 +1854,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Files) GetDirectory() []byte {
@@ -1920,7 +1966,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +1978,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +1991,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Transfer) GetLocal() []byte {
@@ -1973,7 +2019,7 @@ type Wish struct {
 
 func (x *Wish) Reset() {
 	*x = Wish{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2031,7 @@ func (x *Wish) String() string {
 func (*Wish) ProtoMessage() {}
 
 func (x *Wish) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2044,7 @@ func (x *Wish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wish.ProtoReflect.Descriptor instead.
 func (*Wish) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Wish) GetResources() []*Resource {
@@ -2026,7 +2072,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2084,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2097,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resource) GetName() string {
@@ -2089,7 +2135,7 @@ type Parallelism struct {
 
 func (x *Parallelism) Reset() {
 	*x = Parallelism{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2147,7 @@ func (x *Parallelism) String() string {
 func (*Parallelism) ProtoMessage() {}
 
 func (x *Parallelism) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2160,7 @@ func (x *Parallelism) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parallelism.ProtoReflect.Descriptor instead.
 func (*Parallelism) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Parallelism) GetEnvironment() string {
@@ -2177,7 +2223,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2235,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2202,7 +2248,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Chunk) GetHosts() uint32 {
@@ -2275,7 +2321,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2287,7 +2333,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2300,7 +2346,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Mail) GetOnBegin() bool {
@@ -2376,7 +2422,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2388,7 +2434,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2401,7 +2447,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Session) GetTerminal() *Terminal {
@@ -2421,7 +2467,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[19]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2479,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[19]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2492,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Terminal) GetRows() uint32 {
@@ -2483,7 +2529,7 @@ type Environment struct {
 
 func (x *Environment) Reset() {
 	*x = Environment{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[20]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2541,7 @@ func (x *Environment) String() string {
 func (*Environment) ProtoMessage() {}
 
 func (x *Environment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[20]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2554,7 @@ func (x *Environment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Environment.ProtoReflect.Descriptor instead.
 func (*Environment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Environment) GetDefaults() []*Binding {
@@ -2556,7 +2602,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[21]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +2614,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[21]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +2627,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Variable) GetName() []byte {
@@ -2613,7 +2659,7 @@ type Binding struct {
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[22]
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2671,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[22]
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2684,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Binding) GetName() string {
@@ -2686,7 +2732,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	mi := &file_gridiron_v1_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2698,7 +2744,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	mi := &file_gridiron_v1_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2711,7 +2757,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SubmitRequest) GetRequestId() []byte {
@@ -2767,13 +2813,15 @@ var File_gridiron_v1_job_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/job.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n" +
+	"\x15gridiron/v1/job.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x80\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\rR\x03uid\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x12\x10\n" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
-	"\x06groups\x18\x05 \x03(\tR\x06groups\"\xa1\r\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x12\n" +
+	"\x04gids\x18\x06 \x03(\rR\x04gids\"\x11\n" +
+	"\x0fNameServiceAway\"\xa1\r\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -3081,7 +3129,7 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_gridiron_v1_job_proto_goTypes = []any{
 	(Fact)(0),                     // 0: gridiron.v1.Fact
 	(Check)(0),                    // 1: gridiron.v1.Check
@@ -3092,82 +3140,83 @@ var file_gridiron_v1_job_proto_goTypes = []any{
 	(Command_Kind)(0),             // 6: gridiron.v1.Command.Kind
 	(Mail_Layout)(0),              // 7: gridiron.v1.Mail.Layout
 	(*User)(nil),                  // 8: gridiron.v1.User
-	(*JobSpec)(nil),               // 9: gridiron.v1.JobSpec
-	(*Requisition)(nil),           // 10: gridiron.v1.Requisition
-	(*Dependency)(nil),            // 11: gridiron.v1.Dependency
-	(*Limit)(nil),                 // 12: gridiron.v1.Limit
-	(*Checkpointing)(nil),         // 13: gridiron.v1.Checkpointing
-	(*CoreBinding)(nil),           // 14: gridiron.v1.CoreBinding
-	(*Core)(nil),                  // 15: gridiron.v1.Core
-	(*Range)(nil),                 // 16: gridiron.v1.Range
-	(*Command)(nil),               // 17: gridiron.v1.Command
-	(*HostPath)(nil),              // 18: gridiron.v1.HostPath
-	(*Files)(nil),                 // 19: gridiron.v1.Files
-	(*Transfer)(nil),              // 20: gridiron.v1.Transfer
-	(*Wish)(nil),                  // 21: gridiron.v1.Wish
-	(*Resource)(nil),              // 22: gridiron.v1.Resource
-	(*Parallelism)(nil),           // 23: gridiron.v1.Parallelism
-	(*Chunk)(nil),                 // 24: gridiron.v1.Chunk
-	(*Mail)(nil),                  // 25: gridiron.v1.Mail
-	(*Session)(nil),               // 26: gridiron.v1.Session
-	(*Terminal)(nil),              // 27: gridiron.v1.Terminal
-	(*Environment)(nil),           // 28: gridiron.v1.Environment
-	(*Variable)(nil),              // 29: gridiron.v1.Variable
-	(*Binding)(nil),               // 30: gridiron.v1.Binding
-	(*SubmitRequest)(nil),         // 31: gridiron.v1.SubmitRequest
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
+	(*NameServiceAway)(nil),       // 9: gridiron.v1.NameServiceAway
+	(*JobSpec)(nil),               // 10: gridiron.v1.JobSpec
+	(*Requisition)(nil),           // 11: gridiron.v1.Requisition
+	(*Dependency)(nil),            // 12: gridiron.v1.Dependency
+	(*Limit)(nil),                 // 13: gridiron.v1.Limit
+	(*Checkpointing)(nil),         // 14: gridiron.v1.Checkpointing
+	(*CoreBinding)(nil),           // 15: gridiron.v1.CoreBinding
+	(*Core)(nil),                  // 16: gridiron.v1.Core
+	(*Range)(nil),                 // 17: gridiron.v1.Range
+	(*Command)(nil),               // 18: gridiron.v1.Command
+	(*HostPath)(nil),              // 19: gridiron.v1.HostPath
+	(*Files)(nil),                 // 20: gridiron.v1.Files
+	(*Transfer)(nil),              // 21: gridiron.v1.Transfer
+	(*Wish)(nil),                  // 22: gridiron.v1.Wish
+	(*Resource)(nil),              // 23: gridiron.v1.Resource
+	(*Parallelism)(nil),           // 24: gridiron.v1.Parallelism
+	(*Chunk)(nil),                 // 25: gridiron.v1.Chunk
+	(*Mail)(nil),                  // 26: gridiron.v1.Mail
+	(*Session)(nil),               // 27: gridiron.v1.Session
+	(*Terminal)(nil),              // 28: gridiron.v1.Terminal
+	(*Environment)(nil),           // 29: gridiron.v1.Environment
+	(*Variable)(nil),              // 30: gridiron.v1.Variable
+	(*Binding)(nil),               // 31: gridiron.v1.Binding
+	(*SubmitRequest)(nil),         // 32: gridiron.v1.SubmitRequest
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
-	17, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
-	19, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
-	16, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	21, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
-	21, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
-	23, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	32, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
-	29, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
-	25, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
-	26, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	13, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
-	14, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
-	32, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	10, // 13: gridiron.v1.JobSpec.requisition:type_name -> gridiron.v1.Requisition
-	12, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
-	11, // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
-	11, // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
-	22, // 17: gridiron.v1.Requisition.resources:type_name -> gridiron.v1.Resource
-	22, // 18: gridiron.v1.Requisition.defaults:type_name -> gridiron.v1.Resource
+	18, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
+	20, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
+	17, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
+	22, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
+	22, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
+	24, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
+	33, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	30, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
+	26, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
+	27, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
+	14, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	15, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	33, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	11, // 13: gridiron.v1.JobSpec.requisition:type_name -> gridiron.v1.Requisition
+	13, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
+	12, // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
+	12, // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
+	23, // 17: gridiron.v1.Requisition.resources:type_name -> gridiron.v1.Resource
+	23, // 18: gridiron.v1.Requisition.defaults:type_name -> gridiron.v1.Resource
 	3,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
 	4,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	33, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	34, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
 	5,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
-	15, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
-	15, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	16, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	16, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
 	6,  // 25: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	18, // 26: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	18, // 27: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	18, // 28: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	18, // 29: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	18, // 30: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
-	18, // 31: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
-	20, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
-	20, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
-	18, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
-	22, // 35: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
-	16, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	24, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	22, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	19, // 26: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	19, // 27: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	19, // 28: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	19, // 29: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	19, // 30: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
+	19, // 31: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
+	21, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
+	21, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
+	19, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
+	23, // 35: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
+	17, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	25, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	23, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
 	7,  // 39: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
-	27, // 40: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	30, // 41: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	29, // 42: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	30, // 43: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	30, // 44: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	28, // 40: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	31, // 41: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	30, // 42: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	31, // 43: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	31, // 44: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
 	0,  // 45: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	30, // 46: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
-	9,  // 47: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	28, // 48: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	31, // 46: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	10, // 47: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	29, // 48: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
 	2,  // 49: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
 	1,  // 50: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
 	51, // [51:51] is the sub-list for method output_type
@@ -3182,18 +3231,18 @@ func file_gridiron_v1_job_proto_init() {
 	if File_gridiron_v1_job_proto != nil {
 		return
 	}
-	file_gridiron_v1_job_proto_msgTypes[1].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[3].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[5].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[11].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[2].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[4].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[6].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

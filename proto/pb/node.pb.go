@@ -782,7 +782,9 @@ type Health struct {
 	GlobalLoad map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Pids       map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// For the runs that are parallel, idle or have had a crash.
-	Vitals        map[uint64]*Vitals `protobuf:"bytes,10,rep,name=vitals,proto3" json:"vitals,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Vitals map[uint64]*Vitals `protobuf:"bytes,10,rep,name=vitals,proto3" json:"vitals,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The users whose jobs it cannot start until the name service answers, and why.
+	Unanswered    map[string]string `protobuf:"bytes,11,rep,name=unanswered,proto3" json:"unanswered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -855,6 +857,13 @@ func (x *Health) GetPids() map[uint64]uint32 {
 func (x *Health) GetVitals() map[uint64]*Vitals {
 	if x != nil {
 		return x.Vitals
+	}
+	return nil
+}
+
+func (x *Health) GetUnanswered() map[string]string {
+	if x != nil {
+		return x.Unanswered
 	}
 	return nil
 }
@@ -1878,7 +1887,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x18\n" +
 	"\aparcels\x18\t \x03(\x04R\aparcels\x12\x18\n" +
 	"\ametrics\x18\x14 \x01(\tR\ametricsB\a\n" +
-	"\x05_gpus\"\xee\x05\n" +
+	"\x05_gpus\"\xf2\x06\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
 	"\bsickness\x18\x02 \x03(\v2!.gridiron.v1.Health.SicknessEntryR\bsickness\x124\n" +
@@ -1887,7 +1896,10 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"globalLoad\x121\n" +
 	"\x04pids\x18\x05 \x03(\v2\x1d.gridiron.v1.Health.PidsEntryR\x04pids\x127\n" +
 	"\x06vitals\x18\n" +
-	" \x03(\v2\x1f.gridiron.v1.Health.VitalsEntryR\x06vitals\x1a7\n" +
+	" \x03(\v2\x1f.gridiron.v1.Health.VitalsEntryR\x06vitals\x12C\n" +
+	"\n" +
+	"unanswered\x18\v \x03(\v2#.gridiron.v1.Health.UnansweredEntryR\n" +
+	"unanswered\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1906,7 +1918,10 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1aN\n" +
 	"\vVitalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.gridiron.v1.VitalsR\x05value:\x028\x01\"\x81\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.gridiron.v1.VitalsR\x05value:\x028\x01\x1a=\n" +
+	"\x0fUnansweredEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
@@ -2015,7 +2030,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(*JoinRequest)(nil),           // 1: gridiron.v1.JoinRequest
@@ -2046,25 +2061,26 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	nil,                           // 26: gridiron.v1.Health.GlobalLoadEntry
 	nil,                           // 27: gridiron.v1.Health.PidsEntry
 	nil,                           // 28: gridiron.v1.Health.VitalsEntry
-	(*Parcel)(nil),                // 29: gridiron.v1.Parcel
-	(*Verdict)(nil),               // 30: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 32: gridiron.v1.Usage
-	(*Output)(nil),                // 33: gridiron.v1.Output
-	(*Vitals)(nil),                // 34: gridiron.v1.Vitals
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
-	(*User)(nil),                  // 36: gridiron.v1.User
-	(*JobSpec)(nil),               // 37: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 38: gridiron.v1.Allocation
-	(*Limit)(nil),                 // 39: gridiron.v1.Limit
-	(Step)(0),                     // 40: gridiron.v1.Step
+	nil,                           // 29: gridiron.v1.Health.UnansweredEntry
+	(*Parcel)(nil),                // 30: gridiron.v1.Parcel
+	(*Verdict)(nil),               // 31: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 33: gridiron.v1.Usage
+	(*Output)(nil),                // 34: gridiron.v1.Output
+	(*Vitals)(nil),                // 35: gridiron.v1.Vitals
+	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
+	(*User)(nil),                  // 37: gridiron.v1.User
+	(*JobSpec)(nil),               // 38: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 39: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 40: gridiron.v1.Limit
+	(Step)(0),                     // 41: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	9,  // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
 	10, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
 	11, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
 	12, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	29, // 4: gridiron.v1.Report.parcel:type_name -> gridiron.v1.Parcel
+	30, // 4: gridiron.v1.Report.parcel:type_name -> gridiron.v1.Parcel
 	11, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
 	23, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
 	24, // 7: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
@@ -2072,45 +2088,46 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	26, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
 	27, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
 	28, // 11: gridiron.v1.Health.vitals:type_name -> gridiron.v1.Health.VitalsEntry
-	30, // 12: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	31, // 13: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	31, // 14: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	32, // 15: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	13, // 16: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	33, // 17: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	34, // 18: gridiron.v1.Result.vitals:type_name -> gridiron.v1.Vitals
-	31, // 19: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	31, // 20: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	32, // 21: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	15, // 22: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 23: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	17, // 24: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	16, // 25: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	35, // 26: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
-	35, // 27: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
-	30, // 28: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
-	35, // 29: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	36, // 30: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	7,  // 31: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	37, // 32: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	38, // 33: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	7,  // 34: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	39, // 35: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	35, // 36: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	19, // 37: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	18, // 38: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	35, // 39: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	35, // 40: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	40, // 41: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	7,  // 42: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	7,  // 43: gridiron.v1.PermitRequest.keeper:type_name -> gridiron.v1.Contact
-	32, // 44: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	34, // 45: gridiron.v1.Health.VitalsEntry.value:type_name -> gridiron.v1.Vitals
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	29, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
+	31, // 13: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	32, // 14: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	32, // 15: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	33, // 16: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	13, // 17: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	34, // 18: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	35, // 19: gridiron.v1.Result.vitals:type_name -> gridiron.v1.Vitals
+	32, // 20: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	32, // 21: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	33, // 22: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	15, // 23: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 24: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	17, // 25: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	16, // 26: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	36, // 27: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	36, // 28: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	31, // 29: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	36, // 30: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	37, // 31: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	7,  // 32: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	38, // 33: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	39, // 34: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	7,  // 35: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	40, // 36: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	36, // 37: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	19, // 38: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	18, // 39: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	36, // 40: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	36, // 41: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	41, // 42: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	7,  // 43: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	7,  // 44: gridiron.v1.PermitRequest.keeper:type_name -> gridiron.v1.Contact
+	33, // 45: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	35, // 46: gridiron.v1.Health.VitalsEntry.value:type_name -> gridiron.v1.Vitals
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -2136,7 +2153,7 @@ func file_gridiron_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/credentials"
@@ -49,11 +50,7 @@ func Identify(ctx context.Context) (Caller, error) {
 	other, _ := peer.FromContext(ctx)
 	switch info := other.AuthInfo.(type) {
 	case kernelWord:
-		account, err := passwd.ByUID(info.uid)
-		if err != nil {
-			return Caller{}, wire.Refuse(pb.Problem_KIND_DENIED, "denied: %v", err)
-		}
-		return Caller{User: account.User}, nil
+		return identifyLocal(ctx, info.uid)
 	case credentials.TLSInfo:
 		if len(info.State.VerifiedChains) == 0 {
 			break
@@ -67,6 +64,19 @@ func Identify(ctx context.Context) (Caller, error) {
 		return caller, nil
 	}
 	return Caller{}, wire.Refuse(pb.Problem_KIND_DENIED, "denied: this host has not joined the cluster")
+}
+
+// lookupTimeout is how long a call waits for the name service. The caller then tries again, for as long as it likes.
+const lookupTimeout = 3 * time.Second
+
+func identifyLocal(ctx context.Context, uid uint32) (Caller, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	user, err := passwd.Caller(ctx, uid)
+	if err != nil && !passwd.Unanswered(err) {
+		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: %v", err)
+	}
+	return Caller{User: user}, err
 }
 
 // IdentifyUser is Identify for calls that are made on a user's behalf.

@@ -199,7 +199,7 @@ func checkAccessKept(a applicant, queue *site.Admission) (err error) {
 }
 
 func checkGroup(a applicant, queue *site.Admission) error {
-	if group := cmp.Or(a.spec.Group, a.Owner.Group); !queue.AdmitsGroup(a.Owner, group) {
+	if group := cmp.Or(a.spec.Group, a.Owner.Group); !queue.AdmitsGroup(a.Host, a.Owner, group) {
 		return keptOut(queue, pb.Problem_RULE_GROUP_LIST, "takes no jobs of group %s", group)
 	}
 	return nil

@@ -2,7 +2,6 @@
 package verifier
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -47,7 +45,7 @@ type Verifier struct {
 func (v *Verifier) Verify(ctx context.Context, program site.Hook, job jsv.Submission) (jsv.Submission, error) {
 	job.SubmitRequest = proto.CloneOf(job.SubmitRequest)
 	err := v.verify(ctx, program, &job)
-	if !failed(err) {
+	if !failed(err) || passwd.Unanswered(err) {
 		return job, err
 	}
 	v.Log.Error("the verifier failed", "program", program.Words[0], "error", err)
@@ -66,7 +64,7 @@ func (v *Verifier) verify(ctx context.Context, program site.Hook, job *jsv.Submi
 		}
 	}
 	v.Stop()
-	if v.child, err = v.start(program, file); err != nil {
+	if v.child, err = v.start(ctx, program, file); err != nil {
 		return err
 	}
 	return v.ask(ctx, job)
@@ -108,8 +106,10 @@ type child struct {
 	output  io.ReadCloser
 }
 
-func (v *Verifier) start(program site.Hook, file os.FileInfo) (*child, error) {
-	account, err := passwd.ByName(cmp.Or(program.User, strconv.Itoa(os.Getuid())))
+func (v *Verifier) start(ctx context.Context, program site.Hook, file os.FileInfo) (*child, error) {
+	ctx, cancel := context.WithTimeout(ctx, v.Patience)
+	defer cancel()
+	account, err := passwd.ForProgram(ctx, program.User)
 	if err != nil {
 		return nil, err
 	}

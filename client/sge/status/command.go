@@ -12,13 +12,13 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/script"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/outage"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
 	"gridiron/client/sge/syntax"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -145,11 +145,11 @@ func users(list *[]string) func(string) error {
 				return fmt.Errorf("%s is a group: name its users", name)
 			}
 			if name == "$user" {
-				caller, err := passwd.ByUID(uint32(os.Getuid()))
+				caller, err := reach.Self()
 				if err != nil {
 					return err
 				}
-				name = caller.User.Name
+				name = caller.Name
 			}
 			*list = append(*list, name)
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/policy/jsv"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
@@ -30,12 +31,17 @@ func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
 	if err != nil {
 		return err
 	}
-	account, err := passwd.ByUID(uint32(os.Getuid()))
+	user, err := reach.Self()
 	if err != nil {
 		return err
 	}
+	groups, err := passwd.GroupNames(context.Background(), user.Gid)
+	if err != nil {
+		return err
+	}
+	user.Group = groups[0]
 	host, _ := os.Hostname() // Linux always has one
-	offered := &jsv.Submission{SubmitRequest: request, Client: j.Command().String(), User: account.User, Host: host}
+	offered := &jsv.Submission{SubmitRequest: request, Client: j.Command().String(), User: user, Host: host}
 	for _, url := range slices.Backward(j.Verifiers) {
 		path := strings.TrimPrefix(url, "script:")
 		err := consult(path, patience, offered)

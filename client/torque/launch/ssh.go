@@ -12,9 +12,9 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/session"
 	"gridiron/client/torque/pbs"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -54,8 +54,8 @@ func (c *call) staysIn(j *job) bool {
 	if c.user == "" {
 		return true
 	}
-	self, err := passwd.ByUID(uint32(os.Getuid()))
-	return err == nil && self.User.Name == c.user
+	self, err := reach.Self()
+	return err == nil && self.Name == c.user
 }
 
 // becomeReal executes the next program of that name on the PATH, and returns only if it cannot.

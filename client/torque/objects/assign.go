@@ -120,7 +120,8 @@ func (d *Draft) assign(k site.Key, a Assignment) error {
 func (d *Draft) outcome(k site.Key, attribute *site.Attribute, resource string, a Assignment) (string, error) {
 	current := d.value(k, attribute.Name)
 	if kind, is := rosters[attribute.Name]; is {
-		return strings.Join(d.rosterAfter(attribute.Name, kind, a), ","), nil
+		entries, err := d.rosterAfter(attribute.Name, kind, a)
+		return strings.Join(entries, ","), err
 	}
 	switch {
 	case attribute.Keyed && resource != "":

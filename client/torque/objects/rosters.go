@@ -1,11 +1,15 @@
 package objects
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"gridiron/policy/pattern"
 	"gridiron/policy/site"
+	"gridiron/policy/username"
+	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -17,7 +21,7 @@ func (c *Cluster) member(kind pb.Kind, entry string) site.Key {
 	if kind == pb.Kind_KIND_SUBMIT_HOST {
 		return key(kind, c.Host(entry))
 	}
-	user, _, _ := strings.Cut(entry, "@")
+	user, _ := username.Split(entry)
 	return key(kind, user)
 }
 
@@ -49,15 +53,39 @@ func (c *Cluster) roster(name string, kind pb.Kind) (entries []string) {
 	return entries
 }
 
+// withHost adds the server's host to an entry that only looks like USER@HOST, being a name such as ann@ad.example.com.
+func (d *Draft) withHost(kind pb.Kind, entry string) (string, error) {
+	_, host := username.Split(entry)
+	if kind == pb.Kind_KIND_SUBMIT_HOST || strings.Count(entry, "@") != 1 || !pattern.Plain(entry) || d.administers(host) {
+		return entry, nil
+	}
+	if d.Config[key(kind, entry)] != nil {
+		return entry + "@" + d.Head, nil
+	}
+	account, err := passwd.ByName(context.Background(), entry)
+	if passwd.Unanswered(err) {
+		return "", fmt.Errorf("%s could be a user's whole name, and %w", entry, err)
+	}
+	if account == nil {
+		return entry, nil
+	}
+	return account.User.Name + "@" + d.Head, nil
+}
+
 // rosterAfter gives the entries that an assignment leaves. To remove one that is not written so removes all for its member.
-func (d *Draft) rosterAfter(name string, kind pb.Kind, a Assignment) []string {
+func (d *Draft) rosterAfter(name string, kind pb.Kind, a Assignment) (_ []string, err error) {
 	given, stored := site.Items(a.Value), site.Items(d.value(serverKey, name))
+	for i, entry := range given {
+		if given[i], err = d.withHost(kind, entry); err != nil {
+			return nil, err
+		}
+	}
 	entries := slices.DeleteFunc(d.roster(name, kind), func(entry string) bool {
 		return d.implied(d.member(kind, entry)) && !slices.Contains(stored, entry)
 	})
 	switch a.Operator {
 	case Add:
-		return append(without(entries, given...), given...)
+		return append(without(entries, given...), given...), nil
 	case Remove:
 		for _, gone := range given {
 			member, written := d.member(kind, gone), slices.Contains(entries, gone)
@@ -66,9 +94,9 @@ func (d *Draft) rosterAfter(name string, kind pb.Kind, a Assignment) []string {
 				d.Warnings = append(d.Warnings, fmt.Sprintf("%s stays, whether or not %s names it", member, name))
 			}
 		}
-		return entries
+		return entries, nil
 	}
-	return given
+	return given, nil
 }
 
 // enrol makes the members of a roster those of its new entries.
@@ -85,7 +113,7 @@ func (d *Draft) enrol(kind pb.Kind, before, after []string) error {
 		if wanted[member] = true; d.Config[member] == nil {
 			d.apply([]*pb.Change{{New: site.Template(member)}})
 		}
-		if _, host, bound := strings.Cut(entry, "@"); bound && !slices.Contains(before, entry) && !d.administers(host) {
+		if _, host := username.Split(entry); host != "" && !slices.Contains(before, entry) && !d.administers(host) {
 			d.Warnings = append(d.Warnings, fmt.Sprintf("%s is %s from the admin hosts, and only from those; `qconf -ah HOST` makes %s one", member.Name, role(kind), host))
 		}
 	}

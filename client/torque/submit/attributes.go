@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -8,6 +9,9 @@ import (
 
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
+	"gridiron/policy/username"
+	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -45,12 +49,27 @@ func addAttributes(r *request, text string) error {
 	return nil
 }
 
+// withoutHost reads GROUP[@HOST]. Only the name service can tell that from a name such as lab@ad.example.com.
+func withoutHost(entry string) (string, error) {
+	if strings.Count(entry, "@") == 1 {
+		if whole, err := passwd.IsGroup(context.Background(), entry); whole || err != nil {
+			return entry, err
+		}
+	}
+	group, _ := username.Split(entry)
+	return group, nil
+}
+
 func setGroup(r *request, value string) error {
-	groups := list(value)
+	groups := pattern.List(value)
 	if len(groups) != 1 {
 		return errors.New("name one group")
 	}
-	r.Spec.Group, _, _ = strings.Cut(groups[0], "@")
+	group, err := withoutHost(pattern.Unescape(groups[0]))
+	if err != nil {
+		return err
+	}
+	r.Spec.Group = group
 	r.places[r.Spec.Group] = r.place
 	return checkText(value)
 }

@@ -15,13 +15,13 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/lazy"
 	"gridiron/policy/pattern"
 	"gridiron/policy/username"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -221,14 +221,14 @@ func setShell(r *request, value string) error {
 }
 
 func checkUser(_ *request, value string) error {
-	self, err := passwd.ByUID(uint32(os.Getuid()))
+	self, err := reach.Self()
 	if err != nil {
 		return err
 	}
 	for _, entry := range pattern.List(value) {
 		entry = pattern.Unescape(entry)
-		if name, _ := username.Split(entry); name != self.User.Name && entry != self.User.Name {
-			return pbs.BadUser.With(fmt.Sprintf("ruserok failed validating %s/%.60s: a job runs as the user who submits it", self.User.Name, name))
+		if name, _ := username.Split(entry); name != self.Name && entry != self.Name {
+			return pbs.BadUser.With(fmt.Sprintf("ruserok failed validating %s/%.60s: a job runs as the user who submits it", self.Name, name))
 		}
 	}
 	return nil

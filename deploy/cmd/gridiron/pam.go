@@ -13,6 +13,7 @@ import (
 
 	"gridiron/execd"
 	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
@@ -38,6 +39,18 @@ func pamCheckCommand() *cobra.Command {
 	return command
 }
 
+// lookupTimeout is how long a login waits for the name service.
+const lookupTimeout = 30 * time.Second
+
+// inAllowedGroup is false if the groups cannot be found out, so that somebody who has a job still gets in.
+func inAllowedGroup(ctx context.Context, account *pb.Account, allowed []string) bool {
+	if !slices.ContainsFunc(allowed, func(entry string) bool { return strings.HasPrefix(entry, "@") }) || passwd.AddGroups(ctx, account) != nil {
+		return false
+	}
+	groups, _ := passwd.GroupNames(ctx, account.Gids...)
+	return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(allowed, "@"+group) })
+}
+
 func admit(ctx context.Context, name string, allowed []string, runtimeDir string) error {
 	switch {
 	case name == "":
@@ -49,18 +62,17 @@ func admit(ctx context.Context, name string, allowed []string, runtimeDir string
 	if err := os.Setenv("PATH", "/usr/bin:/bin"); err != nil {
 		return err
 	}
-	account, err := passwd.ByName(name)
+	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	account, err := passwd.ByName(lookup, name)
 	if err != nil {
 		return err
 	}
 	user := account.User
-	if strings.Trim(name, "0123456789") == "" && user.Name != name {
-		return fmt.Errorf("the name %s would be taken for the number of another user", name)
-	}
-	if user.Uid == 0 || slices.ContainsFunc(user.Groups, func(group string) bool { return slices.Contains(allowed, "@"+group) }) {
+	if user.Uid == 0 || inAllowedGroup(lookup, account, allowed) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, loginPatience)
+	ctx, cancel = context.WithTimeout(ctx, loginPatience)
 	defer cancel()
 	switch occupies, err := execd.Occupies(ctx, runtimeDir, user.Uid); {
 	case err != nil:

@@ -1,0 +1,23 @@
+package reach
+
+import (
+	"context"
+	"os"
+
+	"gridiron/proto/passwd"
+	"gridiron/proto/pb"
+)
+
+// Self names the user who runs this program. It waits for the name service as a call waits for the cluster.
+func Self() (*pb.User, error) {
+	patience, err := Patience()
+	if err != nil {
+		return nil, err
+	}
+	var account *pb.Account
+	err = Persist(context.Background(), patience, func() (err error) {
+		account, err = passwd.ByUID(context.Background(), uint32(os.Getuid()))
+		return err
+	})
+	return account.GetUser(), err
+}
