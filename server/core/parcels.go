@@ -64,7 +64,7 @@ func (c *Core) takeParcel(host string, news *pb.Parcel) {
 	if known := c.Parcels[id.Run(news.GetRun())]; known != nil && known.Keeper == host {
 		parcel := proto.CloneOf(known)
 		parcel.Outputs = news.Outputs
-		if !parcel.Lost {
+		if !parcel.Lost && len(news.Outputs) > 0 {
 			parcel.Outputs = append(state.Undelivered(news.Outputs), c.losses(known, news.Outputs)...)
 		}
 		if !proto.Equal(parcel, known) {
@@ -73,17 +73,16 @@ func (c *Core) takeParcel(host string, news *pb.Parcel) {
 	}
 }
 
-// losses gives the files of a parcel that its keeper no longer has: it lists them as missing, or lists no files at all.
+// losses gives the files of a parcel that its keeper no longer has: it lists them as missing, or not at all.
 // The owner, who was told that they would be tried again, gets a mail about those that are news.
 func (c *Core) losses(parcel *pb.Parcel, listed []*pb.Output) (lost []*pb.Output) {
 	var fresh []*pb.Output
 	for _, output := range parcel.Outputs {
-		gone := len(listed) == 0 || slices.ContainsFunc(listed, func(now *pb.Output) bool {
-			return now.Missing && now.Kind == output.Kind && now.Host == output.Host && bytes.Equal(now.Path, output.Path)
-		})
+		alike := func(now *pb.Output) bool { return now.Kind == output.Kind && now.Host == output.Host } // the path may change on arrival
+		missing := func(now *pb.Output) bool { return alike(now) && now.Missing && bytes.Equal(now.Path, output.Path) }
 		if output.Missing {
 			lost = append(lost, output)
-		} else if gone {
+		} else if !slices.ContainsFunc(listed, alike) || slices.ContainsFunc(listed, missing) {
 			output = proto.CloneOf(output)
 			output.Missing, output.Problem = true, fmt.Sprintf("host %s no longer has it, and has not reported it as delivered", parcel.Keeper)
 			fresh = append(fresh, output)
@@ -116,8 +115,13 @@ func (c *Core) dropParcelsNotAt(host string, hello *pb.Hello) {
 		switch {
 		case arrived(parcel) && c.Known(id.Job(parcel.Job)) == nil:
 			c.setParcel(&pb.Parcel{Run: parcel.Run})
-		case !arrived(parcel) && !slices.Contains(hello.Parcels, parcel.Run) && !slices.Contains(hello.Runs, parcel.Run):
-			c.takeParcel(host, &pb.Parcel{Run: parcel.Run})
+		case arrived(parcel), parcel.Keeper != host, slices.Contains(hello.Parcels, parcel.Run), slices.Contains(hello.Runs, parcel.Run):
+		case parcel.Lost:
+			c.setParcel(&pb.Parcel{Run: parcel.Run})
+		default:
+			parcel = proto.CloneOf(parcel)
+			parcel.Outputs = c.losses(parcel, nil)
+			c.setParcel(parcel)
 		}
 	}
 }
