@@ -51,7 +51,7 @@ func changeWithHistory[Answer any](ctx context.Context, a *api, request proto.Me
 		}
 		for _, subject := range needs {
 			history[subject] = &pb.Tally{}
-			for ending, err := range a.vault.Ledger.Query(subject.Query()) {
+			for ending, err := range a.vault.Ledger.Outcomes(subject.Query()) {
 				if err != nil {
 					return answer, err
 				}

@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 
+	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -22,6 +24,7 @@ import (
 	"gridiron/server/boltfile"
 	"gridiron/server/core"
 	"gridiron/server/engine"
+	"gridiron/server/ledger"
 	"gridiron/server/quorum"
 	"gridiron/server/vault"
 )
@@ -29,12 +32,12 @@ import (
 // This file is about a state folder whose server is not running.
 
 // serverFiles are a server's own. An exec daemon may keep others in the same folder. Moved in this order, they make no sense until the last has come.
-var serverFiles = []string{vault.AuthorityFile, "accounting", "accounting.db", "raft", vault.StoreFile}
+var serverFiles = []string{vault.AuthorityFile, ledger.TextFile, ledger.IndexFile, vault.RaftFolder, vault.StoreFile}
 
 func checkVacant(stateDir string) error {
 	var found []string
 	for _, name := range serverFiles {
-		if _, err := os.Lstat(filepath.Join(stateDir, name)); err == nil {
+		if exists(filepath.Join(stateDir, name)) {
 			found = append(found, name)
 		}
 	}
@@ -62,7 +65,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(v.Close(), quorum.Apply(stateDir, host, token.Addresses)); err != nil {
+	if err := errors.Join(quorum.Apply(v, host, token.Addresses), v.Close()); err != nil {
 		return err
 	}
 	return trust.Replace(filepath.Join(stateDir, vault.AuthorityFile), response.Authority)
@@ -97,8 +100,14 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 	}
 	defer os.RemoveAll(draft)
 	taken := header.Taken.AsTime().Local()
-	found, err := r.recover(draft, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339)},
-		func(v *vault.Vault) error { return v.Take(ctx, parts) })
+	var found Recovered
+	err = withVault(draft, func(v *vault.Vault) (err error) {
+		if err := v.Take(ctx, parts); err != nil {
+			return err
+		}
+		found, err = r.recover(v, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339), Age: time.Since(taken)})
+		return err
+	})
 	if found.Taken = taken; err == nil {
 		err = trust.Replace(filepath.Join(draft, vault.AuthorityFile), header.Authority)
 	}
@@ -110,43 +119,88 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 	return found, errors.Join(err, boltfile.SyncFolder(r.StateDir))
 }
 
-// GoAlone makes one of several servers the only one.
-func (r Recovery) GoAlone() (Recovered, error) {
-	member, err := quorum.Find(r.StateDir)
-	if err != nil {
-		return Recovered{}, err
-	} else if member == nil {
-		return Recovered{}, fmt.Errorf("the server in %s is not one of several", r.StateDir)
+// GoAlone makes one of several servers the only one. If that is cut short, it can be done again.
+func (r Recovery) GoAlone() (found Recovered, err error) {
+	if err := checkOccupied(r.StateDir); err != nil {
+		return found, err
 	}
-	found, err := r.recover(r.StateDir, core.Restoration{Source: "the store of server " + member.Host + " alone"}, member.Salvage)
+	member, err := quorum.Find(r.StateDir)
+	if err == nil {
+		err = withVault(r.StateDir, func(v *vault.Vault) (err error) {
+			found, err = r.goAlone(v, member)
+			return err
+		})
+	}
+	return found, err
+}
+
+func (r Recovery) goAlone(v *vault.Vault, member *quorum.Member) (Recovered, error) {
+	position, err := v.Store.Position()
+	switch {
+	case err != nil:
+		return Recovered{}, err
+	case member == nil && !quorum.Belongs(position):
+		return Recovered{}, fmt.Errorf("the server in %s is not one of several", r.StateDir)
+	case position.Commit == 0:
+		return Recovered{}, errNoCopy
+	}
+	if err := quorum.Salvage(v, member); err != nil {
+		return Recovered{}, err
+	}
+	host := r.Host
+	if member != nil {
+		host = member.Host
+	}
+	found, err := r.recover(v, core.Restoration{Source: "the store of server " + host + " alone"})
 	if err != nil {
 		return found, err
 	}
-	return found, member.Leave()
+	return found, quorum.Leave(v)
 }
 
-func (r Recovery) recover(dir string, from core.Restoration, fill func(*vault.Vault) error) (found Recovered, err error) {
+func checkOccupied(stateDir string) error {
+	if !slices.ContainsFunc(serverFiles, func(name string) bool { return exists(filepath.Join(stateDir, name)) }) {
+		return fmt.Errorf("%s has no server's files", stateDir)
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func withVault(dir string, use func(*vault.Vault) error) error {
+	v, err := vault.Open(dir, slog.Default())
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(v), v.Close())
+}
+
+var errNoCopy = errors.New("that server never had a copy of the cluster")
+
+// recover has the store go on from where it is, past all that the accounting has.
+func (r Recovery) recover(v *vault.Vault, from core.Restoration) (found Recovered, err error) {
 	head, err := headOn(r.Host)
 	if err != nil {
 		return found, err
 	}
-	v, err := vault.Open(dir, slog.Default())
-	if err != nil {
-		return found, err
-	}
-	defer func() { err = errors.Join(err, v.Close()) }()
-	if err := fill(v); err != nil {
-		return found, err
-	}
-	loaded, number, err := v.Load()
+	loaded, number, err := v.Store.Load()
 	if err != nil {
 		return found, err
 	} else if len(loaded.Config) == 0 {
-		return found, errors.New("that server never had a copy of the cluster")
+		return found, errNoCopy
+	}
+	from.Exact, from.LastEnding = r.Exact, max(from.LastEnding, v.Ledger.Last())
+	for ending, err := range v.Ledger.Query(&pb.AccountingRequest{After: loaded.LastEnding, Unstarted: true}) {
+		if err != nil {
+			return found, err
+		}
+		from.LastJob = max(from.LastJob, id.Job(ending.Job))
 	}
 	e := engine.Engine{Head: head}
 	e.Begin(loaded, number, time.Now())
-	from.Exact = r.Exact
 	found.Held, found.Jobs = e.Core().Restored(from), loaded.Jobs.Len()
 	return found, v.Commit(e.Next().Commit)
 }

@@ -27,6 +27,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Whether a store belongs with a Raft log.
+type Membership int32
+
+const (
+	// It has taken no commit from one.
+	Membership_MEMBERSHIP_UNSPECIFIED Membership = 0
+	Membership_MEMBERSHIP_MEMBER      Membership = 1
+	// `gridiron servers alone` has begun, and the store may differ from those of the others.
+	Membership_MEMBERSHIP_LEAVING Membership = 2
+	Membership_MEMBERSHIP_LEFT    Membership = 3
+)
+
+// Enum value maps for Membership.
+var (
+	Membership_name = map[int32]string{
+		0: "MEMBERSHIP_UNSPECIFIED",
+		1: "MEMBERSHIP_MEMBER",
+		2: "MEMBERSHIP_LEAVING",
+		3: "MEMBERSHIP_LEFT",
+	}
+	Membership_value = map[string]int32{
+		"MEMBERSHIP_UNSPECIFIED": 0,
+		"MEMBERSHIP_MEMBER":      1,
+		"MEMBERSHIP_LEAVING":     2,
+		"MEMBERSHIP_LEFT":        3,
+	}
+)
+
+func (x Membership) Enum() *Membership {
+	p := new(Membership)
+	*p = x
+	return p
+}
+
+func (x Membership) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Membership) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_commit_proto_enumTypes[0].Descriptor()
+}
+
+func (Membership) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_commit_proto_enumTypes[0]
+}
+
+func (x Membership) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Membership.Descriptor instead.
+func (Membership) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{0}
+}
+
 type Commit struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Number  uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -40,7 +95,11 @@ type Commit struct {
 	LastEnding uint64  `protobuf:"varint,6,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
 	Deeds      []*Deed `protobuf:"bytes,7,rep,name=deeds,proto3" json:"deeds,omitempty"`
 	// Endings and deeds from before this may go.
-	KeepSince     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=keep_since,json=keepSince,proto3" json:"keep_since,omitempty"`
+	KeepSince *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=keep_since,json=keepSince,proto3" json:"keep_since,omitempty"`
+	// Users may not see each other's jobs. Every server needs to know, for the mode of its accounting file.
+	PrivateJobs *bool `protobuf:"varint,9,opt,name=private_jobs,json=privateJobs,proto3,oneof" json:"private_jobs,omitempty"`
+	// Its place in the Raft log. A server fills this in as it stores the commit.
+	LogIndex      uint64 `protobuf:"varint,10,opt,name=log_index,json=logIndex,proto3" json:"log_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +188,20 @@ func (x *Commit) GetKeepSince() *timestamppb.Timestamp {
 		return x.KeepSince
 	}
 	return nil
+}
+
+func (x *Commit) GetPrivateJobs() bool {
+	if x != nil && x.PrivateJobs != nil {
+		return *x.PrivateJobs
+	}
+	return false
+}
+
+func (x *Commit) GetLogIndex() uint64 {
+	if x != nil {
+		return x.LogIndex
+	}
+	return 0
 }
 
 // What has changed since the last one.
@@ -244,7 +317,13 @@ type Position struct {
 	Commit     uint64                 `protobuf:"varint,1,opt,name=commit,proto3" json:"commit,omitempty"`
 	LastEnding uint64                 `protobuf:"varint,2,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
 	// For each bucket that a start reads whole: the sum of its entries' CRC-32C.
-	Sums          map[string]uint64 `protobuf:"bytes,3,rep,name=sums,proto3" json:"sums,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Sums map[string]uint64 `protobuf:"bytes,3,rep,name=sums,proto3" json:"sums,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// As in the last commit that said.
+	PrivateJobs *bool `protobuf:"varint,4,opt,name=private_jobs,json=privateJobs,proto3,oneof" json:"private_jobs,omitempty"`
+	// The next two are about this one server, so a copy of the store does not bring them along.
+	Membership Membership `protobuf:"varint,5,opt,name=membership,proto3,enum=gridiron.v1.Membership" json:"membership,omitempty"`
+	// The server's Raft log has reached at least this far.
+	LogIndex      uint64 `protobuf:"varint,6,opt,name=log_index,json=logIndex,proto3" json:"log_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,6 +377,27 @@ func (x *Position) GetSums() map[string]uint64 {
 		return x.Sums
 	}
 	return nil
+}
+
+func (x *Position) GetPrivateJobs() bool {
+	if x != nil && x.PrivateJobs != nil {
+		return *x.PrivateJobs
+	}
+	return false
+}
+
+func (x *Position) GetMembership() Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return Membership_MEMBERSHIP_UNSPECIFIED
+}
+
+func (x *Position) GetLogIndex() uint64 {
+	if x != nil {
+		return x.LogIndex
+	}
+	return 0
 }
 
 // One entry of the audit log.
@@ -372,11 +472,13 @@ func (x *Deed) GetWhat() string {
 
 // A copy of a server is a stream of these: the header, the endings, and then the store's entries.
 type CopyPart struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *CopyHeader            `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Endings       []*Ending              `protobuf:"bytes,2,rep,name=endings,proto3" json:"endings,omitempty"`
-	Bucket        string                 `protobuf:"bytes,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Entries       []*StoreEntry          `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Header  *CopyHeader            `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Endings []*Ending              `protobuf:"bytes,2,rep,name=endings,proto3" json:"endings,omitempty"`
+	Bucket  string                 `protobuf:"bytes,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Entries []*StoreEntry          `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
+	// This comes before the endings.
+	Accounting    *CopyAccounting `protobuf:"bytes,5,opt,name=accounting,proto3" json:"accounting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,6 +541,67 @@ func (x *CopyPart) GetEntries() []*StoreEntry {
 	return nil
 }
 
+func (x *CopyPart) GetAccounting() *CopyAccounting {
+	if x != nil {
+		return x.Accounting
+	}
+	return nil
+}
+
+type CopyAccounting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in Commit.
+	PrivateJobs bool `protobuf:"varint,1,opt,name=private_jobs,json=privateJobs,proto3" json:"private_jobs,omitempty"`
+	// Up to this sequence number, endings may be missing, or rebuilt from the text file.
+	LastLost      uint64 `protobuf:"varint,2,opt,name=last_lost,json=lastLost,proto3" json:"last_lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyAccounting) Reset() {
+	*x = CopyAccounting{}
+	mi := &file_gridiron_v1_commit_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyAccounting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyAccounting) ProtoMessage() {}
+
+func (x *CopyAccounting) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_commit_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyAccounting.ProtoReflect.Descriptor instead.
+func (*CopyAccounting) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CopyAccounting) GetPrivateJobs() bool {
+	if x != nil {
+		return x.PrivateJobs
+	}
+	return false
+}
+
+func (x *CopyAccounting) GetLastLost() uint64 {
+	if x != nil {
+		return x.LastLost
+	}
+	return 0
+}
+
 type CopyHeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of the cluster.
@@ -452,7 +615,7 @@ type CopyHeader struct {
 
 func (x *CopyHeader) Reset() {
 	*x = CopyHeader{}
-	mi := &file_gridiron_v1_commit_proto_msgTypes[6]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +627,7 @@ func (x *CopyHeader) String() string {
 func (*CopyHeader) ProtoMessage() {}
 
 func (x *CopyHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_commit_proto_msgTypes[6]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +640,7 @@ func (x *CopyHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyHeader.ProtoReflect.Descriptor instead.
 func (*CopyHeader) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CopyHeader) GetName() string {
@@ -511,7 +674,7 @@ type StoreEntry struct {
 
 func (x *StoreEntry) Reset() {
 	*x = StoreEntry{}
-	mi := &file_gridiron_v1_commit_proto_msgTypes[7]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +686,7 @@ func (x *StoreEntry) String() string {
 func (*StoreEntry) ProtoMessage() {}
 
 func (x *StoreEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_commit_proto_msgTypes[7]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +699,7 @@ func (x *StoreEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreEntry.ProtoReflect.Descriptor instead.
 func (*StoreEntry) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StoreEntry) GetKey() []byte {
@@ -561,7 +724,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_gridiron_v1_commit_proto_msgTypes[8]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +736,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_commit_proto_msgTypes[8]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +749,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{9}
 }
 
 type AuditRequest struct {
@@ -598,7 +761,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_gridiron_v1_commit_proto_msgTypes[9]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +773,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_commit_proto_msgTypes[9]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +786,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AuditRequest) GetSince() *timestamppb.Timestamp {
@@ -642,7 +805,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_gridiron_v1_commit_proto_msgTypes[10]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +817,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_commit_proto_msgTypes[10]
+	mi := &file_gridiron_v1_commit_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +830,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AuditResponse) GetDeeds() []*Deed {
@@ -681,7 +844,7 @@ var File_gridiron_v1_commit_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/commit.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/record.proto\x1a\x15gridiron/v1/run.proto\"\xeb\x02\n" +
+	"\x18gridiron/v1/commit.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/record.proto\x1a\x15gridiron/v1/run.proto\"\xc1\x03\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12-\n" +
 	"\arecords\x18\x02 \x03(\v2\x13.gridiron.v1.RecordR\arecords\x127\n" +
@@ -694,32 +857,48 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"lastEnding\x12'\n" +
 	"\x05deeds\x18\a \x03(\v2\x11.gridiron.v1.DeedR\x05deeds\x129\n" +
 	"\n" +
-	"keep_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tkeepSince\"O\n" +
+	"keep_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tkeepSince\x12&\n" +
+	"\fprivate_jobs\x18\t \x01(\bH\x00R\vprivateJobs\x88\x01\x01\x12\x1b\n" +
+	"\tlog_index\x18\n" +
+	" \x01(\x04R\blogIndexB\x0f\n" +
+	"\r_private_jobs\"O\n" +
 	"\n" +
 	"Checkpoint\x12)\n" +
 	"\x04rows\x18\x01 \x03(\v2\x15.gridiron.v1.KeyedRowR\x04rows\x12\x16\n" +
 	"\x06unused\x18\x02 \x03(\fR\x06unused\"@\n" +
 	"\bKeyedRow\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\"\n" +
-	"\x03row\x18\x02 \x01(\v2\x10.gridiron.v1.RowR\x03row\"\xb1\x01\n" +
+	"\x03row\x18\x02 \x01(\v2\x10.gridiron.v1.RowR\x03row\"\xc0\x02\n" +
 	"\bPosition\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\x04R\x06commit\x12\x1f\n" +
 	"\vlast_ending\x18\x02 \x01(\x04R\n" +
 	"lastEnding\x123\n" +
-	"\x04sums\x18\x03 \x03(\v2\x1f.gridiron.v1.Position.SumsEntryR\x04sums\x1a7\n" +
+	"\x04sums\x18\x03 \x03(\v2\x1f.gridiron.v1.Position.SumsEntryR\x04sums\x12&\n" +
+	"\fprivate_jobs\x18\x04 \x01(\bH\x00R\vprivateJobs\x88\x01\x01\x127\n" +
+	"\n" +
+	"membership\x18\x05 \x01(\x0e2\x17.gridiron.v1.MembershipR\n" +
+	"membership\x12\x1b\n" +
+	"\tlog_index\x18\x06 \x01(\x04R\blogIndex\x1a7\n" +
 	"\tSumsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"r\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B\x0f\n" +
+	"\r_private_jobs\"r\n" +
 	"\x04Deed\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x12\n" +
-	"\x04what\x18\x04 \x01(\tR\x04what\"\xb5\x01\n" +
+	"\x04what\x18\x04 \x01(\tR\x04what\"\xf2\x01\n" +
 	"\bCopyPart\x12/\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.gridiron.v1.CopyHeaderR\x06header\x12-\n" +
 	"\aendings\x18\x02 \x03(\v2\x13.gridiron.v1.EndingR\aendings\x12\x16\n" +
 	"\x06bucket\x18\x03 \x01(\tR\x06bucket\x121\n" +
-	"\aentries\x18\x04 \x03(\v2\x17.gridiron.v1.StoreEntryR\aentries\"p\n" +
+	"\aentries\x18\x04 \x03(\v2\x17.gridiron.v1.StoreEntryR\aentries\x12;\n" +
+	"\n" +
+	"accounting\x18\x05 \x01(\v2\x1b.gridiron.v1.CopyAccountingR\n" +
+	"accounting\"P\n" +
+	"\x0eCopyAccounting\x12!\n" +
+	"\fprivate_jobs\x18\x01 \x01(\bR\vprivateJobs\x12\x1b\n" +
+	"\tlast_lost\x18\x02 \x01(\x04R\blastLost\"p\n" +
 	"\n" +
 	"CopyHeader\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
@@ -733,7 +912,13 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\fAuditRequest\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"8\n" +
 	"\rAuditResponse\x12'\n" +
-	"\x05deeds\x18\x01 \x03(\v2\x11.gridiron.v1.DeedR\x05deedsB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05deeds\x18\x01 \x03(\v2\x11.gridiron.v1.DeedR\x05deeds*l\n" +
+	"\n" +
+	"Membership\x12\x1a\n" +
+	"\x16MEMBERSHIP_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11MEMBERSHIP_MEMBER\x10\x01\x12\x16\n" +
+	"\x12MEMBERSHIP_LEAVING\x10\x02\x12\x13\n" +
+	"\x0fMEMBERSHIP_LEFT\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_commit_proto_rawDescOnce sync.Once
@@ -747,47 +932,52 @@ func file_gridiron_v1_commit_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_commit_proto_rawDescData
 }
 
-var file_gridiron_v1_commit_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_gridiron_v1_commit_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_gridiron_v1_commit_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_gridiron_v1_commit_proto_goTypes = []any{
-	(*Commit)(nil),                // 0: gridiron.v1.Commit
-	(*Checkpoint)(nil),            // 1: gridiron.v1.Checkpoint
-	(*KeyedRow)(nil),              // 2: gridiron.v1.KeyedRow
-	(*Position)(nil),              // 3: gridiron.v1.Position
-	(*Deed)(nil),                  // 4: gridiron.v1.Deed
-	(*CopyPart)(nil),              // 5: gridiron.v1.CopyPart
-	(*CopyHeader)(nil),            // 6: gridiron.v1.CopyHeader
-	(*StoreEntry)(nil),            // 7: gridiron.v1.StoreEntry
-	(*BackupRequest)(nil),         // 8: gridiron.v1.BackupRequest
-	(*AuditRequest)(nil),          // 9: gridiron.v1.AuditRequest
-	(*AuditResponse)(nil),         // 10: gridiron.v1.AuditResponse
-	nil,                           // 11: gridiron.v1.Position.SumsEntry
-	(*Record)(nil),                // 12: gridiron.v1.Record
-	(*Ending)(nil),                // 13: gridiron.v1.Ending
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Row)(nil),                   // 15: gridiron.v1.Row
+	(Membership)(0),               // 0: gridiron.v1.Membership
+	(*Commit)(nil),                // 1: gridiron.v1.Commit
+	(*Checkpoint)(nil),            // 2: gridiron.v1.Checkpoint
+	(*KeyedRow)(nil),              // 3: gridiron.v1.KeyedRow
+	(*Position)(nil),              // 4: gridiron.v1.Position
+	(*Deed)(nil),                  // 5: gridiron.v1.Deed
+	(*CopyPart)(nil),              // 6: gridiron.v1.CopyPart
+	(*CopyAccounting)(nil),        // 7: gridiron.v1.CopyAccounting
+	(*CopyHeader)(nil),            // 8: gridiron.v1.CopyHeader
+	(*StoreEntry)(nil),            // 9: gridiron.v1.StoreEntry
+	(*BackupRequest)(nil),         // 10: gridiron.v1.BackupRequest
+	(*AuditRequest)(nil),          // 11: gridiron.v1.AuditRequest
+	(*AuditResponse)(nil),         // 12: gridiron.v1.AuditResponse
+	nil,                           // 13: gridiron.v1.Position.SumsEntry
+	(*Record)(nil),                // 14: gridiron.v1.Record
+	(*Ending)(nil),                // 15: gridiron.v1.Ending
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Row)(nil),                   // 17: gridiron.v1.Row
 }
 var file_gridiron_v1_commit_proto_depIdxs = []int32{
-	12, // 0: gridiron.v1.Commit.records:type_name -> gridiron.v1.Record
-	1,  // 1: gridiron.v1.Commit.checkpoint:type_name -> gridiron.v1.Checkpoint
-	7,  // 2: gridiron.v1.Commit.blobs:type_name -> gridiron.v1.StoreEntry
-	13, // 3: gridiron.v1.Commit.endings:type_name -> gridiron.v1.Ending
-	4,  // 4: gridiron.v1.Commit.deeds:type_name -> gridiron.v1.Deed
-	14, // 5: gridiron.v1.Commit.keep_since:type_name -> google.protobuf.Timestamp
-	2,  // 6: gridiron.v1.Checkpoint.rows:type_name -> gridiron.v1.KeyedRow
-	15, // 7: gridiron.v1.KeyedRow.row:type_name -> gridiron.v1.Row
-	11, // 8: gridiron.v1.Position.sums:type_name -> gridiron.v1.Position.SumsEntry
-	14, // 9: gridiron.v1.Deed.time:type_name -> google.protobuf.Timestamp
-	6,  // 10: gridiron.v1.CopyPart.header:type_name -> gridiron.v1.CopyHeader
-	13, // 11: gridiron.v1.CopyPart.endings:type_name -> gridiron.v1.Ending
-	7,  // 12: gridiron.v1.CopyPart.entries:type_name -> gridiron.v1.StoreEntry
-	14, // 13: gridiron.v1.CopyHeader.taken:type_name -> google.protobuf.Timestamp
-	14, // 14: gridiron.v1.AuditRequest.since:type_name -> google.protobuf.Timestamp
-	4,  // 15: gridiron.v1.AuditResponse.deeds:type_name -> gridiron.v1.Deed
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 0: gridiron.v1.Commit.records:type_name -> gridiron.v1.Record
+	2,  // 1: gridiron.v1.Commit.checkpoint:type_name -> gridiron.v1.Checkpoint
+	9,  // 2: gridiron.v1.Commit.blobs:type_name -> gridiron.v1.StoreEntry
+	15, // 3: gridiron.v1.Commit.endings:type_name -> gridiron.v1.Ending
+	5,  // 4: gridiron.v1.Commit.deeds:type_name -> gridiron.v1.Deed
+	16, // 5: gridiron.v1.Commit.keep_since:type_name -> google.protobuf.Timestamp
+	3,  // 6: gridiron.v1.Checkpoint.rows:type_name -> gridiron.v1.KeyedRow
+	17, // 7: gridiron.v1.KeyedRow.row:type_name -> gridiron.v1.Row
+	13, // 8: gridiron.v1.Position.sums:type_name -> gridiron.v1.Position.SumsEntry
+	0,  // 9: gridiron.v1.Position.membership:type_name -> gridiron.v1.Membership
+	16, // 10: gridiron.v1.Deed.time:type_name -> google.protobuf.Timestamp
+	8,  // 11: gridiron.v1.CopyPart.header:type_name -> gridiron.v1.CopyHeader
+	15, // 12: gridiron.v1.CopyPart.endings:type_name -> gridiron.v1.Ending
+	9,  // 13: gridiron.v1.CopyPart.entries:type_name -> gridiron.v1.StoreEntry
+	7,  // 14: gridiron.v1.CopyPart.accounting:type_name -> gridiron.v1.CopyAccounting
+	16, // 15: gridiron.v1.CopyHeader.taken:type_name -> google.protobuf.Timestamp
+	16, // 16: gridiron.v1.AuditRequest.since:type_name -> google.protobuf.Timestamp
+	5,  // 17: gridiron.v1.AuditResponse.deeds:type_name -> gridiron.v1.Deed
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_commit_proto_init() }
@@ -797,18 +987,21 @@ func file_gridiron_v1_commit_proto_init() {
 	}
 	file_gridiron_v1_record_proto_init()
 	file_gridiron_v1_run_proto_init()
+	file_gridiron_v1_commit_proto_msgTypes[0].OneofWrappers = []any{}
+	file_gridiron_v1_commit_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_commit_proto_rawDesc), len(file_gridiron_v1_commit_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   12,
+			NumEnums:      1,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_gridiron_v1_commit_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_commit_proto_depIdxs,
+		EnumInfos:         file_gridiron_v1_commit_proto_enumTypes,
 		MessageInfos:      file_gridiron_v1_commit_proto_msgTypes,
 	}.Build()
 	File_gridiron_v1_commit_proto = out.File

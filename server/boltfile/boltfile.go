@@ -20,8 +20,17 @@ const worthReclaiming = 16 << 20
 // ErrDamaged is in every error that a file's content is to blame for.
 var ErrDamaged = errors.New("is damaged")
 
-// Damaged names the file and what is wrong with it.
-func Damaged(path string, fault error) error { return fmt.Errorf("%s %w: %w", path, ErrDamaged, fault) }
+// Damage names a file and what is wrong with it.
+type Damage struct {
+	Path  string
+	Fault error
+}
+
+func (d Damage) Error() string   { return fmt.Sprintf("%s %v: %v", d.Path, ErrDamaged, d.Fault) }
+func (d Damage) Unwrap() []error { return []error{ErrDamaged, d.Fault} }
+
+// Damaged gives a Damage.
+func Damaged(path string, fault error) error { return Damage{path, fault} }
 
 // Guard runs a function that reads a file. On a bad page bbolt panics, or reads beyond the file's end.
 func Guard(path string, read func() error) (err error) {
@@ -36,8 +45,14 @@ func Guard(path string, read func() error) (err error) {
 
 // Open opens a file or makes it.
 func Open(path string) (db *bolt.DB, err error) {
+	var file *os.File
+	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
 	err = Guard(path, func() (err error) {
-		db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
+		db, err = bolt.Open(path, 0o600, options)
 		_, system := errors.AsType[interface {
 			error
 			Timeout() bool
@@ -53,6 +68,8 @@ func Open(path string) (db *bolt.DB, err error) {
 		return Damaged(path, err)
 	})
 	if err != nil {
+		// After a panic, bbolt still holds its lock. Otherwise it has closed the file, and these do nothing.
+		_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
 		return nil, err
 	}
 	if err := errors.Join(whole(db), SyncFolder(filepath.Dir(path))); err != nil {

@@ -2,6 +2,7 @@ package boltfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	bolt "go.etcd.io/bbolt"
@@ -23,6 +24,15 @@ func Check(tx *bolt.Tx) error {
 		return Damaged(tx.DB().Path(), fault)
 	}
 	return nil
+}
+
+// CheckFile is Check for a file that is not open.
+func CheckFile(path string) error {
+	db, err := Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Guard(path, func() error { return db.View(Check) }), db.Close())
 }
 
 // unread keeps bbolt from quoting a key, whose length may be the damage.

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/id"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -72,7 +74,10 @@ func (c *Core) listAsHead(host string) {
 // The numbers that a restored cluster skips, since they may have been given out after the copy was made.
 const (
 	skippedJobs = 100_000
-	skippedRuns = 1 << 32
+	// An older copy skips more, so a second restore of one backup goes past the numbers that the first has used.
+	moreSkippedJobs = 1000
+	moreSkippedEach = 10 * time.Minute
+	skippedRuns     = 1 << 20
 )
 
 // Restoration says where a State has come from that was not this server's own.
@@ -81,6 +86,11 @@ type Restoration struct {
 	Name, Source string
 	// Exact is the administrator's word that nothing has happened since.
 	Exact bool
+	// Age is how old the copy is, if that is known.
+	Age time.Duration
+	// The accounting may show that numbers up to these have been used.
+	LastJob    id.Job
+	LastEnding uint64
 }
 
 // Restored makes sure that no task runs again by itself which may have run since. It gives how many jobs it has held.
@@ -88,9 +98,13 @@ func (c *Core) Restored(r Restoration) (held int) {
 	c.note("start again from %s", r.Source)
 	c.fixName(cmp.Or(r.Name, c.ClusterName()))
 	c.listAsHead(c.head.Name)
-	numbers := &pb.Counters{Job: uint64(c.LastJob), Run: uint64(c.LastRun) + skippedRuns}
+	if r.LastEnding > c.LastEnding {
+		c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: uint64(c.LastJob), Ending: r.LastEnding}}})
+	}
+	// Runs go on from the clock, which is past those of every earlier restore.
+	numbers := &pb.Counters{Job: uint64(max(c.LastJob, r.LastJob)), Run: max(uint64(c.LastRun)+skippedRuns, uint64(c.now().UnixMicro()))}
 	if !r.Exact {
-		numbers.Job += skippedJobs
+		numbers.Job += skippedJobs + moreSkippedJobs*uint64(max(r.Age, 0)/moreSkippedEach)
 		for _, job := range c.Jobs.Values() {
 			held++
 			c.record(&pb.Record{Decision: &pb.Record_HoldsChanged{HoldsChanged: &pb.HoldsChanged{

@@ -209,6 +209,7 @@ func (e *Engine) gather() *batch {
 		return next
 	}
 	next.Commit = &pb.Commit{Number: e.number + 1, Blobs: next.Blobs, Endings: next.Endings, LastEnding: e.core.LastEnding, Deeds: next.Deeds}
+	next.Commit.PrivateJobs = new(e.core.Site().Server.PrivateJobs)
 	now := e.core.Cluster.Now
 	if e.logged += len(next.Records); e.logged < checkpointRecords+recordsEachRun*e.core.RunsToRewrite() && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
 		next.Commit.Records = next.Records

@@ -1,16 +1,13 @@
 package ledger
 
 import (
-	"bufio"
 	"encoding/binary"
 	"errors"
 	"os"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
 
@@ -29,7 +26,7 @@ func (l *Ledger) expire() error {
 	more, err := l.index.expire(*before, l.mark.After)
 	if err == nil && !more {
 		l.expiry.CompareAndSwap(before, nil)
-		err = l.text.expire(*before)
+		err = l.expireText(*before)
 	}
 	return err
 }
@@ -42,8 +39,8 @@ func (x *index) expire(before time.Time, marked uint64) (more bool, err error) {
 		cursor := tx.Bucket(endingsBucket).Cursor()
 		last, _ := cursor.Last()
 		for key, value := cursor.First(); key != nil && sequenceIn(key) < sequenceIn(last) && len(old) < maxBatch; key, value = cursor.Next() {
-			ending := new(pb.Ending)
-			if err := proto.Unmarshal(value, ending); err != nil || !ending.Ended.AsTime().Before(before) {
+			ending, err := x.decode(entry{key, value})
+			if err != nil || !ending.Ended.AsTime().Before(before) {
 				return err
 			}
 			if more = ending.Sequence > marked; more {
@@ -68,32 +65,23 @@ func (x *index) expire(before time.Time, marked uint64) (more bool, err error) {
 	})
 }
 
-// expire renames the file once its first record is old. By the next time, every record in the one that it replaces is.
-func (t textFile) expire(before time.Time) error {
-	file, err := os.Open(string(t))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		if record, _ := accounting.ParseLine(lines.Text()); record != nil && record.Ended > 0 {
-			if record.Ended >= before.Unix() {
-				break
-			}
-			return t.rotate()
+// expireText renames the file once its first record is old. By the next time, every record in the one that it replaces is.
+func (l *Ledger) expireText(before time.Time) error {
+	for record := range records(string(l.text), 0) {
+		if record.Ended >= before.Unix() {
+			break
+		} else if record.Ended > 0 {
+			return l.rotate()
 		}
 	}
 	return nil
 }
 
 // rotate leaves a new file at once, for those who follow the link to it.
-func (t textFile) rotate() error {
-	if err := os.Rename(string(t), string(t)+".old"); err != nil {
+func (l *Ledger) rotate() error {
+	if err := os.Rename(string(l.text), string(l.text)+".old"); err != nil {
 		return err
 	}
-	fresh, _, err := t.open()
-	if err != nil {
-		return err
-	}
-	return fresh.Close()
+	_, err := l.prepareText()
+	return err
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
@@ -26,13 +25,24 @@ var (
 	endingsBucket = []byte("endings")
 	metaBucket    = []byte("meta")
 	formatKey     = []byte("format")
-	markKey       = []byte("mark")
 )
 
 // A mark says that the text file has the endings up to After, and where the later ones begin.
 type mark struct {
 	After uint64
 	Place place
+}
+
+// meta is what the index keeps besides the endings.
+type meta struct {
+	mark   mark
+	access access
+	lost   uint64
+}
+
+// fields gives each with its key. A file may lack any.
+func (m *meta) fields() map[string]any {
+	return map[string]any{"mark": &m.mark, "access": &m.access, "lost": &m.lost}
 }
 
 type index struct{ db *bolt.DB }
@@ -83,25 +93,30 @@ func initialise(tx *bolt.Tx) error {
 
 func (x *index) close() error { return x.db.Close() }
 
-func (x *index) position() (indexed uint64, m mark, err error) {
-	err = x.view(func(tx *bolt.Tx) (err error) {
+func (x *index) position() (indexed uint64, m meta, err error) {
+	m.access.Mode = publicMode
+	err = x.view(func(tx *bolt.Tx) error {
 		if key, _ := tx.Bucket(endingsBucket).Cursor().Last(); key != nil {
 			indexed = sequenceIn(key)
 		}
-		if stored := tx.Bucket(metaBucket).Get(markKey); stored != nil {
-			_, err = binary.Decode(stored, binary.BigEndian, &m)
+		for key, field := range m.fields() {
+			if stored := tx.Bucket(metaBucket).Get([]byte(key)); stored != nil {
+				if _, err := binary.Decode(stored, binary.BigEndian, field); err != nil {
+					return boltfile.Damaged(x.db.Path(), err)
+				}
+			}
 		}
-		return err
+		return nil
 	})
-	return indexed, m, err
+	return max(indexed, m.lost), m, err
 }
 
-func (x *index) add(batch []*pb.Ending, m mark) error {
+func (x *index) add(batch []*pb.Ending, m meta) error {
 	return x.db.Update(func(tx *bolt.Tx) error {
 		endings := tx.Bucket(endingsBucket)
 		endings.FillPercent = 1 // it only ever grows at its end
 		for _, ending := range batch {
-			value, err := proto.Marshal(ending)
+			value, err := boltfile.Marshal(number(ending.Sequence), ending)
 			if err == nil {
 				err = endings.Put(number(ending.Sequence), value)
 			}
@@ -114,14 +129,19 @@ func (x *index) add(batch []*pb.Ending, m mark) error {
 				return err
 			}
 		}
-		value, err := binary.Append(nil, binary.BigEndian, m)
-		return errors.Join(err, tx.Bucket(metaBucket).Put(markKey, value))
+		for key, field := range m.fields() {
+			value, err := binary.Append(nil, binary.BigEndian, field)
+			if err := errors.Join(err, tx.Bucket(metaBucket).Put([]byte(key), value)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 // scan yields every ending after one sequence number and up to another.
 func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Ending, error] {
-	return x.pages(func(endings *bolt.Bucket) (values [][]byte) {
+	return x.pages(func(endings *bolt.Bucket) (entries []entry) {
 		cursor := endings.Cursor()
 		key, value := cursor.Seek(number(after + 1))
 		step := cursor.Next
@@ -130,44 +150,50 @@ func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Ending, er
 			step = cursor.Prev
 			key, value = step()
 		}
-		for ; key != nil && len(values) < pageSize && after < sequenceIn(key) && sequenceIn(key) <= upTo; key, value = step() {
-			values = append(values, value)
+		for ; key != nil && len(entries) < pageSize && after < sequenceIn(key) && sequenceIn(key) <= upTo; key, value = step() {
+			entries = append(entries, entry{key, value})
 			if backward {
 				upTo = sequenceIn(key) - 1
 			} else {
 				after = sequenceIn(key)
 			}
 		}
-		return values
+		return entries
 	})
 }
 
 // fetch yields the endings with these sequence numbers.
 func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.Ending, error] {
-	return x.pages(func(endings *bolt.Bucket) (values [][]byte) {
-		for ; len(sequences) > 0 && len(values) < pageSize; sequences = sequences[1:] {
-			if value := endings.Get(number(sequences[0])); value != nil { // or it has expired since
-				values = append(values, value)
+	return x.pages(func(endings *bolt.Bucket) (entries []entry) {
+		for ; len(sequences) > 0 && len(entries) < pageSize; sequences = sequences[1:] {
+			key := number(sequences[0])
+			if value := endings.Get(key); value != nil { // or it has expired since
+				entries = append(entries, entry{key, value})
 			}
 		}
-		return values
+		return entries
 	})
 }
 
+type entry struct{ key, value []byte }
+
 // pages yields what next finds, each call in a transaction of its own, until that is less than a page.
-func (x *index) pages(next func(endings *bolt.Bucket) [][]byte) iter.Seq2[*pb.Ending, error] {
+func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.Ending, error] {
 	return func(yield func(*pb.Ending, error) bool) {
 		for full := true; full; {
 			var page []*pb.Ending
-			err := x.view(func(tx *bolt.Tx) (err error) {
-				for _, value := range next(tx.Bucket(endingsBucket)) {
-					ending := new(pb.Ending)
-					page, err = append(page, ending), errors.Join(err, proto.Unmarshal(value, ending))
+			err := x.view(func(tx *bolt.Tx) error {
+				for _, found := range next(tx.Bucket(endingsBucket)) {
+					ending, err := x.decode(found)
+					if err != nil {
+						return err
+					}
+					page = append(page, ending)
 				}
-				return err
+				return nil
 			})
 			if err != nil {
-				yield(nil, fmt.Errorf("cannot read the accounting: %w", err))
+				yield(nil, unreadable(err))
 				return
 			}
 			for _, ending := range page {
@@ -178,6 +204,14 @@ func (x *index) pages(next func(endings *bolt.Bucket) [][]byte) iter.Seq2[*pb.En
 			full = len(page) == pageSize
 		}
 	}
+}
+
+func (x *index) decode(stored entry) (*pb.Ending, error) {
+	ending := new(pb.Ending)
+	if err := boltfile.Unmarshal(stored.key, stored.value, ending); err != nil {
+		return nil, boltfile.Damaged(x.db.Path(), err)
+	}
+	return ending, nil
 }
 
 func (o order) add(tx *bolt.Tx, batch []*pb.Ending) error {

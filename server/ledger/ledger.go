@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -24,6 +25,12 @@ import (
 	"gridiron/server/boltfile"
 )
 
+// The ledger's files in a state folder.
+const (
+	IndexFile = "accounting.db"
+	TextFile  = "accounting"
+)
+
 const (
 	// The pause between rounds leaves the disk to the server's own commits.
 	pause             = 250 * time.Millisecond
@@ -33,48 +40,75 @@ const (
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
-	index *index
-	text  textFile
-	log   *slog.Logger
+	index  *index
+	text   textFile
+	access *accessKeeper
+	log    *slog.Logger
 
 	mutex sync.Mutex
 	// The index holds the endings up to this one, and the tail all later ones.
 	indexed uint64
 	tail    []*pb.Ending
+	lost    atomic.Uint64
 
+	// round is held during each.
+	round sync.Mutex
+	// textEnd is the text file's last record, while the index has not come as far.
+	textEnd   *accounting.Record
+	textAhead bool
+	// sharedSince is when another program was found to have the text file open for writing.
+	sharedSince time.Time
 	// The text file holds the endings up to this one.
 	written atomic.Uint64
 	// As last committed.
-	mark mark
+	mark    mark
+	private bool
 	// failure is that of the last round, if it failed.
 	failure atomic.Pointer[error]
 	// expiry is nil unless older endings are to go.
 	expiry atomic.Pointer[time.Time]
 
-	wake, stop, stopped chan struct{}
+	wake, stop chan struct{}
+	running    sync.WaitGroup
 }
 
-// Open opens or creates accounting.db and accounting in dir.
-func Open(dir string, log *slog.Logger) (*Ledger, error) {
+// Open opens or creates the two files in dir, and takes the endings that a crash has kept from them.
+// It refuses an index that lacks any which the store has dropped.
+func Open(dir string, stored Stored, log *slog.Logger) (*Ledger, error) {
 	l, err := open(dir, log)
-	if err == nil {
-		go l.run()
-	}
-	return l, err
-}
-
-func open(dir string, log *slog.Logger) (*Ledger, error) {
-	index, err := openIndex(filepath.Join(dir, "accounting.db"))
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{
-		index: index, text: textFile(filepath.Join(dir, "accounting")), log: log,
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+	if err := l.reconcile(stored); err != nil {
+		return nil, errors.Join(err, l.index.close())
 	}
-	if l.indexed, l.mark, err = index.position(); err != nil {
+	if stored.Private != nil {
+		l.SetPrivate(*stored.Private)
+	}
+	l.running.Go(l.run)
+	l.running.Go(func() {
+		if err := l.index.verify(l.stop); err != nil {
+			log.Error(unreadable(err).Error())
+		}
+	})
+	return l, nil
+}
+
+func open(dir string, log *slog.Logger) (*Ledger, error) {
+	index, err := openIndex(filepath.Join(dir, IndexFile))
+	if err != nil {
+		return nil, err
+	}
+	indexed, kept, err := index.position()
+	if err != nil {
 		return nil, errors.Join(err, index.close())
 	}
+	text := textFile(filepath.Join(dir, TextFile))
+	l := &Ledger{
+		index: index, text: text, access: &accessKeeper{text: text, access: kept.access}, log: log,
+		indexed: indexed, mark: kept.mark, private: kept.access.Private, wake: make(chan struct{}, 1), stop: make(chan struct{}),
+	}
+	l.lost.Store(kept.lost)
 	l.written.Store(l.mark.After)
 	return l, nil
 }
@@ -119,13 +153,32 @@ func (l *Ledger) Drain(ctx context.Context, all bool) error {
 	return nil
 }
 
+// Lost is the sequence number up to which endings may be missing, or rebuilt from the text file. It is 0 for a ledger that is whole.
+func (l *Ledger) Lost() uint64 { return l.lost.Load() }
+
+// SetLost raises Lost, durably. Drain comes first.
+func (l *Ledger) SetLost(lost uint64) error {
+	l.round.Lock()
+	defer l.round.Unlock()
+	if lost <= l.Lost() {
+		return nil
+	}
+	l.lost.Store(lost)
+	l.written.Store(max(l.written.Load(), lost))
+	l.mutex.Lock()
+	l.indexed = max(l.indexed, lost)
+	l.mutex.Unlock()
+	return l.commit(nil, mark{After: l.written.Load()})
+}
+
 // Copied is the sequence number up to which both files are durable.
 func (l *Ledger) Copied() uint64 { return l.written.Load() }
 
 // Close copies what is left.
 func (l *Ledger) Close() error {
 	close(l.stop)
-	<-l.stopped
+	l.running.Wait()
+	defer l.access.close()
 	var err error
 	for err == nil && !l.settled() {
 		err = boltfile.Guard(l.index.db.Path(), l.copy)
@@ -134,11 +187,10 @@ func (l *Ledger) Close() error {
 }
 
 func (l *Ledger) run() {
-	defer close(l.stopped)
 	for {
 		rest := pause
 		l.failure.Store(nil)
-		if err := boltfile.Guard(l.index.db.Path(), func() error { return cmp.Or(l.copy(), l.expire()) }); err != nil {
+		if err := l.work(); err != nil {
 			l.log.Error("cannot write the accounting; will try again", "error", err)
 			l.failure.Store(&err)
 			rest = pauseAfterFailure
@@ -151,6 +203,12 @@ func (l *Ledger) run() {
 			return
 		}
 	}
+}
+
+func (l *Ledger) work() error {
+	l.round.Lock()
+	defer l.round.Unlock()
+	return boltfile.Guard(l.index.db.Path(), func() error { return cmp.Or(l.copy(), l.expire()) })
 }
 
 // until waits for an event, and reports whether that came before the stop.
@@ -166,8 +224,10 @@ func until[T any](event <-chan T, stop <-chan struct{}) bool {
 // settled reports whether all is copied and the mark says so. From then on the
 // text file may go anywhere, since no recovery will look for it.
 func (l *Ledger) settled() bool {
+	l.round.Lock()
+	defer l.round.Unlock()
 	indexed, tail := l.snapshot()
-	return len(tail) == 0 && l.mark.After == indexed
+	return len(tail) == 0 && l.mark.After == indexed && l.private == l.Private()
 }
 
 func (l *Ledger) snapshot() (indexed uint64, tail []*pb.Ending) {
@@ -183,16 +243,34 @@ func (l *Ledger) copy() error {
 	if err != nil {
 		return err
 	}
-	file, end, err := l.text.open()
-	if err != nil {
+	if _, err := os.Stat(string(l.text)); err != nil && l.mark != (mark{}) {
+		time.Sleep(createGrace)
+	}
+	end, err := l.prepareText()
+	if err == nil {
+		err = l.copyBatch(owed, end)
+	}
+	if errors.Is(err, errRotated) {
+		return nil // the next round writes to the next file
+	}
+	return err
+}
+
+func (l *Ledger) copyBatch(owed []byte, end place) error {
+	_, tail := l.snapshot()
+	batch, next := tail[:min(len(tail), maxBatch)], mark{After: l.written.Load(), Place: end}
+	known := l.alreadyInText(tail)
+	if known > 0 {
+		next.After = tail[min(known, len(batch))-1].Sequence
+	}
+	if err := l.commit(batch, next); err != nil {
 		return err
 	}
-	defer file.Close()
-	batch, err := l.commit(end)
-	if err != nil {
-		return err
+	l.written.Store(next.After)
+	if known < len(batch) || l.textEnd != nil && slices.ContainsFunc(batch, isLineOf(l.textEnd)) {
+		l.textEnd = nil
 	}
-	if err := appendDurably(file, appendLines(owed, batch...)); err != nil {
+	if err := l.appendText(end, appendLines(owed, after(batch, next.After)...)); err != nil {
 		return err
 	}
 	l.written.Store(l.indexed)
@@ -218,16 +296,16 @@ func (l *Ledger) resume() (owed []byte, err error) {
 }
 
 // commit moves a batch from the tail to the index, and marks where the next lines will go.
-func (l *Ledger) commit(next place) ([]*pb.Ending, error) {
-	_, tail := l.snapshot()
-	batch, mark := tail[:min(len(tail), maxBatch)], mark{After: l.written.Load(), Place: next}
-	if err := l.index.add(batch, mark); err != nil {
-		return nil, err
+func (l *Ledger) commit(batch []*pb.Ending, next mark) error {
+	access := l.access.current()
+	if err := l.index.add(batch, meta{next, access, l.Lost()}); err != nil {
+		return err
 	}
+	l.private = access.Private
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.mark, l.indexed, l.tail = mark, last(batch, l.indexed), slices.Clone(l.tail[len(batch):])
-	return batch, nil
+	l.mark, l.indexed, l.tail = next, last(batch, l.indexed), slices.Clone(l.tail[len(batch):])
+	return nil
 }
 
 func appendLines(lines []byte, endings ...*pb.Ending) []byte {

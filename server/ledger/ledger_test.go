@@ -96,7 +96,7 @@ func TestCrashNeitherLosesNorDoubles(t *testing.T) {
 					must(t, os.Rename(path, path+".0"))
 				}
 
-				l, err := Open(dir, quiet)
+				l, err := Open(dir, Stored{}, quiet)
 				must(t, err)
 				l.Append(jobs(3, 5))
 				must(t, l.Close())
@@ -132,7 +132,7 @@ func TestTextRemovedAfterAStopStaysEmpty(t *testing.T) {
 	dir := t.TempDir()
 	for range 2 {
 		os.Remove(filepath.Join(dir, "accounting"))
-		l, err := Open(dir, quiet)
+		l, err := Open(dir, Stored{}, quiet)
 		must(t, err)
 		l.Append(jobs(1, 2))
 		must(t, l.Close())
@@ -167,14 +167,14 @@ func TestOtherFormatIsRefused(t *testing.T) {
 	l := byHand(t, dir)
 	must(t, l.index.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("99")) }))
 	must(t, l.index.close())
-	if _, err := Open(dir, quiet); err == nil || !strings.Contains(err.Error(), `format "99"`) {
+	if _, err := Open(dir, Stored{}, quiet); err == nil || !strings.Contains(err.Error(), `format "99"`) {
 		t.Errorf("got %v", err)
 	}
 }
 
 // To grow its file, bbolt waits for every open transaction.
 func TestStalledReaderHoldsNothingUp(t *testing.T) {
-	l, err := Open(t.TempDir(), quiet)
+	l, err := Open(t.TempDir(), Stored{}, quiet)
 	must(t, err)
 	copied := func(endings []*pb.Ending) {
 		for l.Append(endings); l.Copied() < last(endings, 0); {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
@@ -35,12 +37,20 @@ func (l *Ledger) Query(request *pb.AccountingRequest) iter.Seq2[*pb.Ending, erro
 	}
 }
 
+// Outcomes is Query for a decision that rests on how a job has ended. It leaves out the endings up to Lost,
+// since a missing one may have overruled any of them.
+func (l *Ledger) Outcomes(request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
+	request = proto.CloneOf(request)
+	request.After = max(request.After, l.Lost())
+	return l.Query(request)
+}
+
 // candidates yields at least the endings that match, from the index and the tail.
 func (l *Ledger) candidates(request *pb.AccountingRequest, backward bool) iter.Seq2[*pb.Ending, error] {
 	indexed, tail := l.snapshot()
 	sequences, narrowed, err := l.index.narrow(request, indexed)
 	if err != nil {
-		return func(yield func(*pb.Ending, error) bool) { yield(nil, err) }
+		return func(yield func(*pb.Ending, error) bool) { yield(nil, unreadable(err)) }
 	}
 	sources := []iter.Seq2[*pb.Ending, error]{l.index.scan(request.After, indexed, backward), each(after(tail, request.After), backward)}
 	if narrowed {

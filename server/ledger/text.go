@@ -2,12 +2,16 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gridiron/policy/accounting"
 	"gridiron/server/boltfile"
@@ -23,35 +27,103 @@ type place struct {
 	Offset int64
 }
 
-// open gives the file, ready for a new line at the place returned.
-func (t textFile) open() (*os.File, place, error) {
-	file, err := os.OpenFile(string(t), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644)
-	if err != nil {
-		return nil, place{}, err
-	}
-	end, err := prepare(file)
-	if err != nil {
-		return nil, end, errors.Join(err, file.Close())
-	}
-	return file, end, nil
-}
+const (
+	// logrotate's `create` renames the file and then makes the next, and fails if the server has made one in between.
+	createGrace = 100 * time.Millisecond
+	// copyTimeout bounds the wait for another program that has the file open for writing.
+	copyTimeout = 30 * time.Second
+)
 
-func prepare(file *os.File) (place, error) {
-	info, err := file.Stat()
+// prepareText makes the file ready for a new line, at the place returned.
+func (l *Ledger) prepareText() (place, error) {
+	if err := l.access.ensure(); err != nil {
+		return place{}, err
+	}
+	l.awaitOtherWriters()
+	file, err := l.text.openToAppend()
 	if err != nil {
 		return place{}, err
 	}
-	if info.Size() == 0 {
-		// Everybody reads this file, whatever the server's umask.
-		err = errors.Join(file.Chmod(0o644), appendDurably(file, []byte(accounting.Header)), boltfile.SyncFolder(filepath.Dir(file.Name())))
-		return place{inode(info), int64(len(accounting.Header))}, err
+	defer file.Close()
+	end, err := endOf(file)
+	if err != nil {
+		return end, err
 	}
-	end, final := place{inode(info), info.Size()}, make([]byte, 1)
+	if end.Offset == 0 {
+		end.Offset = int64(len(accounting.Header))
+		return end, errors.Join(appendDurably(file, []byte(accounting.Header)), boltfile.SyncFolder(filepath.Dir(file.Name())))
+	}
+	final := make([]byte, 1)
 	if _, err := file.ReadAt(final, end.Offset-1); err != nil || final[0] == '\n' {
 		return end, err
 	}
 	end.Offset++
 	return end, appendDurably(file, []byte("\n"))
+}
+
+// errRotated says that the file has been renamed or truncated during a round.
+var errRotated = errors.New("the accounting file has been rotated")
+
+// appendText writes lines only at the place that was marked for them.
+func (l *Ledger) appendText(at place, lines []byte) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	l.awaitOtherWriters()
+	file, err := l.text.openToAppend()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if end, err := endOf(file); err != nil || end != at {
+		return cmp.Or(err, errRotated)
+	}
+	return appendDurably(file, lines)
+}
+
+func (t textFile) openToAppend() (*os.File, error) {
+	file, err := os.OpenFile(string(t), os.O_RDWR|os.O_APPEND, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errRotated
+	}
+	return file, err
+}
+
+func endOf(file *os.File) (place, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return place{}, err
+	}
+	return place{inode(info), info.Size()}, nil
+}
+
+// awaitOtherWriters lets logrotate's `copytruncate` finish, which would drop a line that came between its copy and its truncation.
+func (l *Ledger) awaitOtherWriters() {
+	for l.text.openForWriting() {
+		if l.sharedSince.IsZero() {
+			l.sharedSince = time.Now()
+		} else if time.Since(l.sharedSince) > copyTimeout {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	l.sharedSince = time.Time{}
+}
+
+// openForWriting asks for a read lease, which the kernel refuses just then. Closing the file gives the lease up.
+func (t textFile) openForWriting() bool {
+	file, err := os.Open(string(t))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	// NFS refuses a lease whenever it has no delegation.
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &system) != nil || system.Type == unix.NFS_SUPER_MAGIC {
+		return false
+	}
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	return errors.Is(err, unix.EAGAIN)
 }
 
 // finish completes lines whose writing began at a place, and reports whether it
@@ -62,7 +134,9 @@ func (t textFile) finish(start place, lines []byte) (bool, error) {
 		return false, err
 	}
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil // it has just been compressed
+	} else if err != nil {
 		return false, err
 	}
 	defer file.Close()

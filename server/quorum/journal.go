@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"errors"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -33,10 +34,23 @@ func (j journal) StoreLogs(entries []*raft.Log) error {
 	return j.write(size, func() error { return j.BoltStore.StoreLogs(entries) })
 }
 
-// DeleteRange leaves the trouble as it is, since a full disk may let it through.
+// DeleteRange keeps the last entries if the store has them. A leader can ask for that only if most servers have forgotten them.
 func (j journal) DeleteRange(first, last uint64) error {
+	position, err := j.quorum.Vault.Store.Position()
+	end, endErr := j.LastIndex()
+	if err := errors.Join(err, endErr); err != nil {
+		return err
+	}
+	if last >= end && first <= position.LogIndex {
+		j.quorum.setTrouble(&j.quorum.logTrouble, errUndone)
+		return errUndone
+	}
+	// This leaves the trouble as it is, since a full disk may let it through.
 	return j.quorum.disk.time(0, func() error { return j.BoltStore.DeleteRange(first, last) })
 }
+
+var errUndone = errors.New("the leader lacks commits that this server has stored, so other servers have been started on older copies of their files; " +
+	"to keep those commits, stop all servers and run `gridiron servers alone` here; to give them up, move this server's files away and join it again")
 
 func (j journal) Set(key, value []byte) error {
 	return j.write(0, func() error { return j.BoltStore.Set(key, value) })

@@ -24,7 +24,7 @@ import (
 
 // A server is one of several exactly if its state folder has this one in it.
 const (
-	folder     = "raft"
+	folder     = vault.RaftFolder
 	memberFile = "member.json"
 	logFile    = "log.db"
 	// newcomerFile is there until the server has had a vote.
@@ -51,6 +51,8 @@ func Find(stateDir string) (*Member, error) {
 	path := filepath.Join(m.dir, memberFile)
 	text, err := os.ReadFile(path)
 	switch unreadable := json.Unmarshal(text, m); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, boltfile.Damaged(path, errors.New("it is missing"))
 	case err != nil:
 		return nil, err
 	case m.Format > format: // whatever has become of the other fields
@@ -85,6 +87,10 @@ func Found(v *vault.Vault, host, address string) error {
 	if err != nil {
 		return err
 	}
+	// The first commit from the new log makes it a member.
+	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_UNSPECIFIED); err != nil {
+		return err
+	}
 	return establish(v.Dir, Member{Host: host}, func(dir string) error {
 		files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
 		if err != nil {
@@ -101,8 +107,11 @@ func Found(v *vault.Vault, host, address string) error {
 }
 
 // Apply prepares a new server, which asks to be taken in when it starts.
-func Apply(stateDir, host string, seeds []string) error {
-	return establish(stateDir, Member{Host: host, Seeds: seeds}, func(dir string) error { return trust.Replace(filepath.Join(dir, newcomerFile), nil) })
+func Apply(v *vault.Vault, host string, seeds []string) error {
+	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_MEMBER); err != nil {
+		return err
+	}
+	return establish(v.Dir, Member{Host: host, Seeds: seeds}, func(dir string) error { return trust.Replace(filepath.Join(dir, newcomerFile), nil) })
 }
 
 func (m *Member) newcomer() bool {
@@ -120,6 +129,9 @@ func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil, boltfile.Damaged(path, errors.New("it is missing or empty"))
 	}
+	if err := boltfile.CheckFile(path); err != nil {
+		return nil, err
+	}
 	err = boltfile.Guard(path, func() (err error) {
 		if logs, err = raftbolt.New(raftbolt.Options{Path: path, BoltOptions: &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}}); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
@@ -129,13 +141,20 @@ func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
 	return logs, err
 }
 
-// Salvage stores the commits that only the log has. They may have been acknowledged.
-func (m *Member) Salvage(v *vault.Vault) error {
+// Salvage begins to make the server one that is alone, and stores the commits that only the log has. They may have been acknowledged.
+// Until Leave, the server does not start. The member is nil if its folder has gone.
+func Salvage(v *vault.Vault, m *Member) error {
+	if m == nil {
+		return v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING)
+	}
 	logs, err := openLogs(m.dir)
 	if err != nil {
 		return err
 	}
 	defer logs.Close()
+	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING); err != nil {
+		return err
+	}
 	first, err := logs.FirstIndex()
 	last, lastErr := logs.LastIndex()
 	err = errors.Join(err, lastErr)
@@ -150,13 +169,25 @@ func (m *Member) Salvage(v *vault.Vault) error {
 		}
 		if errors.Is(err, store.ErrOvertaken) {
 			err = nil
+		} else if errors.Is(err, store.ErrBehind) {
+			return boltfile.Damaged(filepath.Join(v.Dir, vault.StoreFile), ErrOlderThanLog)
 		}
 	}
 	return err
 }
 
 // Leave makes the server one that is alone.
-func (m *Member) Leave() error {
-	gone := m.dir + ".draft"
-	return errors.Join(os.RemoveAll(gone), os.Rename(m.dir, gone), boltfile.SyncFolder(filepath.Dir(gone)), os.RemoveAll(gone))
+func Leave(v *vault.Vault) error {
+	path := filepath.Join(v.Dir, folder)
+	gone := path + ".draft"
+	if err := os.RemoveAll(gone); err != nil {
+		return err
+	}
+	if err := os.Rename(path, gone); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := errors.Join(boltfile.SyncFolder(v.Dir), os.RemoveAll(gone)); err != nil {
+		return err
+	}
+	return v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEFT)
 }

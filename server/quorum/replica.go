@@ -17,7 +17,9 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
 	"gridiron/server/store"
+	"gridiron/server/vault"
 )
 
 // The vault is on disk already, so a snapshot is only the number of its last commit. A server
@@ -31,6 +33,7 @@ func (r replica) Apply(entry *raft.Log) any {
 	for commit := new(pb.Commit); r.alive.Err() == nil; {
 		err := proto.Unmarshal(entry.Data, commit)
 		if err == nil {
+			commit.LogIndex = entry.Index
 			err = r.disk.time(len(entry.Data), func() error { return r.Vault.Commit(commit) })
 		}
 		if err == nil || errors.Is(err, store.ErrOvertaken) {
@@ -97,22 +100,6 @@ type snapshots struct {
 
 func (q *Quorum) openSnapshots(logger hclog.Logger) (raft.SnapshotStore, error) {
 	files, err := raft.NewFileSnapshotStoreWithLogger(q.Member.dir, 1, logger)
-	if err != nil {
-		return nil, err
-	}
-	kept, err := files.List()
-	if err != nil || len(kept) == 0 {
-		return snapshots{files, q}, err
-	}
-	_, content, err := files.Open(kept[0].ID)
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", q.Member.dir, err)
-	}
-	defer content.Close()
-	lacks, err := q.lacks(content)
-	if lacks {
-		err = fmt.Errorf("the store in %s is older than its Raft log; empty that folder, and join this server again", q.Vault.Dir)
-	}
 	return snapshots{files, q}, err
 }
 
@@ -158,24 +145,30 @@ func (s *sink) Close() error {
 func (q *Quorum) fetch() error {
 	<-q.started
 	address, _ := q.raft.LeaderWithID()
-	conn, err := relay.DialServer(string(address), q.Identity.CallingServer())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithCancel(q.alive)
-	defer cancel()
 	q.Log.Info("fetching a copy of the store and the accounting", "from", address)
-	parts, err := rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Ending: q.Vault.Ledger.Last()})
-	if err != nil {
-		return err
-	}
-	if err = q.Vault.Take(ctx, func(yield func(*pb.CopyPart, error) bool) {
-		for part, err := parts.Recv(); !errors.Is(err, io.EOF) && yield(part, err) && err == nil; {
-			part, err = parts.Recv()
-		}
-	}); err == nil {
+	err := q.Vault.Take(q.alive, CopyFrom(q.alive, string(address), q.Identity, q.Vault.Ledger.Last()))
+	if err == nil {
 		q.setTrouble(&q.storeTrouble, nil)
 	}
 	return err
+}
+
+// CopyFrom yields a copy of another server, less the endings up to after.
+func CopyFrom(ctx context.Context, address string, identity *trust.Identity, after uint64) vault.Parts {
+	return func(yield func(*pb.CopyPart, error) bool) {
+		conn, err := relay.DialServer(address, identity.CallingServer())
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer conn.Close()
+		parts, err := rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Ending: after})
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for part, err := parts.Recv(); !errors.Is(err, io.EOF) && yield(part, err) && err == nil; {
+			part, err = parts.Recv()
+		}
+	}
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
@@ -24,7 +24,7 @@ func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
 	for i := 0; commit.KeepSince != nil && i < deedsAtOnce; i++ {
 		var oldest pb.Deed
 		key, value := audit.Cursor().First()
-		if key == nil || proto.Unmarshal(value, &oldest) == nil && !oldest.Time.AsTime().Before(commit.KeepSince.AsTime()) {
+		if key == nil || boltfile.Unmarshal(key, value, &oldest) == nil && !oldest.Time.AsTime().Before(commit.KeepSince.AsTime()) {
 			break
 		}
 		if err := audit.Delete(key); err != nil {
@@ -32,9 +32,10 @@ func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
 		}
 	}
 	for i, deed := range commit.Deeds {
-		encoded, err := proto.Marshal(deed)
+		key := binary.BigEndian.AppendUint32(number(commit.Number), uint32(i))
+		encoded, err := boltfile.Marshal(key, deed)
 		if err == nil {
-			err = audit.Put(binary.BigEndian.AppendUint32(number(commit.Number), uint32(i)), encoded)
+			err = audit.Put(key, encoded)
 		}
 		if err != nil {
 			return err
@@ -48,9 +49,9 @@ func (s *Store) Deeds(since time.Time) iter.Seq2[*pb.Deed, error] {
 	return func(yield func(*pb.Deed, error) bool) {
 		for from := []byte{0}; from != nil; {
 			var page []*pb.Deed
-			if err := s.view(func(tx *bolt.Tx) (err error) {
-				page, from, err = deedsFrom(tx, from)
-				return err
+			if err := s.view(func(tx *bolt.Tx) error {
+				page, from = deedsFrom(tx, from)
+				return nil
 			}); err != nil {
 				yield(nil, err)
 				return
@@ -64,15 +65,16 @@ func (s *Store) Deeds(since time.Time) iter.Seq2[*pb.Deed, error] {
 	}
 }
 
-func deedsFrom(tx *bolt.Tx, from []byte) (page []*pb.Deed, next []byte, err error) {
+func deedsFrom(tx *bolt.Tx, from []byte) (page []*pb.Deed, next []byte) {
 	cursor := tx.Bucket(auditBucket).Cursor()
 	key, value := cursor.Seek(from)
 	for ; key != nil && len(page) < deedsAtOnce; key, value = cursor.Next() {
 		deed := new(pb.Deed)
-		if err := proto.Unmarshal(value, deed); err != nil {
-			return nil, nil, boltfile.Damaged(tx.DB().Path(), err)
+		// One damaged entry must not hide the later ones. Its time is unknown, so every listing shows it.
+		if err := boltfile.Unmarshal(key, value, deed); err != nil {
+			deed = &pb.Deed{Time: timestamppb.Now(), What: "an entry is lost here: " + boltfile.Damaged(tx.DB().Path(), err).Error()}
 		}
 		page = append(page, deed)
 	}
-	return page, append(next, key...), nil
+	return page, append(next, key...)
 }

@@ -57,10 +57,12 @@ func (s *Store) Replace(parts iter.Seq2[*pb.CopyPart, error]) error {
 	if err == nil {
 		err = s.db.View(func(tx *bolt.Tx) error {
 			own, err := positionOf(tx)
-			if err == nil && own.Commit > offered.Commit {
-				err = fmt.Errorf("the copy ends at commit %d, and the store has %d", offered.Commit, own.Commit)
+			if err != nil {
+				return err
+			} else if own.Commit > offered.Commit {
+				return fmt.Errorf("the copy ends at commit %d, and the store has %d", offered.Commit, own.Commit)
 			}
-			return err
+			return setMembership(draft, own.Membership, own.LogIndex)
 		})
 	}
 	if err != nil {

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -82,7 +81,7 @@ func setPosition(tx *bolt.Tx, position *pb.Position) error {
 	return errors.Join(err, tx.Bucket(metaBucket).Put(positionKey, append(seal(encoded), encoded...)))
 }
 
-func seal(encoded []byte) []byte { return number(uint64(crc32.Checksum(encoded, castagnoli))) }
+func seal(encoded []byte) []byte { return number(checksum(nil, encoded)) }
 
 func positionOf(tx *bolt.Tx) (*pb.Position, error) {
 	stored, position := tx.Bucket(metaBucket).Get(positionKey), new(pb.Position)

@@ -73,6 +73,24 @@ func (s *Store) Position() (position *pb.Position, err error) {
 	return position, err
 }
 
+// SetMembership notes whether the store belongs with a Raft log, of which it has then seen nothing.
+func (s *Store) SetMembership(membership pb.Membership) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return setMembership(s.db, membership, 0)
+}
+
+func setMembership(db *bolt.DB, membership pb.Membership, logIndex uint64) error {
+	return db.Update(func(tx *bolt.Tx) error {
+		position, err := positionOf(tx)
+		if err != nil {
+			return err
+		}
+		position.Membership, position.LogIndex = membership, logIndex
+		return setPosition(tx, position)
+	})
+}
+
 // A commit that is not the next is refused with one of these.
 var (
 	ErrOvertaken = errors.New("the store has a commit with that number already")
@@ -104,6 +122,10 @@ func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
 			w.log(commit.Records)
 		}
 		position.Commit, position.LastEnding = commit.Number, commit.LastEnding
+		position.PrivateJobs = cmp.Or(commit.PrivateJobs, position.PrivateJobs)
+		if commit.LogIndex > 0 {
+			position.Membership, position.LogIndex = pb.Membership_MEMBERSHIP_MEMBER, commit.LogIndex
+		}
 		return errors.Join(w.err, writeDeeds(tx, commit), setPosition(tx, position))
 	})
 }

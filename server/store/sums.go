@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -16,11 +15,7 @@ import (
 
 var summedBuckets = []string{rowsBucket, logBucket, blobsBucket, endingsBucket}
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(key, value []byte) uint64 {
-	return uint64(crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value))
-}
+func checksum(key, value []byte) uint64 { return uint64(boltfile.Checksum(key, value)) }
 
 // writer keeps the sums true. Its first error sticks.
 type writer struct {

@@ -34,6 +34,9 @@ func (v *Vault) Copy(after uint64, send func(*pb.CopyPart) error) error {
 	if err != nil {
 		return fmt.Errorf("cannot copy the store: %w", err)
 	}
+	if err := send(&pb.CopyPart{Accounting: &pb.CopyAccounting{PrivateJobs: v.Ledger.Private(), LastLost: v.Ledger.Lost()}}); err != nil {
+		return err
+	}
 	if err := v.copyEndings(after, position.LastEnding, send); err != nil {
 		return err
 	}
@@ -74,12 +77,12 @@ func (v *Vault) copyEndings(after, last uint64, send func(*pb.CopyPart) error) e
 func (v *Vault) Take(ctx context.Context, parts Parts) error {
 	v.writing.Lock()
 	defer v.writing.Unlock()
+	var lost uint64
 	if err := v.Store.Replace(func(yield func(*pb.CopyPart, error) bool) {
 		for part, err := range parts {
 			if err == nil {
-				v.Ledger.Append(part.Endings)
-				// Before the store comes, the ledger has every ending safe that the store does not.
-				err = v.Ledger.Drain(ctx, part.Bucket != "")
+				lost = max(lost, part.Accounting.GetLastLost())
+				err = v.takeAccounting(ctx, part, lost)
 			}
 			if (err != nil || part.Bucket != "") && !yield(part, err) {
 				return
@@ -88,7 +91,24 @@ func (v *Vault) Take(ctx context.Context, parts Parts) error {
 	}); err != nil {
 		return err
 	}
-	return v.account()
+	// The last endings may have expired while the copy was made.
+	stored, err := storedIn(v.Store)
+	if err == nil && v.Ledger.Last() < stored.Dropped() {
+		err = v.Ledger.SetLost(stored.Dropped())
+	}
+	return errors.Join(err, v.account())
+}
+
+func (v *Vault) takeAccounting(ctx context.Context, part *pb.CopyPart, lost uint64) error {
+	if part.Accounting != nil {
+		v.Ledger.SetPrivate(part.Accounting.PrivateJobs)
+	}
+	v.Ledger.Append(part.Endings)
+	// Before the store comes, the ledger has every ending safe that the store does not.
+	if err := v.Ledger.Drain(ctx, part.Bucket != ""); err != nil || part.Bucket == "" {
+		return err
+	}
+	return v.Ledger.SetLost(lost)
 }
 
 func writePart(to io.Writer, part *pb.CopyPart) error {

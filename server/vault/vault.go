@@ -20,6 +20,7 @@ import (
 const (
 	StoreFile     = "server.db"
 	AuthorityFile = "authority.pem"
+	RaftFolder    = "raft"
 )
 
 // Vault is safe for concurrent use.
@@ -32,39 +33,63 @@ type Vault struct {
 }
 
 // Open opens the files in a folder, or makes them.
-func Open(dir string, log *slog.Logger) (v *Vault, err error) {
+func Open(dir string, log *slog.Logger) (*Vault, error) {
+	s, err := OpenStore(dir)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := storedIn(s)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	l, err := ledger.Open(dir, stored, log)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return &Vault{Store: s, Ledger: l, Dir: dir}, nil
+}
+
+// OpenStore makes a store only where no cluster has lived. Starting afresh would end every job on every host.
+func OpenStore(dir string) (*store.Store, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	// The authority is made after the store. Starting afresh would end every job on every host.
-	v, path := &Vault{Dir: dir}, filepath.Join(dir, StoreFile)
-	if info, err := os.Stat(path); exists(filepath.Join(dir, AuthorityFile)) && (os.IsNotExist(err) || err == nil && info.Size() == 0) {
-		return nil, boltfile.Damaged(path, fmt.Errorf("it is missing or empty, though %s shows that a cluster lived here", AuthorityFile))
+	path := filepath.Join(dir, StoreFile)
+	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && info.Size() == 0 {
+		// The store is made before any of these.
+		for _, name := range []string{AuthorityFile, ledger.IndexFile, RaftFolder, ledger.TextFile} {
+			if _, err := os.Stat(filepath.Join(dir, name)); err == nil && (name != ledger.TextFile || ledger.WroteText(dir)) {
+				return nil, boltfile.Damaged(path, fmt.Errorf("it is missing or empty, though %s shows that a cluster lived here", name))
+			}
+		}
 	}
-	if v.Store, err = store.Open(path); err != nil {
-		return nil, err
-	}
-	if v.Ledger, err = ledger.Open(dir, log); err != nil {
-		return nil, errors.Join(err, v.Store.Close())
-	}
-	if err := v.account(); err != nil {
-		return nil, errors.Join(err, v.Close())
-	}
-	return v, nil
+	return store.Open(path)
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+func storedIn(s *store.Store) (ledger.Stored, error) {
+	position, err := s.Position()
+	if err != nil {
+		return ledger.Stored{}, err
+	}
+	endings, err := s.Unaccounted()
+	return ledger.Stored{Last: position.LastEnding, Endings: endings, Private: position.PrivateJobs}, err
 }
 
 // account hands the ledger what a crash or a failure may have kept from it.
 func (v *Vault) account() error {
-	endings, err := v.Store.Unaccounted()
+	stored, err := storedIn(v.Store)
 	if err == nil {
-		v.Ledger.Append(endings)
+		v.tell(stored.Private, stored.Endings)
 	}
 	return err
+}
+
+// tell gives the ledger the mode of its text file before the lines that go there.
+func (v *Vault) tell(private *bool, endings []*pb.Ending) {
+	if private != nil {
+		v.Ledger.SetPrivate(*private)
+	}
+	v.Ledger.Append(endings)
 }
 
 // Close copies what is left to the accounting.
@@ -78,11 +103,15 @@ func (v *Vault) Commit(commit *pb.Commit) error {
 		// After a failed sync, it may be there all the same.
 		return errors.Join(err, v.account())
 	}
-	if v.Ledger.Append(commit.Endings); commit.KeepSince != nil {
+	v.tell(commit.PrivateJobs, commit.Endings)
+	if commit.KeepSince != nil {
 		v.Ledger.Expire(commit.KeepSince.AsTime())
 	}
 	return nil
 }
+
+// ErrOlderStore says that the accounting has come further than the store. New endings would be taken for ones that it has, and job numbers would repeat.
+var ErrOlderStore = errors.New("it is an older copy")
 
 // Load rebuilds the state, and gives the number of its last commit.
 func (v *Vault) Load() (*state.State, uint64, error) {
@@ -91,9 +120,19 @@ func (v *Vault) Load() (*state.State, uint64, error) {
 		return nil, 0, err
 	}
 	if accounted := v.Ledger.Last(); accounted > loaded.LastEnding {
-		// New endings would be taken for ones that it has, and job numbers would repeat.
-		return nil, 0, fmt.Errorf("the accounting has %d endings and the store knows of %d, so they are not of one time: "+
-			"put back the matching server.db, or move the accounting files away", accounted, loaded.LastEnding)
+		return nil, 0, v.olderStore("it knows of %d endings, and %s has %d", loaded.LastEnding, ledger.IndexFile, accounted)
 	}
 	return loaded, commit, nil
+}
+
+// CheckText is for a server that is alone. One of several gets the later commits from the others.
+func (v *Vault) CheckText() error {
+	if v.Ledger.TextAhead() {
+		return v.olderStore("the file %s has jobs that ended later than any which it knows of", ledger.TextFile)
+	}
+	return nil
+}
+
+func (v *Vault) olderStore(format string, args ...any) error {
+	return boltfile.Damaged(filepath.Join(v.Dir, StoreFile), fmt.Errorf("%w: %s", ErrOlderStore, fmt.Sprintf(format, args...)))
 }

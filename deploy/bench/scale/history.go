@@ -65,7 +65,7 @@ func writeHistory(dir string, records uint64) {
 	check(errors.Join(s.Commit(&pb.Commit{Number: 1, Records: []*pb.Record{numbers}, LastEnding: records}, 0), s.Close()))
 
 	const chunk = 50_000
-	l, first := must(ledger.Open(dir, slog.Default())), time.Now().Add(-time.Duration(records)*time.Second)
+	l, first := must(ledger.Open(dir, ledger.Stored{}, slog.Default())), time.Now().Add(-time.Duration(records)*time.Second)
 	for done := uint64(0); done < records; done += chunk {
 		var endings []*pb.Ending
 		for n := done + 1; n <= min(done+chunk, records); n++ {
