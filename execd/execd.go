@@ -29,9 +29,9 @@ import (
 	"gridiron/execd/spool"
 	"gridiron/execd/systemd"
 	"gridiron/execd/topology"
-	"gridiron/proto/channel"
 	"gridiron/proto/courier"
 	"gridiron/proto/express/lane"
+	"gridiron/proto/inflight"
 	"gridiron/proto/introspect"
 	"gridiron/proto/nss"
 	"gridiron/proto/pb"
@@ -87,6 +87,7 @@ type daemon struct {
 	// retries holds a token for each late delivery under way.
 	retries chan struct{}
 	events  events
+	limits  *inflight.Limiter
 	// serving tells probes whether there is a link.
 	serving *introspect.Health
 
@@ -146,19 +147,20 @@ func Run(ctx context.Context, config Config) error {
 	}
 	d.publishCard()
 
-	local := channel.NewServer(lane.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
+	d.limits = inflight.New("the exec daemon on "+d.node.Host, d.Log)
+	local := d.limits.LocalServer(lane.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	rpc.RegisterGateServer(local, gate{daemon: d})
 	d.serving.Offer(local)
-	remote := channel.NewServer(d.identity.Serving(), relay.Keepalive...)
+	remote := d.limits.NetworkServer(d.identity.Serving(), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})
 	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
 	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
 
 	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Pages), "version", wire.Version)
-	group.Go(func() error { return channel.Serve(ctx, local, socket) })
-	group.Go(func() error { return channel.Serve(ctx, remote, network) })
+	group.Go(func() error { return local.Serve(ctx, socket) })
+	group.Go(func() error { return remote.Serve(ctx, network) })
 	group.Go(func() error { return d.stayLinked(ctx) })
 	group.Go(func() error { return d.watchHealth(ctx) })
 	group.Go(func() error { return d.reportLoad(ctx) })

@@ -51,7 +51,7 @@ func (d *daemon) metrics() http.Handler {
 			return total
 		})
 	}
-	return web.Metrics(d.events.starts, d.events.endings,
+	return web.Metrics(d.events.starts, d.events.endings, d.limits.Refusals,
 		gauge("gridiron_execd_connected", "1 while the host has its link to the server.", func() float64 { return flag(d.uplink != nil) }),
 		gauge("gridiron_execd_sick", "1 while it cannot start the jobs of some queue.", func() float64 { return flag(len(d.sickness) > 0) }),
 		sum("gridiron_execd_runs", "Runs that have a part here.", func(r *run) float64 { return flag(r.Result == nil) }),

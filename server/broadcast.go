@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/policy/id"
+	"gridiron/proto/inflight"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -43,6 +44,9 @@ func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 		return c.Recipients(caller, id.Job(opening.Job), opening.Task)
 	})
 	if err != nil {
+		return err
+	}
+	if err := inflight.HoldConnections(stream.Context(), len(parts)); err != nil {
 		return err
 	}
 	// Returning early cancels the hosts' calls, and they drop the file that they are at.

@@ -86,7 +86,7 @@ func (a *api) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
 func (a *api) serveHTTP(ctx context.Context, past *timeline.Timeline) error {
 	survey := core.Survey(a.survey)
 	count := census.Cached(survey.Census)
-	mux := web.Metrics(append(a.events.Collectors(), metrics.Gauges(count), metrics.Standings(a.standing))...)
+	mux := web.Metrics(append(a.events.Collectors(), a.limits.Refusals, metrics.Gauges(count), metrics.Standings(a.standing))...)
 	mux.HandleFunc("GET /targets", metrics.Gauges(count).Targets)
 	mux.Handle("GET /", page.New(page.Sources{
 		Head: a.Host, Survey: survey, Census: count, Accounting: a.vault.Ledger.Query, Timeline: past, Viewer: a.viewerOf,

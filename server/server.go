@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridiron/policy/id"
-	"gridiron/proto/channel"
 	"gridiron/proto/courier"
 	"gridiron/proto/express/lane"
+	"gridiron/proto/inflight"
 	"gridiron/proto/introspect"
 	"gridiron/proto/nss"
 	"gridiron/proto/passwd"
@@ -62,6 +62,7 @@ type api struct {
 	post      *mail.Post
 	gate      *gate
 	events    *metrics.Events
+	limits    *inflight.Limiter
 	turnstile turnstile
 	throne    throne
 	// quorum is nil while the server is alone, and company tells it that another wants to join.
@@ -158,12 +159,13 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 		return errors.Join(err, socket.Close())
 	}
 
-	local := channel.NewServer(lane.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
+	a.limits = inflight.New("the server on "+a.Host, a.Log)
+	local := a.limits.LocalServer(lane.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
 	health := introspect.NewHealth(true)
 	health.Offer(local)
-	remote := channel.NewServer(a.identity.Welcoming(), append(a.events.Interceptors(), relay.Keepalive...)...)
+	remote := a.limits.NetworkServer(a.identity.Welcoming(), append(a.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
 	rpc.RegisterPeersServer(remote, peersService{api: a})
@@ -174,8 +176,8 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	reachable, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	past := a.openTimeline()
 	group.Go(func() error { defer hangUp(); return a.lead(ctx) })
-	group.Go(func() error { return channel.Serve(ctx, local, socket) })
-	group.Go(func() error { return channel.Serve(reachable, remote, network) })
+	group.Go(func() error { return local.Serve(ctx, socket) })
+	group.Go(func() error { return remote.Serve(reachable, network) })
 	group.Go(func() error { return a.keepCertificateFresh(ctx) })
 	group.Go(func() error { return a.keepHealth(ctx, health) })
 	group.Go(func() error { return a.keepTimeline(ctx, past) })

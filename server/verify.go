@@ -10,6 +10,7 @@ import (
 
 	"gridiron/policy/jsv"
 	"gridiron/proto/pb"
+	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
 	"gridiron/server/verifier"
@@ -19,6 +20,8 @@ import (
 type gate struct {
 	// closed follows the setting, so that a site with no verifier pays nothing. The core has the last word.
 	closed atomic.Bool
+	// line keeps all but a few of one user's submits from waiting for turn, ahead of other users'.
+	line turnstile
 	// turn is held until a job is queued, so that the verifier is told its true number.
 	turn     sync.Mutex
 	verifier verifier.Verifier
@@ -52,6 +55,15 @@ func (s clusterService) verifyAndSubmit(ctx context.Context, request *pb.SubmitR
 	if _, err := core.EnvironmentBlob(request.Environment); err != nil {
 		return nil, err
 	}
+	who, err := trust.IdentifyUser(ctx)
+	if err != nil {
+		return nil, err
+	}
+	leave, err := s.gate.line.enter(ctx, who.User.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	s.gate.turn.Lock()
 	defer s.gate.turn.Unlock()
 	if err := ctx.Err(); err != nil {

@@ -2,6 +2,7 @@ package express_test
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/proto/channel"
 	"gridiron/proto/express"
 	"gridiron/proto/express/lane"
+	"gridiron/proto/inflight"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -25,13 +26,13 @@ func TestEveryKindOfAnswerArrivesAsItWasGiven(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := channel.NewServer(lane.Beside(t.Context(), trust.PeerCredentials(), func(ctx context.Context, request *pb.SubmitRequest) (proto.Message, error) {
+	server := inflight.New("the test", slog.Default()).LocalServer(lane.Beside(t.Context(), trust.PeerCredentials(), func(ctx context.Context, request *pb.SubmitRequest) (proto.Message, error) {
 		if who, err := trust.IdentifyUser(ctx); err != nil || who.User.Uid != uint32(os.Getuid()) || request.Immediate {
 			return nil, wire.Refuse(pb.Problem_KIND_DENIED, "no")
 		}
 		return answers[request.Spec.Priority], nil
 	}))
-	go func() { _ = channel.Serve(t.Context(), server, listener) }()
+	go func() { _ = server.Serve(t.Context(), listener) }()
 
 	for i, want := range answers {
 		got, err := express.Submit(t.Context(), socket, &pb.SubmitRequest{Spec: &pb.JobSpec{Priority: int32(i)}, Script: make([]byte, i<<20)})

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/express"
+	"gridiron/proto/inflight"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -26,9 +28,14 @@ import (
 // Handler gives a message that reads as a SubmitResponse. Its context names the caller as gRPC's does.
 type Handler func(context.Context, *pb.SubmitRequest) (proto.Message, error)
 
-// Beside has a gRPC server's listener take such submits too, until ctx ends.
+// Beside has the listener of an inflight.Server take such submits too, until ctx ends.
 func Beside(ctx context.Context, local credentials.TransportCredentials, handle Handler) credentials.TransportCredentials {
 	return lane{local, ctx, handle}
+}
+
+type socket interface {
+	net.Conn
+	syscall.Conn
 }
 
 type lane struct {
@@ -45,15 +52,15 @@ func (l lane) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, err
 		return nil, nil, err
 	}
 	defer context.AfterFunc(l.daemon, func() { _ = conn.Close() })()
-	if first, err := peek(conn.(*net.UnixConn)); err != nil || first != express.Opening {
+	if first, err := peek(conn.(socket)); err != nil || first != express.Opening {
 		return conn, who, err
 	}
 	defer conn.Close()
-	l.serve(peer.NewContext(l.daemon, &peer.Peer{AuthInfo: who}), conn.(*net.UnixConn))
+	l.serve(peer.NewContext(l.daemon, &peer.Peer{AuthInfo: who}), conn.(socket))
 	return nil, nil, credentials.ErrConnDispatched
 }
 
-func peek(conn *net.UnixConn) (byte, error) {
+func peek(conn socket) (byte, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return 0, err
@@ -72,7 +79,7 @@ func peek(conn *net.UnixConn) (byte, error) {
 }
 
 // whileConnected gives a context that ends when the caller hangs up, or has ended if it has already. The caller has nothing more to send.
-func whileConnected(ctx context.Context, conn *net.UnixConn) (context.Context, context.CancelFunc) {
+func whileConnected(ctx context.Context, conn socket) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	raw, err := conn.SyscallConn()
 	if err != nil {
@@ -92,16 +99,17 @@ func whileConnected(ctx context.Context, conn *net.UnixConn) (context.Context, c
 	return ctx, func() { watch.Stop(); cancel() }
 }
 
-func (l lane) serve(ctx context.Context, conn *net.UnixConn) {
+func (l lane) serve(ctx context.Context, conn socket) {
 	reader, request := bufio.NewReader(conn), new(pb.SubmitRequest)
 	_, _ = reader.Discard(1)
 	var response proto.Message
-	err := protodelim.UnmarshalOptions{MaxSize: wire.MaxMessage}.UnmarshalFrom(reader, request)
-	if _, large := errors.AsType[*protodelim.SizeTooLargeError](err); large {
-		err = wire.Refuse(pb.Problem_KIND_LIMIT, "the job is larger than the limit of %d MiB", wire.MaxMessage>>20)
-	} else if err != nil {
-		err = wire.Refuse(pb.Problem_KIND_INVALID, "the request cannot be read: %v", err)
-	} else {
+	size, err := binary.ReadUvarint(reader)
+	if err != nil {
+		return
+	}
+	done, err := inflight.Receive(ctx, conn, reader, size, request)
+	defer done()
+	if err == nil {
 		ctx, cancel := whileConnected(ctx, conn)
 		defer cancel()
 		response, err = l.handle(ctx, request)
