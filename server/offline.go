@@ -131,7 +131,7 @@ func (r Recovery) GoAlone() (found Recovered, err error) {
 			return err
 		})
 	}
-	return found, err
+	return found, adviseAlone(err)
 }
 
 func (r Recovery) goAlone(v *vault.Vault, member *quorum.Member) (Recovered, error) {

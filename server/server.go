@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -29,7 +28,6 @@ import (
 	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
-	"gridiron/server/boltfile"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/mail"
@@ -82,7 +80,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	a.throne.set(nil)
 	member, err := quorum.Find(config.StateDir)
 	if err != nil {
-		return err
+		return advise(err, nil)
 	} else if member != nil {
 		a.Host = member.Host
 	}
@@ -91,11 +89,11 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	a.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, vault.StoreFile), Released: a.released}
-	if a.vault, err = vault.Open(config.StateDir, config.Log); err != nil {
+	if a.vault, err = openVault(ctx, config.StateDir, member, config.Log); err != nil {
 		return advise(err, member)
 	}
 	defer func() { err = errors.Join(err, a.vault.Close()) }()
-	if err := a.openAuthority(member == nil); err != nil {
+	if a.authority, err = authority.Open(filepath.Join(a.StateDir, vault.AuthorityFile)); err != nil {
 		return err
 	}
 	certificate, err := a.authority.ForServer(a.Host)
@@ -110,30 +108,6 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer a.gate.dismiss()
 	return advise(a.serve(ctx, member), member)
-}
-
-// openAuthority makes one only for a new cluster. With another, no host could connect again.
-func (a *api) openAuthority(alone bool) error {
-	path := filepath.Join(a.StateDir, vault.AuthorityFile)
-	position, err := a.vault.Store.Position()
-	if _, missing := os.Stat(path); err == nil && os.IsNotExist(missing) && (!alone || position.Commit > 0) {
-		err = fmt.Errorf("%s is missing; put it back from another server or a backup", path)
-	}
-	if err == nil {
-		a.authority, err = authority.Open(path)
-	}
-	return err
-}
-
-// advise says what to do about a damaged file.
-func advise(err error, member *quorum.Member) error {
-	switch {
-	case !errors.Is(err, boltfile.ErrDamaged):
-		return err
-	case member != nil:
-		return fmt.Errorf("%w\nNothing was loaded. Move this server's files away and join it again; the others have everything", err)
-	}
-	return fmt.Errorf("%w\nNothing was loaded. Move the server's files away, and run `gridiron restore` on a backup", err)
 }
 
 func headOn(host string) (core.Head, error) {

@@ -59,10 +59,14 @@ func recoveryFlags(command *cobra.Command) *server.Recovery {
 	return recovery
 }
 
-func tellRecovered(found server.Recovered) {
+func tellHeld(found server.Recovered) {
 	if found.Held > 0 {
-		fmt.Printf("They have a system hold, since some may have run meanwhile. Delete those, and release the rest with `qrls -h s`.\n")
+		fmt.Println("They have a system hold, since some may have run meanwhile. Delete those, and release the rest with `qrls -h s`.")
 	}
+}
+
+func tellRecovered(found server.Recovered) {
+	tellHeld(found)
 	fmt.Println("Now start `gridiron server`. Never start another server of the old cluster again.")
 }
 
@@ -107,4 +111,45 @@ func aloneCommand() *cobra.Command {
 		return err
 	}
 	return command
+}
+
+func repairCommand() *cobra.Command {
+	repair := server.Repair{Host: hostName()}
+	command := &cobra.Command{
+		Use:   "repair",
+		Short: "Make this stopped server's files fit together again, when one is lost or is an older copy",
+		Args:  cobra.NoArgs,
+	}
+	command.Flags().StringVar(&repair.StateDir, "state", wire.StateDir, "the server's state folder")
+	command.Flags().BoolVar(&repair.Older, "older", false, "the files are older copies though they fit together, so hold the jobs and skip numbers")
+	command.Flags().BoolVar(&repair.NewAuthority, "new-authority", false, "replace a lost authority.pem; every host must then join again")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		syscall.Umask(0o022)
+		done, err := repair.Run(command.Context())
+		tellRepaired(done)
+		if err == nil && done == (server.Repaired{}) {
+			fmt.Println("Nothing needs repair.")
+		} else if err == nil {
+			fmt.Println("Now start `gridiron server`.")
+		}
+		return err
+	}
+	return command
+}
+
+func tellRepaired(done server.Repaired) {
+	if done.Authority {
+		fmt.Println("Made a new authority. Every host must join again.")
+	}
+	if done.FetchedFrom != "" {
+		fmt.Printf("Fetched accounting.db from the server at %s.\n", done.FetchedFrom)
+	}
+	if rebuilt := done.Rebuilt; rebuilt != nil {
+		fmt.Printf("Rebuilt accounting.db. Records from the old one: %d. From the text files: %d.\n", rebuilt.FromIndex, rebuilt.FromText)
+		fmt.Println("Some may be missing, so a new dependency on how one of these jobs ended is refused.")
+	}
+	if done.Store != nil {
+		fmt.Printf("server.db is an older copy, and goes on as a restored one does. Jobs that waited or ran then: %d.\n", done.Store.Jobs)
+		tellHeld(*done.Store)
+	}
 }

@@ -1,0 +1,130 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"gridiron/policy/id"
+	"gridiron/server/authority"
+	"gridiron/server/core"
+	"gridiron/server/ledger"
+	"gridiron/server/quorum"
+	"gridiron/server/vault"
+)
+
+// Repair makes the files of a stopped server fit together again. If that is cut short, it can be done again.
+type Repair struct {
+	Host, StateDir string
+	// Older is the administrator's word that the files are older copies, though nothing in them shows it.
+	Older bool
+	// NewAuthority allows a lost authority to be replaced.
+	NewAuthority bool
+}
+
+// Repaired says what was done.
+type Repaired struct {
+	Authority bool
+	// FetchedFrom is the address of the server whose accounting was copied.
+	FetchedFrom string
+	Rebuilt     *ledger.Rebuilt
+	// Store is set if it was an older copy.
+	Store *Recovered
+}
+
+// Run changes only what it finds wrong.
+func (r Repair) Run(ctx context.Context) (done Repaired, err error) {
+	if err := checkOccupied(r.StateDir); err != nil {
+		return done, err
+	}
+	member, err := quorum.Find(r.StateDir)
+	if err == nil && member != nil && (r.Older || r.NewAuthority) {
+		return done, fmt.Errorf("the server in %s is one of several, and --older and --new-authority are for one that is alone", r.StateDir)
+	}
+	if err == nil {
+		err = r.run(ctx, member, &done)
+	}
+	return done, advise(err, member)
+}
+
+func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) error {
+	if err := r.repairAccounting(ctx, member, done); err != nil {
+		return err
+	}
+	if err := withVault(r.StateDir, func(v *vault.Vault) error { return r.repairRest(v, member, done) }); err != nil {
+		return err
+	}
+	if done.Store == nil {
+		return nil
+	}
+	// The store now has numbers for the records that only the text files have.
+	return r.repairAccounting(ctx, member, done)
+}
+
+func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, done *Repaired) error {
+	err := withVault(r.StateDir, func(v *vault.Vault) error { return v.Ledger.Check() })
+	if damagedFile(err) != ledger.IndexFile {
+		return err
+	}
+	if member != nil {
+		if done.FetchedFrom, err = fetchAccounting(ctx, r.StateDir, member); err == nil {
+			return nil
+		}
+	}
+	rebuilt, err := vault.RebuildAccounting(r.StateDir)
+	if err == nil {
+		done.Rebuilt = &rebuilt
+	}
+	return err
+}
+
+func (r Repair) repairRest(v *vault.Vault, member *quorum.Member, done *Repaired) (err error) {
+	if err := quorum.Check(v, member); err != nil {
+		return err
+	}
+	err = checkAuthority(v, member)
+	if r.NewAuthority {
+		err = r.replaceAuthority(err)
+		done.Authority = err == nil
+	}
+	if err == nil && member == nil {
+		done.Store, err = r.repairStore(v)
+	}
+	return err
+}
+
+func (r Repair) replaceAuthority(fault error) error {
+	path := filepath.Join(r.StateDir, vault.AuthorityFile)
+	if fault == nil {
+		return fmt.Errorf("%s is sound, so it stays", path)
+	} else if damagedFile(fault) != vault.AuthorityFile {
+		return fault
+	}
+	if err := os.Rename(path, path+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	_, err := authority.Open(path)
+	return err
+}
+
+// repairStore gives nil unless the store is an older copy.
+func (r Repair) repairStore(v *vault.Vault) (*Recovered, error) {
+	loaded, _, err := v.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	from, records := core.Restoration{Source: "an older copy of " + vault.StoreFile}, uint64(0)
+	for record := range ledger.TextRecords(v.Dir) {
+		from.LastJob, records = max(from.LastJob, id.Job(record.Job)), records+1
+	}
+	if v.Ledger.TextAhead() || v.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {
+		from.LastEnding = v.Ledger.Last() + records
+	} else if !r.Older && v.Ledger.Last() <= loaded.LastEnding {
+		return nil, nil
+	}
+	found, err := Recovery{Host: r.Host}.recover(v, from)
+	return &found, err
+}
