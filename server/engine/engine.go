@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -24,8 +25,10 @@ import (
 const (
 	checkpointRecords = 10_000
 	checkpointAge     = time.Minute
+	checkpointBytes   = 64 << 20
 	// A job's row holds all of its runs, so with many of them checkpoints must be rarer.
 	recordsEachRun = 8
+	bytesEachRun   = 4 << 10
 )
 
 // ErrDeposed is how work ends when somebody else has committed since the state was loaded, or may have.
@@ -62,6 +65,8 @@ type Engine struct {
 	number         uint64
 	logged         int
 	lastCheckpoint time.Time
+	// written is the size of the records, scripts and environments since then.
+	written int
 	// fruitful is set if the last pass started something.
 	fruitful bool
 
@@ -211,10 +216,14 @@ func (e *Engine) gather() *batch {
 	next.Commit = &pb.Commit{Number: e.number + 1, Blobs: next.Blobs, Endings: next.Endings, LastEnding: e.core.LastEnding, Deeds: next.Deeds}
 	next.Commit.PrivateJobs = new(e.core.Site().Server.PrivateJobs)
 	now := e.core.Cluster.Now
-	if e.logged += len(next.Records); e.logged < checkpointRecords+recordsEachRun*e.core.RunsToRewrite() && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
+	e.logged += len(next.Records)
+	e.written += proto.Size(&pb.Commit{Records: next.Records, Blobs: next.Blobs})
+	runs := e.core.RunsToRewrite()
+	if e.logged < checkpointRecords+recordsEachRun*runs && e.written < checkpointBytes+bytesEachRun*runs && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
 		next.Commit.Records = next.Records
 	} else {
-		next.Commit.Checkpoint, next.Commit.KeepSince, e.logged, e.lastCheckpoint = e.core.Checkpoint(), e.core.KeepSince(), 0, now
+		next.Commit.Checkpoint, next.Commit.KeepSince = e.core.Checkpoint(), e.core.KeepSince()
+		e.logged, e.written, e.lastCheckpoint = 0, 0, now
 	}
 	return next
 }

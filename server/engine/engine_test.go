@@ -122,6 +122,22 @@ func TestAClockThatIsSetBackDoesNotKeepARequeuedTaskWaiting(t *testing.T) {
 	}
 }
 
+func TestTheScriptsOfDeletedJobsDoNotPileUpUntilTheNextMinute(t *testing.T) {
+	d, stored := newDesk(), 0
+	for serial := range byte(20) {
+		spec := &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}}
+		enclosed := core.Enclosures{Script: must(core.ScriptBlob(append(make([]byte, 16<<20), serial))), Environment: must(core.EnvironmentBlob(nil))}
+		must(d.Core().Submit(d.root, &pb.SubmitRequest{RequestId: append(make([]byte, 15), serial), Spec: spec}, enclosed))
+		must(d.Core().Control(d.root, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: spec.Name}}}))
+		commit := d.Next().Commit
+		d.Conclude(nil)
+		stored += len(commit.Blobs) - len(commit.Checkpoint.GetUnused())
+		if stored > 5 {
+			t.Fatalf("%d scripts of deleted jobs are on disk", stored)
+		}
+	}
+}
+
 // call is a submit that has been handed to the engine.
 type call struct {
 	job     uint64
