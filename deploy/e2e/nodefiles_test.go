@@ -88,7 +88,7 @@ func (c *cluster) damageNode(dir, pattern, damage string, refused bool, told str
 	boot, err := os.ReadFile(filepath.Join(node, "boot"))
 	c.crash("node1")
 	if err := errors.Join(err, step(`touch ended.go; await has "$node/shepherds" 1; cp -a "$node" whole
-		for f in "$node"/$3; do old=old/${f#"$node"/}; `+damages[damage]+`; done`)); err != nil {
+		for f in "$node"/$3; do old=old/${f#"$node"/}; chmod -Rf u+w "$f" || true; `+damages[damage]+`; done`)); err != nil {
 		return err
 	}
 	if refused {
