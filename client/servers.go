@@ -21,6 +21,29 @@ func (c *Client) Dismiss(ctx context.Context, host string) error {
 	return err
 }
 
+// Tokens lists those that can still be used.
+func (c *Client) Tokens(ctx context.Context) ([]*pb.TokenStatus, error) {
+	response, err := call(ctx, c, c.cluster.Tokens, &pb.TokensRequest{})
+	return response.GetTokens(), err
+}
+
+// RevokeToken withdraws a token, and gives the hosts that have joined with it.
+func (c *Client) RevokeToken(ctx context.Context, id string) (joined []string, err error) {
+	response, err := call(ctx, c, c.cluster.RevokeToken, &pb.RevokeTokenRequest{Id: id})
+	return response.GetJoined(), err
+}
+
+// Authority describes the key of the cluster's certificate authority.
+func (c *Client) Authority(ctx context.Context) (*pb.AuthorityResponse, error) {
+	return call(ctx, c, c.cluster.Authority, &pb.AuthorityRequest{})
+}
+
+// Rotate replaces the key that has the fingerprint, unless that has been done.
+func (c *Client) Rotate(ctx context.Context, from []byte) error {
+	_, err := call(ctx, c, c.cluster.Rotate, &pb.RotateRequest{From: from})
+	return err
+}
+
 // Backup yields a copy of all that the server keeps, its secrets too. An error is the last thing yielded.
 func (c *Client) Backup(ctx context.Context) iter.Seq2[*pb.CopyPart, error] {
 	return func(yield func(*pb.CopyPart, error) bool) {

@@ -17,12 +17,15 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
 
 	"gridiron/execd/spool"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
+	"gridiron/proto/wire"
 )
 
 // The files that make a host a member.
@@ -40,7 +43,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 		return err
 	}
 	// Whatever can fail here should do so before the token is spent.
-	if err := errors.Join(spool.Probe(stateDir), checkSpoolIsOurs(stateDir, token)); err != nil {
+	if err := spool.Probe(stateDir); err != nil {
 		return err
 	}
 	_, key, err := ed25519.GenerateKey(nil)
@@ -53,6 +56,9 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	}
 	var response *pb.JoinResponse
 	if err := relay.Redeem(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
+		if err := checkSpoolIsOurs(ctx, stateDir, leader); err != nil {
+			return err
+		}
 		response, err = rpc.NewNodesClient(leader).Join(ctx, &pb.JoinRequest{Secret: token.Secret, Host: host, CertificateRequest: application})
 		return err
 	}); err != nil {
@@ -61,7 +67,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	if err := saveServers(stateDir, token.Addresses); err != nil {
 		return err
 	}
-	return saveCredentials(stateDir, key, response)
+	return saveCredentials(stateDir, key, response.Certificate, authoritiesOf(response))
 }
 
 func saveServers(stateDir string, addresses []string) error {
@@ -70,32 +76,41 @@ func saveServers(stateDir string, addresses []string) error {
 }
 
 // checkSpoolIsOurs keeps one cluster's runs from being reported to another, which numbers its own alike.
-func checkSpoolIsOurs(stateDir string, token trust.Token) error {
-	_, authority, err := trust.Load(filepath.Join(stateDir, credentialsFile))
+func checkSpoolIsOurs(ctx context.Context, stateDir string, leader *grpc.ClientConn) error {
+	_, known, unreadable := trust.Load(filepath.Join(stateDir, credentialsFile))
 	folder := filepath.Join(stateDir, "spool")
-	if runs, _ := spool.List(folder); err == nil && len(runs) > 0 && string(trust.Fingerprint(authority)) != string(token.Authority) {
-		return fmt.Errorf("%s holds jobs of another cluster; let them end, or remove it", folder)
+	if runs, _ := spool.List(folder); unreadable != nil || len(runs) == 0 {
+		return nil //nolint:nilerr // nothing tells whose they are
+	}
+	var server peer.Peer
+	if _, err := rpc.NewNodesClient(leader).Seek(ctx, &pb.SeekRequest{}, grpc.Peer(&server)); err != nil {
+		return err
+	}
+	// A cluster is known by its first authority, which every later one leads back to.
+	if shown := trust.Authorities(server.AuthInfo.(credentials.TLSInfo).State.PeerCertificates); !shown.Has(trust.Fingerprint(known[len(known)-1])) {
+		return wire.Refuse(pb.Problem_KIND_CONFLICT, "%s holds jobs of another cluster; let them end, or remove it", folder)
 	}
 	return nil
 }
 
-func saveCredentials(stateDir string, key crypto.PrivateKey, response *pb.JoinResponse) error {
-	return trust.Save(filepath.Join(stateDir, credentialsFile), key, response.Certificate, response.Authority)
+func authoritiesOf(response *pb.JoinResponse) [][]byte {
+	return append([][]byte{response.Authority}, response.EarlierAuthorities...)
+}
+
+func saveCredentials(stateDir string, key crypto.PrivateKey, certificate []byte, authorities [][]byte) error {
+	return trust.Save(filepath.Join(stateDir, credentialsFile), key, append([][]byte{certificate}, authorities...)...)
 }
 
 func loadEnrolment(stateDir string) (identity *trust.Identity, servers []string, err error) {
-	credentials := filepath.Join(stateDir, credentialsFile)
-	certificate, authority, err := trust.Load(credentials)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil, fmt.Errorf("there is no %s, so %w", credentials, ErrNotJoined)
-	case err != nil:
+	path := filepath.Join(stateDir, credentialsFile)
+	certificate, authorities, err := trust.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("there is no %s, so %w", path, ErrNotJoined)
+	} else if err != nil {
 		return nil, nil, err
-	case !authority.IsCA:
-		return nil, nil, fmt.Errorf("%s is cut short; join again", credentials)
 	}
 	servers, err = loadServers(filepath.Join(stateDir, serverFile))
-	return trust.NewIdentity(authority, certificate), servers, err
+	return trust.NewIdentity(authorities, certificate), servers, err
 }
 
 func loadServers(path string) ([]string, error) {
@@ -113,22 +128,52 @@ func loadServers(path string) ([]string, error) {
 	return servers, nil
 }
 
-// renew replaces a certificate that has had half of its life.
-func (d *daemon) renew(ctx context.Context) error {
+// renew replaces a certificate that has had half of its life, or whose authority has a new key.
+func (d *daemon) renew(ctx context.Context) {
 	up, err := d.linked()
-	if err != nil || !d.identity.Due(time.Now()) {
-		return nil //nolint:nilerr // there is a year in which to try again
+	if err != nil {
+		return // it is tried again on the next link
 	}
+	up.renewing.Lock()
+	defer up.renewing.Unlock()
+	d.mu.Lock()
+	rotated := d.lacksAuthority(up)
+	d.mu.Unlock()
+	if !rotated && !d.identity.Due(time.Now()) {
+		return
+	}
+	if err := d.recertify(ctx, up); err != nil {
+		d.Log.Warn("cannot renew the certificate", "error", err)
+	} else if rotated {
+		d.Log.Info("the authority's key has been replaced")
+		d.relink() // Hello tells the server
+	}
+}
+
+// lacksAuthority needs the lock.
+func (d *daemon) lacksAuthority(up *uplink) bool {
+	return len(up.authority) > 0 && !d.identity.Authorities().Has(up.authority)
+}
+
+func (d *daemon) recertify(ctx context.Context, up *uplink) error {
 	response, err := up.nodes.Renew(ctx, &pb.RenewRequest{})
 	if err != nil {
 		return err
 	}
-	if err := saveCredentials(d.StateDir, d.identity.Certificate().PrivateKey, response); err != nil {
+	authorities, err := trust.AuthoritiesIn(authoritiesOf(response))
+	if err != nil {
 		return err
 	}
-	certificate, _, err := trust.Load(filepath.Join(d.StateDir, credentialsFile))
+	// A server that has not heard of the latest rotation must not make this host forget it.
+	if known := d.identity.Authorities(); !authorities.Has(known.Fingerprint()) {
+		authorities = known
+	}
+	if err := saveCredentials(d.StateDir, d.identity.Certificate().PrivateKey, response.Certificate, authorities.Chain()); err != nil {
+		return err
+	}
+	certificate, authorities, err := trust.Load(filepath.Join(d.StateDir, credentialsFile))
 	if err == nil {
-		d.identity.Replace(certificate)
+		d.identity.Replace(authorities, certificate)
 		d.publishCard()
 	}
 	return err

@@ -111,9 +111,7 @@ func (d *daemon) watchHealth(ctx context.Context) error {
 		if root := string(d.node.Spool); d.Slots > 0 {
 			go func() { _ = stall.Do(root, func() error { return d.spares.Tidy(root) }) }() // there is always a next time
 		}
-		if err := d.renew(ctx); err != nil {
-			d.Log.Warn("cannot renew the certificate", "error", err)
-		}
+		d.renew(ctx)
 		select {
 		case <-time.After(healthPeriod):
 		case <-ctx.Done():

@@ -150,10 +150,7 @@ func (d arrivals) Ring(ctx context.Context, request *pb.RingRequest) (*pb.RingRe
 	if request.Reminder && !news {
 		return &pb.RingResponse{}, nil
 	}
-	select {
-	case d.doorbell <- struct{}{}:
-	default:
-	}
+	d.relink()
 	return &pb.RingResponse{}, nil
 }
 

@@ -49,7 +49,10 @@ func (d *daemon) configure(settings *pb.HostSettings) {
 	period := max(settings.LoadReportTime.AsDuration(), time.Second)
 	d.sensors.Configure(settings.LoadSensors, period)
 	d.reports.Reset(period)
-	d.uplink.leader = settings.Leader
+	d.uplink.leader, d.uplink.authority = settings.Leader, settings.Authority
+	if d.lacksAuthority(d.uplink) {
+		go d.renew(d.alive)
+	}
 	d.learnServers(settings.Servers)
 	if err := wire.PublishDialect(d.RuntimeDir, settings.Dialect); err != nil {
 		d.Log.Error("cannot tell this host's commands the dialect", "error", err)

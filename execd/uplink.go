@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -26,8 +27,10 @@ type uplink struct {
 	*wire.Link[*pb.Report]
 	conn  *grpc.ClientConn
 	nodes rpc.NodesClient
-	// leader is the host at its other end, once that has said. It is under the daemon's lock.
-	leader string
+	// These two are as in pb.HostSettings, once the server has said. They are under the daemon's lock.
+	leader    string
+	authority []byte
+	renewing  sync.Mutex
 }
 
 var errRung = errors.New("a server has started, or taken the lead")
@@ -48,6 +51,14 @@ func (d *daemon) stayLinked(ctx context.Context) error {
 		case <-d.doorbell:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// relink drops the link, and seeks the leader at once.
+func (d *daemon) relink() {
+	select {
+	case d.doorbell <- struct{}{}:
+	default:
 	}
 }
 
@@ -93,6 +104,7 @@ func (d *daemon) hello() *pb.Report {
 	defer d.mu.Unlock()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
 	hello.Kernel, hello.Metrics = load.Kernel(), d.HTTP.Reachable(d.Advertise)
+	hello.Authority = d.identity.Authorities().Fingerprint()
 	d.runs.Declare(hello)
 	return &pb.Report{Report: &pb.Report_Hello{Hello: hello}}
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"iter"
@@ -14,7 +13,6 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
 	"gridiron/server/store"
@@ -125,14 +123,6 @@ func (s clusterService) Import(stream rpc.Cluster_ImportServer) error {
 		return err
 	}
 	return stream.SendAndClose(response)
-}
-
-func (s clusterService) IssueToken(ctx context.Context, request *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
-	token := trust.Token{Addresses: s.addresses(), Authority: trust.Fingerprint(s.authority.Certificate), Secret: make([]byte, trust.SecretSize), Server: request.Server}
-	rand.Read(token.Secret)
-	return change(ctx, s.api, request, func(c *core.Core, caller core.Caller) (*pb.IssueTokenResponse, error) {
-		return &pb.IssueTokenResponse{Token: token.String()}, c.IssueToken(caller, request, token.Secret)
-	})
 }
 
 func (s clusterService) Revoke(ctx context.Context, request *pb.RevokeRequest) (*pb.RevokeResponse, error) {

@@ -91,7 +91,7 @@ func fetchAccounting(ctx context.Context, dir string, member *quorum.Member) (fr
 	}
 	failures := []error{errors.New("no other server has given a copy")}
 	for _, address := range addresses {
-		err := fetchAccountingFrom(ctx, dir, address, trust.NewIdentity(signer.Certificate, certificate))
+		err := fetchAccountingFrom(ctx, dir, address, trust.NewIdentity(signer.Authorities, certificate))
 		if err == nil {
 			return address, nil
 		}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/policy/id"
+	"gridiron/proto/pb"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/quorum"
@@ -20,9 +21,15 @@ func (a *api) convene(ctx context.Context, member *quorum.Member) error {
 	if member == nil {
 		return nil
 	}
-	q, err := quorum.Open(ctx, quorum.Config{Member: member, Address: a.Advertise, Vault: a.vault, Identity: a.identity, Follows: a.publishDialect, Log: a.Log})
+	q, err := quorum.Open(ctx, quorum.Config{Member: member, Address: a.Advertise, Vault: a.vault, Identity: a.identity, Follows: a.follow, Log: a.Log})
 	a.quorum.Store(q)
 	return err
+}
+
+// follow takes what the leader says at a check-in.
+func (a *api) follow(leader *pb.CheckInResponse) error {
+	a.publishDialect(leader.Dialect)
+	return a.adoptAuthority(leader.Authority)
 }
 
 // lead is the engine's goroutine.
@@ -88,12 +95,14 @@ func (a *api) load() error {
 	loaded, number, err := a.vault.Load()
 	if err == nil {
 		a.engine.Begin(loaded, number, time.Now())
-		a.listServers()
+		a.describeServers()
 	}
 	return err
 }
 
-func (a *api) listServers() {
+// describeServers tells the core what the servers keep outside the State.
+func (a *api) describeServers() {
+	a.engine.Core().SetAuthority(a.keyring.Present().Fingerprint())
 	if q := a.quorum.Load(); q != nil {
 		a.engine.Core().SetServers(q.Servers())
 	}
@@ -165,7 +174,7 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 			}
 		case <-ticker.C:
 			e.Core().SetTime(time.Now())
-			a.listServers()
+			a.describeServers()
 			a.tick()
 		case <-gap.C:
 		case failure := <-outcomes:

@@ -47,7 +47,8 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 	if err != nil {
 		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "a bad certificate request: %v", err)
 	}
-	certificate, err := s.authority.ForHost(request.Host, application.PublicKey)
+	authority := s.keyring.Present()
+	certificate, err := authority.ForHost(request.Host, application.PublicKey)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 		return nil, err
 	}
 	s.Log.Info("host joined", "host", request.Host, "from", from)
-	return &pb.JoinResponse{Certificate: certificate.Raw, Authority: s.authority.Certificate.Raw}, nil
+	return certified(certificate, authority.Authorities), nil
 }
 
 func (s nodesService) Renew(ctx context.Context, _ *pb.RenewRequest) (*pb.JoinResponse, error) {
@@ -70,11 +71,17 @@ func (s nodesService) Renew(ctx context.Context, _ *pb.RenewRequest) (*pb.JoinRe
 	}
 	caller, _ := peer.FromContext(ctx)
 	old := caller.AuthInfo.(credentials.TLSInfo).State.PeerCertificates[0]
-	certificate, err := s.authority.ForHost(old.Subject.CommonName, old.PublicKey)
+	authority := s.keyring.Present()
+	certificate, err := authority.ForHost(old.Subject.CommonName, old.PublicKey)
 	if err != nil {
 		return nil, err
 	}
-	return &pb.JoinResponse{Certificate: certificate.Raw, Authority: s.authority.Certificate.Raw}, nil
+	return certified(certificate, authority.Authorities), nil
+}
+
+func certified(certificate *x509.Certificate, by trust.Authorities) *pb.JoinResponse {
+	chain := by.Chain()
+	return &pb.JoinResponse{Certificate: certificate.Raw, Authority: chain[0], EarlierAuthorities: chain[1:]}
 }
 
 func (s nodesService) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.FetchResponse, error) {

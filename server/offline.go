@@ -21,6 +21,7 @@ import (
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/authority"
 	"gridiron/server/boltfile"
 	"gridiron/server/core"
 	"gridiron/server/engine"
@@ -32,7 +33,7 @@ import (
 // This file is about a state folder whose server is not running.
 
 // serverFiles are a server's own. An exec daemon may keep others in the same folder. Moved in this order, they make no sense until the last has come.
-var serverFiles = []string{vault.AuthorityFile, ledger.TextFile, ledger.IndexFile, vault.RaftFolder, vault.StoreFile}
+var serverFiles = []string{vault.AuthorityFile, vault.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.IndexFile, vault.RaftFolder, vault.StoreFile}
 
 func checkVacant(stateDir string) error {
 	var found []string

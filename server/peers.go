@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"time"
 
 	"google.golang.org/grpc"
@@ -18,7 +16,6 @@ import (
 	"gridiron/proto/wire"
 	"gridiron/server/core"
 	"gridiron/server/engine"
-	"gridiron/server/vault"
 )
 
 // peersService answers other servers.
@@ -35,11 +32,9 @@ func identifyServer(ctx context.Context) (host string, err error) {
 	return who.Host, err
 }
 
-func (a *api) authorityFile() ([]byte, error) {
-	return os.ReadFile(filepath.Join(a.StateDir, vault.AuthorityFile))
-}
-
 func (s peersService) Enlist(ctx context.Context, request *pb.EnlistRequest) (*pb.EnlistResponse, error) {
+	s.rotating.RLock()
+	defer s.rotating.RUnlock()
 	q := s.quorum.Load()
 	// Up can wait after an election, and the engine must not wait with it.
 	up := q != nil && q.Up(request.Host)
@@ -53,7 +48,7 @@ func (s peersService) Enlist(ctx context.Context, request *pb.EnlistRequest) (*p
 			return nil, err
 		}
 	}
-	authority, err := s.authorityFile()
+	authority, err := s.keyring.Present().File()
 	return &pb.EnlistResponse{Authority: authority}, err
 }
 
@@ -79,6 +74,11 @@ func (s peersService) CheckIn(ctx context.Context, request *pb.CheckInRequest) (
 	if r, _ := s.throne.look(); r == nil {
 		return nil, engine.ErrDeposed
 	}
+	// An earlier leader may have finished a rotation without this server's hearing of it.
+	if err := s.adoptAuthority(request.Authority); err != nil {
+		return nil, err
+	}
+	response.Authority = s.keyring.Present().Fingerprint()
 	response.Dialect, _ = s.dialect.Load().(string)
 	response.Votes, err = q.CheckIn(ctx, host, request)
 	return response, err

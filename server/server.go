@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,7 +55,7 @@ type api struct {
 	// daemon ends when the server stops.
 	daemon    context.Context
 	vault     *vault.Vault
-	authority *authority.Authority
+	keyring   *authority.Keyring
 	identity  *trust.Identity
 	courier   *courier.Service
 	post      *mail.Post
@@ -67,6 +68,8 @@ type api struct {
 	quorum  atomic.Pointer[quorum.Quorum]
 	company chan struct{}
 	dialect atomic.Value
+	// rotating keeps tokens from being issued, and servers from enlisting, while the authority's key is replaced.
+	rotating sync.RWMutex
 
 	// These belong to the engine's goroutine.
 	engine   *engine.Engine
@@ -93,14 +96,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		return advise(err, member)
 	}
 	defer func() { err = errors.Join(err, a.vault.Close()) }()
-	if a.authority, err = authority.Open(filepath.Join(a.StateDir, vault.AuthorityFile)); err != nil {
+	if a.keyring, err = authority.OpenKeyring(filepath.Join(a.StateDir, vault.AuthorityFile), a.Host); err != nil {
 		return err
 	}
-	certificate, err := a.authority.ForServer(a.Host)
-	if err != nil {
-		return err
-	}
-	a.identity, a.courier = trust.NewIdentity(a.authority.Certificate, certificate), &courier.Service{Permit: a.permit}
+	a.identity, a.courier = a.keyring.Identity, &courier.Service{Permit: a.permit}
 	a.post = mail.NewPost(config.Log)
 	defer a.post.Close()
 	if a.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
@@ -176,11 +175,9 @@ func (a *api) keepCertificateFresh(ctx context.Context) error {
 		case <-time.After(time.Hour):
 		}
 		if a.identity.Due(time.Now()) {
-			certificate, err := a.authority.ForServer(a.Host)
-			if err != nil {
+			if err := a.keyring.Recertify(); err != nil {
 				return err
 			}
-			a.identity.Replace(certificate)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (s clusterService) Backup(request *pb.BackupRequest, stream rpc.Cluster_Bac
 	if err != nil {
 		return err
 	}
-	authority, err := s.authorityFile()
+	authority, err := s.keyring.Present().File()
 	if err != nil {
 		return err
 	}

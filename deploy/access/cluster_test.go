@@ -127,13 +127,13 @@ func (c *cluster) redate(h host, from, until time.Time) {
 	check(err)
 	own := c.certificate(h)
 	own.Leaf.NotBefore, own.Leaf.NotAfter = from, until
-	der := must(x509.CreateCertificate(rand.Reader, own.Leaf, c.authority.Certificate, own.Leaf.PublicKey, signer.PrivateKey))
-	check(trust.Save(c.path(h, "host.pem"), own.PrivateKey, der, c.authority.Certificate.Raw))
+	der := must(x509.CreateCertificate(rand.Reader, own.Leaf, c.authority.Authorities[0], own.Leaf.PublicKey, signer.PrivateKey))
+	check(trust.Save(c.path(h, "host.pem"), own.PrivateKey, der, c.authority.Authorities[0].Raw))
 }
 
 // presenting trusts this cluster, whoever has signed the certificate.
 func (c *cluster) presenting(certificate *tls.Certificate) *trust.Identity {
-	return trust.NewIdentity(c.authority.Certificate, certificate)
+	return trust.NewIdentity(c.authority.Authorities, certificate)
 }
 
 func (c *cluster) dial(address string, creds credentials.TransportCredentials, options ...grpc.DialOption) *grpc.ClientConn {

@@ -81,8 +81,9 @@ func TestARevokedHostLosesItsLinkAndCannotRenew(t *testing.T) {
 
 	node.Post(result(run))
 	wantError(t, <-node.broken, "revoked or replaced")
-	if c.run(job) == nil {
-		t.Error("its word has ended a job")
+	endings := all(c.commands.Accounting(c.by(root), &pb.AccountingRequest{Job: job}))[0].Endings
+	if len(endings) != 1 || endings[0].Verdict.Cause != pb.Cause_CAUSE_HOST_LOST {
+		t.Errorf("its word has ended a job: %v", endings)
 	}
 	// The connection is the one that it had before.
 	_, err := node.nodes.Renew(t.Context(), &pb.RenewRequest{})

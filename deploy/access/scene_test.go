@@ -105,7 +105,7 @@ func (s *scene) enrol() {
 
 	foreign, key := must(authority.Open(filepath.Join(s.dir, "foreign.pem"))), s.certificates[first]
 	leaf := must(foreign.ForHost(string(first), key.Leaf.PublicKey))
-	s.certificates[foreignNode] = &tls.Certificate{Certificate: [][]byte{leaf.Raw, foreign.Certificate.Raw}, PrivateKey: key.PrivateKey, Leaf: leaf}
+	s.certificates[foreignNode] = &tls.Certificate{Certificate: [][]byte{leaf.Raw, foreign.Authorities[0].Raw}, PrivateKey: key.PrivateKey, Leaf: leaf}
 	s.certificates[foreignServer] = must(foreign.ForServer(string(head)))
 	s.certificates[head], s.certificates[stranger] = must(s.authority.ForServer(string(head))), &tls.Certificate{}
 }

@@ -149,6 +149,11 @@ var clusterRows = []row{
 	{method: rpc.Cluster_Import_FullMethodName, at: commands, may: managers, logged: "import a site", request: just(&pb.ImportRequest{})},
 	{method: rpc.Cluster_IssueToken_FullMethodName, at: commands, may: managers, logged: "issue a token",
 		request: just(&pb.IssueTokenRequest{Lifetime: durationpb.New(patience)})},
+	{method: rpc.Cluster_Tokens_FullMethodName, at: commands, may: managers, request: just(&pb.TokensRequest{})},
+	{method: rpc.Cluster_RevokeToken_FullMethodName, at: commands, may: managers, then: "there is no token", request: just(&pb.RevokeTokenRequest{Id: "0"})},
+	{method: rpc.Cluster_Authority_FullMethodName, at: commands, may: managers, request: just(&pb.AuthorityRequest{})},
+	// It names a key that is not the present one, and so changes nothing.
+	{method: rpc.Cluster_Rotate_FullMethodName, at: commands, may: managers, request: just(&pb.RotateRequest{})},
 	{method: rpc.Cluster_Revoke_FullMethodName, at: commands, may: managers, logged: "revoke host", request: just(&pb.RevokeRequest{Host: string(revoked)})},
 	{method: rpc.Cluster_Servers_FullMethodName, at: commands, may: anyUser, request: just(&pb.ServersRequest{})},
 	{method: rpc.Cluster_Dismiss_FullMethodName, at: commands, may: managers, then: "the cluster's only server", request: just(&pb.DismissRequest{Host: string(head)})},
@@ -182,6 +187,7 @@ var serverRows = []row{
 		}},
 	{method: rpc.Peers_CheckIn_FullMethodName, at: serverPort, may: servers, then: "speaks protocol 0", request: just(&pb.CheckInRequest{})},
 	{method: rpc.Peers_Copy_FullMethodName, at: serverPort, may: servers, request: just(&pb.CopyRequest{})},
+	{method: rpc.Peers_Prepare_FullMethodName, at: serverPort, may: servers, then: "not in a format", request: just(&pb.PrepareRequest{})},
 	{method: rpc.Peers_Tunnel_FullMethodName, at: serverPort, may: servers, then: "is alone", request: just(&pb.TunnelData{})},
 }
 

@@ -28,7 +28,7 @@ func (c *cluster) call(t *testing.T, from, to string) *grpc.ClientConn {
 		address = c.address + ":646" + number
 		credentials = trust.NewIdentity(authority, own).CallingHost(&pb.Contact{Host: to, Fingerprint: trust.Fingerprint(other.Leaf)})
 	} else if from == "" {
-		credentials = trust.Joining(trust.Token{Authority: trust.Fingerprint(authority)})
+		credentials = trust.Joining(trust.Token{Authority: authority.Fingerprint()})
 	}
 	conn, dialErr := channel.Dial(address, credentials)
 	if err := errors.Join(err, dialErr); err != nil {

@@ -87,7 +87,7 @@ func (h heir) redate(name string) {
 		certificate, err := x509.ParseCertificate(old)
 		h.must(err)
 		certificate.NotBefore, certificate.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(1, 0, 0)
-		fresh, err := x509.CreateCertificate(rand.Reader, certificate, parent, certificate.PublicKey, signer.PrivateKey)
+		fresh, err := x509.CreateCertificate(rand.Reader, certificate, parent[0], certificate.PublicKey, signer.PrivateKey)
 		h.must(err)
 		content = strings.Replace(content, spell(old), spell(fresh), 1)
 	}
@@ -100,7 +100,7 @@ func (w watched) dialAsServer(host string, options ...grpc.DialOption) *grpc.Cli
 	w.must(err)
 	certificate, err := ca.ForServer(host)
 	w.must(err)
-	conn, err := channel.Dial(w.address+":6460", trust.NewIdentity(ca.Certificate, certificate).CallingServer(), options...)
+	conn, err := channel.Dial(w.address+":6460", trust.NewIdentity(ca.Authorities, certificate).CallingServer(), options...)
 	w.must(err)
 	w.t.Cleanup(func() { _ = conn.Close() })
 	return conn

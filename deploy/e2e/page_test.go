@@ -141,7 +141,7 @@ func TestNothingPrivateShows(t *testing.T) {
 
 	w.run(`qmgr -c 'set server query_other_jobs = False'; qsub -N project-x -h -b y true`)
 	w.await(w.server()+"/metrics", lines(`gridiron_waiting_jobs{reason="hold"} 1`)...) // so it has counted since
-	w.await(w.server()+"/", "project-x", owner[0], owner[2]) // the tester is a manager, but not from behind a proxy
+	w.await(w.server()+"/", "project-x", owner[0], owner[2])                           // the tester is a manager, but not from behind a proxy
 	proxy := httptest.NewServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.server()}))
 	defer proxy.Close()
 	outside := proxy.Listener.Addr().String()

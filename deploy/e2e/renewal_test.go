@@ -27,9 +27,9 @@ func TestACertificatePastHalfItsLifeRenewsItselfAndKeepsItsKey(t *testing.T) {
 	}
 	aged := *own.Leaf
 	aged.NotBefore, aged.NotAfter = time.Now().AddDate(-1, 0, 0), time.Now().AddDate(0, 0, 1)
-	der, err := x509.CreateCertificate(rand.Reader, &aged, authority, aged.PublicKey, ca.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, &aged, authority[0], aged.PublicKey, ca.PrivateKey)
 	c.crash("node1")
-	if err := errors.Join(err, trust.Save(path, own.PrivateKey, der, authority.Raw), c.start("node1")); err != nil {
+	if err := errors.Join(err, trust.Save(path, own.PrivateKey, der, authority[0].Raw), c.start("node1")); err != nil {
 		t.Fatal(err)
 	}
 

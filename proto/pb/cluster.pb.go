@@ -2157,6 +2157,271 @@ func (x *IssueTokenResponse) GetToken() string {
 	return ""
 }
 
+type TokensRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokensRequest) Reset() {
+	*x = TokensRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokensRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokensRequest) ProtoMessage() {}
+
+func (x *TokensRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokensRequest.ProtoReflect.Descriptor instead.
+func (*TokensRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
+}
+
+type TokensResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        []*TokenStatus         `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokensResponse) Reset() {
+	*x = TokensResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokensResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokensResponse) ProtoMessage() {}
+
+func (x *TokensResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokensResponse.ProtoReflect.Descriptor instead.
+func (*TokensResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *TokensResponse) GetTokens() []*TokenStatus {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+type TokenStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The start of its digest, in hexadecimal. It admits nobody.
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	// These three are as in IssueTokenRequest.
+	Reusable bool   `protobuf:"varint,3,opt,name=reusable,proto3" json:"reusable,omitempty"`
+	Host     string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Server   bool   `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
+	// USER@HOST.
+	Issuer string `protobuf:"bytes,6,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The hosts whose present key it let in.
+	Joined        []string `protobuf:"bytes,7,rep,name=joined,proto3" json:"joined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenStatus) Reset() {
+	*x = TokenStatus{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenStatus) ProtoMessage() {}
+
+func (x *TokenStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
+func (*TokenStatus) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *TokenStatus) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *TokenStatus) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+func (x *TokenStatus) GetReusable() bool {
+	if x != nil {
+		return x.Reusable
+	}
+	return false
+}
+
+func (x *TokenStatus) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *TokenStatus) GetServer() bool {
+	if x != nil {
+		return x.Server
+	}
+	return false
+}
+
+func (x *TokenStatus) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *TokenStatus) GetJoined() []string {
+	if x != nil {
+		return x.Joined
+	}
+	return nil
+}
+
+type RevokeTokenRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenRequest) Reset() {
+	*x = RevokeTokenRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenRequest) ProtoMessage() {}
+
+func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
+func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *RevokeTokenRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type RevokeTokenResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in TokenStatus.
+	Joined        []string `protobuf:"bytes,1,rep,name=joined,proto3" json:"joined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenResponse) Reset() {
+	*x = RevokeTokenResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenResponse) ProtoMessage() {}
+
+func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
+func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *RevokeTokenResponse) GetJoined() []string {
+	if x != nil {
+		return x.Joined
+	}
+	return nil
+}
+
 type RevokeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -2166,7 +2431,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2178,7 +2443,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2191,7 +2456,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RevokeRequest) GetHost() string {
@@ -2209,7 +2474,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2221,7 +2486,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2234,7 +2499,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 type ReserveRequest struct {
@@ -2253,7 +2518,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2530,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2278,7 +2543,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReserveRequest) GetRequestId() []byte {
@@ -2318,7 +2583,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2330,7 +2595,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2343,7 +2608,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReserveResponse) GetId() uint64 {
@@ -2366,7 +2631,7 @@ type CancelReservationsRequest struct {
 
 func (x *CancelReservationsRequest) Reset() {
 	*x = CancelReservationsRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2378,7 +2643,7 @@ func (x *CancelReservationsRequest) String() string {
 func (*CancelReservationsRequest) ProtoMessage() {}
 
 func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2391,7 +2656,7 @@ func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsRequest.ProtoReflect.Descriptor instead.
 func (*CancelReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CancelReservationsRequest) GetReservations() [][]byte {
@@ -2419,7 +2684,7 @@ type CancelReservationsResponse struct {
 
 func (x *CancelReservationsResponse) Reset() {
 	*x = CancelReservationsResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2431,7 +2696,7 @@ func (x *CancelReservationsResponse) String() string {
 func (*CancelReservationsResponse) ProtoMessage() {}
 
 func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2444,7 +2709,7 @@ func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsResponse.ProtoReflect.Descriptor instead.
 func (*CancelReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CancelReservationsResponse) GetCaller() *Caller {
@@ -2478,7 +2743,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2755,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2768,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ImportRequest) GetChanges() []*Change {
@@ -2543,7 +2808,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2555,7 +2820,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2568,7 +2833,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ImportResponse) GetWarnings() []string {
@@ -2787,7 +3052,22 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x16\n" +
 	"\x06server\x18\x04 \x01(\bR\x06server\"*\n" +
 	"\x12IssueTokenResponse\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\tR\x05token\"#\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"\x0f\n" +
+	"\rTokensRequest\"B\n" +
+	"\x0eTokensResponse\x120\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x18.gridiron.v1.TokenStatusR\x06tokens\"\xcb\x01\n" +
+	"\vTokenStatus\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
+	"\breusable\x18\x03 \x01(\bR\breusable\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
+	"\x06server\x18\x05 \x01(\bR\x06server\x12\x16\n" +
+	"\x06issuer\x18\x06 \x01(\tR\x06issuer\x12\x16\n" +
+	"\x06joined\x18\a \x03(\tR\x06joined\"$\n" +
+	"\x12RevokeTokenRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"-\n" +
+	"\x13RevokeTokenResponse\x12\x16\n" +
+	"\x06joined\x18\x01 \x03(\tR\x06joined\"#\n" +
 	"\rRevokeRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\"\x10\n" +
 	"\x0eRevokeResponse\"\xc1\x01\n" +
@@ -2827,7 +3107,7 @@ func file_gridiron_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(Problem_Kind)(0),                  // 0: gridiron.v1.Problem.Kind
 	(Problem_Rule)(0),                  // 1: gridiron.v1.Problem.Rule
@@ -2859,78 +3139,85 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*QueueOutcome)(nil),               // 27: gridiron.v1.QueueOutcome
 	(*IssueTokenRequest)(nil),          // 28: gridiron.v1.IssueTokenRequest
 	(*IssueTokenResponse)(nil),         // 29: gridiron.v1.IssueTokenResponse
-	(*RevokeRequest)(nil),              // 30: gridiron.v1.RevokeRequest
-	(*RevokeResponse)(nil),             // 31: gridiron.v1.RevokeResponse
-	(*ReserveRequest)(nil),             // 32: gridiron.v1.ReserveRequest
-	(*ReserveResponse)(nil),            // 33: gridiron.v1.ReserveResponse
-	(*CancelReservationsRequest)(nil),  // 34: gridiron.v1.CancelReservationsRequest
-	(*CancelReservationsResponse)(nil), // 35: gridiron.v1.CancelReservationsResponse
-	(*ImportRequest)(nil),              // 36: gridiron.v1.ImportRequest
-	(*ImportResponse)(nil),             // 37: gridiron.v1.ImportResponse
-	(*Obstacle)(nil),                   // 38: gridiron.v1.Obstacle
-	(*User)(nil),                       // 39: gridiron.v1.User
-	(*Ending)(nil),                     // 40: gridiron.v1.Ending
-	(*TaskError)(nil),                  // 41: gridiron.v1.TaskError
-	(*Range)(nil),                      // 42: gridiron.v1.Range
-	(Hold)(0),                          // 43: gridiron.v1.Hold
-	(*durationpb.Duration)(nil),        // 44: google.protobuf.Duration
-	(*JobSpec)(nil),                    // 45: gridiron.v1.JobSpec
-	(*Environment)(nil),                // 46: gridiron.v1.Environment
-	(Check)(0),                         // 47: gridiron.v1.Check
-	(*timestamppb.Timestamp)(nil),      // 48: google.protobuf.Timestamp
-	(Kind)(0),                          // 49: gridiron.v1.Kind
-	(*Object)(nil),                     // 50: gridiron.v1.Object
-	(*Change)(nil),                     // 51: gridiron.v1.Change
-	(*Reservation)(nil),                // 52: gridiron.v1.Reservation
+	(*TokensRequest)(nil),              // 30: gridiron.v1.TokensRequest
+	(*TokensResponse)(nil),             // 31: gridiron.v1.TokensResponse
+	(*TokenStatus)(nil),                // 32: gridiron.v1.TokenStatus
+	(*RevokeTokenRequest)(nil),         // 33: gridiron.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),        // 34: gridiron.v1.RevokeTokenResponse
+	(*RevokeRequest)(nil),              // 35: gridiron.v1.RevokeRequest
+	(*RevokeResponse)(nil),             // 36: gridiron.v1.RevokeResponse
+	(*ReserveRequest)(nil),             // 37: gridiron.v1.ReserveRequest
+	(*ReserveResponse)(nil),            // 38: gridiron.v1.ReserveResponse
+	(*CancelReservationsRequest)(nil),  // 39: gridiron.v1.CancelReservationsRequest
+	(*CancelReservationsResponse)(nil), // 40: gridiron.v1.CancelReservationsResponse
+	(*ImportRequest)(nil),              // 41: gridiron.v1.ImportRequest
+	(*ImportResponse)(nil),             // 42: gridiron.v1.ImportResponse
+	(*Obstacle)(nil),                   // 43: gridiron.v1.Obstacle
+	(*User)(nil),                       // 44: gridiron.v1.User
+	(*Ending)(nil),                     // 45: gridiron.v1.Ending
+	(*TaskError)(nil),                  // 46: gridiron.v1.TaskError
+	(*Range)(nil),                      // 47: gridiron.v1.Range
+	(Hold)(0),                          // 48: gridiron.v1.Hold
+	(*durationpb.Duration)(nil),        // 49: google.protobuf.Duration
+	(*JobSpec)(nil),                    // 50: gridiron.v1.JobSpec
+	(*Environment)(nil),                // 51: gridiron.v1.Environment
+	(Check)(0),                         // 52: gridiron.v1.Check
+	(*timestamppb.Timestamp)(nil),      // 53: google.protobuf.Timestamp
+	(Kind)(0),                          // 54: gridiron.v1.Kind
+	(*Object)(nil),                     // 55: gridiron.v1.Object
+	(*Change)(nil),                     // 56: gridiron.v1.Change
+	(*Reservation)(nil),                // 57: gridiron.v1.Reservation
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
-	38, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
+	43, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
 	1,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
-	39, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
-	38, // 4: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	40, // 5: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
-	41, // 6: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
-	42, // 7: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
+	44, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
+	43, // 4: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
+	45, // 5: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
+	46, // 6: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
+	47, // 7: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
 	2,  // 8: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
 	11, // 9: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
-	43, // 10: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
-	44, // 11: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
+	48, // 10: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
+	49, // 11: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
 	7,  // 12: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
 	14, // 13: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
 	3,  // 14: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
-	42, // 15: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
-	38, // 16: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
-	45, // 17: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
-	46, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
-	47, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
-	38, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	42, // 21: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
-	42, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	48, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	48, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	40, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
-	49, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	47, // 15: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
+	43, // 16: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
+	50, // 17: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
+	51, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
+	52, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
+	43, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
+	47, // 21: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
+	47, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	53, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	53, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	45, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
+	54, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
 	7,  // 27: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	50, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	51, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	55, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	56, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
 	4,  // 30: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
 	7,  // 31: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
 	27, // 32: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
 	14, // 33: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
 	5,  // 34: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	44, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	52, // 36: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	44, // 37: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	7,  // 38: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	14, // 39: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	51, // 40: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	40, // 41: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	49, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	32, // 36: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
+	53, // 37: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
+	57, // 38: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	49, // 39: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	7,  // 40: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	14, // 41: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	56, // 42: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	45, // 43: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -2949,7 +3236,7 @@ func file_gridiron_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_cluster_proto_rawDesc), len(file_gridiron_v1_cluster_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   32,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -157,10 +157,12 @@ func (x *JoinRequest) GetCertificateRequest() []byte {
 type JoinResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// DER.
-	Certificate   []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	Authority     []byte `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Certificate []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Authority   []byte `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
+	// Those that it has replaced, the newest first.
+	EarlierAuthorities [][]byte `protobuf:"bytes,3,rep,name=earlier_authorities,json=earlierAuthorities,proto3" json:"earlier_authorities,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *JoinResponse) Reset() {
@@ -203,6 +205,13 @@ func (x *JoinResponse) GetCertificate() []byte {
 func (x *JoinResponse) GetAuthority() []byte {
 	if x != nil {
 		return x.Authority
+	}
+	return nil
+}
+
+func (x *JoinResponse) GetEarlierAuthorities() [][]byte {
+	if x != nil {
+		return x.EarlierAuthorities
 	}
 	return nil
 }
@@ -665,7 +674,9 @@ type Hello struct {
 	// All that it has still to deliver.
 	Parcels []uint64 `protobuf:"varint,9,rep,packed,name=parcels,proto3" json:"parcels,omitempty"`
 	// HOST:PORT of its metrics. Empty unless other hosts can reach them.
-	Metrics       string `protobuf:"bytes,20,opt,name=metrics,proto3" json:"metrics,omitempty"`
+	Metrics string `protobuf:"bytes,20,opt,name=metrics,proto3" json:"metrics,omitempty"`
+	// The fingerprint of the newest authority that it trusts.
+	Authority     []byte `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +779,13 @@ func (x *Hello) GetMetrics() string {
 		return x.Metrics
 	}
 	return ""
+}
+
+func (x *Hello) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
 }
 
 type Health struct {
@@ -1218,7 +1236,9 @@ type HostSettings struct {
 	// The host that this link leads to.
 	Leader string `protobuf:"bytes,4,opt,name=leader,proto3" json:"leader,omitempty"`
 	// The addresses of all servers, if there are several.
-	Servers       []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
+	Servers []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
+	// The fingerprint of the cluster's authority.
+	Authority     []byte `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1284,6 +1304,13 @@ func (x *HostSettings) GetLeader() string {
 func (x *HostSettings) GetServers() []string {
 	if x != nil {
 		return x.Servers
+	}
+	return nil
+}
+
+func (x *HostSettings) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
 	}
 	return nil
 }
@@ -1849,10 +1876,11 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\vJoinRequest\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12/\n" +
-	"\x13certificate_request\x18\x03 \x01(\fR\x12certificateRequest\"N\n" +
+	"\x13certificate_request\x18\x03 \x01(\fR\x12certificateRequest\"\x7f\n" +
 	"\fJoinResponse\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1c\n" +
-	"\tauthority\x18\x02 \x01(\fR\tauthority\"\x0e\n" +
+	"\tauthority\x18\x02 \x01(\fR\tauthority\x12/\n" +
+	"\x13earlier_authorities\x18\x03 \x03(\fR\x12earlierAuthorities\"\x0e\n" +
 	"\fRenewRequest\"8\n" +
 	"\fFetchRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x16\n" +
@@ -1875,7 +1903,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
 	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12-\n" +
 	"\x06parcel\x18\x06 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcelB\b\n" +
-	"\x06report\"\x96\x02\n" +
+	"\x06report\"\xb4\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\tR\x04boot\x12\x18\n" +
@@ -1886,7 +1914,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01\x12\x16\n" +
 	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x18\n" +
 	"\aparcels\x18\t \x03(\x04R\aparcels\x12\x18\n" +
-	"\ametrics\x18\x14 \x01(\tR\ametricsB\a\n" +
+	"\ametrics\x18\x14 \x01(\tR\ametrics\x12\x1c\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthorityB\a\n" +
 	"\x05_gpus\"\xf2\x06\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
@@ -1956,13 +1985,14 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\xc2\x01\n" +
+	"\vWANT_FORGET\x10\x04\"\xe0\x01\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
 	"\adialect\x18\x03 \x01(\tR\adialect\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\tR\x06leader\x12\x18\n" +
-	"\aservers\x18\x05 \x03(\tR\aservers\"\xe5\a\n" +
+	"\aservers\x18\x05 \x03(\tR\aservers\x12\x1c\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xe5\a\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +

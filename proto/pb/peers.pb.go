@@ -210,7 +210,9 @@ type CheckInRequest struct {
 	// It has never had a vote. Without this, a server that was removed stays out.
 	Newcomer bool `protobuf:"varint,5,opt,name=newcomer,proto3" json:"newcomer,omitempty"`
 	// Why it cannot write its store.
-	Trouble       string `protobuf:"bytes,6,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	Trouble string `protobuf:"bytes,6,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	// The fingerprint of the authority that it trusts.
+	Authority     []byte `protobuf:"bytes,20,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -287,11 +289,19 @@ func (x *CheckInRequest) GetTrouble() string {
 	return ""
 }
 
+func (x *CheckInRequest) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
 type CheckInResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Votes bool                   `protobuf:"varint,1,opt,name=votes,proto3" json:"votes,omitempty"`
 	// As in HostSettings.
 	Dialect       string `protobuf:"bytes,2,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	Authority     []byte `protobuf:"bytes,20,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +348,13 @@ func (x *CheckInResponse) GetDialect() string {
 		return x.Dialect
 	}
 	return ""
+}
+
+func (x *CheckInResponse) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
 }
 
 type CopyRequest struct {
@@ -777,17 +794,19 @@ const file_gridiron_v1_peers_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\fR\trequestId\".\n" +
 	"\x0eEnlistResponse\x12\x1c\n" +
-	"\tauthority\x18\x01 \x01(\fR\tauthority\"\xae\x01\n" +
+	"\tauthority\x18\x01 \x01(\fR\tauthority\"\xcc\x01\n" +
 	"\x0eCheckInRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\arelease\x18\x02 \x01(\tR\arelease\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06commit\x18\x04 \x01(\x04R\x06commit\x12\x1a\n" +
 	"\bnewcomer\x18\x05 \x01(\bR\bnewcomer\x12\x18\n" +
-	"\atrouble\x18\x06 \x01(\tR\atrouble\"A\n" +
+	"\atrouble\x18\x06 \x01(\tR\atrouble\x12\x1c\n" +
+	"\tauthority\x18\x14 \x01(\fR\tauthority\"_\n" +
 	"\x0fCheckInResponse\x12\x14\n" +
 	"\x05votes\x18\x01 \x01(\bR\x05votes\x12\x18\n" +
-	"\adialect\x18\x02 \x01(\tR\adialect\"%\n" +
+	"\adialect\x18\x02 \x01(\tR\adialect\x12\x1c\n" +
+	"\tauthority\x18\x14 \x01(\fR\tauthority\"%\n" +
 	"\vCopyRequest\x12\x16\n" +
 	"\x06ending\x18\x01 \x01(\x04R\x06ending\" \n" +
 	"\n" +

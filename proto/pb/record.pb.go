@@ -1609,7 +1609,9 @@ type Enrolment struct {
 	// How many it last found.
 	Gpus uint32 `protobuf:"varint,6,opt,name=gpus,proto3" json:"gpus,omitempty"`
 	// The digest of the token that it joined with, which a repeat of that request must show.
-	Token         []byte `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
+	Token []byte `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
+	// From its latest Hello.
+	Authority     []byte `protobuf:"bytes,8,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1693,6 +1695,13 @@ func (x *Enrolment) GetToken() []byte {
 	return nil
 }
 
+func (x *Enrolment) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// SHA-256 of the secret.
@@ -1702,7 +1711,9 @@ type Token struct {
 	Host     string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Server   bool                   `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
 	// Of the EnlistRequest that has used it.
-	RequestId     []byte `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId []byte `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// USER@HOST.
+	Issuer        string `protobuf:"bytes,7,opt,name=issuer,proto3" json:"issuer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1777,6 +1788,13 @@ func (x *Token) GetRequestId() []byte {
 		return x.RequestId
 	}
 	return nil
+}
+
+func (x *Token) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
 }
 
 // One row of a checkpoint.
@@ -2775,7 +2793,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
-	"owner_only\x18\x03 \x01(\bR\townerOnly\"\xb5\x01\n" +
+	"owner_only\x18\x03 \x01(\bR\townerOnly\"\xd3\x01\n" +
 	"\tEnrolment\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x12\n" +
@@ -2783,7 +2801,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x1a\n" +
 	"\badmitted\x18\x05 \x01(\bR\badmitted\x12\x12\n" +
 	"\x04gpus\x18\x06 \x01(\rR\x04gpus\x12\x14\n" +
-	"\x05token\x18\a \x01(\fR\x05token\"\xbc\x01\n" +
+	"\x05token\x18\a \x01(\fR\x05token\x12\x1c\n" +
+	"\tauthority\x18\b \x01(\fR\tauthority\"\xd4\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
@@ -2791,7 +2810,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\fR\trequestId\"\xaa\x04\n" +
+	"request_id\x18\x06 \x01(\fR\trequestId\x12\x16\n" +
+	"\x06issuer\x18\a \x01(\tR\x06issuer\"\xaa\x04\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +

@@ -117,11 +117,11 @@ var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x19gridiron/v1/cluster.proto\x1a\x18gridiron/v1/commit.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x17gridiron/v1/peers.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x1bgridiron/v1/authority.proto\x1a\x19gridiron/v1/cluster.proto\x1a\x18gridiron/v1/commit.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x17gridiron/v1/peers.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
 	"\x0fOccupiesRequest\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\".\n" +
 	"\x10OccupiesResponse\x12\x1a\n" +
-	"\boccupies\x18\x01 \x01(\bR\boccupies2\xbb\f\n" +
+	"\boccupies\x18\x01 \x01(\bR\boccupies2\xdf\x0e\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
 	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
@@ -142,6 +142,10 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x06Import\x12\x1a.gridiron.v1.ImportRequest\x1a\x1b.gridiron.v1.ImportResponse(\x01\x12M\n" +
 	"\n" +
 	"IssueToken\x12\x1e.gridiron.v1.IssueTokenRequest\x1a\x1f.gridiron.v1.IssueTokenResponse\x12A\n" +
+	"\x06Tokens\x12\x1a.gridiron.v1.TokensRequest\x1a\x1b.gridiron.v1.TokensResponse\x12P\n" +
+	"\vRevokeToken\x12\x1f.gridiron.v1.RevokeTokenRequest\x1a .gridiron.v1.RevokeTokenResponse\x12J\n" +
+	"\tAuthority\x12\x1d.gridiron.v1.AuthorityRequest\x1a\x1e.gridiron.v1.AuthorityResponse\x12A\n" +
+	"\x06Rotate\x12\x1a.gridiron.v1.RotateRequest\x1a\x1b.gridiron.v1.RotateResponse\x12A\n" +
 	"\x06Revoke\x12\x1a.gridiron.v1.RevokeRequest\x1a\x1b.gridiron.v1.RevokeResponse\x12D\n" +
 	"\aServers\x12\x1b.gridiron.v1.ServersRequest\x1a\x1c.gridiron.v1.ServersResponse\x12D\n" +
 	"\aDismiss\x12\x1b.gridiron.v1.DismissRequest\x1a\x1c.gridiron.v1.DismissResponse\x12=\n" +
@@ -155,11 +159,12 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x05Fetch\x12\x19.gridiron.v1.FetchRequest\x1a\x1a.gridiron.v1.FetchResponse\x12:\n" +
 	"\x06Locate\x12\x1a.gridiron.v1.LocateRequest\x1a\x14.gridiron.v1.Contact\x12>\n" +
 	"\x05Route\x12\x19.gridiron.v1.RouteRequest\x1a\x1a.gridiron.v1.RouteResponse\x127\n" +
-	"\x06Permit\x12\x1a.gridiron.v1.PermitRequest\x1a\x11.gridiron.v1.User2\x8b\x02\n" +
+	"\x06Permit\x12\x1a.gridiron.v1.PermitRequest\x1a\x11.gridiron.v1.User2\xd1\x02\n" +
 	"\x05Peers\x12A\n" +
 	"\x06Enlist\x12\x1a.gridiron.v1.EnlistRequest\x1a\x1b.gridiron.v1.EnlistResponse\x12D\n" +
 	"\aCheckIn\x12\x1b.gridiron.v1.CheckInRequest\x1a\x1c.gridiron.v1.CheckInResponse\x129\n" +
-	"\x04Copy\x12\x18.gridiron.v1.CopyRequest\x1a\x15.gridiron.v1.CopyPart0\x01\x12>\n" +
+	"\x04Copy\x12\x18.gridiron.v1.CopyRequest\x1a\x15.gridiron.v1.CopyPart0\x01\x12D\n" +
+	"\aPrepare\x12\x1b.gridiron.v1.PrepareRequest\x1a\x1c.gridiron.v1.PrepareResponse\x12>\n" +
 	"\x06Tunnel\x12\x17.gridiron.v1.TunnelData\x1a\x17.gridiron.v1.TunnelData(\x010\x012O\n" +
 	"\x06Remote\x12E\n" +
 	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012G\n" +
@@ -208,64 +213,74 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.CancelReservationsRequest)(nil),  // 16: gridiron.v1.CancelReservationsRequest
 	(*pb.ImportRequest)(nil),              // 17: gridiron.v1.ImportRequest
 	(*pb.IssueTokenRequest)(nil),          // 18: gridiron.v1.IssueTokenRequest
-	(*pb.RevokeRequest)(nil),              // 19: gridiron.v1.RevokeRequest
-	(*pb.ServersRequest)(nil),             // 20: gridiron.v1.ServersRequest
-	(*pb.DismissRequest)(nil),             // 21: gridiron.v1.DismissRequest
-	(*pb.BackupRequest)(nil),              // 22: gridiron.v1.BackupRequest
-	(*pb.AuditRequest)(nil),               // 23: gridiron.v1.AuditRequest
-	(*pb.JoinRequest)(nil),                // 24: gridiron.v1.JoinRequest
-	(*pb.RenewRequest)(nil),               // 25: gridiron.v1.RenewRequest
-	(*pb.SeekRequest)(nil),                // 26: gridiron.v1.SeekRequest
-	(*pb.Reports)(nil),                    // 27: gridiron.v1.Reports
-	(*pb.FetchRequest)(nil),               // 28: gridiron.v1.FetchRequest
-	(*pb.LocateRequest)(nil),              // 29: gridiron.v1.LocateRequest
-	(*pb.RouteRequest)(nil),               // 30: gridiron.v1.RouteRequest
-	(*pb.PermitRequest)(nil),              // 31: gridiron.v1.PermitRequest
-	(*pb.EnlistRequest)(nil),              // 32: gridiron.v1.EnlistRequest
-	(*pb.CheckInRequest)(nil),             // 33: gridiron.v1.CheckInRequest
-	(*pb.CopyRequest)(nil),                // 34: gridiron.v1.CopyRequest
-	(*pb.TunnelData)(nil),                 // 35: gridiron.v1.TunnelData
-	(*pb.AttachRequest)(nil),              // 36: gridiron.v1.AttachRequest
-	(*pb.RingRequest)(nil),                // 37: gridiron.v1.RingRequest
-	(*pb.ExamineRequest)(nil),             // 38: gridiron.v1.ExamineRequest
-	(*pb.PutRequest)(nil),                 // 39: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 40: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 41: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 42: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 43: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 44: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 45: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 46: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 47: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 48: gridiron.v1.AccountingResponse
-	(*pb.LogsResponse)(nil),               // 49: gridiron.v1.LogsResponse
-	(*pb.Inspection)(nil),                 // 50: gridiron.v1.Inspection
-	(*pb.BroadcastResponse)(nil),          // 51: gridiron.v1.BroadcastResponse
-	(*pb.GetConfigResponse)(nil),          // 52: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 53: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 54: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 55: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 56: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 57: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 58: gridiron.v1.IssueTokenResponse
-	(*pb.RevokeResponse)(nil),             // 59: gridiron.v1.RevokeResponse
-	(*pb.ServersResponse)(nil),            // 60: gridiron.v1.ServersResponse
-	(*pb.DismissResponse)(nil),            // 61: gridiron.v1.DismissResponse
-	(*pb.CopyPart)(nil),                   // 62: gridiron.v1.CopyPart
-	(*pb.AuditResponse)(nil),              // 63: gridiron.v1.AuditResponse
-	(*pb.JoinResponse)(nil),               // 64: gridiron.v1.JoinResponse
-	(*pb.SeekResponse)(nil),               // 65: gridiron.v1.SeekResponse
-	(*pb.Orders)(nil),                     // 66: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 67: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 68: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 69: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 70: gridiron.v1.User
-	(*pb.EnlistResponse)(nil),             // 71: gridiron.v1.EnlistResponse
-	(*pb.CheckInResponse)(nil),            // 72: gridiron.v1.CheckInResponse
-	(*pb.AttachResponse)(nil),             // 73: gridiron.v1.AttachResponse
-	(*pb.RingResponse)(nil),               // 74: gridiron.v1.RingResponse
-	(*pb.PutResponse)(nil),                // 75: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 76: gridiron.v1.Piece
+	(*pb.TokensRequest)(nil),              // 19: gridiron.v1.TokensRequest
+	(*pb.RevokeTokenRequest)(nil),         // 20: gridiron.v1.RevokeTokenRequest
+	(*pb.AuthorityRequest)(nil),           // 21: gridiron.v1.AuthorityRequest
+	(*pb.RotateRequest)(nil),              // 22: gridiron.v1.RotateRequest
+	(*pb.RevokeRequest)(nil),              // 23: gridiron.v1.RevokeRequest
+	(*pb.ServersRequest)(nil),             // 24: gridiron.v1.ServersRequest
+	(*pb.DismissRequest)(nil),             // 25: gridiron.v1.DismissRequest
+	(*pb.BackupRequest)(nil),              // 26: gridiron.v1.BackupRequest
+	(*pb.AuditRequest)(nil),               // 27: gridiron.v1.AuditRequest
+	(*pb.JoinRequest)(nil),                // 28: gridiron.v1.JoinRequest
+	(*pb.RenewRequest)(nil),               // 29: gridiron.v1.RenewRequest
+	(*pb.SeekRequest)(nil),                // 30: gridiron.v1.SeekRequest
+	(*pb.Reports)(nil),                    // 31: gridiron.v1.Reports
+	(*pb.FetchRequest)(nil),               // 32: gridiron.v1.FetchRequest
+	(*pb.LocateRequest)(nil),              // 33: gridiron.v1.LocateRequest
+	(*pb.RouteRequest)(nil),               // 34: gridiron.v1.RouteRequest
+	(*pb.PermitRequest)(nil),              // 35: gridiron.v1.PermitRequest
+	(*pb.EnlistRequest)(nil),              // 36: gridiron.v1.EnlistRequest
+	(*pb.CheckInRequest)(nil),             // 37: gridiron.v1.CheckInRequest
+	(*pb.CopyRequest)(nil),                // 38: gridiron.v1.CopyRequest
+	(*pb.PrepareRequest)(nil),             // 39: gridiron.v1.PrepareRequest
+	(*pb.TunnelData)(nil),                 // 40: gridiron.v1.TunnelData
+	(*pb.AttachRequest)(nil),              // 41: gridiron.v1.AttachRequest
+	(*pb.RingRequest)(nil),                // 42: gridiron.v1.RingRequest
+	(*pb.ExamineRequest)(nil),             // 43: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 44: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 45: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 46: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 47: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 48: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 49: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 50: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 51: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 52: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 53: gridiron.v1.AccountingResponse
+	(*pb.LogsResponse)(nil),               // 54: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 55: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 56: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 57: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 58: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 59: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 60: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 61: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 62: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 63: gridiron.v1.IssueTokenResponse
+	(*pb.TokensResponse)(nil),             // 64: gridiron.v1.TokensResponse
+	(*pb.RevokeTokenResponse)(nil),        // 65: gridiron.v1.RevokeTokenResponse
+	(*pb.AuthorityResponse)(nil),          // 66: gridiron.v1.AuthorityResponse
+	(*pb.RotateResponse)(nil),             // 67: gridiron.v1.RotateResponse
+	(*pb.RevokeResponse)(nil),             // 68: gridiron.v1.RevokeResponse
+	(*pb.ServersResponse)(nil),            // 69: gridiron.v1.ServersResponse
+	(*pb.DismissResponse)(nil),            // 70: gridiron.v1.DismissResponse
+	(*pb.CopyPart)(nil),                   // 71: gridiron.v1.CopyPart
+	(*pb.AuditResponse)(nil),              // 72: gridiron.v1.AuditResponse
+	(*pb.JoinResponse)(nil),               // 73: gridiron.v1.JoinResponse
+	(*pb.SeekResponse)(nil),               // 74: gridiron.v1.SeekResponse
+	(*pb.Orders)(nil),                     // 75: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 76: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 77: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 78: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 79: gridiron.v1.User
+	(*pb.EnlistResponse)(nil),             // 80: gridiron.v1.EnlistResponse
+	(*pb.CheckInResponse)(nil),            // 81: gridiron.v1.CheckInResponse
+	(*pb.PrepareResponse)(nil),            // 82: gridiron.v1.PrepareResponse
+	(*pb.AttachResponse)(nil),             // 83: gridiron.v1.AttachResponse
+	(*pb.RingResponse)(nil),               // 84: gridiron.v1.RingResponse
+	(*pb.PutResponse)(nil),                // 85: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 86: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -285,75 +300,85 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	16, // 14: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
 	17, // 15: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
 	18, // 16: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	19, // 17: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	20, // 18: gridiron.v1.Cluster.Servers:input_type -> gridiron.v1.ServersRequest
-	21, // 19: gridiron.v1.Cluster.Dismiss:input_type -> gridiron.v1.DismissRequest
-	22, // 20: gridiron.v1.Cluster.Backup:input_type -> gridiron.v1.BackupRequest
-	23, // 21: gridiron.v1.Cluster.Audit:input_type -> gridiron.v1.AuditRequest
-	24, // 22: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	25, // 23: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	26, // 24: gridiron.v1.Nodes.Seek:input_type -> gridiron.v1.SeekRequest
-	27, // 25: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	28, // 26: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	29, // 27: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	30, // 28: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
-	31, // 29: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
-	32, // 30: gridiron.v1.Peers.Enlist:input_type -> gridiron.v1.EnlistRequest
-	33, // 31: gridiron.v1.Peers.CheckIn:input_type -> gridiron.v1.CheckInRequest
-	34, // 32: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
-	35, // 33: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
-	36, // 34: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	37, // 35: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
-	38, // 36: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
-	11, // 37: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	39, // 38: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
-	40, // 39: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
-	41, // 40: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
-	0,  // 41: gridiron.v1.Gate.Occupies:input_type -> gridiron.v1.OccupiesRequest
-	42, // 42: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	43, // 43: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	44, // 44: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	45, // 45: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	46, // 46: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	47, // 47: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	48, // 48: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	49, // 49: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	50, // 50: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
-	51, // 51: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
-	52, // 52: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	53, // 53: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	54, // 54: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	55, // 55: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	56, // 56: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	57, // 57: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	58, // 58: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	59, // 59: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	60, // 60: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
-	61, // 61: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
-	62, // 62: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
-	63, // 63: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
-	64, // 64: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	64, // 65: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	65, // 66: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
-	66, // 67: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	67, // 68: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	68, // 69: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	69, // 70: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	70, // 71: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	71, // 72: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
-	72, // 73: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
-	62, // 74: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
-	35, // 75: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
-	73, // 76: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	74, // 77: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
-	50, // 78: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
-	51, // 79: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	75, // 80: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
-	76, // 81: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
-	76, // 82: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
-	1,  // 83: gridiron.v1.Gate.Occupies:output_type -> gridiron.v1.OccupiesResponse
-	42, // [42:84] is the sub-list for method output_type
-	0,  // [0:42] is the sub-list for method input_type
+	19, // 17: gridiron.v1.Cluster.Tokens:input_type -> gridiron.v1.TokensRequest
+	20, // 18: gridiron.v1.Cluster.RevokeToken:input_type -> gridiron.v1.RevokeTokenRequest
+	21, // 19: gridiron.v1.Cluster.Authority:input_type -> gridiron.v1.AuthorityRequest
+	22, // 20: gridiron.v1.Cluster.Rotate:input_type -> gridiron.v1.RotateRequest
+	23, // 21: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
+	24, // 22: gridiron.v1.Cluster.Servers:input_type -> gridiron.v1.ServersRequest
+	25, // 23: gridiron.v1.Cluster.Dismiss:input_type -> gridiron.v1.DismissRequest
+	26, // 24: gridiron.v1.Cluster.Backup:input_type -> gridiron.v1.BackupRequest
+	27, // 25: gridiron.v1.Cluster.Audit:input_type -> gridiron.v1.AuditRequest
+	28, // 26: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
+	29, // 27: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
+	30, // 28: gridiron.v1.Nodes.Seek:input_type -> gridiron.v1.SeekRequest
+	31, // 29: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
+	32, // 30: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
+	33, // 31: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
+	34, // 32: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
+	35, // 33: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
+	36, // 34: gridiron.v1.Peers.Enlist:input_type -> gridiron.v1.EnlistRequest
+	37, // 35: gridiron.v1.Peers.CheckIn:input_type -> gridiron.v1.CheckInRequest
+	38, // 36: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
+	39, // 37: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
+	40, // 38: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
+	41, // 39: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	42, // 40: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
+	43, // 41: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	11, // 42: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	44, // 43: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
+	45, // 44: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
+	46, // 45: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 46: gridiron.v1.Gate.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	47, // 47: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	48, // 48: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	49, // 49: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	50, // 50: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	51, // 51: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	52, // 52: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	53, // 53: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	54, // 54: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	55, // 55: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	56, // 56: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	57, // 57: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	58, // 58: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	59, // 59: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	60, // 60: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	61, // 61: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	62, // 62: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	63, // 63: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	64, // 64: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
+	65, // 65: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
+	66, // 66: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
+	67, // 67: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
+	68, // 68: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	69, // 69: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
+	70, // 70: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
+	71, // 71: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
+	72, // 72: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
+	73, // 73: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	73, // 74: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	74, // 75: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
+	75, // 76: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	76, // 77: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	77, // 78: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	78, // 79: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	79, // 80: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	80, // 81: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
+	81, // 82: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
+	71, // 83: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
+	82, // 84: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
+	40, // 85: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
+	83, // 86: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	84, // 87: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
+	55, // 88: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	56, // 89: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	85, // 90: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
+	86, // 91: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
+	86, // 92: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
+	1,  // 93: gridiron.v1.Gate.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	47, // [47:94] is the sub-list for method output_type
+	0,  // [0:47] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

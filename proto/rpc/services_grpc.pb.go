@@ -40,6 +40,10 @@ const (
 	Cluster_CancelReservations_FullMethodName = "/gridiron.v1.Cluster/CancelReservations"
 	Cluster_Import_FullMethodName             = "/gridiron.v1.Cluster/Import"
 	Cluster_IssueToken_FullMethodName         = "/gridiron.v1.Cluster/IssueToken"
+	Cluster_Tokens_FullMethodName             = "/gridiron.v1.Cluster/Tokens"
+	Cluster_RevokeToken_FullMethodName        = "/gridiron.v1.Cluster/RevokeToken"
+	Cluster_Authority_FullMethodName          = "/gridiron.v1.Cluster/Authority"
+	Cluster_Rotate_FullMethodName             = "/gridiron.v1.Cluster/Rotate"
 	Cluster_Revoke_FullMethodName             = "/gridiron.v1.Cluster/Revoke"
 	Cluster_Servers_FullMethodName            = "/gridiron.v1.Cluster/Servers"
 	Cluster_Dismiss_FullMethodName            = "/gridiron.v1.Cluster/Dismiss"
@@ -74,6 +78,10 @@ type ClusterClient interface {
 	// The messages add up to one request.
 	Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error)
 	IssueToken(ctx context.Context, in *pb.IssueTokenRequest, opts ...grpc.CallOption) (*pb.IssueTokenResponse, error)
+	Tokens(ctx context.Context, in *pb.TokensRequest, opts ...grpc.CallOption) (*pb.TokensResponse, error)
+	RevokeToken(ctx context.Context, in *pb.RevokeTokenRequest, opts ...grpc.CallOption) (*pb.RevokeTokenResponse, error)
+	Authority(ctx context.Context, in *pb.AuthorityRequest, opts ...grpc.CallOption) (*pb.AuthorityResponse, error)
+	Rotate(ctx context.Context, in *pb.RotateRequest, opts ...grpc.CallOption) (*pb.RotateResponse, error)
 	Revoke(ctx context.Context, in *pb.RevokeRequest, opts ...grpc.CallOption) (*pb.RevokeResponse, error)
 	Servers(ctx context.Context, in *pb.ServersRequest, opts ...grpc.CallOption) (*pb.ServersResponse, error)
 	// Takes a server out of the cluster.
@@ -311,6 +319,46 @@ func (c *clusterClient) IssueToken(ctx context.Context, in *pb.IssueTokenRequest
 	return out, nil
 }
 
+func (c *clusterClient) Tokens(ctx context.Context, in *pb.TokensRequest, opts ...grpc.CallOption) (*pb.TokensResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.TokensResponse)
+	err := c.cc.Invoke(ctx, Cluster_Tokens_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) RevokeToken(ctx context.Context, in *pb.RevokeTokenRequest, opts ...grpc.CallOption) (*pb.RevokeTokenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.RevokeTokenResponse)
+	err := c.cc.Invoke(ctx, Cluster_RevokeToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) Authority(ctx context.Context, in *pb.AuthorityRequest, opts ...grpc.CallOption) (*pb.AuthorityResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.AuthorityResponse)
+	err := c.cc.Invoke(ctx, Cluster_Authority_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clusterClient) Rotate(ctx context.Context, in *pb.RotateRequest, opts ...grpc.CallOption) (*pb.RotateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.RotateResponse)
+	err := c.cc.Invoke(ctx, Cluster_Rotate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Revoke(ctx context.Context, in *pb.RevokeRequest, opts ...grpc.CallOption) (*pb.RevokeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.RevokeResponse)
@@ -406,6 +454,10 @@ type ClusterServer interface {
 	// The messages add up to one request.
 	Import(grpc.ClientStreamingServer[pb.ImportRequest, pb.ImportResponse]) error
 	IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error)
+	Tokens(context.Context, *pb.TokensRequest) (*pb.TokensResponse, error)
+	RevokeToken(context.Context, *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error)
+	Authority(context.Context, *pb.AuthorityRequest) (*pb.AuthorityResponse, error)
+	Rotate(context.Context, *pb.RotateRequest) (*pb.RotateResponse, error)
 	Revoke(context.Context, *pb.RevokeRequest) (*pb.RevokeResponse, error)
 	Servers(context.Context, *pb.ServersRequest) (*pb.ServersResponse, error)
 	// Takes a server out of the cluster.
@@ -472,6 +524,18 @@ func (UnimplementedClusterServer) Import(grpc.ClientStreamingServer[pb.ImportReq
 }
 func (UnimplementedClusterServer) IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
+}
+func (UnimplementedClusterServer) Tokens(context.Context, *pb.TokensRequest) (*pb.TokensResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Tokens not implemented")
+}
+func (UnimplementedClusterServer) RevokeToken(context.Context, *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
+}
+func (UnimplementedClusterServer) Authority(context.Context, *pb.AuthorityRequest) (*pb.AuthorityResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Authority not implemented")
+}
+func (UnimplementedClusterServer) Rotate(context.Context, *pb.RotateRequest) (*pb.RotateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rotate not implemented")
 }
 func (UnimplementedClusterServer) Revoke(context.Context, *pb.RevokeRequest) (*pb.RevokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
@@ -758,6 +822,78 @@ func _Cluster_IssueToken_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Tokens_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.TokensRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Tokens(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Tokens_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Tokens(ctx, req.(*pb.TokensRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_RevokeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.RevokeTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).RevokeToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_RevokeToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).RevokeToken(ctx, req.(*pb.RevokeTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_Authority_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.AuthorityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Authority(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Authority_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Authority(ctx, req.(*pb.AuthorityRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Cluster_Rotate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.RotateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Rotate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Rotate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Rotate(ctx, req.(*pb.RotateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(pb.RevokeRequest)
 	if err := dec(in); err != nil {
@@ -880,6 +1016,22 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "IssueToken",
 			Handler:    _Cluster_IssueToken_Handler,
+		},
+		{
+			MethodName: "Tokens",
+			Handler:    _Cluster_Tokens_Handler,
+		},
+		{
+			MethodName: "RevokeToken",
+			Handler:    _Cluster_RevokeToken_Handler,
+		},
+		{
+			MethodName: "Authority",
+			Handler:    _Cluster_Authority_Handler,
+		},
+		{
+			MethodName: "Rotate",
+			Handler:    _Cluster_Rotate_Handler,
 		},
 		{
 			MethodName: "Revoke",
@@ -1325,6 +1477,7 @@ const (
 	Peers_Enlist_FullMethodName  = "/gridiron.v1.Peers/Enlist"
 	Peers_CheckIn_FullMethodName = "/gridiron.v1.Peers/CheckIn"
 	Peers_Copy_FullMethodName    = "/gridiron.v1.Peers/Copy"
+	Peers_Prepare_FullMethodName = "/gridiron.v1.Peers/Prepare"
 	Peers_Tunnel_FullMethodName  = "/gridiron.v1.Peers/Tunnel"
 )
 
@@ -1335,6 +1488,7 @@ type PeersClient interface {
 	Enlist(ctx context.Context, in *pb.EnlistRequest, opts ...grpc.CallOption) (*pb.EnlistResponse, error)
 	CheckIn(ctx context.Context, in *pb.CheckInRequest, opts ...grpc.CallOption) (*pb.CheckInResponse, error)
 	Copy(ctx context.Context, in *pb.CopyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error)
+	Prepare(ctx context.Context, in *pb.PrepareRequest, opts ...grpc.CallOption) (*pb.PrepareResponse, error)
 	Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData], error)
 }
 
@@ -1385,6 +1539,16 @@ func (c *peersClient) Copy(ctx context.Context, in *pb.CopyRequest, opts ...grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peers_CopyClient = grpc.ServerStreamingClient[pb.CopyPart]
 
+func (c *peersClient) Prepare(ctx context.Context, in *pb.PrepareRequest, opts ...grpc.CallOption) (*pb.PrepareResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.PrepareResponse)
+	err := c.cc.Invoke(ctx, Peers_Prepare_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peersClient) Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Peers_ServiceDesc.Streams[1], Peers_Tunnel_FullMethodName, cOpts...)
@@ -1405,6 +1569,7 @@ type PeersServer interface {
 	Enlist(context.Context, *pb.EnlistRequest) (*pb.EnlistResponse, error)
 	CheckIn(context.Context, *pb.CheckInRequest) (*pb.CheckInResponse, error)
 	Copy(*pb.CopyRequest, grpc.ServerStreamingServer[pb.CopyPart]) error
+	Prepare(context.Context, *pb.PrepareRequest) (*pb.PrepareResponse, error)
 	Tunnel(grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]) error
 	mustEmbedUnimplementedPeersServer()
 }
@@ -1424,6 +1589,9 @@ func (UnimplementedPeersServer) CheckIn(context.Context, *pb.CheckInRequest) (*p
 }
 func (UnimplementedPeersServer) Copy(*pb.CopyRequest, grpc.ServerStreamingServer[pb.CopyPart]) error {
 	return status.Error(codes.Unimplemented, "method Copy not implemented")
+}
+func (UnimplementedPeersServer) Prepare(context.Context, *pb.PrepareRequest) (*pb.PrepareResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Prepare not implemented")
 }
 func (UnimplementedPeersServer) Tunnel(grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]) error {
 	return status.Error(codes.Unimplemented, "method Tunnel not implemented")
@@ -1496,6 +1664,24 @@ func _Peers_Copy_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peers_CopyServer = grpc.ServerStreamingServer[pb.CopyPart]
 
+func _Peers_Prepare_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.PrepareRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeersServer).Prepare(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peers_Prepare_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeersServer).Prepare(ctx, req.(*pb.PrepareRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Peers_Tunnel_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PeersServer).Tunnel(&grpc.GenericServerStream[pb.TunnelData, pb.TunnelData]{ServerStream: stream})
 }
@@ -1517,6 +1703,10 @@ var Peers_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckIn",
 			Handler:    _Peers_CheckIn_Handler,
+		},
+		{
+			MethodName: "Prepare",
+			Handler:    _Peers_Prepare_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

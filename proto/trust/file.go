@@ -12,18 +12,38 @@ import (
 	"path/filepath"
 )
 
-// fileHeader stands before the PEM blocks, where PEM readers allow text.
-const fileHeader = "Gridiron credentials, format 1\n"
+// A header stands before the PEM blocks, where PEM readers allow text. Format 2 is for a file with more than one authority in it.
+const (
+	format1 = "Gridiron credentials, format 1\n"
+	format2 = "Gridiron credentials, format 2\n"
+)
 
-// Save replaces a file, all at once and durably, with a key and its chain of DER certificates.
-func Save(path string, key crypto.PrivateKey, chain ...[]byte) error {
+// Encode spells a key and its chain of DER certificates as a file.
+func Encode(key crypto.PrivateKey, chain ...[]byte) ([]byte, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	content := append([]byte(fileHeader), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...)
+	authorities, err := AuthoritiesIn(chain)
+	if err != nil {
+		return nil, err
+	}
+	header := format1
+	if len(authorities) > 1 {
+		header = format2
+	}
+	content := append([]byte(header), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...)
 	for _, certificate := range chain {
 		content = append(content, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})...)
+	}
+	return content, nil
+}
+
+// Save replaces a file with that, all at once and durably.
+func Save(path string, key crypto.PrivateKey, chain ...[]byte) error {
+	content, err := Encode(key, chain...)
+	if err != nil {
+		return err
 	}
 	return Replace(path, content)
 }
@@ -49,19 +69,33 @@ func Replace(path string, content []byte) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Load reads what Save wrote. The authority is the last of the chain.
-func Load(path string) (own *tls.Certificate, authority *x509.Certificate, err error) {
+var errFormat = errors.New("is not in a format that this release reads")
+
+// Decode reads what Encode wrote.
+func Decode(content []byte) (*tls.Certificate, Authorities, error) {
+	if !bytes.HasPrefix(content, []byte(format1)) && !bytes.HasPrefix(content, []byte(format2)) {
+		return nil, nil, errFormat
+	}
+	pair, err := tls.X509KeyPair(content, content)
+	if err != nil {
+		return nil, nil, fmt.Errorf("is damaged: %w", err)
+	}
+	authorities, err := AuthoritiesIn(pair.Certificate)
+	if err != nil {
+		return nil, nil, fmt.Errorf("is damaged: %w", err)
+	}
+	return &pair, authorities, nil
+}
+
+// Load reads what Save wrote.
+func Load(path string) (*tls.Certificate, Authorities, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !bytes.HasPrefix(content, []byte(fileHeader)) {
-		return nil, nil, fmt.Errorf("%s is not in a format that this release reads", path)
-	}
-	pair, err := tls.X509KeyPair(content, content)
+	own, authorities, err := Decode(content)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s %w", path, err)
 	}
-	authority, err = x509.ParseCertificate(pair.Certificate[len(pair.Certificate)-1])
-	return &pair, authority, err
+	return own, authorities, nil
 }

@@ -56,7 +56,7 @@ func Identify(ctx context.Context) (Caller, error) {
 			break
 		}
 		certificate := info.State.VerifiedChains[0][0]
-		caller := Caller{Host: certificate.Subject.CommonName, Fingerprint: Fingerprint(certificate), Server: certificate.VerifyHostname(ServerRole) == nil}
+		caller := Caller{Host: certificate.Subject.CommonName, Fingerprint: Fingerprint(certificate), Server: isServer(certificate)}
 		if vouched := metadata.ValueFromIncomingContext(ctx, vouchKey); len(vouched) == 1 {
 			caller.User = new(pb.User)
 			return caller, proto.Unmarshal([]byte(vouched[0]), caller.User)

@@ -20,7 +20,7 @@ func selfSigned(t *testing.T) *Identity {
 		t.Fatal(err)
 	}
 	leaf, _ := x509.ParseCertificate(der)
-	return NewIdentity(leaf, &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf})
+	return NewIdentity(Authorities{leaf}, &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf})
 }
 
 func TestOnlyACallerWithACertificateMayStayOrSayMuch(t *testing.T) {
@@ -40,8 +40,8 @@ func TestOnlyACallerWithACertificateMayStayOrSayMuch(t *testing.T) {
 				server, began := selfSigned(t), time.Now()
 				caller := server
 				if !c.certified {
-					caller = &Identity{authority: server.authority}
-					caller.Replace(&tls.Certificate{})
+					caller = new(Identity)
+					caller.Replace(server.Authorities(), &tls.Certificate{})
 				}
 				near, far := net.Pipe()
 				defer near.Close()

@@ -2,6 +2,7 @@ package trust
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -28,25 +29,46 @@ func Fingerprint(certificate *x509.Certificate) []byte {
 	return sum[:]
 }
 
-// Identity is a daemon's certificate and the authority that it trusts.
+// Identity is a daemon's certificate and the authorities that it trusts. The zero value needs Replace first.
 type Identity struct {
-	authority *x509.CertPool
-	current   atomic.Pointer[tls.Certificate]
+	current atomic.Pointer[credential]
+}
+
+type credential struct {
+	certificate *tls.Certificate
+	authorities Authorities
+	// unreplaced ends when there is a newer authority.
+	unreplaced context.Context
+	replace    context.CancelFunc
 }
 
 // NewIdentity takes a certificate whose Leaf is set.
-func NewIdentity(authority *x509.Certificate, certificate *tls.Certificate) *Identity {
-	identity := &Identity{authority: x509.NewCertPool()}
-	identity.authority.AddCert(authority)
-	identity.Replace(certificate)
+func NewIdentity(authorities Authorities, certificate *tls.Certificate) *Identity {
+	identity := new(Identity)
+	identity.Replace(authorities, certificate)
 	return identity
 }
 
-// Replace gives later connections a renewed certificate.
-func (i *Identity) Replace(certificate *tls.Certificate) { i.current.Store(certificate) }
+// Replace gives later connections a renewed certificate, and perhaps a newer authority. Calls must not overlap.
+func (i *Identity) Replace(authorities Authorities, certificate *tls.Certificate) {
+	old, renewed := i.current.Load(), &credential{certificate: certificate, authorities: authorities}
+	if old != nil && old.authorities.Has(authorities.Fingerprint()) {
+		renewed.unreplaced, renewed.replace = old.unreplaced, old.replace
+		i.current.Store(renewed)
+		return
+	}
+	renewed.unreplaced, renewed.replace = context.WithCancel(context.Background())
+	i.current.Store(renewed)
+	if old != nil {
+		old.replace()
+	}
+}
 
 // Certificate is the one in use.
-func (i *Identity) Certificate() *tls.Certificate { return i.current.Load() }
+func (i *Identity) Certificate() *tls.Certificate { return i.current.Load().certificate }
+
+// Authorities are those that it trusts.
+func (i *Identity) Authorities() Authorities { return i.current.Load().authorities }
 
 // Due reports whether the certificate has had half of its life.
 func (i *Identity) Due(now time.Time) bool {
@@ -54,11 +76,14 @@ func (i *Identity) Due(now time.Time) bool {
 	return now.Sub(leaf.NotBefore) > leaf.NotAfter.Sub(now)
 }
 
+// config outlasts a rotation, since every later authority's chain leads to those in the pool.
 func (i *Identity) config() *tls.Config {
+	pool := i.Authorities().pool()
 	return &tls.Config{
 		MinVersion:           tls.VersionTLS13,
-		RootCAs:              i.authority,
-		ClientCAs:            i.authority,
+		RootCAs:              pool,
+		ClientCAs:            pool,
+		VerifyConnection:     func(state tls.ConnectionState) error { return i.Authorities().accept(state) },
 		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return i.Certificate(), nil },
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return i.Certificate(), nil },
 	}
@@ -72,7 +97,7 @@ func (i *Identity) Serving() credentials.TransportCredentials {
 func (i *Identity) serving(clients tls.ClientAuthType) credentials.TransportCredentials {
 	config := i.config()
 	config.ClientAuth = clients
-	return credentials.NewTLS(config)
+	return evicting{credentials.NewTLS(config), i}
 }
 
 // CallingServer gives credentials that accept servers alone.
@@ -92,7 +117,7 @@ func (i *Identity) CallingHost(contact *pb.Contact) credentials.TransportCredent
 		if leaf := state.PeerCertificates[0]; leaf.Subject.CommonName != contact.Host || !contact.Server && !bytes.Equal(Fingerprint(leaf), contact.Fingerprint) {
 			return fmt.Errorf("the daemon at %s is not that of host %s", contact.Address, contact.Host)
 		}
-		return nil
+		return i.Authorities().accept(state)
 	}
 	return credentials.NewTLS(config)
 }
@@ -104,13 +129,16 @@ func Joining(token Token) credentials.TransportCredentials {
 		MinVersion:         tls.VersionTLS13,
 		InsecureSkipVerify: true, //nolint:gosec // the chain is verified below, against the pinned authority
 		VerifyConnection: func(state tls.ConnectionState) error {
-			authority := state.PeerCertificates[len(state.PeerCertificates)-1]
-			if !bytes.Equal(Fingerprint(authority), token.Authority) {
+			shown := state.PeerCertificates
+			pinned := indexOf(shown, token.Authority)
+			if pinned < 1 {
 				return errors.New("it is not the server that made the token")
 			}
-			roots := x509.NewCertPool()
-			roots.AddCert(authority)
-			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: ServerRole})
+			later := x509.NewCertPool()
+			for _, certificate := range shown[1:pinned] {
+				later.AddCert(certificate)
+			}
+			_, err := shown[0].Verify(x509.VerifyOptions{Roots: Authorities{shown[pinned]}.pool(), Intermediates: later, DNSName: ServerRole})
 			return err
 		},
 	})

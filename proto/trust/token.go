@@ -3,7 +3,9 @@ package trust
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -44,4 +46,27 @@ func ParseToken(text string) (Token, error) {
 		}
 	}
 	return Token{}, errors.New("that is not a whole join token; `gridiron token` on the head prints one")
+}
+
+// TokenID names a token, and admits nobody.
+type TokenID string
+
+const tokenIDBytes = 6
+
+// ID gives the token's.
+func (t Token) ID() TokenID {
+	digest := sha256.Sum256(t.Secret)
+	return IDOfDigest(digest[:])
+}
+
+// IDOfDigest gives that of the token whose secret has this SHA-256.
+func IDOfDigest(digest []byte) TokenID { return TokenID(hex.EncodeToString(digest[:tokenIDBytes])) }
+
+// ParseTokenID does not quote what it refuses, which may be a token.
+func ParseTokenID(text string) (TokenID, error) {
+	raw, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(raw) != tokenIDBytes {
+		return "", fmt.Errorf("a token's id has %d hexadecimal digits, as `gridiron token --list` shows; write - to give the token itself on standard input", 2*tokenIDBytes)
+	}
+	return IDOfDigest(raw), nil
 }

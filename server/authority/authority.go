@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -24,35 +25,57 @@ const (
 	clockSkew = 24 * time.Hour
 )
 
-// Authority signs the certificates of the server and the hosts.
+// Authority signs the certificates of the server and the hosts. It has the key of the newest of its Authorities alone.
 type Authority struct {
-	Certificate *x509.Certificate
-	key         crypto.PrivateKey
+	trust.Authorities
+	key crypto.PrivateKey
 }
 
 // Open reads the authority from its file, which it makes the first time.
 func Open(path string) (*Authority, error) {
-	own, certificate, err := trust.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return create(path)
-	} else if err != nil {
+	a, err := load(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return a, err
+	}
+	if a, err = new(Authority).successor(); err != nil {
 		return nil, err
 	}
-	return &Authority{certificate, own.PrivateKey}, nil
+	return a, a.save(path)
 }
 
-func create(path string) (*Authority, error) {
+func load(path string) (*Authority, error) {
+	own, authorities, err := trust.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{authorities, own.PrivateKey}, nil
+}
+
+func (a *Authority) save(path string) error { return trust.Save(path, a.key, a.Chain()...) }
+
+// File gives what its file holds.
+func (a *Authority) File() ([]byte, error) { return trust.Encode(a.key, a.Chain()...) }
+
+// Since is when its key was made.
+func (a *Authority) Since() time.Time { return a.Authorities[0].NotBefore.Add(clockSkew) }
+
+// successor makes a new key, and signs for it. That of the zero Authority signs for itself.
+func (a *Authority) successor() (*Authority, error) {
 	public, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return nil, err
 	}
-	self := template("Gridiron cluster authority", authorityLife)
-	self.IsCA, self.BasicConstraintsValid, self.MaxPathLenZero, self.KeyUsage = true, true, true, x509.KeyUsageCertSign
-	certificate, err := (&Authority{self, key}).sign(self, public)
+	own := template(fmt.Sprint("Gridiron cluster authority ", len(a.Authorities)+1), authorityLife)
+	own.IsCA, own.BasicConstraintsValid, own.KeyUsage = true, true, x509.KeyUsageCertSign
+	signer := a
+	if a.key == nil {
+		signer = &Authority{trust.Authorities{own}, key}
+	}
+	certificate, err := signer.sign(own, public)
 	if err != nil {
 		return nil, err
 	}
-	return &Authority{certificate, key}, trust.Save(path, key, certificate.Raw)
+	return &Authority{append(trust.Authorities{certificate}, a.Authorities...), key}, nil
 }
 
 func template(name string, life time.Duration) *x509.Certificate {
@@ -61,7 +84,7 @@ func template(name string, life time.Duration) *x509.Certificate {
 }
 
 func (a *Authority) sign(template *x509.Certificate, public crypto.PublicKey) (*x509.Certificate, error) {
-	der, err := x509.CreateCertificate(rand.Reader, template, a.Certificate, public, a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.Authorities[0], public, a.key)
 	if err != nil {
 		return nil, err
 	}
@@ -90,5 +113,5 @@ func (a *Authority) ForServer(host string) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Certificate{Certificate: [][]byte{leaf.Raw, a.Certificate.Raw}, PrivateKey: key, Leaf: leaf}, nil
+	return &tls.Certificate{Certificate: append([][]byte{leaf.Raw}, a.Chain()...), PrivateKey: key, Leaf: leaf}, nil
 }

@@ -40,7 +40,7 @@ func leavesRecords(request proto.Message) bool {
 	switch r := request.(type) {
 	case *pb.ControlRequest:
 		return r.Action != pb.ControlRequest_ACTION_SIGNAL
-	case *pb.BackupRequest, *pb.DismissRequest:
+	case *pb.BackupRequest, *pb.DismissRequest, *pb.RotateRequest:
 		return false
 	}
 	return true
@@ -145,6 +145,10 @@ func describeRequest(request proto.Message) string {
 		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Endings)))
 	case *pb.IssueTokenRequest:
 		return "issue a " + when(r.Reusable, "reusable ") + when(r.Server, "server ") + "token" + when(r.Host != "", " to "+quoted(r.Host)) + " for " + r.Lifetime.AsDuration().String()
+	case *pb.RevokeTokenRequest:
+		return "revoke token " + quoted(r.Id)
+	case *pb.RotateRequest:
+		return "replace the authority's key, and revoke all tokens"
 	case *pb.RevokeRequest:
 		return "revoke host " + quoted(r.Host)
 	case *pb.DismissRequest:

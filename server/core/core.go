@@ -59,6 +59,8 @@ type Core struct {
 	// actor is whose request is being decided, if anybody's.
 	actor   *pb.Caller
 	servers []*pb.Contact
+	// authority is a fingerprint.
+	authority []byte
 
 	// The rest is derived from the State, or is heard again from the hosts after a restart.
 	backlog *sched.Backlog

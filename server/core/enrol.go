@@ -3,35 +3,13 @@ package core
 import (
 	"bytes"
 	"crypto/sha256"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
-
-// IssueToken lets whoever knows the secret join. Only its digest is kept.
-func (c *Core) IssueToken(caller Caller, request *pb.IssueTokenRequest, secret []byte) error {
-	if err := caller.Manages(); err != nil {
-		return err
-	}
-	life := request.Lifetime.AsDuration()
-	if life <= 0 {
-		return invalid("a token's lifetime must be positive")
-	}
-	if request.Server && request.Reusable {
-		return invalid("a server's token cannot be reusable")
-	}
-	digest := sha256.Sum256(secret)
-	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{
-		Digest: digest[:], Expires: timestamppb.New(c.now().Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host), Server: request.Server,
-	}}})
-	return nil
-}
 
 // Applicant is a host that wants to join.
 type Applicant struct {
@@ -39,23 +17,6 @@ type Applicant struct {
 	Secret, Fingerprint []byte
 	// OnHead is set if it calls from the server's own machine.
 	OnHead bool
-}
-
-var errStaleToken = denied("the token is unknown, used or expired; `gridiron token` makes another")
-
-// tokenFor finds the token that lets a host join, as a server or as a node.
-func (c *Core) tokenFor(host string, secret []byte, server bool) (*pb.Token, error) {
-	digest := sha256.Sum256(secret)
-	switch token := c.Tokens[string(digest[:])]; {
-	case (site.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: host}).CheckName() != nil || host == site.Global || host != strings.ToLower(host):
-		return nil, invalid("%.300q cannot be the name of a host", host)
-	case token == nil || token.Server != server || token.Expires.AsTime().Before(c.now()):
-		return nil, errStaleToken
-	case token.Host != "" && !resource.HostMatches(token.Host, host):
-		return nil, denied("the token is for host %q, not %q", token.Host, host)
-	default:
-		return token, nil
-	}
 }
 
 // Join enrols a host, which makes it a submit host.
@@ -77,7 +38,7 @@ func (c *Core) Join(a Applicant) error {
 		}
 	}
 	if !token.Reusable {
-		c.record(&pb.Record{Decision: &pb.Record_TokenSpent{TokenSpent: token.Digest}})
+		c.dropToken(token)
 	}
 	if earlier == nil && !c.Site().SubmitHosts[a.Host] {
 		c.configured([]*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}}})

@@ -86,6 +86,7 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 
 func (c *Core) hostSettings(name string) *pb.HostSettings {
 	settings := &pb.HostSettings{LoadReportTime: durationpb.New(c.Site().Settings.LoadReportTime), Dialect: c.Site().Server.Dialect, Leader: c.head.Name}
+	settings.Authority = c.authority
 	for _, server := range c.servers {
 		settings.Servers = append(settings.Servers, server.Address)
 	}
@@ -93,6 +94,12 @@ func (c *Core) hostSettings(name string) *pb.HostSettings {
 		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
 	}
 	return settings
+}
+
+func (c *Core) sendSettingsToAll() {
+	for _, host := range slices.Sorted(maps.Keys(c.Cluster.Hosts)) {
+		c.send(host, &pb.Order{Settings: c.hostSettings(host)})
+	}
 }
 
 // Part notes that a host's link has broken. Its runs go on.

@@ -21,7 +21,7 @@ const (
 // enrol notes where and since when a host is up, and what it brings to the configuration.
 func (c *Core) enrol(host string, hello *pb.Hello) {
 	enrolment := proto.CloneOf(c.Hosts[host])
-	enrolment.Boot, enrolment.Address = hello.Boot, hello.Address
+	enrolment.Boot, enrolment.Address, enrolment.Authority = hello.Boot, hello.Address, hello.Authority
 	c.setEnrolment(enrolment)
 	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || site.Number(c.Config, host, int(hello.Slots)) != nil {
 		c.newcomers[host] = hello

@@ -3,7 +3,6 @@ package core
 import (
 	"bytes"
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,9 +29,7 @@ func (c *Core) SetServers(servers []*pb.Contact) {
 		return
 	}
 	c.servers = servers
-	for _, host := range slices.Sorted(maps.Keys(c.Cluster.Hosts)) {
-		c.send(host, &pb.Order{Settings: c.hostSettings(host)})
-	}
+	c.sendSettingsToAll()
 }
 
 // Enlist redeems a token for a server. The token stays, so that the same request may come again.

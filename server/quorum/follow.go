@@ -98,6 +98,7 @@ func (q *Quorum) checkIn(ctx context.Context, conn *grpc.ClientConn) (votes bool
 	}
 	request := &pb.CheckInRequest{
 		Protocol: wire.Protocol, Release: wire.Version, Address: q.Address, Commit: position.Commit, Newcomer: q.Member.newcomer(), Trouble: wire.Text(q.Trouble()),
+		Authority: q.Identity.Authorities().Fingerprint(),
 	}
 	ctx, cancel := context.WithTimeout(ctx, wire.Silence)
 	defer cancel()
@@ -107,7 +108,10 @@ func (q *Quorum) checkIn(ctx context.Context, conn *grpc.ClientConn) (votes bool
 	} else if err != nil {
 		return false, status.Error(codes.Unavailable, status.Convert(err).Message())
 	}
-	if q.Follows(response.Dialect); response.Votes && request.Newcomer {
+	if err := q.Follows(response); err != nil {
+		return false, status.Error(codes.Unavailable, err.Error())
+	}
+	if response.Votes && request.Newcomer {
 		q.Log.Info("this server has caught up, and has a vote")
 		err = q.Member.settle()
 	}

@@ -41,8 +41,8 @@ type Config struct {
 	Address  string
 	Vault    *vault.Vault
 	Identity *trust.Identity
-	// Follows is told the cluster's dialect whenever a leader answers.
-	Follows func(dialect string)
+	// Follows is given each answer of a leader's.
+	Follows func(*pb.CheckInResponse) error
 	Log     *slog.Logger
 }
 

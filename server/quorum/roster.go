@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -94,6 +95,18 @@ func (q *Quorum) Status() (servers []*pb.ServerStatus) {
 		servers = append(servers, s)
 	}
 	return servers
+}
+
+// ServersWithout lists the other servers that have not said that they trust an authority. It is for the leader.
+func (q *Quorum) ServersWithout(authority []byte) (hosts []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, member := range q.members() {
+		if host := string(member.ID); host != q.Member.Host && !bytes.Equal(q.checkIns[host].GetAuthority(), authority) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
 }
 
 // Up reports whether a server of that name is one of them, and is heard from. A new leader first gives them time to call.

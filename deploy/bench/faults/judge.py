@@ -10,6 +10,7 @@ from pathlib import Path
 
 # The seconds after which a server gives up its link to a host.
 SILENCE = 10
+TAKEN_BACK = "before it was acknowledged"
 
 
 @dataclass
@@ -91,7 +92,9 @@ def judge_task(name, attempts, records, faults):
     unnoticed = SILENCE if len(attempts) < len(records) else 0
     for record in lost:
         hosts = [record.get("cause_host", record["host"])]
-        if not struck(faults, {"crash"}, hosts, moment(record, "started") - unnoticed, moment(record, "ended")):
+        # A script that is held back for a silent host starts elsewhere. Any other loss needs a crash.
+        held_back = "started" not in record and record["sequel"] == "requeued"
+        if not held_back and not struck(faults, {"crash"}, hosts, moment(record, "started") - unnoticed, moment(record, "ended")):
             yield "was lost with a host that had not crashed"
     if sum(a.ended is None for a in attempts) > len(lost):
         yield "did not run to its end, though no host was lost"
@@ -114,12 +117,17 @@ def judge_task(name, attempts, records, faults):
 def main(folder):
     faults, diary, accounting = read_faults(folder / "faults"), read_diary(folder / "diary"), read_accounting(folder / "accounting.json")
     acknowledged = [(int(job), name) for job, name in lines(folder / "acknowledged")]
-    # A job whose submitter crashed before it heard is held to the same promises.
+    # A job that was taken back before it was acknowledged must never have begun. Its submitter may have sent it again.
+    taken_back = {job for (job, _), records in accounting.items() for r in records if TAKEN_BACK in r.get("detail", "")}
+    accounting = {task: records for task, records in accounting.items() if task[0] not in taken_back}
+    wrongly_taken = taken_back & ({job for job, _ in acknowledged} | {job for job, _ in diary})
+    # Any other whose submitter crashed before it heard is held to the same promises.
     jobs = set(acknowledged) | {(job, r["name"]) for (job, _), records in accounting.items() for r in records}
     jobs |= {(job, a.name) for (job, _), attempts in diary.items() for a in attempts}
 
     broken = [f"number {job} was given twice" for job, n in Counter(job for job, _ in jobs).items() if n > 1]
     broken += [f"{name} was submitted once and queued twice" for name, n in Counter(name for _, name in jobs).items() if n > 1]
+    broken += [f"job {job} was taken back, though it was acknowledged or began" for job in wrongly_taken]
     broken += [f"a submit was refused: {line}" for line in set((folder / "refused").read_text().splitlines())]
     for job, name in sorted(jobs):
         for task in range(1, int(name.split("-")[2]) + 1) or [0]:
@@ -133,9 +141,10 @@ def main(folder):
     lost = [r["sequel"] == "done" for records in accounting.values() for r in records if r["cause"] == "host_lost"]
     unbegun = sum(task not in diary for task in accounting)
     mpi = [a.worked for attempts in diary.values() for a in attempts if a.name.startswith("mpi") and a.ended]
-    print(f"{len(faults)} faults: {tally(f.kind for f in faults)}")
+    print(f"{len(faults)} faults: {tally(f.kind for f in faults)}; {sum(f.mended - f.began > SILENCE for f in faults)} outlasted max_unheard")
     print(f"{len(acknowledged)} jobs acknowledged: {tally(name.split('-')[0] for _, name in acknowledged)}")
     print(f"{len(accounting)} tasks accounted; crashed hosts ended {lost.count(True)} ({unbegun} before they began), and made {lost.count(False)} run again")
+    print(f"{len(taken_back)} jobs were taken back before they were acknowledged")
     if mpi:
         print(f"{mpi.count(True)} of {len(mpi)} mpirun commands that returned had the right sum")
     print(f"{len(broken)} promises broken", *broken[:20], sep="\n")

@@ -70,7 +70,7 @@ func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
 	application := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
 	joined := must(rpc.NewNodesClient(first).Join(ctx, &pb.JoinRequest{Secret: f.token.Secret, Host: name, CertificateRequest: application}))
 	certificate := &tls.Certificate{Certificate: [][]byte{joined.Certificate}, PrivateKey: key, Leaf: must(x509.ParseCertificate(joined.Certificate))}
-	conn := must(channel.Dial(f.token.Addresses[0], trust.NewIdentity(must(x509.ParseCertificate(joined.Authority)), certificate).CallingServer()))
+	conn := must(channel.Dial(f.token.Addresses[0], trust.NewIdentity(must(trust.AuthoritiesIn([][]byte{joined.Authority})), certificate).CallingServer()))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.conns = append(f.conns, conn)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -17,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"gridiron/execd"
-	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server"
 )
@@ -26,7 +24,6 @@ import (
 const slotsFile = "slots"
 
 func joinCommand() *cobra.Command {
-	const longestToken = 4096
 	var state, name string
 	var slots uint16
 	var noStart bool
@@ -36,11 +33,7 @@ func joinCommand() *cobra.Command {
 		Example: "  gridiron token | ssh node1 gridiron join",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			text, err := io.ReadAll(io.LimitReader(command.InOrStdin(), longestToken))
-			if err != nil {
-				return err
-			}
-			token, err := trust.ParseToken(string(text))
+			token, err := readToken(command.InOrStdin())
 			if err != nil {
 				return err
 			}

@@ -41,7 +41,7 @@ func serversCommand() *cobra.Command {
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			err := cluster.Dismiss(command.Context(), strings.ToLower(args[0]))
 			if err == nil {
-				fmt.Printf("%s is no longer a server. Stop it, and delete its authority.pem, with which it could still speak for anybody.\n", args[0])
+				fmt.Printf("%s is no longer a server. It still has the authority's key, with which it could speak for anybody: `gridiron authority rotate` shuts it out.\n", args[0])
 			}
 			return err
 		}),

@@ -1,0 +1,125 @@
+package core
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/resource"
+	"gridiron/policy/site"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+// IssueToken lets whoever knows the secret join. Only its digest is kept.
+func (c *Core) IssueToken(caller Caller, request *pb.IssueTokenRequest, secret []byte) error {
+	if err := caller.Manages(); err != nil {
+		return err
+	}
+	life := request.Lifetime.AsDuration()
+	if life <= 0 {
+		return invalid("a token's lifetime must be positive")
+	}
+	if request.Server && request.Reusable {
+		return invalid("a server's token cannot be reusable")
+	}
+	digest := sha256.Sum256(secret)
+	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{
+		Digest: digest[:], Expires: timestamppb.New(c.now().Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host), Server: request.Server,
+		Issuer: caller.User.Name + "@" + caller.Host,
+	}}})
+	return nil
+}
+
+var errStaleToken = denied("the token is unknown, used or expired, or has been revoked; `gridiron token` makes another")
+
+// tokenFor finds the token that lets a host join, as a server or as a node.
+func (c *Core) tokenFor(host string, secret []byte, server bool) (*pb.Token, error) {
+	digest := sha256.Sum256(secret)
+	switch token := c.Tokens[string(digest[:])]; {
+	case (site.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: host}).CheckName() != nil || host == site.Global || host != strings.ToLower(host):
+		return nil, invalid("%.300q cannot be the name of a host", host)
+	case token == nil || token.Server != server || c.expired(token):
+		return nil, errStaleToken
+	case token.Host != "" && !resource.HostMatches(token.Host, host):
+		return nil, denied("the token is for host %q, not %q", token.Host, host)
+	default:
+		return token, nil
+	}
+}
+
+func (c *Core) expired(token *pb.Token) bool { return token.Expires.AsTime().Before(c.now()) }
+
+func (c *Core) dropToken(token *pb.Token) {
+	c.record(&pb.Record{Decision: &pb.Record_TokenSpent{TokenSpent: token.Digest}})
+}
+
+// joinedByToken gives, for each token's id, the hosts whose present key it let in.
+func (c *Core) joinedByToken() map[trust.TokenID][]string {
+	joined := map[trust.TokenID][]string{}
+	for _, host := range slices.Sorted(maps.Keys(c.Hosts)) {
+		if digest := c.Hosts[host].Token; len(digest) > 0 {
+			id := trust.IDOfDigest(digest)
+			joined[id] = append(joined[id], host)
+		}
+	}
+	return joined
+}
+
+// ListTokens gives those that still admit somebody, the first to expire first.
+func (c *Core) ListTokens(caller Caller) (*pb.TokensResponse, error) {
+	if err := caller.Manages(); err != nil {
+		return nil, err
+	}
+	response, joined := &pb.TokensResponse{}, c.joinedByToken()
+	for _, token := range c.Tokens {
+		if id := trust.IDOfDigest(token.Digest); !c.expired(token) && token.RequestId == nil {
+			response.Tokens = append(response.Tokens, &pb.TokenStatus{
+				Id: string(id), Expires: token.Expires, Reusable: token.Reusable, Server: token.Server, Host: token.Host, Issuer: token.Issuer, Joined: joined[id],
+			})
+		}
+	}
+	slices.SortFunc(response.Tokens, func(a, b *pb.TokenStatus) int {
+		return cmp.Or(a.Expires.AsTime().Compare(b.Expires.AsTime()), cmp.Compare(a.Id, b.Id))
+	})
+	return response, nil
+}
+
+// RevokeToken withdraws a token. The hosts that have joined with it stay, and it names them, even if the token is used up already.
+func (c *Core) RevokeToken(caller Caller, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	if err := caller.Manages(); err != nil {
+		return nil, err
+	}
+	id := trust.TokenID(request.Id)
+	response := &pb.RevokeTokenResponse{Joined: c.joinedByToken()[id]}
+	for _, token := range c.Tokens {
+		if trust.IDOfDigest(token.Digest) != id {
+			continue
+		}
+		if token.RequestId != nil {
+			response.Joined = []string{token.Host}
+		}
+		c.dropToken(token)
+		return response, nil
+	}
+	if response.Joined == nil {
+		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "there is no token %.100q; it may have expired, or have been revoked", request.Id)
+	}
+	return response, nil
+}
+
+// RevokeAllTokens is for a rotation of the authority's key.
+func (c *Core) RevokeAllTokens(caller Caller) error {
+	if err := caller.Manages(); err != nil {
+		return err
+	}
+	for _, digest := range slices.Sorted(maps.Keys(c.Tokens)) {
+		c.dropToken(c.Tokens[digest])
+	}
+	return nil
+}
