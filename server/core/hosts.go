@@ -158,6 +158,7 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 		delete(c.Cluster.GlobalLoad, name)
 	}
 	condition.Sickness = health.GetSickness()
+	c.takeUnanswered(condition, health.GetUnanswered())
 	c.readLoad(condition.Load, health.GetLoad())
 	c.readLoad(condition.GlobalLoad, health.GetGlobalLoad())
 	maps.Copy(c.Cluster.GlobalLoad, condition.GlobalLoad)

@@ -8,6 +8,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
+	"gridiron/proto/pb"
 	"gridiron/server/state"
 )
 
@@ -30,6 +31,9 @@ func (c *Core) tryElsewhere(run *state.Run) bool {
 	if !run.Verdict.Unfit || condition == nil || job.Outline.Session != nil {
 		return false
 	}
+	if run.Verdict.Step == pb.Step_STEP_HOST && awaitsNameService(condition.Unfit[job.Owner.Name]) {
+		return true // the host says itself when it is ready, and the try does not count against the job
+	}
 	if c.trials[job.ID] == nil {
 		c.trials[job.ID] = trial{}
 	}
@@ -40,7 +44,7 @@ func (c *Core) tryElsewhere(run *state.Run) bool {
 	if tried[host] = true; len(tried) >= hostsToTry || !c.Cluster.FitsWithout(c.request(job), tried) {
 		// It is the job after all, so the hosts are cleared.
 		for name := range tried {
-			if other := c.Cluster.Hosts[name]; other != nil {
+			if other := c.Cluster.Hosts[name]; other != nil && !awaitsNameService(other.Unfit[job.Owner.Name]) {
 				delete(other.Unfit, job.Owner.Name)
 			}
 		}
@@ -54,11 +58,30 @@ func (c *Core) tryElsewhere(run *state.Run) bool {
 	return true
 }
 
+// awaitsNameService reports whether a host has set itself aside. That lasts until the host says otherwise.
+func awaitsNameService(u sched.Unfitness) bool { return u.Reason != "" && u.Until.IsZero() }
+
+// takeUnanswered sets a host aside for just the users whom its name service has not answered about.
+func (c *Core) takeUnanswered(condition *sched.Condition, reasons map[string]string) {
+	for user, u := range condition.Unfit {
+		if awaitsNameService(u) && reasons[user] == "" {
+			delete(condition.Unfit, user)
+			c.unsettled = true
+		}
+	}
+	for user, reason := range reasons {
+		if condition.Unfit == nil {
+			condition.Unfit = map[string]sched.Unfitness{}
+		}
+		condition.Unfit[user] = sched.Unfitness{Reason: reason}
+	}
+}
+
 // pardon lets hosts try again.
 func (c *Core) pardon() {
 	for _, condition := range c.Cluster.Hosts {
 		before := len(condition.Unfit)
-		maps.DeleteFunc(condition.Unfit, func(_ string, u sched.Unfitness) bool { return !u.Until.After(c.now()) })
+		maps.DeleteFunc(condition.Unfit, func(_ string, u sched.Unfitness) bool { return !awaitsNameService(u) && !u.Until.After(c.now()) })
 		c.unsettled = c.unsettled || len(condition.Unfit) < before
 	}
 }
