@@ -59,7 +59,7 @@ func (s *search) capped(b *site.Bounds, queue string) objection {
 func (c *Cluster) unadmitted(r *Request, instance *site.Instance, o outlook) objection {
 	a, spec := instance.Admission, r.spec
 	switch {
-	case spec.Requisition != nil && spec.Requisition.Queue != instance.Queue:
+	case spec.Requisition != nil && !c.wanted(r.hard, instance): // such as a queue that it names for its script alone
 		return notAskedFor
 	case spec.Requisition != nil || r.user == nil || o.unscreened || a == nil && len(c.Site.Server.Most) == 0:
 		return objection{}

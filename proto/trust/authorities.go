@@ -72,7 +72,7 @@ func (a Authorities) accept(state tls.ConnectionState) error {
 	if len(state.PeerCertificates) == 0 || !isServer(state.PeerCertificates[0]) {
 		return nil
 	}
-	if !slices.ContainsFunc(state.VerifiedChains, func(chain []*x509.Certificate) bool { return indexOf(chain, a.Fingerprint()) > 0 }) {
+	if !slices.ContainsFunc(state.VerifiedChains, func(chain []*x509.Certificate) bool { return Authorities(chain).Has(a.Fingerprint()) }) {
 		return errors.New("the server's certificate is from a key of the authority that has been replaced")
 	}
 	return nil
