@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"gridiron/policy/id"
+	"gridiron/proto/inflight"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -88,7 +89,7 @@ func (s nodesService) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.
 	if err := s.asHost(ctx, func(c *core.Core, who trust.Caller) error { return c.MayFetch(who.Host, request) }); err != nil {
 		return nil, err
 	}
-	content, err := s.vault.Store.Blob(request.Digest)
+	content, err := s.blob(ctx, request.Digest)
 	return &pb.FetchResponse{Content: content}, err
 }
 
@@ -149,6 +150,7 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 	if err := s.call(ctx, func(reply func(error)) { s.engine.Greet(who, l, opening.Reports[0].GetHello(), reply) }); err != nil {
 		return err
 	}
+	inflight.Linked(ctx)
 	// The first message tells the daemon that it is accepted.
 	if err := stream.Send(&pb.Orders{}); err != nil {
 		return err
