@@ -72,8 +72,8 @@ func (s clusterService) Retry(ctx context.Context, request *pb.RetryRequest) (*p
 	if _, err := ask(ctx, s.api, with((*core.Core).Retriable, subject.Job)); err != nil {
 		return nil, err
 	}
-	failures, history := new(core.Failures), core.History{}
-	for ending, err := range s.vault.Ledger.Query(subject.Query()) {
+	failures, history := &core.Failures{Lost: s.vault.Ledger.Lost()}, core.History{}
+	for ending, err := range s.vault.Ledger.Outcomes(subject.Query()) {
 		if err != nil {
 			return nil, err
 		}

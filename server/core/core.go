@@ -84,6 +84,8 @@ type Core struct {
 	// routing has the jobs that wait in routing queues, and mayRoute is set by whatever may make room for one.
 	routing  btree.Set[id.Job]
 	mayRoute bool
+	// ahead has the hosts whose runs are later than the State.
+	ahead map[string]bool
 }
 
 // alarm is a time at which a job must be looked at again.
@@ -105,7 +107,7 @@ const requeuePause = time.Second
 func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
 		State: s, head: head, silence: newSilence(now), hooks: newHookFailures(),
-		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{},
+		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{}, ahead: map[string]bool{},
 		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{},
 		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),

@@ -55,6 +55,9 @@ func (c *Core) Greet(host string, hello *pb.Hello) error {
 	if c.heardLately(host) && c.Hosts[host].Boot != hello.Boot {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "another exec daemon is connected as host %q", host)
 	}
+	if err := c.checkRunNumbers(host, hello); err != nil {
+		return err
+	}
 	delete(c.out.Orders, host) // they were meant for its last link, and perhaps for its last boot
 	c.enrol(host, hello)
 	c.Cluster.Hosts[host] = &sched.Condition{

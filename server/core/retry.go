@@ -17,6 +17,8 @@ import (
 
 // Failures gathers, from a job's endings in their order, the tasks whose last was not a success.
 type Failures struct {
+	// Lost is the sequence number up to which endings cannot be relied on.
+	Lost uint64
 	// began says of each task that failed in a run whether its command had started.
 	began     map[id.Task]bool
 	succeeded []id.Task
@@ -80,6 +82,9 @@ func (c *Core) Retry(caller Caller, subject Subject, failures *Failures, history
 	job, err := c.Retriable(caller, subject.Job)
 	if err != nil {
 		return nil, err
+	}
+	if job.LastEnding != nil && job.LastEnding.Sequence <= failures.Lost {
+		return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d cannot be retried: the accounting has lost which of its tasks failed", job.ID)
 	}
 	all, err := state.TasksOf(job.Outline)
 	if err != nil {

@@ -31,7 +31,7 @@ func main() {
 	}
 	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand(), doctorCommand(),
 		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
-	root.AddCommand(serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), auditCommand())
+	root.AddCommand(serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand())
 	root.AddCommand(append(buildCommands, pamCheckCommand())...)
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

@@ -1,0 +1,60 @@
+package core_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/core"
+)
+
+// copyOfDisk gives a function that starts the server again on its disk as it is now.
+func (r *rig) copyOfDisk() (putBack func()) {
+	rows, log := maps.Clone(r.rows), slices.Clone(r.log)
+	return func() {
+		r.rows, r.log = maps.Clone(rows), slices.Clone(log)
+		r.restart()
+	}
+}
+
+func TestAServerOnAnOlderCopyKillsNoRunUntilItIsTold(t *testing.T) {
+	r := newRig(t)
+	putBack := r.copyOfDisk()
+	putBack()
+	hello := &pb.Hello{Protocol: wire.Protocol, Boot: r.hosts["node1"].boot, Slots: 2, Runs: []uint64{1}}
+	for range 2 {
+		if err := r.Greet("node1", hello); !strings.Contains(fmt.Sprint(err), "server.db is an older copy") {
+			t.Fatalf("got %v", err)
+		}
+		// Another host gets a run of the same number.
+		r.connect("node2")
+		r.submit(alice, &pb.JobSpec{})
+	}
+	if orders := r.hosts["node1"].orders; r.LastRun == 0 || len(orders) > 0 {
+		t.Fatalf("the last run is %d, and the host was sent %v", r.LastRun, orders)
+	}
+	r.Restored(core.Restoration{})
+	r.commit()
+	r.restart()
+	r.must(r.Greet("node1", hello))
+}
+
+func TestALaterRestoreOfOneBackupUsesLaterNumbers(t *testing.T) {
+	r := newRig(t)
+	putBack := r.copyOfDisk()
+	r.Restored(core.Restoration{Age: time.Hour})
+	r.submit(alice, &pb.JobSpec{})
+	job, run := r.LastJob, r.LastRun
+
+	r.now = r.now.Add(time.Hour)
+	putBack()
+	r.Restored(core.Restoration{Age: 2 * time.Hour})
+	if r.LastJob < job || r.LastRun < run {
+		t.Errorf("job %d and run %d have been used, and numbers go on from %d and %d", job, run, r.LastJob, r.LastRun)
+	}
+}
