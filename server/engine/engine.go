@@ -65,7 +65,7 @@ type Engine struct {
 	number         uint64
 	logged         int
 	lastCheckpoint time.Time
-	// written is the size of the records, scripts and environments since then.
+	// written is the size of what users have had stored since then.
 	written int
 	// fruitful is set if the last pass started something.
 	fruitful bool
@@ -217,7 +217,7 @@ func (e *Engine) gather() *batch {
 	next.Commit.PrivateJobs = new(e.core.Site().Server.PrivateJobs)
 	now := e.core.Cluster.Now
 	e.logged += len(next.Records)
-	e.written += proto.Size(&pb.Commit{Records: next.Records, Blobs: next.Blobs})
+	e.written += requestedBytes(&next.Output)
 	runs := e.core.RunsToRewrite()
 	if e.logged < checkpointRecords+recordsEachRun*runs && e.written < checkpointBytes+bytesEachRun*runs && now.Sub(e.lastCheckpoint).Abs() < checkpointAge {
 		next.Commit.Records = next.Records
@@ -226,6 +226,21 @@ func (e *Engine) gather() *batch {
 		e.logged, e.written, e.lastCheckpoint = 0, 0, now
 	}
 	return next
+}
+
+// requestedBytes leaves out the starts and endings of runs, which are the most records by far, and whose size no user chooses.
+func requestedBytes(out *core.Output) (size int) {
+	for _, blob := range out.Blobs {
+		size += len(blob.Value)
+	}
+	for _, record := range out.Records {
+		switch record.Decision.(type) {
+		case *pb.Record_Started, *pb.Record_PartEnded, *pb.Record_RunEnded:
+		default:
+			size += proto.Size(record)
+		}
+	}
+	return size
 }
 
 // Conclude takes the outcome of the work. If memory is now ahead of the disk it is
