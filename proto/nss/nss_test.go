@@ -2,6 +2,7 @@ package nss
 
 import (
 	"slices"
+	"sync"
 	"testing"
 )
 
@@ -22,4 +23,16 @@ func TestASourceThatIsNotInstalledIsUnavailable(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestManyCallersGetAHostsAddresses(t *testing.T) {
+	var callers sync.WaitGroup
+	for range 200 {
+		callers.Go(func() {
+			if got := resolve(t.Context(), "localhost"); len(got) == 0 || !got[0].IsLoopback() {
+				t.Errorf("localhost is %v", got)
+			}
+		})
+	}
+	callers.Wait()
 }
