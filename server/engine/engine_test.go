@@ -138,17 +138,17 @@ func TestTheScriptsOfDeletedJobsDoNotPileUpUntilTheNextMinute(t *testing.T) {
 	}
 }
 
-// call is a submit that has been handed to the engine.
+// call is a submit that has been handed to the engine. All are of the same request.
 type call struct {
 	job     uint64
 	hungUp  bool
 	answers []error
 }
 
-func (d *desk) call(request byte) *call {
+func (d *desk) call() *call {
 	c := new(call)
 	d.Ask(engine.Request{
-		Intent: engine.Changes, Decide: func(*core.Core) { c.job = d.submit(request) },
+		Intent: engine.Changes, Decide: func(*core.Core) { c.job = d.submit(1) },
 		Reply: func(err error) { c.answers = append(c.answers, err) }, Abandoned: func() bool { return c.hungUp },
 	})
 	return c
@@ -158,7 +158,7 @@ func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *t
 	d := newDesk()
 	l := d.connect("first")
 	d.commit()
-	first := d.call(1)
+	first := d.call()
 	d.Next()
 	first.hungUp = true
 	d.Conclude(nil)
@@ -167,7 +167,7 @@ func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *t
 		t.Fatalf("runs %v started", l.started)
 	}
 	d.Hear(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1}}}})
-	again := d.call(1)
+	again := d.call()
 	d.commit()
 	if again.job == first.job || d.Core().Jobs.Len() != 1 || len(l.started) != 1 {
 		t.Errorf("the repeat is job %d, of %d, and runs %v started", again.job, d.Core().Jobs.Len(), l.started)
@@ -176,10 +176,10 @@ func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *t
 
 func TestAJobStaysIfARepeatOfItsRequestIsAnswered(t *testing.T) {
 	d := newDesk()
-	first := d.call(1)
+	first := d.call()
 	d.Next()
 	first.hungUp = true
-	again := d.call(1)
+	again := d.call()
 	d.Conclude(nil)
 	d.commit()
 	if again.job != first.job || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
@@ -197,12 +197,12 @@ func TestADiskThatIsMerelySlowIsNamedAndStillTakesJobs(t *testing.T) {
 			d.Conclude(nil)
 		}
 	}
-	first := d.call(1)
+	first := d.call()
 	slowly()
 	if len(first.answers) != 1 || status.Code(first.answers[0]) != codes.Unavailable || !strings.Contains(first.answers[0].Error(), "/state/server.db for 10s") {
 		t.Errorf("the first try is answered with %v", first.answers)
 	}
-	again := d.call(1)
+	again := d.call()
 	slowly()
 	if len(again.answers) != 1 || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
 		t.Errorf("the second try is answered with %v, and there are %d jobs", again.answers, d.Core().Jobs.Len())

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func rotate(ctx context.Context, cluster *client.Client) error {
 
 func printAuthority(authority *pb.AuthorityResponse) {
 	fmt.Printf("The authority's key is %.8x, since %s.\n", authority.Fingerprint, authority.Since.AsTime().Local().Format(time.DateTime))
-	if lagging := append(authority.LaggingServers, authority.LaggingHosts...); len(lagging) > 0 {
+	if lagging := slices.Concat(authority.LaggingServers, authority.LaggingHosts); len(lagging) > 0 {
 		fmt.Printf("These take it when they next connect, and until then still trust an earlier key: %s\n", strings.Join(lagging, " "))
 	} else {
 		fmt.Println("Every server and host has it.")
