@@ -18,13 +18,12 @@ import (
 
 // fillCalls opens broadcasts that never say anything, each of which counts as many, until one is refused.
 func fillCalls(ctx context.Context, conn *grpc.ClientConn) error {
-	ctx, refuse := context.WithCancelCause(ctx)
-	for range 2000 {
-		stream := must(rpc.NewClusterClient(conn).Broadcast(context.WithoutCancel(ctx)))
-		go func() { refuse(stream.RecvMsg(new(pb.BroadcastResponse))) }()
+	refusals := make(chan error, 2000)
+	for range cap(refusals) {
+		stream := must(rpc.NewClusterClient(conn).Broadcast(ctx))
+		go func() { refusals <- stream.RecvMsg(new(pb.BroadcastResponse)) }()
 	}
-	<-ctx.Done()
-	return context.Cause(ctx)
+	return <-refusals
 }
 
 func TestOneUsersFloodThroughANodeShutsOutNobodyElse(t *testing.T) {

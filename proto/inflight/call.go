@@ -114,7 +114,10 @@ func (c *call) end() {
 
 // receive makes room for a request of a known size before it reads it, and for what decoding adds before it decodes it.
 func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), request proto.Message) error {
-	if size > wire.MaxMessage || size > trust.StrangerBytes && c.who.role == strangers {
+	if size > trust.StrangerBytes && c.who.role == strangers {
+		return status.Error(codes.Unavailable, "a caller without a certificate may send no more than a join takes")
+	}
+	if size > wire.MaxMessage {
 		return wire.Refuse(pb.Problem_KIND_LIMIT, "the request is larger than the limit of %d MiB", wire.MaxMessage/mib)
 	}
 	// A handler may keep the opening of a dialogue. A dialogue is charged for its window, which covers a small one.

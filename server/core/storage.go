@@ -82,25 +82,31 @@ func mebibytes(bytes int64) string { return fmt.Sprintf("%.6g MiB", float64(byte
 
 // forgetToFit forgets a user's oldest jobs that have left. For a user who is past a bound already it frees only what is about to be added.
 func (c *Core) forgetToFit(user string, growth site.Storage) {
-	total := func() site.Storage {
-		live, remembered := c.Stored(user)
-		return live.Plus(remembered, +1)
-	}
-	before, most := total(), c.Site().Settings.UserStorage
-	for most.Oversize > 0 && total().Oversize+growth.Oversize > max(most.Oversize, before.Oversize) && c.forgetOldest(user, true) {
-	}
-	for most.Bytes > 0 && total().Bytes+growth.Bytes > max(most.Bytes, before.Bytes) && c.forgetOldest(user, false) {
+	for _, oversize := range []bool{true, false} {
+		part := func(s site.Storage) int64 {
+			if oversize {
+				return s.Oversize
+			}
+			return s.Bytes
+		}
+		held := func() int64 {
+			live, remembered := c.Stored(user)
+			return part(live) + part(remembered)
+		}
+		bound := part(c.Site().Settings.UserStorage)
+		for room := max(bound, held()); bound > 0 && held()+part(growth) > room; {
+			number, found := c.OldestRemembered(user, oversize)
+			if !found {
+				break
+			}
+			c.forgetEarly(number)
+		}
 	}
 }
 
-// forgetOldest reports whether the user had such a job.
-func (c *Core) forgetOldest(user string, oversize bool) bool {
-	number, found := c.OldestRemembered(user, oversize)
-	if found {
-		c.alarms.Delete(alarm{c.RememberedUntil(c.Known(number)), number})
-		c.forget(number)
-	}
-	return found
+func (c *Core) forgetEarly(number id.Job) {
+	c.alarms.Delete(alarm{c.RememberedUntil(c.Known(number)), number})
+	c.forget(number)
 }
 
 // checkReservationStorage counts a user's reservations on top of their jobs. There are few enough to add up each time.

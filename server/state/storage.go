@@ -143,7 +143,7 @@ func specBytes(spec, outline *pb.JobSpec) int64 {
 	return int64(size)
 }
 
-func (w *Waits) bytes() int64 {
+func (w *Waits) waitsBytes() int64 {
 	return predecessorBytes * int64(len(w.After)+len(w.AfterTasks)+len(w.Pending))
 }
 
@@ -159,7 +159,7 @@ func (j *Job) piecesBytes() int64 {
 var noRanges pb.StoredJob
 
 // descriptionBytes is all of a job but its script and its environment.
-func (j *Job) descriptionBytes() int64 { return j.specBytes + j.Waits.bytes() + j.piecesBytes() }
+func (j *Job) descriptionBytes() int64 { return j.specBytes + j.waitsBytes() + j.piecesBytes() }
 
 // NoteBlob gives the size of a script or an environment that a record is about to name for the first time.
 func (s *State) NoteBlob(digest Digest, size int) { s.blobSizes[digest] = size }
@@ -208,7 +208,7 @@ func (s *State) BlobSize(digest []byte) int {
 func (s *State) Growth(job *Job, terms *pb.Terms, pieces int) site.Storage {
 	bytes := job.descriptionBytes()
 	if terms != nil {
-		bytes = specBytes(terms.Spec, sched.Outline(terms.Spec)) + WaitsOf(terms).bytes() + job.piecesBytes()
+		bytes = specBytes(terms.Spec, sched.Outline(terms.Spec)) + WaitsOf(terms).waitsBytes() + job.piecesBytes()
 	}
 	growth := sized(bytes+pieceBytes*int64(pieces), usualDescription)
 	if s.Job(job.ID) == nil {
