@@ -40,7 +40,7 @@ func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog
 		err = v.CheckText()
 	}
 	if err == nil {
-		err = checkAuthority(v, member)
+		err = checkAuthority(v, member, log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, v.Close())
@@ -49,14 +49,36 @@ func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog
 }
 
 // checkAuthority lets only a new cluster do without the file. With another authority, no host could connect again.
-func checkAuthority(v *vault.Vault, member *quorum.Member) error {
+func checkAuthority(v *vault.Vault, member *quorum.Member, log *slog.Logger) error {
 	path := filepath.Join(v.Dir, vault.AuthorityFile)
 	position, err := v.Store.Position()
 	if err != nil || !exists(path) && member == nil && position.Commit == 0 {
 		return err
 	}
-	_, err = loadAuthority(v.Dir)
-	return err
+	present, err := loadAuthority(v.Dir)
+	switch {
+	case err != nil:
+		return err
+	case rotationsOf(present) < position.Rotations:
+		return boltfile.Damaged(path, errors.New("it is an older copy, whose key has since been replaced"))
+	case rotationsOf(present) > position.Rotations:
+		noteRotations(v, present, log)
+	}
+	if next := path + authority.NextSuffix; exists(next) {
+		if _, err := authority.Open(next); err != nil {
+			return fmt.Errorf("%w\nThat is the key of a rotation that did not finish. Move it away; if the other servers then refuse this one, copy %s from them", err, vault.AuthorityFile)
+		}
+	}
+	return nil
+}
+
+func rotationsOf(a *authority.Authority) uint32 { return uint32(len(a.Authorities) - 1) }
+
+// noteRotations keeps a replaced key from coming back with an older copy of its file. A full disk must not stop the server for that.
+func noteRotations(v *vault.Vault, present *authority.Authority, log *slog.Logger) {
+	if err := v.Store.SetRotations(rotationsOf(present)); err != nil {
+		log.Warn("cannot note in the store that the authority's key has been replaced", "error", err)
+	}
 }
 
 func loadAuthority(dir string) (*authority.Authority, error) {

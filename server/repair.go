@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -85,9 +86,9 @@ func (r Repair) repairRest(v *vault.Vault, member *quorum.Member, done *Repaired
 	if err := quorum.Check(v, member); err != nil {
 		return err
 	}
-	err = checkAuthority(v, member)
+	err = checkAuthority(v, member, slog.Default())
 	if r.NewAuthority {
-		err = r.replaceAuthority(err)
+		err = r.replaceAuthority(v, err)
 		done.Authority = err == nil
 	}
 	if err == nil && member == nil {
@@ -96,7 +97,7 @@ func (r Repair) repairRest(v *vault.Vault, member *quorum.Member, done *Repaired
 	return err
 }
 
-func (r Repair) replaceAuthority(fault error) error {
+func (r Repair) replaceAuthority(v *vault.Vault, fault error) error {
 	path := filepath.Join(r.StateDir, vault.AuthorityFile)
 	if fault == nil {
 		return fmt.Errorf("%s is sound, so it stays", path)
@@ -106,8 +107,10 @@ func (r Repair) replaceAuthority(fault error) error {
 	if err := os.Rename(path, path+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, err := authority.Open(path)
-	return err
+	if _, err := authority.Open(path); err != nil {
+		return err
+	}
+	return v.Store.SetRotations(0)
 }
 
 // repairStore gives nil unless the store is an older copy.

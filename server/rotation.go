@@ -96,6 +96,7 @@ func (a *api) adoptAuthority(fingerprint []byte) error {
 	adopted, err := a.keyring.Adopt(fingerprint)
 	if adopted {
 		a.Log.Info("the authority's key has been replaced")
+		noteRotations(a.vault, a.keyring.Present(), a.Log)
 	}
 	return err
 }

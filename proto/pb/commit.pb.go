@@ -320,10 +320,12 @@ type Position struct {
 	Sums map[string]uint64 `protobuf:"bytes,3,rep,name=sums,proto3" json:"sums,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// As in the last commit that said.
 	PrivateJobs *bool `protobuf:"varint,4,opt,name=private_jobs,json=privateJobs,proto3,oneof" json:"private_jobs,omitempty"`
-	// The next two are about this one server, so a copy of the store does not bring them along.
+	// The rest are about this one server, so a copy of the store does not bring them along.
 	Membership Membership `protobuf:"varint,5,opt,name=membership,proto3,enum=gridiron.v1.Membership" json:"membership,omitempty"`
 	// The server's Raft log has reached at least this far.
-	LogIndex      uint64 `protobuf:"varint,6,opt,name=log_index,json=logIndex,proto3" json:"log_index,omitempty"`
+	LogIndex uint64 `protobuf:"varint,6,opt,name=log_index,json=logIndex,proto3" json:"log_index,omitempty"`
+	// Its authority.pem has had its key replaced at least this often.
+	Rotations     uint32 `protobuf:"varint,7,opt,name=rotations,proto3" json:"rotations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,6 +398,13 @@ func (x *Position) GetMembership() Membership {
 func (x *Position) GetLogIndex() uint64 {
 	if x != nil {
 		return x.LogIndex
+	}
+	return 0
+}
+
+func (x *Position) GetRotations() uint32 {
+	if x != nil {
+		return x.Rotations
 	}
 	return 0
 }
@@ -868,7 +877,7 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\x06unused\x18\x02 \x03(\fR\x06unused\"@\n" +
 	"\bKeyedRow\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\"\n" +
-	"\x03row\x18\x02 \x01(\v2\x10.gridiron.v1.RowR\x03row\"\xc0\x02\n" +
+	"\x03row\x18\x02 \x01(\v2\x10.gridiron.v1.RowR\x03row\"\xde\x02\n" +
 	"\bPosition\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\x04R\x06commit\x12\x1f\n" +
 	"\vlast_ending\x18\x02 \x01(\x04R\n" +
@@ -878,7 +887,8 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\n" +
 	"membership\x18\x05 \x01(\x0e2\x17.gridiron.v1.MembershipR\n" +
 	"membership\x12\x1b\n" +
-	"\tlog_index\x18\x06 \x01(\x04R\blogIndex\x1a7\n" +
+	"\tlog_index\x18\x06 \x01(\x04R\blogIndex\x12\x1c\n" +
+	"\trotations\x18\a \x01(\rR\trotations\x1a7\n" +
 	"\tSumsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B\x0f\n" +

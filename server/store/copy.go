@@ -62,7 +62,9 @@ func (s *Store) Replace(parts iter.Seq2[*pb.CopyPart, error]) error {
 			} else if own.Commit > offered.Commit {
 				return fmt.Errorf("the copy ends at commit %d, and the store has %d", offered.Commit, own.Commit)
 			}
-			return setMembership(draft, own.Membership, own.LogIndex)
+			return amend(draft, func(position *pb.Position) {
+				position.Membership, position.LogIndex, position.Rotations = own.Membership, own.LogIndex, own.Rotations
+			})
 		})
 	}
 	if err != nil {

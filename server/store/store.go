@@ -75,18 +75,27 @@ func (s *Store) Position() (position *pb.Position, err error) {
 
 // SetMembership notes whether the store belongs with a Raft log, of which it has then seen nothing.
 func (s *Store) SetMembership(membership pb.Membership) error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return setMembership(s.db, membership, 0)
+	return s.amend(func(position *pb.Position) { position.Membership, position.LogIndex = membership, 0 })
 }
 
-func setMembership(db *bolt.DB, membership pb.Membership, logIndex uint64) error {
+// SetRotations notes how often the key in this server's authority file has been replaced.
+func (s *Store) SetRotations(rotations uint32) error {
+	return s.amend(func(position *pb.Position) { position.Rotations = rotations })
+}
+
+func (s *Store) amend(change func(*pb.Position)) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return amend(s.db, change)
+}
+
+func amend(db *bolt.DB, change func(*pb.Position)) error {
 	return db.Update(func(tx *bolt.Tx) error {
 		position, err := positionOf(tx)
 		if err != nil {
 			return err
 		}
-		position.Membership, position.LogIndex = membership, logIndex
+		change(position)
 		return setPosition(tx, position)
 	})
 }
