@@ -176,7 +176,7 @@ func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_Sta
 	jobs, queues, hosts := picture.Jobs, picture.Queues, picture.Hosts
 	picture.Jobs, picture.Queues, picture.Hosts = nil, nil, nil
 	picture.Now, picture.CertifiedUntil = timestamppb.Now(), timestamppb.New(s.identity.Certificate().Leaf.NotAfter)
-	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) { return s.addPrivate(job, picture.Private) }
+	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) { return s.addPrivate(stream.Context(), job, picture.Private) }
 	err = cmp.Or(
 		stream.Send(picture.StatusResponse),
 		paginate(each(queues, asIs), func(page []*pb.QueueStatus) error { return stream.Send(&pb.StatusResponse{Queues: page}) }),
@@ -193,7 +193,7 @@ func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_Sta
 }
 
 // addPrivate gives a copy, so that only one page of scripts and environments is in memory at a time.
-func (s clusterService) addPrivate(job *pb.JobStatus, visible map[id.Job]core.Private) (*pb.JobStatus, error) {
+func (s clusterService) addPrivate(ctx context.Context, job *pb.JobStatus, visible map[id.Job]core.Private) (*pb.JobStatus, error) {
 	private, found := visible[id.Job(job.Id)]
 	if !found {
 		return job, nil
@@ -205,7 +205,7 @@ func (s clusterService) addPrivate(job *pb.JobStatus, visible map[id.Job]core.Pr
 		err = proto.Unmarshal(encoded, job.Environment)
 	}
 	if err == nil && private.Script != nil {
-		job.Script, err = s.vault.Store.Blob(private.Script)
+		job.Script, err = s.blob(ctx, private.Script)
 	}
 	if errors.Is(err, store.ErrNoBlob) {
 		err = nil // the job has left since

@@ -295,10 +295,7 @@ func (c *Core) Tick() {
 		}
 		c.awaken(next.job)
 	}
-	for c.Gone.Len() > maxRemembered {
-		oldest, _, _ := c.Gone.Min()
-		c.forget(oldest)
-	}
+	c.forgetSurplus()
 	c.reroute()
 	c.unsettled, c.loadChanged = c.unsettled || c.loadChanged, false
 	c.reviewSilentHosts()
@@ -311,9 +308,6 @@ func (c *Core) Tick() {
 	c.backlog.Rerank(c.Cluster)
 	c.catchUp()
 }
-
-// maxRemembered bounds the jobs that have left and are still kept in memory.
-const maxRemembered = 100_000
 
 // stagingPause is how long a task whose files could not be staged in waits before it tries again.
 const stagingPause = 30 * time.Minute

@@ -109,6 +109,22 @@ func (c *Core) forgetEarly(number id.Job) {
 	c.forget(number)
 }
 
+// maxRemembered bounds the jobs that have left and are still kept in memory.
+const maxRemembered = 100_000
+
+// forgetSurplus takes from whoever has the most, so that one user's failures do not cost others their retries.
+func (c *Core) forgetSurplus() {
+	const atOnce = 100
+	for c.Gone.Len() > maxRemembered {
+		user := c.MostRemembered()
+		for range min(c.Gone.Len()-maxRemembered, atOnce) {
+			if number, found := c.OldestRemembered(user, false); found {
+				c.forgetEarly(number)
+			}
+		}
+	}
+}
+
 // checkReservationStorage counts a user's reservations on top of their jobs. There are few enough to add up each time.
 func (c *Core) checkReservationStorage(user *pb.User, asked *pb.Reservation) error {
 	growth := state.DescriptionStorage(asked)

@@ -203,3 +203,22 @@ func TestAnArrayCannotFloodTheAccounting(t *testing.T) {
 	r.must(array(10_000, 20))
 	r.wantLimit(array(10_000, 500), site.MaxUserOversize)
 }
+
+func TestWhoeverHasTheMostEndedJobsLosesThemFirst(t *testing.T) {
+	r := newRig(t)
+	failed := r.submit(bob, &pb.JobSpec{})
+	r.exit(failed, 1)
+	r.apply(r.revise(pb.Kind_KIND_SERVER, site.Global, "keep_completed", "300"))
+	const remembered = 100_000
+	for range remembered {
+		_, err := r.trySubmit(r.as(alice), asking(""), pb.Hold_HOLD_USER)
+		r.must(err)
+		r.Take()
+	}
+	_, err := r.Control(r.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{}}})
+	r.must(err)
+	r.Tick()
+	if r.Gone.Len() != remembered || r.Known(id.Job(failed)) == nil || r.Known(id.Job(failed+1)) != nil {
+		t.Errorf("%d jobs are remembered, from %v on", r.Gone.Len(), r.Gone.Keys()[:2])
+	}
+}
