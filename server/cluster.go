@@ -176,7 +176,9 @@ func (s clusterService) Status(request *pb.StatusRequest, stream rpc.Cluster_Sta
 	jobs, queues, hosts := picture.Jobs, picture.Queues, picture.Hosts
 	picture.Jobs, picture.Queues, picture.Hosts = nil, nil, nil
 	picture.Now, picture.CertifiedUntil = timestamppb.Now(), timestamppb.New(s.identity.Certificate().Leaf.NotAfter)
-	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) { return s.addPrivate(stream.Context(), job, picture.Private) }
+	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) {
+		return s.addPrivate(stream.Context(), job, picture.Private)
+	}
 	err = cmp.Or(
 		stream.Send(picture.StatusResponse),
 		paginate(each(queues, asIs), func(page []*pb.QueueStatus) error { return stream.Send(&pb.StatusResponse{Queues: page}) }),
