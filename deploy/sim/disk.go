@@ -29,15 +29,23 @@ type disk struct {
 	endings []*pb.Ending
 	// lastJob and lastRun are the highest numbers that it knows of.
 	lastJob, lastRun uint64
+	// boots has the boot that each part of a run was meant for, where a record has told.
+	boots map[part]string
 
 	full bool
 	// failsSync makes the next write report a failure, whether or not it has reached the disk.
 	failsSync bool
 }
 
+type part struct {
+	run  uint64
+	host string
+}
+
 func (d *disk) clone() *disk {
 	c := *d
 	c.rows, c.log, c.blobs, c.endings = maps.Clone(d.rows), slices.Clip(d.log), maps.Clone(d.blobs), slices.Clip(d.endings)
+	c.boots = map[part]string{}
 	return &c
 }
 
@@ -56,6 +64,9 @@ func (d *disk) store(commit *pb.Commit) bool {
 	}
 	for _, record := range commit.Records {
 		d.lastJob, d.lastRun = max(d.lastJob, record.GetSubmitted().GetJob()), max(d.lastRun, record.GetStarted().GetId())
+		for host, boot := range record.GetStarted().GetParts() {
+			d.boots[part{record.GetStarted().Id, host}] = boot
+		}
 	}
 	d.log = append(d.log, must(proto.Marshal(&pb.Records{Records: commit.Records}))...)
 	if commit.Checkpoint != nil {

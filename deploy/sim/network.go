@@ -17,9 +17,11 @@ import (
 type link struct {
 	host   *host
 	server *server
-	hello  *pb.Hello
-	up     []*pb.Report
-	down   []*pb.Order
+	// declared is the Hello, which hello holds only until it has arrived.
+	declared *pb.Hello
+	hello    *pb.Hello
+	up       []*pb.Report
+	down     []*pb.Order
 	// accepted is the server's answer to the Hello, and adopted that the host has heard it.
 	accepted, adopted bool
 	// cut is the network's doing, and dropped the server's. Parted is set once the engine has let go.
@@ -35,6 +37,7 @@ func (l *link) caller() trust.Caller {
 func (l *link) Post(orders ...*pb.Order) {
 	for _, order := range orders {
 		if order.Settings == nil && !l.cut && !l.dropped {
+			l.host.world.sawOrder(l, order)
 			l.down = append(l.down, proto.CloneOf(order))
 		}
 	}
@@ -57,6 +60,7 @@ func (w *world) dial() bool {
 		dialled = some(w, w.servers, leads, func(s *server) {
 			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsEach}}
 			h.book.Declare(h.link.hello)
+			h.link.declared = h.link.hello
 			w.links = append(w.links, h.link)
 			w.say("%s: dialled, with runs %v", h.link, h.link.hello.Runs)
 		})

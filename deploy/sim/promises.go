@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"gridiron/policy/id"
@@ -102,6 +103,15 @@ func (w *world) sawJob(job uint64, name []byte) {
 
 func (w *world) sawAnswer(name []byte, failure error) {
 	w.failed[string(name)] = w.failed[string(name)] || failure != nil
+}
+
+// sawOrder requires that a run is sent to one boot of a host alone. A later one that does not have it could not know whether it had begun.
+func (w *world) sawOrder(l *link, order *pb.Order) {
+	if order.Want != pb.Order_WANT_RUN || slices.Contains(l.declared.Runs, order.Run) {
+		return
+	}
+	stored := w.disk.boots[part{order.Run, l.host.name}]
+	require(stored == "" || stored == l.declared.Boot, "run %d was meant for boot %s of %s, and is sent to boot %s", order.Run, stored, l.host.name, l.declared.Boot)
 }
 
 func (w *world) sawStart(run uint64, grant *pb.Grant) {
