@@ -111,6 +111,7 @@ func (d *daemon) watchHealth(ctx context.Context) error {
 		if root := string(d.node.Spool); d.Slots > 0 {
 			go func() { _ = stall.Do(root, func() error { return d.spares.Tidy(root) }) }() // there is always a next time
 		}
+		d.hangUpOnAbandonedSessions()
 		d.renew(ctx)
 		select {
 		case <-time.After(healthPeriod):

@@ -180,15 +180,16 @@ func (d arrivals) Attach(stream rpc.Remote_AttachServer) error {
 	} else if problem.Kind != pb.Problem_KIND_UNSPECIFIED {
 		return &wire.Refusal{Problem: &problem}
 	}
+	if target.Launch == nil {
+		d.attend(id.Run(a.run), +1)
+		defer d.attend(id.Run(a.run), -1)
+	}
 
 	go func() {
 		defer conn.Close()
 		for request, err := stream.Recv(); err == nil; request, err = stream.Recv() {
 			if request.Hangup {
-				hangup := &pb.Opening{Stream: target, Hangup: true, KillDelay: d.shareKillDelay(target, request.KillDelay)}
-				if farewell, err := dialShepherd(a.socket, hangup); err == nil {
-					_ = farewell.Close()
-				}
+				hangUp(a.socket, &pb.Opening{Stream: target, KillDelay: d.shareKillDelay(target, request.KillDelay)})
 				return
 			}
 			_, _ = conn.Write(request.Data) // what the shepherd sent before it closed is still to be read

@@ -40,6 +40,7 @@ type run struct {
 	damaged bool
 	// killDelay is what a deletion has asked for, as the server or another of the run's hosts has told.
 	killDelay *durationpb.Duration
+	session   attendance
 }
 
 func (r *run) Cancel() { r.cancel() }

@@ -43,7 +43,9 @@ func followWindow(ctx context.Context) <-chan tether.Size {
 
 // Context ends at any signal that would otherwise leave a job behind, or the terminal raw.
 func Context() context.Context {
-	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE}
+	// SIGPIPE also comes from the socket of a daemon that has died, so it ends nothing. A write to a closed output fails with EPIPE.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}

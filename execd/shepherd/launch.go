@@ -59,7 +59,7 @@ func (r *run) launch(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
 		<-l.slots
 		return s, errRunOver
 	}
-	s = newStream(0)
+	s = newStream()
 	l.streams[request.Id] = s
 	l.active++
 	l.started.Add(1)

@@ -102,7 +102,7 @@ func newRun(assignment *pb.Assignment, f *family, spare *sparePen, ceilings plan
 	r.choosePen(spare)
 	r.launches.init(int(r.plan.GetLaunches()))
 	if r.plan.Spec.Session != nil && r.plan.First() {
-		r.session = newStream(sessionPatience)
+		r.session = newStream()
 	}
 	return r
 }

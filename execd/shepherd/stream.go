@@ -15,10 +15,8 @@ import (
 )
 
 const (
-	// firstPatience is how long a session waits for its command to come, and
-	// sessionPatience how long for it to come back.
-	firstPatience   = time.Minute
-	sessionPatience = 10 * time.Minute
+	// firstPatience is how long a session waits for its command to come.
+	firstPatience = time.Minute
 	// lastWords is how long a process has after a hangup, and its output after a kill.
 	lastWords = 2 * time.Second
 	// headStart is for a verdict that goes by way of the server.
@@ -37,16 +35,13 @@ type stream struct {
 	hangUp context.CancelFunc
 	// killDelay is the time.Duration that came with the hangup.
 	killDelay atomic.Int64
-	// patience is how long it may be without a connection; 0 is for ever.
-	patience time.Duration
 
 	mu          sync.Mutex
 	connections int
-	lonely      *time.Timer
 }
 
-func newStream(patience time.Duration) *stream {
-	s := &stream{attached: make(chan struct{}), patience: patience}
+func newStream() *stream {
+	s := &stream{attached: make(chan struct{})}
 	s.gone, s.hangUp = context.WithCancel(context.Background())
 	s.end = tether.New(func(size tether.Size) {
 		s.size.Store(&size)
@@ -73,12 +68,7 @@ func (s *stream) count(change int) {
 	if !closed(s.attached) {
 		close(s.attached)
 	}
-	if s.lonely != nil {
-		s.lonely.Stop()
-	}
-	if s.connections += change; s.connections == 0 && s.patience > 0 {
-		s.lonely = time.AfterFunc(s.patience, s.hangUp)
-	}
+	s.connections += change
 }
 
 func (s *stream) unattended() bool {
