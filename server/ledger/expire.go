@@ -52,7 +52,7 @@ func (x *index) expire(before time.Time, marked uint64) (more bool, err error) {
 	}); err != nil || len(old) == 0 {
 		return more, err
 	}
-	return more || len(old) == maxBatch, x.db.Update(func(tx *bolt.Tx) (err error) {
+	return more || len(old) == maxBatch, x.update(func(tx *bolt.Tx) (err error) {
 		for _, ending := range old {
 			err = errors.Join(err, tx.Bucket(endingsBucket).Delete(number(ending.Sequence)))
 			for _, order := range orders {

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"slices"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -45,14 +47,18 @@ func (m *meta) fields() map[string]any {
 	return map[string]any{"mark": &m.mark, "access": &m.access, "lost": &m.lost}
 }
 
-type index struct{ db *bolt.DB }
+type index struct {
+	db *bolt.DB
+	// size is the file's, as last seen.
+	size atomic.Int64
+}
 
 func openIndex(path string) (*index, error) {
 	db, err := boltfile.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	x, empty := &index{db}, false
+	x, empty := &index{db: db}, false
 	err = x.view(func(tx *bolt.Tx) error {
 		switch meta := tx.Bucket(metaBucket); {
 		case meta == nil:
@@ -67,6 +73,7 @@ func openIndex(path string) (*index, error) {
 	}
 	if err == nil {
 		x.db, err = boltfile.Shrink(db)
+		x.size.Store(0)
 	}
 	if err != nil {
 		return nil, errors.Join(err, x.close())
@@ -75,7 +82,31 @@ func openIndex(path string) (*index, error) {
 }
 
 func (x *index) view(read func(*bolt.Tx) error) error {
+	if err := x.checkSize(); err != nil {
+		return err
+	}
 	return boltfile.Guard(x.db.Path(), func() error { return x.db.View(read) })
+}
+
+func (x *index) update(write func(*bolt.Tx) error) error {
+	if err := x.checkSize(); err != nil {
+		return err
+	}
+	return x.db.Update(write)
+}
+
+// checkSize keeps bbolt from a file that has been cut short while open. It would panic with its locks held, and every later call would hang.
+func (x *index) checkSize() error {
+	before := x.size.Load()
+	info, err := os.Stat(x.db.Path())
+	if err != nil {
+		return nil //nolint:nilerr // a file that has been removed can still be used
+	}
+	if info.Size() < before {
+		return boltfile.Damaged(x.db.Path(), fmt.Errorf("it has been cut from %d bytes to %d", before, info.Size()))
+	}
+	x.size.Store(info.Size())
+	return nil
 }
 
 func initialise(tx *bolt.Tx) error {
@@ -112,7 +143,7 @@ func (x *index) position() (indexed uint64, m meta, err error) {
 }
 
 func (x *index) add(batch []*pb.Ending, m meta) error {
-	return x.db.Update(func(tx *bolt.Tx) error {
+	return x.update(func(tx *bolt.Tx) error {
 		endings := tx.Bucket(endingsBucket)
 		endings.FillPercent = 1 // it only ever grows at its end
 		for _, ending := range batch {

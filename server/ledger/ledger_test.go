@@ -335,3 +335,21 @@ func TestACrashAfterFreshLinesHaveExpiredDoublesNone(t *testing.T) {
 	_ = os.Rename(filepath.Join(dir, "accounting.old"), filepath.Join(dir, "accounting.0")) // if it has come to that
 	wantJobs(t, dir, "1 2 3")
 }
+
+func TestAnIndexThatIsEmptiedWhileOpenIsNamedAndHangsNothing(t *testing.T) {
+	dir := t.TempDir()
+	l := byHand(t, dir)
+	l.Append(jobs(1, 3))
+	must(t, l.work())
+	must(t, os.Truncate(filepath.Join(dir, IndexFile), 0))
+	l.Append(jobs(4, 4))
+	for range 2 {
+		failures := []error{l.work()}
+		for _, err := range l.Query(&pb.AccountingRequest{Job: 1}) {
+			failures = append(failures, err)
+		}
+		if said := fmt.Sprint(failures); strings.Count(said, IndexFile+" is damaged") != 2 {
+			t.Fatalf("a round and a query gave %s", said)
+		}
+	}
+}

@@ -35,7 +35,7 @@ func NewDraft(dir string) (*Draft, error) {
 		boltfile.Discard(db)
 		return nil, err
 	}
-	return &Draft{index: index{db}, dir: dir, meta: meta{access: access{Mode: publicMode}}}, nil
+	return &Draft{index: index{db: db}, dir: dir, meta: meta{access: access{Mode: publicMode}}}, nil
 }
 
 // Add takes endings in ascending sequence.
