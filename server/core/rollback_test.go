@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
@@ -42,6 +44,25 @@ func TestAServerOnAnOlderCopyKillsNoRunUntilItIsTold(t *testing.T) {
 	r.commit()
 	r.restart()
 	r.must(r.Greet("node1", hello))
+}
+
+func TestAHostMayBringRunsFromAnotherCluster(t *testing.T) {
+	r := newRig(t)
+	secret := []byte("secret")
+	r.must(r.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
+	r.must(r.Join(core.Applicant{Host: "moved", Secret: secret, Fingerprint: secret}))
+	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "first", Runs: []uint64{1, 7}, Parcels: []uint64{1, 7}}
+	r.hosts["moved"] = &host{}
+	for range 2 {
+		r.must(r.Greet("moved", hello))
+		r.commit()
+		r.restart()
+	}
+	r.connect("node1")
+	r.submit(alice, &pb.JobSpec{})
+	if r.Runs[8] == nil {
+		t.Errorf("the first run has the number %d", r.LastRun)
+	}
 }
 
 func TestALaterRestoreOfOneBackupUsesLaterNumbers(t *testing.T) {

@@ -82,6 +82,7 @@ func (s *State) apply(record *pb.Record) error {
 		s.usageCleared()
 	case *pb.Record_Imported:
 		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Ending
+		s.LastRun = max(s.LastRun, id.Run(d.Imported.Run))
 	case *pb.Record_Named:
 		s.put(&pb.Row{Row: &pb.Row_Name{Name: d.Named}})
 	case *pb.Record_Restored:
