@@ -98,7 +98,7 @@ func (p *Plan) Manifest() *pb.Manifest {
 	if !p.First() || files == nil {
 		return nil
 	}
-	m := &pb.Manifest{Owner: p.Owner, Group: p.Spec.Group, Umask: cmp.Or(files.OutputUmask, files.Umask), Restarted: p.Restarted}
+	m := &pb.Manifest{Owner: p.Owner, Group: p.Spec.Group, Umask: files.Umask, Restarted: p.Restarted}
 	for _, s := range p.streams() {
 		if s.destination != nil && p.fileFor(s, "") != os.DevNull {
 			m.Outgoing = append(m.Outgoing, &pb.Item{Local: []byte(p.fileFor(s, "")), Remote: p.destination(s)})

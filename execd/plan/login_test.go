@@ -149,16 +149,3 @@ func TestAnExportedPathSurroundsTheProfilesWithEachFolderOnce(t *testing.T) {
 		}
 	})
 }
-
-// Before there was an output_umask, a job's one umask was for its processes and its files alike.
-func TestOutputHasTheJobsUmaskUnlessItHasItsOwn(t *testing.T) {
-	p := loginPlan(t, "/bin/sh", "", &pb.Environment{})
-	p.Allocation.Shares = p.Allocation.Shares[1:]
-	p.Spec.Files = &pb.Files{Umask: new(uint32(0o027)), DeliverOutput: &pb.HostPath{Path: []byte("/out")}}
-	for _, want := range []uint32{0o027, 0o002} {
-		if process, output := *p.Command().Umask, p.Manifest().GetUmask(); process != 0o027 || output != want {
-			t.Errorf("the process has %o and the output %o, want 27 and %o", process, output, want)
-		}
-		p.Spec.Files.OutputUmask = new(uint32(0o002))
-	}
-}

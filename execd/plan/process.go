@@ -35,7 +35,7 @@ func (p *Plan) process(program string, arguments []string, v variables, outputPr
 		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice), Limits: p.ceilings.Grant(nil),
 	}
 	if p.Spec.Files != nil {
-		process.Umask, process.StreamUmask = p.Spec.Files.Umask, p.Spec.Files.OutputUmask
+		process.Umask = p.Spec.Files.Umask
 	}
 	if !strings.Contains(program, "/") {
 		process.Programs = nil

@@ -35,7 +35,7 @@ type recipe struct {
 	owner, runAs                   *User
 	limits                         []Limit
 	nice                           int
-	umask, streamUmask             uint32
+	umask                          uint32
 	affinity                       []uint64
 	report                         uintptr
 	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
@@ -104,7 +104,7 @@ func (r *recipe) setUp() {
 	r.must(SetUp, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, zeros, 0, signalSetSize)
 	r.must(SetUp, unix.SYS_SETSID, 0, 0, 0, 0)
 	r.must(SetUp, unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0)
-	r.must(SetUp, unix.SYS_UMASK, uintptr(r.streamUmask), 0, 0, 0)
+	r.must(SetUp, unix.SYS_UMASK, uintptr(r.umask), 0, 0, 0)
 	if r.nice != 0 {
 		r.must(SetLimits, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, uintptr(r.nice), 0)
 	}
@@ -148,9 +148,7 @@ func (r *recipe) openFiles() {
 	if r.runAs != nil {
 		r.must(BecomeUser, unix.SYS_SETRESUID, 0, 0, 0, 0)
 		r.become(r.runAs, r.runAs.UID)
-	}
-	if r.umask != r.streamUmask {
-		r.must(SetUp, unix.SYS_UMASK, uintptr(r.umask), 0, 0, 0)
+		r.must(SetUp, unix.SYS_UMASK, usualUmask, 0, 0, 0)
 	}
 }
 

@@ -3,7 +3,6 @@
 package spawn
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -34,8 +33,6 @@ type Process struct {
 	Nice         int
 	// Umask, if it is not nil, is the owner's in place of 022. It is never that of RunAs.
 	Umask *uint32
-	// StreamUmask, if it is not nil, takes the place of Umask while the streams are opened.
-	StreamUmask *uint32
 	// Processors are the only ones that it runs on. With none, it has the caller's.
 	Processors []uint32
 	// Cgroup is the open folder of the cgroup that it is born in, or nil.
@@ -145,10 +142,6 @@ func prepare(p Process, report int) (*recipe, error) {
 	}
 	if p.Umask != nil {
 		r.umask = *p.Umask
-	}
-	r.streamUmask = *cmp.Or(p.StreamUmask, &r.umask)
-	if r.runAs != nil {
-		r.umask = usualUmask
 	}
 	if p.Cgroup != nil {
 		r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(p.Cgroup.Fd())}

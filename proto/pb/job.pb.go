@@ -1817,9 +1817,8 @@ type Files struct {
 	MergeIntoError bool `protobuf:"varint,9,opt,name=merge_into_error,json=mergeIntoError,proto3" json:"merge_into_error,omitempty"`
 	// In an array, this and the task's number follow every output path, in place of .TASK after the usual name.
 	TaskSuffix string `protobuf:"bytes,10,opt,name=task_suffix,json=taskSuffix,proto3" json:"task_suffix,omitempty"`
-	// Of the job's processes and, without output_umask, of its output files.
-	Umask       *uint32 `protobuf:"varint,11,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
-	OutputUmask *uint32 `protobuf:"varint,14,opt,name=output_umask,json=outputUmask,proto3,oneof" json:"output_umask,omitempty"`
+	// Of the job's processes and of its output files.
+	Umask *uint32 `protobuf:"varint,11,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	// Copied to the first host before the command, and from it afterwards. The node's copies then go.
 	StageIn       []*Transfer `protobuf:"bytes,12,rep,name=stage_in,json=stageIn,proto3" json:"stage_in,omitempty"`
 	StageOut      []*Transfer `protobuf:"bytes,13,rep,name=stage_out,json=stageOut,proto3" json:"stage_out,omitempty"`
@@ -1930,13 +1929,6 @@ func (x *Files) GetTaskSuffix() string {
 func (x *Files) GetUmask() uint32 {
 	if x != nil && x.Umask != nil {
 		return *x.Umask
-	}
-	return 0
-}
-
-func (x *Files) GetOutputUmask() uint32 {
-	if x != nil && x.OutputUmask != nil {
-		return *x.OutputUmask
 	}
 	return 0
 }
@@ -2960,7 +2952,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"KIND_LOGIN\x10\x04\"2\n" +
 	"\bHostPath\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\"\xe9\x04\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\"\xb0\x04\n" +
 	"\x05Files\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\fR\tdirectory\x12+\n" +
 	"\x05input\x18\x02 \x03(\v2\x15.gridiron.v1.HostPathR\x05input\x12-\n" +
@@ -2974,12 +2966,10 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\vtask_suffix\x18\n" +
 	" \x01(\tR\n" +
 	"taskSuffix\x12\x19\n" +
-	"\x05umask\x18\v \x01(\rH\x00R\x05umask\x88\x01\x01\x12&\n" +
-	"\foutput_umask\x18\x0e \x01(\rH\x01R\voutputUmask\x88\x01\x01\x120\n" +
+	"\x05umask\x18\v \x01(\rH\x00R\x05umask\x88\x01\x01\x120\n" +
 	"\bstage_in\x18\f \x03(\v2\x15.gridiron.v1.TransferR\astageIn\x122\n" +
 	"\tstage_out\x18\r \x03(\v2\x15.gridiron.v1.TransferR\bstageOutB\b\n" +
-	"\x06_umaskB\x0f\n" +
-	"\r_output_umask\"O\n" +
+	"\x06_umask\"O\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\fR\x05local\x12-\n" +
 	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"S\n" +

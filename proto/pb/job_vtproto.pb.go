@@ -1182,11 +1182,6 @@ func (m *Files) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.OutputUmask != nil {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.OutputUmask))
-		i--
-		dAtA[i] = 0x70
-	}
 	if len(m.StageOut) > 0 {
 		for iNdEx := len(m.StageOut) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.StageOut[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -2667,9 +2662,6 @@ func (m *Files) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
-	}
-	if m.OutputUmask != nil {
-		n += 1 + protohelpers.SizeOfVarint(uint64(*m.OutputUmask))
 	}
 	n += len(m.unknownFields)
 	return n

@@ -77,7 +77,7 @@ func checkOwnTerms(owner *pb.User, spec *pb.JobSpec) error {
 		return invalid("limits and nice follow from a requisition")
 	case spec.Preference < -1024 || spec.Preference > 1023:
 		return invalid("invalid priority %d: it must lie from -1024 to 1023", spec.Preference)
-	case max(files.GetUmask(), files.GetOutputUmask()) > 0o777:
+	case files.GetUmask() > 0o777:
 		return invalid("a umask is at most 0777")
 	case strings.Contains(files.GetTaskSuffix(), "/"):
 		return invalid("a task suffix cannot hold a slash")

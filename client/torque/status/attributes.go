@@ -114,7 +114,7 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("submit_args", string(e.Environment.GetArguments()))
 	s.addIf(e.id.Member, "job_array_id", e.id.Task)
 	s.addIf(e.Array && !e.id.Member, "job_array_request", arrayRequest(spec))
-	s.addIf(files != nil && files.OutputUmask != nil, "umask", fmt.Sprintf("%04o", files.GetOutputUmask()))
+	s.addIf(files != nil && files.Umask != nil, "umask", fmt.Sprintf("%04o", files.GetUmask()))
 	s.addTime("start_time", started)
 	limit, _ := requisition.Time.Amount(e.resources().Value(requisition.Walltime))
 	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(v.now).Seconds()))

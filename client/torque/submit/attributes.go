@@ -79,7 +79,7 @@ func setUmask(r *request, value string) error {
 	if err != nil {
 		return errors.New("write a umask in octal, such as 027")
 	}
-	r.Spec.Files.OutputUmask = new(uint32(mask))
+	r.Spec.Files.Umask = new(uint32(mask))
 	return nil
 }
 

@@ -116,7 +116,7 @@ func (r *request) blame(err error) error {
 	return err
 }
 
-// privateUmask is that of every job under Torque. -W umask opens only the two output files.
+// privateUmask is that of a job without -W umask, as under Torque.
 const privateUmask = 0o077
 
 // blank is the spec of a job that has no options.
