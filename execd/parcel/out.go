@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -95,10 +96,10 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 		}
 		return failure
 	}
-	lastLine := item.LastLine
+	tail := slices.Clip(item.Tail)
 	if top := source.Entries[0]; !staged(item) {
 		if text := shortfall(item, top.Stamp); text != "" {
-			lastLine += "\ngridiron: this output was damaged in the spool: " + text + "\n"
+			tail = fmt.Appendf(tail, "\ngridiron: this output was damaged in the spool: %s\n", text)
 		}
 		// By its time, a repeat can tell this run's file from a later one's.
 		top.Mode, top.Stamp.Modified = 0o666, p.manifest.Ended
@@ -106,10 +107,10 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 	carrier.Moving()
 	if err := carrier.Call(ctx, p.run, item.Remote.Host, func(other rpc.CourierClient) error {
 		return p.put(ctx, other, item, source, carrier, func(send func(*pb.Piece) error) error {
-			if err := as(func() error { return source.Send(send) }); err != nil || lastLine == "" {
+			if err := as(func() error { return source.Send(send) }); err != nil || len(tail) == 0 {
 				return err
 			}
-			return send(&pb.Piece{Data: []byte(lastLine)})
+			return send(&pb.Piece{Data: tail})
 		})
 	}); err != nil {
 		return failureOf(err, item, "")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"gridiron/execd/spool"
 	"gridiron/proto/pb"
 )
 
@@ -45,7 +46,7 @@ func (p *Plan) fileFor(s stream, prefix string) string {
 	case p.Spec.Session != nil || string(s.destination.GetPath()) == os.DevNull:
 		return os.DevNull
 	case s.destination != nil:
-		return p.Spool.Path(map[string]string{"o": "output", "e": "error"}[s.letter])
+		return p.Spool.Path(map[string]string{"o": spool.OutputFile, "e": spool.ErrorFile}[s.letter])
 	}
 	path := p.directory()
 	if given := p.forHost(s.paths); given != "" {

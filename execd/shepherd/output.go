@@ -26,9 +26,11 @@ const (
 	// A run leaves a quarter as much room in the spool as its output takes. So the
 	// largest is stopped first, and there is then still room for every smaller one.
 	sizePerRoomLeft = 4
-	// A run that has taken a quarter of the room that it found has filled the spool. It is ended after
-	// fillerTimeout without room. Any other waits for roomTimeout, in which the filler's output
-	// is delivered, and then goes on without its output until there is room.
+	// A stream keeps this much in memory while the spool has no room, so most jobs never notice.
+	maxTail = 1 << 20
+	// The run with the largest stream has filled the spool, if it has taken a quarter of the room that it found.
+	// It is ended after fillerTimeout without room. Any other waits for roomTimeout, in which the
+	// filler's output is delivered, and then goes on without its output until there is room.
 	fillerShare                = 4
 	fillerTimeout, roomTimeout = 2 * time.Second, 15 * time.Second
 	roomPoll                   = 50 * time.Millisecond
@@ -55,6 +57,8 @@ type outputPipe struct {
 
 	file      *spool.Stream
 	roomFound uint64
+	// tail follows what is in the file, and waits for room.
+	tail []byte
 	// limit is the job's on the size of a file, or nil.
 	limit *pb.Limit
 	// lost counts the bytes that were dropped, and gap those since the last that was written. cause is why the first was.
@@ -107,8 +111,10 @@ func (o *output) redirect(process *spawn.Process) {
 
 // Write never fails, since the job must go on being read. It counts what it has to drop.
 func (p *outputPipe) Write(data []byte) (int, error) {
+	// A program such as ssh makes its output non-blocking, and with it that of the whole job. The others' writes would then fail.
+	_ = unix.SetNonblock(p.far, false)
 	rest := data
-	if p.gap > 0 && p.ended == nil && p.hasRoom(2*copySize) {
+	if p.gap > 0 && p.ended == nil && p.hasRoom(len(p.tail)+2*copySize) {
 		if _, err := p.store([]byte(p.line(fmt.Sprintf("gridiron: %d bytes of output are missing here", p.gap)))); err == nil {
 			p.gap = 0
 		}
@@ -124,23 +130,47 @@ func (p *outputPipe) hasRoom(size int) bool {
 	return p.file.Room() >= uint64(size)+p.run.output.size.Load()/sizePerRoomLeft
 }
 
-// store gives what it could not write. A run's first few lines may take the last of the room.
-func (p *outputPipe) store(data []byte) (rest []byte, err error) {
+// writeFile gives what it could not write. A run's first few lines may take the last of the room.
+func (p *outputPipe) writeFile(data []byte) (rest []byte, err error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
 	if p.run.output.size.Load()+uint64(len(data)) > spool.ModestScript && !p.hasRoom(len(data)) {
 		return data, syscall.ENOSPC
 	}
 	n, err := p.file.Write(data)
-	if n > 0 {
-		p.run.output.size.Add(uint64(n))
-		p.midLine = data[n-1] != '\n'
-	}
+	p.run.output.size.Add(uint64(n))
 	return data[n:], err
+}
+
+// store gives what fits neither in the file nor in the tail.
+func (p *outputPipe) store(data []byte) (rest []byte, err error) {
+	rest = data
+	p.tail, err = p.writeFile(p.tail)
+	if err == nil {
+		rest, err = p.writeFile(data)
+	}
+	if err != nil && len(p.tail)+len(rest) <= maxTail {
+		p.tail, rest, err = append(p.tail, rest...), nil, nil
+	}
+	if stored := len(data) - len(rest); stored > 0 {
+		p.midLine = data[stored-1] != '\n'
+	}
+	return rest, err
+}
+
+// size is how much of the stream has been stored.
+func (p *outputPipe) size() uint64 { return p.file.Size + uint64(len(p.tail)) }
+
+func (p *outputPipe) hasFilledSpool() bool {
+	size := p.run.output.size.Load()
+	return size > max(p.roomFound/fillerShare, spool.ModestScript) && size >= spool.LargestStream(string(p.run.assignment.Node.Spool))
 }
 
 // storePatiently waits for room, and the job with it. It gives what it could not write.
 func (p *outputPipe) storePatiently(data []byte) []byte {
-	if p.limit != nil && p.file.Size+uint64(len(data)) > p.limit.Value {
-		allowed := p.limit.Value - min(p.limit.Value, p.file.Size)
+	if p.limit != nil && p.size()+uint64(len(data)) > p.limit.Value {
+		allowed := p.limit.Value - min(p.limit.Value, p.size())
 		_, _ = p.store(data[:allowed]) // it is cut in any case
 		p.endRun("its output reached %s, which is its limit (%s) on the size of a file", bytesText(p.limit.Value), p.limit.Name)
 		return data[allowed:]
@@ -148,12 +178,11 @@ func (p *outputPipe) storePatiently(data []byte) []byte {
 	for began := time.Now(); ; time.Sleep(roomPoll) {
 		var err error
 		data, err = p.store(data)
-		size := p.run.output.size.Load()
 		switch {
 		case err == nil:
 			return nil
-		case errors.Is(err, syscall.ENOSPC) && size > max(p.roomFound/fillerShare, spool.ModestScript) && time.Since(began) > fillerTimeout:
-			p.endRun("its output filled the spool on %s, and was cut at %s", p.run.assignment.Node.Host, bytesText(size))
+		case errors.Is(err, syscall.ENOSPC) && time.Since(began) > fillerTimeout && p.hasFilledSpool():
+			p.endRun("its output filled the spool on %s, and was cut at %s", p.run.assignment.Node.Host, bytesText(p.size()))
 			return data
 		case time.Since(began) > roomTimeout:
 			p.cause = cmp.Or(p.cause, errors.Unwrap(err), err)
@@ -179,7 +208,8 @@ func (p *outputPipe) line(text string) string {
 
 // close gives the verdict on a stream that is not whole.
 func (p *outputPipe) close() *pb.Verdict {
-	_ = p.near.Close()
+	_, _ = p.near.Close(), unix.Close(p.far)
+	p.item.Tail, _ = p.writeFile(p.tail) // what does not fit is delivered from memory
 	host, err := p.run.assignment.Node.Host, p.file.Close()
 	p.item.Size = p.file.Size
 	switch {
@@ -198,7 +228,7 @@ func (p *outputPipe) close() *pb.Verdict {
 func (r *run) closeOutput() {
 	pipes := r.output.pipes
 	for _, p := range pipes {
-		_, _ = unix.Close(p.far), p.near.SetReadDeadline(time.Now())
+		_ = p.near.SetReadDeadline(time.Now())
 	}
 	r.output.copying.Wait()
 	var verdict *pb.Verdict
@@ -207,7 +237,7 @@ func (r *run) closeOutput() {
 	}
 	if verdict != nil {
 		last := pipes[len(pipes)-1]
-		last.item.LastLine = last.line(fmt.Sprintf("gridiron: job %d: %s", r.plan.Job, verdict.Detail))
+		last.item.Tail = append(last.item.Tail, last.line(fmt.Sprintf("gridiron: job %d: %s", r.plan.Job, verdict.Detail))...)
 		r.conclude(verdict)
 	}
 }

@@ -10,6 +10,25 @@ import (
 	"gridiron/proto/pb"
 )
 
+// The names of a run's streams in its folder.
+const (
+	OutputFile = "output"
+	ErrorFile  = "error"
+)
+
+// LargestStream gives the size of the largest in a spool, of any run.
+func LargestStream(spool string) (size uint64) {
+	runs, _ := List(spool) // then it has none to compare
+	for _, run := range runs {
+		for _, name := range []string{OutputFile, ErrorFile} {
+			if info, err := os.Lstat(Of(spool, run).Path(name)); err == nil {
+				size = max(size, uint64(info.Size()))
+			}
+		}
+	}
+	return size
+}
+
 // Stream is the file in which a job's standard output or error waits to be delivered.
 type Stream struct {
 	file  *os.File

@@ -968,9 +968,9 @@ type Item struct {
 	Arrived *Stamp `protobuf:"bytes,6,opt,name=arrived,proto3" json:"arrived,omitempty"`
 	// The two ends are one, on a shared file system.
 	Shared bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
-	// For a stream: how much the run wrote to it, and what to add when it is delivered.
+	// For a stream: how much the run wrote to its file, and what follows that and found no room in the spool.
 	Size          uint64 `protobuf:"varint,8,opt,name=size,proto3" json:"size,omitempty"`
-	LastLine      string `protobuf:"bytes,9,opt,name=last_line,json=lastLine,proto3" json:"last_line,omitempty"`
+	Tail          []byte `protobuf:"bytes,9,opt,name=tail,proto3" json:"tail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1061,11 +1061,11 @@ func (x *Item) GetSize() uint64 {
 	return 0
 }
 
-func (x *Item) GetLastLine() string {
+func (x *Item) GetTail() []byte {
 	if x != nil {
-		return x.LastLine
+		return x.Tail
 	}
-	return ""
+	return nil
 }
 
 type Copy struct {
@@ -1203,7 +1203,7 @@ const file_gridiron_v1_files_proto_rawDesc = "" +
 	"\x05ended\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x126\n" +
 	"\bdisowned\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bdisownedB\b\n" +
-	"\x06_umask\"\xa2\x02\n" +
+	"\x06_umask\"\x99\x02\n" +
 	"\x04Item\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\fR\x05local\x12+\n" +
 	"\x06remote\x18\x02 \x01(\v2\x13.gridiron.v1.OutputR\x06remote\x12\x18\n" +
@@ -1212,8 +1212,8 @@ const file_gridiron_v1_files_proto_rawDesc = "" +
 	"\tappend_at\x18\x05 \x01(\x04H\x00R\bappendAt\x88\x01\x01\x12,\n" +
 	"\aarrived\x18\x06 \x01(\v2\x12.gridiron.v1.StampR\aarrived\x12\x16\n" +
 	"\x06shared\x18\a \x01(\bR\x06shared\x12\x12\n" +
-	"\x04size\x18\b \x01(\x04R\x04size\x12\x1b\n" +
-	"\tlast_line\x18\t \x01(\tR\blastLineB\f\n" +
+	"\x04size\x18\b \x01(\x04R\x04size\x12\x12\n" +
+	"\x04tail\x18\t \x01(\fR\x04tailB\f\n" +
 	"\n" +
 	"_append_at\"D\n" +
 	"\x04Copy\x12\x12\n" +
