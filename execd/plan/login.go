@@ -19,14 +19,17 @@ const (
 // hasStandIns reports whether ssh and rsh are to become launches. A parallel environment's hooks decide that for its jobs.
 func (p *Plan) hasStandIns() bool { return p.Launches != nil && p.Allocation.ParallelEnvironment == "" }
 
-// pathEnds gives what goes before and after a PATH that is not ours. PREFIX/bin comes
-// last, since it may be /usr/bin, which must not hide what the owner or a profile has put first.
+// pathEnds gives what goes before and after a PATH that is not ours. Where PREFIX/bin is a system
+// folder, it must not hide what the owner or a profile has put first.
 func (p *Plan) pathEnds() (before, after string) {
-	first := p.Scratch
-	if p.hasStandIns() {
-		first = filepath.Join(rootOf(p.node), "stand-ins")
+	bin, classic := filepath.Join(string(p.node.Prefix), "bin"), p.basicFact(pb.Fact_FACT_BINARY_PATH)
+	switch {
+	case p.hasStandIns():
+		return filepath.Join(rootOf(p.node), "stand-ins") + ":" + classic + ":", ":" + bin
+	case slices.Contains(systemFolders, bin):
+		return p.Scratch + ":" + classic + ":", ":" + bin
 	}
-	return first + ":" + p.basicFact(pb.Fact_FACT_BINARY_PATH) + ":", ":" + filepath.Join(string(p.node.Prefix), "bin")
+	return p.Scratch + ":" + bin + ":", ""
 }
 
 // showCommands puts our commands before any left by another installation, and tells them whose they are.
