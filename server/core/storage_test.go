@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +29,11 @@ func text(serial, kib int) []byte {
 }
 
 func (r *rig) variables(content []byte) core.Blob {
-	blob, err := core.EnvironmentBlob(&pb.Environment{Exported: []*pb.Variable{{Name: []byte("V"), Value: content}}})
+	environment := new(pb.Environment)
+	for value := range slices.Chunk(content, 100<<10) {
+		environment.Exported = append(environment.Exported, &pb.Variable{Name: fmt.Append(nil, "V", len(environment.Exported)), Value: value})
+	}
+	blob, err := core.EnvironmentBlob(environment)
 	r.must(err)
 	return blob
 }
@@ -80,7 +85,7 @@ func TestEachBoundStopsOneUserAlone(t *testing.T) {
 	}{
 		{"MAX_USER_JOBS=5", site.MaxUserJobs, 1, 5},
 		{"MAX_USER_BYTES=100K", site.MaxUserBytes, 10, 9},
-		{"max_user_oversize=1M", site.MaxUserOversize, 164, 10},
+		{"max_user_oversize=1M", site.MaxUserOversize, 356, 10},
 		{"none", site.MaxUserOversize, 32 << 10, 8},
 	} {
 		r := newRig(t)
@@ -117,6 +122,15 @@ func TestTheDefaultsHaveRoomForALargePipeline(t *testing.T) {
 	}
 }
 
+func TestALargeExportedEnvironmentIsNotOversize(t *testing.T) {
+	r := newRig(t)
+	_, err := r.submitScript(alice, text(0, 5), text(0, 200), pb.Hold_HOLD_USER)
+	r.must(err)
+	if live, _ := r.Stored(alice.Name); live.Oversize > 0 {
+		t.Errorf("the job takes %+v", live)
+	}
+}
+
 func TestAlteringCountsTooButAUserPastABoundLosesNothing(t *testing.T) {
 	r := newRig(t)
 	job, err := r.submitScript(alice, text(0, 500), nil, pb.Hold_HOLD_USER)
@@ -128,7 +142,7 @@ func TestAlteringCountsTooButAUserPastABoundLosesNothing(t *testing.T) {
 		_, err := r.Alter(r.as(alice), &pb.AlterRequest{Job: job, Revision: r.Job(id.Job(job)).Revision, Spec: spec}, core.Enclosures{Environment: environment})
 		return err
 	}
-	r.wantLimit(alter(r.variables(text(1, 100))), site.MaxUserOversize)
+	r.wantLimit(alter(r.variables(text(1, 300))), site.MaxUserOversize)
 	r.wantLimit(alter(core.Blob{}, text(1, 100)), site.MaxUserOversize)
 	r.must(alter(core.Blob{}, []byte("--fast")))
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_RELEASE, job))
@@ -147,7 +161,7 @@ func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
 	small, others := fail(alice, text(0, 1)), fail(bob, text(0, 1000))
 	var large []uint64
 	for serial := range 4 {
-		large = append(large, fail(alice, text(serial, 500)))
+		large = append(large, fail(alice, text(serial, 700)))
 	}
 	for job, want := range map[uint64]bool{small: true, others: true, large[0]: false, large[1]: false, large[2]: true, large[3]: true} {
 		if known := r.Known(id.Job(job)) != nil; known != want {

@@ -13,9 +13,10 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Bytes beyond these count as oversize. A description gets less since it stays in memory.
+// Bytes beyond these count as oversize. With qsub -V, variables can come to 200 KB where many modules are loaded.
+// A description gets less since it stays in memory.
 const (
-	usualBlob        = 64 << 10
+	usualBlob        = 256 << 10
 	usualDescription = 4 << 10
 )
 
