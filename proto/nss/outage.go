@@ -41,7 +41,7 @@ type Outage struct {
 	Source string
 	// Since is when this process first found it so.
 	Since time.Time
-	// Worked is set if the source has ever answered this process. If not, it may be a leftover in nsswitch.conf.
+	// Worked is set if the source has ever answered, as far as the history goes. If not, it may be a leftover in nsswitch.conf.
 	Worked bool
 }
 
@@ -54,7 +54,33 @@ type sourceKey struct {
 var history = struct {
 	sync.Mutex
 	outages map[sourceKey]Outage
+	// file, if it is not empty, has a line DATABASE SOURCE for each source that has worked.
+	file string
 }{outages: map[sourceKey]Outage{}}
+
+// KeepHistory notes in a file which sources have worked, and reads what it says. So a host
+// that comes up before its directory does not take that for a leftover in nsswitch.conf.
+func KeepHistory(file string) {
+	history.Lock()
+	defer history.Unlock()
+	history.file = file
+	text, _ := os.ReadFile(file) // without it, a source counts from its next answer
+	for line := range strings.Lines(string(text)) {
+		database, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		history.outages[sourceKey{Database(database), name}] = Outage{Worked: true}
+	}
+}
+
+// saveHistory needs the lock.
+func saveHistory() {
+	var text []byte
+	for source, outage := range history.outages {
+		if outage.Worked {
+			text = fmt.Appendln(text, source.database, source.name)
+		}
+	}
+	_ = os.WriteFile(history.file, text, 0o644) // this process knows it all the same
+}
 
 // Outages asks each directory of Passwd or Group whether it is there.
 func Outages(ctx context.Context, database Database) (outages []Outage, err error) {
@@ -74,12 +100,16 @@ func remember(source sourceKey, up bool) Outage {
 	history.Lock()
 	defer history.Unlock()
 	outage := history.outages[source]
+	firstAnswer := up && !outage.Worked
 	if up {
 		outage = Outage{Worked: true}
 	} else if outage.Since.IsZero() {
 		outage.Source, outage.Since = source.name, time.Now()
 	}
 	history.outages[source] = outage
+	if firstAnswer && history.file != "" {
+		saveHistory()
+	}
 	return outage
 }
 
