@@ -172,8 +172,11 @@ func (p *Parcel) Secure() error {
 	if p.secured {
 		return nil
 	}
+	if err := p.folder.SaveManifest(p.manifest, true); err != nil {
+		return err // the next try saves it, since it may hold the end of a stream
+	}
 	p.secured = true
-	errs := []error{p.folder.SaveManifest(p.manifest, true)}
+	var errs []error
 	if err := p.folder.SyncNotes(); !errors.Is(err, os.ErrNotExist) {
 		errs = append(errs, err)
 	}
