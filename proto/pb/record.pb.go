@@ -1537,7 +1537,7 @@ func (x *QueueState) GetSuspect() *Suspect {
 type Suspect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Owner string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// Their only job that has, or 0. The instance opens again if that job fails on another host.
+	// Their only job that has, or 0. The instance opens again if that job takes the blame.
 	Job uint64 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
 	// The instance still takes other users' jobs.
 	OwnerOnly     bool `protobuf:"varint,3,opt,name=owner_only,json=ownerOnly,proto3" json:"owner_only,omitempty"`

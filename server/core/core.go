@@ -106,7 +106,7 @@ const requeuePause = time.Second
 // New takes over a loaded State, and configures it if it is a new cluster's.
 func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
-		State: s, head: head, silence: newSilence(now), hooks: newHookFailures(),
+		State: s, head: head, silence: newSilence(now), hooks: newHookFailures(s.Cluster.Queues, now),
 		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{}, ahead: map[string]bool{},
 		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{},
 		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},

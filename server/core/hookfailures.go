@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/policy/site"
@@ -19,28 +21,58 @@ import (
 // But the fault may lie with the job, and no job or user may close the cluster that way:
 //
 //   - A job that fails a hook on a second host takes the blame, and what it closed is opened again.
-//   - An instance in which a second job fails, with no good run between, stays closed: the hook is broken.
-//   - Where all those jobs are one user's, on one host or on several, the instances are closed to that
-//     user alone. Another user's job then decides, by failing too or by ending well.
+//   - An instance in which a third job fails, with no good run between, stays closed: its hook is broken.
+//   - Where the jobs are all one user's, in a broken instance or on several hosts, the instances are closed
+//     to that user alone. Another user's job then decides, by failing too or by ending well.
 
-// hookFailures is what the server remembers of them beyond the queues' states. After a restart it takes one more failure to learn it again.
+// brokenAt is how many culprits in a row show that the fault lies with the hook.
+const brokenAt = 3
+
+// hookFailures is what the server remembers of them. Only the queues' states outlast a restart.
 type hookFailures struct {
-	// first has each instance's first failure since its last good run.
-	first map[site.InstanceName]hookFailure
-	// blamed has the jobs that have taken the blame, and the tasks that wait in the error state for it.
-	blamed map[id.Job]taskset.Set
+	streaks map[site.InstanceName]streak
+	// blamed has the culprits that have taken the blame, each with the tasks that wait in the error state for it.
+	blamed map[id.Job]map[culprit]taskset.Set
+}
+
+// A culprit is a job, before its command or after it. Once any task of an array has got through
+// the hooks before its command, they do not fail for the array as such, and the culprit is one task.
+type culprit struct {
+	job   id.Job
+	task  id.Task
+	after bool
 }
 
 type hookFailure struct {
-	job   id.Job
-	owner string
-	at    time.Time
-	// repeated is set once another job has failed there too.
-	repeated bool
+	culprit culprit
+	owner   string
+	at      time.Time
+	// excused is set when its culprit has taken the blame.
+	excused bool
 }
 
-func newHookFailures() hookFailures {
-	return hookFailures{first: map[site.InstanceName]hookFailure{}, blamed: map[id.Job]taskset.Set{}}
+// A streak has the latest failure of each culprit in an instance since its last good run.
+type streak []hookFailure
+
+func (s streak) broken() bool { return len(s) >= brokenAt }
+
+// counted gives the failures that keep the instance closed.
+func (s streak) counted() streak {
+	return slices.DeleteFunc(slices.Clone(s), func(f hookFailure) bool { return f.excused && !s.broken() })
+}
+
+func (s streak) index(who culprit) int {
+	return slices.IndexFunc(s, func(f hookFailure) bool { return f.culprit == who })
+}
+
+func newHookFailures(queues map[site.InstanceName]*pb.QueueState, now time.Time) hookFailures {
+	hooks := hookFailures{streaks: map[site.InstanceName]streak{}, blamed: map[id.Job]map[culprit]taskset.Set{}}
+	for name, queue := range queues {
+		if queue.Error != "" {
+			hooks.streaks[name] = streak{{culprit: culprit{job: id.Job(queue.Suspect.GetJob())}, owner: queue.Suspect.GetOwner(), at: now}}
+		}
+	}
+	return hooks
 }
 
 // hookFailed reports whether an administrator's hook failed, and not with a status that steers the job.
@@ -49,68 +81,81 @@ func hookFailed(verdict *pb.Verdict) bool {
 	return !own && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Sequel_SEQUEL_UNSPECIFIED) == pb.Sequel_SEQUEL_UNSPECIFIED
 }
 
+func (c *Core) culpritOf(run *state.Run) culprit {
+	step := run.Verdict.Step
+	who := culprit{job: run.Job.ID, after: step == pb.Step_STEP_EPILOG || step == pb.Step_STEP_PARALLEL_STOP}
+	if !who.after && run.Job.Array() && c.hasBegun(run.Job) {
+		who.task = run.Task
+	}
+	return who
+}
+
+func (c *Core) hasBegun(job *state.Job) bool {
+	for _, run := range job.Runs {
+		if progress := c.progress[run.ID]; progress != nil && progress.pid != 0 {
+			return true
+		}
+	}
+	return job.Tally.GetRan() > 0
+}
+
 // judgeHooks closes or opens queue instances by how a run's hooks did, and gives what then becomes of its task.
 func (c *Core) judgeHooks(run *state.Run, sequel pb.Sequel) pb.Sequel {
 	if !hookFailed(run.Verdict) {
 		c.noteGoodRun(run)
 		return sequel
 	}
-	job, instance := run.Job, sched.InstanceOf(run.First())
-	first, failedBefore := c.hooks.first[instance]
-	if !failedBefore {
-		first = hookFailure{job: job.ID, owner: job.Owner.Name, at: c.now()}
-	}
-	first.repeated = first.repeated || first.job != job.ID
-	c.hooks.first[instance] = first
-
-	closed := c.closedBy(func(s *pb.Suspect) bool { return id.Job(s.Job) == job.ID })
-	parked, blamed := c.hooks.blamed[job.ID]
-	if first.repeated || !blamed && !onOtherHost(closed, instance.Host) {
-		c.closeForHook(run, first)
-		return sequel
-	}
-	for _, name := range closed {
-		c.clearQueueError(name)
+	who := c.culpritOf(run)
+	parked, blamed := c.hooks.blamed[who.job][who]
+	if !blamed {
+		if c.closeForHook(run, who); !c.excuse(who) {
+			c.spareOtherUsers(run.Job.Owner.Name)
+			return sequel
+		}
 	}
 	if sequel == pb.Sequel_SEQUEL_REQUEUED {
-		sequel, parked = pb.Sequel_SEQUEL_PARKED, parked.Union(job.All.Only(run.Task))
+		sequel, parked = pb.Sequel_SEQUEL_PARKED, parked.Union(run.Job.All.Only(run.Task))
 	}
-	c.hooks.blamed[job.ID] = parked
+	if c.hooks.blamed[who.job] == nil {
+		c.hooks.blamed[who.job] = map[culprit]taskset.Set{}
+	}
+	c.hooks.blamed[who.job][who] = parked
 	return sequel
 }
 
-func onOtherHost(instances []site.InstanceName, host string) bool {
-	return slices.ContainsFunc(instances, func(name site.InstanceName) bool { return name.Host != host })
-}
-
-// closedBy lists the instances in the error state whose suspect passes a test.
-func (c *Core) closedBy(passes func(*pb.Suspect) bool) []site.InstanceName {
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.Cluster.Queues)), func(name site.InstanceName) bool {
-		suspect := c.Cluster.Queues[name].Suspect
-		return suspect == nil || !passes(suspect)
-	})
-	slices.SortFunc(names, func(a, b site.InstanceName) int {
-		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
-	})
-	return names
-}
-
-func (c *Core) closeForHook(run *state.Run, first hookFailure) {
-	owner, queue := run.Job.Owner.Name, c.queueState(sched.InstanceOf(run.First()))
-	othersFailed := first.owner != owner || queue.Error != "" && queue.Suspect.GetOwner() != owner
-	queue.Error = fmt.Sprintf("queue %s marked QERROR as result of job %d's failure at host %s: %s", queue.Queue, run.Job.ID, queue.Host, run.Verdict.Detail)
-	switch {
-	case othersFailed:
-		queue.Suspect = nil
-	case first.repeated:
-		queue.Suspect = &pb.Suspect{Owner: owner, OwnerOnly: true}
-	default:
-		queue.Suspect = &pb.Suspect{Owner: owner, Job: uint64(run.Job.ID)}
+func (c *Core) closeForHook(run *state.Run, who culprit) {
+	name, failure := sched.InstanceOf(run.First()), hookFailure{culprit: who, owner: run.Job.Owner.Name, at: c.now()}
+	failures := c.hooks.streaks[name]
+	if i := failures.index(who); i >= 0 {
+		failures[i] = failure
+	} else if !failures.broken() || failures[len(failures)-1].owner != failure.owner {
+		c.hooks.streaks[name] = append(failures, failure)
 	}
-	c.setQueueState(queue)
+	queue := c.queueState(name)
+	queue.Error = fmt.Sprintf("queue %s marked QERROR as result of job %d's failure at host %s: %s", name.Queue, who.job, name.Host, run.Verdict.Detail)
+	c.followStreak(name, queue)
+}
 
-	closed := c.closedBy(func(s *pb.Suspect) bool { return s.Owner == owner })
-	if len(closed) == 0 || !onOtherHost(closed, closed[0].Host) {
+// excuse lays the blame on a culprit that has failed on two hosts, and reports whether it did. A broken hook says nothing of the job.
+func (c *Core) excuse(who culprit) bool {
+	closed := c.instancesWhere(func(_ site.InstanceName, s streak) bool { return !s.broken() && s.counted().index(who) >= 0 })
+	if !onSeveralHosts(closed) {
+		return false
+	}
+	for _, name := range closed {
+		failures := c.hooks.streaks[name]
+		failures[failures.index(who)].excused = true
+		c.followStreak(name, c.queueState(name))
+	}
+	return true
+}
+
+// spareOtherUsers opens to others what one user's jobs have closed on several hosts.
+func (c *Core) spareOtherUsers(owner string) {
+	closed := c.instancesWhere(func(name site.InstanceName, _ streak) bool {
+		return c.Cluster.Queues[name].GetSuspect().GetOwner() == owner
+	})
+	if !onSeveralHosts(closed) {
 		return
 	}
 	for _, name := range closed {
@@ -121,34 +166,66 @@ func (c *Core) closeForHook(run *state.Run, first hookFailure) {
 	}
 }
 
-// noteGoodRun takes a run that began after a failure, and got through its hooks, as proof that they work.
+func (c *Core) instancesWhere(passes func(site.InstanceName, streak) bool) []site.InstanceName {
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.hooks.streaks)), func(name site.InstanceName) bool { return !passes(name, c.hooks.streaks[name]) })
+	slices.SortFunc(names, func(a, b site.InstanceName) int {
+		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
+	})
+	return names
+}
+
+func onSeveralHosts(instances []site.InstanceName) bool {
+	return slices.ContainsFunc(instances, func(name site.InstanceName) bool { return name.Host != instances[0].Host })
+}
+
+// followStreak stores a copy of an instance's state, closed to those whom its streak closes it to.
+func (c *Core) followStreak(name site.InstanceName, queue *pb.QueueState) {
+	failures := c.hooks.streaks[name].counted()
+	switch {
+	case len(failures) == 0 || queue.Error == "":
+		queue.Error, queue.Suspect = "", nil
+	case slices.ContainsFunc(failures, func(f hookFailure) bool { return f.owner == "" || f.owner != failures[0].owner }):
+		queue.Suspect = nil
+	default:
+		queue.Suspect = &pb.Suspect{Owner: failures[0].owner, OwnerOnly: failures.broken() || queue.Suspect.GetOwnerOnly()}
+		if len(failures) == 1 {
+			queue.Suspect.Job = uint64(failures[0].culprit.job)
+		}
+	}
+	if !proto.Equal(queue, c.queueState(name)) {
+		c.setQueueState(queue)
+	}
+}
+
+// noteGoodRun takes a run that got through its hooks as proof against the failures that came before it began.
 func (c *Core) noteGoodRun(run *state.Run) {
-	instance := sched.InstanceOf(run.First())
-	if run.Verdict.Cause != pb.Cause_CAUSE_EXITED || !run.Dispatched.AsTime().After(c.hooks.first[instance].at) {
+	if run.Verdict.Cause != pb.Cause_CAUSE_EXITED {
 		return
 	}
-	delete(c.hooks.first, instance)
-	if suspect := c.Cluster.Queues[instance].GetSuspect(); suspect.GetOwnerOnly() && suspect.Owner != run.Job.Owner.Name {
-		c.clearQueueError(instance)
+	c.acquit(culprit{job: run.Job.ID})
+	name := sched.InstanceOf(run.First())
+	if failures := c.hooks.streaks[name]; len(failures) > 0 {
+		c.hooks.streaks[name] = slices.DeleteFunc(failures, func(f hookFailure) bool { return f.at.Before(run.Dispatched.AsTime()) })
+		c.followStreak(name, c.queueState(name))
 	}
 }
 
-func (c *Core) clearQueueError(instance site.InstanceName) {
-	queue := c.queueState(instance)
-	queue.Error, queue.Suspect = "", nil
-	c.setQueueState(queue)
+// hookMended takes an administrator's word that the fault lay with an instance's hook.
+func (c *Core) hookMended(name site.InstanceName) {
+	for _, failure := range c.hooks.streaks[name] {
+		c.acquit(failure.culprit)
+	}
+	delete(c.hooks.streaks, name)
 }
 
-// hookMended takes an administrator's word for it. A job that took the blame before the hook turned out to be broken tries again.
-func (c *Core) hookMended(instance site.InstanceName) {
-	first := c.hooks.first[instance]
-	delete(c.hooks.first, instance)
-	parked, blamed := c.hooks.blamed[first.job]
-	if !blamed || !first.repeated {
+// acquit lets the tasks try again that wait in the error state because a culprit took the blame.
+func (c *Core) acquit(who culprit) {
+	parked, blamed := c.hooks.blamed[who.job][who]
+	if !blamed {
 		return
 	}
-	delete(c.hooks.blamed, first.job)
-	if parked = parked.Intersect(c.Job(first.job).Failed); !parked.Empty() {
-		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(first.job), Tasks: parked.Ranges()}}})
+	delete(c.hooks.blamed[who.job], who)
+	if parked = parked.Intersect(c.Job(who.job).Failed); !parked.Empty() {
+		c.record(&pb.Record{Decision: &pb.Record_ErrorsCleared{ErrorsCleared: &pb.ErrorsCleared{Job: uint64(who.job), Tasks: parked.Ranges()}}})
 	}
 }

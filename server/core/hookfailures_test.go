@@ -12,13 +12,13 @@ import (
 	"gridiron/server/state"
 )
 
-// runHooks ends every run for a while: with a failed hook if its job is one that fails, and else well.
-func (r *rig) runHooks(step pb.Step, fails func(*state.Job) bool) {
+// runHooks ends every run for a while: with a failed hook if it is one that fails, and else well.
+func (r *rig) runHooks(step pb.Step, fails func(*state.Run) bool) {
 	for range 12 {
 		r.settle()
 		for _, number := range slices.Sorted(maps.Keys(r.Runs)) {
 			verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}
-			if fails(r.Runs[number].Job) {
+			if fails(r.Runs[number]) {
 				verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, HookStatus: 1}
 			}
 			r.end(r.Runs[number].First().Host, uint64(number), verdict)
@@ -41,8 +41,8 @@ func (r *rig) wantInError(hosts string) {
 	}
 }
 
-func ownedByAlice(job *state.Job) bool { return job.Owner.Name == alice.Name }
-func everyJob(*state.Job) bool         { return true }
+func ownedByAlice(run *state.Run) bool { return run.Job.Owner.Name == alice.Name }
+func everyJob(*state.Run) bool         { return true }
 
 func TestAJobThatFailsItsPrologOnASecondHostTakesTheBlameEvenAfterARestart(t *testing.T) {
 	r := newRig(t)
@@ -102,9 +102,28 @@ func TestAHookThatFailsForEveryJobClosesTheQueueAndCostsNoJob(t *testing.T) {
 		}
 		_, err := r.ControlQueues(r.as(root), &pb.ControlQueuesRequest{Action: pb.ControlQueuesRequest_ACTION_CLEAR_ERROR, Patterns: []string{"*"}})
 		r.must(err)
-		r.runHooks(pb.Step_STEP_PROLOG, func(*state.Job) bool { return false })
+		r.runHooks(pb.Step_STEP_PROLOG, func(*state.Run) bool { return false })
 		if r.Jobs.Len() > 0 {
 			t.Errorf("once the hook is mended, these are left: %v", r.jobs())
 		}
+	}
+}
+
+func TestAUserWhoTriesAnAwkwardJobTwiceClosesNothing(t *testing.T) {
+	r := newRig(t)
+	for range 2 {
+		r.submit(alice, &pb.JobSpec{})
+		r.runHooks(pb.Step_STEP_PROLOG, everyJob)
+		r.wantInError("")
+	}
+}
+
+func TestAnArrayRunsToItsEndOnTheOneHostWhosePrologWorks(t *testing.T) {
+	r := newRig(t)
+	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 12, Step: 1}}})
+	r.runHooks(pb.Step_STEP_PROLOG, func(run *state.Run) bool { return run.First().Host != "node3" })
+	r.wantInError("node1 node2")
+	if r.Jobs.Len() > 0 {
+		t.Errorf("left: %v after %s", r.jobs(), r.history())
 	}
 }

@@ -169,7 +169,9 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 		if run := c.OnHost[host][id.Run(number)]; run != nil {
 			c.progressOf(run).usage[host], c.progressOf(run).vitals[host] = health.Usage[number], health.Vitals[number]
 			if run.First().Host == host {
-				c.progressOf(run).pid = health.Pids[number]
+				if c.progressOf(run).pid = health.Pids[number]; health.Pids[number] != 0 {
+					c.acquit(culprit{job: run.Job.ID})
+				}
 				c.enforceTotals(run)
 			}
 		}
