@@ -33,7 +33,7 @@ func (t *teller) tellRun() {
 		if !r.Deleted {
 			t.advise("`qdel %s` gives it up.", t.classic())
 		}
-		t.advise("A deletion waits for a silent host for max_unheard at most, and the host kills what is left when it returns.")
+		t.advise("A host counts as unreachable after max_unheard. A deletion waits no longer than that, and the host kills what is left when it returns.")
 	}
 	if r.Suspended {
 		t.advise("`%s %s` lets it go on.", either(t.Requisitioned, "qsig -s resume", "qmod -usj"), t.classic())

@@ -33,7 +33,7 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"enforce_user", "auto", choice(func(i int) { s.RequireUser, s.AutoUser = i == 0, i == 1 }, "true", "auto", "false"), "With true, only users who have a user object may submit. With auto, a job makes one."},
 		{"load_report_time", "00:00:05", duration(&s.LoadReportTime, time.Second).perHost(), "The time between load reports."},
 		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before it is unreachable, and qdel no longer waits for it."},
-		{"reschedule_unknown", "00:00:00", scalar(&s.RescheduleUnknown, parseSpan).perHost(), "How long an unreachable host may be silent before its jobs are lost; 0 for ever."},
+		{"reschedule_unknown", "00:00:00", scalar(&s.RescheduleUnknown, parseSpan).perHost(), "How long a host may be silent before its jobs are lost; 0 for ever."},
 		{"loglevel", "log_warning", text, "How much the daemons log."},
 		{"administrator_mail", none, text, "Who is mailed about failures."},
 		{"set_token_cmd", none, unsupported(), "A command that sets a job's AFS token."},

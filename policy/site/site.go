@@ -232,9 +232,9 @@ type Settings struct {
 	// RescheduleUnknown is 0 where no silence loses a run.
 	MaxUnheard, RescheduleUnknown time.Duration
 	FinishedJobs                  int
-	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
 	// UserStorage bounds what the server keeps for each user.
-	UserStorage     Storage
+	UserStorage Storage
+	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
 	KeepHistoryDays int
 
 	MaxArrayTasks, MaxArrayRunning, MaxUserJobs, MaxJobs int

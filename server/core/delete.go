@@ -56,7 +56,7 @@ func (c *Core) deleteRun(run *state.Run, verdict *pb.Verdict, force bool) pb.Out
 		result = pb.Outcome_RESULT_UNCHANGED
 	}
 	// Of two kill delays, a host keeps whichever ends first.
-	if again && verdict.KillDelay != nil || !again && !c.endsForGood(run) {
+	if again && (verdict.KillDelay != nil || verdict.Requester != "" && run.Verdict.Requester == "") || !again && !c.endsForGood(run) {
 		c.stop(run, verdict)
 	}
 	parts := len(run.Parts)
@@ -65,7 +65,7 @@ func (c *Core) deleteRun(run *state.Run, verdict *pb.Verdict, force bool) pb.Out
 		// A host that is in reach gets one chance to end it properly.
 		case force && (again || !c.connected(host)):
 			c.lose(run, host, "the deletion was forced")
-		case c.unreachable(host):
+		case c.unreachable(host) && c.canDoWithout(run, host):
 			c.lose(run, host, "it was unreachable when the job was deleted")
 		}
 	}

@@ -172,7 +172,7 @@ func (c *Core) CancelReservations(caller Caller, request *pb.CancelReservationsR
 			outcome := &pb.Outcome{Result: pb.Outcome_RESULT_NOT_OWNER, Selector: uint32(i), Job: r.Id}
 			if caller.Operator || caller.is(r.Owner) {
 				outcome.Result = pb.Outcome_RESULT_DONE
-				c.endReservation(r, fmt.Sprintf("its advance reservation was deleted by %s@%s", caller.User.Name, caller.Host))
+				c.endReservation(r, byRequest(caller, pb.Cause_CAUSE_DELETED, "its advance reservation was deleted"))
 			}
 			response.Outcomes = append(response.Outcomes, outcome)
 		}
@@ -183,16 +183,16 @@ func (c *Core) CancelReservations(caller Caller, request *pb.CancelReservationsR
 func (c *Core) expireReservations() {
 	for _, r := range c.sortedReservations() {
 		if !r.End.AsTime().After(c.now()) {
-			c.endReservation(r, "its advance reservation has ended")
+			c.endReservation(r, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "its advance reservation has ended"})
 		}
 	}
 }
 
-func (c *Core) endReservation(r *pb.Reservation, why string) {
+func (c *Core) endReservation(r *pb.Reservation, verdict *pb.Verdict) {
 	for _, job := range c.Jobs.Values() {
 		within := job.Outline.Reservation == r.Id || slices.ContainsFunc(job.SortedRuns(), func(run *state.Run) bool { return run.Reservation == r.Id })
 		if within {
-			c.delete(job, job.Left(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: why}, false)
+			c.delete(job, job.Left(), verdict, false)
 		}
 	}
 	c.record(&pb.Record{Decision: &pb.Record_ReservationEnded{ReservationEnded: r.Id}})

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -133,6 +134,9 @@ func (c *Core) lose(run *state.Run, host, why string) {
 // endPart ends a run on one host. The first to end stops the rest, and the last frees the slots.
 func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 	first := run.Verdict == nil
+	if host == run.First().Host && endedBeforeVerdict(run, result) {
+		c.record(&pb.Record{Decision: &pb.Record_Stopping{Stopping: &pb.Stopping{Run: uint64(run.ID), Verdict: result.Verdict}}})
+	}
 	c.record(&pb.Record{Decision: &pb.Record_PartEnded{PartEnded: &pb.PartEnded{Host: host, Result: result}}})
 	if len(run.Parts) > 0 {
 		if first {
@@ -160,6 +164,19 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 		c.announceEnding(run.Job, task, effects.Endings[0])
 	}
 	c.reconsider(c.hostsWithSubordinates(run.Allocation)...)
+}
+
+// endedBeforeVerdict reports whether a script had ended by itself, unheard, before its time ran out or it was to be moved.
+func endedBeforeVerdict(run *state.Run, result *pb.Result) bool {
+	if run.Verdict == nil || run.Verdict.Requester != "" || result.Verdict.Cause != pb.Cause_CAUSE_EXITED {
+		return false
+	}
+	if !slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool { return share.Host != run.First().Host }) {
+		return true
+	}
+	// A script also ends by itself when its other hosts are stopped, so the time decides.
+	timeIsUp := run.Verdict.Cause == pb.Cause_CAUSE_TIME_LIMIT || run.Verdict.Cause == pb.Cause_CAUSE_DELETED
+	return timeIsUp && run.Deadline != nil && result.Ended.AsTime().Before(run.Deadline.AsTime())
 }
 
 // sequel decides what becomes of a task whose run has a verdict.

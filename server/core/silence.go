@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
 )
@@ -98,11 +97,17 @@ func (c *Core) reviewSilentHosts() {
 
 func (c *Core) reviewSilentHost(host string) {
 	revoked := len(c.Hosts[host].GetFingerprint()) == 0
-	if c.OnHost[host] == nil || !revoked && !c.unreachable(host) {
+	if c.OnHost[host] == nil || !revoked && c.connected(host) {
 		return
 	}
-	unheard, limit := c.Site().Settings.MaxUnheard, c.rescheduleAfter(host)
+	var limit time.Duration
+	if !revoked {
+		limit = c.Site().Hosts[host].Settings.RescheduleUnknown
+	}
 	overdue := limit > 0 && c.silence.of(host, c.silence.deafUntil, c.now()) > limit
+	if !revoked && !overdue && !c.unreachable(host) {
+		return
+	}
 	for _, run := range c.runsOn(host) {
 		switch {
 		case revoked:
@@ -110,17 +115,9 @@ func (c *Core) reviewSilentHost(host string) {
 		case overdue:
 			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
 		case c.canDoWithout(run, host):
-			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", unheard))
+			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", c.Site().Settings.MaxUnheard))
 		}
 	}
-}
-
-// rescheduleAfter is the silence after which a host's runs are lost, or 0 for never.
-func (c *Core) rescheduleAfter(host string) time.Duration {
-	if own := c.Site().Hosts[host].Settings.RescheduleUnknown; own > 0 {
-		return max(own, c.Site().Settings.MaxUnheard)
-	}
-	return 0
 }
 
 // canDoWithout reports whether nothing that an unreachable host might say could change what becomes of a run.
@@ -128,7 +125,7 @@ func (c *Core) canDoWithout(run *state.Run, host string) bool {
 	first := run.First().Host
 	if host == first {
 		// The script may be running there, or may have ended well. Only a person can give that up.
-		return run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED || run.Verdict.GetRequester() != ""
+		return run.Verdict.GetRequester() != "" || run.Verdict.GetUnacknowledged()
 	}
 	// A script that is still held back for this host can start elsewhere, and has then run only once.
 	heldBack := run.Verdict == nil && c.connected(first) && !c.scriptMayRun(run) && run.Job.Outline.Session == nil

@@ -122,3 +122,29 @@ func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T
 		})
 	}
 }
+
+func TestAScriptThatEndedInTimeCountsThoughItsOtherHostMetTheTimeLimit(t *testing.T) {
+	for ranFor, want := range map[time.Duration]string{time.Second: "CAUSE_EXITED", 61 * time.Second: "CAUSE_TIME_LIMIT"} {
+		r := impatientRig(t, "0")
+		r.submit(alice, with(wishing("h_rt=60"), fourSlots))
+		r.settle()
+		r.cut("node1")
+		r.wait(ranFor)
+		r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+		r.wait(time.Minute)
+		r.end("node2", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT})
+		r.wait(time.Minute)
+		r.connect("node1")
+		r.wantHistory("[1 " + want + " SEQUEL_DONE]")
+	}
+}
+
+func TestRescheduleUnknownMayBeShorterThanMaxUnheard(t *testing.T) {
+	r := impatientRig(t, "00:00:05")
+	r.submit(alice, onNode1())
+	r.wait(15 * time.Second)
+	r.settle()
+	r.cut("node1")
+	r.wait(10 * time.Second)
+	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_DONE]")
+}

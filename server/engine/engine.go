@@ -165,9 +165,13 @@ func (e *Engine) Ask(request Request) {
 // Tick does what depends on the time alone. Call it about once a second.
 func (e *Engine) Tick() {
 	e.resting = false
-	if e.trouble == nil {
+	if e.trouble != nil {
+		return
+	}
+	e.watchCommit()
+	// A stalled server turns hosts away, so for the core it stands still.
+	if e.stall == nil {
 		e.core.Tick()
-		e.watchCommit()
 	}
 }
 
