@@ -167,7 +167,7 @@ func (w *world) checkAccounting() {
 		}
 		if ending.Verdict.Unacknowledged {
 			require(w.acknowledged[ending.Job] == nil && w.runs[ending.Run] == nil, "job %d was taken back, though it was acknowledged or has run", ending.Job)
-			w.retracted[ending.Job] = true
+			w.retracted[ending.Job], w.accounted[ending.Run] = true, true
 			w.happened["endings of jobs taken back"]++
 		}
 		if w.happened["endings"]++; ending.Tally != nil {
@@ -196,7 +196,7 @@ func (w *world) checkEnding(ending *pb.Ending) {
 	if ending.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST {
 		w.checkLoss(ending)
 	} else {
-		require(exited || w.harsh || ending.Verdict.Unacknowledged, "run %d ended as %v, and nothing excuses that", ending.Run, ending.Verdict)
+		require(exited || w.harsh, "run %d ended as %v, and nothing excuses that", ending.Run, ending.Verdict)
 	}
 	if e := w.runs[ending.Run]; exited {
 		require(e != nil && e.status != nil && *e.status == ending.Verdict.ExitStatus, "run %d is accounted with a status that it did not exit with", ending.Run)

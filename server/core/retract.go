@@ -21,6 +21,6 @@ func (c *Core) Retract(number id.Job, held *Output) bool {
 			out.Orders[host] = slices.DeleteFunc(orders, func(order *pb.Order) bool { return id.Job(order.Grant.GetJob()) == number })
 		}
 	}
-	c.delete(job, job.Left(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Unacknowledged: true, Detail: "its submitter went away before it was acknowledged"}, false)
+	c.delete(job, job.Left(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Unacknowledged: true, Detail: "its submit broke off before it was acknowledged"}, false)
 	return true
 }

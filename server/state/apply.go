@@ -168,9 +168,14 @@ func (j *Job) clearErrors(tasks taskset.Set) {
 	j.Errors = slices.DeleteFunc(slices.Clone(j.Errors), func(e *pb.TaskError) bool { return tasks.Has(id.Task(e.Task)) })
 }
 
-func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) {
+func (s *State) describeUnstarted(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) *pb.Ending {
 	ending := s.describeJob(job)
 	ending.Unstarted, ending.Verdict, ending.Ended, ending.Sequel = tasks.Ranges(), verdict, at, pb.Sequel_SEQUEL_DONE
+	return ending
+}
+
+func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) {
+	ending := s.describeUnstarted(job, tasks, verdict, at)
 	s.account(ending)
 	job.Waiting = job.Waiting.Minus(tasks)
 	job.clearErrors(tasks)
@@ -248,6 +253,11 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 	ending.Sequel = sequel
 	if ending.Ended == nil {
 		ending.Ended = at
+	}
+	if run.Verdict.Unacknowledged {
+		// Its order never left, so it is accounted as a task that did not start.
+		ending = s.describeUnstarted(run.Job, run.Job.All.Only(run.Task), run.Verdict, at)
+		ending.Run = run.Id
 	}
 	s.account(ending)
 	s.removeRun(run)

@@ -58,7 +58,7 @@ func (j *Job) tallied() *pb.Tally {
 // ListedUntil is when a job that has left drops out of listings.
 func (s *State) ListedUntil(job *Job) time.Time {
 	left := job.LastEnding.Ended.AsTime()
-	if job.Outline.Requisition == nil {
+	if job.Outline.Requisition == nil || job.LastEnding.Verdict.GetUnacknowledged() {
 		return left
 	}
 	keep := s.Site().Server.KeepEnded

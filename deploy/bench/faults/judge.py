@@ -10,7 +10,6 @@ from pathlib import Path
 
 # The seconds after which a server gives up its link to a host.
 SILENCE = 10
-TAKEN_BACK = "before it was acknowledged"
 
 
 @dataclass
@@ -117,17 +116,12 @@ def judge_task(name, attempts, records, faults):
 def main(folder):
     faults, diary, accounting = read_faults(folder / "faults"), read_diary(folder / "diary"), read_accounting(folder / "accounting.json")
     acknowledged = [(int(job), name) for job, name in lines(folder / "acknowledged")]
-    # A job that was taken back before it was acknowledged must never have begun. Its submitter may have sent it again.
-    taken_back = {job for (job, _), records in accounting.items() for r in records if TAKEN_BACK in r.get("detail", "")}
-    accounting = {task: records for task, records in accounting.items() if task[0] not in taken_back}
-    wrongly_taken = taken_back & ({job for job, _ in acknowledged} | {job for job, _ in diary})
-    # Any other whose submitter crashed before it heard is held to the same promises.
+    # A job whose submitter crashed before it heard is held to the same promises.
     jobs = set(acknowledged) | {(job, r["name"]) for (job, _), records in accounting.items() for r in records}
     jobs |= {(job, a.name) for (job, _), attempts in diary.items() for a in attempts}
 
     broken = [f"number {job} was given twice" for job, n in Counter(job for job, _ in jobs).items() if n > 1]
     broken += [f"{name} was submitted once and queued twice" for name, n in Counter(name for _, name in jobs).items() if n > 1]
-    broken += [f"job {job} was taken back, though it was acknowledged or began" for job in wrongly_taken]
     broken += [f"a submit was refused: {line}" for line in set((folder / "refused").read_text().splitlines())]
     for job, name in sorted(jobs):
         for task in range(1, int(name.split("-")[2]) + 1) or [0]:
