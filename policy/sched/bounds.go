@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"slices"
 	"sort"
 
 	"gridiron/policy/requisition"
@@ -13,15 +14,18 @@ import (
 
 // boundedWishes says which bounds each wish comes under: as it is, and times the job's slots.
 var boundedWishes = []struct {
-	wish        string
-	each, total []string
+	wishes, each, total []string
 }{
-	{"h_cpu", []string{"pcput"}, []string{"cput"}},
-	{"h_vmem", []string{"pmem", "pvmem"}, []string{requisition.Memory, "vmem"}},
-	{"h_rss", []string{"pmem"}, []string{requisition.Memory}},
-	{"mem_free", []string{"pmem"}, []string{requisition.Memory}},
-	{"h_fsize", []string{"file"}, nil},
-	{site.GPU, nil, []string{"gpus"}},
+	{[]string{"h_cpu", "s_cpu"}, []string{"pcput"}, []string{"cput"}},
+	{[]string{"h_vmem", "s_vmem", "virtual_free"}, []string{"pmem", "pvmem"}, []string{requisition.Memory, "vmem"}},
+	{[]string{"h_rss", "s_rss", "mem_free"}, []string{"pmem"}, []string{requisition.Memory}},
+	{[]string{"h_fsize", "s_fsize"}, []string{"file"}, nil},
+	{[]string{site.GPU}, nil, []string{"gpus"}},
+}
+
+// zeroIsUnlimited reports whether a wish for 0 lifts a limit.
+func zeroIsUnlimited(wish string) bool {
+	return slices.ContainsFunc(limitResources, func(l limitResource) bool { return l.zeroIsNone && (l.hard == wish || l.soft == wish) })
 }
 
 // WishedAmounts gives what a job's wishes come to with so many slots, leaving out those that are named.
@@ -36,15 +40,22 @@ func (r *Request) WishedAmounts(slots int, except func(wish string) bool) requis
 		amounts[requisition.Walltime] = uint64(limit.Seconds())
 	}
 	for _, bounded := range boundedWishes {
-		asked, found := r.hard.find(bounded.wish)
-		if !found || asked.Number <= 0 || except(bounded.wish) {
-			continue
-		}
-		raise(bounded.each, asked.Number)
-		if asked.Consumption == resource.PerJob && bounded.wish == site.GPU {
-			raise(bounded.total, asked.Number)
-		} else {
-			raise(bounded.total, asked.Number*float64(slots))
+		for _, wish := range bounded.wishes {
+			asked, found := r.hard.find(wish)
+			if !found || except(wish) {
+				continue
+			}
+			each, times := asked.Number, float64(slots)
+			if each == 0 && zeroIsUnlimited(wish) {
+				each = resource.Infinity.Number
+			}
+			if asked.Consumption == resource.PerJob && wish == site.GPU {
+				times = 1
+			}
+			if each > 0 {
+				raise(bounded.each, each)
+				raise(bounded.total, each*times)
+			}
 		}
 	}
 	return amounts

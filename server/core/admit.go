@@ -10,6 +10,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/policy/requisition"
+	"gridiron/policy/sched"
 	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -301,6 +302,9 @@ func (c *Core) rerouteJob(job *state.Job) {
 	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Remaining()}, from, job.Outline.Requisition.Defaults, 0)
 	if passed {
 		err = cmp.Or(c.derive(terms.Spec, job.Spec()), c.checkPlaces(terms.Spec))
+		if request, unreadable := sched.NewRequest(c.Site(), job.Owner, terms.Spec); err == nil && unreadable == nil {
+			err = c.checkExtraWishes(terms.Spec, request)
+		}
 	}
 	if err != nil {
 		c.withdraw(job, job.Waiting, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: err.Error()})
