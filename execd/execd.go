@@ -206,7 +206,7 @@ func (d *daemon) prepare(socket string) error {
 		spawn.Slacken()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
 	}
-	nss.KeepHistory(filepath.Join(d.StateDir, "name-sources"))
+	nss.KeepHistory(d.StateDir)
 	// Another cluster numbers its runs alike, and a host that joins one gets a new key.
 	results := filepath.Join(d.RuntimeDir, fmt.Sprintf("results-%.4x", trust.Fingerprint(d.identity.Certificate().Leaf)))
 	if err := os.MkdirAll(results, 0o700); err != nil {

@@ -115,6 +115,7 @@ func headOn(host string) (core.Head, error) {
 }
 
 func (a *api) serve(ctx context.Context, member *quorum.Member) error {
+	nss.KeepHistory(a.StateDir)
 	go passwd.ProbeDirectories(ctx)
 	network, err := nss.Listen(a.Listen)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -58,13 +59,13 @@ var history = struct {
 	file string
 }{outages: map[sourceKey]Outage{}}
 
-// KeepHistory notes in a file which sources have worked, and reads what it says. So a host
+// KeepHistory notes in a daemon's state folder which sources have worked, and reads what it says. So a host
 // that comes up before its directory does not take that for a leftover in nsswitch.conf.
-func KeepHistory(file string) {
+func KeepHistory(stateDir string) {
 	history.Lock()
 	defer history.Unlock()
-	history.file = file
-	text, _ := os.ReadFile(file) // without it, a source counts from its next answer
+	history.file = filepath.Join(stateDir, "name-sources")
+	text, _ := os.ReadFile(history.file) // without it, a source counts from its next answer
 	for line := range strings.Lines(string(text)) {
 		database, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		history.outages[sourceKey{Database(database), name}] = Outage{Worked: true}
