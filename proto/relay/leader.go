@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -31,13 +32,18 @@ func Seek(ctx context.Context, addresses []string, creds credentials.TransportCr
 	defer cancel()
 	leader := make(chan *grpc.ClientConn, 1)
 	var seeking sync.WaitGroup
+	var untrusted atomic.Value
 	for _, address := range addresses {
 		conn, err := DialServer(address, creds)
 		if err != nil {
 			continue
 		}
 		seeking.Go(func() {
-			if _, err := rpc.NewNodesClient(conn).Seek(ctx, &pb.SeekRequest{}, grpc.WaitForReady(true)); err == nil {
+			_, err := rpc.NewNodesClient(conn).Seek(ctx, &pb.SeekRequest{}, grpc.WaitForReady(true))
+			// gRPC gives the cause of a failed connection as text alone.
+			if _, cause, found := strings.Cut(status.Convert(err).Message(), "authentication handshake failed: "); found {
+				untrusted.Store("; the handshake with " + address + " failed: " + strings.TrimSuffix(cause, `"`))
+			} else if err == nil {
 				select {
 				case leader <- conn:
 					cancel()
@@ -49,7 +55,8 @@ func Seek(ctx context.Context, addresses []string, creds credentials.TransportCr
 		})
 	}
 	if seeking.Wait(); len(leader) == 0 {
-		return nil, status.Errorf(codes.Unavailable, "none of the servers %s leads; most of them must be up, reach each other, and have room on disk", strings.Join(addresses, ", "))
+		handshake, _ := untrusted.Load().(string)
+		return nil, status.Errorf(codes.Unavailable, "none of the servers %s leads; most of them must be up, reach each other, and have room on disk%s", strings.Join(addresses, ", "), handshake)
 	}
 	return <-leader, nil
 }
