@@ -14,7 +14,7 @@ import (
 	"gridiron/execd/census"
 	"gridiron/execd/corefile"
 	"gridiron/execd/stack"
-	"gridiron/proto/passwd"
+	"gridiron/proto/become"
 	"gridiron/proto/pb"
 )
 
@@ -108,7 +108,7 @@ func (r *run) keepCore(death census.Death) (path, flaw string, err error) {
 		search.Limit = r.plan.CoreLimit()
 	}
 	owner := r.plan.Account()
-	err = passwd.As(owner.User.Uid, owner.Gids, func() error {
+	err = become.As(owner.User.Uid, owner.Gids, func() error {
 		core, err := search.Find()
 		if err != nil {
 			return err

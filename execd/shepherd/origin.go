@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"gridiron/execd/stall"
-	"gridiron/proto/passwd"
+	"gridiron/proto/become"
 )
 
 // findOrigin falls back on the resolved name of the folder of submission, if this host lacks a link on the way to it.
@@ -16,7 +16,7 @@ func (r *run) findOrigin() {
 	}
 	origin, owner := string(r.plan.Spec.Origin), r.plan.Account()
 	err := stall.Do(origin, func() error {
-		return passwd.As(owner.User.Uid, owner.Gids, func() error {
+		return become.As(owner.User.Uid, owner.Gids, func() error {
 			_, err := os.Stat(origin + "/.") // the dot makes an automounter mount it
 			return err
 		})

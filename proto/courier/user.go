@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"gridiron/proto/become"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
@@ -60,7 +61,7 @@ func userOf(account *pb.Account, err error) (*User, error) {
 }
 
 // Do calls work with the user's rights in place of root's. Goroutines that work starts do not have them.
-func (u *User) Do(work func() error) error { return passwd.As(u.uid, u.gids, work) }
+func (u *User) Do(work func() error) error { return become.As(u.uid, u.gids, work) }
 
 // absolute takes a relative path from the home folder.
 func (u *User) absolute(path []byte) string {

@@ -1,4 +1,4 @@
-// Package passwd looks users up, and acts with their rights.
+// Package passwd looks users up.
 //
 // This file has the single lookups that a command makes. A daemon uses those in daemon.go,
 // which are cached and can tell a directory's outage from its answer.
@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -169,4 +170,20 @@ func parseIDs(texts []string) ([]uint32, error) {
 		ids[i] = uint32(number)
 	}
 	return ids, nil
+}
+
+// CheckBecome refuses an account whose rights this process cannot take on.
+func CheckBecome(account *pb.Account) error {
+	if self := uint32(os.Getuid()); self != 0 && account.User.Uid != self {
+		return fmt.Errorf("can't become user %s: the daemon does not run as root", account.User.Name)
+	}
+	return nil
+}
+
+// CheckUID refuses an account that has the name of a job's owner, but is somebody else.
+func CheckUID(account *pb.Account, owner *pb.User) error {
+	if account.User.Uid != owner.Uid {
+		return fmt.Errorf("user %s has uid %d on this host, but %d where the job was submitted", owner.Name, account.User.Uid, owner.Uid)
+	}
+	return nil
 }

@@ -1,4 +1,5 @@
-package passwd
+// Package become lends one thread a user's rights.
+package become
 
 import (
 	"errors"
@@ -8,8 +9,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"gridiron/proto/pb"
 )
 
 // As calls work with a user's rights in place of root's. Goroutines that work starts do not have them.
@@ -55,22 +54,6 @@ func setEffective(call uintptr, id uint32) error {
 	const unchanged = ^uintptr(0)
 	if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
 		return errno
-	}
-	return nil
-}
-
-// CheckBecome refuses an account whose rights this process cannot take on.
-func CheckBecome(account *pb.Account) error {
-	if self := uint32(os.Getuid()); self != 0 && account.User.Uid != self {
-		return fmt.Errorf("can't become user %s: the daemon does not run as root", account.User.Name)
-	}
-	return nil
-}
-
-// CheckUID refuses an account that has the name of a job's owner, but is somebody else.
-func CheckUID(account *pb.Account, owner *pb.User) error {
-	if account.User.Uid != owner.Uid {
-		return fmt.Errorf("user %s has uid %d on this host, but %d where the job was submitted", owner.Name, account.User.Uid, owner.Uid)
 	}
 	return nil
 }
