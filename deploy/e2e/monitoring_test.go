@@ -142,14 +142,16 @@ func (w watched) makeBusy() {
 		qsub -w n -l licence=5 -b y true
 		qsub -q all.q@node1 -wd /no/such/folder -b y true
 		qconf -mattr queue tmpdir /no/such/folder all.q@node2
-		qsub -q all.q@node2 -b y true`, w.dir)
+		qsub -q all.q@node2 -b y true
+		qconf -sconf | sed -e 1d -e 's/^max_unheard.*/max_unheard 00:00:01/' >"$1/global"; qconf -Mconf "$1/global"
+		qsub -now y -q all.q@node3 -b y sleep 600`, w.dir)
 	w.crash("node3")
 	w.await(w.server()+"/metrics", lines(`gridiron_hosts{state="up"} 1`, `gridiron_host_trouble{host="node2",state="sick"} 1`, `gridiron_host_trouble{host="node3",state="down"} 1`,
-		`gridiron_slots{state="used"} 1`, `gridiron_slots{state="free"} 1`, `gridiron_slots{state="unavailable"} 4`,
-		`gridiron_consumable_used{level="cluster",resource="licence"} 3`, `gridiron_jobs{queue="all.q",state="running"} 1`,
+		`gridiron_slots{state="used"} 2`, `gridiron_slots{state="free"} 1`, `gridiron_slots{state="unavailable"} 3`, `gridiron_unreachable_runs{host="node3"} 1`,
+		`gridiron_consumable_used{level="cluster",resource="licence"} 3`, `gridiron_jobs{queue="all.q",state="running"} 2`,
 		`gridiron_waiting_jobs{reason="resources"} 2`, `gridiron_waiting_tasks{reason="resources"} 8`, `gridiron_waiting_jobs{reason="hold"} 1`,
 		`gridiron_waiting_jobs{reason="dependency"} 1`, `gridiron_waiting_jobs{reason="never"} 1`, `gridiron_waiting_jobs{reason="error"} 1`,
-		`gridiron_submitted_total 7`)...)
+		`gridiron_submitted_total 8`)...)
 }
 
 func lines(texts ...string) []string {
@@ -226,7 +228,7 @@ func TestEveryDashboardQueryGetsDataFromPrometheus(t *testing.T) {
 	prometheus := w.startPrometheus()
 	queries := append(w.dashboardQueries(),
 		`ALERTS{alertname="GridironHostDown",host="node3"}`, `ALERTS{alertname="GridironHostSick",host="node2"}`,
-		`ALERTS{alertname="GridironManyHostsLost"}`, `ALERTS{alertname="GridironJobsStuck",reason="never"}`)
+		`ALERTS{alertname="GridironHostUnreachable",host="node3"}`, `ALERTS{alertname="GridironManyHostsLost"}`, `ALERTS{alertname="GridironJobsStuck",reason="never"}`)
 	queries = append(queries, regexp.MustCompile(`gridiron_\w+`).FindAllString(w.read(monitoring+"/alerts.yml"), -1)...)
 	w.until(func() error {
 		w.run(`qsub -sync y -b y true; ! qsub -sync y -b y false`) // rates need something to happen between two scrapes
