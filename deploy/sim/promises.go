@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -102,7 +103,15 @@ func (w *world) sawJob(job uint64, name []byte) {
 }
 
 func (w *world) sawAnswer(name []byte, failure error) {
-	w.failed[string(name)] = w.failed[string(name)] || failure != nil
+	if failure == nil {
+		return
+	}
+	w.failed[string(name)] = true
+	// A job that is known only from the deletion of some of its tasks may have been taken back.
+	job := w.named[string(name)]
+	if w.acknowledged[job] == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(w.spent)), func(t task) bool { return t.job == job }) {
+		delete(w.named, string(name))
+	}
 }
 
 // sawOrder requires that a run is sent to one boot of a host alone. A later one that does not have it could not know whether it had begun.

@@ -55,8 +55,9 @@ func (c *Core) deleteRun(run *state.Run, verdict *pb.Verdict, force bool) pb.Out
 	if again {
 		result = pb.Outcome_RESULT_UNCHANGED
 	}
-	// Of two kill delays, a host keeps whichever ends first.
-	if again && (verdict.KillDelay != nil || verdict.Requester != "" && run.Verdict.Requester == "") || !again && !c.endsForGood(run) {
+	// Of two kill delays, a host keeps whichever ends first. A person's word gives up a silent host, where the server's own did not.
+	stronger := verdict.KillDelay != nil || verdict.Requester != "" && run.Verdict.GetRequester() == ""
+	if again && stronger && !run.Verdict.Unacknowledged || !again && !c.endsForGood(run) {
 		c.stop(run, verdict)
 	}
 	parts := len(run.Parts)

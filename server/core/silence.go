@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
 )
@@ -115,19 +118,26 @@ func (c *Core) reviewSilentHost(host string) {
 		case overdue:
 			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
 		case c.canDoWithout(run, host):
+			heldBack := c.heldBack(run)
 			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", c.Site().Settings.MaxUnheard))
+			// The first host was never sent it. Were that host asked, and lost before its answer, the script would count as begun.
+			if heldBack {
+				c.endPart(run, run.First().Host, &pb.Result{Run: uint64(run.ID), Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled}, Ended: timestamppb.New(c.now())})
+			}
 		}
 	}
 }
 
 // canDoWithout reports whether nothing that an unreachable host might say could change what becomes of a run.
 func (c *Core) canDoWithout(run *state.Run, host string) bool {
-	first := run.First().Host
-	if host == first {
+	if host == run.First().Host {
 		// The script may be running there, or may have ended well. Only a person can give that up.
 		return run.Verdict.GetRequester() != "" || run.Verdict.GetUnacknowledged()
 	}
-	// A script that is still held back for this host can start elsewhere, and has then run only once.
-	heldBack := run.Verdict == nil && c.connected(first) && !c.scriptMayRun(run) && run.Job.Outline.Session == nil
-	return run.Verdict != nil || heldBack
+	return run.Verdict != nil || c.heldBack(run)
+}
+
+// heldBack reports whether a script still waits for its other hosts. It can start elsewhere, and has then run only once.
+func (c *Core) heldBack(run *state.Run) bool {
+	return run.Verdict == nil && c.connected(run.First().Host) && !c.scriptMayRun(run) && run.Job.Outline.Session == nil
 }
