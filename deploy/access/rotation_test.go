@@ -38,6 +38,7 @@ func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
 		t.Fatalf("before the rotation: %v", got)
 	}
 
+	c.configure(added(pb.Kind_KIND_MANAGER, owner.Name)) // the caller, unless the test runs as root
 	local := must(client.DialSocket(c.path(head, wire.ServerSocket)))
 	defer local.Close()
 	check(local.Rotate(t.Context(), c.authority.Fingerprint()))
