@@ -138,7 +138,6 @@ def main(folder):
     print(f"{len(faults)} faults: {tally(f.kind for f in faults)}; {sum(f.mended - f.began > SILENCE for f in faults)} outlasted max_unheard")
     print(f"{len(acknowledged)} jobs acknowledged: {tally(name.split('-')[0] for _, name in acknowledged)}")
     print(f"{len(accounting)} tasks accounted; crashed hosts ended {lost.count(True)} ({unbegun} before they began), and made {lost.count(False)} run again")
-    print(f"{len(taken_back)} jobs were taken back before they were acknowledged")
     if mpi:
         print(f"{mpi.count(True)} of {len(mpi)} mpirun commands that returned had the right sum")
     print(f"{len(broken)} promises broken", *broken[:20], sep="\n")
