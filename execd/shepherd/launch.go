@@ -90,6 +90,17 @@ func (l *launches) evictAbandoned() (found bool) {
 	return found
 }
 
+// watchForAbandoned keeps a launch from blocking on its output while it saves its work. Its command
+// had SIGTERM too, and the news of its death is lost if a daemon was away. It needs the lock.
+func (r *run) watchForAbandoned() {
+	r.after(lastWords, func() {
+		if r.phase == working {
+			r.launches.evictAbandoned()
+			r.watchForAbandoned()
+		}
+	})
+}
+
 func (r *run) carryOut(request *pb.Launch, s *stream, itemise bool) {
 	r.mu.Lock()
 	process := r.plan.Launch(request)

@@ -96,6 +96,7 @@ func (r *run) dismiss(verdict *pb.Verdict) {
 	r.dismissed, r.verdict = true, cmp.Or(r.verdict, verdict)
 	r.thaw()
 	contain.SignalAtOnce(r.pen.Cgroup, syscall.SIGTERM, r.hungUp)
+	r.watchForAbandoned()
 	extinct := r.family.extinction()
 	go func() {
 		<-extinct
