@@ -89,7 +89,7 @@ func (s *search) outgrown(allocation *pb.Allocation) error {
 	if s.request.spec.Requisition != nil || s.request.spec.Parallelism == nil || s.request.user == nil {
 		return nil
 	}
-	return s.exceeds(allocation, Slots(allocation), hostCount(allocation))
+	return s.exceeds(allocation, Slots(allocation), HostCount(allocation))
 }
 
 func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
@@ -108,7 +108,7 @@ func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
 
 // allocateFewer tries a job that has a range of slots again, with the most that the bounds allow.
 func (s *search) allocateFewer(tooLarge *pb.Allocation, outside error, candidates []candidate) *pb.Allocation {
-	slots, hosts := Slots(tooLarge), hostCount(tooLarge)
+	slots, hosts := Slots(tooLarge), HostCount(tooLarge)
 	// The hosts are taken to shrink with the slots. The next try finds out whether they do.
 	fewer := sort.Search(slots-1, func(n int) bool { return s.exceeds(tooLarge, n+1, (hosts*(n+1)+slots-1)/slots) != nil })
 	if fewer < FewestSlots(s.request.spec) {
@@ -117,7 +117,8 @@ func (s *search) allocateFewer(tooLarge *pb.Allocation, outside error, candidate
 	return s.allocate(fewer, candidates)
 }
 
-func hostCount(allocation *pb.Allocation) (hosts int) {
+// HostCount is how many hosts an allocation lies on.
+func HostCount(allocation *pb.Allocation) (hosts int) {
 	for i, share := range allocation.Shares {
 		if i == 0 || share.Host != allocation.Shares[i-1].Host {
 			hosts++

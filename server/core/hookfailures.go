@@ -108,7 +108,8 @@ func (c *Core) judgeHooks(run *state.Run, sequel pb.Sequel) pb.Sequel {
 	who := c.culpritOf(run)
 	parked, blamed := c.hooks.blamed[who.job][who]
 	if !blamed {
-		if c.closeForHook(run, who); !c.excuse(who) {
+		c.closeForHook(run, who)
+		if !c.excuse(who) {
 			c.spareOtherUsers(run.Job.Owner.Name)
 			return sequel
 		}
@@ -202,13 +203,16 @@ func (c *Core) noteGoodRun(run *state.Run) {
 	if run.Verdict.Cause != pb.Cause_CAUSE_EXITED {
 		return
 	}
-	c.acquit(culprit{job: run.Job.ID})
+	c.noteBegun(run.Job)
 	name := sched.InstanceOf(run.First())
 	if failures := c.hooks.streaks[name]; len(failures) > 0 {
 		c.hooks.streaks[name] = slices.DeleteFunc(failures, func(f hookFailure) bool { return f.at.Before(run.Dispatched.AsTime()) })
 		c.followStreak(name, c.queueState(name))
 	}
 }
+
+// noteBegun takes a task whose command has begun as proof that the hooks before it do not fail for its job as such.
+func (c *Core) noteBegun(job *state.Job) { c.acquit(culprit{job: job.ID}) }
 
 // hookMended takes an administrator's word that the fault lay with an instance's hook.
 func (c *Core) hookMended(name site.InstanceName) {

@@ -170,7 +170,7 @@ func (c *Core) takeHealth(host string, health *pb.Health) {
 			c.progressOf(run).usage[host], c.progressOf(run).vitals[host] = health.Usage[number], health.Vitals[number]
 			if run.First().Host == host {
 				if c.progressOf(run).pid = health.Pids[number]; health.Pids[number] != 0 {
-					c.acquit(culprit{job: run.Job.ID})
+					c.noteBegun(run.Job)
 				}
 				c.enforceTotals(run)
 			}

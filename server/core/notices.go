@@ -23,7 +23,7 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
 	// Whoever asks to hear of interventions does not count their own qdel, or a signal, as an abort.
 	onAbort := wanted.GetOnAbort() && !wanted.GetOnIntervention()
 	switch {
-	case verdict.Unacknowledged:
+	case verdict.Unacknowledged: // its owner never had the job's number
 	case ending.Unstarted != nil && told:
 		c.mail(job, mail.Aborted, ending)
 	case ending.Unstarted != nil:

@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -171,7 +170,7 @@ func endedBeforeVerdict(run *state.Run, result *pb.Result) bool {
 	if run.Verdict == nil || run.Verdict.Requester != "" || result.Verdict.Cause != pb.Cause_CAUSE_EXITED {
 		return false
 	}
-	if !slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool { return share.Host != run.First().Host }) {
+	if sched.HostCount(run.Allocation) == 1 {
 		return true
 	}
 	// A script also ends by itself when its other hosts are stopped, so the time decides.

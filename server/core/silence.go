@@ -99,32 +99,36 @@ func (c *Core) reviewSilentHosts() {
 }
 
 func (c *Core) reviewSilentHost(host string) {
-	revoked := len(c.Hosts[host].GetFingerprint()) == 0
-	if c.OnHost[host] == nil || !revoked && c.connected(host) {
+	if len(c.Hosts[host].GetFingerprint()) == 0 {
+		c.loseAll(host, "it was revoked")
 		return
 	}
-	var limit time.Duration
-	if !revoked {
-		limit = c.Site().Hosts[host].Settings.RescheduleUnknown
+	if c.OnHost[host] == nil || c.connected(host) {
+		return
 	}
-	overdue := limit > 0 && c.silence.of(host, c.silence.deafUntil, c.now()) > limit
-	if !revoked && !overdue && !c.unreachable(host) {
+	if limit := c.Site().Hosts[host].Settings.RescheduleUnknown; limit > 0 && c.silence.of(host, c.silence.deafUntil, c.now()) > limit {
+		c.loseAll(host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
+		return
+	}
+	if !c.unreachable(host) {
 		return
 	}
 	for _, run := range c.runsOn(host) {
-		switch {
-		case revoked:
-			c.lose(run, host, "it was revoked")
-		case overdue:
-			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
-		case c.canDoWithout(run, host):
-			heldBack := c.heldBack(run)
-			c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", c.Site().Settings.MaxUnheard))
-			// The first host was never sent it. Were that host asked, and lost before its answer, the script would count as begun.
-			if heldBack {
-				c.endPart(run, run.First().Host, &pb.Result{Run: uint64(run.ID), Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled}, Ended: timestamppb.New(c.now())})
-			}
+		if !c.canDoWithout(run, host) {
+			continue
 		}
+		heldBack := c.heldBack(run)
+		c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", c.Site().Settings.MaxUnheard))
+		// The first host was never sent it. Were that host asked, and lost before its answer, the script would count as begun.
+		if heldBack {
+			c.endPart(run, run.First().Host, &pb.Result{Run: uint64(run.ID), Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled}, Ended: timestamppb.New(c.now())})
+		}
+	}
+}
+
+func (c *Core) loseAll(host, why string) {
+	for _, run := range c.runsOn(host) {
+		c.lose(run, host, why)
 	}
 }
 
