@@ -10,9 +10,6 @@ import (
 	"gridiron/proto/wire"
 )
 
-// accountTimeout is how long a batch run keeps its slots while it waits for the name service.
-const accountTimeout = passwd.BriefDoubt + 5*time.Second
-
 // accountsFor looks up everybody whom a run's processes run as. It waits for the name service until ctx ends.
 func accountsFor(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, error) {
 	owner, err := passwd.Owner(ctx, grant.Owner, grant.Spec.Group)
@@ -47,7 +44,7 @@ func awaitAccounts(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account
 
 // accounts gives a run's accounts, or else its result. Both are nil if the daemon is stopping.
 func (d *daemon) accounts(ctx context.Context, r *run) (map[string]*pb.Account, *pb.Result) {
-	brief, cancel := context.WithTimeout(ctx, accountTimeout)
+	brief, cancel := context.WithTimeout(ctx, passwd.OwnerPatience)
 	defer cancel()
 	accounts, err := accountsFor(brief, r.Grant)
 	if passwd.Unanswered(err) && ctx.Err() == nil {

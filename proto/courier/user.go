@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"gridiron/proto/become"
 	"gridiron/proto/passwd"
@@ -26,12 +25,9 @@ type User struct {
 	home string
 }
 
-// lookupTimeout is how long a call waits for the name service before it tells its caller to try again.
-const lookupTimeout = passwd.BriefDoubt + 5*time.Second
-
 // LookUp finds a job's owner. Group, if it is one of theirs, replaces the primary one.
 func LookUp(ctx context.Context, owner *pb.User, group string) (*User, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, passwd.OwnerPatience)
 	defer cancel()
 	account, err := passwd.OwnerOrLast(ctx, owner, group)
 	if err == nil {
@@ -45,7 +41,7 @@ func lookUpReader(ctx context.Context, request *pb.ReadRequest) (*User, error) {
 	if request.Uid != nil {
 		return LookUp(ctx, &pb.User{Name: request.Owner, Uid: *request.Uid}, "")
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, passwd.OwnerPatience)
 	defer cancel()
 	return userOf(passwd.OwnerOrLast(ctx, &pb.User{Name: request.Owner}, ""))
 }

@@ -15,13 +15,16 @@ import (
 // While a directory is away, getent says that its users do not exist and leaves its groups out. Most
 // sources admit an outage to nss.Outages. For those that do not, bad news counts only once it has lasted.
 const (
-	// BriefDoubt outlasts the restart of a directory's client, and a file that is being rewritten.
-	BriefDoubt = 10 * time.Second
+	// briefDoubt outlasts the restart of a directory's client, and a file that is being rewritten.
+	briefDoubt = 10 * time.Second
 	// longDoubt is for a job's owner whom a directory does not have, since to believe that fails their jobs.
 	longDoubt = 5 * time.Minute
 	// leftoverAfter is how long groups that are missed wait for a source that has never answered.
 	leftoverAfter = 2 * time.Minute
 )
+
+// OwnerPatience is how long to wait for a job's owner before turning to other work. It lets a brief doubt be settled.
+const OwnerPatience = briefDoubt + 5*time.Second
 
 // ownerKey holds the groups as text, since a slice cannot be part of a key.
 type ownerKey struct{ name, gids, group string }
@@ -52,7 +55,7 @@ func Caller(ctx context.Context, uid uint32) (*pb.User, error) {
 			return answer{err: err}
 		}
 		if err != nil {
-			return failure(err, last, BriefDoubt)
+			return failure(err, last, briefDoubt)
 		}
 		return withGroups(ctx, account, last, func() (complete bool, err error) {
 			user := account.User
@@ -155,7 +158,7 @@ func toRunAs(ctx context.Context, account *pb.Account, err error, last answer, e
 		return failure(err, last, longDoubt)
 	}
 	if err != nil {
-		return failure(err, last, BriefDoubt)
+		return failure(err, last, briefDoubt)
 	}
 	if last.account != nil {
 		expected = last.account.Gids // how this host differs from the other has been settled
@@ -179,7 +182,7 @@ func withGroups(ctx context.Context, account *pb.Account, last answer, check fun
 	name, first := account.User.Name, last.account == nil
 	if atRisk && first {
 		// An outage that ended between the lookup and the probe after it would leave no trace.
-		if err := groupOutage(ctx, name, BriefDoubt); err != nil {
+		if err := groupOutage(ctx, name, briefDoubt); err != nil {
 			return answer{err: err}
 		}
 	}
@@ -192,9 +195,9 @@ func withGroups(ctx context.Context, account *pb.Account, last answer, check fun
 	case err != nil || !atRisk:
 	case !complete:
 		err = groupOutage(ctx, name, leftoverAfter)
-		got.doubt, got.confirmAfter = unanswered("user %s lacks some of their groups on this host, unless the name service is away", name), BriefDoubt
+		got.doubt, got.confirmAfter = unanswered("user %s lacks some of their groups on this host, unless the name service is away", name), briefDoubt
 	case first:
-		err = groupOutage(ctx, name, BriefDoubt)
+		err = groupOutage(ctx, name, briefDoubt)
 	}
 	if err != nil {
 		return answer{err: err}

@@ -34,9 +34,9 @@ func phases(first answer, change time.Duration, second answer) try {
 
 var (
 	whole   = answer{account: &pb.Account{Gids: []uint32{1, 2}}}
-	short   = answer{account: &pb.Account{Gids: []uint32{1}}, doubt: unanswered("short"), confirmAfter: BriefDoubt}
+	short   = answer{account: &pb.Account{Gids: []uint32{1}}, doubt: unanswered("short"), confirmAfter: briefDoubt}
 	away    = answer{err: silent("away")}
-	unknown = failure(errUnknown, answer{}, BriefDoubt)
+	unknown = failure(errUnknown, answer{}, briefDoubt)
 )
 
 func TestBadNewsCountsOnlyOnceItHasLasted(t *testing.T) {
@@ -49,9 +49,9 @@ func TestBadNewsCountsOnlyOnceItHasLasted(t *testing.T) {
 	}{
 		"a short list for a moment": {short, 3 * time.Second, whole, whole, 3 * time.Second},
 		"unknown for a moment":      {unknown, 3 * time.Second, whole, whole, 3 * time.Second},
-		"a short list for good":     {short, time.Hour, whole, short, BriefDoubt},
+		"a short list for good":     {short, time.Hour, whole, short, briefDoubt},
 		"a long outage":             {away, 9 * time.Minute, whole, whole, 9 * time.Minute},
-		"unknown after an outage":   {away, time.Minute, unknown, unknown, time.Minute + BriefDoubt},
+		"unknown after an outage":   {away, time.Minute, unknown, unknown, time.Minute + briefDoubt},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -39,9 +40,10 @@ func (t Token) String() string {
 
 // ParseToken reads what String wrote, with any white space around it.
 func ParseToken(text string) (Token, error) {
-	fields := strings.Split(strings.Trim(text, " \t\r\n\uFEFF"), ",")
+	text = strings.Trim(text, " \t\r\n\uFEFF")
+	fields := strings.Split(text, ",")
 	// White space inside comes from a copy that was wrapped, or that took in its neighbour.
-	whole := len(strings.Fields(strings.Join(fields, ","))) == 1
+	whole := !strings.ContainsFunc(text, unicode.IsSpace)
 	if last := len(fields) - 1; whole && last >= 2 && (fields[0] == nodePrefix || fields[0] == serverPrefix) {
 		if raw, err := base64.RawURLEncoding.DecodeString(fields[last]); err == nil && len(raw) == sha256.Size+SecretSize {
 			return Token{fields[1:last], raw[:sha256.Size], raw[sha256.Size:], fields[0] == serverPrefix}, nil
