@@ -8,7 +8,6 @@ package execd
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -192,8 +191,10 @@ func (d *daemon) prepare(socket string) error {
 	if err := errors.Join(os.MkdirAll(spool, 0o711), os.MkdirAll(d.flock.dir, 0o700)); err != nil {
 		return err
 	}
-	// The daemons of private clusters share a cgroup, and so may those of containers, so each names its own after its host and folder.
-	cgroup, err := contain.Delegate(fmt.Sprintf("gridiron-%.4x", sha256.Sum256([]byte(d.node.Host+d.StateDir))))
+	// Daemons in containers or private clusters may share a cgroup, and even a host name and a folder. Two clusters also
+	// number their runs alike. So what a daemon keeps is named after its key, which is new whenever a host joins.
+	key := fmt.Sprintf("%.4x", trust.Fingerprint(d.identity.Certificate().Leaf))
+	cgroup, err := contain.Delegate("gridiron-" + key)
 	if err != nil {
 		d.card.NoCgroup = err.Error()
 		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)
@@ -207,8 +208,7 @@ func (d *daemon) prepare(socket string) error {
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
 	}
 	nss.KeepHistory(d.StateDir)
-	// Another cluster numbers its runs alike, and a host that joins one gets a new key.
-	results := filepath.Join(d.RuntimeDir, fmt.Sprintf("results-%.4x", trust.Fingerprint(d.identity.Certificate().Leaf)))
+	results := filepath.Join(d.RuntimeDir, "results-"+key)
 	if err := os.MkdirAll(results, 0o700); err != nil {
 		return err
 	}
