@@ -66,6 +66,10 @@ func Pass(daemon context.Context, command rpc.Remote_AttachServer, route Route) 
 				return
 			}
 		}
+		// A stopping daemon closes the command's connection itself, and gRPC may still send on a cancelled call.
+		if daemon.Err() != nil {
+			return
+		}
 		hangup := &pb.AttachRequest{Hangup: true}
 		if route.KillDelay != nil {
 			hangup.KillDelay = route.KillDelay()
