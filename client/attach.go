@@ -11,26 +11,26 @@ import (
 
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/proto/tether"
+	"gridiron/proto/streams"
 )
 
 // Streams are the near ends of a remote process's standard streams.
-type Streams = tether.Streams
+type Streams = streams.Streams
 
 // Attach joins the streams to an interactive job that has started, or to a new
 // launch in a parallel job, and returns the process's exit status. The streams
 // lose nothing while daemons restart. If this program or ctx ends first, the
 // process is hung up on.
-func (c *Client) Attach(ctx context.Context, target *pb.Target, streams Streams) (int, error) {
+func (c *Client) Attach(ctx context.Context, target *pb.Target, stdio Streams) (int, error) {
 	if target.Launch != nil && target.Launch.Id == 0 {
 		target.Launch.Id = rand.Uint64() | 1 //nolint:gosec // it need only differ from the job's other launches
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	end := tether.New(func(tether.Size) {})
+	end := streams.New(func(streams.Size) {})
 	broken := make(chan error, 1)
 	go func() {
-		broken <- c.keepAttached(ctx, target, end, streams)
+		broken <- c.keepAttached(ctx, target, end, stdio)
 		end.Close()
 	}()
 
@@ -39,12 +39,12 @@ func (c *Client) Attach(ctx context.Context, target *pb.Target, streams Streams)
 		switch {
 		case err != nil:
 			return 0, <-broken
-		case frame.Kind == tether.Exit:
+		case frame.Kind == streams.Exit:
 			return frame.Status(), nil
-		case frame.Kind == tether.Error:
-			_, err = streams.Error.Write(frame.Data)
+		case frame.Kind == streams.Error:
+			_, err = stdio.Error.Write(frame.Data)
 		default:
-			_, err = streams.Output.Write(frame.Data)
+			_, err = stdio.Output.Write(frame.Data)
 		}
 		if err != nil {
 			return 0, err
@@ -53,7 +53,7 @@ func (c *Client) Attach(ctx context.Context, target *pb.Target, streams Streams)
 }
 
 // keepAttached gives end a new connection after every break, until the cluster refuses one.
-func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *tether.End, streams Streams) error {
+func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *streams.End, stdio Streams) error {
 	var conn *attachment
 	connect := func() (err error) {
 		conn, err = c.attach(ctx, target)
@@ -63,8 +63,8 @@ func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *tethe
 		return err
 	}
 	// Input is not touched before a process is there to take it.
-	go sendInput(end, streams.Input)
-	go sendSizes(ctx, end, streams.Resized)
+	go sendInput(end, stdio.Input)
+	go sendSizes(ctx, end, stdio.Resized)
 	return c.persist(ctx, forever, func() error {
 		if conn == nil {
 			if err := connect(); err != nil {
@@ -77,14 +77,14 @@ func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *tethe
 	})
 }
 
-func sendInput(end *tether.End, input io.Reader) {
+func sendInput(end *streams.End, input io.Reader) {
 	if input != nil {
-		_, _ = io.Copy(end.Writer(tether.Input), input) // input that cannot be read has ended
+		_, _ = io.Copy(end.Writer(streams.Input), input) // input that cannot be read has ended
 	}
-	_ = end.Send(tether.Frame{Kind: tether.Input})
+	_ = end.Send(streams.Frame{Kind: streams.Input})
 }
 
-func sendSizes(ctx context.Context, end *tether.End, sizes <-chan tether.Size) {
+func sendSizes(ctx context.Context, end *streams.End, sizes <-chan streams.Size) {
 	for {
 		select {
 		case size := <-sizes:

@@ -56,7 +56,7 @@ func (j *Job) Watch(ctx context.Context) iter.Seq2[Event, error] {
 
 func eventsIn(news *pb.WatchResponse) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		for _, ending := range news.Endings {
+		for _, ending := range news.Records {
 			for _, task := range tasksOver(ending) {
 				if !yield(Event{Ended: resultOf(ending, task)}) {
 					return

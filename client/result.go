@@ -25,7 +25,7 @@ type Result struct {
 	PeakMemoryBytes   uint64
 
 	// Record is the whole entry in the accounting. Its Verdict.Cause tells programs what Reason tells people.
-	Record *pb.Ending
+	Record *pb.AccountingRecord
 }
 
 // Succeeded reports whether the command ran, and exited with status 0.
@@ -34,13 +34,13 @@ func (r *Result) Succeeded() bool {
 }
 
 // Final reports whether an ending is the last word on its tasks.
-func Final(ending *pb.Ending) bool { return explain.Final(ending) }
+func Final(ending *pb.AccountingRecord) bool { return explain.Final(ending) }
 
 // Reason words how a run ended.
 func Reason(verdict *pb.Verdict) string { return explain.Words(verdict) }
 
 // tasksOver lists the tasks on which an ending is the last word.
-func tasksOver(ending *pb.Ending) (tasks []id.Task) {
+func tasksOver(ending *pb.AccountingRecord) (tasks []id.Task) {
 	switch {
 	case !Final(ending):
 		return nil
@@ -55,7 +55,7 @@ func tasksOver(ending *pb.Ending) (tasks []id.Task) {
 	return tasks
 }
 
-func resultOf(ending *pb.Ending, task id.Task) *Result {
+func resultOf(ending *pb.AccountingRecord, task id.Task) *Result {
 	verdict, usage := ending.Verdict, ending.Usage
 	result := &Result{
 		Task: task, ExitStatus: int(verdict.GetExitStatus()), Signal: syscall.Signal(verdict.GetSignal()), Reason: Reason(verdict),

@@ -63,12 +63,12 @@ func (c *Client) Backup(ctx context.Context) iter.Seq2[*pb.CopyPart, error] {
 }
 
 // Audit reads the audit log, oldest first.
-func (c *Client) Audit(ctx context.Context, request *pb.AuditRequest) (deeds []*pb.Deed, err error) {
+func (c *Client) Audit(ctx context.Context, request *pb.AuditRequest) (deeds []*pb.AuditEntry, err error) {
 	err = follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_AuditClient, error) {
 		deeds = nil
 		return c.cluster.Audit(ctx, request)
 	}, func(page *pb.AuditResponse) bool {
-		deeds = append(deeds, page.Deeds...)
+		deeds = append(deeds, page.Entries...)
 		return true
 	})
 	return deeds, err

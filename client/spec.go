@@ -110,8 +110,8 @@ func anywhere(path string) []*pb.HostPath {
 	return []*pb.HostPath{{Path: []byte(path)}}
 }
 
-func (s Spec) wish() *pb.Wish {
-	wish := &pb.Wish{Queues: strings.Fields(s.Queue)}
+func (s Spec) wish() *pb.ResourceRequest {
+	wish := &pb.ResourceRequest{Queues: strings.Fields(s.Queue)}
 	for _, name := range slices.Sorted(maps.Keys(s.Resources)) {
 		wish.Resources = append(wish.Resources, &pb.Resource{Name: name, Value: s.Resources[name]})
 	}

@@ -55,13 +55,13 @@ func (c *Client) Status(ctx context.Context, request *pb.StatusRequest) (*pb.Sta
 }
 
 // Accounting yields the endings that match, oldest first. An error is the last thing yielded.
-func (c *Client) Accounting(ctx context.Context, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
-	return func(yield func(*pb.Ending, error) bool) {
+func (c *Client) Accounting(ctx context.Context, request *pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error] {
+	return func(yield func(*pb.AccountingRecord, error) bool) {
 		rest := proto.CloneOf(request)
 		err := follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_AccountingClient, error) {
 			return c.cluster.Accounting(ctx, rest)
 		}, func(page *pb.AccountingResponse) bool {
-			for _, ending := range page.Endings {
+			for _, ending := range page.Records {
 				rest.After = ending.Sequence
 				if !yield(ending, nil) {
 					return false
@@ -83,8 +83,8 @@ func (c *Client) Watch(ctx context.Context, job id.Job) iter.Seq2[*pb.WatchRespo
 		err := follow(ctx, c, forever, func(ctx context.Context) (rpc.Cluster_WatchClient, error) {
 			return c.cluster.Watch(ctx, rest)
 		}, func(news *pb.WatchResponse) bool {
-			if n := len(news.Endings); n > 0 {
-				rest.After = news.Endings[n-1].Sequence
+			if n := len(news.Records); n > 0 {
+				rest.After = news.Records[n-1].Sequence
 			}
 			return yield(news, nil)
 		})
@@ -104,8 +104,8 @@ func (c *Client) Import(ctx context.Context, request *pb.ImportRequest) (respons
 		}
 		// CloseAndRecv tells why, if sending fails.
 		_ = stream.Send(&pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob, DryRun: request.DryRun})
-		for endings := range slices.Chunk(request.Endings, endingsPerMessage) {
-			_ = stream.Send(&pb.ImportRequest{Endings: endings})
+		for endings := range slices.Chunk(request.Records, endingsPerMessage) {
+			_ = stream.Send(&pb.ImportRequest{Records: endings})
 		}
 		response, err = stream.CloseAndRecv()
 		return err

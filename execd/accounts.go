@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"gridiron/execd/book"
+	"gridiron/execd/runtable"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -57,7 +57,7 @@ func (d *daemon) accounts(ctx context.Context, r *run) (map[string]*pb.Account, 
 	case d.alive.Err() != nil:
 		return nil, nil
 	case ctx.Err() != nil:
-		return nil, book.Stopped(r.ID, time.Now())
+		return nil, runtable.Stopped(r.ID, time.Now())
 	case err == nil:
 		return accounts, nil
 	}

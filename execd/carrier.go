@@ -6,15 +6,15 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"gridiron/execd/parcel"
+	"gridiron/execd/staging"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 )
 
-func (d *daemon) carrier(r *run, moving func()) parcel.Carrier {
-	call := func(ctx context.Context, run id.Run, host string, use func(rpc.CourierClient) error) error {
+func (d *daemon) carrier(r *run, moving func()) staging.Carrier {
+	call := func(ctx context.Context, run id.Run, host string, use func(rpc.FileTransferClient) error) error {
 		up, err := d.linkedForFiles()
 		if err != nil {
 			return err
@@ -30,16 +30,16 @@ func (d *daemon) carrier(r *run, moving func()) parcel.Carrier {
 		}
 		// Most files go to the head, to which there is a connection already.
 		if route.Contact == nil {
-			return use(rpc.NewCourierClient(up.conn))
+			return use(rpc.NewFileTransferClient(up.conn))
 		}
 		conn, err := relay.Dial(d.identity, route.Contact)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		return use(rpc.NewCourierClient(conn))
+		return use(rpc.NewFileTransferClient(conn))
 	}
-	return parcel.Carrier{Call: call, Moving: moving, Others: func() []*parcel.Parcel { return d.parcelsBesides(r) }}
+	return staging.Carrier{Call: call, Moving: moving, Others: func() []*staging.Parcel { return d.parcelsBesides(r) }}
 }
 
 // linkedForFiles takes a host that is shut out for one that is away, since a refusal would be taken for one about the run.
@@ -58,7 +58,7 @@ func (d *daemon) nextLink() <-chan struct{} {
 	return d.relinked
 }
 
-func (d *daemon) parcelsBesides(own *run) (parcels []*parcel.Parcel) {
+func (d *daemon) parcelsBesides(own *run) (parcels []*staging.Parcel) {
 	var others []id.Run
 	d.mu.Lock()
 	for _, r := range d.runs.Pages {
@@ -68,7 +68,7 @@ func (d *daemon) parcelsBesides(own *run) (parcels []*parcel.Parcel) {
 	}
 	d.mu.Unlock()
 	for _, number := range others {
-		if p, _ := parcel.Open(string(d.node.Spool), number); p != nil {
+		if p, _ := staging.Open(string(d.node.Spool), number); p != nil {
 			parcels = append(parcels, p)
 		}
 	}

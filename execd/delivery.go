@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"gridiron/execd/book"
-	"gridiron/execd/parcel"
-	"gridiron/execd/stall"
+	"gridiron/execd/fsguard"
+	"gridiron/execd/runtable"
+	"gridiron/execd/staging"
 	"gridiron/execd/systemd"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
@@ -72,24 +72,24 @@ func (d *daemon) settle(r *run, result *pb.Result) {
 }
 
 // openParcel does not let a spool that hangs keep a run which it has not let start.
-func (d *daemon) openParcel(r *run, result *pb.Result) (*parcel.Parcel, error) {
+func (d *daemon) openParcel(r *run, result *pb.Result) (*staging.Parcel, error) {
 	root, number, manifest := string(d.node.Spool), r.ID, r.manifest
-	open := func() (*parcel.Parcel, error) { return parcel.OpenEnded(root, number, manifest) }
+	open := func() (*staging.Parcel, error) { return staging.OpenEnded(root, number, manifest) }
 	if result.Verdict.Step == pb.Step_STEP_HOST {
-		p, _ := stall.Guard(root, open) // it has nothing worth keeping
+		p, _ := fsguard.Guard(root, open) // it has nothing worth keeping
 		return p, nil
 	}
 	return open()
 }
 
-func (d *daemon) secure(r *run, p *parcel.Parcel) {
+func (d *daemon) secure(r *run, p *staging.Parcel) {
 	if err := p.Secure(); err != nil {
 		d.Log.Warn("cannot sync undelivered files", "run", r.ID, "error", err)
 	}
 }
 
 // deliver calls rest after each try, and tell when the server should hear how it stands.
-func (d *daemon) deliver(r *run, p *parcel.Parcel, carrier parcel.Carrier, rest func(), tell func(keeping bool)) {
+func (d *daemon) deliver(r *run, p *staging.Parcel, carrier staging.Carrier, rest func(), tell func(keeping bool)) {
 	patience := time.Now().Add(awayPatience)
 	for {
 		relinked := d.nextLink()
@@ -121,7 +121,7 @@ func (d *daemon) deliver(r *run, p *parcel.Parcel, carrier parcel.Carrier, rest 
 	}
 }
 
-func (d *daemon) try(p *parcel.Parcel, carrier parcel.Carrier) (away bool) {
+func (d *daemon) try(p *staging.Parcel, carrier staging.Carrier) (away bool) {
 	if p.Age() > stallPatience {
 		d.retries <- struct{}{}
 		defer func() { <-d.retries }()
@@ -132,7 +132,7 @@ func (d *daemon) try(p *parcel.Parcel, carrier parcel.Carrier) (away bool) {
 }
 
 // watched gives a context that ends if the carrier does not move.
-func watched(ctx context.Context, carrier *parcel.Carrier) (context.Context, context.CancelFunc) {
+func watched(ctx context.Context, carrier *staging.Carrier) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	stuck, moving := time.AfterFunc(stuckAfter, cancel), carrier.Moving
 	carrier.Moving = func() { stuck.Reset(stuckAfter); moving() }
@@ -142,7 +142,7 @@ func watched(ctx context.Context, carrier *parcel.Carrier) (context.Context, con
 func (d *daemon) conclude(r *run, result *pb.Result, outputs []*pb.Output, keeping bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if r.Phase != book.Concluded {
+	if r.Phase != runtable.Concluded {
 		d.events.endings.WithLabelValues(string(explain.Verdict(result.Verdict))).Inc()
 	}
 	d.runs.Conclude(r, result, outputs, keeping)
@@ -167,13 +167,13 @@ func (d *daemon) beginStageIn(r *run, shepherd *shepherdLink) (stop func()) {
 
 // stageIn answers a shepherd that waits for files. It gives up when ctx ends.
 func (d *daemon) stageIn(ctx context.Context, r *run, shepherd *shepherdLink) {
-	p, err := parcel.Open(string(d.node.Spool), r.ID)
+	p, err := staging.Open(string(d.node.Spool), r.ID)
 	for patience := time.Now().Add(stageInPatience); p != nil && ctx.Err() == nil; time.Sleep(shortestRetry) {
 		carrier := d.carrier(r, func() {})
 		try, cancel := watched(ctx, &carrier)
 		err = p.StageIn(try, carrier)
 		cancel()
-		failure, _ := errors.AsType[*parcel.Failure](err)
+		failure, _ := errors.AsType[*staging.Failure](err)
 		if _, unlinked := d.linked(); unlinked != nil || failure != nil && failure.Unanswered {
 			patience = time.Now().Add(stageInPatience)
 		}
@@ -200,5 +200,5 @@ func (d *daemon) streamsOf(number uint64) ([]*pb.Output, bool, error) {
 	if r == nil {
 		return nil, false, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "host %s does not have it", d.node.Host)
 	}
-	return r.streams, r.Phase >= book.Ended, nil
+	return r.streams, r.Phase >= runtable.Ended, nil
 }

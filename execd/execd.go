@@ -20,16 +20,16 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"gridiron/execd/book"
 	"gridiron/execd/contain"
 	"gridiron/execd/load"
+	"gridiron/execd/runtable"
 	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
 	"gridiron/execd/systemd"
 	"gridiron/execd/topology"
-	"gridiron/proto/courier"
 	"gridiron/proto/express/lane"
+	"gridiron/proto/filetransfer"
 	"gridiron/proto/inflight"
 	"gridiron/proto/introspect"
 	"gridiron/proto/nss"
@@ -95,7 +95,7 @@ type daemon struct {
 
 	mu    sync.Mutex
 	gauge *load.Gauge
-	runs  *book.Book[*run]
+	runs  *runtable.Book[*run]
 	// servers are the addresses at which to seek the leader.
 	servers []string
 	// uplink is nil while the server is out of reach, and linkError then says why.
@@ -118,7 +118,7 @@ func Run(ctx context.Context, config Config) error {
 		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
 		serving: introspect.NewHealth(false),
 	}
-	d.runs = book.New(d.begin, time.Now)
+	d.runs = runtable.New(d.begin, time.Now)
 	var err error
 	if d.identity, d.servers, err = loadEnrolment(config.StateDir); err != nil {
 		return err
@@ -149,13 +149,13 @@ func Run(ctx context.Context, config Config) error {
 	d.limits = inflight.New("the exec daemon on "+d.node.Host, d.Log)
 	local := d.limits.LocalServer(lane.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
-	rpc.RegisterGateServer(local, gate{daemon: d})
+	rpc.RegisterLoginsServer(local, gate{daemon: d})
 	d.serving.Offer(local)
 	remote := d.limits.NetworkServer(d.identity.Serving(), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
-	rpc.RegisterCourierServer(remote, &courier.Service{Permit: d.permit, Streams: d.streamsOf})
+	rpc.RegisterFileTransferServer(remote, &filetransfer.Service{Permit: d.permit, Streams: d.streamsOf})
 	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
-	rpc.RegisterDoorbellServer(remote, arrivals{daemon: d})
+	rpc.RegisterNotificationsServer(remote, arrivals{daemon: d})
 
 	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Pages), "version", wire.Version)
 	group.Go(func() error { return local.Serve(ctx, socket) })

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"gridiron/execd/book"
+	"gridiron/execd/runtable"
 	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
@@ -20,7 +20,7 @@ import (
 
 // gate tells a login's check who has a job here.
 type gate struct {
-	rpc.UnimplementedGateServer
+	rpc.UnimplementedLoginsServer
 	*daemon
 }
 
@@ -35,7 +35,7 @@ func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, r := range g.runs.Pages {
-		live := r.Grant != nil && r.Phase < book.Ended && r.Want != pb.Order_WANT_STOP
+		live := r.Grant != nil && r.Phase < runtable.Ended && r.Want != pb.Order_WANT_STOP
 		if live && r.Grant.Owner.Uid == request.Uid {
 			return &rpc.OccupiesResponse{Occupies: true}, nil
 		}
@@ -53,7 +53,7 @@ func Occupies(ctx context.Context, runtimeDir string, uid uint32) (bool, error) 
 		return false, err
 	}
 	defer conn.Close()
-	response, err := rpc.NewGateClient(conn).Occupies(ctx, &rpc.OccupiesRequest{Uid: uid}, grpc.WaitForReady(true))
+	response, err := rpc.NewLoginsClient(conn).Occupies(ctx, &rpc.OccupiesRequest{Uid: uid}, grpc.WaitForReady(true))
 	switch {
 	case err == nil:
 		return response.Occupies, nil

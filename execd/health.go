@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/fsguard"
 	"gridiron/execd/shepherd"
 	"gridiron/execd/spool"
-	"gridiron/execd/stall"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -26,15 +26,15 @@ func (d *daemon) health() *pb.Health {
 	sensed, global := d.sensors.Values()
 	maps.Copy(values, sensed)
 	health := &pb.Health{
-		Load: values, GlobalLoad: global, Sickness: maps.Clone(d.sickness), Unanswered: maps.Clone(d.unanswered),
-		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Vitals: map[uint64]*pb.Vitals{},
+		Load: values, GlobalLoad: global, Faults: maps.Clone(d.sickness), Unanswered: maps.Clone(d.unanswered),
+		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Runs: map[uint64]*pb.RunHealth{},
 	}
 	for number, r := range d.runs.Pages {
 		if r.usage != nil {
 			health.Usage[uint64(number)], health.Pids[uint64(number)] = r.usage, r.pid
 		}
 		if r.vitals != nil {
-			health.Vitals[uint64(number)] = r.vitals
+			health.Runs[uint64(number)] = r.vitals
 		}
 	}
 	return health
@@ -109,7 +109,7 @@ func (d *daemon) watchHealth(ctx context.Context) error {
 			}
 		}
 		if root := string(d.node.Spool); d.Slots > 0 {
-			go func() { _ = stall.Do(root, func() error { return d.spares.Tidy(root) }) }() // there is always a next time
+			go func() { _ = fsguard.Do(root, func() error { return d.spares.Tidy(root) }) }() // there is always a next time
 		}
 		d.hangUpOnAbandonedSessions()
 		d.renew(ctx)

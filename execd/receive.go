@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"gridiron/policy/id"
-	"gridiron/proto/courier"
+	"gridiron/proto/filetransfer"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -22,18 +22,18 @@ func (d inspector) Receive(stream rpc.Inspector_ReceiveServer) error {
 	if err != nil {
 		return err
 	}
-	user, err := courier.LookUp(stream.Context(), a.Owner, a.Spec.Group)
+	user, err := filetransfer.LookUp(stream.Context(), a.Owner, a.Spec.Group)
 	if err == nil {
 		err = user.Do(func() error { return receive(stream, a.scratch) })
 	}
 	if err != nil {
-		return wire.Refuse(pb.Problem_KIND_INVALID, "%s", courier.Explain(err, ""))
+		return wire.Refuse(pb.Problem_KIND_INVALID, "%s", filetransfer.Explain(err, ""))
 	}
 	return stream.SendAndClose(&pb.BroadcastResponse{Hosts: 1})
 }
 
 func receive(stream rpc.Inspector_ReceiveServer, scratch string) error {
-	sink := courier.Sink{
+	sink := filetransfer.Sink{
 		// Several broadcasts may come at once, and each needs its own name for the file that it is at.
 		Run: rand.Uint64(), Exact: true, //nolint:gosec // the folder is private
 		Root: func(entry *pb.Entry) string { return filepath.Join(scratch, string(entry.Base)) },

@@ -17,7 +17,7 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
-	"gridiron/proto/tether"
+	"gridiron/proto/streams"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 )
@@ -133,11 +133,11 @@ func (d departures) routeLaunch(target *pb.Target, user *pb.User) (*pb.Contact, 
 // arrivals serves other daemons.
 type arrivals struct {
 	rpc.UnsafeRemoteServer
-	rpc.UnsafeDoorbellServer
+	rpc.UnsafeNotificationsServer
 	*daemon
 }
 
-func (d arrivals) Ring(ctx context.Context, request *pb.RingRequest) (*pb.RingResponse, error) {
+func (d arrivals) Notify(ctx context.Context, request *pb.NotifyRequest) (*pb.NotifyResponse, error) {
 	if who, err := trust.Identify(ctx); err != nil || !who.Server {
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server rings")
 	}
@@ -148,10 +148,10 @@ func (d arrivals) Ring(ctx context.Context, request *pb.RingRequest) (*pb.RingRe
 	}
 	d.mu.Unlock()
 	if request.Reminder && !news {
-		return &pb.RingResponse{}, nil
+		return &pb.NotifyResponse{}, nil
 	}
 	d.relink()
-	return &pb.RingResponse{}, nil
+	return &pb.NotifyResponse{}, nil
 }
 
 func (d arrivals) Attach(stream rpc.Remote_AttachServer) error {
@@ -195,7 +195,7 @@ func (d arrivals) Attach(stream rpc.Remote_AttachServer) error {
 			_, _ = conn.Write(request.Data) // what the shepherd sent before it closed is still to be read
 		}
 	}()
-	for data, buffer := []byte(nil), make([]byte, 4*tether.MaxData); ; {
+	for data, buffer := []byte(nil), make([]byte, 4*streams.MaxData); ; {
 		if err := stream.Send(&pb.AttachResponse{Data: data}); err != nil {
 			return err
 		}

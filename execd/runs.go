@@ -11,12 +11,12 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/execd/book"
 	"gridiron/execd/contain"
 	"gridiron/execd/crew"
-	"gridiron/execd/parcel"
 	"gridiron/execd/plan"
+	"gridiron/execd/runtable"
 	"gridiron/execd/spool"
+	"gridiron/execd/staging"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -24,14 +24,14 @@ import (
 
 // run is what the daemon knows of one run. All of it is under the daemon's lock.
 type run struct {
-	book.Run
+	runtable.Run
 	daemon *daemon
 	cancel context.CancelFunc
 	// shepherd is nil unless the run is book.Shepherded.
 	shepherd *shepherdLink
 	usage    *pb.Usage
 	pid      uint32
-	vitals   *pb.Vitals
+	vitals   *pb.RunHealth
 	// streams are the files on this host that it writes to.
 	streams []*pb.Output
 	// manifest is as in pb.Spooled. Only the goroutine that supervises the run uses it.
@@ -83,7 +83,7 @@ func (d *daemon) obey(from *uplink, orders []*pb.Order) {
 }
 
 // begin is for the book.
-func (d *daemon) begin(entry book.Run) *run {
+func (d *daemon) begin(entry runtable.Run) *run {
 	ctx, cancel := context.WithCancel(d.alive)
 	r := &run{Run: entry, daemon: d, cancel: cancel}
 	d.supervising.Add(1)
@@ -116,7 +116,7 @@ func (d *daemon) start(ctx context.Context, r *run) *pb.Result {
 	case d.alive.Err() != nil:
 		return nil
 	case ctx.Err() != nil:
-		return book.Stopped(r.ID, time.Now())
+		return runtable.Stopped(r.ID, time.Now())
 	case err != nil:
 		return failed(r.ID, pb.Step_STEP_EXEC, fmt.Errorf("can't fetch the job from the server: %w", err))
 	}
@@ -155,7 +155,7 @@ func (d *daemon) follow(r *run, shepherd *shepherdLink) *pb.Result {
 			d.runs.Report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.ID)}})
 		case *pb.Event_Usage:
 			r.usage, r.pid = e.Usage, event.Pid
-			d.takeVitals(r, event.Vitals)
+			d.takeVitals(r, event.Health)
 		case *pb.Event_StageIn:
 			if stopStaging == nil {
 				stopStaging = d.beginStageIn(r, shepherd)
@@ -195,7 +195,7 @@ func (d *daemon) salvage(r *run, why string, inUse map[string]bool) *pb.Result {
 		time.Sleep(10 * time.Millisecond)
 	}
 	scratch := string(notes.GetScratch())
-	if p, _ := parcel.Open(string(d.node.Spool), run); p.KeepsScratch() {
+	if p, _ := staging.Open(string(d.node.Spool), run); p.KeepsScratch() {
 		scratch = ""
 	}
 	if err := errors.Join(err, cgroup.Remove(), os.RemoveAll(scratch)); err != nil {
@@ -236,14 +236,14 @@ func (d *daemon) recover() error {
 	for shepherd, greeting := range busy {
 		assignment := greeting.Assignment
 		inUse[string(greeting.Notes.GetCgroup())], inUse[string(greeting.Notes.GetScratch())] = true, true
-		r := &run{Run: book.Run{ID: id.Run(assignment.Run), Grant: assignment.Grant, Phase: book.Shepherded}, daemon: d, shepherd: shepherd}
+		r := &run{Run: runtable.Run{ID: id.Run(assignment.Run), Grant: assignment.Grant, Phase: runtable.Shepherded}, daemon: d, shepherd: shepherd}
 		d.runs.Inherit(r)
 		d.supervising.Go(func() { d.finish(r, d.follow(r, shepherd)) })
 	}
 	delete(inUse, "")
 	for _, number := range append(spooled, spool.Results(d.node.Results).Runs()...) {
 		if d.runs.Pages[number] == nil {
-			r := &run{Run: book.Run{ID: number, Phase: book.Ended}, daemon: d}
+			r := &run{Run: runtable.Run{ID: number, Phase: runtable.Ended}, daemon: d}
 			result := d.salvage(r, "the host was restarted, or its shepherd died", inUse)
 			d.runs.Inherit(r)
 			d.supervising.Go(func() { d.settle(r, result) })

@@ -6,12 +6,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/execd/census"
+	"gridiron/execd/procwatch"
 	"gridiron/proto/pb"
 )
 
 // censusLacks is found once, and told once, for all the daemons of a private cluster.
-var censusLacks, toldLacks = sync.OnceValue(census.Lacks), sync.Once{}
+var censusLacks, toldLacks = sync.OnceValue(procwatch.Lacks), sync.Once{}
 
 func (d *daemon) surveyCensus() {
 	toldLacks.Do(func() {
@@ -22,7 +22,7 @@ func (d *daemon) surveyCensus() {
 }
 
 // takeVitals does not keep news of a crash for the next report of the load. It needs the lock.
-func (d *daemon) takeVitals(r *run, vitals *pb.Vitals) {
+func (d *daemon) takeVitals(r *run, vitals *pb.RunHealth) {
 	same := slices.EqualFunc(r.vitals.GetCrashes(), vitals.GetCrashes(), func(a, b *pb.Crash) bool { return proto.Equal(a, b) })
 	if r.vitals = vitals; !same {
 		d.reportHealth()

@@ -50,7 +50,7 @@ func changeWithHistory[Answer any](ctx context.Context, a *api, request proto.Me
 			return answer, err
 		}
 		for _, subject := range needs {
-			history[subject] = &pb.Tally{}
+			history[subject] = &pb.TaskCounts{}
 			for ending, err := range a.vault.Ledger.Outcomes(subject.Query()) {
 				if err != nil {
 					return answer, err

@@ -114,7 +114,7 @@ func (s clusterService) Import(stream rpc.Cluster_ImportServer) error {
 		if err != nil {
 			return err
 		}
-		if proto.Merge(whole, part); len(whole.Endings) > wire.MaxImport {
+		if proto.Merge(whole, part); len(whole.Records) > wire.MaxImport {
 			return wire.Refuse(pb.Problem_KIND_LIMIT, "an import may bring at most %d accounting records", wire.MaxImport)
 		}
 	}
@@ -221,12 +221,12 @@ func (s clusterService) Accounting(request *pb.AccountingRequest, stream rpc.Clu
 	if err != nil {
 		return err
 	}
-	return paginate(s.endings(viewer, request), func(page []*pb.Ending) error { return stream.Send(&pb.AccountingResponse{Endings: page}) })
+	return paginate(s.endings(viewer, request), func(page []*pb.AccountingRecord) error { return stream.Send(&pb.AccountingResponse{Records: page}) })
 }
 
 // endings leaves out those that the viewer may not see.
-func (a *api) endings(viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.Ending, error] {
-	return func(yield func(*pb.Ending, error) bool) {
+func (a *api) endings(viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error] {
+	return func(yield func(*pb.AccountingRecord, error) bool) {
 		for ending, err := range a.vault.Ledger.Query(request) {
 			if (err != nil || viewer.Sees(ending.Owner)) && !yield(viewer.Veil(ending), err) {
 				return
@@ -254,9 +254,9 @@ func (s clusterService) Watch(request *pb.WatchRequest, stream rpc.Cluster_Watch
 			return err
 		}
 		after := query.After
-		if err := paginate(s.endings(viewer, query), func(page []*pb.Ending) error {
+		if err := paginate(s.endings(viewer, query), func(page []*pb.AccountingRecord) error {
 			after = page[len(page)-1].Sequence
-			return stream.Send(&pb.WatchResponse{Endings: page})
+			return stream.Send(&pb.WatchResponse{Records: page})
 		}); err != nil || news == nil {
 			return err
 		}

@@ -17,20 +17,20 @@ import (
 	"gridiron/server/boltfile"
 	"gridiron/server/ledger"
 	"gridiron/server/quorum"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 // This file is about a state folder in which a file is missing, damaged or an older copy.
 
 // openVault gives a vault that fits with the folder's other files. One of several servers fetches its accounting again if need be.
-func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog.Logger) (*vault.Vault, error) {
-	v, err := vault.Open(dir, log)
+func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog.Logger) (*storage.Vault, error) {
+	v, err := storage.Open(dir, log)
 	if member != nil && damagedFile(err) == ledger.IndexFile {
 		log.Warn("fetching the accounting from another server", "cause", err)
 		if _, failure := fetchAccounting(ctx, dir, member); failure != nil {
 			return nil, fmt.Errorf("%w\n%v", err, failure) //nolint:errorlint // the advice is about the first
 		}
-		v, err = vault.Open(dir, log)
+		v, err = storage.Open(dir, log)
 	}
 	if err != nil {
 		return nil, err
@@ -49,8 +49,8 @@ func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog
 }
 
 // checkAuthority lets only a new cluster do without the file. With another authority, no host could connect again.
-func checkAuthority(v *vault.Vault, member *quorum.Member, log *slog.Logger) error {
-	path := filepath.Join(v.Dir, vault.AuthorityFile)
+func checkAuthority(v *storage.Vault, member *quorum.Member, log *slog.Logger) error {
+	path := filepath.Join(v.Dir, storage.AuthorityFile)
 	position, err := v.Store.Position()
 	if err != nil || !exists(path) && member == nil && position.Commit == 0 {
 		return err
@@ -66,7 +66,7 @@ func checkAuthority(v *vault.Vault, member *quorum.Member, log *slog.Logger) err
 	}
 	if next := path + authority.NextSuffix; exists(next) {
 		if _, err := authority.Open(next); err != nil {
-			return fmt.Errorf("%w\nThat is the key of a rotation that did not finish. Move it away; if the other servers then refuse this one, copy %s from them", err, vault.AuthorityFile)
+			return fmt.Errorf("%w\nThat is the key of a rotation that did not finish. Move it away; if the other servers then refuse this one, copy %s from them", err, storage.AuthorityFile)
 		}
 	}
 	return nil
@@ -75,14 +75,14 @@ func checkAuthority(v *vault.Vault, member *quorum.Member, log *slog.Logger) err
 func rotationsOf(a *authority.Authority) uint32 { return uint32(len(a.Authorities) - 1) }
 
 // noteRotations keeps a replaced key from coming back with an older copy of its file. A full disk must not stop the server for that.
-func noteRotations(v *vault.Vault, present *authority.Authority, log *slog.Logger) {
+func noteRotations(v *storage.Vault, present *authority.Authority, log *slog.Logger) {
 	if err := v.Store.SetRotations(rotationsOf(present)); err != nil {
 		log.Warn("cannot note in the store that the authority's key has been replaced", "error", err)
 	}
 }
 
 func loadAuthority(dir string) (*authority.Authority, error) {
-	path := filepath.Join(dir, vault.AuthorityFile)
+	path := filepath.Join(dir, storage.AuthorityFile)
 	if !exists(path) {
 		return nil, boltfile.Damaged(path, errors.New("it is missing"))
 	}
@@ -127,7 +127,7 @@ func fetchAccountingFrom(ctx context.Context, dir, address string, identity *tru
 	defer cancel()
 	silence := time.AfterFunc(fetchTimeout, cancel)
 	defer silence.Stop()
-	return vault.TakeAccounting(dir, func(yield func(*pb.CopyPart, error) bool) {
+	return storage.TakeAccounting(dir, func(yield func(*pb.CopyPart, error) bool) {
 		for part, err := range quorum.CopyFrom(ctx, address, identity, 0) {
 			silence.Reset(fetchTimeout)
 			if !yield(part, err) {
@@ -144,10 +144,10 @@ func damagedFile(err error) string {
 		return ""
 	}
 	switch name := filepath.Base(damage.Path); name {
-	case vault.StoreFile, vault.AuthorityFile, ledger.IndexFile:
+	case storage.StoreFile, storage.AuthorityFile, ledger.IndexFile:
 		return name
 	}
-	return vault.RaftFolder
+	return storage.RaftFolder
 }
 
 var (
@@ -161,11 +161,11 @@ func advise(err error, member *quorum.Member) error {
 	switch file, alone := damagedFile(err), member == nil; {
 	case file == "":
 		return err
-	case file == vault.RaftFolder:
+	case file == storage.RaftFolder:
 		step = joinAgain + " If they are gone for good, move raft away and run `gridiron servers alone`."
-	case file == vault.AuthorityFile && alone:
+	case file == storage.AuthorityFile && alone:
 		step = "Put it back; `gridiron restore --state FOLDER` takes it out of a backup. With no copy, run `gridiron repair --new-authority`."
-	case file == vault.AuthorityFile:
+	case file == storage.AuthorityFile:
 		step = "Copy it from another server."
 	case file == ledger.IndexFile && alone:
 		step = "Put back the latest copy, if there is one, and run `gridiron repair`, which rebuilds the rest from the text files."
@@ -173,7 +173,7 @@ func advise(err error, member *quorum.Member) error {
 		step = "Start a server that has it, and then this one. If none has it, run `gridiron repair`, which rebuilds it from the text files."
 	case !alone:
 		step = joinAgain + " If not, run `gridiron servers alone` on another, or `gridiron restore` on a backup."
-	case errors.Is(err, vault.ErrOlderStore):
+	case errors.Is(err, storage.ErrOlderStore):
 		step = "Put back the latest one. To go on from this one, with its jobs held, run `gridiron repair`."
 	default:
 		step = "Put it back, or " + moveAway + " and run `gridiron restore` on a backup. Without those files, the server starts a new cluster."
@@ -183,7 +183,7 @@ func advise(err error, member *quorum.Member) error {
 
 // adviseAlone is for a server that has no others left to turn to.
 func adviseAlone(err error) error {
-	if damagedFile(err) == vault.RaftFolder || errors.Is(err, quorum.ErrOlderThanLog) {
+	if damagedFile(err) == storage.RaftFolder || errors.Is(err, quorum.ErrOlderThanLog) {
 		return fmt.Errorf("%w\nMove raft away, and run this again. What only its log had is then lost", err)
 	}
 	return advise(err, nil)

@@ -99,7 +99,7 @@ func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) 
 	return trail, changed, err
 }
 
-func noOutput(request *pb.LogsRequest, last *pb.Ending, live bool) error {
+func noOutput(request *pb.LogsRequest, last *pb.AccountingRecord, live bool) error {
 	refuse := func(format string, args ...any) error {
 		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d "+format, append([]any{request.Job}, args...)...)
 	}
@@ -119,7 +119,7 @@ func noOutput(request *pb.LogsRequest, last *pb.Ending, live bool) error {
 }
 
 // lastEnding prefers that of a run. It gives nil if the accounting has none.
-func (a *api) lastEnding(viewer core.Viewer, request *pb.LogsRequest) (last *pb.Ending, err error) {
+func (a *api) lastEnding(viewer core.Viewer, request *pb.LogsRequest) (last *pb.AccountingRecord, err error) {
 	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
 	if subject.Job == 0 {
 		return nil, nil // which would match every job
@@ -140,7 +140,7 @@ func (a *api) readTrail(ctx context.Context, trail core.Trail, take func(*pb.Pie
 		return a.courier.ReadHere(ctx, trail.Read, take)
 	}
 	return a.callHost(trail.Contact, func(conn *grpc.ClientConn) error {
-		pieces, err := rpc.NewCourierClient(conn).Read(ctx, trail.Read)
+		pieces, err := rpc.NewFileTransferClient(conn).Read(ctx, trail.Read)
 		for err == nil {
 			var piece *pb.Piece
 			if piece, err = pieces.Recv(); errors.Is(err, io.EOF) {

@@ -163,7 +163,7 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 		} else if work := e.Next(); work != nil {
 			gap.Stop()
 			works <- work
-			busy, lastWork, endings = true, time.Now(), len(work.Commit.GetEndings())
+			busy, lastWork, endings = true, time.Now(), len(work.Commit.GetAccounting())
 		}
 		select {
 		case request := <-r.requests:

@@ -8,10 +8,10 @@ import (
 	"gridiron/proto/introspect"
 	"gridiron/proto/pb"
 	"gridiron/proto/web"
-	"gridiron/server/census"
 	"gridiron/server/core"
 	"gridiron/server/metrics"
 	"gridiron/server/page"
+	"gridiron/server/summary"
 	"gridiron/server/timeline"
 )
 
@@ -85,7 +85,7 @@ func (a *api) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
 
 func (a *api) serveHTTP(ctx context.Context, past *timeline.Timeline) error {
 	survey := core.Survey(a.survey)
-	count := census.Cached(survey.Census)
+	count := summary.Cached(survey.Census)
 	mux := web.Metrics(append(a.events.Collectors(), a.limits.Refusals, metrics.Gauges(count), metrics.Standings(a.standing))...)
 	mux.HandleFunc("GET /targets", metrics.Gauges(count).Targets)
 	mux.Handle("GET /", page.New(page.Sources{

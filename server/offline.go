@@ -27,13 +27,13 @@ import (
 	"gridiron/server/engine"
 	"gridiron/server/ledger"
 	"gridiron/server/quorum"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 // This file is about a state folder whose server is not running.
 
 // serverFiles are a server's own. An exec daemon may keep others in the same folder. Moved in this order, they make no sense until the last has come.
-var serverFiles = []string{vault.AuthorityFile, vault.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.IndexFile, vault.RaftFolder, vault.StoreFile}
+var serverFiles = []string{storage.AuthorityFile, storage.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.IndexFile, storage.RaftFolder, storage.StoreFile}
 
 func checkVacant(stateDir string) error {
 	var found []string
@@ -62,14 +62,14 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 		return err
 	}
 	// With the authority alone it would start a cluster of its own, which this one's hosts would trust.
-	v, err := vault.Open(stateDir, slog.Default())
+	v, err := storage.Open(stateDir, slog.Default())
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(quorum.Apply(v, host, token.Addresses), v.Close()); err != nil {
 		return err
 	}
-	return trust.Replace(filepath.Join(stateDir, vault.AuthorityFile), response.Authority)
+	return trust.Replace(filepath.Join(stateDir, storage.AuthorityFile), response.Authority)
 }
 
 // Recovery says how a server is to go on from state that may not be the latest.
@@ -88,7 +88,7 @@ type Recovered struct {
 
 // Restore fills a state folder from a backup. One that is not whole leaves nothing there.
 func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, error) {
-	header, parts, err := vault.ReadBackup(backup)
+	header, parts, err := storage.ReadBackup(backup)
 	if err == nil {
 		err = checkVacant(r.StateDir)
 	}
@@ -102,7 +102,7 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 	defer os.RemoveAll(draft)
 	taken := header.Taken.AsTime().Local()
 	var found Recovered
-	err = withVault(draft, func(v *vault.Vault) (err error) {
+	err = withVault(draft, func(v *storage.Vault) (err error) {
 		if err := v.Take(ctx, parts); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 		return err
 	})
 	if found.Taken = taken; err == nil {
-		err = trust.Replace(filepath.Join(draft, vault.AuthorityFile), header.Authority)
+		err = trust.Replace(filepath.Join(draft, storage.AuthorityFile), header.Authority)
 	}
 	for _, name := range serverFiles {
 		if _, missing := os.Stat(filepath.Join(draft, name)); err == nil && missing == nil {
@@ -127,7 +127,7 @@ func (r Recovery) GoAlone() (found Recovered, err error) {
 	}
 	member, err := quorum.Find(r.StateDir)
 	if err == nil {
-		err = withVault(r.StateDir, func(v *vault.Vault) (err error) {
+		err = withVault(r.StateDir, func(v *storage.Vault) (err error) {
 			found, err = r.goAlone(v, member)
 			return err
 		})
@@ -135,7 +135,7 @@ func (r Recovery) GoAlone() (found Recovered, err error) {
 	return found, adviseAlone(err)
 }
 
-func (r Recovery) goAlone(v *vault.Vault, member *quorum.Member) (Recovered, error) {
+func (r Recovery) goAlone(v *storage.Vault, member *quorum.Member) (Recovered, error) {
 	position, err := v.Store.Position()
 	switch {
 	case err != nil:
@@ -171,8 +171,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func withVault(dir string, use func(*vault.Vault) error) error {
-	v, err := vault.Open(dir, slog.Default())
+func withVault(dir string, use func(*storage.Vault) error) error {
+	v, err := storage.Open(dir, slog.Default())
 	if err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func withVault(dir string, use func(*vault.Vault) error) error {
 var errNoCopy = errors.New("that server never had a copy of the cluster")
 
 // recover has the store go on from where it is, past all that the accounting has.
-func (r Recovery) recover(v *vault.Vault, from core.Restoration) (found Recovered, err error) {
+func (r Recovery) recover(v *storage.Vault, from core.Restoration) (found Recovered, err error) {
 	head, err := headOn(r.Host)
 	if err != nil {
 		return found, err

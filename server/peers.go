@@ -88,7 +88,7 @@ func (s peersService) Copy(request *pb.CopyRequest, stream rpc.Peers_CopyServer)
 	if _, err := identifyServer(stream.Context()); err != nil {
 		return err
 	}
-	return s.vault.Copy(request.Ending, stream.Send)
+	return s.vault.Copy(request.Sequence, stream.Send)
 }
 
 func (s peersService) Tunnel(stream rpc.Peers_TunnelServer) error {

@@ -14,7 +14,7 @@ import (
 	"gridiron/server/core"
 	"gridiron/server/ledger"
 	"gridiron/server/quorum"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 // Repair makes the files of a stopped server fit together again. If that is cut short, it can be done again.
@@ -55,7 +55,7 @@ func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) 
 	if err := r.repairAccounting(ctx, member, done); err != nil {
 		return err
 	}
-	if err := withVault(r.StateDir, func(v *vault.Vault) error { return r.repairRest(v, member, done) }); err != nil {
+	if err := withVault(r.StateDir, func(v *storage.Vault) error { return r.repairRest(v, member, done) }); err != nil {
 		return err
 	}
 	if done.Store == nil {
@@ -66,7 +66,7 @@ func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) 
 }
 
 func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, done *Repaired) error {
-	err := withVault(r.StateDir, func(v *vault.Vault) error { return v.Ledger.Check() })
+	err := withVault(r.StateDir, func(v *storage.Vault) error { return v.Ledger.Check() })
 	if damagedFile(err) != ledger.IndexFile {
 		return err
 	}
@@ -75,14 +75,14 @@ func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, don
 			return nil
 		}
 	}
-	rebuilt, err := vault.RebuildAccounting(r.StateDir)
+	rebuilt, err := storage.RebuildAccounting(r.StateDir)
 	if err == nil {
 		done.Rebuilt = &rebuilt
 	}
 	return err
 }
 
-func (r Repair) repairRest(v *vault.Vault, member *quorum.Member, done *Repaired) (err error) {
+func (r Repair) repairRest(v *storage.Vault, member *quorum.Member, done *Repaired) (err error) {
 	if err := quorum.Check(v, member); err != nil {
 		return err
 	}
@@ -97,11 +97,11 @@ func (r Repair) repairRest(v *vault.Vault, member *quorum.Member, done *Repaired
 	return err
 }
 
-func (r Repair) replaceAuthority(v *vault.Vault, fault error) error {
-	path := filepath.Join(r.StateDir, vault.AuthorityFile)
+func (r Repair) replaceAuthority(v *storage.Vault, fault error) error {
+	path := filepath.Join(r.StateDir, storage.AuthorityFile)
 	if fault == nil {
 		return fmt.Errorf("%s is sound, so it stays", path)
-	} else if damagedFile(fault) != vault.AuthorityFile {
+	} else if damagedFile(fault) != storage.AuthorityFile {
 		return fault
 	}
 	if err := os.Rename(path, path+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -114,12 +114,12 @@ func (r Repair) replaceAuthority(v *vault.Vault, fault error) error {
 }
 
 // repairStore gives nil unless the store is an older copy.
-func (r Repair) repairStore(v *vault.Vault) (*Recovered, error) {
+func (r Repair) repairStore(v *storage.Vault) (*Recovered, error) {
 	loaded, _, err := v.Store.Load()
 	if err != nil {
 		return nil, err
 	}
-	from, records := core.Restoration{Source: "an older copy of " + vault.StoreFile}, uint64(0)
+	from, records := core.Restoration{Source: "an older copy of " + storage.StoreFile}, uint64(0)
 	for record := range ledger.TextRecords(v.Dir) {
 		from.LastJob, records = max(from.LastJob, id.Job(record.Job)), records+1
 	}

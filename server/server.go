@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridiron/policy/id"
-	"gridiron/proto/courier"
 	"gridiron/proto/express/lane"
+	"gridiron/proto/filetransfer"
 	"gridiron/proto/inflight"
 	"gridiron/proto/introspect"
 	"gridiron/proto/nss"
@@ -34,7 +34,7 @@ import (
 	"gridiron/server/mail"
 	"gridiron/server/metrics"
 	"gridiron/server/quorum"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 // Config says where a server lives.
@@ -54,10 +54,10 @@ type api struct {
 	Config
 	// daemon ends when the server stops.
 	daemon    context.Context
-	vault     *vault.Vault
+	vault     *storage.Vault
 	keyring   *authority.Keyring
 	identity  *trust.Identity
-	courier   *courier.Service
+	courier   *filetransfer.Service
 	post      *mail.Post
 	gate      *gate
 	events    *metrics.Events
@@ -91,15 +91,15 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	a.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, vault.StoreFile), Released: a.released}
+	a.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, storage.StoreFile), Released: a.released}
 	if a.vault, err = openVault(ctx, config.StateDir, member, config.Log); err != nil {
 		return advise(err, member)
 	}
 	defer func() { err = errors.Join(err, a.vault.Close()) }()
-	if a.keyring, err = authority.OpenKeyring(filepath.Join(a.StateDir, vault.AuthorityFile), a.Host); err != nil {
+	if a.keyring, err = authority.OpenKeyring(filepath.Join(a.StateDir, storage.AuthorityFile), a.Host); err != nil {
 		return err
 	}
-	a.identity, a.courier = a.keyring.Identity, &courier.Service{Permit: a.permit}
+	a.identity, a.courier = a.keyring.Identity, &filetransfer.Service{Permit: a.permit}
 	a.post = mail.NewPost(config.Log)
 	defer a.post.Close()
 	if a.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
@@ -143,7 +143,7 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
 	rpc.RegisterPeersServer(remote, peersService{api: a})
-	rpc.RegisterCourierServer(remote, a.courier)
+	rpc.RegisterFileTransferServer(remote, a.courier)
 
 	a.Log.Info("serving", "address", a.Advertise, "version", wire.Version)
 	// A leader needs its port to hand over.

@@ -16,7 +16,7 @@ import (
 // and ARP entries had timed out. It goes on with those that stay away, since one that was down may not know this address.
 func (a *api) summon(term context.Context, r *reign, contacts []*pb.Contact) {
 	for reminder := false; ; reminder = true {
-		a.ring(term, contacts, &pb.RingRequest{Address: a.Advertise, Reminder: reminder})
+		a.ring(term, contacts, &pb.NotifyRequest{Address: a.Advertise, Reminder: reminder})
 		select {
 		case <-time.After(wire.Silence):
 		case <-r.over:
@@ -30,7 +30,7 @@ func (a *api) summon(term context.Context, r *reign, contacts []*pb.Contact) {
 	}
 }
 
-func (a *api) ring(ctx context.Context, contacts []*pb.Contact, request *pb.RingRequest) {
+func (a *api) ring(ctx context.Context, contacts []*pb.Contact, request *pb.NotifyRequest) {
 	var group errgroup.Group
 	group.SetLimit(256)
 	for _, contact := range contacts {
@@ -39,7 +39,7 @@ func (a *api) ring(ctx context.Context, contacts []*pb.Contact, request *pb.Ring
 			defer cancel()
 			if conn, err := channel.Dial(contact.Address, a.identity.CallingHost(contact)); err == nil {
 				defer conn.Close()
-				_, _ = rpc.NewDoorbellClient(conn).Ring(ctx, request) // the host may be down
+				_, _ = rpc.NewNotificationsClient(conn).Notify(ctx, request) // the host may be down
 			}
 			return nil
 		})

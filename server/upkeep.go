@@ -63,5 +63,5 @@ func (s clusterService) Audit(request *pb.AuditRequest, stream rpc.Cluster_Audit
 	if _, err := ask(stream.Context(), s.api, managersOnly); err != nil {
 		return err
 	}
-	return paginate(s.vault.Store.Deeds(request.Since.AsTime()), func(page []*pb.Deed) error { return stream.Send(&pb.AuditResponse{Deeds: page}) })
+	return paginate(s.vault.Store.Deeds(request.Since.AsTime()), func(page []*pb.AuditEntry) error { return stream.Send(&pb.AuditResponse{Entries: page}) })
 }

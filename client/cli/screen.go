@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 // Screen writes a job's output to a terminal. Colours and progress bars pass, and all else that could command the terminal is spelt out.
@@ -16,8 +16,8 @@ type Screen struct {
 }
 
 var (
-	colour     = lazy.Regexp(`\x1b\[[0-9;]{0,32}[mK]`)
-	colourHead = lazy.Regexp(`\x1b(\[[0-9;]{0,32})?$`)
+	colour     = pattern.LazyRegexp(`\x1b\[[0-9;]{0,32}[mK]`)
+	colourHead = pattern.LazyRegexp(`\x1b(\[[0-9;]{0,32})?$`)
 )
 
 func (s *Screen) Write(data []byte) (int, error) {

@@ -92,7 +92,7 @@ func check(of shape, name string, values []string) error {
 	if i < 0 {
 		return fail(invalidArgument, "there is no %s attribute %.60q", of, name)
 	}
-	blank := &pb.JobSpec{Files: &pb.Files{}, Mail: &pb.Mail{}, Hard: &pb.Wish{}, Tasks: []*pb.Range{{}}}
+	blank := &pb.JobSpec{Files: &pb.Files{}, Mail: &pb.Mail{}, Hard: &pb.ResourceRequest{}, Tasks: []*pb.Range{{}}}
 	return attributes[i].set(&draft{Order: submission.Order{Spec: blank}, limits: map[string]time.Duration{}}, values)
 }
 
@@ -148,7 +148,7 @@ func limit(resource string) func(*draft, []string) error {
 		}
 		d.limits[resource] = min(span, cmp.Or(d.limits[resource], span))
 		seconds := fmt.Sprint(int64(d.limits[resource].Seconds()))
-		switch asked := d.Spec.Requisition; {
+		switch asked := d.Spec.QueueRequest; {
 		case asked == nil:
 			more, err := syntax.ParseResources(resource + "=" + seconds)
 			d.Spec.Hard.Resources = submission.Override(d.Spec.Hard.Resources, more, (*pb.Resource).GetName)

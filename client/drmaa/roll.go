@@ -29,7 +29,7 @@ type roll struct {
 
 	mu sync.Mutex
 	// members holds nil for a task that is not known to have ended.
-	members map[taskID]*pb.Ending
+	members map[taskID]*pb.AccountingRecord
 	reaped  map[taskID]bool
 	// ended is in the order of hearing, and may hold tasks that have been reaped since.
 	ended []taskID
@@ -46,7 +46,7 @@ func newRoll(alive context.Context, cluster *client.Client) *roll {
 	return &roll{
 		alive: alive, cluster: cluster, changed: make(chan struct{}),
 		lasting: make(chan struct{}, lastingWatches), brief: make(chan struct{}, briefWatches),
-		members: map[taskID]*pb.Ending{}, reaped: map[taskID]bool{}, unwatched: map[id.Job][]taskID{},
+		members: map[taskID]*pb.AccountingRecord{}, reaped: map[taskID]bool{}, unwatched: map[id.Job][]taskID{},
 	}
 }
 
@@ -67,7 +67,7 @@ func (r *roll) add(tasks ...taskID) {
 	})
 }
 
-func (r *roll) addEnded(t taskID, ending *pb.Ending) {
+func (r *roll) addEnded(t taskID, ending *pb.AccountingRecord) {
 	r.change(func() {
 		if !r.reaped[t] {
 			r.members[t], r.ended = ending, append(r.ended, t)
@@ -75,7 +75,7 @@ func (r *roll) addEnded(t taskID, ending *pb.Ending) {
 	})
 }
 
-func (r *roll) lookUp(t taskID) (ending *pb.Ending, member bool) {
+func (r *roll) lookUp(t taskID) (ending *pb.AccountingRecord, member bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ending, member = r.members[t]
@@ -136,7 +136,7 @@ func (r *roll) follow(job id.Job, tasks []taskID) {
 	// The job has left, and the accounting no longer has these.
 	r.change(func() {
 		for _, t := range tasks {
-			r.end(t, &pb.Ending{})
+			r.end(t, &pb.AccountingRecord{})
 		}
 	})
 }
@@ -165,7 +165,7 @@ func (r *roll) takeTurn(job id.Job) error {
 }
 
 // end needs the lock.
-func (r *roll) end(t taskID, ending *pb.Ending) {
+func (r *roll) end(t taskID, ending *pb.AccountingRecord) {
 	if known, member := r.members[t]; member && known == nil {
 		r.members[t], r.ended = ending, append(r.ended, t)
 	}

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
-var momentForm = lazy.Regexp(`^(?:(?:(?:(\d\d)?(\d\d)/)?(\d\d)/)?(\d\d) +)?(\d\d):(\d\d)(?::(\d\d))?(?: +([-+])(\d\d):(\d\d))?$`)
+var momentForm = pattern.LazyRegexp(`^(?:(?:(?:(\d\d)?(\d\d)/)?(\d\d)/)?(\d\d) +)?(\d\d):(\d\d)(?::(\d\d))?(?: +([-+])(\d\d):(\d\d))?$`)
 
 // parseMoment reads [[[[CC]YY/]MM/]DD] hh:mm[:ss] [{-|+}UU:uu]. What is left out is
 // as it is now or, if that has passed, the next on which the rest comes true.

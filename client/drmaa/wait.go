@@ -162,7 +162,7 @@ const (
 // parkingStatus is the exit status with which a Grid Engine job declares that it could not do its work.
 const parkingStatus = 100
 
-func statusOf(ending *pb.Ending) status {
+func statusOf(ending *pb.AccountingRecord) status {
 	verdict := ending.Verdict
 	switch verdict.GetCause() {
 	case pb.Cause_CAUSE_EXITED, pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
@@ -174,7 +174,7 @@ func statusOf(ending *pb.Ending) status {
 		return aborted
 	}
 	switch {
-	case verdict.ExitStatus == parkingStatus && ending.Requisition == nil:
+	case verdict.ExitStatus == parkingStatus && ending.QueueRequest == nil:
 		return aborted
 	case verdict.Signal == 0:
 		return exited | status(verdict.ExitStatus)<<valueShift
@@ -185,7 +185,7 @@ func statusOf(ending *pb.Ending) status {
 }
 
 // usageOf gives NAME=NUMBER under the names of the accounting, and nothing for a task that was never given a host.
-func usageOf(ending *pb.Ending) (entries []string) {
+func usageOf(ending *pb.AccountingRecord) (entries []string) {
 	if ending.Host == "" {
 		return nil
 	}

@@ -4,17 +4,17 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
 var (
 	// mpiCall matches C's spelling, and the profiling names that Fortran's bindings have.
-	mpiCall    = lazy.Regexp(`^(P?MPIX?_[A-Z][a-z0-9_]+|pmpi_[a-z0-9_]+)$`)
-	mpiLibrary = lazy.Regexp(`^lib(mpi(ch|fort|cxx|_\w+)?|fmpich|mpichfort|lam)\.so`)
-	cLibrary   = lazy.Regexp(`^(lib(c|pthread)[.-]|ld-|\[vdso|linux-vdso)`)
+	mpiCall    = pattern.LazyRegexp(`^(P?MPIX?_[A-Z][a-z0-9_]+|pmpi_[a-z0-9_]+)$`)
+	mpiLibrary = pattern.LazyRegexp(`^lib(mpi(ch|fort|cxx|_\w+)?|fmpich|mpichfort|lam)\.so`)
+	cLibrary   = pattern.LazyRegexp(`^(lib(c|pthread)[.-]|ld-|\[vdso|linux-vdso)`)
 	// cAlias is what glibc puts before the names that programs know.
-	cAlias = lazy.Regexp(`^_+(GI_+)?(libc_|new_|IO_)?`)
+	cAlias = pattern.LazyRegexp(`^_+(GI_+)?(libc_|new_|IO_)?`)
 )
 
 // outermostFirst gives a stack in the order of its calls.

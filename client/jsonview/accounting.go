@@ -95,14 +95,14 @@ type Range struct {
 }
 
 // Ending views one accounting record.
-func Ending(e *pb.Ending) Record {
+func Ending(e *pb.AccountingRecord) Record {
 	record := Record{
 		Sequence: e.Sequence, Job: e.Job, Launch: e.Launch, Unstarted: each(e.Unstarted, rangeOf),
 		Name: string(e.Name), Owner: e.Owner, Group: e.Group, Project: e.Project, Department: e.Department,
 		Account: e.Account, Category: e.Category, Priority: e.Priority,
 		Queue: e.Queue, Host: e.Host, ParallelEnvironment: e.ParallelEnvironment, Slots: e.Slots, Reservation: e.Reservation,
 		Submitted: moment(e.Submitted), Started: moment(e.Started), Ended: moment(e.Ended),
-		Verdict: verdictOf(e.Verdict), Sequel: word(e.Sequel), Usage: UsageOf(e.Usage),
+		Verdict: verdictOf(e.Verdict), Sequel: word(e.Disposition), Usage: UsageOf(e.Usage),
 	}
 	if e.Task > 0 || e.Array && e.Unstarted == nil {
 		record.Task = &e.Task

@@ -95,7 +95,7 @@ func (v Value) MarshalJSON() ([]byte, error) {
 }
 
 // Endings views accounting records.
-func Endings(endings []*pb.Ending) []Record { return each(endings, Ending) }
+func Endings(endings []*pb.AccountingRecord) []Record { return each(endings, Ending) }
 
 // Hosts views hosts.
 func Hosts(hosts []*pb.HostStatus) []Host {

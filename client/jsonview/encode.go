@@ -29,7 +29,7 @@ func Write[Document any](w io.Writer, document Document) error {
 
 // WriteEndings streams {"endings": [...]}. After an error the document is left
 // unfinished, so that no reader takes a part for the whole.
-func WriteEndings(w io.Writer, endings iter.Seq2[*pb.Ending, error]) error {
+func WriteEndings(w io.Writer, endings iter.Seq2[*pb.AccountingRecord, error]) error {
 	out := bufio.NewWriter(w)
 	out.WriteString("{\n  \"endings\": [")
 	separator := "\n    "

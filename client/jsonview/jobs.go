@@ -143,7 +143,7 @@ func jobOf(j *pb.JobStatus) Job {
 	return Job{
 		ID: j.Id, Name: string(j.Name), Owner: j.Owner, Project: j.Project, Department: j.Department,
 		Priority: j.Priority, Submitted: moment(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
-		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Standing: standingOf(j.Standing), Request: requestOf(j.Spec),
+		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Standing: standingOf(j.Priorities), Request: requestOf(j.Spec),
 		After: After(j), AfterTasks: j.AfterTasks, Before: Before(j), BeforeTasks: j.BeforeTasks, Never: j.Never,
 		Obstacles: each(j.Obstacles, obstacleOf),
 		Errors: each(j.Errors, func(e *pb.TaskError) TaskError {
@@ -205,15 +205,15 @@ func requestOf(s *pb.JobSpec) *Request {
 		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: each(s.Parallelism.GetSlots(), rangeOf),
 		NotBefore: moment(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
 		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: moment(s.Deadline),
-		Requisition: requisitionOf(s.Requisition),
+		Requisition: requisitionOf(s.QueueRequest),
 	}
 }
 
-func requisitionOf(r *pb.Requisition) *Requisition {
+func requisitionOf(r *pb.QueueRequest) *Requisition {
 	if r == nil {
 		return nil
 	}
-	return &Requisition{r.Queue, wishOf(&pb.Wish{Resources: requisition.Of(r)}).Resources}
+	return &Requisition{r.Queue, wishOf(&pb.ResourceRequest{Resources: requisition.Of(r)}).Resources}
 }
 
 // After gives the live jobs that a job waits for, to leave or to do something else.
@@ -239,7 +239,7 @@ func destinations(direct []*pb.HostPath, delivered *pb.HostPath) []*pb.HostPath 
 	return direct
 }
 
-func wishOf(w *pb.Wish) Wish {
+func wishOf(w *pb.ResourceRequest) Wish {
 	wish := Wish{map[string]string{}, w.GetQueues()}
 	for _, r := range w.GetResources() {
 		wish.Resources[r.Name] = r.Value

@@ -16,13 +16,13 @@ import (
 
 func TestEndingsStream(t *testing.T) {
 	const name = "a\x1b\x7f\u009b\u202eé<"
-	ending := &pb.Ending{
+	ending := &pb.AccountingRecord{
 		Job: 7, Name: []byte(name + "\xff"), Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_HOST_LOST},
 		Started: timestamppb.New(time.Unix(10, 0)), Ended: timestamppb.New(time.Unix(12, 5e8)),
 	}
 	for count := range 3 {
 		var out bytes.Buffer
-		err := WriteEndings(&out, func(yield func(*pb.Ending, error) bool) {
+		err := WriteEndings(&out, func(yield func(*pb.AccountingRecord, error) bool) {
 			for range count {
 				yield(ending, nil)
 			}
@@ -45,7 +45,9 @@ func TestEndingsStream(t *testing.T) {
 func TestBrokenStreamIsNoDocument(t *testing.T) {
 	var out bytes.Buffer
 	broken := errors.New("broken")
-	err := WriteEndings(&out, func(yield func(*pb.Ending, error) bool) { _ = yield(&pb.Ending{}, nil) && yield(nil, broken) })
+	err := WriteEndings(&out, func(yield func(*pb.AccountingRecord, error) bool) {
+		_ = yield(&pb.AccountingRecord{}, nil) && yield(nil, broken)
+	})
 	if !errors.Is(err, broken) || json.Valid(out.Bytes()) {
 		t.Errorf("%v, %s", err, &out)
 	}

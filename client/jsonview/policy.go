@@ -52,7 +52,7 @@ type Reservation struct {
 	BarredUsers         []string  `json:"barred_users,omitempty"`
 }
 
-func standingOf(s *pb.Standing) *Standing {
+func standingOf(s *pb.JobPriority) *Standing {
 	if s == nil {
 		return nil
 	}

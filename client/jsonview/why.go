@@ -136,7 +136,7 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 	}
 	for _, parcel := range a.Parcels {
 		for _, output := range parcel.Outputs {
-			view.Undelivered = append(view.Undelivered, Undelivered{parcel.Task, output.Host, string(output.Path), parcel.Keeper, output.Problem})
+			view.Undelivered = append(view.Undelivered, Undelivered{parcel.Task, output.Host, string(output.Path), parcel.Source, output.Problem})
 		}
 	}
 	return view

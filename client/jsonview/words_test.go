@@ -32,7 +32,7 @@ func TestValuesOfEnumsStayTheSame(t *testing.T) {
 			"stage_in own_prologue own_epilogue": words[pb.Step](),
 		"run_time cpu_time memory address_space data stack core file_size locked_memory descriptors processes process_cpu_time": words[pb.Limit_Kind](),
 		"resource slots queue access unavailable reserved concurrency quota":                                                    words[pb.Obstacle_Kind](),
-		"done requeued parked":           words[pb.Sequel](),
+		"done requeued parked":           words[pb.Disposition](),
 		"started succeeded failed ended": words[pb.Dependency_Event](),
 		"global host queue":              words[pb.Offer_Level](),
 		"load fixed consumable":          words[pb.Offer_Source](),

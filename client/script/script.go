@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"gridiron/client/cli"
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 // ErrBinary is the answer to a file that does not begin as text.
@@ -73,8 +73,8 @@ func Read(name string, input io.Reader, limit int64) (*File, error) {
 }
 
 var (
-	exitLine     = lazy.Regexp(`(?m)(^|[;&])[ \t]*(exit|exec)\b.*\n`)
-	hereDocument = lazy.Regexp(`^[^#]*[^<]<<-?[ \t]*['"\\]?([A-Za-z_]\w*)`)
+	exitLine     = pattern.LazyRegexp(`(?m)(^|[;&])[ \t]*(exit|exec)\b.*\n`)
+	hereDocument = pattern.LazyRegexp(`^[^#]*[^<]<<-?[ \t]*['"\\]?([A-Za-z_]\w*)`)
 )
 
 // splitPayload finds where a self-extracting archive begins. Its first bytes

@@ -7,7 +7,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/proto/tether"
+	"gridiron/proto/streams"
 )
 
 // Cluster is a client.Client. The packages of qsub do not import that, so that its own program need not start gRPC.
@@ -19,7 +19,7 @@ type Cluster interface {
 	Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error)
 	Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error)
 	Watch(context.Context, id.Job) iter.Seq2[*pb.WatchResponse, error]
-	Attach(context.Context, *pb.Target, tether.Streams) (int, error)
+	Attach(context.Context, *pb.Target, streams.Streams) (int, error)
 }
 
 // Dial gives the Cluster. In qsub's own program it starts the command afresh

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"gridiron/proto/pb"
-	"gridiron/proto/tether"
+	"gridiron/proto/streams"
 )
 
 // WindowSize is that of the terminal that we run in, or else the usual one.
@@ -24,15 +24,15 @@ func WindowSize() *pb.Terminal {
 }
 
 // followWindow brings the present size, which may have changed while the job waited, and each later one.
-func followWindow(ctx context.Context) <-chan tether.Size {
-	changed, sizes := make(chan os.Signal, 1), make(chan tether.Size)
+func followWindow(ctx context.Context) <-chan streams.Size {
+	changed, sizes := make(chan os.Signal, 1), make(chan streams.Size)
 	changed <- syscall.SIGWINCH
 	signal.Notify(changed, syscall.SIGWINCH)
 	go func() {
 		for range changed {
 			size := WindowSize()
 			select {
-			case sizes <- tether.Size{Rows: uint16(size.Rows), Columns: uint16(size.Columns)}:
+			case sizes <- streams.Size{Rows: uint16(size.Rows), Columns: uint16(size.Columns)}:
 			case <-ctx.Done():
 				return
 			}
@@ -54,7 +54,7 @@ func Context() context.Context {
 
 // Attach joins our streams to the target's. While that has a terminal, ours passes every key on.
 func Attach(ctx context.Context, cluster Cluster, target *pb.Target, terminal, noInput bool) (int, error) {
-	streams := tether.Streams{Output: os.Stdout, Error: os.Stderr}
+	streams := streams.Streams{Output: os.Stdout, Error: os.Stderr}
 	if !noInput {
 		streams.Input = os.Stdin
 	}

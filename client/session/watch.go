@@ -15,7 +15,7 @@ const lastWordPatience = 5 * time.Second
 
 // LastWord says why a job of one task will run no more, or is nil.
 func LastWord(news *pb.WatchResponse) *pb.Verdict {
-	for _, ending := range news.GetEndings() {
+	for _, ending := range news.GetRecords() {
 		if explain.Final(ending) {
 			return ending.Verdict
 		}

@@ -113,7 +113,7 @@ type outcome struct {
 	began          bool
 }
 
-func outcomeOf(e *pb.Ending) outcome {
+func outcomeOf(e *pb.AccountingRecord) outcome {
 	v := e.Verdict
 	o := outcome{explain.Verdict(v), v.GetExitStatus(), v.GetSignal(), v.GetStep(), v.GetLimit().GetName(), v.GetRequester(), 0, e.Unstarted == nil}
 	if o.reason == explain.HostLost {
@@ -125,7 +125,7 @@ func outcomeOf(e *pb.Ending) outcome {
 	return o
 }
 
-func tasksOf(e *pb.Ending) []*pb.Range {
+func tasksOf(e *pb.AccountingRecord) []*pb.Range {
 	if e.Unstarted != nil {
 		return e.Unstarted
 	}
@@ -133,8 +133,8 @@ func tasksOf(e *pb.Ending) []*pb.Range {
 }
 
 // endedGroups sorts the tasks that are not live by their last ending. Endings are oldest first.
-func endedGroups(endings []*pb.Ending, live []*pb.Range) ([]Group, error) {
-	endings = slices.DeleteFunc(slices.Clone(endings), func(e *pb.Ending) bool { return e.Sequel != pb.Sequel_SEQUEL_DONE })
+func endedGroups(endings []*pb.AccountingRecord, live []*pb.Range) ([]Group, error) {
+	endings = slices.DeleteFunc(slices.Clone(endings), func(e *pb.AccountingRecord) bool { return e.Disposition != pb.Disposition_DISPOSITION_DONE })
 	seen := slices.Clone(live)
 	for _, ending := range endings {
 		seen = append(seen, tasksOf(ending)...)
@@ -150,7 +150,7 @@ func endedGroups(endings []*pb.Ending, live []*pb.Range) ([]Group, error) {
 
 	// Sets cost what they have pieces, so single tasks are gathered apart and added at the end.
 	type gathering struct {
-		last    *pb.Ending
+		last    *pb.AccountingRecord
 		singles []id.Task
 		bulk    taskset.Set
 	}
@@ -186,7 +186,7 @@ func endedGroups(endings []*pb.Ending, live []*pb.Range) ([]Group, error) {
 }
 
 // summarise needs the tally only to count the tasks whose endings were not read.
-func summarise(live []Group, endings []*pb.Ending, tally *pb.Tally) (*Summary, error) {
+func summarise(live []Group, endings []*pb.AccountingRecord, tally *pb.TaskCounts) (*Summary, error) {
 	var tasks []*pb.Range
 	for _, group := range live {
 		tasks = append(tasks, group.Tasks...)

@@ -24,7 +24,7 @@ const (
 // Ask explains a job, or one task of an array, however long ago it ended.
 func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (*Answer, error) {
 	picture, err := cluster.Status(ctx, &pb.StatusRequest{
-		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{fmt.Append(nil, number)}, Ended: pb.StatusRequest_ENDED_REMEMBERED, Parcels: true, Advice: true,
+		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{fmt.Append(nil, number)}, Ended: pb.StatusRequest_ENDED_REMEMBERED, Deliveries: true, Advice: true,
 	})
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 	}
 	answer.Veiled = answer.Owner != picture.User && !picture.Operator
 	answer.Kept = answer.Kept && !answer.Veiled
-	answer.Parcels = slices.DeleteFunc(picture.Parcels, func(parcel *pb.Parcel) bool { return answer.Task != nil && parcel.Task != *answer.Task })
+	answer.Parcels = slices.DeleteFunc(picture.Deliveries, func(parcel *pb.Delivery) bool { return answer.Task != nil && parcel.Task != *answer.Task })
 	return answer, nil
 }
 
@@ -75,9 +75,9 @@ func refresh(ctx context.Context, cluster *client.Client, job *pb.JobStatus, tas
 	run := job.Runs[at]
 	inspections, _ := cluster.Inspect(ctx, &pb.InspectRequest{Job: job.Id, Task: task})
 	for _, inspection := range inspections {
-		if fresh := inspection.Vitals; fresh != nil {
+		if fresh := inspection.Health; fresh != nil {
 			fresh.Host = inspection.Host
-			run.Vitals = append(slices.DeleteFunc(run.Vitals, func(old *pb.Vitals) bool { return old.Host == fresh.Host }), fresh)
+			run.Health = append(slices.DeleteFunc(run.Health, func(old *pb.RunHealth) bool { return old.Host == fresh.Host }), fresh)
 		}
 	}
 }
@@ -90,7 +90,7 @@ func exists(ctx context.Context, cluster *client.Client, number id.Job) bool {
 }
 
 // readEndings leaves out launches. Partial says that there may be older ones.
-func readEndings(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (endings []*pb.Ending, partial bool, _ error) {
+func readEndings(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (endings []*pb.AccountingRecord, partial bool, _ error) {
 	if number == 0 {
 		return nil, false, nil // the accounting takes that for every job
 	}
@@ -110,7 +110,7 @@ func readEndings(ctx context.Context, cluster *client.Client, number id.Job, tas
 }
 
 // judge gives nil if there is no such job or task.
-func judge(ctx context.Context, cluster *client.Client, job *pb.JobStatus, endings []*pb.Ending, task *uint32) (*Answer, error) {
+func judge(ctx context.Context, cluster *client.Client, job *pb.JobStatus, endings []*pb.AccountingRecord, task *uint32) (*Answer, error) {
 	others, err := readPredecessors(ctx, cluster, job)
 	if err != nil {
 		return nil, err
@@ -152,15 +152,15 @@ func readClosed(ctx context.Context, cluster *client.Client, wait *Wait) ([]*pb.
 }
 
 // answerOf judges the evidence. Job is nil once the server has forgotten it; endings are oldest first.
-func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.Ending, task *uint32) (answer *Answer, err error) {
-	var last *pb.Ending
+func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.AccountingRecord, task *uint32) (answer *Answer, err error) {
+	var last *pb.AccountingRecord
 	if len(endings) > 0 {
 		last = endings[len(endings)-1]
 	}
 	answer = &Answer{
 		Job: id.Job(cmp.Or(job.GetId(), last.GetJob())), Task: task, Owner: cmp.Or(job.GetOwner(), last.GetOwner()),
 		Name:          cmp.Or(string(job.GetName()), string(last.GetName())),
-		Requisitioned: job.GetSpec().GetRequisition() != nil || last.GetRequisition() != nil,
+		Requisitioned: job.GetSpec().GetQueueRequest() != nil || last.GetQueueRequest() != nil,
 		Kept:          job != nil && job.Spec.GetSession() == nil,
 	}
 	// Imported records say only by their task number that they are of an array.
@@ -170,7 +170,7 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.Ending, t
 	case len(live) == 0 && last == nil, task != nil && !array:
 		return nil, nil
 	case array && task == nil:
-		if answer.Summary, err = summarise(live, endings, cmp.Or(job.GetTally(), last.GetTally())); err != nil || len(answer.Summary.Groups) == 0 {
+		if answer.Summary, err = summarise(live, endings, cmp.Or(job.GetCounts(), last.GetCounts())); err != nil || len(answer.Summary.Groups) == 0 {
 			return nil, err
 		}
 		answer.Finding = answer.Summary.lead()

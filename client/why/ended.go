@@ -9,17 +9,17 @@ import (
 
 // Ended is how a run ended, or how tasks were taken away while they waited.
 type Ended struct {
-	*pb.Ending
+	*pb.AccountingRecord
 	Reason explain.Reason
 	// Uses is empty if it never began.
 	Uses []Use
 }
 
 // OfEnding judges an accounting record.
-func OfEnding(ending *pb.Ending) Finding {
-	ended := &Ended{Ending: ending, Reason: explain.Verdict(ending.Verdict)}
+func OfEnding(ending *pb.AccountingRecord) Finding {
+	ended := &Ended{AccountingRecord: ending, Reason: explain.Verdict(ending.Verdict)}
 	if ending.Started != nil && ended.Reason != explain.StartFailed {
-		ended.Uses = uses(ending.Requisition, ending.Asked, ending.Slots, jobattr.Walltime(ending), ending.Usage)
+		ended.Uses = uses(ending.QueueRequest, ending.Asked, ending.Slots, jobattr.Walltime(ending), ending.Usage)
 		for i := range ended.Uses {
 			ended.Uses[i].heed(ending.Verdict)
 		}
@@ -32,7 +32,7 @@ func (e *Ended) succeeded() bool {
 }
 
 // Hosts lists those that it had, beginning with the script's.
-func (e *Ended) Hosts() []string { return hostsOf(jobattr.Allocation(e.Ending)) }
+func (e *Ended) Hosts() []string { return hostsOf(jobattr.Allocation(e.AccountingRecord)) }
 
 func (f Finding) culprit() *pb.Crash {
 	if f.Ended == nil {

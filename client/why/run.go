@@ -28,13 +28,13 @@ type Run struct {
 // OfRun judges a run by its hosts' vitals.
 func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	run, hosts := &Run{RunStatus: status}, hostsOf(status.Allocation)
-	run.Uses = uses(job.Spec.GetRequisition(), job.Spec.GetHard().GetResources(), slotsOf(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
+	run.Uses = uses(job.Spec.GetQueueRequest(), job.Spec.GetHard().GetResources(), slotsOf(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
 	if clock := &run.Uses[0]; clock.Allowed == 0 && status.Deadline != nil {
 		clock.Allowed = uint64(status.Deadline.AsTime().Sub(status.Started.AsTime()).Round(time.Second).Seconds())
 	}
 	var idle []time.Duration
-	busy := len(status.Vitals) < len(hosts)
-	for _, vitals := range status.Vitals {
+	busy := len(status.Health) < len(hosts)
+	for _, vitals := range status.Health {
 		run.Crashes = accounting.AddCrashes(run.Crashes, vitals.Crashes)
 		run.Ranks, run.IdleRanks = run.Ranks+int(vitals.Ranks), append(run.IdleRanks, vitals.IdleRanks...)
 		if vitals.Launches == 0 && vitals.Host != hosts[0] {
@@ -93,7 +93,7 @@ func (r *Run) trouble() trouble {
 	switch {
 	case len(r.SilentHosts) > 0:
 		return hostSilent
-	case r.Ending:
+	case r.Stopping:
 		return beingEnded
 	case accounting.Culprit(r.Crashes, nil) != nil:
 		return crashed

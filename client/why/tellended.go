@@ -54,7 +54,7 @@ func (e *Ended) cause() string {
 	case explain.Signal:
 		return "was killed by " + accounting.SignalName(verdict.Signal) + when(e.Host != "", " on "+e.Host)
 	case explain.StartFailed:
-		return "could not start: " + cmp.Or(detail, accounting.FailureOf(e.Ending).String())
+		return "could not start: " + cmp.Or(detail, accounting.FailureOf(e.AccountingRecord).String())
 	case explain.DependencyFailed:
 		return "never started: " + detail
 	case explain.Deleted:
@@ -198,7 +198,7 @@ func (t *teller) tellParcels() {
 			if output.Missing {
 				lost = append(lost, fmt.Sprintf("%s:%s: %s", output.Host, output.Path, output.Problem))
 			} else {
-				lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, parcel.Keeper, output.Problem))
+				lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, parcel.Source, output.Problem))
 			}
 		}
 	}

@@ -40,7 +40,7 @@ func (t *teller) tellRun() {
 	}
 	if r.idleness() != "" {
 		t.advise("`gridiron stacks %s` shows where each process stands.", t.native())
-	} else if t.Reason == explain.Running && !r.Ending && r.Ranks > 0 {
+	} else if t.Reason == explain.Running && !r.Stopping && r.Ranks > 0 {
 		t.advise("If it seems to hang, `gridiron stacks %s` shows where each rank stands: one that waits for a message often uses CPU all the same.", t.native())
 	}
 	if r.trouble() != untroubled && len(r.UnusedHosts) > 0 {
@@ -54,10 +54,10 @@ func (t *teller) adviseOnLaunchers() {
 
 func (t *teller) runPredicate(f Finding) string {
 	r := f.Run
-	if f.Reason == explain.Suspended && !r.Ending {
+	if f.Reason == explain.Suspended && !r.Stopping {
 		return "is suspended" + when(r.QueueSuspended, ", because its queue is") + when(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
 	}
-	state := either(r.Deleted, "is being deleted", either(r.Ending, "is ending", "is running"))
+	state := either(r.Deleted, "is being deleted", either(r.Stopping, "is ending", "is running"))
 	switch r.trouble() {
 	case hostSilent:
 		return state + ", but " + r.silence()

@@ -95,7 +95,7 @@ func (w *Wait) request() string {
 	if environment := w.Spec.GetParallelism().GetEnvironment(); environment != "" {
 		words[0] += " in the parallel environment " + environment
 	}
-	if asked := w.Spec.GetRequisition(); asked != nil {
+	if asked := w.Spec.GetQueueRequest(); asked != nil {
 		resources, queues = requisition.Of(asked), []string{asked.Queue}
 	}
 	for _, asked := range resources {
@@ -187,7 +187,7 @@ func (w *Wait) chiefObstacle() *pb.Obstacle {
 var requisitionWords = strings.NewReplacer("h_rt", requisition.Walltime, "h_vmem", "pmem")
 
 func (w *Wait) inOwnWords(text string) string {
-	if w.Spec.GetRequisition() == nil {
+	if w.Spec.GetQueueRequest() == nil {
 		return text
 	}
 	return requisitionWords.Replace(text)

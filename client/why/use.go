@@ -30,7 +30,7 @@ var limitNames = map[pb.Limit_Kind][]string{
 }
 
 // uses gives run time, CPU time and peak memory, in that order. Until usage is reported there is only the first.
-func uses(asked *pb.Requisition, wishes []*pb.Resource, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
+func uses(asked *pb.QueueRequest, wishes []*pb.Resource, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
 	list := []Use{{Kind: pb.Limit_KIND_RUN_TIME, Used: uint64(max(ran, 0).Seconds())}}
 	if usage != nil {
 		list = append(list, Use{Kind: pb.Limit_KIND_CPU_TIME, Used: jobattr.CPUTime(usage)}, Use{Kind: pb.Limit_KIND_MEMORY, Used: usage.PeakMemoryBytes})

@@ -27,7 +27,7 @@ type Answer struct {
 	// Attempts are the runs before the present or last one, oldest first.
 	Attempts []*Ended
 	// Parcels hold the output that is still to be delivered.
-	Parcels []*pb.Parcel
+	Parcels []*pb.Delivery
 	// Kept says that the server still has the script, and that the one who asks may retry a failed task.
 	Kept bool
 	// Veiled says that the one who asks is neither its owner nor an operator.

@@ -18,7 +18,7 @@ import (
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 
-func told(t *testing.T, job *pb.JobStatus, endings ...*pb.Ending) (*Answer, string) {
+func told(t *testing.T, job *pb.JobStatus, endings ...*pb.AccountingRecord) (*Answer, string) {
 	t.Helper()
 	answer, err := answerOf(job, nil, endings, nil)
 	if err != nil {
@@ -38,10 +38,10 @@ func TestEachTaskIsInTheGroupOfItsLastEnding(t *testing.T) {
 			first := rapid.Uint32Range(0, 20).Draw(t, "first")
 			return &pb.Range{First: first * step, Last: (first + rapid.Uint32Range(0, 8).Draw(t, "more")) * step, Step: step}
 		})
-		var endings []*pb.Ending
+		var endings []*pb.AccountingRecord
 		want := map[uint32]explain.Reason{}
 		for _, r := range rapid.SliceOf(ranges).Draw(t, "endings") {
-			ending := &pb.Ending{Task: r.First, Sequel: pb.Sequel_SEQUEL_DONE, Verdict: &pb.Verdict{ExitStatus: rapid.Uint32Range(0, 2).Draw(t, "status")}}
+			ending := &pb.AccountingRecord{Task: r.First, Disposition: pb.Disposition_DISPOSITION_DONE, Verdict: &pb.Verdict{ExitStatus: rapid.Uint32Range(0, 2).Draw(t, "status")}}
 			if rapid.Bool().Draw(t, "deleted") {
 				ending.Task, ending.Unstarted, ending.Verdict = 0, []*pb.Range{r}, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED}
 			}
@@ -76,8 +76,8 @@ func TestEachTaskIsInTheGroupOfItsLastEnding(t *testing.T) {
 }
 
 func TestAnArrayWhoseFailuresWereNotReadHasNotCompleted(t *testing.T) {
-	answer, text := told(t, nil, &pb.Ending{
-		Job: 7, Array: true, Task: 1_000_000, Sequel: pb.Sequel_SEQUEL_DONE, Tally: &pb.Tally{Succeeded: 999_998, Failed: 2},
+	answer, text := told(t, nil, &pb.AccountingRecord{
+		Job: 7, Array: true, Task: 1_000_000, Disposition: pb.Disposition_DISPOSITION_DONE, Counts: &pb.TaskCounts{Succeeded: 999_998, Failed: 2},
 	})
 	if answer.Reason == explain.Completed || !strings.Contains(text, "2 failed and 999,998 completed") || !strings.Contains(text, "999,999 tasks  ended earlier") {
 		t.Errorf("got %s:\n%s", answer.Reason, text)
@@ -99,7 +99,7 @@ func TestTheFirstLineNamesTheCrashThatExplainsTheEnding(t *testing.T) {
 		{exited(143), sent, "failed: sleep on n2 died of SIGTERM."},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Detail: "too long"}, fault, `was killed: too long; before that, rank 0 (solve\x1b) on n2 died of SIGSEGV.`},
 	} {
-		_, text := told(t, nil, &pb.Ending{Job: 7, Name: []byte("j"), Verdict: c.verdict, Crashes: []*pb.Crash{c.crash}})
+		_, text := told(t, nil, &pb.AccountingRecord{Job: 7, Name: []byte("j"), Verdict: c.verdict, Crashes: []*pb.Crash{c.crash}})
 		if first, _, _ := strings.Cut(text, "\n"); first != "Job 7 (j) "+c.want {
 			t.Errorf("got %q, want %q", first, c.want)
 		}
@@ -108,7 +108,7 @@ func TestTheFirstLineNamesTheCrashThatExplainsTheEnding(t *testing.T) {
 
 func TestARunIsJudgedByAllOfItsHosts(t *testing.T) {
 	minutes := func(n time.Duration) *durationpb.Duration { return durationpb.New(n * time.Minute) }
-	for want, vitals := range map[string][]*pb.Vitals{
+	for want, vitals := range map[string][]*pb.RunHealth{
 		"is running, but ranks 0-2,5 have used no CPU for 3 min.": {
 			{Host: "b", Launches: 1, Ranks: 3, IdleRanks: []uint32{5}, Idle: minutes(3)}, {Host: "a", Ranks: 3, IdleRanks: []uint32{0, 1, 2}, Idle: minutes(9)},
 		},
@@ -118,7 +118,7 @@ func TestARunIsJudgedByAllOfItsHosts(t *testing.T) {
 		"is running.": {{Host: "a", Processes: 2, Idle: minutes(2)}, {Host: "b", Launches: 1, Processes: 1}},
 	} {
 		_, text := told(t, &pb.JobStatus{Id: 7, Name: []byte("j"), Runs: []*pb.RunStatus{{
-			Started: timestamppb.New(time.Now().Add(-time.Hour)), Vitals: vitals,
+			Started: timestamppb.New(time.Now().Add(-time.Hour)), Health: vitals,
 			Allocation: &pb.Allocation{Shares: []*pb.Share{{Host: "a", Slots: 3}, {Host: "b", Slots: 3}}},
 		}}})
 		if first, _, _ := strings.Cut(text, "\n"); first != "Job 7 (j) "+want {

@@ -23,7 +23,7 @@ func (w *Workload) ReadAccounting(path string) error {
 }
 
 // Add makes a job of a run, with the slots that it had. A launch within a run is none.
-func (w *Workload) Add(e *pb.Ending) {
+func (w *Workload) Add(e *pb.AccountingRecord) {
 	if e.Launch != "" {
 		return
 	}
@@ -44,7 +44,7 @@ func (w *Workload) Add(e *pb.Ending) {
 // readCategory recovers a request from its label. That looks like qsub's
 // options, but has some of its own, such as -U, which say nothing of a place.
 func readCategory(category string) (spec *pb.JobSpec, environment string, err error) {
-	spec = &pb.JobSpec{Hard: &pb.Wish{}, Soft: &pb.Wish{}}
+	spec = &pb.JobSpec{Hard: &pb.ResourceRequest{}, Soft: &pb.ResourceRequest{}}
 	wish, words := spec.Hard, strings.Fields(category)
 	for i := 0; i+1 < len(words) && err == nil; i++ {
 		switch value := words[i+1]; words[i] {

@@ -28,7 +28,7 @@ func (w *Workload) Jobs() []simulate.Job {
 // Flatten keeps of each request what means something on simulate.Uniform: slots, time limit and priority.
 func (w *Workload) Flatten() {
 	for i, job := range w.jobs {
-		flat := &pb.JobSpec{Priority: job.Spec.Priority, Hard: &pb.Wish{}}
+		flat := &pb.JobSpec{Priority: job.Spec.Priority, Hard: &pb.ResourceRequest{}}
 		flat.Hard.Resources = slices.DeleteFunc(job.Spec.Hard.Resources, func(r *pb.Resource) bool { return r.Name != timeLimit })
 		if asked := job.Spec.Parallelism; asked != nil {
 			flat.Parallelism = parallel("mpi", asked.Slots[0].First)
@@ -43,6 +43,6 @@ func parallel(environment string, slots uint32) *pb.Parallelism {
 	return &pb.Parallelism{Environment: environment, Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
 }
 
-func limitedTo(limit time.Duration) *pb.Wish {
-	return &pb.Wish{Resources: []*pb.Resource{{Name: timeLimit, Value: strconv.Itoa(int(limit.Seconds()))}}}
+func limitedTo(limit time.Duration) *pb.ResourceRequest {
+	return &pb.ResourceRequest{Resources: []*pb.Resource{{Name: timeLimit, Value: strconv.Itoa(int(limit.Seconds()))}}}
 }

@@ -17,7 +17,7 @@ func (c *cluster) wantDeeds(wanted ...string) {
 	c.t.Helper()
 	deeds := c.deeds()
 	for _, what := range wanted {
-		if !slices.ContainsFunc(deeds, func(deed *pb.Deed) bool { return deed.What == what }) {
+		if !slices.ContainsFunc(deeds, func(deed *pb.AuditEntry) bool { return deed.What == what }) {
 			c.t.Errorf("the audit log lacks %q", what)
 		}
 	}

@@ -34,7 +34,7 @@ import (
 	"gridiron/proto/wire"
 	"gridiron/server"
 	"gridiron/server/authority"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 // host is a name, and a folder below the cluster's.
@@ -63,7 +63,7 @@ func newCluster(t *testing.T) *cluster {
 	local := must(client.DialSocket(c.path(head, wire.ServerSocket)))
 	defer local.Close()
 	issued := must(local.IssueToken(t.Context(), &pb.IssueTokenRequest{Reusable: true, Lifetime: durationpb.New(time.Hour)}))
-	c.invitation, c.authority = must(trust.ParseToken(issued.Token)), must(authority.Open(c.path(head, vault.AuthorityFile)))
+	c.invitation, c.authority = must(trust.ParseToken(issued.Token)), must(authority.Open(c.path(head, storage.AuthorityFile)))
 	c.commands = rpc.NewClusterClient(c.dialServer(c.presenting(must(c.authority.ForServer(string(head)))).CallingServer()))
 
 	c.configure(added(pb.Kind_KIND_OPERATOR, operator.Name), added(pb.Kind_KIND_MANAGER, manager.Name))
@@ -123,7 +123,7 @@ func (c *cluster) certificate(h host) *tls.Certificate {
 
 // redate gives a host a certificate for its key that is good between two other times.
 func (c *cluster) redate(h host, from, until time.Time) {
-	signer, _, err := trust.Load(c.path(head, vault.AuthorityFile))
+	signer, _, err := trust.Load(c.path(head, storage.AuthorityFile))
 	check(err)
 	own := c.certificate(h)
 	own.Leaf.NotBefore, own.Leaf.NotAfter = from, until
@@ -216,13 +216,15 @@ func (c *cluster) submit(spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 	return must(c.commands.Submit(c.by(owner), submission(spec, holds...))).Job
 }
 
-func on(h host) *pb.Wish { return &pb.Wish{Queues: []string{"all.q@" + string(h)}} }
+func on(h host) *pb.ResourceRequest {
+	return &pb.ResourceRequest{Queues: []string{"all.q@" + string(h)}}
+}
 
 // across asks for a slot on each of two hosts, of which the first has no more.
 func across(first, second host) *pb.JobSpec {
 	return &pb.JobSpec{
 		Parallelism:  &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: 2, Last: 2, Step: 1}}},
-		MasterQueues: on(first).Queues, Hard: &pb.Wish{Queues: append(on(first).Queues, on(second).Queues...)},
+		MasterQueues: on(first).Queues, Hard: &pb.ResourceRequest{Queues: append(on(first).Queues, on(second).Queues...)},
 	}
 }
 
@@ -258,9 +260,9 @@ func (c *cluster) run(job uint64) *pb.RunStatus {
 }
 
 // deeds is the audit log.
-func (c *cluster) deeds() (deeds []*pb.Deed) {
+func (c *cluster) deeds() (deeds []*pb.AuditEntry) {
 	for _, page := range all(c.commands.Audit(c.by(root), &pb.AuditRequest{})) {
-		deeds = append(deeds, page.Deeds...)
+		deeds = append(deeds, page.Entries...)
 	}
 	return deeds
 }

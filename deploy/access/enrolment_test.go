@@ -81,7 +81,7 @@ func TestARevokedHostLosesItsLinkAndCannotRenew(t *testing.T) {
 
 	node.Post(result(run))
 	wantError(t, <-node.broken, "revoked or replaced")
-	endings := all(c.commands.Accounting(c.by(root), &pb.AccountingRequest{Job: job}))[0].Endings
+	endings := all(c.commands.Accounting(c.by(root), &pb.AccountingRequest{Job: job}))[0].Records
 	if len(endings) != 1 || endings[0].Verdict.Cause != pb.Cause_CAUSE_HOST_LOST {
 		t.Errorf("its word has ended a job: %v", endings)
 	}
@@ -93,7 +93,7 @@ func TestARevokedHostLosesItsLinkAndCannotRenew(t *testing.T) {
 	_, err = node.nodes.Join(t.Context(), &pb.JoinRequest{Host: string(first), CertificateRequest: application(c.certificate(first).PrivateKey)})
 	wantError(t, err, stale)
 	_, err = rpc.NewNodesClient(c.dialServer(c.presenting(must(c.authority.ForServer(string(head)))).CallingServer())).Permit(t.Context(),
-		&pb.PermitRequest{Run: run, Keeper: &pb.Contact{Host: string(first), Fingerprint: trust.Fingerprint(c.certificate(first).Leaf)}})
+		&pb.PermitRequest{Run: run, Source: &pb.Contact{Host: string(first), Fingerprint: trust.Fingerprint(c.certificate(first).Leaf)}})
 	wantError(t, err, "revoked or replaced")
 }
 

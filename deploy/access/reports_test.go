@@ -83,7 +83,7 @@ func TestANodeCannotEndAnothersRun(t *testing.T) {
 			t.Errorf("it is told %v", order)
 		}
 	}
-	if orders := rightful.say(); orders != nil || c.run(job) == nil || c.run(job).Ending {
+	if orders := rightful.say(); orders != nil || c.run(job) == nil || c.run(job).Stopping {
 		t.Errorf("the run is %v, and its host is told %v", c.run(job), orders)
 	}
 	if rightful.say(result(run)); c.run(job) != nil {
@@ -113,15 +113,15 @@ func TestANodeCannotReportTheUsageOfAnothersRun(t *testing.T) {
 	job := c.submit(&pb.JobSpec{Hard: on(first)})
 	run := rightful.next().Run
 	health := &pb.Report{Report: &pb.Report_Health{Health: &pb.Health{
-		Usage: map[uint64]*pb.Usage{run: {MemoryBytes: 77}}, Pids: map[uint64]uint32{run: 7}, Vitals: map[uint64]*pb.Vitals{run: {Ranks: 7}},
+		Usage: map[uint64]*pb.Usage{run: {MemoryBytes: 77}}, Pids: map[uint64]uint32{run: 7}, Runs: map[uint64]*pb.RunHealth{run: {Ranks: 7}},
 	}}}
 
 	meddler.say(health)
-	if seen := c.run(job); seen.Usage != nil || seen.Pid != 0 || seen.Vitals != nil {
+	if seen := c.run(job); seen.Usage != nil || seen.Pid != 0 || seen.Health != nil {
 		t.Errorf("the run is %v", seen)
 	}
 	rightful.say(health)
-	if seen := c.run(job); seen.Usage.GetMemoryBytes() != 77 || seen.Pid != 7 || len(seen.Vitals) != 1 {
+	if seen := c.run(job); seen.Usage.GetMemoryBytes() != 77 || seen.Pid != 7 || len(seen.Health) != 1 {
 		t.Errorf("after its own host's report, the run is %v", seen)
 	}
 }
@@ -132,11 +132,11 @@ func TestANodeCannotTouchAnothersParcel(t *testing.T) {
 	c.submit(&pb.JobSpec{Hard: on(first)})
 	run := rightful.next().Run
 	rightful.say(result(run, &pb.Output{Kind: pb.Output_KIND_STANDARD_OUTPUT, Host: string(head), Path: []byte("out"), Problem: "no room"}))
-	parcels := func() []*pb.Parcel { return c.status(&pb.StatusRequest{Parcels: true}).Parcels }
+	parcels := func() []*pb.Delivery { return c.status(&pb.StatusRequest{Deliveries: true}).Deliveries }
 	kept := parcels()
-	arrived := &pb.Report{Report: &pb.Report_Parcel{Parcel: &pb.Parcel{Run: run, Keeper: string(bystander)}}}
+	arrived := &pb.Report{Report: &pb.Report_Delivery{Delivery: &pb.Delivery{Run: run, Source: string(bystander)}}}
 
-	meddler := c.puppet(bystander, func(hello *pb.Hello) { hello.Parcels = []uint64{run} })
+	meddler := c.puppet(bystander, func(hello *pb.Hello) { hello.Deliveries = []uint64{run} })
 	meddler.say(arrived)
 	if now := parcels(); len(now) != 1 || !proto.Equal(now[0], kept[0]) {
 		t.Errorf("the parcels are %v, and were %v", now, kept)

@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
@@ -24,13 +24,13 @@ func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
 
 	// A removed server has the old key, and can make a successor of its own with it.
 	kept := c.path(head, "kept.pem")
-	check(os.WriteFile(kept, must(os.ReadFile(c.path(head, vault.AuthorityFile))), 0o600))
+	check(os.WriteFile(kept, must(os.ReadFile(c.path(head, storage.AuthorityFile))), 0o600))
 	removed := must(authority.OpenKeyring(kept, "head2"))
 	old := c.presenting(removed.Identity.Certificate())
 	ownSuccessor := c.presenting(must(must(removed.Propose()).ForServer("head2")))
 	calls := func(server, host *grpc.ClientConn) [2]error {
 		_, asServer := rpc.NewClusterClient(server).Tokens(c.by(root), &pb.TokensRequest{})
-		_, atHost := rpc.NewDoorbellClient(host).Ring(t.Context(), &pb.RingRequest{Reminder: true})
+		_, atHost := rpc.NewNotificationsClient(host).Notify(t.Context(), &pb.NotifyRequest{Reminder: true})
 		return [2]error{asServer, atHost}
 	}
 	openServer, openHost := c.dialServer(old.CallingServer()), c.dial(node.Address, old.CallingHost(node))
@@ -53,7 +53,7 @@ func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
 			t.Errorf("%s: the server answers %v, and the host %v", name, got[0], got[1])
 		}
 	}
-	present := must(authority.Open(c.path(head, vault.AuthorityFile)))
+	present := must(authority.Open(c.path(head, storage.AuthorityFile)))
 	member := c.presenting(must(present.ForServer("head2")))
 	if got := calls(c.dialServer(member.CallingServer()), c.dial(node.Address, member.CallingHost(node))); got != [2]error{} {
 		t.Errorf("with the new key: %v", got)

@@ -179,7 +179,7 @@ var serverRows = []row{
 	{method: rpc.Nodes_Route_FullMethodName, at: serverPort, may: at(first),
 		request: func(s *scene) proto.Message { return &pb.RouteRequest{Run: s.run, Host: string(second)} }},
 	{method: rpc.Nodes_Permit_FullMethodName, at: serverPort, may: at(first, second, head),
-		request: func(s *scene) proto.Message { return &pb.PermitRequest{Run: s.run, Keeper: s.contact(first)} }},
+		request: func(s *scene) proto.Message { return &pb.PermitRequest{Run: s.run, Source: s.contact(first)} }},
 
 	{method: rpc.Peers_Enlist_FullMethodName, at: serverPort, may: anybody,
 		request: func(s *scene) proto.Message {
@@ -221,15 +221,15 @@ var execdRows = []row{
 	{method: rpc.Inspector_Receive_FullMethodName, at: execdPort, may: servers,
 		request: func(s *scene) proto.Message { return &pb.BroadcastRequest{Run: s.run} }},
 
-	{method: rpc.Courier_Put_FullMethodName, at: serverPort | execdPort, may: at(first),
+	{method: rpc.FileTransfer_Put_FullMethodName, at: serverPort | execdPort, may: at(first),
 		request: func(s *scene) proto.Message { return &pb.PutRequest{Address: &pb.Address{Run: s.run, Path: s.file}} }},
-	{method: rpc.Courier_Get_FullMethodName, at: serverPort | execdPort, may: at(first),
+	{method: rpc.FileTransfer_Get_FullMethodName, at: serverPort | execdPort, may: at(first),
 		request: func(s *scene) proto.Message { return &pb.GetRequest{Address: &pb.Address{Run: s.run, Path: s.file}} }},
-	{method: rpc.Courier_Read_FullMethodName, at: serverPort | execdPort, may: servers,
+	{method: rpc.FileTransfer_Read_FullMethodName, at: serverPort | execdPort, may: servers,
 		request: func(s *scene) proto.Message { return &pb.ReadRequest{Path: s.file, Owner: owner.Name} }},
 
-	{method: rpc.Gate_Occupies_FullMethodName, variant: "owner", at: execdSocket, may: named(owner, root), request: just(&rpc.OccupiesRequest{Uid: owner.Uid})},
-	{method: rpc.Gate_Occupies_FullMethodName, variant: "other", at: execdSocket, may: named(other, root), request: just(&rpc.OccupiesRequest{Uid: other.Uid})},
+	{method: rpc.Logins_Occupies_FullMethodName, variant: "owner", at: execdSocket, may: named(owner, root), request: just(&rpc.OccupiesRequest{Uid: owner.Uid})},
+	{method: rpc.Logins_Occupies_FullMethodName, variant: "other", at: execdSocket, may: named(other, root), request: just(&rpc.OccupiesRequest{Uid: other.Uid})},
 	// It comes last, since it has the daemon connect afresh.
-	{method: rpc.Doorbell_Ring_FullMethodName, at: execdPort, may: servers, request: just(&pb.RingRequest{})},
+	{method: rpc.Notifications_Notify_FullMethodName, at: execdPort, may: servers, request: just(&pb.NotifyRequest{})},
 }

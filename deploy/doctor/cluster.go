@@ -123,8 +123,8 @@ func (p *patient) health(context.Context) (findings []Finding) {
 		return nil
 	}
 	i := slices.IndexFunc(p.status.Hosts, func(h *pb.HostStatus) bool { return h.Name == p.card.Host })
-	if i >= 0 && p.status.Hosts[i].Sickness != "" {
-		return one(Failure.with("mend that, and it returns by itself", "%s", p.status.Hosts[i].Sickness))
+	if i >= 0 && p.status.Hosts[i].Fault != "" {
+		return one(Failure.with("mend that, and it returns by itself", "%s", p.status.Hosts[i].Fault))
 	}
 	for _, queue := range p.status.Queues {
 		if name := queue.Queue + "@" + queue.Host; len(queue.Errors) > 0 {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -53,7 +53,7 @@ func (p *patient) launchers(ctx context.Context) (findings []Finding) {
 		return one(ok("no launcher is on the PATH; load its module, and run this again"))
 	}
 	tight := func(environment *pb.Object) bool {
-		return strings.EqualFold(site.Find(environment, "control_slaves").GetValue(), "true")
+		return strings.EqualFold(config.Find(environment, "control_slaves").GetValue(), "true")
 	}
 	if p.status != nil && !torque && !slices.ContainsFunc(p.environments, tight) {
 		findings = append(findings, Warning.with("`qconf -mp NAME`", "no parallel environment has control_slaves TRUE, without which no launcher spans hosts"))

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridiron/execd"
-	"gridiron/execd/stall"
+	"gridiron/execd/fsguard"
 	"gridiron/proto/nss"
 	"gridiron/proto/passwd"
 )
@@ -130,7 +130,7 @@ func (p *patient) users(ctx context.Context) []Finding {
 		}
 	}
 	home := string(account.Home)
-	if err := stall.Do(home, func() error { _, err := os.Stat(home); return err }); err != nil {
+	if err := fsguard.Do(home, func() error { _, err := os.Stat(home); return err }); err != nil {
 		return one(Warning.with("mount it: jobs start there", "the home of %s: %v", account.User.Name, err))
 	}
 	return one(ok("%s has uid %d, and a home in %s", account.User.Name, account.User.Uid, home))

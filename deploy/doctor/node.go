@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridiron/execd/corefile"
+	"gridiron/execd/fsguard"
 	"gridiron/execd/spool"
 	"gridiron/execd/stack"
-	"gridiron/execd/stall"
 	"gridiron/execd/systemd"
 	"gridiron/policy/resource"
 )
@@ -118,7 +118,7 @@ func (p *patient) ipc(context.Context) []Finding {
 }
 
 func judgeFolder(path string) Finding {
-	stat, err := stall.Guard(path, func() (stat unix.Statfs_t, err error) {
+	stat, err := fsguard.Guard(path, func() (stat unix.Statfs_t, err error) {
 		err = unix.Statfs(path, &stat)
 		return stat, err
 	})

@@ -68,7 +68,7 @@ func TestOnlyARunsFirstHostMovesItsFilesAndOnlyItsOwnerReadsThem(t *testing.T) {
 		{"node1", "node3", 1, false}, // the job does not name it
 		{"node1", "server", 2, false}, {"node2", "server", 1, false}, {"node3", "node2", 1, false}, {"", "server", 1, false},
 	} {
-		courier, address := rpc.NewCourierClient(c.call(t, try.from, try.to)), &pb.Address{Run: try.run, Path: path}
+		courier, address := rpc.NewFileTransferClient(c.call(t, try.from, try.to)), &pb.Address{Run: try.run, Path: path}
 		route := " from " + try.from + " to " + try.to
 		pieces, err := courier.Get(t.Context(), &pb.GetRequest{Address: address})
 		check("Get"+route, first(pieces, err), try.allowed)
@@ -94,7 +94,7 @@ func TestOnlyARunsFirstHostMovesItsFilesAndOnlyItsOwnerReadsThem(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	pieces, err := rpc.NewCourierClient(c.call(t, "node1", "server")).Get(t.Context(), &pb.GetRequest{Address: &pb.Address{Run: 1, Path: path}})
+	pieces, err := rpc.NewFileTransferClient(c.call(t, "node1", "server")).Get(t.Context(), &pb.GetRequest{Address: &pb.Address{Run: 1, Path: path}})
 	check("Get after the run", first(pieces, err), false)
 }
 

@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
 func TestEveryKindWithAttributesHasAPage(t *testing.T) {
 	for number := range pb.Kind_name {
 		kind := pb.Kind(number)
-		if listed := slices.ContainsFunc(objects, func(o object) bool { return o.kind == kind }); listed != (site.Attributes(kind) != nil) {
+		if listed := slices.ContainsFunc(objects, func(o object) bool { return o.kind == kind }); listed != (config.Attributes(kind) != nil) {
 			t.Errorf("%s: has a page: %t", kind, listed)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"gridiron/client/reach"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -172,7 +172,7 @@ func objectPages() (pages []*page) {
 		p.heading("Description")
 		p.paragraph(o.command + "(1) shows and sets these. Each is given with its default, if it has one.")
 		p.heading("Attributes")
-		for _, attribute := range site.Attributes(o.kind) {
+		for _, attribute := range config.Attributes(o.kind) {
 			p.item(attribute.Name, attribute.Default, describe(attribute))
 		}
 		p.seeAlso([]string{o.command + "(1)", "gridiron(1)"}, topics[o.command].guides...)
@@ -181,7 +181,7 @@ func objectPages() (pages []*page) {
 	return pages
 }
 
-func describe(attribute site.Attribute) string {
+func describe(attribute config.Attribute) string {
 	sentences := []string{attribute.Help}
 	if len(attribute.Keywords) > 0 {
 		sentences = append(sentences, "Keywords: "+strings.Join(attribute.Keywords, ", ")+".")
@@ -190,9 +190,9 @@ func describe(attribute site.Attribute) string {
 		sentences = append(sentences, "It may differ from host to host.")
 	}
 	switch attribute.Support {
-	case site.Ignored:
+	case config.Ignored:
 		sentences = append(sentences, "Another value draws a warning, and has no effect.")
-	case site.Refused:
+	case config.Refused:
 		sentences = append(sentences, "Another value is refused.")
 	}
 	return strings.TrimSpace(strings.Join(sentences, " "))

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -26,7 +26,7 @@ type disk struct {
 	rows    map[string][]byte
 	log     []byte
 	blobs   map[string]bool
-	endings []*pb.Ending
+	endings []*pb.AccountingRecord
 	// lastJob and lastRun are the highest numbers that it knows of.
 	lastJob, lastRun uint64
 	// boots has the boot that each part of a run was meant for, where a record has told.
@@ -59,7 +59,7 @@ func (d *disk) store(commit *pb.Commit) bool {
 	for _, blob := range commit.Blobs {
 		d.blobs[string(blob.Key)] = true
 	}
-	for _, ending := range commit.Endings {
+	for _, ending := range commit.Accounting {
 		d.endings = append(d.endings, proto.CloneOf(ending))
 	}
 	for _, record := range commit.Records {
@@ -130,7 +130,7 @@ func newCluster(rescheduleAfter time.Duration) *disk {
 		must(0, c.Greet(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsEach}))
 		c.Part(name)
 	}
-	settings := site.Key{Kind: pb.Kind_KIND_SETTINGS, Name: site.Global}
+	settings := config.Key{Kind: pb.Kind_KIND_SETTINGS, Name: config.Global}
 	must(0, set(c, manager, settings, "max_unheard", fmt.Sprint(maxUnheard.Seconds())))
 	must(0, set(c, manager, settings, "reschedule_unknown", fmt.Sprint(rescheduleAfter.Seconds())))
 	d.store(e.Next().Commit)

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/execd/book"
+	"gridiron/execd/runtable"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -23,7 +23,7 @@ type host struct {
 	isolated bool
 
 	// These go with the daemon. Book is nil while that is down.
-	book     *book.Book[*page]
+	book     *runtable.Book[*page]
 	link     *link
 	clearing []uint64
 }
@@ -38,7 +38,7 @@ type spooled struct {
 
 // page is the daemon's goroutine for one run.
 type page struct {
-	book.Run
+	runtable.Run
 	host             *host
 	cancelled, ready bool
 	// outcome waits to be reported, as it does while files are delivered.
@@ -64,9 +64,9 @@ func (h *host) folders() []uint64 { return slices.Sorted(maps.Keys(h.spool)) }
 func (w *world) startDaemon() bool {
 	return some(w, w.hosts, func(h *host) bool { return h.book == nil }, func(h *host) {
 		w.say("%s: the daemon starts, and finds runs %v", h.name, h.folders())
-		h.book = book.New(func(run book.Run) *page { return &page{Run: run, host: h} }, func() time.Time { return w.now })
+		h.book = runtable.New(func(run runtable.Run) *page { return &page{Run: run, host: h} }, func() time.Time { return w.now })
 		for run, s := range h.spool {
-			h.book.Inherit(&page{Run: book.Run{ID: id.Run(run), Grant: s.grant, Phase: book.Shepherded}, host: h})
+			h.book.Inherit(&page{Run: runtable.Run{ID: id.Run(run), Grant: s.grant, Phase: runtable.Shepherded}, host: h})
 		}
 	})
 }
@@ -143,7 +143,7 @@ func (w *world) advanceShepherd() bool {
 		}
 		w.say("%s: run %d is killed", h.name, run)
 		w.sawKill(run, h.isFirst(s.grant))
-		s.grant, s.result = nil, book.Stopped(id.Run(run), w.now)
+		s.grant, s.result = nil, runtable.Stopped(id.Run(run), w.now)
 		s.result.Started = s.started
 	})
 }
@@ -160,13 +160,13 @@ func (h *host) advance(p *page) bool {
 		h.book.End(p, false)
 	}
 	switch s, run := p.spooled(), uint64(p.ID); {
-	case p.Phase == book.Concluded:
+	case p.Phase == runtable.Concluded:
 		return false
-	case p.Phase == book.Ended:
+	case p.Phase == runtable.Ended:
 		h.book.Conclude(p, p.outcome, nil, false)
-	case p.Phase == book.Preparing && p.cancelled && h.world.chance(2): // or it is too late for that
-		end(book.Stopped(p.ID, h.world.now))
-	case p.Phase == book.Preparing:
+	case p.Phase == runtable.Preparing && p.cancelled && h.world.chance(2): // or it is too late for that
+		end(runtable.Stopped(p.ID, h.world.now))
+	case p.Phase == runtable.Preparing:
 		require(s == nil, "run %d came to %s twice", run, h.name)
 		h.spool[run] = &spooled{grant: p.Grant}
 		h.book.Assigned(p)

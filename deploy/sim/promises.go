@@ -150,12 +150,12 @@ func (w *world) sawKill(run uint64, first bool) {
 
 // No silence ends or repeats a job, unless the site has set reschedule_unknown. Even then the server's own troubles count against no host.
 
-func (w *world) checkLoss(ending *pb.Ending) {
+func (w *world) checkLoss(ending *pb.AccountingRecord) {
 	host := ending.Verdict.Host
 	switch {
 	case w.damaged[host]:
 	case ending.Started == nil:
-		require(w.runs[ending.Run] == nil && ending.Sequel == pb.Sequel_SEQUEL_REQUEUED, "run %d is said not to have begun, and yet is not simply waiting again", ending.Run)
+		require(w.runs[ending.Run] == nil && ending.Disposition == pb.Disposition_DISPOSITION_REQUEUED, "run %d is said not to have begun, and yet is not simply waiting again", ending.Run)
 	case !w.reschedules:
 		require(false, "run %d was lost to the mere silence of %s", ending.Run, host)
 	default:
@@ -179,7 +179,7 @@ func (w *world) checkAccounting() {
 			w.retracted[ending.Job], w.accounted[ending.Run] = true, true
 			w.happened["endings of jobs taken back"]++
 		}
-		if w.happened["endings"]++; ending.Tally != nil {
+		if w.happened["endings"]++; ending.Counts != nil {
 			w.left++
 		}
 		tasks := []task{{ending.Job, max(ending.Task, 1)}}
@@ -193,12 +193,12 @@ func (w *world) checkAccounting() {
 		}
 		for _, t := range tasks {
 			require(!w.done[t], "task %d.%d ended again after its last ending", t.job, t.task)
-			w.done[t] = ending.Sequel == pb.Sequel_SEQUEL_DONE
+			w.done[t] = ending.Disposition == pb.Disposition_DISPOSITION_DONE
 		}
 	}
 }
 
-func (w *world) checkEnding(ending *pb.Ending) {
+func (w *world) checkEnding(ending *pb.AccountingRecord) {
 	require(!w.accounted[ending.Run], "run %d is accounted twice", ending.Run)
 	w.accounted[ending.Run] = true
 	exited := ending.Verdict.Cause == pb.Cause_CAUSE_EXITED

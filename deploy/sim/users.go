@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/accounting"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/server/core"
@@ -132,7 +132,7 @@ func (w *world) decideSubmit(c *core.Core, caller core.Caller, request *pb.Submi
 		return response, err
 	}
 	for _, subject := range needs {
-		enclosed.History[subject] = &pb.Tally{}
+		enclosed.History[subject] = &pb.TaskCounts{}
 		for _, ending := range w.disk.endings {
 			if accounting.Matcher(subject.Query())(ending) {
 				enclosed.History.Add(subject, ending)
@@ -202,13 +202,13 @@ func (w *world) controlQueues(s *server, action pb.ControlQueuesRequest_Action, 
 
 func (w *world) configure(s *server, attribute, value string) {
 	w.command(s, root, func(c *core.Core, caller core.Caller) error {
-		return set(c, caller, site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, attribute, value)
+		return set(c, caller, config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, attribute, value)
 	})
 }
 
-func set(c *core.Core, caller core.Caller, key site.Key, attribute, value string) error {
+func set(c *core.Core, caller core.Caller, key config.Key, attribute, value string) error {
 	changed := proto.CloneOf(c.Config[key])
-	site.Set(changed, attribute, value)
+	config.Set(changed, attribute, value)
 	_, err := c.Configure(caller, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: c.Config[key], New: changed}}})
 	return err
 }

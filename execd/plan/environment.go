@@ -201,7 +201,7 @@ func CleanVariables(node *pb.Node, account *pb.Account) []string {
 func (p *Plan) hookVariables(known facts, account *pb.Account) variables {
 	v := cleanVariables(p.node, account)
 	v.bind(hookFacts, known)
-	if p.Spec.Requisition != nil {
+	if p.Spec.QueueRequest != nil {
 		v["PBS_JOBID"], v["PBS_NODEFILE"] = p.fullID(), known(pb.Fact_FACT_MACHINE_FILE)
 	}
 	p.showGPUs(v)

@@ -67,7 +67,7 @@ func (p *Plan) grantFact(fact pb.Fact) string {
 	case pb.Fact_FACT_SUBMIT_HOST:
 		return p.SubmittedFrom
 	case pb.Fact_FACT_FIRST_QUEUE:
-		return p.Spec.Requisition.GetFirstQueue()
+		return p.Spec.QueueRequest.GetFirstQueue()
 	case pb.Fact_FACT_RUN_TIME:
 		if limit := Lowest(p.Limits, pb.Limit_KIND_RUN_TIME, true); limit != nil && limit.Value != math.MaxUint64 {
 			return fmt.Sprint(limit.Value)

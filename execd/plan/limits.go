@@ -37,7 +37,7 @@ var processLimits = []struct {
 func (p *Plan) limitsOfEachProcess() []*pb.Limit {
 	limits := slices.Clip(p.Limits)
 	for _, limit := range p.Limits {
-		if limit.Kind == pb.Limit_KIND_CPU_TIME && p.Spec.Requisition == nil {
+		if limit.Kind == pb.Limit_KIND_CPU_TIME && p.Spec.QueueRequest == nil {
 			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_PROCESS_CPU_TIME, Hard: limit.Hard, Value: limit.Value})
 		}
 	}

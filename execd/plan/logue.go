@@ -30,7 +30,7 @@ func (p *Plan) fullID() string {
 // logueArguments are those that the prologue or the epilogue of a job with a requisition expects. Other steps have none.
 func (p *Plan) logueArguments(step pb.Step) []string {
 	var asked []string
-	for _, entry := range slices.Concat(p.Spec.Requisition.GetResources(), p.Spec.Requisition.GetDefaults()) {
+	for _, entry := range slices.Concat(p.Spec.QueueRequest.GetResources(), p.Spec.QueueRequest.GetDefaults()) {
 		asked = append(asked, entry.Name+"="+entry.Value)
 	}
 	who := []string{p.fullID(), p.Owner.Name, p.Account().User.Group, string(p.Spec.Name)}

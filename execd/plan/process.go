@@ -169,7 +169,7 @@ func (p *Plan) HookFor(step pb.Step) *pb.Hook {
 func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 	known := p.factsFor(p.Allocation.Shares)
 	words := p.commandLine(hook, known)
-	if len(words) == 1 && p.Spec.Requisition != nil {
+	if len(words) == 1 && p.Spec.QueueRequest != nil {
 		words = append(words, p.logueArguments(hook.Step)...)
 	}
 	prefix := ""

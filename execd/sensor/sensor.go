@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -181,7 +181,7 @@ func (s *sensor) poll(p *process) error {
 	here, global := map[string]string{}, map[string]string{}
 	for _, v := range values {
 		switch {
-		case v.host == site.Global:
+		case v.host == config.Global:
 			global[v.name] = v.text
 		case s.IsHere(v.host):
 			here[v.name] = v.text

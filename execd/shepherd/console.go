@@ -11,7 +11,7 @@ import (
 
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
-	"gridiron/proto/tether"
+	"gridiron/proto/streams"
 )
 
 // console is a process's standard streams, as three pipes or as one terminal.
@@ -19,12 +19,12 @@ type console struct {
 	far      [3]spawn.Stream
 	farFDs   []int
 	input    *os.File
-	outputs  map[tether.Kind]*os.File
+	outputs  map[streams.Kind]*os.File
 	terminal bool
 }
 
 func openConsole(terminal *pb.Terminal, owner *spawn.User) (*console, error) {
-	c := &console{outputs: map[tether.Kind]*os.File{}, terminal: terminal != nil}
+	c := &console{outputs: map[streams.Kind]*os.File{}, terminal: terminal != nil}
 	var err error
 	if c.terminal {
 		err = c.openTerminal(terminal)
@@ -43,13 +43,13 @@ func openConsole(terminal *pb.Terminal, owner *spawn.User) (*console, error) {
 }
 
 func (c *console) openPipes() error {
-	for kind := range tether.Error + 1 {
-		near, far, err := openPipe(kind == tether.Input)
+	for kind := range streams.Error + 1 {
+		near, far, err := openPipe(kind == streams.Input)
 		if err != nil {
 			return err
 		}
 		c.far[kind].FD, c.farFDs = far, append(c.farFDs, far)
-		if kind == tether.Input {
+		if kind == streams.Input {
 			c.input = near
 		} else {
 			c.outputs[kind] = near
@@ -79,7 +79,7 @@ func (c *console) openTerminal(terminal *pb.Terminal) error {
 		return err
 	}
 	c.input = os.NewFile(uintptr(master), "terminal")
-	c.outputs[tether.Output] = c.input
+	c.outputs[streams.Output] = c.input
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (c *console) openTerminal(terminal *pb.Terminal) error {
 	for i := range c.far {
 		c.far[i].FD = int(slave)
 	}
-	c.resize(tether.Size{Rows: uint16(terminal.Rows), Columns: uint16(terminal.Columns)})
+	c.resize(streams.Size{Rows: uint16(terminal.Rows), Columns: uint16(terminal.Columns)})
 	return nil
 }
 
@@ -102,7 +102,7 @@ func withFD(file *os.File, use func(fd int)) {
 	}
 }
 
-func (c *console) resize(size tether.Size) {
+func (c *console) resize(size streams.Size) {
 	if c.terminal {
 		withFD(c.input, func(fd int) {
 			_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
@@ -125,13 +125,13 @@ func (c *console) close() {
 
 // connect copies both ways, and closes copied when nothing holds the output any more. Call drain once the
 // process has exited: it passes on what the process wrote, without waiting for children that share its output.
-func (c *console) connect(end *tether.End) (copied chan struct{}, drain func()) {
+func (c *console) connect(end *streams.End) (copied chan struct{}, drain func()) {
 	go c.feed(end)
 	var copying sync.WaitGroup
 	for kind, output := range c.outputs {
 		copying.Go(func() {
 			if _, err := io.Copy(end.Writer(kind), output); errors.Is(err, os.ErrDeadlineExceeded) {
-				copyBuffered(end.Writer(kind), output, make([]byte, tether.MaxData))
+				copyBuffered(end.Writer(kind), output, make([]byte, streams.MaxData))
 			} else if err != nil {
 				_, _ = io.Copy(io.Discard, output) // a process that saves its work after a hangup must not block on its output
 			}
@@ -162,7 +162,7 @@ func (c *console) connect(end *tether.End) (copied chan struct{}, drain func()) 
 }
 
 // feed goes on taking input that the process no longer reads, or the command would block on it.
-func (c *console) feed(end *tether.End) {
+func (c *console) feed(end *streams.End) {
 	const endOfFileKey = "\x04"
 	for frame, err := end.Receive(); err == nil; frame, err = end.Receive() {
 		switch {

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/execd/census"
 	"gridiron/execd/corefile"
+	"gridiron/execd/procwatch"
 	"gridiron/execd/stack"
 	"gridiron/proto/become"
 	"gridiron/proto/pb"
@@ -55,7 +55,7 @@ func (r *run) watch() {
 }
 
 // noteCrash keeps the first few. A fault takes the place of a mere signal.
-func (r *run) noteCrash(death census.Death) {
+func (r *run) noteCrash(death procwatch.Death) {
 	c := &r.crashes
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -74,7 +74,7 @@ func (r *run) noteCrash(death census.Death) {
 }
 
 // inquire keeps the core and reads its backtrace, or notes why not.
-func (r *run) inquire(death census.Death) {
+func (r *run) inquire(death procwatch.Death) {
 	c := &r.crashes
 	note := func(path, flaw string, backtrace *pb.Stack, err error) {
 		c.mu.Lock()
@@ -97,7 +97,7 @@ func (r *run) inquire(death census.Death) {
 	note(path, flaw, append(stacks, nil)[0], err)
 }
 
-func (r *run) keepCore(death census.Death) (path, flaw string, err error) {
+func (r *run) keepCore(death procwatch.Death) (path, flaw string, err error) {
 	pattern, err := corefile.HostPattern()
 	if err != nil {
 		return "", "", err
@@ -154,8 +154,8 @@ func (r *run) closeInquests() {
 }
 
 // vitals tells how the run is doing here. It needs the lock.
-func (r *run) vitals() *pb.Vitals {
-	vitals := new(pb.Vitals)
+func (r *run) vitals() *pb.RunHealth {
+	vitals := new(pb.RunHealth)
 	if r.phase != over {
 		vitals = r.family.census.Vitals()
 	}
@@ -172,7 +172,7 @@ func (r *run) vitals() *pb.Vitals {
 }
 
 // notableVitals is nil for a serial run that is well, which spares the server. It needs the lock.
-func (r *run) notableVitals() *pb.Vitals {
+func (r *run) notableVitals() *pb.RunHealth {
 	if vitals := r.vitals(); len(r.plan.Allocation.Shares) > 1 || vitals.Ranks > 0 || vitals.Idle != nil || vitals.Crashes != nil {
 		return vitals
 	}

@@ -10,15 +10,15 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"gridiron/execd/census"
 	"gridiron/execd/contain"
+	"gridiron/execd/procwatch"
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
 )
 
 // family is the shepherd's children, those that it adopts included. It alone reaps them.
 type family struct {
-	census *census.Census
+	census *procwatch.Census
 
 	mu       sync.Mutex
 	children map[int]*child
@@ -40,7 +40,7 @@ type child struct {
 	usage  syscall.Rusage
 }
 
-func newFamily(watcher *census.Census) *family {
+func newFamily(watcher *procwatch.Census) *family {
 	f := &family{census: watcher, children: map[int]*child{}, extinct: make(chan struct{})}
 	close(f.extinct)
 	deaths := make(chan os.Signal, 1)

@@ -14,13 +14,13 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"gridiron/execd/fsguard"
 	"gridiron/execd/spawn"
-	"gridiron/execd/stall"
 	"gridiron/proto/pb"
 )
 
 // errHung is a process that was killed while a file system kept it from its program.
-var errHung = fmt.Errorf("a file system has not answered for %s", stall.Patience)
+var errHung = fmt.Errorf("a file system has not answered for %s", fsguard.Patience)
 
 // awaitProgram is c.Started, but a job that could still start elsewhere does not wait for a mount that hangs.
 func (r *run) awaitProgram(c *child) error {
@@ -31,7 +31,7 @@ func (r *run) awaitProgram(c *child) error {
 		return c.Started()
 	}
 	for {
-		if err := c.StartedBy(time.Now().Add(stall.Patience)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		if err := c.StartedBy(time.Now().Add(fsguard.Patience)); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 		if waitsForFileSystem(c.PID) {

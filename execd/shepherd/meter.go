@@ -111,7 +111,7 @@ func (r *run) sample() {
 	r.enforce(pb.Limit_KIND_MEMORY, living.Memory)
 	r.enforce(pb.Limit_KIND_CPU_TIME, uint64(cpu.Seconds()))
 	system := time.Duration(reaped.Stime.Nano()) + living.System
-	r.emit(&pb.Event{Pid: uint32(r.plan.PID), Vitals: r.notableVitals(), Event: &pb.Event_Usage{Usage: &pb.Usage{
+	r.emit(&pb.Event{Pid: uint32(r.plan.PID), Health: r.notableVitals(), Event: &pb.Event_Usage{Usage: &pb.Usage{
 		UserTime: durationpb.New(cpu - system), SystemTime: durationpb.New(system),
 		MemoryBytes: living.Memory, PeakMemoryBytes: r.meter.peak, MemoryByteSeconds: r.meter.byteSeconds,
 	}}})

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"os"
 
-	"gridiron/execd/stall"
+	"gridiron/execd/fsguard"
 	"gridiron/proto/become"
 )
 
@@ -15,7 +15,7 @@ func (r *run) findOrigin() {
 		return
 	}
 	origin, owner := string(r.plan.Spec.Origin), r.plan.Account()
-	err := stall.Do(origin, func() error {
+	err := fsguard.Do(origin, func() error {
 		return become.As(owner.User.Uid, owner.Gids, func() error {
 			_, err := os.Stat(origin + "/.") // the dot makes an automounter mount it
 			return err

@@ -18,7 +18,7 @@ func (r *run) answer(question *pb.Question) proto.Message {
 		processes := r.family.census.Processes()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return &pb.Inspection{Processes: processes, Vitals: r.vitals()}
+		return &pb.Inspection{Processes: processes, Health: r.vitals()}
 	case pid == 0:
 		return &pb.Inspection{Problem: "the job has ended there"}
 	case current && slices.Contains(contain.Processes(r.pen.Cgroup), pid):

@@ -136,7 +136,7 @@ func (r *run) conduct() *pb.Result {
 	}
 	result.Verdict.ExitStatus, result.Verdict.Signal = status, signal
 	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.finalUsage(), r.launches.results
-	result.Vitals = r.notableVitals()
+	result.Health = r.notableVitals()
 	err := removeFolder(r.scratchToRemove())
 	if !r.penIsReusable() {
 		err = errors.Join(err, r.pen.remove())
@@ -219,7 +219,7 @@ func (r *run) runCommand(result *pb.Result) *child {
 		result.Started, result.Pid = timestamppb.Now(), uint32(command.PID)
 		r.mu.Lock()
 		r.command, r.plan.PID = command, command.PID
-		if r.plan.Spec.Requisition != nil {
+		if r.plan.Spec.QueueRequest != nil {
 			r.restartClock()
 		}
 		for _, signal := range r.unpassed {

@@ -27,12 +27,12 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/execd/census"
 	"gridiron/execd/crew"
+	"gridiron/execd/fsguard"
 	"gridiron/execd/plan"
+	"gridiron/execd/procwatch"
 	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
-	"gridiron/execd/stall"
 	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 )
@@ -103,7 +103,7 @@ func Main() error {
 	if err := errors.Join(inherited.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), sealDescriptors()); err != nil {
 		return err
 	}
-	watcher, err := census.Open()
+	watcher, err := procwatch.Open()
 	if err != nil {
 		return err
 	}
@@ -254,7 +254,7 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 		if err := spool.Results(assignment.Node.Results).Save(result, manifest); err != nil {
 			log.Printf("job %d: cannot save the copy of its result: %v", r.plan.Job, err)
 		}
-		err := stall.Do(string(assignment.Node.Spool), func() error { return r.plan.Spool.SaveResult(result, manifest) })
+		err := fsguard.Do(string(assignment.Node.Spool), func() error { return r.plan.Spool.SaveResult(result, manifest) })
 		if err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
 			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
 		}

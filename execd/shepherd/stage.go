@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"gridiron/execd/fsguard"
 	"gridiron/execd/spool"
-	"gridiron/execd/stall"
 	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 )
@@ -28,7 +28,7 @@ func (r *run) makeFolders() *pb.Verdict {
 	root, folder, user := string(r.assignment.Node.Spool), r.plan.Spool, r.plan.Account().User
 	spare, script, hostFiles, scratch := spool.Folder(r.assignment.Spare), r.assignment.Script, r.plan.HostFiles(), r.plan.Scratch
 	private, uids := r.plan.Private, r.uids()
-	tooLarge, err := stall.Guard(root, func() (*pb.Verdict, error) {
+	tooLarge, err := fsguard.Guard(root, func() (*pb.Verdict, error) {
 		staged, err := folder.Make(spare, script, user)
 		if err == nil && private {
 			err = folder.Restrict(uids)
@@ -55,7 +55,7 @@ func (r *run) makeFolders() *pb.Verdict {
 		path string
 		lock *systemd.Lock
 	}
-	made, err := stall.Guard(filepath.Dir(scratch), func() (lockedFolder, error) {
+	made, err := fsguard.Guard(filepath.Dir(scratch), func() (lockedFolder, error) {
 		path, err := folder.MakeScratch(scratch, user, cgroup)
 		if err != nil {
 			return lockedFolder{}, err
@@ -79,7 +79,7 @@ func (r *run) checkScript() {
 	if size == 0 {
 		return
 	}
-	if cut, _ := stall.Guard(string(r.assignment.Node.Spool), func() (bool, error) { return folder.ScriptIsCut(size), nil }); cut {
+	if cut, _ := fsguard.Guard(string(r.assignment.Node.Spool), func() (bool, error) { return folder.ScriptIsCut(size), nil }); cut {
 		r.conclude(spoolFailed("its script was cut short in the spool on %s, and may not have run to its end", r.assignment.Node.Host))
 	}
 }

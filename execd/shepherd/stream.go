@@ -11,7 +11,7 @@ import (
 	"gridiron/execd/contain"
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
-	"gridiron/proto/tether"
+	"gridiron/proto/streams"
 )
 
 const (
@@ -25,9 +25,9 @@ const (
 
 // stream joins a process to a command on some host.
 type stream struct {
-	end     *tether.End
+	end     *streams.End
 	console atomic.Pointer[console]
-	size    atomic.Pointer[tether.Size]
+	size    atomic.Pointer[streams.Size]
 	// attached is closed at the first connection.
 	attached chan struct{}
 	// gone ends when the command has, or when nothing more is owed to it.
@@ -43,7 +43,7 @@ type stream struct {
 func newStream() *stream {
 	s := &stream{attached: make(chan struct{})}
 	s.gone, s.hangUp = context.WithCancel(context.Background())
-	s.end = tether.New(func(size tether.Size) {
+	s.end = streams.New(func(size streams.Size) {
 		s.size.Store(&size)
 		if c := s.console.Load(); c != nil {
 			c.resize(size)
@@ -96,7 +96,7 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		if verdict.Step == pb.Step_STEP_EXEC {
 			status = statusNotFound
 		}
-		_, _ = fmt.Fprintf(s.end.Writer(tether.Error), "gridiron: on %s: %s\n", r.assignment.Node.Host, verdict.Detail)
+		_, _ = fmt.Fprintf(s.end.Writer(streams.Error), "gridiron: on %s: %s\n", r.assignment.Node.Host, verdict.Detail)
 		s.finish(status)
 		return nil, verdict
 	}
@@ -187,7 +187,7 @@ func (r *run) startOnConsole(s *stream, p piped) (*child, *console, error) {
 
 func (s *stream) finish(status uint8) {
 	defer s.hangUp()
-	if s.end.Send(tether.ExitFrame(status)) == nil {
+	if s.end.Send(streams.ExitFrame(status)) == nil {
 		_ = s.end.Flush() // a command that has gone needs no more
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"gridiron/execd/stall"
+	"gridiron/execd/fsguard"
 )
 
 // CheckRoom fails where a user could write next to nothing. Root, or a new folder, may still fit there.
@@ -32,7 +32,7 @@ func roomIn(stat *syscall.Statfs_t) uint64 {
 
 // Probe tests that something can be written in a folder.
 func Probe(dir string) error {
-	return stall.Do(dir, func() error {
+	return fsguard.Do(dir, func() error {
 		file, err := os.CreateTemp(dir, ".gridiron-probe")
 		if err != nil {
 			return err

@@ -39,7 +39,7 @@ func TestEndingBecomesLine(t *testing.T) {
 	at := func(seconds int64) *timestamppb.Timestamp {
 		return &timestamppb.Timestamp{Seconds: seconds, Nanos: 9e8}
 	}
-	got := string(RecordOf(&pb.Ending{
+	got := string(RecordOf(&pb.AccountingRecord{
 		Job: 4, Task: 2, Name: []byte("a:b"), Owner: "ann", Group: "lab", Account: "sge", Queue: "all.q", Host: "n1", Slots: 3, Priority: -5,
 		Submitted: at(100), Started: at(110), Ended: at(128),
 		Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, ExitStatus: 137, Signal: 9},
@@ -87,14 +87,14 @@ func TestLinesOfOtherReleases(t *testing.T) {
 func TestFailures(t *testing.T) {
 	step := func(s pb.Step) *pb.Verdict { return &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: s} }
 	exited := &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 99}
-	for want, ending := range map[Failure]*pb.Ending{
-		0:   {Verdict: exited, Sequel: pb.Sequel_SEQUEL_DONE},
-		25:  {Verdict: exited, Sequel: pb.Sequel_SEQUEL_REQUEUED},
-		30:  {Verdict: exited, Sequel: pb.Sequel_SEQUEL_PARKED},
+	for want, ending := range map[Failure]*pb.AccountingRecord{
+		0:   {Verdict: exited, Disposition: pb.Disposition_DISPOSITION_DONE},
+		25:  {Verdict: exited, Disposition: pb.Disposition_DISPOSITION_REQUEUED},
+		30:  {Verdict: exited, Disposition: pb.Disposition_DISPOSITION_PARKED},
 		100: {Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, Signal: 11}},
 		37:  {Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_MEMORY_LIMIT, Signal: 9}},
-		21:  {Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_HOST_LOST}, Sequel: pb.Sequel_SEQUEL_REQUEUED},
-		26:  {Verdict: step(pb.Step_STEP_FILES), Sequel: pb.Sequel_SEQUEL_PARKED},
+		21:  {Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_HOST_LOST}, Disposition: pb.Disposition_DISPOSITION_REQUEUED},
+		26:  {Verdict: step(pb.Step_STEP_FILES), Disposition: pb.Disposition_DISPOSITION_PARKED},
 		10:  {Verdict: step(pb.Step_STEP_PARALLEL_START)},
 		1:   {Verdict: step(1000)},
 	} {
@@ -103,7 +103,7 @@ func TestFailures(t *testing.T) {
 		}
 	}
 	for number := range pb.Step_STEP_STARTER { // the steps from there on name hooks, and are in no verdict
-		ending := &pb.Ending{Verdict: step(number)}
+		ending := &pb.AccountingRecord{Verdict: step(number)}
 		if back := RecordOf(ending).Ending().Verdict; back.Cause != pb.Cause_CAUSE_STEP_FAILED || back.Step != number {
 			t.Errorf("%v came back as %v", ending, back)
 		}
@@ -113,11 +113,11 @@ func TestFailures(t *testing.T) {
 func TestMatcher(t *testing.T) {
 	second := func(n int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: n} }
 	tasks := func(first, last, step uint32) []*pb.Range { return []*pb.Range{{First: first, Last: last, Step: step}} }
-	run := &pb.Ending{Sequence: 5, Job: 7, Task: 3, Name: []byte("fit(2)"), Owner: "ann", Host: "node1", Slots: 2, Started: second(10), Ended: second(20)}
-	deleted := &pb.Ending{Job: 7, Unstarted: tasks(4, 10, 2)}
+	run := &pb.AccountingRecord{Sequence: 5, Job: 7, Task: 3, Name: []byte("fit(2)"), Owner: "ann", Host: "node1", Slots: 2, Started: second(10), Ended: second(20)}
+	deleted := &pb.AccountingRecord{Job: 7, Unstarted: tasks(4, 10, 2)}
 	for _, c := range []struct {
 		request *pb.AccountingRequest
-		ending  *pb.Ending
+		ending  *pb.AccountingRecord
 		want    bool
 	}{
 		{&pb.AccountingRequest{Job: 7, After: 4, Slots: 2, Tasks: tasks(1, 9, 2)}, run, true},
@@ -142,7 +142,7 @@ func TestMatcher(t *testing.T) {
 }
 
 func TestAFailedStageInIsAFailureOfFiles(t *testing.T) {
-	if got := FailureOf(&pb.Ending{Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN}}); got != 26 {
+	if got := FailureOf(&pb.AccountingRecord{Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN}}); got != 26 {
 		t.Errorf("got %d", got)
 	}
 }

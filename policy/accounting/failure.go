@@ -86,7 +86,7 @@ func (f Failure) String() string {
 }
 
 // FailureOf gives an ending's code.
-func FailureOf(e *pb.Ending) Failure {
+func FailureOf(e *pb.AccountingRecord) Failure {
 	switch verdict := e.GetVerdict(); verdict.GetCause() {
 	case pb.Cause_CAUSE_STEP_FAILED:
 		step := cmp.Or(alike[verdict.Step], verdict.Step)
@@ -106,9 +106,9 @@ func FailureOf(e *pb.Ending) Failure {
 		return Killed
 	}
 	switch {
-	case e.Sequel == pb.Sequel_SEQUEL_REQUEUED:
+	case e.Disposition == pb.Disposition_DISPOSITION_REQUEUED:
 		return Rescheduled
-	case e.Sequel == pb.Sequel_SEQUEL_PARKED:
+	case e.Disposition == pb.Disposition_DISPOSITION_PARKED:
 		return Parked
 	case e.Verdict.GetSignal() != 0:
 		return Killed
@@ -117,8 +117,8 @@ func FailureOf(e *pb.Ending) Failure {
 }
 
 // verdict is the reverse of FailureOf. Where a code stands for several causes, it names none.
-func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Sequel) {
-	verdict, sequel := &pb.Verdict{ExitStatus: exitStatus}, pb.Sequel_SEQUEL_DONE
+func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Disposition) {
+	verdict, sequel := &pb.Verdict{ExitStatus: exitStatus}, pb.Disposition_DISPOSITION_DONE
 	if f != NoFailure {
 		verdict.Detail = f.String()
 		if exitStatus > 128 {
@@ -129,9 +129,9 @@ func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Sequel) {
 	case NoFailure, Killed:
 		verdict.Cause = pb.Cause_CAUSE_EXITED
 	case Parked:
-		verdict.Cause, sequel = pb.Cause_CAUSE_EXITED, pb.Sequel_SEQUEL_PARKED
+		verdict.Cause, sequel = pb.Cause_CAUSE_EXITED, pb.Disposition_DISPOSITION_PARKED
 	case Rescheduled:
-		verdict.Cause, sequel = pb.Cause_CAUSE_RESCHEDULED, pb.Sequel_SEQUEL_REQUEUED
+		verdict.Cause, sequel = pb.Cause_CAUSE_RESCHEDULED, pb.Disposition_DISPOSITION_REQUEUED
 	case HostLost:
 		verdict.Cause = pb.Cause_CAUSE_HOST_LOST
 	}

@@ -14,13 +14,13 @@ const operators = "|&!()"
 
 // Matcher gives the test that a request puts to each ending. Keeping only the
 // newest is left to the caller.
-func Matcher(r *pb.AccountingRequest) func(*pb.Ending) bool {
+func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
 	name, host := anyOf(pattern.Glob, string(r.Name)), anyOf(resource.HostMatches, r.Host)
 	owner, group := anyOf(pattern.Glob, r.Owners...), anyOf(pattern.Glob, r.Group)
 	project, department := anyOf(pattern.Glob, r.Project), anyOf(pattern.Glob, r.Department)
 	account, queue := anyOf(pattern.Glob, r.Account), anyOf(pattern.Glob, r.Queue)
 	environment := anyOf(pattern.Glob, r.ParallelEnvironment)
-	return func(e *pb.Ending) bool {
+	return func(e *pb.AccountingRecord) bool {
 		return (r.Job == 0 || e.Job == r.Job) &&
 			(r.After == 0 || e.Sequence > r.After) &&
 			(r.Unstarted || len(e.Unstarted) == 0) &&
@@ -67,7 +67,7 @@ func anyOf(matches func(wildcard, text string) bool, patterns ...string) func(st
 }
 
 // Times count in whole seconds, as in the classic file, and both bounds are included.
-func inTime(r *pb.AccountingRequest, e *pb.Ending) bool {
+func inTime(r *pb.AccountingRequest, e *pb.AccountingRecord) bool {
 	at := e.Started.GetSeconds()
 	if r.ByEnd {
 		at = e.Ended.GetSeconds()
@@ -75,7 +75,7 @@ func inTime(r *pb.AccountingRequest, e *pb.Ending) bool {
 	return (r.Since == nil || at >= r.Since.Seconds) && (r.Until == nil || at <= r.Until.Seconds)
 }
 
-func hasTask(wanted []*pb.Range, e *pb.Ending) bool {
+func hasTask(wanted []*pb.Range, e *pb.AccountingRecord) bool {
 	if len(wanted) == 0 {
 		return true
 	}

@@ -51,7 +51,7 @@ type Record struct {
 }
 
 // RecordOf gives the classic view of an ending.
-func RecordOf(e *pb.Ending) *Record {
+func RecordOf(e *pb.AccountingRecord) *Record {
 	usage := e.GetUsage()
 	r := &Record{
 		Queue: e.Queue, Host: e.Host, Group: e.Group, Owner: e.Owner, Name: string(e.Name), Account: e.Account,
@@ -79,16 +79,16 @@ func RecordOf(e *pb.Ending) *Record {
 }
 
 // Ending gives as much of the ending as the record tells.
-func (r *Record) Ending() *pb.Ending {
+func (r *Record) Ending() *pb.AccountingRecord {
 	verdict, sequel := r.Failed.verdict(uint32(r.ExitStatus))
-	return &pb.Ending{
+	return &pb.AccountingRecord{
 		Queue: r.Queue, Host: r.Host, Group: r.Group, Owner: r.Owner, Name: []byte(r.Name), Account: r.Account,
 		Category: given(r.Category), Project: given(r.Project), Department: given(r.Department),
 		ParallelEnvironment: given(r.ParallelEnvironment), Launch: given(r.Launch),
 
 		Job: uint64(r.Job), Task: uint32(r.Task), Slots: uint32(r.Slots), Priority: int32(r.Priority),
 		Submitted: moment(r.Submitted), Started: moment(r.Started), Ended: moment(r.Ended),
-		Verdict: verdict, Sequel: sequel, Reservation: uint64(r.AdvanceReservation),
+		Verdict: verdict, Disposition: sequel, Reservation: uint64(r.AdvanceReservation),
 
 		Usage: &pb.Usage{
 			UserTime: span(r.UserTime), SystemTime: span(r.SystemTime),

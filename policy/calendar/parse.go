@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 // Entry is one word of a line: [DAYS][=HOURS][=STATE].
@@ -26,7 +26,7 @@ var (
 	weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
 
 	// A folded line leaves blanks inside an entry.
-	padding = lazy.Regexp(` *([,=.:-]) *`)
+	padding = pattern.LazyRegexp(` *([,=.:-]) *`)
 )
 
 // ParseYear reads entries whose days are dates, such as 24.12.2030-1.jan.2031=8-18=off.

@@ -124,8 +124,8 @@ func FailedAfterwards(verdict *pb.Verdict) bool {
 }
 
 // Final reports whether an ending is the last word on its tasks.
-func Final(ending *pb.Ending) bool {
-	return ending.Launch == "" && (ending.Sequel == pb.Sequel_SEQUEL_DONE || len(ending.Unstarted) > 0)
+func Final(ending *pb.AccountingRecord) bool {
+	return ending.Launch == "" && (ending.Disposition == pb.Disposition_DISPOSITION_DONE || len(ending.Unstarted) > 0)
 }
 
 // Words tells people how a run ended.

@@ -31,7 +31,7 @@ const (
 )
 
 // ExitStatus gives exit_status. A job that was deleted while it waited has none.
-func ExitStatus(e *pb.Ending) (status int, has bool) {
+func ExitStatus(e *pb.AccountingRecord) (status int, has bool) {
 	verdict := e.GetVerdict()
 	switch verdict.GetCause() {
 	case pb.Cause_CAUSE_UNSPECIFIED:
@@ -68,7 +68,7 @@ func CPUTime(usage *pb.Usage) uint64 {
 }
 
 // Walltime gives how long an ended run took.
-func Walltime(e *pb.Ending) time.Duration {
+func Walltime(e *pb.AccountingRecord) time.Duration {
 	if e.GetStarted() == nil {
 		return 0
 	}
@@ -91,7 +91,7 @@ func Used(usage *pb.Usage, walltime time.Duration) []Attribute {
 }
 
 // Allocation gives that of an ended run, or nil for what never had one.
-func Allocation(e *pb.Ending) *pb.Allocation {
+func Allocation(e *pb.AccountingRecord) *pb.Allocation {
 	if e.GetAllocation() == nil && e.GetHost() != "" {
 		return &pb.Allocation{Shares: []*pb.Share{{Queue: e.Queue, Host: e.Host, Slots: e.Slots}}}
 	}

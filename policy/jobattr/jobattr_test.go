@@ -24,12 +24,12 @@ func TestExitStatus(t *testing.T) {
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_OWN_PROLOGUE}, -2},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_OWN_EPILOGUE, ExitStatus: 3}, 3},
 	} {
-		if got, has := ExitStatus(&pb.Ending{Verdict: c.verdict}); got != c.want || !has {
+		if got, has := ExitStatus(&pb.AccountingRecord{Verdict: c.verdict}); got != c.want || !has {
 			t.Errorf("%v: got %d, %t", c.verdict, got, has)
 		}
 	}
 	for cause, want := range map[pb.Cause]bool{pb.Cause_CAUSE_DELETED: false, pb.Cause_CAUSE_DEPENDENCY_FAILED: true} {
-		if _, has := ExitStatus(&pb.Ending{Unstarted: []*pb.Range{{}}, Verdict: &pb.Verdict{Cause: cause}}); has != want {
+		if _, has := ExitStatus(&pb.AccountingRecord{Unstarted: []*pb.Range{{}}, Verdict: &pb.Verdict{Cause: cause}}); has != want {
 			t.Errorf("%v while it waited: got %t", cause, has)
 		}
 	}
@@ -60,7 +60,7 @@ func TestPaths(t *testing.T) {
 }
 
 func TestJobEndedByItsWalltimeHasUsedIt(t *testing.T) {
-	ending := &pb.Ending{
+	ending := &pb.AccountingRecord{
 		Started: timestamppb.New(time.UnixMilli(10)), Ended: timestamppb.New(time.UnixMilli(3005)),
 		Verdict: &pb.Verdict{Limit: &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Value: 3}},
 	}

@@ -76,7 +76,7 @@ func (c correction) apply(job Submission) error {
 func (s Submission) fillIn() {
 	proto.Merge(s.SubmitRequest, &pb.SubmitRequest{
 		Environment: &pb.Environment{},
-		Spec:        &pb.JobSpec{Command: &pb.Command{}, Files: &pb.Files{}, Hard: &pb.Wish{}, Soft: &pb.Wish{}, Mail: &pb.Mail{}},
+		Spec:        &pb.JobSpec{Command: &pb.Command{}, Files: &pb.Files{}, Hard: &pb.ResourceRequest{}, Soft: &pb.ResourceRequest{}, Mail: &pb.Mail{}},
 	})
 }
 

@@ -130,7 +130,7 @@ func TestRenamingAnEnvironmentKeepsTheGapsInItsSlots(t *testing.T) {
 
 func TestDifferences(t *testing.T) {
 	before, after := newJob().Spec, newJob().Spec
-	after.Name, after.Command.Arguments, after.Hard = nil, [][]byte{[]byte("x")}, &pb.Wish{Queues: []string{"q"}}
+	after.Name, after.Command.Arguments, after.Hard = nil, [][]byte{[]byte("x")}, &pb.ResourceRequest{Queues: []string{"q"}}
 	if got := Differences(before, after); !slices.Equal(got, []string{"CMDARGS", "N", "q_hard"}) {
 		t.Error(got)
 	}

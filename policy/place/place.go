@@ -2,7 +2,7 @@
 package place
 
 import (
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -18,11 +18,11 @@ type Portion struct{ Host, Slots int }
 
 // Spread lays out the largest of counts that the rule allows and that is at
 // most limit, preferring earlier hosts. It gives nil if none of them fits.
-func Spread(rule site.Rule, counts []*pb.Range, limit int, hosts []Host) []Portion {
+func Spread(rule config.Rule, counts []*pb.Range, limit int, hosts []Host) []Portion {
 	// usable is how much of a host's free slots the rule lets a job take.
 	usable := func(free int) int { return free }
 	unit := 1
-	if rule.Kind == site.FixedPerHost {
+	if rule.Kind == config.FixedPerHost {
 		unit = rule.PerHost
 		usable = func(free int) int { return min(free/unit, 1) * unit }
 	}
@@ -33,7 +33,7 @@ func Spread(rule site.Rule, counts []*pb.Range, limit int, hosts []Host) []Porti
 	// reach is the most that a job gets if it starts on the host.
 	reach := func(host Host) int {
 		own := usable(host.FreeAsFirst)
-		if own == 0 || rule.Kind == site.OneHost {
+		if own == 0 || rule.Kind == config.OneHost {
 			return own
 		}
 		return own + total - usable(host.Free)
@@ -57,7 +57,7 @@ func Spread(rule site.Rule, counts []*pb.Range, limit int, hosts []Host) []Porti
 			room = append(room, Portion{i, free})
 		}
 	}
-	if rule.Kind == site.RoundRobin {
+	if rule.Kind == config.RoundRobin {
 		return deal(room, slots)
 	}
 	return fill(room, slots)

@@ -6,9 +6,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/policy/config"
 	"gridiron/policy/place"
 	"gridiron/policy/seeded"
-	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -53,15 +53,15 @@ func total(t *rapid.T, hosts []place.Host, portions []place.Portion) int {
 	return sum
 }
 
-func obeys(rule site.Rule, portions []place.Portion) bool {
-	return (rule.Kind != site.OneHost || len(portions) <= 1) &&
-		(rule.Kind != site.FixedPerHost || !slices.ContainsFunc(portions, func(p place.Portion) bool { return p.Slots != rule.PerHost }))
+func obeys(rule config.Rule, portions []place.Portion) bool {
+	return (rule.Kind != config.OneHost || len(portions) <= 1) &&
+		(rule.Kind != config.FixedPerHost || !slices.ContainsFunc(portions, func(p place.Portion) bool { return p.Slots != rule.PerHost }))
 }
 
 func TestSpreadFindsTheLargestPlacementThatBruteForceFinds(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		hosts, limit := someHosts.Draw(t, "hosts"), rapid.IntRange(0, 20).Draw(t, "limit")
-		rule := site.Rule{Kind: site.RuleKind(rapid.IntRange(0, 3).Draw(t, "rule")), PerHost: rapid.IntRange(1, 3).Draw(t, "per host")}
+		rule := config.Rule{Kind: config.RuleKind(rapid.IntRange(0, 3).Draw(t, "rule")), PerHost: rapid.IntRange(1, 3).Draw(t, "per host")}
 		counts := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) *pb.Range {
 			first := rapid.Uint32Range(1, 12).Draw(t, "first")
 			return &pb.Range{First: first, Last: rapid.Uint32Range(first, 18).Draw(t, "last"), Step: rapid.Uint32Range(1, 3).Draw(t, "step")}
@@ -79,14 +79,14 @@ func TestSpreadFindsTheLargestPlacementThatBruteForceFinds(t *testing.T) {
 		}
 		for i, p := range got {
 			full := p.Slots == room(hosts, i, p.Host)
-			if rule.Kind == site.FillUp && i < len(got)-1 && !full {
+			if rule.Kind == config.FillUp && i < len(got)-1 && !full {
 				t.Fatalf("%v moves on before a host is full", got)
 			}
-			if rule.Kind == site.RoundRobin && !full && slices.ContainsFunc(got, func(q place.Portion) bool { return q.Slots > p.Slots+1 }) {
+			if rule.Kind == config.RoundRobin && !full && slices.ContainsFunc(got, func(q place.Portion) bool { return q.Slots > p.Slots+1 }) {
 				t.Fatalf("%v is not dealt evenly", got)
 			}
 		}
-		if rule.Kind == site.RoundRobin && got != nil && len(got) < best {
+		if rule.Kind == config.RoundRobin && got != nil && len(got) < best {
 			for host := range hosts {
 				if hosts[host].Free > 0 && !slices.ContainsFunc(got, func(p place.Portion) bool { return p.Host == host }) {
 					t.Fatalf("%v comes round again before host %d has a slot", got, host)

@@ -11,7 +11,7 @@ import (
 type List []*pb.Resource
 
 // Of gives all that holds for a job: what it asked for, then what was filled in.
-func Of(r *pb.Requisition) List { return slices.Concat(r.GetResources(), r.GetDefaults()) }
+func Of(r *pb.QueueRequest) List { return slices.Concat(r.GetResources(), r.GetDefaults()) }
 
 // Value gives a resource's value, or "".
 func (l List) Value(name string) string {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -20,8 +20,8 @@ const MaxCount = 1 << 20
 const maxTerms = 10_000
 
 var (
-	digits   = lazy.Regexp(`^\d+$`)
-	property = lazy.Regexp(`^\w[\w.-]*$`)
+	digits   = pattern.LazyRegexp(`^\d+$`)
+	property = pattern.LazyRegexp(`^\w[\w.-]*$`)
 )
 
 // CheckProperty keeps out what a node list could not name.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -130,8 +130,8 @@ func Clock(seconds uint64) string {
 }
 
 var (
-	timeForm = lazy.Regexp(`^(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?$`)
-	sizeForm = lazy.Regexp(`^(\d+)([kmgtp]?)([bw]?)$`)
+	timeForm = pattern.LazyRegexp(`^(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,12})(?:\.\d*)?$`)
+	sizeForm = pattern.LazyRegexp(`^(\d+)([kmgtp]?)([bw]?)$`)
 )
 
 // Amount reads seconds, bytes or a count.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 // Type says how a resource's values are written and compared.
@@ -46,7 +46,7 @@ func Count(n int) Value { return Value{float64(n), strconv.Itoa(n)} }
 const maxNumber = 1 << 53
 
 var (
-	clockTime = lazy.Regexp(`^(?:(?:(\d+):)?(\d*):(\d*):)?(\d*)$`)
+	clockTime = pattern.LazyRegexp(`^(?:(?:(\d+):)?(\d*):(\d*):)?(\d*)$`)
 
 	multipliers = map[string]float64{
 		"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40,

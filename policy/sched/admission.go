@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -19,7 +19,7 @@ type runCap struct {
 }
 
 // runCaps are counted as quotas are, so that a job which waits for one keeps no slots from others.
-func runCaps(b *site.Bounds, queue string, user *pb.User) (caps []runCap) {
+func runCaps(b *config.Bounds, queue string, user *pb.User) (caps []runCap) {
 	if b.MaxRuns > 0 {
 		caps = append(caps, runCap{level{quota: "queue " + queue}, b.MaxRuns, "max_running"})
 	}
@@ -43,7 +43,7 @@ func (c *Cluster) countRun(u usage, h Holding, sign float64) {
 }
 
 // capped objects where as many jobs run as may.
-func (s *search) capped(b *site.Bounds, queue string) objection {
+func (s *search) capped(b *config.Bounds, queue string) objection {
 	if s.request.reserving || s.outlook.forced {
 		return objection{}
 	}
@@ -56,12 +56,12 @@ func (s *search) capped(b *site.Bounds, queue string) objection {
 }
 
 // unadmitted holds a job to what a queue would ask of any. One with a requisition has met that in its own queue, and runs in no other.
-func (c *Cluster) unadmitted(r *Request, instance *site.Instance, o outlook) objection {
+func (c *Cluster) unadmitted(r *Request, instance *config.Instance, o outlook) objection {
 	a, spec := instance.Admission, r.spec
 	switch {
-	case spec.Requisition != nil && !c.wanted(r.hard, instance): // such as a queue that it names for its script alone
+	case spec.QueueRequest != nil && !c.wanted(r.hard, instance): // such as a queue that it names for its script alone
 		return notAskedFor
-	case spec.Requisition != nil || r.user == nil || o.unscreened || a == nil && len(c.Site.Server.Most) == 0:
+	case spec.QueueRequest != nil || r.user == nil || o.unscreened || a == nil && len(c.Site.Server.Most) == 0:
 		return objection{}
 	}
 	if outside := r.Within(c.Site.Least(a), c.Site.Most(a)); outside != nil {

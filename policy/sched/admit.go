@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -20,7 +20,7 @@ type objection struct {
 var notAskedFor = objection{pb.Obstacle_KIND_QUEUE, "the job asks for other queues"}
 
 // objection tests all that concerns one instance alone, apart from how much of it is free.
-func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s spot, o outlook) objection {
+func (c *Cluster) objection(r *Request, environment *config.ParallelEnvironment, s spot, o outlook) objection {
 	if reason := wrongType(r, environment, s.instance); reason != "" {
 		return objection{pb.Obstacle_KIND_QUEUE, reason}
 	}
@@ -33,7 +33,7 @@ func (c *Cluster) objection(r *Request, environment *site.ParallelEnvironment, s
 	if o.except[s.host.Name] || o.only != nil && !slices.ContainsFunc(o.only, func(name string) bool { return resource.HostMatches(name, s.host.Name) }) {
 		return objection{pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named"}
 	}
-	for _, access := range [...]*site.Access{&s.instance.Access, &s.host.Access, &c.Site.GlobalHost.Access} {
+	for _, access := range [...]*config.Access{&s.instance.Access, &s.host.Access, &c.Site.GlobalHost.Access} {
 		if !access.AdmitsUser(r.user) {
 			return objection{pb.Obstacle_KIND_ACCESS, "its user lists keep the job's owner out"}
 		}
@@ -93,7 +93,7 @@ func (c *Cluster) unavailable(r *Request, s spot, o outlook) objection {
 	return objection{}
 }
 
-func wrongType(r *Request, environment *site.ParallelEnvironment, instance *site.Instance) string {
+func wrongType(r *Request, environment *config.ParallelEnvironment, instance *config.Instance) string {
 	switch {
 	case environment != nil && !slices.Contains(instance.Environments, environment.Name):
 		return fmt.Sprintf("its pe_list lacks %q", environment.Name)
@@ -107,12 +107,12 @@ func wrongType(r *Request, environment *site.ParallelEnvironment, instance *site
 	return ""
 }
 
-func (c *Cluster) picks(patterns []site.QueuePattern, instance *site.Instance) bool {
-	return slices.ContainsFunc(patterns, func(p site.QueuePattern) bool { return c.Site.Picks(p, instance.InstanceName) })
+func (c *Cluster) picks(patterns []config.QueuePattern, instance *config.Instance) bool {
+	return slices.ContainsFunc(patterns, func(p config.QueuePattern) bool { return c.Site.Picks(p, instance.InstanceName) })
 }
 
 // wanted reports whether the job's queue list lets it use the instance.
-func (c *Cluster) wanted(w wish, instance *site.Instance) bool {
+func (c *Cluster) wanted(w wish, instance *config.Instance) bool {
 	return len(w.queues) == 0 || c.picks(w.queues, instance)
 }
 
@@ -131,27 +131,27 @@ func (c *Cluster) misses(w wish, s spot, o outlook) int {
 }
 
 // Meets reports whether an instance, or without one a host, now has the queue names and resources that a request asks for.
-func (c *Cluster) Meets(r *Request, host *site.Host, instance *site.Instance) bool {
+func (c *Cluster) Meets(r *Request, host *config.Host, instance *config.Instance) bool {
 	return (instance != nil || len(r.hard.queues) == 0) && c.misses(r.hard, spot{host, instance}, c.present()) == 0
 }
 
 // Suits reports whether some part of a job could ever run in an instance.
-func (c *Cluster) Suits(r *Request, instance *site.Instance) bool {
+func (c *Cluster) Suits(r *Request, instance *config.Instance) bool {
 	return c.suits(r, instance, outlook{ideal: true})
 }
 
-func (c *Cluster) suits(r *Request, instance *site.Instance, o outlook) bool {
+func (c *Cluster) suits(r *Request, instance *config.Instance, o outlook) bool {
 	s := spot{c.Site.Hosts[instance.Host], instance}
 	return (c.wanted(r.hard, instance) || c.picks(r.masters, instance)) &&
-		slices.ContainsFunc(r.choices(), func(environment *site.ParallelEnvironment) bool {
+		slices.ContainsFunc(r.choices(), func(environment *config.ParallelEnvironment) bool {
 			return c.objection(r, environment, s, o) == objection{}
 		})
 }
 
 // choices lists the environments to try. A job that needs none has the one choice nil.
-func (r *Request) choices() []*site.ParallelEnvironment {
+func (r *Request) choices() []*config.ParallelEnvironment {
 	if r.environments == nil {
-		return []*site.ParallelEnvironment{nil}
+		return []*config.ParallelEnvironment{nil}
 	}
 	return r.environments
 }

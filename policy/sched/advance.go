@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -131,7 +131,7 @@ func (c *Cluster) fitNow(r *Request, from *bookmark) (outlook, *pb.Allocation) {
 	return o, nil
 }
 
-func queueLimit(instance *site.Instance) time.Duration {
+func queueLimit(instance *config.Instance) time.Duration {
 	return time.Duration(min(instance.Values["h_rt"].Number, longestRun.Seconds()) * float64(time.Second))
 }
 
@@ -153,7 +153,7 @@ func (c *Cluster) PlaceReservation(r *Request, start, end time.Time) (*pb.Alloca
 }
 
 // reservedTier is what a job's own reservation holds in an instance. Of a consumable that it did not reserve, that is none.
-func (s *search) reservedTier(instance site.InstanceName) tier {
+func (s *search) reservedTier(instance config.InstanceName) tier {
 	capacities := map[string]resource.Value{}
 	for _, request := range s.request.consumed {
 		capacities[request.Name] = resource.Value{}
@@ -173,7 +173,7 @@ func (s *search) reservedTier(instance site.InstanceName) tier {
 }
 
 // ReservedSlots counts the slots of an instance that are in reservations which have begun.
-func (c *Cluster) ReservedSlots(instance site.InstanceName) int {
+func (c *Cluster) ReservedSlots(instance config.InstanceName) int {
 	slots := 0
 	for _, r := range c.Reservations {
 		for _, share := range r.Allocation.Shares {

@@ -6,8 +6,8 @@ import (
 	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -46,7 +46,7 @@ type Backlog struct {
 	classOf    map[id.Job]*class
 	bands      map[bandKey]*band
 	// site is what the shapes were read against, and unfiled has the classes that are in no band yet.
-	site    *site.Site
+	site    *config.Cluster
 	unfiled []*class
 	line    line
 	// costlySight is the last forecast, if that was not cheap, and sighted its time.
@@ -63,7 +63,7 @@ type shape struct {
 	rank string
 	// request has no user. It is nil if the site cannot read the spec.
 	request *Request
-	site    *site.Site
+	site    *config.Cluster
 	owners  int // who have a class of it
 	// misfitIn is the last pass in which it would not fit whoever asked. Nothing comes free during a pass.
 	misfitIn uint64
@@ -215,7 +215,7 @@ func (b *Backlog) classFor(job id.Job) *class {
 func (b *Backlog) Has(job id.Job) bool { return b.classOf[job] != nil }
 
 // read reports whether the shape now ranks differently.
-func (s *shape) read(against *site.Site) bool {
+func (s *shape) read(against *config.Cluster) bool {
 	if s.site == against {
 		return false
 	}
@@ -229,7 +229,7 @@ func (s *shape) read(against *site.Site) bool {
 }
 
 // file puts new classes into their bands. After a change to the site that moves any, it does that for all.
-func (b *Backlog) file(s *site.Site) {
+func (b *Backlog) file(s *config.Cluster) {
 	if b.site != s {
 		b.site = s
 		b.reread()

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sort"
 
+	"gridiron/policy/config"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -20,7 +20,7 @@ var boundedWishes = []struct {
 	{[]string{"h_vmem", "s_vmem", "virtual_free"}, []string{"pmem", "pvmem"}, []string{requisition.Memory, "vmem"}},
 	{[]string{"h_rss", "s_rss", "mem_free"}, []string{"pmem"}, []string{requisition.Memory}},
 	{[]string{"h_fsize", "s_fsize"}, []string{"file"}, nil},
-	{[]string{site.GPU}, nil, []string{"gpus"}},
+	{[]string{config.GPU}, nil, []string{"gpus"}},
 }
 
 // zeroIsUnlimited reports whether a wish for 0 lifts a limit.
@@ -49,7 +49,7 @@ func (r *Request) WishedAmounts(slots int, except func(wish string) bool) requis
 			if each == 0 && zeroIsUnlimited(wish) {
 				each = resource.Infinity.Number
 			}
-			if asked.Consumption == resource.PerJob && wish == site.GPU {
+			if asked.Consumption == resource.PerJob && wish == config.GPU {
 				times = 1
 			}
 			if each > 0 {
@@ -86,7 +86,7 @@ func (r *Request) Within(least, most requisition.List) error {
 
 // outgrown refuses an allocation that has more slots or hosts than one of its queues allows a job.
 func (s *search) outgrown(allocation *pb.Allocation) error {
-	if s.request.spec.Requisition != nil || s.request.spec.Parallelism == nil || s.request.user == nil {
+	if s.request.spec.QueueRequest != nil || s.request.spec.Parallelism == nil || s.request.user == nil {
 		return nil
 	}
 	return s.exceeds(allocation, Slots(allocation), HostCount(allocation))

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/place"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -40,8 +40,8 @@ func (s *search) suitsChunk(i int, c *candidate) bool {
 		s.misses(wish{resources: s.request.chunks[i]}, spot{c.host, c.queues[0].Instance}, s.outlook) == 0
 }
 
-func (s *search) freeGPUsOn(host *site.Host) int {
-	left, _ := hostTier(host).left(s.Site.Resources[site.GPU], s.outlook)
+func (s *search) freeGPUsOn(host *config.Host) int {
+	left, _ := hostTier(host).left(s.Site.Resources[config.GPU], s.outlook)
 	return int(min(max(left, 0), unlimited))
 }
 
@@ -98,7 +98,7 @@ func (s *search) gpusFit(allocation *pb.Allocation) bool {
 		}
 		for _, t := range tiers {
 			taken[t.at] += float64(share.Gpus)
-			if left, counted := t.left(s.Site.Resources[site.GPU], s.outlook); counted && taken[t.at] > left {
+			if left, counted := t.left(s.Site.Resources[config.GPU], s.outlook); counted && taken[t.at] > left {
 				s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster, its queue or a quota has too few GPUs left for it"})
 				return false
 			}

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 )
 
 // Closed says why an instance takes no job at all, or gives "". Only its calendar is known for another time than now.
-func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
+func (c *Cluster) Closed(instance *config.Instance, at time.Time) string {
 	condition, state := c.Hosts[instance.Host], c.Queues[instance.InstanceName]
 	switch {
 	case condition == nil || !condition.Connected:
@@ -24,7 +24,7 @@ func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
 		return "it is disabled"
 	case state.GetSuspended():
 		return "it is suspended"
-	case instance.Calendar != nil && instance.Calendar.At(at) != site.Open:
+	case instance.Calendar != nil && instance.Calendar.At(at) != config.Open:
 		return "its calendar has closed it"
 	case at.After(c.Now):
 		return ""
@@ -37,7 +37,7 @@ func (c *Cluster) Closed(instance *site.Instance, at time.Time) string {
 }
 
 // Stopped says why an instance starts no job by itself, though an operator could start one there, or gives "".
-func (c *Cluster) Stopped(instance *site.Instance) string {
+func (c *Cluster) Stopped(instance *config.Instance) string {
 	switch {
 	case !c.Site.Server.Scheduling:
 		return "scheduling is turned off"
@@ -48,15 +48,15 @@ func (c *Cluster) Stopped(instance *site.Instance) string {
 }
 
 // Calendar is what an instance's calendar says now.
-func (c *Cluster) Calendar(instance *site.Instance) site.CalendarState {
+func (c *Cluster) Calendar(instance *config.Instance) config.CalendarState {
 	if instance.Calendar == nil {
-		return site.Open
+		return config.Open
 	}
 	return instance.Calendar.At(c.Now)
 }
 
 // Subordinated reports whether a queue on the same host is busy enough to suspend the instance.
-func (c *Cluster) Subordinated(instance *site.Instance) bool {
+func (c *Cluster) Subordinated(instance *config.Instance) bool {
 	for _, above := range c.Site.Hosts[instance.Host].Instances {
 		for _, subordinate := range above.Subordinates {
 			if subordinate.Queue == instance.Queue && c.UsedSlots(above.InstanceName) >= max(1, cmp.Or(subordinate.Threshold, above.Slots)) {
@@ -68,12 +68,12 @@ func (c *Cluster) Subordinated(instance *site.Instance) bool {
 }
 
 // Suspended reports whether the jobs in an instance must stand still.
-func (c *Cluster) Suspended(instance *site.Instance) bool {
-	return c.Queues[instance.InstanceName].GetSuspended() || c.Calendar(instance) == site.Suspended || c.Subordinated(instance)
+func (c *Cluster) Suspended(instance *config.Instance) bool {
+	return c.Queues[instance.InstanceName].GetSuspended() || c.Calendar(instance) == config.Suspended || c.Subordinated(instance)
 }
 
 // Alarms lists the thresholds that an instance's host is past.
-func (c *Cluster) Alarms(instance *site.Instance, thresholds map[string]resource.Value) []string {
+func (c *Cluster) Alarms(instance *config.Instance, thresholds map[string]resource.Value) []string {
 	var alarms []string
 	for name, threshold := range thresholds {
 		offer, found := c.offer(c.Site.Resources[name], spot{host: c.Site.Hosts[instance.Host]}, c.present())

@@ -9,23 +9,23 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
 // Cluster is all that a decision depends on, apart from the jobs that wait.
 type Cluster struct {
 	// Site is changed with SetSite.
-	Site *site.Site
+	Site *config.Cluster
 	Now  time.Time
 	// Hosts holds what has been heard from each host. One that is absent is out of reach.
 	Hosts map[string]*Condition
 	// GlobalLoad is what load sensors say of the whole cluster.
 	GlobalLoad map[string]resource.Value
 	// Queues holds the instances that are disabled, suspended or in error.
-	Queues map[site.InstanceName]*pb.QueueState
+	Queues map[config.InstanceName]*pb.QueueState
 	// History has what ended runs have used, by user and then by project.
 	History map[string]map[string]*pb.Consumption
 	// Reservations is changed with Reserve and Unreserve.
@@ -73,7 +73,7 @@ type Unfitness struct {
 }
 
 // Ailment says why the host cannot start a job of this queue, or gives "".
-func (c *Condition) Ailment(instance *site.Instance) string {
+func (c *Condition) Ailment(instance *config.Instance) string {
 	return cmp.Or(c.Sickness[""], c.Sickness[instance.ScratchParent])
 }
 
@@ -94,7 +94,7 @@ type holder struct {
 	within                    bool
 }
 
-func holders(s *site.Site, user *pb.User, project string) [4]holder {
+func holders(s *config.Cluster, user *pb.User, project string) [4]holder {
 	name := user.GetName()
 	return [...]holder{{user: name}, {user: name, project: project, within: true}, {project: project}, {department: s.Department(user)}}
 }
@@ -107,9 +107,9 @@ type share struct {
 }
 
 // NewCluster makes one in which nothing runs and no host has been heard from.
-func NewCluster(s *site.Site) *Cluster {
+func NewCluster(s *config.Cluster) *Cluster {
 	c := &Cluster{
-		Hosts: map[string]*Condition{}, GlobalLoad: map[string]resource.Value{}, Queues: map[site.InstanceName]*pb.QueueState{},
+		Hosts: map[string]*Condition{}, GlobalLoad: map[string]resource.Value{}, Queues: map[config.InstanceName]*pb.QueueState{},
 		History: map[string]map[string]*pb.Consumption{}, Reservations: map[id.Reservation]*pb.Reservation{}, holdings: map[id.Run]Holding{},
 		byEnd: newTree(ending.before), changedUsers: map[string]bool{},
 	}
@@ -118,7 +118,7 @@ func NewCluster(s *site.Site) *Cluster {
 }
 
 // SetSite counts the runs afresh, since quotas and departments may have changed under them.
-func (c *Cluster) SetSite(s *site.Site) {
+func (c *Cluster) SetSite(s *config.Cluster) {
 	c.Site, c.used, c.held, c.moments = s, usage{}, map[holder]share{}, map[moment]usage{}
 	c.futures, c.rest, c.vacancies, c.idleOrder = map[id.Job]*future{}, rest{}, map[bool]*vacancies{}, nil
 	for _, holding := range c.holdings {
@@ -166,12 +166,14 @@ func (c *Cluster) count(holding Holding, sign int) {
 }
 
 // UsedSlots counts the slots that runs hold in a queue instance.
-func (c *Cluster) UsedSlots(instance site.InstanceName) int {
-	return int(c.used[account{level: level{queue: instance.Queue, host: instance.Host}, resource: site.Slots}])
+func (c *Cluster) UsedSlots(instance config.InstanceName) int {
+	return int(c.used[account{level: level{queue: instance.Queue, host: instance.Host}, resource: config.Slots}])
 }
 
 // UsedOn counts those that they hold on a host.
-func (c *Cluster) UsedOn(host string) int { return int(c.used[account{level{host: host}, site.Slots}]) }
+func (c *Cluster) UsedOn(host string) int {
+	return int(c.used[account{level{host: host}, config.Slots}])
+}
 
 // Slots counts all of an allocation's slots.
 func Slots(allocation *pb.Allocation) int {
@@ -183,6 +185,6 @@ func Slots(allocation *pb.Allocation) int {
 }
 
 // InstanceOf names the queue instance that a share lies in.
-func InstanceOf(s *pb.Share) site.InstanceName {
-	return site.InstanceName{Queue: s.Queue, Host: s.Host}
+func InstanceOf(s *pb.Share) config.InstanceName {
+	return config.InstanceName{Queue: s.Queue, Host: s.Host}
 }

@@ -3,14 +3,14 @@ package sched
 import (
 	"slices"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
 // assignDevices picks the GPUs that an allocation has been counted for, and the cores that its job wants.
 func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
-	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == site.GPU })
-	if i < 0 && r.spec.CoreBinding == nil && r.spec.Requisition == nil && r.chunks == nil {
+	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == config.GPU })
+	if i < 0 && r.spec.CoreBinding == nil && r.spec.QueueRequest == nil && r.chunks == nil {
 		return
 	}
 	slotsOn, gpusOn := map[string]int{}, map[string]int{}
@@ -34,7 +34,7 @@ func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
 		if c.HasGPUs(host) {
 			devices.Gpus = c.lowestFree(host, "gpu", gpusOn[host])
 		}
-		if r.spec.Requisition != nil {
+		if r.spec.QueueRequest != nil {
 			devices.Slots = c.lowestFree(host, "slot", slotsOn[host])
 		}
 		if r.spec.CoreBinding != nil {
@@ -51,7 +51,7 @@ const maxGPUs = 1024
 
 // HasGPUs reports whether the host hands out numbered GPUs.
 func (c *Cluster) HasGPUs(host string) bool {
-	count, counted := hostTier(c.Site.Hosts[host]).capacity(c.Site.Resources[site.GPU])
+	count, counted := hostTier(c.Site.Hosts[host]).capacity(c.Site.Resources[config.GPU])
 	return counted && count <= maxGPUs
 }
 

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/policy/place"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -23,7 +23,7 @@ type notes struct {
 	details map[objection]*pb.Obstacle
 }
 
-func (n *notes) add(instance *site.Instance, o objection) {
+func (n *notes) add(instance *config.Instance, o objection) {
 	if n == nil {
 		return
 	}
@@ -84,7 +84,7 @@ func (s *search) noteOffer(o objection, at spot) {
 		return
 	}
 	for _, request := range s.request.hard.resources {
-		if offer, found := s.offer(request.Definition, at, s.outlook); found && request.Name != site.Hostname && o.reason == s.unmet(request, at, s.outlook) {
+		if offer, found := s.offer(request.Definition, at, s.outlook); found && request.Name != config.Hostname && o.reason == s.unmet(request, at, s.outlook) {
 			s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
 		}
 	}
@@ -108,9 +108,9 @@ func (n *notes) addShape(s *search, candidates []candidate, hosts []place.Host) 
 		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, s.chunkShortage(candidates, hosts)})
 		return
 	case e == nil:
-	case e.Rule.Kind == site.OneHost:
+	case e.Rule.Kind == config.OneHost:
 		needs += fmt.Sprintf(" on one host (parallel environment %q)", e.Name)
-	case e.Rule.Kind == site.FixedPerHost:
+	case e.Rule.Kind == config.FixedPerHost:
 		needs += fmt.Sprintf(", exactly %d on each host (parallel environment %q)", e.Rule.PerHost, e.Name)
 	default:
 		needs += fmt.Sprintf(" (parallel environment %q)", e.Name)

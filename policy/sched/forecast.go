@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -25,7 +25,7 @@ const (
 const namedJobs = 5
 
 // Forecast says what a job in the backlog waits behind. Ready is as for Foresee.
-func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.Forecast {
+func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.StartEstimate {
 	own := b.classOf[job]
 	if b.line.form(c); own == nil || own.band == nil {
 		return nil
@@ -45,11 +45,11 @@ func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.F
 }
 
 // inTheWay tells of the runs on hosts that a request could use.
-func (c *Cluster) inTheWay(r *Request) *pb.Forecast {
-	forecast, usable := &pb.Forecast{}, map[string]bool{}
+func (c *Cluster) inTheWay(r *Request) *pb.StartEstimate {
+	forecast, usable := &pb.StartEstimate{}, map[string]bool{}
 	suits := func(share *pb.Share) bool {
 		if _, known := usable[share.Host]; !known {
-			usable[share.Host] = slices.ContainsFunc(c.Site.Hosts[share.Host].Instances, func(i *site.Instance) bool { return c.Suits(r, i) })
+			usable[share.Host] = slices.ContainsFunc(c.Site.Hosts[share.Host].Instances, func(i *config.Instance) bool { return c.Suits(r, i) })
 		}
 		return usable[share.Host]
 	}

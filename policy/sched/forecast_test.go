@@ -14,7 +14,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-func (b *bench) forecast(job id.Job) *pb.Forecast {
+func (b *bench) forecast(job id.Job) *pb.StartEstimate {
 	return b.backlog.Forecast(b.Cluster, job, func(id.Job) int { return 1 })
 }
 

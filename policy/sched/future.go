@@ -7,8 +7,8 @@ import (
 	"sort"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -115,7 +115,7 @@ func (l *lookahead) shift(e ending, gone int) {
 	h := l.holdings[e.run]
 	l.add(l.change, h, float64(-gone))
 	for _, share := range h.Allocation.Shares {
-		if free := slotsOf(l.Site.Hosts[share.Host]) - l.UsedOn(share.Host) - int(l.change[account{level{host: share.Host}, site.Slots}]); free >= l.least {
+		if free := slotsOf(l.Site.Hosts[share.Host]) - l.UsedOn(share.Host) - int(l.change[account{level{host: share.Host}, config.Slots}]); free >= l.least {
 			l.freed[share.Host] = true
 		} else {
 			delete(l.freed, share.Host)
@@ -131,7 +131,7 @@ func (c *Cluster) foretell(r *Request) *future {
 		return f
 	}
 	l := &lookahead{Cluster: c, change: f.change, least: 1}
-	if r.chunks == nil && !slices.ContainsFunc(r.choices(), func(e *site.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != site.OneHost }) {
+	if r.chunks == nil && !slices.ContainsFunc(r.choices(), func(e *config.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != config.OneHost }) {
 		l.least = FewestSlots(r.spec)
 	}
 	l.outlook = outlook{views: append(lasting, view{base: c.used, change: f.change}), crowded: true, freed: map[string]bool{}}

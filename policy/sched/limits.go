@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -85,8 +85,8 @@ func ownLimits(spec *pb.JobSpec, slots float64) (limits []*pb.Limit) {
 	return limits
 }
 
-func (c *Cluster) instancesOf(shares []*pb.Share) []*site.Instance {
-	instances := make([]*site.Instance, len(shares))
+func (c *Cluster) instancesOf(shares []*pb.Share) []*config.Instance {
+	instances := make([]*config.Instance, len(shares))
 	for i, s := range shares {
 		instances[i] = c.Site.Instance(InstanceOf(s))
 	}
@@ -94,13 +94,13 @@ func (c *Cluster) instancesOf(shares []*pb.Share) []*site.Instance {
 }
 
 // limit is what the job asks for or is charged, else the lowest that its queues set.
-func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*site.Instance) (float64, bool) {
+func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*config.Instance) (float64, bool) {
 	lowest := resource.Infinity.Number
 	for _, queue := range queues {
 		if value, found := queue.Values[name]; found {
 			lowest = min(lowest, value.Number)
 		}
-		if name == "h_rt" && r.spec.Requisition == nil {
+		if name == "h_rt" && r.spec.QueueRequest == nil {
 			lowest = min(lowest, c.longestWalltime(queue))
 		}
 	}
@@ -113,7 +113,7 @@ func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*site
 }
 
 // longestWalltime is resources_max.walltime in seconds, which is also the limit of a job that asks for none.
-func (c *Cluster) longestWalltime(queue *site.Instance) float64 {
+func (c *Cluster) longestWalltime(queue *config.Instance) float64 {
 	if most := c.Site.Most(queue.Admission); most.Value(requisition.Walltime) != "" && most.Amount(requisition.Walltime) > 0 {
 		return float64(most.Amount(requisition.Walltime))
 	}

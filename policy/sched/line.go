@@ -226,7 +226,7 @@ func (l *line) number() {
 }
 
 // Waiting gives the standing of a job in the backlog, or nil.
-func (s *Standings) Waiting(job id.Job) *pb.Standing {
+func (s *Standings) Waiting(job id.Job) *pb.JobPriority {
 	cl := s.backlog.classOf[job]
 	if cl == nil || cl.band == nil {
 		return nil
@@ -237,6 +237,6 @@ func (s *Standings) Waiting(job id.Job) *pb.Standing {
 }
 
 // Running gives the standing of a job that is not in it.
-func (s *Standings) Running(r *Request, submitted time.Time) *pb.Standing {
+func (s *Standings) Running(r *Request, submitted time.Time) *pb.JobPriority {
 	return s.describe(r, submitted)
 }

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -48,8 +48,8 @@ func (o Offer) Message() *pb.Offer {
 
 // spot is a queue instance on its host, a host alone or, with neither, the cluster.
 type spot struct {
-	host     *site.Host
-	instance *site.Instance
+	host     *config.Host
+	instance *config.Instance
 }
 
 // tier is one level of a spot: all that it is configured to offer, and the part of that which jobs use up.
@@ -63,11 +63,11 @@ func (c *Cluster) globalTier() tier {
 	return tier{pb.Offer_LEVEL_GLOBAL, level{}, c.Site.GlobalHost.Values, c.Site.GlobalHost.Values}
 }
 
-func hostTier(h *site.Host) tier {
+func hostTier(h *config.Host) tier {
 	return tier{pb.Offer_LEVEL_HOST, level{host: h.Name}, h.Values, h.Values}
 }
 
-func queueTier(i *site.Instance) tier {
+func queueTier(i *config.Instance) tier {
 	return tier{pb.Offer_LEVEL_QUEUE, level{queue: i.Queue, host: i.Host}, i.Values, i.Capacities}
 }
 
@@ -159,7 +159,7 @@ func (c *Cluster) unmet(request resource.Request, s spot, o outlook) string {
 	switch {
 	case found && request.MetBy(offer.Value):
 		return ""
-	case found && request.Name == site.Hostname:
+	case found && request.Name == config.Hostname:
 		return "the job asks for hostname=" + request.Text // the same words for every other host
 	case found:
 		return fmt.Sprintf("the job asks for %s=%s, and it offers only %s", request.Name, request.Text, offer)
@@ -173,7 +173,7 @@ func (c *Cluster) unmet(request resource.Request, s spot, o outlook) string {
 
 // Offers lists, by name, all that a queue instance offers now. With no
 // instance it lists what the host offers, and with neither what the cluster does.
-func (c *Cluster) Offers(host *site.Host, instance *site.Instance) []Offer {
+func (c *Cluster) Offers(host *config.Host, instance *config.Instance) []Offer {
 	var offers []Offer
 	for name, definition := range c.Site.Resources {
 		if name != definition.Name {
@@ -211,7 +211,7 @@ func (t tier) room(r *Request, o outlook) room {
 		switch {
 		case !counted || math.IsInf(left, 1):
 		case request.Relation == resource.Exclusive:
-			if o.used(t.at, site.Slots) > 0 {
+			if o.used(t.at, config.Slots) > 0 {
 				free.bound(0, request.Name)
 			}
 		case request.Consumption == resource.PerSlot:

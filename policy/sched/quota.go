@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
 // bucket is one count that a quota rule keeps. A field is set where the rule counts each by itself.
 type bucket struct {
-	*site.QuotaRule
+	*config.QuotaRule
 	user, project, environment, queue, host string
 }
 
@@ -26,7 +26,7 @@ func (b bucket) level() level {
 
 // buckets gives, for each quota set, the count that a share in the instance goes into.
 // Reservations, which have no user, and the jobs in them are outside all quotas.
-func (c *Cluster) buckets(h Holding, instance site.InstanceName) []bucket {
+func (c *Cluster) buckets(h Holding, instance config.InstanceName) []bucket {
 	if h.User == nil || h.Reservation != 0 {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (c *Cluster) buckets(h Holding, instance site.InstanceName) []bucket {
 }
 
 // passes applies a filter to a name, which is empty for a job without a project or an environment.
-func passes(filter site.QuotaFilter, name string, each *string, matches func(wildcard, name string) bool) bool {
+func passes(filter config.QuotaFilter, name string, each *string, matches func(wildcard, name string) bool) bool {
 	if filter.Each {
 		*each = name
 	}
@@ -179,7 +179,7 @@ func (s *search) ration(candidates []candidate) {
 		for i := range c.queues {
 			o := &c.queues[i]
 			for _, b := range o.buckets {
-				o.bound(s.quotaRoom(b).slots-taken[b], site.Slots)
+				o.bound(s.quotaRoom(b).slots-taken[b], config.Slots)
 			}
 			for _, b := range o.buckets {
 				taken[b] += o.slots
@@ -202,7 +202,7 @@ func (c *Cluster) quotaStatus(b bucket, d *resource.Definition, o outlook) *pb.Q
 }
 
 // Quotas lists the counts that are in use, and that would concern one of the users in one of the instances. Nil users are all.
-func (c *Cluster) Quotas(users []*pb.User, concerns func(site.InstanceName) bool) []*pb.QuotaStatus {
+func (c *Cluster) Quotas(users []*pb.User, concerns func(config.InstanceName) bool) []*pb.QuotaStatus {
 	seen, inUse := map[bucket]bool{}, map[level]bucket{}
 	for _, h := range c.holdings {
 		for _, s := range h.Allocation.Shares {
@@ -226,13 +226,13 @@ func (c *Cluster) Quotas(users []*pb.User, concerns func(site.InstanceName) bool
 }
 
 // applies reports whether a job like the holding would count into the bucket, for one of the users in one of the instances.
-func (c *Cluster) applies(b bucket, like Holding, users []*pb.User, concerns func(site.InstanceName) bool) bool {
+func (c *Cluster) applies(b bucket, like Holding, users []*pb.User, concerns func(config.InstanceName) bool) bool {
 	if users == nil {
 		users = []*pb.User{like.User}
 	}
 	return slices.ContainsFunc(users, func(user *pb.User) bool {
 		like.User = user
-		return slices.ContainsFunc(c.Site.Instances, func(i *site.Instance) bool {
+		return slices.ContainsFunc(c.Site.Instances, func(i *config.Instance) bool {
 			return concerns(i.InstanceName) && slices.Contains(c.buckets(like, i.InstanceName), b)
 		})
 	})

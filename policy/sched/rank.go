@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -84,7 +84,7 @@ func (k *ranking) weighActive(active map[holder]bool) {
 }
 
 // entitlement gives what is configured for a holder, and its index in shares.
-func (k *ranking) entitlement(h holder) (category int, e site.Entitlement) {
+func (k *ranking) entitlement(h holder) (category int, e config.Entitlement) {
 	if user := k.Site.Users[h.user]; user != nil && !h.within {
 		return 0, user.Entitlement
 	} else if project := k.Site.Projects[h.project]; project != nil && !h.within {
@@ -163,9 +163,9 @@ func (k *ranking) score(r *Request, s standing) (whole, own float64) {
 	return math.Round((own+policy.TicketWeight*tickets)*places) / places, own
 }
 
-func (k *ranking) describe(r *Request, since time.Time) *pb.Standing {
+func (k *ranking) describe(r *Request, since time.Time) *pb.JobPriority {
 	s := k.standing(r, since)
-	described := &pb.Standing{
+	described := &pb.JobPriority{
 		ResourceUrgency: s.resources, WaitingUrgency: s.waiting, DeadlineUrgency: s.deadline,
 		OverrideTickets: s.override, FunctionalTickets: s.functional, ShareTreeTickets: s.tree,
 	}

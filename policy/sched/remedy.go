@@ -32,7 +32,7 @@ func (c *Cluster) Remedies(r *Request) (remedies []string) {
 func (c *Cluster) couldRun(r *Request, change func(*pb.JobSpec)) bool {
 	spec := proto.CloneOf(r.spec)
 	if spec.Hard == nil {
-		spec.Hard = &pb.Wish{}
+		spec.Hard = &pb.ResourceRequest{}
 	}
 	change(spec)
 	changed, err := NewRequest(c.Site, r.user, spec)

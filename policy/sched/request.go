@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -20,9 +20,9 @@ type Request struct {
 	user       *pb.User
 	spec       *pb.JobSpec
 	hard, soft wish
-	masters    []site.QueuePattern
+	masters    []config.QueuePattern
 	// environments are those that the job's pattern matches.
-	environments []*site.ParallelEnvironment
+	environments []*config.ParallelEnvironment
 	// chunks holds what each of the job's chunks asks of its hosts.
 	chunks [][]resource.Request
 	// consumed is what it uses up: slots, what it asks for, and the defaults of the rest.
@@ -40,7 +40,7 @@ type Request struct {
 
 type wish struct {
 	resources []resource.Request
-	queues    []site.QueuePattern
+	queues    []config.QueuePattern
 }
 
 func (w wish) find(name string) (resource.Request, bool) {
@@ -53,7 +53,7 @@ func (w wish) find(name string) (resource.Request, bool) {
 }
 
 // NewRequest reads a job's wishes. It fails on a name or value that the site cannot read.
-func NewRequest(s *site.Site, user *pb.User, spec *pb.JobSpec) (*Request, error) {
+func NewRequest(s *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request, error) {
 	r := &Request{user: user, spec: spec}
 	var err error
 	if r.hard, err = readWish(s, spec.GetHard()); err != nil {
@@ -73,7 +73,7 @@ func NewRequest(s *site.Site, user *pb.User, spec *pb.JobSpec) (*Request, error)
 	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && s.Checkpoints[name] == nil {
 		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
 	}
-	if a := s.Admissions[spec.Requisition.GetQueue()]; a != nil {
+	if a := s.Admissions[spec.QueueRequest.GetQueue()]; a != nil {
 		r.precedence = a.Priority
 	}
 	r.holders = holders(s, user, spec.Project)
@@ -89,7 +89,7 @@ func NewRequest(s *site.Site, user *pb.User, spec *pb.JobSpec) (*Request, error)
 	return r, nil
 }
 
-func readWish(s *site.Site, asked *pb.Wish) (wish, error) {
+func readWish(s *config.Cluster, asked *pb.ResourceRequest) (wish, error) {
 	resources, err := readResources(s, asked.GetResources())
 	if err != nil {
 		return wish{}, err
@@ -98,7 +98,7 @@ func readWish(s *site.Site, asked *pb.Wish) (wish, error) {
 	return wish{resources, queues}, err
 }
 
-func readResources(s *site.Site, asked []*pb.Resource) ([]resource.Request, error) {
+func readResources(s *config.Cluster, asked []*pb.Resource) ([]resource.Request, error) {
 	requests := make([]resource.Request, len(asked))
 	for i, item := range asked {
 		definition := s.Resources[item.Name]
@@ -113,18 +113,18 @@ func readResources(s *site.Site, asked []*pb.Resource) ([]resource.Request, erro
 	return requests, nil
 }
 
-func readQueues(texts []string) ([]site.QueuePattern, error) {
-	patterns := make([]site.QueuePattern, len(texts))
+func readQueues(texts []string) ([]config.QueuePattern, error) {
+	patterns := make([]config.QueuePattern, len(texts))
 	for i, text := range texts {
 		var err error
-		if patterns[i], err = site.ParseQueuePattern(text); err != nil {
+		if patterns[i], err = config.ParseQueuePattern(text); err != nil {
 			return nil, err
 		}
 	}
 	return patterns, nil
 }
 
-func (r *Request) readParallelism(s *site.Site, p *pb.Parallelism) error {
+func (r *Request) readParallelism(s *config.Cluster, p *pb.Parallelism) error {
 	if (len(p.Chunks) > 0) == (p.Environment != "" || len(p.Slots) > 0) {
 		return errors.New("a parallel job asks either for slots or for chunks")
 	}
@@ -170,14 +170,14 @@ const maxChunk = 1 << 20
 func isConsumed(r resource.Request) bool { return r.Consumption != resource.NotConsumed }
 
 // addUnasked works out what the job uses up, and what may keep it out.
-func (r *Request) addUnasked(s *site.Site) {
+func (r *Request) addUnasked(s *config.Cluster) {
 	for _, definition := range s.Unasked {
 		name := definition.Name
 		request, asked := r.hard.find(name)
 		if !asked {
 			request = resource.Request{Definition: definition, Value: definition.Default}
 		}
-		if name == site.Slots {
+		if name == config.Slots {
 			request.Value = resource.Count(1)
 		}
 		if isConsumed(request) && request.Number > 0 {
@@ -217,7 +217,7 @@ func (r *Request) TimeLimit() time.Duration {
 }
 
 // duration is how long it is taken to run, before its queue is known; 0 is for ever.
-func (r *Request) duration(s *site.Site) time.Duration {
+func (r *Request) duration(s *config.Cluster) time.Duration {
 	return cmp.Or(r.TimeLimit(), s.Scheduler.DefaultDuration)
 }
 
@@ -226,7 +226,7 @@ func (r *Request) demands() []*pb.Demand {
 	var demands []*pb.Demand
 	for _, request := range r.consumed {
 		// An infinite request fits only where there is no capacity to count it against.
-		if request.Name != site.Slots && !math.IsInf(request.Number, 0) {
+		if request.Name != config.Slots && !math.IsInf(request.Number, 0) {
 			demands = append(demands, &pb.Demand{Resource: request.Name, Amount: request.Number, PerJob: request.Consumption == resource.PerJob})
 		}
 	}

@@ -8,10 +8,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/policy/seeded"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -21,7 +21,7 @@ func newIdleBench(t *testing.T, hosts int) *bench {
 	for i := range hosts {
 		slots[fmt.Sprint("n", i+1)], b.Hosts[fmt.Sprint("n", i+1)] = 4, &sched.Condition{Connected: true}
 	}
-	b.config = b.config.With(site.AdmitAll(b.config, slots))
+	b.stored = b.stored.With(config.AdmitAll(b.stored, slots))
 	b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "smp", "slots 99999")
 	return b
 }

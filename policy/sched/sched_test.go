@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/policy/seeded"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -24,7 +24,7 @@ type failer interface{ Fatalf(string, ...any) }
 type bench struct {
 	*sched.Cluster
 	t       failer
-	config  site.Config
+	stored  config.Objects
 	backlog *sched.Backlog
 	last    id.Job
 	// running has what each job holds. A job's run has the job's number.
@@ -34,13 +34,13 @@ type bench struct {
 // newBench has hosts n1, n2 and so on, with so many slots in all.q.
 func newBench(t failer, slots ...int) *bench {
 	b := &bench{
-		Cluster: sched.NewCluster(nil), t: t, config: site.Config{}.With(site.Initial("head", "root")), backlog: sched.NewBacklog(),
+		Cluster: sched.NewCluster(nil), t: t, stored: config.Objects{}.With(config.Initial("head", "root")), backlog: sched.NewBacklog(),
 		running: map[id.Job]sched.Holding{},
 	}
 	b.Now = time.Unix(1e9, 0)
 	for i, n := range slots {
 		host := fmt.Sprint("n", i+1)
-		b.config = b.config.With(site.Admit(b.config, host, n))
+		b.stored = b.stored.With(config.Admit(b.stored, host, n))
 		b.Hosts[host] = &sched.Condition{Connected: true}
 	}
 	b.set(pb.Kind_KIND_QUEUE, "all.q")
@@ -49,24 +49,24 @@ func newBench(t failer, slots ...int) *bench {
 
 // set changes or makes an object. Each setting is "NAME VALUE".
 func (b *bench) set(kind pb.Kind, name string, settings ...string) {
-	old := b.config[site.Key{Kind: kind, Name: name}]
+	old := b.stored[config.Key{Kind: kind, Name: name}]
 	object := &pb.Object{Kind: kind, Name: name}
 	proto.Merge(object, old)
 	for _, line := range settings {
 		key, value, _ := strings.Cut(line, " ")
 		object.Settings = append(slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Name == key }), &pb.Setting{Name: key, Value: value})
 	}
-	changes, revised, _, err := site.Revise(b.config, []*pb.Change{{Old: old, New: object}})
+	changes, revised, _, err := config.Revise(b.stored, []*pb.Change{{Old: old, New: object}})
 	if err != nil {
 		b.t.Fatalf("%s %v: %v", name, settings, err)
 	}
-	b.config = b.config.With(changes)
+	b.stored = b.stored.With(changes)
 	b.SetSite(revised)
 }
 
 // job makes a spec. Each resource is "NAME=VALUE".
 func job(environment string, slots uint32, resources ...string) *pb.JobSpec {
-	spec := &pb.JobSpec{Hard: &pb.Wish{}}
+	spec := &pb.JobSpec{Hard: &pb.ResourceRequest{}}
 	if environment != "" {
 		spec.Parallelism = &pb.Parallelism{Environment: environment, Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/policy/place"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -15,14 +15,14 @@ type search struct {
 	*Cluster
 	request     *Request
 	outlook     outlook
-	environment *site.ParallelEnvironment
+	environment *config.ParallelEnvironment
 	notes       *notes // nil unless somebody asked why
 	quotaRooms  map[bucket]room
 }
 
 // candidate is a host on which the job could have something.
 type candidate struct {
-	host *site.Host
+	host *config.Host
 	room
 	queues []opening // the preferred first
 	rating rating
@@ -30,7 +30,7 @@ type candidate struct {
 
 // opening is a queue instance in which the job could have something.
 type opening struct {
-	*site.Instance
+	*config.Instance
 	room
 	// scriptOnly marks an instance that the job names only for its script.
 	scriptOnly bool
@@ -143,7 +143,7 @@ func (s *search) clusterWideLimit() int {
 		s.notes.add(nil, objection{pb.Obstacle_KIND_ACCESS, fmt.Sprintf("the user lists of parallel environment %q keep the job's owner out", e.Name)})
 		return 0
 	}
-	left := e.Slots - int(s.outlook.used(level{environment: e.Name}, site.Slots))
+	left := e.Slots - int(s.outlook.used(level{environment: e.Name}, config.Slots))
 	if left < fewest {
 		s.notes.add(nil, objection{pb.Obstacle_KIND_SLOTS,
 			fmt.Sprintf("parallel environment %q has %d of its %d slots free, and the job needs %d", e.Name, max(left, 0), e.Slots, fewest)})
@@ -190,10 +190,10 @@ func (s *search) candidates(wanted int) (found []candidate, all bool) {
 }
 
 // candidate has no queues if the job could have nothing on the host.
-func (s *search) candidate(host *site.Host, packing bool) candidate {
+func (s *search) candidate(host *config.Host, packing bool) candidate {
 	s.Work++
 	c := candidate{host: host, room: hostTier(host).room(s.request, s.outlook)}
-	used := s.outlook.used(level{host: host.Name}, site.Slots)
+	used := s.outlook.used(level{host: host.Name}, config.Slots)
 	if used > 0 && (s.request.spec.Parallelism.GetExclusive() || s.outlook.used(level{host: host.Name}, exclusiveUse) > 0) {
 		c.bound(0, exclusiveUse)
 	}
@@ -216,7 +216,7 @@ func (s *search) candidate(host *site.Host, packing bool) candidate {
 // compatible drops each queue that would suspend a preferred one, or be suspended by it: a job in both would stop itself.
 func compatible(queues []opening) []opening {
 	above := func(a, b opening) bool {
-		return slices.ContainsFunc(a.Subordinates, func(s site.Subordinate) bool { return s.Queue == b.Queue })
+		return slices.ContainsFunc(a.Subordinates, func(s config.Subordinate) bool { return s.Queue == b.Queue })
 	}
 	kept := queues[:0]
 	for _, o := range queues {
@@ -227,12 +227,12 @@ func compatible(queues []opening) []opening {
 	return kept
 }
 
-func (s *search) opening(c *candidate, instance *site.Instance) (opening, objection) {
+func (s *search) opening(c *candidate, instance *config.Instance) (opening, objection) {
 	r, at := s.request, spot{c.host, instance}
 	o := opening{Instance: instance, room: queueTier(instance).room(r, s.outlook), scriptOnly: !s.wanted(r.hard, instance)}
 	o.bound(c.slots, c.scarce)
 	if instance.SharesHost {
-		o.bound(max(c.host.Processors-int(s.outlook.used(level{host: instance.Host}, site.Slots)), 0), site.Slots)
+		o.bound(max(c.host.Processors-int(s.outlook.used(level{host: instance.Host}, config.Slots)), 0), config.Slots)
 	}
 	if r.reservation() != 0 {
 		reserved := s.reservedTier(instance.InstanceName).room(r, s.outlook)
@@ -271,9 +271,9 @@ func (s *search) whyFull(o opening, at spot) objection {
 		return objection{pb.Obstacle_KIND_SLOTS, "its host is in use, and one of the two jobs must have it to itself"}
 	case s.request.reservation() != 0:
 		return objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + o.scarce + " left there"}
-	case o.scarce != site.Slots:
+	case o.scarce != config.Slots:
 		return s.scarcity("it", o.scarce, at)
-	case s.outlook.used(queueTier(o.Instance).at, site.Slots) > float64(s.UsedSlots(o.InstanceName)):
+	case s.outlook.used(queueTier(o.Instance).at, config.Slots) > float64(s.UsedSlots(o.InstanceName)):
 		return objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
 	}
 	return noFreeSlot
@@ -336,12 +336,12 @@ func (c *candidate) shares(slots int, first bool) []*pb.Share {
 var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
 
 func (s *search) shares(limit int, candidates []candidate, hosts []place.Host) (shares []*pb.Share) {
-	rule, counts := site.Rule{Kind: site.FillUp}, s.request.spec.Parallelism.GetSlots()
+	rule, counts := config.Rule{Kind: config.FillUp}, s.request.spec.Parallelism.GetSlots()
 	switch {
 	case s.request.chunks != nil:
 		return s.placeChunks(candidates, hosts)
 	case counts == nil:
-		rule, counts = site.Rule{Kind: site.OneHost}, oneSlot
+		rule, counts = config.Rule{Kind: config.OneHost}, oneSlot
 	case s.environment != nil:
 		rule = s.environment.Rule
 	}

@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/policy/seeded"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -116,9 +116,9 @@ func TestTheShareTreeDividesByProjectAndMakesUpForThePast(t *testing.T) {
 		b := newBench(t, 16)
 		b.set(pb.Kind_KIND_PROJECT, "big")
 		b.set(pb.Kind_KIND_SCHEDULER, "global", "weight_tickets_share 1000")
-		b.Site.ShareTree = &site.ShareNode{Children: []*site.ShareNode{
-			{Name: "big", Shares: 75, Children: []*site.ShareNode{{Name: site.DefaultLeaf, Shares: 1}}},
-			{Name: site.DefaultLeaf, Shares: 25},
+		b.Site.ShareTree = &config.ShareNode{Children: []*config.ShareNode{
+			{Name: "big", Shares: 75, Children: []*config.ShareNode{{Name: config.DefaultLeaf, Shares: 1}}},
+			{Name: config.DefaultLeaf, Shares: 25},
 		}}
 		b.used("alice", "big", alicesPast)
 		b.used("bob", "big", time.Hour)
@@ -142,14 +142,14 @@ func TestNoQuotaIsEverExceeded(t *testing.T) {
 		b := newBench(t, 4, 4, 4)
 		b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "mpi", "allocation_rule "+rapid.SampledFrom([]string{"$fill_up", "$round_robin", "2"}).Draw(t, "rule"))
 		each, pair, host := rapid.IntRange(1, 9).Draw(t, "each user"), rapid.IntRange(0, 6).Draw(t, "n1 and n2"), rapid.IntRange(1, 4).Draw(t, "each host")
-		set := func(slots int, rule site.QuotaRule) *site.QuotaSet {
-			rule.Label, rule.Limits = fmt.Sprint(rule), []site.QuotaLimit{{Definition: b.Site.Resources[site.Slots], Value: resource.Count(slots)}}
-			return &site.QuotaSet{Rules: []*site.QuotaRule{&rule}}
+		set := func(slots int, rule config.QuotaRule) *config.QuotaSet {
+			rule.Label, rule.Limits = fmt.Sprint(rule), []config.QuotaLimit{{Definition: b.Site.Resources[config.Slots], Value: resource.Count(slots)}}
+			return &config.QuotaSet{Rules: []*config.QuotaRule{&rule}}
 		}
-		b.Site.Quotas = []*site.QuotaSet{
-			set(each, site.QuotaRule{Users: site.QuotaFilter{Include: []string{"*"}, Each: true}}),
-			set(pair, site.QuotaRule{Hosts: site.QuotaFilter{Exclude: []string{"n3"}}}),
-			set(host, site.QuotaRule{Hosts: site.QuotaFilter{Include: []string{"@allhosts"}, Each: true}}),
+		b.Site.Quotas = []*config.QuotaSet{
+			set(each, config.QuotaRule{Users: config.QuotaFilter{Include: []string{"*"}, Each: true}}),
+			set(pair, config.QuotaRule{Hosts: config.QuotaFilter{Exclude: []string{"n3"}}}),
+			set(host, config.QuotaRule{Hosts: config.QuotaFilter{Include: []string{"@allhosts"}, Each: true}}),
 		}
 		for range 6 {
 			spec := job("mpi", rapid.Uint32Range(1, 4).Draw(t, "fewest"))
@@ -157,7 +157,7 @@ func TestNoQuotaIsEverExceeded(t *testing.T) {
 			b.add(rapid.SampledFrom([]string{"alice", "bob"}).Draw(t, "user"), spec)
 		}
 		b.schedule()
-		on := func(host string) int { return b.UsedSlots(site.InstanceName{Queue: "all.q", Host: host}) }
+		on := func(host string) int { return b.UsedSlots(config.InstanceName{Queue: "all.q", Host: host}) }
 		if max(b.slotsOf("alice"), b.slotsOf("bob")) > each || on("n1")+on("n2") > pair || max(on("n1"), on("n2"), on("n3")) > host {
 			t.Fatalf("they hold %v", b.running)
 		}
@@ -192,7 +192,7 @@ func TestAnAdvanceReservationKeepsOutOnlyWhatWouldStillBeThere(t *testing.T) {
 
 func TestJobsOnOneHostGetDifferentGPUsAndCores(t *testing.T) {
 	b := newBench(t, 8)
-	b.config = b.config.With(site.Equip(b.config, "n1", 3))
+	b.stored = b.stored.With(config.Equip(b.stored, "n1", 3))
 	b.set(pb.Kind_KIND_QUEUE, "all.q")
 	b.Hosts["n1"].Load = map[string]resource.Value{"m_core": resource.Count(4), "m_socket": resource.Count(2)}
 	add := func(gpus string, cores uint32) {
@@ -226,9 +226,9 @@ func TestAJobNeverGetsAQueueAndItsSubordinateOnOneHost(t *testing.T) {
 
 func TestAWideJobIsReservedForWithinAQuotaAndHoldsUpNobodyOutsideIt(t *testing.T) {
 	b := newBench(t, 8)
-	b.Site.Quotas = []*site.QuotaSet{{Rules: []*site.QuotaRule{{
-		Label: "each", Users: site.QuotaFilter{Include: []string{"*"}, Each: true},
-		Limits: []site.QuotaLimit{{Definition: b.Site.Resources[site.Slots], Value: resource.Count(4)}},
+	b.Site.Quotas = []*config.QuotaSet{{Rules: []*config.QuotaRule{{
+		Label: "each", Users: config.QuotaFilter{Include: []string{"*"}, Each: true},
+		Limits: []config.QuotaLimit{{Definition: b.Site.Resources[config.Slots], Value: resource.Count(4)}},
 	}}}}
 	b.addMany("alice", 2, job("", 1))
 	b.wantStarts(1, 2)

@@ -3,7 +3,7 @@ package sched
 import (
 	"slices"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 )
 
 // branch is a node of the share tree, or one user under a default leaf, with what lies below it.
@@ -34,7 +34,7 @@ func (c *Cluster) growTree(active map[holder]bool) map[holder]*branch {
 		leaves[h] = nil
 		for _, node := range c.pathOf(h) {
 			name := node.Name
-			if name == site.DefaultLeaf {
+			if name == config.DefaultLeaf {
 				name += " " + h.user
 			}
 			at = at.child(name, node.Shares)
@@ -90,16 +90,16 @@ func (b *branch) divide(compensation float64) {
 
 // pathOf leads from below the root to where a user's jobs in a project count, or is nil.
 // That is within the project's node if there is one, and else outside every project's.
-func (c *Cluster) pathOf(h holder) []*site.ShareNode {
-	var find func(from *site.ShareNode, name string, leaf bool) []*site.ShareNode
-	find = func(from *site.ShareNode, name string, leaf bool) []*site.ShareNode {
+func (c *Cluster) pathOf(h holder) []*config.ShareNode {
+	var find func(from *config.ShareNode, name string, leaf bool) []*config.ShareNode
+	find = func(from *config.ShareNode, name string, leaf bool) []*config.ShareNode {
 		for _, child := range from.Children {
 			if child.Name == name && (!leaf || len(child.Children) == 0) {
-				return []*site.ShareNode{child}
+				return []*config.ShareNode{child}
 			}
 			if c.Site.Projects[child.Name] == nil {
 				if rest := find(child, name, leaf); rest != nil {
-					return append([]*site.ShareNode{child}, rest...)
+					return append([]*config.ShareNode{child}, rest...)
 				}
 			}
 		}
@@ -111,7 +111,7 @@ func (c *Cluster) pathOf(h holder) []*site.ShareNode {
 			return path
 		}
 	}
-	for _, name := range [...]string{h.user, site.DefaultLeaf} {
+	for _, name := range [...]string{h.user, config.DefaultLeaf} {
 		if rest := find(from, name, true); rest != nil {
 			return append(path, rest...)
 		}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 )
 
 // In a busy cluster most hosts with a free slot have too few slots, or too little memory, for many
@@ -64,7 +64,7 @@ func (s spares) covering(need amounts) (hosts int) {
 }
 
 // leftOn is never less than one job could have there now.
-func (c *Cluster) leftOn(host *site.Host) amounts {
+func (c *Cluster) leftOn(host *config.Host) amounts {
 	left, now := make(amounts, len(c.Site.Unasked)), c.present()
 	for i, d := range c.Site.Unasked {
 		within := func(t tier) float64 {
@@ -75,7 +75,7 @@ func (c *Cluster) leftOn(host *site.Host) amounts {
 		}
 		for _, instance := range host.Instances {
 			inQueue := within(queueTier(instance))
-			if instance.SharesHost && d.Name == site.Slots {
+			if instance.SharesHost && d.Name == config.Slots {
 				inQueue = min(inQueue, float64(max(host.Processors-c.UsedOn(host.Name), 0)))
 			}
 			left[i] += inQueue
@@ -104,9 +104,9 @@ func (s *search) fewestOnAHost() int {
 			fewest = min(fewest, chunk.SlotsPerHost)
 		}
 		return int(fewest)
-	case e != nil && e.Rule.Kind == site.OneHost:
+	case e != nil && e.Rule.Kind == config.OneHost:
 		return FewestSlots(s.request.spec)
-	case e != nil && e.Rule.Kind == site.FixedPerHost:
+	case e != nil && e.Rule.Kind == config.FixedPerHost:
 		return e.Rule.PerHost
 	}
 	return 1

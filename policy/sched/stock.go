@@ -3,7 +3,7 @@ package sched
 import (
 	"math"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -15,10 +15,10 @@ type Stock struct {
 }
 
 // Stocks lists those of a host and its queues or, with nil, those of the cluster as a whole.
-func (c *Cluster) Stocks(host *site.Host) (stocks []Stock) {
+func (c *Cluster) Stocks(host *config.Host) (stocks []Stock) {
 	add := func(t tier) {
 		for name := range t.capacities {
-			if name == site.Slots {
+			if name == config.Slots {
 				continue
 			}
 			if capacity, counted := t.capacity(c.Site.Resources[name]); counted && !math.IsInf(capacity, 0) {
@@ -38,10 +38,10 @@ func (c *Cluster) Stocks(host *site.Host) (stocks []Stock) {
 }
 
 // UsedInAll counts the slots that runs hold anywhere.
-func (c *Cluster) UsedInAll() int { return int(c.used[account{resource: site.Slots}]) }
+func (c *Cluster) UsedInAll() int { return int(c.used[account{resource: config.Slots}]) }
 
 // HostSlots is how many slots these queues of a host can fill at once.
-func HostSlots(host *site.Host, instances []*site.Instance) int {
+func HostSlots(host *config.Host, instances []*config.Instance) int {
 	own, shared := 0, 0
 	for _, instance := range instances {
 		if instance.SharesHost {
@@ -50,7 +50,7 @@ func HostSlots(host *site.Host, instances []*site.Instance) int {
 			own += instance.Slots
 		}
 	}
-	if limit, capped := host.Values[site.Slots]; capped {
+	if limit, capped := host.Values[config.Slots]; capped {
 		return int(min(float64(max(own, shared)), limit.Number))
 	}
 	return max(own, shared)

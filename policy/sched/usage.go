@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -45,7 +45,7 @@ func (c *Cluster) add(u usage, h Holding, sign float64) {
 		for _, at := range levels {
 			u.draw(at, sign*float64(s.Slots), allocation.Demands, i == 0)
 			if s.Gpus > 0 {
-				u.change(account{at, site.GPU}, sign*float64(s.Gpus))
+				u.change(account{at, config.GPU}, sign*float64(s.Gpus))
 			}
 		}
 		if allocation.Exclusive {
@@ -75,7 +75,7 @@ func device(host, kind string, number uint32) account {
 
 // draw counts one share, or with negative slots gives it back.
 func (u usage) draw(at level, slots float64, demands []*pb.Demand, first bool) {
-	u.change(account{at, site.Slots}, slots)
+	u.change(account{at, config.Slots}, slots)
 	for _, demand := range demands {
 		if !demand.PerJob {
 			u.change(account{at, demand.Resource}, slots*demand.Amount)

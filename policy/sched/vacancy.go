@@ -8,13 +8,13 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 )
 
 // rating is how much a host is preferred. Lower is better, field by field.
 type rating struct {
 	first, second float64
-	host          *site.Host
+	host          *config.Host
 }
 
 func (a rating) compare(b rating) int {
@@ -23,7 +23,7 @@ func (a rating) compare(b rating) int {
 
 // rate prefers the host with the least share of its slots taken. Packing prefers
 // the most, since filling hosts leaves whole ones for the chunks that need them.
-func (c *Cluster) rate(host *site.Host, used float64, seqNo int, packing bool) rating {
+func (c *Cluster) rate(host *config.Host, used float64, seqNo int, packing bool) rating {
 	r := rating{used / float64(max(slotsOf(host), 1)), float64(seqNo), host}
 	if packing {
 		r.first = -r.first
@@ -34,7 +34,7 @@ func (c *Cluster) rate(host *site.Host, used float64, seqNo int, packing bool) r
 	return r
 }
 
-func slotsOf(host *site.Host) (slots int) {
+func slotsOf(host *config.Host) (slots int) {
 	for _, instance := range host.Instances {
 		slots += instance.Slots
 	}
@@ -117,9 +117,9 @@ func newTree[Item any](less func(a, b Item) bool) *btree.BTreeG[Item] {
 	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
 }
 
-func (c *Cluster) hasFreeSlot(instance *site.Instance) bool {
+func (c *Cluster) hasFreeSlot(instance *config.Instance) bool {
 	onHost := c.UsedOn(instance.Host)
-	if most, capped := c.Site.Hosts[instance.Host].Values[site.Slots]; capped && float64(onHost+1) > most.Number {
+	if most, capped := c.Site.Hosts[instance.Host].Values[config.Slots]; capped && float64(onHost+1) > most.Number {
 		return false
 	}
 	if instance.SharesHost {

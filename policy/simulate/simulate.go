@@ -10,9 +10,9 @@ import (
 	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -33,14 +33,14 @@ type Outcome struct {
 }
 
 // Uniform is a new cluster with all of its slots on one host.
-func Uniform(slots int) site.Config {
-	config := site.Config{}.With(site.Initial("head", "root"))
-	config = config.With(site.Admit(config, "all", slots))
+func Uniform(slots int) config.Objects {
+	stored := config.Objects{}.With(config.Initial("head", "root"))
+	stored = stored.With(config.Admit(stored, "all", slots))
 	// The cap that a new cluster's environment has must not be what is measured.
-	mpi := config[site.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: "mpi"}]
-	settings := slices.DeleteFunc(slices.Clone(mpi.Settings), func(s *pb.Setting) bool { return s.Name == site.Slots })
-	roomy := &pb.Object{Kind: mpi.Kind, Name: mpi.Name, Settings: append(settings, &pb.Setting{Name: site.Slots, Value: strconv.Itoa(slots)})}
-	return config.With([]*pb.Change{{Old: mpi, New: roomy}})
+	mpi := stored[config.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: "mpi"}]
+	settings := slices.DeleteFunc(slices.Clone(mpi.Settings), func(s *pb.Setting) bool { return s.Name == config.Slots })
+	roomy := &pb.Object{Kind: mpi.Kind, Name: mpi.Name, Settings: append(settings, &pb.Setting{Name: config.Slots, Value: strconv.Itoa(slots)})}
+	return stored.With([]*pb.Change{{Old: mpi, New: roomy}})
 }
 
 // BoundedSlowdown is a job's time in the system over its run time, where a run counts as at least ten seconds.
@@ -54,7 +54,7 @@ type ending struct {
 }
 
 // Run gives an Outcome for each job, in their order. Every host is up, and reports no load.
-func Run(s *site.Site, jobs []Job, policy sched.Policy) []Outcome {
+func Run(s *config.Cluster, jobs []Job, policy sched.Policy) []Outcome {
 	cluster, backlog := sched.NewCluster(s), sched.NewBacklog()
 	backlog.Policy = policy
 	for host := range s.Hosts {

@@ -9,10 +9,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
 	"gridiron/policy/seeded"
 	"gridiron/policy/simulate"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -56,7 +56,7 @@ func easy(jobs []plain) []int {
 }
 
 func TestFirstComeIsTextbookEASY(t *testing.T) {
-	s, err := site.Compile(simulate.Uniform(machine))
+	s, err := config.Compile(simulate.Uniform(machine))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +70,7 @@ func TestFirstComeIsTextbookEASY(t *testing.T) {
 			jobs = append(jobs, simulate.Job{
 				Submitted: time.Unix(int64(1e9+now), 0), Runs: time.Duration(p.runs) * time.Second, User: &pb.User{Name: strconv.Itoa(now % 3)},
 				Spec: &pb.JobSpec{
-					Hard:        &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: strconv.Itoa(p.asks)}}},
+					Hard:        &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: strconv.Itoa(p.asks)}}},
 					Parallelism: &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: uint32(p.slots), Last: uint32(p.slots), Step: 1}}},
 				},
 			})

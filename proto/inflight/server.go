@@ -36,7 +36,7 @@ var connectionsOf = map[string]int{
 	rpc.Cluster_Logs_FullMethodName:      16,
 	rpc.Cluster_Broadcast_FullMethodName: 64,
 	rpc.Cluster_Inspect_FullMethodName:   128,
-	rpc.Courier_Get_FullMethodName:       16,
+	rpc.FileTransfer_Get_FullMethodName:  16,
 }
 
 // listings build their answers a page at a time, and hold the page for as long as their caller does not read.

@@ -174,7 +174,7 @@ func TestTheOverheadOfDecodingIsNotUnderestimated(t *testing.T) {
 	const many = 100_000
 	for name, request := range map[string]proto.Message{
 		"messages": &pb.SubmitRequest{Spec: &pb.JobSpec{Tasks: slices.Repeat([]*pb.Range{{}}, many)}},
-		"endings":  &pb.ImportRequest{Endings: slices.Repeat([]*pb.Ending{{Verdict: &pb.Verdict{}}}, many)},
+		"endings":  &pb.ImportRequest{Records: slices.Repeat([]*pb.AccountingRecord{{Verdict: &pb.Verdict{}}}, many)},
 		"words":    &pb.SubmitRequest{Spec: &pb.JobSpec{After: make([][]byte, many)}},
 		"numbers":  &pb.Hello{Runs: make([]uint64, many)},
 	} {

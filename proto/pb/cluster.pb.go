@@ -773,7 +773,7 @@ func (x *WatchRequest) GetAfter() uint64 {
 
 type WatchResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
-	Endings []*Ending              `protobuf:"bytes,1,rep,name=endings,proto3" json:"endings,omitempty"`
+	Records []*AccountingRecord    `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
 	// Some task has been given its slots: this is its first host.
 	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	// Nothing runs, and all that is left waits in the error state, for this reason.
@@ -812,9 +812,9 @@ func (*WatchResponse) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *WatchResponse) GetEndings() []*Ending {
+func (x *WatchResponse) GetRecords() []*AccountingRecord {
 	if x != nil {
-		return x.Endings
+		return x.Records
 	}
 	return nil
 }
@@ -1614,7 +1614,7 @@ func (x *AccountingRequest) GetNewest() uint32 {
 
 type AccountingResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Endings       []*Ending              `protobuf:"bytes,1,rep,name=endings,proto3" json:"endings,omitempty"`
+	Records       []*AccountingRecord    `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1649,9 +1649,9 @@ func (*AccountingResponse) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *AccountingResponse) GetEndings() []*Ending {
+func (x *AccountingResponse) GetRecords() []*AccountingRecord {
 	if x != nil {
-		return x.Endings
+		return x.Records
 	}
 	return nil
 }
@@ -2732,7 +2732,7 @@ type ImportRequest struct {
 	// As in ConfigureRequest.
 	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Its accounting, oldest first. Only a cluster that has had no job takes any.
-	Endings []*Ending `protobuf:"bytes,2,rep,name=endings,proto3" json:"endings,omitempty"`
+	Records []*AccountingRecord `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty"`
 	// Job numbers go on from here, if that is further.
 	LastJob uint64 `protobuf:"varint,3,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
 	// Change nothing.
@@ -2778,9 +2778,9 @@ func (x *ImportRequest) GetChanges() []*Change {
 	return nil
 }
 
-func (x *ImportRequest) GetEndings() []*Ending {
+func (x *ImportRequest) GetRecords() []*AccountingRecord {
 	if x != nil {
-		return x.Endings
+		return x.Records
 	}
 	return nil
 }
@@ -2904,9 +2904,9 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x04head\x18\x05 \x01(\tR\x04head\"6\n" +
 	"\fWatchRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\x04R\x05after\"\x80\x01\n" +
-	"\rWatchResponse\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\x12\x12\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\"\x8a\x01\n" +
+	"\rWatchResponse\x127\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12,\n" +
 	"\x05stuck\x18\x03 \x01(\v2\x16.gridiron.v1.TaskErrorR\x05stuck\"F\n" +
 	"\bSelector\x12\x10\n" +
@@ -3005,9 +3005,9 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x06by_end\x18\x0f \x01(\bR\x05byEnd\x12\x1c\n" +
 	"\tunstarted\x18\x10 \x01(\bR\tunstarted\x12\x14\n" +
 	"\x05after\x18\x11 \x01(\x04R\x05after\x12\x16\n" +
-	"\x06newest\x18\x12 \x01(\rR\x06newest\"C\n" +
-	"\x12AccountingResponse\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\";\n" +
+	"\x06newest\x18\x12 \x01(\rR\x06newest\"M\n" +
+	"\x12AccountingResponse\x127\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\";\n" +
 	"\x10GetConfigRequest\x12'\n" +
 	"\x05kinds\x18\x01 \x03(\x0e2\x11.gridiron.v1.KindR\x05kinds\"\x9e\x01\n" +
 	"\x11GetConfigResponse\x12+\n" +
@@ -3085,10 +3085,10 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05users\x18\x02 \x03(\tR\x05users\"{\n" +
 	"\x1aCancelReservationsResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x120\n" +
-	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xa1\x01\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xab\x01\n" +
 	"\rImportRequest\x12-\n" +
-	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x12-\n" +
-	"\aendings\x18\x02 \x03(\v2\x13.gridiron.v1.EndingR\aendings\x12\x19\n" +
+	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x127\n" +
+	"\arecords\x18\x02 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\x12\x19\n" +
 	"\blast_job\x18\x03 \x01(\x04R\alastJob\x12\x17\n" +
 	"\adry_run\x18\x04 \x01(\bR\x06dryRun\",\n" +
 	"\x0eImportResponse\x12\x1a\n" +
@@ -3154,7 +3154,7 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*ImportResponse)(nil),             // 42: gridiron.v1.ImportResponse
 	(*Obstacle)(nil),                   // 43: gridiron.v1.Obstacle
 	(*User)(nil),                       // 44: gridiron.v1.User
-	(*Ending)(nil),                     // 45: gridiron.v1.Ending
+	(*AccountingRecord)(nil),           // 45: gridiron.v1.AccountingRecord
 	(*TaskError)(nil),                  // 46: gridiron.v1.TaskError
 	(*Range)(nil),                      // 47: gridiron.v1.Range
 	(Hold)(0),                          // 48: gridiron.v1.Hold
@@ -3174,7 +3174,7 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	1,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
 	44, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
 	43, // 4: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	45, // 5: gridiron.v1.WatchResponse.endings:type_name -> gridiron.v1.Ending
+	45, // 5: gridiron.v1.WatchResponse.records:type_name -> gridiron.v1.AccountingRecord
 	46, // 6: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
 	47, // 7: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
 	2,  // 8: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
@@ -3194,7 +3194,7 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	47, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
 	53, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
 	53, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	45, // 25: gridiron.v1.AccountingResponse.endings:type_name -> gridiron.v1.Ending
+	45, // 25: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
 	54, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
 	7,  // 27: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
 	55, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
@@ -3212,7 +3212,7 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	7,  // 40: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
 	14, // 41: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
 	56, // 42: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	45, // 43: gridiron.v1.ImportRequest.endings:type_name -> gridiron.v1.Ending
+	45, // 43: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
 	44, // [44:44] is the sub-list for method output_type
 	44, // [44:44] is the sub-list for method input_type
 	44, // [44:44] is the sub-list for extension type_name

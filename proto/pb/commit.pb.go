@@ -89,11 +89,11 @@ type Commit struct {
 	// In place of the records, and of all before them.
 	Checkpoint *Checkpoint `protobuf:"bytes,3,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// Scripts and environments, under their SHA-256.
-	Blobs   []*StoreEntry `protobuf:"bytes,4,rep,name=blobs,proto3" json:"blobs,omitempty"`
-	Endings []*Ending     `protobuf:"bytes,5,rep,name=endings,proto3" json:"endings,omitempty"`
+	Blobs      []*StoreEntry       `protobuf:"bytes,4,rep,name=blobs,proto3" json:"blobs,omitempty"`
+	Accounting []*AccountingRecord `protobuf:"bytes,5,rep,name=accounting,proto3" json:"accounting,omitempty"`
 	// The sequence number of the last ending so far.
-	LastEnding uint64  `protobuf:"varint,6,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
-	Deeds      []*Deed `protobuf:"bytes,7,rep,name=deeds,proto3" json:"deeds,omitempty"`
+	LastSequence uint64        `protobuf:"varint,6,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
+	Audit        []*AuditEntry `protobuf:"bytes,7,rep,name=audit,proto3" json:"audit,omitempty"`
 	// Endings and deeds from before this may go.
 	KeepSince *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=keep_since,json=keepSince,proto3" json:"keep_since,omitempty"`
 	// Users may not see each other's jobs. Every server needs to know, for the mode of its accounting file.
@@ -162,23 +162,23 @@ func (x *Commit) GetBlobs() []*StoreEntry {
 	return nil
 }
 
-func (x *Commit) GetEndings() []*Ending {
+func (x *Commit) GetAccounting() []*AccountingRecord {
 	if x != nil {
-		return x.Endings
+		return x.Accounting
 	}
 	return nil
 }
 
-func (x *Commit) GetLastEnding() uint64 {
+func (x *Commit) GetLastSequence() uint64 {
 	if x != nil {
-		return x.LastEnding
+		return x.LastSequence
 	}
 	return 0
 }
 
-func (x *Commit) GetDeeds() []*Deed {
+func (x *Commit) GetAudit() []*AuditEntry {
 	if x != nil {
-		return x.Deeds
+		return x.Audit
 	}
 	return nil
 }
@@ -313,9 +313,9 @@ func (x *KeyedRow) GetRow() *Row {
 
 // How far a store has come.
 type Position struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Commit     uint64                 `protobuf:"varint,1,opt,name=commit,proto3" json:"commit,omitempty"`
-	LastEnding uint64                 `protobuf:"varint,2,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Commit       uint64                 `protobuf:"varint,1,opt,name=commit,proto3" json:"commit,omitempty"`
+	LastSequence uint64                 `protobuf:"varint,2,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
 	// For each bucket that a start reads whole: the sum of its entries' CRC-32C.
 	Sums map[string]uint64 `protobuf:"bytes,3,rep,name=sums,proto3" json:"sums,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// As in the last commit that said.
@@ -367,9 +367,9 @@ func (x *Position) GetCommit() uint64 {
 	return 0
 }
 
-func (x *Position) GetLastEnding() uint64 {
+func (x *Position) GetLastSequence() uint64 {
 	if x != nil {
-		return x.LastEnding
+		return x.LastSequence
 	}
 	return 0
 }
@@ -410,7 +410,7 @@ func (x *Position) GetRotations() uint32 {
 }
 
 // One entry of the audit log.
-type Deed struct {
+type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// Both empty for what the server did by itself.
@@ -421,20 +421,20 @@ type Deed struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Deed) Reset() {
-	*x = Deed{}
+func (x *AuditEntry) Reset() {
+	*x = AuditEntry{}
 	mi := &file_gridiron_v1_commit_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Deed) String() string {
+func (x *AuditEntry) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Deed) ProtoMessage() {}
+func (*AuditEntry) ProtoMessage() {}
 
-func (x *Deed) ProtoReflect() protoreflect.Message {
+func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_commit_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -446,33 +446,33 @@ func (x *Deed) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Deed.ProtoReflect.Descriptor instead.
-func (*Deed) Descriptor() ([]byte, []int) {
+// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
+func (*AuditEntry) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Deed) GetTime() *timestamppb.Timestamp {
+func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
 	}
 	return nil
 }
 
-func (x *Deed) GetUser() string {
+func (x *AuditEntry) GetUser() string {
 	if x != nil {
 		return x.User
 	}
 	return ""
 }
 
-func (x *Deed) GetHost() string {
+func (x *AuditEntry) GetHost() string {
 	if x != nil {
 		return x.Host
 	}
 	return ""
 }
 
-func (x *Deed) GetWhat() string {
+func (x *AuditEntry) GetWhat() string {
 	if x != nil {
 		return x.What
 	}
@@ -483,7 +483,7 @@ func (x *Deed) GetWhat() string {
 type CopyPart struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Header  *CopyHeader            `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Endings []*Ending              `protobuf:"bytes,2,rep,name=endings,proto3" json:"endings,omitempty"`
+	Records []*AccountingRecord    `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty"`
 	Bucket  string                 `protobuf:"bytes,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
 	Entries []*StoreEntry          `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
 	// This comes before the endings.
@@ -529,9 +529,9 @@ func (x *CopyPart) GetHeader() *CopyHeader {
 	return nil
 }
 
-func (x *CopyPart) GetEndings() []*Ending {
+func (x *CopyPart) GetRecords() []*AccountingRecord {
 	if x != nil {
-		return x.Endings
+		return x.Records
 	}
 	return nil
 }
@@ -807,7 +807,7 @@ func (x *AuditRequest) GetSince() *timestamppb.Timestamp {
 
 type AuditResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Deeds         []*Deed                `protobuf:"bytes,1,rep,name=deeds,proto3" json:"deeds,omitempty"`
+	Entries       []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -842,9 +842,9 @@ func (*AuditResponse) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_commit_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *AuditResponse) GetDeeds() []*Deed {
+func (x *AuditResponse) GetEntries() []*AuditEntry {
 	if x != nil {
-		return x.Deeds
+		return x.Entries
 	}
 	return nil
 }
@@ -853,18 +853,19 @@ var File_gridiron_v1_commit_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/commit.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/record.proto\x1a\x15gridiron/v1/run.proto\"\xc1\x03\n" +
+	"\x18gridiron/v1/commit.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/record.proto\x1a\x15gridiron/v1/run.proto\"\xdb\x03\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12-\n" +
 	"\arecords\x18\x02 \x03(\v2\x13.gridiron.v1.RecordR\arecords\x127\n" +
 	"\n" +
 	"checkpoint\x18\x03 \x01(\v2\x17.gridiron.v1.CheckpointR\n" +
 	"checkpoint\x12-\n" +
-	"\x05blobs\x18\x04 \x03(\v2\x17.gridiron.v1.StoreEntryR\x05blobs\x12-\n" +
-	"\aendings\x18\x05 \x03(\v2\x13.gridiron.v1.EndingR\aendings\x12\x1f\n" +
-	"\vlast_ending\x18\x06 \x01(\x04R\n" +
-	"lastEnding\x12'\n" +
-	"\x05deeds\x18\a \x03(\v2\x11.gridiron.v1.DeedR\x05deeds\x129\n" +
+	"\x05blobs\x18\x04 \x03(\v2\x17.gridiron.v1.StoreEntryR\x05blobs\x12=\n" +
+	"\n" +
+	"accounting\x18\x05 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
+	"accounting\x12#\n" +
+	"\rlast_sequence\x18\x06 \x01(\x04R\flastSequence\x12-\n" +
+	"\x05audit\x18\a \x03(\v2\x17.gridiron.v1.AuditEntryR\x05audit\x129\n" +
 	"\n" +
 	"keep_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tkeepSince\x12&\n" +
 	"\fprivate_jobs\x18\t \x01(\bH\x00R\vprivateJobs\x88\x01\x01\x12\x1b\n" +
@@ -877,11 +878,10 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\x06unused\x18\x02 \x03(\fR\x06unused\"@\n" +
 	"\bKeyedRow\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\"\n" +
-	"\x03row\x18\x02 \x01(\v2\x10.gridiron.v1.RowR\x03row\"\xde\x02\n" +
+	"\x03row\x18\x02 \x01(\v2\x10.gridiron.v1.RowR\x03row\"\xe2\x02\n" +
 	"\bPosition\x12\x16\n" +
-	"\x06commit\x18\x01 \x01(\x04R\x06commit\x12\x1f\n" +
-	"\vlast_ending\x18\x02 \x01(\x04R\n" +
-	"lastEnding\x123\n" +
+	"\x06commit\x18\x01 \x01(\x04R\x06commit\x12#\n" +
+	"\rlast_sequence\x18\x02 \x01(\x04R\flastSequence\x123\n" +
 	"\x04sums\x18\x03 \x03(\v2\x1f.gridiron.v1.Position.SumsEntryR\x04sums\x12&\n" +
 	"\fprivate_jobs\x18\x04 \x01(\bH\x00R\vprivateJobs\x88\x01\x01\x127\n" +
 	"\n" +
@@ -892,15 +892,16 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\tSumsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B\x0f\n" +
-	"\r_private_jobs\"r\n" +
-	"\x04Deed\x12.\n" +
+	"\r_private_jobs\"x\n" +
+	"\n" +
+	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x12\n" +
-	"\x04what\x18\x04 \x01(\tR\x04what\"\xf2\x01\n" +
+	"\x04what\x18\x04 \x01(\tR\x04what\"\xfc\x01\n" +
 	"\bCopyPart\x12/\n" +
-	"\x06header\x18\x01 \x01(\v2\x17.gridiron.v1.CopyHeaderR\x06header\x12-\n" +
-	"\aendings\x18\x02 \x03(\v2\x13.gridiron.v1.EndingR\aendings\x12\x16\n" +
+	"\x06header\x18\x01 \x01(\v2\x17.gridiron.v1.CopyHeaderR\x06header\x127\n" +
+	"\arecords\x18\x02 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\x12\x16\n" +
 	"\x06bucket\x18\x03 \x01(\tR\x06bucket\x121\n" +
 	"\aentries\x18\x04 \x03(\v2\x17.gridiron.v1.StoreEntryR\aentries\x12;\n" +
 	"\n" +
@@ -920,9 +921,9 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\x0f\n" +
 	"\rBackupRequest\"@\n" +
 	"\fAuditRequest\x120\n" +
-	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"8\n" +
-	"\rAuditResponse\x12'\n" +
-	"\x05deeds\x18\x01 \x03(\v2\x11.gridiron.v1.DeedR\x05deeds*l\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"B\n" +
+	"\rAuditResponse\x121\n" +
+	"\aentries\x18\x01 \x03(\v2\x17.gridiron.v1.AuditEntryR\aentries*l\n" +
 	"\n" +
 	"Membership\x12\x1a\n" +
 	"\x16MEMBERSHIP_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -950,7 +951,7 @@ var file_gridiron_v1_commit_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 2: gridiron.v1.Checkpoint
 	(*KeyedRow)(nil),              // 3: gridiron.v1.KeyedRow
 	(*Position)(nil),              // 4: gridiron.v1.Position
-	(*Deed)(nil),                  // 5: gridiron.v1.Deed
+	(*AuditEntry)(nil),            // 5: gridiron.v1.AuditEntry
 	(*CopyPart)(nil),              // 6: gridiron.v1.CopyPart
 	(*CopyAccounting)(nil),        // 7: gridiron.v1.CopyAccounting
 	(*CopyHeader)(nil),            // 8: gridiron.v1.CopyHeader
@@ -960,7 +961,7 @@ var file_gridiron_v1_commit_proto_goTypes = []any{
 	(*AuditResponse)(nil),         // 12: gridiron.v1.AuditResponse
 	nil,                           // 13: gridiron.v1.Position.SumsEntry
 	(*Record)(nil),                // 14: gridiron.v1.Record
-	(*Ending)(nil),                // 15: gridiron.v1.Ending
+	(*AccountingRecord)(nil),      // 15: gridiron.v1.AccountingRecord
 	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 	(*Row)(nil),                   // 17: gridiron.v1.Row
 }
@@ -968,21 +969,21 @@ var file_gridiron_v1_commit_proto_depIdxs = []int32{
 	14, // 0: gridiron.v1.Commit.records:type_name -> gridiron.v1.Record
 	2,  // 1: gridiron.v1.Commit.checkpoint:type_name -> gridiron.v1.Checkpoint
 	9,  // 2: gridiron.v1.Commit.blobs:type_name -> gridiron.v1.StoreEntry
-	15, // 3: gridiron.v1.Commit.endings:type_name -> gridiron.v1.Ending
-	5,  // 4: gridiron.v1.Commit.deeds:type_name -> gridiron.v1.Deed
+	15, // 3: gridiron.v1.Commit.accounting:type_name -> gridiron.v1.AccountingRecord
+	5,  // 4: gridiron.v1.Commit.audit:type_name -> gridiron.v1.AuditEntry
 	16, // 5: gridiron.v1.Commit.keep_since:type_name -> google.protobuf.Timestamp
 	3,  // 6: gridiron.v1.Checkpoint.rows:type_name -> gridiron.v1.KeyedRow
 	17, // 7: gridiron.v1.KeyedRow.row:type_name -> gridiron.v1.Row
 	13, // 8: gridiron.v1.Position.sums:type_name -> gridiron.v1.Position.SumsEntry
 	0,  // 9: gridiron.v1.Position.membership:type_name -> gridiron.v1.Membership
-	16, // 10: gridiron.v1.Deed.time:type_name -> google.protobuf.Timestamp
+	16, // 10: gridiron.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
 	8,  // 11: gridiron.v1.CopyPart.header:type_name -> gridiron.v1.CopyHeader
-	15, // 12: gridiron.v1.CopyPart.endings:type_name -> gridiron.v1.Ending
+	15, // 12: gridiron.v1.CopyPart.records:type_name -> gridiron.v1.AccountingRecord
 	9,  // 13: gridiron.v1.CopyPart.entries:type_name -> gridiron.v1.StoreEntry
 	7,  // 14: gridiron.v1.CopyPart.accounting:type_name -> gridiron.v1.CopyAccounting
 	16, // 15: gridiron.v1.CopyHeader.taken:type_name -> google.protobuf.Timestamp
 	16, // 16: gridiron.v1.AuditRequest.since:type_name -> google.protobuf.Timestamp
-	5,  // 17: gridiron.v1.AuditResponse.deeds:type_name -> gridiron.v1.Deed
+	5,  // 17: gridiron.v1.AuditResponse.entries:type_name -> gridiron.v1.AuditEntry
 	18, // [18:18] is the sub-list for method output_type
 	18, // [18:18] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name

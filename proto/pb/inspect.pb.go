@@ -186,7 +186,7 @@ type Inspection struct {
 	// Why this tells nothing, or has no stacks.
 	Problem   string     `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
 	Processes []*Process `protobuf:"bytes,4,rep,name=processes,proto3" json:"processes,omitempty"`
-	Vitals    *Vitals    `protobuf:"bytes,5,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Health    *RunHealth `protobuf:"bytes,5,opt,name=health,proto3" json:"health,omitempty"`
 	// The host's place among the run's: 0 for the first.
 	Position uint32 `protobuf:"varint,6,opt,name=position,proto3" json:"position,omitempty"`
 	// The task is one of an array.
@@ -253,9 +253,9 @@ func (x *Inspection) GetProcesses() []*Process {
 	return nil
 }
 
-func (x *Inspection) GetVitals() *Vitals {
+func (x *Inspection) GetHealth() *RunHealth {
 	if x != nil {
-		return x.Vitals
+		return x.Health
 	}
 	return nil
 }
@@ -607,14 +607,14 @@ const file_gridiron_v1_inspect_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x16\n" +
 	"\x06stacks\x18\x02 \x01(\bR\x06stacks\x12\x18\n" +
 	"\athreads\x18\x03 \x01(\bR\athreads\x12\x1c\n" +
-	"\tlaunchers\x18\x04 \x01(\bR\tlaunchers\"\xe1\x01\n" +
+	"\tlaunchers\x18\x04 \x01(\bR\tlaunchers\"\xe4\x01\n" +
 	"\n" +
 	"Inspection\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
 	"\aproblem\x18\x03 \x01(\tR\aproblem\x122\n" +
-	"\tprocesses\x18\x04 \x03(\v2\x14.gridiron.v1.ProcessR\tprocesses\x12+\n" +
-	"\x06vitals\x18\x05 \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\x12\x1a\n" +
+	"\tprocesses\x18\x04 \x03(\v2\x14.gridiron.v1.ProcessR\tprocesses\x12.\n" +
+	"\x06health\x18\x05 \x01(\v2\x16.gridiron.v1.RunHealthR\x06health\x12\x1a\n" +
 	"\bposition\x18\x06 \x01(\rR\bposition\x12\x14\n" +
 	"\x05array\x18\a \x01(\bR\x05array\"\xe8\x02\n" +
 	"\aProcess\x12\x10\n" +
@@ -670,14 +670,14 @@ var file_gridiron_v1_inspect_proto_goTypes = []any{
 	(*BroadcastResponse)(nil),   // 5: gridiron.v1.BroadcastResponse
 	(*Snapshot)(nil),            // 6: gridiron.v1.Snapshot
 	nil,                         // 7: gridiron.v1.BroadcastResponse.ProblemsEntry
-	(*Vitals)(nil),              // 8: gridiron.v1.Vitals
+	(*RunHealth)(nil),           // 8: gridiron.v1.RunHealth
 	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
 	(*Stack)(nil),               // 10: gridiron.v1.Stack
 	(*Piece)(nil),               // 11: gridiron.v1.Piece
 }
 var file_gridiron_v1_inspect_proto_depIdxs = []int32{
 	3,  // 0: gridiron.v1.Inspection.processes:type_name -> gridiron.v1.Process
-	8,  // 1: gridiron.v1.Inspection.vitals:type_name -> gridiron.v1.Vitals
+	8,  // 1: gridiron.v1.Inspection.health:type_name -> gridiron.v1.RunHealth
 	9,  // 2: gridiron.v1.Process.cpu:type_name -> google.protobuf.Duration
 	9,  // 3: gridiron.v1.Process.idle:type_name -> google.protobuf.Duration
 	10, // 4: gridiron.v1.Process.stacks:type_name -> gridiron.v1.Stack

@@ -754,8 +754,8 @@ type JobSpec struct {
 	// How many tasks may run at once; 0 is no limit.
 	TaskConcurrency uint32 `protobuf:"varint,5,opt,name=task_concurrency,json=taskConcurrency,proto3" json:"task_concurrency,omitempty"`
 	// What a place must offer, and what it should.
-	Hard *Wish `protobuf:"bytes,6,opt,name=hard,proto3" json:"hard,omitempty"`
-	Soft *Wish `protobuf:"bytes,7,opt,name=soft,proto3" json:"soft,omitempty"`
+	Hard *ResourceRequest `protobuf:"bytes,6,opt,name=hard,proto3" json:"hard,omitempty"`
+	Soft *ResourceRequest `protobuf:"bytes,7,opt,name=soft,proto3" json:"soft,omitempty"`
 	// Patterns for the queue instance that runs the script.
 	MasterQueues []string `protobuf:"bytes,8,rep,name=master_queues,json=masterQueues,proto3" json:"master_queues,omitempty"`
 	// Absent for a job of one slot.
@@ -801,7 +801,7 @@ type JobSpec struct {
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Present for a job that enters one queue when it is submitted. The server
 	// then works out hard, parallelism, limits and nice from it.
-	Requisition *Requisition `protobuf:"bytes,31,opt,name=requisition,proto3" json:"requisition,omitempty"`
+	QueueRequest *QueueRequest `protobuf:"bytes,31,opt,name=queue_request,json=queueRequest,proto3" json:"queue_request,omitempty"`
 	// These take the place of the queue's limits of the same kinds.
 	Limits []*Limit `protobuf:"bytes,32,rep,name=limits,proto3" json:"limits,omitempty"`
 	Nice   uint32   `protobuf:"varint,33,opt,name=nice,proto3" json:"nice,omitempty"`
@@ -893,14 +893,14 @@ func (x *JobSpec) GetTaskConcurrency() uint32 {
 	return 0
 }
 
-func (x *JobSpec) GetHard() *Wish {
+func (x *JobSpec) GetHard() *ResourceRequest {
 	if x != nil {
 		return x.Hard
 	}
 	return nil
 }
 
-func (x *JobSpec) GetSoft() *Wish {
+func (x *JobSpec) GetSoft() *ResourceRequest {
 	if x != nil {
 		return x.Soft
 	}
@@ -1075,9 +1075,9 @@ func (x *JobSpec) GetDeadline() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *JobSpec) GetRequisition() *Requisition {
+func (x *JobSpec) GetQueueRequest() *QueueRequest {
 	if x != nil {
-		return x.Requisition
+		return x.QueueRequest
 	}
 	return nil
 }
@@ -1161,7 +1161,7 @@ func (x *JobSpec) GetCountedIn() string {
 
 // A queue, and amounts for the job as a whole, which the queue bounds and fills
 // in. Package policy/requisition declares the resources.
-type Requisition struct {
+type QueueRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for the cluster's default. The server follows routes, and writes the queue that the job is in.
 	Queue     string      `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -1173,20 +1173,20 @@ type Requisition struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Requisition) Reset() {
-	*x = Requisition{}
+func (x *QueueRequest) Reset() {
+	*x = QueueRequest{}
 	mi := &file_gridiron_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Requisition) String() string {
+func (x *QueueRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Requisition) ProtoMessage() {}
+func (*QueueRequest) ProtoMessage() {}
 
-func (x *Requisition) ProtoReflect() protoreflect.Message {
+func (x *QueueRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1198,33 +1198,33 @@ func (x *Requisition) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Requisition.ProtoReflect.Descriptor instead.
-func (*Requisition) Descriptor() ([]byte, []int) {
+// Deprecated: Use QueueRequest.ProtoReflect.Descriptor instead.
+func (*QueueRequest) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Requisition) GetQueue() string {
+func (x *QueueRequest) GetQueue() string {
 	if x != nil {
 		return x.Queue
 	}
 	return ""
 }
 
-func (x *Requisition) GetResources() []*Resource {
+func (x *QueueRequest) GetResources() []*Resource {
 	if x != nil {
 		return x.Resources
 	}
 	return nil
 }
 
-func (x *Requisition) GetDefaults() []*Resource {
+func (x *QueueRequest) GetDefaults() []*Resource {
 	if x != nil {
 		return x.Defaults
 	}
 	return nil
 }
 
-func (x *Requisition) GetFirstQueue() string {
+func (x *QueueRequest) GetFirstQueue() string {
 	if x != nil {
 		return x.FirstQueue
 	}
@@ -2000,7 +2000,7 @@ func (x *Transfer) GetRemote() *HostPath {
 	return nil
 }
 
-type Wish struct {
+type ResourceRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Resources []*Resource            `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	// Patterns: QUEUE, QUEUE@HOST or QUEUE@@GROUP. Any one of them will do.
@@ -2009,20 +2009,20 @@ type Wish struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Wish) Reset() {
-	*x = Wish{}
+func (x *ResourceRequest) Reset() {
+	*x = ResourceRequest{}
 	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Wish) String() string {
+func (x *ResourceRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Wish) ProtoMessage() {}
+func (*ResourceRequest) ProtoMessage() {}
 
-func (x *Wish) ProtoReflect() protoreflect.Message {
+func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2034,19 +2034,19 @@ func (x *Wish) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Wish.ProtoReflect.Descriptor instead.
-func (*Wish) Descriptor() ([]byte, []int) {
+// Deprecated: Use ResourceRequest.ProtoReflect.Descriptor instead.
+func (*ResourceRequest) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *Wish) GetResources() []*Resource {
+func (x *ResourceRequest) GetResources() []*Resource {
 	if x != nil {
 		return x.Resources
 	}
 	return nil
 }
 
-func (x *Wish) GetQueues() []string {
+func (x *ResourceRequest) GetQueues() []string {
 	if x != nil {
 		return x.Queues
 	}
@@ -2813,15 +2813,15 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x12\n" +
 	"\x04gids\x18\x06 \x03(\rR\x04gids\"\x11\n" +
-	"\x0fNameServiceAway\"\xa1\r\n" +
+	"\x0fNameServiceAway\"\xbb\r\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
 	"\x05files\x18\x03 \x01(\v2\x12.gridiron.v1.FilesR\x05files\x12(\n" +
 	"\x05tasks\x18\x04 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12)\n" +
-	"\x10task_concurrency\x18\x05 \x01(\rR\x0ftaskConcurrency\x12%\n" +
-	"\x04hard\x18\x06 \x01(\v2\x11.gridiron.v1.WishR\x04hard\x12%\n" +
-	"\x04soft\x18\a \x01(\v2\x11.gridiron.v1.WishR\x04soft\x12#\n" +
+	"\x10task_concurrency\x18\x05 \x01(\rR\x0ftaskConcurrency\x120\n" +
+	"\x04hard\x18\x06 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04hard\x120\n" +
+	"\x04soft\x18\a \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04soft\x12#\n" +
 	"\rmaster_queues\x18\b \x03(\tR\fmasterQueues\x12:\n" +
 	"\vparallelism\x18\t \x01(\v2\x18.gridiron.v1.ParallelismR\vparallelism\x12\x14\n" +
 	"\x05after\x18\n" +
@@ -2850,8 +2850,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12\x14\n" +
 	"\x05share\x18\x1c \x01(\rR\x05share\x12)\n" +
 	"\x10override_tickets\x18\x1d \x01(\rR\x0foverrideTickets\x126\n" +
-	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12:\n" +
-	"\vrequisition\x18\x1f \x01(\v2\x18.gridiron.v1.RequisitionR\vrequisition\x12*\n" +
+	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12>\n" +
+	"\rqueue_request\x18\x1f \x01(\v2\x19.gridiron.v1.QueueRequestR\fqueueRequest\x12*\n" +
 	"\x06limits\x18  \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x12\x12\n" +
 	"\x04nice\x18! \x01(\rR\x04nice\x12;\n" +
 	"\fdependencies\x18\" \x03(\v2\x17.gridiron.v1.DependencyR\fdependencies\x127\n" +
@@ -2869,8 +2869,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"submitHost\x12\x1d\n" +
 	"\n" +
 	"counted_in\x183 \x01(\tR\tcountedInB\r\n" +
-	"\v_rerunnable\"\xac\x01\n" +
-	"\vRequisition\x12\x14\n" +
+	"\v_rerunnable\"\xad\x01\n" +
+	"\fQueueRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x123\n" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x121\n" +
 	"\bdefaults\x18\x03 \x03(\v2\x15.gridiron.v1.ResourceR\bdefaults\x12\x1f\n" +
@@ -2972,8 +2972,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x06_umask\"O\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\fR\x05local\x12-\n" +
-	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"S\n" +
-	"\x04Wish\x123\n" +
+	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"^\n" +
+	"\x0fResourceRequest\x123\n" +
 	"\tresources\x18\x01 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x16\n" +
 	"\x06queues\x18\x02 \x03(\tR\x06queues\"4\n" +
 	"\bResource\x12\x12\n" +
@@ -3132,7 +3132,7 @@ var file_gridiron_v1_job_proto_goTypes = []any{
 	(*User)(nil),                  // 8: gridiron.v1.User
 	(*NameServiceAway)(nil),       // 9: gridiron.v1.NameServiceAway
 	(*JobSpec)(nil),               // 10: gridiron.v1.JobSpec
-	(*Requisition)(nil),           // 11: gridiron.v1.Requisition
+	(*QueueRequest)(nil),          // 11: gridiron.v1.QueueRequest
 	(*Dependency)(nil),            // 12: gridiron.v1.Dependency
 	(*Limit)(nil),                 // 13: gridiron.v1.Limit
 	(*Checkpointing)(nil),         // 14: gridiron.v1.Checkpointing
@@ -3143,7 +3143,7 @@ var file_gridiron_v1_job_proto_goTypes = []any{
 	(*HostPath)(nil),              // 19: gridiron.v1.HostPath
 	(*Files)(nil),                 // 20: gridiron.v1.Files
 	(*Transfer)(nil),              // 21: gridiron.v1.Transfer
-	(*Wish)(nil),                  // 22: gridiron.v1.Wish
+	(*ResourceRequest)(nil),       // 22: gridiron.v1.ResourceRequest
 	(*Resource)(nil),              // 23: gridiron.v1.Resource
 	(*Parallelism)(nil),           // 24: gridiron.v1.Parallelism
 	(*Chunk)(nil),                 // 25: gridiron.v1.Chunk
@@ -3161,8 +3161,8 @@ var file_gridiron_v1_job_proto_depIdxs = []int32{
 	18, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
 	20, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
 	17, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	22, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.Wish
-	22, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.Wish
+	22, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.ResourceRequest
+	22, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.ResourceRequest
 	24, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
 	33, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
 	30, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
@@ -3171,12 +3171,12 @@ var file_gridiron_v1_job_proto_depIdxs = []int32{
 	14, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
 	15, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
 	33, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	11, // 13: gridiron.v1.JobSpec.requisition:type_name -> gridiron.v1.Requisition
+	11, // 13: gridiron.v1.JobSpec.queue_request:type_name -> gridiron.v1.QueueRequest
 	13, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
 	12, // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
 	12, // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
-	23, // 17: gridiron.v1.Requisition.resources:type_name -> gridiron.v1.Resource
-	23, // 18: gridiron.v1.Requisition.defaults:type_name -> gridiron.v1.Resource
+	23, // 17: gridiron.v1.QueueRequest.resources:type_name -> gridiron.v1.Resource
+	23, // 18: gridiron.v1.QueueRequest.defaults:type_name -> gridiron.v1.Resource
 	3,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
 	4,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
 	34, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
@@ -3193,7 +3193,7 @@ var file_gridiron_v1_job_proto_depIdxs = []int32{
 	21, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
 	21, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
 	19, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
-	23, // 35: gridiron.v1.Wish.resources:type_name -> gridiron.v1.Resource
+	23, // 35: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
 	17, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
 	25, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
 	23, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource

@@ -287,8 +287,8 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x82
 		}
 	}
-	if m.Requisition != nil {
-		size, err := m.Requisition.MarshalToSizedBufferVT(dAtA[:i])
+	if m.QueueRequest != nil {
+		size, err := m.QueueRequest.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
 			return 0, err
 		}
@@ -593,7 +593,7 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-func (m *Requisition) MarshalVT() (dAtA []byte, err error) {
+func (m *QueueRequest) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
 	}
@@ -606,12 +606,12 @@ func (m *Requisition) MarshalVT() (dAtA []byte, err error) {
 	return dAtA[:n], nil
 }
 
-func (m *Requisition) MarshalToVT(dAtA []byte) (int, error) {
+func (m *QueueRequest) MarshalToVT(dAtA []byte) (int, error) {
 	size := m.SizeVT()
 	return m.MarshalToSizedBufferVT(dAtA[:size])
 }
 
-func (m *Requisition) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+func (m *QueueRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m == nil {
 		return 0, nil
 	}
@@ -1364,7 +1364,7 @@ func (m *Transfer) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-func (m *Wish) MarshalVT() (dAtA []byte, err error) {
+func (m *ResourceRequest) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
 	}
@@ -1377,12 +1377,12 @@ func (m *Wish) MarshalVT() (dAtA []byte, err error) {
 	return dAtA[:n], nil
 }
 
-func (m *Wish) MarshalToVT(dAtA []byte) (int, error) {
+func (m *ResourceRequest) MarshalToVT(dAtA []byte) (int, error) {
 	size := m.SizeVT()
 	return m.MarshalToSizedBufferVT(dAtA[:size])
 }
 
-func (m *Wish) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+func (m *ResourceRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m == nil {
 		return 0, nil
 	}
@@ -2316,8 +2316,8 @@ func (m *JobSpec) SizeVT() (n int) {
 		l = (*timestamppb.Timestamp)(m.Deadline).SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Requisition != nil {
-		l = m.Requisition.SizeVT()
+	if m.QueueRequest != nil {
+		l = m.QueueRequest.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if len(m.Limits) > 0 {
@@ -2374,7 +2374,7 @@ func (m *JobSpec) SizeVT() (n int) {
 	return n
 }
 
-func (m *Requisition) SizeVT() (n int) {
+func (m *QueueRequest) SizeVT() (n int) {
 	if m == nil {
 		return 0
 	}
@@ -2685,7 +2685,7 @@ func (m *Transfer) SizeVT() (n int) {
 	return n
 }
 
-func (m *Wish) SizeVT() (n int) {
+func (m *ResourceRequest) SizeVT() (n int) {
 	if m == nil {
 		return 0
 	}

@@ -517,7 +517,7 @@ type Report struct {
 	//	*Report_Ready
 	//	*Report_Begun
 	//	*Report_Result
-	//	*Report_Parcel
+	//	*Report_Delivery
 	Report        isReport_Report `protobuf_oneof:"report"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -605,10 +605,10 @@ func (x *Report) GetResult() *Result {
 	return nil
 }
 
-func (x *Report) GetParcel() *Parcel {
+func (x *Report) GetDelivery() *Delivery {
 	if x != nil {
-		if x, ok := x.Report.(*Report_Parcel); ok {
-			return x.Parcel
+		if x, ok := x.Report.(*Report_Delivery); ok {
+			return x.Delivery
 		}
 	}
 	return nil
@@ -640,9 +640,9 @@ type Report_Result struct {
 	Result *Result `protobuf:"bytes,5,opt,name=result,proto3,oneof"`
 }
 
-type Report_Parcel struct {
+type Report_Delivery struct {
 	// The run and the outputs alone: some have arrived since, or have another problem.
-	Parcel *Parcel `protobuf:"bytes,6,opt,name=parcel,proto3,oneof"`
+	Delivery *Delivery `protobuf:"bytes,6,opt,name=delivery,proto3,oneof"`
 }
 
 func (*Report_Hello) isReport_Report() {}
@@ -655,7 +655,7 @@ func (*Report_Begun) isReport_Report() {}
 
 func (*Report_Result) isReport_Report() {}
 
-func (*Report_Parcel) isReport_Report() {}
+func (*Report_Delivery) isReport_Report() {}
 
 type Hello struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -672,7 +672,7 @@ type Hello struct {
 	Gpus   *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
 	Kernel string  `protobuf:"bytes,8,opt,name=kernel,proto3" json:"kernel,omitempty"`
 	// All that it has still to deliver.
-	Parcels []uint64 `protobuf:"varint,9,rep,packed,name=parcels,proto3" json:"parcels,omitempty"`
+	Deliveries []uint64 `protobuf:"varint,9,rep,packed,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// HOST:PORT of its metrics. Empty unless other hosts can reach them.
 	Metrics string `protobuf:"bytes,20,opt,name=metrics,proto3" json:"metrics,omitempty"`
 	// The fingerprint of the newest authority that it trusts.
@@ -767,9 +767,9 @@ func (x *Hello) GetKernel() string {
 	return ""
 }
 
-func (x *Hello) GetParcels() []uint64 {
+func (x *Hello) GetDeliveries() []uint64 {
 	if x != nil {
-		return x.Parcels
+		return x.Deliveries
 	}
 	return nil
 }
@@ -794,13 +794,13 @@ type Health struct {
 	Load map[string]string `protobuf:"bytes,1,rep,name=load,proto3" json:"load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why the host cannot start jobs: under the empty key any job, else those
 	// whose scratch folder would be made there.
-	Sickness map[string]string `protobuf:"bytes,2,rep,name=sickness,proto3" json:"sickness,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Usage    map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Faults map[string]string `protobuf:"bytes,2,rep,name=faults,proto3" json:"faults,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Usage  map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What its load sensors say of the whole cluster.
 	GlobalLoad map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Pids       map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// For the runs that are parallel, idle or have had a crash.
-	Vitals map[uint64]*Vitals `protobuf:"bytes,10,rep,name=vitals,proto3" json:"vitals,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Runs map[uint64]*RunHealth `protobuf:"bytes,10,rep,name=runs,proto3" json:"runs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The users whose jobs it cannot start until the name service answers, and why.
 	Unanswered    map[string]string `protobuf:"bytes,11,rep,name=unanswered,proto3" json:"unanswered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -844,9 +844,9 @@ func (x *Health) GetLoad() map[string]string {
 	return nil
 }
 
-func (x *Health) GetSickness() map[string]string {
+func (x *Health) GetFaults() map[string]string {
 	if x != nil {
-		return x.Sickness
+		return x.Faults
 	}
 	return nil
 }
@@ -872,9 +872,9 @@ func (x *Health) GetPids() map[uint64]uint32 {
 	return nil
 }
 
-func (x *Health) GetVitals() map[uint64]*Vitals {
+func (x *Health) GetRuns() map[uint64]*RunHealth {
 	if x != nil {
-		return x.Vitals
+		return x.Runs
 	}
 	return nil
 }
@@ -900,9 +900,9 @@ type Result struct {
 	// Empty unless the grant asked for them.
 	Launches []*LaunchResult `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
 	// From the first host, after it has tried once to deliver them.
-	Outputs       []*Output `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Pid           uint32    `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
-	Vitals        *Vitals   `protobuf:"bytes,15,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Outputs       []*Output  `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Pid           uint32     `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
+	Health        *RunHealth `protobuf:"bytes,15,opt,name=health,proto3" json:"health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -993,9 +993,9 @@ func (x *Result) GetPid() uint32 {
 	return 0
 }
 
-func (x *Result) GetVitals() *Vitals {
+func (x *Result) GetHealth() *RunHealth {
 	if x != nil {
-		return x.Vitals
+		return x.Health
 	}
 	return nil
 }
@@ -1819,7 +1819,7 @@ type PermitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	// The one that asks.
-	Keeper        *Contact `protobuf:"bytes,2,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	Source        *Contact `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1861,9 +1861,9 @@ func (x *PermitRequest) GetRun() uint64 {
 	return 0
 }
 
-func (x *PermitRequest) GetKeeper() *Contact {
+func (x *PermitRequest) GetSource() *Contact {
 	if x != nil {
-		return x.Keeper
+		return x.Source
 	}
 	return nil
 }
@@ -1895,15 +1895,15 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\vfingerprint\x18\x03 \x01(\fR\vfingerprint\x12\x16\n" +
 	"\x06server\x18\x04 \x01(\bR\x06server\"8\n" +
 	"\aReports\x12-\n" +
-	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\xfb\x01\n" +
+	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\x81\x02\n" +
 	"\x06Report\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x12.gridiron.v1.HelloH\x00R\x05hello\x12-\n" +
 	"\x06health\x18\x02 \x01(\v2\x13.gridiron.v1.HealthH\x00R\x06health\x12\x16\n" +
 	"\x05ready\x18\x03 \x01(\x04H\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
-	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x12-\n" +
-	"\x06parcel\x18\x06 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcelB\b\n" +
-	"\x06report\"\xb4\x02\n" +
+	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x123\n" +
+	"\bdelivery\x18\x06 \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdeliveryB\b\n" +
+	"\x06report\"\xba\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\tR\x04boot\x12\x18\n" +
@@ -1912,27 +1912,29 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x04runs\x18\x05 \x03(\x04R\x04runs\x12+\n" +
 	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\x12\x17\n" +
 	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01\x12\x16\n" +
-	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x18\n" +
-	"\aparcels\x18\t \x03(\x04R\aparcels\x12\x18\n" +
+	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x1e\n" +
+	"\n" +
+	"deliveries\x18\t \x03(\x04R\n" +
+	"deliveries\x12\x18\n" +
 	"\ametrics\x18\x14 \x01(\tR\ametrics\x12\x1c\n" +
 	"\tauthority\x18\x1e \x01(\fR\tauthorityB\a\n" +
-	"\x05_gpus\"\xf2\x06\n" +
+	"\x05_gpus\"\xe5\x06\n" +
 	"\x06Health\x121\n" +
-	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x12=\n" +
-	"\bsickness\x18\x02 \x03(\v2!.gridiron.v1.Health.SicknessEntryR\bsickness\x124\n" +
+	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x127\n" +
+	"\x06faults\x18\x02 \x03(\v2\x1f.gridiron.v1.Health.FaultsEntryR\x06faults\x124\n" +
 	"\x05usage\x18\x03 \x03(\v2\x1e.gridiron.v1.Health.UsageEntryR\x05usage\x12D\n" +
 	"\vglobal_load\x18\x04 \x03(\v2#.gridiron.v1.Health.GlobalLoadEntryR\n" +
 	"globalLoad\x121\n" +
-	"\x04pids\x18\x05 \x03(\v2\x1d.gridiron.v1.Health.PidsEntryR\x04pids\x127\n" +
-	"\x06vitals\x18\n" +
-	" \x03(\v2\x1f.gridiron.v1.Health.VitalsEntryR\x06vitals\x12C\n" +
+	"\x04pids\x18\x05 \x03(\v2\x1d.gridiron.v1.Health.PidsEntryR\x04pids\x121\n" +
+	"\x04runs\x18\n" +
+	" \x03(\v2\x1d.gridiron.v1.Health.RunsEntryR\x04runs\x12C\n" +
 	"\n" +
 	"unanswered\x18\v \x03(\v2#.gridiron.v1.Health.UnansweredEntryR\n" +
 	"unanswered\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
-	"\rSicknessEntry\x12\x10\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vFaultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aL\n" +
 	"\n" +
@@ -1944,13 +1946,13 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tPidsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1aN\n" +
-	"\vVitalsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\x04R\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.gridiron.v1.VitalsR\x05value:\x028\x01\x1a=\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1aO\n" +
+	"\tRunsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.gridiron.v1.RunHealthR\x05value:\x028\x01\x1a=\n" +
 	"\x0fUnansweredEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
@@ -1959,8 +1961,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x125\n" +
 	"\blaunches\x18\x06 \x03(\v2\x19.gridiron.v1.LaunchResultR\blaunches\x12-\n" +
 	"\aoutputs\x18\a \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
-	"\x03pid\x18\b \x01(\rR\x03pid\x12+\n" +
-	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\"\xd9\x01\n" +
+	"\x03pid\x18\b \x01(\rR\x03pid\x12.\n" +
+	"\x06health\x18\x0f \x01(\v2\x16.gridiron.v1.RunHealthR\x06health\"\xd9\x01\n" +
 	"\fLaunchResult\x124\n" +
 	"\astarted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x1f\n" +
@@ -2045,7 +2047,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\acontact\x18\x01 \x01(\v2\x14.gridiron.v1.ContactR\acontact\"O\n" +
 	"\rPermitRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12,\n" +
-	"\x06keeper\x18\x02 \x01(\v2\x14.gridiron.v1.ContactR\x06keeperB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x06source\x18\x02 \x01(\v2\x14.gridiron.v1.ContactR\x06sourceB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_node_proto_rawDescOnce sync.Once
@@ -2086,18 +2088,18 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*RouteResponse)(nil),         // 21: gridiron.v1.RouteResponse
 	(*PermitRequest)(nil),         // 22: gridiron.v1.PermitRequest
 	nil,                           // 23: gridiron.v1.Health.LoadEntry
-	nil,                           // 24: gridiron.v1.Health.SicknessEntry
+	nil,                           // 24: gridiron.v1.Health.FaultsEntry
 	nil,                           // 25: gridiron.v1.Health.UsageEntry
 	nil,                           // 26: gridiron.v1.Health.GlobalLoadEntry
 	nil,                           // 27: gridiron.v1.Health.PidsEntry
-	nil,                           // 28: gridiron.v1.Health.VitalsEntry
+	nil,                           // 28: gridiron.v1.Health.RunsEntry
 	nil,                           // 29: gridiron.v1.Health.UnansweredEntry
-	(*Parcel)(nil),                // 30: gridiron.v1.Parcel
+	(*Delivery)(nil),              // 30: gridiron.v1.Delivery
 	(*Verdict)(nil),               // 31: gridiron.v1.Verdict
 	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
 	(*Usage)(nil),                 // 33: gridiron.v1.Usage
 	(*Output)(nil),                // 34: gridiron.v1.Output
-	(*Vitals)(nil),                // 35: gridiron.v1.Vitals
+	(*RunHealth)(nil),             // 35: gridiron.v1.RunHealth
 	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
 	(*User)(nil),                  // 37: gridiron.v1.User
 	(*JobSpec)(nil),               // 38: gridiron.v1.JobSpec
@@ -2110,14 +2112,14 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	10, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
 	11, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
 	12, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	30, // 4: gridiron.v1.Report.parcel:type_name -> gridiron.v1.Parcel
+	30, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
 	11, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
 	23, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	24, // 7: gridiron.v1.Health.sickness:type_name -> gridiron.v1.Health.SicknessEntry
+	24, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
 	25, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
 	26, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
 	27, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
-	28, // 11: gridiron.v1.Health.vitals:type_name -> gridiron.v1.Health.VitalsEntry
+	28, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
 	29, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
 	31, // 13: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
 	32, // 14: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
@@ -2125,7 +2127,7 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	33, // 16: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
 	13, // 17: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
 	34, // 18: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	35, // 19: gridiron.v1.Result.vitals:type_name -> gridiron.v1.Vitals
+	35, // 19: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
 	32, // 20: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
 	32, // 21: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
 	33, // 22: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
@@ -2150,9 +2152,9 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	36, // 41: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
 	41, // 42: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
 	7,  // 43: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	7,  // 44: gridiron.v1.PermitRequest.keeper:type_name -> gridiron.v1.Contact
+	7,  // 44: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
 	33, // 45: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	35, // 46: gridiron.v1.Health.VitalsEntry.value:type_name -> gridiron.v1.Vitals
+	35, // 46: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
 	47, // [47:47] is the sub-list for method output_type
 	47, // [47:47] is the sub-list for method input_type
 	47, // [47:47] is the sub-list for extension type_name
@@ -2173,7 +2175,7 @@ func file_gridiron_v1_node_proto_init() {
 		(*Report_Ready)(nil),
 		(*Report_Begun)(nil),
 		(*Report_Result)(nil),
-		(*Report_Parcel)(nil),
+		(*Report_Delivery)(nil),
 	}
 	file_gridiron_v1_node_proto_msgTypes[9].OneofWrappers = []any{}
 	file_gridiron_v1_node_proto_msgTypes[16].OneofWrappers = []any{}

@@ -360,7 +360,7 @@ func (x *CheckInResponse) GetAuthority() []byte {
 type CopyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The last that the caller has.
-	Ending        uint64 `protobuf:"varint,1,opt,name=ending,proto3" json:"ending,omitempty"`
+	Sequence      uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,9 +395,9 @@ func (*CopyRequest) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *CopyRequest) GetEnding() uint64 {
+func (x *CopyRequest) GetSequence() uint64 {
 	if x != nil {
-		return x.Ending
+		return x.Sequence
 	}
 	return 0
 }
@@ -806,9 +806,9 @@ const file_gridiron_v1_peers_proto_rawDesc = "" +
 	"\x0fCheckInResponse\x12\x14\n" +
 	"\x05votes\x18\x01 \x01(\bR\x05votes\x12\x18\n" +
 	"\adialect\x18\x02 \x01(\tR\adialect\x12\x1c\n" +
-	"\tauthority\x18\x14 \x01(\fR\tauthority\"%\n" +
-	"\vCopyRequest\x12\x16\n" +
-	"\x06ending\x18\x01 \x01(\x04R\x06ending\" \n" +
+	"\tauthority\x18\x14 \x01(\fR\tauthority\")\n" +
+	"\vCopyRequest\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\" \n" +
 	"\n" +
 	"TunnelData\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\r\n" +

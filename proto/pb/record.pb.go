@@ -72,27 +72,27 @@ func (x *Records) GetRecords() []*Record {
 }
 
 // What one commit ended, kept until the accounting files have it.
-type Endings struct {
+type AccountingRecords struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Endings       []*Ending              `protobuf:"bytes,1,rep,name=endings,proto3" json:"endings,omitempty"`
+	Records       []*AccountingRecord    `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Endings) Reset() {
-	*x = Endings{}
+func (x *AccountingRecords) Reset() {
+	*x = AccountingRecords{}
 	mi := &file_gridiron_v1_record_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Endings) String() string {
+func (x *AccountingRecords) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Endings) ProtoMessage() {}
+func (*AccountingRecords) ProtoMessage() {}
 
-func (x *Endings) ProtoReflect() protoreflect.Message {
+func (x *AccountingRecords) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_record_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -104,14 +104,14 @@ func (x *Endings) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Endings.ProtoReflect.Descriptor instead.
-func (*Endings) Descriptor() ([]byte, []int) {
+// Deprecated: Use AccountingRecords.ProtoReflect.Descriptor instead.
+func (*AccountingRecords) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Endings) GetEndings() []*Ending {
+func (x *AccountingRecords) GetRecords() []*AccountingRecord {
 	if x != nil {
-		return x.Endings
+		return x.Records
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ type Record struct {
 	//	*Record_Altered
 	//	*Record_HoldsChanged
 	//	*Record_ErrorsCleared
-	//	*Record_Withdrawn
+	//	*Record_TasksDeleted
 	//	*Record_Started
 	//	*Record_SuspensionChanged
 	//	*Record_Stopping
@@ -143,8 +143,8 @@ type Record struct {
 	//	*Record_DependencyChanged
 	//	*Record_RunTimeChanged
 	//	*Record_Forgotten
-	//	*Record_ParcelChanged
-	//	*Record_Revived
+	//	*Record_DeliveryChanged
+	//	*Record_Retried
 	//	*Record_Named
 	//	*Record_Restored
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
@@ -232,10 +232,10 @@ func (x *Record) GetErrorsCleared() *ErrorsCleared {
 	return nil
 }
 
-func (x *Record) GetWithdrawn() *Withdrawn {
+func (x *Record) GetTasksDeleted() *TasksDeleted {
 	if x != nil {
-		if x, ok := x.Decision.(*Record_Withdrawn); ok {
-			return x.Withdrawn
+		if x, ok := x.Decision.(*Record_TasksDeleted); ok {
+			return x.TasksDeleted
 		}
 	}
 	return nil
@@ -394,19 +394,19 @@ func (x *Record) GetForgotten() uint64 {
 	return 0
 }
 
-func (x *Record) GetParcelChanged() *Parcel {
+func (x *Record) GetDeliveryChanged() *Delivery {
 	if x != nil {
-		if x, ok := x.Decision.(*Record_ParcelChanged); ok {
-			return x.ParcelChanged
+		if x, ok := x.Decision.(*Record_DeliveryChanged); ok {
+			return x.DeliveryChanged
 		}
 	}
 	return nil
 }
 
-func (x *Record) GetRevived() *Revived {
+func (x *Record) GetRetried() *Retried {
 	if x != nil {
-		if x, ok := x.Decision.(*Record_Revived); ok {
-			return x.Revived
+		if x, ok := x.Decision.(*Record_Retried); ok {
+			return x.Retried
 		}
 	}
 	return nil
@@ -450,8 +450,8 @@ type Record_ErrorsCleared struct {
 	ErrorsCleared *ErrorsCleared `protobuf:"bytes,5,opt,name=errors_cleared,json=errorsCleared,proto3,oneof"`
 }
 
-type Record_Withdrawn struct {
-	Withdrawn *Withdrawn `protobuf:"bytes,6,opt,name=withdrawn,proto3,oneof"`
+type Record_TasksDeleted struct {
+	TasksDeleted *TasksDeleted `protobuf:"bytes,6,opt,name=tasks_deleted,json=tasksDeleted,proto3,oneof"`
 }
 
 type Record_Started struct {
@@ -526,12 +526,12 @@ type Record_Forgotten struct {
 	Forgotten uint64 `protobuf:"varint,23,opt,name=forgotten,proto3,oneof"`
 }
 
-type Record_ParcelChanged struct {
-	ParcelChanged *Parcel `protobuf:"bytes,24,opt,name=parcel_changed,json=parcelChanged,proto3,oneof"`
+type Record_DeliveryChanged struct {
+	DeliveryChanged *Delivery `protobuf:"bytes,24,opt,name=delivery_changed,json=deliveryChanged,proto3,oneof"`
 }
 
-type Record_Revived struct {
-	Revived *Revived `protobuf:"bytes,25,opt,name=revived,proto3,oneof"`
+type Record_Retried struct {
+	Retried *Retried `protobuf:"bytes,25,opt,name=retried,proto3,oneof"`
 }
 
 type Record_Named struct {
@@ -553,7 +553,7 @@ func (*Record_HoldsChanged) isRecord_Decision() {}
 
 func (*Record_ErrorsCleared) isRecord_Decision() {}
 
-func (*Record_Withdrawn) isRecord_Decision() {}
+func (*Record_TasksDeleted) isRecord_Decision() {}
 
 func (*Record_Started) isRecord_Decision() {}
 
@@ -589,9 +589,9 @@ func (*Record_RunTimeChanged) isRecord_Decision() {}
 
 func (*Record_Forgotten) isRecord_Decision() {}
 
-func (*Record_ParcelChanged) isRecord_Decision() {}
+func (*Record_DeliveryChanged) isRecord_Decision() {}
 
-func (*Record_Revived) isRecord_Decision() {}
+func (*Record_Retried) isRecord_Decision() {}
 
 func (*Record_Named) isRecord_Decision() {}
 
@@ -604,7 +604,7 @@ type Submitted struct {
 	Owner         *User                  `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
 	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Script        []byte                 `protobuf:"bytes,5,opt,name=script,proto3" json:"script,omitempty"`
-	Terms         *Terms                 `protobuf:"bytes,6,opt,name=terms,proto3" json:"terms,omitempty"`
+	Definition    *JobDefinition         `protobuf:"bytes,6,opt,name=definition,proto3" json:"definition,omitempty"`
 	Holds         []Hold                 `protobuf:"varint,7,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -675,9 +675,9 @@ func (x *Submitted) GetScript() []byte {
 	return nil
 }
 
-func (x *Submitted) GetTerms() *Terms {
+func (x *Submitted) GetDefinition() *JobDefinition {
 	if x != nil {
-		return x.Terms
+		return x.Definition
 	}
 	return nil
 }
@@ -690,7 +690,7 @@ func (x *Submitted) GetHolds() []Hold {
 }
 
 // The part of a job that can be altered.
-type Terms struct {
+type JobDefinition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *JobSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	// A digest.
@@ -704,20 +704,20 @@ type Terms struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Terms) Reset() {
-	*x = Terms{}
+func (x *JobDefinition) Reset() {
+	*x = JobDefinition{}
 	mi := &file_gridiron_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Terms) String() string {
+func (x *JobDefinition) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Terms) ProtoMessage() {}
+func (*JobDefinition) ProtoMessage() {}
 
-func (x *Terms) ProtoReflect() protoreflect.Message {
+func (x *JobDefinition) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -729,47 +729,47 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
-func (*Terms) Descriptor() ([]byte, []int) {
+// Deprecated: Use JobDefinition.ProtoReflect.Descriptor instead.
+func (*JobDefinition) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Terms) GetSpec() *JobSpec {
+func (x *JobDefinition) GetSpec() *JobSpec {
 	if x != nil {
 		return x.Spec
 	}
 	return nil
 }
 
-func (x *Terms) GetEnvironment() []byte {
+func (x *JobDefinition) GetEnvironment() []byte {
 	if x != nil {
 		return x.Environment
 	}
 	return nil
 }
 
-func (x *Terms) GetAfter() []uint64 {
+func (x *JobDefinition) GetAfter() []uint64 {
 	if x != nil {
 		return x.After
 	}
 	return nil
 }
 
-func (x *Terms) GetAfterTasks() []uint64 {
+func (x *JobDefinition) GetAfterTasks() []uint64 {
 	if x != nil {
 		return x.AfterTasks
 	}
 	return nil
 }
 
-func (x *Terms) GetPending() []*Dependency {
+func (x *JobDefinition) GetPending() []*Dependency {
 	if x != nil {
 		return x.Pending
 	}
 	return nil
 }
 
-func (x *Terms) GetAwaited() uint32 {
+func (x *JobDefinition) GetAwaited() uint32 {
 	if x != nil {
 		return x.Awaited
 	}
@@ -779,7 +779,7 @@ func (x *Terms) GetAwaited() uint32 {
 type Altered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	Terms         *Terms                 `protobuf:"bytes,2,opt,name=terms,proto3" json:"terms,omitempty"`
+	Definition    *JobDefinition         `protobuf:"bytes,2,opt,name=definition,proto3" json:"definition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -821,9 +821,9 @@ func (x *Altered) GetJob() uint64 {
 	return 0
 }
 
-func (x *Altered) GetTerms() *Terms {
+func (x *Altered) GetDefinition() *JobDefinition {
 	if x != nil {
-		return x.Terms
+		return x.Definition
 	}
 	return nil
 }
@@ -890,31 +890,31 @@ func (x *DependencyChanged) GetMet() bool {
 }
 
 // Failed tasks wait again, even if their job had left.
-type Revived struct {
+type Retried struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Tasks []*Range               `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// How many of them had begun.
-	Ran           uint32 `protobuf:"varint,3,opt,name=ran,proto3" json:"ran,omitempty"`
-	Terms         *Terms `protobuf:"bytes,4,opt,name=terms,proto3" json:"terms,omitempty"`
+	Ran           uint32         `protobuf:"varint,3,opt,name=ran,proto3" json:"ran,omitempty"`
+	Definition    *JobDefinition `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Revived) Reset() {
-	*x = Revived{}
+func (x *Retried) Reset() {
+	*x = Retried{}
 	mi := &file_gridiron_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Revived) String() string {
+func (x *Retried) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Revived) ProtoMessage() {}
+func (*Retried) ProtoMessage() {}
 
-func (x *Revived) ProtoReflect() protoreflect.Message {
+func (x *Retried) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -926,35 +926,35 @@ func (x *Revived) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Revived.ProtoReflect.Descriptor instead.
-func (*Revived) Descriptor() ([]byte, []int) {
+// Deprecated: Use Retried.ProtoReflect.Descriptor instead.
+func (*Retried) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Revived) GetJob() uint64 {
+func (x *Retried) GetJob() uint64 {
 	if x != nil {
 		return x.Job
 	}
 	return 0
 }
 
-func (x *Revived) GetTasks() []*Range {
+func (x *Retried) GetTasks() []*Range {
 	if x != nil {
 		return x.Tasks
 	}
 	return nil
 }
 
-func (x *Revived) GetRan() uint32 {
+func (x *Retried) GetRan() uint32 {
 	if x != nil {
 		return x.Ran
 	}
 	return 0
 }
 
-func (x *Revived) GetTerms() *Terms {
+func (x *Retried) GetDefinition() *JobDefinition {
 	if x != nil {
-		return x.Terms
+		return x.Definition
 	}
 	return nil
 }
@@ -1132,7 +1132,7 @@ func (x *ErrorsCleared) GetTasks() []*Range {
 }
 
 // Waiting tasks were deleted.
-type Withdrawn struct {
+type TasksDeleted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Tasks         []*Range               `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
@@ -1141,20 +1141,20 @@ type Withdrawn struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Withdrawn) Reset() {
-	*x = Withdrawn{}
+func (x *TasksDeleted) Reset() {
+	*x = TasksDeleted{}
 	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Withdrawn) String() string {
+func (x *TasksDeleted) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Withdrawn) ProtoMessage() {}
+func (*TasksDeleted) ProtoMessage() {}
 
-func (x *Withdrawn) ProtoReflect() protoreflect.Message {
+func (x *TasksDeleted) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1166,26 +1166,26 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
-func (*Withdrawn) Descriptor() ([]byte, []int) {
+// Deprecated: Use TasksDeleted.ProtoReflect.Descriptor instead.
+func (*TasksDeleted) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *Withdrawn) GetJob() uint64 {
+func (x *TasksDeleted) GetJob() uint64 {
 	if x != nil {
 		return x.Job
 	}
 	return 0
 }
 
-func (x *Withdrawn) GetTasks() []*Range {
+func (x *TasksDeleted) GetTasks() []*Range {
 	if x != nil {
 		return x.Tasks
 	}
 	return nil
 }
 
-func (x *Withdrawn) GetVerdict() *Verdict {
+func (x *TasksDeleted) GetVerdict() *Verdict {
 	if x != nil {
 		return x.Verdict
 	}
@@ -1354,7 +1354,7 @@ func (x *PartEnded) GetResult() *Result {
 type RunEnded struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Sequel        Sequel                 `protobuf:"varint,2,opt,name=sequel,proto3,enum=gridiron.v1.Sequel" json:"sequel,omitempty"`
+	Disposition   Disposition            `protobuf:"varint,2,opt,name=disposition,proto3,enum=gridiron.v1.Disposition" json:"disposition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1396,11 +1396,11 @@ func (x *RunEnded) GetRun() uint64 {
 	return 0
 }
 
-func (x *RunEnded) GetSequel() Sequel {
+func (x *RunEnded) GetDisposition() Disposition {
 	if x != nil {
-		return x.Sequel
+		return x.Disposition
 	}
-	return Sequel_SEQUEL_UNSPECIFIED
+	return Disposition_DISPOSITION_UNSPECIFIED
 }
 
 type Configured struct {
@@ -1811,7 +1811,7 @@ type Row struct {
 	//	*Row_Receipt
 	//	*Row_Reservation
 	//	*Row_Consumption
-	//	*Row_Parcel
+	//	*Row_Delivery
 	//	*Row_Name
 	Row           isRow_Row `protobuf_oneof:"row"`
 	unknownFields protoimpl.UnknownFields
@@ -1936,10 +1936,10 @@ func (x *Row) GetConsumption() *Consumption {
 	return nil
 }
 
-func (x *Row) GetParcel() *Parcel {
+func (x *Row) GetDelivery() *Delivery {
 	if x != nil {
-		if x, ok := x.Row.(*Row_Parcel); ok {
-			return x.Parcel
+		if x, ok := x.Row.(*Row_Delivery); ok {
+			return x.Delivery
 		}
 	}
 	return nil
@@ -1994,8 +1994,8 @@ type Row_Consumption struct {
 	Consumption *Consumption `protobuf:"bytes,9,opt,name=consumption,proto3,oneof"`
 }
 
-type Row_Parcel struct {
-	Parcel *Parcel `protobuf:"bytes,10,opt,name=parcel,proto3,oneof"`
+type Row_Delivery struct {
+	Delivery *Delivery `protobuf:"bytes,10,opt,name=delivery,proto3,oneof"`
 }
 
 type Row_Name struct {
@@ -2020,7 +2020,7 @@ func (*Row_Reservation) isRow_Row() {}
 
 func (*Row_Consumption) isRow_Row() {}
 
-func (*Row_Parcel) isRow_Row() {}
+func (*Row_Delivery) isRow_Row() {}
 
 func (*Row_Name) isRow_Row() {}
 
@@ -2029,7 +2029,7 @@ type Counters struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Run           uint64                 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
-	Ending        uint64                 `protobuf:"varint,3,opt,name=ending,proto3" json:"ending,omitempty"`
+	Sequence      uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Reservation   uint64                 `protobuf:"varint,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2079,9 +2079,9 @@ func (x *Counters) GetRun() uint64 {
 	return 0
 }
 
-func (x *Counters) GetEnding() uint64 {
+func (x *Counters) GetSequence() uint64 {
 	if x != nil {
-		return x.Ending
+		return x.Sequence
 	}
 	return 0
 }
@@ -2306,7 +2306,7 @@ type StoredJob struct {
 	Submitted    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=submitted,proto3" json:"submitted,omitempty"`
 	Revision     uint64                 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	Script       []byte                 `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
-	Terms        *Terms                 `protobuf:"bytes,7,opt,name=terms,proto3" json:"terms,omitempty"`
+	Definition   *JobDefinition         `protobuf:"bytes,7,opt,name=definition,proto3" json:"definition,omitempty"`
 	Waiting      []*Range               `protobuf:"bytes,8,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	UserHold     []*Range               `protobuf:"bytes,9,rep,name=user_hold,json=userHold,proto3" json:"user_hold,omitempty"`
 	OperatorHold []*Range               `protobuf:"bytes,10,rep,name=operator_hold,json=operatorHold,proto3" json:"operator_hold,omitempty"`
@@ -2315,9 +2315,9 @@ type StoredJob struct {
 	Restarted    []*Range               `protobuf:"bytes,13,rep,name=restarted,proto3" json:"restarted,omitempty"`
 	Errors       []*TaskError           `protobuf:"bytes,14,rep,name=errors,proto3" json:"errors,omitempty"`
 	Runs         []*StoredRun           `protobuf:"bytes,15,rep,name=runs,proto3" json:"runs,omitempty"`
-	Tally        *Tally                 `protobuf:"bytes,16,opt,name=tally,proto3" json:"tally,omitempty"`
+	Counts       *TaskCounts            `protobuf:"bytes,16,opt,name=counts,proto3" json:"counts,omitempty"`
 	// Present once it has left.
-	LastEnding    *Ending `protobuf:"bytes,17,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
+	LastRecord    *AccountingRecord `protobuf:"bytes,17,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2394,9 +2394,9 @@ func (x *StoredJob) GetScript() []byte {
 	return nil
 }
 
-func (x *StoredJob) GetTerms() *Terms {
+func (x *StoredJob) GetDefinition() *JobDefinition {
 	if x != nil {
-		return x.Terms
+		return x.Definition
 	}
 	return nil
 }
@@ -2457,16 +2457,16 @@ func (x *StoredJob) GetRuns() []*StoredRun {
 	return nil
 }
 
-func (x *StoredJob) GetTally() *Tally {
+func (x *StoredJob) GetCounts() *TaskCounts {
 	if x != nil {
-		return x.Tally
+		return x.Counts
 	}
 	return nil
 }
 
-func (x *StoredJob) GetLastEnding() *Ending {
+func (x *StoredJob) GetLastRecord() *AccountingRecord {
 	if x != nil {
-		return x.LastEnding
+		return x.LastRecord
 	}
 	return nil
 }
@@ -2682,16 +2682,16 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"\x18gridiron/v1/record.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"8\n" +
 	"\aRecords\x12-\n" +
-	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"8\n" +
-	"\aEndings\x12-\n" +
-	"\aendings\x18\x01 \x03(\v2\x13.gridiron.v1.EndingR\aendings\"\xf4\v\n" +
+	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"L\n" +
+	"\x11AccountingRecords\x127\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\x84\f\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
 	"\aaltered\x18\x03 \x01(\v2\x14.gridiron.v1.AlteredH\x00R\aaltered\x12@\n" +
 	"\rholds_changed\x18\x04 \x01(\v2\x19.gridiron.v1.HoldsChangedH\x00R\fholdsChanged\x12C\n" +
-	"\x0eerrors_cleared\x18\x05 \x01(\v2\x1a.gridiron.v1.ErrorsClearedH\x00R\rerrorsCleared\x126\n" +
-	"\twithdrawn\x18\x06 \x01(\v2\x16.gridiron.v1.WithdrawnH\x00R\twithdrawn\x122\n" +
+	"\x0eerrors_cleared\x18\x05 \x01(\v2\x1a.gridiron.v1.ErrorsClearedH\x00R\rerrorsCleared\x12@\n" +
+	"\rtasks_deleted\x18\x06 \x01(\v2\x19.gridiron.v1.TasksDeletedH\x00R\ftasksDeleted\x122\n" +
 	"\astarted\x18\a \x01(\v2\x16.gridiron.v1.StoredRunH\x00R\astarted\x12O\n" +
 	"\x12suspension_changed\x18\b \x01(\v2\x1e.gridiron.v1.SuspensionChangedH\x00R\x11suspensionChanged\x123\n" +
 	"\bstopping\x18\t \x01(\v2\x15.gridiron.v1.StoppingH\x00R\bstopping\x127\n" +
@@ -2713,44 +2713,50 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\rusage_cleared\x18\x14 \x01(\bH\x00R\fusageCleared\x12O\n" +
 	"\x12dependency_changed\x18\x15 \x01(\v2\x1e.gridiron.v1.DependencyChangedH\x00R\x11dependencyChanged\x12G\n" +
 	"\x10run_time_changed\x18\x16 \x01(\v2\x1b.gridiron.v1.RunTimeChangedH\x00R\x0erunTimeChanged\x12\x1e\n" +
-	"\tforgotten\x18\x17 \x01(\x04H\x00R\tforgotten\x12<\n" +
-	"\x0eparcel_changed\x18\x18 \x01(\v2\x13.gridiron.v1.ParcelH\x00R\rparcelChanged\x120\n" +
-	"\arevived\x18\x19 \x01(\v2\x14.gridiron.v1.RevivedH\x00R\arevived\x12\x16\n" +
+	"\tforgotten\x18\x17 \x01(\x04H\x00R\tforgotten\x12B\n" +
+	"\x10delivery_changed\x18\x18 \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\x0fdeliveryChanged\x120\n" +
+	"\aretried\x18\x19 \x01(\v2\x14.gridiron.v1.RetriedH\x00R\aretried\x12\x16\n" +
 	"\x05named\x18\x1a \x01(\tH\x00R\x05named\x123\n" +
 	"\brestored\x18\x1b \x01(\v2\x15.gridiron.v1.CountersH\x00R\brestoredB\n" +
 	"\n" +
-	"\bdecision\"\xe4\x01\n" +
+	"\bdecision\"\xf6\x01\n" +
 	"\tSubmitted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12'\n" +
 	"\x05owner\x18\x03 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
-	"\x06script\x18\x05 \x01(\fR\x06script\x12(\n" +
-	"\x05terms\x18\x06 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\x12'\n" +
-	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\"\xd7\x01\n" +
-	"\x05Terms\x12(\n" +
+	"\x06script\x18\x05 \x01(\fR\x06script\x12:\n" +
+	"\n" +
+	"definition\x18\x06 \x01(\v2\x1a.gridiron.v1.JobDefinitionR\n" +
+	"definition\x12'\n" +
+	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\"\xdf\x01\n" +
+	"\rJobDefinition\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12 \n" +
 	"\venvironment\x18\x02 \x01(\fR\venvironment\x12\x14\n" +
 	"\x05after\x18\x03 \x03(\x04R\x05after\x12\x1f\n" +
 	"\vafter_tasks\x18\x04 \x03(\x04R\n" +
 	"afterTasks\x121\n" +
 	"\apending\x18\x05 \x03(\v2\x17.gridiron.v1.DependencyR\apending\x12\x18\n" +
-	"\aawaited\x18\x06 \x01(\rR\aawaited\"E\n" +
+	"\aawaited\x18\x06 \x01(\rR\aawaited\"W\n" +
 	"\aAltered\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
-	"\x05terms\x18\x02 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\"p\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12:\n" +
+	"\n" +
+	"definition\x18\x02 \x01(\v2\x1a.gridiron.v1.JobDefinitionR\n" +
+	"definition\"p\n" +
 	"\x11DependencyChanged\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x127\n" +
 	"\n" +
 	"dependency\x18\x02 \x01(\v2\x17.gridiron.v1.DependencyR\n" +
 	"dependency\x12\x10\n" +
-	"\x03met\x18\x03 \x01(\bR\x03met\"\x81\x01\n" +
-	"\aRevived\x12\x10\n" +
+	"\x03met\x18\x03 \x01(\bR\x03met\"\x93\x01\n" +
+	"\aRetried\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x10\n" +
-	"\x03ran\x18\x03 \x01(\rR\x03ran\x12(\n" +
-	"\x05terms\x18\x04 \x01(\v2\x12.gridiron.v1.TermsR\x05terms\"X\n" +
+	"\x03ran\x18\x03 \x01(\rR\x03ran\x12:\n" +
+	"\n" +
+	"definition\x18\x04 \x01(\v2\x1a.gridiron.v1.JobDefinitionR\n" +
+	"definition\"X\n" +
 	"\x0eRunTimeChanged\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x124\n" +
 	"\brun_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\arunTime\"\x87\x01\n" +
@@ -2761,8 +2767,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04held\x18\x04 \x01(\bR\x04held\"K\n" +
 	"\rErrorsCleared\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\"w\n" +
-	"\tWithdrawn\x12\x10\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\"z\n" +
+	"\fTasksDeleted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12.\n" +
 	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"C\n" +
@@ -2774,10 +2780,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"L\n" +
 	"\tPartEnded\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12+\n" +
-	"\x06result\x18\x02 \x01(\v2\x13.gridiron.v1.ResultR\x06result\"I\n" +
+	"\x06result\x18\x02 \x01(\v2\x13.gridiron.v1.ResultR\x06result\"X\n" +
 	"\bRunEnded\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\x04R\x03run\x12+\n" +
-	"\x06sequel\x18\x02 \x01(\x0e2\x13.gridiron.v1.SequelR\x06sequel\";\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12:\n" +
+	"\vdisposition\x18\x02 \x01(\x0e2\x18.gridiron.v1.DispositionR\vdisposition\";\n" +
 	"\n" +
 	"Configured\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\"\xb6\x01\n" +
@@ -2811,7 +2817,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x06 \x01(\fR\trequestId\x12\x16\n" +
-	"\x06issuer\x18\a \x01(\tR\x06issuer\"\xaa\x04\n" +
+	"\x06issuer\x18\a \x01(\tR\x06issuer\"\xb0\x04\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +
@@ -2821,15 +2827,15 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x03job\x18\x06 \x01(\v2\x16.gridiron.v1.StoredJobH\x00R\x03job\x120\n" +
 	"\areceipt\x18\a \x01(\v2\x14.gridiron.v1.ReceiptH\x00R\areceipt\x12B\n" +
 	"\vreservation\x18\b \x01(\v2\x1e.gridiron.v1.StoredReservationH\x00R\vreservation\x12<\n" +
-	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumption\x12-\n" +
-	"\x06parcel\x18\n" +
-	" \x01(\v2\x13.gridiron.v1.ParcelH\x00R\x06parcel\x12\x14\n" +
+	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumption\x123\n" +
+	"\bdelivery\x18\n" +
+	" \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdelivery\x12\x14\n" +
 	"\x04name\x18\v \x01(\tH\x00R\x04nameB\x05\n" +
-	"\x03row\"h\n" +
+	"\x03row\"l\n" +
 	"\bCounters\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x10\n" +
-	"\x03run\x18\x02 \x01(\x04R\x03run\x12\x16\n" +
-	"\x06ending\x18\x03 \x01(\x04R\x06ending\x12 \n" +
+	"\x03run\x18\x02 \x01(\x04R\x03run\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12 \n" +
 	"\vreservation\x18\x04 \x01(\x04R\vreservation\"n\n" +
 	"\x11StoredReservation\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x1d\n" +
@@ -2848,15 +2854,17 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd7\x05\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xfa\x05\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x128\n" +
 	"\tsubmitted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x12\x1a\n" +
 	"\brevision\x18\x05 \x01(\x04R\brevision\x12\x16\n" +
-	"\x06script\x18\x06 \x01(\fR\x06script\x12(\n" +
-	"\x05terms\x18\a \x01(\v2\x12.gridiron.v1.TermsR\x05terms\x12,\n" +
+	"\x06script\x18\x06 \x01(\fR\x06script\x12:\n" +
+	"\n" +
+	"definition\x18\a \x01(\v2\x1a.gridiron.v1.JobDefinitionR\n" +
+	"definition\x12,\n" +
 	"\awaiting\x18\b \x03(\v2\x12.gridiron.v1.RangeR\awaiting\x12/\n" +
 	"\tuser_hold\x18\t \x03(\v2\x12.gridiron.v1.RangeR\buserHold\x127\n" +
 	"\roperator_hold\x18\n" +
@@ -2866,10 +2874,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06failed\x18\f \x03(\v2\x12.gridiron.v1.RangeR\x06failed\x120\n" +
 	"\trestarted\x18\r \x03(\v2\x12.gridiron.v1.RangeR\trestarted\x12.\n" +
 	"\x06errors\x18\x0e \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x12*\n" +
-	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12(\n" +
-	"\x05tally\x18\x10 \x01(\v2\x12.gridiron.v1.TallyR\x05tally\x124\n" +
-	"\vlast_ending\x18\x11 \x01(\v2\x13.gridiron.v1.EndingR\n" +
-	"lastEnding\"\xe7\x06\n" +
+	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12/\n" +
+	"\x06counts\x18\x10 \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\x12>\n" +
+	"\vlast_record\x18\x11 \x01(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
+	"lastRecord\"\xe7\x06\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2916,17 +2924,17 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
-	(*Endings)(nil),               // 1: gridiron.v1.Endings
+	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
 	(*Record)(nil),                // 2: gridiron.v1.Record
 	(*Submitted)(nil),             // 3: gridiron.v1.Submitted
-	(*Terms)(nil),                 // 4: gridiron.v1.Terms
+	(*JobDefinition)(nil),         // 4: gridiron.v1.JobDefinition
 	(*Altered)(nil),               // 5: gridiron.v1.Altered
 	(*DependencyChanged)(nil),     // 6: gridiron.v1.DependencyChanged
-	(*Revived)(nil),               // 7: gridiron.v1.Revived
+	(*Retried)(nil),               // 7: gridiron.v1.Retried
 	(*RunTimeChanged)(nil),        // 8: gridiron.v1.RunTimeChanged
 	(*HoldsChanged)(nil),          // 9: gridiron.v1.HoldsChanged
 	(*ErrorsCleared)(nil),         // 10: gridiron.v1.ErrorsCleared
-	(*Withdrawn)(nil),             // 11: gridiron.v1.Withdrawn
+	(*TasksDeleted)(nil),          // 11: gridiron.v1.TasksDeleted
 	(*SuspensionChanged)(nil),     // 12: gridiron.v1.SuspensionChanged
 	(*Stopping)(nil),              // 13: gridiron.v1.Stopping
 	(*PartEnded)(nil),             // 14: gridiron.v1.PartEnded
@@ -2944,9 +2952,9 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*StoredJob)(nil),             // 26: gridiron.v1.StoredJob
 	(*StoredRun)(nil),             // 27: gridiron.v1.StoredRun
 	nil,                           // 28: gridiron.v1.StoredRun.PartsEntry
-	(*Ending)(nil),                // 29: gridiron.v1.Ending
+	(*AccountingRecord)(nil),      // 29: gridiron.v1.AccountingRecord
 	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*Parcel)(nil),                // 31: gridiron.v1.Parcel
+	(*Delivery)(nil),              // 31: gridiron.v1.Delivery
 	(*User)(nil),                  // 32: gridiron.v1.User
 	(Hold)(0),                     // 33: gridiron.v1.Hold
 	(*JobSpec)(nil),               // 34: gridiron.v1.JobSpec
@@ -2955,12 +2963,12 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
 	(*Verdict)(nil),               // 38: gridiron.v1.Verdict
 	(*Result)(nil),                // 39: gridiron.v1.Result
-	(Sequel)(0),                   // 40: gridiron.v1.Sequel
+	(Disposition)(0),              // 40: gridiron.v1.Disposition
 	(*Change)(nil),                // 41: gridiron.v1.Change
 	(*Object)(nil),                // 42: gridiron.v1.Object
 	(*Reservation)(nil),           // 43: gridiron.v1.Reservation
 	(*TaskError)(nil),             // 44: gridiron.v1.TaskError
-	(*Tally)(nil),                 // 45: gridiron.v1.Tally
+	(*TaskCounts)(nil),            // 45: gridiron.v1.TaskCounts
 	(*Allocation)(nil),            // 46: gridiron.v1.Allocation
 	(*Usage)(nil),                 // 47: gridiron.v1.Usage
 	(*Output)(nil),                // 48: gridiron.v1.Output
@@ -2968,13 +2976,13 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	29, // 1: gridiron.v1.Endings.endings:type_name -> gridiron.v1.Ending
+	29, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
 	30, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
 	9,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
 	10, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	11, // 7: gridiron.v1.Record.withdrawn:type_name -> gridiron.v1.Withdrawn
+	11, // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
 	27, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
 	12, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
 	13, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
@@ -2988,27 +2996,27 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	22, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	6,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
 	8,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	31, // 21: gridiron.v1.Record.parcel_changed:type_name -> gridiron.v1.Parcel
-	7,  // 22: gridiron.v1.Record.revived:type_name -> gridiron.v1.Revived
+	31, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	7,  // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
 	22, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
 	32, // 24: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	4,  // 25: gridiron.v1.Submitted.terms:type_name -> gridiron.v1.Terms
+	4,  // 25: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
 	33, // 26: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	34, // 27: gridiron.v1.Terms.spec:type_name -> gridiron.v1.JobSpec
-	35, // 28: gridiron.v1.Terms.pending:type_name -> gridiron.v1.Dependency
-	4,  // 29: gridiron.v1.Altered.terms:type_name -> gridiron.v1.Terms
+	34, // 27: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	35, // 28: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	4,  // 29: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
 	35, // 30: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	36, // 31: gridiron.v1.Revived.tasks:type_name -> gridiron.v1.Range
-	4,  // 32: gridiron.v1.Revived.terms:type_name -> gridiron.v1.Terms
+	36, // 31: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	4,  // 32: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
 	37, // 33: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
 	36, // 34: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
 	33, // 35: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
 	36, // 36: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	36, // 37: gridiron.v1.Withdrawn.tasks:type_name -> gridiron.v1.Range
-	38, // 38: gridiron.v1.Withdrawn.verdict:type_name -> gridiron.v1.Verdict
+	36, // 37: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	38, // 38: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
 	38, // 39: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
 	39, // 40: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	40, // 41: gridiron.v1.RunEnded.sequel:type_name -> gridiron.v1.Sequel
+	40, // 41: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
 	41, // 42: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
 	18, // 43: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
 	30, // 44: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
@@ -3021,13 +3029,13 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	25, // 51: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
 	23, // 52: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
 	24, // 53: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	31, // 54: gridiron.v1.Row.parcel:type_name -> gridiron.v1.Parcel
+	31, // 54: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
 	43, // 55: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
 	30, // 56: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
 	30, // 57: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
 	32, // 58: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
 	30, // 59: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 60: gridiron.v1.StoredJob.terms:type_name -> gridiron.v1.Terms
+	4,  // 60: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
 	36, // 61: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
 	36, // 62: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
 	36, // 63: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
@@ -3036,8 +3044,8 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	36, // 66: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
 	44, // 67: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
 	27, // 68: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	45, // 69: gridiron.v1.StoredJob.tally:type_name -> gridiron.v1.Tally
-	29, // 70: gridiron.v1.StoredJob.last_ending:type_name -> gridiron.v1.Ending
+	45, // 69: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	29, // 70: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
 	46, // 71: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
 	30, // 72: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
 	30, // 73: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
@@ -3071,7 +3079,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_Altered)(nil),
 		(*Record_HoldsChanged)(nil),
 		(*Record_ErrorsCleared)(nil),
-		(*Record_Withdrawn)(nil),
+		(*Record_TasksDeleted)(nil),
 		(*Record_Started)(nil),
 		(*Record_SuspensionChanged)(nil),
 		(*Record_Stopping)(nil),
@@ -3089,8 +3097,8 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_DependencyChanged)(nil),
 		(*Record_RunTimeChanged)(nil),
 		(*Record_Forgotten)(nil),
-		(*Record_ParcelChanged)(nil),
-		(*Record_Revived)(nil),
+		(*Record_DeliveryChanged)(nil),
+		(*Record_Retried)(nil),
 		(*Record_Named)(nil),
 		(*Record_Restored)(nil),
 	}
@@ -3104,7 +3112,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Row_Receipt)(nil),
 		(*Row_Reservation)(nil),
 		(*Row_Consumption)(nil),
-		(*Row_Parcel)(nil),
+		(*Row_Delivery)(nil),
 		(*Row_Name)(nil),
 	}
 	type x struct{}

@@ -206,56 +206,56 @@ func (Step) EnumDescriptor() ([]byte, []int) {
 }
 
 // What became of a task after a run.
-type Sequel int32
+type Disposition int32
 
 const (
-	Sequel_SEQUEL_UNSPECIFIED Sequel = 0
-	Sequel_SEQUEL_DONE        Sequel = 1
-	Sequel_SEQUEL_REQUEUED    Sequel = 2
+	Disposition_DISPOSITION_UNSPECIFIED Disposition = 0
+	Disposition_DISPOSITION_DONE        Disposition = 1
+	Disposition_DISPOSITION_REQUEUED    Disposition = 2
 	// It waits in the error state.
-	Sequel_SEQUEL_PARKED Sequel = 3
+	Disposition_DISPOSITION_PARKED Disposition = 3
 )
 
-// Enum value maps for Sequel.
+// Enum value maps for Disposition.
 var (
-	Sequel_name = map[int32]string{
-		0: "SEQUEL_UNSPECIFIED",
-		1: "SEQUEL_DONE",
-		2: "SEQUEL_REQUEUED",
-		3: "SEQUEL_PARKED",
+	Disposition_name = map[int32]string{
+		0: "DISPOSITION_UNSPECIFIED",
+		1: "DISPOSITION_DONE",
+		2: "DISPOSITION_REQUEUED",
+		3: "DISPOSITION_PARKED",
 	}
-	Sequel_value = map[string]int32{
-		"SEQUEL_UNSPECIFIED": 0,
-		"SEQUEL_DONE":        1,
-		"SEQUEL_REQUEUED":    2,
-		"SEQUEL_PARKED":      3,
+	Disposition_value = map[string]int32{
+		"DISPOSITION_UNSPECIFIED": 0,
+		"DISPOSITION_DONE":        1,
+		"DISPOSITION_REQUEUED":    2,
+		"DISPOSITION_PARKED":      3,
 	}
 )
 
-func (x Sequel) Enum() *Sequel {
-	p := new(Sequel)
+func (x Disposition) Enum() *Disposition {
+	p := new(Disposition)
 	*p = x
 	return p
 }
 
-func (x Sequel) String() string {
+func (x Disposition) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Sequel) Descriptor() protoreflect.EnumDescriptor {
+func (Disposition) Descriptor() protoreflect.EnumDescriptor {
 	return file_gridiron_v1_run_proto_enumTypes[2].Descriptor()
 }
 
-func (Sequel) Type() protoreflect.EnumType {
+func (Disposition) Type() protoreflect.EnumType {
 	return &file_gridiron_v1_run_proto_enumTypes[2]
 }
 
-func (x Sequel) Number() protoreflect.EnumNumber {
+func (x Disposition) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Sequel.Descriptor instead.
-func (Sequel) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Disposition.Descriptor instead.
+func (Disposition) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
@@ -912,7 +912,7 @@ func (x *Verdict) GetUnacknowledged() bool {
 }
 
 // One accounting record.
-type Ending struct {
+type AccountingRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its place in the order of all endings, from 1.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -940,7 +940,7 @@ type Ending struct {
 	Started             *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=started,proto3" json:"started,omitempty"`
 	Ended               *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=ended,proto3" json:"ended,omitempty"`
 	Verdict             *Verdict               `protobuf:"bytes,21,opt,name=verdict,proto3" json:"verdict,omitempty"`
-	Sequel              Sequel                 `protobuf:"varint,22,opt,name=sequel,proto3,enum=gridiron.v1.Sequel" json:"sequel,omitempty"`
+	Disposition         Disposition            `protobuf:"varint,22,opt,name=disposition,proto3,enum=gridiron.v1.Disposition" json:"disposition,omitempty"`
 	Usage               *Usage                 `protobuf:"bytes,23,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The advance reservation that it ran in.
 	Reservation uint64 `protobuf:"varint,24,opt,name=reservation,proto3" json:"reservation,omitempty"`
@@ -949,8 +949,8 @@ type Ending struct {
 	// The run's number; 0 for a launch, and for tasks that did not start.
 	Run uint64 `protobuf:"varint,27,opt,name=run,proto3" json:"run,omitempty"`
 	// How many runs the job had had by then.
-	Starts      uint32       `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
-	Requisition *Requisition `protobuf:"bytes,29,opt,name=requisition,proto3" json:"requisition,omitempty"`
+	Starts       uint32        `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
+	QueueRequest *QueueRequest `protobuf:"bytes,29,opt,name=queue_request,json=queueRequest,proto3" json:"queue_request,omitempty"`
 	// For the run of a parallel job.
 	Allocation *Allocation `protobuf:"bytes,30,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	// Where its files went, or were to go.
@@ -964,25 +964,25 @@ type Ending struct {
 	// The job's hard wishes.
 	Asked []*Resource `protobuf:"bytes,42,rep,name=asked,proto3" json:"asked,omitempty"`
 	// On the ending with which the job left.
-	Tally         *Tally `protobuf:"bytes,43,opt,name=tally,proto3" json:"tally,omitempty"`
+	Counts        *TaskCounts `protobuf:"bytes,43,opt,name=counts,proto3" json:"counts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Ending) Reset() {
-	*x = Ending{}
+func (x *AccountingRecord) Reset() {
+	*x = AccountingRecord{}
 	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Ending) String() string {
+func (x *AccountingRecord) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Ending) ProtoMessage() {}
+func (*AccountingRecord) ProtoMessage() {}
 
-func (x *Ending) ProtoReflect() protoreflect.Message {
+func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -994,259 +994,259 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Ending.ProtoReflect.Descriptor instead.
-func (*Ending) Descriptor() ([]byte, []int) {
+// Deprecated: Use AccountingRecord.ProtoReflect.Descriptor instead.
+func (*AccountingRecord) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Ending) GetSequence() uint64 {
+func (x *AccountingRecord) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
 	}
 	return 0
 }
 
-func (x *Ending) GetJob() uint64 {
+func (x *AccountingRecord) GetJob() uint64 {
 	if x != nil {
 		return x.Job
 	}
 	return 0
 }
 
-func (x *Ending) GetTask() uint32 {
+func (x *AccountingRecord) GetTask() uint32 {
 	if x != nil {
 		return x.Task
 	}
 	return 0
 }
 
-func (x *Ending) GetLaunch() string {
+func (x *AccountingRecord) GetLaunch() string {
 	if x != nil {
 		return x.Launch
 	}
 	return ""
 }
 
-func (x *Ending) GetUnstarted() []*Range {
+func (x *AccountingRecord) GetUnstarted() []*Range {
 	if x != nil {
 		return x.Unstarted
 	}
 	return nil
 }
 
-func (x *Ending) GetName() []byte {
+func (x *AccountingRecord) GetName() []byte {
 	if x != nil {
 		return x.Name
 	}
 	return nil
 }
 
-func (x *Ending) GetOwner() string {
+func (x *AccountingRecord) GetOwner() string {
 	if x != nil {
 		return x.Owner
 	}
 	return ""
 }
 
-func (x *Ending) GetGroup() string {
+func (x *AccountingRecord) GetGroup() string {
 	if x != nil {
 		return x.Group
 	}
 	return ""
 }
 
-func (x *Ending) GetProject() string {
+func (x *AccountingRecord) GetProject() string {
 	if x != nil {
 		return x.Project
 	}
 	return ""
 }
 
-func (x *Ending) GetDepartment() string {
+func (x *AccountingRecord) GetDepartment() string {
 	if x != nil {
 		return x.Department
 	}
 	return ""
 }
 
-func (x *Ending) GetAccount() string {
+func (x *AccountingRecord) GetAccount() string {
 	if x != nil {
 		return x.Account
 	}
 	return ""
 }
 
-func (x *Ending) GetCategory() string {
+func (x *AccountingRecord) GetCategory() string {
 	if x != nil {
 		return x.Category
 	}
 	return ""
 }
 
-func (x *Ending) GetPriority() int32 {
+func (x *AccountingRecord) GetPriority() int32 {
 	if x != nil {
 		return x.Priority
 	}
 	return 0
 }
 
-func (x *Ending) GetQueue() string {
+func (x *AccountingRecord) GetQueue() string {
 	if x != nil {
 		return x.Queue
 	}
 	return ""
 }
 
-func (x *Ending) GetHost() string {
+func (x *AccountingRecord) GetHost() string {
 	if x != nil {
 		return x.Host
 	}
 	return ""
 }
 
-func (x *Ending) GetParallelEnvironment() string {
+func (x *AccountingRecord) GetParallelEnvironment() string {
 	if x != nil {
 		return x.ParallelEnvironment
 	}
 	return ""
 }
 
-func (x *Ending) GetSlots() uint32 {
+func (x *AccountingRecord) GetSlots() uint32 {
 	if x != nil {
 		return x.Slots
 	}
 	return 0
 }
 
-func (x *Ending) GetSubmitted() *timestamppb.Timestamp {
+func (x *AccountingRecord) GetSubmitted() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Submitted
 	}
 	return nil
 }
 
-func (x *Ending) GetStarted() *timestamppb.Timestamp {
+func (x *AccountingRecord) GetStarted() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Started
 	}
 	return nil
 }
 
-func (x *Ending) GetEnded() *timestamppb.Timestamp {
+func (x *AccountingRecord) GetEnded() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Ended
 	}
 	return nil
 }
 
-func (x *Ending) GetVerdict() *Verdict {
+func (x *AccountingRecord) GetVerdict() *Verdict {
 	if x != nil {
 		return x.Verdict
 	}
 	return nil
 }
 
-func (x *Ending) GetSequel() Sequel {
+func (x *AccountingRecord) GetDisposition() Disposition {
 	if x != nil {
-		return x.Sequel
+		return x.Disposition
 	}
-	return Sequel_SEQUEL_UNSPECIFIED
+	return Disposition_DISPOSITION_UNSPECIFIED
 }
 
-func (x *Ending) GetUsage() *Usage {
+func (x *AccountingRecord) GetUsage() *Usage {
 	if x != nil {
 		return x.Usage
 	}
 	return nil
 }
 
-func (x *Ending) GetReservation() uint64 {
+func (x *AccountingRecord) GetReservation() uint64 {
 	if x != nil {
 		return x.Reservation
 	}
 	return 0
 }
 
-func (x *Ending) GetArray() bool {
+func (x *AccountingRecord) GetArray() bool {
 	if x != nil {
 		return x.Array
 	}
 	return false
 }
 
-func (x *Ending) GetSubmitHost() string {
+func (x *AccountingRecord) GetSubmitHost() string {
 	if x != nil {
 		return x.SubmitHost
 	}
 	return ""
 }
 
-func (x *Ending) GetRun() uint64 {
+func (x *AccountingRecord) GetRun() uint64 {
 	if x != nil {
 		return x.Run
 	}
 	return 0
 }
 
-func (x *Ending) GetStarts() uint32 {
+func (x *AccountingRecord) GetStarts() uint32 {
 	if x != nil {
 		return x.Starts
 	}
 	return 0
 }
 
-func (x *Ending) GetRequisition() *Requisition {
+func (x *AccountingRecord) GetQueueRequest() *QueueRequest {
 	if x != nil {
-		return x.Requisition
+		return x.QueueRequest
 	}
 	return nil
 }
 
-func (x *Ending) GetAllocation() *Allocation {
+func (x *AccountingRecord) GetAllocation() *Allocation {
 	if x != nil {
 		return x.Allocation
 	}
 	return nil
 }
 
-func (x *Ending) GetOutputs() []*Output {
+func (x *AccountingRecord) GetOutputs() []*Output {
 	if x != nil {
 		return x.Outputs
 	}
 	return nil
 }
 
-func (x *Ending) GetPid() uint32 {
+func (x *AccountingRecord) GetPid() uint32 {
 	if x != nil {
 		return x.Pid
 	}
 	return 0
 }
 
-func (x *Ending) GetCrashes() []*Crash {
+func (x *AccountingRecord) GetCrashes() []*Crash {
 	if x != nil {
 		return x.Crashes
 	}
 	return nil
 }
 
-func (x *Ending) GetUnusedHosts() []string {
+func (x *AccountingRecord) GetUnusedHosts() []string {
 	if x != nil {
 		return x.UnusedHosts
 	}
 	return nil
 }
 
-func (x *Ending) GetAsked() []*Resource {
+func (x *AccountingRecord) GetAsked() []*Resource {
 	if x != nil {
 		return x.Asked
 	}
 	return nil
 }
 
-func (x *Ending) GetTally() *Tally {
+func (x *AccountingRecord) GetCounts() *TaskCounts {
 	if x != nil {
-		return x.Tally
+		return x.Counts
 	}
 	return nil
 }
@@ -1348,38 +1348,38 @@ func (x *Output) GetOffset() uint64 {
 }
 
 // What the first host of an ended run has still to deliver.
-type Parcel struct {
+type Delivery struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Run    uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	Job    uint64                 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
 	Task   uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
 	Owner  *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
-	Keeper string                 `protobuf:"bytes,5,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	Source string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
 	// Empty once all has arrived.
 	Outputs []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// The hosts that its job names. The keeper may write to no other.
 	Hosts []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	// The run ended without its host, so its Ending names no files. Then outputs
+	// The run ended without its host, so its AccountingRecord names no files. Then outputs
 	// keeps those that have arrived too, for as long as the job is remembered.
 	Lost          bool `protobuf:"varint,8,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Parcel) Reset() {
-	*x = Parcel{}
+func (x *Delivery) Reset() {
+	*x = Delivery{}
 	mi := &file_gridiron_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Parcel) String() string {
+func (x *Delivery) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Parcel) ProtoMessage() {}
+func (*Delivery) ProtoMessage() {}
 
-func (x *Parcel) ProtoReflect() protoreflect.Message {
+func (x *Delivery) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1391,61 +1391,61 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
-func (*Parcel) Descriptor() ([]byte, []int) {
+// Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
+func (*Delivery) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Parcel) GetRun() uint64 {
+func (x *Delivery) GetRun() uint64 {
 	if x != nil {
 		return x.Run
 	}
 	return 0
 }
 
-func (x *Parcel) GetJob() uint64 {
+func (x *Delivery) GetJob() uint64 {
 	if x != nil {
 		return x.Job
 	}
 	return 0
 }
 
-func (x *Parcel) GetTask() uint32 {
+func (x *Delivery) GetTask() uint32 {
 	if x != nil {
 		return x.Task
 	}
 	return 0
 }
 
-func (x *Parcel) GetOwner() *User {
+func (x *Delivery) GetOwner() *User {
 	if x != nil {
 		return x.Owner
 	}
 	return nil
 }
 
-func (x *Parcel) GetKeeper() string {
+func (x *Delivery) GetSource() string {
 	if x != nil {
-		return x.Keeper
+		return x.Source
 	}
 	return ""
 }
 
-func (x *Parcel) GetOutputs() []*Output {
+func (x *Delivery) GetOutputs() []*Output {
 	if x != nil {
 		return x.Outputs
 	}
 	return nil
 }
 
-func (x *Parcel) GetHosts() []string {
+func (x *Delivery) GetHosts() []string {
 	if x != nil {
 		return x.Hosts
 	}
 	return nil
 }
 
-func (x *Parcel) GetLost() bool {
+func (x *Delivery) GetLost() bool {
 	if x != nil {
 		return x.Lost
 	}
@@ -1453,7 +1453,7 @@ func (x *Parcel) GetLost() bool {
 }
 
 // What has become of a job's tasks.
-type Tally struct {
+type TaskCounts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of those that are over: how many had begun, and how they ended.
 	Ran       uint32 `protobuf:"varint,1,opt,name=ran,proto3" json:"ran,omitempty"`
@@ -1465,20 +1465,20 @@ type Tally struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Tally) Reset() {
-	*x = Tally{}
+func (x *TaskCounts) Reset() {
+	*x = TaskCounts{}
 	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Tally) String() string {
+func (x *TaskCounts) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Tally) ProtoMessage() {}
+func (*TaskCounts) ProtoMessage() {}
 
-func (x *Tally) ProtoReflect() protoreflect.Message {
+func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1490,33 +1490,33 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Tally.ProtoReflect.Descriptor instead.
-func (*Tally) Descriptor() ([]byte, []int) {
+// Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
+func (*TaskCounts) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Tally) GetRan() uint32 {
+func (x *TaskCounts) GetRan() uint32 {
 	if x != nil {
 		return x.Ran
 	}
 	return 0
 }
 
-func (x *Tally) GetSucceeded() uint32 {
+func (x *TaskCounts) GetSucceeded() uint32 {
 	if x != nil {
 		return x.Succeeded
 	}
 	return 0
 }
 
-func (x *Tally) GetFailed() uint32 {
+func (x *TaskCounts) GetFailed() uint32 {
 	if x != nil {
 		return x.Failed
 	}
 	return 0
 }
 
-func (x *Tally) GetStarts() uint32 {
+func (x *TaskCounts) GetStarts() uint32 {
 	if x != nil {
 		return x.Starts
 	}
@@ -1753,7 +1753,7 @@ func (x *Frame) GetSource() string {
 }
 
 // How a run is doing on one host.
-type Vitals struct {
+type RunHealth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	// The launches that have ever started there.
@@ -1769,20 +1769,20 @@ type Vitals struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Vitals) Reset() {
-	*x = Vitals{}
+func (x *RunHealth) Reset() {
+	*x = RunHealth{}
 	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Vitals) String() string {
+func (x *RunHealth) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Vitals) ProtoMessage() {}
+func (*RunHealth) ProtoMessage() {}
 
-func (x *Vitals) ProtoReflect() protoreflect.Message {
+func (x *RunHealth) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1794,54 +1794,54 @@ func (x *Vitals) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Vitals.ProtoReflect.Descriptor instead.
-func (*Vitals) Descriptor() ([]byte, []int) {
+// Deprecated: Use RunHealth.ProtoReflect.Descriptor instead.
+func (*RunHealth) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *Vitals) GetHost() string {
+func (x *RunHealth) GetHost() string {
 	if x != nil {
 		return x.Host
 	}
 	return ""
 }
 
-func (x *Vitals) GetLaunches() uint32 {
+func (x *RunHealth) GetLaunches() uint32 {
 	if x != nil {
 		return x.Launches
 	}
 	return 0
 }
 
-func (x *Vitals) GetProcesses() uint32 {
+func (x *RunHealth) GetProcesses() uint32 {
 	if x != nil {
 		return x.Processes
 	}
 	return 0
 }
 
-func (x *Vitals) GetRanks() uint32 {
+func (x *RunHealth) GetRanks() uint32 {
 	if x != nil {
 		return x.Ranks
 	}
 	return 0
 }
 
-func (x *Vitals) GetIdleRanks() []uint32 {
+func (x *RunHealth) GetIdleRanks() []uint32 {
 	if x != nil {
 		return x.IdleRanks
 	}
 	return nil
 }
 
-func (x *Vitals) GetIdle() *durationpb.Duration {
+func (x *RunHealth) GetIdle() *durationpb.Duration {
 	if x != nil {
 		return x.Idle
 	}
 	return nil
 }
 
-func (x *Vitals) GetCrashes() []*Crash {
+func (x *RunHealth) GetCrashes() []*Crash {
 	if x != nil {
 		return x.Crashes
 	}
@@ -1913,8 +1913,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"kill_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x14\n" +
 	"\x05unfit\x18\x14 \x01(\bR\x05unfit\x12&\n" +
-	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\"\xdd\t\n" +
-	"\x06Ending\x12\x1a\n" +
+	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\"\x81\n" +
+	"\n" +
+	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x03 \x01(\rR\x04task\x12\x16\n" +
@@ -1938,16 +1939,16 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\tsubmitted\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x124\n" +
 	"\astarted\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12.\n" +
-	"\averdict\x18\x15 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x12+\n" +
-	"\x06sequel\x18\x16 \x01(\x0e2\x13.gridiron.v1.SequelR\x06sequel\x12(\n" +
+	"\averdict\x18\x15 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x12:\n" +
+	"\vdisposition\x18\x16 \x01(\x0e2\x18.gridiron.v1.DispositionR\vdisposition\x12(\n" +
 	"\x05usage\x18\x17 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12 \n" +
 	"\vreservation\x18\x18 \x01(\x04R\vreservation\x12\x14\n" +
 	"\x05array\x18\x19 \x01(\bR\x05array\x12\x1f\n" +
 	"\vsubmit_host\x18\x1a \x01(\tR\n" +
 	"submitHost\x12\x10\n" +
 	"\x03run\x18\x1b \x01(\x04R\x03run\x12\x16\n" +
-	"\x06starts\x18\x1c \x01(\rR\x06starts\x12:\n" +
-	"\vrequisition\x18\x1d \x01(\v2\x18.gridiron.v1.RequisitionR\vrequisition\x127\n" +
+	"\x06starts\x18\x1c \x01(\rR\x06starts\x12>\n" +
+	"\rqueue_request\x18\x1d \x01(\v2\x19.gridiron.v1.QueueRequestR\fqueueRequest\x127\n" +
 	"\n" +
 	"allocation\x18\x1e \x01(\v2\x17.gridiron.v1.AllocationR\n" +
 	"allocation\x12-\n" +
@@ -1955,8 +1956,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x03pid\x18  \x01(\rR\x03pid\x12,\n" +
 	"\acrashes\x18( \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
 	"\funused_hosts\x18) \x03(\tR\vunusedHosts\x12+\n" +
-	"\x05asked\x18* \x03(\v2\x15.gridiron.v1.ResourceR\x05asked\x12(\n" +
-	"\x05tally\x18+ \x01(\v2\x12.gridiron.v1.TallyR\x05tally\"\xa0\x02\n" +
+	"\x05asked\x18* \x03(\v2\x15.gridiron.v1.ResourceR\x05asked\x12/\n" +
+	"\x06counts\x18+ \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\"\xa0\x02\n" +
 	"\x06Output\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1969,17 +1970,18 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14KIND_STANDARD_OUTPUT\x10\x01\x12\x17\n" +
 	"\x13KIND_STANDARD_ERROR\x10\x02\x12\x0f\n" +
-	"\vKIND_STAGED\x10\x03\"\xda\x01\n" +
-	"\x06Parcel\x12\x10\n" +
+	"\vKIND_STAGED\x10\x03\"\xdc\x01\n" +
+	"\bDelivery\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x03 \x01(\rR\x04task\x12'\n" +
 	"\x05owner\x18\x04 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x16\n" +
-	"\x06keeper\x18\x05 \x01(\tR\x06keeper\x12-\n" +
+	"\x06source\x18\x05 \x01(\tR\x06source\x12-\n" +
 	"\aoutputs\x18\x06 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x14\n" +
 	"\x05hosts\x18\a \x03(\tR\x05hosts\x12\x12\n" +
-	"\x04lost\x18\b \x01(\bR\x04lost\"g\n" +
-	"\x05Tally\x12\x10\n" +
+	"\x04lost\x18\b \x01(\bR\x04lost\"l\n" +
+	"\n" +
+	"TaskCounts\x12\x10\n" +
 	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
 	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x16\n" +
@@ -2002,8 +2004,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x18\n" +
 	"\alibrary\x18\x02 \x01(\tR\alibrary\x12\x16\n" +
-	"\x06source\x18\x03 \x01(\tR\x06source\"\xe8\x01\n" +
-	"\x06Vitals\x12\x12\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"\xeb\x01\n" +
+	"\tRunHealth\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1a\n" +
 	"\blaunches\x18\x02 \x01(\rR\blaunches\x12\x1c\n" +
 	"\tprocesses\x18\x03 \x01(\rR\tprocesses\x12\x14\n" +
@@ -2046,12 +2048,12 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x0eSTEP_TERMINATE\x10\x0e\x12\x11\n" +
 	"\rSTEP_STAGE_IN\x10\x0f\x12\x15\n" +
 	"\x11STEP_OWN_PROLOGUE\x10\x10\x12\x15\n" +
-	"\x11STEP_OWN_EPILOGUE\x10\x11*Y\n" +
-	"\x06Sequel\x12\x16\n" +
-	"\x12SEQUEL_UNSPECIFIED\x10\x00\x12\x0f\n" +
-	"\vSEQUEL_DONE\x10\x01\x12\x13\n" +
-	"\x0fSEQUEL_REQUEUED\x10\x02\x12\x11\n" +
-	"\rSEQUEL_PARKED\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x11STEP_OWN_EPILOGUE\x10\x11*r\n" +
+	"\vDisposition\x12\x1b\n" +
+	"\x17DISPOSITION_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10DISPOSITION_DONE\x10\x01\x12\x18\n" +
+	"\x14DISPOSITION_REQUEUED\x10\x02\x12\x16\n" +
+	"\x12DISPOSITION_PARKED\x10\x03B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_run_proto_rawDescOnce sync.Once
@@ -2070,7 +2072,7 @@ var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
-	(Sequel)(0),                   // 2: gridiron.v1.Sequel
+	(Disposition)(0),              // 2: gridiron.v1.Disposition
 	(Output_Kind)(0),              // 3: gridiron.v1.Output.Kind
 	(*Allocation)(nil),            // 4: gridiron.v1.Allocation
 	(*Devices)(nil),               // 5: gridiron.v1.Devices
@@ -2078,20 +2080,20 @@ var file_gridiron_v1_run_proto_goTypes = []any{
 	(*Demand)(nil),                // 7: gridiron.v1.Demand
 	(*Usage)(nil),                 // 8: gridiron.v1.Usage
 	(*Verdict)(nil),               // 9: gridiron.v1.Verdict
-	(*Ending)(nil),                // 10: gridiron.v1.Ending
+	(*AccountingRecord)(nil),      // 10: gridiron.v1.AccountingRecord
 	(*Output)(nil),                // 11: gridiron.v1.Output
-	(*Parcel)(nil),                // 12: gridiron.v1.Parcel
-	(*Tally)(nil),                 // 13: gridiron.v1.Tally
+	(*Delivery)(nil),              // 12: gridiron.v1.Delivery
+	(*TaskCounts)(nil),            // 13: gridiron.v1.TaskCounts
 	(*Crash)(nil),                 // 14: gridiron.v1.Crash
 	(*Stack)(nil),                 // 15: gridiron.v1.Stack
 	(*Frame)(nil),                 // 16: gridiron.v1.Frame
-	(*Vitals)(nil),                // 17: gridiron.v1.Vitals
+	(*RunHealth)(nil),             // 17: gridiron.v1.RunHealth
 	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
 	(*Limit)(nil),                 // 19: gridiron.v1.Limit
 	(*Dependency)(nil),            // 20: gridiron.v1.Dependency
 	(*Range)(nil),                 // 21: gridiron.v1.Range
 	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*Requisition)(nil),           // 23: gridiron.v1.Requisition
+	(*QueueRequest)(nil),          // 23: gridiron.v1.QueueRequest
 	(*Resource)(nil),              // 24: gridiron.v1.Resource
 	(*User)(nil),                  // 25: gridiron.v1.User
 }
@@ -2106,27 +2108,27 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	19, // 7: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
 	20, // 8: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
 	18, // 9: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	21, // 10: gridiron.v1.Ending.unstarted:type_name -> gridiron.v1.Range
-	22, // 11: gridiron.v1.Ending.submitted:type_name -> google.protobuf.Timestamp
-	22, // 12: gridiron.v1.Ending.started:type_name -> google.protobuf.Timestamp
-	22, // 13: gridiron.v1.Ending.ended:type_name -> google.protobuf.Timestamp
-	9,  // 14: gridiron.v1.Ending.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 15: gridiron.v1.Ending.sequel:type_name -> gridiron.v1.Sequel
-	8,  // 16: gridiron.v1.Ending.usage:type_name -> gridiron.v1.Usage
-	23, // 17: gridiron.v1.Ending.requisition:type_name -> gridiron.v1.Requisition
-	4,  // 18: gridiron.v1.Ending.allocation:type_name -> gridiron.v1.Allocation
-	11, // 19: gridiron.v1.Ending.outputs:type_name -> gridiron.v1.Output
-	14, // 20: gridiron.v1.Ending.crashes:type_name -> gridiron.v1.Crash
-	24, // 21: gridiron.v1.Ending.asked:type_name -> gridiron.v1.Resource
-	13, // 22: gridiron.v1.Ending.tally:type_name -> gridiron.v1.Tally
+	21, // 10: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	22, // 11: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	22, // 12: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	22, // 13: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	9,  // 14: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 15: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
+	8,  // 16: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
+	23, // 17: gridiron.v1.AccountingRecord.queue_request:type_name -> gridiron.v1.QueueRequest
+	4,  // 18: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
+	11, // 19: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	14, // 20: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	24, // 21: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	13, // 22: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
 	3,  // 23: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	25, // 24: gridiron.v1.Parcel.owner:type_name -> gridiron.v1.User
-	11, // 25: gridiron.v1.Parcel.outputs:type_name -> gridiron.v1.Output
+	25, // 24: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	11, // 25: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
 	22, // 26: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
 	15, // 27: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
 	16, // 28: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	18, // 29: gridiron.v1.Vitals.idle:type_name -> google.protobuf.Duration
-	14, // 30: gridiron.v1.Vitals.crashes:type_name -> gridiron.v1.Crash
+	18, // 29: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	14, // 30: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
 	31, // [31:31] is the sub-list for method output_type
 	31, // [31:31] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name

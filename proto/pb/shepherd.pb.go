@@ -341,7 +341,7 @@ type Event struct {
 	// With usage: the command's, once it has started.
 	Pid uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
 	// With usage, as in Health.
-	Vitals *Vitals `protobuf:"bytes,15,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Health *RunHealth `protobuf:"bytes,15,opt,name=health,proto3" json:"health,omitempty"`
 	// With result, as in Spooled.
 	Manifest      *Manifest `protobuf:"bytes,16,opt,name=manifest,proto3" json:"manifest,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -446,9 +446,9 @@ func (x *Event) GetPid() uint32 {
 	return 0
 }
 
-func (x *Event) GetVitals() *Vitals {
+func (x *Event) GetHealth() *RunHealth {
 	if x != nil {
-		return x.Vitals
+		return x.Health
 	}
 	return nil
 }
@@ -924,7 +924,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\tstaged_in\x18\n" +
 	" \x01(\v2\x14.gridiron.v1.VerdictH\x00R\bstagedIn\x12(\n" +
 	"\x05order\x18\x03 \x01(\v2\x12.gridiron.v1.OrderR\x05orderB\r\n" +
-	"\vinstruction\"\xdc\x02\n" +
+	"\vinstruction\"\xdf\x02\n" +
 	"\x05Event\x12\x16\n" +
 	"\x05ready\x18\x01 \x01(\bH\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
@@ -933,8 +933,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bstage_in\x18\n" +
 	" \x01(\bH\x00R\astageIn\x120\n" +
 	"\astreams\x18\v \x01(\v2\x14.gridiron.v1.StreamsH\x00R\astreams\x12\x10\n" +
-	"\x03pid\x18\x05 \x01(\rR\x03pid\x12+\n" +
-	"\x06vitals\x18\x0f \x01(\v2\x13.gridiron.v1.VitalsR\x06vitals\x121\n" +
+	"\x03pid\x18\x05 \x01(\rR\x03pid\x12.\n" +
+	"\x06health\x18\x0f \x01(\v2\x16.gridiron.v1.RunHealthR\x06health\x121\n" +
 	"\bmanifest\x18\x10 \x01(\v2\x15.gridiron.v1.ManifestR\bmanifestB\a\n" +
 	"\x05event\"8\n" +
 	"\aStreams\x12-\n" +
@@ -1006,7 +1006,7 @@ var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Order)(nil),               // 15: gridiron.v1.Order
 	(*Usage)(nil),               // 16: gridiron.v1.Usage
 	(*Result)(nil),              // 17: gridiron.v1.Result
-	(*Vitals)(nil),              // 18: gridiron.v1.Vitals
+	(*RunHealth)(nil),           // 18: gridiron.v1.RunHealth
 	(*Manifest)(nil),            // 19: gridiron.v1.Manifest
 	(*Output)(nil),              // 20: gridiron.v1.Output
 	(*Grant)(nil),               // 21: gridiron.v1.Grant
@@ -1026,7 +1026,7 @@ var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	16, // 9: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
 	17, // 10: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
 	5,  // 11: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
-	18, // 12: gridiron.v1.Event.vitals:type_name -> gridiron.v1.Vitals
+	18, // 12: gridiron.v1.Event.health:type_name -> gridiron.v1.RunHealth
 	19, // 13: gridiron.v1.Event.manifest:type_name -> gridiron.v1.Manifest
 	20, // 14: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
 	21, // 15: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant

@@ -331,7 +331,7 @@ type StatusRequest struct {
 	Reservations bool                `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
 	Ended        StatusRequest_Ended `protobuf:"varint,11,opt,name=ended,proto3,enum=gridiron.v1.StatusRequest_Ended" json:"ended,omitempty"`
 	// What is still to be delivered of these jobs, whether or not they are remembered.
-	Parcels bool `protobuf:"varint,12,opt,name=parcels,proto3" json:"parcels,omitempty"`
+	Deliveries bool `protobuf:"varint,12,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// With DETAIL_FULL: forecasts and remedies, for the first few jobs. They take more work than all the rest.
 	Advice        bool `protobuf:"varint,20,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -445,9 +445,9 @@ func (x *StatusRequest) GetEnded() StatusRequest_Ended {
 	return StatusRequest_ENDED_UNSPECIFIED
 }
 
-func (x *StatusRequest) GetParcels() bool {
+func (x *StatusRequest) GetDeliveries() bool {
 	if x != nil {
-		return x.Parcels
+		return x.Deliveries
 	}
 	return false
 }
@@ -559,8 +559,8 @@ type StatusResponse struct {
 	// The host that the server runs on.
 	Head string `protobuf:"bytes,10,opt,name=head,proto3" json:"head,omitempty"`
 	// The numbers in StatusRequest.jobs that the caller may not see (query_other_jobs).
-	HiddenJobs []uint64  `protobuf:"varint,11,rep,packed,name=hidden_jobs,json=hiddenJobs,proto3" json:"hidden_jobs,omitempty"`
-	Parcels    []*Parcel `protobuf:"bytes,12,rep,name=parcels,proto3" json:"parcels,omitempty"`
+	HiddenJobs []uint64    `protobuf:"varint,11,rep,packed,name=hidden_jobs,json=hiddenJobs,proto3" json:"hidden_jobs,omitempty"`
+	Deliveries []*Delivery `protobuf:"bytes,12,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// Whether the caller is an operator or a manager.
 	Operator bool `protobuf:"varint,13,opt,name=operator,proto3" json:"operator,omitempty"`
 	// The server's clock, and the end of its certificate.
@@ -677,9 +677,9 @@ func (x *StatusResponse) GetHiddenJobs() []uint64 {
 	return nil
 }
 
-func (x *StatusResponse) GetParcels() []*Parcel {
+func (x *StatusResponse) GetDeliveries() []*Delivery {
 	if x != nil {
-		return x.Parcels
+		return x.Deliveries
 	}
 	return nil
 }
@@ -741,11 +741,11 @@ type JobStatus struct {
 	Environment *Environment `protobuf:"bytes,23,opt,name=environment,proto3" json:"environment,omitempty"`
 	Script      []byte       `protobuf:"bytes,24,opt,name=script,proto3" json:"script,omitempty"`
 	// Absent for a job that neither runs nor is free to start.
-	Standing *Standing `protobuf:"bytes,25,opt,name=standing,proto3" json:"standing,omitempty"`
-	Tally    *Tally    `protobuf:"bytes,26,opt,name=tally,proto3" json:"tally,omitempty"`
+	Priorities *JobPriority `protobuf:"bytes,25,opt,name=priorities,proto3" json:"priorities,omitempty"`
+	Counts     *TaskCounts  `protobuf:"bytes,26,opt,name=counts,proto3" json:"counts,omitempty"`
 	// When its last task was over. Only a job that has left has these two.
 	Left       *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=left,proto3" json:"left,omitempty"`
-	LastEnding *Ending                `protobuf:"bytes,28,opt,name=last_ending,json=lastEnding,proto3" json:"last_ending,omitempty"`
+	LastRecord *AccountingRecord      `protobuf:"bytes,28,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
 	// From DETAIL_SPEC on: what it still waits for, and how many jobs have still to name it.
 	Pending []*Dependency `protobuf:"bytes,29,rep,name=pending,proto3" json:"pending,omitempty"`
 	Awaited uint32        `protobuf:"varint,30,opt,name=awaited,proto3" json:"awaited,omitempty"`
@@ -754,7 +754,7 @@ type JobStatus struct {
 	// The queue of its requisition.
 	Queue string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
 	// With advice: for a job that is free to start, and for one that can never run.
-	Forecast *Forecast `protobuf:"bytes,40,opt,name=forecast,proto3" json:"forecast,omitempty"`
+	StartEstimate *StartEstimate `protobuf:"bytes,40,opt,name=start_estimate,json=startEstimate,proto3" json:"start_estimate,omitempty"`
 	// Each is a change that would let it, such as: ask for at most h_rt=24:00:00.
 	Remedies      []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -959,16 +959,16 @@ func (x *JobStatus) GetScript() []byte {
 	return nil
 }
 
-func (x *JobStatus) GetStanding() *Standing {
+func (x *JobStatus) GetPriorities() *JobPriority {
 	if x != nil {
-		return x.Standing
+		return x.Priorities
 	}
 	return nil
 }
 
-func (x *JobStatus) GetTally() *Tally {
+func (x *JobStatus) GetCounts() *TaskCounts {
 	if x != nil {
-		return x.Tally
+		return x.Counts
 	}
 	return nil
 }
@@ -980,9 +980,9 @@ func (x *JobStatus) GetLeft() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *JobStatus) GetLastEnding() *Ending {
+func (x *JobStatus) GetLastRecord() *AccountingRecord {
 	if x != nil {
-		return x.LastEnding
+		return x.LastRecord
 	}
 	return nil
 }
@@ -1015,9 +1015,9 @@ func (x *JobStatus) GetQueue() string {
 	return ""
 }
 
-func (x *JobStatus) GetForecast() *Forecast {
+func (x *JobStatus) GetStartEstimate() *StartEstimate {
 	if x != nil {
-		return x.Forecast
+		return x.StartEstimate
 	}
 	return nil
 }
@@ -1030,7 +1030,7 @@ func (x *JobStatus) GetRemedies() []string {
 }
 
 // What a job waits behind.
-type Forecast struct {
+type StartEstimate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If every run lasts as long as it may and nothing new arrives. Absent where
 	// that hangs on a run with no limit or on a closed host, or lies too many starts ahead.
@@ -1046,20 +1046,20 @@ type Forecast struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Forecast) Reset() {
-	*x = Forecast{}
+func (x *StartEstimate) Reset() {
+	*x = StartEstimate{}
 	mi := &file_gridiron_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Forecast) String() string {
+func (x *StartEstimate) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Forecast) ProtoMessage() {}
+func (*StartEstimate) ProtoMessage() {}
 
-func (x *Forecast) ProtoReflect() protoreflect.Message {
+func (x *StartEstimate) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1071,47 +1071,47 @@ func (x *Forecast) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Forecast.ProtoReflect.Descriptor instead.
-func (*Forecast) Descriptor() ([]byte, []int) {
+// Deprecated: Use StartEstimate.ProtoReflect.Descriptor instead.
+func (*StartEstimate) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Forecast) GetStart() *timestamppb.Timestamp {
+func (x *StartEstimate) GetStart() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Start
 	}
 	return nil
 }
 
-func (x *Forecast) GetAhead() []uint64 {
+func (x *StartEstimate) GetAhead() []uint64 {
 	if x != nil {
 		return x.Ahead
 	}
 	return nil
 }
 
-func (x *Forecast) GetAheadCount() uint32 {
+func (x *StartEstimate) GetAheadCount() uint32 {
 	if x != nil {
 		return x.AheadCount
 	}
 	return 0
 }
 
-func (x *Forecast) GetRunning() []uint64 {
+func (x *StartEstimate) GetRunning() []uint64 {
 	if x != nil {
 		return x.Running
 	}
 	return nil
 }
 
-func (x *Forecast) GetRunningCount() uint32 {
+func (x *StartEstimate) GetRunningCount() uint32 {
 	if x != nil {
 		return x.RunningCount
 	}
 	return 0
 }
 
-func (x *Forecast) GetUnlimited() uint32 {
+func (x *StartEstimate) GetUnlimited() uint32 {
 	if x != nil {
 		return x.Unlimited
 	}
@@ -1119,7 +1119,7 @@ func (x *Forecast) GetUnlimited() uint32 {
 }
 
 // Where a job stands in the policy.
-type Standing struct {
+type JobPriority struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Among the jobs that are free to start, from 1. Jobs with equal requests
 	// of one user share a place, and go in the order of their numbers. 0 for a job that only runs.
@@ -1140,20 +1140,20 @@ type Standing struct {
 	sizeCache         protoimpl.SizeCache
 }
 
-func (x *Standing) Reset() {
-	*x = Standing{}
+func (x *JobPriority) Reset() {
+	*x = JobPriority{}
 	mi := &file_gridiron_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Standing) String() string {
+func (x *JobPriority) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Standing) ProtoMessage() {}
+func (*JobPriority) ProtoMessage() {}
 
-func (x *Standing) ProtoReflect() protoreflect.Message {
+func (x *JobPriority) ProtoReflect() protoreflect.Message {
 	mi := &file_gridiron_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1165,82 +1165,82 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
-func (*Standing) Descriptor() ([]byte, []int) {
+// Deprecated: Use JobPriority.ProtoReflect.Descriptor instead.
+func (*JobPriority) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Standing) GetPlace() uint32 {
+func (x *JobPriority) GetPlace() uint32 {
 	if x != nil {
 		return x.Place
 	}
 	return 0
 }
 
-func (x *Standing) GetScore() float64 {
+func (x *JobPriority) GetScore() float64 {
 	if x != nil {
 		return x.Score
 	}
 	return 0
 }
 
-func (x *Standing) GetRelativePriority() float64 {
+func (x *JobPriority) GetRelativePriority() float64 {
 	if x != nil {
 		return x.RelativePriority
 	}
 	return 0
 }
 
-func (x *Standing) GetRelativeUrgency() float64 {
+func (x *JobPriority) GetRelativeUrgency() float64 {
 	if x != nil {
 		return x.RelativeUrgency
 	}
 	return 0
 }
 
-func (x *Standing) GetRelativeTickets() float64 {
+func (x *JobPriority) GetRelativeTickets() float64 {
 	if x != nil {
 		return x.RelativeTickets
 	}
 	return 0
 }
 
-func (x *Standing) GetResourceUrgency() float64 {
+func (x *JobPriority) GetResourceUrgency() float64 {
 	if x != nil {
 		return x.ResourceUrgency
 	}
 	return 0
 }
 
-func (x *Standing) GetWaitingUrgency() float64 {
+func (x *JobPriority) GetWaitingUrgency() float64 {
 	if x != nil {
 		return x.WaitingUrgency
 	}
 	return 0
 }
 
-func (x *Standing) GetDeadlineUrgency() float64 {
+func (x *JobPriority) GetDeadlineUrgency() float64 {
 	if x != nil {
 		return x.DeadlineUrgency
 	}
 	return 0
 }
 
-func (x *Standing) GetOverrideTickets() float64 {
+func (x *JobPriority) GetOverrideTickets() float64 {
 	if x != nil {
 		return x.OverrideTickets
 	}
 	return 0
 }
 
-func (x *Standing) GetFunctionalTickets() float64 {
+func (x *JobPriority) GetFunctionalTickets() float64 {
 	if x != nil {
 		return x.FunctionalTickets
 	}
 	return 0
 }
 
-func (x *Standing) GetShareTreeTickets() float64 {
+func (x *JobPriority) GetShareTreeTickets() float64 {
 	if x != nil {
 		return x.ShareTreeTickets
 	}
@@ -1549,12 +1549,12 @@ type RunStatus struct {
 	// By a queue's suspend thresholds.
 	ThresholdSuspended bool `protobuf:"varint,11,opt,name=threshold_suspended,json=thresholdSuspended,proto3" json:"threshold_suspended,omitempty"`
 	// It has a verdict, and is ending.
-	Ending bool `protobuf:"varint,12,opt,name=ending,proto3" json:"ending,omitempty"`
+	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// Of the command, once the first host has said.
 	Pid uint32 `protobuf:"varint,13,opt,name=pid,proto3" json:"pid,omitempty"`
 	Id  uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
 	// From DETAIL_FULL on, as last reported. Crashes are for the owner and managers.
-	Vitals []*Vitals `protobuf:"bytes,20,rep,name=vitals,proto3" json:"vitals,omitempty"`
+	Health []*RunHealth `protobuf:"bytes,20,rep,name=health,proto3" json:"health,omitempty"`
 	// When its run-time limit is up.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Its hosts that are out of reach.
@@ -1670,9 +1670,9 @@ func (x *RunStatus) GetThresholdSuspended() bool {
 	return false
 }
 
-func (x *RunStatus) GetEnding() bool {
+func (x *RunStatus) GetStopping() bool {
 	if x != nil {
-		return x.Ending
+		return x.Stopping
 	}
 	return false
 }
@@ -1691,9 +1691,9 @@ func (x *RunStatus) GetId() uint64 {
 	return 0
 }
 
-func (x *RunStatus) GetVitals() []*Vitals {
+func (x *RunStatus) GetHealth() []*RunHealth {
 	if x != nil {
-		return x.Vitals
+		return x.Health
 	}
 	return nil
 }
@@ -2182,7 +2182,7 @@ type HostStatus struct {
 	// When it last reported, since the server started.
 	Heard *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=heard,proto3" json:"heard,omitempty"`
 	// Why it cannot start jobs.
-	Sickness string `protobuf:"bytes,6,opt,name=sickness,proto3" json:"sickness,omitempty"`
+	Fault string `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
 	// As uname -srvm prints it.
 	Kernel        string `protobuf:"bytes,7,opt,name=kernel,proto3" json:"kernel,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2254,9 +2254,9 @@ func (x *HostStatus) GetHeard() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *HostStatus) GetSickness() string {
+func (x *HostStatus) GetFault() string {
 	if x != nil {
-		return x.Sickness
+		return x.Fault
 	}
 	return ""
 }
@@ -2452,7 +2452,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xda\x04\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xe0\x04\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -2465,8 +2465,10 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x06quotas\x18\t \x01(\bR\x06quotas\x12\"\n" +
 	"\freservations\x18\n" +
 	" \x01(\bR\freservations\x126\n" +
-	"\x05ended\x18\v \x01(\x0e2 .gridiron.v1.StatusRequest.EndedR\x05ended\x12\x18\n" +
-	"\aparcels\x18\f \x01(\bR\aparcels\x12\x16\n" +
+	"\x05ended\x18\v \x01(\x0e2 .gridiron.v1.StatusRequest.EndedR\x05ended\x12\x1e\n" +
+	"\n" +
+	"deliveries\x18\f \x01(\bR\n" +
+	"deliveries\x12\x16\n" +
 	"\x06advice\x18\x14 \x01(\bR\x06advice\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
@@ -2483,7 +2485,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xf6\x04\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xfe\x04\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -2497,11 +2499,14 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x04head\x18\n" +
 	" \x01(\tR\x04head\x12\x1f\n" +
 	"\vhidden_jobs\x18\v \x03(\x04R\n" +
-	"hiddenJobs\x12-\n" +
-	"\aparcels\x18\f \x03(\v2\x13.gridiron.v1.ParcelR\aparcels\x12\x1a\n" +
+	"hiddenJobs\x125\n" +
+	"\n" +
+	"deliveries\x18\f \x03(\v2\x15.gridiron.v1.DeliveryR\n" +
+	"deliveries\x12\x1a\n" +
 	"\boperator\x18\r \x01(\bR\boperator\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12C\n" +
-	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\xdf\t\n" +
+	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\x87\n" +
+	"\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -2531,29 +2536,31 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05never\x18\x15 \x01(\bR\x05never\x12.\n" +
 	"\x06errors\x18\x16 \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x12:\n" +
 	"\venvironment\x18\x17 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12\x16\n" +
-	"\x06script\x18\x18 \x01(\fR\x06script\x121\n" +
-	"\bstanding\x18\x19 \x01(\v2\x15.gridiron.v1.StandingR\bstanding\x12(\n" +
-	"\x05tally\x18\x1a \x01(\v2\x12.gridiron.v1.TallyR\x05tally\x12.\n" +
-	"\x04left\x18\x1b \x01(\v2\x1a.google.protobuf.TimestampR\x04left\x124\n" +
-	"\vlast_ending\x18\x1c \x01(\v2\x13.gridiron.v1.EndingR\n" +
-	"lastEnding\x121\n" +
+	"\x06script\x18\x18 \x01(\fR\x06script\x128\n" +
+	"\n" +
+	"priorities\x18\x19 \x01(\v2\x18.gridiron.v1.JobPriorityR\n" +
+	"priorities\x12/\n" +
+	"\x06counts\x18\x1a \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\x12.\n" +
+	"\x04left\x18\x1b \x01(\v2\x1a.google.protobuf.TimestampR\x04left\x12>\n" +
+	"\vlast_record\x18\x1c \x01(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
+	"lastRecord\x121\n" +
 	"\apending\x18\x1d \x03(\v2\x17.gridiron.v1.DependencyR\apending\x12\x18\n" +
 	"\aawaited\x18\x1e \x01(\rR\aawaited\x127\n" +
 	"\n" +
 	"dependants\x18\x1f \x03(\v2\x17.gridiron.v1.DependencyR\n" +
 	"dependants\x12\x14\n" +
-	"\x05queue\x18  \x01(\tR\x05queue\x121\n" +
-	"\bforecast\x18( \x01(\v2\x15.gridiron.v1.ForecastR\bforecast\x12\x1a\n" +
-	"\bremedies\x18) \x03(\tR\bremedies\"\xd0\x01\n" +
-	"\bForecast\x120\n" +
+	"\x05queue\x18  \x01(\tR\x05queue\x12A\n" +
+	"\x0estart_estimate\x18( \x01(\v2\x1a.gridiron.v1.StartEstimateR\rstartEstimate\x12\x1a\n" +
+	"\bremedies\x18) \x03(\tR\bremedies\"\xd5\x01\n" +
+	"\rStartEstimate\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
 	"\x05ahead\x18\x02 \x03(\x04R\x05ahead\x12\x1f\n" +
 	"\vahead_count\x18\x03 \x01(\rR\n" +
 	"aheadCount\x12\x18\n" +
 	"\arunning\x18\x04 \x03(\x04R\arunning\x12#\n" +
 	"\rrunning_count\x18\x05 \x01(\rR\frunningCount\x12\x1c\n" +
-	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xc0\x03\n" +
-	"\bStanding\x12\x14\n" +
+	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xc3\x03\n" +
+	"\vJobPriority\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
 	"\x11relative_priority\x18\x03 \x01(\x01R\x10relativePriority\x12)\n" +
@@ -2591,7 +2598,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xff\x04\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\x86\x05\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -2606,11 +2613,11 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\adeleted\x18\t \x01(\bR\adeleted\x12(\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12/\n" +
-	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x16\n" +
-	"\x06ending\x18\f \x01(\bR\x06ending\x12\x10\n" +
+	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x1a\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\x12\x10\n" +
 	"\x03pid\x18\r \x01(\rR\x03pid\x12\x0e\n" +
-	"\x02id\x18\x0e \x01(\x04R\x02id\x12+\n" +
-	"\x06vitals\x18\x14 \x03(\v2\x13.gridiron.v1.VitalsR\x06vitals\x126\n" +
+	"\x02id\x18\x0e \x01(\x04R\x02id\x12.\n" +
+	"\x06health\x18\x14 \x03(\v2\x16.gridiron.v1.RunHealthR\x06health\x126\n" +
 	"\bdeadline\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12!\n" +
 	"\fsilent_hosts\x18\x16 \x03(\tR\vsilentHosts\"\x8b\x02\n" +
 	"\fWaitingTasks\x12(\n" +
@@ -2671,15 +2678,15 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\breserved\x18\x15 \x01(\rR\breserved\x12$\n" +
 	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointingB\a\n" +
 	"\x05_loadB\x15\n" +
-	"\x13_load_per_processor\"\xe8\x01\n" +
+	"\x13_load_per_processor\"\xe2\x01\n" +
 	"\n" +
 	"HostStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vunreachable\x18\x02 \x01(\bR\vunreachable\x12*\n" +
 	"\x06offers\x18\x03 \x03(\v2\x12.gridiron.v1.OfferR\x06offers\x12\x12\n" +
 	"\x04used\x18\x04 \x01(\rR\x04used\x120\n" +
-	"\x05heard\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05heard\x12\x1a\n" +
-	"\bsickness\x18\x06 \x01(\tR\bsickness\x12\x16\n" +
+	"\x05heard\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05heard\x12\x14\n" +
+	"\x05fault\x18\x06 \x01(\tR\x05fault\x12\x16\n" +
 	"\x06kernel\x18\a \x01(\tR\x06kernel\"\xe8\x03\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -2730,8 +2737,8 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*Place)(nil),                 // 6: gridiron.v1.Place
 	(*StatusResponse)(nil),        // 7: gridiron.v1.StatusResponse
 	(*JobStatus)(nil),             // 8: gridiron.v1.JobStatus
-	(*Forecast)(nil),              // 9: gridiron.v1.Forecast
-	(*Standing)(nil),              // 10: gridiron.v1.Standing
+	(*StartEstimate)(nil),         // 9: gridiron.v1.StartEstimate
+	(*JobPriority)(nil),           // 10: gridiron.v1.JobPriority
 	(*QuotaStatus)(nil),           // 11: gridiron.v1.QuotaStatus
 	(*Reservation)(nil),           // 12: gridiron.v1.Reservation
 	(*ReservationStatus)(nil),     // 13: gridiron.v1.ReservationStatus
@@ -2743,18 +2750,18 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*HostStatus)(nil),            // 19: gridiron.v1.HostStatus
 	(*Offer)(nil),                 // 20: gridiron.v1.Offer
 	(*Resource)(nil),              // 21: gridiron.v1.Resource
-	(*Parcel)(nil),                // 22: gridiron.v1.Parcel
+	(*Delivery)(nil),              // 22: gridiron.v1.Delivery
 	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
 	(*JobSpec)(nil),               // 24: gridiron.v1.JobSpec
 	(*User)(nil),                  // 25: gridiron.v1.User
 	(*Environment)(nil),           // 26: gridiron.v1.Environment
-	(*Tally)(nil),                 // 27: gridiron.v1.Tally
-	(*Ending)(nil),                // 28: gridiron.v1.Ending
+	(*TaskCounts)(nil),            // 27: gridiron.v1.TaskCounts
+	(*AccountingRecord)(nil),      // 28: gridiron.v1.AccountingRecord
 	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
 	(*Allocation)(nil),            // 30: gridiron.v1.Allocation
 	(Hold)(0),                     // 31: gridiron.v1.Hold
 	(*Usage)(nil),                 // 32: gridiron.v1.Usage
-	(*Vitals)(nil),                // 33: gridiron.v1.Vitals
+	(*RunHealth)(nil),             // 33: gridiron.v1.RunHealth
 	(*Range)(nil),                 // 34: gridiron.v1.Range
 	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
 }
@@ -2768,7 +2775,7 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	19, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
 	11, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
 	13, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	22, // 9: gridiron.v1.StatusResponse.parcels:type_name -> gridiron.v1.Parcel
+	22, // 9: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
 	23, // 10: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
 	23, // 11: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
 	23, // 12: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
@@ -2779,14 +2786,14 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	17, // 17: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
 	16, // 18: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
 	26, // 19: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	10, // 20: gridiron.v1.JobStatus.standing:type_name -> gridiron.v1.Standing
-	27, // 21: gridiron.v1.JobStatus.tally:type_name -> gridiron.v1.Tally
+	10, // 20: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	27, // 21: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
 	23, // 22: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	28, // 23: gridiron.v1.JobStatus.last_ending:type_name -> gridiron.v1.Ending
+	28, // 23: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
 	29, // 24: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
 	29, // 25: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	9,  // 26: gridiron.v1.JobStatus.forecast:type_name -> gridiron.v1.Forecast
-	23, // 27: gridiron.v1.Forecast.start:type_name -> google.protobuf.Timestamp
+	9,  // 26: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	23, // 27: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
 	25, // 28: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
 	23, // 29: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
 	23, // 30: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
@@ -2798,7 +2805,7 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	30, // 36: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
 	31, // 37: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
 	32, // 38: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	33, // 39: gridiron.v1.RunStatus.vitals:type_name -> gridiron.v1.Vitals
+	33, // 39: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
 	23, // 40: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
 	34, // 41: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
 	31, // 42: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold

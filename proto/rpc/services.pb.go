@@ -167,17 +167,17 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\aPrepare\x12\x1b.gridiron.v1.PrepareRequest\x1a\x1c.gridiron.v1.PrepareResponse\x12>\n" +
 	"\x06Tunnel\x12\x17.gridiron.v1.TunnelData\x1a\x17.gridiron.v1.TunnelData(\x010\x012O\n" +
 	"\x06Remote\x12E\n" +
-	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012G\n" +
-	"\bDoorbell\x12;\n" +
-	"\x04Ring\x12\x18.gridiron.v1.RingRequest\x1a\x19.gridiron.v1.RingResponse2\x98\x01\n" +
+	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012R\n" +
+	"\rNotifications\x12A\n" +
+	"\x06Notify\x12\x1a.gridiron.v1.NotifyRequest\x1a\x1b.gridiron.v1.NotifyResponse2\x98\x01\n" +
 	"\tInspector\x12?\n" +
 	"\aExamine\x12\x1b.gridiron.v1.ExamineRequest\x1a\x17.gridiron.v1.Inspection\x12J\n" +
-	"\aReceive\x12\x1d.gridiron.v1.BroadcastRequest\x1a\x1e.gridiron.v1.BroadcastResponse(\x012\xb5\x01\n" +
-	"\aCourier\x12<\n" +
+	"\aReceive\x12\x1d.gridiron.v1.BroadcastRequest\x1a\x1e.gridiron.v1.BroadcastResponse(\x012\xba\x01\n" +
+	"\fFileTransfer\x12<\n" +
 	"\x03Put\x12\x17.gridiron.v1.PutRequest\x1a\x18.gridiron.v1.PutResponse(\x010\x01\x124\n" +
 	"\x03Get\x12\x17.gridiron.v1.GetRequest\x1a\x12.gridiron.v1.Piece0\x01\x126\n" +
-	"\x04Read\x12\x18.gridiron.v1.ReadRequest\x1a\x12.gridiron.v1.Piece0\x012O\n" +
-	"\x04Gate\x12G\n" +
+	"\x04Read\x12\x18.gridiron.v1.ReadRequest\x1a\x12.gridiron.v1.Piece0\x012Q\n" +
+	"\x06Logins\x12G\n" +
 	"\bOccupies\x12\x1c.gridiron.v1.OccupiesRequest\x1a\x1d.gridiron.v1.OccupiesResponseB\x14Z\x12gridiron/proto/rpcb\x06proto3"
 
 var (
@@ -236,7 +236,7 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.PrepareRequest)(nil),             // 39: gridiron.v1.PrepareRequest
 	(*pb.TunnelData)(nil),                 // 40: gridiron.v1.TunnelData
 	(*pb.AttachRequest)(nil),              // 41: gridiron.v1.AttachRequest
-	(*pb.RingRequest)(nil),                // 42: gridiron.v1.RingRequest
+	(*pb.NotifyRequest)(nil),              // 42: gridiron.v1.NotifyRequest
 	(*pb.ExamineRequest)(nil),             // 43: gridiron.v1.ExamineRequest
 	(*pb.PutRequest)(nil),                 // 44: gridiron.v1.PutRequest
 	(*pb.GetRequest)(nil),                 // 45: gridiron.v1.GetRequest
@@ -278,7 +278,7 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.CheckInResponse)(nil),            // 81: gridiron.v1.CheckInResponse
 	(*pb.PrepareResponse)(nil),            // 82: gridiron.v1.PrepareResponse
 	(*pb.AttachResponse)(nil),             // 83: gridiron.v1.AttachResponse
-	(*pb.RingResponse)(nil),               // 84: gridiron.v1.RingResponse
+	(*pb.NotifyResponse)(nil),             // 84: gridiron.v1.NotifyResponse
 	(*pb.PutResponse)(nil),                // 85: gridiron.v1.PutResponse
 	(*pb.Piece)(nil),                      // 86: gridiron.v1.Piece
 }
@@ -323,13 +323,13 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	39, // 37: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
 	40, // 38: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
 	41, // 39: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	42, // 40: gridiron.v1.Doorbell.Ring:input_type -> gridiron.v1.RingRequest
+	42, // 40: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
 	43, // 41: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
 	11, // 42: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	44, // 43: gridiron.v1.Courier.Put:input_type -> gridiron.v1.PutRequest
-	45, // 44: gridiron.v1.Courier.Get:input_type -> gridiron.v1.GetRequest
-	46, // 45: gridiron.v1.Courier.Read:input_type -> gridiron.v1.ReadRequest
-	0,  // 46: gridiron.v1.Gate.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	44, // 43: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
+	45, // 44: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
+	46, // 45: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 46: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
 	47, // 47: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
 	48, // 48: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
 	49, // 49: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
@@ -370,13 +370,13 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	82, // 84: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
 	40, // 85: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
 	83, // 86: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	84, // 87: gridiron.v1.Doorbell.Ring:output_type -> gridiron.v1.RingResponse
+	84, // 87: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
 	55, // 88: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
 	56, // 89: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	85, // 90: gridiron.v1.Courier.Put:output_type -> gridiron.v1.PutResponse
-	86, // 91: gridiron.v1.Courier.Get:output_type -> gridiron.v1.Piece
-	86, // 92: gridiron.v1.Courier.Read:output_type -> gridiron.v1.Piece
-	1,  // 93: gridiron.v1.Gate.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	85, // 90: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
+	86, // 91: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
+	86, // 92: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
+	1,  // 93: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
 	47, // [47:94] is the sub-list for method output_type
 	0,  // [0:47] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name

@@ -1824,107 +1824,107 @@ var Remote_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Doorbell_Ring_FullMethodName = "/gridiron.v1.Doorbell/Ring"
+	Notifications_Notify_FullMethodName = "/gridiron.v1.Notifications/Notify"
 )
 
-// DoorbellClient is the client API for Doorbell service.
+// NotificationsClient is the client API for Notifications service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Served by exec daemons, to the server.
-type DoorbellClient interface {
+type NotificationsClient interface {
 	// A server has started, or taken the lead: dial it now, without waiting for the next try.
-	Ring(ctx context.Context, in *pb.RingRequest, opts ...grpc.CallOption) (*pb.RingResponse, error)
+	Notify(ctx context.Context, in *pb.NotifyRequest, opts ...grpc.CallOption) (*pb.NotifyResponse, error)
 }
 
-type doorbellClient struct {
+type notificationsClient struct {
 	cc grpc.ClientConnInterface
 }
 
-func NewDoorbellClient(cc grpc.ClientConnInterface) DoorbellClient {
-	return &doorbellClient{cc}
+func NewNotificationsClient(cc grpc.ClientConnInterface) NotificationsClient {
+	return &notificationsClient{cc}
 }
 
-func (c *doorbellClient) Ring(ctx context.Context, in *pb.RingRequest, opts ...grpc.CallOption) (*pb.RingResponse, error) {
+func (c *notificationsClient) Notify(ctx context.Context, in *pb.NotifyRequest, opts ...grpc.CallOption) (*pb.NotifyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(pb.RingResponse)
-	err := c.cc.Invoke(ctx, Doorbell_Ring_FullMethodName, in, out, cOpts...)
+	out := new(pb.NotifyResponse)
+	err := c.cc.Invoke(ctx, Notifications_Notify_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-// DoorbellServer is the server API for Doorbell service.
-// All implementations must embed UnimplementedDoorbellServer
+// NotificationsServer is the server API for Notifications service.
+// All implementations must embed UnimplementedNotificationsServer
 // for forward compatibility.
 //
 // Served by exec daemons, to the server.
-type DoorbellServer interface {
+type NotificationsServer interface {
 	// A server has started, or taken the lead: dial it now, without waiting for the next try.
-	Ring(context.Context, *pb.RingRequest) (*pb.RingResponse, error)
-	mustEmbedUnimplementedDoorbellServer()
+	Notify(context.Context, *pb.NotifyRequest) (*pb.NotifyResponse, error)
+	mustEmbedUnimplementedNotificationsServer()
 }
 
-// UnimplementedDoorbellServer must be embedded to have
+// UnimplementedNotificationsServer must be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
 // pointer dereference when methods are called.
-type UnimplementedDoorbellServer struct{}
+type UnimplementedNotificationsServer struct{}
 
-func (UnimplementedDoorbellServer) Ring(context.Context, *pb.RingRequest) (*pb.RingResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Ring not implemented")
+func (UnimplementedNotificationsServer) Notify(context.Context, *pb.NotifyRequest) (*pb.NotifyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Notify not implemented")
 }
-func (UnimplementedDoorbellServer) mustEmbedUnimplementedDoorbellServer() {}
-func (UnimplementedDoorbellServer) testEmbeddedByValue()                  {}
+func (UnimplementedNotificationsServer) mustEmbedUnimplementedNotificationsServer() {}
+func (UnimplementedNotificationsServer) testEmbeddedByValue()                       {}
 
-// UnsafeDoorbellServer may be embedded to opt out of forward compatibility for this service.
-// Use of this interface is not recommended, as added methods to DoorbellServer will
+// UnsafeNotificationsServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to NotificationsServer will
 // result in compilation errors.
-type UnsafeDoorbellServer interface {
-	mustEmbedUnimplementedDoorbellServer()
+type UnsafeNotificationsServer interface {
+	mustEmbedUnimplementedNotificationsServer()
 }
 
-func RegisterDoorbellServer(s grpc.ServiceRegistrar, srv DoorbellServer) {
-	// If the following call panics, it indicates UnimplementedDoorbellServer was
+func RegisterNotificationsServer(s grpc.ServiceRegistrar, srv NotificationsServer) {
+	// If the following call panics, it indicates UnimplementedNotificationsServer was
 	// embedded by pointer and is nil.  This will cause panics if an
 	// unimplemented method is ever invoked, so we test this at initialization
 	// time to prevent it from happening at runtime later due to I/O.
 	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
 		t.testEmbeddedByValue()
 	}
-	s.RegisterService(&Doorbell_ServiceDesc, srv)
+	s.RegisterService(&Notifications_ServiceDesc, srv)
 }
 
-func _Doorbell_Ring_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(pb.RingRequest)
+func _Notifications_Notify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.NotifyRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(DoorbellServer).Ring(ctx, in)
+		return srv.(NotificationsServer).Notify(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Doorbell_Ring_FullMethodName,
+		FullMethod: Notifications_Notify_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(DoorbellServer).Ring(ctx, req.(*pb.RingRequest))
+		return srv.(NotificationsServer).Notify(ctx, req.(*pb.NotifyRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
-// Doorbell_ServiceDesc is the grpc.ServiceDesc for Doorbell service.
+// Notifications_ServiceDesc is the grpc.ServiceDesc for Notifications service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
-var Doorbell_ServiceDesc = grpc.ServiceDesc{
-	ServiceName: "gridiron.v1.Doorbell",
-	HandlerType: (*DoorbellServer)(nil),
+var Notifications_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Notifications",
+	HandlerType: (*NotificationsServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
-			MethodName: "Ring",
-			Handler:    _Doorbell_Ring_Handler,
+			MethodName: "Notify",
+			Handler:    _Notifications_Notify_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
@@ -2070,33 +2070,33 @@ var Inspector_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Courier_Put_FullMethodName  = "/gridiron.v1.Courier/Put"
-	Courier_Get_FullMethodName  = "/gridiron.v1.Courier/Get"
-	Courier_Read_FullMethodName = "/gridiron.v1.Courier/Read"
+	FileTransfer_Put_FullMethodName  = "/gridiron.v1.FileTransfer/Put"
+	FileTransfer_Get_FullMethodName  = "/gridiron.v1.FileTransfer/Get"
+	FileTransfer_Read_FullMethodName = "/gridiron.v1.FileTransfer/Read"
 )
 
-// CourierClient is the client API for Courier service.
+// FileTransferClient is the client API for FileTransfer service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Served by every daemon, to other daemons.
-type CourierClient interface {
+type FileTransferClient interface {
 	Put(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse], error)
 	Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error)
 	Read(ctx context.Context, in *pb.ReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error)
 }
 
-type courierClient struct {
+type fileTransferClient struct {
 	cc grpc.ClientConnInterface
 }
 
-func NewCourierClient(cc grpc.ClientConnInterface) CourierClient {
-	return &courierClient{cc}
+func NewFileTransferClient(cc grpc.ClientConnInterface) FileTransferClient {
+	return &fileTransferClient{cc}
 }
 
-func (c *courierClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse], error) {
+func (c *fileTransferClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[0], Courier_Put_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &FileTransfer_ServiceDesc.Streams[0], FileTransfer_Put_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -2105,11 +2105,11 @@ func (c *courierClient) Put(ctx context.Context, opts ...grpc.CallOption) (grpc.
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_PutClient = grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse]
+type FileTransfer_PutClient = grpc.BidiStreamingClient[pb.PutRequest, pb.PutResponse]
 
-func (c *courierClient) Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
+func (c *fileTransferClient) Get(ctx context.Context, in *pb.GetRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[1], Courier_Get_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &FileTransfer_ServiceDesc.Streams[1], FileTransfer_Get_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -2124,11 +2124,11 @@ func (c *courierClient) Get(ctx context.Context, in *pb.GetRequest, opts ...grpc
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_GetClient = grpc.ServerStreamingClient[pb.Piece]
+type FileTransfer_GetClient = grpc.ServerStreamingClient[pb.Piece]
 
-func (c *courierClient) Read(ctx context.Context, in *pb.ReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
+func (c *fileTransferClient) Read(ctx context.Context, in *pb.ReadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Piece], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Courier_ServiceDesc.Streams[2], Courier_Read_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &FileTransfer_ServiceDesc.Streams[2], FileTransfer_Read_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -2143,108 +2143,108 @@ func (c *courierClient) Read(ctx context.Context, in *pb.ReadRequest, opts ...gr
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_ReadClient = grpc.ServerStreamingClient[pb.Piece]
+type FileTransfer_ReadClient = grpc.ServerStreamingClient[pb.Piece]
 
-// CourierServer is the server API for Courier service.
-// All implementations must embed UnimplementedCourierServer
+// FileTransferServer is the server API for FileTransfer service.
+// All implementations must embed UnimplementedFileTransferServer
 // for forward compatibility.
 //
 // Served by every daemon, to other daemons.
-type CourierServer interface {
+type FileTransferServer interface {
 	Put(grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]) error
 	Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error
 	Read(*pb.ReadRequest, grpc.ServerStreamingServer[pb.Piece]) error
-	mustEmbedUnimplementedCourierServer()
+	mustEmbedUnimplementedFileTransferServer()
 }
 
-// UnimplementedCourierServer must be embedded to have
+// UnimplementedFileTransferServer must be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
 // pointer dereference when methods are called.
-type UnimplementedCourierServer struct{}
+type UnimplementedFileTransferServer struct{}
 
-func (UnimplementedCourierServer) Put(grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]) error {
+func (UnimplementedFileTransferServer) Put(grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]) error {
 	return status.Error(codes.Unimplemented, "method Put not implemented")
 }
-func (UnimplementedCourierServer) Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error {
+func (UnimplementedFileTransferServer) Get(*pb.GetRequest, grpc.ServerStreamingServer[pb.Piece]) error {
 	return status.Error(codes.Unimplemented, "method Get not implemented")
 }
-func (UnimplementedCourierServer) Read(*pb.ReadRequest, grpc.ServerStreamingServer[pb.Piece]) error {
+func (UnimplementedFileTransferServer) Read(*pb.ReadRequest, grpc.ServerStreamingServer[pb.Piece]) error {
 	return status.Error(codes.Unimplemented, "method Read not implemented")
 }
-func (UnimplementedCourierServer) mustEmbedUnimplementedCourierServer() {}
-func (UnimplementedCourierServer) testEmbeddedByValue()                 {}
+func (UnimplementedFileTransferServer) mustEmbedUnimplementedFileTransferServer() {}
+func (UnimplementedFileTransferServer) testEmbeddedByValue()                      {}
 
-// UnsafeCourierServer may be embedded to opt out of forward compatibility for this service.
-// Use of this interface is not recommended, as added methods to CourierServer will
+// UnsafeFileTransferServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to FileTransferServer will
 // result in compilation errors.
-type UnsafeCourierServer interface {
-	mustEmbedUnimplementedCourierServer()
+type UnsafeFileTransferServer interface {
+	mustEmbedUnimplementedFileTransferServer()
 }
 
-func RegisterCourierServer(s grpc.ServiceRegistrar, srv CourierServer) {
-	// If the following call panics, it indicates UnimplementedCourierServer was
+func RegisterFileTransferServer(s grpc.ServiceRegistrar, srv FileTransferServer) {
+	// If the following call panics, it indicates UnimplementedFileTransferServer was
 	// embedded by pointer and is nil.  This will cause panics if an
 	// unimplemented method is ever invoked, so we test this at initialization
 	// time to prevent it from happening at runtime later due to I/O.
 	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
 		t.testEmbeddedByValue()
 	}
-	s.RegisterService(&Courier_ServiceDesc, srv)
+	s.RegisterService(&FileTransfer_ServiceDesc, srv)
 }
 
-func _Courier_Put_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(CourierServer).Put(&grpc.GenericServerStream[pb.PutRequest, pb.PutResponse]{ServerStream: stream})
+func _FileTransfer_Put_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(FileTransferServer).Put(&grpc.GenericServerStream[pb.PutRequest, pb.PutResponse]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_PutServer = grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]
+type FileTransfer_PutServer = grpc.BidiStreamingServer[pb.PutRequest, pb.PutResponse]
 
-func _Courier_Get_Handler(srv interface{}, stream grpc.ServerStream) error {
+func _FileTransfer_Get_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(pb.GetRequest)
 	if err := stream.RecvMsg(m); err != nil {
 		return err
 	}
-	return srv.(CourierServer).Get(m, &grpc.GenericServerStream[pb.GetRequest, pb.Piece]{ServerStream: stream})
+	return srv.(FileTransferServer).Get(m, &grpc.GenericServerStream[pb.GetRequest, pb.Piece]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_GetServer = grpc.ServerStreamingServer[pb.Piece]
+type FileTransfer_GetServer = grpc.ServerStreamingServer[pb.Piece]
 
-func _Courier_Read_Handler(srv interface{}, stream grpc.ServerStream) error {
+func _FileTransfer_Read_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(pb.ReadRequest)
 	if err := stream.RecvMsg(m); err != nil {
 		return err
 	}
-	return srv.(CourierServer).Read(m, &grpc.GenericServerStream[pb.ReadRequest, pb.Piece]{ServerStream: stream})
+	return srv.(FileTransferServer).Read(m, &grpc.GenericServerStream[pb.ReadRequest, pb.Piece]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Courier_ReadServer = grpc.ServerStreamingServer[pb.Piece]
+type FileTransfer_ReadServer = grpc.ServerStreamingServer[pb.Piece]
 
-// Courier_ServiceDesc is the grpc.ServiceDesc for Courier service.
+// FileTransfer_ServiceDesc is the grpc.ServiceDesc for FileTransfer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
-var Courier_ServiceDesc = grpc.ServiceDesc{
-	ServiceName: "gridiron.v1.Courier",
-	HandlerType: (*CourierServer)(nil),
+var FileTransfer_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.FileTransfer",
+	HandlerType: (*FileTransferServer)(nil),
 	Methods:     []grpc.MethodDesc{},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Put",
-			Handler:       _Courier_Put_Handler,
+			Handler:       _FileTransfer_Put_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
 		{
 			StreamName:    "Get",
-			Handler:       _Courier_Get_Handler,
+			Handler:       _FileTransfer_Get_Handler,
 			ServerStreams: true,
 		},
 		{
 			StreamName:    "Read",
-			Handler:       _Courier_Read_Handler,
+			Handler:       _FileTransfer_Read_Handler,
 			ServerStreams: true,
 		},
 	},
@@ -2252,107 +2252,107 @@ var Courier_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Gate_Occupies_FullMethodName = "/gridiron.v1.Gate/Occupies"
+	Logins_Occupies_FullMethodName = "/gridiron.v1.Logins/Occupies"
 )
 
-// GateClient is the client API for Gate service.
+// LoginsClient is the client API for Logins service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Served by exec daemons on their own host. It needs no server.
-type GateClient interface {
+type LoginsClient interface {
 	// Whether a user has a run here. Only root may ask about another.
 	Occupies(ctx context.Context, in *OccupiesRequest, opts ...grpc.CallOption) (*OccupiesResponse, error)
 }
 
-type gateClient struct {
+type loginsClient struct {
 	cc grpc.ClientConnInterface
 }
 
-func NewGateClient(cc grpc.ClientConnInterface) GateClient {
-	return &gateClient{cc}
+func NewLoginsClient(cc grpc.ClientConnInterface) LoginsClient {
+	return &loginsClient{cc}
 }
 
-func (c *gateClient) Occupies(ctx context.Context, in *OccupiesRequest, opts ...grpc.CallOption) (*OccupiesResponse, error) {
+func (c *loginsClient) Occupies(ctx context.Context, in *OccupiesRequest, opts ...grpc.CallOption) (*OccupiesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(OccupiesResponse)
-	err := c.cc.Invoke(ctx, Gate_Occupies_FullMethodName, in, out, cOpts...)
+	err := c.cc.Invoke(ctx, Logins_Occupies_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-// GateServer is the server API for Gate service.
-// All implementations must embed UnimplementedGateServer
+// LoginsServer is the server API for Logins service.
+// All implementations must embed UnimplementedLoginsServer
 // for forward compatibility.
 //
 // Served by exec daemons on their own host. It needs no server.
-type GateServer interface {
+type LoginsServer interface {
 	// Whether a user has a run here. Only root may ask about another.
 	Occupies(context.Context, *OccupiesRequest) (*OccupiesResponse, error)
-	mustEmbedUnimplementedGateServer()
+	mustEmbedUnimplementedLoginsServer()
 }
 
-// UnimplementedGateServer must be embedded to have
+// UnimplementedLoginsServer must be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
 // pointer dereference when methods are called.
-type UnimplementedGateServer struct{}
+type UnimplementedLoginsServer struct{}
 
-func (UnimplementedGateServer) Occupies(context.Context, *OccupiesRequest) (*OccupiesResponse, error) {
+func (UnimplementedLoginsServer) Occupies(context.Context, *OccupiesRequest) (*OccupiesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Occupies not implemented")
 }
-func (UnimplementedGateServer) mustEmbedUnimplementedGateServer() {}
-func (UnimplementedGateServer) testEmbeddedByValue()              {}
+func (UnimplementedLoginsServer) mustEmbedUnimplementedLoginsServer() {}
+func (UnimplementedLoginsServer) testEmbeddedByValue()                {}
 
-// UnsafeGateServer may be embedded to opt out of forward compatibility for this service.
-// Use of this interface is not recommended, as added methods to GateServer will
+// UnsafeLoginsServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to LoginsServer will
 // result in compilation errors.
-type UnsafeGateServer interface {
-	mustEmbedUnimplementedGateServer()
+type UnsafeLoginsServer interface {
+	mustEmbedUnimplementedLoginsServer()
 }
 
-func RegisterGateServer(s grpc.ServiceRegistrar, srv GateServer) {
-	// If the following call panics, it indicates UnimplementedGateServer was
+func RegisterLoginsServer(s grpc.ServiceRegistrar, srv LoginsServer) {
+	// If the following call panics, it indicates UnimplementedLoginsServer was
 	// embedded by pointer and is nil.  This will cause panics if an
 	// unimplemented method is ever invoked, so we test this at initialization
 	// time to prevent it from happening at runtime later due to I/O.
 	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
 		t.testEmbeddedByValue()
 	}
-	s.RegisterService(&Gate_ServiceDesc, srv)
+	s.RegisterService(&Logins_ServiceDesc, srv)
 }
 
-func _Gate_Occupies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+func _Logins_Occupies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(OccupiesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(GateServer).Occupies(ctx, in)
+		return srv.(LoginsServer).Occupies(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Gate_Occupies_FullMethodName,
+		FullMethod: Logins_Occupies_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(GateServer).Occupies(ctx, req.(*OccupiesRequest))
+		return srv.(LoginsServer).Occupies(ctx, req.(*OccupiesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
-// Gate_ServiceDesc is the grpc.ServiceDesc for Gate service.
+// Logins_ServiceDesc is the grpc.ServiceDesc for Logins service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
-var Gate_ServiceDesc = grpc.ServiceDesc{
-	ServiceName: "gridiron.v1.Gate",
-	HandlerType: (*GateServer)(nil),
+var Logins_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Logins",
+	HandlerType: (*LoginsServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
 			MethodName: "Occupies",
-			Handler:    _Gate_Occupies_Handler,
+			Handler:    _Logins_Occupies_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -8,10 +8,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/requisition"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
@@ -37,7 +37,7 @@ func refuse(kind pb.Problem_Kind, rule pb.Problem_Rule, subject, format string, 
 
 // admit takes a spec's requisition into its queue, and fills in all that follows from it. A new job has no Terms yet.
 func (c *Core) admit(a applicant) (warnings []string, err error) {
-	asked, before := a.spec.Requisition, a.Outline.GetRequisition()
+	asked, before := a.spec.QueueRequest, a.Outline.GetQueueRequest()
 	if warnings, err = c.tidyRequisition(asked); err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func sameResources(a, b []*pb.Resource) bool {
 }
 
 // tidyRequisition leaves the site's own resources to be checked as any job's are.
-func (c *Core) tidyRequisition(asked *pb.Requisition) (warnings []string, err error) {
+func (c *Core) tidyRequisition(asked *pb.QueueRequest) (warnings []string, err error) {
 	if len(asked.Resources) > maxWishes {
 		return nil, pastLimit("a job may name at most %d resources", maxWishes)
 	}
@@ -102,7 +102,7 @@ func (c *Core) tidyRequisition(asked *pb.Requisition) (warnings []string, err er
 	return warnings, nil
 }
 
-func (c *Core) checkRoom(a applicant, bounds *site.Bounds, queue string) error {
+func (c *Core) checkRoom(a applicant, bounds *config.Bounds, queue string) error {
 	where := "queue " + queue
 	if queue == "" {
 		where = "the cluster"
@@ -117,7 +117,7 @@ func (c *Core) checkRoom(a applicant, bounds *site.Bounds, queue string) error {
 }
 
 // checkOpen applies the rules of a queue that may let the same job in later.
-func (c *Core) checkOpen(a applicant, queue *site.Admission) error {
+func (c *Core) checkOpen(a applicant, queue *config.Admission) error {
 	err := c.checkRoom(a, &queue.Bounds, queue.Queue)
 	if err == nil && !queue.Enabled {
 		err = refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_QUEUE_DISABLED, queue.Queue, "queue %s accepts no jobs", queue.Queue)
@@ -126,8 +126,8 @@ func (c *Core) checkOpen(a applicant, queue *site.Admission) error {
 }
 
 // enter puts a job into a queue, or through it. What routing queues have filled in so far counts as asked for.
-func (c *Core) enter(a applicant, queue *site.Admission, filled requisition.List, hops int) error {
-	asked := a.spec.Requisition
+func (c *Core) enter(a applicant, queue *config.Admission, filled requisition.List, hops int) error {
+	asked := a.spec.QueueRequest
 	stated := slices.Concat(requisition.List(asked.Resources), filled)
 	defaults := stated.Lacking(queue.Defaults, c.Site().Server.Defaults)
 	if queue.Routes {
@@ -148,7 +148,7 @@ func (c *Core) enter(a applicant, queue *site.Admission, filled requisition.List
 }
 
 // route reports whether a destination has taken the job. It fails only if none ever would.
-func (c *Core) route(a applicant, from *site.Admission, filled requisition.List, hops int) (bool, error) {
+func (c *Core) route(a applicant, from *config.Admission, filled requisition.List, hops int) (bool, error) {
 	reasons, hopeful := "", false
 	for _, name := range from.Destinations {
 		queue := c.Site().Admission(name)
@@ -172,11 +172,11 @@ func (c *Core) route(a applicant, from *site.Admission, filled requisition.List,
 	return false, refuse(pb.Problem_KIND_UNSUITABLE, pb.Problem_RULE_NO_ROUTE, from.Queue, "no destination of queue %s takes the job%s", from.Queue, reasons)
 }
 
-func keptOut(queue *site.Admission, rule pb.Problem_Rule, format string, args ...any) error {
+func keptOut(queue *config.Admission, rule pb.Problem_Rule, format string, args ...any) error {
 	return refuse(pb.Problem_KIND_DENIED, rule, queue.Queue, "queue %s %s", queue.Queue, fmt.Sprintf(format, args...))
 }
 
-func checkAccess(a applicant, queue *site.Admission, hops int) error {
+func checkAccess(a applicant, queue *config.Admission, hops int) error {
 	switch {
 	case queue.RouteOnly && hops == 0 && !a.unbounded:
 		return keptOut(queue, pb.Problem_RULE_ROUTE_ONLY, "takes only jobs that a routing queue sends")
@@ -189,7 +189,7 @@ func checkAccess(a applicant, queue *site.Admission, hops int) error {
 }
 
 // checkAccessKept judges only what an alteration changes, so a rule that came later does not freeze the job.
-func checkAccessKept(a applicant, queue *site.Admission) (err error) {
+func checkAccessKept(a applicant, queue *config.Admission) (err error) {
 	if a.spec.Group != a.Spec().Group {
 		err = checkGroup(a, queue)
 	}
@@ -199,14 +199,14 @@ func checkAccessKept(a applicant, queue *site.Admission) (err error) {
 	return err
 }
 
-func checkGroup(a applicant, queue *site.Admission) error {
+func checkGroup(a applicant, queue *config.Admission) error {
 	if group := cmp.Or(a.spec.Group, a.Owner.Group); !queue.AdmitsGroup(a.Host, a.Owner, group) {
 		return keptOut(queue, pb.Problem_RULE_GROUP_LIST, "takes no jobs of group %s", group)
 	}
 	return nil
 }
 
-func checkKind(a applicant, queue *site.Admission) error {
+func checkKind(a applicant, queue *config.Admission) error {
 	if kind := queue.Bars(a.spec); kind != "" {
 		return keptOut(queue, pb.Problem_RULE_KIND_OF_JOB, "takes no jobs of the type %s", kind)
 	}
@@ -214,7 +214,7 @@ func checkKind(a applicant, queue *site.Admission) error {
 }
 
 // checkBounds passes the defaults, which are the administrator's own.
-func (c *Core) checkBounds(a applicant, queue *site.Admission, stated, defaults requisition.List) error {
+func (c *Core) checkBounds(a applicant, queue *config.Admission, stated, defaults requisition.List) error {
 	demand, err := slices.Concat(stated, defaults).Demand()
 	if err != nil || a.unbounded {
 		return err
@@ -227,7 +227,7 @@ func (c *Core) checkBounds(a applicant, queue *site.Admission, stated, defaults 
 
 // derive writes what a requisition comes to into its spec. Wishes that came from elsewhere, such as a verifier, stay.
 func (c *Core) derive(spec, before *pb.JobSpec) error {
-	list, queue := requisition.Of(spec.Requisition), c.Site().Admission(spec.Requisition.Queue)
+	list, queue := requisition.Of(spec.QueueRequest), c.Site().Admission(spec.QueueRequest.Queue)
 	demand, err := list.HeldTo(c.Site().Most(queue)).Demand()
 	if err != nil {
 		return err
@@ -242,7 +242,7 @@ func (c *Core) derive(spec, before *pb.JobSpec) error {
 	for _, wish := range demand.Wishes {
 		wishes = wishes.With(wish.Name, wish.Value)
 	}
-	spec.Hard, spec.Parallelism, spec.Limits, spec.Nice = &pb.Wish{Resources: wishes}, demand.Parallelism, demand.Limits, demand.Nice
+	spec.Hard, spec.Parallelism, spec.Limits, spec.Nice = &pb.ResourceRequest{Resources: wishes}, demand.Parallelism, demand.Limits, demand.Nice
 	if !queue.Routes {
 		spec.Hard.Queues = []string{queue.Queue}
 	}
@@ -254,7 +254,7 @@ func (c *Core) derivedWishes(spec *pb.JobSpec) (names []string) {
 	for _, limit := range spec.GetLimits() {
 		names = append(names, map[pb.Limit_Kind]string{pb.Limit_KIND_RUN_TIME: "h_rt", pb.Limit_KIND_MEMORY: "h_vmem"}[limit.Kind])
 	}
-	for _, entry := range spec.GetRequisition().GetResources() {
+	for _, entry := range spec.GetQueueRequest().GetResources() {
 		if definition := c.Site().Resources[entry.Name]; definition != nil && requisition.Lookup(entry.Name) == nil {
 			names = append(names, definition.Name)
 		}
@@ -264,13 +264,13 @@ func (c *Core) derivedWishes(spec *pb.JobSpec) (names []string) {
 
 // checkDerivedKept refuses a change that derive would undo.
 func (c *Core) checkDerivedKept(before, after *pb.JobSpec) error {
-	if (before.Requisition == nil) != (after.Requisition == nil) {
+	if (before.QueueRequest == nil) != (after.QueueRequest == nil) {
 		return invalid("a job that was submitted with a requisition keeps one, and no other gets one")
 	}
 	changed := func(name string) bool {
 		return requisition.List(before.Hard.GetResources()).Value(name) != requisition.List(after.Hard.GetResources()).Value(name)
 	}
-	if before.Requisition != nil && (!slices.Equal(before.Hard.GetQueues(), after.Hard.GetQueues()) ||
+	if before.QueueRequest != nil && (!slices.Equal(before.Hard.GetQueues(), after.Hard.GetQueues()) ||
 		!proto.Equal(before.Parallelism, after.Parallelism) || slices.ContainsFunc(c.derivedWishes(before), changed)) {
 		return invalid("the job's queue, slots, run time and memory follow from its nodes, walltime and mem, so change those")
 	}
@@ -278,7 +278,7 @@ func (c *Core) checkDerivedKept(before, after *pb.JobSpec) error {
 }
 
 func (c *Core) unrouted(job *state.Job) bool {
-	queue := c.Site().Admissions[job.Outline.Requisition.GetQueue()]
+	queue := c.Site().Admissions[job.Outline.QueueRequest.GetQueue()]
 	return queue != nil && queue.Routes
 }
 
@@ -294,12 +294,12 @@ func (c *Core) reroute() {
 }
 
 func (c *Core) rerouteJob(job *state.Job) {
-	from := c.Site().Admissions[job.Outline.Requisition.Queue]
+	from := c.Site().Admissions[job.Outline.QueueRequest.Queue]
 	if !from.Started {
 		return
 	}
 	terms := proto.CloneOf(job.Terms())
-	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Remaining()}, from, job.Outline.Requisition.Defaults, 0)
+	passed, err := c.route(applicant{Job: job, spec: terms.Spec, tasks: job.Remaining()}, from, job.Outline.QueueRequest.Defaults, 0)
 	if passed {
 		err = cmp.Or(c.derive(terms.Spec, job.Spec()), c.checkPlaces(terms.Spec))
 		if request, unreadable := sched.NewRequest(c.Site(), job.Owner, terms.Spec); err == nil && unreadable == nil {
@@ -313,8 +313,8 @@ func (c *Core) rerouteJob(job *state.Job) {
 	}
 }
 
-func (c *Core) setTerms(job id.Job, terms *pb.Terms) {
+func (c *Core) setTerms(job id.Job, terms *pb.JobDefinition) {
 	c.backlog.Remove(job)
 	c.unsettled, c.mayRoute = true, true
-	c.record(&pb.Record{Decision: &pb.Record_Altered{Altered: &pb.Altered{Job: uint64(job), Terms: terms}}})
+	c.record(&pb.Record{Decision: &pb.Record_Altered{Altered: &pb.Altered{Job: uint64(job), Definition: terms}}})
 }

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
@@ -19,20 +19,20 @@ import (
 
 // asking makes a spec from a queue and words such as nodes=2:ppn=2.
 func asking(queue string, resources ...string) *pb.JobSpec {
-	spec := &pb.JobSpec{Requisition: &pb.Requisition{Queue: queue}}
+	spec := &pb.JobSpec{QueueRequest: &pb.QueueRequest{Queue: queue}}
 	for _, item := range resources {
 		name, value, _ := strings.Cut(item, "=")
-		spec.Requisition.Resources = append(spec.Requisition.Resources, &pb.Resource{Name: name, Value: value})
+		spec.QueueRequest.Resources = append(spec.QueueRequest.Resources, &pb.Resource{Name: name, Value: value})
 	}
 	return spec
 }
 
 // revise sets attributes of an object, which it makes if need be.
 func (r *rig) revise(kind pb.Kind, name string, pairs ...string) *pb.Change {
-	key := site.Key{Kind: kind, Name: name}
-	object := proto.CloneOf(cmp.Or(r.Config[key], site.Template(key)))
+	key := config.Key{Kind: kind, Name: name}
+	object := proto.CloneOf(cmp.Or(r.Config[key], config.Template(key)))
 	for i := 0; i < len(pairs); i += 2 {
-		site.Set(object, pairs[i], pairs[i+1])
+		config.Set(object, pairs[i], pairs[i+1])
 	}
 	return &pb.Change{Old: r.Config[key], New: object}
 }
@@ -46,8 +46,8 @@ func (r *rig) apply(changes ...*pb.Change) {
 
 func (r *rig) openQueue(name string, pairs ...string) {
 	changes := []*pb.Change{r.revise(pb.Kind_KIND_ADMISSION, name, append([]string{"enabled", "True", "started", "True"}, pairs...)...)}
-	if site.Find(changes[0].New, "queue_type").GetValue() != "Route" {
-		changes = append(changes, r.revise(pb.Kind_KIND_QUEUE, name, site.HostList, "@allhosts", site.Slots, "np", "load_thresholds", site.None))
+	if config.Find(changes[0].New, "queue_type").GetValue() != "Route" {
+		changes = append(changes, r.revise(pb.Kind_KIND_QUEUE, name, config.HostList, "@allhosts", config.Slots, "np", "load_thresholds", config.None))
 	}
 	r.apply(changes...)
 }
@@ -62,7 +62,7 @@ func (r *rig) placeOf(number uint64) string {
 		}
 		return strings.Join(shares, " ")
 	}
-	return job.Outline.Requisition.GetQueue()
+	return job.Outline.QueueRequest.GetQueue()
 }
 
 func (r *rig) wantPlace(number uint64, want string) {
@@ -91,7 +91,7 @@ func TestQueuesThatShareAHostNeverUseMoreThanItsProcessors(t *testing.T) {
 	r := newRig(t)
 	r.openQueue("a")
 	r.openQueue("b")
-	r.wantPlace(r.submit(alice, &pb.JobSpec{Hard: &pb.Wish{Queues: []string{"all.q"}}}), "all.q@node1*1")
+	r.wantPlace(r.submit(alice, &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: []string{"all.q"}}}), "all.q@node1*1")
 	r.wantPlace(r.submit(alice, asking("a", "nodes=2:ppn=2")), "a@node2*2 a@node3*2")
 	r.wantPlace(r.submit(alice, asking("b")), "b@node1*1")
 	r.wantPlace(r.submit(alice, asking("b")), "b")
@@ -126,7 +126,7 @@ func TestAJobWaitsInItsRoutingQueueUntilADestinationHasRoom(t *testing.T) {
 	r.connect("node1")
 	r.pass(time.Second)
 	r.wantPlace(second, "short@node1*1")
-	if spec := r.Job(id.Job(second)).Spec(); spec.Limits[0].Value != 30 || spec.Requisition.FirstQueue != "route" {
+	if spec := r.Job(id.Job(second)).Spec(); spec.Limits[0].Value != 30 || spec.QueueRequest.FirstQueue != "route" {
 		t.Errorf("it has become %v", spec)
 	}
 }
@@ -135,7 +135,7 @@ func TestAJobWithoutARequisitionDoesNotSlipPastAQueuesAdmission(t *testing.T) {
 	r := newRig(t)
 	r.openQueue("private", "acl_user_enable", "True", "acl_users", "alice", "resources_max", "walltime=60", "max_running", "1")
 	in := func(resources ...*pb.Resource) *pb.JobSpec {
-		return &pb.JobSpec{Hard: &pb.Wish{Queues: []string{"private"}, Resources: resources}}
+		return &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: []string{"private"}, Resources: resources}}
 	}
 	_, err := r.trySubmit(r.as(bob), in())
 	wantRule(t, err, pb.Problem_RULE_USER_LIST)
@@ -181,7 +181,7 @@ func TestOnlyAnOperatorLengthensARunningJobAndItsHostIsTold(t *testing.T) {
 	alter := func(user *pb.User, resources ...string) error {
 		job := r.Job(id.Job(number))
 		spec := proto.CloneOf(job.Spec())
-		spec.Requisition.Resources = asking("", resources...).Requisition.Resources
+		spec.QueueRequest.Resources = asking("", resources...).QueueRequest.Resources
 		_, err := r.Alter(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, core.Enclosures{})
 		return err
 	}
@@ -266,7 +266,7 @@ func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
 
 func TestADeletedDefaultQueueIsNoDefaultQueue(t *testing.T) {
 	r := newRig(t)
-	r.apply(&pb.Change{Old: r.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]})
+	r.apply(&pb.Change{Old: r.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]})
 	_, err := r.trySubmit(r.as(alice), asking(""))
 	wantRule(t, err, pb.Problem_RULE_NO_DEFAULT_QUEUE)
 }

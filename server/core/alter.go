@@ -58,7 +58,7 @@ func (c *Core) Alter(caller Caller, request *pb.AlterRequest, enclosed Enclosure
 
 // soleRun gives the run that follows its job's requisition, or nil.
 func soleRun(job *state.Job) *state.Run {
-	if job.Array() || job.Outline.Requisition == nil {
+	if job.Array() || job.Outline.QueueRequest == nil {
 		return nil
 	}
 	return job.Runs[1]
@@ -98,20 +98,20 @@ func (c *Core) checkAlteration(caller Caller, job *state.Job, request *pb.AlterR
 	if most := uint32(c.Site().Server.MaxConcurrency); most > 0 && after.TaskConcurrency != before.TaskConcurrency && (after.TaskConcurrency > most || after.TaskConcurrency == 0) {
 		return tooManyAtOnce(most)
 	}
-	if err := c.checkDerivedKept(before, after); err != nil || before.Requisition == nil {
+	if err := c.checkDerivedKept(before, after); err != nil || before.QueueRequest == nil {
 		return err
 	}
 	return c.checkRequisitionChange(caller, job, after)
 }
 
 func (c *Core) checkRequisitionChange(caller Caller, job *state.Job, spec *pb.JobSpec) error {
-	if _, err := c.tidyRequisition(spec.Requisition); err != nil {
+	if _, err := c.tidyRequisition(spec.QueueRequest); err != nil {
 		return err
 	}
-	before, after := requisition.Of(job.Outline.Requisition), requisition.List(spec.Requisition.Resources)
-	after = slices.Concat(after, after.Lacking(job.Outline.Requisition.Defaults))
+	before, after := requisition.Of(job.Outline.QueueRequest), requisition.List(spec.QueueRequest.Resources)
+	after = slices.Concat(after, after.Lacking(job.Outline.QueueRequest.Defaults))
 	switch {
-	case len(job.Runs) > 0 && spec.Requisition.Queue != job.Outline.Requisition.Queue:
+	case len(job.Runs) > 0 && spec.QueueRequest.Queue != job.Outline.QueueRequest.Queue:
 		return refuse(pb.Problem_KIND_INVALID, pb.Problem_RULE_RUNNING, "", "job %d runs, so it stays in its queue", job.ID)
 	case soleRun(job) == nil:
 		return nil

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -47,7 +47,7 @@ func leavesRecords(request proto.Message) bool {
 }
 
 func (c *Core) note(format string, args ...any) {
-	c.out.Deeds = append(c.out.Deeds, &pb.Deed{
+	c.out.Deeds = append(c.out.Deeds, &pb.AuditEntry{
 		Time: timestamppb.New(c.now()), User: c.actor.GetUser().GetName(), Host: c.actor.GetHost(), What: fmt.Sprintf(format, args...),
 	})
 }
@@ -142,7 +142,7 @@ func describeRequest(request proto.Message) string {
 	case *pb.CancelReservationsRequest:
 		return "cancel reservations " + cmp.Or(quoted(r.Reservations...), `"*"`) + ofUsers(r.Users)
 	case *pb.ImportRequest:
-		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Endings)))
+		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Records)))
 	case *pb.IssueTokenRequest:
 		return "issue a " + when(r.Reusable, "reusable ") + when(r.Server, "server ") + "token" + when(r.Host != "", " to "+quoted(r.Host)) + " for " + r.Lifetime.AsDuration().String()
 	case *pb.RevokeTokenRequest:
@@ -168,7 +168,7 @@ func (c *Core) noteChange(change *pb.Change) {
 	}
 	verb, old := "change", change.Old
 	if old == nil {
-		verb, old = "add", site.Template(site.KeyOf(object))
+		verb, old = "add", config.Template(config.KeyOf(object))
 	}
 	var names, differences []string
 	for _, setting := range slices.Concat(change.New.Settings, old.Settings) {
@@ -182,7 +182,7 @@ func (c *Core) noteChange(change *pb.Change) {
 }
 
 func valueOf(object *pb.Object, name string) string {
-	setting := site.Find(object, name)
+	setting := config.Find(object, name)
 	var value strings.Builder
 	value.WriteString(setting.GetValue())
 	for _, override := range setting.GetOverrides() {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"testing"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/core"
 )
@@ -46,7 +46,7 @@ func TestAJobCannotUntieItselfFromItsQueuesNodes(t *testing.T) {
 }
 
 func TestAHostListKeepsOutAHostWithAMinus(t *testing.T) {
-	list := site.AccessList{Enforced: true, Entries: []string{"login*", "-login2", "+head"}}
+	list := config.AccessList{Enforced: true, Entries: []string{"login*", "-login2", "+head"}}
 	for host, want := range map[string]bool{"login1": true, "login2": false, "head": true, "node1": false} {
 		if list.AdmitsHost(host) != want {
 			t.Errorf("%s is admitted: %v", host, !want)
@@ -56,7 +56,7 @@ func TestAHostListKeepsOutAHostWithAMinus(t *testing.T) {
 
 func TestARetryCountsTowardsTheClustersBounds(t *testing.T) {
 	r := newRig(t)
-	r.apply(r.revise(pb.Kind_KIND_SERVER, site.Global, "max_user_queuable", "1"))
+	r.apply(r.revise(pb.Kind_KIND_SERVER, config.Global, "max_user_queuable", "1"))
 	failed := r.submit(alice, asking(""))
 	r.exit(failed, 1)
 	r.submit(alice, asking(""))

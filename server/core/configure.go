@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -55,31 +55,31 @@ func (c *Core) Import(caller Caller, request *pb.ImportRequest) (*pb.ImportRespo
 	if err := caller.Manages(); err != nil {
 		return nil, err
 	}
-	if len(request.Endings) > 0 && c.LastJob > 0 {
+	if len(request.Records) > 0 && c.LastJob > 0 {
 		return nil, invalid("this cluster has had jobs or an import already, and job numbers would be mixed up; leave the accounting out of the dump")
 	}
 	changes, warnings, err := c.revise(caller, request.Changes)
 	if err != nil || request.DryRun {
 		return &pb.ImportResponse{Warnings: warnings}, err
 	}
-	numbers := &pb.Counters{Job: max(uint64(c.LastJob), request.LastJob), Ending: c.LastEnding}
-	for _, ending := range request.Endings {
-		numbers.Job, numbers.Ending = max(numbers.Job, ending.Job), numbers.Ending+1
-		ending.Sequence = numbers.Ending
+	numbers := &pb.Counters{Job: max(uint64(c.LastJob), request.LastJob), Sequence: c.LastEnding}
+	for _, ending := range request.Records {
+		numbers.Job, numbers.Sequence = max(numbers.Job, ending.Job), numbers.Sequence+1
+		ending.Sequence = numbers.Sequence
 	}
 	if numbers.Job > math.MaxInt64/2 {
 		return nil, invalid("%d cannot be a job's number", numbers.Job)
 	}
 	// The endings come first, as changing the configuration can lead to more.
 	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
-	c.out.Endings = append(c.out.Endings, request.Endings...)
+	c.out.Endings = append(c.out.Endings, request.Records...)
 	if len(changes) == 0 {
 		return &pb.ImportResponse{}, nil
 	}
 	c.reconfigure(changes)
 	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
 		if found := c.Hosts[name].Gpus; found > 0 && c.Site().Hosts[name] != nil && !c.Cluster.HasGPUs(name) {
-			c.configured(site.Equip(c.Config, name, int(found)))
+			c.configured(config.Equip(c.Config, name, int(found)))
 			warnings = append(warnings, fmt.Sprintf("host %s keeps the %d GPUs that it has found, which the dump lacks", name, found))
 		}
 	}
@@ -93,7 +93,7 @@ func (c *Core) revise(caller Caller, asked []*pb.Change) (changes []*pb.Change, 
 			return nil, nil, err
 		}
 	}
-	changes, revised, warnings, err := site.Revise(c.Config, asked)
+	changes, revised, warnings, err := config.Revise(c.Config, asked)
 	switch {
 	case err != nil:
 		return nil, nil, invalid("%v", err)
@@ -129,21 +129,21 @@ func (c *Core) expireUsers() {
 		return
 	}
 	c.usersChecked = c.now()
-	if changes := site.ExpiredUsers(c.Config, c.now(), func(name string) bool { return c.Owned[name] != nil }); changes != nil {
+	if changes := config.ExpiredUsers(c.Config, c.now(), func(name string) bool { return c.Owned[name] != nil }); changes != nil {
 		c.configured(changes)
 	}
 }
 
 func (c *Core) checkChange(caller Caller, change *pb.Change) error {
 	object := cmp.Or(change.Old, change.New)
-	if object == nil || change.New != nil && site.KeyOf(change.New) != site.KeyOf(object) {
+	if object == nil || change.New != nil && config.KeyOf(change.New) != config.KeyOf(object) {
 		return invalid("a change concerns one object")
 	}
 	err := caller.Manages()
 	if object.Kind == pb.Kind_KIND_USER_SET || operable(change) {
 		err = caller.needs(caller.Operator, "operator")
 	}
-	if err == nil && !proto.Equal(c.Config[site.KeyOf(object)], change.Old) {
+	if err == nil && !proto.Equal(c.Config[config.KeyOf(object)], change.Old) {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "%q has changed meanwhile", object.Name)
 	}
 	return err
@@ -154,17 +154,17 @@ func operable(change *pb.Change) bool {
 	if change.New == nil {
 		return false
 	}
-	old := cmp.Or(change.Old, site.Template(site.KeyOf(change.New)))
-	attributes := site.Attributes(old.Kind)
-	return slices.ContainsFunc(attributes, func(a site.Attribute) bool { return site.Operable(old.Kind, a.Name) }) &&
-		!slices.ContainsFunc(attributes, func(a site.Attribute) bool {
-			value := func(object *pb.Object) string { return cmp.Or(site.Find(object, a.Name).GetValue(), a.Default) }
-			return !site.Operable(old.Kind, a.Name) && value(old) != value(change.New)
+	old := cmp.Or(change.Old, config.Template(config.KeyOf(change.New)))
+	attributes := config.Attributes(old.Kind)
+	return slices.ContainsFunc(attributes, func(a config.Attribute) bool { return config.Operable(old.Kind, a.Name) }) &&
+		!slices.ContainsFunc(attributes, func(a config.Attribute) bool {
+			value := func(object *pb.Object) string { return cmp.Or(config.Find(object, a.Name).GetValue(), a.Default) }
+			return !config.Operable(old.Kind, a.Name) && value(old) != value(change.New)
 		})
 }
 
 // checkJobsSurvive refuses to take away what a run holds or a job names.
-func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error {
+func (c *Core) checkJobsSurvive(revised *config.Cluster, changes []*pb.Change) error {
 	for occupant := range c.Occupancy {
 		before, after := c.Site().Admission(occupant.Queue), revised.Admission(occupant.Queue)
 		if before != nil && (after == nil || after.Routes != before.Routes) {
@@ -193,7 +193,7 @@ func (c *Core) checkJobsSurvive(revised *site.Site, changes []*pb.Change) error 
 	return c.checkJobsStayReadable(revised)
 }
 
-func (c *Core) checkJobsStayReadable(revised *site.Site) error {
+func (c *Core) checkJobsStayReadable(revised *config.Cluster) error {
 	for _, job := range c.Jobs.Values() {
 		if _, err := sched.NewRequest(revised, job.Owner, job.Outline); err != nil {
 			return denied("that is still referenced by job %d, which would fail with: %v", job.ID, err)
@@ -212,7 +212,7 @@ func (c *Core) checkJobsStayReadable(revised *site.Site) error {
 }
 
 // missing names something of an allocation that the site lacks, or gives "".
-func missing(s *site.Site, allocation *pb.Allocation) string {
+func missing(s *config.Cluster, allocation *pb.Allocation) string {
 	for _, share := range allocation.Shares {
 		if instance := sched.InstanceOf(share); s.Instance(instance) == nil {
 			return "queue " + instance.String()
@@ -234,7 +234,7 @@ func (c *Core) configured(changes []*pb.Change) {
 
 // keepUser applies enforce_user auto. Putting off an object's end is not logged, since any user can have that done.
 func (c *Core) keepUser(name string) {
-	switch changes := site.AutoUser(c.Config, name, c.now()); {
+	switch changes := config.AutoUser(c.Config, name, c.now()); {
 	case changes == nil || !c.Site().Settings.AutoUser:
 	case changes[0].Old == nil:
 		c.configured(changes)

@@ -14,14 +14,14 @@ import (
 	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/mail"
 	"gridiron/server/state"
+	"gridiron/server/summary"
 )
 
 // Head describes the host that the server runs on.
@@ -37,14 +37,14 @@ type Head struct {
 type Output struct {
 	Records []*pb.Record
 	Blobs   []*pb.StoreEntry
-	Endings []*pb.Ending
-	Deeds   []*pb.Deed
+	Endings []*pb.AccountingRecord
+	Deeds   []*pb.AuditEntry
 
 	// The rest must wait until the above is durable.
 	Orders  map[string][]*pb.Order
 	Mail    []mail.Notice
 	Touched []id.Job
-	Starts  []census.Start
+	Starts  []summary.Start
 
 	pressing bool
 	// repeated has the jobs whose numbers have been given to a repeat of their request.
@@ -72,9 +72,9 @@ type Core struct {
 	silence                silence
 	hooks                  hookFailures
 	// calendars is what each said at the last tick.
-	calendars map[site.InstanceName]site.CalendarState
+	calendars map[config.InstanceName]config.CalendarState
 	// throttled is when each overloaded instance last suspended or resumed jobs.
-	throttled                              map[site.InstanceName]time.Time
+	throttled                              map[config.InstanceName]time.Time
 	usersChecked, nextSweep, nextAdmission time.Time
 	// newcomers have said something that the configuration does not have yet.
 	newcomers map[string]*pb.Hello
@@ -109,14 +109,14 @@ func New(s *state.State, head Head, now time.Time) *Core {
 		State: s, head: head, silence: newSilence(now), hooks: newHookFailures(s.Cluster.Queues, now),
 		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{}, ahead: map[string]bool{},
 		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{},
-		calendars: map[site.InstanceName]site.CalendarState{}, throttled: map[site.InstanceName]time.Time{},
+		calendars: map[config.InstanceName]config.CalendarState{}, throttled: map[config.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
 	}
 	c.SetTime(now)
 	if len(s.Config) == 0 {
-		c.configured(site.Initial(head.Name, head.User))
-	} else if server := (site.Key{Kind: pb.Kind_KIND_SERVER, Name: site.Global}); s.Config[server] == nil {
-		c.configured([]*pb.Change{{New: site.Template(server)}})
+		c.configured(config.Initial(head.Name, head.User))
+	} else if server := (config.Key{Kind: pb.Kind_KIND_SERVER, Name: config.Global}); s.Config[server] == nil {
+		c.configured([]*pb.Change{{New: config.Template(server)}})
 	}
 	c.reviewAll()
 	return c

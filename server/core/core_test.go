@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -97,7 +97,7 @@ func TestJobsThatShareAnOutlineKeepTheirOwnSpecsThroughACheckpointAndARestart(t 
 	r := newRig(t)
 	specs := map[id.Job]*pb.JobSpec{}
 	for _, user := range []*pb.User{alice, bob} {
-		spec := &pb.JobSpec{Account: user.Name, Origin: []byte("/home/" + user.Name), Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: "60"}}}}
+		spec := &pb.JobSpec{Account: user.Name, Origin: []byte("/home/" + user.Name), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: "60"}}}}
 		job := id.Job(r.submit(user, spec, pb.Hold_HOLD_USER))
 		specs[job] = proto.CloneOf(r.Job(job).Spec())
 	}
@@ -148,7 +148,7 @@ func TestChunksTakeDistinctHosts(t *testing.T) {
 
 func TestTwoNamesForOneResourceCountAsTheLast(t *testing.T) {
 	r := newRig(t)
-	response, err := r.trySubmit(r.as(alice), &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h", Value: "node1"}, {Name: "hostname", Value: "node2"}}}})
+	response, err := r.trySubmit(r.as(alice), &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h", Value: "node1"}, {Name: "hostname", Value: "node2"}}}})
 	r.must(err)
 	if r.commit(); response.Never != nil || r.Runs[1].First().Host != "node2" {
 		t.Errorf("it was told %v, and runs in %v", response.Never, r.Runs[1].Allocation)
@@ -204,9 +204,9 @@ func TestASecondForcedDeletionFreesTheSlotsOfARunThatWillNotEnd(t *testing.T) {
 func TestASweepUnderWayDoesNotHideThatAHostHasReturned(t *testing.T) {
 	r := newRig(t)
 	r.cut("node2")
-	job := r.submit(alice, &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "hostname", Value: "node2"}}}})
+	job := r.submit(alice, &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "hostname", Value: "node2"}}}})
 	for i := range 20_000 {
-		_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Parallelism: slots(7), Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: fmt.Sprint(1 + i)}}}})
+		_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Parallelism: slots(7), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: fmt.Sprint(1 + i)}}}})
 		r.must(err)
 	}
 	r.commit()
@@ -222,7 +222,7 @@ func TestAHugeArrayStartsOverSeveralTurnsUnlessItMustStartAtOnce(t *testing.T) {
 	for _, immediate := range []bool{false, true} {
 		r := newRig(t)
 		r.set(pb.Kind_KIND_QUEUE, "all.q", fmt.Sprint("slots ", tasks))
-		r.set(pb.Kind_KIND_SETTINGS, site.Global, "max_aj_instances 0")
+		r.set(pb.Kind_KIND_SETTINGS, config.Global, "max_aj_instances 0")
 		environment, err := core.EnvironmentBlob(nil)
 		r.must(err)
 		_, err = r.Submit(r.as(alice), &pb.SubmitRequest{RequestId: make([]byte, 16), Immediate: immediate, Spec: &pb.JobSpec{

@@ -34,7 +34,7 @@ func (c *Core) withdraw(job *state.Job, tasks taskset.Set, verdict *pb.Verdict) 
 	if tasks.Empty() {
 		return
 	}
-	effects := c.record(&pb.Record{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{Job: uint64(job.ID), Tasks: tasks.Ranges(), Verdict: verdict}}})
+	effects := c.record(&pb.Record{Decision: &pb.Record_TasksDeleted{TasksDeleted: &pb.TasksDeleted{Job: uint64(job.ID), Tasks: tasks.Ranges(), Verdict: verdict}}})
 	c.mailEnding(job, effects.Endings[0])
 	c.announceEnding(job, tasks, effects.Endings[0])
 }
@@ -82,5 +82,5 @@ func (c *Core) endsForGood(run *state.Run) bool {
 	if run.Verdict == nil || scriptUnheard && !c.connected(run.First().Host) {
 		return false
 	}
-	return run.Verdict.Cause != pb.Cause_CAUSE_HOST_LOST && !run.Verdict.Unfit && c.sequel(run) == pb.Sequel_SEQUEL_DONE
+	return run.Verdict.Cause != pb.Cause_CAUSE_HOST_LOST && !run.Verdict.Unfit && c.sequel(run) == pb.Disposition_DISPOSITION_DONE
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // resolveDependencies turns the words in a spec into the jobs that they stand for now.
-func (c *Core) resolveDependencies(a applicant, terms *pb.Terms) (warnings []string, err error) {
+func (c *Core) resolveDependencies(a applicant, terms *pb.JobDefinition) (warnings []string, err error) {
 	job := a.Job
 	resolve := func(given bool, words, earlierWords [][]byte, earlier []uint64) []uint64 {
 		if !given && slices.EqualFunc(words, earlierWords, slices.Equal) {

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
 )
@@ -31,14 +31,14 @@ func (c *Core) request(job *state.Job) *sched.Request {
 type reading struct {
 	spec    *pb.JobSpec
 	owner   *pb.User
-	site    *site.Site
+	site    *config.Cluster
 	request *sched.Request
 }
 
 // grant gathers what one host needs to know of a run.
 func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 	job, s := run.Job, c.Site()
-	var queue *site.Instance
+	var queue *config.Instance
 	slots := uint32(0)
 	for _, share := range run.Allocation.Shares {
 		if share.Host == host {
@@ -85,10 +85,10 @@ const spareLaunches = 4096
 
 func (c *Core) killDelay(job *state.Job) *durationpb.Duration {
 	delay := c.Site().Server.KillDelay
-	if queue := c.Site().Admissions[job.Outline.Requisition.GetQueue()]; queue != nil {
+	if queue := c.Site().Admissions[job.Outline.QueueRequest.GetQueue()]; queue != nil {
 		delay = cmp.Or(queue.KillDelay, delay)
 	}
-	if job.Outline.Requisition == nil || delay == nil {
+	if job.Outline.QueueRequest == nil || delay == nil {
 		return nil
 	}
 	return durationpb.New(*delay)
@@ -99,7 +99,7 @@ func (c *Core) scriptTakesSlot(run *state.Run) bool {
 	return run.Job.Outline.Parallelism == nil || environment != nil && environment.ScriptTakesSlot
 }
 
-func (c *Core) checkpointGrant(job *state.Job, queue *site.Instance) *pb.CheckpointGrant {
+func (c *Core) checkpointGrant(job *state.Job, queue *config.Instance) *pb.CheckpointGrant {
 	asked := job.Outline.Checkpointing
 	if asked == nil {
 		return nil
@@ -113,9 +113,9 @@ func (c *Core) checkpointGrant(job *state.Job, queue *site.Instance) *pb.Checkpo
 }
 
 // hooks gives the other hosts only the starter, for their launches.
-func hooks(queue *site.Instance, settings *site.Settings, environment *site.ParallelEnvironment, first bool) []*pb.Hook {
+func hooks(queue *config.Instance, settings *config.Settings, environment *config.ParallelEnvironment, first bool) []*pb.Hook {
 	var list []*pb.Hook
-	add := func(step pb.Step, choices ...site.Hook) {
+	add := func(step pb.Step, choices ...config.Hook) {
 		for _, hook := range choices {
 			if len(hook.Words) > 0 || hook.Signal != 0 {
 				list = append(list, &pb.Hook{Step: step, User: hook.User, Words: hook.Words, Signal: hook.Signal})

@@ -9,9 +9,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
@@ -30,7 +30,7 @@ const brokenAt = 3
 
 // hookFailures is what the server remembers of them. Only the queues' states outlast a restart.
 type hookFailures struct {
-	streaks map[site.InstanceName]streak
+	streaks map[config.InstanceName]streak
 	// blamed has the culprits that have taken the blame, each with the tasks that wait in the error state for it.
 	blamed map[id.Job]map[culprit]taskset.Set
 }
@@ -65,8 +65,8 @@ func (s streak) index(who culprit) int {
 	return slices.IndexFunc(s, func(f hookFailure) bool { return f.culprit == who })
 }
 
-func newHookFailures(queues map[site.InstanceName]*pb.QueueState, now time.Time) hookFailures {
-	hooks := hookFailures{streaks: map[site.InstanceName]streak{}, blamed: map[id.Job]map[culprit]taskset.Set{}}
+func newHookFailures(queues map[config.InstanceName]*pb.QueueState, now time.Time) hookFailures {
+	hooks := hookFailures{streaks: map[config.InstanceName]streak{}, blamed: map[id.Job]map[culprit]taskset.Set{}}
 	for name, queue := range queues {
 		if queue.Error != "" {
 			hooks.streaks[name] = streak{{culprit: culprit{job: id.Job(queue.Suspect.GetJob())}, owner: queue.Suspect.GetOwner(), at: now}}
@@ -78,7 +78,7 @@ func newHookFailures(queues map[site.InstanceName]*pb.QueueState, now time.Time)
 // hookFailed reports whether an administrator's hook failed, and not with a status that steers the job.
 func hookFailed(verdict *pb.Verdict) bool {
 	own := verdict.Step == pb.Step_STEP_OWN_PROLOGUE || verdict.Step == pb.Step_STEP_OWN_EPILOGUE
-	return !own && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Sequel_SEQUEL_UNSPECIFIED) == pb.Sequel_SEQUEL_UNSPECIFIED
+	return !own && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Disposition_DISPOSITION_UNSPECIFIED) == pb.Disposition_DISPOSITION_UNSPECIFIED
 }
 
 func (c *Core) culpritOf(run *state.Run) culprit {
@@ -100,7 +100,7 @@ func (c *Core) hasBegun(job *state.Job) bool {
 }
 
 // judgeHooks closes or opens queue instances by how a run's hooks did, and gives what then becomes of its task.
-func (c *Core) judgeHooks(run *state.Run, sequel pb.Sequel) pb.Sequel {
+func (c *Core) judgeHooks(run *state.Run, sequel pb.Disposition) pb.Disposition {
 	if !hookFailed(run.Verdict) {
 		c.noteGoodRun(run)
 		return sequel
@@ -114,8 +114,8 @@ func (c *Core) judgeHooks(run *state.Run, sequel pb.Sequel) pb.Sequel {
 			return sequel
 		}
 	}
-	if sequel == pb.Sequel_SEQUEL_REQUEUED {
-		sequel, parked = pb.Sequel_SEQUEL_PARKED, parked.Union(run.Job.All.Only(run.Task))
+	if sequel == pb.Disposition_DISPOSITION_REQUEUED {
+		sequel, parked = pb.Disposition_DISPOSITION_PARKED, parked.Union(run.Job.All.Only(run.Task))
 	}
 	if c.hooks.blamed[who.job] == nil {
 		c.hooks.blamed[who.job] = map[culprit]taskset.Set{}
@@ -139,7 +139,7 @@ func (c *Core) closeForHook(run *state.Run, who culprit) {
 
 // excuse lays the blame on a culprit that has failed on two hosts, and reports whether it did. A broken hook says nothing of the job.
 func (c *Core) excuse(who culprit) bool {
-	closed := c.instancesWhere(func(_ site.InstanceName, s streak) bool { return !s.broken() && s.counted().index(who) >= 0 })
+	closed := c.instancesWhere(func(_ config.InstanceName, s streak) bool { return !s.broken() && s.counted().index(who) >= 0 })
 	if !onSeveralHosts(closed) {
 		return false
 	}
@@ -153,7 +153,7 @@ func (c *Core) excuse(who culprit) bool {
 
 // spareOtherUsers opens to others what one user's jobs have closed on several hosts.
 func (c *Core) spareOtherUsers(owner string) {
-	closed := c.instancesWhere(func(name site.InstanceName, _ streak) bool {
+	closed := c.instancesWhere(func(name config.InstanceName, _ streak) bool {
 		return c.Cluster.Queues[name].GetSuspect().GetOwner() == owner
 	})
 	if !onSeveralHosts(closed) {
@@ -167,20 +167,20 @@ func (c *Core) spareOtherUsers(owner string) {
 	}
 }
 
-func (c *Core) instancesWhere(passes func(site.InstanceName, streak) bool) []site.InstanceName {
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.hooks.streaks)), func(name site.InstanceName) bool { return !passes(name, c.hooks.streaks[name]) })
-	slices.SortFunc(names, func(a, b site.InstanceName) int {
+func (c *Core) instancesWhere(passes func(config.InstanceName, streak) bool) []config.InstanceName {
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.hooks.streaks)), func(name config.InstanceName) bool { return !passes(name, c.hooks.streaks[name]) })
+	slices.SortFunc(names, func(a, b config.InstanceName) int {
 		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
 	})
 	return names
 }
 
-func onSeveralHosts(instances []site.InstanceName) bool {
-	return slices.ContainsFunc(instances, func(name site.InstanceName) bool { return name.Host != instances[0].Host })
+func onSeveralHosts(instances []config.InstanceName) bool {
+	return slices.ContainsFunc(instances, func(name config.InstanceName) bool { return name.Host != instances[0].Host })
 }
 
 // followStreak stores a copy of an instance's state, closed to those whom its streak closes it to.
-func (c *Core) followStreak(name site.InstanceName, queue *pb.QueueState) {
+func (c *Core) followStreak(name config.InstanceName, queue *pb.QueueState) {
 	failures := c.hooks.streaks[name].counted()
 	switch {
 	case len(failures) == 0 || queue.Error == "":
@@ -215,7 +215,7 @@ func (c *Core) noteGoodRun(run *state.Run) {
 func (c *Core) noteBegun(job *state.Job) { c.acquit(culprit{job: job.ID}) }
 
 // hookMended takes an administrator's word that the fault lay with an instance's hook.
-func (c *Core) hookMended(name site.InstanceName) {
+func (c *Core) hookMended(name config.InstanceName) {
 	for _, failure := range c.hooks.streaks[name] {
 		c.acquit(failure.culprit)
 	}

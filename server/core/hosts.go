@@ -128,8 +128,8 @@ func (c *Core) Hear(host string, reports []*pb.Report) {
 			}
 		case *pb.Report_Result:
 			c.takeResult(host, r.Result)
-		case *pb.Report_Parcel:
-			c.takeParcel(host, r.Parcel)
+		case *pb.Report_Delivery:
+			c.takeParcel(host, r.Delivery)
 		}
 	}
 }
@@ -156,18 +156,18 @@ func (c *Core) takeResult(host string, result *pb.Result) {
 func (c *Core) takeHealth(host string, health *pb.Health) {
 	condition := c.Cluster.Hosts[host]
 	// Load counts from the next tick, so that a thousand hosts' reports make one pass and not a thousand.
-	c.loadChanged, c.unsettled = true, c.unsettled || !maps.Equal(condition.Sickness, health.GetSickness())
+	c.loadChanged, c.unsettled = true, c.unsettled || !maps.Equal(condition.Sickness, health.GetFaults())
 	for name := range condition.GlobalLoad {
 		delete(c.Cluster.GlobalLoad, name)
 	}
-	condition.Sickness = health.GetSickness()
+	condition.Sickness = health.GetFaults()
 	c.takeUnanswered(condition, health.GetUnanswered())
 	c.readLoad(condition.Load, health.GetLoad())
 	c.readLoad(condition.GlobalLoad, health.GetGlobalLoad())
 	maps.Copy(c.Cluster.GlobalLoad, condition.GlobalLoad)
 	for _, number := range slices.Sorted(maps.Keys(health.GetUsage())) {
 		if run := c.OnHost[host][id.Run(number)]; run != nil {
-			c.progressOf(run).usage[host], c.progressOf(run).vitals[host] = health.Usage[number], health.Vitals[number]
+			c.progressOf(run).usage[host], c.progressOf(run).vitals[host] = health.Usage[number], health.Runs[number]
 			if run.First().Host == host {
 				if c.progressOf(run).pid = health.Pids[number]; health.Pids[number] != 0 {
 					c.noteBegun(run.Job)

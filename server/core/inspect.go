@@ -20,7 +20,7 @@ func (c *Core) advise(status *pb.JobStatus, job *state.Job) {
 		status.Remedies = c.Cluster.Remedies(c.request(job))
 		return
 	}
-	status.Forecast = c.backlog.Forecast(c.Cluster, job.ID, c.readyTasks)
+	status.StartEstimate = c.backlog.Forecast(c.Cluster, job.ID, c.readyTasks)
 }
 
 // readyTasks is how many more tasks a job in the backlog could start.
@@ -44,7 +44,7 @@ func (c *Core) addVitals(status *pb.JobStatus, job *state.Job, inside bool) {
 				if vitals.Host = host; !inside {
 					vitals.Crashes = nil
 				}
-				described.Vitals = append(described.Vitals, vitals)
+				described.Health = append(described.Health, vitals)
 			}
 		}
 	}

@@ -49,8 +49,8 @@ func (c *Core) Status(caller Caller, request *pb.StatusRequest) (Picture, error)
 	if request.Reservations {
 		picture.Reservations = c.reservationStatuses(caller)
 	}
-	if request.Parcels {
-		picture.Parcels = c.parcelsOf(caller, request.Jobs)
+	if request.Deliveries {
+		picture.Deliveries = c.parcelsOf(caller, request.Jobs)
 	}
 	if request.Detail != pb.StatusRequest_DETAIL_UNSPECIFIED {
 		c.addJobs(&picture, caller, request, place, 0)
@@ -69,8 +69,8 @@ func (c *Core) MoreJobs(caller Caller, request *pb.StatusRequest, from id.Job) (
 	return picture, nil
 }
 
-func (c *Core) parcelsOf(caller Caller, jobs [][]byte) []*pb.Parcel {
-	return slices.DeleteFunc(c.troubledParcels(), func(parcel *pb.Parcel) bool {
+func (c *Core) parcelsOf(caller Caller, jobs [][]byte) []*pb.Delivery {
+	return slices.DeleteFunc(c.troubledParcels(), func(parcel *pb.Delivery) bool {
 		return !caller.Operator && !caller.is(parcel.Owner) ||
 			len(jobs) > 0 && !slices.ContainsFunc(jobs, func(word []byte) bool { return string(word) == fmt.Sprint(parcel.Job) })
 	})
@@ -90,8 +90,8 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 		if status == nil {
 			continue
 		}
-		if status.Standing = standings.Waiting(job.ID); status.Standing == nil && len(job.Runs) > 0 {
-			status.Standing = standings.Running(c.request(job), job.Submitted)
+		if status.Priorities = standings.Waiting(job.ID); status.Priorities == nil && len(job.Runs) > 0 {
+			status.Priorities = standings.Running(c.request(job), job.Submitted)
 		}
 		picture.Jobs = append(picture.Jobs, status)
 		full := request.Detail >= pb.StatusRequest_DETAIL_FULL
@@ -118,7 +118,7 @@ func (c *Core) jobStatus(job *state.Job, place *place, detail pb.StatusRequest_D
 	status := &pb.JobStatus{
 		Id: uint64(job.ID), Name: job.Name, Owner: job.Owner.Name, Submitted: timestamppb.New(job.Submitted), Array: job.Array(),
 		Priority: spec.Priority, Slots: uint32(sched.FewestSlots(spec)), Project: spec.Project, Department: c.Site().Department(job.Owner),
-		Tally: job.Tally, Left: job.LastEnding.GetEnded(), LastEnding: job.LastEnding, Queue: spec.Requisition.GetQueue(),
+		Counts: job.Tally, Left: job.LastEnding.GetEnded(), LastRecord: job.LastEnding, Queue: spec.QueueRequest.GetQueue(),
 	}
 	for _, run := range job.SortedRuns() {
 		if place.holds(run) {
@@ -168,7 +168,7 @@ func (c *Core) runStatus(run *state.Run, detail pb.StatusRequest_Detail) *pb.Run
 	status := &pb.RunStatus{
 		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: c.scriptTakesSlot(run),
 		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: c.queueSuspended(run),
-		ThresholdSuspended: c.isThrottled(run), Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Ending: run.Verdict != nil, Id: run.Id,
+		ThresholdSuspended: c.isThrottled(run), Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Stopping: run.Verdict != nil, Id: run.Id,
 		Deadline: run.Deadline,
 	}
 	for _, hold := range everyHold {
@@ -217,7 +217,7 @@ func (c *Core) obstacles(job *state.Job) (obstacles []*pb.Obstacle, never bool) 
 	}
 	if c.unrouted(job) {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: fmt.Sprintf(
-			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.Outline.Requisition.Queue)}}, false
+			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.Outline.QueueRequest.Queue)}}, false
 	}
 	request := c.request(job)
 	if obstacles = c.Cluster.Never(request); obstacles != nil || c.startable(job).Empty() {

@@ -6,7 +6,7 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
-	"gridiron/proto/courier"
+	"gridiron/proto/filetransfer"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
@@ -93,7 +93,7 @@ func readOfRun(request *pb.LogsRequest, run id.Run, owner *pb.User, spooled bool
 }
 
 // TrailOfEnding leads to what a run has left.
-func (c *Core) TrailOfEnding(caller Caller, request *pb.LogsRequest, ending *pb.Ending) (trail Trail, err error) {
+func (c *Core) TrailOfEnding(caller Caller, request *pb.LogsRequest, ending *pb.AccountingRecord) (trail Trail, err error) {
 	own := caller.trusted && caller.User.Name == ending.Owner
 	if !own && !caller.Manager {
 		return trail, notYours(request.Job)
@@ -106,12 +106,12 @@ func (c *Core) TrailOfEnding(caller Caller, request *pb.LogsRequest, ending *pb.
 	if parcel.GetLost() {
 		outputs = parcel.Outputs
 	}
-	output := courier.Pick(outputs, request.Kind, request.UnlessMerged)
+	output := filetransfer.Pick(outputs, request.Kind, request.UnlessMerged)
 	if stillKept(parcel, output) {
 		if !caller.Manager && !caller.is(parcel.Owner) {
 			return trail, notYours(request.Job)
 		}
-		trail.Read, trail.Contact = readOfRun(request, trail.Run, parcel.Owner, true), c.contact(parcel.Keeper)
+		trail.Read, trail.Contact = readOfRun(request, trail.Run, parcel.Owner, true), c.contact(parcel.Source)
 		return trail, nil
 	}
 	if output == nil || request.UnlessMerged && output.Kind == pb.Output_KIND_STANDARD_ERROR && sharesFile(outputs, output) {
@@ -130,12 +130,12 @@ func (c *Core) TrailOfEnding(caller Caller, request *pb.LogsRequest, ending *pb.
 }
 
 // stillKept reports whether a stream still lies on the host that wrote it.
-func stillKept(parcel *pb.Parcel, stream *pb.Output) bool {
+func stillKept(parcel *pb.Delivery, stream *pb.Output) bool {
 	return slices.ContainsFunc(state.Undelivered(parcel.GetOutputs()), func(kept *pb.Output) bool { return kept.Kind == stream.GetKind() })
 }
 
 func sharesFile(outputs []*pb.Output, errors *pb.Output) bool {
-	output := courier.Pick(outputs, pb.Output_KIND_STANDARD_OUTPUT, true)
+	output := filetransfer.Pick(outputs, pb.Output_KIND_STANDARD_OUTPUT, true)
 	return output != nil && output.Problem == "" && output.Host == errors.Host && string(output.Path) == string(errors.Path)
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -23,7 +23,7 @@ func (c *Core) enrol(host string, hello *pb.Hello) {
 	enrolment := proto.CloneOf(c.Hosts[host])
 	enrolment.Boot, enrolment.Address, enrolment.Authority = hello.Boot, hello.Address, hello.Authority
 	c.setEnrolment(enrolment)
-	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || site.Number(c.Config, host, int(hello.Slots)) != nil {
+	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || config.Number(c.Config, host, int(hello.Slots)) != nil {
 		c.newcomers[host] = hello
 		c.admitNewcomers()
 	}
@@ -54,13 +54,13 @@ func (c *Core) admitNewcomers() {
 			slots[host] = int(hello.Slots)
 		}
 	}
-	draft := c.Config.With(site.AdmitAll(c.Config, slots))
+	draft := c.Config.With(config.AdmitAll(c.Config, slots))
 	for _, host := range hosts {
 		hello, enrolment := c.newcomers[host], proto.CloneOf(c.Hosts[host])
-		draft.Apply(site.Number(draft, host, int(hello.Slots)))
-		if hasOtherGPUs(enrolment, hello) && draft[site.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: host}] != nil {
+		draft.Apply(config.Number(draft, host, int(hello.Slots)))
+		if hasOtherGPUs(enrolment, hello) && draft[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: host}] != nil {
 			enrolment.Gpus = *hello.Gpus
-			draft.Apply(site.Equip(draft, host, int(enrolment.Gpus)))
+			draft.Apply(config.Equip(draft, host, int(enrolment.Gpus)))
 		}
 		enrolment.Admitted = enrolment.Admitted || hello.Slots > 0
 		c.setEnrolment(enrolment)

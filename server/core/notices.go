@@ -16,7 +16,7 @@ func intervened(job *state.Job, verdict *pb.Verdict) bool {
 	return verdict.Cause != pb.Cause_CAUSE_EXITED && verdict.Cause != pb.Cause_CAUSE_HANGUP && requester != job.Owner.Name
 }
 
-func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
+func (c *Core) mailEnding(job *state.Job, ending *pb.AccountingRecord) {
 	wanted, verdict := job.Spec().Mail, ending.Verdict
 	aborted := verdict.Cause != pb.Cause_CAUSE_EXITED || verdict.Signal != 0
 	told := wanted.GetOnIntervention() && intervened(job, verdict)
@@ -27,11 +27,11 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
 	case ending.Unstarted != nil && told:
 		c.mail(job, mail.Aborted, ending)
 	case ending.Unstarted != nil:
-	case ending.Sequel == pb.Sequel_SEQUEL_PARKED && (onAbort || told):
+	case ending.Disposition == pb.Disposition_DISPOSITION_PARKED && (onAbort || told):
 		c.mail(job, mail.Parked, ending)
-	case ending.Sequel == pb.Sequel_SEQUEL_REQUEUED && (onAbort || told && !neverBegan(ending)):
+	case ending.Disposition == pb.Disposition_DISPOSITION_REQUEUED && (onAbort || told && !neverBegan(ending)):
 		c.mail(job, mail.Requeued, ending)
-	case ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case ending.Disposition != pb.Disposition_DISPOSITION_DONE:
 	case told || aborted && (onAbort || wanted.GetOnEnd()):
 		c.mail(job, mail.Aborted, ending)
 	case wanted.GetOnEnd() || wanted.GetOnFailure() && !state.Succeeded(verdict):
@@ -42,14 +42,14 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.Ending) {
 	}
 }
 
-func neverBegan(ending *pb.Ending) bool { return ending.Started == nil }
+func neverBegan(ending *pb.AccountingRecord) bool { return ending.Started == nil }
 
-func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.Ending) {
+func (c *Core) mail(job *state.Job, event mail.Event, ending *pb.AccountingRecord) {
 	c.mailOwner(job.Owner, job.Host, job.Spec(), event, ending)
 }
 
 // mailOwner also serves a job that is forgotten, whose spec is nil.
-func (c *Core) mailOwner(owner *pb.User, submitHost string, spec *pb.JobSpec, event mail.Event, ending *pb.Ending) {
+func (c *Core) mailOwner(owner *pb.User, submitHost string, spec *pb.JobSpec, event mail.Event, ending *pb.AccountingRecord) {
 	server, recipients := &c.Site().Server, spec.GetMail().GetRecipients()
 	if server.MailDomain == "never" {
 		return

@@ -39,22 +39,22 @@ func (s Subject) Query() *pb.AccountingRequest {
 }
 
 // History is what the accounting says of subjects that are over. It is read at leisure, since only a retry changes it.
-type History map[Subject]*pb.Tally
+type History map[Subject]*pb.TaskCounts
 
 // Add counts one of a subject's endings.
-func (h History) Add(subject Subject, ending *pb.Ending) {
+func (h History) Add(subject Subject, ending *pb.AccountingRecord) {
 	tasks := 1
 	if unstarted, err := taskset.New(ending.Unstarted); err == nil && !unstarted.Empty() {
 		tasks = unstarted.Len()
 	}
 	// After a retry, a task has ended more than once, and the last time counts.
 	switch {
-	case ending.Launch != "" || ending.Sequel != pb.Sequel_SEQUEL_DONE || subject.owner != "" && subject.owner != ending.Owner:
+	case ending.Launch != "" || ending.Disposition != pb.Disposition_DISPOSITION_DONE || subject.owner != "" && subject.owner != ending.Owner:
 	case subject.Single:
-		h[subject] = &pb.Tally{}
+		h[subject] = &pb.TaskCounts{}
 		state.Count(h[subject], ending, 1)
-	case ending.Tally != nil:
-		h[subject] = proto.CloneOf(ending.Tally)
+	case ending.Counts != nil:
+		h[subject] = proto.CloneOf(ending.Counts)
 	default:
 		state.Count(h[subject], ending, tasks)
 	}
@@ -67,7 +67,7 @@ func (NeedsHistory) Error() string { return "the accounting has not been read" }
 
 // standing is how far a subject has come.
 type standing struct {
-	*pb.Tally
+	*pb.TaskCounts
 	left, running int
 }
 
@@ -84,7 +84,7 @@ func (c *Core) standingOf(subject Subject, history History) (standing, bool) {
 	case job != nil && job.Owes(subject.Task):
 		return standing{left: 1}, true
 	}
-	return standing{Tally: history[subject]}, history[subject] != nil
+	return standing{TaskCounts: history[subject]}, history[subject] != nil
 }
 
 func (s standing) total() int { return int(s.GetSucceeded()+s.GetFailed()) + s.left }
@@ -163,7 +163,7 @@ func (c *Core) checkHistory(before, after *pb.JobSpec, history History) error {
 }
 
 // resolveOutcomes works out what new terms still wait for, and gives a dependency that has failed already, if any.
-func (c *Core) resolveOutcomes(job *state.Job, terms *pb.Terms, history History) (failed *pb.Dependency, err error) {
+func (c *Core) resolveOutcomes(job *state.Job, terms *pb.JobDefinition, history History) (failed *pb.Dependency, err error) {
 	before, after := job.Spec(), terms.Spec
 	terms.Pending = without(job.Pending, without(before.GetDependencies(), after.Dependencies))
 	terms.Awaited = max(job.Awaited+after.Awaited, before.GetAwaited()) - before.GetAwaited()
@@ -219,9 +219,9 @@ func (c *Core) announce(job *state.Job, tasks taskset.Set, each standing) {
 	}
 }
 
-func (c *Core) announceEnding(job *state.Job, tasks taskset.Set, ending *pb.Ending) {
-	each := standing{Tally: &pb.Tally{}}
-	state.Count(each.Tally, ending, 1)
+func (c *Core) announceEnding(job *state.Job, tasks taskset.Set, ending *pb.AccountingRecord) {
+	each := standing{TaskCounts: &pb.TaskCounts{}}
+	state.Count(each.TaskCounts, ending, 1)
 	c.announce(job, tasks, each)
 	c.mayRoute = true
 }

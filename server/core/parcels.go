@@ -20,11 +20,11 @@ import (
 // whom, and remembers what has not arrived.
 
 // keeper describes a run whose files the host has: it is the run's first host, or still holds a parcel.
-func (c *Core) keeper(host string, number id.Run) (*pb.Parcel, error) {
+func (c *Core) keeper(host string, number id.Run) (*pb.Delivery, error) {
 	if run := c.OnHost[host][number]; run != nil && run.First().Host == host {
 		return state.ParcelOf(run, nil), nil
 	}
-	if parcel := c.Parcels[number]; parcel != nil && parcel.Keeper == host && !arrived(parcel) {
+	if parcel := c.Parcels[number]; parcel != nil && parcel.Source == host && !arrived(parcel) {
 		return parcel, nil
 	}
 	return nil, denied("host %q has no files of run %d", host, number)
@@ -41,8 +41,8 @@ func (c *Core) Route(host string, request *pb.RouteRequest) (*pb.RouteResponse, 
 
 // Permit says as whom a host may read and write files for the daemon that asks it to.
 func (c *Core) Permit(host string, request *pb.PermitRequest) (*pb.User, error) {
-	keeper := request.Keeper.GetHost()
-	if known := c.Hosts[keeper].GetFingerprint(); len(known) == 0 || !bytes.Equal(known, request.Keeper.Fingerprint) {
+	keeper := request.Source.GetHost()
+	if known := c.Hosts[keeper].GetFingerprint(); len(known) == 0 || !bytes.Equal(known, request.Source.Fingerprint) {
 		return nil, denied("the certificate of host %q is revoked or replaced", keeper)
 	}
 	parcel, err := c.keeper(keeper, id.Run(request.Run))
@@ -55,13 +55,13 @@ func (c *Core) Permit(host string, request *pb.PermitRequest) (*pb.User, error) 
 	return parcel.Owner, nil
 }
 
-func (c *Core) setParcel(parcel *pb.Parcel) {
-	c.record(&pb.Record{Decision: &pb.Record_ParcelChanged{ParcelChanged: parcel}})
+func (c *Core) setParcel(parcel *pb.Delivery) {
+	c.record(&pb.Record{Decision: &pb.Record_DeliveryChanged{DeliveryChanged: parcel}})
 }
 
 // takeParcel hears how delivery is getting on.
-func (c *Core) takeParcel(host string, news *pb.Parcel) {
-	if known := c.Parcels[id.Run(news.GetRun())]; known != nil && known.Keeper == host {
+func (c *Core) takeParcel(host string, news *pb.Delivery) {
+	if known := c.Parcels[id.Run(news.GetRun())]; known != nil && known.Source == host {
 		parcel := proto.CloneOf(known)
 		parcel.Outputs = news.Outputs
 		if !parcel.Lost && len(news.Outputs) > 0 {
@@ -75,7 +75,7 @@ func (c *Core) takeParcel(host string, news *pb.Parcel) {
 
 // losses gives the files of a parcel that its keeper no longer has: it lists them as missing, or not at all.
 // The owner, who was told that they would be tried again, gets a mail about those that are news.
-func (c *Core) losses(parcel *pb.Parcel, listed []*pb.Output) (lost []*pb.Output) {
+func (c *Core) losses(parcel *pb.Delivery, listed []*pb.Output) (lost []*pb.Output) {
 	var fresh []*pb.Output
 	for _, output := range parcel.Outputs {
 		alike := func(now *pb.Output) bool { return now.Kind == output.Kind && now.Host == output.Host } // the path may change on arrival
@@ -84,7 +84,7 @@ func (c *Core) losses(parcel *pb.Parcel, listed []*pb.Output) (lost []*pb.Output
 			lost = append(lost, output)
 		} else if !slices.ContainsFunc(listed, alike) || slices.ContainsFunc(listed, missing) {
 			output = proto.CloneOf(output)
-			output.Missing, output.Problem = true, fmt.Sprintf("host %s no longer has it, and has not reported it as delivered", parcel.Keeper)
+			output.Missing, output.Problem = true, fmt.Sprintf("host %s no longer has it, and has not reported it as delivered", parcel.Source)
 			fresh = append(fresh, output)
 		}
 	}
@@ -94,8 +94,8 @@ func (c *Core) losses(parcel *pb.Parcel, listed []*pb.Output) (lost []*pb.Output
 	return append(lost, fresh...)
 }
 
-func (c *Core) mailLosses(parcel *pb.Parcel, outputs []*pb.Output) {
-	ending := &pb.Ending{Job: parcel.Job, Task: parcel.Task, Owner: parcel.Owner.Name, Host: parcel.Keeper, Outputs: outputs}
+func (c *Core) mailLosses(parcel *pb.Delivery, outputs []*pb.Output) {
+	ending := &pb.AccountingRecord{Job: parcel.Job, Task: parcel.Task, Owner: parcel.Owner.Name, Host: parcel.Source, Outputs: outputs}
 	switch job := c.Known(id.Job(parcel.Job)); {
 	case job == nil:
 		c.mailOwner(parcel.Owner, outputs[0].Host, nil, mail.Undelivered, ending)
@@ -106,7 +106,7 @@ func (c *Core) mailLosses(parcel *pb.Parcel, outputs []*pb.Output) {
 }
 
 // arrived reports whether a parcel is only the record of where a lost run's files have gone, or of files that its keeper has lost.
-func arrived(parcel *pb.Parcel) bool { return state.Undelivered(parcel.Outputs) == nil }
+func arrived(parcel *pb.Delivery) bool { return state.Undelivered(parcel.Outputs) == nil }
 
 // dropParcelsNotAt gives up those that a host turns out not to have, and the records of jobs that are forgotten.
 func (c *Core) dropParcelsNotAt(host string, hello *pb.Hello) {
@@ -114,10 +114,10 @@ func (c *Core) dropParcelsNotAt(host string, hello *pb.Hello) {
 		parcel := c.Parcels[run]
 		switch {
 		case arrived(parcel) && c.Known(id.Job(parcel.Job)) == nil:
-			c.setParcel(&pb.Parcel{Run: parcel.Run})
-		case arrived(parcel), parcel.Keeper != host, slices.Contains(hello.Parcels, parcel.Run), slices.Contains(hello.Runs, parcel.Run):
+			c.setParcel(&pb.Delivery{Run: parcel.Run})
+		case arrived(parcel), parcel.Source != host, slices.Contains(hello.Deliveries, parcel.Run), slices.Contains(hello.Runs, parcel.Run):
 		case parcel.Lost:
-			c.setParcel(&pb.Parcel{Run: parcel.Run})
+			c.setParcel(&pb.Delivery{Run: parcel.Run})
 		default:
 			parcel = proto.CloneOf(parcel)
 			parcel.Outputs = c.losses(parcel, nil)
@@ -127,10 +127,10 @@ func (c *Core) dropParcelsNotAt(host string, hello *pb.Hello) {
 }
 
 // sortedParcels gives what is still to arrive.
-func (c *Core) sortedParcels() []*pb.Parcel { return slices.DeleteFunc(c.troubledParcels(), arrived) }
+func (c *Core) sortedParcels() []*pb.Delivery { return slices.DeleteFunc(c.troubledParcels(), arrived) }
 
 // troubledParcels gives that, and what a keeper has lost.
-func (c *Core) troubledParcels() (parcels []*pb.Parcel) {
+func (c *Core) troubledParcels() (parcels []*pb.Delivery) {
 	for _, run := range slices.Sorted(maps.Keys(c.Parcels)) {
 		parcel := c.Parcels[run]
 		if parcel.Lost {

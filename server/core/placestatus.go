@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
 )
@@ -18,18 +18,18 @@ import (
 type place struct {
 	*pb.Place
 	request   *sched.Request
-	instances map[site.InstanceName]*site.Instance
+	instances map[config.InstanceName]*config.Instance
 }
 
 func (c *Core) readPlace(asked *pb.Place) (*place, error) {
 	if proto.Size(asked) == 0 {
 		return nil, nil
 	}
-	request, err := sched.NewRequest(c.Site(), nil, &pb.JobSpec{Hard: &pb.Wish{Queues: asked.Queues, Resources: asked.Resources}})
+	request, err := sched.NewRequest(c.Site(), nil, &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: asked.Queues, Resources: asked.Resources}})
 	if err != nil {
 		return nil, err
 	}
-	p := &place{asked, request, map[site.InstanceName]*site.Instance{}}
+	p := &place{asked, request, map[config.InstanceName]*config.Instance{}}
 	for _, instance := range c.Site().Instances {
 		offers := func(name string) bool { return matchesAny(asked.ParallelEnvironments, name) }
 		admits := func(name string) bool { return instance.Access.AdmitsUser(c.knownUser(name)) }
@@ -55,7 +55,9 @@ func (c *Core) namesHost(p *place, host string) bool {
 	return len(p.Hosts) == 0 || slices.ContainsFunc(p.Hosts, func(wildcard string) bool { return c.Site().HostIn(wildcard, host) })
 }
 
-func (p *place) has(instance site.InstanceName) bool { return p == nil || p.instances[instance] != nil }
+func (p *place) has(instance config.InstanceName) bool {
+	return p == nil || p.instances[instance] != nil
+}
 
 func (p *place) holds(run *state.Run) bool {
 	return slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool { return p.has(sched.InstanceOf(share)) })
@@ -89,7 +91,7 @@ func (c *Core) queueStatuses(viewer Viewer, p *place, withOffers bool) []*pb.Que
 			Suspended:   queue.GetSuspended(),
 			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.Alarms(instance, instance.Thresholds),
 			SuspendAlarms: c.Cluster.Alarms(instance, instance.SuspendThresholds), Subordinated: c.Cluster.Subordinated(instance),
-			CalendarDisabled: c.Cluster.Calendar(instance) == site.Closed, CalendarSuspended: c.Cluster.Calendar(instance) == site.Suspended,
+			CalendarDisabled: c.Cluster.Calendar(instance) == config.Closed, CalendarSuspended: c.Cluster.Calendar(instance) == config.Suspended,
 			Reserved: uint32(c.Cluster.ReservedSlots(instance.InstanceName)), Checkpointing: len(instance.Checkpoints) > 0,
 		}
 		if queue.GetSuspect().GetOwnerOnly() {
@@ -108,7 +110,7 @@ func (c *Core) queueStatuses(viewer Viewer, p *place, withOffers bool) []*pb.Que
 	return list
 }
 
-func addCondition(viewer Viewer, status *pb.QueueStatus, condition *sched.Condition, instance *site.Instance) {
+func addCondition(viewer Viewer, status *pb.QueueStatus, condition *sched.Condition, instance *config.Instance) {
 	status.Arch = condition.Load["arch"].Text
 	if load, reported := condition.Load["load_avg"]; reported && condition.Connected {
 		status.Load, status.LoadPerProcessor = &load.Number, proto.Float64(condition.Load["np_load_avg"].Number)
@@ -120,10 +122,10 @@ func addCondition(viewer Viewer, status *pb.QueueStatus, condition *sched.Condit
 }
 
 func (c *Core) hostStatuses(viewer Viewer, p *place) []*pb.HostStatus {
-	list := []*pb.HostStatus{{Name: site.Global, Offers: offers(c.Cluster.Offers(nil, nil))}}
+	list := []*pb.HostStatus{{Name: config.Global, Offers: offers(c.Cluster.Offers(nil, nil))}}
 	for _, name := range slices.Sorted(maps.Keys(c.Site().Hosts)) {
 		host := c.Site().Hosts[name]
-		hasQueue := func(instance *site.Instance) bool { return p.has(instance.InstanceName) }
+		hasQueue := func(instance *config.Instance) bool { return p.has(instance.InstanceName) }
 		if p == nil || slices.ContainsFunc(host.Instances, hasQueue) || c.namesHost(p, name) && c.Cluster.Meets(p.request, host, nil) {
 			list = append(list, c.hostStatus(viewer, host))
 		}
@@ -131,13 +133,13 @@ func (c *Core) hostStatuses(viewer Viewer, p *place) []*pb.HostStatus {
 	return list
 }
 
-func (c *Core) hostStatus(viewer Viewer, host *site.Host) *pb.HostStatus {
+func (c *Core) hostStatus(viewer Viewer, host *config.Host) *pb.HostStatus {
 	status := &pb.HostStatus{
 		Name: host.Name, Unreachable: !c.connected(host.Name), Offers: offers(c.Cluster.Offers(host, nil)), Used: uint32(c.Cluster.UsedOn(host.Name)),
 	}
 	if condition := c.Cluster.Hosts[host.Name]; condition != nil {
 		status.Heard, status.Kernel = timestamppb.New(c.silence.heard[host.Name]), condition.Kernel
-		status.Sickness = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(viewer, host.Name, condition)...), "; ")
+		status.Fault = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(viewer, host.Name, condition)...), "; ")
 	}
 	return status
 }

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
 )
@@ -38,7 +38,7 @@ func (v Viewer) SeesAll() bool { return v.all }
 func (v Viewer) Sees(owner string) bool { return v.all || v.user == owner }
 
 // Veil gives an ending without what only its owner and managers may see: the programs and stacks of its crashes.
-func (v Viewer) Veil(ending *pb.Ending) *pb.Ending {
+func (v Viewer) Veil(ending *pb.AccountingRecord) *pb.AccountingRecord {
 	if len(ending.GetCrashes()) == 0 || v.manager || v.user == ending.Owner {
 		return ending
 	}
@@ -67,7 +67,7 @@ func (c *Core) notOwner(caller Caller, job *state.Job) error {
 // hideFrom takes out of a job's status what the caller may not know, of this job and of others.
 func (c *Core) hideFrom(caller Caller, status *pb.JobStatus, job *state.Job) {
 	viewer := c.Viewer(caller)
-	status.LastEnding = viewer.Veil(status.LastEnding)
+	status.LastRecord = viewer.Veil(status.LastRecord)
 	if status.Spec != nil && !caller.controls(job) {
 		status.Spec = withoutArguments(status.Spec)
 	}
@@ -80,10 +80,10 @@ func (c *Core) hideFrom(caller Caller, status *pb.JobStatus, job *state.Job) {
 	}
 	status.Before, status.BeforeTasks = slices.DeleteFunc(status.Before, hidden), slices.DeleteFunc(status.BeforeTasks, hidden)
 	status.Dependants = slices.DeleteFunc(status.Dependants, func(d *pb.Dependency) bool { return hidden(d.Job) })
-	if status.Forecast != nil {
-		forecast := proto.CloneOf(status.Forecast)
+	if status.StartEstimate != nil {
+		forecast := proto.CloneOf(status.StartEstimate)
 		forecast.Ahead, forecast.Running = slices.DeleteFunc(forecast.Ahead, hidden), slices.DeleteFunc(forecast.Running, hidden)
-		status.Forecast = forecast
+		status.StartEstimate = forecast
 	}
 }
 
@@ -124,7 +124,7 @@ func (c *Core) checkPredecessorsVisible(caller Caller, before, after *pb.JobSpec
 		case d.Job == 0 || id.Job(d.Job) > c.LastJob || job != nil && viewer.Sees(job.Owner.Name):
 		case job == nil && history[own] == nil:
 			needs = append(needs, own)
-		case job != nil || (standing{Tally: history[own]}).total() == 0:
+		case job != nil || (standing{TaskCounts: history[own]}).total() == 0:
 			return badDependency(d, private)
 		}
 	}
@@ -168,5 +168,5 @@ func (v Viewer) queueError(queue *pb.QueueState) string {
 
 // seesObject keeps back the users that enforce_user auto has made, who are those that have lately submitted a job.
 func (v Viewer) seesObject(object *pb.Object) bool {
-	return object.Kind != pb.Kind_KIND_USER || v.Sees(object.Name) || !site.Expires(object)
+	return object.Kind != pb.Kind_KIND_USER || v.Sees(object.Name) || !config.Expires(object)
 }

@@ -5,14 +5,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
 )
 
 // queueState gives a copy to change.
-func (c *Core) queueState(name site.InstanceName) *pb.QueueState {
+func (c *Core) queueState(name config.InstanceName) *pb.QueueState {
 	queue := &pb.QueueState{Queue: name.Queue, Host: name.Host}
 	proto.Merge(queue, c.Cluster.Queues[name])
 	return queue
@@ -30,8 +30,8 @@ func (c *Core) ControlQueues(caller Caller, request *pb.ControlQueuesRequest) (*
 	}
 	response := &pb.ControlQueuesResponse{Caller: caller.Caller}
 	for _, text := range request.Patterns {
-		parsed, err := site.ParseQueuePattern(text)
-		instances := slices.DeleteFunc(slices.Clone(c.Site().Instances), func(i *site.Instance) bool {
+		parsed, err := config.ParseQueuePattern(text)
+		instances := slices.DeleteFunc(slices.Clone(c.Site().Instances), func(i *config.Instance) bool {
 			return err != nil || text == "" || !c.Site().Picks(parsed, i.InstanceName)
 		})
 		if len(instances) == 0 {
@@ -55,7 +55,7 @@ func (c *Core) ControlQueues(caller Caller, request *pb.ControlQueuesRequest) (*
 	return response, nil
 }
 
-func (c *Core) changeQueue(name site.InstanceName, action pb.ControlQueuesRequest_Action) (changed bool) {
+func (c *Core) changeQueue(name config.InstanceName, action pb.ControlQueuesRequest_Action) (changed bool) {
 	before, after := c.queueState(name), c.queueState(name)
 	switch action {
 	case pb.ControlQueuesRequest_ACTION_DISABLE, pb.ControlQueuesRequest_ACTION_ENABLE:
@@ -78,7 +78,7 @@ func (c *Core) changeQueue(name site.InstanceName, action pb.ControlQueuesReques
 	return true
 }
 
-func (c *Core) runsIn(name site.InstanceName) []*state.Run {
+func (c *Core) runsIn(name config.InstanceName) []*state.Run {
 	return slices.DeleteFunc(c.runsOn(name.Host), func(run *state.Run) bool {
 		return !slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool { return sched.InstanceOf(share) == name })
 	})

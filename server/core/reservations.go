@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
@@ -49,7 +49,7 @@ func (c *Core) Reserve(caller Caller, request *pb.ReserveRequest) (*pb.ReserveRe
 	start, end := r.Start.AsTime(), r.End.AsTime()
 	// Its queues must allow a job that long, and their calendars stay open.
 	asked := proto.CloneOf(r.Spec)
-	asked.Hard = cmp.Or(asked.Hard, &pb.Wish{})
+	asked.Hard = cmp.Or(asked.Hard, &pb.ResourceRequest{})
 	asked.Hard.Resources = append([]*pb.Resource{{Name: "h_rt", Value: fmt.Sprint(max(1, int64(end.Sub(start).Seconds())))}}, asked.Hard.Resources...)
 	wishes, err := sched.NewRequest(c.Site(), caller.User, asked)
 	if err != nil {
@@ -76,8 +76,8 @@ func (c *Core) checkReservation(caller Caller, request *pb.ReserveRequest) error
 		return invalid("a reservation needs a spec and a request id of 16 bytes")
 	case !c.Site().SubmitHosts[caller.Host] || !caller.trusted:
 		return denied("%q may not submit from host %q", caller.User.Name, caller.Host)
-	case !caller.Manager && !c.inSet(site.ReservationUsers, caller.User):
-		return denied("%q must be manager or in userset %q for this operation", caller.User.Name, site.ReservationUsers)
+	case !caller.Manager && !c.inSet(config.ReservationUsers, caller.User):
+		return denied("%q must be manager or in userset %q for this operation", caller.User.Name, config.ReservationUsers)
 	case len(c.Reservations) >= maxReservations || proto.Size(r) > wire.MaxSpec:
 		return pastLimit("there may be at most %d advance reservations, each of at most %d MiB", maxReservations, wire.MaxSpec>>20)
 	case r.Spec.Reservation != 0 || r.Spec.Checkpointing != nil || r.Spec.Session != nil:
@@ -106,7 +106,7 @@ func (c *Core) checkReservation(caller Caller, request *pb.ReserveRequest) error
 }
 
 // missingSet finds a user set that a reservation names and the site lacks.
-func missingSet(s *site.Site, r *pb.Reservation) (string, bool) {
+func missingSet(s *config.Cluster, r *pb.Reservation) (string, bool) {
 	for _, entry := range slices.Concat(r.Users, r.BarredUsers) {
 		if set, isSet := strings.CutPrefix(entry, "@"); isSet && s.UserSets[set] == nil {
 			return set, true

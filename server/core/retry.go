@@ -26,13 +26,13 @@ type Failures struct {
 }
 
 // Add takes the next ending.
-func (f *Failures) Add(ending *pb.Ending) {
+func (f *Failures) Add(ending *pb.AccountingRecord) {
 	task := id.Task(ending.Task)
 	if !ending.Array {
 		task = 1
 	}
 	switch {
-	case ending.Launch != "" || ending.Sequel != pb.Sequel_SEQUEL_DONE:
+	case ending.Launch != "" || ending.Disposition != pb.Disposition_DISPOSITION_DONE:
 	case ending.Unstarted != nil:
 		f.withdrawn = append(f.withdrawn, ending.Unstarted...)
 		maps.DeleteFunc(f.began, func(task id.Task, _ bool) bool { return taskset.Contains(ending.Unstarted, uint32(task)) })
@@ -138,7 +138,7 @@ func (c *Core) revive(job *state.Job, tasks taskset.Set, ran uint32, history His
 		return err
 	}
 	c.unsettled, c.mayRoute = true, true
-	c.record(&pb.Record{Decision: &pb.Record_Revived{Revived: &pb.Revived{Job: uint64(job.ID), Tasks: tasks.Ranges(), Ran: ran, Terms: terms}}})
+	c.record(&pb.Record{Decision: &pb.Record_Retried{Retried: &pb.Retried{Job: uint64(job.ID), Tasks: tasks.Ranges(), Ran: ran, Definition: terms}}})
 	return nil
 }
 
@@ -148,7 +148,7 @@ func (c *Core) readmit(job *state.Job, spec *pb.JobSpec, tasks int) error {
 	if err := c.checkClusterRules(again); err != nil {
 		return err
 	}
-	if asked := proto.CloneOf(spec.Requisition); asked != nil {
+	if asked := proto.CloneOf(spec.QueueRequest); asked != nil {
 		queue := c.Site().Admission(asked.Queue)
 		if queue == nil || queue.Routes != (len(spec.Hard.GetQueues()) == 0) {
 			return refuse(pb.Problem_KIND_NOT_FOUND, pb.Problem_RULE_UNKNOWN_QUEUE, asked.Queue, "its queue %q has gone", asked.Queue)
@@ -157,7 +157,7 @@ func (c *Core) readmit(job *state.Job, spec *pb.JobSpec, tasks int) error {
 			return err
 		}
 		// A bound that has been set since becomes the limit of a job that has none.
-		spec.Requisition = asked
+		spec.QueueRequest = asked
 		if err := c.derive(spec, job.Spec()); err != nil {
 			return err
 		}
@@ -169,7 +169,7 @@ func (c *Core) readmit(job *state.Job, spec *pb.JobSpec, tasks int) error {
 	if err != nil {
 		return invalid("%v", err)
 	}
-	if spec.Requisition == nil {
+	if spec.QueueRequest == nil {
 		err = c.enterAny(again, request)
 	} else {
 		err = c.checkExtraWishes(spec, request)

@@ -39,7 +39,7 @@ type rig struct {
 	now     time.Time
 	rows    map[string]*pb.Row
 	log     []*pb.Record
-	endings []*pb.Ending
+	endings []*pb.AccountingRecord
 	hosts   map[string]*host
 	submits uint64
 }
@@ -233,7 +233,7 @@ func (r *rig) trySubmit(caller core.Caller, spec *pb.JobSpec, holds ...pb.Hold) 
 	}
 	r.commit()
 	for _, subject := range needs {
-		enclosed.History[subject] = &pb.Tally{}
+		enclosed.History[subject] = &pb.TaskCounts{}
 		for _, ending := range r.endings {
 			if accounting.Matcher(subject.Query())(ending) {
 				enclosed.History.Add(subject, ending)
@@ -255,7 +255,7 @@ func (r *rig) jobs() []*pb.JobStatus {
 	picture, err := r.Status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Ended: pb.StatusRequest_ENDED_LATELY})
 	r.must(err)
 	for _, job := range picture.Jobs {
-		job.Standing = nil // whose turn it is does not outlast a restart
+		job.Priorities = nil // whose turn it is does not outlast a restart
 	}
 	return picture.Jobs
 }

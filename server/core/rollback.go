@@ -29,6 +29,6 @@ func (c *Core) checkRunNumbers(host string, hello *pb.Hello) error {
 // skipForeignRuns is for a new host that still has runs of another cluster. It keeps those until their files are delivered,
 // so their numbers must not be used here. No cluster's numbers are ahead of the clock, which keeps a host from using them all up.
 func (c *Core) skipForeignRuns(last uint64) {
-	numbers := &pb.Counters{Job: uint64(c.LastJob), Ending: c.LastEnding, Run: min(last, uint64(c.now().UnixMicro()))}
+	numbers := &pb.Counters{Job: uint64(c.LastJob), Sequence: c.LastEnding, Run: min(last, uint64(c.now().UnixMicro()))}
 	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
 }

@@ -51,7 +51,7 @@ func TestAHostMayBringRunsFromAnotherCluster(t *testing.T) {
 	secret := []byte("secret")
 	r.must(r.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
 	r.must(r.Join(core.Applicant{Host: "moved", Secret: secret, Fingerprint: secret}))
-	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "first", Runs: []uint64{1, 7}, Parcels: []uint64{1, 7}}
+	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "first", Runs: []uint64{1, 7}, Deliveries: []uint64{1, 7}}
 	r.hosts["moved"] = &host{}
 	for range 2 {
 		r.must(r.Greet("moved", hello))

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -65,7 +65,7 @@ func tooManyAtOnce(most uint32) error {
 // admitWishes holds a new or altered job's wishes to the queues' rules. The request is read from its spec.
 func (c *Core) admitWishes(a applicant, request *sched.Request) error {
 	before, after := a.Outline, a.spec
-	if after.Requisition != nil {
+	if after.QueueRequest != nil {
 		after.SubmitHost, after.CountedIn = "", ""
 		if a.unbounded || proto.Equal(before.GetHard(), after.Hard) {
 			return nil
@@ -86,7 +86,7 @@ func (c *Core) admitWishes(a applicant, request *sched.Request) error {
 
 // checkExtraWishes bounds the wishes that a job has besides those which stand for its requisition's limits.
 func (c *Core) checkExtraWishes(spec *pb.JobSpec, request *sched.Request) error {
-	most := c.Site().Most(c.Site().Admissions[spec.Requisition.Queue])
+	most := c.Site().Most(c.Site().Admissions[spec.QueueRequest.Queue])
 	if len(most) == 0 {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (c *Core) enterAny(a applicant, request *sched.Request) error {
 	return firstRefusal
 }
 
-func (c *Core) checkQueueRules(a applicant, queue *site.Admission, request *sched.Request) error {
+func (c *Core) checkQueueRules(a applicant, queue *config.Admission, request *sched.Request) error {
 	if err := cmp.Or(checkAccess(a, queue, 0), request.Within(queue.Least, c.Site().Most(queue))); err != nil {
 		return err
 	}

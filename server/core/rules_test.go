@@ -7,15 +7,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/core"
 )
 
 // wishing makes a spec with no requisition from words such as h_rt=60.
 func wishing(resources ...string) *pb.JobSpec {
-	return &pb.JobSpec{Hard: &pb.Wish{Resources: asking("", resources...).Requisition.Resources}}
+	return &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: asking("", resources...).QueueRequest.Resources}}
 }
 
 func with(spec *pb.JobSpec, change func(*pb.JobSpec)) *pb.JobSpec {
@@ -29,7 +29,7 @@ func fourSlots(spec *pb.JobSpec) { spec.Parallelism = slots(4) }
 // rule sets attributes of the server, or of all.q's admission.
 func (r *rig) rule(of string, pairs ...string) {
 	if of == "server" {
-		r.apply(r.revise(pb.Kind_KIND_SERVER, site.Global, pairs...))
+		r.apply(r.revise(pb.Kind_KIND_SERVER, config.Global, pairs...))
 	} else {
 		r.apply(r.revise(pb.Kind_KIND_ADMISSION, "all.q", append([]string{"enabled", "True", "started", "True"}, pairs...)...))
 	}
@@ -85,7 +85,7 @@ func TestEveryRuleRefusesBothKindsOfJobAndTheirRetries(t *testing.T) {
 
 func TestARetryCountsTowardsMaxUJobs(t *testing.T) {
 	r := newRig(t)
-	r.set(pb.Kind_KIND_SETTINGS, site.Global, "max_u_jobs 1")
+	r.set(pb.Kind_KIND_SETTINGS, config.Global, "max_u_jobs 1")
 	failed := r.submit(alice, wishing())
 	r.exit(failed, 1)
 	r.submit(alice, wishing())

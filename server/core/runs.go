@@ -11,8 +11,8 @@ import (
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
-	"gridiron/server/census"
 	"gridiron/server/state"
+	"gridiron/server/summary"
 )
 
 // The exit statuses with which a script or a hook steers its job.
@@ -26,7 +26,7 @@ type progress struct {
 	// ready holds the hosts that have the run.
 	ready  map[string]bool
 	usage  map[string]*pb.Usage
-	vitals map[string]*pb.Vitals
+	vitals map[string]*pb.RunHealth
 	// paused is whether its hosts were last told to suspend it, and throttled whether a suspend threshold wants that.
 	paused, throttled bool
 	pid               uint32
@@ -34,7 +34,7 @@ type progress struct {
 
 func (c *Core) progressOf(run *state.Run) *progress {
 	if c.progress[run.ID] == nil {
-		c.progress[run.ID] = &progress{ready: map[string]bool{}, usage: map[string]*pb.Usage{}, vitals: map[string]*pb.Vitals{}}
+		c.progress[run.ID] = &progress{ready: map[string]bool{}, usage: map[string]*pb.Usage{}, vitals: map[string]*pb.RunHealth{}}
 	}
 	return c.progress[run.ID]
 }
@@ -52,7 +52,7 @@ func (c *Core) start(job *state.Job, task id.Task, start sched.Holding) {
 		run.Parts[share.Host] = c.Hosts[share.Host].Boot
 	}
 	if !job.Restarted.Has(task) {
-		c.out.Starts = append(c.out.Starts, census.Start{Queue: start.Allocation.Shares[0].Queue, Waited: max(0, c.now().Sub(c.eligibleSince(job)))})
+		c.out.Starts = append(c.out.Starts, summary.Start{Queue: start.Allocation.Shares[0].Queue, Waited: max(0, c.now().Sub(c.eligibleSince(job)))})
 	}
 	c.record(&pb.Record{Decision: &pb.Record_Started{Started: run}})
 	c.instruct(c.Runs[id.Run(run.Id)])
@@ -146,20 +146,20 @@ func (c *Core) endPart(run *state.Run, host string, result *pb.Result) {
 
 	sequel := c.sequel(run)
 	if c.tryElsewhere(run) {
-		sequel = pb.Sequel_SEQUEL_REQUEUED
+		sequel = pb.Disposition_DISPOSITION_REQUEUED
 	}
 	sequel = c.judgeHooks(run, sequel)
-	if sequel == pb.Sequel_SEQUEL_REQUEUED {
+	if sequel == pb.Disposition_DISPOSITION_REQUEUED {
 		c.cool(run)
 	}
-	if sequel == pb.Sequel_SEQUEL_DONE {
+	if sequel == pb.Disposition_DISPOSITION_DONE {
 		c.expectOutput(run)
 	}
 	delete(c.progress, run.ID)
 	c.unsettled = true
 	task := run.Job.All.Only(run.Task)
-	effects := c.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: uint64(run.ID), Sequel: sequel}}})
-	if c.mailEnding(run.Job, effects.Endings[0]); sequel == pb.Sequel_SEQUEL_DONE {
+	effects := c.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: uint64(run.ID), Disposition: sequel}}})
+	if c.mailEnding(run.Job, effects.Endings[0]); sequel == pb.Disposition_DISPOSITION_DONE {
 		c.announceEnding(run.Job, task, effects.Endings[0])
 	}
 	c.reconsider(c.hostsWithSubordinates(run.Allocation)...)
@@ -179,45 +179,45 @@ func endedBeforeVerdict(run *state.Run, result *pb.Result) bool {
 }
 
 // sequel decides what becomes of a task whose run has a verdict.
-func (c *Core) sequel(run *state.Run) pb.Sequel {
+func (c *Core) sequel(run *state.Run) pb.Disposition {
 	sequel := c.usualSequel(run)
-	if sequel == pb.Sequel_SEQUEL_PARKED && run.Job.Spec().FailedStartEnds && run.Verdict.Step != pb.Step_STEP_STAGE_IN {
-		return pb.Sequel_SEQUEL_DONE
+	if sequel == pb.Disposition_DISPOSITION_PARKED && run.Job.Spec().FailedStartEnds && run.Verdict.Step != pb.Step_STEP_STAGE_IN {
+		return pb.Disposition_DISPOSITION_DONE
 	}
 	return sequel
 }
 
-func (c *Core) usualSequel(run *state.Run) pb.Sequel {
+func (c *Core) usualSequel(run *state.Run) pb.Disposition {
 	verdict, spec := run.Verdict, run.Job.Spec()
 	switch {
 	case spec.Session != nil:
-		return pb.Sequel_SEQUEL_DONE
+		return pb.Disposition_DISPOSITION_DONE
 	case verdict.Cause == pb.Cause_CAUSE_EXITED && spec.ExitStatusSteers:
-		return steered(verdict.ExitStatus, pb.Sequel_SEQUEL_DONE)
+		return steered(verdict.ExitStatus, pb.Disposition_DISPOSITION_DONE)
 	case verdict.Cause == pb.Cause_CAUSE_RESCHEDULED, verdict.Cause == pb.Cause_CAUSE_HOST_LOST && (c.rerunnable(run) || run.NeverBegan()):
-		return pb.Sequel_SEQUEL_REQUEUED
+		return pb.Disposition_DISPOSITION_REQUEUED
 	case verdict.Cause != pb.Cause_CAUSE_STEP_FAILED:
-		return pb.Sequel_SEQUEL_DONE
+		return pb.Disposition_DISPOSITION_DONE
 	}
 	switch verdict.Step {
 	case pb.Step_STEP_HOST:
-		return pb.Sequel_SEQUEL_REQUEUED
+		return pb.Disposition_DISPOSITION_REQUEUED
 	case pb.Step_STEP_PROLOG, pb.Step_STEP_PARALLEL_START:
-		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_REQUEUED)
+		return steered(verdict.HookStatus, pb.Disposition_DISPOSITION_REQUEUED)
 	case pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG:
-		return steered(verdict.HookStatus, pb.Sequel_SEQUEL_DONE)
+		return steered(verdict.HookStatus, pb.Disposition_DISPOSITION_DONE)
 	case pb.Step_STEP_OWN_EPILOGUE:
-		return pb.Sequel_SEQUEL_DONE
+		return pb.Disposition_DISPOSITION_DONE
 	}
-	return pb.Sequel_SEQUEL_PARKED
+	return pb.Disposition_DISPOSITION_PARKED
 }
 
-func steered(status uint32, otherwise pb.Sequel) pb.Sequel {
+func steered(status uint32, otherwise pb.Disposition) pb.Disposition {
 	switch status {
 	case statusRequeue:
-		return pb.Sequel_SEQUEL_REQUEUED
+		return pb.Disposition_DISPOSITION_REQUEUED
 	case statusPark:
-		return pb.Sequel_SEQUEL_PARKED
+		return pb.Disposition_DISPOSITION_PARKED
 	}
 	return otherwise
 }

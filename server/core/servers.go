@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -62,7 +62,7 @@ func (c *Core) Enlist(request *pb.EnlistRequest, up bool) error {
 // listAsHead makes the configuration say what is so of any server's host.
 func (c *Core) listAsHead(host string) {
 	for _, kind := range []pb.Kind{pb.Kind_KIND_ADMIN_HOST, pb.Kind_KIND_SUBMIT_HOST} {
-		if c.Config[site.Key{Kind: kind, Name: host}] == nil {
+		if c.Config[config.Key{Kind: kind, Name: host}] == nil {
 			c.configured([]*pb.Change{{New: &pb.Object{Kind: kind, Name: host}}})
 		}
 	}
@@ -96,7 +96,7 @@ func (c *Core) Restored(r Restoration) (held int) {
 	c.fixName(cmp.Or(r.Name, c.ClusterName()))
 	c.listAsHead(c.head.Name)
 	if r.LastEnding > c.LastEnding {
-		c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: uint64(c.LastJob), Ending: r.LastEnding}}})
+		c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: uint64(c.LastJob), Sequence: r.LastEnding}}})
 	}
 	// Runs go on from the clock, which is past those of every earlier restore.
 	numbers := &pb.Counters{Job: uint64(max(c.LastJob, r.LastJob)), Run: max(uint64(c.LastRun)+skippedRuns, uint64(c.now().UnixMicro()))}

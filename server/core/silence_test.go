@@ -5,22 +5,22 @@ import (
 	"testing"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
 // impatientRig has a max_unheard of 30 seconds.
 func impatientRig(t *testing.T, rescheduleUnknown string) *rig {
 	r := newRig(t)
-	r.set(pb.Kind_KIND_SETTINGS, site.Global, "max_unheard 00:00:30", "reschedule_unknown "+rescheduleUnknown)
+	r.set(pb.Kind_KIND_SETTINGS, config.Global, "max_unheard 00:00:30", "reschedule_unknown "+rescheduleUnknown)
 	return r
 }
 
 // history gives each ending's run, cause and sequel.
 func (r *rig) history() (text string) {
 	for _, e := range r.endings {
-		text += fmt.Sprintf("[%d %s %s]", e.Run, e.Verdict.Cause, e.Sequel)
+		text += fmt.Sprintf("[%d %s %s]", e.Run, e.Verdict.Cause, e.Disposition)
 	}
 	return text
 }

@@ -11,14 +11,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
 // set changes or makes an object. Each setting is "NAME VALUE".
 func (r *rig) set(kind pb.Kind, name string, settings ...string) {
 	r.t.Helper()
-	old := r.Config[site.Key{Kind: kind, Name: name}]
+	old := r.Config[config.Key{Kind: kind, Name: name}]
 	object := &pb.Object{Kind: kind, Name: name}
 	proto.Merge(object, old)
 	for _, line := range settings {
@@ -40,7 +40,9 @@ func (r *rig) told() string {
 	return strings.Join(words, ", ")
 }
 
-func onNode1() *pb.JobSpec { return &pb.JobSpec{Hard: &pb.Wish{Queues: []string{"all.q@node1"}}} }
+func onNode1() *pb.JobSpec {
+	return &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: []string{"all.q@node1"}}}
+}
 
 func TestSuspendThresholdsStopTheNewestJobFirstAndResumeItLast(t *testing.T) {
 	r := newRig(t)
@@ -61,7 +63,7 @@ func TestASubordinateJobResumesEvenIfTheServerRestartedMeanwhile(t *testing.T) {
 	r.set(pb.Kind_KIND_QUEUE, "urgent.q", "hostlist node1", "subordinate_list all.q")
 	r.submit(alice, onNode1())
 	r.settle()
-	r.submit(bob, &pb.JobSpec{Hard: &pb.Wish{Queues: []string{"urgent.q"}}})
+	r.submit(bob, &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: []string{"urgent.q"}}})
 	if got := r.told(); got != "2 RUN, 1 SUSPEND" {
 		t.Fatalf("got %q", got)
 	}
@@ -124,10 +126,10 @@ func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, onNode1())
 	r.cut("node1")
-	group := r.Config[site.Key{Kind: pb.Kind_KIND_HOST_GROUP, Name: "@allhosts"}]
+	group := r.Config[config.Key{Kind: pb.Kind_KIND_HOST_GROUP, Name: "@allhosts"}]
 	request := &pb.ConfigureRequest{Changes: []*pb.Change{
 		{Old: group, New: &pb.Object{Kind: group.Kind, Name: group.Name, Settings: []*pb.Setting{{Name: "hostlist", Value: "node2 node3"}}}},
-		{Old: r.Config[site.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: "node1"}]},
+		{Old: r.Config[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: "node1"}]},
 	}}
 	_, err := r.Configure(r.as(root), request)
 	wantRefusal(t, err, "still running jobs")
@@ -145,6 +147,6 @@ func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
 func TestAQueueThatAWaitingJobNamesCannotGo(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, onNode1(), pb.Hold_HOLD_USER)
-	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: r.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]}}})
+	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: r.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]}}})
 	wantRefusal(t, err, "still referenced by job 1")
 }

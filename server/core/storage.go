@@ -3,8 +3,8 @@ package core
 import (
 	"fmt"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
@@ -15,7 +15,7 @@ import (
 
 // makeRoom is the last check before a job is submitted, altered or revived, since it may forget jobs that have left.
 // The job is blank if it is new.
-func (c *Core) makeRoom(job *state.Job, terms *pb.Terms, enclosed Enclosures) error {
+func (c *Core) makeRoom(job *state.Job, terms *pb.JobDefinition, enclosed Enclosures) error {
 	user, pieces := job.Owner.Name, 0
 	if job.ID == 0 && len(terms.Spec.Tasks) > 0 {
 		tasks, _ := state.TasksOf(terms.Spec) // checkSubmission has refused a bad list
@@ -45,19 +45,19 @@ func (c *Core) makeRoom(job *state.Job, terms *pb.Terms, enclosed Enclosures) er
 }
 
 // checkStorage refuses only what grows, so a user who is past a bound loses nothing, and can get back under it.
-func (c *Core) checkStorage(user string, growth site.Storage) error {
+func (c *Core) checkStorage(user string, growth config.Storage) error {
 	const advice = "wait for jobs to end, or ask a manager to raise it in qmaster_params"
 	live, _ := c.Stored(user)
 	most := c.Site().Settings.UserStorage
 	passes := func(has, more, bound int64) bool { return more > 0 && bound > 0 && has+more > bound }
 	switch {
 	case passes(live.Jobs, growth.Jobs, most.Jobs):
-		return pastLimit("%s may have at most %d jobs (%s); %s", user, most.Jobs, site.MaxUserJobs, advice)
+		return pastLimit("%s may have at most %d jobs (%s); %s", user, most.Jobs, config.MaxUserJobs, advice)
 	case passes(live.Oversize, growth.Oversize, most.Oversize):
 		return pastLimit("the unusually large scripts, variables and requests of %s's jobs may take at most %s (%s); %s",
-			user, mebibytes(most.Oversize), site.MaxUserOversize, advice)
+			user, mebibytes(most.Oversize), config.MaxUserOversize, advice)
 	case passes(live.Bytes, growth.Bytes, most.Bytes):
-		return pastLimit("the scripts, variables and requests of %s's jobs may take at most %s (%s); %s", user, mebibytes(most.Bytes), site.MaxUserBytes, advice)
+		return pastLimit("the scripts, variables and requests of %s's jobs may take at most %s (%s); %s", user, mebibytes(most.Bytes), config.MaxUserBytes, advice)
 	}
 	return nil
 }
@@ -69,11 +69,11 @@ func (c *Core) checkRecords(spec *pb.JobSpec) error {
 	}
 	tasks, _ := state.TasksOf(spec)
 	each := state.DescriptionStorage(&pb.JobSpec{
-		Account: spec.Account, Category: spec.Category, Requisition: spec.Requisition, Files: spec.Files, Hard: &pb.Wish{Resources: spec.Hard.GetResources()},
+		Account: spec.Account, Category: spec.Category, QueueRequest: spec.QueueRequest, Files: spec.Files, Hard: &pb.ResourceRequest{Resources: spec.Hard.GetResources()},
 	})
 	if most := c.Site().Settings.UserStorage.Oversize; most > 0 && each.Oversize*int64(tasks.Len()) > most {
 		return pastLimit("each of the array's %d tasks would put %d KiB of requests and paths into the accounting, which is more than %s allows",
-			tasks.Len(), each.Bytes>>10, site.MaxUserOversize)
+			tasks.Len(), each.Bytes>>10, config.MaxUserOversize)
 	}
 	return nil
 }
@@ -81,9 +81,9 @@ func (c *Core) checkRecords(spec *pb.JobSpec) error {
 func mebibytes(bytes int64) string { return fmt.Sprintf("%.6g MiB", float64(bytes)/(1<<20)) }
 
 // forgetToFit forgets a user's oldest jobs that have left. For a user who is past a bound already it frees only what is about to be added.
-func (c *Core) forgetToFit(user string, growth site.Storage) {
+func (c *Core) forgetToFit(user string, growth config.Storage) {
 	for _, oversize := range []bool{true, false} {
-		part := func(s site.Storage) int64 {
+		part := func(s config.Storage) int64 {
 			if oversize {
 				return s.Oversize
 			}
@@ -144,7 +144,7 @@ type picking struct {
 	picks, pieces int
 	// holes has, for each job, the pieces that the request may add, and growth has what they come to.
 	holes  map[id.Job]int
-	growth site.Storage
+	growth config.Storage
 }
 
 // addPick refuses a request that picks without end, or that would cut more holes into arrays than their owner has room for.

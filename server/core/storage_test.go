@@ -12,15 +12,15 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
 )
 
 func (r *rig) bound(params string) {
-	r.apply(r.revise(pb.Kind_KIND_SETTINGS, site.Global, "qmaster_params", params))
+	r.apply(r.revise(pb.Kind_KIND_SETTINGS, config.Global, "qmaster_params", params))
 }
 
 // text is of about so many KiB, and differs from that of any other serial.
@@ -83,10 +83,10 @@ func TestEachBoundStopsOneUserAlone(t *testing.T) {
 		params, limit string
 		kib, want     int
 	}{
-		{"MAX_USER_JOBS=5", site.MaxUserJobs, 1, 5},
-		{"MAX_USER_BYTES=100K", site.MaxUserBytes, 10, 9},
-		{"max_user_oversize=1M", site.MaxUserOversize, 356, 10},
-		{"none", site.MaxUserOversize, 32 << 10, 8},
+		{"MAX_USER_JOBS=5", config.MaxUserJobs, 1, 5},
+		{"MAX_USER_BYTES=100K", config.MaxUserBytes, 10, 9},
+		{"max_user_oversize=1M", config.MaxUserOversize, 356, 10},
+		{"none", config.MaxUserOversize, 32 << 10, 8},
 	} {
 		r := newRig(t)
 		r.bound(c.params)
@@ -104,7 +104,7 @@ func TestEachBoundStopsOneUserAlone(t *testing.T) {
 func TestEqualScriptsCountOnce(t *testing.T) {
 	r := newRig(t)
 	r.bound("MAX_USER_BYTES=200K MAX_USER_JOBS=1000")
-	if got := r.fill(site.MaxUserJobs, func(int) []byte { return text(0, 100) }); got != 1000 {
+	if got := r.fill(config.MaxUserJobs, func(int) []byte { return text(0, 100) }); got != 1000 {
 		t.Errorf("%d jobs were let in", got)
 	}
 }
@@ -142,8 +142,8 @@ func TestAlteringCountsTooButAUserPastABoundLosesNothing(t *testing.T) {
 		_, err := r.Alter(r.as(alice), &pb.AlterRequest{Job: job, Revision: r.Job(id.Job(job)).Revision, Spec: spec}, core.Enclosures{Environment: environment})
 		return err
 	}
-	r.wantLimit(alter(r.variables(text(1, 300))), site.MaxUserOversize)
-	r.wantLimit(alter(core.Blob{}, text(1, 100)), site.MaxUserOversize)
+	r.wantLimit(alter(r.variables(text(1, 300))), config.MaxUserOversize)
+	r.wantLimit(alter(core.Blob{}, text(1, 100)), config.MaxUserOversize)
 	r.must(alter(core.Blob{}, []byte("--fast")))
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_RELEASE, job))
 	r.exit(job, 0)
@@ -174,7 +174,7 @@ func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
 	var failures core.Failures
 	failures.Add(r.Known(id.Job(small)).LastEnding)
 	_, err := r.Retry(r.as(alice), core.Subject{Job: id.Job(small)}, &failures, nil)
-	r.wantLimit(err, site.MaxUserJobs)
+	r.wantLimit(err, config.MaxUserJobs)
 }
 
 func TestHolesInArraysCount(t *testing.T) {
@@ -183,10 +183,10 @@ func TestHolesInArraysCount(t *testing.T) {
 	job := r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 1_000_000, Step: 1}}}, pb.Hold_HOLD_USER)
 	everySecond := func(from uint32) *pb.Range { return &pb.Range{First: from, Last: from + 160_000, Step: 2} }
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_DELETE, job, everySecond(1)))
-	r.wantLimit(r.controlTasks(pb.ControlRequest_ACTION_DELETE, job, everySecond(200_000)), site.MaxUserOversize)
-	r.wantLimit(r.controlTasks(pb.ControlRequest_ACTION_RELEASE, job, everySecond(200_000)), site.MaxUserOversize)
+	r.wantLimit(r.controlTasks(pb.ControlRequest_ACTION_DELETE, job, everySecond(200_000)), config.MaxUserOversize)
+	r.wantLimit(r.controlTasks(pb.ControlRequest_ACTION_RELEASE, job, everySecond(200_000)), config.MaxUserOversize)
 	_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Tasks: []*pb.Range{everySecond(1), {First: 2, Last: 2, Step: 1}}})
-	r.wantLimit(err, site.MaxUserOversize)
+	r.wantLimit(err, config.MaxUserOversize)
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_DELETE, job))
 	if live, remembered := r.Stored(alice.Name); live != remembered || live.Bytes != 0 {
 		t.Errorf("%+v and %+v are left", live, remembered)
@@ -204,7 +204,7 @@ func TestReservationsCount(t *testing.T) {
 		return err
 	}
 	r.must(reserve(1))
-	r.wantLimit(reserve(2), site.MaxUserOversize)
+	r.wantLimit(reserve(2), config.MaxUserOversize)
 }
 
 func TestAnArrayCannotFloodTheAccounting(t *testing.T) {
@@ -215,14 +215,14 @@ func TestAnArrayCannotFloodTheAccounting(t *testing.T) {
 	}
 	r.must(array(10_000_000, 3))
 	r.must(array(10_000, 20))
-	r.wantLimit(array(10_000, 500), site.MaxUserOversize)
+	r.wantLimit(array(10_000, 500), config.MaxUserOversize)
 }
 
 func TestWhoeverHasTheMostEndedJobsLosesThemFirst(t *testing.T) {
 	r := newRig(t)
 	failed := r.submit(bob, &pb.JobSpec{})
 	r.exit(failed, 1)
-	r.apply(r.revise(pb.Kind_KIND_SERVER, site.Global, "keep_completed", "300"))
+	r.apply(r.revise(pb.Kind_KIND_SERVER, config.Global, "keep_completed", "300"))
 	const remembered = 100_000
 	for range remembered {
 		_, err := r.trySubmit(r.as(alice), asking(""), pb.Hold_HOLD_USER)

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
@@ -96,7 +96,7 @@ func (c *Core) Submit(caller Caller, request *pb.SubmitRequest, enclosed Enclosu
 	vetted.terms.Environment = c.keep(enclosed.Environment)
 	c.record(&pb.Record{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
 		Job: uint64(number), RequestId: request.RequestId, Owner: caller.User, Host: caller.Host,
-		Script: c.keep(enclosed.Script), Terms: vetted.terms, Holds: request.Holds,
+		Script: c.keep(enclosed.Script), Definition: vetted.terms, Holds: request.Holds,
 	}}})
 	job := c.Job(number)
 	c.bindOutcomes(job, nil, vetted.failed)
@@ -150,15 +150,15 @@ func (c *Core) checkPrivileges(caller Caller, before, after *pb.JobSpec) error {
 	case caller.Operator:
 	case after.OverrideTickets > before.OverrideTickets:
 		return denied("%q must be operator to give override tickets", caller.User.Name)
-	case after.Deadline != nil && !proto.Equal(after.Deadline, before.Deadline) && !c.inSet(site.DeadlineUsers, caller.User):
-		return denied("%q must be in the user set %q to give a deadline", caller.User.Name, site.DeadlineUsers)
+	case after.Deadline != nil && !proto.Equal(after.Deadline, before.Deadline) && !c.inSet(config.DeadlineUsers, caller.User):
+		return denied("%q must be in the user set %q to give a deadline", caller.User.Name, config.DeadlineUsers)
 	}
 	return nil
 }
 
 type vetted struct {
 	// terms is nil after a mere check.
-	terms    *pb.Terms
+	terms    *pb.JobDefinition
 	never    []*pb.Obstacle
 	warnings []string
 	// failed is a dependency that can no longer come true.
@@ -171,7 +171,7 @@ func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err 
 	if err := cmp.Or(checkSpec(spec), checkOwnTerms(job.Owner, spec)); err != nil {
 		return vetted{}, err
 	}
-	if spec.Requisition != nil {
+	if spec.QueueRequest != nil {
 		if v.warnings, err = c.admit(a); err != nil {
 			return vetted{}, err
 		}
@@ -187,7 +187,7 @@ func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err 
 	if err := cmp.Or(c.admitWishes(a, request), c.checkWithinReservation(job.Owner, spec, request)); err != nil {
 		return vetted{}, err
 	}
-	v.terms, v.never = &pb.Terms{Spec: spec}, c.Cluster.Never(request)
+	v.terms, v.never = &pb.JobDefinition{Spec: spec}, c.Cluster.Never(request)
 	warnings, err := c.resolveDependencies(a, v.terms)
 	if v.warnings = append(v.warnings, warnings...); err != nil {
 		return vetted{}, err

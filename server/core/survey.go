@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/state"
+	"gridiron/server/summary"
 )
 
 // Survey looks at a Core from outside its goroutine, in turns that are short however large the cluster is.
@@ -58,10 +58,10 @@ func (s Survey) jobs(from id.Job, visit func(*Core, *state.Job) (work int, more 
 }
 
 // Census counts everything.
-func (s Survey) Census() (*census.Census, error) {
-	count := &census.Census{Queues: map[string]*census.Slots{}}
+func (s Survey) Census() (*summary.Census, error) {
+	count := &summary.Census{Queues: map[string]*summary.Slots{}}
 	stocks := stockTable{}
-	var configured *site.Site
+	var configured *config.Cluster
 	if err := s(func(c *Core) {
 		configured, count.Taken, count.Private = c.Site(), c.now(), c.Site().Server.PrivateJobs
 		stocks.add(c.Cluster.Stocks(nil))
@@ -72,9 +72,9 @@ func (s Survey) Census() (*census.Census, error) {
 		return nil, err
 	}
 	for _, queue := range configured.Queues {
-		count.Queues[queue] = &census.Slots{}
+		count.Queues[queue] = &summary.Slots{}
 	}
-	count.Hosts = make([]census.Host, 0, len(configured.Hosts))
+	count.Hosts = make([]summary.Host, 0, len(configured.Hosts))
 	if err := each(s, slices.Sorted(maps.Keys(configured.Hosts)), func(c *Core, name string) int {
 		host := c.Site().Hosts[name]
 		if host == nil {
@@ -101,14 +101,14 @@ func (t stockTable) add(stocks []sched.Stock) {
 	}
 }
 
-func (c *Core) countHost(count *census.Census, host *site.Host) {
-	open := slices.DeleteFunc(slices.Clone(host.Instances), func(instance *site.Instance) bool {
+func (c *Core) countHost(count *summary.Census, host *config.Host) {
+	open := slices.DeleteFunc(slices.Clone(host.Instances), func(instance *config.Instance) bool {
 		return c.Cluster.Closed(instance, c.now()) != "" || c.Cluster.Stopped(instance) != ""
 	})
 	used, usedWhereClosed := c.Cluster.UsedOn(host.Name), 0
 	all := sched.HostSlots(host, host.Instances)
 	for _, instance := range host.Instances {
-		slots := census.Slots{Used: c.Cluster.UsedSlots(instance.InstanceName)}
+		slots := summary.Slots{Used: c.Cluster.UsedSlots(instance.InstanceName)}
 		if idle := max(0, min(instance.Slots-slots.Used, all-used)); slices.Contains(open, instance) {
 			slots.Free = idle
 		} else {
@@ -119,16 +119,16 @@ func (c *Core) countHost(count *census.Census, host *site.Host) {
 		}
 	}
 	free := max(0, min(all-used, sched.HostSlots(host, open)-used+usedWhereClosed))
-	seen := census.Host{Name: host.Name, Health: census.Up, Slots: census.Slots{Used: used, Free: free, Unavailable: max(0, all-used-free)}}
+	seen := summary.Host{Name: host.Name, Health: summary.Up, Slots: summary.Slots{Used: used, Free: free, Unavailable: max(0, all-used-free)}}
 	condition := c.Cluster.Hosts[host.Name]
-	inError := func(instance *site.Instance) bool { return c.Cluster.Queues[instance.InstanceName].GetError() != "" }
+	inError := func(instance *config.Instance) bool { return c.Cluster.Queues[instance.InstanceName].GetError() != "" }
 	switch {
 	case !c.connected(host.Name):
-		seen.Health = census.Down
+		seen.Health = summary.Down
 	case len(condition.Sickness) > 0 || slices.ContainsFunc(host.Instances, inError):
-		seen.Health = census.Sick
+		seen.Health = summary.Sick
 	case len(open) == 0 && len(host.Instances) > 0:
-		seen.Health = census.Closed
+		seen.Health = summary.Closed
 	}
 	if c.unreachable(host.Name) {
 		seen.UnreachableRuns = len(c.OnHost[host.Name])
@@ -141,9 +141,9 @@ func (c *Core) countHost(count *census.Census, host *site.Host) {
 }
 
 // Tenants gives the jobs on each of some hosts, by number. Those that are hidden from the viewer count as one, with no label.
-func (s Survey) Tenants(viewer Viewer, hosts []census.Host) (map[string][]census.Tenant, error) {
-	tenants := map[string][]census.Tenant{}
-	return tenants, each(s, hosts, func(c *Core, host census.Host) (work int) {
+func (s Survey) Tenants(viewer Viewer, hosts []summary.Host) (map[string][]summary.Tenant, error) {
+	tenants := map[string][]summary.Tenant{}
+	return tenants, each(s, hosts, func(c *Core, host summary.Host) (work int) {
 		slots, hidden := map[id.Job]int{}, 0
 		for _, run := range c.OnHost[host.Name] {
 			if viewer.Sees(run.Job.Owner.Name) {
@@ -155,11 +155,11 @@ func (s Survey) Tenants(viewer Viewer, hosts []census.Host) (map[string][]census
 		}
 		for _, number := range slices.Sorted(maps.Keys(slots)) {
 			if job := c.Job(number); job != nil {
-				tenants[host.Name] = append(tenants[host.Name], census.Tenant{Label: labelOf(job), Slots: slots[number]})
+				tenants[host.Name] = append(tenants[host.Name], summary.Tenant{Label: labelOf(job), Slots: slots[number]})
 			}
 		}
 		if hidden > 0 {
-			tenants[host.Name] = append(tenants[host.Name], census.Tenant{Slots: hidden})
+			tenants[host.Name] = append(tenants[host.Name], summary.Tenant{Slots: hidden})
 		}
 		return work
 	})
@@ -175,8 +175,8 @@ func slotsOn(allocation *pb.Allocation, host string) (slots int) {
 }
 
 // Pulse takes one turn of next to no work.
-func (s Survey) Pulse() (pulse census.Pulse, err error) {
-	var configured *site.Site
+func (s Survey) Pulse() (pulse summary.Pulse, err error) {
+	var configured *config.Cluster
 	if err := s(func(c *Core) {
 		configured, pulse.Used, pulse.Ready = c.Site(), c.Cluster.UsedInAll(), c.backlog.Len()
 	}); err != nil {

@@ -9,8 +9,8 @@ import (
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/core"
+	"gridiron/server/summary"
 )
 
 // survey lets something else happen after each turn, as the engine does.
@@ -22,7 +22,7 @@ func (r *rig) survey(between func()) core.Survey {
 	}
 }
 
-func (r *rig) census(between func()) *census.Census {
+func (r *rig) census(between func()) *summary.Census {
 	count, err := r.survey(between).Census()
 	r.must(err)
 	return count
@@ -30,7 +30,7 @@ func (r *rig) census(between func()) *census.Census {
 
 // fillUp takes every slot for so many seconds.
 func (r *rig) fillUp(seconds string) uint64 {
-	spec := &pb.JobSpec{Parallelism: slots(uint32(r.census(func() {}).Slots.Free)), Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: seconds}}}}
+	spec := &pb.JobSpec{Parallelism: slots(uint32(r.census(func() {}).Slots.Free)), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: seconds}}}}
 	return r.submit(alice, spec)
 }
 
@@ -59,7 +59,7 @@ func TestCensusGivesWayToSubmitsAndStillEnds(t *testing.T) {
 	if turns < idleTurns+jobs/1000 {
 		t.Errorf("%d jobs took %d turns, and none %d", jobs, turns, idleTurns)
 	}
-	if got := count.Reasons[explain.Resources]; got != (census.Count{Jobs: jobs, Tasks: jobs}) {
+	if got := count.Reasons[explain.Resources]; got != (summary.Count{Jobs: jobs, Tasks: jobs}) {
 		t.Errorf("waiting for resources: %+v", got)
 	}
 	if last := count.Line[2]; last.Alike != jobs-3 {
@@ -76,7 +76,7 @@ func TestCensusNamesOnlySoManyUsersAndLosesNone(t *testing.T) {
 	for _, user := range users {
 		tasks, due = tasks+user.WaitingTasks, due+user.Due
 	}
-	if len(users) != 51 || users[50].Name != census.Others || tasks != 80 || due < 0.999 || due > 1.001 {
+	if len(users) != 51 || users[50].Name != summary.Others || tasks != 80 || due < 0.999 || due > 1.001 {
 		t.Errorf("%d tasks and a share of %v in %+v", tasks, due, users)
 	}
 }
@@ -85,7 +85,7 @@ func TestExpectedStartsFollowTimeLimits(t *testing.T) {
 	r := newRig(t)
 	whole := r.Job(id.Job(r.fillUp("600"))).Outline.Parallelism.Slots[0].First
 	wide := func(resources ...*pb.Resource) id.Job {
-		return id.Job(r.submit(alice, &pb.JobSpec{Parallelism: slots(whole), Hard: &pb.Wish{Resources: resources}}))
+		return id.Job(r.submit(alice, &pb.JobSpec{Parallelism: slots(whole), Hard: &pb.ResourceRequest{Resources: resources}}))
 	}
 	want := map[id.Job]time.Time{}
 	want[wide(&pb.Resource{Name: "h_rt", Value: "300"})] = r.now.Add(10 * time.Minute)

@@ -10,8 +10,8 @@ import (
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/state"
+	"gridiron/server/summary"
 )
 
 const (
@@ -37,22 +37,22 @@ type membership struct{ user, project string }
 
 // jobCount fills in the jobs of a census.
 type jobCount struct {
-	*census.Census
+	*summary.Census
 	judge   *sched.Judge
 	kinds   map[kind]listing
-	users   map[string]*census.User
+	users   map[string]*summary.User
 	members map[membership]sched.Member
 	// runs are counted afterwards, since one array may have more than a turn's worth.
 	runs []id.Run
 	// runsOf has the state and queue that each job with runs is counted in.
-	runsOf map[id.Job]census.Place
+	runsOf map[id.Job]summary.Place
 }
 
-func (s Survey) countJobs(count *census.Census) error {
-	count.States, count.Reasons = map[census.Place]census.Count{}, map[explain.Reason]census.Count{}
+func (s Survey) countJobs(count *summary.Census) error {
+	count.States, count.Reasons = map[summary.Place]summary.Count{}, map[explain.Reason]summary.Count{}
 	t := &jobCount{
-		Census: count, judge: sched.NewJudge(judgeBudget), kinds: map[kind]listing{}, users: map[string]*census.User{},
-		members: map[membership]sched.Member{}, runsOf: map[id.Job]census.Place{},
+		Census: count, judge: sched.NewJudge(judgeBudget), kinds: map[kind]listing{}, users: map[string]*summary.User{},
+		members: map[membership]sched.Member{}, runsOf: map[id.Job]summary.Place{},
 	}
 	if err := s.jobs(0, t.addJob); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (s Survey) countJobs(count *census.Census) error {
 		return err
 	}
 	for _, place := range t.runsOf {
-		t.add(place, census.Count{Jobs: 1})
+		t.add(place, summary.Count{Jobs: 1})
 	}
 	members := slices.Collect(maps.Values(t.members))
 	var portions map[string]sched.Portion
@@ -70,14 +70,14 @@ func (s Survey) countJobs(count *census.Census) error {
 	return err
 }
 
-func (t *jobCount) add(place census.Place, count census.Count) {
+func (t *jobCount) add(place summary.Place, count summary.Count) {
 	t.States[place] = t.States[place].Plus(count)
 }
 
 func (t *jobCount) addJob(c *Core, job *state.Job) (work int, more bool) {
 	name := job.Owner.Name
 	if t.users[name] == nil {
-		t.users[name] = &census.User{Name: name}
+		t.users[name] = &summary.User{Name: name}
 	}
 	t.members[membership{name, job.Outline.Project}] = sched.Member{User: job.Owner, Project: job.Outline.Project}
 	for _, run := range job.Runs {
@@ -85,17 +85,17 @@ func (t *jobCount) addJob(c *Core, job *state.Job) (work int, more bool) {
 	}
 	waits, queue := c.waits(job, t.judge), c.queueOf(job)
 	for i, w := range waits {
-		count := census.Count{Tasks: w.tasks}
+		count := summary.Count{Tasks: w.tasks}
 		if i == 0 {
 			count.Jobs = 1
 		}
 		t.Reasons[w.reason] = t.Reasons[w.reason].Plus(count)
 		if t.users[name].WaitingTasks += w.tasks; len(job.Runs) > 0 {
 			count.Jobs = 0
-		} else if w.state == census.Waiting {
+		} else if w.state == summary.Waiting {
 			t.LongestWait = max(t.LongestWait, c.now().Sub(c.eligibleSince(job)))
 		}
-		t.add(census.Place{State: w.state, Queue: queue}, count)
+		t.add(summary.Place{State: w.state, Queue: queue}, count)
 	}
 	if len(waits) > 0 {
 		t.list(c, job, waits)
@@ -118,11 +118,11 @@ func (t *jobCount) addRun(c *Core, number id.Run) int {
 	if run == nil {
 		return 0
 	}
-	place := census.Place{State: census.Running, Queue: run.First().Queue}
+	place := summary.Place{State: summary.Running, Queue: run.First().Queue}
 	if c.mustPause(run) {
-		place.State = census.Suspended
+		place.State = summary.Suspended
 	}
-	if t.add(place, census.Count{Tasks: 1}); t.runsOf[run.Job.ID].State != census.Running {
+	if t.add(place, summary.Count{Tasks: 1}); t.runsOf[run.Job.ID].State != summary.Running {
 		t.runsOf[run.Job.ID] = place
 	}
 	t.users[run.Job.Owner.Name].Slots += sched.Slots(run.Allocation)
@@ -134,11 +134,11 @@ func (t *jobCount) rankUsers(portions map[string]sched.Portion) {
 		user.Portion = portions[name]
 		t.Users = append(t.Users, *user)
 	}
-	slices.SortFunc(t.Users, func(a, b census.User) int { return cmp.Or(cmp.Compare(b.Used, a.Used), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(t.Users, func(a, b summary.User) int { return cmp.Or(cmp.Compare(b.Used, a.Used), cmp.Compare(a.Name, b.Name)) })
 	if len(t.Users) <= namedUsers {
 		return
 	}
-	others := census.User{Name: census.Others}
+	others := summary.User{Name: summary.Others}
 	for _, user := range t.Users[namedUsers:] {
 		others.Due, others.Used = others.Due+user.Due, others.Used+user.Used
 		others.Slots, others.WaitingTasks = others.Slots+user.Slots, others.WaitingTasks+user.WaitingTasks
@@ -148,7 +148,7 @@ func (t *jobCount) rankUsers(portions map[string]sched.Portion) {
 
 // wait is some of a job's tasks that wait alike.
 type wait struct {
-	state  census.State
+	state  summary.State
 	reason explain.Reason
 	tasks  int
 }
@@ -159,27 +159,27 @@ func (c *Core) waits(job *state.Job, judge *sched.Judge) (waits []wait) {
 		return nil
 	}
 	for _, group := range c.waitingTasks(job) {
-		w := wait{state: census.Held, reason: explain.Barred(group, false, (group.WaitsForJobs || group.WaitsForTasks) && c.stuck(job))}
+		w := wait{state: summary.Held, reason: explain.Barred(group, false, (group.WaitsForJobs || group.WaitsForTasks) && c.stuck(job))}
 		for _, r := range group.Tasks {
 			w.tasks += int((r.Last-r.First)/max(r.Step, 1)) + 1
 		}
 		switch w.reason {
 		case "":
-			w.state, w.reason = census.Waiting, c.reasonInLine(job, judge)
+			w.state, w.reason = summary.Waiting, c.reasonInLine(job, judge)
 		case explain.Error:
-			w.state = census.Failed
+			w.state = summary.Failed
 		}
 		waits = append(waits, w)
 	}
 	slices.SortStableFunc(waits, func(a, b wait) int {
-		return slices.Index(census.States, a.state) - slices.Index(census.States, b.state)
+		return slices.Index(summary.States, a.state) - slices.Index(summary.States, b.state)
 	})
 	return waits
 }
 
 func (c *Core) reasonInLine(job *state.Job, judge *sched.Judge) explain.Reason {
 	if c.backlog.Has(job.ID) {
-		return cmp.Or(judge.Reason(c.Cluster, c.backlog.ClassOf(job.ID)), census.Unjudged)
+		return cmp.Or(judge.Reason(c.Cluster, c.backlog.ClassOf(job.ID)), summary.Unjudged)
 	}
 	if _, capped := c.concurrency(job); capped {
 		return explain.Quota
@@ -199,12 +199,12 @@ func (c *Core) stuck(job *state.Job) bool {
 
 // queueOf gives only the name of a queue that exists, since a pattern could be anything.
 func (c *Core) queueOf(job *state.Job) string {
-	queue := job.Outline.Requisition.GetQueue()
+	queue := job.Outline.QueueRequest.GetQueue()
 	if asked := job.Outline.Hard.GetQueues(); queue == "" && len(asked) == 1 {
 		queue, _, _ = strings.Cut(asked[0], "@")
 	}
 	if !slices.Contains(c.Site().Queues, queue) {
-		return census.AnyQueue
+		return summary.AnyQueue
 	}
 	return queue
 }

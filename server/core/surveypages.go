@@ -13,19 +13,19 @@ import (
 	"gridiron/policy/jobattr"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/state"
+	"gridiron/server/summary"
 )
 
 // A job's page lists so many of its runs, and so many hosts or jobs in one place.
 const shownRuns, shownNames = 25, 8
 
-func labelOf(job *state.Job) census.Label {
-	return census.Label{ID: job.ID, Name: string(job.Name), Owner: job.Owner.Name}
+func labelOf(job *state.Job) summary.Label {
+	return summary.Label{ID: job.ID, Name: string(job.Name), Owner: job.Owner.Name}
 }
 
-func (c *Core) summary(job *state.Job, waits []wait) census.Job {
-	summary := census.Job{
+func (c *Core) summary(job *state.Job, waits []wait) summary.Job {
+	summary := summary.Job{
 		Label: labelOf(job), Submitted: job.Submitted, Array: job.Array(), Queue: c.queueOf(job), Slots: sched.FewestSlots(job.Outline),
 		Running: len(job.Runs), Waiting: job.Waiting.Len(),
 	}
@@ -50,7 +50,7 @@ func (c *Core) reasonOfRun(run *state.Run) explain.Reason {
 }
 
 // Jobs lists so many of those that the viewer sees, from a number on.
-func (s Survey) Jobs(viewer Viewer, from id.Job, most int) (list []census.Job, err error) {
+func (s Survey) Jobs(viewer Viewer, from id.Job, most int) (list []summary.Job, err error) {
 	judge := sched.NewJudge(judgeBudget)
 	err = s.jobs(from, func(c *Core, job *state.Job) (int, bool) {
 		if viewer.Sees(job.Owner.Name) {
@@ -76,13 +76,13 @@ func (s Survey) Starts() (map[id.Job]time.Time, error) {
 }
 
 // Job describes one, or gives nil if there has been none of that number. Endings are its records in the accounting, oldest first.
-func (s Survey) Job(number id.Job, endings iter.Seq2[*pb.Ending, error]) (*census.Detail, error) {
-	var detail *census.Detail
+func (s Survey) Job(number id.Job, endings iter.Seq2[*pb.AccountingRecord, error]) (*summary.Detail, error) {
+	var detail *summary.Detail
 	if err := s(func(c *Core) { detail = c.detail(number) }); err != nil {
 		return nil, err
 	}
-	var last *pb.Ending
-	var ended []census.Run
+	var last *pb.AccountingRecord
+	var ended []summary.Run
 	for ending, err := range endings {
 		if err != nil {
 			return nil, err
@@ -102,12 +102,12 @@ func (s Survey) Job(number id.Job, endings iter.Seq2[*pb.Ending, error]) (*censu
 	return detail, nil
 }
 
-func (c *Core) detail(number id.Job) *census.Detail {
+func (c *Core) detail(number id.Job) *summary.Detail {
 	job := c.Job(number)
 	if job == nil {
 		return nil
 	}
-	detail := &census.Detail{
+	detail := &summary.Detail{
 		Job: c.summary(job, c.waits(job, sched.NewJudge(judgeBudget))), Succeeded: int(job.Tally.GetSucceeded()), Failed: int(job.Tally.GetFailed()),
 	}
 	tasks := slices.Sorted(maps.Keys(job.Runs))
@@ -149,7 +149,7 @@ func (c *Core) publicRequests(job *state.Job) (amounts []*pb.Resource, texts []s
 	return amounts, texts
 }
 
-func publicObstacles(obstacles []*pb.Obstacle, texts []string) (public []census.Obstacle) {
+func publicObstacles(obstacles []*pb.Obstacle, texts []string) (public []summary.Obstacle) {
 	for _, o := range obstacles[:min(len(obstacles), shownRuns)] {
 		clause := o.Reason
 		if o.Kind == pb.Obstacle_KIND_UNAVAILABLE {
@@ -160,13 +160,13 @@ func publicObstacles(obstacles []*pb.Obstacle, texts []string) (public []census.
 				clause = "it does not offer the " + name + " that the job asks for"
 			}
 		}
-		public = append(public, census.Obstacle{Clause: clause, Places: o.Places, More: int(o.PlaceCount) - len(o.Places)})
+		public = append(public, summary.Obstacle{Clause: clause, Places: o.Places, More: int(o.PlaceCount) - len(o.Places)})
 	}
 	return public
 }
 
-func runIn(allocation *pb.Allocation, task id.Task, reason explain.Reason) census.Run {
-	run := census.Run{Task: task, Slots: sched.Slots(allocation), Reason: reason}
+func runIn(allocation *pb.Allocation, task id.Task, reason explain.Reason) summary.Run {
+	run := summary.Run{Task: task, Slots: sched.Slots(allocation), Reason: reason}
 	for _, share := range allocation.GetShares() {
 		if run.Queue = cmp.Or(run.Queue, share.Queue); len(run.Hosts) == 0 || run.Hosts[len(run.Hosts)-1] != share.Host {
 			run.Hosts = append(run.Hosts, share.Host)
@@ -177,11 +177,11 @@ func runIn(allocation *pb.Allocation, task id.Task, reason explain.Reason) censu
 	return run
 }
 
-func addUsage(run *census.Run, usage *pb.Usage) {
+func addUsage(run *summary.Run, usage *pb.Usage) {
 	run.CPU, run.PeakMemory = usage.GetUserTime().AsDuration()+usage.GetSystemTime().AsDuration(), usage.GetPeakMemoryBytes()
 }
 
-func endedRun(ending *pb.Ending) census.Run {
+func endedRun(ending *pb.AccountingRecord) summary.Run {
 	run := runIn(jobattr.Allocation(ending), id.Task(ending.Task), explain.Verdict(ending.Verdict))
 	if run.Until, run.ExitStatus = ending.Ended.AsTime(), ending.Verdict.GetExitStatus(); ending.Started != nil {
 		run.Started = ending.Started.AsTime()
@@ -193,10 +193,10 @@ func endedRun(ending *pb.Ending) census.Run {
 	return run
 }
 
-func leftWith(last *pb.Ending) *census.Detail {
-	detail := &census.Detail{Left: true, Succeeded: int(last.Tally.GetSucceeded()), Failed: int(last.Tally.GetFailed()), Job: census.Job{
-		Label:     census.Label{ID: id.Job(last.Job), Name: string(last.Name), Owner: last.Owner},
-		Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, census.AnyQueue),
+func leftWith(last *pb.AccountingRecord) *summary.Detail {
+	detail := &summary.Detail{Left: true, Succeeded: int(last.Counts.GetSucceeded()), Failed: int(last.Counts.GetFailed()), Job: summary.Job{
+		Label:     summary.Label{ID: id.Job(last.Job), Name: string(last.Name), Owner: last.Owner},
+		Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, summary.AnyQueue),
 		Slots: int(last.Slots), Reason: explain.Verdict(last.Verdict),
 	}}
 	if detail.Reason == explain.Completed && detail.Failed > 0 {

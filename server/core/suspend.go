@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
 )
@@ -87,7 +87,7 @@ func (c *Core) throttle() {
 	}
 }
 
-func (c *Core) throttleInstance(instance *site.Instance, overloaded bool) {
+func (c *Core) throttleInstance(instance *config.Instance, overloaded bool) {
 	runs := slices.DeleteFunc(c.runsIn(instance.InstanceName), func(run *state.Run) bool { return c.isThrottled(run) == overloaded })
 	if overloaded {
 		slices.Reverse(runs)

@@ -12,7 +12,7 @@ import (
 var synonyms = map[string]string{"ram_free": "mem_free", "tmem": "mem_free", "tscratch": ""}
 
 // replaceSynonyms keeps the larger amount where a resource is asked for under both names.
-func (c *Core) replaceSynonyms(wish *pb.Wish) (warnings []string) {
+func (c *Core) replaceSynonyms(wish *pb.ResourceRequest) (warnings []string) {
 	defined := c.Site().Resources
 	for _, asked := range slices.Clone(wish.GetResources()) {
 		meaning, known := synonyms[asked.Name]

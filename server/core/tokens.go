@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -42,7 +42,7 @@ var errStaleToken = denied("the token is unknown, used or expired, or has been r
 func (c *Core) tokenFor(host string, secret []byte, server bool) (*pb.Token, error) {
 	digest := sha256.Sum256(secret)
 	switch token := c.Tokens[string(digest[:])]; {
-	case (site.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: host}).CheckName() != nil || host == site.Global || host != strings.ToLower(host):
+	case (config.Key{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: host}).CheckName() != nil || host == config.Global || host != strings.ToLower(host):
 		return nil, invalid("%.300q cannot be the name of a host", host)
 	case token == nil || token.Server != server || c.expired(token):
 		return nil, errStaleToken

@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/mail"
@@ -73,7 +73,7 @@ func checkOwnTerms(owner *pb.User, spec *pb.JobSpec) error {
 	switch {
 	case spec.Group != "" && !slices.Contains(owner.Groups, spec.Group):
 		return refuse(pb.Problem_KIND_DENIED, pb.Problem_RULE_GROUP, spec.Group, "user %s is not a member of group %.100s", owner.Name, spec.Group)
-	case spec.Requisition == nil && (spec.Limits != nil || spec.Nice != 0):
+	case spec.QueueRequest == nil && (spec.Limits != nil || spec.Nice != 0):
 		return invalid("limits and nice follow from a requisition")
 	case spec.Preference < -1024 || spec.Preference > 1023:
 		return invalid("invalid priority %d: it must lie from -1024 to 1023", spec.Preference)
@@ -191,11 +191,11 @@ func (c *Core) checkNames(user *pb.User, spec *pb.JobSpec) error {
 // checkPlaces does that for its queues and resources.
 func (c *Core) checkPlaces(spec *pb.JobSpec) error {
 	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues) {
-		if parsed, err := site.ParseQueuePattern(text); err != nil || !c.Site().Knows(parsed) {
+		if parsed, err := config.ParseQueuePattern(text); err != nil || !c.Site().Knows(parsed) {
 			return invalid("Job was rejected because job requests unknown queue %q", text)
 		}
 	}
-	for _, wish := range []*pb.Wish{spec.Hard, spec.Soft} {
+	for _, wish := range []*pb.ResourceRequest{spec.Hard, spec.Soft} {
 		if err := c.tidyResources(wish); err != nil {
 			return err
 		}
@@ -204,18 +204,18 @@ func (c *Core) checkPlaces(spec *pb.JobSpec) error {
 }
 
 // tidyResources leaves one entry for each resource: the last, in the place of the first.
-func (c *Core) tidyResources(wish *pb.Wish) error {
+func (c *Core) tidyResources(wish *pb.ResourceRequest) error {
 	var tidy []*pb.Resource
 	for _, asked := range wish.GetResources() {
 		definition := c.Site().Resources[asked.Name]
 		switch {
 		case definition == nil:
 			return invalid("unknown resource %q", asked.Name)
-		case definition.Name == site.Slots:
+		case definition.Name == config.Slots:
 			return invalid("use parallel environments instead of requesting slots explicitly")
 		case definition.Requestable == resource.Unrequestable:
 			return invalid("resource %q configured as non requestable", definition.Name)
-		case definition.Name == site.Hostname && pattern.Plain(asked.Value) && !c.hasExecHost(asked.Value):
+		case definition.Name == config.Hostname && pattern.Plain(asked.Value) && !c.hasExecHost(asked.Value):
 			return invalid("can't resolve hostname %q: there is no such execution host", asked.Value)
 		}
 		entry := &pb.Resource{Name: definition.Name, Value: asked.Value}

@@ -9,9 +9,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/jsv"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -21,7 +21,7 @@ var ErrUnverified = errors.New("the job has not been verified")
 
 // Verification is what a job must go through, or has been through. The zero value is nothing.
 type Verification struct {
-	Program site.Hook
+	Program config.Hook
 	Job     jsv.Submission
 	// derived is what a requisition came to, which is how the verifier is shown it.
 	derived *pb.JobSpec
@@ -43,7 +43,7 @@ func (c *Core) PlanVerification(caller Caller, request *pb.SubmitRequest) (Verif
 	}
 	job := jsv.Submission{SubmitRequest: request, User: caller.User, Host: caller.Host, Job: uint64(c.LastJob + 1)}
 	plan := Verification{Program: c.Site().Settings.Verifier, Job: job}
-	if spec := request.Spec; spec.Requisition != nil {
+	if spec := request.Spec; spec.QueueRequest != nil {
 		plan.derived = proto.CloneOf(spec)
 		if _, err := c.admit(newApplicant(caller, plan.derived)); err != nil {
 			return Verification{}, err
@@ -88,7 +88,7 @@ func (c *Core) AlterVerified(caller Caller, request *pb.AlterRequest, enclosed E
 		if environment.digest != nil && !bytes.Equal(environment.digest, job.Environment) {
 			changed = append(changed, "v")
 		}
-		if !proto.Equal(job.Outline.Requisition, request.Spec.Requisition) {
+		if !proto.Equal(job.Outline.QueueRequest, request.Spec.QueueRequest) {
 			changed = append(changed, "l")
 		}
 		changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(c.Site().Settings.Verifiable, name) })

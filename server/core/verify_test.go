@@ -87,7 +87,7 @@ func TestAVerifierLimitsWhatAnOwnerAlters(t *testing.T) {
 	}
 	variables, err := core.EnvironmentBlob(&pb.Environment{Exported: []*pb.Variable{{Name: []byte("A")}}})
 	r.must(err)
-	limit := &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "h_rt", Value: "9"}}}}
+	limit := &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: "9"}}}}
 	wantRefusal(t, alter(alice, limit, core.Enclosures{Environment: variables}), "does not allow: l_hard,v")
 	r.must(alter(alice, &pb.JobSpec{Name: []byte("other")}, core.Enclosures{}))
 	r.must(alter(root, limit, core.Enclosures{}))

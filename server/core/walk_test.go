@@ -34,7 +34,7 @@ func (w *walk) submitAny(t *rapid.T) {
 	if rapid.Bool().Draw(t, "parallel") {
 		spec.Parallelism = slots(rapid.Uint32Range(1, 6).Draw(t, "slots"))
 	} else if rapid.Bool().Draw(t, "requisition") {
-		spec.Requisition = asking("", rapid.SampledFrom([]string{"nodes=1", "nodes=2:ppn=2", "procs=3", "select=4"}).Draw(t, "shape")).Requisition
+		spec.QueueRequest = asking("", rapid.SampledFrom([]string{"nodes=1", "nodes=2:ppn=2", "procs=3", "select=4"}).Draw(t, "shape")).QueueRequest
 	}
 	if len(w.tasks) > 0 && rapid.Bool().Draw(t, "outcome") {
 		event := pb.Dependency_Event(rapid.Int32Range(1, 4).Draw(t, "event"))
@@ -130,7 +130,7 @@ func (w *walk) checkEveryTaskEndedOnce(t *rapid.T) {
 		for task := uint32(1); task <= count; task++ {
 			ends := 0
 			for _, e := range w.endings {
-				if e.Job == job && e.Sequel == pb.Sequel_SEQUEL_DONE && (e.Unstarted == nil && max(e.Task, 1) == task || taskset.Contains(e.Unstarted, task)) {
+				if e.Job == job && e.Disposition == pb.Disposition_DISPOSITION_DONE && (e.Unstarted == nil && max(e.Task, 1) == task || taskset.Contains(e.Unstarted, task)) {
 					ends++
 				}
 			}

@@ -217,7 +217,7 @@ func (e *Engine) gather() *batch {
 	if e.waiting = nil; !stores {
 		return next
 	}
-	next.Commit = &pb.Commit{Number: e.number + 1, Blobs: next.Blobs, Endings: next.Endings, LastEnding: e.core.LastEnding, Deeds: next.Deeds}
+	next.Commit = &pb.Commit{Number: e.number + 1, Blobs: next.Blobs, Accounting: next.Endings, LastSequence: e.core.LastEnding, Audit: next.Deeds}
 	next.Commit.PrivateJobs = new(e.core.Site().Server.PrivateJobs)
 	now := e.core.Cluster.Now
 	e.logged += len(next.Records)

@@ -20,7 +20,7 @@ import (
 type Stored struct {
 	// Last is the sequence number of the last ending, and Endings are those that the store still keeps.
 	Last    uint64
-	Endings []*pb.Ending
+	Endings []*pb.AccountingRecord
 	// Private is for SetPrivate, unless it is nil.
 	Private *bool
 }
@@ -108,13 +108,15 @@ func WroteText(dir string) bool {
 func (l *Ledger) TextAhead() bool { return l.textAhead }
 
 // alreadyInText counts the first endings of a batch whose lines the text file has, though the index lacks them.
-func (l *Ledger) alreadyInText(batch []*pb.Ending) int {
+func (l *Ledger) alreadyInText(batch []*pb.AccountingRecord) int {
 	if l.textEnd == nil || len(batch) == 0 {
 		return 0
 	}
 	found := slices.IndexFunc(batch, isLineOf(l.textEnd)) + 1
 	if found == 0 {
-		found = slices.IndexFunc(batch, func(e *pb.Ending) bool { return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= l.textEnd.Ended })
+		found = slices.IndexFunc(batch, func(e *pb.AccountingRecord) bool {
+			return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= l.textEnd.Ended
+		})
 	}
 	if found < 0 {
 		return len(batch)

@@ -34,7 +34,7 @@ func (l *Ledger) expire() error {
 // expire removes a batch from the front. The last ending stays, since it tells how far the index has come.
 // Those after the mark must wait for the next round: a restart needs them to find its place in the text file.
 func (x *index) expire(before time.Time, marked uint64) (more bool, err error) {
-	var old []*pb.Ending
+	var old []*pb.AccountingRecord
 	if err := x.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(endingsBucket).Cursor()
 		last, _ := cursor.Last()

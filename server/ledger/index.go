@@ -142,7 +142,7 @@ func (x *index) position() (indexed uint64, m meta, err error) {
 	return max(indexed, m.lost), m, err
 }
 
-func (x *index) add(batch []*pb.Ending, m meta) error {
+func (x *index) add(batch []*pb.AccountingRecord, m meta) error {
 	return x.update(func(tx *bolt.Tx) error {
 		endings := tx.Bucket(endingsBucket)
 		endings.FillPercent = 1 // it only ever grows at its end
@@ -171,7 +171,7 @@ func (x *index) add(batch []*pb.Ending, m meta) error {
 }
 
 // scan yields every ending after one sequence number and up to another.
-func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Ending, error] {
+func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.AccountingRecord, error] {
 	return x.pages(func(endings *bolt.Bucket) (entries []entry) {
 		cursor := endings.Cursor()
 		key, value := cursor.Seek(number(after + 1))
@@ -194,7 +194,7 @@ func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Ending, er
 }
 
 // fetch yields the endings with these sequence numbers.
-func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.Ending, error] {
+func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.AccountingRecord, error] {
 	return x.pages(func(endings *bolt.Bucket) (entries []entry) {
 		for ; len(sequences) > 0 && len(entries) < pageSize; sequences = sequences[1:] {
 			key := number(sequences[0])
@@ -209,10 +209,10 @@ func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.Ending, error] {
 type entry struct{ key, value []byte }
 
 // pages yields what next finds, each call in a transaction of its own, until that is less than a page.
-func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.Ending, error] {
-	return func(yield func(*pb.Ending, error) bool) {
+func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.AccountingRecord, error] {
+	return func(yield func(*pb.AccountingRecord, error) bool) {
 		for full := true; full; {
-			var page []*pb.Ending
+			var page []*pb.AccountingRecord
 			err := x.view(func(tx *bolt.Tx) error {
 				for _, found := range next(tx.Bucket(endingsBucket)) {
 					ending, err := x.decode(found)
@@ -237,15 +237,15 @@ func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.End
 	}
 }
 
-func (x *index) decode(stored entry) (*pb.Ending, error) {
-	ending := new(pb.Ending)
+func (x *index) decode(stored entry) (*pb.AccountingRecord, error) {
+	ending := new(pb.AccountingRecord)
 	if err := boltfile.Unmarshal(stored.key, stored.value, ending); err != nil {
 		return nil, boltfile.Damaged(x.db.Path(), err)
 	}
 	return ending, nil
 }
 
-func (o order) add(tx *bolt.Tx, batch []*pb.Ending) error {
+func (o order) add(tx *bolt.Tx, batch []*pb.AccountingRecord) error {
 	bucket := tx.Bucket([]byte(o.bucket))
 	if bucket == nil {
 		return nil

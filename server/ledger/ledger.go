@@ -48,7 +48,7 @@ type Ledger struct {
 	mutex sync.Mutex
 	// The index holds the endings up to this one, and the tail all later ones.
 	indexed uint64
-	tail    []*pb.Ending
+	tail    []*pb.AccountingRecord
 	lost    atomic.Uint64
 
 	// round is held during each.
@@ -116,7 +116,7 @@ func open(dir string, log *slog.Logger) (*Ledger, error) {
 // Append takes endings that are durable elsewhere, in ascending sequence, and
 // skips those that it already has. It does not wait for the disk, and Query
 // sees them at once. Nobody may change them afterwards.
-func (l *Ledger) Append(endings []*pb.Ending) {
+func (l *Ledger) Append(endings []*pb.AccountingRecord) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.tail = append(l.tail, after(endings, last(l.tail, l.indexed))...)
@@ -230,7 +230,7 @@ func (l *Ledger) settled() bool {
 	return len(tail) == 0 && l.mark.After == indexed && l.private == l.Private()
 }
 
-func (l *Ledger) snapshot() (indexed uint64, tail []*pb.Ending) {
+func (l *Ledger) snapshot() (indexed uint64, tail []*pb.AccountingRecord) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.indexed, slices.Clip(l.tail)
@@ -296,7 +296,7 @@ func (l *Ledger) resume() (owed []byte, err error) {
 }
 
 // commit moves a batch from the tail to the index, and marks where the next lines will go.
-func (l *Ledger) commit(batch []*pb.Ending, next mark) error {
+func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
 	access := l.access.current()
 	if err := l.index.add(batch, meta{next, access, l.Lost()}); err != nil {
 		return err
@@ -308,7 +308,7 @@ func (l *Ledger) commit(batch []*pb.Ending, next mark) error {
 	return nil
 }
 
-func appendLines(lines []byte, endings ...*pb.Ending) []byte {
+func appendLines(lines []byte, endings ...*pb.AccountingRecord) []byte {
 	for _, ending := range endings {
 		if len(ending.Unstarted) == 0 {
 			lines = accounting.RecordOf(ending).AppendLine(lines)
@@ -317,7 +317,7 @@ func appendLines(lines []byte, endings ...*pb.Ending) []byte {
 	return lines
 }
 
-func last(endings []*pb.Ending, otherwise uint64) uint64 {
+func last(endings []*pb.AccountingRecord, otherwise uint64) uint64 {
 	if len(endings) == 0 {
 		return otherwise
 	}

@@ -39,9 +39,9 @@ func byHand(t *testing.T, dir string) *Ledger {
 }
 
 // jobs makes an ending for each job, with the same number as its sequence.
-func jobs(first, last uint64) (endings []*pb.Ending) {
+func jobs(first, last uint64) (endings []*pb.AccountingRecord) {
 	for n := first; n <= last; n++ {
-		endings = append(endings, &pb.Ending{Sequence: n, Job: n, Queue: "all.q"})
+		endings = append(endings, &pb.AccountingRecord{Sequence: n, Job: n, Queue: "all.q"})
 	}
 	return endings
 }
@@ -82,7 +82,7 @@ func TestCrashNeitherLosesNorDoubles(t *testing.T) {
 			t.Run(fmt.Sprint(survived, " bytes and ", then), func(t *testing.T) {
 				dir := t.TempDir()
 				l := byHand(t, dir)
-				for _, batch := range [][]*pb.Ending{jobs(1, 2), jobs(3, 4)} {
+				for _, batch := range [][]*pb.AccountingRecord{jobs(1, 2), jobs(3, 4)} {
 					l.Append(batch)
 					must(t, l.copy())
 				}
@@ -144,7 +144,7 @@ func TestOldFileWithoutALastNewlineIsContinued(t *testing.T) {
 	dir := t.TempDir()
 	l := byHand(t, dir)
 	must(t, os.WriteFile(string(l.text), []byte(strings.TrimSpace(string(appendLines(nil, jobs(900, 900)...)))), 0o644))
-	l.Append(append(jobs(1, 1), &pb.Ending{Sequence: 2, Job: 2, Unstarted: []*pb.Range{{First: 1, Last: 1, Step: 1}}}))
+	l.Append(append(jobs(1, 1), &pb.AccountingRecord{Sequence: 2, Job: 2, Unstarted: []*pb.Range{{First: 1, Last: 1, Step: 1}}}))
 	must(t, l.copy())
 	wantJobs(t, dir, "900 1")
 }
@@ -176,7 +176,7 @@ func TestOtherFormatIsRefused(t *testing.T) {
 func TestStalledReaderHoldsNothingUp(t *testing.T) {
 	l, err := Open(t.TempDir(), Stored{}, quiet)
 	must(t, err)
-	copied := func(endings []*pb.Ending) {
+	copied := func(endings []*pb.AccountingRecord) {
 		for l.Append(endings); l.Copied() < last(endings, 0); {
 			time.Sleep(time.Millisecond)
 		}
@@ -203,10 +203,10 @@ func TestQueryAgreesWithAScan(t *testing.T) {
 	names := []string{"a", "ab", "abc", "b", "a\x00", "a(1)", `a\b`, long, long + "1", long + "2"}
 	owners := []string{"ann", "anna", "bob"}
 	random := rand.New(rand.NewPCG(1, 2))
-	var all []*pb.Ending
+	var all []*pb.AccountingRecord
 	for sequence := uint64(1); sequence < 1500; sequence += 1 + random.Uint64N(3) {
 		start := random.Int64N(50)
-		all = append(all, &pb.Ending{
+		all = append(all, &pb.AccountingRecord{
 			Sequence: sequence, Job: 1 + random.Uint64N(5), Name: []byte(names[random.IntN(len(names))]), Owner: owners[random.IntN(len(owners))],
 			Started: &timestamppb.Timestamp{Seconds: start}, Ended: &timestamppb.Timestamp{Seconds: start + random.Int64N(9)},
 		})

@@ -16,7 +16,7 @@ import (
 // So a file that is older than an order does without it.
 type order struct {
 	bucket string
-	key    func(*pb.Ending) []byte
+	key    func(*pb.AccountingRecord) []byte
 	// spans holds every ending that the request can match. Nil means that the order is of no help.
 	spans func(*pb.AccountingRequest) []span
 }
@@ -27,11 +27,11 @@ type span struct{ first, last []byte }
 // The likeliest to be narrow come first.
 var orders = []order{
 	{"task", taskKey, taskSpans},
-	{"job", func(e *pb.Ending) []byte { return number(e.Job) }, jobSpans},
-	{"name", func(e *pb.Ending) []byte { return word(string(e.Name)) }, func(r *pb.AccountingRequest) []span { return wordSpans(string(r.Name)) }},
-	{"start", func(e *pb.Ending) []byte { return second(e.Started.GetSeconds()) }, timeSpans(false)},
-	{"end", func(e *pb.Ending) []byte { return second(e.Ended.GetSeconds()) }, timeSpans(true)},
-	{"owner", func(e *pb.Ending) []byte { return word(e.Owner) }, func(r *pb.AccountingRequest) []span { return wordSpans(r.Owners...) }},
+	{"job", func(e *pb.AccountingRecord) []byte { return number(e.Job) }, jobSpans},
+	{"name", func(e *pb.AccountingRecord) []byte { return word(string(e.Name)) }, func(r *pb.AccountingRequest) []span { return wordSpans(string(r.Name)) }},
+	{"start", func(e *pb.AccountingRecord) []byte { return second(e.Started.GetSeconds()) }, timeSpans(false)},
+	{"end", func(e *pb.AccountingRecord) []byte { return second(e.Ended.GetSeconds()) }, timeSpans(true)},
+	{"owner", func(e *pb.AccountingRecord) []byte { return word(e.Owner) }, func(r *pb.AccountingRequest) []span { return wordSpans(r.Owners...) }},
 }
 
 // Keys hold no more of a text than this.
@@ -49,7 +49,7 @@ func jobSpans(r *pb.AccountingRequest) []span {
 }
 
 // taskKey puts a job's endings of unstarted tasks, which may be about any task, before those of task 0.
-func taskKey(e *pb.Ending) []byte {
+func taskKey(e *pb.AccountingRecord) []byte {
 	if len(e.Unstarted) > 0 {
 		return slices.Concat(number(e.Job), number(0))
 	}

@@ -21,7 +21,7 @@ import (
 type Draft struct {
 	index index
 	dir   string
-	batch []*pb.Ending
+	batch []*pb.AccountingRecord
 	meta
 }
 
@@ -39,7 +39,7 @@ func NewDraft(dir string) (*Draft, error) {
 }
 
 // Add takes endings in ascending sequence.
-func (d *Draft) Add(endings ...*pb.Ending) error {
+func (d *Draft) Add(endings ...*pb.AccountingRecord) error {
 	d.batch, d.mark.After = append(d.batch, endings...), last(endings, d.mark.After)
 	if len(d.batch) < maxBatch {
 		return nil
@@ -126,7 +126,9 @@ func (r *rebuilder) hash(record *accounting.Record) uint64 {
 	return maphash.Comparable(r.seed, keyOf(record))
 }
 
-func (r *rebuilder) see(ending *pb.Ending) { r.seen[r.hash(accounting.RecordOf(ending))] = true }
+func (r *rebuilder) see(ending *pb.AccountingRecord) {
+	r.seen[r.hash(accounting.RecordOf(ending))] = true
+}
 
 // copyIndex passes over damaged endings, and stops at a damaged page.
 func (r *rebuilder) copyIndex(path string) error {
@@ -145,7 +147,7 @@ func (r *rebuilder) copyIndex(path string) error {
 }
 
 func (r *rebuilder) copyEntry(key, value []byte) error {
-	ending := new(pb.Ending)
+	ending := new(pb.AccountingRecord)
 	if boltfile.Unmarshal(key, value, ending) != nil || ending.Sequence > r.lost || ending.Sequence <= r.draft.Last() {
 		return nil //nolint:nilerr // the text files may have it
 	}

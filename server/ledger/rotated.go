@@ -95,8 +95,8 @@ func keyOf(r *accounting.Record) recordKey {
 }
 
 // isLineOf is a test for the ending that a record was made from.
-func isLineOf(record *accounting.Record) func(*pb.Ending) bool {
-	return func(ending *pb.Ending) bool {
+func isLineOf(record *accounting.Record) func(*pb.AccountingRecord) bool {
+	return func(ending *pb.AccountingRecord) bool {
 		return len(ending.Unstarted) == 0 && keyOf(accounting.RecordOf(ending)) == keyOf(record)
 	}
 }

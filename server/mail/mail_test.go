@@ -46,7 +46,7 @@ func deliver(adjust func(*Post), notices ...Notice) string {
 
 func TestMailerRunsOncePerRecipient(t *testing.T) {
 	path, output := mailer(t, recording)
-	ending := &pb.Ending{Job: 38, Task: 2, Array: true, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
+	ending := &pb.AccountingRecord{Job: 38, Task: 2, Array: true, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
 	log := deliver(nil, Notice{Event: Began, Mailer: path, Recipients: []string{"ann", "-oQ/tmp", "bob@example.org"}, Ending: ending})
 	const subject = "Job-array task 38.2 (fit) Started"
 	body := subject + "\n User       = ann\n Queue      = all.q\n Host       = n1\n Start Time = <unknown>\n"
@@ -70,7 +70,7 @@ func TestBodiesSayWhy(t *testing.T) {
 		{Aborted, killed, []string{" Signal           = KILL\n", "limit because:\njob 1.1 died through signal KILL (9): ran past h_rt\n"}},
 		{Parked, unopened, []string{"Set in error state\n Exit Status      = -1\n", "failed opening input/output file because:\njob 1.1: no /x\n", "qmod -cj 1"}},
 	} {
-		body := Notice{Event: c.event, Ending: &pb.Ending{Job: 1, Name: []byte("j"), Verdict: c.verdict}}.body()
+		body := Notice{Event: c.event, Ending: &pb.AccountingRecord{Job: 1, Name: []byte("j"), Verdict: c.verdict}}.body()
 		for _, want := range c.want {
 			if !strings.Contains(body, want) {
 				t.Errorf("no %q in:\n%s", want, body)
@@ -82,7 +82,7 @@ func TestBodiesSayWhy(t *testing.T) {
 func TestUsersTextStaysText(t *testing.T) {
 	path, output := mailer(t, recording)
 	hostile := "~!date\r\nBcc: eve\n~!date\n.\n\x1b[2J\xff\x00" + strings.Repeat("é", 500)
-	ending := &pb.Ending{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
+	ending := &pb.AccountingRecord{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
 	deliver(func(p *Post) { p.sendmail = path }, Notice{Event: Aborted, Mailer: "", Recipients: []string{"ann@example.org"}, Ending: ending})
 
 	arguments, text, _ := strings.Cut(output(), "\n")
@@ -105,7 +105,7 @@ func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 	failing, _ := mailer(t, "echo no route >&2; exit 75")
 	good, output := mailer(t, recording)
 	notice := func(path string) Notice {
-		return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Ending: &pb.Ending{Job: 1}}
+		return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Ending: &pb.AccountingRecord{Job: 1}}
 	}
 	log := deliver(nil, notice(failing), notice(good+".missing"), notice(good))
 	if !strings.Contains(log, "exit status 75 no route") || !strings.Contains(log, "mailer.missing") || output() == "" {
@@ -120,7 +120,7 @@ func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 func TestSendNeverBlocks(t *testing.T) {
 	var log bytes.Buffer
 	stalled := &Post{log: slog.New(slog.NewTextHandler(&log, nil))}
-	if stalled.Send(Notice{Ending: &pb.Ending{Job: 7}}); !strings.Contains(log.String(), "job=7") {
+	if stalled.Send(Notice{Ending: &pb.AccountingRecord{Job: 7}}); !strings.Contains(log.String(), "job=7") {
 		t.Errorf("log %s", &log)
 	}
 }
@@ -145,7 +145,7 @@ func attributesNotice(event Event, verdict *pb.Verdict) Notice {
 		Spec: &pb.JobSpec{
 			Name: []byte("r"), Mail: &pb.Mail{Layout: pb.Mail_LAYOUT_ATTRIBUTES}, Files: &pb.Files{DeliverOutput: home, DeliverError: home, TaskSuffix: "-"},
 		},
-		Ending: &pb.Ending{Job: 7, Array: true, Task: 0, Name: []byte("r"), SubmitHost: "login", Host: "n1", Slots: 2, Verdict: verdict},
+		Ending: &pb.AccountingRecord{Job: 7, Array: true, Task: 0, Name: []byte("r"), SubmitHost: "login", Host: "n1", Slots: 2, Verdict: verdict},
 	}
 }
 
@@ -203,7 +203,7 @@ func TestUndeliveredFilesAreNamedInBothLayouts(t *testing.T) {
 }
 
 func TestBothLayoutsNameTheCrash(t *testing.T) {
-	ending := &pb.Ending{
+	ending := &pb.AccountingRecord{
 		Job: 4, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 1},
 		Crashes: []*pb.Crash{{Host: "n2", Program: []byte("a\n~!b"), Rank: new(uint32(6)), Signal: 11, Fault: true}},
 	}

@@ -50,7 +50,7 @@ type Notice struct {
 	Server string
 	Spec   *pb.JobSpec
 	// For a run that has not ended, it holds what is known so far.
-	Ending *pb.Ending
+	Ending *pb.AccountingRecord
 }
 
 func (n Notice) subject() string {

@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 )
 
 // quotedAddress is how a user's name with a blank or a backslash is written.
-var quotedAddress = lazy.Regexp(`^"([^"]+)"(@.+)$`)
+var quotedAddress = pattern.LazyRegexp(`^"([^"]+)"(@.+)$`)
 
 // CheckAddress refuses whatever a mailer could take for an option, a file, a
 // pipe or more than one address.

@@ -15,7 +15,7 @@ import (
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/server/census"
+	"gridiron/server/summary"
 )
 
 var (
@@ -64,7 +64,7 @@ func (e *Events) Collectors() []prometheus.Collector {
 }
 
 // Committed counts what has become durable.
-func (e *Events) Committed(records []*pb.Record, starts []census.Start, endings []*pb.Ending) {
+func (e *Events) Committed(records []*pb.Record, starts []summary.Start, endings []*pb.AccountingRecord) {
 	for _, record := range records {
 		if record.GetSubmitted() != nil {
 			e.submitted.Inc()

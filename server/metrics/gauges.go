@@ -11,8 +11,8 @@ import (
 
 	"gridiron/policy/explain"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/engine"
+	"gridiron/server/summary"
 )
 
 // namedHosts bounds the troubled hosts that get a series of their own.
@@ -22,17 +22,17 @@ type emit func(value float64, labels ...string)
 
 type gauge struct {
 	*prometheus.Desc
-	read func(*census.Census, emit)
+	read func(*summary.Census, emit)
 }
 
-func newGauge(name, help string, labels []string, read func(*census.Census, emit)) gauge {
+func newGauge(name, help string, labels []string, read func(*summary.Census, emit)) gauge {
 	return gauge{prometheus.NewDesc(name, help, labels, nil), read}
 }
 
 func by(labels ...string) []string { return labels }
 
-func jobs(c census.Count) int  { return c.Jobs }
-func tasks(c census.Count) int { return c.Tasks }
+func jobs(c summary.Count) int  { return c.Jobs }
+func tasks(c summary.Count) int { return c.Tasks }
 
 var gauges = []gauge{
 	newGauge("gridiron_jobs", "Jobs; an array counts once.", by("state", "queue"), byState(jobs)),
@@ -40,19 +40,19 @@ var gauges = []gauge{
 	newGauge("gridiron_waiting_jobs", "Jobs with a task that has not started.", by("reason"), byReason(jobs)),
 	newGauge("gridiron_waiting_tasks", "Tasks that have not started.", by("reason"), byReason(tasks)),
 	newGauge("gridiron_longest_wait_seconds", "Age of the oldest job that is free to start and has nothing running.", nil,
-		func(c *census.Census, emit emit) { emit(c.LongestWait.Seconds()) }),
-	newGauge("gridiron_slots", "Slots of all hosts.", by("state"), func(c *census.Census, emit emit) { emitSlots(emit, c.Slots) }),
-	newGauge("gridiron_queue_slots", "Slots of a queue. Queues may share slots.", by("state", "queue"), func(c *census.Census, emit emit) {
+		func(c *summary.Census, emit emit) { emit(c.LongestWait.Seconds()) }),
+	newGauge("gridiron_slots", "Slots of all hosts.", by("state"), func(c *summary.Census, emit emit) { emitSlots(emit, c.Slots) }),
+	newGauge("gridiron_queue_slots", "Slots of a queue. Queues may share slots.", by("state", "queue"), func(c *summary.Census, emit emit) {
 		for queue, slots := range c.Queues {
 			emitSlots(emit, *slots, queue)
 		}
 	}),
-	newGauge("gridiron_consumable_capacity", "What is configured, summed over a level's places.", by("resource", "level"), func(c *census.Census, emit emit) {
+	newGauge("gridiron_consumable_capacity", "What is configured, summed over a level's places.", by("resource", "level"), func(c *summary.Census, emit emit) {
 		for _, stock := range c.Stocks {
 			emit(stock.Capacity, stock.Resource, levels[stock.Level])
 		}
 	}),
-	newGauge("gridiron_consumable_used", "What runs hold of that.", by("resource", "level"), func(c *census.Census, emit emit) {
+	newGauge("gridiron_consumable_used", "What runs hold of that.", by("resource", "level"), func(c *summary.Census, emit emit) {
 		for _, stock := range c.Stocks {
 			emit(stock.Used, stock.Resource, levels[stock.Level])
 		}
@@ -60,35 +60,35 @@ var gauges = []gauge{
 	newGauge("gridiron_hosts", "Execution hosts.", by("state"), countHosts),
 	newGauge("gridiron_host_trouble", "1 for each of the first 100 hosts that are down or sick.", by("host", "state"), nameTroubledHosts),
 	newGauge("gridiron_unreachable_runs", "Runs on each of the first 100 hosts that have some, and have been silent for max_unheard.", by("host"), nameUnreachableHosts),
-	newGauge("gridiron_user_share_ratio", "The part of the cluster that the policy means a user to have.", by("user"), byUser(func(u census.User) float64 { return u.Due })),
-	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u census.User) float64 { return u.Used })),
-	newGauge("gridiron_user_slots", "Slots that a user's runs hold.", by("user"), byUser(func(u census.User) float64 { return float64(u.Slots) })),
-	newGauge("gridiron_user_waiting_tasks", "A user's tasks that have not started.", by("user"), byUser(func(u census.User) float64 { return float64(u.WaitingTasks) })),
-	newGauge("gridiron_undelivered_files", "Files that ended runs have still to deliver.", nil, func(c *census.Census, emit emit) { emit(float64(c.Undelivered)) }),
+	newGauge("gridiron_user_share_ratio", "The part of the cluster that the policy means a user to have.", by("user"), byUser(func(u summary.User) float64 { return u.Due })),
+	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u summary.User) float64 { return u.Used })),
+	newGauge("gridiron_user_slots", "Slots that a user's runs hold.", by("user"), byUser(func(u summary.User) float64 { return float64(u.Slots) })),
+	newGauge("gridiron_user_waiting_tasks", "A user's tasks that have not started.", by("user"), byUser(func(u summary.User) float64 { return float64(u.WaitingTasks) })),
+	newGauge("gridiron_undelivered_files", "Files that ended runs have still to deliver.", nil, func(c *summary.Census, emit emit) { emit(float64(c.Undelivered)) }),
 }
 
 var levels = map[pb.Offer_Level]string{pb.Offer_LEVEL_GLOBAL: "cluster", pb.Offer_LEVEL_HOST: "host", pb.Offer_LEVEL_QUEUE: "queue"}
 
-func byState(pick func(census.Count) int) func(*census.Census, emit) {
-	return func(c *census.Census, emit emit) {
-		for _, queue := range slices.AppendSeq([]string{census.AnyQueue}, maps.Keys(c.Queues)) {
-			for _, state := range census.States {
-				emit(float64(pick(c.States[census.Place{State: state, Queue: queue}])), string(state), queue)
+func byState(pick func(summary.Count) int) func(*summary.Census, emit) {
+	return func(c *summary.Census, emit emit) {
+		for _, queue := range slices.AppendSeq([]string{summary.AnyQueue}, maps.Keys(c.Queues)) {
+			for _, state := range summary.States {
+				emit(float64(pick(c.States[summary.Place{State: state, Queue: queue}])), string(state), queue)
 			}
 		}
 	}
 }
 
-func byReason(pick func(census.Count) int) func(*census.Census, emit) {
-	return func(c *census.Census, emit emit) {
-		for _, reason := range append([]explain.Reason{census.Unjudged}, explain.Waits...) {
+func byReason(pick func(summary.Count) int) func(*summary.Census, emit) {
+	return func(c *summary.Census, emit emit) {
+		for _, reason := range append([]explain.Reason{summary.Unjudged}, explain.Waits...) {
 			emit(float64(pick(c.Reasons[reason])), string(reason))
 		}
 	}
 }
 
-func byUser(pick func(census.User) float64) func(*census.Census, emit) {
-	return func(c *census.Census, emit emit) {
+func byUser(pick func(summary.User) float64) func(*summary.Census, emit) {
+	return func(c *summary.Census, emit emit) {
 		if c.Private {
 			return
 		}
@@ -98,33 +98,33 @@ func byUser(pick func(census.User) float64) func(*census.Census, emit) {
 	}
 }
 
-func emitSlots(emit emit, slots census.Slots, labels ...string) {
+func emitSlots(emit emit, slots summary.Slots, labels ...string) {
 	for state, count := range map[string]int{"used": slots.Used, "free": slots.Free, "unavailable": slots.Unavailable} {
 		emit(float64(count), append([]string{state}, labels...)...)
 	}
 }
 
-func countHosts(c *census.Census, emit emit) {
-	counts := map[census.Health]float64{}
+func countHosts(c *summary.Census, emit emit) {
+	counts := map[summary.Health]float64{}
 	for _, host := range c.Hosts {
 		counts[host.Health]++
 	}
-	for _, health := range census.Healths {
+	for _, health := range summary.Healths {
 		emit(counts[health], string(health))
 	}
 }
 
-func nameTroubledHosts(c *census.Census, emit emit) {
+func nameTroubledHosts(c *summary.Census, emit emit) {
 	named := 0
 	for _, host := range c.Hosts {
-		if (host.Health == census.Down || host.Health == census.Sick) && named < namedHosts {
+		if (host.Health == summary.Down || host.Health == summary.Sick) && named < namedHosts {
 			emit(1, host.Name, string(host.Health))
 			named++
 		}
 	}
 }
 
-func nameUnreachableHosts(c *census.Census, emit emit) {
+func nameUnreachableHosts(c *summary.Census, emit emit) {
 	named := 0
 	for _, host := range c.Hosts {
 		if host.UnreachableRuns > 0 && named < namedHosts {
@@ -135,7 +135,7 @@ func nameUnreachableHosts(c *census.Census, emit emit) {
 }
 
 // Gauges collects from the census that it gives.
-type Gauges func() (*census.Census, error)
+type Gauges func() (*summary.Census, error)
 
 // Describe is part of prometheus.Collector.
 func (Gauges) Describe(to chan<- *prometheus.Desc) {

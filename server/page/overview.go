@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"gridiron/policy/explain"
-	"gridiron/server/census"
 	"gridiron/server/core"
+	"gridiron/server/summary"
 	"gridiron/server/timeline"
 )
 
@@ -19,20 +19,20 @@ const hostsEachPage, shownInKey, shownInLine, shownUsers, shownTroubled = 48, 12
 const mostCells = 256
 
 type overview struct {
-	*census.Census
-	Running, Waiting census.Count
+	*summary.Census
+	Running, Waiting summary.Count
 	HostsUp          int
 
 	Tiles []tile
-	Key   []census.Tenant
+	Key   []summary.Tenant
 	// Blocks stand for a page of hosts each. There are none if all fit on one.
 	Blocks   []block
 	Block    int
 	Troubled []trouble
 
-	Queue []census.Job
+	Queue []summary.Job
 	Why   []reasonCount
-	Heavy []census.User
+	Heavy []summary.User
 
 	Span  timeline.Span
 	Spans []timeline.Span
@@ -40,34 +40,34 @@ type overview struct {
 }
 
 type tile struct {
-	census.Host
+	summary.Host
 	Lodgers []lodger
 	// These count squares.
 	FreeCells, UnavailableCells int
 }
 
 type lodger struct {
-	census.Tenant
+	summary.Tenant
 	Cells int
 }
 
 type block struct {
 	Number      int
 	First, Last string
-	census.Slots
+	summary.Slots
 	// Heat is from 0 for idle to 4 for full.
 	Heat     int
 	Troubled bool
 }
 
 type trouble struct {
-	census.Host
+	summary.Host
 	Block int
 }
 
 type reasonCount struct {
 	Reason explain.Reason
-	census.Count
+	summary.Count
 }
 
 func (s *site) overview(r *http.Request, viewer core.Viewer) (view, error) {
@@ -95,28 +95,28 @@ func (s *site) overview(r *http.Request, viewer core.Viewer) (view, error) {
 }
 
 // largest gives the jobs that have the most slots on some hosts.
-func largest(tenants map[string][]census.Tenant) (jobs []census.Tenant) {
-	slots := map[census.Label]int{}
+func largest(tenants map[string][]summary.Tenant) (jobs []summary.Tenant) {
+	slots := map[summary.Label]int{}
 	for _, onHost := range tenants {
 		for _, tenant := range onHost {
 			slots[tenant.Label] += tenant.Slots
 		}
 	}
-	delete(slots, census.Label{})
+	delete(slots, summary.Label{})
 	for label, sum := range slots {
-		jobs = append(jobs, census.Tenant{Label: label, Slots: sum})
+		jobs = append(jobs, summary.Tenant{Label: label, Slots: sum})
 	}
-	slices.SortFunc(jobs, func(a, b census.Tenant) int { return cmp.Or(cmp.Compare(b.Slots, a.Slots), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(jobs, func(a, b summary.Tenant) int { return cmp.Or(cmp.Compare(b.Slots, a.Slots), cmp.Compare(a.ID, b.ID)) })
 	return jobs[:min(len(jobs), shownInKey)]
 }
 
 func (o *overview) sumUp() {
 	for place, count := range o.States {
-		if place.State == census.Running || place.State == census.Suspended {
+		if place.State == summary.Running || place.State == summary.Suspended {
 			o.Running = o.Running.Plus(count)
 		}
 	}
-	for _, reason := range append(slices.Clone(explain.Waits), census.Unjudged) {
+	for _, reason := range append(slices.Clone(explain.Waits), summary.Unjudged) {
 		if count := o.Reasons[reason]; count.Tasks > 0 {
 			o.Waiting, o.Why = o.Waiting.Plus(count), append(o.Why, reasonCount{reason, count})
 		}
@@ -124,12 +124,12 @@ func (o *overview) sumUp() {
 }
 
 // front gives the waiting jobs that start first and, as far as nobody knows, the oldest.
-func (s *site) front(viewer core.Viewer, line []census.Job) []census.Job {
-	line = slices.DeleteFunc(slices.Clone(line), func(job census.Job) bool { return !viewer.Sees(job.Owner) })
+func (s *site) front(viewer core.Viewer, line []summary.Job) []summary.Job {
+	line = slices.DeleteFunc(slices.Clone(line), func(job summary.Job) bool { return !viewer.Sees(job.Owner) })
 	for i := range line {
 		s.expect(&line[i])
 	}
-	slices.SortStableFunc(line, func(a, b census.Job) int {
+	slices.SortStableFunc(line, func(a, b summary.Job) int {
 		if a.Start.IsZero() != b.Start.IsZero() {
 			return b.Start.Compare(a.Start)
 		}
@@ -139,13 +139,13 @@ func (s *site) front(viewer core.Viewer, line []census.Job) []census.Job {
 }
 
 // divideHosts gives those of one page.
-func (o *overview) divideHosts(page int) (shown []census.Host) {
+func (o *overview) divideHosts(page int) (shown []summary.Host) {
 	hosts := slices.Clone(o.Hosts)
-	slices.SortFunc(hosts, func(a, b census.Host) int { return compareNames(a.Name, b.Name) })
+	slices.SortFunc(hosts, func(a, b summary.Host) int { return compareNames(a.Name, b.Name) })
 	for some := range slices.Chunk(hosts, hostsEachPage) {
 		b := block{Number: len(o.Blocks), First: some[0].Name, Last: some[len(some)-1].Name}
 		for _, host := range some {
-			if b.Add(host.Slots); host.Health == census.Up || host.Health == census.Closed {
+			if b.Add(host.Slots); host.Health == summary.Up || host.Health == summary.Closed {
 				o.HostsUp++
 			} else if b.Troubled = true; len(o.Troubled) < shownTroubled {
 				o.Troubled = append(o.Troubled, trouble{host, b.Number})
@@ -178,7 +178,7 @@ func compareNames(a, b string) int {
 func cells(slots, each int) int { return (slots + each - 1) / each }
 
 // tileOf goes by the tenants, who may be a moment younger than the census.
-func tileOf(host census.Host, tenants []census.Tenant) tile {
+func tileOf(host summary.Host, tenants []summary.Tenant) tile {
 	all := host.All()
 	each := max(1, cells(all, mostCells))
 	t := tile{Host: host}
@@ -189,7 +189,7 @@ func tileOf(host census.Host, tenants []census.Tenant) tile {
 		}
 	}
 	idle := max(0, all-t.Used)
-	if t.Unavailable = min(t.Unavailable, idle); host.Health != census.Up && host.Free == 0 {
+	if t.Unavailable = min(t.Unavailable, idle); host.Health != summary.Up && host.Free == 0 {
 		t.Unavailable = idle
 	}
 	t.Free = idle - t.Unavailable

@@ -15,8 +15,8 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/server/census"
 	"gridiron/server/core"
+	"gridiron/server/summary"
 	"gridiron/server/timeline"
 )
 
@@ -33,8 +33,8 @@ type Sources struct {
 	// Head is the server's host.
 	Head       string
 	Survey     core.Survey
-	Census     func() (*census.Census, error)
-	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.Ending, error]
+	Census     func() (*summary.Census, error)
+	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error]
 	Timeline   *timeline.Timeline
 	// Viewer says whose jobs a request may be shown.
 	Viewer func(*http.Request) (core.Viewer, error)
@@ -58,7 +58,7 @@ type view struct {
 
 // New gives the handler of all pages.
 func New(from Sources) http.Handler {
-	s := &site{Sources: from, starts: census.Cached(from.Survey.Starts)}
+	s := &site{Sources: from, starts: summary.Cached(from.Survey.Starts)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", s.render(s.overview))
 	mux.Handle("GET /jobs", s.render(s.jobs))
@@ -107,7 +107,7 @@ func (s *site) render(build func(*http.Request, core.Viewer) (view, error)) http
 const jobsEachPage = 100
 
 type listing struct {
-	Jobs []census.Job
+	Jobs []summary.Job
 	// Next is where the next page begins, or 0.
 	Next id.Job
 }
@@ -146,7 +146,7 @@ func (s *site) job(r *http.Request, viewer core.Viewer) (view, error) {
 }
 
 // expect adds when a job's next task will start, if that is in sight.
-func (s *site) expect(job *census.Job) {
+func (s *site) expect(job *summary.Job) {
 	if job.Waiting == 0 || !job.Start.IsZero() {
 		return
 	}

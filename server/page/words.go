@@ -10,7 +10,7 @@ import (
 
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
-	"gridiron/server/census"
+	"gridiron/server/summary"
 )
 
 // colours is how many the style sheet has for jobs.
@@ -39,7 +39,7 @@ var wordings = map[explain.Reason]wording{
 	explain.Never:            {"Can never run", "bad", "The cluster, as it is configured, could never run it."},
 	explain.Error:            {"Error", "bad", "It is in the error state until somebody clears that."},
 	explain.DependencyFailed: {"Dependency failed", "bad", "A job that it depends on has failed."},
-	census.Unjudged:          {"Waiting", "idle", "Its own page says why."},
+	summary.Unjudged:         {"Waiting", "idle", "Its own page says why."},
 	explain.Running:          {"Running", "good", "It has its slots."},
 	explain.Suspended:        {"Suspended", "wait", "It has its slots, and stands still."},
 	explain.Completed:        {"Completed", "good", "It ended with status 0."},

@@ -12,7 +12,7 @@ import (
 
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 // This file holds the Raft folder against the store, before Raft starts.
@@ -29,7 +29,7 @@ func Belongs(position *pb.Position) bool {
 }
 
 // Check refuses a server that would split the cluster, or could undo a commit. The member is nil if there is no Raft folder.
-func Check(v *vault.Vault, m *Member) error {
+func Check(v *storage.Vault, m *Member) error {
 	position, err := v.Store.Position()
 	path := filepath.Join(v.Dir, folder)
 	switch {
@@ -43,7 +43,7 @@ func Check(v *vault.Vault, m *Member) error {
 		return nil
 	case position.Membership == pb.Membership_MEMBERSHIP_LEFT:
 		return fmt.Errorf("%s does not belong with %s, whose server has gone on alone; if it is still alone, move that folder away, "+
-			"and otherwise move all its files away and join it again", path, vault.StoreFile)
+			"and otherwise move all its files away and join it again", path, storage.StoreFile)
 	}
 	found, err := m.read()
 	switch {
@@ -51,9 +51,9 @@ func Check(v *vault.Vault, m *Member) error {
 		return err
 	case found.lastIndex < position.LogIndex:
 		return boltfile.Damaged(filepath.Join(path, logFile),
-			fmt.Errorf("it is an older copy: it ends at entry %d, and %s has taken entry %d", found.lastIndex, vault.StoreFile, position.LogIndex))
+			fmt.Errorf("it is an older copy: it ends at entry %d, and %s has taken entry %d", found.lastIndex, storage.StoreFile, position.LogIndex))
 	case position.Commit < uint64(found.snapshot):
-		return boltfile.Damaged(filepath.Join(v.Dir, vault.StoreFile), ErrOlderThanLog)
+		return boltfile.Damaged(filepath.Join(v.Dir, storage.StoreFile), ErrOlderThanLog)
 	}
 	return nil
 }

@@ -18,13 +18,13 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/server/boltfile"
+	"gridiron/server/storage"
 	"gridiron/server/store"
-	"gridiron/server/vault"
 )
 
 // A server is one of several exactly if its state folder has this one in it.
 const (
-	folder     = vault.RaftFolder
+	folder     = storage.RaftFolder
 	memberFile = "member.json"
 	logFile    = "log.db"
 	// newcomerFile is there until the server has had a vote.
@@ -82,7 +82,7 @@ func establish(stateDir string, m Member, fill func(dir string) error) error {
 }
 
 // Found makes a server that has been alone the only voter. Its log begins with a snapshot, so every newcomer fetches a copy.
-func Found(v *vault.Vault, host, address string) error {
+func Found(v *storage.Vault, host, address string) error {
 	position, err := v.Store.Position()
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func Found(v *vault.Vault, host, address string) error {
 }
 
 // Apply prepares a new server, which asks to be taken in when it starts.
-func Apply(v *vault.Vault, host string, seeds []string) error {
+func Apply(v *storage.Vault, host string, seeds []string) error {
 	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_MEMBER); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
 
 // Salvage begins to make the server one that is alone, and stores the commits that only the log has. They may have been acknowledged.
 // Until Leave, the server does not start. The member is nil if its folder has gone.
-func Salvage(v *vault.Vault, m *Member) error {
+func Salvage(v *storage.Vault, m *Member) error {
 	if m == nil {
 		return v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING)
 	}
@@ -170,14 +170,14 @@ func Salvage(v *vault.Vault, m *Member) error {
 		if errors.Is(err, store.ErrOvertaken) {
 			err = nil
 		} else if errors.Is(err, store.ErrBehind) {
-			return boltfile.Damaged(filepath.Join(v.Dir, vault.StoreFile), ErrOlderThanLog)
+			return boltfile.Damaged(filepath.Join(v.Dir, storage.StoreFile), ErrOlderThanLog)
 		}
 	}
 	return err
 }
 
 // Leave makes the server one that is alone.
-func Leave(v *vault.Vault) error {
+func Leave(v *storage.Vault) error {
 	path := filepath.Join(v.Dir, folder)
 	gone := path + ".draft"
 	if err := os.RemoveAll(gone); err != nil {

@@ -23,7 +23,7 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/server/engine"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 const (
@@ -39,7 +39,7 @@ const (
 type Config struct {
 	Member   *Member
 	Address  string
-	Vault    *vault.Vault
+	Vault    *storage.Vault
 	Identity *trust.Identity
 	// Follows is given each answer of a leader's.
 	Follows func(*pb.CheckInResponse) error

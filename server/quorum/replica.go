@@ -18,8 +18,8 @@ import (
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
+	"gridiron/server/storage"
 	"gridiron/server/store"
-	"gridiron/server/vault"
 )
 
 // The vault is on disk already, so a snapshot is only the number of its last commit. A server
@@ -154,7 +154,7 @@ func (q *Quorum) fetch() error {
 }
 
 // CopyFrom yields a copy of another server, less the endings up to after.
-func CopyFrom(ctx context.Context, address string, identity *trust.Identity, after uint64) vault.Parts {
+func CopyFrom(ctx context.Context, address string, identity *trust.Identity, after uint64) storage.Parts {
 	return func(yield func(*pb.CopyPart, error) bool) {
 		conn, err := relay.DialServer(address, identity.CallingServer())
 		if err != nil {
@@ -162,7 +162,7 @@ func CopyFrom(ctx context.Context, address string, identity *trust.Identity, aft
 			return
 		}
 		defer conn.Close()
-		parts, err := rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Ending: after})
+		parts, err := rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Sequence: after})
 		if err != nil {
 			yield(nil, err)
 			return

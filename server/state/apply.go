@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -32,16 +32,16 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_Submitted:
 		return s.submitted(d.Submitted, record.Time)
 	case *pb.Record_Altered:
-		return s.onJob(d.Altered.Job, nil, func(job *Job, _ taskset.Set) { s.altered(job, d.Altered.Terms) })
+		return s.onJob(d.Altered.Job, nil, func(job *Job, _ taskset.Set) { s.altered(job, d.Altered.Definition) })
 	case *pb.Record_HoldsChanged:
 		return s.onJob(d.HoldsChanged.Job, d.HoldsChanged.Tasks, func(job *Job, tasks taskset.Set) {
 			job.hold(tasks, d.HoldsChanged.Holds, d.HoldsChanged.Held)
 		})
 	case *pb.Record_ErrorsCleared:
 		return s.onJob(d.ErrorsCleared.Job, d.ErrorsCleared.Tasks, (*Job).clearErrors)
-	case *pb.Record_Withdrawn:
-		return s.onJob(d.Withdrawn.Job, d.Withdrawn.Tasks, func(job *Job, tasks taskset.Set) {
-			s.withdrawn(job, tasks, d.Withdrawn.Verdict, record.Time)
+	case *pb.Record_TasksDeleted:
+		return s.onJob(d.TasksDeleted.Job, d.TasksDeleted.Tasks, func(job *Job, tasks taskset.Set) {
+			s.withdrawn(job, tasks, d.TasksDeleted.Verdict, record.Time)
 		})
 	case *pb.Record_Started:
 		return s.onJob(d.Started.Job, nil, func(job *Job, _ taskset.Set) { s.started(job, d.Started) })
@@ -52,17 +52,17 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_PartEnded:
 		return s.onRun(d.PartEnded.Result.GetRun(), func(run *Run) { s.partEnded(run, d.PartEnded.Host, d.PartEnded.Result) })
 	case *pb.Record_RunEnded:
-		return s.onRun(d.RunEnded.Run, func(run *Run) { s.runEnded(run, d.RunEnded.Sequel, record.Time) })
+		return s.onRun(d.RunEnded.Run, func(run *Run) { s.runEnded(run, d.RunEnded.Disposition, record.Time) })
 	case *pb.Record_DependencyChanged:
 		return s.onJob(d.DependencyChanged.Job, nil, func(job *Job, _ taskset.Set) { s.dependencyChanged(job, d.DependencyChanged) })
 	case *pb.Record_RunTimeChanged:
 		return s.onRun(d.RunTimeChanged.Run, func(run *Run) { s.runTimeChanged(run, d.RunTimeChanged.RunTime) })
-	case *pb.Record_Revived:
-		return s.revived(d.Revived)
+	case *pb.Record_Retried:
+		return s.revived(d.Retried)
 	case *pb.Record_Forgotten:
 		s.forget(id.Job(d.Forgotten))
-	case *pb.Record_ParcelChanged:
-		s.setParcel(d.ParcelChanged)
+	case *pb.Record_DeliveryChanged:
+		s.setParcel(d.DeliveryChanged)
 	case *pb.Record_Configured:
 		return s.configured(d.Configured.Changes)
 	case *pb.Record_QueueChanged:
@@ -81,7 +81,7 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_UsageCleared:
 		s.usageCleared()
 	case *pb.Record_Imported:
-		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Ending
+		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Sequence
 		s.LastRun = max(s.LastRun, id.Run(d.Imported.Run))
 	case *pb.Record_Named:
 		s.put(&pb.Row{Row: &pb.Row_Name{Name: d.Named}})
@@ -127,7 +127,7 @@ func (s *State) touch(job *Job) {
 }
 
 func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
-	tasks, err := TasksOf(d.Terms.GetSpec())
+	tasks, err := TasksOf(d.Definition.GetSpec())
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	job.hold(tasks, d.Holds, true)
 	s.LastJob = job.ID
-	s.commons.share(job, d.Terms)
+	s.commons.share(job, d.Definition)
 	s.addJob(job)
 	s.touch(job)
 
@@ -146,7 +146,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	return nil
 }
 
-func (s *State) altered(job *Job, terms *pb.Terms) {
+func (s *State) altered(job *Job, terms *pb.JobDefinition) {
 	s.releaseTerms(job)
 	s.commons.setTerms(job, terms)
 	job.Revision++
@@ -168,9 +168,9 @@ func (j *Job) clearErrors(tasks taskset.Set) {
 	j.Errors = slices.DeleteFunc(slices.Clone(j.Errors), func(e *pb.TaskError) bool { return tasks.Has(id.Task(e.Task)) })
 }
 
-func (s *State) describeUnstarted(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) *pb.Ending {
+func (s *State) describeUnstarted(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) *pb.AccountingRecord {
 	ending := s.describeJob(job)
-	ending.Unstarted, ending.Verdict, ending.Ended, ending.Sequel = tasks.Ranges(), verdict, at, pb.Sequel_SEQUEL_DONE
+	ending.Unstarted, ending.Verdict, ending.Ended, ending.Disposition = tasks.Ranges(), verdict, at, pb.Disposition_DISPOSITION_DONE
 	return ending
 }
 
@@ -184,7 +184,7 @@ func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *
 }
 
 // over finishes tasks for good, and the job with its last.
-func (s *State) over(job *Job, tasks taskset.Set, ending *pb.Ending) {
+func (s *State) over(job *Job, tasks taskset.Set, ending *pb.AccountingRecord) {
 	Count(job.tallied(), ending, tasks.Len())
 	s.occupy(job, -tasks.Len())
 	for successor := range s.successors[job.ID] {
@@ -194,7 +194,7 @@ func (s *State) over(job *Job, tasks taskset.Set, ending *pb.Ending) {
 	}
 	if job.Over() {
 		s.removeJob(job)
-		if job.LastEnding, ending.Tally = ending, job.Tally; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
+		if job.LastEnding, ending.Counts = ending, job.Tally; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
 			s.remember(job)
 		}
 	}
@@ -223,7 +223,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	delete(run.Parts, host)
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
-	if vitals := result.Vitals; vitals != nil {
+	if vitals := result.Health; vitals != nil {
 		run.Crashes = accounting.AddCrashes(run.Crashes, vitals.Crashes)
 		if vitals.Launches == 0 && host != run.First().Host {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
@@ -248,9 +248,9 @@ func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
 	return merged
 }
 
-func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) {
+func (s *State) runEnded(run *Run, sequel pb.Disposition, at *timestamppb.Timestamp) {
 	ending := s.Describe(run)
-	ending.Sequel = sequel
+	ending.Disposition = sequel
 	if ending.Ended == nil {
 		ending.Ended = at
 	}
@@ -265,7 +265,7 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 
 	job := run.Job
 	task := job.All.Only(run.Task)
-	if sequel == pb.Sequel_SEQUEL_DONE {
+	if sequel == pb.Disposition_DISPOSITION_DONE {
 		s.over(job, task, ending)
 		return
 	}
@@ -273,7 +273,7 @@ func (s *State) runEnded(run *Run, sequel pb.Sequel, at *timestamppb.Timestamp) 
 	if !run.NeverBegan() {
 		job.Restarted = job.Restarted.Union(task)
 	}
-	if sequel == pb.Sequel_SEQUEL_PARKED {
+	if sequel == pb.Disposition_DISPOSITION_PARKED {
 		job.Failed = job.Failed.Union(task)
 		if len(job.Errors) < maxErrors {
 			job.Errors = append(slices.Clip(job.Errors), &pb.TaskError{Task: uint32(run.Task), Time: at, Verdict: run.Verdict})
@@ -290,11 +290,11 @@ func (s *State) configured(changes []*pb.Change) error {
 			s.put(&pb.Row{Row: &pb.Row_Object{Object: change.New}})
 		}
 	}
-	if site.Amend(s.Site(), s.Config, changes) {
+	if config.Amend(s.Site(), s.Config, changes) {
 		return nil
 	}
 	s.Config.Apply(changes)
-	compiled, err := site.Compile(s.Config)
+	compiled, err := config.Compile(s.Config)
 	if err != nil {
 		return err
 	}
@@ -313,7 +313,7 @@ func (s *State) setQueue(queue *pb.QueueState) {
 		s.put(row)
 		return
 	}
-	delete(s.Cluster.Queues, site.InstanceName{Queue: queue.Queue, Host: queue.Host})
+	delete(s.Cluster.Queues, config.InstanceName{Queue: queue.Queue, Host: queue.Host})
 	s.drop(row)
 }
 

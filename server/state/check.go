@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 )
 
 // Check tests all that must hold between any two decisions. Tests call it after every step.
@@ -16,7 +16,7 @@ func (s *State) Check() error {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
-	runs, tasks, slots := 0, 0, map[site.InstanceName]int{}
+	runs, tasks, slots := 0, 0, map[config.InstanceName]int{}
 	for _, job := range s.Jobs.Values() {
 		must(!job.Over(), "job %d has no task left", job.ID)
 		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Left().Len(), "the tasks of job %d do not add up", job.ID)

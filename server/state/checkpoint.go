@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -17,7 +17,7 @@ import (
 // Checkpoint gives what has changed since the last one, and costs that, not what there is. Once it is stored, the records before it can go.
 func (s *State) Checkpoint() *pb.Checkpoint {
 	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{
-		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Ending: s.LastEnding, Reservation: uint64(s.LastReservation),
+		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Sequence: s.LastEnding, Reservation: uint64(s.LastReservation),
 	}}})
 	for number := range s.changedJobs {
 		if job := s.Known(number); job != nil {
@@ -61,7 +61,7 @@ func Restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State
 		}
 		s.take(row)
 	}
-	compiled, err := site.Compile(s.Config)
+	compiled, err := config.Compile(s.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -95,8 +95,8 @@ func keyOf(row *pb.Row) string {
 		return fmt.Sprintf("receipt/%016x", r.Receipt.Job)
 	case *pb.Row_Reservation:
 		return fmt.Sprintf("reservation/%016x", r.Reservation.GetReservation().GetId())
-	case *pb.Row_Parcel:
-		return fmt.Sprintf("parcel/%016x", r.Parcel.Run)
+	case *pb.Row_Delivery:
+		return fmt.Sprintf("parcel/%016x", r.Delivery.Run)
 	case *pb.Row_Consumption:
 		return "consumption/" + strconv.Quote(r.Consumption.User) + "/" + strconv.Quote(r.Consumption.Project)
 	case *pb.Row_Name:
@@ -114,7 +114,7 @@ func (s *State) put(row *pb.Row) {
 func (s *State) take(row *pb.Row) {
 	switch r := row.Row.(type) {
 	case *pb.Row_Counters:
-		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Ending
+		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Sequence
 		s.LastReservation = id.Reservation(r.Counters.Reservation)
 	case *pb.Row_Name:
 		s.Name = r.Name
@@ -123,12 +123,12 @@ func (s *State) take(row *pb.Row) {
 		s.Cluster.Reserve(r.Reservation.Reservation)
 	case *pb.Row_Consumption:
 		s.Cluster.Remember(r.Consumption)
-	case *pb.Row_Parcel:
-		s.Parcels[id.Run(r.Parcel.Run)] = r.Parcel
+	case *pb.Row_Delivery:
+		s.Parcels[id.Run(r.Delivery.Run)] = r.Delivery
 	case *pb.Row_Object:
-		s.Config[site.KeyOf(r.Object)] = r.Object
+		s.Config[config.KeyOf(r.Object)] = r.Object
 	case *pb.Row_Queue:
-		s.Cluster.Queues[site.InstanceName{Queue: r.Queue.Queue, Host: r.Queue.Host}] = r.Queue
+		s.Cluster.Queues[config.InstanceName{Queue: r.Queue.Queue, Host: r.Queue.Host}] = r.Queue
 	case *pb.Row_Enrolment:
 		s.Hosts[r.Enrolment.Host] = r.Enrolment
 	case *pb.Row_Token:
@@ -160,7 +160,7 @@ type storedSet struct {
 func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
-		Revision: j.Revision, Script: j.Script, Terms: j.Terms(), Errors: j.Errors, Tally: j.Tally, LastEnding: j.LastEnding,
+		Revision: j.Revision, Script: j.Script, Definition: j.Terms(), Errors: j.Errors, Counts: j.Tally, LastRecord: j.LastEnding,
 	}
 	left := j.Left()
 	for _, set := range storedSets(j, stored) {
@@ -176,13 +176,13 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
 		Revision: stored.Revision, Script: stored.Script, Errors: stored.Errors,
-		Tally: stored.Tally, LastEnding: stored.LastEnding,
+		Tally: stored.Counts, LastEnding: stored.LastRecord,
 	}
 	var err error
-	if job.All, err = TasksOf(stored.Terms.GetSpec()); err != nil {
+	if job.All, err = TasksOf(stored.Definition.GetSpec()); err != nil {
 		return err
 	}
-	if s.commons.share(job, stored.Terms); len(stored.Runs) == 0 {
+	if s.commons.share(job, stored.Definition); len(stored.Runs) == 0 {
 		job.pack()
 	}
 	if job.LastEnding != nil {

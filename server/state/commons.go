@@ -51,7 +51,7 @@ func (c *commons) digest(digest []byte) []byte {
 }
 
 // share is for a job that nobody else reads yet.
-func (c *commons) share(job *Job, terms *pb.Terms) {
+func (c *commons) share(job *Job, terms *pb.JobDefinition) {
 	job.Owner, job.Host, job.Script = c.users.of(job.Owner), unique.Make(job.Host).Value(), c.digest(job.Script)
 	c.setTerms(job, terms)
 }

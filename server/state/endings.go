@@ -11,25 +11,25 @@ import (
 	"gridiron/proto/pb"
 )
 
-func (s *State) account(ending *pb.Ending) {
+func (s *State) account(ending *pb.AccountingRecord) {
 	s.LastEnding++
 	ending.Sequence = s.LastEnding
 	s.effects.Endings = append(s.effects.Endings, ending)
 }
 
-func (s *State) describeJob(job *Job) *pb.Ending {
+func (s *State) describeJob(job *Job) *pb.AccountingRecord {
 	spec := job.Spec()
-	return &pb.Ending{
+	return &pb.AccountingRecord{
 		Job: uint64(job.ID), Name: spec.Name, Owner: job.Owner.Name, Group: cmp.Or(spec.Group, job.Owner.Group),
 		Project: spec.Project, Department: s.Site().Department(job.Owner), Account: spec.Account,
 		Category: spec.Category, Priority: spec.Priority, Submitted: timestamppb.New(job.Submitted),
-		Array: job.Array(), SubmitHost: job.Host, Requisition: spec.Requisition, Starts: job.Tally.GetStarts(),
+		Array: job.Array(), SubmitHost: job.Host, QueueRequest: spec.QueueRequest, Starts: job.Tally.GetStarts(),
 		Asked: spec.Hard.GetResources(),
 	}
 }
 
 // Describe fills an Ending with what is known of a run so far.
-func (s *State) Describe(run *Run) *pb.Ending {
+func (s *State) Describe(run *Run) *pb.AccountingRecord {
 	e := s.describeJob(run.Job)
 	if run.Job.Array() {
 		e.Task = uint32(run.Task)
@@ -56,8 +56,8 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 				break
 			}
 		}
-		e.Run, e.Outputs, e.Pid, e.Allocation, e.Requisition, e.Asked, e.Crashes, e.UnusedHosts = 0, nil, 0, nil, nil, nil, nil, nil
-		e.Launch, e.Sequel = fmt.Sprintf("%d.%s", i+1, host), pb.Sequel_SEQUEL_DONE
+		e.Run, e.Outputs, e.Pid, e.Allocation, e.QueueRequest, e.Asked, e.Crashes, e.UnusedHosts = 0, nil, 0, nil, nil, nil, nil, nil
+		e.Launch, e.Disposition = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE
 		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
 		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}
 		s.account(e)

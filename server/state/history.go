@@ -20,7 +20,7 @@ type Occupant struct{ Queue, User string }
 
 // occupy counts a job's tasks in the cluster, and in the queue that it has entered.
 func (s *State) occupy(job *Job, tasks int) {
-	queue, user := cmp.Or(job.Outline.Requisition.GetQueue(), job.Outline.CountedIn), job.Owner.Name
+	queue, user := cmp.Or(job.Outline.QueueRequest.GetQueue(), job.Outline.CountedIn), job.Owner.Name
 	occupants := []Occupant{{}, {User: user}, {Queue: queue}, {queue, user}}
 	if queue == "" {
 		occupants = occupants[:2]
@@ -38,7 +38,7 @@ func Succeeded(verdict *pb.Verdict) bool {
 }
 
 // Count adds an ending after which its tasks are over.
-func Count(tally *pb.Tally, ending *pb.Ending, tasks int) {
+func Count(tally *pb.TaskCounts, ending *pb.AccountingRecord, tasks int) {
 	if ending.Started != nil {
 		tally.Ran += uint32(tasks)
 	}
@@ -50,19 +50,19 @@ func Count(tally *pb.Tally, ending *pb.Ending, tasks int) {
 }
 
 // tallied gives a copy of the job's tally to change, in the place of the old one.
-func (j *Job) tallied() *pb.Tally {
-	j.Tally = &pb.Tally{Ran: j.Tally.GetRan(), Succeeded: j.Tally.GetSucceeded(), Failed: j.Tally.GetFailed(), Starts: j.Tally.GetStarts()}
+func (j *Job) tallied() *pb.TaskCounts {
+	j.Tally = &pb.TaskCounts{Ran: j.Tally.GetRan(), Succeeded: j.Tally.GetSucceeded(), Failed: j.Tally.GetFailed(), Starts: j.Tally.GetStarts()}
 	return j.Tally
 }
 
 // ListedUntil is when a job that has left drops out of listings.
 func (s *State) ListedUntil(job *Job) time.Time {
 	left := job.LastEnding.Ended.AsTime()
-	if job.Outline.Requisition == nil || job.LastEnding.Verdict.GetUnacknowledged() {
+	if job.Outline.QueueRequest == nil || job.LastEnding.Verdict.GetUnacknowledged() {
 		return left
 	}
 	keep := s.Site().Server.KeepEnded
-	if a := s.Site().Admissions[job.Outline.Requisition.Queue]; a != nil && a.KeepEnded != nil {
+	if a := s.Site().Admissions[job.Outline.QueueRequest.Queue]; a != nil && a.KeepEnded != nil {
 		keep = a.KeepEnded
 	}
 	if keep == nil {
@@ -97,7 +97,7 @@ func (s *State) forget(number id.Job) {
 	}
 }
 
-func (s *State) revived(d *pb.Revived) error {
+func (s *State) revived(d *pb.Retried) error {
 	job := s.Known(id.Job(d.Job))
 	if job == nil {
 		return fmt.Errorf("a record for the unknown job %d", d.Job)
@@ -112,7 +112,7 @@ func (s *State) revived(d *pb.Revived) error {
 	s.forget(job.ID)
 	tally := job.tallied()
 	tally.Ran, tally.Failed = tally.Ran-min(tally.Ran, d.Ran), tally.Failed-min(tally.Failed, uint32(tasks.Len()))
-	s.commons.setTerms(job, d.Terms)
+	s.commons.setTerms(job, d.Definition)
 	job.LastEnding = nil
 	job.Waiting = job.Waiting.Union(tasks)
 	if job.Restarted = job.Restarted.Minus(tasks); d.Ran > 0 {
@@ -159,8 +159,8 @@ func Undelivered(outputs []*pb.Output) (kept []*pb.Output) {
 }
 
 // ParcelOf is what the first host of a run has still to deliver.
-func ParcelOf(run *Run, outputs []*pb.Output) *pb.Parcel {
-	parcel := &pb.Parcel{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Keeper: run.First().Host, Outputs: outputs}
+func ParcelOf(run *Run, outputs []*pb.Output) *pb.Delivery {
+	parcel := &pb.Delivery{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Source: run.First().Host, Outputs: outputs}
 	files := run.Job.Spec().Files
 	paths := []*pb.HostPath{files.GetDeliverOutput(), files.GetDeliverError()}
 	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
@@ -174,8 +174,8 @@ func ParcelOf(run *Run, outputs []*pb.Output) *pb.Parcel {
 	return parcel
 }
 
-func (s *State) setParcel(parcel *pb.Parcel) {
-	row := &pb.Row{Row: &pb.Row_Parcel{Parcel: parcel}}
+func (s *State) setParcel(parcel *pb.Delivery) {
+	row := &pb.Row{Row: &pb.Row_Delivery{Delivery: parcel}}
 	if len(parcel.Outputs) > 0 {
 		s.put(row)
 		return

@@ -47,9 +47,9 @@ type Job struct {
 	Errors []*pb.TaskError
 	// Restarted tasks have run before.
 	Restarted taskset.Set
-	Tally     *pb.Tally
+	Tally     *pb.TaskCounts
 	// LastEnding is set once the job has left.
-	LastEnding *pb.Ending
+	LastEnding *pb.AccountingRecord
 	// charged is the size of its description as its owner's storage has it.
 	charged int64
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -20,7 +20,7 @@ type Digest [sha256.Size]byte
 type State struct {
 	// Name is empty until a second server has been near the cluster.
 	Name   string
-	Config site.Config
+	Config config.Objects
 	// Cluster has the compiled Config, the states of queues, and what runs hold.
 	Cluster *sched.Cluster
 	Jobs    btree.Map[id.Job, *Job]
@@ -30,7 +30,7 @@ type State struct {
 	Gone btree.Map[id.Job, *Job]
 	// Occupancy counts the tasks that wait or run.
 	Occupancy map[Occupant]int
-	Parcels   map[id.Run]*pb.Parcel
+	Parcels   map[id.Run]*pb.Delivery
 	Runs      map[id.Run]*Run
 	// OnHost has, for each host, the runs that are not over there.
 	OnHost map[string]map[id.Run]*Run
@@ -66,14 +66,14 @@ type State struct {
 
 // Effects are what a record brings about beyond the State.
 type Effects struct {
-	Endings []*pb.Ending
+	Endings []*pb.AccountingRecord
 	// Touched jobs have changed or left, or what they wait for has.
 	Touched []id.Job
 }
 
 func empty() *State {
 	return &State{
-		Config: site.Config{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]int{}, Parcels: map[id.Run]*pb.Parcel{},
+		Config: config.Objects{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]int{}, Parcels: map[id.Run]*pb.Delivery{},
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
 		successors: map[id.Job]map[id.Job]bool{}, receipts: map[requestID]id.Job{}, blobs: map[Digest]int{},
@@ -83,7 +83,7 @@ func empty() *State {
 }
 
 // Site is the compiled configuration.
-func (s *State) Site() *site.Site { return s.Cluster.Site }
+func (s *State) Site() *config.Cluster { return s.Cluster.Site }
 
 // Job finds a job that has not left, or nil.
 func (s *State) Job(number id.Job) *Job {

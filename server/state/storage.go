@@ -7,9 +7,9 @@ import (
 	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -29,15 +29,15 @@ const (
 	usualOutline  = 256
 )
 
-func sized(bytes, usual int64) site.Storage {
-	return site.Storage{Bytes: bytes, Oversize: max(bytes-usual, 0)}
+func sized(bytes, usual int64) config.Storage {
+	return config.Storage{Bytes: bytes, Oversize: max(bytes-usual, 0)}
 }
 
 // BlobStorage is what a script or an environment of this size counts as.
-func BlobStorage(size int) site.Storage { return sized(int64(size), usualBlob) }
+func BlobStorage(size int) config.Storage { return sized(int64(size), usualBlob) }
 
 // DescriptionStorage is what a message counts as that is kept in memory, as a reservation is.
-func DescriptionStorage(message proto.Message) site.Storage {
+func DescriptionStorage(message proto.Message) config.Storage {
 	return sized(int64(proto.Size(message)), usualDescription)
 }
 
@@ -50,7 +50,7 @@ type holdings struct {
 
 // account counts a script or an environment once, however many of the user's jobs have it.
 type account struct {
-	site.Storage
+	config.Storage
 	blobs map[Digest]int
 }
 
@@ -83,7 +83,7 @@ func (s *State) chargeBlob(a *account, digest []byte, sign int) {
 	}
 }
 
-func (s *State) blobStorage(digest []byte) site.Storage { return BlobStorage(s.BlobSize(digest)) }
+func (s *State) blobStorage(digest []byte) config.Storage { return BlobStorage(s.BlobSize(digest)) }
 
 func (s *State) chargeJob(a *account, job *Job, sign int) {
 	if sign > 0 {
@@ -183,7 +183,7 @@ func (s *State) MeasureBlobs(sizes iter.Seq2[Digest, int]) {
 }
 
 // Stored gives what is kept for a user's jobs that wait or run, and for those that have left.
-func (s *State) Stored(user string) (live, remembered site.Storage) {
+func (s *State) Stored(user string) (live, remembered config.Storage) {
 	if h := s.holdings[user]; h != nil {
 		return h.live.Storage, h.remembered.Storage
 	}
@@ -206,7 +206,7 @@ func (s *State) BlobSize(digest []byte) int {
 
 // Growth is what a job's description would add to its owner's live storage with these terms, and with so many more pieces in its sets of tasks.
 // A job that waits or runs already may use its usual room for free, so that a user at the limit can still alter, hold and delete.
-func (s *State) Growth(job *Job, terms *pb.Terms, pieces int) site.Storage {
+func (s *State) Growth(job *Job, terms *pb.JobDefinition, pieces int) config.Storage {
 	bytes := job.descriptionBytes()
 	if terms != nil {
 		bytes = specBytes(terms.Spec, sched.Outline(terms.Spec)) + WaitsOf(terms).waitsBytes() + job.piecesBytes()
@@ -217,7 +217,7 @@ func (s *State) Growth(job *Job, terms *pb.Terms, pieces int) site.Storage {
 		return growth
 	}
 	more := growth.Oversize - sized(job.charged, usualDescription).Oversize
-	return site.Storage{Bytes: more, Oversize: more}
+	return config.Storage{Bytes: more, Oversize: more}
 }
 
 // OldestRemembered finds the first of a user's jobs that have left, or the first with something oversize.

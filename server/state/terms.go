@@ -44,14 +44,14 @@ func (w *Waits) Predecessors() []uint64 {
 }
 
 // WaitsOf picks them out of terms.
-func WaitsOf(t *pb.Terms) *Waits {
+func WaitsOf(t *pb.JobDefinition) *Waits {
 	if len(t.GetAfter())+len(t.GetAfterTasks())+len(t.GetPending()) == 0 && t.GetAwaited() == 0 {
 		return noWaits
 	}
 	return &Waits{t.After, t.AfterTasks, t.Pending, t.Awaited}
 }
 
-func (c *commons) setTerms(job *Job, t *pb.Terms) {
+func (c *commons) setTerms(job *Job, t *pb.JobDefinition) {
 	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(sched.Outline(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
 	job.specBytes = specBytes(t.Spec, job.Outline)
 }
@@ -67,8 +67,8 @@ func (t *terms) Spec() *pb.JobSpec {
 }
 
 // Terms gives a new message, whose parts are the job's own.
-func (t *terms) Terms() *pb.Terms {
-	return &pb.Terms{Spec: t.Spec(), Environment: t.Environment, After: t.After, AfterTasks: t.AfterTasks, Pending: t.Pending, Awaited: t.Awaited}
+func (t *terms) Terms() *pb.JobDefinition {
+	return &pb.JobDefinition{Spec: t.Spec(), Environment: t.Environment, After: t.After, AfterTasks: t.AfterTasks, Pending: t.Pending, Awaited: t.Awaited}
 }
 
 func (t *terms) pack() {

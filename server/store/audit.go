@@ -22,7 +22,7 @@ func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
 	audit := tx.Bucket(auditBucket)
 	audit.FillPercent = 1
 	for i := 0; commit.KeepSince != nil && i < deedsAtOnce; i++ {
-		var oldest pb.Deed
+		var oldest pb.AuditEntry
 		key, value := audit.Cursor().First()
 		if key == nil || boltfile.Unmarshal(key, value, &oldest) == nil && !oldest.Time.AsTime().Before(commit.KeepSince.AsTime()) {
 			break
@@ -31,7 +31,7 @@ func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
 			return err
 		}
 	}
-	for i, deed := range commit.Deeds {
+	for i, deed := range commit.Audit {
 		key := binary.BigEndian.AppendUint32(number(commit.Number), uint32(i))
 		encoded, err := boltfile.Marshal(key, deed)
 		if err == nil {
@@ -45,10 +45,10 @@ func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
 }
 
 // Deeds yields the audit log from a time on, oldest first. An error is the last thing yielded.
-func (s *Store) Deeds(since time.Time) iter.Seq2[*pb.Deed, error] {
-	return func(yield func(*pb.Deed, error) bool) {
+func (s *Store) Deeds(since time.Time) iter.Seq2[*pb.AuditEntry, error] {
+	return func(yield func(*pb.AuditEntry, error) bool) {
 		for from := []byte{0}; from != nil; {
-			var page []*pb.Deed
+			var page []*pb.AuditEntry
 			if err := s.view(func(tx *bolt.Tx) error {
 				page, from = deedsFrom(tx, from)
 				return nil
@@ -65,14 +65,14 @@ func (s *Store) Deeds(since time.Time) iter.Seq2[*pb.Deed, error] {
 	}
 }
 
-func deedsFrom(tx *bolt.Tx, from []byte) (page []*pb.Deed, next []byte) {
+func deedsFrom(tx *bolt.Tx, from []byte) (page []*pb.AuditEntry, next []byte) {
 	cursor := tx.Bucket(auditBucket).Cursor()
 	key, value := cursor.Seek(from)
 	for ; key != nil && len(page) < deedsAtOnce; key, value = cursor.Next() {
-		deed := new(pb.Deed)
+		deed := new(pb.AuditEntry)
 		// One damaged entry must not hide the later ones. Its time is unknown, so every listing shows it.
 		if err := boltfile.Unmarshal(key, value, deed); err != nil {
-			deed = &pb.Deed{Time: timestamppb.Now(), What: "an entry is lost here: " + boltfile.Damaged(tx.DB().Path(), err).Error()}
+			deed = &pb.AuditEntry{Time: timestamppb.Now(), What: "an entry is lost here: " + boltfile.Damaged(tx.DB().Path(), err).Error()}
 		}
 		page = append(page, deed)
 	}

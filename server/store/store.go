@@ -124,13 +124,13 @@ func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
 		for _, blob := range commit.Blobs {
 			w.putBlob(blob.Key, blob.Value)
 		}
-		w.endings(commit.Endings, accounted)
+		w.endings(commit.Accounting, accounted)
 		if commit.Checkpoint != nil {
 			w.checkpoint(commit.Checkpoint)
 		} else {
 			w.log(commit.Records)
 		}
-		position.Commit, position.LastEnding = commit.Number, commit.LastEnding
+		position.Commit, position.LastSequence = commit.Number, commit.LastSequence
 		position.PrivateJobs = cmp.Or(commit.PrivateJobs, position.PrivateJobs)
 		if commit.LogIndex > 0 {
 			position.Membership, position.LogIndex = pb.Membership_MEMBERSHIP_MEMBER, commit.LogIndex
@@ -149,13 +149,13 @@ func (w *writer) log(records []*pb.Record) {
 	w.putMessage(logBucket, number(last+1), &pb.Records{Records: records})
 }
 
-func (w *writer) endings(endings []*pb.Ending, accounted uint64) {
+func (w *writer) endings(endings []*pb.AccountingRecord, accounted uint64) {
 	cursor := w.tx.Bucket([]byte(endingsBucket)).Cursor()
 	for key, _ := cursor.First(); key != nil && w.err == nil && binary.BigEndian.Uint64(key) <= accounted; key, _ = cursor.First() {
 		w.delete(endingsBucket, key)
 	}
 	if n := len(endings); n > 0 {
-		w.putMessage(endingsBucket, number(endings[n-1].Sequence), &pb.Endings{Endings: endings})
+		w.putMessage(endingsBucket, number(endings[n-1].Sequence), &pb.AccountingRecords{Records: endings})
 	}
 }
 
@@ -205,11 +205,11 @@ func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 }
 
 // Unaccounted reads the endings that are still kept here.
-func (s *Store) Unaccounted() (endings []*pb.Ending, err error) {
+func (s *Store) Unaccounted() (endings []*pb.AccountingRecord, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		r := reader{tx: tx}
-		for entry := range read[pb.Endings](&r, endingsBucket, anyKey) {
-			endings = append(endings, entry.Endings...)
+		for entry := range read[pb.AccountingRecords](&r, endingsBucket, anyKey) {
+			endings = append(endings, entry.Records...)
 		}
 		return r.err
 	})

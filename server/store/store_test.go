@@ -52,7 +52,7 @@ func (d *desk) load() *state.State {
 func (d *desk) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
 	for _, record := range commit.Records {
 		record.Time = timestamppb.Now()
-		commit.Endings = append(commit.Endings, must(d.memory.Apply(record)).Endings...)
+		commit.Accounting = append(commit.Accounting, must(d.memory.Apply(record)).Endings...)
 	}
 	if checkpoint {
 		commit.Checkpoint = d.memory.Checkpoint()
@@ -65,12 +65,12 @@ func (d *desk) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
 func submission(job uint64, script []byte) *pb.Commit {
 	digest := sha256.Sum256(script)
 	return &pb.Commit{Blobs: []*pb.StoreEntry{{Key: digest[:], Value: script}}, Records: []*pb.Record{{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
-		Job: job, RequestId: fmt.Append(nil, job), Owner: &pb.User{Name: "alice"}, Script: digest[:], Terms: &pb.Terms{Spec: &pb.JobSpec{}},
+		Job: job, RequestId: fmt.Append(nil, job), Owner: &pb.User{Name: "alice"}, Script: digest[:], Definition: &pb.JobDefinition{Spec: &pb.JobSpec{}},
 	}}}}}
 }
 
 func withdrawal(job uint64) *pb.Commit {
-	return &pb.Commit{Records: []*pb.Record{{Decision: &pb.Record_Withdrawn{Withdrawn: &pb.Withdrawn{
+	return &pb.Commit{Records: []*pb.Record{{Decision: &pb.Record_TasksDeleted{TasksDeleted: &pb.TasksDeleted{
 		Job: job, Tasks: []*pb.Range{{First: 1, Last: 1, Step: 1}}, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED},
 	}}}}}
 }
@@ -185,7 +185,7 @@ func TestOldDeedsGoOnlyWhenACommitSaysSo(t *testing.T) {
 	d, now := newDesk(t), time.Now()
 	old := &pb.Commit{}
 	for age := range 2500 {
-		old.Deeds = append(old.Deeds, &pb.Deed{Time: timestamppb.New(now.Add(time.Duration(age-2500) * time.Hour))})
+		old.Audit = append(old.Audit, &pb.AuditEntry{Time: timestamppb.New(now.Add(time.Duration(age-2500) * time.Hour))})
 	}
 	var counts []int
 	for _, commit := range []*pb.Commit{old, {}, {KeepSince: timestamppb.New(now.Add(-2000 * time.Hour))}} {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"gridiron/server/census"
+	"gridiron/server/summary"
 )
 
 // Span is how far back a line goes.
@@ -60,7 +60,7 @@ func Open(path string) (*Timeline, error) {
 }
 
 // Add takes a sample.
-func (t *Timeline) Add(now time.Time, pulse census.Pulse) {
+func (t *Timeline) Add(now time.Time, pulse summary.Pulse) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, span := range Spans {

@@ -16,8 +16,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/jsv"
-	"gridiron/policy/site"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -42,7 +42,7 @@ type Verifier struct {
 }
 
 // Verify gives a copy of the job as the program wants it, or a *wire.Refusal.
-func (v *Verifier) Verify(ctx context.Context, program site.Hook, job jsv.Submission) (jsv.Submission, error) {
+func (v *Verifier) Verify(ctx context.Context, program config.Hook, job jsv.Submission) (jsv.Submission, error) {
 	job.SubmitRequest = proto.CloneOf(job.SubmitRequest)
 	err := v.verify(ctx, program, &job)
 	if !failed(err) || passwd.Unanswered(err) {
@@ -52,7 +52,7 @@ func (v *Verifier) Verify(ctx context.Context, program site.Hook, job jsv.Submis
 	return job, wire.Refuse(pb.Problem_KIND_DENIED, "the site's verifier %s failed: %v", program.Words[0], err)
 }
 
-func (v *Verifier) verify(ctx context.Context, program site.Hook, job *jsv.Submission) error {
+func (v *Verifier) verify(ctx context.Context, program config.Hook, job *jsv.Submission) error {
 	file, err := os.Stat(program.Words[0])
 	if err != nil {
 		return err
@@ -99,14 +99,14 @@ func (v *Verifier) Stop() {
 
 type child struct {
 	*jsv.Conversation
-	program site.Hook
+	program config.Hook
 	file    os.FileInfo
 	command *exec.Cmd
 	input   io.WriteCloser
 	output  io.ReadCloser
 }
 
-func (v *Verifier) start(ctx context.Context, program site.Hook, file os.FileInfo) (*child, error) {
+func (v *Verifier) start(ctx context.Context, program config.Hook, file os.FileInfo) (*child, error) {
 	ctx, cancel := context.WithTimeout(ctx, v.Patience)
 	defer cancel()
 	account, err := passwd.ForProgram(ctx, program.User)
@@ -137,7 +137,7 @@ func (v *Verifier) start(ctx context.Context, program site.Hook, file os.FileInf
 	return c, nil
 }
 
-func (c *child) runs(program site.Hook, file os.FileInfo) bool {
+func (c *child) runs(program config.Hook, file os.FileInfo) bool {
 	return reflect.DeepEqual(c.program, program) && os.SameFile(c.file, file) && c.file.ModTime().Equal(file.ModTime()) && c.file.Size() == file.Size()
 }
 

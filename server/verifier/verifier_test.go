@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/jsv"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -27,8 +27,8 @@ while read -r verb name value; do
 done
 `
 
-func setUp(t *testing.T) (*Verifier, *site.Hook, func(name string) (string, error)) {
-	program := &site.Hook{Words: []string{filepath.Join(t.TempDir(), "verifier")}}
+func setUp(t *testing.T) (*Verifier, *config.Hook, func(name string) (string, error)) {
+	program := &config.Hook{Words: []string{filepath.Join(t.TempDir(), "verifier")}}
 	if err := os.WriteFile(program.Words[0], []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}

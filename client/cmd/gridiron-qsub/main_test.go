@@ -12,7 +12,7 @@ func TestNothingThatIsSlowToStartIsLinked(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, heavy := range []string{"google.golang.org/grpc", "crypto", "net/http", "gridiron/policy/site"} {
+	for _, heavy := range []string{"google.golang.org/grpc", "crypto", "net/http", "gridiron/policy/config"} {
 		if slices.Contains(strings.Fields(string(listing)), heavy) {
 			t.Errorf("%s is linked", heavy)
 		}

@@ -51,7 +51,7 @@ func New(command Command) *Request {
 		command: command, Prefix: "#$", Binary: interactive, Immediate: interactive,
 		Order: submission.Order{Spec: &pb.JobSpec{
 			Account: "sge",
-			Command: &pb.Command{}, Files: &pb.Files{}, Hard: &pb.Wish{}, Soft: &pb.Wish{}, Mail: &pb.Mail{},
+			Command: &pb.Command{}, Files: &pb.Files{}, Hard: &pb.ResourceRequest{}, Soft: &pb.ResourceRequest{}, Mail: &pb.Mail{},
 		}},
 	}
 }
@@ -104,7 +104,7 @@ func (r *Request) set(setting setting) error {
 	return nil
 }
 
-func (r *Request) wish() *pb.Wish {
+func (r *Request) wish() *pb.ResourceRequest {
 	if r.soft {
 		return r.Spec.Soft
 	}

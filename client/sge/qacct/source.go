@@ -21,7 +21,7 @@ var errEnough = errors.New("enough")
 
 // An entry is one run in both of its forms, of which either may be the original.
 type entry struct {
-	ending *pb.Ending
+	ending *pb.AccountingRecord
 	record *accounting.Record
 }
 
@@ -71,9 +71,9 @@ func (s *source) visit(ctx context.Context, take func(entry) bool) error {
 }
 
 // placeTest asks the cluster, if it has to, which queue instances are meant.
-func placeTest(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.Ending) bool, error) {
+func placeTest(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.AccountingRecord) bool, error) {
 	if len(place.Queues)+len(place.Resources) == 0 {
-		return func(*pb.Ending) bool { return true }, nil
+		return func(*pb.AccountingRecord) bool { return true }, nil
 	}
 	status, err := cluster.Status(ctx, &pb.StatusRequest{Place: place, Queues: true})
 	type instance struct{ queue, host string }
@@ -81,7 +81,7 @@ func placeTest(ctx context.Context, cluster *client.Client, place *pb.Place) (fu
 	for _, q := range status.GetQueues() {
 		meant[instance{q.Queue, q.Host}] = true
 	}
-	return func(e *pb.Ending) bool { return meant[instance{e.Queue, e.Host}] }, err
+	return func(e *pb.AccountingRecord) bool { return meant[instance{e.Queue, e.Host}] }, err
 }
 
 func (s *source) visitFile(offer func(entry) bool) error {

@@ -35,21 +35,21 @@ type column struct {
 	heading string
 	cell    func(*record) string
 	// view fills in the key of a JSON total. Columns without it are left out there.
-	view func(*jsonview.Total, *pb.Ending)
+	view func(*jsonview.Total, *pb.AccountingRecord)
 }
 
 func allColumns() [columnCount]column {
 	type total = jsonview.Total
 	return [...]column{
-		byHost:        {"HOST", func(r *record) string { return r.Host }, func(t *total, e *pb.Ending) { t.Host = &e.Host }},
-		byQueue:       {"CLUSTER QUEUE", func(r *record) string { return r.Queue }, func(t *total, e *pb.Ending) { t.Queue = &e.Queue }},
-		byGroup:       {"GROUP", func(r *record) string { return r.Group }, func(t *total, e *pb.Ending) { t.Group = &e.Group }},
-		byOwner:       {"OWNER", func(r *record) string { return r.Owner }, func(t *total, e *pb.Ending) { t.Owner = &e.Owner }},
-		byProject:     {"PROJECT", func(r *record) string { return r.Project }, func(t *total, e *pb.Ending) { t.Project = &e.Project }},
-		byDepartment:  {"DEPARTMENT", func(r *record) string { return r.Department }, func(t *total, e *pb.Ending) { t.Department = &e.Department }},
+		byHost:        {"HOST", func(r *record) string { return r.Host }, func(t *total, e *pb.AccountingRecord) { t.Host = &e.Host }},
+		byQueue:       {"CLUSTER QUEUE", func(r *record) string { return r.Queue }, func(t *total, e *pb.AccountingRecord) { t.Queue = &e.Queue }},
+		byGroup:       {"GROUP", func(r *record) string { return r.Group }, func(t *total, e *pb.AccountingRecord) { t.Group = &e.Group }},
+		byOwner:       {"OWNER", func(r *record) string { return r.Owner }, func(t *total, e *pb.AccountingRecord) { t.Owner = &e.Owner }},
+		byProject:     {"PROJECT", func(r *record) string { return r.Project }, func(t *total, e *pb.AccountingRecord) { t.Project = &e.Project }},
+		byDepartment:  {"DEPARTMENT", func(r *record) string { return r.Department }, func(t *total, e *pb.AccountingRecord) { t.Department = &e.Department }},
 		byAccount:     {"ACCOUNT", func(r *record) string { return r.Account }, nil},
-		byEnvironment: {"PE", func(r *record) string { return r.ParallelEnvironment }, func(t *total, e *pb.Ending) { t.ParallelEnvironment = &e.ParallelEnvironment }},
-		bySlots:       {"SLOTS", func(r *record) string { return fmt.Sprintf("%5d", r.Slots) }, func(t *total, e *pb.Ending) { t.Slots = &e.Slots }},
+		byEnvironment: {"PE", func(r *record) string { return r.ParallelEnvironment }, func(t *total, e *pb.AccountingRecord) { t.ParallelEnvironment = &e.ParallelEnvironment }},
+		bySlots:       {"SLOTS", func(r *record) string { return fmt.Sprintf("%5d", r.Slots) }, func(t *total, e *pb.AccountingRecord) { t.Slots = &e.Slots }},
 		byReservation: {"AR   ", func(r *record) string { return fmt.Sprintf("%5d", r.AdvanceReservation) }, nil},
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/client/sge/syntax"
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -97,7 +97,7 @@ func (k kind) editEach(s *session, operands []string, change func(d *draft, obje
 			if err != nil {
 				return err
 			}
-			next := d.edit(site.KeyOf(old))
+			next := d.edit(config.KeyOf(old))
 			if err := change(d, next, target); err != nil {
 				return err
 			}
@@ -108,10 +108,10 @@ func (k kind) editEach(s *session, operands []string, change func(d *draft, obje
 }
 
 func (v verb) apply(s *session, k kind, given []*pb.Setting, operands []string) error {
-	table := site.Attributes(k.Kind)
+	table := config.Attributes(k.Kind)
 	return k.editEach(s, operands, func(d *draft, object *pb.Object, target string) error {
 		for _, setting := range given {
-			attribute, err := site.Lookup(table, setting.Name)
+			attribute, err := config.Lookup(table, setting.Name)
 			if err != nil {
 				return err
 			}
@@ -135,12 +135,12 @@ type attributeEdit struct {
 	*draft
 	verb      verb
 	object    *pb.Object
-	attribute *site.Attribute
+	attribute *config.Attribute
 }
 
 // at changes the value for a host or group or, without a target, the object's own.
 func (e *attributeEdit) at(target, given string) (err error) {
-	setting, single := site.Find(e.object, e.attribute.Name), e.attribute.Separator == ""
+	setting, single := config.Find(e.object, e.attribute.Name), e.attribute.Separator == ""
 	if setting == nil {
 		setting = &pb.Setting{Name: e.attribute.Name, Value: e.attribute.Default}
 		e.object.Settings = append(e.object.Settings, setting)
@@ -175,21 +175,21 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 		return "", fmt.Errorf("%q is not a list: set it with -mattr", a.Name)
 	case single || e.verb == replaceAll:
 		return given, nil
-	case site.IsNone(given):
+	case config.IsNone(given):
 		return "", fmt.Errorf("%q is not a valid list attribute value for %s: use -rattr", given, e.verb.option())
 	}
-	items := site.Items(current)
+	items := config.Items(current)
 	places := map[string]int{}
 	for i, item := range items {
 		places[e.storedName(a.ItemName(item))] = i
 	}
-	for _, item := range site.Items(given) {
+	for _, item := range config.Items(given) {
 		name := e.storedName(a.ItemName(item))
 		switch i, present := places[name]; {
 		case !present && e.verb == deleteItems:
 			e.say("%q does not exist in %q of %q", name, a.Name, e.object.Name)
 		case !present:
-			if items = append(items, item); e.verb == modifyItems && !site.IsNone(current) {
+			if items = append(items, item); e.verb == modifyItems && !config.IsNone(current) {
 				e.say("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.object.Name)
 			}
 		case e.verb == addItems:
@@ -200,7 +200,7 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 			items[i] = ""
 		}
 	}
-	return site.JoinItems(slices.DeleteFunc(items, func(item string) bool { return item == "" })), nil
+	return config.JoinItems(slices.DeleteFunc(items, func(item string) bool { return item == "" })), nil
 }
 
 // storedName gives the name of an item as the server would store it.
@@ -233,8 +233,8 @@ func purge(s *session, args []string) error {
 				continue
 			}
 			setting.Overrides = slices.DeleteFunc(setting.Overrides, func(o *pb.Override) bool { return is(o.Target) })
-			if setting.Name == site.HostList {
-				setting.Value = site.JoinItems(slices.DeleteFunc(site.Members(queue), is))
+			if setting.Name == config.HostList {
+				setting.Value = config.JoinItems(slices.DeleteFunc(config.Members(queue), is))
 			}
 		}
 		if !found {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -29,8 +29,8 @@ func (k kind) addInEditor(s *session, args []string) error {
 			return err
 		}
 		key := d.key(k, name)
-		shown := site.Template(key)
-		if model := d.Config[key]; model != nil && k == execHosts {
+		shown := config.Template(key)
+		if model := d.Objects[key]; model != nil && k == execHosts {
 			shown.Name, shown.Settings = templateName, model.Settings
 		} else if model != nil {
 			return fmt.Errorf("%s %q already exists", k.noun, name)
@@ -57,12 +57,12 @@ func (k kind) modifyInEditor(s *session, args []string) error {
 			switch {
 			case object.Name != key.Name:
 				return fmt.Errorf("%s %q cannot be renamed to %q", k.noun, key.Name, object.Name)
-			case !proto.Equal(old, d.Config[key]):
+			case !proto.Equal(old, d.Objects[key]):
 				return fmt.Errorf("%s %q was changed while you were editing it", k.noun, key.Name)
 			}
 			return d.put(k, modifying, object)
 		}
-		s.check(edit(conffile.Format(cmp.Or(old, site.Template(key)), s.fold), func(file *conffile.File) error {
+		s.check(edit(conffile.Format(cmp.Or(old, config.Template(key)), s.fold), func(file *conffile.File) error {
 			return k.store(s, file, key.Name, put)
 		}))
 	}
@@ -75,7 +75,7 @@ func editResources(s *session, _ []string) error {
 		return err
 	}
 	return edit(conffile.FormatResources(d.All(resources.Kind)), func(file *conffile.File) error {
-		return storeResources(s, file, d.Config)
+		return storeResources(s, file, d.Objects)
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/client/sge/syntax"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -44,7 +44,7 @@ func (k kind) store(s *session, file *conffile.File, host string, put func(*draf
 	if k == settings {
 		object.Name = host
 	}
-	if len(object.Settings) == 0 && object.Name == site.Global {
+	if len(object.Settings) == 0 && object.Name == config.Global {
 		return fmt.Errorf("%s: the file has no settings", file.Path)
 	}
 	err = s.configure(os.Stderr, func(d *draft) error {
@@ -65,8 +65,8 @@ func (d *draft) put(k kind, intent intent, object *pb.Object) error {
 	case intent == modifying && old == nil && k != settings:
 		return missing
 	}
-	for _, usual := range site.Template(site.KeyOf(object)).Settings {
-		if was := site.Find(old, usual.Name); was != nil && site.Find(object, usual.Name) == nil && !proto.Equal(was, usual) {
+	for _, usual := range config.Template(config.KeyOf(object)).Settings {
+		if was := config.Find(old, usual.Name); was != nil && config.Find(object, usual.Name) == nil && !proto.Equal(was, usual) {
 			d.warnings = append(d.warnings, fmt.Sprintf("there is no %s line, so it goes from %s to its default, %s", usual.Name, conffile.FormatValue(was), usual.Value))
 		}
 	}
@@ -93,11 +93,11 @@ func (k kind) addNames(s *session, args []string) error {
 		s.check(s.configure(os.Stderr, func(d *draft) error {
 			key := d.key(k, name)
 			// Installers repeat -ah and -as, which is no failure in Grid Engine.
-			if word := map[kind]string{adminHosts: "adminhost", submitHosts: "submithost"}[k]; word != "" && d.Config[key] != nil {
+			if word := map[kind]string{adminHosts: "adminhost", submitHosts: "submithost"}[k]; word != "" && d.Objects[key] != nil {
 				d.say("%s %q already exists", word, key.Name)
 				return nil
 			}
-			return d.put(k, adding, site.Template(key))
+			return d.put(k, adding, config.Template(key))
 		}))
 	}
 	return nil
@@ -105,7 +105,7 @@ func (k kind) addNames(s *session, args []string) error {
 
 func addToLists(s *session, args []string) error {
 	return editLists(s, args, func(d *draft, list, user string, entries []string) ([]string, error) {
-		if site.IsNone(user) {
+		if config.IsNone(user) {
 			return nil, fmt.Errorf("%q is not a user name", user)
 		}
 		if slices.Contains(entries, user) {
@@ -118,7 +118,7 @@ func addToLists(s *session, args []string) error {
 
 func deleteFromLists(s *session, args []string) error {
 	return editLists(s, args, func(d *draft, list, user string, entries []string) ([]string, error) {
-		if d.Config[d.key(userSets, list)] == nil {
+		if d.Objects[d.key(userSets, list)] == nil {
 			return nil, fmt.Errorf("access list %q doesn't exist", list)
 		}
 		i := slices.Index(entries, user)
@@ -135,7 +135,7 @@ func editLists(s *session, args []string, change func(d *draft, list, user strin
 	return s.configure(os.Stderr, func(d *draft) error {
 		for _, list := range slices.Compact(slices.Sorted(slices.Values(syntax.List(args[1])))) {
 			key := d.key(userSets, list)
-			entries := site.Items(site.Find(d.Config[key], site.Entries).GetValue())
+			entries := config.Items(config.Find(d.Objects[key], config.Entries).GetValue())
 			for _, user := range syntax.List(args[0]) {
 				changed, err := change(d, list, user, entries)
 				if err != nil {
@@ -143,7 +143,7 @@ func editLists(s *session, args []string, change func(d *draft, list, user strin
 					continue
 				}
 				entries = changed
-				site.Find(d.edit(key), site.Entries).Value = site.JoinItems(entries)
+				config.Find(d.edit(key), config.Entries).Value = config.JoinItems(entries)
 			}
 		}
 		return nil
@@ -166,7 +166,7 @@ func resourcesFromFile(s *session, file *conffile.File, _ []string) error {
 }
 
 // storeResources makes the table that of a file. If an editor showed one, only the differences from that count.
-func storeResources(s *session, file *conffile.File, shown site.Config) error {
+func storeResources(s *session, file *conffile.File, shown config.Objects) error {
 	objects, err := file.Resources()
 	if err != nil {
 		return err
@@ -174,18 +174,18 @@ func storeResources(s *session, file *conffile.File, shown site.Config) error {
 	err = s.configure(os.Stderr, func(d *draft) error {
 		base := shown
 		if base == nil {
-			base = d.Config
+			base = d.Objects
 		}
 		listed := map[string]bool{}
 		for _, object := range objects {
 			listed[object.Name] = true
-			if key := site.KeyOf(object); !proto.Equal(base[key], object) {
-				d.replace(resources, d.Config[key], object)
+			if key := config.KeyOf(object); !proto.Equal(base[key], object) {
+				d.replace(resources, d.Objects[key], object)
 			}
 		}
 		// A file from Grid Engine lacks the resources that Gridiron adds.
 		for _, object := range base.All(resources.Kind) {
-			if old := d.Config[site.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(site.AddedResources(), old.Name) {
+			if old := d.Objects[config.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(config.AddedResources(), old.Name) {
 				d.replace(resources, old, nil)
 			}
 		}

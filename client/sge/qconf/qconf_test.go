@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -49,12 +49,12 @@ func TestManualHasEveryAttribute(t *testing.T) {
 		t.Fatal(err)
 	}
 	for kind := range pb.Kind_KIND_ADMISSION {
-		if kind == site.Tree.Kind { // its file has a layout of its own
+		if kind == config.Tree.Kind { // its file has a layout of its own
 			continue
 		}
-		for _, a := range site.Attributes(kind) {
+		for _, a := range config.Attributes(kind) {
 			want := "`" + a.Name + "`"
-			if a.Support == site.Honoured {
+			if a.Support == config.Honoured {
 				want = fmt.Sprintf("| %s | `%s` | %s |", want, a.Default, strings.ReplaceAll(a.Help, "$", `\$`))
 			}
 			if !strings.Contains(string(manual), want) {

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/sge/qconf/conffile"
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -92,8 +92,8 @@ func named(name string) func(*pb.Object) bool {
 // replaceQuotas puts some sets in the place of others, as those were read.
 func (d *draft) replaceQuotas(before, after []*pb.Object) (err error) {
 	for _, old := range before {
-		if !proto.Equal(old, d.Config[site.KeyOf(old)]) {
-			return fmt.Errorf("%s was changed while you were editing it", site.KeyOf(old))
+		if !proto.Equal(old, d.Objects[config.KeyOf(old)]) {
+			return fmt.Errorf("%s was changed while you were editing it", config.KeyOf(old))
 		}
 		if !slices.ContainsFunc(after, named(old.Name)) {
 			d.replace(quotas, old, nil)
@@ -114,7 +114,7 @@ func addQuotasInEditor(s *session, args []string) error {
 	}
 	var shown []*pb.Object
 	for _, name := range names(args) {
-		shown = append(shown, site.Template(site.Key{Kind: quotas.Kind, Name: name}, site.Limit, "to slots=0"))
+		shown = append(shown, config.Template(config.Key{Kind: quotas.Kind, Name: name}, config.Limit, "to slots=0"))
 	}
 	return edit(s.formatAll(shown), func(file *conffile.File) error { return addQuotas(s, file, nil) })
 }
@@ -135,9 +135,9 @@ func modifyQuotasInEditor(s *session, args []string) error {
 
 // inRule changes the limits of one rule, which is given by its name or number.
 func (e *attributeEdit) inRule(setting *pb.Setting, target, given string) error {
-	lines := site.Lines(setting.Value)
+	lines := config.Lines(setting.Value)
 	for i, line := range lines {
-		rule, err := site.ParseRuleText(line)
+		rule, err := config.ParseRuleText(line)
 		if err != nil {
 			return err
 		}
@@ -145,12 +145,12 @@ func (e *attributeEdit) inRule(setting *pb.Setting, target, given string) error 
 			continue
 		}
 		limits := *e
-		limits.attribute = &site.Attribute{Name: setting.Name, Syntax: site.Syntax{Separator: ",", Keyed: true, Refers: resources.Kind}}
-		changed, err := limits.result(site.JoinItems(rule.Limits), given)
-		rule.Limits = site.Items(changed)
+		limits.attribute = &config.Attribute{Name: setting.Name, Syntax: config.Syntax{Separator: ",", Keyed: true, Refers: resources.Kind}}
+		changed, err := limits.result(config.JoinItems(rule.Limits), given)
+		rule.Limits = config.Items(changed)
 		lines[i] = rule.String()
 		setting.Value = strings.Join(lines, "\n")
 		return err
 	}
-	return fmt.Errorf("%s has no rule %q: write %s/RULE, with a rule's name or number", site.KeyOf(e.object), target, e.object.Name)
+	return fmt.Errorf("%s has no rule %q: write %s/RULE, with a rule's name or number", config.KeyOf(e.object), target, e.object.Name)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gridiron/client/sge/qconf/conffile"
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -18,7 +18,7 @@ func showDetached(s *session, _ []string) error {
 	}
 	for _, queue := range d.All(queues.Kind) {
 		spanned := map[string]bool{}
-		for _, host := range d.Expand(site.Members(queue)...) {
+		for _, host := range d.Expand(config.Members(queue)...) {
 			spanned[host] = true
 		}
 		for _, setting := range queue.Settings {
@@ -57,10 +57,10 @@ func showMatching(s *session, args []string) error {
 			}
 			continue
 		}
-		hosts := d.Expand(site.Members(object)...)
-		for i, instance := range instances(d.Config, object, hosts) {
+		hosts := d.Expand(config.Members(object)...)
+		for i, instance := range instances(d.Objects, object, hosts) {
 			if slices.ContainsFunc(instance.Settings, matches) {
-				fmt.Println(site.InstanceName{Queue: object.Name, Host: hosts[i]})
+				fmt.Println(config.InstanceName{Queue: object.Name, Host: hosts[i]})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -35,11 +35,11 @@ func (s *session) check(err error) {
 
 // draft is the configuration as it was read, and the changes to it so far.
 type draft struct {
-	site.Config
+	config.Objects
 	caller    *pb.Caller
 	head      string
-	hosts     site.HostNames
-	shortcuts site.Shortcuts
+	hosts     config.HostNames
+	shortcuts config.Shortcuts
 	changes   []*pb.Change
 	// These are printed once the changes are made.
 	report, warnings []string
@@ -52,9 +52,9 @@ func (s *session) read(kinds ...pb.Kind) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{Config: site.Config{}, caller: response.Caller, head: response.Head}
+	d := &draft{Objects: config.Objects{}, caller: response.Caller, head: response.Head}
 	for _, object := range response.Objects {
-		d.Config[site.KeyOf(object)] = object
+		d.Objects[config.KeyOf(object)] = object
 	}
 	d.hosts, d.shortcuts = d.HostNames(), d.Shortcuts()
 	return d, nil
@@ -99,33 +99,33 @@ func (d *draft) host(name string) string {
 	return name
 }
 
-func (d *draft) key(k kind, name string) site.Key {
-	key := site.Key{Kind: k.Kind, Name: name}
-	if key.NamesHost() && d.Config[key] == nil {
+func (d *draft) key(k kind, name string) config.Key {
+	key := config.Key{Kind: k.Kind, Name: name}
+	if key.NamesHost() && d.Objects[key] == nil {
 		key.Name = d.host(name)
 	}
 	return key
 }
 
 func (d *draft) existing(k kind, name string) (*pb.Object, error) {
-	if object := d.Config[d.key(k, name)]; object != nil {
+	if object := d.Objects[d.key(k, name)]; object != nil {
 		return object, nil
 	}
 	return nil, fmt.Errorf("denied: %s %q does not exist", k.noun, name)
 }
 
 // edit gives the object's next version to write in, the same one each time. A missing one begins as the template.
-func (d *draft) edit(key site.Key) *pb.Object {
+func (d *draft) edit(key config.Key) *pb.Object {
 	for _, change := range d.changes {
-		if site.KeyOf(change.New) == key {
+		if config.KeyOf(change.New) == key {
 			return change.New
 		}
 	}
-	next := site.Template(key)
-	if old := d.Config[key]; old != nil {
+	next := config.Template(key)
+	if old := d.Objects[key]; old != nil {
 		next = proto.CloneOf(old)
 	}
-	d.changes = append(d.changes, &pb.Change{Old: d.Config[key], New: next})
+	d.changes = append(d.changes, &pb.Change{Old: d.Objects[key], New: next})
 	return next
 }
 

@@ -13,15 +13,15 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/client/sge/syntax"
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
 // names splits an option's argument. Without one it means the global object.
 func names(args []string) []string {
 	if len(args) == 0 {
-		return []string{site.Global}
+		return []string{config.Global}
 	}
 	return syntax.List(args[0])
 }
@@ -33,7 +33,7 @@ func (k kind) showNames(s *session, _ []string) error {
 	}
 	var text strings.Builder
 	for _, object := range d.All(k.Kind) {
-		if key := site.KeyOf(object); !key.NamesHost() || key.Name != site.Global {
+		if key := config.KeyOf(object); !key.NamesHost() || key.Name != config.Global {
 			text.WriteString(object.Name + "\n")
 		}
 	}
@@ -47,7 +47,7 @@ func (k kind) showNames(s *session, _ []string) error {
 // each acts on the objects that args name, and reports those that do not exist.
 func (k kind) each(s *session, args []string, act func(*draft, *pb.Object) error) error {
 	kinds := []pb.Kind{k.Kind}
-	if (site.Key{Kind: k.Kind}).NamesHost() {
+	if (config.Key{Kind: k.Kind}).NamesHost() {
 		kinds = append(kinds, execHosts.Kind, submitHosts.Kind, adminHosts.Kind)
 	}
 	d, err := s.read(kinds...)
@@ -55,7 +55,7 @@ func (k kind) each(s *session, args []string, act func(*draft, *pb.Object) error
 		return err
 	}
 	for _, name := range names(args) {
-		object, unknown := d.Config[d.key(k, name)], fmt.Errorf(k.unknown, name)
+		object, unknown := d.Objects[d.key(k, name)], fmt.Errorf(k.unknown, name)
 		switch {
 		case object != nil:
 			s.check(act(d, object))
@@ -98,26 +98,26 @@ func showHead(s *session, _ []string) error {
 	return err
 }
 
-func showGroup(write func(config site.Config, group string)) func(*session, []string) error {
+func showGroup(write func(stored config.Objects, group string)) func(*session, []string) error {
 	return func(s *session, args []string) error {
 		return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
-			write(d.Config, group.Name)
+			write(d.Objects, group.Name)
 			return nil
 		})
 	}
 }
 
-func printResolved(config site.Config, group string) {
-	if hosts := config.Expand(group); len(hosts) > 0 {
+func printResolved(stored config.Objects, group string) {
+	if hosts := stored.Expand(group); len(hosts) > 0 {
 		fmt.Println(strings.Join(hosts, " "))
 	}
 }
 
-func printTree(config site.Config, group string) {
+func printTree(stored config.Objects, group string) {
 	var branch func(indent, name string)
 	branch = func(indent, name string) {
 		fmt.Println(indent + name)
-		for _, member := range site.Members(config[site.Key{Kind: hostGroups.Kind, Name: name}]) {
+		for _, member := range config.Members(stored[config.Key{Kind: hostGroups.Kind, Name: name}]) {
 			branch(indent+"   ", member)
 		}
 	}
@@ -135,7 +135,7 @@ func showHosts(s *session, args []string) error {
 			offers = status.Hosts[i].Offers
 		}
 		shown := proto.CloneOf(host)
-		at := slices.Index(shown.Settings, site.Find(shown, "complex_values")) + 1
+		at := slices.Index(shown.Settings, config.Find(shown, "complex_values")) + 1
 		shown.Settings = slices.Insert(shown.Settings, at, loadLines(offers)...)
 		fmt.Print(conffile.Format(shown, s.fold))
 		return nil
@@ -143,7 +143,7 @@ func showHosts(s *session, args []string) error {
 }
 
 func loadLines(offers []*pb.Offer) []*pb.Setting {
-	load, processors := &pb.Setting{Name: conffile.LoadValues, Value: site.None}, &pb.Setting{Name: conffile.Processors, Value: "0"}
+	load, processors := &pb.Setting{Name: conffile.LoadValues, Value: config.None}, &pb.Setting{Name: conffile.Processors, Value: "0"}
 	var items []string
 	for _, offer := range offers {
 		if offer.Source != pb.Offer_SOURCE_LOAD {
@@ -178,7 +178,7 @@ func loadValue(offer *pb.Offer) string {
 
 func showQueues(s *session, args []string) error {
 	if len(args) == 0 {
-		fmt.Print(conffile.Format(site.Template(site.Key{Kind: queues.Kind, Name: templateName}), s.fold))
+		fmt.Print(conffile.Format(config.Template(config.Key{Kind: queues.Kind, Name: templateName}), s.fold))
 		return nil
 	}
 	kinds := []pb.Kind{queues.Kind}
@@ -190,7 +190,7 @@ func showQueues(s *session, args []string) error {
 		return err
 	}
 	for _, phrase := range names(args) {
-		matches := matchQueues(d.Config, phrase)
+		matches := matchQueues(d.Objects, phrase)
 		if len(matches) == 0 {
 			s.check(fmt.Errorf(queues.unknown, phrase))
 		}
@@ -202,18 +202,18 @@ func showQueues(s *session, args []string) error {
 }
 
 // matchQueues gives the queues that match QUEUE, or the instances that match QUEUE@HOST or QUEUE@@GROUP.
-func matchQueues(config site.Config, phrase string) (matches []*pb.Object) {
+func matchQueues(stored config.Objects, phrase string) (matches []*pb.Object) {
 	queuePattern, hostPattern, onHosts := strings.Cut(phrase, "@")
-	groups := site.Site{HostGroups: map[string][]string{}}
-	for _, group := range config.All(hostGroups.Kind) {
-		groups.HostGroups[group.Name] = slices.Sorted(slices.Values(config.Expand(group.Name)))
+	groups := config.Cluster{HostGroups: map[string][]string{}}
+	for _, group := range stored.All(hostGroups.Kind) {
+		groups.HostGroups[group.Name] = slices.Sorted(slices.Values(stored.Expand(group.Name)))
 	}
-	for _, queue := range config.All(queues.Kind) {
+	for _, queue := range stored.All(queues.Kind) {
 		switch {
 		case !pattern.Glob(queuePattern, queue.Name):
 		case onHosts:
-			hosts := slices.DeleteFunc(config.Expand(site.Members(queue)...), func(host string) bool { return !groups.HostIn(hostPattern, host) })
-			matches = append(matches, instances(config, queue, hosts)...)
+			hosts := slices.DeleteFunc(stored.Expand(config.Members(queue)...), func(host string) bool { return !groups.HostIn(hostPattern, host) })
+			matches = append(matches, instances(stored, queue, hosts)...)
 		default:
 			matches = append(matches, queue)
 		}
@@ -222,19 +222,19 @@ func matchQueues(config site.Config, phrase string) (matches []*pb.Object) {
 }
 
 // instances gives a queue as it holds on each of the hosts.
-func instances(config site.Config, queue *pb.Object, hosts []string) []*pb.Object {
+func instances(stored config.Objects, queue *pb.Object, hosts []string) []*pb.Object {
 	objects := make([]*pb.Object, len(hosts))
 	for i := range hosts {
 		objects[i] = &pb.Object{Kind: queue.Kind, Name: queue.Name}
 	}
 	for _, setting := range queue.Settings {
-		winners, _ := config.Winners(setting)
+		winners, _ := stored.Winners(setting)
 		for i, host := range hosts {
 			local := &pb.Setting{Name: setting.Name, Value: setting.Value}
 			if winner := winners[host]; winner != nil {
 				local.Value = winner.Value
-			} else if setting.Name == site.HostList {
-				local.Name, local.Value = site.Hostname, host
+			} else if setting.Name == config.HostList {
+				local.Name, local.Value = config.Hostname, host
 			}
 			objects[i].Settings = append(objects[i].Settings, local)
 		}

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -41,20 +41,20 @@ func treeOptions() []option {
 }
 
 // nodes are those of a tree, each followed by its descendants.
-type nodes []site.TreeLine
+type nodes []config.TreeLine
 
 // bareTree is what a new tree begins as.
-func bareTree() *pb.Object { return site.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
+func bareTree() *pb.Object { return config.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
 
 func (s *session) readTree() (*pb.Object, error) {
-	d, err := s.read(site.Tree.Kind)
+	d, err := s.read(config.Tree.Kind)
 	if err != nil {
 		return nil, err
 	}
-	if d.Config[site.Tree] == nil {
+	if d.Objects[config.Tree] == nil {
 		return nil, errors.New("no sharetree element")
 	}
-	return d.Config[site.Tree], nil
+	return d.Objects[config.Tree], nil
 }
 
 func showTree(s *session, _ []string) error {
@@ -67,7 +67,7 @@ func showTree(s *session, _ []string) error {
 
 func showOutline(s *session, _ []string) error {
 	tree, err := s.readTree()
-	for _, node := range site.TreeLines(tree) {
+	for _, node := range config.TreeLines(tree) {
 		fmt.Printf("%s%s=%d\n", strings.Repeat("   ", len(node.Path)-1), node.Name(), node.Shares)
 	}
 	return err
@@ -78,7 +78,7 @@ func showNodes(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	all := nodes(site.TreeLines(tree))
+	all := nodes(config.TreeLines(tree))
 	for _, path := range names(args) {
 		at, end, err := all.find(splitPath(path))
 		s.check(err)
@@ -100,7 +100,7 @@ func splitPath(path string) []string {
 
 // find gives the range of a node and its descendants.
 func (n nodes) find(path []string) (at, end int, err error) {
-	at = slices.IndexFunc(n, func(node site.TreeLine) bool { return slices.Equal(node.Path[1:], path) })
+	at = slices.IndexFunc(n, func(node config.TreeLine) bool { return slices.Equal(node.Path[1:], path) })
 	if at < 0 {
 		return 0, 0, fmt.Errorf("Unable to locate /%s in sharetree", strings.Join(path, "/")) //nolint:staticcheck // scripts match it
 	}
@@ -119,7 +119,7 @@ func (n nodes) add(item string) (nodes, error) {
 		if err != nil {
 			return nil, err
 		}
-		n = slices.Insert(n, end, site.TreeLine{Path: slices.Concat(n[parent].Path, path[len(path)-1:])})
+		n = slices.Insert(n, end, config.TreeLine{Path: slices.Concat(n[parent].Path, path[len(path)-1:])})
 	}
 	return n.modify(item)
 }
@@ -155,33 +155,33 @@ func (n nodes) remove(path string) (nodes, error) {
 func editNodes(change func(n nodes, item string) (nodes, error)) func(*session, []string) error {
 	return func(s *session, args []string) error {
 		return s.configure(os.Stderr, func(d *draft) (err error) {
-			all := nodes(site.TreeLines(cmp.Or(d.Config[site.Tree], bareTree())))
+			all := nodes(config.TreeLines(cmp.Or(d.Objects[config.Tree], bareTree())))
 			for _, item := range names(args) {
 				if all, err = change(all, item); err != nil {
 					return err
 				}
 			}
-			d.setTree(site.TreeObject(all), "modified sharetree")
+			d.setTree(config.TreeObject(all), "modified sharetree")
 			return nil
 		})
 	}
 }
 
 func (d *draft) setTree(tree *pb.Object, report string) {
-	d.changes = append(d.changes, &pb.Change{Old: d.Config[site.Tree], New: tree})
+	d.changes = append(d.changes, &pb.Change{Old: d.Objects[config.Tree], New: tree})
 	d.say("%s", report)
 }
 
 func treeFromFile(s *session, file *conffile.File, _ []string) error { return storeTree(s, file, nil) }
 
 // storeTree makes the tree that of a file. If an editor showed a configuration, its tree must still be the cluster's.
-func storeTree(s *session, file *conffile.File, shown site.Config) error {
-	tree, err := file.Object(site.Tree.Kind)
+func storeTree(s *session, file *conffile.File, shown config.Objects) error {
+	tree, err := file.Object(config.Tree.Kind)
 	if err != nil {
 		return err
 	}
 	return s.configure(os.Stderr, func(d *draft) error {
-		if shown != nil && !proto.Equal(shown[site.Tree], d.Config[site.Tree]) {
+		if shown != nil && !proto.Equal(shown[config.Tree], d.Objects[config.Tree]) {
 			return errors.New("the share tree was changed while you were editing it")
 		}
 		d.setTree(tree, "changed sharetree")
@@ -190,18 +190,18 @@ func storeTree(s *session, file *conffile.File, shown site.Config) error {
 }
 
 func editTree(s *session, _ []string) error {
-	d, err := s.readForEditor(kind{Kind: site.Tree.Kind})
+	d, err := s.readForEditor(kind{Kind: config.Tree.Kind})
 	if err != nil {
 		return err
 	}
-	return edit(conffile.Format(cmp.Or(d.Config[site.Tree], bareTree()), s.fold), func(file *conffile.File) error {
-		return storeTree(s, file, d.Config)
+	return edit(conffile.Format(cmp.Or(d.Objects[config.Tree], bareTree()), s.fold), func(file *conffile.File) error {
+		return storeTree(s, file, d.Objects)
 	})
 }
 
 func removeTree(s *session, _ []string) error {
 	return s.configure(os.Stderr, func(d *draft) error {
-		if d.Config[site.Tree] == nil {
+		if d.Objects[config.Tree] == nil {
 			return errors.New("sharetree does not exist")
 		}
 		d.setTree(nil, d.who()+" removed sharetree list")

@@ -13,7 +13,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/lines"
 	"gridiron/policy/accounting"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -58,7 +58,7 @@ func (s *Source) exportPart(ctx context.Context, p part, path string) error {
 	}
 	names := strings.Fields(string(listing))
 	if p.global {
-		names = append(names, site.Global)
+		names = append(names, config.Global)
 	}
 	if err := os.Mkdir(path, 0o777); err != nil {
 		return err
@@ -98,11 +98,11 @@ func exportOurs(ctx context.Context, path string) (warnings []string, err error)
 		return nil, err
 	}
 	defer cluster.Close()
-	config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{})
+	stored, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{})
 	if err != nil {
 		return nil, err
 	}
-	if names := onlyInQmgr(config.Objects); names != "" {
+	if names := onlyInQmgr(stored.Objects); names != "" {
 		warnings = append(warnings, "the dump lacks what was set with qmgr for "+names+"; save it with qmgr -c 'print server' -c 'print node'")
 	}
 	return warnings, exportEndings(ctx, cluster, path)

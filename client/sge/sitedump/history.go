@@ -16,7 +16,7 @@ import (
 
 // History is what a site has run.
 type History struct {
-	Endings []*pb.Ending
+	Endings []*pb.AccountingRecord
 	// Older counts the records that were left out for their age.
 	Older   int
 	LastJob uint64

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -17,26 +17,26 @@ import (
 type Plan struct {
 	Changes []*pb.Change
 	// Config is their result.
-	Config site.Config
+	Config config.Objects
 	// Omitted says what of the dump is not carried over, and Notes where else the result differs from it.
 	Omitted, Notes []string
 	// AdminHosts are those other than the head.
 	AdminHosts []string
 
-	next  site.Config
-	files map[site.Key]*conffile.File
+	next  config.Objects
+	files map[config.Key]*conffile.File
 }
 
 // Plan replaces the current configuration of a cluster whose server runs on head, on behalf of a manager.
-func (d *Dump) Plan(current site.Config, head, manager string) (*Plan, error) {
-	p := &Plan{Omitted: slices.Clone(d.omitted), next: site.Config{}, files: map[site.Key]*conffile.File{}}
+func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error) {
+	p := &Plan{Omitted: slices.Clone(d.omitted), next: config.Objects{}, files: map[config.Key]*conffile.File{}}
 	known := current.HostNames()
 	for _, written := range d.objects {
 		object := proto.CloneOf(written)
-		if site.KeyOf(object).NamesHost() && object.Name != site.Global {
+		if config.KeyOf(object).NamesHost() && object.Name != config.Global {
 			object.Name = p.hostName(known, object.Name)
 		}
-		key := site.KeyOf(object)
+		key := config.KeyOf(object)
 		if other := p.files[key]; other != nil && len(object.Settings) > 0 {
 			return nil, fmt.Errorf("%s: here this is %s, and so is %s", d.files[written].Path, key, other.Path)
 		}
@@ -52,9 +52,9 @@ func (d *Dump) Plan(current site.Config, head, manager string) (*Plan, error) {
 	}
 	for {
 		// Checked as a new cluster's, so that what a refusal says depends on the dump alone.
-		checked, _, _, refusal := site.Revise(nil, site.Config{}.ChangesTo(p.next))
+		checked, _, _, refusal := config.Revise(nil, config.Objects{}.ChangesTo(p.next))
 		if refusal == nil {
-			p.Config = site.Config{}.With(checked)
+			p.Config = config.Objects{}.With(checked)
 			p.Changes = current.ChangesTo(p.Config)
 			return p, nil
 		}
@@ -71,7 +71,7 @@ func (p *Plan) note(format string, args ...any) {
 }
 
 // hostName spells a host as its daemon does, or will.
-func (p *Plan) hostName(known site.HostNames, written string) string {
+func (p *Plan) hostName(known config.HostNames, written string) string {
 	name, err := known.Resolve(written)
 	if err != nil {
 		name = strings.ToLower(written)
@@ -83,10 +83,10 @@ func (p *Plan) hostName(known site.HostNames, written string) string {
 }
 
 // keepTorque keeps what qmgr has set, of which a dump knows nothing, unless it is about a queue that goes.
-func (p *Plan) keepTorque(current site.Config) {
+func (p *Plan) keepTorque(current config.Objects) {
 	var kept []*pb.Object
 	for _, object := range slices.Concat(current.All(pb.Kind_KIND_SERVER), current.All(pb.Kind_KIND_NODE), current.All(pb.Kind_KIND_ADMISSION)) {
-		key, queue := site.KeyOf(object), site.Key{Kind: pb.Kind_KIND_QUEUE, Name: object.Name}
+		key, queue := config.KeyOf(object), config.Key{Kind: pb.Kind_KIND_QUEUE, Name: object.Name}
 		if key.Kind != pb.Kind_KIND_ADMISSION || (current[queue] == nil) == (p.next[queue] == nil) {
 			p.next[key], kept = object, append(kept, object)
 		}
@@ -101,7 +101,7 @@ func onlyInQmgr(objects []*pb.Object) string {
 	var names []string
 	nodes := 0
 	for _, object := range objects {
-		switch set := slices.ContainsFunc(object.Settings, func(setting *pb.Setting) bool { return setting.Name != site.Processors }); {
+		switch set := slices.ContainsFunc(object.Settings, func(setting *pb.Setting) bool { return setting.Name != config.Processors }); {
 		case object.Kind == pb.Kind_KIND_ADMISSION:
 			names = append(names, "queue "+object.Name)
 		case object.Kind == pb.Kind_KIND_SERVER && set:
@@ -117,11 +117,11 @@ func onlyInQmgr(objects []*pb.Object) string {
 }
 
 // keepEssentials adds what the cluster cannot do without.
-func (p *Plan) keepEssentials(current site.Config, head, manager string) {
-	for _, change := range site.Initial(head, manager) {
-		switch key := site.KeyOf(change.New); {
+func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
+	for _, change := range config.Initial(head, manager) {
+		switch key := config.KeyOf(change.New); {
 		case p.next[key] != nil:
-		case key.Kind == pb.Kind_KIND_RESOURCE, key.Name == site.Global:
+		case key.Kind == pb.Kind_KIND_RESOURCE, key.Name == config.Global:
 			p.next[key] = change.New
 		case key.Kind == pb.Kind_KIND_MANAGER, key.NamesHost():
 			p.next[key] = change.New
@@ -129,8 +129,8 @@ func (p *Plan) keepEssentials(current site.Config, head, manager string) {
 		}
 	}
 	for _, host := range append(current.All(pb.Kind_KIND_EXEC_HOST), current.All(pb.Kind_KIND_SUBMIT_HOST)...) {
-		if key := site.KeyOf(host); p.next[key] == nil {
-			p.next[key] = site.Template(key)
+		if key := config.KeyOf(host); p.next[key] == nil {
+			p.next[key] = config.Template(key)
 			p.note("%s stays, though the dump lacks it", key)
 		}
 	}
@@ -140,7 +140,7 @@ func (p *Plan) keepEssentials(current site.Config, head, manager string) {
 func (p *Plan) settleHosts() {
 	var named []string
 	for _, object := range append(p.next.All(pb.Kind_KIND_HOST_GROUP), p.next.All(pb.Kind_KIND_QUEUE)...) {
-		named = append(named, site.Members(object)...)
+		named = append(named, config.Members(object)...)
 		for _, setting := range object.Settings {
 			for _, override := range setting.Overrides {
 				named = append(named, override.Target)
@@ -149,15 +149,15 @@ func (p *Plan) settleHosts() {
 	}
 	known := p.next.HostNames()
 	for _, name := range named {
-		key := site.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: strings.ToLower(name)}
+		key := config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: strings.ToLower(name)}
 		if _, err := known.Resolve(name); err != nil && key.CheckName() == nil && p.next[key] == nil {
-			p.next[key] = site.Template(key)
+			p.next[key] = config.Template(key)
 			p.note("%s is added, since a queue or a host group names it", key)
 		}
 	}
 	known = p.next.HostNames()
 	for _, own := range p.next.All(pb.Kind_KIND_SETTINGS) {
-		key := site.KeyOf(own)
+		key := config.KeyOf(own)
 		if _, err := known.Resolve(own.Name); err != nil && key.Partial() {
 			delete(p.next, key)
 			p.Omitted = append(p.Omitted, p.files[key].Path+": the site has no such host")
@@ -174,7 +174,7 @@ func (p *Plan) giveWay(refusal error) error {
 			continue
 		}
 		attribute, _, _ := strings.Cut(strings.TrimPrefix(rest, ": "), ": ")
-		if setting := site.Find(p.next[key], attribute); setting != nil && errors.Is(refusal, errors.ErrUnsupported) {
+		if setting := config.Find(p.next[key], attribute); setting != nil && errors.Is(refusal, errors.ErrUnsupported) {
 			p.omit(key, setting, refusal)
 			return nil
 		}
@@ -184,10 +184,10 @@ func (p *Plan) giveWay(refusal error) error {
 }
 
 // omit drops a setting from every object of the kind that has the very same, as a thousand hosts may.
-func (p *Plan) omit(key site.Key, refused *pb.Setting, refusal error) {
+func (p *Plan) omit(key config.Key, refused *pb.Setting, refusal error) {
 	others := -1
 	for _, object := range p.next.All(key.Kind) {
-		if same := site.Find(object, refused.Name); proto.Equal(same, refused) && site.KeyOf(object).Partial() == key.Partial() {
+		if same := config.Find(object, refused.Name); proto.Equal(same, refused) && config.KeyOf(object).Partial() == key.Partial() {
 			object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s == same })
 			others++
 		}
@@ -199,7 +199,7 @@ func (p *Plan) omit(key site.Key, refused *pb.Setting, refusal error) {
 	p.Omitted = append(p.Omitted, omission+")")
 }
 
-func blame(file *conffile.File, key site.Key, refusal error) error {
+func blame(file *conffile.File, key config.Key, refusal error) error {
 	if placed := file.Blame(key.Kind, key.Name, refusal); placed.Error() != refusal.Error() {
 		return placed
 	}

@@ -11,7 +11,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -84,7 +84,7 @@ func (d *Dump) readPart(p part) (err error) {
 			return err
 		}
 	}
-	seen := map[site.Key]*conffile.File{}
+	seen := map[config.Key]*conffile.File{}
 	for _, name := range names {
 		file, err := conffile.Open(filepath.Join(path, name))
 		if err != nil {
@@ -103,7 +103,7 @@ func (d *Dump) readPart(p part) (err error) {
 			if object.Kind == pb.Kind_KIND_QUOTA_SET {
 				object.Position = uint32(i + 1)
 			}
-			key := site.KeyOf(object)
+			key := config.KeyOf(object)
 			if err := key.CheckName(); err != nil {
 				return fmt.Errorf("%s: %w", file.Path, err)
 			}

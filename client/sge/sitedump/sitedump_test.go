@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"gridiron/policy/accounting"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -45,10 +45,10 @@ func must(t *testing.T, err error) {
 }
 
 // load imports into a new cluster that the hosts have joined.
-func load(dir string, hosts ...string) (*Plan, *site.Site, error) {
-	current := site.Config{}.With(site.Initial("head", "ann"))
+func load(dir string, hosts ...string) (*Plan, *config.Cluster, error) {
+	current := config.Objects{}.With(config.Initial("head", "ann"))
 	for _, host := range hosts {
-		current = current.With(site.Admit(current, host, 4))
+		current = current.With(config.Admit(current, host, 4))
 	}
 	dump, err := Read(dir)
 	if err == nil {
@@ -61,7 +61,7 @@ func load(dir string, hosts ...string) (*Plan, *site.Site, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	_, s, _, err := site.Revise(current, plan.Changes)
+	_, s, _, err := config.Revise(current, plan.Changes)
 	return plan, s, err
 }
 
@@ -81,7 +81,7 @@ func TestAWholeSiteIsCarriedOver(t *testing.T) {
 	if len(s.Queues) != 5 || len(s.Hosts) != 6 || len(s.Environments) != 7 || len(s.Quotas) != 3 || len(s.ShareTree.Children) != 4 {
 		t.Errorf("got %+v", s)
 	}
-	if q := s.Instance(site.InstanceName{Queue: "all.q", Host: "node2"}); q.Slots != 10 || q.Calendar == nil || len(q.Subordinates) != 1 {
+	if q := s.Instance(config.InstanceName{Queue: "all.q", Host: "node2"}); q.Slots != 10 || q.Calendar == nil || len(q.Subordinates) != 1 {
 		t.Errorf("all.q@node2 is %+v", q)
 	}
 }
@@ -134,7 +134,7 @@ func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
 	} {
 		requireLine(t, plan.Omitted, omission)
 	}
-	if q := s.Instance(site.InstanceName{Queue: "all.q", Host: "node2"}); q.HonourShebang || q.Subordinates != nil || q.Slots != 10 {
+	if q := s.Instance(config.InstanceName{Queue: "all.q", Host: "node2"}); q.HonourShebang || q.Subordinates != nil || q.Slots != 10 {
 		t.Errorf("all.q@node2 is %+v", q)
 	}
 }
@@ -142,7 +142,7 @@ func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
 func TestHostsTakeTheNamesThatTheyJoinedUnder(t *testing.T) {
 	plan, s, err := load(edited(t, edit{"host-groups/@gpu", "node6", "node6 Spare"}), "node2.example.org")
 	must(t, err)
-	if q := s.Instance(site.InstanceName{Queue: "all.q", Host: "node2.example.org"}); q == nil || q.Slots != 10 || s.Hosts["node2"] != nil {
+	if q := s.Instance(config.InstanceName{Queue: "all.q", Host: "node2.example.org"}); q == nil || q.Slots != 10 || s.Hosts["node2"] != nil {
 		t.Errorf("all.q there is %+v", q)
 	}
 	requireLine(t, plan.Notes, "host node2 is called node2.example.org here")
@@ -187,7 +187,7 @@ func TestHistory(t *testing.T) {
 	}
 	h, err = dump.History(time.Unix(1798709643, 0), 2)
 	must(t, err)
-	if !slices.EqualFunc(h.Endings, []uint64{7}, func(e *pb.Ending, job uint64) bool { return e.Job == job }) || h.Older != 12 || h.LastJob != 8 {
+	if !slices.EqualFunc(h.Endings, []uint64{7}, func(e *pb.AccountingRecord, job uint64) bool { return e.Job == job }) || h.Older != 12 || h.LastJob != 8 {
 		t.Errorf("the newest: %+v", h)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"gridiron/client/sge/options"
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 // Source is a running cluster, as its own qconf shows it.
@@ -76,7 +76,7 @@ func rootOf(program string) string {
 }
 
 // qconf fails when it has nothing to show, in one of these ways.
-var nothingToShow = lazy.Regexp(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
+var nothingToShow = pattern.LazyRegexp(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
 
 // ask gives what qconf prints, which is nothing where there is no such object.
 func (s *Source) ask(ctx context.Context, args ...string) ([]byte, error) {

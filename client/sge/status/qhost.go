@@ -11,9 +11,9 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/listing"
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -53,7 +53,7 @@ func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 		return err
 	}
 	if len(q.place.Resources) > 0 {
-		status.Hosts = slices.DeleteFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == site.Global })
+		status.Hosts = slices.DeleteFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == config.Global })
 	}
 	l := listing.Listing{Form: q.Form, Jobs: q.chosenJobs(status, running|suspended), Queues: status.Queues, Hosts: status.Hosts}
 	switch q.format {

@@ -160,7 +160,7 @@ func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
 }
 
 // ended finds the tasks that have lately left for good.
-func (q *qstat) ended(ctx context.Context, cluster *client.Client, status *pb.StatusResponse) (endings []*pb.Ending, _ error) {
+func (q *qstat) ended(ctx context.Context, cluster *client.Client, status *pb.StatusResponse) (endings []*pb.AccountingRecord, _ error) {
 	if status.FinishedJobs == 0 {
 		return nil, nil
 	}
@@ -173,7 +173,7 @@ func (q *qstat) ended(ctx context.Context, cluster *client.Client, status *pb.St
 		if err != nil {
 			return nil, err
 		}
-		left := len(ending.Unstarted) > 0 || ending.Launch == "" && ending.Sequel == pb.Sequel_SEQUEL_DONE
+		left := len(ending.Unstarted) > 0 || ending.Launch == "" && ending.Disposition == pb.Disposition_DISPOSITION_DONE
 		if left && within(ending) {
 			endings = append(endings, ending)
 		}

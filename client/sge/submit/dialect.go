@@ -92,7 +92,7 @@ func adopt(other submission.Dialect, file *script.File, line options.Source, wor
 	}
 	request := options.New(options.Qsub)
 	request.Order = draft.Order
-	request.Spec.Soft = &pb.Wish{}
+	request.Spec.Soft = &pb.ResourceRequest{}
 	if err := applyToRequisition(request, line); err != nil {
 		return nil, usage(options.Qsub, err)
 	}
@@ -103,11 +103,11 @@ func adopt(other submission.Dialect, file *script.File, line options.Source, wor
 // applyToRequisition says in a Torque job's own terms what the options ask for.
 func applyToRequisition(request *options.Request, line options.Source) error {
 	spec, before := request.Spec, proto.CloneOf(request.Spec)
-	spec.Hard, spec.Parallelism = &pb.Wish{}, nil
+	spec.Hard, spec.Parallelism = &pb.ResourceRequest{}, nil
 	if err := cmp.Or(request.Apply(line), request.Settle()); err != nil {
 		return err
 	}
-	asked, wish := spec.Requisition, spec.Hard
+	asked, wish := spec.QueueRequest, spec.Hard
 	switch {
 	case spec.Parallelism != nil:
 		return errors.New("the job is in Torque's terms: write -l nodes=N:ppn=M or -l procs=N in place of -pe")
@@ -143,7 +143,7 @@ var requisitionNames = map[string]string{
 	"h_rt": requisition.Walltime, "h_cpu": "cput", "h_vmem": "pmem", "h_fsize": "file", "h": "host", "hostname": "host",
 }
 
-func ask(asked *pb.Requisition, entry *pb.Resource) error {
+func ask(asked *pb.QueueRequest, entry *pb.Resource) error {
 	name, amount := entry.Name, entry.Value
 	if own := requisitionNames[name]; own != "" {
 		var err error

@@ -153,7 +153,7 @@ func category(spec *pb.JobSpec) string {
 			words = append(words, option, value)
 		}
 	}
-	addWish := func(wish *pb.Wish) {
+	addWish := func(wish *pb.ResourceRequest) {
 		add("-q", strings.Join(wish.GetQueues(), ","))
 		add("-l", syntax.FormatResources(wish.GetResources()))
 	}

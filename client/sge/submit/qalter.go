@@ -71,7 +71,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	proto.Merge(request.Spec, job.Spec)
 	spec := request.Spec
 	var err error
-	if spec.Requisition != nil {
+	if spec.QueueRequest != nil {
 		err = applyToRequisition(request, e.line)
 	} else {
 		err = cmp.Or(request.Apply(e.line), request.Settle())

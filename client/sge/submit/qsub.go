@@ -58,7 +58,7 @@ func (d Dialect) qsub(args []string, other submission.Dialect) error {
 
 func (j *job) describeBatch() {
 	j.Spec.Files.Terminal = j.Terminal != nil && *j.Terminal
-	j.Spec.ExitStatusSteers = j.Spec.Requisition == nil
+	j.Spec.ExitStatusSteers = j.Spec.QueueRequest == nil
 }
 
 func commandLine(command options.Command, args []string) (options.Source, []string, error) {
@@ -126,7 +126,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		for _, ending := range news.Endings {
+		for _, ending := range news.Records {
 			if !explain.Final(ending) {
 				continue
 			}
@@ -144,7 +144,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 	return result
 }
 
-func reportEnding(ending *pb.Ending) (status int) {
+func reportEnding(ending *pb.AccountingRecord) (status int) {
 	label, verdict := fmt.Sprint(ending.Job), ending.Verdict
 	switch {
 	case !ending.Array:

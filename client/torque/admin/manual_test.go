@@ -10,7 +10,7 @@ import (
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 )
 
 func optionRows[T any](table pbs.Options[T]) (rows string) {
@@ -27,13 +27,13 @@ func TestManualHasEveryOptionAndAttribute(t *testing.T) {
 	}
 	wanted := map[string]string{"QMGR": optionRows(qmgrOptions), "PBSNODES": optionRows(pbsnodesOptions)}
 	for kind, noun := range directive.Nouns {
-		others := map[site.Support][]string{}
+		others := map[config.Support][]string{}
 		for _, a := range objects.Table(kind) {
-			if others[a.Support] = append(others[a.Support], "`"+a.Name+"`"); a.Support == site.Honoured {
-				wanted[noun] += fmt.Sprintf("| `%s` | `%s` | %s |\n", a.Name, cmp.Or(a.Default, site.None), a.Help)
+			if others[a.Support] = append(others[a.Support], "`"+a.Name+"`"); a.Support == config.Honoured {
+				wanted[noun] += fmt.Sprintf("| `%s` | `%s` | %s |\n", a.Name, cmp.Or(a.Default, config.None), a.Help)
 			}
 		}
-		for support, label := range map[site.Support]string{site.Ignored: "No effect", site.Refused: "Refused"} {
+		for support, label := range map[config.Support]string{config.Ignored: "No effect", config.Refused: "Refused"} {
 			if others[support] != nil {
 				wanted[noun+" "+label] = label + ": " + strings.Join(others[support], ", ") + "."
 			}

@@ -15,7 +15,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 )
 
 // nodeRequest is one run of pbsnodes.
@@ -49,7 +49,7 @@ var pbsnodesOptions = pbs.Options[nodeRequest]{
 		if note == "n" {
 			note = ""
 		}
-		r.changes = append(r.changes, objects.Assignment{Name: site.Note, Operator: objects.Set, Value: note})
+		r.changes = append(r.changes, objects.Assignment{Name: config.Note, Operator: objects.Set, Value: note})
 		return nil
 	}},
 	{Letter: 'A', Argument: "NOTE", Help: "Add to their note.", Set: func(r *nodeRequest, note string) error {
@@ -108,10 +108,10 @@ func (r *nodeRequest) mark(d *objects.Draft, word string) error {
 	for _, node := range nodes {
 		err := assign(d, objects.Node, node, r.changes...)
 		if note := r.appended; err == nil && note != "" {
-			if d.Node(node).Value(site.Note) != "" {
+			if d.Node(node).Value(config.Note) != "" {
 				note = ", " + note
 			}
-			err = d.Assign(objects.Node, node, objects.Assignment{Name: site.Note, Operator: objects.Add, Value: note})
+			err = d.Assign(objects.Node, node, objects.Assignment{Name: config.Note, Operator: objects.Add, Value: note})
 		}
 		if err != nil {
 			return err
@@ -195,7 +195,7 @@ func writeBlocks(out *bufio.Writer, c *objects.Cluster, nodes []string) {
 func writeStates(out *bufio.Writer, c *objects.Cluster, nodes []string, notes bool) {
 	for _, node := range nodes {
 		all := c.Node(node)
-		if note := all.Value(site.Note); notes && note != "" {
+		if note := all.Value(config.Note); notes && note != "" {
 			cli.Say(out, "%-20s %-26s %s", node, all.Value(objects.State), note)
 		} else {
 			cli.Say(out, "%-20s %s", node, all.Value(objects.State))

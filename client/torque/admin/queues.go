@@ -7,20 +7,20 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 )
 
 // Qstart lets queues start or route their jobs.
-func Qstart(args []string) int { return switchQueues("qstart", site.Started, "True", args) }
+func Qstart(args []string) int { return switchQueues("qstart", config.Started, "True", args) }
 
 // Qstop keeps them from that.
-func Qstop(args []string) int { return switchQueues("qstop", site.Started, "False", args) }
+func Qstop(args []string) int { return switchQueues("qstop", config.Started, "False", args) }
 
 // Qenable lets queues accept jobs.
-func Qenable(args []string) int { return switchQueues("qenable", site.Enabled, "True", args) }
+func Qenable(args []string) int { return switchQueues("qenable", config.Enabled, "True", args) }
 
 // Qdisable keeps them from that.
-func Qdisable(args []string) int { return switchQueues("qdisable", site.Enabled, "False", args) }
+func Qdisable(args []string) int { return switchQueues("qdisable", config.Enabled, "False", args) }
 
 func switchQueues(name, attribute, value string, args []string) int {
 	const synopsis = "[QUEUE][@SERVER]..."

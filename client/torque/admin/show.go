@@ -11,7 +11,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -94,7 +94,7 @@ func help() string {
 `
 	for _, kind := range []pb.Kind{objects.Server, objects.Queue, objects.Node} {
 		text += "\n" + title(kind) + " attributes:\n"
-		for _, a := range slices.DeleteFunc(objects.Table(kind), func(a site.Attribute) bool { return a.Support != site.Honoured }) {
+		for _, a := range slices.DeleteFunc(objects.Table(kind), func(a config.Attribute) bool { return a.Support != config.Honoured }) {
 			text += fmt.Sprintf("  %-20s %s\n", a.Name, a.Help)
 		}
 	}

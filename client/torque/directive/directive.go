@@ -9,7 +9,7 @@ import (
 
 	"gridiron/client/lines"
 	"gridiron/client/torque/objects"
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -68,7 +68,7 @@ func Scan(name string, input io.Reader, take func(number int, line string) error
 	return err
 }
 
-var piece = lazy.Regexp(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
+var piece = pattern.LazyRegexp(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
 
 // Split gives the directives of a line, without its comment.
 func Split(line string) (texts []string) {
@@ -86,10 +86,10 @@ func Split(line string) (texts []string) {
 }
 
 var (
-	word       = lazy.Regexp(`^\s*(\S*)\s*`)
-	nameList   = lazy.Regexp(`^[^\s,]+(\s*,\s*[^\s,]+)*`)
-	assignment = lazy.Regexp(`^([\w.]+)\s*([+-]?=)\s*`)
-	another    = lazy.Regexp(`[,\s]+[\w.]+\s*[+-]?=`)
+	word       = pattern.LazyRegexp(`^\s*(\S*)\s*`)
+	nameList   = pattern.LazyRegexp(`^[^\s,]+(\s*,\s*[^\s,]+)*`)
+	assignment = pattern.LazyRegexp(`^([\w.]+)\s*([+-]?=)\s*`)
+	another    = pattern.LazyRegexp(`[,\s]+[\w.]+\s*[+-]?=`)
 	operators  = map[string]objects.Operator{"=": objects.Set, "+=": objects.Add, "-=": objects.Remove}
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/config"
 	"gridiron/policy/requisition"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -37,16 +37,16 @@ var (
 	// Torque prints these of a node as if they were settings.
 	measured = []string{"status", "jobs", "power_state", "mom_service_port", "mom_manager_port", "gpu_status"}
 	// whenUnset has Torque's meaning for a server without them, where that is not the default.
-	whenUnset = map[string]string{site.DefaultQueue: site.None, "scheduling": no, "query_other_jobs": no}
+	whenUnset = map[string]string{config.DefaultQueue: config.None, "scheduling": no, "query_other_jobs": no}
 )
 
 // Measured reports whether an attribute of a node is one that only the node can tell.
 func Measured(name string) bool { return slices.Contains(measured, strings.ToLower(name)) }
 
 // declared finds an attribute in the site's table.
-func declared(kind pb.Kind, name string) *site.Attribute {
-	table := site.Attributes(kind)
-	if i := slices.IndexFunc(table, func(a site.Attribute) bool { return strings.EqualFold(a.Name, name) }); i >= 0 {
+func declared(kind pb.Kind, name string) *config.Attribute {
+	table := config.Attributes(kind)
+	if i := slices.IndexFunc(table, func(a config.Attribute) bool { return strings.EqualFold(a.Name, name) }); i >= 0 {
 		return &table[i]
 	}
 	return nil
@@ -86,7 +86,7 @@ func (d *Draft) Assign(kind pb.Kind, name string, a Assignment) error {
 	return illegal
 }
 
-func (d *Draft) assign(k site.Key, a Assignment) error {
+func (d *Draft) assign(k config.Key, a Assignment) error {
 	name, resource, dotted := strings.Cut(strings.ToLower(a.Name), ".")
 	attribute := declared(k.Kind, name)
 	switch {
@@ -108,7 +108,7 @@ func (d *Draft) assign(k site.Key, a Assignment) error {
 	}
 	text, err := d.outcome(k, attribute, resource, a)
 	if err == nil && text != "" {
-		err = site.Check(k.Kind, attribute, text)
+		err = config.Check(k.Kind, attribute, text)
 	}
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (d *Draft) assign(k site.Key, a Assignment) error {
 }
 
 // outcome gives an attribute's whole value after an assignment, or "" if it is then not set.
-func (d *Draft) outcome(k site.Key, attribute *site.Attribute, resource string, a Assignment) (string, error) {
+func (d *Draft) outcome(k config.Key, attribute *config.Attribute, resource string, a Assignment) (string, error) {
 	current := d.value(k, attribute.Name)
 	if kind, is := rosters[attribute.Name]; is {
 		entries, err := d.rosterAfter(attribute.Name, kind, a)
@@ -131,7 +131,7 @@ func (d *Draft) outcome(k site.Key, attribute *site.Attribute, resource string, 
 	case attribute.Keyed:
 		return "", fmt.Errorf("name a resource, as in %s.walltime", attribute.Name)
 	case attribute.Separator != "":
-		return d.withItems(attribute, site.Items(current), a)
+		return d.withItems(attribute, config.Items(current), a)
 	case attribute.Verbatim && a.Operator == Add:
 		return current + a.Value, nil
 	case a.Operator != Set:
@@ -141,7 +141,7 @@ func (d *Draft) outcome(k site.Key, attribute *site.Attribute, resource string, 
 }
 
 // spell takes the short ways to write a keyword: t, y and 1 for True, e for Execution.
-func spell(attribute *site.Attribute, text string) string {
+func spell(attribute *config.Attribute, text string) string {
 	if slices.Contains(attribute.Keywords, yes) {
 		text = cmp.Or(map[string]string{"1": yes, "y": yes, "yes": yes, "0": no, "n": no, "no": no}[strings.ToLower(text)], text)
 	}
@@ -153,10 +153,10 @@ func spell(attribute *site.Attribute, text string) string {
 	return text
 }
 
-func (d *Draft) withItems(attribute *site.Attribute, items []string, a Assignment) (string, error) {
-	given := site.Items(a.Value)
+func (d *Draft) withItems(attribute *config.Attribute, items []string, a Assignment) (string, error) {
+	given := config.Items(a.Value)
 	for i, item := range given {
-		if queue, server, remote := strings.Cut(item, "@"); remote && attribute.Name == site.Destinations {
+		if queue, server, remote := strings.Cut(item, "@"); remote && attribute.Name == config.Destinations {
 			if given[i] = queue; !d.IsServer(server) {
 				return "", lacks("%s is on another server", item)
 			}
@@ -171,9 +171,9 @@ func (d *Draft) withItems(attribute *site.Attribute, items []string, a Assignmen
 	return strings.Join(given, ","), nil
 }
 
-func withResource(attribute *site.Attribute, current, name string, a Assignment) (string, error) {
+func withResource(attribute *config.Attribute, current, name string, a Assignment) (string, error) {
 	var list requisition.List
-	for _, item := range site.Items(current) {
+	for _, item := range config.Items(current) {
 		name, value, _ := strings.Cut(item, "=")
 		list = list.With(name, value)
 	}
@@ -182,9 +182,9 @@ func withResource(attribute *site.Attribute, current, name string, a Assignment)
 	switch {
 	case a.Operator == Unset:
 		value = ""
-	case known == nil && attribute.Support == site.Honoured:
+	case known == nil && attribute.Support == config.Honoured:
 		err = unsupported{&pbs.Error{Code: pbs.UnknownResource, Detail: " " + a.Name}}
-	case known == nil && len(site.Items(value)) != 1:
+	case known == nil && len(config.Items(value)) != 1:
 		err = errors.New("a value is one word")
 	case known == nil:
 	case a.Operator != Set:
@@ -235,23 +235,23 @@ func reckon(form requisition.Form, current string, a Assignment) (string, error)
 }
 
 // store sets a sound value, and changes what follows from it.
-func (d *Draft) store(k site.Key, name, text string) error {
+func (d *Draft) store(k config.Key, name, text string) error {
 	if kind, is := rosters[name]; is {
-		if err := d.enrol(kind, d.roster(name, kind), site.Items(text)); err != nil {
+		if err := d.enrol(kind, d.roster(name, kind), config.Items(text)); err != nil {
 			return err
 		}
 	}
 	switch {
-	case name == site.DefaultQueue && !site.IsNone(text) && !d.Has(Queue, text):
+	case name == config.DefaultQueue && !config.IsNone(text) && !d.Has(Queue, text):
 		return pbs.UnknownQueue.With("there is no queue " + text)
-	case name == site.Processors:
+	case name == config.Processors:
 		text = cmp.Or(text, "1")
-		d.apply(site.Renumber(d.Config, k.Name, d.processors(k.Name), text))
+		d.apply(config.Renumber(d.Config, k.Name, d.processors(k.Name), text))
 	}
 	object := d.edit(k)
-	site.Set(object, name, text)
+	config.Set(object, name, text)
 	object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Value == "" })
-	if name == site.QueueType {
+	if name == config.QueueType {
 		d.followType(k.Name)
 	}
 	return nil

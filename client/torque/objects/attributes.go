@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -47,37 +47,37 @@ func report(name string, items ...string) Attribute  { return Attribute{name, it
 
 // alwaysShown are listed at their defaults too: tools look for them, or Torque's default is another.
 var alwaysShown = map[pb.Kind][]string{
-	Queue:  {site.QueueType, site.Enabled, site.Started},
-	Server: {"scheduling", site.DefaultQueue, "query_other_jobs", "keep_completed", site.Dialect},
+	Queue:  {config.QueueType, config.Enabled, config.Started},
+	Server: {"scheduling", config.DefaultQueue, "query_other_jobs", "keep_completed", config.Dialect},
 }
 
 // listed gives what is set of an object. The extra attributes go before the one that is their key.
-func (c *Cluster) listed(k site.Key, extra map[string]Attributes) (all Attributes) {
+func (c *Cluster) listed(k config.Key, extra map[string]Attributes) (all Attributes) {
 	object := c.object(k)
 	if object == nil {
 		return nil
 	}
-	for _, declared := range site.Attributes(k.Kind) {
+	for _, declared := range config.Attributes(k.Kind) {
 		all = append(all, extra[declared.Name]...)
-		text := site.Find(object, declared.Name).GetValue()
+		text := config.Find(object, declared.Name).GetValue()
 		if slices.Contains(alwaysShown[k.Kind], declared.Name) {
 			text = cmp.Or(text, declared.Default)
 		}
 		if kind, is := rosters[declared.Name]; is {
-			text = site.JoinItems(c.roster(declared.Name, kind))
+			text = config.JoinItems(c.roster(declared.Name, kind))
 		}
 		switch {
-		case text == "", site.IsNone(text) && !declared.Verbatim:
-		case declared.Name == site.DefaultQueue && !c.Has(Queue, text):
+		case text == "", config.IsNone(text) && !declared.Verbatim:
+		case declared.Name == config.DefaultQueue && !c.Has(Queue, text):
 		case declared.Keyed:
-			for _, item := range site.Items(text) {
+			for _, item := range config.Items(text) {
 				resource, value, _ := strings.Cut(item, "=")
 				all = append(all, setting(declared.Name+"."+resource, value))
 			}
 		case declared.Separator != "":
-			all = append(all, setting(declared.Name, site.Items(text)...))
+			all = append(all, setting(declared.Name, config.Items(text)...))
 		default:
-			all = append(all, Attribute{declared.Name, []string{text}, declared.Name == site.Dialect})
+			all = append(all, Attribute{declared.Name, []string{text}, declared.Name == config.Dialect})
 		}
 	}
 	return all
@@ -119,14 +119,14 @@ func (c *Cluster) Of(kind pb.Kind, name string) Attributes {
 }
 
 // Table declares the attributes that can be set, for help and the manual.
-func Table(kind pb.Kind) []site.Attribute {
-	table := slices.DeleteFunc(site.Attributes(kind), func(a site.Attribute) bool { return a.Name == site.Offline })
+func Table(kind pb.Kind) []config.Attribute {
+	table := slices.DeleteFunc(config.Attributes(kind), func(a config.Attribute) bool { return a.Name == config.Offline })
 	switch kind {
 	case Node:
-		return append(table, site.Attribute{Name: State, Default: Free, Help: "With offline, it starts no jobs."},
-			site.Attribute{Name: gpus, Default: "0", Help: "Its GPUs. A node's daemon sets this when the number that it finds changes."})
+		return append(table, config.Attribute{Name: State, Default: Free, Help: "With offline, it starts no jobs."},
+			config.Attribute{Name: gpus, Default: "0", Help: "Its GPUs. A node's daemon sets this when the number that it finds changes."})
 	case Server:
-		return append(table, site.Attribute{Name: nextJobNumber, Default: "1", Help: "The number of the next job. It only goes up."})
+		return append(table, config.Attribute{Name: nextJobNumber, Default: "1", Help: "The number of the next job. It only goes up."})
 	}
 	return table
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"gridiron/client"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -20,18 +20,18 @@ const (
 	Server = pb.Kind_KIND_SERVER
 )
 
-var serverKey = site.Key{Kind: Server, Name: site.Global}
+var serverKey = config.Key{Kind: Server, Name: config.Global}
 
-func key(kind pb.Kind, name string) site.Key { return site.Key{Kind: kind, Name: name} }
+func key(kind pb.Kind, name string) config.Key { return config.Key{Kind: kind, Name: name} }
 
 // Cluster is the configuration and, once it is surveyed, what goes on.
 type Cluster struct {
-	Config  site.Config
+	Config  config.Objects
 	Head    string
 	LastJob uint64
 	Caller  *pb.Caller
 
-	hostNames site.HostNames
+	hostNames config.HostNames
 	jobs      []*pb.JobStatus
 	hosts     map[string]*pb.HostStatus
 	tenants   map[string][]tenant
@@ -43,9 +43,9 @@ func Read(ctx context.Context, from *client.Client) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Config: site.Config{}, Head: response.Head, LastJob: response.LastJob, Caller: response.Caller}
+	c := &Cluster{Config: config.Objects{}, Head: response.Head, LastJob: response.LastJob, Caller: response.Caller}
 	for _, object := range response.Objects {
-		c.Config[site.KeyOf(object)] = object
+		c.Config[config.KeyOf(object)] = object
 	}
 	return c, nil
 }
@@ -105,14 +105,14 @@ func (c *Cluster) IsServer(name string) bool {
 }
 
 // object gives what is set of a queue, a node or the server, or nil if there is no such thing.
-func (c *Cluster) object(k site.Key) *pb.Object {
+func (c *Cluster) object(k config.Key) *pb.Object {
 	switch {
 	case c.Config[k] != nil:
 		return c.Config[k]
 	case k.Kind == Queue && c.Config[key(pb.Kind_KIND_QUEUE, k.Name)] != nil:
-		return site.Template(k, site.Enabled, yes, site.Started, yes)
-	case k.Kind == Node && k.Name != site.Global && c.Config[key(pb.Kind_KIND_EXEC_HOST, k.Name)] != nil, k == serverKey:
-		return site.Template(k)
+		return config.Template(k, config.Enabled, yes, config.Started, yes)
+	case k.Kind == Node && k.Name != config.Global && c.Config[key(pb.Kind_KIND_EXEC_HOST, k.Name)] != nil, k == serverKey:
+		return config.Template(k)
 	}
 	return nil
 }
@@ -120,6 +120,6 @@ func (c *Cluster) object(k site.Key) *pb.Object {
 // Has reports whether there is such a queue or node.
 func (c *Cluster) Has(kind pb.Kind, name string) bool { return c.object(key(kind, name)) != nil }
 
-func (c *Cluster) value(k site.Key, name string) string {
-	return site.Find(c.object(k), name).GetValue()
+func (c *Cluster) value(k config.Key, name string) string {
+	return config.Find(c.object(k), name).GetValue()
 }

@@ -39,7 +39,7 @@ func (c *Cluster) Counts(queue string) (n Counts) {
 }
 
 func (n *Counts) addRun(job *pb.JobStatus, run *pb.RunStatus) {
-	if run.Ending {
+	if run.Stopping {
 		n.Exiting++
 	} else {
 		n.Running++
@@ -49,11 +49,11 @@ func (n *Counts) addRun(job *pb.JobStatus, run *pb.RunStatus) {
 			n.nodes++
 		}
 	}
-	n.memory += requisition.Of(job.Spec.GetRequisition()).Amount(requisition.Memory)
+	n.memory += requisition.Of(job.Spec.GetQueueRequest()).Amount(requisition.Memory)
 }
 
 func (n *Counts) addIdle(job *pb.JobStatus) {
-	over := int(job.Tally.GetSucceeded() + job.Tally.GetFailed())
+	over := int(job.Counts.GetSucceeded() + job.Counts.GetFailed())
 	if job.Left != nil {
 		over = max(over, 1)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -47,7 +47,7 @@ type Draft struct {
 	*Cluster
 	Warnings []string
 
-	before  site.Config
+	before  config.Objects
 	lastJob uint64
 }
 
@@ -94,7 +94,7 @@ func change(ctx context.Context, cluster *client.Client, plan func(*Draft) error
 
 func (d *Draft) apply(changes []*pb.Change) {
 	for _, change := range changes {
-		k := site.KeyOf(change.New)
+		k := config.KeyOf(change.New)
 		if d.Config[k] = change.New; k.NamesHost() && d.hostNames != nil {
 			d.hostNames.Add(k.Name)
 		}
@@ -102,7 +102,7 @@ func (d *Draft) apply(changes []*pb.Change) {
 }
 
 // edit gives an object's next version to write in.
-func (d *Draft) edit(k site.Key) *pb.Object {
+func (d *Draft) edit(k config.Key) *pb.Object {
 	d.Config[k] = proto.CloneOf(d.object(k))
 	return d.Config[k]
 }
@@ -116,13 +116,13 @@ func (d *Draft) Create(kind pb.Kind, name string) error {
 	case kind == Queue && d.Has(kind, name):
 		return errQueueExists
 	case kind == Queue:
-		d.apply(site.SharedQueue(d.Config, name))
+		d.apply(config.SharedQueue(d.Config, name))
 		d.Renew(name)
-	case d.Has(kind, name) || name == site.Global:
+	case d.Has(kind, name) || name == config.Global:
 		return errNodeExists
 	default:
-		d.apply(site.Admit(d.Config, name, 1))
-		d.apply(site.Number(d.Config, name, 1))
+		d.apply(config.Admit(d.Config, name, 1))
+		d.apply(config.Number(d.Config, name, 1))
 	}
 	return nil
 }
@@ -136,9 +136,9 @@ func (d *Draft) CreateNodes(names []string) {
 			d.hostNames.Add(name)
 		}
 	}
-	d.apply(site.AdmitAll(d.Config, slots))
+	d.apply(config.AdmitAll(d.Config, slots))
 	for name := range slots {
-		d.apply(site.Number(d.Config, name, 1))
+		d.apply(config.Number(d.Config, name, 1))
 	}
 }
 
@@ -148,15 +148,15 @@ func (d *Draft) Renew(queue string) {
 	for _, other := range d.Config.All(Queue) {
 		fresh.Position = other.Position + 1
 	}
-	d.Config[site.KeyOf(fresh)] = fresh
+	d.Config[config.KeyOf(fresh)] = fresh
 	d.followType(queue)
 }
 
 // RenewServer unsets all of the server's attributes, and empties its rosters.
 func (d *Draft) RenewServer() {
-	d.Config[serverKey] = site.Template(serverKey)
+	d.Config[serverKey] = config.Template(serverKey)
 	for name, value := range whenUnset {
-		site.Set(d.Config[serverKey], name, value)
+		config.Set(d.Config[serverKey], name, value)
 	}
 	for _, kind := range rosters {
 		_ = d.enrol(kind, nil, nil) // only entries can be wrong
@@ -166,10 +166,10 @@ func (d *Draft) RenewServer() {
 // followType gives a queue hosts to run its jobs, or takes them from one that routes.
 func (d *Draft) followType(queue string) {
 	runner := key(pb.Kind_KIND_QUEUE, queue)
-	if d.value(key(Queue, queue), site.QueueType) == "Route" {
+	if d.value(key(Queue, queue), config.QueueType) == "Route" {
 		delete(d.Config, runner)
 	} else if d.Config[runner] == nil {
-		d.apply(site.SharedQueue(d.Config, queue))
+		d.apply(config.SharedQueue(d.Config, queue))
 	}
 }
 
@@ -185,8 +185,8 @@ func (d *Draft) Delete(kind pb.Kind, name string) error {
 	}
 	delete(d.Config, key(pb.Kind_KIND_EXEC_HOST, name))
 	for _, holder := range append(d.Config.All(pb.Kind_KIND_HOST_GROUP), d.Config.All(pb.Kind_KIND_QUEUE)...) {
-		if members := site.Members(holder); slices.Contains(members, name) {
-			site.Set(d.edit(site.KeyOf(holder)), site.HostList, site.JoinItems(without(members, name)))
+		if members := config.Members(holder); slices.Contains(members, name) {
+			config.Set(d.edit(config.KeyOf(holder)), config.HostList, config.JoinItems(without(members, name)))
 		}
 	}
 	return nil

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -61,17 +61,17 @@ func (c *Cluster) Node(name string) Attributes {
 	if c.object(k) == nil {
 		return nil
 	}
-	all := Attributes{setting(State, c.States(name)...), report("power_state", "Running"), setting(site.Processors, c.processors(name))}
+	all := Attributes{setting(State, c.States(name)...), report("power_state", "Running"), setting(config.Processors, c.processors(name))}
 	add := func(a Attribute) {
 		if a.Value() != "" {
 			all = append(all, a)
 		}
 	}
-	add(setting(site.Properties, c.Properties(name)...))
+	add(setting(config.Properties, c.Properties(name)...))
 	add(setting("ntype", "cluster"))
 	add(report("jobs", occupancy(c.tenants[name])...))
 	add(report("status", c.status(name)...))
-	add(setting(site.Note, c.value(k, site.Note)))
+	add(setting(config.Note, c.value(k, config.Note)))
 	// Tools that match a whole block expect these. No daemon listens there.
 	add(report("mom_service_port", "15002"))
 	add(report("mom_manager_port", "15003"))
@@ -80,19 +80,19 @@ func (c *Cluster) Node(name string) Attributes {
 }
 
 func (c *Cluster) processors(node string) string {
-	return cmp.Or(c.value(key(Node, node), site.Processors), "1")
+	return cmp.Or(c.value(key(Node, node), config.Processors), "1")
 }
 
 // Properties gives those of a node.
 func (c *Cluster) Properties(node string) []string {
-	return site.Items(c.value(key(Node, node), site.Properties))
+	return config.Items(c.value(key(Node, node), config.Properties))
 }
 
 func (c *Cluster) gpus(node string) string {
-	for _, item := range site.Items(site.Find(c.Config[key(pb.Kind_KIND_EXEC_HOST, node)], "complex_values").GetValue()) {
+	for _, item := range config.Items(config.Find(c.Config[key(pb.Kind_KIND_EXEC_HOST, node)], "complex_values").GetValue()) {
 		name, count, _ := strings.Cut(item, "=")
-		shortcut := site.Find(c.Config[key(pb.Kind_KIND_RESOURCE, name)], "shortcut").GetValue()
-		if (name == site.GPU || shortcut == site.GPU) && count != "0" {
+		shortcut := config.Find(c.Config[key(pb.Kind_KIND_RESOURCE, name)], "shortcut").GetValue()
+		if (name == config.GPU || shortcut == config.GPU) && count != "0" {
 			return count
 		}
 	}
@@ -102,10 +102,10 @@ func (c *Cluster) gpus(node string) string {
 // States gives those that a node is in. Without a survey, it is free or offline.
 func (c *Cluster) States(node string) (states []string) {
 	host := c.hosts[node]
-	if host.GetUnreachable() || host.GetSickness() != "" {
+	if host.GetUnreachable() || host.GetFault() != "" {
 		states = append(states, Down)
 	}
-	if c.value(key(Node, node), site.Offline) == yes {
+	if c.value(key(Node, node), config.Offline) == yes {
 		states = append(states, Offline)
 	}
 	var processors uint32
@@ -182,8 +182,8 @@ func (c *Cluster) status(node string) []string {
 		"totmem=" + size("virtual_total"), "availmem=" + size("virtual_free"), "physmem=" + size("mem_total"),
 		fmt.Sprint("ncpus=", load["num_proc"].GetInteger()), fmt.Sprintf("loadave=%.2f", load["load_short"].GetNumber()), "gres=",
 	}
-	if host.Sickness != "" {
-		items = append(items, "message=ERROR: "+plain(host.Sickness), "state="+Down)
+	if host.Fault != "" {
+		items = append(items, "message=ERROR: "+plain(host.Fault), "state="+Down)
 	} else {
 		items = append(items, "state="+Free)
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/site"
 	"gridiron/policy/username"
 	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
@@ -17,7 +17,7 @@ import (
 var rosters = map[string]pb.Kind{"managers": pb.Kind_KIND_MANAGER, "operators": pb.Kind_KIND_OPERATOR, "submit_hosts": pb.Kind_KIND_SUBMIT_HOST}
 
 // member gives the object that an entry stands for.
-func (c *Cluster) member(kind pb.Kind, entry string) site.Key {
+func (c *Cluster) member(kind pb.Kind, entry string) config.Key {
 	if kind == pb.Kind_KIND_SUBMIT_HOST {
 		return key(kind, c.Host(entry))
 	}
@@ -26,7 +26,7 @@ func (c *Cluster) member(kind pb.Kind, entry string) site.Key {
 }
 
 // implied members are on a roster whether or not it names them.
-func (c *Cluster) implied(member site.Key) bool {
+func (c *Cluster) implied(member config.Key) bool {
 	if member.Kind == pb.Kind_KIND_SUBMIT_HOST {
 		return member.Name == c.Head || c.Has(Node, member.Name)
 	}
@@ -35,14 +35,14 @@ func (c *Cluster) implied(member site.Key) bool {
 
 // roster gives the entries that still hold, as they were written, and then the other members.
 func (c *Cluster) roster(name string, kind pb.Kind) (entries []string) {
-	named := map[site.Key]bool{}
-	for _, entry := range site.Items(c.value(serverKey, name)) {
+	named := map[config.Key]bool{}
+	for _, entry := range config.Items(c.value(serverKey, name)) {
 		if member := c.member(kind, entry); c.Config[member] != nil {
 			entries, named[member] = append(entries, entry), true
 		}
 	}
 	for _, object := range c.Config.All(kind) {
-		switch member := site.KeyOf(object); {
+		switch member := config.KeyOf(object); {
 		case named[member]:
 		case kind != pb.Kind_KIND_SUBMIT_HOST:
 			entries = append(entries, member.Name+"@"+c.Head)
@@ -74,7 +74,7 @@ func (d *Draft) withHost(kind pb.Kind, entry string) (string, error) {
 
 // rosterAfter gives the entries that an assignment leaves. To remove one that is not written so removes all for its member.
 func (d *Draft) rosterAfter(name string, kind pb.Kind, a Assignment) (_ []string, err error) {
-	given, stored := site.Items(a.Value), site.Items(d.value(serverKey, name))
+	given, stored := config.Items(a.Value), config.Items(d.value(serverKey, name))
 	for i, entry := range given {
 		if given[i], err = d.withHost(kind, entry); err != nil {
 			return nil, err
@@ -101,7 +101,7 @@ func (d *Draft) rosterAfter(name string, kind pb.Kind, a Assignment) (_ []string
 
 // enrol makes the members of a roster those of its new entries.
 func (d *Draft) enrol(kind pb.Kind, before, after []string) error {
-	wanted := map[site.Key]bool{}
+	wanted := map[config.Key]bool{}
 	for _, entry := range after {
 		member := d.member(kind, entry)
 		if strings.Contains(member.Name, "*") || strings.HasPrefix(member.Name, "-") {
@@ -111,14 +111,14 @@ func (d *Draft) enrol(kind pb.Kind, before, after []string) error {
 			return err
 		}
 		if wanted[member] = true; d.Config[member] == nil {
-			d.apply([]*pb.Change{{New: site.Template(member)}})
+			d.apply([]*pb.Change{{New: config.Template(member)}})
 		}
 		if _, host := username.Split(entry); host != "" && !slices.Contains(before, entry) && !d.administers(host) {
 			d.Warnings = append(d.Warnings, fmt.Sprintf("%s is %s from the admin hosts, and only from those; `qconf -ah HOST` makes %s one", member.Name, role(kind), host))
 		}
 	}
 	for _, object := range d.Config.All(kind) {
-		if member := site.KeyOf(object); !wanted[member] && !d.implied(member) {
+		if member := config.KeyOf(object); !wanted[member] && !d.implied(member) {
 			delete(d.Config, member)
 		}
 	}

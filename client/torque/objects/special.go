@@ -10,14 +10,14 @@ import (
 	"strconv"
 	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/requisition"
-	"gridiron/policy/site"
 )
 
 // CheckStates refuses a list that has anything but the states of Torque's nodes.
 func CheckStates(list string) error {
 	known := []string{Free, Offline, Down, Exclusive, "busy", "reserve", "job-sharing", "state-unknown", "time-shared", "mom-list-not-sent"}
-	if strange := without(site.Items(strings.ToLower(list)), known...); len(strange) > 0 {
+	if strange := without(config.Items(strings.ToLower(list)), known...); len(strange) > 0 {
 		return fmt.Errorf("%.100q is not the state of a node, such as free or offline", strange[0])
 	}
 	return nil
@@ -36,19 +36,19 @@ func (d *Draft) assignJobNumber(a Assignment) error {
 	return nil
 }
 
-func (d *Draft) assignState(k site.Key, a Assignment) error {
+func (d *Draft) assignState(k config.Key, a Assignment) error {
 	if err := CheckStates(a.Value); err != nil {
 		return err
 	}
-	states := site.Items(strings.ToLower(a.Value))
+	states := config.Items(strings.ToLower(a.Value))
 	for _, state := range without(states, Free, Offline) {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting the state %s has no effect in Gridiron, where only offline is set by hand", k.Name, state))
 	}
 	switch named := slices.Contains(states, Offline); {
 	case named && a.Operator != Remove:
-		return d.store(k, site.Offline, yes)
+		return d.store(k, config.Offline, yes)
 	case named, a.Operator == Set, a.Operator == Unset:
-		return d.store(k, site.Offline, "")
+		return d.store(k, config.Offline, "")
 	}
 	return nil
 }
@@ -62,8 +62,8 @@ func (d *Draft) assignGPUs(node string, a Assignment) error {
 	if count > requisition.MaxCount {
 		return fmt.Errorf("a node has at most %d", requisition.MaxCount)
 	}
-	if d.apply(site.Equip(d.Config, node, count)); cmp.Or(d.gpus(node), "0") != text {
-		return fmt.Errorf("the complex attribute %s is not a number here", site.GPU)
+	if d.apply(config.Equip(d.Config, node, count)); cmp.Or(d.gpus(node), "0") != text {
+		return fmt.Errorf("the complex attribute %s is not a number here", config.GPU)
 	}
 	return nil
 }

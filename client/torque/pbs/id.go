@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"gridiron/policy/id"
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -20,7 +20,7 @@ type ID struct {
 	Server string
 }
 
-var idForm = lazy.Regexp(`^(\d{1,18})(\[(\d{0,9})\])?(?:\.([\w.-]+))?(?:@[\w.:-]+)?$`)
+var idForm = pattern.LazyRegexp(`^(\d{1,18})(\[(\d{0,9})\])?(?:\.([\w.-]+))?(?:@[\w.:-]+)?$`)
 
 // ParseID reads 7, 7.head, 7.head@head, 7[] and 7[2].head.
 func ParseID(text string) (ID, bool) {

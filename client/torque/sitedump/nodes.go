@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"gridiron/client/torque/objects"
-	"gridiron/policy/lazy"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
+	"gridiron/policy/pattern"
 )
 
 const maxNodes = 10_000
 
 var (
-	spacedEquals = lazy.Regexp(`\s*=\s*`)
-	nameRange    = lazy.Regexp(`^([^\[]*)\[(\d{1,9})-(\d{1,9})\](.*)$`)
-	stateLine    = lazy.Regexp(`^(\S+)\s+(\S+)\s*(.*)$`)
+	spacedEquals = pattern.LazyRegexp(`\s*=\s*`)
+	nameRange    = pattern.LazyRegexp(`^([^\[]*)\[(\d{1,9})-(\d{1,9})\](.*)$`)
+	stateLine    = pattern.LazyRegexp(`^(\S+)\s+(\S+)\s*(.*)$`)
 )
 
 func nodeWords(line string) []string {
@@ -42,18 +42,18 @@ func (p *Plan) createNodes(path string) {
 func (p *Plan) readNode(line string) error {
 	words := nodeWords(line)
 	name, shared := strings.CutSuffix(words[0], ":ts")
-	assignments := []objects.Assignment{set(site.Processors, "1")}
+	assignments := []objects.Assignment{set(config.Processors, "1")}
 	if shared {
 		assignments = append(assignments, set("ntype", "time-shared"))
 	}
 	for _, word := range words[1:] {
-		a := objects.Assignment{Name: site.Properties, Operator: objects.Add, Value: word}
+		a := objects.Assignment{Name: config.Properties, Operator: objects.Add, Value: word}
 		if attribute, value, assigns := strings.Cut(word, "="); assigns && value == "" {
 			return fmt.Errorf("%s has no value", attribute)
 		} else if assigns {
 			a = set(attribute, value)
 		}
-		if a.Name == site.Processors {
+		if a.Name == config.Processors {
 			assignments[0] = a
 		} else {
 			assignments = append(assignments, a)
@@ -104,8 +104,8 @@ func (p *Plan) readState(line string) error {
 	if err := objects.CheckStates(parts[2]); err != nil {
 		return err
 	}
-	assignments := []objects.Assignment{set(site.Note, strings.ReplaceAll(parts[3], "\t", " "))}
-	if slices.Contains(site.Items(strings.ToLower(parts[2])), objects.Offline) {
+	assignments := []objects.Assignment{set(config.Note, strings.ReplaceAll(parts[3], "\t", " "))}
+	if slices.Contains(config.Items(strings.ToLower(parts[2])), objects.Offline) {
 		assignments = append(assignments, set(objects.State, objects.Offline))
 	}
 	return p.assign(objects.Node, nodes[0], assignments...)

@@ -12,7 +12,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -33,12 +33,12 @@ type Plan struct {
 
 	// place is the FILE:LINE that is being read.
 	place   string
-	defined map[site.Key]bool
+	defined map[config.Key]bool
 }
 
 // Read lays the dump in a folder over a cluster, which it takes over.
 func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
-	p := &Plan{Draft: objects.NewDraft(cluster), defined: map[site.Key]bool{}}
+	p := &Plan{Draft: objects.NewDraft(cluster), defined: map[config.Key]bool{}}
 	submitHosts := cluster.Config.All(pb.Kind_KIND_SUBMIT_HOST)
 	p.RenewServer()
 	if err := p.readServer(filepath.Join(dir, serverFile)); err != nil {
@@ -58,7 +58,7 @@ func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 		}
 	}
 	p.settleHosts(submitHosts)
-	return p, p.Assign(objects.Server, "", set(site.Dialect, "torque"))
+	return p, p.Assign(objects.Server, "", set(config.Dialect, "torque"))
 }
 
 func set(name, value string) objects.Assignment {
@@ -127,7 +127,7 @@ func (p *Plan) follow(d directive.Directive) error {
 		var err error
 		if d.Verb == directive.Create {
 			err = p.define(d.Kind, name)
-		} else if !p.defined[site.Key{Kind: d.Kind, Name: name}] {
+		} else if !p.defined[config.Key{Kind: d.Kind, Name: name}] {
 			err = fmt.Errorf("no line before this creates the %s %s", directive.Nouns[d.Kind], name)
 		}
 		if err == nil {
@@ -142,7 +142,7 @@ func (p *Plan) follow(d directive.Directive) error {
 
 // define creates a queue or a node, or begins afresh with one that the cluster has.
 func (p *Plan) define(kind pb.Kind, name string) error {
-	key := site.Key{Kind: kind, Name: name}
+	key := config.Key{Kind: kind, Name: name}
 	if p.defined[key] {
 		return fmt.Errorf("%s is defined twice", key)
 	}
@@ -158,7 +158,7 @@ func (p *Plan) define(kind pb.Kind, name string) error {
 		p.Renew(name)
 		return nil
 	}
-	return p.assign(kind, name, objects.Assignment{Name: site.Properties})
+	return p.assign(kind, name, objects.Assignment{Name: config.Properties})
 }
 
 // assign leaves out what Gridiron lacks. Anything else that fails is a mistake.
@@ -183,9 +183,9 @@ func (p *Plan) note(format string, args ...any) {
 // settleQueues removes those that the dump replaces. One that somebody has set up with qconf is not Torque's to remove.
 func (p *Plan) settleQueues() {
 	for _, name := range p.Cluster.Queues() {
-		switch queue := p.Config[site.Key{Kind: pb.Kind_KIND_QUEUE, Name: name}]; {
-		case p.defined[site.Key{Kind: objects.Queue, Name: name}]:
-		case queue == nil || site.Untouched(queue) || site.Find(queue, site.Slots).GetValue() == site.Processors:
+		switch queue := p.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: name}]; {
+		case p.defined[config.Key{Kind: objects.Queue, Name: name}]:
+		case queue == nil || config.Untouched(queue) || config.Find(queue, config.Slots).GetValue() == config.Processors:
 			_ = p.Delete(objects.Queue, name) // it exists
 			p.note("queue %s goes, since the dump lacks it", name)
 		default:
@@ -196,9 +196,9 @@ func (p *Plan) settleQueues() {
 
 // settleHosts keeps what the cluster cannot do without.
 func (p *Plan) settleHosts(submitHosts []*pb.Object) {
-	manager := site.Template(site.Key{Kind: pb.Kind_KIND_MANAGER, Name: p.Caller.GetUser().GetName()})
+	manager := config.Template(config.Key{Kind: pb.Kind_KIND_MANAGER, Name: p.Caller.GetUser().GetName()})
 	for _, object := range append(submitHosts, manager) {
-		if key := site.KeyOf(object); p.Config[key] == nil {
+		if key := config.KeyOf(object); p.Config[key] == nil {
 			if p.Config[key] = object; !p.Has(objects.Node, key.Name) {
 				p.note("%s stays, though the dump lacks it", key)
 			}
@@ -209,7 +209,7 @@ func (p *Plan) settleHosts(submitHosts []*pb.Object) {
 		spanned[node] = true
 	}
 	for _, node := range p.Cluster.Nodes() {
-		if !p.defined[site.Key{Kind: objects.Node, Name: node}] {
+		if !p.defined[config.Key{Kind: objects.Node, Name: node}] {
 			p.note("node %s stays, though the dump lacks it", node)
 		} else if !spanned[node] {
 			p.note("node %s is not in @allhosts, and so in none of the dump's queues", node)

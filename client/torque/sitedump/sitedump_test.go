@@ -10,7 +10,7 @@ import (
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/sitedump"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -33,12 +33,12 @@ func load(t *testing.T, edit func(name, text string) string) (printed string, pl
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(dir, file.Name()), []byte(edit(file.Name(), string(text))), 0o600))
 	}
-	fresh := site.Config{}.With(site.Initial("head", "root"))
+	fresh := config.Objects{}.With(config.Initial("head", "root"))
 	cluster := &objects.Cluster{Config: fresh.With(nil), Head: "head", Caller: &pb.Caller{User: &pb.User{Name: "root"}}}
 	if plan, err = sitedump.Read(dir, cluster); err != nil {
 		return "", nil, err
 	}
-	changes, _, _, err := site.Revise(fresh, plan.Changes())
+	changes, _, _, err := config.Revise(fresh, plan.Changes())
 	must(t, err)
 	cluster.Config = fresh.With(changes)
 	var text strings.Builder

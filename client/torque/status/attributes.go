@@ -147,7 +147,7 @@ func (e entry) eligible() *timestamppb.Timestamp {
 func (e entry) starts() uint32 {
 	switch {
 	case !e.Array:
-		return e.Tally.GetStarts()
+		return e.Counts.GetStarts()
 	case e.run.GetRestarted():
 		return 2
 	case e.run != nil || e.ending.GetStarted() != nil || e.waiting.GetRestarted():
@@ -159,7 +159,7 @@ func (e entry) starts() uint32 {
 // keptFiles gives the streams that are written in place, where they could have been delivered.
 func keptFiles(spec *pb.JobSpec) string {
 	kept := func(paths []*pb.HostPath) bool {
-		return spec.Requisition != nil && len(paths) > 0 && string(paths[0].Path) != os.DevNull
+		return spec.QueueRequest != nil && len(paths) > 0 && string(paths[0].Path) != os.DevNull
 	}
 	return cmp.Or(choose(kept(spec.Files.GetOutput()), "o", "")+choose(kept(spec.Files.GetError()), "e", ""), "n")
 }
@@ -185,7 +185,7 @@ func (e entry) transfers(list []*pb.Transfer) string {
 // variables gives Variable_List, which only the owner and managers see.
 func (e entry) variables() string {
 	facts := map[pb.Fact]string{
-		pb.Fact_FACT_FIRST_QUEUE: e.Spec.Requisition.GetFirstQueue(), pb.Fact_FACT_SUBMIT_HOST: e.SubmitHost, pb.Fact_FACT_SERVER: e.id.Server,
+		pb.Fact_FACT_FIRST_QUEUE: e.Spec.QueueRequest.GetFirstQueue(), pb.Fact_FACT_SUBMIT_HOST: e.SubmitHost, pb.Fact_FACT_SERVER: e.id.Server,
 	}
 	var list []*pb.Variable
 	for _, binding := range slices.Concat(e.Environment.GetDefaults(), e.Environment.GetIdentity()) {

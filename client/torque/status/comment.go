@@ -93,13 +93,13 @@ func (v *viewer) undelivered(e entry) string {
 			hints = append(hints, jobattr.CopyFailure(output))
 		}
 	}
-	for _, parcel := range v.picture.Parcels {
+	for _, parcel := range v.picture.Deliveries {
 		if parcel.Job != e.Id || e.id.Member && id.Task(parcel.Task) != e.id.Task {
 			continue
 		}
 		job := fmt.Sprint(e.Id, choose(e.Array, fmt.Sprint(".", parcel.Task), ""))
 		for _, output := range parcel.Outputs {
-			kept := fmt.Sprintf("; %s keeps it and tries again (see gridiron logs %s)", parcel.Keeper, job)
+			kept := fmt.Sprintf("; %s keeps it and tries again (see gridiron logs %s)", parcel.Source, job)
 			hints = append(hints, jobattr.CopyFailure(output)+choose(output.Missing, "", kept))
 		}
 	}

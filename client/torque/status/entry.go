@@ -38,14 +38,14 @@ type entry struct {
 	// At most one of these is set. A whole array has no run.
 	run     *pb.RunStatus
 	waiting *pb.WaitingTasks
-	ending  *pb.Ending
+	ending  *pb.AccountingRecord
 	// throttled members are beyond their array's slot limit.
 	throttled bool
 }
 
 func (e entry) with(run *pb.RunStatus) entry {
 	e.run, e.state = run, running
-	if run.Ending {
+	if run.Stopping {
 		e.state = exiting
 	} else if run.Suspended || run.QueueSuspended || run.ThresholdSuspended {
 		e.state = suspended
@@ -70,7 +70,7 @@ func (e entry) parked() bool {
 	})
 }
 
-func (e entry) endedAs(ending *pb.Ending) entry {
+func (e entry) endedAs(ending *pb.AccountingRecord) entry {
 	e.ending, e.state = ending, complete
 	return e
 }
@@ -80,7 +80,7 @@ func whole(job *pb.JobStatus, head string) entry {
 	blank := entry{JobStatus: job, id: pbs.IDOf(job, head), state: complete}
 	switch {
 	case job.Left != nil && !job.Array:
-		return blank.endedAs(job.LastEnding)
+		return blank.endedAs(job.LastRecord)
 	case len(job.Runs) > 0 && !job.Array:
 		return blank.with(job.Runs[0])
 	case len(job.Runs) > 0:
@@ -108,7 +108,7 @@ func only(task uint32) *pb.Range { return &pb.Range{First: task, Last: task, Ste
 func length(r *pb.Range) uint32 { return (r.Last-r.First)/r.Step + 1 }
 
 // stretches gives an array's members in order, with as many of the ended ones as there are endings.
-func stretches(array entry, endings []*pb.Ending) (all []stretch) {
+func stretches(array entry, endings []*pb.AccountingRecord) (all []stretch) {
 	if !array.Array {
 		return []stretch{{entry: array}}
 	}
@@ -245,8 +245,8 @@ func (e entry) holds() string {
 
 // resources gives Resource_List. A job without a requisition shows what it asked for, under Torque's names where there are any.
 func (e entry) resources() requisition.List {
-	if e.Spec.GetRequisition() != nil {
-		return withNodeCount(requisition.Of(e.Spec.Requisition), e.Spec.Parallelism)
+	if e.Spec.GetQueueRequest() != nil {
+		return withNodeCount(requisition.Of(e.Spec.QueueRequest), e.Spec.Parallelism)
 	}
 	list := requisition.List{{Name: "procs", Value: fmt.Sprint(e.processors())}}
 	for _, wish := range e.Spec.GetHard().GetResources() {

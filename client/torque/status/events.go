@@ -33,10 +33,10 @@ func (e event) String() string {
 }
 
 // soFar is the ending that a job, and a run if there is one, would have if what is still to come were left out.
-func soFar(job *pb.JobStatus, run *pb.RunStatus) *pb.Ending {
-	e := &pb.Ending{
+func soFar(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
+	e := &pb.AccountingRecord{
 		Job: job.Id, Array: job.Array, Name: job.Name, Owner: job.Owner, Group: cmp.Or(job.Spec.Group, job.User.GetGroup()), Account: job.Spec.Account,
-		Submitted: job.Submitted, SubmitHost: job.SubmitHost, Requisition: job.Spec.Requisition, Starts: job.Tally.GetStarts(),
+		Submitted: job.Submitted, SubmitHost: job.SubmitHost, QueueRequest: job.Spec.QueueRequest, Starts: job.Counts.GetStarts(),
 		Started: run.GetStarted(), Allocation: run.GetAllocation(),
 	}
 	if shares := e.Allocation.GetShares(); shares != nil {
@@ -48,12 +48,14 @@ func soFar(job *pb.JobStatus, run *pb.RunStatus) *pb.Ending {
 	return e
 }
 
-func queueOf(e *pb.Ending) string { return cmp.Or(e.Requisition.GetQueue(), e.Queue, anyQueue) }
+func queueOf(e *pb.AccountingRecord) string {
+	return cmp.Or(e.QueueRequest.GetQueue(), e.Queue, anyQueue)
+}
 
 // arrival tells of the queue that a job was submitted to, and of another that it went to.
-func arrival(e *pb.Ending) (list []event) {
+func arrival(e *pb.AccountingRecord) (list []event) {
 	queues := []string{queueOf(e)}
-	if first := e.Requisition.GetFirstQueue(); first != "" && first != queues[0] {
+	if first := e.QueueRequest.GetFirstQueue(); first != "" && first != queues[0] {
 		queues = []string{first, queues[0]}
 	}
 	for _, queue := range queues {
@@ -64,7 +66,7 @@ func arrival(e *pb.Ending) (list []event) {
 }
 
 // events tells of one run, or of the deletion of tasks that waited.
-func events(e *pb.Ending) (list []event) {
+func events(e *pb.AccountingRecord) (list []event) {
 	if at := e.Started.AsTime(); e.Started != nil {
 		list = append(list, event{at, schedulerLog, "Job Run"}, event{at, serverLog, "Job Run on " + jobattr.ExecHost(jobattr.Allocation(e))},
 			event{at, accountingLog, pairs(startRecord(e)) + " "})
@@ -87,8 +89,8 @@ func events(e *pb.Ending) (list []event) {
 			add(nodeLog, jobattr.CopyFailure(output))
 		}
 	}
-	if e.Sequel != pb.Sequel_SEQUEL_DONE {
-		add(serverLog, choose(e.Sequel == pb.Sequel_SEQUEL_PARKED, "Job held until qrls", "Job requeued"))
+	if e.Disposition != pb.Disposition_DISPOSITION_DONE {
+		add(serverLog, choose(e.Disposition == pb.Disposition_DISPOSITION_PARKED, "Job held until qrls", "Job requeued"))
 	} else if e.Unstarted == nil {
 		add(serverLog, pairs(outcome(e)))
 		add(accountingLog, pairs(append(endRecord(e), outcome(e)...)))
@@ -104,8 +106,8 @@ func pairs(attributes []jobattr.Attribute) string {
 	return strings.Join(words, " ")
 }
 
-func startRecord(e *pb.Ending) []jobattr.Attribute {
-	s, allocation, resources := sheet{epoch: true}, jobattr.Allocation(e), requisition.Of(e.Requisition)
+func startRecord(e *pb.AccountingRecord) []jobattr.Attribute {
+	s, allocation, resources := sheet{epoch: true}, jobattr.Allocation(e), requisition.Of(e.QueueRequest)
 	s.add("user", e.Owner)
 	s.add("group", e.Group)
 	s.add("account", e.Account)
@@ -126,7 +128,7 @@ func startRecord(e *pb.Ending) []jobattr.Attribute {
 	return s.attributes
 }
 
-func endRecord(e *pb.Ending) []jobattr.Attribute {
+func endRecord(e *pb.AccountingRecord) []jobattr.Attribute {
 	s := sheet{attributes: startRecord(e), epoch: true}
 	s.add("session", fmt.Sprint(e.Pid))
 	s.add("total_execution_slots", fmt.Sprint(e.Slots))
@@ -136,7 +138,7 @@ func endRecord(e *pb.Ending) []jobattr.Attribute {
 }
 
 // outcome differs from the attributes of qstat in having cput as seconds.
-func outcome(e *pb.Ending) []jobattr.Attribute {
+func outcome(e *pb.AccountingRecord) []jobattr.Attribute {
 	status, _ := jobattr.ExitStatus(e)
 	used := jobattr.Used(e.Usage, jobattr.Walltime(e))
 	used[0].Value = fmt.Sprint(jobattr.CPUTime(e.Usage))

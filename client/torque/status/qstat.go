@@ -98,7 +98,7 @@ func (q *query) showJobs(v *viewer, words []string) error {
 	if len(words) == 0 {
 		words = []string{"@"}
 	}
-	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Parcels: q.full || q.xml}
+	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Deliveries: q.full || q.xml}
 	if q.full || q.xml || q.comments {
 		request.Detail = pb.StatusRequest_DETAIL_FULL
 	}

@@ -46,7 +46,7 @@ func TestMembersBeyondTheSlotLimitAreHeld(t *testing.T) {
 		},
 	}
 	got := ""
-	for _, s := range stretches(whole(array, ""), []*pb.Ending{{Task: 0}}) {
+	for _, s := range stretches(whole(array, ""), []*pb.AccountingRecord{{Task: 0}}) {
 		for member := range s.entries() {
 			got += member.id.String() + string(member.state) + " "
 		}

@@ -82,7 +82,7 @@ func Tracejob(args []string) int {
 // histories are the events of a job, or of an array and each of its members.
 type histories map[pbs.ID][]event
 
-func (h histories) add(e *pb.Ending, wanted pbs.ID) {
+func (h histories) add(e *pb.AccountingRecord, wanted pbs.ID) {
 	name := wanted
 	name.Array = e.Array || e.Task > 0 // imported records have only the task
 	if name.Array && e.Host != "" {

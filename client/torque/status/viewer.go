@@ -64,8 +64,8 @@ func (v *viewer) fetch(request *pb.StatusRequest) (err error) {
 }
 
 // endings gives the last of each member that the picture shows to be over. Those that have ended since stay as it has them.
-func (v *viewer) endings(array *pb.JobStatus, tasks []*pb.Range) (endings []*pb.Ending, err error) {
-	if !array.Array || array.Tally.GetSucceeded()+array.Tally.GetFailed() == 0 {
+func (v *viewer) endings(array *pb.JobStatus, tasks []*pb.Range) (endings []*pb.AccountingRecord, err error) {
+	if !array.Array || array.Counts.GetSucceeded()+array.Counts.GetFailed() == 0 {
 		return nil, nil
 	}
 	var ranges []*pb.Range
@@ -91,7 +91,7 @@ func (v *viewer) endings(array *pb.JobStatus, tasks []*pb.Range) (endings []*pb.
 		if ending.Unstarted != nil {
 			sample = ending.Unstarted[0].First
 		}
-		if ending.Launch == "" && ending.Sequel == pb.Sequel_SEQUEL_DONE && !live.Has(id.Task(sample)) {
+		if ending.Launch == "" && ending.Disposition == pb.Disposition_DISPOSITION_DONE && !live.Has(id.Task(sample)) {
 			endings = append(endings, ending)
 		}
 	}
@@ -101,7 +101,7 @@ func (v *viewer) endings(array *pb.JobStatus, tasks []*pb.Range) (endings []*pb.
 // members yields those of an array that pass, or the job itself if it is no array. A stretch passes as one, so that ten million cost no more than one.
 func (v *viewer) members(job entry, withEnded bool, passes func(entry) bool) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
-		var endings []*pb.Ending
+		var endings []*pb.AccountingRecord
 		if withEnded {
 			var err error
 			if endings, err = v.endings(job.JobStatus, nil); err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 )
 
 func setArray(r *request, value string) (err error) {
@@ -21,7 +21,7 @@ func setArray(r *request, value string) (err error) {
 	return err
 }
 
-var steppedRange = lazy.Regexp(`^(\d+-\d+):([1-9]\d{0,8})(%.*)?$`)
+var steppedRange = pattern.LazyRegexp(`^(\d+-\d+):([1-9]\d{0,8})(%.*)?$`)
 
 func setSteppedArray(r *request, value string) error {
 	parts := steppedRange().FindStringSubmatch(value)

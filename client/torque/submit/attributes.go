@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/lazy"
 	"gridiron/policy/pattern"
 	"gridiron/policy/username"
 	"gridiron/proto/passwd"
@@ -31,7 +30,7 @@ var attributes = map[string]struct {
 }
 
 // nextAttribute finds the end of a value, which may itself be a list.
-var nextAttribute = lazy.Regexp(`,\s*\w+\s*=|$`)
+var nextAttribute = pattern.LazyRegexp(`,\s*\w+\s*=|$`)
 
 func addAttributes(r *request, text string) error {
 	for text != "" {
@@ -96,7 +95,7 @@ func setExtension(r *request, value string) error {
 	return nil
 }
 
-var transferForm = lazy.Regexp(`^(.+?)@([\w.-]+):(.+)$`)
+var transferForm = pattern.LazyRegexp(`^(.+?)@([\w.-]+):(.+)$`)
 
 // stage reads LOCAL@HOST:REMOTE,... A relative path starts at the job's folder on the node, and at the home folder on the host.
 func (r *request) stage(name string, transfers *[]*pb.Transfer, value string) error {

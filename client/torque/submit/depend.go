@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
 var (
-	dependencyKind = lazy.Regexp(`^(after|before)(start|ok|notok|any|)(array)?$`)
+	dependencyKind = pattern.LazyRegexp(`^(after|before)(start|ok|notok|any|)(array)?$`)
 	// memberCount is the [2] of 7[][2], 7[][2].head and 7[].head[2].
-	memberCount = lazy.Regexp(`^(\d+\[\][^\[]*)\[(\d{1,9})\](.*)$`)
+	memberCount = pattern.LazyRegexp(`^(\d+\[\][^\[]*)\[(\d{1,9})\](.*)$`)
 
 	events = map[string]pb.Dependency_Event{
 		"": pb.Dependency_EVENT_STARTED, "start": pb.Dependency_EVENT_STARTED,

@@ -65,7 +65,7 @@ func environment(spec *pb.JobSpec, workdir string, exported []*pb.Variable) *pb.
 		}, names...),
 	}
 	// A number that the job has asked for beats one that -V happens to bring along.
-	if strings.Contains(requisition.Of(spec.Requisition).Value("select"), "ompthreads=") {
+	if strings.Contains(requisition.Of(spec.QueueRequest).Value("select"), "ompthreads=") {
 		e.Identity = append(e.Identity, threads...)
 	}
 	return e

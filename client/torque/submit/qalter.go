@@ -121,7 +121,7 @@ func (e edit) find(job *pbs.ID) (*pb.JobStatus, error) {
 
 func (e edit) change(name pbs.ID, job *pb.JobStatus) error {
 	spec, oldName := job.Spec, job.Spec.Name
-	spec.Files, spec.Mail, spec.Hard = cmp.Or(spec.Files, &pb.Files{}), cmp.Or(spec.Mail, &pb.Mail{}), cmp.Or(spec.Hard, &pb.Wish{})
+	spec.Files, spec.Mail, spec.Hard = cmp.Or(spec.Files, &pb.Files{}), cmp.Or(spec.Mail, &pb.Mail{}), cmp.Or(spec.Hard, &pb.ResourceRequest{})
 	r, err := newRequest(qalter, submission.Order{Spec: spec, Variables: job.Environment.GetExported()})
 	if err != nil {
 		return err

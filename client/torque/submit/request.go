@@ -101,7 +101,7 @@ func (r *request) absolute(path string) string {
 // settle finishes the spec, once all options are known.
 func (r *request) settle() error {
 	r.settleStreams()
-	if r.Spec.Requisition == nil {
+	if r.Spec.QueueRequest == nil {
 		return r.settleWishes()
 	}
 	r.settleRequisition()
@@ -122,10 +122,10 @@ const privateUmask = 0o077
 // blank is the spec of a job that has no options.
 func blank() *pb.JobSpec {
 	return &pb.JobSpec{
-		Command:     &pb.Command{ThroughLogin: true},
-		Files:       &pb.Files{TaskSuffix: "-", Umask: new(uint32(privateUmask))},
-		Mail:        &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
-		Requisition: &pb.Requisition{}, Rerunnable: new(true), FailedStartEnds: true,
+		Command:      &pb.Command{ThroughLogin: true},
+		Files:        &pb.Files{TaskSuffix: "-", Umask: new(uint32(privateUmask))},
+		Mail:         &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
+		QueueRequest: &pb.QueueRequest{}, Rerunnable: new(true), FailedStartEnds: true,
 		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",
 	}
 }

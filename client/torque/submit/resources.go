@@ -83,7 +83,7 @@ func over(resources, changes requisition.List) requisition.List {
 }
 
 func (r *request) settleRequisition() {
-	asked, command := r.Spec.Requisition, r.Spec.Command
+	asked, command := r.Spec.QueueRequest, r.Spec.Command
 	for name, program := range map[string]*[]byte{"prologue": &command.Prologue, "epilogue": &command.Epilogue} {
 		if _, named := r.places[name]; named {
 			*program = nil
@@ -97,7 +97,7 @@ func (r *request) settleRequisition() {
 }
 
 // category spells the request for the accounting.
-func category(asked *pb.Requisition) string {
+func category(asked *pb.QueueRequest) string {
 	var words, resources []string
 	if asked.Queue != "" {
 		words = append(words, "-q", asked.Queue)

@@ -8,14 +8,14 @@ import (
 	"path/filepath"
 	"strings"
 
-	"gridiron/policy/lazy"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
 // stream is the value of -o or -e. Its path is empty without one.
 type stream struct{ host, path string }
 
-var hostPrefix = lazy.Regexp(`^([A-Za-z0-9][\w.-]*)?:`)
+var hostPrefix = pattern.LazyRegexp(`^([A-Za-z0-9][\w.-]*)?:`)
 
 func (s *stream) name(value string) error {
 	prefix := hostPrefix().FindString(value)
@@ -87,7 +87,7 @@ func (r *request) direct(out outlet, named stream, kept bool) {
 	} else if len(*out.written) == 1 && !atHome {
 		target = (*out.written)[0]
 	}
-	blank := r.Spec.Requisition != nil && target == nil && *out.written == nil
+	blank := r.Spec.QueueRequest != nil && target == nil && *out.written == nil
 	if named.path == "" && r.keep == nil && !blank {
 		return
 	}
@@ -98,7 +98,7 @@ func (r *request) direct(out outlet, named stream, kept bool) {
 			r.warn("-" + out.letter + " has no effect on a stream that -k keeps in the home folder")
 		}
 		*out.written, *out.delivered = []*pb.HostPath{{Path: []byte(home)}}, nil
-	case kept || string(target.Path) == os.DevNull || r.Spec.Requisition == nil:
+	case kept || string(target.Path) == os.DevNull || r.Spec.QueueRequest == nil:
 		if named.path != "" && target.Host != "" && string(target.Path) != os.DevNull {
 			r.warn("the host in -" + out.letter + " has no effect on a stream that is written while the job runs")
 		}
@@ -108,7 +108,7 @@ func (r *request) direct(out outlet, named stream, kept bool) {
 	}
 }
 
-var variableUse = lazy.Regexp(`\$(\w+|\{\w+\})`)
+var variableUse = pattern.LazyRegexp(`\$(\w+|\{\w+\})`)
 
 // expand fills in those of the job's variables that are known by now, since one of them may make the path absolute.
 func (r *request) expand(path string) string {

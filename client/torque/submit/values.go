@@ -19,7 +19,6 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/lazy"
 	"gridiron/policy/pattern"
 	"gridiron/policy/username"
 	"gridiron/proto/pb"
@@ -128,8 +127,8 @@ func setWorkdir(r *request, value string) (err error) {
 }
 
 var (
-	argumentWord = lazy.Regexp(`(?s)(?:"[^"]*"|'[^']*'|\\.|[^\s"'\\])+|\S`)
-	quotedPiece  = lazy.Regexp(`(?s)"([^"]*)"|'([^']*)'|\\(.)`)
+	argumentWord = pattern.LazyRegexp(`(?s)(?:"[^"]*"|'[^']*'|\\.|[^\s"'\\])+|\S`)
+	quotedPiece  = pattern.LazyRegexp(`(?s)"([^"]*)"|'([^']*)'|\\(.)`)
 )
 
 // setArguments splits as a shell would, and expands nothing.

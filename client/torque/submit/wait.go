@@ -110,7 +110,7 @@ func (q queuedJob) block(ctx context.Context) error {
 		case news.Stuck != nil:
 			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, explain.Words(news.Stuck.Verdict))}
 		}
-		for _, ending := range news.Endings {
+		for _, ending := range news.Records {
 			switch verdict := ending.Verdict; {
 			case !explain.Final(ending) || result.status != 0:
 			case verdict.GetCause() == pb.Cause_CAUSE_EXITED:

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -28,11 +28,11 @@ func backlog(ctx context.Context) {
 }
 
 // configure changes one attribute.
-func configure(ctx context.Context, h *head, key site.Key, attribute, value string) {
+func configure(ctx context.Context, h *head, key config.Key, attribute, value string) {
 	for _, old := range must(h.manager.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{key.Kind}})).Objects {
 		if old.Name == key.Name {
 			changed := proto.CloneOf(old)
-			site.Set(changed, attribute, value)
+			config.Set(changed, attribute, value)
 			must(h.manager.Configure(ctx, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: changed}}}))
 		}
 	}
@@ -40,10 +40,10 @@ func configure(ctx context.Context, h *head, key site.Key, attribute, value stri
 
 // fill gives a cluster its hosts, and so many jobs beyond one for each slot.
 func fill(ctx context.Context, h *head, jobs, hosts, kinds int) (f *farm, users []*user, total int) {
-	configure(ctx, h, site.Key{Kind: pb.Kind_KIND_RESOURCE, Name: "h_vmem"}, "consumable", "YES")
-	configure(ctx, h, site.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, "complex_values", "h_vmem=32G")
+	configure(ctx, h, config.Key{Kind: pb.Kind_KIND_RESOURCE, Name: "h_vmem"}, "consumable", "YES")
+	configure(ctx, h, config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, "complex_values", "h_vmem=32G")
 	for _, environment := range []string{"mpi", "smp"} {
-		configure(ctx, h, site.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: environment}, site.Slots, "999999")
+		configure(ctx, h, config.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: environment}, config.Slots, "999999")
 	}
 	began := time.Now()
 	f = newFarm(ctx, h, hosts, slotsEach, false)

@@ -15,8 +15,8 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/server/authority"
 	"gridiron/server/ledger"
+	"gridiron/server/storage"
 	"gridiron/server/store"
-	"gridiron/server/vault"
 )
 
 // history compares a cluster that has ten million accounting records with one that has ten thousand.
@@ -59,21 +59,21 @@ func measureHistory(ctx context.Context, built commands, records int) (t history
 
 // writeHistory uses the server's own packages, since running so many jobs would take ten minutes.
 func writeHistory(dir string, records uint64) {
-	s := must(store.Open(filepath.Join(dir, vault.StoreFile)))
-	must(authority.Open(filepath.Join(dir, vault.AuthorityFile)))
-	numbers := &pb.Record{Time: timestamppb.Now(), Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: records, Ending: records}}}
-	check(errors.Join(s.Commit(&pb.Commit{Number: 1, Records: []*pb.Record{numbers}, LastEnding: records}, 0), s.Close()))
+	s := must(store.Open(filepath.Join(dir, storage.StoreFile)))
+	must(authority.Open(filepath.Join(dir, storage.AuthorityFile)))
+	numbers := &pb.Record{Time: timestamppb.Now(), Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: records, Sequence: records}}}
+	check(errors.Join(s.Commit(&pb.Commit{Number: 1, Records: []*pb.Record{numbers}, LastSequence: records}, 0), s.Close()))
 
 	const chunk = 50_000
 	l, first := must(ledger.Open(dir, ledger.Stored{}, slog.Default())), time.Now().Add(-time.Duration(records)*time.Second)
 	for done := uint64(0); done < records; done += chunk {
-		var endings []*pb.Ending
+		var endings []*pb.AccountingRecord
 		for n := done + 1; n <= min(done+chunk, records); n++ {
 			at := timestamppb.New(first.Add(time.Duration(n) * time.Second))
-			endings = append(endings, &pb.Ending{
+			endings = append(endings, &pb.AccountingRecord{
 				Sequence: n, Job: n, Name: fmt.Appendf(nil, "sample_%d", n/1000), Owner: fmt.Sprintf("user%04d", n/100%1000), Group: "users",
 				Queue: "all.q", Host: fmt.Sprintf("node%05d", n%10_000), Slots: 1, Submitted: at, Started: at, Ended: at,
-				Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}, Sequel: pb.Sequel_SEQUEL_DONE, Usage: &pb.Usage{UserTime: durationpb.New(time.Second)},
+				Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}, Disposition: pb.Disposition_DISPOSITION_DONE, Usage: &pb.Usage{UserTime: durationpb.New(time.Second)},
 			})
 		}
 		for l.Append(endings); l.Copied() < done; {

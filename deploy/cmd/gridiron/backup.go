@@ -15,7 +15,7 @@ import (
 	"gridiron/proto/wire"
 	"gridiron/server"
 	"gridiron/server/boltfile"
-	"gridiron/server/vault"
+	"gridiron/server/storage"
 )
 
 func backupCommand() *cobra.Command {
@@ -30,13 +30,13 @@ func backupCommand() *cobra.Command {
 			} else if term.IsTerminal(int(os.Stdout.Fd())) {
 				return errors.New("a backup is not text; name a file, or pipe it somewhere")
 			}
-			return vault.WriteBackup(os.Stdout, cluster.Backup(command.Context()))
+			return storage.WriteBackup(os.Stdout, cluster.Backup(command.Context()))
 		}),
 	}
 }
 
 // saveBackup replaces an earlier one only with one that is whole.
-func saveBackup(path string, parts vault.Parts) error {
+func saveBackup(path string, parts storage.Parts) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file; name one, or use - and redirect", path)
 	}
@@ -45,7 +45,7 @@ func saveBackup(path string, parts vault.Parts) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	if err := errors.Join(vault.WriteBackup(draft, parts), draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(storage.WriteBackup(draft, parts), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	return errors.Join(os.Rename(draft.Name(), path), boltfile.SyncFolder(filepath.Dir(path)))

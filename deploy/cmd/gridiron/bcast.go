@@ -10,7 +10,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/proto/courier"
+	"gridiron/proto/filetransfer"
 	"gridiron/proto/pb"
 )
 
@@ -40,7 +40,7 @@ func bcastCommand() *cobra.Command {
 			response, err := cluster.Broadcast(command.Context(), to, func(send func(*pb.Piece) error) error {
 				for _, source := range sources {
 					if err := source.Send(send); err != nil {
-						return errors.New(courier.Explain(err, ""))
+						return errors.New(filetransfer.Explain(err, ""))
 					}
 				}
 				return nil
@@ -70,12 +70,12 @@ func enclosingJob() (string, error) {
 }
 
 // listSources finds what is missing before anything is copied.
-func listSources(paths []string) (sources []*courier.Source, err error) {
+func listSources(paths []string) (sources []*filetransfer.Source, err error) {
 	named := map[string]string{}
 	for _, path := range paths {
-		source, err := courier.List(path)
+		source, err := filetransfer.List(path)
 		if err != nil {
-			return nil, errors.New(cli.Printable(courier.Explain(err, "")))
+			return nil, errors.New(cli.Printable(filetransfer.Explain(err, "")))
 		}
 		absolute, err := filepath.Abs(path)
 		name := filepath.Base(absolute)

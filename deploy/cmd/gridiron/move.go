@@ -16,7 +16,7 @@ import (
 	"gridiron/client/sge/sitedump"
 	"gridiron/client/torque/objects"
 	torquedump "gridiron/client/torque/sitedump"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -98,13 +98,13 @@ func importCommand() *cobra.Command {
 	return command
 }
 
-func currentConfig(ctx context.Context, cluster *client.Client) (site.Config, *pb.GetConfigResponse, error) {
+func currentConfig(ctx context.Context, cluster *client.Client) (config.Objects, *pb.GetConfigResponse, error) {
 	response, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{})
-	config := site.Config{}
+	stored := config.Objects{}
 	for _, object := range response.GetObjects() {
-		config[site.KeyOf(object)] = object
+		stored[config.KeyOf(object)] = object
 	}
-	return config, response, err
+	return stored, response, err
 }
 
 func importSite(ctx context.Context, cluster *client.Client, dir string, since time.Time, dryRun bool) error {
@@ -124,7 +124,7 @@ func importSite(ctx context.Context, cluster *client.Client, dir string, since t
 	if err != nil {
 		return err
 	}
-	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Endings: history.Endings, LastJob: history.LastJob, DryRun: dryRun})
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Records: history.Endings, LastJob: history.LastJob, DryRun: dryRun})
 	if err != nil {
 		return err
 	}

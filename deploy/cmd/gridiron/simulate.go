@@ -16,9 +16,9 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/sitedump"
 	"gridiron/client/workload"
+	"gridiron/policy/config"
 	"gridiron/policy/sched"
 	"gridiron/policy/simulate"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -63,11 +63,11 @@ func (s *simulation) run(ctx context.Context, cluster *client.Client) error {
 	if !known {
 		return fmt.Errorf("there is no policy %q: write default or easy", s.policy)
 	}
-	config, err := s.config(ctx, cluster)
+	stored, err := s.config(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	tuned, err := tune(config, s.settings)
+	tuned, err := tune(stored, s.settings)
 	if err != nil {
 		return err
 	}
@@ -89,15 +89,15 @@ func (s *simulation) run(ctx context.Context, cluster *client.Client) error {
 	return report.Write(os.Stdout)
 }
 
-func (s *simulation) config(ctx context.Context, cluster *client.Client) (site.Config, error) {
+func (s *simulation) config(ctx context.Context, cluster *client.Client) (config.Objects, error) {
 	switch {
 	case !s.site && s.slots == 0:
 		return nil, errors.New("--slots must be at least 1")
 	case !s.site:
 		return simulate.Uniform(int(s.slots)), nil
 	case s.dump == "":
-		config, _, err := currentConfig(ctx, cluster)
-		return config, err
+		stored, _, err := currentConfig(ctx, cluster)
+		return stored, err
 	}
 	dump, err := sitedump.Read(s.dump)
 	if err != nil {
@@ -112,18 +112,18 @@ func (s *simulation) config(ctx context.Context, cluster *client.Client) (site.C
 }
 
 // tune compiles a configuration with some of the scheduler's settings replaced.
-func tune(config site.Config, settings []string) (*site.Site, error) {
-	key := site.Key{Kind: pb.Kind_KIND_SCHEDULER, Name: site.Global}
-	scheduler := proto.CloneOf(cmp.Or(config[key], site.Template(key)))
+func tune(stored config.Objects, settings []string) (*config.Cluster, error) {
+	key := config.Key{Kind: pb.Kind_KIND_SCHEDULER, Name: config.Global}
+	scheduler := proto.CloneOf(cmp.Or(stored[key], config.Template(key)))
 	for _, item := range settings {
 		name, value, _ := strings.Cut(item, "=")
-		setting := site.Find(scheduler, name)
+		setting := config.Find(scheduler, name)
 		if setting == nil || value == "" {
 			return nil, fmt.Errorf("--set %s: write NAME=VALUE, with a name that `qconf -ssconf` shows", item)
 		}
 		setting.Value = value
 	}
-	_, tuned, warnings, err := site.Revise(config, []*pb.Change{{Old: config[key], New: scheduler}})
+	_, tuned, warnings, err := config.Revise(stored, []*pb.Change{{Old: stored[key], New: scheduler}})
 	warn(warnings)
 	return tuned, err
 }

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"gridiron/policy/config"
 	"gridiron/policy/seeded"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -19,14 +19,14 @@ func read(text string, kind pb.Kind) (*pb.Object, error) {
 		return nil, err
 	}
 	if kind == pb.Kind_KIND_SETTINGS {
-		all[0].Name = site.Global
+		all[0].Name = config.Global
 	}
 	return all[0], nil
 }
 
 // store gives an object as the cluster keeps it, or nil if it is refused.
-func store(config site.Config, object *pb.Object) *pb.Object {
-	changes, _, _, err := site.Revise(config, []*pb.Change{{New: object}})
+func store(stored config.Objects, object *pb.Object) *pb.Object {
+	changes, _, _, err := config.Revise(stored, []*pb.Change{{New: object}})
 	if err != nil {
 		return nil
 	}
@@ -37,9 +37,9 @@ func TestQuotaSetRoundTrip(t *testing.T) {
 	const names = `!?([a-z*]{1,30}|[#\\@=" ]{1,2})`
 	rules := rapid.StringMatching(`((users|queues|hosts) (\{` + names + `(, ?` + names + `)*\}|` + names + `) ){0,3}to (s=1|mf=1G,p=2|arch=[a#\\=]+)`)
 	seeded.Check(t, func(t *rapid.T) {
-		set := store(nil, site.Template(site.Key{Kind: pb.Kind_KIND_QUOTA_SET, Name: "a"},
-			site.Description, rapid.StringMatching(`"?([a-z]{1,40}|[ #\\,]){1,9}"?`).Draw(t, "description"),
-			site.Limit, strings.Join(rapid.SliceOfN(rules, 1, 2).Draw(t, "rules"), "\n")))
+		set := store(nil, config.Template(config.Key{Kind: pb.Kind_KIND_QUOTA_SET, Name: "a"},
+			config.Description, rapid.StringMatching(`"?([a-z]{1,40}|[ #\\,]){1,9}"?`).Draw(t, "description"),
+			config.Limit, strings.Join(rapid.SliceOfN(rules, 1, 2).Draw(t, "rules"), "\n")))
 		if set == nil {
 			return
 		}
@@ -52,8 +52,8 @@ func TestQuotaSetRoundTrip(t *testing.T) {
 
 // Whatever the cluster accepts is printed so that it reads back the same.
 func TestRoundTrip(t *testing.T) {
-	config := site.Config{}.With(site.Initial("head", "root"))
-	config = config.With(site.Admit(config, "node1", 4))
+	stored := config.Objects{}.With(config.Initial("head", "root"))
+	stored = stored.With(config.Admit(stored, "node1", 4))
 	words := rapid.OneOf(rapid.StringMatching(`[a-z/$@=.é]{1,30}`), rapid.StringMatching(`[a#,\\\[\]= ]{1,4}`),
 		rapid.SampledFrom([]string{"NONE", "7", "true", "1:0:0", "mpi", "node1", "@allhosts", "arusers", "mf=1G"}))
 	values := rapid.Custom(func(t *rapid.T) string {
@@ -63,7 +63,7 @@ func TestRoundTrip(t *testing.T) {
 	var objects []*pb.Object
 	for kind := range pb.Kind(len(pb.Kind_name)) {
 		if _, printed := layouts[kind]; printed {
-			objects = append(objects, config.All(kind)...)
+			objects = append(objects, stored.All(kind)...)
 		}
 	}
 	seeded.Check(t, func(t *rapid.T) {
@@ -76,20 +76,20 @@ func TestRoundTrip(t *testing.T) {
 			} else {
 				setting.Overrides = append(setting.Overrides, &pb.Override{Target: target, Value: values.Draw(t, "value")})
 			}
-			if stored := store(config, edited); stored != nil {
+			if stored := store(stored, edited); stored != nil {
 				object = stored
 			}
 		}
 		text := Format(object, rapid.Bool().Draw(t, "fold"))
-		if back, err := read(text, object.Kind); err != nil || !proto.Equal(store(config, back), object) {
+		if back, err := read(text, object.Kind); err != nil || !proto.Equal(store(stored, back), object) {
 			t.Fatalf("%s\nreads back as %v, %v", text, back, err)
 		}
 	})
 }
 
 func TestResourcesRoundTrip(t *testing.T) {
-	resources := site.Config{}.With(site.Initial("head", "root")).All(pb.Kind_KIND_RESOURCE)
-	resources = append(resources, site.Template(site.Key{Kind: pb.Kind_KIND_RESOURCE, Name: strings.Repeat("long", 9)}, "default", "123456789012"))
+	resources := config.Objects{}.With(config.Initial("head", "root")).All(pb.Kind_KIND_RESOURCE)
+	resources = append(resources, config.Template(config.Key{Kind: pb.Kind_KIND_RESOURCE, Name: strings.Repeat("long", 9)}, "default", "123456789012"))
 	file, err := Parse("f", []byte(FormatResources(resources)))
 	if err != nil {
 		t.Fatal(err)

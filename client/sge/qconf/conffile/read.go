@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 
 	"gridiron/client/cli"
-	"gridiron/policy/lazy"
-	"gridiron/policy/site"
+	"gridiron/policy/config"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -81,7 +81,7 @@ func Parse(path string, content []byte) (*File, error) {
 // cutComment takes the comment off a line, which continues begun. A description's quotes may hold a #.
 func cutComment(physical, begun string) (code string, commented bool) {
 	from := 0
-	if strings.HasPrefix(strings.TrimLeft(cmp.Or(begun, physical), " "), site.Description+" ") {
+	if strings.HasPrefix(strings.TrimLeft(cmp.Or(begun, physical), " "), config.Description+" ") {
 		open := strings.Count(begun, `"`)%2 == 1
 		from = strings.IndexFunc(physical+"#", func(r rune) bool {
 			open = open != (r == '"')
@@ -110,12 +110,12 @@ func (f *File) Drop(attribute string) bool {
 // read from it, if that is about one of its lines.
 func (f *File) Blame(kind pb.Kind, name string, refusal error) error {
 	for _, l := range f.lines {
-		subject := site.Key{Kind: kind, Name: name}.String() + ": " + l.words[0] + ": "
+		subject := config.Key{Kind: kind, Name: name}.String() + ": " + l.words[0] + ": "
 		switch {
 		case kind == pb.Kind_KIND_RESOURCE:
-			subject = site.Key{Kind: kind, Name: l.words[0]}.String()
+			subject = config.Key{Kind: kind, Name: l.words[0]}.String()
 		case kind == pb.Kind_KIND_QUOTA_SET && len(l.words) == 2 && l.words[0] == layouts[kind].nameLine:
-			subject = site.Key{Kind: kind, Name: l.words[1]}.String()
+			subject = config.Key{Kind: kind, Name: l.words[1]}.String()
 		case kind == pb.Kind_KIND_QUOTA_SET: // its other lines repeat, so only its name tells the place
 			continue
 		}
@@ -134,7 +134,7 @@ func (f *File) Objects(kind pb.Kind) ([]*pb.Object, error) {
 		return f.Resources()
 	case kind == pb.Kind_KIND_QUOTA_SET:
 		return f.quotaSets()
-	case site.Attributes(kind) == nil:
+	case config.Attributes(kind) == nil:
 		return f.names(kind)
 	}
 	object, err := f.Object(kind)
@@ -169,7 +169,7 @@ func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
 	case err != nil:
 		return nil, err
 	case nameLine == "":
-		object.Name = site.Global
+		object.Name = config.Global
 	case object.Name == "":
 		return nil, fmt.Errorf("%s: required attribute %q is missing", f.Path, nameLine)
 	}
@@ -178,15 +178,15 @@ func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
 
 // Settings reads a part of an object, which need not have a name.
 func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
-	object, table := &pb.Object{Kind: kind}, site.Attributes(kind)
+	object, table := &pb.Object{Kind: kind}, config.Attributes(kind)
 	seen := map[string]int{}
 	for _, l := range f.lines {
 		name, value := l.words[0], strings.Join(l.words[1:], " ")
-		attribute, _ := site.Lookup(table, name) // parseSetting reports an unknown one
+		attribute, _ := config.Lookup(table, name) // parseSetting reports an unknown one
 		var err error
 		switch {
 		case seen[name] > 0 && attribute != nil && attribute.Repeated:
-			site.Find(object, name).Value += "\n" + value
+			config.Find(object, name).Value += "\n" + value
 		case seen[name] > 0:
 			err = fmt.Errorf("%s is given on line %d too", name, seen[name])
 		case name == layouts[kind].nameLine:
@@ -205,15 +205,15 @@ func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
 	return object, nil
 }
 
-var override = lazy.Regexp(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
+var override = pattern.LazyRegexp(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
 
 // ParseSetting reads an attribute's value. That of a queue may end in overrides, or have nothing else.
 func ParseSetting(kind pb.Kind, name, value string) (*pb.Setting, error) {
-	return parseSetting(kind, site.Attributes(kind), name, value)
+	return parseSetting(kind, config.Attributes(kind), name, value)
 }
 
-func parseSetting(kind pb.Kind, table []site.Attribute, name, value string) (*pb.Setting, error) {
-	if _, err := site.Lookup(table, name); err != nil {
+func parseSetting(kind pb.Kind, table []config.Attribute, name, value string) (*pb.Setting, error) {
+	if _, err := config.Lookup(table, name); err != nil {
 		return nil, err
 	}
 	if value = strings.TrimSpace(value); value == "" {
@@ -238,7 +238,7 @@ func parseSetting(kind pb.Kind, table []site.Attribute, name, value string) (*pb
 // Resources reads the table of complex attributes.
 func (f *File) Resources() ([]*pb.Object, error) {
 	var objects []*pb.Object
-	table := site.Attributes(pb.Kind_KIND_RESOURCE)
+	table := config.Attributes(pb.Kind_KIND_RESOURCE)
 	seen := map[string]int{}
 	for _, l := range f.lines {
 		name := l.words[0]

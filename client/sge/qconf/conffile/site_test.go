@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -45,18 +45,18 @@ func TestRealSitePrintsBack(t *testing.T) {
 			}
 		}
 	}
-	changes, compiled, _, err := site.Revise(nil, changes)
+	changes, compiled, _, err := config.Revise(nil, changes)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if len(compiled.Quotas) != 3 || len(compiled.ShareTree.Children) != 4 || len(compiled.Instances) != 14 {
 		t.Errorf("got %+v", compiled)
 	}
-	config := site.Config{}.With(changes)
+	stored := config.Objects{}.With(changes)
 	for path, objects := range files {
 		var printed string
 		for i, object := range objects {
-			objects[i] = config[site.KeyOf(object)]
+			objects[i] = stored[config.KeyOf(object)]
 			printed += Format(objects[i], true)
 		}
 		switch objects[0].Kind {
@@ -85,7 +85,7 @@ func TestDescriptionKeepsItsHash(t *testing.T) {
 	text := "{\nname a\ndescription " + want + " # why\nlimit to slots=1\n}"
 	for range 2 {
 		sets, err := objects(text, pb.Kind_KIND_QUOTA_SET)
-		if err != nil || site.Find(sets[0], site.Description).Value != want {
+		if err != nil || config.Find(sets[0], config.Description).Value != want {
 			t.Fatalf("%s gives %v, %v", text, sets, err)
 		}
 		text = Format(sets[0], true)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -28,7 +28,7 @@ func (f *File) tree() (*pb.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	var lines []site.TreeLine
+	var lines []config.TreeLine
 	var attach func(node *treeNode, path []string) error
 	attach = func(node *treeNode, path []string) error {
 		name := node.fields["name"]
@@ -38,12 +38,12 @@ func (f *File) tree() (*pb.Object, error) {
 			return f.errorAt(node.line, errors.New("this node needs a name, without blanks or slashes"))
 		case err != nil:
 			return f.errorAt(node.line, fmt.Errorf("the shares of %q must be a whole number of 0 or more", name))
-		case len(path) == site.MaxTreeDepth:
-			return f.errorAt(node.line, fmt.Errorf("a tree may have at most %d levels", site.MaxTreeDepth))
+		case len(path) == config.MaxTreeDepth:
+			return f.errorAt(node.line, fmt.Errorf("a tree may have at most %d levels", config.MaxTreeDepth))
 		}
 		node.attached, path = true, append(slices.Clip(path), name)
-		lines = append(lines, site.TreeLine{Path: path, Shares: uint32(shares)})
-		for _, id := range site.Items(node.fields["childnodes"]) {
+		lines = append(lines, config.TreeLine{Path: path, Shares: uint32(shares)})
+		for _, id := range config.Items(node.fields["childnodes"]) {
 			if byID[id] == nil || byID[id].attached {
 				return f.errorAt(node.line, fmt.Errorf("the child %s of %q is no node, or is elsewhere in the tree", id, name))
 			}
@@ -59,7 +59,7 @@ func (f *File) tree() (*pb.Object, error) {
 	if i := slices.IndexFunc(nodes, func(node *treeNode) bool { return !node.attached }); i >= 0 {
 		return nil, f.errorAt(nodes[i].line, errors.New("this node is not below the first, which is the root"))
 	}
-	return site.TreeObject(lines), nil
+	return config.TreeObject(lines), nil
 }
 
 func (f *File) treeNodes() (nodes []*treeNode, byID map[string]*treeNode, err error) {
@@ -87,7 +87,7 @@ func (f *File) treeNodes() (nodes []*treeNode, byID map[string]*treeNode, err er
 
 // formatTree numbers the nodes in their order.
 func formatTree(tree *pb.Object) string {
-	lines := site.TreeLines(tree)
+	lines := config.TreeLines(tree)
 	children := make([][]string, len(lines))
 	var branch []int
 	for id, line := range lines {
@@ -103,7 +103,7 @@ func formatTree(tree *pb.Object) string {
 		if line.Project {
 			of = 1
 		}
-		fmt.Fprintf(&text, "id=%d\nname=%s\ntype=%d\nshares=%d\nchildnodes=%s\n", id, line.Name(), of, line.Shares, cmp.Or(strings.Join(children[id], ","), site.None))
+		fmt.Fprintf(&text, "id=%d\nname=%s\ntype=%d\nshares=%d\nchildnodes=%s\n", id, line.Name(), of, line.Shares, cmp.Or(strings.Join(children[id], ","), config.None))
 	}
 	return text.String()
 }

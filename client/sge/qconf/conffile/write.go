@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/policy/site"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -57,7 +57,7 @@ func Format(object *pb.Object, fold bool) string {
 
 func formatSettings(object *pb.Object, margin string, fold bool) string {
 	var text strings.Builder
-	layout, table := layouts[object.Kind], site.Attributes(object.Kind)
+	layout, table := layouts[object.Kind], config.Attributes(object.Kind)
 	write := func(name string, pieces ...string) {
 		line := fmt.Sprintf("%s%-*s ", margin, layout.width, name)
 		indent := cmp.Or(margin, strings.Repeat(" ", len(line)))
@@ -79,7 +79,7 @@ func formatSettings(object *pb.Object, margin string, fold bool) string {
 	}
 	for _, setting := range object.Settings {
 		// A fold leaves a blank behind, which would change a single value that has a comma.
-		attribute, err := site.Lookup(table, setting.Name)
+		attribute, err := config.Lookup(table, setting.Name)
 		atCommas := err != nil || attribute.Separator != "" || attribute.Repeated
 		for value := range strings.SplitSeq(setting.Value, "\n") {
 			write(setting.Name, pieces(&pb.Setting{Value: value, Overrides: setting.Overrides}, atCommas)...)
@@ -110,7 +110,7 @@ func pieces(setting *pb.Setting, atCommas bool) []string {
 
 // FormatResources writes the table of complex attributes.
 func FormatResources(resources []*pb.Object) string {
-	table := site.Attributes(pb.Kind_KIND_RESOURCE)
+	table := config.Attributes(pb.Kind_KIND_RESOURCE)
 	rows := [][]string{{"#name"}}
 	for _, attribute := range table {
 		rows[0] = append(rows[0], attribute.Name)
@@ -119,7 +119,7 @@ func FormatResources(resources []*pb.Object) string {
 	for _, object := range resources {
 		row := []string{object.Name}
 		for _, attribute := range table {
-			row = append(row, site.Find(object, attribute.Name).GetValue())
+			row = append(row, config.Find(object, attribute.Name).GetValue())
 		}
 		for i, cell := range row {
 			widths[i] = max(widths[i], len(cell))

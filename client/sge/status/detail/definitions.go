@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"gridiron/policy/config"
 	"gridiron/policy/resource"
-	"gridiron/policy/site"
 	"gridiron/proto/pb"
 )
 
@@ -29,7 +29,7 @@ var valueTypes = []valueType{
 // attribute is empty for a resource that has been removed.
 func (d Definitions) attribute(r *pb.Resource, name string) string {
 	if i := slices.IndexFunc(d, func(o *pb.Object) bool { return o.Name == r.Name }); i >= 0 {
-		return site.Find(d[i], name).GetValue()
+		return config.Find(d[i], name).GetValue()
 	}
 	return ""
 }

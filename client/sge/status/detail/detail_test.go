@@ -33,7 +33,7 @@ func TestClassicReasons(t *testing.T) {
 		`cannot run because it exceeds limit "bob////n1/" in rule "gpus/2"` + own: {Quota: &pb.QuotaStatus{Rule: "gpus/2", Users: "bob", Queues: "!c.q", Hosts: "n1"}},
 	} {
 		obstacle.Reason, obstacle.Places, obstacle.PlaceCount = "of that", []string{"a.q@n1", "b.q@n1"}, 2
-		job := &pb.JobStatus{Spec: &pb.JobSpec{Hard: &pb.Wish{Resources: []*pb.Resource{{Name: "x", Value: "2"}}}}, Obstacles: []*pb.Obstacle{obstacle}}
+		job := &pb.JobStatus{Spec: &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "x", Value: "2"}}}}, Obstacles: []*pb.Obstacle{obstacle}}
 		if got := strings.Join(each(reasons(job), func(r reason) string { return r.text }), "\n"); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}

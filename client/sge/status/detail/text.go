@@ -98,7 +98,7 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	s.line("reserve:", when(spec.Reserve, "y"))
 	s.line("merge:", when(files.GetMerge(), "y"))
 	s.line("hard resource_list:", syntax.FormatResources(spec.Hard.GetResources()))
-	s.line("requisition:", syntax.FormatResources(requisition.Of(spec.Requisition)))
+	s.line("requisition:", syntax.FormatResources(requisition.Of(spec.QueueRequest)))
 	s.line("soft resource_list:", syntax.FormatResources(spec.Soft.GetResources()))
 	s.line("mail_options:", strings.Join(mail, ""))
 	s.line("mail_list:", commas(recipients(job)))

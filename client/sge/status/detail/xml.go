@@ -132,7 +132,7 @@ func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
 		w.Element("JB_binding", func(w markup.Writer) { bindingXML(w, spec.CoreBinding) })
 	}
 	w.Text("JB_ja_task_concurrency", fmt.Sprint(spec.TaskConcurrency))
-	w.Text("JB_nurg", fmt.Sprintf("%f", job.Standing.GetRelativeUrgency()))
+	w.Text("JB_nurg", fmt.Sprintf("%f", job.Priorities.GetRelativeUrgency()))
 }
 
 func bindingXML(w markup.Writer, b *pb.CoreBinding) {
@@ -168,7 +168,7 @@ func tasksXML(w markup.Writer, job *pb.JobStatus) {
 			w.Text("JAT_task_number", fmt.Sprint(number))
 			more(w)
 			w.Text("JAT_start_time", fmt.Sprint(started))
-			w.Text("JAT_ntix", fmt.Sprintf("%f", job.Standing.GetRelativeTickets()))
+			w.Text("JAT_ntix", fmt.Sprintf("%f", job.Priorities.GetRelativeTickets()))
 		})
 	}
 	w.Element("JB_ja_tasks", func(w markup.Writer) {
@@ -198,7 +198,7 @@ func usageXML(w markup.Writer, u Usage) {
 	})
 }
 
-func resourcesXML(w markup.Writer, name string, wish *pb.Wish, definitions Definitions) {
+func resourcesXML(w markup.Writer, name string, wish *pb.ResourceRequest, definitions Definitions) {
 	markup.List(w, name, "qstat_l_requests", wish.GetResources(), func(w markup.Writer, r *pb.Resource) {
 		kind, amount := definitions.typed(r)
 		w.Text("CE_name", r.Name)

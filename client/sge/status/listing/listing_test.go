@@ -40,7 +40,7 @@ func scene(form Form) *Listing {
 	}}
 	for _, job := range l.Jobs {
 		job.Owner, job.Department, job.Submitted = "alice", "defaultdepartment", at
-		job.Standing = &pb.Standing{Place: 1, Score: 0.5, RelativePriority: 0.5}
+		job.Priorities = &pb.JobPriority{Place: 1, Score: 0.5, RelativePriority: 0.5}
 	}
 	if l.QueueWidth == 0 {
 		l.QueueWidth = 30
@@ -128,7 +128,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	const odd = "\x1b[2J\x00\xff\u009b\uffff<&'\"\r"
 	l := scene(Form{Requests: true, Tickets: true, EachSlot: true})
 	l.Jobs[0].Name, l.Jobs[0].Project = []byte(odd), odd
-	l.Jobs[0].Spec = &pb.JobSpec{After: [][]byte{[]byte(odd)}, Hard: &pb.Wish{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
+	l.Jobs[0].Spec = &pb.JobSpec{After: [][]byte{[]byte(odd)}, Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
 	for _, write := range []func(*bufio.Writer){l.JobsText, l.HostsText, l.JobsXML, l.HostsXML} {
 		text := printed(write)
 		if strings.ContainsAny(text, "\x1b\x00\u009b\r") || !utf8.ValidString(text) {

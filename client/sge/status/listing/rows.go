@@ -21,7 +21,7 @@ type Listing struct {
 	Jobs   []*pb.JobStatus
 	Queues []*pb.QueueStatus
 	Hosts  []*pb.HostStatus
-	Ended  []*pb.Ending
+	Ended  []*pb.AccountingRecord
 
 	// allTickets is the sum over Jobs, once it is known.
 	allTickets *float64
@@ -57,7 +57,7 @@ type row struct {
 	run   *pb.RunStatus
 	state string
 	// standing is nil for tasks that neither run nor are free to start.
-	standing *pb.Standing
+	standing *pb.JobPriority
 	slots    uint32
 	queue    string
 	// tasks are those of an array that the line stands for.
@@ -112,7 +112,7 @@ func (l *Listing) runs() []row {
 		for _, run := range job.Runs {
 			state := when(run.Deleted, "d") + when(len(run.Holds) > 0, "h") + when(run.Restarted, "R") +
 				cmp.Or(when(run.Suspended, "s"), when(run.QueueSuspended, "S"), when(run.ThresholdSuspended, "T"), "r")
-			r := row{job: job, run: run, state: state, standing: job.Standing, slots: detail.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
+			r := row{job: job, run: run, state: state, standing: job.Priorities, slots: detail.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
 			if job.Array {
 				r.tasks = oneTask(run.Task)
 			}
@@ -180,7 +180,7 @@ func (l *Listing) pending() []row {
 			held := len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks
 			r := row{job: job, slots: job.Slots, state: when(w.Failed, "E") + when(held, "h") + cmp.Or(when(w.Restarted && !w.Failed, "Rq"), "qw")}
 			if !held && !w.WaitsForTime {
-				r.standing = job.Standing
+				r.standing = job.Priorities
 			}
 			if job.Array {
 				r.tasks = w.Tasks

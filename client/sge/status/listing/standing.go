@@ -10,11 +10,11 @@ import (
 // place puts tasks that are not free to start last.
 func (r *row) place() uint32 { return cmp.Or(r.standing.GetPlace(), math.MaxUint32) }
 
-func urgency(s *pb.Standing) float64 {
+func urgency(s *pb.JobPriority) float64 {
 	return s.GetResourceUrgency() + s.GetWaitingUrgency() + s.GetDeadlineUrgency()
 }
 
-func tickets(s *pb.Standing) float64 {
+func tickets(s *pb.JobPriority) float64 {
 	return s.GetOverrideTickets() + s.GetFunctionalTickets() + s.GetShareTreeTickets()
 }
 
@@ -23,18 +23,18 @@ func (l *Listing) share(r *row) float64 {
 	if l.allTickets == nil {
 		l.allTickets = new(0.0)
 		for _, job := range l.Jobs {
-			*l.allTickets += tickets(job.Standing)
+			*l.allTickets += tickets(job.Priorities)
 		}
 	}
 	return tickets(r.standing) / cmp.Or(*l.allTickets, 1)
 }
 
 // relative writes a part of a row's standing that lies from 0 to 1.
-func relative(part func(*pb.Standing) float64) func(*row) string {
+func relative(part func(*pb.JobPriority) float64) func(*row) string {
 	return func(r *row) string { return decimal(part(r.standing), 5) }
 }
 
 // whole writes any other part.
-func whole(part func(*pb.Standing) float64) func(*row) string {
+func whole(part func(*pb.JobPriority) float64) func(*row) string {
 	return func(r *row) string { return decimal(part(r.standing), 0) }
 }

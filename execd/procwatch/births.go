@@ -1,0 +1,138 @@
+package procwatch
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"os"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ringBytes is the room for one processor's records, unless a page is larger.
+const ringBytes = 8 << 10
+
+// births hears of every fork and exec among one thread's descendants, from a perf event that counts nothing
+// and that they inherit. Unlike the process connector it works in namespaces, and tells of no other job.
+type births struct {
+	// rings has one for each processor: the kernel lets no inherited event do with fewer.
+	rings []ring
+}
+
+type ring struct {
+	fd     int
+	mapped []byte
+}
+
+type newsKind uint8
+
+const (
+	forked newsKind = iota
+	// executed has the kernel's short name for the program, and mapped the path of a file with code in it.
+	executed
+	mapped
+	lost
+)
+
+type news struct {
+	kind        newsKind
+	pid, parent int
+	name        string
+	time        uint64
+}
+
+// openBirths follows the calling thread.
+func openBirths() (*births, error) {
+	attributes := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Size: unix.PERF_ATTR_SIZE_VER5,
+		Bits: unix.PerfBitInherit | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv | unix.PerfBitTask | unix.PerfBitComm |
+			unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID | unix.PerfBitWatermark,
+		Sample_type: unix.PERF_SAMPLE_TIME, Clockid: unix.CLOCK_MONOTONIC, Wakeup: 1,
+	}
+	b := new(births)
+	for processor := 0; ; processor++ {
+		fd, err := unix.PerfEventOpen(&attributes, 0, processor, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		switch {
+		case errors.Is(err, unix.ENODEV): // it is switched off
+			continue
+		case errors.Is(err, unix.EINVAL) && len(b.rings) > 0: // that was the last
+			return b, nil
+		case err == nil:
+			r := ring{fd: fd}
+			r.mapped, err = unix.Mmap(fd, 0, os.Getpagesize()+max(ringBytes, os.Getpagesize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+			b.rings = append(b.rings, r)
+		}
+		if err != nil {
+			b.close()
+			return nil, os.NewSyscallError("perf_event_open", err)
+		}
+	}
+}
+
+func (b *births) close() {
+	for _, r := range b.rings {
+		_, _ = unix.Munmap(r.mapped), unix.Close(r.fd)
+	}
+}
+
+func (b *births) descriptors() (fds []int) {
+	for i := 0; b != nil && i < len(b.rings); i++ {
+		fds = append(fds, b.rings[i].fd)
+	}
+	return fds
+}
+
+// read gives what has happened since the last call, in order.
+func (b *births) read() (all []news) {
+	for i := 0; b != nil && i < len(b.rings); i++ {
+		all = parseRecords(all, b.rings[i].take())
+	}
+	slices.SortStableFunc(all, func(x, y news) int { return cmp.Compare(x.time, y.time) })
+	return all
+}
+
+func (r ring) take() []byte {
+	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&r.mapped[0])) //nolint:gosec // the kernel's layout
+	data, head, tail := r.mapped[os.Getpagesize():], atomic.LoadUint64(&control.Data_head), control.Data_tail
+	if head == tail {
+		return nil
+	}
+	records := make([]byte, head-tail)
+	copy(records[copy(records, data[tail%uint64(len(data)):]):], data)
+	atomic.StoreUint64(&control.Data_tail, head)
+	return records
+}
+
+// parseRecords reads the layouts in perf_event_open(2). Each has a header, and ends with its time.
+func parseRecords(all []news, records []byte) []news {
+	const headerSize, timeSize, commName, mmapName = 8, 8, 8, 32
+	order := binary.NativeEndian
+	for len(records) > 0 {
+		kind, flags, size := order.Uint32(records), order.Uint16(records[4:]), order.Uint16(records[6:])
+		body := records[headerSize : size-timeSize]
+		item := news{pid: int(order.Uint32(body)), time: order.Uint64(records[size-timeSize:])}
+		switch records = records[size:]; {
+		case kind == unix.PERF_RECORD_FORK && order.Uint32(body) == order.Uint32(body[8:]): // else it is a thread
+			item.kind, item.parent = forked, int(order.Uint32(body[4:]))
+		case kind == unix.PERF_RECORD_COMM && flags&unix.PERF_RECORD_MISC_COMM_EXEC != 0:
+			item.kind, item.name = executed, upToNul(body[commName:])
+		case kind == unix.PERF_RECORD_MMAP:
+			item.kind, item.name = mapped, upToNul(body[mmapName:])
+		case kind == unix.PERF_RECORD_LOST:
+			item.kind = lost
+		default:
+			continue
+		}
+		all = append(all, item)
+	}
+	return all
+}
+
+func upToNul(text []byte) string {
+	text, _, _ = bytes.Cut(text, []byte{0})
+	return string(text)
+}

@@ -1,0 +1,175 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+)
+
+// Attribute is one line of an object. A kind's table of them is a function of
+// the struct that they land in, as a set of flags is.
+type Attribute struct {
+	Name, Default string
+	Syntax
+	Help string
+}
+
+// Syntax says how a value is written, and what becomes of it.
+type Syntax struct {
+	// Separator is printed between the items of a list. It is empty for a single value.
+	Separator string
+	// Keyed lists hold NAME=VALUE items.
+	Keyed bool
+	// Repeated attributes may be given on several lines, which are stored as the lines of one value.
+	Repeated bool
+	// Verbatim text is kept as it is, even NONE.
+	Verbatim bool
+	// Keywords may be written in any case, and are stored as spelt here.
+	Keywords []string
+	// Refers is the kind that the items name. Where that is hosts, @groups are allowed too.
+	Refers pb.Kind
+	// PerHost lets a queue, or a host's own configuration, give a value for single hosts.
+	PerHost bool
+	Support Support
+
+	// tidy, if there is one, gives a value or a line as it is stored.
+	tidy func(r *revision, text string) (string, error)
+	// set checks a value, or a line, and stores it. The objects that it names exist.
+	set func(c *compiler, text string) error
+}
+
+// Support says what happens to a value other than the default.
+type Support uint8
+
+// An Ignored value is kept, with a warning.
+const (
+	Honoured Support = iota
+	Ignored
+	Refused
+)
+
+// None is the empty value.
+const None = "NONE"
+
+// IsNone reports whether a value is empty.
+func IsNone(text string) bool { return text == "" || strings.EqualFold(text, None) }
+
+// Items splits a list at commas and blanks.
+func Items(text string) []string {
+	if IsNone(text) {
+		return nil
+	}
+	return pattern.List(text)
+}
+
+// Lines splits the value of a Repeated attribute.
+func Lines(text string) []string {
+	if IsNone(text) {
+		return nil
+	}
+	return strings.Split(text, "\n")
+}
+
+// JoinItems is the reverse of Items.
+func JoinItems(items []string) string { return cmp.Or(strings.Join(items, " "), None) }
+
+// Spell gives a keyword as it is stored, and any other word as it is.
+func (s *Syntax) Spell(word string) string {
+	if index := indexFold(s.Keywords, word); index >= 0 {
+		return s.Keywords[index]
+	}
+	return word
+}
+
+// join writes a list as it is stored.
+func (a *Attribute) join(items []string) string {
+	if len(items) == 0 && IsNone(a.Default) {
+		return a.Default
+	}
+	return cmp.Or(strings.Join(items, a.Separator), None)
+}
+
+// ItemName gives the part of an item that tells it from the others in its list.
+func (s *Syntax) ItemName(item string) string {
+	if s.Keyed {
+		item, _, _ = strings.Cut(item, "=")
+	}
+	return item
+}
+
+// referent gives the object that an item names.
+func (s *Syntax) referent(item string) Key {
+	if s.Refers == pb.Kind_KIND_EXEC_HOST {
+		return place(item)
+	}
+	return Key{s.Refers, s.ItemName(item)}
+}
+
+// place gives the key of a host or a host group.
+func place(name string) Key {
+	if IsGroup(name) {
+		return Key{pb.Kind_KIND_HOST_GROUP, name}
+	}
+	return Key{pb.Kind_KIND_EXEC_HOST, name}
+}
+
+// unsupported stands for a feature that Gridiron lacks, and that a site would miss.
+func unsupported() Syntax { return Syntax{Support: Refused} }
+
+// unsupportedError refuses what Grid Engine would take. It is errors.ErrUnsupported.
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) }
+func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+
+func lacking(format string, args ...any) error {
+	return unsupportedError("Gridiron does not support " + fmt.Sprintf(format, args...))
+}
+
+// without refuses words that mean something in Grid Engine.
+func (s Syntax) without(words ...string) Syntax {
+	set := s.set
+	s.set = func(c *compiler, text string) error {
+		if indexFold(words, text) >= 0 {
+			return lacking("%q here", text)
+		}
+		return set(c, text)
+	}
+	return s
+}
+
+func (s Syntax) ignored() Syntax {
+	s.Support = Ignored
+	return s
+}
+
+func (s Syntax) perHost() Syntax {
+	s.PerHost = true
+	return s
+}
+
+func (s Syntax) naming(kind pb.Kind) Syntax {
+	s.Refers = kind
+	return s
+}
+
+func (s Syntax) separatedBy(separator string) Syntax {
+	s.Separator = separator
+	return s
+}
+
+// then adds a step for values that have passed.
+func (s Syntax) then(step func(c *compiler, text string) error) Syntax {
+	first := s.set
+	s.set = func(c *compiler, text string) error {
+		if err := first(c, text); err != nil {
+			return err
+		}
+		return step(c, text)
+	}
+	return s
+}

@@ -1,0 +1,200 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/proto/pb"
+)
+
+// Key identifies an object.
+type Key struct {
+	Kind pb.Kind
+	Name string
+}
+
+// KeyOf gives an object's key.
+func KeyOf(object *pb.Object) Key { return Key{object.GetKind(), object.GetName()} }
+
+func (k Key) String() string {
+	if k == Tree {
+		return kinds[k.Kind].noun
+	}
+	return fmt.Sprintf("%s %q", kinds[k.Kind].noun, k.Name)
+}
+
+// Objects is the configuration as it was written. Its objects are never mutated.
+type Objects map[Key]*pb.Object
+
+// With gives a copy in which the changes are made. It does not compare their old objects.
+func (c Objects) With(changes []*pb.Change) Objects {
+	next := make(Objects, len(c)+len(changes))
+	maps.Copy(next, c)
+	next.Apply(changes)
+	return next
+}
+
+// Apply makes them in place.
+func (c Objects) Apply(changes []*pb.Change) {
+	for _, change := range changes {
+		if change.GetOld() != nil {
+			delete(c, KeyOf(change.Old))
+		}
+		if change.GetNew() != nil {
+			c[KeyOf(change.New)] = change.New
+		}
+	}
+}
+
+// ChangesTo is the reverse of With.
+func (c Objects) ChangesTo(next Objects) (changes []*pb.Change) {
+	for _, key := range c.sortedKeys() {
+		if next[key] == nil {
+			changes = append(changes, &pb.Change{Old: c[key]})
+		}
+	}
+	for _, key := range next.sortedKeys() {
+		if !proto.Equal(c[key], next[key]) {
+			changes = append(changes, &pb.Change{Old: c[key], New: next[key]})
+		}
+	}
+	return changes
+}
+
+func (c Objects) sortedKeys() []Key {
+	return slices.SortedFunc(maps.Keys(c), func(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+}
+
+// All gives the objects of a kind, by name.
+func (c Objects) All(kind pb.Kind) []*pb.Object {
+	var objects []*pb.Object
+	for key, object := range c {
+		if key.Kind == kind {
+			objects = append(objects, object)
+		}
+	}
+	slices.SortFunc(objects, func(a, b *pb.Object) int {
+		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+	})
+	return objects
+}
+
+// Find gives an object's setting, or nil.
+func Find(object *pb.Object, name string) *pb.Setting {
+	for _, setting := range object.GetSettings() {
+		if setting.GetName() == name {
+			return setting
+		}
+	}
+	return nil
+}
+
+// Set gives a value to an object that is not yet in a Config.
+func Set(object *pb.Object, name, value string) {
+	if setting := Find(object, name); setting != nil {
+		setting.Value = value
+	} else {
+		object.Settings = append(object.Settings, &pb.Setting{Name: name, Value: value})
+	}
+}
+
+// IsGroup tells the name of a host group from that of a host.
+func IsGroup(name string) bool { return strings.HasPrefix(name, "@") }
+
+// Members gives the hosts and groups that a queue or a host group lists.
+func Members(object *pb.Object) []string { return Items(Find(object, HostList).GetValue()) }
+
+// Expand gives the hosts among names and, through any nesting, in the groups among them, each once.
+func (c Objects) Expand(names ...string) []string {
+	return slices.DeleteFunc(c.reach(names), IsGroup)
+}
+
+// reach is Expand with the groups left in.
+func (c Objects) reach(names []string) []string {
+	return closure(names, func(name string) []string { return Members(c[Key{pb.Kind_KIND_HOST_GROUP, name}]) })
+}
+
+// closure gives the names and all that next leads to from them, depth first and each once.
+func closure(names []string, next func(name string) []string) (reached []string) {
+	seen := map[string]bool{}
+	var visit func(names []string)
+	visit = func(names []string) {
+		for _, name := range names {
+			if !seen[name] {
+				seen[name] = true
+				reached = append(reached, name)
+				visit(next(name))
+			}
+		}
+	}
+	visit(names)
+	return reached
+}
+
+// HostNames finds the hosts that a configuration knows. There is no DNS.
+type HostNames map[string][]string
+
+// HostNames indexes the execution, submit and administrative hosts.
+func (c Objects) HostNames() HostNames {
+	index := HostNames{}
+	for key := range c {
+		if kinds[key.Kind].host && key.Kind != pb.Kind_KIND_SETTINGS && key.Name != Global {
+			index.Add(key.Name)
+		}
+	}
+	return index
+}
+
+// Add makes one more host known.
+func (h HostNames) Add(host string) {
+	if short := shortName(host); !slices.Contains(h[short], host) {
+		h[short] = append(h[short], host)
+	}
+}
+
+func shortName(host string) string {
+	short, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return short
+}
+
+// Resolve gives the one known host that a name means. Case does not count,
+// nor does a domain that only one of the two has.
+func (h HostNames) Resolve(name string) (string, error) {
+	var matches []string
+	for _, host := range h[shortName(name)] {
+		if host == name {
+			return host, nil
+		}
+		if strings.EqualFold(host, name) || strings.Contains(host, ".") != strings.Contains(name, ".") {
+			matches = append(matches, host)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return "", fmt.Errorf("can't resolve hostname %q: no such host has joined or been added", name)
+	case 1:
+		return matches[0], nil
+	}
+	slices.Sort(matches)
+	return "", fmt.Errorf("can't resolve hostname %q: it could be %s", name, strings.Join(matches, " or "))
+}
+
+// Shortcuts holds the name of the resource that each shortcut stands for.
+type Shortcuts map[string]string
+
+// Shortcuts indexes the resources.
+func (c Objects) Shortcuts() Shortcuts {
+	names := Shortcuts{}
+	for _, object := range c.All(pb.Kind_KIND_RESOURCE) {
+		names[Find(object, "shortcut").GetValue()] = object.Name
+	}
+	return names
+}
+
+// Resolve gives the full name for a shortcut, and any other name as it is.
+func (s Shortcuts) Resolve(name string) string { return cmp.Or(s[name], name) }

@@ -1,0 +1,200 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+)
+
+// normalise gives an object as it is stored: every attribute that its kind keeps, in the table's order.
+func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
+	key, table := KeyOf(object), Attributes(object.Kind)
+	for _, setting := range object.Settings {
+		attribute, err := Lookup(table, setting.GetName())
+		switch {
+		case err != nil:
+			return nil, err
+		case Find(object, attribute.Name) != setting:
+			return nil, fmt.Errorf("%s is given twice", attribute.Name)
+		case key.Partial() && !attribute.PerHost,
+			len(setting.Overrides) > 0 && (key.Kind != pb.Kind_KIND_QUEUE || !attribute.PerHost):
+			return nil, fmt.Errorf("%s: %w", attribute.Name, unsupportedError("it cannot be set for single hosts"))
+		}
+	}
+	normal := &pb.Object{Kind: key.Kind, Name: key.Name}
+	for i := range table {
+		attribute := &table[i]
+		setting := Find(object, attribute.Name)
+		if setting == nil && (key.Partial() || kinds[key.Kind].sparse) {
+			continue
+		}
+		if setting == nil {
+			setting = &pb.Setting{Value: attribute.Default}
+		}
+		setting, err := r.normaliseSetting(key.Kind, attribute, setting)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", attribute.Name, err)
+		}
+		normal.Settings = append(normal.Settings, setting)
+	}
+	return normal, nil
+}
+
+func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting *pb.Setting) (*pb.Setting, error) {
+	value, err := r.normaliseValue(kind, attribute, setting.Value)
+	if err != nil {
+		return nil, err
+	}
+	normal := &pb.Setting{Name: attribute.Name, Value: value}
+	targets := map[string]bool{}
+	for _, override := range setting.Overrides {
+		target, err := r.execPlace(override.GetTarget())
+		if err != nil {
+			return nil, err
+		}
+		if targets[target] {
+			return nil, fmt.Errorf("%s is given two values", target)
+		}
+		targets[target] = true
+		if value, err = r.normaliseValue(kind, attribute, override.Value); err != nil {
+			return nil, err
+		}
+		normal.Overrides = append(normal.Overrides, &pb.Override{Target: target, Value: value})
+	}
+	return normal, nil
+}
+
+// normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
+func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
+	if attribute.Verbatim {
+		return text, checkPrintable(typography.Replace(text))
+	}
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
+	if attribute.tidy != nil && !IsNone(text) {
+		return r.tidyLines(attribute, text)
+	}
+	if err := checkText(kind, text); err != nil {
+		return "", err
+	}
+	if text == None { // both spellings are usual where the default is "none"
+		return text, nil
+	}
+	if IsNone(text) {
+		return attribute.join(nil), nil
+	}
+	if attribute.Separator == "" {
+		return attribute.Spell(text), nil
+	}
+	var items []string
+	byName := map[string]string{}
+	for _, item := range Items(text) {
+		item, err := r.normaliseItem(attribute, item)
+		if err != nil {
+			return "", err
+		}
+		name := attribute.ItemName(item)
+		if earlier, repeated := byName[name]; !repeated {
+			byName[name] = item
+			items = append(items, item)
+		} else if earlier != item {
+			return "", fmt.Errorf("%s is given two values", name)
+		}
+	}
+	return attribute.join(items), nil
+}
+
+// Check tries a value for an attribute of a kind whose values name no other object. What Gridiron lacks is errors.ErrUnsupported.
+func Check(kind pb.Kind, attribute *Attribute, text string) error {
+	text, err := new(revision).normaliseValue(kind, attribute, text)
+	if err != nil {
+		return err
+	}
+	return new(compiler).store(attribute, text)
+}
+
+func (r *revision) tidyLines(attribute *Attribute, text string) (tidied string, err error) {
+	lines := []string{text}
+	if attribute.Repeated {
+		lines = Lines(text)
+	}
+	for i, line := range lines {
+		if err = checkPrintable(line); err == nil {
+			lines[i], err = attribute.tidy(r, line)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// typography takes out what prose may hold though it does not print by itself: fixed spaces, and the joiners of scripts and emoji.
+var typography = strings.NewReplacer("\u00a0", "", "\u202f", "", "\u3000", "", "\u200c", "", "\u200d", "")
+
+func checkPrintable(text string) error {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && !unicode.IsPrint(r) }) {
+		return fmt.Errorf("%+q holds a character that does not print", text)
+	}
+	return nil
+}
+
+// A backslash may stand before a blank only within a name.
+var commentOrFold = pattern.LazyRegexp(`(^|[ ,])(#|\\ )|\\( ?,|$)`)
+
+// checkText refuses what a file could not give back.
+func checkText(kind pb.Kind, text string) error {
+	switch {
+	case text == "":
+		return errors.New("the value is missing; an empty one is written NONE")
+	case kind == pb.Kind_KIND_QUEUE && strings.ContainsAny(text, "[]"):
+		return fmt.Errorf("%q holds a bracket: values for single hosts are written VALUE,[HOST=VALUE]", text)
+	case commentOrFold().MatchString(text):
+		return fmt.Errorf("%q would be read as a comment or a folded line", text)
+	}
+	return checkPrintable(text)
+}
+
+func (r *revision) normaliseItem(attribute *Attribute, item string) (string, error) {
+	switch {
+	case IsNone(item):
+		return "", errors.New("NONE cannot stand beside other items")
+	case attribute.Refers == pb.Kind_KIND_EXEC_HOST:
+		return r.execPlace(item)
+	case attribute.Refers == pb.Kind_KIND_RESOURCE:
+		name := attribute.ItemName(item)
+		return r.resourceName(name) + item[len(name):], nil
+	}
+	return attribute.Spell(item), nil
+}
+
+func (r *revision) resourceName(name string) string {
+	if r.shortcuts == nil {
+		r.shortcuts = r.after.Shortcuts()
+	}
+	return r.shortcuts.Resolve(name)
+}
+
+func (r *revision) resolve(host string) (string, error) {
+	if r.hostNames == nil {
+		r.hostNames = r.after.HostNames()
+	}
+	return r.hostNames.Resolve(host)
+}
+
+// execPlace resolves a host, which becomes an execution host if it is not one. A group stays as it is.
+func (r *revision) execPlace(name string) (string, error) {
+	if key := place(name); IsGroup(name) || r.after[key] != nil || r.before[key] != nil {
+		return name, nil
+	}
+	host, err := r.resolve(name)
+	if key := place(host); err == nil && r.after[key] == nil && r.before[key] == nil {
+		r.after[key] = Template(key)
+		r.touched = append(r.touched, key)
+	}
+	return host, err
+}

@@ -1,0 +1,244 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// The attributes of a quota set that hold its rules and its free text.
+const (
+	Limit       = "limit"
+	Description = "description"
+)
+
+// quotaDraft is a QuotaSet while its attributes are read.
+type quotaDraft struct {
+	QuotaSet
+	enabled bool
+}
+
+func quotaAttributes(q *quotaDraft) []Attribute {
+	description := word(nil)
+	description.tidy = quoted
+	return []Attribute{
+		{Description, None, description, "Any text, in double quotes."},
+		{"enabled", "FALSE", boolean(&q.enabled), "Whether its rules hold."},
+		{Limit, None, Syntax{Repeated: true, tidy: (*revision).tidyRule, set: q.addRule}, "A rule. There is a line for each."},
+	}
+}
+
+func quoted(_ *revision, text string) (string, error) {
+	if text = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(text, `"`), `"`)); IsNone(text) {
+		return None, nil
+	}
+	if strings.Contains(text, `"`) {
+		return "", fmt.Errorf("%q holds a double quote", text)
+	}
+	return `"` + text + `"`, nil
+}
+
+func (c *compiler) quotaSet(object *pb.Object) error {
+	draft := &quotaDraft{QuotaSet: QuotaSet{Name: object.Name}}
+	if err := c.read(object, quotaAttributes(draft)); err != nil {
+		return err
+	}
+	if draft.enabled {
+		c.site.Quotas = append(c.site.Quotas, &draft.QuotaSet)
+	}
+	return nil
+}
+
+// RuleText is a quota rule cut into its parts.
+type RuleText struct {
+	Name string
+	// filters are in the order of filterKinds.
+	filters [len(filterKinds)]string
+	// Limits are RESOURCE=VALUE items.
+	Limits []string
+}
+
+// filterKinds gives each filter's keyword, and what its plain names and @names refer to.
+var filterKinds = [...]struct {
+	keyword      string
+	plain, group pb.Kind
+}{
+	{"users", pb.Kind_KIND_UNSPECIFIED, pb.Kind_KIND_USER_SET},
+	{"projects", pb.Kind_KIND_PROJECT, pb.Kind_KIND_UNSPECIFIED},
+	{"pes", pb.Kind_KIND_PARALLEL_ENVIRONMENT, pb.Kind_KIND_UNSPECIFIED},
+	{"queues", pb.Kind_KIND_QUEUE, pb.Kind_KIND_UNSPECIFIED},
+	{"hosts", pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_HOST_GROUP},
+}
+
+const hostsFilter = len(filterKinds) - 1
+
+var (
+	rulePadding = strings.NewReplacer(" , ", ",", ", ", ",", " ,", ",", "{ ", "{", " }", "}", "! ", "!", " = ", "=", "= ", "=", " =", "=")
+	filterItem  = pattern.LazyRegexp(`^!?@?[^!@{},][^!{},]*$`)
+	ruleName    = pattern.LazyRegexp(`^\pL[\pL\pN_.-]*$`)
+)
+
+// ParseRuleText reads what follows the word limit.
+func ParseRuleText(text string) (rule RuleText, err error) {
+	parts := map[string]*string{"name": &rule.Name}
+	for i, kind := range filterKinds {
+		parts[kind.keyword] = &rule.filters[i]
+	}
+	for words := strings.Fields(rulePadding.Replace(text)); len(words) > 1; words = words[2:] {
+		if words[0] == "to" {
+			if rule.Limits = Items(strings.Join(words[1:], " ")); len(rule.Limits) > 0 {
+				return rule, nil
+			}
+		}
+		part := parts[words[0]]
+		if part == nil || *part != "" {
+			break
+		}
+		*part = words[1]
+	}
+	return rule, fmt.Errorf("%q is not a rule: write [name NAME] [users|projects|pes|queues|hosts LIST]... to RESOURCE=VALUE,...", text) //nolint:staticcheck,revive // the dots are syntax
+}
+
+func (t RuleText) String() string {
+	var words []string
+	if t.Name != "" {
+		words = append(words, "name", t.Name)
+	}
+	for i, filter := range t.filters {
+		if filter != "" {
+			words = append(words, filterKinds[i].keyword, filter)
+		}
+	}
+	return strings.Join(append(words, "to", strings.Join(t.Limits, ",")), " ")
+}
+
+var (
+	dynamicLimit = pattern.LazyRegexp(`^\$([^*]+)(?:\*(\d+\.?\d*|\.\d+))?$`)
+	scaleName    = pattern.LazyRegexp(`\$[^*]+`)
+	filterName   = pattern.LazyRegexp(`[^!{},]+`)
+)
+
+// tidyRule puts a rule's parts in order, and gives hosts and resources their full names.
+func (r *revision) tidyRule(text string) (string, error) {
+	rule, err := ParseRuleText(text)
+	if err != nil {
+		return "", err
+	}
+	rule.filters[hostsFilter] = filterName().ReplaceAllStringFunc(rule.filters[hostsFilter], func(name string) string {
+		host, _ := r.resolve(name) // an unknown one stays, and draws a warning
+		return cmp.Or(host, name)
+	})
+	for i, item := range rule.Limits {
+		if name, value, found := strings.Cut(item, "="); found {
+			value = scaleName().ReplaceAllStringFunc(value, func(scale string) string { return "$" + r.resourceName(scale[1:]) })
+			rule.Limits[i] = r.resourceName(name) + "=" + value
+		}
+	}
+	return rule.String(), checkText(pb.Kind_KIND_QUOTA_SET, rule.String())
+}
+
+func (q *quotaDraft) addRule(c *compiler, text string) error {
+	if IsNone(text) {
+		return errors.New("a set needs at least one rule")
+	}
+	written, err := ParseRuleText(text)
+	if err != nil {
+		return err
+	}
+	rule := &QuotaRule{Label: q.Name + "/" + cmp.Or(written.Name, strconv.Itoa(len(q.Rules)+1))}
+	switch {
+	case written.Name != "" && !ruleName().MatchString(written.Name):
+		return fmt.Errorf("the rule name %q is not valid: begin with a letter, then use letters, digits and _ . -", written.Name)
+	case slices.ContainsFunc(q.Rules, func(other *QuotaRule) bool { return other.Label == rule.Label }):
+		return fmt.Errorf("a rule named %q already exists", written.Name)
+	}
+	for i, filter := range []*QuotaFilter{&rule.Users, &rule.Projects, &rule.Environments, &rule.Queues, &rule.Hosts} {
+		if *filter, err = c.quotaFilter(i, written.filters[i]); err != nil {
+			return err
+		}
+	}
+	for _, item := range written.Limits {
+		limit, err := c.quotaLimit(item)
+		switch {
+		case err != nil:
+			return err
+		case limit.Scale != nil && !rule.Hosts.singlesOut():
+			return fmt.Errorf("the dynamic limit %s needs hosts {LIST}, or a single host", item)
+		case slices.ContainsFunc(rule.Limits, func(other QuotaLimit) bool { return other.Definition == limit.Definition }):
+			return fmt.Errorf("%s is given two values", limit.Name)
+		}
+		rule.Limits = append(rule.Limits, limit)
+	}
+	q.Rules = append(q.Rules, rule)
+	return nil
+}
+
+// singlesOut reports whether each count under a filter of hosts is that of one host.
+func (f *QuotaFilter) singlesOut() bool {
+	return f.Each || len(f.Include) == 1 && pattern.Plain(f.Include[0]) && !IsGroup(f.Include[0])
+}
+
+func (c *compiler) quotaFilter(index int, text string) (QuotaFilter, error) {
+	filter, kind := QuotaFilter{Text: text}, filterKinds[index]
+	if text == "" {
+		return filter, nil
+	}
+	if strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") {
+		filter.Text, filter.Each = text[1:len(text)-1], true
+	}
+	for item := range strings.SplitSeq(filter.Text, ",") {
+		name, excluded := strings.CutPrefix(item, "!")
+		strayAt := strings.LastIndex(name, "@") > 0 && kind.group != pb.Kind_KIND_USER_SET // only a user's name may hold one
+		if !filterItem().MatchString(item) || strayAt || IsGroup(name) && kind.group == pb.Kind_KIND_UNSPECIFIED {
+			return filter, fmt.Errorf("%s %q is not a list of names, with or without braces around it", kind.keyword, text)
+		}
+		if excluded {
+			filter.Exclude = append(filter.Exclude, name)
+		} else {
+			filter.Include = append(filter.Include, name)
+		}
+		key := Key{kind.plain, name}
+		if IsGroup(name) {
+			key.Kind = kind.group
+		}
+		if key.Kind == pb.Kind_KIND_USER_SET {
+			key.Name = name[1:]
+		}
+		if key.Kind != pb.Kind_KIND_UNSPECIFIED && pattern.Plain(name) {
+			if err := c.mention(key); err != nil {
+				return filter, err
+			}
+		}
+	}
+	return filter, nil
+}
+
+func (c *compiler) quotaLimit(item string) (limit QuotaLimit, err error) {
+	name, value, _ := strings.Cut(item, "=")
+	if limit.Definition, err = c.definition(name); err != nil {
+		return limit, err
+	}
+	parts := dynamicLimit().FindStringSubmatch(value)
+	switch {
+	case !strings.Contains(value, "$"):
+		limit.Value, err = parseAmount(limit.Definition, value)
+		return limit, err
+	case parts == nil || c.site.Resources[parts[1]] == nil && strings.ContainsAny(parts[1], "+-"):
+		return limit, lacking("the formula %q: write $RESOURCE or $RESOURCE*FACTOR", value)
+	}
+	if limit.Scale, err = c.definition(parts[1]); err != nil {
+		return limit, err
+	}
+	if !limit.Type.Numeric() || !limit.Scale.Type.Numeric() {
+		return limit, fmt.Errorf("the dynamic limit %s needs resources that are numbers", item)
+	}
+	limit.Value, err = resource.Double.Parse(cmp.Or(parts[2], "1"))
+	return limit, err
+}

@@ -1,0 +1,184 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+var typeNames = []string{
+	resource.Int: "INT", resource.Double: "DOUBLE", resource.Time: "TIME", resource.Memory: "MEMORY", resource.Bool: "BOOL",
+	resource.String: "STRING", resource.CaselessString: "CSTRING", resource.RestrictedString: "RESTRING", resource.Host: "HOST",
+}
+
+func resourceAttributes(d *resource.Definition) []Attribute {
+	parseDefault := func(text string) (resource.Value, error) {
+		if IsNone(text) {
+			return resource.Value{}, nil
+		}
+		return d.Type.Parse(text)
+	}
+	return []Attribute{
+		{"shortcut", None, word(&d.Shortcut), "A second name."},
+		{"type", "INT", enum(&d.Type, typeNames...), "How values are written and compared."},
+		{"relop", "==", enum(&d.Relation, "==", "!=", "<=", "<", ">=", ">", "EXCL"), "What must hold between a request, on the left, and an offer."},
+		{"requestable", "YES", enum(&d.Requestable, "YES", "NO", "FORCED"), "Whether jobs may, or must, ask for it."},
+		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB"), "Whether running jobs use it up: for each slot, or once."},
+		{"default", "0", scalar(&d.Default, parseDefault), "What a job that does not ask for a consumable is charged."},
+		{"urgency", "0", number(&d.Urgency), "The urgency that asking for it gives a job."},
+	}
+}
+
+// Each limit is a pair of resources, s_NAME and h_NAME.
+var limits = []struct {
+	name    string
+	of      resource.Type
+	inQueue bool // a queue has attributes for it
+	what    string
+}{
+	{"rt", resource.Time, true, "run time"},
+	{"cpu", resource.Time, true, "processor time, for each slot"},
+	{"fsize", resource.Memory, true, "the size of a file"},
+	{"data", resource.Memory, true, "the data segment"},
+	{"stack", resource.Memory, true, "the stack"},
+	{"core", resource.Memory, true, "the size of a core file"},
+	{"rss", resource.Memory, true, "resident memory"},
+	{"vmem", resource.Memory, true, "memory, for each slot"},
+	{"descriptors", resource.Int, false, "open files"},
+	{"memorylocked", resource.Memory, false, "locked memory"},
+	{"maxproc", resource.Int, false, "processes"},
+}
+
+func limitNames() (names []string) {
+	for _, limit := range limits {
+		names = append(names, "s_"+limit.name, "h_"+limit.name)
+	}
+	return names
+}
+
+// AddedResources names the built-in resources that Grid Engine does not have.
+func AddedResources() (names []string) {
+	for _, limit := range limits {
+		if !limit.inQueue {
+			names = append(names, "s_"+limit.name, "h_"+limit.name)
+		}
+	}
+	return names
+}
+
+// The built-in resources apart from the limits: name, shortcut, type, relop, requestable.
+const builtinTable = `arch a STRING == YES
+calendar c STRING == YES
+cpu cpu DOUBLE >= YES
+display_win_gui dwg BOOL == YES
+hostname h HOST == YES
+load_avg la DOUBLE >= NO
+load_long ll DOUBLE >= NO
+load_medium lm DOUBLE >= NO
+load_short ls DOUBLE >= NO
+m_core core INT <= YES
+m_socket socket INT <= YES
+m_thread thread INT <= YES
+m_topology topo STRING == YES
+m_topology_inuse utopo STRING == YES
+mem_free mf MEMORY <= YES
+mem_total mt MEMORY <= YES
+mem_used mu MEMORY >= YES
+min_cpu_interval mci TIME <= NO
+np_load_avg nla DOUBLE >= NO
+np_load_long nll DOUBLE >= NO
+np_load_medium nlm DOUBLE >= NO
+np_load_short nls DOUBLE >= NO
+num_proc p INT == YES
+qname q STRING == YES
+rerun re BOOL == NO
+seq_no seq INT == NO
+slots s INT <= YES
+swap_free sf MEMORY <= YES
+swap_rate sr MEMORY >= YES
+swap_rsvd srsv MEMORY >= YES
+swap_total st MEMORY <= YES
+swap_used su MEMORY >= YES
+tmpdir tmp STRING == NO
+virtual_free vf MEMORY <= YES
+virtual_total vt MEMORY <= YES
+virtual_used vu MEMORY >= YES`
+
+// builtins are the objects that every cluster has. Where a Config lacks one, it is as given here.
+var builtins = sync.OnceValue(func() Objects {
+	config := Objects{}
+	add := func(key Key, pairs ...string) { config[key] = Template(key, pairs...) }
+	addResource := func(name, shortcut, of, relop, requestable string) {
+		zero := cmp.Or(map[string]string{"TIME": "0:0:0", "STRING": None, "HOST": None}[of], "0")
+		pairs := []string{"shortcut", shortcut, "type", of, "relop", relop, "requestable", requestable, "default", zero}
+		if name == Slots {
+			pairs = append(pairs, "consumable", "YES", "default", "1", "urgency", "1000")
+		}
+		add(Key{pb.Kind_KIND_RESOURCE, name}, pairs...)
+	}
+	for line := range strings.Lines(builtinTable) {
+		row := strings.Fields(line)
+		addResource(row[0], row[1], row[2], row[3], row[4])
+	}
+	for i, name := range limitNames() {
+		addResource(name, name, typeNames[limits[i/2].of], "<=", "YES")
+	}
+	add(Key{pb.Kind_KIND_EXEC_HOST, Global})
+	add(Key{pb.Kind_KIND_SETTINGS, Global})
+	add(Key{pb.Kind_KIND_SCHEDULER, Global})
+	add(Key{pb.Kind_KIND_SERVER, Global})
+	return config
+})
+
+func (c *compiler) resource(object *pb.Object) error {
+	definition := &resource.Definition{Name: object.Name}
+	if err := c.read(object, resourceAttributes(definition)); err != nil {
+		return err
+	}
+	definition.Shortcut = cmp.Or(definition.Shortcut, definition.Name)
+	if err := checkDefinition(definition); err != nil {
+		return fmt.Errorf("%s %w", KeyOf(object), err)
+	}
+	for _, name := range []string{definition.Name, definition.Shortcut} {
+		if err := (Key{object.Kind, name}).CheckName(); err != nil {
+			return err
+		}
+		if other := c.site.Resources[name]; other != nil && other != definition {
+			return fmt.Errorf("a name or shortcut %q already exists: %q and %q cannot both have it", name, other.Name, definition.Name)
+		}
+		c.site.Resources[name] = definition
+	}
+	if definition.Consumption == resource.NotConsumed && (definition.Default.Number != 0 || !definition.Type.Numeric() && definition.Default.Text != "") {
+		c.warn("%s: the default %s has no effect, since it is not a consumable", KeyOf(object), definition.Default.Text)
+	}
+	return nil
+}
+
+func checkDefinition(d *resource.Definition) error {
+	// The two types of plain string differ in name only.
+	plain := func(name string) string { return strings.TrimPrefix(name, "RE") }
+	builtinType := Find(builtins()[Key{pb.Kind_KIND_RESOURCE, d.Name}], "type").GetValue()
+	consumed := d.Consumption != resource.NotConsumed
+	switch {
+	case builtinType != "" && plain(builtinType) != plain(typeNames[d.Type]):
+		return fmt.Errorf("is built in, and its type must stay %s", builtinType)
+	case d.Name == Slots && d.Consumption != resource.PerSlot:
+		return errors.New("must stay a consumable")
+	case consumed && !d.Type.Numeric():
+		return fmt.Errorf("of type %s cannot be a consumable", typeNames[d.Type])
+	case d.Relation == resource.Exclusive && (!consumed || d.Type != resource.Bool):
+		return errors.New("must be a consumable of type BOOL to have the relop EXCL")
+	case consumed && d.Relation != resource.AtMost && d.Relation != resource.Exclusive:
+		return errors.New("is a consumable, so its relop must be <= or EXCL")
+	case !d.Type.Numeric() && d.Relation != resource.Equal && d.Relation != resource.NotEqual:
+		return errors.New("is not a number, so its relop must be == or !=")
+	case d.Default.Number < 0:
+		return errors.New("cannot have a negative default")
+	}
+	return nil
+}

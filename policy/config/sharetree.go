@@ -1,0 +1,152 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/proto/pb"
+)
+
+// Tree is the key of the share tree.
+var Tree = Key{pb.Kind_KIND_SHARE_TREE, Global}
+
+// MaxTreeDepth is the most levels that a share tree may have.
+const MaxTreeDepth = 32
+
+const nodeAttribute = "node"
+
+// TreeLine is a node as it is stored: ROOT/.../NAME SHARES [project].
+type TreeLine struct {
+	// Path begins with the root's name.
+	Path   []string
+	Shares uint32
+	// Project is set, when the tree is stored, on the nodes that are named after one.
+	Project bool
+}
+
+// Name gives the node's own name.
+func (l TreeLine) Name() string { return l.Path[len(l.Path)-1] }
+
+func (l TreeLine) String() string {
+	text := fmt.Sprint(strings.Join(l.Path, "/"), " ", l.Shares)
+	if l.Project {
+		text += " project"
+	}
+	return text
+}
+
+func parseTreeLine(text string) (TreeLine, error) {
+	path, rest, _ := strings.Cut(text, " ")
+	number, project := strings.CutSuffix(rest, " project")
+	shares, err := strconv.ParseUint(number, 10, 32)
+	line := TreeLine{strings.Split(path, "/"), uint32(shares), project}
+	if err != nil || slices.Contains(line.Path, "") {
+		return line, fmt.Errorf("%q is not a node's path and its shares", text)
+	}
+	return line, nil
+}
+
+// TreeLines gives the nodes of a stored tree, each followed by its descendants. Nil has none.
+func TreeLines(tree *pb.Object) (lines []TreeLine) {
+	for _, text := range Lines(Find(tree, nodeAttribute).GetValue()) {
+		line, _ := parseTreeLine(text) // the table has checked it
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// TreeObject is the reverse of TreeLines.
+func TreeObject(lines []TreeLine) *pb.Object {
+	texts := make([]string, len(lines))
+	for i, line := range lines {
+		texts[i] = line.String()
+	}
+	return Template(Tree, nodeAttribute, strings.Join(texts, "\n"))
+}
+
+// treeDraft is a share tree while its lines are read.
+type treeDraft struct {
+	// branch leads from the root to the latest node.
+	branch []*ShareNode
+	// projects holds the nodes that stand for one.
+	projects map[*ShareNode]bool
+}
+
+func treeAttributes(t *treeDraft) []Attribute {
+	return []Attribute{{nodeAttribute, None, Syntax{Repeated: true, tidy: (*revision).tidyNode, set: t.addNode}, "A node's path and its shares."}}
+}
+
+func (r *revision) tidyNode(text string) (string, error) {
+	line, err := parseTreeLine(text)
+	line.Project = len(line.Path) > 1 && r.after[Key{pb.Kind_KIND_PROJECT, line.Name()}] != nil
+	return line.String(), errors.Join(err, checkText(Tree.Kind, text))
+}
+
+func (t *treeDraft) addNode(c *compiler, text string) error {
+	line, err := parseTreeLine(text)
+	if err != nil {
+		return err
+	}
+	depth, node := len(line.Path)-1, &ShareNode{Name: line.Name(), Shares: float64(line.Shares)}
+	named := func(node *ShareNode, name string) bool { return node.Name == name }
+	switch {
+	case depth >= MaxTreeDepth:
+		return fmt.Errorf("a tree may have at most %d levels", MaxTreeDepth)
+	case depth > len(t.branch) || depth == 0 && len(t.branch) > 0 || !slices.EqualFunc(t.branch[:depth], line.Path[:depth], named):
+		return fmt.Errorf("%q does not follow its parent", text)
+	case depth > 0:
+		t.branch[depth-1].Children = append(t.branch[depth-1].Children, node)
+	}
+	t.branch = append(t.branch[:depth], node)
+	if line.Project {
+		t.projects[node] = true
+		return c.require(Key{pb.Kind_KIND_PROJECT, node.Name})
+	}
+	return nil
+}
+
+func (c *compiler) shareTree(object *pb.Object) error {
+	draft := &treeDraft{projects: map[*ShareNode]bool{}}
+	if err := c.read(object, treeAttributes(draft)); err != nil {
+		return err
+	}
+	c.site.ShareTree = draft.branch[0]
+	if err := draft.check(c, c.site.ShareTree, "", map[[2]string]bool{}); err != nil {
+		return fmt.Errorf("%s: %w", Tree, err)
+	}
+	return nil
+}
+
+// check sees that a job could belong to only one of the nodes below parent, which is within a project or none.
+func (t *treeDraft) check(c *compiler, parent *ShareNode, project string, seen map[[2]string]bool) error {
+	siblings := map[string]bool{}
+	for _, node := range parent.Children {
+		within, holder := project, [2]string{}
+		switch leaf := len(node.Children) == 0; {
+		case t.projects[node] && project != "":
+			return fmt.Errorf("project %q cannot be within project %q", node.Name, project)
+		case t.projects[node]:
+			within, holder = node.Name, [2]string{node.Name, ""}
+		case node.Name == DefaultLeaf && !leaf:
+			return fmt.Errorf("%q must be a leaf", node.Name)
+		case leaf:
+			holder = [2]string{project, node.Name}
+		}
+		if siblings[node.Name] || holder != [2]string{} && seen[holder] {
+			return fmt.Errorf("%q is there twice", node.Name)
+		}
+		siblings[node.Name], seen[holder] = true, true
+		if user := holder[1]; user != "" && user != DefaultLeaf {
+			if err := c.require(Key{pb.Kind_KIND_USER, user}); err != nil {
+				return fmt.Errorf("a leaf must be a user, a project or %s: %w", DefaultLeaf, err)
+			}
+		}
+		if err := t.check(c, node, within, seen); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package filetransfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"gridiron/proto/pb"
+)
+
+// usualUmask is for a job that gives none. It applies only to new files.
+const usualUmask = 0o022
+
+// Locate adds the name to a path that is a folder, unless that is the source itself, and tells what lies there.
+func Locate(path, name string, source *pb.Stamp) (string, *pb.Stamp) {
+	info, err := os.Stat(path)
+	if name != "" && (err == nil && info.IsDir() && !Same(source, stampOf(info)) || err != nil && strings.HasSuffix(path, "/")) {
+		path = join(path, name)
+		info, err = os.Stat(path)
+	}
+	if err == nil && info.Mode().IsRegular() {
+		info, err = fresh(path, info)
+	}
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return path, nil
+	}
+	return path, stampOf(info)
+}
+
+// Bears reports whether the folder has that very file.
+func Bears(folder string, witness *pb.Entry) bool {
+	return witness != nil && Same(witness.Stamp, StampAt(join(folder, string(witness.Name))))
+}
+
+// Sink writes what a Source sends.
+type Sink struct {
+	Run   uint64
+	Umask *uint32
+	// Durable has it all on the disk in the end.
+	Durable bool
+	// Exact gives files and folders the modes of their sources, whatever was there and whatever the umask.
+	Exact bool
+	// Root gives the path for an entry that has no name.
+	Root func(*pb.Entry) string
+	// Announce, if it is set, hears of each path that is about to be made or replaced.
+	Announce func(path string, entry *pb.Entry) error
+	// Shared is set once an entry has turned out to lie where it was to go.
+	Shared bool
+
+	root string
+	// file is nil between files, and for one that is its own source.
+	file *draft
+	// folders get their modes last, since those may forbid writing.
+	folders []madeFolder
+	// changed holds the folders that have new entries.
+	changed map[string]bool
+}
+
+type madeFolder struct {
+	path string
+	mode fs.FileMode
+}
+
+// Receive takes pieces until io.EOF. After any other error, the file that it was at is as it was before, where that can be done.
+func (s *Sink) Receive(ctx context.Context, next func() (*pb.Piece, error)) error {
+	s.changed = map[string]bool{}
+	defer func() { s.file.discard() }()
+	for {
+		piece, err := next()
+		if errors.Is(err, io.EOF) {
+			return s.finish()
+		}
+		if err == nil && piece.GetEntry() != nil {
+			err = s.begin(ctx, piece.Entry)
+		}
+		if err == nil && s.file != nil {
+			err = s.file.write(piece.GetData())
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
+	if err := s.endFile(); err != nil {
+		return err
+	}
+	if len(entry.Name) == 0 {
+		s.root = s.Root(entry)
+	} else if s.root == "" || !filepath.IsLocal(string(entry.Name)) {
+		return fmt.Errorf("%q lies outside the folder", entry.Name)
+	}
+	path, mode := join(s.root, string(entry.Name)), fs.FileMode(entry.Mode)
+	old, err := os.Stat(path)
+	if Same(entry.Stamp, StampAt(path)) || err == nil && Same(entry.Stamp, stampOf(old)) {
+		s.Shared = true
+		return nil
+	} else if err == nil && mode.IsDir() && old.IsDir() {
+		return s.reopen(path, entry)
+	}
+	if s.Announce != nil {
+		if err := s.Announce(path, entry); err != nil {
+			return err
+		}
+	}
+	switch {
+	case mode.IsDir():
+		s.folders, s.changed[parentOf(path)] = append(s.folders, madeFolder{path, s.modeFor(entry, nil)}), true
+		return os.Mkdir(path, 0o700)
+	case mode&fs.ModeSymlink != 0:
+		s.changed[parentOf(path)] = true
+		_ = syscall.Unlink(path) // Symlink says what is in the way
+		return os.Symlink(string(entry.LinkTarget), path)
+	}
+	s.file, err = newDraft(ctx, path, entry, s.modeFor(entry, old), s.Run)
+	if err == nil {
+		s.file.durable = s.Durable
+	}
+	return err
+}
+
+// reopen treats a folder that is there already as a new one, if modes are to be exact. One that a link leads to is left alone.
+func (s *Sink) reopen(path string, entry *pb.Entry) error {
+	old, err := os.Lstat(path)
+	if !s.Exact || err != nil || !old.IsDir() {
+		return nil //nolint:nilerr // writing into it says what is wrong
+	}
+	s.folders = append(s.folders, madeFolder{path, s.modeFor(entry, nil)})
+	return os.Chmod(path, old.Mode()|0o700)
+}
+
+// modeFor keeps the mode of a file that is replaced, within the job's umask if it has one.
+func (s *Sink) modeFor(entry *pb.Entry, old fs.FileInfo) fs.FileMode {
+	mode, umask := fs.FileMode(entry.Mode).Perm(), fs.FileMode(usualUmask)
+	if s.Exact {
+		return mode
+	} else if old != nil {
+		mode, umask = old.Mode().Perm()|mode&0o100, 0
+	}
+	if s.Umask != nil {
+		umask = fs.FileMode(*s.Umask)
+	}
+	return mode &^ umask
+}
+
+func (s *Sink) endFile() error {
+	file := s.file
+	if file == nil {
+		return nil
+	}
+	// An empty stream is the usual fate of standard error, and there is nothing in it to lose.
+	if file.written > 0 {
+		s.changed[parentOf(file.path)] = true
+	}
+	if err := file.commit(); err != nil {
+		return err
+	}
+	s.file = nil
+	return nil
+}
+
+func (s *Sink) finish() error {
+	if err := s.endFile(); err != nil {
+		return err
+	}
+	for _, folder := range slices.Backward(s.folders) {
+		if info, err := os.Stat(folder.path); err == nil {
+			_ = os.Chmod(folder.path, folder.mode|info.Mode()&fs.ModeSetgid) // some file systems have no modes
+		}
+	}
+	for folder := range s.changed {
+		// A folder may be writable and not readable, and some file systems cannot sync one.
+		if err := syncIf(s.Durable, folder); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
+			return err
+		}
+	}
+	return nil
+}
+
+func syncIf(wanted bool, path string) error {
+	if !wanted {
+		return nil
+	}
+	return Sync(path)
+}
+
+// Sync puts a file, or a folder's list of entries, on the disk.
+func Sync(path string) error {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+func parentOf(path string) string {
+	parent, _ := filepath.Split(strings.TrimRight(path, "/"))
+	return parent
+}

@@ -1,0 +1,67 @@
+package storage
+
+import (
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"gridiron/proto/pb"
+)
+
+// A backup is this line and then, under gzip, the parts of a copy, each after its length.
+const (
+	backupTitle  = "Gridiron backup, format "
+	backupHeader = backupTitle + "1\n"
+)
+
+// WriteBackup writes the end of the file only if every part has come, so one that is cut short is never read as whole.
+func WriteBackup(to io.Writer, parts Parts) error {
+	if _, err := io.WriteString(to, backupHeader); err != nil {
+		return err
+	}
+	packed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed)
+	for part, err := range parts {
+		if err == nil {
+			err = writePart(packed, part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return packed.Close()
+}
+
+// ReadBackup gives the header and the parts that follow it.
+func ReadBackup(file io.Reader) (*pb.CopyHeader, Parts, error) {
+	from := bufio.NewReader(file)
+	switch line, _ := from.ReadSlice('\n'); {
+	case !strings.HasPrefix(string(line), backupTitle):
+		return nil, nil, errors.New("that is not a file from `gridiron backup`")
+	case string(line) != backupHeader:
+		return nil, nil, fmt.Errorf("the backup has format %.20q, which this release does not read", strings.TrimSpace(string(line[len(backupTitle):])))
+	}
+	damaged := func(err error) error { return fmt.Errorf("the backup is damaged or cut short: %w", err) }
+	packed, err := gzip.NewReader(from)
+	if err != nil {
+		return nil, nil, damaged(err)
+	}
+	parts := readParts(bufio.NewReader(packed))
+	rest := func(yield func(*pb.CopyPart, error) bool) {
+		parts(func(part *pb.CopyPart, err error) bool {
+			if err != nil {
+				err = damaged(err)
+			}
+			return yield(part, err)
+		})
+	}
+	for first, err := range rest {
+		if err != nil || first.Header != nil {
+			return first.GetHeader(), rest, err
+		}
+		break
+	}
+	return nil, nil, damaged(errors.New("it has no header"))
+}
