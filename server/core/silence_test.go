@@ -48,7 +48,7 @@ func TestWhatRanOnASilentHostCountsWhenItReturns(t *testing.T) {
 	r.wait(10 * time.Minute)
 	r.wantHistory("")
 	r.connect("node1")
-	r.wantHistory("[1 CAUSE_EXITED SEQUEL_DONE]")
+	r.wantHistory("[1 CAUSE_EXITED DISPOSITION_DONE]")
 }
 
 func TestTheOwnersPlainDeletionEndsAJobOnAnUnreachableHostWhichKillsItLater(t *testing.T) {
@@ -60,12 +60,12 @@ func TestTheOwnersPlainDeletionEndsAJobOnAnUnreachableHostWhichKillsItLater(t *t
 		t.Errorf("while the host may be right back: %s", result)
 	}
 	r.wait(time.Minute)
-	r.wantHistory("[1 CAUSE_DELETED SEQUEL_DONE]")
+	r.wantHistory("[1 CAUSE_DELETED DISPOSITION_DONE]")
 	if result := r.qdel(alice, late); result != pb.Outcome_RESULT_DONE {
 		t.Errorf("once it is unreachable: %s", result)
 	}
 	r.connect("node1")
-	r.wantHistory("[1 CAUSE_DELETED SEQUEL_DONE][2 CAUSE_DELETED SEQUEL_DONE]")
+	r.wantHistory("[1 CAUSE_DELETED DISPOSITION_DONE][2 CAUSE_DELETED DISPOSITION_DONE]")
 	if left := r.hosts["node1"].runs; len(left) > 0 {
 		t.Errorf("the host keeps %v", left)
 	}
@@ -76,7 +76,7 @@ func TestARevokedHostsRunsAreLostAtOnce(t *testing.T) {
 	r.submit(alice, onNode1())
 	r.settle()
 	r.must(r.Revoke(r.as(root), "node1"))
-	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_DONE]")
+	r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_DONE]")
 }
 
 func TestAParallelJobWaitsForASilentHostOnlyWhileItsScriptRuns(t *testing.T) {
@@ -84,15 +84,15 @@ func TestAParallelJobWaitsForASilentHostOnlyWhileItsScriptRuns(t *testing.T) {
 	r.submit(alice, &pb.JobSpec{Parallelism: slots(4)})
 	r.cut("node2") // before it is ready
 	r.wait(time.Minute)
-	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+	r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_REQUEUED]")
 	r.wait(2 * time.Second)
 	r.settle()
 	r.cut("node3")
 	r.wait(time.Minute)
-	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+	r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_REQUEUED]")
 	r.end("node1", 2, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
 	r.wait(time.Second)
-	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED][2 CAUSE_EXITED SEQUEL_DONE]")
+	r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_REQUEUED][2 CAUSE_EXITED DISPOSITION_DONE]")
 }
 
 func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T) {
@@ -111,11 +111,11 @@ func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T
 			r.wait(time.Minute)
 			r.wantHistory("")
 			r.wait(20 * time.Second)
-			r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+			r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_REQUEUED]")
 
 			r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
 			r.connect("node1")
-			r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_REQUEUED]")
+			r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_REQUEUED]")
 			if len(r.Job(id.Job(job)).Runs) != 1 || len(r.hosts["node1"].runs) != 0 {
 				t.Errorf("the second attempt is %v, and the first host keeps %v", r.jobs(), r.hosts["node1"].runs)
 			}
@@ -135,7 +135,7 @@ func TestAScriptThatEndedInTimeCountsThoughItsOtherHostMetTheTimeLimit(t *testin
 		r.end("node2", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT})
 		r.wait(time.Minute)
 		r.connect("node1")
-		r.wantHistory("[1 " + want + " SEQUEL_DONE]")
+		r.wantHistory("[1 " + want + " DISPOSITION_DONE]")
 	}
 }
 
@@ -146,5 +146,5 @@ func TestRescheduleUnknownMayBeShorterThanMaxUnheard(t *testing.T) {
 	r.settle()
 	r.cut("node1")
 	r.wait(10 * time.Second)
-	r.wantHistory("[1 CAUSE_HOST_LOST SEQUEL_DONE]")
+	r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_DONE]")
 }
