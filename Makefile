@@ -60,7 +60,8 @@ endif
 # Manual pages, shell completions, docs/ and dashboards. They are apart from install, which every test pays for.
 install-manual:
 	umask 022 && CGO_ENABLED=0 go run -trimpath -tags manual,grpcnotrace ./deploy/cmd/gridiron write-manual $(DESTDIR)$(PREFIX)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/gridiron docs/*.md deploy/demo/hello.c
+	for file in $(wildcard docs/*.* docs/*/*); do install -D -m 644 $$file $(DESTDIR)$(PREFIX)/share/doc/gridiron/$${file#docs/} || exit; done
+	install -m 644 deploy/demo/hello.c $(DESTDIR)$(PREFIX)/share/doc/gridiron
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring $(addprefix deploy/monitoring/,prometheus.yml alerts.yml grafana.yml)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring/dashboards deploy/monitoring/dashboards/*.json
 

@@ -1,5 +1,5 @@
 // Package jsonview declares what commands print under --json, whatever their dialect.
-// docs/json.md describes it for users. Fields may be added, but never renamed.
+// docs/reference/json.md describes it for users. Fields may be added, but never renamed.
 package jsonview
 
 import (

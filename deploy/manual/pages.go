@@ -135,7 +135,7 @@ func (p *page) index() {
 	for _, o := range objects {
 		pages = append(pages, o.page()+"(5)")
 	}
-	p.seeAlso(pages, "install", "guide", "administering")
+	p.seeAlso(pages, "README.md", "users/guide.md", "admin/install.md", "admin/administering.md")
 }
 
 // object is a kind that has attributes, and the command that sets them.

@@ -46,6 +46,6 @@ func (p *page) seeAlso(pages []string, guides ...string) {
 	p.heading("See also")
 	p.paragraph(strings.Join(pages, ", "))
 	if len(guides) > 0 {
-		p.paragraph("In share/doc/gridiron, under /usr or wherever Gridiron is installed: " + strings.Join(guides, ".md, ") + ".md")
+		p.paragraph("In share/doc/gridiron, under /usr or wherever Gridiron is installed: " + strings.Join(guides, ", "))
 	}
 }

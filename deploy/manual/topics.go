@@ -8,19 +8,19 @@ type topic struct {
 }
 
 var (
-	submitting  = []string{"submitting", "torque-submitting"}
-	watching    = []string{"watching", "torque-watching"}
-	controlling = []string{"controlling", "torque-watching"}
-	reserving   = []string{"reservations"}
-	torqueAdmin = []string{"torque-administering"}
+	submitting  = []string{"reference/submitting.md", "reference/torque-submitting.md"}
+	watching    = []string{"reference/watching.md", "reference/torque-watching.md"}
+	controlling = []string{"reference/controlling.md", "reference/torque-watching.md"}
+	reserving   = []string{"users/reservations.md"}
+	torqueAdmin = []string{"reference/torque-administering.md"}
 )
 
 var topics = map[string]topic{
-	"pbsdsh":   {"start a program on the hosts of the current job", []string{"mpi"}},
+	"pbsdsh":   {"start a program on the hosts of the current job", []string{"users/mpi.md"}},
 	"pbsnodes": {"list nodes, and take them offline or bring them back", torqueAdmin},
-	"qacct":    {"report on jobs that have ended", []string{"accounting"}},
+	"qacct":    {"report on jobs that have ended", []string{"reference/accounting.md"}},
 	"qalter":   {"change jobs", submitting},
-	"qconf":    {"show and change the cluster's configuration", []string{"configuration", "administering"}},
+	"qconf":    {"show and change the cluster's configuration", []string{"reference/configuration.md", "admin/administering.md"}},
 	"qdel":     {"delete jobs", controlling},
 	"qdisable": {"keep queues from accepting jobs", torqueAdmin},
 	"qenable":  {"let queues accept jobs", torqueAdmin},
@@ -35,7 +35,7 @@ var topics = map[string]topic{
 	"qrerun":   {"stop jobs, and have them start again", watching[1:]},
 	"qresub":   {"submit copies of jobs", submitting[:1]},
 	"qrls":     {"release jobs that are held", controlling},
-	"qrsh":     {"run a command on a node, joined to this terminal", []string{"submitting", "mpi"}},
+	"qrsh":     {"run a command on a node, joined to this terminal", []string{"reference/submitting.md", "users/mpi.md"}},
 	"qrstat":   {"list advance reservations", reserving},
 	"qrsub":    {"reserve slots for a time", reserving},
 	"qrun":     {"start jobs now", watching[1:]},
@@ -44,6 +44,6 @@ var topics = map[string]topic{
 	"qstart":   {"let the jobs of queues start", torqueAdmin},
 	"qstat":    {"list jobs and queues", watching},
 	"qstop":    {"keep the jobs of queues from starting", torqueAdmin},
-	"qsub":     {"submit a job", append([]string{"guide"}, submitting...)},
+	"qsub":     {"submit a job", append([]string{"users/guide.md"}, submitting...)},
 	"tracejob": {"tell the history of jobs", watching[1:]},
 }

@@ -1,5 +1,5 @@
 // Sim puts the server's engine and core, and the exec daemon's book, through random faults
-// on a fake clock, network and disk, and checks the promises of docs/reliability.md at every step.
+// on a fake clock, network and disk, and checks the promises of docs/admin/reliability.md at every step.
 //
 //	go run ./deploy/sim -seeds 100000
 //	go run ./deploy/sim -first 4711 -seeds 1 -v     replays one, step by step

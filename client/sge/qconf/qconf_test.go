@@ -44,7 +44,7 @@ func TestEachOptionIsDeclaredOnce(t *testing.T) {
 }
 
 func TestManualHasEveryAttribute(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/configuration.md")
+	manual, err := os.ReadFile("../../../docs/reference/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}

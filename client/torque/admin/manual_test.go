@@ -21,7 +21,7 @@ func optionRows[T any](table pbs.Options[T]) (rows string) {
 }
 
 func TestManualHasEveryOptionAndAttribute(t *testing.T) {
-	text, err := os.ReadFile("../../../docs/torque-administering.md")
+	text, err := os.ReadFile("../../../docs/reference/torque-administering.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 // rows gives the cells of the table in a section of the manual.
 func rows(t *testing.T, heading string) (cells [][]string) {
 	t.Helper()
-	manual, err := os.ReadFile("../../../docs/torque-submitting.md")
+	manual, err := os.ReadFile("../../../docs/reference/torque-submitting.md")
 	if err != nil {
 		t.Fatal(err)
 	}
