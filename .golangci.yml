@@ -49,6 +49,14 @@ linters:
           allow: [gridiron/proto, gridiron/policy, gridiron/client]
           list-mode: lax
           deny: [{ pkg: gridiron/, desc: client imports only proto and policy }]
+        sge:
+          files: ["${base-path}/client/sge/**"]
+          list-mode: lax
+          deny: [{ pkg: gridiron/client/torque, desc: what both dialects need belongs beside them in client }]
+        torque:
+          files: ["${base-path}/client/torque/**"]
+          list-mode: lax
+          deny: [{ pkg: gridiron/client/sge, desc: what both dialects need belongs beside them in client }]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -3,6 +3,7 @@ package jsonview
 import (
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -33,8 +34,8 @@ type Record struct {
 	Ended               time.Time `json:"ended,omitzero"`
 	WallclockSeconds    float64   `json:"wallclock_seconds"`
 	Verdict
-	Sequel string `json:"sequel"`
-	Usage  Usage  `json:"usage"`
+	Disposition string `json:"sequel"`
+	Usage       Usage  `json:"usage"`
 }
 
 // Verdict says how a run ended.
@@ -94,15 +95,15 @@ type Range struct {
 	Step  uint32 `json:"step"`
 }
 
-// Ending views one accounting record.
-func Ending(e *pb.AccountingRecord) Record {
+// RecordOf views one accounting record.
+func RecordOf(e *pb.AccountingRecord) Record {
 	record := Record{
-		Sequence: e.Sequence, Job: e.Job, Launch: e.Launch, Unstarted: each(e.Unstarted, rangeOf),
+		Sequence: e.Sequence, Job: e.Job, Launch: e.Launch, Unstarted: render.Map(e.Unstarted, rangeOf),
 		Name: string(e.Name), Owner: e.Owner, Group: e.Group, Project: e.Project, Department: e.Department,
 		Account: e.Account, Category: e.Category, Priority: e.Priority,
 		Queue: e.Queue, Host: e.Host, ParallelEnvironment: e.ParallelEnvironment, Slots: e.Slots, Reservation: e.Reservation,
-		Submitted: moment(e.Submitted), Started: moment(e.Started), Ended: moment(e.Ended),
-		Verdict: verdictOf(e.Verdict), Sequel: word(e.Disposition), Usage: UsageOf(e.Usage),
+		Submitted: timeOf(e.Submitted), Started: timeOf(e.Started), Ended: timeOf(e.Ended),
+		Verdict: verdictOf(e.Verdict), Disposition: enumWord(e.Disposition), Usage: UsageOf(e.Usage),
 	}
 	if e.Task > 0 || e.Array && e.Unstarted == nil {
 		record.Task = &e.Task
@@ -114,7 +115,7 @@ func Ending(e *pb.AccountingRecord) Record {
 }
 
 func verdictOf(v *pb.Verdict) Verdict {
-	return Verdict{word(v.GetCause()), word(v.GetStep()), v.GetExitStatus(), v.GetSignal(), v.GetDetail(), v.GetHost()}
+	return Verdict{enumWord(v.GetCause()), enumWord(v.GetStep()), v.GetExitStatus(), v.GetSignal(), v.GetDetail(), v.GetHost()}
 }
 
 // UsageOf gives usage in seconds and bytes. Absent usage is all zero.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -15,7 +16,7 @@ type Listing struct {
 	ClusterQueues []ClusterQueue `json:"cluster_queues,omitzero"`
 	Queues        []Queue        `json:"queues,omitzero"`
 	Jobs          []Job          `json:"jobs,omitzero"`
-	Endings       []Record       `json:"endings,omitzero"`
+	Records       []Record       `json:"endings,omitzero"`
 	Quotas        []Quota        `json:"quotas,omitzero"`
 	Reservations  []Reservation  `json:"reservations,omitzero"`
 	UnknownJobs   []string       `json:"unknown_jobs,omitzero"`
@@ -94,17 +95,17 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return json.Marshal(number)
 }
 
-// Endings views accounting records.
-func Endings(endings []*pb.AccountingRecord) []Record { return each(endings, Ending) }
+// Records views accounting records.
+func Records(endings []*pb.AccountingRecord) []Record { return render.Map(endings, RecordOf) }
 
 // Hosts views hosts.
 func Hosts(hosts []*pb.HostStatus) []Host {
-	return each(hosts, func(h *pb.HostStatus) Host { return Host{h.Name, h.Unreachable, offers(h.Offers)} })
+	return render.Map(hosts, func(h *pb.HostStatus) Host { return Host{h.Name, h.Unreachable, offers(h.Offers)} })
 }
 
 // Queues views queue instances.
 func Queues(queues []*pb.QueueStatus) []Queue {
-	return each(queues, func(q *pb.QueueStatus) Queue {
+	return render.Map(queues, func(q *pb.QueueStatus) Queue {
 		return Queue{
 			Queue: q.Queue, Host: q.Host, Batch: q.Batch, Interactive: q.Interactive, Parallel: q.Parallel,
 			Slots: q.Slots, Used: q.Used, Disabled: q.Disabled, Suspended: q.Suspended, Unreachable: q.Unreachable,
@@ -121,7 +122,7 @@ func ClusterQueues(instances []*pb.QueueStatus) []ClusterQueue {
 	for _, q := range instances {
 		byName[q.Queue] = append(byName[q.Queue], q)
 	}
-	return each(slices.Sorted(maps.Keys(byName)), func(name string) ClusterQueue { return sumUp(byName[name]) })
+	return render.Map(slices.Sorted(maps.Keys(byName)), func(name string) ClusterQueue { return sumUp(byName[name]) })
 }
 
 func sumUp(instances []*pb.QueueStatus) ClusterQueue {
@@ -153,7 +154,7 @@ func sumUp(instances []*pb.QueueStatus) ClusterQueue {
 func offers(list []*pb.Offer) map[string]Offer {
 	views := make(map[string]Offer, len(list))
 	for _, o := range list {
-		view := Offer{Value: Value{o}, Level: word(o.Level), Source: word(o.Source)}
+		view := Offer{Value: Value{o}, Level: enumWord(o.Level), Source: enumWord(o.Source)}
 		switch o.Value.(type) {
 		case *pb.Offer_Seconds:
 			view.Unit = "seconds"

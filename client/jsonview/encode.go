@@ -27,9 +27,9 @@ func Write[Document any](w io.Writer, document Document) error {
 	return err
 }
 
-// WriteEndings streams {"endings": [...]}. After an error the document is left
+// WriteRecords streams {"endings": [...]}. After an error the document is left
 // unfinished, so that no reader takes a part for the whole.
-func WriteEndings(w io.Writer, endings iter.Seq2[*pb.AccountingRecord, error]) error {
+func WriteRecords(w io.Writer, endings iter.Seq2[*pb.AccountingRecord, error]) error {
 	out := bufio.NewWriter(w)
 	out.WriteString("{\n  \"endings\": [")
 	separator := "\n    "
@@ -37,7 +37,7 @@ func WriteEndings(w io.Writer, endings iter.Seq2[*pb.AccountingRecord, error]) e
 		if err != nil {
 			return err
 		}
-		text, err := marshal(Ending(ending), "    ")
+		text, err := marshal(RecordOf(ending), "    ")
 		if err != nil {
 			return err
 		}
@@ -71,25 +71,16 @@ func marshal[T any](value T, indent string) ([]byte, error) {
 	return safe, err
 }
 
-// each never gives nil, so that an empty list is [] and not null.
-func each[From, To any](items []From, view func(From) To) []To {
-	views := make([]To, len(items))
-	for i, item := range items {
-		views[i] = view(item)
-	}
-	return views
-}
-
-// moment gives the zero time, which is left out, for an absent one.
-func moment(stamp *timestamppb.Timestamp) time.Time {
+// timeOf gives the zero time, which is left out, for an absent one.
+func timeOf(stamp *timestamppb.Timestamp) time.Time {
 	if stamp == nil {
 		return time.Time{}
 	}
 	return stamp.AsTime()
 }
 
-// word turns CAUSE_HOST_LOST into host_lost.
-func word[Enum fmt.Stringer](value Enum) string {
+// enumWord turns CAUSE_HOST_LOST into host_lost.
+func enumWord[Enum fmt.Stringer](value Enum) string {
 	_, name, _ := strings.Cut(value.String(), "_")
 	return strings.TrimSuffix(strings.ToLower(name), "unspecified")
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"gridiron/client/inspect"
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -36,9 +37,9 @@ type Process struct {
 
 // Processes views a job's inspections.
 func Processes(job uint64, hosts []*pb.Inspection) ProcessList {
-	return ProcessList{job, each(hosts, func(host *pb.Inspection) HostProcesses {
-		return HostProcesses{host.Task, host.Host, host.Problem, each(host.Processes, func(p *pb.Process) Process {
-			arguments := each(p.Arguments, func(argument []byte) string { return string(argument) })
+	return ProcessList{job, render.Map(hosts, func(host *pb.Inspection) HostProcesses {
+		return HostProcesses{host.Task, host.Host, host.Problem, render.Map(host.Processes, func(p *pb.Process) Process {
+			arguments := render.Strings(p.Arguments)
 			return Process{p.Pid, p.Parent, string(p.Program), arguments, p.Rank, inspect.State(p), p.Cpu.AsDuration().Seconds(), p.Idle.AsDuration().Seconds(), p.MemoryBytes}
 		})}
 	})}
@@ -100,7 +101,7 @@ type StackFailure struct {
 
 // Stacks views the merged stacks of a job's tasks.
 func Stacks(job uint64, runs []*inspect.Stacks) StackList {
-	return StackList{job, each(runs, func(s *inspect.Stacks) TaskStacks {
+	return StackList{job, render.Map(runs, func(s *inspect.Stacks) TaskStacks {
 		problems := []StackFailure{}
 		for _, host := range s.Hosts {
 			if host.Problem != "" {
@@ -112,14 +113,14 @@ func Stacks(job uint64, runs []*inspect.Stacks) StackList {
 				problems = append(problems, StackFailure{m.Host, m.Pid, m.Rank, unread.Problem})
 			}
 		}
-		return TaskStacks{s.Hosts[0].Task, each(s.Programs, nodeOf), each(s.Threads, nodeOf), s.Rankless, problems}
+		return TaskStacks{s.Hosts[0].Task, render.Map(s.Programs, nodeOf), render.Map(s.Threads, nodeOf), s.Rankless, problems}
 	})}
 }
 
 func nodeOf(n *inspect.Node) StackNode {
-	lines := each(n.Lines, func(l *inspect.Line) SourceLine { return SourceLine{l.Source, membersOf(l.Members)} })
-	ending := each(n.Innermost(), func(m inspect.Member) Located { return Located{m.Host, m.Pid, m.Rank} })
-	return StackNode{n.Function, n.Library, membersOf(n.Members), lines, ending, each(n.Calls, nodeOf)}
+	lines := render.Map(n.Lines, func(l *inspect.Line) SourceLine { return SourceLine{l.Source, membersOf(l.Members)} })
+	ending := render.Map(n.Innermost(), func(m inspect.Member) Located { return Located{m.Host, m.Pid, m.Rank} })
+	return StackNode{n.Function, n.Library, membersOf(n.Members), lines, ending, render.Map(n.Calls, nodeOf)}
 }
 
 func membersOf(members []inspect.Member) Members {

@@ -1,29 +1,30 @@
 package jsonview
 
 import (
-	"slices"
 	"time"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
 
 // Job is a job that has not ended.
 type Job struct {
-	ID         uint64    `json:"job"`
-	Name       string    `json:"name"`
-	Owner      string    `json:"owner"`
-	Project    string    `json:"project,omitzero"`
-	Department string    `json:"department,omitzero"`
-	Priority   int32     `json:"priority"`
-	Submitted  time.Time `json:"submitted"`
-	SubmitHost string    `json:"submit_host,omitzero"`
-	Array      bool      `json:"array"`
-	Slots      uint32    `json:"slots"`
-	Runs       []Run     `json:"runs"`
-	Waiting    []Waiting `json:"waiting"`
-	Standing   *Standing `json:"standing,omitzero"`
-	Request    *Request  `json:"request,omitzero"`
+	ID         uint64      `json:"job"`
+	Name       string      `json:"name"`
+	Owner      string      `json:"owner"`
+	Project    string      `json:"project,omitzero"`
+	Department string      `json:"department,omitzero"`
+	Priority   int32       `json:"priority"`
+	Submitted  time.Time   `json:"submitted"`
+	SubmitHost string      `json:"submit_host,omitzero"`
+	Array      bool        `json:"array"`
+	Slots      uint32      `json:"slots"`
+	Runs       []Run       `json:"runs"`
+	Waiting    []Waiting   `json:"waiting"`
+	Priorities *Priorities `json:"standing,omitzero"`
+	Request    *Request    `json:"request,omitzero"`
 
 	After       []uint64          `json:"after,omitempty"`
 	AfterTasks  []uint64          `json:"after_tasks,omitempty"`
@@ -86,8 +87,8 @@ type Request struct {
 	Merge               bool              `json:"merge"`
 	Tasks               []Range           `json:"tasks,omitempty"`
 	TaskConcurrency     uint32            `json:"task_concurrency,omitzero"`
-	Hard                Wish              `json:"hard"`
-	Soft                Wish              `json:"soft"`
+	Hard                ResourceRequest   `json:"hard"`
+	Soft                ResourceRequest   `json:"soft"`
 	MasterQueues        []string          `json:"master_queues,omitempty"`
 	ParallelEnvironment string            `json:"parallel_environment,omitzero"`
 	Slots               []Range           `json:"slots,omitempty"`
@@ -100,11 +101,11 @@ type Request struct {
 	Share               uint32            `json:"share,omitzero"`
 	OverrideTickets     uint32            `json:"override_tickets,omitzero"`
 	Deadline            time.Time         `json:"deadline,omitzero"`
-	Requisition         *Requisition      `json:"requisition,omitzero"`
+	QueueRequest        *QueueRequest     `json:"requisition,omitzero"`
 }
 
-// Requisition is the queue that a job has entered, and what it has asked of it or been given by default.
-type Requisition struct {
+// QueueRequest is the queue that a job has entered, and what it has asked of it or been given by default.
+type QueueRequest struct {
 	Queue     string            `json:"queue"`
 	Resources map[string]string `json:"resources"`
 }
@@ -115,8 +116,8 @@ type HostPath struct {
 	Path string `json:"path"`
 }
 
-// Wish is what a place must offer, or should.
-type Wish struct {
+// ResourceRequest is what a place must offer, or should.
+type ResourceRequest struct {
 	Resources map[string]string `json:"resources"`
 	Queues    []string          `json:"queues,omitempty"`
 }
@@ -137,37 +138,37 @@ type TaskError struct {
 }
 
 // Jobs views jobs in as much detail as they came with.
-func Jobs(jobs []*pb.JobStatus) []Job { return each(jobs, jobOf) }
+func Jobs(jobs []*pb.JobStatus) []Job { return render.Map(jobs, jobOf) }
 
 func jobOf(j *pb.JobStatus) Job {
 	return Job{
 		ID: j.Id, Name: string(j.Name), Owner: j.Owner, Project: j.Project, Department: j.Department,
-		Priority: j.Priority, Submitted: moment(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
-		Runs: each(j.Runs, runOf), Waiting: each(j.Waiting, waitingOf), Standing: standingOf(j.Priorities), Request: requestOf(j.Spec),
-		After: After(j), AfterTasks: j.AfterTasks, Before: Before(j), BeforeTasks: j.BeforeTasks, Never: j.Never,
-		Obstacles: each(j.Obstacles, obstacleOf),
-		Errors: each(j.Errors, func(e *pb.TaskError) TaskError {
-			return TaskError{e.Task, moment(e.Time), verdictOf(e.Verdict)}
+		Priority: j.Priority, Submitted: timeOf(j.Submitted), SubmitHost: j.SubmitHost, Array: j.Array, Slots: j.Slots,
+		Runs: render.Map(j.Runs, runOf), Waiting: render.Map(j.Waiting, waitingOf), Priorities: prioritiesOf(j.Priorities), Request: requestOf(j.Spec),
+		After: jobinfo.Predecessors(j), AfterTasks: j.AfterTasks, Before: jobinfo.Successors(j), BeforeTasks: j.BeforeTasks, Never: j.Never,
+		Obstacles: render.Map(j.Obstacles, obstacleOf),
+		Errors: render.Map(j.Errors, func(e *pb.TaskError) TaskError {
+			return TaskError{e.Task, timeOf(e.Time), verdictOf(e.Verdict)}
 		}),
 		Environment: variables(j.Environment.GetExported()),
 	}
 }
 
 func obstacleOf(o *pb.Obstacle) Obstacle {
-	return Obstacle{word(o.Kind), o.Reason, o.Places, o.PlaceCount}
+	return Obstacle{enumWord(o.Kind), o.Reason, o.Places, o.PlaceCount}
 }
 
 func runOf(r *pb.RunStatus) Run {
 	run := Run{
-		Task: r.Task, State: "running", Started: moment(r.Started), Restarted: r.Restarted, Holds: each(r.Holds, word),
+		Task: r.Task, State: "running", Started: timeOf(r.Started), Restarted: r.Restarted, Holds: render.Map(r.Holds, enumWord),
 		ParallelEnvironment: r.Allocation.GetParallelEnvironment(),
 		Shares:              sharesOf(r.Allocation),
-		Devices:             each(r.Allocation.GetDevices(), func(d *pb.Devices) Devices { return Devices{d.Host, d.Gpus, d.Cores, d.Slots} }),
+		Devices:             render.Map(r.Allocation.GetDevices(), func(d *pb.Devices) Devices { return Devices{d.Host, d.Gpus, d.Cores, d.Slots} }),
 	}
 	switch {
 	case r.Deleted:
 		run.State = "deleting"
-	case r.Suspended || r.QueueSuspended || r.ThresholdSuspended:
+	case jobinfo.Suspended(r):
 		run.State = "suspended"
 	}
 	if r.Usage != nil {
@@ -177,7 +178,7 @@ func runOf(r *pb.RunStatus) Run {
 }
 
 func sharesOf(a *pb.Allocation) []Share {
-	return each(a.GetShares(), func(s *pb.Share) Share { return Share{s.Queue, s.Host, s.Slots} })
+	return render.Map(a.GetShares(), func(s *pb.Share) Share { return Share{s.Queue, s.Host, s.Slots} })
 }
 
 func waitingOf(w *pb.WaitingTasks) Waiting {
@@ -185,10 +186,10 @@ func waitingOf(w *pb.WaitingTasks) Waiting {
 	switch {
 	case w.Failed:
 		state = "error"
-	case len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks || w.WaitsForTime:
+	case jobinfo.Held(w) || w.WaitsForTime:
 		state = "held"
 	}
-	return Waiting{each(w.Tasks, rangeOf), state, w.Restarted, each(w.Holds, word), w.WaitsForJobs, w.WaitsForTasks, w.WaitsForTime}
+	return Waiting{render.Map(w.Tasks, rangeOf), state, w.Restarted, render.Map(w.Holds, enumWord), w.WaitsForJobs, w.WaitsForTasks, w.WaitsForTime}
 }
 
 func requestOf(s *pb.JobSpec) *Request {
@@ -197,50 +198,27 @@ func requestOf(s *pb.JobSpec) *Request {
 	}
 	path := func(p *pb.HostPath) HostPath { return HostPath{p.Host, string(p.Path)} }
 	return &Request{
-		Command: string(s.Command.GetPath()), Arguments: each(s.Command.GetArguments(), func(a []byte) string { return string(a) }),
+		Command: string(s.Command.GetPath()), Arguments: render.Strings(s.Command.GetArguments()),
 		Directory: string(s.Files.GetDirectory()), Merge: s.Files.GetMerge(),
-		Input: each(s.Files.GetInput(), path), Output: each(Output(s.Files), path), Error: each(Error(s.Files), path),
-		Tasks: each(s.Tasks, rangeOf), TaskConcurrency: s.TaskConcurrency,
-		Hard: wishOf(s.Hard), Soft: wishOf(s.Soft), MasterQueues: s.MasterQueues,
-		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: each(s.Parallelism.GetSlots(), rangeOf),
-		NotBefore: moment(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
-		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: moment(s.Deadline),
-		Requisition: requisitionOf(s.QueueRequest),
+		Input: render.Map(s.Files.GetInput(), path), Output: render.Map(jobinfo.Stdout(s.Files), path), Error: render.Map(jobinfo.Stderr(s.Files), path),
+		Tasks: render.Map(s.Tasks, rangeOf), TaskConcurrency: s.TaskConcurrency,
+		Hard: resourceRequestOf(s.Hard), Soft: resourceRequestOf(s.Soft), MasterQueues: s.MasterQueues,
+		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: render.Map(s.Parallelism.GetSlots(), rangeOf),
+		NotBefore: timeOf(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
+		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: timeOf(s.Deadline),
+		QueueRequest: queueRequestOf(s.QueueRequest),
 	}
 }
 
-func requisitionOf(r *pb.QueueRequest) *Requisition {
+func queueRequestOf(r *pb.QueueRequest) *QueueRequest {
 	if r == nil {
 		return nil
 	}
-	return &Requisition{r.Queue, wishOf(&pb.ResourceRequest{Resources: requisition.Of(r)}).Resources}
+	return &QueueRequest{r.Queue, resourceRequestOf(&pb.ResourceRequest{Resources: requisition.Of(r)}).Resources}
 }
 
-// After gives the live jobs that a job waits for, to leave or to do something else.
-func After(j *pb.JobStatus) []uint64 { return related(j.After, j.Pending) }
-
-// Before gives those that wait for it.
-func Before(j *pb.JobStatus) []uint64 { return related(j.Before, j.Dependants) }
-
-func related(jobs []uint64, dependencies []*pb.Dependency) []uint64 {
-	return slices.Compact(slices.Sorted(slices.Values(append(each(dependencies, (*pb.Dependency).GetJob), jobs...))))
-}
-
-// Output gives where standard output ends up, be it written there or delivered.
-func Output(f *pb.Files) []*pb.HostPath { return destinations(f.GetOutput(), f.GetDeliverOutput()) }
-
-// Error is Output for standard error.
-func Error(f *pb.Files) []*pb.HostPath { return destinations(f.GetError(), f.GetDeliverError()) }
-
-func destinations(direct []*pb.HostPath, delivered *pb.HostPath) []*pb.HostPath {
-	if delivered != nil {
-		return []*pb.HostPath{delivered}
-	}
-	return direct
-}
-
-func wishOf(w *pb.ResourceRequest) Wish {
-	wish := Wish{map[string]string{}, w.GetQueues()}
+func resourceRequestOf(w *pb.ResourceRequest) ResourceRequest {
+	wish := ResourceRequest{map[string]string{}, w.GetQueues()}
 	for _, r := range w.GetResources() {
 		wish.Resources[r.Name] = r.Value
 	}

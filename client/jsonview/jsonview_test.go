@@ -22,19 +22,19 @@ func TestEndingsStream(t *testing.T) {
 	}
 	for count := range 3 {
 		var out bytes.Buffer
-		err := WriteEndings(&out, func(yield func(*pb.AccountingRecord, error) bool) {
+		err := WriteRecords(&out, func(yield func(*pb.AccountingRecord, error) bool) {
 			for range count {
 				yield(ending, nil)
 			}
 		})
 		var got Listing
-		if err = errors.Join(err, json.Unmarshal(out.Bytes(), &got)); err != nil || len(got.Endings) != count {
+		if err = errors.Join(err, json.Unmarshal(out.Bytes(), &got)); err != nil || len(got.Records) != count {
 			t.Fatalf("%v in %s", err, &out)
 		}
 		if strings.ContainsAny(out.String(), "\x1b\x7f\u009b\u202e") {
 			t.Errorf("control characters in %q", &out)
 		}
-		for _, r := range got.Endings {
+		for _, r := range got.Records {
 			if r.Name != name+"\ufffd" || r.Cause != "host_lost" || r.FailedStep != "" || r.WallclockSeconds != 2.5 {
 				t.Errorf("got %+v", r)
 			}
@@ -45,7 +45,7 @@ func TestEndingsStream(t *testing.T) {
 func TestBrokenStreamIsNoDocument(t *testing.T) {
 	var out bytes.Buffer
 	broken := errors.New("broken")
-	err := WriteEndings(&out, func(yield func(*pb.AccountingRecord, error) bool) {
+	err := WriteRecords(&out, func(yield func(*pb.AccountingRecord, error) bool) {
 		_ = yield(&pb.AccountingRecord{}, nil) && yield(nil, broken)
 	})
 	if !errors.Is(err, broken) || json.Valid(out.Bytes()) {

@@ -3,11 +3,12 @@ package jsonview
 import (
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
-// Standing is where a job stands in the policy.
-type Standing struct {
+// Priorities is where a job stands in the policy.
+type Priorities struct {
 	Place             uint32  `json:"place,omitzero"`
 	Score             float64 `json:"score"`
 	RelativePriority  float64 `json:"relative_priority"`
@@ -36,34 +37,34 @@ type Quota struct {
 
 // Reservation is slots that are set aside for a time.
 type Reservation struct {
-	ID                  uint64    `json:"reservation"`
-	Name                string    `json:"name,omitzero"`
-	Owner               string    `json:"owner"`
-	Account             string    `json:"account,omitzero"`
-	Submitted           time.Time `json:"submitted"`
-	Start               time.Time `json:"start"`
-	End                 time.Time `json:"end"`
-	Running             bool      `json:"running"`
-	Troubles            []string  `json:"troubles,omitempty"`
-	Hard                Wish      `json:"hard"`
-	ParallelEnvironment string    `json:"parallel_environment,omitzero"`
-	Shares              []Share   `json:"shares"`
-	Users               []string  `json:"users,omitempty"`
-	BarredUsers         []string  `json:"barred_users,omitempty"`
+	ID                  uint64          `json:"reservation"`
+	Name                string          `json:"name,omitzero"`
+	Owner               string          `json:"owner"`
+	Account             string          `json:"account,omitzero"`
+	Submitted           time.Time       `json:"submitted"`
+	Start               time.Time       `json:"start"`
+	End                 time.Time       `json:"end"`
+	Running             bool            `json:"running"`
+	Problems            []string        `json:"troubles,omitempty"`
+	Hard                ResourceRequest `json:"hard"`
+	ParallelEnvironment string          `json:"parallel_environment,omitzero"`
+	Shares              []Share         `json:"shares"`
+	Users               []string        `json:"users,omitempty"`
+	BarredUsers         []string        `json:"barred_users,omitempty"`
 }
 
-func standingOf(s *pb.JobPriority) *Standing {
+func prioritiesOf(s *pb.JobPriority) *Priorities {
 	if s == nil {
 		return nil
 	}
-	return &Standing{
+	return &Priorities{
 		s.Place, s.Score, s.RelativePriority, s.RelativeUrgency, s.RelativeTickets,
 		s.ResourceUrgency, s.WaitingUrgency, s.DeadlineUrgency, s.OverrideTickets, s.FunctionalTickets, s.ShareTreeTickets,
 	}
 }
 
 // Quotas views limits and their use.
-func Quotas(quotas []*pb.QuotaStatus) []Quota { return each(quotas, quotaOf) }
+func Quotas(quotas []*pb.QuotaStatus) []Quota { return render.Map(quotas, quotaOf) }
 
 func quotaOf(q *pb.QuotaStatus) Quota {
 	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
@@ -71,12 +72,12 @@ func quotaOf(q *pb.QuotaStatus) Quota {
 
 // Reservations views advance reservations.
 func Reservations(list []*pb.ReservationStatus) []Reservation {
-	return each(list, func(status *pb.ReservationStatus) Reservation {
+	return render.Map(list, func(status *pb.ReservationStatus) Reservation {
 		r := status.Reservation
 		return Reservation{
 			ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
-			Submitted: moment(r.Submitted), Start: moment(r.Start), End: moment(r.End), Running: status.Running, Troubles: status.Troubles,
-			Hard: wishOf(r.Spec.GetHard()), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
+			Submitted: timeOf(r.Submitted), Start: timeOf(r.Start), End: timeOf(r.End), Running: status.Running, Problems: status.Troubles,
+			Hard: resourceRequestOf(r.Spec.GetHard()), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
 			Users: r.Users, BarredUsers: r.BarredUsers,
 		}
 	})

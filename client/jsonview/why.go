@@ -3,6 +3,7 @@ package jsonview
 import (
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/client/why"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
@@ -127,14 +128,14 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 	view := &Why{
 		Job: uint64(a.Job), Task: a.Task, Name: a.Name, Owner: a.Owner,
 		Finding: findingOf(a.Finding, report.Headline), Advice: append([]string{}, report.Advice...),
-		Attempts: each(a.Attempts, func(e *why.Ended) Finding { return finding(why.Finding{Reason: e.Reason, Ended: e}) }),
+		Attempts: render.Map(a.Attempts, func(e *why.Ended) Finding { return finding(why.Finding{Reason: e.Reason, Ended: e}) }),
 	}
 	if s := a.Summary; s != nil {
-		view.Array = &Array{s.Waiting, s.Running, s.Succeeded, s.Failed, s.Unread, s.Partial, each(s.Groups, func(g why.Group) Group {
-			return Group{each(g.Tasks, rangeOf), g.Count, g.Sample, finding(g.Finding)}
+		view.Array = &Array{s.Waiting, s.Running, s.Succeeded, s.Failed, s.Unread, s.Partial, render.Map(s.Groups, func(g why.Group) Group {
+			return Group{render.Map(g.Tasks, rangeOf), g.Count, g.Sample, finding(g.Finding)}
 		})}
 	}
-	for _, parcel := range a.Parcels {
+	for _, parcel := range a.Deliveries {
 		for _, output := range parcel.Outputs {
 			view.Undelivered = append(view.Undelivered, Undelivered{parcel.Task, output.Host, string(output.Path), parcel.Source, output.Problem})
 		}
@@ -143,23 +144,23 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 }
 
 func findingOf(f why.Finding, summary string) Finding {
-	view := Finding{Reason: string(f.Reason), Summary: summary, ExpectedStart: f.ExpectedStart().Truncate(time.Second), Crashes: each(f.Crashes(), crashOf)}
+	view := Finding{Reason: string(f.Reason), Summary: summary, ExpectedStart: f.ExpectedStart().Truncate(time.Second), Crashes: render.Map(f.Crashes(), crashOf)}
 	switch {
 	case f.Wait != nil:
 		view.addWait(f.Wait)
 	case f.Run != nil:
 		view.addRun(f.Run)
 	default:
-		view.addEnding(f.Ended)
+		view.addEnd(f.Ended)
 	}
 	return view
 }
 
 func (f *Finding) addWait(w *why.Wait) {
-	f.State, f.Obstacles, f.Remedies, f.Holds, f.NotBefore = "waiting", each(w.Obstacles, obstacleOf), w.Remedies, each(w.Holds, word), w.NotBefore
-	f.Ahead, f.AheadCount, f.InTheWay = w.Forecast.GetAhead(), w.Forecast.GetAheadCount(), w.Forecast.GetRunning()
-	f.WaitsFor = each(w.After, func(p why.Predecessor) Predecessor {
-		return Predecessor{p.Job, word(p.Event), p.Task, p.Count, p.TaskByTask, string(p.Reason)}
+	f.State, f.Obstacles, f.Remedies, f.Holds, f.NotBefore = "waiting", render.Map(w.Obstacles, obstacleOf), w.Remedies, render.Map(w.Holds, enumWord), w.NotBefore
+	f.Ahead, f.AheadCount, f.InTheWay = w.Estimate.GetAhead(), w.Estimate.GetAheadCount(), w.Estimate.GetRunning()
+	f.WaitsFor = render.Map(w.After, func(p why.Predecessor) Predecessor {
+		return Predecessor{p.Job, enumWord(p.Event), p.Task, p.Count, p.TaskByTask, string(p.Reason)}
 	})
 	if verdict := w.Error.GetVerdict(); verdict != nil {
 		f.Verdict = new(verdictOf(verdict))
@@ -167,29 +168,29 @@ func (f *Finding) addWait(w *why.Wait) {
 }
 
 func (f *Finding) addRun(r *why.Run) {
-	f.State, f.Started, f.Deadline, f.Hosts, f.Use = "running", moment(r.Started), moment(r.Deadline), r.Hosts(), each(r.Uses, useOf)
+	f.State, f.Started, f.Deadline, f.Hosts, f.Use = "running", timeOf(r.Started), timeOf(r.Deadline), r.Hosts(), render.Map(r.Uses, useOf)
 	f.UnusedHosts, f.SilentHosts, f.Ranks, f.IdleRanks = r.UnusedHosts, r.SilentHosts, r.Ranks, r.IdleRanks
 	if r.Stalled || r.IdleRanks != nil {
 		f.IdleSeconds = r.Idle.Seconds()
 	}
 }
 
-func (f *Finding) addEnding(e *why.Ended) {
-	f.State, f.Started, f.Ended, f.Hosts, f.Use = "ended", moment(e.Started), moment(e.Ended), e.Hosts(), each(e.Uses, useOf)
+func (f *Finding) addEnd(e *why.Ended) {
+	f.State, f.Started, f.Ended, f.Hosts, f.Use = "ended", timeOf(e.Started), timeOf(e.Ended), e.Hosts(), render.Map(e.Uses, useOf)
 	f.Verdict, f.UnusedHosts = new(verdictOf(e.Verdict)), e.UnusedHosts
 	if e.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
 		f.DeletedBy = e.Verdict.Requester
 	}
 	if d := e.Verdict.GetDependency(); d != nil {
-		f.WaitsFor = []Predecessor{{Job: d.Job, Event: word(d.Event), Task: d.Task, Count: d.Count}}
+		f.WaitsFor = []Predecessor{{Job: d.Job, Event: enumWord(d.Event), Task: d.Task, Count: d.Count}}
 	}
 }
 
-func useOf(u why.Use) Use { return Use{word(u.Kind), u.Used, u.Allowed, u.Limit} }
+func useOf(u why.Use) Use { return Use{enumWord(u.Kind), u.Used, u.Allowed, u.Limit} }
 
 func crashOf(c *pb.Crash) Crash {
 	return Crash{
-		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, accounting.SignalName(c.Signal), c.Fault, moment(c.Time), string(c.Core), c.CoreNote,
-		each(c.Backtrace.GetFrames(), func(f *pb.Frame) Call { return Call{f.Function, f.Library, f.Source} }),
+		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, accounting.SignalName(c.Signal), c.Fault, timeOf(c.Time), string(c.Core), c.CoreNote,
+		render.Map(c.Backtrace.GetFrames(), func(f *pb.Frame) Call { return Call{f.Function, f.Library, f.Source} }),
 	}
 }

@@ -19,7 +19,7 @@ type enum interface {
 func words[E enum]() string {
 	var list []string
 	for number := 1; number < E(0).Descriptor().Values().Len(); number++ {
-		list = append(list, word(E(number)))
+		list = append(list, enumWord(E(number)))
 	}
 	return strings.Join(list, " ")
 }

@@ -38,17 +38,8 @@ type Group struct {
 func (s *Summary) Total() int { return s.Waiting + s.Running + s.Succeeded + s.Failed }
 
 func groupOf(finding Finding, tasks []*pb.Range, sample uint32) Group {
-	return Group{finding, tasks, count(tasks), sample}
+	return Group{finding, tasks, taskset.Count(tasks...), sample}
 }
-
-func count(ranges []*pb.Range) (n int) {
-	for _, r := range ranges {
-		n += int((r.Last-r.First)/max(r.Step, 1)) + 1
-	}
-	return n
-}
-
-func only(task uint32) *pb.Range { return &pb.Range{First: task, Last: task, Step: 1} }
 
 // concern orders groups: what needs somebody, what waits, what runs, what has failed, and the rest.
 func (g Group) concern() int {
@@ -68,7 +59,7 @@ func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups
 			continue
 		} else if task != nil {
 			waiting = proto.CloneOf(waiting)
-			waiting.Tasks = []*pb.Range{only(*task)}
+			waiting.Tasks = []*pb.Range{taskset.Single(*task)}
 		}
 		groups = append(groups, groupOf(OfWaiting(job, waiting, others), waiting.Tasks, waiting.Tasks[0].First))
 	}
@@ -86,7 +77,7 @@ func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups
 		if at, seen := place[like]; seen {
 			groups[at].add(run.Task)
 		} else {
-			place[like], groups = len(groups), append(groups, groupOf(finding, []*pb.Range{only(run.Task)}, run.Task))
+			place[like], groups = len(groups), append(groups, groupOf(finding, []*pb.Range{taskset.Single(run.Task)}, run.Task))
 		}
 	}
 	sortGroups(groups)
@@ -99,7 +90,7 @@ func (g *Group) add(task uint32) {
 	if last := g.Tasks[len(g.Tasks)-1]; last.Last+1 == task {
 		last.Last = task
 	} else {
-		g.Tasks = append(g.Tasks, only(task))
+		g.Tasks = append(g.Tasks, taskset.Single(task))
 	}
 }
 
@@ -129,7 +120,7 @@ func tasksOf(e *pb.AccountingRecord) []*pb.Range {
 	if e.Unstarted != nil {
 		return e.Unstarted
 	}
-	return []*pb.Range{only(e.Task)}
+	return []*pb.Range{taskset.Single(e.Task)}
 }
 
 // endedGroups sorts the tasks that are not live by their last ending. Endings are oldest first.
@@ -158,7 +149,7 @@ func endedGroups(endings []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 	for _, ending := range slices.Backward(endings) {
 		key, tasks := outcomeOf(ending), tasksOf(ending)
 		g := cmp.Or(alike[key], &gathering{last: ending})
-		if task := id.Task(tasks[0].First); count(tasks) > 1 {
+		if task := id.Task(tasks[0].First); taskset.Count(tasks...) > 1 {
 			withdrawn, err := all.Select(tasks)
 			if err != nil {
 				return nil, err
@@ -180,7 +171,7 @@ func endedGroups(endings []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 		if g.last.Unstarted != nil {
 			sample = uint32(tasks.First())
 		}
-		groups = append(groups, groupOf(OfEnding(g.last), tasks.Ranges(), sample))
+		groups = append(groups, groupOf(OfRecord(g.last), tasks.Ranges(), sample))
 	}
 	return groups, nil
 }

@@ -10,13 +10,14 @@ import (
 	"gridiron/client"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
 // These keep the answer quick whatever the job's size.
 const (
-	// MaxEndings is how many of a job's accounting records are read, the newest first.
-	MaxEndings      = 20_000
+	// MaxRecords is how many of a job's accounting records are read, the newest first.
+	MaxRecords      = 20_000
 	maxPredecessors = 20
 	inspectPatience = 3 * time.Second
 )
@@ -53,9 +54,9 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 	if answer.Summary != nil {
 		answer.Summary.Partial = partial
 	}
-	answer.Veiled = answer.Owner != picture.User && !picture.Operator
-	answer.Kept = answer.Kept && !answer.Veiled
-	answer.Parcels = slices.DeleteFunc(picture.Deliveries, func(parcel *pb.Delivery) bool { return answer.Task != nil && parcel.Task != *answer.Task })
+	answer.Redacted = answer.Owner != picture.User && !picture.Operator
+	answer.Retryable = answer.Retryable && !answer.Redacted
+	answer.Deliveries = slices.DeleteFunc(picture.Deliveries, func(parcel *pb.Delivery) bool { return answer.Task != nil && parcel.Task != *answer.Task })
 	return answer, nil
 }
 
@@ -94,9 +95,9 @@ func readEndings(ctx context.Context, cluster *client.Client, number id.Job, tas
 	if number == 0 {
 		return nil, false, nil // the accounting takes that for every job
 	}
-	request := &pb.AccountingRequest{Job: uint64(number), Unstarted: true, Newest: MaxEndings}
+	request := &pb.AccountingRequest{Job: uint64(number), Unstarted: true, Newest: MaxRecords}
 	if task != nil {
-		request.Tasks = []*pb.Range{only(*task)}
+		request.Tasks = []*pb.Range{taskset.Single(*task)}
 	}
 	read := 0
 	for ending, err := range cluster.Accounting(ctx, request) {
@@ -106,7 +107,7 @@ func readEndings(ctx context.Context, cluster *client.Client, number id.Job, tas
 			endings = append(endings, ending)
 		}
 	}
-	return endings, read == MaxEndings, nil
+	return endings, read == MaxRecords, nil
 }
 
 // judge gives nil if there is no such job or task.
@@ -161,7 +162,7 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.Accountin
 		Job: id.Job(cmp.Or(job.GetId(), last.GetJob())), Task: task, Owner: cmp.Or(job.GetOwner(), last.GetOwner()),
 		Name:          cmp.Or(string(job.GetName()), string(last.GetName())),
 		Requisitioned: job.GetSpec().GetQueueRequest() != nil || last.GetQueueRequest() != nil,
-		Kept:          job != nil && job.Spec.GetSession() == nil,
+		Retryable:     job != nil && job.Spec.GetSession() == nil,
 	}
 	// Imported records say only by their task number that they are of an array.
 	array := job.GetArray() || last.GetArray() || last.GetTask() > 0
@@ -178,11 +179,11 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.Accountin
 	case len(live) > 0:
 		answer.Finding = live[0].Finding
 	default:
-		answer.Finding, endings = OfEnding(last), endings[:len(endings)-1]
+		answer.Finding, endings = OfRecord(last), endings[:len(endings)-1]
 	}
 	for _, ending := range endings {
 		if answer.Run == nil || ending.Run != answer.Run.Id {
-			answer.Attempts = append(answer.Attempts, OfEnding(ending).Ended)
+			answer.Attempts = append(answer.Attempts, OfRecord(ending).Ended)
 		}
 	}
 	// The job's status tells of a hundred tasks in the error state, and the accounting of all.

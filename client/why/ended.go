@@ -15,8 +15,8 @@ type Ended struct {
 	Uses []Use
 }
 
-// OfEnding judges an accounting record.
-func OfEnding(ending *pb.AccountingRecord) Finding {
+// OfRecord judges an accounting record.
+func OfRecord(ending *pb.AccountingRecord) Finding {
 	ended := &Ended{AccountingRecord: ending, Reason: explain.Verdict(ending.Verdict)}
 	if ending.Started != nil && ended.Reason != explain.StartFailed {
 		ended.Uses = uses(ending.QueueRequest, ending.Asked, ending.Slots, jobattr.Walltime(ending), ending.Usage)

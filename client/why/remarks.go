@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -15,7 +17,7 @@ func (f Finding) Remarks() []string {
 		remarks = append(remarks, accounting.DescribeCrash(crash))
 	}
 	if r := f.Run; r != nil {
-		remarks = append(remarks, r.silence(), r.idleness(), when(r.trouble() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))
+		remarks = append(remarks, r.silence(), r.idleness(), render.If(r.trouble() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))
 	}
 	if w := f.Wait; w != nil {
 		remarks = append(remarks, w.remarks()...)
@@ -34,11 +36,11 @@ func (w *Wait) remarks() []string {
 	for _, remedy := range w.Remedies {
 		remarks = append(remarks, "to make it fit, "+w.inOwnWords(remedy))
 	}
-	if w.Forecast == nil {
+	if w.Estimate == nil {
 		return remarks
 	}
-	remarks = append(remarks, when(w.ahead() != "", "it is queued behind "+w.ahead()))
-	if start := w.Forecast.Start; start != nil {
+	remarks = append(remarks, render.If(w.ahead() != "", "it is queued behind "+w.ahead()))
+	if start := w.Estimate.Start; start != nil {
 		return append(remarks, "it should start by "+start.AsTime().Local().Format(time.ANSIC))
 	}
 	return append(remarks, "its start cannot be foreseen: "+w.unforeseeable())
@@ -53,7 +55,7 @@ func (a *Answer) Remarks() (remarks []string) {
 	}
 	for _, group := range a.Summary.Groups {
 		for _, remark := range group.Remarks() {
-			remarks = append(remarks, when(group.Run != nil, Tasks([]*pb.Range{only(group.Sample)})+": ")+remark)
+			remarks = append(remarks, render.If(group.Run != nil, Tasks([]*pb.Range{taskset.Single(group.Sample)})+": ")+remark)
 		}
 	}
 	return remarks

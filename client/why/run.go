@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/client/jobinfo"
 	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
@@ -28,7 +29,7 @@ type Run struct {
 // OfRun judges a run by its hosts' vitals.
 func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	run, hosts := &Run{RunStatus: status}, hostsOf(status.Allocation)
-	run.Uses = uses(job.Spec.GetQueueRequest(), job.Spec.GetHard().GetResources(), slotsOf(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
+	run.Uses = uses(job.Spec.GetQueueRequest(), job.Spec.GetHard().GetResources(), jobinfo.Slots(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
 	if clock := &run.Uses[0]; clock.Allowed == 0 && status.Deadline != nil {
 		clock.Allowed = uint64(status.Deadline.AsTime().Sub(status.Started.AsTime()).Round(time.Second).Seconds())
 	}
@@ -46,7 +47,7 @@ func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 			busy = true
 		}
 	}
-	if status.Suspended || status.QueueSuspended || status.ThresholdSuspended {
+	if jobinfo.Suspended(status) {
 		run.IdleRanks = nil // as they should be
 		return Finding{Reason: explain.Suspended, Run: run}
 	}
@@ -65,13 +66,6 @@ func hostsOf(allocation *pb.Allocation) (names []string) {
 		names = append(names, host.Name)
 	}
 	return names
-}
-
-func slotsOf(allocation *pb.Allocation) (slots uint32) {
-	for _, share := range allocation.GetShares() {
-		slots += share.Slots
-	}
-	return slots
 }
 
 // trouble is the most telling thing that is amiss with a run.

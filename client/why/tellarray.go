@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/policy/explain"
 )
 
@@ -22,7 +23,7 @@ func (t *teller) tellArray() {
 		state string
 	}{{s.Failed - deleted, "failed"}, {deleted, "deleted"}, {s.Succeeded, "completed"}, {s.Running, "running"}, {s.Waiting, "waiting"}} {
 		if part.tasks == s.Total() {
-			parts = append(parts, when(part.tasks > 1, "all ")+part.state)
+			parts = append(parts, render.If(part.tasks > 1, "all ")+part.state)
 		} else if part.tasks > 0 {
 			parts = append(parts, number(part.tasks)+" "+part.state)
 		}
@@ -33,15 +34,15 @@ func (t *teller) tellArray() {
 		t.waitFacts()
 		return
 	}
-	t.headline("has " + when(s.Partial && s.Unread == 0, "at least ") + counted(s.Total(), "task") + ": " + names(parts))
+	t.headline("has " + render.If(s.Partial && s.Unread == 0, "at least ") + counted(s.Total(), "task") + ": " + names(parts))
 	t.tellGroups()
 	if t.Wait != nil {
 		t.waitFacts()
 	}
 	telling := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Failed() || g.culprit() != nil })
 	t.advise("`gridiron why %d.%d` explains one task.", t.Job, s.Groups[max(telling, 0)].Sample)
-	if t.Kept && s.Failed > 0 {
-		t.advise("`gridiron retry %d` runs again the %s that did not complete.", t.Job, either(s.Failed == 1, "task", counted(s.Failed, "task")))
+	if t.Retryable && s.Failed > 0 {
+		t.advise("`gridiron retry %d` runs again the %s that did not complete.", t.Job, render.IfElse(s.Failed == 1, "task", counted(s.Failed, "task")))
 	}
 }
 
@@ -53,14 +54,14 @@ func (t *teller) tellGroups() {
 			t.fact("The rest", "fall into "+counted(len(s.Groups)-most, "more group")+", which --json lists")
 			break
 		}
-		subject := either(g.particular(), fmt.Sprintf("like task %d, which ", g.Sample), "each ")
-		t.fact(counted(g.Count, "task"), spell(g.Tasks)+": "+when(g.Count > 1, subject)+t.predicate(g.Finding))
+		subject := render.IfElse(g.particular(), fmt.Sprintf("like task %d, which ", g.Sample), "each ")
+		t.fact(counted(g.Count, "task"), spell(g.Tasks)+": "+render.If(g.Count > 1, subject)+t.predicate(g.Finding))
 	}
 	if s.Unread > 0 {
 		t.fact(counted(s.Unread, "task"), "ended earlier, and are only counted")
 	}
 	if s.Partial {
-		t.advise("This comes from the job's newest %s records; `qacct -j %d --json` has them all.", number(MaxEndings), t.Job)
+		t.advise("This comes from the job's newest %s records; `qacct -j %d --json` has them all.", number(MaxRecords), t.Job)
 	}
 }
 

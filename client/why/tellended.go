@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/proto/pb"
@@ -19,11 +20,11 @@ func (t *teller) tellEnding() {
 	ran := len(e.Uses) > 0
 	exited := ran && e.Reason != explain.HostLost && e.Verdict.GetSignal() == 0
 	if e.Ended != nil {
-		t.fact("Ended", t.moment(e.Ended.AsTime())+when(exited, fmt.Sprint(", with exit status ", e.Verdict.GetExitStatus())))
+		t.fact("Ended", t.moment(e.Ended.AsTime())+render.If(exited, fmt.Sprint(", with exit status ", e.Verdict.GetExitStatus())))
 	}
-	t.fact(either(ran, "Ran", "Tried"), when(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
+	t.fact(render.IfElse(ran, "Ran", "Tried"), render.If(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
 	t.tellUses(e.Uses)
-	t.fact("Unused", when(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(slices.Sorted(slices.Values(e.UnusedHosts)))))
+	t.fact("Unused", render.If(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(slices.Sorted(slices.Values(e.UnusedHosts)))))
 	t.tellCrashes(e.Started.AsTime())
 	t.tellOutputs()
 	t.adviseOnEnding()
@@ -37,10 +38,10 @@ func (e *Ended) predicate() string {
 	verdict, crash := e.Verdict, accounting.Culprit(e.Crashes, e.Verdict)
 	detail := verdict.GetDetail()
 	if crash == nil || e.Reason != explain.Completed && e.Reason != explain.ExitStatus && e.Reason != explain.Signal {
-		return e.cause() + when(explain.FailedAfterwards(verdict), either(e.Reason == explain.Completed, ", but ", ", and ")+detail) +
-			when(crash != nil, "; before that, "+accounting.DescribeCrash(crash))
+		return e.cause() + render.If(explain.FailedAfterwards(verdict), render.IfElse(e.Reason == explain.Completed, ", but ", ", and ")+detail) +
+			render.If(crash != nil, "; before that, "+accounting.DescribeCrash(crash))
 	}
-	return either(e.Reason == explain.Completed, "exited with status 0, but ", "failed: ") + accounting.DescribeCrash(crash)
+	return render.IfElse(e.Reason == explain.Completed, "exited with status 0, but ", "failed: ") + accounting.DescribeCrash(crash)
 }
 
 func (e *Ended) cause() string {
@@ -52,16 +53,16 @@ func (e *Ended) cause() string {
 	case explain.ExitStatus:
 		return fmt.Sprint("failed with exit status ", verdict.ExitStatus)
 	case explain.Signal:
-		return "was killed by " + accounting.SignalName(verdict.Signal) + when(e.Host != "", " on "+e.Host)
+		return "was killed by " + accounting.SignalName(verdict.Signal) + render.If(e.Host != "", " on "+e.Host)
 	case explain.StartFailed:
 		return "could not start: " + cmp.Or(detail, accounting.FailureOf(e.AccountingRecord).String())
 	case explain.DependencyFailed:
 		return "never started: " + detail
 	case explain.Deleted:
 		if verdict.Requester == "" {
-			return either(verdict.Cause == pb.Cause_CAUSE_DELETED, "was deleted", "was ended") + when(detail != "", ": "+detail)
+			return render.IfElse(verdict.Cause == pb.Cause_CAUSE_DELETED, "was deleted", "was ended") + render.If(detail != "", ": "+detail)
 		}
-		return "was " + strings.Replace(detail, verdict.Requester, verdict.Requester+when(e.Unstarted != nil, " while it waited"), 1)
+		return "was " + strings.Replace(detail, verdict.Requester, verdict.Requester+render.If(e.Unstarted != nil, " while it waited"), 1)
 	case explain.SpoolFailed:
 		return "failed: " + detail
 	case explain.HostLost:
@@ -74,7 +75,7 @@ func (e *Ended) cause() string {
 func (t *teller) tellCrashes(started time.Time) {
 	crashes := t.Crashes()
 	if len(crashes) == 0 {
-		t.fact("Crashes", when(t.Veiled && (t.Reason == explain.ExitStatus || t.Reason == explain.Signal), "are shown only to "+t.Owner+" and to managers"))
+		t.fact("Crashes", render.If(t.Redacted && (t.Reason == explain.ExitStatus || t.Reason == explain.Signal), "are shown only to "+t.Owner+" and to managers"))
 		return
 	}
 	line := func(crash *pb.Crash) string {
@@ -82,7 +83,7 @@ func (t *teller) tellCrashes(started time.Time) {
 			span(max(crash.Time.AsTime().Sub(started), 0).Truncate(time.Second)), crash.Pid)
 	}
 	first := crashes[0]
-	t.fact(either(first.Fault, "Crash", "Signal"), line(first))
+	t.fact(render.IfElse(first.Fault, "Crash", "Signal"), line(first))
 	if first.Core != nil {
 		t.fact("Core", first.Host+":"+string(first.Core), first.CoreNote)
 	} else {
@@ -99,7 +100,7 @@ func (t *teller) tellCrashes(started time.Time) {
 	}
 	if n := len(signals); n > 0 {
 		// Most are a launcher's answer to the first, and only a few are kept.
-		faults = append(faults, fmt.Sprintf("at least %s other process%s died of %s", number(n), when(n > 1, "es"),
+		faults = append(faults, fmt.Sprintf("at least %s other process%s died of %s", number(n), render.If(n > 1, "es"),
 			strings.Join(slices.Compact(slices.Sorted(slices.Values(signals))), " or ")))
 	}
 	t.fact("Also", faults...)
@@ -115,7 +116,7 @@ func backtrace(stack *pb.Stack) (lines []string) {
 			return append(lines, "and "+counted(len(stack.Frames)-i, "more frame"))
 		}
 		place := cmp.Or(frame.Source, frame.Library)
-		lines = append(lines, fmt.Sprintf("#%-2d %s", i, cmp.Or(frame.Function, "??"))+when(place != "", " ("+place+")"))
+		lines = append(lines, fmt.Sprintf("#%-2d %s", i, cmp.Or(frame.Function, "??"))+render.If(place != "", " ("+place+")"))
 		if frame.Function == "main" {
 			break
 		}
@@ -160,7 +161,7 @@ func (t *teller) adviseOnEnding() {
 		return
 	case explain.DependencyFailed:
 		t.advise("`gridiron why %d` explains that job.", e.Verdict.Dependency.GetJob())
-		if t.Kept {
+		if t.Retryable {
 			t.advise("Once that has been retried, `gridiron retry %d` makes this one wait for it again.", t.Job)
 		}
 		return
@@ -170,11 +171,11 @@ func (t *teller) adviseOnEnding() {
 		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
 			t.advise("%s", hint)
 		}
-		if !t.Veiled {
+		if !t.Redacted {
 			t.advise("`gridiron logs %s` shows its output.", t.native())
 		}
 	}
-	if t.Kept && t.Failed() {
+	if t.Retryable && t.Failed() {
 		t.advise("`gridiron retry %s` runs it again.", t.native())
 	}
 }
@@ -186,14 +187,14 @@ func (t *teller) tellAttempts() {
 	}
 	var lines []string
 	for _, e := range slices.Backward(attempts) {
-		lines = append(lines, t.moment(e.Ended.AsTime())+when(e.Host != "", " on "+e.Host)+", it "+e.predicate())
+		lines = append(lines, t.moment(e.Ended.AsTime())+render.If(e.Host != "", " on "+e.Host)+", it "+e.predicate())
 	}
 	t.fact("Earlier", few(lines)...)
 }
 
 func (t *teller) tellParcels() {
 	var lines, lost []string
-	for _, parcel := range t.Parcels {
+	for _, parcel := range t.Deliveries {
 		for _, output := range parcel.Outputs {
 			if output.Missing {
 				lost = append(lost, fmt.Sprintf("%s:%s: %s", output.Host, output.Path, output.Problem))
@@ -212,6 +213,6 @@ func (t *teller) tellParcels() {
 	if t.Reason == explain.Completed {
 		t.Headline = strings.TrimSuffix(t.Headline, ".") + "; some of its output is not yet delivered."
 	}
-	job := t.native() + when(t.Summary != nil, fmt.Sprint(".", t.Parcels[0].Task))
+	job := t.native() + render.If(t.Summary != nil, fmt.Sprint(".", t.Deliveries[0].Task))
 	t.advise("Delivery is tried again by itself, so it is enough to mend the cause. Meanwhile `gridiron logs %s` shows the output.", job)
 }

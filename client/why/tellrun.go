@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
@@ -17,14 +19,14 @@ import (
 func (t *teller) tellRun() {
 	r := t.Run
 	t.headline(t.runPredicate(t.Finding))
-	t.fact("Started", t.moment(r.Started.AsTime())+", "+placement(slotsOf(r.Allocation), r.Hosts()))
+	t.fact("Started", t.moment(r.Started.AsTime())+", "+placement(jobinfo.Slots(r.Allocation), r.Hosts()))
 	t.tellUses(r.Uses)
 	if r.Deadline != nil {
 		t.fact("Time is up", t.moment(r.Deadline.AsTime()))
 	}
-	t.fact("Ranks", when(r.Ranks > 0, number(r.Ranks)+either(len(r.IdleRanks) == 0, "", ", of which "+number(len(r.IdleRanks))+" idle")))
+	t.fact("Ranks", render.If(r.Ranks > 0, number(r.Ranks)+render.IfElse(len(r.IdleRanks) == 0, "", ", of which "+number(len(r.IdleRanks))+" idle")))
 	t.fact("Idle", r.idleness())
-	t.fact("Unused", when(len(r.UnusedHosts) > 0, "nothing has been started on "+names(r.UnusedHosts)))
+	t.fact("Unused", render.If(len(r.UnusedHosts) > 0, "nothing has been started on "+names(r.UnusedHosts)))
 	t.fact("Silent", r.silence())
 	t.tellCrashes(r.Started.AsTime())
 
@@ -36,7 +38,7 @@ func (t *teller) tellRun() {
 		t.advise("A host counts as unreachable after max_unheard. A deletion waits no longer than that, and the host kills what is left when it returns.")
 	}
 	if r.Suspended {
-		t.advise("`%s %s` lets it go on.", either(t.Requisitioned, "qsig -s resume", "qmod -usj"), t.classic())
+		t.advise("`%s %s` lets it go on.", render.IfElse(t.Requisitioned, "qsig -s resume", "qmod -usj"), t.classic())
 	}
 	if r.idleness() != "" {
 		t.advise("`gridiron stacks %s` shows where each process stands.", t.native())
@@ -49,15 +51,15 @@ func (t *teller) tellRun() {
 }
 
 func (t *teller) adviseOnLaunchers() {
-	t.advise("If the job should use all of its hosts, check that its launcher takes them from %s.", either(t.Requisitioned, "$PBS_NODEFILE", "$PE_HOSTFILE"))
+	t.advise("If the job should use all of its hosts, check that its launcher takes them from %s.", render.IfElse(t.Requisitioned, "$PBS_NODEFILE", "$PE_HOSTFILE"))
 }
 
 func (t *teller) runPredicate(f Finding) string {
 	r := f.Run
 	if f.Reason == explain.Suspended && !r.Stopping {
-		return "is suspended" + when(r.QueueSuspended, ", because its queue is") + when(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
+		return "is suspended" + render.If(r.QueueSuspended, ", because its queue is") + render.If(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
 	}
-	state := either(r.Deleted, "is being deleted", either(r.Stopping, "is ending", "is running"))
+	state := render.IfElse(r.Deleted, "is being deleted", render.IfElse(r.Stopping, "is ending", "is running"))
 	switch r.trouble() {
 	case hostSilent:
 		return state + ", but " + r.silence()
@@ -72,7 +74,7 @@ func (t *teller) runPredicate(f Finding) string {
 }
 
 func (r *Run) silence() string {
-	return when(len(r.SilentHosts) > 0, names(r.SilentHosts)+either(len(r.SilentHosts) == 1, " is", " are")+" out of reach")
+	return render.If(len(r.SilentHosts) > 0, names(r.SilentHosts)+render.IfElse(len(r.SilentHosts) == 1, " is", " are")+" out of reach")
 }
 
 func (r *Run) idleness() string {
@@ -86,7 +88,7 @@ func (r *Run) idleness() string {
 		return fmt.Sprintf("rank %d has%s", r.IdleRanks[0], since)
 	}
 	ranges := strings.Split(jobattr.Ranges(slices.Compact(slices.Clone(r.IdleRanks))), ",")
-	return "ranks " + strings.Join(ranges[:min(len(ranges), 2*shown)], ",") + when(len(ranges) > 2*shown, ",...") + " have" + since
+	return "ranks " + strings.Join(ranges[:min(len(ranges), 2*shown)], ",") + render.If(len(ranges) > 2*shown, ",...") + " have" + since
 }
 
 func placement(slots uint32, hosts []string) string {
@@ -102,7 +104,7 @@ func (t *teller) tellUses(uses []Use) {
 	for _, use := range uses {
 		line := use.amount(use.Used)
 		if use.Allowed > 0 {
-			line += " of " + use.amount(use.Allowed) + " allowed" + when(use.Limit != "", " ("+t.setting(use)+when(use.Each > 0, " for each slot")+")")
+			line += " of " + use.amount(use.Allowed) + " allowed" + render.If(use.Limit != "", " ("+t.setting(use)+render.If(use.Each > 0, " for each slot")+")")
 		}
 		t.fact(useLabels[use.Kind], line)
 	}

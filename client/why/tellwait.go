@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/policy/explain"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
-
-var holdNames = map[pb.Hold]string{pb.Hold_HOLD_USER: "a user hold", pb.Hold_HOLD_OPERATOR: "an operator hold", pb.Hold_HOLD_SYSTEM: "a system hold"}
 
 func (t *teller) tellWait() {
 	t.headline(t.waitPredicate(t.Finding))
@@ -39,7 +39,7 @@ func (t *teller) waitPredicate(f Finding) string {
 	}
 	predicate := map[explain.Reason]string{explain.Resources: "waits for resources", explain.Priority: "waits for its turn", explain.Quota: "is held back by a quota"}[f.Reason]
 	if start := f.ExpectedStart(); !start.IsZero() {
-		predicate += ", and should start " + either(start.After(t.now), t.moment(start), "any moment now")
+		predicate += ", and should start " + render.IfElse(start.After(t.now), t.moment(start), "any moment now")
 	}
 	if len(w.Obstacles) == 0 {
 		return predicate
@@ -51,7 +51,7 @@ func (t *teller) waitFacts() {
 	w := t.Wait
 	t.fact("Asks for", w.request())
 	if w.Error != nil {
-		t.fact("Error", when(w.Error.Time != nil, t.moment(w.Error.Time.AsTime())+when(w.Error.Verdict.GetHost() != "", " on "+w.Error.Verdict.GetHost())))
+		t.fact("Error", render.If(w.Error.Time != nil, t.moment(w.Error.Time.AsTime())+render.If(w.Error.Verdict.GetHost() != "", " on "+w.Error.Verdict.GetHost())))
 		t.advise("Mend the cause; then `gridiron retry %s` lets it try again.", t.native())
 	}
 	t.fact("Held by", w.holds())
@@ -63,7 +63,7 @@ func (t *teller) waitFacts() {
 		}[hold], t.classic())
 	}
 	t.tellPredecessors()
-	t.fact("Not before", when(!w.NotBefore.IsZero(), t.moment(w.NotBefore)))
+	t.fact("Not before", render.If(!w.NotBefore.IsZero(), t.moment(w.NotBefore)))
 	if !w.NotBefore.IsZero() {
 		t.advise("`qalter -a TIME %s` changes its start time.", t.classic())
 	}
@@ -84,7 +84,7 @@ func (w *Wait) failure() string {
 func (w *Wait) holds() string {
 	var words []string
 	for _, hold := range w.Holds {
-		words = append(words, holdNames[hold])
+		words = append(words, jobinfo.HoldNames[hold])
 	}
 	return names(words)
 }
@@ -123,7 +123,7 @@ var standings = map[explain.Reason]string{
 }
 
 func (p Predecessor) condition() string {
-	subject := fmt.Sprint("job ", p.Job) + when(p.Name != "", " ("+p.Name+")")
+	subject := fmt.Sprint("job ", p.Job) + render.If(p.Name != "", " ("+p.Name+")")
 	switch {
 	case p.TaskByTask:
 		subject = "the matching tasks of " + subject
@@ -147,7 +147,7 @@ func (w *Wait) awaits() string {
 
 func (w *Wait) predecessorLines() (lines []string) {
 	for _, p := range w.After {
-		line := p.condition() + when(p.Reason != "", "; that "+standings[p.Reason])
+		line := p.condition() + render.If(p.Reason != "", "; that "+standings[p.Reason])
 		if p.stuck() {
 			lines = slices.Insert(lines, 0, line)
 		} else {
@@ -159,7 +159,7 @@ func (w *Wait) predecessorLines() (lines []string) {
 
 func (t *teller) tellPredecessors() {
 	w := t.Wait
-	t.fact("Waits for", append(w.predecessorLines(), when(w.Awaited > 0, counted(w.Awaited, "more job")+" to name it"))...)
+	t.fact("Waits for", append(w.predecessorLines(), render.If(w.Awaited > 0, counted(w.Awaited, "more job")+" to name it"))...)
 	at := slices.IndexFunc(w.After, Predecessor.stuck)
 	if at < 0 {
 		at = slices.IndexFunc(w.After, func(p Predecessor) bool { return p.Reason != "" && p.Reason != explain.Running })
@@ -195,7 +195,7 @@ func (w *Wait) inOwnWords(text string) string {
 
 // objection puts an obstacle's places in the place of its "it": all.q on 3 hosts has no free slot.
 func (w *Wait) objection(o *pb.Obstacle, inFull bool) string {
-	reason := w.inOwnWords(o.Reason) + when(inFull && o.Quota.GetUsed() != "", ", with "+o.Quota.GetUsed()+" in use")
+	reason := w.inOwnWords(o.Reason) + render.If(inFull && o.Quota.GetUsed() != "", ", with "+o.Quota.GetUsed()+" in use")
 	if o.PlaceCount == 0 {
 		return reason
 	}
@@ -205,9 +205,9 @@ func (w *Wait) objection(o *pb.Obstacle, inFull bool) string {
 		queues, hosts = append(queues, queue), append(hosts, host)
 	}
 	queues, hosts = slices.Compact(queues), slices.Compact(slices.Sorted(slices.Values(hosts)))
-	subject := queues[0] + " on " + counted(len(hosts), "host") + when(inFull, " ("+names(hosts)+")")
+	subject := queues[0] + " on " + counted(len(hosts), "host") + render.If(inFull, " ("+names(hosts)+")")
 	if len(queues) > 1 || int(o.PlaceCount) > len(o.Places) {
-		subject = "each of " + counted(o.PlaceCount, "queue instance") + when(inFull, " ("+list(o.Places, int(o.PlaceCount))+")")
+		subject = "each of " + counted(o.PlaceCount, "queue instance") + render.If(inFull, " ("+list(o.Places, int(o.PlaceCount))+")")
 	} else if len(hosts) == 1 {
 		subject = queues[0] + " on " + hosts[0]
 	}
@@ -226,10 +226,10 @@ func (t *teller) tellObstacles() {
 	t.fact("In its way", few(lines)...)
 	t.fact("Closed", few(w.closures())...)
 	for i, remedy := range w.Remedies {
-		t.advise("%s, %s.", either(i == 0, "To make it fit", "Or else"), w.inOwnWords(remedy))
+		t.advise("%s, %s.", render.IfElse(i == 0, "To make it fit", "Or else"), w.inOwnWords(remedy))
 	}
 	if w.Never {
-		t.advise("%s`qalter` changes a waiting job, and `qdel %s` deletes it.", when(w.Remedies == nil, "No single change to its request would make it fit. "), t.classic())
+		t.advise("%s`qalter` changes a waiting job, and `qdel %s` deletes it.", render.If(w.Remedies == nil, "No single change to its request would make it fit. "), t.classic())
 	}
 	if slices.ContainsFunc(w.Obstacles, func(o *pb.Obstacle) bool { return o.Quota != nil }) {
 		t.advise("`qquota -u %s` shows the quotas in use.", t.Owner)
@@ -247,26 +247,26 @@ func (w *Wait) closures() (lines []string) {
 }
 
 func (w *Wait) ahead() string {
-	all := int(w.Forecast.GetAheadCount())
-	if all > 0 && len(w.Forecast.Ahead) == 0 { // the cluster keeps jobs private
-		return when(all >= explain.MostAhead, "at least ") + counted(all, "other job")
+	all := int(w.Estimate.GetAheadCount())
+	if all > 0 && len(w.Estimate.Ahead) == 0 { // the cluster keeps jobs private
+		return render.If(all >= explain.MostAhead, "at least ") + counted(all, "other job")
 	}
 	if all >= explain.MostAhead {
-		return "jobs " + strings.Replace(list(w.Forecast.Ahead, all), " and ", " and at least ", 1)
+		return "jobs " + strings.Replace(list(w.Estimate.Ahead, all), " and ", " and at least ", 1)
 	}
-	return when(all > 0, "job"+when(all > 1, "s")+" "+list(w.Forecast.GetAhead(), all))
+	return render.If(all > 0, "job"+render.If(all > 1, "s")+" "+list(w.Estimate.GetAhead(), all))
 }
 
 // tasks words one of a forecast's counts of runs.
 func tasks(count uint32, noun string) string {
-	return when(count >= explain.MostInTheWay, "at least ") + counted(count, noun)
+	return render.If(count >= explain.MostInTheWay, "at least ") + counted(count, noun)
 }
 
 // unforeseeable says why a forecast has no start.
 func (w *Wait) unforeseeable() string {
-	switch f := w.Forecast; {
+	switch f := w.Estimate; {
 	case f.Unlimited > 0:
-		return fmt.Sprintf("%s in its way %s no time limit", tasks(f.Unlimited, "running task"), either(f.Unlimited == 1, "has", "have"))
+		return fmt.Sprintf("%s in its way %s no time limit", tasks(f.Unlimited, "running task"), render.IfElse(f.Unlimited == 1, "has", "have"))
 	case slices.ContainsFunc(w.Obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }):
 		return "it needs a place that is closed now"
 	case f.AheadCount > 0:
@@ -279,15 +279,15 @@ func (w *Wait) unforeseeable() string {
 
 func (t *teller) tellForecast() {
 	w := t.Wait
-	f := w.Forecast
+	f := w.Estimate
 	if f == nil {
 		return
 	}
-	t.fact("Behind", when(f.AheadCount > 0, w.ahead()+", which "+either(f.AheadCount == 1, "goes", "go")+" first"))
+	t.fact("Behind", render.If(f.AheadCount > 0, w.ahead()+", which "+render.IfElse(f.AheadCount == 1, "goes", "go")+" first"))
 	if len(f.Running) > 0 {
 		others := int(f.RunningCount) > len(f.Running)
-		t.fact("Running", "job"+when(len(f.Running) > 1, "s")+" "+list(f.Running, 0)+
-			when(others, " ("+tasks(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
+		t.fact("Running", "job"+render.If(len(f.Running) > 1, "s")+" "+list(f.Running, 0)+
+			render.If(others, " ("+tasks(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
 	} else if f.RunningCount > 0 {
 		t.fact("Running", tasks(f.RunningCount, "task")+" of other users, on hosts that it could use")
 	}

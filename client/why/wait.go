@@ -29,7 +29,7 @@ type Wait struct {
 	Remedies  []string
 	// Closed holds the queue instances that the obstacles call unavailable.
 	Closed   []*pb.QueueStatus
-	Forecast *pb.StartEstimate
+	Estimate *pb.StartEstimate
 }
 
 // Predecessor is something that another job must do first.
@@ -56,7 +56,7 @@ func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus
 	}
 	reason := explain.Barred(tasks, job.Never, slices.ContainsFunc(w.After, Predecessor.stuck))
 	if reason == "" {
-		reason, w.Obstacles, w.Forecast = explain.Obstacles(job.Obstacles), job.Obstacles, job.StartEstimate
+		reason, w.Obstacles, w.Estimate = explain.Obstacles(job.Obstacles), job.Obstacles, job.StartEstimate
 	}
 	if job.Never {
 		w.Obstacles, w.Remedies = job.Obstacles, job.Remedies

@@ -26,12 +26,12 @@ type Answer struct {
 	Summary *Summary
 	// Attempts are the runs before the present or last one, oldest first.
 	Attempts []*Ended
-	// Parcels hold the output that is still to be delivered.
-	Parcels []*pb.Delivery
-	// Kept says that the server still has the script, and that the one who asks may retry a failed task.
-	Kept bool
-	// Veiled says that the one who asks is neither its owner nor an operator.
-	Veiled bool
+	// Deliveries hold the output that is still to be delivered.
+	Deliveries []*pb.Delivery
+	// Retryable says that the server still has the script, and that the one who asks may retry a failed task.
+	Retryable bool
+	// Redacted says that the one who asks is neither its owner nor an operator.
+	Redacted bool
 }
 
 // Finding is how a task stands. Exactly one of the three is present.
@@ -61,8 +61,8 @@ func (f Finding) ExpectedStart() time.Time {
 	switch {
 	case f.Reason == explain.StartTime:
 		return f.Wait.NotBefore
-	case f.Wait != nil && f.Wait.Forecast.GetStart() != nil:
-		return f.Wait.Forecast.Start.AsTime()
+	case f.Wait != nil && f.Wait.Estimate.GetStart() != nil:
+		return f.Wait.Estimate.Start.AsTime()
 	}
 	return time.Time{}
 }

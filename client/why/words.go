@@ -7,21 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/policy/resource"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
 // shown is how many names, jobs or ranges a line has room for.
 const shown = 8
-
-func when(holds bool, text string) string {
-	if holds {
-		return text
-	}
-	return ""
-}
-
-func either(holds bool, yes, no string) string { return when(holds, yes) + when(!holds, no) }
 
 // number writes 6,020.
 func number[N int | uint32](n N) string {
@@ -34,7 +27,7 @@ func number[N int | uint32](n N) string {
 
 // counted writes 1 host or 2 hosts.
 func counted[N int | uint32](n N, noun string) string {
-	return number(n) + " " + noun + when(n != 1, "s")
+	return number(n) + " " + noun + render.If(n != 1, "s")
 }
 
 // list writes "a, b and c", or names the first few of so many in all.
@@ -64,15 +57,15 @@ func few(lines []string) []string {
 
 // Tasks writes "task 3" or "tasks 1-4,7,10-20:2". It cuts a long list short.
 func Tasks(ranges []*pb.Range) string {
-	return "task" + when(count(ranges) != 1, "s") + " " + spell(ranges)
+	return "task" + render.If(taskset.Count(ranges...) != 1, "s") + " " + spell(ranges)
 }
 
 func spell(ranges []*pb.Range) string {
 	var words []string
 	for _, r := range ranges[:min(len(ranges), shown)] {
-		words = append(words, fmt.Sprint(r.First)+when(r.Last > r.First, fmt.Sprint("-", r.Last)+when(r.Step > 1, fmt.Sprint(":", r.Step))))
+		words = append(words, fmt.Sprint(r.First)+render.If(r.Last > r.First, fmt.Sprint("-", r.Last)+render.If(r.Step > 1, fmt.Sprint(":", r.Step))))
 	}
-	return strings.Join(words, ",") + when(len(ranges) > shown, ",...")
+	return strings.Join(words, ",") + render.If(len(ranges) > shown, ",...")
 }
 
 // span writes a length of time in its two largest units.
@@ -85,7 +78,7 @@ func span(d time.Duration) string {
 	for i, unit := range units[:len(units)-1] {
 		if next := units[i+1]; d.Round(next.size) >= unit.size {
 			d = d.Round(next.size)
-			return fmt.Sprintf("%d %s", d/unit.size, unit.name) + when(d%unit.size > 0, fmt.Sprintf(" %d %s", d%unit.size/next.size, next.name))
+			return fmt.Sprintf("%d %s", d/unit.size, unit.name) + render.If(d%unit.size > 0, fmt.Sprintf(" %d %s", d%unit.size/next.size, next.name))
 		}
 	}
 	return fmt.Sprintf("%d s", d/time.Second)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"gridiron/client/lines"
+	"gridiron/client/cli"
 	"gridiron/client/sge/syntax"
 	"gridiron/policy/accounting"
 	"gridiron/policy/simulate"
@@ -13,7 +13,7 @@ import (
 
 // ReadAccounting adds the runs in a classic accounting file.
 func (w *Workload) ReadAccounting(path string) error {
-	return lines.Each(path, func(line string) error {
+	return cli.EachLine(path, func(line string) error {
 		record, err := accounting.ParseLine(line)
 		if record != nil {
 			w.Add(record.Ending())

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"gridiron/client/lines"
+	"gridiron/client/cli"
 	"gridiron/policy/simulate"
 	"gridiron/proto/pb"
 )
@@ -27,7 +27,7 @@ const (
 // ReadSWF adds the jobs of a trace in the Standard Workload Format.
 func (w *Workload) ReadSWF(path string) error {
 	var start int64
-	return lines.Each(path, func(line string) error {
+	return cli.EachLine(path, func(line string) error {
 		data, comment, _ := strings.Cut(line, ";")
 		if data == "" {
 			// Calendars go by the date. Any other comment leaves the start as it is.

@@ -20,6 +20,7 @@ import (
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/outage"
 	"gridiron/client/sge/syntax"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -154,7 +155,7 @@ func subject(o *pb.Outcome) string {
 	switch {
 	case len(o.Tasks) == 0:
 		return fmt.Sprintf("job %d", o.Job)
-	case countTasks(o.Tasks) == 1:
+	case taskset.Count(o.Tasks...) == 1:
 		return fmt.Sprintf("job-array task %d.%d", o.Job, o.Tasks[0].First)
 	}
 	return fmt.Sprintf("job-array tasks %s of job %d", syntax.FormatTasks(joined(o.Tasks)), o.Job)
@@ -177,7 +178,7 @@ func joined(ranges []*pb.Range) []*pb.Range {
 // subjects names each task by itself, unless that would fill screens.
 func subjects(o *pb.Outcome) []string {
 	const maxLines = 1000
-	if n := countTasks(o.Tasks); n == 0 || n > maxLines {
+	if n := taskset.Count(o.Tasks...); n == 0 || n > maxLines {
 		return []string{subject(o)}
 	}
 	var names []string
@@ -187,11 +188,4 @@ func subjects(o *pb.Outcome) []string {
 		}
 	}
 	return names
-}
-
-func countTasks(ranges []*pb.Range) (n int) {
-	for _, r := range ranges {
-		n += int((r.Last-r.First)/r.Step) + 1
-	}
-	return n
 }

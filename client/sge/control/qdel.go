@@ -11,6 +11,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/syntax"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -69,7 +70,7 @@ func (d *deletion) word(r *report, user string, o *pb.Outcome) {
 	case pb.Outcome_RESULT_NOT_OWNER:
 		r.refuse(1, `%s - you do not have the necessary privileges to delete the job "%d"`, user, o.Job)
 	case pb.Outcome_RESULT_NO_SUCH_TASK:
-		if tasks := d.selectors[o.Selector].Tasks; countTasks(tasks) == 1 {
+		if tasks := d.selectors[o.Selector].Tasks; taskset.Count(tasks...) == 1 {
 			r.refuse(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
 		} else {
 			r.refuse(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, syntax.FormatArray(tasks))

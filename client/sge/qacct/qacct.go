@@ -50,7 +50,7 @@ func (q *query) answer(ctx context.Context, out io.Writer) error {
 	source := &source{query: q}
 	entries, sums := source.entries(ctx), newTotals(q.columns())
 	if q.listing && q.json {
-		err := jsonview.WriteEndings(out, func(yield func(*pb.AccountingRecord, error) bool) {
+		err := jsonview.WriteRecords(out, func(yield func(*pb.AccountingRecord, error) bool) {
 			entries(func(e entry, err error) bool { return yield(e.ending, err) })
 		})
 		return cmp.Or(err, source.damage(), q.missing(source.found))

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"gridiron/client/cli"
 	"gridiron/client/jsonview"
-	"gridiron/client/lines"
 )
 
 // Grid Engine 8.1.9 wrote this file.
@@ -131,7 +131,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"\uFEFF" + strings.TrimSpace(strings.ReplaceAll(clean, "\n", "\r\n")), all, ""},
 		{"# caf\xe9\n\nall.q:node1:al\n" + clean + "x\n", all, ":3: an accounting record has 45 fields, and this line has 3 (the first of 2 "},
 		{"\xff\xfe#\x00", "", ":1: the file is saved as UTF-16"},
-		{strings.Repeat("x", lines.MaxLength+1), "", ":1: a line may have at most"},
+		{strings.Repeat("x", cli.MaxLineLength+1), "", ":1: a line may have at most"},
 	} {
 		if err := os.WriteFile(file, []byte(c.content), 0o644); err != nil {
 			t.Fatal(err)

@@ -11,7 +11,6 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/client/lines"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
@@ -95,7 +94,7 @@ func (s *source) visitFile(offer func(entry) bool) error {
 		input = file
 	}
 	matches := accounting.Matcher(s.request)
-	err := lines.Scan(s.file, input, func(number int, line string) error {
+	err := cli.ScanLines(s.file, input, func(number int, line string) error {
 		record, err := accounting.ParseLine(line)
 		if err != nil {
 			s.badLines++

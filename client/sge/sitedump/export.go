@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"gridiron/client"
-	"gridiron/client/lines"
+	"gridiron/client/cli"
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -127,7 +127,7 @@ func exportEndings(ctx context.Context, cluster *client.Client, path string) err
 // copyHistory copies the files that only the master host is sure to have.
 func (s *Source) copyHistory(dir string) (warnings []string, err error) {
 	originals := []string{commonFile(s.root, accountingFile)}
-	err = lines.Each(commonFile(s.root, "bootstrap"), func(line string) error {
+	err = cli.EachLine(commonFile(s.root, "bootstrap"), func(line string) error {
 		if spool, found := strings.CutPrefix(line, "qmaster_spool_dir"); found {
 			originals = append(originals, filepath.Join(strings.TrimSpace(spool), lastJobFile))
 		}

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"time"
 
-	"gridiron/client/lines"
+	"gridiron/client/cli"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
 
 // History is what a site has run.
 type History struct {
-	Endings []*pb.AccountingRecord
+	Records []*pb.AccountingRecord
 	// Older counts the records that were left out for their age.
 	Older   int
 	LastJob uint64
@@ -27,7 +27,7 @@ type History struct {
 func (d *Dump) History(since time.Time, limit int) (*History, error) {
 	h := &History{}
 	if path := filepath.Join(d.dir, lastJobFile); !absent(path) {
-		if err := lines.Each(path, h.takeLastJob); err != nil {
+		if err := cli.EachLine(path, h.takeLastJob); err != nil {
 			return nil, err
 		}
 	}
@@ -37,7 +37,7 @@ func (d *Dump) History(since time.Time, limit int) (*History, error) {
 	}
 	// Counting first refuses a file that is too long before it fills the memory.
 	count := 0
-	err := lines.Each(path, func(line string) error {
+	err := cli.EachLine(path, func(line string) error {
 		if isRecent(line, since) {
 			count++
 		}
@@ -49,7 +49,7 @@ func (d *Dump) History(since time.Time, limit int) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h, lines.Each(path, func(line string) error { return h.takeRecord(line, since) })
+	return h, cli.EachLine(path, func(line string) error { return h.takeRecord(line, since) })
 }
 
 // isRecent looks at a line no further than its end time.
@@ -95,6 +95,6 @@ func (h *History) takeRecord(line string, since time.Time) error {
 	for _, text := range []*string{&r.Queue, &r.Host, &r.Group, &r.Owner, &r.Account, &r.Category, &r.Project, &r.Department, &r.ParallelEnvironment, &r.Launch} {
 		*text = strings.ToValidUTF8(*text, "?")
 	}
-	h.Endings = append(h.Endings, r.Ending())
+	h.Records = append(h.Records, r.Ending())
 	return nil
 }

@@ -93,8 +93,8 @@ func TestAnExportFromGridEngineImports(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 	h, err := (&Dump{dir: "testdata/exported"}).History(time.Time{}, 4)
-	if must(t, err); len(h.Endings) != 4 || h.LastJob != 4 {
-		t.Errorf("%d records up to job %d; job 4 was still waiting", len(h.Endings), h.LastJob)
+	if must(t, err); len(h.Records) != 4 || h.LastJob != 4 {
+		t.Errorf("%d records up to job %d; job 4 was still waiting", len(h.Records), h.LastJob)
 	}
 }
 
@@ -179,15 +179,15 @@ func TestHistory(t *testing.T) {
 	dump := &Dump{dir: edited(t, edit{"accounting", "grant-17", "caf\xe9"}, edit{"accounting", ":0.017688:", ":90:"}, edit{"accounting", "\n", "\r\n"})}
 	h, err := dump.History(time.Time{}, 13)
 	must(t, err)
-	if first := accounting.RecordOf(h.Endings[0]); len(h.Endings) != 13 || h.LastJob != 8 || first.Account != "caf?" || first.CPU != 90 {
-		t.Errorf("%d records up to job %d, beginning with %+v", len(h.Endings), h.LastJob, first)
+	if first := accounting.RecordOf(h.Records[0]); len(h.Records) != 13 || h.LastJob != 8 || first.Account != "caf?" || first.CPU != 90 {
+		t.Errorf("%d records up to job %d, beginning with %+v", len(h.Records), h.LastJob, first)
 	}
 	if _, err := dump.History(time.Time{}, 2); !strings.Contains(cmp.Or(err, os.ErrInvalid).Error(), "accounting:7: an import takes at most 2") {
 		t.Errorf("past the limit: %v", err)
 	}
 	h, err = dump.History(time.Unix(1798709643, 0), 2)
 	must(t, err)
-	if !slices.EqualFunc(h.Endings, []uint64{7}, func(e *pb.AccountingRecord, job uint64) bool { return e.Job == job }) || h.Older != 12 || h.LastJob != 8 {
+	if !slices.EqualFunc(h.Records, []uint64{7}, func(e *pb.AccountingRecord, job uint64) bool { return e.Job == job }) || h.Older != 12 || h.LastJob != 8 {
 		t.Errorf("the newest: %+v", h)
 	}
 }

@@ -4,13 +4,12 @@ import (
 	"bufio"
 	"context"
 	"slices"
-	"strings"
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
-	"gridiron/client/sge/syntax"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
@@ -63,8 +62,7 @@ func passesAny(filter string, names []string) bool {
 // passes reports whether a quota's filter lets through a name, or some name that a pattern stands for.
 func passes(filter, name string) bool {
 	restricted, included := false, false
-	for _, item := range syntax.List(strings.Trim(filter, "{}")) {
-		item, excludes := strings.CutPrefix(item, "!")
+	for item, excludes := range detail.FilterItems(filter) {
 		switch {
 		case !excludes:
 			restricted, included = true, included || pattern.Glob(item, name) || pattern.Glob(name, item)

@@ -129,7 +129,7 @@ func (q *qstat) print(out *bufio.Writer, l *listing.Listing, sums bool) error {
 			document.Queues = q.queuesView(l.ShownQueues())
 		}
 		if q.states&finished != 0 {
-			document.Endings = jsonview.Endings(l.Ended)
+			document.Records = jsonview.Records(l.Ended)
 		}
 		return jsonview.Write(out, document)
 	case q.format == asXML && sums:

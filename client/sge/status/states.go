@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -55,28 +57,21 @@ func (s *states) add(text string) error {
 	}
 }
 
-func (s states) when(condition bool) states {
-	if condition {
-		return s
-	}
-	return 0
-}
-
 func holdStates(holds []pb.Hold) states {
-	return userHold.when(slices.Contains(holds, pb.Hold_HOLD_USER)) |
-		operatorHold.when(slices.Contains(holds, pb.Hold_HOLD_OPERATOR)) |
-		systemHold.when(slices.Contains(holds, pb.Hold_HOLD_SYSTEM))
+	return render.If(slices.Contains(holds, pb.Hold_HOLD_USER), userHold) |
+		render.If(slices.Contains(holds, pb.Hold_HOLD_OPERATOR), operatorHold) |
+		render.If(slices.Contains(holds, pb.Hold_HOLD_SYSTEM), systemHold)
 }
 
 // filter drops the tasks that are in none of the states, and the jobs that are left with no task.
 func (s states) filter(jobs []*pb.JobStatus) []*pb.JobStatus {
 	for _, job := range jobs {
 		job.Runs = slices.DeleteFunc(job.Runs, func(r *pb.RunStatus) bool {
-			stopped := r.Suspended || r.QueueSuspended || r.ThresholdSuspended
-			return s&(suspended.when(stopped)|running.when(!stopped)|holdStates(r.Holds)) == 0
+			stopped := jobinfo.Suspended(r)
+			return s&(render.If(stopped, suspended)|render.If(!stopped, running)|holdStates(r.Holds)) == 0
 		})
 		job.Waiting = slices.DeleteFunc(job.Waiting, func(w *pb.WaitingTasks) bool {
-			return s&(pending|holdStates(w.Holds)|jobHold.when(w.WaitsForJobs)|taskHold.when(w.WaitsForTasks)|timeHold.when(w.WaitsForTime)) == 0
+			return s&(pending|holdStates(w.Holds)|render.If(w.WaitsForJobs, jobHold)|render.If(w.WaitsForTasks, taskHold)|render.If(w.WaitsForTime, timeHold)) == 0
 		})
 	}
 	return slices.DeleteFunc(jobs, func(job *pb.JobStatus) bool { return len(job.Runs)+len(job.Waiting) == 0 })

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"gridiron/client/lines"
+	"gridiron/client/cli"
 	"gridiron/client/torque/objects"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -54,9 +54,9 @@ var ErrVerb = errors.New("Illegal operation") //nolint:staticcheck // Torque's w
 // Scan hands over each line with its number, joined to the next if it ends in a backslash.
 func Scan(name string, input io.Reader, take func(number int, line string) error) error {
 	held, last := "", 0
-	err := lines.Scan(name, input, func(number int, line string) error {
+	err := cli.ScanLines(name, input, func(number int, line string) error {
 		line, folded := strings.CutSuffix(held+strings.TrimRight(line, " \t"), `\`)
-		if held, last = "", number; folded && len(line) < lines.MaxLength {
+		if held, last = "", number; folded && len(line) < cli.MaxLineLength {
 			held = line
 			return nil
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"gridiron/client/jobinfo"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
@@ -61,7 +62,7 @@ func (n *Counts) addIdle(job *pb.JobStatus) {
 	queuedBefore := n.Queued
 	for _, group := range job.Waiting {
 		count := &n.Queued
-		if len(group.Holds) > 0 || group.WaitsForJobs || group.WaitsForTasks || group.Failed {
+		if jobinfo.Held(group) || group.Failed {
 			count = &n.Held
 		} else if group.WaitsForTime {
 			count = &n.Waiting

@@ -65,23 +65,14 @@ func set(name, value string) objects.Assignment {
 	return objects.Assignment{Name: name, Operator: objects.Set, Value: value}
 }
 
+// each calls take for each line of a file that is neither blank nor a comment.
 func (p *Plan) each(path string, take func(line string) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return fmt.Errorf("%s: %s", path, cli.Reason(err))
-	}
-	defer file.Close()
-	return directive.Scan(path, file, func(number int, line string) (err error) {
+	return cli.LineScanner(directive.Scan).Each(path, func(number int, line string) error {
 		p.place = fmt.Sprintf("%s:%d", path, number)
-		if line = strings.TrimSpace(line); strings.Contains(line, "\r") {
-			err = errors.New("a line ends in a carriage return alone; save the file with line feeds")
-		} else if line != "" && line[0] != '#' {
-			err = take(line)
+		if line[0] == '#' {
+			return nil
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", p.place, err)
-		}
-		return nil
+		return take(line)
 	})
 }
 

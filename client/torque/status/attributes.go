@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/render"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
@@ -49,21 +50,6 @@ func (s *sheet) addResources(list requisition.List) {
 	}
 }
 
-func choose(condition bool, yes, no string) string {
-	if condition {
-		return yes
-	}
-	return no
-}
-
-func commas[Item any](items []Item, word func(Item) string) string {
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = word(item)
-	}
-	return strings.Join(words, ",")
-}
-
 // attributes gives those of qstat -f, in Torque's order.
 func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s, spec, files := sheet{epoch: epoch}, e.Spec, e.Spec.GetFiles()
@@ -88,7 +74,7 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("group_list", spec.Group)
 	s.add("Hold_Types", e.holds())
 	s.addIf(spec.Session != nil, "interactive", "True")
-	s.add("Join_Path", choose(files.GetMerge(), choose(files.GetMergeIntoError(), "eo", "oe"), "n"))
+	s.add("Join_Path", render.IfElse(files.GetMerge(), render.IfElse(files.GetMergeIntoError(), "eo", "oe"), "n"))
 	s.add("Keep_Files", keptFiles(spec))
 	s.add("Mail_Points", mailPoints(spec.Mail))
 	s.add("Mail_Users", strings.Join(spec.Mail.GetRecipients(), ","))
@@ -96,16 +82,16 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("Output_Path", output)
 	s.add("Priority", fmt.Sprint(e.priority()))
 	s.addTime("qtime", e.Submitted)
-	s.add("Rerunable", choose(spec.GetRerunnable(), "True", "False"))
+	s.add("Rerunable", render.IfElse(spec.GetRerunnable(), "True", "False"))
 	s.addResources(e.resources())
 	s.addIf(e.session() != 0, "session_id", e.session())
-	s.add("Shell_Path_List", commas(spec.Command.GetShell(), func(p *pb.HostPath) string { return string(p.Path) + choose(p.Host != "", "@"+p.Host, "") }))
+	s.add("Shell_Path_List", render.Commas(spec.Command.GetShell(), func(p *pb.HostPath) string { return string(p.Path) + render.If(p.Host != "", "@"+p.Host) }))
 	s.add("stagein", e.transfers(files.GetStageIn()))
 	s.add("stageout", e.transfers(files.GetStageOut()))
 	s.add("Variable_List", e.variables())
 	s.add("euser", e.Owner)
 	s.add("egroup", cmp.Or(spec.Group, e.User.GetGroup()))
-	s.add("queue_type", choose(e.unrouted(), "R", "E"))
+	s.add("queue_type", render.IfElse(e.unrouted(), "R", "E"))
 	s.add("sched_hint", v.undelivered(e))
 	s.add("comment", e.comment())
 	s.addTime("etime", e.eligible())
@@ -161,23 +147,23 @@ func keptFiles(spec *pb.JobSpec) string {
 	kept := func(paths []*pb.HostPath) bool {
 		return spec.QueueRequest != nil && len(paths) > 0 && string(paths[0].Path) != os.DevNull
 	}
-	return cmp.Or(choose(kept(spec.Files.GetOutput()), "o", "")+choose(kept(spec.Files.GetError()), "e", ""), "n")
+	return cmp.Or(render.IfElse(kept(spec.Files.GetOutput()), "o", "")+render.IfElse(kept(spec.Files.GetError()), "e", ""), "n")
 }
 
 func mailPoints(mail *pb.Mail) string {
-	letters := choose(mail.GetOnAbort(), "a", "") + choose(mail.GetOnBegin(), "b", "") +
-		choose(mail.GetOnEnd(), "e", "") + choose(mail.GetOnFailure(), "f", "")
-	return cmp.Or(letters, choose(mail.GetNever(), "p", "n"))
+	letters := render.If(mail.GetOnAbort(), "a") + render.If(mail.GetOnBegin(), "b") +
+		render.If(mail.GetOnEnd(), "e") + render.If(mail.GetOnFailure(), "f")
+	return cmp.Or(letters, render.IfElse(mail.GetNever(), "p", "n"))
 }
 
 func arrayRequest(spec *pb.JobSpec) string {
-	return commas(spec.Tasks, func(r *pb.Range) string {
-		return fmt.Sprint(r.First) + choose(r.Last > r.First, fmt.Sprint("-", r.Last), "") + choose(r.Step > 1, fmt.Sprint(":", r.Step), "")
-	}) + choose(spec.TaskConcurrency > 0, fmt.Sprint("%", spec.TaskConcurrency), "")
+	return render.Commas(spec.Tasks, func(r *pb.Range) string {
+		return fmt.Sprint(r.First) + render.If(r.Last > r.First, fmt.Sprint("-", r.Last)) + render.If(r.Step > 1, fmt.Sprint(":", r.Step))
+	}) + render.If(spec.TaskConcurrency > 0, fmt.Sprint("%", spec.TaskConcurrency))
 }
 
 func (e entry) transfers(list []*pb.Transfer) string {
-	return commas(list, func(t *pb.Transfer) string {
+	return render.Commas(list, func(t *pb.Transfer) string {
 		return fmt.Sprintf("%s@%s:%s", t.Local, cmp.Or(t.Remote.GetHost(), e.SubmitHost), t.Remote.GetPath())
 	})
 }
@@ -193,7 +179,7 @@ func (e entry) variables() string {
 			list = append(list, &pb.Variable{Name: []byte(binding.Name), Value: []byte(value)})
 		}
 	}
-	return commas(append(list, e.Environment.GetExported()...), func(v *pb.Variable) string {
+	return render.Commas(append(list, e.Environment.GetExported()...), func(v *pb.Variable) string {
 		return string(v.Name) + "=" + strings.ReplaceAll(string(v.Value), ",", `\,`)
 	})
 }

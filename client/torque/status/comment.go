@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/client/why"
 	"gridiron/policy/id"
@@ -28,7 +30,7 @@ func (e entry) comment() string {
 	case e.run.GetThresholdSuspended():
 		remarks = append(remarks, "it is suspended for its host's load")
 	case verdict.GetDetail() != "":
-		remarks = append(remarks, choose(remarks == nil, "Not Run: ", "")+verdict.Detail)
+		remarks = append(remarks, render.If(remarks == nil, "Not Run: ")+verdict.Detail)
 	}
 	return strings.Join(append(remarks, e.insights()...), "; ")
 }
@@ -42,12 +44,10 @@ func (e entry) insights() []string {
 	case e.run != nil:
 		return why.OfRun(e.JobStatus, e.run, time.Now()).Remarks()
 	case e.ending != nil:
-		return why.OfEnding(e.ending).Remarks()
+		return why.OfRecord(e.ending).Remarks()
 	}
 	return nil
 }
-
-var holders = map[pb.Hold]string{pb.Hold_HOLD_USER: "a user hold", pb.Hold_HOLD_OPERATOR: "an operator hold", pb.Hold_HOLD_SYSTEM: "a system hold"}
 
 func (e entry) impediments() (reasons []string) {
 	w := e.waiting
@@ -57,7 +57,7 @@ func (e entry) impediments() (reasons []string) {
 		reasons = append(reasons, e.failure()+"; it tries again later, or at once after qrls")
 	}
 	for _, hold := range w.Holds {
-		reasons = append(reasons, "it has "+holders[hold])
+		reasons = append(reasons, "it has "+jobinfo.HoldNames[hold])
 	}
 	if w.WaitsForJobs || w.WaitsForTasks {
 		reasons = append(reasons, "it waits for "+e.awaits())
@@ -97,10 +97,10 @@ func (v *viewer) undelivered(e entry) string {
 		if parcel.Job != e.Id || e.id.Member && id.Task(parcel.Task) != e.id.Task {
 			continue
 		}
-		job := fmt.Sprint(e.Id, choose(e.Array, fmt.Sprint(".", parcel.Task), ""))
+		job := fmt.Sprint(e.Id, render.If(e.Array, fmt.Sprint(".", parcel.Task)))
 		for _, output := range parcel.Outputs {
 			kept := fmt.Sprintf("; %s keeps it and tries again (see gridiron logs %s)", parcel.Source, job)
-			hints = append(hints, jobattr.CopyFailure(output)+choose(output.Missing, "", kept))
+			hints = append(hints, jobattr.CopyFailure(output)+render.IfElse(output.Missing, "", kept))
 		}
 	}
 	const most = 10

@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/jobinfo"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -47,7 +49,7 @@ func (e entry) with(run *pb.RunStatus) entry {
 	e.run, e.state = run, running
 	if run.Stopping {
 		e.state = exiting
-	} else if run.Suspended || run.QueueSuspended || run.ThresholdSuspended {
+	} else if jobinfo.Suspended(run) {
 		e.state = suspended
 	}
 	return e
@@ -55,7 +57,7 @@ func (e entry) with(run *pb.RunStatus) entry {
 
 func (e entry) waitingAs(w *pb.WaitingTasks) entry {
 	e.waiting, e.state = w, queued
-	if len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks || e.parked() {
+	if jobinfo.Held(w) || e.parked() {
 		e.state = held
 	} else if w.WaitsForTime || w.Failed {
 		e.state = deferred
@@ -103,10 +105,6 @@ type stretch struct {
 	tasks *pb.Range
 }
 
-func only(task uint32) *pb.Range { return &pb.Range{First: task, Last: task, Step: 1} }
-
-func length(r *pb.Range) uint32 { return (r.Last-r.First)/r.Step + 1 }
-
 // stretches gives an array's members in order, with as many of the ended ones as there are endings.
 func stretches(array entry, endings []*pb.AccountingRecord) (all []stretch) {
 	if !array.Array {
@@ -114,7 +112,7 @@ func stretches(array entry, endings []*pb.AccountingRecord) (all []stretch) {
 	}
 	blank := entry{JobStatus: array.JobStatus, id: array.id}
 	for _, run := range array.Runs {
-		all = append(all, stretch{blank.with(run), only(run.Task)})
+		all = append(all, stretch{blank.with(run), taskset.Single(run.Task)})
 	}
 	for _, w := range array.Waiting {
 		for _, tasks := range w.Tasks {
@@ -123,7 +121,7 @@ func stretches(array entry, endings []*pb.AccountingRecord) (all []stretch) {
 	}
 	for _, ending := range endings {
 		if ending.Unstarted == nil {
-			all = append(all, stretch{blank.endedAs(ending), only(ending.Task)})
+			all = append(all, stretch{blank.endedAs(ending), taskset.Single(ending.Task)})
 		}
 		for _, tasks := range ending.Unstarted {
 			all = append(all, stretch{blank.endedAs(ending), tasks})
@@ -142,9 +140,9 @@ func throttle(all []stretch, array *pb.JobStatus) (shown []stretch) {
 	room := limit - min(limit, uint32(len(array.Runs)))
 	for _, s := range all {
 		if s.state == queued {
-			within := min(room, length(s.tasks))
+			within := min(room, uint32(taskset.Count(s.tasks)))
 			beyond := s.tasks.First + within*s.tasks.Step
-			if room -= within; within == length(s.tasks) {
+			if room -= within; within == uint32(taskset.Count(s.tasks)) {
 				shown = append(shown, s)
 				continue
 			} else if within > 0 {
@@ -164,7 +162,7 @@ func (s stretch) entries() iter.Seq[entry] {
 			yield(s.entry)
 			return
 		}
-		for i := range length(s.tasks) {
+		for i := range uint32(taskset.Count(s.tasks)) {
 			if s.id = s.id.WithMember(s.tasks.First + i*s.tasks.Step); !yield(s.entry) {
 				return
 			}
@@ -269,13 +267,7 @@ func withNodeCount(list requisition.List, shape *pb.Parallelism) requisition.Lis
 	return list.With(requisition.Nodect, fmt.Sprint(hosts))
 }
 
-func (e entry) processors() uint32 {
-	granted := uint32(0)
-	for _, share := range e.allocation().GetShares() {
-		granted += share.Slots
-	}
-	return cmp.Or(granted, e.Slots)
-}
+func (e entry) processors() uint32 { return cmp.Or(jobinfo.Slots(e.allocation()), e.Slots) }
 
 // priority is the Priority of qsub -p.
 func (e entry) priority() int32 { return cmp.Or(e.Spec.GetPreference(), e.Priority) }

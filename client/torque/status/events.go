@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
@@ -29,7 +30,7 @@ type event struct {
 }
 
 func (e event) String() string {
-	return fmt.Sprintf("%s %c    %s", e.at.Local().Format("01/02/2006 15:04:05"+choose(e.log == accountingLog, " ", ".000")), e.log, e.text)
+	return fmt.Sprintf("%s %c    %s", e.at.Local().Format("01/02/2006 15:04:05"+render.IfElse(e.log == accountingLog, " ", ".000")), e.log, e.text)
 }
 
 // soFar is the ending that a job, and a run if there is one, would have if what is still to come were left out.
@@ -90,7 +91,7 @@ func events(e *pb.AccountingRecord) (list []event) {
 		}
 	}
 	if e.Disposition != pb.Disposition_DISPOSITION_DONE {
-		add(serverLog, choose(e.Disposition == pb.Disposition_DISPOSITION_PARKED, "Job held until qrls", "Job requeued"))
+		add(serverLog, render.IfElse(e.Disposition == pb.Disposition_DISPOSITION_PARKED, "Job held until qrls", "Job requeued"))
 	} else if e.Unstarted == nil {
 		add(serverLog, pairs(outcome(e)))
 		add(accountingLog, pairs(append(endRecord(e), outcome(e)...)))

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/status/markup"
+	"gridiron/client/render"
 	"gridiron/policy/jobattr"
 )
 
@@ -61,7 +61,7 @@ func (v *viewer) full(entries iter.Seq[entry], folded bool) {
 func (v *viewer) xml(entries iter.Seq[entry]) {
 	opening := "<?xml version=\"1.0\"?>\n<Data>"
 	for e := range entries {
-		fmt.Fprintf(v.out, "%s<Job><Job_Id>%s</Job_Id>", opening, markup.Escape(e.id.String()))
+		fmt.Fprintf(v.out, "%s<Job><Job_Id>%s</Job_Id>", opening, render.EscapeXML(e.id.String()))
 		elements(v.out, v.attributes(e, true))
 		v.out.WriteString("</Job>")
 		opening = ""
@@ -84,7 +84,7 @@ func elements(out *bufio.Writer, attributes []jobattr.Attribute) {
 			out.WriteString("<" + parent + ">")
 		}
 		name = elementName(name)
-		out.WriteString("<" + name + ">" + markup.Escape(a.Value) + "</" + name + ">")
+		out.WriteString("<" + name + ">" + render.EscapeXML(a.Value) + "</" + name + ">")
 		if nested && !sibling(i+1) {
 			out.WriteString("</" + parent + ">")
 		}
@@ -94,7 +94,7 @@ func elements(out *bufio.Writer, attributes []jobattr.Attribute) {
 // elementName makes the name of a site's own resource fit for XML.
 func elementName(name string) string {
 	letter := func(r rune) bool { return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
-	return choose(strings.IndexFunc(name, letter) == 0, "", "_") + strings.Map(func(r rune) rune {
+	return render.IfElse(strings.IndexFunc(name, letter) == 0, "", "_") + strings.Map(func(r rune) rune {
 		if letter(r) || strings.ContainsRune("0123456789.-", r) {
 			return r
 		}

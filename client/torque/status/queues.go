@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
@@ -72,7 +73,7 @@ func (v *viewer) queueTable(cluster *objects.Cluster, queues []string) {
 	for _, queue := range queues {
 		a, n := cluster.Queue(queue), cluster.Counts(queue)
 		cli.Say(v.out, "%-16s %5s %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d", queue, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
-			choose(isTrue(a, config.Enabled), "yes", "no"), choose(isTrue(a, config.Started), "yes", "no"),
+			render.IfElse(isTrue(a, config.Enabled), "yes", "no"), render.IfElse(isTrue(a, config.Started), "yes", "no"),
 			n.Queued, n.Running, n.Held, n.Waiting, 0, n.Exiting, a.Value(config.QueueType), n.Complete)
 	}
 }
@@ -92,7 +93,7 @@ Queue            Memory CPU Time Walltime Node  Run Que Lm  State
 		allRun, allWait = allRun+run, allWait+wait
 		cli.Say(v.out, "%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s", queue, q.size(most("mem", blank+" ")),
 			most("cput", blank+"  "), most("walltime", blank+"  "), most("nodect", blank), run, wait,
-			cmp.Or(a.Value(maxRunning), "--"), choose(isTrue(a, config.Enabled), "E", "D"), choose(isTrue(a, config.Started), "R", "S"))
+			cmp.Or(a.Value(maxRunning), "--"), render.IfElse(isTrue(a, config.Enabled), "E", "D"), render.IfElse(isTrue(a, config.Started), "R", "S"))
 	}
 	fmt.Fprintf(v.out, "%46s ----- -----\n%46[1]s %5d %5d\n", "", allRun, allWait)
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/policy/seeded"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -41,8 +42,8 @@ func TestMembersBeyondTheSlotLimitAreHeld(t *testing.T) {
 	array := &pb.JobStatus{
 		Id: 7, Array: true, Spec: &pb.JobSpec{TaskConcurrency: 3}, Runs: []*pb.RunStatus{{Task: 2}},
 		Waiting: []*pb.WaitingTasks{
-			{Tasks: []*pb.Range{only(4), {First: 8, Last: 12, Step: 2}}},
-			{Tasks: []*pb.Range{only(6)}, WaitsForTime: true},
+			{Tasks: []*pb.Range{taskset.Single(4), {First: 8, Last: 12, Step: 2}}},
+			{Tasks: []*pb.Range{taskset.Single(6)}, WaitsForTime: true},
 		},
 	}
 	got := ""

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
 )
@@ -58,7 +59,7 @@ func (q *query) wide(v *viewer, entries iter.Seq[entry]) {
 	headed := false
 	for e := range entries {
 		if !headed {
-			fmt.Fprintf(v.out, "\n%s: \n%s", v.picture.Head, choose(q.disks, diskHeading, wideHeading))
+			fmt.Fprintf(v.out, "\n%s: \n%s", v.picture.Head, render.IfElse(q.disks, diskHeading, wideHeading))
 			headed = true
 		}
 		v.out.WriteString(q.wideRow(v, e))
@@ -87,7 +88,7 @@ func (q *query) wideRow(v *viewer, e entry) string {
 		elapsed = requisition.Clock(uint64(e.elapsed(v.now).Seconds()))
 	}
 	cut := func(text string, width int) string {
-		return fmt.Sprintf("%-*s", width, choose(q.long, text, fmt.Sprintf("%.*s", width, text)))
+		return fmt.Sprintf("%-*s", width, render.IfElse(q.long, text, fmt.Sprintf("%.*s", width, text)))
 	}
 	who := fmt.Sprintf("%-23s %s %s", q.shortID(e, 23), cut(e.Owner, 11), cut(e.queue(), 8))
 	amounts := fmt.Sprintf("%5s %6d %9s %9s %c %9s", cmp.Or(hosts, blank), e.processors(),
@@ -118,7 +119,7 @@ func foldHosts(hosts string) string {
 	const margin = "   "
 	lines := []string{margin}
 	for i, term := range strings.Split(hosts, "+") {
-		term = choose(i > 0, "+", "") + term
+		term = render.If(i > 0, "+") + term
 		if i > 0 && len(lines[len(lines)-1])+len(term) > foldAt {
 			lines = append(lines, margin)
 		}

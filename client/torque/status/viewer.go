@@ -70,7 +70,7 @@ func (v *viewer) endings(array *pb.JobStatus, tasks []*pb.Range) (endings []*pb.
 	}
 	var ranges []*pb.Range
 	for _, run := range array.Runs {
-		ranges = append(ranges, only(run.Task))
+		ranges = append(ranges, taskset.Single(run.Task))
 	}
 	for _, w := range array.Waiting {
 		ranges = append(ranges, w.Tasks...)

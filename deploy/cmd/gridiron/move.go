@@ -124,13 +124,13 @@ func importSite(ctx context.Context, cluster *client.Client, dir string, since t
 	if err != nil {
 		return err
 	}
-	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Records: history.Endings, LastJob: history.LastJob, DryRun: dryRun})
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Records: history.Records, LastJob: history.LastJob, DryRun: dryRun})
 	if err != nil {
 		return err
 	}
 
 	printList(map[bool]string{false: "Imported", true: "Would import"}[dryRun], append(dump.Contents(),
-		fmt.Sprintf("%-21s %d", "accounting", len(history.Endings)), fmt.Sprintf("%-21s %d", "last job number", history.LastJob)))
+		fmt.Sprintf("%-21s %d", "accounting", len(history.Records)), fmt.Sprintf("%-21s %d", "last job number", history.LastJob)))
 	always := []string{
 		"pending and running jobs, and advance reservations: a dump has none",
 		"the load_values and processors of hosts: their daemons report them afresh",

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -34,7 +35,7 @@ func TestClassicReasons(t *testing.T) {
 	} {
 		obstacle.Reason, obstacle.Places, obstacle.PlaceCount = "of that", []string{"a.q@n1", "b.q@n1"}, 2
 		job := &pb.JobStatus{Spec: &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "x", Value: "2"}}}}, Obstacles: []*pb.Obstacle{obstacle}}
-		if got := strings.Join(each(reasons(job), func(r reason) string { return r.text }), "\n"); got != want {
+		if got := strings.Join(render.Map(reasons(job), func(r reason) string { return r.text }), "\n"); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}

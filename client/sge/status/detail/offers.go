@@ -2,15 +2,19 @@ package detail
 
 import (
 	"fmt"
+	"iter"
 	"math"
+	"strings"
 
+	"gridiron/client/render"
+	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
 
 // Dominance is two letters: where a value is set, and what kind it is.
 func Dominance(o *pb.Offer) string {
-	return when(o.Level == pb.Offer_LEVEL_GLOBAL, "g") + when(o.Level == pb.Offer_LEVEL_HOST, "h") + when(o.Level == pb.Offer_LEVEL_QUEUE, "q") +
-		when(o.Source == pb.Offer_SOURCE_LOAD, "l") + when(o.Source == pb.Offer_SOURCE_FIXED, "f") + when(o.Source == pb.Offer_SOURCE_CONSUMABLE, "c")
+	return render.If(o.Level == pb.Offer_LEVEL_GLOBAL, "g") + render.If(o.Level == pb.Offer_LEVEL_HOST, "h") + render.If(o.Level == pb.Offer_LEVEL_QUEUE, "q") +
+		render.If(o.Source == pb.Offer_SOURCE_LOAD, "l") + render.If(o.Source == pb.Offer_SOURCE_FIXED, "f") + render.If(o.Source == pb.Offer_SOURCE_CONSUMABLE, "c")
 }
 
 // Amount is an offer's number, of whatever type.
@@ -51,4 +55,15 @@ type QuotaFilter struct{ Name, List string }
 // QuotaFilters gives all five, in their usual order.
 func QuotaFilters(q *pb.QuotaStatus) []QuotaFilter {
 	return []QuotaFilter{{"users", q.Users}, {"projects", q.Projects}, {"pes", q.ParallelEnvironments}, {"queues", q.Queues}, {"hosts", q.Hosts}}
+}
+
+// FilterItems yields each name or pattern in a filter's list, and whether a "!" excludes it.
+func FilterItems(list string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		for _, item := range syntax.List(strings.Trim(list, "{}")) {
+			if !yield(strings.CutPrefix(item, "!")) {
+				return
+			}
+		}
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/status/markup"
+	"gridiron/client/render"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
@@ -54,8 +54,8 @@ func reasons(job *pb.JobStatus, remarks ...string) []reason {
 func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 	if o.Quota != nil {
 		// The key has room for single names, not for a rule's lists.
-		key := each(QuotaFilters(o.Quota), func(f QuotaFilter) string {
-			return when(!strings.ContainsAny(f.List, ",!*?[{") && !strings.HasPrefix(f.List, "@"), f.List) + "/"
+		key := render.Map(QuotaFilters(o.Quota), func(f QuotaFilter) string {
+			return render.If(!strings.ContainsAny(f.List, ",!*?[{") && !strings.HasPrefix(f.List, "@"), f.List) + "/"
 		})
 		return []reason{{number: 50, text: fmt.Sprintf(`cannot run because it exceeds limit "%s" in rule "%s"`, strings.Join(key, ""), o.Quota.Rule)}}
 	}
@@ -65,7 +65,7 @@ func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 	add := func(number int, where string) {
 		asked := syntax.FormatResources(spec.GetHard().GetResources())
 		found = append(found, reason{number: number, text: fmt.Sprintf("%scannot run %s because it offers only %s:%s=%s",
-			when(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, decimalValue(o.Offer))})
+			render.If(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, decimalValue(o.Offer))})
 	}
 	if o.Offer.Level == pb.Offer_LEVEL_GLOBAL {
 		add(20, "globally")
@@ -102,19 +102,19 @@ func sharedReasons(jobs []*pb.JobStatus, remarks ...string) []reason {
 func ReasonsText(out *bufio.Writer, jobs []*pb.JobStatus) {
 	const perLine = 8
 	for i, r := range sharedReasons(jobs) {
-		lines := each(slices.Collect(slices.Chunk(numbers(r.jobs), perLine)), func(line []string) string { return strings.Join(line, ",\t") })
-		fmt.Fprintf(out, "%s%s\n\t%s\n", when(i > 0, "\n"), cli.Printable(r.text), strings.Join(lines, ",\n\t"))
+		lines := render.Map(slices.Collect(slices.Chunk(numbers(r.jobs), perLine)), func(line []string) string { return strings.Join(line, ",\t") })
+		fmt.Fprintf(out, "%s%s\n\t%s\n", render.If(i > 0, "\n"), cli.Printable(r.text), strings.Join(lines, ",\n\t"))
 	}
 }
 
 // ReasonsXML is ReasonsText as XML.
 func ReasonsXML(out *bufio.Writer, jobs []*pb.JobStatus) {
-	markup.Document(out, "message", "message", func(w markup.Writer) { messages(w, sharedReasons(jobs)) })
+	QstatDocument(out, "message", "message", func(w render.XML) { messages(w, sharedReasons(jobs)) })
 }
 
-func messages(w markup.Writer, list []reason) {
-	w.Element("element", func(w markup.Writer) {
-		markup.List(w, "SME_message_list", "element", list, func(w markup.Writer, r reason) {
+func messages(w render.XML, list []reason) {
+	w.Element("element", func(w render.XML) {
+		render.List(w, "SME_message_list", "element", list, func(w render.XML, r reason) {
 			leaves(w, "MES_job_number_list", "ulong_sublist", "ULNG_value", numbers(r.jobs))
 			w.Text("MES_message_number", fmt.Sprint(r.number))
 			w.Text("MES_message", r.text)

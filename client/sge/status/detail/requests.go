@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"gridiron/client/jsonview"
-	"gridiron/client/sge/status/markup"
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
@@ -18,7 +18,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 		if len(list) == 0 {
 			fmt.Fprintf(out, "%s%-*s \n", s.margin, s.width, label)
 		}
-		s.line(label, each(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix(r) })...)
+		s.line(label, render.Map(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix(r) })...)
 	}
 	s.line("Full jobname:", string(job.Name))
 	if shares := granted.GetShares(); len(shares) > 0 {
@@ -28,7 +28,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 		s.line("Requested PE:", p.Environment+" "+slotRanges(p.Slots))
 	}
 	if granted.GetParallelEnvironment() != "" {
-		s.line("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", Slots(granted)))
+		s.line("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", jobinfo.Slots(granted)))
 	}
 	s.line("Checkpoint Env.:", spec.GetCheckpointing().GetEnvironment())
 	resources("Hard Resources:", spec.GetHard().GetResources(), func(r *pb.Resource) string { return " (" + definitions.urgency(r, job.Slots) + ")" })
@@ -36,17 +36,17 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 	for _, l := range requestLists(job) {
 		sheet{out, s.margin, 0}.line(l.label, strings.Join(l.items, ", "))
 	}
-	s.line("Binding:", when(binding, syntax.FormatBinding(spec.GetCoreBinding())))
+	s.line("Binding:", render.If(binding, syntax.FormatBinding(spec.GetCoreBinding())))
 }
 
 // RequestsXML is RequestsText as XML.
-func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
+func RequestsXML(w render.XML, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
 	w.Text("full_job_name", string(job.Name))
 	if p := job.Spec.GetParallelism(); p.GetEnvironment() != "" {
 		w.Text("requested_pe", slotRanges(p.Slots), "name", p.Environment)
 	}
 	if granted.GetParallelEnvironment() != "" {
-		w.Text("granted_pe", fmt.Sprint(Slots(granted)), "name", granted.ParallelEnvironment)
+		w.Text("granted_pe", fmt.Sprint(jobinfo.Slots(granted)), "name", granted.ParallelEnvironment)
 	}
 	w.Optional("JB_checkpoint_name", job.Spec.GetCheckpointing().GetEnvironment())
 	for _, r := range job.Spec.GetHard().GetResources() {
@@ -60,7 +60,7 @@ func RequestsXML(w markup.Writer, job *pb.JobStatus, granted *pb.Allocation, def
 			w.Text(l.element, item)
 		}
 	}
-	w.Optional("binding", when(binding, syntax.FormatBinding(job.Spec.GetCoreBinding())))
+	w.Optional("binding", render.If(binding, syntax.FormatBinding(job.Spec.GetCoreBinding())))
 }
 
 type requestList struct {
@@ -73,17 +73,9 @@ func requestLists(job *pb.JobStatus) []requestList {
 		{"Hard requested queues:", "hard_req_queue", job.Spec.GetHard().GetQueues()},
 		{"Soft requested queues:", "soft_req_queue", job.Spec.GetSoft().GetQueues()},
 		{"Master task hard requested queues:", "master_hard_req_queue", job.Spec.GetMasterQueues()},
-		{"Predecessor Jobs (request):", "predecessor_jobs_req", texts(job.Spec.GetAfter())},
-		{"Predecessor Jobs:", "predecessor_jobs", numbers(jsonview.After(job))},
-		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", texts(job.Spec.GetAfterTasks())},
+		{"Predecessor Jobs (request):", "predecessor_jobs_req", render.Strings(job.Spec.GetAfter())},
+		{"Predecessor Jobs:", "predecessor_jobs", numbers(jobinfo.Predecessors(job))},
+		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", render.Strings(job.Spec.GetAfterTasks())},
 		{"Predecessor Array Jobs:", "ad_predecessor_jobs", numbers(job.AfterTasks)},
 	}
-}
-
-// Slots counts an allocation's slots.
-func Slots(allocation *pb.Allocation) (slots uint32) {
-	for _, share := range allocation.GetShares() {
-		slots += share.Slots
-	}
-	return slots
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/status/markup"
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -29,7 +29,7 @@ func summary(status *pb.ReservationStatus, layout string) []attribute {
 		{"id", fmt.Sprint(r.Id)},
 		{"name", string(r.Spec.GetName())},
 		{"owner", r.Owner.GetName()},
-		{"state", cmp.Or(when(status.Running && troubled, "E"), when(status.Running, "r"), when(troubled, "W"), "w")},
+		{"state", cmp.Or(render.If(status.Running && troubled, "E"), render.If(status.Running, "r"), render.If(troubled, "W"), "w")},
 		{"start_time", r.Start.AsTime().Local().Format(layout)},
 		{"end_time", r.End.AsTime().Local().Format(layout)},
 		{"duration", fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)},
@@ -63,7 +63,7 @@ func (rs Reservations) Text(out *bufio.Writer) {
 		if i == 0 {
 			fmt.Fprintf(out, "ar-id   name       owner        state start at             end at               duration\n%s\n", strings.Repeat("-", 90))
 		}
-		c := each(summary(status, TimeLayout), func(a attribute) string { return cli.Printable(a.value) })
+		c := render.Map(summary(status, TimeLayout), func(a attribute) string { return cli.Printable(a.value) })
 		fmt.Fprintf(out, "%7s %-10.10s %-12.12s %-5s %-20s %-20s %s\n", c[0], c[1], c[2], c[3], c[4], c[5], c[6])
 		for _, message := range rs.attributes(status, TimeLayout) {
 			cli.Say(out, "       %s", message.value)
@@ -77,8 +77,8 @@ func (rs Reservations) sheet(out *bufio.Writer, status *pb.ReservationStatus) {
 	for _, a := range append(summary(status, TimeLayout), rs.attributes(status, TimeLayout)...) {
 		cli.Say(out, "%-*s %s", s.width, a.name, a.value)
 	}
-	s.line("resource_list", strings.Join(each(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
-	s.line("granted_slots_list", commas(each(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(Instance(s), "=", s.Slots) })))
+	s.line("resource_list", strings.Join(render.Map(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
+	s.line("granted_slots_list", render.Commas(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(Instance(s), "=", s.Slots) }))
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
 		s.line("granted_parallel_environment", environment+" slots "+slotRanges(r.Spec.GetParallelism().GetSlots()))
 	}
@@ -89,12 +89,12 @@ func (rs Reservations) sheet(out *bufio.Writer, status *pb.ReservationStatus) {
 
 // XML is Text as XML.
 func (rs Reservations) XML(out *bufio.Writer) {
-	markup.Root(out, "qrstat", ` xmlns:xsd="`+markup.Schemas+`qrstat/qrstat.xsd"`, "   ", func(w markup.Writer) {
+	render.XML{Out: out, Indent: "   ", Step: "   ", Quote: `"`}.Document("qrstat", `xmlns:xsd="`+Schemas+`qrstat/qrstat.xsd"`, func(w render.XML) {
 		for _, number := range numbers(rs.Unknown) {
-			w.Element("ar_unknown", func(w markup.Writer) { w.Text("id", number) })
+			w.Element("ar_unknown", func(w render.XML) { w.Text("id", number) })
 		}
 		for _, status := range rs.List {
-			w.Element("ar_summary", func(w markup.Writer) {
+			w.Element("ar_summary", func(w render.XML) {
 				for _, a := range append(summary(status, XMLTimeLayout), rs.attributes(status, XMLTimeLayout)...) {
 					if a.value == "" {
 						w.Empty(a.name)
@@ -110,20 +110,20 @@ func (rs Reservations) XML(out *bufio.Writer) {
 	})
 }
 
-func grantXML(w markup.Writer, r *pb.Reservation) {
-	markup.Group(w, "resource_list", r.Spec.GetHard().GetResources(), func(w markup.Writer, r *pb.Resource) {
+func grantXML(w render.XML, r *pb.Reservation) {
+	render.Group(w, "resource_list", r.Spec.GetHard().GetResources(), func(w render.XML, r *pb.Resource) {
 		w.Empty("resource", "name", r.Name, "type", r.Value)
 	})
-	markup.Group(w, "granted_slots_list", r.Allocation.GetShares(), func(w markup.Writer, s *pb.Share) {
+	render.Group(w, "granted_slots_list", r.Allocation.GetShares(), func(w render.XML, s *pb.Share) {
 		w.Empty("granted_slots", "queue_instance", Instance(s), "slots", fmt.Sprint(s.Slots))
 	})
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
-		w.Element("granted_parallel_environment", func(w markup.Writer) {
+		w.Element("granted_parallel_environment", func(w render.XML) {
 			w.Text("parallel_environment", environment)
 			w.Text("slots", slotRanges(r.Spec.GetParallelism().GetSlots()))
 		})
 	}
 	w.Optional("master_hard_queue_list", commas(r.Spec.GetMasterQueues()))
-	markup.Group(w, "acl_list", r.Users, func(w markup.Writer, user string) { w.Empty("acl", "user", user) })
-	markup.Group(w, "xacl_list", r.BarredUsers, func(w markup.Writer, user string) { w.Empty("acl", "user", user) })
+	render.Group(w, "acl_list", r.Users, func(w render.XML, user string) { w.Empty("acl", "user", user) })
+	render.Group(w, "xacl_list", r.BarredUsers, func(w render.XML, user string) { w.Empty("acl", "user", user) })
 }

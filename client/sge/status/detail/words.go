@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
@@ -58,43 +59,23 @@ func Size(bytes float64, decimals int) string {
 	return fmt.Sprintf("%.*f%s", decimals, bytes, unit)
 }
 
-func each[Item any](items []Item, word func(Item) string) []string {
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = word(item)
-	}
-	return words
-}
-
 func commas(words []string) string { return strings.Join(words, ",") }
 
-func texts(items [][]byte) []string {
-	return each(items, func(item []byte) string { return string(item) })
-}
-
 func numbers(jobs []uint64) []string {
-	return each(jobs, func(job uint64) string { return fmt.Sprint(job) })
-}
-
-// when gives text if the condition holds, and else nothing.
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
+	return render.Map(jobs, func(job uint64) string { return fmt.Sprint(job) })
 }
 
 func slotRanges(ranges []*pb.Range) string {
-	return commas(each(ranges, func(r *pb.Range) string {
+	return render.Commas(ranges, func(r *pb.Range) string {
 		switch last := min(r.Last, mostSlots); {
 		case last <= r.First:
 			return fmt.Sprint(r.First)
 		case last == r.First+1:
 			return fmt.Sprintf("%d,%d", r.First, last)
 		default:
-			return fmt.Sprintf("%d-%d", r.First, last) + when(r.Step > 1, fmt.Sprint(":", r.Step))
+			return fmt.Sprintf("%d-%d", r.First, last) + render.If(r.Step > 1, fmt.Sprint(":", r.Step))
 		}
-	}))
+	})
 }
 
 // origin is one thing that is known of where a job was submitted.
@@ -150,7 +131,7 @@ func occasions(c *pb.Checkpointing) (letters []string, bits int) {
 func devices(run *pb.RunStatus, list func(*pb.Devices) string) (items []string) {
 	for _, d := range run.Allocation.GetDevices() {
 		if text := list(d); text != "" {
-			items = append(items, when(len(run.Allocation.Shares) > 1, d.Host+"=")+text)
+			items = append(items, render.If(len(run.Allocation.Shares) > 1, d.Host+"=")+text)
 		}
 	}
 	return items
@@ -158,11 +139,11 @@ func devices(run *pb.RunStatus, list func(*pb.Devices) string) (items []string) 
 
 func cores(d *pb.Devices) string {
 	perSocket := cmp.Or(d.CoresPerSocket, math.MaxUint32)
-	return strings.Join(each(d.Cores, func(core uint32) string { return fmt.Sprint(core/perSocket, ",", core%perSocket) }), ":")
+	return strings.Join(render.Map(d.Cores, func(core uint32) string { return fmt.Sprint(core/perSocket, ",", core%perSocket) }), ":")
 }
 
 func gpus(d *pb.Devices) string {
-	return commas(each(d.Gpus, func(gpu uint32) string { return fmt.Sprint(gpu) }))
+	return render.Commas(d.Gpus, func(gpu uint32) string { return fmt.Sprint(gpu) })
 }
 
 func jobType(spec *pb.JobSpec) (words []string, bits int) {
@@ -189,11 +170,11 @@ func collect(flags ...flag) (words []string, bits int) {
 }
 
 func execFile(job *pb.JobStatus) string {
-	return when(job.Spec.GetSession() == nil, fmt.Sprint("job_scripts/", job.Id))
+	return render.If(job.Spec.GetSession() == nil, fmt.Sprint("job_scripts/", job.Id))
 }
 
 func errorReason(job *pb.JobStatus, e *pb.TaskError) string {
 	host := e.Verdict.GetHost()
 	return fmt.Sprintf("%s [%d:0]: error: %s%s", e.Time.AsTime().Local().Format(TimeLayout), job.User.GetUid(),
-		e.Verdict.GetDetail(), when(host != "", " (on host "+host+")"))
+		e.Verdict.GetDetail(), render.If(host != "", " (on host "+host+")"))
 }

@@ -7,17 +7,25 @@ import (
 	"strconv"
 	"strings"
 
-	"gridiron/client/jsonview"
-	"gridiron/client/sge/status/markup"
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/client/sge/syntax"
 	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
+// Schemas starts the URL that names a document's schema. Nothing fetches it.
+const Schemas = "http://arc.liv.ac.uk/repos/darcs/sge/source/dist/util/resources/schemas/"
+
+// QstatDocument writes a whole XML document in the layout of qstat.
+func QstatDocument(out *bufio.Writer, root, schema string, body func(render.XML)) {
+	render.XML{Out: out, Indent: "  ", Step: "  ", Quote: `"`}.Document(root, ` xmlns:xsd="`+Schemas+"qstat/"+schema+`.xsd"`, body)
+}
+
 // XML writes what qstat -j -xml does. Remarks are for a single job.
 func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, binding bool, remarks ...string) {
-	markup.Document(out, "detailed_job_info", "detailed_job_info", func(w markup.Writer) {
-		markup.List(w, "djob_info", "element", jobs, func(w markup.Writer, job *pb.JobStatus) {
+	QstatDocument(out, "detailed_job_info", "detailed_job_info", func(w render.XML) {
+		render.List(w, "djob_info", "element", jobs, func(w render.XML, job *pb.JobStatus) {
 			submissionXML(w, job)
 			resourcesXML(w, "JB_hard_resource_list", job.Spec.Hard, definitions)
 			resourcesXML(w, "JB_soft_resource_list", job.Spec.Soft, definitions)
@@ -25,20 +33,20 @@ func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, bindi
 			relationsXML(w, job)
 			schedulingXML(w, job, binding)
 		})
-		w.Element("messages", func(w markup.Writer) { messages(w, sharedReasons(jobs, remarks...)) })
+		w.Element("messages", func(w render.XML) { messages(w, sharedReasons(jobs, remarks...)) })
 	})
 }
 
 // UnknownXML names the jobs that do not exist.
 func UnknownXML(out *bufio.Writer, jobs [][]byte) {
-	out.WriteString(markup.Declaration + "<unknown_jobs >\n")
-	for _, job := range jobs {
-		fmt.Fprintf(out, "    <ST_name>%s</ST_name>\n", markup.Escape(string(job)))
-	}
-	out.WriteString("</unknown_jobs>\n")
+	render.XML{Out: out, Indent: "    "}.Document("unknown_jobs", "", func(w render.XML) {
+		for _, job := range jobs {
+			w.Text("ST_name", string(job))
+		}
+	})
 }
 
-func submissionXML(w markup.Writer, job *pb.JobStatus) {
+func submissionXML(w render.XML, job *pb.JobStatus) {
 	w.Text("JB_job_number", fmt.Sprint(job.Id))
 	w.Text("JB_ar", fmt.Sprint(job.Spec.Reservation))
 	w.Optional("JB_exec_file", execFile(job))
@@ -49,8 +57,8 @@ func submissionXML(w markup.Writer, job *pb.JobStatus) {
 	w.Text("JB_gid", fmt.Sprint(job.User.GetGid()))
 	w.Text("JB_account", job.Spec.Account)
 	w.Text("JB_merge_stderr", fmt.Sprint(job.Spec.Files.GetMerge()))
-	child := cmp.Or(when(len(job.Spec.Mail.GetRecipients()) > 0, "mail_list"), "element")
-	markup.List(w, "JB_mail_list", child, recipients(job), func(w markup.Writer, address string) {
+	child := cmp.Or(render.If(len(job.Spec.Mail.GetRecipients()) > 0, "mail_list"), "element")
+	render.List(w, "JB_mail_list", child, recipients(job), func(w render.XML, address string) {
 		user, host := username.Split(address)
 		w.Text("MR_user", user)
 		w.Text("MR_host", host)
@@ -58,11 +66,11 @@ func submissionXML(w markup.Writer, job *pb.JobStatus) {
 	w.Optional("JB_project", job.Project)
 	w.Text("JB_notify", fmt.Sprint(job.Spec.Notify))
 	w.Text("JB_job_name", string(job.Name))
-	pathsXML(w, "JB_stdout_path_list", jsonview.Output(job.Spec.Files))
+	pathsXML(w, "JB_stdout_path_list", jobinfo.Stdout(job.Spec.Files))
 	w.Text("JB_jobshare", fmt.Sprint(job.Spec.Share))
 }
 
-func commandXML(w markup.Writer, job *pb.JobStatus) {
+func commandXML(w render.XML, job *pb.JobStatus) {
 	spec := job.Spec
 	leaves(w, "JB_hard_queue_list", "destin_ident_list", "QR_name", spec.Hard.GetQueues())
 	leaves(w, "JB_soft_queue_list", "destin_ident_list", "QR_name", spec.Soft.GetQueues())
@@ -73,31 +81,31 @@ func commandXML(w markup.Writer, job *pb.JobStatus) {
 			variables = append(variables, &pb.Variable{Name: []byte("__SGE_PREFIX__O_" + o.variable), Value: []byte(o.value)})
 		}
 	}
-	markup.List(w, "JB_env_list", "job_sublist", append(variables, job.Environment.GetExported()...), variableXML)
-	leaves(w, "JB_job_args", "element", "ST_name", texts(spec.Command.GetArguments()))
+	render.List(w, "JB_env_list", "job_sublist", append(variables, job.Environment.GetExported()...), variableXML)
+	leaves(w, "JB_job_args", "element", "ST_name", render.Strings(spec.Command.GetArguments()))
 	w.Optional("JB_script_file", string(spec.Command.GetPath()))
 	tasksXML(w, job)
-	markup.List(w, "JB_context", "context_list", spec.Context, variableXML)
+	render.List(w, "JB_context", "context_list", spec.Context, variableXML)
 	w.Optional("JB_cwd", string(spec.Files.GetDirectory()))
-	pathsXML(w, "JB_stderr_path_list", jsonview.Error(spec.Files))
+	pathsXML(w, "JB_stderr_path_list", jobinfo.Stderr(spec.Files))
 	pathsXML(w, "JB_stdin_path_list", spec.Files.GetInput())
 }
 
-func relationsXML(w markup.Writer, job *pb.JobStatus) {
-	leaves(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(jsonview.After(job)))
-	leaves(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(jsonview.Before(job)))
+func relationsXML(w render.XML, job *pb.JobStatus) {
+	leaves(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(jobinfo.Predecessors(job)))
+	leaves(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(jobinfo.Successors(job)))
 	leaves(w, "JB_ja_ad_predecessor_list", "job_predecessors_ad", "JRE_job_number", numbers(job.AfterTasks))
 	leaves(w, "JB_ja_ad_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.BeforeTasks))
-	typed := func(w markup.Writer, word string) {
+	typed := func(w render.XML, word string) {
 		number, err := strconv.ParseUint(word, 10, 64)
 		w.Text("JRE_job_number", fmt.Sprint(number))
-		w.Optional("JRE_job_name", when(err != nil, word))
+		w.Optional("JRE_job_name", render.If(err != nil, word))
 	}
-	markup.List(w, "JB_jid_request_list", "element", texts(job.Spec.After), typed)
-	markup.List(w, "JB_ja_ad_request_list", "element", texts(job.Spec.AfterTasks), typed)
+	render.List(w, "JB_jid_request_list", "element", render.Strings(job.Spec.After), typed)
+	render.List(w, "JB_ja_ad_request_list", "element", render.Strings(job.Spec.AfterTasks), typed)
 }
 
-func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
+func schedulingXML(w render.XML, job *pb.JobStatus, binding bool) {
 	const basePriority = 1024
 	spec := job.Spec
 	_, mail := mailOptions(spec.Mail)
@@ -111,12 +119,12 @@ func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
 	w.Text("JB_reserve", fmt.Sprint(spec.Reserve))
 	w.Text("JB_mail_options", fmt.Sprint(mail))
 	w.Text("JB_priority", fmt.Sprint(basePriority+job.Priority))
-	w.Text("JB_restart", cmp.Or(when(spec.Rerunnable == nil, "0"), when(spec.GetRerunnable(), "1"), "2"))
+	w.Text("JB_restart", cmp.Or(render.If(spec.Rerunnable == nil, "0"), render.If(spec.GetRerunnable(), "1"), "2"))
 	w.Zeros("JB_verify")
 	leaves(w, "JB_master_hard_queue_list", "destin_ident_list", "QR_name", spec.MasterQueues)
 	w.Zeros("JB_script_size")
 	w.Optional("JB_pe", spec.Parallelism.GetEnvironment())
-	markup.List(w, "JB_pe_range", "ranges", spec.Parallelism.GetSlots(), func(w markup.Writer, r *pb.Range) {
+	render.List(w, "JB_pe_range", "ranges", spec.Parallelism.GetSlots(), func(w render.XML, r *pb.Range) {
 		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, mostSlots), Step: r.Step})
 	})
 	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt")
@@ -126,16 +134,16 @@ func schedulingXML(w markup.Writer, job *pb.JobStatus, binding bool) {
 	if len(tasks) == 0 {
 		tasks = []*pb.Range{{First: 1, Last: 1, Step: 1}}
 	}
-	markup.List(w, "JB_ja_structure", "task_id_range", tasks, rangeXML)
+	render.List(w, "JB_ja_structure", "task_id_range", tasks, rangeXML)
 	w.Text("JB_type", fmt.Sprint(kind))
 	if binding {
-		w.Element("JB_binding", func(w markup.Writer) { bindingXML(w, spec.CoreBinding) })
+		w.Element("JB_binding", func(w render.XML) { bindingXML(w, spec.CoreBinding) })
 	}
 	w.Text("JB_ja_task_concurrency", fmt.Sprint(spec.TaskConcurrency))
 	w.Text("JB_nurg", fmt.Sprintf("%f", job.Priorities.GetRelativeUrgency()))
 }
 
-func bindingXML(w markup.Writer, b *pb.CoreBinding) {
+func bindingXML(w render.XML, b *pb.CoreBinding) {
 	child, strategy, kind, explicit := "element", "no_job_binding", 0, "no_explicit_binding"
 	if b != nil {
 		// Grid Engine counts pe, env and set from 1.
@@ -146,24 +154,24 @@ func bindingXML(w markup.Writer, b *pb.CoreBinding) {
 			strategy += "_automatic"
 		}
 	}
-	w.Element(child, func(w markup.Writer) {
+	w.Element(child, func(w render.XML) {
 		w.Text("BN_strategy", strategy)
 		w.Text("BN_type", fmt.Sprint(kind))
 		w.Text("BN_parameter_n", fmt.Sprint(b.GetCount()))
 		w.Text("BN_parameter_socket_offset", fmt.Sprint(b.GetStart().GetSocket()))
 		w.Text("BN_parameter_core_offset", fmt.Sprint(b.GetStart().GetCore()))
-		w.Text("BN_parameter_striding_step_size", cmp.Or(when(strategy == "linear", "0"), fmt.Sprint(b.GetStride())))
+		w.Text("BN_parameter_striding_step_size", cmp.Or(render.If(strategy == "linear", "0"), fmt.Sprint(b.GetStride())))
 		w.Optional("BN_parameter_explicit", explicit)
 	})
 }
 
 // tasksXML writes nothing for a job that has never started: tools take the element to mean that it has.
-func tasksXML(w markup.Writer, job *pb.JobStatus) {
+func tasksXML(w render.XML, job *pb.JobStatus) {
 	if len(job.Runs)+len(job.Errors) == 0 {
 		return
 	}
-	task := func(w markup.Writer, status string, number uint32, started int64, more func(markup.Writer)) {
-		w.Element("ulong_sublist", func(w markup.Writer) {
+	task := func(w render.XML, status string, number uint32, started int64, more func(render.XML)) {
+		w.Element("ulong_sublist", func(w render.XML) {
 			w.Text("JAT_status", status)
 			w.Text("JAT_task_number", fmt.Sprint(number))
 			more(w)
@@ -171,13 +179,13 @@ func tasksXML(w markup.Writer, job *pb.JobStatus) {
 			w.Text("JAT_ntix", fmt.Sprintf("%f", job.Priorities.GetRelativeTickets()))
 		})
 	}
-	w.Element("JB_ja_tasks", func(w markup.Writer) {
+	w.Element("JB_ja_tasks", func(w render.XML) {
 		for _, run := range job.Runs {
-			task(w, "128", run.Task, run.Started.GetSeconds(), func(w markup.Writer) { usageXML(w, UsageOf(run.Usage)) })
+			task(w, "128", run.Task, run.Started.GetSeconds(), func(w render.XML) { usageXML(w, UsageOf(run.Usage)) })
 		}
 		for _, e := range job.Errors {
-			task(w, "0", e.Task, 0, func(w markup.Writer) {
-				markup.List(w, "JAT_message_list", "ulong_sublist", []string{errorReason(job, e)}, func(w markup.Writer, text string) {
+			task(w, "0", e.Task, 0, func(w render.XML) {
+				render.List(w, "JAT_message_list", "ulong_sublist", []string{errorReason(job, e)}, func(w render.XML, text string) {
 					w.Text("QIM_type", "1")
 					w.Text("QIM_message", text)
 				})
@@ -186,20 +194,20 @@ func tasksXML(w markup.Writer, job *pb.JobStatus) {
 	})
 }
 
-func usageXML(w markup.Writer, u Usage) {
+func usageXML(w render.XML, u Usage) {
 	type amount struct {
 		name  string
 		value float64
 	}
 	amounts := []amount{{"cpu", u.CPU}, {"mem", u.Memory}, {"io", u.IO}, {"iow", 0}, {"vmem", u.Resident}, {"maxvmem", u.Peak}}
-	markup.List(w, "JAT_scaled_usage_list", "scaled", amounts, func(w markup.Writer, a amount) {
+	render.List(w, "JAT_scaled_usage_list", "scaled", amounts, func(w render.XML, a amount) {
 		w.Text("UA_name", a.name)
 		w.Text("UA_value", fmt.Sprintf("%f", a.value))
 	})
 }
 
-func resourcesXML(w markup.Writer, name string, wish *pb.ResourceRequest, definitions Definitions) {
-	markup.List(w, name, "qstat_l_requests", wish.GetResources(), func(w markup.Writer, r *pb.Resource) {
+func resourcesXML(w render.XML, name string, wish *pb.ResourceRequest, definitions Definitions) {
+	render.List(w, name, "qstat_l_requests", wish.GetResources(), func(w render.XML, r *pb.Resource) {
 		kind, amount := definitions.typed(r)
 		w.Text("CE_name", r.Name)
 		w.Text("CE_valtype", fmt.Sprint(kind+1))
@@ -211,8 +219,8 @@ func resourcesXML(w markup.Writer, name string, wish *pb.ResourceRequest, defini
 	})
 }
 
-func pathsXML(w markup.Writer, name string, list []*pb.HostPath) {
-	markup.List(w, name, "path_list", list, func(w markup.Writer, p *pb.HostPath) {
+func pathsXML(w render.XML, name string, list []*pb.HostPath) {
+	render.List(w, name, "path_list", list, func(w render.XML, p *pb.HostPath) {
 		w.Text("PN_path", string(p.Path))
 		w.Text("PN_host", p.Host)
 		w.Text("PN_file_host", "")
@@ -220,18 +228,18 @@ func pathsXML(w markup.Writer, name string, list []*pb.HostPath) {
 	})
 }
 
-func variableXML(w markup.Writer, v *pb.Variable) {
+func variableXML(w render.XML, v *pb.Variable) {
 	w.Text("VA_variable", string(v.Name))
 	w.Text("VA_value", string(v.Value))
 }
 
-func rangeXML(w markup.Writer, r *pb.Range) {
+func rangeXML(w render.XML, r *pb.Range) {
 	w.Text("RN_min", fmt.Sprint(r.First))
 	w.Text("RN_max", fmt.Sprint(r.Last))
 	w.Text("RN_step", fmt.Sprint(r.Step))
 }
 
 // leaves writes a list whose children hold one element each.
-func leaves(w markup.Writer, name, child, leaf string, values []string) {
-	markup.List(w, name, child, values, func(w markup.Writer, value string) { w.Text(leaf, value) })
+func leaves(w render.XML, name, child, leaf string, values []string) {
+	render.List(w, name, child, values, func(w render.XML, value string) { w.Text(leaf, value) })
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
-	"gridiron/client/sge/status/markup"
 	"gridiron/proto/pb"
 )
 
@@ -84,11 +84,11 @@ func (l *Listing) HostsText(out *bufio.Writer) {
 		}
 		out.WriteByte('\n')
 		for i, o := range l.offers(host.Offers) {
-			label := when(i == 0 && len(l.ResourceNames) > 0, "    Host Resource(s):   ")
+			label := render.If(i == 0 && len(l.ResourceNames) > 0, "    Host Resource(s):   ")
 			fmt.Fprintf(out, "%s   %s:%s=%s\n", label, detail.Dominance(o), o.Name, cli.Printable(hostValue(o)))
 		}
 		for _, q := range queues[host.Name] {
-			out.WriteString(when(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), occupancy(q), QueueState(q))))
+			out.WriteString(render.If(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), occupancy(q), QueueState(q))))
 			rows := shares[detail.Instance(q)]
 			if len(rows) > 0 && !headed {
 				out.WriteString("   ")
@@ -101,60 +101,63 @@ func (l *Listing) HostsText(out *bufio.Writer) {
 	}
 }
 
-// HostsXML is HostsText as XML.
+// singleQuoted is the XML layout of qhost and qquota.
+func singleQuoted(out *bufio.Writer) render.XML {
+	return render.XML{Out: out, Indent: " ", Step: "  ", Quote: "'"}
+}
+
+// HostsXML is HostsText as XML. As in Grid Engine, queues and jobs are indented no further than their host.
 func (l *Listing) HostsXML(out *bufio.Writer) {
-	fmt.Fprintf(out, "%s<qhost xmlns:xsd=\"%sqhost/qhost.xsd\">\n", markup.Declaration, markup.Schemas)
 	shares, queues := l.shares(), l.queuesByHost()
-	for _, host := range l.Hosts {
-		fmt.Fprintf(out, " <host name='%s'>\n", markup.Escape(host.Name))
-		for _, c := range l.hostColumns() {
-			fmt.Fprintf(out, "   <hostvalue name='%s'>%s</hostvalue>\n", c.element, markup.Escape(c.value(host)))
+	singleQuoted(out).Document("qhost", `xmlns:xsd="`+detail.Schemas+`qhost/qhost.xsd"`, func(top render.XML) {
+		for _, host := range l.Hosts {
+			top.Element("host", func(w render.XML) {
+				l.hostValuesXML(w, host)
+				for _, q := range queues[host.Name] {
+					if l.ByQueue {
+						hostQueueXML(top, q)
+					}
+					for _, r := range shares[detail.Instance(q)] {
+						l.hostJobXML(top, &r)
+					}
+				}
+			}, "name", host.Name)
 		}
-		for _, o := range l.offers(host.Offers) {
-			fmt.Fprintf(out, "   <resourcevalue name='%s' dominance='%s'>%s</resourcevalue>\n", markup.Escape(o.Name), detail.Dominance(o), markup.Escape(hostValue(o)))
-		}
-		for _, q := range queues[host.Name] {
-			if l.ByQueue {
-				hostQueueXML(out, q)
-			}
-			for _, r := range shares[detail.Instance(q)] {
-				l.hostJobXML(out, &r)
-			}
-		}
-		out.WriteString(" </host>\n")
-	}
-	out.WriteString("</qhost>\n")
+	})
 }
 
-func hostQueueXML(out *bufio.Writer, q *pb.QueueStatus) {
-	name := markup.Escape(q.Queue)
-	put := func(key, value string) {
-		fmt.Fprintf(out, "   <queuevalue qname='%s' name='%s'>%s</queuevalue>\n", name, key, value)
+func (f Form) hostValuesXML(w render.XML, host *pb.HostStatus) {
+	for _, c := range f.hostColumns() {
+		w.Text("hostvalue", c.value(host), "name", c.element)
 	}
-	fmt.Fprintf(out, " <queue name='%s'>\n", name)
-	put("qtype_string", queueType(q))
-	put("slots_used", number(q.Used))
-	put("slots", number(q.Slots))
-	put("slots_resv", number(q.Reserved))
-	put("state_string", QueueState(q))
-	out.WriteString(" </queue>\n")
+	for _, o := range f.offers(host.Offers) {
+		w.Text("resourcevalue", hostValue(o), "name", o.Name, "dominance", detail.Dominance(o))
+	}
 }
 
-func (f Form) hostJobXML(out *bufio.Writer, r *row) {
-	put := func(key, value string) {
-		if value != "" {
-			fmt.Fprintf(out, "   <jobvalue jobid='%d' name='%s'>%s</jobvalue>\n", r.job.Id, key, value)
-		}
-	}
-	fmt.Fprintf(out, " <job name='%d'>\n", r.job.Id)
-	put("priority", "'"+decimal(r.standing.GetScore(), 6)+"'")
-	put("qinstance_name", markup.Escape(r.queue))
-	put("job_name", markup.Escape(string(r.job.Name)))
-	put("job_owner", markup.Escape(r.job.Owner))
-	put("job_state", r.state)
-	put("start_time", number(r.time().GetSeconds()))
-	put("queue_name", when(!f.ByQueue, markup.Escape(r.queue)))
-	put("pe_master", r.role)
-	put("taskid", r.taskList())
-	out.WriteString(" </job>\n")
+func hostQueueXML(w render.XML, q *pb.QueueStatus) {
+	w.Element("queue", func(w render.XML) {
+		put := func(key, value string) { w.Text("queuevalue", value, "qname", q.Queue, "name", key) }
+		put("qtype_string", queueType(q))
+		put("slots_used", number(q.Used))
+		put("slots", number(q.Slots))
+		put("slots_resv", number(q.Reserved))
+		put("state_string", QueueState(q))
+	}, "name", q.Queue)
+}
+
+func (f Form) hostJobXML(w render.XML, r *row) {
+	job := number(r.job.Id)
+	w.Element("job", func(w render.XML) {
+		put := func(key, value string) { w.Optional("jobvalue", value, "jobid", job, "name", key) }
+		w.Raw("jobvalue", "'"+decimal(r.standing.GetScore(), 6)+"'", "jobid", job, "name", "priority")
+		put("qinstance_name", r.queue)
+		put("job_name", string(r.job.Name))
+		put("job_owner", r.job.Owner)
+		put("job_state", r.state)
+		put("start_time", number(r.time().GetSeconds()))
+		put("queue_name", render.If(!f.ByQueue, r.queue))
+		put("pe_master", r.role)
+		put("taskid", r.taskList())
+	}, "name", job)
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
 )
@@ -62,9 +63,9 @@ func (l *Listing) placeColumns() []column {
 	return []column{
 		{f.Tickets, "cpu        mem     io     ", -26, func(r *row) string {
 			if u, known := r.usage(); known {
-				return fmt.Sprintf("%s%s %.5f %.5f", when(u.CPU < 86400, "0:"), detail.Clock(u.CPU), u.Memory, u.IO)
+				return fmt.Sprintf("%s%s %.5f %.5f", render.If(u.CPU < 86400, "0:"), detail.Clock(u.CPU), u.Memory, u.IO)
 			}
-			return when(r.run != nil, "NA         NA      NA     ")
+			return render.If(r.run != nil, "NA         NA      NA     ")
 		}},
 		{f.Tickets, "tckts", -5, whole(tickets)},
 		{f.Tickets, "ovrts", -5, func(r *row) string { return number(r.job.Spec.GetOverrideTickets()) }},
@@ -94,19 +95,19 @@ func (t jobTable) heading() {
 	for _, c := range slices.Concat(t.job, t.place) {
 		t.cell(c.heading, max(c.width, -c.width))
 	}
-	t.out.WriteString("ja-task-ID " + when(t.SlotUsage, "task-ID state cpu        mem     io      stat failed ") + "\n")
+	t.out.WriteString("ja-task-ID " + render.If(t.SlotUsage, "task-ID state cpu        mem     io      stat failed ") + "\n")
 }
 
 // ruleLength is as long as the plain heading, and grows by about as much as the heading does.
 func (f Form) ruleLength() int {
-	return 83 + f.QueueWidth + when(f.EachSlot, 1) + when(f.SlotUsage, 53) + when(f.Tickets, 79) + when(f.Urgency, 64) + when(f.Priorities, 35)
+	return 83 + f.QueueWidth + render.If(f.EachSlot, 1) + render.If(f.SlotUsage, 53) + render.If(f.Tickets, 79) + render.If(f.Urgency, 64) + render.If(f.Priorities, 35)
 }
 
 func (t jobTable) rows(margin string, rows []row) {
 	for r := range t.lines(rows) {
 		t.out.WriteString(margin)
 		for _, c := range t.job {
-			t.cell(when(!r.continues, c.value(r)), c.width)
+			t.cell(render.If(!r.continues, c.value(r)), c.width)
 		}
 		for _, c := range t.place {
 			t.cell(c.value(r), c.width)
@@ -165,7 +166,7 @@ func (l *Listing) JobsText(out *bufio.Writer) {
 }
 
 func (t jobTable) byQueue() {
-	dashes, hashes := 51+t.QueueWidth+when(t.Tickets, 108), 76+when(t.Tickets, 110)
+	dashes, hashes := 51+t.QueueWidth+render.If(t.Tickets, 108), 76+render.If(t.Tickets, 110)
 	shares := t.shares()
 	for i, q := range t.ShownQueues() {
 		if i == 0 {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -33,9 +34,9 @@ func scene(form Form) *Listing {
 		{Id: 2, Name: []byte("arr"), Array: true, Slots: 1,
 			Runs: []*pb.RunStatus{{Task: 1, Started: at, Allocation: &pb.Allocation{Shares: []*pb.Share{share("node1", 1)}}}},
 			Waiting: []*pb.WaitingTasks{
-				{Tasks: oneTask(3), Holds: []pb.Hold{pb.Hold_HOLD_USER}},
+				{Tasks: []*pb.Range{taskset.Single(3)}, Holds: []pb.Hold{pb.Hold_HOLD_USER}},
 				{Tasks: []*pb.Range{{First: 4, Last: 5, Step: 1}}, WaitsForTasks: true},
-				{Tasks: oneTask(2), Failed: true},
+				{Tasks: []*pb.Range{taskset.Single(2)}, Failed: true},
 			}},
 	}}
 	for _, job := range l.Jobs {

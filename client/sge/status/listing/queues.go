@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
 )
@@ -17,12 +18,12 @@ const notAvailable = "-NA-"
 
 // QueueState gives the state letters of a queue instance.
 func QueueState(q *pb.QueueStatus) string {
-	return when(len(q.Alarms) > 0, "a") + when(len(q.SuspendAlarms) > 0, "A") + when(q.CalendarSuspended, "C") + when(q.CalendarDisabled, "D") +
-		when(q.Disabled, "d") + when(q.Unreachable, "u") + when(len(q.Errors) > 0, "E") + when(q.Subordinated, "S") + when(q.Suspended, "s")
+	return render.If(len(q.Alarms) > 0, "a") + render.If(len(q.SuspendAlarms) > 0, "A") + render.If(q.CalendarSuspended, "C") + render.If(q.CalendarDisabled, "D") +
+		render.If(q.Disabled, "d") + render.If(q.Unreachable, "u") + render.If(len(q.Errors) > 0, "E") + render.If(q.Subordinated, "S") + render.If(q.Suspended, "s")
 }
 
 func queueType(q *pb.QueueStatus) string {
-	return cmp.Or(when(q.Batch, "B")+when(q.Interactive, "I")+when(q.Parallel, "P")+when(q.Checkpointing, "C"), "N")
+	return cmp.Or(render.If(q.Batch, "B")+render.If(q.Interactive, "I")+render.If(q.Parallel, "P")+render.If(q.Checkpointing, "C"), "N")
 }
 
 func occupancy(q *pb.QueueStatus) string { return fmt.Sprintf("%d/%d/%d", q.Reserved, q.Used, q.Slots) }
@@ -35,10 +36,10 @@ func (l *Listing) ShownQueues() []*pb.QueueStatus {
 // load is empty if the host has not reported one.
 func (f Form) load(q *pb.QueueStatus, places int) string {
 	if f.LoadName == "" {
-		return when(q.Load != nil, decimal(q.GetLoad(), places))
+		return render.If(q.Load != nil, decimal(q.GetLoad(), places))
 	}
 	offer := find(q.Offers, f.LoadName)
-	return when(offer != nil, decimal(detail.Amount(offer), places))
+	return render.If(offer != nil, decimal(detail.Amount(offer), places))
 }
 
 func (f Form) queueHeading(out *bufio.Writer) {
@@ -67,7 +68,7 @@ func (f Form) alarms(q *pb.QueueStatus) (reasons []string) {
 }
 
 func (f Form) suspendAlarms(q *pb.QueueStatus) []string {
-	return when(strings.Contains(f.Explain, "A"), exceeded("suspend", q.SuspendAlarms))
+	return render.If(strings.Contains(f.Explain, "A"), exceeded("suspend", q.SuspendAlarms))
 }
 
 func exceeded(threshold string, alarms []string) (reasons []string) {

@@ -3,13 +3,11 @@ package listing
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
-	"gridiron/client/sge/status/markup"
-	"gridiron/client/sge/syntax"
 	"gridiron/proto/pb"
 )
 
@@ -27,24 +25,23 @@ func QuotasText(out *bufio.Writer, quotas []*pb.QuotaStatus) {
 				words = append(words, filter.Name, filter.List)
 			}
 		}
-		cli.Say(out, layout, q.Rule, q.Resource+"="+when(q.Used != "", q.Used+"/")+q.Limit, cmp.Or(strings.Join(words, " "), "-"))
+		cli.Say(out, layout, q.Rule, q.Resource+"="+render.If(q.Used != "", q.Used+"/")+q.Limit, cmp.Or(strings.Join(words, " "), "-"))
 	}
 }
 
 // QuotasXML is QuotasText as XML.
 func QuotasXML(out *bufio.Writer, quotas []*pb.QuotaStatus) {
-	schemas := strings.Replace(markup.Schemas, "/source/", "/source/source/", 1)
-	fmt.Fprintf(out, "%s<qquota_result xmlns=\"%sqquota/qquota.xsd\">\n", markup.Declaration, schemas)
-	for _, q := range quotas {
-		fmt.Fprintf(out, " <qquota_rule name='%s'>\n", markup.Escape(q.Rule))
-		for _, filter := range detail.QuotaFilters(q) {
-			for _, item := range syntax.List(strings.Trim(filter.List, "{}")) {
-				item, excluded := strings.CutPrefix(item, "!")
-				fmt.Fprintf(out, "   <%s>%s</%[1]s>\n", when(excluded, "x")+filter.Name, markup.Escape(item))
-			}
+	schemas := strings.Replace(detail.Schemas, "/source/", "/source/source/", 1)
+	singleQuoted(out).Document("qquota_result", `xmlns="`+schemas+`qquota/qquota.xsd"`, func(w render.XML) {
+		for _, q := range quotas {
+			w.Element("qquota_rule", func(w render.XML) {
+				for _, filter := range detail.QuotaFilters(q) {
+					for item, excluded := range detail.FilterItems(filter.List) {
+						w.Text(render.If(excluded, "x")+filter.Name, item)
+					}
+				}
+				w.Empty("limit", append([]string{"resource", q.Resource, "limit", q.Limit}, render.If(q.Used != "", []string{"value", q.Used})...)...)
+			}, "name", q.Rule)
 		}
-		fmt.Fprintf(out, "   <limit resource='%s' limit='%s'%s/>\n </qquota_rule>\n",
-			markup.Escape(q.Resource), markup.Escape(q.Limit), when(q.Used != "", " value='"+markup.Escape(q.Used)+"'"))
-	}
-	out.WriteString("</qquota_result>\n")
+	})
 }

@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/syntax"
 	"gridiron/policy/taskset"
@@ -73,7 +75,7 @@ func (r *row) time() *timestamppb.Timestamp { return cmp.Or(r.run.GetStarted(), 
 
 func (r *row) deadline(layout string) string {
 	deadline := r.job.Spec.GetDeadline()
-	return when(deadline != nil, deadline.AsTime().Local().Format(layout))
+	return render.If(deadline != nil, deadline.AsTime().Local().Format(layout))
 }
 
 // usage is known for a whole run, and shown where its script is.
@@ -95,26 +97,16 @@ func number[N uint32 | uint64 | int32 | int64](n N) string { return strconv.Form
 
 func decimal(x float64, places int) string { return strconv.FormatFloat(x, 'f', places, 64) }
 
-// when gives a value if the condition holds, and else the zero value.
-func when[T any](condition bool, value T) (chosen T) {
-	if condition {
-		return value
-	}
-	return chosen
-}
-
-func oneTask(task uint32) []*pb.Range { return []*pb.Range{{First: task, Last: task, Step: 1}} }
-
 // runs has a row for each run, at its first queue instance and with all its slots.
 func (l *Listing) runs() []row {
 	var rows []row
 	for _, job := range l.Jobs {
 		for _, run := range job.Runs {
-			state := when(run.Deleted, "d") + when(len(run.Holds) > 0, "h") + when(run.Restarted, "R") +
-				cmp.Or(when(run.Suspended, "s"), when(run.QueueSuspended, "S"), when(run.ThresholdSuspended, "T"), "r")
-			r := row{job: job, run: run, state: state, standing: job.Priorities, slots: detail.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
+			state := render.If(run.Deleted, "d") + render.If(len(run.Holds) > 0, "h") + render.If(run.Restarted, "R") +
+				cmp.Or(render.If(run.Suspended, "s"), render.If(run.QueueSuspended, "S"), render.If(run.ThresholdSuspended, "T"), "r")
+			r := row{job: job, run: run, state: state, standing: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
 			if job.Array {
-				r.tasks = oneTask(run.Task)
+				r.tasks = []*pb.Range{taskset.Single(run.Task)}
 			}
 			rows = append(rows, r)
 		}
@@ -177,8 +169,8 @@ func (l *Listing) pending() []row {
 	for _, job := range l.Jobs {
 		start := len(rows)
 		for _, w := range job.Waiting {
-			held := len(w.Holds) > 0 || w.WaitsForJobs || w.WaitsForTasks
-			r := row{job: job, slots: job.Slots, state: when(w.Failed, "E") + when(held, "h") + cmp.Or(when(w.Restarted && !w.Failed, "Rq"), "qw")}
+			held := jobinfo.Held(w)
+			r := row{job: job, slots: job.Slots, state: render.If(w.Failed, "E") + render.If(held, "h") + cmp.Or(render.If(w.Restarted && !w.Failed, "Rq"), "qw")}
 			if !held && !w.WaitsForTime {
 				r.standing = job.Priorities
 			}
@@ -209,7 +201,7 @@ func (l *Listing) finished() []row {
 			}})
 		}
 		if e.Unstarted == nil && (e.Array || e.Task > 0) {
-			rows[i].tasks = append(rows[i].tasks, oneTask(e.Task)...)
+			rows[i].tasks = append(rows[i].tasks, taskset.Single(e.Task))
 		}
 		// Task 1 alone is how a job that is no array is deleted.
 		if e.Array || slices.ContainsFunc(e.Unstarted, func(r *pb.Range) bool { return r.Last > 1 }) {
@@ -236,7 +228,7 @@ func folded(tasks []*pb.Range) []*pb.Range {
 // What it yields is valid only until the next.
 func (l *Listing) lines(rows []row) iter.Seq[*row] {
 	return func(yield func(*row) bool) {
-		task := oneTask(0)
+		task := []*pb.Range{taskset.Single(0)}
 		for _, r := range rows {
 			ranges := r.tasks
 			if !l.EachTask || len(ranges) == 0 {

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"gridiron/client/jsonview"
-	"gridiron/client/sge/status/markup"
+	"gridiron/client/render"
+	"gridiron/client/sge/status/detail"
 )
 
 // queueStates are the columns that -ext adds to a summary.
@@ -53,7 +54,7 @@ func (l *Listing) SummaryText(out *bufio.Writer) {
 		fmt.Fprintf(out, "%-*.*s %7s %6d %6d %6d %6d %6d %6d ", l.QueueWidth, l.QueueWidth, sum.Queue, cmp.Or(meanLoad(sum, 2), notAvailable),
 			sum.Used, sum.Reserved, sum.Available, sum.Slots, sum.Overloaded, sum.OutOfService)
 		for _, state := range queueStates {
-			out.WriteString(when(l.Tickets, fmt.Sprintf("%5d ", inState[[2]string{sum.Queue, state.letter}])))
+			out.WriteString(render.If(l.Tickets, fmt.Sprintf("%5d ", inState[[2]string{sum.Queue, state.letter}])))
 		}
 		out.WriteByte('\n')
 	}
@@ -62,9 +63,9 @@ func (l *Listing) SummaryText(out *bufio.Writer) {
 // SummaryXML is SummaryText as XML.
 func (l *Listing) SummaryXML(out *bufio.Writer) {
 	inState := l.slotsInState()
-	markup.Document(out, "job_info", "qstat", func(w markup.Writer) {
+	detail.QstatDocument(out, "job_info", "qstat", func(w render.XML) {
 		for _, sum := range jsonview.ClusterQueues(l.Queues) {
-			w.Element("cluster_queue_summary", func(w markup.Writer) {
+			w.Element("cluster_queue_summary", func(w render.XML) {
 				w.Text("name", sum.Queue)
 				w.Optional("load", meanLoad(sum, 5))
 				w.Text("used", number(sum.Used))
@@ -74,7 +75,7 @@ func (l *Listing) SummaryXML(out *bufio.Writer) {
 				w.Text("temp_disabled", number(sum.Overloaded))
 				w.Text("manual_intervention", number(sum.OutOfService))
 				for _, state := range queueStates {
-					w.Optional(state.element, when(l.Tickets, number(inState[[2]string{sum.Queue, state.letter}])))
+					w.Optional(state.element, render.If(l.Tickets, number(inState[[2]string{sum.Queue, state.letter}])))
 				}
 			})
 		}

@@ -4,35 +4,35 @@ import (
 	"bufio"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
-	"gridiron/client/sge/status/markup"
 	"gridiron/proto/pb"
 )
 
 // JobsXML is JobsText as XML. Both of its sections are there even when empty.
 func (l *Listing) JobsXML(out *bufio.Writer) {
-	markup.Document(out, "job_info", "qstat", func(w markup.Writer) {
-		w.Element("queue_info", func(w markup.Writer) {
+	detail.QstatDocument(out, "job_info", "qstat", func(w render.XML) {
+		w.Element("queue_info", func(w render.XML) {
 			if !l.ByQueue {
 				l.rowsXML(w, "running", l.running())
 				return
 			}
 			shares := l.shares()
 			for _, q := range l.ShownQueues() {
-				w.Element("Queue-List", func(w markup.Writer) {
+				w.Element("Queue-List", func(w render.XML) {
 					l.queueXML(w, q)
 					l.rowsXML(w, "running", shares[detail.Instance(q)])
 				})
 			}
 		})
-		w.Element("job_info", func(w markup.Writer) {
+		w.Element("job_info", func(w render.XML) {
 			l.rowsXML(w, "pending", l.pending())
 			l.rowsXML(w, "zombie", l.finished())
 		})
 	})
 }
 
-func (f Form) queueXML(w markup.Writer, q *pb.QueueStatus) {
+func (f Form) queueXML(w render.XML, q *pb.QueueStatus) {
 	w.Text("name", detail.Instance(q))
 	w.Text("qtype", queueType(q))
 	w.Text("slots_used", number(q.Used))
@@ -51,25 +51,25 @@ func (f Form) queueXML(w markup.Writer, q *pb.QueueStatus) {
 	}
 }
 
-func (l *Listing) rowsXML(w markup.Writer, state string, rows []row) {
+func (l *Listing) rowsXML(w render.XML, state string, rows []row) {
 	for r := range l.lines(rows) {
-		w.Element("job_list", func(w markup.Writer) { l.rowXML(w, r) }, "state", state)
+		w.Element("job_list", func(w render.XML) { l.rowXML(w, r) }, "state", state)
 	}
 }
 
-func (l *Listing) rowXML(w markup.Writer, r *row) {
+func (l *Listing) rowXML(w render.XML, r *row) {
 	f, s := l.Form, r.standing
 	w.Text("JB_job_number", number(r.job.Id))
 	w.Text("JAT_prio", decimal(s.GetScore(), 5))
-	w.Optional("JAT_ntix", when(f.Tickets || f.Priorities, decimal(s.GetRelativeTickets(), 5)))
-	w.Optional("JB_nppri", when(f.Priorities, decimal(s.GetRelativePriority(), 5)))
-	w.Optional("JB_nurg", when(f.Urgency || f.Priorities, decimal(s.GetRelativeUrgency(), 5)))
+	w.Optional("JAT_ntix", render.If(f.Tickets || f.Priorities, decimal(s.GetRelativeTickets(), 5)))
+	w.Optional("JB_nppri", render.If(f.Priorities, decimal(s.GetRelativePriority(), 5)))
+	w.Optional("JB_nurg", render.If(f.Urgency || f.Priorities, decimal(s.GetRelativeUrgency(), 5)))
 	if f.Urgency {
 		w.Text("JB_rrcontr", decimal(s.GetResourceUrgency(), 0))
 		w.Text("JB_wtcontr", decimal(s.GetWaitingUrgency(), 0))
 		w.Text("JB_dlcontr", decimal(s.GetDeadlineUrgency(), 0))
 	}
-	w.Optional("JB_priority", when(f.Priorities, number(r.job.Priority)))
+	w.Optional("JB_priority", render.If(f.Priorities, number(r.job.Priority)))
 	w.Text("JB_name", string(r.job.Name))
 	w.Text("JB_owner", r.job.Owner)
 	if f.Tickets {
@@ -84,7 +84,7 @@ func (l *Listing) rowXML(w markup.Writer, r *row) {
 		stamp = "JAT_start_time"
 	}
 	w.Text(stamp, r.time().AsTime().Local().Format(detail.XMLTimeLayout))
-	w.Optional("JB_deadline", when(f.Urgency, r.deadline(detail.XMLTimeLayout)))
+	w.Optional("JB_deadline", render.If(f.Urgency, r.deadline(detail.XMLTimeLayout)))
 	if f.Tickets {
 		l.ticketsXML(w, r)
 	}
@@ -99,7 +99,7 @@ func (l *Listing) rowXML(w markup.Writer, r *row) {
 	}
 }
 
-func (l *Listing) ticketsXML(w markup.Writer, r *row) {
+func (l *Listing) ticketsXML(w render.XML, r *row) {
 	if u, known := r.usage(); known {
 		w.Text("cpu_usage", decimal(u.CPU, 5))
 		w.Text("mem_usage", decimal(u.Memory, 5))

@@ -1,4 +1,4 @@
-package markup
+package render
 
 import (
 	"encoding/xml"
@@ -15,15 +15,15 @@ func readBack(text string) (inner, attribute string, err error) {
 		Inner     string `xml:",chardata"`
 		Attribute string `xml:"a,attr"`
 	}
-	err = xml.Unmarshal([]byte("<e a='"+Escape(text)+"'>"+Escape(text)+"</e>"), &element)
+	err = xml.Unmarshal([]byte("<e a='"+EscapeXML(text)+"'>"+EscapeXML(text)+"</e>"), &element)
 	return element.Inner, element.Attribute, err
 }
 
 func TestAnyBytesAreWellFormed(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		text := string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")) + rapid.String().Draw(t, "runes") + "\uFFFF"
-		if _, _, err := readBack(text); err != nil || strings.Contains(Escape(text), "\n") {
-			t.Fatalf("%q: %v", Escape(text), err)
+		if _, _, err := readBack(text); err != nil || strings.Contains(EscapeXML(text), "\n") {
+			t.Fatalf("%q: %v", EscapeXML(text), err)
 		}
 	})
 }

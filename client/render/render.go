@@ -1,0 +1,34 @@
+// Package render holds what the listings of both dialects use to build text and XML.
+package render
+
+import "strings"
+
+// If returns value if the condition holds, and otherwise the zero value.
+func If[T any](condition bool, value T) (zero T) { return IfElse(condition, value, zero) }
+
+// IfElse returns yes if the condition holds, and otherwise no.
+func IfElse[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// Map converts each item. It never returns nil, so that an empty JSON list is [] and not null.
+func Map[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// Commas formats each item, and joins the results with commas.
+func Commas[Item any](items []Item, format func(Item) string) string {
+	return strings.Join(Map(items, format), ",")
+}
+
+// Strings converts the bytes of a message's field to strings.
+func Strings(items [][]byte) []string {
+	return Map(items, func(item []byte) string { return string(item) })
+}
