@@ -14,8 +14,8 @@ import (
 
 const cardFile = "execd.json"
 
-// Card is what only a daemon can find out about its host. It lies beside the socket, for any user's `gridiron doctor`.
-type Card struct {
+// Status is what only a daemon can find out about its host. It lies beside the socket, for any user's `gridiron doctor`.
+type Status struct {
 	Version, Host, Advertise, Spool string
 	Servers                         []string
 	Slots                           uint16
@@ -29,24 +29,24 @@ type Card struct {
 	NoLogind string
 }
 
-// ReadCard gives the card of the last daemon that ran in a folder.
-func ReadCard(runtimeDir string) (*Card, error) {
+// ReadStatus gives the card of the last daemon that ran in a folder.
+func ReadStatus(runtimeDir string) (*Status, error) {
 	text, err := os.ReadFile(filepath.Join(runtimeDir, cardFile))
 	if err != nil {
 		return nil, err
 	}
-	card := new(Card)
+	card := new(Status)
 	return card, json.Unmarshal(text, card)
 }
 
-// EnrolledCard is what the state folder tells of a daemon that has not run since the host booted. Only its owner can read that.
-func EnrolledCard(stateDir string) (*Card, error) {
+// EnrolledStatus is what the state folder tells of a daemon that has not run since the host booted. Only its owner can read that.
+func EnrolledStatus(stateDir string) (*Status, error) {
 	identity, servers, err := loadEnrolment(stateDir)
 	if err != nil {
 		return nil, err
 	}
 	leaf := identity.Certificate().Leaf
-	return &Card{Host: leaf.Subject.CommonName, Servers: servers, Spool: filepath.Join(stateDir, "spool"), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter}, nil
+	return &Status{Host: leaf.Subject.CommonName, Servers: servers, Spool: filepath.Join(stateDir, "spool"), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter}, nil
 }
 
 func textOf(err error) string {

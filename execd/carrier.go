@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/rpc"
 )
 
-func (d *daemon) carrier(r *run, moving func()) staging.Carrier {
+func (d *daemon) carrier(r *run, moving func()) staging.Transport {
 	call := func(ctx context.Context, run id.Run, host string, use func(rpc.FileTransferClient) error) error {
 		up, err := d.linkedForFiles()
 		if err != nil {
@@ -39,7 +39,7 @@ func (d *daemon) carrier(r *run, moving func()) staging.Carrier {
 		defer conn.Close()
 		return use(rpc.NewFileTransferClient(conn))
 	}
-	return staging.Carrier{Call: call, Moving: moving, Others: func() []*staging.Parcel { return d.parcelsBesides(r) }}
+	return staging.Transport{Call: call, Progress: moving, Others: func() []*staging.Files { return d.parcelsBesides(r) }}
 }
 
 // linkedForFiles takes a host that is shut out for one that is away, since a refusal would be taken for one about the run.
@@ -58,10 +58,10 @@ func (d *daemon) nextLink() <-chan struct{} {
 	return d.relinked
 }
 
-func (d *daemon) parcelsBesides(own *run) (parcels []*staging.Parcel) {
+func (d *daemon) parcelsBesides(own *run) (parcels []*staging.Files) {
 	var others []id.Run
 	d.mu.Lock()
-	for _, r := range d.runs.Pages {
+	for _, r := range d.runs.Runs {
 		if r != own && r.shepherd != nil && len(r.Grant.Spec.Files.GetStageIn()) > 0 {
 			others = append(others, r.ID)
 		}

@@ -67,14 +67,14 @@ func (d *daemon) settle(r *run, result *pb.Result) {
 	stalled := time.AfterFunc(stallPatience, func() { tell(true) })
 	defer stalled.Stop()
 	carrier := d.carrier(r, func() { stalled.Reset(stallPatience) })
-	p.Seal(result, carrier)
+	p.Finalize(result, carrier)
 	d.deliver(r, p, carrier, func() { stalled.Stop() }, tell)
 }
 
 // openParcel does not let a spool that hangs keep a run which it has not let start.
-func (d *daemon) openParcel(r *run, result *pb.Result) (*staging.Parcel, error) {
+func (d *daemon) openParcel(r *run, result *pb.Result) (*staging.Files, error) {
 	root, number, manifest := string(d.node.Spool), r.ID, r.manifest
-	open := func() (*staging.Parcel, error) { return staging.OpenEnded(root, number, manifest) }
+	open := func() (*staging.Files, error) { return staging.OpenEnded(root, number, manifest) }
 	if result.Verdict.Step == pb.Step_STEP_HOST {
 		p, _ := fsguard.Guard(root, open) // it has nothing worth keeping
 		return p, nil
@@ -82,14 +82,14 @@ func (d *daemon) openParcel(r *run, result *pb.Result) (*staging.Parcel, error) 
 	return open()
 }
 
-func (d *daemon) secure(r *run, p *staging.Parcel) {
-	if err := p.Secure(); err != nil {
+func (d *daemon) secure(r *run, p *staging.Files) {
+	if err := p.Sync(); err != nil {
 		d.Log.Warn("cannot sync undelivered files", "run", r.ID, "error", err)
 	}
 }
 
 // deliver calls rest after each try, and tell when the server should hear how it stands.
-func (d *daemon) deliver(r *run, p *staging.Parcel, carrier staging.Carrier, rest func(), tell func(keeping bool)) {
+func (d *daemon) deliver(r *run, p *staging.Files, carrier staging.Transport, rest func(), tell func(keeping bool)) {
 	patience := time.Now().Add(awayPatience)
 	for {
 		relinked := d.nextLink()
@@ -121,7 +121,7 @@ func (d *daemon) deliver(r *run, p *staging.Parcel, carrier staging.Carrier, res
 	}
 }
 
-func (d *daemon) try(p *staging.Parcel, carrier staging.Carrier) (away bool) {
+func (d *daemon) try(p *staging.Files, carrier staging.Transport) (away bool) {
 	if p.Age() > stallPatience {
 		d.retries <- struct{}{}
 		defer func() { <-d.retries }()
@@ -132,20 +132,20 @@ func (d *daemon) try(p *staging.Parcel, carrier staging.Carrier) (away bool) {
 }
 
 // watched gives a context that ends if the carrier does not move.
-func watched(ctx context.Context, carrier *staging.Carrier) (context.Context, context.CancelFunc) {
+func watched(ctx context.Context, carrier *staging.Transport) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	stuck, moving := time.AfterFunc(stuckAfter, cancel), carrier.Moving
-	carrier.Moving = func() { stuck.Reset(stuckAfter); moving() }
+	stuck, moving := time.AfterFunc(stuckAfter, cancel), carrier.Progress
+	carrier.Progress = func() { stuck.Reset(stuckAfter); moving() }
 	return ctx, func() { stuck.Stop(); cancel() }
 }
 
 func (d *daemon) conclude(r *run, result *pb.Result, outputs []*pb.Output, keeping bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if r.Phase != runtable.Concluded {
+	if r.Phase != runtable.Finished {
 		d.events.endings.WithLabelValues(string(explain.Verdict(result.Verdict))).Inc()
 	}
-	d.runs.Conclude(r, result, outputs, keeping)
+	d.runs.Finish(r, result, outputs, keeping)
 }
 
 // beginStageIn gives a function that interrupts it, and waits unless it is caught in a dead file system.
@@ -177,7 +177,7 @@ func (d *daemon) stageIn(ctx context.Context, r *run, shepherd *shepherdLink) {
 		if _, unlinked := d.linked(); unlinked != nil || failure != nil && failure.Unanswered {
 			patience = time.Now().Add(stageInPatience)
 		}
-		if failure == nil || !failure.Away || time.Now().After(patience) {
+		if failure == nil || !failure.Unreachable || time.Now().After(patience) {
 			break
 		}
 	}
@@ -196,7 +196,7 @@ func (d *daemon) stageIn(ctx context.Context, r *run, shepherd *shepherdLink) {
 func (d *daemon) streamsOf(number uint64) ([]*pb.Output, bool, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := d.runs.Pages[id.Run(number)]
+	r := d.runs.Runs[id.Run(number)]
 	if r == nil {
 		return nil, false, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "host %s does not have it", d.node.Host)
 	}

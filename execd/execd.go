@@ -21,13 +21,12 @@ import (
 	"google.golang.org/grpc"
 
 	"gridiron/execd/contain"
-	"gridiron/execd/load"
+	"gridiron/execd/hostinfo"
 	"gridiron/execd/runtable"
 	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
 	"gridiron/execd/systemd"
-	"gridiron/execd/topology"
 	"gridiron/proto/express/lane"
 	"gridiron/proto/filetransfer"
 	"gridiron/proto/inflight"
@@ -74,10 +73,10 @@ type daemon struct {
 	blobs    blobCache
 	spares   spool.Spares
 	doorbell chan struct{}
-	topology topology.Host
+	topology hostinfo.Topology
 	// gpus is as in pb.Hello.
 	gpus    *uint32
-	card    Card
+	card    Status
 	sensors *sensor.Set
 	// reports ticks when the server is due to hear of the load.
 	reports *time.Ticker
@@ -94,8 +93,8 @@ type daemon struct {
 	saving sync.Mutex
 
 	mu    sync.Mutex
-	gauge *load.Gauge
-	runs  *runtable.Book[*run]
+	gauge *hostinfo.Gauge
+	runs  *runtable.Table[*run]
 	// servers are the addresses at which to seek the leader.
 	servers []string
 	// uplink is nil while the server is out of reach, and linkError then says why.
@@ -157,7 +156,7 @@ func Run(ctx context.Context, config Config) error {
 	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
 	rpc.RegisterNotificationsServer(remote, arrivals{daemon: d})
 
-	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Pages), "version", wire.Version)
+	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Runs), "version", wire.Version)
 	group.Go(func() error { return local.Serve(ctx, socket) })
 	group.Go(func() error { return remote.Serve(ctx, network) })
 	group.Go(func() error { return d.stayLinked(ctx) })
@@ -170,7 +169,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	// A run that goes on needs its cgroup, even while that is empty.
 	if busy := d.flock.dismiss(); !busy || d.EndJobs {
-		contain.Cgroup(d.node.Cgroup).Dissolve()
+		contain.Cgroup(d.node.Cgroup).RemoveAll()
 	}
 	return err
 }
@@ -200,11 +199,11 @@ func (d *daemon) prepare(socket string) error {
 		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)
 	}
 	if d.node.Cgroup = []byte(cgroup); !d.EndJobs {
-		if err := cgroup.ClaimMemory(); err != nil {
+		if err := cgroup.EnableMemoryController(); err != nil {
 			d.card.NoMemoryController = err.Error()
 			d.Log.Info("memory limits are kept by sampling", "reason", err)
 		}
-		spawn.Slacken()
+		spawn.RelaxTimers()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
 	}
 	nss.KeepHistory(d.StateDir)

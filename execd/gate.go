@@ -34,7 +34,7 @@ func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, r := range g.runs.Pages {
+	for _, r := range g.runs.Runs {
 		live := r.Grant != nil && r.Phase < runtable.Ended && r.Want != pb.Order_WANT_STOP
 		if live && r.Grant.Owner.Uid == request.Uid {
 			return &rpc.OccupiesResponse{Occupies: true}, nil

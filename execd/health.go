@@ -29,7 +29,7 @@ func (d *daemon) health() *pb.Health {
 		Load: values, GlobalLoad: global, Faults: maps.Clone(d.sickness), Unanswered: maps.Clone(d.unanswered),
 		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Runs: map[uint64]*pb.RunHealth{},
 	}
-	for number, r := range d.runs.Pages {
+	for number, r := range d.runs.Runs {
 		if r.usage != nil {
 			health.Usage[uint64(number)], health.Pids[uint64(number)] = r.usage, r.pid
 		}
@@ -60,7 +60,7 @@ func (d *daemon) fallSick(reason, scratchParent string) {
 
 // rehearse takes the steps that every start needs.
 func (d *daemon) rehearse() error {
-	cgroup := contain.Cgroup(d.node.Cgroup).From(0) // runs count from 1
+	cgroup := contain.Cgroup(d.node.Cgroup).ForRun(0) // runs count from 1
 	if folder, err := cgroup.Make(); err != nil {
 		return err
 	} else if folder != nil {
@@ -109,7 +109,7 @@ func (d *daemon) watchHealth(ctx context.Context) error {
 			}
 		}
 		if root := string(d.node.Spool); d.Slots > 0 {
-			go func() { _ = fsguard.Do(root, func() error { return d.spares.Tidy(root) }) }() // there is always a next time
+			go func() { _ = fsguard.Do(root, func() error { return d.spares.Prune(root) }) }() // there is always a next time
 		}
 		d.hangUpOnAbandonedSessions()
 		d.renew(ctx)

@@ -50,7 +50,7 @@ func (d inspector) admit(ctx context.Context, number id.Run) (*staged, error) {
 	for deadline := time.Now().Add(arrivalPatience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		var found staged
 		d.mu.Lock()
-		if r := d.runs.Pages[number]; r != nil && r.shepherd != nil {
+		if r := d.runs.Runs[number]; r != nil && r.shepherd != nil {
 			found.active = active{r.Grant, uint64(number), r.shepherd.socket}
 		}
 		d.mu.Unlock()

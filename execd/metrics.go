@@ -45,7 +45,7 @@ func (d *daemon) metrics() http.Handler {
 	}
 	sum := func(name, help string, read func(*run) float64) prometheus.Collector {
 		return gauge(name, help, func() (total float64) {
-			for _, r := range d.runs.Pages {
+			for _, r := range d.runs.Runs {
 				total += read(r)
 			}
 			return total
@@ -56,6 +56,6 @@ func (d *daemon) metrics() http.Handler {
 		gauge("gridiron_execd_sick", "1 while it cannot start the jobs of some queue.", func() float64 { return flag(len(d.sickness) > 0) }),
 		sum("gridiron_execd_runs", "Runs that have a part here.", func(r *run) float64 { return flag(r.Result == nil) }),
 		sum("gridiron_execd_memory_bytes", "Their resident memory, as last sampled.", func(r *run) float64 { return flag(r.Result == nil) * float64(r.usage.GetMemoryBytes()) }),
-		sum("gridiron_execd_undelivered_runs", "Ended runs whose files it still keeps.", func(r *run) float64 { return flag(r.Keeping) }),
+		sum("gridiron_execd_undelivered_runs", "Ended runs whose files it still keeps.", func(r *run) float64 { return flag(r.Undelivered) }),
 	)
 }

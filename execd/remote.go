@@ -34,7 +34,7 @@ func (d *daemon) findActive(target *pb.Target, user *pb.User) (*active, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var found *active
-	for _, r := range d.runs.Pages {
+	for _, r := range d.runs.Runs {
 		if r.shepherd != nil && r.Grant.Job == target.GetJob() && r.Grant.Task == target.Task &&
 			(target.Run == 0 || target.Run == uint64(r.ID)) && (found == nil || uint64(r.ID) > found.run) {
 			found = &active{r.Grant, uint64(r.ID), r.shepherd.socket}
@@ -58,7 +58,7 @@ func (d *daemon) notRunning(target *pb.Target) error {
 func (d *daemon) shareKillDelay(target *pb.Target, told *durationpb.Duration) *durationpb.Duration {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := d.runs.Pages[id.Run(target.Run)]
+	r := d.runs.Runs[id.Run(target.Run)]
 	if r == nil {
 		return told
 	}

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/contain"
-	"gridiron/execd/crew"
 	"gridiron/execd/plan"
 	"gridiron/execd/runtable"
+	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
 	"gridiron/execd/staging"
 	"gridiron/policy/id"
@@ -52,7 +52,7 @@ func (r *run) Instruct(order *pb.Order) {
 
 func (r *run) Clear() {
 	d, damaged := r.daemon, r.damaged
-	crew.Go(func() {
+	spawn.Go(func() {
 		spool.Results(d.node.Results).Remove(r.ID)
 		if damaged {
 			return
@@ -87,7 +87,7 @@ func (d *daemon) begin(entry runtable.Run) *run {
 	ctx, cancel := context.WithCancel(d.alive)
 	r := &run{Run: entry, daemon: d, cancel: cancel}
 	d.supervising.Add(1)
-	crew.Go(func() {
+	spawn.Go(func() {
 		defer d.supervising.Done()
 		d.finish(r, d.start(ctx, r))
 	})
@@ -236,16 +236,16 @@ func (d *daemon) recover() error {
 	for shepherd, greeting := range busy {
 		assignment := greeting.Assignment
 		inUse[string(greeting.Notes.GetCgroup())], inUse[string(greeting.Notes.GetScratch())] = true, true
-		r := &run{Run: runtable.Run{ID: id.Run(assignment.Run), Grant: assignment.Grant, Phase: runtable.Shepherded}, daemon: d, shepherd: shepherd}
-		d.runs.Inherit(r)
+		r := &run{Run: runtable.Run{ID: id.Run(assignment.Run), Grant: assignment.Grant, Phase: runtable.Running}, daemon: d, shepherd: shepherd}
+		d.runs.Adopt(r)
 		d.supervising.Go(func() { d.finish(r, d.follow(r, shepherd)) })
 	}
 	delete(inUse, "")
 	for _, number := range append(spooled, spool.Results(d.node.Results).Runs()...) {
-		if d.runs.Pages[number] == nil {
+		if d.runs.Runs[number] == nil {
 			r := &run{Run: runtable.Run{ID: number, Phase: runtable.Ended}, daemon: d}
 			result := d.salvage(r, "the host was restarted, or its shepherd died", inUse)
-			d.runs.Inherit(r)
+			d.runs.Adopt(r)
 			d.supervising.Go(func() { d.settle(r, result) })
 		}
 	}
@@ -254,7 +254,7 @@ func (d *daemon) recover() error {
 
 func (d *daemon) endJobs() {
 	d.mu.Lock()
-	for number := range d.runs.Pages {
+	for number := range d.runs.Runs {
 		d.runs.Obey(&pb.Order{Run: uint64(number), Want: pb.Order_WANT_STOP})
 	}
 	d.mu.Unlock()

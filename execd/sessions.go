@@ -30,7 +30,7 @@ func (a *attendance) abandoned(now time.Time, linked bool) bool {
 func (d *daemon) attend(number id.Run, change int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if r := d.runs.Pages[number]; r != nil {
+	if r := d.runs.Runs[number]; r != nil {
 		r.session.connections += change
 	}
 }
@@ -38,7 +38,7 @@ func (d *daemon) attend(number id.Run, change int) {
 func (d *daemon) hangUpOnAbandonedSessions() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, r := range d.runs.Pages {
+	for _, r := range d.runs.Runs {
 		if r.shepherd == nil || r.Grant.SubmitHost == nil || r.Grant.Allocation.Shares[0].Host != d.node.Host {
 			continue
 		}

@@ -7,11 +7,9 @@ import (
 	"os/exec"
 	"time"
 
-	"gridiron/execd/gpu"
-	"gridiron/execd/load"
+	"gridiron/execd/hostinfo"
 	"gridiron/execd/plan"
 	"gridiron/execd/sensor"
-	"gridiron/execd/topology"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -20,17 +18,17 @@ import (
 
 // survey finds the host's cores and GPUs, and sets up what measures its load.
 func (d *daemon) survey(ctx context.Context) (err error) {
-	if d.topology, err = topology.Own(); err != nil {
+	if d.topology, err = hostinfo.OwnTopology(); err != nil {
 		return err
 	}
-	if gpus, err := gpu.Find(ctx); err == nil && !d.NoGPUs {
+	if gpus, err := hostinfo.GPUs(ctx); err == nil && !d.NoGPUs {
 		d.Log.Info("found GPUs", "uuids", gpus)
 		d.gpus = new(uint32(len(gpus)))
 	} else if err != nil && !errors.Is(err, exec.ErrNotFound) {
 		d.Log.Warn("cannot count the GPUs", "error", err)
 	}
 	d.surveyCensus()
-	d.gauge = load.NewGauge(d.topology)
+	d.gauge = hostinfo.NewGauge(d.topology)
 	d.sensors = &sensor.Set{
 		IsHere: d.isHere, Arrived: d.reportNow, Log: d.Log,
 		Variables: func(account *pb.Account) []string { return plan.CleanVariables(d.node, account) },

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/execd/load"
+	"gridiron/execd/hostinfo"
 	"gridiron/proto/pb"
 	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
@@ -103,9 +103,9 @@ func (d *daemon) hello() *pb.Report {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health()}
-	hello.Kernel, hello.Metrics = load.Kernel(), d.HTTP.Reachable(d.Advertise)
+	hello.Kernel, hello.Metrics = hostinfo.Kernel(), d.HTTP.Reachable(d.Advertise)
 	hello.Authority = d.identity.Authorities().Fingerprint()
-	d.runs.Declare(hello)
+	d.runs.List(hello)
 	return &pb.Report{Report: &pb.Report_Hello{Hello: hello}}
 }
 

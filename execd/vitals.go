@@ -11,7 +11,7 @@ import (
 )
 
 // censusLacks is found once, and told once, for all the daemons of a private cluster.
-var censusLacks, toldLacks = sync.OnceValue(procwatch.Lacks), sync.Once{}
+var censusLacks, toldLacks = sync.OnceValue(procwatch.Limitation), sync.Once{}
 
 func (d *daemon) surveyCensus() {
 	toldLacks.Do(func() {

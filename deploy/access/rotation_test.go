@@ -20,7 +20,7 @@ func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
 	c := newCluster(t)
 	check(c.join(first, c.invitation))
 	c.startExecd(first, 1)
-	node := &pb.Contact{Host: string(first), Address: must(execd.ReadCard(c.path(first, ""))).Advertise, Fingerprint: trust.Fingerprint(c.certificate(first).Leaf)}
+	node := &pb.Contact{Host: string(first), Address: must(execd.ReadStatus(c.path(first, ""))).Advertise, Fingerprint: trust.Fingerprint(c.certificate(first).Leaf)}
 
 	// A removed server has the old key, and can make a successor of its own with it.
 	kept := c.path(head, "kept.pem")

@@ -127,7 +127,7 @@ func (s *scene) awaitBeginning(job uint64) (run uint64) {
 }
 
 func (s *scene) contact(h host) *pb.Contact {
-	return &pb.Contact{Host: string(h), Address: must(execd.ReadCard(s.path(h, ""))).Advertise, Fingerprint: trust.Fingerprint(s.certificates[h].Leaf)}
+	return &pb.Contact{Host: string(h), Address: must(execd.ReadStatus(s.path(h, ""))).Advertise, Fingerprint: trust.Fingerprint(s.certificates[h].Leaf)}
 }
 
 // held is a fresh job of the owner's.

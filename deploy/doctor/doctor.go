@@ -77,7 +77,7 @@ type patient struct {
 	// The sockets are those that exist.
 	serverSocket, execdSocket string
 	// card is nil without an exec daemon, and cardError then says why.
-	card      *execd.Card
+	card      *execd.Status
 	cardError error
 	// status is nil if the server is out of reach, and statusError then says why.
 	status      *pb.StatusResponse
@@ -120,12 +120,12 @@ func (p *patient) findDaemons() {
 		// The nodes of a private cluster are alike, and lie below its server.
 		for _, dir := range []string{dir, filepath.Join(dir, "node1")} {
 			if p.execdSocket = existing(filepath.Join(dir, wire.ExecdSocket)); p.execdSocket != "" {
-				p.card, p.cardError = execd.ReadCard(dir)
+				p.card, p.cardError = execd.ReadStatus(dir)
 				return
 			}
 		}
 	}
-	p.card, p.cardError = execd.EnrolledCard(p.stateDir)
+	p.card, p.cardError = execd.EnrolledStatus(p.stateDir)
 }
 
 // consultServer goes through the exec daemon if that listens, so as to try its link and its certificate.

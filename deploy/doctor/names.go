@@ -63,7 +63,7 @@ func (p *patient) names(ctx context.Context) (findings []Finding) {
 	default:
 		findings = one(ok("this host, %s, is %s", own, address))
 	}
-	for _, server := range cmp.Or(p.card, &execd.Card{}).Servers {
+	for _, server := range cmp.Or(p.card, &execd.Status{}).Servers {
 		server, _, _ = net.SplitHostPort(server)
 		if address, err := resolve(ctx, server); err != nil {
 			findings = append(findings, Failure.with(addToHosts, "the server, %s: %v", server, err))

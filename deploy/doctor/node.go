@@ -66,7 +66,7 @@ func (p *patient) cgroups(context.Context) []Finding {
 		return nil
 	case p.card.Cgroup == "":
 		return one(Warning.with(delegate, "none (%s), so jobs are followed through /proc", p.card.NoCgroup))
-	case !p.card.Cgroup.CanBound():
+	case !p.card.Cgroup.CanLimitMemory():
 		why := p.card.NoMemoryController
 		if why == "" {
 			why = "the daemon does not have the memory controller"
@@ -135,7 +135,7 @@ func judgeSpace(path string, stat *unix.Statfs_t) Finding {
 		return Failure.with("mount it for writing; dmesg may tell of a failing disk", "%s is read-only", path)
 	case stat.Blocks == 0:
 		return ok("%s has no fixed size", path)
-	case free < spool.ModestScript || stat.Files > 0 && stat.Ffree == 0:
+	case free < spool.MinFreeSpace || stat.Files > 0 && stat.Ffree == 0:
 		return Failure.with("make room", "%s is full", path)
 	case free < ample:
 		return Warning.with("make room", "%s has only %s free", path, size(free))

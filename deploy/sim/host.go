@@ -23,7 +23,7 @@ type host struct {
 	isolated bool
 
 	// These go with the daemon. Book is nil while that is down.
-	book     *runtable.Book[*page]
+	book     *runtable.Table[*page]
 	link     *link
 	clearing []uint64
 }
@@ -66,7 +66,7 @@ func (w *world) startDaemon() bool {
 		w.say("%s: the daemon starts, and finds runs %v", h.name, h.folders())
 		h.book = runtable.New(func(run runtable.Run) *page { return &page{Run: run, host: h} }, func() time.Time { return w.now })
 		for run, s := range h.spool {
-			h.book.Inherit(&page{Run: runtable.Run{ID: id.Run(run), Grant: s.grant, Phase: runtable.Shepherded}, host: h})
+			h.book.Adopt(&page{Run: runtable.Run{ID: id.Run(run), Grant: s.grant, Phase: runtable.Running}, host: h})
 		}
 	})
 }
@@ -150,7 +150,7 @@ func (w *world) advanceShepherd() bool {
 
 func (w *world) advancePage() bool {
 	return some(w, w.hosts, func(h *host) bool {
-		return h.book != nil && some(w, slices.Sorted(maps.Keys(h.book.Pages)), func(run id.Run) bool { return h.advance(h.book.Pages[run]) }, func(id.Run) {})
+		return h.book != nil && some(w, slices.Sorted(maps.Keys(h.book.Runs)), func(run id.Run) bool { return h.advance(h.book.Runs[run]) }, func(id.Run) {})
 	}, func(*host) {})
 }
 
@@ -160,10 +160,10 @@ func (h *host) advance(p *page) bool {
 		h.book.End(p, false)
 	}
 	switch s, run := p.spooled(), uint64(p.ID); {
-	case p.Phase == runtable.Concluded:
+	case p.Phase == runtable.Finished:
 		return false
 	case p.Phase == runtable.Ended:
-		h.book.Conclude(p, p.outcome, nil, false)
+		h.book.Finish(p, p.outcome, nil, false)
 	case p.Phase == runtable.Preparing && p.cancelled && h.world.chance(2): // or it is too late for that
 		end(runtable.Stopped(p.ID, h.world.now))
 	case p.Phase == runtable.Preparing:

@@ -59,7 +59,7 @@ func (w *world) dial() bool {
 	some(w, w.hosts, func(h *host) bool { return h.book != nil && h.link == nil && !h.isolated }, func(h *host) {
 		dialled = some(w, w.servers, leads, func(s *server) {
 			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsEach}}
-			h.book.Declare(h.link.hello)
+			h.book.List(h.link.hello)
 			h.link.declared = h.link.hello
 			w.links = append(w.links, h.link)
 			w.say("%s: dialled, with runs %v", h.link, h.link.hello.Runs)

@@ -249,6 +249,6 @@ func (w *world) checkEnd() {
 		require(w.accounted[run], "run %d is not accounted", run)
 	}
 	for _, h := range w.hosts {
-		require(len(h.spool)+len(h.book.Pages) == 0, "%s is left with runs %v", h.name, h.folders())
+		require(len(h.spool)+len(h.book.Runs) == 0, "%s is left with runs %v", h.name, h.folders())
 	}
 }

@@ -53,8 +53,8 @@ func Delegate(name string) (Cgroup, error) {
 	return Cgroup(path), nil
 }
 
-// From names the cgroup below this one that a run is the first to have.
-func (c Cgroup) From(run id.Run) Cgroup {
+// ForRun names the cgroup below this one that a run is the first to have.
+func (c Cgroup) ForRun(run id.Run) Cgroup {
 	if c == "" {
 		return ""
 	}
@@ -92,8 +92,8 @@ func (c Cgroup) Remove() error {
 	return nil
 }
 
-// Dissolve removes the cgroup and those below it, but for any that have members.
-func (c Cgroup) Dissolve() {
+// RemoveAll removes the cgroup and those below it, but for any that have members.
+func (c Cgroup) RemoveAll() {
 	entries, _ := os.ReadDir(string(c))
 	for _, entry := range entries {
 		if entry.IsDir() {

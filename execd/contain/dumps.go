@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// DumpPatience is how long a kill waits for a process that is writing its core, which SIGKILL would cut short.
-const DumpPatience = 2 * time.Minute
+// DumpTimeout is how long a kill waits for a process that is writing its core, which SIGKILL would cut short.
+const DumpTimeout = 2 * time.Minute
 
 // dumping reports whether a process is writing its core.
 func dumping(pid int) bool {
@@ -20,7 +20,7 @@ func dumping(pid int) bool {
 
 // AwaitDumps returns once no process of the run is writing its core, or after DumpPatience.
 func AwaitDumps(c Cgroup) {
-	for deadline := time.Now().Add(DumpPatience); slices.ContainsFunc(Processes(c), dumping) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(DumpTimeout); slices.ContainsFunc(Processes(c), dumping) && time.Now().Before(deadline); {
 		time.Sleep(50 * time.Millisecond)
 	}
 }

@@ -32,14 +32,16 @@ func (c Cgroup) listsMemory(file string) bool {
 	return slices.Contains(strings.Fields(controllers), "memory")
 }
 
-// CanBound reports whether the runs of a cgroup from Delegate can have the memory controller.
-func (c Cgroup) CanBound() bool { return c != "" && c.parent().listsMemory("cgroup.subtree_control") }
+// CanLimitMemory reports whether the runs of a cgroup from Delegate can have the memory controller.
+func (c Cgroup) CanLimitMemory() bool {
+	return c != "" && c.parent().listsMemory("cgroup.subtree_control")
+}
 
-// ClaimMemory makes CanBound true, if the caller has its cgroup to itself. The caller moves to a leaf.
-func (c Cgroup) ClaimMemory() error {
+// EnableMemoryController makes CanBound true, if the caller has its cgroup to itself. The caller moves to a leaf.
+func (c Cgroup) EnableMemoryController() error {
 	own := c.parent()
 	switch members, _ := own.members(); {
-	case c.CanBound():
+	case c.CanLimitMemory():
 		return nil
 	case c == "" || !own.listsMemory("cgroup.controllers"):
 		return errors.New("the memory controller is not delegated")
@@ -56,11 +58,11 @@ func (c Cgroup) ClaimMemory() error {
 	return own.write("cgroup.subtree_control", "+memory")
 }
 
-// Bounded names the cgroup of a run that has the memory controller.
-func (c Cgroup) Bounded(run id.Run) Cgroup { return Cgroup(fmt.Sprintf("%s-run-%d", c, run)) }
+// ForLimitedRun names the cgroup of a run that has the memory controller.
+func (c Cgroup) ForLimitedRun(run id.Run) Cgroup { return Cgroup(fmt.Sprintf("%s-run-%d", c, run)) }
 
-// Bound has the kernel kill all members once they need more than limit. They cannot evade that by swapping.
-func (c Cgroup) Bound(limit uint64) error {
+// LimitMemory has the kernel kill all members once they need more than limit. They cannot evade that by swapping.
+func (c Cgroup) LimitMemory(limit uint64) error {
 	if err := c.write("memory.swap.max", "0"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -71,8 +73,8 @@ func (c Cgroup) Bound(limit uint64) error {
 	return errors.Join(c.write("memory.oom.group", "1"), c.write("memory.max", strconv.FormatUint(limit, 10)))
 }
 
-// Unbound lifts the limit.
-func (c Cgroup) Unbound() { _ = c.write("memory.max", "max") } // else the controller is gone, and the limit with it
+// LiftLimit lifts the limit.
+func (c Cgroup) LiftLimit() { _ = c.write("memory.max", "max") } // else the controller is gone, and the limit with it
 
 // Memory is what the members hold that the kernel cannot drop: not the page cache, but files in a tmpfs.
 // It is not known once the controller has been taken away since Bound, as it is to restart a daemon.
@@ -82,9 +84,9 @@ func (c Cgroup) Memory() (used uint64, known bool) {
 	return stat["anon"] + stat["shmem"], strings.TrimSpace(group) == "1"
 }
 
-// Overran reports whether the kernel has killed for this cgroup's limit, and not for the host's want.
+// OOMKilled reports whether the kernel has killed for this cgroup's limit, and not for the host's want.
 // It has dropped the page cache by then, so the peak is real use.
-func (c Cgroup) Overran() (peak uint64, killed bool) {
+func (c Cgroup) OOMKilled() (peak uint64, killed bool) {
 	if events := c.counters("memory.events"); events["oom"] == 0 {
 		return 0, false
 	}

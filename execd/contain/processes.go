@@ -26,7 +26,7 @@ func Processes(c Cgroup) []int {
 func Descendants() []int {
 	childrenOf := listedChildren
 	if !kernelListsChildren() {
-		childrenOf = surveyChildren()
+		childrenOf = scannedChildren()
 	}
 	found, seen := []int{os.Getpid()}, map[int]bool{}
 	for i := 0; i < len(found); i++ {
@@ -58,7 +58,7 @@ func listedChildren(pid int) (children []int) {
 	return children
 }
 
-func surveyChildren() func(pid int) []int {
+func scannedChildren() func(pid int) []int {
 	all, _ := procfs.AllProcs()
 	children := map[int][]int{}
 	for _, process := range all {

@@ -51,9 +51,9 @@ type Search struct {
 type Core struct {
 	file *os.File
 	// shared is set if the next core would take its name, and doomed if it lies in the scratch folder.
-	shared, doomed bool
-	// Flaw says what is wrong with it, if anything.
-	Flaw string
+	shared, inScratch bool
+	// Defect says what is wrong with it, if anything.
+	Defect string
 }
 
 // Find opens the core. Its error is for the job's owner.
@@ -65,7 +65,7 @@ func (s Search) Find() (*Core, error) {
 	if glob == "" {
 		return nil, errors.New("this host writes no cores: its kernel.core_pattern is empty")
 	}
-	usurper := ""
+	overwritten := ""
 	for folder := range s.folders {
 		paths, _ := filepath.Glob(within(folder, glob))
 		for _, path := range paths[:min(len(paths), maxFiles)] {
@@ -73,17 +73,17 @@ func (s Search) Find() (*Core, error) {
 			if file == nil {
 				continue
 			} else if pid == s.PID {
-				return &Core{file, shared, isBelow(path, s.Scratch), s.flaw(missing)}, nil
+				return &Core{file, shared, isBelow(path, s.Scratch), s.defect(missing)}, nil
 			}
-			if _ = file.Close(); shared && usurper == "" {
-				usurper = fmt.Sprintf("%s is the core of process %d", path, pid)
+			if _ = file.Close(); shared && overwritten == "" {
+				overwritten = fmt.Sprintf("%s is the core of process %d", path, pid)
 			}
 		}
 		if filepath.IsAbs(glob) {
 			break
 		}
 	}
-	return nil, s.explain(usurper)
+	return nil, s.explain(overwritten)
 }
 
 func (s Search) folders(yield func(string) bool) {
@@ -110,7 +110,7 @@ func isBelow(path, folder string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-func (s Search) explain(usurper string) error {
+func (s Search) explain(overwritten string) error {
 	switch {
 	case s.Limit != nil && s.Limit[1] == 0:
 		return errors.New("its hard limit on cores was 0: submit with -l h_core=4G, or ask the administrator to raise the queue's or the host's")
@@ -118,8 +118,8 @@ func (s Search) explain(usurper string) error {
 		return errors.New("its limit on cores was 0: submit with -l h_core=4G, or run `ulimit -c unlimited` in the shell that starts it")
 	case s.Limit != nil && s.Limit[0] < smallestCore:
 		return fmt.Errorf("its limit on cores, %s, is too low for any: submit with -l h_core=4G", size(s.Limit[0]))
-	case usurper != "":
-		return fmt.Errorf("this host gives all cores one name, and %s: the administrator can set kernel.core_uses_pid=1", usurper)
+	case overwritten != "":
+		return fmt.Errorf("this host gives all cores one name, and %s: the administrator can set kernel.core_uses_pid=1", overwritten)
 	}
 	where := s.Text
 	if i := slices.IndexFunc(s.Folders, func(folder string) bool { return folder != "" }); i >= 0 && !filepath.IsAbs(where) {
@@ -133,7 +133,7 @@ const smallestCore = 64 << 10
 
 func size(bytes uint64) string { return resource.Memory.Format(float64(bytes)) }
 
-func (s Search) flaw(missing uint64) string {
+func (s Search) defect(missing uint64) string {
 	switch {
 	case missing == 0:
 		return ""

@@ -58,8 +58,8 @@ func TestEachPatternLeadsToTheCore(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v: %v", pattern, err)
 		}
-		if path := must(core.Keep(t.Context(), "kept", nil)); path != name || core.Flaw != "" {
-			t.Errorf("%v: kept as %s, with the flaw %q", pattern, path, core.Flaw)
+		if path := must(core.Keep(t.Context(), "kept", nil)); path != name || core.Defect != "" {
+			t.Errorf("%v: kept as %s, with the flaw %q", pattern, path, core.Defect)
 		}
 		core.Close()
 		must(0, os.Remove(name))
@@ -96,8 +96,8 @@ func TestACoreThatWasCutShortSaysSo(t *testing.T) {
 	dump(t, dir+"/core", 42, 1<<20)
 	core := must(Search{Pattern: Pattern{Text: "core"}, PID: 42, Folders: []string{dir}, Limit: &[2]uint64{7 << 20, 7 << 20}}.Find())
 	defer core.Close()
-	if !strings.Contains(core.Flaw, "lacks its last 1") || !strings.Contains(core.Flaw, "h_core") {
-		t.Error(core.Flaw)
+	if !strings.Contains(core.Defect, "lacks its last 1") || !strings.Contains(core.Defect, "h_core") {
+		t.Error(core.Defect)
 	}
 }
 
@@ -119,7 +119,7 @@ func TestCoresOfOneNameAreAllKept(t *testing.T) {
 }
 
 func TestACoreOutlivesItsScratchFolder(t *testing.T) {
-	scratch, haven := t.TempDir(), t.TempDir()
+	scratch, folder := t.TempDir(), t.TempDir()
 	dump(t, scratch+"/deep/down/core", 42, 0)
 	want := must(os.ReadFile(scratch + "/deep/down/core"))
 	core := must(Search{Pattern: Pattern{Text: "core"}, PID: 42, Scratch: scratch}.Find())
@@ -129,8 +129,8 @@ func TestACoreOutlivesItsScratchFolder(t *testing.T) {
 	if _, err := core.Keep(t.Context(), "kept", []string{"/nowhere"}); err == nil {
 		t.Error("kept nowhere")
 	}
-	path := must(core.Keep(t.Context(), "kept", []string{"/nowhere", haven}))
-	if path != haven+"/kept" || !bytes.Equal(must(os.ReadFile(path)), want) {
+	path := must(core.Keep(t.Context(), "kept", []string{"/nowhere", folder}))
+	if path != folder+"/kept" || !bytes.Equal(must(os.ReadFile(path)), want) {
 		t.Errorf("%s differs", path)
 	}
 	if blocks := must(os.Stat(path)).Sys().(*syscall.Stat_t).Blocks; blocks*512 > hole/2 {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxNamesakes is how many suffixes are tried on a name that is taken.
-const maxNamesakes = 100
+// maxSuffixes is how many suffixes are tried on a name that is taken.
+const maxSuffixes = 100
 
 // Close lets go of the file.
 func (c *Core) Close() { _ = c.file.Close() }
@@ -21,20 +21,20 @@ func (c *Core) Close() { _ = c.file.Close() }
 // Keep gives a path that lasts, and overwrites nothing. A core in the scratch folder goes to the first
 // haven that takes it. Any other stays, with name as a second one if the next core would take its first.
 // The original is left for a script that expects it.
-func (c *Core) Keep(ctx context.Context, name string, havens []string) (string, error) {
-	if !c.doomed {
+func (c *Core) Keep(ctx context.Context, name string, folders []string) (string, error) {
+	if !c.inScratch {
 		if c.shared {
-			if path, err := claim(filepath.Join(filepath.Dir(c.file.Name()), name), c.link); err == nil {
+			if path, err := createUnique(filepath.Join(filepath.Dir(c.file.Name()), name), c.link); err == nil {
 				return path, nil
 			}
 		}
 		return c.file.Name(), nil
 	}
 	var first error
-	for _, haven := range havens {
-		path, err := claim(filepath.Join(haven, name), c.link)
+	for _, folder := range folders {
+		path, err := createUnique(filepath.Join(folder, name), c.link)
 		if err != nil {
-			path, err = claim(filepath.Join(haven, name), func(path string) error { return c.copy(ctx, path) })
+			path, err = createUnique(filepath.Join(folder, name), func(path string) error { return c.copy(ctx, path) })
 		}
 		if err == nil {
 			return path, nil
@@ -45,10 +45,10 @@ func (c *Core) Keep(ctx context.Context, name string, havens []string) (string, 
 	return "", fmt.Errorf("the core could not be saved from the scratch folder: %w", first)
 }
 
-func claim(wanted string, create func(path string) error) (string, error) {
+func createUnique(wanted string, create func(path string) error) (string, error) {
 	path := wanted
 	for n := 2; ; n++ {
-		if err := create(path); !errors.Is(err, fs.ErrExist) || n > maxNamesakes {
+		if err := create(path); !errors.Is(err, fs.ErrExist) || n > maxSuffixes {
 			return path, err
 		}
 		path = fmt.Sprint(wanted, ".", n)

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Patience is how long a file system may take over a few small requests.
-const Patience = 20 * time.Second
+// Timeout is how long a file system may take over a few small requests.
+const Timeout = 20 * time.Second
 
 // stuck counts, by folder, the calls that were given up and have not returned. Each holds a thread.
 var stuck = struct {
@@ -20,7 +20,7 @@ var stuck = struct {
 // Until it then returns, further calls for the folder fail at once.
 func Guard[T any](folder string, work func() (T, error)) (none T, _ error) {
 	if count(folder, 0) > 0 {
-		return none, silence(folder)
+		return none, timeoutError(folder)
 	}
 	var value T
 	var err error
@@ -32,14 +32,14 @@ func Guard[T any](folder string, work func() (T, error)) (none T, _ error) {
 	select {
 	case <-done:
 		return value, err
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 	}
 	count(folder, +1)
 	go func() {
 		<-done
 		count(folder, -1)
 	}()
-	return none, silence(folder)
+	return none, timeoutError(folder)
 }
 
 // Do is Guard for work that gives no value.
@@ -48,8 +48,8 @@ func Do(folder string, work func() error) error {
 	return err
 }
 
-func silence(folder string) error {
-	return fmt.Errorf("the file system of %s has not answered for %s", folder, Patience)
+func timeoutError(folder string) error {
+	return fmt.Errorf("the file system of %s has not answered for %s", folder, Timeout)
 }
 
 func count(folder string, change int) int {

@@ -16,9 +16,9 @@ import (
 // ringBytes is the room for one processor's records, unless a page is larger.
 const ringBytes = 8 << 10
 
-// births hears of every fork and exec among one thread's descendants, from a perf event that counts nothing
+// perfEvents hears of every fork and exec among one thread's descendants, from a perf event that counts nothing
 // and that they inherit. Unlike the process connector it works in namespaces, and tells of no other job.
-type births struct {
+type perfEvents struct {
 	// rings has one for each processor: the kernel lets no inherited event do with fewer.
 	rings []ring
 }
@@ -28,32 +28,32 @@ type ring struct {
 	mapped []byte
 }
 
-type newsKind uint8
+type eventKind uint8
 
 const (
-	forked newsKind = iota
+	forked eventKind = iota
 	// executed has the kernel's short name for the program, and mapped the path of a file with code in it.
 	executed
 	mapped
 	lost
 )
 
-type news struct {
-	kind        newsKind
+type event struct {
+	kind        eventKind
 	pid, parent int
 	name        string
 	time        uint64
 }
 
-// openBirths follows the calling thread.
-func openBirths() (*births, error) {
+// openPerfEvents follows the calling thread.
+func openPerfEvents() (*perfEvents, error) {
 	attributes := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Size: unix.PERF_ATTR_SIZE_VER5,
 		Bits: unix.PerfBitInherit | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv | unix.PerfBitTask | unix.PerfBitComm |
 			unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID | unix.PerfBitWatermark,
 		Sample_type: unix.PERF_SAMPLE_TIME, Clockid: unix.CLOCK_MONOTONIC, Wakeup: 1,
 	}
-	b := new(births)
+	b := new(perfEvents)
 	for processor := 0; ; processor++ {
 		fd, err := unix.PerfEventOpen(&attributes, 0, processor, -1, unix.PERF_FLAG_FD_CLOEXEC)
 		switch {
@@ -73,13 +73,13 @@ func openBirths() (*births, error) {
 	}
 }
 
-func (b *births) close() {
+func (b *perfEvents) close() {
 	for _, r := range b.rings {
 		_, _ = unix.Munmap(r.mapped), unix.Close(r.fd)
 	}
 }
 
-func (b *births) descriptors() (fds []int) {
+func (b *perfEvents) descriptors() (fds []int) {
 	for i := 0; b != nil && i < len(b.rings); i++ {
 		fds = append(fds, b.rings[i].fd)
 	}
@@ -87,11 +87,11 @@ func (b *births) descriptors() (fds []int) {
 }
 
 // read gives what has happened since the last call, in order.
-func (b *births) read() (all []news) {
+func (b *perfEvents) read() (all []event) {
 	for i := 0; b != nil && i < len(b.rings); i++ {
 		all = parseRecords(all, b.rings[i].take())
 	}
-	slices.SortStableFunc(all, func(x, y news) int { return cmp.Compare(x.time, y.time) })
+	slices.SortStableFunc(all, func(x, y event) int { return cmp.Compare(x.time, y.time) })
 	return all
 }
 
@@ -108,13 +108,13 @@ func (r ring) take() []byte {
 }
 
 // parseRecords reads the layouts in perf_event_open(2). Each has a header, and ends with its time.
-func parseRecords(all []news, records []byte) []news {
+func parseRecords(all []event, records []byte) []event {
 	const headerSize, timeSize, commName, mmapName = 8, 8, 8, 32
 	order := binary.NativeEndian
 	for len(records) > 0 {
 		kind, flags, size := order.Uint32(records), order.Uint16(records[4:]), order.Uint16(records[6:])
 		body := records[headerSize : size-timeSize]
-		item := news{pid: int(order.Uint32(body)), time: order.Uint64(records[size-timeSize:])}
+		item := event{pid: int(order.Uint32(body)), time: order.Uint64(records[size-timeSize:])}
 		switch records = records[size:]; {
 		case kind == unix.PERF_RECORD_FORK && order.Uint32(body) == order.Uint32(body[8:]): // else it is a thread
 			item.kind, item.parent = forked, int(order.Uint32(body[4:]))

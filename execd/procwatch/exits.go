@@ -22,26 +22,26 @@ type exit struct {
 	status      syscall.WaitStatus
 }
 
-// Lacks says what this host will not tell a census, or gives nil.
-func Lacks() error {
-	var lacks error
-	if !pidfdsTell() {
-		if old, err := openConnector(); err == nil {
-			old.close()
+// Limitation says what this host will not tell a census, or gives nil.
+func Limitation() error {
+	var missing error
+	if !pidfdsKeepStatus() {
+		if fallback, err := openConnector(); err == nil {
+			fallback.close()
 		} else {
-			lacks = fmt.Errorf("a crash that its parent keeps quiet about is seldom seen: that takes Linux 6.15, or the process connector (%w)", err)
+			missing = fmt.Errorf("a crash that its parent keeps quiet about is seldom seen: that takes Linux 6.15, or the process connector (%w)", err)
 		}
 	}
-	if b, err := openBirths(); err == nil {
+	if b, err := openPerfEvents(); err == nil {
 		b.close()
-	} else if lacks == nil {
-		lacks = fmt.Errorf("a process that crashes in its first %v may go unseen: %w", slowPause, err)
+	} else if missing == nil {
+		missing = fmt.Errorf("a process that crashes in its first %v may go unseen: %w", slowPause, err)
 	}
-	return lacks
+	return missing
 }
 
-// pidfdsTell tries it on a child that has no program to run, since distributions bring features to older kernels.
-var pidfdsTell = sync.OnceValue(func() bool {
+// pidfdsKeepStatus tries it on a child that has no program to run, since distributions bring features to older kernels.
+var pidfdsKeepStatus = sync.OnceValue(func() bool {
 	child, err := spawn.Fork(spawn.Process{})
 	if err != nil {
 		return false
@@ -52,8 +52,8 @@ var pidfdsTell = sync.OnceValue(func() bool {
 		return false
 	}
 	defer unix.Close(fd)
-	_, told := reapedStatus(fd)
-	return told
+	_, known := reapedStatus(fd)
+	return known
 })
 
 func hasExited(pidfd int) bool {
@@ -62,17 +62,17 @@ func hasExited(pidfd int) bool {
 }
 
 // reapedStatus is told only once the process has been reaped.
-func reapedStatus(pidfd int) (status syscall.WaitStatus, told bool) {
+func reapedStatus(pidfd int) (status syscall.WaitStatus, known bool) {
 	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(pidfd), unix.PIDFD_GET_INFO, uintptr(unsafe.Pointer(&info))) //nolint:gosec // a raw call takes a raw pointer
 	return syscall.WaitStatus(info.Exit_code), errno == 0 && info.Mask&unix.PIDFD_INFO_EXIT != 0
 }
 
 // statusOf finds how a process ended, be it a zombie or reaped. It tries again for one that is in between.
-func statusOf(m *member) (status syscall.WaitStatus) {
+func statusOf(m *process) (status syscall.WaitStatus) {
 	const tries = 3
 	for range tries {
-		if status, told := reapedStatus(m.pidfd); told {
+		if status, known := reapedStatus(m.pidfd); known {
 			return status
 		}
 		if fields, _ := statFields(m.pid); len(fields) > statExitCode && fields[statState] == "Z" {

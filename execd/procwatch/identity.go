@@ -30,18 +30,18 @@ const (
 	statExitCode = 49
 )
 
-// member is one process.
-type member struct {
+// process is one process.
+type process struct {
 	identity
 	pid, parent, pidfd int
 	// With no execs it is a copy of its parent. known is set once it has been looked at since the last.
-	execs int
-	known bool
+	execs      int
+	identified bool
 	// dead ones stay until a roll call misses them, so that a zombie is not taken for a newcomer.
 	dead, missed bool
-	// judged is set once the signal that it died by is known.
-	judged bool
-	born   time.Time
+	// signalKnown is set once the signal that it died by is known.
+	signalKnown bool
+	created     time.Time
 
 	// The rest is as of the last roll call.
 	start, state string
@@ -56,7 +56,7 @@ type identity struct {
 	// short is the kernel's name for it, and program the whole of that.
 	short, program, executable string
 	arguments                  []string
-	seat                       seat
+	rankID                     rankID
 	// linksMPI is set once it has been seen to have an MPI library.
 	linksMPI bool
 	folder   string
@@ -64,12 +64,12 @@ type identity struct {
 	coreLimit *[2]uint64
 }
 
-func (m *member) take(item news) {
+func (m *process) apply(item event) {
 	switch item.kind {
 	case forked:
 		m.parent = item.parent
 	case executed:
-		m.execs, m.known = m.execs+1, false
+		m.execs, m.identified = m.execs+1, false
 		m.short, m.program, m.executable, m.arguments, m.linksMPI = item.name, item.name, "", nil, false
 	case mapped:
 		// The first is the program, and this may be all that is ever learnt of it.
@@ -82,15 +82,15 @@ func (m *member) take(item news) {
 }
 
 // identify does nothing to a process that is dead, or halfway through an exec.
-func (m *member) identify() {
+func (m *process) identify() {
 	line := readProc(m.pid, "cmdline")
 	if len(line) == 0 {
 		return
 	}
 	variables := readProc(m.pid, "environ")
 	// An exec lays out the variables after the arguments, so none may mean not yet.
-	if m.known = len(variables) > 0; m.known {
-		m.seat = seatOf(variables)
+	if m.identified = len(variables) > 0; m.identified {
+		m.rankID = rankIDOf(variables)
 	}
 	m.arguments = strings.Split(strings.TrimRight(string(line[:min(len(line), maxArguments)]), "\x00"), "\x00")
 	if m.executable == "" {
@@ -101,7 +101,7 @@ func (m *member) identify() {
 	if m.program == "" {
 		m.program = filepath.Base(cmp.Or(m.executable, m.short))
 	}
-	m.locate()
+	m.readCoreSettings()
 }
 
 // wholeName finds the path whose last part the kernel has cut to short, and gives that part.
@@ -114,8 +114,8 @@ func wholeName(short string, paths ...string) string {
 	return ""
 }
 
-// locate notes what decides where a core would go.
-func (m *member) locate() {
+// readCoreSettings notes what decides where a core would go.
+func (m *process) readCoreSettings() {
 	m.folder = cmp.Or(linkOf(m.pid, "cwd"), m.folder)
 	_, line, _ := bytes.Cut(readProc(m.pid, "limits"), []byte("Max core file size"))
 	if words := strings.Fields(string(line[:min(len(line), 64)])); len(words) >= 2 {

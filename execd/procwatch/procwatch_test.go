@@ -18,22 +18,22 @@ import (
 
 const longName = "a-program-with-a-very-long-name"
 
-func noBirths() (*births, error) { return nil, errors.New("not in this test") }
+func noPerfEvents() (*perfEvents, error) { return nil, errors.New("not in this test") }
 
-// bench is a census whose run is the test's own descendants.
-type bench struct {
-	*Census
+// fixture is a census whose run is the test's own descendants.
+type fixture struct {
+	*Watcher
 	*testing.T
 	dir    string
 	deaths chan Death
 }
 
-func newBench(t *testing.T, hear func() (*births, error), old *connector) *bench {
-	c, err := open(hear, old)
+func newFixture(t *testing.T, openPerf func() (*perfEvents, error), fallback *connector) *fixture {
+	c, err := open(openPerf, fallback)
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &bench{c, t, t.TempDir(), make(chan Death, 10_000)}
+	b := &fixture{c, t, t.TempDir(), make(chan Death, 10_000)}
 	if err := os.Symlink("/bin/sleep", filepath.Join(b.dir, longName)); err != nil {
 		t.Fatal(err)
 	}
@@ -43,35 +43,35 @@ func newBench(t *testing.T, hear func() (*births, error), old *connector) *bench
 }
 
 // ways runs a test with each means that this kernel offers of learning how a process ended.
-func ways(t *testing.T, test func(*bench)) {
-	if pidfdsTell() {
-		t.Run("pidfd", func(t *testing.T) { test(newBench(t, openBirths, nil)) })
-		t.Run("pidfd and polling", func(t *testing.T) { test(newBench(t, noBirths, nil)) })
+func ways(t *testing.T, test func(*fixture)) {
+	if pidfdsKeepStatus() {
+		t.Run("pidfd", func(t *testing.T) { test(newFixture(t, openPerfEvents, nil)) })
+		t.Run("pidfd and polling", func(t *testing.T) { test(newFixture(t, noPerfEvents, nil)) })
 	}
-	if old, err := openConnector(); err == nil {
-		defer old.close()
-		t.Run("connector", func(t *testing.T) { test(newBench(t, openBirths, old)) })
-	} else if !pidfdsTell() {
-		t.Fatal(Lacks())
+	if fallback, err := openConnector(); err == nil {
+		defer fallback.close()
+		t.Run("connector", func(t *testing.T) { test(newFixture(t, openPerfEvents, fallback)) })
+	} else if !pidfdsKeepStatus() {
+		t.Fatal(Limitation())
 	}
 }
 
-func (b *bench) start(script string) *bufio.Scanner {
+func (b *fixture) start(script string) *bufio.Scanner {
 	shell := exec.Command("/bin/sh", "-c", "ulimit -c 0; "+script)
 	shell.Dir, shell.SysProcAttr = b.dir, &syscall.SysProcAttr{Setsid: true}
 	output, err := shell.StdoutPipe()
-	if b.Bear(func() { err = errors.Join(err, shell.Start()) }); err != nil {
+	if b.Fork(func() { err = errors.Join(err, shell.Start()) }); err != nil {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() {
-		b.Dismiss()
+		b.ExpectEnd()
 		_, _ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL), shell.Wait()
 	})
 	return bufio.NewScanner(output)
 }
 
 // await gives the processes of a program once there are that many.
-func (b *bench) await(program string, count int) []*pb.Process {
+func (b *fixture) await(program string, count int) []*pb.Process {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		found := slices.DeleteFunc(b.Processes(), func(p *pb.Process) bool { return string(p.Program) != program || p.State != "S" })
 		if len(found) == count {
@@ -82,7 +82,7 @@ func (b *bench) await(program string, count int) []*pb.Process {
 	return nil
 }
 
-func (b *bench) nextDeath() Death {
+func (b *fixture) nextDeath() Death {
 	select {
 	case death := <-b.deaths:
 		return death
@@ -93,7 +93,7 @@ func (b *bench) nextDeath() Death {
 }
 
 func TestACrashThatItsParentSwallowsIsSeen(t *testing.T) {
-	ways(t, func(b *bench) {
+	ways(t, func(b *fixture) {
 		b.start("mkdir deep; (cd deep; PMI_RANK=6 exec ../" + longName + " 999); sleep 999")
 		pid := b.await(longName, 1)[0].Pid
 		_ = syscall.Kill(int(pid), syscall.SIGSEGV)
@@ -106,7 +106,7 @@ func TestACrashThatItsParentSwallowsIsSeen(t *testing.T) {
 }
 
 func TestACrashThatNobodyReapsIsSeenOnce(t *testing.T) {
-	ways(t, func(b *bench) {
+	ways(t, func(b *fixture) {
 		b.start("./" + longName + " 999 & exec sleep 999")
 		b.await("sleep", 1)
 		_ = syscall.Kill(int(b.await(longName, 1)[0].Pid), syscall.SIGKILL)
@@ -120,7 +120,7 @@ func TestACrashThatNobodyReapsIsSeenOnce(t *testing.T) {
 }
 
 func TestOurOwnSignalsAndBrokenPipesAreNoCrashes(t *testing.T) {
-	ways(t, func(b *bench) {
+	ways(t, func(b *fixture) {
 		b.start("for i in 1 2 3 4 5 6; do ./" + longName + " 999 & done; wait")
 		left := b.await(longName, 6)
 		kill := func(signal syscall.Signal) {
@@ -135,7 +135,7 @@ func TestOurOwnSignalsAndBrokenPipesAreNoCrashes(t *testing.T) {
 		if d := b.nextDeath(); d.Signal != uint32(syscall.SIGUSR2) {
 			b.Fatalf("got %+v", d)
 		}
-		b.Dismiss()
+		b.ExpectEnd()
 		kill(syscall.SIGHUP)
 		kill(syscall.SIGABRT)
 		if d := b.nextDeath(); d.Signal != uint32(syscall.SIGABRT) {
@@ -145,7 +145,7 @@ func TestOurOwnSignalsAndBrokenPipesAreNoCrashes(t *testing.T) {
 }
 
 func TestWrappersAndChildrenAreNotMoreRanks(t *testing.T) {
-	b := newBench(t, openBirths, nil)
+	b := newFixture(t, openPerfEvents, nil)
 	b.start(strings.ReplaceAll(`
 		OMPI_COMM_WORLD_RANK=0 PMIX_NAMESPACE=first sh -c 'timeout 999 PROGRAM 999; :' &
 		OMPI_COMM_WORLD_RANK=0 PMIX_NAMESPACE=spawned PROGRAM 999 &
@@ -161,39 +161,39 @@ func TestWrappersAndChildrenAreNotMoreRanks(t *testing.T) {
 			ranks = append(ranks, fmt.Sprintf("%d %s", *p.Rank, p.Program))
 		}
 	}
-	if slices.Sort(ranks); !slices.Equal(ranks, []string{"0 " + longName, "0 " + longName, "1 " + longName, "1 " + longName}) || b.Vitals().Ranks != 4 {
-		t.Fatalf("ranks %q, vitals %v", ranks, b.Vitals())
+	if slices.Sort(ranks); !slices.Equal(ranks, []string{"0 " + longName, "0 " + longName, "1 " + longName, "1 " + longName}) || b.Health().Ranks != 4 {
+		t.Fatalf("ranks %q, vitals %v", ranks, b.Health())
 	}
 }
 
 func TestARankIsIdleOnlyIfItsChildrenAre(t *testing.T) {
 	ago := func(seconds int) time.Time { return time.Now().Add(-time.Duration(seconds) * time.Second) }
-	process := func(pid, parent int, rank uint32, idle int) *member {
-		return &member{pid: pid, parent: parent, busy: ago(idle), identity: identity{seat: seat{taken: true, rank: rank}}}
+	newProcess := func(pid, parent int, rank uint32, idle int) *process {
+		return &process{pid: pid, parent: parent, busy: ago(idle), identity: identity{rankID: rankID{valid: true, rank: rank}}}
 	}
-	launcher := &member{pid: 1, busy: ago(100)}
-	v := vitalsOf([]*member{launcher, process(2, 1, 0, 100), process(3, 2, 0, 0), process(4, 1, 1, 600), process(5, 1, 2, 60)})
+	launcher := &process{pid: 1, busy: ago(100)}
+	v := healthOf([]*process{launcher, newProcess(2, 1, 0, 100), newProcess(3, 2, 0, 0), newProcess(4, 1, 1, 600), newProcess(5, 1, 2, 60)})
 	if v.Processes != 5 || v.Ranks != 3 || !slices.Equal(v.IdleRanks, []uint32{1, 2}) || v.Idle.AsDuration().Round(time.Minute) != time.Minute {
 		t.Errorf("with ranks: %v", v)
 	}
-	if v := vitalsOf([]*member{launcher}); v.Idle == nil {
+	if v := healthOf([]*process{launcher}); v.Idle == nil {
 		t.Errorf("all idle: %v", v)
 	}
-	if v := vitalsOf([]*member{launcher, {pid: 2, busy: ago(0)}}); v.Idle != nil {
+	if v := healthOf([]*process{launcher, {pid: 2, busy: ago(0)}}); v.Idle != nil {
 		t.Errorf("one busy: %v", v)
 	}
 }
 
 func TestManyShortProcessesLeaveNoDescriptors(t *testing.T) {
-	b := newBench(t, openBirths, nil)
+	b := newFixture(t, openPerfEvents, nil)
 	output := b.start(`i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i+1)); done; echo done; exec sleep 999`)
 	output.Scan()
 	b.await("sleep", 1)
 	b.Processes()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.pidfds > 1 || len(b.members) > 1 || len(b.deaths) > 0 {
-		t.Fatalf("%d pidfds, %d members, %d crashes", b.pidfds, len(b.members), len(b.deaths))
+	if b.pidfds > 1 || len(b.processes) > 1 || len(b.deaths) > 0 {
+		t.Fatalf("%d pidfds, %d members, %d crashes", b.pidfds, len(b.processes), len(b.deaths))
 	}
 }
 
@@ -205,8 +205,8 @@ func BenchmarkShortLives(t *testing.B) {
 	if output, err := compiler.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	for way, hear := range map[string]func() (*births, error){"told": openBirths, "polling": noBirths} {
-		c, err := open(hear, nil)
+	for way, openPerf := range map[string]func() (*perfEvents, error){"told": openPerfEvents, "polling": noPerfEvents} {
+		c, err := open(openPerf, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -219,7 +219,7 @@ func BenchmarkShortLives(t *testing.B) {
 					}
 				})
 				shell := exec.Command("/bin/sh", "-c", fmt.Sprintf("ulimit -c 0; for i in $(seq %d); do sleep 0.01; PMI_RANK=1 %s %d; done", t.N, program, milliseconds))
-				c.Bear(func() { _ = shell.Run() })
+				c.Fork(func() { _ = shell.Run() })
 				c.End()
 				t.ReportMetric(100*seen/float64(t.N), "%seen")
 				t.ReportMetric(100*ranked/float64(t.N), "%ranked")

@@ -30,14 +30,14 @@ var worldVariables = []string{"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PMI_
 // wrappers start a rank's real program and wait for it.
 var wrappers = []string{"sh", "bash", "dash", "ksh", "zsh", "csh", "bsd-csh", "tcsh", "busybox", "time", "timeout", "strace", "ltrace", "perf", "gdb", "xterm"}
 
-// seat is a place in an MPI world. A process's children inherit it with its variables.
-type seat struct {
-	taken bool
+// rankID is a place in an MPI world. A process's children inherit it with its variables.
+type rankID struct {
+	valid bool
 	rank  uint32
 	world string
 }
 
-func seatOf(environment []byte) (s seat) {
+func rankIDOf(environment []byte) (s rankID) {
 	values := map[string]string{}
 	for variable := range bytes.SplitSeq(environment, []byte{0}) {
 		name, value, _ := bytes.Cut(variable, []byte("="))
@@ -50,14 +50,14 @@ func seatOf(environment []byte) (s seat) {
 	}
 	for _, name := range rankVariables {
 		if rank, err := strconv.ParseUint(values[name], 10, 31); err == nil {
-			return seat{true, uint32(rank), s.world}
+			return rankID{true, uint32(rank), s.world}
 		}
 	}
-	return seat{}
+	return rankID{}
 }
 
-func (s seat) number() *uint32 {
-	if !s.taken {
+func (s rankID) number() *uint32 {
+	if !s.valid {
 		return nil
 	}
 	return &s.rank
@@ -66,49 +66,49 @@ func (s seat) number() *uint32 {
 // rank is the processes that share a seat.
 type rank struct {
 	// main is the one that counts as the rank.
-	main *member
+	main *process
 	// busy is when any of them last was.
 	busy time.Time
 }
 
 // ranksOf makes one rank of a program, its wrappers and its children.
-func ranksOf(members []*member) (ranks []rank) {
+func ranksOf(processes []*process) (ranks []rank) {
 	type key struct {
-		seat
+		rankID
 		// eldest tells apart the worlds that have no name.
 		eldest int
 	}
-	byPID, depths, groups := map[int]*member{}, map[*member]int{}, map[key][]*member{}
-	for _, m := range members {
+	byPID, depths, groups := map[int]*process{}, map[*process]int{}, map[key][]*process{}
+	for _, m := range processes {
 		byPID[m.pid] = m
 	}
-	for _, m := range members {
-		if !m.seat.taken {
+	for _, m := range processes {
+		if !m.rankID.valid {
 			continue
 		}
-		k := key{m.seat, m.pid}
-		for up := byPID[m.parent]; up != nil && up.seat == m.seat && depths[m] < len(members); up = byPID[up.parent] {
+		k := key{m.rankID, m.pid}
+		for up := byPID[m.parent]; up != nil && up.rankID == m.rankID && depths[m] < len(processes); up = byPID[up.parent] {
 			k.eldest = up.pid
 			depths[m]++
 		}
-		if m.seat.world != "" {
+		if m.rankID.world != "" {
 			k.eldest = 0
 		}
 		groups[k] = append(groups[k], m)
 	}
 	for _, group := range groups {
-		slices.SortFunc(group, func(a, b *member) int { return cmp.Or(depths[a]-depths[b], a.born.Compare(b.born)) })
+		slices.SortFunc(group, func(a, b *process) int { return cmp.Or(depths[a]-depths[b], a.created.Compare(b.created)) })
 		ranks = append(ranks, rank{mainOf(group), lastBusy(group)})
 	}
 	return ranks
 }
 
 // mainOf picks the eldest that has an MPI library, or else that is no wrapper.
-func mainOf(group []*member) *member {
+func mainOf(group []*process) *process {
 	if len(group) == 1 {
 		return group[0]
 	}
-	programs := slices.DeleteFunc(slices.Clone(group), func(m *member) bool { return slices.Contains(wrappers, filepath.Base(m.executable)) })
+	programs := slices.DeleteFunc(slices.Clone(group), func(m *process) bool { return slices.Contains(wrappers, filepath.Base(m.executable)) })
 	for i := 0; len(programs) > 1 && i < len(programs); i++ {
 		m := programs[i]
 		if m.linksMPI = m.linksMPI || bytes.Contains(readProc(m.pid, "maps"), []byte("/libmpi")); m.linksMPI {
@@ -118,6 +118,6 @@ func mainOf(group []*member) *member {
 	return append(programs, group[0])[0]
 }
 
-func lastBusy(members []*member) time.Time {
-	return slices.MaxFunc(members, func(a, b *member) int { return a.busy.Compare(b.busy) }).busy
+func lastBusy(processes []*process) time.Time {
+	return slices.MaxFunc(processes, func(a, b *process) int { return a.busy.Compare(b.busy) }).busy
 }

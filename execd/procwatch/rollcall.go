@@ -9,76 +9,76 @@ import (
 )
 
 const (
-	rollCallPeriod = 2 * time.Second
+	scanPeriod = 2 * time.Second
 	// Where the kernel does not tell of births, they are looked for: often while there have been some lately.
 	quickPause = 10 * time.Millisecond
 	slowPause  = 100 * time.Millisecond
-	// infancy is how long after its birth a process is then expected to exec.
-	infancy = 500 * time.Millisecond
+	// execWindow is how long after its birth a process is then expected to exec.
+	execWindow = 500 * time.Millisecond
 	// A process is idle while it uses no more than one part in idleShare of a processor.
 	idleShare = 50
 	// clockTick is USER_HZ, which Linux keeps at 100 whatever its own tick.
 	clockTick = 10 * time.Millisecond
 )
 
-func (c *Census) tick() {
+func (c *Watcher) tick() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.members == nil {
+	if c.processes == nil {
 		return
 	}
-	if time.Since(c.lastRollCall) >= rollCallPeriod {
-		c.rollCall()
+	if time.Since(c.lastScan) >= scanPeriod {
+		c.scan()
 	} else {
-		c.findNewcomers()
+		c.scanForNew()
 	}
 	c.timer.Reset(c.pause())
 }
 
 // The rest of this file needs the lock.
 
-func (c *Census) pause() time.Duration {
+func (c *Watcher) pause() time.Duration {
 	switch {
-	case c.births != nil:
-		return rollCallPeriod
-	case time.Since(c.lastBirth) < rollCallPeriod && !c.inStorm():
+	case c.perf != nil:
+		return scanPeriod
+	case time.Since(c.lastFork) < scanPeriod && !c.inStorm():
 		return quickPause
 	}
 	return slowPause
 }
 
-func (c *Census) findNewcomers() {
+func (c *Watcher) scanForNew() {
 	if now := time.Now(); c.charged.Before(now) {
 		c.charged = now
 	}
 	for _, pid := range contain.Processes(c.cgroup) {
-		if m := c.members[pid]; !c.inStorm() && (m == nil || !m.dead && time.Since(m.born) < infancy) {
-			c.charged = c.charged.Add(newsCost)
+		if m := c.processes[pid]; !c.inStorm() && (m == nil || !m.dead && time.Since(m.created) < execWindow) {
+			c.charged = c.charged.Add(eventCost)
 			c.examine(pid)
 		}
 	}
 }
 
-// rollCall measures every process, and forgets those that have gone.
-func (c *Census) rollCall() {
+// scan measures every process, and forgets those that have gone.
+func (c *Watcher) scan() {
 	c.catchUp()
 	present := map[int]bool{}
 	for _, pid := range contain.Processes(c.cgroup) {
 		present[pid] = c.examine(pid)
 	}
-	for pid, m := range c.members {
+	for pid, m := range c.processes {
 		// One without a pidfd gets until the next call for word of its end to arrive.
 		if !present[pid] && m.pidfd == noPidfd && (m.dead || m.missed) {
-			delete(c.members, pid)
+			delete(c.processes, pid)
 		}
 		m.missed = !present[pid]
 	}
-	c.lastRollCall = time.Now()
-	c.vitals.Store(vitalsOf(c.living()))
+	c.lastScan = time.Now()
+	c.health.Store(healthOf(c.living()))
 }
 
 // examine reports whether the process is there.
-func (c *Census) examine(pid int) bool {
+func (c *Watcher) examine(pid int) bool {
 	fields, short := statFields(pid)
 	if len(fields) <= statResident {
 		return false
@@ -87,16 +87,16 @@ func (c *Census) examine(pid int) bool {
 		n, _ := strconv.ParseUint(fields[field], 10, 64)
 		return n
 	}
-	m := c.members[pid]
+	m := c.processes[pid]
 	if m == nil || m.pidfd == noPidfd && m.start != "" && m.start != fields[statStart] {
-		m = c.adopt(pid, int(number(statParent)))
+		m = c.add(pid, int(number(statParent)))
 	}
-	c.hold(m)
+	c.openPidfd(m)
 	m.parent, m.start, m.state = int(number(statParent)), fields[statStart], fields[statState]
 	if m.short != short {
-		m.take(news{kind: executed, name: short})
+		m.apply(event{kind: executed, name: short})
 	}
-	if !m.known {
+	if !m.identified {
 		m.identify()
 	}
 	m.memory = number(statResident) * uint64(os.Getpagesize())
@@ -105,16 +105,16 @@ func (c *Census) examine(pid int) bool {
 	return true
 }
 
-func (m *member) noteWork(work time.Duration) {
+func (m *process) noteWork(work time.Duration) {
 	now := time.Now()
 	if m.measured.IsZero() {
-		m.measured = m.born
+		m.measured = m.created
 	}
-	if work > m.work || now.Sub(m.born) < 2*rollCallPeriod {
-		m.locate()
+	if work > m.work || now.Sub(m.created) < 2*scanPeriod {
+		m.readCoreSettings()
 	}
 	// Over a shorter time, one tick of the clock would look like work.
-	if elapsed := now.Sub(m.measured); elapsed >= rollCallPeriod/2 {
+	if elapsed := now.Sub(m.measured); elapsed >= scanPeriod/2 {
 		if work-m.work > elapsed/idleShare || work > m.work && m.state == "R" {
 			m.busy = now
 		}

@@ -14,14 +14,14 @@ import (
 const idleAfter = 5 * time.Second
 
 // Processes lists the run's processes as they are now, by pid. Of those that share a rank, only one has it.
-func (c *Census) Processes() (list []*pb.Process) {
+func (c *Watcher) Processes() (list []*pb.Process) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.members == nil {
+	if c.processes == nil {
 		return nil
 	}
-	c.rollCall()
-	living, ranked := c.living(), map[*member]bool{}
+	c.scan()
+	living, ranked := c.living(), map[*process]bool{}
 	for _, r := range ranksOf(living) {
 		ranked[r.main] = true
 	}
@@ -31,7 +31,7 @@ func (c *Census) Processes() (list []*pb.Process) {
 			Cpu: durationpb.New(m.cpu), MemoryBytes: m.memory, Idle: durationpb.New(max(0, m.measured.Sub(m.busy))),
 		}
 		if ranked[m] {
-			process.Rank = m.seat.number()
+			process.Rank = m.rankID.number()
 		}
 		for _, argument := range m.arguments {
 			process.Arguments = append(process.Arguments, []byte(argument))
@@ -41,42 +41,42 @@ func (c *Census) Processes() (list []*pb.Process) {
 	return list
 }
 
-// Vitals counts the processes and the idle ranks as of the last roll call. It never waits.
-func (c *Census) Vitals() *pb.RunHealth {
-	if vitals := c.vitals.Load(); vitals != nil {
-		return proto.CloneOf(vitals)
+// Health counts the processes and the idle ranks as of the last roll call. It never waits.
+func (c *Watcher) Health() *pb.RunHealth {
+	if health := c.health.Load(); health != nil {
+		return proto.CloneOf(health)
 	}
 	return new(pb.RunHealth)
 }
 
 // living needs the lock.
-func (c *Census) living() (living []*member) {
-	for _, m := range c.members {
+func (c *Watcher) living() (living []*process) {
+	for _, m := range c.processes {
 		if !m.missed && m.state != "" && (!m.dead || m.state == "Z") {
 			living = append(living, m)
 		}
 	}
-	slices.SortFunc(living, func(a, b *member) int { return a.pid - b.pid })
+	slices.SortFunc(living, func(a, b *process) int { return a.pid - b.pid })
 	return living
 }
 
-func vitalsOf(living []*member) *pb.RunHealth {
+func healthOf(living []*process) *pb.RunHealth {
 	ranks := ranksOf(living)
-	vitals := &pb.RunHealth{Processes: uint32(len(living)), Ranks: uint32(len(ranks))}
+	health := &pb.RunHealth{Processes: uint32(len(living)), Ranks: uint32(len(ranks))}
 	var busy time.Time
 	for _, r := range ranks {
 		if time.Since(r.busy) >= idleAfter {
-			if vitals.IdleRanks = append(vitals.IdleRanks, r.main.seat.rank); r.busy.After(busy) {
+			if health.IdleRanks = append(health.IdleRanks, r.main.rankID.rank); r.busy.After(busy) {
 				busy = r.busy
 			}
 		}
 	}
-	slices.Sort(vitals.IdleRanks)
+	slices.Sort(health.IdleRanks)
 	if len(ranks) == 0 && len(living) > 0 {
 		busy = lastBusy(living)
 	}
 	if !busy.IsZero() && time.Since(busy) >= idleAfter {
-		vitals.Idle = durationpb.New(time.Since(busy))
+		health.Idle = durationpb.New(time.Since(busy))
 	}
-	return vitals
+	return health
 }

@@ -16,8 +16,8 @@ import (
 	"gridiron/proto/passwd"
 )
 
-// quitPatience is how long a sensor has from "quit" until it is killed.
-const quitPatience = time.Second
+// quitTimeout is how long a sensor has from "quit" until it is killed.
+const quitTimeout = time.Second
 
 // process is one life of a sensor's program.
 type process struct {
@@ -26,8 +26,8 @@ type process struct {
 	output  *bufio.Reader
 	path    string
 	file    os.FileInfo
-	// hushed is closed once nothing can write to its standard error any more.
-	hushed chan struct{}
+	// stderrClosed is closed once nothing can write to its standard error any more.
+	stderrClosed chan struct{}
 }
 
 func (s *sensor) start(ctx context.Context) (*process, error) {
@@ -47,27 +47,27 @@ func (s *sensor) start(ctx context.Context) (*process, error) {
 	if int(account.User.Uid) != os.Getuid() {
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: account.User.Uid, Gid: account.User.Gid, Groups: account.Gids}
 	}
-	p := &process{command: command, path: path, hushed: make(chan struct{})}
+	p := &process{command: command, path: path, stderrClosed: make(chan struct{})}
 	if p.file, err = os.Stat(path); err != nil {
 		return nil, err
 	}
 	input, inputErr := command.StdinPipe()
 	output, outputErr := command.StdoutPipe()
-	complaints, err := command.StderrPipe()
+	stderr, err := command.StderrPipe()
 	if err := errors.Join(inputErr, outputErr, err, command.Start()); err != nil {
 		return nil, err
 	}
 	p.input, p.output = input, bufio.NewReaderSize(output, maxLine)
 	go func() {
-		defer close(p.hushed)
-		s.overhear(complaints)
+		defer close(p.stderrClosed)
+		s.logStderr(stderr)
 	}()
 	return p, nil
 }
 
-// overhear logs a sample of a sensor's standard error. A flood waits in its pipe.
-func (s *sensor) overhear(complaints io.Reader) {
-	for lines := bufio.NewReaderSize(complaints, 64<<10); ; time.Sleep(50 * time.Millisecond) {
+// logStderr logs a sample of a sensor's standard error. A flood waits in its pipe.
+func (s *sensor) logStderr(stderr io.Reader) {
+	for lines := bufio.NewReaderSize(stderr, 64<<10); ; time.Sleep(50 * time.Millisecond) {
 		line, _ := lines.ReadSlice('\n')
 		if len(line) == 0 {
 			return
@@ -101,8 +101,8 @@ func (p *process) end() {
 		_ = p.input.Close()
 	}()
 	select {
-	case <-p.hushed:
-	case <-time.After(quitPatience):
+	case <-p.stderrClosed:
+	case <-time.After(quitTimeout):
 	}
 	_ = syscall.Kill(-p.command.Process.Pid, syscall.SIGKILL)
 	_ = p.command.Wait()

@@ -24,8 +24,8 @@ import (
 const (
 	// staleAfter is for how many of a sensor's rounds its values hold.
 	staleAfter = 3
-	// answerPatience is generous, since some sensors ask licence servers.
-	answerPatience = 5 * time.Minute
+	// answerTimeout is generous, since some sensors ask licence servers.
+	answerTimeout = 5 * time.Minute
 	// warningPause keeps a sensor from filling the log.
 	warningPause = 10 * time.Minute
 )
@@ -52,7 +52,7 @@ type sensor struct {
 	*Set
 	program string
 	stop    context.CancelFunc
-	rounds  *time.Ticker
+	ticker  *time.Ticker
 
 	// These are under the set's lock.
 	here, global map[string]string
@@ -69,16 +69,16 @@ func (set *Set) Configure(programs []string, period time.Duration) {
 	for _, program := range programs {
 		if i := slices.IndexFunc(former, func(s *sensor) bool { return s.program == program }); i >= 0 {
 			if period != set.period {
-				former[i].retime(period)
+				former[i].setPeriod(period)
 			}
 			set.sensors = append(set.sensors, former[i])
 			former = slices.Delete(former, i, i+1)
 			continue
 		}
 		ctx, stop := context.WithCancel(context.Background())
-		s := &sensor{Set: set, program: program, stop: stop, rounds: time.NewTicker(period), warned: map[string]time.Time{}}
+		s := &sensor{Set: set, program: program, stop: stop, ticker: time.NewTicker(period), warned: map[string]time.Time{}}
 		set.sensors = append(set.sensors, s)
-		set.running.Go(func() { s.keep(ctx) })
+		set.running.Go(func() { s.supervise(ctx) })
 	}
 	set.period = period
 	for _, s := range former {
@@ -86,9 +86,9 @@ func (set *Set) Configure(programs []string, period time.Duration) {
 	}
 }
 
-// retime needs the lock. Fresh values must last until the next round.
-func (s *sensor) retime(period time.Duration) {
-	if s.rounds.Reset(period); time.Now().Before(s.expires) {
+// setPeriod needs the lock. Fresh values must last until the next round.
+func (s *sensor) setPeriod(period time.Duration) {
+	if s.ticker.Reset(period); time.Now().Before(s.expires) {
 		s.expires = s.expires.Add(period)
 	}
 }
@@ -96,7 +96,7 @@ func (s *sensor) retime(period time.Duration) {
 // Close ends the sensors, and gives up on one that is stuck in the kernel.
 func (set *Set) Close() {
 	set.Configure(nil, 0)
-	ctx, ended := context.WithTimeout(context.Background(), 2*quitPatience)
+	ctx, ended := context.WithTimeout(context.Background(), 2*quitTimeout)
 	go func() {
 		set.running.Wait()
 		ended()
@@ -118,13 +118,13 @@ func (set *Set) Values() (here, global map[string]string) {
 	return here, global
 }
 
-// keep starts the program again and again, but after a failure not before the next round.
-func (s *sensor) keep(ctx context.Context) {
+// supervise starts the program again and again, but after a failure not before the next round.
+func (s *sensor) supervise(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := s.serve(ctx); err != nil {
 			s.warn("a load sensor failed, and will be started again", err.Error())
 			select {
-			case <-s.rounds.C:
+			case <-s.ticker.C:
 			case <-ctx.Done():
 			}
 		}
@@ -152,7 +152,7 @@ func (s *sensor) serve(ctx context.Context) error {
 			if asked = (time.Time{}); err != nil {
 				return err
 			}
-		case <-s.rounds.C:
+		case <-s.ticker.C:
 			switch {
 			case p.outdated():
 				return nil
@@ -161,7 +161,7 @@ func (s *sensor) serve(ctx context.Context) error {
 				return nil
 			case asked.IsZero():
 				ask()
-			case time.Since(asked) > answerPatience:
+			case time.Since(asked) > answerTimeout:
 				return errors.New("it does not answer")
 			}
 		}

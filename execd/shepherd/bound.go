@@ -19,10 +19,10 @@ type bound struct {
 // choosePen comes before the run is shared.
 func (r *run) choosePen(spare *sparePen) {
 	host, number := contain.Cgroup(r.assignment.Node.Cgroup), id.Run(r.assignment.Run)
-	if hard := r.limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.CanBound() {
-		r.bound.limit, r.pen.Cgroup = hard, host.Bounded(number)
+	if hard := r.limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.CanLimitMemory() {
+		r.bound.limit, r.pen.Cgroup = hard, host.ForLimitedRun(number)
 	} else if r.pen = spare.take(); r.pen.folder == nil {
-		r.pen.Cgroup = host.From(number)
+		r.pen.Cgroup = host.ForRun(number)
 	}
 }
 
@@ -32,7 +32,7 @@ func (r *run) imposeBound() {
 	if r.bound.limit == nil {
 		return
 	}
-	err := r.pen.Bound(r.bound.limit.Value)
+	err := r.pen.LimitMemory(r.bound.limit.Value)
 	if r.bound.imposed = err == nil; err != nil {
 		log.Printf("job %d: its memory is only watched: %v", r.plan.Job, err)
 	}
@@ -40,7 +40,7 @@ func (r *run) imposeBound() {
 
 func (r *run) liftBound() {
 	if r.bound.imposed {
-		r.pen.Unbound()
+		r.pen.LiftLimit()
 		r.bound.imposed = false
 	}
 }
@@ -58,7 +58,7 @@ func (r *run) blameBound() {
 	if !r.bound.imposed || r.phase != working {
 		return
 	}
-	if peak, killed := r.pen.Overran(); killed {
+	if peak, killed := r.pen.OOMKilled(); killed {
 		used := max(peak, r.bound.limit.Value)
 		verdict := r.overLimit(r.bound.limit, used)
 		verdict.Detail += ", and it wanted more"

@@ -113,7 +113,7 @@ func (r *run) promptCheckpoints() {
 
 // stop ends the run for a reason that the server knows, so the verdict has no cause unless the owner is to be told of a limit.
 func (r *run) stop(order *pb.Order) {
-	r.family.census.Dismiss()
+	r.family.census.ExpectEnd()
 	repeated := r.verdict != nil
 	r.verdict, r.plan.KillDelay = cmp.Or(r.verdict, order.Verdict, &pb.Verdict{}), cmp.Or(order.KillDelay, r.plan.KillDelay)
 	switch {
@@ -171,9 +171,9 @@ func (r *run) killAll(spared *child) {
 	if spared != nil {
 		session = spared.PID
 	}
-	r.family.census.Dismiss()
+	r.family.census.ExpectEnd()
 	contain.SignalOutside(r.pen.Cgroup, session, syscall.SIGSTOP)
 	if contain.KillAllButDumps(r.pen.Cgroup, session) {
-		r.after(contain.DumpPatience, func() { contain.KillDumps(r.pen.Cgroup) })
+		r.after(contain.DumpTimeout, func() { contain.KillDumps(r.pen.Cgroup) })
 	}
 }

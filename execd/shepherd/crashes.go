@@ -117,7 +117,7 @@ func (r *run) keepCore(death procwatch.Death) (path, flaw string, err error) {
 		if !r.crashes.admitCore() {
 			return errTooManyCores
 		}
-		flaw = core.Flaw
+		flaw = core.Defect
 		path, err = core.Keep(r.crashes.patience, name, havens)
 		return err
 	})
@@ -157,7 +157,7 @@ func (r *run) closeInquests() {
 func (r *run) vitals() *pb.RunHealth {
 	vitals := new(pb.RunHealth)
 	if r.phase != over {
-		vitals = r.family.census.Vitals()
+		vitals = r.family.census.Health()
 	}
 	vitals.Launches = r.launches.started.Load()
 	r.crashes.mu.Lock()

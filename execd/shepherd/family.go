@@ -18,7 +18,7 @@ import (
 
 // family is the shepherd's children, those that it adopts included. It alone reaps them.
 type family struct {
-	census *procwatch.Census
+	census *procwatch.Watcher
 
 	mu       sync.Mutex
 	children map[int]*child
@@ -40,7 +40,7 @@ type child struct {
 	usage  syscall.Rusage
 }
 
-func newFamily(watcher *procwatch.Census) *family {
+func newFamily(watcher *procwatch.Watcher) *family {
 	f := &family{census: watcher, children: map[int]*child{}, extinct: make(chan struct{})}
 	close(f.extinct)
 	deaths := make(chan os.Signal, 1)
@@ -67,7 +67,7 @@ func (f *family) fork(process spawn.Process, apart bool) (*child, error) {
 	defer f.mu.Unlock()
 	var forked *spawn.Child
 	var err error
-	f.census.Bear(func() { forked, err = spawn.Fork(process) })
+	f.census.Fork(func() { forked, err = spawn.Fork(process) })
 	if err != nil {
 		return nil, err
 	}

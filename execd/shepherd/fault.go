@@ -20,7 +20,7 @@ import (
 )
 
 // errHung is a process that was killed while a file system kept it from its program.
-var errHung = fmt.Errorf("a file system has not answered for %s", fsguard.Patience)
+var errHung = fmt.Errorf("a file system has not answered for %s", fsguard.Timeout)
 
 // awaitProgram is c.Started, but a job that could still start elsewhere does not wait for a mount that hangs.
 func (r *run) awaitProgram(c *child) error {
@@ -31,7 +31,7 @@ func (r *run) awaitProgram(c *child) error {
 		return c.Started()
 	}
 	for {
-		if err := c.StartedBy(time.Now().Add(fsguard.Patience)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		if err := c.StartedBy(time.Now().Add(fsguard.Timeout)); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 		if waitsForFileSystem(c.PID) {

@@ -110,7 +110,7 @@ func (r *run) dismiss(verdict *pb.Verdict) {
 
 // terminate ends the work by the queue's method, and by force once the notice time has passed. It needs the lock.
 func (r *run) terminate(verdict *pb.Verdict) {
-	r.family.census.Dismiss()
+	r.family.census.ExpectEnd()
 	switch hasMethod := r.command != nil && r.plan.HookFor(pb.Step_STEP_TERMINATE) != nil; {
 	case r.phase == working && !hasMethod && r.plan.KillDelay != nil:
 		r.dismiss(verdict)

@@ -83,7 +83,7 @@ func (r *run) openOutput(item *pb.Item) error {
 	// Where some program has made the pipe non-blocking, a large one spares the others most failures.
 	_, _ = unix.FcntlInt(uintptr(far), unix.F_SETPIPE_SZ, largestPipe)
 	p := &outputPipe{
-		run: r, item: item, near: near, far: far, file: file, roomFound: file.Room(),
+		run: r, item: item, near: near, far: far, file: file, roomFound: file.FreeSpace(),
 		limit: cmp.Or(r.limit(pb.Limit_KIND_FILE_SIZE, false), r.limit(pb.Limit_KIND_FILE_SIZE, true)),
 	}
 	r.output.pipes = append(r.output.pipes, p)
@@ -127,7 +127,7 @@ func (p *outputPipe) Write(data []byte) (int, error) {
 }
 
 func (p *outputPipe) hasRoom(size int) bool {
-	return p.file.Room() >= uint64(size)+p.run.output.size.Load()/sizePerRoomLeft
+	return p.file.FreeSpace() >= uint64(size)+p.run.output.size.Load()/sizePerRoomLeft
 }
 
 // writeFile gives what it could not write. A run's first few lines may take the last of the room.
@@ -135,7 +135,7 @@ func (p *outputPipe) writeFile(data []byte) (rest []byte, err error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
-	if p.run.output.size.Load()+uint64(len(data)) > spool.ModestScript && !p.hasRoom(len(data)) {
+	if p.run.output.size.Load()+uint64(len(data)) > spool.MinFreeSpace && !p.hasRoom(len(data)) {
 		return data, syscall.ENOSPC
 	}
 	n, err := p.file.Write(data)
@@ -164,7 +164,7 @@ func (p *outputPipe) size() uint64 { return p.file.Size + uint64(len(p.tail)) }
 
 func (p *outputPipe) hasFilledSpool() bool {
 	size := p.run.output.size.Load()
-	return size > max(p.roomFound/fillerShare, spool.ModestScript) && size >= spool.LargestStream(string(p.run.assignment.Node.Spool))
+	return size > max(p.roomFound/fillerShare, spool.MinFreeSpace) && size >= spool.LargestStream(string(p.run.assignment.Node.Spool))
 }
 
 // storePatiently waits for room, and the job with it. It gives what it could not write.

@@ -298,7 +298,7 @@ func (r *run) sweep() {
 	}
 	r.mu.Unlock()
 	r.stopWork()
-	r.family.census.Dismiss()
+	r.family.census.ExpectEnd()
 	r.family.exterminate(r.pen.Cgroup)
 	r.launches.end()
 	if r.session != nil {

@@ -27,7 +27,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/execd/crew"
 	"gridiron/execd/fsguard"
 	"gridiron/execd/plan"
 	"gridiron/execd/procwatch"
@@ -91,7 +90,7 @@ type shepherd struct {
 // Main serves until the shepherd has no run, no daemon and no scratch folder to keep.
 func Main() error {
 	runtime.GOMAXPROCS(1)
-	spawn.Slacken()
+	spawn.RelaxTimers()
 	spawn.ReserveThreads(spareThreads)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
 	inherited := os.NewFile(ListenerFD, "listener")
@@ -248,7 +247,7 @@ func (s *shepherd) begin(assignment *pb.Assignment) {
 		close(s.assigned)
 		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})
 	})
-	crew.Go(func() {
+	spawn.Go(func() {
 		result := r.conduct()
 		manifest := r.files.manifest
 		if err := spool.Results(assignment.Node.Results).Save(result, manifest); err != nil {

@@ -33,8 +33,8 @@ func (r *run) makeFolders() *pb.Verdict {
 		if err == nil && private {
 			err = folder.Restrict(uids)
 		}
-		if err = cmp.Or(spool.CheckRoom(root), err); err == nil && script != nil && !staged {
-			if err = folder.Stage(spool.ScriptFile, script, user); err != nil && len(script) > spool.ModestScript {
+		if err = cmp.Or(spool.CheckFreeSpace(root), err); err == nil && script != nil && !staged {
+			if err = folder.Stage(spool.ScriptFile, script, user); err != nil && len(script) > spool.MinFreeSpace {
 				verdict := failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(script), err)
 				verdict.Unfit = true
 				return verdict, nil
@@ -60,7 +60,7 @@ func (r *run) makeFolders() *pb.Verdict {
 		if err != nil {
 			return lockedFolder{}, err
 		}
-		if err := spool.CheckRoom(filepath.Dir(path)); err != nil {
+		if err := spool.CheckFreeSpace(filepath.Dir(path)); err != nil {
 			return lockedFolder{}, errors.Join(err, os.Remove(path))
 		}
 		return lockedFolder{path, systemd.LockFolder(path)}, nil
@@ -79,7 +79,7 @@ func (r *run) checkScript() {
 	if size == 0 {
 		return
 	}
-	if cut, _ := fsguard.Guard(string(r.assignment.Node.Spool), func() (bool, error) { return folder.ScriptIsCut(size), nil }); cut {
+	if cut, _ := fsguard.Guard(string(r.assignment.Node.Spool), func() (bool, error) { return folder.ScriptIsTruncated(size), nil }); cut {
 		r.conclude(spoolFailed("its script was cut short in the spool on %s, and may not have run to its end", r.assignment.Node.Host))
 	}
 }

@@ -46,7 +46,7 @@ func (r *run) fork(process spawn.Process, apart bool) (*child, error) {
 	if r.phase == killed || r.phase == over || r.phase == working && r.dismissed {
 		return nil, errStopped
 	}
-	process.Cgroup, process.Mortal = r.pen.folder, r.bound.limit != nil
+	process.Cgroup, process.OwnMemory = r.pen.folder, r.bound.limit != nil
 	r.output.redirect(&process)
 	c, err := r.family.fork(process, apart)
 	if r.phase == closing {

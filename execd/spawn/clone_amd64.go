@@ -19,19 +19,19 @@ type childStack [512]uint64
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func clone(r *recipe) (uintptr, syscall.Errno) {
+func clone(r *childArgs) (uintptr, syscall.Errno) {
 	stack, size := uintptr(unsafe.Pointer(&r.stack)), unsafe.Sizeof(r.stack)
 	if r.clone.flags == 0 {
-		return cloneAndFollow(unix.SYS_CLONE, unix.CLONE_VM|uintptr(unix.SIGCHLD), stack+size, r)
+		return cloneAndRun(unix.SYS_CLONE, unix.CLONE_VM|uintptr(unix.SIGCHLD), stack+size, r)
 	}
-	if r.clone.stack, r.clone.stackSize = uint64(stack), uint64(size); !r.mortal {
+	if r.clone.stack, r.clone.stackSize = uint64(stack), uint64(size); !r.ownMemory {
 		r.clone.flags |= unix.CLONE_VM
 	}
-	return cloneAndFollow(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), r)
+	return cloneAndRun(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), r)
 }
 
-// cloneAndFollow makes the system call, and in the child calls follow.
-func cloneAndFollow(call, a, b uintptr, r *recipe) (pid uintptr, errno syscall.Errno)
+// cloneAndRun makes the system call, and in the child calls childMain.
+func cloneAndRun(call, a, b uintptr, r *childArgs) (pid uintptr, errno syscall.Errno)
 
 // The assembly is its only caller, which linters do not see.
-var _ = follow
+var _ = childMain

@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func cloneAndFollow(call, a, b uintptr, r *recipe) (pid uintptr, errno syscall.Errno)
-TEXT ·cloneAndFollow(SB), NOSPLIT|NOFRAME, $0-48
+// func cloneAndRun(call, a, b uintptr, r *childArgs) (pid uintptr, errno syscall.Errno)
+TEXT ·cloneAndRun(SB), NOSPLIT|NOFRAME, $0-48
 	MOVQ call+0(FP), AX
 	MOVQ a+8(FP), DI
 	MOVQ b+16(FP), SI
@@ -26,8 +26,8 @@ failed:
 	RET
 
 child:
-	// On the new stack now. follow never returns.
+	// On the new stack now. childMain never returns.
 	PUSHQ R12
-	CALL  ·follow(SB)
+	CALL  ·childMain(SB)
 	POPQ  R12
 	INT   $3

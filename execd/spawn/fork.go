@@ -26,12 +26,12 @@ type cloneArgs struct {
 	flags, _, _, _, exitSignal, stack, stackSize, _, _, _, cgroup uint64
 }
 
-type recipe struct {
+type childArgs struct {
 	clone                          cloneArgs
 	programs, arguments, variables []*byte // each ends with nil
 	paths                          []*byte // of the three streams, the folder and /dev/null
 	streams                        [3]Stream
-	terminal, mortal               bool
+	terminal, ownMemory            bool
 	owner, runAs                   *User
 	limits                         []Limit
 	nice                           int
@@ -53,18 +53,18 @@ const (
 
 //go:norace
 //go:noinline
-func forkAndExec(r *recipe) (pid uintptr, errno syscall.Errno) {
+func forkAndExec(r *childArgs) (pid uintptr, errno syscall.Errno) {
 	beforeFork()
 	pid, errno = clone(r)
 	afterFork()
 	return pid, errno
 }
 
-// follow is the child's whole life.
+// childMain is the child's whole life.
 //
 //go:norace
 //go:nosplit
-func follow(r *recipe) {
+func childMain(r *childArgs) {
 	r.setUp()
 	r.openFiles()
 	r.execute()
@@ -74,7 +74,7 @@ func follow(r *recipe) {
 //
 //go:norace
 //go:nosplit
-func (r *recipe) must(stage Stage, call, a, b, c, d uintptr) uintptr {
+func (r *childArgs) must(stage Stage, call, a, b, c, d uintptr) uintptr {
 	result, _, errno := syscall.RawSyscall6(call, a, b, c, d, 0, 0)
 	if errno != 0 {
 		r.fail(stage, errno)
@@ -85,7 +85,7 @@ func (r *recipe) must(stage Stage, call, a, b, c, d uintptr) uintptr {
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) fail(stage Stage, errno syscall.Errno) {
+func (r *childArgs) fail(stage Stage, errno syscall.Errno) {
 	r.failure[0], r.failure[1] = uint32(stage), uint32(errno)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, r.report, uintptr(unsafe.Pointer(&r.failure)), unsafe.Sizeof(r.failure), 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, statusNoStart, 0, 0, 0, 0, 0)
@@ -94,7 +94,7 @@ func (r *recipe) fail(stage Stage, errno syscall.Errno) {
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) setUp() {
+func (r *childArgs) setUp() {
 	zeros := uintptr(unsafe.Pointer(&r.zeros))
 	for signal := uintptr(1); signal <= signalCount; signal++ {
 		if signal != uintptr(unix.SIGKILL) && signal != uintptr(unix.SIGSTOP) {
@@ -103,7 +103,7 @@ func (r *recipe) setUp() {
 	}
 	r.must(SetUp, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, zeros, 0, signalSetSize)
 	r.must(SetUp, unix.SYS_SETSID, 0, 0, 0, 0)
-	r.must(SetUp, unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0)
+	r.must(SetUp, unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(defaultSlack), 0, 0)
 	r.must(SetUp, unix.SYS_UMASK, uintptr(r.umask), 0, 0, 0)
 	if r.nice != 0 {
 		r.must(SetLimits, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, uintptr(r.nice), 0)
@@ -118,7 +118,7 @@ func (r *recipe) setUp() {
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) become(user *User, realUID uint32) {
+func (r *childArgs) become(user *User, realUID uint32) {
 	uid, gid := uintptr(user.UID), uintptr(user.GIDs[0])
 	r.must(BecomeUser, unix.SYS_SETGROUPS, uintptr(len(user.GIDs)), uintptr(unsafe.Pointer(&user.GIDs[0])), 0, 0)
 	r.must(BecomeUser, unix.SYS_SETRESGID, gid, gid, gid, 0)
@@ -128,7 +128,7 @@ func (r *recipe) become(user *User, realUID uint32) {
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) openFiles() {
+func (r *childArgs) openFiles() {
 	if r.runAs != nil {
 		r.become(r.owner, 0)
 	} else if r.owner != nil {
@@ -148,14 +148,14 @@ func (r *recipe) openFiles() {
 	if r.runAs != nil {
 		r.must(BecomeUser, unix.SYS_SETRESUID, 0, 0, 0, 0)
 		r.become(r.runAs, r.runAs.UID)
-		r.must(SetUp, unix.SYS_UMASK, usualUmask, 0, 0, 0)
+		r.must(SetUp, unix.SYS_UMASK, defaultUmask, 0, 0, 0)
 	}
 }
 
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) open(stream Stage) uintptr {
+func (r *childArgs) open(stream Stage) uintptr {
 	here, path, flags := unix.AT_FDCWD, r.paths[stream], uintptr(unix.O_NOCTTY|unix.O_CLOEXEC)
 	if stream != OpenInput {
 		flags |= unix.O_WRONLY | unix.O_CREAT | unix.O_APPEND
@@ -177,7 +177,7 @@ func (r *recipe) open(stream Stage) uintptr {
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func (r *recipe) execute() {
+func (r *childArgs) execute() {
 	for i := range r.limits {
 		r.must(SetLimits, unix.SYS_PRLIMIT64, 0, uintptr(r.limits[i].Resource), uintptr(unsafe.Pointer(&r.limits[i].Rlimit)), 0)
 	}

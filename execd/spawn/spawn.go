@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const usualUmask = 0o022
+const defaultUmask = 0o022
 
 // Process describes what to start. It gets a session of its own and default signal handling.
 type Process struct {
@@ -37,9 +37,9 @@ type Process struct {
 	Processors []uint32
 	// Cgroup is the open folder of the cgroup that it is born in, or nil.
 	Cgroup *os.File
-	// Mortal is for a cgroup with a memory limit. The child then shares no memory with
+	// OwnMemory is for a cgroup with a memory limit. The child then shares no memory with
 	// the caller even before its program runs, since the kernel kills all who share a victim's.
-	Mortal bool
+	OwnMemory bool
 }
 
 // Stream is a file to open or, without a Path, the descriptor FD as it is by then.
@@ -89,8 +89,8 @@ func (f *Failure) Error() string { return f.Errno.Error() }
 type Child struct {
 	PID    int
 	report *os.File
-	// recipe is kept from the collector while the child may be reading it.
-	recipe *recipe
+	// args is kept from the collector while the child may be reading it.
+	args *childArgs
 }
 
 // Fork returns at once, however long the child takes over its files.
@@ -118,7 +118,7 @@ func (c *Child) Started() error { return c.StartedBy(time.Time{}) }
 
 // StartedBy is Started, but may give os.ErrDeadlineExceeded. The caller must then ask again.
 func (c *Child) StartedBy(deadline time.Time) error {
-	defer runtime.KeepAlive(c.recipe)
+	defer runtime.KeepAlive(c.args)
 	var words [2]uint32
 	_ = c.report.SetReadDeadline(deadline) // a pipe can have one
 	err := binary.Read(c.report, binary.NativeEndian, &words)
@@ -135,8 +135,8 @@ func (c *Child) StartedBy(deadline time.Time) error {
 }
 
 // prepare does beforehand all that allocates.
-func prepare(p Process, report int) (*recipe, error) {
-	r := &recipe{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: usualUmask, affinity: maskOf(p.Processors), terminal: p.Terminal, streams: p.Streams}
+func prepare(p Process, report int) (*childArgs, error) {
+	r := &childArgs{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: defaultUmask, affinity: maskOf(p.Processors), terminal: p.Terminal, streams: p.Streams}
 	if os.Getuid() == 0 {
 		r.owner, r.runAs = p.Owner, p.RunAs
 	}
@@ -145,7 +145,7 @@ func prepare(p Process, report int) (*recipe, error) {
 	}
 	if p.Cgroup != nil {
 		r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(p.Cgroup.Fd())}
-		r.mortal = p.Mortal
+		r.ownMemory = p.OwnMemory
 	}
 	var errs [4]error
 	r.programs, errs[0] = syscall.SlicePtrFromStrings(p.Programs)

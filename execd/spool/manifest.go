@@ -66,7 +66,7 @@ func (f Folder) Manifest() (*pb.Manifest, error) {
 	// Only an addition can have been cut short, and what came before it holds.
 	switch err := proto.Unmarshal(encoded, manifest); {
 	case manifest.Format > format:
-		return nil, laterFormat{f.Path(manifestFile), manifest.Format}
+		return nil, newerFormatError{f.Path(manifestFile), manifest.Format}
 	case manifest.Owner == nil:
 		return nil, errors.Join(fmt.Errorf("%s is damaged", f.Path(manifestFile)), err)
 	}

@@ -10,20 +10,20 @@ import (
 	"gridiron/execd/fsguard"
 )
 
-// CheckRoom fails where a user could write next to nothing. Root, or a new folder, may still fit there.
-func CheckRoom(dir string) error {
+// CheckFreeSpace fails where a user could write next to nothing. Root, or a new folder, may still fit there.
+func CheckFreeSpace(dir string) error {
 	var stat syscall.Statfs_t
 	if err := syscall.Statfs(dir, &stat); err != nil {
 		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	if roomIn(&stat) < ModestScript {
+	if freeSpace(&stat) < MinFreeSpace {
 		return &fs.PathError{Op: "write in", Path: dir, Err: syscall.ENOSPC}
 	}
 	return nil
 }
 
-// roomIn is what a user could still write. A file system with no blocks has no fixed size.
-func roomIn(stat *syscall.Statfs_t) uint64 {
+// freeSpace is what a user could still write. A file system with no blocks has no fixed size.
+func freeSpace(stat *syscall.Statfs_t) uint64 {
 	if stat.Blocks == 0 {
 		return math.MaxUint64
 	}
@@ -37,7 +37,7 @@ func Probe(dir string) error {
 		if err != nil {
 			return err
 		}
-		_, err = file.Write(make([]byte, ModestScript))
-		return errors.Join(err, file.Close(), os.Remove(file.Name()), CheckRoom(dir))
+		_, err = file.Write(make([]byte, MinFreeSpace))
+		return errors.Join(err, file.Close(), os.Remove(file.Name()), CheckFreeSpace(dir))
 	})
 }

@@ -24,8 +24,8 @@ const (
 	// ScriptFile is the job's script, in its run's folder.
 	ScriptFile = "script"
 
-	sparePrefix = ".spare-"
-	spareLife   = 5 * time.Second
+	sparePrefix  = ".spare-"
+	spareTimeout = 5 * time.Second
 	// formatSize is what the format takes up at the start of the notes.
 	formatSize = 2
 )
@@ -44,7 +44,7 @@ type spare struct {
 // Retire forgets a run, and keeps its folder if that can be used again.
 func (s *Spares) Retire(f Folder) error {
 	renamed := Folder(filepath.Join(filepath.Dir(string(f)), sparePrefix+rand.Text()))
-	if !f.plain() || os.Truncate(f.Path(notesFile), formatSize) != nil || syscall.Rename(string(f), string(renamed)) != nil {
+	if !f.reusable() || os.Truncate(f.Path(notesFile), formatSize) != nil || syscall.Rename(string(f), string(renamed)) != nil {
 		return f.Remove()
 	}
 	s.mu.Lock()
@@ -53,7 +53,7 @@ func (s *Spares) Retire(f Folder) error {
 	return nil
 }
 
-func (f Folder) plain() bool {
+func (f Folder) reusable() bool {
 	dir, err := os.OpenFile(string(f), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return false
@@ -76,17 +76,17 @@ func (s *Spares) Take() (f Folder) {
 	return f
 }
 
-// Tidy makes sure of the spool, and removes the spares that have lain unused: these, an earlier daemon's, and those of runs that never got so far.
-func (s *Spares) Tidy(spool string) (err error) {
+// Prune makes sure of the spool, and removes the spares that have lain unused: these, an earlier daemon's, and those of runs that never got so far.
+func (s *Spares) Prune(spool string) (err error) {
 	s.mu.Lock()
-	s.kept = slices.DeleteFunc(s.kept, func(old spare) bool { return time.Since(old.since) > spareLife })
+	s.kept = slices.DeleteFunc(s.kept, func(old spare) bool { return time.Since(old.since) > spareTimeout })
 	s.mu.Unlock()
 	_ = os.Mkdir(spool, folderMode) // it is there, unless somebody has removed it
 	entries, _ := os.ReadDir(spool) // a spool that cannot be read makes the host sick
 	for _, entry := range entries {
 		var stat unix.Stat_t
 		if path := filepath.Join(spool, entry.Name()); strings.HasPrefix(entry.Name(), sparePrefix) &&
-			unix.Lstat(path, &stat) == nil && time.Since(time.Unix(stat.Ctim.Unix())).Abs() > 2*spareLife {
+			unix.Lstat(path, &stat) == nil && time.Since(time.Unix(stat.Ctim.Unix())).Abs() > 2*spareTimeout {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
@@ -99,7 +99,7 @@ func (f Folder) Make(spare Folder, script []byte, user *pb.User) (staged bool, e
 	if spare == "" || unix.Renameat2(unix.AT_FDCWD, string(spare), unix.AT_FDCWD, string(f), unix.RENAME_NOREPLACE) != nil {
 		return false, os.Mkdir(string(f), folderMode)
 	}
-	if script != nil && f.holds(script, user) {
+	if script != nil && f.hasScript(script, user) {
 		return true, nil
 	}
 	if err := syscall.Unlink(f.Path(ScriptFile)); err != nil && !errors.Is(err, syscall.ENOENT) {
@@ -108,8 +108,8 @@ func (f Folder) Make(spare Folder, script []byte, user *pb.User) (staged bool, e
 	return false, nil
 }
 
-// holds trusts nothing about a file that has been a user's.
-func (f Folder) holds(script []byte, user *pb.User) bool {
+// hasScript trusts nothing about a file that has been a user's.
+func (f Folder) hasScript(script []byte, user *pb.User) bool {
 	fd, err := unix.Open(f.Path(ScriptFile), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOATIME, 0)
 	if err != nil {
 		return false

@@ -30,8 +30,8 @@ const (
 	folderMode = 0o711
 )
 
-// ModestScript is a size that a healthy spool has room for. If a larger script does not fit, that is its job's fault.
-const ModestScript = 64 << 10
+// MinFreeSpace is a size that a healthy spool has room for. If a larger script does not fit, that is its job's fault.
+const MinFreeSpace = 64 << 10
 
 // Folder is one run's.
 type Folder string
@@ -59,8 +59,8 @@ func (f Folder) Path(name string) string { return filepath.Join(string(f), name)
 // Restore makes the folder again, and the spool, if they have been removed.
 func (f Folder) Restore() error { return os.MkdirAll(string(f), folderMode) }
 
-// ScriptIsCut reports whether the script has become shorter than that size. A shell takes that for its end.
-func (f Folder) ScriptIsCut(size int) bool {
+// ScriptIsTruncated reports whether the script has become shorter than that size. A shell takes that for its end.
+func (f Folder) ScriptIsTruncated(size int) bool {
 	info, err := os.Lstat(f.Path(ScriptFile))
 	return err == nil && info.Size() < int64(size)
 }
@@ -70,7 +70,7 @@ func (f Folder) Stage(name string, content []byte, user *pb.User) error {
 	if err := os.WriteFile(f.Path(name), content, scriptMode); err != nil {
 		return err
 	}
-	return give(f.Path(name), user)
+	return chown(f.Path(name), user)
 }
 
 // Publish writes a file that anybody can read. The owner cannot change it, so a hook may trust it.
@@ -89,13 +89,13 @@ func (f Folder) MakeScratch(path string, user *pb.User, cgroup string) (string, 
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(give(path, user), appendNotes(f.Path(notesFile), &pb.Spooled{Format: format, Scratch: []byte(path), Cgroup: []byte(cgroup)})); err != nil {
+	if err := errors.Join(chown(path, user), appendNotes(f.Path(notesFile), &pb.Spooled{Format: format, Scratch: []byte(path), Cgroup: []byte(cgroup)})); err != nil {
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return path, nil
 }
 
-func give(path string, user *pb.User) error {
+func chown(path string, user *pb.User) error {
 	if os.Getuid() != 0 {
 		return nil
 	}
@@ -113,9 +113,9 @@ func endOf(result *pb.Result, manifest *pb.Manifest) []*pb.Spooled {
 }
 
 // appendNotes relies on it that encoded messages which follow each other read as one.
-func appendNotes(path string, news ...*pb.Spooled) (err error) {
+func appendNotes(path string, parts ...*pb.Spooled) (err error) {
 	var encoded []byte
-	for _, part := range news {
+	for _, part := range parts {
 		if encoded, err = (proto.MarshalOptions{}).MarshalAppend(encoded, part); err != nil {
 			return err
 		}
@@ -142,17 +142,17 @@ func (f Folder) Notes() (*pb.Spooled, error) {
 		notes = &pb.Spooled{Format: notes.Format} // a power cut has brought back what the folder held before
 	}
 	if notes.Format > format {
-		return nil, laterFormat{f.Path(notesFile), notes.Format}
+		return nil, newerFormatError{f.Path(notesFile), notes.Format}
 	}
 	return notes, nil
 }
 
-type laterFormat struct {
+type newerFormatError struct {
 	path   string
 	format uint32
 }
 
-func (l laterFormat) Error() string {
+func (l newerFormatError) Error() string {
 	return fmt.Sprintf("%s has format %d, and this release reads format %d", l.path, l.format, format)
 }
 
@@ -162,7 +162,7 @@ func CheckFormats(spool string) error {
 	for _, run := range runs {
 		_, notesErr := Of(spool, run).Notes()
 		_, manifestErr := Of(spool, run).Manifest()
-		if later, found := errors.AsType[laterFormat](errors.Join(notesErr, manifestErr)); found {
+		if later, found := errors.AsType[newerFormatError](errors.Join(notesErr, manifestErr)); found {
 			return later
 		}
 	}

@@ -43,17 +43,17 @@ func MakeStream(path string, user *pb.User) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := give(path, user); err != nil {
+	if err := chown(path, user); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &Stream{file: file, owner: user}, nil
 }
 
-// Room is what a user could still write on its file system.
-func (s *Stream) Room() uint64 {
+// FreeSpace is what a user could still write on its file system.
+func (s *Stream) FreeSpace() uint64 {
 	var stat syscall.Statfs_t
 	_ = syscall.Fstatfs(int(s.file.Fd()), &stat) // then there is no bound, and a write tells what is wrong
-	return roomIn(&stat)
+	return freeSpace(&stat)
 }
 
 func (s *Stream) Write(data []byte) (int, error) {

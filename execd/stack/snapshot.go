@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// stopPatience is how long threads may take to stop. One that waits for a disk or a file server does not.
-	stopPatience = 3 * time.Second
-	maxThreads   = 1024
+	// stopTimeout is how long threads may take to stop. One that waits for a disk or a file server does not.
+	stopTimeout = 3 * time.Second
+	maxThreads  = 1024
 )
 
 // thread is one that is being traced.
@@ -60,7 +60,7 @@ func snapshot(pid int, owner uint32, allThreads bool) (*pb.Snapshot, error) {
 		return nil, err
 	}
 	var copied *image
-	done := takeTurn(pid)
+	done := lockProcess(pid)
 	onSpareThread(func() (clean bool) {
 		var threads []*thread
 		if threads, err = seize(pid, allThreads); err != nil {
@@ -77,16 +77,16 @@ func snapshot(pid int, owner uint32, allThreads bool) (*pb.Snapshot, error) {
 	return copied.complete(), nil
 }
 
-// turns holds a channel for each process that is being traced, since it can have only one tracer.
-var turns sync.Map
+// tracing holds a channel for each process that is being traced, since it can have only one tracer.
+var tracing sync.Map
 
-func takeTurn(pid int) (done func()) {
+func lockProcess(pid int) (done func()) {
 	own := make(chan struct{})
-	for other, taken := turns.LoadOrStore(pid, own); taken; other, taken = turns.LoadOrStore(pid, own) {
+	for other, taken := tracing.LoadOrStore(pid, own); taken; other, taken = tracing.LoadOrStore(pid, own) {
 		<-other.(chan struct{})
 	}
 	return func() {
-		turns.Delete(pid)
+		tracing.Delete(pid)
 		close(own)
 	}
 }
@@ -180,7 +180,7 @@ func seize(pid int, allThreads bool) ([]*thread, error) {
 
 // awaitStops asks for registers until it gets them, since wait4 would race with the caller's reaper.
 func awaitStops(threads []*thread) {
-	deadline := time.Now().Add(stopPatience)
+	deadline := time.Now().Add(stopTimeout)
 	for _, t := range threads {
 		for pause := 50 * time.Microsecond; !t.readRegisters() && unix.Kill(t.id, 0) == nil && time.Now().Before(deadline); pause = min(2*pause, 10*time.Millisecond) {
 			time.Sleep(pause)

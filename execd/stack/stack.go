@@ -26,10 +26,10 @@ import (
 )
 
 const (
-	// Patience is how long a tool may take over one core.
-	Patience = 30 * time.Second
-	// MaxFrames is where a stack is cut. The outer frames go.
-	MaxFrames = 256
+	// toolTimeout is how long a tool may take over one core.
+	toolTimeout = 30 * time.Second
+	// maxFrames is where a stack is cut. The outer frames go.
+	maxFrames = 256
 	maxOutput = 8 << 20
 )
 
@@ -72,7 +72,7 @@ func read(ctx context.Context, owner *pb.Account, program, core string, files []
 		return nil, err
 	}
 	t := tools[slices.IndexFunc(tools, func(t tool) bool { return t.name == filepath.Base(path) })]
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
 	defer cancel()
 	command := exec.Command(path, t.arguments(program, core)...)
 	// With no DEBUGINFOD_URLS, neither tool goes to the network.
@@ -81,7 +81,7 @@ func read(ctx context.Context, owner *pb.Account, program, core string, files []
 	if os.Getuid() == 0 {
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: owner.User.Uid, Gid: owner.Gids[0], Groups: owner.Gids}
 	}
-	output, complaints, err := run(ctx, command)
+	output, stderr, err := run(ctx, command)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s did not finish in time", t.name)
 	} else if err != nil {
@@ -89,17 +89,17 @@ func read(ctx context.Context, owner *pb.Account, program, core string, files []
 	}
 	stacks := t.parse(strings.ToValidUTF8(output, "\uFFFD"))
 	if len(stacks) == 0 || len(stacks[0].Frames) == 0 {
-		complaint, _, _ := strings.Cut(strings.ToValidUTF8(strings.TrimSpace(complaints), "\uFFFD"), "\n")
-		return nil, fmt.Errorf("%s found no stack: %.200s", t.name, cmp.Or(complaint, "it does not say why"))
+		firstLine, _, _ := strings.Cut(strings.ToValidUTF8(strings.TrimSpace(stderr), "\uFFFD"), "\n")
+		return nil, fmt.Errorf("%s found no stack: %.200s", t.name, cmp.Or(firstLine, "it does not say why"))
 	}
 	return stacks, nil
 }
 
 // run does not ask how the tool ended: both fail when one frame of many is in doubt, and a shepherd's own reaper may take the status.
 // Nor does it wait for one that is stuck on a file server.
-func run(ctx context.Context, command *exec.Cmd) (output, complaints string, err error) {
+func run(ctx context.Context, command *exec.Cmd) (output, stderr string, err error) {
 	var streams [2]bytes.Buffer
-	command.Stdout, command.Stderr = bounded{&streams[0]}, bounded{&streams[1]}
+	command.Stdout, command.Stderr = limitedWriter{&streams[0]}, limitedWriter{&streams[1]}
 	if err := command.Start(); err != nil {
 		return "", "", err
 	}
@@ -117,10 +117,10 @@ func run(ctx context.Context, command *exec.Cmd) (output, complaints string, err
 	}
 }
 
-// bounded fails when it is full, which closes the tool's pipe.
-type bounded struct{ to *bytes.Buffer }
+// limitedWriter fails when it is full, which closes the tool's pipe.
+type limitedWriter struct{ to *bytes.Buffer }
 
-func (b bounded) Write(data []byte) (int, error) {
+func (b limitedWriter) Write(data []byte) (int, error) {
 	if b.to.Len()+len(data) > maxOutput {
 		return 0, io.ErrShortWrite
 	}

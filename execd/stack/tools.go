@@ -21,7 +21,7 @@ type tool struct {
 // tools has the quicker one first.
 var tools = []tool{
 	{"eu-stack", func(_, core string) []string {
-		return []string{"--core=" + core, "--module", "--source", "--inlines", "-n", strconv.Itoa(MaxFrames)}
+		return []string{"--core=" + core, "--module", "--source", "--inlines", "-n", strconv.Itoa(maxFrames)}
 	}, parseElfutils},
 	{"gdb", func(program, core string) []string {
 		arguments := []string{"--nx", "--batch"}
@@ -31,7 +31,7 @@ var tools = []tool{
 		if program != "" {
 			arguments = append(arguments, "--se="+program)
 		}
-		return append(arguments, "--core="+core, "-ex", "thread apply all -ascending -c backtrace "+strconv.Itoa(MaxFrames))
+		return append(arguments, "--core="+core, "-ex", "thread apply all -ascending -c backtrace "+strconv.Itoa(maxFrames))
 	}, parseGDB},
 }
 

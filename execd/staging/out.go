@@ -22,14 +22,14 @@ import (
 	"gridiron/proto/wire"
 )
 
-// prompt is how long after its run's end a delivery may replace a file that is newer than that.
-const prompt = time.Minute
+// lateAfter is how long after its run's end a delivery may replace a file that is newer than that.
+const lateAfter = time.Minute
 
 // Failure says why a file did not move.
 type Failure struct {
 	Reason string
-	// Away is set if a daemon could not be reached, and disowned if the server no longer knows of the run.
-	Away, disowned bool
+	// Unreachable is set if a daemon could not be reached, and disowned if the server no longer knows of the run.
+	Unreachable, disowned bool
 	// Unanswered is set, with Away, if the other host waits for its name service.
 	Unanswered bool
 }
@@ -41,47 +41,47 @@ func failureOf(err error, item *pb.Item, known string) *Failure {
 		return &Failure{Reason: refusal.Message, disowned: refusal.Kind == pb.Problem_KIND_DENIED}
 	}
 	if passwd.Unanswered(err) {
-		return &Failure{Reason: fmt.Sprintf("on host %s, %s", item.Remote.Host, status.Convert(err).Message()), Away: true, Unanswered: true}
+		return &Failure{Reason: fmt.Sprintf("on host %s, %s", item.Remote.Host, status.Convert(err).Message()), Unreachable: true, Unanswered: true}
 	}
 	if _, ofCall := status.FromError(err); ofCall || errors.Is(err, context.Canceled) {
-		return &Failure{Reason: wire.Text(fmt.Sprintf("host %s cannot be reached: %s", item.Remote.Host, status.Convert(err).Message())), Away: true}
+		return &Failure{Reason: wire.Text(fmt.Sprintf("host %s cannot be reached: %s", item.Remote.Host, status.Convert(err).Message())), Unreachable: true}
 	}
 	return &Failure{Reason: filetransfer.Explain(err, known)}
 }
 
 // Deliver tries once to send all that has not arrived, and reports whether some host was away.
-func (p *Parcel) Deliver(ctx context.Context, carrier Carrier) (away bool) {
-	absent, disowned := map[string]*Failure{}, false
+func (p *Files) Deliver(ctx context.Context, transport Transport) (unreachable bool) {
+	down, disowned := map[string]*Failure{}, false
 	for _, item := range p.manifest.Outgoing {
 		if !pending(item) {
 			continue
 		}
-		failure := absent[item.Remote.Host]
+		failure := down[item.Remote.Host]
 		if failure == nil {
-			failure = p.deliver(ctx, item, carrier)
+			failure = p.deliver(ctx, item, transport)
 		}
 		if failure == nil {
 			continue
 		}
-		if disowned = disowned || failure.disowned; failure.Away {
-			absent[item.Remote.Host] = failure
+		if disowned = disowned || failure.disowned; failure.Unreachable {
+			down[item.Remote.Host] = failure
 		}
 		if failure.Reason != item.Remote.Problem {
-			p.amend(func() { item.Remote.Problem = failure.Reason })
+			p.update(func() { item.Remote.Problem = failure.Reason })
 		}
 	}
-	if len(absent) == 0 && disowned != (p.manifest.Disowned != nil) {
-		p.amend(func() {
+	if len(down) == 0 && disowned != (p.manifest.Disowned != nil) {
+		p.update(func() {
 			if p.manifest.Disowned = nil; disowned {
 				p.manifest.Disowned = timestamppb.Now()
 			}
 		})
 	}
-	p.tidy()
-	return len(absent) > 0
+	p.cleanUp()
+	return len(down) > 0
 }
 
-func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *Failure {
+func (p *Files) deliver(ctx context.Context, item *pb.Item, transport Transport) *Failure {
 	var source *filetransfer.Source
 	list := func() (err error) { source, err = filetransfer.List(string(item.Local)); return err }
 	// The spool is no path of the owner's, and a job must not lose its output by changing the file's mode.
@@ -92,21 +92,21 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 	if err := as(list); err != nil {
 		failure := failureOf(err, item, "")
 		if lost, ok := errors.AsType[*fs.PathError](err); ok && lost.Path == string(item.Local) && errors.Is(err, fs.ErrNotExist) {
-			p.amend(func() { item.Remote.Missing, item.Remote.Problem = true, failure.Reason })
+			p.update(func() { item.Remote.Missing, item.Remote.Problem = true, failure.Reason })
 		}
 		return failure
 	}
 	tail := slices.Clip(item.Tail)
 	if top := source.Entries[0]; !staged(item) {
-		if text := shortfall(item, top.Stamp); text != "" {
+		if text := truncation(item, top.Stamp); text != "" {
 			tail = fmt.Appendf(tail, "\ngridiron: this output was damaged in the spool: %s\n", text)
 		}
 		// By its time, a repeat can tell this run's file from a later one's.
 		top.Mode, top.Stamp.Modified = 0o666, p.manifest.Ended
 	}
-	carrier.Moving()
-	if err := carrier.Call(ctx, p.run, item.Remote.Host, func(other rpc.FileTransferClient) error {
-		return p.put(ctx, other, item, source, carrier, func(send func(*pb.Piece) error) error {
+	transport.Progress()
+	if err := transport.Call(ctx, p.run, item.Remote.Host, func(other rpc.FileTransferClient) error {
+		return p.put(ctx, other, item, source, transport, func(send func(*pb.Piece) error) error {
 			if err := as(func() error { return source.Send(send) }); err != nil || len(tail) == 0 {
 				return err
 			}
@@ -124,7 +124,7 @@ func (p *Parcel) deliver(ctx context.Context, item *pb.Item, carrier Carrier) *F
 type reader func(send func(*pb.Piece) error) error
 
 // put makes one call, in which read sends the source.
-func (p *Parcel) put(ctx context.Context, other rpc.FileTransferClient, item *pb.Item, source *filetransfer.Source, carrier Carrier, read reader) error {
+func (p *Files) put(ctx context.Context, other rpc.FileTransferClient, item *pb.Item, source *filetransfer.Source, transport Transport, read reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := other.Put(ctx)
@@ -141,7 +141,7 @@ func (p *Parcel) put(ctx context.Context, other rpc.FileTransferClient, item *pb
 		return err
 	}
 	if answer.Shared {
-		p.arrive(item, answer)
+		p.markArrived(item, answer)
 		return nil
 	}
 	first := item.AppendAt == nil
@@ -149,17 +149,17 @@ func (p *Parcel) put(ctx context.Context, other rpc.FileTransferClient, item *pb
 		return err
 	}
 	top.AppendAt = item.AppendAt
-	answer, err = exchange(stream, carrier, read, cancel)
+	answer, err = exchange(stream, transport, read, cancel)
 	if err == nil {
-		p.arrive(item, answer)
+		p.markArrived(item, answer)
 	} else if first && item.AppendAt != nil && wire.KindOf(err) == pb.Problem_KIND_INVALID {
-		p.amend(func() { item.AppendAt = nil }) // it could not be opened, so nothing has been added
+		p.update(func() { item.AppendAt = nil }) // it could not be opened, so nothing has been added
 	}
 	return err
 }
 
 // exchange sends the pieces while it listens, and gives the last answer.
-func exchange(stream rpc.FileTransfer_PutClient, carrier Carrier, read reader, abort func()) (*pb.PutResponse, error) {
+func exchange(stream rpc.FileTransfer_PutClient, transport Transport, read reader, abort func()) (*pb.PutResponse, error) {
 	var listening errgroup.Group
 	var last *pb.PutResponse
 	listening.Go(func() error {
@@ -170,7 +170,7 @@ func exchange(stream rpc.FileTransfer_PutClient, carrier Carrier, read reader, a
 			} else if err != nil {
 				return err
 			}
-			carrier.Moving()
+			transport.Progress()
 			last = answer
 		}
 	})
@@ -186,23 +186,23 @@ func exchange(stream rpc.FileTransfer_PutClient, carrier Carrier, read reader, a
 }
 
 // place decides what becomes of that which lies at the other end, and notes whatever a repeat must do alike.
-func (p *Parcel) place(item *pb.Item, top *pb.Entry, answer *pb.PutResponse) error {
+func (p *Files) place(item *pb.Item, top *pb.Entry, answer *pb.PutResponse) error {
 	there, folder := answer.Stamp, fs.FileMode(top.Mode).IsDir()
-	late := item.Remote.Problem != "" || p.Age() > prompt
+	late := item.Remote.Problem != "" || p.Age() > lateAfter
 	newer := late && there.GetModified().AsTime().After(p.manifest.Ended.AsTime())
 	switch {
 	case folder && !item.Placed:
-		return p.change(true, func() { item.Remote.Path, item.Placed = answer.Path, true })
+		return p.save(true, func() { item.Remote.Path, item.Placed = answer.Path, true })
 	case staged(item) && !folder && newer:
 		return errors.New("a newer file is there now; move that away")
 	case !staged(item) && item.AppendAt == nil && (p.manifest.Restarted || newer || filetransfer.Same(p.sibling(item, there).GetArrived(), there)):
-		return p.change(true, func() { item.AppendAt = proto.Uint64(there.GetSize()) })
+		return p.save(true, func() { item.AppendAt = proto.Uint64(there.GetSize()) })
 	}
 	return nil
 }
 
 // sibling gives the run's other stream, if that has gone to the same file.
-func (p *Parcel) sibling(item *pb.Item, there *pb.Stamp) *pb.Item {
+func (p *Files) sibling(item *pb.Item, there *pb.Stamp) *pb.Item {
 	for _, other := range p.manifest.Outgoing {
 		if !staged(item) && !staged(other) && other.Remote.Host == item.Remote.Host && there.GetInode() != 0 && other.Arrived.GetInode() == there.Inode {
 			return other
@@ -211,17 +211,17 @@ func (p *Parcel) sibling(item *pb.Item, there *pb.Stamp) *pb.Item {
 	return nil
 }
 
-func (p *Parcel) arrive(item *pb.Item, answer *pb.PutResponse) {
+func (p *Files) markArrived(item *pb.Item, answer *pb.PutResponse) {
 	if sibling := p.sibling(item, answer.Stamp); sibling != nil && item.AppendAt != nil {
 		answer.Path = sibling.Remote.Path // so that a reader can tell
 	}
 	p.mu.Lock()
 	item.Arrived, item.Shared = cmp.Or(answer.Stamp, &pb.Stamp{}), answer.Shared
 	item.Remote.Path, item.Remote.Offset, item.Remote.Problem = answer.Path, item.GetAppendAt(), ""
-	worthNoting := staged(item) || p.secured || p.Age() > prompt
+	worthNoting := staged(item) || p.synced || p.Age() > lateAfter
 	p.mu.Unlock()
 	// An ordinary job is spared the write: after a crash, its streams arrive again to the same effect.
 	if worthNoting {
-		p.amend(func() {})
+		p.update(func() {})
 	}
 }

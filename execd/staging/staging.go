@@ -24,32 +24,32 @@ import (
 	"gridiron/proto/rpc"
 )
 
-// Carrier connects a parcel with its daemon.
-type Carrier struct {
+// Transport connects a parcel with its daemon.
+type Transport struct {
 	// Call gives use a connection to a host's daemon.
 	Call func(ctx context.Context, run id.Run, host string, use func(rpc.FileTransferClient) error) error
-	// Moving is called at each sign of progress.
-	Moving func()
+	// Progress is called at each sign of progress.
+	Progress func()
 	// Others gives the parcels of the runs that are still at work on this host.
-	Others func() []*Parcel
+	Others func() []*Files
 }
 
-// Parcel is for one goroutine, but any may call Outputs and Secure.
-type Parcel struct {
+// Files is for one goroutine, but any may call Outputs and Secure.
+type Files struct {
 	run    id.Run
 	folder spool.Folder
 
 	mu       sync.Mutex
 	manifest *pb.Manifest
-	secured  bool
+	synced   bool
 }
 
 // Open gives nil for a run that has no files to move.
-func Open(spoolDir string, run id.Run) (*Parcel, error) { return OpenEnded(spoolDir, run, nil) }
+func Open(spoolDir string, run id.Run) (*Files, error) { return OpenEnded(spoolDir, run, nil) }
 
 // OpenEnded goes by the manifest that came with the run's result, if there is one, until the file in the spool has been
 // sealed. That file then adds only what was staged in, so no damage to it can keep anything from being delivered.
-func OpenEnded(spoolDir string, run id.Run, final *pb.Manifest) (*Parcel, error) {
+func OpenEnded(spoolDir string, run id.Run, final *pb.Manifest) (*Files, error) {
 	folder := spool.Of(spoolDir, run)
 	manifest, err := folder.Manifest()
 	if final != nil && manifest.GetEnded() == nil {
@@ -67,22 +67,22 @@ func OpenEnded(spoolDir string, run id.Run, final *pb.Manifest) (*Parcel, error)
 			item.Local = []byte(folder.Path(filepath.Base(string(item.Local))))
 		}
 	}
-	return &Parcel{run: run, folder: folder, manifest: manifest}, nil
+	return &Files{run: run, folder: folder, manifest: manifest}, nil
 }
 
-// change alters the manifest, in memory and in the spool.
-func (p *Parcel) change(durable bool, alter func()) error {
+// save alters the manifest, in memory and in the spool.
+func (p *Files) save(durable bool, alter func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	alter()
-	return p.folder.SaveManifest(p.manifest, durable || p.secured)
+	return p.folder.SaveManifest(p.manifest, durable || p.synced)
 }
 
-// amend is for a change that can be made again, should a full spool lose it. A full spool must not stop what would empty it.
-func (p *Parcel) amend(alter func()) { _ = p.change(false, alter) }
+// update is for a change that can be made again, should a full spool lose it. A full spool must not stop what would empty it.
+func (p *Files) update(alter func()) { _ = p.save(false, alter) }
 
 // asOwner waits out an outage of the name service, since some steps, such as matching a pattern, are taken only once.
-func (p *Parcel) asOwner(work func() error) error {
+func (p *Files) asOwner(work func() error) error {
 	user, err := filetransfer.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
 	for passwd.Unanswered(err) {
 		user, err = filetransfer.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
@@ -93,12 +93,12 @@ func (p *Parcel) asOwner(work func() error) error {
 	return user.Do(work)
 }
 
-func (p *Parcel) address(item *pb.Item) *pb.Address {
+func (p *Files) address(item *pb.Item) *pb.Address {
 	return &pb.Address{Run: uint64(p.run), Path: item.Remote.Path, Group: p.manifest.Group, Umask: p.umaskFor(item)}
 }
 
 // umaskFor lets a staged file keep its mode, as under Torque. The job's umask is for its streams.
-func (p *Parcel) umaskFor(item *pb.Item) *uint32 {
+func (p *Files) umaskFor(item *pb.Item) *uint32 {
 	if staged(item) {
 		return new(uint32(0))
 	}
@@ -110,21 +110,21 @@ func staged(item *pb.Item) bool { return item.Remote.Kind == pb.Output_KIND_STAG
 func pending(item *pb.Item) bool { return item.Arrived == nil && !item.Remote.Missing }
 
 // Done reports whether nothing is left to deliver.
-func (p *Parcel) Done() bool {
+func (p *Files) Done() bool {
 	return p.manifest.Ended != nil && !slices.ContainsFunc(p.manifest.Outgoing, pending)
 }
 
 // KeepsScratch reports whether the run's scratch folder is the parcel's to remove.
-func (p *Parcel) KeepsScratch() bool { return p != nil && len(p.manifest.Scratch) > 0 }
+func (p *Files) KeepsScratch() bool { return p != nil && len(p.manifest.Scratch) > 0 }
 
 // Scratch is that folder, or "".
-func (p *Parcel) Scratch() string { return string(p.manifest.Scratch) }
+func (p *Files) Scratch() string { return string(p.manifest.Scratch) }
 
 // Damage tells of a stream that is yet to be delivered, and no longer holds all that the run wrote. It is "" if there is none.
-func (p *Parcel) Damage() string {
+func (p *Files) Damage() string {
 	for _, item := range p.manifest.Outgoing {
 		if pending(item) && item.Size > 0 {
-			if text := shortfall(item, filetransfer.StampAt(string(item.Local))); text != "" {
+			if text := truncation(item, filetransfer.StampAt(string(item.Local))); text != "" {
 				return text
 			}
 		}
@@ -132,7 +132,7 @@ func (p *Parcel) Damage() string {
 	return ""
 }
 
-func shortfall(item *pb.Item, found *pb.Stamp) string {
+func truncation(item *pb.Item, found *pb.Stamp) string {
 	if found.GetSize() >= item.Size {
 		return ""
 	}
@@ -140,7 +140,7 @@ func shortfall(item *pb.Item, found *pb.Stamp) string {
 }
 
 // Streams gives the files in the spool that the run wrote its streams to.
-func (p *Parcel) Streams() (outputs []*pb.Output) {
+func (p *Files) Streams() (outputs []*pb.Output) {
 	for _, item := range p.manifest.Outgoing {
 		if !staged(item) {
 			outputs = append(outputs, &pb.Output{Kind: item.Remote.Kind, Path: item.Local})
@@ -150,7 +150,7 @@ func (p *Parcel) Streams() (outputs []*pb.Output) {
 }
 
 // Outputs says where the run's files are or are going. Written are those that its streams went to on this host.
-func (p *Parcel) Outputs(written []*pb.Output) []*pb.Output {
+func (p *Files) Outputs(written []*pb.Output) []*pb.Output {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	outputs := slices.DeleteFunc(slices.Clone(written), func(output *pb.Output) bool { return filepath.Dir(string(output.Path)) == string(p.folder) })
@@ -165,17 +165,17 @@ func (p *Parcel) Outputs(written []*pb.Output) []*pb.Output {
 	return outputs
 }
 
-// Secure makes what has not been delivered outlast a power cut.
-func (p *Parcel) Secure() error {
+// Sync makes what has not been delivered outlast a power cut.
+func (p *Files) Sync() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.secured {
+	if p.synced {
 		return nil
 	}
 	if err := p.folder.SaveManifest(p.manifest, true); err != nil {
 		return err // the next try saves it, since it may hold the end of a stream
 	}
-	p.secured = true
+	p.synced = true
 	var errs []error
 	if err := p.folder.SyncNotes(); !errors.Is(err, os.ErrNotExist) {
 		errs = append(errs, err)
@@ -185,14 +185,14 @@ func (p *Parcel) Secure() error {
 			errs = append(errs, filetransfer.Sync(string(item.Local)))
 		} else if pending(item) {
 			// Apart, since the path may be on a file system that is the cause of the stall.
-			go p.secureStaged(string(item.Local))
+			go p.syncStaged(string(item.Local))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// secureStaged leaves it to the next try to tell of a file that cannot be read.
-func (p *Parcel) secureStaged(path string) {
+// syncStaged leaves it to the next try to tell of a file that cannot be read.
+func (p *Files) syncStaged(path string) {
 	_ = p.asOwner(func() error {
 		source, err := filetransfer.List(path)
 		if err != nil {
@@ -202,8 +202,8 @@ func (p *Parcel) secureStaged(path string) {
 	})
 }
 
-// Seal settles what there is to deliver, once the run has ended.
-func (p *Parcel) Seal(result *pb.Result, carrier Carrier) {
+// Finalize settles what there is to deliver, once the run has ended.
+func (p *Files) Finalize(result *pb.Result, transport Transport) {
 	if p.manifest.Ended != nil {
 		return
 	}
@@ -216,7 +216,7 @@ func (p *Parcel) Seal(result *pb.Result, carrier Carrier) {
 			outgoing = append(outgoing, item)
 		}
 	}
-	copies := p.stampCopies(carrier)
+	copies := p.stampCopies(transport)
 	p.mu.Lock()
 	p.manifest.Outgoing, p.manifest.Copies, p.manifest.Ended = outgoing, copies, result.Ended
 	if result.Ended == nil {
@@ -226,7 +226,7 @@ func (p *Parcel) Seal(result *pb.Result, carrier Carrier) {
 }
 
 // expand gives an item for each file that a path to stage out stands for.
-func (p *Parcel) expand(item *pb.Item) (items []*pb.Item) {
+func (p *Files) expand(item *pb.Item) (items []*pb.Item) {
 	matches := []string{string(item.Local)}
 	_ = p.asOwner(func() error { // sending it will tell what is wrong
 		found, err := filetransfer.Expand(string(item.Local), string(item.Pattern))
@@ -248,10 +248,10 @@ func (p *Parcel) expand(item *pb.Item) (items []*pb.Item) {
 }
 
 // Age is the time since the run ended.
-func (p *Parcel) Age() time.Duration { return time.Since(p.manifest.Ended.AsTime()) }
+func (p *Files) Age() time.Duration { return time.Since(p.manifest.Ended.AsTime()) }
 
 // Disowned is for how long the server has refused to know of the run.
-func (p *Parcel) Disowned() time.Duration {
+func (p *Files) Disowned() time.Duration {
 	if p.manifest.Disowned == nil {
 		return 0
 	}
@@ -259,11 +259,11 @@ func (p *Parcel) Disowned() time.Duration {
 }
 
 // Abandon gives up on what has not arrived.
-func (p *Parcel) Abandon() {
-	p.amend(func() {
+func (p *Files) Abandon() {
+	p.update(func() {
 		for _, item := range p.manifest.Outgoing {
 			item.Remote.Missing = item.Arrived == nil
 		}
 	})
-	p.tidy()
+	p.cleanUp()
 }

@@ -176,15 +176,15 @@ func (e *End) write(l *link, received uint64) {
 		buffer = buffer[:0]
 		_ = e.when(func() bool {
 			if e.link == l {
-				buffer = e.appendNews(buffer, l)
+				buffer = e.appendPending(buffer, l)
 			}
 			return e.link != l || len(buffer) > 0
 		}, func() {})
 	}
 }
 
-// appendNews encodes some of what l has not been told.
-func (e *End) appendNews(buffer []byte, l *link) []byte {
+// appendPending encodes some of what l has not been told.
+func (e *End) appendPending(buffer []byte, l *link) []byte {
 	if l.consumed != e.consumed {
 		l.consumed = e.consumed
 		buffer = appendFrame(buffer, countFrame(consumed, e.consumed))

@@ -16,8 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/execd/load"
-	"gridiron/execd/topology"
+	"gridiron/execd/hostinfo"
 	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
@@ -46,7 +45,7 @@ type farm struct {
 func newFarm(ctx context.Context, h *head, hosts int, slots uint32, instant bool) *farm {
 	issued := must(h.manager.IssueToken(ctx, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour), Reusable: true}))
 	f := &farm{
-		token: must(trust.ParseToken(issued.Token)), instant: instant, load: must(load.NewGauge(topology.Host{}).Read()),
+		token: must(trust.ParseToken(issued.Token)), instant: instant, load: must(hostinfo.NewGauge(hostinfo.Topology{}).Read()),
 		started: make(chan time.Duration, 1), running: map[uint64]*wire.Link[*pb.Report]{},
 	}
 	inParallel(hosts, 32, func(i int) { f.link(ctx, f.join(ctx, fmt.Sprintf("node%05d", i)), slots) })

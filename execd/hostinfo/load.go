@@ -1,5 +1,4 @@
-// Package load measures the host, under the names of Grid Engine's load values.
-package load
+package hostinfo
 
 import (
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridiron/execd/plan"
-	"gridiron/execd/topology"
 )
 
 // Gauge remembers what it needs from one reading to the next.
@@ -22,7 +20,7 @@ type Gauge struct {
 }
 
 // NewGauge notes what does not change.
-func NewGauge(host topology.Host) *Gauge {
+func NewGauge(host Topology) *Gauge {
 	threads := strconv.Itoa(runtime.NumCPU())
 	return &Gauge{fixed: map[string]string{
 		"arch": plan.Arch, "num_proc": threads, "m_topology": host.String(), "m_topology_inuse": host.String(),

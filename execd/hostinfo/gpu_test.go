@@ -1,4 +1,4 @@
-package gpu_test
+package hostinfo_test
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"gridiron/execd/gpu"
+	"gridiron/execd/hostinfo"
 )
 
 func standIn(t *testing.T, script string) {
@@ -29,7 +29,7 @@ func TestAnswers(t *testing.T) {
 		`echo No devices were found; exit 6`: "exit status 6: No devices were found",
 	} {
 		standIn(t, script)
-		if got := fmt.Sprint(gpu.Find(t.Context())); !strings.Contains(got, want) {
+		if got := fmt.Sprint(hostinfo.GPUs(t.Context())); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", script, got, want)
 		}
 	}
@@ -39,14 +39,14 @@ func TestAHungProgramIsGivenUp(t *testing.T) {
 	standIn(t, "exec /bin/sleep 600")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := gpu.Find(ctx); err == nil {
+	if _, err := hostinfo.GPUs(ctx); err == nil {
 		t.Error("it succeeded")
 	}
 }
 
 func TestAHostWithoutTheProgram(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	if _, err := gpu.Find(t.Context()); !errors.Is(err, exec.ErrNotFound) {
+	if _, err := hostinfo.GPUs(t.Context()); !errors.Is(err, exec.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,5 +1,4 @@
-// Package topology groups a host's processors into cores and sockets.
-package topology
+package hostinfo
 
 import (
 	"fmt"
@@ -14,18 +13,18 @@ import (
 // Core is the kernel's numbers of one physical core's threads.
 type Core []uint32
 
-// Host is the cores of each socket. Both are in the order of their first processors.
-type Host [][]Core
+// Topology is the cores of each socket. Both are in the order of their first processors.
+type Topology [][]Core
 
 // Own describes the processors that the caller may use.
-func Own() (Host, error) {
+func OwnTopology() (Topology, error) {
 	processors, err := spawn.Processors()
-	return Read(os.DirFS("/sys/devices/system/cpu"), processors), err
+	return ReadTopology(os.DirFS("/sys/devices/system/cpu"), processors), err
 }
 
 // Read describes these processors. One that the kernel says nothing of is a core by itself.
-func Read(sys fs.FS, processors []uint32) Host {
-	var host Host
+func ReadTopology(sys fs.FS, processors []uint32) Topology {
+	var host Topology
 	sockets, cores := map[string]int{}, map[string]int{}
 	for _, processor := range processors {
 		socketName, _ := fs.ReadFile(sys, fmt.Sprintf("cpu%d/topology/physical_package_id", processor))
@@ -46,10 +45,10 @@ func Read(sys fs.FS, processors []uint32) Host {
 }
 
 // Cores lists them by their numbers, which go on across the sockets.
-func (h Host) Cores() []Core { return slices.Concat(h...) }
+func (h Topology) Cores() []Core { return slices.Concat(h...) }
 
 // Processors lists the threads of the cores with these numbers, or nothing if the host lacks one of them.
-func (h Host) Processors(numbers []uint32) []uint32 {
+func (h Topology) Processors(numbers []uint32) []uint32 {
 	var processors []uint32
 	cores := h.Cores()
 	for _, number := range numbers {
@@ -63,7 +62,7 @@ func (h Host) Processors(numbers []uint32) []uint32 {
 }
 
 // String has an S for each socket, a C for each core, and a T for each thread of a core that has several.
-func (h Host) String() string {
+func (h Topology) String() string {
 	var text strings.Builder
 	for _, socket := range h {
 		text.WriteString("S")

@@ -1,11 +1,11 @@
-package topology_test
+package hostinfo_test
 
 import (
 	"fmt"
 	"testing"
 	"testing/fstest"
 
-	"gridiron/execd/topology"
+	"gridiron/execd/hostinfo"
 )
 
 func TestCoresAreNumberedAcrossSocketsAmongTheUsableProcessors(t *testing.T) {
@@ -24,7 +24,7 @@ func TestCoresAreNumberedAcrossSocketsAmongTheUsableProcessors(t *testing.T) {
 		{[]uint32{1, 3, 7}, []uint32{1, 2}, "SCCTT []"},
 		{[]uint32{8, 9}, []uint32{1}, "SCC [9]"},
 	} {
-		host := topology.Read(sys, c.usable)
+		host := hostinfo.ReadTopology(sys, c.usable)
 		if got := fmt.Sprint(host, host.Processors(c.cores)); got != c.want {
 			t.Errorf("cores %v of processors %v: got %s, want %s", c.cores, c.usable, got, c.want)
 		}

@@ -1,5 +1,4 @@
-// Package gpu finds a host's GPUs.
-package gpu
+package hostinfo
 
 import (
 	"bytes"
@@ -11,16 +10,16 @@ import (
 	"time"
 )
 
-// patience allows for a driver that must first wake every device.
-const patience = 30 * time.Second
+// gpuTimeout allows for a driver that must first wake every device.
+const gpuTimeout = 30 * time.Second
 
 // Find asks nvidia-smi for the GPUs' UUIDs, in the order of their numbers. The error is exec.ErrNotFound if it is not on the PATH.
-func Find(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func GPUs(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, gpuTimeout)
 	defer cancel()
-	var output, complaints bytes.Buffer
+	var output, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader")
-	command.Stdout, command.Stderr = &output, &complaints
+	command.Stdout, command.Stderr = &output, &stderr
 	ended := make(chan error, 1)
 	go func() { ended <- command.Run() }()
 	select {
@@ -28,7 +27,7 @@ func Find(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("nvidia-smi does not answer: %w", ctx.Err())
 	case err := <-ended:
 		if err != nil {
-			return nil, fmt.Errorf("nvidia-smi: %w: %.200s", err, strings.TrimSpace(output.String()+complaints.String()))
+			return nil, fmt.Errorf("nvidia-smi: %w: %.200s", err, strings.TrimSpace(output.String()+stderr.String()))
 		}
 	}
 	var uuids []string
