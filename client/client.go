@@ -40,7 +40,7 @@ func DialSocket(path string) (*Client, error) {
 }
 
 func dial(find func() (string, error)) (*Client, error) {
-	patience, err := reach.Patience()
+	patience, err := reach.Timeout()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func dial(find func() (string, error)) (*Client, error) {
 }
 
 // SetPatience changes how long calls wait for a cluster that does not answer, up to five minutes. It comes before any call.
-func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, reach.MaxPatience) }
+func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, reach.MaxTimeout) }
 
 // Close ends every call.
 func (c *Client) Close() error { return c.conn.Close() }

@@ -30,7 +30,7 @@ type gate struct {
 func newGate(runtimeDir string, log *slog.Logger) (*gate, error) {
 	program, err := os.Executable()
 	bin := filepath.Dir(program)
-	return &gate{verifier: verifier.Verifier{Patience: jsv.Patience, Log: log, Environment: []string{
+	return &gate{verifier: verifier.Verifier{Patience: jsv.Timeout, Log: log, Environment: []string{
 		"PATH=" + bin + ":/usr/local/bin:/usr/bin:/bin",
 		"SGE_ROOT=" + filepath.Join(bin, "../lib/gridiron"), "SGE_CELL=default",
 		wire.SocketVariable + "=" + filepath.Join(runtimeDir, wire.ServerSocket),

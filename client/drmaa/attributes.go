@@ -10,8 +10,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	"gridiron/policy/options"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
@@ -150,7 +150,7 @@ func limit(resource string) func(*draft, []string) error {
 		seconds := fmt.Sprint(int64(d.limits[resource].Seconds()))
 		switch asked := d.Spec.QueueRequest; {
 		case asked == nil:
-			more, err := syntax.ParseResources(resource + "=" + seconds)
+			more, err := options.ParseResources(resource + "=" + seconds)
 			d.Spec.Hard.Resources = submission.Override(d.Spec.Hard.Resources, more, (*pb.Resource).GetName)
 			return err
 		case resource == "h_rt":

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"gridiron/client/script"
-	"gridiron/client/sge/options"
+	"gridiron/client/sge"
 	"gridiron/proto/wire"
 )
 
@@ -21,7 +21,7 @@ func categoryOptions(name string) (string, error) {
 	}
 	var paths []string
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, filepath.Join(root, options.Cell(), "common", "qtask"))
+		paths = append(paths, sge.CommonFile(root, "qtask"))
 	}
 	paths = append(paths, filepath.Join(os.Getenv("HOME"), ".qtask"))
 	text, found := "", false

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"gridiron/client/sge/outage"
+	"gridiron/client/reach"
+	"gridiron/client/sge"
 	"gridiron/client/sge/submit"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -53,8 +54,8 @@ func failureOf(err error) *failure {
 		return &failure{code: success}
 	case isKnown:
 		return known
-	case outage.Is(err):
-		return &failure{communicationFailure, outage.Word(err)}
+	case reach.IsOutage(err):
+		return &failure{communicationFailure, sge.ErrorText(err)}
 	case wire.KindOf(err) == pb.Problem_KIND_DENIED:
 		return &failure{authorizationFailure, err.Error()}
 	}
@@ -63,7 +64,7 @@ func failureOf(err error) *failure {
 
 // refusal words why a template did not become a job.
 func refusal(err error) error {
-	if _, known := errors.AsType[*failure](err); known || outage.Is(err) {
+	if _, known := errors.AsType[*failure](err); known || reach.IsOutage(err) {
 		return err
 	}
 	lines, passing := submit.Rejection(err)

@@ -18,26 +18,26 @@ import (
 	"gridiron/proto/wire"
 )
 
-// PatienceVariable holds how long calls wait for a cluster that does not answer, such as "5s".
-const PatienceVariable = "GRIDIRON_PATIENCE"
+// TimeoutVariable holds how long calls wait for a cluster that does not answer, such as "5s".
+const TimeoutVariable = "GRIDIRON_PATIENCE"
 
 const (
-	defaultPatience = time.Minute
-	// MaxPatience is below the ten minutes for which the server remembers a submit. A later repeat would double the job.
-	MaxPatience = 5 * time.Minute
+	defaultTimeout = time.Minute
+	// MaxTimeout is below the ten minutes for which the server remembers a submit. A later repeat would double the job.
+	MaxTimeout = 5 * time.Minute
 )
 
-// Patience reads the variable.
-func Patience() (time.Duration, error) {
-	text := os.Getenv(PatienceVariable)
+// Timeout reads the variable.
+func Timeout() (time.Duration, error) {
+	text := os.Getenv(TimeoutVariable)
 	if text == "" {
-		return defaultPatience, nil
+		return defaultTimeout, nil
 	}
-	patience, err := time.ParseDuration(text)
-	if err != nil || patience > MaxPatience {
-		return 0, fmt.Errorf("%s=%s: write a time of at most %s, such as 5s", PatienceVariable, text, MaxPatience)
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout > MaxTimeout {
+		return 0, fmt.Errorf("%s=%s: write a time of at most %s, such as 5s", TimeoutVariable, text, MaxTimeout)
 	}
-	return patience, nil
+	return timeout, nil
 }
 
 // UnreachableError says that the cluster did not answer.
@@ -55,6 +55,12 @@ func (e *UnreachableError) Error() string {
 	return fmt.Sprintf("cannot reach the Gridiron server (tried for %s): %s", e.Waited.Round(time.Second), e.Cause)
 }
 
+// IsOutage reports whether a call failed because no cluster answered, and not because the cluster said no.
+func IsOutage(err error) bool {
+	_, unreachable := errors.AsType[*UnreachableError](err)
+	return unreachable || errors.Is(err, wire.ErrNoDaemon)
+}
+
 // Away makes an attempt's error of the reason that there is no daemon to call.
 func Away(cause error) error {
 	if errors.Is(cause, wire.ErrNoDaemon) {
@@ -64,7 +70,7 @@ func Away(cause error) error {
 }
 
 // Persist repeats attempt while the cluster is out of reach.
-func Persist(ctx context.Context, patience time.Duration, attempt func() error) error {
+func Persist(ctx context.Context, timeout time.Duration, attempt func() error) error {
 	start := time.Now()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := attempt()
@@ -84,7 +90,7 @@ func Persist(ctx context.Context, patience time.Duration, attempt func() error) 
 		case status.Code(err) != codes.Unavailable:
 			return errors.New(status.Convert(err).Message())
 		}
-		if waited := time.Since(start); waited >= patience {
+		if waited := time.Since(start); waited >= timeout {
 			return &UnreachableError{waited, status.Convert(err).Message(), passwd.Unanswered(err)}
 		}
 		select {
@@ -108,14 +114,14 @@ func Identify(requestID *[]byte) error {
 const lastChance = time.Second
 
 // Submit queues a job through this host's daemon. If ctx ends before the server has answered, the server takes the job back.
-func Submit(ctx context.Context, request *pb.SubmitRequest, patience time.Duration) (response *pb.SubmitResponse, err error) {
+func Submit(ctx context.Context, request *pb.SubmitRequest, timeout time.Duration) (response *pb.SubmitResponse, err error) {
 	if err := Identify(&request.RequestId); err != nil {
 		return nil, err
 	}
 	lingering, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, cancel) })()
-	err = Persist(lingering, min(patience, MaxPatience), func() error {
+	err = Persist(lingering, min(timeout, MaxTimeout), func() error {
 		socket, err := wire.FindSocket()
 		if err != nil {
 			return Away(err)

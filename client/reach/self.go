@@ -10,12 +10,12 @@ import (
 
 // Self names the user who runs this program. It waits for the name service as a call waits for the cluster.
 func Self() (*pb.User, error) {
-	patience, err := Patience()
+	timeout, err := Timeout()
 	if err != nil {
 		return nil, err
 	}
 	var account *pb.Account
-	err = Persist(context.Background(), patience, func() (err error) {
+	err = Persist(context.Background(), timeout, func() (err error) {
 		account, err = passwd.ByUID(context.Background(), uint32(os.Getuid()))
 		return err
 	})

@@ -5,8 +5,9 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/syntax"
 	"gridiron/policy/accounting"
+	"gridiron/policy/options"
+	"gridiron/policy/pattern"
 	"gridiron/policy/simulate"
 	"gridiron/proto/pb"
 )
@@ -51,11 +52,11 @@ func readCategory(category string) (spec *pb.JobSpec, environment string, err er
 		case "-soft":
 			wish = spec.Soft
 		case "-l":
-			wish.Resources, err = syntax.ParseResources(value)
+			wish.Resources, err = options.ParseResources(value)
 		case "-q":
-			wish.Queues = syntax.List(value)
+			wish.Queues = pattern.List(value)
 		case "-masterq":
-			spec.MasterQueues = syntax.List(value)
+			spec.MasterQueues = pattern.List(value)
 		case "-pe":
 			environment = value
 		}

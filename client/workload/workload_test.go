@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/simulate"
 )
 
@@ -33,7 +33,7 @@ func readTrace(t *testing.T, text string) (*Workload, error) {
 func describe(w *Workload) string {
 	var text strings.Builder
 	for _, job := range w.Jobs() {
-		fmt.Fprint(&text, job.Submitted.Unix(), " ", job.User.Name, " ", job.Runs, " ", syntax.FormatResources(job.Spec.Hard.Resources), job.Spec.Hard.Queues, job.Spec.Project)
+		fmt.Fprint(&text, job.Submitted.Unix(), " ", job.User.Name, " ", job.Runs, " ", options.FormatResources(job.Spec.Hard.Resources), job.Spec.Hard.Queues, job.Spec.Project)
 		if p := job.Spec.Parallelism; p != nil {
 			fmt.Fprint(&text, " ", p.Environment, " ", p.Slots[0].First)
 		}

@@ -65,7 +65,7 @@ func classicPage(command string, forms []form) *page {
 func (p *page) environment() {
 	p.heading("Environment")
 	p.item(wire.SocketVariable, "", "the socket of the daemon to call, in place of the one in "+wire.RuntimeDir)
-	p.item(reach.PatienceVariable, "", "how long to wait for a cluster that does not answer, such as 5s")
+	p.item(reach.TimeoutVariable, "", "how long to wait for a cluster that does not answer, such as 5s")
 }
 
 // nativePages gives the page of a cobra command, and those of all below it.

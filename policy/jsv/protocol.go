@@ -29,8 +29,8 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Patience is how long a verifier may take over one job.
-const Patience = 10 * time.Second
+// Timeout is how long a verifier may take over one job.
+const Timeout = 10 * time.Second
 
 // maxAnswer bounds all that a verifier says about one job.
 const maxAnswer = 8 << 20

@@ -17,9 +17,10 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/outage"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
+	"gridiron/policy/pattern"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -48,7 +49,7 @@ func run(c command, args []string) int {
 		fmt.Fprint(os.Stderr, table.Usage(), err, "\n")
 		return 1
 	}
-	cli.Say(os.Stderr, "%s: %s", table.Name, outage.Word(err))
+	cli.Say(os.Stderr, "%s: %s", table.Name, sge.ErrorText(err))
 	if special, ok := c.(interface{ misuseStatus(error) int }); ok {
 		return special.misuseStatus(err)
 	}
@@ -102,12 +103,12 @@ func (t *targets) tasksOption() flags.Option {
 
 // An empty word is most likely a variable that was never set. With -u, to drop it would mean every job.
 func (t *targets) add(argument string) error {
-	words := syntax.List(argument)
+	words := pattern.List(argument)
 	if len(words) == 0 {
 		return errors.New("this names no job")
 	}
 	for _, word := range words {
-		selector, err := syntax.ParseSelector(word)
+		selector, err := sge.ParseSelector(word)
 		if err != nil {
 			return err
 		}
@@ -117,7 +118,7 @@ func (t *targets) add(argument string) error {
 }
 
 func (t *targets) addUsers(argument string) error {
-	if len(syntax.List(argument)) == 0 {
+	if len(pattern.List(argument)) == 0 {
 		return errors.New("this names no user")
 	}
 	return flags.Append(&t.users)(argument)
@@ -127,7 +128,7 @@ func (t *targets) addTasks(argument string) error {
 	if len(t.selectors) == 0 {
 		return errors.New("the option must follow a job")
 	}
-	tasks, err := syntax.ParseTasks(argument)
+	tasks, err := options.ParseTasks(argument)
 	last := t.selectors[len(t.selectors)-1]
 	last.Tasks = append(last.Tasks, tasks...)
 	return err
@@ -158,7 +159,7 @@ func subject(o *pb.Outcome) string {
 	case taskset.Count(o.Tasks...) == 1:
 		return fmt.Sprintf("job-array task %d.%d", o.Job, o.Tasks[0].First)
 	}
-	return fmt.Sprintf("job-array tasks %s of job %d", syntax.FormatTasks(joined(o.Tasks)), o.Job)
+	return fmt.Sprintf("job-array tasks %s of job %d", options.FormatTasks(joined(o.Tasks)), o.Job)
 }
 
 // joined makes one range of single tasks that are evenly spaced, which is how they were most likely typed.

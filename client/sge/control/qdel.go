@@ -10,7 +10,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -73,7 +73,7 @@ func (d *deletion) word(r *report, user string, o *pb.Outcome) {
 		if tasks := d.selectors[o.Selector].Tasks; taskset.Count(tasks...) == 1 {
 			r.refuse(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
 		} else {
-			r.refuse(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, syntax.FormatArray(tasks))
+			r.refuse(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, options.FormatArray(tasks))
 		}
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
 		switch word, isNumber := d.named(o); {

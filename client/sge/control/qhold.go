@@ -9,7 +9,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -54,7 +54,7 @@ func (h *holding) table() flags.Command {
 }
 
 func (h *holding) addHolds(argument string) error {
-	letters := strings.Join(syntax.List(argument), "")
+	letters := strings.Join(pattern.List(argument), "")
 	if letters == "" || strings.Trim(letters, "uos") != "" {
 		return fmt.Errorf("unknown hold list %q: %w", argument, errUnknownHold)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -35,7 +35,7 @@ func (c *cancellation) table() flags.Command {
 }
 
 func (c *cancellation) add(argument string) error {
-	words := syntax.List(argument)
+	words := pattern.List(argument)
 	if len(words) == 0 {
 		return errors.New("this names no reservation")
 	}

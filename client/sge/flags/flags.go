@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/syntax"
+	"gridiron/client/sge"
+	"gridiron/policy/pattern"
 )
 
 // ErrHelp is what Parse returns for -help, which every command has.
@@ -94,7 +95,7 @@ func (c Command) apply(word string, rest []string) (int, error) {
 func (c Command) Usage() string {
 	var text strings.Builder
 	line := func(form, help string) { fmt.Fprintf(&text, "  %-34s %s\n", form, help) }
-	fmt.Fprintf(&text, "%s\n%s\n", syntax.Release, strings.TrimSpace("usage: "+c.Name+" [options] "+c.Operands.Argument))
+	fmt.Fprintf(&text, "%s\n%s\n", sge.Release, strings.TrimSpace("usage: "+c.Name+" [options] "+c.Operands.Argument))
 	for _, option := range c.Options {
 		line("["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
 	}
@@ -134,7 +135,7 @@ func Store(variable *string) func(string) error {
 // Append makes an Apply that adds the items of a comma-separated argument to a list.
 func Append(list *[]string) func(string) error {
 	return func(argument string) error {
-		*list = append(*list, syntax.List(argument)...)
+		*list = append(*list, pattern.List(argument)...)
 		return nil
 	}
 }

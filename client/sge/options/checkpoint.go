@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"gridiron/client/sge/syntax"
+	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 

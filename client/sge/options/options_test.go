@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/client/script"
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	syntax "gridiron/policy/options"
 	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )

@@ -3,7 +3,6 @@
 package options
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/script"
+	"gridiron/client/sge"
 )
 
 // Command is a set of the commands that share the table.
@@ -135,7 +135,7 @@ func requestFiles(command Command) []string {
 	}
 	var paths []string
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, filepath.Join(root, Cell(), "common", name))
+		paths = append(paths, sge.CommonFile(root, name))
 	}
 	here, _ := syscall.Getwd() // a lost folder is reported where it is needed
 	if home := os.Getenv("HOME"); home != "" && home != here {
@@ -143,9 +143,6 @@ func requestFiles(command Command) []string {
 	}
 	return append(paths, "."+name)
 }
-
-// Cell is the folder below $SGE_ROOT that holds the cluster's files.
-func Cell() string { return cmp.Or(os.Getenv("SGE_CELL"), "default") }
 
 type parser struct {
 	command Command

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/client/sge/syntax"
+	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 

@@ -8,7 +8,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/syntax"
+	"gridiron/client/sge"
+	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -214,7 +215,7 @@ func Synopsis(command Command) cli.Synopsis {
 func Usage(command Command) string {
 	synopsis := Synopsis(command)
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n%s\n", syntax.Release, strings.TrimSpace("usage: "+synopsis.Name+" [options] "+synopsis.Operands))
+	fmt.Fprintf(&text, "%s\n%s\n", sge.Release, strings.TrimSpace("usage: "+synopsis.Name+" [options] "+synopsis.Operands))
 	for _, option := range synopsis.Options {
 		fmt.Fprintf(&text, "   %-30s %s\n", "["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
 	}

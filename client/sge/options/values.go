@@ -14,8 +14,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	syntax "gridiron/policy/options"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -50,7 +51,7 @@ func parseText(value string) (string, error) {
 
 func parseNames(value string) ([]string, error) {
 	text, err := parseText(value)
-	return syntax.List(text), err
+	return pattern.List(text), err
 }
 
 func parseJobName(value string) ([]byte, error) {
@@ -61,7 +62,7 @@ func parseJobName(value string) ([]byte, error) {
 }
 
 func parseJobs(value string) (jobs [][]byte, _ error) {
-	for _, job := range syntax.List(value) {
+	for _, job := range pattern.List(value) {
 		if !strings.EqualFold(job, "NONE") {
 			jobs = append(jobs, []byte(job))
 		}

@@ -4,8 +4,8 @@ import (
 	"os"
 	"slices"
 
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -28,7 +28,7 @@ func addContext(r *Request, value string) error {
 }
 
 func dropContext(r *Request, value string) error {
-	names := syntax.List(value)
+	names := pattern.List(value)
 	r.Spec.Context = slices.DeleteFunc(r.Spec.Context, func(note *pb.Variable) bool { return slices.Contains(names, submission.VariableName(note)) })
 	return nil
 }

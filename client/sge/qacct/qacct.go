@@ -14,9 +14,9 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
+	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/outage"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -37,7 +37,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		err = flushed
 	}
 	if err != nil {
-		cli.Say(stderr, "error: %s", outage.Word(err))
+		cli.Say(stderr, "error: %s", sge.ErrorText(err))
 		return 1
 	}
 	return 0
@@ -83,7 +83,7 @@ func (q *query) missing(found bool) error {
 	case found || q.job == "":
 		return nil
 	case len(q.request.Tasks) > 0:
-		return fmt.Errorf("Job-array tasks %s.%s not found", label, syntax.FormatArray(q.request.Tasks)) //nolint:staticcheck // as tools know it
+		return fmt.Errorf("Job-array tasks %s.%s not found", label, options.FormatArray(q.request.Tasks)) //nolint:staticcheck // as tools know it
 	}
 	return fmt.Errorf("job %s %s not found", kind, q.job)
 }

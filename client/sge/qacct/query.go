@@ -11,8 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/cli"
+	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -91,7 +92,7 @@ func (q *query) columns() []column {
 }
 
 func (q *query) setJob(argument string) error {
-	selector, err := syntax.ParseSelector(argument)
+	selector, err := sge.ParseSelector(argument)
 	q.listing, q.job = true, string(selector.Job)
 	q.request.Tasks = append(q.request.Tasks, selector.Tasks...)
 	q.request.Job, q.request.Name = 0, selector.Job
@@ -102,7 +103,7 @@ func (q *query) setJob(argument string) error {
 }
 
 func (q *query) addTasks(argument string) error {
-	tasks, err := syntax.ParseTasks(argument)
+	tasks, err := options.ParseTasks(argument)
 	q.request.Tasks = append(q.request.Tasks, tasks...)
 	return err
 }
@@ -140,7 +141,7 @@ func (q *query) setSlots(argument string) error {
 }
 
 func (q *query) addResources(argument string) error {
-	resources, err := syntax.ParseResources(argument)
+	resources, err := options.ParseResources(argument)
 	q.place.Resources = append(q.place.Resources, resources...)
 	return err
 }
@@ -154,7 +155,7 @@ func (q *query) setFile(argument string) error {
 
 func (q *query) moment(bound **timestamppb.Timestamp) func(string) error {
 	return func(argument string) error {
-		at, err := syntax.ParseTime(argument, q.now)
+		at, err := options.ParseTime(argument, q.now)
 		*bound = timestamppb.New(at)
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/client/sge/syntax"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -85,7 +84,7 @@ func (v verb) fromFile(s *session, args []string) error {
 // So may a quota set: SET/RULE.
 func (k kind) editEach(s *session, operands []string, change func(d *draft, object *pb.Object, target string) error) error {
 	return s.configure(os.Stdout, func(d *draft) error {
-		for _, name := range syntax.List(strings.Join(operands, " ")) {
+		for _, name := range pattern.List(strings.Join(operands, " ")) {
 			var target string
 			if k == queues && !strings.HasSuffix(name, "@") {
 				name, target, _ = strings.Cut(name, "@")
@@ -218,7 +217,7 @@ func purge(s *session, args []string) error {
 	if args[0] != "queue" {
 		return fmt.Errorf("-purge works on a queue, not on %q", args[0])
 	}
-	patterns := syntax.List(args[1])
+	patterns := pattern.List(args[1])
 	return queues.editEach(s, args[2:], func(d *draft, queue *pb.Object, target string) error {
 		if target == "" {
 			return fmt.Errorf("name what to purge as %s@HOST or %s@@GROUP", queue.Name, queue.Name)

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/client/sge/syntax"
 	"gridiron/policy/config"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -22,7 +22,7 @@ const adding, modifying intent = true, false
 func (k kind) fromFiles(intent intent) func(*session, []string) error {
 	return func(s *session, paths []string) error {
 		if k == settings {
-			paths = syntax.List(paths[0])
+			paths = pattern.List(paths[0])
 		}
 		for _, path := range paths {
 			file, err := conffile.Open(path)
@@ -133,10 +133,10 @@ func deleteFromLists(s *session, args []string) error {
 // editLists applies change for each of the users to each of the lists. One that fails does not stop the others.
 func editLists(s *session, args []string, change func(d *draft, list, user string, entries []string) ([]string, error)) error {
 	return s.configure(os.Stderr, func(d *draft) error {
-		for _, list := range slices.Compact(slices.Sorted(slices.Values(syntax.List(args[1])))) {
+		for _, list := range slices.Compact(slices.Sorted(slices.Values(pattern.List(args[1])))) {
 			key := d.key(userSets, list)
 			entries := config.Items(config.Find(d.Objects[key], config.Entries).GetValue())
-			for _, user := range syntax.List(args[0]) {
+			for _, user := range pattern.List(args[0]) {
 				changed, err := change(d, list, user, entries)
 				if err != nil {
 					d.failures = append(d.failures, err)

@@ -12,7 +12,6 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/sge/qconf/conffile"
-	"gridiron/client/sge/syntax"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -23,7 +22,7 @@ func names(args []string) []string {
 	if len(args) == 0 {
 		return []string{config.Global}
 	}
-	return syntax.List(args[0])
+	return pattern.List(args[0])
 }
 
 func (k kind) showNames(s *session, _ []string) error {

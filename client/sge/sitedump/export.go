@@ -12,6 +12,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/sge"
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -126,8 +127,8 @@ func exportEndings(ctx context.Context, cluster *client.Client, path string) err
 
 // copyHistory copies the files that only the master host is sure to have.
 func (s *Source) copyHistory(dir string) (warnings []string, err error) {
-	originals := []string{commonFile(s.root, accountingFile)}
-	err = cli.EachLine(commonFile(s.root, "bootstrap"), func(line string) error {
+	originals := []string{sge.CommonFile(s.root, accountingFile)}
+	err = cli.EachLine(sge.CommonFile(s.root, "bootstrap"), func(line string) error {
 		if spool, found := strings.CutPrefix(line, "qmaster_spool_dir"); found {
 			originals = append(originals, filepath.Join(strings.TrimSpace(spool), lastJobFile))
 		}

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"gridiron/client/sge/options"
+	"gridiron/client/sge"
 	"gridiron/policy/pattern"
 )
 
@@ -62,13 +62,11 @@ func installedQconfs() (paths []string) {
 	return paths
 }
 
-func commonFile(root, name string) string { return filepath.Join(root, options.Cell(), "common", name) }
-
 // rootOf does not trust $SGE_ROOT blindly, since Gridiron's settings.sh sets it too.
 // Grid Engine's programs lie in ROOT/bin/ARCH, except on Debian.
 func rootOf(program string) string {
 	for _, root := range []string{os.Getenv("SGE_ROOT"), filepath.Join(program, "../../.."), debianRoot} {
-		if root != "" && !absent(commonFile(root, "bootstrap")) {
+		if root != "" && !absent(sge.CommonFile(root, "bootstrap")) {
 			return root
 		}
 	}

@@ -14,11 +14,12 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/reach"
 	"gridiron/client/script"
+	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/outage"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -60,7 +61,7 @@ func run(table flags.Command, parsed error, work func(context.Context, *client.C
 		return 0
 	case errors.Is(err, errSilent):
 	default:
-		cli.Say(os.Stderr, "error: %s", outage.Word(err))
+		cli.Say(os.Stderr, "error: %s", sge.ErrorText(err))
 	}
 	return 1
 }
@@ -88,7 +89,7 @@ func (q *query) queueOptions() []flags.Option {
 
 func (q *query) resourceOption() flags.Option {
 	return flags.Option{Name: "-l", Argument: "resource_list", Help: "only places that can offer these resources", Apply: func(list string) error {
-		resources, err := syntax.ParseResources(list)
+		resources, err := options.ParseResources(list)
 		q.place.Resources = append(q.place.Resources, resources...)
 		return err
 	}}
@@ -136,7 +137,7 @@ func letters(chosen *string, allowed string) func(string) error {
 // users reads a list of users, in which $user is the caller.
 func users(list *[]string) func(string) error {
 	return func(argument string) error {
-		names := syntax.List(argument)
+		names := pattern.List(argument)
 		if len(names) == 0 {
 			return errors.New("the list of users is empty")
 		}

@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"gridiron/client/script"
+	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/options"
 )
 
 const maxDefaults = 64 << 10
@@ -21,7 +21,7 @@ func defaultFiles(command flags.Command) (paths []string) {
 		paths = append(paths, filepath.Join(home, ".sge_"+command.Name))
 	}
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, filepath.Join(root, options.Cell(), "common", "sge_"+command.Name))
+		paths = append(paths, sge.CommonFile(root, "sge_"+command.Name))
 	}
 	return paths
 }

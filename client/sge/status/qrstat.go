@@ -9,7 +9,7 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
@@ -36,12 +36,12 @@ func (q *qrstat) table() flags.Command {
 }
 
 func (q *qrstat) addNumbers(list string) error {
-	words := syntax.List(list)
+	words := pattern.List(list)
 	if len(words) == 0 {
 		words = []string{list}
 	}
 	for _, word := range words {
-		number, err := syntax.ParseReservation(word)
+		number, err := options.ParseReservation(word)
 		if err != nil {
 			return err
 		}

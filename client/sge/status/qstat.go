@@ -14,10 +14,11 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
+	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -71,8 +72,8 @@ func (q *qstat) table() flags.Command {
 // addJobs takes JOB.TASK to mean the whole job.
 func (q *qstat) addJobs(list string) error {
 	q.describes = true
-	for _, word := range syntax.List(list) {
-		selector, err := syntax.ParseSelector(word)
+	for _, word := range pattern.List(list) {
+		selector, err := sge.ParseSelector(word)
 		if err != nil {
 			return err
 		}

@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/session"
+	"gridiron/client/sge"
 	"gridiron/client/sge/options"
-	"gridiron/client/sge/outage"
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -62,7 +63,7 @@ func (d Dialect) newEdit(command options.Command, args []string) (*edit, error) 
 }
 
 func (e *edit) pick(operands []string) error {
-	jobs := syntax.List(strings.Join(operands, ","))
+	jobs := pattern.List(strings.Join(operands, ","))
 	// With -u, a variable that was never set must not come to mean every job.
 	if len(jobs) == 0 && (len(e.Users) == 0 || len(operands) > 0) {
 		return errors.New("name a job")
@@ -71,7 +72,7 @@ func (e *edit) pick(operands []string) error {
 		jobs = []string{""}
 	}
 	for _, job := range jobs {
-		selector, err := syntax.ParseSelector(job)
+		selector, err := sge.ParseSelector(job)
 		if err != nil {
 			return err
 		}
@@ -110,7 +111,7 @@ func (e *edit) find(detail pb.StatusRequest_Detail, name []byte) ([]*pb.JobStatu
 func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus, tasks []*pb.Range) error) error {
 	result := &exit{}
 	carryOn := func(err error) bool {
-		if outage.Is(err) {
+		if reach.IsOutage(err) {
 			return false
 		}
 		if err != nil {

@@ -13,8 +13,8 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/sge/environment"
 	"gridiron/client/sge/options"
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
+	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 

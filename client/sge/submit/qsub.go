@@ -15,10 +15,10 @@ import (
 	"gridiron/client/reach"
 	"gridiron/client/session"
 	"gridiron/client/sge/options"
-	"gridiron/client/sge/syntax"
 	"gridiron/client/submission"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
+	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -95,7 +95,7 @@ func (d Dialect) submit(ctx context.Context, j *job) (_ *queuedJob, err error) {
 		warn(j.Request, new(pb.SubmitResponse))
 		return nil, cmp.Or(d.verify(new(pb.JobStatus), request.Spec, request.Environment, request.Script), error(errDone))
 	}
-	patience, err := reach.Patience()
+	patience, err := reach.Timeout()
 	if err != nil {
 		return nil, rejected(j.Request, err)
 	}

@@ -9,9 +9,9 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/script"
+	"gridiron/client/sge"
 	"gridiron/client/sge/options"
-	"gridiron/client/sge/outage"
-	"gridiron/client/sge/syntax"
+	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -105,7 +105,7 @@ func describe(err error, check pb.Check) []string {
 	refusal, _ := errors.AsType[*wire.Refusal](err)
 	switch {
 	case refusal == nil || refusal.Kind != pb.Problem_KIND_UNSUITABLE:
-		return []string{outage.Word(err)}
+		return []string{sge.ErrorText(err)}
 	case onlyChecks(check):
 		return append(obstacleLines(refusal.Obstacles), "verification: no suitable queues")
 	}
@@ -121,7 +121,7 @@ const verified = "verification: found suitable queue(s)"
 func obstacleLines(obstacles []*pb.Obstacle) []string {
 	lines := make([]string, len(obstacles))
 	for i, obstacle := range obstacles {
-		lines[i] = syntax.Objection(obstacle)
+		lines[i] = sge.Objection(obstacle)
 	}
 	return lines
 }

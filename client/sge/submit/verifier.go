@@ -57,7 +57,7 @@ func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
 func verifierPatience() (time.Duration, error) {
 	text := os.Getenv("SGE_JSV_TIMEOUT")
 	if text == "" {
-		return jsv.Patience, nil
+		return jsv.Timeout, nil
 	}
 	seconds, err := strconv.ParseUint(text, 10, 31)
 	if err != nil || seconds == 0 {

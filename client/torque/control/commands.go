@@ -35,7 +35,7 @@ var qdel = command{name: "qdel", operands: jobs + " | all", takesAll: true, opti
 	asynchronous,
 	{Letter: 'b', Argument: "SECONDS", Help: "How long to wait for a server that does not answer.", Set: func(_ *order, text string) error {
 		count, err := seconds('b', text)
-		return cmp.Or(err, os.Setenv(reach.PatienceVariable, fmt.Sprint(min(count, int64(reach.MaxPatience.Seconds())), "s")))
+		return cmp.Or(err, os.Setenv(reach.TimeoutVariable, fmt.Sprint(min(count, int64(reach.MaxTimeout.Seconds())), "s")))
 	}},
 	{Letter: 'm', Argument: "TEXT", Help: "Why, for the owner's mail and the accounting.", Set: func(o *order, text string) error {
 		o.request.Remark = text

@@ -94,7 +94,7 @@ func Explain(err error) *Error {
 		return known
 	}
 	refusal := wire.RefusalOf(err)
-	if _, away := errors.AsType[*reach.UnreachableError](err); away || errors.Is(err, wire.ErrNoDaemon) {
+	if reach.IsOutage(err) {
 		return NoServer.With(err.Error())
 	} else if refusal == nil {
 		return Failure.With(err.Error())

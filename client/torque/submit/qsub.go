@@ -218,7 +218,7 @@ func (j *job) connect(dial session.Dial, patience time.Duration) (session.Cluste
 }
 
 func (j *job) submit(dial session.Dial, args []string) error {
-	patience, err := reach.Patience()
+	patience, err := reach.Timeout()
 	if err != nil {
 		return err
 	} else if j.patience != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/render"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -60,7 +60,7 @@ func QuotaFilters(q *pb.QuotaStatus) []QuotaFilter {
 // FilterItems yields each name or pattern in a filter's list, and whether a "!" excludes it.
 func FilterItems(list string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
-		for _, item := range syntax.List(strings.Trim(list, "{}")) {
+		for _, item := range pattern.List(strings.Trim(list, "{}")) {
 			if !yield(strings.CutPrefix(item, "!")) {
 				return
 			}

@@ -8,7 +8,8 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/render"
-	"gridiron/client/sge/syntax"
+	"gridiron/client/sge"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -41,7 +42,7 @@ func reasons(job *pb.JobStatus, remarks ...string) []reason {
 		}
 		// They say it all only of a value that jobs do not use up, and only if they name every place.
 		complete := len(classic) > 0 && obstacle.Offer != nil && obstacle.Offer.Source != pb.Offer_SOURCE_CONSUMABLE && int(obstacle.PlaceCount) <= len(obstacle.Places)
-		add(!complete, 0, syntax.Objection(obstacle))
+		add(!complete, 0, sge.Objection(obstacle))
 	}
 	add(job.Never, 0, "it can never run on the cluster as that is configured now")
 	for _, remark := range remarks {
@@ -63,7 +64,7 @@ func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 		return nil
 	}
 	add := func(number int, where string) {
-		asked := syntax.FormatResources(spec.GetHard().GetResources())
+		asked := options.FormatResources(spec.GetHard().GetResources())
 		found = append(found, reason{number: number, text: fmt.Sprintf("%scannot run %s because it offers only %s:%s=%s",
 			render.If(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, decimalValue(o.Offer))})
 	}

@@ -7,7 +7,7 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -36,7 +36,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 	for _, l := range requestLists(job) {
 		sheet{out, s.margin, 0}.line(l.label, strings.Join(l.items, ", "))
 	}
-	s.line("Binding:", render.If(binding, syntax.FormatBinding(spec.GetCoreBinding())))
+	s.line("Binding:", render.If(binding, options.FormatBinding(spec.GetCoreBinding())))
 }
 
 // RequestsXML is RequestsText as XML.
@@ -60,7 +60,7 @@ func RequestsXML(w render.XML, job *pb.JobStatus, granted *pb.Allocation, defini
 			w.Text(l.element, item)
 		}
 	}
-	w.Optional("binding", render.If(binding, syntax.FormatBinding(job.Spec.GetCoreBinding())))
+	w.Optional("binding", render.If(binding, options.FormatBinding(job.Spec.GetCoreBinding())))
 }
 
 type requestList struct {

@@ -12,7 +12,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
@@ -98,9 +98,9 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	s.line("stderr_path_list:", paths(jobinfo.Stderr(files), ":NONE:"))
 	s.line("reserve:", render.If(spec.Reserve, "y"))
 	s.line("merge:", render.If(files.GetMerge(), "y"))
-	s.line("hard resource_list:", syntax.FormatResources(spec.Hard.GetResources()))
-	s.line("requisition:", syntax.FormatResources(requisition.Of(spec.QueueRequest)))
-	s.line("soft resource_list:", syntax.FormatResources(spec.Soft.GetResources()))
+	s.line("hard resource_list:", options.FormatResources(spec.Hard.GetResources()))
+	s.line("requisition:", options.FormatResources(requisition.Of(spec.QueueRequest)))
+	s.line("soft resource_list:", options.FormatResources(spec.Soft.GetResources()))
 	s.line("mail_options:", strings.Join(mail, ""))
 	s.line("mail_list:", commas(recipients(job)))
 	s.line("notify:", strings.ToUpper(fmt.Sprint(spec.Notify)))
@@ -134,11 +134,11 @@ func (s sheet) settings(job *pb.JobStatus, extra extras) {
 	s.line("oticket:", render.If(spec.OverrideTickets > 0, fmt.Sprint(spec.OverrideTickets)))
 	s.line("project:", job.Project)
 	s.line("ar_id:", render.If(spec.Reservation > 0, fmt.Sprint(spec.Reservation)))
-	s.line("job-array tasks:", syntax.FormatArray(spec.Tasks))
+	s.line("job-array tasks:", options.FormatArray(spec.Tasks))
 	s.line("maximum concurrency:", render.If(spec.TaskConcurrency > 0, fmt.Sprint(spec.TaskConcurrency)))
 	s.line("context:", assignments(spec.Context))
 	types, _ := jobType(spec)
-	s.line("binding:", render.If(extra.binding || spec.CoreBinding != nil && extra.draft, syntax.FormatBinding(spec.CoreBinding)))
+	s.line("binding:", render.If(extra.binding || spec.CoreBinding != nil && extra.draft, options.FormatBinding(spec.CoreBinding)))
 	s.line("job_type:", cmp.Or(commas(types), "NONE"))
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
@@ -147,9 +147,9 @@ func bindingXML(w render.XML, b *pb.CoreBinding) {
 	child, strategy, kind, explicit := "element", "no_job_binding", 0, "no_explicit_binding"
 	if b != nil {
 		// Grid Engine counts pe, env and set from 1.
-		child, strategy, kind, explicit = "binding", syntax.BindingStrategy(b), 3-int(b.Effect), ""
+		child, strategy, kind, explicit = "binding", options.BindingStrategy(b), 3-int(b.Effect), ""
 		if len(b.Cores) > 0 {
-			_, explicit, _ = strings.Cut(syntax.FormatBinding(b), " ")
+			_, explicit, _ = strings.Cut(options.FormatBinding(b), " ")
 		} else if b.Start == nil {
 			strategy += "_automatic"
 		}

@@ -12,7 +12,7 @@ import (
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -90,7 +90,7 @@ func (r *row) taskList() string {
 	if len(r.tasks) == 1 && r.tasks[0].First == r.tasks[0].Last {
 		return number(r.tasks[0].First)
 	}
-	return syntax.FormatTasks(r.tasks)
+	return options.FormatTasks(r.tasks)
 }
 
 func number[N uint32 | uint64 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }

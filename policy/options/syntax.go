@@ -1,5 +1,5 @@
-// Package syntax reads and writes the notations that several Grid Engine commands share.
-package syntax
+// Package options reads and writes the values of Grid Engine's job options.
+package options
 
 import (
 	"errors"
@@ -14,12 +14,6 @@ import (
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
-
-// Release is the first line of every -help. Tools read it to tell which scheduler they have.
-const Release = "SGE 8.1.9"
-
-// List splits at commas and blanks.
-func List(text string) []string { return pattern.List(text) }
 
 // ParseTasks reads N, N-M and N-M:STEP, separated by commas.
 func ParseTasks(text string) ([]*pb.Range, error) {
@@ -80,20 +74,10 @@ func FormatTasks(ranges []*pb.Range) string {
 	return strings.Join(pieces, ",")
 }
 
-// ParseSelector reads JOB or JOB.TASKS. A name may hold dots, so tasks follow only a number.
-func ParseSelector(word string) (*pb.Selector, error) {
-	job, tasks, _ := strings.Cut(word, ".")
-	if _, err := strconv.ParseUint(job, 10, 64); err != nil || tasks == "" || strings.Trim(tasks, "0123456789-:") != "" {
-		return &pb.Selector{Job: []byte(word)}, nil //nolint:nilerr // then it is a name
-	}
-	ranges, err := ParseTasks(tasks)
-	return &pb.Selector{Job: []byte(job), Tasks: ranges}, err
-}
-
 // ParseResources reads NAME=VALUE,... A name alone asks for TRUE.
 func ParseResources(text string) ([]*pb.Resource, error) {
 	var resources []*pb.Resource
-	for _, item := range List(text) {
+	for _, item := range pattern.List(text) {
 		name, value, valued := strings.Cut(item, "=")
 		if !valued {
 			value = "TRUE"

@@ -1,4 +1,4 @@
-package syntax_test
+package options_test
 
 import (
 	"slices"
@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gridiron/client/sge/syntax"
+	"gridiron/policy/options"
 	"gridiron/policy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -20,8 +20,8 @@ func TestTaskListsReadBackAsWritten(t *testing.T) {
 	})
 	seeded.Check(t, func(t *rapid.T) {
 		ranges := rapid.SliceOfN(oneRange, 1, 4).Draw(t, "ranges")
-		for _, text := range []string{syntax.FormatArray(ranges), syntax.FormatTasks(ranges)} {
-			read, err := syntax.ParseTasks(text)
+		for _, text := range []string{options.FormatArray(ranges), options.FormatTasks(ranges)} {
+			read, err := options.ParseTasks(text)
 			for n := range uint32(501) {
 				if err != nil || taskset.Contains(read, n) != taskset.Contains(ranges, n) {
 					t.Fatalf("%s is wrong about task %d: %v", text, n, err)
@@ -33,7 +33,7 @@ func TestTaskListsReadBackAsWritten(t *testing.T) {
 
 func TestNonsenseTaskListsAreRefused(t *testing.T) {
 	for _, text := range []string{"", "0-3", "5-3", "1-5:0", "1-", "-5", "1,,2", "1-5:", "+1", "1 2", "1–5", "1-4294967297"} {
-		if ranges, err := syntax.ParseTasks(text); err == nil {
+		if ranges, err := options.ParseTasks(text); err == nil {
 			t.Errorf("%q was read as %v", text, ranges)
 		}
 	}
@@ -44,12 +44,12 @@ func TestTimes(t *testing.T) {
 	for text, want := range map[string]string{
 		"203501021304.05": "2035-01-02 13:04:05", "3501021304": "2035-01-02 13:04:00", "12240800": "2026-12-24 08:00:00",
 	} {
-		if got, err := syntax.ParseTime(text, now); err != nil || got.Format(time.DateTime) != want {
+		if got, err := options.ParseTime(text, now); err != nil || got.Format(time.DateTime) != want {
 			t.Errorf("%s = %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"99", "02301200", "12240800.7"} {
-		if got, err := syntax.ParseTime(text, now); err == nil {
+		if got, err := options.ParseTime(text, now); err == nil {
 			t.Errorf("%s was read as %v", text, got)
 		}
 	}
@@ -60,7 +60,7 @@ func FuzzTasks(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		ranges, err := syntax.ParseTasks(text)
+		ranges, err := options.ParseTasks(text)
 		if err != nil {
 			return
 		}
@@ -82,12 +82,12 @@ func FuzzTasks(f *testing.F) {
 func FuzzResources(f *testing.F) {
 	f.Add("h_rt=1:0:0,gpu h=!(a|b)")
 	f.Fuzz(func(t *testing.T, text string) {
-		resources, err := syntax.ParseResources(text)
+		resources, err := options.ParseResources(text)
 		if err != nil {
 			return
 		}
-		written := syntax.FormatResources(resources)
-		if again, err := syntax.ParseResources(written); err != nil || syntax.FormatResources(again) != written {
+		written := options.FormatResources(resources)
+		if again, err := options.ParseResources(written); err != nil || options.FormatResources(again) != written {
 			t.Fatalf("%q became %q, which reads as %v, %v", text, written, again, err)
 		}
 	})
@@ -98,7 +98,7 @@ func TestBindingsReadBackAsWritten(t *testing.T) {
 		"NONE", "set linear:2", "set linear:slots", "env linear:slots:1,0", "pe linear:2:0,1",
 		"set striding:2:1", "set striding:2:4:0,0", "env explicit:0,0:1,3",
 	} {
-		if binding, err := syntax.ParseBinding(text); err != nil || syntax.FormatBinding(binding) != text {
+		if binding, err := options.ParseBinding(text); err != nil || options.FormatBinding(binding) != text {
 			t.Errorf("%q: got %v, %v", text, binding, err)
 		}
 	}
