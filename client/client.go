@@ -12,10 +12,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/client/reach"
-	"gridiron/proto/channel"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/proto/wire"
 )
 
 // UnreachableError says that the cluster did not answer.
@@ -32,7 +31,7 @@ type Client struct {
 }
 
 // Dial finds this host's daemon. It connects at the first call.
-func Dial() (*Client, error) { return dial(wire.FindSocket) }
+func Dial() (*Client, error) { return dial(hostfs.FindSocket) }
 
 // DialSocket uses the daemon at a given socket.
 func DialSocket(path string) (*Client, error) {
@@ -54,7 +53,7 @@ func dial(find func() (string, error)) (*Client, error) {
 		return conn, err
 	}
 	// The socket's place vouches for the daemon, and the kernel for us.
-	if c.conn, err = channel.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect)); err != nil {
+	if c.conn, err = rpc.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect)); err != nil {
 		return nil, err
 	}
 	c.cluster = rpc.NewClusterClient(c.conn)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"gridiron/execd/host/passwd"
 	"gridiron/execd/runtable"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -36,7 +36,7 @@ func accountsFor(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, 
 // awaitAccounts is accountsFor through any outage.
 func awaitAccounts(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, error) {
 	for {
-		if accounts, err := accountsFor(ctx, grant); !passwd.Unanswered(err) || ctx.Err() != nil {
+		if accounts, err := accountsFor(ctx, grant); !passwd.Unavailable(err) || ctx.Err() != nil {
 			return accounts, err
 		}
 	}
@@ -44,10 +44,10 @@ func awaitAccounts(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account
 
 // accounts gives a run's accounts, or else its result. Both are nil if the daemon is stopping.
 func (d *daemon) accounts(ctx context.Context, r *run) (map[string]*pb.Account, *pb.Result) {
-	brief, cancel := context.WithTimeout(ctx, passwd.OwnerPatience)
+	brief, cancel := context.WithTimeout(ctx, passwd.OwnerTimeout)
 	defer cancel()
 	accounts, err := accountsFor(brief, r.Grant)
-	if passwd.Unanswered(err) && ctx.Err() == nil {
+	if passwd.Unavailable(err) && ctx.Err() == nil {
 		d.setOwnerAside(r.Grant, err)
 		if r.Grant.Spec.Session != nil {
 			accounts, err = awaitAccounts(ctx, r.Grant) // a session cannot go back to the queue
@@ -62,7 +62,7 @@ func (d *daemon) accounts(ctx context.Context, r *run) (map[string]*pb.Account, 
 		return accounts, nil
 	}
 	step := pb.Step_STEP_USER
-	if passwd.Unanswered(err) {
+	if passwd.Unavailable(err) {
 		step = pb.Step_STEP_HOST // which costs no job, however often it happens
 	}
 	result := failed(r.ID, step, err)

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/wire"
 )
 

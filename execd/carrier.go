@@ -6,10 +6,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"gridiron/execd/host/relay"
 	"gridiron/execd/staging"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 )
 
@@ -32,7 +32,7 @@ func (d *daemon) carrier(r *run, moving func()) staging.Transport {
 		if route.Contact == nil {
 			return use(rpc.NewFileTransferClient(up.conn))
 		}
-		conn, err := relay.Dial(d.identity, route.Contact)
+		conn, err := relay.DialHost(d.identity, route.Contact)
 		if err != nil {
 			return err
 		}

@@ -20,9 +20,11 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
+	"gridiron/execd/host/certfile"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/relay"
 	"gridiron/execd/spool"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -55,7 +57,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 		return err
 	}
 	var response *pb.JoinResponse
-	if err := relay.Redeem(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
+	if err := relay.Join(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
 		if err := checkSpoolIsOurs(ctx, stateDir, leader); err != nil {
 			return err
 		}
@@ -72,12 +74,12 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 
 func saveServers(stateDir string, addresses []string) error {
 	path := filepath.Join(stateDir, serverFile)
-	return cmp.Or(trust.Replace(path, []byte(strings.Join(addresses, "\n")+"\n")), os.Chmod(path, 0o644))
+	return cmp.Or(hostfs.ReplaceFile(path, []byte(strings.Join(addresses, "\n")+"\n")), os.Chmod(path, 0o644))
 }
 
 // checkSpoolIsOurs keeps one cluster's runs from being reported to another, which numbers its own alike.
 func checkSpoolIsOurs(ctx context.Context, stateDir string, leader *grpc.ClientConn) error {
-	_, known, unreadable := trust.Load(filepath.Join(stateDir, credentialsFile))
+	_, known, unreadable := certfile.Load(filepath.Join(stateDir, credentialsFile))
 	folder := filepath.Join(stateDir, "spool")
 	if runs, _ := spool.List(folder); unreadable != nil || len(runs) == 0 {
 		return nil //nolint:nilerr // nothing tells whose they are
@@ -98,12 +100,12 @@ func authoritiesOf(response *pb.JoinResponse) [][]byte {
 }
 
 func saveCredentials(stateDir string, key crypto.PrivateKey, certificate []byte, authorities [][]byte) error {
-	return trust.Save(filepath.Join(stateDir, credentialsFile), key, append([][]byte{certificate}, authorities...)...)
+	return certfile.Save(filepath.Join(stateDir, credentialsFile), key, append([][]byte{certificate}, authorities...)...)
 }
 
 func loadEnrolment(stateDir string) (identity *trust.Identity, servers []string, err error) {
 	path := filepath.Join(stateDir, credentialsFile)
-	certificate, authorities, err := trust.Load(path)
+	certificate, authorities, err := certfile.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("there is no %s, so %w", path, ErrNotJoined)
 	} else if err != nil {
@@ -171,7 +173,7 @@ func (d *daemon) recertify(ctx context.Context, up *uplink) error {
 	if err := saveCredentials(d.StateDir, d.identity.Certificate().PrivateKey, response.Certificate, authorities.Chain()); err != nil {
 		return err
 	}
-	certificate, authorities, err := trust.Load(filepath.Join(d.StateDir, credentialsFile))
+	certificate, authorities, err := certfile.Load(filepath.Join(d.StateDir, credentialsFile))
 	if err == nil {
 		d.identity.Replace(authorities, certificate)
 		d.publishCard()

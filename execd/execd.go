@@ -21,22 +21,22 @@ import (
 	"google.golang.org/grpc"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/host/filetransfer"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/nss"
+	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/relay"
+	"gridiron/execd/host/web"
 	"gridiron/execd/hostinfo"
 	"gridiron/execd/runtable"
 	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
 	"gridiron/execd/spool"
 	"gridiron/execd/systemd"
-	"gridiron/proto/express/lane"
-	"gridiron/proto/filetransfer"
-	"gridiron/proto/inflight"
-	"gridiron/proto/introspect"
-	"gridiron/proto/nss"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/proto/web"
 	"gridiron/proto/wire"
 )
 
@@ -85,9 +85,9 @@ type daemon struct {
 	// retries holds a token for each late delivery under way.
 	retries chan struct{}
 	events  events
-	limits  *inflight.Limiter
+	limits  *grpcserver.Limiter
 	// serving tells probes whether there is a link.
-	serving *introspect.Health
+	serving *grpcserver.Health
 
 	// saving keeps writes of the servers' addresses in order.
 	saving sync.Mutex
@@ -115,14 +115,14 @@ func Run(ctx context.Context, config Config) error {
 		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), sickness: map[string]string{}, unanswered: map[string]string{},
 		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
 		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
-		serving: introspect.NewHealth(false),
+		serving: grpcserver.NewHealth(false),
 	}
 	d.runs = runtable.New(d.begin, time.Now)
 	var err error
 	if d.identity, d.servers, err = loadEnrolment(config.StateDir); err != nil {
 		return err
 	}
-	socket, err := wire.ListenLocal(filepath.Join(config.RuntimeDir, wire.ExecdSocket))
+	socket, err := hostfs.ListenLocal(filepath.Join(config.RuntimeDir, hostfs.ExecdSocket))
 	if err != nil {
 		return err
 	}
@@ -145,11 +145,11 @@ func Run(ctx context.Context, config Config) error {
 	}
 	d.publishCard()
 
-	d.limits = inflight.New("the exec daemon on "+d.node.Host, d.Log)
-	local := d.limits.LocalServer(lane.Beside(ctx, trust.PeerCredentials(), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
+	d.limits = grpcserver.NewLimiter("the exec daemon on "+d.node.Host, d.Log)
+	local := d.limits.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
 	rpc.RegisterRemoteServer(local, departures{daemon: d})
 	rpc.RegisterLoginsServer(local, gate{daemon: d})
-	d.serving.Offer(local)
+	d.serving.Register(local)
 	remote := d.limits.NetworkServer(d.identity.Serving(), relay.Keepalive...)
 	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
 	rpc.RegisterFileTransferServer(remote, &filetransfer.Service{Permit: d.permit, Streams: d.streamsOf})

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/execd/runtable"
-	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -46,8 +46,8 @@ func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.
 // Occupies asks the exec daemon in a runtime folder whether a user has a job on its host.
 // It waits for a daemon that is restarting, until ctx ends.
 func Occupies(ctx context.Context, runtimeDir string, uid uint32) (bool, error) {
-	conn, err := channel.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(runtimeDir, wire.ExecdSocket))
+	conn, err := rpc.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(runtimeDir, hostfs.ExecdSocket))
 	}))
 	if err != nil {
 		return false, err

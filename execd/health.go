@@ -8,9 +8,9 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/fsguard"
+	"gridiron/execd/host/passwd"
 	"gridiron/execd/shepherd"
 	"gridiron/execd/spool"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )

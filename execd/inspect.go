@@ -11,10 +11,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/passwd"
 	"gridiron/execd/spool"
 	"gridiron/execd/stack"
 	"gridiron/policy/id"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -96,7 +96,7 @@ func (a *active) addStacks(ctx context.Context, processes []*pb.Process, request
 	if _, err := stack.FindTool(); err != nil && len(processes) > 0 {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, wire.StacksPatience)
+	ctx, cancel := context.WithTimeout(ctx, wire.StacksTimeout)
 	defer cancel()
 	owner, err := passwd.OwnerOrLast(ctx, a.Owner, a.Spec.Group)
 	if err != nil {

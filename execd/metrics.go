@@ -5,8 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"gridiron/execd/host/web"
 	"gridiron/policy/explain"
-	"gridiron/proto/web"
 )
 
 // events are counted from the daemon's start.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 
+	"gridiron/execd/host/filetransfer"
 	"gridiron/policy/id"
-	"gridiron/proto/filetransfer"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"

@@ -11,11 +11,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/streams"
 	"gridiron/proto/trust"
@@ -91,7 +90,7 @@ func (d departures) Attach(command rpc.Remote_AttachServer) error {
 	if err != nil {
 		return err
 	}
-	return relay.Pass(d.alive, command, route)
+	return relay.Attach(d.alive, command, route)
 }
 
 func (d departures) routeSession(ctx context.Context, target *pb.Target) (*pb.Contact, error) {
@@ -118,7 +117,7 @@ func (d departures) routeLaunch(target *pb.Target, user *pb.User) (*pb.Contact, 
 	wanted := target.Launch.Host
 	var granted []string
 	for _, peer := range a.Peers {
-		if pattern.Plain(wanted) && resource.HostMatches(wanted, peer.Host) {
+		if pattern.Plain(wanted) && pattern.HostMatches(wanted, peer.Host) {
 			return peer, nil
 		}
 		granted = append(granted, peer.Host)

@@ -191,7 +191,7 @@ func (d *daemon) salvage(r *run, why string, inUse map[string]bool) *pb.Result {
 	if cgroup.Kill(); cgroup == "" && len(notes.GetScratch()) > 0 {
 		contain.KillOrphans(string(notes.Scratch))
 	}
-	for deadline := time.Now().Add(wire.Silence); cgroup.Remove() != nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(wire.LinkTimeout); cgroup.Remove() != nil && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	scratch := string(notes.GetScratch())

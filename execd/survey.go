@@ -7,13 +7,12 @@ import (
 	"os/exec"
 	"time"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/execd/hostinfo"
 	"gridiron/execd/plan"
 	"gridiron/execd/sensor"
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 // survey finds the host's cores and GPUs, and sets up what measures its load.
@@ -39,7 +38,7 @@ func (d *daemon) survey(ctx context.Context) (err error) {
 // isHere also knows the machine's own name, which need not be the one that it joined under.
 func (d *daemon) isHere(name string) bool {
 	machine, _ := os.Hostname()
-	return name == "localhost" || pattern.Plain(name) && (resource.HostMatches(name, d.node.Host) || resource.HostMatches(name, machine))
+	return name == "localhost" || pattern.Plain(name) && (pattern.HostMatches(name, d.node.Host) || pattern.HostMatches(name, machine))
 }
 
 // configure needs the lock.
@@ -52,7 +51,7 @@ func (d *daemon) configure(settings *pb.HostSettings) {
 		go d.renew(d.alive)
 	}
 	d.learnServers(settings.Servers)
-	if err := wire.PublishDialect(d.RuntimeDir, settings.Dialect); err != nil {
+	if err := hostfs.PublishDialect(d.RuntimeDir, settings.Dialect); err != nil {
 		d.Log.Error("cannot tell this host's commands the dialect", "error", err)
 	}
 	d.reportHealth()

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/relay"
 	"gridiron/execd/hostinfo"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 )
@@ -73,14 +73,14 @@ func (d *daemon) link(ctx context.Context, accepted func()) error {
 		case <-ctx.Done():
 		}
 	}()
-	conn, err := relay.Seek(ctx, d.knownServers(), d.identity.CallingServer())
+	conn, err := relay.DialLeader(ctx, d.knownServers(), d.identity.CallingServer())
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer conn.Close()
 
 	up := &uplink{Link: wire.NewLink[*pb.Report](), conn: conn, nodes: rpc.NewNodesClient(conn)}
-	unanswered := time.AfterFunc(wire.Silence, func() { cancel(errors.New("it does not answer")) })
+	unanswered := time.AfterFunc(wire.LinkTimeout, func() { cancel(errors.New("it does not answer")) })
 	defer unanswered.Stop()
 	stream, err := up.nodes.Link(ctx)
 	if err == nil {
@@ -165,7 +165,7 @@ func (d *daemon) passOnSubmit(ctx context.Context, request *pb.SubmitRequest) (p
 	if err != nil {
 		return nil, err
 	}
-	return relay.ForwardOne(ctx, rpc.Cluster_Submit_FullMethodName, request, up.conn)
+	return relay.ForwardUnary(ctx, rpc.Cluster_Submit_FullMethodName, request, up.conn)
 }
 
 // learnServers needs the lock. The list is kept, for a host that starts while the server that it joined is gone.

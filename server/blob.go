@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 
-	"gridiron/proto/inflight"
+	"gridiron/proto/grpcserver"
 )
 
 // blob reads a script or an environment for the answer to a call, once there is room for it. A thousand hosts may ask at once.
@@ -12,7 +12,7 @@ func (a *api) blob(ctx context.Context, digest []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := inflight.ReserveAnswer(ctx, size); err != nil {
+	if err := grpcserver.ReserveAnswer(ctx, size); err != nil {
 		return nil, err
 	}
 	return a.vault.Store.Blob(digest)

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gridiron/policy/id"
-	"gridiron/proto/inflight"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -23,7 +23,7 @@ const (
 	// piecesAhead is how far the fastest host may get ahead of the slowest.
 	piecesAhead = 4
 	// stallPatience is how long one host may hold up the others, over one piece or at the end.
-	stallPatience = 3 * wire.Silence
+	stallPatience = 3 * wire.LinkTimeout
 )
 
 // recipient is one host of a broadcast.
@@ -46,7 +46,7 @@ func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 	if err != nil {
 		return err
 	}
-	if err := inflight.HoldConnections(stream.Context(), len(parts)); err != nil {
+	if err := grpcserver.HoldConnections(stream.Context(), len(parts)); err != nil {
 		return err
 	}
 	// Returning early cancels the hosts' calls, and they drop the file that they are at.

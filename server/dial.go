@@ -5,8 +5,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"gridiron/execd/host/relay"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/wire"
 )
 
@@ -15,7 +15,7 @@ import (
 // A host that does not answer comes back as a refusal of KIND_NOT_FOUND, and not as codes.Unavailable,
 // which the command would take for the server's own absence, and wait out.
 func (a *api) callHost(contact *pb.Contact, call func(*grpc.ClientConn) error) error {
-	conn, err := relay.Dial(a.identity, contact)
+	conn, err := relay.DialHost(a.identity, contact)
 	if err != nil {
 		return err
 	}

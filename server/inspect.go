@@ -50,9 +50,9 @@ func (s clusterService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_I
 
 // examine gives a host's failure as its answer.
 func (a *api) examine(ctx context.Context, part core.RunPart, request *pb.InspectRequest) (found *pb.Inspection) {
-	patience := wire.Silence
+	patience := wire.LinkTimeout
 	if request.Stacks {
-		patience += wire.StacksPatience
+		patience += wire.StacksTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

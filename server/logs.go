@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 	"gridiron/server/core"

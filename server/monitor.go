@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"gridiron/proto/introspect"
+	"gridiron/execd/host/web"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
-	"gridiron/proto/web"
 	"gridiron/server/core"
 	"gridiron/server/metrics"
 	"gridiron/server/page"
@@ -27,7 +27,7 @@ func (a *api) survey(turn func(*core.Core)) error {
 }
 
 // keepHealth tells probes whether a command here would be answered.
-func (a *api) keepHealth(ctx context.Context, health *introspect.Health) error {
+func (a *api) keepHealth(ctx context.Context, health *grpcserver.Health) error {
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ticks:

@@ -9,10 +9,10 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
+	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
-	"gridiron/proto/inflight"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -150,7 +150,7 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 	if err := s.call(ctx, func(reply func(error)) { s.engine.Greet(who, l, opening.Reports[0].GetHello(), reply) }); err != nil {
 		return err
 	}
-	inflight.Linked(ctx)
+	grpcserver.Linked(ctx)
 	// The first message tells the daemon that it is accepted.
 	if err := stream.Send(&pb.Orders{}); err != nil {
 		return err
@@ -200,7 +200,7 @@ func (s remoteService) Attach(stream rpc.Remote_AttachServer) error {
 	if err != nil {
 		return err
 	}
-	return relay.Pass(s.daemon, stream, relay.Route{Identity: s.identity, To: contact, User: who.User, Target: target})
+	return relay.Attach(s.daemon, stream, relay.Route{Identity: s.identity, To: contact, User: who.User, Target: target})
 }
 
 func (a *api) locate(ctx context.Context, job uint64) (*pb.Contact, error) {

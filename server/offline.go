@@ -15,9 +15,10 @@ import (
 
 	"google.golang.org/grpc"
 
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -55,7 +56,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	}
 	request := &pb.EnlistRequest{Secret: token.Secret, Host: host, Protocol: wire.Protocol, RequestId: []byte(rand.Text())}
 	var response *pb.EnlistResponse
-	if err := relay.Redeem(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
+	if err := relay.Join(ctx, token, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
 		response, err = rpc.NewPeersClient(leader).Enlist(ctx, request)
 		return err
 	}); err != nil {
@@ -69,7 +70,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	if err := errors.Join(quorum.Apply(v, host, token.Addresses), v.Close()); err != nil {
 		return err
 	}
-	return trust.Replace(filepath.Join(stateDir, storage.AuthorityFile), response.Authority)
+	return hostfs.ReplaceFile(filepath.Join(stateDir, storage.AuthorityFile), response.Authority)
 }
 
 // Recovery says how a server is to go on from state that may not be the latest.
@@ -110,7 +111,7 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 		return err
 	})
 	if found.Taken = taken; err == nil {
-		err = trust.Replace(filepath.Join(draft, storage.AuthorityFile), header.Authority)
+		err = hostfs.ReplaceFile(filepath.Join(draft, storage.AuthorityFile), header.Authority)
 	}
 	for _, name := range serverFiles {
 		if _, missing := os.Stat(filepath.Join(draft, name)); err == nil && missing == nil {

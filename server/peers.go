@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/relay"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -61,7 +61,7 @@ func (s peersService) CheckIn(ctx context.Context, request *pb.CheckInRequest) (
 	case err != nil:
 		return nil, err
 	case request.Protocol != wire.Protocol:
-		return nil, wire.OtherProtocol("server "+host, request.Protocol)
+		return nil, wire.ProtocolMismatch("server "+host, request.Protocol)
 	case q == nil && !request.Newcomer:
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: server %s has gone on alone; move this server's files away and join it again", s.Host)
 	case q == nil:
@@ -133,7 +133,7 @@ func (a *api) forwarding() []grpc.ServerOption {
 			case err != nil:
 				return nil, err
 			default:
-				return relay.ForwardOne(ctx, info.FullMethod, request, leader)
+				return relay.ForwardUnary(ctx, info.FullMethod, request, leader)
 			}
 		}),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
@@ -155,7 +155,7 @@ func (a *api) submitExpress(ctx context.Context, request *pb.SubmitRequest) (res
 	if err != nil {
 		return nil, err
 	} else if follows {
-		return relay.ForwardOne(ctx, rpc.Cluster_Submit_FullMethodName, request, leader)
+		return relay.ForwardUnary(ctx, rpc.Cluster_Submit_FullMethodName, request, leader)
 	}
 	began := time.Now()
 	response, err = clusterService{api: a}.Submit(ctx, request)

@@ -68,7 +68,7 @@ func (a *api) prepareServers(ctx context.Context, file []byte) error {
 	if q == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, wire.Silence+time.Second)
+	ctx, cancel := context.WithTimeout(ctx, wire.LinkTimeout+time.Second)
 	defer cancel()
 	for _, server := range q.Servers() {
 		if server.Host == a.Host {

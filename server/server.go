@@ -16,17 +16,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gridiron/execd/host/filetransfer"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/nss"
+	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/relay"
+	"gridiron/execd/host/web"
 	"gridiron/policy/id"
-	"gridiron/proto/express/lane"
-	"gridiron/proto/filetransfer"
-	"gridiron/proto/inflight"
-	"gridiron/proto/introspect"
-	"gridiron/proto/nss"
-	"gridiron/proto/passwd"
-	"gridiron/proto/relay"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/proto/web"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
 	"gridiron/server/core"
@@ -61,7 +60,7 @@ type api struct {
 	post      *mail.Post
 	gate      *gate
 	events    *metrics.Events
-	limits    *inflight.Limiter
+	limits    *grpcserver.Limiter
 	turnstile turnstile
 	throne    throne
 	// quorum is nil while the server is alone, and company tells it that another wants to join.
@@ -122,7 +121,7 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 		return err
 	}
 	defer network.Close()
-	socket, err := wire.ListenLocal(filepath.Join(a.RuntimeDir, wire.ServerSocket))
+	socket, err := hostfs.ListenLocal(filepath.Join(a.RuntimeDir, hostfs.ServerSocket))
 	if err != nil {
 		return err
 	}
@@ -133,13 +132,13 @@ func (a *api) serve(ctx context.Context, member *quorum.Member) error {
 		return errors.Join(err, socket.Close())
 	}
 
-	a.limits = inflight.New("the server on "+a.Host, a.Log)
-	local := a.limits.LocalServer(lane.Beside(ctx, trust.PeerCredentials(), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
+	a.limits = grpcserver.NewLimiter("the server on "+a.Host, a.Log)
+	local := a.limits.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
 	rpc.RegisterClusterServer(local, clusterService{api: a})
 	rpc.RegisterRemoteServer(local, remoteService{api: a})
-	health := introspect.NewHealth(true)
-	health.Offer(local)
-	remote := a.limits.NetworkServer(a.identity.Welcoming(), append(a.events.Interceptors(), relay.Keepalive...)...)
+	health := grpcserver.NewHealth(true)
+	health.Register(local)
+	remote := a.limits.NetworkServer(a.identity.ServingJoins(), append(a.events.Interceptors(), relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, clusterService{api: a})
 	rpc.RegisterNodesServer(remote, nodesService{api: a})
 	rpc.RegisterPeersServer(remote, peersService{api: a})
@@ -163,7 +162,7 @@ func (a *api) publishDialect(dialect string) {
 	if a.dialect.Load() == dialect {
 		return
 	}
-	if a.dialect.Store(dialect); wire.PublishDialect(a.RuntimeDir, dialect) != nil {
+	if a.dialect.Store(dialect); hostfs.PublishDialect(a.RuntimeDir, dialect) != nil {
 		a.Log.Error("cannot tell this host's commands the dialect", "folder", a.RuntimeDir)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gridiron/proto/channel"
+	"gridiron/execd/host/relay"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -18,7 +18,7 @@ func (a *api) summon(term context.Context, r *reign, contacts []*pb.Contact) {
 	for reminder := false; ; reminder = true {
 		a.ring(term, contacts, &pb.NotifyRequest{Address: a.Advertise, Reminder: reminder})
 		select {
-		case <-time.After(wire.Silence):
+		case <-time.After(wire.LinkTimeout):
 		case <-r.over:
 			return
 		}
@@ -37,7 +37,7 @@ func (a *api) ring(ctx context.Context, contacts []*pb.Contact, request *pb.Noti
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 			defer cancel()
-			if conn, err := channel.Dial(contact.Address, a.identity.CallingHost(contact)); err == nil {
+			if conn, err := relay.DialHost(a.identity, contact); err == nil {
 				defer conn.Close()
 				_, _ = rpc.NewNotificationsClient(conn).Notify(ctx, request) // the host may be down
 			}

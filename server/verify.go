@@ -8,10 +8,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/jsv"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
-	"gridiron/proto/wire"
 	"gridiron/server/core"
 	"gridiron/server/verifier"
 )
@@ -33,7 +33,7 @@ func newGate(runtimeDir string, log *slog.Logger) (*gate, error) {
 	return &gate{verifier: verifier.Verifier{Patience: jsv.Timeout, Log: log, Environment: []string{
 		"PATH=" + bin + ":/usr/local/bin:/usr/bin:/bin",
 		"SGE_ROOT=" + filepath.Join(bin, "../lib/gridiron"), "SGE_CELL=default",
-		wire.SocketVariable + "=" + filepath.Join(runtimeDir, wire.ServerSocket),
+		hostfs.SocketVariable + "=" + filepath.Join(runtimeDir, hostfs.ServerSocket),
 	}}}, err
 }
 

@@ -3,9 +3,9 @@ package server
 import (
 	"net/http"
 
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/web"
 	"gridiron/proto/trust"
-	"gridiron/proto/web"
 	"gridiron/server/core"
 )
 

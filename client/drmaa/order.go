@@ -13,6 +13,7 @@ import (
 	gridengine "gridiron/client/sge/submit"
 	"gridiron/client/submission"
 	torque "gridiron/client/torque/submit"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -94,7 +95,7 @@ func (o order) draft() (*submission.Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.EqualFold(cmp.Or(os.Getenv(wire.DialectVariable), wire.Dialect()), "torque") {
+	if strings.EqualFold(cmp.Or(os.Getenv(hostfs.DialectVariable), hostfs.Dialect()), "torque") {
 		return torqueDraft(words, category+"\n"+o.get(nativeSpecification))
 	}
 	weaker, categoryErr := optionFile(jobCategory, category)

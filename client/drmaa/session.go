@@ -15,10 +15,10 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/submission"
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 const (
@@ -72,7 +72,7 @@ func (s *session) open(contact string) (string, error) {
 		return "", fail(invalidContact, "%.60q is not a contact string: give none, or %sNAME", contact, contactPrefix)
 	}
 	// The socket is settled now, since the variables change with every submit.
-	socket, err := wire.FindSocket()
+	socket, err := hostfs.FindSocket()
 	if err == nil {
 		socket, err = filepath.Abs(socket)
 	}

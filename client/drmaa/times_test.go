@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "gridiron/policy/seeded"
+	_ "gridiron/deploy/seeded"
 )
 
 var noon = time.Date(2025, time.January, 31, 12, 0, 30, 0, time.UTC)

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"gridiron/proto/express"
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -58,13 +58,13 @@ func (e *UnreachableError) Error() string {
 // IsOutage reports whether a call failed because no cluster answered, and not because the cluster said no.
 func IsOutage(err error) bool {
 	_, unreachable := errors.AsType[*UnreachableError](err)
-	return unreachable || errors.Is(err, wire.ErrNoDaemon)
+	return unreachable || errors.Is(err, hostfs.ErrNoDaemon)
 }
 
 // Away makes an attempt's error of the reason that there is no daemon to call.
 func Away(cause error) error {
-	if errors.Is(cause, wire.ErrNoDaemon) {
-		return wire.ErrNoDaemon
+	if errors.Is(cause, hostfs.ErrNoDaemon) {
+		return hostfs.ErrNoDaemon
 	}
 	return status.Error(codes.Unavailable, cause.Error())
 }
@@ -74,7 +74,7 @@ func Persist(ctx context.Context, timeout time.Duration, attempt func() error) e
 	start := time.Now()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := attempt()
-		if err == nil || errors.Is(err, wire.ErrNoDaemon) {
+		if err == nil || errors.Is(err, hostfs.ErrNoDaemon) {
 			return err
 		}
 		deadline, bounded := ctx.Deadline()
@@ -91,7 +91,7 @@ func Persist(ctx context.Context, timeout time.Duration, attempt func() error) e
 			return errors.New(status.Convert(err).Message())
 		}
 		if waited := time.Since(start); waited >= timeout {
-			return &UnreachableError{waited, status.Convert(err).Message(), passwd.Unanswered(err)}
+			return &UnreachableError{waited, status.Convert(err).Message(), passwd.Unavailable(err)}
 		}
 		select {
 		case <-time.After(pause):
@@ -122,11 +122,11 @@ func Submit(ctx context.Context, request *pb.SubmitRequest, timeout time.Duratio
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, cancel) })()
 	err = Persist(lingering, min(timeout, MaxTimeout), func() error {
-		socket, err := wire.FindSocket()
+		socket, err := hostfs.FindSocket()
 		if err != nil {
 			return Away(err)
 		}
-		response, err = express.Submit(lingering, socket, request)
+		response, err = wire.FastSubmit(lingering, socket, request)
 		return err
 	})
 	if errors.Is(err, context.Canceled) {

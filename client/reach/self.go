@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
 )
 

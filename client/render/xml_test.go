@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 )
 
 func readBack(text string) (inner, attribute string, err error) {

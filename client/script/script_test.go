@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 )
 
 const limit = 1 << 20

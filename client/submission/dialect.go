@@ -9,6 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"gridiron/client/script"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -38,9 +39,9 @@ type Draft struct {
 
 // InDialect picks what goes with the cluster's dialect, or with the one that the user has set.
 func InDialect[T any](gridEngine, torque T) (none T, _ error) {
-	dialect := os.Getenv(wire.DialectVariable)
+	dialect := os.Getenv(hostfs.DialectVariable)
 	if dialect == "" {
-		dialect = wire.Dialect()
+		dialect = hostfs.Dialect()
 	}
 	switch strings.ToLower(dialect) {
 	case "", "sge":
@@ -48,7 +49,7 @@ func InDialect[T any](gridEngine, torque T) (none T, _ error) {
 	case "torque":
 		return torque, nil
 	}
-	return none, fmt.Errorf("%s=%s: write sge or torque", wire.DialectVariable, dialect)
+	return none, fmt.Errorf("%s=%s: write sge or torque", hostfs.DialectVariable, dialect)
 }
 
 // Qsub is the command where own is the cluster's dialect. The answer is in the

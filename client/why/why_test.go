@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/explain"
-	"gridiron/policy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )

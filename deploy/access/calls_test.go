@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"gridiron/proto/express"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -77,9 +77,9 @@ type visit struct {
 
 func (v visit) socket() string {
 	if v.host == head {
-		return v.path(head, wire.ServerSocket)
+		return v.path(head, hostfs.ServerSocket)
 	}
-	return v.path(v.host, wire.ExecdSocket)
+	return v.path(v.host, hostfs.ExecdSocket)
 }
 
 func (v visit) conn(c caller) *grpc.ClientConn {
@@ -109,7 +109,7 @@ func (v visit) hangUp(c caller) {
 // call sends one message and waits for one answer, which suits a call of any shape.
 func (v visit) call(c caller, r row, request proto.Message) (err error) {
 	if v.kind == expressLane {
-		as(c.user, func() { _, err = express.Submit(context.Background(), v.socket(), request.(*pb.SubmitRequest)) })
+		as(c.user, func() { _, err = wire.FastSubmit(context.Background(), v.socket(), request.(*pb.SubmitRequest)) })
 		return err
 	}
 	// A socket must go by the kernel, whatever a command claims.

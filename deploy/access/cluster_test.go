@@ -27,11 +27,11 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd"
-	"gridiron/proto/channel"
+	"gridiron/execd/host/certfile"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/proto/wire"
 	"gridiron/server"
 	"gridiron/server/authority"
 	"gridiron/server/storage"
@@ -60,7 +60,7 @@ func newCluster(t *testing.T) *cluster {
 	t.Cleanup(c.daemons.Wait)
 	c.startServer(head)
 
-	local := must(client.DialSocket(c.path(head, wire.ServerSocket)))
+	local := must(client.DialSocket(c.path(head, hostfs.ServerSocket)))
 	defer local.Close()
 	issued := must(local.IssueToken(t.Context(), &pb.IssueTokenRequest{Reusable: true, Lifetime: durationpb.New(time.Hour)}))
 	c.invitation, c.authority = must(trust.ParseToken(issued.Token)), must(authority.Open(c.path(head, storage.AuthorityFile)))
@@ -96,7 +96,7 @@ func (c *cluster) startExecd(h host, slots uint16) {
 			Prefix: prefix, StateDir: c.path(h, ""), RuntimeDir: c.path(h, ""), Listen: "127.0.0.1:0", Slots: slots, NoGPUs: true, EndJobs: true, Log: log,
 		})
 	})
-	local := must(client.DialSocket(c.path(h, wire.ExecdSocket)))
+	local := must(client.DialSocket(c.path(h, hostfs.ExecdSocket)))
 	defer local.Close()
 	must(local.Servers(c.t.Context()))
 }
@@ -117,18 +117,18 @@ func (c *cluster) revoke(h host) {
 }
 
 func (c *cluster) certificate(h host) *tls.Certificate {
-	own, _, err := trust.Load(c.path(h, "host.pem"))
+	own, _, err := certfile.Load(c.path(h, "host.pem"))
 	return must(own, err)
 }
 
 // redate gives a host a certificate for its key that is good between two other times.
 func (c *cluster) redate(h host, from, until time.Time) {
-	signer, _, err := trust.Load(c.path(head, storage.AuthorityFile))
+	signer, _, err := certfile.Load(c.path(head, storage.AuthorityFile))
 	check(err)
 	own := c.certificate(h)
 	own.Leaf.NotBefore, own.Leaf.NotAfter = from, until
 	der := must(x509.CreateCertificate(rand.Reader, own.Leaf, c.authority.Authorities[0], own.Leaf.PublicKey, signer.PrivateKey))
-	check(trust.Save(c.path(h, "host.pem"), own.PrivateKey, der, c.authority.Authorities[0].Raw))
+	check(certfile.Save(c.path(h, "host.pem"), own.PrivateKey, der, c.authority.Authorities[0].Raw))
 }
 
 // presenting trusts this cluster, whoever has signed the certificate.
@@ -137,7 +137,7 @@ func (c *cluster) presenting(certificate *tls.Certificate) *trust.Identity {
 }
 
 func (c *cluster) dial(address string, creds credentials.TransportCredentials, options ...grpc.DialOption) *grpc.ClientConn {
-	conn := must(channel.Dial(address, creds, options...))
+	conn := must(rpc.Dial(address, creds, options...))
 	c.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -163,7 +163,7 @@ func (c *cluster) by(u *pb.User) context.Context {
 	if u == nil {
 		return c.t.Context()
 	}
-	return must(trust.Vouch(c.t.Context(), u))
+	return must(trust.OnBehalfOf(c.t.Context(), u))
 }
 
 func added(kind pb.Kind, name string) *pb.Change {

@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/execd/host/certfile"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -103,7 +105,7 @@ func TestACertificateNearItsEndIsRenewedAsTheSameHostsAndNoMore(t *testing.T) {
 	c.redate(first, time.Now().AddDate(-2, 0, 0), time.Now().Add(10*patience))
 	old := c.certificate(first)
 	renewed := must(rpc.NewNodesClient(c.from(first)).Renew(c.by(root), &pb.RenewRequest{}))
-	check(trust.Save(c.path(first, "host.pem"), old.PrivateKey, renewed.Certificate, renewed.Authority))
+	check(certfile.Save(c.path(first, "host.pem"), old.PrivateKey, renewed.Certificate, renewed.Authority))
 
 	leaf := c.certificate(first).Leaf
 	if leaf.NotAfter.Before(time.Now().AddDate(1, 11, 0)) || !bytes.Equal(trust.Fingerprint(leaf), trust.Fingerprint(old.Leaf)) ||
@@ -151,7 +153,7 @@ func TestAFollowerVouchesAsAnAdminHostAndItsRemovalIsLogged(t *testing.T) {
 	check(c.enlist(second, c.token(&pb.IssueTokenRequest{Server: true})))
 	c.startServer(second)
 	for _, u := range slices.DeleteFunc(slices.Clone(users), func(u *pb.User) bool { return !canBe(u) }) {
-		commands := rpc.NewClusterClient(c.dialSocket(c.path(second, wire.ServerSocket), u))
+		commands := rpc.NewClusterClient(c.dialSocket(c.path(second, hostfs.ServerSocket), u))
 		var seen *pb.Caller
 		eventually(t, "the follower answered", func() bool {
 			response, _ := commands.GetConfig(c.by(root), &pb.GetConfigRequest{})

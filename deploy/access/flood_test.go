@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/grpc"
 
-	"gridiron/proto/express"
-	"gridiron/proto/inflight"
+	"gridiron/execd/host/hostfs"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -30,7 +30,7 @@ func TestOneUsersFloodThroughANodeShutsOutNobodyElse(t *testing.T) {
 	c := newCluster(t)
 	check(c.join(desk, c.invitation))
 	c.startExecd(desk, 0)
-	socket := c.path(desk, wire.ExecdSocket)
+	socket := c.path(desk, hostfs.ExecdSocket)
 	wantError(t, fillCalls(t.Context(), c.dialSocket(socket, owner)), "too many")
 
 	commands, ctx := rpc.NewClusterClient(c.from(desk)), c.by(other)
@@ -63,7 +63,7 @@ func TestARevokedHostCannotUseUpTheShareOfAUser(t *testing.T) {
 
 func TestSilentStrangersKeepNoHostOut(t *testing.T) {
 	c := newCluster(t)
-	for range inflight.LobbySize() + 10 {
+	for range grpcserver.MaxAnonymous() + 10 {
 		defer must(net.Dial("tcp", c.invitation.Addresses[0])).Close()
 	}
 	check(c.join(desk, c.invitation))
@@ -72,12 +72,12 @@ func TestSilentStrangersKeepNoHostOut(t *testing.T) {
 
 func TestRequestsThatStopHalfwayHoldUpOnlyTheirUsersLargeOnes(t *testing.T) {
 	c := newCluster(t)
-	socket, refusals := c.path(head, wire.ServerSocket), make(chan string, 100)
+	socket, refusals := c.path(head, hostfs.ServerSocket), make(chan string, 100)
 	for range cap(refusals) {
 		var conn net.Conn
 		as(owner, func() { conn = must(net.Dial("unix", socket)) })
 		defer conn.Close()
-		must(conn.Write(binary.AppendUvarint([]byte{express.Opening}, wire.MaxScript)))
+		must(conn.Write(binary.AppendUvarint([]byte{wire.FastSubmitMarker}, wire.MaxScript)))
 		go func() {
 			answer := make([]byte, 1000)
 			n, _ := conn.Read(answer)

@@ -8,10 +8,10 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/proto/wire"
 	"gridiron/server/authority"
 	"gridiron/server/storage"
 )
@@ -39,7 +39,7 @@ func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
 	}
 
 	c.configure(added(pb.Kind_KIND_MANAGER, owner.Name)) // the caller, unless the test runs as root
-	local := must(client.DialSocket(c.path(head, wire.ServerSocket)))
+	local := must(client.DialSocket(c.path(head, hostfs.ServerSocket)))
 	defer local.Close()
 	check(local.Rotate(t.Context(), c.authority.Fingerprint()))
 	eventually(t, "the host took the key", func() bool { return len(must(local.Authority(t.Context())).LaggingHosts) == 0 })

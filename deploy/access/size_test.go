@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"gridiron/proto/express"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -28,13 +28,13 @@ func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
 		return request
 	}
 	tooLarge := large(wire.MaxMessage)
-	sockets := []string{c.path(head, wire.ServerSocket), c.path(desk, wire.ExecdSocket)}
+	sockets := []string{c.path(head, hostfs.ServerSocket), c.path(desk, hostfs.ExecdSocket)}
 	for _, commands := range []rpc.ClusterClient{c.commands, rpc.NewClusterClient(c.dialSocket(sockets[0], owner)), rpc.NewClusterClient(c.dialSocket(sockets[1], owner))} {
 		if _, err := commands.Submit(c.by(owner), tooLarge); status.Code(err) != codes.ResourceExhausted {
 			t.Errorf("got %v", err)
 		}
 	}
-	_, err := express.Submit(t.Context(), sockets[0], large(wire.MaxScript+1))
+	_, err := wire.FastSubmit(t.Context(), sockets[0], large(wire.MaxScript+1))
 	wantError(t, err, "larger than the limit")
 
 	// The express lane refuses at the length alone.

@@ -12,8 +12,8 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 // Grade is how a check came out.
@@ -114,12 +114,12 @@ func existing(path string) string {
 }
 
 func (p *patient) findDaemons() {
-	if socket, err := wire.FindSocket(); err == nil {
+	if socket, err := hostfs.FindSocket(); err == nil {
 		dir := filepath.Dir(socket)
-		p.serverSocket = existing(filepath.Join(dir, wire.ServerSocket))
+		p.serverSocket = existing(filepath.Join(dir, hostfs.ServerSocket))
 		// The nodes of a private cluster are alike, and lie below its server.
 		for _, dir := range []string{dir, filepath.Join(dir, "node1")} {
-			if p.execdSocket = existing(filepath.Join(dir, wire.ExecdSocket)); p.execdSocket != "" {
+			if p.execdSocket = existing(filepath.Join(dir, hostfs.ExecdSocket)); p.execdSocket != "" {
 				p.card, p.cardError = execd.ReadStatus(dir)
 				return
 			}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 // findLaunchers lists those on the PATH and those that Red Hat's packages keep off it, each program once.
@@ -35,7 +35,7 @@ var (
 )
 
 func (p *patient) launchers(ctx context.Context) (findings []Finding) {
-	torque := wire.Dialect() == "torque"
+	torque := hostfs.Dialect() == "torque"
 	for _, path := range findLaunchers() {
 		program, _ := filepath.EvalSymlinks(path)
 		if strings.HasSuffix(program, ".lam") {

@@ -17,8 +17,8 @@ import (
 
 	"gridiron/execd"
 	"gridiron/execd/fsguard"
-	"gridiron/proto/nss"
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/nss"
+	"gridiron/execd/host/passwd"
 )
 
 const addToHosts = "add it to DNS or /etc/hosts"

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"gridiron/proto/channel"
+	"gridiron/execd/host/certfile"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -21,16 +21,16 @@ import (
 // call connects to a daemon with the certificate of another, or with none.
 func (c *cluster) call(t *testing.T, from, to string) *grpc.ClientConn {
 	t.Helper()
-	own, authority, err := trust.Load(filepath.Join(c.dir, cmp.Or(from, "node1"), "host.pem"))
+	own, authority, err := certfile.Load(filepath.Join(c.dir, cmp.Or(from, "node1"), "host.pem"))
 	address, credentials := c.address+":6460", trust.NewIdentity(authority, own).CallingServer()
 	if number, isNode := strings.CutPrefix(to, "node"); isNode {
-		other, _, _ := trust.Load(filepath.Join(c.dir, to, "host.pem"))
+		other, _, _ := certfile.Load(filepath.Join(c.dir, to, "host.pem"))
 		address = c.address + ":646" + number
 		credentials = trust.NewIdentity(authority, own).CallingHost(&pb.Contact{Host: to, Fingerprint: trust.Fingerprint(other.Leaf)})
 	} else if from == "" {
 		credentials = trust.Joining(trust.Token{Authority: authority.Fingerprint()})
 	}
-	conn, dialErr := channel.Dial(address, credentials)
+	conn, dialErr := rpc.Dial(address, credentials)
 	if err := errors.Join(err, dialErr); err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +84,7 @@ func TestOnlyARunsFirstHostMovesItsFilesAndOnlyItsOwnerReadsThem(t *testing.T) {
 	}
 
 	logs := func(who *pb.User) error {
-		ctx, _ := trust.Vouch(t.Context(), who)
+		ctx, _ := trust.OnBehalfOf(t.Context(), who)
 		return first(rpc.NewClusterClient(c.call(t, "node3", "server")).Logs(ctx, &pb.LogsRequest{Job: 1, Kind: pb.Output_KIND_STANDARD_OUTPUT}))
 	}
 	for _, state := range []string{"running", "ended"} {

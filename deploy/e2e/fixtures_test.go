@@ -18,11 +18,13 @@ import (
 	"google.golang.org/grpc"
 
 	"gridiron/client"
-	"gridiron/proto/channel"
+	"gridiron/execd/host/certfile"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/relay"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
+	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/proto/wire"
 	"gridiron/server/authority"
 )
 
@@ -76,8 +78,8 @@ func (h heir) path(name string) string { return filepath.Join(h.dir, name) }
 
 // redate signs a file's certificates again, for today. All else in it stays as it was written.
 func (h heir) redate(name string) {
-	signer, parent, signerErr := trust.Load(h.path("server/authority.pem"))
-	own, _, err := trust.Load(h.path(name))
+	signer, parent, signerErr := certfile.Load(h.path("server/authority.pem"))
+	own, _, err := certfile.Load(h.path(name))
 	h.must(errors.Join(err, signerErr))
 	spell := func(der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
@@ -100,7 +102,7 @@ func (w watched) dialAsServer(host string, options ...grpc.DialOption) *grpc.Cli
 	w.must(err)
 	certificate, err := ca.ForServer(host)
 	w.must(err)
-	conn, err := channel.Dial(w.address+":6460", trust.NewIdentity(ca.Authorities, certificate).CallingServer(), options...)
+	conn, err := rpc.Dial(w.address+":6460", trust.NewIdentity(ca.Authorities, certificate).CallingServer(), options...)
 	w.must(err)
 	w.t.Cleanup(func() { _ = conn.Close() })
 	return conn
@@ -112,16 +114,16 @@ func (h heir) serve() {
 	h.must(h.start("server"))
 	conn := h.dialAsServer("head", grpc.WithStreamInterceptor(
 		func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-			ctx, err := trust.Vouch(ctx, &pb.User{Name: "root"})
+			ctx, err := trust.OnBehalfOf(ctx, &pb.User{Name: "root"})
 			if err != nil {
 				return nil, err
 			}
 			return open(ctx, desc, conn, method, options...)
 		}))
-	socket, err := wire.ListenLocal(h.path("manager.sock"))
+	socket, err := hostfs.ListenLocal(h.path("manager.sock"))
 	h.must(err)
-	door := channel.NewServer(trust.PeerCredentials(), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
-	go func() { _ = channel.Serve(h.t.Context(), door, socket) }()
+	door := rpc.NewServer(trust.PeerCredentials(passwd.Caller), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
+	go func() { _ = rpc.Serve(h.t.Context(), door, socket) }()
 }
 
 // says runs a script as the manager, in the cluster's folder, and gives all that it prints.

@@ -46,14 +46,14 @@ func TestWhoMayLookIntoAJobAndCopyFilesToIt(t *testing.T) {
 		{&pb.User{Name: "boss", Uid: 54320}, true, false},
 		{&pb.User{Name: "stranger", Uid: 54321}, false, false},
 	} {
-		ctx, _ := trust.Vouch(t.Context(), try.who)
+		ctx, _ := trust.OnBehalfOf(t.Context(), try.who)
 		check("Inspect by "+try.who.Name, first(cluster.Inspect(ctx, &pb.InspectRequest{Job: 1, Stacks: true})), try.looks)
 		_, err := broadcast(ctx, cluster.Broadcast, "input")
 		check("Broadcast by "+try.who.Name, err, try.copies)
 	}
 
 	// A host takes neither call from any but the server, even for the owner.
-	ctx, _ := trust.Vouch(t.Context(), owner)
+	ctx, _ := trust.OnBehalfOf(t.Context(), owner)
 	for _, from := range []string{"node1", "node2"} {
 		host := rpc.NewInspectorClient(c.call(t, from, "node1"))
 		_, err := host.Examine(ctx, &pb.ExamineRequest{Run: 1})

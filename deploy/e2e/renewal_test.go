@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"gridiron/execd/host/certfile"
 	"gridiron/proto/trust"
 )
 
@@ -20,8 +21,8 @@ func TestACertificatePastHalfItsLifeRenewsItselfAndKeepsItsKey(t *testing.T) {
 		}
 	}()
 	path := filepath.Join(c.dir, "node1", "host.pem")
-	own, _, ownErr := trust.Load(path)
-	ca, authority, caErr := trust.Load(filepath.Join(c.dir, "server", "authority.pem"))
+	own, _, ownErr := certfile.Load(path)
+	ca, authority, caErr := certfile.Load(filepath.Join(c.dir, "server", "authority.pem"))
 	if err := errors.Join(err, ownErr, caErr); err != nil {
 		t.Fatal(err)
 	}
@@ -29,12 +30,12 @@ func TestACertificatePastHalfItsLifeRenewsItselfAndKeepsItsKey(t *testing.T) {
 	aged.NotBefore, aged.NotAfter = time.Now().AddDate(-1, 0, 0), time.Now().AddDate(0, 0, 1)
 	der, err := x509.CreateCertificate(rand.Reader, &aged, authority[0], aged.PublicKey, ca.PrivateKey)
 	c.crash("node1")
-	if err := errors.Join(err, trust.Save(path, own.PrivateKey, der, authority[0].Raw), c.start("node1")); err != nil {
+	if err := errors.Join(err, certfile.Save(path, own.PrivateKey, der, authority[0].Raw), c.start("node1")); err != nil {
 		t.Fatal(err)
 	}
 
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if renewed, _, err := trust.Load(path); err == nil && renewed.Leaf.NotAfter.After(time.Now().AddDate(1, 0, 0)) {
+		if renewed, _, err := certfile.Load(path); err == nil && renewed.Leaf.NotAfter.After(time.Now().AddDate(1, 0, 0)) {
 			if !bytes.Equal(trust.Fingerprint(renewed.Leaf), trust.Fingerprint(own.Leaf)) {
 				t.Error("the key has changed")
 			}

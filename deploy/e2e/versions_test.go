@@ -10,7 +10,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/proto/channel"
+	"gridiron/execd/host/certfile"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -28,9 +30,9 @@ func TestAPeerOfAnotherProtocolIsToldSo(t *testing.T) {
 		}
 	}
 
-	certificate, authority, err := trust.Load(filepath.Join(w.dir, "node1", "host.pem"))
+	certificate, authority, err := certfile.Load(filepath.Join(w.dir, "node1", "host.pem"))
 	w.must(err)
-	node, err := channel.Dial(w.address+":6460", trust.NewIdentity(authority, certificate).CallingServer())
+	node, err := rpc.Dial(w.address+":6460", trust.NewIdentity(authority, certificate).CallingServer())
 	w.must(err)
 	defer node.Close()
 	link, err := rpc.NewNodesClient(node).Link(t.Context())
@@ -42,7 +44,7 @@ func TestAPeerOfAnotherProtocolIsToldSo(t *testing.T) {
 	w.run(`gridiron token --server >"$1/token"`, w.dir)
 	token, err := trust.ParseToken(w.read(filepath.Join(w.dir, "token")))
 	w.must(err)
-	newcomer, err := channel.Dial(token.Addresses[0], trust.Joining(token))
+	newcomer, err := rpc.Dial(token.Addresses[0], trust.Joining(token))
 	w.must(err)
 	defer newcomer.Close()
 	_, err = rpc.NewPeersClient(newcomer).Enlist(t.Context(), &pb.EnlistRequest{Secret: token.Secret, Host: "server2", Protocol: later, RequestId: []byte("first")})
@@ -67,9 +69,9 @@ func wantRefusal(t *testing.T, words string, variables []string, arguments ...st
 
 func TestACommandSaysThatTheServerIsTooOldForIt(t *testing.T) {
 	w := newIdle(t)
-	socket, err := wire.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
+	socket, err := hostfs.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
 	w.must(err)
-	go func() { _ = channel.Serve(t.Context(), channel.NewServer(trust.PeerCredentials()), socket) }()
+	go func() { _ = rpc.Serve(t.Context(), rpc.NewServer(trust.PeerCredentials(passwd.Caller)), socket) }()
 	for _, command := range []string{"servers", "audit"} { // one answer, and a stream
 		wantRefusal(t, "is of an older release than this program ("+wire.Version+")", w.variables(), command)
 	}

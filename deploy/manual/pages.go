@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"gridiron/client/reach"
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 func classicPage(command string, forms []form) *page {
@@ -64,7 +64,7 @@ func classicPage(command string, forms []form) *page {
 
 func (p *page) environment() {
 	p.heading("Environment")
-	p.item(wire.SocketVariable, "", "the socket of the daemon to call, in place of the one in "+wire.RuntimeDir)
+	p.item(hostfs.SocketVariable, "", "the socket of the daemon to call, in place of the one in "+hostfs.RuntimeDir)
 	p.item(reach.TimeoutVariable, "", "how long to wait for a cluster that does not answer, such as 5s")
 }
 

@@ -20,11 +20,11 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/web"
 	"gridiron/execd/systemd"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
-	"gridiron/proto/web"
-	"gridiron/proto/wire"
 	"gridiron/server"
 )
 
@@ -47,7 +47,7 @@ type Config struct {
 
 // Run calls use once every node is up, and takes the cluster down, jobs and all, when that returns.
 func Run(ctx context.Context, config Config, use func(ctx context.Context, socket string) error) error {
-	socket := filepath.Join(config.Dir, wire.ServerSocket)
+	socket := filepath.Join(config.Dir, hostfs.ServerSocket)
 	if err := claim(config.Dir, socket); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 
 // claim makes dir the user's own and empty, unless a cluster lives in it.
 func claim(dir, socket string) error {
-	if err := wire.CheckPrivate(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := hostfs.CheckPrivate(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if conn, err := net.Dial("unix", socket); err == nil {

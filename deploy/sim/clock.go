@@ -16,7 +16,7 @@ func (w *world) tick(d time.Duration) {
 			unheard = append(unheard, h)
 		}
 	}
-	if w.now.Sub(w.lastHeard) <= 2*wire.Heartbeat {
+	if w.now.Sub(w.lastHeard) <= 2*wire.HeartbeatInterval {
 		for _, h := range unheard {
 			w.silent[h.name] += d
 		}
@@ -42,7 +42,7 @@ func (w *world) checkStall(s *server, passed time.Duration) {
 func (w *world) passTicks(d time.Duration) {
 	w.say("%s pass", d)
 	for end := w.now.Add(d); w.now.Before(end); {
-		w.tick(min(wire.Heartbeat, end.Sub(w.now)))
+		w.tick(min(wire.HeartbeatInterval, end.Sub(w.now)))
 	}
 }
 

@@ -17,7 +17,7 @@ const Arch = "lx-" + runtime.GOARCH
 
 const (
 	standardPath = "/usr/local/bin:/usr/bin:/bin"
-	// socketVariable is wire.SocketVariable, which the shepherd is spared importing.
+	// socketVariable is hostfs.SocketVariable, which the shepherd is spared importing.
 	socketVariable = "GRIDIRON_SOCKET"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
-	"gridiron/policy/resource"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -74,7 +74,7 @@ func (p *Plan) forHost(paths []*pb.HostPath) string {
 	for _, path := range paths {
 		if path.Host == "" {
 			general = path.Path
-		} else if resource.HostMatches(path.Host, p.node.Host) {
+		} else if pattern.HostMatches(path.Host, p.node.Host) {
 			return string(path.Path)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/passwd"
 )
 
 // quitTimeout is how long a sensor has from "quit" until it is killed.

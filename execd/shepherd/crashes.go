@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/corefile"
+	"gridiron/execd/host/hostfs"
 	"gridiron/execd/procwatch"
 	"gridiron/execd/stack"
-	"gridiron/proto/become"
 	"gridiron/proto/pb"
 )
 
@@ -108,7 +108,7 @@ func (r *run) keepCore(death procwatch.Death) (path, flaw string, err error) {
 		search.Limit = r.plan.CoreLimit()
 	}
 	owner := r.plan.Account()
-	err = become.As(owner.User.Uid, owner.Gids, func() error {
+	err = hostfs.AsUser(owner.User.Uid, owner.Gids, func() error {
 		core, err := search.Find()
 		if err != nil {
 			return err

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"gridiron/execd/fsguard"
-	"gridiron/proto/become"
+	"gridiron/execd/host/hostfs"
 )
 
 // findOrigin falls back on the resolved name of the folder of submission, if this host lacks a link on the way to it.
@@ -16,7 +16,7 @@ func (r *run) findOrigin() {
 	}
 	origin, owner := string(r.plan.Spec.Origin), r.plan.Account()
 	err := fsguard.Do(origin, func() error {
-		return become.As(owner.User.Uid, owner.Gids, func() error {
+		return hostfs.AsUser(owner.User.Uid, owner.Gids, func() error {
 			_, err := os.Stat(origin + "/.") // the dot makes an automounter mount it
 			return err
 		})

@@ -12,7 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/proto/filetransfer"
+	"gridiron/execd/host/filetransfer"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 )

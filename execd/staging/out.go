@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/proto/filetransfer"
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/filetransfer"
+	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
@@ -40,7 +40,7 @@ func failureOf(err error, item *pb.Item, known string) *Failure {
 	if refusal := wire.RefusalOf(err); refusal != nil {
 		return &Failure{Reason: refusal.Message, disowned: refusal.Kind == pb.Problem_KIND_DENIED}
 	}
-	if passwd.Unanswered(err) {
+	if passwd.Unavailable(err) {
 		return &Failure{Reason: fmt.Sprintf("on host %s, %s", item.Remote.Host, status.Convert(err).Message()), Unreachable: true, Unanswered: true}
 	}
 	if _, ofCall := status.FromError(err); ofCall || errors.Is(err, context.Canceled) {

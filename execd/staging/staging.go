@@ -16,10 +16,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/execd/host/filetransfer"
+	"gridiron/execd/host/passwd"
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
-	"gridiron/proto/filetransfer"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 )
@@ -84,7 +84,7 @@ func (p *Files) update(alter func()) { _ = p.save(false, alter) }
 // asOwner waits out an outage of the name service, since some steps, such as matching a pattern, are taken only once.
 func (p *Files) asOwner(work func() error) error {
 	user, err := filetransfer.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
-	for passwd.Unanswered(err) {
+	for passwd.Unavailable(err) {
 		user, err = filetransfer.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
 	}
 	if err != nil {

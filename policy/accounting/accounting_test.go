@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 	"gridiron/proto/pb"
 )
 

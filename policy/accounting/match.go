@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -15,7 +14,7 @@ const operators = "|&!()"
 // Matcher gives the test that a request puts to each ending. Keeping only the
 // newest is left to the caller.
 func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
-	name, host := anyOf(pattern.Glob, string(r.Name)), anyOf(resource.HostMatches, r.Host)
+	name, host := anyOf(pattern.Glob, string(r.Name)), anyOf(pattern.HostMatches, r.Host)
 	owner, group := anyOf(pattern.Glob, r.Owners...), anyOf(pattern.Glob, r.Group)
 	project, department := anyOf(pattern.Glob, r.Project), anyOf(pattern.Glob, r.Department)
 	account, queue := anyOf(pattern.Glob, r.Account), anyOf(pattern.Glob, r.Queue)

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 )
 
 func read(t rapid.TB, year, week string) *Calendar {

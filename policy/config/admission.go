@@ -6,9 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/policy/pattern"
 	"gridiron/policy/requisition"
-	"gridiron/policy/resource"
-	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -51,13 +50,13 @@ type AccessList struct {
 func (l *AccessList) Admits(host string, names ...string) bool {
 	same := func(entry, name string) bool { return entry == name || entry == "*" }
 	return l.admits(func(entry string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return username.Matches(entry, name, host, same) })
+		return slices.ContainsFunc(names, func(name string) bool { return pattern.UserMatches(entry, name, host, same) })
 	})
 }
 
 // AdmitsHost is Admits for a list of hosts.
 func (l *AccessList) AdmitsHost(host string) bool {
-	return l.admits(func(entry string) bool { return resource.HostMatches(entry, host) })
+	return l.admits(func(entry string) bool { return pattern.HostMatches(entry, host) })
 }
 
 func (l *AccessList) admits(matches func(entry string) bool) bool {
@@ -264,6 +263,6 @@ func (s *Cluster) Most(queue *Admission) requisition.List {
 // Has reports whether a host has all of the properties. Its name is one.
 func (h *Host) Has(properties []string) bool {
 	return !slices.ContainsFunc(properties, func(wanted string) bool {
-		return !slices.Contains(h.Properties, wanted) && !resource.HostMatches(wanted, h.Name)
+		return !slices.Contains(h.Properties, wanted) && !pattern.HostMatches(wanted, h.Name)
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 )
 
 // QueuePattern picks queue instances. It is written QUEUE, QUEUE@HOST or
@@ -43,7 +42,7 @@ func (s *Cluster) Knows(p QueuePattern) bool {
 // HostIn tests a host against a wildcard for hosts or, after an @, for host groups.
 func (s *Cluster) HostIn(wildcard, host string) bool {
 	if !strings.HasPrefix(wildcard, "@") {
-		return resource.HostMatches(wildcard, host)
+		return pattern.HostMatches(wildcard, host)
 	}
 	for group, hosts := range s.HostGroups {
 		if !pattern.Glob(wildcard, group) {

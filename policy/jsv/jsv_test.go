@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/policy/username"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -182,7 +182,7 @@ func setMailEvents(s Submission, value string) error {
 }
 
 func getRecipients(s Submission) string {
-	return cmp.Or(list(text).format(s.Spec.Mail.Recipients), username.MailAddress(s.User.GetName(), s.Host))
+	return cmp.Or(list(text).format(s.Spec.Mail.Recipients), pattern.MailAddress(s.User.GetName(), s.Host))
 }
 
 func getCheck(s Submission) string {

@@ -6,9 +6,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
 	"gridiron/policy/place"
-	"gridiron/policy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )

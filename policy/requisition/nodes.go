@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -114,7 +113,7 @@ func label(host string) string {
 // namedHost gives "" unless a chunk is one host, and a word of it fits the name of exactly one.
 func namedHost(chunk *pb.Chunk, byLabel map[string][]string) string {
 	for _, word := range chunk.Properties {
-		fits := slices.DeleteFunc(slices.Clone(byLabel[label(word)]), func(host string) bool { return !resource.HostMatches(word, host) })
+		fits := slices.DeleteFunc(slices.Clone(byLabel[label(word)]), func(host string) bool { return !pattern.HostMatches(word, host) })
 		if chunk.Hosts == 1 && len(fits) == 1 {
 			return fits[0]
 		}

@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/requisition"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -106,7 +106,7 @@ func (r Request) MetBy(offer Value) bool {
 	var matched bool
 	switch r.Type {
 	case Host:
-		matched = r.expression(func(wildcard string) bool { return HostMatches(wildcard, offer.Text) })
+		matched = r.expression(func(wildcard string) bool { return pattern.HostMatches(wildcard, offer.Text) })
 	case CaselessString:
 		matched = r.expression.Match(strings.ToLower(offer.Text))
 	case String, RestrictedString:
@@ -115,22 +115,4 @@ func (r Request) MetBy(offer Value) bool {
 		return r.Relation.Holds(r.Number, offer.Number)
 	}
 	return matched != (r.Relation == NotEqual)
-}
-
-// HostMatches tests a wildcard on a host. Case does not count, nor does a
-// domain that only one of the two has.
-func HostMatches(wildcard, host string) bool {
-	wildcard, host = strings.ToLower(wildcard), strings.ToLower(host)
-	shortWildcard, _, qualifiedWildcard := strings.Cut(wildcard, ".")
-	shortHost, _, qualifiedHost := strings.Cut(host, ".")
-	return pattern.Glob(wildcard, host) ||
-		!qualifiedWildcard && pattern.Glob(wildcard, shortHost) ||
-		!qualifiedHost && pattern.Plain(shortWildcard) && shortWildcard == host
-}
-
-// SameLabel is a quick test that two plain host names must pass if they match.
-func SameLabel(a, b string) bool {
-	a, _, _ = strings.Cut(a, ".")
-	b, _, _ = strings.Cut(b, ".")
-	return strings.EqualFold(a, b)
 }

@@ -7,8 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
+	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
-	"gridiron/policy/seeded"
 )
 
 func TestValuesAsPeopleWriteThem(t *testing.T) {
@@ -70,7 +71,7 @@ func TestHostsMatchByShortOrLongName(t *testing.T) {
 		{"*.example.org", "node1", false},
 		{"node1", "node10", false},
 	} {
-		if got := resource.HostMatches(c.wildcard, c.host); got != c.want {
+		if got := pattern.HostMatches(c.wildcard, c.host); got != c.want {
 			t.Errorf("%s on %s = %v", c.wildcard, c.host, got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gridiron/policy/config"
+	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -30,7 +31,7 @@ func (c *Cluster) objection(r *Request, environment *config.ParallelEnvironment,
 	if wanted := r.spec.Parallelism.GetProperties(); !s.host.Has(wanted) {
 		return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
 	}
-	if o.except[s.host.Name] || o.only != nil && !slices.ContainsFunc(o.only, func(name string) bool { return resource.HostMatches(name, s.host.Name) }) {
+	if o.except[s.host.Name] || o.only != nil && !slices.ContainsFunc(o.only, func(name string) bool { return pattern.HostMatches(name, s.host.Name) }) {
 		return objection{pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named"}
 	}
 	for _, access := range [...]*config.Access{&s.instance.Access, &s.host.Access, &c.Site.GlobalHost.Access} {

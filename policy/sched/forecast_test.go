@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/id"
-	"gridiron/policy/seeded"
 )
 
 func TestAJobSetIsAMapInOrder(t *testing.T) {

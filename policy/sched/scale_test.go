@@ -8,10 +8,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

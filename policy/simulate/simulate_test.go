@@ -9,9 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
 	"gridiron/policy/sched"
-	"gridiron/policy/seeded"
 	"gridiron/policy/simulate"
 	"gridiron/proto/pb"
 )

@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/id"
-	"gridiron/policy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )

@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -39,8 +40,8 @@ func (c Caller) Local() bool { return c.Host == "" }
 
 const vouchKey = "gridiron-user-bin"
 
-// Vouch makes calls under the returned context speak for the user.
-func Vouch(ctx context.Context, user *pb.User) (context.Context, error) {
+// OnBehalfOf makes calls under the returned context speak for the user.
+func OnBehalfOf(ctx context.Context, user *pb.User) (context.Context, error) {
 	encoded, err := proto.Marshal(user)
 	return metadata.NewOutgoingContext(ctx, metadata.Pairs(vouchKey, string(encoded))), err
 }
@@ -49,8 +50,8 @@ func Vouch(ctx context.Context, user *pb.User) (context.Context, error) {
 func Identify(ctx context.Context) (Caller, error) {
 	other, _ := peer.FromContext(ctx)
 	switch info := other.AuthInfo.(type) {
-	case kernelWord:
-		return identifyLocal(ctx, info.uid)
+	case localPeer:
+		return info.identify(ctx)
 	case credentials.TLSInfo:
 		if len(info.State.VerifiedChains) == 0 {
 			break
@@ -69,11 +70,11 @@ func Identify(ctx context.Context) (Caller, error) {
 // lookupTimeout is how long a call waits for the name service. The caller then tries again, for as long as it likes.
 const lookupTimeout = 3 * time.Second
 
-func identifyLocal(ctx context.Context, uid uint32) (Caller, error) {
+func (p localPeer) identify(ctx context.Context) (Caller, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	user, err := passwd.Caller(ctx, uid)
-	if err != nil && !passwd.Unanswered(err) {
+	user, err := p.lookUp(ctx, p.uid)
+	if err != nil && status.Code(err) != codes.Unavailable {
 		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: %v", err)
 	}
 	return Caller{User: user}, err
@@ -88,27 +89,35 @@ func IdentifyUser(ctx context.Context) (Caller, error) {
 	return caller, err
 }
 
+// UserLookup names the user who has a uid. It fails with codes.Unavailable while the name service is down.
+type UserLookup func(ctx context.Context, uid uint32) (*pb.User, error)
+
 // PeerCredentials are for a server on a Unix socket.
-func PeerCredentials() credentials.TransportCredentials {
-	return peerCredentials{insecure.NewCredentials()}
+func PeerCredentials(lookUp UserLookup) credentials.TransportCredentials {
+	return peerCredentials{insecure.NewCredentials(), lookUp}
 }
 
 type peerCredentials struct {
 	credentials.TransportCredentials
+	lookUp UserLookup
 }
 
-type kernelWord struct{ uid uint32 }
+// localPeer is what the kernel says about the other end of a Unix socket.
+type localPeer struct {
+	uid    uint32
+	lookUp UserLookup
+}
 
-func (kernelWord) AuthType() string { return "SO_PEERCRED" }
+func (localPeer) AuthType() string { return "SO_PEERCRED" }
 
 func (c peerCredentials) Clone() credentials.TransportCredentials { return c }
 
-func (peerCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (c peerCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	uid, err := PeerUID(conn)
 	if err != nil {
 		return nil, nil, err
 	}
-	return conn, kernelWord{uid}, nil
+	return conn, localPeer{uid, c.lookUp}, nil
 }
 
 // PeerUID asks the kernel who is at the other end of a Unix socket.

@@ -38,12 +38,12 @@ func (l *Link[Item]) Post(items ...Item) {
 func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(Silence, func() { cancel(fmt.Errorf("nothing heard for %s", Silence)) })
+	silence := time.AfterFunc(LinkTimeout, func() { cancel(fmt.Errorf("nothing heard for %s", LinkTimeout)) })
 	defer silence.Stop()
 	go func() {
 		err := receive()
 		for ; err == nil && ctx.Err() == nil; err = receive() {
-			silence.Reset(Silence)
+			silence.Reset(LinkTimeout)
 		}
 		cancel(err)
 	}()
@@ -54,7 +54,7 @@ func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive f
 
 // pump stops at a failure, of which receive gives the better account.
 func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
-	heartbeat := time.NewTimer(Heartbeat)
+	heartbeat := time.NewTimer(HeartbeatInterval)
 	defer heartbeat.Stop()
 	for {
 		l.mu.Lock()
@@ -70,7 +70,7 @@ func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
 			case <-heartbeat.C:
 			}
 		}
-		if heartbeat.Reset(Heartbeat); send(batch) != nil {
+		if heartbeat.Reset(HeartbeatInterval); send(batch) != nil {
 			return
 		}
 	}

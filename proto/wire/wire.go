@@ -21,8 +21,8 @@ const Version = "0.1.0"
 // Protocol is the version of what daemons say to each other. It changes only if an older one would misunderstand.
 const Protocol = 1
 
-// OtherProtocol is the server's refusal of a daemon that speaks another.
-func OtherProtocol(daemon string, protocol uint32) error {
+// ProtocolMismatch is the server's refusal of a daemon that speaks another.
+func ProtocolMismatch(daemon string, protocol uint32) error {
 	return Refuse(pb.Problem_KIND_DENIED, "denied: the %s speaks protocol %d, and the server (release %s) protocol %d; upgrade the older of the two",
 		daemon, protocol, Version, Protocol)
 }
@@ -33,14 +33,14 @@ const (
 	ExecdPort  = "6461"
 )
 
-// Each end of a link sends something at least every Heartbeat, and drops the link after Silence.
+// Each end of a link sends something at least every HeartbeatInterval, and drops the link after LinkTimeout.
 const (
-	Heartbeat = 3 * time.Second
-	Silence   = 10 * time.Second
+	HeartbeatInterval = 3 * time.Second
+	LinkTimeout       = 10 * time.Second
 )
 
-// StacksPatience is how long a host may take over the stacks of one run.
-const StacksPatience = time.Minute
+// StacksTimeout is how long a host may take over the stacks of one run.
+const StacksTimeout = time.Minute
 
 // Limits on input. Those on a job are in bytes.
 const (

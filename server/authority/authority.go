@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"time"
 
+	"gridiron/execd/host/certfile"
 	"gridiron/proto/trust"
 )
 
@@ -44,17 +45,17 @@ func Open(path string) (*Authority, error) {
 }
 
 func load(path string) (*Authority, error) {
-	own, authorities, err := trust.Load(path)
+	own, authorities, err := certfile.Load(path)
 	if err != nil {
 		return nil, err
 	}
 	return &Authority{authorities, own.PrivateKey}, nil
 }
 
-func (a *Authority) save(path string) error { return trust.Save(path, a.key, a.Chain()...) }
+func (a *Authority) save(path string) error { return certfile.Save(path, a.key, a.Chain()...) }
 
 // File gives what its file holds.
-func (a *Authority) File() ([]byte, error) { return trust.Encode(a.key, a.Chain()...) }
+func (a *Authority) File() ([]byte, error) { return certfile.Encode(a.key, a.Chain()...) }
 
 // Since is when its key was made.
 func (a *Authority) Since() time.Time { return a.Authorities[0].NotBefore.Add(clockSkew) }

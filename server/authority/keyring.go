@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gridiron/execd/host/certfile"
 	"gridiron/proto/trust"
 	"gridiron/server/boltfile"
 )
@@ -78,7 +79,7 @@ func (k *Keyring) Propose() (*Authority, error) {
 
 // Prepare takes the file of a proposed authority. The server shows a certificate from it, and goes on trusting the present one.
 func (k *Keyring) Prepare(file []byte) error {
-	own, authorities, err := trust.Decode(file)
+	own, authorities, err := certfile.Decode(file)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/resource"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -33,7 +33,7 @@ func (c *Core) Join(a Applicant) error {
 		return denied("host %q is connected or is an admin host, so it needs a token from `gridiron token --host %s`", a.Host, a.Host)
 	}
 	for other := range c.Hosts {
-		if other != a.Host && resource.SameLabel(other, a.Host) && len(c.Hosts[other].GetFingerprint()) > 0 && resource.HostMatches(other, a.Host) {
+		if other != a.Host && pattern.SameLabel(other, a.Host) && len(c.Hosts[other].GetFingerprint()) > 0 && pattern.HostMatches(other, a.Host) {
 			return denied("host %q could not be told from %q; join under that name, or revoke it first", a.Host, other)
 		}
 	}

@@ -49,7 +49,7 @@ func (c *Core) runsOn(host string) []*state.Run {
 // Greet takes an enrolled host's Hello, and brings the two sides' runs into line.
 func (c *Core) Greet(host string, hello *pb.Hello) error {
 	if hello.GetProtocol() != wire.Protocol {
-		return wire.OtherProtocol("exec daemon", hello.GetProtocol())
+		return wire.ProtocolMismatch("exec daemon", hello.GetProtocol())
 	}
 	// Two machines with one certificate would take turns to declare each other's jobs lost.
 	if c.heardLately(host) && c.Hosts[host].Boot != hello.Boot {

@@ -4,9 +4,9 @@ import (
 	"os"
 	"slices"
 
+	"gridiron/execd/host/filetransfer"
 	"gridiron/policy/id"
-	"gridiron/policy/resource"
-	"gridiron/proto/filetransfer"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/state"
@@ -24,11 +24,11 @@ type Trail struct {
 
 // ContactOf finds a host's daemon. It gives nil for the server's own host.
 func (c *Core) ContactOf(host string) (*pb.Contact, error) {
-	if resource.HostMatches(host, c.head.Name) {
+	if pattern.HostMatches(host, c.head.Name) {
 		return nil, nil
 	}
 	for _, server := range c.servers {
-		if resource.HostMatches(host, server.Host) {
+		if pattern.HostMatches(host, server.Host) {
 			return server, nil
 		}
 	}
@@ -36,7 +36,7 @@ func (c *Core) ContactOf(host string) (*pb.Contact, error) {
 		return c.contact(host), nil
 	}
 	for _, contact := range c.Contacts() {
-		if resource.HostMatches(host, contact.Host) {
+		if pattern.HostMatches(host, contact.Host) {
 			return contact, nil
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"gridiron/policy/username"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/server/mail"
 	"gridiron/server/state"
@@ -12,7 +12,7 @@ import (
 
 // intervened reports whether the cluster, or somebody other than its owner, has ended a task.
 func intervened(job *state.Job, verdict *pb.Verdict) bool {
-	requester, _ := username.Split(verdict.Requester)
+	requester, _ := pattern.SplitUser(verdict.Requester)
 	return verdict.Cause != pb.Cause_CAUSE_EXITED && verdict.Cause != pb.Cause_CAUSE_HANGUP && requester != job.Owner.Name
 }
 
@@ -55,7 +55,7 @@ func (c *Core) mailOwner(owner *pb.User, submitHost string, spec *pb.JobSpec, ev
 		return
 	}
 	if len(recipients) == 0 {
-		recipients = []string{username.MailAddress(owner.Name, cmp.Or(server.MailDomain, submitHost))}
+		recipients = []string{pattern.MailAddress(owner.Name, cmp.Or(server.MailDomain, submitHost))}
 	}
 	c.out.Mail = append(c.out.Mail, mail.Notice{
 		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: spec, Server: c.ClusterName(),

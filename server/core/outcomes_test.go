@@ -6,8 +6,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/id"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/id"
-	"gridiron/policy/resource"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/server/mail"
 	"gridiron/server/state"
@@ -49,7 +49,7 @@ func (c *Core) Permit(host string, request *pb.PermitRequest) (*pb.User, error) 
 	if err != nil {
 		return nil, err
 	}
-	if host != keeper && !slices.ContainsFunc(parcel.Hosts, func(named string) bool { return resource.HostMatches(named, host) }) {
+	if host != keeper && !slices.ContainsFunc(parcel.Hosts, func(named string) bool { return pattern.HostMatches(named, host) }) {
 		return nil, denied("job %d moves no files to or from host %q", parcel.Job, host)
 	}
 	return parcel.Owner, nil

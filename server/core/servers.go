@@ -40,7 +40,7 @@ func (c *Core) Enlist(request *pb.EnlistRequest, up bool) error {
 	case err != nil:
 		return err
 	case request.Protocol != wire.Protocol:
-		return wire.OtherProtocol("new server", request.Protocol)
+		return wire.ProtocolMismatch("new server", request.Protocol)
 	case len(request.RequestId) == 0:
 		return invalid("a request needs an id")
 	case up || request.Host == c.head.Name:

@@ -20,7 +20,7 @@ const (
 	// longestTick is the longest gap between ticks in which the server is taken to have been running.
 	longestTick = 3 * time.Second
 	// lately is how recently a host with a working link has sent a heartbeat.
-	lately = wire.Heartbeat + time.Second
+	lately = wire.HeartbeatInterval + time.Second
 	// The server hears almost nobody if it hears at most one in so many hosts.
 	almostNobody = 10
 )
@@ -36,12 +36,12 @@ type silence struct {
 }
 
 func newSilence(now time.Time) silence {
-	return silence{heard: map[string]time.Time{}, lastTick: now, awakeSince: now, deafUntil: now.Add(wire.Silence)}
+	return silence{heard: map[string]time.Time{}, lastTick: now, awakeSince: now, deafUntil: now.Add(wire.LinkTimeout)}
 }
 
 func (s *silence) tick(now time.Time) {
 	if now.Sub(s.lastTick).Abs() > longestTick {
-		s.awakeSince, s.deafUntil = now, now.Add(wire.Silence)
+		s.awakeSince, s.deafUntil = now, now.Add(wire.LinkTimeout)
 	}
 	s.lastTick = now
 }
@@ -90,7 +90,7 @@ func (c *Core) reviewSilentHosts() {
 		}
 	}
 	if silent != nil && c.hearsAlmostNobody() {
-		c.silence.deafUntil = c.now().Add(wire.Silence)
+		c.silence.deafUntil = c.now().Add(wire.LinkTimeout)
 	}
 	slices.Sort(silent)
 	for _, host := range silent {

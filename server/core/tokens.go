@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/config"
-	"gridiron/policy/resource"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -46,7 +46,7 @@ func (c *Core) tokenFor(host string, secret []byte, server bool) (*pb.Token, err
 		return nil, invalid("%.300q cannot be the name of a host", host)
 	case token == nil || token.Server != server || c.expired(token):
 		return nil, errStaleToken
-	case token.Host != "" && !resource.HostMatches(token.Host, host):
+	case token.Host != "" && !pattern.HostMatches(token.Host, host):
 		return nil, denied("the token is for host %q, not %q", token.Host, host)
 	default:
 		return token, nil

@@ -238,7 +238,7 @@ func (c *Core) tidyResources(wish *pb.ResourceRequest) error {
 
 func (c *Core) hasExecHost(name string) bool {
 	for host := range c.Site().Hosts {
-		if resource.HostMatches(name, host) {
+		if pattern.HostMatches(name, host) {
 			return true
 		}
 	}

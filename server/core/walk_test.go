@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/id"
-	"gridiron/policy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/accounting"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"gridiron/execd/host/relay"
 	"gridiron/proto/pb"
-	"gridiron/proto/relay"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 )
@@ -67,7 +67,7 @@ func (q *Quorum) attend(epoch context.Context) error {
 	if addresses = slices.DeleteFunc(slices.Compact(addresses), func(a string) bool { return a == q.Address }); len(addresses) == 0 {
 		return errElection
 	}
-	conn, err := relay.Seek(epoch, addresses, q.Identity.CallingServer())
+	conn, err := relay.DialLeader(epoch, addresses, q.Identity.CallingServer())
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (q *Quorum) checkIn(ctx context.Context, conn *grpc.ClientConn) (votes bool
 		Protocol: wire.Protocol, Release: wire.Version, Address: q.Address, Commit: position.Commit, Newcomer: q.Member.newcomer(), Trouble: wire.Text(q.Trouble()),
 		Authority: q.Identity.Authorities().Fingerprint(),
 	}
-	ctx, cancel := context.WithTimeout(ctx, wire.Silence)
+	ctx, cancel := context.WithTimeout(ctx, wire.LinkTimeout)
 	defer cancel()
 	response, err := rpc.NewPeersClient(conn).CheckIn(ctx, request)
 	if refusal := wire.RefusalOf(err); refusal != nil {

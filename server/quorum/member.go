@@ -15,8 +15,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
-	"gridiron/proto/trust"
 	"gridiron/server/boltfile"
 	"gridiron/server/storage"
 	"gridiron/server/store"
@@ -75,7 +75,7 @@ func establish(stateDir string, m Member, fill func(dir string) error) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(logs.Close(), trust.Replace(filepath.Join(draft, memberFile), text), fill(draft), boltfile.SyncFolder(draft)); err != nil {
+	if err := errors.Join(logs.Close(), hostfs.ReplaceFile(filepath.Join(draft, memberFile), text), fill(draft), boltfile.SyncFolder(draft)); err != nil {
 		return err
 	}
 	return errors.Join(os.Rename(draft, filepath.Join(stateDir, folder)), boltfile.SyncFolder(stateDir))
@@ -111,7 +111,7 @@ func Apply(v *storage.Vault, host string, seeds []string) error {
 	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_MEMBER); err != nil {
 		return err
 	}
-	return establish(v.Dir, Member{Host: host, Seeds: seeds}, func(dir string) error { return trust.Replace(filepath.Join(dir, newcomerFile), nil) })
+	return establish(v.Dir, Member{Host: host, Seeds: seeds}, func(dir string) error { return hostfs.ReplaceFile(filepath.Join(dir, newcomerFile), nil) })
 }
 
 func (m *Member) newcomer() bool {

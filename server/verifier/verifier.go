@@ -16,9 +16,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/passwd"
 	"gridiron/policy/config"
 	"gridiron/policy/jsv"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -45,7 +45,7 @@ type Verifier struct {
 func (v *Verifier) Verify(ctx context.Context, program config.Hook, job jsv.Submission) (jsv.Submission, error) {
 	job.SubmitRequest = proto.CloneOf(job.SubmitRequest)
 	err := v.verify(ctx, program, &job)
-	if !failed(err) || passwd.Unanswered(err) {
+	if !failed(err) || passwd.Unavailable(err) {
 		return job, err
 	}
 	v.Log.Error("the verifier failed", "program", program.Words[0], "error", err)

@@ -14,8 +14,8 @@ import (
 
 	"gridiron/client/script"
 	"gridiron/client/submission"
+	"gridiron/deploy/seeded"
 	syntax "gridiron/policy/options"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -13,7 +13,6 @@ import (
 	"gridiron/client/sge/status/listing"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -70,7 +69,7 @@ func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 // checkHosts refuses a misspelt name, which would otherwise look like a host without news.
 func (q *qhost) checkHosts(found []*pb.HostStatus) error {
 	for _, name := range q.place.Hosts {
-		named := func(h *pb.HostStatus) bool { return resource.HostMatches(name, h.Name) }
+		named := func(h *pb.HostStatus) bool { return pattern.HostMatches(name, h.Name) }
 		if len(q.place.Resources) == 0 && pattern.Plain(name) && !strings.HasPrefix(name, "@") && !slices.ContainsFunc(found, named) {
 			return fmt.Errorf("%q is not an execution host", name)
 		}

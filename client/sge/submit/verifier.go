@@ -15,8 +15,8 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/reach"
+	"gridiron/execd/host/passwd"
 	"gridiron/policy/jsv"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/client/torque/directive"
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 )
 
 func read(line string) string {

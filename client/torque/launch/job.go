@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"gridiron/policy/pattern"
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -40,7 +39,7 @@ func enclosingJob() (*job, error) {
 
 // firstRankOn takes a short or a long name, and gives -1 for a host that is not the job's.
 func (j *job) firstRankOn(name string) int {
-	return slices.IndexFunc(j.machines, func(host string) bool { return pattern.Plain(name) && resource.HostMatches(name, host) })
+	return slices.IndexFunc(j.machines, func(host string) bool { return pattern.Plain(name) && pattern.HostMatches(name, host) })
 }
 
 func (j *job) target(launch *pb.Launch) *pb.Target {

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/execd/host/passwd"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
-	"gridiron/policy/username"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -21,7 +20,7 @@ func (c *Cluster) member(kind pb.Kind, entry string) config.Key {
 	if kind == pb.Kind_KIND_SUBMIT_HOST {
 		return key(kind, c.Host(entry))
 	}
-	user, _ := username.Split(entry)
+	user, _ := pattern.SplitUser(entry)
 	return key(kind, user)
 }
 
@@ -55,7 +54,7 @@ func (c *Cluster) roster(name string, kind pb.Kind) (entries []string) {
 
 // withHost adds the server's host to an entry that only looks like USER@HOST, being a name such as ann@ad.example.com.
 func (d *Draft) withHost(kind pb.Kind, entry string) (string, error) {
-	_, host := username.Split(entry)
+	_, host := pattern.SplitUser(entry)
 	if kind == pb.Kind_KIND_SUBMIT_HOST || strings.Count(entry, "@") != 1 || !pattern.Plain(entry) || d.administers(host) {
 		return entry, nil
 	}
@@ -63,7 +62,7 @@ func (d *Draft) withHost(kind pb.Kind, entry string) (string, error) {
 		return entry + "@" + d.Head, nil
 	}
 	account, err := passwd.ByName(context.Background(), entry)
-	if passwd.Unanswered(err) {
+	if passwd.Unavailable(err) {
 		return "", fmt.Errorf("%s could be a user's whole name, and %w", entry, err)
 	}
 	if account == nil {
@@ -113,7 +112,7 @@ func (d *Draft) enrol(kind pb.Kind, before, after []string) error {
 		if wanted[member] = true; d.Config[member] == nil {
 			d.apply([]*pb.Change{{New: config.Template(member)}})
 		}
-		if _, host := username.Split(entry); host != "" && !slices.Contains(before, entry) && !d.administers(host) {
+		if _, host := pattern.SplitUser(entry); host != "" && !slices.Contains(before, entry) && !d.administers(host) {
 			d.Warnings = append(d.Warnings, fmt.Sprintf("%s is %s from the admin hosts, and only from those; `qconf -ah HOST` makes %s one", member.Name, role(kind), host))
 		}
 	}

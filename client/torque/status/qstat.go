@@ -10,7 +10,6 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/pattern"
-	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -212,7 +211,7 @@ type owners []string
 func (o *owners) add(list string) error {
 	for item := range strings.SplitSeq(list, ",") {
 		item = strings.TrimSpace(item)
-		if name, _ := username.Split(item); name == "" {
+		if name, _ := pattern.SplitUser(item); name == "" {
 			return fmt.Errorf("illegal -u value %q: write USER[@HOST], with commas between", list)
 		}
 		*o = append(*o, item)
@@ -223,12 +222,12 @@ func (o *owners) add(list string) error {
 // names gives every user whom the entries could mean.
 func (o owners) names() (names []string) {
 	for _, one := range o {
-		name, _ := username.Split(one)
+		name, _ := pattern.SplitUser(one)
 		names = append(names, name, one)
 	}
 	return slices.Compact(names)
 }
 
 func (o owners) has(e entry) bool {
-	return o == nil || slices.ContainsFunc(o, func(one string) bool { return username.Matches(one, e.Owner, e.SubmitHost, pattern.Glob) })
+	return o == nil || slices.ContainsFunc(o, func(one string) bool { return pattern.UserMatches(one, e.Owner, e.SubmitHost, pattern.Glob) })
 }

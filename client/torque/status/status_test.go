@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )

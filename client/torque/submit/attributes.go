@@ -8,9 +8,8 @@ import (
 	"strings"
 
 	"gridiron/client/torque/pbs"
+	"gridiron/execd/host/passwd"
 	"gridiron/policy/pattern"
-	"gridiron/policy/username"
-	"gridiron/proto/passwd"
 	"gridiron/proto/pb"
 )
 
@@ -55,7 +54,7 @@ func withoutHost(entry string) (string, error) {
 			return entry, err
 		}
 	}
-	group, _ := username.Split(entry)
+	group, _ := pattern.SplitUser(entry)
 	return group, nil
 }
 

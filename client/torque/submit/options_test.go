@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/client/script"
-	"gridiron/policy/seeded"
+	"gridiron/deploy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -20,7 +20,6 @@ import (
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/pattern"
-	"gridiron/policy/username"
 	"gridiron/proto/pb"
 )
 
@@ -226,7 +225,7 @@ func checkUser(_ *request, value string) error {
 	}
 	for _, entry := range pattern.List(value) {
 		entry = pattern.Unescape(entry)
-		if name, _ := username.Split(entry); name != self.Name && entry != self.Name {
+		if name, _ := pattern.SplitUser(entry); name != self.Name && entry != self.Name {
 			return pbs.BadUser.With(fmt.Sprintf("ruserok failed validating %s/%.60s: a job runs as the user who submits it", self.Name, name))
 		}
 	}

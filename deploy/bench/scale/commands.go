@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"gridiron/proto/wire"
+	"gridiron/execd/host/hostfs"
 )
 
 // commands is a folder with the real programs.
@@ -33,7 +33,7 @@ func (c commands) askAbout(h *head, name string, tries int, job func(try int) ui
 	for try := range tries {
 		timer.Args = append(timer.Args, fmt.Sprint(job(try)))
 	}
-	timer.Env, timer.Stderr = append(os.Environ(), wire.SocketVariable+"="+h.socket()), os.Stderr
+	timer.Env, timer.Stderr = append(os.Environ(), hostfs.SocketVariable+"="+h.socket()), os.Stderr
 	return must(time.ParseDuration(string(must(timer.Output()))))
 }
 

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 )
@@ -42,7 +41,7 @@ func crowd(ctx context.Context) {
 
 	waiters, leave := context.WithCancel(ctx)
 	inParallel(scaled(10_000), 32, func(i int) {
-		conn := must(channel.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(h.dial)))
+		conn := must(rpc.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(h.dial)))
 		context.AfterFunc(waiters, func() { _ = conn.Close() })
 		must(rpc.NewClusterClient(conn).Watch(waiters, &pb.WatchRequest{Job: flooder.submit(flooder.spec(i, 0), pb.Hold_HOLD_USER)}))
 	})

@@ -17,7 +17,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/hostinfo"
-	"gridiron/proto/channel"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -64,12 +63,12 @@ func (f *farm) close() {
 func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
 	_, key, err := ed25519.GenerateKey(nil)
 	check(err)
-	first := must(channel.Dial(f.token.Addresses[0], trust.Joining(f.token)))
+	first := must(rpc.Dial(f.token.Addresses[0], trust.Joining(f.token)))
 	defer first.Close()
 	application := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
 	joined := must(rpc.NewNodesClient(first).Join(ctx, &pb.JoinRequest{Secret: f.token.Secret, Host: name, CertificateRequest: application}))
 	certificate := &tls.Certificate{Certificate: [][]byte{joined.Certificate}, PrivateKey: key, Leaf: must(x509.ParseCertificate(joined.Certificate))}
-	conn := must(channel.Dial(f.token.Addresses[0], trust.NewIdentity(must(trust.AuthoritiesIn([][]byte{joined.Authority})), certificate).CallingServer()))
+	conn := must(rpc.Dial(f.token.Addresses[0], trust.NewIdentity(must(trust.AuthoritiesIn([][]byte{joined.Authority})), certificate).CallingServer()))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.conns = append(f.conns, conn)

@@ -18,9 +18,9 @@ import (
 	"github.com/prometheus/procfs"
 
 	"gridiron/client"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/web"
 	"gridiron/proto/pb"
-	"gridiron/proto/web"
-	"gridiron/proto/wire"
 	"gridiron/server"
 )
 
@@ -59,7 +59,7 @@ func newHead() *head {
 	return &head{dir: must(os.MkdirTemp(*folder, "gridiron-scale")), address: free.Addr().String(), page: another.Addr().String()}
 }
 
-func (h *head) socket() string { return filepath.Join(h.dir, wire.ServerSocket) }
+func (h *head) socket() string { return filepath.Join(h.dir, hostfs.ServerSocket) }
 
 // start gives the time until it has answered.
 func (h *head) start(ctx context.Context) time.Duration {

@@ -25,7 +25,7 @@ func newUsers(ctx context.Context, f *farm, count int) (users []*user) {
 	cluster := rpc.NewClusterClient(f.join(ctx, "login"))
 	for i := range count {
 		u := &user{cluster: cluster, name: fmt.Sprintf("user%04d", i), environment: &pb.Environment{}}
-		u.ctx = must(trust.Vouch(ctx, &pb.User{Name: u.name, Uid: uint32(10_000 + i), Group: "users", Gid: 100, Groups: []string{"users"}}))
+		u.ctx = must(trust.OnBehalfOf(ctx, &pb.User{Name: u.name, Uid: uint32(10_000 + i), Group: "users", Gid: 100, Groups: []string{"users"}}))
 		for n := range 40 { // 4 KB, as -V gives
 			u.environment.Exported = append(u.environment.Exported, &pb.Variable{Name: fmt.Appendf(nil, "VARIABLE_%02d", n), Value: []byte(strings.Repeat(u.name, 11))})
 		}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"gridiron/client"
-	"gridiron/proto/wire"
+	"gridiron/execd/host/hostfs"
 	"gridiron/server"
 	"gridiron/server/boltfile"
 	"gridiron/server/storage"
@@ -53,7 +53,7 @@ func saveBackup(path string, parts storage.Parts) error {
 
 func recoveryFlags(command *cobra.Command) *server.Recovery {
 	recovery := &server.Recovery{Host: hostName()}
-	command.Flags().StringVar(&recovery.StateDir, "state", wire.StateDir, "the server's state folder")
+	command.Flags().StringVar(&recovery.StateDir, "state", hostfs.StateDir, "the server's state folder")
 	command.Flags().BoolVar(&recovery.Exact, "exact", false, "no job has been submitted or started since, so hold none and skip no numbers")
 	command.PreRun = func(*cobra.Command, []string) { syscall.Umask(0o022) }
 	return recovery
@@ -120,7 +120,7 @@ func repairCommand() *cobra.Command {
 		Short: "Make this stopped server's files fit together again, when one is lost or is an older copy",
 		Args:  cobra.NoArgs,
 	}
-	command.Flags().StringVar(&repair.StateDir, "state", wire.StateDir, "the server's state folder")
+	command.Flags().StringVar(&repair.StateDir, "state", hostfs.StateDir, "the server's state folder")
 	command.Flags().BoolVar(&repair.Older, "older", false, "the files are older copies though they fit together, so hold the jobs and skip numbers")
 	command.Flags().BoolVar(&repair.NewAuthority, "new-authority", false, "replace a lost authority.pem; every host must then join again")
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -10,7 +10,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/proto/filetransfer"
+	"gridiron/execd/host/filetransfer"
 	"gridiron/proto/pb"
 )
 

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gridiron/execd"
-	"gridiron/proto/web"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/web"
 	"gridiron/proto/wire"
 	"gridiron/server"
 )
@@ -20,8 +21,8 @@ import (
 // daemonFlags declares the flags that both daemons have.
 func daemonFlags(command *cobra.Command, state, run, listen, advertise *string, port string) {
 	flags := command.Flags()
-	flags.StringVar(state, "state", wire.StateDir, "folder for what must outlast a reboot")
-	flags.StringVar(run, "run", wire.RuntimeDir, "folder for sockets, which a reboot must empty")
+	flags.StringVar(state, "state", hostfs.StateDir, "folder for what must outlast a reboot")
+	flags.StringVar(run, "run", hostfs.RuntimeDir, "folder for sockets, which a reboot must empty")
 	flags.StringVar(listen, "listen", ":"+port, "address to listen on")
 	flags.StringVar(advertise, "advertise", "", "address at which other hosts reach this one (default: the host's name and that port)")
 	command.Args = cobra.NoArgs

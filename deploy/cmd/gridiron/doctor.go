@@ -11,7 +11,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/deploy/doctor"
-	"gridiron/proto/wire"
+	"gridiron/execd/host/hostfs"
 )
 
 func doctorCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func doctorCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	command.Flags().StringVar(&state, "state", wire.StateDir, "the daemons' state folder")
+	command.Flags().StringVar(&state, "state", hostfs.StateDir, "the daemons' state folder")
 	return command
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gridiron/execd"
-	"gridiron/proto/wire"
+	"gridiron/execd/host/hostfs"
 	"gridiron/server"
 )
 
@@ -59,7 +59,7 @@ func joinCommand() *cobra.Command {
 			return startDaemon(command.Context(), daemon, state)
 		},
 	}
-	command.Flags().StringVar(&state, "state", wire.StateDir, "the daemon's state folder")
+	command.Flags().StringVar(&state, "state", hostfs.StateDir, "the daemon's state folder")
 	command.Flags().StringVar(&name, "name", "", "this host's name in the cluster (default: its host name)")
 	command.Flags().Uint16Var(&slots, "slots", 0, "slots in all.q, if the host is new; 0 makes a login node (default: its processors)")
 	command.Flags().BoolVar(&noStart, "no-start", false, "only enrol")
@@ -76,7 +76,7 @@ func startDaemon(ctx context.Context, daemon, state string) error {
 		return nil
 	}
 	switch _, noSystemd := os.Stat("/run/systemd/system"); {
-	case filepath.Clean(state) != wire.StateDir:
+	case filepath.Clean(state) != hostfs.StateDir:
 		fmt.Printf("Now start, or restart, `gridiron %s --state %s`.\n", daemon, state)
 	case noSystemd != nil:
 		fmt.Printf("There is no systemd here. Now start, or restart, `gridiron %s`.\n", daemon)

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"gridiron/execd"
-	"gridiron/proto/passwd"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 // loginPatience covers a restart of the exec daemon.
@@ -35,7 +35,7 @@ func pamCheckCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringSliceVar(&allowed, "allow", nil, "users and @groups that need no job")
-	command.Flags().StringVar(&runtimeDir, "run", wire.RuntimeDir, "the exec daemon's folder for sockets")
+	command.Flags().StringVar(&runtimeDir, "run", hostfs.RuntimeDir, "the exec daemon's folder for sockets")
 	return command
 }
 

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"gridiron/deploy/private"
+	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/web"
 	"gridiron/execd/plan"
-	"gridiron/proto/web"
-	"gridiron/proto/wire"
 )
 
 func upCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func upCommand() *cobra.Command {
 				return fmt.Errorf("--http: %w", err)
 			}
 			if len(args) == 0 {
-				config.Dir = wire.PrivateDir()
+				config.Dir = hostfs.PrivateDir()
 				return private.Run(command.Context(), config, func(ctx context.Context, socket string) error { return announce(ctx, config, socket) })
 			}
 			// A cluster for one command leaves the user's own place free.
@@ -57,8 +57,8 @@ func announce(ctx context.Context, config private.Config, socket string) error {
 	if config.HTTP != nil {
 		fmt.Printf("Its status page is at %s\n", config.HTTP.URL(config.Host))
 	}
-	if found, _ := wire.FindSocket(); found != socket {
-		fmt.Printf("Your commands find another cluster first. To use this one:\n  export %s=%s\n", wire.SocketVariable, socket)
+	if found, _ := hostfs.FindSocket(); found != socket {
+		fmt.Printf("Your commands find another cluster first. To use this one:\n  export %s=%s\n", hostfs.SocketVariable, socket)
 	}
 	fmt.Printf("In another terminal, try:\n  export PATH=%s:$PATH\n  qrsh hostname\n", filepath.Join(config.Prefix, "bin"))
 	<-ctx.Done()
@@ -74,13 +74,13 @@ func runIn(ctx context.Context, config private.Config, socket string, args []str
 		fmt.Fprintf(os.Stderr, "The cluster's status page is at %s\n", page)
 	}
 	for name, value := range map[string]string{
-		"GRIDIRON_PAGE":      page,
-		wire.SocketVariable:  socket,
-		"PATH":               filepath.Join(config.Prefix, "bin") + ":" + os.Getenv("PATH"),
-		"SGE_ROOT":           filepath.Join(config.Prefix, "lib", "gridiron"),
-		"SGE_CELL":           "default",
-		"SGE_CLUSTER_NAME":   "gridiron",
-		"DRMAA_LIBRARY_PATH": filepath.Join(config.Prefix, "lib", "gridiron", "lib", plan.Arch, "libdrmaa.so"),
+		"GRIDIRON_PAGE":       page,
+		hostfs.SocketVariable: socket,
+		"PATH":                filepath.Join(config.Prefix, "bin") + ":" + os.Getenv("PATH"),
+		"SGE_ROOT":            filepath.Join(config.Prefix, "lib", "gridiron"),
+		"SGE_CELL":            "default",
+		"SGE_CLUSTER_NAME":    "gridiron",
+		"DRMAA_LIBRARY_PATH":  filepath.Join(config.Prefix, "lib", "gridiron", "lib", plan.Arch, "libdrmaa.so"),
 	} {
 		if err := os.Setenv(name, value); err != nil {
 			return err

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
-	"gridiron/policy/seeded"
 	"gridiron/proto/pb"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"gridiron/client/jsonview"
 	"gridiron/client/render"
-	"gridiron/policy/username"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -106,7 +106,7 @@ func recipients(job *pb.JobStatus) []string {
 	if named := job.Spec.GetMail().GetRecipients(); len(named) > 0 {
 		return named
 	}
-	return []string{username.MailAddress(job.Owner, job.SubmitHost)}
+	return []string{pattern.MailAddress(job.Owner, job.SubmitHost)}
 }
 
 // flag is a setting that is a word in text and a bit in XML.

@@ -10,7 +10,7 @@ import (
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/policy/options"
-	"gridiron/policy/username"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -59,7 +59,7 @@ func submissionXML(w render.XML, job *pb.JobStatus) {
 	w.Text("JB_merge_stderr", fmt.Sprint(job.Spec.Files.GetMerge()))
 	child := cmp.Or(render.If(len(job.Spec.Mail.GetRecipients()) > 0, "mail_list"), "element")
 	render.List(w, "JB_mail_list", child, recipients(job), func(w render.XML, address string) {
-		user, host := username.Split(address)
+		user, host := pattern.SplitUser(address)
 		w.Text("MR_user", user)
 		w.Text("MR_host", host)
 	})

@@ -1,0 +1,216 @@
+package filetransfer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+)
+
+// Service is a daemon's end of the calls.
+type Service struct {
+	rpc.UnsafeFileTransferServer
+	// Permit asks the server.
+	Permit func(context.Context, *pb.PermitRequest) (*pb.User, error)
+	// Streams gives the files on this host that a run writes or wrote its streams to, and whether it
+	// has ended. It fails for a run that is not here. The server, which has no runs, leaves it nil.
+	Streams func(run uint64) (outputs []*pb.Output, ended bool, err error)
+
+	// writing holds the runs that have a Put under way, which may outlive its caller.
+	writing sync.Map
+}
+
+// admit finds out for whom the calling daemon may act.
+func (s *Service) admit(ctx context.Context, address *pb.Address) (*User, error) {
+	who, err := trust.Identify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := s.Permit(ctx, &pb.PermitRequest{Run: address.GetRun(), Source: &pb.Contact{Host: who.Host, Fingerprint: who.Fingerprint}})
+	if err != nil {
+		return nil, err
+	}
+	user, err := LookUp(ctx, owner, address.GetGroup())
+	return user, refusalFor(err, "")
+}
+
+// refusalFor leaves the failure of a call as it is. KIND_INVALID tells a sender that the file could not even be opened.
+func refusalFor(err error, path string) error {
+	if _, ofCall := status.FromError(err); ofCall {
+		return err
+	}
+	kind := pb.Problem_KIND_LIMIT
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "open" {
+		kind = pb.Problem_KIND_INVALID
+	}
+	return wire.Refuse(kind, "%s", Explain(err, path))
+}
+
+// Put writes a file or a folder.
+func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
+	opening, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	address := opening.Address
+	user, err := s.admit(stream.Context(), address)
+	if err != nil {
+		return err
+	}
+	if _, busy := s.writing.LoadOrStore(address.Run, true); busy {
+		return status.Error(codes.Unavailable, "an earlier try is still writing")
+	}
+	defer s.writing.Delete(address.Run)
+
+	var path string
+	err = user.Do(func() error {
+		var there *pb.Stamp
+		path, there = Locate(user.absolute(address.Path), string(address.Name), address.Source)
+		shared := Same(there, address.Source) || Bears(path, address.Witness)
+		if given := user.absolute(address.Path); Bears(given, address.Witness) {
+			path, shared = given, true
+		}
+		if err := stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there, Shared: shared}); err != nil || shared {
+			return err
+		}
+		sink := Sink{Run: address.Run, Umask: address.Umask, Durable: true, Root: func(*pb.Entry) string { return path }}
+		heard := time.Now()
+		if err := sink.Receive(stream.Context(), func() (*pb.Piece, error) {
+			if time.Since(heard) > wire.HeartbeatInterval {
+				heard, _ = time.Now(), stream.Send(&pb.PutResponse{}) // Recv tells why, if this failed
+			}
+			request, err := stream.Recv()
+			return request.GetPiece(), err
+		}); err != nil {
+			return err
+		}
+		_, there = Locate(path, "", nil)
+		return stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there, Shared: sink.Shared})
+	})
+	return refusalFor(err, path)
+}
+
+// Get reads the files and folders that a path stands for.
+func (s *Service) Get(request *pb.GetRequest, stream rpc.FileTransfer_GetServer) error {
+	address := request.Address
+	user, err := s.admit(stream.Context(), address)
+	if err != nil {
+		return err
+	}
+	path, pattern := user.absolute(address.Path), ""
+	if len(address.Pattern) > 0 {
+		pattern = user.absolute(address.Pattern)
+	}
+	return refusalFor(user.Do(func() error {
+		matches, err := Expand(path, pattern)
+		for _, match := range matches {
+			source, err := List(match)
+			if err != nil {
+				return err
+			}
+			source.Entries[0].Base, source.Entries[0].OneOfSeveral = []byte(filepath.Base(match)), len(matches) > 1
+			if err := source.Send(stream.Send); err != nil {
+				return err
+			}
+		}
+		return err
+	}), path)
+}
+
+// Read gives the server a job's output.
+func (s *Service) Read(request *pb.ReadRequest, stream rpc.FileTransfer_ReadServer) error {
+	if who, err := trust.Identify(stream.Context()); err != nil || !who.Server {
+		return wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server reads output")
+	}
+	return s.ReadHere(stream.Context(), request, stream.Send)
+}
+
+// followPeriod is how often a file is looked at again. Polling is what works over NFS.
+const followPeriod = 100 * time.Millisecond
+
+// ReadHere is Read for a caller in this process.
+func (s *Service) ReadHere(ctx context.Context, request *pb.ReadRequest, send func(*pb.Piece) error) error {
+	user, err := lookUpReader(ctx, request)
+	if err != nil {
+		return refusalFor(err, "")
+	}
+	for offset := request.Offset; ; {
+		output, ended, err := s.outputFor(request)
+		if err != nil {
+			return err
+		}
+		if output != nil {
+			err := user.Do(func() error {
+				path, _ := Locate(user.absolute(output.Path), string(output.Name), nil)
+				return readFrom(path, offset, func(piece *pb.Piece) error {
+					offset += uint64(len(piece.Data))
+					return send(piece)
+				})
+			})
+			if request.Run != 0 && errors.Is(err, fs.ErrNotExist) {
+				if _, _, gone := s.outputFor(request); gone != nil {
+					return gone
+				}
+			}
+			if err != nil {
+				return refusalFor(err, "")
+			}
+		}
+		if ended || !request.Follow {
+			return nil
+		}
+		select {
+		case <-time.After(followPeriod):
+		case <-ctx.Done():
+			return status.FromContextError(ctx.Err()).Err()
+		}
+	}
+}
+
+// outputFor gives nil if there is nothing to read, or not yet.
+func (s *Service) outputFor(request *pb.ReadRequest) (output *pb.Output, ended bool, err error) {
+	if request.Run == 0 || s.Streams == nil {
+		return &pb.Output{Path: request.Path, Name: request.Name}, true, nil
+	}
+	outputs, ended, err := s.Streams(request.Run)
+	return Pick(outputs, request.Kind, request.UnlessMerged), ended, err
+}
+
+// Pick finds the file that has a stream, or gives nil.
+func Pick(outputs []*pb.Output, kind pb.Output_Kind, unlessMerged bool) (picked *pb.Output) {
+	for _, output := range outputs {
+		if output.Kind == kind {
+			return output
+		} else if output.Kind == pb.Output_KIND_STANDARD_OUTPUT && !unlessMerged {
+			picked = output
+		}
+	}
+	return picked
+}
+
+func readFrom(path string, offset uint64, send func(*pb.Piece) error) error {
+	if path == os.DevNull {
+		return nil
+	}
+	file, err := openRegular(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.Seek(int64(offset), io.SeekStart); err != nil {
+		return err
+	}
+	return sendRest(file, send)
+}

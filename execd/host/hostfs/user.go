@@ -1,0 +1,58 @@
+package hostfs
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// AsUser calls work with a user's rights in place of root's. Goroutines that work starts do not have them.
+//
+// Linux keeps an identity for each thread, so this costs six system calls where a process would cost milliseconds.
+func AsUser(uid uint32, gids []uint32, work func() error) error {
+	if os.Getuid() != 0 {
+		return work()
+	}
+	var own []uint32
+	groups, err := os.Getgroups()
+	if err != nil {
+		return err
+	}
+	for _, gid := range groups {
+		own = append(own, uint32(gid))
+	}
+	gid := uint32(os.Getgid())
+	runtime.LockOSThread()
+	defer func() {
+		if err := errors.Join(setEffective(unix.SYS_SETRESUID, 0), setGroups(gid, own)); err != nil && os.Geteuid() != 0 {
+			panic("a thread cannot become root again: " + err.Error())
+		}
+		runtime.UnlockOSThread()
+	}()
+	if err := errors.Join(setGroups(gids[0], gids), setEffective(unix.SYS_SETRESUID, uid)); err != nil {
+		return fmt.Errorf("can't become uid %d: %w", uid, err)
+	}
+	return work()
+}
+
+// The calls are raw because package syscall would make them on every thread.
+func setGroups(primary uint32, groups []uint32) error {
+	list := unsafe.Pointer(unsafe.SliceData(groups)) //nolint:gosec // a raw call takes a raw pointer
+	if _, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(groups)), uintptr(list), 0); errno != 0 {
+		return errno
+	}
+	return setEffective(unix.SYS_SETRESGID, primary)
+}
+
+// setEffective leaves the real and saved ids, so that there is a way back and the user cannot signal the thread.
+func setEffective(call uintptr, id uint32) error {
+	const unchanged = ^uintptr(0)
+	if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
+		return errno
+	}
+	return nil
+}

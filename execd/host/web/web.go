@@ -1,0 +1,131 @@
+// Package web is a daemon's HTTP port: read-only, unauthenticated, and by default on the loopback.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"gridiron/execd/host/nss"
+	"gridiron/proto/grpcserver"
+	"gridiron/proto/wire"
+)
+
+// The addresses that daemons listen on by default, and the one that stands for none.
+const (
+	ServerAddress = "127.0.0.1:6470"
+	ExecdAddress  = "127.0.0.1:6471"
+	Off           = "off"
+)
+
+// Port is an open port. A nil one is turned off.
+type Port struct {
+	net.Listener
+	// names are what a request may call this host, besides an IP address.
+	names []string
+}
+
+// Open listens. Requests may name the address's host, localhost, or one of names.
+func Open(address string, names ...string) (*Port, error) {
+	if address == Off {
+		return nil, nil
+	}
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, fmt.Errorf("%q is not HOST:PORT, :PORT or %s", address, Off)
+	}
+	listener, err := nss.Listen(address)
+	if err != nil {
+		return nil, err
+	}
+	port := &Port{Listener: grpcserver.LimitAnonymous(listener)}
+	for _, name := range append([]string{"localhost", address}, names...) {
+		port.names = append(port.names, hostOf(name))
+	}
+	return port, nil
+}
+
+func hostOf(address string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: address}).Hostname(), "."))
+}
+
+// URL is where a browser finds the port, on a host of this name.
+func (p *Port) URL(host string) string { return "http://" + wire.Advertised(host, p) + "/" }
+
+// Reachable is the port's address for whoever reaches the daemon at advertised, or "" if they cannot reach the port.
+func (p *Port) Reachable(advertised string) string {
+	if p == nil || p.Addr().(*net.TCPAddr).IP.IsLoopback() && !net.ParseIP(hostOf(advertised)).IsLoopback() {
+		return ""
+	}
+	return wire.Advertised(hostOf(advertised), p)
+}
+
+// Serve serves until ctx ends. Requests may also name the daemon by its advertised address.
+func (p *Port) Serve(ctx context.Context, advertised string, handler http.Handler, log *slog.Logger) error {
+	if p == nil {
+		return nil
+	}
+	log.Info("serving HTTP", "url", p.URL(hostOf(advertised)))
+	server := &http.Server{
+		Handler: guard(append(p.names, hostOf(advertised)), bounded(handler)), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(p); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// bounded lets as many requests be under way as there may be connections. A handler may outlive a connection that was closed to make room.
+func bounded(next http.Handler) http.Handler {
+	running := make(chan struct{}, grpcserver.MaxAnonymous())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case running <- struct{}{}:
+			defer func() { <-running }()
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+}
+
+// guard refuses a name that is not ours. Any web site can point a name of its own at the loopback, and then read what is there.
+func guard(names []string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		host := hostOf(r.Host)
+		if _, err := netip.ParseAddr(host); err != nil && (host == "" || !slices.Contains(names, host)) {
+			http.Error(w, fmt.Sprintf("This daemon does not go by %q. Use its IP address, or start it with --http-name.", host), http.StatusMisdirectedRequest)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Metrics gives a mux that has /metrics: a daemon's own, and those of its process.
+func Metrics(own ...prometheus.Collector) *http.ServeMux {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(own...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "gridiron_build_info", Help: "1, labelled with the daemon's release.", ConstLabels: prometheus.Labels{"version": wire.Version},
+		}, func() float64 { return 1 }))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return mux
+}

@@ -1,0 +1,21 @@
+package pattern
+
+import "strings"
+
+// HostMatches tests a wildcard on a host. Case does not count, nor does a
+// domain that only one of the two has.
+func HostMatches(wildcard, host string) bool {
+	wildcard, host = strings.ToLower(wildcard), strings.ToLower(host)
+	shortWildcard, _, qualifiedWildcard := strings.Cut(wildcard, ".")
+	shortHost, _, qualifiedHost := strings.Cut(host, ".")
+	return Glob(wildcard, host) ||
+		!qualifiedWildcard && Glob(wildcard, shortHost) ||
+		!qualifiedHost && Plain(shortWildcard) && shortWildcard == host
+}
+
+// SameLabel is a quick test that two plain host names must pass if they match.
+func SameLabel(a, b string) bool {
+	a, _, _ = strings.Cut(a, ".")
+	b, _, _ = strings.Cut(b, ".")
+	return strings.EqualFold(a, b)
+}

@@ -1,0 +1,64 @@
+package grpcserver
+
+import (
+	"context"
+
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+)
+
+// answer is a message that counts until gRPC has written it, which may be long after its handler has returned.
+// It is the pool of its own buffer, and so hears when gRPC is done with that.
+type answer struct {
+	message proto.Message
+	size    int
+	room    share
+	// stop calls off the release at the connection's close, where gRPC drops its buffers without a word.
+	stop func() bool
+}
+
+// answer makes room for a message. A small one may tell of a change that has been made, and one in a
+// dialogue cannot be left out, so those are never refused. They count as calls instead, which keeps new calls out.
+func (c *call) answer(message proto.Message) (*answer, error) {
+	a := &answer{message: message, size: proto.Size(message), room: c.takeReserved()}
+	cost := answerCopies * int64(a.size)
+	switch {
+	case a.room.pool != nil:
+	case c.dialogue || cost <= callBytes:
+		a.room = share{c.conn.calls, caller{party: c.who.party}, 1 + cost/callBytes}
+		a.room.overdraw()
+	default:
+		var err error
+		if a.room, err = c.await(c.conn.answers, cost, 0); err != nil {
+			return nil, err
+		}
+	}
+	a.stop = context.AfterFunc(c.conn.open, a.room.release)
+	return a, nil
+}
+
+// Get makes a buffer too large for gRPC to leave to the collector.
+func (a *answer) Get(size int) *[]byte { return mem.DefaultBufferPool().Get(max(size, 2<<10)) }
+
+func (a *answer) Put(buffer *[]byte) {
+	mem.DefaultBufferPool().Put(buffer)
+	if a.stop() {
+		a.room.release()
+	}
+}
+
+// codec encodes an *answer into that answer's buffer.
+type codec struct{ encoding.CodecV2 }
+
+func (codec) Marshal(value any) (mem.BufferSlice, error) {
+	a := value.(*answer)
+	buffer := a.Get(a.size)
+	encoded, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], a.message)
+	if err != nil {
+		a.Put(buffer)
+		return nil, err
+	}
+	*buffer, a.message = encoded, nil
+	return mem.BufferSlice{mem.NewBuffer(buffer, a)}, nil
+}

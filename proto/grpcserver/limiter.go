@@ -1,0 +1,151 @@
+// Package grpcserver bounds what callers can make a daemon hold: connections, calls, requests and unread answers.
+//
+// Each of those is a pool, from which every user and every host has a share. A connection or a call takes from
+// the pools before the daemon spends anything on it, and gives back when it ends. A caller whose share is used
+// up is refused with the limit's name, and nobody else notices.
+package grpcserver
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+const (
+	mib       = 1 << 20
+	unlimited = math.MaxInt64 / 8
+)
+
+// descriptors is how many files the process may have open. Go has raised the soft limit to the hard one.
+var descriptors = sync.OnceValue(func() int64 {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for a bad argument
+	return int64(min(limit.Cur, unlimited))
+})
+
+// connections belongs to the process, since the daemons of a private cluster share their descriptors.
+// The fifth that it leaves is for files, jobs and lobbies.
+var connections = sync.OnceValue(func() *pool {
+	total := descriptors() * 4 / 5
+	return &pool{name: "max_connections", of: "connections", each: min(30_000, total*greed/(greed+1)), total: total}
+})
+
+// Limiter keeps the limits of one daemon.
+type Limiter struct {
+	// Refusals counts by the limit's name.
+	Refusals *prometheus.CounterVec
+
+	daemon string
+	log    *slog.Logger
+
+	connections, calls, listings, requests, decoded, answers *pool
+
+	// conns finds a *conn by its remote address, the one thing of it that gRPC shows to a call.
+	conns sync.Map
+
+	mu sync.Mutex
+	// links counts, by a host's key, the links that the server has accepted.
+	links map[string]int
+	// logged is when a refusal was last logged, by the limit's name.
+	logged map[string]time.Time
+}
+
+// NewLimiter makes the Limiter of a daemon, which its refusals name, as in "the server on head".
+func NewLimiter(daemon string, log *slog.Logger) *Limiter {
+	l := &Limiter{
+		daemon: daemon, log: log, links: map[string]int{}, logged: map[string]time.Time{},
+		Refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "gridiron_refusals_total", Help: "Calls refused because their user or host had too much in flight.",
+		}, []string{"limit"}),
+
+		connections: connections(),
+		calls:       &pool{name: "max_calls", of: "calls", each: maxCalls, total: unlimited},
+		listings:    &pool{name: "max_listings", of: "listings", each: 64, total: unlimited, queue: maxCalls},
+		requests:    &pool{name: "max_request_bytes", of: "requests", bytes: true, each: 256 * mib, total: 768 * mib, queue: 8192 * mib},
+		decoded:     &pool{name: "max_decoded_bytes", of: "decoded requests", bytes: true, each: 128 * mib, total: 1024 * mib, queue: unlimited},
+		answers:     &pool{name: "max_answer_bytes", of: "unread answers", bytes: true, each: 256 * mib, total: 1024 * mib, queue: 512 * mib},
+	}
+	for _, p := range []*pool{l.connections, l.calls, l.listings, l.requests, l.decoded, l.answers} {
+		l.Refusals.WithLabelValues(p.name) // or increase() would miss the first
+	}
+	return l
+}
+
+// role says in what capacity somebody has a share. Shares are kept apart by role, so that what a node does for its
+// users cannot cost it its link, and so that no node can use up the share of a user at the daemon's own socket.
+type role string
+
+const (
+	localUser   role = "uid"
+	remoteUser  role = "user"
+	hostUsers   role = "the users of host"
+	hostSockets role = "the connections of host"
+	hostCalls   role = "the daemon of host"
+	hostLink    role = "the link of host"
+	strangers   role = "callers without a certificate"
+	// servers are trusted with everything, and have no limits.
+	servers role = "servers"
+)
+
+// party is somebody with a share.
+type party struct {
+	role role
+	name string
+	// key is that of a host's certificate, since a revoked one may bear the name of a good one.
+	key string
+}
+
+// caller is who a connection or a call is charged to.
+type caller struct {
+	party
+	// via is the host that vouches for a user, or the zero value.
+	via party
+}
+
+// refuse counts and logs a refusal, and gives its error.
+func (l *Limiter) refuse(p *pool, who caller) error {
+	l.Refusals.WithLabelValues(p.name).Inc()
+	if l.dueInLog(p.name) {
+		l.log.Warn("refusing calls; this is logged once a minute", "limit", p.name, "caller", fmt.Sprint(who.role, " ", who.name))
+	}
+	if who.role != localUser && who.role != remoteUser {
+		// A daemon tries again, where it would take a refusal for the end of a job or a delivery.
+		return status.Error(codes.Unavailable, p.explain(l.daemon, "host"))
+	}
+	return wire.Refuse(pb.Problem_KIND_LIMIT, "%s", p.explain(l.daemon, "user"))
+}
+
+func (l *Limiter) dueInLog(limit string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	due := time.Since(l.logged[limit]) >= time.Minute
+	if due {
+		l.logged[limit] = time.Now()
+	}
+	return due
+}
+
+func (l *Limiter) countLink(key string, by int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.links[key] += by
+	if l.links[key] == 0 {
+		delete(l.links, key)
+	}
+}
+
+func (l *Limiter) linked(key string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.links[key] > 0
+}

@@ -1,0 +1,190 @@
+package grpcserver
+
+import (
+	"container/list"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"gridiron/proto/wire"
+)
+
+// greed is how many times as much a party may hold as it leaves for the others. So the first to fill a pool
+// gets five sixths, the next five sixths of the rest, and there is always room for somebody who holds little.
+const greed = 5
+
+// pool is an amount that callers share.
+type pool struct {
+	// name is the limit's, and of says what it counts.
+	name, of string
+	bytes    bool
+	// each is the most that one party may hold, and total the most that all may. The users of a host may hold twice each.
+	each, total int64
+	// queue is how much one party may be waiting for.
+	queue int64
+
+	mu     sync.Mutex
+	used   int64
+	held   map[party]int64
+	queues map[party]*queue
+	// served counts the waiters that have got their room.
+	served uint64
+}
+
+// queue has one party's waiters, oldest first.
+type queue struct {
+	list.List
+	amount int64
+}
+
+type waiter struct {
+	share
+	served chan struct{}
+}
+
+// share is an amount of a pool in a caller's name. The zero value is none.
+type share struct {
+	pool   *pool
+	who    caller
+	amount int64
+}
+
+func (p *pool) explain(daemon, holder string) string {
+	limit := fmt.Sprint(p.each)
+	if p.bytes {
+		limit = fmt.Sprint(p.each/mib, " MiB")
+	}
+	if p.total < unlimited {
+		limit = "at most " + limit
+	}
+	return fmt.Sprintf("too many %s at once: %s has room for %s of one %s (%s)", p.of, daemon, limit, holder, p.name)
+}
+
+func (p *pool) heldBy(holder party) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held[holder]
+}
+
+// fits needs the lock.
+func (s share) fits() bool {
+	p := s.pool
+	own, left := p.held[s.who.party]+s.amount, p.total-p.used-s.amount
+	if s.who.via != (party{}) {
+		host := p.held[s.who.via] + s.amount
+		left = min(2*p.each-host, left-host/greed)
+	}
+	return own <= p.each && own <= greed*left || s.who.role == servers
+}
+
+// add needs the lock.
+func (s share) add(sign int64) {
+	p := s.pool
+	if s.who.role == servers {
+		return
+	}
+	if p.held == nil {
+		p.held = map[party]int64{}
+	}
+	p.used += sign * s.amount
+	for _, holder := range [...]party{s.who.party, s.who.via} {
+		if held := p.held[holder] + sign*s.amount; held == 0 || holder == (party{}) {
+			delete(p.held, holder)
+		} else {
+			p.held[holder] = held
+		}
+	}
+}
+
+// take reports whether there was room. It passes those who wait, so that a small request is not held up by large ones.
+func (s share) take() bool {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	fits := s.fits()
+	if fits {
+		s.add(+1)
+	}
+	return fits
+}
+
+// overdraw takes the share whether or not there is room.
+func (s share) overdraw() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.add(+1)
+}
+
+func (s share) release() {
+	if s.pool == nil {
+		return
+	}
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.add(-1)
+	s.pool.serve()
+}
+
+// serve needs the lock. The map's random order keeps the parties even.
+func (p *pool) serve() {
+	for holder, q := range p.queues {
+		for q.Len() > 0 && q.Front().Value.(waiter).fits() {
+			w := q.Remove(q.Front()).(waiter)
+			w.add(+1)
+			q.amount -= w.amount
+			p.served++
+			close(w.served)
+		}
+		if q.Len() == 0 {
+			delete(p.queues, holder)
+		}
+	}
+}
+
+// await takes the share once there is room. It gives up if the party waits for too much already, or if nobody is served for wire.LinkTimeout.
+func (s share) await(ctx context.Context) bool {
+	p, w := s.pool, waiter{s, make(chan struct{})}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	q := p.queues[s.who.party]
+	if q == nil {
+		q = new(queue)
+	}
+	if s.amount > p.each || q.amount+s.amount > p.queue {
+		return false
+	}
+	if p.queues == nil {
+		p.queues = map[party]*queue{}
+	}
+	place := q.PushBack(w)
+	q.amount += s.amount
+	p.queues[s.who.party] = q
+	p.serve() // room may have come since the caller looked
+	for moving := true; !w.isServed(); {
+		if !moving || ctx.Err() != nil {
+			q.Remove(place)
+			q.amount -= s.amount
+			p.serve()
+			return false
+		}
+		before := p.served
+		p.mu.Unlock()
+		select {
+		case <-w.served:
+		case <-ctx.Done():
+		case <-time.After(wire.LinkTimeout):
+		}
+		p.mu.Lock()
+		moving = p.served != before
+	}
+	return true
+}
+
+func (w waiter) isServed() bool {
+	select {
+	case <-w.served:
+		return true
+	default:
+		return false
+	}
+}
