@@ -37,7 +37,7 @@ func (r *Result) Succeeded() bool {
 func Final(ending *pb.AccountingRecord) bool { return explain.Final(ending) }
 
 // Reason words how a run ended.
-func Reason(verdict *pb.Verdict) string { return explain.Words(verdict) }
+func Reason(verdict *pb.Verdict) string { return explain.Describe(verdict) }
 
 // tasksOver lists the tasks on which an ending is the last word.
 func tasksOver(ending *pb.AccountingRecord) (tasks []id.Task) {

@@ -141,7 +141,7 @@ func (d *daemon) renew(ctx context.Context) {
 	d.mu.Lock()
 	rotated := d.lacksAuthority(up)
 	d.mu.Unlock()
-	if !rotated && !d.identity.Due(time.Now()) {
+	if !rotated && !d.identity.RenewalDue(time.Now()) {
 		return
 	}
 	if err := d.recertify(ctx, up); err != nil {

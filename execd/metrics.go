@@ -22,7 +22,7 @@ func newEvents() events {
 		}),
 		prometheus.NewCounterVec(prometheus.CounterOpts{Name: "gridiron_execd_endings_total", Help: "Runs that ended, as this host saw them."}, []string{"reason"}),
 	}
-	for _, reason := range explain.Endings {
+	for _, reason := range explain.EndReasons {
 		e.endings.WithLabelValues(string(reason)) // or increase() would miss the first
 	}
 	return e

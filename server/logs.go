@@ -137,7 +137,7 @@ func (a *api) lastEnding(viewer core.Viewer, request *pb.LogsRequest) (last *pb.
 
 func (a *api) readTrail(ctx context.Context, trail core.Trail, take func(*pb.Piece) error) error {
 	if trail.Contact == nil {
-		return a.courier.ReadHere(ctx, trail.Read, take)
+		return a.courier.ReadLocal(ctx, trail.Read, take)
 	}
 	return a.callHost(trail.Contact, func(conn *grpc.ClientConn) error {
 		pieces, err := rpc.NewFileTransferClient(conn).Read(ctx, trail.Read)

@@ -174,7 +174,7 @@ func (a *api) keepCertificateFresh(ctx context.Context) error {
 			return nil
 		case <-time.After(time.Hour):
 		}
-		if a.identity.Due(time.Now()) {
+		if a.identity.RenewalDue(time.Now()) {
 			if err := a.keyring.Recertify(); err != nil {
 				return err
 			}

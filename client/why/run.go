@@ -36,7 +36,7 @@ func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	var idle []time.Duration
 	busy := len(status.Health) < len(hosts)
 	for _, vitals := range status.Health {
-		run.Crashes = accounting.AddCrashes(run.Crashes, vitals.Crashes)
+		run.Crashes = accounting.MergeCrashes(run.Crashes, vitals.Crashes)
 		run.Ranks, run.IdleRanks = run.Ranks+int(vitals.Ranks), append(run.IdleRanks, vitals.IdleRanks...)
 		if vitals.Launches == 0 && vitals.Host != hosts[0] {
 			run.UnusedHosts = append(run.UnusedHosts, vitals.Host)

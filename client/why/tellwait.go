@@ -249,9 +249,9 @@ func (w *Wait) closures() (lines []string) {
 func (w *Wait) ahead() string {
 	all := int(w.Estimate.GetAheadCount())
 	if all > 0 && len(w.Estimate.Ahead) == 0 { // the cluster keeps jobs private
-		return render.If(all >= explain.MostAhead, "at least ") + counted(all, "other job")
+		return render.If(all >= explain.MaxAhead, "at least ") + counted(all, "other job")
 	}
-	if all >= explain.MostAhead {
+	if all >= explain.MaxAhead {
 		return "jobs " + strings.Replace(list(w.Estimate.Ahead, all), " and ", " and at least ", 1)
 	}
 	return render.If(all > 0, "job"+render.If(all > 1, "s")+" "+list(w.Estimate.GetAhead(), all))
@@ -259,7 +259,7 @@ func (w *Wait) ahead() string {
 
 // tasks words one of a forecast's counts of runs.
 func tasks(count uint32, noun string) string {
-	return render.If(count >= explain.MostInTheWay, "at least ") + counted(count, noun)
+	return render.If(count >= explain.MaxInTheWay, "at least ") + counted(count, noun)
 }
 
 // unforeseeable says why a forecast has no start.
@@ -271,7 +271,7 @@ func (w *Wait) unforeseeable() string {
 		return "it needs a place that is closed now"
 	case f.AheadCount > 0:
 		return "the jobs ahead of it have no time limit, or are too many to see past"
-	case f.RunningCount >= explain.MostInTheWay:
+	case f.RunningCount >= explain.MaxInTheWay:
 		return "the running jobs are too many to see past, or the end of none would let it start"
 	}
 	return "the end of no running job would let it start"

@@ -54,7 +54,7 @@ func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus
 	if tasks.WaitsForTime {
 		w.NotBefore = job.Spec.NotBefore.AsTime()
 	}
-	reason := explain.Barred(tasks, job.Never, slices.ContainsFunc(w.After, Predecessor.stuck))
+	reason := explain.Ineligible(tasks, job.Never, slices.ContainsFunc(w.After, Predecessor.stuck))
 	if reason == "" {
 		reason, w.Obstacles, w.Estimate = explain.Obstacles(job.Obstacles), job.Obstacles, job.StartEstimate
 	}

@@ -17,7 +17,7 @@ func (w *Workload) ReadAccounting(path string) error {
 	return cli.EachLine(path, func(line string) error {
 		record, err := accounting.ParseLine(line)
 		if record != nil {
-			w.Add(record.Ending())
+			w.Add(record.Proto())
 		}
 		return err
 	})

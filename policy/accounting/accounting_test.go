@@ -104,7 +104,7 @@ func TestFailures(t *testing.T) {
 	}
 	for number := range pb.Step_STEP_STARTER { // the steps from there on name hooks, and are in no verdict
 		ending := &pb.AccountingRecord{Verdict: step(number)}
-		if back := RecordOf(ending).Ending().Verdict; back.Cause != pb.Cause_CAUSE_STEP_FAILED || back.Step != number {
+		if back := RecordOf(ending).Proto().Verdict; back.Cause != pb.Cause_CAUSE_STEP_FAILED || back.Step != number {
 			t.Errorf("%v came back as %v", ending, back)
 		}
 	}

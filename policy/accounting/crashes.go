@@ -14,8 +14,8 @@ import (
 // maxCrashes is how many of a run's crashes are kept.
 const maxCrashes = 8
 
-// AddCrashes merges what two hosts saw. Faults come before other signals, which are often a launcher's answer to one.
-func AddCrashes(a, b []*pb.Crash) []*pb.Crash {
+// MergeCrashes merges what two hosts saw. Faults come before other signals, which are often a launcher's answer to one.
+func MergeCrashes(a, b []*pb.Crash) []*pb.Crash {
 	all := slices.Concat(a, b)
 	rank := func(crash *pb.Crash) int {
 		if crash.Fault {

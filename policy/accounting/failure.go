@@ -15,7 +15,7 @@ const (
 	NoFailure   Failure = 0
 	HostLost    Failure = 21
 	Rescheduled Failure = 25
-	Parked      Failure = 30
+	ErrorState  Failure = 30
 	OverLimit   Failure = 37
 	Killed      Failure = 100
 )
@@ -72,7 +72,7 @@ var failureWords = [...]string{
 
 	HostLost:    "in recognizing job",
 	Rescheduled: "rescheduling",
-	Parked:      "application error returned",
+	ErrorState:  "application error returned",
 	OverLimit:   "qmaster enforced h_rt, h_cpu, or h_vmem limit",
 	Killed:      "assumedly after job",
 }
@@ -109,7 +109,7 @@ func FailureOf(e *pb.AccountingRecord) Failure {
 	case e.Disposition == pb.Disposition_DISPOSITION_REQUEUED:
 		return Rescheduled
 	case e.Disposition == pb.Disposition_DISPOSITION_PARKED:
-		return Parked
+		return ErrorState
 	case e.Verdict.GetSignal() != 0:
 		return Killed
 	}
@@ -128,7 +128,7 @@ func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Disposition) {
 	switch f {
 	case NoFailure, Killed:
 		verdict.Cause = pb.Cause_CAUSE_EXITED
-	case Parked:
+	case ErrorState:
 		verdict.Cause, sequel = pb.Cause_CAUSE_EXITED, pb.Disposition_DISPOSITION_PARKED
 	case Rescheduled:
 		verdict.Cause, sequel = pb.Cause_CAUSE_RESCHEDULED, pb.Disposition_DISPOSITION_REQUEUED

@@ -78,8 +78,8 @@ func RecordOf(e *pb.AccountingRecord) *Record {
 	return r
 }
 
-// Ending gives as much of the ending as the record tells.
-func (r *Record) Ending() *pb.AccountingRecord {
+// Proto gives as much of the ending as the record tells.
+func (r *Record) Proto() *pb.AccountingRecord {
 	verdict, sequel := r.Failed.verdict(uint32(r.ExitStatus))
 	return &pb.AccountingRecord{
 		Queue: r.Queue, Host: r.Host, Group: r.Group, Owner: r.Owner, Name: []byte(r.Name), Account: r.Account,

@@ -10,8 +10,8 @@ import (
 
 // A forecast stops counting the waiting jobs and the runs in a job's way here. Each run costs a look at its host.
 const (
-	MostAhead    = 100
-	MostInTheWay = 20
+	MaxAhead    = 100
+	MaxInTheWay = 20
 )
 
 // Reason is one of the words. Scripts and dashboards depend on them.
@@ -51,15 +51,15 @@ const (
 	SpoolFailed Reason = "spool_failed"
 )
 
-// Waits and Endings list all that a task may wait or end with.
+// WaitReasons and Endings list all that a task may wait or end with.
 var (
-	Waits   = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
-	Endings = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
+	WaitReasons = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
+	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
 )
 
-// Barred says what keeps tasks out of the line, or gives "" if they are in it.
+// Ineligible says what keeps tasks out of the line, or gives "" if they are in it.
 // Never is for a job that the cluster could not run, and stuck for one that waits for a job in the error state.
-func Barred(tasks *pb.WaitingTasks, never, stuck bool) Reason {
+func Ineligible(tasks *pb.WaitingTasks, never, stuck bool) Reason {
 	switch {
 	case tasks.Failed:
 		return Error
@@ -128,8 +128,8 @@ func Final(ending *pb.AccountingRecord) bool {
 	return ending.Launch == "" && (ending.Disposition == pb.Disposition_DISPOSITION_DONE || len(ending.Unstarted) > 0)
 }
 
-// Words tells people how a run ended.
-func Words(verdict *pb.Verdict) string {
+// Describe tells people how a run ended.
+func Describe(verdict *pb.Verdict) string {
 	if verdict.GetDetail() != "" {
 		return verdict.Detail
 	}

@@ -40,7 +40,7 @@ func (b *Backlog) Forecast(c *Cluster, job id.Job, ready func(id.Job) int) *pb.S
 	for _, other := range ahead[:min(len(ahead), namedJobs)] {
 		forecast.Ahead = append(forecast.Ahead, uint64(other))
 	}
-	forecast.AheadCount = uint32(min(len(ahead), explain.MostAhead))
+	forecast.AheadCount = uint32(min(len(ahead), explain.MaxAhead))
 	return forecast
 }
 
@@ -58,7 +58,7 @@ func (c *Cluster) inTheWay(r *Request) *pb.StartEstimate {
 			if len(forecast.Running) < namedJobs && !slices.Contains(forecast.Running, uint64(h.Job)) {
 				forecast.Running = append(forecast.Running, uint64(h.Job))
 			}
-			if forecast.RunningCount++; forecast.RunningCount == explain.MostInTheWay {
+			if forecast.RunningCount++; forecast.RunningCount == explain.MaxInTheWay {
 				break
 			}
 		}
@@ -68,7 +68,7 @@ func (c *Cluster) inTheWay(r *Request) *pb.StartEstimate {
 		if slices.ContainsFunc(c.holdings[e.run].Allocation.Shares, suits) {
 			forecast.Unlimited++
 		}
-		return forecast.Unlimited < explain.MostInTheWay
+		return forecast.Unlimited < explain.MaxInTheWay
 	})
 	return forecast
 }
@@ -85,12 +85,12 @@ func (b *Backlog) ahead(job id.Job) (jobs []id.Job) {
 		if (t.band != own.band || t.class != own && t.job < job) && !slices.Contains(b.line.promised, t.job) {
 			jobs = append(jobs, t.job)
 		}
-		if t.band == own.band || len(jobs) >= explain.MostAhead {
+		if t.band == own.band || len(jobs) >= explain.MaxAhead {
 			break
 		}
 	}
 	for other := range own.jobs.all {
-		if other >= job || len(jobs) >= explain.MostAhead {
+		if other >= job || len(jobs) >= explain.MaxAhead {
 			break
 		}
 		jobs = append(jobs, other)

@@ -70,8 +70,8 @@ func (i *Identity) Certificate() *tls.Certificate { return i.current.Load().cert
 // Authorities are those that it trusts.
 func (i *Identity) Authorities() Authorities { return i.current.Load().authorities }
 
-// Due reports whether the certificate has had half of its life.
-func (i *Identity) Due(now time.Time) bool {
+// RenewalDue reports whether the certificate has had half of its life.
+func (i *Identity) RenewalDue(now time.Time) bool {
 	leaf := i.Certificate().Leaf
 	return now.Sub(leaf.NotBefore) > leaf.NotAfter.Sub(now)
 }

@@ -159,7 +159,7 @@ func (c *Core) waits(job *state.Job, judge *sched.Judge) (waits []wait) {
 		return nil
 	}
 	for _, group := range c.waitingTasks(job) {
-		w := wait{state: summary.Held, reason: explain.Barred(group, false, (group.WaitsForJobs || group.WaitsForTasks) && c.stuck(job))}
+		w := wait{state: summary.Held, reason: explain.Ineligible(group, false, (group.WaitsForJobs || group.WaitsForTasks) && c.stuck(job))}
 		for _, r := range group.Tasks {
 			w.tasks += int((r.Last-r.First)/max(r.Step, 1)) + 1
 		}

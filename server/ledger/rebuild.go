@@ -170,7 +170,7 @@ func (r *rebuilder) copyText(records iter.Seq[*accounting.Record]) error {
 	for record := range records {
 		hash, fits := r.hash(record), uint64(len(fresh)) <= r.lost-r.draft.Last()
 		if fresh[hash] && fits {
-			ending := record.Ending()
+			ending := record.Proto()
 			ending.Sequence = r.draft.Last() + 1
 			if err := r.draft.Add(ending); err != nil {
 				return err

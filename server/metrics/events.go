@@ -52,7 +52,7 @@ func NewEvents() *Events {
 		runs:           prometheus.NewHistogramVec(timed("gridiron_run_seconds", "From a run's start to its end.", jobTimes), []string{"queue"}),
 		calls:          prometheus.NewHistogramVec(timed("gridiron_rpc_seconds", "Time to answer a call, its commit included.", latencies), []string{"method"}),
 	}
-	for _, reason := range explain.Endings {
+	for _, reason := range explain.EndReasons {
 		e.endings.WithLabelValues(string(reason)) // or increase() would miss the first
 	}
 	return e

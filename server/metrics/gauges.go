@@ -81,7 +81,7 @@ func byState(pick func(summary.Count) int) func(*summary.Census, emit) {
 
 func byReason(pick func(summary.Count) int) func(*summary.Census, emit) {
 	return func(c *summary.Census, emit emit) {
-		for _, reason := range append([]explain.Reason{summary.Unjudged}, explain.Waits...) {
+		for _, reason := range append([]explain.Reason{summary.Unjudged}, explain.WaitReasons...) {
 			emit(float64(pick(c.Reasons[reason])), string(reason))
 		}
 	}

@@ -116,7 +116,7 @@ func (o *overview) sumUp() {
 			o.Running = o.Running.Plus(count)
 		}
 	}
-	for _, reason := range append(slices.Clone(explain.Waits), summary.Unjudged) {
+	for _, reason := range append(slices.Clone(explain.WaitReasons), summary.Unjudged) {
 		if count := o.Reasons[reason]; count.Tasks > 0 {
 			o.Waiting, o.Why = o.Waiting.Plus(count), append(o.Why, reasonCount{reason, count})
 		}

@@ -224,7 +224,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
 	if vitals := result.Health; vitals != nil {
-		run.Crashes = accounting.AddCrashes(run.Crashes, vitals.Crashes)
+		run.Crashes = accounting.MergeCrashes(run.Crashes, vitals.Crashes)
 		if vitals.Launches == 0 && host != run.First().Host {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
 		}

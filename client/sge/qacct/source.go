@@ -100,7 +100,7 @@ func (s *source) visitFile(offer func(entry) bool) error {
 			s.badLines++
 			s.firstBadLine = cmp.Or(s.firstBadLine, fmt.Errorf("%s:%d: %w", s.file, number, err))
 		} else if record != nil {
-			if ending := record.Ending(); matches(ending) && !offer(entry{ending, record}) {
+			if ending := record.Proto(); matches(ending) && !offer(entry{ending, record}) {
 				return errEnough
 			}
 		}

@@ -125,7 +125,7 @@ func (t *totals) view() jsonview.Totals {
 			MemoryByteSeconds: s.Memory * accounting.Gigabyte, IOBytes: uint64(s.IO * accounting.Gigabyte),
 		}
 		for _, c := range t.columns {
-			c.view(&rows[i], s.Ending())
+			c.view(&rows[i], s.Proto())
 		}
 	}
 	return jsonview.Totals{Totals: rows}

@@ -95,6 +95,6 @@ func (h *History) takeRecord(line string, since time.Time) error {
 	for _, text := range []*string{&r.Queue, &r.Host, &r.Group, &r.Owner, &r.Account, &r.Category, &r.Project, &r.Department, &r.ParallelEnvironment, &r.Launch} {
 		*text = strings.ToValidUTF8(*text, "?")
 	}
-	h.Records = append(h.Records, r.Ending())
+	h.Records = append(h.Records, r.Proto())
 	return nil
 }

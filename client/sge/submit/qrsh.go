@@ -83,7 +83,7 @@ func (q *queuedJob) awaitHost(ctx context.Context) (string, error) {
 		case err != nil:
 			return "", err
 		case verdict != nil:
-			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, explain.Words(verdict))
+			return "", q.abandon("Your interactive job %d did not start: %s", q.Job, explain.Describe(verdict))
 		case news.Host != "":
 			return news.Host, nil
 		}
@@ -102,11 +102,11 @@ func (q *queuedJob) join(ctx context.Context, terminal, noInput bool) error {
 	cut := verdict != nil && verdict.Cause != pb.Cause_CAUSE_EXITED
 	switch {
 	case err != nil && cut:
-		return q.abandon("Your interactive job %d failed: %s", q.Job, explain.Words(verdict))
+		return q.abandon("Your interactive job %d failed: %s", q.Job, explain.Describe(verdict))
 	case err != nil:
 		return q.abandon("Cannot reach your interactive job %d: %v", q.Job, err)
 	case cut && verdict.Cause != pb.Cause_CAUSE_STEP_FAILED: // the node has told of that on the stream
-		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, explain.Words(verdict))
+		return fail(max(status, exitFailure), "Your interactive job %d was ended: %s", q.Job, explain.Describe(verdict))
 	}
 	return &exit{status: status}
 }

@@ -136,7 +136,7 @@ func (q *queuedJob) await(ctx context.Context) error {
 		}
 		if news.Stuck != nil {
 			return &exit{exitFailure, []string{
-				fmt.Sprintf("Job %d is in the error state: %s", q.Job, explain.Words(news.Stuck.Verdict)),
+				fmt.Sprintf("Job %d is in the error state: %s", q.Job, explain.Describe(news.Stuck.Verdict)),
 				fmt.Sprintf("It stays queued: mend the cause and run qmod -cj %d, or delete it.", q.Job),
 			}}
 		}
@@ -168,7 +168,7 @@ func reportEnding(ending *pb.AccountingRecord) (status int) {
 		cli.Say(os.Stdout, "Job %s exited with exit code 0.", label)
 	}
 	if !ownEnd {
-		cli.Say(os.Stderr, "Reason for job %s: %s", label, explain.Words(verdict))
+		cli.Say(os.Stderr, "Reason for job %s: %s", label, explain.Describe(verdict))
 	}
 	return status
 }

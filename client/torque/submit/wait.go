@@ -74,7 +74,7 @@ func (q queuedJob) interact(ctx context.Context, terminal bool) error {
 	}
 	fmt.Printf("\nqsub: job %v completed\n", q.id)
 	if cut {
-		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, explain.Words(verdict))}
+		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, explain.Describe(verdict))}
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (q queuedJob) awaitStart(ctx context.Context) error {
 		case err != nil:
 			return err
 		case verdict != nil:
-			return q.abandon("did not start: " + explain.Words(verdict))
+			return q.abandon("did not start: " + explain.Describe(verdict))
 		case news.Host != "":
 			return nil
 		}
@@ -108,7 +108,7 @@ func (q queuedJob) block(ctx context.Context) error {
 		case err != nil:
 			return err
 		case news.Stuck != nil:
-			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, explain.Words(news.Stuck.Verdict))}
+			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, explain.Describe(news.Stuck.Verdict))}
 		}
 		for _, ending := range news.Records {
 			switch verdict := ending.Verdict; {
@@ -116,7 +116,7 @@ func (q queuedJob) block(ctx context.Context) error {
 			case verdict.GetCause() == pb.Cause_CAUSE_EXITED:
 				result.status = int(verdict.ExitStatus)
 			default:
-				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, explain.Words(verdict))}
+				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, explain.Describe(verdict))}
 			}
 		}
 	}

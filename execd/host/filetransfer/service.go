@@ -78,8 +78,8 @@ func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 	err = user.Do(func() error {
 		var there *pb.Stamp
 		path, there = Locate(user.absolute(address.Path), string(address.Name), address.Source)
-		shared := Same(there, address.Source) || Bears(path, address.Witness)
-		if given := user.absolute(address.Path); Bears(given, address.Witness) {
+		shared := Same(there, address.Source) || contains(path, address.Witness)
+		if given := user.absolute(address.Path); contains(given, address.Witness) {
 			path, shared = given, true
 		}
 		if err := stream.Send(&pb.PutResponse{Path: []byte(path), Stamp: there, Shared: shared}); err != nil || shared {
@@ -134,14 +134,14 @@ func (s *Service) Read(request *pb.ReadRequest, stream rpc.FileTransfer_ReadServ
 	if who, err := trust.Identify(stream.Context()); err != nil || !who.Server {
 		return wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server reads output")
 	}
-	return s.ReadHere(stream.Context(), request, stream.Send)
+	return s.ReadLocal(stream.Context(), request, stream.Send)
 }
 
 // followPeriod is how often a file is looked at again. Polling is what works over NFS.
 const followPeriod = 100 * time.Millisecond
 
-// ReadHere is Read for a caller in this process.
-func (s *Service) ReadHere(ctx context.Context, request *pb.ReadRequest, send func(*pb.Piece) error) error {
+// ReadLocal is Read for a caller in this process.
+func (s *Service) ReadLocal(ctx context.Context, request *pb.ReadRequest, send func(*pb.Piece) error) error {
 	user, err := lookUpReader(ctx, request)
 	if err != nil {
 		return refusalFor(err, "")

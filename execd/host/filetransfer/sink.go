@@ -34,8 +34,8 @@ func Locate(path, name string, source *pb.Stamp) (string, *pb.Stamp) {
 	return path, stampOf(info)
 }
 
-// Bears reports whether the folder has that very file.
-func Bears(folder string, witness *pb.Entry) bool {
+// contains reports whether the folder has that very file.
+func contains(folder string, witness *pb.Entry) bool {
 	return witness != nil && Same(witness.Stamp, StampAt(join(folder, string(witness.Name))))
 }
 
