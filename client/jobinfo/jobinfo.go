@@ -1,4 +1,4 @@
-// Package jobinfo derives facts from a job's status, so that every listing agrees on them.
+// Package jobinfo derives facts from the status that the server reports, so that every listing agrees on them.
 package jobinfo
 
 import (
@@ -45,4 +45,11 @@ func Stderr(f *pb.Files) []*pb.HostPath { return destinations(f.GetError(), f.Ge
 
 func destinations(direct []*pb.HostPath, delivered *pb.HostPath) []*pb.HostPath {
 	return render.IfElse(delivered == nil, direct, []*pb.HostPath{delivered})
+}
+
+// Offers picks resources by name or shortcut. Without names it returns them all.
+func Offers(offers []*pb.Offer, names []string) []*pb.Offer {
+	return slices.DeleteFunc(slices.Clone(offers), func(o *pb.Offer) bool {
+		return len(names) > 0 && !slices.Contains(names, o.Name) && !slices.Contains(names, o.Shortcut)
+	})
 }

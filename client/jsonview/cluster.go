@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
@@ -95,23 +96,22 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return json.Marshal(number)
 }
 
-// Records views accounting records.
-func Records(endings []*pb.AccountingRecord) []Record { return render.Map(endings, RecordOf) }
-
-// Hosts views hosts.
-func Hosts(hosts []*pb.HostStatus) []Host {
-	return render.Map(hosts, func(h *pb.HostStatus) Host { return Host{h.Name, h.Unreachable, offers(h.Offers)} })
+// Hosts converts hosts, with the named resources or, without names, with all.
+func Hosts(hosts []*pb.HostStatus, resources []string) []Host {
+	return render.Map(hosts, func(h *pb.HostStatus) Host {
+		return Host{h.Name, h.Unreachable, offers(jobinfo.Offers(h.Offers, resources))}
+	})
 }
 
-// Queues views queue instances.
-func Queues(queues []*pb.QueueStatus) []Queue {
+// Queues converts queue instances, with resources as for Hosts.
+func Queues(queues []*pb.QueueStatus, resources []string) []Queue {
 	return render.Map(queues, func(q *pb.QueueStatus) Queue {
 		return Queue{
 			Queue: q.Queue, Host: q.Host, Batch: q.Batch, Interactive: q.Interactive, Parallel: q.Parallel,
 			Slots: q.Slots, Used: q.Used, Disabled: q.Disabled, Suspended: q.Suspended, Unreachable: q.Unreachable,
 			Checkpointing: q.Checkpointing, Reserved: q.Reserved, CalendarDisabled: q.CalendarDisabled, CalendarSuspended: q.CalendarSuspended,
 			Subordinated: q.Subordinated, SuspendAlarms: q.SuspendAlarms,
-			Alarms: q.Alarms, Errors: q.Errors, Arch: q.Arch, Load: q.Load, Resources: offers(q.Offers),
+			Alarms: q.Alarms, Errors: q.Errors, Arch: q.Arch, Load: q.Load, Resources: offers(jobinfo.Offers(q.Offers, resources)),
 		}
 	})
 }

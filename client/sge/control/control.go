@@ -17,6 +17,8 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
 	"gridiron/policy/options"
@@ -27,22 +29,24 @@ import (
 
 var errNothingNamed = errors.New("ERROR! no option argument")
 
-// A command is filled in by its table, and then acts.
+// A command is filled in by parsing with its table of options, and then acts.
 type command interface {
 	table() flags.Command
-	act(context.Context, *client.Client, *report) error
+	act(context.Context, *client.Client, *reporter) error
 }
 
 func run(c command, args []string) int {
-	table, out := c.table(), bufio.NewWriter(os.Stdout)
-	r := &report{out: out}
+	table, r := c.table(), new(reporter)
 	err := table.Parse(args)
 	if errors.Is(err, flags.ErrHelp) {
-		_, err = out.WriteString(table.Usage())
+		_, err = fmt.Print(table.Usage())
 	} else if err == nil {
-		err = dialAndAct(c, r)
+		err = remote.Run(os.Stdout, func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+			r.out = out
+			return c.act(ctx, cluster, r)
+		})
 	}
-	switch err = cmp.Or(err, out.Flush()); {
+	switch {
 	case err == nil:
 		return r.status
 	case errors.Is(err, errNothingNamed):
@@ -56,31 +60,33 @@ func run(c command, args []string) int {
 	return 1
 }
 
-func dialAndAct(c command, r *report) error {
-	cluster, err := client.Dial()
-	if err != nil {
-		return err
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	return []cli.Synopsis{
+		new(qdel).table().Synopsis(),
+		qhold().table().Synopsis(),
+		qrls().table().Synopsis(),
+		new(qmod).table().Synopsis(),
+		new(qrdel).table().Synopsis(),
 	}
-	defer cluster.Close()
-	return c.act(context.Background(), cluster, r)
 }
 
-// A report is the lines that a command prints, and the status of its first refusal.
-type report struct {
+// A reporter prints what became of each job, and keeps the exit status of the first refusal.
+type reporter struct {
 	out    io.Writer
 	status int
 }
 
-func (r *report) say(format string, args ...any) { cli.Say(r.out, format, args...) }
+func (r *reporter) printf(format string, args ...any) { cli.Say(r.out, format, args...) }
 
-func (r *report) refuse(status int, format string, args ...any) {
-	r.say(format, args...)
+func (r *reporter) failf(status int, format string, args ...any) {
+	r.printf(format, args...)
 	r.status = cmp.Or(r.status, status)
 }
 
-// unexpected words an outcome that the command has no classic message for.
-func (r *report) unexpected(o *pb.Outcome) {
-	r.refuse(1, "job %d: %s", o.Job, strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(o.Result.String(), "RESULT_"), "_", " ")))
+// unexpected reports an outcome for which Grid Engine has no message.
+func (r *reporter) unexpected(o *pb.Outcome) {
+	r.failf(1, "job %d: %s", o.Job, strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(o.Result.String(), "RESULT_"), "_", " ")))
 }
 
 // targets is the jobs that a command line names.
@@ -101,12 +107,15 @@ func (t *targets) tasksOption() flags.Option {
 	return flags.Option{Name: "-t", Argument: "tasks", Help: "only these tasks of the job named just before", Apply: t.addTasks}
 }
 
-// An empty word is most likely a variable that was never set. With -u, to drop it would mean every job.
-func (t *targets) add(argument string) error {
+// nonEmptyList splits an argument, and refuses an empty one. That is most likely a shell
+// variable that was never set, and with -u, to ignore it would select all of a user's jobs.
+func nonEmptyList(argument, noun string) ([]string, error) {
 	words := pattern.List(argument)
-	if len(words) == 0 {
-		return errors.New("this names no job")
-	}
+	return words, render.If(len(words) == 0, errors.New("this names no "+noun))
+}
+
+func (t *targets) add(argument string) error {
+	words, err := nonEmptyList(argument, "job")
 	for _, word := range words {
 		selector, err := sge.ParseSelector(word)
 		if err != nil {
@@ -114,14 +123,13 @@ func (t *targets) add(argument string) error {
 		}
 		t.selectors = append(t.selectors, selector)
 	}
-	return nil
+	return err
 }
 
 func (t *targets) addUsers(argument string) error {
-	if len(pattern.List(argument)) == 0 {
-		return errors.New("this names no user")
-	}
-	return flags.Append(&t.users)(argument)
+	users, err := nonEmptyList(argument, "user")
+	t.users = append(t.users, users...)
+	return err
 }
 
 func (t *targets) addTasks(argument string) error {
@@ -144,14 +152,14 @@ func (t *targets) request(action pb.ControlRequest_Action) (*pb.ControlRequest, 
 	return &pb.ControlRequest{Action: action, Selectors: t.selectors, Users: t.users}, nil
 }
 
-// named gives the word that led to an outcome, and whether that is a job's number.
-func (t *targets) named(o *pb.Outcome) (word string, isNumber bool) {
+// operandOf returns the operand that led to an outcome, and whether that is a job number.
+func (t *targets) operandOf(o *pb.Outcome) (word string, isNumber bool) {
 	word = string(t.selectors[o.Selector].Job)
 	_, err := strconv.ParseUint(word, 10, 64)
 	return word, err == nil
 }
 
-// subject names all that an outcome is about, as in "job-array task 4.2".
+// subject names the job or the tasks of an outcome, as in "job-array task 4.2".
 func subject(o *pb.Outcome) string {
 	switch {
 	case len(o.Tasks) == 0:
@@ -159,11 +167,11 @@ func subject(o *pb.Outcome) string {
 	case taskset.Count(o.Tasks...) == 1:
 		return fmt.Sprintf("job-array task %d.%d", o.Job, o.Tasks[0].First)
 	}
-	return fmt.Sprintf("job-array tasks %s of job %d", options.FormatTasks(joined(o.Tasks)), o.Job)
+	return fmt.Sprintf("job-array tasks %s of job %d", options.FormatTasks(joinRanges(o.Tasks)), o.Job)
 }
 
-// joined makes one range of single tasks that are evenly spaced, which is how they were most likely typed.
-func joined(ranges []*pb.Range) []*pb.Range {
+// joinRanges makes one range of single tasks that are evenly spaced, which is how the user most likely typed them.
+func joinRanges(ranges []*pb.Range) []*pb.Range {
 	if len(ranges) < 2 {
 		return ranges
 	}

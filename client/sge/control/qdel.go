@@ -16,14 +16,14 @@ import (
 )
 
 // Qdel deletes jobs, and gives the exit status.
-func Qdel(args []string) int { return run(new(deletion), args) }
+func Qdel(args []string) int { return run(new(qdel), args) }
 
-type deletion struct {
+type qdel struct {
 	targets
 	force bool
 }
 
-func (d *deletion) table() flags.Command {
+func (d *qdel) table() flags.Command {
 	return flags.Command{Name: "qdel", Operands: d.operands(), Options: []flags.Option{
 		{Name: "-f", Help: "do not wait for hosts that are out of reach (operators only)", Apply: flags.Set(&d.force, true)},
 		d.tasksOption(),
@@ -31,7 +31,7 @@ func (d *deletion) table() flags.Command {
 	}}
 }
 
-func (d *deletion) act(ctx context.Context, cluster *client.Client, r *report) error {
+func (d *qdel) act(ctx context.Context, cluster *client.Client, r *reporter) error {
 	request, err := d.request(pb.ControlRequest_ACTION_DELETE)
 	if err != nil {
 		return err
@@ -44,45 +44,45 @@ func (d *deletion) act(ctx context.Context, cluster *client.Client, r *report) e
 	if d.force && !response.Caller.Operator {
 		fmt.Fprintln(os.Stderr, "qdel: only an operator can force a deletion; this is an ordinary one")
 	}
-	for _, outcome := range slices.CompactFunc(response.Outcomes, sameAnswer) {
-		d.word(r, response.Caller.User.Name, outcome)
+	for _, outcome := range slices.CompactFunc(response.Outcomes, sameMessage) {
+		d.report(r, response.Caller.User.Name, outcome)
 	}
 	return nil
 }
 
-// sameAnswer reports whether two outcomes are worded alike, since the words do not name the task.
-func sameAnswer(a, b *pb.Outcome) bool {
+// sameMessage reports whether two outcomes would print the same line, because their message does not name the task.
+func sameMessage(a, b *pb.Outcome) bool {
 	return a.Job == b.Job && a.Result == b.Result && (a.Result == pb.Outcome_RESULT_UNCHANGED || a.Result == pb.Outcome_RESULT_NOT_OWNER)
 }
 
-func (d *deletion) word(r *report, user string, o *pb.Outcome) {
+func (d *qdel) report(r *reporter, user string, o *pb.Outcome) {
 	switch o.Result {
 	case pb.Outcome_RESULT_DONE:
 		if d.force && o.Host != "" {
-			r.say("%s forced the deletion of %s", user, subject(o))
+			r.printf("%s forced the deletion of %s", user, subject(o))
 		} else {
-			r.say("%s has deleted %s", user, subject(o))
+			r.printf("%s has deleted %s", user, subject(o))
 		}
 	case pb.Outcome_RESULT_UNDER_WAY:
-		r.say("%s has registered the %s for deletion", user, subject(o))
+		r.printf("%s has registered the %s for deletion", user, subject(o))
 	case pb.Outcome_RESULT_UNCHANGED:
-		r.say("job %d is already in deletion", o.Job)
+		r.printf("job %d is already in deletion", o.Job)
 	case pb.Outcome_RESULT_NOT_OWNER:
-		r.refuse(1, `%s - you do not have the necessary privileges to delete the job "%d"`, user, o.Job)
+		r.failf(1, `%s - you do not have the necessary privileges to delete the job "%d"`, user, o.Job)
 	case pb.Outcome_RESULT_NO_SUCH_TASK:
 		if tasks := d.selectors[o.Selector].Tasks; taskset.Count(tasks...) == 1 {
-			r.refuse(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
+			r.failf(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
 		} else {
-			r.refuse(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, options.FormatArray(tasks))
+			r.failf(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, options.FormatArray(tasks))
 		}
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
-		switch word, isNumber := d.named(o); {
+		switch word, isNumber := d.operandOf(o); {
 		case word == "":
-			r.refuse(1, "There is no job registered for the following users: %s", strings.Join(d.users, ","))
+			r.failf(1, "There is no job registered for the following users: %s", strings.Join(d.users, ","))
 		case isNumber && len(d.users) == 0:
-			r.refuse(1, `denied: job "%s" does not exist`, word)
+			r.failf(1, `denied: job "%s" does not exist`, word)
 		default:
-			r.refuse(1, "The job %s of user(s) %s does not exist", word, cmp.Or(strings.Join(d.users, ","), user))
+			r.failf(1, "The job %s of user(s) %s does not exist", word, cmp.Or(strings.Join(d.users, ","), user))
 		}
 	default:
 		r.unexpected(o)

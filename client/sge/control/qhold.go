@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/client"
+	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -18,7 +19,7 @@ const (
 	statusUnknownOption = 2
 	statusNoSuchJob     = 3
 	statusUnknownHold   = 7
-	statusLacksRank     = 10
+	statusLacksRole     = 10
 	statusNotOwner      = 18
 )
 
@@ -30,22 +31,23 @@ func Qhold(args []string) int { return run(qhold(), args) }
 // Qrls removes holds, and gives the exit status.
 func Qrls(args []string) int { return run(qrls(), args) }
 
-func qhold() *holding {
-	return &holding{name: "qhold", verb: "set", action: pb.ControlRequest_ACTION_HOLD}
+func qhold() *holdCommand {
+	return &holdCommand{name: "qhold", verb: "set", action: pb.ControlRequest_ACTION_HOLD}
 }
 
-func qrls() *holding {
-	return &holding{name: "qrls", verb: "remove", action: pb.ControlRequest_ACTION_RELEASE}
+func qrls() *holdCommand {
+	return &holdCommand{name: "qrls", verb: "remove", action: pb.ControlRequest_ACTION_RELEASE}
 }
 
-type holding struct {
+// holdCommand is qhold or qrls, which differ only in the action.
+type holdCommand struct {
 	name, verb string
 	action     pb.ControlRequest_Action
 	targets
 	holds []pb.Hold
 }
 
-func (h *holding) table() flags.Command {
+func (h *holdCommand) table() flags.Command {
 	return flags.Command{Name: h.name, Operands: h.operands(), Options: []flags.Option{
 		{Name: "-h", Argument: "u|o|s,...", Help: h.verb + " the user (default), operator or system hold", Apply: h.addHolds},
 		h.tasksOption(),
@@ -53,7 +55,7 @@ func (h *holding) table() flags.Command {
 	}}
 }
 
-func (h *holding) addHolds(argument string) error {
+func (h *holdCommand) addHolds(argument string) error {
 	letters := strings.Join(pattern.List(argument), "")
 	if letters == "" || strings.Trim(letters, "uos") != "" {
 		return fmt.Errorf("unknown hold list %q: %w", argument, errUnknownHold)
@@ -65,7 +67,7 @@ func (h *holding) addHolds(argument string) error {
 	return nil
 }
 
-func (*holding) misuseStatus(err error) int {
+func (*holdCommand) misuseStatus(err error) int {
 	switch {
 	case errors.Is(err, flags.ErrUnknown):
 		return statusUnknownOption
@@ -75,14 +77,12 @@ func (*holding) misuseStatus(err error) int {
 	return 1
 }
 
-func (h *holding) act(ctx context.Context, cluster *client.Client, r *report) error {
+func (h *holdCommand) act(ctx context.Context, cluster *client.Client, r *reporter) error {
 	request, err := h.request(h.action)
 	if err != nil {
 		return err
 	}
-	if request.Holds = h.holds; len(h.holds) == 0 {
-		request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
-	}
+	request.Holds = render.IfElse(len(h.holds) > 0, h.holds, []pb.Hold{pb.Hold_HOLD_USER})
 	for _, selector := range request.Selectors {
 		if string(selector.Job) == "all" {
 			selector.Job = []byte("*")
@@ -90,32 +90,32 @@ func (h *holding) act(ctx context.Context, cluster *client.Client, r *report) er
 	}
 	response, err := cluster.Control(ctx, request)
 	for _, outcome := range response.GetOutcomes() {
-		h.word(r, response.Caller.User.Name, outcome)
+		h.report(r, response.Caller.User.Name, outcome)
 	}
 	return err
 }
 
-func (h *holding) word(r *report, user string, o *pb.Outcome) {
+func (h *holdCommand) report(r *reporter, user string, o *pb.Outcome) {
 	switch o.Result {
 	case pb.Outcome_RESULT_DONE:
 		for _, name := range subjects(o) {
-			r.say("modified hold of %s", name)
+			r.printf("modified hold of %s", name)
 		}
 	case pb.Outcome_RESULT_UNCHANGED:
 	case pb.Outcome_RESULT_NO_SUCH_TASK:
 		// Scripts release ranges of which some tasks may have finished.
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
-		if word, _ := h.named(o); len(h.users) > 0 {
-			r.refuse(statusNoSuchJob, "The job %s of user(s) %s does not exist", cmp.Or(word, "*"), strings.Join(h.users, ","))
+		if word, _ := h.operandOf(o); len(h.users) > 0 {
+			r.failf(statusNoSuchJob, "The job %s of user(s) %s does not exist", cmp.Or(word, "*"), strings.Join(h.users, ","))
 		} else {
-			r.refuse(statusNoSuchJob, `denied: job "%s" does not exist`, word)
+			r.failf(statusNoSuchJob, `denied: job "%s" does not exist`, word)
 		}
 	case pb.Outcome_RESULT_NOT_OWNER:
-		r.refuse(statusNotOwner, `denied: "%s" must be at least owner of job %d to change job attributes`, user, o.Job)
+		r.failf(statusNotOwner, `denied: "%s" must be at least owner of job %d to change job attributes`, user, o.Job)
 	case pb.Outcome_RESULT_NEEDS_OPERATOR:
-		r.refuse(statusLacksRank, `denied: "%s" must be operator to %s operator hold`, user, h.verb)
+		r.failf(statusLacksRole, `denied: "%s" must be operator to %s operator hold`, user, h.verb)
 	case pb.Outcome_RESULT_NEEDS_MANAGER:
-		r.refuse(statusLacksRank, `denied: "%s" must be manager to %s manager hold`, user, h.verb)
+		r.failf(statusLacksRole, `denied: "%s" must be manager to %s manager hold`, user, h.verb)
 	default:
 		r.unexpected(o)
 	}

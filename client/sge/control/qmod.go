@@ -11,7 +11,7 @@ import (
 )
 
 // Qmod changes the state of jobs and queues, and gives the exit status.
-func Qmod(args []string) int { return run(new(modification), args) }
+func Qmod(args []string) int { return run(new(qmod), args) }
 
 // A verb is one thing that qmod does. Where it applies to jobs as well as to
 // queues, it has three options: -Xj, -Xq and, for either, -X.
@@ -19,7 +19,7 @@ type verb struct {
 	short, long, help string
 	onJobs            pb.ControlRequest_Action
 	onQueues          pb.ControlQueuesRequest_Action
-	// What a job or queue is afterwards.
+	// state is what messages call the job or queue afterwards.
 	state string
 }
 
@@ -32,20 +32,21 @@ var verbs = []verb{
 	{"-us", "--unsuspend", "continue the processes of", pb.ControlRequest_ACTION_RESUME, pb.ControlQueuesRequest_ACTION_RESUME, "unsuspended"},
 }
 
-// An order is a verb and the words that follow it.
-type order struct {
+// A qmodAction is one verb of a command line, and the operands that follow it.
+type qmodAction struct {
 	verb
+	// jobs and queues say what the operands may name.
 	jobs, queues bool
 	force        bool
 	targets
 }
 
-type modification struct {
-	orders []*order
-	force  bool
+type qmod struct {
+	actions []*qmodAction
+	force   bool
 }
 
-func (m *modification) table() flags.Command {
+func (m *qmod) table() flags.Command {
 	var options []flags.Option
 	add := func(short, long string, option flags.Option) {
 		option.Name = short
@@ -56,7 +57,7 @@ func (m *modification) table() flags.Command {
 	for _, v := range verbs {
 		form := func(argument, object string, jobs, queues bool) flags.Option {
 			return flags.Option{Argument: argument, Help: v.help + " " + object, Apply: func(list string) error {
-				m.orders = append(m.orders, &order{verb: v, jobs: jobs, queues: queues})
+				m.actions = append(m.actions, &qmodAction{verb: v, jobs: jobs, queues: queues})
 				return m.extend((*targets).add)(list)
 			}}
 		}
@@ -76,70 +77,70 @@ func (m *modification) table() flags.Command {
 	}}
 }
 
-// extend makes an Apply that adds to the latest order.
-func (m *modification) extend(add func(*targets, string) error) func(string) error {
+// extend makes an Apply that adds to the operands of the latest action.
+func (m *qmod) extend(add func(*targets, string) error) func(string) error {
 	return func(argument string) error {
-		if len(m.orders) == 0 {
+		if len(m.actions) == 0 {
 			return errors.New("first say what to do, such as -sj or -d")
 		}
-		return add(&m.orders[len(m.orders)-1].targets, argument)
+		return add(&m.actions[len(m.actions)-1].targets, argument)
 	}
 }
 
-func (m *modification) act(ctx context.Context, cluster *client.Client, r *report) error {
-	if len(m.orders) == 0 {
+func (m *qmod) act(ctx context.Context, cluster *client.Client, r *reporter) error {
+	if len(m.actions) == 0 {
 		return errNothingNamed
 	}
-	for _, o := range m.orders {
-		o.force = m.force
-		if err := o.actOnQueues(ctx, cluster, r); err != nil {
+	for _, a := range m.actions {
+		a.force = m.force
+		if err := a.actOnQueues(ctx, cluster, r); err != nil {
 			return err
 		}
-		if err := o.actOnJobs(ctx, cluster, r); err != nil {
+		if err := a.actOnJobs(ctx, cluster, r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// actOnQueues leaves in the order only the words that may yet be jobs.
-func (o *order) actOnQueues(ctx context.Context, cluster *client.Client, r *report) error {
-	if !o.queues {
+// actOnQueues acts on the operands that name queues, and leaves the others for actOnJobs.
+func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r *reporter) error {
+	if !a.queues {
 		return nil
 	}
-	words := o.selectors
-	o.selectors = nil
+	words := a.selectors
+	a.selectors = nil
 	for _, word := range words {
-		if _, err := strconv.ParseUint(string(word.Job), 10, 64); o.jobs && (err == nil || len(word.Tasks) > 0) {
-			o.selectors = append(o.selectors, word)
+		if _, err := strconv.ParseUint(string(word.Job), 10, 64); a.jobs && (err == nil || len(word.Tasks) > 0) {
+			a.selectors = append(a.selectors, word)
 			continue
 		}
 		if len(word.Tasks) > 0 {
 			return errors.New("a queue has no tasks")
 		}
-		response, err := cluster.ControlQueues(ctx, &pb.ControlQueuesRequest{Action: o.onQueues, Patterns: []string{string(word.Job)}, Force: o.force})
+		response, err := cluster.ControlQueues(ctx, &pb.ControlQueuesRequest{Action: a.onQueues, Patterns: []string{string(word.Job)}, Force: a.force})
 		if err != nil {
 			return err
 		}
 		for _, outcome := range response.Outcomes {
-			if o.jobs && outcome.Result == pb.QueueOutcome_RESULT_NO_SUCH_QUEUE {
-				o.selectors = append(o.selectors, word)
+			if a.jobs && outcome.Result == pb.QueueOutcome_RESULT_NO_SUCH_QUEUE {
+				a.selectors = append(a.selectors, word)
 			} else {
-				o.wordQueue(r, response.Caller, outcome)
+				a.reportQueue(r, response.Caller, outcome)
 			}
 		}
-		o.wordJobs(r, response.Caller, response.Jobs)
+		a.reportJobs(r, response.Caller, response.Jobs)
 	}
 	return nil
 }
 
-func (o *order) actOnJobs(ctx context.Context, cluster *client.Client, r *report) error {
-	if len(o.selectors) == 0 {
+func (a *qmodAction) actOnJobs(ctx context.Context, cluster *client.Client, r *reporter) error {
+	if len(a.selectors) == 0 {
 		return nil
 	}
-	response, err := cluster.Control(ctx, &pb.ControlRequest{Action: o.onJobs, Selectors: o.selectors, Force: o.force})
+	response, err := cluster.Control(ctx, &pb.ControlRequest{Action: a.onJobs, Selectors: a.selectors, Force: a.force})
 	if err == nil {
-		o.wordJobs(r, response.Caller, response.Outcomes)
+		a.reportJobs(r, response.Caller, response.Outcomes)
 	}
 	return err
 }

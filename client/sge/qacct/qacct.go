@@ -12,8 +12,10 @@ import (
 	"strconv"
 	"time"
 
+	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
+	"gridiron/client/remote"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
 	"gridiron/policy/options"
@@ -25,16 +27,11 @@ func Qacct(args []string) int { return run(args, os.Stdout, os.Stderr) }
 
 func run(args []string, stdout, stderr io.Writer) int {
 	q := newQuery(time.Now())
-	out := bufio.NewWriter(stdout)
 	err := q.command().Parse(args)
-	switch {
-	case errors.Is(err, flags.ErrHelp):
-		_, err = out.WriteString(q.command().Usage())
-	case err == nil:
-		err = q.answer(context.Background(), out)
-	}
-	if flushed := out.Flush(); err == nil {
-		err = flushed
+	if errors.Is(err, flags.ErrHelp) {
+		_, err = io.WriteString(stdout, q.command().Usage())
+	} else if err == nil {
+		err = remote.Run(stdout, q.print)
 	}
 	if err != nil {
 		cli.Say(stderr, "error: %s", sge.ErrorText(err))
@@ -43,24 +40,24 @@ func run(args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-func (q *query) answer(ctx context.Context, out io.Writer) error {
+func (q *query) print(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
 	if err := q.complete(); err != nil {
 		return err
 	}
 	source := &source{query: q}
-	entries, sums := source.entries(ctx), newTotals(q.columns())
+	entries, sums := source.entries(ctx, cluster), newTotals(q.columns())
 	if q.listing && q.json {
 		err := jsonview.WriteRecords(out, func(yield func(*pb.AccountingRecord, error) bool) {
-			entries(func(e entry, err error) bool { return yield(e.ending, err) })
+			entries(func(e entry, err error) bool { return yield(e.message, err) })
 		})
-		return cmp.Or(err, source.damage(), q.missing(source.found))
+		return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 	}
 	for e, err := range entries {
 		if err != nil {
 			return err
 		}
 		if q.listing {
-			writeRecord(out, e.record, e.ending.Array)
+			writeRecord(out, e.record, e.message.Array)
 		}
 		sums.add(e.record)
 	}
@@ -70,11 +67,11 @@ func (q *query) answer(ctx context.Context, out io.Writer) error {
 	} else if q.job == "" {
 		sums.write(out)
 	}
-	return cmp.Or(err, source.damage(), q.missing(source.found))
+	return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 }
 
-// missing is the complaint about a job that was named and has no record. Tools poll until it goes away.
-func (q *query) missing(found bool) error {
+// notFoundError is the error for a job that was named and has no record. Tools poll until it goes away.
+func (q *query) notFoundError(found bool) error {
 	kind, label := "name", strconv.Quote(q.job)
 	if isNumber(q.job) {
 		kind, label = "id", q.job

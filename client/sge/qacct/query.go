@@ -21,7 +21,7 @@ import (
 type query struct {
 	now     time.Time
 	request *pb.AccountingRequest
-	// Tests that a request has no room for. The place is judged as the cluster is now.
+	// These filters are applied here, since a request cannot hold them. The place is matched against the cluster as it is now.
 	place       *pb.Place
 	reservation *uint32
 	mastersOnly bool
@@ -44,34 +44,34 @@ func Synopsis() cli.Synopsis { return newQuery(time.Time{}).command().Synopsis()
 
 func (q *query) command() flags.Command {
 	r := q.request
-	owner := q.by(byOwner, flags.Append(&r.Owners))
+	owner := q.groupBy(byOwner, flags.Append(&r.Owners))
 	return flags.Command{Name: "qacct", Options: []flags.Option{
 		{Name: "-j", Argument: "[job]", Help: "list the records of a job, by number, name or pattern, or of all", Apply: q.setJob},
 		{Name: "-t", Argument: "tasks", Help: "with -j, only these array tasks", Apply: q.addTasks},
 		{Name: "-o", Argument: "[owner]", Help: "sum by owner, or only this one", Apply: owner},
 		{Name: "-u", Argument: "[owner]", Help: "the same as -o", Apply: owner},
-		{Name: "-g", Argument: "[group]", Help: "sum by group, or only this one, by name or number", Apply: q.by(byGroup, q.setGroup)},
-		{Name: "-h", Argument: "[host]", Help: "sum by host, or only this one", Apply: q.by(byHost, flags.Store(&r.Host))},
-		{Name: "-q", Argument: "[queue]", Help: "sum by queue, or by each instance that matches", Apply: q.by(byQueue, q.setQueue)},
-		{Name: "-P", Argument: "[project]", Help: "sum by project, or only this one", Apply: q.by(byProject, flags.Store(&r.Project))},
-		{Name: "-D", Argument: "[department]", Help: "sum by department, or only this one", Apply: q.by(byDepartment, flags.Store(&r.Department))},
-		{Name: "-pe", Argument: "[environment]", Help: "sum by parallel environment, or only this one", Apply: q.by(byEnvironment, flags.Store(&r.ParallelEnvironment))},
-		{Name: "-slots", Argument: "[count]", Help: "sum by number of slots, or only this number", Apply: q.by(bySlots, q.setSlots)},
-		{Name: "-ar", Argument: "[number]", Help: "sum by advance reservation, or only this one", Apply: q.by(byReservation, count(&q.reservation))},
-		{Name: "-A", Argument: "account", Help: "only this account", Apply: q.by(byAccount, flags.Store(&r.Account))},
+		{Name: "-g", Argument: "[group]", Help: "sum by group, or only this one, by name or number", Apply: q.groupBy(byGroup, q.setGroup)},
+		{Name: "-h", Argument: "[host]", Help: "sum by host, or only this one", Apply: q.groupBy(byHost, flags.Store(&r.Host))},
+		{Name: "-q", Argument: "[queue]", Help: "sum by queue, or by each instance that matches", Apply: q.groupBy(byQueue, q.setQueue)},
+		{Name: "-P", Argument: "[project]", Help: "sum by project, or only this one", Apply: q.groupBy(byProject, flags.Store(&r.Project))},
+		{Name: "-D", Argument: "[department]", Help: "sum by department, or only this one", Apply: q.groupBy(byDepartment, flags.Store(&r.Department))},
+		{Name: "-pe", Argument: "[environment]", Help: "sum by parallel environment, or only this one", Apply: q.groupBy(byEnvironment, flags.Store(&r.ParallelEnvironment))},
+		{Name: "-slots", Argument: "[count]", Help: "sum by number of slots, or only this number", Apply: q.groupBy(bySlots, q.setSlots)},
+		{Name: "-ar", Argument: "[number]", Help: "sum by advance reservation, or only this one", Apply: q.groupBy(byReservation, setNumber(&q.reservation))},
+		{Name: "-A", Argument: "account", Help: "only this account", Apply: q.groupBy(byAccount, flags.Store(&r.Account))},
 		{Name: "-l", Argument: "resources", Help: "only runs in queue instances that offer these", Apply: q.addResources},
 		{Name: "-m", Help: "leave out the remote launches of parallel jobs", Apply: flags.Set(&q.mastersOnly, true)},
-		{Name: "-b", Argument: "time", Help: "only runs that started at [[CC]YY]MMDDhhmm[.SS] or later", Apply: q.moment(&r.Since)},
-		{Name: "-e", Argument: "time", Help: "only runs that started then or earlier", Apply: q.moment(&r.Until)},
-		{Name: "-d", Argument: "days", Help: "only so many days: from -b, up to -e, or up to now", Apply: count(&q.days)},
+		{Name: "-b", Argument: "time", Help: "only runs that started at [[CC]YY]MMDDhhmm[.SS] or later", Apply: q.setTime(&r.Since)},
+		{Name: "-e", Argument: "time", Help: "only runs that started then or earlier", Apply: q.setTime(&r.Until)},
+		{Name: "-d", Argument: "days", Help: "only so many days: from -b, up to -e, or up to now", Apply: setNumber(&q.days)},
 		{Name: "-E", Help: "apply -b, -e and -d to the end of a run", Apply: flags.Set(&r.ByEnd, true)},
 		{Name: "-f", Argument: "file", Help: "read this accounting file; - is standard input", Apply: q.setFile},
 		{Name: "--json", Help: "print JSON", Apply: flags.Set(&q.json, true)},
 	}}
 }
 
-// by makes an option that adds a column to the totals and, given an argument, also picks records.
-func (q *query) by(column int, pick func(string) error) func(string) error {
+// groupBy makes an option that adds a column to the totals. Given an argument, the option also picks records.
+func (q *query) groupBy(column int, pick func(string) error) func(string) error {
 	return func(argument string) error {
 		q.grouped[column] = true
 		if argument == "" {
@@ -108,7 +108,7 @@ func (q *query) addTasks(argument string) error {
 	return err
 }
 
-// Records name their group, so a number is looked up. One that has no name was recorded as it is.
+// setGroup looks a number up, because records hold the names of groups. A group without a name was recorded by its number.
 func (q *query) setGroup(argument string) error {
 	q.request.Group = argument
 	if isNumber(argument) {
@@ -119,7 +119,7 @@ func (q *query) setGroup(argument string) error {
 	return nil
 }
 
-// A queue or host that is long gone must still be found, so only a host group is left to the cluster.
+// setQueue asks the cluster only about a host group, because records of a queue or host that is long gone must still be found.
 func (q *query) setQueue(argument string) error {
 	q.grouped[byHost] = true
 	queue, host, _ := strings.Cut(argument, "@")
@@ -147,13 +147,14 @@ func (q *query) addResources(argument string) error {
 }
 
 func (q *query) setFile(argument string) error {
-	if q.file = argument; argument == "" {
+	q.file = argument
+	if argument == "" {
 		return errors.New("the file name is empty")
 	}
 	return nil
 }
 
-func (q *query) moment(bound **timestamppb.Timestamp) func(string) error {
+func (q *query) setTime(bound **timestamppb.Timestamp) func(string) error {
 	return func(argument string) error {
 		at, err := options.ParseTime(argument, q.now)
 		*bound = timestamppb.New(at)
@@ -161,7 +162,7 @@ func (q *query) moment(bound **timestamppb.Timestamp) func(string) error {
 	}
 }
 
-func count(variable **uint32) func(string) error {
+func setNumber(variable **uint32) func(string) error {
 	return func(argument string) error {
 		number, err := strconv.ParseUint(argument, 10, 32)
 		if err != nil {
@@ -172,7 +173,7 @@ func count(variable **uint32) func(string) error {
 	}
 }
 
-// complete settles what depends on several options.
+// complete works out what depends on several options.
 func (q *query) complete() error {
 	r := q.request
 	if len(r.Tasks) > 0 && !q.listing {

@@ -18,7 +18,7 @@ const undefined = "undefined"
 func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 	task := undefined
 	if array || r.Task != 0 {
-		task = whole(r.Task)
+		task = integer(r.Task)
 	}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	for _, row := range [...]struct{ key, value string }{
@@ -29,15 +29,15 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"project", text(r.Project)},
 		{"department", text(r.Department)},
 		{"jobname", text(r.Name)},
-		{"jobnumber", whole(r.Job)},
+		{"jobnumber", integer(r.Job)},
 		{"taskid", task},
 		{"account", text(r.Account)},
-		{"priority", whole(r.Priority)},
+		{"priority", integer(r.Priority)},
 		{"qsub_time", ifDefined(r.Submitted, date, "-/-")},
 		{"start_time", ifDefined(r.Started, date, "-/-")},
 		{"end_time", ifDefined(r.Ended, date, "-/-")},
 		{"granted_pe", text(r.ParallelEnvironment)},
-		{"slots", whole(r.Slots)},
+		{"slots", integer(r.Slots)},
 		{"failed", failure(r.Failed)},
 		{"exit_status", exitStatus(r.ExitStatus)},
 		{"ru_wallclock", fmt.Sprintf("%ds", r.Wallclock)},
@@ -48,22 +48,22 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"ru_ismrss", size(float64(r.SharedMemory))},
 		{"ru_idrss", size(float64(r.UnsharedData))},
 		{"ru_isrss", size(float64(r.Stack))},
-		{"ru_minflt", whole(r.MinorFaults)},
-		{"ru_majflt", whole(r.MajorFaults)},
-		{"ru_nswap", whole(r.Swaps)},
-		{"ru_inblock", whole(int64(r.BlocksIn))},
-		{"ru_oublock", whole(r.BlocksOut)},
-		{"ru_msgsnd", whole(r.MessagesSent)},
-		{"ru_msgrcv", whole(r.MessagesReceived)},
-		{"ru_nsignals", whole(r.Signals)},
-		{"ru_nvcsw", whole(r.VoluntarySwitches)},
-		{"ru_nivcsw", whole(r.InvoluntarySwitches)},
+		{"ru_minflt", integer(r.MinorFaults)},
+		{"ru_majflt", integer(r.MajorFaults)},
+		{"ru_nswap", integer(r.Swaps)},
+		{"ru_inblock", integer(int64(r.BlocksIn))},
+		{"ru_oublock", integer(r.BlocksOut)},
+		{"ru_msgsnd", integer(r.MessagesSent)},
+		{"ru_msgrcv", integer(r.MessagesReceived)},
+		{"ru_nsignals", integer(r.Signals)},
+		{"ru_nvcsw", integer(r.VoluntarySwitches)},
+		{"ru_nivcsw", integer(r.InvoluntarySwitches)},
 		{"cpu", seconds(r.CPU)},
 		{"mem", size(r.Memory*accounting.Gigabyte) + "s"},
 		{"io", size(r.IO * accounting.Gigabyte)},
 		{"iow", seconds(r.IOWait)},
 		{"maxvmem", size(r.PeakMemory)},
-		{"arid", ifDefined(r.AdvanceReservation, whole, undefined)},
+		{"arid", ifDefined(r.AdvanceReservation, integer, undefined)},
 		{"ar_sub_time", ifDefined(r.AdvanceReservationSubmittedAt, date, undefined)},
 		{"category", cli.Printable(r.Category)},
 	} {
@@ -73,7 +73,7 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 
 func text(value string) string { return fmt.Sprintf("%-20s", cli.Printable(value)) }
 
-func whole(number int64) string { return text(strconv.FormatInt(number, 10)) }
+func integer(number int64) string { return text(strconv.FormatInt(number, 10)) }
 
 func seconds(number float64) string { return fmt.Sprintf("%.3fs", number) }
 
@@ -104,8 +104,8 @@ func failure(code accounting.Failure) string {
 func exitStatus(status int64) string {
 	const lastNamedSignal = 31
 	if status <= 128 || status > 128+lastNamedSignal {
-		return whole(status)
+		return integer(status)
 	}
 	name := syscall.Signal(status - 128).String()
-	return fmt.Sprintf("%s (%s%s)", whole(status), strings.ToUpper(name[:1]), name[1:])
+	return fmt.Sprintf("%s (%s%s)", integer(status), strings.ToUpper(name[:1]), name[1:])
 }

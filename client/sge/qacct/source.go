@@ -11,48 +11,45 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
 
-// errEnough ends the reading of a file whose reader wants no more.
-var errEnough = errors.New("enough")
+// errStop ends the reading of a file when the caller wants no more records.
+var errStop = errors.New("enough")
 
-// An entry is one run in both of its forms, of which either may be the original.
+// An entry is one accounting record, both as the server's message and as a line of the classic file.
+// Either may be the original, from which the other was made.
 type entry struct {
-	ending *pb.AccountingRecord
-	record *accounting.Record
+	message *pb.AccountingRecord
+	record  *accounting.Record
 }
 
 // A source finds the entries that a query picks, in the cluster or in a file.
 type source struct {
 	*query
 	found bool
-	// One bad line does not hide the years of records around it.
+	// Bad lines are counted and skipped, so that one does not hide the years of records around it.
 	badLines     int
 	firstBadLine error
 }
 
-func (s *source) entries(ctx context.Context) iter.Seq2[entry, error] {
+func (s *source) entries(ctx context.Context, cluster *client.Client) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
-		if err := s.visit(ctx, func(e entry) bool { return yield(e, nil) }); err != nil {
+		if err := s.visit(ctx, cluster, func(e entry) bool { return yield(e, nil) }); err != nil {
 			yield(entry{}, err)
 		}
 	}
 }
 
-func (s *source) visit(ctx context.Context, take func(entry) bool) error {
-	cluster, err := client.Dial()
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	inPlace, err := placeTest(ctx, cluster, s.place)
+func (s *source) visit(ctx context.Context, cluster *client.Client, take func(entry) bool) error {
+	inPlace, err := placeFilter(ctx, cluster, s.place)
 	if err != nil {
 		return err
 	}
 	offer := func(e entry) (more bool) {
-		if s.mastersOnly && e.ending.Launch != "" || s.reservation != nil && int64(*s.reservation) != e.record.AdvanceReservation || !inPlace(e.ending) {
+		if s.mastersOnly && e.message.Launch != "" || s.reservation != nil && int64(*s.reservation) != e.record.AdvanceReservation || !inPlace(e.message) {
 			return true
 		}
 		s.found = true
@@ -61,16 +58,17 @@ func (s *source) visit(ctx context.Context, take func(entry) bool) error {
 	if s.file != "" {
 		return s.visitFile(offer)
 	}
-	for ending, err := range cluster.Accounting(ctx, s.request) {
-		if err != nil || !offer(entry{ending, accounting.RecordOf(ending)}) {
+	for message, err := range cluster.Accounting(ctx, s.request) {
+		if err != nil || !offer(entry{message, accounting.RecordOf(message)}) {
 			return err
 		}
 	}
 	return nil
 }
 
-// placeTest asks the cluster, if it has to, which queue instances are meant.
-func placeTest(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.AccountingRecord) bool, error) {
+// placeFilter returns a test for whether a record is from a queue instance that matches place.
+// It calls the cluster only if place restricts anything.
+func placeFilter(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.AccountingRecord) bool, error) {
 	if len(place.Queues)+len(place.Resources) == 0 {
 		return func(*pb.AccountingRecord) bool { return true }, nil
 	}
@@ -100,20 +98,17 @@ func (s *source) visitFile(offer func(entry) bool) error {
 			s.badLines++
 			s.firstBadLine = cmp.Or(s.firstBadLine, fmt.Errorf("%s:%d: %w", s.file, number, err))
 		} else if record != nil {
-			if ending := record.Proto(); matches(ending) && !offer(entry{ending, record}) {
-				return errEnough
+			if message := record.Proto(); matches(message) && !offer(entry{message, record}) {
+				return errStop
 			}
 		}
 		return nil
 	})
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
+	return render.If(!errors.Is(err, errStop), err)
 }
 
-// damage tells of the lines that were passed over.
-func (s *source) damage() error {
+// badLinesError reports the lines that were skipped.
+func (s *source) badLinesError() error {
 	if s.badLines > 1 {
 		return fmt.Errorf("%w (the first of %d lines that were left out)", s.firstBadLine, s.badLines)
 	}

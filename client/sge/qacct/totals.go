@@ -34,7 +34,7 @@ type record = accounting.Record
 type column struct {
 	heading string
 	cell    func(*record) string
-	// view fills in the key of a JSON total. Columns without it are left out there.
+	// view fills in the key of a JSON total. A column without a view is left out of JSON.
 	view func(*jsonview.Total, *pb.AccountingRecord)
 }
 

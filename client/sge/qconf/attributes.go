@@ -14,7 +14,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// verb is the letter before "attr". On a single value, all but deleteItems set it.
+// verb is the letter before "attr" in an option. If the attribute is not a list, every verb but deleteItems sets it.
 type verb string
 
 const (
@@ -80,8 +80,8 @@ func (v verb) fromFile(s *session, args []string) error {
 	return v.apply(s, k, part.Settings, args[2:])
 }
 
-// editEach changes the named objects together. A queue may be named with a target: QUEUE@HOST or QUEUE@@GROUP.
-// So may a quota set: SET/RULE.
+// editEach changes the named objects together. A name may include a target: QUEUE@HOST or QUEUE@@GROUP for a queue,
+// and SET/RULE for a quota set.
 func (k kind) editEach(s *session, operands []string, change func(d *draft, object *pb.Object, target string) error) error {
 	return s.configure(os.Stdout, func(d *draft) error {
 		for _, name := range pattern.List(strings.Join(operands, " ")) {
@@ -100,7 +100,7 @@ func (k kind) editEach(s *session, operands []string, change func(d *draft, obje
 			if err := change(d, next, target); err != nil {
 				return err
 			}
-			d.announce(k, &pb.Change{Old: old, New: next})
+			d.reportChange(k, &pb.Change{Old: old, New: next})
 		}
 		return nil
 	})
@@ -129,7 +129,7 @@ func (v verb) apply(s *session, k kind, given []*pb.Setting, operands []string) 
 	})
 }
 
-// attributeEdit is a verb at work on one attribute of one object.
+// attributeEdit applies a verb to one attribute of one object.
 type attributeEdit struct {
 	*draft
 	verb      verb
@@ -137,7 +137,7 @@ type attributeEdit struct {
 	attribute *config.Attribute
 }
 
-// at changes the value for a host or group or, without a target, the object's own.
+// at changes the attribute's value for a host or host group. Without a target it changes the object's own value.
 func (e *attributeEdit) at(target, given string) (err error) {
 	setting, single := config.Find(e.object, e.attribute.Name), e.attribute.Separator == ""
 	if setting == nil {
@@ -154,7 +154,7 @@ func (e *attributeEdit) at(target, given string) (err error) {
 	i := slices.IndexFunc(setting.Overrides, func(o *pb.Override) bool { return o.Target == target })
 	switch {
 	case e.verb == deleteItems && i < 0:
-		e.say("%q of %q has no value for %s", setting.Name, e.object.Name, target)
+		e.reportf("%q of %q has no value for %s", setting.Name, e.object.Name, target)
 		return nil
 	case e.verb == deleteItems && single:
 		setting.Overrides = slices.Delete(setting.Overrides, i, i+1)
@@ -166,7 +166,7 @@ func (e *attributeEdit) at(target, given string) (err error) {
 	return err
 }
 
-// result gives what the verb makes of a value.
+// result returns the value that the verb makes of the current one.
 func (e *attributeEdit) result(current, given string) (string, error) {
 	a, single := e.attribute, e.attribute.Separator == ""
 	switch {
@@ -186,13 +186,14 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 		name := e.storedName(a.ItemName(item))
 		switch i, present := places[name]; {
 		case !present && e.verb == deleteItems:
-			e.say("%q does not exist in %q of %q", name, a.Name, e.object.Name)
+			e.reportf("%q does not exist in %q of %q", name, a.Name, e.object.Name)
 		case !present:
-			if items = append(items, item); e.verb == modifyItems && !config.IsNone(current) {
-				e.say("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.object.Name)
+			items = append(items, item)
+			if e.verb == modifyItems && !config.IsNone(current) {
+				e.reportf("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.object.Name)
 			}
 		case e.verb == addItems:
-			e.say("No modification because %q already exists in %q of %q", name, a.Name, e.object.Name)
+			e.reportf("No modification because %q already exists in %q of %q", name, a.Name, e.object.Name)
 		case e.verb == modifyItems:
 			items[i] = item
 		default:

@@ -16,7 +16,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// templateName stands where a name has yet to be written.
+// templateName is the placeholder for the name of a new object.
 const templateName = "template"
 
 func (k kind) addInEditor(s *session, args []string) error {
@@ -79,7 +79,7 @@ func editResources(s *session, _ []string) error {
 	})
 }
 
-// readForEditor spares the work of editing to somebody whose change the server would deny.
+// readForEditor reads the configuration. It refuses at once a caller whose change the server would deny, before they edit in vain.
 func (s *session) readForEditor(k kind) (*draft, error) {
 	d, err := s.read()
 	if err != nil {
@@ -95,7 +95,7 @@ func (s *session) readForEditor(k kind) (*draft, error) {
 	return d, nil
 }
 
-// edit shows text in the user's editor, and hands what was saved to apply. If that fails, the file stays.
+// edit shows text in the user's editor, and hands what was saved to apply. If apply fails, the file is kept.
 func edit(text string, apply func(*conffile.File) error) error {
 	temporary, err := os.CreateTemp("", "qconf-")
 	if err != nil {

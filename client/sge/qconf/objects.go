@@ -19,7 +19,7 @@ type intent bool
 
 const adding, modifying intent = true, false
 
-func (k kind) fromFiles(intent intent) func(*session, []string) error {
+func (k kind) fromFiles(intent intent) action {
 	return func(s *session, paths []string) error {
 		if k == settings {
 			paths = pattern.List(paths[0])
@@ -35,7 +35,7 @@ func (k kind) fromFiles(intent intent) func(*session, []string) error {
 	}
 }
 
-// store hands the object in a file to put. A configuration, whose file does not name it, is that of host.
+// store reads the object in a file, and has put draft the change. A configuration's file does not name it, so host does.
 func (k kind) store(s *session, file *conffile.File, host string, put func(*draft, *pb.Object) error) error {
 	object, err := file.Object(k.Kind)
 	if err != nil {
@@ -51,12 +51,10 @@ func (k kind) store(s *session, file *conffile.File, host string, put func(*draf
 		object.Name = d.key(k, object.Name).Name
 		return put(d, object)
 	})
-	if err != nil {
-		return file.Blame(k.Kind, object.Name, err)
-	}
-	return nil
+	return file.Locate(k.Kind, object.Name, err)
 }
 
+// put drafts the addition or replacement of a whole object. It warns of each value that goes back to its default.
 func (d *draft) put(k kind, intent intent, object *pb.Object) error {
 	old, missing := d.existing(k, object.Name)
 	switch {
@@ -94,7 +92,7 @@ func (k kind) addNames(s *session, args []string) error {
 			key := d.key(k, name)
 			// Installers repeat -ah and -as, which is no failure in Grid Engine.
 			if word := map[kind]string{adminHosts: "adminhost", submitHosts: "submithost"}[k]; word != "" && d.Objects[key] != nil {
-				d.say("%s %q already exists", word, key.Name)
+				d.reportf("%s %q already exists", word, key.Name)
 				return nil
 			}
 			return d.put(k, adding, config.Template(key))
@@ -111,7 +109,7 @@ func addToLists(s *session, args []string) error {
 		if slices.Contains(entries, user) {
 			return nil, fmt.Errorf("%q is already in access list %q", user, list)
 		}
-		d.say("added %q to access list %q", user, list)
+		d.reportf("added %q to access list %q", user, list)
 		return append(entries, user), nil
 	})
 }
@@ -125,12 +123,12 @@ func deleteFromLists(s *session, args []string) error {
 		if i < 0 {
 			return nil, fmt.Errorf("user %q is not in access list %q", user, list)
 		}
-		d.say("deleted user %q from access list %q", user, list)
+		d.reportf("deleted user %q from access list %q", user, list)
 		return slices.Delete(entries, i, i+1), nil
 	})
 }
 
-// editLists applies change for each of the users to each of the lists. One that fails does not stop the others.
+// editLists applies change for each of the users to each of the lists. A change that fails does not stop the others.
 func editLists(s *session, args []string, change func(d *draft, list, user string, entries []string) ([]string, error)) error {
 	return s.configure(os.Stderr, func(d *draft) error {
 		for _, list := range slices.Compact(slices.Sorted(slices.Values(pattern.List(args[1])))) {
@@ -151,7 +149,7 @@ func editLists(s *session, args []string, change func(d *draft, list, user strin
 }
 
 // withFile opens an option's first argument, and hands on the others.
-func withFile(run func(s *session, file *conffile.File, args []string) error) func(*session, []string) error {
+func withFile(run func(s *session, file *conffile.File, args []string) error) action {
 	return func(s *session, args []string) error {
 		file, err := conffile.Open(args[0])
 		if err != nil {
@@ -165,7 +163,8 @@ func resourcesFromFile(s *session, file *conffile.File, _ []string) error {
 	return storeResources(s, file, nil)
 }
 
-// storeResources makes the table that of a file. If an editor showed one, only the differences from that count.
+// storeResources replaces the table of resources by the one in a file.
+// If an editor showed a table, only the differences from that count, so that others' changes survive.
 func storeResources(s *session, file *conffile.File, shown config.Objects) error {
 	objects, err := file.Resources()
 	if err != nil {
@@ -190,12 +189,9 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 			}
 		}
 		if len(d.changes) == 0 {
-			d.say("Complex attribute configuration has not been changed")
+			d.reportf("Complex attribute configuration has not been changed")
 		}
 		return nil
 	})
-	if err != nil {
-		return file.Blame(resources.Kind, "", err)
-	}
-	return nil
+	return file.Locate(resources.Kind, "", err)
 }

@@ -13,9 +13,9 @@ type kind struct {
 	// letters follow -s, -a, -m, -d, -A and -M.
 	letters string
 	noun    string
-	// list is what objects are added to, if it is not the noun.
+	// list names the list that objects are added to, if that is not named after the noun.
 	list string
-	// unknown is the answer to showing one that does not exist, and empty to listing none.
+	// unknown is the message for an object that does not exist, and empty that for a list without objects.
 	unknown, empty string
 }
 
@@ -47,12 +47,12 @@ func options() []option {
 		{"-se", "HOST,...", "show execution hosts, with their load", showHosts},
 		{"-sconf", "[HOST,...]", "show the global configuration, or hosts' own", settings.show},
 		{"-ssconf", "", "show the scheduler configuration", scheduler.show},
-		{"-sss", "", "show the host that the server runs on", showHead},
+		{"-sss", "", "show the host that the server runs on", reading(showHead, scheduler.Kind)},
 		{"-clearusage", "", "forget what users and projects have used", clearUsage},
-		{"-sc", "", "show the complex attributes", showResources},
+		{"-sc", "", "show the complex attributes", reading(showResources, resources.Kind)},
 		{"-shgrp_tree", "GROUP", "show a host group and those within it", showGroup(printTree)},
 		{"-shgrp_resolved", "GROUP", "show all the hosts of a host group", showGroup(printResolved)},
-		{"-sds", "", "show queues' values for hosts that they do not span", showDetached},
+		{"-sds", "", "show queues' values for hosts that they do not span", reading(showDetached, queues.Kind, hostGroups.Kind)},
 		{"-sobjl", "KIND ATTRIBUTE PATTERN", "list the objects in which an attribute matches", showMatching},
 
 		{"-aq", "[NAME]", "add a cluster queue in $EDITOR", queues.addInEditor},
@@ -72,7 +72,7 @@ func options() []option {
 		{"-mc", "", "change the complex attributes in $EDITOR", editResources},
 		{"-Mc", "FILE", "replace all complex attributes", withFile(resourcesFromFile)},
 
-		{"-srqs", "[NAME,...]", "show resource quota sets, or all", showQuotas},
+		{"-srqs", "[NAME,...]", "show resource quota sets, or all", reading(showQuotas, quotas.Kind)},
 		{"-arqs", "[NAME,...]", "add resource quota sets in $EDITOR", addQuotasInEditor},
 		{"-Arqs", "FILE", "add the resource quota sets in a file", withFile(addQuotas)},
 		{"-mrqs", "[NAME,...]", "change resource quota sets, or all, in $EDITOR", modifyQuotasInEditor},
@@ -93,14 +93,14 @@ func options() []option {
 		table = append(table, option{"-s" + k.letters, "NAME,...", "show " + k.noun + "s", k.show})
 	}
 	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, quotas, settings} {
-		table = append(table, option{"-s" + k.letters + "l", "", "list the " + k.noun + "s", k.showNames})
+		table = append(table, option{"-s" + k.letters + "l", "", "list the " + k.noun + "s", reading(k.showNames, k.Kind)})
 	}
 	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, calendars, checkpoints, quotas, settings, managers, operators, adminHosts, submitHosts} {
 		table = append(table, option{"-d" + k.letters, "NAME,...", "delete " + k.noun + "s", k.remove})
 	}
 	for _, k := range []kind{managers, operators, adminHosts, submitHosts} {
 		table = append(table,
-			option{"-s" + k.letters, "", "list the " + k.noun + "s", k.showNames},
+			option{"-s" + k.letters, "", "list the " + k.noun + "s", reading(k.showNames, k.Kind)},
 			option{"-a" + k.letters, "NAME,...", "add " + k.noun + "s", k.addNames})
 	}
 	table = slices.Concat(table, attributeOptions(), treeOptions())

@@ -11,6 +11,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 )
 
@@ -20,7 +21,7 @@ type option struct {
 	// arguments names the words that follow. The last may be [OPTIONAL] or REPEATED...
 	arguments string
 	help      string
-	run       func(s *session, args []string) error
+	run       action
 }
 
 // step is an option as it was given.
@@ -33,17 +34,17 @@ type step struct {
 func Qconf(args []string) int {
 	table := options()
 	if slices.Contains(args, "-help") || slices.Contains(args, "--help") {
-		fmt.Print(declared(table).Usage())
+		fmt.Print(usageTable(table).Usage())
 		return 0
 	}
 	steps, err := parse(table, args)
 	if err != nil {
-		complain(fmt.Errorf("error: %w\nUsage: qconf -help", err))
+		printError(fmt.Errorf("error: %w\nUsage: qconf -help", err))
 		return 1
 	}
 	cluster, err := client.Dial()
 	if err != nil {
-		complain(err)
+		printError(err)
 		return 1
 	}
 	defer cluster.Close()
@@ -51,23 +52,20 @@ func Qconf(args []string) int {
 	for _, step := range steps {
 		s.check(step.run(s, step.args))
 	}
-	if s.failed {
-		return 1
-	}
-	return 0
+	return render.If(s.failed, 1)
 }
 
-// complain prints on standard error.
-func complain(err error) {
+// printError prints each line of an error on standard error.
+func printError(err error) {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		fmt.Fprintln(os.Stderr, cli.Printable(line))
 	}
 }
 
 // Synopsis is the table for the manual.
-func Synopsis() cli.Synopsis { return declared(options()).Synopsis() }
+func Synopsis() cli.Synopsis { return usageTable(options()).Synopsis() }
 
-func declared(table []option) flags.Command {
+func usageTable(table []option) flags.Command {
 	command := flags.Command{Name: "qconf"}
 	for _, o := range table {
 		command.Options = append(command.Options, flags.Option{Name: o.name, Argument: o.arguments, Help: o.help})
@@ -90,7 +88,7 @@ func parse(table []option, args []string) ([]step, error) {
 		if i < 0 {
 			return nil, unknownOption(name)
 		}
-		taken, complete := table[i].takes(rest)
+		taken, complete := table[i].countArguments(rest)
 		if !complete {
 			return nil, fmt.Errorf("no option argument provided to %q: write %s %s", name, name, table[i].arguments)
 		}
@@ -100,8 +98,8 @@ func parse(table []option, args []string) ([]step, error) {
 	return steps, nil
 }
 
-// takes counts the option's arguments among the words. A required one may begin with a dash.
-func (o *option) takes(words []string) (taken int, complete bool) {
+// countArguments counts the option's arguments among the words that follow it. A required argument may begin with a dash.
+func (o *option) countArguments(words []string) (taken int, complete bool) {
 	operand := func() bool { return taken < len(words) && !strings.HasPrefix(words[taken], "-") }
 	for _, argument := range strings.Fields(o.arguments) {
 		switch {

@@ -23,19 +23,7 @@ func (d *draft) quotasNamed(args []string) []*pb.Object {
 	})
 }
 
-func (s *session) formatAll(objects []*pb.Object) string {
-	var text strings.Builder
-	for _, object := range objects {
-		text.WriteString(conffile.Format(object, s.fold))
-	}
-	return text.String()
-}
-
-func showQuotas(s *session, args []string) error {
-	d, err := s.read(quotas.Kind)
-	if err != nil {
-		return err
-	}
+func showQuotas(s *session, d *draft, args []string) error {
 	sets := d.quotasNamed(args)
 	if len(sets) == 0 {
 		return errors.New(quotas.unknown)
@@ -44,7 +32,7 @@ func showQuotas(s *session, args []string) error {
 	return nil
 }
 
-// storeQuotas hands the sets in a file to plan. They change together or not at all.
+// storeQuotas reads the sets in a file, and has plan draft the changes. All are made or none.
 func storeQuotas(s *session, out *os.File, file *conffile.File, plan func(*draft, []*pb.Object) error) error {
 	sets, err := file.Objects(quotas.Kind)
 	switch {
@@ -53,10 +41,7 @@ func storeQuotas(s *session, out *os.File, file *conffile.File, plan func(*draft
 	case len(sets) == 0:
 		return fmt.Errorf("%s: the file has no resource quota set; -drqs deletes them", file.Path)
 	}
-	if err := s.configure(out, func(d *draft) error { return plan(d, sets) }); err != nil {
-		return file.Blame(quotas.Kind, "", err)
-	}
-	return nil
+	return file.Locate(quotas.Kind, "", s.configure(out, func(d *draft) error { return plan(d, sets) }))
 }
 
 func addQuotas(s *session, file *conffile.File, _ []string) error {
@@ -89,7 +74,7 @@ func named(name string) func(*pb.Object) bool {
 	return func(object *pb.Object) bool { return object.Name == name }
 }
 
-// replaceQuotas puts some sets in the place of others, as those were read.
+// replaceQuotas replaces the sets in before by those in after. It fails if one in before has changed since it was read.
 func (d *draft) replaceQuotas(before, after []*pb.Object) (err error) {
 	for _, old := range before {
 		if !proto.Equal(old, d.Objects[config.KeyOf(old)]) {

@@ -10,12 +10,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// showDetached lists the overrides that hold on none of their queue's hosts. Finding one is a failure.
-func showDetached(s *session, _ []string) error {
-	d, err := s.read(queues.Kind, hostGroups.Kind)
-	if err != nil {
-		return err
-	}
+// showDetached lists the overrides that apply to none of their queue's hosts. If there is any, qconf fails.
+func showDetached(s *session, d *draft, _ []string) error {
 	for _, queue := range d.All(queues.Kind) {
 		spanned := map[string]bool{}
 		for _, host := range d.Expand(config.Members(queue)...) {

@@ -5,30 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/remote"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 // session is one run of the command.
 type session struct {
 	cluster *client.Client
-	fold    bool
-	failed  bool
+	// fold breaks long lines with backslashes.
+	fold   bool
+	failed bool
 }
 
 // check reports an error after which the command goes on.
 func (s *session) check(err error) {
 	if err != nil {
-		complain(err)
+		printError(err)
 		s.failed = true
 	}
 }
@@ -48,23 +47,28 @@ type draft struct {
 
 // read fetches objects of the given kinds, or all.
 func (s *session) read(kinds ...pb.Kind) (*draft, error) {
-	response, err := s.cluster.GetConfig(context.Background(), &pb.GetConfigRequest{Kinds: kinds})
-	if err != nil {
-		return nil, err
-	}
-	d := &draft{Objects: config.Objects{}, caller: response.Caller, head: response.Head}
-	for _, object := range response.Objects {
-		d.Objects[config.KeyOf(object)] = object
-	}
-	d.hosts, d.shortcuts = d.HostNames(), d.Shortcuts()
-	return d, nil
+	stored, err := remote.ReadConfig(context.Background(), s.cluster, kinds...)
+	return &draft{Objects: stored.Config, caller: stored.Caller, head: stored.Head, hosts: stored.Config.HostNames(), shortcuts: stored.Config.Shortcuts()}, err
 }
 
-// configure makes the changes that plan drafts, all or none, and prints its report on out.
-// If somebody else's change comes between, it starts again.
+// An action carries out one option.
+type action = func(s *session, args []string) error
+
+// reading makes an action that first fetches the objects of the given kinds.
+func reading(run func(s *session, d *draft, args []string) error, kinds ...pb.Kind) action {
+	return func(s *session, args []string) error {
+		d, err := s.read(kinds...)
+		if err != nil {
+			return err
+		}
+		return run(s, d, args)
+	}
+}
+
+// configure makes the changes that plan drafts, all or none, and prints their report on out.
+// If somebody else's change comes between, plan is called again.
 func (s *session) configure(out io.Writer, plan func(*draft) error) error {
-	const attempts = 100
-	for attempt := 1; ; attempt++ {
+	return remote.RetryConflicts(func() error {
 		d, err := s.read()
 		if err == nil {
 			err = plan(d)
@@ -73,25 +77,21 @@ func (s *session) configure(out io.Writer, plan func(*draft) error) error {
 		if err == nil && len(d.changes) > 0 {
 			response, err = s.cluster.Configure(context.Background(), &pb.ConfigureRequest{Changes: d.changes})
 		}
-		if refusal := wire.RefusalOf(err); refusal != nil && refusal.Kind == pb.Problem_KIND_CONFLICT && attempt < attempts {
-			time.Sleep(rand.N(time.Duration(attempt) * 10 * time.Millisecond)) //nolint:gosec // it only spreads rivals out
-			continue
-		}
 		if err != nil {
 			return err
 		}
 		for _, warning := range append(d.warnings, response.GetWarnings()...) {
-			fmt.Fprintln(os.Stderr, "warning:", cli.Printable(warning))
+			cli.Say(os.Stderr, "warning: %s", warning)
 		}
 		for _, line := range d.report {
-			fmt.Fprintln(out, cli.Printable(line))
+			cli.Say(out, "%s", line)
 		}
 		s.check(errors.Join(d.failures...))
 		return nil
-	}
+	})
 }
 
-// host gives the known host that a name means, or else the name.
+// host returns the known host that a name means, or else the name.
 func (d *draft) host(name string) string {
 	if host, err := d.hosts.Resolve(name); err == nil {
 		return host
@@ -114,7 +114,8 @@ func (d *draft) existing(k kind, name string) (*pb.Object, error) {
 	return nil, fmt.Errorf("denied: %s %q does not exist", k.noun, name)
 }
 
-// edit gives the object's next version to write in, the same one each time. A missing one begins as the template.
+// edit returns the object's next version for the caller to change, the same one at each call.
+// An object that does not exist begins as the template.
 func (d *draft) edit(key config.Key) *pb.Object {
 	for _, change := range d.changes {
 		if config.KeyOf(change.New) == key {
@@ -129,33 +130,33 @@ func (d *draft) edit(key config.Key) *pb.Object {
 	return next
 }
 
-// replace drafts and announces a change. Without before it adds, and without after it removes.
+// replace drafts and reports a change. Without before it adds an object, and without after it removes one.
 func (d *draft) replace(k kind, before, after *pb.Object) {
 	change := &pb.Change{Old: before, New: after}
 	d.changes = append(d.changes, change)
-	d.announce(k, change)
+	d.reportChange(k, change)
 }
 
-func (d *draft) say(format string, args ...any) {
+func (d *draft) reportf(format string, args ...any) {
 	d.report = append(d.report, fmt.Sprintf(format, args...))
 }
 
 func (d *draft) who() string { return d.caller.GetUser().GetName() + "@" + d.caller.GetHost() }
 
-func (d *draft) announce(k kind, change *pb.Change) {
+func (d *draft) reportChange(k kind, change *pb.Change) {
 	who := d.who()
 	switch {
 	case k == scheduler:
-		d.say("changed scheduler configuration")
+		d.reportf("changed scheduler configuration")
 	case change.New == nil && (k == execHosts || k == checkpoints):
-		d.say("%s removed %q from %s list", who, change.Old.Name, k.noun)
+		d.reportf("%s removed %q from %s list", who, change.Old.Name, k.noun)
 	case change.New == nil:
-		d.say("%s removed %q from %s", who, change.Old.Name, k.listName())
+		d.reportf("%s removed %q from %s", who, change.Old.Name, k.listName())
 	case change.Old != nil:
-		d.say("%s modified %q in %s", who, change.New.Name, k.listName())
+		d.reportf("%s modified %q in %s", who, change.New.Name, k.listName())
 	case k == adminHosts || k == submitHosts:
-		d.say("%s added to %s", change.New.Name, k.listName())
+		d.reportf("%s added to %s", change.New.Name, k.listName())
 	default:
-		d.say("%s added %q to %s", who, change.New.Name, k.listName())
+		d.reportf("%s added %q to %s", who, change.New.Name, k.listName())
 	}
 }

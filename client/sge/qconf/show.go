@@ -1,6 +1,7 @@
 package qconf
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -25,11 +27,11 @@ func names(args []string) []string {
 	return pattern.List(args[0])
 }
 
-func (k kind) showNames(s *session, _ []string) error {
-	d, err := s.read(k.Kind)
-	if err != nil {
-		return err
-	}
+func (s *session) formatAll(objects []*pb.Object) string {
+	return strings.Join(render.Map(objects, func(object *pb.Object) string { return conffile.Format(object, s.fold) }), "")
+}
+
+func (k kind) showNames(_ *session, d *draft, _ []string) error {
 	var text strings.Builder
 	for _, object := range d.All(k.Kind) {
 		if key := config.KeyOf(object); !key.NamesHost() || key.Name != config.Global {
@@ -58,8 +60,8 @@ func (k kind) each(s *session, args []string, act func(*draft, *pb.Object) error
 		switch {
 		case object != nil:
 			s.check(act(d, object))
-		case k == users: // as in Grid Engine, this one is no failure
-			complain(unknown)
+		case k == users: // as in Grid Engine, an unknown user is no failure
+			printError(unknown)
 		default:
 			s.check(unknown)
 		}
@@ -81,23 +83,17 @@ func (k kind) show(s *session, args []string) error {
 	})
 }
 
-func showResources(s *session, _ []string) error {
-	d, err := s.read(resources.Kind)
-	if err == nil {
-		fmt.Print(conffile.FormatResources(d.All(resources.Kind)))
-	}
-	return err
+func showResources(_ *session, d *draft, _ []string) error {
+	fmt.Print(conffile.FormatResources(d.All(resources.Kind)))
+	return nil
 }
 
-func showHead(s *session, _ []string) error {
-	d, err := s.read(scheduler.Kind)
-	if err == nil {
-		fmt.Println(d.head)
-	}
-	return err
+func showHead(_ *session, d *draft, _ []string) error {
+	fmt.Println(d.head)
+	return nil
 }
 
-func showGroup(write func(stored config.Objects, group string)) func(*session, []string) error {
+func showGroup(write func(stored config.Objects, group string)) action {
 	return func(s *session, args []string) error {
 		return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
 			write(d.Objects, group.Name)
@@ -142,7 +138,7 @@ func showHosts(s *session, args []string) error {
 }
 
 func loadLines(offers []*pb.Offer) []*pb.Setting {
-	load, processors := &pb.Setting{Name: conffile.LoadValues, Value: config.None}, &pb.Setting{Name: conffile.Processors, Value: "0"}
+	processors := "0"
 	var items []string
 	for _, offer := range offers {
 		if offer.Source != pb.Offer_SOURCE_LOAD {
@@ -150,13 +146,11 @@ func loadLines(offers []*pb.Offer) []*pb.Setting {
 		}
 		items = append(items, offer.Name+"="+loadValue(offer))
 		if offer.Name == "num_proc" {
-			processors.Value = loadValue(offer)
+			processors = loadValue(offer)
 		}
 	}
-	if len(items) > 0 {
-		load.Value = strings.Join(items, ",")
-	}
-	return []*pb.Setting{load, processors}
+	load := cmp.Or(strings.Join(items, ","), config.None)
+	return []*pb.Setting{{Name: conffile.LoadValues, Value: load}, {Name: conffile.Processors, Value: processors}}
 }
 
 func loadValue(offer *pb.Offer) string {
@@ -193,9 +187,7 @@ func showQueues(s *session, args []string) error {
 		if len(matches) == 0 {
 			s.check(fmt.Errorf(queues.unknown, phrase))
 		}
-		for _, object := range matches {
-			fmt.Print(conffile.Format(object, s.fold))
-		}
+		fmt.Print(s.formatAll(matches))
 	}
 	return nil
 }
@@ -220,7 +212,7 @@ func matchQueues(stored config.Objects, phrase string) (matches []*pb.Object) {
 	return matches
 }
 
-// instances gives a queue as it holds on each of the hosts.
+// instances returns a queue as it is on each of the hosts, with their overrides applied.
 func instances(stored config.Objects, queue *pb.Object, hosts []string) []*pb.Object {
 	objects := make([]*pb.Object, len(hosts))
 	for i := range hosts {

@@ -40,11 +40,11 @@ func treeOptions() []option {
 	}
 }
 
-// nodes are those of a tree, each followed by its descendants.
+// nodes lists the nodes of a share tree, each followed by its descendants.
 type nodes []config.TreeLine
 
-// bareTree is what a new tree begins as.
-func bareTree() *pb.Object { return config.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
+// emptyTree is a share tree that has only its root.
+func emptyTree() *pb.Object { return config.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
 
 func (s *session) readTree() (*pb.Object, error) {
 	d, err := s.read(config.Tree.Kind)
@@ -89,7 +89,7 @@ func showNodes(s *session, args []string) error {
 	return nil
 }
 
-// splitPath gives the names below the root. Dots part them only where there is no slash, since a name may have one.
+// splitPath returns the names below the root. Dots separate them only if there is no slash, since a name may have a dot.
 func splitPath(path string) []string {
 	separator := '.'
 	if strings.Contains(path, "/") {
@@ -110,7 +110,7 @@ func (n nodes) find(path []string) (at, end int, err error) {
 	return at, end, nil
 }
 
-// add puts a node after its siblings. One that is there already gets the new shares.
+// add puts a node after its siblings. If the node exists, it only gets the new shares.
 func (n nodes) add(item string) (nodes, error) {
 	written, _, _ := strings.Cut(item, "=")
 	path := splitPath(written)
@@ -152,10 +152,10 @@ func (n nodes) remove(path string) (nodes, error) {
 }
 
 // editNodes applies change for each item of a list, all or none.
-func editNodes(change func(n nodes, item string) (nodes, error)) func(*session, []string) error {
+func editNodes(change func(n nodes, item string) (nodes, error)) action {
 	return func(s *session, args []string) error {
 		return s.configure(os.Stderr, func(d *draft) (err error) {
-			all := nodes(config.TreeLines(cmp.Or(d.Objects[config.Tree], bareTree())))
+			all := nodes(config.TreeLines(cmp.Or(d.Objects[config.Tree], emptyTree())))
 			for _, item := range names(args) {
 				if all, err = change(all, item); err != nil {
 					return err
@@ -169,12 +169,12 @@ func editNodes(change func(n nodes, item string) (nodes, error)) func(*session, 
 
 func (d *draft) setTree(tree *pb.Object, report string) {
 	d.changes = append(d.changes, &pb.Change{Old: d.Objects[config.Tree], New: tree})
-	d.say("%s", report)
+	d.reportf("%s", report)
 }
 
 func treeFromFile(s *session, file *conffile.File, _ []string) error { return storeTree(s, file, nil) }
 
-// storeTree makes the tree that of a file. If an editor showed a configuration, its tree must still be the cluster's.
+// storeTree replaces the share tree by the one in a file. If an editor showed a tree, that must not have changed since.
 func storeTree(s *session, file *conffile.File, shown config.Objects) error {
 	tree, err := file.Object(config.Tree.Kind)
 	if err != nil {
@@ -194,7 +194,7 @@ func editTree(s *session, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return edit(conffile.Format(cmp.Or(d.Objects[config.Tree], bareTree()), s.fold), func(file *conffile.File) error {
+	return edit(conffile.Format(cmp.Or(d.Objects[config.Tree], emptyTree()), s.fold), func(file *conffile.File) error {
 		return storeTree(s, file, d.Objects)
 	})
 }

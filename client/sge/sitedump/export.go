@@ -35,7 +35,7 @@ func (s *Source) Export(ctx context.Context, dir string) (warnings []string, err
 		}
 	}
 	if s.Gridiron {
-		warnings, err = exportOurs(ctx, filepath.Join(draft, accountingFile))
+		warnings, err = exportGridiron(ctx, filepath.Join(draft, accountingFile))
 	} else {
 		warnings, err = s.copyHistory(draft)
 	}
@@ -53,7 +53,7 @@ func (s *Source) exportPart(ctx context.Context, p part, path string) error {
 	if p.list == "" {
 		return s.save(ctx, path, p.show)
 	}
-	listing, err := s.ask(ctx, p.list)
+	listing, err := s.runQconf(ctx, p.list)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (s *Source) exportPart(ctx context.Context, p part, path string) error {
 }
 
 func (s *Source) save(ctx context.Context, path string, args ...string) error {
-	text, err := s.ask(ctx, args...)
+	text, err := s.runQconf(ctx, args...)
 	if len(text) == 0 {
 		return err
 	}
@@ -92,8 +92,8 @@ func create(path string, fill func(*bufio.Writer) error) error {
 	return errors.Join(fill(out), out.Flush(), file.Close())
 }
 
-// exportOurs writes a Gridiron cluster's accounting, and names what its qconf does not show.
-func exportOurs(ctx context.Context, path string) (warnings []string, err error) {
+// exportGridiron writes a Gridiron cluster's accounting, and warns of the settings that its qconf does not show.
+func exportGridiron(ctx context.Context, path string) (warnings []string, err error) {
 	cluster, err := client.Dial()
 	if err != nil {
 		return nil, err
@@ -106,16 +106,16 @@ func exportOurs(ctx context.Context, path string) (warnings []string, err error)
 	if names := onlyInQmgr(stored.Objects); names != "" {
 		warnings = append(warnings, "the dump lacks what was set with qmgr for "+names+"; save it with qmgr -c 'print server' -c 'print node'")
 	}
-	return warnings, exportEndings(ctx, cluster, path)
+	return warnings, exportAccounting(ctx, cluster, path)
 }
 
-// exportEndings asks the server, which has every record on whichever host this runs.
-func exportEndings(ctx context.Context, cluster *client.Client, path string) error {
+// exportAccounting asks the server for the records, so that it works on any host.
+func exportAccounting(ctx context.Context, cluster *client.Client, path string) error {
 	return create(path, func(out *bufio.Writer) error {
 		out.WriteString(accounting.Header)
-		for ending, err := range cluster.Accounting(ctx, &pb.AccountingRequest{}) {
+		for record, err := range cluster.Accounting(ctx, &pb.AccountingRequest{}) {
 			if err == nil {
-				_, err = out.Write(accounting.RecordOf(ending).AppendLine(out.AvailableBuffer()))
+				_, err = out.Write(accounting.RecordOf(record).AppendLine(out.AvailableBuffer()))
 			}
 			if err != nil {
 				return err

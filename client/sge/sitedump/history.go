@@ -52,7 +52,7 @@ func (d *Dump) History(since time.Time, limit int) (*History, error) {
 	return h, cli.EachLine(path, func(line string) error { return h.takeRecord(line, since) })
 }
 
-// isRecent looks at a line no further than its end time.
+// isRecent reports whether a line is of a run that ended at since or later. To be quick, it parses only the end time.
 func isRecent(line string, since time.Time) bool {
 	const fieldsBeforeEnd = 10
 	if line[0] == '#' {
@@ -83,7 +83,8 @@ func (h *History) takeRecord(line string, since time.Time) error {
 	if r.Job < 0 || r.Job > math.MaxUint32 {
 		return errors.New("field 6 is not a job number")
 	}
-	if h.LastJob = max(h.LastJob, uint64(r.Job)); !isRecent(line, since) {
+	h.LastJob = max(h.LastJob, uint64(r.Job))
+	if !isRecent(line, since) {
 		h.Older++
 		return nil
 	}
@@ -91,7 +92,7 @@ func (h *History) takeRecord(line string, since time.Time) error {
 	if r.CPU-r.UserTime-r.SystemTime > time.Millisecond.Seconds() {
 		r.UserTime = r.CPU - r.SystemTime
 	}
-	// In an ending, only the job's name may be any bytes.
+	// In the server's records, only the job's name may hold bytes that are not UTF-8.
 	for _, text := range []*string{&r.Queue, &r.Host, &r.Group, &r.Owner, &r.Account, &r.Category, &r.Project, &r.Department, &r.ParallelEnvironment, &r.Launch} {
 		*text = strings.ToValidUTF8(*text, "?")
 	}

@@ -7,10 +7,10 @@ import "gridiron/proto/pb"
 type part struct {
 	path string
 	kind pb.Kind
-	// show is the option of qconf that prints it. With list, which prints the
-	// names, it is a folder with a file for each.
+	// show is the option of qconf that prints the objects. If list, the option that prints their
+	// names, is set, then the part is a folder with a file for each object.
 	show, list string
-	// global says that there is also one of that name, which list leaves out.
+	// global says that there is also an object named "global", which list leaves out.
 	global bool
 	// required parts tell a dump from any other folder, whose import would empty the cluster.
 	required bool

@@ -16,18 +16,19 @@ import (
 // Plan turns a cluster's configuration into a dump's.
 type Plan struct {
 	Changes []*pb.Change
-	// Config is their result.
+	// Config is the configuration after the changes.
 	Config config.Objects
 	// Omitted says what of the dump is not carried over, and Notes where else the result differs from it.
 	Omitted, Notes []string
-	// AdminHosts are those other than the head.
+	// AdminHosts lists the admin hosts other than the head.
 	AdminHosts []string
 
 	next  config.Objects
 	files map[config.Key]*conffile.File
 }
 
-// Plan replaces the current configuration of a cluster whose server runs on head, on behalf of a manager.
+// Plan works out the changes that replace the current configuration by the dump's.
+// The cluster's server runs on head, and the import is made by manager.
 func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error) {
 	p := &Plan{Omitted: slices.Clone(d.omitted), next: config.Objects{}, files: map[config.Key]*conffile.File{}}
 	known := current.HostNames()
@@ -42,23 +43,23 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 		}
 		p.next[key], p.files[key] = object, d.files[written]
 	}
-	p.keepTorque(current)
+	p.keepQmgrObjects(current)
 	p.keepEssentials(current, head, manager)
-	p.settleHosts()
+	p.reconcileHosts()
 	for _, host := range p.next.All(pb.Kind_KIND_ADMIN_HOST) {
 		if host.Name != head {
 			p.AdminHosts = append(p.AdminHosts, host.Name)
 		}
 	}
 	for {
-		// Checked as a new cluster's, so that what a refusal says depends on the dump alone.
+		// The objects are checked as if the cluster were new, so that a refusal depends on the dump alone.
 		checked, _, _, refusal := config.Revise(nil, config.Objects{}.ChangesTo(p.next))
 		if refusal == nil {
 			p.Config = config.Objects{}.With(checked)
 			p.Changes = current.ChangesTo(p.Config)
 			return p, nil
 		}
-		if err := p.giveWay(refusal); err != nil {
+		if err := p.omitUnsupported(refusal); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +71,7 @@ func (p *Plan) note(format string, args ...any) {
 	}
 }
 
-// hostName spells a host as its daemon does, or will.
+// hostName spells a host as its daemon does, or will when it joins.
 func (p *Plan) hostName(known config.HostNames, written string) string {
 	name, err := known.Resolve(written)
 	if err != nil {
@@ -82,8 +83,8 @@ func (p *Plan) hostName(known config.HostNames, written string) string {
 	return name
 }
 
-// keepTorque keeps what qmgr has set, of which a dump knows nothing, unless it is about a queue that goes.
-func (p *Plan) keepTorque(current config.Objects) {
+// keepQmgrObjects keeps what was set with qmgr, which no dump holds, unless it is about a queue that is removed.
+func (p *Plan) keepQmgrObjects(current config.Objects) {
 	var kept []*pb.Object
 	for _, object := range slices.Concat(current.All(pb.Kind_KIND_SERVER), current.All(pb.Kind_KIND_NODE), current.All(pb.Kind_KIND_ADMISSION)) {
 		key, queue := config.KeyOf(object), config.Key{Kind: pb.Kind_KIND_QUEUE, Name: object.Name}
@@ -136,8 +137,8 @@ func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
 	}
 }
 
-// settleHosts deals with the hosts that Grid Engine knew through DNS alone.
-func (p *Plan) settleHosts() {
+// reconcileHosts adds the hosts that Grid Engine knew through DNS alone, and drops the configurations of hosts that do not exist.
+func (p *Plan) reconcileHosts() {
 	var named []string
 	for _, object := range append(p.next.All(pb.Kind_KIND_HOST_GROUP), p.next.All(pb.Kind_KIND_QUEUE)...) {
 		named = append(named, config.Members(object)...)
@@ -165,9 +166,9 @@ func (p *Plan) settleHosts() {
 	}
 }
 
-// giveWay leaves out the setting that a refusal is about, if Gridiron lacks the feature.
-// Anything else is a mistake: to drop a list of users that names no list would let everybody in.
-func (p *Plan) giveWay(refusal error) error {
+// omitUnsupported leaves out the setting that a refusal is about, if Gridiron lacks the feature.
+// Any other refusal is an error: to drop an access list that names an unknown user set would let everybody in.
+func (p *Plan) omitUnsupported(refusal error) error {
 	for key, file := range p.files {
 		rest, found := strings.CutPrefix(refusal.Error(), key.String())
 		if !found {
@@ -178,12 +179,12 @@ func (p *Plan) giveWay(refusal error) error {
 			p.omit(key, setting, refusal)
 			return nil
 		}
-		return blame(file, key, refusal)
+		return locate(file, key, refusal)
 	}
 	return refusal
 }
 
-// omit drops a setting from every object of the kind that has the very same, as a thousand hosts may.
+// omit drops a setting from every object of the kind that has the same value, since a thousand hosts may.
 func (p *Plan) omit(key config.Key, refused *pb.Setting, refusal error) {
 	others := -1
 	for _, object := range p.next.All(key.Kind) {
@@ -192,15 +193,15 @@ func (p *Plan) omit(key config.Key, refused *pb.Setting, refusal error) {
 			others++
 		}
 	}
-	omission := blame(p.files[key], key, refusal).Error() + " (left at its default"
+	omission := locate(p.files[key], key, refusal).Error() + " (left at its default"
 	if others > 0 {
 		omission += fmt.Sprintf(", as in %d more with the same value", others)
 	}
 	p.Omitted = append(p.Omitted, omission+")")
 }
 
-func blame(file *conffile.File, key config.Key, refusal error) error {
-	if placed := file.Blame(key.Kind, key.Name, refusal); placed.Error() != refusal.Error() {
+func locate(file *conffile.File, key config.Key, refusal error) error {
+	if placed := file.Locate(key.Kind, key.Name, refusal); placed.Error() != refusal.Error() {
 		return placed
 	}
 	return fmt.Errorf("%s: %w", file.Path, refusal)

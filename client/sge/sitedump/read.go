@@ -74,7 +74,7 @@ func absent(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// Only some installations have these. Any other unknown attribute is a mistake.
+// javaSettings are attributes that only some installations have. Any other unknown attribute is a mistake.
 var javaSettings = []string{"libjvm_path", "additional_jvm_args"}
 
 func (d *Dump) readPart(p part) (err error) {

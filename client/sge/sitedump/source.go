@@ -18,7 +18,7 @@ import (
 // Source is a running cluster, as its own qconf shows it.
 type Source struct {
 	Qconf string
-	// Gridiron says that the cluster is one of ours.
+	// Gridiron is set if the cluster is a Gridiron, and not a Grid Engine.
 	Gridiron bool
 	// root is Grid Engine's $SGE_ROOT.
 	root string
@@ -62,7 +62,7 @@ func installedQconfs() (paths []string) {
 	return paths
 }
 
-// rootOf does not trust $SGE_ROOT blindly, since Gridiron's settings.sh sets it too.
+// rootOf finds the root folder of the Grid Engine that has this qconf. It checks $SGE_ROOT, since Gridiron's settings.sh sets that too.
 // Grid Engine's programs lie in ROOT/bin/ARCH, except on Debian.
 func rootOf(program string) string {
 	for _, root := range []string{os.Getenv("SGE_ROOT"), filepath.Join(program, "../../.."), debianRoot} {
@@ -73,17 +73,17 @@ func rootOf(program string) string {
 	return os.Getenv("SGE_ROOT")
 }
 
-// qconf fails when it has nothing to show, in one of these ways.
+// nothingToShow matches the errors with which qconf says that a list is empty.
 var nothingToShow = pattern.LazyRegexp(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
 
-// ask gives what qconf prints, which is nothing where there is no such object.
-func (s *Source) ask(ctx context.Context, args ...string) ([]byte, error) {
-	var complaint bytes.Buffer
+// runQconf returns what qconf prints, which is nothing if there is no such object.
+func (s *Source) runQconf(ctx context.Context, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, s.Qconf, args...)
-	command.Env, command.Stderr = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root), &complaint
+	command.Env, command.Stderr = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root), &stderr
 	output, err := command.Output()
-	if err != nil && !nothingToShow().Match(complaint.Bytes()) {
-		return nil, fmt.Errorf("%s %s: %s", s.Qconf, strings.Join(args, " "), cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
+	if err != nil && !nothingToShow().Match(stderr.Bytes()) {
+		return nil, fmt.Errorf("%s %s: %s", s.Qconf, strings.Join(args, " "), cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
 	}
 	return output, nil
 }

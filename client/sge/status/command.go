@@ -12,7 +12,9 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/jsonview"
 	"gridiron/client/reach"
+	"gridiron/client/remote"
 	"gridiron/client/script"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
@@ -33,21 +35,20 @@ const (
 
 // query is what the options of any of the commands ask for.
 type query struct {
-	listing.Form
+	listing.Options
 	format      format
 	place       pb.Place
 	queueStates string
 	users       []string
 }
 
-// errSilent fails a command that has nothing more to say.
+// errSilent makes a command exit with 1, and print no message.
 var errSilent = errors.New("nothing matches")
 
-// run does what all the commands do around their work, given the outcome of parsing.
-func run(table flags.Command, parsed error, work func(context.Context, *client.Client, *bufio.Writer) error) int {
-	err := parsed
+// run does a command's work unless parsing has failed with err. It reports any error, and returns the exit status.
+func run(table flags.Command, err error, work remote.Work) int {
 	if err == nil {
-		err = connected(work)
+		err = remote.Run(os.Stdout, work)
 	}
 	_, inFile := errors.AsType[*script.Mistake](err)
 	if _, misused := errors.AsType[*flags.Error](err); misused && !inFile {
@@ -66,16 +67,6 @@ func run(table flags.Command, parsed error, work func(context.Context, *client.C
 	return 1
 }
 
-func connected(work func(context.Context, *client.Client, *bufio.Writer) error) error {
-	cluster, err := client.Dial()
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	out := bufio.NewWriterSize(os.Stdout, 64<<10)
-	return errors.Join(work(context.Background(), cluster, out), out.Flush())
-}
-
 // queueOptions choose queue instances.
 func (q *query) queueOptions() []flags.Option {
 	return []flags.Option{
@@ -83,7 +74,7 @@ func (q *query) queueOptions() []flags.Option {
 		{Name: "-pe", Argument: "pe_list", Help: "only queues with one of these parallel environments", Apply: flags.Append(&q.place.ParallelEnvironments)},
 		{Name: "-q", Argument: "queue_list", Help: "only these queues: QUEUE, QUEUE@HOST or QUEUE@@GROUP, with wildcards", Apply: flags.Append(&q.place.Queues)},
 		{Name: "-qs", Argument: "{a|c|d|o|s|u|A|C|D|E|S}", Help: "only queues in one of these states", Apply: letters(&q.queueStates, "acdosuACDES")},
-		{Name: "-U", Argument: "user_list", Help: "only queues that admit one of these users", Apply: users(&q.place.Users)},
+		{Name: "-U", Argument: "user_list", Help: "only queues that admit one of these users", Apply: userList(&q.place.Users)},
 	}
 }
 
@@ -102,7 +93,7 @@ func (q *query) viewOptions() []flags.Option {
 			q.Resources = true
 			return flags.Append(&q.ResourceNames)(names)
 		}},
-		{Name: "-u", Argument: "user_list", Help: "the jobs of these users; '*' is everybody", Apply: users(&q.users)},
+		{Name: "-u", Argument: "user_list", Help: "the jobs of these users; '*' is everybody", Apply: userList(&q.users)},
 		{Name: "-ncb", Help: "leave out sockets, cores and binding", Apply: flags.Set(&q.NoBinding, true)},
 	}, q.formatOptions()...)
 }
@@ -134,8 +125,8 @@ func letters(chosen *string, allowed string) func(string) error {
 	}
 }
 
-// users reads a list of users, in which $user is the caller.
-func users(list *[]string) func(string) error {
+// userList makes an Apply that reads a list of users, in which $user is the caller.
+func userList(list *[]string) func(string) error {
 	return func(argument string) error {
 		names := pattern.List(argument)
 		if len(names) == 0 {
@@ -158,20 +149,20 @@ func users(list *[]string) func(string) error {
 	}
 }
 
-// narrows reports whether only some queue instances are wanted.
-func (q *query) narrows() bool {
+// filtersQueues reports whether only some queue instances are wanted.
+func (q *query) filtersQueues() bool {
 	p := &q.place
 	return len(p.Queues)+len(p.Resources)+len(p.ParallelEnvironments)+len(p.Users)+len(p.Hosts)+len(q.queueStates) > 0
 }
 
-// fetch completes a request with the query's choice of users and places, and makes it.
+// fetch adds the query's choice of users and places to a request, and sends it.
 func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.StatusRequest) (*pb.StatusResponse, error) {
 	if slices.Contains(q.users, "*") {
 		request.AllUsers = true
 	} else if len(q.users) > 0 {
 		request.Users, request.AllUsers = q.users, false
 	}
-	if q.narrows() {
+	if q.filtersQueues() {
 		request.Place = &q.place
 	}
 	request.Offers = q.Resources || q.LoadName != ""
@@ -187,9 +178,9 @@ func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.S
 	return status, nil
 }
 
-// within gives a test for whether a place is one of the chosen queue instances.
-func (q *query) within(queues []*pb.QueueStatus) func(detail.Place) bool {
-	if !q.narrows() {
+// queueFilter gives a test for whether a place is one of the chosen queue instances.
+func (q *query) queueFilter(queues []*pb.QueueStatus) func(detail.Place) bool {
+	if !q.filtersQueues() {
 		return func(detail.Place) bool { return true }
 	}
 	chosen := map[string]bool{}
@@ -203,7 +194,7 @@ func (q *query) within(queues []*pb.QueueStatus) func(detail.Place) bool {
 // if any task is in the chosen queues, so the tasks that run elsewhere go here too.
 // Where a parallel job has a single line, only the place of its script counts.
 func (q *query) chosenJobs(status *pb.StatusResponse, in states) []*pb.JobStatus {
-	within := q.within(status.Queues)
+	within := q.queueFilter(status.Queues)
 	for _, job := range status.Jobs {
 		job.Runs = slices.DeleteFunc(job.Runs, func(run *pb.RunStatus) bool {
 			shares := run.Allocation.GetShares()
@@ -214,4 +205,34 @@ func (q *query) chosenJobs(status *pb.StatusResponse, in states) []*pb.JobStatus
 		})
 	}
 	return in.filter(status.Jobs)
+}
+
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	return []cli.Synopsis{
+		new(qstat).table().Synopsis(),
+		new(qhost).table().Synopsis(),
+		new(qquota).table().Synopsis(),
+		new(qrstat).table().Synopsis(),
+		new(query).selectTable().Synopsis(),
+	}
+}
+
+// A view is a listing that can be written as text or as XML.
+type view interface {
+	Text(*bufio.Writer)
+	XML(*bufio.Writer)
+}
+
+// print writes a view in the chosen format. For JSON it calls document instead.
+func (f format) print(out *bufio.Writer, v view, document func() jsonview.Listing) error {
+	switch f {
+	case asJSON:
+		return jsonview.Write(out, document())
+	case asXML:
+		v.XML(out)
+	default:
+		v.Text(out)
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"gridiron/client/render"
 	"gridiron/client/script"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
@@ -15,7 +16,7 @@ import (
 
 const maxDefaults = 64 << 10
 
-// defaultFiles are the user's and then the site's.
+// defaultFiles lists the files of default options: the user's, and then the cluster's.
 func defaultFiles(command flags.Command) (paths []string) {
 	if home := os.Getenv("HOME"); home != "" {
 		paths = append(paths, filepath.Join(home, ".sge_"+command.Name))
@@ -60,10 +61,7 @@ func parseFile(table flags.Command, path string) error {
 	}
 	lines, err := file.Lines()
 	for _, line := range lines {
-		var words []string
-		for _, word := range line.Words {
-			words = append(words, word.Text)
-		}
+		words := render.Map(line.Words, func(word script.Word) string { return word.Text })
 		if err := table.Parse(words); err != nil {
 			return line.Blame(err)
 		}

@@ -9,6 +9,8 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/why"
 	"gridiron/proto/pb"
@@ -43,12 +45,9 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 		}
 		return err
 	case q.format == asJSON:
-		document := jsonview.Listing{Jobs: jsonview.Jobs(status.Jobs)}
+		document := jsonview.Listing{Jobs: jsonview.Jobs(status.Jobs), UnknownJobs: render.If(len(status.UnknownJobs) > 0, render.Strings(status.UnknownJobs))}
 		if answer != nil {
 			document.Jobs[0].Why = jsonview.WhyOf(answer, time.Now())
-		}
-		for _, job := range status.UnknownJobs {
-			document.UnknownJobs = append(document.UnknownJobs, string(job))
 		}
 		err = jsonview.Write(out, document)
 	default:
@@ -66,22 +65,16 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 }
 
 func definitions(ctx context.Context, cluster *client.Client) (detail.Definitions, error) {
-	config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_RESOURCE}})
-	return config.GetObjects(), err
+	snapshot, err := remote.ReadConfig(ctx, cluster, pb.Kind_KIND_RESOURCE)
+	return detail.Definitions(snapshot.Config), err
 }
 
+// explainWaiting is qstat -j without a job.
 func (q *qstat) explainWaiting(ctx context.Context, cluster *client.Client, out *bufio.Writer, request *pb.StatusRequest) error {
 	status, err := q.fetch(ctx, cluster, request)
 	if err != nil {
 		return err
 	}
-	switch jobs := pending.filter(status.Jobs); q.format {
-	case asJSON:
-		return jsonview.Write(out, jsonview.Listing{Jobs: jsonview.Jobs(jobs)})
-	case asXML:
-		detail.ReasonsXML(out, jobs)
-	default:
-		detail.ReasonsText(out, jobs)
-	}
-	return nil
+	jobs := pending.filter(status.Jobs)
+	return q.format.print(out, detail.Reasons(jobs), func() jsonview.Listing { return jsonview.Listing{Jobs: jsonview.Jobs(jobs)} })
 }

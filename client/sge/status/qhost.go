@@ -9,6 +9,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/listing"
 	"gridiron/policy/config"
@@ -54,19 +55,17 @@ func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	if len(q.place.Resources) > 0 {
 		status.Hosts = slices.DeleteFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == config.Global })
 	}
-	l := listing.Listing{Form: q.Form, Jobs: q.chosenJobs(status, running|suspended), Queues: status.Queues, Hosts: status.Hosts}
-	switch q.format {
-	case asJSON:
-		return jsonview.Write(out, q.document(&l))
-	case asXML:
-		l.HostsXML(out)
-	default:
-		l.HostsText(out)
-	}
-	return nil
+	hosts := listing.Hosts{Options: q.Options, Hosts: status.Hosts, Queues: status.Queues, Jobs: q.chosenJobs(status, running|suspended)}
+	return q.format.print(out, hosts, func() jsonview.Listing {
+		return jsonview.Listing{
+			Hosts:  jsonview.Hosts(hosts.Hosts, q.ResourceNames),
+			Queues: render.If(q.ByQueue, jsonview.Queues(hosts.Queues, q.ResourceNames)),
+			Jobs:   render.If(q.jobs, jsonview.Jobs(hosts.Jobs)),
+		}
+	})
 }
 
-// checkHosts refuses a misspelt name, which would otherwise look like a host without news.
+// checkHosts refuses a misspelt name. An empty listing would look like a host that has not reported yet.
 func (q *qhost) checkHosts(found []*pb.HostStatus) error {
 	for _, name := range q.place.Hosts {
 		named := func(h *pb.HostStatus) bool { return pattern.HostMatches(name, h.Name) }
@@ -75,25 +74,4 @@ func (q *qhost) checkHosts(found []*pb.HostStatus) error {
 		}
 	}
 	return nil
-}
-
-func (q *qhost) document(l *listing.Listing) jsonview.Listing {
-	for _, host := range l.Hosts {
-		host.Offers = listing.Named(host.Offers, q.ResourceNames)
-	}
-	document := jsonview.Listing{Hosts: jsonview.Hosts(l.Hosts)}
-	if q.ByQueue {
-		document.Queues = q.queuesView(l.Queues)
-	}
-	if q.jobs {
-		document.Jobs = jsonview.Jobs(l.Jobs)
-	}
-	return document
-}
-
-func (q *query) queuesView(queues []*pb.QueueStatus) []jsonview.Queue {
-	for _, queue := range queues {
-		queue.Offers = listing.Named(queue.Offers, q.ResourceNames)
-	}
-	return jsonview.Queues(queues)
 }

@@ -23,25 +23,19 @@ type qquota struct {
 func Qquota(args []string) int {
 	var q qquota
 	table := q.table()
-	return run(table, parseWithDefaults(table, args, defaultFiles(table)), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-		status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Quotas: true})
-		if err != nil {
-			return err
-		}
-		quotas := slices.DeleteFunc(status.Quotas, func(quota *pb.QuotaStatus) bool {
-			return len(q.resources) > 0 && !slices.Contains(q.resources, quota.Resource) ||
-				!passesAny(quota.Projects, q.projects) || !passesAny(quota.ParallelEnvironments, q.environments)
-		})
-		switch q.format {
-		case asJSON:
-			return jsonview.Write(out, jsonview.Listing{Quotas: jsonview.Quotas(quotas)})
-		case asXML:
-			listing.QuotasXML(out, quotas)
-		default:
-			listing.QuotasText(out, quotas)
-		}
-		return nil
+	return run(table, parseWithDefaults(table, args, defaultFiles(table)), q.list)
+}
+
+func (q *qquota) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Quotas: true})
+	if err != nil {
+		return err
+	}
+	quotas := slices.DeleteFunc(status.Quotas, func(quota *pb.QuotaStatus) bool {
+		return len(q.resources) > 0 && !slices.Contains(q.resources, quota.Resource) ||
+			!passesAny(quota.Projects, q.projects) || !passesAny(quota.ParallelEnvironments, q.environments)
 	})
+	return q.format.print(out, listing.Quotas(quotas), func() jsonview.Listing { return jsonview.Listing{Quotas: jsonview.Quotas(quotas)} })
 }
 
 func (q *qquota) table() flags.Command {
@@ -51,7 +45,7 @@ func (q *qquota) table() flags.Command {
 		{Name: "-P", Argument: "project_list", Help: "only limits that hold for these projects", Apply: flags.Append(&q.projects)},
 		{Name: "-pe", Argument: "pe_list", Help: "only limits that hold for these parallel environments", Apply: flags.Append(&q.environments)},
 		{Name: "-q", Argument: "queue_list", Help: "only limits that hold in these queues", Apply: flags.Append(&q.place.Queues)},
-		{Name: "-u", Argument: "user_list", Help: "the limits of these users; '*' is everybody", Apply: users(&q.users)},
+		{Name: "-u", Argument: "user_list", Help: "the limits of these users; '*' is everybody", Apply: userList(&q.users)},
 	}, q.formatOptions()...)}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
 	"gridiron/policy/options"
@@ -31,16 +32,13 @@ func (q *qrstat) table() flags.Command {
 	return flags.Command{Name: "qrstat", Options: append([]flags.Option{
 		{Name: "-ar", Argument: "number,...", Help: "describe these reservations, whoever owns them", Apply: q.addNumbers},
 		{Name: "-explain", Help: "say which reserved queues take no jobs", Apply: flags.Set(&q.explain, true)},
-		{Name: "-u", Argument: "user_list", Help: "the reservations of these users; '*' is everybody", Apply: users(&q.users)},
+		{Name: "-u", Argument: "user_list", Help: "the reservations of these users; '*' is everybody", Apply: userList(&q.users)},
 	}, q.formatOptions()...)}
 }
 
 func (q *qrstat) addNumbers(list string) error {
 	words := pattern.List(list)
-	if len(words) == 0 {
-		words = []string{list}
-	}
-	for _, word := range words {
+	for _, word := range render.IfElse(len(words) > 0, words, []string{list}) { // an empty list fails as a number
 		number, err := options.ParseReservation(word)
 		if err != nil {
 			return err
@@ -72,16 +70,6 @@ func (q *qrstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wr
 	if len(found.List) == 0 {
 		found.Unknown = q.numbers
 	}
-	switch q.format {
-	case asJSON:
-		err = jsonview.Write(out, jsonview.Listing{Reservations: jsonview.Reservations(found.List)})
-	case asXML:
-		found.XML(out)
-	default:
-		found.Text(out)
-	}
-	if len(found.Unknown) > 0 {
-		return errSilent
-	}
-	return err
+	err = q.format.print(out, found, func() jsonview.Listing { return jsonview.Listing{Reservations: jsonview.Reservations(found.List)} })
+	return render.IfElse(len(found.Unknown) > 0, errSilent, err)
 }

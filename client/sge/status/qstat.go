@@ -14,6 +14,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
@@ -88,7 +89,7 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	q.states, q.LoadName = cmp.Or(q.states, live), os.Getenv("SGE_LOAD_AVG")
 	sums, width := strings.Contains(q.grouping, "c"), os.Getenv("SGE_LONG_QNAMES")
 
-	request := &pb.StatusRequest{Queues: sums || q.ByQueue || q.EachSlot || q.narrows() || width != ""}
+	request := &pb.StatusRequest{Queues: sums || q.ByQueue || q.EachSlot || q.filtersQueues() || width != ""}
 	switch {
 	case sums:
 	case q.Requests || q.Tickets || q.Urgency || q.SlotUsage:
@@ -100,52 +101,36 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	if err != nil {
 		return err
 	}
-	if len(status.Queues) == 0 && q.narrows() && q.queueStates == "" {
+	if len(status.Queues) == 0 && q.filtersQueues() && q.queueStates == "" {
 		return errors.New("no queue instance matches the selection")
 	}
 	if q.QueueWidth, err = queueWidth(width, status.Queues); err != nil {
 		return err
 	}
-	l := listing.Listing{Form: q.Form, Jobs: q.chosenJobs(status, q.states), Queues: status.Queues}
 	if q.Requests {
-		if l.Definitions, err = definitions(ctx, cluster); err != nil {
+		if q.Definitions, err = definitions(ctx, cluster); err != nil {
 			return err
 		}
 	}
-	if q.states&finished != 0 && !sums {
-		if l.Ended, err = q.ended(ctx, cluster, status); err != nil {
-			return err
-		}
+	if sums {
+		return q.format.print(out, listing.Summary{Options: q.Options, Queues: status.Queues}, func() jsonview.Listing {
+			return jsonview.Listing{ClusterQueues: jsonview.ClusterQueues(status.Queues)}
+		})
 	}
-	return q.print(out, &l, sums)
+	jobs := listing.Jobs{Options: q.Options, Live: q.chosenJobs(status, q.states), Queues: status.Queues}
+	if jobs.Finished, err = q.finishedRecords(ctx, cluster, status); err != nil {
+		return err
+	}
+	return q.format.print(out, jobs, func() jsonview.Listing {
+		return jsonview.Listing{
+			Jobs:    jsonview.Jobs(jobs.Live),
+			Queues:  render.If(q.ByQueue, jsonview.Queues(jobs.ShownQueues(), q.ResourceNames)),
+			Records: render.If(q.states&finished != 0, render.Map(jobs.Finished, jsonview.RecordOf)),
+		}
+	})
 }
 
-func (q *qstat) print(out *bufio.Writer, l *listing.Listing, sums bool) error {
-	switch {
-	case q.format == asJSON && sums:
-		return jsonview.Write(out, jsonview.Listing{ClusterQueues: jsonview.ClusterQueues(l.Queues)})
-	case q.format == asJSON:
-		document := jsonview.Listing{Jobs: jsonview.Jobs(l.Jobs)}
-		if q.ByQueue {
-			document.Queues = q.queuesView(l.ShownQueues())
-		}
-		if q.states&finished != 0 {
-			document.Records = jsonview.Records(l.Ended)
-		}
-		return jsonview.Write(out, document)
-	case q.format == asXML && sums:
-		l.SummaryXML(out)
-	case q.format == asXML:
-		l.JobsXML(out)
-	case sums:
-		l.SummaryText(out)
-	default:
-		l.JobsText(out)
-	}
-	return nil
-}
-
-// queueWidth reads SGE_LONG_QNAMES, where -1 asks for the longest name's.
+// queueWidth reads SGE_LONG_QNAMES, where -1 asks for the width of the longest name.
 func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
 	const least, usual, most = 10, "30", 1000
 	width, err := strconv.Atoi(cmp.Or(setting, usual))
@@ -160,24 +145,24 @@ func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
 	return max(width, least), nil
 }
 
-// ended finds the tasks that have lately left for good.
-func (q *qstat) ended(ctx context.Context, cluster *client.Client, status *pb.StatusResponse) (endings []*pb.AccountingRecord, _ error) {
-	if status.FinishedJobs == 0 {
+// finishedRecords finds, for -s z, the tasks that have lately ended and will not run again.
+func (q *qstat) finishedRecords(ctx context.Context, cluster *client.Client, status *pb.StatusResponse) (records []*pb.AccountingRecord, _ error) {
+	if q.states&finished == 0 || status.FinishedJobs == 0 {
 		return nil, nil
 	}
 	request := &pb.AccountingRequest{Owners: q.users, Newest: status.FinishedJobs, Unstarted: true}
 	if len(q.users) == 0 {
 		request.Owners = []string{status.User}
 	}
-	within := q.within(status.Queues)
-	for ending, err := range cluster.Accounting(ctx, request) {
+	within := q.queueFilter(status.Queues)
+	for record, err := range cluster.Accounting(ctx, request) {
 		if err != nil {
 			return nil, err
 		}
-		left := len(ending.Unstarted) > 0 || ending.Launch == "" && ending.Disposition == pb.Disposition_DISPOSITION_DONE
-		if left && within(ending) {
-			endings = append(endings, ending)
+		left := len(record.Unstarted) > 0 || record.Launch == "" && record.Disposition == pb.Disposition_DISPOSITION_DONE
+		if left && within(record) {
+			records = append(records, record)
 		}
 	}
-	return endings, nil
+	return records, nil
 }

@@ -13,10 +13,10 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/remote"
 	"gridiron/client/sge/sitedump"
 	"gridiron/client/torque/objects"
 	torquedump "gridiron/client/torque/sitedump"
-	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -98,14 +98,6 @@ func importCommand() *cobra.Command {
 	return command
 }
 
-func currentConfig(ctx context.Context, cluster *client.Client) (config.Objects, *pb.GetConfigResponse, error) {
-	response, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{})
-	stored := config.Objects{}
-	for _, object := range response.GetObjects() {
-		stored[config.KeyOf(object)] = object
-	}
-	return stored, response, err
-}
 
 func importSite(ctx context.Context, cluster *client.Client, dir string, since time.Time, dryRun bool) error {
 	dump, err := sitedump.Read(dir)
@@ -116,11 +108,11 @@ func importSite(ctx context.Context, cluster *client.Client, dir string, since t
 	if err != nil {
 		return err
 	}
-	current, here, err := currentConfig(ctx, cluster)
+	current, err := remote.ReadConfig(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	plan, err := dump.Plan(current, here.Head, here.Caller.GetUser().GetName())
+	plan, err := dump.Plan(current.Config, current.Head, current.Caller.GetUser().GetName())
 	if err != nil {
 		return err
 	}

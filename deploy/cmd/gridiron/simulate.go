@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/remote"
 	"gridiron/client/sge/sitedump"
 	"gridiron/client/workload"
 	"gridiron/policy/config"
@@ -96,8 +97,8 @@ func (s *simulation) config(ctx context.Context, cluster *client.Client) (config
 	case !s.site:
 		return simulate.Uniform(int(s.slots)), nil
 	case s.dump == "":
-		stored, _, err := currentConfig(ctx, cluster)
-		return stored, err
+		stored, err := remote.ReadConfig(ctx, cluster)
+		return stored.Config, err
 	}
 	dump, err := sitedump.Read(s.dump)
 	if err != nil {

@@ -28,7 +28,7 @@ type File struct {
 }
 
 type line struct {
-	// number is that of the line on which it begins.
+	// number is where the line begins in the file, if it is folded.
 	number int
 	words  []string
 }
@@ -78,7 +78,8 @@ func Parse(path string, content []byte) (*File, error) {
 	return f, nil
 }
 
-// cutComment takes the comment off a line, which continues begun. A description's quotes may hold a #.
+// cutComment takes the comment off a physical line. Begun is the folded text that the line continues.
+// A # within the quotes of a description starts no comment.
 func cutComment(physical, begun string) (code string, commented bool) {
 	from := 0
 	if strings.HasPrefix(strings.TrimLeft(cmp.Or(begun, physical), " "), config.Description+" ") {
@@ -87,7 +88,8 @@ func cutComment(physical, begun string) (code string, commented bool) {
 			open = open != (r == '"')
 			return r == '#' && !open
 		})
-		if from--; from < 0 {
+		from--
+		if from < 0 {
 			return physical, false
 		}
 	}
@@ -106,9 +108,12 @@ func (f *File) Drop(attribute string) bool {
 	return len(f.lines) < before
 }
 
-// Blame puts the place in the file before the cluster's refusal of an object
-// read from it, if that is about one of its lines.
-func (f *File) Blame(kind pb.Kind, name string, refusal error) error {
+// Locate puts FILE:LINE before the cluster's refusal of an object from this file,
+// if the refusal is about one of the file's lines.
+func (f *File) Locate(kind pb.Kind, name string, refusal error) error {
+	if refusal == nil {
+		return nil
+	}
 	for _, l := range f.lines {
 		subject := config.Key{Kind: kind, Name: name}.String() + ": " + l.words[0] + ": "
 		switch {
@@ -116,7 +121,7 @@ func (f *File) Blame(kind pb.Kind, name string, refusal error) error {
 			subject = config.Key{Kind: kind, Name: l.words[0]}.String()
 		case kind == pb.Kind_KIND_QUOTA_SET && len(l.words) == 2 && l.words[0] == layouts[kind].nameLine:
 			subject = config.Key{Kind: kind, Name: l.words[1]}.String()
-		case kind == pb.Kind_KIND_QUOTA_SET: // its other lines repeat, so only its name tells the place
+		case kind == pb.Kind_KIND_QUOTA_SET: // a set's other lines repeat, so only its name tells the place
 			continue
 		}
 		if strings.HasPrefix(refusal.Error(), subject) {
@@ -147,6 +152,29 @@ func (f *File) Objects(kind pb.Kind) ([]*pb.Object, error) {
 	return []*pb.Object{object}, nil
 }
 
+// quotaSets reads any number of sets, each between braces.
+func (f *File) quotaSets() (sets []*pb.Object, err error) {
+	brace := func(text string) func(line) bool {
+		return func(l line) bool { return slices.Equal(l.words, []string{text}) }
+	}
+	seen := map[string]int{}
+	for rest := f.lines; len(rest) > 0; {
+		start, end := rest[0].number, slices.IndexFunc(rest, brace("}"))
+		if !brace("{")(rest[0]) || end < 0 || slices.ContainsFunc(rest[1:end], brace("{")) {
+			return nil, f.errorAt(start, errors.New("a resource quota set stands between { and }, each on a line of its own"))
+		}
+		set, err := (&File{f.Path, rest[1:end]}).Object(pb.Kind_KIND_QUOTA_SET)
+		if err != nil {
+			return nil, err
+		}
+		if seen[set.Name] > 0 {
+			return nil, f.errorAt(start, fmt.Errorf("resource quota set %q already exists on line %d", set.Name, seen[set.Name]))
+		}
+		seen[set.Name], sets, rest = start, append(sets, set), rest[end+1:]
+	}
+	return sets, nil
+}
+
 // names reads objects that have no settings.
 func (f *File) names(kind pb.Kind) (objects []*pb.Object, err error) {
 	for _, l := range f.lines {
@@ -158,7 +186,7 @@ func (f *File) names(kind pb.Kind) (objects []*pb.Object, err error) {
 	return objects, nil
 }
 
-// Object reads the one object in the file. Of the kinds whose files do not name it, it is the global one.
+// Object reads the one object in the file. For a kind whose files have no name line, that is the global object.
 func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
 	if kind == pb.Kind_KIND_SHARE_TREE {
 		return f.tree()
@@ -207,7 +235,7 @@ func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
 
 var override = pattern.LazyRegexp(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
 
-// ParseSetting reads an attribute's value. That of a queue may end in overrides, or have nothing else.
+// ParseSetting reads an attribute's value. A queue's value may end in overrides, or consist of them.
 func ParseSetting(kind pb.Kind, name, value string) (*pb.Setting, error) {
 	return parseSetting(kind, config.Attributes(kind), name, value)
 }
@@ -216,7 +244,8 @@ func parseSetting(kind pb.Kind, table []config.Attribute, name, value string) (*
 	if _, err := config.Lookup(table, name); err != nil {
 		return nil, err
 	}
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		return nil, fmt.Errorf("%s has no value; an empty one is written NONE", name)
 	}
 	start := strings.IndexByte(value, '[')

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
@@ -19,7 +20,7 @@ type treeNode struct {
 	attached bool
 }
 
-// The type is not read: it follows from the name.
+// nodeFields are the lines that follow id=. The type is ignored, because it follows from the name.
 var nodeFields = []string{"name", "type", "shares", "childnodes"}
 
 // tree reads a share tree, whose first node is its root.
@@ -85,7 +86,7 @@ func (f *File) treeNodes() (nodes []*treeNode, byID map[string]*treeNode, err er
 	return nodes, byID, nil
 }
 
-// formatTree numbers the nodes in their order.
+// formatTree writes a share tree, with its nodes numbered in their order.
 func formatTree(tree *pb.Object) string {
 	lines := config.TreeLines(tree)
 	children := make([][]string, len(lines))
@@ -99,11 +100,7 @@ func formatTree(tree *pb.Object) string {
 	}
 	var text strings.Builder
 	for id, line := range lines {
-		of := 0
-		if line.Project {
-			of = 1
-		}
-		fmt.Fprintf(&text, "id=%d\nname=%s\ntype=%d\nshares=%d\nchildnodes=%s\n", id, line.Name(), of, line.Shares, cmp.Or(strings.Join(children[id], ","), config.None))
+		fmt.Fprintf(&text, "id=%d\nname=%s\ntype=%d\nshares=%d\nchildnodes=%s\n", id, line.Name(), render.If(line.Project, 1), line.Shares, cmp.Or(strings.Join(children[id], ","), config.None))
 	}
 	return text.String()
 }

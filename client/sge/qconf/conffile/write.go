@@ -30,7 +30,7 @@ var layouts = map[pb.Kind]struct {
 	pb.Kind_KIND_SCHEDULER:            {"", 33},
 }
 
-// The lines of an execution host that its daemon reports. Reading skips them.
+// These attributes of an execution host are reported by its daemon. They are shown, and skipped when a file is read.
 const (
 	LoadValues = "load_values"
 	Processors = "processors"
@@ -132,7 +132,8 @@ func FormatResources(resources []*pb.Object) string {
 		for column, cell := range row[:last] {
 			fmt.Fprintf(&text, "%-*s ", widths[column], cell)
 		}
-		if text.WriteString(row[last]); i == 0 {
+		text.WriteString(row[last])
+		if i == 0 {
 			text.WriteString(" \n#" + strings.Repeat("-", text.Len()))
 		}
 		text.WriteByte('\n')

@@ -12,7 +12,7 @@ import (
 )
 
 // Definitions are the cluster's resources, which give requests their types.
-type Definitions []*pb.Object
+type Definitions config.Objects
 
 // valueType is a type of resource. Its place in valueTypes, from 1, is its number in XML.
 type valueType struct {
@@ -26,25 +26,23 @@ var valueTypes = []valueType{
 	{"DOUBLE", resource.Double}, {"RESTRING", resource.RestrictedString},
 }
 
-// attribute is empty for a resource that has been removed.
+// attribute looks up an attribute of a requested resource. It is empty if the resource has been removed.
 func (d Definitions) attribute(r *pb.Resource, name string) string {
-	if i := slices.IndexFunc(d, func(o *pb.Object) bool { return o.Name == r.Name }); i >= 0 {
-		return config.Find(d[i], name).GetValue()
-	}
-	return ""
+	return config.Find(d[config.Key{Kind: pb.Kind_KIND_RESOURCE, Name: r.Name}], name).GetValue()
 }
 
 // typed gives an index into valueTypes, or -1, and the amount asked for. What is not a number counts as 0.
 func (d Definitions) typed(r *pb.Resource) (kind int, amount float64) {
 	name := d.attribute(r, "type")
-	if kind = slices.IndexFunc(valueTypes, func(t valueType) bool { return t.name == name }); kind >= 0 {
+	kind = slices.IndexFunc(valueTypes, func(t valueType) bool { return t.name == name })
+	if kind >= 0 {
 		value, _ := valueTypes[kind].Parse(r.Value)
 		amount = min(value.Number, math.MaxFloat64)
 	}
 	return kind, amount
 }
 
-// urgency is what a hard request adds to that of its job.
+// urgency is what a hard request adds to the urgency of its job.
 func (d Definitions) urgency(r *pb.Resource, slots uint32) string {
 	urgency, _ := strconv.ParseFloat(d.attribute(r, "urgency"), 64)
 	if kind, amount := d.typed(r); kind >= 0 && valueTypes[kind].Numeric() {

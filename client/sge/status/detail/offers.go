@@ -17,7 +17,7 @@ func Dominance(o *pb.Offer) string {
 		render.If(o.Source == pb.Offer_SOURCE_LOAD, "l") + render.If(o.Source == pb.Offer_SOURCE_FIXED, "f") + render.If(o.Source == pb.Offer_SOURCE_CONSUMABLE, "c")
 }
 
-// Amount is an offer's number, of whatever type.
+// Amount is an offer's value as a number, whatever its type.
 func Amount(o *pb.Offer) float64 {
 	if o.GetFlag() {
 		return 1
@@ -49,10 +49,10 @@ func decimalValue(o *pb.Offer) string {
 	return fmt.Sprintf("%f", Amount(o))
 }
 
-// QuotaFilter is one of the five things by which a quota picks slots.
+// QuotaFilter is one of the five filters of a quota rule.
 type QuotaFilter struct{ Name, List string }
 
-// QuotaFilters gives all five, in their usual order.
+// QuotaFilters returns a rule's filters in Grid Engine's order.
 func QuotaFilters(q *pb.QuotaStatus) []QuotaFilter {
 	return []QuotaFilter{{"users", q.Users}, {"projects", q.Projects}, {"pes", q.ParallelEnvironments}, {"queues", q.Queues}, {"hosts", q.Hosts}}
 }

@@ -40,7 +40,8 @@ func reasons(job *pb.JobStatus, remarks ...string) []reason {
 		for _, r := range classic {
 			add(true, r.number, r.text)
 		}
-		// They say it all only of a value that jobs do not use up, and only if they name every place.
+		// Grid Engine's sentences suffice only for a value that jobs do not use up, and only if they name every place.
+		// Otherwise the cluster's own explanation follows them.
 		complete := len(classic) > 0 && obstacle.Offer != nil && obstacle.Offer.Source != pb.Offer_SOURCE_CONSUMABLE && int(obstacle.PlaceCount) <= len(obstacle.Places)
 		add(!complete, 0, sge.Objection(obstacle))
 	}
@@ -51,7 +52,7 @@ func reasons(job *pb.JobStatus, remarks ...string) []reason {
 	return found
 }
 
-// classicReasons words an obstacle in the sentences of Grid Engine that tools parse, if it has any.
+// classicReasons puts an obstacle into the sentences of Grid Engine that tools parse, if Grid Engine has any for it.
 func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 	if o.Quota != nil {
 		// The key has room for single names, not for a rule's lists.
@@ -99,8 +100,11 @@ func sharedReasons(jobs []*pb.JobStatus, remarks ...string) []reason {
 	return shared
 }
 
-// ReasonsText writes what qstat -j does without a job: every reason for waiting, and its jobs.
-func ReasonsText(out *bufio.Writer, jobs []*pb.JobStatus) {
+// Reasons is what qstat -j lists without a job: every reason for waiting, and the jobs that it holds for.
+type Reasons []*pb.JobStatus
+
+// Text writes each reason above its jobs.
+func (jobs Reasons) Text(out *bufio.Writer) {
 	const perLine = 8
 	for i, r := range sharedReasons(jobs) {
 		lines := render.Map(slices.Collect(slices.Chunk(numbers(r.jobs), perLine)), func(line []string) string { return strings.Join(line, ",\t") })
@@ -108,15 +112,15 @@ func ReasonsText(out *bufio.Writer, jobs []*pb.JobStatus) {
 	}
 }
 
-// ReasonsXML is ReasonsText as XML.
-func ReasonsXML(out *bufio.Writer, jobs []*pb.JobStatus) {
-	QstatDocument(out, "message", "message", func(w render.XML) { messages(w, sharedReasons(jobs)) })
+// XML is Text as XML.
+func (jobs Reasons) XML(out *bufio.Writer) {
+	QstatDocument(out, "message", "message", func(w render.XML) { messagesXML(w, sharedReasons(jobs)) })
 }
 
-func messages(w render.XML, list []reason) {
+func messagesXML(w render.XML, list []reason) {
 	w.Element("element", func(w render.XML) {
 		render.List(w, "SME_message_list", "element", list, func(w render.XML, r reason) {
-			leaves(w, "MES_job_number_list", "ulong_sublist", "ULNG_value", numbers(r.jobs))
+			valuesXML(w, "MES_job_number_list", "ulong_sublist", "ULNG_value", numbers(r.jobs))
 			w.Text("MES_message_number", fmt.Sprint(r.number))
 			w.Text("MES_message", r.text)
 		})

@@ -11,32 +11,32 @@ import (
 	"gridiron/proto/pb"
 )
 
-// RequestsText writes the lines that qstat -r puts below a job. The allocation is nil while the job waits.
+// RequestsText writes the lines that qstat -r puts below a job. Granted is nil while the job waits.
 func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
-	s, spec := sheet{out, "       ", 17}, job.Spec
+	s, spec := fieldWriter{out, "       ", 17}, job.Spec
 	resources := func(label string, list []*pb.Resource, suffix func(*pb.Resource) string) {
 		if len(list) == 0 {
 			fmt.Fprintf(out, "%s%-*s \n", s.margin, s.width, label)
 		}
-		s.line(label, render.Map(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix(r) })...)
+		s.field(label, render.Map(list, func(r *pb.Resource) string { return r.Name + "=" + r.Value + suffix(r) })...)
 	}
-	s.line("Full jobname:", string(job.Name))
+	s.field("Full jobname:", string(job.Name))
 	if shares := granted.GetShares(); len(shares) > 0 {
-		s.line("Master Queue:", Instance(shares[0]))
+		s.field("Master Queue:", Instance(shares[0]))
 	}
 	if p := spec.GetParallelism(); p.GetEnvironment() != "" {
-		s.line("Requested PE:", p.Environment+" "+slotRanges(p.Slots))
+		s.field("Requested PE:", p.Environment+" "+slotRanges(p.Slots))
 	}
 	if granted.GetParallelEnvironment() != "" {
-		s.line("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", jobinfo.Slots(granted)))
+		s.field("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", jobinfo.Slots(granted)))
 	}
-	s.line("Checkpoint Env.:", spec.GetCheckpointing().GetEnvironment())
+	s.field("Checkpoint Env.:", spec.GetCheckpointing().GetEnvironment())
 	resources("Hard Resources:", spec.GetHard().GetResources(), func(r *pb.Resource) string { return " (" + definitions.urgency(r, job.Slots) + ")" })
 	resources("Soft Resources:", spec.GetSoft().GetResources(), func(*pb.Resource) string { return "" })
 	for _, l := range requestLists(job) {
-		sheet{out, s.margin, 0}.line(l.label, strings.Join(l.items, ", "))
+		fieldWriter{out, s.margin, 0}.field(l.label, strings.Join(l.items, ", "))
 	}
-	s.line("Binding:", render.If(binding, options.FormatBinding(spec.GetCoreBinding())))
+	s.field("Binding:", render.If(binding, options.FormatBinding(spec.GetCoreBinding())))
 }
 
 // RequestsXML is RequestsText as XML.

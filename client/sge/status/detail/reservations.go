@@ -14,7 +14,7 @@ import (
 // Reservations is what qrstat prints.
 type Reservations struct {
 	List []*pb.ReservationStatus
-	// Full gives all that is known of each, and Explain adds their troubles to the short form.
+	// Full shows all that is known of each reservation. Explain adds its problems to the short form.
 	Full, Explain bool
 	Unknown       []uint64
 }
@@ -23,13 +23,13 @@ type attribute struct{ name, value string }
 
 // summary is the columns of the short form, with which the long one begins.
 func summary(status *pb.ReservationStatus, layout string) []attribute {
-	r, troubled := status.Reservation, len(status.Troubles) > 0
+	r, hasProblems := status.Reservation, len(status.Troubles) > 0
 	seconds := r.End.GetSeconds() - r.Start.GetSeconds()
 	return []attribute{
 		{"id", fmt.Sprint(r.Id)},
 		{"name", string(r.Spec.GetName())},
 		{"owner", r.Owner.GetName()},
-		{"state", cmp.Or(render.If(status.Running && troubled, "E"), render.If(status.Running, "r"), render.If(troubled, "W"), "w")},
+		{"state", cmp.Or(render.If(status.Running && hasProblems, "E"), render.If(status.Running, "r"), render.If(hasProblems, "W"), "w")},
 		{"start_time", r.Start.AsTime().Local().Format(layout)},
 		{"end_time", r.End.AsTime().Local().Format(layout)},
 		{"duration", fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)},
@@ -39,8 +39,8 @@ func summary(status *pb.ReservationStatus, layout string) []attribute {
 // attributes are the plain values that follow the summary.
 func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) (more []attribute) {
 	if rs.Full || rs.Explain {
-		for _, trouble := range status.Troubles {
-			more = append(more, attribute{"message", trouble})
+		for _, problem := range status.Troubles {
+			more = append(more, attribute{"message", problem})
 		}
 	}
 	if r := status.Reservation; rs.Full {
@@ -50,14 +50,14 @@ func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) (
 	return more
 }
 
-// Text writes a table or, in full, a sheet for each.
+// Text writes a table or, with Full, a block of fields for each reservation.
 func (rs Reservations) Text(out *bufio.Writer) {
 	if len(rs.Unknown) > 0 {
 		fmt.Fprintf(out, "Following advance reservations do not exist:\n%s\n", strings.Join(numbers(rs.Unknown), ", "))
 	}
 	for i, status := range rs.List {
 		if rs.Full {
-			rs.sheet(out, status)
+			rs.fullText(out, status)
 			continue
 		}
 		if i == 0 {
@@ -71,20 +71,20 @@ func (rs Reservations) Text(out *bufio.Writer) {
 	}
 }
 
-func (rs Reservations) sheet(out *bufio.Writer, status *pb.ReservationStatus) {
-	r, s := status.Reservation, sheet{out, "", 30}
+func (rs Reservations) fullText(out *bufio.Writer, status *pb.ReservationStatus) {
+	r, s := status.Reservation, fieldWriter{out, "", 30}
 	fmt.Fprintln(out, strings.Repeat("-", 80))
 	for _, a := range append(summary(status, TimeLayout), rs.attributes(status, TimeLayout)...) {
 		cli.Say(out, "%-*s %s", s.width, a.name, a.value)
 	}
-	s.line("resource_list", strings.Join(render.Map(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
-	s.line("granted_slots_list", render.Commas(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(Instance(s), "=", s.Slots) }))
+	s.field("resource_list", strings.Join(render.Map(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
+	s.field("granted_slots_list", render.Commas(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(Instance(s), "=", s.Slots) }))
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
-		s.line("granted_parallel_environment", environment+" slots "+slotRanges(r.Spec.GetParallelism().GetSlots()))
+		s.field("granted_parallel_environment", environment+" slots "+slotRanges(r.Spec.GetParallelism().GetSlots()))
 	}
-	s.line("master hard queue_list", commas(r.Spec.GetMasterQueues()))
-	s.line("acl_list", commas(r.Users))
-	s.line("xacl_list", commas(r.BarredUsers))
+	s.field("master hard queue_list", commas(r.Spec.GetMasterQueues()))
+	s.field("acl_list", commas(r.Users))
+	s.field("xacl_list", commas(r.BarredUsers))
 }
 
 // XML is Text as XML.

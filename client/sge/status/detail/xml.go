@@ -22,7 +22,7 @@ func QstatDocument(out *bufio.Writer, root, schema string, body func(render.XML)
 	render.XML{Out: out, Indent: "  ", Step: "  ", Quote: `"`}.Document(root, ` xmlns:xsd="`+Schemas+"qstat/"+schema+`.xsd"`, body)
 }
 
-// XML writes what qstat -j -xml does. Remarks are for a single job.
+// XML writes what qstat -j -xml prints. Remarks may be given only with a single job.
 func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, binding bool, remarks ...string) {
 	QstatDocument(out, "detailed_job_info", "detailed_job_info", func(w render.XML) {
 		render.List(w, "djob_info", "element", jobs, func(w render.XML, job *pb.JobStatus) {
@@ -33,7 +33,7 @@ func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, bindi
 			relationsXML(w, job)
 			schedulingXML(w, job, binding)
 		})
-		w.Element("messages", func(w render.XML) { messages(w, sharedReasons(jobs, remarks...)) })
+		w.Element("messages", func(w render.XML) { messagesXML(w, sharedReasons(jobs, remarks...)) })
 	})
 }
 
@@ -72,17 +72,17 @@ func submissionXML(w render.XML, job *pb.JobStatus) {
 
 func commandXML(w render.XML, job *pb.JobStatus) {
 	spec := job.Spec
-	leaves(w, "JB_hard_queue_list", "destin_ident_list", "QR_name", spec.Hard.GetQueues())
-	leaves(w, "JB_soft_queue_list", "destin_ident_list", "QR_name", spec.Soft.GetQueues())
+	valuesXML(w, "JB_hard_queue_list", "destin_ident_list", "QR_name", spec.Hard.GetQueues())
+	valuesXML(w, "JB_soft_queue_list", "destin_ident_list", "QR_name", spec.Soft.GetQueues())
 	pathsXML(w, "JB_shell_list", spec.Command.GetShell())
 	var variables []*pb.Variable
-	for _, o := range origins(job) {
+	for _, o := range submitVariables(job) {
 		if o.value != "" {
 			variables = append(variables, &pb.Variable{Name: []byte("__SGE_PREFIX__O_" + o.variable), Value: []byte(o.value)})
 		}
 	}
 	render.List(w, "JB_env_list", "job_sublist", append(variables, job.Environment.GetExported()...), variableXML)
-	leaves(w, "JB_job_args", "element", "ST_name", render.Strings(spec.Command.GetArguments()))
+	valuesXML(w, "JB_job_args", "element", "ST_name", render.Strings(spec.Command.GetArguments()))
 	w.Optional("JB_script_file", string(spec.Command.GetPath()))
 	tasksXML(w, job)
 	render.List(w, "JB_context", "context_list", spec.Context, variableXML)
@@ -92,10 +92,10 @@ func commandXML(w render.XML, job *pb.JobStatus) {
 }
 
 func relationsXML(w render.XML, job *pb.JobStatus) {
-	leaves(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(jobinfo.Predecessors(job)))
-	leaves(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(jobinfo.Successors(job)))
-	leaves(w, "JB_ja_ad_predecessor_list", "job_predecessors_ad", "JRE_job_number", numbers(job.AfterTasks))
-	leaves(w, "JB_ja_ad_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.BeforeTasks))
+	valuesXML(w, "JB_jid_predecessor_list", "job_predecessors", "JRE_job_number", numbers(jobinfo.Predecessors(job)))
+	valuesXML(w, "JB_jid_successor_list", "ulong_sublist", "JRE_job_number", numbers(jobinfo.Successors(job)))
+	valuesXML(w, "JB_ja_ad_predecessor_list", "job_predecessors_ad", "JRE_job_number", numbers(job.AfterTasks))
+	valuesXML(w, "JB_ja_ad_successor_list", "ulong_sublist", "JRE_job_number", numbers(job.BeforeTasks))
 	typed := func(w render.XML, word string) {
 		number, err := strconv.ParseUint(word, 10, 64)
 		w.Text("JRE_job_number", fmt.Sprint(number))
@@ -121,11 +121,11 @@ func schedulingXML(w render.XML, job *pb.JobStatus, binding bool) {
 	w.Text("JB_priority", fmt.Sprint(basePriority+job.Priority))
 	w.Text("JB_restart", cmp.Or(render.If(spec.Rerunnable == nil, "0"), render.If(spec.GetRerunnable(), "1"), "2"))
 	w.Zeros("JB_verify")
-	leaves(w, "JB_master_hard_queue_list", "destin_ident_list", "QR_name", spec.MasterQueues)
+	valuesXML(w, "JB_master_hard_queue_list", "destin_ident_list", "QR_name", spec.MasterQueues)
 	w.Zeros("JB_script_size")
 	w.Optional("JB_pe", spec.Parallelism.GetEnvironment())
 	render.List(w, "JB_pe_range", "ranges", spec.Parallelism.GetSlots(), func(w render.XML, r *pb.Range) {
-		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, mostSlots), Step: r.Step})
+		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, maxSlots), Step: r.Step})
 	})
 	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt")
 	w.Text("JB_override_tickets", fmt.Sprint(spec.OverrideTickets))
@@ -160,7 +160,7 @@ func bindingXML(w render.XML, b *pb.CoreBinding) {
 		w.Text("BN_parameter_n", fmt.Sprint(b.GetCount()))
 		w.Text("BN_parameter_socket_offset", fmt.Sprint(b.GetStart().GetSocket()))
 		w.Text("BN_parameter_core_offset", fmt.Sprint(b.GetStart().GetCore()))
-		w.Text("BN_parameter_striding_step_size", cmp.Or(render.If(strategy == "linear", "0"), fmt.Sprint(b.GetStride())))
+		w.Text("BN_parameter_striding_step_size", render.IfElse(strategy == "linear", "0", fmt.Sprint(b.GetStride())))
 		w.Optional("BN_parameter_explicit", explicit)
 	})
 }
@@ -206,8 +206,8 @@ func usageXML(w render.XML, u Usage) {
 	})
 }
 
-func resourcesXML(w render.XML, name string, wish *pb.ResourceRequest, definitions Definitions) {
-	render.List(w, name, "qstat_l_requests", wish.GetResources(), func(w render.XML, r *pb.Resource) {
+func resourcesXML(w render.XML, name string, request *pb.ResourceRequest, definitions Definitions) {
+	render.List(w, name, "qstat_l_requests", request.GetResources(), func(w render.XML, r *pb.Resource) {
 		kind, amount := definitions.typed(r)
 		w.Text("CE_name", r.Name)
 		w.Text("CE_valtype", fmt.Sprint(kind+1))
@@ -239,7 +239,7 @@ func rangeXML(w render.XML, r *pb.Range) {
 	w.Text("RN_step", fmt.Sprint(r.Step))
 }
 
-// leaves writes a list whose children hold one element each.
-func leaves(w render.XML, name, child, leaf string, values []string) {
+// valuesXML writes a list whose children hold one element each.
+func valuesXML(w render.XML, name, child, leaf string, values []string) {
 	render.List(w, name, child, values, func(w render.XML, value string) { w.Text(leaf, value) })
 }

@@ -12,13 +12,21 @@ import (
 	"gridiron/proto/pb"
 )
 
+// Hosts is qhost's list. It shows the jobs that it is given and, with ByQueue, each host's queues.
+type Hosts struct {
+	Options
+	Hosts  []*pb.HostStatus
+	Queues []*pb.QueueStatus
+	Jobs   []*pb.JobStatus
+}
+
 // hostColumn shows one load value.
 type hostColumn struct {
 	resource, element, heading, format string
 	topology                           bool
 }
 
-func (f Form) hostColumns() []hostColumn {
+func (l Hosts) hostColumns() []hostColumn {
 	return slices.DeleteFunc([]hostColumn{
 		{"arch", "arch_string", "ARCH", " %-12.12s", false},
 		{"num_proc", "num_proc", "NCPU", " %4s", false},
@@ -30,11 +38,11 @@ func (f Form) hostColumns() []hostColumn {
 		{"mem_used", "mem_used", "MEMUSE", " %7s", false},
 		{"swap_total", "swap_total", "SWAPTO", " %7s", false},
 		{"swap_used", "swap_used", "SWAPUS", " %7s", false},
-	}, func(c hostColumn) bool { return c.topology && f.NoBinding })
+	}, func(c hostColumn) bool { return c.topology && l.NoBinding })
 }
 
 func (c hostColumn) value(host *pb.HostStatus) string {
-	offer := find(host.Offers, c.resource)
+	offer := findOffer(host.Offers, c.resource)
 	switch v := offer.GetValue().(type) {
 	case nil:
 		return "-"
@@ -46,7 +54,7 @@ func (c hostColumn) value(host *pb.HostStatus) string {
 	return detail.Value(offer)
 }
 
-// hostValue differs from value in giving whole numbers decimals too.
+// hostValue formats a resource below its host, where qhost gives decimals even to an integer.
 func hostValue(o *pb.Offer) string {
 	if _, whole := o.Value.(*pb.Offer_Integer); whole {
 		return decimal(detail.Amount(o), 6)
@@ -54,7 +62,7 @@ func hostValue(o *pb.Offer) string {
 	return detail.Value(o)
 }
 
-func (l *Listing) queuesByHost() map[string][]*pb.QueueStatus {
+func (l Hosts) queuesByHost() map[string][]*pb.QueueStatus {
 	queues := map[string][]*pb.QueueStatus{}
 	for _, q := range l.Queues {
 		queues[q.Host] = append(queues[q.Host], q)
@@ -62,8 +70,8 @@ func (l *Listing) queuesByHost() map[string][]*pb.QueueStatus {
 	return queues
 }
 
-// HostsText writes qhost's list. With ByQueue it lists each host's queues, and it lists whatever jobs there are.
-func (l *Listing) HostsText(out *bufio.Writer) {
+// Text writes the table, or nothing if there is no host.
+func (l Hosts) Text(out *bufio.Writer) {
 	const hostFormat = "%-23s"
 	if len(l.Hosts) == 0 {
 		return
@@ -74,9 +82,9 @@ func (l *Listing) HostsText(out *bufio.Writer) {
 		heading += fmt.Sprintf(c.format, c.heading)
 	}
 	fmt.Fprintln(out, heading)
-	rule(out, "-", len(heading))
+	writeRule(out, "-", len(heading))
 
-	jobs, shares, queues, headed := l.jobTable(out), l.shares(), l.queuesByHost(), l.ByQueue
+	jobs, shares, queues, headed := newJobTable(out, l.Options, l.Jobs), rowsByInstance(l.Jobs, l.EachSlot), l.queuesByHost(), l.ByQueue
 	for _, host := range l.Hosts {
 		fmt.Fprintf(out, hostFormat, host.Name)
 		for _, c := range columns {
@@ -88,7 +96,7 @@ func (l *Listing) HostsText(out *bufio.Writer) {
 			fmt.Fprintf(out, "%s   %s:%s=%s\n", label, detail.Dominance(o), o.Name, cli.Printable(hostValue(o)))
 		}
 		for _, q := range queues[host.Name] {
-			out.WriteString(render.If(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), occupancy(q), QueueState(q))))
+			out.WriteString(render.If(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), slotCounts(q), QueueState(q))))
 			rows := shares[detail.Instance(q)]
 			if len(rows) > 0 && !headed {
 				out.WriteString("   ")
@@ -106,9 +114,9 @@ func singleQuoted(out *bufio.Writer) render.XML {
 	return render.XML{Out: out, Indent: " ", Step: "  ", Quote: "'"}
 }
 
-// HostsXML is HostsText as XML. As in Grid Engine, queues and jobs are indented no further than their host.
-func (l *Listing) HostsXML(out *bufio.Writer) {
-	shares, queues := l.shares(), l.queuesByHost()
+// XML is Text as XML. As in Grid Engine, queues and jobs are indented no further than their host.
+func (l Hosts) XML(out *bufio.Writer) {
+	shares, queues := rowsByInstance(l.Jobs, l.EachSlot), l.queuesByHost()
 	singleQuoted(out).Document("qhost", `xmlns:xsd="`+detail.Schemas+`qhost/qhost.xsd"`, func(top render.XML) {
 		for _, host := range l.Hosts {
 			top.Element("host", func(w render.XML) {
@@ -126,11 +134,11 @@ func (l *Listing) HostsXML(out *bufio.Writer) {
 	})
 }
 
-func (f Form) hostValuesXML(w render.XML, host *pb.HostStatus) {
-	for _, c := range f.hostColumns() {
+func (l Hosts) hostValuesXML(w render.XML, host *pb.HostStatus) {
+	for _, c := range l.hostColumns() {
 		w.Text("hostvalue", c.value(host), "name", c.element)
 	}
-	for _, o := range f.offers(host.Offers) {
+	for _, o := range l.offers(host.Offers) {
 		w.Text("resourcevalue", hostValue(o), "name", o.Name, "dominance", detail.Dominance(o))
 	}
 }
@@ -146,17 +154,17 @@ func hostQueueXML(w render.XML, q *pb.QueueStatus) {
 	}, "name", q.Queue)
 }
 
-func (f Form) hostJobXML(w render.XML, r *row) {
+func (l Hosts) hostJobXML(w render.XML, r *row) {
 	job := number(r.job.Id)
 	w.Element("job", func(w render.XML) {
 		put := func(key, value string) { w.Optional("jobvalue", value, "jobid", job, "name", key) }
-		w.Raw("jobvalue", "'"+decimal(r.standing.GetScore(), 6)+"'", "jobid", job, "name", "priority")
+		w.Raw("jobvalue", "'"+decimal(r.priority.GetScore(), 6)+"'", "jobid", job, "name", "priority")
 		put("qinstance_name", r.queue)
 		put("job_name", string(r.job.Name))
 		put("job_owner", r.job.Owner)
 		put("job_state", r.state)
 		put("start_time", number(r.time().GetSeconds()))
-		put("queue_name", render.If(!f.ByQueue, r.queue))
+		put("queue_name", render.If(!l.ByQueue, r.queue))
 		put("pe_master", r.role)
 		put("taskid", r.taskList())
 	}, "name", job)

@@ -14,7 +14,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// column is one column of the job table. Headings do not always sit above their values, as tools know them.
+// column is one column of the job table. As in Grid Engine, a heading does not always sit above its values.
 type column struct {
 	shown   bool
 	heading string
@@ -23,31 +23,49 @@ type column struct {
 	value func(*row) string
 }
 
-// jobColumns are those that a continuing line leaves blank.
-func (f Form) jobColumns() []column {
+// jobColumns describe the job. A line that continues another leaves them blank.
+func (opt Options) jobColumns() []column {
 	return []column{
 		{true, "job-ID ", -7, func(r *row) string { return number(r.job.Id) }},
-		{true, "prior  ", -7, relative((*pb.JobPriority).GetScore)},
-		{f.Priorities || f.Urgency, "nurg   ", -7, relative((*pb.JobPriority).GetRelativeUrgency)},
-		{f.Priorities, "npprior", -7, relative((*pb.JobPriority).GetRelativePriority)},
-		{f.Priorities || f.Tickets, "ntckts ", -7, relative((*pb.JobPriority).GetRelativeTickets)},
-		{f.Urgency, "urg", -8, whole(urgency)},
-		{f.Urgency, "rrcontr", -8, whole((*pb.JobPriority).GetResourceUrgency)},
-		{f.Urgency, "wtcontr", -8, whole((*pb.JobPriority).GetWaitingUrgency)},
-		{f.Urgency, "dlcontr", -8, whole((*pb.JobPriority).GetDeadlineUrgency)},
-		{f.Priorities, " ppri", -5, func(r *row) string { return number(r.job.Priority) }},
+		{true, "prior  ", -7, fractionColumn((*pb.JobPriority).GetScore)},
+		{opt.Priorities || opt.Urgency, "nurg   ", -7, fractionColumn((*pb.JobPriority).GetRelativeUrgency)},
+		{opt.Priorities, "npprior", -7, fractionColumn((*pb.JobPriority).GetRelativePriority)},
+		{opt.Priorities || opt.Tickets, "ntckts ", -7, fractionColumn((*pb.JobPriority).GetRelativeTickets)},
+		{opt.Urgency, "urg", -8, integerColumn(urgency)},
+		{opt.Urgency, "rrcontr", -8, integerColumn((*pb.JobPriority).GetResourceUrgency)},
+		{opt.Urgency, "wtcontr", -8, integerColumn((*pb.JobPriority).GetWaitingUrgency)},
+		{opt.Urgency, "dlcontr", -8, integerColumn((*pb.JobPriority).GetDeadlineUrgency)},
+		{opt.Priorities, " ppri", -5, func(r *row) string { return number(r.job.Priority) }},
 		{true, "name", 10, func(r *row) string { return string(r.job.Name) }},
 		{true, "user", 12, func(r *row) string { return r.job.Owner }},
-		{f.Tickets, "project", 16, func(r *row) string { return cmp.Or(r.job.Project, "NA") }},
-		{f.Tickets, "department", 10, func(r *row) string { return cmp.Or(r.job.Department, "NA") }},
+		{opt.Tickets, "project", 16, func(r *row) string { return cmp.Or(r.job.Project, "NA") }},
+		{opt.Tickets, "department", 10, func(r *row) string { return cmp.Or(r.job.Department, "NA") }},
 		{true, "state", 5, func(r *row) string { return r.state }},
-		{!f.Tickets || f.Urgency || f.Priorities || f.SlotUsage, "submit/start at", 19, moments()},
-		{f.Urgency, " deadline", 19, func(r *row) string { return r.deadline(detail.TimeLayout) }},
+		{!opt.Tickets || opt.Urgency || opt.Priorities || opt.SlotUsage, "submit/start at", 19, timeColumn()},
+		{opt.Urgency, " deadline", 19, func(r *row) string { return r.deadline(detail.TimeLayout) }},
 	}
 }
 
-// moments writes a row's time. Jobs come by the hundred within a second.
-func moments() func(*row) string {
+func urgency(s *pb.JobPriority) float64 {
+	return s.GetResourceUrgency() + s.GetWaitingUrgency() + s.GetDeadlineUrgency()
+}
+
+func tickets(s *pb.JobPriority) float64 {
+	return s.GetOverrideTickets() + s.GetFunctionalTickets() + s.GetShareTreeTickets()
+}
+
+// fractionColumn shows a part of a row's priority that lies from 0 to 1.
+func fractionColumn(part func(*pb.JobPriority) float64) func(*row) string {
+	return func(r *row) string { return decimal(part(r.priority), 5) }
+}
+
+// integerColumn shows any other part of the priority.
+func integerColumn(part func(*pb.JobPriority) float64) func(*row) string {
+	return func(r *row) string { return decimal(part(r.priority), 0) }
+}
+
+// timeColumn shows a row's time. It keeps the last text, since hundreds of jobs may share a second.
+func timeColumn() func(*row) string {
 	second, text := int64(0), ""
 	return func(r *row) string {
 		if at := r.time(); at.GetSeconds() != second || text == "" {
@@ -57,41 +75,50 @@ func moments() func(*row) string {
 	}
 }
 
-// placeColumns are the rest, up to the tasks.
-func (l *Listing) placeColumns() []column {
-	f := l.Form
+// placeColumns describe where and how the job runs. Only the tasks follow them.
+func (t *jobTable) placeColumns() []column {
 	return []column{
-		{f.Tickets, "cpu        mem     io     ", -26, func(r *row) string {
+		{t.Tickets, "cpu        mem     io     ", -26, func(r *row) string {
 			if u, known := r.usage(); known {
 				return fmt.Sprintf("%s%s %.5f %.5f", render.If(u.CPU < 86400, "0:"), detail.Clock(u.CPU), u.Memory, u.IO)
 			}
 			return render.If(r.run != nil, "NA         NA      NA     ")
 		}},
-		{f.Tickets, "tckts", -5, whole(tickets)},
-		{f.Tickets, "ovrts", -5, func(r *row) string { return number(r.job.Spec.GetOverrideTickets()) }},
-		{f.Tickets, "otckt", -5, whole((*pb.JobPriority).GetOverrideTickets)},
-		{f.Tickets, "ftckt", -5, whole((*pb.JobPriority).GetFunctionalTickets)},
-		{f.Tickets, "stckt", -5, whole((*pb.JobPriority).GetShareTreeTickets)},
-		{f.Tickets, "share", 5, func(r *row) string { return decimal(l.share(r), 2) }},
-		{!f.ByQueue, "queue", f.QueueWidth, func(r *row) string { return r.queue }},
-		{!f.EachSlot, "slots", -5, func(r *row) string { return number(r.slots) }},
-		{f.EachSlot, "master", 6, func(r *row) string { return r.role }},
+		{t.Tickets, "tckts", -5, integerColumn(tickets)},
+		{t.Tickets, "ovrts", -5, func(r *row) string { return number(r.job.Spec.GetOverrideTickets()) }},
+		{t.Tickets, "otckt", -5, integerColumn((*pb.JobPriority).GetOverrideTickets)},
+		{t.Tickets, "ftckt", -5, integerColumn((*pb.JobPriority).GetFunctionalTickets)},
+		{t.Tickets, "stckt", -5, integerColumn((*pb.JobPriority).GetShareTreeTickets)},
+		{t.Tickets, "share", 5, func(r *row) string { return decimal(t.share(r), 2) }},
+		{!t.ByQueue, "queue", t.QueueWidth, func(r *row) string { return r.queue }},
+		{!t.EachSlot, "slots", -5, func(r *row) string { return number(r.slots) }},
+		{t.EachSlot, "master", 6, func(r *row) string { return r.role }},
 	}
 }
 
-// jobTable writes rows in the columns of a form.
+// jobTable writes rows in the columns that the options choose.
 type jobTable struct {
-	*Listing
+	Options
 	out        *bufio.Writer
 	job, place []column
+	// allTickets is the sum over the listed jobs.
+	allTickets float64
 }
 
-func (l *Listing) jobTable(out *bufio.Writer) jobTable {
+func newJobTable(out *bufio.Writer, options Options, jobs []*pb.JobStatus) *jobTable {
+	t := &jobTable{Options: options, out: out}
+	for _, job := range jobs {
+		t.allTickets += tickets(job.Priorities)
+	}
 	hidden := func(c column) bool { return !c.shown }
-	return jobTable{l, out, slices.DeleteFunc(l.jobColumns(), hidden), slices.DeleteFunc(l.placeColumns(), hidden)}
+	t.job, t.place = slices.DeleteFunc(t.jobColumns(), hidden), slices.DeleteFunc(t.placeColumns(), hidden)
+	return t
 }
 
-func (t jobTable) heading() {
+// share is a row's part of the tickets of all listed jobs.
+func (t *jobTable) share(r *row) float64 { return tickets(r.priority) / cmp.Or(t.allTickets, 1) }
+
+func (t *jobTable) heading() {
 	for _, c := range slices.Concat(t.job, t.place) {
 		t.cell(c.heading, max(c.width, -c.width))
 	}
@@ -99,11 +126,11 @@ func (t jobTable) heading() {
 }
 
 // ruleLength is as long as the plain heading, and grows by about as much as the heading does.
-func (f Form) ruleLength() int {
-	return 83 + f.QueueWidth + render.If(f.EachSlot, 1) + render.If(f.SlotUsage, 53) + render.If(f.Tickets, 79) + render.If(f.Urgency, 64) + render.If(f.Priorities, 35)
+func (opt Options) ruleLength() int {
+	return 83 + opt.QueueWidth + render.If(opt.EachSlot, 1) + render.If(opt.SlotUsage, 53) + render.If(opt.Tickets, 79) + render.If(opt.Urgency, 64) + render.If(opt.Priorities, 35)
 }
 
-func (t jobTable) rows(margin string, rows []row) {
+func (t *jobTable) rows(margin string, rows []row) {
 	for r := range t.lines(rows) {
 		t.out.WriteString(margin)
 		for _, c := range t.job {
@@ -119,8 +146,8 @@ func (t jobTable) rows(margin string, rows []row) {
 	}
 }
 
-// tasks ends a line.
-func (t jobTable) tasks(r *row) {
+// tasks writes the last columns, and ends the line.
+func (t *jobTable) tasks(r *row) {
 	t.out.WriteString(cmp.Or(r.taskList(), "       "))
 	if t.SlotUsage && r.run.GetAllocation().GetParallelEnvironment() != "" {
 		if u, known := r.usage(); known {
@@ -130,7 +157,7 @@ func (t jobTable) tasks(r *row) {
 	t.out.WriteByte('\n')
 }
 
-func (t jobTable) cell(text string, width int) {
+func (t *jobTable) cell(text string, width int) {
 	text = cli.Printable(text)
 	room := max(width, -width) - utf8.RuneCountInString(text)
 	padding := strings.Repeat(" ", max(room, 0))
@@ -147,44 +174,69 @@ func (t jobTable) cell(text string, width int) {
 	t.out.WriteByte(' ')
 }
 
-func rule(out *bufio.Writer, character string, length int) {
+func writeRule(out *bufio.Writer, character string, length int) {
 	out.WriteString(strings.Repeat(character, length) + "\n")
 }
 
-// JobsText writes qstat's list of jobs. Without a job or a queue to show it writes nothing.
-func (l *Listing) JobsText(out *bufio.Writer) {
-	t := l.jobTable(out)
+// Jobs is qstat's list of jobs.
+type Jobs struct {
+	Options
+	Live     []*pb.JobStatus
+	Finished []*pb.AccountingRecord
+	Queues   []*pb.QueueStatus
+}
+
+// ShownQueues are the queue instances to list.
+func (l Jobs) ShownQueues() []*pb.QueueStatus {
+	return slices.DeleteFunc(slices.Clone(l.Queues), func(q *pb.QueueStatus) bool { return l.SkipIdle && q.Used == 0 })
+}
+
+// runningRows has the rows of running jobs, for a list that is not grouped by queue.
+func (l Jobs) runningRows() (rows []row) {
+	if !l.EachSlot {
+		return runRows(l.Live)
+	}
+	shares := rowsByInstance(l.Live, true)
+	for _, q := range l.Queues {
+		rows = append(rows, shares[detail.Instance(q)]...)
+	}
+	return rows
+}
+
+// Text writes the table. Without a job or a queue to show it writes nothing.
+func (l Jobs) Text(out *bufio.Writer) {
+	t := newJobTable(out, l.Options, l.Live)
 	if l.ByQueue {
-		t.byQueue()
-	} else if running, pending, finished := l.running(), l.pending(), l.finished(); len(running)+len(pending)+len(finished) > 0 {
+		l.textByQueue(t)
+	} else if running, pending, finished := l.runningRows(), pendingRows(l.Live), finishedRows(l.Finished); len(running)+len(pending)+len(finished) > 0 {
 		t.heading()
-		rule(out, "-", l.ruleLength())
+		writeRule(out, "-", l.ruleLength())
 		t.rows("", running)
 		t.rows("", pending)
 		t.rows("", finished)
 	}
 }
 
-func (t jobTable) byQueue() {
+func (l Jobs) textByQueue(t *jobTable) {
 	dashes, hashes := 51+t.QueueWidth+render.If(t.Tickets, 108), 76+render.If(t.Tickets, 110)
-	shares := t.shares()
-	for i, q := range t.ShownQueues() {
+	shares := rowsByInstance(l.Live, l.EachSlot)
+	for i, q := range l.ShownQueues() {
 		if i == 0 {
 			t.queueHeading(t.out)
 		}
-		rule(t.out, "-", dashes)
+		writeRule(t.out, "-", dashes)
 		t.queueText(t.out, q)
 		t.rows("", shares[detail.Instance(q)])
 	}
 	section := func(banner string, rows []row) {
 		if len(rows) > 0 {
 			t.out.WriteByte('\n')
-			rule(t.out, "#", hashes)
+			writeRule(t.out, "#", hashes)
 			t.out.WriteString(banner + "\n")
-			rule(t.out, "#", hashes)
+			writeRule(t.out, "#", hashes)
 			t.rows("", rows)
 		}
 	}
-	section(strings.Repeat(" - PENDING JOBS", 5), t.pending())
-	section(" -"+strings.Repeat("-  FINISHED JOBS  ", 4)+"--  ", t.finished())
+	section(strings.Repeat(" - PENDING JOBS", 5), pendingRows(l.Live))
+	section(" -"+strings.Repeat("-  FINISHED JOBS  ", 4)+"--  ", finishedRows(l.Finished))
 }

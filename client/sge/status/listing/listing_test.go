@@ -15,14 +15,14 @@ import (
 )
 
 // scene is a parallel job, a running task, and an array that waits in three ways.
-func scene(form Form) *Listing {
+func scene(form Options) Hosts {
 	at := timestamppb.New(time.Date(2026, 12, 31, 11, 5, 24, 0, time.Local))
 	share := func(host string, slots uint32) *pb.Share { return &pb.Share{Queue: "all.q", Host: host, Slots: slots} }
 	queue := func(host string, used uint32) *pb.QueueStatus {
 		return &pb.QueueStatus{Queue: "all.q", Host: host, Batch: true, Interactive: true, Parallel: true, Slots: 4, Used: used,
 			Arch: "lx-amd64", Load: new(0.56), LoadPerProcessor: new(0.28), Disabled: host == "node1"}
 	}
-	l := &Listing{Form: form, Queues: []*pb.QueueStatus{queue("node1", 3), queue("node2", 1)}, Hosts: []*pb.HostStatus{
+	l := Hosts{Options: form, Queues: []*pb.QueueStatus{queue("node1", 3), queue("node2", 1)}, Hosts: []*pb.HostStatus{
 		{Name: "global"},
 		{Name: "node2", Offers: []*pb.Offer{
 			{Name: "arch", Value: &pb.Offer_Text{Text: "lx-amd64"}}, {Name: "num_proc", Value: &pb.Offer_Integer{Integer: 2}},
@@ -49,6 +49,8 @@ func scene(form Form) *Listing {
 	return l
 }
 
+func jobsOf(l Hosts) Jobs { return Jobs{Options: l.Options, Live: l.Jobs, Queues: l.Queues} }
+
 func printed(write func(*bufio.Writer)) string {
 	var text strings.Builder
 	out := bufio.NewWriter(&text)
@@ -64,14 +66,14 @@ func TestColumns(t *testing.T) {
 		write func(*bufio.Writer)
 		want  string
 	}{
-		"plain": {scene(Form{}).JobsText, `
+		"plain": {jobsOf(scene(Options{})).Text, `
 job-ID  prior   name       user         state submit/start at     queue                          slots ja-task-ID |
 ` + dashes(113) + `
       1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node2                        3        |
       2 0.50000 arr        alice        r     12/31/2026 11:05:24 all.q@node1                        1 1|
       2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24                                    1 2|
       2 0.00000 arr        alice        hqw   12/31/2026 11:05:24                                    1 3-5:1|`},
-		"-t": {scene(Form{EachSlot: true, SlotUsage: true}).JobsText, `
+		"-t": {jobsOf(scene(Options{EachSlot: true, SlotUsage: true})).Text, `
 job-ID  prior   name       user         state submit/start at     queue                          master ja-task-ID task-ID state cpu        mem     io      stat failed |
 ` + dashes(167) + `
       1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node1                    SLAVE         |
@@ -80,16 +82,16 @@ job-ID  prior   name       user         state submit/start at     queue         
       1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node2                    MASTER                        r     00:00:00 0.00000 0.00000 |
                                                                   all.q@node2                    SLAVE         |
       2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24                                       2|`},
-		"-ext": {scene(Form{Tickets: true}).JobsText, `
+		"-ext": {jobsOf(scene(Options{Tickets: true})).Text, `
 job-ID  prior   ntckts  name       user         project          department state cpu        mem     io      tckts ovrts otckt ftckt stckt share queue                          slots ja-task-ID |
 ` + dashes(192) + `
       1 0.50000 0.00000 a_rather_l alice        NA               defaultdep r     0:00:00:00 0.00000 0.00000     0     0     0     0     0 0.00  all.q@node2                        3        |
       2 0.50000 0.00000 arr        alice        NA               defaultdep r     NA         NA      NA          0     0     0     0     0 0.00  all.q@node1                        1 1|`},
-		"-urg -pri": {scene(Form{Urgency: true, Priorities: true}).JobsText, `
+		"-urg -pri": {jobsOf(scene(Options{Urgency: true, Priorities: true})).Text, `
 job-ID  prior   nurg    npprior ntckts  urg      rrcontr  wtcontr  dlcontr   ppri name       user         state submit/start at      deadline           queue                          slots ja-task-ID |
 ` + dashes(212) + `
       1 0.50000 0.00000 0.50000 0.00000        0        0        0        0     0 a_rather_l alice        r     12/31/2026 11:05:24                     all.q@node2                        3        |`},
-		"-f -g d": {scene(Form{ByQueue: true, EachTask: true}).JobsText, `
+		"-f -g d": {jobsOf(scene(Options{ByQueue: true, EachTask: true})).Text, `
 queuename                      qtype resv/used/tot. load_avg arch          states|
 ` + dashes(81) + `
 all.q@node1                    BIP   0/3/4          0.56     lx-amd64      d|
@@ -105,11 +107,11 @@ all.q@node2                    BIP   0/1/4          0.56     lx-amd64      |
       2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24     1 2|
       2 0.00000 arr        alice        hqw   12/31/2026 11:05:24     1 3|
       2 0.00000 arr        alice        hqw   12/31/2026 11:05:24     1 4|`},
-		"-g c -ext": {scene(Form{Tickets: true}).SummaryText, `
+		"-g c -ext": {Summary{Options{Tickets: true, QueueWidth: 30}, scene(Options{}).Queues}.Text, `
 CLUSTER QUEUE                   CQLOAD   USED    RES  AVAIL  TOTAL aoACDS  cdsuE      s     A     S     C     u     a     d     D     c     o     E|
 ` + dashes(146) + `
 all.q                             0.28      4      0      3      8      0      4     0     0     0     0     0     0     4     0     0     0     0 |`},
-		"qhost -j": {scene(Form{EachSlot: true, QueueWidth: 10}).HostsText, `
+		"qhost -j": {scene(Options{EachSlot: true, QueueWidth: 10}).Text, `
 HOSTNAME                ARCH         NCPU NSOC NCOR NTHR  LOAD  MEMTOT  MEMUSE  SWAPTO  SWAPUS|
 ` + dashes(94) + `
 global                  -               -    -    -    -     -       -       -       -       -|
@@ -127,10 +129,10 @@ node2                   lx-amd64        2    -    -    -  0.56   23.5G       -  
 
 func TestUsersTextStaysText(t *testing.T) {
 	const odd = "\x1b[2J\x00\xff\u009b\uffff<&'\"\r"
-	l := scene(Form{Requests: true, Tickets: true, EachSlot: true})
+	l := scene(Options{Requests: true, Tickets: true, EachSlot: true})
 	l.Jobs[0].Name, l.Jobs[0].Project = []byte(odd), odd
 	l.Jobs[0].Spec = &pb.JobSpec{After: [][]byte{[]byte(odd)}, Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
-	for _, write := range []func(*bufio.Writer){l.JobsText, l.HostsText, l.JobsXML, l.HostsXML} {
+	for _, write := range []func(*bufio.Writer){jobsOf(l).Text, l.Text, jobsOf(l).XML, l.XML} {
 		text := printed(write)
 		if strings.ContainsAny(text, "\x1b\x00\u009b\r") || !utf8.ValidString(text) {
 			t.Errorf("control characters in %q", text)
@@ -145,7 +147,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestUnfoldingIsLazy(t *testing.T) {
-	l := Listing{Form: Form{EachTask: true}}
+	l := Options{EachTask: true}
 	var seen []string
 	for r := range l.lines([]row{{tasks: []*pb.Range{{First: 1, Last: 1<<31 - 1, Step: 2}}}}) {
 		if seen = append(seen, r.taskList()); len(seen) == 3 {
@@ -163,7 +165,7 @@ func TestQueueStates(t *testing.T) {
 		Alarms: []string{"heat=95 against a threshold of 80"}, SuspendAlarms: []string{"heat=95 against a threshold of 90"},
 	}
 	const want = "all.q@n1   BC    1/0/4          -NA-     -NA-          aACDS\n\talarm hl:heat=95 load-threshold=80\n\talarm hl:heat=95 suspend-threshold=90\n"
-	if got := printed(func(out *bufio.Writer) { Form{QueueWidth: 10, Explain: "aA"}.queueText(out, q) }); got != want {
+	if got := printed(func(out *bufio.Writer) { Options{QueueWidth: 10, Explain: "aA"}.queueText(out, q) }); got != want {
 		t.Errorf("got %q", got)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
@@ -26,39 +27,36 @@ func queueType(q *pb.QueueStatus) string {
 	return cmp.Or(render.If(q.Batch, "B")+render.If(q.Interactive, "I")+render.If(q.Parallel, "P")+render.If(q.Checkpointing, "C"), "N")
 }
 
-func occupancy(q *pb.QueueStatus) string { return fmt.Sprintf("%d/%d/%d", q.Reserved, q.Used, q.Slots) }
-
-// ShownQueues are the queue instances to list.
-func (l *Listing) ShownQueues() []*pb.QueueStatus {
-	return slices.DeleteFunc(slices.Clone(l.Queues), func(q *pb.QueueStatus) bool { return l.SkipIdle && q.Used == 0 })
+func slotCounts(q *pb.QueueStatus) string {
+	return fmt.Sprintf("%d/%d/%d", q.Reserved, q.Used, q.Slots)
 }
 
-// load is empty if the host has not reported one.
-func (f Form) load(q *pb.QueueStatus, places int) string {
-	if f.LoadName == "" {
+// load formats the load of a queue instance. It is empty if the host has not reported one.
+func (opt Options) load(q *pb.QueueStatus, places int) string {
+	if opt.LoadName == "" {
 		return render.If(q.Load != nil, decimal(q.GetLoad(), places))
 	}
-	offer := find(q.Offers, f.LoadName)
+	offer := findOffer(q.Offers, opt.LoadName)
 	return render.If(offer != nil, decimal(detail.Amount(offer), places))
 }
 
-func (f Form) queueHeading(out *bufio.Writer) {
-	fmt.Fprintf(out, "%-*s qtype resv/used/tot. %-8.8s arch          states\n", f.QueueWidth, "queuename", cli.Printable(cmp.Or(f.LoadName, "load_avg")))
+func (opt Options) queueHeading(out *bufio.Writer) {
+	fmt.Fprintf(out, "%-*s qtype resv/used/tot. %-8.8s arch          states\n", opt.QueueWidth, "queuename", cli.Printable(cmp.Or(opt.LoadName, "load_avg")))
 }
 
-func (f Form) queueText(out *bufio.Writer, q *pb.QueueStatus) {
-	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", f.QueueWidth, f.QueueWidth, detail.Instance(q), queueType(q), occupancy(q),
-		cmp.Or(f.load(q, 2), notAvailable), cli.Printable(cmp.Or(q.Arch, notAvailable)), QueueState(q))
-	for _, reason := range slices.Concat(f.alarms(q), f.suspendAlarms(q), f.errors(q)) {
+func (opt Options) queueText(out *bufio.Writer, q *pb.QueueStatus) {
+	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", opt.QueueWidth, opt.QueueWidth, detail.Instance(q), queueType(q), slotCounts(q),
+		cmp.Or(opt.load(q, 2), notAvailable), cli.Printable(cmp.Or(q.Arch, notAvailable)), QueueState(q))
+	for _, reason := range slices.Concat(opt.alarms(q), opt.suspendAlarms(q), opt.errors(q)) {
 		fmt.Fprintf(out, "\t%s\n", cli.Printable(reason))
 	}
-	for _, o := range f.offers(q.Offers) {
+	for _, o := range opt.offers(q.Offers) {
 		fmt.Fprintf(out, "\t%s:%s=%s\n", detail.Dominance(o), o.Name, cli.Printable(detail.Value(o)))
 	}
 }
 
-func (f Form) alarms(q *pb.QueueStatus) (reasons []string) {
-	if !strings.Contains(f.Explain, "a") {
+func (opt Options) alarms(q *pb.QueueStatus) (reasons []string) {
+	if !strings.Contains(opt.Explain, "a") {
 		return nil
 	}
 	if q.Unreachable {
@@ -67,8 +65,8 @@ func (f Form) alarms(q *pb.QueueStatus) (reasons []string) {
 	return append(reasons, exceeded("load", q.Alarms)...)
 }
 
-func (f Form) suspendAlarms(q *pb.QueueStatus) []string {
-	return render.If(strings.Contains(f.Explain, "A"), exceeded("suspend", q.SuspendAlarms))
+func (opt Options) suspendAlarms(q *pb.QueueStatus) []string {
+	return render.If(strings.Contains(opt.Explain, "A"), exceeded("suspend", q.SuspendAlarms))
 }
 
 func exceeded(threshold string, alarms []string) (reasons []string) {
@@ -78,29 +76,19 @@ func exceeded(threshold string, alarms []string) (reasons []string) {
 	return reasons
 }
 
-func (f Form) errors(q *pb.QueueStatus) []string {
-	if !strings.Contains(f.Explain, "E") {
-		return nil
-	}
-	return q.Errors
+func (opt Options) errors(q *pb.QueueStatus) []string {
+	return render.If(strings.Contains(opt.Explain, "E"), q.Errors)
 }
 
 // offers picks the resources to list.
-func (f Form) offers(all []*pb.Offer) []*pb.Offer {
-	if !f.Resources {
+func (opt Options) offers(all []*pb.Offer) []*pb.Offer {
+	if !opt.Resources {
 		return nil
 	}
-	return Named(all, f.ResourceNames)
+	return jobinfo.Offers(all, opt.ResourceNames)
 }
 
-// Named picks offers by name or shortcut, or all of them if there is no name.
-func Named(offers []*pb.Offer, names []string) []*pb.Offer {
-	return slices.DeleteFunc(slices.Clone(offers), func(o *pb.Offer) bool {
-		return len(names) > 0 && !slices.Contains(names, o.Name) && !slices.Contains(names, o.Shortcut)
-	})
-}
-
-func find(offers []*pb.Offer, name string) *pb.Offer {
+func findOffer(offers []*pb.Offer, name string) *pb.Offer {
 	if i := slices.IndexFunc(offers, func(o *pb.Offer) bool { return o.Name == name || o.Shortcut == name }); i >= 0 {
 		return offers[i]
 	}

@@ -11,13 +11,16 @@ import (
 	"gridiron/proto/pb"
 )
 
-// QuotasText writes a line for each limit, and nothing if there is none.
-func QuotasText(out *bufio.Writer, quotas []*pb.QuotaStatus) {
+// Quotas is qquota's list.
+type Quotas []*pb.QuotaStatus
+
+// Text writes a line for each limit, and nothing if there is none.
+func (quotas Quotas) Text(out *bufio.Writer) {
 	const layout = "%-18s %-20s %s"
 	for i, q := range quotas {
 		if i == 0 {
 			cli.Say(out, layout, "resource quota rule", "limit", "filter")
-			rule(out, "-", 80)
+			writeRule(out, "-", 80)
 		}
 		var words []string
 		for _, filter := range detail.QuotaFilters(q) {
@@ -29,8 +32,8 @@ func QuotasText(out *bufio.Writer, quotas []*pb.QuotaStatus) {
 	}
 }
 
-// QuotasXML is QuotasText as XML.
-func QuotasXML(out *bufio.Writer, quotas []*pb.QuotaStatus) {
+// XML is Text as XML.
+func (quotas Quotas) XML(out *bufio.Writer) {
 	schemas := strings.Replace(detail.Schemas, "/source/", "/source/source/", 1)
 	singleQuoted(out).Document("qquota_result", `xmlns="`+schemas+`qquota/qquota.xsd"`, func(w render.XML) {
 		for _, q := range quotas {

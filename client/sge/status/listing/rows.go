@@ -4,6 +4,7 @@ package listing
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"strconv"
 
@@ -17,25 +18,13 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Listing is what to print, and how.
-type Listing struct {
-	Form
-	Jobs   []*pb.JobStatus
-	Queues []*pb.QueueStatus
-	Hosts  []*pb.HostStatus
-	Ended  []*pb.AccountingRecord
-
-	// allTickets is the sum over Jobs, once it is known.
-	allTickets *float64
-}
-
-// Form is the choice of lines and columns.
-type Form struct {
+// Options is the choice of lines and columns.
+type Options struct {
 	// ByQueue groups running jobs below their queue instances, and SkipIdle leaves out those where nothing runs.
 	ByQueue, SkipIdle bool
 	// EachTask unfolds arrays, and EachSlot parallel jobs. SlotUsage adds usage to the latter.
 	EachTask, EachSlot, SlotUsage bool
-	// Tickets, Urgency and Priorities add columns, and Requests lines.
+	// Tickets, Urgency and Priorities add columns. Requests adds lines.
 	Tickets, Urgency, Priorities, Requests bool
 	// NoBinding leaves out what concerns sockets and cores.
 	NoBinding bool
@@ -58,8 +47,8 @@ type row struct {
 	// run is nil unless the line is of a task that has started.
 	run   *pb.RunStatus
 	state string
-	// standing is nil for tasks that neither run nor are free to start.
-	standing *pb.JobPriority
+	// priority is nil for tasks that neither run nor are free to start.
+	priority *pb.JobPriority
 	slots    uint32
 	queue    string
 	// tasks are those of an array that the line stands for.
@@ -78,13 +67,16 @@ func (r *row) deadline(layout string) string {
 	return render.If(deadline != nil, deadline.AsTime().Local().Format(layout))
 }
 
-// usage is known for a whole run, and shown where its script is.
+// usage returns that of the whole run, but only on the line of the run's script.
 func (r *row) usage() (detail.Usage, bool) {
 	if r.run.GetUsage() == nil || r.role == slave || r.queue != detail.Instance(r.run.Allocation.Shares[0]) {
 		return detail.Usage{}, false
 	}
 	return detail.UsageOf(r.run.Usage), true
 }
+
+// rank is the order of waiting tasks. Those that are not free to start come last.
+func (r *row) rank() uint32 { return cmp.Or(r.priority.GetPlace(), math.MaxUint32) }
 
 func (r *row) taskList() string {
 	if len(r.tasks) == 1 && r.tasks[0].First == r.tasks[0].Last {
@@ -97,31 +89,31 @@ func number[N uint32 | uint64 | int32 | int64](n N) string { return strconv.Form
 
 func decimal(x float64, places int) string { return strconv.FormatFloat(x, 'f', places, 64) }
 
-// runs has a row for each run, at its first queue instance and with all its slots.
-func (l *Listing) runs() []row {
+// runRows has a row for each run, at its first queue instance and with all its slots.
+func runRows(jobs []*pb.JobStatus) []row {
 	var rows []row
-	for _, job := range l.Jobs {
+	for _, job := range jobs {
 		for _, run := range job.Runs {
 			state := render.If(run.Deleted, "d") + render.If(len(run.Holds) > 0, "h") + render.If(run.Restarted, "R") +
 				cmp.Or(render.If(run.Suspended, "s"), render.If(run.QueueSuspended, "S"), render.If(run.ThresholdSuspended, "T"), "r")
-			r := row{job: job, run: run, state: state, standing: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
+			r := row{job: job, run: run, state: state, priority: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
 			if job.Array {
 				r.tasks = []*pb.Range{taskset.Single(run.Task)}
 			}
 			rows = append(rows, r)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.standing.GetScore(), a.standing.GetScore()) })
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.priority.GetScore(), a.priority.GetScore()) })
 	return rows
 }
 
-// shares has the rows of what runs in each queue instance.
-func (l *Listing) shares() map[string][]row {
+// rowsByInstance has the rows of what runs in each queue instance.
+func rowsByInstance(jobs []*pb.JobStatus, eachSlot bool) map[string][]row {
 	rows := map[string][]row{}
-	for _, r := range l.runs() {
+	for _, r := range runRows(jobs) {
 		for i, share := range r.run.Allocation.Shares {
 			r.queue, r.slots = detail.Instance(share), share.Slots
-			if l.EachSlot {
+			if eachSlot {
 				rows[r.queue] = append(rows[r.queue], slotRows(r, i == 0)...)
 			} else {
 				rows[r.queue] = append(rows[r.queue], r)
@@ -150,49 +142,36 @@ func slotRows(r row, first bool) []row {
 	return rows
 }
 
-// running has the rows of running jobs for a list that is not grouped by queue.
-func (l *Listing) running() []row {
-	if !l.EachSlot {
-		return l.runs()
-	}
-	var rows []row
-	shares := l.shares()
-	for _, q := range l.Queues {
-		rows = append(rows, shares[detail.Instance(q)]...)
-	}
-	return rows
-}
-
-// pending has a row for the tasks of each job that show the same state.
-func (l *Listing) pending() []row {
-	rows := make([]row, 0, len(l.Jobs))
-	for _, job := range l.Jobs {
+// pendingRows has a row for the tasks of each job that show the same state.
+func pendingRows(jobs []*pb.JobStatus) []row {
+	rows := make([]row, 0, len(jobs))
+	for _, job := range jobs {
 		start := len(rows)
 		for _, w := range job.Waiting {
 			held := jobinfo.Held(w)
 			r := row{job: job, slots: job.Slots, state: render.If(w.Failed, "E") + render.If(held, "h") + cmp.Or(render.If(w.Restarted && !w.Failed, "Rq"), "qw")}
 			if !held && !w.WaitsForTime {
-				r.standing = job.Priorities
+				r.priority = job.Priorities
 			}
 			if job.Array {
 				r.tasks = w.Tasks
 			}
 			if i := slices.IndexFunc(rows[start:], func(other row) bool { return other.state == r.state }); i >= 0 {
-				rows[start+i].tasks = folded(slices.Concat(rows[start+i].tasks, r.tasks))
+				rows[start+i].tasks = joinRanges(slices.Concat(rows[start+i].tasks, r.tasks))
 			} else {
 				rows = append(rows, r)
 			}
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.place(), b.place()) })
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.rank(), b.rank()) })
 	return rows
 }
 
-// finished has a row for each job with tasks that have ended.
-func (l *Listing) finished() []row {
+// finishedRows has a row for each job with tasks that have ended.
+func finishedRows(records []*pb.AccountingRecord) []row {
 	var rows []row
 	index := map[uint64]int{}
-	for _, e := range l.Ended {
+	for _, e := range records {
 		i, seen := index[e.Job]
 		if !seen {
 			i, index[e.Job] = len(rows), len(rows)
@@ -203,20 +182,20 @@ func (l *Listing) finished() []row {
 		if e.Unstarted == nil && (e.Array || e.Task > 0) {
 			rows[i].tasks = append(rows[i].tasks, taskset.Single(e.Task))
 		}
-		// Task 1 alone is how a job that is no array is deleted.
+		// The deletion of a job that is no array is recorded as that of task 1.
 		if e.Array || slices.ContainsFunc(e.Unstarted, func(r *pb.Range) bool { return r.Last > 1 }) {
 			rows[i].tasks = append(rows[i].tasks, e.Unstarted...)
 		}
 	}
 	for i := range rows {
-		rows[i].tasks = folded(rows[i].tasks)
+		rows[i].tasks = joinRanges(rows[i].tasks)
 	}
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.job.Id, b.job.Id) })
 	return rows
 }
 
-// folded sorts ranges and joins neighbours, unless there are too many to.
-func folded(tasks []*pb.Range) []*pb.Range {
+// joinRanges sorts ranges and joins neighbours. If there are too many for a set, it returns them as they are.
+func joinRanges(tasks []*pb.Range) []*pb.Range {
 	set, err := taskset.New(tasks)
 	if err != nil {
 		return tasks
@@ -225,13 +204,13 @@ func folded(tasks []*pb.Range) []*pb.Range {
 }
 
 // lines unfolds arrays if that was asked for, without holding their tasks in memory.
-// What it yields is valid only until the next.
-func (l *Listing) lines(rows []row) iter.Seq[*row] {
+// Each row that it yields is valid only until the next.
+func (opt Options) lines(rows []row) iter.Seq[*row] {
 	return func(yield func(*row) bool) {
 		task := []*pb.Range{taskset.Single(0)}
 		for _, r := range rows {
 			ranges := r.tasks
-			if !l.EachTask || len(ranges) == 0 {
+			if !opt.EachTask || len(ranges) == 0 {
 				if !yield(&r) {
 					return
 				}
@@ -240,7 +219,8 @@ func (l *Listing) lines(rows []row) iter.Seq[*row] {
 			r.tasks = task
 			for _, span := range ranges {
 				for n := span.First; n <= span.Last; n += span.Step {
-					if task[0].First, task[0].Last = n, n; !yield(&r) {
+					task[0].First, task[0].Last = n, n
+					if !yield(&r) {
 						return
 					}
 				}

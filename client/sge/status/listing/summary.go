@@ -9,7 +9,14 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
+	"gridiron/proto/pb"
 )
+
+// Summary is what qstat -g c lists: a line for each queue, summed over its instances.
+type Summary struct {
+	Options
+	Queues []*pb.QueueStatus
+}
 
 // queueStates are the columns that -ext adds to a summary.
 var queueStates = []struct{ letter, element string }{
@@ -19,7 +26,7 @@ var queueStates = []struct{ letter, element string }{
 }
 
 // slotsInState counts, for each queue, the slots of the instances that show a letter.
-func (l *Listing) slotsInState() map[[2]string]uint32 {
+func (l Summary) slotsInState() map[[2]string]uint32 {
 	slots := map[[2]string]uint32{}
 	for _, q := range l.Queues {
 		for _, letter := range strings.Split(QueueState(q), "") {
@@ -36,8 +43,8 @@ func meanLoad(sum jsonview.ClusterQueue, places int) string {
 	return decimal(*sum.LoadPerProcessor, places)
 }
 
-// SummaryText writes a line for each queue, over all its instances.
-func (l *Listing) SummaryText(out *bufio.Writer) {
+// Text writes the table, or nothing if there is no queue.
+func (l Summary) Text(out *bufio.Writer) {
 	if len(l.Queues) == 0 {
 		return
 	}
@@ -48,7 +55,7 @@ func (l *Listing) SummaryText(out *bufio.Writer) {
 		length += 6 * len(queueStates)
 	}
 	out.WriteByte('\n')
-	rule(out, "-", length)
+	writeRule(out, "-", length)
 	inState := l.slotsInState()
 	for _, sum := range jsonview.ClusterQueues(l.Queues) {
 		fmt.Fprintf(out, "%-*.*s %7s %6d %6d %6d %6d %6d %6d ", l.QueueWidth, l.QueueWidth, sum.Queue, cmp.Or(meanLoad(sum, 2), notAvailable),
@@ -60,8 +67,8 @@ func (l *Listing) SummaryText(out *bufio.Writer) {
 	}
 }
 
-// SummaryXML is SummaryText as XML.
-func (l *Listing) SummaryXML(out *bufio.Writer) {
+// XML is Text as XML.
+func (l Summary) XML(out *bufio.Writer) {
 	inState := l.slotsInState()
 	detail.QstatDocument(out, "job_info", "qstat", func(w render.XML) {
 		for _, sum := range jsonview.ClusterQueues(l.Queues) {

@@ -9,11 +9,12 @@ import (
 
 	"gridiron/client/jsonview"
 	"gridiron/client/render"
+	"gridiron/policy/accounting"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
-// How listings write a moment.
+// The layouts of times in listings.
 const (
 	TimeLayout    = "01/02/2006 15:04:05"
 	XMLTimeLayout = "2006-01-02T15:04:05"
@@ -28,17 +29,16 @@ type Place interface {
 // Instance names a queue instance.
 func Instance(p Place) string { return p.GetQueue() + "@" + p.GetHost() }
 
-// mostSlots is how Grid Engine writes the open end of a slot range.
-const mostSlots = 9999999
+// maxSlots is how Grid Engine writes the open end of a slot range.
+const maxSlots = 9999999
 
 // Usage is a run's usage in Grid Engine's units: seconds, gigabyte seconds, gigabytes and bytes.
 type Usage struct{ CPU, Memory, IO, Resident, Peak float64 }
 
-// UsageOf converts usage.
+// UsageOf converts a run's usage to Grid Engine's units.
 func UsageOf(usage *pb.Usage) Usage {
-	const gigabyte = 1 << 30
 	u := jsonview.UsageOf(usage)
-	return Usage{u.CPUSeconds, u.MemoryByteSeconds / gigabyte, float64(u.IOBytes) / gigabyte, float64(u.MemoryBytes), float64(u.PeakMemoryBytes)}
+	return Usage{u.CPUSeconds, u.MemoryByteSeconds / accounting.Gigabyte, float64(u.IOBytes) / accounting.Gigabyte, float64(u.MemoryBytes), float64(u.PeakMemoryBytes)}
 }
 
 // Clock writes seconds as HH:MM:SS, with the days in front if there are any.
@@ -67,7 +67,7 @@ func numbers(jobs []uint64) []string {
 
 func slotRanges(ranges []*pb.Range) string {
 	return render.Commas(ranges, func(r *pb.Range) string {
-		switch last := min(r.Last, mostSlots); {
+		switch last := min(r.Last, maxSlots); {
 		case last <= r.First:
 			return fmt.Sprint(r.First)
 		case last == r.First+1:
@@ -78,11 +78,11 @@ func slotRanges(ranges []*pb.Range) string {
 	})
 }
 
-// origin is one thing that is known of where a job was submitted.
-type origin struct{ label, variable, value string }
+// submitVariable is one of the SGE_O_ variables, which describe where a job was submitted.
+type submitVariable struct{ label, variable, value string }
 
-func origins(job *pb.JobStatus) []origin {
-	known := []origin{
+func submitVariables(job *pb.JobStatus) []submitVariable {
+	known := []submitVariable{
 		{"sge_o_home", "HOME", ""},
 		{"sge_o_log_name", "LOGNAME", ""},
 		{"sge_o_path", "PATH", ""},
@@ -109,25 +109,25 @@ func recipients(job *pb.JobStatus) []string {
 	return []string{pattern.MailAddress(job.Owner, job.SubmitHost)}
 }
 
-// flag is a setting that is a word in text and a bit in XML.
-type flag struct {
+// bitFlag is a setting that is a word in text and a bit in XML.
+type bitFlag struct {
 	set  bool
 	word string
 	bit  int
 }
 
 func mailOptions(mail *pb.Mail) (letters []string, bits int) {
-	return collect(flag{mail.GetOnAbort(), "a", 1 << 18}, flag{mail.GetOnBegin(), "b", 1 << 19},
-		flag{mail.GetOnEnd(), "e", 1 << 20}, flag{mail.GetOnSuspend(), "s", 1 << 22})
+	return encodeFlags(bitFlag{mail.GetOnAbort(), "a", 1 << 18}, bitFlag{mail.GetOnBegin(), "b", 1 << 19},
+		bitFlag{mail.GetOnEnd(), "e", 1 << 20}, bitFlag{mail.GetOnSuspend(), "s", 1 << 22})
 }
 
 func occasions(c *pb.Checkpointing) (letters []string, bits int) {
 	has := func(letter string) bool { return strings.Contains(c.GetOccasions(), letter) }
-	return collect(flag{c != nil && c.Occasions != nil && *c.Occasions == "", "n", 1 << 3},
-		flag{has("s"), "s", 1 << 1}, flag{has("m"), "m", 1}, flag{has("x"), "x", 1 << 2}, flag{has("r"), "r", 1 << 4})
+	return encodeFlags(bitFlag{c != nil && c.Occasions != nil && *c.Occasions == "", "n", 1 << 3},
+		bitFlag{has("s"), "s", 1 << 1}, bitFlag{has("m"), "m", 1}, bitFlag{has("x"), "x", 1 << 2}, bitFlag{has("r"), "r", 1 << 4})
 }
 
-// devices has an item for each host on which a run has some, named unless there is only one.
+// devices has an item for each host on which a run has devices. Each names its host, unless the run is in one place.
 func devices(run *pb.RunStatus, list func(*pb.Devices) string) (items []string) {
 	for _, d := range run.Allocation.GetDevices() {
 		if text := list(d); text != "" {
@@ -149,15 +149,15 @@ func gpus(d *pb.Devices) string {
 func jobType(spec *pb.JobSpec) (words []string, bits int) {
 	kind := spec.GetCommand().GetKind()
 	program := kind == pb.Command_KIND_PROGRAM
-	return collect(
-		flag{kind == pb.Command_KIND_LOGIN, "qlogin", 1 << 2},
-		flag{kind != pb.Command_KIND_LOGIN && spec.GetSession() != nil, "qrsh", 1 << 3},
-		flag{program || kind == pb.Command_KIND_SHELL_LINE, "binary", 1 << 6},
-		flag{len(spec.GetTasks()) > 0, "", 1 << 7},
-		flag{program, "noshell", 1 << 8})
+	return encodeFlags(
+		bitFlag{kind == pb.Command_KIND_LOGIN, "qlogin", 1 << 2},
+		bitFlag{kind != pb.Command_KIND_LOGIN && spec.GetSession() != nil, "qrsh", 1 << 3},
+		bitFlag{program || kind == pb.Command_KIND_SHELL_LINE, "binary", 1 << 6},
+		bitFlag{len(spec.GetTasks()) > 0, "", 1 << 7},
+		bitFlag{program, "noshell", 1 << 8})
 }
 
-func collect(flags ...flag) (words []string, bits int) {
+func encodeFlags(flags ...bitFlag) (words []string, bits int) {
 	for _, f := range flags {
 		if f.set {
 			bits |= f.bit
