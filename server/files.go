@@ -23,7 +23,7 @@ import (
 // This file is about a state folder in which a file is missing, damaged or an older copy.
 
 // openVault gives a vault that fits with the folder's other files. One of several servers fetches its accounting again if need be.
-func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog.Logger) (*storage.Vault, error) {
+func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog.Logger) (*storage.Storage, error) {
 	v, err := storage.Open(dir, log)
 	if member != nil && damagedFile(err) == ledger.IndexFile {
 		log.Warn("fetching the accounting from another server", "cause", err)
@@ -49,7 +49,7 @@ func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog
 }
 
 // checkAuthority lets only a new cluster do without the file. With another authority, no host could connect again.
-func checkAuthority(v *storage.Vault, member *quorum.Member, log *slog.Logger) error {
+func checkAuthority(v *storage.Storage, member *quorum.Member, log *slog.Logger) error {
 	path := filepath.Join(v.Dir, storage.AuthorityFile)
 	position, err := v.Store.Position()
 	if err != nil || !exists(path) && member == nil && position.Commit == 0 {
@@ -75,7 +75,7 @@ func checkAuthority(v *storage.Vault, member *quorum.Member, log *slog.Logger) e
 func rotationsOf(a *authority.Authority) uint32 { return uint32(len(a.Authorities) - 1) }
 
 // noteRotations keeps a replaced key from coming back with an older copy of its file. A full disk must not stop the server for that.
-func noteRotations(v *storage.Vault, present *authority.Authority, log *slog.Logger) {
+func noteRotations(v *storage.Storage, present *authority.Authority, log *slog.Logger) {
 	if err := v.Store.SetRotations(rotationsOf(present)); err != nil {
 		log.Warn("cannot note in the store that the authority's key has been replaced", "error", err)
 	}

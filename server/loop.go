@@ -94,7 +94,7 @@ func (a *api) found(ctx context.Context) error {
 func (a *api) load() error {
 	loaded, number, err := a.vault.Load()
 	if err == nil {
-		a.engine.Begin(loaded, number, time.Now())
+		a.engine.Load(loaded, number, time.Now())
 		a.describeServers()
 	}
 	return err
@@ -125,7 +125,7 @@ func (a *api) rule(ctx, term context.Context) error {
 		a.Log.Warn("no longer leading", "cause", cause)
 	}
 	a.throne.set(nil)
-	a.engine.Resign(cause)
+	a.engine.StepDown(cause)
 	a.wakeAll()
 	close(r.over)
 	return err
@@ -178,16 +178,16 @@ func (a *api) turn(term context.Context, r *reign) (cause, err error) {
 			a.tick()
 		case <-gap.C:
 		case failure := <-outcomes:
-			if busy = false; errors.Is(failure, engine.ErrDeposed) {
+			if busy = false; errors.Is(failure, engine.ErrNotLeader) {
 				return failure, nil
 			} else if err := a.conclude(failure); err != nil {
 				return errStopping, err
 			}
 		case <-term.Done():
 			if busy {
-				e.Conclude(<-outcomes) // so that those who wait for it have their answer
+				e.Complete(<-outcomes) // so that those who wait for it have their answer
 			}
-			return engine.ErrDeposed, nil
+			return engine.ErrNotLeader, nil
 		}
 	}
 }
@@ -209,14 +209,14 @@ func (a *api) perform(term context.Context, work *engine.Work) error {
 		return q.Do(term, work)
 	}
 	err := a.vault.Commit(work.Commit)
-	if errors.Is(err, store.ErrOvertaken) {
-		return fmt.Errorf("%w: an earlier try was stored after all", engine.ErrDeposed)
+	if errors.Is(err, store.ErrAlreadyStored) {
+		return fmt.Errorf("%w: an earlier try was stored after all", engine.ErrNotLeader)
 	}
 	return err
 }
 
 func (a *api) conclude(failure error) error {
-	switch troubled := a.engine.Trouble() != nil; {
+	switch troubled := a.engine.StoreError() != nil; {
 	case failure != nil && !troubled:
 		a.Log.Error("cannot write the store; new work is refused, and running jobs go on", "error", failure)
 	case failure == nil && troubled:
@@ -227,7 +227,7 @@ func (a *api) conclude(failure error) error {
 	if failure != nil {
 		a.events.CommitFailures.Inc()
 	}
-	if a.engine.Conclude(failure) {
+	if a.engine.Complete(failure) {
 		return nil
 	}
 	a.wakeAll()

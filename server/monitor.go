@@ -42,7 +42,7 @@ func (a *api) keepHealth(ctx context.Context, health *grpcserver.Health) error {
 // standing is what each server says of itself, whether or not it leads.
 func (a *api) standing() (s metrics.Standing) {
 	s.Leads = a.call(a.daemon, func(reply func(error)) {
-		s.Unwritable = a.engine.Trouble() != nil || a.engine.Stall() != nil
+		s.Unwritable = a.engine.StoreError() != nil || a.engine.Stall() != nil
 		reply(nil)
 	}) == nil
 	if q := a.quorum.Load(); q != nil {
@@ -67,7 +67,7 @@ func (a *api) openTimeline() *timeline.Timeline {
 
 func (a *api) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
 	for pulses := 1; ctx.Err() == nil; pulses++ {
-		if pulse, err := core.Survey(a.survey).Pulse(); err == nil {
+		if pulse, err := core.Survey(a.survey).Utilization(); err == nil {
 			past.Add(time.Now(), pulse)
 		}
 		select {
@@ -85,7 +85,7 @@ func (a *api) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
 
 func (a *api) serveHTTP(ctx context.Context, past *timeline.Timeline) error {
 	survey := core.Survey(a.survey)
-	count := summary.Cached(survey.Census)
+	count := summary.Cached(survey.Snapshot)
 	mux := web.Metrics(append(a.events.Collectors(), a.limits.Refusals, metrics.Gauges(count), metrics.Standings(a.standing))...)
 	mux.HandleFunc("GET /targets", metrics.Gauges(count).Targets)
 	mux.Handle("GET /", page.New(page.Sources{

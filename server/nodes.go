@@ -146,8 +146,8 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 	ctx, drop := context.WithCancelCause(stream.Context())
 	defer drop(nil)
 	l := &link{wire.NewLink[*pb.Order](), drop}
-	defer func() { _, _ = s.enqueue(s.daemon, func() { s.engine.Part(who.Host, l) }) }()
-	if err := s.call(ctx, func(reply func(error)) { s.engine.Greet(who, l, opening.Reports[0].GetHello(), reply) }); err != nil {
+	defer func() { _, _ = s.enqueue(s.daemon, func() { s.engine.HostDisconnected(who.Host, l) }) }()
+	if err := s.call(ctx, func(reply func(error)) { s.engine.HostConnected(who, l, opening.Reports[0].GetHello(), reply) }); err != nil {
 		return err
 	}
 	grpcserver.Linked(ctx)
@@ -172,7 +172,7 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 }
 
 func (a *api) hear(ctx context.Context, who trust.Caller, l *link, reports []*pb.Report) {
-	if _, err := a.enqueue(ctx, func() { a.engine.Hear(who, l, reports) }); err != nil {
+	if _, err := a.enqueue(ctx, func() { a.engine.HostReported(who, l, reports) }); err != nil {
 		l.drop(err)
 	}
 }

@@ -103,7 +103,7 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 	defer os.RemoveAll(draft)
 	taken := header.Taken.AsTime().Local()
 	var found Recovered
-	err = withVault(draft, func(v *storage.Vault) (err error) {
+	err = withVault(draft, func(v *storage.Storage) (err error) {
 		if err := v.Take(ctx, parts); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (r Recovery) GoAlone() (found Recovered, err error) {
 	}
 	member, err := quorum.Find(r.StateDir)
 	if err == nil {
-		err = withVault(r.StateDir, func(v *storage.Vault) (err error) {
+		err = withVault(r.StateDir, func(v *storage.Storage) (err error) {
 			found, err = r.goAlone(v, member)
 			return err
 		})
@@ -136,7 +136,7 @@ func (r Recovery) GoAlone() (found Recovered, err error) {
 	return found, adviseAlone(err)
 }
 
-func (r Recovery) goAlone(v *storage.Vault, member *quorum.Member) (Recovered, error) {
+func (r Recovery) goAlone(v *storage.Storage, member *quorum.Member) (Recovered, error) {
 	position, err := v.Store.Position()
 	switch {
 	case err != nil:
@@ -172,7 +172,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func withVault(dir string, use func(*storage.Vault) error) error {
+func withVault(dir string, use func(*storage.Storage) error) error {
 	v, err := storage.Open(dir, slog.Default())
 	if err != nil {
 		return err
@@ -183,7 +183,7 @@ func withVault(dir string, use func(*storage.Vault) error) error {
 var errNoCopy = errors.New("that server never had a copy of the cluster")
 
 // recover has the store go on from where it is, past all that the accounting has.
-func (r Recovery) recover(v *storage.Vault, from core.Restoration) (found Recovered, err error) {
+func (r Recovery) recover(v *storage.Storage, from core.Restoration) (found Recovered, err error) {
 	head, err := headOn(r.Host)
 	if err != nil {
 		return found, err
@@ -202,7 +202,7 @@ func (r Recovery) recover(v *storage.Vault, from core.Restoration) (found Recove
 		from.LastJob = max(from.LastJob, id.Job(ending.Job))
 	}
 	e := engine.Engine{Head: head}
-	e.Begin(loaded, number, time.Now())
+	e.Load(loaded, number, time.Now())
 	found.Held, found.Jobs = e.Core().Restored(from), loaded.Jobs.Len()
 	return found, v.Commit(e.Next().Commit)
 }

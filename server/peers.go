@@ -72,7 +72,7 @@ func (s peersService) CheckIn(ctx context.Context, request *pb.CheckInRequest) (
 		return nil, errRegrouping
 	}
 	if r, _ := s.throne.look(); r == nil {
-		return nil, engine.ErrDeposed
+		return nil, engine.ErrNotLeader
 	}
 	// An earlier leader may have finished a rotation without this server's hearing of it.
 	if err := s.adoptAuthority(request.Authority); err != nil {

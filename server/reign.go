@@ -63,7 +63,7 @@ var errStopping = status.Error(codes.Unavailable, "the server is stopping")
 func (a *api) enqueue(ctx context.Context, request func()) (over <-chan struct{}, err error) {
 	r, _ := a.throne.look()
 	if r == nil && a.quorum.Load() != nil {
-		return nil, engine.ErrDeposed
+		return nil, engine.ErrNotLeader
 	} else if r == nil {
 		if r, err = a.throne.await(ctx); err != nil {
 			return nil, err
@@ -73,7 +73,7 @@ func (a *api) enqueue(ctx context.Context, request func()) (over <-chan struct{}
 	case r.requests <- request:
 		return r.over, nil
 	case <-r.over:
-		return nil, engine.ErrDeposed
+		return nil, engine.ErrNotLeader
 	case <-ctx.Done():
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
@@ -94,14 +94,14 @@ func (a *api) call(ctx context.Context, request func(reply func(error))) error {
 	if len(replies) > 0 {
 		return <-replies
 	}
-	return engine.ErrDeposed
+	return engine.ErrNotLeader
 }
 
 // do runs decide, and returns once all that it saw or did is durable.
 func (a *api) do(ctx context.Context, intent engine.Intent, decide func(*core.Core) error) error {
 	var refusal error
 	if err := a.call(ctx, func(reply func(error)) {
-		a.engine.Ask(engine.Request{
+		a.engine.Handle(engine.Request{
 			Intent: intent, Decide: func(c *core.Core) { refusal = decide(c) }, Reply: reply, Abandoned: func() bool { return ctx.Err() != nil },
 		})
 	}); err != nil {

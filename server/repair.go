@@ -55,7 +55,7 @@ func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) 
 	if err := r.repairAccounting(ctx, member, done); err != nil {
 		return err
 	}
-	if err := withVault(r.StateDir, func(v *storage.Vault) error { return r.repairRest(v, member, done) }); err != nil {
+	if err := withVault(r.StateDir, func(v *storage.Storage) error { return r.repairRest(v, member, done) }); err != nil {
 		return err
 	}
 	if done.Store == nil {
@@ -66,7 +66,7 @@ func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) 
 }
 
 func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, done *Repaired) error {
-	err := withVault(r.StateDir, func(v *storage.Vault) error { return v.Ledger.Check() })
+	err := withVault(r.StateDir, func(v *storage.Storage) error { return v.Ledger.Check() })
 	if damagedFile(err) != ledger.IndexFile {
 		return err
 	}
@@ -82,7 +82,7 @@ func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, don
 	return err
 }
 
-func (r Repair) repairRest(v *storage.Vault, member *quorum.Member, done *Repaired) (err error) {
+func (r Repair) repairRest(v *storage.Storage, member *quorum.Member, done *Repaired) (err error) {
 	if err := quorum.Check(v, member); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (r Repair) repairRest(v *storage.Vault, member *quorum.Member, done *Repair
 	return err
 }
 
-func (r Repair) replaceAuthority(v *storage.Vault, fault error) error {
+func (r Repair) replaceAuthority(v *storage.Storage, fault error) error {
 	path := filepath.Join(r.StateDir, storage.AuthorityFile)
 	if fault == nil {
 		return fmt.Errorf("%s is sound, so it stays", path)
@@ -114,7 +114,7 @@ func (r Repair) replaceAuthority(v *storage.Vault, fault error) error {
 }
 
 // repairStore gives nil unless the store is an older copy.
-func (r Repair) repairStore(v *storage.Vault) (*Recovered, error) {
+func (r Repair) repairStore(v *storage.Storage) (*Recovered, error) {
 	loaded, _, err := v.Store.Load()
 	if err != nil {
 		return nil, err

@@ -53,11 +53,11 @@ type api struct {
 	Config
 	// daemon ends when the server stops.
 	daemon    context.Context
-	vault     *storage.Vault
+	vault     *storage.Storage
 	keyring   *authority.Keyring
 	identity  *trust.Identity
 	courier   *filetransfer.Service
-	post      *mail.Post
+	post      *mail.Sender
 	gate      *gate
 	events    *metrics.Events
 	limits    *grpcserver.Limiter
@@ -99,7 +99,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	a.identity, a.courier = a.keyring.Identity, &filetransfer.Service{Permit: a.permit}
-	a.post = mail.NewPost(config.Log)
+	a.post = mail.NewSender(config.Log)
 	defer a.post.Close()
 	if a.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
 		return err

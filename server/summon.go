@@ -23,7 +23,7 @@ func (a *api) summon(term context.Context, r *reign, contacts []*pb.Contact) {
 			return
 		}
 		absent := make(chan []*pb.Contact, 1)
-		if a.call(term, func(reply func(error)) { absent <- a.engine.Absent(); reply(nil) }) != nil {
+		if a.call(term, func(reply func(error)) { absent <- a.engine.DisconnectedHosts(); reply(nil) }) != nil {
 			return
 		}
 		contacts = <-absent

@@ -19,7 +19,7 @@ func (s clusterService) Servers(ctx context.Context, _ *pb.ServersRequest) (*pb.
 			return &pb.ServersResponse{Servers: q.Status()}, nil
 		}
 		own := &pb.ServerStatus{Host: s.Host, Address: s.Advertise, Role: pb.ServerStatus_ROLE_LEADER, Release: wire.Version, Up: true}
-		if trouble := s.engine.Trouble(); trouble != nil {
+		if trouble := s.engine.StoreError(); trouble != nil {
 			own.Trouble = trouble.Error()
 		}
 		return &pb.ServersResponse{Servers: []*pb.ServerStatus{own}}, nil
@@ -63,5 +63,5 @@ func (s clusterService) Audit(request *pb.AuditRequest, stream rpc.Cluster_Audit
 	if _, err := ask(stream.Context(), s.api, managersOnly); err != nil {
 		return err
 	}
-	return paginate(s.vault.Store.Deeds(request.Since.AsTime()), func(page []*pb.AuditEntry) error { return stream.Send(&pb.AuditResponse{Entries: page}) })
+	return paginate(s.vault.Store.AuditLog(request.Since.AsTime()), func(page []*pb.AuditEntry) error { return stream.Send(&pb.AuditResponse{Entries: page}) })
 }

@@ -31,12 +31,12 @@ func (w *world) tick(d time.Duration) {
 
 // checkStall requires that nobody waits in silence for a disk that hangs.
 func (w *world) checkStall(s *server, passed time.Duration) {
-	if !s.hung || s.work == nil || s.written || s.engine.Trouble() != nil {
+	if !s.hung || s.work == nil || s.written || s.engine.StoreError() != nil {
 		return
 	}
 	s.hungFor += passed
 	require(s.hungFor <= 2*engine.StallTimeout || s.engine.Stall() != nil, "the disk of %s has hung for %s, and it does not say so", s.name, s.hungFor)
-	require(s.hungFor <= engine.LongestWait+engine.StallTimeout || s.unanswered == 0, "commands have waited for the disk of %s for %s", s.name, s.hungFor)
+	require(s.hungFor <= engine.CommandTimeout+engine.StallTimeout || s.unanswered == 0, "commands have waited for the disk of %s for %s", s.name, s.hungFor)
 }
 
 func (w *world) passTicks(d time.Duration) {
@@ -54,7 +54,7 @@ func (w *world) passSeconds() bool {
 // waitForDisk ends as Raft would have it: where there are other servers, one of them takes over.
 func (w *world) waitForDisk() bool {
 	return some(w, w.servers, func(s *server) bool { return s.hung && s.work != nil && !s.written }, func(s *server) {
-		w.passTicks(pick(w, []time.Duration{3 * engine.StallTimeout, 2 * engine.LongestWait}))
+		w.passTicks(pick(w, []time.Duration{3 * engine.StallTimeout, 2 * engine.CommandTimeout}))
 		if s == w.elected {
 			w.elect()
 		}

@@ -121,7 +121,7 @@ var (
 
 func newCluster(rescheduleAfter time.Duration) *disk {
 	d, e := &disk{rows: map[string][]byte{}, blobs: map[string]bool{}}, engine.Engine{Head: headOn("head1")}
-	e.Begin(d.load(), 0, epoch)
+	e.Load(d.load(), 0, epoch)
 	c := e.Core()
 	manager := must(c.Authorize(trust.Caller{User: root}))
 	for _, name := range hostNames {

@@ -75,12 +75,12 @@ func (w *world) carryUp() bool {
 		if hello := l.hello; hello != nil {
 			w.say("%s: Hello arrives, of boot %s", l, hello.Boot)
 			l.hello, w.lastHeard = nil, w.now
-			w.at(l.server).Greet(l.caller(), l, hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
+			w.at(l.server).HostConnected(l.caller(), l, hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
 			return
 		}
 		count := 1 + w.random.IntN(len(l.up))
 		w.say("%s: reports arrive: %v", l, l.up[:count])
-		w.at(l.server).Hear(l.caller(), l, l.up[:count])
+		w.at(l.server).HostReported(l.caller(), l, l.up[:count])
 		l.up, w.lastHeard = l.up[count:], w.now
 	})
 }
@@ -133,7 +133,7 @@ func (w *world) noticeAtServer() bool {
 	return some(w, w.links, func(l *link) bool { return !l.parted && (l.cut || l.dropped || l.host.isolated) }, func(l *link) {
 		w.say("%s: the server gives up", l)
 		l.dropped, l.parted = true, true
-		w.at(l.server).Part(l.host.name, l)
+		w.at(l.server).HostDisconnected(l.host.name, l)
 	})
 }
 
@@ -150,7 +150,7 @@ func (w *world) heartbeat(h *host) bool {
 	if l == nil || !l.adopted || l.cut || l.dropped || h.isolated {
 		return false
 	}
-	w.at(l.server).Hear(l.caller(), l, nil)
+	w.at(l.server).HostReported(l.caller(), l, nil)
 	w.lastHeard = w.now
 	return true
 }

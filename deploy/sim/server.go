@@ -53,7 +53,7 @@ func (s *server) turn() {
 func (w *world) load(s *server) {
 	loaded := w.disk.load()
 	w.checkNothingLost(loaded)
-	s.engine.Begin(loaded, w.disk.number, w.now.Add(s.skew))
+	s.engine.Load(loaded, w.disk.number, w.now.Add(s.skew))
 	s.stirred = true
 }
 
@@ -78,13 +78,13 @@ func (w *world) write() bool {
 func (w *world) attempt(s *server) error {
 	commit, failure := s.work.Commit, error(syscall.EIO)
 	if len(w.servers) > 1 {
-		failure = engine.ErrDeposed
+		failure = engine.ErrNotLeader
 	}
 	switch {
 	case commit == nil && (s == w.elected || w.chance(2)): // Raft's confirmation may be a moment old
 		return nil
 	case s != w.elected:
-		return engine.ErrDeposed
+		return engine.ErrNotLeader
 	case w.disk.full:
 		return syscall.ENOSPC
 	case w.disk.failsSync:
@@ -93,7 +93,7 @@ func (w *world) attempt(s *server) error {
 		}
 		return failure
 	case !w.disk.store(commit):
-		return engine.ErrDeposed
+		return engine.ErrNotLeader
 	}
 	w.checkAccounting()
 	return nil
@@ -102,10 +102,10 @@ func (w *world) attempt(s *server) error {
 func (w *world) conclude() bool {
 	return some(w, w.servers, func(s *server) bool { return s.work != nil && s.written }, func(s *server) {
 		w.say("%s hears of its write", s.name)
-		if s.work = nil; w.at(s).Conclude(s.outcome) {
+		if s.work = nil; w.at(s).Complete(s.outcome) {
 			return
 		}
-		if errors.Is(s.outcome, engine.ErrDeposed) {
+		if errors.Is(s.outcome, engine.ErrNotLeader) {
 			w.endReign(s)
 		} else {
 			w.load(s)
@@ -140,7 +140,7 @@ func (w *world) elect() bool {
 
 func (w *world) noticeDeposal() bool {
 	return some(w, w.servers, func(s *server) bool { return leads(s) && s != w.elected }, func(s *server) {
-		s.engine.Resign(engine.ErrDeposed)
+		s.engine.StepDown(engine.ErrNotLeader)
 		w.endReign(s)
 	})
 }

@@ -67,7 +67,7 @@ func (w *world) submitAny() bool {
 func (w *world) ask(s *server, user *pb.User, hungUp *bool, decide func(*core.Core, core.Caller) error, reply func(failure, refusal error)) {
 	var refusal error
 	s.unanswered++
-	w.at(s).Ask(engine.Request{
+	w.at(s).Handle(engine.Request{
 		Intent: engine.Changes, Abandoned: func() bool { return *hungUp },
 		Decide: func(c *core.Core) { refusal = decide(c, must(c.Authorize(trust.Caller{User: user}))) },
 		Reply: func(failure error) {
@@ -78,7 +78,7 @@ func (w *world) ask(s *server, user *pb.User, hungUp *bool, decide func(*core.Co
 }
 
 func (w *world) sendSubmit() bool {
-	willing := func(s *server) bool { return leads(s) && s.engine.Trouble() == nil && s.engine.Stall() == nil }
+	willing := func(s *server) bool { return leads(s) && s.engine.StoreError() == nil && s.engine.Stall() == nil }
 	return some(w, w.submits, func(pending *submit) bool {
 		return pending.at == nil && some(w, w.servers, willing, func(s *server) { pending.at = s })
 	}, func(pending *submit) {

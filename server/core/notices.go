@@ -28,7 +28,7 @@ func (c *Core) mailEnding(job *state.Job, ending *pb.AccountingRecord) {
 		c.mail(job, mail.Aborted, ending)
 	case ending.Unstarted != nil:
 	case ending.Disposition == pb.Disposition_DISPOSITION_PARKED && (onAbort || told):
-		c.mail(job, mail.Parked, ending)
+		c.mail(job, mail.InError, ending)
 	case ending.Disposition == pb.Disposition_DISPOSITION_REQUEUED && (onAbort || told && !neverBegan(ending)):
 		c.mail(job, mail.Requeued, ending)
 	case ending.Disposition != pb.Disposition_DISPOSITION_DONE:
@@ -58,6 +58,6 @@ func (c *Core) mailOwner(owner *pb.User, submitHost string, spec *pb.JobSpec, ev
 		recipients = []string{pattern.MailAddress(owner.Name, cmp.Or(server.MailDomain, submitHost))}
 	}
 	c.out.Mail = append(c.out.Mail, mail.Notice{
-		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Ending: ending, Spec: spec, Server: c.ClusterName(),
+		Event: event, Mailer: c.Site().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Record: ending, Spec: spec, Server: c.ClusterName(),
 	})
 }

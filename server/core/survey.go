@@ -57,9 +57,9 @@ func (s Survey) jobs(from id.Job, visit func(*Core, *state.Job) (work int, more 
 	return nil
 }
 
-// Census counts everything.
-func (s Survey) Census() (*summary.Census, error) {
-	count := &summary.Census{Queues: map[string]*summary.Slots{}}
+// Snapshot counts everything.
+func (s Survey) Snapshot() (*summary.Snapshot, error) {
+	count := &summary.Snapshot{Queues: map[string]*summary.Slots{}}
 	stocks := stockTable{}
 	var configured *config.Cluster
 	if err := s(func(c *Core) {
@@ -86,7 +86,7 @@ func (s Survey) Census() (*summary.Census, error) {
 	}); err != nil {
 		return nil, err
 	}
-	count.Stocks = slices.Collect(maps.Values(stocks))
+	count.Consumables = slices.Collect(maps.Values(stocks))
 	return count, s.countJobs(count)
 }
 
@@ -101,7 +101,7 @@ func (t stockTable) add(stocks []sched.Stock) {
 	}
 }
 
-func (c *Core) countHost(count *summary.Census, host *config.Host) {
+func (c *Core) countHost(count *summary.Snapshot, host *config.Host) {
 	open := slices.DeleteFunc(slices.Clone(host.Instances), func(instance *config.Instance) bool {
 		return c.Cluster.Closed(instance, c.now()) != "" || c.Cluster.Stopped(instance) != ""
 	})
@@ -140,9 +140,9 @@ func (c *Core) countHost(count *summary.Census, host *config.Host) {
 	count.Slots.Add(seen.Slots)
 }
 
-// Tenants gives the jobs on each of some hosts, by number. Those that are hidden from the viewer count as one, with no label.
-func (s Survey) Tenants(viewer Viewer, hosts []summary.Host) (map[string][]summary.Tenant, error) {
-	tenants := map[string][]summary.Tenant{}
+// JobsOn gives the jobs on each of some hosts, by number. Those that are hidden from the viewer count as one, with no label.
+func (s Survey) JobsOn(viewer Viewer, hosts []summary.Host) (map[string][]summary.JobSlots, error) {
+	tenants := map[string][]summary.JobSlots{}
 	return tenants, each(s, hosts, func(c *Core, host summary.Host) (work int) {
 		slots, hidden := map[id.Job]int{}, 0
 		for _, run := range c.OnHost[host.Name] {
@@ -155,11 +155,11 @@ func (s Survey) Tenants(viewer Viewer, hosts []summary.Host) (map[string][]summa
 		}
 		for _, number := range slices.Sorted(maps.Keys(slots)) {
 			if job := c.Job(number); job != nil {
-				tenants[host.Name] = append(tenants[host.Name], summary.Tenant{Label: labelOf(job), Slots: slots[number]})
+				tenants[host.Name] = append(tenants[host.Name], summary.JobSlots{Label: labelOf(job), Slots: slots[number]})
 			}
 		}
 		if hidden > 0 {
-			tenants[host.Name] = append(tenants[host.Name], summary.Tenant{Slots: hidden})
+			tenants[host.Name] = append(tenants[host.Name], summary.JobSlots{Slots: hidden})
 		}
 		return work
 	})
@@ -174,8 +174,8 @@ func slotsOn(allocation *pb.Allocation, host string) (slots int) {
 	return slots
 }
 
-// Pulse takes one turn of next to no work.
-func (s Survey) Pulse() (pulse summary.Pulse, err error) {
+// Utilization takes one turn of next to no work.
+func (s Survey) Utilization() (pulse summary.Utilization, err error) {
 	var configured *config.Cluster
 	if err := s(func(c *Core) {
 		configured, pulse.Used, pulse.Ready = c.Site(), c.Cluster.UsedInAll(), c.backlog.Len()

@@ -22,8 +22,8 @@ func (r *rig) survey(between func()) core.Survey {
 	}
 }
 
-func (r *rig) census(between func()) *summary.Census {
-	count, err := r.survey(between).Census()
+func (r *rig) census(between func()) *summary.Snapshot {
+	count, err := r.survey(between).Snapshot()
 	r.must(err)
 	return count
 }
@@ -62,8 +62,8 @@ func TestCensusGivesWayToSubmitsAndStillEnds(t *testing.T) {
 	if got := count.Reasons[explain.Resources]; got != (summary.Count{Jobs: jobs, Tasks: jobs}) {
 		t.Errorf("waiting for resources: %+v", got)
 	}
-	if last := count.Line[2]; last.Alike != jobs-3 {
-		t.Errorf("the third in the line stands for %d more", last.Alike)
+	if last := count.Pending[2]; last.Similar != jobs-3 {
+		t.Errorf("the third in the line stands for %d more", last.Similar)
 	}
 }
 

@@ -37,7 +37,7 @@ type membership struct{ user, project string }
 
 // jobCount fills in the jobs of a census.
 type jobCount struct {
-	*summary.Census
+	*summary.Snapshot
 	judge   *sched.Judge
 	kinds   map[kind]listing
 	users   map[string]*summary.User
@@ -45,14 +45,14 @@ type jobCount struct {
 	// runs are counted afterwards, since one array may have more than a turn's worth.
 	runs []id.Run
 	// runsOf has the state and queue that each job with runs is counted in.
-	runsOf map[id.Job]summary.Place
+	runsOf map[id.Job]summary.QueueState
 }
 
-func (s Survey) countJobs(count *summary.Census) error {
-	count.States, count.Reasons = map[summary.Place]summary.Count{}, map[explain.Reason]summary.Count{}
+func (s Survey) countJobs(count *summary.Snapshot) error {
+	count.States, count.Reasons = map[summary.QueueState]summary.Count{}, map[explain.Reason]summary.Count{}
 	t := &jobCount{
-		Census: count, judge: sched.NewJudge(judgeBudget), kinds: map[kind]listing{}, users: map[string]*summary.User{},
-		members: map[membership]sched.Member{}, runsOf: map[id.Job]summary.Place{},
+		Snapshot: count, judge: sched.NewJudge(judgeBudget), kinds: map[kind]listing{}, users: map[string]*summary.User{},
+		members: map[membership]sched.Member{}, runsOf: map[id.Job]summary.QueueState{},
 	}
 	if err := s.jobs(0, t.addJob); err != nil {
 		return err
@@ -70,7 +70,7 @@ func (s Survey) countJobs(count *summary.Census) error {
 	return err
 }
 
-func (t *jobCount) add(place summary.Place, count summary.Count) {
+func (t *jobCount) add(place summary.QueueState, count summary.Count) {
 	t.States[place] = t.States[place].Plus(count)
 }
 
@@ -95,7 +95,7 @@ func (t *jobCount) addJob(c *Core, job *state.Job) (work int, more bool) {
 		} else if w.state == summary.Waiting {
 			t.LongestWait = max(t.LongestWait, c.now().Sub(c.eligibleSince(job)))
 		}
-		t.add(summary.Place{State: w.state, Queue: queue}, count)
+		t.add(summary.QueueState{State: w.state, Queue: queue}, count)
 	}
 	if len(waits) > 0 {
 		t.list(c, job, waits)
@@ -106,10 +106,10 @@ func (t *jobCount) addJob(c *Core, job *state.Job) (work int, more bool) {
 func (t *jobCount) list(c *Core, job *state.Job, waits []wait) {
 	of := kind{c.backlog.ClassOf(job.ID), job.Owner.Name, waits[0].reason}
 	switch so := t.kinds[of]; {
-	case so.listed < listedAlike && len(t.Line) < listedInLine:
-		t.kinds[of], t.Line = listing{so.listed + 1, len(t.Line)}, append(t.Line, c.summary(job, waits))
+	case so.listed < listedAlike && len(t.Pending) < listedInLine:
+		t.kinds[of], t.Pending = listing{so.listed + 1, len(t.Pending)}, append(t.Pending, c.summary(job, waits))
 	case so.listed > 0:
-		t.Line[so.last].Alike++
+		t.Pending[so.last].Similar++
 	}
 }
 
@@ -118,7 +118,7 @@ func (t *jobCount) addRun(c *Core, number id.Run) int {
 	if run == nil {
 		return 0
 	}
-	place := summary.Place{State: summary.Running, Queue: run.First().Queue}
+	place := summary.QueueState{State: summary.Running, Queue: run.First().Queue}
 	if c.mustPause(run) {
 		place.State = summary.Suspended
 	}

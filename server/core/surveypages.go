@@ -133,7 +133,7 @@ func (c *Core) detail(number id.Job) *summary.Detail {
 		detail.Reason = explain.Never
 	}
 	amounts, texts := c.publicRequests(job)
-	detail.Asked, detail.Obstacles = amounts, publicObstacles(obstacles, texts)
+	detail.Requested, detail.Obstacles = amounts, publicObstacles(obstacles, texts)
 	return detail
 }
 

@@ -31,8 +31,8 @@ const (
 	bytesEachRun   = 4 << 10
 )
 
-// ErrDeposed is how work ends when somebody else has committed since the state was loaded, or may have.
-var ErrDeposed = status.Error(codes.Unavailable, "this server does not lead the cluster")
+// ErrNotLeader is how work ends when somebody else has committed since the state was loaded, or may have.
+var ErrNotLeader = status.Error(codes.Unavailable, "this server does not lead the cluster")
 
 var errAbandoned = status.Error(codes.Unavailable, "the caller went away before the answer")
 
@@ -122,19 +122,19 @@ type batch struct {
 	began   time.Time
 }
 
-// Begin starts from what is on disk, up to a commit.
-func (e *Engine) Begin(loaded *state.State, number uint64, now time.Time) {
+// Load starts from what is on disk, up to a commit.
+func (e *Engine) Load(loaded *state.State, number uint64, now time.Time) {
 	e.core, e.number, e.lastCheckpoint = core.New(loaded, e.Head, now), number, time.Time{}
 }
 
 // Core is for looking at without waiting for the disk.
 func (e *Engine) Core() *core.Core { return e.core }
 
-// Trouble is why the store cannot be written, or nil.
-func (e *Engine) Trouble() error { return e.trouble }
+// StoreError is why the store cannot be written, or nil.
+func (e *Engine) StoreError() error { return e.trouble }
 
-// Ask decides a request, unless its caller has gone or the store is in no state for it.
-func (e *Engine) Ask(request Request) {
+// Handle decides a request, unless its caller has gone or the store is in no state for it.
+func (e *Engine) Handle(request Request) {
 	switch {
 	case e.trouble != nil && request.Intent == Changes:
 		request.Reply(e.trouble)
@@ -247,16 +247,16 @@ func requestedBytes(out *core.Output) (size int) {
 	return size
 }
 
-// Conclude takes the outcome of the work. If memory is now ahead of the disk it is
+// Complete takes the outcome of the work. If memory is now ahead of the disk it is
 // thrown away, and Begin must come before anything else.
-func (e *Engine) Conclude(failure error) (sound bool) {
+func (e *Engine) Complete(failure error) (sound bool) {
 	done := e.committing
 	if e.stall != nil {
 		e.stall, e.slowAt = nil, e.core.Cluster.Now
 	}
 	switch {
-	case errors.Is(failure, ErrDeposed):
-		e.Resign(failure)
+	case errors.Is(failure, ErrNotLeader):
+		e.StepDown(failure)
 	case failure != nil:
 		return e.stumble(failure)
 	default:
@@ -295,8 +295,8 @@ func (e *Engine) stumble(failure error) (sound bool) {
 	return false
 }
 
-// Resign throws away all that is in memory. Callers and hosts try again, and learn what is so.
-func (e *Engine) Resign(cause error) {
+// StepDown throws away all that is in memory. Callers and hosts try again, and learn what is so.
+func (e *Engine) StepDown(cause error) {
 	e.abandon(func(waiter) error { return cause })
 	e.dropLinks(cause)
 	e.trouble, e.probe, e.resting, e.stall = nil, nil, false, nil

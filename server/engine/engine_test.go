@@ -51,7 +51,7 @@ type desk struct {
 func newDesk() *desk {
 	d := &desk{Engine: engine.Engine{Head: core.Head{Name: "head", User: "root"}, Released: func(*core.Output) {}}, now: time.Unix(1e9, 0)}
 	none := slices.Values([]*pb.Row{})
-	d.Begin(must(state.Restore(none, none, slices.Values([]*pb.Record{}))), 0, d.now)
+	d.Load(must(state.Restore(none, none, slices.Values([]*pb.Record{}))), 0, d.now)
 	d.root = must(d.Core().Authorize(trust.Caller{User: &pb.User{Name: "root"}}))
 	must(0, d.Core().IssueToken(d.root, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, nil))
 	must(0, d.Core().Join(core.Applicant{Host: node.Host, Fingerprint: node.Fingerprint}))
@@ -60,7 +60,7 @@ func newDesk() *desk {
 
 func (d *desk) commit() {
 	for d.Next() != nil {
-		d.Conclude(nil)
+		d.Complete(nil)
 	}
 }
 
@@ -71,7 +71,7 @@ func (d *desk) jump(by time.Duration) {
 
 func (d *desk) connect(boot string) *link {
 	l := new(link)
-	d.Greet(node, l, &pb.Hello{Protocol: wire.Protocol, Boot: boot, Slots: 1}, func(err error) { must(0, err) })
+	d.HostConnected(node, l, &pb.Hello{Protocol: wire.Protocol, Boot: boot, Slots: 1}, func(err error) { must(0, err) })
 	return l
 }
 
@@ -93,7 +93,7 @@ func TestAnOrderForAHostsLastBootDoesNotGoDownItsNewLink(t *testing.T) {
 		d.jump(time.Minute)
 		rebooted := d.connect("second")
 		if committing {
-			d.Conclude(nil)
+			d.Complete(nil)
 		}
 		if d.commit(); rebooted.started != nil {
 			t.Errorf("runs %v started, which the server takes for lost", rebooted.started)
@@ -115,7 +115,7 @@ func TestAClockThatIsSetBackDoesNotKeepARequeuedTaskWaiting(t *testing.T) {
 	l := d.connect("first")
 	d.submit(1)
 	d.commit()
-	d.Hear(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 99}}}}})
+	d.HostReported(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 99}}}}})
 	d.jump(-time.Hour)
 	if d.commit(); !slices.Equal(l.started, []uint64{1, 2}) {
 		t.Errorf("runs %v started", l.started)
@@ -130,7 +130,7 @@ func TestTheScriptsOfDeletedJobsDoNotPileUpUntilTheNextMinute(t *testing.T) {
 		must(d.Core().Submit(d.root, &pb.SubmitRequest{RequestId: append(make([]byte, 15), serial), Spec: spec}, enclosed))
 		must(d.Core().Control(d.root, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: spec.Name}}}))
 		commit := d.Next().Commit
-		d.Conclude(nil)
+		d.Complete(nil)
 		stored += len(commit.Blobs) - len(commit.Checkpoint.GetUnused())
 		if stored > 5 {
 			t.Fatalf("%d scripts of deleted jobs are on disk", stored)
@@ -147,7 +147,7 @@ type call struct {
 
 func (d *desk) call() *call {
 	c := new(call)
-	d.Ask(engine.Request{
+	d.Handle(engine.Request{
 		Intent: engine.Changes, Decide: func(*core.Core) { c.job = d.submit(1) },
 		Reply: func(err error) { c.answers = append(c.answers, err) }, Abandoned: func() bool { return c.hungUp },
 	})
@@ -161,12 +161,12 @@ func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *t
 	first := d.call()
 	d.Next()
 	first.hungUp = true
-	d.Conclude(nil)
+	d.Complete(nil)
 	d.commit()
 	if l.started != nil {
 		t.Fatalf("runs %v started", l.started)
 	}
-	d.Hear(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1}}}})
+	d.HostReported(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1}}}})
 	again := d.call()
 	d.commit()
 	if again.job == first.job || d.Core().Jobs.Len() != 1 || len(l.started) != 1 {
@@ -180,7 +180,7 @@ func TestAJobStaysIfARepeatOfItsRequestIsAnswered(t *testing.T) {
 	d.Next()
 	first.hungUp = true
 	again := d.call()
-	d.Conclude(nil)
+	d.Complete(nil)
 	d.commit()
 	if again.job != first.job || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
 		t.Errorf("the repeat is job %d, answered with %v; %d jobs are left", again.job, again.answers, d.Core().Jobs.Len())
@@ -194,7 +194,7 @@ func TestADiskThatIsMerelySlowIsNamedAndStillTakesJobs(t *testing.T) {
 		for d.Next() != nil {
 			d.jump(2 * engine.StallTimeout)
 			d.Tick()
-			d.Conclude(nil)
+			d.Complete(nil)
 		}
 	}
 	first := d.call()

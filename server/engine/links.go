@@ -16,10 +16,10 @@ type Link interface {
 	Drop(cause error)
 }
 
-// Greet takes a daemon's Hello. Nothing may be sent on the link, or heard from it, before the reply.
-func (e *Engine) Greet(who trust.Caller, link Link, hello *pb.Hello, reply func(error)) {
+// HostConnected takes a daemon's Hello. Nothing may be sent on the link, or heard from it, before the reply.
+func (e *Engine) HostConnected(who trust.Caller, link Link, hello *pb.Hello, reply func(error)) {
 	var refusal error
-	e.Ask(Request{Intent: Reads, Decide: func(c *core.Core) {
+	e.Handle(Request{Intent: Reads, Decide: func(c *core.Core) {
 		if refusal = c.Enrolled(who); refusal == nil && e.trouble == nil {
 			refusal = c.Greet(who.Host, hello)
 		}
@@ -40,8 +40,8 @@ func (e *Engine) adopt(host string, link Link) {
 	}
 }
 
-// Hear has no reply: the orders that come of the reports are their answer.
-func (e *Engine) Hear(who trust.Caller, link Link, reports []*pb.Report) {
+// HostReported has no reply: the orders that come of the reports are their answer.
+func (e *Engine) HostReported(who trust.Caller, link Link, reports []*pb.Report) {
 	if err := e.core.Enrolled(who); err != nil {
 		link.Drop(err)
 	} else if e.links[who.Host] == link && e.trouble == nil {
@@ -49,16 +49,16 @@ func (e *Engine) Hear(who trust.Caller, link Link, reports []*pb.Report) {
 	}
 }
 
-// Part notes that a link has broken.
-func (e *Engine) Part(host string, link Link) {
+// HostDisconnected notes that a link has broken.
+func (e *Engine) HostDisconnected(host string, link Link) {
 	if e.links[host] == link {
 		delete(e.links, host)
 		e.core.Part(host)
 	}
 }
 
-// Absent lists the hosts that have had a link, and have none now.
-func (e *Engine) Absent() []*pb.Contact {
+// DisconnectedHosts lists the hosts that have had a link, and have none now.
+func (e *Engine) DisconnectedHosts() []*pb.Contact {
 	return slices.DeleteFunc(e.core.Contacts(), func(c *pb.Contact) bool { return e.links[c.Host] != nil })
 }
 

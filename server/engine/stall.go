@@ -14,8 +14,8 @@ import (
 const (
 	// StallTimeout is when questions and submits are told to ask again.
 	StallTimeout = 5 * time.Second
-	// LongestWait is when all other commands are told. Asked again they might act twice, so they are not told to.
-	LongestWait = time.Minute
+	// CommandTimeout is when all other commands are told. Asked again they might act twice, so they are not told to.
+	CommandTimeout = time.Minute
 )
 
 // Stall says what the commit under way is waiting for, if it has been for too long, or is nil.
@@ -41,13 +41,13 @@ func (e *Engine) watchCommit() {
 	e.stall = status.Error(codes.Unavailable, cause)
 
 	// A submit that is told to ask again is taken back. Were that done every time, a disk that is merely slow would never take one.
-	justSlow := now.Sub(e.slowAt).Abs() < LongestWait
+	justSlow := now.Sub(e.slowAt).Abs() < CommandTimeout
 	for _, waiting := range [][]waiter{e.committing.waiting, e.waiting} {
 		for i := range waiting {
 			switch w := &waiting[i]; {
 			case w.Intent == Reads || w.submitted != 0 && !justSlow:
 				w.answer(e.stall)
-			case waited >= LongestWait:
+			case waited >= CommandTimeout:
 				w.answer(wire.Refuse(pb.Problem_KIND_STORAGE, "%s. This request may yet be stored; look before you repeat it", cause))
 			}
 		}

@@ -17,7 +17,7 @@ func (n Notice) hasAttributes() bool {
 
 // about gives the job or, unless the notice is of several at once, the member.
 func (n Notice) about() jobattr.Subject {
-	e := n.Ending
+	e := n.Record
 	subject := jobattr.Subject{Job: e.Job, Member: e.Array && e.Unstarted == nil, Task: e.Task, SubmitHost: e.SubmitHost, Host: e.Host}
 	if e.Array && len(e.Unstarted) == 1 && e.Unstarted[0].First == e.Unstarted[0].Last {
 		subject.Member, subject.Task = true, e.Unstarted[0].First
@@ -28,15 +28,15 @@ func (n Notice) about() jobattr.Subject {
 func (n Notice) jobID() string {
 	if about := n.about(); about.Member {
 		return fmt.Sprintf("%d[%d].%s", about.Job, about.Task, n.Server)
-	} else if n.Ending.Array {
+	} else if n.Record.Array {
 		return fmt.Sprintf("%d[].%s", about.Job, n.Server)
 	}
-	return fmt.Sprintf("%d.%s", n.Ending.Job, n.Server)
+	return fmt.Sprintf("%d.%s", n.Record.Job, n.Server)
 }
 
 func (n Notice) attributesBody() string {
-	lines := []string{"PBS Job Id: " + n.jobID(), "Job Name:   " + n.about().Name(n.Ending.Name)}
-	if hosts := jobattr.ExecHost(jobattr.Allocation(n.Ending)); hosts != "" {
+	lines := []string{"PBS Job Id: " + n.jobID(), "Job Name:   " + n.about().Name(n.Record.Name)}
+	if hosts := jobattr.ExecHost(jobattr.Allocation(n.Record)); hosts != "" {
 		lines = append(lines, "Exec host:  "+hosts)
 	}
 	output, errors := n.about().Paths(n.Spec)
@@ -62,7 +62,7 @@ var excesses = map[pb.Cause]string{
 }
 
 func (n Notice) news() []string {
-	verdict := n.Ending.Verdict
+	verdict := n.Record.Verdict
 	release := fmt.Sprintf("The job is held. When the cause is mended, \"qrls %s\" lets it try again.", n.jobID())
 	switch {
 	case n.Event == Began:
@@ -70,10 +70,10 @@ func (n Notice) news() []string {
 	case n.Event == Suspended || n.Event == Resumed:
 		return []string{"Execution " + strings.ToLower(headlines[n.Event])}
 	case n.Event == Undelivered:
-		return append([]string{"Post job file processing error; job " + n.jobID() + " on host " + n.Ending.Host}, n.undelivered()...)
-	case n.Event == Parked && verdict.GetStep() == pb.Step_STEP_STAGE_IN:
+		return append([]string{"Post job file processing error; job " + n.jobID() + " on host " + n.Record.Host}, n.undelivered()...)
+	case n.Event == InError && verdict.GetStep() == pb.Step_STEP_STAGE_IN:
 		return []string{"File stage in failed, see below.", verdict.Detail, release}
-	case n.Event == Parked:
+	case n.Event == InError:
 		return []string{"Job cannot be executed", verdict.GetDetail(), release}
 	case n.Event == Requeued:
 		return []string{"Job requeued, to start again from the top", verdict.GetDetail()}
@@ -82,7 +82,7 @@ func (n Notice) news() []string {
 }
 
 func (n Notice) cause() []string {
-	verdict := n.Ending.Verdict
+	verdict := n.Record.Verdict
 	switch cause := verdict.GetCause(); {
 	case cause == pb.Cause_CAUSE_EXITED:
 		return []string{terminated}
@@ -101,9 +101,9 @@ func (n Notice) cause() []string {
 }
 
 func (n Notice) outcome() (lines []string) {
-	if status, has := jobattr.ExitStatus(n.Ending); has && n.Ending.Unstarted == nil {
+	if status, has := jobattr.ExitStatus(n.Record); has && n.Record.Unstarted == nil {
 		lines = append(lines, fmt.Sprint("Exit_status=", status))
-		for _, used := range jobattr.Used(n.Ending.Usage, jobattr.Walltime(n.Ending)) {
+		for _, used := range jobattr.Used(n.Record.Usage, jobattr.Walltime(n.Record)) {
 			lines = append(lines, used.String())
 		}
 	}

@@ -31,9 +31,9 @@ func mailer(t *testing.T, commands string) (path string, output func() string) {
 const recording = `printf '[%s]' "$@"; echo; cat`
 
 // deliver sends the notices and gives the log.
-func deliver(adjust func(*Post), notices ...Notice) string {
+func deliver(adjust func(*Sender), notices ...Notice) string {
 	var log bytes.Buffer
-	post := NewPost(slog.New(slog.NewTextHandler(&log, nil)))
+	post := NewSender(slog.New(slog.NewTextHandler(&log, nil)))
 	if adjust != nil {
 		adjust(post)
 	}
@@ -47,7 +47,7 @@ func deliver(adjust func(*Post), notices ...Notice) string {
 func TestMailerRunsOncePerRecipient(t *testing.T) {
 	path, output := mailer(t, recording)
 	ending := &pb.AccountingRecord{Job: 38, Task: 2, Array: true, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
-	log := deliver(nil, Notice{Event: Began, Mailer: path, Recipients: []string{"ann", "-oQ/tmp", "bob@example.org"}, Ending: ending})
+	log := deliver(nil, Notice{Event: Began, Mailer: path, Recipients: []string{"ann", "-oQ/tmp", "bob@example.org"}, Record: ending})
 	const subject = "Job-array task 38.2 (fit) Started"
 	body := subject + "\n User       = ann\n Queue      = all.q\n Host       = n1\n Start Time = <unknown>\n"
 	if want := "[-s][" + subject + "][ann]\n" + body + "[-s][" + subject + "][bob@example.org]\n" + body; output() != want {
@@ -68,9 +68,9 @@ func TestBodiesSayWhy(t *testing.T) {
 	}{
 		{Ended, &pb.Verdict{ExitStatus: 3}, []string{"Job 1 (j) Complete\n", " Exit Status      = 3\n", " Wallclock Time   = 00:00:00\n"}},
 		{Aborted, killed, []string{" Signal           = KILL\n", "limit because:\njob 1.1 died through signal KILL (9): ran past h_rt\n"}},
-		{Parked, unopened, []string{"Set in error state\n Exit Status      = -1\n", "failed opening input/output file because:\njob 1.1: no /x\n", "qmod -cj 1"}},
+		{InError, unopened, []string{"Set in error state\n Exit Status      = -1\n", "failed opening input/output file because:\njob 1.1: no /x\n", "qmod -cj 1"}},
 	} {
-		body := Notice{Event: c.event, Ending: &pb.AccountingRecord{Job: 1, Name: []byte("j"), Verdict: c.verdict}}.body()
+		body := Notice{Event: c.event, Record: &pb.AccountingRecord{Job: 1, Name: []byte("j"), Verdict: c.verdict}}.body()
 		for _, want := range c.want {
 			if !strings.Contains(body, want) {
 				t.Errorf("no %q in:\n%s", want, body)
@@ -83,7 +83,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	path, output := mailer(t, recording)
 	hostile := "~!date\r\nBcc: eve\n~!date\n.\n\x1b[2J\xff\x00" + strings.Repeat("é", 500)
 	ending := &pb.AccountingRecord{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
-	deliver(func(p *Post) { p.sendmail = path }, Notice{Event: Aborted, Mailer: "", Recipients: []string{"ann@example.org"}, Ending: ending})
+	deliver(func(p *Sender) { p.sendmail = path }, Notice{Event: Aborted, Mailer: "", Recipients: []string{"ann@example.org"}, Record: ending})
 
 	arguments, text, _ := strings.Cut(output(), "\n")
 	message, err := netmail.ReadMessage(strings.NewReader(text))
@@ -105,22 +105,22 @@ func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 	failing, _ := mailer(t, "echo no route >&2; exit 75")
 	good, output := mailer(t, recording)
 	notice := func(path string) Notice {
-		return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Ending: &pb.AccountingRecord{Job: 1}}
+		return Notice{Event: Ended, Mailer: path, Recipients: []string{"ann"}, Record: &pb.AccountingRecord{Job: 1}}
 	}
 	log := deliver(nil, notice(failing), notice(good+".missing"), notice(good))
 	if !strings.Contains(log, "exit status 75 no route") || !strings.Contains(log, "mailer.missing") || output() == "" {
 		t.Errorf("log %s, mail %q", log, output())
 	}
 	hanging, _ := mailer(t, "sleep 600")
-	if log := deliver(func(p *Post) { p.timeLimit = 50 * time.Millisecond }, notice(hanging)); !strings.Contains(log, "deadline exceeded") {
+	if log := deliver(func(p *Sender) { p.timeLimit = 50 * time.Millisecond }, notice(hanging)); !strings.Contains(log, "deadline exceeded") {
 		t.Errorf("log %s", log)
 	}
 }
 
 func TestSendNeverBlocks(t *testing.T) {
 	var log bytes.Buffer
-	stalled := &Post{log: slog.New(slog.NewTextHandler(&log, nil))}
-	if stalled.Send(Notice{Ending: &pb.AccountingRecord{Job: 7}}); !strings.Contains(log.String(), "job=7") {
+	stalled := &Sender{log: slog.New(slog.NewTextHandler(&log, nil))}
+	if stalled.Send(Notice{Record: &pb.AccountingRecord{Job: 7}}); !strings.Contains(log.String(), "job=7") {
 		t.Errorf("log %s", &log)
 	}
 }
@@ -145,13 +145,13 @@ func attributesNotice(event Event, verdict *pb.Verdict) Notice {
 		Spec: &pb.JobSpec{
 			Name: []byte("r"), Mail: &pb.Mail{Layout: pb.Mail_LAYOUT_ATTRIBUTES}, Files: &pb.Files{DeliverOutput: home, DeliverError: home, TaskSuffix: "-"},
 		},
-		Ending: &pb.AccountingRecord{Job: 7, Array: true, Task: 0, Name: []byte("r"), SubmitHost: "login", Host: "n1", Slots: 2, Verdict: verdict},
+		Record: &pb.AccountingRecord{Job: 7, Array: true, Task: 0, Name: []byte("r"), SubmitHost: "login", Host: "n1", Slots: 2, Verdict: verdict},
 	}
 }
 
 func TestAttributesGoToAllInOneMessage(t *testing.T) {
 	path, output := mailer(t, recording)
-	deliver(func(p *Post) { p.sendmail = path }, attributesNotice(Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 138, Signal: 10}))
+	deliver(func(p *Sender) { p.sendmail = path }, attributesNotice(Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 138, Signal: 10}))
 	head, body, _ := strings.Cut(output(), "\n\n")
 	const wantHead = "[-f][adm][one@example.org][two@example.org]\nTo: one@example.org,two@example.org\nSubject: PBS JOB 7[0].head\nPrecedence: bulk\n"
 	const wantBody = `PBS Job Id: 7[0].head
@@ -183,7 +183,7 @@ func TestAttributesSayWhy(t *testing.T) {
 		"Aborted by PBS Server \nJob exceeded its walltime limit. Job was aborted\nlate\nExit_status=-11\n": attributesNotice(
 			Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Detail: "late"}),
 		"File stage in failed, see below.\nno /data/in\n": attributesNotice(
-			Parked, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN, Detail: "no /data/in"}),
+			InError, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN, Detail: "no /data/in"}),
 	} {
 		if !strings.Contains(notice.body(), want) {
 			t.Errorf("no %q in:\n%s", want, notice.body())
@@ -193,7 +193,7 @@ func TestAttributesSayWhy(t *testing.T) {
 
 func TestUndeliveredFilesAreNamedInBothLayouts(t *testing.T) {
 	notice := attributesNotice(Undelivered, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
-	notice.Ending.Outputs = []*pb.Output{{Host: "login", Path: []byte("/gone/out"), Problem: "no such folder"}, {Host: "login", Path: []byte("/arrived")}}
+	notice.Record.Outputs = []*pb.Output{{Host: "login", Path: []byte("/gone/out"), Problem: "no such folder"}, {Host: "login", Path: []byte("/arrived")}}
 	for _, notice.Spec.Mail.Layout = range []pb.Mail_Layout{pb.Mail_LAYOUT_ATTRIBUTES, pb.Mail_LAYOUT_UNSPECIFIED} {
 		body := notice.body()
 		if !strings.Contains(body, "login:/gone/out: no such folder\n") || !strings.Contains(body, "gridiron logs 7.0") || strings.Contains(body, "/arrived") {
@@ -208,7 +208,7 @@ func TestBothLayoutsNameTheCrash(t *testing.T) {
 		Crashes: []*pb.Crash{{Host: "n2", Program: []byte("a\n~!b"), Rank: new(uint32(6)), Signal: 11, Fault: true}},
 	}
 	for _, layout := range []pb.Mail_Layout{pb.Mail_LAYOUT_UNSPECIFIED, pb.Mail_LAYOUT_ATTRIBUTES} {
-		body := Notice{Event: Aborted, Ending: ending, Spec: &pb.JobSpec{Mail: &pb.Mail{Layout: layout}}}.body()
+		body := Notice{Event: Aborted, Record: ending, Spec: &pb.JobSpec{Mail: &pb.Mail{Layout: layout}}}.body()
 		if want := "\nCrash: rank 6 (a?~!b) on n2 died of SIGSEGV\n\"gridiron why 4\""; !strings.Contains(body, want) {
 			t.Errorf("%q is not in:\n%s", want, body)
 		}

@@ -20,12 +20,12 @@ import (
 // Event is what happened to a run.
 type Event uint8
 
-// Parked is into the error state.
+// InError is into the error state.
 const (
 	Began Event = iota
 	Ended
 	Aborted
-	Parked
+	InError
 	Requeued
 	Suspended
 	Resumed
@@ -34,7 +34,7 @@ const (
 
 // Mail filters know these words.
 var headlines = [...]string{
-	Began: "Started", Ended: "Complete", Aborted: "Aborted", Parked: "Set in error state",
+	Began: "Started", Ended: "Complete", Aborted: "Aborted", InError: "Set in error state",
 	Requeued: "Rescheduled", Suspended: "Suspended", Resumed: "Continued", Undelivered: "Output not delivered",
 }
 
@@ -50,18 +50,18 @@ type Notice struct {
 	Server string
 	Spec   *pb.JobSpec
 	// For a run that has not ended, it holds what is known so far.
-	Ending *pb.AccountingRecord
+	Record *pb.AccountingRecord
 }
 
 func (n Notice) subject() string {
 	if n.hasAttributes() {
 		return "PBS JOB " + n.jobID()
 	}
-	job := fmt.Sprintf("Job %d", n.Ending.Job)
-	if n.Ending.Array {
-		job = fmt.Sprintf("Job-array task %d.%d", n.Ending.Job, n.Ending.Task)
+	job := fmt.Sprintf("Job %d", n.Record.Job)
+	if n.Record.Array {
+		job = fmt.Sprintf("Job-array task %d.%d", n.Record.Job, n.Record.Task)
 	}
-	return fmt.Sprintf("%s (%.200s) %s", job, plain(string(n.Ending.Name)), headlines[n.Event])
+	return fmt.Sprintf("%s (%.200s) %s", job, plain(string(n.Record.Name)), headlines[n.Event])
 }
 
 type row struct{ label, value string }
@@ -76,14 +76,14 @@ func (n Notice) body() string {
 	for _, row := range rows {
 		fmt.Fprintf(&body, " %-*s = %s\n", width, row.label, plain(row.value))
 	}
-	if n.Event == Aborted || n.Event == Parked || n.Event == Requeued {
-		fmt.Fprintf(&body, "failed %s because:\n%s\n", accounting.FailureOf(n.Ending), plain(n.reason()))
+	if n.Event == Aborted || n.Event == InError || n.Event == Requeued {
+		fmt.Fprintf(&body, "failed %s because:\n%s\n", accounting.FailureOf(n.Record), plain(n.reason()))
 	}
 	for _, line := range n.crash() {
 		fmt.Fprintln(&body, plain(line))
 	}
-	if n.Event == Parked {
-		fmt.Fprintf(&body, "When the cause is mended, \"qmod -cj %d\" lets the job start again.\n", n.Ending.Job)
+	if n.Event == InError {
+		fmt.Fprintf(&body, "When the cause is mended, \"qmod -cj %d\" lets the job start again.\n", n.Record.Job)
 	}
 	if n.Event == Undelivered {
 		fmt.Fprintln(&body, strings.Join(n.undelivered(), "\n"))
@@ -93,16 +93,16 @@ func (n Notice) body() string {
 
 // task names the job, or its task, to a gridiron command.
 func (n Notice) task() string {
-	if n.Ending.Array {
-		return fmt.Sprint(n.Ending.Job, ".", n.Ending.Task)
+	if n.Record.Array {
+		return fmt.Sprint(n.Record.Job, ".", n.Record.Task)
 	}
-	return fmt.Sprint(n.Ending.Job)
+	return fmt.Sprint(n.Record.Job)
 }
 
 // crash names the first process to die by a signal, in the notice of an ending.
 func (n Notice) crash() []string {
-	crash := accounting.Culprit(n.Ending.Crashes, n.Ending.Verdict)
-	if crash == nil || !slices.Contains([]Event{Ended, Aborted, Parked, Requeued}, n.Event) {
+	crash := accounting.Culprit(n.Record.Crashes, n.Record.Verdict)
+	if crash == nil || !slices.Contains([]Event{Ended, Aborted, InError, Requeued}, n.Event) {
 		return nil
 	}
 	return []string{"Crash: " + accounting.DescribeCrash(crash), fmt.Sprintf("\"gridiron why %s\" tells more.", n.task())}
@@ -111,20 +111,20 @@ func (n Notice) crash() []string {
 // undelivered names each file that is not where it should be.
 func (n Notice) undelivered() (lines []string) {
 	kept := false
-	for _, output := range n.Ending.Outputs {
+	for _, output := range n.Record.Outputs {
 		if output.Problem != "" {
 			lines = append(lines, plain(jobattr.CopyFailure(output)))
 			kept = kept || !output.Missing
 		}
 	}
 	if kept {
-		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %s\" shows the job's output.", n.Ending.Host, n.task()))
+		lines = append(lines, fmt.Sprintf("%s keeps what is not delivered, and tries again. Meanwhile \"gridiron logs %s\" shows the job's output.", n.Record.Host, n.task()))
 	}
 	return lines
 }
 
 func (n Notice) rows() (rows []row, width int) {
-	r, clock := accounting.RecordOf(n.Ending), resource.Time.Format
+	r, clock := accounting.RecordOf(n.Record), resource.Time.Format
 	user, host, start := row{"User", r.Owner}, row{"Host", r.Host}, row{"Start Time", date(r.Started)}
 	queue, end := row{"Queue", r.Queue + "@" + r.Host}, row{"End Time", date(r.Ended)}
 	cpu, memory := row{"CPU", clock(r.CPU)}, row{"Max vmem", "NA"}
@@ -141,19 +141,19 @@ func (n Notice) rows() (rows []row, width int) {
 			{"Wallclock Time", clock(float64(r.Wallclock))}, cpu, memory, status,
 		}, 16
 	}
-	if n.Ending.Verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && r.ExitStatus == 0 {
+	if n.Record.Verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && r.ExitStatus == 0 {
 		status.value = "-1" // the command never ran, and 0 would read as success
 	}
 	return []row{status, {"Signal", n.signal()}, user, queue, host, start, end, cpu, memory}, 16
 }
 
 func (n Notice) signal() string {
-	return cmp.Or(strings.TrimPrefix(unix.SignalName(syscall.Signal(n.Ending.Verdict.GetSignal())), "SIG"), "unknown signal")
+	return cmp.Or(strings.TrimPrefix(unix.SignalName(syscall.Signal(n.Record.Verdict.GetSignal())), "SIG"), "unknown signal")
 }
 
 func (n Notice) reason() string {
-	verdict := n.Ending.Verdict
-	job := fmt.Sprintf("job %d.%d", n.Ending.Job, max(n.Ending.Task, 1))
+	verdict := n.Record.Verdict
+	job := fmt.Sprintf("job %d.%d", n.Record.Job, max(n.Record.Task, 1))
 	switch {
 	case verdict.GetSignal() != 0:
 		return strings.TrimSuffix(fmt.Sprintf("%s died through signal %s (%d): %s", job, n.signal(), verdict.Signal, verdict.Detail), ": ")

@@ -50,8 +50,8 @@ func CheckAddress(address string) error {
 	return nil
 }
 
-// Post delivers notices in the background, in the order in which they were sent.
-type Post struct {
+// Sender delivers notices in the background, in the order in which they were sent.
+type Sender struct {
 	log       *slog.Logger
 	sendmail  string
 	timeLimit time.Duration
@@ -61,10 +61,10 @@ type Post struct {
 	abandon   context.CancelFunc
 }
 
-// NewPost starts a post. It logs the mail that it cannot deliver.
-func NewPost(log *slog.Logger) *Post {
+// NewSender starts a post. It logs the mail that it cannot deliver.
+func NewSender(log *slog.Logger) *Sender {
 	ctx, abandon := context.WithCancel(context.Background())
-	p := &Post{
+	p := &Sender{
 		log: log, sendmail: "/usr/sbin/sendmail", timeLimit: timeLimit, abandon: abandon,
 		waiting: make(chan Notice, maxWaiting), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
@@ -73,16 +73,16 @@ func NewPost(log *slog.Logger) *Post {
 }
 
 // Send never blocks. It drops the notice if too many are waiting.
-func (p *Post) Send(notice Notice) {
+func (p *Sender) Send(notice Notice) {
 	select {
 	case p.waiting <- notice:
 	default:
-		p.log.Warn("mail dropped, since the mailer does not keep up", "job", notice.Ending.Job, "waiting", maxWaiting)
+		p.log.Warn("mail dropped, since the mailer does not keep up", "job", notice.Record.Job, "waiting", maxWaiting)
 	}
 }
 
 // Close delivers what it can in a few seconds, and drops the rest.
-func (p *Post) Close() {
+func (p *Sender) Close() {
 	close(p.closing)
 	select {
 	case <-p.closed:
@@ -95,7 +95,7 @@ func (p *Post) Close() {
 	}
 }
 
-func (p *Post) run(ctx context.Context) {
+func (p *Sender) run(ctx context.Context) {
 	defer close(p.closed)
 	for ctx.Err() == nil {
 		select {
@@ -110,10 +110,10 @@ func (p *Post) run(ctx context.Context) {
 }
 
 // distribute sends a message to each recipient or, in the layout of attributes, one to all.
-func (p *Post) distribute(ctx context.Context, notice Notice) {
+func (p *Sender) distribute(ctx context.Context, notice Notice) {
 	failed := func(err error, to ...string) bool {
 		if err != nil {
-			p.log.Warn("cannot send mail", "job", notice.Ending.Job, "to", strings.Join(to, ","), "error", err)
+			p.log.Warn("cannot send mail", "job", notice.Record.Job, "to", strings.Join(to, ","), "error", err)
 		}
 		return err != nil
 	}
@@ -128,7 +128,7 @@ func (p *Post) distribute(ctx context.Context, notice Notice) {
 }
 
 // command gives the mailer's words, and its input.
-func (p *Post) command(notice Notice, recipients []string) (words []string, message string) {
+func (p *Sender) command(notice Notice, recipients []string) (words []string, message string) {
 	if notice.Mailer != "" {
 		return append([]string{notice.Mailer, "-s", notice.subject()}, recipients...), notice.body()
 	}
@@ -143,7 +143,7 @@ func (p *Post) command(notice Notice, recipients []string) (words []string, mess
 	return append(words, recipients...), headers(notice, recipients) + notice.body()
 }
 
-func (p *Post) deliver(ctx context.Context, notice Notice, recipients []string) error {
+func (p *Sender) deliver(ctx context.Context, notice Notice, recipients []string) error {
 	words, message := p.command(notice, recipients)
 	ctx, cancel := context.WithTimeout(ctx, p.timeLimit)
 	defer cancel()

@@ -22,10 +22,10 @@ type emit func(value float64, labels ...string)
 
 type gauge struct {
 	*prometheus.Desc
-	read func(*summary.Census, emit)
+	read func(*summary.Snapshot, emit)
 }
 
-func newGauge(name, help string, labels []string, read func(*summary.Census, emit)) gauge {
+func newGauge(name, help string, labels []string, read func(*summary.Snapshot, emit)) gauge {
 	return gauge{prometheus.NewDesc(name, help, labels, nil), read}
 }
 
@@ -40,20 +40,20 @@ var gauges = []gauge{
 	newGauge("gridiron_waiting_jobs", "Jobs with a task that has not started.", by("reason"), byReason(jobs)),
 	newGauge("gridiron_waiting_tasks", "Tasks that have not started.", by("reason"), byReason(tasks)),
 	newGauge("gridiron_longest_wait_seconds", "Age of the oldest job that is free to start and has nothing running.", nil,
-		func(c *summary.Census, emit emit) { emit(c.LongestWait.Seconds()) }),
-	newGauge("gridiron_slots", "Slots of all hosts.", by("state"), func(c *summary.Census, emit emit) { emitSlots(emit, c.Slots) }),
-	newGauge("gridiron_queue_slots", "Slots of a queue. Queues may share slots.", by("state", "queue"), func(c *summary.Census, emit emit) {
+		func(c *summary.Snapshot, emit emit) { emit(c.LongestWait.Seconds()) }),
+	newGauge("gridiron_slots", "Slots of all hosts.", by("state"), func(c *summary.Snapshot, emit emit) { emitSlots(emit, c.Slots) }),
+	newGauge("gridiron_queue_slots", "Slots of a queue. Queues may share slots.", by("state", "queue"), func(c *summary.Snapshot, emit emit) {
 		for queue, slots := range c.Queues {
 			emitSlots(emit, *slots, queue)
 		}
 	}),
-	newGauge("gridiron_consumable_capacity", "What is configured, summed over a level's places.", by("resource", "level"), func(c *summary.Census, emit emit) {
-		for _, stock := range c.Stocks {
+	newGauge("gridiron_consumable_capacity", "What is configured, summed over a level's places.", by("resource", "level"), func(c *summary.Snapshot, emit emit) {
+		for _, stock := range c.Consumables {
 			emit(stock.Capacity, stock.Resource, levels[stock.Level])
 		}
 	}),
-	newGauge("gridiron_consumable_used", "What runs hold of that.", by("resource", "level"), func(c *summary.Census, emit emit) {
-		for _, stock := range c.Stocks {
+	newGauge("gridiron_consumable_used", "What runs hold of that.", by("resource", "level"), func(c *summary.Snapshot, emit emit) {
+		for _, stock := range c.Consumables {
 			emit(stock.Used, stock.Resource, levels[stock.Level])
 		}
 	}),
@@ -64,31 +64,31 @@ var gauges = []gauge{
 	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u summary.User) float64 { return u.Used })),
 	newGauge("gridiron_user_slots", "Slots that a user's runs hold.", by("user"), byUser(func(u summary.User) float64 { return float64(u.Slots) })),
 	newGauge("gridiron_user_waiting_tasks", "A user's tasks that have not started.", by("user"), byUser(func(u summary.User) float64 { return float64(u.WaitingTasks) })),
-	newGauge("gridiron_undelivered_files", "Files that ended runs have still to deliver.", nil, func(c *summary.Census, emit emit) { emit(float64(c.Undelivered)) }),
+	newGauge("gridiron_undelivered_files", "Files that ended runs have still to deliver.", nil, func(c *summary.Snapshot, emit emit) { emit(float64(c.Undelivered)) }),
 }
 
 var levels = map[pb.Offer_Level]string{pb.Offer_LEVEL_GLOBAL: "cluster", pb.Offer_LEVEL_HOST: "host", pb.Offer_LEVEL_QUEUE: "queue"}
 
-func byState(pick func(summary.Count) int) func(*summary.Census, emit) {
-	return func(c *summary.Census, emit emit) {
+func byState(pick func(summary.Count) int) func(*summary.Snapshot, emit) {
+	return func(c *summary.Snapshot, emit emit) {
 		for _, queue := range slices.AppendSeq([]string{summary.AnyQueue}, maps.Keys(c.Queues)) {
 			for _, state := range summary.States {
-				emit(float64(pick(c.States[summary.Place{State: state, Queue: queue}])), string(state), queue)
+				emit(float64(pick(c.States[summary.QueueState{State: state, Queue: queue}])), string(state), queue)
 			}
 		}
 	}
 }
 
-func byReason(pick func(summary.Count) int) func(*summary.Census, emit) {
-	return func(c *summary.Census, emit emit) {
+func byReason(pick func(summary.Count) int) func(*summary.Snapshot, emit) {
+	return func(c *summary.Snapshot, emit emit) {
 		for _, reason := range append([]explain.Reason{summary.Unjudged}, explain.WaitReasons...) {
 			emit(float64(pick(c.Reasons[reason])), string(reason))
 		}
 	}
 }
 
-func byUser(pick func(summary.User) float64) func(*summary.Census, emit) {
-	return func(c *summary.Census, emit emit) {
+func byUser(pick func(summary.User) float64) func(*summary.Snapshot, emit) {
+	return func(c *summary.Snapshot, emit emit) {
 		if c.Private {
 			return
 		}
@@ -104,7 +104,7 @@ func emitSlots(emit emit, slots summary.Slots, labels ...string) {
 	}
 }
 
-func countHosts(c *summary.Census, emit emit) {
+func countHosts(c *summary.Snapshot, emit emit) {
 	counts := map[summary.Health]float64{}
 	for _, host := range c.Hosts {
 		counts[host.Health]++
@@ -114,7 +114,7 @@ func countHosts(c *summary.Census, emit emit) {
 	}
 }
 
-func nameTroubledHosts(c *summary.Census, emit emit) {
+func nameTroubledHosts(c *summary.Snapshot, emit emit) {
 	named := 0
 	for _, host := range c.Hosts {
 		if (host.Health == summary.Down || host.Health == summary.Sick) && named < namedHosts {
@@ -124,7 +124,7 @@ func nameTroubledHosts(c *summary.Census, emit emit) {
 	}
 }
 
-func nameUnreachableHosts(c *summary.Census, emit emit) {
+func nameUnreachableHosts(c *summary.Snapshot, emit emit) {
 	named := 0
 	for _, host := range c.Hosts {
 		if host.UnreachableRuns > 0 && named < namedHosts {
@@ -135,7 +135,7 @@ func nameUnreachableHosts(c *summary.Census, emit emit) {
 }
 
 // Gauges collects from the census that it gives.
-type Gauges func() (*summary.Census, error)
+type Gauges func() (*summary.Snapshot, error)
 
 // Describe is part of prometheus.Collector.
 func (Gauges) Describe(to chan<- *prometheus.Desc) {
@@ -147,7 +147,7 @@ func (Gauges) Describe(to chan<- *prometheus.Desc) {
 // Collect is part of prometheus.Collector.
 func (take Gauges) Collect(to chan<- prometheus.Metric) {
 	count, err := take()
-	if errors.Is(err, engine.ErrDeposed) {
+	if errors.Is(err, engine.ErrNotLeader) {
 		return // the leader tells
 	} else if err != nil {
 		to <- prometheus.NewInvalidMetric(gauges[0].Desc, err)

@@ -19,12 +19,12 @@ const hostsEachPage, shownInKey, shownInLine, shownUsers, shownTroubled = 48, 12
 const mostCells = 256
 
 type overview struct {
-	*summary.Census
+	*summary.Snapshot
 	Running, Waiting summary.Count
 	HostsUp          int
 
 	Tiles []tile
-	Key   []summary.Tenant
+	Key   []summary.JobSlots
 	// Blocks stand for a page of hosts each. There are none if all fit on one.
 	Blocks   []block
 	Block    int
@@ -47,7 +47,7 @@ type tile struct {
 }
 
 type lodger struct {
-	summary.Tenant
+	summary.JobSlots
 	Cells int
 }
 
@@ -75,18 +75,18 @@ func (s *site) overview(r *http.Request, viewer core.Viewer) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	o := &overview{Census: count, Spans: timeline.Spans}
+	o := &overview{Snapshot: count, Spans: timeline.Spans}
 	if viewer.SeesAll() {
 		o.Heavy = count.Users[:min(len(count.Users), shownUsers)]
 	}
 	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span timeline.Span) bool { return span.Name == r.FormValue("span") }))]
 	o.Chart = draw(s.Timeline.Line(o.Span), o.Span, count.Taken)
 	o.sumUp()
-	o.Queue = s.front(viewer, count.Line)
+	o.Queue = s.front(viewer, count.Pending)
 
 	asked, _ := strconv.Atoi(r.FormValue("hosts")) // anything else is the first page
 	shown := o.divideHosts(asked)
-	tenants, err := s.Survey.Tenants(viewer, shown)
+	tenants, err := s.Survey.JobsOn(viewer, shown)
 	for _, host := range shown {
 		o.Tiles = append(o.Tiles, tileOf(host, tenants[host.Name]))
 	}
@@ -95,7 +95,7 @@ func (s *site) overview(r *http.Request, viewer core.Viewer) (view, error) {
 }
 
 // largest gives the jobs that have the most slots on some hosts.
-func largest(tenants map[string][]summary.Tenant) (jobs []summary.Tenant) {
+func largest(tenants map[string][]summary.JobSlots) (jobs []summary.JobSlots) {
 	slots := map[summary.Label]int{}
 	for _, onHost := range tenants {
 		for _, tenant := range onHost {
@@ -104,9 +104,9 @@ func largest(tenants map[string][]summary.Tenant) (jobs []summary.Tenant) {
 	}
 	delete(slots, summary.Label{})
 	for label, sum := range slots {
-		jobs = append(jobs, summary.Tenant{Label: label, Slots: sum})
+		jobs = append(jobs, summary.JobSlots{Label: label, Slots: sum})
 	}
-	slices.SortFunc(jobs, func(a, b summary.Tenant) int { return cmp.Or(cmp.Compare(b.Slots, a.Slots), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(jobs, func(a, b summary.JobSlots) int { return cmp.Or(cmp.Compare(b.Slots, a.Slots), cmp.Compare(a.ID, b.ID)) })
 	return jobs[:min(len(jobs), shownInKey)]
 }
 
@@ -178,7 +178,7 @@ func compareNames(a, b string) int {
 func cells(slots, each int) int { return (slots + each - 1) / each }
 
 // tileOf goes by the tenants, who may be a moment younger than the census.
-func tileOf(host summary.Host, tenants []summary.Tenant) tile {
+func tileOf(host summary.Host, tenants []summary.JobSlots) tile {
 	all := host.All()
 	each := max(1, cells(all, mostCells))
 	t := tile{Host: host}

@@ -33,7 +33,7 @@ type Sources struct {
 	// Head is the server's host.
 	Head       string
 	Survey     core.Survey
-	Census     func() (*summary.Census, error)
+	Census     func() (*summary.Snapshot, error)
 	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error]
 	Timeline   *timeline.Timeline
 	// Viewer says whose jobs a request may be shown.

@@ -29,7 +29,7 @@ func Belongs(position *pb.Position) bool {
 }
 
 // Check refuses a server that would split the cluster, or could undo a commit. The member is nil if there is no Raft folder.
-func Check(v *storage.Vault, m *Member) error {
+func Check(v *storage.Storage, m *Member) error {
 	position, err := v.Store.Position()
 	path := filepath.Join(v.Dir, folder)
 	switch {

@@ -82,7 +82,7 @@ func establish(stateDir string, m Member, fill func(dir string) error) error {
 }
 
 // Found makes a server that has been alone the only voter. Its log begins with a snapshot, so every newcomer fetches a copy.
-func Found(v *storage.Vault, host, address string) error {
+func Found(v *storage.Storage, host, address string) error {
 	position, err := v.Store.Position()
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func Found(v *storage.Vault, host, address string) error {
 }
 
 // Apply prepares a new server, which asks to be taken in when it starts.
-func Apply(v *storage.Vault, host string, seeds []string) error {
+func Apply(v *storage.Storage, host string, seeds []string) error {
 	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_MEMBER); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
 
 // Salvage begins to make the server one that is alone, and stores the commits that only the log has. They may have been acknowledged.
 // Until Leave, the server does not start. The member is nil if its folder has gone.
-func Salvage(v *storage.Vault, m *Member) error {
+func Salvage(v *storage.Storage, m *Member) error {
 	if m == nil {
 		return v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING)
 	}
@@ -167,9 +167,9 @@ func Salvage(v *storage.Vault, m *Member) error {
 		if err = proto.Unmarshal(entry.Data, &commit); err == nil {
 			err = v.Commit(&commit)
 		}
-		if errors.Is(err, store.ErrOvertaken) {
+		if errors.Is(err, store.ErrAlreadyStored) {
 			err = nil
-		} else if errors.Is(err, store.ErrBehind) {
+		} else if errors.Is(err, store.ErrGap) {
 			return boltfile.Damaged(filepath.Join(v.Dir, storage.StoreFile), ErrOlderThanLog)
 		}
 	}
@@ -177,7 +177,7 @@ func Salvage(v *storage.Vault, m *Member) error {
 }
 
 // Leave makes the server one that is alone.
-func Leave(v *storage.Vault) error {
+func Leave(v *storage.Storage) error {
 	path := filepath.Join(v.Dir, folder)
 	gone := path + ".draft"
 	if err := os.RemoveAll(gone); err != nil {

@@ -39,7 +39,7 @@ const (
 type Config struct {
 	Member   *Member
 	Address  string
-	Vault    *storage.Vault
+	Vault    *storage.Storage
 	Identity *trust.Identity
 	// Follows is given each answer of a leader's.
 	Follows func(*pb.CheckInResponse) error
@@ -179,7 +179,7 @@ func (q *Quorum) Do(term context.Context, work *engine.Work) error {
 		err = q.commit(term, work.Commit)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", engine.ErrDeposed, err)
+		return fmt.Errorf("%w: %w", engine.ErrNotLeader, err)
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func (r replica) Apply(entry *raft.Log) any {
 			commit.LogIndex = entry.Index
 			err = r.disk.time(len(entry.Data), func() error { return r.Vault.Commit(commit) })
 		}
-		if err == nil || errors.Is(err, store.ErrOvertaken) {
+		if err == nil || errors.Is(err, store.ErrAlreadyStored) {
 			r.setTrouble(&r.storeTrouble, nil)
 			return err
 		}

@@ -20,7 +20,7 @@ const endingsEachPart = 1000
 type Parts = iter.Seq2[*pb.CopyPart, error]
 
 // Copy sends the vault as it is at one moment, less the endings up to after. The server goes on meanwhile.
-func (v *Vault) Copy(after uint64, send func(*pb.CopyPart) error) error {
+func (v *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
 	// The store goes by way of a file, so that a slow reader holds up no commit.
 	spill, err := os.CreateTemp(v.Dir, ".copy")
 	if err != nil {
@@ -55,7 +55,7 @@ func (v *Vault) Copy(after uint64, send func(*pb.CopyPart) error) error {
 }
 
 // copyEndings may stop short of the last. The store still has those that the ledger lacks.
-func (v *Vault) copyEndings(after, last uint64, send func(*pb.CopyPart) error) error {
+func (v *Storage) copyEndings(after, last uint64, send func(*pb.CopyPart) error) error {
 	part := &pb.CopyPart{}
 	for ending, err := range v.Ledger.Query(&pb.AccountingRequest{After: after, Unstarted: true}) {
 		if err != nil {
@@ -74,7 +74,7 @@ func (v *Vault) copyEndings(after, last uint64, send func(*pb.CopyPart) error) e
 }
 
 // Take brings the vault up to a copy that is further on. If that fails, it has at most gained endings.
-func (v *Vault) Take(ctx context.Context, parts Parts) error {
+func (v *Storage) Take(ctx context.Context, parts Parts) error {
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	var lost uint64
@@ -99,7 +99,7 @@ func (v *Vault) Take(ctx context.Context, parts Parts) error {
 	return errors.Join(err, v.account())
 }
 
-func (v *Vault) takeAccounting(ctx context.Context, part *pb.CopyPart, lost uint64) error {
+func (v *Storage) takeAccounting(ctx context.Context, part *pb.CopyPart, lost uint64) error {
 	if part.Accounting != nil {
 		v.Ledger.SetPrivate(part.Accounting.PrivateJobs)
 	}

@@ -23,8 +23,8 @@ const (
 	RaftFolder    = "raft"
 )
 
-// Vault is safe for concurrent use.
-type Vault struct {
+// Storage is safe for concurrent use.
+type Storage struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 	Dir    string
@@ -33,7 +33,7 @@ type Vault struct {
 }
 
 // Open opens the files in a folder, or makes them.
-func Open(dir string, log *slog.Logger) (*Vault, error) {
+func Open(dir string, log *slog.Logger) (*Storage, error) {
 	s, err := OpenStore(dir)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func Open(dir string, log *slog.Logger) (*Vault, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	return &Vault{Store: s, Ledger: l, Dir: dir}, nil
+	return &Storage{Store: s, Ledger: l, Dir: dir}, nil
 }
 
 // OpenStore makes a store only where no cluster has lived. Starting afresh would end every job on every host.
@@ -76,7 +76,7 @@ func storedIn(s *store.Store) (ledger.Stored, error) {
 }
 
 // account hands the ledger what a crash or a failure may have kept from it.
-func (v *Vault) account() error {
+func (v *Storage) account() error {
 	stored, err := storedIn(v.Store)
 	if err == nil {
 		v.tell(stored.Private, stored.Endings)
@@ -85,7 +85,7 @@ func (v *Vault) account() error {
 }
 
 // tell gives the ledger the mode of its text file before the lines that go there.
-func (v *Vault) tell(private *bool, endings []*pb.AccountingRecord) {
+func (v *Storage) tell(private *bool, endings []*pb.AccountingRecord) {
 	if private != nil {
 		v.Ledger.SetPrivate(*private)
 	}
@@ -93,10 +93,10 @@ func (v *Vault) tell(private *bool, endings []*pb.AccountingRecord) {
 }
 
 // Close copies what is left to the accounting.
-func (v *Vault) Close() error { return errors.Join(v.Ledger.Close(), v.Store.Close()) }
+func (v *Storage) Close() error { return errors.Join(v.Ledger.Close(), v.Store.Close()) }
 
 // Commit returns once all of it is on disk, and its endings can be read from the Ledger.
-func (v *Vault) Commit(commit *pb.Commit) error {
+func (v *Storage) Commit(commit *pb.Commit) error {
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	if err := v.Store.Commit(commit, v.Ledger.Copied()); err != nil {
@@ -114,7 +114,7 @@ func (v *Vault) Commit(commit *pb.Commit) error {
 var ErrOlderStore = errors.New("it is an older copy")
 
 // Load rebuilds the state, and gives the number of its last commit.
-func (v *Vault) Load() (*state.State, uint64, error) {
+func (v *Storage) Load() (*state.State, uint64, error) {
 	loaded, commit, err := v.Store.Load()
 	if err != nil {
 		return nil, 0, err
@@ -126,13 +126,13 @@ func (v *Vault) Load() (*state.State, uint64, error) {
 }
 
 // CheckText is for a server that is alone. One of several gets the later commits from the others.
-func (v *Vault) CheckText() error {
+func (v *Storage) CheckText() error {
 	if v.Ledger.TextAhead() {
 		return v.olderStore("the file %s has jobs that ended later than any which it knows of", ledger.TextFile)
 	}
 	return nil
 }
 
-func (v *Vault) olderStore(format string, args ...any) error {
+func (v *Storage) olderStore(format string, args ...any) error {
 	return boltfile.Damaged(filepath.Join(v.Dir, StoreFile), fmt.Errorf("%w: %s", ErrOlderStore, fmt.Sprintf(format, args...)))
 }

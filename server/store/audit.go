@@ -44,8 +44,8 @@ func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
 	return nil
 }
 
-// Deeds yields the audit log from a time on, oldest first. An error is the last thing yielded.
-func (s *Store) Deeds(since time.Time) iter.Seq2[*pb.AuditEntry, error] {
+// AuditLog yields the audit log from a time on, oldest first. An error is the last thing yielded.
+func (s *Store) AuditLog(since time.Time) iter.Seq2[*pb.AuditEntry, error] {
 	return func(yield func(*pb.AuditEntry, error) bool) {
 		for from := []byte{0}; from != nil; {
 			var page []*pb.AuditEntry

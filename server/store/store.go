@@ -102,8 +102,8 @@ func amend(db *bolt.DB, change func(*pb.Position)) error {
 
 // A commit that is not the next is refused with one of these.
 var (
-	ErrOvertaken = errors.New("the store has a commit with that number already")
-	ErrBehind    = errors.New("the store lacks earlier commits")
+	ErrAlreadyStored = errors.New("the store has a commit with that number already")
+	ErrGap           = errors.New("the store lacks earlier commits")
 )
 
 // Commit returns once all of it is on disk. The endings up to accounted are safe elsewhere.
@@ -116,9 +116,9 @@ func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
 		case err != nil:
 			return err
 		case commit.Number <= position.Commit:
-			return ErrOvertaken
+			return ErrAlreadyStored
 		case commit.Number > position.Commit+1:
-			return ErrBehind
+			return ErrGap
 		}
 		w := &writer{tx: tx, sums: position.Sums}
 		for _, blob := range commit.Blobs {

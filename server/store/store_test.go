@@ -94,7 +94,7 @@ func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(
 func TestOnlyTheNextCommitIsTaken(t *testing.T) {
 	d := newDesk(t)
 	d.commit(&pb.Commit{}, false, 0)
-	for number, want := range map[uint64]error{1: store.ErrOvertaken, 3: store.ErrBehind} {
+	for number, want := range map[uint64]error{1: store.ErrAlreadyStored, 3: store.ErrGap} {
 		if err := d.Commit(&pb.Commit{Number: number}, 0); !errors.Is(err, want) {
 			t.Errorf("commit %d: got %v, want %v", number, err, want)
 		}
@@ -191,7 +191,7 @@ func TestOldDeedsGoOnlyWhenACommitSaysSo(t *testing.T) {
 	for _, commit := range []*pb.Commit{old, {}, {KeepSince: timestamppb.New(now.Add(-2000 * time.Hour))}} {
 		d.commit(commit, false, 0)
 		counts = append(counts, 0)
-		for _, err := range d.Deeds(time.Time{}) {
+		for _, err := range d.AuditLog(time.Time{}) {
 			counts[len(counts)-1] += must(1, err)
 		}
 	}

@@ -46,8 +46,8 @@ const (
 // Healths lists them all.
 var Healths = []Health{Up, Closed, Sick, Down}
 
-// Census is counted in many turns of the core, so a job that moves meanwhile may be seen before or after.
-type Census struct {
+// Snapshot is counted in many turns of the core, so a job that moves meanwhile may be seen before or after.
+type Snapshot struct {
 	Taken time.Time
 	// Private is set when users may not see each other's jobs. Line and Users are then not for everybody.
 	Private bool
@@ -55,15 +55,15 @@ type Census struct {
 	Hosts  []Host // by name
 	Slots  Slots
 	Queues map[string]*Slots
-	// Stocks sums each consumable over the places of one level.
-	Stocks []sched.Stock
+	// Consumables sums each consumable over the places of one level.
+	Consumables []sched.Stock
 
-	States  map[Place]Count
+	States  map[QueueState]Count
 	Reasons map[explain.Reason]Count
 	// LongestWait is that of the oldest job which is free to start and has no task running.
 	LongestWait time.Duration
-	// Line has the first few of every kind of waiting job, oldest first.
-	Line []Job
+	// Pending has the first few of every kind of waiting job, oldest first.
+	Pending []Job
 	// Users has those with jobs, the heaviest first. The last may be Others.
 	Users []User
 
@@ -71,8 +71,8 @@ type Census struct {
 	Undelivered int
 }
 
-// Place is a state in a queue.
-type Place struct {
+// QueueState is a state in a queue.
+type QueueState struct {
 	State State
 	Queue string
 }
@@ -121,8 +121,8 @@ type Label struct {
 	Name, Owner string
 }
 
-// Tenant is a job on a host.
-type Tenant struct {
+// JobSlots is a job on a host.
+type JobSlots struct {
 	Label
 	Slots int
 }
@@ -140,15 +140,15 @@ type Job struct {
 	Reason explain.Reason
 	// Start is when its next task is expected to start; zero if nobody knows.
 	Start time.Time
-	// Alike counts the later jobs of its kind, which the list leaves out.
-	Alike int
+	// Similar counts the later jobs of its kind, which the list leaves out.
+	Similar int
 }
 
 // Detail is all that is shown of one job. For one that has left, Reason is how it ended.
 type Detail struct {
 	Job
-	Left  bool
-	Asked []*pb.Resource
+	Left      bool
+	Requested []*pb.Resource
 	// After has the first jobs that it waits for.
 	After     []id.Job
 	Obstacles []Obstacle
@@ -182,8 +182,8 @@ type Run struct {
 	PeakMemory     uint64
 }
 
-// Pulse is the little that can be known without counting.
-type Pulse struct {
+// Utilization is the little that can be known without counting.
+type Utilization struct {
 	// Ready counts the jobs that have a task free to start.
 	Slots, Used, Ready int
 }

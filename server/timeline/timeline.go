@@ -60,7 +60,7 @@ func Open(path string) (*Timeline, error) {
 }
 
 // Add takes a sample.
-func (t *Timeline) Add(now time.Time, pulse summary.Pulse) {
+func (t *Timeline) Add(now time.Time, pulse summary.Utilization) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, span := range Spans {

@@ -18,8 +18,8 @@ func TestKeepsMeansOfABoundedPastAcrossARestart(t *testing.T) {
 	}
 	for range 2 * timeline.Steps {
 		now = now.Add(hour.Step())
-		past.Add(now, summary.Pulse{Used: 2})
-		past.Add(now.Add(time.Second), summary.Pulse{Used: 5})
+		past.Add(now, summary.Utilization{Used: 2})
+		past.Add(now.Add(time.Second), summary.Utilization{Used: 5})
 	}
 	if err := past.Save(); err != nil {
 		t.Fatal(err)
@@ -28,7 +28,7 @@ func TestKeepsMeansOfABoundedPastAcrossARestart(t *testing.T) {
 	if line := past.Line(hour); err != nil || len(line) != timeline.Steps || line[0].Used != 3.5 {
 		t.Fatalf("%v: %v", err, line)
 	}
-	past.Add(now.Add(-hour.Length/2), summary.Pulse{})
+	past.Add(now.Add(-hour.Length/2), summary.Utilization{})
 	if points := len(past.Line(hour)); points != timeline.Steps/2 {
 		t.Errorf("with the clock set back by half an hour, %d points are left", points)
 	}
@@ -43,7 +43,7 @@ func TestDamagedFileIsReportedAndReplaced(t *testing.T) {
 	if err == nil {
 		t.Error("no error")
 	}
-	past.Add(time.Now(), summary.Pulse{Used: 1})
+	past.Add(time.Now(), summary.Utilization{Used: 1})
 	if err := past.Save(); err != nil {
 		t.Fatal(err)
 	}
