@@ -2,7 +2,6 @@ package sched
 
 import (
 	"fmt"
-	"slices"
 
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -24,17 +23,17 @@ func runCaps(b *config.Bounds, queue string, user *pb.User) (caps []runCap) {
 		caps = append(caps, runCap{level{quota: "queue " + queue}, b.MaxRuns, "max_running"})
 	}
 	if b.MaxUserRuns > 0 {
-		caps = append(caps, runCap{level{quota: "queue " + queue + " user " + user.Name}, b.MaxUserRuns, "max_user_run"})
+		caps = append(caps, runCap{level{quota: "queue " + queue + " user " + user.GetName()}, b.MaxUserRuns, "max_user_run"})
 	}
 	return caps
 }
 
-func (c *Cluster) countRun(u usage, h Holding, sign float64) {
+func (u usage) countRun(cfg *config.Cluster, h Holding, sign float64) {
 	if h.User == nil {
 		return
 	}
-	caps := runCaps(&c.Site.Server.Bounds, "", h.User)
-	if a := c.Site.Admissions[h.Allocation.Shares[0].Queue]; a != nil {
+	caps := runCaps(&cfg.Server.Bounds, "", h.User)
+	if a := cfg.Admissions[h.Allocation.Shares[0].Queue]; a != nil {
 		caps = append(caps, runCaps(&a.Bounds, a.Queue, h.User)...)
 	}
 	for _, limit := range caps {
@@ -42,29 +41,38 @@ func (c *Cluster) countRun(u usage, h Holding, sign float64) {
 	}
 }
 
+func belowClusterRunCaps(s *search) objection { return capped(s, &s.cluster.Config.Server.Bounds, "") }
+
+func belowQueueRunCaps(s *search, at location) objection {
+	if a := at.instance.Admission; a != nil {
+		return capped(s, &a.Bounds, a.Queue)
+	}
+	return objection{}
+}
+
 // capped objects where as many jobs run as may.
-func (s *search) capped(b *config.Bounds, queue string) objection {
-	if s.request.reserving || s.outlook.forced {
+func capped(s *search, b *config.Bounds, queue string) objection {
+	if s.request.reserving || s.forced {
 		return objection{}
 	}
 	for _, limit := range runCaps(b, queue, s.request.user) {
-		if int(s.outlook.used(limit.at, runningJobs)) >= limit.most {
+		if int(s.used(limit.at, runningJobs)) >= limit.most {
 			return objection{pb.Obstacle_KIND_QUOTA, fmt.Sprintf("%s is %d, and that many jobs are running", limit.setting, limit.most)}
 		}
 	}
 	return objection{}
 }
 
-// unadmitted holds a job to what a queue would ask of any. One with a requisition has met that in its own queue, and runs in no other.
-func (c *Cluster) unadmitted(r *Request, instance *config.Instance, o outlook) objection {
-	a, spec := instance.Admission, r.spec
+// queueAdmitsJob holds a job to what a queue would ask of any. One with a requisition has met that in its own queue, and runs in no other.
+func queueAdmitsJob(s *search, at location) objection {
+	cfg, r, a, spec := s.cluster.Config, s.request, at.instance.Admission, s.request.spec
 	switch {
-	case spec.QueueRequest != nil && !c.wanted(r.hard, instance): // such as a queue that it names for its script alone
-		return notAskedFor
-	case spec.QueueRequest != nil || r.user == nil || o.unscreened || a == nil && len(c.Site.Server.Most) == 0:
+	case spec.QueueRequest != nil && !r.hard.allows(cfg, at.instance): // such as a queue that it names for its script alone
+		return notRequested
+	case spec.QueueRequest != nil || r.user == nil || s.skipsAdmission || a == nil && len(cfg.Server.Most) == 0:
 		return objection{}
 	}
-	if outside := r.Within(c.Site.Least(a), c.Site.Most(a)); outside != nil {
+	if outside := r.Within(cfg.Least(a), cfg.Most(a)); outside != nil {
 		return objection{pb.Obstacle_KIND_RESOURCE, "there a job's " + outside.Error()}
 	}
 	switch {
@@ -78,39 +86,8 @@ func (c *Cluster) unadmitted(r *Request, instance *config.Instance, o outlook) o
 	case spec.CountedIn == a.Queue:
 	case spec.CountedIn != "" && a.MaxTasks+a.MaxUserTasks > 0:
 		return objection{pb.Obstacle_KIND_QUEUE, "it holds only so many jobs, and this one is counted in queue " + spec.CountedIn}
-	case !a.Enabled && !o.ideal:
+	case !a.Enabled && !s.ideal:
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, "it accepts no new jobs"}
 	}
 	return objection{}
-}
-
-// QueuesFor lists the queues that a job could run in but for their admissions or, if there is none, those that it asks for.
-func (c *Cluster) QueuesFor(r *Request) []string {
-	var suiting, asked []string
-	for _, instance := range c.Site.Instances {
-		if slices.Contains(suiting, instance.Queue) {
-			continue
-		}
-		if c.suits(r, instance, outlook{ideal: true, unscreened: true}) {
-			suiting = append(suiting, instance.Queue)
-		} else if !slices.Contains(asked, instance.Queue) && c.wanted(r.hard, instance) {
-			asked = append(asked, instance.Queue)
-		}
-	}
-	if suiting == nil {
-		return asked
-	}
-	return suiting
-}
-
-// Force finds room for a job now, whatever its turn, on any hosts or only on those named.
-func (c *Cluster) Force(r *Request, hosts []string) (Holding, []*pb.Obstacle) {
-	o := c.outlookFor(r, r.duration(c.Site))
-	o.forced, o.only = true, hosts
-	h := c.holdingFor(r, c.fit(r, o, nil))
-	if h.Allocation == nil {
-		return h, c.obstacles(r, o)
-	}
-	c.assignDevices(r, h.Allocation)
-	return h, nil
 }

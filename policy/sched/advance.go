@@ -1,9 +1,6 @@
 package sched
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"gridiron/policy/config"
@@ -12,175 +9,109 @@ import (
 	"gridiron/proto/pb"
 )
 
-// moment is a time at which advance reservations hold slots, as the jobs in one of them, or in none, see it.
-type moment struct {
-	// at is in Unix nanoseconds. Only if it is ahead are runs taken to have ended by then.
+// AdvanceReservations are the slots that users have set aside for a span of time.
+type AdvanceReservations struct {
+	ByID map[id.Reservation]*pb.Reservation
+	// usage spares a search from summing all runs for each peak. It is an exact cache: each start and end is
+	// counted into it, and it is dropped when a reservation or the configuration changes.
+	usage map[peak]usage
+}
+
+// peak is a time at which advance reservations hold slots, as the jobs in one of them, or in none, see it.
+type peak struct {
+	// at is in Unix nanoseconds. Runs are taken to have ended by then only if it is ahead.
 	at     int64
 	ahead  bool
 	within id.Reservation
 }
 
-// sees leaves out the jobs of other reservations, whose slots are counted whole.
-func (m moment) sees(h Holding) bool {
-	return (h.Reservation == 0 || h.Reservation == m.within) && (!m.ahead || h.Until.IsZero() || h.Until.UnixNano() > m.at)
+// sees leaves out the jobs of other reservations, since all of such a reservation's slots are counted.
+func (p peak) sees(h Holding) bool {
+	return (h.Reservation == 0 || h.Reservation == p.within) && (!p.ahead || h.Until.IsZero() || h.Until.UnixNano() > p.at)
 }
 
-// Reserve sets an advance reservation's slots aside.
-func (c *Cluster) Reserve(reservation *pb.Reservation) {
-	c.Reservations[id.Reservation(reservation.Id)] = reservation
-	clear(c.moments)
-	clear(c.futures)
-}
-
-// Unreserve undoes Reserve.
-func (c *Cluster) Unreserve(number id.Reservation) {
-	delete(c.Reservations, number)
-	clear(c.moments)
-	clear(c.futures)
-}
-
-func (c *Cluster) usageAt(m moment) usage {
-	if u, cached := c.moments[m]; cached {
-		return u
-	}
-	u := usage{}
-	for _, h := range c.holdings {
-		if m.sees(h) {
-			c.add(u, h, +1)
+func (a *AdvanceReservations) follow(cfg *config.Cluster, h Holding, sign int) {
+	for p, u := range a.usage {
+		if p.sees(h) {
+			u.add(cfg, h, float64(sign))
 		}
 	}
-	c.addReservations(u, m)
-	c.moments[m] = u
+}
+
+// reservedAt sums what the reservations hold at a peak, beside some runs.
+func (a *AdvanceReservations) reservedAt(p peak, cfg *config.Cluster, runs map[id.Run]Holding) usage {
+	u := usage{}
+	for _, h := range runs {
+		if p.sees(h) {
+			u.add(cfg, h, +1)
+		}
+	}
+	for number, r := range a.ByID {
+		if number != p.within && r.Start.AsTime().UnixNano() <= p.at && p.at < r.End.AsTime().UnixNano() {
+			u.add(cfg, Holding{Allocation: r.Allocation}, +1)
+		}
+	}
 	return u
 }
 
-func (c *Cluster) addReservations(u usage, m moment) {
-	for number, r := range c.Reservations {
-		if number != m.within && r.Start.AsTime().UnixNano() <= m.at && m.at < r.End.AsTime().UnixNano() {
-			c.add(u, Holding{Allocation: r.Allocation}, +1)
-		}
+// usageAt is reservedAt beside all runs, from the cache.
+func (a *AdvanceReservations) usageAt(p peak, runs *Runs) usage {
+	if a.usage == nil {
+		a.usage = map[peak]usage{}
 	}
+	if a.usage[p] == nil {
+		a.usage[p] = a.reservedAt(p, runs.config, runs.holdings)
+	}
+	return a.usage[p]
 }
 
-// peaks lists the moments in a span at which reservations hold most: its own
-// start, if one is under way then, and the start of each later one. A zero until is for ever.
-func (c *Cluster) peaks(from, until time.Time, within id.Reservation) []moment {
-	var peaks []moment
+// peaks lists the times in a span at which reservations hold most: the span's own
+// start, if a reservation is under way then, and the start of each later one. A zero until is for ever.
+func (a *AdvanceReservations) peaks(from, until time.Time, within id.Reservation) (peaks []peak) {
 	var latest time.Time
-	for number, r := range c.Reservations {
+	for number, r := range a.ByID {
 		switch start := r.Start.AsTime(); {
 		case number == within || !r.End.AsTime().After(from) || !until.IsZero() && !start.Before(until):
 		case start.After(from):
-			peaks = append(peaks, moment{start.UnixNano(), true, within})
+			peaks = append(peaks, peak{start.UnixNano(), true, within})
 		case start.After(latest):
 			latest = start
 		}
 	}
 	if !latest.IsZero() {
-		// The same ones are under way as when the last of them began, and that time does not move.
-		peaks = append(peaks, moment{latest.UnixNano(), false, within})
+		// The same reservations are under way as when the last of them began. That time does not move, so it can be cached.
+		peaks = append(peaks, peak{latest.UnixNano(), false, within})
 	}
 	return peaks
 }
 
-// peaksFor gives those that a job would run into if it started now, and ran so long; 0 is for ever.
-func (c *Cluster) peaksFor(r *Request, duration time.Duration) []moment {
-	if len(c.Reservations) == 0 {
-		return nil
-	}
+// peaksFor gives the peaks that a job would run into if it started now and ran so long; 0 is for ever.
+func (a *AdvanceReservations) peaksFor(r *Request, now time.Time, duration time.Duration) []peak {
 	var until time.Time
-	if own := c.Reservations[r.reservation()]; own != nil {
+	if own := a.ByID[r.reservation()]; own != nil {
 		until = own.End.AsTime()
 	} else if duration > 0 {
-		until = c.Now.Add(duration)
+		until = now.Add(duration)
 	}
-	return c.peaks(c.Now, until, r.reservation())
+	return a.peaks(now, until, r.reservation())
 }
 
-// outlookFor is the present, and every reservation that the job would run into.
-func (c *Cluster) outlookFor(r *Request, duration time.Duration) outlook {
-	o := c.present()
-	for _, m := range c.peaksFor(r, duration) {
-		o.views = append(o.views, view{base: c.usageAt(m)})
-	}
-	return o
-}
-
-// fitNow finds an allocation, and the outlook that it fits. A job that would run
-// into a reservation may yet fit a queue whose own limit ends it sooner.
-func (c *Cluster) fitNow(r *Request, from *bookmark) (outlook, *pb.Allocation) {
-	duration := r.duration(c.Site)
-	o := c.outlookFor(r, duration)
-	o.bookmark = from
-	if allocation := c.fit(r, o, nil); allocation != nil || len(o.views) == 1 {
-		return o, allocation
-	}
-	limits := map[time.Duration]bool{}
-	for _, instance := range c.Site.Instances {
-		if limit := queueLimit(instance); limit < cmp.Or(duration, longestRun) {
-			limits[limit] = true
-		}
-	}
-	for _, limit := range slices.Sorted(maps.Keys(limits)) {
-		shorter := c.outlookFor(r, limit)
-		shorter.longest = limit
-		if allocation := c.fit(r, shorter, nil); allocation != nil {
-			return shorter, allocation
-		}
-	}
-	return o, nil
-}
-
-func queueLimit(instance *config.Instance) time.Duration {
-	return time.Duration(min(instance.Values["h_rt"].Number, longestRun.Seconds()) * float64(time.Second))
-}
-
-// PlaceReservation finds slots that are free for all of a span, or says why there are none.
-// The request's run-time limit must be the span's length.
-func (c *Cluster) PlaceReservation(r *Request, start, end time.Time) (*pb.Allocation, []*pb.Obstacle) {
-	defer clear(c.moments)
-	r.reserving = true
-	o := outlook{from: start}
-	for _, m := range append(c.peaks(start, end, 0), moment{at: start.UnixNano(), ahead: start.After(c.Now)}) {
-		if m.at >= start.UnixNano() {
-			o.views = append(o.views, view{base: c.usageAt(m)})
-		}
-	}
-	if allocation := c.fit(r, o, nil); allocation != nil {
-		return allocation, nil
-	}
-	return nil, c.obstacles(r, o)
-}
-
-// reservedTier is what a job's own reservation holds in an instance. Of a consumable that it did not reserve, that is none.
-func (s *search) reservedTier(instance config.InstanceName) tier {
+// tier is what a job's own reservation holds in an instance. Of a consumable that it did not reserve, that is none.
+func (a *AdvanceReservations) tier(r *Request, instance config.InstanceName) tier {
 	capacities := map[string]resource.Value{}
-	for _, request := range s.request.consumed {
+	for _, request := range r.consumed {
 		capacities[request.Name] = resource.Value{}
 	}
-	allocation := s.Reservations[s.request.reservation()].GetAllocation()
+	allocation := a.ByID[r.reservation()].GetAllocation()
 	for i, share := range allocation.GetShares() {
 		if InstanceOf(share) != instance {
 			continue
 		}
-		held := usage{}
-		held.draw(level{}, float64(share.Slots), allocation.Demands, i == 0)
-		for a, amount := range held {
-			capacities[a.resource] = resource.Value{Number: amount}
+		reserved := usage{}
+		reserved.draw(level{}, float64(share.Slots), allocation.Demands, i == 0)
+		for entry, amount := range reserved {
+			capacities[entry.resource] = resource.Value{Number: amount}
 		}
 	}
-	return tier{at: level{queue: instance.Queue, host: instance.Host, reservation: s.request.reservation()}, capacities: capacities}
-}
-
-// ReservedSlots counts the slots of an instance that are in reservations which have begun.
-func (c *Cluster) ReservedSlots(instance config.InstanceName) int {
-	slots := 0
-	for _, r := range c.Reservations {
-		for _, share := range r.Allocation.Shares {
-			if InstanceOf(share) == instance && !r.Start.AsTime().After(c.Now) {
-				slots += int(share.Slots)
-			}
-		}
-	}
-	return slots
+	return tier{at: level{queue: instance.Queue, host: instance.Host, reservation: r.reservation()}, capacities: capacities}
 }

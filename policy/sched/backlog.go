@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -11,62 +12,38 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Policy is an order of jobs.
-type Policy uint8
-
-const (
-	// FairShare is the server's. See line.
-	FairShare Policy = iota
-	// FirstCome is textbook EASY backfilling, to compare with.
-	FirstCome
-)
-
-// Backlog holds the jobs that have a task ready to start, in three kinds of group:
+// Backlog holds the jobs that have a task ready to start. It sorts them three ways:
 //
-//   - a shape is a request, whoever makes it. It is read once;
+//   - a shape is a request, whoever makes it, and is read once;
 //   - a class is one user's jobs of one shape. If its oldest job does not fit, none of them does;
-//   - a band is one user's classes that rank alike, and so go by age. Bands are what is put in order.
+//   - a group is one user's classes that rank alike, and so go by age. Groups are what is put in order.
 //
 // So a pass costs what it looks at, however many jobs and requests wait.
 type Backlog struct {
-	Policy Policy
-	// untried is set when a pass has left some of the line out, until a sweep begins.
-	untried bool
-	sweep   sweep
-	// fresh are the classes that have had no turn yet.
-	fresh []*class
-	// long is set while passes find much that does not start.
-	long bool
-	// lastUsed is the slots that were in use after the last pass.
-	lastUsed int
-
-	shapes     map[string]*shape
-	owners     map[string]*owner
-	classCount int
-	classOf    map[id.Job]*class
-	bands      map[bandKey]*band
-	// site is what the shapes were read against, and unfiled has the classes that are in no band yet.
-	site    *config.Cluster
-	unfiled []*class
-	line    line
-	// costlySight is the last forecast, if that was not cheap, and sighted its time.
-	costlySight *Foresight
-	sighted     time.Time
-	// original is set in a copy, which goes by its classOf.
+	config  *config.Cluster
+	shapes  map[string]*shape
+	owners  map[string]*owner
+	classes int
+	classOf map[id.Job]*class
+	groups  map[groupKey]*group
+	// groupsOf has the same groups by their user's name.
+	groupsOf map[string][]*group
+	// changed has the groups that have gained or lost a job since the order was last brought up to date.
+	changed map[*group]bool
+	// untried are the classes that no pass has tried yet.
+	untried []*class
+	// original is set in a clone, which has no classOf of its own.
 	original *Backlog
 }
 
 type shape struct {
 	key  string
 	spec *pb.JobSpec
-	// rank is the part of the spec that its turn depends on.
+	// rank is the encoded rankPart of the spec.
 	rank string
-	// request has no user. It is nil if the site cannot read the spec.
-	request *Request
-	site    *config.Cluster
-	owners  int // who have a class of it
-	// misfitIn is the last pass in which it would not fit whoever asked. Nothing comes free during a pass.
-	misfitIn uint64
+	// anonymous is the request without a user. It is nil if the configuration cannot read the spec.
+	anonymous *Request
+	owners    int // how many have a class of this shape
 }
 
 type owner struct {
@@ -78,53 +55,46 @@ type owner struct {
 type class struct {
 	*shape
 	owner *owner
-	// band is nil while it is unfiled or cannot be read.
-	band *band
-	jobs jobSet
-	// passedIn is the last pass in which it did not fit.
-	passedIn uint64
-	// hopelessAt is when it was last planned for, in Unix seconds, if no run's end would have let it start; else 0.
+	// group is nil if the shape cannot be read.
+	group *group
+	jobs  jobSet
+	// hopelessAt belongs to backfill.affords. It is in Unix seconds, or 0.
 	hopelessAt int64
 }
 
-type bandKey struct {
+type groupKey struct {
 	owner      *owner
 	rank       string
 	urgency    float64
 	precedence int
 }
 
-type band struct {
-	bandKey
-	// like is a request of its own, for ranking.
-	like    *Request
+type group struct {
+	groupKey
+	// sample is the request of one of its classes, which stands for all in ranking.
+	sample  *Request
 	classes btree.Map[id.Job, *class] // by their oldest job
 	jobs    int
-	// turn orders it in the line, if inLine, and place counts from the front.
-	turn   turn
-	place  uint32
-	inLine bool
+	// turn belongs to the order. It has no class while the group is not in the order.
+	turn turn
 }
 
 func (c *class) oldest() id.Job { return c.jobs.first }
 
 func (c *class) since() time.Time { return time.Unix(0, c.jobs.since) }
 
-// ask gives the class's own request. It must be in a band.
-func (c *class) ask() *Request {
-	r := *c.request
-	r.user, r.holders = c.owner.user, c.band.like.holders
+// request must not be called for a class without a group.
+func (c *class) request() *Request {
+	r := *c.anonymous
+	r.user, r.holders = c.owner.user, c.group.sample.holders
 	return &r
 }
 
-// NewBacklog makes an empty one.
-func NewBacklog() *Backlog {
-	b := &Backlog{
-		lastUsed: unlimited,
-		shapes:   map[string]*shape{}, owners: map[string]*owner{}, classOf: map[id.Job]*class{}, bands: map[bandKey]*band{},
+func newBacklog(cfg *config.Cluster) *Backlog {
+	return &Backlog{
+		config: cfg, shapes: map[string]*shape{}, owners: map[string]*owner{}, classOf: map[id.Job]*class{},
+		groups: map[groupKey]*group{}, groupsOf: map[string][]*group{}, changed: map[*group]bool{},
 	}
-	b.line = line{backlog: b, ofUser: map[string][]*band{}}
-	return b
 }
 
 func encode(message proto.Message) string {
@@ -134,74 +104,90 @@ func encode(message proto.Message) string {
 
 // Add puts a job in, unless it is there. A job whose request changes must be removed first.
 func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted time.Time) {
-	if b.classOf[job] != nil {
+	if b.Has(job) {
 		return
 	}
 	asked := shapeOf(spec)
-	c := b.classWith(encode(asked), asked, encode(user), user)
-	b.change(c, +1, func() { c.jobs.add(job, submitted.UnixNano()) })
+	key := encode(asked)
+	if b.shapes[key] == nil {
+		b.shapes[key] = &shape{key: key, spec: asked, rank: encode(extract(asked, rankPart))}
+		b.shapes[key].read(b.config)
+	}
+	c := b.classWith(b.shapes[key], encode(user), user)
+	b.change(c, func() { c.jobs.add(job, submitted.UnixNano()) })
 	b.classOf[job] = c
 }
 
-func (b *Backlog) classWith(shapeKey string, asked *pb.JobSpec, ownerKey string, user *pb.User) *class {
-	if b.shapes[shapeKey] == nil {
-		b.shapes[shapeKey] = &shape{key: shapeKey, spec: asked, rank: encode(rankOf(asked))}
-	}
+// classWith makes the class if it is not there.
+func (b *Backlog) classWith(s *shape, ownerKey string, user *pb.User) *class {
 	if b.owners[ownerKey] == nil {
 		b.owners[ownerKey] = &owner{key: ownerKey, user: user, classes: map[*shape]*class{}}
 	}
-	s, o := b.shapes[shapeKey], b.owners[ownerKey]
+	o := b.owners[ownerKey]
 	if o.classes[s] == nil {
 		o.classes[s] = &class{shape: s, owner: o}
-		b.classCount, s.owners, b.unfiled = b.classCount+1, s.owners+1, append(b.unfiled, o.classes[s])
+		b.classes++
+		s.owners++
+		b.assignGroup(o.classes[s])
 	}
 	return o.classes[s]
 }
 
-func (b *Backlog) allClasses(yield func(*class) bool) {
-	for _, o := range b.owners {
-		for _, c := range o.classes {
-			if !yield(c) {
-				return
-			}
-		}
-	}
-}
-
-// change adds or removes a job, and keeps the class's band in order.
-func (b *Backlog) change(c *class, by int, alter func()) {
-	if c.band == nil {
-		alter()
+func (b *Backlog) assignGroup(c *class) {
+	if c.anonymous == nil {
 		return
 	}
-	c.band.classes.Delete(c.oldest())
-	if alter(); c.jobs.len() > 0 {
-		c.band.classes.Set(c.oldest(), c)
+	key, user := groupKey{c.owner, c.rank, c.anonymous.urgency, c.anonymous.precedence}, c.owner.user
+	if b.groups[key] == nil {
+		sample := *c.anonymous
+		sample.user, sample.holders = user, shareholders(b.config, user, c.spec.Project)
+		b.groups[key] = &group{groupKey: key, sample: &sample}
+		b.groupsOf[user.Name] = append(b.groupsOf[user.Name], b.groups[key])
 	}
-	c.band.jobs += by
-	b.line.touch(c.band)
+	c.group, b.untried = b.groups[key], append(b.untried, c)
+}
+
+// change alters the jobs of a class, and keeps its group in order.
+func (b *Backlog) change(c *class, alter func()) {
+	oldest, before := c.oldest(), c.jobs.len()
+	alter()
+	if c.group == nil {
+		return
+	}
+	if c.oldest() != oldest {
+		c.group.classes.Delete(oldest)
+		if c.jobs.len() > 0 {
+			c.group.classes.Set(c.oldest(), c)
+		}
+	}
+	c.group.jobs += c.jobs.len() - before
+	b.changed[c.group] = true
 }
 
 // Remove takes a job out, if it is there.
 func (b *Backlog) Remove(job id.Job) {
-	c := b.classFor(job)
+	c := b.find(job)
 	if c == nil {
 		return
 	}
 	delete(b.classOf, job)
-	if b.change(c, -1, func() { c.jobs.remove(job) }); c.jobs.len() > 0 {
+	b.change(c, func() { c.jobs.remove(job) })
+	if c.jobs.len() > 0 {
 		return
 	}
-	b.classCount--
-	if c.owners--; c.owners == 0 {
+	b.classes--
+	c.owners--
+	delete(c.owner.classes, c.shape)
+	if c.owners == 0 {
 		delete(b.shapes, c.key)
 	}
-	if delete(c.owner.classes, c.shape); len(c.owner.classes) == 0 {
+	if len(c.owner.classes) == 0 {
 		delete(b.owners, c.owner.key)
 	}
 }
 
-func (b *Backlog) classFor(job id.Job) *class {
+// find gives a job's class, or nil.
+func (b *Backlog) find(job id.Job) *class {
 	if b.original == nil {
 		return b.classOf[job]
 	}
@@ -214,57 +200,84 @@ func (b *Backlog) classFor(job id.Job) *class {
 // Has reports whether the job is in.
 func (b *Backlog) Has(job id.Job) bool { return b.classOf[job] != nil }
 
-// read reports whether the shape now ranks differently.
-func (s *shape) read(against *config.Cluster) bool {
-	if s.site == against {
-		return false
+// Len counts the jobs.
+func (b *Backlog) Len() int { return len(b.classOf) }
+
+// Class stands for one user's jobs with equal requests. The zero value is for a job that is not in the backlog.
+type Class struct{ class *class }
+
+// ClassOf gives a job's class.
+func (b *Backlog) ClassOf(job id.Job) Class { return Class{b.classOf[job]} }
+
+// settle forgets the changes, and the groups that they have left empty.
+func (b *Backlog) settle() {
+	for g := range b.changed {
+		if name := g.owner.user.Name; g.jobs == 0 {
+			delete(b.groups, g.groupKey)
+			b.groupsOf[name] = slices.DeleteFunc(b.groupsOf[name], func(other *group) bool { return other == g })
+			if len(b.groupsOf[name]) == 0 {
+				delete(b.groupsOf, name)
+			}
+		}
 	}
-	old := s.request
-	s.site = against
-	s.request, _ = NewRequest(against, nil, s.spec) // whoever asks why the job waits gets this error
-	if old == nil || s.request == nil {
-		return old != s.request
-	}
-	return old.urgency != s.request.urgency || old.precedence != s.request.precedence
+	b.changed = emptied(b.changed)
 }
 
-// file puts new classes into their bands. After a change to the site that moves any, it does that for all.
-func (b *Backlog) file(s *config.Cluster) {
-	if b.site != s {
-		b.site = s
-		b.reread()
+// emptied is clear for a map that is walked often: one that was once large would stay slow to walk.
+func emptied[Key comparable](set map[Key]bool) map[Key]bool {
+	if len(set) > 8 {
+		return map[Key]bool{}
 	}
-	for _, c := range b.unfiled {
-		if c.read(s); c.jobs.len() == 0 || c.request == nil || c.band != nil {
-			continue
-		}
-		key := bandKey{c.owner, c.rank, c.request.urgency, c.request.precedence}
-		if b.bands[key] == nil {
-			like := *c.request
-			like.user, like.holders = c.owner.user, holders(s, c.owner.user, c.spec.Project)
-			b.bands[key] = &band{bandKey: key, like: &like}
-			b.line.welcome(b.bands[key])
-		}
-		c.band, b.fresh = b.bands[key], append(b.fresh, c)
-		c.band.classes.Set(c.oldest(), c)
-		c.band.jobs += c.jobs.len()
-		b.line.touch(c.band)
-	}
-	b.unfiled = nil
+	clear(set)
+	return set
 }
 
-func (b *Backlog) reread() {
+// read reports whether the shape ranks differently than before.
+func (s *shape) read(cfg *config.Cluster) bool {
+	old := s.anonymous
+	s.anonymous, _ = NewRequest(cfg, nil, s.spec) // whoever asks why the job waits gets this error
+	if old == nil || s.anonymous == nil {
+		return old != s.anonymous
+	}
+	return old.urgency != s.anonymous.urgency || old.precedence != s.anonymous.precedence
+}
+
+// reread reads every shape against a new configuration. If one ranks differently, all classes are grouped afresh.
+func (b *Backlog) reread(cfg *config.Cluster) {
+	b.config = cfg
 	moved := false
-	for _, shape := range b.shapes {
-		moved = shape.site != nil && shape.read(b.site) || moved
+	for _, s := range b.shapes {
+		moved = s.read(cfg) || moved
 	}
-	for _, band := range b.bands {
-		band.like.holders = holders(b.site, band.owner.user, band.like.spec.Project)
+	for _, g := range b.groups {
+		g.sample.holders = shareholders(cfg, g.owner.user, g.sample.spec.Project)
 	}
-	if b.line.ranking = nil; moved {
-		b.bands, b.line.ofUser, b.line.touched, b.unfiled = map[bandKey]*band{}, map[string][]*band{}, nil, nil
-		for c := range b.allClasses {
-			c.band, b.unfiled = nil, append(b.unfiled, c)
+	if !moved {
+		return
+	}
+	b.groups, b.groupsOf, b.changed, b.untried = map[groupKey]*group{}, map[string][]*group{}, map[*group]bool{}, nil
+	for _, o := range b.owners {
+		for _, c := range o.classes {
+			jobs := c.jobs
+			c.group, c.jobs = nil, jobSet{}
+			b.assignGroup(c)
+			b.change(c, func() { c.jobs = jobs })
 		}
 	}
+}
+
+// clone costs what there are classes, not jobs.
+func (b *Backlog) clone() *Backlog {
+	other := newBacklog(b.config)
+	other.original = b
+	for key, s := range b.shapes {
+		other.shapes[key] = &shape{key: key, spec: s.spec, rank: s.rank, anonymous: s.anonymous}
+	}
+	for _, o := range b.owners {
+		for _, c := range o.classes {
+			twin := other.classWith(other.shapes[c.key], o.key, o.user)
+			other.change(twin, func() { twin.jobs = c.jobs.clone() })
+		}
+	}
+	return other
 }

@@ -97,7 +97,7 @@ func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
 		if i > 0 && share.Queue == allocation.Shares[i-1].Queue {
 			continue
 		}
-		if most := s.Site.Most(s.Site.Admissions[share.Queue]); len(most) > 0 {
+		if most := s.cluster.Config.Most(s.cluster.Config.Admissions[share.Queue]); len(most) > 0 {
 			if err := s.request.amounts(slots, hosts).Within(nil, most); err != nil {
 				return err
 			}
@@ -107,7 +107,7 @@ func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
 }
 
 // allocateFewer tries a job that has a range of slots again, with the most that the bounds allow.
-func (s *search) allocateFewer(tooLarge *pb.Allocation, outside error, candidates []candidate) *pb.Allocation {
+func (s *search) allocateFewer(tooLarge *pb.Allocation, outside error, candidates []candidateHost) *pb.Allocation {
 	slots, hosts := Slots(tooLarge), HostCount(tooLarge)
 	// The hosts are taken to shrink with the slots. The next try finds out whether they do.
 	fewer := sort.Search(slots-1, func(n int) bool { return s.exceeds(tooLarge, n+1, (hosts*(n+1)+slots-1)/slots) != nil })

@@ -10,51 +10,47 @@ import (
 	"gridiron/proto/pb"
 )
 
-// seat is one of a chunk's hosts.
+// seat is one of a chunk's hosts. Both are indexes.
 type seat struct{ host, chunk int }
 
-// placeChunks prefers distinct hosts even where chunks may share them.
-func (s *search) placeChunks(candidates []candidate, hosts []place.Host) []*pb.Share {
-	asked := s.request.spec.Parallelism
+// chunkShares prefers distinct hosts even where chunks may share them.
+func (l layout) chunkShares() []*pb.Share {
+	asked := l.search.request.spec.Parallelism
 	chunks := make([]place.Chunk, len(asked.Chunks))
 	for i, chunk := range asked.Chunks {
-		chunks[i] = place.Chunk{Hosts: int(chunk.Hosts), Slots: int(chunk.SlotsPerHost), Suits: func(host int) bool {
-			return s.suitsChunk(i, &candidates[host]) && s.freeGPUsOn(candidates[host].host) >= int(chunk.GpusPerHost)
-		}}
+		chunks[i] = place.Chunk{Hosts: int(chunk.Hosts), Slots: int(chunk.SlotsPerHost), Suits: func(host int) bool { return l.suits(seat{host, i}, 0) }}
 	}
 	var seats []seat
-	if portions := place.Chunks(chunks, hosts); portions != nil {
+	if portions := place.Chunks(chunks, l.hosts); portions != nil {
 		for i, chunk := range chunks {
 			for range chunk.Hosts {
 				seats = append(seats, seat{portions[len(seats)].Host, i})
 			}
 		}
 	} else if asked.MayShare {
-		seats = s.crowd(candidates, hosts)
+		seats = l.sharedSeats()
 	}
-	return s.sharesOf(seats, candidates)
+	return l.sharesOf(seats)
 }
 
-func (s *search) suitsChunk(i int, c *candidate) bool {
-	return c.host.Has(s.request.spec.Parallelism.Chunks[i].Properties) &&
-		s.misses(wish{resources: s.request.chunks[i]}, spot{c.host, c.queues[0].Instance}, s.outlook) == 0
+// suits reports whether a host has what a chunk asks for, slots aside, once the job's other chunks have taken some of its GPUs.
+func (l layout) suits(at seat, gpusTaken int) bool {
+	s, c := l.search, &l.candidates[at.host]
+	chunk := s.request.spec.Parallelism.Chunks[at.chunk]
+	gpus, _ := hostTier(c.host).left(s.cluster.Config.Resources[config.GPU], s.views)
+	return c.host.Has(chunk.Properties) && max(gpus, 0) >= float64(gpusTaken+int(chunk.GpusPerHost)) &&
+		s.misses(requirements{resources: s.request.chunks[at.chunk]}, location{c.host, c.queues[0].Instance}) == 0
 }
 
-func (s *search) freeGPUsOn(host *config.Host) int {
-	left, _ := hostTier(host).left(s.Site.Resources[config.GPU], s.outlook)
-	return int(min(max(left, 0), unlimited))
-}
-
-// crowd gives each chunk the first hosts that still have room for it.
-func (s *search) crowd(candidates []candidate, hosts []place.Host) (seats []seat) {
-	slots, gpus := make([]int, len(hosts)), make([]int, len(hosts))
-	for i, chunk := range s.request.spec.Parallelism.Chunks {
+// sharedSeats gives each chunk the first hosts that still have room for it.
+func (l layout) sharedSeats() (seats []seat) {
+	slots, gpus := make([]int, len(l.hosts)), make([]int, len(l.hosts))
+	for i, chunk := range l.search.request.spec.Parallelism.Chunks {
 		for host, left := 0, chunk.Hosts; left > 0; {
 			switch {
-			case host == len(hosts):
+			case host == len(l.hosts):
 				return nil
-			case slots[host]+int(chunk.SlotsPerHost) > hosts[host].Free, seats == nil && hosts[host].FreeAsFirst == 0,
-				gpus[host]+int(chunk.GpusPerHost) > s.freeGPUsOn(candidates[host].host), !s.suitsChunk(i, &candidates[host]):
+			case slots[host]+int(chunk.SlotsPerHost) > l.hosts[host].Free, seats == nil && l.hosts[host].FreeAsFirst == 0, !l.suits(seat{host, i}, gpus[host]):
 				host++
 			default:
 				seats, left = append(seats, seat{host, i}), left-1
@@ -65,12 +61,12 @@ func (s *search) crowd(candidates []candidate, hosts []place.Host) (seats []seat
 	return seats
 }
 
-// sharesOf adds up each host's seats, in the order of the hosts' first.
-func (s *search) sharesOf(seats []seat, candidates []candidate) (shares []*pb.Share) {
+// sharesOf adds up each host's seats. The hosts come in the order of their first seats.
+func (l layout) sharesOf(seats []seat) (shares []*pb.Share) {
 	sums := map[int]*pb.Share{}
 	var order []int
 	for _, at := range seats {
-		chunk := s.request.spec.Parallelism.Chunks[at.chunk]
+		chunk := l.search.request.spec.Parallelism.Chunks[at.chunk]
 		if sums[at.host] == nil {
 			sums[at.host], order = &pb.Share{Threads: chunk.Threads}, append(order, at.host)
 		}
@@ -78,7 +74,7 @@ func (s *search) sharesOf(seats []seat, candidates []candidate) (shares []*pb.Sh
 		sum.Slots, sum.Gpus, sum.Ranks = sum.Slots+chunk.SlotsPerHost, sum.Gpus+chunk.GpusPerHost, sum.Ranks+chunk.RanksPerHost
 	}
 	for i, host := range order {
-		onHost := candidates[host].shares(int(sums[host].Slots), i == 0)
+		onHost := l.candidates[host].shares(int(sums[host].Slots), i == 0)
 		onHost[0].Gpus, onHost[0].Ranks, onHost[0].Threads = sums[host].Gpus, sums[host].Ranks, sums[host].Threads
 		shares = append(shares, onHost...)
 	}
@@ -87,18 +83,18 @@ func (s *search) sharesOf(seats []seat, candidates []candidate) (shares []*pb.Sh
 
 // gpusFit holds the GPUs of chunks to the capacities above their hosts: the cluster's, the queues' and the quotas'.
 func (s *search) gpusFit(allocation *pb.Allocation) bool {
-	taken := map[level]float64{}
+	cfg, taken := s.cluster.Config, map[level]float64{}
 	for _, share := range allocation.Shares {
 		if share.Gpus == 0 {
 			continue
 		}
-		tiers := []tier{s.globalTier(), queueTier(s.Site.Instance(InstanceOf(share)))}
-		for _, b := range s.buckets(s.request.holding(allocation), InstanceOf(share)) {
-			tiers = append(tiers, s.quotaTier(b))
+		tiers := []tier{globalTier(cfg), queueTier(cfg.Instance(InstanceOf(share)))}
+		for _, b := range buckets(cfg, s.request.holding(allocation), InstanceOf(share)) {
+			tiers = append(tiers, b.tier(s.cluster))
 		}
 		for _, t := range tiers {
 			taken[t.at] += float64(share.Gpus)
-			if left, counted := t.left(s.Site.Resources[config.GPU], s.outlook); counted && taken[t.at] > left {
+			if left, counted := t.left(cfg.Resources[config.GPU], s.views); counted && taken[t.at] > left {
 				s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster, its queue or a quota has too few GPUs left for it"})
 				return false
 			}
@@ -107,17 +103,18 @@ func (s *search) gpusFit(allocation *pb.Allocation) bool {
 	return true
 }
 
-// chunkShortage words the first chunk that too few hosts could take, or else the sum.
-func (s *search) chunkShortage(candidates []candidate, hosts []place.Host) string {
-	chunks, total := s.request.spec.Parallelism.Chunks, uint32(0)
-	for i, chunk := range chunks {
+// chunkShortage describes the first chunk that too few hosts could take, or else all chunks together.
+func (l layout) chunkShortage() string {
+	total := uint32(0)
+	for i, chunk := range l.search.request.spec.Parallelism.Chunks {
+		total += chunk.Hosts
 		able := 0
-		for host := range hosts {
-			if hosts[host].Free >= int(chunk.SlotsPerHost) && s.suitsChunk(i, &candidates[host]) && s.freeGPUsOn(candidates[host].host) >= int(chunk.GpusPerHost) {
+		for host := range l.hosts {
+			if l.hosts[host].Free >= int(chunk.SlotsPerHost) && l.suits(seat{host, i}, 0) {
 				able++
 			}
 		}
-		if total += chunk.Hosts; able >= int(chunk.Hosts) {
+		if able >= int(chunk.Hosts) {
 			continue
 		}
 		needs := []string{counted(int(chunk.SlotsPerHost), "free slot")}

@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"gridiron/policy/config"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
 // assignDevices picks the GPUs that an allocation has been counted for, and the cores that its job wants.
-func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
+func (s *search) assignDevices(allocation *pb.Allocation) {
+	c, r := s.cluster, s.request
 	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == config.GPU })
 	if i < 0 && r.spec.CoreBinding == nil && r.spec.QueueRequest == nil && r.chunks == nil {
 		return
@@ -31,14 +33,14 @@ func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
 			}
 			gpusOn[host] += int(demand.Amount * float64(times))
 		}
-		if c.HasGPUs(host) {
-			devices.Gpus = c.lowestFree(host, "gpu", gpusOn[host])
+		if HasGPUs(c.Config, host) {
+			devices.Gpus = c.Runs.used.lowestFree(host, "gpu", gpusOn[host])
 		}
 		if r.spec.QueueRequest != nil {
-			devices.Slots = c.lowestFree(host, "slot", slotsOn[host])
+			devices.Slots = c.Runs.used.lowestFree(host, "slot", slotsOn[host])
 		}
 		if r.spec.CoreBinding != nil {
-			devices.Cores, devices.CoresPerSocket = c.freeCores(host, r.spec.CoreBinding, slotsOn[host])
+			devices.Cores, devices.CoresPerSocket = c.Runs.used.freeCores(host, c.Hosts[host].Load, r.spec.CoreBinding, slotsOn[host])
 		}
 		if devices.Gpus != nil || devices.Cores != nil || devices.Slots != nil {
 			allocation.Devices = append(allocation.Devices, devices)
@@ -50,15 +52,15 @@ func (c *Cluster) assignDevices(r *Request, allocation *pb.Allocation) {
 const maxGPUs = 1024
 
 // HasGPUs reports whether the host hands out numbered GPUs.
-func (c *Cluster) HasGPUs(host string) bool {
-	count, counted := hostTier(c.Site.Hosts[host]).capacity(c.Site.Resources[config.GPU])
+func HasGPUs(cfg *config.Cluster, host string) bool {
+	count, counted := hostTier(cfg.Hosts[host]).left(cfg.Resources[config.GPU], nil)
 	return counted && count <= maxGPUs
 }
 
 // lowestFree gives the lowest numbers, which the host's capacity keeps below its count.
-func (c *Cluster) lowestFree(host, kind string, count int) (numbers []uint32) {
+func (u usage) lowestFree(host, kind string, count int) (numbers []uint32) {
 	for number := uint32(0); len(numbers) < count; number++ {
-		if c.used[device(host, kind, number)] == 0 {
+		if u[device(host, kind, number)] == 0 {
 			numbers = append(numbers, number)
 		}
 	}
@@ -66,11 +68,10 @@ func (c *Cluster) lowestFree(host, kind string, count int) (numbers []uint32) {
 }
 
 // freeCores gives nil if the cores that the binding asks for are not free.
-func (c *Cluster) freeCores(host string, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
-	load := c.Hosts[host].Load
+func (u usage) freeCores(host string, load map[string]resource.Value, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
 	total := uint32(min(load["m_core"].Number, maxChunk))
 	perSocket = max(1, total/uint32(max(load["m_socket"].Number, 1)))
-	taken := func(core uint32) bool { return core >= total || c.used[device(host, "core", core)] > 0 }
+	taken := func(core uint32) bool { return core >= total || u[device(host, "core", core)] > 0 }
 	number := func(core *pb.Core) uint32 {
 		if core.Core >= perSocket || core.Socket >= total {
 			return total
@@ -78,9 +79,10 @@ func (c *Cluster) freeCores(host string, binding *pb.CoreBinding, slots int) (co
 		return core.Socket*perSocket + core.Core
 	}
 	for _, core := range binding.Cores {
-		if cores = append(cores, number(core)); taken(number(core)) {
+		if taken(number(core)) {
 			return nil, 0
 		}
+		cores = append(cores, number(core))
 	}
 	if cores != nil {
 		return cores, perSocket

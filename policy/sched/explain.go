@@ -3,109 +3,142 @@ package sched
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"gridiron/policy/config"
-	"gridiron/policy/place"
 	"gridiron/proto/pb"
 )
 
 // namedPlaces is how many of an obstacle's places are given by name.
 const namedPlaces = 5
 
-// notes collects a search's objections where they arise. A nil one collects nothing.
-type notes struct {
-	places map[objection][]string
-	// more counts the places that are not listed.
-	more map[objection]int
-	// details has, for some, the offer or the quota that they are about.
-	details map[objection]*pb.Obstacle
+// explain repeats a search that has failed, and keeps its objections.
+func (s *search) explain(sc *scenario) []*pb.Obstacle {
+	n := &notes{map[objection]*pb.Obstacle{}}
+	s.notes = n
+	defer func() { s.notes = nil }()
+	if s.fit(sc) != nil {
+		return nil
+	}
+	if len(n.obstacles) > 1 {
+		delete(n.obstacles, notRequested) // the owner knows
+	}
+	if len(n.obstacles) == 0 {
+		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: "no queue has an execution host"}}
+	}
+	var obstacles []*pb.Obstacle
+	for _, o := range n.obstacles {
+		slices.Sort(o.Places)
+		places := slices.Compact(o.Places)
+		o.Places, o.PlaceCount = places[:min(len(places), namedPlaces)], o.PlaceCount+uint32(len(places))
+		obstacles = append(obstacles, o)
+	}
+	slices.SortFunc(obstacles, func(a, b *pb.Obstacle) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Reason, b.Reason))
+	})
+	return obstacles
 }
 
+// notes collects a search's objections where they arise. A nil *notes collects nothing.
+type notes struct{ obstacles map[objection]*pb.Obstacle }
+
+func (n *notes) obstacle(o objection) *pb.Obstacle {
+	if n.obstacles[o] == nil {
+		n.obstacles[o] = &pb.Obstacle{Kind: o.kind, Reason: o.reason}
+	}
+	return n.obstacles[o]
+}
+
+// add takes no instance for an objection that concerns the whole job.
 func (n *notes) add(instance *config.Instance, o objection) {
 	if n == nil {
 		return
 	}
-	places := n.places[o]
-	if instance != nil {
-		places = append(places, instance.String())
+	if obstacle := n.obstacle(o); instance != nil {
+		obstacle.Places = append(obstacle.Places, instance.String())
 	}
-	n.places[o] = places
 }
 
-// Hosts without a free slot are asked for a reason that comes before that: all of them or, where there are many, a sample.
-const (
-	manyHosts    = 200
-	sampledHosts = 20
-)
-
-var noFreeSlot = objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
-
-// noteFullHosts covers those that a search does not look at.
-func (s *search) noteFullHosts() {
-	vacant := s.vacancies[s.request.chunks != nil].byHost
-	rest, hosts, stride := len(s.Site.Instances), s.idle(), 1
-	for _, r := range vacant {
-		rest -= len(r.host.Instances)
+// addFullHosts covers the hosts without a free slot, which a search does not look at.
+// It asks them for a reason that comes before the lack of slots: all of them or, where there are many, a sample.
+func (n *notes) addFullHosts(s *search) {
+	index := &s.cluster.index
+	free, hosts, unasked, stride := index.free(s.request.packs()).byName, index.all(), len(s.cluster.Config.Instances), 1
+	for _, listed := range free {
+		unasked -= len(listed.host.Instances)
 	}
-	if full := len(hosts) - len(vacant); full > manyHosts {
-		stride = full / sampledHosts
+	if full := len(hosts) - len(free); full > quickBudget {
+		stride = full / hostSample
 	}
 	for i := 0; i < len(hosts); i += stride {
-		if _, seen := vacant[hosts[i].host.Name]; !seen {
-			s.candidate(hosts[i].host, false)
-			rest -= len(hosts[i].host.Instances)
+		if _, seen := free[hosts[i].host.Name]; !seen {
+			s.judgeHost(hosts[i].host)
+			unasked -= len(hosts[i].host.Instances)
 		}
 	}
-	if rest > 0 {
-		s.notes.add(nil, noFreeSlot)
-		s.notes.more[noFreeSlot] = rest
+	if unasked > 0 {
+		n.obstacle(noFreeSlot).PlaceCount = uint32(unasked)
 	}
 }
 
-// scarcity objects that too little of a consumable is left at a spot.
-func (s *search) scarcity(subject, name string, at spot) objection {
-	if s.notes == nil {
+// whyFull says why an instance that passes the filters has no room.
+func (n *notes) whyFull(s *search, scarce string, at location) objection {
+	switch {
+	case scarce == exclusiveUse:
+		return objection{pb.Obstacle_KIND_SLOTS, "its host is in use, and one of the two jobs must have it to itself"}
+	case s.request.reservation() != 0:
+		return objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + scarce + " left there"}
+	case scarce != config.Slots:
+		return n.scarcity(s, "it", scarce, at)
+	case s.used(queueTier(at.instance).at, config.Slots) > float64(s.cluster.Runs.SlotsIn(at.instance.InstanceName)):
+		return objection{pb.Obstacle_KIND_RESERVED, "its free slots are in an advance reservation before the job would end"}
+	}
+	return noFreeSlot
+}
+
+// scarcity objects that too little of a consumable is left at a location.
+func (n *notes) scarcity(s *search, subject, name string, at location) objection {
+	if n == nil {
 		return objection{kind: pb.Obstacle_KIND_RESOURCE}
 	}
-	if s.Site.Resources[name] == nil {
+	definition := s.cluster.Config.Resources[name]
+	if definition == nil {
 		return objection{pb.Obstacle_KIND_RESOURCE, subject + " could never give that many slots"}
 	}
-	offer, _ := s.offer(s.Site.Resources[name], at, s.outlook)
+	offer, _ := s.offer(definition, at)
 	o := objection{pb.Obstacle_KIND_RESOURCE, fmt.Sprintf("%s has too little %s left (%s)", subject, name, offer)}
-	s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
+	n.obstacle(o).Offer = offer.Message()
 	return o
 }
 
-// noteOffer adds what is on offer to an objection that a spot does not meet a request.
-func (s *search) noteOffer(o objection, at spot) {
-	if s.notes == nil {
+// addOffer adds what is on offer to an objection that a location does not meet a request.
+func (n *notes) addOffer(s *search, o objection, at location) {
+	if n == nil {
 		return
 	}
 	for _, request := range s.request.hard.resources {
-		if offer, found := s.offer(request.Definition, at, s.outlook); found && request.Name != config.Hostname && o.reason == s.unmet(request, at, s.outlook) {
-			s.notes.details[o] = &pb.Obstacle{Offer: offer.Message()}
+		if offer, found := s.offer(request.Definition, at); found && request.Name != config.Hostname && o.reason == s.unmet(request, at) {
+			n.obstacle(o).Offer = offer.Message()
 		}
 	}
 }
 
-// addShape tells of slots that are free but do not make up what the job asks for.
-func (n *notes) addShape(s *search, candidates []candidate, hosts []place.Host) {
-	if n == nil || len(hosts) == 0 {
+// addShortage tells of slots that are free but do not make up what the job asks for.
+func (n *notes) addShortage(l layout) {
+	if n == nil || len(l.hosts) == 0 {
 		return
 	}
 	total, widest, leads := 0, 0, false
-	for _, host := range hosts {
+	for _, host := range l.hosts {
 		total, widest, leads = total+host.Free, max(widest, host.Free), leads || host.FreeAsFirst > 0
 	}
-	needs := fmt.Sprintf("the job needs %d slots", FewestSlots(s.request.spec))
-	switch e := s.environment; {
+	needs := fmt.Sprintf("the job needs %d slots", FewestSlots(l.search.request.spec))
+	switch e := l.search.environment; {
 	case !leads:
 		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, "no place that could run the job's script has room for it"})
 		return
-	case s.request.chunks != nil:
-		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, s.chunkShortage(candidates, hosts)})
+	case l.search.request.chunks != nil:
+		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, l.chunkShortage()})
 		return
 	case e == nil:
 	case e.Rule.Kind == config.OneHost:
@@ -115,62 +148,5 @@ func (n *notes) addShape(s *search, candidates []candidate, hosts []place.Host) 
 	default:
 		needs += fmt.Sprintf(" (parallel environment %q)", e.Name)
 	}
-	n.add(nil, objection{pb.Obstacle_KIND_SLOTS,
-		fmt.Sprintf("%s; it can have %d in all, and at most %d on one host", needs, total, widest)})
-}
-
-// obstacles gives what keeps a request from fitting, or nil if it fits.
-func (c *Cluster) obstacles(r *Request, o outlook) []*pb.Obstacle {
-	n := &notes{map[objection][]string{}, map[objection]int{}, map[objection]*pb.Obstacle{}}
-	if c.fit(r, o, nil) != nil || c.fit(r, o, n) != nil {
-		return nil
-	}
-	if len(n.places) > 1 {
-		delete(n.places, notAskedFor) // the owner knows
-	}
-	if len(n.places) == 0 {
-		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: "no queue has an execution host"}}
-	}
-	var obstacles []*pb.Obstacle
-	for objected, places := range n.places {
-		slices.Sort(places)
-		places = slices.Compact(places)
-		obstacles = append(obstacles, &pb.Obstacle{
-			Kind: objected.kind, Reason: objected.reason, Places: places[:min(len(places), namedPlaces)], PlaceCount: uint32(len(places) + n.more[objected]),
-			Offer: n.details[objected].GetOffer(), Quota: n.details[objected].GetQuota(),
-		})
-	}
-	slices.SortFunc(obstacles, func(a, b *pb.Obstacle) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Reason, b.Reason))
-	})
-	return obstacles
-}
-
-// Never says why not even an idle cluster with every host up could run the job, or gives nil.
-func (c *Cluster) Never(r *Request) []*pb.Obstacle { return c.obstacles(r, outlook{ideal: true}) }
-
-// FitsWithout reports whether an idle cluster could run the job on the hosts that are in reach, but for some.
-func (c *Cluster) FitsWithout(r *Request, hosts map[string]bool) bool {
-	except := maps.Clone(hosts)
-	for name := range c.Site.Hosts {
-		if condition := c.Hosts[name]; condition == nil || !condition.Connected {
-			except[name] = true
-		}
-	}
-	return c.fit(r, outlook{ideal: true, except: except}, nil) != nil
-}
-
-// NotNow says why the job does not fit into what is free, or gives nil.
-func (c *Cluster) NotNow(r *Request) []*pb.Obstacle {
-	if c.atRunLimit(r.user) {
-		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY,
-			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", c.Site.Scheduler.MaxUserRuns)}}
-	}
-	o, _ := c.fitNow(r, nil)
-	return c.obstacles(r, o)
-}
-
-func (c *Cluster) atRunLimit(user *pb.User) bool {
-	limit := c.Site.Scheduler.MaxUserRuns
-	return limit > 0 && c.held[holder{user: user.Name}].runs >= limit
+	n.add(nil, objection{pb.Obstacle_KIND_SLOTS, fmt.Sprintf("%s; it can have %d in all, and at most %d on one host", needs, total, widest)})
 }

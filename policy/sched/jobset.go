@@ -28,7 +28,7 @@ func (s *jobSet) has(job id.Job) (found bool) {
 	return found || job == s.first
 }
 
-// add is for a job that is not there.
+// add must not be given a job that is in the set.
 func (s *jobSet) add(job id.Job, since int64) {
 	if s.first == 0 || job < s.first {
 		job, since, s.first, s.since = s.first, s.since, job, since
@@ -63,7 +63,7 @@ func (s *jobSet) all(yield func(id.Job) bool) {
 	}
 }
 
-func (s *jobSet) copy() jobSet {
+func (s *jobSet) clone() jobSet {
 	other := *s
 	if s.later != nil {
 		other.later = s.later.Copy()

@@ -16,7 +16,7 @@ func TestAJobSetIsAMapInOrder(t *testing.T) {
 		var set jobSet
 		model := map[id.Job]int64{}
 		for step, number := range rapid.SliceOf(rapid.IntRange(1, 5)).Draw(t, "jobs") {
-			job, before, jobsBefore := id.Job(number), set.copy(), slices.Sorted(maps.Keys(model))
+			job, before, jobsBefore := id.Job(number), set.clone(), slices.Sorted(maps.Keys(model))
 			if _, found := model[job]; found != set.has(job) {
 				t.Fatalf("%v is wrong about job %d", set, job)
 			} else if found {

@@ -36,9 +36,9 @@ var limitResources = []limitResource{
 }
 
 // Limits gives what holds for a run on one of its hosts.
-func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*pb.Limit {
+func (r *Request) Limits(allocation *pb.Allocation, host string) []*pb.Limit {
 	shares := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
-	slots, here, settings := float64(Slots(&pb.Allocation{Shares: shares})), c.instancesOf(shares), c.Site.Hosts[host].Settings
+	slots, here, settings := float64(Slots(&pb.Allocation{Shares: shares})), r.instancesOf(shares), r.config.Hosts[host].Settings
 	limits := ownLimits(r.spec, slots)
 	own := slices.Clip(limits)
 	for _, l := range limitResources {
@@ -47,10 +47,10 @@ func (c *Cluster) Limits(r *Request, allocation *pb.Allocation, host string) []*
 		}
 		queues := here
 		if l.kind == pb.Limit_KIND_RUN_TIME {
-			queues = c.instancesOf(allocation.Shares)
+			queues = r.instancesOf(allocation.Shares)
 		}
 		for _, name := range [...]string{l.hard, l.soft} {
-			value, set := c.limit(r, name, l.zeroIsNone, queues)
+			value, set := r.limit(name, l.zeroIsNone, queues)
 			general, generally := settings.Limits[name]
 			if !set && !generally {
 				continue
@@ -85,26 +85,26 @@ func ownLimits(spec *pb.JobSpec, slots float64) (limits []*pb.Limit) {
 	return limits
 }
 
-func (c *Cluster) instancesOf(shares []*pb.Share) []*config.Instance {
+func (r *Request) instancesOf(shares []*pb.Share) []*config.Instance {
 	instances := make([]*config.Instance, len(shares))
 	for i, s := range shares {
-		instances[i] = c.Site.Instance(InstanceOf(s))
+		instances[i] = r.config.Instance(InstanceOf(s))
 	}
 	return instances
 }
 
 // limit is what the job asks for or is charged, else the lowest that its queues set.
-func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*config.Instance) (float64, bool) {
+func (r *Request) limit(name string, zeroIsNone bool, queues []*config.Instance) (float64, bool) {
 	lowest := resource.Infinity.Number
 	for _, queue := range queues {
 		if value, found := queue.Values[name]; found {
 			lowest = min(lowest, value.Number)
 		}
 		if name == "h_rt" && r.spec.QueueRequest == nil {
-			lowest = min(lowest, c.longestWalltime(queue))
+			lowest = min(lowest, r.longestWalltime(queue))
 		}
 	}
-	for _, asked := range [...]wish{r.hard, {resources: r.consumed}} {
+	for _, asked := range [...]requirements{r.hard, {resources: r.consumed}} {
 		if request, found := asked.find(name); found && (request.Number > 0 || !zeroIsNone) {
 			return min(request.Number, lowest), true
 		}
@@ -113,8 +113,8 @@ func (c *Cluster) limit(r *Request, name string, zeroIsNone bool, queues []*conf
 }
 
 // longestWalltime is resources_max.walltime in seconds, which is also the limit of a job that asks for none.
-func (c *Cluster) longestWalltime(queue *config.Instance) float64 {
-	if most := c.Site.Most(queue.Admission); most.Value(requisition.Walltime) != "" && most.Amount(requisition.Walltime) > 0 {
+func (r *Request) longestWalltime(queue *config.Instance) float64 {
+	if most := r.config.Most(queue.Admission); most.Value(requisition.Walltime) != "" && most.Amount(requisition.Walltime) > 0 {
 		return float64(most.Amount(requisition.Walltime))
 	}
 	return resource.Infinity.Number
@@ -124,16 +124,16 @@ func (c *Cluster) longestWalltime(queue *config.Instance) float64 {
 const longestRun = 100 * 365 * 24 * time.Hour
 
 // runTime is how long a run can last; 0 without a limit.
-func (c *Cluster) runTime(r *Request, allocation *pb.Allocation) time.Duration {
-	longest, queues := longestRun.Seconds(), c.instancesOf(allocation.Shares)
+func (r *Request) runTime(allocation *pb.Allocation) time.Duration {
+	longest, queues := longestRun.Seconds(), r.instancesOf(allocation.Shares)
 	queue := queues[0]
-	if hard, set := c.limit(r, "h_rt", true, queues); set {
+	if hard, set := r.limit("h_rt", true, queues); set {
 		if queue.Terminate.Signal != 0 || queue.Terminate.Words != nil {
 			hard += queue.Notice.Seconds() // a terminate_method has that long to take effect
 		}
 		longest = min(longest, hard)
 	}
-	if soft, set := c.limit(r, "s_rt", true, queues); set {
+	if soft, set := r.limit("s_rt", true, queues); set {
 		longest = min(longest, soft+queue.Notice.Seconds())
 	}
 	if longest == longestRun.Seconds() {

@@ -1,172 +1,201 @@
 package sched
 
 import (
-	"iter"
-	"slices"
-
 	"gridiron/policy/id"
+	"gridiron/proto/pb"
 )
 
-// A pass gives up once it has spent so much Work on jobs that do not start. Only a line of thousands, beside
-// slots that none of them can use, takes that much. Passes give up sooner while the line is known to be such. Among
-// many classes they also do once as many slots are in use as after the last pass, since that found no job for the rest.
-const (
-	fullPatience  = 10_000
-	shortPatience = 200
-	manyClasses   = 1000
-)
-
-// Schedule yields what to give one task after another, until nothing more fits. Before it takes the
-// next, the caller must charge the cluster, and remove a job that has no more to start.
-//
-// A pass that gives up tries only the new jobs of the rest, and leaves the backlog Unfinished.
-func (b *Backlog) Schedule(c *Cluster) iter.Seq[Holding] {
-	return func(yield func(Holding) bool) {
-		p := b.newPass(c, yield)
-		if p == nil {
-			return
-		}
-		defer p.conclude()
-		most := fullPatience
-		if b.long {
-			most = shortPatience
-		}
-		if b.classCount > manyClasses {
-			p.usedBefore = b.lastUsed
-		}
-		gaveUp := p.serve(p.next, most)
-		b.long = gaveUp && p.wasted > most
-		if gaveUp {
-			b.untried = true
-			p.serveFresh()
-		}
-	}
-}
-
-// ScheduleAll is Schedule however long that takes.
-func (b *Backlog) ScheduleAll(c *Cluster) iter.Seq[Holding] {
-	return func(yield func(Holding) bool) {
-		if p := b.newPass(c, yield); p != nil {
-			defer p.conclude()
-			p.serve(p.next, unlimited)
-		}
-	}
-}
-
+// pass is one go through the waiting jobs. All that it learns rests on one rule: nothing comes free during a pass.
+// If the caller ends a run, as preemption would, the pass ends too, and what it has learnt goes with it.
 type pass struct {
-	*line
-	plan  *planner
+	scheduler *Scheduler
+	cluster   *Cluster
+	order     *cursor
+	backfill  backfill
+	// yield is nil in a step of a sweep, which starts nothing.
 	yield func(Holding) bool
-	// misfits counts the shapes that have been found not to fit.
-	misfits, wasted int
-	// usedBefore is the slots in use from which on it has less patience.
-	usedBefore int
-	// A scouting pass starts nothing, and ends once it has found a job that could start.
-	scouting, found bool
-	// cutShort is set if the caller has wanted no more.
-	cutShort bool
+	// untried are the classes that no earlier pass has tried.
+	untried []*class
+	// misfits are the shapes that do not fit, whoever asks.
+	misfits   map[*shape]bool
+	bookmarks map[*class]bookmark
+	// wasted is the work spent on jobs that did not start. Once hurryAt slots are in use, only the quickBudget is left.
+	wasted, hurryAt int
+	end             passEnd
+}
+
+type passEnd uint8
+
+const (
+	ranItsCourse passEnd = iota
+	callerStopped
+	resourcesFreed
+	foundJob
+)
+
+// candidateJob is the oldest job of a class, at its turn.
+type candidateJob struct {
+	*class
+	id       id.Job
+	starving bool
+}
+
+// verdict is what became of a job at its turn. A job that neither starts nor lacks room would have delayed a reservation.
+type verdict struct {
+	starts, noRoom bool
+	// perUser is set if the same request might fare better for another user.
+	perUser bool
+}
+
+// bookmark is the first host that had room for a class in this pass. A start only moves a host back, so the class's next search need
+// not look at the hosts before it. Without that, each task of an array for one part of a cluster would ask every idle host of the rest.
+type bookmark struct {
+	hostScore
+	// perUser is set if one of the earlier hosts might have had room for another user.
+	perUser bool
 }
 
 // newPass gives nil if there is no need to look at any job.
-func (b *Backlog) newPass(c *Cluster, yield func(Holding) bool) *pass {
-	if c.full() {
-		b.file(c.Site)
-		b.fresh = nil
+func (s *Scheduler) newPass(yield func(Holding) bool) *pass {
+	untried := s.Backlog.untried
+	s.Backlog.untried = nil
+	s.plan.expire(s.cluster.Now)
+	if isFull(s.cluster) {
 		return nil
 	}
-	p := &pass{line: &b.line, plan: newPlanner(c), yield: yield, usedBefore: unlimited}
-	p.form(c)
-	c.beginPlanning()
+	p := &pass{
+		scheduler: s, cluster: s.cluster, order: s.order.update(), backfill: newBackfill(s.cluster, &s.plan), yield: yield,
+		untried: untried, misfits: map[*shape]bool{}, bookmarks: map[*class]bookmark{}, hurryAt: unlimited,
+	}
+	p.order.passed = map[*class]bool{}
 	return p
 }
 
-func (p *pass) serveFresh() {
-	p.wasted, p.usedBefore = 0, unlimited
-	p.serve(func() *class {
-		for b := p.backlog; len(b.fresh) > 0; b.fresh = b.fresh[1:] {
-			if cl := b.fresh[0]; cl.jobs.len() > 0 && cl.band != nil && cl.passedIn != p.pass {
-				return cl
+// isFull reports whether no open instance has a free slot.
+func isFull(c *Cluster) bool {
+	if !c.Config.Server.Scheduling {
+		return true
+	}
+	for free := range c.index.free(false).order.Scan {
+		for _, instance := range free.host.Instances {
+			if state := c.State(instance); c.index.hasFreeSlot(instance) && state.Closed(c.Now) == "" && state.Stopped() == "" {
+				return false
 			}
 		}
-		return nil
-	}, fullPatience)
+	}
+	return true
 }
 
-// serve reports whether it ran out of patience.
-func (p *pass) serve(next func() *class, patience int) bool {
-	for cl := next(); cl != nil && !p.hopeless(); cl = next() {
-		before, job := p.Work-p.plan.foresight, cl.oldest()
-		holding, admitted := p.try(cl)
-		if !admitted {
-			if p.passOver(cl); cl.hopelessAt == 0 {
-				p.plan.askers++
-			}
-			if p.UsedInAll() >= p.usedBefore {
-				patience, p.usedBefore = min(patience, p.wasted+shortPatience), unlimited
-			}
-			if p.wasted += 1 + p.Work - p.plan.foresight - before; p.wasted > patience && !p.mustGoOn() {
-				return true
+// serve tries one class after another, and reports whether it gave up for lack of budget.
+func (p *pass) serve(next func() *class, budget int) (gaveUp bool) {
+	// Once nothing more will be reserved for, and every shape is a misfit, there is nothing left to learn.
+	for cl := next(); cl != nil && len(p.order.skipped) < len(p.order.backlog.shapes); cl = next() {
+		before := p.cluster.Work - p.backfill.work
+		if start, starts := p.consider(cl); starts {
+			if !p.start(cl, start) {
+				break
 			}
 			continue
 		}
-		if p.found = true; p.scouting {
-			break
+		p.order.passOver(cl)
+		if cl.hopelessAt == 0 {
+			p.backfill.depth++
 		}
-		p.promised, p.seniorsTurn = slices.DeleteFunc(p.promised, func(other id.Job) bool { return other == job }), !p.seniorsTurn
-		holding.Job = job
-		if p.cutShort = !p.yield(holding); p.cutShort || p.full() {
-			break
+		if p.cluster.Runs.Slots() >= p.hurryAt {
+			budget, p.hurryAt = min(budget, p.wasted+quickBudget), unlimited
 		}
-		p.started(cl.band.like, Slots(holding.Allocation))
-		p.advance(cl.band)
+		p.wasted += 1 + p.cluster.Work - p.backfill.work - before
+		// A new job must not take slots that are to be kept for a job further back, so look for that job as long as the whole budget allows.
+		mustGoOn := len(p.untried) > 0 && p.backfill.wantsMore() && p.wasted <= workBudget
+		if p.wasted > budget && !mustGoOn {
+			return true
+		}
 	}
 	return false
 }
 
-// mustGoOn reports whether a new job could otherwise take slots that are to be kept for one further back.
-func (p *pass) mustGoOn() bool {
-	return len(p.backlog.fresh) > 0 && p.plan.wantsMore() && p.wasted <= fullPatience
-}
-
-// hopeless reports whether every shape has been tried, and all that will be reserved for has been met.
-func (p *pass) hopeless() bool { return p.skipsMisfits && p.misfits >= len(p.backlog.shapes) }
-
-func (p *pass) try(cl *class) (Holding, bool) {
-	if p.atRunLimit(cl.owner.user) {
+// consider tries the oldest job of a class, unless the outcome is known.
+func (p *pass) consider(cl *class) (start Holding, starts bool) {
+	if p.cluster.Runs.atUserLimit(cl.owner.user) {
 		return Holding{}, false
 	}
-	asker := passed{cl.oldest(), cl, p.senior(cl)}
-	p.skipsMisfits = !p.plan.wantsMore()
-	if cl.misfitIn == p.pass {
-		p.plan.note(asker)
+	job, doneReserving := candidateJob{cl, cl.oldest(), p.order.starving(cl)}, !p.backfill.wantsMore()
+	if doneReserving {
+		p.order.skipped = p.misfits
+	}
+	if p.misfits[cl.shape] {
+		p.backfill.block(job)
 		return Holding{}, false
 	}
-	p.personal = false
-	holding, fitsNow, admitted := p.plan.admit(asker)
-	// One that only has to make way is not reserved for, and nor may its like be.
-	if !admitted && !p.personal && (!fitsNow || p.skipsMisfits) {
-		cl.misfitIn = p.pass
-		p.misfits++
+	start, result := p.try(job)
+	// A job that fits, but would delay a reservation, is not reserved for. Its shape is
+	// no misfit while more are reserved for, or the next job of that shape would be one of them.
+	if !result.starts && !result.perUser && (result.noRoom || doneReserving) {
+		p.misfits[cl.shape] = true
 	}
-	return holding, admitted
+	return start, result.starts
 }
 
-func (p *pass) conclude() {
-	if p.plan.promises != nil {
-		p.promised = nil
+// fitNow is search.fitNow from the class's bookmark.
+func (p *pass) fitNow(s *search, cl *class) *pb.Allocation {
+	// Packing moves a host forward with each start, and each environment has hosts of its own.
+	if s.request.packs() || len(s.request.environments) > 1 {
+		return s.fitNow(p.cluster, nil)
 	}
-	for _, promise := range p.plan.promises {
-		if cl := p.backlog.classFor(promise.job); cl != nil && (promise.moment.IsZero() || p.senior(cl)) {
-			p.promised = append(p.promised, promise.job)
+	mark := p.bookmarks[cl]
+	s.perUser = mark.perUser
+	allocation := s.fitNow(p.cluster, &mark)
+	if allocation != nil {
+		p.bookmarks[cl] = mark
+	}
+	return allocation
+}
+
+// start hands a start to the caller, and reports whether the pass goes on.
+func (p *pass) start(cl *class, start Holding) bool {
+	if p.yield == nil {
+		p.end = foundJob
+		return false
+	}
+	p.order.started(start.Job)
+	endings := p.scheduler.endings
+	if !p.yield(start) {
+		p.end = callerStopped
+	} else if p.scheduler.endings != endings {
+		p.end = resourcesFreed
+	}
+	if p.end != ranItsCourse || isFull(p.cluster) {
+		return false
+	}
+	p.order.ranking.started(cl.group.sample, Slots(start.Allocation))
+	p.order.advance(cl.group)
+	return true
+}
+
+func (p *pass) nextUntried() *class {
+	for ; len(p.untried) > 0; p.untried = p.untried[1:] {
+		if cl := p.untried[0]; cl.jobs.len() > 0 && !p.order.passed[cl] {
+			return cl
 		}
 	}
-	p.backlog.untried = p.backlog.untried || p.plan.outdated
-	p.backlog.lastUsed = p.UsedInAll()
-	p.plan.conclude()
-	if !p.cutShort && !p.scouting {
-		p.backlog.fresh = nil
+	return nil
+}
+
+// finish hands the scheduler what the next pass needs.
+func (p *pass) finish() {
+	s, reservations := p.scheduler, p.backfill.reservations
+	s.order.promotions = p.order.promotions
+	if reservations != nil {
+		s.order.reservedFor = nil
 	}
-	if !p.found && !p.countsTickets() {
-		p.form(p.Cluster) // no start waits for it now, and one may in the next pass
+	for _, r := range reservations {
+		if cl := s.Backlog.find(r.job); cl != nil && (r.at.IsZero() || p.order.starving(cl)) {
+			s.order.reservedFor = append(s.order.reservedFor, r.job)
+		}
+	}
+	s.plan.keep(reservations, p.cluster.Now, p.backfill.work)
+	s.needsSweep, s.lastUsed = s.needsSweep || p.backfill.heldByOldPlan, p.cluster.Runs.Slots()
+	if p.end != ranItsCourse || p.yield == nil {
+		s.Backlog.untried = append(p.untried, s.Backlog.untried...)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// bucket is one count that a quota rule keeps. A field is set where the rule counts each by itself.
+// bucket is one count that a quota rule keeps. A name is set if the rule keeps a separate count for each user, project and so on.
 type bucket struct {
 	*config.QuotaRule
 	user, project, environment, queue, host string
@@ -26,19 +26,19 @@ func (b bucket) level() level {
 
 // buckets gives, for each quota set, the count that a share in the instance goes into.
 // Reservations, which have no user, and the jobs in them are outside all quotas.
-func (c *Cluster) buckets(h Holding, instance config.InstanceName) []bucket {
+func buckets(cfg *config.Cluster, h Holding, instance config.InstanceName) []bucket {
 	if h.User == nil || h.Reservation != 0 {
 		return nil
 	}
 	var found []bucket
-	for _, set := range c.Site.Quotas {
+	for _, set := range cfg.Quotas {
 		for _, rule := range set.Rules {
 			b := bucket{QuotaRule: rule}
-			if passes(rule.Users, h.User.Name, &b.user, func(wildcard, _ string) bool { return c.userIn(wildcard, h.User) }) &&
+			if passes(rule.Users, h.User.Name, &b.user, func(wildcard, _ string) bool { return userIn(cfg, wildcard, h.User) }) &&
 				passes(rule.Projects, h.Project, &b.project, pattern.Glob) &&
 				passes(rule.Environments, h.Allocation.GetParallelEnvironment(), &b.environment, pattern.Glob) &&
 				passes(rule.Queues, instance.Queue, &b.queue, pattern.Glob) &&
-				passes(rule.Hosts, instance.Host, &b.host, c.Site.HostIn) {
+				passes(rule.Hosts, instance.Host, &b.host, cfg.HostIn) {
 				found = append(found, b)
 				break
 			}
@@ -48,6 +48,7 @@ func (c *Cluster) buckets(h Holding, instance config.InstanceName) []bucket {
 }
 
 // passes applies a filter to a name, which is empty for a job without a project or an environment.
+// If the filter counts each name separately, passes stores the name in each.
 func passes(filter config.QuotaFilter, name string, each *string, matches func(wildcard, name string) bool) bool {
 	if filter.Each {
 		*each = name
@@ -56,12 +57,12 @@ func passes(filter config.QuotaFilter, name string, each *string, matches func(w
 	return !slices.ContainsFunc(filter.Exclude, names) && (len(filter.Include) == 0 || slices.ContainsFunc(filter.Include, names))
 }
 
-func (c *Cluster) userIn(wildcard string, user *pb.User) bool {
+func userIn(cfg *config.Cluster, wildcard string, user *pb.User) bool {
 	sets, isSet := strings.CutPrefix(wildcard, "@")
 	if !isSet {
 		return pattern.Glob(wildcard, user.Name)
 	}
-	for name, set := range c.Site.UserSets {
+	for name, set := range cfg.UserSets {
 		if pattern.Glob(sets, name) && set.Has(user) {
 			return true
 		}
@@ -69,12 +70,12 @@ func (c *Cluster) userIn(wildcard string, user *pb.User) bool {
 	return false
 }
 
-func (c *Cluster) quotaTier(b bucket) tier {
+func (b bucket) tier(c *Cluster) tier {
 	limits := map[string]resource.Value{}
 	for _, limit := range b.Limits {
 		value := limit.Value
 		if limit.Scale != nil {
-			scale, _ := c.offer(limit.Scale, spot{host: c.Site.Hosts[b.host]}, outlook{})
+			scale, _ := (&scenario{cluster: c}).offer(limit.Scale, location{host: c.Config.Hosts[b.host]})
 			value.Number = math.Floor(value.Number * scale.Number)
 			value.Text = limit.Type.Format(value.Number)
 		}
@@ -83,88 +84,94 @@ func (c *Cluster) quotaTier(b bucket) tier {
 	return tier{at: b.level(), values: limits, capacities: limits}
 }
 
-// quotaRoom is what a bucket leaves for the request. A limit that is not used up leaves all or nothing.
-func (s *search) quotaRoom(b bucket) room {
-	if free, known := s.quotaRooms[b]; known {
+// quotaCheck holds one attempt of a search to the quotas.
+type quotaCheck struct {
+	search *search
+	// rooms spares each host from working out the same bucket's room. It lasts for the attempt, in which no usage changes.
+	rooms map[bucket]room
+}
+
+// room is what a bucket leaves for the request. A limit on a resource that is not used up leaves all or nothing.
+func (c *quotaCheck) room(b bucket) room {
+	if free, known := c.rooms[b]; known {
 		return free
 	}
-	t := s.quotaTier(b)
-	free := t.room(s.request, s.outlook)
+	s := c.search
+	t := b.tier(s.cluster)
+	free := t.room(s.request, s.views)
 	for _, request := range s.request.hard.resources {
 		if limit, limited := t.values[request.Name]; limited && !isConsumed(request) && !request.MetBy(limit) {
 			free.bound(0, request.Name)
 		}
 	}
-	if s.quotaRooms == nil {
-		s.quotaRooms = map[bucket]room{}
+	if c.rooms == nil {
+		c.rooms = map[bucket]room{}
 	}
-	s.quotaRooms[b] = free
+	c.rooms[b] = free
 	return free
 }
 
-// applyQuotas narrows an opening to what each of its buckets allows.
-func (s *search) applyQuotas(o *opening) objection {
-	if len(s.Site.Quotas) == 0 {
+// narrow cuts a queue's room down to what each of its buckets allows.
+func (c *quotaCheck) narrow(q *candidateQueue) objection {
+	s := c.search
+	if len(s.cluster.Config.Quotas) == 0 {
 		return objection{}
 	}
-	h := s.request.holding(&pb.Allocation{})
-	if s.environment != nil {
-		h.Allocation.ParallelEnvironment = s.environment.Name
-	}
-	o.buckets = s.buckets(h, o.InstanceName)
-	for _, b := range o.buckets {
-		free := s.quotaRoom(b)
+	q.buckets = buckets(s.cluster.Config, s.request.holding(&pb.Allocation{ParallelEnvironment: s.environmentName()}), q.InstanceName)
+	for _, b := range q.buckets {
+		free := c.room(b)
 		if free.slots == 0 || !free.hostsScript && s.request.spec.Parallelism == nil {
-			return s.quotaObjection(b)
+			return c.objection(b)
 		}
-		o.bound(free.slots, free.scarce)
-		o.hostsScript = o.hostsScript && free.hostsScript
+		q.narrow(free)
 	}
 	return objection{}
 }
 
-func (s *search) quotaObjection(b bucket) objection {
+func (c *quotaCheck) objection(b bucket) objection {
+	s := c.search
 	if s.notes == nil {
 		return objection{kind: pb.Obstacle_KIND_QUOTA}
 	}
-	status := s.quotaStatus(b, s.Site.Resources[s.quotaRoom(b).scarce], s.outlook)
+	status := b.status(s.cluster.Config.Resources[c.room(b).scarce], s.scenario)
 	o := objection{pb.Obstacle_KIND_QUOTA, fmt.Sprintf("quota %s allows %s=%s", b.Label, status.Resource, status.Limit)}
 	if status.Used != "" {
 		o.reason += ", and " + status.Used + " is in use"
 	}
-	s.notes.details[o] = &pb.Obstacle{Quota: status}
+	s.notes.obstacle(o).Quota = status
 	return o
 }
 
-// sharedQuota is the most slots that the buckets allow which every opening counts into.
-func (s *search) sharedQuota(candidates []candidate) int {
-	openings, counts := 0, map[bucket]int{}
-	for _, c := range candidates {
-		for _, o := range c.queues {
-			openings++
-			for _, b := range o.buckets {
+// commonLimit is the most slots allowed by the buckets that every candidate queue counts into.
+func (c *quotaCheck) commonLimit(candidates []candidateHost) int {
+	queues, counts := 0, map[bucket]int{}
+	for _, host := range candidates {
+		for _, q := range host.queues {
+			queues++
+			for _, b := range q.buckets {
 				counts[b]++
 			}
 		}
 	}
-	limit := unlimited
+	limit, s := unlimited, c.search
 	for b, count := range counts {
-		if count == openings {
-			limit = min(limit, s.quotaRoom(b).slots)
+		if count == queues {
+			limit = min(limit, c.room(b).slots)
 		}
-		if s.notes != nil && s.quotaRoom(b).slots < FewestSlots(s.request.spec) {
-			s.notes.add(nil, s.quotaObjection(b))
+		if s.notes != nil && c.room(b).slots < FewestSlots(s.request.spec) {
+			s.notes.add(nil, c.objection(b))
 		}
 	}
 	return limit
 }
 
-// overdraws reports whether the shares together take more than a bucket allows, though each alone does not.
-func (s *search) overdraws(allocation *pb.Allocation) bool {
-	taken := map[bucket]int{}
+// overdrawnBy reports whether the shares together take more than a bucket allows, though each alone does not.
+func (c *quotaCheck) overdrawnBy(allocation *pb.Allocation) bool {
+	s, taken := c.search, map[bucket]int{}
 	for _, share := range allocation.GetShares() {
-		for _, b := range s.buckets(s.request.holding(allocation), InstanceOf(share)) {
-			if taken[b] += int(share.Slots); taken[b] > s.quotaRoom(b).slots {
+		for _, b := range buckets(s.cluster.Config, s.request.holding(allocation), InstanceOf(share)) {
+			taken[b] += int(share.Slots)
+			if taken[b] > c.room(b).slots {
 				return true
 			}
 		}
@@ -172,31 +179,31 @@ func (s *search) overdraws(allocation *pb.Allocation) bool {
 	return false
 }
 
-// ration hands each bucket's room to the best openings, after which no placement can overdraw.
-func (s *search) ration(candidates []candidate) {
+// ration hands each bucket's room to the best queues, after which no placement can overdraw it.
+func (c *quotaCheck) ration(candidates []candidateHost) {
 	taken := map[bucket]int{}
-	for _, c := range candidates {
-		for i := range c.queues {
-			o := &c.queues[i]
-			for _, b := range o.buckets {
-				o.bound(s.quotaRoom(b).slots-taken[b], config.Slots)
+	for _, host := range candidates {
+		for i := range host.queues {
+			q := &host.queues[i]
+			for _, b := range q.buckets {
+				q.bound(c.room(b).slots-taken[b], config.Slots)
 			}
-			for _, b := range o.buckets {
-				taken[b] += o.slots
+			for _, b := range q.buckets {
+				taken[b] += q.slots
 			}
-			o.hostsScript = o.hostsScript && o.slots > 0
+			q.hostsScript = q.hostsScript && q.slots > 0
 		}
 	}
 }
 
-func (c *Cluster) quotaStatus(b bucket, d *resource.Definition, o outlook) *pb.QuotaStatus {
+func (b bucket) status(d *resource.Definition, sc *scenario) *pb.QuotaStatus {
 	status := &pb.QuotaStatus{
-		Rule: b.Label, Resource: d.Name, Limit: c.quotaTier(b).values[d.Name].Text,
+		Rule: b.Label, Resource: d.Name, Limit: b.tier(sc.cluster).values[d.Name].Text,
 		Users: cmp.Or(b.user, b.Users.Text), Projects: cmp.Or(b.project, b.Projects.Text),
 		ParallelEnvironments: cmp.Or(b.environment, b.Environments.Text), Queues: cmp.Or(b.queue, b.Queues.Text), Hosts: cmp.Or(b.host, b.Hosts.Text),
 	}
 	if d.Consumption != resource.NotConsumed {
-		status.Used = d.Type.Format(o.used(b.level(), d.Name))
+		status.Used = d.Type.Format(sc.used(b.level(), d.Name))
 	}
 	return status
 }
@@ -204,10 +211,10 @@ func (c *Cluster) quotaStatus(b bucket, d *resource.Definition, o outlook) *pb.Q
 // Quotas lists the counts that are in use, and that would concern one of the users in one of the instances. Nil users are all.
 func (c *Cluster) Quotas(users []*pb.User, concerns func(config.InstanceName) bool) []*pb.QuotaStatus {
 	seen, inUse := map[bucket]bool{}, map[level]bucket{}
-	for _, h := range c.holdings {
+	for _, h := range c.Runs.holdings {
 		for _, s := range h.Allocation.Shares {
-			for _, b := range c.buckets(h, InstanceOf(s)) {
-				if !seen[b] && c.applies(b, h, users, concerns) {
+			for _, b := range buckets(c.Config, h, InstanceOf(s)) {
+				if !seen[b] && b.applies(c.Config, h, users, concerns) {
 					inUse[b.level()] = b
 				}
 				seen[b] = true
@@ -217,7 +224,7 @@ func (c *Cluster) Quotas(users []*pb.User, concerns func(config.InstanceName) bo
 	var list []*pb.QuotaStatus
 	for _, at := range slices.SortedFunc(maps.Keys(inUse), func(a, b level) int { return cmp.Compare(a.quota, b.quota) }) {
 		for _, limit := range inUse[at].Limits {
-			if status := c.quotaStatus(inUse[at], limit.Definition, c.present()); status.Used == "" || c.used[account{at, limit.Name}] > 0 {
+			if status := inUse[at].status(limit.Definition, c.present()); status.Used == "" || c.Runs.used[account{at, limit.Name}] > 0 {
 				list = append(list, status)
 			}
 		}
@@ -226,14 +233,14 @@ func (c *Cluster) Quotas(users []*pb.User, concerns func(config.InstanceName) bo
 }
 
 // applies reports whether a job like the holding would count into the bucket, for one of the users in one of the instances.
-func (c *Cluster) applies(b bucket, like Holding, users []*pb.User, concerns func(config.InstanceName) bool) bool {
+func (b bucket) applies(cfg *config.Cluster, like Holding, users []*pb.User, concerns func(config.InstanceName) bool) bool {
 	if users == nil {
 		users = []*pb.User{like.User}
 	}
 	return slices.ContainsFunc(users, func(user *pb.User) bool {
 		like.User = user
-		return slices.ContainsFunc(c.Site.Instances, func(i *config.Instance) bool {
-			return concerns(i.InstanceName) && slices.Contains(c.buckets(like, i.InstanceName), b)
+		return slices.ContainsFunc(cfg.Instances, func(i *config.Instance) bool {
+			return concerns(i.InstanceName) && slices.Contains(buckets(cfg, like, i.InstanceName), b)
 		})
 	})
 }

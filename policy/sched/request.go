@@ -15,11 +15,12 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Request is what a job asks for, read against one Site.
+// Request is what a job asks for, read against one configuration.
 type Request struct {
+	config     *config.Cluster
 	user       *pb.User
 	spec       *pb.JobSpec
-	hard, soft wish
+	hard, soft requirements
 	masters    []config.QueuePattern
 	// environments are those that the job's pattern matches.
 	environments []*config.ParallelEnvironment
@@ -33,17 +34,17 @@ type Request struct {
 	urgency float64
 	// precedence is the priority of the queue that it is in, which outranks all else.
 	precedence int
-	holders    [4]holder
+	holders    [4]shareholder
 	// reserving marks the request of an advance reservation itself.
 	reserving bool
 }
 
-type wish struct {
+type requirements struct {
 	resources []resource.Request
 	queues    []config.QueuePattern
 }
 
-func (w wish) find(name string) (resource.Request, bool) {
+func (w requirements) find(name string) (resource.Request, bool) {
 	for _, request := range w.resources {
 		if request.Name == name {
 			return request, true
@@ -53,31 +54,31 @@ func (w wish) find(name string) (resource.Request, bool) {
 }
 
 // NewRequest reads a job's wishes. It fails on a name or value that the site cannot read.
-func NewRequest(s *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request, error) {
-	r := &Request{user: user, spec: spec}
+func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request, error) {
+	r := &Request{config: cfg, user: user, spec: spec}
 	var err error
-	if r.hard, err = readWish(s, spec.GetHard()); err != nil {
+	if r.hard, err = readRequirements(cfg, spec.GetHard()); err != nil {
 		return nil, err
 	}
-	if r.soft, err = readWish(s, spec.GetSoft()); err != nil {
+	if r.soft, err = readRequirements(cfg, spec.GetSoft()); err != nil {
 		return nil, err
 	}
 	if r.masters, err = readQueues(spec.GetMasterQueues()); err != nil {
 		return nil, err
 	}
 	if spec.GetParallelism() != nil {
-		if err := r.readParallelism(s, spec.Parallelism); err != nil {
+		if err := r.readParallelism(cfg, spec.Parallelism); err != nil {
 			return nil, err
 		}
 	}
-	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && s.Checkpoints[name] == nil {
+	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && cfg.Checkpoints[name] == nil {
 		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
 	}
-	if a := s.Admissions[spec.QueueRequest.GetQueue()]; a != nil {
+	if a := cfg.Admissions[spec.QueueRequest.GetQueue()]; a != nil {
 		r.precedence = a.Priority
 	}
-	r.holders = holders(s, user, spec.Project)
-	r.addUnasked(s)
+	r.holders = shareholders(cfg, user, spec.Project)
+	r.addUnasked(cfg)
 	for _, request := range r.hard.resources {
 		if !isConsumed(request) {
 			r.addUrgency(request)
@@ -89,19 +90,19 @@ func NewRequest(s *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request, e
 	return r, nil
 }
 
-func readWish(s *config.Cluster, asked *pb.ResourceRequest) (wish, error) {
-	resources, err := readResources(s, asked.GetResources())
+func readRequirements(cfg *config.Cluster, asked *pb.ResourceRequest) (requirements, error) {
+	resources, err := readResources(cfg, asked.GetResources())
 	if err != nil {
-		return wish{}, err
+		return requirements{}, err
 	}
 	queues, err := readQueues(asked.GetQueues())
-	return wish{resources, queues}, err
+	return requirements{resources, queues}, err
 }
 
-func readResources(s *config.Cluster, asked []*pb.Resource) ([]resource.Request, error) {
+func readResources(cfg *config.Cluster, asked []*pb.Resource) ([]resource.Request, error) {
 	requests := make([]resource.Request, len(asked))
 	for i, item := range asked {
-		definition := s.Resources[item.Name]
+		definition := cfg.Resources[item.Name]
 		if definition == nil {
 			return nil, fmt.Errorf("unknown resource %q", item.Name)
 		}
@@ -124,7 +125,7 @@ func readQueues(texts []string) ([]config.QueuePattern, error) {
 	return patterns, nil
 }
 
-func (r *Request) readParallelism(s *config.Cluster, p *pb.Parallelism) error {
+func (r *Request) readParallelism(cfg *config.Cluster, p *pb.Parallelism) error {
 	if (len(p.Chunks) > 0) == (p.Environment != "" || len(p.Slots) > 0) {
 		return errors.New("a parallel job asks either for slots or for chunks")
 	}
@@ -132,7 +133,7 @@ func (r *Request) readParallelism(s *config.Cluster, p *pb.Parallelism) error {
 		if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost, chunk.GpusPerHost, chunk.RanksPerHost) > maxChunk {
 			return fmt.Errorf("a chunk has from 1 to %d hosts, and as many slots on each", maxChunk)
 		}
-		resources, err := readResources(s, chunk.Resources)
+		resources, err := readResources(cfg, chunk.Resources)
 		if err != nil {
 			return err
 		}
@@ -154,7 +155,7 @@ func (r *Request) readParallelism(s *config.Cluster, p *pb.Parallelism) error {
 	if err != nil {
 		return err
 	}
-	for _, environment := range s.Environments {
+	for _, environment := range cfg.Environments {
 		if wanted.Match(environment.Name) {
 			r.environments = append(r.environments, environment)
 		}
@@ -170,8 +171,8 @@ const maxChunk = 1 << 20
 func isConsumed(r resource.Request) bool { return r.Consumption != resource.NotConsumed }
 
 // addUnasked works out what the job uses up, and what may keep it out.
-func (r *Request) addUnasked(s *config.Cluster) {
-	for _, definition := range s.Unasked {
+func (r *Request) addUnasked(cfg *config.Cluster) {
+	for _, definition := range cfg.Unasked {
 		name := definition.Name
 		request, asked := r.hard.find(name)
 		if !asked {
@@ -206,6 +207,39 @@ func (r *Request) holding(allocation *pb.Allocation) Holding {
 	return Holding{User: r.user, Project: r.spec.Project, Reservation: r.reservation(), Allocation: allocation}
 }
 
+// holdingFrom is what a run holds that starts at a time.
+func (r *Request) holdingFrom(start time.Time, allocation *pb.Allocation) Holding {
+	h := r.holding(allocation)
+	h.Since = start
+	if duration := cmp.Or(r.runTime(allocation), r.config.Scheduler.DefaultDuration); duration > 0 {
+		h.Until = start.Add(duration)
+	}
+	return h
+}
+
+// choices lists the environments to try. A job that needs none has the one choice nil.
+func (r *Request) choices() []*config.ParallelEnvironment {
+	if r.environments == nil {
+		return []*config.ParallelEnvironment{nil}
+	}
+	return r.environments
+}
+
+// packs reports whether the job prefers the fullest hosts. See scoreHost.
+func (r *Request) packs() bool { return r.chunks != nil }
+
+// widest is the most slots that the job would take, and the most hosts that those could lie on.
+func (r *Request) widest() (slots, hosts int) {
+	slots = FewestSlots(r.spec)
+	for _, counts := range r.spec.Parallelism.GetSlots() {
+		slots = max(slots, int(counts.First+(counts.Last-counts.First)/counts.Step*counts.Step))
+	}
+	for _, chunk := range r.spec.Parallelism.GetChunks() {
+		hosts += int(chunk.Hosts)
+	}
+	return slots, cmp.Or(hosts, slots)
+}
+
 // TimeLimit is the run time that the job itself states, or 0.
 func (r *Request) TimeLimit() time.Duration {
 	for _, name := range [...]string{"h_rt", "s_rt"} {
@@ -217,8 +251,8 @@ func (r *Request) TimeLimit() time.Duration {
 }
 
 // duration is how long it is taken to run, before its queue is known; 0 is for ever.
-func (r *Request) duration(s *config.Cluster) time.Duration {
-	return cmp.Or(r.TimeLimit(), s.Scheduler.DefaultDuration)
+func (r *Request) duration() time.Duration {
+	return cmp.Or(r.TimeLimit(), r.config.Scheduler.DefaultDuration)
 }
 
 // demands is what an allocation is charged, besides its slots.

@@ -1,198 +1,132 @@
 package sched
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
-// These bound the jobs that are reserved for at once: those that wait for slots, and all.
-const (
-	maxSlotPromises = 4
-	maxPromises     = 16
-	// maxAskers is how far down the line they are looked for. Those known to be hopeless do not count.
-	maxAskers = 500
-)
-
-// planner admits requests in the order of their turns. The first that does not
-// fit, but would once enough runs had ended, is reserved for: a later one
-// starts only if it ends before then, or fits beside it. Further ones are reserved
-// for if that hangs on a run with no limit, or if they wait for other hosts, or are seniors.
-type planner struct {
-	*Cluster
-	// passed are the jobs that did not fit, and are not known to be hopeless.
-	// Reserving waits until something behind them fits, so a full cluster never pays for it.
-	passed   []passed
-	promises []promise
-	// tries counts the jobs that a promise was worked out for, and forSlots the promises that hold more than quotas.
-	tries, forSlots int
-	// askers counts the jobs that have not started, and foresight the Work that went into promises.
-	askers, foresight int
-	// settled has the hosts of those whose moment is known.
-	settled map[string]bool
-	// bookmarks are of the classes that have fitted.
-	bookmarks map[*class]bookmark
-	// resting is set if the promises are those of an earlier pass, and outdated once one of those has held a job back.
-	resting, outdated bool
+// projectedUsage is the cluster as it will be once enough runs have ended for a job, and that job has started.
+type projectedUsage struct {
+	class *class
+	// hopeless is set if the job would not fit even if all runs ended.
+	hopeless bool
+	// allocation is nil if the job is hopeless, or has no run to wait for. All of it is counted into the change, numbered resources too.
+	allocation *pb.Allocation
+	// at is when the job starts; zero if nobody knows.
+	at time.Time
+	// change is what to add to the present usage, and ended has the runs that it takes away.
+	change usage
+	ended  map[id.Run]bool
 }
 
-func newPlanner(c *Cluster) *planner {
-	p := &planner{Cluster: c, settled: map[string]bool{}, bookmarks: map[*class]bookmark{}}
-	if p.resting = c.Now.Before(c.rest.until) && c.rest.until.Sub(c.Now) <= longestRest; p.resting {
-		p.promises = c.rest.promises
+func (p *projectedUsage) outlastedBy(h Holding) bool { return h.Until.IsZero() || h.Until.After(p.at) }
+
+// follow keeps the change true as a run starts or ends.
+func (p *projectedUsage) follow(cfg *config.Cluster, run id.Run, h Holding, sign int) {
+	if sign > 0 && p.allocation != nil && !p.outlastedBy(h) {
+		p.ended[run] = true
+		p.change.add(cfg, h, -1)
+	} else if sign < 0 && p.ended[run] {
+		delete(p.ended, run)
+		p.change.add(cfg, h, +1)
+	}
+}
+
+// project finds the fewest runs that must end for the oldest job of a class. Its cost grows with that number, and not with all runs.
+func project(c *Cluster, cl *class) *projectedUsage {
+	r, p := cl.request(), &projectedUsage{class: cl, change: usage{}, ended: map[id.Run]bool{}}
+	reserved := reservedViews(c, r)
+	if (&scenario{cluster: c, views: reserved}).fit(r) == nil {
+		p.hopeless = true
+		return p
+	}
+	l := &lookahead{request: r, change: p.change, least: 1}
+	if r.chunks == nil && !slices.ContainsFunc(r.choices(), func(e *config.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != config.OneHost }) {
+		l.least = FewestSlots(r.spec)
+	}
+	l.scenario = scenario{cluster: c, views: append(reserved, view{base: c.Runs.used, change: p.change}), busy: true, freed: map[string]bool{}}
+	total, tooFew, enough := c.Runs.byEnd.Len(), -1, 0
+	for ; enough < total && l.fitAfter(enough) == nil; enough = min(max(2*enough, 1), total) {
+		tooFew = enough
+	}
+	count := tooFew + 1 + sort.Search(enough-tooFew-1, func(i int) bool { return l.fitAfter(tooFew+1+i) != nil })
+	if count == 0 {
+		return p
+	}
+	last, _ := c.Runs.byEnd.GetAt(count - 1)
+	for p.at = last.until; !p.at.IsZero() && count < total; count++ { // take in the runs that end at the same time
+		if next, _ := c.Runs.byEnd.GetAt(count); !next.until.Equal(p.at) {
+			break
+		}
+	}
+	p.allocation = l.fitAfter(count)
+	if p.allocation != nil {
+		p.change.add(c.Config, r.holding(p.allocation), +1)
+		for _, run := range l.runs[:count] {
+			p.ended[run] = true
+		}
 	}
 	return p
 }
 
-// In a large cluster, working out promises takes far longer than a start, and whose turn it is changes
-// with every ending. So after a pass that spent much on them, the same ones are kept for a while.
-const cheapPromises = 4 * cheapFuture
-
-type rest struct {
-	until    time.Time
-	promises []promise
+// reservedViews has what stands in a request's way however many runs end: advance reservations.
+func reservedViews(c *Cluster, r *Request) (v views) {
+	for _, p := range c.Reservations.peaksFor(r, c.Now, r.duration()) {
+		v = append(v, view{base: c.Reservations.reservedAt(p, c.Config, nil)})
+	}
+	return v
 }
 
-func (p *planner) conclude() {
-	if p.planning = false; p.foresight <= cheapPromises {
-		return
-	}
-	p.rest = rest{p.Now.Add(lifeOf(p.foresight - cheapPromises)), p.promises}
-	for _, promise := range p.promises {
-		if promise.until.Before(p.rest.until) {
-			promise.until = p.rest.until
-		}
-	}
-}
-
-type passed struct {
-	job id.Job
-	*class
-	senior bool
-}
-
-type promise struct {
-	job id.Job
-	*future
-	// quotasOnly is set where nobody outside its quotas need make way.
-	quotasOnly bool
-}
-
-func (p *planner) note(asker passed) {
-	if p.wantsMore() {
-		p.passed = append(p.passed, asker)
-	}
-}
-
-func (p *planner) wantsMore() bool { return p.mayPromise() && p.askers < maxAskers }
-
-func (p *planner) admit(asker passed) (h Holding, fitsNow, admitted bool) {
-	r := asker.ask()
-	o, allocation := p.fitNext(asker.class, r)
-	if h = p.holdingFor(r, allocation); h.Allocation == nil {
-		p.note(asker)
-		return h, false, false
-	}
-	for ; len(p.passed) > 0 && p.mayPromise(); p.passed = p.passed[1:] {
-		p.reserve(p.passed[0])
-	}
-	// A job in an advance reservation takes nothing that another could have.
-	now := len(o.views)
-	for _, promise := range p.promises {
-		if promise.job == asker.job {
-			break
-		}
-		if promise.class.jobs.has(promise.job) && r.reservation() == 0 && promise.outlastedBy(h) {
-			o.views = append(o.views, view{p.used, promise.change, promise.scope()})
-		}
-	}
-	if len(o.views) > now {
-		if h = p.holdingFor(r, p.fit(r, o, nil)); h.Allocation == nil {
-			p.outdated = p.resting
-			return h, true, false
-		}
-	}
-	p.assignDevices(r, h.Allocation)
-	return h, true, true
-}
-
-func (p promise) scope() scope {
-	if p.quotasOnly {
-		return onlyQuotas
-	}
-	return everything
-}
-
-func (p *planner) mayPromise() bool {
-	return !p.resting && p.forSlots < maxSlotPromises && p.tries < maxPromises
-}
-
-func (c *Cluster) holdingFor(r *Request, allocation *pb.Allocation) Holding {
-	h := r.holding(allocation)
-	if h.Since = c.Now; allocation != nil {
-		if duration := cmp.Or(c.runTime(r, allocation), c.Site.Scheduler.DefaultDuration); duration > 0 {
-			h.Until = c.Now.Add(duration)
-		}
-	}
-	return h
-}
-
-// lasting is what stands in a request's way however many other jobs end: advance reservations.
-func (c *Cluster) lasting(r *Request) (views []view) {
-	for _, m := range c.peaksFor(r, r.duration(c.Site)) {
-		views = append(views, view{base: usage{}})
-		c.addReservations(views[len(views)-1].base, m)
-	}
-	return views
-}
-
-// To find that a job is hopeless takes a look at every host, so a large cluster does that seldom, and for a few in each pass.
-const (
-	mostForesight = 200_000
-	hopelessFor   = time.Minute
-)
-
-func (p *planner) affords(cl *class) bool {
-	if cl.hopelessAt == 0 {
-		return p.foresight < mostForesight
-	}
-	return p.foresight < cheapPromises || p.foresight < mostForesight/2 && p.Now.Sub(time.Unix(cl.hopelessAt, 0)).Abs() > hopelessFor
-}
-
-func (p *planner) reserve(asker passed) {
-	if asker.spec.Reservation != 0 || !asker.senior && len(p.settled) == len(p.Site.Hosts) || !p.affords(asker.class) {
-		return
-	}
-	r := asker.ask()
-	before := p.Work
-	f := p.futureOf(asker.job, asker.class)
-	p.foresight += p.Work - before
-	if asker.hopelessAt = 0; f.hopeless {
-		asker.hopelessAt = p.Now.Unix()
-		return
-	}
-	p.tries++
-	if f.allocation == nil || !asker.senior && slices.ContainsFunc(f.allocation.Shares, func(s *pb.Share) bool { return p.settled[s.Host] }) {
-		return
-	}
-	quotasOnly := p.onlyQuotasHold(r)
-	if p.promises = append(p.promises, promise{asker.job, f, quotasOnly}); quotasOnly {
-		return
-	}
-	p.forSlots++
-	for _, share := range f.allocation.Shares {
-		if !f.moment.IsZero() {
-			p.settled[share.Host] = true
-		}
-	}
-}
-
-func (p *planner) onlyQuotasHold(r *Request) bool {
-	if len(p.Site.Quotas) == 0 && len(p.Site.Admissions) == 0 && p.Site.Server.MaxRuns+p.Site.Server.MaxUserRuns == 0 {
+// onlyQuotasBlock reports whether a job would fit now if no run counted towards a quota or a cap.
+func onlyQuotasBlock(c *Cluster, r *Request) bool {
+	if len(c.Config.Quotas) == 0 && len(c.Config.Admissions) == 0 && c.Config.Server.MaxRuns+c.Config.Server.MaxUserRuns == 0 {
 		return false
 	}
-	return p.fit(r, outlook{views: append(p.lasting(r), view{base: p.used, scope: butQuotas}), crowded: true}, nil) != nil
+	return (&scenario{cluster: c, views: append(reservedViews(c, r), view{base: c.Runs.used, scope: butQuotas}), busy: true}).fit(r) != nil
+}
+
+// lookahead takes runs out of a scenario in the order of their ends, and puts them back.
+type lookahead struct {
+	scenario
+	request *Request
+	change  usage
+	// runs are those that have been looked at, and gone is how many of them are taken out.
+	runs []id.Run
+	gone int
+	// least is the fewest free slots that make a host of any use.
+	least int
+}
+
+// fitAfter finds the allocation once so many runs have ended.
+func (l *lookahead) fitAfter(count int) *pb.Allocation {
+	for ; l.gone < count; l.gone++ {
+		if l.gone == len(l.runs) {
+			next, _ := l.cluster.Runs.byEnd.GetAt(l.gone)
+			l.runs = append(l.runs, next.run)
+		}
+		l.count(l.runs[l.gone], -1)
+	}
+	for ; l.gone > count; l.gone-- {
+		l.count(l.runs[l.gone-1], +1)
+	}
+	return l.fit(l.request)
+}
+
+func (l *lookahead) count(run id.Run, sign float64) {
+	c, h := l.cluster, l.cluster.Runs.holdings[run]
+	l.change.add(c.Config, h, sign)
+	for _, share := range h.Allocation.Shares {
+		used := c.Runs.SlotsOn(share.Host) + int(l.change[account{level{host: share.Host}, config.Slots}])
+		if slotsOf(c.Config.Hosts[share.Host])-used >= l.least {
+			l.freed[share.Host] = true
+		} else {
+			delete(l.freed, share.Host)
+		}
+	}
+	c.Work += len(h.Allocation.Shares)
 }

@@ -45,7 +45,7 @@ func TestTheWorkOfAStartDoesNotGrowWithTheClusterOrTheLine(t *testing.T) {
 		b.end(1)
 		b.schedule()
 		b.Now = b.Now.Add(700 * time.Millisecond)
-		b.backlog.Rerank(b.Cluster) // as the server does each second
+		b.scheduler.Rerank() // as the server does each second
 		b.Now = b.Now.Add(700 * time.Millisecond)
 		b.end(2)
 		before := b.Work
@@ -80,9 +80,9 @@ func TestAJobAtTheEndOfALongLineIsFoundByASweep(t *testing.T) {
 
 // sweep goes on until all of the line has been tried, and gives the most Work of a pass that started nothing.
 func (b *bench) sweep() (started []id.Job, longest int) {
-	for passes := 0; b.backlog.Unfinished(); passes++ {
+	for passes := 0; b.scheduler.Unfinished(); passes++ {
 		before := b.Work
-		more := b.start(b.backlog.Sweep(b.Cluster))
+		more := b.start(b.scheduler.Sweep())
 		if more == nil {
 			longest = max(longest, b.Work-before)
 		}
@@ -119,7 +119,7 @@ func TestASweepDoesNotPassOverAJobThatHasComeToFitSinceItBegan(t *testing.T) {
 		b.add("alice", spec)
 	}
 	b.schedule()
-	b.start(b.backlog.Sweep(b.Cluster))
+	b.start(b.scheduler.Sweep())
 	b.Hosts["n1"].Connected = true
 	if started, _ := b.sweep(); !slices.Equal(started, []id.Job{1}) {
 		t.Errorf("%v started", started)
@@ -133,8 +133,8 @@ func TestAFewFullHostsAmongManyAreAllExplained(t *testing.T) {
 	}
 	b.schedule()
 	b.Hosts["n137"].Connected = false
-	request, _ := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, job("", 0, "hostname=n137"))
-	if obstacles := b.NotNow(request); !slices.ContainsFunc(obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }) {
+	request, _ := sched.NewRequest(b.Config, &pb.User{Name: "alice"}, job("", 0, "hostname=n137"))
+	if obstacles := b.Query(request).NotNow(); !slices.ContainsFunc(obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }) {
 		t.Errorf("got %v", obstacles)
 	}
 }
@@ -200,15 +200,15 @@ func TestAJobStartsIfItsExplanationFindsNothingInItsWay(t *testing.T) {
 			if victim := id.Job(rapid.IntRange(1, 12).Draw(t, "ends")); b.running[victim].User != nil {
 				b.end(victim)
 			}
-			request, err := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, spec)
+			request, err := sched.NewRequest(b.Config, &pb.User{Name: "alice"}, spec)
 			if err != nil {
 				t.Fatal(err)
 			}
-			obstacles, number := b.NotNow(request), b.add("alice", spec)
+			obstacles, number := b.Query(request).NotNow(), b.add("alice", spec)
 			if started := b.schedule(); (started != nil) != (obstacles == nil) {
 				t.Fatalf("%v started, against %v", started, obstacles)
 			}
-			b.backlog.Remove(number)
+			b.scheduler.Backlog.Remove(number)
 		}
 	})
 }
@@ -267,9 +267,9 @@ func TestAPassThatIsCutShortLeavesANewJobAtTheEndOfALongLineToTheNext(t *testing
 	}
 	b.schedule()
 	first, second := b.add("alice", job("", 0)), b.add("alice", job("", 0))
-	for start := range b.backlog.Schedule(b.Cluster) {
+	for start := range b.scheduler.Schedule() {
 		b.Charge(id.Run(first), start)
-		b.backlog.Remove(first)
+		b.scheduler.Backlog.Remove(first)
 		break
 	}
 	b.wantStarts(second)
@@ -287,14 +287,14 @@ func TestNewJobsDoNotTakeTheSlotsOfAWideJobBehindManyThatCannotRun(t *testing.T)
 			b.add("alice", job("", 0, fmt.Sprint("h_rt=", 100+i), "hostname=n4"))
 		}
 		wide := b.add("alice", job("mpi", 12, "h_rt=100"))
-		for i := 0; b.backlog.Has(wide); i++ {
+		for i := 0; b.scheduler.Backlog.Has(wide); i++ {
 			b.add("carol", job("", 0, fmt.Sprint("h_rt=", 5000+i)))
 			running = append(running, b.schedule()...)
 			b.Now = b.Now.Add(10 * time.Second)
 			b.end(running[i])
 			running = append(running, b.schedule()...)
 			// A pass looks at 500 that it does not know yet.
-			if b.backlog.Has(wide) && len(running) > 12+stuck/500 {
+			if b.scheduler.Backlog.Has(wide) && len(running) > 12+stuck/500 {
 				t.Fatalf("with %d ahead of job %d, %v started", stuck, wide, running[12:])
 			}
 		}

@@ -23,10 +23,10 @@ type failer interface{ Fatalf(string, ...any) }
 // bench is a cluster and a backlog, with jobs of one task each.
 type bench struct {
 	*sched.Cluster
-	t       failer
-	stored  config.Objects
-	backlog *sched.Backlog
-	last    id.Job
+	t         failer
+	stored    config.Objects
+	scheduler *sched.Scheduler
+	last      id.Job
 	// running has what each job holds. A job's run has the job's number.
 	running map[id.Job]sched.Holding
 }
@@ -34,10 +34,10 @@ type bench struct {
 // newBench has hosts n1, n2 and so on, with so many slots in all.q.
 func newBench(t failer, slots ...int) *bench {
 	b := &bench{
-		Cluster: sched.NewCluster(nil), t: t, stored: config.Objects{}.With(config.Initial("head", "root")), backlog: sched.NewBacklog(),
+		Cluster: sched.NewCluster(nil), t: t, stored: config.Objects{}.With(config.Initial("head", "root")),
 		running: map[id.Job]sched.Holding{},
 	}
-	b.Now = time.Unix(1e9, 0)
+	b.Now, b.scheduler = time.Unix(1e9, 0), sched.New(b.Cluster, sched.FairShare)
 	for i, n := range slots {
 		host := fmt.Sprint("n", i+1)
 		b.stored = b.stored.With(config.Admit(b.stored, host, n))
@@ -61,7 +61,7 @@ func (b *bench) set(kind pb.Kind, name string, settings ...string) {
 		b.t.Fatalf("%s %v: %v", name, settings, err)
 	}
 	b.stored = b.stored.With(changes)
-	b.SetSite(revised)
+	b.SetConfig(revised)
 }
 
 // job makes a spec. Each resource is "NAME=VALUE".
@@ -79,16 +79,16 @@ func job(environment string, slots uint32, resources ...string) *pb.JobSpec {
 
 func (b *bench) add(user string, spec *pb.JobSpec) id.Job {
 	b.last++
-	b.backlog.Add(b.last, &pb.User{Name: user}, spec, b.Now)
+	b.scheduler.Backlog.Add(b.last, &pb.User{Name: user}, spec, b.Now)
 	return b.last
 }
 
-func (b *bench) schedule() []id.Job { return b.start(b.backlog.Schedule(b.Cluster)) }
+func (b *bench) schedule() []id.Job { return b.start(b.scheduler.Schedule()) }
 
 func (b *bench) start(pass iter.Seq[sched.Holding]) (started []id.Job) {
 	for start := range pass {
 		b.Charge(id.Run(start.Job), start)
-		b.backlog.Remove(start.Job)
+		b.scheduler.Backlog.Remove(start.Job)
 		b.running[start.Job] = start
 		started = append(started, start.Job)
 	}
@@ -193,11 +193,11 @@ func TestAJobThatCanNeverRunHoldsNobodyUpAndSaysWhy(t *testing.T) {
 	spec := job("smp", 5)
 	b.add("alice", spec)
 	b.wantStarts(b.add("alice", job("", 1)))
-	request, err := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, spec)
+	request, err := sched.NewRequest(b.Config, &pb.User{Name: "alice"}, spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if never := b.Never(request); len(never) != 1 || !strings.Contains(never[0].Reason, "at most 4 on one") {
+	if never := b.Query(request).Never(); len(never) != 1 || !strings.Contains(never[0].Reason, "at most 4 on one") {
 		t.Errorf("got %v", never)
 	}
 }

@@ -52,7 +52,7 @@ func TestAHeavyUserYieldsUntilTheUsageHasDecayed(t *testing.T) {
 		}
 		b.Refund(id.Run(started[0]))
 		clear(b.running)
-		b.backlog = sched.NewBacklog()
+		b.scheduler = sched.New(b.Cluster, sched.FairShare)
 	}
 }
 
@@ -77,7 +77,7 @@ func TestAWideJobStartsThoughNobodyStatesARunTime(t *testing.T) {
 		if rapid.Bool().Draw(t, "all of the cluster") {
 			wide = b.add("alice", job("mpi", 6))
 		}
-		for hours := 0; b.backlog.Has(wide); hours++ {
+		for hours := 0; b.scheduler.Backlog.Has(wide); hours++ {
 			if hours > 48 {
 				t.Fatalf("it has not started after two days")
 			}
@@ -116,7 +116,7 @@ func TestTheShareTreeDividesByProjectAndMakesUpForThePast(t *testing.T) {
 		b := newBench(t, 16)
 		b.set(pb.Kind_KIND_PROJECT, "big")
 		b.set(pb.Kind_KIND_SCHEDULER, "global", "weight_tickets_share 1000")
-		b.Site.ShareTree = &config.ShareNode{Children: []*config.ShareNode{
+		b.Config.ShareTree = &config.ShareNode{Children: []*config.ShareNode{
 			{Name: "big", Shares: 75, Children: []*config.ShareNode{{Name: config.DefaultLeaf, Shares: 1}}},
 			{Name: config.DefaultLeaf, Shares: 25},
 		}}
@@ -143,10 +143,10 @@ func TestNoQuotaIsEverExceeded(t *testing.T) {
 		b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "mpi", "allocation_rule "+rapid.SampledFrom([]string{"$fill_up", "$round_robin", "2"}).Draw(t, "rule"))
 		each, pair, host := rapid.IntRange(1, 9).Draw(t, "each user"), rapid.IntRange(0, 6).Draw(t, "n1 and n2"), rapid.IntRange(1, 4).Draw(t, "each host")
 		set := func(slots int, rule config.QuotaRule) *config.QuotaSet {
-			rule.Label, rule.Limits = fmt.Sprint(rule), []config.QuotaLimit{{Definition: b.Site.Resources[config.Slots], Value: resource.Count(slots)}}
+			rule.Label, rule.Limits = fmt.Sprint(rule), []config.QuotaLimit{{Definition: b.Config.Resources[config.Slots], Value: resource.Count(slots)}}
 			return &config.QuotaSet{Rules: []*config.QuotaRule{&rule}}
 		}
-		b.Site.Quotas = []*config.QuotaSet{
+		b.Config.Quotas = []*config.QuotaSet{
 			set(each, config.QuotaRule{Users: config.QuotaFilter{Include: []string{"*"}, Each: true}}),
 			set(pair, config.QuotaRule{Hosts: config.QuotaFilter{Exclude: []string{"n3"}}}),
 			set(host, config.QuotaRule{Hosts: config.QuotaFilter{Include: []string{"@allhosts"}, Each: true}}),
@@ -157,7 +157,7 @@ func TestNoQuotaIsEverExceeded(t *testing.T) {
 			b.add(rapid.SampledFrom([]string{"alice", "bob"}).Draw(t, "user"), spec)
 		}
 		b.schedule()
-		on := func(host string) int { return b.UsedSlots(config.InstanceName{Queue: "all.q", Host: host}) }
+		on := func(host string) int { return b.Runs.SlotsIn(config.InstanceName{Queue: "all.q", Host: host}) }
 		if max(b.slotsOf("alice"), b.slotsOf("bob")) > each || on("n1")+on("n2") > pair || max(on("n1"), on("n2"), on("n3")) > host {
 			t.Fatalf("they hold %v", b.running)
 		}
@@ -168,11 +168,11 @@ func TestAnAdvanceReservationKeepsOutOnlyWhatWouldStillBeThere(t *testing.T) {
 	b := newBench(t, 4)
 	start := b.Now.Add(time.Hour)
 	reserve := func(slots uint32) *pb.Allocation {
-		request, err := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, job("mpi", slots, "h_rt=3600"))
+		request, err := sched.NewRequest(b.Config, &pb.User{Name: "alice"}, job("mpi", slots, "h_rt=3600"))
 		if err != nil {
 			t.Fatal(err)
 		}
-		allocation, _ := b.PlaceReservation(request, start, start.Add(time.Hour))
+		allocation, _ := b.Query(request).PlaceReservation(start, start.Add(time.Hour))
 		return allocation
 	}
 	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: reserve(3)})
@@ -226,9 +226,9 @@ func TestAJobNeverGetsAQueueAndItsSubordinateOnOneHost(t *testing.T) {
 
 func TestAWideJobIsReservedForWithinAQuotaAndHoldsUpNobodyOutsideIt(t *testing.T) {
 	b := newBench(t, 8)
-	b.Site.Quotas = []*config.QuotaSet{{Rules: []*config.QuotaRule{{
+	b.Config.Quotas = []*config.QuotaSet{{Rules: []*config.QuotaRule{{
 		Label: "each", Users: config.QuotaFilter{Include: []string{"*"}, Each: true},
-		Limits: []config.QuotaLimit{{Definition: b.Site.Resources[config.Slots], Value: resource.Count(4)}},
+		Limits: []config.QuotaLimit{{Definition: b.Config.Resources[config.Slots], Value: resource.Count(4)}},
 	}}}}
 	b.addMany("alice", 2, job("", 1))
 	b.wantStarts(1, 2)

@@ -9,11 +9,11 @@ import (
 // branch is a node of the share tree, or one user under a default leaf, with what lies below it.
 type branch struct {
 	shares, usage float64
-	// active is set if a job runs or waits below it.
+	// active is set if a job runs or waits below the branch.
 	active   bool
 	children []*branch
 	byName   map[string]*branch
-	// slots is what runs below it, and fraction its part of the tickets.
+	// slots is what runs below the branch, and fraction its part of the tickets.
 	slots    int
 	fraction float64
 	// due is what that part would be if past usage did not count.
@@ -21,38 +21,38 @@ type branch struct {
 }
 
 // growTree gives the leaf of each user within a project that has one.
-func (c *Cluster) growTree(active map[holder]bool) map[holder]*branch {
-	root, leaves := &branch{fraction: 1, due: 1}, map[holder]*branch{}
-	visit := func(h holder) {
+func growTree(c *Cluster, active map[shareholder]bool) map[shareholder]*branch {
+	root, leaves := &branch{fraction: 1, due: 1}, map[shareholder]*branch{}
+	visit := func(h shareholder) {
 		if _, seen := leaves[h]; seen {
 			return
 		}
-		weights, past := &c.Site.Scheduler, c.History[h.user][h.project]
-		usage := weights.CPUWeight*c.running(h, c.Now) + c.decay(past.GetTime(), c.Now)*
+		weights, past := &c.Config.Scheduler, c.History[h.user][h.project]
+		usage := weights.CPUWeight*c.Runs.held[h].slotSeconds(c.Now) + decay(past, c.Now, weights.Halftime)*
 			(weights.CPUWeight*past.GetCpuSeconds()+weights.MemoryWeight*past.GetMemoryGigabyteSeconds()+weights.IOWeight*past.GetIoGigabytes())
 		at := root
 		leaves[h] = nil
-		for _, node := range c.pathOf(h) {
+		for _, node := range pathOf(c.Config, h) {
 			name := node.Name
 			if name == config.DefaultLeaf {
 				name += " " + h.user
 			}
 			at = at.child(name, node.Shares)
-			at.usage, at.active, at.slots = at.usage+usage, at.active || active[h], at.slots+c.held[h].slots
+			at.usage, at.active, at.slots = at.usage+usage, at.active || active[h], at.slots+c.Runs.held[h].slots
 			leaves[h] = at
 		}
 	}
 	for h := range active {
-		if h.within {
+		if h.inProject {
 			visit(h)
 		}
 	}
 	for user, projects := range c.History {
 		for project := range projects {
-			visit(holder{user: user, project: project, within: true})
+			visit(shareholder{user: user, project: project, inProject: true})
 		}
 	}
-	root.divide(max(c.Site.Scheduler.Compensation, 1))
+	root.divide(max(c.Config.Scheduler.Compensation, 1))
 	return leaves
 }
 
@@ -90,14 +90,14 @@ func (b *branch) divide(compensation float64) {
 
 // pathOf leads from below the root to where a user's jobs in a project count, or is nil.
 // That is within the project's node if there is one, and else outside every project's.
-func (c *Cluster) pathOf(h holder) []*config.ShareNode {
+func pathOf(cfg *config.Cluster, h shareholder) []*config.ShareNode {
 	var find func(from *config.ShareNode, name string, leaf bool) []*config.ShareNode
 	find = func(from *config.ShareNode, name string, leaf bool) []*config.ShareNode {
 		for _, child := range from.Children {
 			if child.Name == name && (!leaf || len(child.Children) == 0) {
 				return []*config.ShareNode{child}
 			}
-			if c.Site.Projects[child.Name] == nil {
+			if cfg.Projects[child.Name] == nil {
 				if rest := find(child, name, leaf); rest != nil {
 					return append([]*config.ShareNode{child}, rest...)
 				}
@@ -105,9 +105,10 @@ func (c *Cluster) pathOf(h holder) []*config.ShareNode {
 		}
 		return nil
 	}
-	from, path := c.Site.ShareTree, find(c.Site.ShareTree, h.project, false)
+	from, path := cfg.ShareTree, find(cfg.ShareTree, h.project, false)
 	if path != nil {
-		if from = path[len(path)-1]; len(from.Children) == 0 {
+		from = path[len(path)-1]
+		if len(from.Children) == 0 {
 			return path
 		}
 	}

@@ -3,7 +3,6 @@ package sched
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
@@ -26,10 +25,11 @@ type account struct {
 // right when capacities are set, changed or removed under running jobs.
 type usage map[account]float64
 
-// dust is what adding and subtracting fractions can leave behind.
-const dust = 1e-9
+// epsilon is what adding and subtracting fractions can leave behind.
+const epsilon = 1e-9
 
-func (c *Cluster) add(u usage, h Holding, sign float64) {
+// add counts what a run holds, or with a negative sign gives it back.
+func (u usage) add(cfg *config.Cluster, h Holding, sign float64) {
 	allocation := h.Allocation
 	for i, s := range allocation.Shares {
 		levels := append(make([]level, 0, 4), level{}, level{host: s.Host}, level{queue: s.Queue, host: s.Host})
@@ -39,7 +39,7 @@ func (c *Cluster) add(u usage, h Holding, sign float64) {
 		if h.Reservation != 0 {
 			levels = append(levels, level{queue: s.Queue, host: s.Host, reservation: h.Reservation})
 		}
-		for _, b := range c.buckets(h, InstanceOf(s)) {
+		for _, b := range buckets(cfg, h, InstanceOf(s)) {
 			levels = append(levels, b.level())
 		}
 		for _, at := range levels {
@@ -52,7 +52,7 @@ func (c *Cluster) add(u usage, h Holding, sign float64) {
 			u.change(account{level{host: s.Host}, exclusiveUse}, sign)
 		}
 	}
-	c.countRun(u, h, sign)
+	u.countRun(cfg, h, sign)
 	for _, devices := range allocation.Devices {
 		for _, gpu := range devices.Gpus {
 			u.change(device(devices.Host, "gpu", gpu), sign)
@@ -86,17 +86,17 @@ func (u usage) draw(at level, slots float64, demands []*pb.Demand, first bool) {
 }
 
 func (u usage) change(a account, by float64) {
-	if sum := u[a] + by; math.Abs(sum) > dust {
+	if sum := u[a] + by; math.Abs(sum) > epsilon {
 		u[a] = sum
 	} else {
 		delete(u, a)
 	}
 }
 
-// view is a usage, present or to come.
+// view is a usage, present or to come: the sum of its base and its change.
 type view struct {
 	base, change usage
-	scope
+	scope        scope
 }
 
 // scope is the accounts that a view sees.
@@ -108,40 +108,19 @@ const (
 	butQuotas
 )
 
-// outlook is the state of the cluster that a search assumes.
-type outlook struct {
-	// A placement must fit beside each of these.
-	views []view
-	// crowded is set if only the hosts that have a free slot now, and the freed ones, can have room.
-	crowded bool
-	freed   map[string]bool
-	// bookmark, unless it is nil, is where a search begins among the vacant hosts. The search moves it on.
-	bookmark *bookmark
-	// from is when the job would start; zero is now.
-	from time.Time
-	// longest, unless it is 0, admits only queues that end a job within so long.
-	longest time.Duration
-	// ideal takes every host and queue to be up, open and idle.
-	ideal bool
-	// unscreened leaves out the queues' admissions.
-	unscreened bool
-	// forced is for an operator's start, which stopped queues and caps on runs do not hold up. It may name the only hosts to use.
-	forced bool
-	only   []string
-	except map[string]bool
-}
+// views are the times at which a job must fit.
+type views []view
 
-func (o outlook) used(at level, resource string) float64 {
+// used is the most that any of the views has in use.
+func (vs views) used(at level, resource string) float64 {
 	most := 0.0
-	for _, v := range o.views {
+	for _, v := range vs {
 		if a := (account{at, resource}); v.scope == everything || (v.scope == onlyQuotas) == (at.quota != "") {
 			most = max(most, v.base[a]+v.change[a])
 		}
 	}
-	if most < dust {
+	if most < epsilon {
 		return 0
 	}
 	return most
 }
-
-func (c *Cluster) present() outlook { return outlook{views: []view{{base: c.used}}, crowded: true} }

@@ -26,7 +26,7 @@ type Job struct {
 	Runs time.Duration
 }
 
-// Outcome is what became of a job. One that can never run is not Started.
+// Outcome is what became of a job. A job that can never run is not Started.
 type Outcome struct {
 	Wait    time.Duration
 	Started bool
@@ -48,16 +48,16 @@ func BoundedSlowdown(wait, run time.Duration) float64 {
 	return max(1, (wait+run).Seconds()/max(run, 10*time.Second).Seconds())
 }
 
-type ending struct {
+type runEnd struct {
 	at time.Time
 	sched.Holding
 }
 
 // Run gives an Outcome for each job, in their order. Every host is up, and reports no load.
-func Run(s *config.Cluster, jobs []Job, policy sched.Policy) []Outcome {
-	cluster, backlog := sched.NewCluster(s), sched.NewBacklog()
-	backlog.Policy = policy
-	for host := range s.Hosts {
+func Run(cfg *config.Cluster, jobs []Job, policy sched.Policy) []Outcome {
+	cluster := sched.NewCluster(cfg)
+	scheduler := sched.New(cluster, policy)
+	for host := range cfg.Hosts {
 		cluster.Hosts[host] = &sched.Condition{Connected: true}
 	}
 	// Jobs are numbered in the order of their submission, as the server numbers them.
@@ -66,30 +66,31 @@ func Run(s *config.Cluster, jobs []Job, policy sched.Policy) []Outcome {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return jobs[a].Submitted.Compare(jobs[b].Submitted) })
-	endings := btree.NewBTreeG(func(a, b ending) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.Job, b.Job)) < 0 })
+	ends := btree.NewBTreeG(func(a, b runEnd) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.Job, b.Job)) < 0 })
 	outcomes := make([]Outcome, len(jobs))
 
-	for arrived := 0; arrived < len(jobs) || endings.Len() > 0; {
-		next, running := endings.Min()
-		if cluster.Now = next.at; !running || arrived < len(jobs) && jobs[order[arrived]].Submitted.Before(next.at) {
+	for arrived := 0; arrived < len(jobs) || ends.Len() > 0; {
+		next, running := ends.Min()
+		cluster.Now = next.at
+		if !running || arrived < len(jobs) && jobs[order[arrived]].Submitted.Before(next.at) {
 			cluster.Now = jobs[order[arrived]].Submitted
 		}
-		for ; running && !next.at.After(cluster.Now); next, running = endings.Min() {
-			endings.Delete(next)
+		for ; running && !next.at.After(cluster.Now); next, running = ends.Min() {
+			ends.Delete(next)
 			cluster.Refund(id.Run(next.Job))
 			busy := durationpb.New(next.at.Sub(next.Since) * time.Duration(sched.Slots(next.Allocation)))
 			cluster.Remember(cluster.Consume(next.Holding, &pb.Usage{UserTime: busy}, next.at))
 		}
 		for ; arrived < len(jobs) && !jobs[order[arrived]].Submitted.After(cluster.Now); arrived++ {
 			job := jobs[order[arrived]]
-			backlog.Add(id.Job(arrived+1), job.User, job.Spec, job.Submitted)
+			scheduler.Backlog.Add(id.Job(arrived+1), job.User, job.Spec, job.Submitted)
 		}
-		for start := range backlog.ScheduleAll(cluster) {
+		for start := range scheduler.ScheduleAll() {
 			index := order[start.Job-1]
 			outcomes[index] = Outcome{cluster.Now.Sub(jobs[index].Submitted), true}
 			cluster.Charge(id.Run(start.Job), start)
-			backlog.Remove(start.Job)
-			endings.Set(ending{cluster.Now.Add(jobs[index].Runs), start})
+			scheduler.Backlog.Remove(start.Job)
+			ends.Set(runEnd{cluster.Now.Add(jobs[index].Runs), start})
 		}
 	}
 	return outcomes

@@ -314,7 +314,7 @@ func (c *Core) rerouteJob(job *state.Job) {
 }
 
 func (c *Core) setTerms(job id.Job, terms *pb.JobDefinition) {
-	c.backlog.Remove(job)
+	c.scheduler.Backlog.Remove(job)
 	c.unsettled, c.mayRoute = true, true
 	c.record(&pb.Record{Decision: &pb.Record_Altered{Altered: &pb.Altered{Job: uint64(job), Definition: terms}}})
 }

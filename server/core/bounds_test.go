@@ -20,7 +20,7 @@ func TestAJobOfMoreSlotsThanCanBeCountedIsExplained(t *testing.T) {
 		job := r.Job(id.Job(r.submit(alice, spec)))
 		request, err := sched.NewRequest(r.Site(), job.Owner, job.Outline)
 		r.must(err)
-		if len(r.Cluster.Never(request)) == 0 {
+		if len(r.Cluster.Query(request).Never()) == 0 {
 			t.Errorf("nothing stands in the way of %v", spec.Parallelism)
 		}
 	}

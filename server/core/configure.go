@@ -78,7 +78,7 @@ func (c *Core) Import(caller Caller, request *pb.ImportRequest) (*pb.ImportRespo
 	}
 	c.reconfigure(changes)
 	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
-		if found := c.Hosts[name].Gpus; found > 0 && c.Site().Hosts[name] != nil && !c.Cluster.HasGPUs(name) {
+		if found := c.Hosts[name].Gpus; found > 0 && c.Site().Hosts[name] != nil && !sched.HasGPUs(c.Site(), name) {
 			c.configured(config.Equip(c.Config, name, int(found)))
 			warnings = append(warnings, fmt.Sprintf("host %s keeps the %d GPUs that it has found, which the dump lacks", name, found))
 		}

@@ -226,7 +226,7 @@ func (c *Core) force(caller Caller, p pick, hosts []string) []*pb.Outcome {
 	case ready.Empty():
 		return p.outcome(pb.Outcome_RESULT_NOT_READY, p.tasks)
 	}
-	holding, obstacles := c.Cluster.Force(c.request(p.job), hosts)
+	holding, obstacles := c.Cluster.Query(c.request(p.job)).Force(hosts)
 	if obstacles != nil {
 		outcomes := p.outcome(pb.Outcome_RESULT_NO_ROOM, p.tasks)
 		outcomes[0].Obstacles = obstacles

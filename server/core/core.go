@@ -63,7 +63,7 @@ type Core struct {
 	authority []byte
 
 	// The rest is derived from the State, or is heard again from the hosts after a restart.
-	backlog *sched.Backlog
+	scheduler *sched.Scheduler
 	// unsettled is set by whatever may let another task start.
 	unsettled, loadChanged bool
 	alarms                 *btree.BTreeG[alarm]
@@ -108,7 +108,7 @@ func New(s *state.State, head Head, now time.Time) *Core {
 	c := &Core{
 		State: s, head: head, silence: newSilence(now), hooks: newHookFailures(s.Cluster.Queues, now),
 		trials: map[id.Job]trial{}, newcomers: map[string]*pb.Hello{}, ahead: map[string]bool{},
-		backlog: sched.NewBacklog(), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{},
+		scheduler: sched.New(s.Cluster, sched.FairShare), cooling: map[id.Job]cooling{}, progress: map[id.Run]*progress{},
 		calendars: map[config.InstanceName]config.CalendarState{}, throttled: map[config.InstanceName]time.Time{},
 		alarms: btree.NewBTreeG(func(a, b alarm) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }),
 	}
@@ -214,7 +214,7 @@ func (c *Core) review(number id.Job) {
 		if gone := c.Known(number); gone != nil {
 			c.alarms.Set(alarm{c.RememberedUntil(gone), number})
 		}
-		c.backlog.Remove(number)
+		c.scheduler.Backlog.Remove(number)
 		delete(c.cooling, number)
 		delete(c.trials, number)
 		delete(c.hooks.blamed, number)
@@ -232,11 +232,11 @@ func (c *Core) review(number id.Job) {
 	}
 	_, capped := c.concurrency(job)
 	ready := !capped && !c.startable(job).Empty()
-	c.unsettled = c.unsettled || ready != c.backlog.Has(number)
+	c.unsettled = c.unsettled || ready != c.scheduler.Backlog.Has(number)
 	if ready {
-		c.backlog.Add(number, job.Owner, job.Outline, job.Submitted)
+		c.scheduler.Backlog.Add(number, job.Owner, job.Outline, job.Submitted)
 	} else {
-		c.backlog.Remove(number)
+		c.scheduler.Backlog.Remove(number)
 	}
 }
 
@@ -247,7 +247,7 @@ const longestPass = 100_000
 // If that takes long it leaves the rest to the next call, which the commit of its starts brings about.
 func (c *Core) Schedule() (passed bool) {
 	for c.spreadTidings(); c.unsettled; c.spreadTidings() {
-		if passed = true; !c.pass(c.backlog.Schedule(c.Cluster), longestPass) {
+		if passed = true; !c.pass(c.scheduler.Schedule(), longestPass) {
 			break
 		}
 	}
@@ -259,12 +259,12 @@ const restEachWork = 5 * time.Microsecond
 
 // catchUp tries the end of a line that ordinary passes have not reached.
 func (c *Core) catchUp() {
-	if c.backlog.Unfinished() && !c.now().Before(c.nextSweep) {
+	if c.scheduler.Unfinished() && !c.now().Before(c.nextSweep) {
 		if c.Schedule(); c.unsettled {
 			return // a sweep does not look again at what has changed
 		}
 		before := c.Cluster.Work
-		c.pass(c.backlog.Sweep(c.Cluster), math.MaxInt) // the next would have to find its way again
+		c.pass(c.scheduler.Sweep(), math.MaxInt) // the next would have to find its way again
 		c.nextSweep = c.now().Add(time.Duration(c.Cluster.Work-before) * restEachWork)
 	}
 }
@@ -305,7 +305,7 @@ func (c *Core) Tick() {
 	c.throttle()
 	c.expireReservations()
 	c.expireUsers()
-	c.backlog.Rerank(c.Cluster)
+	c.scheduler.Rerank()
 	c.catchUp()
 }
 

@@ -52,10 +52,10 @@ func (c *Core) grant(run *state.Run, host string) *pb.Grant {
 	grant := &pb.Grant{
 		Job: uint64(job.ID), Task: uint32(run.Task), Restarted: job.Restarted.Has(run.Task),
 		Owner: job.Owner, Spec: job.Spec(), Script: job.Script, Environment: run.Environment,
-		Allocation: run.Allocation, Limits: c.Cluster.Limits(c.request(job), run.Allocation, host),
+		Allocation: run.Allocation, Limits: c.request(job).Limits(run.Allocation, host),
 		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang,
 		LoginShells: settings.LoginShells, Nice: min(int32(queue.Nice)+int32(job.Spec().Nice), max(int32(queue.Nice), 19)), Notice: durationpb.New(queue.Notice),
-		HostHasGpus: c.Cluster.HasGPUs(host), Checkpoint: c.checkpointGrant(job, queue),
+		HostHasGpus: sched.HasGPUs(c.Site(), host), Checkpoint: c.checkpointGrant(job, queue),
 		KillDelay: c.killDelay(job), Server: c.ClusterName(), SubmittedFrom: job.Host, Private: s.Server.PrivateJobs,
 	}
 

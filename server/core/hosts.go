@@ -156,11 +156,11 @@ func (c *Core) takeResult(host string, result *pb.Result) {
 func (c *Core) takeHealth(host string, health *pb.Health) {
 	condition := c.Cluster.Hosts[host]
 	// Load counts from the next tick, so that a thousand hosts' reports make one pass and not a thousand.
-	c.loadChanged, c.unsettled = true, c.unsettled || !maps.Equal(condition.Sickness, health.GetFaults())
+	c.loadChanged, c.unsettled = true, c.unsettled || !maps.Equal(condition.Faults, health.GetFaults())
 	for name := range condition.GlobalLoad {
 		delete(c.Cluster.GlobalLoad, name)
 	}
-	condition.Sickness = health.GetFaults()
+	condition.Faults = health.GetFaults()
 	c.takeUnanswered(condition, health.GetUnanswered())
 	c.readLoad(condition.Load, health.GetLoad())
 	c.readLoad(condition.GlobalLoad, health.GetGlobalLoad())

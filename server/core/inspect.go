@@ -17,10 +17,10 @@ const maxAdvised = 3
 
 func (c *Core) advise(status *pb.JobStatus, job *state.Job) {
 	if status.Never {
-		status.Remedies = c.Cluster.Remedies(c.request(job))
+		status.Remedies = c.Cluster.Query(c.request(job)).Remedies()
 		return
 	}
-	status.StartEstimate = c.backlog.Forecast(c.Cluster, job.ID, c.readyTasks)
+	status.StartEstimate = c.scheduler.EstimateStart(job.ID, c.readyTasks)
 }
 
 // readyTasks is how many more tasks a job in the backlog could start.

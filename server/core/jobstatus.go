@@ -84,7 +84,7 @@ func (c *Core) addJobs(picture *Picture, caller Caller, request *pb.StatusReques
 	if len(jobs) == 0 {
 		return // without ranking everybody else's
 	}
-	standings := c.backlog.Standings(c.Cluster)
+	standings := c.scheduler.Priorities()
 	for _, job := range jobs {
 		status := c.jobStatus(job, place, request.Detail)
 		if status == nil {
@@ -220,13 +220,13 @@ func (c *Core) obstacles(job *state.Job) (obstacles []*pb.Obstacle, never bool) 
 			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.Outline.QueueRequest.Queue)}}, false
 	}
 	request := c.request(job)
-	if obstacles = c.Cluster.Never(request); obstacles != nil || c.startable(job).Empty() {
+	if obstacles = c.Cluster.Query(request).Never(); obstacles != nil || c.startable(job).Empty() {
 		return obstacles, obstacles != nil
 	}
 	if limit, reached := c.concurrency(job); reached {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: fmt.Sprintf("at most %d of its tasks may run at once", limit)}}, false
 	}
-	if obstacles = c.Cluster.NotNow(request); obstacles != nil {
+	if obstacles = c.Cluster.Query(request).NotNow(); obstacles != nil {
 		return obstacles, false
 	}
 	return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_RESERVED, Reason: "the free slots are kept for a job that is ahead of it"}}, false

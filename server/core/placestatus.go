@@ -33,7 +33,7 @@ func (c *Core) readPlace(asked *pb.Place) (*place, error) {
 	for _, instance := range c.Site().Instances {
 		offers := func(name string) bool { return matchesAny(asked.ParallelEnvironments, name) }
 		admits := func(name string) bool { return instance.Access.AdmitsUser(c.knownUser(name)) }
-		if c.Cluster.Meets(request, c.Site().Hosts[instance.Host], instance) && c.namesHost(p, instance.Host) &&
+		if c.Cluster.Query(request).Meets(c.Site().Hosts[instance.Host], instance) && c.namesHost(p, instance.Host) &&
 			(len(asked.ParallelEnvironments) == 0 || slices.ContainsFunc(instance.Environments, offers)) &&
 			(len(asked.Users) == 0 || slices.ContainsFunc(asked.Users, admits)) {
 			p.instances[instance.InstanceName] = instance
@@ -69,7 +69,7 @@ func (c *Core) couldRunIn(p *place, job *state.Job) bool {
 	}
 	request := c.request(job)
 	for _, instance := range p.instances {
-		if c.Cluster.Suits(request, instance) {
+		if c.Cluster.Query(request).Suits(instance) {
 			return true
 		}
 	}
@@ -86,13 +86,13 @@ func (c *Core) queueStatuses(viewer Viewer, p *place, withOffers bool) []*pb.Que
 		status := &pb.QueueStatus{
 			Queue: instance.Queue, Host: instance.Host,
 			Batch: instance.Batch, Interactive: instance.Interactive, Parallel: len(instance.Environments) > 0,
-			Slots: uint32(instance.Slots), Used: uint32(c.Cluster.UsedSlots(instance.InstanceName)),
+			Slots: uint32(instance.Slots), Used: uint32(c.Cluster.Runs.SlotsIn(instance.InstanceName)),
 			Disabled:    queue.GetDisabled() || c.Site().Hosts[instance.Host].Offline || instance.Admission != nil && !instance.Admission.Started,
 			Suspended:   queue.GetSuspended(),
-			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.Alarms(instance, instance.Thresholds),
-			SuspendAlarms: c.Cluster.Alarms(instance, instance.SuspendThresholds), Subordinated: c.Cluster.Subordinated(instance),
-			CalendarDisabled: c.Cluster.Calendar(instance) == config.Closed, CalendarSuspended: c.Cluster.Calendar(instance) == config.Suspended,
-			Reserved: uint32(c.Cluster.ReservedSlots(instance.InstanceName)), Checkpointing: len(instance.Checkpoints) > 0,
+			Unreachable: !c.connected(instance.Host), Alarms: c.Cluster.State(instance).Alarms(instance.Thresholds),
+			SuspendAlarms: c.Cluster.State(instance).Alarms(instance.SuspendThresholds), Subordinated: c.Cluster.State(instance).Subordinated(),
+			CalendarDisabled: c.Cluster.State(instance).Calendar() == config.Closed, CalendarSuspended: c.Cluster.State(instance).Calendar() == config.Suspended,
+			Reserved: uint32(c.Cluster.State(instance).Reserved()), Checkpointing: len(instance.Checkpoints) > 0,
 		}
 		if queue.GetSuspect().GetOwnerOnly() {
 			status.Errors = append(status.Errors, viewer.queueError(queue)+"; only one user's jobs have failed, so it still takes those of others")
@@ -115,7 +115,7 @@ func addCondition(viewer Viewer, status *pb.QueueStatus, condition *sched.Condit
 	if load, reported := condition.Load["load_avg"]; reported && condition.Connected {
 		status.Load, status.LoadPerProcessor = &load.Number, proto.Float64(condition.Load["np_load_avg"].Number)
 	}
-	if ailment := condition.Ailment(instance); ailment != "" {
+	if ailment := condition.Fault(instance); ailment != "" {
 		status.Errors = append(status.Errors, "host "+status.Host+" is set aside until it is well: "+ailment)
 	}
 	status.Errors = append(status.Errors, unfitness(viewer, status.Host, condition)...)
@@ -126,7 +126,7 @@ func (c *Core) hostStatuses(viewer Viewer, p *place) []*pb.HostStatus {
 	for _, name := range slices.Sorted(maps.Keys(c.Site().Hosts)) {
 		host := c.Site().Hosts[name]
 		hasQueue := func(instance *config.Instance) bool { return p.has(instance.InstanceName) }
-		if p == nil || slices.ContainsFunc(host.Instances, hasQueue) || c.namesHost(p, name) && c.Cluster.Meets(p.request, host, nil) {
+		if p == nil || slices.ContainsFunc(host.Instances, hasQueue) || c.namesHost(p, name) && c.Cluster.Query(p.request).Meets(host, nil) {
 			list = append(list, c.hostStatus(viewer, host))
 		}
 	}
@@ -135,11 +135,11 @@ func (c *Core) hostStatuses(viewer Viewer, p *place) []*pb.HostStatus {
 
 func (c *Core) hostStatus(viewer Viewer, host *config.Host) *pb.HostStatus {
 	status := &pb.HostStatus{
-		Name: host.Name, Unreachable: !c.connected(host.Name), Offers: offers(c.Cluster.Offers(host, nil)), Used: uint32(c.Cluster.UsedOn(host.Name)),
+		Name: host.Name, Unreachable: !c.connected(host.Name), Offers: offers(c.Cluster.Offers(host, nil)), Used: uint32(c.Cluster.Runs.SlotsOn(host.Name)),
 	}
 	if condition := c.Cluster.Hosts[host.Name]; condition != nil {
 		status.Heard, status.Kernel = timestamppb.New(c.silence.heard[host.Name]), condition.Kernel
-		status.Fault = strings.Join(append(slices.Sorted(maps.Values(condition.Sickness)), unfitness(viewer, host.Name, condition)...), "; ")
+		status.Fault = strings.Join(append(slices.Sorted(maps.Values(condition.Faults)), unfitness(viewer, host.Name, condition)...), "; ")
 	}
 	return status
 }

@@ -57,7 +57,7 @@ func (c *Core) Reserve(caller Caller, request *pb.ReserveRequest) (*pb.ReserveRe
 	}
 	c.Schedule()
 	refusal := wire.Refuse(pb.Problem_KIND_UNSUITABLE, "no suitable queues")
-	if r.Allocation, refusal.Obstacles = c.Cluster.PlaceReservation(wishes, start, end); r.Allocation == nil {
+	if r.Allocation, refusal.Obstacles = c.Cluster.Query(wishes).PlaceReservation(start, end); r.Allocation == nil {
 		return nil, refusal
 	}
 	if request.CheckOnly {
@@ -205,7 +205,7 @@ func (c *Core) reservationStatuses(caller Caller) []*pb.ReservationStatus {
 		status := &pb.ReservationStatus{Reservation: r, Running: !r.Start.AsTime().After(c.now())}
 		for _, share := range r.Allocation.Shares {
 			instance := c.Site().Instance(sched.InstanceOf(share))
-			if reason := c.Cluster.Closed(instance, later(r.Start.AsTime(), c.now())); reason != "" {
+			if reason := c.Cluster.State(instance).Closed(later(r.Start.AsTime(), c.now())); reason != "" {
 				status.Troubles = append(status.Troubles, fmt.Sprintf("%s: %s", instance, reason))
 			} else if instance.Slots < int(share.Slots) {
 				status.Troubles = append(status.Troubles, fmt.Sprintf("%s: it now has only %d slots", instance, instance.Slots))

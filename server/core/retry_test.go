@@ -78,7 +78,7 @@ func TestAHostThatLacksAUserCostsNoJobButAJobThatFailsEverywhereIsBlamed(t *test
 
 	fail(number)
 	fail(number)
-	if job := r.Job(id.Job(number)); job.Failed.Empty() || len(r.Cluster.Hosts["node2"].Unfit) > 0 {
+	if job := r.Job(id.Job(number)); job.Failed.Empty() || len(r.Cluster.Hosts["node2"].Excluded) > 0 {
 		t.Errorf("the job is %v", job)
 	}
 }

@@ -102,7 +102,7 @@ func (c *Core) enterAny(a applicant, request *sched.Request) error {
 		a.spec.CountedIn = ""
 		return nil
 	}
-	queues := c.Cluster.QueuesFor(request)
+	queues := c.Cluster.Query(request).Queues()
 	for _, preferred := range []string{s.Server.DefaultQueue, present} {
 		if i := slices.Index(queues, preferred); i > 0 {
 			queues = slices.Concat(queues[i:i+1], queues[:i], queues[i+1:])

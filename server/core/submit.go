@@ -187,7 +187,7 @@ func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err 
 	if err := cmp.Or(c.admitWishes(a, request), c.checkWithinReservation(job.Owner, spec, request)); err != nil {
 		return vetted{}, err
 	}
-	v.terms, v.never = &pb.JobDefinition{Spec: spec}, c.Cluster.Never(request)
+	v.terms, v.never = &pb.JobDefinition{Spec: spec}, c.Cluster.Query(request).Never()
 	warnings, err := c.resolveDependencies(a, v.terms)
 	if v.warnings = append(v.warnings, warnings...); err != nil {
 		return vetted{}, err
@@ -197,7 +197,7 @@ func (c *Core) vet(a applicant, check pb.Check, history History) (v vetted, err 
 	}
 	obstacles := v.never
 	if check == pb.Check_CHECK_ONLY_NOW {
-		obstacles = c.Cluster.NotNow(request)
+		obstacles = c.Cluster.Query(request).NotNow()
 	}
 	if check != pb.Check_CHECK_UNSPECIFIED && obstacles != nil {
 		refusal := wire.Refuse(pb.Problem_KIND_UNSUITABLE, "no suitable queues")

@@ -64,7 +64,7 @@ func (s Survey) Snapshot() (*summary.Snapshot, error) {
 	var configured *config.Cluster
 	if err := s(func(c *Core) {
 		configured, count.Taken, count.Private = c.Site(), c.now(), c.Site().Server.PrivateJobs
-		stocks.add(c.Cluster.Stocks(nil))
+		stocks.add(c.Cluster.Consumables(nil))
 		for _, parcel := range c.sortedParcels() {
 			count.Undelivered += len(parcel.Outputs)
 		}
@@ -80,7 +80,7 @@ func (s Survey) Snapshot() (*summary.Snapshot, error) {
 		if host == nil {
 			return 0
 		}
-		stocks.add(c.Cluster.Stocks(host))
+		stocks.add(c.Cluster.Consumables(host))
 		c.countHost(count, host)
 		return 2 * len(host.Instances)
 	}); err != nil {
@@ -91,11 +91,11 @@ func (s Survey) Snapshot() (*summary.Snapshot, error) {
 }
 
 // stockTable is keyed by a Stock without its amounts.
-type stockTable map[sched.Stock]sched.Stock
+type stockTable map[sched.Consumable]sched.Consumable
 
-func (t stockTable) add(stocks []sched.Stock) {
+func (t stockTable) add(stocks []sched.Consumable) {
 	for _, stock := range stocks {
-		key := sched.Stock{Resource: stock.Resource, Level: stock.Level}
+		key := sched.Consumable{Resource: stock.Resource, Level: stock.Level}
 		stock.Capacity, stock.Used = stock.Capacity+t[key].Capacity, stock.Used+t[key].Used
 		t[key] = stock
 	}
@@ -103,12 +103,12 @@ func (t stockTable) add(stocks []sched.Stock) {
 
 func (c *Core) countHost(count *summary.Snapshot, host *config.Host) {
 	open := slices.DeleteFunc(slices.Clone(host.Instances), func(instance *config.Instance) bool {
-		return c.Cluster.Closed(instance, c.now()) != "" || c.Cluster.Stopped(instance) != ""
+		return c.Cluster.State(instance).Closed(c.now()) != "" || c.Cluster.State(instance).Stopped() != ""
 	})
-	used, usedWhereClosed := c.Cluster.UsedOn(host.Name), 0
+	used, usedWhereClosed := c.Cluster.Runs.SlotsOn(host.Name), 0
 	all := sched.HostSlots(host, host.Instances)
 	for _, instance := range host.Instances {
-		slots := summary.Slots{Used: c.Cluster.UsedSlots(instance.InstanceName)}
+		slots := summary.Slots{Used: c.Cluster.Runs.SlotsIn(instance.InstanceName)}
 		if idle := max(0, min(instance.Slots-slots.Used, all-used)); slices.Contains(open, instance) {
 			slots.Free = idle
 		} else {
@@ -125,7 +125,7 @@ func (c *Core) countHost(count *summary.Snapshot, host *config.Host) {
 	switch {
 	case !c.connected(host.Name):
 		seen.Health = summary.Down
-	case len(condition.Sickness) > 0 || slices.ContainsFunc(host.Instances, inError):
+	case len(condition.Faults) > 0 || slices.ContainsFunc(host.Instances, inError):
 		seen.Health = summary.Sick
 	case len(open) == 0 && len(host.Instances) > 0:
 		seen.Health = summary.Closed
@@ -178,7 +178,7 @@ func slotsOn(allocation *pb.Allocation, host string) (slots int) {
 func (s Survey) Utilization() (pulse summary.Utilization, err error) {
 	var configured *config.Cluster
 	if err := s(func(c *Core) {
-		configured, pulse.Used, pulse.Ready = c.Site(), c.Cluster.UsedInAll(), c.backlog.Len()
+		configured, pulse.Used, pulse.Ready = c.Site(), c.Cluster.Runs.Slots(), c.scheduler.Backlog.Len()
 	}); err != nil {
 		return pulse, err
 	}

@@ -38,7 +38,7 @@ type membership struct{ user, project string }
 // jobCount fills in the jobs of a census.
 type jobCount struct {
 	*summary.Snapshot
-	judge   *sched.Judge
+	judge   *sched.Explainer
 	kinds   map[kind]listing
 	users   map[string]*summary.User
 	members map[membership]sched.Member
@@ -51,7 +51,7 @@ type jobCount struct {
 func (s Survey) countJobs(count *summary.Snapshot) error {
 	count.States, count.Reasons = map[summary.QueueState]summary.Count{}, map[explain.Reason]summary.Count{}
 	t := &jobCount{
-		Snapshot: count, judge: sched.NewJudge(judgeBudget), kinds: map[kind]listing{}, users: map[string]*summary.User{},
+		Snapshot: count, judge: sched.NewExplainer(judgeBudget), kinds: map[kind]listing{}, users: map[string]*summary.User{},
 		members: map[membership]sched.Member{}, runsOf: map[id.Job]summary.QueueState{},
 	}
 	if err := s.jobs(0, t.addJob); err != nil {
@@ -64,8 +64,8 @@ func (s Survey) countJobs(count *summary.Snapshot) error {
 		t.add(place, summary.Count{Jobs: 1})
 	}
 	members := slices.Collect(maps.Values(t.members))
-	var portions map[string]sched.Portion
-	err := s(func(c *Core) { portions = c.Cluster.Portions(members) })
+	var portions map[string]sched.UserShare
+	err := s(func(c *Core) { portions = c.Cluster.UserShares(members) })
 	t.rankUsers(portions)
 	return err
 }
@@ -104,7 +104,7 @@ func (t *jobCount) addJob(c *Core, job *state.Job) (work int, more bool) {
 }
 
 func (t *jobCount) list(c *Core, job *state.Job, waits []wait) {
-	of := kind{c.backlog.ClassOf(job.ID), job.Owner.Name, waits[0].reason}
+	of := kind{c.scheduler.Backlog.ClassOf(job.ID), job.Owner.Name, waits[0].reason}
 	switch so := t.kinds[of]; {
 	case so.listed < listedAlike && len(t.Pending) < listedInLine:
 		t.kinds[of], t.Pending = listing{so.listed + 1, len(t.Pending)}, append(t.Pending, c.summary(job, waits))
@@ -129,9 +129,9 @@ func (t *jobCount) addRun(c *Core, number id.Run) int {
 	return len(run.Allocation.Shares)
 }
 
-func (t *jobCount) rankUsers(portions map[string]sched.Portion) {
+func (t *jobCount) rankUsers(portions map[string]sched.UserShare) {
 	for name, user := range t.users {
-		user.Portion = portions[name]
+		user.UserShare = portions[name]
 		t.Users = append(t.Users, *user)
 	}
 	slices.SortFunc(t.Users, func(a, b summary.User) int { return cmp.Or(cmp.Compare(b.Used, a.Used), cmp.Compare(a.Name, b.Name)) })
@@ -154,7 +154,7 @@ type wait struct {
 }
 
 // waits gives the groups in the order of census.States. It does not ask whether tasks that are out of the line could ever run.
-func (c *Core) waits(job *state.Job, judge *sched.Judge) (waits []wait) {
+func (c *Core) waits(job *state.Job, judge *sched.Explainer) (waits []wait) {
 	if job.Waiting.Empty() {
 		return nil
 	}
@@ -177,9 +177,9 @@ func (c *Core) waits(job *state.Job, judge *sched.Judge) (waits []wait) {
 	return waits
 }
 
-func (c *Core) reasonInLine(job *state.Job, judge *sched.Judge) explain.Reason {
-	if c.backlog.Has(job.ID) {
-		return cmp.Or(judge.Reason(c.Cluster, c.backlog.ClassOf(job.ID)), summary.Unjudged)
+func (c *Core) reasonInLine(job *state.Job, judge *sched.Explainer) explain.Reason {
+	if c.scheduler.Backlog.Has(job.ID) {
+		return cmp.Or(judge.Reason(c.Cluster, c.scheduler.Backlog.ClassOf(job.ID)), summary.Unjudged)
 	}
 	if _, capped := c.concurrency(job); capped {
 		return explain.Quota

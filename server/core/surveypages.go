@@ -51,7 +51,7 @@ func (c *Core) reasonOfRun(run *state.Run) explain.Reason {
 
 // Jobs lists so many of those that the viewer sees, from a number on.
 func (s Survey) Jobs(viewer Viewer, from id.Job, most int) (list []summary.Job, err error) {
-	judge := sched.NewJudge(judgeBudget)
+	judge := sched.NewExplainer(judgeBudget)
 	err = s.jobs(from, func(c *Core, job *state.Job) (int, bool) {
 		if viewer.Sees(job.Owner.Name) {
 			list = append(list, c.summary(job, c.waits(job, judge)))
@@ -63,8 +63,8 @@ func (s Survey) Jobs(viewer Viewer, from id.Job, most int) (list []summary.Job, 
 
 // Starts says when waiting jobs are expected to start, as far as that is in sight.
 func (s Survey) Starts() (map[id.Job]time.Time, error) {
-	var sight *sched.Foresight
-	if err := s(func(c *Core) { sight = c.backlog.Foresee(c.Cluster, c.readyTasks) }); err != nil {
+	var sight *sched.StartEstimator
+	if err := s(func(c *Core) { sight = c.scheduler.NewStartEstimator(c.readyTasks) }); err != nil {
 		return nil, err
 	}
 	for more := true; more; {
@@ -108,7 +108,7 @@ func (c *Core) detail(number id.Job) *summary.Detail {
 		return nil
 	}
 	detail := &summary.Detail{
-		Job: c.summary(job, c.waits(job, sched.NewJudge(judgeBudget))), Succeeded: int(job.Tally.GetSucceeded()), Failed: int(job.Tally.GetFailed()),
+		Job: c.summary(job, c.waits(job, sched.NewExplainer(judgeBudget))), Succeeded: int(job.Tally.GetSucceeded()), Failed: int(job.Tally.GetFailed()),
 	}
 	tasks := slices.Sorted(maps.Keys(job.Runs))
 	for _, task := range tasks[:min(len(tasks), shownRuns)] {

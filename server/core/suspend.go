@@ -15,7 +15,7 @@ import (
 
 func (c *Core) queueSuspended(run *state.Run) bool {
 	return slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool {
-		return c.Cluster.Suspended(c.Site().Instance(sched.InstanceOf(share)))
+		return c.Cluster.State(c.Site().Instance(sched.InstanceOf(share))).Suspended()
 	})
 }
 
@@ -68,7 +68,7 @@ func (c *Core) hostsWithSubordinates(allocation *pb.Allocation) []string {
 
 func (c *Core) followCalendars() {
 	for _, instance := range c.Site().Instances {
-		if now := c.Cluster.Calendar(instance); now != c.calendars[instance.InstanceName] {
+		if now := c.Cluster.State(instance).Calendar(); now != c.calendars[instance.InstanceName] {
 			c.calendars[instance.InstanceName], c.unsettled = now, true
 			c.reconsider(instance.Host)
 		}
@@ -80,7 +80,7 @@ func (c *Core) followCalendars() {
 func (c *Core) throttle() {
 	for _, instance := range c.Site().Instances {
 		last, throttling := c.throttled[instance.InstanceName]
-		overloaded := len(instance.SuspendThresholds) > 0 && c.Cluster.Alarms(instance, instance.SuspendThresholds) != nil
+		overloaded := len(instance.SuspendThresholds) > 0 && c.Cluster.State(instance).Alarms(instance.SuspendThresholds) != nil
 		if throttling && c.now().Sub(last) >= instance.SuspendInterval || !throttling && overloaded {
 			c.throttleInstance(instance, overloaded)
 		}

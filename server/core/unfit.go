@@ -31,7 +31,7 @@ func (c *Core) tryElsewhere(run *state.Run) bool {
 	if !run.Verdict.Unfit || condition == nil || job.Outline.Session != nil {
 		return false
 	}
-	if run.Verdict.Step == pb.Step_STEP_HOST && awaitsNameService(condition.Unfit[job.Owner.Name]) {
+	if run.Verdict.Step == pb.Step_STEP_HOST && awaitsNameService(condition.Excluded[job.Owner.Name]) {
 		return true // the host says itself when it is ready, and the try does not count against the job
 	}
 	if c.trials[job.ID] == nil {
@@ -41,55 +41,55 @@ func (c *Core) tryElsewhere(run *state.Run) bool {
 		c.trials[job.ID][run.Task] = map[string]bool{}
 	}
 	tried := c.trials[job.ID][run.Task]
-	if tried[host] = true; len(tried) >= hostsToTry || !c.Cluster.FitsWithout(c.request(job), tried) {
+	if tried[host] = true; len(tried) >= hostsToTry || !c.Cluster.Query(c.request(job)).FitsWithout(tried) {
 		// It is the job after all, so the hosts are cleared.
 		for name := range tried {
-			if other := c.Cluster.Hosts[name]; other != nil && !awaitsNameService(other.Unfit[job.Owner.Name]) {
-				delete(other.Unfit, job.Owner.Name)
+			if other := c.Cluster.Hosts[name]; other != nil && !awaitsNameService(other.Excluded[job.Owner.Name]) {
+				delete(other.Excluded, job.Owner.Name)
 			}
 		}
 		delete(c.trials[job.ID], run.Task)
 		return false
 	}
-	if condition.Unfit == nil {
-		condition.Unfit = map[string]sched.Unfitness{}
+	if condition.Excluded == nil {
+		condition.Excluded = map[string]sched.Exclusion{}
 	}
-	condition.Unfit[job.Owner.Name] = sched.Unfitness{Reason: run.Verdict.Detail, Until: c.now().Add(unfitPeriod)}
+	condition.Excluded[job.Owner.Name] = sched.Exclusion{Reason: run.Verdict.Detail, Until: c.now().Add(unfitPeriod)}
 	return true
 }
 
 // awaitsNameService reports whether a host has set itself aside. That lasts until the host says otherwise.
-func awaitsNameService(u sched.Unfitness) bool { return u.Reason != "" && u.Until.IsZero() }
+func awaitsNameService(u sched.Exclusion) bool { return u.Reason != "" && u.Until.IsZero() }
 
 // takeUnanswered sets a host aside for just the users whom its name service has not answered about.
 func (c *Core) takeUnanswered(condition *sched.Condition, reasons map[string]string) {
-	for user, u := range condition.Unfit {
+	for user, u := range condition.Excluded {
 		if awaitsNameService(u) && reasons[user] == "" {
-			delete(condition.Unfit, user)
+			delete(condition.Excluded, user)
 			c.unsettled = true
 		}
 	}
 	for user, reason := range reasons {
-		if condition.Unfit == nil {
-			condition.Unfit = map[string]sched.Unfitness{}
+		if condition.Excluded == nil {
+			condition.Excluded = map[string]sched.Exclusion{}
 		}
-		condition.Unfit[user] = sched.Unfitness{Reason: reason}
+		condition.Excluded[user] = sched.Exclusion{Reason: reason}
 	}
 }
 
 // pardon lets hosts try again.
 func (c *Core) pardon() {
 	for _, condition := range c.Cluster.Hosts {
-		before := len(condition.Unfit)
-		maps.DeleteFunc(condition.Unfit, func(_ string, u sched.Unfitness) bool { return !awaitsNameService(u) && !u.Until.After(c.now()) })
-		c.unsettled = c.unsettled || len(condition.Unfit) < before
+		before := len(condition.Excluded)
+		maps.DeleteFunc(condition.Excluded, func(_ string, u sched.Exclusion) bool { return !awaitsNameService(u) && !u.Until.After(c.now()) })
+		c.unsettled = c.unsettled || len(condition.Excluded) < before
 	}
 }
 
 func unfitness(viewer Viewer, host string, condition *sched.Condition) (lines []string) {
-	for _, user := range slices.Sorted(maps.Keys(condition.Unfit)) {
+	for _, user := range slices.Sorted(maps.Keys(condition.Excluded)) {
 		if viewer.Sees(user) {
-			lines = append(lines, fmt.Sprintf("host %s is set aside for the jobs of %s: %s", host, user, condition.Unfit[user].Reason))
+			lines = append(lines, fmt.Sprintf("host %s is set aside for the jobs of %s: %s", host, user, condition.Excluded[user].Reason))
 		}
 	}
 	return lines

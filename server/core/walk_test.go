@@ -96,7 +96,7 @@ func (w *walk) restartAndCompare(t *rapid.T) {
 func (w *walk) checkSlots(t *rapid.T) {
 	w.must(w.Check())
 	for _, instance := range w.Site().Instances {
-		if used := w.Cluster.UsedSlots(instance.InstanceName); used > instance.Slots {
+		if used := w.Cluster.Runs.SlotsIn(instance.InstanceName); used > instance.Slots {
 			t.Fatalf("%s has %d slots in use", instance, used)
 		}
 	}

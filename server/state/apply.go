@@ -298,7 +298,7 @@ func (s *State) configured(changes []*pb.Change) error {
 	if err != nil {
 		return err
 	}
-	s.Cluster.SetSite(compiled)
+	s.Cluster.SetConfig(compiled)
 	for name := range s.Cluster.Queues {
 		if compiled.Instance(name) == nil {
 			s.setQueue(&pb.QueueState{Queue: name.Queue, Host: name.Host})

@@ -38,7 +38,7 @@ func (s *State) Check() error {
 	must(s.Occupancy[Occupant{}] == tasks, "the tasks in queues do not add up")
 	must(runs == len(s.Runs), "%d runs belong to no job", len(s.Runs)-runs)
 	for _, instance := range s.Site().Instances {
-		must(s.Cluster.UsedSlots(instance.InstanceName) == slots[instance.InstanceName], "the slots of %s do not add up", instance)
+		must(s.Cluster.Runs.SlotsIn(instance.InstanceName) == slots[instance.InstanceName], "the slots of %s do not add up", instance)
 		delete(slots, instance.InstanceName)
 	}
 	must(len(slots) == 0, "runs hold slots in queues that do not exist: %v", slots)

@@ -65,7 +65,7 @@ func Restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State
 	if err != nil {
 		return nil, err
 	}
-	s.Cluster.SetSite(compiled)
+	s.Cluster.SetConfig(compiled)
 	for row := range jobs {
 		if err := s.restoreJob(row.GetJob()); err != nil {
 			return nil, fmt.Errorf("job %d: %w", row.GetJob().GetId(), err)

@@ -83,7 +83,7 @@ func empty() *State {
 }
 
 // Site is the compiled configuration.
-func (s *State) Site() *config.Cluster { return s.Cluster.Site }
+func (s *State) Site() *config.Cluster { return s.Cluster.Config }
 
 // Job finds a job that has not left, or nil.
 func (s *State) Job(number id.Job) *Job {

@@ -209,7 +209,7 @@ func (s *State) BlobSize(digest []byte) int {
 func (s *State) Growth(job *Job, terms *pb.JobDefinition, pieces int) config.Storage {
 	bytes := job.descriptionBytes()
 	if terms != nil {
-		bytes = specBytes(terms.Spec, sched.Outline(terms.Spec)) + WaitsOf(terms).waitsBytes() + job.piecesBytes()
+		bytes = specBytes(terms.Spec, sched.SchedSpec(terms.Spec)) + WaitsOf(terms).waitsBytes() + job.piecesBytes()
 	}
 	growth := sized(bytes+pieceBytes*int64(pieces), usualDescription)
 	if s.Job(job.ID) == nil {

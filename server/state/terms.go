@@ -13,7 +13,7 @@ import (
 // What is read of a job while it waits stays open, and mostly shared. The rest is packed.
 type terms struct {
 	Name []byte
-	// Outline has only the fields of the spec that sched.Outline lists.
+	// Outline has only the fields of the spec that sched.SchedSpec lists.
 	Outline     *pb.JobSpec
 	Environment []byte // a digest
 	*Waits
@@ -52,7 +52,7 @@ func WaitsOf(t *pb.JobDefinition) *Waits {
 }
 
 func (c *commons) setTerms(job *Job, t *pb.JobDefinition) {
-	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(sched.Outline(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
+	job.terms = terms{Name: t.Spec.Name, Outline: c.outlines.of(sched.SchedSpec(t.Spec)), Environment: c.digest(t.Environment), Waits: WaitsOf(t), spec: t.Spec}
 	job.specBytes = specBytes(t.Spec, job.Outline)
 }
 

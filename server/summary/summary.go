@@ -56,7 +56,7 @@ type Snapshot struct {
 	Slots  Slots
 	Queues map[string]*Slots
 	// Consumables sums each consumable over the places of one level.
-	Consumables []sched.Stock
+	Consumables []sched.Consumable
 
 	States  map[QueueState]Count
 	Reasons map[explain.Reason]Count
@@ -111,7 +111,7 @@ const Others = "(others)"
 // User is somebody who has jobs.
 type User struct {
 	Name string
-	sched.Portion
+	sched.UserShare
 	Slots, WaitingTasks int
 }
 

@@ -14,8 +14,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-func (b *bench) forecast(job id.Job) *pb.StartEstimate {
-	return b.backlog.Forecast(b.Cluster, job, func(id.Job) int { return 1 })
+func (b *bench) estimate(job id.Job) *pb.StartEstimate {
+	return b.scheduler.EstimateStart(job, func(id.Job) int { return 1 })
 }
 
 func (b *bench) settle() (started []id.Job) {
@@ -25,7 +25,7 @@ func (b *bench) settle() (started []id.Job) {
 	return started
 }
 
-func TestAJobStartsWhenForecastIfEveryRunTakesAllOfItsTime(t *testing.T) {
+func TestAJobStartsWhenEstimatedIfEveryRunTakesAllOfItsTime(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		b := newBench(t, 4, 2, 2)
 		for range rapid.IntRange(2, 15).Draw(t, "jobs") {
@@ -35,8 +35,8 @@ func TestAJobStartsWhenForecastIfEveryRunTakesAllOfItsTime(t *testing.T) {
 		b.settle()
 		expected := map[id.Job]time.Time{}
 		for number := id.Job(1); number <= b.last; number++ {
-			if b.backlog.Has(number) {
-				expected[number] = b.forecast(number).Start.AsTime()
+			if b.scheduler.Backlog.Has(number) {
+				expected[number] = b.estimate(number).Start.AsTime()
 			}
 		}
 		for len(b.running) > 0 {
@@ -66,8 +66,8 @@ func TestNoStartIsExpectedBehindARunWithoutALimit(t *testing.T) {
 	b.wantStarts(endless)
 	wide, next := b.add("bob", job("mpi", 2)), b.add("bob", job("mpi", 2))
 	b.wantStarts()
-	if f := b.forecast(next); f.Start != nil || !slices.Equal(f.Ahead, []uint64{uint64(wide)}) || f.Running[0] != uint64(endless) || f.Unlimited != 1 {
-		t.Errorf("the forecast is %v", f)
+	if f := b.estimate(next); f.Start != nil || !slices.Equal(f.Ahead, []uint64{uint64(wide)}) || f.Running[0] != uint64(endless) || f.Unlimited != 1 {
+		t.Errorf("the estimate is %v", f)
 	}
 }
 
@@ -81,11 +81,11 @@ func TestEachRemedyNamesTheMostThatWouldFit(t *testing.T) {
 		"[]":                              job("", 1, "arch=vax", "h_rt=99999"),
 		"[ask for at most 1 host ask for at most 2 slots on each host]": {Parallelism: &pb.Parallelism{Chunks: []*pb.Chunk{{Hosts: 2, SlotsPerHost: 3}}}},
 	} {
-		request, err := sched.NewRequest(b.Site, &pb.User{Name: "alice"}, spec)
+		request, err := sched.NewRequest(b.Config, &pb.User{Name: "alice"}, spec)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(b.Remedies(request)); got != want {
+		if got := fmt.Sprint(b.Query(request).Remedies()); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -1,0 +1,218 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gridiron/policy/config"
+	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// objection is why a job cannot use a queue instance, or the cluster. The zero value is no objection.
+type objection struct {
+	kind   pb.Obstacle_Kind
+	reason string
+}
+
+func (o objection) stands() bool { return o != objection{} }
+
+// objectIf objects if a function that gives a reason or "" has given a reason.
+func objectIf(kind pb.Obstacle_Kind, reason string) objection {
+	if reason == "" {
+		return objection{}
+	}
+	return objection{kind, reason}
+}
+
+var (
+	notRequested = objection{pb.Obstacle_KIND_QUEUE, "the job asks for other queues"}
+	noFreeSlot   = objection{pb.Obstacle_KIND_SLOTS, "it has no free slot"}
+)
+
+// againstOwner marks an objection that another user's job would not meet.
+func (s *search) againstOwner(o objection) objection {
+	s.perUser = true
+	return o
+}
+
+// filter tests all that concerns one instance alone, apart from how much of it is free.
+func (s *search) filter(at location) objection {
+	for _, filter := range queueFilters {
+		if objected := filter(s, at); objected.stands() {
+			return objected
+		}
+	}
+	return objection{}
+}
+
+// whenLive skips a filter in the ideal scenario, since what it objects to can pass.
+func whenLive(filter func(*search, location) objection) func(*search, location) objection {
+	return func(s *search, at location) objection {
+		if s.ideal {
+			return objection{}
+		}
+		return filter(s, at)
+	}
+}
+
+func endsWithinOwnReservation(s *search) objection {
+	if own := s.cluster.Reservations.ByID[s.request.reservation()]; own != nil && s.cluster.Now.Add(s.request.TimeLimit()).After(own.End.AsTime()) {
+		return objection{pb.Obstacle_KIND_RESERVED, "its advance reservation ends before its time limit would be up"}
+	}
+	return objection{}
+}
+
+func clusterHasRoom(s *search) objection {
+	global := globalTier(s.cluster.Config).room(s.request, s.views)
+	if global.slots < FewestSlots(s.request.spec) || !global.hostsScript {
+		return s.notes.scarcity(s, "the cluster as a whole", global.scarce, location{})
+	}
+	s.limit = min(s.limit, global.slots)
+	return objection{}
+}
+
+func environmentAdmitsOwner(s *search) objection {
+	if e := s.environment; e != nil && !e.Access.AdmitsUser(s.request.user) {
+		return objection{pb.Obstacle_KIND_ACCESS, fmt.Sprintf("the user lists of parallel environment %q keep the job's owner out", e.Name)}
+	}
+	return objection{}
+}
+
+func environmentHasRoom(s *search) objection {
+	e := s.environment
+	if e == nil {
+		return objection{}
+	}
+	left, fewest := e.Slots-int(s.used(level{environment: e.Name}, config.Slots)), FewestSlots(s.request.spec)
+	if left < fewest {
+		return objection{pb.Obstacle_KIND_SLOTS,
+			fmt.Sprintf("parallel environment %q has %d of its %d slots free, and the job needs %d", e.Name, max(left, 0), e.Slots, fewest)}
+	}
+	s.limit = min(s.limit, left)
+	return objection{}
+}
+
+func queueIsRequested(s *search, at location) objection {
+	if cfg := s.cluster.Config; !s.request.hard.allows(cfg, at.instance) && !picks(cfg, s.request.masters, at.instance) {
+		return notRequested
+	}
+	return objection{}
+}
+
+func queueTakesJobType(s *search, at location) objection {
+	reason, spec := "", s.request.spec
+	switch {
+	case s.environment != nil && !slices.Contains(at.instance.Environments, s.environment.Name):
+		reason = fmt.Sprintf("its pe_list lacks %q", s.environment.Name)
+	case spec.Checkpointing != nil && !slices.Contains(at.instance.Checkpoints, spec.Checkpointing.Environment):
+		reason = fmt.Sprintf("its ckpt_list lacks %q", spec.Checkpointing.Environment)
+	case spec.Session != nil && !at.instance.Interactive:
+		reason = "it takes no interactive jobs"
+	case spec.Session == nil && s.environment == nil && spec.Checkpointing == nil && !at.instance.Batch:
+		reason = "it takes no serial batch jobs"
+	}
+	return objectIf(pb.Obstacle_KIND_QUEUE, reason)
+}
+
+func hostHasProperties(s *search, at location) objection {
+	if wanted := s.request.spec.Parallelism.GetProperties(); !at.host.Has(wanted) {
+		return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
+	}
+	return objection{}
+}
+
+func hostIsAllowed(s *search, at location) objection {
+	if s.except[at.host.Name] || s.only != nil && !slices.ContainsFunc(s.only, func(name string) bool { return pattern.HostMatches(name, at.host.Name) }) {
+		return objection{pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named"}
+	}
+	return objection{}
+}
+
+func accessListsAdmit(s *search, at location) objection {
+	for _, access := range [...]*config.Access{&at.instance.Access, &at.host.Access, &s.cluster.Config.GlobalHost.Access} {
+		if !access.AdmitsUser(s.request.user) {
+			return objection{pb.Obstacle_KIND_ACCESS, "its user lists keep the job's owner out"}
+		}
+		if !access.AdmitsProject(s.request.spec.Project) {
+			return objection{pb.Obstacle_KIND_ACCESS, "its project lists keep the job out"}
+		}
+	}
+	return objection{}
+}
+
+func offersHardResources(s *search, at location) objection {
+	for _, request := range s.request.hard.resources {
+		sc := s.scenario
+		if isConsumed(request) {
+			sc = &scenario{cluster: s.cluster, ideal: s.ideal} // compare with the whole capacity: what is left is a matter of room
+		}
+		if reason := sc.unmet(request, at); reason != "" {
+			return objection{pb.Obstacle_KIND_RESOURCE, reason}
+		}
+	}
+	return objection{}
+}
+
+func forcedResourcesAreRequested(s *search, at location) objection {
+	for _, guard := range s.request.guards {
+		if _, asked := s.request.hard.find(guard.Name); asked || guard.Requestable != resource.Forced {
+			continue
+		}
+		if _, found := s.offer(guard, at); found {
+			return objection{pb.Obstacle_KIND_RESOURCE, "it takes only jobs that ask for " + guard.Name}
+		}
+	}
+	return objection{}
+}
+
+func queueEndsJobInTime(s *search, at location) objection {
+	if s.longest > 0 && queueTimeLimit(at.instance) > s.longest {
+		return objection{pb.Obstacle_KIND_RESERVED, "the job could run into an advance reservation there"}
+	}
+	return objection{}
+}
+
+func queueIsOpen(s *search, at location) objection {
+	return objectIf(pb.Obstacle_KIND_UNAVAILABLE, s.cluster.State(at.instance).Closed(cmp.Or(s.from, s.cluster.Now)))
+}
+
+// hostWorksForOwner must come after queueIsOpen, which objects to a host that has no Condition.
+func hostWorksForOwner(s *search, at location) objection {
+	owner := s.request.user.GetName()
+	if exclusion, excluded := s.cluster.Hosts[at.host.Name].Excluded[owner]; excluded {
+		return s.againstOwner(objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is set aside for the job's owner: " + exclusion.Reason})
+	}
+	if suspect := s.cluster.Queues[at.instance.InstanceName].GetSuspect(); suspect != nil && suspect.Owner == owner {
+		return s.againstOwner(objection{pb.Obstacle_KIND_UNAVAILABLE, "it is in the error state"})
+	}
+	return objection{}
+}
+
+func queueIsStarted(s *search, at location) objection {
+	if s.forced || s.request.reserving {
+		return objection{}
+	}
+	return objectIf(pb.Obstacle_KIND_UNAVAILABLE, s.cluster.State(at.instance).Stopped())
+}
+
+func calendarStaysOpen(s *search, at location) objection {
+	if calendar := at.instance.Calendar; calendar != nil {
+		if from, limit := cmp.Or(s.from, s.cluster.Now), s.request.TimeLimit(); limit > 0 && !calendar.OpenThroughout(from, from.Add(limit)) {
+			return objection{pb.Obstacle_KIND_UNAVAILABLE, "its calendar closes it before the job's time limit is up"}
+		}
+	}
+	return objection{}
+}
+
+func picks(cfg *config.Cluster, patterns []config.QueuePattern, instance *config.Instance) bool {
+	return slices.ContainsFunc(patterns, func(p config.QueuePattern) bool { return cfg.Picks(p, instance.InstanceName) })
+}
+
+// allows reports whether the list of queues lets a job use the instance.
+func (w requirements) allows(cfg *config.Cluster, instance *config.Instance) bool {
+	return len(w.queues) == 0 || picks(cfg, w.queues, instance)
+}

@@ -1,0 +1,204 @@
+package sched
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"gridiron/policy/config"
+	"gridiron/proto/pb"
+)
+
+// hostIndex keeps hosts in the order of their scores, so that the cost of a search does not grow with the cluster.
+//
+// It is an exact cache. A start or an end marks the run's hosts, which are scored again at the next search.
+// A change of the configuration replaces the whole index.
+type hostIndex struct {
+	config *config.Cluster
+	runs   *Runs
+	// Each of these is built when it is first needed.
+	spreading, packing *freeHosts
+	idle               []hostScore
+}
+
+// freeHosts are the hosts that have a free slot.
+type freeHosts struct {
+	order  *btree.BTreeG[freeHost]
+	byName map[string]freeHost
+	// spares has each distinct remainder once, by its key.
+	spares map[string]*spare
+	stale  map[string]bool
+}
+
+type freeHost struct {
+	hostScore
+	*spare
+}
+
+// spare is the most that a host has left, and counts the hosts that have just that. In a busy cluster most hosts with a free slot
+// have too few slots, or too little memory, for many jobs. A spare tells that at a glance, where a search would weigh each queue.
+type spare struct {
+	amounts
+	key   string
+	hosts int
+}
+
+// amounts has a number for each of the configuration's Unasked resources, slots among them.
+type amounts []float64
+
+func (a amounts) cover(need amounts) bool {
+	for i, amount := range need {
+		if amount > 0 && a[i] < amount*(1-1e-6) { // a search forgives rounding, and so must this
+			return false
+		}
+	}
+	return true
+}
+
+func (x *hostIndex) touch(allocation *pb.Allocation) {
+	for _, free := range [...]*freeHosts{x.spreading, x.packing} {
+		for i := 0; free != nil && i < len(allocation.Shares); i++ {
+			free.stale[allocation.Shares[i].Host] = true
+		}
+	}
+}
+
+// all lists every host that has a queue, in the order that holds while nothing runs.
+func (x *hostIndex) all() []hostScore {
+	if x.idle == nil {
+		for _, host := range x.config.Hosts {
+			if len(host.Instances) > 0 {
+				x.idle = append(x.idle, scoreHost(x.config, host, 0, host.Instances[0].SeqNo, false))
+			}
+		}
+		slices.SortFunc(x.idle, hostScore.compare)
+	}
+	return x.idle
+}
+
+// free gives the hosts that have a free slot, up to date.
+func (x *hostIndex) free(packing bool) *freeHosts {
+	kept := &x.spreading
+	if packing {
+		kept = &x.packing
+	}
+	if *kept == nil {
+		order := newTree(func(a, b freeHost) bool { return a.compare(b.hostScore) < 0 })
+		*kept = &freeHosts{order, map[string]freeHost{}, map[string]*spare{}, map[string]bool{}}
+		for name := range x.config.Hosts {
+			(*kept).stale[name] = true
+		}
+	}
+	free := *kept
+	for name := range free.stale {
+		free.remove(name)
+		if host := x.config.Hosts[name]; host != nil && slices.ContainsFunc(host.Instances, x.hasFreeSlot) {
+			free.insert(scoreHost(x.config, host, float64(x.runs.SlotsOn(name)), host.Instances[0].SeqNo, packing), x.leftOn(host))
+		}
+	}
+	free.stale = emptied(free.stale)
+	return free
+}
+
+func (x *hostIndex) hasFreeSlot(instance *config.Instance) bool {
+	onHost := x.runs.SlotsOn(instance.Host)
+	if most, capped := x.config.Hosts[instance.Host].Values[config.Slots]; capped && float64(onHost+1) > most.Number {
+		return false
+	}
+	if instance.SharesHost {
+		return onHost < instance.Slots
+	}
+	return x.runs.SlotsIn(instance.InstanceName) < instance.Slots
+}
+
+// leftOn is never less than one job could have on the host now.
+func (x *hostIndex) leftOn(host *config.Host) amounts {
+	left, now := make(amounts, len(x.config.Unasked)), views{{base: x.runs.used}}
+	for i, d := range x.config.Unasked {
+		within := func(t tier) float64 {
+			if amount, counted := t.left(d, now); counted {
+				return max(amount, 0)
+			}
+			return math.Inf(1)
+		}
+		for _, instance := range host.Instances {
+			inQueue := within(queueTier(instance))
+			if instance.SharesHost && d.Name == config.Slots {
+				inQueue = min(inQueue, float64(max(host.Processors-x.runs.SlotsOn(host.Name), 0)))
+			}
+			left[i] += inQueue
+		}
+		left[i] = min(left[i], within(hostTier(host)))
+	}
+	return left
+}
+
+func (f *freeHosts) insert(score hostScore, left amounts) {
+	key := make([]byte, 0, 64)
+	for _, amount := range left {
+		key = binary.LittleEndian.AppendUint64(key, math.Float64bits(amount))
+	}
+	same := f.spares[string(key)]
+	if same == nil {
+		same = &spare{amounts: left, key: string(key)}
+		f.spares[same.key] = same
+	}
+	same.hosts++
+	f.byName[score.host.Name] = freeHost{score, same}
+	f.order.Set(freeHost{score, same})
+}
+
+func (f *freeHosts) remove(name string) {
+	old, listed := f.byName[name]
+	if !listed {
+		return
+	}
+	f.order.Delete(old)
+	delete(f.byName, name)
+	old.hosts--
+	if old.hosts == 0 {
+		delete(f.spares, old.key)
+	}
+}
+
+// with yields, in order and from a bookmark on, the hosts that have as much as is needed. It adds the skipped hosts to the work.
+func (f *freeHosts) with(need amounts, from *bookmark, work *int) iter.Seq[hostScore] {
+	const skipsPerUnit = 64
+	rest := f.order.Scan
+	if from != nil && from.host != nil {
+		rest = func(yield func(freeHost) bool) { f.order.Ascend(freeHost{hostScore: from.hostScore}, yield) }
+	}
+	return func(yield func(hostScore) bool) {
+		found, skipped, all := 0, 0, unlimited
+		for next := range rest {
+			if next.cover(need) {
+				found++
+				if !yield(next.hostScore) {
+					return
+				}
+			} else {
+				skipped++
+				if skipped == len(f.spares) {
+					all = f.count(need) // which costs no more than has been spent, and lets the scan stop early
+				} else if skipped%skipsPerUnit == 0 {
+					*work++
+				}
+			}
+			if found == all {
+				return
+			}
+		}
+	}
+}
+
+func (f *freeHosts) count(need amounts) (hosts int) {
+	for _, left := range f.spares {
+		if left.cover(need) {
+			hosts += left.hosts
+		}
+	}
+	return hosts
+}

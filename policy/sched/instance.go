@@ -1,0 +1,108 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"gridiron/policy/config"
+	"gridiron/policy/resource"
+)
+
+// InstanceState answers questions about the state of one queue instance.
+type InstanceState struct {
+	cluster  *Cluster
+	instance *config.Instance
+}
+
+// State gives the state of a queue instance.
+func (c *Cluster) State(instance *config.Instance) InstanceState { return InstanceState{c, instance} }
+
+// Closed says why the instance takes no job at all, or gives "". For a later time, its load and the queues above it do not count.
+func (s InstanceState) Closed(at time.Time) string {
+	c, instance := s.cluster, s.instance
+	condition, state := c.Hosts[instance.Host], c.Queues[instance.InstanceName]
+	switch {
+	case condition == nil || !condition.Connected:
+		return "its host is out of reach"
+	case condition.Fault(instance) != "" || state.GetError() != "" && !state.Suspect.GetOwnerOnly():
+		return "it is in the error state"
+	case c.Config.Hosts[instance.Host].Offline:
+		return "its host is offline"
+	case state.GetDisabled():
+		return "it is disabled"
+	case state.GetSuspended():
+		return "it is suspended"
+	case instance.Calendar != nil && instance.Calendar.At(at) != config.Open:
+		return "its calendar has closed it"
+	case at.After(c.Now):
+		return ""
+	case s.Subordinated():
+		return "it is suspended while a queue above it is busy"
+	case s.Alarms(instance.Thresholds) != nil || s.Alarms(instance.SuspendThresholds) != nil:
+		return "its host is overloaded"
+	}
+	return ""
+}
+
+// Stopped says why the instance starts no job by itself, though an operator could start one there, or gives "".
+func (s InstanceState) Stopped() string {
+	switch {
+	case !s.cluster.Config.Server.Scheduling:
+		return "scheduling is turned off"
+	case s.instance.Admission != nil && !s.instance.Admission.Started:
+		return "its queue is stopped"
+	}
+	return ""
+}
+
+// Calendar is what the instance's calendar says now.
+func (s InstanceState) Calendar() config.CalendarState {
+	if s.instance.Calendar == nil {
+		return config.Open
+	}
+	return s.instance.Calendar.At(s.cluster.Now)
+}
+
+// Subordinated reports whether a queue on the same host is busy enough to suspend the instance.
+func (s InstanceState) Subordinated() bool {
+	for _, above := range s.cluster.Config.Hosts[s.instance.Host].Instances {
+		for _, subordinate := range above.Subordinates {
+			if subordinate.Queue == s.instance.Queue && s.cluster.Runs.SlotsIn(above.InstanceName) >= max(1, cmp.Or(subordinate.Threshold, above.Slots)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Suspended reports whether the jobs in the instance must stand still.
+func (s InstanceState) Suspended() bool {
+	return s.cluster.Queues[s.instance.InstanceName].GetSuspended() || s.Calendar() == config.Suspended || s.Subordinated()
+}
+
+// Alarms lists the thresholds that the instance's host is past.
+func (s InstanceState) Alarms(thresholds map[string]resource.Value) (alarms []string) {
+	cfg := s.cluster.Config
+	for name, threshold := range thresholds {
+		offer, found := s.cluster.present().offer(cfg.Resources[name], location{host: cfg.Hosts[s.instance.Host]})
+		if found && offer.Type.Numeric() && offer.Relation.Holds(offer.Number, threshold.Number) {
+			alarms = append(alarms, fmt.Sprintf("%s against a threshold of %s", offer, threshold.Text))
+		}
+	}
+	slices.Sort(alarms)
+	return alarms
+}
+
+// Reserved counts the instance's slots that are in advance reservations which have begun.
+func (s InstanceState) Reserved() (slots int) {
+	for _, r := range s.cluster.Reservations.ByID {
+		for _, share := range r.Allocation.Shares {
+			if InstanceOf(share) == s.instance.InstanceName && !r.Start.AsTime().After(s.cluster.Now) {
+				slots += int(share.Slots)
+			}
+		}
+	}
+	return slots
+}

@@ -1,0 +1,135 @@
+package sched
+
+import (
+	"slices"
+
+	"gridiron/policy/config"
+	"gridiron/policy/place"
+	"gridiron/proto/pb"
+)
+
+// place lays the job out on the candidates, within its quotas, or gives nil.
+func (s *search) place(candidates []candidateHost) *pb.Allocation {
+	if len(s.cluster.Config.Quotas) == 0 {
+		return s.allocate(s.limit, candidates)
+	}
+	s.perUser = true
+	limit := min(s.limit, s.quotas.commonLimit(candidates))
+	if allocation := s.allocate(limit, candidates); !s.quotas.overdrawnBy(allocation) {
+		return allocation
+	}
+	s.quotas.ration(candidates)
+	return s.allocate(limit, candidates)
+}
+
+// allocate gives the job as many slots as it takes, up to a limit, or gives nil.
+func (s *search) allocate(limit int, candidates []candidateHost) *pb.Allocation {
+	if limit < FewestSlots(s.request.spec) {
+		return nil
+	}
+	l := layout{s, candidates, make([]place.Host, len(candidates))}
+	for i := range candidates {
+		l.hosts[i] = candidates[i].capacity()
+	}
+	shares := l.shares(limit)
+	if shares == nil {
+		s.notes.addShortage(l)
+		return nil
+	}
+	allocation := &pb.Allocation{
+		Shares: shares, Demands: s.request.demands(), Exclusive: s.request.spec.Parallelism.GetExclusive(), ParallelEnvironment: s.environmentName(),
+	}
+	if !s.gpusFit(allocation) {
+		return nil
+	}
+	if outside := s.outgrown(allocation); outside != nil {
+		return s.allocateFewer(allocation, outside, candidates)
+	}
+	return allocation
+}
+
+func (s *search) environmentName() string {
+	if s.environment == nil {
+		return ""
+	}
+	return s.environment.Name
+}
+
+// layout has the candidates of a search beside their capacities, which is how package place knows them.
+type layout struct {
+	search     *search
+	candidates []candidateHost
+	hosts      []place.Host
+}
+
+var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
+
+func (l layout) shares(limit int) (shares []*pb.Share) {
+	s := l.search
+	rule, counts := config.Rule{Kind: config.FillUp}, s.request.spec.Parallelism.GetSlots()
+	switch {
+	case s.request.chunks != nil:
+		return l.chunkShares()
+	case counts == nil:
+		rule, counts = config.Rule{Kind: config.OneHost}, oneSlot
+	case s.environment != nil:
+		rule = s.environment.Rule
+	}
+	for i, portion := range place.Spread(rule, counts, limit, l.hosts) {
+		shares = append(shares, l.candidates[portion.Host].shares(portion.Slots, i == 0)...)
+	}
+	return shares
+}
+
+// scriptQueue is the index of the instance that would run the script, or -1.
+// An instance that is named only for the script is best, since it adds a slot.
+func (c *candidateHost) scriptQueue() int {
+	if !c.hostsScript {
+		return -1
+	}
+	if i := slices.IndexFunc(c.queues, func(q candidateQueue) bool { return q.scriptOnly && q.hostsScript }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(c.queues, func(q candidateQueue) bool { return q.hostsScript })
+}
+
+func (c *candidateHost) capacity() place.Host {
+	free := 0
+	for _, q := range c.queues {
+		if !q.scriptOnly {
+			free += q.slots
+		}
+	}
+	capacity := place.Host{Free: min(free, c.slots)}
+	if i := c.scriptQueue(); i >= 0 && c.queues[i].scriptOnly {
+		capacity.FreeAsFirst = min(free+1, c.slots)
+	} else if i >= 0 {
+		capacity.FreeAsFirst = capacity.Free
+	}
+	return capacity
+}
+
+// shares divides a host's slots among its queues. On the first host, the script's queue comes first.
+func (c *candidateHost) shares(slots int, first bool) (shares []*pb.Share) {
+	take := func(q candidateQueue) {
+		n := min(slots, q.slots)
+		if q.scriptOnly {
+			n = 1
+		}
+		if n > 0 {
+			shares = append(shares, &pb.Share{Queue: q.Queue, Host: q.Host, Slots: uint32(n)})
+			slots -= n
+		}
+	}
+	script := -1
+	if first {
+		script = c.scriptQueue()
+		take(c.queues[script])
+	}
+	for i, q := range c.queues {
+		if i != script && !q.scriptOnly {
+			take(q)
+		}
+	}
+	return shares
+}

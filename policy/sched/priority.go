@@ -1,0 +1,203 @@
+package sched
+
+import (
+	"math"
+	"time"
+
+	"gridiron/policy/config"
+	"gridiron/proto/pb"
+)
+
+// ranking weighs each job against the others that wait.
+type ranking struct {
+	cluster *Cluster
+	policy  *config.Scheduler
+	// at is the time for which jobs are weighed.
+	at time.Time
+	// shares sums the functional shares of all that is active, by category.
+	shares [4]float64
+	leaves map[shareholder]*branch
+
+	leastUrgency, mostUrgency, mostTickets float64
+}
+
+// The categories of functional shares.
+const (
+	ofUsers = iota
+	ofProjects
+	ofDepartments
+	ofJobs
+)
+
+// factors are the parts of a job's score before they are made relative.
+type factors struct {
+	resources, waiting, deadline float64
+	override, functional, tree   float64
+}
+
+func (f factors) urgency() float64 { return f.resources + f.waiting + f.deadline }
+func (f factors) tickets() float64 { return f.override + f.functional + f.tree }
+
+func newRanking(c *Cluster, groups map[groupKey]*group) *ranking {
+	k := &ranking{cluster: c, policy: &c.Config.Scheduler, at: c.Now, leastUrgency: math.Inf(1), mostUrgency: math.Inf(-1)}
+	if k.countsTickets() {
+		k.countActive(groups)
+	}
+	for _, g := range groups {
+		_, oldest, found := g.classes.Min()
+		if !found {
+			continue
+		}
+		_, youngest, _ := g.classes.Max()
+		f := k.factors(g.sample, oldest.since())
+		k.mostUrgency, k.mostTickets = max(k.mostUrgency, f.urgency()), max(k.mostTickets, f.tickets())
+		if youngest != oldest && f.waiting > 0 {
+			f = k.factors(g.sample, youngest.since())
+		}
+		k.leastUrgency = min(k.leastUrgency, f.urgency())
+	}
+	return k
+}
+
+// countsTickets reports whether one start can change every score.
+func (k *ranking) countsTickets() bool {
+	return k.mostTickets > 0 || k.policy.FunctionalTickets > 0 || k.policy.ShareTreeTickets > 0
+}
+
+// unmovedBy reports whether the scores of all other groups are the same with this group as without.
+func (k *ranking) unmovedBy(g *group) bool {
+	f := k.factors(g.sample, k.at)
+	return f.tickets() == 0 && k.policy.WaitingWeight == 0 && k.leastUrgency == f.urgency() && k.mostUrgency == f.urgency()
+}
+
+func (k *ranking) countActive(groups map[groupKey]*group) {
+	active := map[shareholder]bool{}
+	for h := range k.cluster.Runs.held {
+		active[h] = true
+	}
+	for _, g := range groups {
+		k.shares[ofJobs] += float64(g.sample.spec.Share) * float64(g.jobs)
+		for _, h := range g.sample.holders {
+			if g.jobs > 0 {
+				active[h] = true
+			}
+		}
+	}
+	k.weighActive(active)
+}
+
+func (k *ranking) weighActive(active map[shareholder]bool) {
+	for h := range active {
+		if category, entitlement := k.entitlement(h); !h.inProject {
+			k.shares[category] += entitlement.FunctionalShares
+		}
+	}
+	if k.cluster.Config.ShareTree != nil && k.policy.ShareTreeTickets > 0 {
+		k.leaves = growTree(k.cluster, active)
+	}
+}
+
+// entitlement gives what is configured for a shareholder, and its category.
+func (k *ranking) entitlement(h shareholder) (category int, e config.Entitlement) {
+	if user := k.cluster.Config.Users[h.user]; user != nil && !h.inProject {
+		return ofUsers, user.Entitlement
+	} else if project := k.cluster.Config.Projects[h.project]; project != nil && !h.inProject {
+		return ofProjects, project.Entitlement
+	} else if department := k.cluster.Config.UserSets[h.department]; department != nil {
+		return ofDepartments, department.Entitlement
+	}
+	return ofUsers, e
+}
+
+// functional gives the tickets that some shares of a category earn.
+func (k *ranking) functional(category int, shares float64) float64 {
+	policy := k.policy
+	weights := [...]float64{policy.UserWeight, policy.ProjectWeight, policy.DepartmentWeight, policy.JobWeight}
+	if shares == 0 || k.shares[category] == 0 || weights[category] == 0 {
+		return 0
+	}
+	return policy.FunctionalTickets * weights[category] / (weights[0] + weights[1] + weights[2] + weights[3]) * shares / k.shares[category]
+}
+
+// factors are those of a request's next start. A shareholder's tickets are divided
+// among its slots, so whoever has fewest for their share comes first.
+func (k *ranking) factors(r *Request, since time.Time) factors {
+	policy := k.policy
+	f := factors{resources: r.urgency, waiting: policy.WaitingWeight * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
+	if r.spec.Deadline != nil {
+		f.deadline = policy.DeadlineWeight / max(1, r.spec.Deadline.AsTime().Sub(k.at).Seconds())
+	}
+	f.functional = k.functional(ofJobs, float64(r.spec.Share))
+	for _, h := range r.holders {
+		category, entitlement := k.entitlement(h)
+		divide := func(tickets float64, divided bool) float64 {
+			if divided && tickets > 0 {
+				return tickets / float64(k.cluster.Runs.held[h].slots+1)
+			}
+			return tickets
+		}
+		f.functional += divide(k.functional(category, entitlement.FunctionalShares), policy.DivideFunctional)
+		f.override += divide(entitlement.OverrideTickets, policy.DivideOverride)
+		if leaf := k.leaves[h]; leaf != nil {
+			f.tree = policy.ShareTreeTickets * leaf.fraction / float64(leaf.slots+1)
+		}
+	}
+	return f
+}
+
+// started keeps the share tree's count of slots up to date within a pass.
+func (k *ranking) started(r *Request, slots int) {
+	for _, h := range r.holders {
+		if leaf := k.leaves[h]; leaf != nil {
+			leaf.slots += slots
+		}
+	}
+}
+
+// relative places a value between two others, or in the middle if they are the same.
+func relative(value, least, most float64) float64 {
+	if most <= least {
+		return 0.5
+	}
+	return min(max((value-least)/(most-least), 0), 1)
+}
+
+// weigh gives the three parts of a score, each from 0 to 1.
+func (k *ranking) weigh(r *Request, f factors) (priority, urgency, tickets float64) {
+	return relative(float64(r.spec.Priority), -1024, 1024), relative(f.urgency(), k.leastUrgency, k.mostUrgency), relative(f.tickets(), 0, k.mostTickets)
+}
+
+// score gives the whole, and the part of it that is not a matter of tickets.
+func (k *ranking) score(r *Request, f factors) (whole, own float64) {
+	const places = 1e9 // sums over maps differ in their last digits
+	policy := k.policy
+	priority, urgency, tickets := k.weigh(r, f)
+	own = policy.PriorityWeight*priority + policy.UrgencyWeight*urgency
+	own += float64(r.precedence) * (1 + policy.PriorityWeight + policy.UrgencyWeight + policy.TicketWeight)
+	return math.Round((own+policy.TicketWeight*tickets)*places) / places, own
+}
+
+func (k *ranking) describe(r *Request, since time.Time) *pb.JobPriority {
+	f := k.factors(r, since)
+	described := &pb.JobPriority{
+		ResourceUrgency: f.resources, WaitingUrgency: f.waiting, DeadlineUrgency: f.deadline,
+		OverrideTickets: f.override, FunctionalTickets: f.functional, ShareTreeTickets: f.tree,
+	}
+	described.Score, _ = k.score(r, f)
+	described.RelativePriority, described.RelativeUrgency, described.RelativeTickets = k.weigh(r, f)
+	return described
+}
+
+// recentUse is how much of the cluster a user has had lately, in slot-seconds.
+func (k *ranking) recentUse(user string) float64 {
+	return k.cluster.History.slotSeconds(user, k.at, k.policy.Halftime) + k.cluster.Runs.held[shareholder{user: user}].slotSeconds(k.at)
+}
+
+// commitment is how much longer a slot that is held is taken to be held. Without it,
+// of two users who have used about the same, one would get every slot that is free.
+const commitment = time.Hour
+
+// occupancy is a user's recent use, and what their runs are yet to add. It is in whole seconds, so that the order of a sum cannot decide anything.
+func (k *ranking) occupancy(user string) float64 {
+	return math.Round(k.recentUse(user)) + float64(k.cluster.Runs.held[shareholder{user: user}].slots)*commitment.Seconds()
+}

@@ -1,0 +1,142 @@
+package sched
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"gridiron/policy/config"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// Holding is what a run has been given.
+type Holding struct {
+	Job         id.Job
+	User        *pb.User
+	Project     string
+	Reservation id.Reservation
+	Allocation  *pb.Allocation
+	// Until is when the run should have ended; zero if nobody knows.
+	Since, Until time.Time
+}
+
+// Runs has what each run holds, and the sums of that.
+type Runs struct {
+	config   *config.Cluster
+	holdings map[id.Run]Holding
+	byEnd    *btree.BTreeG[runEnd]
+	used     usage
+	held     map[shareholder]held
+}
+
+// runEnd orders runs by when their limit is up. Runs without a limit are taken to end last, the oldest first.
+type runEnd struct {
+	until time.Time
+	run   id.Run
+}
+
+func (a runEnd) before(b runEnd) bool {
+	if a.until.IsZero() != b.until.IsZero() {
+		return b.until.IsZero()
+	}
+	return cmp.Or(a.until.Compare(b.until), cmp.Compare(a.run, b.run)) < 0
+}
+
+// shareholder is somebody who has a share of the cluster: a user, a user within a project, a project or a department.
+type shareholder struct {
+	user, project, department string
+	inProject                 bool
+}
+
+func shareholders(cfg *config.Cluster, user *pb.User, project string) [4]shareholder {
+	name := user.GetName()
+	return [...]shareholder{{user: name}, {user: name, project: project, inProject: true}, {project: project}, {department: cfg.Department(user)}}
+}
+
+// held is how much of the cluster a shareholder has now.
+type held struct {
+	runs, slots int
+	// since sums the start of every slot, in Unix milliseconds.
+	since int64
+}
+
+// slotSeconds is what the runs have had so far.
+func (h held) slotSeconds(at time.Time) float64 {
+	return max(0, float64(int64(h.slots)*at.UnixMilli()-h.since)/1000)
+}
+
+func (r *Runs) add(run id.Run, h Holding) {
+	r.holdings[run] = h
+	r.byEnd.Set(runEnd{h.Until, run})
+	r.count(h, +1)
+}
+
+func (r *Runs) remove(run id.Run) Holding {
+	h := r.holdings[run]
+	delete(r.holdings, run)
+	r.byEnd.Delete(runEnd{h.Until, run})
+	r.count(h, -1)
+	return h
+}
+
+// recount works the sums out afresh, since quotas and departments may have changed under the runs.
+func (r *Runs) recount(cfg *config.Cluster) {
+	r.config, r.used, r.held = cfg, usage{}, map[shareholder]held{}
+	for _, h := range r.holdings {
+		r.count(h, +1)
+	}
+}
+
+func (r *Runs) count(h Holding, sign int) {
+	r.used.add(r.config, h, float64(sign))
+	slots := sign * Slots(h.Allocation)
+	for _, holder := range shareholders(r.config, h.User, h.Project) {
+		if before := r.held[holder]; before.runs+sign == 0 {
+			delete(r.held, holder)
+		} else {
+			r.held[holder] = held{before.runs + sign, before.slots + slots, before.since + int64(slots)*h.Since.UnixMilli()}
+		}
+	}
+}
+
+func (r *Runs) clone() Runs {
+	return Runs{r.config, maps.Clone(r.holdings), r.byEnd.Copy(), maps.Clone(r.used), maps.Clone(r.held)}
+}
+
+// atUserLimit reports whether a user has as many runs as maxujobs allows.
+func (r *Runs) atUserLimit(user *pb.User) bool {
+	limit := r.config.Scheduler.MaxUserRuns
+	return limit > 0 && r.held[shareholder{user: user.Name}].runs >= limit
+}
+
+// Slots counts the slots that runs hold anywhere.
+func (r *Runs) Slots() int { return int(r.used[account{resource: config.Slots}]) }
+
+// SlotsOn counts the slots that runs hold on a host.
+func (r *Runs) SlotsOn(host string) int { return int(r.used[account{level{host: host}, config.Slots}]) }
+
+// SlotsIn counts the slots that runs hold in a queue instance.
+func (r *Runs) SlotsIn(instance config.InstanceName) int {
+	return int(r.used[account{level{queue: instance.Queue, host: instance.Host}, config.Slots}])
+}
+
+// Slots counts all of an allocation's slots.
+func Slots(allocation *pb.Allocation) (total int) {
+	for _, share := range allocation.GetShares() {
+		total += int(share.Slots)
+	}
+	return total
+}
+
+// InstanceOf names the queue instance that a share lies in.
+func InstanceOf(share *pb.Share) config.InstanceName {
+	return config.InstanceName{Queue: share.Queue, Host: share.Host}
+}
+
+// newTree has small nodes, since each pass copies the nodes of the order that it changes.
+func newTree[Item any](less func(a, b Item) bool) *btree.BTreeG[Item] {
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 8})
+}

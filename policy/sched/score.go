@@ -1,0 +1,212 @@
+package sched
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"gridiron/policy/config"
+	"gridiron/policy/resource"
+	"gridiron/proto/pb"
+)
+
+// hostScore is how much a host is preferred. Lower is better, field by field.
+type hostScore struct {
+	first, second float64
+	host          *config.Host
+}
+
+func (a hostScore) compare(b hostScore) int {
+	return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.second, b.second), cmp.Compare(a.host.Name, b.host.Name))
+}
+
+// scoreHost prefers the host with the least share of its slots taken. Packing prefers
+// the most, since filling hosts leaves whole ones for the chunks that need them.
+func scoreHost(cfg *config.Cluster, host *config.Host, used float64, seqNo int, packing bool) hostScore {
+	load := used / float64(max(slotsOf(host), 1))
+	if packing {
+		load = -load
+	}
+	if cfg.Scheduler.BySeqNo {
+		return hostScore{float64(seqNo), load, host}
+	}
+	return hostScore{load, float64(seqNo), host}
+}
+
+func slotsOf(host *config.Host) (slots int) {
+	for _, instance := range host.Instances {
+		slots += instance.Slots
+	}
+	return slots
+}
+
+// candidateHost is a host on which the job could have something.
+type candidateHost struct {
+	hostScore
+	room
+	queues []candidateQueue // the preferred first
+}
+
+// candidateQueue is a queue instance in which the job could have something.
+type candidateQueue struct {
+	*config.Instance
+	room
+	// scriptOnly marks an instance that the job names only for its script.
+	scriptOnly bool
+	// misses counts the soft requests that the instance does not meet.
+	misses  int
+	buckets []bucket
+}
+
+// bestHosts lists the hosts that pass the filters, the best first: all of them, or at least the best so many.
+//
+// The index scores a host by its first queue. That is never worse than the host's score for this job, and is often the same.
+// Where it is not, and only sequence numbers are at stake, the search settles for the best of hostSample more hosts than it wants.
+func (s *search) bestHosts(wanted int) (found []candidateHost, all bool) {
+	hosts, ordered := s.hosts()
+	exact, maySettle := 0, len(s.request.soft.resources)+len(s.request.soft.queues) == 0 && !s.cluster.Config.Scheduler.BySeqNo
+	all = true
+	for listed := range hosts {
+		if ordered && (exact >= wanted || maySettle && len(found)-hostSample >= wanted) {
+			all = false
+			break
+		}
+		host := s.judgeHost(listed.host)
+		if host.queues == nil {
+			continue
+		}
+		if found == nil && s.bookmark != nil {
+			*s.bookmark = bookmark{listed, s.perUser}
+		}
+		found = append(found, host)
+		if host.queues[0].misses == 0 && host.hostScore == listed {
+			exact++
+		}
+	}
+	if s.notes != nil && s.busy && all {
+		s.notes.addFullHosts(s)
+	}
+	slices.SortFunc(found, func(a, b candidateHost) int {
+		return cmp.Or(cmp.Compare(a.queues[0].misses, b.queues[0].misses), a.compare(b.hostScore))
+	})
+	return found, all
+}
+
+// hosts yields the hosts that could have room, and reports whether they come in the order of their scores.
+func (s *search) hosts() (hosts iter.Seq[hostScore], ordered bool) {
+	c := s.cluster
+	if !s.busy {
+		return slices.Values(c.index.all()), true
+	}
+	var need amounts
+	if s.notes == nil { // an explanation also tells of the hosts that have too little
+		need = s.request.leastOnAHost(s.environment)
+	}
+	free := c.index.free(s.request.packs()).with(need, s.bookmark, &c.Work)
+	if len(s.freed) == 0 {
+		return free, true
+	}
+	return func(yield func(hostScore) bool) {
+		for listed := range free {
+			if !s.freed[listed.host.Name] && !yield(listed) {
+				return
+			}
+		}
+		for name := range s.freed {
+			if !yield(hostScore{host: c.Config.Hosts[name]}) {
+				return
+			}
+		}
+	}, false
+}
+
+// leastOnAHost is never more than the job takes on any host that it gets.
+func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
+	slots := 1
+	switch {
+	case r.chunks != nil:
+		slots = maxChunk
+		for _, chunk := range r.spec.Parallelism.Chunks {
+			slots = min(slots, int(chunk.SlotsPerHost))
+		}
+	case e != nil && e.Rule.Kind == config.OneHost:
+		slots = FewestSlots(r.spec)
+	case e != nil && e.Rule.Kind == config.FixedPerHost:
+		slots = e.Rule.PerHost
+	}
+	need := make(amounts, len(r.config.Unasked))
+	for _, request := range r.consumed {
+		if i := slices.Index(r.config.Unasked, request.Definition); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive {
+			need[i] = float64(slots) * request.Number
+		}
+	}
+	return need
+}
+
+// judgeHost gives a candidate without queues if the job could have nothing on the host.
+func (s *search) judgeHost(host *config.Host) candidateHost {
+	s.cluster.Work++
+	c := candidateHost{room: hostTier(host).room(s.request, s.views)}
+	used := s.used(level{host: host.Name}, config.Slots)
+	if used > 0 && (s.request.spec.Parallelism.GetExclusive() || s.used(level{host: host.Name}, exclusiveUse) > 0) {
+		c.bound(0, exclusiveUse)
+	}
+	for _, instance := range host.Instances {
+		if queue, objected := s.judgeQueue(c.room, location{host, instance}); objected.stands() {
+			s.perUser = s.perUser || objected.kind == pb.Obstacle_KIND_ACCESS || objected.kind == pb.Obstacle_KIND_QUOTA
+			s.notes.add(instance, objected)
+		} else {
+			c.queues = append(c.queues, queue)
+		}
+	}
+	if c.queues != nil {
+		slices.SortStableFunc(c.queues, func(a, b candidateQueue) int { return cmp.Compare(a.misses, b.misses) })
+		c.queues = compatible(c.queues)
+		c.hostScore = scoreHost(s.cluster.Config, host, used, c.queues[0].SeqNo, s.request.packs())
+	}
+	return c
+}
+
+func (s *search) judgeQueue(onHost room, at location) (candidateQueue, objection) {
+	r, instance := s.request, at.instance
+	q := candidateQueue{Instance: instance, room: queueTier(instance).room(r, s.views)}
+	q.bound(onHost.slots, onHost.scarce)
+	if instance.SharesHost {
+		q.bound(max(at.host.Processors-int(s.used(level{host: instance.Host}, config.Slots)), 0), config.Slots)
+	}
+	if r.reservation() != 0 {
+		q.narrow(s.cluster.Reservations.tier(r, instance.InstanceName).room(r, s.views))
+	}
+	if q.slots == 0 && s.notes == nil {
+		return q, noFreeSlot // the usual case in a busy cluster, so spare the filters
+	}
+	q.scriptOnly = !r.hard.allows(r.config, instance)
+	q.hostsScript = q.hostsScript && (len(r.masters) == 0 || picks(r.config, r.masters, instance))
+	if q.scriptOnly && !q.hostsScript {
+		return q, notRequested
+	}
+	if objected := s.filter(at); objected.stands() {
+		s.notes.addOffer(s, objected, at)
+		return q, objected
+	}
+	if q.slots == 0 {
+		return q, s.notes.whyFull(s, q.scarce, at)
+	}
+	q.misses = s.misses(r.soft, at)
+	objected := s.quotas.narrow(&q)
+	return q, objected
+}
+
+// compatible drops each queue that would suspend a preferred one, or be suspended by it: a job in both would stop itself.
+func compatible(queues []candidateQueue) []candidateQueue {
+	above := func(a, b candidateQueue) bool {
+		return slices.ContainsFunc(a.Subordinates, func(s config.Subordinate) bool { return s.Queue == b.Queue })
+	}
+	kept := queues[:0]
+	for _, q := range queues {
+		if !slices.ContainsFunc(kept, func(other candidateQueue) bool { return above(q, other) || above(other, q) }) {
+			kept = append(kept, q)
+		}
+	}
+	return kept
+}

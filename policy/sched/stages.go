@@ -1,0 +1,63 @@
+// Package sched decides which waiting job starts where, and says why another does not.
+// It is pure: state and time go in, decisions and reasons come out.
+//
+// A pass takes the waiting jobs through six stages, each in the file of its name:
+//
+//	order     picks the job whose turn it is
+//	filter    drops the queue instances that the job may not use
+//	score     sorts the hosts that are left, the best first
+//	place     lays the job's slots out on those hosts
+//	reserve   finds when and where a job that does not fit will fit
+//	backfill  lets a later job start only if it delays no such reservation
+//
+// Filter, score and place together are a search. A Query explains a wait by running the same search and keeping its objections.
+// To add a scheduling rule, write a filter and give it a line in one of the lists below.
+package sched
+
+// clusterFilters are asked once for each search. The first that objects ends the search.
+var clusterFilters = []func(*search) objection{
+	endsWithinOwnReservation,
+	belowClusterRunCaps,
+	clusterHasRoom,
+	environmentAdmitsOwner,
+	environmentHasRoom,
+}
+
+// queueFilters are asked about each queue instance. The first that objects gives the reason that users see.
+//
+// Jobs with equal requests share the outcome of a search. A filter whose answer depends on the job's owner must therefore
+// object with KIND_ACCESS or KIND_QUOTA, or through search.againstOwner. A filter can read only the fields that spec.go lists.
+var queueFilters = []func(*search, location) objection{
+	queueIsRequested,
+	queueTakesJobType,
+	queueAdmitsJob,
+	hostHasProperties,
+	hostIsAllowed,
+	accessListsAdmit,
+	offersHardResources,
+	forcedResourcesAreRequested,
+	queueEndsJobInTime,
+	whenLive(queueIsOpen),
+	whenLive(hostWorksForOwner),
+	whenLive(queueIsStarted),
+	whenLive(calendarStaysOpen),
+	belowQueueRunCaps,
+}
+
+// try takes the job that the order has picked through the other stages.
+func (p *pass) try(job candidateJob) (start Holding, result verdict) {
+	s := &search{request: job.request(), picksDevices: true}
+	allocation := p.fitNow(s, job.class) // filter, score, place
+	if allocation == nil {
+		p.backfill.block(job)
+		return Holding{}, verdict{noRoom: true, perUser: s.perUser}
+	}
+	p.backfill.reserveForBlocked()                        // reserve
+	allocation = p.backfill.fitAround(s, job, allocation) // backfill
+	if allocation == nil {
+		return Holding{}, verdict{perUser: s.perUser}
+	}
+	start = s.request.holdingFrom(p.cluster.Now, allocation)
+	start.Job = job.id
+	return start, verdict{starts: true}
+}
