@@ -11,32 +11,31 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
 
-const failure = 2
+const statusFailed = 2
 
-// begin reads a command line and finds the cluster. Without one, the command is over and has that status.
-func begin[T any](name, operands string, table pbs.Options[T], settings *T, args []string) (cluster *client.Client, words []string, status int) {
-	words, status, proceed := table.Read(name, operands, settings, args)
-	if !proceed {
-		return nil, nil, status
-	}
-	cluster, err := client.Dial()
-	if err != nil {
-		cli.Say(os.Stderr, "%s: %v", name, err)
-		return nil, nil, failure
-	}
-	return cluster, words, 0
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	switches := render.Map([]string{"qstart", "qstop", "qenable", "qdisable"}, func(name string) cli.Synopsis { return queueCommand(name).Synopsis() })
+	return append([]cli.Synopsis{qmgrCommand.Synopsis(), pbsnodesCommand.Synopsis()}, switches...)
 }
 
-func switchOn[T any](field func(*T) *bool) func(*T, string) error {
-	return func(settings *T, _ string) error {
-		*field(settings) = true
-		return nil
-	}
+// run reads a command line into settings, connects to the cluster, and returns the exit status of body.
+func run[T any](c pbs.Command[T], settings *T, args []string, body func(cluster *client.Client, operands []string) int) int {
+	return c.Run(settings, args, func(operands []string) int {
+		cluster, err := client.Dial()
+		if err != nil {
+			cli.Say(os.Stderr, "%s: %v", c.Name, err)
+			return statusFailed
+		}
+		defer cluster.Close()
+		return body(cluster, operands)
+	})
 }
 
 // change makes the changes that plan drafts, and prints their warnings.
@@ -58,8 +57,8 @@ func checkServer(c *objects.Cluster, name string) error {
 	return nil
 }
 
-// resolve gives the objects that NAME[@SERVER] stands for, whether or not they exist.
-// Without a name that is all of them, and :PROPERTY is the nodes that have it.
+// resolve returns the names that NAME[@SERVER] stands for, whether or not those objects exist.
+// An empty name stands for all objects of the kind, and :PROPERTY for the nodes that have that property.
 func resolve(c *objects.Cluster, kind pb.Kind, word string) ([]string, error) {
 	name, server, _ := strings.Cut(word, "@")
 	if err := checkServer(c, server); err != nil {
@@ -77,12 +76,21 @@ func resolve(c *objects.Cluster, kind pb.Kind, word string) ([]string, error) {
 	case !chosen:
 		return []string{c.Host(name)}, nil
 	default:
-		nodes := slices.DeleteFunc(c.Nodes(), func(node string) bool { return !slices.Contains(c.Properties(node), property) })
+		nodes := slices.DeleteFunc(c.Nodes(), func(node string) bool { return !slices.Contains(c.Node(node).Properties(), property) })
 		if len(nodes) == 0 {
 			return nil, objects.ErrUnknownNode.With("no node has the property " + property)
 		}
 		return nodes, nil
 	}
+}
+
+// existing is resolve for objects that must be there.
+func existing(c *objects.Cluster, kind pb.Kind, word string) ([]string, error) {
+	names, err := resolve(c, kind, word)
+	if kind != objects.Server && slices.ContainsFunc(names, func(name string) bool { return !c.Has(kind, name) }) {
+		return nil, objects.ErrUnknown(kind)
+	}
+	return names, err
 }
 
 // assign changes every object that a word stands for.

@@ -25,7 +25,7 @@ func TestManualHasEveryOptionAndAttribute(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wanted := map[string]string{"QMGR": optionRows(qmgrOptions), "PBSNODES": optionRows(pbsnodesOptions)}
+	wanted := map[string]string{"QMGR": optionRows(qmgrCommand.Options), "PBSNODES": optionRows(pbsnodesCommand.Options)}
 	for kind, noun := range directive.Nouns {
 		others := map[config.Support][]string{}
 		for _, a := range objects.Table(kind) {

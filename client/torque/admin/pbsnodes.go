@@ -13,13 +13,14 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
 )
 
-// nodeRequest is one run of pbsnodes.
-type nodeRequest struct {
+// pbsnodes is one run of pbsnodes.
+type pbsnodes struct {
 	all, brief, notes, xml, quiet bool
 	server                        string
 	changes                       []objects.Assignment
@@ -29,75 +30,57 @@ type nodeRequest struct {
 	failed bool
 }
 
-func setState(operator objects.Operator) func(*nodeRequest, string) error {
-	return func(r *nodeRequest, _ string) error {
-		r.changes = append(r.changes, objects.Assignment{Name: objects.State, Operator: operator, Value: objects.Offline})
-		return nil
+func setOffline(operator objects.Operator) func(*pbsnodes) {
+	return func(p *pbsnodes) {
+		p.changes = append(p.changes, objects.Assignment{Name: objects.State, Operator: operator, Value: objects.Offline})
 	}
 }
 
-var pbsnodesOptions = pbs.Options[nodeRequest]{
-	{Letter: 'a', Help: "List all attributes. This is the default.", Set: switchOn(func(r *nodeRequest) *bool { return &r.all })},
-	{Letter: 'x', Help: "List them as XML.", Set: switchOn(func(r *nodeRequest) *bool { return &r.xml })},
-	{Letter: 'l', Help: "List the nodes that are down or offline, or in the state that follows: all, active, busy, down, free, job-exclusive, offline, up.",
-		Set: switchOn(func(r *nodeRequest) *bool { return &r.brief })},
-	{Letter: 'n', Help: "With -l, show notes.", Set: switchOn(func(r *nodeRequest) *bool { return &r.notes })},
-	{Letter: 'o', Help: "Take nodes offline. Their jobs go on.", Set: setState(objects.Add)},
-	{Letter: 'c', Help: "Bring them back.", Set: setState(objects.Remove)},
-	{Letter: 'r', Help: "The same as -c.", Set: setState(objects.Remove)},
-	{Letter: 'N', Argument: "NOTE", Help: "Set their note. An empty one, or n, removes it.", Set: func(r *nodeRequest, note string) error {
-		if note == "n" {
-			note = ""
-		}
-		r.changes = append(r.changes, objects.Assignment{Name: config.Note, Operator: objects.Set, Value: note})
-		return nil
-	}},
-	{Letter: 'A', Argument: "NOTE", Help: "Add to their note.", Set: func(r *nodeRequest, note string) error {
-		r.appended = note
-		return nil
-	}},
-	{Letter: 'q', Help: "Print no errors.", Set: switchOn(func(r *nodeRequest) *bool { return &r.quiet })},
-	{Letter: 's', Argument: "SERVER", Help: "The server, which must be this cluster's.", Set: func(r *nodeRequest, server string) error {
-		r.server = server
-		return nil
-	}},
-}
+var pbsnodesCommand = pbs.Command[pbsnodes]{Name: "pbsnodes", Operands: "[NODE|:PROPERTY]...", Options: pbs.Options[pbsnodes]{
+	pbs.Flag('a', "List all attributes. This is the default.", func(p *pbsnodes) { p.all = true }),
+	pbs.Flag('x', "List them as XML.", func(p *pbsnodes) { p.xml = true }),
+	pbs.Flag('l', "List the nodes that are down or offline, or in the state that follows: all, active, busy, down, free, job-exclusive, offline, up.", func(p *pbsnodes) { p.brief = true }),
+	pbs.Flag('n', "With -l, show notes.", func(p *pbsnodes) { p.notes = true }),
+	pbs.Flag('o', "Take nodes offline. Their jobs go on.", setOffline(objects.Add)),
+	pbs.Flag('c', "Bring them back.", setOffline(objects.Remove)),
+	pbs.Flag('r', "The same as -c.", setOffline(objects.Remove)),
+	pbs.Text('N', "NOTE", "Set their note. An empty one, or n, removes it.", func(p *pbsnodes, note string) {
+		p.changes = append(p.changes, objects.Assignment{Name: config.Note, Operator: objects.Set, Value: render.If(note != "n", note)})
+	}),
+	pbs.Text('A', "NOTE", "Add to their note.", func(p *pbsnodes, note string) { p.appended = note }),
+	pbs.Flag('q', "Print no errors.", func(p *pbsnodes) { p.quiet = true }),
+	pbs.Text('s', "SERVER", "The server, which must be this cluster's.", func(p *pbsnodes, server string) { p.server = server }),
+}}
 
 // Pbsnodes shows nodes, and takes them out of use and back.
 func Pbsnodes(args []string) int {
-	r := &nodeRequest{stderr: os.Stderr}
-	cluster, words, status := begin("pbsnodes", "[NODE|:PROPERTY]...", pbsnodesOptions, r, args)
-	if cluster == nil {
-		return min(status, 1)
-	}
-	defer cluster.Close()
-	if r.quiet {
-		r.stderr = io.Discard
-	}
-	switch changing := r.changes != nil || r.appended != ""; {
+	p := new(pbsnodes)
+	return min(run(pbsnodesCommand, p, args, p.run), 1) // unlike the other commands, pbsnodes exits with 1 for a misuse too
+}
+
+func (p *pbsnodes) run(cluster *client.Client, words []string) int {
+	p.stderr = render.IfElse[io.Writer](p.quiet, io.Discard, os.Stderr)
+	switch changing := p.changes != nil || p.appended != ""; {
 	case !changing:
-		r.check(r.show(cluster, words))
-	case len(words) == 0 || r.all || r.brief || r.xml:
-		r.check(errors.New("-o, -c, -r, -N and -A take the names of nodes, and do not go with -a, -l or -x"))
+		p.check(p.show(cluster, words))
+	case len(words) == 0 || p.all || p.brief || p.xml:
+		p.check(errors.New("-o, -c, -r, -N and -A take the names of nodes, and do not go with -a, -l or -x"))
 	default:
 		for _, word := range words {
-			r.check(change(cluster, "pbsnodes", r.stderr, func(d *objects.Draft) error { return r.mark(d, word+"@"+r.server) }))
+			p.check(change(cluster, "pbsnodes", p.stderr, func(d *objects.Draft) error { return p.update(d, word+"@"+p.server) }))
 		}
 	}
-	if r.failed {
-		return 1
-	}
-	return 0
+	return render.If(p.failed, 1)
 }
 
-func (r *nodeRequest) check(err error) {
+func (p *pbsnodes) check(err error) {
 	if err != nil {
-		r.failed = true
-		cli.Say(r.stderr, "pbsnodes: %v", pbs.Explain(err))
+		p.failed = true
+		cli.Say(p.stderr, "pbsnodes: %v", pbs.Explain(err))
 	}
 }
 
-func (r *nodeRequest) mark(d *objects.Draft, word string) error {
+func (p *pbsnodes) update(d *objects.Draft, word string) error {
 	if strings.HasPrefix(word, "@") { // an empty variable in a script must not close the cluster
 		return objects.ErrUnknownNode
 	}
@@ -106,11 +89,9 @@ func (r *nodeRequest) mark(d *objects.Draft, word string) error {
 		return err
 	}
 	for _, node := range nodes {
-		err := assign(d, objects.Node, node, r.changes...)
-		if note := r.appended; err == nil && note != "" {
-			if d.Node(node).Value(config.Note) != "" {
-				note = ", " + note
-			}
+		err := assign(d, objects.Node, node, p.changes...)
+		if err == nil && p.appended != "" {
+			note := render.If(d.Node(node).Note() != "", ", ") + p.appended
 			err = d.Assign(objects.Node, node, objects.Assignment{Name: config.Note, Operator: objects.Add, Value: note})
 		}
 		if err != nil {
@@ -120,23 +101,23 @@ func (r *nodeRequest) mark(d *objects.Draft, word string) error {
 	return nil
 }
 
-// stateFilter gives the test that a word after -l stands for, or nil.
-func stateFilter(c *objects.Cluster, word string) func(node string) bool {
-	in := func(states ...string) func(string) bool {
-		return func(node string) bool {
-			return slices.ContainsFunc(c.States(node), func(state string) bool { return slices.Contains(states, state) })
+// stateFilter returns the test that a word after -l stands for, or nil if the word is no state.
+func stateFilter(word string) func(objects.NodeInfo) bool {
+	in := func(states ...string) func(objects.NodeInfo) bool {
+		return func(node objects.NodeInfo) bool {
+			return slices.ContainsFunc(node.States(), func(state string) bool { return slices.Contains(states, state) })
 		}
 	}
 	closed := in(objects.Down, objects.Offline)
-	switch word = strings.ToLower(word); word {
+	switch word := strings.ToLower(word); word {
 	case "":
 		return closed
 	case "all":
-		return func(string) bool { return true }
+		return func(objects.NodeInfo) bool { return true }
 	case "up":
-		return func(node string) bool { return !closed(node) }
+		return func(node objects.NodeInfo) bool { return !closed(node) }
 	case "active":
-		return func(node string) bool { return c.Used(node) > 0 }
+		return func(node objects.NodeInfo) bool { return node.Used() > 0 }
 	case "busy":
 		return in(objects.Exclusive)
 	case objects.Down, objects.Free, objects.Offline, objects.Exclusive, "job-sharing", "reserve", "unknown", "state-unknown":
@@ -145,65 +126,65 @@ func stateFilter(c *objects.Cluster, word string) func(node string) bool {
 	return nil
 }
 
-func (r *nodeRequest) show(cluster *client.Client, words []string) error {
-	c, err := objects.Survey(context.Background(), cluster, objects.Node)
+func (p *pbsnodes) show(cluster *client.Client, words []string) error {
+	c, err := objects.ReadWithStatus(context.Background(), cluster, objects.Node)
 	if err != nil {
 		return err
 	}
 	if len(c.Nodes()) == 0 {
 		return pbs.Code{Text: "Server has no node list"}.With("no node has joined")
 	}
-	passes := stateFilter(c, "")
-	if r.brief && len(words) > 0 && stateFilter(c, words[0]) != nil {
-		passes, words = stateFilter(c, words[0]), words[1:]
+	passes := stateFilter("")
+	if p.brief && len(words) > 0 && stateFilter(words[0]) != nil {
+		passes, words = stateFilter(words[0]), words[1:]
 	}
 	if len(words) == 0 {
 		words = []string{""}
 	}
-	var nodes []string
+	var nodes []objects.NodeInfo
 	for _, word := range words {
-		some, err := existing(c, objects.Node, word+"@"+r.server)
-		nodes = append(nodes, some...)
-		r.check(err)
+		some, err := existing(c, objects.Node, word+"@"+p.server)
+		nodes = append(nodes, render.Map(some, c.Node)...)
+		p.check(err)
 	}
-	if r.brief {
-		nodes = slices.DeleteFunc(nodes, func(node string) bool { return !passes(node) })
+	if p.brief {
+		nodes = slices.DeleteFunc(nodes, func(node objects.NodeInfo) bool { return !passes(node) })
 	}
 	out := bufio.NewWriter(os.Stdout)
 	switch {
-	case len(nodes) == 0 && r.failed:
-	case r.xml:
-		writeXML(out, c, nodes)
-	case r.brief:
-		writeStates(out, c, nodes, r.notes)
+	case len(nodes) == 0 && p.failed:
+	case p.xml:
+		writeXML(out, nodes)
+	case p.brief:
+		writeStates(out, nodes, p.notes)
 	default:
-		writeBlocks(out, c, nodes)
+		writeBlocks(out, nodes)
 	}
 	return out.Flush()
 }
 
-func writeBlocks(out *bufio.Writer, c *objects.Cluster, nodes []string) {
+func writeBlocks(out *bufio.Writer, nodes []objects.NodeInfo) {
 	for _, node := range nodes {
-		fmt.Fprintln(out, node)
-		for _, a := range c.Node(node) {
+		fmt.Fprintln(out, node.Name)
+		for _, a := range node.Attributes() {
 			cli.Say(out, "     %s = %s", a.Name, a.Value())
 		}
 		fmt.Fprintln(out)
 	}
 }
 
-func writeStates(out *bufio.Writer, c *objects.Cluster, nodes []string, notes bool) {
+func writeStates(out *bufio.Writer, nodes []objects.NodeInfo, notes bool) {
 	for _, node := range nodes {
-		all := c.Node(node)
-		if note := all.Value(config.Note); notes && note != "" {
-			cli.Say(out, "%-20s %-26s %s", node, all.Value(objects.State), note)
+		states := strings.Join(node.States(), ",")
+		if notes && node.Note() != "" {
+			cli.Say(out, "%-20s %-26s %s", node.Name, states, node.Note())
 		} else {
-			cli.Say(out, "%-20s %s", node, all.Value(objects.State))
+			cli.Say(out, "%-20s %s", node.Name, states)
 		}
 	}
 }
 
-func writeXML(out *bufio.Writer, c *objects.Cluster, nodes []string) {
+func writeXML(out *bufio.Writer, nodes []objects.NodeInfo) {
 	element := func(name, text string) {
 		fmt.Fprintf(out, "<%s>", name)
 		_ = xml.EscapeText(out, []byte(cli.Printable(text))) // Flush reports it
@@ -212,8 +193,8 @@ func writeXML(out *bufio.Writer, c *objects.Cluster, nodes []string) {
 	out.WriteString("<Data>")
 	for _, node := range nodes {
 		out.WriteString("<Node>")
-		element("name", node)
-		for _, a := range c.Node(node) {
+		element("name", node.Name)
+		for _, a := range node.Attributes() {
 			element(a.Name, a.Value())
 		}
 		out.WriteString("</Node>")

@@ -6,23 +6,23 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
 
-// manager is one run of qmgr.
-type manager struct {
-	commands                     []string
-	abort, echo, rehearse, quiet bool
+// qmgr is one run of qmgr.
+type qmgr struct {
+	commands                       []string
+	abort, echo, syntaxOnly, quiet bool
 
 	cluster *client.Client
 	stderr  io.Writer
@@ -30,63 +30,54 @@ type manager struct {
 	failed  bool
 }
 
-var qmgrOptions = pbs.Options[manager]{
-	{Letter: 'a', Help: "Stop at the first error.", Set: switchOn(func(m *manager) *bool { return &m.abort })},
-	{Letter: 'c', Argument: "DIRECTIVE", Help: "Run this, and not standard input.", Set: func(m *manager, text string) error {
-		m.commands = append(m.commands, text)
-		return nil
-	}},
-	{Letter: 'e', Help: "Print each directive before it runs.", Set: switchOn(func(m *manager) *bool { return &m.echo })},
-	{Letter: 'n', Help: "Only check the syntax.", Set: switchOn(func(m *manager) *bool { return &m.rehearse })},
-	{Letter: 'z', Help: "Print no errors or warnings.", Set: switchOn(func(m *manager) *bool { return &m.quiet })},
-}
+var qmgrCommand = pbs.Command[qmgr]{Name: "qmgr", Operands: "[SERVER]", Options: pbs.Options[qmgr]{
+	pbs.Flag('a', "Stop at the first error.", func(m *qmgr) { m.abort = true }),
+	pbs.Text('c', "DIRECTIVE", "Run this, and not standard input.", func(m *qmgr, text string) { m.commands = append(m.commands, text) }),
+	pbs.Flag('e', "Print each directive before it runs.", func(m *qmgr) { m.echo = true }),
+	pbs.Flag('n', "Only check the syntax.", func(m *qmgr) { m.syntaxOnly = true }),
+	pbs.Flag('z', "Print no errors or warnings.", func(m *qmgr) { m.quiet = true }),
+}}
 
 var errStop = errors.New("qmgr has been told to stop")
 
 // Qmgr shows and changes queues, nodes and the server.
 func Qmgr(args []string) int {
-	m := &manager{stderr: os.Stderr, active: map[pb.Kind][]string{}}
-	cluster, servers, status := begin("qmgr", "[SERVER]", qmgrOptions, m, args)
-	if m.cluster = cluster; cluster == nil {
-		return status
-	}
-	defer cluster.Close()
-	if m.quiet {
-		m.stderr = io.Discard
-	}
-	if len(servers) > 0 && !m.rehearse {
+	m := &qmgr{active: map[pb.Kind][]string{}}
+	return run(qmgrCommand, m, args, m.main)
+}
+
+func (m *qmgr) main(cluster *client.Client, servers []string) int {
+	m.cluster, m.stderr = cluster, render.IfElse[io.Writer](m.quiet, io.Discard, os.Stderr)
+	if len(servers) > 0 && !m.syntaxOnly {
 		m.run(directive.Directive{Verb: directive.Active, Kind: objects.Server, Names: servers})
 	}
 	var err error
 	switch {
 	case m.failed:
 	case m.commands != nil:
-		err = m.line(strings.Join(m.commands, "\n"))
+		err = m.runLine(strings.Join(m.commands, "\n"))
 	default:
-		err = m.converse()
+		err = m.readInput()
 	}
 	if err != nil && !errors.Is(err, errStop) {
-		m.complain("qmgr: %v", err)
+		m.failf("qmgr: %v", err)
 	}
-	if m.failed {
-		return failure
-	}
-	return 0
+	return render.If(m.failed, statusFailed)
 }
 
-func (m *manager) complain(format string, args ...any) {
+func (m *qmgr) failf(format string, args ...any) {
 	m.failed = true
 	cli.Say(m.stderr, format, args...)
 }
 
-func (m *manager) converse() error {
+func (m *qmgr) readInput() error {
 	prompt := "Qmgr: "
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		prompt, m.echo = "", true
 	}
 	fmt.Print("Max open servers: 9\n", prompt)
 	return directive.Scan("standard input", os.Stdin, func(_ int, line string) error {
-		err := m.line(line)
+		err := m.runLine(line)
 		if err == nil {
 			fmt.Print(prompt)
 		}
@@ -94,21 +85,22 @@ func (m *manager) converse() error {
 	})
 }
 
-func (m *manager) line(line string) error {
+func (m *qmgr) runLine(line string) error {
 	for _, text := range directive.Split(line) {
 		if m.echo {
 			cli.Say(os.Stdout, "%s", strings.ReplaceAll(text, "\t", " "))
 		}
 		switch d, err := directive.Parse(text); {
 		case err != nil:
-			if m.complain("qmgr: %v", err); errors.Is(err, directive.ErrVerb) {
-				m.complain("Try 'help' if you are having trouble.")
+			m.failf("qmgr: %v", err)
+			if errors.Is(err, directive.ErrVerb) {
+				m.failf("Try 'help' if you are having trouble.")
 			}
 		case d.Verb == directive.Quit:
 			return errStop
 		case d.Verb == directive.Help:
 			fmt.Print(help())
-		case !m.rehearse:
+		case !m.syntaxOnly:
 			m.run(d)
 		}
 		if m.failed && m.abort {
@@ -118,16 +110,16 @@ func (m *manager) line(line string) error {
 	return nil
 }
 
-// check reports what went wrong with one object.
-func (m *manager) check(word string, err error) bool {
+// check reports an error about one object, and returns whether there was none.
+func (m *qmgr) check(word string, err error) bool {
 	if err != nil {
 		name, _, _ := strings.Cut(word, "@")
-		m.complain("qmgr obj=%s svr=default: %v", name, pbs.Explain(err))
+		m.failf("qmgr obj=%s svr=default: %v", name, pbs.Explain(err))
 	}
 	return err == nil
 }
 
-func (m *manager) run(d directive.Directive) {
+func (m *qmgr) run(d directive.Directive) {
 	d = m.complete(d)
 	switch {
 	case d.Verb == directive.Active:
@@ -135,14 +127,14 @@ func (m *manager) run(d directive.Directive) {
 	case d.Verb == directive.List, d.Verb == directive.Print:
 		m.show(d)
 	case len(d.Names) == 0 && d.Verb == directive.Create:
-		m.complain("qmgr: Syntax error - name the %s", directive.Nouns[d.Kind])
+		m.failf("qmgr: Syntax error - name the %s", directive.Nouns[d.Kind])
 	case len(d.Names) == 0:
-		m.complain("qmgr: No Active %ss, nothing done.", title(d.Kind))
+		m.failf("qmgr: No Active %ss, nothing done.", title(d.Kind))
 	case d.Verb == directive.Unset && len(d.Assignments) == 0:
-		m.complain("qmgr: Syntax error - name an attribute to unset")
+		m.failf("qmgr: Syntax error - name an attribute to unset")
 	default:
 		for _, word := range d.Names {
-			err := change(m.cluster, "qmgr", m.stderr, func(draft *objects.Draft) error { return carryOut(draft, d, word) })
+			err := change(m.cluster, "qmgr", m.stderr, func(draft *objects.Draft) error { return apply(draft, d, word) })
 			if !m.check(word, err) && m.abort {
 				return
 			}
@@ -150,8 +142,9 @@ func (m *manager) run(d directive.Directive) {
 	}
 }
 
-// complete tells attributes from names, and fills in the objects of a directive that names none.
-func (m *manager) complete(d directive.Directive) directive.Directive {
+// complete decides whether the first words of a directive are objects or attributes.
+// It also fills in the objects of a directive that names none.
+func (m *qmgr) complete(d directive.Directive) directive.Directive {
 	takesNames := d.Verb == directive.Unset || d.Verb == directive.List || d.Verb == directive.Print
 	if takesNames && len(d.Names) > 0 && len(d.Assignments) == 0 {
 		known := objects.CheckName(d.Kind, d.Names[0]) == nil
@@ -172,7 +165,7 @@ func (m *manager) complete(d directive.Directive) directive.Directive {
 	return d
 }
 
-func carryOut(draft *objects.Draft, d directive.Directive, word string) error {
+func apply(draft *objects.Draft, d directive.Directive, word string) error {
 	if d.Verb == directive.Create || d.Verb == directive.Delete {
 		if strings.HasPrefix(word, "@") {
 			return pbs.BadValue.With("name each one to " + string(d.Verb))
@@ -191,28 +184,24 @@ func carryOut(draft *objects.Draft, d directive.Directive, word string) error {
 	return assign(draft, d.Kind, word, d.Assignments...)
 }
 
-func (m *manager) activate(d directive.Directive) {
+func (m *qmgr) activate(d directive.Directive) {
 	if len(d.Names) == 0 {
 		cli.Say(os.Stdout, "Active %ss: %s", directive.Nouns[d.Kind], strings.Join(m.active[d.Kind], ","))
 		return
 	}
 	c, err := objects.Read(context.Background(), m.cluster)
-	if !m.check("", err) {
-		return
-	}
-	m.active[d.Kind] = nil
-	for _, word := range d.Names {
-		if names, err := existing(c, d.Kind, word); m.check(word, err) {
-			m.active[d.Kind] = append(m.active[d.Kind], names...)
-		}
+	if m.check("", err) {
+		m.active[d.Kind] = m.choose(c, d)
 	}
 }
 
-// existing is resolve for objects that must be there.
-func existing(c *objects.Cluster, kind pb.Kind, word string) ([]string, error) {
-	names, err := resolve(c, kind, word)
-	if kind != objects.Server && slices.ContainsFunc(names, func(name string) bool { return !c.Has(kind, name) }) {
-		return nil, objects.ErrUnknown(kind)
+// choose returns the objects that a directive names, and reports those that do not exist.
+func (m *qmgr) choose(c *objects.Cluster, d directive.Directive) (chosen []string) {
+	for _, word := range d.Names {
+		names, err := existing(c, d.Kind, word)
+		if m.check(word, err) {
+			chosen = append(chosen, names...)
+		}
 	}
-	return names, err
+	return chosen
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
 	"gridiron/policy/config"
@@ -21,7 +22,7 @@ func title(kind pb.Kind) string {
 }
 
 // show carries out list and print.
-func (m *manager) show(d directive.Directive) {
+func (m *qmgr) show(d directive.Directive) {
 	for _, wanted := range d.Assignments {
 		if !m.check(d.Names[0], objects.CheckName(d.Kind, wanted.Name)) {
 			return
@@ -32,25 +33,19 @@ func (m *manager) show(d directive.Directive) {
 	write := directive.Write
 	if d.Verb == directive.List {
 		write = list
-		c, err = objects.Survey(context.Background(), m.cluster, d.Kind)
+		c, err = objects.ReadWithStatus(context.Background(), m.cluster, d.Kind)
 	} else {
 		c, err = objects.Read(context.Background(), m.cluster)
 	}
 	if !m.check(d.Names[0], err) {
 		return
 	}
-	var chosen []string
-	for _, word := range d.Names {
-		if names, err := existing(c, d.Kind, word); m.check(word, err) {
-			chosen = append(chosen, names...)
-		}
-	}
 	out := bufio.NewWriter(os.Stdout)
-	if len(chosen) > 0 {
+	if chosen := m.choose(c, d); len(chosen) > 0 {
 		write(out, c, d, chosen)
 	}
 	if err := out.Flush(); err != nil {
-		m.complain("qmgr: %v", err)
+		m.failf("qmgr: %v", err)
 	}
 }
 
@@ -71,9 +66,7 @@ func fold(a objects.Attribute) string {
 	var text strings.Builder
 	column := indent
 	for i, item := range a.Items {
-		if item = cli.Printable(item); i < len(a.Items)-1 {
-			item += ","
-		}
+		item = cli.Printable(item) + render.If(i < len(a.Items)-1, ",")
 		if i > 0 && column+len(item) >= width {
 			text.WriteString("\n" + strings.Repeat(" ", indent))
 			column = indent

@@ -11,15 +11,26 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/client/cli"
 	"gridiron/client/reach"
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
 
+type command = pbs.Command[settings]
+
 const jobs = "JOB..."
 
-var someMembers = pbs.Option[order]{Letter: 't', Argument: "RANGES", Help: "Only these members of an array, such as 1-5,9.", Set: func(o *order, text string) (err error) {
-	o.members, err = pbs.ParseRanges(text)
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	return render.Map([]command{qdel, qsig, qrerun, qrun, qhold, qrls}, command.Synopsis)
+}
+
+var asyncOption = pbs.Flag('a', "Do not wait for the job's hosts, which is always so.", func(*settings) {})
+
+var membersOption = pbs.Option[settings]{Letter: 't', Argument: "RANGES", Help: "Only these members of an array, such as 1-5,9.", Set: func(s *settings, text string) (err error) {
+	s.members, err = pbs.ParseRanges(text)
 	return err
 }}
 
@@ -31,109 +42,108 @@ func seconds(letter byte, text string) (int64, error) {
 	return int64(count), nil
 }
 
-var qdel = command{name: "qdel", operands: jobs + " | all", takesAll: true, options: pbs.Options[order]{
-	asynchronous,
-	{Letter: 'b', Argument: "SECONDS", Help: "How long to wait for a server that does not answer.", Set: func(_ *order, text string) error {
+var qdel = command{Name: "qdel", Operands: jobs + " | all", Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	asyncOption,
+	{Letter: 'b', Argument: "SECONDS", Help: "How long to wait for a server that does not answer.", Set: func(_ *settings, text string) error {
 		count, err := seconds('b', text)
 		return cmp.Or(err, os.Setenv(reach.TimeoutVariable, fmt.Sprint(min(count, int64(reach.MaxTimeout.Seconds())), "s")))
 	}},
-	{Letter: 'm', Argument: "TEXT", Help: "Why, for the owner's mail and the accounting.", Set: func(o *order, text string) error {
-		o.request.Remark = text
-		return nil
-	}},
-	{Letter: 'p', Help: "Forget the job at once, without waiting for its hosts. For operators.", Set: func(o *order, _ string) error {
+	pbs.Text('m', "TEXT", "Why, for the owner's mail and the accounting.", func(s *settings, text string) { s.request.Remark = text }),
+	pbs.Flag('p', "Forget the job at once, without waiting for its hosts. For operators.", func(s *settings) {
 		// The first deletion tells the hosts, the second gives up on them, and the third forgets what has then ended.
-		o.request.Force, o.privileged, o.then = true, true, slices.Repeat([]pb.ControlRequest_Action{pb.ControlRequest_ACTION_DELETE}, 2)
-		return nil
-	}},
-	someMembers,
-	{Letter: 'W', Argument: "SECONDS", Help: "The time from SIGTERM to SIGKILL, in place of kill_delay.", Set: func(o *order, text string) error {
+		s.request.Force, s.privileged, s.followUps = true, true, slices.Repeat([]pb.ControlRequest_Action{pb.ControlRequest_ACTION_DELETE}, 2)
+	}),
+	membersOption,
+	{Letter: 'W', Argument: "SECONDS", Help: "The time from SIGTERM to SIGKILL, in place of kill_delay.", Set: func(s *settings, text string) error {
 		count, err := seconds('W', text)
-		o.request.KillDelay = &durationpb.Duration{Seconds: count}
+		s.request.KillDelay = &durationpb.Duration{Seconds: count}
 		return err
 	}},
 }}
 
 // Qdel ends jobs.
 func Qdel(args []string) int {
-	return qdel.run(order{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}}, args)
+	return run(qdel, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}, takesAll: true}, args)
 }
 
-var holdOptions = pbs.Options[order]{
-	{Letter: 'h', Argument: "HOLDS", Help: "Any of u (user, the default), o (operator) and s (system); or n for none.", Set: func(o *order, text string) (err error) {
-		if o.request.Holds, err = pbs.ParseHolds(text); !slices.Contains(o.request.Holds, pb.Hold_HOLD_USER) {
-			o.then = nil
+var holdOptions = pbs.Options[settings]{
+	{Letter: 'h', Argument: "HOLDS", Help: "Any of u (user, the default), o (operator) and s (system); or n for none.", Set: func(s *settings, text string) (err error) {
+		s.request.Holds, err = pbs.ParseHolds(text)
+		if !slices.Contains(s.request.Holds, pb.Hold_HOLD_USER) {
+			s.followUps = nil // only a release of the user's hold clears the error state
 		}
 		return err
 	}},
-	someMembers,
+	membersOption,
 }
+
+var (
+	qhold = command{Name: "qhold", Operands: jobs, Check: pbs.NeedsJob[settings], Options: holdOptions}
+	qrls  = command{Name: "qrls", Operands: jobs, Check: pbs.NeedsJob[settings], Options: holdOptions}
+)
 
 // Qhold keeps jobs from starting.
 func Qhold(args []string) int {
 	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_HOLD, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
-	return command{name: "qhold", operands: jobs, options: holdOptions}.run(order{request: request}, args)
+	return run(qhold, settings{request: request}, args)
 }
 
 // Qrls clears holds. The error state counts as a user's hold.
 func Qrls(args []string) int {
 	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RELEASE, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
-	then := []pb.ControlRequest_Action{pb.ControlRequest_ACTION_CLEAR_ERROR}
-	return command{name: "qrls", operands: jobs, options: holdOptions}.run(order{request: request, then: then}, args)
+	followUps := []pb.ControlRequest_Action{pb.ControlRequest_ACTION_CLEAR_ERROR}
+	return run(qrls, settings{request: request, followUps: followUps}, args)
 }
 
-var qsig = command{name: "qsig", operands: jobs, options: pbs.Options[order]{
-	asynchronous,
+var qsig = command{Name: "qsig", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	asyncOption,
 	{Letter: 's', Argument: "SIGNAL", Help: "A name or a number, in place of SIGTERM; for operators also suspend or resume.", Set: setSignal},
 }}
 
 const lastSignal = 64
 
-func setSignal(o *order, text string) error {
+func setSignal(s *settings, text string) error {
 	number, err := strconv.ParseUint(text, 10, 8)
 	if err != nil {
 		number = uint64(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
 	}
 	switch {
 	case text == "suspend":
-		o.request.Action, o.privileged = pb.ControlRequest_ACTION_SUSPEND, true
+		s.request.Action, s.privileged = pb.ControlRequest_ACTION_SUSPEND, true
 	case text == "resume":
-		o.request.Action, o.privileged = pb.ControlRequest_ACTION_RESUME, true
+		s.request.Action, s.privileged = pb.ControlRequest_ACTION_RESUME, true
 	case number == 0 || number > lastSignal:
 		return &pbs.Error{Code: pbs.UnknownSignal, Detail: " " + text}
 	default:
-		o.request.Action, o.request.Signal, o.privileged = pb.ControlRequest_ACTION_SIGNAL, uint32(number), false
+		s.request.Action, s.request.Signal, s.privileged = pb.ControlRequest_ACTION_SIGNAL, uint32(number), false
 	}
 	return nil
 }
 
 // Qsig signals, suspends and resumes jobs.
 func Qsig(args []string) int {
-	return qsig.run(order{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_SIGNAL, Signal: uint32(unix.SIGTERM)}}, args)
+	return run(qsig, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_SIGNAL, Signal: uint32(unix.SIGTERM)}}, args)
 }
 
-var qrerun = command{name: "qrerun", operands: jobs, options: pbs.Options[order]{
-	{Letter: 'f', Help: "Even a job that is not rerunnable.", Set: func(o *order, _ string) error {
-		o.request.Force = true
-		return nil
-	}},
+var qrerun = command{Name: "qrerun", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	pbs.Flag('f', "Even a job that is not rerunnable.", func(s *settings) { s.request.Force = true }),
 }}
 
 // Qrerun ends running jobs, and has them start again from the top.
 func Qrerun(args []string) int {
-	return qrerun.run(order{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RESCHEDULE}, privileged: true}, args)
+	return run(qrerun, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RESCHEDULE}, privileged: true}, args)
 }
 
-var qrun = command{name: "qrun", operands: jobs, options: pbs.Options[order]{
-	asynchronous,
-	{Letter: 'H', Argument: "HOST[+HOST]...", Help: "Only on these hosts.", Set: func(o *order, text string) error {
+var qrun = command{Name: "qrun", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	asyncOption,
+	{Letter: 'H', Argument: "HOST[+HOST]...", Help: "Only on these hosts.", Set: func(s *settings, text string) error {
 		for term := range strings.SplitSeq(text, "+") {
 			// The job's own request says how many processors it takes on each.
 			words := strings.FieldsFunc(term, func(r rune) bool { return r == ':' || r == '/' })
 			if len(words) == 0 {
 				return fmt.Errorf("illegal -H value %q: write host names, joined by +", text)
 			}
-			o.request.Hosts = append(o.request.Hosts, words[0])
+			s.request.Hosts = append(s.request.Hosts, words[0])
 		}
 		return nil
 	}},
@@ -141,5 +151,5 @@ var qrun = command{name: "qrun", operands: jobs, options: pbs.Options[order]{
 
 // Qrun starts jobs now, whatever their turn.
 func Qrun(args []string) int {
-	return qrun.run(order{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_START}, privileged: true}, args)
+	return run(qrun, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_START}, privileged: true}, args)
 }

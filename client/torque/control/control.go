@@ -2,77 +2,64 @@
 package control
 
 import (
+	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
-// order is what a command line asks for.
-type order struct {
+// settings is what a command line asks for.
+type settings struct {
 	request *pb.ControlRequest
 	// members narrows the arrays that are named as a whole.
 	members []*pb.Range
-	// privileged is set for what Torque leaves to operators.
-	privileged bool
-	// then are further actions on the same jobs, of whose outcomes nobody needs to hear.
-	then []pb.ControlRequest_Action
-}
-
-// command is one of the package's.
-type command struct {
-	name, operands string
-	options        pbs.Options[order]
 	// takesAll lets the word "all" stand for every job that the caller controls.
 	takesAll bool
+	// privileged is set for what Torque leaves to operators.
+	privileged bool
+	// followUps are further actions on the same jobs. Their outcomes are not reported.
+	followUps []pb.ControlRequest_Action
 }
-
-var asynchronous = pbs.Option[order]{Letter: 'a', Help: "Do not wait for the job's hosts, which is always so.", Set: func(*order, string) error { return nil }}
 
 // session is one call of a command.
 type session struct {
-	command
-	order
+	settings
+	command string
 	cluster *client.Client
 	head    string
-	// status is that of the last failure.
+	// status is the exit status of the last failure.
 	status int
 }
 
-func (c command) run(o order, args []string) int {
-	words, status, ok := c.options.Read(c.name, c.operands, &o, args)
-	if !ok {
-		return status
-	} else if len(words) == 0 {
-		return c.options.Misused(c.name, c.operands, errors.New("name a job"))
-	}
-	s := session{command: c, order: o}
-	if err := s.perform(context.Background(), words); err != nil {
-		s.fail(pbs.Explain(err), "")
-	}
-	return s.status
+func run(c command, defaults settings, args []string) int {
+	s := session{settings: defaults, command: c.Name}
+	return c.Run(&s.settings, args, func(words []string) int {
+		err := remote.Run(os.Stdout, func(ctx context.Context, cluster *client.Client, _ *bufio.Writer) error {
+			s.cluster = cluster
+			return s.execute(ctx, words)
+		})
+		if err != nil {
+			s.fail(pbs.Explain(err), "")
+		}
+		return s.status
+	})
 }
 
 func (s *session) fail(problem *pbs.Error, job string) {
-	if job != "" {
-		job = " " + job
-	}
-	cli.Say(os.Stderr, "%s: %v%s", s.name, problem, job)
+	cli.Say(os.Stderr, "%s: %v%s", s.command, problem, render.If(job != "", " "+job))
 	s.status = problem.Status
 }
 
-func (s *session) perform(ctx context.Context, words []string) (err error) {
-	if s.cluster, err = client.Dial(); err != nil {
-		return err
-	}
-	defer s.cluster.Close()
+func (s *session) execute(ctx context.Context, words []string) error {
 	caller, err := s.cluster.Status(ctx, &pb.StatusRequest{})
 	if err != nil {
 		return err
@@ -85,20 +72,20 @@ func (s *session) perform(ctx context.Context, words []string) (err error) {
 		return nil
 	}
 	if s.takesAll && slices.ContainsFunc(words, func(word string) bool { return word == "all" || word == "ALL" }) {
-		if words, err = s.everyJob(ctx, caller.Operator); err != nil {
+		if words, err = s.allJobs(ctx, caller.Operator); err != nil {
 			return err
 		}
 	}
 	return s.act(ctx, s.readIDs(words))
 }
 
-func (s *session) everyJob(ctx context.Context, operator bool) (words []string, err error) {
+func (s *session) allJobs(ctx context.Context, operator bool) (words []string, err error) {
 	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SUMMARY, AllUsers: operator}
 	if s.request.Force {
 		request.Ended = pb.StatusRequest_ENDED_LATELY
 	}
-	picture, err := s.cluster.Status(ctx, request)
-	for _, job := range picture.GetJobs() {
+	status, err := s.cluster.Status(ctx, request)
+	for _, job := range status.GetJobs() {
 		if job.Array || s.members == nil {
 			words = append(words, pbs.IDOf(job, "").String())
 		}
@@ -137,7 +124,8 @@ func (s *session) act(ctx context.Context, ids []pbs.ID) error {
 	for _, outcome := range response.Outcomes {
 		s.report(ctx, ids[outcome.Selector], outcome)
 	}
-	for _, s.request.Action = range s.then {
+	for _, action := range s.followUps {
+		s.request.Action = action
 		if _, err := s.cluster.Control(ctx, s.request); err != nil {
 			return err
 		}
@@ -155,14 +143,14 @@ func (s *session) needsOperator() *pbs.Error {
 
 func (s *session) report(ctx context.Context, typed pbs.ID, outcome *pb.Outcome) {
 	job := typed
-	if job.Server = s.head; outcome.Host != "" && len(outcome.Tasks) == 1 {
+	job.Server = s.head
+	if outcome.Host != "" && len(outcome.Tasks) == 1 {
 		job = job.WithMember(outcome.Tasks[0].First)
 	}
-	result := outcome.Result
-	if result == pb.Outcome_RESULT_NO_SUCH_TASK && s.hadMember(ctx, s.request.Selectors[outcome.Selector]) {
-		result = pb.Outcome_RESULT_ENDED
+	if outcome.Result == pb.Outcome_RESULT_NO_SUCH_TASK && s.hadMember(ctx, s.request.Selectors[outcome.Selector]) {
+		outcome.Result = pb.Outcome_RESULT_ENDED
 	}
-	switch result {
+	switch outcome.Result {
 	case pb.Outcome_RESULT_NO_SUCH_JOB, pb.Outcome_RESULT_NO_SUCH_TASK:
 		if s.request.Action == pb.ControlRequest_ACTION_DELETE {
 			s.fail(&pbs.Error{Code: pbs.Code{Status: pbs.UnknownJob.Status, Text: "nonexistent job id:"}}, typed.String())
@@ -190,13 +178,13 @@ func (s *session) report(ctx context.Context, typed pbs.ID, outcome *pb.Outcome)
 	}
 }
 
-// hadMember tells members that have ended from ones that their array never had.
+// hadMember reports whether the array ever had a selected member, which must then have ended.
 func (s *session) hadMember(ctx context.Context, selector *pb.Selector) bool {
-	picture, err := s.cluster.Status(ctx, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Jobs: [][]byte{selector.Job}})
-	if err != nil || len(picture.Jobs) == 0 {
+	status, err := s.cluster.Status(ctx, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Jobs: [][]byte{selector.Job}})
+	if err != nil || len(status.Jobs) == 0 {
 		return false
 	}
-	members, err := taskset.New(picture.Jobs[0].Spec.Tasks)
+	members, err := taskset.New(status.Jobs[0].Spec.Tasks)
 	if err == nil {
 		members, err = members.Select(selector.Tasks)
 	}

@@ -16,7 +16,7 @@ import (
 // Verb is what a directive does.
 type Verb string
 
-// Each may be cut short, down to a letter.
+// A verb may be abbreviated, down to one letter.
 const (
 	Active Verb = "active"
 	Create Verb = "create"
@@ -41,22 +41,23 @@ var Nouns = map[pb.Kind]string{objects.Server: "server", objects.Queue: "queue",
 type Directive struct {
 	Verb Verb
 	Kind pb.Kind
-	// Names holds the first words, if no operator follows them. So for
-	// unset, list and print they may be attributes of the active objects.
+	// Names holds the words after the kind, unless an operator follows them. For unset,
+	// list and print, they may turn out to be attributes of the active objects.
 	Names []string
-	// Assignments have only a Name, but for create and set.
+	// Assignments have only a Name, except in create and set.
 	Assignments []objects.Assignment
 }
 
 // ErrVerb begins the error for a line that is no directive at all.
 var ErrVerb = errors.New("Illegal operation") //nolint:staticcheck // Torque's words
 
-// Scan hands over each line with its number, joined to the next if it ends in a backslash.
+// Scan is a cli.LineScanner that joins a line to the next if it ends in a backslash.
 func Scan(name string, input io.Reader, take func(number int, line string) error) error {
 	held, last := "", 0
 	err := cli.ScanLines(name, input, func(number int, line string) error {
 		line, folded := strings.CutSuffix(held+strings.TrimRight(line, " \t"), `\`)
-		if held, last = "", number; folded && len(line) < cli.MaxLineLength {
+		held, last = "", number
+		if folded && len(line) < cli.MaxLineLength {
 			held = line
 			return nil
 		}
@@ -68,6 +69,7 @@ func Scan(name string, input io.Reader, take func(number int, line string) error
 	return err
 }
 
+// piece matches a quoted value, in which nothing separates directives; a comment; or a separator.
 var piece = pattern.LazyRegexp(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
 
 // Split gives the directives of a line, without its comment.
@@ -166,12 +168,14 @@ func assignments(rest string) (all []objects.Assignment, err error) {
 			return nil, fmt.Errorf("write ATTRIBUTE = VALUE in place of %.100q", rest)
 		}
 		a := objects.Assignment{Name: match[1], Operator: operators[match[2]]}
-		switch rest = rest[len(match[0]):]; {
+		rest = rest[len(match[0]):]
+		switch {
 		case rest == "":
 			return nil, fmt.Errorf("%s has no value", a.Name)
 		case rest[0] == '"' || rest[0] == '\'':
 			var closed bool
-			if a.Value, rest, closed = strings.Cut(rest[1:], rest[:1]); !closed {
+			a.Value, rest, closed = strings.Cut(rest[1:], rest[:1])
+			if !closed {
 				return nil, fmt.Errorf("the value of %s lacks its closing quote", a.Name)
 			}
 		default:
@@ -183,7 +187,8 @@ func assignments(rest string) (all []objects.Assignment, err error) {
 	return all, nil
 }
 
-// Quote writes a value as pieces which, joined by +=, give it back. It takes several only if it has both kinds of quote.
+// Quote quotes a value so that Parse reads it back. A value with both kinds of quote
+// is cut into pieces, which the caller must join with +=.
 func Quote(value string) (pieces []string) {
 	switch double, single := strings.Index(value, `"`), strings.Index(value, "'"); {
 	case double >= 0 && single >= 0:

@@ -19,7 +19,7 @@ func (d Directive) Pick(all objects.Attributes) objects.Attributes {
 	})
 }
 
-// Write answers a print with the directives that would make the named objects. The whole server comes with its queues.
+// Write prints the directives that would make the named objects. For the whole server, that includes its queues.
 func Write(out *bufio.Writer, c *objects.Cluster, d Directive, names []string) {
 	heading := func(text string) { fmt.Fprintf(out, "#\n# %s\n#\n", text) }
 	switch d.Kind {
@@ -44,7 +44,7 @@ func Write(out *bufio.Writer, c *objects.Cluster, d Directive, names []string) {
 }
 
 func writeSettings(out *bufio.Writer, object string, all objects.Attributes) {
-	for _, a := range slices.DeleteFunc(all, func(a objects.Attribute) bool { return a.Reported }) {
+	for _, a := range slices.DeleteFunc(all, func(a objects.Attribute) bool { return a.ReadOnly }) {
 		operator := "="
 		for _, item := range a.Items {
 			for _, piece := range Quote(item) {

@@ -16,7 +16,7 @@ import (
 
 var errOutside = errors.New("not executing under PBS")
 
-// job is the one that we run in.
+// job is the job that this process runs in.
 type job struct {
 	number uint64
 	task   uint32
@@ -37,7 +37,7 @@ func enclosingJob() (*job, error) {
 	return j, nil
 }
 
-// firstRankOn takes a short or a long name, and gives -1 for a host that is not the job's.
+// firstRankOn finds a host by its short or long name. It returns -1 for a host that is not the job's.
 func (j *job) firstRankOn(name string) int {
 	return slices.IndexFunc(j.machines, func(host string) bool { return pattern.Plain(name) && pattern.HostMatches(name, host) })
 }
@@ -58,7 +58,7 @@ func variable(name, value string) *pb.Variable {
 	return &pb.Variable{Name: []byte(name), Value: []byte(value)}
 }
 
-func ownVariables() (variables []*pb.Variable) {
+func environment() (variables []*pb.Variable) {
 	for _, entry := range os.Environ() {
 		if name, value, named := strings.Cut(entry, "="); named {
 			variables = append(variables, variable(name, value))

@@ -17,8 +17,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// spread is what pbsdsh is asked for.
-type spread struct {
+// pbsdsh is what pbsdsh is asked for.
+type pbsdsh struct {
 	copies, only            *int
 	host                    string
 	unique, serial, verbose bool
@@ -34,19 +34,24 @@ func readCount(into **int, least int, text string) error {
 	return nil
 }
 
-var pbsdshOptions = pbs.Options[spread]{
-	{Letter: 'c', Argument: "COPIES", Help: "Run on the first so many processors.", Set: func(s *spread, v string) error { return readCount(&s.copies, 1, v) }},
-	{Letter: 'n', Argument: "NUMBER", Help: "Run on that processor, counted from 0.", Set: func(s *spread, v string) error { return readCount(&s.only, 0, v) }},
-	{Letter: 'h', Argument: "HOST", Help: "Run once, on that host.", Set: func(s *spread, v string) error { s.host = cmp.Or(v, `""`); return nil }},
-	{Letter: 'u', Help: "Run once on each host.", Set: func(s *spread, _ string) error { s.unique = true; return nil }},
-	{Letter: 's', Help: "Run one task after another.", Set: func(s *spread, _ string) error { s.serial = true; return nil }},
-	{Letter: 'o', Help: "Write the tasks' output to that of pbsdsh, as is always done.", Set: func(*spread, string) error { return nil }},
-	{Letter: 'v', Help: "Report each start and end.", Set: func(s *spread, _ string) error { s.verbose = true; return nil }},
-	{Letter: 'e', Argument: "NAME[=VALUE],...", Help: "Give the tasks these variables.", Set: (*spread).export},
-	{Letter: 'E', Help: "Give the tasks all of the caller's variables.", Set: func(s *spread, _ string) error { s.exported = ownVariables(); return nil }},
+var pbsdshOptions = pbs.Options[pbsdsh]{
+	{Letter: 'c', Argument: "COPIES", Help: "Run on the first so many processors.", Set: func(s *pbsdsh, v string) error { return readCount(&s.copies, 1, v) }},
+	{Letter: 'n', Argument: "NUMBER", Help: "Run on that processor, counted from 0.", Set: func(s *pbsdsh, v string) error { return readCount(&s.only, 0, v) }},
+	pbs.Text('h', "HOST", "Run once, on that host.", func(s *pbsdsh, v string) { s.host = cmp.Or(v, `""`) }),
+	pbs.Flag('u', "Run once on each host.", func(s *pbsdsh) { s.unique = true }),
+	pbs.Flag('s', "Run one task after another.", func(s *pbsdsh) { s.serial = true }),
+	pbs.Flag('o', "Write the tasks' output to that of pbsdsh, as is always done.", func(*pbsdsh) {}),
+	pbs.Flag('v', "Report each start and end.", func(s *pbsdsh) { s.verbose = true }),
+	{Letter: 'e', Argument: "NAME[=VALUE],...", Help: "Give the tasks these variables.", Set: (*pbsdsh).export},
+	pbs.Flag('E', "Give the tasks all of the caller's variables.", func(s *pbsdsh) { s.exported = environment() }),
 }
 
-func (s *spread) export(list string) error {
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	return []cli.Synopsis{pbsdshOptions.Synopsis("pbsdsh", "PROGRAM [ARGUMENT]...")}
+}
+
+func (s *pbsdsh) export(list string) error {
 	for entry := range strings.SplitSeq(list, ",") {
 		name, value, has := strings.Cut(entry, "=")
 		if name == "" {
@@ -61,11 +66,11 @@ func (s *spread) export(list string) error {
 	return nil
 }
 
-// place is a line of the machine file, and which of the job's hosts it names.
+// place is a line of the machine file: its number, and the index of its host among the job's hosts.
 type place struct{ rank, host int }
 
-// pick gives the places that get a task.
-func (s *spread) pick(j *job) (places []place, err error) {
+// pick returns the places that get a task.
+func (s *pbsdsh) pick(j *job) (places []place, err error) {
 	host := -1
 	for rank, name := range j.machines {
 		first := rank == 0 || name != j.machines[rank-1]
@@ -91,12 +96,13 @@ func (s *spread) pick(j *job) (places []place, err error) {
 	return places, nil
 }
 
-func complain(format string, args ...any) int {
+// logf prints a message as pbsdsh does, and returns the exit status for a failure.
+func logf(format string, args ...any) int {
 	cli.Say(os.Stderr, "pbsdsh(): "+format, args...)
 	return 1
 }
 
-// Pbsdsh runs a program on the job's processors. Its status is that of the first task to be listed that failed.
+// Pbsdsh runs a program on the job's processors. It exits with the status of the lowest-numbered task that failed.
 func Pbsdsh(args []string) int {
 	usage := pbsdshOptions.Usage("pbsdsh [OPTION]... PROGRAM [ARGUMENT]...")
 	switch {
@@ -107,31 +113,32 @@ func Pbsdsh(args []string) int {
 		fmt.Println(pbs.Version)
 		return 0
 	}
-	var s spread
+	var s pbsdsh
 	words, err := pbsdshOptions.ParseLeading(&s, args)
 	if err == nil && len(words) == 0 {
 		err = errors.New("name a program")
 	}
 	if err != nil {
 		defer fmt.Fprint(os.Stderr, usage)
-		return complain("%v", err)
+		return logf("%v", err)
 	}
 	j, err := enclosingJob()
 	if err != nil {
-		return complain("%v", err)
+		return logf("%v", err)
 	}
 	places, err := s.pick(j)
 	if err != nil {
-		return complain("%v", err)
+		return logf("%v", err)
 	}
 	cluster, err := client.Dial()
 	if err != nil {
-		return complain("%v", err)
+		return logf("%v", err)
 	}
 	statuses := make([]int, len(places))
 	var tasks sync.WaitGroup
 	for i, at := range places {
-		if tasks.Go(func() { statuses[i] = s.run(cluster, j, at, words) }); s.serial {
+		tasks.Go(func() { statuses[i] = s.run(cluster, j, at, words) })
+		if s.serial {
 			tasks.Wait()
 		}
 	}
@@ -139,7 +146,7 @@ func Pbsdsh(args []string) int {
 	return cmp.Or(statuses...)
 }
 
-func (s *spread) run(cluster *client.Client, j *job, at place, words []string) int {
+func (s *pbsdsh) run(cluster *client.Client, j *job, at place, words []string) int {
 	const firstTask = 2 // the script is 1
 	launch := &pb.Launch{
 		Host: j.machines[at.rank], Command: commandOf(pb.Command_KIND_PROGRAM, words), Exported: slices.Concat(s.exported, s.named),
@@ -148,13 +155,13 @@ func (s *spread) run(cluster *client.Client, j *job, at place, words []string) i
 		},
 	}
 	if s.verbose {
-		complain("spawned task %d on %s", at.rank, launch.Host)
+		logf("spawned task %d on %s", at.rank, launch.Host)
 	}
 	status, err := cluster.Attach(context.Background(), j.target(launch), client.Streams{Output: os.Stdout, Error: os.Stderr})
 	if err != nil {
-		return complain("task %d on %s: %v", at.rank, launch.Host, err)
+		return logf("task %d on %s: %v", at.rank, launch.Host, err)
 	} else if status != 0 || s.verbose {
-		complain("task %d exit status %d", at.rank, status)
+		logf("task %d exit status %d", at.rank, status)
 	}
 	return status
 }

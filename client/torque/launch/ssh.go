@@ -18,8 +18,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// statusUnreached is what ssh gives for a failure of its own.
-const statusUnreached = 255
+// statusSSHFailed is the exit status of ssh for a failure of its own.
+const statusSSHFailed = 255
 
 // SSH runs a command on one of the job's hosts, and leaves any other call to the real ssh.
 func SSH(args []string) int { return standIn("ssh", sshOptions, args) }
@@ -27,13 +27,13 @@ func SSH(args []string) int { return standIn("ssh", sshOptions, args) }
 // RSH is the same for rsh.
 func RSH(args []string) int { return standIn("rsh", rshOptions, args) }
 
-func standIn(name string, options pbs.Options[call], args []string) int {
+func standIn(name string, options pbs.Options[sshCall], args []string) int {
 	c, err := parseCall(options, args)
 	j, outside := enclosingJob()
 	status := 0
 	switch {
-	case err != nil || outside != nil || !c.staysIn(j):
-		err = becomeReal(name, args)
+	case err != nil || outside != nil || !c.targetsJob(j):
+		err = execReal(name, args)
 	case c.background:
 		err = c.detach(name)
 	default:
@@ -41,13 +41,14 @@ func standIn(name string, options pbs.Options[call], args []string) int {
 	}
 	if err != nil {
 		cli.Say(os.Stderr, "%s: %v", name, err)
-		return statusUnreached
+		return statusSSHFailed
 	}
 	return status
 }
 
-func (c *call) staysIn(j *job) bool {
-	// The machine's own name need not be the one that it joined under.
+// targetsJob reports whether the call is to one of the job's hosts, as the job's own user.
+func (c *sshCall) targetsJob(j *job) bool {
+	// This machine's host name may differ from the name under which it joined the cluster.
 	if machine, _ := os.Hostname(); c.host != machine && j.firstRankOn(c.host) < 0 {
 		return false
 	}
@@ -58,8 +59,8 @@ func (c *call) staysIn(j *job) bool {
 	return err == nil && self.Name == c.user
 }
 
-// becomeReal executes the next program of that name on the PATH, and returns only if it cannot.
-func becomeReal(name string, args []string) error {
+// execReal executes the next program of that name on the PATH, and returns only if it cannot.
+func execReal(name string, args []string) error {
 	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
 		path, err := exec.LookPath(filepath.Join(folder, name))
 		if err != nil {
@@ -73,8 +74,8 @@ func becomeReal(name string, args []string) error {
 	return errors.New("this is not a plain command for one of the job's hosts, and no other " + name + " is on the PATH")
 }
 
-// detach leaves the call to a copy of this program.
-func (c *call) detach(name string) error {
+// detach is ssh -f: it starts a copy of this program to make the call, and does not wait for it.
+func (c *sshCall) detach(name string) error {
 	if len(c.words) == 0 {
 		return errors.New("-f needs a command")
 	}
@@ -83,9 +84,10 @@ func (c *call) detach(name string) error {
 	return copied.Start()
 }
 
-// launch passes on the caller's variables: they hold what the login profile has set, and the modules that the script has loaded.
-func (c *call) launch(j *job) (int, error) {
-	launch := &pb.Launch{Host: c.host, Command: &pb.Command{Kind: pb.Command_KIND_LOGIN}, Exported: ownVariables(), Directory: []byte("~"), LikeSsh: true}
+// launch runs the command through the cluster. It passes on the caller's variables, because they hold
+// what the login profile has set and the modules that the script has loaded.
+func (c *sshCall) launch(j *job) (int, error) {
+	launch := &pb.Launch{Host: c.host, Command: &pb.Command{Kind: pb.Command_KIND_LOGIN}, Exported: environment(), Directory: []byte("~"), LikeSsh: true}
 	if len(c.words) > 0 {
 		launch.Command = commandOf(pb.Command_KIND_SHELL_LINE, c.words)
 	}

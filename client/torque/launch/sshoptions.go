@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 )
 
-// call is what ssh or rsh is asked for.
-type call struct {
+// sshCall is what ssh or rsh is asked for.
+type sshCall struct {
 	user, host          string
 	words               []string
 	noInput, background bool
@@ -18,44 +19,37 @@ type call struct {
 	terminal int
 }
 
-// errNotOurs marks a call that only the real program can serve, such as one that forwards a port.
-var errNotOurs = errors.New("it is not a plain remote command")
+// errNeedsRealProgram marks a call that only the real program can serve, such as one that forwards a port.
+var errNeedsRealProgram = errors.New("it is not a plain remote command")
 
-type option = pbs.Option[call]
+type option = pbs.Option[sshCall]
 
-// moot are options on how to connect and to authenticate, of which a launch needs neither.
-func moot(flags, valued string) (options []option) {
-	ignore := func(*call, string) error { return nil }
-	for _, letter := range []byte(flags) {
-		options = append(options, option{Letter: letter, Set: ignore})
-	}
-	for _, letter := range []byte(valued) {
-		options = append(options, option{Letter: letter, Argument: "VALUE", Set: ignore})
-	}
-	return options
+// ignored declares options on how to connect and to authenticate. A launch through the cluster needs neither.
+func ignored(letters, argument string) []option {
+	return render.Map([]byte(letters), func(letter byte) option { return pbs.Text(letter, argument, "", func(*sshCall, string) {}) })
 }
 
 var commonOptions = []option{
-	{Letter: 'l', Argument: "USER", Set: func(c *call, user string) error { c.user = cmp.Or(c.user, user); return nil }},
-	{Letter: 'n', Set: func(c *call, _ string) error { c.noInput = true; return nil }},
+	pbs.Text('l', "USER", "", func(c *sshCall, user string) { c.user = cmp.Or(c.user, user) }),
+	pbs.Flag('n', "", func(c *sshCall) { c.noInput = true }),
 }
 
-// Any letter that these lack sends the call to the real program.
+// An option that is not in these tables sends the call to the real program.
 var (
-	rshOptions pbs.Options[call] = slices.Concat(commonOptions, moot("46dKx", "kt"))
-	sshOptions pbs.Options[call] = slices.Concat(commonOptions, moot("246AaCKkqvXxYy", "BbcEeFIim"), []option{
-		{Letter: 'f', Set: func(c *call, _ string) error { c.background, c.noInput = true, true; return nil }},
-		{Letter: 't', Set: func(c *call, _ string) error { c.terminal = max(c.terminal, 0) + 1; return nil }},
-		{Letter: 'T', Set: func(c *call, _ string) error { c.terminal = -1; return nil }},
-		{Letter: 'p', Argument: "PORT", Set: func(c *call, port string) error { return c.configure("port " + port) }},
-		{Letter: 'o', Argument: "SETTING", Set: (*call).configure},
+	rshOptions pbs.Options[sshCall] = slices.Concat(commonOptions, ignored("46dKx", ""), ignored("kt", "VALUE"))
+	sshOptions pbs.Options[sshCall] = slices.Concat(commonOptions, ignored("246AaCKkqvXxYy", ""), ignored("BbcEeFIim", "VALUE"), []option{
+		pbs.Flag('f', "", func(c *sshCall) { c.background, c.noInput = true, true }),
+		pbs.Flag('t', "", func(c *sshCall) { c.terminal = max(c.terminal, 0) + 1 }),
+		pbs.Flag('T', "", func(c *sshCall) { c.terminal = -1 }),
+		{Letter: 'p', Argument: "PORT", Set: func(c *sshCall, port string) error { return c.configure("port " + port) }},
+		{Letter: 'o', Argument: "SETTING", Set: (*sshCall).configure},
 	})
 )
 
 var terminalRequests = map[string]int{"no": -1, "yes": 1, "force": 2}
 
 // configure reads a line of ssh_config.
-func (c *call) configure(setting string) error {
+func (c *sshCall) configure(setting string) error {
 	words := append(strings.FieldsFunc(setting, func(r rune) bool { return strings.ContainsRune("= \t\"", r) }), "", "")
 	switch name, value := strings.ToLower(words[0]), words[1]; name {
 	case "user":
@@ -66,21 +60,21 @@ func (c *call) configure(setting string) error {
 		c.noInput = value == "yes"
 	case "port":
 		if value != "22" {
-			return errNotOurs
+			return errNeedsRealProgram
 		}
 	case "hostname", "proxycommand", "proxyjump", "localforward", "remoteforward", "dynamicforward", "tunnel",
 		"remotecommand", "localcommand", "sessiontype", "setenv", "forkafterauthentication":
-		return errNotOurs
+		return errNeedsRealProgram
 	}
 	return nil
 }
 
 // parseCall takes options before and after the host, up to the command's first word.
-func parseCall(options pbs.Options[call], args []string) (*call, error) {
-	c := new(call)
+func parseCall(options pbs.Options[sshCall], args []string) (*sshCall, error) {
+	c := new(sshCall)
 	rest, err := options.ParseLeading(c, args)
 	if err != nil || len(rest) == 0 {
-		return nil, errNotOurs
+		return nil, errNeedsRealProgram
 	}
 	c.host, c.words = rest[0], rest[1:]
 	if at := strings.LastIndex(c.host, "@"); at >= 0 {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
 	"gridiron/policy/requisition"
@@ -17,7 +18,7 @@ import (
 // Operator says what is done with a value.
 type Operator uint8
 
-// They are written =, += and -=. Unset takes no value.
+// Set, Add and Remove are written =, += and -=. Unset takes no value.
 const (
 	Unset Operator = iota
 	Set
@@ -33,17 +34,17 @@ type Assignment struct {
 }
 
 var (
-	reported = []string{"server_state", "total_jobs", "state_count", "resources_assigned", "pbs_version", "net_counter", "mtime"}
-	// Torque prints these of a node as if they were settings.
+	readOnlyNames = []string{"server_state", "total_jobs", "state_count", "resources_assigned", "pbs_version", "net_counter", "mtime"}
+	// measured are a node's attributes that Torque prints as if they were settings.
 	measured = []string{"status", "jobs", "power_state", "mom_service_port", "mom_manager_port", "gpu_status"}
-	// whenUnset has Torque's meaning for a server without them, where that is not the default.
+	// whenUnset holds what Torque does when these attributes of the server are unset, where that differs from Gridiron's default.
 	whenUnset = map[string]string{config.DefaultQueue: config.None, "scheduling": no, "query_other_jobs": no}
 )
 
-// Measured reports whether an attribute of a node is one that only the node can tell.
+// Measured reports whether an attribute is one that a node reports, and that nobody can set.
 func Measured(name string) bool { return slices.Contains(measured, strings.ToLower(name)) }
 
-// declared finds an attribute in the site's table.
+// declared finds an attribute in the configuration's table, whatever the case of its name.
 func declared(kind pb.Kind, name string) *config.Attribute {
 	table := config.Attributes(kind)
 	if i := slices.IndexFunc(table, func(a config.Attribute) bool { return strings.EqualFold(a.Name, name) }); i >= 0 {
@@ -55,7 +56,7 @@ func declared(kind pb.Kind, name string) *config.Attribute {
 // CheckName refuses what is not an attribute of the kind.
 func CheckName(kind pb.Kind, name string) error {
 	base, _, _ := strings.Cut(strings.ToLower(name), ".")
-	if declared(kind, base) != nil || slices.Contains(reported, base) || kind == Server && base == nextJobNumber ||
+	if declared(kind, base) != nil || slices.Contains(readOnlyNames, base) || kind == Server && base == nextJobNumber ||
 		kind == Node && (base == State || base == gpus || Measured(base)) {
 		return nil
 	}
@@ -66,12 +67,9 @@ func undefined(name string) error {
 	return unsupported{&pbs.Error{Code: pbs.UnknownAttribute, Detail: " " + name}}
 }
 
-// Assign changes an attribute of a queue, a node or, whatever the name, the server.
+// Assign changes an attribute of a queue, a node or the server. For the server, name is ignored.
 func (d *Draft) Assign(kind pb.Kind, name string, a Assignment) error {
-	k := key(kind, name)
-	if kind == Server {
-		k = serverKey
-	}
+	k := render.IfElse(kind == Server, serverKey, key(kind, name))
 	if d.object(k) == nil {
 		return ErrUnknown(kind)
 	}
@@ -80,18 +78,15 @@ func (d *Draft) Assign(kind pb.Kind, name string, a Assignment) error {
 		return err
 	}
 	illegal := &pbs.Error{Code: pbs.BadValue, Detail: fmt.Sprintf(" for %s MSG=%v", a.Name, err)}
-	if errors.Is(err, errors.ErrUnsupported) {
-		return unsupported{illegal}
-	}
-	return illegal
+	return render.IfElse[error](errors.Is(err, errors.ErrUnsupported), unsupported{illegal}, illegal)
 }
 
 func (d *Draft) assign(k config.Key, a Assignment) error {
 	name, resource, dotted := strings.Cut(strings.ToLower(a.Name), ".")
 	attribute := declared(k.Kind, name)
 	switch {
-	case slices.Contains(reported, name):
-		return &pbs.Error{Code: readOnly, Detail: " " + a.Name}
+	case slices.Contains(readOnlyNames, name):
+		return &pbs.Error{Code: readOnlyCode, Detail: " " + a.Name}
 	case dotted && (attribute == nil || !attribute.Keyed):
 		return undefined(a.Name)
 	case k.Kind == Server && name == nextJobNumber:
@@ -101,12 +96,12 @@ func (d *Draft) assign(k config.Key, a Assignment) error {
 	case k.Kind == Node && name == gpus:
 		return d.assignGPUs(k.Name, a)
 	case k.Kind == Node && Measured(name):
-		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting %s has no effect in Gridiron", k.Name, name))
+		d.warnf("node %q: setting %s has no effect in Gridiron", k.Name, name)
 		return nil
 	case attribute == nil:
 		return undefined(a.Name)
 	}
-	text, err := d.outcome(k, attribute, resource, a)
+	text, err := d.newValue(k, attribute, resource, a)
 	if err == nil && text != "" {
 		err = config.Check(k.Kind, attribute, text)
 	}
@@ -116,16 +111,16 @@ func (d *Draft) assign(k config.Key, a Assignment) error {
 	return d.store(k, attribute.Name, text)
 }
 
-// outcome gives an attribute's whole value after an assignment, or "" if it is then not set.
-func (d *Draft) outcome(k config.Key, attribute *config.Attribute, resource string, a Assignment) (string, error) {
+// newValue returns an attribute's whole value after an assignment, or "" if it is then unset.
+func (d *Draft) newValue(k config.Key, attribute *config.Attribute, resource string, a Assignment) (string, error) {
 	current := d.value(k, attribute.Name)
-	if kind, is := rosters[attribute.Name]; is {
-		entries, err := d.rosterAfter(attribute.Name, kind, a)
+	if list := d.memberList(attribute.Name); list != nil {
+		entries, err := list.after(d, a)
 		return strings.Join(entries, ","), err
 	}
 	switch {
 	case attribute.Keyed && resource != "":
-		return withResource(attribute, current, resource, a)
+		return a.applyToResource(attribute, current, resource)
 	case a.Operator == Unset, a.Operator == Set && a.Value == "":
 		return whenUnset[attribute.Name], nil
 	case attribute.Keyed:
@@ -135,13 +130,13 @@ func (d *Draft) outcome(k config.Key, attribute *config.Attribute, resource stri
 	case attribute.Verbatim && a.Operator == Add:
 		return current + a.Value, nil
 	case a.Operator != Set:
-		return reckon(requisition.Count, cmp.Or(current, attribute.Default), a)
+		return a.applyToAmount(requisition.Count, cmp.Or(current, attribute.Default))
 	}
-	return spell(attribute, a.Value), nil
+	return expandKeyword(attribute, a.Value), nil
 }
 
-// spell takes the short ways to write a keyword: t, y and 1 for True, e for Execution.
-func spell(attribute *config.Attribute, text string) string {
+// expandKeyword accepts the short ways to write a keyword: t, y and 1 for True, e for Execution.
+func expandKeyword(attribute *config.Attribute, text string) string {
 	if slices.Contains(attribute.Keywords, yes) {
 		text = cmp.Or(map[string]string{"1": yes, "y": yes, "yes": yes, "0": no, "n": no, "no": no}[strings.ToLower(text)], text)
 	}
@@ -157,8 +152,9 @@ func (d *Draft) withItems(attribute *config.Attribute, items []string, a Assignm
 	given := config.Items(a.Value)
 	for i, item := range given {
 		if queue, server, remote := strings.Cut(item, "@"); remote && attribute.Name == config.Destinations {
-			if given[i] = queue; !d.IsServer(server) {
-				return "", lacks("%s is on another server", item)
+			given[i] = queue
+			if !d.IsServer(server) {
+				return "", unsupportedf("%s is on another server", item)
 			}
 		}
 	}
@@ -171,7 +167,8 @@ func (d *Draft) withItems(attribute *config.Attribute, items []string, a Assignm
 	return strings.Join(given, ","), nil
 }
 
-func withResource(attribute *config.Attribute, current, name string, a Assignment) (string, error) {
+// applyToResource changes one resource in a list such as resources_max, and returns the new list.
+func (a Assignment) applyToResource(attribute *config.Attribute, current, name string) (string, error) {
 	var list requisition.List
 	for _, item := range config.Items(current) {
 		name, value, _ := strings.Cut(item, "=")
@@ -188,7 +185,7 @@ func withResource(attribute *config.Attribute, current, name string, a Assignmen
 		err = errors.New("a value is one word")
 	case known == nil:
 	case a.Operator != Set:
-		value, err = reckon(known.Form, cmp.Or(list.Value(name), "0"), a)
+		value, err = a.applyToAmount(known.Form, cmp.Or(list.Value(name), "0"))
 	}
 	if err == nil && known != nil && a.Operator != Unset {
 		value, err = known.Tidy(value)
@@ -202,8 +199,8 @@ func withResource(attribute *config.Attribute, current, name string, a Assignmen
 	return strings.Join(items, ","), err
 }
 
-// reckon gives the amount that an assignment leaves.
-func reckon(form requisition.Form, current string, a Assignment) (string, error) {
+// applyToAmount returns the amount that the assignment leaves.
+func (a Assignment) applyToAmount(form requisition.Form, current string) (string, error) {
 	switch a.Operator {
 	case Unset:
 		return "0", nil
@@ -234,10 +231,10 @@ func reckon(form requisition.Form, current string, a Assignment) (string, error)
 	return fmt.Sprint(have, units[0]), nil
 }
 
-// store sets a sound value, and changes what follows from it.
+// store sets a value that has been checked, and changes the objects that depend on it.
 func (d *Draft) store(k config.Key, name, text string) error {
-	if kind, is := rosters[name]; is {
-		if err := d.enrol(kind, d.roster(name, kind), config.Items(text)); err != nil {
+	if list := d.memberList(name); list != nil {
+		if err := list.store(d, config.Items(text)); err != nil {
 			return err
 		}
 	}
@@ -246,13 +243,13 @@ func (d *Draft) store(k config.Key, name, text string) error {
 		return pbs.UnknownQueue.With("there is no queue " + text)
 	case name == config.Processors:
 		text = cmp.Or(text, "1")
-		d.apply(config.Renumber(d.Config, k.Name, d.processors(k.Name), text))
+		d.apply(config.Renumber(d.Config, k.Name, d.Node(k.Name).processors(), text))
 	}
 	object := d.edit(k)
 	config.Set(object, name, text)
 	object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Value == "" })
 	if name == config.QueueType {
-		d.followType(k.Name)
+		d.applyQueueType(k.Name)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -18,12 +19,12 @@ const (
 
 // Attribute is one line of a listing.
 type Attribute struct {
-	// Name has the resource too, as in resources_max.mem.
+	// Name includes the resource, if there is one, as in resources_max.mem.
 	Name string
-	// Items has one entry, unless it is a list.
+	// Items has one entry, unless the attribute is a list.
 	Items []string
-	// Reported ones are left out when the configuration is printed.
-	Reported bool
+	// ReadOnly attributes are listed, but left out when the configuration is printed.
+	ReadOnly bool
 }
 
 // Value is the attribute as it is listed.
@@ -32,7 +33,7 @@ func (a Attribute) Value() string { return strings.Join(a.Items, ",") }
 // Attributes are those of one object, in Torque's order.
 type Attributes []Attribute
 
-// Value gives that of an attribute, or "" if it is not set.
+// Value returns the value of an attribute, or "" if it is not set.
 func (all Attributes) Value(name string) string {
 	for _, a := range all {
 		if a.Name == name {
@@ -42,17 +43,17 @@ func (all Attributes) Value(name string) string {
 	return ""
 }
 
-func setting(name string, items ...string) Attribute { return Attribute{Name: name, Items: items} }
-func report(name string, items ...string) Attribute  { return Attribute{name, items, true} }
+func setting(name string, items ...string) Attribute           { return Attribute{Name: name, Items: items} }
+func readOnlyAttribute(name string, items ...string) Attribute { return Attribute{name, items, true} }
 
-// alwaysShown are listed at their defaults too: tools look for them, or Torque's default is another.
+// alwaysShown are listed even at their defaults, because tools look for them or Torque's default differs.
 var alwaysShown = map[pb.Kind][]string{
 	Queue:  {config.QueueType, config.Enabled, config.Started},
 	Server: {"scheduling", config.DefaultQueue, "query_other_jobs", "keep_completed", config.Dialect},
 }
 
-// listed gives what is set of an object. The extra attributes go before the one that is their key.
-func (c *Cluster) listed(k config.Key, extra map[string]Attributes) (all Attributes) {
+// attributes lists what is set in an object. Each group of extra attributes goes before the attribute that is its key.
+func (c *Cluster) attributes(k config.Key, extra map[string]Attributes) (all Attributes) {
 	object := c.object(k)
 	if object == nil {
 		return nil
@@ -63,8 +64,8 @@ func (c *Cluster) listed(k config.Key, extra map[string]Attributes) (all Attribu
 		if slices.Contains(alwaysShown[k.Kind], declared.Name) {
 			text = cmp.Or(text, declared.Default)
 		}
-		if kind, is := rosters[declared.Name]; is {
-			text = config.JoinItems(c.roster(declared.Name, kind))
+		if list := c.memberList(declared.Name); list != nil {
+			text = config.JoinItems(list.entries())
 		}
 		switch {
 		case text == "", config.IsNone(text) && !declared.Verbatim:
@@ -86,34 +87,31 @@ func (c *Cluster) listed(k config.Key, extra map[string]Attributes) (all Attribu
 // Queue gives a queue's attributes, or nil if there is no such queue.
 func (c *Cluster) Queue(name string) Attributes {
 	counts := c.Counts(name)
-	return c.listed(key(Queue, name), map[string]Attributes{"max_running": counts.jobs(), "kill_delay": counts.assigned()})
+	return c.attributes(key(Queue, name), map[string]Attributes{"max_running": counts.jobs(), "kill_delay": counts.assigned()})
 }
 
 // Server gives the server's attributes.
 func (c *Cluster) Server() Attributes {
-	counts, state := c.Counts(""), "Active"
-	if c.value(serverKey, "scheduling") == no {
-		state = "Idle"
-	}
+	counts, state := c.Counts(""), render.IfElse(c.value(serverKey, "scheduling") == no, "Idle", "Active")
 	extra := map[string]Attributes{
-		"scheduling": {report("server_state", state)}, "acl_host_enable": counts.jobs(), "resources_cost": counts.assigned(),
-		"kill_delay": {report("pbs_version", release())},
+		"scheduling": {readOnlyAttribute("server_state", state)}, "acl_host_enable": counts.jobs(), "resources_cost": counts.assigned(),
+		"kill_delay": {readOnlyAttribute("pbs_version", version())},
 	}
 	if c.LastJob > 0 {
 		extra["extra_resc"] = Attributes{setting(nextJobNumber, strconv.FormatUint(c.LastJob+1, 10))}
 	}
-	return c.listed(serverKey, extra)
+	return c.attributes(serverKey, extra)
 }
 
-func release() string { return strings.Fields(pbs.Version)[1] }
+func version() string { return strings.Fields(pbs.Version)[1] }
 
-// Of gives the attributes of an object of any of the three kinds, or nil.
+// Of returns the attributes of a queue, a node or the server.
 func (c *Cluster) Of(kind pb.Kind, name string) Attributes {
 	switch kind {
 	case Queue:
 		return c.Queue(name)
 	case Node:
-		return c.Node(name)
+		return c.Node(name).Attributes()
 	}
 	return c.Server()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gridiron/client"
+	"gridiron/client/remote"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
@@ -24,34 +25,24 @@ var serverKey = config.Key{Kind: Server, Name: config.Global}
 
 func key(kind pb.Kind, name string) config.Key { return config.Key{Kind: kind, Name: name} }
 
-// Cluster is the configuration and, once it is surveyed, what goes on.
+// Cluster is the configuration and, after ReadWithStatus, the state of jobs and hosts.
 type Cluster struct {
-	Config  config.Objects
-	Head    string
-	LastJob uint64
-	Caller  *pb.Caller
+	remote.Snapshot
 
 	hostNames config.HostNames
 	jobs      []*pb.JobStatus
 	hosts     map[string]*pb.HostStatus
-	tenants   map[string][]tenant
+	parts     map[string][]runPart
 }
 
 // Read fetches the configuration.
 func Read(ctx context.Context, from *client.Client) (*Cluster, error) {
-	response, err := from.GetConfig(ctx, &pb.GetConfigRequest{})
-	if err != nil {
-		return nil, err
-	}
-	c := &Cluster{Config: config.Objects{}, Head: response.Head, LastJob: response.LastJob, Caller: response.Caller}
-	for _, object := range response.Objects {
-		c.Config[config.KeyOf(object)] = object
-	}
-	return c, nil
+	snapshot, err := remote.ReadConfig(ctx, from)
+	return &Cluster{Snapshot: snapshot}, err
 }
 
-// Survey is Read with the jobs that the caller may see and, for Node, the state of the hosts.
-func Survey(ctx context.Context, from *client.Client, of pb.Kind) (*Cluster, error) {
+// ReadWithStatus is Read with the jobs that the caller may see and, for Node, the state of the hosts.
+func ReadWithStatus(ctx context.Context, from *client.Client, of pb.Kind) (*Cluster, error) {
 	c, err := Read(ctx, from)
 	if err != nil {
 		return nil, err
@@ -64,14 +55,14 @@ func Survey(ctx context.Context, from *client.Client, of pb.Kind) (*Cluster, err
 	if err != nil {
 		return nil, err
 	}
-	c.jobs, c.hosts, c.tenants = status.Jobs, map[string]*pb.HostStatus{}, tenantsOf(status)
+	c.jobs, c.hosts, c.parts = status.Jobs, map[string]*pb.HostStatus{}, partsByHost(status)
 	for _, host := range status.Hosts {
 		c.hosts[host.Name] = host
 	}
 	return c, nil
 }
 
-// Queues names those that qconf made, and then the others as they were created.
+// Queues lists the queues that qconf made, and then the others in the order of their creation.
 func (c *Cluster) Queues() []string {
 	positions := map[string]uint32{}
 	for k := range c.Config {
@@ -87,7 +78,7 @@ func (c *Cluster) Queues() []string {
 // Nodes names the execution hosts.
 func (c *Cluster) Nodes() []string { return c.Config.ExecHosts() }
 
-// Host spells a host's name as the cluster does, or will.
+// Host spells a host's name as the cluster does, or will when the host joins.
 func (c *Cluster) Host(name string) string {
 	if c.hostNames == nil {
 		c.hostNames = c.Config.HostNames()
@@ -104,7 +95,7 @@ func (c *Cluster) IsServer(name string) bool {
 	return name == "" || name == "default" || name == "localhost" || c.Host(name) == c.Head
 }
 
-// object gives what is set of a queue, a node or the server, or nil if there is no such thing.
+// object returns the settings of a queue, a node or the server, or nil if it does not exist.
 func (c *Cluster) object(k config.Key) *pb.Object {
 	switch {
 	case c.Config[k] != nil:

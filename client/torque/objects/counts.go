@@ -5,25 +5,28 @@ import (
 	"strconv"
 
 	"gridiron/client/jobinfo"
+	"gridiron/client/render"
+	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
-// Counts are jobs by state. Each member of an array is one.
+// Counts counts jobs by state. Each member of an array counts as a job.
 type Counts struct {
 	Queued, Held, Waiting, Running, Exiting, Complete int
 
-	// What the running ones have.
+	// nodes and memory are what the running jobs hold.
 	nodes  int
 	memory uint64
 }
 
-// Total is all of them.
+// Total counts the jobs in all states.
 func (n Counts) Total() int {
 	return n.Queued + n.Held + n.Waiting + n.Running + n.Exiting + n.Complete
 }
 
-// Counts gives those of a queue or, for "", of the cluster.
+// Counts counts the jobs of a queue or, for "", of the whole cluster.
 func (c *Cluster) Counts(queue string) (n Counts) {
 	for _, job := range c.jobs {
 		for _, run := range job.Runs {
@@ -33,7 +36,7 @@ func (c *Cluster) Counts(queue string) (n Counts) {
 		}
 		// A Grid Engine job is in no queue while it waits, unless it names just one.
 		if named := job.Spec.GetHard().GetQueues(); queue == "" || job.Queue == queue || len(named) == 1 && named[0] == queue {
-			n.addIdle(job)
+			n.addNotRunning(job)
 		}
 	}
 	return n
@@ -45,20 +48,12 @@ func (n *Counts) addRun(job *pb.JobStatus, run *pb.RunStatus) {
 	} else {
 		n.Running++
 	}
-	for i, share := range run.Allocation.Shares {
-		if i == 0 || share.Host != run.Allocation.Shares[i-1].Host {
-			n.nodes++
-		}
-	}
+	n.nodes += len(jobattr.Hosts(run.Allocation))
 	n.memory += requisition.Of(job.Spec.GetQueueRequest()).Amount(requisition.Memory)
 }
 
-func (n *Counts) addIdle(job *pb.JobStatus) {
-	over := int(job.Counts.GetSucceeded() + job.Counts.GetFailed())
-	if job.Left != nil {
-		over = max(over, 1)
-	}
-	n.Complete += over
+func (n *Counts) addNotRunning(job *pb.JobStatus) {
+	n.Complete += max(int(job.Counts.GetSucceeded()+job.Counts.GetFailed()), render.If(job.Left != nil, 1))
 	queuedBefore := n.Queued
 	for _, group := range job.Waiting {
 		count := &n.Queued
@@ -67,9 +62,7 @@ func (n *Counts) addIdle(job *pb.JobStatus) {
 		} else if group.WaitsForTime {
 			count = &n.Waiting
 		}
-		for _, tasks := range group.Tasks {
-			*count += int((tasks.Last-tasks.First)/max(tasks.Step, 1)) + 1
-		}
+		*count += taskset.Count(group.Tasks...)
 	}
 	// Members beyond an array's slot limit are listed as held.
 	if limit := int(job.Spec.GetTaskConcurrency()); limit > 0 {
@@ -80,18 +73,18 @@ func (n *Counts) addIdle(job *pb.JobStatus) {
 
 func (n Counts) jobs() Attributes {
 	return Attributes{
-		report("total_jobs", strconv.Itoa(n.Total())),
-		report("state_count", fmt.Sprintf("Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:%d Complete:%d ",
+		readOnlyAttribute("total_jobs", strconv.Itoa(n.Total())),
+		readOnlyAttribute("state_count", fmt.Sprintf("Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:%d Complete:%d ",
 			n.Queued, n.Held, n.Waiting, n.Running, n.Exiting, n.Complete)),
 	}
 }
 
 func (n Counts) assigned() (all Attributes) {
 	if n.memory > 0 {
-		all = append(all, report("resources_assigned.mem", fmt.Sprint(n.memory, "b")))
+		all = append(all, readOnlyAttribute("resources_assigned.mem", fmt.Sprint(n.memory, "b")))
 	}
 	if n.nodes > 0 {
-		all = append(all, report("resources_assigned.nodect", strconv.Itoa(n.nodes)))
+		all = append(all, readOnlyAttribute("resources_assigned.nodect", strconv.Itoa(n.nodes)))
 	}
 	return all
 }

@@ -5,26 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client"
+	"gridiron/client/remote"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
-// The errors that only administration meets.
+// These errors arise only in administration.
 var (
 	ErrUnknownQueue = &pbs.Error{Code: pbs.UnknownQueue}
 	ErrUnknownNode  = pbs.Code{Status: 1, Text: "Unknown node "}.With("cannot locate specified node")
 	errQueueExists  = &pbs.Error{Code: pbs.Code{Status: 1, Text: "Queue already exists"}}
 	errNodeExists   = &pbs.Error{Code: pbs.Code{Status: 1, Text: "Node name already exists"}}
-	readOnly        = pbs.Code{Status: 1, Text: "Cannot set attribute, read only or insufficient permission "}
+	readOnlyCode    = pbs.Code{Status: 1, Text: "Cannot set attribute, read only or insufficient permission "}
 )
 
 // ErrUnknown gives the error for a queue or node that does not exist.
@@ -35,12 +33,12 @@ func ErrUnknown(kind pb.Kind) error {
 	return ErrUnknownQueue
 }
 
-// unsupported marks what a Torque may hold and Gridiron cannot. It is errors.ErrUnsupported.
+// unsupported marks a setting that Torque has and Gridiron lacks. It matches errors.ErrUnsupported.
 type unsupported struct{ error }
 
 func (u unsupported) Unwrap() []error { return []error{u.error, errors.ErrUnsupported} }
 
-func lacks(format string, args ...any) error { return unsupported{fmt.Errorf(format, args...)} }
+func unsupportedf(format string, args ...any) error { return unsupported{fmt.Errorf(format, args...)} }
 
 // Draft is a cluster as it would be after some changes.
 type Draft struct {
@@ -51,25 +49,22 @@ type Draft struct {
 	lastJob uint64
 }
 
-// NewDraft begins to change a cluster, which it takes over.
+// NewDraft begins to change a cluster. The changes are made in c itself.
 func NewDraft(c *Cluster) *Draft {
 	return &Draft{Cluster: c, before: maps.Clone(c.Config), lastJob: c.LastJob}
 }
 
-// Changes gives all that differs from the start.
+// Changes returns all that differs from the cluster as it was read.
 func (d *Draft) Changes() []*pb.Change { return d.before.ChangesTo(d.Config) }
 
 // Change makes the changes that plan drafts, all or none, and gives the warnings.
 // If somebody else's change comes between, it starts again.
-func Change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) ([]string, error) {
-	const attempts = 100
-	for attempt := 1; ; attempt++ {
-		warnings, err := change(ctx, cluster, plan)
-		if refusal := wire.RefusalOf(err); refusal == nil || refusal.Kind != pb.Problem_KIND_CONFLICT || attempt == attempts {
-			return warnings, err
-		}
-		time.Sleep(rand.N(time.Duration(attempt) * 10 * time.Millisecond)) //nolint:gosec // it only spreads rivals out
-	}
+func Change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) (warnings []string, err error) {
+	err = remote.RetryConflicts(func() error {
+		warnings, err = change(ctx, cluster, plan)
+		return err
+	})
+	return warnings, err
 }
 
 func change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) ([]string, error) {
@@ -92,16 +87,21 @@ func change(ctx context.Context, cluster *client.Client, plan func(*Draft) error
 	return append(d.Warnings, response.GetWarnings()...), err
 }
 
+func (d *Draft) warnf(format string, args ...any) {
+	d.Warnings = append(d.Warnings, fmt.Sprintf(format, args...))
+}
+
 func (d *Draft) apply(changes []*pb.Change) {
 	for _, change := range changes {
 		k := config.KeyOf(change.New)
-		if d.Config[k] = change.New; k.NamesHost() && d.hostNames != nil {
+		d.Config[k] = change.New
+		if k.NamesHost() && d.hostNames != nil {
 			d.hostNames.Add(k.Name)
 		}
 	}
 }
 
-// edit gives an object's next version to write in.
+// edit puts a copy of an object in its place, and returns that for the caller to change.
 func (d *Draft) edit(k config.Key) *pb.Object {
 	d.Config[k] = proto.CloneOf(d.object(k))
 	return d.Config[k]
@@ -117,7 +117,7 @@ func (d *Draft) Create(kind pb.Kind, name string) error {
 		return errQueueExists
 	case kind == Queue:
 		d.apply(config.SharedQueue(d.Config, name))
-		d.Renew(name)
+		d.ResetQueue(name)
 	case d.Has(kind, name) || name == config.Global:
 		return errNodeExists
 	default:
@@ -127,11 +127,12 @@ func (d *Draft) Create(kind pb.Kind, name string) error {
 	return nil
 }
 
-// CreateNodes is Create for many nodes at the cost of one. It passes over those that exist or cannot.
+// CreateNodes is Create for many nodes at the cost of one. It skips those that exist, and names that are not valid.
 func (d *Draft) CreateNodes(names []string) {
 	slots := map[string]int{}
 	for _, name := range names {
-		if name = d.Host(name); !d.Has(Node, name) && key(Node, name).CheckName() == nil {
+		name = d.Host(name)
+		if !d.Has(Node, name) && key(Node, name).CheckName() == nil {
 			slots[name] = 1
 			d.hostNames.Add(name)
 		}
@@ -142,29 +143,29 @@ func (d *Draft) CreateNodes(names []string) {
 	}
 }
 
-// Renew unsets all of a queue's attributes, and lists it last. What qconf shows of it stays.
-func (d *Draft) Renew(queue string) {
+// ResetQueue unsets all of a queue's attributes, and moves it to the end of the list. What qconf shows of the queue stays.
+func (d *Draft) ResetQueue(queue string) {
 	fresh := &pb.Object{Kind: Queue, Name: queue, Position: 1}
 	for _, other := range d.Config.All(Queue) {
 		fresh.Position = other.Position + 1
 	}
 	d.Config[config.KeyOf(fresh)] = fresh
-	d.followType(queue)
+	d.applyQueueType(queue)
 }
 
-// RenewServer unsets all of the server's attributes, and empties its rosters.
-func (d *Draft) RenewServer() {
+// ResetServer unsets all of the server's attributes, and empties its lists of managers, operators and submit hosts.
+func (d *Draft) ResetServer() {
 	d.Config[serverKey] = config.Template(serverKey)
 	for name, value := range whenUnset {
 		config.Set(d.Config[serverKey], name, value)
 	}
-	for _, kind := range rosters {
-		_ = d.enrol(kind, nil, nil) // only entries can be wrong
+	for name := range memberKinds {
+		_ = d.memberList(name).store(d, nil) // an empty list cannot be wrong
 	}
 }
 
-// followType gives a queue hosts to run its jobs, or takes them from one that routes.
-func (d *Draft) followType(queue string) {
+// applyQueueType gives an execution queue hosts to run its jobs, and takes them from a routing queue.
+func (d *Draft) applyQueueType(queue string) {
 	runner := key(pb.Kind_KIND_QUEUE, queue)
 	if d.value(key(Queue, queue), config.QueueType) == "Route" {
 		delete(d.Config, runner)

@@ -6,13 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
 
-// The attributes of a node that are not in the site's table.
+// These attributes of a node are not in the configuration's table.
 const (
 	State = "state"
 	gpus  = "gpus"
@@ -26,8 +28,8 @@ const (
 	Exclusive = "job-exclusive"
 )
 
-// tenant is a run's part on a host.
-type tenant struct {
+// runPart is a run's part on a host.
+type runPart struct {
 	id, owner string
 	count     int
 	// slots is empty for a Grid Engine job, whose slots have no numbers.
@@ -35,8 +37,8 @@ type tenant struct {
 	exclusive bool
 }
 
-func tenantsOf(status *pb.StatusResponse) map[string][]tenant {
-	tenants := map[string][]tenant{}
+func partsByHost(status *pb.StatusResponse) map[string][]runPart {
+	parts := map[string][]runPart{}
 	for _, job := range status.Jobs {
 		for _, run := range job.Runs {
 			name := pbs.ID{Job: id.Job(job.Id), Member: job.Array, Task: id.Task(run.Task), Server: status.Head}.String()
@@ -48,50 +50,62 @@ func tenantsOf(status *pb.StatusResponse) map[string][]tenant {
 				slots[devices.Host] = devices.Slots
 			}
 			for host, count := range counts {
-				tenants[host] = append(tenants[host], tenant{name, job.Owner, count, slots[host], run.Allocation.Exclusive})
+				parts[host] = append(parts[host], runPart{name, job.Owner, count, slots[host], run.Allocation.Exclusive})
 			}
 		}
 	}
-	return tenants
+	return parts
 }
 
-// Node gives a node's attributes, or nil if there is no such node.
-func (c *Cluster) Node(name string) Attributes {
-	k := key(Node, name)
-	if c.object(k) == nil {
-		return nil
-	}
-	all := Attributes{setting(State, c.States(name)...), report("power_state", "Running"), setting(config.Processors, c.processors(name))}
+// NodeInfo is one node's settings and, after ReadWithStatus, its state.
+type NodeInfo struct {
+	Name     string
+	settings *pb.Object
+	// gpus is empty if the node has none.
+	gpus  string
+	host  *pb.HostStatus
+	parts []runPart
+}
+
+// Node describes a node that exists.
+func (c *Cluster) Node(name string) NodeInfo {
+	return NodeInfo{name, c.object(key(Node, name)), gpusOf(c.Config, name), c.hosts[name], c.parts[name]}
+}
+
+// Attributes lists what pbsnodes shows of the node.
+func (n NodeInfo) Attributes() Attributes {
+	all := Attributes{setting(State, n.States()...), readOnlyAttribute("power_state", "Running"), setting(config.Processors, n.processors())}
 	add := func(a Attribute) {
 		if a.Value() != "" {
 			all = append(all, a)
 		}
 	}
-	add(setting(config.Properties, c.Properties(name)...))
+	add(setting(config.Properties, n.Properties()...))
 	add(setting("ntype", "cluster"))
-	add(report("jobs", occupancy(c.tenants[name])...))
-	add(report("status", c.status(name)...))
-	add(setting(config.Note, c.value(k, config.Note)))
+	add(readOnlyAttribute("jobs", slotsByJob(n.parts)...))
+	add(readOnlyAttribute("status", n.status()...))
+	add(setting(config.Note, n.Note()))
 	// Tools that match a whole block expect these. No daemon listens there.
-	add(report("mom_service_port", "15002"))
-	add(report("mom_manager_port", "15003"))
-	add(setting(gpus, c.gpus(name)))
+	add(readOnlyAttribute("mom_service_port", "15002"))
+	add(readOnlyAttribute("mom_manager_port", "15003"))
+	add(setting(gpus, n.gpus))
 	return all
 }
 
-func (c *Cluster) processors(node string) string {
-	return cmp.Or(c.value(key(Node, node), config.Processors), "1")
-}
+func (n NodeInfo) value(name string) string { return config.Find(n.settings, name).GetValue() }
 
-// Properties gives those of a node.
-func (c *Cluster) Properties(node string) []string {
-	return config.Items(c.value(key(Node, node), config.Properties))
-}
+func (n NodeInfo) processors() string { return cmp.Or(n.value(config.Processors), "1") }
 
-func (c *Cluster) gpus(node string) string {
-	for _, item := range config.Items(config.Find(c.Config[key(pb.Kind_KIND_EXEC_HOST, node)], "complex_values").GetValue()) {
+// Properties lists the words by which jobs can ask for the node.
+func (n NodeInfo) Properties() []string { return config.Items(n.value(config.Properties)) }
+
+// Note is the administrator's remark on the node.
+func (n NodeInfo) Note() string { return n.value(config.Note) }
+
+func gpusOf(stored config.Objects, node string) string {
+	for _, item := range config.Items(config.Find(stored[key(pb.Kind_KIND_EXEC_HOST, node)], "complex_values").GetValue()) {
 		name, count, _ := strings.Cut(item, "=")
-		shortcut := config.Find(c.Config[key(pb.Kind_KIND_RESOURCE, name)], "shortcut").GetValue()
+		shortcut := config.Find(stored[key(pb.Kind_KIND_RESOURCE, name)], "shortcut").GetValue()
 		if (name == config.GPU || shortcut == config.GPU) && count != "0" {
 			return count
 		}
@@ -99,69 +113,49 @@ func (c *Cluster) gpus(node string) string {
 	return ""
 }
 
-// States gives those that a node is in. Without a survey, it is free or offline.
-func (c *Cluster) States(node string) (states []string) {
-	host := c.hosts[node]
-	if host.GetUnreachable() || host.GetFault() != "" {
+// States lists the states that the node is in. Without ReadWithStatus, a node is only free or offline.
+func (n NodeInfo) States() (states []string) {
+	if n.host.GetUnreachable() || n.host.GetFault() != "" {
 		states = append(states, Down)
 	}
-	if c.value(key(Node, node), config.Offline) == yes {
+	if n.value(config.Offline) == yes {
 		states = append(states, Offline)
 	}
 	var processors uint32
-	_, _ = fmt.Sscan(c.processors(node), &processors) // the table has checked it
-	if host.GetUsed() >= processors || slices.ContainsFunc(c.tenants[node], func(t tenant) bool { return t.exclusive }) {
+	_, _ = fmt.Sscan(n.processors(), &processors) // the configuration's table has checked the number
+	if n.host.GetUsed() >= processors || slices.ContainsFunc(n.parts, func(part runPart) bool { return part.exclusive }) {
 		states = append(states, Exclusive)
 	}
-	if states == nil {
-		return []string{Free}
-	}
-	return states
+	return render.IfElse(states == nil, []string{Free}, states)
 }
 
 // Used counts the slots that jobs hold on a node.
-func (c *Cluster) Used(node string) int { return int(c.hosts[node].GetUsed()) }
+func (n NodeInfo) Used() int { return int(n.host.GetUsed()) }
 
-// occupancy gives SLOTS/JOB for each tenant. Those without numbers get the lowest that are left.
-func occupancy(tenants []tenant) (items []string) {
+// slotsByJob returns SLOTS/JOB for each part. A part whose slots have no numbers gets the lowest that are free.
+func slotsByJob(parts []runPart) (items []string) {
 	taken, next := map[uint32]bool{}, uint32(0)
-	for _, t := range tenants {
-		for _, slot := range t.slots {
+	for _, part := range parts {
+		for _, slot := range part.slots {
 			taken[slot] = true
 		}
 	}
-	for _, t := range tenants {
-		slots := slices.Clone(t.slots)
-		for ; len(t.slots) == 0 && len(slots) < t.count; next++ {
+	for _, part := range parts {
+		slots := slices.Clone(part.slots)
+		for ; len(part.slots) == 0 && len(slots) < part.count; next++ {
 			if !taken[next] {
 				slots = append(slots, next)
 			}
 		}
 		slices.Sort(slots)
-		items = append(items, spans(slots)+"/"+t.id)
+		items = append(items, jobattr.Ranges(slots)+"/"+part.id)
 	}
 	return items
 }
 
-func spans(numbers []uint32) string {
-	var parts []string
-	for len(numbers) > 0 {
-		n := 1
-		for n < len(numbers) && numbers[n] == numbers[n-1]+1 {
-			n++
-		}
-		part := fmt.Sprint(numbers[0])
-		if n > 1 {
-			part += fmt.Sprint("-", numbers[n-1])
-		}
-		parts, numbers = append(parts, part), numbers[n:]
-	}
-	return strings.Join(parts, ",")
-}
-
 // status is what a node has reported, under the names that Torque's nodes use.
-func (c *Cluster) status(node string) []string {
-	host := c.hosts[node]
+func (n NodeInfo) status() []string {
+	host := n.host
 	if host == nil || host.Unreachable {
 		return nil
 	}
@@ -172,13 +166,13 @@ func (c *Cluster) status(node string) []string {
 	size := func(name string) string { return fmt.Sprintf("%.0fkb", load[name].GetBytes()/1024) }
 	var jobs []string
 	users := map[string]bool{}
-	for _, t := range c.tenants[node] {
-		jobs, users[t.owner] = append(jobs, t.id), true
+	for _, part := range n.parts {
+		jobs, users[part.owner] = append(jobs, part.id), true
 	}
 	system, rest, _ := strings.Cut(cmp.Or(host.Kernel, "Linux"), " ")
 	plain := strings.NewReplacer(",", " ", "=", " ").Replace
 	items := []string{
-		"opsys=linux", "uname=" + plain(system+" "+node+" "+rest), fmt.Sprint("nsessions=", len(jobs)), fmt.Sprint("nusers=", len(users)),
+		"opsys=linux", "uname=" + plain(system+" "+n.Name+" "+rest), fmt.Sprint("nsessions=", len(jobs)), fmt.Sprint("nusers=", len(users)),
 		"totmem=" + size("virtual_total"), "availmem=" + size("virtual_free"), "physmem=" + size("mem_total"),
 		fmt.Sprint("ncpus=", load["num_proc"].GetInteger()), fmt.Sprintf("loadave=%.2f", load["load_short"].GetNumber()), "gres=",
 	}
@@ -187,5 +181,5 @@ func (c *Cluster) status(node string) []string {
 	} else {
 		items = append(items, "state="+Free)
 	}
-	return append(items, "version="+release(), fmt.Sprint("rectime=", host.Heard.GetSeconds()), "jobs="+strings.Join(jobs, " "))
+	return append(items, "version="+version(), fmt.Sprint("rectime=", host.Heard.GetSeconds()), "jobs="+strings.Join(jobs, " "))
 }

@@ -1,7 +1,5 @@
 package objects
 
-// These attributes are not in the site's tables, but stand for something else in the model.
-
 import (
 	"cmp"
 	"errors"
@@ -13,6 +11,8 @@ import (
 	"gridiron/policy/config"
 	"gridiron/policy/requisition"
 )
+
+// The attributes in this file are not in the configuration's tables. Each stands for something else that the server stores.
 
 // CheckStates refuses a list that has anything but the states of Torque's nodes.
 func CheckStates(list string) error {
@@ -31,7 +31,7 @@ func (d *Draft) assignJobNumber(a Assignment) error {
 	case next > d.LastJob:
 		d.LastJob = next - 1
 	case d.LastJob > 0:
-		d.Warnings = append(d.Warnings, fmt.Sprintf("next_job_number stays %d, since no number is used twice", d.LastJob+1))
+		d.warnf("next_job_number stays %d, since no number is used twice", d.LastJob+1)
 	}
 	return nil
 }
@@ -42,7 +42,7 @@ func (d *Draft) assignState(k config.Key, a Assignment) error {
 	}
 	states := config.Items(strings.ToLower(a.Value))
 	for _, state := range without(states, Free, Offline) {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("node %q: setting the state %s has no effect in Gridiron, where only offline is set by hand", k.Name, state))
+		d.warnf("node %q: setting the state %s has no effect in Gridiron, where only offline is set by hand", k.Name, state)
 	}
 	switch named := slices.Contains(states, Offline); {
 	case named && a.Operator != Remove:
@@ -54,7 +54,7 @@ func (d *Draft) assignState(k config.Key, a Assignment) error {
 }
 
 func (d *Draft) assignGPUs(node string, a Assignment) error {
-	text, err := reckon(requisition.Count, cmp.Or(d.gpus(node), "0"), a)
+	text, err := a.applyToAmount(requisition.Count, cmp.Or(d.Node(node).gpus, "0"))
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,8 @@ func (d *Draft) assignGPUs(node string, a Assignment) error {
 	if count > requisition.MaxCount {
 		return fmt.Errorf("a node has at most %d", requisition.MaxCount)
 	}
-	if d.apply(config.Equip(d.Config, node, count)); cmp.Or(d.gpus(node), "0") != text {
+	d.apply(config.Equip(d.Config, node, count))
+	if cmp.Or(d.Node(node).gpus, "0") != text {
 		return fmt.Errorf("the complex attribute %s is not a number here", config.GPU)
 	}
 	return nil

@@ -25,7 +25,8 @@ func nodeWords(line string) []string {
 	return strings.Fields(spacedEquals().ReplaceAllString(line, "="))
 }
 
-// createNodes makes a file's nodes together, since one at a time takes quadratic time. Its mistakes are readNode's to report.
+// createNodes creates all of a file's nodes together, since one at a time takes quadratic time.
+// It ignores mistakes, which readNode reports later.
 func (p *Plan) createNodes(path string) {
 	var all []string
 	_ = p.each(path, func(line string) error {
@@ -64,7 +65,8 @@ func (p *Plan) readNode(line string) error {
 		return fmt.Errorf("a dump may have at most %d nodes", maxNodes)
 	}
 	for _, name := range names {
-		if name = p.Host(name); err == nil {
+		name = p.Host(name)
+		if err == nil {
 			err = p.define(objects.Node, name)
 		}
 		if err == nil {
@@ -111,7 +113,7 @@ func (p *Plan) readState(line string) error {
 	return p.assign(objects.Node, nodes[0], assignments...)
 }
 
-// named gives the nodes that a name in a listing can mean. Torque cuts long ones short.
+// named returns the nodes that a name in a listing can mean, since Torque cuts long names short.
 func (p *Plan) named(name string) []string {
 	const column = 20
 	if node := p.Host(name); p.Has(objects.Node, node) {

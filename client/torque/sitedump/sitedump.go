@@ -16,7 +16,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Only the first is required.
+// The files of a dump. Only serverFile is required.
 const (
 	serverFile = "print-server.txt"
 	nodesFile  = "nodes"
@@ -26,7 +26,7 @@ const (
 // Plan turns a cluster's configuration into a dump's.
 type Plan struct {
 	*objects.Draft
-	// Queues and Nodes are the dump's.
+	// Queues and Nodes name those that the dump defines.
 	Queues, Nodes []string
 	// Omitted says what of the dump is not carried over, and Notes where else the result differs from it.
 	Omitted, Notes []string
@@ -36,15 +36,15 @@ type Plan struct {
 	defined map[config.Key]bool
 }
 
-// Read lays the dump in a folder over a cluster, which it takes over.
+// Read plans the import of the dump in a folder. It makes the changes in cluster itself.
 func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 	p := &Plan{Draft: objects.NewDraft(cluster), defined: map[config.Key]bool{}}
 	submitHosts := cluster.Config.All(pb.Kind_KIND_SUBMIT_HOST)
-	p.RenewServer()
+	p.ResetServer()
 	if err := p.readServer(filepath.Join(dir, serverFile)); err != nil {
 		return nil, err
 	}
-	p.settleQueues()
+	p.removeReplacedQueues()
 	p.createNodes(filepath.Join(dir, nodesFile))
 	for _, part := range []struct {
 		file, holds string
@@ -57,7 +57,7 @@ func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 			return nil, err
 		}
 	}
-	p.settleHosts(submitHosts)
+	p.keepEssentials(submitHosts)
 	return p, p.Assign(objects.Server, "", set(config.Dialect, "torque"))
 }
 
@@ -85,7 +85,7 @@ func (p *Plan) readServer(path string) error {
 		for _, text := range directive.Split(strings.TrimPrefix(line, "Qmgr:")) {
 			d, err := directive.Parse(text)
 			if err == nil {
-				err = p.follow(d)
+				err = p.apply(d)
 			}
 			if err != nil {
 				return err
@@ -100,7 +100,7 @@ func (p *Plan) readServer(path string) error {
 	return err
 }
 
-func (p *Plan) follow(d directive.Directive) error {
+func (p *Plan) apply(d directive.Directive) error {
 	switch {
 	case d.Verb == directive.Print, d.Verb == directive.Quit:
 		return nil
@@ -131,13 +131,14 @@ func (p *Plan) follow(d directive.Directive) error {
 	return nil
 }
 
-// define creates a queue or a node, or begins afresh with one that the cluster has.
+// define creates a queue or a node. If the cluster has it already, its settings are cleared.
 func (p *Plan) define(kind pb.Kind, name string) error {
 	key := config.Key{Kind: kind, Name: name}
 	if p.defined[key] {
 		return fmt.Errorf("%s is defined twice", key)
 	}
-	if p.defined[key] = true; kind == objects.Queue {
+	p.defined[key] = true
+	if kind == objects.Queue {
 		p.Queues = append(p.Queues, name)
 	} else {
 		p.Nodes = append(p.Nodes, name)
@@ -146,13 +147,13 @@ func (p *Plan) define(kind pb.Kind, name string) error {
 	case !p.Has(kind, name):
 		return p.Create(kind, name)
 	case kind == objects.Queue:
-		p.Renew(name)
+		p.ResetQueue(name)
 		return nil
 	}
 	return p.assign(kind, name, objects.Assignment{Name: config.Properties})
 }
 
-// assign leaves out what Gridiron lacks. Anything else that fails is a mistake.
+// assign applies assignments, and notes as omitted those that Gridiron does not support. Any other failure is an error.
 func (p *Plan) assign(kind pb.Kind, name string, all ...objects.Assignment) error {
 	for _, a := range all {
 		if kind == objects.Node && objects.Measured(a.Name) {
@@ -171,8 +172,8 @@ func (p *Plan) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// settleQueues removes those that the dump replaces. One that somebody has set up with qconf is not Torque's to remove.
-func (p *Plan) settleQueues() {
+// removeReplacedQueues removes the queues that the dump lacks, except those that somebody has set up with qconf.
+func (p *Plan) removeReplacedQueues() {
 	for _, name := range p.Cluster.Queues() {
 		switch queue := p.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: name}]; {
 		case p.defined[config.Key{Kind: objects.Queue, Name: name}]:
@@ -185,12 +186,13 @@ func (p *Plan) settleQueues() {
 	}
 }
 
-// settleHosts keeps what the cluster cannot do without.
-func (p *Plan) settleHosts(submitHosts []*pb.Object) {
+// keepEssentials keeps the submit hosts and the manager who imports. It also notes the nodes that differ from the dump.
+func (p *Plan) keepEssentials(submitHosts []*pb.Object) {
 	manager := config.Template(config.Key{Kind: pb.Kind_KIND_MANAGER, Name: p.Caller.GetUser().GetName()})
 	for _, object := range append(submitHosts, manager) {
 		if key := config.KeyOf(object); p.Config[key] == nil {
-			if p.Config[key] = object; !p.Has(objects.Node, key.Name) {
+			p.Config[key] = object
+			if !p.Has(objects.Node, key.Name) {
 				p.note("%s stays, though the dump lacks it", key)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"gridiron/client/remote"
 	"gridiron/client/torque/directive"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/sitedump"
@@ -34,7 +35,7 @@ func load(t *testing.T, edit func(name, text string) string) (printed string, pl
 		must(t, os.WriteFile(filepath.Join(dir, file.Name()), []byte(edit(file.Name(), string(text))), 0o600))
 	}
 	fresh := config.Objects{}.With(config.Initial("head", "root"))
-	cluster := &objects.Cluster{Config: fresh.With(nil), Head: "head", Caller: &pb.Caller{User: &pb.User{Name: "root"}}}
+	cluster := &objects.Cluster{Snapshot: remote.Snapshot{Config: fresh.With(nil), Head: "head", Caller: &pb.Caller{User: &pb.User{Name: "root"}}}}
 	if plan, err = sitedump.Read(dir, cluster); err != nil {
 		return "", nil, err
 	}

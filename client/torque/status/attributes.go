@@ -17,26 +17,26 @@ import (
 	"gridiron/proto/pb"
 )
 
-// sheet collects attributes. Those without a value are left out.
-type sheet struct {
+// attributeList collects attributes, and leaves out those without a value.
+type attributeList struct {
 	attributes []jobattr.Attribute
 	// epoch writes times as seconds since 1970.
 	epoch bool
 }
 
-func (s *sheet) add(name, value string) {
+func (s *attributeList) add(name, value string) {
 	if value != "" {
 		s.attributes = append(s.attributes, jobattr.Attribute{Name: name, Value: value})
 	}
 }
 
-func (s *sheet) addIf(condition bool, name string, value any) {
+func (s *attributeList) addIf(condition bool, name string, value any) {
 	if condition {
 		s.add(name, fmt.Sprint(value))
 	}
 }
 
-func (s *sheet) addTime(name string, stamp *timestamppb.Timestamp) {
+func (s *attributeList) addTime(name string, stamp *timestamppb.Timestamp) {
 	if s.epoch {
 		s.addIf(stamp != nil, name, stamp.GetSeconds())
 	} else {
@@ -44,17 +44,17 @@ func (s *sheet) addTime(name string, stamp *timestamppb.Timestamp) {
 	}
 }
 
-func (s *sheet) addResources(list requisition.List) {
+func (s *attributeList) addResources(list requisition.List) {
 	for _, resource := range list {
 		s.add("Resource_List."+resource.Name, resource.Value)
 	}
 }
 
-// attributes gives those of qstat -f, in Torque's order.
-func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
-	s, spec, files := sheet{epoch: epoch}, e.Spec, e.Spec.GetFiles()
+// attributes returns what qstat -f shows of an entry, in Torque's order.
+func (v *session) attributes(e entry, epoch bool) []jobattr.Attribute {
+	s, spec, files := attributeList{epoch: epoch}, e.Spec, e.Spec.GetFiles()
 	output, errors := e.subject().Paths(spec)
-	started, ended := cmp.Or(e.run.GetStarted(), e.ending.GetStarted()), cmp.Or(e.ending.GetEnded(), e.Left)
+	started, ended := e.started(), cmp.Or(e.record.GetEnded(), e.Left)
 	s.add("Job_Name", e.name())
 	s.add("Job_Owner", e.Owner+"@"+e.SubmitHost)
 	if started != nil {
@@ -62,11 +62,11 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	}
 	s.add("job_state", string(e.state))
 	s.add("queue", e.queue())
-	s.add("server", v.picture.Head)
+	s.add("server", v.snapshot.Head)
 	s.add("Account_Name", spec.Account)
 	s.add("Checkpoint", "u")
 	s.addTime("ctime", e.Submitted)
-	s.add("depend", e.dependencies())
+	s.add("depend", render.If(e.state != complete, depend(e.JobStatus, e.id.Server)))
 	s.add("Error_Path", errors)
 	s.add("exec_host", jobattr.ExecHost(e.allocation()))
 	s.add("exec_gpus", jobattr.ExecGPUs(e.allocation()))
@@ -84,18 +84,18 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.addTime("qtime", e.Submitted)
 	s.add("Rerunable", render.IfElse(spec.GetRerunnable(), "True", "False"))
 	s.addResources(e.resources())
-	s.addIf(e.session() != 0, "session_id", e.session())
+	s.addIf(e.sessionID() != 0, "session_id", e.sessionID())
 	s.add("Shell_Path_List", render.Commas(spec.Command.GetShell(), func(p *pb.HostPath) string { return string(p.Path) + render.If(p.Host != "", "@"+p.Host) }))
-	s.add("stagein", e.transfers(files.GetStageIn()))
-	s.add("stageout", e.transfers(files.GetStageOut()))
+	s.add("stagein", transfers(files.GetStageIn(), e.SubmitHost))
+	s.add("stageout", transfers(files.GetStageOut(), e.SubmitHost))
 	s.add("Variable_List", e.variables())
 	s.add("euser", e.Owner)
 	s.add("egroup", cmp.Or(spec.Group, e.User.GetGroup()))
 	s.add("queue_type", render.IfElse(e.unrouted(), "R", "E"))
-	s.add("sched_hint", v.undelivered(e))
+	s.add("sched_hint", undelivered(e, v.snapshot.Deliveries))
 	s.add("comment", e.comment())
-	s.addTime("etime", e.eligible())
-	status, has := jobattr.ExitStatus(e.ending)
+	s.addTime("etime", e.eligibleTime())
+	status, has := jobattr.ExitStatus(e.record)
 	s.addIf(has, "exit_status", status)
 	s.add("submit_args", string(e.Environment.GetArguments()))
 	s.addIf(e.id.Member, "job_array_id", e.id.Task)
@@ -104,13 +104,13 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.addTime("start_time", started)
 	limit, _ := requisition.Time.Amount(e.resources().Value(requisition.Walltime))
 	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(v.now).Seconds()))
-	s.addIf(e.starts() > 0, "start_count", e.starts())
+	s.addIf(e.startCount() > 0, "start_count", e.startCount())
 	s.add("fault_tolerant", "False")
 	if e.state == complete {
 		s.addTime("comp_time", ended)
 	}
 	s.add("job_radix", "0")
-	s.addIf(e.ending.GetStarted() != nil, "total_runtime", fmt.Sprintf("%f", e.elapsed(v.now).Seconds()))
+	s.addIf(e.record.GetStarted() != nil, "total_runtime", fmt.Sprintf("%f", e.elapsed(v.now).Seconds()))
 	s.add("submit_host", e.SubmitHost)
 	s.add("init_work_dir", string(spec.Origin))
 	s.add("job_arguments", string(bytes.Join(spec.Command.GetArguments(), []byte(" "))))
@@ -118,8 +118,8 @@ func (v *viewer) attributes(e entry, epoch bool) []jobattr.Attribute {
 	return s.attributes
 }
 
-// eligible is etime. The server does not keep when a hold was lifted.
-func (e entry) eligible() *timestamppb.Timestamp {
+// eligibleTime is etime. It ignores past holds, since the server does not record when one was lifted.
+func (e entry) eligibleTime() *timestamppb.Timestamp {
 	switch notBefore := e.Spec.GetNotBefore(); {
 	case e.state == held || e.state == deferred:
 		return nil
@@ -129,20 +129,20 @@ func (e entry) eligible() *timestamppb.Timestamp {
 	return e.Submitted
 }
 
-// starts is start_count. An array counts only the starts of all its members together.
-func (e entry) starts() uint32 {
+// startCount is start_count. The server counts the starts of an array only as a whole, so a member's is a lower bound.
+func (e entry) startCount() uint32 {
 	switch {
 	case !e.Array:
 		return e.Counts.GetStarts()
 	case e.run.GetRestarted():
 		return 2
-	case e.run != nil || e.ending.GetStarted() != nil || e.waiting.GetRestarted():
+	case e.run != nil || e.record.GetStarted() != nil || e.waiting.GetRestarted():
 		return 1
 	}
 	return 0
 }
 
-// keptFiles gives the streams that are written in place, where they could have been delivered.
+// keptFiles is Keep_Files: the streams that a Torque job writes in place, instead of having them delivered.
 func keptFiles(spec *pb.JobSpec) string {
 	kept := func(paths []*pb.HostPath) bool {
 		return spec.QueueRequest != nil && len(paths) > 0 && string(paths[0].Path) != os.DevNull
@@ -162,9 +162,9 @@ func arrayRequest(spec *pb.JobSpec) string {
 	}) + render.If(spec.TaskConcurrency > 0, fmt.Sprint("%", spec.TaskConcurrency))
 }
 
-func (e entry) transfers(list []*pb.Transfer) string {
+func transfers(list []*pb.Transfer, submitHost string) string {
 	return render.Commas(list, func(t *pb.Transfer) string {
-		return fmt.Sprintf("%s@%s:%s", t.Local, cmp.Or(t.Remote.GetHost(), e.SubmitHost), t.Remote.GetPath())
+		return fmt.Sprintf("%s@%s:%s", t.Local, cmp.Or(t.Remote.GetHost(), submitHost), t.Remote.GetPath())
 	})
 }
 

@@ -16,15 +16,15 @@ import (
 	"gridiron/proto/pb"
 )
 
-// comment says why an entry waits, or when it started and what has happened to it since.
+// comment says why a job waits, or else when it started and what has happened since.
 func (e entry) comment() string {
 	var remarks []string
-	if started := e.started(); !started.IsZero() {
-		remarks = append(remarks, started.Local().Format("Job started on Mon Jan 02 at 15:04"))
+	if started := e.started(); started != nil {
+		remarks = append(remarks, started.AsTime().Local().Format("Job started on Mon Jan 02 at 15:04"))
 	}
-	switch verdict := e.ending.GetVerdict(); {
+	switch verdict := e.record.GetVerdict(); {
 	case e.waiting != nil:
-		return "Not Running: " + cmp.Or(strings.Join(append(e.impediments(), e.insights()...), "; "), "scheduling is off")
+		return "Not Running: " + cmp.Or(strings.Join(append(e.waitReasons(), e.remarks()...), "; "), "scheduling is off")
 	case e.run.GetQueueSuspended():
 		remarks = append(remarks, "its queue is suspended")
 	case e.run.GetThresholdSuspended():
@@ -32,35 +32,35 @@ func (e entry) comment() string {
 	case verdict.GetDetail() != "":
 		remarks = append(remarks, render.If(remarks == nil, "Not Run: ")+verdict.Detail)
 	}
-	return strings.Join(append(remarks, e.insights()...), "; ")
+	return strings.Join(append(remarks, e.remarks()...), "; ")
 }
 
-// insights are what gridiron why adds: the outlook of one that waits, and what is amiss with one that has started.
-func (e entry) insights() []string {
+// remarks are what gridiron why adds: when a waiting job may start, or what is wrong with one that has started.
+func (e entry) remarks() []string {
 	switch {
 	case e.waiting != nil && !e.throttled:
 		return why.OfWaiting(e.JobStatus, e.waiting, nil).Remarks()
 	case e.Array && !e.id.Member:
 	case e.run != nil:
 		return why.OfRun(e.JobStatus, e.run, time.Now()).Remarks()
-	case e.ending != nil:
-		return why.OfRecord(e.ending).Remarks()
+	case e.record != nil:
+		return why.OfRecord(e.record).Remarks()
 	}
 	return nil
 }
 
-func (e entry) impediments() (reasons []string) {
+func (e entry) waitReasons() (reasons []string) {
 	w := e.waiting
-	if e.parked() {
-		reasons = append(reasons, e.failure()+"; qrls lets it try again")
+	if e.inErrorState() {
+		reasons = append(reasons, e.startFailure()+"; qrls lets it try again")
 	} else if w.Failed {
-		reasons = append(reasons, e.failure()+"; it tries again later, or at once after qrls")
+		reasons = append(reasons, e.startFailure()+"; it tries again later, or at once after qrls")
 	}
 	for _, hold := range w.Holds {
 		reasons = append(reasons, "it has "+jobinfo.HoldNames[hold])
 	}
 	if w.WaitsForJobs || w.WaitsForTasks {
-		reasons = append(reasons, "it waits for "+e.awaits())
+		reasons = append(reasons, "it waits for "+awaited(e.JobStatus, e.id.Server))
 	}
 	if w.WaitsForTime {
 		reasons = append(reasons, "it may not start before "+e.Spec.NotBefore.AsTime().Local().Format(time.ANSIC))
@@ -76,7 +76,7 @@ func (e entry) impediments() (reasons []string) {
 	return reasons
 }
 
-func (e entry) failure() string {
+func (e entry) startFailure() string {
 	for _, failure := range slices.Backward(e.Errors) {
 		if !e.id.Member || id.Task(failure.Task) == e.id.Task {
 			return "it could not start: " + failure.Verdict.GetDetail()
@@ -86,20 +86,20 @@ func (e entry) failure() string {
 }
 
 // undelivered is sched_hint: the files that are not where they should be.
-func (v *viewer) undelivered(e entry) string {
+func undelivered(e entry, deliveries []*pb.Delivery) string {
 	var hints []string
-	for _, output := range e.ending.GetOutputs() {
+	for _, output := range e.record.GetOutputs() {
 		if output.Missing {
 			hints = append(hints, jobattr.CopyFailure(output))
 		}
 	}
-	for _, parcel := range v.picture.Deliveries {
-		if parcel.Job != e.Id || e.id.Member && id.Task(parcel.Task) != e.id.Task {
+	for _, delivery := range deliveries {
+		if delivery.Job != e.Id || e.id.Member && id.Task(delivery.Task) != e.id.Task {
 			continue
 		}
-		job := fmt.Sprint(e.Id, render.If(e.Array, fmt.Sprint(".", parcel.Task)))
-		for _, output := range parcel.Outputs {
-			kept := fmt.Sprintf("; %s keeps it and tries again (see gridiron logs %s)", parcel.Source, job)
+		job := fmt.Sprint(e.Id, render.If(e.Array, fmt.Sprint(".", delivery.Task)))
+		for _, output := range delivery.Outputs {
+			kept := fmt.Sprintf("; %s keeps it and tries again (see gridiron logs %s)", delivery.Source, job)
 			hints = append(hints, jobattr.CopyFailure(output)+render.IfElse(output.Missing, "", kept))
 		}
 	}
@@ -114,11 +114,11 @@ var suffixes = map[pb.Dependency_Event]string{
 	pb.Dependency_EVENT_STARTED: "", pb.Dependency_EVENT_SUCCEEDED: "ok", pb.Dependency_EVENT_FAILED: "notok", pb.Dependency_EVENT_ENDED: "any",
 }
 
-// terms writes dependencies as afterok:1.head:2.head, with a term for each kind.
-func (e entry) terms(side string, list []*pb.Dependency) (terms []string) {
+// dependTerms writes dependencies as afterok:1.head:2.head, with a term for each kind. Side is "after" or "before".
+func dependTerms(server, side string, list []*pb.Dependency) (terms []string) {
 	place := map[string]int{}
 	for _, d := range list {
-		other, kind, count := pbs.ID{Job: id.Job(d.Job), Server: e.id.Server}, side+suffixes[d.Event], ""
+		other, kind, count := pbs.ID{Job: id.Job(d.Job), Server: server}, side+suffixes[d.Event], ""
 		switch {
 		case side == "before":
 		case d.Task != nil:
@@ -134,26 +134,24 @@ func (e entry) terms(side string, list []*pb.Dependency) (terms []string) {
 	return terms
 }
 
-func onEnding(jobs ...[]uint64) (list []*pb.Dependency) {
+func afterAny(jobs ...[]uint64) (list []*pb.Dependency) {
 	for _, job := range slices.Concat(jobs...) {
 		list = append(list, &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: job})
 	}
 	return list
 }
 
-func (e entry) awaits() string {
-	terms := e.terms("after", slices.Concat(e.Pending, onEnding(e.After, e.AfterTasks)))
-	if e.Awaited > 0 {
-		terms = append(terms, fmt.Sprint("on:", e.Awaited))
+// awaited lists the dependencies that a job still waits for.
+func awaited(job *pb.JobStatus, server string) string {
+	terms := dependTerms(server, "after", slices.Concat(job.Pending, afterAny(job.After, job.AfterTasks)))
+	if job.Awaited > 0 {
+		terms = append(terms, fmt.Sprint("on:", job.Awaited))
 	}
 	return strings.Join(terms, ",")
 }
 
-// dependencies gives depend: what it still waits for, and what waits for it.
-func (e entry) dependencies() string {
-	if e.state == complete {
-		return ""
-	}
-	before := e.terms("before", slices.Concat(e.Dependants, onEnding(e.Before, e.BeforeTasks)))
-	return strings.Trim(e.awaits()+","+strings.Join(before, ","), ",")
+// depend is the attribute of that name: what a job still waits for, and the jobs that wait for it.
+func depend(job *pb.JobStatus, server string) string {
+	before := dependTerms(server, "before", slices.Concat(job.Dependants, afterAny(job.Before, job.BeforeTasks)))
+	return strings.Trim(awaited(job, server)+","+strings.Join(before, ","), ",")
 }

@@ -12,20 +12,20 @@ import (
 	"gridiron/proto/pb"
 )
 
-// log is where Torque would have written a line.
-type log byte
+// logKind is the log to which Torque would have written a line.
+type logKind byte
 
 const (
-	accountingLog log = 'A'
-	serverLog     log = 'S'
-	schedulerLog  log = 'L'
-	nodeLog       log = 'M'
+	accountingLog logKind = 'A'
+	serverLog     logKind = 'S'
+	schedulerLog  logKind = 'L'
+	nodeLog       logKind = 'M'
 )
 
 // event is a line of tracejob.
 type event struct {
 	at   time.Time
-	log  log
+	log  logKind
 	text string
 }
 
@@ -33,8 +33,8 @@ func (e event) String() string {
 	return fmt.Sprintf("%s %c    %s", e.at.Local().Format("01/02/2006 15:04:05"+render.IfElse(e.log == accountingLog, " ", ".000")), e.log, e.text)
 }
 
-// soFar is the ending that a job, and a run if there is one, would have if what is still to come were left out.
-func soFar(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
+// partialRecord makes the accounting record of a job, and of its run if there is one, from what is known so far.
+func partialRecord(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
 	e := &pb.AccountingRecord{
 		Job: job.Id, Array: job.Array, Name: job.Name, Owner: job.Owner, Group: cmp.Or(job.Spec.Group, job.User.GetGroup()), Account: job.Spec.Account,
 		Submitted: job.Submitted, SubmitHost: job.SubmitHost, QueueRequest: job.Spec.QueueRequest, Starts: job.Counts.GetStarts(),
@@ -53,8 +53,8 @@ func queueOf(e *pb.AccountingRecord) string {
 	return cmp.Or(e.QueueRequest.GetQueue(), e.Queue, anyQueue)
 }
 
-// arrival tells of the queue that a job was submitted to, and of another that it went to.
-func arrival(e *pb.AccountingRecord) (list []event) {
+// enqueueEvents logs the queue that a job was submitted to and, if it is another, the queue that it went to.
+func enqueueEvents(e *pb.AccountingRecord) (list []event) {
 	queues := []string{queueOf(e)}
 	if first := e.QueueRequest.GetFirstQueue(); first != "" && first != queues[0] {
 		queues = []string{first, queues[0]}
@@ -66,8 +66,8 @@ func arrival(e *pb.AccountingRecord) (list []event) {
 	return list
 }
 
-// events tells of one run, or of the deletion of tasks that waited.
-func events(e *pb.AccountingRecord) (list []event) {
+// runEvents logs one run, or the deletion of tasks that waited.
+func runEvents(e *pb.AccountingRecord) (list []event) {
 	if at := e.Started.AsTime(); e.Started != nil {
 		list = append(list, event{at, schedulerLog, "Job Run"}, event{at, serverLog, "Job Run on " + jobattr.ExecHost(jobattr.Allocation(e))},
 			event{at, accountingLog, pairs(startRecord(e)) + " "})
@@ -75,7 +75,7 @@ func events(e *pb.AccountingRecord) (list []event) {
 	if e.Verdict == nil {
 		return list
 	}
-	add := func(to log, text string) { list = append(list, event{e.Ended.AsTime(), to, text}) }
+	add := func(to logKind, text string) { list = append(list, event{e.Ended.AsTime(), to, text}) }
 	switch {
 	case e.Verdict.Cause == pb.Cause_CAUSE_DELETED && e.Verdict.Requester != "":
 		add(serverLog, "Job deleted at request of "+strings.TrimPrefix(e.Verdict.Detail, "deleted by "))
@@ -93,22 +93,18 @@ func events(e *pb.AccountingRecord) (list []event) {
 	if e.Disposition != pb.Disposition_DISPOSITION_DONE {
 		add(serverLog, render.IfElse(e.Disposition == pb.Disposition_DISPOSITION_PARKED, "Job held until qrls", "Job requeued"))
 	} else if e.Unstarted == nil {
-		add(serverLog, pairs(outcome(e)))
-		add(accountingLog, pairs(append(endRecord(e), outcome(e)...)))
+		add(serverLog, pairs(exitAttributes(e)))
+		add(accountingLog, pairs(append(endRecord(e), exitAttributes(e)...)))
 	}
 	return list
 }
 
 func pairs(attributes []jobattr.Attribute) string {
-	words := make([]string, len(attributes))
-	for i, a := range attributes {
-		words[i] = a.String()
-	}
-	return strings.Join(words, " ")
+	return strings.Join(render.Map(attributes, jobattr.Attribute.String), " ")
 }
 
 func startRecord(e *pb.AccountingRecord) []jobattr.Attribute {
-	s, allocation, resources := sheet{epoch: true}, jobattr.Allocation(e), requisition.Of(e.QueueRequest)
+	s, allocation, resources := attributeList{epoch: true}, jobattr.Allocation(e), requisition.Of(e.QueueRequest)
 	s.add("user", e.Owner)
 	s.add("group", e.Group)
 	s.add("account", e.Account)
@@ -130,7 +126,7 @@ func startRecord(e *pb.AccountingRecord) []jobattr.Attribute {
 }
 
 func endRecord(e *pb.AccountingRecord) []jobattr.Attribute {
-	s := sheet{attributes: startRecord(e), epoch: true}
+	s := attributeList{attributes: startRecord(e), epoch: true}
 	s.add("session", fmt.Sprint(e.Pid))
 	s.add("total_execution_slots", fmt.Sprint(e.Slots))
 	s.add("unique_node_count", fmt.Sprint(len(jobattr.Hosts(jobattr.Allocation(e)))))
@@ -138,8 +134,8 @@ func endRecord(e *pb.AccountingRecord) []jobattr.Attribute {
 	return s.attributes
 }
 
-// outcome differs from the attributes of qstat in having cput as seconds.
-func outcome(e *pb.AccountingRecord) []jobattr.Attribute {
+// exitAttributes lists the exit status and the usage. Unlike qstat, it gives cput in seconds.
+func exitAttributes(e *pb.AccountingRecord) []jobattr.Attribute {
 	status, _ := jobattr.ExitStatus(e)
 	used := jobattr.Used(e.Usage, jobattr.Walltime(e))
 	used[0].Value = fmt.Sprint(jobattr.CPUTime(e.Usage))

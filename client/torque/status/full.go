@@ -3,12 +3,12 @@ package status
 import (
 	"bufio"
 	"fmt"
-	"iter"
 	"strings"
 	"unicode/utf8"
 
 	"gridiron/client/cli"
 	"gridiron/client/render"
+	"gridiron/client/torque/pbs"
 	"gridiron/policy/jobattr"
 )
 
@@ -18,8 +18,8 @@ const (
 	tabWidth = 8
 )
 
-// block prints the attributes of a job, a queue or the server.
-func block(out *bufio.Writer, heading string, attributes []jobattr.Attribute, folded bool) {
+// writeBlock prints the attributes of a job, a queue or the server.
+func writeBlock(out *bufio.Writer, heading string, attributes []jobattr.Attribute, folded bool) {
 	cli.Say(out, "%s", heading)
 	for _, a := range attributes {
 		label, value := "    "+a.Name+" = ", cli.Printable(a.Value)
@@ -31,7 +31,7 @@ func block(out *bufio.Writer, heading string, attributes []jobattr.Attribute, fo
 	out.WriteByte('\n')
 }
 
-// fold breaks a value before an item that does not fit, and inside one that still does not.
+// fold breaks a value before an item that does not fit on the line, and inside an item that is longer than a line.
 func fold(value string, column int) string {
 	var folded strings.Builder
 	for item := range strings.SplitAfterSeq(value, ",") {
@@ -51,28 +51,15 @@ func fold(value string, column int) string {
 	return folded.String()
 }
 
-func (v *viewer) full(entries iter.Seq[entry], folded bool) {
-	for e := range entries {
-		block(v.out, "Job Id: "+e.id.String(), v.attributes(e, false), folded)
-	}
+// writeXML adds a job to a document that stays on one line, where tools look for it.
+func writeXML(out *bufio.Writer, job pbs.ID, attributes []jobattr.Attribute, first bool) {
+	fmt.Fprintf(out, "%s<Job><Job_Id>%s</Job_Id>", render.If(first, "<?xml version=\"1.0\"?>\n<Data>"), render.EscapeXML(job.String()))
+	writeElements(out, attributes)
+	out.WriteString("</Job>")
 }
 
-// xml keeps the document on one line, where tools look for it.
-func (v *viewer) xml(entries iter.Seq[entry]) {
-	opening := "<?xml version=\"1.0\"?>\n<Data>"
-	for e := range entries {
-		fmt.Fprintf(v.out, "%s<Job><Job_Id>%s</Job_Id>", opening, render.EscapeXML(e.id.String()))
-		elements(v.out, v.attributes(e, true))
-		v.out.WriteString("</Job>")
-		opening = ""
-	}
-	if opening == "" {
-		v.out.WriteString("</Data>\n")
-	}
-}
-
-// elements nests neighbours such as Resource_List.mem and Resource_List.nodes in one parent.
-func elements(out *bufio.Writer, attributes []jobattr.Attribute) {
+// writeElements nests neighbours such as Resource_List.mem and Resource_List.nodes in one parent.
+func writeElements(out *bufio.Writer, attributes []jobattr.Attribute) {
 	for i, a := range attributes {
 		parent, name, nested := strings.Cut(a.Name, ".")
 		sibling := func(j int) bool {

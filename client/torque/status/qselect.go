@@ -28,7 +28,7 @@ type selection struct {
 
 func (s *selection) require(test func(entry) bool) { s.tests = append(s.tests, test) }
 
-var selectOptions = pbs.Options[selection]{
+var qselect = pbs.Command[selection]{Name: "qselect", Check: takesNoOperand, Options: pbs.Options[selection]{
 	{Letter: 'a', Argument: "[OP]TIME", Help: "By the time before which it may not start. OP is .eq. .ne. .lt. .le. .gt. or .ge.", Set: func(s *selection, text string) error {
 		holds, text := cutOperator(text)
 		at, err := pbs.ParseTime(text, time.Now())
@@ -37,29 +37,19 @@ var selectOptions = pbs.Options[selection]{
 		})
 		return err
 	}},
-	{Letter: 'A', Argument: "ACCOUNT", Help: "By account.", Set: func(s *selection, text string) error {
-		s.require(func(e entry) bool { return e.Spec.Account == text })
-		return nil
-	}},
-	{Letter: 'c', Argument: "[OP]INTERVAL", Help: "By Checkpoint, which is u for every job.", Set: func(s *selection, text string) error {
+	pbs.Text('A', "ACCOUNT", "By account.", func(s *selection, text string) { s.require(func(e entry) bool { return e.Spec.Account == text }) }),
+	pbs.Text('c', "[OP]INTERVAL", "By Checkpoint, which is u for every job.", func(s *selection, text string) {
 		holds, text := cutOperator(text)
 		s.require(func(entry) bool { return holds(strings.Compare("u", text)) })
-		return nil
-	}},
-	{Letter: 'e', Help: "No jobs in routing queues.", Set: func(s *selection, _ string) error {
-		s.require(func(e entry) bool { return !e.unrouted() })
-		return nil
-	}},
+	}),
+	pbs.Flag('e', "No jobs in routing queues.", func(s *selection) { s.require(func(e entry) bool { return !e.unrouted() }) }),
 	{Letter: 'h', Argument: "HOLDS", Help: "With exactly these holds, of u, o and s; or n for none.", Set: func(s *selection, text string) error {
 		_, err := pbs.ParseHolds(text)
 		s.require(func(e entry) bool { return strings.Trim(text, e.holds()) == "" && strings.Trim(e.holds(), text) == "" })
 		return err
 	}},
 	{Letter: 'l', Argument: "NAME.OP.VALUE,...", Help: "By resources. NAME=VALUE is NAME.eq.VALUE.", Set: (*selection).byResources},
-	{Letter: 'N', Argument: "NAME", Help: "By name. That of an array picks all of its members.", Set: func(s *selection, text string) error {
-		s.name = text
-		return nil
-	}},
+	pbs.Text('N', "NAME", "By name. That of an array picks all of its members.", func(s *selection, text string) { s.name = text }),
 	{Letter: 'p', Argument: "[OP]PRIORITY", Help: "By priority.", Set: func(s *selection, text string) error {
 		holds, number := cutOperator(text)
 		priority, err := strconv.Atoi(number)
@@ -69,10 +59,7 @@ var selectOptions = pbs.Options[selection]{
 		s.require(func(e entry) bool { return holds(cmp.Compare(int(e.priority()), priority)) })
 		return nil
 	}},
-	{Letter: 'q', Argument: "QUEUE[@SERVER]", Help: "By queue.", Set: func(s *selection, text string) error {
-		s.destination = text
-		return nil
-	}},
+	pbs.Text('q', "QUEUE[@SERVER]", "By queue.", func(s *selection, text string) { s.destination = text }),
 	{Letter: 'r', Argument: "y|n", Help: "By whether it is rerunnable.", Set: func(s *selection, text string) error {
 		if text != "y" && text != "n" {
 			return fmt.Errorf("illegal -r value %q: write y or n", text)
@@ -81,13 +68,14 @@ var selectOptions = pbs.Options[selection]{
 		return nil
 	}},
 	{Letter: 's', Argument: "STATES", Help: "In any of the states Q H W R S E C T.", Set: func(s *selection, text string) error {
-		if s.states = text; text == "" || strings.Trim(text, "QHWRSECT") != "" {
+		s.states = text
+		if text == "" || strings.Trim(text, "QHWRSECT") != "" {
 			return fmt.Errorf("illegal -s value %q: write any of Q, H, W, R, S, E, C and T", text)
 		}
 		return nil
 	}},
 	{Letter: 'u', Argument: "USER[@HOST],...", Help: "By owner.", Set: func(s *selection, text string) error { return s.owners.add(text) }},
-}
+}}
 
 // An operator judges the result of a comparison.
 type operator func(order int) bool
@@ -98,7 +86,7 @@ var operators = map[string]operator{
 	".gt.": func(order int) bool { return order > 0 }, ".ge.": func(order int) bool { return order >= 0 },
 }
 
-// cutOperator gives .eq. where the text begins with none.
+// cutOperator splits the operator off the text. Without one, it returns .eq.
 func cutOperator(text string) (operator, string) {
 	for word, holds := range operators {
 		if rest, found := strings.CutPrefix(text, word); found {
@@ -128,7 +116,8 @@ func (s *selection) byResources(list string) error {
 	return nil
 }
 
-// comparison orders a job's values against one that was given: amounts by their size, nodes by their number, and all else as text.
+// comparison returns a function that compares a job's value of a resource with the given one.
+// Amounts compare by their size, nodes by their number, and all else as text.
 func comparison(name, given string) (func(own string) int, error) {
 	known := requisition.Lookup(name)
 	_, notNumber := strconv.ParseFloat(given, 64)
@@ -153,16 +142,17 @@ func comparison(name, given string) (func(own string) int, error) {
 // Qselect prints the ids of the jobs, and members of arrays, that meet every condition.
 func Qselect(args []string) int {
 	var s selection
-	words, status, proceed := selectOptions.Read("qselect", "", &s, args)
-	if !proceed {
-		return status
-	} else if len(words) > 0 {
-		return selectOptions.Misused("qselect", "", errors.New("it takes only options, and not "+words[0]))
-	}
-	return view("qselect", s.print)
+	return run(qselect, &s, args, s.print)
 }
 
-func (s *selection) print(v *viewer) error {
+func takesNoOperand(_ *selection, words []string) error {
+	if len(words) > 0 {
+		return errors.New("it takes only options, and not " + words[0])
+	}
+	return nil
+}
+
+func (s *selection) print(v *session, _ []string) error {
 	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Users: s.owners.names()}); err != nil {
 		return err
 	}
@@ -171,20 +161,19 @@ func (s *selection) print(v *viewer) error {
 		return err
 	}
 	passes := func(e entry) bool {
-		return (queue == "" || e.queue() == queue) && (s.states == "" || e.state.in(s.states)) &&
-			!slices.ContainsFunc(s.tests, func(test func(entry) bool) bool { return !test(e) })
+		return e.isIn(queue, s.states) && !slices.ContainsFunc(s.tests, func(test func(entry) bool) bool { return !test(e) })
 	}
-	for _, job := range v.picture.Jobs {
-		e := whole(job, v.picture.Head)
+	for _, job := range v.snapshot.Jobs {
+		e := entryOf(job, v.snapshot.Head)
 		named := s.name == "" || s.name == e.name()
 		if !s.owners.has(e) || !named && !strings.HasPrefix(s.name, e.name()+"-") {
 			continue
 		}
-		for member := range v.members(e, s.states == "" || complete.in(s.states), passes) {
+		v.members(e, complete.in(s.states), passes, func(member entry) {
 			if named || s.name == member.name() {
 				fmt.Fprintln(v.out, member.id)
 			}
-		}
+		})
 	}
 	return nil
 }

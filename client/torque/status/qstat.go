@@ -3,11 +3,11 @@ package status
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -15,7 +15,7 @@ import (
 
 // query is what qstat's command line asks for.
 type query struct {
-	// At most one of these three takes the place of jobs.
+	// These three list something else than jobs. At most one may be set.
 	queues, limits, server bool
 
 	alternative, hosts, comments, disks bool
@@ -28,59 +28,44 @@ type query struct {
 	owners owners
 }
 
-func flag(letter byte, help string, set func(*query)) pbs.Option[query] {
-	return pbs.Option[query]{Letter: letter, Help: help, Set: func(q *query, _ string) error {
-		set(q)
-		return nil
-	}}
-}
-
-var qstatOptions = pbs.Options[query]{
-	flag('a', "The wide table.", func(q *query) { q.alternative = true }),
-	flag('i', "The wide table, of jobs that are queued, held or waiting.", func(q *query) { q.alternative, q.states = true, q.states+"QHW" }),
-	flag('r', "The wide table, of jobs that run.", func(q *query) { q.alternative, q.states = true, q.states+"RSE" }),
+var qstat = pbs.Command[query]{Name: "qstat", Operands: "[JOB | QUEUE | @SERVER]...", Check: (*query).check, Options: pbs.Options[query]{
+	pbs.Flag('a', "The wide table.", func(q *query) { q.alternative = true }),
+	pbs.Flag('i', "The wide table, of jobs that are queued, held or waiting.", func(q *query) { q.alternative, q.states = true, q.states+"QHW" }),
+	pbs.Flag('r', "The wide table, of jobs that run.", func(q *query) { q.alternative, q.states = true, q.states+"RSE" }),
 	{Letter: 'u', Argument: "USER[@HOST],...", Help: "The wide table, of these users' jobs.", Set: func(q *query, text string) error {
 		q.alternative = true
 		return q.owners.add(text)
 	}},
-	flag('n', "The wide table, with each job's hosts.", func(q *query) { q.alternative, q.hosts = true, true }),
-	flag('s', "The wide table, with why each job waits.", func(q *query) { q.alternative, q.comments = true, true }),
-	flag('R', "The wide table, with the columns for reserved disk space.", func(q *query) { q.alternative, q.disks = true, true }),
-	flag('G', "The wide table, or that of -q, with sizes in gigabytes.", func(q *query) { q.alternative, q.unit = true, unit{1 << 30, "gb"} }),
-	flag('M', "The same in megawords, of 8 bytes each.", func(q *query) { q.alternative, q.unit = true, unit{8 << 20, "mw"} }),
-	flag('f', "Every attribute.", func(q *query) { q.full = true }),
-	flag('x', "Every attribute of jobs, as XML.", func(q *query) { q.xml = true }),
-	flag('1', "With -f or -n, fold no lines.", func(q *query) { q.oneLine = true }),
-	flag('l', "Cut no id or name short.", func(q *query) { q.long = true }),
-	flag('t', "The members of arrays.", func(q *query) { q.members = true }),
-	flag('c', "No completed jobs.", func(q *query) { q.unfinished = true }),
-	flag('e', "No jobs in routing queues.", func(q *query) { q.executing = true }),
-	flag('Q', "Queues, and their jobs by state.", func(q *query) { q.queues = true }),
-	flag('q', "Queues, and their limits.", func(q *query) { q.limits = true }),
-	flag('B', "The server.", func(q *query) { q.server = true }),
-}
-
-const qstatOperands = "[JOB | QUEUE | @SERVER]..."
+	pbs.Flag('n', "The wide table, with each job's hosts.", func(q *query) { q.alternative, q.hosts = true, true }),
+	pbs.Flag('s', "The wide table, with why each job waits.", func(q *query) { q.alternative, q.comments = true, true }),
+	pbs.Flag('R', "The wide table, with the columns for reserved disk space.", func(q *query) { q.alternative, q.disks = true, true }),
+	pbs.Flag('G', "The wide table, or that of -q, with sizes in gigabytes.", func(q *query) { q.alternative, q.unit = true, unit{1 << 30, "gb"} }),
+	pbs.Flag('M', "The same in megawords, of 8 bytes each.", func(q *query) { q.alternative, q.unit = true, unit{8 << 20, "mw"} }),
+	pbs.Flag('f', "Every attribute.", func(q *query) { q.full = true }),
+	pbs.Flag('x', "Every attribute of jobs, as XML.", func(q *query) { q.xml = true }),
+	pbs.Flag('1', "With -f or -n, fold no lines.", func(q *query) { q.oneLine = true }),
+	pbs.Flag('l', "Cut no id or name short.", func(q *query) { q.long = true }),
+	pbs.Flag('t', "The members of arrays.", func(q *query) { q.members = true }),
+	pbs.Flag('c', "No completed jobs.", func(q *query) { q.unfinished = true }),
+	pbs.Flag('e', "No jobs in routing queues.", func(q *query) { q.executing = true }),
+	pbs.Flag('Q', "Queues, and their jobs by state.", func(q *query) { q.queues = true }),
+	pbs.Flag('q', "Queues, and their limits.", func(q *query) { q.limits = true }),
+	pbs.Flag('B', "The server.", func(q *query) { q.server = true }),
+}}
 
 // Qstat lists jobs, queues or the server.
 func Qstat(args []string) int {
 	cli.PutOffCollecting()
 	var q query
-	words, status, proceed := qstatOptions.Read("qstat", qstatOperands, &q, args)
-	if !proceed {
-		return status
-	} else if err := q.check(); err != nil {
-		return qstatOptions.Misused("qstat", qstatOperands, err)
-	}
-	return view("qstat", func(v *viewer) error {
+	return run(qstat, &q, args, func(v *session, words []string) error {
 		if q.queues || q.limits || q.server {
-			return q.showSite(v, words)
+			return q.showQueuesOrServer(v, words)
 		}
 		return q.showJobs(v, words)
 	})
 }
 
-func (q *query) check() error {
+func (q *query) check([]string) error {
 	ofJobs := q.xml || q.members || q.unfinished || q.hosts || q.comments || q.disks || q.states != "" || q.owners != nil
 	switch {
 	case q.queues && q.limits || q.server && (q.queues || q.limits):
@@ -93,7 +78,7 @@ func (q *query) check() error {
 	return nil
 }
 
-func (q *query) showJobs(v *viewer, words []string) error {
+func (q *query) showJobs(v *session, words []string) error {
 	if len(words) == 0 {
 		words = []string{"@"}
 	}
@@ -113,80 +98,66 @@ func (q *query) showJobs(v *viewer, words []string) error {
 	if err := v.fetch(request); err != nil {
 		return err
 	}
-	entries := func(yield func(entry) bool) {
-		for _, word := range words {
-			for e := range q.named(v, word) {
-				if !yield(e) {
-					return
-				}
-			}
-		}
+	first := true
+	for _, word := range words {
+		q.eachNamed(v, word, func(e entry) {
+			q.printJob(v, e, first)
+			first = false
+		})
 	}
-	switch {
-	case q.xml:
-		v.xml(entries)
-	case q.full:
-		v.full(entries, !q.oneLine)
-	case q.alternative:
-		q.wide(v, entries)
-	default:
-		q.brief(v, entries)
-	}
+	v.out.WriteString(render.If(q.xml && !first, "</Data>\n"))
 	return nil
 }
 
-// named yields what an operand stands for.
-func (q *query) named(v *viewer, word string) iter.Seq[entry] {
+func (q *query) printJob(v *session, e entry, first bool) {
+	switch {
+	case q.xml:
+		writeXML(v.out, e.id, v.attributes(e, true), first)
+	case q.full:
+		writeBlock(v.out, "Job Id: "+e.id.String(), v.attributes(e, false), !q.oneLine)
+	case q.alternative:
+		q.wide(v, e, first)
+	default:
+		q.brief(v, e, first)
+	}
+}
+
+// eachNamed visits the entries that an operand stands for, if they pass the query's filters.
+func (q *query) eachNamed(v *session, word string, visit func(entry)) {
 	jobs, queue, err := v.resolve(word)
 	if err != nil {
 		v.fail(err)
 	}
 	passes := func(e entry) bool {
-		return (queue == "" || e.queue() == queue) && (q.states == "" || e.state.in(q.states)) &&
-			(!q.unfinished || e.state != complete) && (!q.executing || !e.unrouted())
+		return e.isIn(queue, q.states) && (!q.unfinished || e.state != complete) && (!q.executing || !e.unrouted())
 	}
-	return func(yield func(entry) bool) {
-		for _, job := range jobs {
-			shown := slices.Values([]entry{job})
-			switch {
-			case !q.owners.has(job):
-				continue
-			case q.members && !job.id.Member:
-				shown = v.members(job, q.states == "" && !q.unfinished, passes)
-			case !passes(job):
-				continue
-			}
-			for e := range shown {
-				if !yield(e) {
-					return
-				}
-			}
+	for _, job := range jobs {
+		switch {
+		case !q.owners.has(job):
+		case q.members && !job.id.Member:
+			v.members(job, q.states == "" && !q.unfinished, passes, visit)
+		case passes(job):
+			visit(job)
 		}
 	}
 }
 
-// resolve gives the job that a word names; or for a destination all jobs, and the queue if it has one.
-func (v *viewer) resolve(word string) (jobs []entry, queue string, err error) {
+// resolve returns the job that a word names. For a destination it returns all jobs, and the queue if the word has one.
+func (v *session) resolve(word string) (jobs []entry, queue string, err error) {
 	if name, isJob := pbs.ParseID(word); isJob {
 		job, err := v.find(name)
-		if err != nil {
-			return nil, "", err
-		}
-		return []entry{job}, "", nil
+		return render.If(err == nil, []entry{job}), "", err
 	}
 	if queue, err = v.destination(word); err != nil {
 		return nil, "", err
 	}
-	for _, job := range v.picture.Jobs {
-		jobs = append(jobs, whole(job, v.picture.Head))
-	}
-	return jobs, queue, nil
+	return render.Map(v.snapshot.Jobs, func(job *pb.JobStatus) entry { return entryOf(job, v.snapshot.Head) }), queue, nil
 }
 
 // destination reads QUEUE, @SERVER or QUEUE@SERVER.
-func (v *viewer) destination(word string) (queue string, err error) {
+func (v *session) destination(word string) (queue string, err error) {
 	queue, server, _ := strings.Cut(word, "@")
-	if err := checkServer(server, v.picture.Head); err != nil || queue == "" {
+	if err := checkServer(server, v.snapshot.Head); err != nil || queue == "" {
 		return "", err
 	}
 	config, err := v.cluster.GetConfig(v.ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
@@ -205,7 +176,7 @@ func checkServer(name, head string) error {
 	return nil
 }
 
-// owners are entries USER[@HOST]. With none, everybody passes.
+// owners is the list of -u, whose items are USER[@HOST]. If it is empty, everybody passes.
 type owners []string
 
 func (o *owners) add(list string) error {
@@ -219,7 +190,7 @@ func (o *owners) add(list string) error {
 	return nil
 }
 
-// names gives every user whom the entries could mean.
+// names returns every user name that the items could mean. A name may itself hold an @.
 func (o owners) names() (names []string) {
 	for _, one := range o {
 		name, _ := pattern.SplitUser(one)

@@ -13,9 +13,9 @@ import (
 	"gridiron/policy/jobattr"
 )
 
-// showSite answers -Q, -q and -B.
-func (q *query) showSite(v *viewer, words []string) error {
-	cluster, err := objects.Survey(v.ctx, v.cluster, objects.Queue)
+// showQueuesOrServer answers -Q, -q and -B.
+func (q *query) showQueuesOrServer(v *session, words []string) error {
+	cluster, err := objects.ReadWithStatus(v.ctx, v.cluster, objects.Queue)
 	if err != nil {
 		return err
 	} else if q.server {
@@ -27,7 +27,7 @@ func (q *query) showSite(v *viewer, words []string) error {
 		q.limitsTable(v, cluster, queues)
 	case q.full:
 		for _, queue := range queues {
-			block(v.out, "Queue: "+queue, flatten(cluster.Queue(queue)), !q.oneLine)
+			writeBlock(v.out, "Queue: "+queue, flatten(cluster.Queue(queue)), !q.oneLine)
 		}
 	default:
 		v.queueTable(cluster, queues)
@@ -35,14 +35,11 @@ func (q *query) showSite(v *viewer, words []string) error {
 	return nil
 }
 
-func flatten(attributes objects.Attributes) (flat []jobattr.Attribute) {
-	for _, a := range attributes {
-		flat = append(flat, jobattr.Attribute{Name: a.Name, Value: a.Value()})
-	}
-	return flat
+func flatten(all objects.Attributes) []jobattr.Attribute {
+	return render.Map(all, func(a objects.Attribute) jobattr.Attribute { return jobattr.Attribute{Name: a.Name, Value: a.Value()} })
 }
 
-func (v *viewer) pickQueues(cluster *objects.Cluster, words []string) (queues []string) {
+func (v *session) pickQueues(cluster *objects.Cluster, words []string) (queues []string) {
 	if len(words) == 0 {
 		return cluster.Queues()
 	}
@@ -66,7 +63,7 @@ const maxRunning = "max_running"
 
 func isTrue(a objects.Attributes, name string) bool { return strings.EqualFold(a.Value(name), "True") }
 
-func (v *viewer) queueTable(cluster *objects.Cluster, queues []string) {
+func (v *session) queueTable(cluster *objects.Cluster, queues []string) {
 	v.out.WriteString(`Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt
 ----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---
 `)
@@ -78,7 +75,7 @@ func (v *viewer) queueTable(cluster *objects.Cluster, queues []string) {
 	}
 }
 
-func (q *query) limitsTable(v *viewer, cluster *objects.Cluster, queues []string) {
+func (q *query) limitsTable(v *session, cluster *objects.Cluster, queues []string) {
 	fmt.Fprintf(v.out, `
 server: %s
 
@@ -98,7 +95,7 @@ Queue            Memory CPU Time Walltime Node  Run Que Lm  State
 	fmt.Fprintf(v.out, "%46s ----- -----\n%46[1]s %5d %5d\n", "", allRun, allWait)
 }
 
-func (q *query) showServer(v *viewer, cluster *objects.Cluster, words []string) error {
+func (q *query) showServer(v *session, cluster *objects.Cluster, words []string) error {
 	for _, word := range words {
 		if err := checkServer(strings.TrimPrefix(word, "@"), cluster.Head); err != nil {
 			return err
@@ -106,7 +103,7 @@ func (q *query) showServer(v *viewer, cluster *objects.Cluster, words []string) 
 	}
 	a, n := cluster.Server(), cluster.Counts("")
 	if q.full {
-		block(v.out, "Server: "+cluster.Head, flatten(a), !q.oneLine)
+		writeBlock(v.out, "Server: "+cluster.Head, flatten(a), !q.oneLine)
 		return nil
 	}
 	v.out.WriteString("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +

@@ -47,10 +47,8 @@ func TestMembersBeyondTheSlotLimitAreHeld(t *testing.T) {
 		},
 	}
 	got := ""
-	for _, s := range stretches(whole(array, ""), []*pb.AccountingRecord{{Task: 0}}) {
-		for member := range s.entries() {
-			got += member.id.String() + string(member.state) + " "
-		}
+	for _, s := range memberRanges(entryOf(array, ""), []*pb.AccountingRecord{{Task: 0}}) {
+		s.each(func(member entry) { got += member.id.String() + string(member.state) + " " })
 	}
 	if got != "7[0]C 7[2]R 7[4]Q 7[6]W 7[8]Q 7[10]H 7[12]H " {
 		t.Error(got)
@@ -58,7 +56,7 @@ func TestMembersBeyondTheSlotLimitAreHeld(t *testing.T) {
 }
 
 func TestALongIDIsCutToAnID(t *testing.T) {
-	e := whole(&pb.JobStatus{Id: 12345678}, "head.cluster.example.org")
+	e := entryOf(&pb.JobStatus{Id: 12345678}, "head.cluster.example.org")
 	for width, want := range map[int]string{25: "12345678.head.cluster.exa", 14: "12345678.head", 3: "12345678"} {
 		if got := new(query).shortID(e, width); got != want {
 			t.Errorf("got %s, want %s", got, want)

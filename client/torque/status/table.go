@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"strings"
 
 	"gridiron/client/cli"
@@ -28,21 +27,18 @@ func (q *query) shortID(e entry, width int) string {
 	return strings.TrimSuffix(text[:max(width, strings.Index(text, "."))], ".")
 }
 
-func (q *query) brief(v *viewer, entries iter.Seq[entry]) {
+// brief writes a row of the usual table, and the heading above the first.
+func (q *query) brief(v *session, e entry, first bool) {
 	const nameWidth, ellipsis = 16, "..."
-	heading := briefHeading
-	for e := range entries {
-		name, used := []rune(cli.Printable(e.name())), "0"
-		if len(name) > nameWidth && !q.long {
-			name = append([]rune(ellipsis), name[len(name)-nameWidth+len(ellipsis):]...)
-		}
-		if !e.started().IsZero() {
-			used = requisition.Clock(jobattr.CPUTime(e.usage()))
-		}
-		v.out.WriteString(heading)
-		cli.Say(v.out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
-		heading = ""
+	name, used := []rune(cli.Printable(e.name())), "0"
+	if len(name) > nameWidth && !q.long {
+		name = append([]rune(ellipsis), name[len(name)-nameWidth+len(ellipsis):]...)
 	}
+	if e.started() != nil {
+		used = requisition.Clock(jobattr.CPUTime(e.usage()))
+	}
+	v.out.WriteString(render.If(first, briefHeading))
+	cli.Say(v.out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
 }
 
 const wideHeading = `                                                                                  Req'd       Req'd       Elap
@@ -55,38 +51,30 @@ Job ID                  Username    Queue     NDS   TSK   Memory      Time    S 
 ----------------------- ----------- -------- ----- ------ --------- --------- - --------- ----- ----- -----
 `
 
-func (q *query) wide(v *viewer, entries iter.Seq[entry]) {
-	headed := false
-	for e := range entries {
-		if !headed {
-			fmt.Fprintf(v.out, "\n%s: \n%s", v.picture.Head, render.IfElse(q.disks, diskHeading, wideHeading))
-			headed = true
-		}
-		v.out.WriteString(q.wideRow(v, e))
+// wide is brief for the table of -a.
+func (q *query) wide(v *session, e entry, first bool) {
+	if first {
+		fmt.Fprintf(v.out, "\n%s: \n%s", v.snapshot.Head, render.IfElse(q.disks, diskHeading, wideHeading))
+	}
+	v.out.WriteString(q.wideRow(v, e))
+	if q.hosts {
 		hosts := cmp.Or(jobattr.ExecHost(e.allocation()), blank)
-		if q.hosts && q.oneLine {
-			v.out.WriteString("   " + hosts)
-		} else if q.hosts {
-			v.out.WriteString("\n" + foldHosts(hosts))
-		}
-		if v.out.WriteByte('\n'); q.comments {
-			cli.Say(v.out, "   %s", cmp.Or(e.comment(), blank))
-		}
+		v.out.WriteString(render.IfElse(q.oneLine, "   "+hosts, "\n"+foldHosts(hosts)))
+	}
+	v.out.WriteByte('\n')
+	if q.comments {
+		cli.Say(v.out, "   %s", cmp.Or(e.comment(), blank))
 	}
 }
 
-func (q *query) wideRow(v *viewer, e entry) string {
-	resources, session, elapsed := e.resources(), blank, blank
+func (q *query) wideRow(v *session, e entry) string {
+	resources := e.resources()
 	hosts := resources.Value(requisition.Nodect)
 	if granted := jobattr.Hosts(e.allocation()); hosts == "" && granted != nil {
 		hosts = fmt.Sprint(len(granted))
 	}
-	if e.session() != 0 {
-		session = fmt.Sprint(e.session())
-	}
-	if e.run != nil {
-		elapsed = requisition.Clock(uint64(e.elapsed(v.now).Seconds()))
-	}
+	session := render.IfElse(e.sessionID() != 0, fmt.Sprint(e.sessionID()), blank)
+	elapsed := render.IfElse(e.run != nil, requisition.Clock(uint64(e.elapsed(v.now).Seconds())), blank)
 	cut := func(text string, width int) string {
 		return fmt.Sprintf("%-*s", width, render.IfElse(q.long, text, fmt.Sprintf("%.*s", width, text)))
 	}
@@ -106,7 +94,7 @@ type unit struct {
 	suffix string
 }
 
-// size rounds up, so that a small request does not look like none.
+// size shows an amount in the unit of -G or -M. It rounds up, so that a small request does not look like none.
 func (q *query) size(text string) string {
 	bytes, err := requisition.Size.Amount(text)
 	if err != nil || q.unit.bytes == 0 {

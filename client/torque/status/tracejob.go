@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
@@ -25,22 +25,18 @@ type trace struct {
 	quiet bool
 }
 
-func omit(letter byte, from log, help string) pbs.Option[trace] {
-	return pbs.Option[trace]{Letter: letter, Help: help, Set: func(t *trace, _ string) error {
-		t.omitted += string(from)
-		return nil
-	}}
+func omit(letter byte, from logKind, help string) pbs.Option[trace] {
+	return pbs.Flag(letter, help, func(t *trace) { t.omitted += string(from) })
 }
 
-// idle is an option about Torque's log files, which Gridiron does not have.
-func idle(letter byte, argument string) pbs.Option[trace] {
-	return pbs.Option[trace]{Letter: letter, Argument: argument, Help: "No effect.", Set: func(*trace, string) error {
+// ignored declares an option about Torque's log files, which Gridiron does not have. It draws a warning.
+func ignored(letter byte, argument string) pbs.Option[trace] {
+	return pbs.Text(letter, argument, "No effect.", func(*trace, string) {
 		fmt.Fprintf(os.Stderr, "tracejob: warning: -%c has no effect in Gridiron\n", letter)
-		return nil
-	}}
+	})
 }
 
-var traceOptions = pbs.Options[trace]{
+var tracejob = pbs.Command[trace]{Name: "tracejob", Operands: "JOB...", Check: pbs.NeedsJob[trace], Options: pbs.Options[trace]{
 	{Letter: 'n', Argument: "DAYS", Help: "Only so many days, today being the first.", Set: func(t *trace, text string) error {
 		days, err := strconv.ParseUint(text, 10, 16)
 		if err != nil || days == 0 {
@@ -54,22 +50,15 @@ var traceOptions = pbs.Options[trace]{
 	omit('s', serverLog, "No lines of the server (S)."),
 	omit('l', schedulerLog, "No lines of the scheduler (L)."),
 	omit('m', nodeLog, "No lines of the nodes (M)."),
-	{Letter: 'q', Help: "Say nothing of a job that is not found.", Set: func(t *trace, _ string) error { t.quiet = true; return nil }},
-	{Letter: 'v', Help: "Say so again, after -q.", Set: func(t *trace, _ string) error { t.quiet = false; return nil }},
-	idle('c', "COUNT"), idle('f', "TYPE"), idle('p', "FOLDER"), idle('w', "WIDTH"), idle('z', ""),
-}
+	pbs.Flag('q', "Say nothing of a job that is not found.", func(t *trace) { t.quiet = true }),
+	pbs.Flag('v', "Say so again, after -q.", func(t *trace) { t.quiet = false }),
+	ignored('c', "COUNT"), ignored('f', "TYPE"), ignored('p', "FOLDER"), ignored('w', "WIDTH"), ignored('z', ""),
+}}
 
-// Tracejob tells the history of jobs.
+// Tracejob prints the history of jobs.
 func Tracejob(args []string) int {
-	const name, operands = "tracejob", "JOB..."
 	var t trace
-	words, status, proceed := traceOptions.Read(name, operands, &t, args)
-	if !proceed {
-		return status
-	} else if len(words) == 0 {
-		return traceOptions.Misused(name, operands, errors.New("name a job"))
-	}
-	return view(name, func(v *viewer) error {
+	return run(tracejob, &t, args, func(v *session, words []string) error {
 		for _, word := range words {
 			if err := t.show(v, word); err != nil {
 				return err
@@ -89,12 +78,12 @@ func (h histories) add(e *pb.AccountingRecord, wanted pbs.ID) {
 		name = name.WithMember(e.Task)
 	}
 	if h[name] == nil {
-		h[name] = arrival(e)
+		h[name] = enqueueEvents(e)
 	}
-	h[name] = append(h[name], events(e)...)
+	h[name] = append(h[name], runEvents(e)...)
 }
 
-func (t *trace) show(v *viewer, word string) error {
+func (t *trace) show(v *session, word string) error {
 	all := histories{}
 	if name, ok := pbs.ParseID(word); !ok {
 		v.fail(&pbs.Error{Code: pbs.MalformedID, Detail: " " + word})
@@ -102,16 +91,11 @@ func (t *trace) show(v *viewer, word string) error {
 	} else if err := all.gather(v, name); err != nil {
 		return err
 	}
-	rank := func(name pbs.ID) int64 {
-		if !name.Member {
-			return -1
-		}
-		return int64(name.Task)
-	}
+	rank := func(name pbs.ID) int64 { return render.IfElse(name.Member, int64(name.Task), -1) } // the array comes before its members
 	found := false
 	for _, name := range slices.SortedFunc(maps.Keys(all), func(a, b pbs.ID) int { return cmp.Compare(rank(a), rank(b)) }) {
 		shown := slices.DeleteFunc(all[name], func(e event) bool {
-			return e.at.Before(t.since) || strings.Contains(t.omitted, string(e.log)) || e.log == accountingLog && !v.picture.Operator
+			return e.at.Before(t.since) || strings.Contains(t.omitted, string(e.log)) || e.log == accountingLog && !v.snapshot.Operator
 		})
 		if len(shown) > 0 {
 			found = true
@@ -128,33 +112,33 @@ func (t *trace) show(v *viewer, word string) error {
 	return nil
 }
 
-// gather reads the accounting after the live jobs, so that a run which ends meanwhile is not missed.
-func (h histories) gather(v *viewer, name pbs.ID) error {
+// gather collects a job's events. It reads the accounting after the live jobs, so that a run which ends meanwhile is not missed.
+func (h histories) gather(v *session, name pbs.ID) error {
 	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{name.Number()}}); err != nil {
 		return err
-	} else if name.Job == 0 || !name.At(v.picture.Head) {
+	} else if name.Job == 0 || !name.At(v.snapshot.Head) {
 		return nil
 	}
-	name.Server = v.picture.Head
+	name.Server = v.snapshot.Head
 	over := map[uint64]bool{}
-	for ending, err := range v.cluster.Accounting(v.ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
+	for record, err := range v.cluster.Accounting(v.ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
 		if err != nil {
 			return err
-		} else if ending.Launch == "" {
-			over[ending.Run] = true
-			h.add(ending, name)
+		} else if record.Launch == "" {
+			over[record.Run] = true
+			h.add(record, name)
 		}
 	}
-	for _, job := range v.picture.Jobs {
+	for _, job := range v.snapshot.Jobs {
 		for _, run := range job.Runs {
 			if !over[run.Id] && (!name.Member || run.Task == uint32(name.Task)) {
-				h.add(soFar(job, run), name)
+				h.add(partialRecord(job, run), name)
 			}
 		}
 	}
 	if e, err := v.find(name); err == nil && e.waiting != nil {
 		if h[e.id] == nil {
-			h[e.id] = arrival(soFar(e.JobStatus, nil))
+			h[e.id] = enqueueEvents(partialRecord(e.JobStatus, nil))
 		}
 		h[e.id] = append(h[e.id], event{v.now, schedulerLog, e.comment()})
 	}
