@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"gridiron/client/sge/environment"
 	"gridiron/client/submission"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
@@ -74,11 +73,11 @@ func (s Spec) Request() (*pb.SubmitRequest, error) {
 		return nil, fmt.Errorf("tasks and slots lie from 0 to %d, and a run time is not negative", taskset.MaxTask)
 	}
 	origin, err := submission.WorkingFolder()
+	if err == nil && !filepath.IsAbs(s.Dir) {
+		s.Dir, err = submission.Absolute(s.Dir)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if !filepath.IsAbs(s.Dir) {
-		s.Dir = submission.ThroughHome(filepath.Join(origin, s.Dir))
 	}
 	spec := &pb.JobSpec{
 		Name: []byte(cmp.Or(s.Name, string(submission.JobName(s.Command[0])))), Origin: []byte(origin), Account: "sge", Project: s.Project,
@@ -96,7 +95,8 @@ func (s Spec) Request() (*pb.SubmitRequest, error) {
 	if err != nil {
 		return nil, err
 	}
-	request := &pb.SubmitRequest{Spec: spec, Environment: environment.For(spec, exported), Check: pb.Check_CHECK_REFUSE}
+	request := &pb.SubmitRequest{Spec: spec, Environment: submission.GridEngineEnvironment(spec), Check: pb.Check_CHECK_REFUSE}
+	request.Environment.Exported = exported
 	if s.Held {
 		request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
 	}

@@ -34,7 +34,7 @@ const (
 
 // draft is a job that attributes are being laid over.
 type draft struct {
-	submission.Order
+	*submission.Job
 	// transfers holds the letters of the streams that belong on another host.
 	transfers string
 	// limits are those that attributes have set so far.
@@ -93,7 +93,7 @@ func check(of shape, name string, values []string) error {
 		return fail(invalidArgument, "there is no %s attribute %.60q", of, name)
 	}
 	blank := &pb.JobSpec{Files: &pb.Files{}, Mail: &pb.Mail{}, Hard: &pb.ResourceRequest{}, Tasks: []*pb.Range{{}}}
-	return attributes[i].set(&draft{Order: submission.Order{Spec: blank}, limits: map[string]time.Duration{}}, values)
+	return attributes[i].set(&draft{Job: submission.NewJob(blank), limits: map[string]time.Duration{}}, values)
 }
 
 func (a attribute) set(d *draft, values []string) error {
@@ -151,7 +151,7 @@ func limit(resource string) func(*draft, []string) error {
 		switch asked := d.Spec.QueueRequest; {
 		case asked == nil:
 			more, err := options.ParseResources(resource + "=" + seconds)
-			d.Spec.Hard.Resources = submission.Override(d.Spec.Hard.Resources, more, (*pb.Resource).GetName)
+			d.Spec.Hard.Resources = options.LastOfEach(append(d.Spec.Hard.Resources, more...), (*pb.Resource).GetName)
 			return err
 		case resource == "h_rt":
 			asked.Resources = requisition.List(asked.Resources).With(requisition.Walltime, seconds)
@@ -180,7 +180,7 @@ func setDeadline(d *draft, at *timestamppb.Timestamp) {
 
 func addVariables(d *draft, entries []string) error {
 	variables, err := submission.Assignments(entries)
-	d.Variables = submission.Override(d.Variables, variables, submission.VariableName)
+	d.Environment.Exported = options.MergeVariables(d.Environment.Exported, variables...)
 	return err
 }
 

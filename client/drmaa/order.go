@@ -13,7 +13,6 @@ import (
 	gridengine "gridiron/client/sge/submit"
 	"gridiron/client/submission"
 	torque "gridiron/client/torque/submit"
-	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -50,10 +49,10 @@ func (o order) get(name string) string { return strings.Join(o.values[name], "")
 // impersonation is held while this process has the host's folder and variables, which is where qsub's options look for them.
 var impersonation sync.Mutex
 
-// request gives the call that submits the job, and warnings.
-func (o order) request() (*pb.SubmitRequest, []string, error) {
+// job makes the job, ready to be submitted.
+func (o order) job() (*submission.Job, error) {
 	if o.get(remoteCommand) == "" {
-		return nil, nil, errors.New(`the job template has no "` + remoteCommand + `"`)
+		return nil, errors.New(`the job template has no "` + remoteCommand + `"`)
 	}
 	impersonation.Lock()
 	defer impersonation.Unlock()
@@ -63,41 +62,41 @@ func (o order) request() (*pb.SubmitRequest, []string, error) {
 		_ = os.Setenv(name, value) // one without a name could reach no job either
 	}
 	if o.folder == "" {
-		return nil, nil, errors.New("cannot tell the current folder")
+		return nil, errors.New("cannot tell the current folder")
 	} else if err := os.Chdir(o.folder); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer func() { _ = os.Chdir("/") }()
 
-	base, err := o.draft()
-	if err != nil {
-		return nil, nil, err
-	}
-	d := &draft{Order: base.Order, limits: map[string]time.Duration{}}
-	d.Spec.Tasks, d.Spec.FailedStartEnds = o.tasks, os.Getenv(errorStateVariable) == ""
-	for _, a := range attributes {
-		if err := a.set(d, o.values[a.name]); err != nil {
-			return nil, nil, err
-		}
-	}
-	request, err := base.Seal(d.Order)
-	if err != nil {
-		return nil, nil, err
-	}
-	request.Environment.Placeholders = append(request.Environment.Placeholders, placeholders()...)
-	return request, d.Warnings, nil
-}
-
-// draft reads the category and the native specification as options of the cluster's qsub.
-func (o order) draft() (*submission.Draft, error) {
 	words := append([]string{o.get(remoteCommand)}, o.values[arguments]...)
 	category, err := categoryOptions(o.get(jobCategory))
 	if err != nil {
 		return nil, err
 	}
-	if strings.EqualFold(cmp.Or(os.Getenv(hostfs.DialectVariable), hostfs.Dialect()), "torque") {
-		return torqueDraft(words, category+"\n"+o.get(nativeSpecification))
+	// The category and the native specification are options of the cluster's qsub.
+	compose, seal := o.gridEngineJob, new(gridengine.Qsub).Seal
+	if isTorque, _ := submission.InDialect(false, true); isTorque {
+		compose, seal = o.torqueJob, new(torque.Qsub).Seal
 	}
+	job, err := compose(words, category)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{Job: job, limits: map[string]time.Duration{}}
+	d.Spec.Tasks, d.Spec.FailedStartEnds = o.tasks, os.Getenv(errorStateVariable) == ""
+	for _, a := range attributes {
+		if err := a.set(d, o.values[a.name]); err != nil {
+			return nil, err
+		}
+	}
+	job.Environment.Placeholders = placeholders()
+	if err := seal(job); err != nil {
+		return nil, err
+	}
+	return job, job.RunVerifiers()
+}
+
+func (o order) gridEngineJob(words []string, category string) (*submission.Job, error) {
 	weaker, categoryErr := optionFile(jobCategory, category)
 	stronger, err := optionFile(nativeSpecification, o.get(nativeSpecification))
 	if err := cmp.Or(categoryErr, err); err != nil {
@@ -114,28 +113,25 @@ func optionFile(name, text string) (*script.File, error) {
 	return script.Read(name, strings.NewReader(text), wire.MaxSpec)
 }
 
-// torqueDraft drafts a script of nothing but directives, and puts the command in its place.
-func torqueDraft(words []string, options string) (*submission.Draft, error) {
+// torqueJob drafts a script of nothing but directives, and puts the command in its place.
+func (o order) torqueJob(words []string, category string) (*submission.Job, error) {
+	options := category + "\n" + o.get(nativeSpecification)
 	file, err := optionFile(nativeSpecification, "#PBS "+strings.ReplaceAll(strings.TrimSpace(options), "\n", "\n#PBS "))
 	if err != nil {
 		return nil, err
 	}
-	base, err := torque.Dialect{}.Draft(file, nil)
+	job, err := new(torque.Qsub).Draft(file)
 	if err != nil {
 		return nil, err
 	}
-	spec := base.Spec
+	spec := job.Spec
 	if spec.Tasks != nil {
-		base.Warn("-t has no effect under DRMAA")
+		job.Warn("-t has no effect under DRMAA")
 	}
 	if string(spec.Name) == nativeSpecification {
 		spec.Name = submission.JobName(words[0])
 	}
 	spec.Command = &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte(words[0]), Arguments: submission.Words(words[1:])}
-	spec.Files.TaskSuffix = ""
-	return &submission.Draft{Order: base.Order, Seal: func(order submission.Order) (*pb.SubmitRequest, error) {
-		request, err := base.Seal(order)
-		request.Script = nil
-		return request, err
-	}}, nil
+	spec.Files.TaskSuffix, job.Script = "", nil
+	return job, nil
 }

@@ -12,9 +12,10 @@ import (
 	"strings"
 	"sync"
 
+	"gridiron/policy/options"
+
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/client/submission"
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
@@ -129,20 +130,19 @@ func tasksIn(job id.Job, ranges []*pb.Range) (tasks []taskID) {
 
 // run submits a job, and gives the ids of its tasks.
 func (s *session) run(o order) (ids []string, err error) {
-	request, warnings, err := o.request()
+	job, err := o.job()
 	if err != nil {
 		return nil, refusal(err)
 	}
-	mark := &pb.Variable{Name: []byte(sessionNote), Value: []byte(s.name)}
-	request.Spec.Context = submission.Override(request.Spec.Context, []*pb.Variable{mark}, submission.VariableName)
-	response, err := s.cluster.Submit(s.alive, request)
+	job.Spec.Context = options.MergeVariables(job.Spec.Context, options.Variable(sessionNote, s.name))
+	response, err := s.cluster.Submit(s.alive, job.SubmitRequest)
 	if err != nil {
 		return nil, refusal(err)
 	} else if response.Dropped {
 		return nil, fail(tryLater, "the job could not start at once, as -now y asks")
 	}
 	// A workflow makes the same mistake in every job, and needs to hear of it once.
-	for _, warning := range append(warnings, response.Warnings...) {
+	for _, warning := range append(job.Warnings, response.Warnings...) {
 		if _, repeated := s.warned.LoadOrStore(warning, true); !repeated {
 			cli.Say(os.Stderr, "libdrmaa: warning: %s", warning)
 		}

@@ -17,6 +17,14 @@ type Line struct {
 	Cut bool
 }
 
+// CutWarning is for a line that is Cut.
+const CutWarning = "# begins a remark even inside a word; quote a value that holds one"
+
+// NotAnOption refuses a word that is left over in a line of options.
+func NotAnOption(word string) error {
+	return fmt.Errorf("%.60q is not an option: quote a value that holds blanks, and put # before a remark", word)
+}
+
 // Word is a word with its quotes taken off, and as it was typed.
 type Word struct{ Text, Typed string }
 

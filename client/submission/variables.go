@@ -1,55 +1,75 @@
 package submission
 
 import (
-	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
+
+	"gridiron/policy/options"
 
 	"gridiron/proto/pb"
 )
 
-// ParseVariables reads NAME[=VALUE],... A value in quotes may hold commas, and
-// a name alone gets the value that lookup gives it.
-func ParseVariables(text string, lookup func(name string) string) ([]*pb.Variable, error) {
-	var variables []*pb.Variable
-	for text = strings.TrimLeft(text, ", \t"); text != ""; text = strings.TrimLeft(text, ", \t") {
-		end := strings.IndexAny(text+",", "=,")
-		name, value := strings.TrimRight(text[:end], " \t"), ""
-		if name == "" {
-			return nil, errors.New("a variable has no name")
-		}
-		if rest, valued := strings.CutPrefix(text[end:], "="); valued {
-			value, text = cutValue(rest)
-		} else {
-			value, text = lookup(name), rest
-		}
-		variables = append(variables, &pb.Variable{Name: []byte(name), Value: []byte(value)})
-	}
-	return Override(nil, variables, VariableName), nil
+// StandInSSH is where a job's ssh is, below Gridiron's root folder.
+const StandInSSH = "/stand-ins/ssh"
+
+// enclosure is a kind of job that a command may itself be running in.
+type enclosure struct {
+	// spool gives the job's folder on this host, or "" outside such a job.
+	spool func() string
+	// identity has patterns for the variables that say which job it is.
+	identity string
 }
 
-func cutValue(text string) (value, rest string) {
-	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
-		if value, rest, closed := strings.Cut(text[1:], text[:1]); closed && (rest == "" || rest[0] == ',') {
-			return value, rest
-		}
-	}
-	value, rest, _ = strings.Cut(text, ",")
-	return value, rest
+var enclosures = []enclosure{
+	{
+		func() string { return os.Getenv("SGE_JOB_SPOOL_DIR") },
+		`ARC JOB_ID JOB_NAME JOB_SCRIPT NHOSTS NQUEUES NSLOTS PE PE_HOSTFILE QUEUE REQNAME REQUEST RESTARTED SGE_ACCOUNT SGE_BINDING
+		SGE_CKPT_* SGE_CWD_PATH SGE_JOB_SPOOL_DIR SGE_O_* SGE_STD*_PATH SGE_TASK_*`,
+	},
+	{
+		func() string {
+			folder, _ := path.Split(os.Getenv("PBS_NODEFILE"))
+			return strings.TrimSuffix(folder, "/")
+		},
+		`NCPUS PBS_ARRAY* PBS_ENVIRONMENT PBS_*FILE PBS_JOB* PBS_MOMPORT PBS_*NUM PBS_NP PBS_NUM_* PBS_O_* PBS_QUEUE PBS_VERSION PBS_WALLTIME
+		OMPI_MCA_orte_set_default_slots`,
+	},
 }
 
-// VariableName is the key by which variables Override each other.
-func VariableName(variable *pb.Variable) string { return string(variable.Name) }
+// inherited gives the variables of this process, without those that describe the job that it runs in:
+// they would mislead the new job's script and its mpiexec, the more so in the other dialect.
+func inherited() (variables []*pb.Variable) {
+	var patterns, folders []string
+	for _, job := range enclosures {
+		if spool := job.spool(); spool != "" {
+			patterns, folders = append(patterns, strings.Fields(job.identity)...), append(folders, spool+"/")
+		}
+	}
+	// PBS Pro's pair, which follows the job's chunks unless the script has parted them.
+	if threads := os.Getenv("NCPUS"); slices.Contains(patterns, "NCPUS") && threads != "" && threads == os.Getenv("OMP_NUM_THREADS") {
+		patterns = append(patterns, "OMP_NUM_THREADS")
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		names := func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }
+		holds := func(folder string) bool { return strings.HasPrefix(value, folder) }
+		hostFile := strings.HasSuffix(name, "_default_hostfile") && slices.ContainsFunc(folders, holds)
+		if name != "" && !hostFile && !strings.HasSuffix(value, StandInSSH) && !slices.ContainsFunc(patterns, names) {
+			variables = append(variables, options.Variable(name, value))
+		}
+	}
+	return variables
+}
 
 // WithTerminalType exports TERM, unless the user has.
 func WithTerminalType(exported []*pb.Variable) []*pb.Variable {
-	kind := os.Getenv("TERM")
-	if kind == "" || slices.ContainsFunc(exported, func(v *pb.Variable) bool { return string(v.Name) == "TERM" }) {
+	if _, given := options.LookupVariable(exported, "TERM"); given || os.Getenv("TERM") == "" {
 		return exported
 	}
-	return append(exported, &pb.Variable{Name: []byte("TERM"), Value: []byte(kind)})
+	return append(exported, options.Variable("TERM", os.Getenv("TERM")))
 }
 
 // Assignments reads entries of the form NAME=VALUE. The last of a name counts.
@@ -60,7 +80,7 @@ func Assignments(entries []string) ([]*pb.Variable, error) {
 		if !valued || name == "" {
 			return nil, fmt.Errorf("%.60q sets no variable: write NAME=VALUE", entry)
 		}
-		variables[i] = &pb.Variable{Name: []byte(name), Value: []byte(value)}
+		variables[i] = options.Variable(name, value)
 	}
-	return Override(nil, variables, VariableName), nil
+	return options.MergeVariables(nil, variables...), nil
 }

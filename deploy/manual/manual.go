@@ -14,10 +14,10 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/sge/control"
-	"gridiron/client/sge/options"
 	"gridiron/client/sge/qacct"
 	"gridiron/client/sge/qconf"
 	"gridiron/client/sge/status"
+	"gridiron/client/sge/submit"
 	"gridiron/client/torque/admin"
 	pbscontrol "gridiron/client/torque/control"
 	"gridiron/client/torque/launch"
@@ -48,9 +48,7 @@ func forms() map[string][]form {
 			all[command] = append(all[command], form{d, synopsis})
 		}
 	}
-	for _, command := range []options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qalter, options.Qresub, options.Qrsub} {
-		add(sge, options.Synopsis(command))
-	}
+	add(sge, submit.Synopses()...)
 	add(sge, qacct.Synopsis(), qconf.Synopsis())
 	add(sge, slices.Concat(control.Synopses(), status.Synopses())...)
 	add(torque, slices.Concat(pbssubmit.Synopses(), pbscontrol.Synopses(), pbsstatus.Synopses(), admin.Synopses(), launch.Synopses())...)

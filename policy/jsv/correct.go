@@ -9,15 +9,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
-// values are parameters by name. One that is absent is empty.
-type values map[string]string
-
 // correction is what a verifier wants changed.
 type correction struct {
-	parameters values
+	parameters options.Values
 	variables  []variableChange
 }
 
@@ -26,105 +24,98 @@ type variableChange struct {
 	remove      bool
 }
 
-// parameters yields the job's, in the order of the table. Of empty ones, only arguments are told.
+// family replaces the number that ends a parameter's name by #.
+func family(name string) string {
+	if stem := strings.TrimRight(name, "0123456789"); stem != name {
+		return stem + "#"
+	}
+	return name
+}
+
+// request is the job as the table of options sees it.
+func (s Submission) request() *options.Request {
+	options.FillIn(s.SubmitRequest)
+	return &options.Request{SubmitRequest: s.SubmitRequest, Command: s.Client, Submitter: options.Submitter{User: s.User.GetName(), Host: s.Host}}
+}
+
+// origin is the read-only parameters, as names and values.
+func (s Submission) origin() [][2]string {
+	context, client, number := "server", "qmaster", ""
+	if s.Client != 0 {
+		context, client = "client", s.Client.String()
+	}
+	if s.Job != 0 {
+		number = fmt.Sprint(s.Job)
+	}
+	return [][2]string{
+		{"VERSION", "1.0"}, {"CONTEXT", context}, {"CLIENT", client}, {"USER", s.User.GetName()}, {"GROUP", s.User.GetGroup()}, {"JOB_ID", number},
+	}
+}
+
+// parameters yields the job's parameters in the order of telling. Empty ones are left out, unless they are arguments.
 func (s Submission) parameters() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		more := true
-		for _, row := range table() {
-			row.get(s, func(name, value string) {
-				more = more && (value == "" && family(name) != argument || yield(name, value))
-			})
+		tell := func(name, value string) {
+			more = more && (value == "" && family(name) != options.Argument || yield(name, value))
+		}
+		for _, fixed := range s.origin() {
+			tell(fixed[0], fixed[1])
+		}
+		request := s.request()
+		for _, parameter := range options.Parameters() {
+			parameter.Tell(request, tell)
 		}
 	}
 }
 
 func (c correction) apply(job Submission) error {
-	v, stale := values(maps.Collect(job.parameters())), map[*row]bool{}
+	values, parameters, changed := maps.Collect(job.parameters()), options.Parameters(), map[*options.Parameter]bool{}
 	for _, name := range slices.Sorted(maps.Keys(c.parameters)) {
-		value := unescape(c.parameters[name], v[name])
-		if value == v[name] {
+		value := unescape(c.parameters[name], values[name])
+		if value == values[name] {
 			continue
 		}
-		switch i := slices.IndexFunc(table(), func(r *row) bool { return slices.Contains(r.names, family(name)) }); {
-		case i < 0:
-			return reject("the verifier sets the unknown parameter %.60q", name)
-		case table()[i].set == nil:
+		switch i := slices.IndexFunc(parameters, func(p *options.Parameter) bool { return slices.Contains(p.Names, family(name)) }); {
+		case i >= 0:
+			values[name], changed[parameters[i]] = value, true
+		case slices.ContainsFunc(job.origin(), func(fixed [2]string) bool { return fixed[0] == name }):
 			return reject("the verifier changes the read-only parameter %q", name)
 		default:
-			v[name], stale[table()[i]] = value, true
+			return reject("the verifier sets the unknown parameter %.60q", name)
 		}
 	}
-	for _, row := range table() {
-		if !stale[row] {
+	request := job.request()
+	for _, parameter := range parameters {
+		if !changed[parameter] {
 			continue
 		}
-		if err := row.set(job, v); err != nil {
-			return reject("the verifier's value for %s: %v", strings.Join(row.names[:min(3, len(row.names))], ", "), err)
+		if err := parameter.Correct(request, values); err != nil {
+			return reject("the verifier's value for %s: %v", strings.Join(parameter.Names[:min(3, len(parameter.Names))], ", "), err)
 		}
 	}
 	for _, change := range c.variables {
-		job.Environment.Exported = change.apply(job.Environment.Exported)
+		change.apply(job.Environment)
 	}
-	job.Spec.Category = category(maps.Collect(job.parameters()))
+	job.Spec.Category = options.Category(job.Spec)
 	if _, err := proto.Marshal(job.Spec); err != nil {
 		return reject("the verifier sets a name that is not UTF-8 text")
 	}
 	return nil
 }
 
-// fillIn makes the parts that the table takes for granted.
-func (s Submission) fillIn() {
-	proto.Merge(s.SubmitRequest, &pb.SubmitRequest{
-		Environment: &pb.Environment{},
-		Spec:        &pb.JobSpec{Command: &pb.Command{}, Files: &pb.Files{}, Hard: &pb.ResourceRequest{}, Soft: &pb.ResourceRequest{}, Mail: &pb.Mail{}},
-	})
-}
-
-func (c variableChange) apply(variables []*pb.Variable) []*pb.Variable {
-	value := unescape(c.value, lookUp(variables, c.name))
-	variables = slices.DeleteFunc(variables, func(v *pb.Variable) bool { return string(v.Name) == c.name })
-	if c.remove {
-		return variables
+func (c variableChange) apply(e *pb.Environment) {
+	old, _ := options.LookupVariable(e.Exported, c.name)
+	e.Exported = options.WithoutVariables(e.Exported, c.name)
+	if !c.remove {
+		e.Exported = append(e.Exported, options.Variable(c.name, unescape(c.value, old)))
 	}
-	return append(variables, &pb.Variable{Name: []byte(c.name), Value: []byte(value)})
-}
-
-func lookUp(variables []*pb.Variable, name string) string {
-	for _, v := range slices.Backward(variables) {
-		if string(v.Name) == name {
-			return string(v.Value)
-		}
-	}
-	return ""
-}
-
-// category spells a corrected request for the accounting, as qsub spelt the original.
-func category(v values) string {
-	option := func(name, value string) string {
-		if value == "" {
-			return ""
-		}
-		return " " + name + " " + value
-	}
-	text := option("-masterq", v["masterq"]) + option("-q", v["q_hard"]) + option("-l", v["l_hard"])
-	if soft := option("-q", v["q_soft"]) + option("-l", v["l_soft"]); soft != "" {
-		text += " -soft" + soft
-	}
-	if name, slots := v["pe_name"], v["pe_min"]; name != "" {
-		if most := v["pe_max"]; most != slots {
-			slots += "-" + strings.TrimPrefix(most, fmt.Sprint(unbounded))
-		}
-		text += option("-pe", name+" "+slots)
-	}
-	return strings.TrimPrefix(text+option("-ckpt", v["ckpt"])+option("-P", v["P"])+option("-ar", v["ar"]), " ")
 }
 
 // Differences names the parameters in which two specs differ, in order.
 func Differences(before, after *pb.JobSpec) []string {
-	collect := func(spec *pb.JobSpec) values {
-		job := Submission{SubmitRequest: &pb.SubmitRequest{Spec: proto.CloneOf(spec)}}
-		job.fillIn()
-		return maps.Collect(job.parameters())
+	collect := func(spec *pb.JobSpec) options.Values {
+		return maps.Collect(Submission{SubmitRequest: &pb.SubmitRequest{Spec: proto.CloneOf(spec)}}.parameters())
 	}
 	var names []string
 	old, altered := collect(before), collect(after)
@@ -132,7 +123,7 @@ func Differences(before, after *pb.JobSpec) []string {
 		if old[name] == altered[name] {
 			continue
 		}
-		if family(name) == argument {
+		if family(name) == options.Argument {
 			name = "CMDARGS"
 		}
 		names = append(names, name)
@@ -144,7 +135,7 @@ func Differences(before, after *pb.JobSpec) []string {
 	return slices.Compact(names)
 }
 
-// checkLegible refuses a request that a verifier would take for another. No command makes one.
+// checkLegible refuses a resource with a comma, which a verifier would read as two. No command sends such a resource.
 func checkLegible(spec *pb.JobSpec) error {
 	for _, r := range slices.Concat(spec.GetHard().GetResources(), spec.GetSoft().GetResources()) {
 		if strings.Contains(r.Name+r.Value, ",") {

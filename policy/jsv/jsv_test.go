@@ -11,12 +11,13 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/deploy/seeded"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
 func newJob() Submission {
-	return Submission{Client: "qsub", User: &pb.User{Name: "alice", Group: "staff"}, Host: "head", SubmitRequest: &pb.SubmitRequest{
+	return Submission{Client: options.Qsub, User: &pb.User{Name: "alice", Group: "staff"}, Host: "head", SubmitRequest: &pb.SubmitRequest{
 		Script: []byte("true"),
 		Spec:   &pb.JobSpec{Name: []byte("job"), Account: "sge", Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}},
 	}}
@@ -48,7 +49,7 @@ func TestWhatIsSetReadsBackAndCanBeDeleted(t *testing.T) {
 		"ckpt c|c_occasion sx|c_interval 01:00:05|CMDARG0 x  y|binding_strategy striding|binding_type env|binding_amount 2|"+
 		"binding_step 3|binding_socket 0|binding_core 1", "|")
 	job := newJob()
-	job.fillIn()
+	options.FillIn(job.SubmitRequest)
 	original := maps.Collect(job.parameters())
 	var set, deleted []string
 	for _, setting := range settings {
@@ -105,7 +106,7 @@ func TestTextStaysOnItsLineAndSurvivesAnEcho(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		text := []byte(strings.Join(rapid.SliceOfN(piece, 1, 6).Draw(t, "text"), ""))
 		job := newJob()
-		job.fillIn()
+		options.FillIn(job.SubmitRequest)
 		job.Spec.Command.Arguments, job.Spec.Context = [][]byte{text}, []*pb.Variable{{Name: text, Value: text}}
 		job.Environment.Exported = []*pb.Variable{{Name: []byte("A"), Value: text}}
 		original := proto.CloneOf(job.SubmitRequest)

@@ -12,7 +12,7 @@
 //	< RESULT STATE ACCEPT|CORRECT|REJECT|REJECT_WAIT [MESSAGE]
 //	> QUIT                          or START again
 //
-// It may send LOG INFO|WARNING|ERROR MESSAGE or ERROR MESSAGE in place of any line.
+// The verifier may send LOG INFO|WARNING|ERROR MESSAGE or ERROR MESSAGE in place of any line.
 package jsv
 
 import (
@@ -25,6 +25,7 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -41,13 +42,13 @@ var ErrEnded = errors.New("it ended without a result")
 // Submission is a job, and what a verifier is told about its origin.
 type Submission struct {
 	*pb.SubmitRequest
-	// Client is the submitting command; empty in the server.
-	Client string
+	// Client is the submitting command; 0 in the server.
+	Client options.Command
 	User   *pb.User
 	Host   string
-	// Job is the number that it would get, which only the server knows.
+	// Job is the number that the job would get, which only the server knows.
 	Job uint64
-	// Prioritised says, afterwards, that the priority is the verifier's.
+	// Prioritised says, after Verify, that the verifier has set the priority.
 	Prioritised bool
 }
 
@@ -69,7 +70,7 @@ func Converse(from io.Reader, to io.Writer, log func(level, message string)) *Co
 // Verify changes the request as the verifier says. A rejection is a *wire.Refusal.
 // After any other error the two sides are out of step, and the verifier must be ended.
 func (c *Conversation) Verify(job *Submission) error {
-	job.fillIn()
+	options.FillIn(job.SubmitRequest)
 	if err := checkLegible(job.Spec); err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (c *Conversation) Verify(job *Submission) error {
 // Quit asks the verifier to exit.
 func (c *Conversation) Quit() {
 	c.send("QUIT")
-	_ = c.to.Flush() // it may be gone already
+	_ = c.to.Flush() // the verifier may be gone already
 }
 
 func (c *Conversation) start() (wantsVariables bool, _ error) {
@@ -114,7 +115,7 @@ func (c *Conversation) start() (wantsVariables bool, _ error) {
 }
 
 func (c *Conversation) conclude(job *Submission) error {
-	corrections := correction{parameters: values{}}
+	corrections := correction{parameters: options.Values{}}
 	for {
 		verb, rest, err := c.receive()
 		if err != nil {
@@ -155,7 +156,8 @@ func (c *Conversation) receive() (verb, rest string, _ error) {
 		case err != nil:
 			return "", "", err
 		}
-		switch verb, rest = cutWord(strings.TrimRight(line, "\r\n")); verb {
+		verb, rest = cutWord(strings.TrimRight(line, "\r\n"))
+		switch verb {
 		case "":
 		case "LOG":
 			c.log(cutWord(rest))
@@ -188,7 +190,7 @@ func escape(value string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(value, "\n", `\n`), "\r", `\r`)
 }
 
-// unescape reads the new form of a value, which may keep pieces of the old one as those were sent.
+// unescape reads a corrected value. A verifier may have copied pieces of the old value, in their escaped form.
 func unescape(value, old string) string {
 	if value == escape(old) {
 		return old

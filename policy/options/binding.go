@@ -1,8 +1,10 @@
 package options
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,8 +15,10 @@ import (
 	"gridiron/proto/pb"
 )
 
-// BindingEffects are the words that may come before a strategy, in the order of pb.CoreBinding_Effect.
-var BindingEffects = []string{"set", "env", "pe"}
+// The value of -binding, for users and for verifiers.
+
+// bindingEffects are the words that may come before a strategy, in the order of pb.CoreBinding_Effect.
+var bindingEffects = []string{"set", "env", "pe"}
 
 // ParseBinding reads [env|pe|set] STRATEGY. It gives nil for NONE.
 func ParseBinding(text string) (binding *pb.CoreBinding, _ error) {
@@ -25,17 +29,17 @@ func ParseBinding(text string) (binding *pb.CoreBinding, _ error) {
 	form := regexp.MustCompile(`^(linear(` + amount + `|:slots|:)?(` + core + `)?|striding` + amount + amount + `(` + core + `)?|explicit(` + core + `)+)$`)
 	effect, strategy, found := strings.Cut(text, " ")
 	if !found {
-		effect, strategy = BindingEffects[0], text
+		effect, strategy = bindingEffects[0], text
 	}
-	if !slices.Contains(BindingEffects, effect) || !form.MatchString(strategy) {
+	if !slices.Contains(bindingEffects, effect) || !form.MatchString(strategy) {
 		return nil, errors.New("write linear:N[:SOCKET,CORE], linear:slots, striding:N:STEP[:SOCKET,CORE] or explicit:SOCKET,CORE[:...], with N and STEP from 1")
 	}
-	// What is no number here stands for the job's slots, as 0 does.
+	// The word "slots" and an empty amount come out as 0, which stands for the job's slots.
 	number := func(word string) uint32 {
 		n, _ := strconv.ParseUint(word, 10, 32)
 		return uint32(n)
 	}
-	binding = &pb.CoreBinding{Effect: pb.CoreBinding_Effect(slices.Index(BindingEffects, effect))}
+	binding = &pb.CoreBinding{Effect: pb.CoreBinding_Effect(slices.Index(bindingEffects, effect))}
 	fields := strings.Split(strategy, ":")
 	for i, field := range fields[1:] {
 		socket, core, isCore := strings.Cut(field, ",")
@@ -72,7 +76,7 @@ func FormatBinding(binding *pb.CoreBinding) string {
 		return "NONE"
 	}
 	strategy := BindingStrategy(binding)
-	fields := []string{BindingEffects[binding.Effect] + " " + strategy}
+	fields := []string{bindingEffects[binding.Effect] + " " + strategy}
 	switch {
 	case strategy == "striding":
 		fields = append(fields, fmt.Sprint(binding.Count), fmt.Sprint(binding.Stride))
@@ -87,4 +91,61 @@ func FormatBinding(binding *pb.CoreBinding) string {
 		}
 	}
 	return strings.Join(fields, ":")
+}
+
+var bindingGroup = &Parameter{[]string{
+	"binding_strategy", "binding_type", "binding_amount", "binding_step", "binding_socket", "binding_core",
+	"binding_exp_n", "binding_exp_socket#", "binding_exp_core#",
+}, tellBinding, correctBinding}
+
+func tellBinding(r *Request, tell func(name, value string)) {
+	b := r.Spec.CoreBinding
+	if b == nil {
+		return
+	}
+	tell("binding_strategy", BindingStrategy(b))
+	if effect := uint(b.Effect); effect < uint(len(bindingEffects)) {
+		tell("binding_type", bindingEffects[effect])
+	}
+	tell("binding_amount", formatNumber(b.Count))
+	tell("binding_step", when(BindingStrategy(b) == "striding", fmt.Sprint(b.Stride)))
+	if b.Start != nil {
+		tell("binding_socket", fmt.Sprint(b.Start.Socket))
+		tell("binding_core", fmt.Sprint(b.Start.Core))
+	}
+	tell("binding_exp_n", formatNumber(uint32(len(b.Cores))))
+	for i, core := range b.Cores {
+		tell(fmt.Sprint("binding_exp_socket", i), fmt.Sprint(core.Socket))
+		tell(fmt.Sprint("binding_exp_core", i), fmt.Sprint(core.Core))
+	}
+}
+
+func correctBinding(r *Request, v Values) error {
+	effect := slices.Index(bindingEffects, cmp.Or(v["binding_type"], "set"))
+	if effect < 0 {
+		return notA(v["binding_type"], "set, env or pe")
+	}
+	c, b := counts{Values: v}, &pb.CoreBinding{Effect: pb.CoreBinding_Effect(effect)}
+	core := func(socket, core string) *pb.Core { return &pb.Core{Socket: c.get(socket, 0), Core: c.get(core, 0)} }
+	switch strategy, automatic := strings.CutSuffix(v["binding_strategy"], "_automatic"); strategy {
+	case "", "no_job_binding":
+		b = nil
+	case "linear", "striding":
+		// Scripts write the largest number for "as many cores as the job has slots".
+		b.Count = c.get("binding_amount", 0) % math.MaxInt32
+		if !automatic && v["binding_socket"] != "" {
+			b.Start, b.Stride = core("binding_socket", "binding_core"), 1
+		}
+		if strategy == "striding" {
+			b.Stride = c.get("binding_step", 1)
+		}
+	case "explicit":
+		for i := range c.length("binding_exp_n") {
+			b.Cores = append(b.Cores, core(fmt.Sprint("binding_exp_socket", i), fmt.Sprint("binding_exp_core", i)))
+		}
+	default:
+		return notA(strategy, "linear, striding or explicit")
+	}
+	r.Spec.CoreBinding = b
+	return c.err
 }

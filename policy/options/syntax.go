@@ -1,4 +1,3 @@
-// Package options reads and writes the values of Grid Engine's job options.
 package options
 
 import (
@@ -15,64 +14,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// ParseTasks reads N, N-M and N-M:STEP, separated by commas.
-func ParseTasks(text string) ([]*pb.Range, error) {
-	var ranges []*pb.Range
-	for piece := range strings.SplitSeq(text, ",") {
-		bounds, step, stepped := strings.Cut(piece, ":")
-		first, last, spans := strings.Cut(bounds, "-")
-		if !spans {
-			last = first
-		}
-		if !stepped {
-			step = "1"
-		}
-		var numbers [3]uint32
-		for i, word := range []string{first, last, step} {
-			number, err := strconv.ParseUint(word, 10, 31)
-			if err != nil {
-				return nil, fmt.Errorf("%q is not a task range: write N, N-M or N-M:STEP, with numbers below 2147483648", piece)
-			}
-			numbers[i] = uint32(number)
-		}
-		r := &pb.Range{First: numbers[0], Last: numbers[1], Step: numbers[2]}
-		switch {
-		case r.First == 0:
-			return nil, errors.New("0 is an invalid task id")
-		case r.Step == 0:
-			return nil, fmt.Errorf("the step of the task range %s must be at least 1", piece)
-		case r.Last < r.First:
-			return nil, fmt.Errorf("the task range %s runs backwards", piece)
-		}
-		ranges = append(ranges, r)
-	}
-	return ranges, nil
-}
-
-// FormatArray writes an array as it was submitted: every range in full, as in 7-7:1.
-func FormatArray(ranges []*pb.Range) string {
-	pieces := make([]string, len(ranges))
-	for i, r := range ranges {
-		pieces[i] = fmt.Sprintf("%d-%d:%d", r.First, r.Last, r.Step)
-	}
-	return strings.Join(pieces, ",")
-}
-
-// FormatTasks writes tasks as listings do, where only three or more make a range: 1,3,4,9-17:2.
-func FormatTasks(ranges []*pb.Range) string {
-	var pieces []string
-	for _, r := range ranges {
-		switch (r.Last - r.First) / r.Step {
-		case 0:
-			pieces = append(pieces, fmt.Sprint(r.First))
-		case 1:
-			pieces = append(pieces, fmt.Sprint(r.First), fmt.Sprint(r.First+r.Step))
-		default:
-			pieces = append(pieces, FormatArray([]*pb.Range{r}))
-		}
-	}
-	return strings.Join(pieces, ",")
-}
+// The notations of options that other commands, such as qstat and qacct, take too.
 
 // ParseResources reads NAME=VALUE,... A name alone asks for TRUE.
 func ParseResources(text string) ([]*pb.Resource, error) {
@@ -92,12 +34,10 @@ func ParseResources(text string) ([]*pb.Resource, error) {
 
 // FormatResources is the reverse of ParseResources.
 func FormatResources(resources []*pb.Resource) string {
-	items := make([]string, len(resources))
-	for i, r := range resources {
-		items[i] = r.Name + "=" + r.Value
-	}
-	return strings.Join(items, ",")
+	return joinWith(resources, func(r *pb.Resource) string { return r.Name + "=" + r.Value })
 }
+
+const timeLayout = "200601021504.05"
 
 // ParseTime reads [[CC]YY]MMDDhhmm[.SS], in the zone of now and by default in its year.
 func ParseTime(text string, now time.Time) (time.Time, error) {
@@ -105,7 +45,7 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	if !hasSeconds {
 		seconds = "00"
 	}
-	layout := "200601021504.05"
+	layout := timeLayout
 	switch len(digits) {
 	case 8:
 		digits = strconv.Itoa(now.Year()) + digits

@@ -14,6 +14,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/drmaa"
+	"gridiron/client/qsub"
 	"gridiron/client/session"
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/qacct"
@@ -31,9 +32,17 @@ type command func(args []string) int
 func dial() (session.Cluster, error) { return client.Dial() }
 
 var (
-	sgeSubmit = submit.Dialect{Dial: dial, Describe: detail.Draft, Qhold: control.Qhold, Qrls: control.Qrls}
-	pbsSubmit = pbssubmit.Dialect{Dial: dial}
+	submitter = qsub.Program{Dial: dial, Describe: detail.Draft}
+	sgeSubmit = submit.Commands{Dial: dial, Describe: detail.Draft, Qhold: control.Qhold, Qrls: control.Qrls}
+	pbsSubmit = pbssubmit.Commands{Dial: dial}
 )
+
+func qrsh(args []string) int {
+	if submit.Inherits(args) {
+		return sgeSubmit.Inherit(args)
+	}
+	return submitter.Qrsh(args)
+}
 
 var gridEngine = map[string]command{
 	"qacct":   qacct.Qacct,
@@ -42,18 +51,18 @@ var gridEngine = map[string]command{
 	"qdel":    control.Qdel,
 	"qhold":   control.Qhold,
 	"qhost":   status.Qhost,
-	"qlogin":  sgeSubmit.Qlogin,
+	"qlogin":  submitter.Qlogin,
 	"qmod":    control.Qmod,
 	"qquota":  status.Qquota,
 	"qrdel":   control.Qrdel,
 	"qresub":  sgeSubmit.Qresub,
 	"qrls":    control.Qrls,
-	"qrsh":    sgeSubmit.Qrsh,
+	"qrsh":    qrsh,
 	"qrstat":  status.Qrstat,
 	"qrsub":   sgeSubmit.Qrsub,
 	"qselect": status.Qselect,
 	"qstat":   status.Qstat,
-	"qsub":    submission.Qsub(sgeSubmit, pbsSubmit),
+	"qsub":    submitter.Qsub, // in either dialect
 }
 
 // find gives the command of a name. One that both systems use speaks the cluster's dialect.
@@ -76,7 +85,7 @@ func main() {
 	name := filepath.Base(os.Args[0])
 	run, err := find(name)
 	if err == nil {
-		err = submission.TakeOver()
+		err = qsub.TakeOver()
 	}
 	if err != nil {
 		cli.Say(os.Stderr, "%s: %v", name, err)

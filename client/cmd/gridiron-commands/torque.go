@@ -1,7 +1,6 @@
 package main
 
 import (
-	"gridiron/client/submission"
 	"gridiron/client/torque/admin"
 	"gridiron/client/torque/control"
 	"gridiron/client/torque/launch"
@@ -26,7 +25,6 @@ var torque = map[string]command{
 	"qstart":   admin.Qstart,
 	"qstat":    status.Qstat,
 	"qstop":    admin.Qstop,
-	"qsub":     submission.Qsub(pbsSubmit, sgeSubmit),
 	"rsh":      launch.RSH,
 	"ssh":      launch.SSH,
 	"tracejob": status.Tracejob,

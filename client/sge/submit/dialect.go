@@ -1,8 +1,6 @@
 package submit
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,95 +11,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/client/script"
-	"gridiron/client/session"
-	"gridiron/client/sge/options"
 	"gridiron/client/submission"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
-// Dialect is Grid Engine's commands. A plain qsub needs none of its fields, so their packages are not imported here.
-type Dialect struct {
-	Dial session.Dial
-	// Describe prints a job for -verify. It is called only after Dial.
-	Describe    func(out *bufio.Writer, job *pb.JobStatus, script []byte)
-	Qhold, Qrls func(args []string) int
-}
-
-// Qsub submits a batch job.
-func (d Dialect) Qsub(args []string, other submission.Dialect) int {
-	return finish(options.Qsub, d.qsub(args, other))
-}
-
-// Script gives the first word that is no option.
-func (Dialect) Script(args []string) (string, error) {
-	line, words, err := options.CommandLine(options.Qsub, args)
-	request := options.New(options.Qsub)
-	if err := cmp.Or(err, request.Apply(line)); err != nil || request.Binary {
-		return "", err
-	}
-	if fromInput(words) || words[0] == "--" {
-		return "-", nil
-	}
-	return words[0], nil
-}
-
-// Marks looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old.
-func (Dialect) Marks(file *script.File) bool {
-	for line := range bytes.Lines(file.Content) {
-		if rest, found := bytes.CutPrefix(line, []byte("#$")); found && bytes.HasPrefix(bytes.TrimLeft(rest, " \t"), []byte("-")) {
-			return true
-		}
-	}
-	return false
-}
-
-// Draft reads a script, and the request files, for Torque's qsub.
-func (Dialect) Draft(file *script.File, arguments []string) (*submission.Draft, error) {
-	words := append([]string{file.Name}, arguments...)
-	j, err := gather(options.Qsub, nil, words, func([]string) (*script.File, error) { return file, nil }, nil)
-	if err != nil {
-		return nil, err
-	}
-	if j.Binary || j.Immediate || j.Verify || onlyChecks(j.Check) {
-		return nil, errors.New("-b y, -now y, -verify, -w v and -w p are for Grid Engine's qsub: submit the script with GRIDIRON_DIALECT=sge")
-	}
-	return j.draft(), nil
-}
-
-func (j *job) draft() *submission.Draft {
-	j.describeBatch()
-	return &submission.Draft{Order: j.Order, Seal: func(order submission.Order) (*pb.SubmitRequest, error) {
-		j.Order = order
-		j.Spec.Category = category(j.Spec)
-		request, err := j.request()
-		if err != nil {
-			return nil, err
-		}
-		return request, j.consultVerifiers(request)
-	}}
-}
-
-// adopt lays the command line over a job of the other dialect. Of the request files, only their verifiers count.
-func adopt(other submission.Dialect, file *script.File, line options.Source, words, verifiers []string) (*job, error) {
-	draft, err := other.Draft(file, words[min(1, len(words)):])
-	if err != nil {
-		return nil, usage(options.Qsub, err)
-	}
-	request := options.New(options.Qsub)
-	request.Order = draft.Order
-	request.Spec.Soft = &pb.ResourceRequest{}
-	if err := applyToRequisition(request, line); err != nil {
-		return nil, usage(options.Qsub, err)
-	}
-	request.Verifiers = verifiers
-	return &job{Request: request, seal: draft.Seal}, nil
-}
-
 // applyToRequisition says in a Torque job's own terms what the options ask for.
-func applyToRequisition(request *options.Request, line options.Source) error {
+func applyToRequisition(request *request, line source) error {
 	spec, before := request.Spec, proto.CloneOf(request.Spec)
 	spec.Hard, spec.Parallelism = &pb.ResourceRequest{}, nil
 	if err := cmp.Or(request.Apply(line), request.Settle()); err != nil {

@@ -12,8 +12,8 @@ import (
 	"gridiron/client/reach"
 	"gridiron/client/session"
 	"gridiron/client/sge"
-	"gridiron/client/sge/options"
 	"gridiron/client/submission"
+	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -21,23 +21,22 @@ import (
 
 // edit is a call of qalter or qresub, which work on jobs that exist.
 type edit struct {
-	// Request is the command line, laid over no job.
-	*options.Request
-	command   options.Command
-	line      options.Source
+	// request is the command line, laid over no job.
+	*request
+	line      source
 	selectors []*pb.Selector
 	// arguments are the words after --; nil without it.
 	arguments [][]byte
 
-	dialect Dialect
-	cluster session.Cluster
+	describe Describe
+	cluster  session.Cluster
 	// The caller, as the cluster sees it; known after find.
 	user, host string
 }
 
 // newEdit takes options and jobs in any order.
-func (d Dialect) newEdit(command options.Command, args []string) (*edit, error) {
-	e := &edit{Request: options.New(command), command: command, dialect: d}
+func (c Commands) newEdit(command options.Command, args []string) (*edit, error) {
+	e := &edit{describe: c.Describe}
 	var operands []string
 	for len(args) > 0 {
 		line, rest, err := commandLine(command, args)
@@ -51,14 +50,14 @@ func (d Dialect) newEdit(command options.Command, args []string) (*edit, error) 
 			operands, args = append(operands, rest[0]), rest[1:]
 		}
 	}
-	err := e.Apply(e.line)
-	if err == nil {
+	var err error
+	if e.request, err = newRequest(command, e.line); err == nil {
 		err = e.pick(operands)
 	}
 	if err != nil {
 		return nil, usage(command, err)
 	}
-	e.cluster, err = d.Dial()
+	e.cluster, err = c.Dial()
 	return e, err
 }
 
@@ -136,12 +135,12 @@ func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus
 // complain uses standard output, where scripts look for what these commands refuse.
 func (e *edit) complain(result *exit, err error) {
 	if !errors.Is(err, errReported) {
-		for _, line := range describe(err, e.Check) {
+		for _, line := range refusalLines(err, e.OnlyChecks()) {
 			cli.Say(os.Stdout, "%s", line)
 		}
 	}
 	result.status = exitFailure
-	if e.command == options.Qresub {
+	if e.Command == options.Qresub {
 		result.status = exitNoCopy
 	}
 }

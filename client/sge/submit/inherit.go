@@ -9,20 +9,28 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/session"
-	"gridiron/client/sge/options"
 	"gridiron/client/submission"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
-// inherit starts a process in the parallel job that we run in. MPI launchers
+// Inherits reports whether a call of qrsh is qrsh -inherit.
+func Inherits(args []string) bool {
+	line, _, _ := commandLine(options.Qrsh, args)
+	return line.Has("-inherit")
+}
+
+// Inherit is qrsh -inherit, which starts a process in the parallel job that it runs in. MPI launchers
 // call it for every host, so it reads no request file and needs no server.
-func (d Dialect) inherit(args []string) error {
+func (c Commands) Inherit(args []string) int { return finish(options.Inherit, c.inherit(args)) }
+
+func (c Commands) inherit(args []string) error {
 	line, words, err := commandLine(options.Inherit, args)
 	if err != nil {
 		return err
 	}
-	request := options.New(options.Inherit)
-	if err := request.Apply(line); err != nil {
+	request, err := newRequest(options.Inherit, line)
+	if err != nil {
 		return usage(options.Inherit, err)
 	}
 	if len(words) < 2 {
@@ -36,11 +44,11 @@ func (d Dialect) inherit(args []string) error {
 	if err != nil {
 		task = 1 // the job is not an array
 	}
-	warn(request, new(pb.SubmitResponse))
+	request.warn(noAdvice)
 	if request.Verbose {
 		cli.Say(os.Stderr, "Starting a task of job %d on host %s", number, words[0])
 	}
-	status, err := d.launch(request, &pb.Target{Job: number, Task: uint32(task)}, words[0], words[1:])
+	status, err := c.launch(request, &pb.Target{Job: number, Task: uint32(task)}, words[0], words[1:])
 	switch {
 	case errors.Is(err, syscall.EPIPE):
 		return errReported
@@ -50,23 +58,21 @@ func (d Dialect) inherit(args []string) error {
 	return &exit{status: status}
 }
 
-func (d Dialect) launch(request *options.Request, target *pb.Target, host string, words []string) (int, error) {
-	launch := &pb.Launch{Host: host, Command: &pb.Command{}, Exported: request.Exported(), Directory: request.Spec.Files.Directory}
+func (c Commands) launch(request *request, target *pb.Target, host string, words []string) (int, error) {
+	launch := &pb.Launch{Host: host, Command: &pb.Command{}, Exported: request.exported(), Directory: request.Spec.Files.Directory}
 	target.Launch = launch
-	setProgram(launch.Command, options.Inherit, request.NoShell, words)
+	request.setProgram(launch.Command, words)
 	// -v PWD is the classic way to say -cwd here.
-	for _, variable := range request.Variables {
-		if string(variable.Name) == "PWD" && launch.Directory == nil {
-			launch.Directory = variable.Value
-		}
+	if folder, given := options.LookupVariable(request.Environment.Exported, "PWD"); given && launch.Directory == nil {
+		launch.Directory = []byte(folder)
 	}
-	if request.Terminal != nil && *request.Terminal {
+	if request.wantsTerminal(false) {
 		launch.Terminal, launch.Exported = session.WindowSize(), submission.WithTerminalType(launch.Exported)
 	}
 	if err := submission.CheckWords(launch.Command, launch.Exported); err != nil {
 		return 0, err
 	}
-	cluster, err := d.Dial()
+	cluster, err := c.Dial()
 	if err != nil {
 		return 0, err
 	}

@@ -12,18 +12,17 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/options"
 	"gridiron/client/submission"
-	syntax "gridiron/policy/options"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
 // Qalter changes what queued jobs ask for.
-func (d Dialect) Qalter(args []string) int { return finish(options.Qalter, d.qalter(args)) }
+func (c Commands) Qalter(args []string) int { return finish(options.Qalter, c.qalter(args)) }
 
-func (d Dialect) qalter(args []string) error {
-	e, err := d.newEdit(options.Qalter, args)
+func (c Commands) qalter(args []string) error {
+	e, err := c.newEdit(options.Qalter, args)
 	if err != nil {
 		return err
 	}
@@ -35,18 +34,18 @@ func (d Dialect) qalter(args []string) error {
 	case alters && e.picksTasks():
 		return usage(options.Qalter, errors.New("only -h can be for some of a job's tasks"))
 	}
-	warn(e.Request, new(pb.AlterResponse))
+	e.warn(noAdvice)
 	return e.each(pb.StatusRequest_DETAIL_FULL, func(job *pb.JobStatus, tasks []*pb.Range) error {
 		if alters {
-			if err := e.alter(job); err != nil || e.Verify || onlyChecks(e.Check) {
+			if err := e.alter(job); err != nil || e.Verify || e.OnlyChecks() {
 				return err
 			}
 		}
 		// Holds come first, so that the job cannot start between the two.
-		if err := hold(d.Qhold, e.Holds, job.Id, tasks); err != nil {
+		if err := hold(c.Qhold, e.Holds, job.Id, tasks); err != nil {
 			return err
 		}
-		return hold(d.Qrls, e.Releases, job.Id, tasks)
+		return hold(c.Qrls, e.Releases, job.Id, tasks)
 	})
 }
 
@@ -66,7 +65,7 @@ func (e *edit) alter(job *pb.JobStatus) error {
 }
 
 func (e *edit) alterOnce(job *pb.JobStatus) error {
-	request := options.New(options.Qalter)
+	request, _ := newRequest(options.Qalter) // without a source, nothing can fail
 	request.Spec.Account = ""
 	proto.Merge(request.Spec, job.Spec)
 	spec := request.Spec
@@ -75,55 +74,53 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		err = applyToRequisition(request, e.line)
 	} else {
 		err = cmp.Or(request.Apply(e.line), request.Settle())
-		spec.Category = category(spec)
+		spec.Category = options.Category(spec)
 	}
 	if err != nil {
 		return err
 	}
 	if e.arguments != nil {
 		spec.Command.Arguments = e.arguments
-		request.Changes = append(request.Changes, "script arguments")
 	}
 	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: spec, Check: e.Check}
-	call.AfterGiven, call.AfterTasksGiven = slices.Contains(request.Changes, options.ChangesAfter), slices.Contains(request.Changes, options.ChangesAfterTasks)
-	if slices.Contains(request.Changes, options.ChangesEnvironment) {
+	call.AfterGiven, call.AfterTasksGiven = request.Changed(options.ChangesAfter), request.Changed(options.ChangesAfterTasks)
+	if request.Changed(options.ChangesEnvironment) {
 		if job.Environment == nil {
 			return fmt.Errorf("denied: %q must be at least owner of job %d to change job attributes", e.user, job.Id)
 		}
 		call.Environment = job.Environment
-		call.Environment.Exported = request.Exported()
+		call.Environment.Exported = request.exported()
 	}
 	if err := submission.CheckWords(spec.Command, call.Environment.GetExported()); err != nil {
 		return err
 	}
 	if e.Verify {
-		return e.dialect.verify(job, spec, cmp.Or(call.Environment, job.Environment), nil)
+		return e.describe.print(job, spec, cmp.Or(call.Environment, job.Environment), nil)
 	}
 	response, err := e.cluster.Alter(context.Background(), call)
 	if err != nil {
 		return err
 	}
 	request.Warnings = nil // given once, before the first job
-	warn(request, response)
-	if onlyChecks(e.Check) {
+	request.warn(response)
+	if e.OnlyChecks() {
 		fmt.Println(verified)
 		return nil
 	}
 	for _, change := range request.Changes {
-		e.report(change, call, response)
+		if value, repeated := change.Echo(request.Request); repeated {
+			cli.Say(os.Stdout, "%s@%s sets %s of job %d to %s", e.user, e.host, change, job.Id, value)
+		} else {
+			reportChange(change.String(), call, response)
+		}
+	}
+	if e.arguments != nil {
+		reportChange("script arguments", call, response)
 	}
 	return nil
 }
 
-func (e *edit) report(change string, call *pb.AlterRequest, response *pb.AlterResponse) {
-	numbers := map[string]int64{
-		options.ChangesPriority: int64(call.Spec.Priority), options.ChangesReservation: int64(call.Spec.Reservation),
-		options.ChangesShare: int64(call.Spec.Share), options.ChangesTickets: int64(call.Spec.OverrideTickets),
-	}
-	if number, numeric := numbers[change]; numeric {
-		cli.Say(os.Stdout, "%s@%s sets %s of job %d to %d", e.user, e.host, change, call.Job, number)
-		return
-	}
+func reportChange(change string, call *pb.AlterRequest, response *pb.AlterResponse) {
 	cli.Say(os.Stdout, "modified %s of job %d", change, call.Job)
 	switch change {
 	case options.ChangesParallelism:
@@ -156,7 +153,7 @@ func hold(command func(args []string) int, holds []pb.Hold, number uint64, tasks
 	}
 	args := []string{"-h", options.FormatHolds(holds), fmt.Sprint(number)}
 	if tasks != nil {
-		args = append(args, "-t", syntax.FormatArray(tasks))
+		args = append(args, "-t", options.FormatArray(tasks))
 	}
 	if command(args) != 0 {
 		return errReported

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 
-	"gridiron/client/sge/options"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
 // Qresub submits copies of queued or running jobs.
-func (d Dialect) Qresub(args []string) int { return finish(options.Qresub, d.qresub(args)) }
+func (c Commands) Qresub(args []string) int { return finish(options.Qresub, c.qresub(args)) }
 
-func (d Dialect) qresub(args []string) error {
-	e, err := d.newEdit(options.Qresub, args)
+func (c Commands) qresub(args []string) error {
+	e, err := c.newEdit(options.Qresub, args)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (d Dialect) qresub(args []string) error {
 		if err != nil {
 			return err
 		}
-		warn(e.Request, response)
+		e.warn(response)
 		announce(response.Job, job.Spec, false)
 		return nil
 	})

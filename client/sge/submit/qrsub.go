@@ -7,17 +7,17 @@ import (
 	"os"
 
 	"gridiron/client/cli"
-	"gridiron/client/sge/options"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
 // Qrsub sets slots aside for a time. Whatever goes wrong, its status is 1.
-func (d Dialect) Qrsub(args []string) int {
-	return min(finish(options.Qrsub, d.qrsub(args)), exitFailure)
+func (c Commands) Qrsub(args []string) int {
+	return min(finish(options.Qrsub, c.qrsub(args)), exitFailure)
 }
 
-func (d Dialect) qrsub(args []string) error {
+func (c Commands) qrsub(args []string) error {
 	request, err := reservationRequest(args)
 	if err != nil {
 		return err
@@ -26,17 +26,17 @@ func (d Dialect) qrsub(args []string) error {
 	if err != nil {
 		return declined(err.Error())
 	}
-	cluster, err := d.Dial()
+	cluster, err := c.Dial()
 	if err != nil {
 		return err
 	}
-	warn(request, new(pb.SubmitResponse))
+	request.warn(noAdvice)
 	response, err := cluster.Reserve(context.Background(), call)
 	switch refusal, refused := errors.AsType[*wire.Refusal](err); {
 	case refused && refusal.Kind == pb.Problem_KIND_UNSUITABLE && !call.CheckOnly:
 		return declined(append([]string{"advance_reservation: no suitable queues"}, obstacleLines(refusal.Obstacles)...)...)
 	case refused:
-		return declined(describe(err, request.Check)...)
+		return declined(refusalLines(err, call.CheckOnly)...)
 	case err != nil:
 		return err
 	case call.CheckOnly:
@@ -47,7 +47,7 @@ func (d Dialect) qrsub(args []string) error {
 	return nil
 }
 
-func reservationRequest(args []string) (*options.Request, error) {
+func reservationRequest(args []string) (*request, error) {
 	line, rest, err := commandLine(options.Qrsub, args)
 	if err != nil {
 		return nil, err
@@ -55,11 +55,11 @@ func reservationRequest(args []string) (*options.Request, error) {
 	if len(rest) > 0 {
 		return nil, usage(options.Qrsub, fmt.Errorf("invalid option argument %.60q", rest[0]))
 	}
-	request := options.New(options.Qrsub)
-	defaults, err := options.Defaults(options.Qrsub)
-	if err == nil {
-		err = request.Apply(append(defaults, line)...)
+	defaults, err := readDefaults(options.Qrsub)
+	if err != nil {
+		return nil, usage(options.Qrsub, err)
 	}
+	request, err := newRequest(options.Qrsub, append(defaults, line)...)
 	return request, usage(options.Qrsub, err)
 }
 

@@ -1,174 +1,138 @@
-// Package submit holds the Grid Engine commands that make and change jobs:
-// qsub, qrsh, qlogin, qalter and qresub.
 package submit
 
 import (
+	"bytes"
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
-	"os"
-	"syscall"
+	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"gridiron/client/cli"
-	"gridiron/client/reach"
-	"gridiron/client/session"
-	"gridiron/client/sge/options"
+	"gridiron/client/script"
 	"gridiron/client/submission"
-	"gridiron/policy/explain"
-	"gridiron/policy/id"
-	syntax "gridiron/policy/options"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
-func (d Dialect) qsub(args []string, other submission.Dialect) error {
-	line, words, err := commandLine(options.Qsub, args)
+// Qsub is one call of qsub, qrsh or qlogin. Package client/qsub calls its methods in turn, and documents them.
+// This file makes the job, and wait.go reports on it.
+type Qsub struct {
+	command  options.Command
+	describe Describe
+	// line is the command line's options, and words are the rest of it.
+	line  source
+	words []string
+	// defaults are the request files.
+	defaults []source
+	// request is what the sources that have been read so far ask for. It is nil before ReadScript.
+	request *request
+}
+
+// NewQsub begins a call. Describe is needed only for -verify.
+func NewQsub(command options.Command, describe Describe) *Qsub {
+	return &Qsub{command: command, describe: describe}
+}
+
+// Parse takes the first word that is no option for the script.
+func (q *Qsub) Parse(args []string) (path string, _ error) {
+	line, words, err := commandLine(q.command, args)
 	if err != nil {
-		return err
+		return "", err
 	}
-	j, err := gather(options.Qsub, line, words, readScript, other)
+	if q.command == options.Qlogin && len(words) > 0 {
+		return "", usage(q.command, fmt.Errorf("%q is not an option: qrsh runs a command", words[0]))
+	}
+	if len(words) == 0 || words[0] == "--" {
+		words = append([]string{"-"}, words[min(1, len(words)):]...)
+	}
+	r, err := newRequest(q.command, line)
 	if err != nil {
-		return err
+		return "", usage(q.command, err)
 	}
-	j.describeBatch()
-	ctx := context.Background()
-	if j.Sync {
-		ctx = session.UntilSignal(syscall.SIGINT, syscall.SIGTERM)
+	q.line, q.words = line, words
+	if r.Binary {
+		return "", nil
 	}
-	queued, err := d.submit(ctx, j)
-	if err != nil {
-		return err
-	}
-	announce(queued.Job, j.Spec, j.Terse)
-	if j.Immediate && !j.Terse {
-		fmt.Fprint(os.Stderr, "Waiting for immediate job to be scheduled.\n\n")
-	}
-	switch {
-	case queued.Dropped:
-		return fail(exitFailure, "Your qsub request could not be scheduled; try again later.")
-	case j.Immediate && !j.Terse:
-		cli.Say(os.Stderr, "Your immediate job %d has been successfully scheduled.", queued.Job)
-	}
-	if j.Sync {
-		return queued.await(ctx)
-	}
-	return nil
+	return words[0], nil
 }
 
-func (j *job) describeBatch() {
-	j.Spec.Files.Terminal = j.Terminal != nil && *j.Terminal
-	j.Spec.ExitStatusSteers = j.Spec.QueueRequest == nil
-}
-
-func commandLine(command options.Command, args []string) (options.Source, []string, error) {
-	line, rest, err := options.CommandLine(command, args)
-	if line.Has("-help") {
-		fmt.Print(options.Usage(command))
-		return nil, nil, errDone
+// ReadScript reads the request files first, since they may say that there is no script, or what its directives look like.
+func (q *Qsub) ReadScript() (*script.File, error) {
+	if err := q.readDefaults(); err != nil || q.request.Binary {
+		return nil, err
 	}
-	return line, rest, usage(command, err)
+	return readScript(q.words[0])
 }
 
-// queuedJob is a job that the cluster has taken.
-type queuedJob struct {
-	*pb.SubmitResponse
-	cluster session.Cluster
+func (q *Qsub) readDefaults() (err error) {
+	if q.defaults, err = readDefaults(q.command); err == nil {
+		q.request, err = newRequest(q.command, append(slices.Clone(q.defaults), q.line)...)
+	}
+	return usage(q.command, err)
 }
 
-// submit gives errDone if it was only to look.
-func (d Dialect) submit(ctx context.Context, j *job) (_ *queuedJob, err error) {
-	var cluster session.Cluster
-	if j.Sync || j.Verify || j.Spec.Session != nil {
-		if cluster, err = d.Dial(); err != nil {
-			return nil, rejected(j.Request, err)
+// Claims looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old. A prefix of -C claims any script.
+func (q *Qsub) Claims(file *script.File) bool {
+	for line := range bytes.Lines(file.Content) {
+		if rest, found := bytes.CutPrefix(line, []byte(options.DefaultPrefix)); found && bytes.HasPrefix(bytes.TrimLeft(rest, " \t"), []byte("-")) {
+			return true
 		}
 	}
-	request, err := j.request()
-	if err == nil {
-		err = j.consultVerifiers(request)
-	}
-	if err != nil {
-		return nil, rejected(j.Request, err)
-	}
-	if j.Verify {
-		warn(j.Request, new(pb.SubmitResponse))
-		return nil, cmp.Or(d.verify(new(pb.JobStatus), request.Spec, request.Environment, request.Script), error(errDone))
-	}
-	patience, err := reach.Timeout()
-	if err != nil {
-		return nil, rejected(j.Request, err)
-	}
-	response, err := reach.Submit(ctx, request, patience)
-	if err != nil {
-		return nil, rejected(j.Request, err)
-	}
-	warn(j.Request, response)
-	if onlyChecks(j.Check) {
-		fmt.Println(verified)
-		return nil, errDone
-	}
-	return &queuedJob{response, cluster}, nil
+	return q.request != nil && q.request.Prefix != options.DefaultPrefix
 }
 
-// abandon deletes the job, and ends the command with the reason.
-func (q *queuedJob) abandon(format string, args ...any) error {
-	cli.Say(os.Stderr, format, args...)
-	return cmp.Or(session.Abandon(q.cluster, id.Job(q.Job)), error(errReported))
+// Job lays the directives over the request files, and the command line over both.
+func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
+	if !q.request.Binary {
+		directives, err := readDirectives(q.command, file, q.request.Prefix)
+		if err == nil {
+			q.request, err = newRequest(q.command, append(q.defaults, directives, q.line)...)
+		}
+		if err != nil {
+			return nil, usage(q.command, err)
+		}
+	}
+	if err := q.request.complete(q.words, file); err != nil {
+		return nil, usage(q.command, err)
+	}
+	return q.request.job(), nil
 }
 
-// await reports each task as it ends, and exits as the first that failed.
-func (q *queuedJob) await(ctx context.Context) error {
-	result := &exit{}
-	for news, err := range q.cluster.Watch(ctx, id.Job(q.Job)) {
-		if ctx.Err() != nil {
-			return q.abandon("Interrupted! Job %d is being deleted.", q.Job)
-		} else if err != nil {
-			return err
-		}
-		for _, ending := range news.Records {
-			if !explain.Final(ending) {
-				continue
-			}
-			if status := reportEnding(ending); result.status == 0 {
-				result.status = status
-			}
-		}
-		if news.Stuck != nil {
-			return &exit{exitFailure, []string{
-				fmt.Sprintf("Job %d is in the error state: %s", q.Job, explain.Describe(news.Stuck.Verdict)),
-				fmt.Sprintf("It stays queued: mend the cause and run qmod -cj %d, or delete it.", q.Job),
-			}}
-		}
+// Draft reads a script, and the request files, for Torque's qsub.
+func (*Qsub) Draft(file *script.File) (*submission.Job, error) {
+	q := &Qsub{command: options.Qsub, words: []string{file.Name}}
+	if err := q.readDefaults(); err != nil {
+		return nil, err
 	}
-	return result
+	job, err := q.Job(file)
+	if r := q.request; err == nil && (r.Binary || r.Immediate || r.Verify || r.OnlyChecks()) {
+		return nil, errors.New("-b y, -now y, -verify, -w v and -w p are for Grid Engine's qsub: submit the script with GRIDIRON_DIALECT=sge")
+	}
+	return job, err
 }
 
-func reportEnding(ending *pb.AccountingRecord) (status int) {
-	label, verdict := fmt.Sprint(ending.Job), ending.Verdict
-	switch {
-	case !ending.Array:
-	case len(ending.Unstarted) > 0:
-		label += "." + syntax.FormatTasks(ending.Unstarted)
-	default:
-		label += fmt.Sprint(".", ending.Task)
+// Adopt lays the command line over a Torque job. Of the request files, only their verifiers count.
+func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) {
+	if err != nil {
+		return nil, usage(q.command, err)
 	}
-	ownEnd := verdict.GetCause() == pb.Cause_CAUSE_EXITED
-	status = exitFailure
-	switch {
-	case len(ending.Unstarted) > 0:
-		cli.Say(os.Stderr, "Unable to run job %s", label)
-	case verdict.GetSignal() > 0:
-		cli.Say(os.Stderr, "Job %s exited because of signal %s", label, unix.SignalName(syscall.Signal(verdict.Signal)))
-	case verdict.GetExitStatus() > 0:
-		status = int(verdict.ExitStatus)
-		cli.Say(os.Stderr, "Job %s exited with exit code %d.", label, status)
-	case ownEnd:
-		status = 0
-		cli.Say(os.Stdout, "Job %s exited with exit code 0.", label)
+	r, _ := newRequest(q.command) // without a source, nothing can fail
+	r.SubmitRequest, r.ExportAll, r.Sync, r.Warnings = draft.SubmitRequest, draft.ExportAll, draft.Sync, draft.Warnings
+	r.Spec.Soft = &pb.ResourceRequest{}
+	if len(q.words) > 1 {
+		r.Spec.Command.Arguments = submission.Words(q.words[1:])
 	}
-	if !ownEnd {
-		cli.Say(os.Stderr, "Reason for job %s: %s", label, explain.Describe(verdict))
+	check := draft.Check
+	if err := applyToRequisition(r, q.line); err != nil {
+		return nil, usage(q.command, err)
 	}
-	return status
+	r.Check, r.Verifiers, r.Environment.Placeholders = cmp.Or(r.Check, check), q.request.Verifiers, submission.GridEnginePlaceholders()
+	job := r.job()
+	q.request, job.Workdir = r, draft.Workdir
+	return job, nil
+}
+
+// Seal also spells the job's category.
+func (*Qsub) Seal(job *submission.Job) error {
+	job.Spec.Category = options.Category(job.Spec)
+	return job.Seal(submission.GridEngineEnvironment(job.Spec))
 }

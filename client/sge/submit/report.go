@@ -10,8 +10,8 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/script"
 	"gridiron/client/sge"
-	"gridiron/client/sge/options"
-	syntax "gridiron/policy/options"
+	"gridiron/client/submission"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -47,17 +47,17 @@ func fail(status int, format string, args ...any) error {
 
 // finish prints how a command failed, and gives its exit status.
 func finish(command options.Command, err error) int {
-	if err == nil {
+	if submission.Succeeded(err) {
 		return 0
 	}
-	ending, ok := errors.AsType[*exit](err)
+	result, ok := errors.AsType[*exit](err)
 	if !ok {
-		ending = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, describe(err, pb.Check_CHECK_UNSPECIFIED)[0])}}
+		result = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, refusalLines(err, false)[0])}}
 	}
-	for _, line := range ending.lines {
+	for _, line := range result.lines {
 		cli.Say(os.Stderr, "%s", line)
 	}
-	return ending.status
+	return result.status
 }
 
 // usage words a mistake in the options.
@@ -75,45 +75,30 @@ func usage(command options.Command, err error) error {
 	return fail(status, "%s: %v", command, err)
 }
 
-// rejected words why a request did not become a job.
-func rejected(request *options.Request, err error) error {
-	lines := describe(err, request.Check)
-	lines[0] = request.Culprit(err.Error()).Blame(errors.New("Unable to run job: " + lines[0])).Error()
-	status := exitFailure
-	if tooManyJobs(err) {
-		status = exitTryAgain
-	}
-	return &exit{status, append(lines, "Exiting.")}
+// Rejection words why a job was not taken, and reports whether a later attempt may succeed.
+func Rejection(err error) (lines []string, temporary bool) {
+	return refusalLines(err, false), isTemporary(err)
 }
 
-// Rejection words why a job was not taken, and reports whether it may be later.
-func Rejection(err error) (lines []string, passing bool) {
-	return describe(err, pb.Check_CHECK_REFUSE), tooManyJobs(err)
-}
+var temporaryLimits = []string{"max_jobs", "max_u_jobs", "(MAX_USER_", "max_connections", "max_calls", "max_request_bytes"}
 
-var passingLimits = []string{"max_jobs", "max_u_jobs", "(MAX_USER_", "max_connections", "max_calls", "max_request_bytes"}
-
-// tooManyJobs tells the limits that pass with time from those that the job itself breaks.
-func tooManyJobs(err error) bool {
+// isTemporary tells the limits that pass with time from those that the job itself breaks.
+func isTemporary(err error) bool {
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	return refused && refusal.Kind == pb.Problem_KIND_LIMIT &&
-		slices.ContainsFunc(passingLimits, func(name string) bool { return strings.Contains(refusal.Message, name) })
+		slices.ContainsFunc(temporaryLimits, func(name string) bool { return strings.Contains(refusal.Message, name) })
 }
 
-// explain words the failure of a call.
-func describe(err error, check pb.Check) []string {
+// refusalLines words the failure of a call.
+func refusalLines(err error, onlyChecks bool) []string {
 	refusal, _ := errors.AsType[*wire.Refusal](err)
 	switch {
 	case refusal == nil || refusal.Kind != pb.Problem_KIND_UNSUITABLE:
 		return []string{sge.ErrorText(err)}
-	case onlyChecks(check):
+	case onlyChecks:
 		return append(obstacleLines(refusal.Obstacles), "verification: no suitable queues")
 	}
 	return append([]string{"error: no suitable queues"}, obstacleLines(refusal.Obstacles)...)
-}
-
-func onlyChecks(check pb.Check) bool {
-	return check == pb.Check_CHECK_ONLY || check == pb.Check_CHECK_ONLY_NOW
 }
 
 const verified = "verification: found suitable queue(s)"
@@ -132,13 +117,16 @@ type advice interface {
 	GetNever() []*pb.Obstacle
 }
 
+// noAdvice is for the warnings that come before any answer.
+var noAdvice *pb.SubmitResponse
+
 // warn is silent under -terse, because some tools read both streams as the job's number.
-func warn(request *options.Request, answer advice) {
-	if request.Terse {
+func (r *request) warn(answer advice) {
+	if r.Terse {
 		return
 	}
-	warnings := slices.Concat(request.Warnings, answer.GetWarnings())
-	if never := answer.GetNever(); len(never) > 0 && !request.Unchecked {
+	warnings := slices.Concat(r.Warnings, answer.GetWarnings())
+	if never := answer.GetNever(); len(never) > 0 && !r.Unchecked {
 		warnings = append(append(warnings, "no suitable queues"), obstacleLines(never)...)
 	}
 	for _, warning := range warnings {
@@ -149,7 +137,7 @@ func warn(request *options.Request, answer advice) {
 func announce(number uint64, spec *pb.JobSpec, terse bool) {
 	kind, label := "job", fmt.Sprint(number)
 	if len(spec.Tasks) > 0 {
-		kind, label = "job-array", label+"."+syntax.FormatArray(spec.Tasks)
+		kind, label = "job-array", label+"."+options.FormatArray(spec.Tasks)
 	}
 	if terse {
 		fmt.Println(label)

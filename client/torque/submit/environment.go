@@ -19,7 +19,7 @@ func joined(name string, parts ...*pb.Binding) *pb.Binding {
 func original(name string) *pb.Binding { return submission.Original("PBS_O_", name) }
 
 // environment names all that a Torque job expects to find. What qalter can change is a fact, which the executing host fills in.
-func environment(spec *pb.JobSpec, workdir string, exported []*pb.Variable) *pb.Environment {
+func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 	number, name, server, task := fact("", pb.Fact_FACT_JOB), fact("", pb.Fact_FACT_JOB_NAME), fact("", pb.Fact_FACT_SERVER), fact("", pb.Fact_FACT_TASK)
 	jobID, jobName, arrayID := joined("PBS_JOBID", number, literal("", "."), server), joined("PBS_JOBNAME", name), joined("PBS_ARRAY_ID")
 	if len(spec.Tasks) > 0 {
@@ -39,7 +39,6 @@ func environment(spec *pb.JobSpec, workdir string, exported []*pb.Variable) *pb.
 	threads := []*pb.Binding{fact("NCPUS", pb.Fact_FACT_THREADS), fact("OMP_NUM_THREADS", pb.Fact_FACT_THREADS)}
 	e := &pb.Environment{
 		Defaults:     slices.Concat(launchers(), threads),
-		Exported:     exported,
 		Placeholders: append([]*pb.Binding{fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER), fact("TMPDIR", pb.Fact_FACT_SCRATCH)}, names...),
 		Identity: append([]*pb.Binding{
 			fact("PBS_O_QUEUE", pb.Fact_FACT_FIRST_QUEUE),

@@ -76,7 +76,7 @@ func TestManualListsTheResources(t *testing.T) {
 
 func TestManualListsTheVariables(t *testing.T) {
 	declared := []string{"HOME", "USER", "LOGNAME", "SHELL", "TMPDIR"} // every job has these
-	e := environment(&pb.JobSpec{Files: &pb.Files{}}, "/", nil)
+	e := environment(&pb.JobSpec{Files: &pb.Files{}}, "/")
 	for _, binding := range slices.Concat(e.Defaults, e.Identity) {
 		declared = append(declared, binding.Name)
 	}

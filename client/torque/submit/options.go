@@ -2,7 +2,6 @@ package submit
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -28,11 +27,12 @@ type option struct {
 	apply    func(r *request, value string) error
 }
 
+// table lists every option of qsub, its directives and qalter. To add an option, add an entry.
 var table = sync.OnceValue(func() []option {
 	return []option{
 		{'a', "[[[[CC]YY]MM]DD]hhmm[.SS]", both, "start no sooner than this", setStart},
 		{'A', "ACCOUNT", both, "a label for the accounting", setAccount},
-		{'b', "SECONDS", qsub, "how long to wait for a server that does not answer", setPatience},
+		{'b', "SECONDS", qsub, "how long to wait for a server that does not answer", setTimeout},
 		{'c', "CHECKPOINTS", both, "n, none or u; any other draws a warning", setCheckpoints},
 		{'C', "PREFIX", qsub, "what begins a directive, in place of #PBS; empty for none", setPrefix},
 		{'d', "FOLDER", qsub, "start there, and take relative paths from there", setDirectory},
@@ -63,7 +63,7 @@ var table = sync.OnceValue(func() []option {
 		{'t', "%N", qalter, "how many members of the array may run at once", setSlotLimit},
 		{'T', "NAME", qsub, "refused: name a program with -l prologue=", refuse("there are no named prologues; write -l prologue=PATH")},
 		{'u', "USER[@HOST],...", both, "only your own name is taken", checkUser},
-		{'v', variableList, both, "give the job these variables", addVariables},
+		{'v', variableList, both, "give the job these variables", (*request).Export},
 		{'V', "", qsub, "give the job all of your variables", flag(func(r *request) *bool { return &r.ExportAll })},
 		{'w', "FOLDER", qsub, "set PBS_O_WORKDIR, and take relative paths from there", setWorkdir},
 		{'W', "ATTRIBUTE=VALUE,...", both, "block, depend, group_list, interactive, stagein, stageout, umask or x", addAttributes},
@@ -122,6 +122,9 @@ func (c command) usage() string {
 }
 
 func (c command) commandLine(args []string) (line source, operands []string, err error) {
+	if err := help(args, c.usage); err != nil {
+		return nil, nil, err
+	}
 	operands, err = c.getopt(script.Place{}).Parse(&line, args)
 	for i := 0; err == nil && i < len(operands); i++ {
 		err = script.CheckDash(operands[i])
@@ -146,13 +149,13 @@ func directives(file *script.File, prefix string) (given source, _ error) {
 	for _, line := range lines {
 		operands, err := qsub.getopt(line.Place).Parse(&given, texts(line.Words))
 		if err == nil && len(operands) > 0 {
-			err = fmt.Errorf("%.60q is not an option: quote a value that holds blanks, and put # before a remark", operands[0])
+			err = script.NotAnOption(operands[0])
 		}
 		if err != nil {
 			return nil, line.Blame(misuse{err})
 		}
 		if line.Cut {
-			given = append(given, warning(line.Place, "# begins a remark even inside a word; quote a value that holds one"))
+			given = append(given, warning(line.Place, script.CutWarning))
 		}
 	}
 	if late != (script.Place{}) {

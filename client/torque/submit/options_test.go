@@ -10,20 +10,20 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/client/script"
+	"gridiron/client/submission"
 	"gridiron/deploy/seeded"
-	"gridiron/proto/pb"
 )
 
-func jobOf(text string, args ...string) (*job, error) {
+func jobOf(text string, args ...string) (*submission.Job, error) {
 	file, err := script.Read("job.sh", strings.NewReader(text), 1<<20)
 	if err != nil {
 		return nil, err
 	}
-	line, _, err := qsub.commandLine(args)
-	if err != nil {
+	q := new(Qsub)
+	if q.line, _, err = qsub.commandLine(args); err != nil {
 		return nil, err
 	}
-	return newJob(file, line, nil)
+	return q.Job(file)
 }
 
 // spell prints a message with single blanks, which prototext varies on purpose.
@@ -107,9 +107,8 @@ func TestAnyOptionsGiveAJobThatCanBeSentOrAnError(t *testing.T) {
 		if err != nil {
 			return
 		}
-		var call *pb.SubmitRequest
-		if call, err = j.seal(j.Order); err == nil {
-			_, err = proto.Marshal(call)
+		if err = new(Qsub).Seal(j); err == nil {
+			_, err = proto.Marshal(j.SubmitRequest)
 		}
 		if err != nil {
 			t.Fatalf("%q: %v", args, err)

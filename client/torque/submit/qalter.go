@@ -16,32 +16,29 @@ import (
 	"gridiron/proto/wire"
 )
 
+// Commands are the commands that always need the whole client. gridiron-qsub must not link that, so it is passed in.
+type Commands struct{ Dial session.Dial }
+
 // Qalter changes what jobs ask for.
-func (d Dialect) Qalter(args []string) int {
-	if answered(args, qalter.usage) {
-		return 0
-	}
+func (c Commands) Qalter(args []string) int {
 	line, jobs, err := qalter.commandLine(args)
 	if err == nil && (len(line) == 0 || len(jobs) == 0) {
 		err = misuse{errors.New("give an option that says what to change, and a job")}
 	}
-	return edit{name: "qalter", usage: qalter.usage(), line: line}.run(d.Dial, jobs, err)
+	return edit{name: "qalter", usage: qalter.usage(), line: line}.run(c.Dial, jobs, err)
 }
 
 const qmoveUsage = "usage: qmove QUEUE[@SERVER] JOB...\n"
 
 // Qmove puts waiting jobs into another queue.
-func (d Dialect) Qmove(args []string) int {
-	if answered(args, func() string { return qmoveUsage }) {
-		return 0
-	}
+func (c Commands) Qmove(args []string) int {
 	e := edit{name: "qmove", usage: qmoveUsage}
 	if len(args) < 2 || strings.HasPrefix(args[0], "-") {
-		return e.run(d.Dial, nil, misuse{errors.New("name a queue and a job")})
+		return e.run(c.Dial, nil, cmp.Or[error](help(args, func() string { return qmoveUsage }), misuse{errors.New("name a queue and a job")}))
 	}
 	var err error
 	e.line, _, err = qalter.commandLine([]string{"-q", args[0]})
-	return e.run(d.Dial, args[1:], err)
+	return e.run(c.Dial, args[1:], err)
 }
 
 // edit is a call of qalter or qmove.
@@ -78,14 +75,11 @@ func (e edit) run(dial session.Dial, jobs []string, err error) (status int) {
 
 // try finds the mistakes that do not depend on a job.
 func (e edit) try() error {
-	r, err := newRequest(qalter, submission.Order{Spec: blank()})
-	if err == nil {
-		err = r.apply(e.line)
-	}
+	r, err := newRequest(qalter, blank(), e.line)
 	if err != nil {
 		return err
 	}
-	return checkServer(e.cluster, r.server)
+	return CheckServer(e.cluster, r.Server)
 }
 
 // alter starts afresh for as long as somebody else changes the job first. It fills in the id's server.
@@ -122,11 +116,10 @@ func (e edit) find(job *pbs.ID) (*pb.JobStatus, error) {
 func (e edit) change(name pbs.ID, job *pb.JobStatus) error {
 	spec, oldName := job.Spec, job.Spec.Name
 	spec.Files, spec.Mail, spec.Hard = cmp.Or(spec.Files, &pb.Files{}), cmp.Or(spec.Mail, &pb.Mail{}), cmp.Or(spec.Hard, &pb.ResourceRequest{})
-	r, err := newRequest(qalter, submission.Order{Spec: spec, Variables: job.Environment.GetExported()})
+	altered := submission.NewJob(spec)
+	altered.Environment.Exported = job.Environment.GetExported()
+	r, err := newRequest(qalter, altered, e.line)
 	if err != nil {
-		return err
-	}
-	if err := r.apply(e.line); err != nil {
 		return err
 	}
 	if e.line.has('N') {
@@ -171,10 +164,11 @@ func (e edit) send(r *request, job *pb.JobStatus) error {
 		call.Check = pb.Check_CHECK_REFUSE
 	}
 	if e.line.has('v') {
-		if call.Environment = job.Environment; call.Environment == nil {
+		if job.Environment == nil {
 			return pbs.Unauthorized.With("only its owner or a manager may change a job's variables")
 		}
-		call.Environment.Exported = r.Variables
+		call.Environment = job.Environment
+		call.Environment.Exported = r.Environment.Exported
 	}
 	response, err := e.cluster.Alter(context.Background(), call)
 	if err == nil {

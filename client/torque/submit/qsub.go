@@ -1,85 +1,54 @@
-// Package submit holds the Torque commands that make and change jobs: qsub, qalter and qmove.
+// Package submit holds the Torque commands that make and change jobs: qalter, qmove, and this
+// dialect's part of qsub, whose course is in client/qsub. Their options are one table, in options.go.
 package submit
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strings"
-	"time"
+	"syscall"
+
+	"golang.org/x/term"
 
 	"gridiron/client/cli"
-	"gridiron/client/reach"
 	"gridiron/client/script"
 	"gridiron/client/session"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
-// Dialect is Torque's commands. A plain qsub does not Dial.
-type Dialect struct{ Dial session.Dial }
+// Qsub is one call of qsub. Package client/qsub calls its methods in turn, and documents them.
+// This file makes the job, and wait.go reports on it.
+type Qsub struct {
+	// args is the whole command line, which is line and operands.
+	args     []string
+	line     source
+	operands []string
+	path     string
 
-// Qsub submits a job.
-func (d Dialect) Qsub(args []string, other submission.Dialect) int {
-	if answered(args, qsub.usage) {
-		return 0
-	}
-	j, err := gather(args, other)
-	if err == nil {
-		err = j.submit(d.Dial, args)
-	}
-	if err == nil {
-		return 0
-	}
-	return complain("qsub", qsub.usage(), err, func(known *pbs.Error) string { return fmt.Sprintf("submit error (%v)", known) })
+	request *request
+	// id is set once the job is submitted.
+	id pbs.ID
 }
 
-// Script tries the options on a job of their own, since getopt makes letters of any word.
-func (Dialect) Script(args []string) (string, error) {
+// Parse tries the options on a job of their own, since getopt makes letters of any word.
+func (q *Qsub) Parse(args []string) (path string, _ error) {
 	line, operands, err := qsub.commandLine(args)
 	if err != nil {
 		return "", err
 	}
-	r, err := newRequest(qsub, submission.Order{Spec: blank()})
+	r, err := newRequest(qsub, blank(), line)
 	if err == nil {
-		err = r.apply(line)
+		path, err = r.scriptAmong(operands)
 	}
-	if err != nil {
-		return "", err
+	if err == nil {
+		*q = Qsub{args: args, line: line, operands: operands, path: path}
 	}
-	return r.scriptAmong(operands)
-}
-
-// Marks looks for #PBS before the first command.
-func (Dialect) Marks(file *script.File) bool {
-	lines, _, err := file.LeadingDirectives(usualPrefix)
-	return len(lines) > 0 || err != nil
-}
-
-// Draft reads a script for Grid Engine's qsub.
-func (Dialect) Draft(file *script.File, arguments []string) (*submission.Draft, error) {
-	j, err := newJob(file, nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	if j.interactive {
-		return nil, fmt.Errorf("%s asks for an interactive job: submit it with GRIDIRON_DIALECT=torque", file.Name)
-	}
-	if len(arguments) > 0 {
-		j.Spec.Command.Arguments = submission.Words(arguments)
-	}
-	return &submission.Draft{Order: j.Order, Seal: j.seal}, nil
-}
-
-// job is a new job, as its script and the command line together ask for it.
-type job struct {
-	*request
-	seal func(submission.Order) (*pb.SubmitRequest, error)
+	return path, err
 }
 
 // scriptAmong gives "" where there is none to read. With -I -x the operands are a command.
@@ -97,82 +66,94 @@ func (r *request) scriptAmong(operands []string) (string, error) {
 	return operands[0], nil
 }
 
-func gather(args []string, other submission.Dialect) (*job, error) {
-	line, operands, err := qsub.commandLine(args)
-	if err != nil {
-		return nil, err
+// ReadScript gives nil for an interactive job without a script.
+func (q *Qsub) ReadScript() (*script.File, error) {
+	if q.path == "" {
+		return nil, nil
 	}
-	path, err := Dialect{}.Script(args)
-	if err != nil {
-		return nil, err
-	}
-	if path == "" {
-		return newJob(nil, line, operands)
-	}
-	file, err := readScript(path)
-	if err != nil {
-		return nil, err
-	}
-	if !line.has('C') && !line.has('I') && submission.WrittenFor(other, Dialect{}, file) {
-		return adopt(other, file, line)
-	}
-	return newJob(file, line, operands)
-}
-
-func readScript(path string) (*script.File, error) {
-	file, err := submission.Read(path)
-	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
-		return nil, exit{exitFailure, fmt.Sprintf("script file '%s' cannot be loaded - %s", path, cli.Reason(err))}
-	} else if errors.Is(err, script.ErrBinary) {
+	file, err := submission.Read(q.path)
+	switch _, unopened := errors.AsType[*fs.PathError](err); {
+	case unopened:
+		return nil, exit{exitFailure, fmt.Sprintf("script file '%s' cannot be loaded - %s", q.path, cli.Reason(err))}
+	case errors.Is(err, script.ErrBinary):
 		return nil, exit{exitFailure, fmt.Sprintf(" file must be an ascii script (%v)", err)}
-	} else if err != nil {
+	case err != nil:
 		return nil, exit{exitFailure, err.Error()}
 	}
 	return file, nil
 }
 
-// newJob lays the command line over the directives of a script, which an interactive job may lack.
-func newJob(file *script.File, line source, operands []string) (*job, error) {
-	r, err := newRequest(qsub, submission.Order{Spec: blank()})
-	if err != nil {
-		return nil, err
-	}
+// Claims looks for #PBS before the first command. The options -C and -I claim any script.
+func (q *Qsub) Claims(file *script.File) bool {
+	lines, _, err := file.LeadingDirectives(usualPrefix)
+	return len(lines) > 0 || err != nil || q.line.has('C') || q.line.has('I')
+}
+
+// Job lays the command line over the directives of a script, which an interactive job may lack.
+func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
 	var given source
 	name := submission.StandardInput
 	if file != nil {
+		var err error
+		if given, err = directives(file, q.line.prefix()); err != nil {
+			return nil, err
+		}
 		name = file.Name
-		given, err = directives(file, line.prefix())
 	}
-	r.Spec.Name, r.Spec.Origin = submission.JobName(name), []byte(r.origin)
+	job := blank()
+	job.Spec.Name, job.Check = submission.JobName(name), pb.Check_CHECK_REFUSE
+	r, err := newRequest(qsub, job, given, q.line)
+	if err != nil {
+		return nil, err
+	}
+	r.Spec.Origin, r.Workdir = []byte(r.origin), cmp.Or(r.workdir, r.origin)
 	if r.resolved != r.origin {
 		r.Spec.ResolvedOrigin = []byte(r.resolved)
 	}
-	if err := cmp.Or(err, r.apply(given, line)); err != nil {
+	if r.interactive {
+		err = r.describeSession(q.operands)
+	} else {
+		r.describeBatch(file)
+	}
+	return job, cmp.Or(err, q.finish(r))
+}
+
+// Draft reads a script for Grid Engine's qsub, or for DRMAA.
+func (*Qsub) Draft(file *script.File) (*submission.Job, error) {
+	job, err := new(Qsub).Job(file)
+	if err != nil {
 		return nil, err
 	}
-	var content []byte
-	if r.interactive {
-		err = r.describeSession(operands)
-	} else {
-		r.Spec.Command.Kind, r.Spec.Command.Path, content = pb.Command_KIND_SCRIPT, []byte(name), file.Content
-		if len(content) == 0 {
-			content = []byte("\n")
-		}
-		if r.execute {
-			r.warn("-x has no effect without -I")
-		}
+	if job.Spec.Session != nil {
+		return nil, fmt.Errorf("%s asks for an interactive job: submit it with GRIDIRON_DIALECT=torque", file.Name)
 	}
-	return &job{r, func(order submission.Order) (*pb.SubmitRequest, error) {
-		exported := order.Exported()
-		if r.interactive {
-			exported = submission.WithTerminalType(exported)
-		}
-		return &pb.SubmitRequest{
-			Spec: order.Spec, Script: content, Holds: order.Holds, Check: pb.Check_CHECK_REFUSE,
-			Environment: environment(order.Spec, cmp.Or(r.workdir, r.origin), exported),
-		}, submission.CheckWords(order.Spec.Command, exported)
-	}}, cmp.Or(err, r.settle())
+	return job, nil
 }
+
+// Adopt lays the command line over a Grid Engine job, as qalter would.
+func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) {
+	if err != nil {
+		return nil, exit{exitUsage, err.Error()}
+	}
+	r, err := newRequest(qsub, draft, q.line)
+	if err != nil {
+		return nil, err
+	}
+	if r.interactive {
+		return nil, exit{exitUsage, "a Grid Engine script cannot describe an interactive job"}
+	}
+	return draft, q.finish(r)
+}
+
+// finish adds what comes from this call and not from an option.
+func (q *Qsub) finish(r *request) error {
+	q.request, r.Server = r, cmp.Or(r.Server, os.Getenv("PBS_DEFAULT"))
+	r.Environment.Arguments = []byte(strings.Join(q.args, " "))
+	return r.settle()
+}
+
+// Seal gives the job Torque's variables.
+func (*Qsub) Seal(job *submission.Job) error { return job.Seal(environment(job.Spec, job.Workdir)) }
 
 func (s source) prefix() string {
 	prefix := usualPrefix
@@ -184,76 +165,38 @@ func (s source) prefix() string {
 	return prefix
 }
 
-// adopt lays the command line over a job of the other dialect, as qalter would.
-func adopt(other submission.Dialect, file *script.File, line source) (*job, error) {
-	draft, err := other.Draft(file, nil)
-	if err != nil {
-		return nil, exit{exitUsage, err.Error()}
+func (r *request) describeBatch(file *script.File) {
+	r.Spec.Command.Kind, r.Spec.Command.Path, r.Script = pb.Command_KIND_SCRIPT, []byte(file.Name), file.Content
+	if len(r.Script) == 0 {
+		r.Script = []byte("\n")
 	}
-	r, err := newRequest(qsub, draft.Order)
-	if err != nil {
-		return nil, err
+	if r.execute {
+		r.warn("-x has no effect without -I")
 	}
-	if err := r.apply(line); err != nil {
-		return nil, err
-	}
-	if r.interactive {
-		return nil, exit{exitUsage, "a Grid Engine script cannot describe an interactive job"}
-	}
-	return &job{r, draft.Seal}, r.settle()
 }
 
-// connect gives nil if there is nothing to do but submit.
-func (j *job) connect(dial session.Dial, patience time.Duration) (session.Cluster, error) {
-	server := cmp.Or(j.server, os.Getenv("PBS_DEFAULT"))
-	if !j.interactive && !j.Sync && server == "" {
-		return nil, nil
+// describeSession makes the job an interactive one: a login shell, or with -x the operands as a command.
+func (r *request) describeSession(operands []string) error {
+	spec := r.Spec
+	spec.Session, spec.Rerunnable, spec.Command.Kind = &pb.Session{}, new(false), pb.Command_KIND_LOGIN
+	if term.IsTerminal(syscall.Stdin) {
+		spec.Session.Terminal = session.WindowSize()
 	}
-	cluster, err := dial()
-	if err != nil {
-		return nil, err
+	if !r.execute {
+		return nil
 	}
-	cluster.SetPatience(patience)
-	return cluster, checkServer(cluster, server)
-}
-
-func (j *job) submit(dial session.Dial, args []string) error {
-	patience, err := reach.Timeout()
-	if err != nil {
-		return err
-	} else if j.patience != nil {
-		patience = *j.patience
+	if len(operands) == 0 || operands[0] == "" {
+		return misuse{errors.New("-x needs a command")}
 	}
-	cluster, err := j.connect(dial, patience)
-	if err != nil {
-		return err
+	// The job starts at home, where a file of this folder would not be found.
+	program := operands[0]
+	if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || strings.Contains(program, "/")) {
+		if program[0] != '/' {
+			program = r.origin + "/" + program
+		}
+		program = "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
 	}
-	call, err := j.seal(j.Order)
-	if err != nil {
-		return err
-	}
-	call.Environment.Arguments = []byte(strings.Join(args, " "))
-	ctx := context.Background()
-	if j.interactive || j.Sync {
-		ctx = session.Context()
-	}
-	response, err := reach.Submit(ctx, call, patience)
-	if err != nil {
-		return j.blame(err)
-	}
-	if response.Never != nil {
-		j.Warn("no host could run the job: %s", pbs.Reasons(response.Never))
-	}
-	remark("qsub", append(j.Warnings, response.Warnings...))
-	queued := queuedJob{pbs.ID{Job: id.Job(response.Job), Array: len(j.Spec.Tasks) > 0, Server: response.Head}, cluster}
-	if j.interactive {
-		return queued.interact(ctx, j.Spec.Session.Terminal != nil)
-	}
-	if !j.quiet {
-		fmt.Println(queued.id)
-	}
-	if j.Sync {
-		return queued.block(ctx)
-	}
+	spec.Command.Kind, spec.Command.Path = pb.Command_KIND_SHELL_LINE, []byte(program)
+	spec.Command.Arguments = append(submission.Words(operands[1:]), spec.Command.Arguments...)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/script"
 	"gridiron/client/session"
+	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
@@ -36,7 +37,7 @@ func (m misuse) Unwrap() error { return m.error }
 
 // complain prints how a command failed, and gives its exit status. The frame goes round one of Torque's errors.
 func complain(name, usage string, err error, frame func(*pbs.Error) string) int {
-	if err == nil {
+	if submission.Succeeded(err) {
 		return 0
 	}
 	ending, own := errors.AsType[exit](err)
@@ -62,19 +63,16 @@ func complain(name, usage string, err error, frame func(*pbs.Error) string) int 
 	return ending.status
 }
 
-// answered gives the help or the version, if that is what was asked for.
-func answered(args []string, usage func() string) bool {
+// help answers a command line that begins by asking for help or the version.
+func help(args []string, usage func() string) error {
 	switch {
 	case len(args) == 0:
-		return false
 	case args[0] == "--help":
-		fmt.Print(usage())
+		return submission.Help(usage())
 	case args[0] == "--version" || args[0] == "--about":
-		fmt.Println(pbs.Version)
-	default:
-		return false
+		return submission.Help(pbs.Version + "\n")
 	}
-	return true
+	return nil
 }
 
 func remark(name string, warnings []string) {
@@ -83,8 +81,8 @@ func remark(name string, warnings []string) {
 	}
 }
 
-// checkServer refuses what is meant for another cluster. A name may have a port.
-func checkServer(cluster session.Cluster, name string) error {
+// CheckServer refuses what is meant for another cluster. A name may have a port.
+func CheckServer(cluster session.Cluster, name string) error {
 	if name == "" {
 		return nil
 	}

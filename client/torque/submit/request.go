@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"gridiron/client/script"
 	"gridiron/client/submission"
@@ -17,7 +16,7 @@ import (
 
 // request is what the options ask for: a job, new or changed, and how to treat it.
 type request struct {
-	submission.Order
+	*submission.Job
 	command command
 	// origin is the current folder as $PWD names it, and resolved the same without links.
 	origin, resolved string
@@ -29,10 +28,6 @@ type request struct {
 	queue         string
 	resources     requisition.List
 
-	// server is the one that a destination names.
-	server   string
-	patience *time.Duration
-
 	interactive, execute, quiet bool
 
 	// place is that of the setting at hand, and begun the lists that its source has added to.
@@ -42,15 +37,13 @@ type request struct {
 	places map[string]script.Place
 }
 
-func newRequest(c command, order submission.Order) (r *request, err error) {
-	r = &request{Order: order, command: c, places: map[string]script.Place{}}
-	r.resolved, err = submission.WorkingFolder()
-	r.origin = submission.AsEntered(r.resolved)
-	return r, err
-}
-
-// apply lays sources over the request, the weakest first.
-func (r *request) apply(sources ...source) error {
+// newRequest lays sources over a job, the weakest first.
+func newRequest(c command, job *submission.Job, sources ...source) (*request, error) {
+	resolved, err := submission.WorkingFolder()
+	if err != nil {
+		return nil, err
+	}
+	r := &request{Job: job, command: c, resolved: resolved, origin: submission.AsEntered(resolved), places: map[string]script.Place{}}
 	for _, source := range sources {
 		r.begun = map[string]bool{}
 		for _, given := range source {
@@ -60,12 +53,12 @@ func (r *request) apply(sources ...source) error {
 				err = misuse{fmt.Errorf("illegal -%c value %.60q: %w", given.letter, given.value, err)}
 			}
 			if err != nil {
-				return given.Blame(err)
+				return nil, given.Blame(err)
 			}
 		}
 	}
 	r.place = script.Place{}
-	return nil
+	return r, nil
 }
 
 // worded reports whether an error has its own status and words.
@@ -108,24 +101,16 @@ func (r *request) settle() error {
 	return nil
 }
 
-// blame adds the line that asked for what the cluster has refused.
-func (r *request) blame(err error) error {
-	if refusal := wire.RefusalOf(err); refusal != nil {
-		return r.places[refusal.Subject].Blame(err)
-	}
-	return err
-}
-
 // privateUmask is that of a job without -W umask, as under Torque.
 const privateUmask = 0o077
 
-// blank is the spec of a job that has no options.
-func blank() *pb.JobSpec {
-	return &pb.JobSpec{
+// blank is a job that has no options.
+func blank() *submission.Job {
+	return submission.NewJob(&pb.JobSpec{
 		Command:      &pb.Command{ThroughLogin: true},
 		Files:        &pb.Files{TaskSuffix: "-", Umask: new(uint32(privateUmask))},
 		Mail:         &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
 		QueueRequest: &pb.QueueRequest{}, Rerunnable: new(true), FailedStartEnds: true,
 		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",
-	}
+	})
 }

@@ -54,12 +54,12 @@ func setProject(r *request, value string) error {
 	return checkText(value)
 }
 
-func setPatience(r *request, value string) error {
+func setTimeout(r *request, value string) error {
 	seconds, err := strconv.ParseUint(value, 10, 31)
 	if err != nil {
 		return errors.New("write a number of seconds")
 	}
-	r.patience = new(time.Duration(seconds) * time.Second)
+	r.Timeout = new(time.Duration(seconds) * time.Second)
 	return nil
 }
 
@@ -185,7 +185,7 @@ func setPreference(r *request, value string) error {
 }
 
 func setDestination(r *request, value string) error {
-	r.queue, r.server, _ = strings.Cut(value, "@")
+	r.queue, r.Server, _ = strings.Cut(value, "@")
 	r.places[r.queue] = r.place
 	return checkText(value)
 }
@@ -230,10 +230,4 @@ func checkUser(_ *request, value string) error {
 		}
 	}
 	return nil
-}
-
-func addVariables(r *request, value string) error {
-	variables, err := submission.ParseVariables(value, os.Getenv)
-	r.Variables = submission.Override(r.Variables, variables, submission.VariableName)
-	return err
 }

@@ -5,120 +5,108 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
-	"syscall"
-
-	"golang.org/x/term"
+	"iter"
 
 	"gridiron/client/session"
-	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/explain"
+	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
-// describeSession makes the job an interactive one: a login shell, or with -x the operands as a command.
-func (r *request) describeSession(operands []string) error {
-	spec := r.Spec
-	spec.Session, spec.Rerunnable, spec.Command.Kind = &pb.Session{}, new(false), pb.Command_KIND_LOGIN
-	if term.IsTerminal(syscall.Stdin) {
-		spec.Session.Terminal = session.WindowSize()
+// What qsub says of a job, from its submit to its end.
+
+// Context ends at any signal that would end qsub.
+func (*Qsub) Context() context.Context { return session.Context() }
+
+// Rejected adds the line that asked for what the cluster has refused.
+func (q *Qsub) Rejected(err error) error {
+	if refusal := wire.RefusalOf(err); refusal != nil {
+		return q.request.places[refusal.Subject].Blame(err)
 	}
-	if !r.execute {
-		return nil
+	return err
+}
+
+// Submitted prints the warnings and the job's id.
+func (q *Qsub) Submitted(response *pb.SubmitResponse) error {
+	r := q.request
+	if response.Never != nil {
+		r.Warn("no host could run the job: %s", pbs.Reasons(response.Never))
 	}
-	if len(operands) == 0 || operands[0] == "" {
-		return misuse{errors.New("-x needs a command")}
+	remark("qsub", append(r.Warnings, response.Warnings...))
+	q.id = pbs.ID{Job: id.Job(response.Job), Array: len(r.Spec.Tasks) > 0, Server: response.Head}
+	if r.interactive {
+		fmt.Printf("qsub: waiting for job %v to start\n", q.id)
+	} else if !r.quiet {
+		fmt.Println(q.id)
 	}
-	// The job starts at home, where a file of this folder would not be found.
-	program := operands[0]
-	if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || strings.Contains(program, "/")) {
-		if program[0] != '/' {
-			program = r.origin + "/" + program
-		}
-		program = "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
-	}
-	spec.Command.Kind, spec.Command.Path = pb.Command_KIND_SHELL_LINE, []byte(program)
-	spec.Command.Arguments = append(submission.Words(operands[1:]), spec.Command.Arguments...)
 	return nil
 }
 
-// queuedJob is a job that the cluster has taken.
-type queuedJob struct {
-	id      pbs.ID
-	cluster session.Cluster
-}
-
-// abandon deletes the job, and ends the command with what became of it.
-func (q queuedJob) abandon(what string) error {
-	return cmp.Or(session.Abandon(q.cluster, q.id.Job), error(exit{exitFailure, fmt.Sprintf("job %v %s", q.id, what)}))
-}
-
-// interact succeeds whatever the shell returns, as Torque does.
-func (q queuedJob) interact(ctx context.Context, terminal bool) error {
-	fmt.Printf("qsub: waiting for job %v to start\n", q.id)
-	if err := q.awaitStart(ctx); err != nil {
-		return err
+// Started deletes a job that will not be attached to.
+func (q *Qsub) Started(job session.Job, _ string, err error) error {
+	switch _, blocked := errors.AsType[*session.BlockedError](err); {
+	case errors.Is(err, session.ErrInterrupted):
+		return cmp.Or(job.Delete(), q.fail(exitFailure, "is being deleted"))
+	case blocked:
+		return cmp.Or(job.Delete(), q.fail(exitFailure, "did not start: "+err.Error()))
+	case errors.Is(err, session.ErrVanished):
+		return q.fail(exitFailure, "apparently deleted")
+	case err == nil:
+		fmt.Printf("qsub: job %v ready\n\n", q.id)
 	}
-	fmt.Printf("qsub: job %v ready\n\n", q.id)
-	_, err := session.Attach(ctx, q.cluster, &pb.Target{Job: uint64(q.id.Job), Task: 1}, terminal, false)
-	// To leave is to hang up, which ends the job.
-	if err != nil && (ctx.Err() != nil || errors.Is(err, syscall.EPIPE)) {
+	return err
+}
+
+// Detached succeeds whatever the shell returns, as Torque does.
+func (q *Qsub) Detached(job session.Job, o session.Outcome) error {
+	if o.HungUp {
 		return exit{status: exitFailure}
 	}
-	verdict := session.AwaitVerdict(ctx, q.cluster, q.id.Job)
-	cut := verdict != nil && verdict.Cause != pb.Cause_CAUSE_EXITED
-	if err != nil && !cut {
-		return q.abandon(fmt.Sprint("cannot be reached: ", err))
+	if o.Err != nil && o.Aborted == nil {
+		return cmp.Or(job.Delete(), q.fail(exitFailure, "cannot be reached: "+o.Err.Error()))
 	}
 	fmt.Printf("\nqsub: job %v completed\n", q.id)
-	if cut {
-		return exit{exitFailure, fmt.Sprintf("job %v was ended: %s", q.id, explain.Describe(verdict))}
+	if o.Aborted != nil {
+		return q.fail(exitFailure, "was ended: "+explain.Describe(o.Aborted))
 	}
 	return nil
-}
-
-func (q queuedJob) awaitStart(ctx context.Context) error {
-	for news, err := range q.cluster.Watch(ctx, q.id.Job) {
-		switch verdict := session.LastWord(news); {
-		case ctx.Err() != nil:
-			return q.abandon("is being deleted")
-		case err != nil:
-			return err
-		case verdict != nil:
-			return q.abandon("did not start: " + explain.Describe(verdict))
-		case news.Host != "":
-			return nil
-		}
-	}
-	return exit{exitFailure, fmt.Sprintf("job %v apparently deleted", q.id)}
 }
 
 // exitDeleted is PBS Pro's status for a job that block=true waited for in vain.
 const exitDeleted = 3
 
-// block waits for the job's end, and exits as the first member that failed.
-func (q queuedJob) block(ctx context.Context) error {
-	var result exit
-	for news, err := range q.cluster.Watch(ctx, q.id.Job) {
-		switch {
-		case ctx.Err() != nil:
+// Ended exits as the first member that failed.
+func (q *Qsub) Ended(_ session.Job, records iter.Seq2[*pb.AccountingRecord, error]) (failure error) {
+	for record, err := range records {
+		_, blocked := errors.AsType[*session.BlockedError](err)
+		switch verdict := record.GetVerdict(); {
+		case errors.Is(err, session.ErrInterrupted):
 			return exit{exitUsage, fmt.Sprintf("wait for job %v interrupted; the job goes on", q.id)}
+		case blocked:
+			return q.fail(exitFailure, "cannot start: "+err.Error())
 		case err != nil:
 			return err
-		case news.Stuck != nil:
-			return exit{exitFailure, fmt.Sprintf("job %v cannot start: %s", q.id, explain.Describe(news.Stuck.Verdict))}
-		}
-		for _, ending := range news.Records {
-			switch verdict := ending.Verdict; {
-			case !explain.Final(ending) || result.status != 0:
-			case verdict.GetCause() == pb.Cause_CAUSE_EXITED:
-				result.status = int(verdict.ExitStatus)
-			default:
-				result = exit{cmp.Or(int(verdict.GetExitStatus()), exitDeleted), fmt.Sprintf("job %v was ended: %s", q.id, explain.Describe(verdict))}
-			}
+		case failure != nil:
+		case verdict.GetCause() != pb.Cause_CAUSE_EXITED:
+			failure = q.fail(cmp.Or(int(verdict.GetExitStatus()), exitDeleted), "was ended: "+explain.Describe(verdict))
+		case verdict.ExitStatus != 0:
+			failure = exit{status: int(verdict.ExitStatus)}
 		}
 	}
-	return result
+	return failure
+}
+
+// fail ends the command with what became of the job.
+func (q *Qsub) fail(status int, what string) error {
+	return exit{status, fmt.Sprintf("job %v %s", q.id, what)}
+}
+
+// Exit prints how the command failed, and gives its exit status.
+func (*Qsub) Exit(err error) int {
+	if err == nil {
+		return 0 // without making the usage text
+	}
+	return complain("qsub", qsub.usage(), err, func(known *pbs.Error) string { return fmt.Sprintf("submit error (%v)", known) })
 }

@@ -1,4 +1,4 @@
-package options
+package submit
 
 import (
 	"errors"
@@ -15,26 +15,25 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/deploy/seeded"
-	syntax "gridiron/policy/options"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
 // resolve lays a command line over the directives of a script.
-func resolve(command Command, text string, args ...string) (*Request, error) {
+func resolve(command options.Command, text string, args ...string) (*request, error) {
 	file, err := script.Read("job.sh", strings.NewReader(text), 1<<20)
 	if err != nil {
 		return nil, err
 	}
-	directives, err := Directives(command, file, "#$")
+	directives, err := readDirectives(command, file, "#$")
 	if err != nil {
 		return nil, err
 	}
-	line, _, err := CommandLine(command, args)
+	line, _, err := commandLine(command, args)
 	if err != nil {
 		return nil, err
 	}
-	request := New(command)
-	return request, request.Apply(directives, line)
+	return newRequest(command, directives, line)
 }
 
 func spell(variables []*pb.Variable) string {
@@ -73,12 +72,12 @@ func TestMerging(t *testing.T) {
 		{"-binding env explicit:0,0:1,0", "", `core_binding{effect:EFFECT_VARIABLE cores{} cores{socket:1}}`},
 		{"-nostdin -r yes -R Y -p -5", "", `rerunnable:true reserve:true priority:-5`},
 	} {
-		want, extra := New(Qsub).Spec, new(pb.JobSpec)
+		want, extra := options.New(options.Qsub, options.Submitter{}).Spec, new(pb.JobSpec)
 		if err := prototext.Unmarshal([]byte(c.want), extra); err != nil {
 			t.Fatal(err)
 		}
 		proto.Merge(want, extra)
-		request, err := resolve(Qsub, "#$ "+c.directives, strings.Fields(c.line)...)
+		request, err := resolve(options.Qsub, "#$ "+c.directives, strings.Fields(c.line)...)
 		if err != nil {
 			t.Errorf("%q, %q: %v", c.directives, c.line, err)
 		} else if !proto.Equal(request.Spec, want) {
@@ -88,12 +87,12 @@ func TestMerging(t *testing.T) {
 }
 
 func TestQalterReplacesLists(t *testing.T) {
-	request, _ := resolve(Qsub, "#$ -l a=1 -m b -hold_jid 1 -soft -l s=1")
-	line, _, _ := CommandLine(Qalter, strings.Fields("-l b=2 -l c=3 -m e -hold_jid NONE"))
-	request.command, request.Changes = Qalter, nil
+	request, _ := resolve(options.Qsub, "#$ -l a=1 -m b -hold_jid 1 -soft -l s=1")
+	line, _, _ := commandLine(options.Qalter, strings.Fields("-l b=2 -l c=3 -m e -hold_jid NONE"))
+	request.Command, request.Changes = options.Qalter, nil
 	err := request.Apply(line)
 	spec := request.Spec
-	got := fmt.Sprintln(syntax.FormatResources(spec.Hard.Resources), syntax.FormatResources(spec.Soft.Resources), spec.Mail.OnBegin, spec.After, request.Changes, err)
+	got := fmt.Sprintln(options.FormatResources(spec.Hard.Resources), options.FormatResources(spec.Soft.Resources), spec.Mail.OnBegin, spec.After, request.Changes, err)
 	if want := "b=2,c=3 s=1 false [] [hard resource list mail options job id hold list] <nil>\n"; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -104,16 +103,16 @@ func TestVariables(t *testing.T) {
 	t.Setenv("BOTH", "inherited")
 	t.Setenv("SGE_JOB_SPOOL_DIR", "/spool/1")
 	t.Setenv(submission.HostFileVariable, "/spool/1/machines")
-	request, err := resolve(Qsub, `#$ -v A="x,y",B=2 -v "C=3,D=4"`, "-v", "B=x=y z,MINE,BOTH=given", "-V")
-	if got, want := spell(request.Variables), "[A=x,y][C=3][D=4][B=x=y z][MINE=a,b\n\xff][BOTH=given]"; got != want || err != nil {
+	request, err := resolve(options.Qsub, `#$ -v A="x,y",B=2 -v "C=3,D=4"`, "-v", "B=x=y z,MINE,BOTH=given", "-V")
+	if got, want := spell(request.Environment.Exported), "[A=x,y][C=3][D=4][B=x=y z][MINE=a,b\n\xff][BOTH=given]"; got != want || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
-	all := spell(request.Exported())
+	all := spell(request.exported())
 	if !strings.Contains(all, "[PATH=") || strings.Contains(all, "[SGE_JOB_SPOOL_DIR=") || strings.Contains(all, "inherited") || strings.Contains(all, submission.HostFileVariable) {
 		t.Errorf("-V gave %q", all)
 	}
 	t.Setenv(submission.HostFileVariable, "/home/mine")
-	if !strings.Contains(spell(request.Exported()), submission.HostFileVariable) {
+	if !strings.Contains(spell(request.exported()), submission.HostFileVariable) {
 		t.Error("the user's own host file was dropped")
 	}
 }
@@ -127,26 +126,26 @@ func TestRefusals(t *testing.T) {
 		"-ar x": "unsigned integer", "-c q": "write n", "-c 0": "write n", "-binding linear:0": "from 1", "-binding explicit:0,1:0,1": "twice", "-js -1": "whole number",
 		"-binding pe tight": "write linear", "-binding pe": "must have argument", "-@ /no/such": "No such file",
 	} {
-		_, err := resolve(Qsub, "#!/bin/sh\n#$ "+directive)
+		_, err := resolve(options.Qsub, "#!/bin/sh\n#$ "+directive)
 		if err == nil || !strings.HasPrefix(err.Error(), "job.sh:2: ") || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %s", directive, err, cause)
 		}
 	}
-	if _, err := resolve(Qsub, "", "-nostdin"); err == nil {
+	if _, err := resolve(options.Qsub, "", "-nostdin"); err == nil {
 		t.Error("qsub took an option of qrsh")
 	}
 }
 
 func TestWarnings(t *testing.T) {
 	for _, c := range []struct {
-		command               Command
+		command               options.Command
 		directive, line, want string
 	}{
-		{Qsub, "-c sx", "", "-c s has no effect"},
-		{Qsub, "-C x", "", "job.sh:1: -C has no effect"},
-		{Qsub, "-N run#2", "", "job.sh:1: # begins a remark"},
-		{Qrsh, "-j y", "-o out", "-o has no effect on qrsh"},
-		{Inherit, "", "-now no", "-now has no effect on qrsh -inherit"},
+		{options.Qsub, "-c sx", "", "-c s has no effect"},
+		{options.Qsub, "-C x", "", "job.sh:1: -C has no effect"},
+		{options.Qsub, "-N run#2", "", "job.sh:1: # begins a remark"},
+		{options.Qrsh, "-j y", "-o out", "-o has no effect on qrsh"},
+		{options.Inherit, "", "-now no", "-now has no effect on qrsh -inherit"},
 	} {
 		request, err := resolve(c.command, "#$ "+c.directive, strings.Fields(c.line)...)
 		if err != nil || len(request.Warnings) != 1 || !strings.HasPrefix(request.Warnings[0], c.want) {
@@ -170,28 +169,15 @@ func TestRequestFiles(t *testing.T) {
 	write(t, "home/.sge_request", "\uFEFF# caf\xe9\r\n-v B=home,C=home\r\n")
 	write(t, ".sge_request", "-@ more")
 	write(t, "more", "-v C=folder")
-	sources, err := Defaults(Qsub)
-	request := New(Qsub)
-	if err := errors.Join(err, request.Apply(sources...)); err != nil || spell(request.Variables) != "[A=site][B=home][C=folder]" {
-		t.Errorf("got %s, %v", spell(request.Variables), err)
+	sources, err := readDefaults(options.Qsub)
+	request, applyErr := newRequest(options.Qsub, sources...)
+	if err := errors.Join(err, applyErr); err != nil || spell(request.Environment.Exported) != "[A=site][B=home][C=folder]" {
+		t.Errorf("got %s, %v", spell(request.Environment.Exported), err)
 	}
 	write(t, "more", "\n-@ .sge_request")
-	if _, err := Defaults(Qsub); err == nil || !strings.Contains(err.Error(), "include itself") {
+	if _, err := readDefaults(options.Qsub); err == nil || !strings.Contains(err.Error(), "include itself") {
 		t.Errorf("a circle of files: %v", err)
 	}
-}
-
-func TestSlotRangesReadBack(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
-		typed := "mpi " + rapid.StringMatching(`[0-9]{0,3}-?[0-9]{0,3}(,[0-9]{1,11}-?)?`).Draw(t, "slots")
-		first, err := parseParallelism(typed)
-		if err != nil {
-			return
-		}
-		if again, err := parseParallelism(FormatParallelism(first)); err != nil || !proto.Equal(first, again) {
-			t.Fatalf("%v came back as %v, %v", first, again, err)
-		}
-	})
 }
 
 // sound checks that any script gives a job that can be sent, or a mistake with its place.
@@ -199,7 +185,7 @@ func sound(t interface{ Fatalf(string, ...any) }, text string) {
 	if strings.Contains(text, "@") {
 		return // it might name a file of this machine
 	}
-	request, err := resolve(Qsub, text)
+	request, err := resolve(options.Qsub, text)
 	if err == nil {
 		_, err = proto.Marshal(request.Spec)
 	}
@@ -210,7 +196,7 @@ func sound(t interface{ Fatalf(string, ...any) }, text string) {
 
 func TestAnyDirectiveIsTakenOrBlamed(t *testing.T) {
 	words := []string{"y", "1-3", "a=b,c", "\xe9", `""`, "h:p,", "-1", "#", "\n#$", "\r\n#$"}
-	for _, option := range Table() {
+	for _, option := range options.Table() {
 		words = append(words, option.Name)
 	}
 	seeded.Check(t, func(t *rapid.T) {
@@ -220,7 +206,7 @@ func TestAnyDirectiveIsTakenOrBlamed(t *testing.T) {
 
 func FuzzDirectives(f *testing.F) {
 	f.Add("\uFEFF#!/bin/sh\r\n#$ -N 'a b' -pe mpi 2-,-8 -t 1-9:2,4 # note\r\ncat <<E\nE\nexit\nE\n\x00")
-	for _, option := range Table() {
+	for _, option := range options.Table() {
 		f.Add(fmt.Sprintf("#$ %s %s\n#$ -v A=\"x,y\",B", option.Name, option.Value))
 	}
 	f.Fuzz(func(t *testing.T, text string) { sound(t, text) })

@@ -1,4 +1,4 @@
-package submission
+package qsub
 
 import (
 	"errors"
@@ -16,13 +16,11 @@ import (
 	"gridiron/proto/pb"
 )
 
-// qsub has a program of its own, which can do no more than submit. For all else it hands the command over.
-
-// drainedVariable names a descriptor. That has the pipes which were read before the handover, as paths with their contents.
+// drainedVariable names a descriptor that holds the path and content of each pipe that was read before the hand-over.
 const drainedVariable = "GRIDIRON_DRAINED"
 
-// HandOver runs this command again in the program of all commands. It returns only if that fails.
-func HandOver() error {
+// handOver runs this command again in gridiron-commands. It returns only if that fails.
+func handOver() error {
 	own, err := os.Executable()
 	if err != nil {
 		return err
@@ -32,7 +30,7 @@ func HandOver() error {
 		drained.Exported = append(drained.Exported, &pb.Variable{Name: []byte(path), Value: content})
 	}
 	if len(drained.Exported) > 0 {
-		fd, err := leave(drained)
+		fd, err := memoryFile(drained)
 		if err != nil {
 			return fmt.Errorf("cannot pass on what was piped in: %w", err)
 		}
@@ -42,8 +40,8 @@ func HandOver() error {
 	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{"qsub"}, os.Args[1:]...), environment))
 }
 
-// leave puts a message in a file that outlives this program.
-func leave(drained *pb.Environment) (fd int, err error) {
+// memoryFile puts a message in a file that outlives this program.
+func memoryFile(drained *pb.Environment) (fd int, err error) {
 	rest, err := drained.MarshalVT()
 	if err == nil {
 		fd, err = unix.MemfdCreate(drainedVariable, 0)
@@ -54,7 +52,7 @@ func leave(drained *pb.Environment) (fd int, err error) {
 	return fd, err
 }
 
-// TakeOver is the other side of HandOver, and does nothing if there was none.
+// TakeOver is the other side of handOver, and does nothing without a hand-over.
 func TakeOver() error {
 	fd, err := strconv.Atoi(os.Getenv(drainedVariable))
 	if err != nil {

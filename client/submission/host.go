@@ -8,7 +8,36 @@ import (
 	"syscall"
 
 	"gridiron/client/cli"
+	"gridiron/client/script"
+	"gridiron/execd/host/hostfs"
+	"gridiron/proto/wire"
 )
+
+// StandardInput is the name of a script that was piped in.
+const StandardInput = "STDIN"
+
+// InDialect picks what goes with the cluster's dialect, or with the one that the user has set.
+func InDialect[T any](gridEngine, torque T) (none T, _ error) {
+	dialect := os.Getenv(hostfs.DialectVariable)
+	if dialect == "" {
+		dialect = hostfs.Dialect()
+	}
+	switch strings.ToLower(dialect) {
+	case "", "sge":
+		return gridEngine, nil
+	case "torque":
+		return torque, nil
+	}
+	return none, fmt.Errorf("%s=%s: write sge or torque", hostfs.DialectVariable, dialect)
+}
+
+// Read reads the script at a path, or for "-" the one on standard input.
+func Read(path string) (*script.File, error) {
+	if path == "-" {
+		return script.Piped(StandardInput, wire.MaxScript)
+	}
+	return script.Open(path, wire.MaxScript)
+}
 
 // WorkingFolder is the current folder, with its symbolic links resolved.
 func WorkingFolder() (string, error) {
@@ -31,9 +60,15 @@ func AsEntered(resolved string) string {
 	return entered
 }
 
-// ThroughHome writes a resolved path that lies in the home folder from $HOME on, as Grid Engine's -cwd does.
+// Absolute takes a relative path from the current folder, for a job's working folder.
+func Absolute(path string) (string, error) {
+	here, err := WorkingFolder()
+	return throughHome(filepath.Join(here, path)), err
+}
+
+// throughHome writes a resolved path that lies in the home folder from $HOME on, as Grid Engine's -cwd does.
 // $HOME means the same on every host, while its target may be a file server's own name for the folder.
-func ThroughHome(path string) string {
+func throughHome(path string) string {
 	home := filepath.Clean(os.Getenv("HOME"))
 	if !filepath.IsAbs(home) || strings.HasPrefix(path+"/", home+"/") {
 		return path

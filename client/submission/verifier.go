@@ -1,4 +1,4 @@
-package submit
+package submission
 
 import (
 	"context"
@@ -17,17 +17,16 @@ import (
 	"gridiron/client/reach"
 	"gridiron/execd/host/passwd"
 	"gridiron/policy/jsv"
-	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
-// consultVerifiers lets those of -jsv change or refuse the request. The last
+// RunVerifiers lets the programs of -jsv change or refuse a sealed job. The last
 // named goes first, so that the cluster's request file has the last word.
-func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
+func (j *Job) RunVerifiers() error {
 	if len(j.Verifiers) == 0 {
 		return nil
 	}
-	patience, err := verifierPatience()
+	timeout, err := verifierTimeout()
 	if err != nil {
 		return err
 	}
@@ -41,10 +40,10 @@ func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
 	}
 	user.Group = groups[0]
 	host, _ := os.Hostname() // Linux always has one
-	offered := &jsv.Submission{SubmitRequest: request, Client: j.Command().String(), User: user, Host: host}
+	offered := &jsv.Submission{SubmitRequest: j.SubmitRequest, Client: j.Client, User: user, Host: host}
 	for _, url := range slices.Backward(j.Verifiers) {
 		path := strings.TrimPrefix(url, "script:")
-		err := consult(path, patience, offered)
+		err := runVerifier(path, timeout, offered)
 		if _, rejected := errors.AsType[*wire.Refusal](err); rejected {
 			return err
 		} else if err != nil {
@@ -54,7 +53,7 @@ func (j *job) consultVerifiers(request *pb.SubmitRequest) error {
 	return nil
 }
 
-func verifierPatience() (time.Duration, error) {
+func verifierTimeout() (time.Duration, error) {
 	text := os.Getenv("SGE_JSV_TIMEOUT")
 	if text == "" {
 		return jsv.Timeout, nil
@@ -66,12 +65,12 @@ func verifierPatience() (time.Duration, error) {
 	return time.Duration(seconds) * time.Second, nil
 }
 
-func consult(path string, patience time.Duration, job *jsv.Submission) error {
+func runVerifier(path string, timeout time.Duration, job *jsv.Submission) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, fmt.Errorf("it gave no result within %s", patience))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout, fmt.Errorf("it gave no result within %s", timeout))
 	defer cancel()
 	command := exec.CommandContext(ctx, path)
 	command.Stderr = os.Stderr
@@ -80,7 +79,7 @@ func consult(path string, patience time.Duration, job *jsv.Submission) error {
 	if err := errors.Join(inputErr, outputErr); err != nil {
 		return err
 	}
-	// Its children would otherwise keep the pipes open.
+	// The verifier's children would otherwise keep the pipes open.
 	command.Cancel = func() error { return errors.Join(command.Process.Kill(), input.Close(), output.Close()) }
 	if err := command.Start(); err != nil {
 		return err
@@ -93,8 +92,8 @@ func consult(path string, patience time.Duration, job *jsv.Submission) error {
 	conversation.Quit()
 	input.Close()
 	_, _ = io.Copy(io.Discard, output)
-	if ending := command.Wait(); errors.Is(err, jsv.ErrEnded) && ending != nil {
-		return fmt.Errorf("%w (%w)", err, ending)
+	if exit := command.Wait(); errors.Is(err, jsv.ErrEnded) && exit != nil {
+		return fmt.Errorf("%w (%w)", err, exit)
 	}
 	return err
 }

@@ -8,42 +8,40 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	syntax "gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
 // reservationOptions are those that only qrsub has, or to which it gives a meaning of its own.
 func reservationOptions() []*Option {
 	return []*Option{
-		{Name: "-a", Value: dateTime, For: Qrsub, Help: "when it starts; by default now",
-			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.Start }, parseMoment)},
+		{Name: "-a", Value: dateFormat, For: Qrsub, Help: "when it starts; by default now",
+			is: moment(func(r *Request) **timestamppb.Timestamp { return &r.Start })},
 		{Name: "-d", Value: "DURATION", For: Qrsub, Help: "how long it lasts, in seconds or as H:M:S",
-			apply: field(func(r *Request) **durationpb.Duration { return &r.Duration }, syntax.ParseDuration)},
-		{Name: "-e", Value: dateTime, For: Qrsub, Help: "when it ends",
-			apply: field(func(r *Request) **timestamppb.Timestamp { return &r.End }, parseMoment)},
+			is: parsed(ParseDuration, func(r *Request) **durationpb.Duration { return &r.Duration })},
+		{Name: "-e", Value: dateFormat, For: Qrsub, Help: "when it ends", is: moment(func(r *Request) **timestamppb.Timestamp { return &r.End })},
 		onlyNo("-he", "its jobs go on using the queues that still work"),
 		onlyNo("-now", "to reserve for interactive jobs, name their queues with -q"),
-		list(Option{Name: "-u", Value: "[!]USER|[!]@SET,...", For: Qrsub, Help: "who may, or after ! may not, run jobs in it; by default you", replaces: true},
-			func(r *Request) *[]string { return &r.Users }, parseNames),
-		{Name: "-w", Value: "e|v", For: Qrsub, Help: "with v, only check whether it could be granted", apply: setReservationCheck},
+		{Name: "-u", Value: "[!]USER|[!]@SET,...", For: Qrsub, Help: "who may, or after ! may not, run jobs in it; by default you", replaces: true,
+			is: list(names, func(r *Request) *[]string { return &r.Users })},
+		{Name: "-w", Value: "e|v", For: Qrsub, Help: "with v, only check whether it could be granted", is: accessor{read: readReservationCheck}},
 	}
 }
 
 func onlyNo(name, instead string) *Option {
-	return &Option{Name: name, Value: "n", For: Qrsub, Help: "y is refused: " + instead, apply: func(_ *Request, value string) error {
+	return &Option{Name: name, Value: "n", For: Qrsub, Help: "y is refused: " + instead, is: accessor{read: func(_ *Request, value string) error {
 		yes, err := parseYesNo(value)
 		if yes {
 			return fmt.Errorf("%s y is not supported: %s", name, instead)
 		}
 		return err
-	}}
+	}}}
 }
 
-func setReservationCheck(r *Request, value string) error {
+func readReservationCheck(r *Request, value string) error {
 	if value != "e" && value != "v" {
 		return errors.New("write e or v")
 	}
-	return setCheck(r, value)
+	return readCheck(r, value)
 }
 
 // Reservation is the call that qrsub's options stand for.

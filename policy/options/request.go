@@ -1,0 +1,152 @@
+package options
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/pb"
+)
+
+// Request is what the options ask for: a job, and how to treat it.
+type Request struct {
+	// SubmitRequest is the job. Of its environment, options set only the exported variables.
+	*pb.SubmitRequest
+	// Command is 0 in the server.
+	Command   Command
+	Submitter Submitter
+
+	// Releases are the holds to take off.
+	Releases []pb.Hold
+	// Unchecked asks for no warning about a job that can never run.
+	Unchecked bool
+	// Users picks the jobs of these users or, for qrsub, admits them.
+	Users []string
+	// Start, End and Duration are the time that qrsub reserves.
+	Start, End *timestamppb.Timestamp
+	Duration   *durationpb.Duration
+	// Verifiers are those of -jsv, from every source.
+	Verifiers []string
+	// Prefix begins a directive; empty for none.
+	Prefix string
+	// Terminal is nil if the command is to decide.
+	Terminal *bool
+
+	Binary, NoShell, NoInput, ExportAll bool
+	Sync, Terse, Verbose, Verify        bool
+
+	Warnings []string
+	// Changes are the attributes that were given, for qalter to report.
+	Changes []Change
+
+	// soft is set from -soft to -hard.
+	soft bool
+	// begun holds the lists that the source at hand has added to.
+	begun []Change
+}
+
+// Submitter is what options need to know of the user and the submit host. The server knows only User and Host.
+type Submitter struct {
+	User, Host string
+	Now        time.Time
+	Getenv     func(name string) string
+	// Absolute takes a relative path from the current folder.
+	Absolute func(path string) (string, error)
+}
+
+// Change is an attribute of a job that an option has set.
+type Change struct {
+	*Option
+	soft bool
+}
+
+// String names the attribute as qalter does.
+func (c Change) String() string {
+	return when(c.scoped, cmp.Or(when(c.soft, "soft "), "hard ")) + c.Changes
+}
+
+// Echo gives the attribute's new value, for the numbers that qalter repeats.
+func (c Change) Echo(r *Request) (value string, repeated bool) {
+	if !c.echo {
+		return "", false
+	}
+	return cmp.Or(c.is.write(r), "0"), true
+}
+
+// Changed reports whether an option has set the attribute of that name.
+func (r *Request) Changed(attribute string) bool {
+	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.String() == attribute })
+}
+
+const (
+	// DefaultPrefix begins a directive unless -C says otherwise.
+	DefaultPrefix = "#$"
+	// DefaultAccount is the account of a job without -A.
+	DefaultAccount = "sge"
+)
+
+// New makes the request of a command that has no options.
+func New(command Command, submitter Submitter) *Request {
+	interactive := command&sessions != 0
+	job := &pb.SubmitRequest{Spec: &pb.JobSpec{Account: DefaultAccount}, Immediate: interactive}
+	FillIn(job)
+	return &Request{SubmitRequest: job, Command: command, Submitter: submitter, Prefix: DefaultPrefix, Binary: interactive}
+}
+
+// FillIn gives a job the parts that options take for granted, where it lacks them.
+func FillIn(job *pb.SubmitRequest) {
+	job.Spec, job.Environment = cmp.Or(job.Spec, &pb.JobSpec{}), cmp.Or(job.Environment, &pb.Environment{})
+	spec := job.Spec
+	spec.Command, spec.Files, spec.Mail = cmp.Or(spec.Command, &pb.Command{}), cmp.Or(spec.Files, &pb.Files{}), cmp.Or(spec.Mail, &pb.Mail{})
+	spec.Hard, spec.Soft = cmp.Or(spec.Hard, &pb.ResourceRequest{}), cmp.Or(spec.Soft, &pb.ResourceRequest{})
+}
+
+// BeginSource comes before the options of each request file, script and command line. The weakest source goes first.
+func (r *Request) BeginSource() { r.soft, r.begun = false, nil }
+
+// Set reads one option. Its value is its words, joined by a blank.
+func (r *Request) Set(option *Option, value string) error {
+	if option.For&r.Command == 0 {
+		r.Warn("%s has no effect on %s", option.Name, r.Command)
+		return nil
+	}
+	change := Change{option, r.soft && option.scoped}
+	if option.is.reset != nil && (option.replaces || r.Command == Qalter) && !slices.Contains(r.begun, change) {
+		option.is.reset(r)
+		r.begun = append(r.begun, change)
+	}
+	if r.Command == Qalter && option.Changes != "" && !r.Changed(change.String()) {
+		r.Changes = append(r.Changes, change)
+	}
+	if err := option.is.read(r, value); err != nil {
+		return &ValueError{option.Name, value, err}
+	}
+	return nil
+}
+
+// Warn keeps a warning for the user.
+func (r *Request) Warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// scope is the hard or the soft request, whichever the option at hand is for.
+func (r *Request) scope() *pb.ResourceRequest {
+	if r.soft {
+		return r.Spec.Soft
+	}
+	return r.Spec.Hard
+}
+
+// ValueError says that an option cannot take the value that it was given.
+type ValueError struct {
+	Option, Value string
+	Cause         error
+}
+
+func (e *ValueError) Error() string {
+	return fmt.Sprintf("invalid option argument %q: %v", e.Option+when(e.Value != "", fmt.Sprintf(" %.60s", e.Value)), e.Cause)
+}
