@@ -9,10 +9,10 @@ import (
 
 var states = map[string]string{"R": "running", "S": "sleeping", "I": "sleeping", "D": "blocked", "T": "stopped", "t": "traced", "Z": "zombie"}
 
-// State puts the kernel's letter into a word.
+// State turns the kernel's letter for a process's state into a word.
 func State(process *pb.Process) string { return cmp.Or(states[process.State], process.State) }
 
-// Name spells the job or the task that an inspection is of.
+// Name names the job, or the task, that an inspection is of.
 func Name(job uint64, of *pb.Inspection) string {
 	if of.Array {
 		return fmt.Sprintf("%d.%d", job, of.Task)

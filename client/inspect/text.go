@@ -8,33 +8,36 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
+	"gridiron/policy/jobattr"
 )
 
-// A line names no more than this of each. JSON has them all.
+// A line of text names at most this many ranges of ranks, hosts and source lines. JSON has them all.
 const (
-	mostRanges = 12
-	mostHosts  = 4
-	mostLines  = 3
+	maxRanges = 12
+	maxHosts  = 4
+	maxLines  = 3
 )
 
 // Print draws the trees. A chain of calls goes straight down, and only a fork is indented.
 func (s *Stacks) Print(to io.Writer, job uint64) {
 	processes, answered := 0, 0
 	for _, host := range s.Hosts {
-		if processes += len(host.Processes); host.Problem == "" || host.Processes != nil {
+		processes += len(host.Processes)
+		if host.Problem == "" || host.Processes != nil {
 			answered++
 		}
 	}
-	subject, hosts := count(processes, "process", "processes"), count(len(s.Hosts), "host", "hosts")
+	subject, hosts := plural(processes, "process", "processes"), plural(len(s.Hosts), "host", "hosts")
 	if s.Ranks > 0 {
-		subject = count(s.Ranks, "rank", "ranks")
+		subject = plural(s.Ranks, "rank", "ranks")
 	}
 	if answered < len(s.Hosts) {
 		hosts = fmt.Sprintf("%d of its %s", answered, hosts)
 	}
 	cli.Say(to, "Job %s has %s on %s.", Name(job, s.Hosts[0]), subject, hosts)
 	if s.Rankless != nil {
-		cli.Say(to, "No rank runs on %s.", list(s.Rankless, mostHosts, ", "))
+		cli.Say(to, "No rank runs on %s.", list(s.Rankless, maxHosts, ", "))
 	}
 	printTrees(to, s.Programs, "")
 	printTrees(to, s.Threads, ", other threads")
@@ -70,7 +73,7 @@ func printCalls(to io.Writer, caller *Node, indent string) {
 	}
 }
 
-// Innermost gives the members that are in none of the node's calls.
+// Innermost returns the members whose stacks end at this node.
 func (n *Node) Innermost() (rest []Member) {
 	deeper := map[Member]bool{}
 	for _, call := range n.Calls {
@@ -96,15 +99,12 @@ func (n *Node) label() string {
 	case len(n.Lines) == 1:
 		return name + " at " + n.Lines[0].Source
 	}
-	places := make([]string, len(n.Lines))
-	for i, line := range n.Lines {
-		places[i] = fmt.Sprintf("%s (%s)", line.Source, who(line.Members))
-	}
-	return name + " at " + list(places, mostLines, ", ")
+	places := render.Map(n.Lines, func(line *Line) string { return line.Source + " (" + describeRanks(line.Members) + ")" })
+	return name + " at " + list(places, maxLines, ", ")
 }
 
 func describe(members []Member) string {
-	text := who(members) + " on " + list(Hosts(members), mostHosts, ", ")
+	text := describeRanks(members) + " on " + list(Hosts(members), maxHosts, ", ")
 	if len(members) == 1 && members[0].Rank != nil {
 		text += fmt.Sprint(", pid ", members[0].Pid)
 	}
@@ -114,7 +114,7 @@ func describe(members []Member) string {
 	return text
 }
 
-func who(members []Member) string {
+func describeRanks(members []Member) string {
 	ranks := Ranks(members)
 	switch {
 	case len(members) == 1 && ranks == nil:
@@ -122,30 +122,14 @@ func who(members []Member) string {
 	case len(members) == 1:
 		return fmt.Sprint("rank ", ranks[0])
 	case ranks == nil:
-		return count(len(members), "process", "processes")
+		return plural(len(members), "process", "processes")
 	}
-	text := list(Ranges(ranks), mostRanges, ",")
+	text := list(strings.Split(jobattr.Ranges(ranks), ","), maxRanges, ",")
 	if len(ranks) < len(members) {
 		// A job may have several worlds, each with ranks from 0.
 		return fmt.Sprintf("%d processes, with ranks %s", len(members), text)
 	}
 	return "ranks " + text
-}
-
-// Ranges spells sorted numbers as 0-4, 7 and 9-10.
-func Ranges(numbers []uint32) (ranges []string) {
-	for len(numbers) > 0 {
-		n := 1
-		for n < len(numbers) && numbers[n] == numbers[n-1]+1 {
-			n++
-		}
-		text := fmt.Sprint(numbers[0])
-		if n > 1 {
-			text += fmt.Sprint("-", numbers[n-1])
-		}
-		ranges, numbers = append(ranges, text), numbers[n:]
-	}
-	return ranges
 }
 
 func list(items []string, most int, separator string) string {
@@ -155,9 +139,6 @@ func list(items []string, most int, separator string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], separator), len(items)-most)
 }
 
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
+func plural(n int, one, many string) string {
+	return fmt.Sprint(n, " ", render.IfElse(n == 1, one, many))
 }

@@ -1,10 +1,11 @@
-// Package inspect presents what the hosts of a running job have told of it: its processes, and their stacks merged into trees.
+// Package inspect presents the processes of a running job, and merges their stacks into trees.
 package inspect
 
 import (
 	"cmp"
 	"slices"
 
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -19,9 +20,9 @@ type Member struct {
 type Node struct {
 	Function, Library string
 	Members           []Member
-	// Lines parts the members by where they are in the function, as far as that is known.
+	// Lines groups the members by their line in the function, where that is known.
 	Lines []*Line
-	// Calls has the rarest first.
+	// Calls are the functions that this one has called, those with the fewest members first.
 	Calls []*Node
 
 	calledAt string
@@ -39,7 +40,7 @@ type Unread struct {
 	Members []Member
 }
 
-// Stacks is those of one run.
+// Stacks is the merged stacks of one run.
 type Stacks struct {
 	Hosts []*pb.Inspection
 	// Programs has the main threads, and Threads the others.
@@ -56,7 +57,7 @@ type Detail struct {
 	Full, Launchers bool
 }
 
-// Runs parts a job's inspections, which come sorted, by task.
+// Runs groups a job's inspections by task. They must be sorted by it.
 func Runs(all []*pb.Inspection) (runs [][]*pb.Inspection) {
 	for i, host := range all {
 		if i == 0 || host.Task != all[i-1].Task {
@@ -67,7 +68,7 @@ func Runs(all []*pb.Inspection) (runs [][]*pb.Inspection) {
 	return runs
 }
 
-// Merge takes the hosts of one run.
+// Merge merges the stacks from all the hosts of one run.
 func Merge(hosts []*pb.Inspection, detail Detail) *Stacks {
 	s := &Stacks{Hosts: hosts}
 	for _, host := range hosts {
@@ -98,7 +99,7 @@ func Merge(hosts []*pb.Inspection, detail Detail) *Stacks {
 
 func (s *Stacks) add(member Member, detail Detail) {
 	if member.Problem != "" {
-		unread := find(&s.Unread, &Unread{Problem: member.Problem}, func(u *Unread) bool { return u.Problem == member.Problem })
+		unread := findOrAdd(&s.Unread, &Unread{Problem: member.Problem}, func(u *Unread) bool { return u.Problem == member.Problem })
 		unread.Members = append(unread.Members, member)
 	}
 	roots := &s.Programs
@@ -115,21 +116,22 @@ func (s *Stacks) add(member Member, detail Detail) {
 	}
 }
 
-// enter goes by a function's name alone where there is one, since gdb and eu-stack do not agree on libraries.
+// enter adds a member to the node for a frame. A frame with a function's name is matched without its library,
+// since gdb and eu-stack do not agree on libraries.
 func enter(siblings *[]*Node, frame *pb.Frame, calledAt string, member Member) *Node {
-	node := find(siblings, &Node{Function: frame.Function, Library: frame.Library, calledAt: calledAt}, func(n *Node) bool {
+	node := findOrAdd(siblings, &Node{Function: frame.Function, Library: frame.Library, calledAt: calledAt}, func(n *Node) bool {
 		return n.Function == frame.Function && n.calledAt == calledAt && (n.Function != "" || n.Library == frame.Library)
 	})
-	node.Members = join(node.Members, member)
+	node.Members = addMember(node.Members, member)
 	if frame.Source != "" {
-		line := find(&node.Lines, &Line{Source: frame.Source}, func(l *Line) bool { return l.Source == frame.Source })
-		line.Members = join(line.Members, member)
+		line := findOrAdd(&node.Lines, &Line{Source: frame.Source}, func(l *Line) bool { return l.Source == frame.Source })
+		line.Members = addMember(line.Members, member)
 	}
 	return node
 }
 
-// find adds fresh to the list if nothing there matches.
-func find[Item any](list *[]*Item, fresh *Item, matches func(*Item) bool) *Item {
+// findOrAdd adds fresh to the list if nothing there matches.
+func findOrAdd[Item any](list *[]*Item, fresh *Item, matches func(*Item) bool) *Item {
 	if i := slices.IndexFunc(*list, matches); i >= 0 {
 		return (*list)[i]
 	}
@@ -137,8 +139,8 @@ func find[Item any](list *[]*Item, fresh *Item, matches func(*Item) bool) *Item 
 	return fresh
 }
 
-// join counts a process once, however many of its threads come by.
-func join(members []Member, member Member) []Member {
+// addMember adds a process once, however many of its threads are in the node.
+func addMember(members []Member, member Member) []Member {
 	if len(members) > 0 && members[len(members)-1] == member {
 		return members
 	}
@@ -153,7 +155,7 @@ func sortNodes(nodes []*Node) {
 	}
 }
 
-// Ranks gives those that the members have, in order.
+// Ranks lists the members' MPI ranks, in order.
 func Ranks(members []Member) (ranks []uint32) {
 	for _, member := range members {
 		if member.Rank != nil {
@@ -164,10 +166,7 @@ func Ranks(members []Member) (ranks []uint32) {
 	return slices.Compact(ranks)
 }
 
-// Hosts gives those that the members are on, in the run's order.
-func Hosts(members []Member) (hosts []string) {
-	for _, member := range members {
-		hosts = append(hosts, member.Host)
-	}
-	return slices.Compact(hosts)
+// Hosts lists the hosts that the members are on, in the run's order.
+func Hosts(members []Member) []string {
+	return slices.Compact(render.Map(members, func(m Member) string { return m.Host }))
 }

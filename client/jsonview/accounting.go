@@ -95,7 +95,7 @@ type Range struct {
 	Step  uint32 `json:"step"`
 }
 
-// RecordOf views one accounting record.
+// RecordOf converts one accounting record.
 func RecordOf(e *pb.AccountingRecord) Record {
 	record := Record{
 		Sequence: e.Sequence, Job: e.Job, Launch: e.Launch, Unstarted: render.Map(e.Unstarted, rangeOf),
@@ -105,9 +105,7 @@ func RecordOf(e *pb.AccountingRecord) Record {
 		Submitted: timeOf(e.Submitted), Started: timeOf(e.Started), Ended: timeOf(e.Ended),
 		Verdict: verdictOf(e.Verdict), Disposition: enumWord(e.Disposition), Usage: UsageOf(e.Usage),
 	}
-	if e.Task > 0 || e.Array && e.Unstarted == nil {
-		record.Task = &e.Task
-	}
+	record.Task = render.If(e.Task > 0 || e.Array && e.Unstarted == nil, &e.Task)
 	if e.Started != nil && e.Ended != nil {
 		record.WallclockSeconds = record.Ended.Sub(record.Started).Seconds()
 	}

@@ -27,17 +27,17 @@ func Write[Document any](w io.Writer, document Document) error {
 	return err
 }
 
-// WriteRecords streams {"endings": [...]}. After an error the document is left
+// WriteRecords streams accounting records, as {"endings": [...]}. After an error the document is left
 // unfinished, so that no reader takes a part for the whole.
-func WriteRecords(w io.Writer, endings iter.Seq2[*pb.AccountingRecord, error]) error {
+func WriteRecords(w io.Writer, records iter.Seq2[*pb.AccountingRecord, error]) error {
 	out := bufio.NewWriter(w)
 	out.WriteString("{\n  \"endings\": [")
 	separator := "\n    "
-	for ending, err := range endings {
+	for record, err := range records {
 		if err != nil {
 			return err
 		}
-		text, err := marshal(RecordOf(ending), "    ")
+		text, err := marshal(RecordOf(record), "    ")
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func WriteRecords(w io.Writer, endings iter.Seq2[*pb.AccountingRecord, error]) e
 	return out.Flush()
 }
 
-// marshal also escapes the control characters that JSON allows but a terminal obeys.
+// marshal encodes a value. It also escapes the control characters that JSON allows but a terminal obeys.
 func marshal[T any](value T, indent string) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -71,7 +71,7 @@ func marshal[T any](value T, indent string) ([]byte, error) {
 	return safe, err
 }
 
-// timeOf gives the zero time, which is left out, for an absent one.
+// timeOf returns the zero time, which JSON leaves out, for a timestamp that is absent.
 func timeOf(stamp *timestamppb.Timestamp) time.Time {
 	if stamp == nil {
 		return time.Time{}

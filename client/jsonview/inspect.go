@@ -1,10 +1,9 @@
 package jsonview
 
 import (
-	"strings"
-
 	"gridiron/client/inspect"
 	"gridiron/client/render"
+	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
 
@@ -22,7 +21,7 @@ type HostProcesses struct {
 	Processes []Process `json:"processes"`
 }
 
-// Process is one that lives.
+// Process is a live process of a job.
 type Process struct {
 	PID       uint32   `json:"pid"`
 	Parent    uint32   `json:"parent"`
@@ -35,7 +34,7 @@ type Process struct {
 	Memory    uint64   `json:"memory"`
 }
 
-// Processes views a job's inspections.
+// Processes converts a job's inspections.
 func Processes(job uint64, hosts []*pb.Inspection) ProcessList {
 	return ProcessList{job, render.Map(hosts, func(host *pb.Inspection) HostProcesses {
 		return HostProcesses{host.Task, host.Host, host.Problem, render.Map(host.Processes, func(p *pb.Process) Process {
@@ -67,7 +66,7 @@ type Members struct {
 	Hosts []string `json:"hosts"`
 }
 
-// StackNode is a function and who is in it. At the root of a tree, it is a program.
+// StackNode is a function, and the processes that are in it. At the root of a tree, it is a program.
 type StackNode struct {
 	Name    string `json:"name"`
 	Library string `json:"library,omitempty"`
@@ -78,7 +77,7 @@ type StackNode struct {
 	Calls     []StackNode `json:"calls"`
 }
 
-// SourceLine is who is at one line of a function.
+// SourceLine is the processes that are at one line of a function.
 type SourceLine struct {
 	Source string `json:"source"`
 	Members
@@ -99,7 +98,7 @@ type StackFailure struct {
 	Problem string  `json:"problem"`
 }
 
-// Stacks views the merged stacks of a job's tasks.
+// Stacks converts the merged stacks of a job's tasks.
 func Stacks(job uint64, runs []*inspect.Stacks) StackList {
 	return StackList{job, render.Map(runs, func(s *inspect.Stacks) TaskStacks {
 		problems := []StackFailure{}
@@ -119,10 +118,10 @@ func Stacks(job uint64, runs []*inspect.Stacks) StackList {
 
 func nodeOf(n *inspect.Node) StackNode {
 	lines := render.Map(n.Lines, func(l *inspect.Line) SourceLine { return SourceLine{l.Source, membersOf(l.Members)} })
-	ending := render.Map(n.Innermost(), func(m inspect.Member) Located { return Located{m.Host, m.Pid, m.Rank} })
-	return StackNode{n.Function, n.Library, membersOf(n.Members), lines, ending, render.Map(n.Calls, nodeOf)}
+	innermost := render.Map(n.Innermost(), func(m inspect.Member) Located { return Located{m.Host, m.Pid, m.Rank} })
+	return StackNode{n.Function, n.Library, membersOf(n.Members), lines, innermost, render.Map(n.Calls, nodeOf)}
 }
 
 func membersOf(members []inspect.Member) Members {
-	return Members{len(members), strings.Join(inspect.Ranges(inspect.Ranks(members)), ","), inspect.Hosts(members)}
+	return Members{len(members), jobattr.Ranges(inspect.Ranks(members)), inspect.Hosts(members)}
 }

@@ -65,7 +65,7 @@ type Devices struct {
 	Slots []uint32 `json:"slots,omitempty"`
 }
 
-// Waiting is tasks that wait alike.
+// Waiting is tasks that wait for the same reasons.
 type Waiting struct {
 	Tasks         []Range  `json:"tasks"`
 	State         string   `json:"state"`
@@ -104,7 +104,7 @@ type Request struct {
 	QueueRequest        *QueueRequest     `json:"requisition,omitzero"`
 }
 
-// QueueRequest is the queue that a job has entered, and what it has asked of it or been given by default.
+// QueueRequest is the queue that a Torque job is in, and the resources that the job has asked for or been given by default.
 type QueueRequest struct {
 	Queue     string            `json:"queue"`
 	Resources map[string]string `json:"resources"`
@@ -116,7 +116,7 @@ type HostPath struct {
 	Path string `json:"path"`
 }
 
-// ResourceRequest is what a place must offer, or should.
+// ResourceRequest is what a job needs of a place or, if it is soft, prefers.
 type ResourceRequest struct {
 	Resources map[string]string `json:"resources"`
 	Queues    []string          `json:"queues,omitempty"`
@@ -137,7 +137,7 @@ type TaskError struct {
 	Verdict
 }
 
-// Jobs views jobs in as much detail as they came with.
+// Jobs converts jobs in as much detail as they came with.
 func Jobs(jobs []*pb.JobStatus) []Job { return render.Map(jobs, jobOf) }
 
 func jobOf(j *pb.JobStatus) Job {
@@ -218,11 +218,11 @@ func queueRequestOf(r *pb.QueueRequest) *QueueRequest {
 }
 
 func resourceRequestOf(w *pb.ResourceRequest) ResourceRequest {
-	wish := ResourceRequest{map[string]string{}, w.GetQueues()}
+	request := ResourceRequest{map[string]string{}, w.GetQueues()}
 	for _, r := range w.GetResources() {
-		wish.Resources[r.Name] = r.Value
+		request.Resources[r.Name] = r.Value
 	}
-	return wish
+	return request
 }
 
 func variables(list []*pb.Variable) map[string]string {

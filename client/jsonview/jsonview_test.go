@@ -14,9 +14,9 @@ import (
 	"gridiron/proto/pb"
 )
 
-func TestEndingsStream(t *testing.T) {
+func TestRecordsStream(t *testing.T) {
 	const name = "a\x1b\x7f\u009b\u202eé<"
-	ending := &pb.AccountingRecord{
+	record := &pb.AccountingRecord{
 		Job: 7, Name: []byte(name + "\xff"), Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_HOST_LOST},
 		Started: timestamppb.New(time.Unix(10, 0)), Ended: timestamppb.New(time.Unix(12, 5e8)),
 	}
@@ -24,7 +24,7 @@ func TestEndingsStream(t *testing.T) {
 		var out bytes.Buffer
 		err := WriteRecords(&out, func(yield func(*pb.AccountingRecord, error) bool) {
 			for range count {
-				yield(ending, nil)
+				yield(record, nil)
 			}
 		})
 		var got Listing

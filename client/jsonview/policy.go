@@ -7,7 +7,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Priorities is where a job stands in the policy.
+// Priorities is a job's place in the order of waiting jobs, and the parts of its priority.
 type Priorities struct {
 	Place             uint32  `json:"place,omitzero"`
 	Score             float64 `json:"score"`
@@ -63,14 +63,14 @@ func prioritiesOf(s *pb.JobPriority) *Priorities {
 	}
 }
 
-// Quotas views limits and their use.
+// Quotas converts limits and their use.
 func Quotas(quotas []*pb.QuotaStatus) []Quota { return render.Map(quotas, quotaOf) }
 
 func quotaOf(q *pb.QuotaStatus) Quota {
 	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
 }
 
-// Reservations views advance reservations.
+// Reservations converts advance reservations.
 func Reservations(list []*pb.ReservationStatus) []Reservation {
 	return render.Map(list, func(status *pb.ReservationStatus) Reservation {
 		r := status.Reservation

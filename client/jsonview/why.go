@@ -22,7 +22,7 @@ type Why struct {
 	Undelivered []Undelivered `json:"undelivered,omitempty"`
 }
 
-// Finding is how a task stands.
+// Finding is the state of a task, and its reason.
 type Finding struct {
 	State   string `json:"state"`
 	Reason  string `json:"reason"`
@@ -93,7 +93,7 @@ type Call struct {
 	Source   string `json:"source,omitzero"`
 }
 
-// Array sums up the tasks of one.
+// Array sums up the tasks of an array.
 type Array struct {
 	Waiting   int     `json:"waiting"`
 	Running   int     `json:"running"`
@@ -104,7 +104,7 @@ type Array struct {
 	Groups    []Group `json:"groups"`
 }
 
-// Group is tasks that stand alike. The finding is on the sample.
+// Group is tasks in the same state for the same reason. The finding is that of the sample.
 type Group struct {
 	Tasks  []Range `json:"tasks"`
 	Count  int     `json:"count"`
@@ -121,9 +121,9 @@ type Undelivered struct {
 	Problem string `json:"problem"`
 }
 
-// WhyOf views an answer.
+// WhyOf converts an answer.
 func WhyOf(a *why.Answer, now time.Time) *Why {
-	finding := func(f why.Finding) Finding { return findingOf(f, a.Describe(f, now)) }
+	finding := func(f why.Finding) Finding { return findingOf(f, f.Describe(now)) }
 	report := a.Report(now)
 	view := &Why{
 		Job: uint64(a.Job), Task: a.Task, Name: a.Name, Owner: a.Owner,
@@ -135,9 +135,9 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 			return Group{render.Map(g.Tasks, rangeOf), g.Count, g.Sample, finding(g.Finding)}
 		})}
 	}
-	for _, parcel := range a.Deliveries {
-		for _, output := range parcel.Outputs {
-			view.Undelivered = append(view.Undelivered, Undelivered{parcel.Task, output.Host, string(output.Path), parcel.Source, output.Problem})
+	for _, delivery := range a.Deliveries {
+		for _, output := range delivery.Outputs {
+			view.Undelivered = append(view.Undelivered, Undelivered{delivery.Task, output.Host, string(output.Path), delivery.Source, output.Problem})
 		}
 	}
 	return view

@@ -15,18 +15,18 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Summary sorts the tasks of an array by how they stand.
+// Summary groups the tasks of an array by their state and its reason.
 type Summary struct {
-	// Groups has the one that matters most first.
+	// Groups begins with the group that matters most.
 	Groups []Group
-	// These count every task, even the Unread ones: those that ended too long before the rest to be in a group.
+	// These count every task, even the Unread ones, whose records are too old to have been read and are in no group.
 	Waiting, Running, Succeeded, Failed int
 	Unread                              int
-	// Partial says that older records were left unread. Those of an imported job are then not even counted.
+	// Partial says that older records were not read. For an imported job, they are then not counted either.
 	Partial bool
 }
 
-// Group is tasks that stand alike, and the finding on one of them.
+// Group is tasks that are in the same state for the same reason. The Finding is that of the Sample.
 type Group struct {
 	Finding
 	Tasks  []*pb.Range
@@ -41,18 +41,18 @@ func groupOf(finding Finding, tasks []*pb.Range, sample uint32) Group {
 	return Group{finding, tasks, taskset.Count(tasks...), sample}
 }
 
-// concern orders groups: what needs somebody, what waits, what runs, what has failed, and the rest.
-func (g Group) concern() int {
+// rank orders groups: those that need somebody to act, then those that wait, run, have failed, and the rest.
+func (g Group) rank() int {
 	return slices.Index([]bool{g.Reason == explain.Error, g.Wait != nil && g.Wait.Obstacles != nil, g.Wait != nil, g.Run != nil, g.Failed(), g.culprit() != nil, true}, true)
 }
 
 func sortGroups(groups []Group) {
 	slices.SortFunc(groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(a.concern(), b.concern()), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Sample, b.Sample))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Sample, b.Sample))
 	})
 }
 
-// liveGroups judges the tasks that wait or run; given a task, only that one.
+// liveGroups groups the tasks that wait or run or, if task is set, only that one.
 func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups []Group) {
 	for _, waiting := range job.GetWaiting() {
 		if task != nil && !taskset.Contains(waiting.Tasks, *task) {
@@ -63,17 +63,17 @@ func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups
 		}
 		groups = append(groups, groupOf(OfWaiting(job, waiting, others), waiting.Tasks, waiting.Tasks[0].First))
 	}
-	type likeness struct {
+	type runKey struct {
 		reason  explain.Reason
-		trouble trouble
+		problem problem
 	}
-	place, now := map[likeness]int{}, time.Now()
+	place, now := map[runKey]int{}, time.Now()
 	for _, run := range job.GetRuns() {
 		if task != nil && run.Task != *task {
 			continue
 		}
 		finding := OfRun(job, run, now)
-		like := likeness{finding.Reason, finding.Run.trouble()}
+		like := runKey{finding.Reason, finding.Run.problem()}
 		if at, seen := place[like]; seen {
 			groups[at].add(run.Task)
 		} else {
@@ -84,7 +84,7 @@ func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups
 	return groups
 }
 
-// add takes a task above all that the group has.
+// add adds a task, which must be higher than all that the group has.
 func (g *Group) add(task uint32) {
 	g.Count++
 	if last := g.Tasks[len(g.Tasks)-1]; last.Last+1 == task {
@@ -123,12 +123,12 @@ func tasksOf(e *pb.AccountingRecord) []*pb.Range {
 	return []*pb.Range{taskset.Single(e.Task)}
 }
 
-// endedGroups sorts the tasks that are not live by their last ending. Endings are oldest first.
-func endedGroups(endings []*pb.AccountingRecord, live []*pb.Range) ([]Group, error) {
-	endings = slices.DeleteFunc(slices.Clone(endings), func(e *pb.AccountingRecord) bool { return e.Disposition != pb.Disposition_DISPOSITION_DONE })
+// endedGroups groups the tasks that are not live by their last record. Records are oldest first.
+func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, error) {
+	records = slices.DeleteFunc(slices.Clone(records), func(e *pb.AccountingRecord) bool { return e.Disposition != pb.Disposition_DISPOSITION_DONE })
 	seen := slices.Clone(live)
-	for _, ending := range endings {
-		seen = append(seen, tasksOf(ending)...)
+	for _, record := range records {
+		seen = append(seen, tasksOf(record)...)
 	}
 	all, err := taskset.New(seen)
 	if err != nil {
@@ -139,22 +139,22 @@ func endedGroups(endings []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 		return nil, err
 	}
 
-	// Sets cost what they have pieces, so single tasks are gathered apart and added at the end.
-	type gathering struct {
+	// An operation on a set costs as much as the set has pieces, so single tasks are collected apart and added at the end.
+	type collected struct {
 		last    *pb.AccountingRecord
 		singles []id.Task
 		bulk    taskset.Set
 	}
-	alike, single := map[outcome]*gathering{}, map[id.Task]bool{}
-	for _, ending := range slices.Backward(endings) {
-		key, tasks := outcomeOf(ending), tasksOf(ending)
-		g := cmp.Or(alike[key], &gathering{last: ending})
+	alike, single := map[outcome]*collected{}, map[id.Task]bool{}
+	for _, record := range slices.Backward(records) {
+		key, tasks := outcomeOf(record), tasksOf(record)
+		g := cmp.Or(alike[key], &collected{last: record})
 		if task := id.Task(tasks[0].First); taskset.Count(tasks...) > 1 {
-			withdrawn, err := all.Select(tasks)
+			deleted, err := all.Select(tasks)
 			if err != nil {
 				return nil, err
 			}
-			alike[key], g.bulk, taken = g, g.bulk.Union(withdrawn.Minus(taken)), taken.Union(withdrawn)
+			alike[key], g.bulk, taken = g, g.bulk.Union(deleted.Minus(taken)), taken.Union(deleted)
 		} else if !single[task] && !taken.Has(task) {
 			alike[key], g.singles, single[task] = g, append(g.singles, task), true
 		}
@@ -176,13 +176,13 @@ func endedGroups(endings []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 	return groups, nil
 }
 
-// summarise needs the tally only to count the tasks whose endings were not read.
-func summarise(live []Group, endings []*pb.AccountingRecord, tally *pb.TaskCounts) (*Summary, error) {
+// summarise needs counts only for the tasks whose records were not read.
+func summarise(live []Group, records []*pb.AccountingRecord, counts *pb.TaskCounts) (*Summary, error) {
 	var tasks []*pb.Range
 	for _, group := range live {
 		tasks = append(tasks, group.Tasks...)
 	}
-	ended, err := endedGroups(endings, tasks)
+	ended, err := endedGroups(records, tasks)
 	s := &Summary{Groups: slices.Concat(live, ended)}
 	sortGroups(s.Groups)
 	for _, group := range s.Groups {
@@ -198,7 +198,7 @@ func summarise(live []Group, endings []*pb.AccountingRecord, tally *pb.TaskCount
 		}
 	}
 	read := s.Succeeded + s.Failed
-	s.Succeeded, s.Failed = max(s.Succeeded, int(tally.GetSucceeded())), max(s.Failed, int(tally.GetFailed()))
+	s.Succeeded, s.Failed = max(s.Succeeded, int(counts.GetSucceeded())), max(s.Failed, int(counts.GetFailed()))
 	s.Unread = s.Succeeded + s.Failed - read
 	return s, err
 }

@@ -14,35 +14,35 @@ import (
 	"gridiron/proto/pb"
 )
 
-// These keep the answer quick whatever the job's size.
+// These limits keep the answer quick, whatever the size of the job.
 const (
 	// MaxRecords is how many of a job's accounting records are read, the newest first.
 	MaxRecords      = 20_000
 	maxPredecessors = 20
-	inspectPatience = 3 * time.Second
+	inspectTimeout  = 3 * time.Second
 )
 
 // Ask explains a job, or one task of an array, however long ago it ended.
 func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (*Answer, error) {
-	picture, err := cluster.Status(ctx, &pb.StatusRequest{
+	status, err := cluster.Status(ctx, &pb.StatusRequest{
 		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{fmt.Append(nil, number)}, Ended: pb.StatusRequest_ENDED_REMEMBERED, Deliveries: true, Advice: true,
 	})
 	if err != nil {
 		return nil, err
-	} else if len(picture.HiddenJobs) > 0 {
+	} else if len(status.HiddenJobs) > 0 {
 		return nil, fmt.Errorf("denied: job %d is somebody else's, and this cluster keeps jobs private", number)
 	}
 	var job *pb.JobStatus
-	if len(picture.Jobs) > 0 {
-		job = picture.Jobs[0]
+	if len(status.Jobs) > 0 {
+		job = status.Jobs[0]
 	}
 	refresh(ctx, cluster, job, task)
 	// The accounting comes second, so that a job which ends in between is in one of the two.
-	endings, partial, err := readEndings(ctx, cluster, number, task)
+	records, partial, err := readRecords(ctx, cluster, number, task)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := judge(ctx, cluster, job, endings, task)
+	answer, err := explainJob(ctx, cluster, job, records, task)
 	switch {
 	case err != nil:
 		return nil, err
@@ -54,24 +54,25 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 	if answer.Summary != nil {
 		answer.Summary.Partial = partial
 	}
-	answer.Redacted = answer.Owner != picture.User && !picture.Operator
+	answer.Redacted = answer.Owner != status.User && !status.Operator
 	answer.Retryable = answer.Retryable && !answer.Redacted
-	answer.Deliveries = slices.DeleteFunc(picture.Deliveries, func(parcel *pb.Delivery) bool { return answer.Task != nil && parcel.Task != *answer.Task })
+	answer.Deliveries = slices.DeleteFunc(status.Deliveries, func(delivery *pb.Delivery) bool { return answer.Task != nil && delivery.Task != *answer.Task })
 	return answer, nil
 }
 
-// About explains the tasks that wait or run, from a status that was taken in full and with advice. It does not read the accounting.
+// About explains the tasks of a job that wait or run. The status must have been fetched in full and with advice.
+// About does not read the accounting.
 func About(ctx context.Context, cluster *client.Client, job *pb.JobStatus) (*Answer, error) {
-	return judge(ctx, cluster, job, nil, nil)
+	return explainJob(ctx, cluster, job, nil, nil)
 }
 
-// refresh asks the hosts of a single run how it is doing now. Where the caller may not, or a host is slow, what they last reported stands.
+// refresh asks the hosts of a single run for its health. If the caller may not ask, or a host is slow, the last report is kept.
 func refresh(ctx context.Context, cluster *client.Client, job *pb.JobStatus, task *uint32) {
 	at := slices.IndexFunc(job.GetRuns(), func(run *pb.RunStatus) bool { return !job.Array || task != nil && run.Task == *task })
 	if at < 0 || job.Runs[at].SilentHosts != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, inspectPatience)
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	run := job.Runs[at]
 	inspections, _ := cluster.Inspect(ctx, &pb.InspectRequest{Job: job.Id, Task: task})
@@ -90,8 +91,8 @@ func exists(ctx context.Context, cluster *client.Client, number id.Job) bool {
 	return false
 }
 
-// readEndings leaves out launches. Partial says that there may be older ones.
-func readEndings(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (endings []*pb.AccountingRecord, partial bool, _ error) {
+// readRecords reads a job's newest records, without those of remote launches. Partial says that there may be older ones.
+func readRecords(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (records []*pb.AccountingRecord, partial bool, _ error) {
 	if number == 0 {
 		return nil, false, nil // the accounting takes that for every job
 	}
@@ -100,23 +101,24 @@ func readEndings(ctx context.Context, cluster *client.Client, number id.Job, tas
 		request.Tasks = []*pb.Range{taskset.Single(*task)}
 	}
 	read := 0
-	for ending, err := range cluster.Accounting(ctx, request) {
-		if read++; err != nil {
+	for record, err := range cluster.Accounting(ctx, request) {
+		read++
+		if err != nil {
 			return nil, false, err
-		} else if ending.Launch == "" {
-			endings = append(endings, ending)
+		} else if record.Launch == "" {
+			records = append(records, record)
 		}
 	}
-	return endings, read == MaxRecords, nil
+	return records, read == MaxRecords, nil
 }
 
-// judge gives nil if there is no such job or task.
-func judge(ctx context.Context, cluster *client.Client, job *pb.JobStatus, endings []*pb.AccountingRecord, task *uint32) (*Answer, error) {
+// explainJob is answerOf with the further facts that a waiting job needs. It returns nil if there is no such job or task.
+func explainJob(ctx context.Context, cluster *client.Client, job *pb.JobStatus, records []*pb.AccountingRecord, task *uint32) (*Answer, error) {
 	others, err := readPredecessors(ctx, cluster, job)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := answerOf(job, others, endings, task)
+	answer, err := answerOf(job, others, records, task)
 	if answer != nil && answer.Wait != nil && err == nil {
 		answer.Wait.Closed, err = readClosed(ctx, cluster, answer.Wait)
 	}
@@ -134,8 +136,8 @@ func readPredecessors(ctx context.Context, cluster *client.Client, job *pb.JobSt
 	if request.Jobs == nil {
 		return nil, nil
 	}
-	picture, err := cluster.Status(ctx, request)
-	return picture.GetJobs(), err
+	status, err := cluster.Status(ctx, request)
+	return status.GetJobs(), err
 }
 
 func readClosed(ctx context.Context, cluster *client.Client, wait *Wait) ([]*pb.QueueStatus, error) {
@@ -148,53 +150,54 @@ func readClosed(ctx context.Context, cluster *client.Client, wait *Wait) ([]*pb.
 	if place.Queues == nil {
 		return nil, nil
 	}
-	picture, err := cluster.Status(ctx, &pb.StatusRequest{Queues: true, Place: place})
-	return picture.GetQueues(), err
+	status, err := cluster.Status(ctx, &pb.StatusRequest{Queues: true, Place: place})
+	return status.GetQueues(), err
 }
 
-// answerOf judges the evidence. Job is nil once the server has forgotten it; endings are oldest first.
-func answerOf(job *pb.JobStatus, others []*pb.JobStatus, endings []*pb.AccountingRecord, task *uint32) (answer *Answer, err error) {
+// answerOf draws the conclusions. Job is nil once the server has forgotten it. Records are oldest first.
+func answerOf(job *pb.JobStatus, others []*pb.JobStatus, records []*pb.AccountingRecord, task *uint32) (answer *Answer, err error) {
 	var last *pb.AccountingRecord
-	if len(endings) > 0 {
-		last = endings[len(endings)-1]
+	if len(records) > 0 {
+		last = records[len(records)-1]
 	}
 	answer = &Answer{
 		Job: id.Job(cmp.Or(job.GetId(), last.GetJob())), Task: task, Owner: cmp.Or(job.GetOwner(), last.GetOwner()),
-		Name:          cmp.Or(string(job.GetName()), string(last.GetName())),
-		Requisitioned: job.GetSpec().GetQueueRequest() != nil || last.GetQueueRequest() != nil,
-		Retryable:     job != nil && job.Spec.GetSession() == nil,
+		Name:      cmp.Or(string(job.GetName()), string(last.GetName())),
+		Torque:    job.GetSpec().GetQueueRequest() != nil || last.GetQueueRequest() != nil,
+		Retryable: job != nil && job.Spec.GetSession() == nil,
 	}
-	// Imported records say only by their task number that they are of an array.
+	// An imported record shows only by its task number that it is of an array.
 	array := job.GetArray() || last.GetArray() || last.GetTask() > 0
 	live := liveGroups(job, task, others)
 	switch {
 	case len(live) == 0 && last == nil, task != nil && !array:
 		return nil, nil
 	case array && task == nil:
-		if answer.Summary, err = summarise(live, endings, cmp.Or(job.GetCounts(), last.GetCounts())); err != nil || len(answer.Summary.Groups) == 0 {
+		answer.Summary, err = summarise(live, records, cmp.Or(job.GetCounts(), last.GetCounts()))
+		if err != nil || len(answer.Summary.Groups) == 0 {
 			return nil, err
 		}
-		answer.Finding = answer.Summary.lead()
+		answer.Finding = answer.Summary.mainFinding()
 		return answer, nil
 	case len(live) > 0:
 		answer.Finding = live[0].Finding
 	default:
-		answer.Finding, endings = OfRecord(last), endings[:len(endings)-1]
+		answer.Finding, records = OfRecord(last), records[:len(records)-1]
 	}
-	for _, ending := range endings {
-		if answer.Run == nil || ending.Run != answer.Run.Id {
-			answer.Attempts = append(answer.Attempts, OfRecord(ending).Ended)
+	for _, record := range records {
+		if answer.Run == nil || record.Run != answer.Run.Id {
+			answer.Attempts = append(answer.Attempts, OfRecord(record).Ended)
 		}
 	}
-	// The job's status tells of a hundred tasks in the error state, and the accounting of all.
+	// The job's status has the errors of only a hundred tasks, but the accounting has all.
 	if answer.Reason == explain.Error && answer.Wait.Error.Verdict == nil && last != nil {
 		answer.Wait.Error = &pb.TaskError{Task: last.Task, Time: last.Ended, Verdict: last.Verdict}
 	}
 	return answer, nil
 }
 
-// lead is the finding that stands for the whole array.
-func (s *Summary) lead() Finding {
+// mainFinding is the finding that stands for the whole array.
+func (s *Summary) mainFinding() Finding {
 	lead := s.Groups[0].Finding
 	if lead.Reason == explain.Completed && !lead.Failed() && s.Failed > 0 {
 		lead.Reason = explain.ExitStatus // it did not complete, though the failures lie too far back to say more

@@ -7,21 +7,21 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Ended is how a run ended, or how tasks were taken away while they waited.
+// Ended is how a run ended, or how tasks were deleted while they waited.
 type Ended struct {
 	*pb.AccountingRecord
 	Reason explain.Reason
-	// Uses is empty if it never began.
+	// Uses is empty if the run never started.
 	Uses []Use
 }
 
-// OfRecord judges an accounting record.
-func OfRecord(ending *pb.AccountingRecord) Finding {
-	ended := &Ended{AccountingRecord: ending, Reason: explain.Verdict(ending.Verdict)}
-	if ending.Started != nil && ended.Reason != explain.StartFailed {
-		ended.Uses = uses(ending.QueueRequest, ending.Asked, ending.Slots, jobattr.Walltime(ending), ending.Usage)
+// OfRecord explains an accounting record.
+func OfRecord(record *pb.AccountingRecord) Finding {
+	ended := &Ended{AccountingRecord: record, Reason: explain.Verdict(record.Verdict)}
+	if record.Started != nil && ended.Reason != explain.StartFailed {
+		ended.Uses = uses(record.QueueRequest, record.Asked, record.Slots, jobattr.Walltime(record), record.Usage)
 		for i := range ended.Uses {
-			ended.Uses[i].heed(ending.Verdict)
+			ended.Uses[i].applyVerdict(record.Verdict)
 		}
 	}
 	return Finding{Reason: ended.Reason, Ended: ended}
@@ -31,7 +31,7 @@ func (e *Ended) succeeded() bool {
 	return e.Reason == explain.Completed && !explain.FailedAfterwards(e.Verdict)
 }
 
-// Hosts lists those that it had, beginning with the script's.
+// Hosts lists the run's hosts, beginning with the script's.
 func (e *Ended) Hosts() []string { return hostsOf(jobattr.Allocation(e.AccountingRecord)) }
 
 func (f Finding) culprit() *pb.Crash {

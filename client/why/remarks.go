@@ -10,14 +10,14 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Remarks gives the clauses that a classic listing lacks, which has its own words for holds, obstacles and verdicts.
+// Remarks returns what qstat adds to its own account of holds, obstacles and verdicts.
 func (f Finding) Remarks() []string {
 	var remarks []string
 	if crash := f.culprit(); crash != nil {
 		remarks = append(remarks, accounting.DescribeCrash(crash))
 	}
 	if r := f.Run; r != nil {
-		remarks = append(remarks, r.silence(), r.idleness(), render.If(r.trouble() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))
+		remarks = append(remarks, r.silence(), r.idleness(), render.If(r.problem() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))
 	}
 	if w := f.Wait; w != nil {
 		remarks = append(remarks, w.remarks()...)
@@ -26,27 +26,27 @@ func (f Finding) Remarks() []string {
 }
 
 func (w *Wait) remarks() []string {
-	remarks := few(w.closures())
-	// Where nothing is known of those jobs, the listing has said it all.
+	remarks := firstLines(w.closures())
+	// If nothing is known of the other jobs, qstat has already said all that there is.
 	if slices.ContainsFunc(w.After, func(p Predecessor) bool { return p.Reason != "" }) {
 		for _, line := range w.predecessorLines() {
 			remarks = append(remarks, "it waits for "+line)
 		}
 	}
 	for _, remedy := range w.Remedies {
-		remarks = append(remarks, "to make it fit, "+w.inOwnWords(remedy))
+		remarks = append(remarks, "to make it fit, "+w.inJobDialect(remedy))
 	}
 	if w.Estimate == nil {
 		return remarks
 	}
-	remarks = append(remarks, render.If(w.ahead() != "", "it is queued behind "+w.ahead()))
+	remarks = append(remarks, render.If(w.Estimate.AheadCount > 0, "it is queued behind "+jobsAhead(w.Estimate)))
 	if start := w.Estimate.Start; start != nil {
 		return append(remarks, "it should start by "+start.AsTime().Local().Format(time.ANSIC))
 	}
-	return append(remarks, "its start cannot be foreseen: "+w.unforeseeable())
+	return append(remarks, "its start cannot be foreseen: "+w.whyNoEstimate())
 }
 
-// Remarks gives those of every group, for an array. A nil answer has none.
+// Remarks is Finding.Remarks or, for an array, the remarks of every group. A nil answer has none.
 func (a *Answer) Remarks() (remarks []string) {
 	if a == nil {
 		return nil

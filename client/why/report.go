@@ -11,7 +11,7 @@ import (
 	"gridiron/client/cli"
 )
 
-// Report is an answer in words. It holds users' text as that came.
+// Report is an answer in words. Users' text in it is not yet escaped; Write does that.
 type Report struct {
 	// Headline is the answer in one sentence.
 	Headline string
@@ -26,69 +26,85 @@ type Fact struct {
 	Lines []string
 }
 
-// teller words one answer.
-type teller struct {
+// reporter builds the Report for an Answer. Wait, Run, Ended and Summary each add their part to it.
+type reporter struct {
 	*Answer
 	Report
 	now time.Time
 }
 
-// Report words the answer, with times in the zone of now.
+// Report puts the answer into words, with times in the zone of now.
 func (a *Answer) Report(now time.Time) Report {
-	t := &teller{Answer: a, now: now}
+	rep := &reporter{Answer: a, now: now}
 	switch {
 	case a.Summary != nil:
-		t.tellArray()
+		a.Summary.report(rep)
 	case a.Wait != nil:
-		t.tellWait()
+		rep.headline(a.Describe(now))
+		rep.fact("Submitted", rep.when(a.Wait.Submitted)+" by "+a.Owner)
+		a.Wait.report(rep)
 	case a.Run != nil:
-		t.tellRun()
+		a.Run.report(rep)
 	default:
-		t.tellEnding()
+		a.Ended.report(rep)
 	}
-	t.tellAttempts()
-	t.tellParcels()
-	return t.Report
+	reportAttempts(rep)
+	reportDeliveries(rep)
+	return rep.Report
 }
 
-func (t *teller) headline(predicate string) {
-	subject := fmt.Sprint("Job ", t.Job)
-	if t.Task != nil {
-		subject = fmt.Sprintf("Task %d of job %d", *t.Task, t.Job)
-	}
-	t.Headline = fmt.Sprintf("%s (%s) %s.", subject, t.Name, strings.TrimSuffix(predicate, "."))
-}
-
-// fact leaves out lines that are empty or end the headline, and says nothing if all do.
-func (t *teller) fact(label string, lines ...string) {
-	if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(t.Headline, line+".") }); len(lines) > 0 {
-		t.Facts = append(t.Facts, Fact{label, lines})
-	}
-}
-
-func (t *teller) advise(format string, args ...any) {
-	if advice := fmt.Sprintf(format, args...); !slices.Contains(t.Advice, advice) {
-		t.Advice = append(t.Advice, advice)
-	}
-}
-
-// native names the job or task to a gridiron command.
-func (t *teller) native() string {
-	if t.Task == nil {
-		return fmt.Sprint(t.Job)
-	}
-	return fmt.Sprintf("%d.%d", t.Job, *t.Task)
-}
-
-// classic names it to a command of its own dialect.
-func (t *teller) classic() string {
+// Describe completes the sentence "The task ...".
+func (f Finding) Describe(now time.Time) string {
 	switch {
-	case t.Requisitioned && t.Task != nil:
-		return fmt.Sprintf("'%d[%d]'", t.Job, *t.Task)
-	case t.Requisitioned && t.Summary != nil:
-		return fmt.Sprintf("'%d[]'", t.Job)
+	case f.Wait != nil:
+		return describeWait(f, now)
+	case f.Run != nil:
+		return f.Run.describe()
 	}
-	return t.native()
+	return f.Ended.describe()
+}
+
+func (rep *reporter) when(at time.Time) string { return formatTime(at, rep.now) }
+
+func (rep *reporter) headline(predicate string) {
+	subject := fmt.Sprint("Job ", rep.Job)
+	if rep.Task != nil {
+		subject = fmt.Sprintf("Task %d of job %d", *rep.Task, rep.Job)
+	}
+	rep.Headline = fmt.Sprintf("%s (%s) %s.", subject, rep.Name, strings.TrimSuffix(predicate, "."))
+}
+
+// fact adds lines under a label. It skips lines that are empty or that repeat the end of the headline, and the label if none is left.
+func (rep *reporter) fact(label string, lines ...string) {
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(rep.Headline, line+".") })
+	if len(lines) > 0 {
+		rep.Facts = append(rep.Facts, Fact{label, lines})
+	}
+}
+
+func (rep *reporter) advise(format string, args ...any) {
+	if advice := fmt.Sprintf(format, args...); !slices.Contains(rep.Advice, advice) {
+		rep.Advice = append(rep.Advice, advice)
+	}
+}
+
+// nativeID names the job or task as the gridiron command takes it.
+func (rep *reporter) nativeID() string {
+	if rep.Task == nil {
+		return fmt.Sprint(rep.Job)
+	}
+	return fmt.Sprintf("%d.%d", rep.Job, *rep.Task)
+}
+
+// dialectID names the job or task as the commands of the job's own dialect take it.
+func (rep *reporter) dialectID() string {
+	switch {
+	case rep.Torque && rep.Task != nil:
+		return fmt.Sprintf("'%d[%d]'", rep.Job, *rep.Task)
+	case rep.Torque && rep.Summary != nil:
+		return fmt.Sprintf("'%d[]'", rep.Job)
+	}
+	return rep.nativeID()
 }
 
 // Write prints the report for a terminal.

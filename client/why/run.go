@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
 
-// Run is how a task that has its slots is doing.
+// Run is the state of a task that has started.
 type Run struct {
 	*pb.RunStatus
 	Uses    []Use
@@ -21,12 +22,12 @@ type Run struct {
 	// Ranks counts the MPI ranks that were found. IdleRanks have used no CPU time for at least Idle.
 	Ranks     int
 	IdleRanks []uint32
-	// Stalled is set when it has no ranks, and none of its processes has used CPU time for Idle.
+	// Stalled is set if the run has no ranks, and none of its processes has used CPU time for Idle.
 	Stalled bool
 	Idle    time.Duration
 }
 
-// OfRun judges a run by its hosts' vitals.
+// OfRun explains a run from the health that its hosts report.
 func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	run, hosts := &Run{RunStatus: status}, hostsOf(status.Allocation)
 	run.Uses = uses(job.Spec.GetQueueRequest(), job.Spec.GetHard().GetResources(), jobinfo.Slots(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
@@ -35,20 +36,20 @@ func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	}
 	var idle []time.Duration
 	busy := len(status.Health) < len(hosts)
-	for _, vitals := range status.Health {
-		run.Crashes = accounting.MergeCrashes(run.Crashes, vitals.Crashes)
-		run.Ranks, run.IdleRanks = run.Ranks+int(vitals.Ranks), append(run.IdleRanks, vitals.IdleRanks...)
-		if vitals.Launches == 0 && vitals.Host != hosts[0] {
-			run.UnusedHosts = append(run.UnusedHosts, vitals.Host)
+	for _, health := range status.Health {
+		run.Crashes = accounting.MergeCrashes(run.Crashes, health.Crashes)
+		run.Ranks, run.IdleRanks = run.Ranks+int(health.Ranks), append(run.IdleRanks, health.IdleRanks...)
+		if health.Launches == 0 && health.Host != hosts[0] {
+			run.UnusedHosts = append(run.UnusedHosts, health.Host)
 		}
-		if vitals.Idle != nil {
-			idle = append(idle, vitals.Idle.AsDuration())
-		} else if vitals.Processes > 0 {
+		if health.Idle != nil {
+			idle = append(idle, health.Idle.AsDuration())
+		} else if health.Processes > 0 {
 			busy = true
 		}
 	}
 	if jobinfo.Suspended(status) {
-		run.IdleRanks = nil // as they should be
+		run.IdleRanks = nil // suspended ranks are meant to be idle
 		return Finding{Reason: explain.Suspended, Run: run}
 	}
 	slices.Sort(run.IdleRanks)
@@ -58,37 +59,34 @@ func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	return Finding{Reason: explain.Running, Run: run}
 }
 
-// Hosts lists those that it has, beginning with the script's.
+// Hosts lists the run's hosts, beginning with the script's.
 func (r *Run) Hosts() []string { return hostsOf(r.Allocation) }
 
-func hostsOf(allocation *pb.Allocation) (names []string) {
-	for _, host := range jobattr.Hosts(allocation) {
-		names = append(names, host.Name)
-	}
-	return names
+func hostsOf(allocation *pb.Allocation) []string {
+	return render.Map(jobattr.Hosts(allocation), func(host jobattr.Host) string { return host.Name })
 }
 
-// trouble is the most telling thing that is amiss with a run.
-type trouble uint8
+// problem is the most important thing that is wrong with a run.
+type problem uint8
 
 const (
-	untroubled trouble = iota
-	beingEnded
+	noProblem problem = iota
+	stopping
 	hostSilent
 	crashed
 	idling
 	hostUnused
 )
 
-// launchGrace is how long a script may prepare before hosts that wait for it are the news.
+// launchGrace is how long a script may prepare before its unused hosts count as a problem.
 const launchGrace = time.Minute
 
-func (r *Run) trouble() trouble {
+func (r *Run) problem() problem {
 	switch {
 	case len(r.SilentHosts) > 0:
 		return hostSilent
 	case r.Stopping:
-		return beingEnded
+		return stopping
 	case accounting.Culprit(r.Crashes, nil) != nil:
 		return crashed
 	case len(r.IdleRanks) > 0 || r.Stalled:
@@ -96,5 +94,5 @@ func (r *Run) trouble() trouble {
 	case len(r.UnusedHosts) > 0 && r.Uses[0].Used >= uint64(launchGrace.Seconds()):
 		return hostUnused
 	}
-	return untroubled
+	return noProblem
 }

@@ -11,41 +11,41 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Use sets what a run has used against what it asked for. Amounts are seconds or bytes, on all of its hosts together.
+// Use compares what a run has used with what it may use. Amounts are seconds or bytes, on all of its hosts together.
 type Use struct {
 	Kind pb.Limit_Kind
 	Used uint64
 	// Allowed is 0 where no limit is known.
 	Allowed uint64
-	// Limit names the resource that sets it, if that is known, and Each is its value where that counts for each slot.
+	// Limit names the resource that sets Allowed, if that is known. Each is its value, if it counts for each slot.
 	Limit string
 	Each  uint64
 }
 
-// limitNames are the wishes that set a limit, the one that counts first.
+// limitNames are the resources that set each kind of limit. The first that a job asks for counts.
 var limitNames = map[pb.Limit_Kind][]string{
 	pb.Limit_KIND_RUN_TIME: {"h_rt", "s_rt"},
 	pb.Limit_KIND_CPU_TIME: {"h_cpu", "s_cpu"},
 	pb.Limit_KIND_MEMORY:   {"h_vmem", "h_rss", "s_vmem", "s_rss"},
 }
 
-// uses gives run time, CPU time and peak memory, in that order. Until usage is reported there is only the first.
-func uses(asked *pb.QueueRequest, wishes []*pb.Resource, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
+// uses returns run time, CPU time and peak memory, in that order. Until usage is reported there is only run time.
+func uses(asked *pb.QueueRequest, resources []*pb.Resource, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
 	list := []Use{{Kind: pb.Limit_KIND_RUN_TIME, Used: uint64(max(ran, 0).Seconds())}}
 	if usage != nil {
 		list = append(list, Use{Kind: pb.Limit_KIND_CPU_TIME, Used: jobattr.CPUTime(usage)}, Use{Kind: pb.Limit_KIND_MEMORY, Used: usage.PeakMemoryBytes})
 	}
 	for i := range list {
 		if asked != nil {
-			list[i].limitByRequisition(requisition.Of(asked), slots)
+			list[i].limitByQueueRequest(requisition.Of(asked), slots)
 		} else {
-			list[i].limitByWishes(wishes, slots)
+			list[i].limitByResources(resources, slots)
 		}
 	}
 	return list
 }
 
-func (u *Use) limitByRequisition(list requisition.List, slots uint32) {
+func (u *Use) limitByQueueRequest(list requisition.List, slots uint32) {
 	for _, known := range requisition.Resources {
 		if known.Limit == u.Kind {
 			u.lower(known.Name, list.Amount(known.Name), known.PerSlot, slots)
@@ -53,19 +53,19 @@ func (u *Use) limitByRequisition(list requisition.List, slots uint32) {
 	}
 }
 
-func (u *Use) limitByWishes(wishes []*pb.Resource, slots uint32) {
+func (u *Use) limitByResources(resources []*pb.Resource, slots uint32) {
 	for _, name := range limitNames[u.Kind] {
-		at := slices.IndexFunc(wishes, func(wish *pb.Resource) bool { return wish.Name == name })
+		at := slices.IndexFunc(resources, func(r *pb.Resource) bool { return r.Name == name })
 		if at < 0 || u.Allowed > 0 {
 			continue
 		}
-		if value, err := u.unit().Parse(wishes[at].Value); err == nil && !math.IsInf(value.Number, 1) {
+		if value, err := u.unit().Parse(resources[at].Value); err == nil && !math.IsInf(value.Number, 1) {
 			u.lower(name, uint64(value.Number), u.Kind != pb.Limit_KIND_RUN_TIME, slots)
 		}
 	}
 }
 
-// lower takes a limit that is set and is the tightest so far.
+// lower applies a limit, if that is set and is the tightest so far.
 func (u *Use) lower(name string, value uint64, perSlot bool, slots uint32) {
 	all, each := value, uint64(0)
 	if perSlot && slots > 1 {
@@ -76,8 +76,8 @@ func (u *Use) lower(name string, value uint64, perSlot bool, slots uint32) {
 	}
 }
 
-// heed takes in the limit that ended the run, which may be one that its queue set.
-func (u *Use) heed(verdict *pb.Verdict) {
+// applyVerdict applies the limit that ended the run, which may be the queue's and not the job's own.
+func (u *Use) applyVerdict(verdict *pb.Verdict) {
 	limit := verdict.GetLimit()
 	if limit.GetKind() != u.Kind {
 		return

@@ -1,7 +1,7 @@
 // Package why explains a job: why it waits, how it is doing, or how it ended.
 //
-// Ask gathers the evidence and judges it, which gives an Answer. That holds no
-// sentence of its own: Report and Remarks word it, and package jsonview encodes it.
+// Ask fetches the facts and draws conclusions from them, which make an Answer.
+// An Answer holds no sentences: Report and Remarks put it into words, and package jsonview encodes it.
 package why
 
 import (
@@ -17,10 +17,10 @@ type Answer struct {
 	Job         id.Job
 	Task        *uint32
 	Name, Owner string
-	// Requisitioned jobs asked in Torque's words, and are answered in them.
-	Requisitioned bool
+	// Torque is set for a job that was submitted in Torque's dialect. Advice then names Torque's commands.
+	Torque bool
 
-	// For a whole array, it is that of the group which matters most.
+	// For a whole array, the Finding is that of the group which matters most.
 	Finding
 	// Summary is present for a whole array.
 	Summary *Summary
@@ -28,13 +28,13 @@ type Answer struct {
 	Attempts []*Ended
 	// Deliveries hold the output that is still to be delivered.
 	Deliveries []*pb.Delivery
-	// Retryable says that the server still has the script, and that the one who asks may retry a failed task.
+	// Retryable is set if the server still has the script, and the caller may retry a failed task.
 	Retryable bool
-	// Redacted says that the one who asks is neither its owner nor an operator.
+	// Redacted is set if the caller is neither the job's owner nor an operator, and so is not shown its crashes.
 	Redacted bool
 }
 
-// Finding is how a task stands. Exactly one of the three is present.
+// Finding is the state of a task, and its reason. Exactly one of Wait, Run and Ended is set.
 type Finding struct {
 	Reason explain.Reason
 	Wait   *Wait
@@ -56,7 +56,7 @@ func (f Finding) Crashes() []*pb.Crash {
 	return nil
 }
 
-// ExpectedStart is zero unless the task waits and its start is in sight.
+// ExpectedStart is zero unless the task waits and its start can be estimated.
 func (f Finding) ExpectedStart() time.Time {
 	switch {
 	case f.Reason == explain.StartTime:

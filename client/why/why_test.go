@@ -18,9 +18,9 @@ import (
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 
-func told(t *testing.T, job *pb.JobStatus, endings ...*pb.AccountingRecord) (*Answer, string) {
+func report(t *testing.T, job *pb.JobStatus, records ...*pb.AccountingRecord) (*Answer, string) {
 	t.Helper()
-	answer, err := answerOf(job, nil, endings, nil)
+	answer, err := answerOf(job, nil, records, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,27 +31,27 @@ func told(t *testing.T, job *pb.JobStatus, endings ...*pb.AccountingRecord) (*An
 	return answer, text.String()
 }
 
-func TestEachTaskIsInTheGroupOfItsLastEnding(t *testing.T) {
+func TestEachTaskIsInTheGroupOfItsLastRecord(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		step := rapid.Uint32Range(1, 3).Draw(t, "step")
 		ranges := rapid.Custom(func(t *rapid.T) *pb.Range {
 			first := rapid.Uint32Range(0, 20).Draw(t, "first")
 			return &pb.Range{First: first * step, Last: (first + rapid.Uint32Range(0, 8).Draw(t, "more")) * step, Step: step}
 		})
-		var endings []*pb.AccountingRecord
+		var records []*pb.AccountingRecord
 		want := map[uint32]explain.Reason{}
-		for _, r := range rapid.SliceOf(ranges).Draw(t, "endings") {
-			ending := &pb.AccountingRecord{Task: r.First, Disposition: pb.Disposition_DISPOSITION_DONE, Verdict: &pb.Verdict{ExitStatus: rapid.Uint32Range(0, 2).Draw(t, "status")}}
+		for _, r := range rapid.SliceOf(ranges).Draw(t, "records") {
+			record := &pb.AccountingRecord{Task: r.First, Disposition: pb.Disposition_DISPOSITION_DONE, Verdict: &pb.Verdict{ExitStatus: rapid.Uint32Range(0, 2).Draw(t, "status")}}
 			if rapid.Bool().Draw(t, "deleted") {
-				ending.Task, ending.Unstarted, ending.Verdict = 0, []*pb.Range{r}, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED}
+				record.Task, record.Unstarted, record.Verdict = 0, []*pb.Range{r}, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED}
 			}
-			for task := r.First; task <= tasksOf(ending)[0].Last; task += step {
-				want[task] = explain.Verdict(ending.Verdict)
+			for task := r.First; task <= tasksOf(record)[0].Last; task += step {
+				want[task] = explain.Verdict(record.Verdict)
 			}
-			endings = append(endings, ending)
+			records = append(records, record)
 		}
 		live := rapid.SliceOfN(ranges, 0, 2).Draw(t, "live")
-		groups, err := endedGroups(endings, live)
+		groups, err := endedGroups(records, live)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -76,7 +76,7 @@ func TestEachTaskIsInTheGroupOfItsLastEnding(t *testing.T) {
 }
 
 func TestAnArrayWhoseFailuresWereNotReadHasNotCompleted(t *testing.T) {
-	answer, text := told(t, nil, &pb.AccountingRecord{
+	answer, text := report(t, nil, &pb.AccountingRecord{
 		Job: 7, Array: true, Task: 1_000_000, Disposition: pb.Disposition_DISPOSITION_DONE, Counts: &pb.TaskCounts{Succeeded: 999_998, Failed: 2},
 	})
 	if answer.Reason == explain.Completed || !strings.Contains(text, "2 failed and 999,998 completed") || !strings.Contains(text, "999,999 tasks  ended earlier") {
@@ -84,7 +84,7 @@ func TestAnArrayWhoseFailuresWereNotReadHasNotCompleted(t *testing.T) {
 	}
 }
 
-func TestTheFirstLineNamesTheCrashThatExplainsTheEnding(t *testing.T) {
+func TestTheFirstLineNamesTheCrashThatExplainsTheEnd(t *testing.T) {
 	fault := &pb.Crash{Host: "n2", Program: []byte("solve\x1b"), Rank: proto.Uint32(0), Signal: 11, Fault: true}
 	sent := &pb.Crash{Host: "n2", Program: []byte("sleep"), Signal: 15}
 	exited := func(status uint32) *pb.Verdict { return &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: status} }
@@ -99,7 +99,7 @@ func TestTheFirstLineNamesTheCrashThatExplainsTheEnding(t *testing.T) {
 		{exited(143), sent, "failed: sleep on n2 died of SIGTERM."},
 		{&pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Detail: "too long"}, fault, `was killed: too long; before that, rank 0 (solve\x1b) on n2 died of SIGSEGV.`},
 	} {
-		_, text := told(t, nil, &pb.AccountingRecord{Job: 7, Name: []byte("j"), Verdict: c.verdict, Crashes: []*pb.Crash{c.crash}})
+		_, text := report(t, nil, &pb.AccountingRecord{Job: 7, Name: []byte("j"), Verdict: c.verdict, Crashes: []*pb.Crash{c.crash}})
 		if first, _, _ := strings.Cut(text, "\n"); first != "Job 7 (j) "+c.want {
 			t.Errorf("got %q, want %q", first, c.want)
 		}
@@ -108,7 +108,7 @@ func TestTheFirstLineNamesTheCrashThatExplainsTheEnding(t *testing.T) {
 
 func TestARunIsJudgedByAllOfItsHosts(t *testing.T) {
 	minutes := func(n time.Duration) *durationpb.Duration { return durationpb.New(n * time.Minute) }
-	for want, vitals := range map[string][]*pb.RunHealth{
+	for want, health := range map[string][]*pb.RunHealth{
 		"is running, but ranks 0-2,5 have used no CPU for 3 min.": {
 			{Host: "b", Launches: 1, Ranks: 3, IdleRanks: []uint32{5}, Idle: minutes(3)}, {Host: "a", Ranks: 3, IdleRanks: []uint32{0, 1, 2}, Idle: minutes(9)},
 		},
@@ -117,8 +117,8 @@ func TestARunIsJudgedByAllOfItsHosts(t *testing.T) {
 		// A launcher sleeps while others work.
 		"is running.": {{Host: "a", Processes: 2, Idle: minutes(2)}, {Host: "b", Launches: 1, Processes: 1}},
 	} {
-		_, text := told(t, &pb.JobStatus{Id: 7, Name: []byte("j"), Runs: []*pb.RunStatus{{
-			Started: timestamppb.New(time.Now().Add(-time.Hour)), Health: vitals,
+		_, text := report(t, &pb.JobStatus{Id: 7, Name: []byte("j"), Runs: []*pb.RunStatus{{
+			Started: timestamppb.New(time.Now().Add(-time.Hour)), Health: health,
 			Allocation: &pb.Allocation{Shares: []*pb.Share{{Host: "a", Slots: 3}, {Host: "b", Slots: 3}}},
 		}}})
 		if first, _, _ := strings.Cut(text, "\n"); first != "Job 7 (j) "+want {
@@ -129,8 +129,8 @@ func TestARunIsJudgedByAllOfItsHosts(t *testing.T) {
 
 func TestSpansHaveTwoUnits(t *testing.T) {
 	for length, want := range map[string]string{"0s": "0 s", "59.6s": "1 min", "61s": "1 min 1 s", "59m20s": "59 min 20 s", "3h0m50s": "3 h 1 min", "23h20m": "23 h 20 min", "49h": "2 d 1 h"} {
-		if d, _ := time.ParseDuration(length); span(d) != want {
-			t.Errorf("%s is %q, want %q", length, span(d), want)
+		if d, _ := time.ParseDuration(length); formatDuration(d) != want {
+			t.Errorf("%s is %q, want %q", length, formatDuration(d), want)
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (w *Workload) ReadAccounting(path string) error {
 	})
 }
 
-// Add makes a job of a run, with the slots that it had. A launch within a run is none.
+// Add makes a job of a run, with the slots that the run had. It skips the record of a remote launch.
 func (w *Workload) Add(e *pb.AccountingRecord) {
 	if e.Launch != "" {
 		return
@@ -42,19 +42,19 @@ func (w *Workload) Add(e *pb.AccountingRecord) {
 	w.jobs = append(w.jobs, simulate.Job{Submitted: e.Submitted.AsTime(), User: user, Spec: spec, Runs: runs})
 }
 
-// readCategory recovers a request from its label. That looks like qsub's
-// options, but has some of its own, such as -U, which say nothing of a place.
+// readCategory recovers a job's request from its category. A category looks like qsub's options,
+// but also has some of its own, such as -U, which do not affect where the job runs.
 func readCategory(category string) (spec *pb.JobSpec, environment string, err error) {
 	spec = &pb.JobSpec{Hard: &pb.ResourceRequest{}, Soft: &pb.ResourceRequest{}}
-	wish, words := spec.Hard, strings.Fields(category)
+	request, words := spec.Hard, strings.Fields(category)
 	for i := 0; i+1 < len(words) && err == nil; i++ {
 		switch value := words[i+1]; words[i] {
 		case "-soft":
-			wish = spec.Soft
+			request = spec.Soft
 		case "-l":
-			wish.Resources, err = options.ParseResources(value)
+			request.Resources, err = options.ParseResources(value)
 		case "-q":
-			wish.Queues = pattern.List(value)
+			request.Queues = pattern.List(value)
 		case "-masterq":
 			spec.MasterQueues = pattern.List(value)
 		case "-pe":

@@ -30,7 +30,7 @@ func (w *Workload) ReadSWF(path string) error {
 	return cli.EachLine(path, func(line string) error {
 		data, comment, _ := strings.Cut(line, ";")
 		if data == "" {
-			// Calendars go by the date. Any other comment leaves the start as it is.
+			// The trace's real date matters to calendars. Any other comment leaves start as it is.
 			_, _ = fmt.Sscanf(comment, " UnixStartTime: %d", &start)
 			return nil
 		}

@@ -19,7 +19,7 @@ type Workload struct {
 	leftOut int
 }
 
-// Jobs gives them in the order of their submission.
+// Jobs returns the jobs in the order of their submission.
 func (w *Workload) Jobs() []simulate.Job {
 	slices.SortStableFunc(w.jobs, func(a, b simulate.Job) int { return a.Submitted.Compare(b.Submitted) })
 	return w.jobs

@@ -51,18 +51,18 @@ func (s *attributeList) addResources(list requisition.List) {
 }
 
 // attributes returns what qstat -f shows of an entry, in Torque's order.
-func (v *session) attributes(e entry, epoch bool) []jobattr.Attribute {
+func (sess *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s, spec, files := attributeList{epoch: epoch}, e.Spec, e.Spec.GetFiles()
 	output, errors := e.subject().Paths(spec)
 	started, ended := e.started(), cmp.Or(e.record.GetEnded(), e.Left)
 	s.add("Job_Name", e.name())
 	s.add("Job_Owner", e.Owner+"@"+e.SubmitHost)
 	if started != nil {
-		s.attributes = append(s.attributes, jobattr.Used(e.usage(), e.elapsed(v.now))...)
+		s.attributes = append(s.attributes, jobattr.Used(e.usage(), e.elapsed(sess.now))...)
 	}
 	s.add("job_state", string(e.state))
 	s.add("queue", e.queue())
-	s.add("server", v.snapshot.Head)
+	s.add("server", sess.snapshot.Head)
 	s.add("Account_Name", spec.Account)
 	s.add("Checkpoint", "u")
 	s.addTime("ctime", e.Submitted)
@@ -92,7 +92,7 @@ func (v *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("euser", e.Owner)
 	s.add("egroup", cmp.Or(spec.Group, e.User.GetGroup()))
 	s.add("queue_type", render.IfElse(e.unrouted(), "R", "E"))
-	s.add("sched_hint", undelivered(e, v.snapshot.Deliveries))
+	s.add("sched_hint", undelivered(e, sess.snapshot.Deliveries))
 	s.add("comment", e.comment())
 	s.addTime("etime", e.eligibleTime())
 	status, has := jobattr.ExitStatus(e.record)
@@ -103,14 +103,14 @@ func (v *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.addIf(files != nil && files.Umask != nil, "umask", fmt.Sprintf("%04o", files.GetUmask()))
 	s.addTime("start_time", started)
 	limit, _ := requisition.Time.Amount(e.resources().Value(requisition.Walltime))
-	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(v.now).Seconds()))
+	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(sess.now).Seconds()))
 	s.addIf(e.startCount() > 0, "start_count", e.startCount())
 	s.add("fault_tolerant", "False")
 	if e.state == complete {
 		s.addTime("comp_time", ended)
 	}
 	s.add("job_radix", "0")
-	s.addIf(e.record.GetStarted() != nil, "total_runtime", fmt.Sprintf("%f", e.elapsed(v.now).Seconds()))
+	s.addIf(e.record.GetStarted() != nil, "total_runtime", fmt.Sprintf("%f", e.elapsed(sess.now).Seconds()))
 	s.add("submit_host", e.SubmitHost)
 	s.add("init_work_dir", string(spec.Origin))
 	s.add("job_arguments", string(bytes.Join(spec.Command.GetArguments(), []byte(" "))))
@@ -179,7 +179,7 @@ func (e entry) variables() string {
 			list = append(list, &pb.Variable{Name: []byte(binding.Name), Value: []byte(value)})
 		}
 	}
-	return render.Commas(append(list, e.Environment.GetExported()...), func(v *pb.Variable) string {
-		return string(v.Name) + "=" + strings.ReplaceAll(string(v.Value), ",", `\,`)
+	return render.Commas(append(list, e.Environment.GetExported()...), func(sess *pb.Variable) string {
+		return string(sess.Name) + "=" + strings.ReplaceAll(string(sess.Value), ",", `\,`)
 	})
 }

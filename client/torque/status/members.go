@@ -81,7 +81,7 @@ func (s memberRange) each(visit func(entry)) {
 
 // endedMembers returns the last record of each member that the snapshot shows as ended.
 // A member that has ended since then is left out, so that it is listed only once.
-func (v *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (records []*pb.AccountingRecord, err error) {
+func (sess *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (records []*pb.AccountingRecord, err error) {
 	if !array.Array || array.Counts.GetSucceeded()+array.Counts.GetFailed() == 0 {
 		return nil, nil
 	}
@@ -100,7 +100,7 @@ func (v *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (records 
 	if err != nil {
 		return nil, err
 	}
-	for record, err := range v.cluster.Accounting(v.ctx, &pb.AccountingRequest{Job: array.Id, Tasks: tasks, Unstarted: true}) {
+	for record, err := range sess.cluster.Accounting(sess.ctx, &pb.AccountingRequest{Job: array.Id, Tasks: tasks, Unstarted: true}) {
 		if err != nil {
 			return nil, err
 		}
@@ -117,12 +117,12 @@ func (v *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (records 
 
 // members visits the members of an array that pass, or the job itself if it is no array.
 // A range of members is tested as one, so that ten million cost no more than one.
-func (v *session) members(job entry, withEnded bool, passes func(entry) bool, visit func(entry)) {
+func (sess *session) members(job entry, withEnded bool, passes func(entry) bool, visit func(entry)) {
 	var records []*pb.AccountingRecord
 	if withEnded {
 		var err error
-		if records, err = v.endedMembers(job.JobStatus, nil); err != nil {
-			v.fail(err)
+		if records, err = sess.endedMembers(job.JobStatus, nil); err != nil {
+			sess.fail(err)
 		}
 	}
 	for _, r := range memberRanges(job, records) {

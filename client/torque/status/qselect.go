@@ -152,26 +152,26 @@ func takesNoOperand(_ *selection, words []string) error {
 	return nil
 }
 
-func (s *selection) print(v *session, _ []string) error {
-	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Users: s.owners.names()}); err != nil {
+func (s *selection) print(sess *session, _ []string) error {
+	if err := sess.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Users: s.owners.names()}); err != nil {
 		return err
 	}
-	queue, err := v.destination(s.destination)
+	queue, err := sess.destination(s.destination)
 	if err != nil {
 		return err
 	}
 	passes := func(e entry) bool {
 		return e.isIn(queue, s.states) && !slices.ContainsFunc(s.tests, func(test func(entry) bool) bool { return !test(e) })
 	}
-	for _, job := range v.snapshot.Jobs {
-		e := entryOf(job, v.snapshot.Head)
+	for _, job := range sess.snapshot.Jobs {
+		e := entryOf(job, sess.snapshot.Head)
 		named := s.name == "" || s.name == e.name()
 		if !s.owners.has(e) || !named && !strings.HasPrefix(s.name, e.name()+"-") {
 			continue
 		}
-		v.members(e, complete.in(s.states), passes, func(member entry) {
+		sess.members(e, complete.in(s.states), passes, func(member entry) {
 			if named || s.name == member.name() {
-				fmt.Fprintln(v.out, member.id)
+				fmt.Fprintln(sess.out, member.id)
 			}
 		})
 	}

@@ -57,11 +57,11 @@ var qstat = pbs.Command[query]{Name: "qstat", Operands: "[JOB | QUEUE | @SERVER]
 func Qstat(args []string) int {
 	cli.PutOffCollecting()
 	var q query
-	return run(qstat, &q, args, func(v *session, words []string) error {
+	return run(qstat, &q, args, func(sess *session, words []string) error {
 		if q.queues || q.limits || q.server {
-			return q.showQueuesOrServer(v, words)
+			return q.showQueuesOrServer(sess, words)
 		}
-		return q.showJobs(v, words)
+		return q.showJobs(sess, words)
 	})
 }
 
@@ -78,7 +78,7 @@ func (q *query) check([]string) error {
 	return nil
 }
 
-func (q *query) showJobs(v *session, words []string) error {
+func (q *query) showJobs(sess *session, words []string) error {
 	if len(words) == 0 {
 		words = []string{"@"}
 	}
@@ -95,38 +95,38 @@ func (q *query) showJobs(v *session, words []string) error {
 		request.Jobs, request.Users = nil, q.owners.names()
 	}
 	request.Advice = !everyJob && len(words) == 1
-	if err := v.fetch(request); err != nil {
+	if err := sess.fetch(request); err != nil {
 		return err
 	}
 	first := true
 	for _, word := range words {
-		q.eachNamed(v, word, func(e entry) {
-			q.printJob(v, e, first)
+		q.eachNamed(sess, word, func(e entry) {
+			q.printJob(sess, e, first)
 			first = false
 		})
 	}
-	v.out.WriteString(render.If(q.xml && !first, "</Data>\n"))
+	sess.out.WriteString(render.If(q.xml && !first, "</Data>\n"))
 	return nil
 }
 
-func (q *query) printJob(v *session, e entry, first bool) {
+func (q *query) printJob(sess *session, e entry, first bool) {
 	switch {
 	case q.xml:
-		writeXML(v.out, e.id, v.attributes(e, true), first)
+		writeXML(sess.out, e.id, sess.attributes(e, true), first)
 	case q.full:
-		writeBlock(v.out, "Job Id: "+e.id.String(), v.attributes(e, false), !q.oneLine)
+		writeBlock(sess.out, "Job Id: "+e.id.String(), sess.attributes(e, false), !q.oneLine)
 	case q.alternative:
-		q.wide(v, e, first)
+		q.wide(sess, e, first)
 	default:
-		q.brief(v, e, first)
+		q.brief(sess, e, first)
 	}
 }
 
 // eachNamed visits the entries that an operand stands for, if they pass the query's filters.
-func (q *query) eachNamed(v *session, word string, visit func(entry)) {
-	jobs, queue, err := v.resolve(word)
+func (q *query) eachNamed(sess *session, word string, visit func(entry)) {
+	jobs, queue, err := sess.resolve(word)
 	if err != nil {
-		v.fail(err)
+		sess.fail(err)
 	}
 	passes := func(e entry) bool {
 		return e.isIn(queue, q.states) && (!q.unfinished || e.state != complete) && (!q.executing || !e.unrouted())
@@ -135,7 +135,7 @@ func (q *query) eachNamed(v *session, word string, visit func(entry)) {
 		switch {
 		case !q.owners.has(job):
 		case q.members && !job.id.Member:
-			v.members(job, q.states == "" && !q.unfinished, passes, visit)
+			sess.members(job, q.states == "" && !q.unfinished, passes, visit)
 		case passes(job):
 			visit(job)
 		}
@@ -143,24 +143,24 @@ func (q *query) eachNamed(v *session, word string, visit func(entry)) {
 }
 
 // resolve returns the job that a word names. For a destination it returns all jobs, and the queue if the word has one.
-func (v *session) resolve(word string) (jobs []entry, queue string, err error) {
+func (sess *session) resolve(word string) (jobs []entry, queue string, err error) {
 	if name, isJob := pbs.ParseID(word); isJob {
-		job, err := v.find(name)
+		job, err := sess.find(name)
 		return render.If(err == nil, []entry{job}), "", err
 	}
-	if queue, err = v.destination(word); err != nil {
+	if queue, err = sess.destination(word); err != nil {
 		return nil, "", err
 	}
-	return render.Map(v.snapshot.Jobs, func(job *pb.JobStatus) entry { return entryOf(job, v.snapshot.Head) }), queue, nil
+	return render.Map(sess.snapshot.Jobs, func(job *pb.JobStatus) entry { return entryOf(job, sess.snapshot.Head) }), queue, nil
 }
 
 // destination reads QUEUE, @SERVER or QUEUE@SERVER.
-func (v *session) destination(word string) (queue string, err error) {
+func (sess *session) destination(word string) (queue string, err error) {
 	queue, server, _ := strings.Cut(word, "@")
-	if err := checkServer(server, v.snapshot.Head); err != nil || queue == "" {
+	if err := checkServer(server, sess.snapshot.Head); err != nil || queue == "" {
 		return "", err
 	}
-	config, err := v.cluster.GetConfig(v.ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
+	config, err := sess.cluster.GetConfig(sess.ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
 	if err != nil || slices.ContainsFunc(config.Objects, func(object *pb.Object) bool { return object.Name == queue }) {
 		return queue, err
 	} else if '0' <= word[0] && word[0] <= '9' {

@@ -14,23 +14,23 @@ import (
 )
 
 // showQueuesOrServer answers -Q, -q and -B.
-func (q *query) showQueuesOrServer(v *session, words []string) error {
-	cluster, err := objects.ReadWithStatus(v.ctx, v.cluster, objects.Queue)
+func (q *query) showQueuesOrServer(sess *session, words []string) error {
+	cluster, err := objects.ReadWithStatus(sess.ctx, sess.cluster, objects.Queue)
 	if err != nil {
 		return err
 	} else if q.server {
-		return q.showServer(v, cluster, words)
+		return q.showServer(sess, cluster, words)
 	}
-	switch queues := v.pickQueues(cluster, words); {
+	switch queues := sess.pickQueues(cluster, words); {
 	case len(queues) == 0:
 	case q.limits:
-		q.limitsTable(v, cluster, queues)
+		q.limitsTable(sess, cluster, queues)
 	case q.full:
 		for _, queue := range queues {
-			writeBlock(v.out, "Queue: "+queue, flatten(cluster.Queue(queue)), !q.oneLine)
+			writeBlock(sess.out, "Queue: "+queue, flatten(cluster.Queue(queue)), !q.oneLine)
 		}
 	default:
-		v.queueTable(cluster, queues)
+		sess.queueTable(cluster, queues)
 	}
 	return nil
 }
@@ -39,7 +39,7 @@ func flatten(all objects.Attributes) []jobattr.Attribute {
 	return render.Map(all, func(a objects.Attribute) jobattr.Attribute { return jobattr.Attribute{Name: a.Name, Value: a.Value()} })
 }
 
-func (v *session) pickQueues(cluster *objects.Cluster, words []string) (queues []string) {
+func (sess *session) pickQueues(cluster *objects.Cluster, words []string) (queues []string) {
 	if len(words) == 0 {
 		return cluster.Queues()
 	}
@@ -47,13 +47,13 @@ func (v *session) pickQueues(cluster *objects.Cluster, words []string) (queues [
 		name, server, _ := strings.Cut(word, "@")
 		switch err := checkServer(server, cluster.Head); {
 		case err != nil:
-			v.fail(err)
+			sess.fail(err)
 		case name == "":
 			queues = append(queues, cluster.Queues()...)
 		case cluster.Has(objects.Queue, name):
 			queues = append(queues, name)
 		default:
-			v.fail(pbs.UnknownQueue.With("cannot locate queue " + name))
+			sess.fail(pbs.UnknownQueue.With("cannot locate queue " + name))
 		}
 	}
 	return queues
@@ -63,20 +63,20 @@ const maxRunning = "max_running"
 
 func isTrue(a objects.Attributes, name string) bool { return strings.EqualFold(a.Value(name), "True") }
 
-func (v *session) queueTable(cluster *objects.Cluster, queues []string) {
-	v.out.WriteString(`Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt
+func (sess *session) queueTable(cluster *objects.Cluster, queues []string) {
+	sess.out.WriteString(`Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt
 ----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---
 `)
 	for _, queue := range queues {
 		a, n := cluster.Queue(queue), cluster.Counts(queue)
-		cli.Say(v.out, "%-16s %5s %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d", queue, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
+		cli.Say(sess.out, "%-16s %5s %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d", queue, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
 			render.IfElse(isTrue(a, config.Enabled), "yes", "no"), render.IfElse(isTrue(a, config.Started), "yes", "no"),
 			n.Queued, n.Running, n.Held, n.Waiting, 0, n.Exiting, a.Value(config.QueueType), n.Complete)
 	}
 }
 
-func (q *query) limitsTable(v *session, cluster *objects.Cluster, queues []string) {
-	fmt.Fprintf(v.out, `
+func (q *query) limitsTable(sess *session, cluster *objects.Cluster, queues []string) {
+	fmt.Fprintf(sess.out, `
 server: %s
 
 Queue            Memory CPU Time Walltime Node  Run Que Lm  State
@@ -88,14 +88,14 @@ Queue            Memory CPU Time Walltime Node  Run Que Lm  State
 		most := func(resource, otherwise string) string { return cmp.Or(a.Value("resources_max."+resource), otherwise) }
 		run, wait := n.Running+n.Exiting, n.Queued+n.Held+n.Waiting
 		allRun, allWait = allRun+run, allWait+wait
-		cli.Say(v.out, "%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s", queue, q.size(most("mem", blank+" ")),
+		cli.Say(sess.out, "%-16s %6s %8s %8s %5s %3d %3d %2s   %s %s", queue, q.size(most("mem", blank+" ")),
 			most("cput", blank+"  "), most("walltime", blank+"  "), most("nodect", blank), run, wait,
 			cmp.Or(a.Value(maxRunning), "--"), render.IfElse(isTrue(a, config.Enabled), "E", "D"), render.IfElse(isTrue(a, config.Started), "R", "S"))
 	}
-	fmt.Fprintf(v.out, "%46s ----- -----\n%46[1]s %5d %5d\n", "", allRun, allWait)
+	fmt.Fprintf(sess.out, "%46s ----- -----\n%46[1]s %5d %5d\n", "", allRun, allWait)
 }
 
-func (q *query) showServer(v *session, cluster *objects.Cluster, words []string) error {
+func (q *query) showServer(sess *session, cluster *objects.Cluster, words []string) error {
 	for _, word := range words {
 		if err := checkServer(strings.TrimPrefix(word, "@"), cluster.Head); err != nil {
 			return err
@@ -103,12 +103,12 @@ func (q *query) showServer(v *session, cluster *objects.Cluster, words []string)
 	}
 	a, n := cluster.Server(), cluster.Counts("")
 	if q.full {
-		writeBlock(v.out, "Server: "+cluster.Head, flatten(a), !q.oneLine)
+		writeBlock(sess.out, "Server: "+cluster.Head, flatten(a), !q.oneLine)
 		return nil
 	}
-	v.out.WriteString("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
+	sess.out.WriteString("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n" +
 		"----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------\n")
-	cli.Say(v.out, "%-16s %5s %5d %5d %5d %5d %5d %5d %5d %5d %-10s", cluster.Head, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
+	cli.Say(sess.out, "%-16s %5s %5d %5d %5d %5d %5d %5d %5d %5d %-10s", cluster.Head, cmp.Or(a.Value(maxRunning), "0"), n.Total(),
 		n.Queued, n.Running, n.Held, n.Waiting, 0, n.Exiting, n.Complete, a.Value("server_state"))
 	return nil
 }

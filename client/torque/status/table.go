@@ -28,7 +28,7 @@ func (q *query) shortID(e entry, width int) string {
 }
 
 // brief writes a row of the usual table, and the heading above the first.
-func (q *query) brief(v *session, e entry, first bool) {
+func (q *query) brief(sess *session, e entry, first bool) {
 	const nameWidth, ellipsis = 16, "..."
 	name, used := []rune(cli.Printable(e.name())), "0"
 	if len(name) > nameWidth && !q.long {
@@ -37,8 +37,8 @@ func (q *query) brief(v *session, e entry, first bool) {
 	if e.started() != nil {
 		used = requisition.Clock(jobattr.CPUTime(e.usage()))
 	}
-	v.out.WriteString(render.If(first, briefHeading))
-	cli.Say(v.out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
+	sess.out.WriteString(render.If(first, briefHeading))
+	cli.Say(sess.out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
 }
 
 const wideHeading = `                                                                                  Req'd       Req'd       Elap
@@ -52,29 +52,29 @@ Job ID                  Username    Queue     NDS   TSK   Memory      Time    S 
 `
 
 // wide is brief for the table of -a.
-func (q *query) wide(v *session, e entry, first bool) {
+func (q *query) wide(sess *session, e entry, first bool) {
 	if first {
-		fmt.Fprintf(v.out, "\n%s: \n%s", v.snapshot.Head, render.IfElse(q.disks, diskHeading, wideHeading))
+		fmt.Fprintf(sess.out, "\n%s: \n%s", sess.snapshot.Head, render.IfElse(q.disks, diskHeading, wideHeading))
 	}
-	v.out.WriteString(q.wideRow(v, e))
+	sess.out.WriteString(q.wideRow(sess, e))
 	if q.hosts {
 		hosts := cmp.Or(jobattr.ExecHost(e.allocation()), blank)
-		v.out.WriteString(render.IfElse(q.oneLine, "   "+hosts, "\n"+foldHosts(hosts)))
+		sess.out.WriteString(render.IfElse(q.oneLine, "   "+hosts, "\n"+foldHosts(hosts)))
 	}
-	v.out.WriteByte('\n')
+	sess.out.WriteByte('\n')
 	if q.comments {
-		cli.Say(v.out, "   %s", cmp.Or(e.comment(), blank))
+		cli.Say(sess.out, "   %s", cmp.Or(e.comment(), blank))
 	}
 }
 
-func (q *query) wideRow(v *session, e entry) string {
+func (q *query) wideRow(sess *session, e entry) string {
 	resources := e.resources()
 	hosts := resources.Value(requisition.Nodect)
 	if granted := jobattr.Hosts(e.allocation()); hosts == "" && granted != nil {
 		hosts = fmt.Sprint(len(granted))
 	}
 	session := render.IfElse(e.sessionID() != 0, fmt.Sprint(e.sessionID()), blank)
-	elapsed := render.IfElse(e.run != nil, requisition.Clock(uint64(e.elapsed(v.now).Seconds())), blank)
+	elapsed := render.IfElse(e.run != nil, requisition.Clock(uint64(e.elapsed(sess.now).Seconds())), blank)
 	cut := func(text string, width int) string {
 		return fmt.Sprintf("%-*s", width, render.IfElse(q.long, text, fmt.Sprintf("%.*s", width, text)))
 	}

@@ -58,9 +58,9 @@ var tracejob = pbs.Command[trace]{Name: "tracejob", Operands: "JOB...", Check: p
 // Tracejob prints the history of jobs.
 func Tracejob(args []string) int {
 	var t trace
-	return run(tracejob, &t, args, func(v *session, words []string) error {
+	return run(tracejob, &t, args, func(sess *session, words []string) error {
 		for _, word := range words {
-			if err := t.show(v, word); err != nil {
+			if err := t.show(sess, word); err != nil {
 				return err
 			}
 		}
@@ -83,45 +83,45 @@ func (h histories) add(e *pb.AccountingRecord, wanted pbs.ID) {
 	h[name] = append(h[name], runEvents(e)...)
 }
 
-func (t *trace) show(v *session, word string) error {
+func (t *trace) show(sess *session, word string) error {
 	all := histories{}
 	if name, ok := pbs.ParseID(word); !ok {
-		v.fail(&pbs.Error{Code: pbs.MalformedID, Detail: " " + word})
+		sess.fail(&pbs.Error{Code: pbs.MalformedID, Detail: " " + word})
 		return nil
-	} else if err := all.gather(v, name); err != nil {
+	} else if err := all.gather(sess, name); err != nil {
 		return err
 	}
 	rank := func(name pbs.ID) int64 { return render.IfElse(name.Member, int64(name.Task), -1) } // the array comes before its members
 	found := false
 	for _, name := range slices.SortedFunc(maps.Keys(all), func(a, b pbs.ID) int { return cmp.Compare(rank(a), rank(b)) }) {
 		shown := slices.DeleteFunc(all[name], func(e event) bool {
-			return e.at.Before(t.since) || strings.Contains(t.omitted, string(e.log)) || e.log == accountingLog && !v.snapshot.Operator
+			return e.at.Before(t.since) || strings.Contains(t.omitted, string(e.log)) || e.log == accountingLog && !sess.snapshot.Operator
 		})
 		if len(shown) > 0 {
 			found = true
-			fmt.Fprintf(v.out, "\nJob: %s\n\n", name)
+			fmt.Fprintf(sess.out, "\nJob: %s\n\n", name)
 		}
 		for _, e := range shown {
-			cli.Say(v.out, "%s", e)
+			cli.Say(sess.out, "%s", e)
 		}
 	}
 	if !found && !t.quiet {
-		v.out.Flush()
+		sess.out.Flush()
 		cli.Say(os.Stderr, "tracejob: Couldn't find Job Id %s in the logs", word)
 	}
 	return nil
 }
 
 // gather collects a job's events. It reads the accounting after the live jobs, so that a run which ends meanwhile is not missed.
-func (h histories) gather(v *session, name pbs.ID) error {
-	if err := v.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{name.Number()}}); err != nil {
+func (h histories) gather(sess *session, name pbs.ID) error {
+	if err := sess.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{name.Number()}}); err != nil {
 		return err
-	} else if name.Job == 0 || !name.At(v.snapshot.Head) {
+	} else if name.Job == 0 || !name.At(sess.snapshot.Head) {
 		return nil
 	}
-	name.Server = v.snapshot.Head
+	name.Server = sess.snapshot.Head
 	over := map[uint64]bool{}
-	for record, err := range v.cluster.Accounting(v.ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
+	for record, err := range sess.cluster.Accounting(sess.ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
 		if err != nil {
 			return err
 		} else if record.Launch == "" {
@@ -129,18 +129,18 @@ func (h histories) gather(v *session, name pbs.ID) error {
 			h.add(record, name)
 		}
 	}
-	for _, job := range v.snapshot.Jobs {
+	for _, job := range sess.snapshot.Jobs {
 		for _, run := range job.Runs {
 			if !over[run.Id] && (!name.Member || run.Task == uint32(name.Task)) {
 				h.add(partialRecord(job, run), name)
 			}
 		}
 	}
-	if e, err := v.find(name); err == nil && e.waiting != nil {
+	if e, err := sess.find(name); err == nil && e.waiting != nil {
 		if h[e.id] == nil {
 			h[e.id] = enqueueEvents(partialRecord(e.JobStatus, nil))
 		}
-		h[e.id] = append(h[e.id], event{v.now, schedulerLog, e.comment()})
+		h[e.id] = append(h[e.id], event{sess.now, schedulerLog, e.comment()})
 	}
 	return nil
 }

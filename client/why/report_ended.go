@@ -14,27 +14,26 @@ import (
 	"gridiron/proto/pb"
 )
 
-func (t *teller) tellEnding() {
-	e := t.Ended
-	t.headline(e.predicate())
+func (e *Ended) report(rep *reporter) {
+	rep.headline(e.describe())
 	ran := len(e.Uses) > 0
 	exited := ran && e.Reason != explain.HostLost && e.Verdict.GetSignal() == 0
 	if e.Ended != nil {
-		t.fact("Ended", t.moment(e.Ended.AsTime())+render.If(exited, fmt.Sprint(", with exit status ", e.Verdict.GetExitStatus())))
+		rep.fact("Ended", rep.when(e.Ended.AsTime())+render.If(exited, fmt.Sprint(", with exit status ", e.Verdict.GetExitStatus())))
 	}
-	t.fact(render.IfElse(ran, "Ran", "Tried"), render.If(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
-	t.tellUses(e.Uses)
-	t.fact("Unused", render.If(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(slices.Sorted(slices.Values(e.UnusedHosts)))))
-	t.tellCrashes(e.Started.AsTime())
-	t.tellOutputs()
-	t.adviseOnEnding()
+	rep.fact(render.IfElse(ran, "Ran", "Tried"), render.If(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
+	reportUses(rep, e.Uses)
+	rep.fact("Unused", render.If(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(slices.Sorted(slices.Values(e.UnusedHosts)))))
+	reportCrashes(rep, e.Started.AsTime())
+	e.reportOutputs(rep)
+	e.advise(rep)
 	if ran && len(e.UnusedHosts) > 0 && (e.Reason == explain.Completed || e.Reason == explain.TimeLimit) {
-		t.adviseOnLaunchers()
+		adviseOnLaunchers(rep)
 	}
 }
 
-// predicate completes "Job 7 ...". Where it names a crash's signal, it names all the rest of that too.
-func (e *Ended) predicate() string {
+// describe completes "Job 7 ...". If a crash explains the end, the sentence describes that crash in place of the bare signal.
+func (e *Ended) describe() string {
 	verdict, crash := e.Verdict, accounting.Culprit(e.Crashes, e.Verdict)
 	detail := verdict.GetDetail()
 	if crash == nil || e.Reason != explain.Completed && e.Reason != explain.ExitStatus && e.Reason != explain.Signal {
@@ -71,25 +70,25 @@ func (e *Ended) cause() string {
 	return "was killed: " + cmp.Or(detail, "it went past a limit")
 }
 
-// tellCrashes gives the first in full. Where there is no core, its note says how to get one.
-func (t *teller) tellCrashes(started time.Time) {
-	crashes := t.Crashes()
+// reportCrashes shows the first crash in full, and sums up the others. If there is no core, the note says how to get one.
+func reportCrashes(rep *reporter, started time.Time) {
+	crashes := rep.Crashes()
 	if len(crashes) == 0 {
-		t.fact("Crashes", render.If(t.Redacted && (t.Reason == explain.ExitStatus || t.Reason == explain.Signal), "are shown only to "+t.Owner+" and to managers"))
+		rep.fact("Crashes", render.If(rep.Redacted && (rep.Reason == explain.ExitStatus || rep.Reason == explain.Signal), "are shown only to "+rep.Owner+" and to managers"))
 		return
 	}
 	line := func(crash *pb.Crash) string {
 		return fmt.Sprintf("%s (%s), %s into the run, as process %d", accounting.DescribeCrash(crash), syscall.Signal(crash.Signal),
-			span(max(crash.Time.AsTime().Sub(started), 0).Truncate(time.Second)), crash.Pid)
+			formatDuration(max(crash.Time.AsTime().Sub(started), 0).Truncate(time.Second)), crash.Pid)
 	}
 	first := crashes[0]
-	t.fact(render.IfElse(first.Fault, "Crash", "Signal"), line(first))
+	rep.fact(render.IfElse(first.Fault, "Crash", "Signal"), line(first))
 	if first.Core != nil {
-		t.fact("Core", first.Host+":"+string(first.Core), first.CoreNote)
+		rep.fact("Core", first.Host+":"+string(first.Core), first.CoreNote)
 	} else {
-		t.fact("No core", first.CoreNote)
+		rep.fact("No core", first.CoreNote)
 	}
-	t.fact("Backtrace", backtrace(first.Backtrace)...)
+	rep.fact("Backtrace", backtrace(first.Backtrace)...)
 	var faults, signals []string
 	for _, crash := range crashes[1:] {
 		if crash.Fault {
@@ -99,13 +98,13 @@ func (t *teller) tellCrashes(started time.Time) {
 		}
 	}
 	if n := len(signals); n > 0 {
-		// Most are a launcher's answer to the first, and only a few are kept.
-		faults = append(faults, fmt.Sprintf("at least %s other process%s died of %s", number(n), render.If(n > 1, "es"),
+		// The count is a lower bound: a launcher answers the first crash by killing the other ranks, and only a few of those are recorded.
+		faults = append(faults, fmt.Sprintf("at least %s other process%s died of %s", formatNumber(n), render.If(n > 1, "es"),
 			strings.Join(slices.Compact(slices.Sorted(slices.Values(signals))), " or ")))
 	}
-	t.fact("Also", faults...)
+	rep.fact("Also", faults...)
 	if first.Core != nil {
-		t.advise("To look into the core, run `gdb PROGRAM CORE` on %s.", first.Host)
+		rep.advise("To look into the core, run `gdb PROGRAM CORE` on %s.", first.Host)
 	}
 }
 
@@ -113,7 +112,7 @@ func backtrace(stack *pb.Stack) (lines []string) {
 	const deepest = 20
 	for i, frame := range stack.GetFrames() {
 		if i == deepest {
-			return append(lines, "and "+counted(len(stack.Frames)-i, "more frame"))
+			return append(lines, "and "+plural(len(stack.Frames)-i, "more frame"))
 		}
 		place := cmp.Or(frame.Source, frame.Library)
 		lines = append(lines, fmt.Sprintf("#%-2d %s", i, cmp.Or(frame.Function, "??"))+render.If(place != "", " ("+place+")"))
@@ -124,9 +123,9 @@ func backtrace(stack *pb.Stack) (lines []string) {
 	return lines
 }
 
-func (t *teller) tellOutputs() {
+func (e *Ended) reportOutputs(rep *reporter) {
 	var written, missing []string
-	for _, output := range t.Ended.Outputs {
+	for _, output := range e.Outputs {
 		switch path := output.Host + ":" + string(output.Path); {
 		case output.Missing:
 			missing = append(missing, path+": "+output.Problem)
@@ -134,11 +133,11 @@ func (t *teller) tellOutputs() {
 			written = append(written, path)
 		}
 	}
-	t.fact("Output", written...)
-	t.fact("Not copied", few(missing)...)
+	rep.fact("Output", written...)
+	rep.fact("Not copied", firstLines(missing)...)
 }
 
-// statusHints and signalHints explain the endings that have one usual cause.
+// statusHints and signalHints explain the exit statuses and signals that have one usual cause.
 var (
 	statusHints = map[uint32]string{
 		126: "A shell exits with 126 when a program may not be executed.",
@@ -151,68 +150,68 @@ var (
 	}
 )
 
-func (t *teller) adviseOnEnding() {
-	e := t.Ended
+func (e *Ended) advise(rep *reporter) {
 	switch e.Reason {
 	case explain.TimeLimit, explain.CPULimit, explain.MemoryLimit:
 		if at := slices.IndexFunc(e.Uses, func(use Use) bool { return use.Kind == e.Verdict.Limit.GetKind() }); at >= 0 {
-			t.advise("If it needs that much, submit it again with more than `-l %s`.", t.setting(e.Uses[at]))
+			rep.advise("If it needs that much, submit it again with more than `-l %s`.", e.Uses[at].setting())
 		}
 		return
 	case explain.DependencyFailed:
-		t.advise("`gridiron why %d` explains that job.", e.Verdict.Dependency.GetJob())
-		if t.Retryable {
-			t.advise("Once that has been retried, `gridiron retry %d` makes this one wait for it again.", t.Job)
+		rep.advise("`gridiron why %d` explains that job.", e.Verdict.Dependency.GetJob())
+		if rep.Retryable {
+			rep.advise("Once that has been retried, `gridiron retry %d` makes this one wait for it again.", rep.Job)
 		}
 		return
 	case explain.SpoolFailed:
-		t.advise("Large output belongs in a file of the job's own, or with `-k oe` in the home folder: neither passes through the spool.")
+		rep.advise("Large output belongs in a file of the job's own, or with `-k oe` in the home folder: neither passes through the spool.")
 	case explain.ExitStatus, explain.Signal:
 		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
-			t.advise("%s", hint)
+			rep.advise("%s", hint)
 		}
-		if !t.Redacted {
-			t.advise("`gridiron logs %s` shows its output.", t.native())
+		if !rep.Redacted {
+			rep.advise("`gridiron logs %s` shows its output.", rep.nativeID())
 		}
 	}
-	if t.Retryable && t.Failed() {
-		t.advise("`gridiron retry %s` runs it again.", t.native())
+	if rep.Retryable && rep.Failed() {
+		rep.advise("`gridiron retry %s` runs it again.", rep.nativeID())
 	}
 }
 
-func (t *teller) tellAttempts() {
-	attempts := t.Attempts
-	if t.Reason == explain.Error && len(attempts) > 0 {
-		attempts = attempts[:len(attempts)-1] // the error itself
+func reportAttempts(rep *reporter) {
+	attempts := rep.Attempts
+	if rep.Reason == explain.Error && len(attempts) > 0 {
+		attempts = attempts[:len(attempts)-1] // the last attempt is the error itself, which the headline has
 	}
 	var lines []string
 	for _, e := range slices.Backward(attempts) {
-		lines = append(lines, t.moment(e.Ended.AsTime())+render.If(e.Host != "", " on "+e.Host)+", it "+e.predicate())
+		lines = append(lines, rep.when(e.Ended.AsTime())+render.If(e.Host != "", " on "+e.Host)+", it "+e.describe())
 	}
-	t.fact("Earlier", few(lines)...)
+	rep.fact("Earlier", firstLines(lines)...)
 }
 
-func (t *teller) tellParcels() {
+func reportDeliveries(rep *reporter) {
 	var lines, lost []string
-	for _, parcel := range t.Deliveries {
-		for _, output := range parcel.Outputs {
+	for _, delivery := range rep.Deliveries {
+		for _, output := range delivery.Outputs {
 			if output.Missing {
 				lost = append(lost, fmt.Sprintf("%s:%s: %s", output.Host, output.Path, output.Problem))
 			} else {
-				lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, parcel.Source, output.Problem))
+				lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, delivery.Source, output.Problem))
 			}
 		}
 	}
-	t.fact("Missing", few(lost)...)
-	if lost != nil && t.Reason == explain.Completed {
-		t.Headline = strings.TrimSuffix(t.Headline, ".") + "; some of its output may be lost."
+	rep.fact("Missing", firstLines(lost)...)
+	if lost != nil && rep.Reason == explain.Completed {
+		rep.Headline = strings.TrimSuffix(rep.Headline, ".") + "; some of its output may be lost."
 	}
-	if t.fact("Undelivered", few(lines)...); lines == nil {
+	rep.fact("Undelivered", firstLines(lines)...)
+	if lines == nil {
 		return
 	}
-	if t.Reason == explain.Completed {
-		t.Headline = strings.TrimSuffix(t.Headline, ".") + "; some of its output is not yet delivered."
+	if rep.Reason == explain.Completed {
+		rep.Headline = strings.TrimSuffix(rep.Headline, ".") + "; some of its output is not yet delivered."
 	}
-	job := t.native() + render.If(t.Summary != nil, fmt.Sprint(".", t.Deliveries[0].Task))
-	t.advise("Delivery is tried again by itself, so it is enough to mend the cause. Meanwhile `gridiron logs %s` shows the output.", job)
+	job := rep.nativeID() + render.If(rep.Summary != nil, fmt.Sprint(".", rep.Deliveries[0].Task))
+	rep.advise("Delivery is tried again by itself, so it is enough to mend the cause. Meanwhile `gridiron logs %s` shows the output.", job)
 }

@@ -13,11 +13,11 @@ import (
 	"gridiron/proto/pb"
 )
 
-// shown is how many names, jobs or ranges a line has room for.
-const shown = 8
+// maxShown is how many names, jobs or ranges a line has room for.
+const maxShown = 8
 
-// number writes 6,020.
-func number[N int | uint32](n N) string {
+// formatNumber writes 6,020.
+func formatNumber[N int | uint32](n N) string {
 	digits := strconv.Itoa(int(n))
 	for at := len(digits) - 3; at > 0; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]
@@ -25,19 +25,19 @@ func number[N int | uint32](n N) string {
 	return digits
 }
 
-// counted writes 1 host or 2 hosts.
-func counted[N int | uint32](n N, noun string) string {
-	return number(n) + " " + noun + render.If(n != 1, "s")
+// plural writes 1 host or 2 hosts.
+func plural[N int | uint32](n N, noun string) string {
+	return formatNumber(n) + " " + noun + render.If(n != 1, "s")
 }
 
-// list writes "a, b and c", or names the first few of so many in all.
+// list writes "a, b and c". All is the whole number of items; those that are not shown become "and 3 more".
 func list[Item any](items []Item, all int) string {
 	var words []string
-	for _, item := range items[:min(len(items), shown)] {
+	for _, item := range items[:min(len(items), maxShown)] {
 		words = append(words, fmt.Sprint(item))
 	}
 	if all > len(words) {
-		words = append(words, number(all-len(words))+" more")
+		words = append(words, formatNumber(all-len(words))+" more")
 	}
 	if len(words) < 2 {
 		return strings.Join(words, "")
@@ -47,29 +47,29 @@ func list[Item any](items []Item, all int) string {
 
 func names(all []string) string { return list(all, len(all)) }
 
-// few keeps the first lines, and says how many more there were.
-func few(lines []string) []string {
-	if len(lines) <= shown {
+// firstLines keeps the first lines, and says how many more there were.
+func firstLines(lines []string) []string {
+	if len(lines) <= maxShown {
 		return lines
 	}
-	return append(lines[:shown:shown], "and "+number(len(lines)-shown)+" more")
+	return append(lines[:maxShown:maxShown], "and "+formatNumber(len(lines)-maxShown)+" more")
 }
 
 // Tasks writes "task 3" or "tasks 1-4,7,10-20:2". It cuts a long list short.
 func Tasks(ranges []*pb.Range) string {
-	return "task" + render.If(taskset.Count(ranges...) != 1, "s") + " " + spell(ranges)
+	return "task" + render.If(taskset.Count(ranges...) != 1, "s") + " " + formatRanges(ranges)
 }
 
-func spell(ranges []*pb.Range) string {
+func formatRanges(ranges []*pb.Range) string {
 	var words []string
-	for _, r := range ranges[:min(len(ranges), shown)] {
+	for _, r := range ranges[:min(len(ranges), maxShown)] {
 		words = append(words, fmt.Sprint(r.First)+render.If(r.Last > r.First, fmt.Sprint("-", r.Last)+render.If(r.Step > 1, fmt.Sprint(":", r.Step))))
 	}
-	return strings.Join(words, ",") + render.If(len(ranges) > shown, ",...")
+	return strings.Join(words, ",") + render.If(len(ranges) > maxShown, ",...")
 }
 
-// span writes a length of time in its two largest units.
-func span(d time.Duration) string {
+// formatDuration writes a length of time in its two largest units.
+func formatDuration(d time.Duration) string {
 	units := []struct {
 		name string
 		size time.Duration
@@ -84,8 +84,8 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%d s", d/time.Second)
 }
 
-// size writes bytes to three figures or so.
-func size(bytes uint64) string {
+// formatSize writes bytes with about three significant figures.
+func formatSize(bytes uint64) string {
 	for _, unit := range []struct {
 		name string
 		size float64
@@ -99,17 +99,18 @@ func size(bytes uint64) string {
 	return fmt.Sprint(bytes>>10, " KiB")
 }
 
-// moment writes "at 14:05:09", with the day unless that is today, and how far off it is.
-func (t *teller) moment(at time.Time) string {
+// formatTime writes "at 14:05:09", with the day unless that is today, and how far from now it is.
+func formatTime(at, now time.Time) string {
 	layout := "on 2006-01-02 at 15:04:05"
-	if at = at.In(t.now.Location()); at.Format(time.DateOnly) == t.now.Format(time.DateOnly) {
+	at = at.In(now.Location())
+	if at.Format(time.DateOnly) == now.Format(time.DateOnly) {
 		layout = "at 15:04:05"
 	}
-	switch off := at.Sub(t.now).Round(time.Second); {
+	switch off := at.Sub(now).Round(time.Second); {
 	case off > 0:
-		return at.Format(layout) + " (in " + span(off) + ")"
+		return at.Format(layout) + " (in " + formatDuration(off) + ")"
 	case off < 0:
-		return at.Format(layout) + " (" + span(-off) + " ago)"
+		return at.Format(layout) + " (" + formatDuration(-off) + " ago)"
 	}
 	return at.Format(layout) + " (now)"
 }
