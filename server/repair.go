@@ -120,7 +120,7 @@ func (r Repair) repairStore(v *storage.Storage) (*Recovered, error) {
 		return nil, err
 	}
 	from, records := core.Restoration{Source: "an older copy of " + storage.StoreFile}, uint64(0)
-	for record := range ledger.TextRecords(v.Dir) {
+	for record := range ledger.TextLines(v.Dir) {
 		from.LastJob, records = max(from.LastJob, id.Job(record.Job)), records+1
 	}
 	if v.Ledger.TextAhead() || v.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {

@@ -2,6 +2,7 @@
 package boltfile
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -14,10 +15,10 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// A file is rewritten when it has this much free, and that is most of it.
-const worthReclaiming = 16 << 20
+// Shrink rewrites a file only if at least this many bytes of it, and at least half, are free.
+const minReclaimed = 16 << 20
 
-// ErrDamaged is in every error that a file's content is to blame for.
+// ErrDamaged is wrapped by every error for which a file's content is to blame.
 var ErrDamaged = errors.New("is damaged")
 
 // Damage names a file and what is wrong with it.
@@ -29,10 +30,10 @@ type Damage struct {
 func (d Damage) Error() string   { return fmt.Sprintf("%s %v: %v", d.Path, ErrDamaged, d.Fault) }
 func (d Damage) Unwrap() []error { return []error{ErrDamaged, d.Fault} }
 
-// Damaged gives a Damage.
+// Damaged returns a Damage.
 func Damaged(path string, fault error) error { return Damage{path, fault} }
 
-// Guard runs a function that reads a file. On a bad page bbolt panics, or reads beyond the file's end.
+// Guard runs a function that reads a file. At a bad page bbolt panics or reads beyond the file's end, and Guard turns both into a Damage.
 func Guard(path string, read func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -43,7 +44,25 @@ func Guard(path string, read func() error) (err error) {
 	return read()
 }
 
-// Open opens a file or makes it.
+// View runs a read-only transaction under Guard.
+func View(db *bolt.DB, read func(*bolt.Tx) error) error {
+	return Guard(db.Path(), func() error { return db.View(read) })
+}
+
+// Key encodes a number so that keys sort as their numbers do.
+func Key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+// CreateBuckets adds empty buckets.
+func CreateBuckets(tx *bolt.Tx, names []string) error {
+	for _, name := range names {
+		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Open opens a file or creates it.
 func Open(path string) (db *bolt.DB, err error) {
 	var file *os.File
 	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}
@@ -53,6 +72,7 @@ func Open(path string) (db *bolt.DB, err error) {
 	}
 	err = Guard(path, func() (err error) {
 		db, err = bolt.Open(path, 0o600, options)
+		// The operating system's errors have this method, and bbolt's own do not.
 		_, system := errors.AsType[interface {
 			error
 			Timeout() bool
@@ -72,44 +92,42 @@ func Open(path string) (db *bolt.DB, err error) {
 		_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
 		return nil, err
 	}
-	if err := errors.Join(whole(db), SyncFolder(filepath.Dir(path))); err != nil {
+	if err := errors.Join(View(db, checkSize), SyncFolder(filepath.Dir(path))); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
 
-func whole(db *bolt.DB) error {
-	return Guard(db.Path(), func() error {
-		return db.View(func(tx *bolt.Tx) error {
-			info, err := os.Stat(db.Path())
-			if err == nil && info.Size() < tx.Size() {
-				err = Damaged(db.Path(), fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size()))
-			}
-			return err
-		})
-	})
+func checkSize(tx *bolt.Tx) error {
+	info, err := os.Stat(tx.DB().Path())
+	if err == nil && info.Size() < tx.Size() {
+		return Damaged(tx.DB().Path(), fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size()))
+	}
+	return err
 }
 
-// Shrink gives the file's free pages back if they are many. Otherwise, and where there is no room for the
-// copy, it gives db itself: bbolt reuses such pages, so the file is only larger than it need be.
+// Shrink rewrites a file that is mostly free pages, and returns the new one. In any other case, as when the disk has
+// no room for the copy, it returns db: bbolt reuses free pages, so the file is only larger than it need be.
+//
+//nolint:nilerr // as above
 func Shrink(db *bolt.DB) (*bolt.DB, error) {
 	info, err := os.Stat(db.Path())
 	free := int64(db.Stats().FreePageN) * int64(db.Info().PageSize)
-	if err != nil || free < worthReclaiming || free < info.Size()/2 {
-		return db, nil //nolint:nilerr // as above
+	if err != nil || free < minReclaimed || free < info.Size()/2 {
+		return db, nil
 	}
 	draft, err := Draft(db.Path())
 	if err != nil {
-		return db, nil //nolint:nilerr // as above
+		return db, nil
 	}
 	if Guard(db.Path(), func() error { return bolt.Compact(draft, db, 16<<20) }) != nil {
 		Discard(draft)
-		return db, nil //nolint:nilerr // as above
+		return db, nil
 	}
 	return Replace(db, draft)
 }
 
-// Draft makes an empty file that is to take the place of another.
+// Draft creates an empty file that is to replace the one at path.
 func Draft(path string) (*bolt.DB, error) {
 	path += ".draft"
 	if err := os.RemoveAll(path); err != nil {
@@ -121,10 +139,10 @@ func Draft(path string) (*bolt.DB, error) {
 // Discard removes a draft.
 func Discard(draft *bolt.DB) {
 	path := draft.Path()
-	_, _ = draft.Close(), os.Remove(path) // the next Draft does so too
+	_, _ = draft.Close(), os.Remove(path) // the next Draft removes what is left
 }
 
-// Replace puts a draft in the place of a file. It closes both, and gives whichever is there afterwards.
+// Replace puts a draft in the place of a file. It returns the handle to use from then on, and closes the others.
 func Replace(db, draft *bolt.DB) (*bolt.DB, error) {
 	path, from := db.Path(), draft.Path()
 	err := errors.Join(draft.Sync(), draft.Close())
@@ -150,7 +168,7 @@ func SyncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// Unmap takes a file that has been read whole out of the process's resident memory. It stays in the kernel's cache.
+// Unmap frees the resident memory that reading a whole file has taken. The pages stay in the kernel's cache.
 func Unmap(tx *bolt.Tx) {
 	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED) // it is only advice
 }

@@ -8,15 +8,15 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// Check reads a whole file, under Guard. It makes sure that every key can be found, and that no page in use is taken for free.
+// Check reads a whole file, and must run under Guard. It makes sure that every key can be found, and that no page in use is listed as free.
 func Check(tx *bolt.Tx) error {
-	// bbolt's own check has a goroutine of its own, where a stray read cannot be survived. So its paths are trodden here first.
+	// bbolt's check runs in another goroutine, where Guard cannot catch a bad read. So the same pages are first read here.
 	fault := checkExtents(tx)
 	if fault == nil {
 		fault = checkKeys(tx.Cursor().Bucket())
 	}
 	if fault == nil {
-		for found := range tx.Check(bolt.WithKVStringer(unread{})) {
+		for found := range tx.Check(bolt.WithKVStringer(noQuotes{})) {
 			fault = found
 		}
 	}
@@ -32,14 +32,14 @@ func CheckFile(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(Guard(path, func() error { return db.View(Check) }), db.Close())
+	return errors.Join(View(db, Check), db.Close())
 }
 
-// unread keeps bbolt from quoting a key, whose length may be the damage.
-type unread struct{}
+// noQuotes keeps bbolt from quoting a key in its findings, since the key's length may be what is damaged.
+type noQuotes struct{}
 
-func (unread) KeyToString([]byte) string   { return "..." }
-func (unread) ValueToString([]byte) string { return "..." }
+func (noQuotes) KeyToString([]byte) string   { return "..." }
+func (noQuotes) ValueToString([]byte) string { return "..." }
 
 func checkExtents(tx *bolt.Tx) error {
 	pages := int(tx.Size()) / tx.DB().Info().PageSize
@@ -51,7 +51,8 @@ func checkExtents(tx *bolt.Tx) error {
 		if page.Type == "free" {
 			continue
 		}
-		if id += page.OverflowCount; id >= pages {
+		id += page.OverflowCount
+		if id >= pages {
 			return fmt.Errorf("page %d goes on beyond the end", page.ID)
 		}
 	}
@@ -64,10 +65,8 @@ func checkKeys(bucket *bolt.Bucket) error {
 		if found, _ := seeker.Seek(key); !bytes.Equal(found, key) {
 			return fmt.Errorf("the key %.40q is out of place", key)
 		}
-		if value != nil {
-			return nil
-		} else if inner := bucket.Bucket(key); inner != nil {
-			return checkKeys(inner)
+		if value == nil && bucket.Bucket(key) != nil {
+			return checkKeys(bucket.Bucket(key))
 		}
 		return nil
 	})

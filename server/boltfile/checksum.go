@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"hash/crc32"
 
+	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
 
-// An entry's checksum is the last field of its message, so entries with and without one can share a file.
+// An entry's checksum is encoded as one more field at the end of its message. So it can share a file with the
+// entries that the first release wrote, which have none.
 var checksumTag = protowire.AppendTag(nil, protowire.MaxValidNumber, protowire.Fixed32Type)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -20,13 +22,16 @@ func Checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
 }
 
-// Marshal encodes a message that is to be stored under key, with a checksum.
-func Marshal(key []byte, message proto.Message) ([]byte, error) {
+// Put stores a message with its checksum.
+func Put(bucket *bolt.Bucket, key []byte, message proto.Message) error {
 	value, err := proto.Marshal(message)
-	return binary.LittleEndian.AppendUint32(append(value, checksumTag...), Checksum(key, value)), err
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, binary.LittleEndian.AppendUint32(append(value, checksumTag...), Checksum(key, value)))
 }
 
-// Verify gives a stored value without its checksum. A value that has none passes.
+// Verify returns a stored value without its checksum. A value that has none passes.
 func Verify(key, value []byte) ([]byte, error) {
 	end := len(value) - len(checksumTag) - crc32.Size
 	if end < 0 || !bytes.HasPrefix(value[end:], checksumTag) {
@@ -38,7 +43,7 @@ func Verify(key, value []byte) ([]byte, error) {
 	return value[:end], nil
 }
 
-// Unmarshal decodes what Marshal wrote.
+// Unmarshal decodes what Put stored.
 func Unmarshal(key, value []byte, message proto.Message) error {
 	value, err := Verify(key, value)
 	if err != nil {

@@ -15,9 +15,9 @@ const (
 	privateMode fs.FileMode = 0o600
 )
 
-// access is who may read the text file. The index keeps it, so that it outlasts the file.
+// access is who may read the text file. The index keeps it, so that the next file can get the same.
 type access struct {
-	// These are the file's, as last seen. Modified is in seconds, and 0 if there has been no file yet.
+	// These four describe the file as last seen. Modified is in seconds, and 0 if there has been no file yet.
 	Mode     fs.FileMode
 	UID, GID uint32
 	Modified int64
@@ -33,7 +33,7 @@ type accessKeeper struct {
 
 	mutex sync.Mutex
 	access
-	// held is the file as last seen. It can be asked for its mode even after it has been moved away or deleted.
+	// held is the file as last seen, kept open so that its mode can be read even after it has been moved away or deleted.
 	held *os.File
 }
 
@@ -51,7 +51,7 @@ func (k *accessKeeper) note(info fs.FileInfo) {
 	k.Mode, k.UID, k.GID, k.Modified = info.Mode().Perm(), stat.Uid, stat.Gid, info.ModTime().Unix()
 }
 
-// refresh looks at the text file or, if there is none, at what has become of the last. It reports whether there is one.
+// refresh notes the access of the text file or, if there is none, of the last one. It reports whether there is a text file.
 func (k *accessKeeper) refresh() (exists bool) {
 	if file, err := os.Open(string(k.text)); err == nil {
 		k.release()
@@ -67,7 +67,7 @@ func (k *accessKeeper) refresh() (exists bool) {
 
 func (k *accessKeeper) release() {
 	if k.held != nil {
-		_ = k.held.Close() // it was only read
+		_ = k.held.Close() // the file was only read
 	}
 }
 
@@ -77,7 +77,7 @@ func (k *accessKeeper) close() {
 	k.release()
 }
 
-// ensure makes the text file, unless it exists.
+// ensure creates the text file, unless it exists.
 func (k *accessKeeper) ensure() error {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -99,7 +99,7 @@ func (k *accessKeeper) ensure() error {
 	return err
 }
 
-// setPrivate acts only on a change, and only on the server's own modes, so that the administrator's stay.
+// setPrivate acts only on a change, and only on the modes that the server gives, so that a mode set by the administrator stays.
 func (k *accessKeeper) setPrivate(private bool) (changed bool, err error) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -127,14 +127,14 @@ func (k *accessKeeper) setPrivate(private bool) (changed bool, err error) {
 
 // SetPrivate says whether users are kept from seeing each other's jobs. The text file's mode follows at once.
 func (l *Ledger) SetPrivate(private bool) {
-	changed, err := l.access.setPrivate(private)
+	changed, err := l.text.access.setPrivate(private)
 	if err != nil {
 		l.log.Error("cannot change the mode of the accounting file to match query_other_jobs", "error", err)
 	}
 	if changed {
-		l.rouse()
+		l.wakeUp()
 	}
 }
 
 // Private is what SetPrivate last said.
-func (l *Ledger) Private() bool { return l.access.current().Private }
+func (l *Ledger) Private() bool { return l.text.access.current().Private }

@@ -18,18 +18,18 @@ import (
 
 // Stored is what the server's store knows of the accounting.
 type Stored struct {
-	// Last is the sequence number of the last ending, and Endings are those that the store still keeps.
+	// Last is the sequence number of the last record so far, and Records are those that the store still keeps.
 	Last    uint64
-	Endings []*pb.AccountingRecord
-	// Private is for SetPrivate, unless it is nil.
+	Records []*pb.AccountingRecord
+	// Private, unless it is nil, is passed to SetPrivate.
 	Private *bool
 }
 
-// Dropped is the last ending that only the accounting has.
+// Dropped is the sequence number of the last record that the store no longer has.
 func (s Stored) Dropped() uint64 {
 	dropped := s.Last
-	for _, ending := range slices.Backward(s.Endings) {
-		if ending.Sequence != dropped {
+	for _, record := range slices.Backward(s.Records) {
+		if record.Sequence != dropped {
 			break
 		}
 		dropped--
@@ -37,37 +37,37 @@ func (s Stored) Dropped() uint64 {
 	return dropped
 }
 
-// reconcile holds the two files against the store and each other, before anything is written.
+// reconcile checks the two files against the store and each other, before anything is written.
 func (l *Ledger) reconcile(stored Stored) error {
 	if l.indexed < stored.Dropped() {
 		return boltfile.Damaged(l.index.db.Path(),
 			fmt.Errorf("it is missing, emptied or an older copy: it has come as far as record %d, and the cluster to %d", l.indexed, stored.Last))
 	}
-	l.Append(stored.Endings)
-	path := string(l.text)
-	record := lastRecord(path)
-	for _, rotated := range slices.Backward(l.text.rotated()) {
-		if record != nil || l.settled() {
+	l.Append(stored.Records)
+	path := string(l.text.path)
+	line := lastLine(path)
+	for _, rotated := range slices.Backward(l.text.path.rotated()) {
+		if line != nil || l.settled() {
 			break
 		}
-		path, record = rotated.path, lastRecord(rotated.path)
+		path, line = rotated.path, lastLine(rotated.path)
 	}
-	if record == nil || record.Ended > time.Now().Unix() {
+	if line == nil || line.Ended > time.Now().Unix() {
 		return nil
 	}
-	sequence, err := l.sequenceOf(record)
+	sequence, err := l.sequenceOf(line)
 	if err != nil {
 		return err
 	}
-	if sequence == 0 && path == string(l.text) && WroteText(filepath.Dir(path)) {
+	if sequence == 0 && path == string(l.text.path) && WroteText(filepath.Dir(path)) {
 		latest, err := l.latestEnd()
 		if err != nil {
 			return err
 		}
-		l.textAhead = record.Ended >= max(latest, l.access.Created)
+		l.textAhead = line.Ended >= max(latest, l.text.access.Created)
 	}
 	if l.textAhead || sequence > l.indexed {
-		l.textEnd = record
+		l.textEnd = line
 		l.written.Store(l.indexed)
 	} else if info, err := os.Stat(path); err == nil && inode(info) != l.mark.Place.Inode {
 		// The file has been copied or compressed, so the mark cannot tell how far it has come.
@@ -76,23 +76,23 @@ func (l *Ledger) reconcile(stored Stored) error {
 	return nil
 }
 
-// sequenceOf is 0 for a record that has no ending here.
-func (l *Ledger) sequenceOf(record *accounting.Record) (uint64, error) {
-	request := &pb.AccountingRequest{Job: uint64(record.Job)}
-	if task := uint32(record.Task); task > 0 {
+// sequenceOf finds the record that a line was made from. It returns 0 if there is none.
+func (h *history) sequenceOf(line *accounting.Record) (uint64, error) {
+	request := &pb.AccountingRequest{Job: uint64(line.Job)}
+	if task := uint32(line.Task); task > 0 {
 		request.Tasks = []*pb.Range{{First: task, Last: task, Step: 1}}
 	}
-	for ending, err := range l.Query(request) {
+	for record, err := range h.Query(request) {
 		if err != nil {
 			return 0, err
-		} else if isLineOf(record)(ending) {
-			return ending.Sequence, nil
+		} else if sourceOf(line)(record) {
+			return record.Sequence, nil
 		}
 	}
 	return 0, nil
 }
 
-// WroteText reports whether a folder has a text file that a server has begun, and not one from Grid Engine.
+// WroteText reports whether a folder has a text file that this server began, as opposed to one from Grid Engine.
 func WroteText(dir string) bool {
 	file, err := os.Open(filepath.Join(dir, TextFile))
 	if err != nil {
@@ -103,19 +103,19 @@ func WroteText(dir string) bool {
 	return string(header) == accounting.Header
 }
 
-// TextAhead reports whether, when it was opened, the text file had later records than the index and the store.
+// TextAhead reports whether the text file had later records than the index and the store, when the ledger was opened.
 // Those two are then older copies.
 func (l *Ledger) TextAhead() bool { return l.textAhead }
 
-// alreadyInText counts the first endings of a batch whose lines the text file has, though the index lacks them.
-func (l *Ledger) alreadyInText(batch []*pb.AccountingRecord) int {
-	if l.textEnd == nil || len(batch) == 0 {
+// countUpTo counts the first records of a batch whose lines are in a text file that ends with a given line. The line may be nil.
+func countUpTo(textEnd *accounting.Record, batch []*pb.AccountingRecord) int {
+	if textEnd == nil || len(batch) == 0 {
 		return 0
 	}
-	found := slices.IndexFunc(batch, isLineOf(l.textEnd)) + 1
+	found := slices.IndexFunc(batch, sourceOf(textEnd)) + 1
 	if found == 0 {
 		found = slices.IndexFunc(batch, func(e *pb.AccountingRecord) bool {
-			return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= l.textEnd.Ended
+			return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= textEnd.Ended
 		})
 	}
 	if found < 0 {
@@ -124,16 +124,16 @@ func (l *Ledger) alreadyInText(batch []*pb.AccountingRecord) int {
 	return found
 }
 
-// latestEnd is the time at which the latest ending happened, in seconds.
-func (l *Ledger) latestEnd() (latest int64, err error) {
-	err = l.index.view(func(tx *bolt.Tx) error {
+// latestEnd is the latest time at which any run has ended, in seconds.
+func (h *history) latestEnd() (latest int64, err error) {
+	err = h.index.view(func(tx *bolt.Tx) error {
 		if key, _ := tx.Bucket([]byte("end")).Cursor().Last(); key != nil {
 			latest = int64(sequenceIn(key[:8]))
 		}
 		return nil
 	})
-	for _, ending := range l.tail {
-		latest = max(latest, ending.Ended.GetSeconds())
+	for _, record := range h.tail {
+		latest = max(latest, record.Ended.GetSeconds())
 	}
 	return latest, err
 }
@@ -145,12 +145,12 @@ func (l *Ledger) Check() error {
 	return errors.Join(l.index.verify(nil), l.index.view(boltfile.Check))
 }
 
-// verify checks every ending against its checksum, a few at a time, until stop is closed.
+// verify checks every record against its checksum, a few at a time, until stop is closed.
 func (x *index) verify(stop <-chan struct{}) error {
-	for from := number(0); from != nil; {
+	for from := boltfile.Key(0); from != nil; {
 		if err := x.view(func(tx *bolt.Tx) error {
 			defer boltfile.Unmap(tx)
-			cursor := tx.Bucket(endingsBucket).Cursor()
+			cursor := tx.Bucket([]byte(recordsBucket)).Cursor()
 			key, value := cursor.Seek(from)
 			for n := 0; key != nil && n < maxBatch; n++ {
 				if _, err := boltfile.Verify(key, value); err != nil {

@@ -1,13 +1,11 @@
 package ledger
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
 	"os"
-	"slices"
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
@@ -18,38 +16,36 @@ import (
 
 const (
 	format = "1"
-	// A reading transaction decodes this many endings and ends, so that no consumer can hold one open.
+	// A reading transaction decodes this many records and ends, so that no slow reader can hold a transaction open.
 	pageSize = 256
+
+	// recordsBucket has the records by their sequence numbers.
+	recordsBucket = "endings"
+	metaBucket    = "meta"
+	formatKey     = "format"
 )
 
-var (
-	// Sequence number to ending.
-	endingsBucket = []byte("endings")
-	metaBucket    = []byte("meta")
-	formatKey     = []byte("format")
-)
-
-// A mark says that the text file has the endings up to After, and where the later ones begin.
+// A mark says that the text file has the records up to After, and where the later ones begin.
 type mark struct {
 	After uint64
 	Place place
 }
 
-// meta is what the index keeps besides the endings.
+// meta is what the index keeps besides the records.
 type meta struct {
 	mark   mark
 	access access
 	lost   uint64
 }
 
-// fields gives each with its key. A file may lack any.
+// fields lists the fields by their keys in the meta bucket. A new file has none of them, and the first release wrote only the mark.
 func (m *meta) fields() map[string]any {
 	return map[string]any{"mark": &m.mark, "access": &m.access, "lost": &m.lost}
 }
 
 type index struct {
 	db *bolt.DB
-	// size is the file's, as last seen.
+	// size is the size of the file as last seen.
 	size atomic.Int64
 }
 
@@ -60,11 +56,11 @@ func openIndex(path string) (*index, error) {
 	}
 	x, empty := &index{db: db}, false
 	err = x.view(func(tx *bolt.Tx) error {
-		switch meta := tx.Bucket(metaBucket); {
+		switch meta := tx.Bucket([]byte(metaBucket)); {
 		case meta == nil:
 			empty = true
-		case string(meta.Get(formatKey)) != format:
-			return fmt.Errorf("%s has format %.20q, and this release reads format %q", path, meta.Get(formatKey), format)
+		case string(meta.Get([]byte(formatKey))) != format:
+			return fmt.Errorf("%s has format %.20q, and this release reads format %q", path, meta.Get([]byte(formatKey)), format)
 		}
 		return nil
 	})
@@ -76,7 +72,7 @@ func openIndex(path string) (*index, error) {
 		x.size.Store(0)
 	}
 	if err != nil {
-		return nil, errors.Join(err, x.close())
+		return nil, errors.Join(err, x.db.Close())
 	}
 	return x, nil
 }
@@ -85,7 +81,7 @@ func (x *index) view(read func(*bolt.Tx) error) error {
 	if err := x.checkSize(); err != nil {
 		return err
 	}
-	return boltfile.Guard(x.db.Path(), func() error { return x.db.View(read) })
+	return boltfile.View(x.db, read)
 }
 
 func (x *index) update(write func(*bolt.Tx) error) error {
@@ -95,7 +91,7 @@ func (x *index) update(write func(*bolt.Tx) error) error {
 	return x.db.Update(write)
 }
 
-// checkSize keeps bbolt from a file that has been cut short while open. It would panic with its locks held, and every later call would hang.
+// checkSize keeps bbolt from a file that has been cut short while open. bbolt would panic with its locks held, and every later call would hang.
 func (x *index) checkSize() error {
 	before := x.size.Load()
 	info, err := os.Stat(x.db.Path())
@@ -110,28 +106,24 @@ func (x *index) checkSize() error {
 }
 
 func initialise(tx *bolt.Tx) error {
-	buckets := [][]byte{metaBucket, endingsBucket}
+	buckets := []string{metaBucket, recordsBucket}
 	for _, order := range orders {
-		buckets = append(buckets, []byte(order.bucket))
+		buckets = append(buckets, order.bucket)
 	}
-	for _, name := range buckets {
-		if _, err := tx.CreateBucket(name); err != nil {
-			return err
-		}
+	if err := boltfile.CreateBuckets(tx, buckets); err != nil {
+		return err
 	}
-	return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
+	return tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte(format))
 }
-
-func (x *index) close() error { return x.db.Close() }
 
 func (x *index) position() (indexed uint64, m meta, err error) {
 	m.access.Mode = publicMode
 	err = x.view(func(tx *bolt.Tx) error {
-		if key, _ := tx.Bucket(endingsBucket).Cursor().Last(); key != nil {
+		if key, _ := tx.Bucket([]byte(recordsBucket)).Cursor().Last(); key != nil {
 			indexed = sequenceIn(key)
 		}
 		for key, field := range m.fields() {
-			if stored := tx.Bucket(metaBucket).Get([]byte(key)); stored != nil {
+			if stored := tx.Bucket([]byte(metaBucket)).Get([]byte(key)); stored != nil {
 				if _, err := binary.Decode(stored, binary.BigEndian, field); err != nil {
 					return boltfile.Damaged(x.db.Path(), err)
 				}
@@ -144,14 +136,10 @@ func (x *index) position() (indexed uint64, m meta, err error) {
 
 func (x *index) add(batch []*pb.AccountingRecord, m meta) error {
 	return x.update(func(tx *bolt.Tx) error {
-		endings := tx.Bucket(endingsBucket)
-		endings.FillPercent = 1 // it only ever grows at its end
-		for _, ending := range batch {
-			value, err := boltfile.Marshal(number(ending.Sequence), ending)
-			if err == nil {
-				err = endings.Put(number(ending.Sequence), value)
-			}
-			if err != nil {
+		records := tx.Bucket([]byte(recordsBucket))
+		records.FillPercent = 1 // it only ever grows at its end
+		for _, record := range batch {
+			if err := boltfile.Put(records, boltfile.Key(record.Sequence), record); err != nil {
 				return err
 			}
 		}
@@ -162,7 +150,7 @@ func (x *index) add(batch []*pb.AccountingRecord, m meta) error {
 		}
 		for key, field := range m.fields() {
 			value, err := binary.Append(nil, binary.BigEndian, field)
-			if err := errors.Join(err, tx.Bucket(metaBucket).Put([]byte(key), value)); err != nil {
+			if err := errors.Join(err, tx.Bucket([]byte(metaBucket)).Put([]byte(key), value)); err != nil {
 				return err
 			}
 		}
@@ -170,14 +158,14 @@ func (x *index) add(batch []*pb.AccountingRecord, m meta) error {
 	})
 }
 
-// scan yields every ending after one sequence number and up to another.
+// scan yields every record after one sequence number and up to another.
 func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.AccountingRecord, error] {
-	return x.pages(func(endings *bolt.Bucket) (entries []entry) {
-		cursor := endings.Cursor()
-		key, value := cursor.Seek(number(after + 1))
+	return x.pages(func(records *bolt.Bucket) (entries []entry) {
+		cursor := records.Cursor()
+		key, value := cursor.Seek(boltfile.Key(after + 1))
 		step := cursor.Next
 		if backward {
-			cursor.Seek(number(upTo + 1))
+			cursor.Seek(boltfile.Key(upTo + 1))
 			step = cursor.Prev
 			key, value = step()
 		}
@@ -193,12 +181,12 @@ func (x *index) scan(after, upTo uint64, backward bool) iter.Seq2[*pb.Accounting
 	})
 }
 
-// fetch yields the endings with these sequence numbers.
+// fetch yields the records with these sequence numbers.
 func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.AccountingRecord, error] {
-	return x.pages(func(endings *bolt.Bucket) (entries []entry) {
+	return x.pages(func(records *bolt.Bucket) (entries []entry) {
 		for ; len(sequences) > 0 && len(entries) < pageSize; sequences = sequences[1:] {
-			key := number(sequences[0])
-			if value := endings.Get(key); value != nil { // or it has expired since
+			key := boltfile.Key(sequences[0])
+			if value := records.Get(key); value != nil { // a record may have expired since
 				entries = append(entries, entry{key, value})
 			}
 		}
@@ -208,18 +196,18 @@ func (x *index) fetch(sequences []uint64) iter.Seq2[*pb.AccountingRecord, error]
 
 type entry struct{ key, value []byte }
 
-// pages yields what next finds, each call in a transaction of its own, until that is less than a page.
-func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.AccountingRecord, error] {
+// pages yields what next finds, calling it in one transaction after another, until it finds less than a page.
+func (x *index) pages(next func(records *bolt.Bucket) []entry) iter.Seq2[*pb.AccountingRecord, error] {
 	return func(yield func(*pb.AccountingRecord, error) bool) {
 		for full := true; full; {
 			var page []*pb.AccountingRecord
 			err := x.view(func(tx *bolt.Tx) error {
-				for _, found := range next(tx.Bucket(endingsBucket)) {
-					ending, err := x.decode(found)
+				for _, found := range next(tx.Bucket([]byte(recordsBucket))) {
+					record, err := x.decode(found)
 					if err != nil {
 						return err
 					}
-					page = append(page, ending)
+					page = append(page, record)
 				}
 				return nil
 			})
@@ -227,8 +215,8 @@ func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.Acc
 				yield(nil, unreadable(err))
 				return
 			}
-			for _, ending := range page {
-				if !yield(ending, nil) {
+			for _, record := range page {
+				if !yield(record, nil) {
 					return
 				}
 			}
@@ -238,34 +226,12 @@ func (x *index) pages(next func(endings *bolt.Bucket) []entry) iter.Seq2[*pb.Acc
 }
 
 func (x *index) decode(stored entry) (*pb.AccountingRecord, error) {
-	ending := new(pb.AccountingRecord)
-	if err := boltfile.Unmarshal(stored.key, stored.value, ending); err != nil {
+	record := new(pb.AccountingRecord)
+	if err := boltfile.Unmarshal(stored.key, stored.value, record); err != nil {
 		return nil, boltfile.Damaged(x.db.Path(), err)
 	}
-	return ending, nil
+	return record, nil
 }
-
-func (o order) add(tx *bolt.Tx, batch []*pb.AccountingRecord) error {
-	bucket := tx.Bucket([]byte(o.bucket))
-	if bucket == nil {
-		return nil
-	}
-	keys := make([][]byte, len(batch))
-	for i, ending := range batch {
-		keys[i] = binary.BigEndian.AppendUint64(o.key(ending), ending.Sequence)
-	}
-	// bbolt splits pages only at the commit, so keys out of order would take quadratic time.
-	slices.SortFunc(keys, bytes.Compare)
-	bucket.FillPercent = 0.9
-	for _, key := range keys {
-		if err := bucket.Put(key, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
 // Every key ends with a sequence number.
 func sequenceIn(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }

@@ -1,11 +1,11 @@
-// Package ledger keeps the endings: in an indexed file that answers
-// queries, and in the classic text file that other tools read.
+// Package ledger keeps the accounting records: in an indexed file that answers
+// queries, and as lines in the classic text file that other tools read.
 //
-// Endings are durable in the server's store before they come here, so they are
-// copied at leisure. One round of copying commits a batch to the index, together
-// with a mark that says where in the text file its lines will go, and then
-// writes the lines. After a crash or a failed write, the bytes at the mark show
-// how far that got.
+// Records are durable in the server's store before they come here, so they are
+// copied in the background. One round of copying commits a batch to the index,
+// together with a mark that says where in the text file its lines will go, and
+// then writes the lines. After a crash or a failed write, the bytes at the mark
+// show how far that round got.
 package ledger
 
 import (
@@ -40,47 +40,38 @@ const (
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
-	index  *index
-	text   textFile
-	access *accessKeeper
-	log    *slog.Logger
+	history
+	text *textWriter
+	log  *slog.Logger
 
-	mutex sync.Mutex
-	// The index holds the endings up to this one, and the tail all later ones.
-	indexed uint64
-	tail    []*pb.AccountingRecord
-	lost    atomic.Uint64
-
-	// round is held during each.
+	// round is held during a round of copying, and guards the plain fields below.
 	round sync.Mutex
-	// textEnd is the text file's last record, while the index has not come as far.
+	// textEnd is the text file's last line, while the index has not come as far.
 	textEnd   *accounting.Record
 	textAhead bool
-	// sharedSince is when another program was found to have the text file open for writing.
-	sharedSince time.Time
-	// The text file holds the endings up to this one.
-	written atomic.Uint64
-	// As last committed.
+	// mark and private are as last committed to the index.
 	mark    mark
 	private bool
-	// failure is that of the last round, if it failed.
+	// The text file holds the records up to this one.
+	written atomic.Uint64
+	// failure is the error of the last round, if it failed.
 	failure atomic.Pointer[error]
-	// expiry is nil unless older endings are to go.
+	// expiry is nil unless the records from before a time are to be deleted.
 	expiry atomic.Pointer[time.Time]
 
 	wake, stop chan struct{}
 	running    sync.WaitGroup
 }
 
-// Open opens or creates the two files in dir, and takes the endings that a crash has kept from them.
-// It refuses an index that lacks any which the store has dropped.
+// Open opens or creates the two files in dir, and takes from the store the records that a crash has kept from them.
+// It refuses an index that lacks records which the store has dropped.
 func Open(dir string, stored Stored, log *slog.Logger) (*Ledger, error) {
 	l, err := open(dir, log)
 	if err != nil {
 		return nil, err
 	}
 	if err := l.reconcile(stored); err != nil {
-		return nil, errors.Join(err, l.index.close())
+		return nil, errors.Join(err, l.index.db.Close())
 	}
 	if stored.Private != nil {
 		l.SetPrivate(*stored.Private)
@@ -100,63 +91,52 @@ func open(dir string, log *slog.Logger) (*Ledger, error) {
 		return nil, err
 	}
 	indexed, kept, err := index.position()
-	if err != nil {
-		return nil, errors.Join(err, index.close())
+	if err := cmp.Or(err, index.view(checkOrders)); err != nil {
+		return nil, errors.Join(err, index.db.Close())
 	}
-	text := textFile(filepath.Join(dir, TextFile))
+	path := textFile(filepath.Join(dir, TextFile))
 	l := &Ledger{
-		index: index, text: text, access: &accessKeeper{text: text, access: kept.access}, log: log,
-		indexed: indexed, mark: kept.mark, private: kept.access.Private, wake: make(chan struct{}, 1), stop: make(chan struct{}),
+		history: history{index: index, indexed: indexed}, text: &textWriter{path: path, access: accessKeeper{text: path, access: kept.access}},
+		log: log, mark: kept.mark, private: kept.access.Private, wake: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	l.lost.Store(kept.lost)
 	l.written.Store(l.mark.After)
 	return l, nil
 }
 
-// Append takes endings that are durable elsewhere, in ascending sequence, and
+// Append takes records that are durable elsewhere, in ascending sequence, and
 // skips those that it already has. It does not wait for the disk, and Query
-// sees them at once. Nobody may change them afterwards.
-func (l *Ledger) Append(endings []*pb.AccountingRecord) {
+// sees the records at once. Nobody may change them afterwards.
+func (l *Ledger) Append(records []*pb.AccountingRecord) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.tail = append(l.tail, after(endings, last(l.tail, l.indexed))...)
+	l.tail = append(l.tail, after(records, last(l.tail, l.indexed))...)
 	if len(l.tail) > 0 {
-		l.rouse()
+		l.wakeUp()
 	}
 }
 
-func (l *Ledger) rouse() {
+func (l *Ledger) wakeUp() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
 	}
 }
 
-// Last is the sequence number of the last ending that it has.
-func (l *Ledger) Last() uint64 {
-	indexed, tail := l.snapshot()
-	return last(tail, indexed)
-}
-
-// Drain waits until all is durable or, short of that, until what is not takes little memory.
+// Drain waits until all records are durable or, unless all is set, until those that are not take little memory.
 func (l *Ledger) Drain(ctx context.Context, all bool) error {
 	for behind := l.Last() - l.Copied(); all && behind > 0 || behind > 10*maxBatch; behind = l.Last() - l.Copied() {
 		if failure := l.failure.Load(); failure != nil {
 			return *failure
 		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		if !until(time.After(10*time.Millisecond), ctx.Done()) {
 			return ctx.Err()
 		}
 	}
 	return nil
 }
 
-// Lost is the sequence number up to which endings may be missing, or rebuilt from the text file. It is 0 for a ledger that is whole.
-func (l *Ledger) Lost() uint64 { return l.lost.Load() }
-
-// SetLost raises Lost, durably. Drain comes first.
+// SetLost raises Lost, durably. Call Drain first.
 func (l *Ledger) SetLost(lost uint64) error {
 	l.round.Lock()
 	defer l.round.Unlock()
@@ -174,16 +154,16 @@ func (l *Ledger) SetLost(lost uint64) error {
 // Copied is the sequence number up to which both files are durable.
 func (l *Ledger) Copied() uint64 { return l.written.Load() }
 
-// Close copies what is left.
+// Close copies the records that are left, and closes the files.
 func (l *Ledger) Close() error {
 	close(l.stop)
 	l.running.Wait()
-	defer l.access.close()
+	defer l.text.access.close()
 	var err error
 	for err == nil && !l.settled() {
 		err = boltfile.Guard(l.index.db.Path(), l.copy)
 	}
-	return errors.Join(err, l.index.close())
+	return errors.Join(err, l.index.db.Close())
 }
 
 func (l *Ledger) run() {
@@ -221,8 +201,8 @@ func until[T any](event <-chan T, stop <-chan struct{}) bool {
 	}
 }
 
-// settled reports whether all is copied and the mark says so. From then on the
-// text file may go anywhere, since no recovery will look for it.
+// settled reports whether all records are copied and the mark says so. From then on the
+// text file may be moved anywhere, since no recovery will look for it.
 func (l *Ledger) settled() bool {
 	l.round.Lock()
 	defer l.round.Unlock()
@@ -230,23 +210,17 @@ func (l *Ledger) settled() bool {
 	return len(tail) == 0 && l.mark.After == indexed && l.private == l.Private()
 }
 
-func (l *Ledger) snapshot() (indexed uint64, tail []*pb.AccountingRecord) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.indexed, slices.Clip(l.tail)
-}
-
-// copy is one round. Trouble with the text file holds up the index too, which
-// keeps what is owed to the file small; the server's store has the rest.
+// copy is one round. A failure to write the text file holds up the index too. That keeps
+// the lines that are owed to the text file few, and the server's store has the rest.
 func (l *Ledger) copy() error {
 	owed, err := l.resume()
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(string(l.text)); err != nil && l.mark != (mark{}) {
+	if _, err := os.Stat(string(l.text.path)); err != nil && l.mark != (mark{}) {
 		time.Sleep(createGrace)
 	}
-	end, err := l.prepareText()
+	end, err := l.text.prepare()
 	if err == nil {
 		err = l.copyBatch(owed, end)
 	}
@@ -259,7 +233,7 @@ func (l *Ledger) copy() error {
 func (l *Ledger) copyBatch(owed []byte, end place) error {
 	_, tail := l.snapshot()
 	batch, next := tail[:min(len(tail), maxBatch)], mark{After: l.written.Load(), Place: end}
-	known := l.alreadyInText(tail)
+	known := countUpTo(l.textEnd, tail)
 	if known > 0 {
 		next.After = tail[min(known, len(batch))-1].Sequence
 	}
@@ -267,28 +241,28 @@ func (l *Ledger) copyBatch(owed []byte, end place) error {
 		return err
 	}
 	l.written.Store(next.After)
-	if known < len(batch) || l.textEnd != nil && slices.ContainsFunc(batch, isLineOf(l.textEnd)) {
+	if known < len(batch) || l.textEnd != nil && slices.ContainsFunc(batch, sourceOf(l.textEnd)) {
 		l.textEnd = nil
 	}
-	if err := l.appendText(end, appendLines(owed, after(batch, next.After)...)); err != nil {
+	if err := l.text.append(end, appendLines(owed, after(batch, next.After)...)); err != nil {
 		return err
 	}
 	l.written.Store(l.indexed)
 	return nil
 }
 
-// resume finishes the write of an earlier round if that had begun. Otherwise it returns the lines.
+// resume finishes the write of an earlier round, if that had begun. Otherwise it returns the lines that the round owes.
 func (l *Ledger) resume() (owed []byte, err error) {
 	if l.written.Load() == l.indexed {
 		return nil, nil
 	}
-	for ending, err := range l.index.scan(l.written.Load(), l.indexed, false) {
+	for record, err := range l.index.scan(l.written.Load(), l.indexed, false) {
 		if err != nil {
 			return nil, err
 		}
-		owed = appendLines(owed, ending)
+		owed = appendLines(owed, record)
 	}
-	if finished, err := l.text.finish(l.mark.Place, owed); !finished {
+	if finished, err := l.text.path.finish(l.mark.Place, owed); !finished {
 		return owed, err
 	}
 	l.written.Store(l.indexed)
@@ -297,7 +271,7 @@ func (l *Ledger) resume() (owed []byte, err error) {
 
 // commit moves a batch from the tail to the index, and marks where the next lines will go.
 func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
-	access := l.access.current()
+	access := l.text.access.current()
 	if err := l.index.add(batch, meta{next, access, l.Lost()}); err != nil {
 		return err
 	}
@@ -308,18 +282,19 @@ func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
 	return nil
 }
 
-func appendLines(lines []byte, endings ...*pb.AccountingRecord) []byte {
-	for _, ending := range endings {
-		if len(ending.Unstarted) == 0 {
-			lines = accounting.RecordOf(ending).AppendLine(lines)
+// appendLines leaves out the records of tasks that never started.
+func appendLines(lines []byte, records ...*pb.AccountingRecord) []byte {
+	for _, record := range records {
+		if len(record.Unstarted) == 0 {
+			lines = accounting.RecordOf(record).AppendLine(lines)
 		}
 	}
 	return lines
 }
 
-func last(endings []*pb.AccountingRecord, otherwise uint64) uint64 {
-	if len(endings) == 0 {
+func last(records []*pb.AccountingRecord, otherwise uint64) uint64 {
+	if len(records) == 0 {
 		return otherwise
 	}
-	return endings[len(endings)-1].Sequence
+	return records[len(records)-1].Sequence
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 	"gridiron/deploy/seeded"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -34,24 +36,24 @@ func byHand(t *testing.T, dir string) *Ledger {
 	t.Helper()
 	l, err := open(dir, quiet)
 	must(t, err)
-	t.Cleanup(func() { l.index.close() })
+	t.Cleanup(func() { l.index.db.Close() })
 	return l
 }
 
-// jobs makes an ending for each job, with the same number as its sequence.
-func jobs(first, last uint64) (endings []*pb.AccountingRecord) {
+// jobs makes a record for each job, with the same number as its sequence.
+func jobs(first, last uint64) (records []*pb.AccountingRecord) {
 	for n := first; n <= last; n++ {
-		endings = append(endings, &pb.AccountingRecord{Sequence: n, Job: n, Queue: "all.q"})
+		records = append(records, &pb.AccountingRecord{Sequence: n, Job: n, Queue: "all.q"})
 	}
-	return endings
+	return records
 }
 
 func query(t rapid.TB, l *Ledger, request *pb.AccountingRequest) (sequences []uint64) {
-	for ending, err := range l.Query(request) {
+	for record, err := range l.Query(request) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sequences = append(sequences, ending.Sequence)
+		sequences = append(sequences, record.Sequence)
 	}
 	return sequences
 }
@@ -86,8 +88,8 @@ func TestCrashNeitherLosesNorDoubles(t *testing.T) {
 					l.Append(batch)
 					must(t, l.copy())
 				}
-				must(t, l.index.close())
-				path := string(l.text)
+				must(t, l.index.db.Close())
+				path := string(l.text.path)
 				must(t, os.Truncate(path, l.mark.Place.Offset+survived))
 				switch then {
 				case "zeros":
@@ -117,13 +119,13 @@ func TestRotation(t *testing.T) {
 		must(t, l.copy())
 	}
 	add(1)
-	must(t, os.Truncate(string(l.text), 0))
+	must(t, os.Truncate(string(l.text.path), 0))
 	add(2)
 	wantJobs(t, dir, "2")
-	must(t, os.Rename(string(l.text), string(l.text)+".0"))
+	must(t, os.Rename(string(l.text.path), string(l.text.path)+".0"))
 	add(3)
 	wantJobs(t, dir, "2 3")
-	if content, _ := os.ReadFile(string(l.text)); !strings.HasPrefix(string(content), accounting.Header) {
+	if content, _ := os.ReadFile(string(l.text.path)); !strings.HasPrefix(string(content), accounting.Header) {
 		t.Errorf("no header in %q", content)
 	}
 }
@@ -143,7 +145,7 @@ func TestTextRemovedAfterAStopStaysEmpty(t *testing.T) {
 func TestOldFileWithoutALastNewlineIsContinued(t *testing.T) {
 	dir := t.TempDir()
 	l := byHand(t, dir)
-	must(t, os.WriteFile(string(l.text), []byte(strings.TrimSpace(string(appendLines(nil, jobs(900, 900)...)))), 0o644))
+	must(t, os.WriteFile(string(l.text.path), []byte(strings.TrimSpace(string(appendLines(nil, jobs(900, 900)...)))), 0o644))
 	l.Append(append(jobs(1, 1), &pb.AccountingRecord{Sequence: 2, Job: 2, Unstarted: []*pb.Range{{First: 1, Last: 1, Step: 1}}}))
 	must(t, l.copy())
 	wantJobs(t, dir, "900 1")
@@ -152,12 +154,12 @@ func TestOldFileWithoutALastNewlineIsContinued(t *testing.T) {
 func TestFailedWriteIsRetried(t *testing.T) {
 	dir := t.TempDir()
 	l := byHand(t, dir)
-	must(t, os.Mkdir(string(l.text), 0o755))
+	must(t, os.Mkdir(string(l.text.path), 0o755))
 	l.Append(jobs(1, 2))
 	if err := l.copy(); err == nil || l.Copied() != 0 || len(query(t, l, &pb.AccountingRequest{})) != 2 {
 		t.Fatalf("error %v, copied %d", err, l.Copied())
 	}
-	must(t, os.Remove(string(l.text)))
+	must(t, os.Remove(string(l.text.path)))
 	must(t, l.copy())
 	wantJobs(t, dir, "1 2")
 }
@@ -165,8 +167,8 @@ func TestFailedWriteIsRetried(t *testing.T) {
 func TestOtherFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	l := byHand(t, dir)
-	must(t, l.index.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("99")) }))
-	must(t, l.index.close())
+	must(t, l.index.db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte("99")) }))
+	must(t, l.index.db.Close())
 	if _, err := Open(dir, Stored{}, quiet); err == nil || !strings.Contains(err.Error(), `format "99"`) {
 		t.Errorf("got %v", err)
 	}
@@ -176,17 +178,17 @@ func TestOtherFormatIsRefused(t *testing.T) {
 func TestStalledReaderHoldsNothingUp(t *testing.T) {
 	l, err := Open(t.TempDir(), Stored{}, quiet)
 	must(t, err)
-	copied := func(endings []*pb.AccountingRecord) {
-		for l.Append(endings); l.Copied() < last(endings, 0); {
+	copied := func(records []*pb.AccountingRecord) {
+		for l.Append(records); l.Copied() < last(records, 0); {
 			time.Sleep(time.Millisecond)
 		}
 	}
 	copied(jobs(1, 2*pageSize))
 	var seen uint64
-	for ending, err := range l.Query(&pb.AccountingRequest{}) {
+	for record, err := range l.Query(&pb.AccountingRequest{}) {
 		must(t, err)
-		if seen++; ending.Sequence != seen {
-			t.Fatalf("got %d, want %d", ending.Sequence, seen)
+		if seen++; record.Sequence != seen {
+			t.Fatalf("got %d, want %d", record.Sequence, seen)
 		}
 		if seen == 1 {
 			copied(jobs(2*pageSize+1, 5000))
@@ -234,9 +236,9 @@ func TestQueryAgreesWithAScan(t *testing.T) {
 		}
 		var want []uint64
 		matches := accounting.Matcher(request)
-		for _, ending := range all {
-			if matches(ending) {
-				want = append(want, ending.Sequence)
+		for _, record := range all {
+			if matches(record) {
+				want = append(want, record.Sequence)
 			}
 		}
 		if request.Newest > 0 {
@@ -256,13 +258,13 @@ func sometimes[T any](t *rapid.T, generator *rapid.Generator[T]) (value T) {
 }
 
 func TestNarrowestOrderIsUsed(t *testing.T) {
-	l, endings := byHand(t, t.TempDir()), jobs(1, 1000)
-	for i, e := range endings {
+	l, records := byHand(t, t.TempDir()), jobs(1, 1000)
+	for i, e := range records {
 		e.Job, e.Name, e.Owner = e.Job/500+1, fmt.Appendf(nil, "n%d", i), fmt.Sprint("u", i%100)
 		e.Started = &timestamppb.Timestamp{Seconds: int64(i)}
 		e.Task = uint32(i)
 	}
-	l.Append(endings)
+	l.Append(records)
 	must(t, l.copy())
 	for want, request := range map[int]*pb.AccountingRequest{
 		3:  {Job: 1, Tasks: []*pb.Range{{First: 5, Last: 7, Step: 1}}},
@@ -277,13 +279,20 @@ func TestNarrowestOrderIsUsed(t *testing.T) {
 	}
 }
 
-func TestFileWithoutTheOrderOfTasksStillAnswers(t *testing.T) {
-	l := byHand(t, t.TempDir())
-	must(t, l.index.db.Update(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte("task")) }))
+func TestAFileThatLacksAnOrderIsNamedAndRebuiltWhole(t *testing.T) {
+	dir := t.TempDir()
+	l := byHand(t, dir)
 	l.Append(jobs(1, 3))
 	must(t, l.copy())
-	if got := query(t, l, &pb.AccountingRequest{Job: 2, Tasks: []*pb.Range{{Step: 1}}}); len(got) != 1 {
-		t.Errorf("got %v", got)
+	must(t, l.index.db.Update(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte("task")) }))
+	must(t, l.index.db.Close())
+	if _, err := open(dir, quiet); !errors.Is(err, boltfile.ErrDamaged) {
+		t.Fatalf("got %v", err)
+	}
+	rebuilt, err := Rebuild(dir, Stored{Last: 3})
+	must(t, err)
+	if got := query(t, byHand(t, dir), &pb.AccountingRequest{Job: 2, Tasks: []*pb.Range{{Step: 1}}}); len(got) != 1 || rebuilt.FromIndex != 3 {
+		t.Errorf("got %v, from %+v", got, rebuilt)
 	}
 }
 
@@ -292,11 +301,11 @@ func TestExpiryEmptiesEveryIndexAndKeepsThePlace(t *testing.T) {
 	l := byHand(t, dir)
 	// round ends jobs on a day, and then lets go of what is over two days older.
 	round := func(first, last uint64, day int) []uint64 {
-		endings, at := jobs(first, last), now.AddDate(0, 0, day)
-		for _, ending := range endings {
-			ending.Ended = timestamppb.New(at)
+		records, at := jobs(first, last), now.AddDate(0, 0, day)
+		for _, record := range records {
+			record.Ended = timestamppb.New(at)
 		}
-		l.Append(endings)
+		l.Append(records)
 		l.Expire(at.AddDate(0, 0, -2))
 		must(t, l.copy())
 		must(t, l.expire())
@@ -322,14 +331,14 @@ func TestExpiryEmptiesEveryIndexAndKeepsThePlace(t *testing.T) {
 func TestACrashAfterFreshLinesHaveExpiredDoublesNone(t *testing.T) {
 	dir := t.TempDir()
 	l, imported := byHand(t, dir), jobs(1, 3)
-	for _, ending := range imported {
-		ending.Ended = timestamppb.New(time.Now().AddDate(-1, 0, 0))
+	for _, record := range imported {
+		record.Ended = timestamppb.New(time.Now().AddDate(-1, 0, 0))
 	}
 	l.Append(imported)
 	l.Expire(time.Now())
 	must(t, l.copy())
 	must(t, l.expire())
-	must(t, l.index.close())
+	must(t, l.index.db.Close())
 
 	must(t, byHand(t, dir).copy())
 	_ = os.Rename(filepath.Join(dir, "accounting.old"), filepath.Join(dir, "accounting.0")) // if it has come to that

@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 
@@ -9,29 +11,59 @@ import (
 
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
 )
 
-// An order is a bucket of keys, each followed by the sequence number of an
-// ending. It only narrows a search: what it finds is still put to the full test.
-// So a file that is older than an order does without it.
+// An order is a secondary index: a bucket of keys, each followed by the sequence number of a record.
+// An order only narrows a search. The records that it finds are still tested against the whole request.
 type order struct {
 	bucket string
 	key    func(*pb.AccountingRecord) []byte
-	// spans holds every ending that the request can match. Nil means that the order is of no help.
+	// spans covers every record that the request can match. Nil means that the order is of no help.
 	spans func(*pb.AccountingRequest) []span
 }
 
 // A span is the keys from first up to those that begin with last.
 type span struct{ first, last []byte }
 
-// The likeliest to be narrow come first.
+// The orders that are likeliest to narrow a search come first.
 var orders = []order{
 	{"task", taskKey, taskSpans},
-	{"job", func(e *pb.AccountingRecord) []byte { return number(e.Job) }, jobSpans},
+	{"job", func(e *pb.AccountingRecord) []byte { return boltfile.Key(e.Job) }, jobSpans},
 	{"name", func(e *pb.AccountingRecord) []byte { return word(string(e.Name)) }, func(r *pb.AccountingRequest) []span { return wordSpans(string(r.Name)) }},
 	{"start", func(e *pb.AccountingRecord) []byte { return second(e.Started.GetSeconds()) }, timeSpans(false)},
 	{"end", func(e *pb.AccountingRecord) []byte { return second(e.Ended.GetSeconds()) }, timeSpans(true)},
 	{"owner", func(e *pb.AccountingRecord) []byte { return word(e.Owner) }, func(r *pb.AccountingRequest) []span { return wordSpans(r.Owners...) }},
+}
+
+func (o order) add(tx *bolt.Tx, batch []*pb.AccountingRecord) error {
+	bucket := tx.Bucket([]byte(o.bucket))
+	keys := make([][]byte, len(batch))
+	for i, record := range batch {
+		keys[i] = o.entry(record)
+	}
+	// bbolt splits pages only at the commit, so keys out of order would take quadratic time.
+	slices.SortFunc(keys, bytes.Compare)
+	bucket.FillPercent = 0.9
+	for _, key := range keys {
+		if err := bucket.Put(key, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o order) entry(record *pb.AccountingRecord) []byte {
+	return binary.BigEndian.AppendUint64(o.key(record), record.Sequence)
+}
+
+func checkOrders(tx *bolt.Tx) error {
+	for _, order := range orders {
+		if tx.Bucket([]byte(order.bucket)) == nil {
+			return boltfile.Damaged(tx.DB().Path(), fmt.Errorf("its index by %s is missing", order.bucket))
+		}
+	}
+	return nil
 }
 
 // Keys hold no more of a text than this.
@@ -39,32 +71,32 @@ const wordLength = 64
 
 func word(text string) []byte { return append([]byte(text[:min(len(text), wordLength)]), 0) }
 
-func second(n int64) []byte { return number(uint64(max(n, 0))) }
+func second(n int64) []byte { return boltfile.Key(uint64(max(n, 0))) }
 
 func jobSpans(r *pb.AccountingRequest) []span {
 	if r.Job == 0 {
 		return nil
 	}
-	return []span{{append(number(r.Job), number(r.After)...), number(r.Job)}}
+	return []span{{append(boltfile.Key(r.Job), boltfile.Key(r.After)...), boltfile.Key(r.Job)}}
 }
 
-// taskKey puts a job's endings of unstarted tasks, which may be about any task, before those of task 0.
+// taskKey puts a job's records of unstarted tasks, which may be about any task, before those of task 0.
 func taskKey(e *pb.AccountingRecord) []byte {
 	if len(e.Unstarted) > 0 {
-		return slices.Concat(number(e.Job), number(0))
+		return slices.Concat(boltfile.Key(e.Job), boltfile.Key(0))
 	}
 	return taskPlace(e.Job, e.Task)
 }
 
 func taskPlace(job uint64, task uint32) []byte {
-	return slices.Concat(number(job), number(uint64(task)+1))
+	return slices.Concat(boltfile.Key(job), boltfile.Key(uint64(task)+1))
 }
 
 func taskSpans(r *pb.AccountingRequest) []span {
 	if r.Job == 0 || len(r.Tasks) == 0 {
 		return nil
 	}
-	unstarted := slices.Concat(number(r.Job), number(0))
+	unstarted := slices.Concat(boltfile.Key(r.Job), boltfile.Key(0))
 	spans := []span{{unstarted, unstarted}}
 	for _, tasks := range r.Tasks {
 		spans = append(spans, span{taskPlace(r.Job, tasks.GetFirst()), taskPlace(r.Job, tasks.GetLast())})
@@ -100,17 +132,17 @@ func timeSpans(byEnd bool) func(*pb.AccountingRequest) []span {
 	}
 }
 
-// narrow lists, oldest first, the candidates in the order that has the fewest.
+// narrow lists the sequence numbers of the candidates, oldest first, from whichever order has the fewest.
 // It reports whether any order applies.
 func (x *index) narrow(r *pb.AccountingRequest, upTo uint64) (fewest []uint64, narrowed bool, err error) {
 	err = x.view(func(tx *bolt.Tx) error {
 		limit := math.MaxInt
 		for _, order := range orders {
-			spans, bucket := order.spans(r), tx.Bucket([]byte(order.bucket))
-			if spans == nil || bucket == nil {
+			spans := order.spans(r)
+			if spans == nil {
 				continue
 			}
-			if found := collect(bucket.Cursor(), spans, limit); len(found) < limit {
+			if found := collect(tx.Bucket([]byte(order.bucket)).Cursor(), spans, limit); len(found) < limit {
 				fewest, limit, narrowed = found, len(found), true
 			}
 		}

@@ -15,9 +15,9 @@ import (
 	"gridiron/server/boltfile"
 )
 
-// This file is about a folder whose Ledger is not open.
+// This file replaces a damaged index. No Ledger may be open on the folder meanwhile.
 
-// Draft is an index that is to take the place of a damaged one. Nothing that it takes goes to the text file.
+// Draft is an index that is to replace a damaged one. The records that it takes do not go to the text file.
 type Draft struct {
 	index index
 	dir   string
@@ -25,7 +25,7 @@ type Draft struct {
 	meta
 }
 
-// NewDraft starts an empty one. Discard must follow.
+// NewDraft starts an empty index. Call Discard when done.
 func NewDraft(dir string) (*Draft, error) {
 	db, err := boltfile.Draft(filepath.Join(dir, IndexFile))
 	if err != nil {
@@ -38,9 +38,9 @@ func NewDraft(dir string) (*Draft, error) {
 	return &Draft{index: index{db: db}, dir: dir, meta: meta{access: access{Mode: publicMode}}}, nil
 }
 
-// Add takes endings in ascending sequence.
-func (d *Draft) Add(endings ...*pb.AccountingRecord) error {
-	d.batch, d.mark.After = append(d.batch, endings...), last(endings, d.mark.After)
+// Add takes records in ascending sequence.
+func (d *Draft) Add(records ...*pb.AccountingRecord) error {
+	d.batch, d.mark.After = append(d.batch, records...), last(records, d.mark.After)
 	if len(d.batch) < maxBatch {
 		return nil
 	}
@@ -53,14 +53,14 @@ func (d *Draft) flush() error {
 	return d.index.add(batch, d.meta)
 }
 
-// Last is the sequence number of the last ending that it has.
+// Last is the sequence number of the last record that the draft has.
 func (d *Draft) Last() uint64 { return d.mark.After }
 
-// Install makes it the index, with lost as Ledger.Lost. The one before stays, under another name.
+// Install makes the draft the index, with lost as its Ledger.Lost. The old index is kept under another name.
 func (d *Draft) Install(lost uint64) error {
 	path, from := filepath.Join(d.dir, IndexFile), d.index.db.Path()
 	d.lost, d.mark.After = lost, max(d.mark.After, lost)
-	if err := errors.Join(d.flush(), d.index.db.Sync(), d.index.close()); err != nil {
+	if err := errors.Join(d.flush(), d.index.db.Sync(), d.index.db.Close()); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(path+".damaged"), os.Link(path, path+".damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -72,8 +72,8 @@ func (d *Draft) Install(lost uint64) error {
 // Discard does nothing after Install.
 func (d *Draft) Discard() { boltfile.Discard(d.index.db) }
 
-// TextRecords yields the records of the text file and of the older ones beside it, oldest first.
-func TextRecords(dir string) iter.Seq[*accounting.Record] {
+// TextLines yields the lines of the text file and of the rotated ones beside it, oldest first.
+func TextLines(dir string) iter.Seq[*accounting.Record] {
 	text := textFile(filepath.Join(dir, TextFile))
 	var paths []string
 	for _, rotated := range text.rotated() {
@@ -81,8 +81,8 @@ func TextRecords(dir string) iter.Seq[*accounting.Record] {
 	}
 	return func(yield func(*accounting.Record) bool) {
 		for _, path := range append(paths, string(text)) {
-			for record := range records(path, 0) {
-				if !yield(record) {
+			for line := range readLines(path, 0) {
+				if !yield(line) {
 					return
 				}
 			}
@@ -93,7 +93,7 @@ func TextRecords(dir string) iter.Seq[*accounting.Record] {
 // Rebuilt counts the records of a new index by where they have come from.
 type Rebuilt struct{ FromIndex, FromText uint64 }
 
-// Rebuild makes a new index of what can be read of the old one, and of the text files.
+// Rebuild makes a new index from what can be read of the old one, and from the text files.
 func Rebuild(dir string, stored Stored) (Rebuilt, error) {
 	draft, err := NewDraft(dir)
 	if err != nil {
@@ -101,19 +101,19 @@ func Rebuild(dir string, stored Stored) (Rebuilt, error) {
 	}
 	defer draft.Discard()
 	r := &rebuilder{draft: draft, lost: stored.Dropped(), seed: maphash.MakeSeed(), seen: map[uint64]bool{}}
-	for _, ending := range stored.Endings {
-		r.see(ending)
+	for _, record := range stored.Records {
+		r.see(record)
 	}
 	if err := r.copyIndex(filepath.Join(dir, IndexFile)); err != nil {
 		return r.Rebuilt, err
 	}
-	if err := r.copyText(TextRecords(dir)); err != nil {
+	if err := r.copyText(TextLines(dir)); err != nil {
 		return r.Rebuilt, err
 	}
 	return r.Rebuilt, draft.Install(r.lost)
 }
 
-// rebuilder numbers endings afresh, since the text files do not say where their records belong.
+// rebuilder numbers records afresh, since the text files do not say where in the sequence their lines belong.
 type rebuilder struct {
 	Rebuilt
 	draft *Draft
@@ -122,23 +122,23 @@ type rebuilder struct {
 	seen  map[uint64]bool
 }
 
-func (r *rebuilder) hash(record *accounting.Record) uint64 {
-	return maphash.Comparable(r.seed, keyOf(record))
+func (r *rebuilder) hash(line *accounting.Record) uint64 {
+	return maphash.Comparable(r.seed, keyOf(line))
 }
 
-func (r *rebuilder) see(ending *pb.AccountingRecord) {
-	r.seen[r.hash(accounting.RecordOf(ending))] = true
+func (r *rebuilder) see(record *pb.AccountingRecord) {
+	r.seen[r.hash(accounting.RecordOf(record))] = true
 }
 
-// copyIndex passes over damaged endings, and stops at a damaged page.
+// copyIndex passes over damaged records, and stops at a damaged page.
 func (r *rebuilder) copyIndex(path string) error {
 	old, err := openIndex(path)
 	if err == nil {
-		defer old.close()
+		defer old.db.Close()
 		if _, kept, err := old.position(); err == nil {
 			r.draft.access = kept.access
 		}
-		err = old.view(func(tx *bolt.Tx) error { return tx.Bucket(endingsBucket).ForEach(r.copyEntry) })
+		err = old.view(func(tx *bolt.Tx) error { return tx.Bucket([]byte(recordsBucket)).ForEach(r.copyEntry) })
 	}
 	if errors.Is(err, boltfile.ErrDamaged) {
 		return nil
@@ -147,32 +147,32 @@ func (r *rebuilder) copyIndex(path string) error {
 }
 
 func (r *rebuilder) copyEntry(key, value []byte) error {
-	ending := new(pb.AccountingRecord)
-	if boltfile.Unmarshal(key, value, ending) != nil || ending.Sequence > r.lost || ending.Sequence <= r.draft.Last() {
+	record := new(pb.AccountingRecord)
+	if boltfile.Unmarshal(key, value, record) != nil || record.Sequence > r.lost || record.Sequence <= r.draft.Last() {
 		return nil //nolint:nilerr // the text files may have it
 	}
 	if r.FromIndex > 0 {
-		ending.Sequence = r.draft.Last() + 1
+		record.Sequence = r.draft.Last() + 1
 	}
 	r.FromIndex++
-	r.see(ending)
-	return r.draft.Add(ending)
+	r.see(record)
+	return r.draft.Add(record)
 }
 
-// copyText takes the newest records that there are numbers for. Any beyond that had expired.
-func (r *rebuilder) copyText(records iter.Seq[*accounting.Record]) error {
+// copyText takes as many of the newest lines as there are sequence numbers for. Any older ones had expired from the index.
+func (r *rebuilder) copyText(lines iter.Seq[*accounting.Record]) error {
 	fresh := map[uint64]bool{}
-	for record := range records {
-		if hash := r.hash(record); !r.seen[hash] {
+	for line := range lines {
+		if hash := r.hash(line); !r.seen[hash] {
 			fresh[hash] = true
 		}
 	}
-	for record := range records {
-		hash, fits := r.hash(record), uint64(len(fresh)) <= r.lost-r.draft.Last()
+	for line := range lines {
+		hash, fits := r.hash(line), uint64(len(fresh)) <= r.lost-r.draft.Last()
 		if fresh[hash] && fits {
-			ending := record.Proto()
-			ending.Sequence = r.draft.Last() + 1
-			if err := r.draft.Add(ending); err != nil {
+			record := line.Proto()
+			record.Sequence = r.draft.Last() + 1
+			if err := r.draft.Add(record); err != nil {
 				return err
 			}
 			r.FromText++

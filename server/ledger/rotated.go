@@ -16,7 +16,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// This file reads the text file back, and the older ones beside it.
+// This file reads the text file back, and the rotated ones beside it.
 
 // rotatedName matches the names that the server, logrotate and Grid Engine's logchecker give.
 var rotatedName = regexp.MustCompile(`^` + TextFile + `[._-](old|\d)`)
@@ -26,7 +26,7 @@ type rotatedFile struct {
 	path string
 }
 
-// rotated lists the older text files, oldest first.
+// rotated lists the rotated text files, oldest first.
 func (t textFile) rotated() (files []*rotatedFile) {
 	folder := filepath.Dir(string(t))
 	entries, _ := os.ReadDir(folder) // the next write reports a folder that cannot be read
@@ -46,8 +46,8 @@ func (t textFile) newestRotated() *rotatedFile {
 	return nil
 }
 
-// records yields what can be read of a text file, plain or under gzip. Of a plain one it reads only the last bytes, unless that is 0.
-func records(path string, lastBytes int64) iter.Seq[*accounting.Record] {
+// readLines yields the lines that can be parsed in a text file, plain or gzipped. Unless lastBytes is 0, it reads only the end of a plain file.
+func readLines(path string, lastBytes int64) iter.Seq[*accounting.Record] {
 	return func(yield func(*accounting.Record) bool) {
 		file, err := os.Open(path)
 		if err != nil {
@@ -65,26 +65,26 @@ func records(path string, lastBytes int64) iter.Seq[*accounting.Record] {
 			partial = err == nil
 		}
 		for lines := bufio.NewReader(content); ; partial = false {
-			line, err := lines.ReadString('\n')
+			text, err := lines.ReadString('\n')
 			if err != nil {
 				return
 			}
-			if record, _ := accounting.ParseLine(line); record != nil && !partial && !yield(record) {
+			if line, _ := accounting.ParseLine(text); line != nil && !partial && !yield(line) {
 				return
 			}
 		}
 	}
 }
 
-// lastRecord is nil if the file has none.
-func lastRecord(path string) (last *accounting.Record) {
-	for record := range records(path, 1<<20) {
-		last = record
+// lastLine is nil if the file has none.
+func lastLine(path string) (last *accounting.Record) {
+	for line := range readLines(path, 1<<20) {
+		last = line
 	}
 	return last
 }
 
-// A recordKey tells records apart. It is the same for an ending, its line, and the ending that is rebuilt from that.
+// A recordKey tells records apart. It is the same for a record, for its line, and for the record that is rebuilt from that line.
 type recordKey struct {
 	job, task, started, ended int64
 	host, launch              string
@@ -94,9 +94,9 @@ func keyOf(r *accounting.Record) recordKey {
 	return recordKey{r.Job, r.Task, r.Started, r.Ended, r.Host, r.Launch}
 }
 
-// isLineOf is a test for the ending that a record was made from.
-func isLineOf(record *accounting.Record) func(*pb.AccountingRecord) bool {
-	return func(ending *pb.AccountingRecord) bool {
-		return len(ending.Unstarted) == 0 && keyOf(accounting.RecordOf(ending)) == keyOf(record)
+// sourceOf returns a test for the record that a line was made from.
+func sourceOf(line *accounting.Record) func(*pb.AccountingRecord) bool {
+	return func(record *pb.AccountingRecord) bool {
+		return len(record.Unstarted) == 0 && keyOf(accounting.RecordOf(record)) == keyOf(line)
 	}
 }

@@ -76,7 +76,7 @@ func TestRotationUnderLoadKeepsEveryLineAndTheMode(t *testing.T) {
 
 			content := shell(t, dir, `gzip -cdf accounting accounting.[0-9]*`)
 			var got []int64
-			for record := range TextRecords(dir) {
+			for record := range TextLines(dir) {
 				got = append(got, record.Job)
 			}
 			slices.Sort(got)
@@ -95,7 +95,7 @@ func TestALineWaitsForACopyAndTruncation(t *testing.T) {
 	l := byHand(t, dir)
 	l.Append(jobs(1, 1))
 	must(t, l.copy())
-	rotator, err := os.OpenFile(string(l.text), os.O_RDWR, 0)
+	rotator, err := os.OpenFile(string(l.text.path), os.O_RDWR, 0)
 	must(t, err)
 	shell(t, dir, "cp accounting accounting.0")
 	time.AfterFunc(100*time.Millisecond, func() { _, _ = rotator.Truncate(0), rotator.Close() })
@@ -108,9 +108,9 @@ func TestCompressionAfterACrashDoublesNoLine(t *testing.T) {
 	dir := t.TempDir()
 	l := byHand(t, dir)
 	l.Append(jobs(1, 2))
-	must(t, errors.Join(l.copy(), l.index.close()))
+	must(t, errors.Join(l.copy(), l.index.db.Close()))
 	shell(t, dir, "mv accounting accounting.0; gzip accounting.0; touch -d tomorrow accounting.1")
-	l, err := Open(dir, Stored{Last: 3, Endings: jobs(1, 3)}, quiet)
+	l, err := Open(dir, Stored{Last: 3, Records: jobs(1, 3)}, quiet)
 	must(t, err)
 	must(t, l.Close())
 	shell(t, dir, "gunzip accounting.0.gz")
@@ -143,7 +143,7 @@ func TestPrivacyChangesOnlyTheServersOwnMode(t *testing.T) {
 				case "private", "public":
 					l.SetPrivate(step == "private")
 				case "expire":
-					must(t, l.rotate())
+					must(t, l.text.rotate())
 				case "restart":
 					private := l.Private()
 					must(t, l.Close())
@@ -156,7 +156,7 @@ func TestPrivacyChangesOnlyTheServersOwnMode(t *testing.T) {
 			}
 			l.Append(jobs(1, 1))
 			must(t, l.copy())
-			if got := ownership(t, string(l.text)); !strings.HasPrefix(got, fmt.Sprintf("%o ", want)) {
+			if got := ownership(t, string(l.text.path)); !strings.HasPrefix(got, fmt.Sprintf("%o ", want)) {
 				t.Errorf("got %s, want %o", got, want)
 			}
 		})
@@ -173,10 +173,10 @@ func TestPrivacyClosesRotatedFilesToo(t *testing.T) {
 }
 
 func TestAChangedRecordIsNamedAndRebuiltFromTheText(t *testing.T) {
-	dir, endings := t.TempDir(), jobs(1, 3)
-	endings[1].Owner = "marjorie"
+	dir, records := t.TempDir(), jobs(1, 3)
+	records[1].Owner = "marjorie"
 	l := byHand(t, dir)
-	l.Append(endings)
+	l.Append(records)
 	must(t, l.Close())
 	path := filepath.Join(dir, IndexFile)
 	content, err := os.ReadFile(path)

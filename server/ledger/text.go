@@ -21,7 +21,7 @@ import (
 // since the administrator may rename or truncate it at any time.
 type textFile string
 
-// A place keeps its meaning when the file is renamed.
+// A place is an offset in a file. It keeps its meaning when the file is renamed.
 type place struct {
 	Inode  uint64
 	Offset int64
@@ -34,13 +34,21 @@ const (
 	copyTimeout = 30 * time.Second
 )
 
-// prepareText makes the file ready for a new line, at the place returned.
-func (l *Ledger) prepareText() (place, error) {
-	if err := l.access.ensure(); err != nil {
+// textWriter adds lines to the text file, and keeps out of the way of the programs that rotate it.
+type textWriter struct {
+	path   textFile
+	access accessKeeper
+	// sharedSince is when another program was found to have the file open for writing.
+	sharedSince time.Time
+}
+
+// prepare makes the file ready for a new line, and returns the place where that will go.
+func (w *textWriter) prepare() (place, error) {
+	if err := w.access.ensure(); err != nil {
 		return place{}, err
 	}
-	l.awaitOtherWriters()
-	file, err := l.text.openToAppend()
+	w.awaitOtherWriters()
+	file, err := w.path.openToAppend()
 	if err != nil {
 		return place{}, err
 	}
@@ -64,13 +72,13 @@ func (l *Ledger) prepareText() (place, error) {
 // errRotated says that the file has been renamed or truncated during a round.
 var errRotated = errors.New("the accounting file has been rotated")
 
-// appendText writes lines only at the place that was marked for them.
-func (l *Ledger) appendText(at place, lines []byte) error {
+// append writes lines only at the place that was marked for them.
+func (w *textWriter) append(at place, lines []byte) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	l.awaitOtherWriters()
-	file, err := l.text.openToAppend()
+	w.awaitOtherWriters()
+	file, err := w.path.openToAppend()
 	if err != nil {
 		return err
 	}
@@ -98,19 +106,19 @@ func endOf(file *os.File) (place, error) {
 }
 
 // awaitOtherWriters lets logrotate's `copytruncate` finish, which would drop a line that came between its copy and its truncation.
-func (l *Ledger) awaitOtherWriters() {
-	for l.text.openForWriting() {
-		if l.sharedSince.IsZero() {
-			l.sharedSince = time.Now()
-		} else if time.Since(l.sharedSince) > copyTimeout {
+func (w *textWriter) awaitOtherWriters() {
+	for w.path.openForWriting() {
+		if w.sharedSince.IsZero() {
+			w.sharedSince = time.Now()
+		} else if time.Since(w.sharedSince) > copyTimeout {
 			return
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	l.sharedSince = time.Time{}
+	w.sharedSince = time.Time{}
 }
 
-// openForWriting asks for a read lease, which the kernel refuses just then. Closing the file gives the lease up.
+// openForWriting asks for a read lease, which the kernel refuses while any program has the file open for writing. Closing the file gives the lease up.
 func (t textFile) openForWriting() bool {
 	file, err := os.Open(string(t))
 	if err != nil {
@@ -126,8 +134,8 @@ func (t textFile) openForWriting() bool {
 	return errors.Is(err, unix.EAGAIN)
 }
 
-// finish completes lines whose writing began at a place, and reports whether it
-// had. It finds a file that has since been renamed within its folder.
+// finish completes lines that were being written at a place. It reports false if their writing had not begun.
+// It finds the file even if that has since been renamed within its folder.
 func (t textFile) finish(start place, lines []byte) (bool, error) {
 	path, err := t.find(start.Inode)
 	if path == "" {
@@ -135,7 +143,7 @@ func (t textFile) finish(start place, lines []byte) (bool, error) {
 	}
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil // it has just been compressed
+		return false, nil // the file has just been compressed
 	} else if err != nil {
 		return false, err
 	}
@@ -154,7 +162,7 @@ func (t textFile) finish(start place, lines []byte) (bool, error) {
 	if n == 0 || !bytes.HasPrefix(lines, found[:n]) {
 		return false, nil
 	}
-	// All of it again: after a failed fsync, what can be read need not be on the disk.
+	// All the lines are written again: after a failed fsync, what can be read need not be on the disk.
 	if _, err = file.WriteAt(lines, start.Offset); err == nil {
 		err = file.Sync()
 	}

@@ -17,7 +17,7 @@ const (
 	backupHeader = backupTitle + "1\n"
 )
 
-// WriteBackup writes the end of the file only if every part has come, so one that is cut short is never read as whole.
+// WriteBackup writes the end of the file only if every part has come, so a backup that is cut short is never read as whole.
 func WriteBackup(to io.Writer, parts Parts) error {
 	if _, err := io.WriteString(to, backupHeader); err != nil {
 		return err
@@ -34,7 +34,7 @@ func WriteBackup(to io.Writer, parts Parts) error {
 	return packed.Close()
 }
 
-// ReadBackup gives the header and the parts that follow it.
+// ReadBackup returns the header and the parts that follow it.
 func ReadBackup(file io.Reader) (*pb.CopyHeader, Parts, error) {
 	from := bufio.NewReader(file)
 	switch line, _ := from.ReadSlice('\n'); {

@@ -14,15 +14,15 @@ import (
 	"gridiron/proto/pb"
 )
 
-const endingsEachPart = 1000
+const recordsEachPart = 1000
 
-// Parts are a copy of a vault. An error is the last thing yielded.
+// Parts are the pieces of a copy of a Storage. An error is the last thing yielded.
 type Parts = iter.Seq2[*pb.CopyPart, error]
 
-// Copy sends the vault as it is at one moment, less the endings up to after. The server goes on meanwhile.
-func (v *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
-	// The store goes by way of a file, so that a slow reader holds up no commit.
-	spill, err := os.CreateTemp(v.Dir, ".copy")
+// Copy sends all that is stored at one moment, but for the accounting records up to after. The server goes on meanwhile.
+func (s *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
+	// The store is first written to a temporary file, so that a slow reader holds up no commit.
+	spill, err := os.CreateTemp(s.Dir, ".copy")
 	if err != nil {
 		return err
 	}
@@ -30,14 +30,14 @@ func (v *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
 	if err := os.Remove(spill.Name()); err != nil {
 		return err
 	}
-	position, err := v.Store.Dump(func(part *pb.CopyPart) error { return writePart(spill, part) })
+	position, err := s.Store.Dump(func(part *pb.CopyPart) error { return writePart(spill, part) })
 	if err != nil {
 		return fmt.Errorf("cannot copy the store: %w", err)
 	}
-	if err := send(&pb.CopyPart{Accounting: &pb.CopyAccounting{PrivateJobs: v.Ledger.Private(), LastLost: v.Ledger.Lost()}}); err != nil {
+	if err := send(&pb.CopyPart{Accounting: &pb.CopyAccounting{PrivateJobs: s.Ledger.Private(), LastLost: s.Ledger.Lost()}}); err != nil {
 		return err
 	}
-	if err := v.copyEndings(after, position.LastSequence, send); err != nil {
+	if err := s.copyRecords(after, position.LastSequence, send); err != nil {
 		return err
 	}
 	if _, err := spill.Seek(0, io.SeekStart); err != nil {
@@ -54,16 +54,17 @@ func (v *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
 	return nil
 }
 
-// copyEndings may stop short of the last. The store still has those that the ledger lacks.
-func (v *Storage) copyEndings(after, last uint64, send func(*pb.CopyPart) error) error {
+// copyRecords may stop before last. That loses nothing, since the store still has the records that the ledger lacks.
+func (s *Storage) copyRecords(after, last uint64, send func(*pb.CopyPart) error) error {
 	part := &pb.CopyPart{}
-	for ending, err := range v.Ledger.Query(&pb.AccountingRequest{After: after, Unstarted: true}) {
+	for record, err := range s.Ledger.Query(&pb.AccountingRequest{After: after, Unstarted: true}) {
 		if err != nil {
 			return err
-		} else if ending.Sequence > last {
+		} else if record.Sequence > last {
 			break
 		}
-		if part.Records = append(part.Records, ending); len(part.Records) == endingsEachPart {
+		part.Records = append(part.Records, record)
+		if len(part.Records) == recordsEachPart {
 			if err := send(part); err != nil {
 				return err
 			}
@@ -73,16 +74,16 @@ func (v *Storage) copyEndings(after, last uint64, send func(*pb.CopyPart) error)
 	return send(part)
 }
 
-// Take brings the vault up to a copy that is further on. If that fails, it has at most gained endings.
-func (v *Storage) Take(ctx context.Context, parts Parts) error {
-	v.writing.Lock()
-	defer v.writing.Unlock()
+// Take replaces what is stored with a copy that is further on. If that fails, at most the ledger has gained records.
+func (s *Storage) Take(ctx context.Context, parts Parts) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	var lost uint64
-	if err := v.Store.Replace(func(yield func(*pb.CopyPart, error) bool) {
+	if err := s.Store.Replace(func(yield func(*pb.CopyPart, error) bool) {
 		for part, err := range parts {
 			if err == nil {
 				lost = max(lost, part.Accounting.GetLastLost())
-				err = v.takeAccounting(ctx, part, lost)
+				err = s.takeAccounting(ctx, part, lost)
 			}
 			if (err != nil || part.Bucket != "") && !yield(part, err) {
 				return
@@ -91,24 +92,24 @@ func (v *Storage) Take(ctx context.Context, parts Parts) error {
 	}); err != nil {
 		return err
 	}
-	// The last endings may have expired while the copy was made.
-	stored, err := storedIn(v.Store)
-	if err == nil && v.Ledger.Last() < stored.Dropped() {
-		err = v.Ledger.SetLost(stored.Dropped())
+	// The last records may have expired while the copy was made.
+	stored, err := storedIn(s.Store)
+	if err == nil && s.Ledger.Last() < stored.Dropped() {
+		err = s.Ledger.SetLost(stored.Dropped())
 	}
-	return errors.Join(err, v.account())
+	return errors.Join(err, s.catchUp())
 }
 
-func (v *Storage) takeAccounting(ctx context.Context, part *pb.CopyPart, lost uint64) error {
+func (s *Storage) takeAccounting(ctx context.Context, part *pb.CopyPart, lost uint64) error {
 	if part.Accounting != nil {
-		v.Ledger.SetPrivate(part.Accounting.PrivateJobs)
+		s.Ledger.SetPrivate(part.Accounting.PrivateJobs)
 	}
-	v.Ledger.Append(part.Records)
-	// Before the store comes, the ledger has every ending safe that the store does not.
-	if err := v.Ledger.Drain(ctx, part.Bucket != ""); err != nil || part.Bucket == "" {
+	s.Ledger.Append(part.Records)
+	// Before the store is replaced, the ledger must have made durable every record that the new store has dropped.
+	if err := s.Ledger.Drain(ctx, part.Bucket != ""); err != nil || part.Bucket == "" {
 		return err
 	}
-	return v.Ledger.SetLost(lost)
+	return s.Ledger.SetLost(lost)
 }
 
 func writePart(to io.Writer, part *pb.CopyPart) error {

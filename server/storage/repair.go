@@ -7,21 +7,16 @@ import (
 	"gridiron/server/ledger"
 )
 
-// This file replaces the accounting's index in a folder whose Vault is not open. The store stays open meanwhile, which keeps a server out.
-
+// withStored keeps the store open during a repair of the accounting, which keeps a server from starting in the folder.
 func withStored(dir string, use func(ledger.Stored) error) error {
-	s, err := OpenStore(dir)
+	st, stored, err := openStore(dir)
 	if err != nil {
 		return err
 	}
-	stored, err := storedIn(s)
-	if err == nil {
-		err = use(stored)
-	}
-	return errors.Join(err, s.Close())
+	return errors.Join(use(stored), st.Close())
 }
 
-// RebuildAccounting makes the index from what is left in the folder.
+// RebuildAccounting replaces the accounting's index with one made from what is left in the folder. No Storage may be open.
 func RebuildAccounting(dir string) (rebuilt ledger.Rebuilt, err error) {
 	err = withStored(dir, func(stored ledger.Stored) (err error) {
 		rebuilt, err = ledger.Rebuild(dir, stored)
@@ -30,7 +25,8 @@ func RebuildAccounting(dir string) (rebuilt ledger.Rebuilt, err error) {
 	return rebuilt, err
 }
 
-// TakeAccounting makes the index from a copy of another server. It takes only the endings that the text file has had.
+// TakeAccounting replaces the accounting's index with one made from another server's copy. No Storage may be open.
+// It takes only the records that the store has dropped, whose lines the text file has already had.
 func TakeAccounting(dir string, parts Parts) error {
 	return withStored(dir, func(stored ledger.Stored) error {
 		draft, err := ledger.NewDraft(dir)
@@ -46,12 +42,12 @@ func TakeAccounting(dir string, parts Parts) error {
 				break
 			}
 			lost = max(lost, part.Accounting.GetLastLost())
-			for _, ending := range part.Records {
-				offered = ending.Sequence
+			for _, record := range part.Records {
+				offered = record.Sequence
 				if offered > stored.Dropped() {
 					continue
 				}
-				if err := draft.Add(ending); err != nil {
+				if err := draft.Add(record); err != nil {
 					return err
 				}
 			}
@@ -60,7 +56,7 @@ func TakeAccounting(dir string, parts Parts) error {
 			return fmt.Errorf("its accounting has come only as far as record %d", max(lost, offered))
 		}
 		if draft.Last() < stored.Dropped() {
-			lost = stored.Dropped() // they have expired there
+			lost = stored.Dropped() // the missing records have expired on that server
 		}
 		return draft.Install(min(lost, stored.Dropped()))
 	})

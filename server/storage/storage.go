@@ -1,4 +1,4 @@
-// Package storage is all that one server keeps on disk: the store, and the accounting that is derived from it.
+// Package storage joins the two things that a server keeps on disk: the store, and the accounting ledger that is fed from it.
 package storage
 
 import (
@@ -28,42 +28,45 @@ type Storage struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 	Dir    string
-	// writing keeps a commit and a copy from overtaking each other on their way to the ledger.
+	// writing keeps the records of a commit and of a copy in order on their way to the ledger.
 	writing sync.Mutex
 }
 
-// Open opens the files in a folder, or makes them.
+// Open opens the files in a folder, or creates them.
 func Open(dir string, log *slog.Logger) (*Storage, error) {
-	s, err := OpenStore(dir)
+	st, stored, err := openStore(dir)
 	if err != nil {
 		return nil, err
-	}
-	stored, err := storedIn(s)
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
 	}
 	l, err := ledger.Open(dir, stored, log)
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, errors.Join(err, st.Close())
 	}
-	return &Storage{Store: s, Ledger: l, Dir: dir}, nil
+	return &Storage{Store: st, Ledger: l, Dir: dir}, nil
 }
 
-// OpenStore makes a store only where no cluster has lived. Starting afresh would end every job on every host.
-func OpenStore(dir string) (*store.Store, error) {
+// openStore creates a store only where no cluster has lived. Starting afresh would end every job on every host.
+func openStore(dir string) (_ *store.Store, stored ledger.Stored, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
+		return nil, stored, err
 	}
 	path := filepath.Join(dir, StoreFile)
 	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && info.Size() == 0 {
-		// The store is made before any of these.
+		// The store is created before any of these.
 		for _, name := range []string{AuthorityFile, ledger.IndexFile, RaftFolder, ledger.TextFile} {
 			if _, err := os.Stat(filepath.Join(dir, name)); err == nil && (name != ledger.TextFile || ledger.WroteText(dir)) {
-				return nil, boltfile.Damaged(path, fmt.Errorf("it is missing or empty, though %s shows that a cluster lived here", name))
+				return nil, stored, boltfile.Damaged(path, fmt.Errorf("it is missing or empty, though %s shows that a cluster lived here", name))
 			}
 		}
 	}
-	return store.Open(path)
+	st, err := store.Open(path)
+	if err != nil {
+		return nil, stored, err
+	}
+	if stored, err = storedIn(st); err != nil {
+		return nil, stored, errors.Join(err, st.Close())
+	}
+	return st, stored, nil
 }
 
 func storedIn(s *store.Store) (ledger.Stored, error) {
@@ -71,68 +74,70 @@ func storedIn(s *store.Store) (ledger.Stored, error) {
 	if err != nil {
 		return ledger.Stored{}, err
 	}
-	endings, err := s.Unaccounted()
-	return ledger.Stored{Last: position.LastSequence, Endings: endings, Private: position.PrivateJobs}, err
+	records, err := s.Unaccounted()
+	return ledger.Stored{Last: position.LastSequence, Records: records, Private: position.PrivateJobs}, err
 }
 
-// account hands the ledger what a crash or a failure may have kept from it.
-func (v *Storage) account() error {
-	stored, err := storedIn(v.Store)
+// catchUp hands the ledger the records that a crash or a failure may have kept from it.
+func (s *Storage) catchUp() error {
+	stored, err := storedIn(s.Store)
 	if err == nil {
-		v.tell(stored.Private, stored.Endings)
+		s.feed(stored.Private, stored.Records)
 	}
 	return err
 }
 
-// tell gives the ledger the mode of its text file before the lines that go there.
-func (v *Storage) tell(private *bool, endings []*pb.AccountingRecord) {
+// feed sets the mode of the text file before it hands over the records whose lines go there.
+func (s *Storage) feed(private *bool, records []*pb.AccountingRecord) {
 	if private != nil {
-		v.Ledger.SetPrivate(*private)
+		s.Ledger.SetPrivate(*private)
 	}
-	v.Ledger.Append(endings)
+	s.Ledger.Append(records)
 }
 
-// Close copies what is left to the accounting.
-func (v *Storage) Close() error { return errors.Join(v.Ledger.Close(), v.Store.Close()) }
+// Close copies the remaining records to the accounting files, and closes all files.
+func (s *Storage) Close() error { return errors.Join(s.Ledger.Close(), s.Store.Close()) }
 
-// Commit returns once all of it is on disk, and its endings can be read from the Ledger.
-func (v *Storage) Commit(commit *pb.Commit) error {
-	v.writing.Lock()
-	defer v.writing.Unlock()
-	if err := v.Store.Commit(commit, v.Ledger.Copied()); err != nil {
-		// After a failed sync, it may be there all the same.
-		return errors.Join(err, v.account())
+// Commit returns once the commit is on disk, and its accounting records can be read from the Ledger.
+func (s *Storage) Commit(commit *pb.Commit) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.Store.Commit(commit, s.Ledger.Copied()); err != nil {
+		// After a failed sync, the commit may be on disk all the same.
+		return errors.Join(err, s.catchUp())
 	}
-	v.tell(commit.PrivateJobs, commit.Accounting)
+	s.feed(commit.PrivateJobs, commit.Accounting)
 	if commit.KeepSince != nil {
-		v.Ledger.Expire(commit.KeepSince.AsTime())
+		s.Ledger.Expire(commit.KeepSince.AsTime())
 	}
 	return nil
 }
 
-// ErrOlderStore says that the accounting has come further than the store. New endings would be taken for ones that it has, and job numbers would repeat.
+// ErrOlderStore says that the accounting has come further than the store. New records would be taken for
+// ones that the accounting has, and job numbers would repeat.
 var ErrOlderStore = errors.New("it is an older copy")
 
-// Load rebuilds the state, and gives the number of its last commit.
-func (v *Storage) Load() (*state.State, uint64, error) {
-	loaded, commit, err := v.Store.Load()
+// Load rebuilds the state, and returns it with the number of its last commit.
+func (s *Storage) Load() (*state.State, uint64, error) {
+	loaded, commit, err := s.Store.Load()
 	if err != nil {
 		return nil, 0, err
 	}
-	if accounted := v.Ledger.Last(); accounted > loaded.LastEnding {
-		return nil, 0, v.olderStore("it knows of %d endings, and %s has %d", loaded.LastEnding, ledger.IndexFile, accounted)
+	if accounted := s.Ledger.Last(); accounted > loaded.LastEnding {
+		return nil, 0, s.olderStore("it knows of %d endings, and %s has %d", loaded.LastEnding, ledger.IndexFile, accounted)
 	}
 	return loaded, commit, nil
 }
 
-// CheckText is for a server that is alone. One of several gets the later commits from the others.
-func (v *Storage) CheckText() error {
-	if v.Ledger.TextAhead() {
-		return v.olderStore("the file %s has jobs that ended later than any which it knows of", ledger.TextFile)
+// CheckText refuses a store that is older than the accounting's text file. Only a lone server calls it, since one of
+// several gets the later commits from the others.
+func (s *Storage) CheckText() error {
+	if s.Ledger.TextAhead() {
+		return s.olderStore("the file %s has jobs that ended later than any which it knows of", ledger.TextFile)
 	}
 	return nil
 }
 
-func (v *Storage) olderStore(format string, args ...any) error {
-	return boltfile.Damaged(filepath.Join(v.Dir, StoreFile), fmt.Errorf("%w: %s", ErrOlderStore, fmt.Sprintf(format, args...)))
+func (s *Storage) olderStore(format string, args ...any) error {
+	return boltfile.Damaged(filepath.Join(s.Dir, StoreFile), fmt.Errorf("%w: %s", ErrOlderStore, fmt.Sprintf(format, args...)))
 }

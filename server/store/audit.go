@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"time"
@@ -12,52 +13,39 @@ import (
 	"gridiron/server/boltfile"
 )
 
-// Its keys are a commit's number and a place within that commit.
-var auditBucket = []byte("audit")
+// auditBatch bounds the entries that one transaction reads or expires.
+const auditBatch = 1000
 
-// deedsAtOnce bounds a transaction that reads or expires deeds.
-const deedsAtOnce = 1000
-
-func writeDeeds(tx *bolt.Tx, commit *pb.Commit) error {
-	audit := tx.Bucket(auditBucket)
-	audit.FillPercent = 1
-	for i := 0; commit.KeepSince != nil && i < deedsAtOnce; i++ {
+func (w *writer) audit(commit *pb.Commit) {
+	audit := w.tx.Bucket([]byte(auditBucket))
+	audit.FillPercent = 1 // it only ever grows at its end
+	for i := 0; commit.KeepSince != nil && i < auditBatch; i++ {
 		var oldest pb.AuditEntry
 		key, value := audit.Cursor().First()
 		if key == nil || boltfile.Unmarshal(key, value, &oldest) == nil && !oldest.Time.AsTime().Before(commit.KeepSince.AsTime()) {
 			break
 		}
-		if err := audit.Delete(key); err != nil {
-			return err
-		}
+		w.fail(audit.Delete(key))
 	}
-	for i, deed := range commit.Audit {
-		key := binary.BigEndian.AppendUint32(number(commit.Number), uint32(i))
-		encoded, err := boltfile.Marshal(key, deed)
-		if err == nil {
-			err = audit.Put(key, encoded)
-		}
-		if err != nil {
-			return err
-		}
+	for i, entry := range commit.Audit {
+		w.fail(boltfile.Put(audit, binary.BigEndian.AppendUint32(boltfile.Key(commit.Number), uint32(i)), entry))
 	}
-	return nil
 }
 
-// AuditLog yields the audit log from a time on, oldest first. An error is the last thing yielded.
+// AuditLog yields the entries from a time on, oldest first. An error is the last thing yielded.
 func (s *Store) AuditLog(since time.Time) iter.Seq2[*pb.AuditEntry, error] {
 	return func(yield func(*pb.AuditEntry, error) bool) {
 		for from := []byte{0}; from != nil; {
-			var page []*pb.AuditEntry
-			if err := s.view(func(tx *bolt.Tx) error {
-				page, from = deedsFrom(tx, from)
-				return nil
-			}); err != nil {
+			page, err := get(s, func(tx *bolt.Tx) (page []*pb.AuditEntry, err error) {
+				page, from = auditPage(tx, from)
+				return page, nil
+			})
+			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, deed := range page {
-				if !deed.Time.AsTime().Before(since) && !yield(deed, nil) {
+			for _, entry := range page {
+				if !entry.Time.AsTime().Before(since) && !yield(entry, nil) {
 					return
 				}
 			}
@@ -65,16 +53,17 @@ func (s *Store) AuditLog(since time.Time) iter.Seq2[*pb.AuditEntry, error] {
 	}
 }
 
-func deedsFrom(tx *bolt.Tx, from []byte) (page []*pb.AuditEntry, next []byte) {
-	cursor := tx.Bucket(auditBucket).Cursor()
+// auditPage reads entries from a key on. Next is the key to go on from, or nil at the end.
+func auditPage(tx *bolt.Tx, from []byte) (page []*pb.AuditEntry, next []byte) {
+	cursor := tx.Bucket([]byte(auditBucket)).Cursor()
 	key, value := cursor.Seek(from)
-	for ; key != nil && len(page) < deedsAtOnce; key, value = cursor.Next() {
-		deed := new(pb.AuditEntry)
-		// One damaged entry must not hide the later ones. Its time is unknown, so every listing shows it.
-		if err := boltfile.Unmarshal(key, value, deed); err != nil {
-			deed = &pb.AuditEntry{Time: timestamppb.Now(), What: "an entry is lost here: " + boltfile.Damaged(tx.DB().Path(), err).Error()}
+	for ; key != nil && len(page) < auditBatch; key, value = cursor.Next() {
+		entry := new(pb.AuditEntry)
+		// A damaged entry must not hide the later ones. Its time is unknown, so every listing shows it.
+		if err := boltfile.Unmarshal(key, value, entry); err != nil {
+			entry = &pb.AuditEntry{Time: timestamppb.Now(), What: "an entry is lost here: " + boltfile.Damaged(tx.DB().Path(), err).Error()}
 		}
-		page = append(page, deed)
+		page = append(page, entry)
 	}
-	return page, append(next, key...)
+	return page, bytes.Clone(key)
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"errors"
 	"iter"
 	"slices"
 
@@ -12,7 +14,7 @@ import (
 // largeBlob is the size from which a blob is padded.
 const largeBlob = 256 << 10
 
-// paddingOf gives keys that sort right before and after a digest, and are no digests themselves.
+// paddingOf returns keys that sort right before and after a digest, and are no digests themselves.
 //
 // bbolt rewrites a leaf whole, keeps at least two entries in each, and splits none of four or fewer. So a large script would
 // be written again whenever anybody's script came or went beside it. Entries of padding leave it no such neighbour.
@@ -29,7 +31,7 @@ func (w *writer) putBlob(digest, content []byte) {
 	if len(content) < largeBlob {
 		return
 	}
-	// A leaf with less in it would be merged into the blob's.
+	// bbolt would merge a leaf with less padding than this into the blob's leaf.
 	padding := make([]byte, w.tx.DB().Info().PageSize/2)
 	for _, key := range paddingOf(digest) {
 		w.put(blobsBucket, key, padding)
@@ -47,16 +49,25 @@ func (w *writer) deleteBlob(digest []byte) {
 
 func blobSize(tx *bolt.Tx, digest []byte) int { return len(tx.Bucket([]byte(blobsBucket)).Get(digest)) }
 
-// BlobSize is 0 for a content that the store does not have.
-func (s *Store) BlobSize(digest []byte) (size int, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		size = blobSize(tx, digest)
-		return nil
-	})
-	return size, err
+// BlobSize is 0 for a blob that the store does not have.
+func (s *Store) BlobSize(digest []byte) (int, error) {
+	return get(s, func(tx *bolt.Tx) (int, error) { return blobSize(tx, digest), nil })
 }
 
-// blobSizes reads no content, only the page on which each begins.
+// ErrNoBlob says that a blob has been deleted, since no job uses it any more.
+var ErrNoBlob = errors.New("the job has ended")
+
+// Blob reads a script or an environment.
+func (s *Store) Blob(digest []byte) ([]byte, error) {
+	return get(s, func(tx *bolt.Tx) ([]byte, error) {
+		if value, found := lookUp(tx.Bucket([]byte(blobsBucket)), digest); found {
+			return bytes.Clone(value), nil
+		}
+		return nil, ErrNoBlob
+	})
+}
+
+// blobSizes reads only the page on which each blob begins, and not its content.
 func blobSizes(tx *bolt.Tx) iter.Seq2[state.Digest, int] {
 	return func(yield func(state.Digest, int) bool) {
 		cursor := tx.Bucket([]byte(blobsBucket)).Cursor()

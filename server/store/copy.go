@@ -15,13 +15,15 @@ import (
 // partBytes is roughly the size of one part of a copy.
 const partBytes = 1 << 20
 
-// Dump hands over every entry, as of one moment. A commit that must grow the file waits for it, so take must be quick.
-func (s *Store) Dump(take func(*pb.CopyPart) error) (position *pb.Position, err error) {
-	err = s.view(func(tx *bolt.Tx) (err error) {
-		if position, err = positionOf(tx); err != nil {
-			return err
+// Dump hands over every entry as of one moment, and returns the position then. A commit that must grow the file waits
+// until Dump returns, so take must be quick.
+func (s *Store) Dump(take func(*pb.CopyPart) error) (*pb.Position, error) {
+	return get(s, func(tx *bolt.Tx) (*pb.Position, error) {
+		position, err := positionOf(tx)
+		if err != nil {
+			return nil, err
 		}
-		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+		return position, tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
 			part, size := &pb.CopyPart{Bucket: string(name)}, 0
 			err := bucket.ForEach(func(key, value []byte) (err error) {
 				if size >= partBytes {
@@ -36,35 +38,20 @@ func (s *Store) Dump(take func(*pb.CopyPart) error) (position *pb.Position, err 
 			return take(part)
 		})
 	})
-	return position, err
 }
 
-// Replace takes the parts of a Dump in place of all that it has, if they are whole and are further on.
+// Replace takes the parts of a Dump in place of the store's content, if they are whole and not older than that.
 func (s *Store) Replace(parts iter.Seq2[*pb.CopyPart, error]) error {
 	draft, err := boltfile.Draft(s.db.Path())
 	if err != nil {
 		return err
 	}
-	var offered *pb.Position
-	if err = fill(draft, parts); err == nil {
-		err = draft.View(func(tx *bolt.Tx) (err error) {
-			offered, err = positionOf(tx)
-			return err
-		})
-	}
+	err = fill(draft, parts)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
-		err = s.db.View(func(tx *bolt.Tx) error {
-			own, err := positionOf(tx)
-			if err != nil {
-				return err
-			} else if own.Commit > offered.Commit {
-				return fmt.Errorf("the copy ends at commit %d, and the store has %d", offered.Commit, own.Commit)
-			}
-			return amend(draft, func(position *pb.Position) {
-				position.Membership, position.LogIndex, position.Rotations = own.Membership, own.LogIndex, own.Rotations
-			})
+		err = s.db.View(func(own *bolt.Tx) error {
+			return draft.Update(func(offered *bolt.Tx) error { return keepOwnFields(own, offered) })
 		})
 	}
 	if err != nil {
@@ -75,15 +62,31 @@ func (s *Store) Replace(parts iter.Seq2[*pb.CopyPart, error]) error {
 	return err
 }
 
+// keepOwnFields carries over the part of the position that is about this server, and not about the cluster.
+func keepOwnFields(from, to *bolt.Tx) error {
+	own, err := positionOf(from)
+	if err != nil {
+		return err
+	}
+	return edit(to, func(w *writer) error {
+		if own.Commit > w.position.Commit {
+			return fmt.Errorf("the copy ends at commit %d, and the store has %d", w.position.Commit, own.Commit)
+		}
+		w.position.Membership, w.position.LogIndex, w.position.Rotations = own.Membership, own.LogIndex, own.Rotations
+		return nil
+	})
+}
+
 func fill(draft *bolt.DB, parts iter.Seq2[*pb.CopyPart, error]) error {
 	filled := false
 	for part, err := range parts {
 		if err == nil {
 			err = draft.Update(func(tx *bolt.Tx) error { return putPart(tx, part) })
 		}
-		if filled = true; err != nil {
+		if err != nil {
 			return err
 		}
+		filled = true
 	}
 	if !filled {
 		return errors.New("the copy has no store in it")

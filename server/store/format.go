@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -11,80 +12,95 @@ import (
 	"gridiron/server/boltfile"
 )
 
-// Format 1 had no position, sums or audit log.
-const format = "2"
+// oldestFormat is that of the first release.
+const oldestFormat = 2
+
+// upgrades[i] converts a store of format oldestFormat+i to the next format. To raise the format, append a step.
+//
+// The steps run in one transaction, once the file has passed its checks. They also run on a backup that is restored, and on a
+// copy from another server. They do not see the commits in a Raft log, which reach Commit as an earlier release wrote them.
+var upgrades []func(*writer)
+
+func presentFormat() int { return oldestFormat + len(upgrades) }
 
 var (
-	metaBucket  = []byte("meta")
 	formatKey   = []byte("format")
 	positionKey = []byte("position")
 )
 
-// prepare writes only to a file that is new or old, so that a server can start on a full disk.
+// prepare checks a file, and brings it to the present format. It writes only to a file that is new or of an older format,
+// so that a server can start on a full disk.
 func prepare(db *bolt.DB) error {
-	return boltfile.Guard(db.Path(), func() error {
-		var step func(*bolt.Tx) error
-		err := db.View(func(tx *bolt.Tx) (err error) {
-			step, err = stepFor(tx)
-			return err
-		})
-		if err == nil && step != nil {
-			err = db.Update(step)
+	var write func(*bolt.Tx) error
+	err := boltfile.View(db, func(tx *bolt.Tx) error {
+		if name, _ := tx.Cursor().First(); name == nil && tx.ID() <= 1 {
+			write = create
+			return nil
 		}
+		format, err := formatOf(tx)
 		if err != nil {
 			return err
+		} else if format < presentFormat() {
+			write = func(tx *bolt.Tx) error { return upgrade(tx, format) }
 		}
-		return db.View(verify)
+		return verify(tx)
 	})
+	if err != nil || write == nil {
+		return err
+	}
+	return db.Update(write)
 }
 
-// stepFor gives what brings a file to the present format, if anything.
-func stepFor(tx *bolt.Tx) (func(*bolt.Tx) error, error) {
-	meta := tx.Bucket(metaBucket)
-	if name, _ := tx.Cursor().First(); name == nil && tx.ID() <= 1 {
-		return create, nil
-	} else if meta == nil {
-		return nil, boltfile.Damaged(tx.DB().Path(), errors.New("it does not say what format it has"))
+// formatOf refuses a format that this release cannot read.
+func formatOf(tx *bolt.Tx) (int, error) {
+	meta, path := tx.Bucket([]byte(metaBucket)), tx.DB().Path()
+	if meta == nil {
+		return 0, boltfile.Damaged(path, errors.New("it does not say what format it has"))
 	}
-	switch found := string(meta.Get(formatKey)); found {
-	case format:
-		return nil, nil
-	case "1":
-		return addPosition, nil
-	default:
-		return nil, fmt.Errorf("%s has format %.20q, and this release reads formats up to %s", tx.DB().Path(), found, format)
+	format, _ := strconv.Atoi(string(meta.Get(formatKey))) // anything else is 0
+	switch {
+	case format == 1:
+		return 0, fmt.Errorf("%s has format 1, which is older than the first release; run the server of commit 443d98b on it once, which converts it", path)
+	case format < oldestFormat || format > presentFormat():
+		return 0, fmt.Errorf("%s has format %.20q, and this release reads formats up to %d", path, meta.Get(formatKey), presentFormat())
 	}
+	return format, nil
 }
 
 func create(tx *bolt.Tx) error {
-	for _, name := range append(summedBuckets, string(metaBucket)) {
-		if _, err := tx.CreateBucket([]byte(name)); err != nil {
-			return err
-		}
-	}
-	return addPosition(tx)
-}
-
-// addPosition leaves the last ending to the first commit, which a server makes as it starts.
-func addPosition(tx *bolt.Tx) error {
-	sums, err := sumsOf(tx)
-	if err != nil {
+	if err := boltfile.CreateBuckets(tx, append([]string{metaBucket, auditBucket}, summedBuckets...)); err != nil {
 		return err
 	}
-	_, err = tx.CreateBucket(auditBucket)
-	return errors.Join(err, setPosition(tx, &pb.Position{Sums: sums}), tx.Bucket(metaBucket).Put(formatKey, []byte(format)))
+	sums := map[string]uint64{}
+	for _, name := range summedBuckets {
+		sums[name] = 0
+	}
+	return errors.Join(setPosition(tx, &pb.Position{Sums: sums}), setFormat(tx))
 }
 
-// A position is stored after its own checksum.
+func upgrade(tx *bolt.Tx, from int) error {
+	return edit(tx, func(w *writer) error {
+		for _, step := range upgrades[from-oldestFormat:] {
+			step(w)
+		}
+		return setFormat(tx)
+	})
+}
+
+func setFormat(tx *bolt.Tx) error {
+	return tx.Bucket([]byte(metaBucket)).Put(formatKey, []byte(strconv.Itoa(presentFormat())))
+}
+
+// setPosition stores the position behind its own checksum.
 func setPosition(tx *bolt.Tx, position *pb.Position) error {
 	encoded, err := proto.Marshal(position)
-	return errors.Join(err, tx.Bucket(metaBucket).Put(positionKey, append(seal(encoded), encoded...)))
+	return errors.Join(err, tx.Bucket([]byte(metaBucket)).Put(positionKey, append(seal(encoded), encoded...)))
 }
 
-func seal(encoded []byte) []byte { return number(checksum(nil, encoded)) }
+func seal(encoded []byte) []byte { return boltfile.Key(checksum(nil, encoded)) }
 
 func positionOf(tx *bolt.Tx) (*pb.Position, error) {
-	stored, position := tx.Bucket(metaBucket).Get(positionKey), new(pb.Position)
+	stored, position := tx.Bucket([]byte(metaBucket)).Get(positionKey), new(pb.Position)
 	if len(stored) < 8 || string(stored[:8]) != string(seal(stored[8:])) || proto.Unmarshal(stored[8:], position) != nil {
 		return nil, boltfile.Damaged(tx.DB().Path(), errors.New("its position does not match its checksum"))
 	}

@@ -4,8 +4,8 @@
 //	rows     the state as of the last checkpoint, a pb.Row for each key
 //	log      pb.Records since then, one entry for each commit
 //	blobs    scripts and environments, by their SHA-256, and padding around the large ones
-//	endings  pb.Endings that the accounting files may not have yet, by their last sequence number
-//	audit    pb.Deeds, in order
+//	endings  pb.AccountingRecords that the accounting files may not have yet, by their last sequence number
+//	audit    pb.AuditEntries, by their commit's number and their place in it
 package store
 
 import (
@@ -27,10 +27,12 @@ import (
 )
 
 const (
-	rowsBucket    = "rows"
-	logBucket     = "log"
-	blobsBucket   = "blobs"
-	endingsBucket = "endings"
+	metaBucket       = "meta"
+	rowsBucket       = "rows"
+	logBucket        = "log"
+	blobsBucket      = "blobs"
+	accountingBucket = "endings"
+	auditBucket      = "audit"
 )
 
 // Store is safe for concurrent use.
@@ -40,7 +42,7 @@ type Store struct {
 	db *bolt.DB
 }
 
-// Open opens the file or makes it. It checks all of it, and brings an older format up to date.
+// Open opens the file or creates it. It checks the whole file, and converts an older format.
 func Open(path string) (*Store, error) {
 	db, err := boltfile.Open(path)
 	if err != nil {
@@ -61,42 +63,40 @@ func (s *Store) Close() error { return s.db.Close() }
 func (s *Store) view(read func(*bolt.Tx) error) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return boltfile.Guard(s.db.Path(), func() error { return s.db.View(read) })
+	return boltfile.View(s.db, read)
+}
+
+// get is view for a function that has a result.
+func get[T any](s *Store, read func(*bolt.Tx) (T, error)) (result T, err error) {
+	err = s.view(func(tx *bolt.Tx) (err error) {
+		result, err = read(tx)
+		return err
+	})
+	return result, err
+}
+
+func (s *Store) update(change func(*writer) error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.db.Update(func(tx *bolt.Tx) error { return edit(tx, change) })
 }
 
 // Position tells how far the store has come.
-func (s *Store) Position() (position *pb.Position, err error) {
-	err = s.view(func(tx *bolt.Tx) (err error) {
-		position, err = positionOf(tx)
-		return err
-	})
-	return position, err
-}
+func (s *Store) Position() (*pb.Position, error) { return get(s, positionOf) }
 
-// SetMembership notes whether the store belongs with a Raft log, of which it has then seen nothing.
+// SetMembership notes whether the store belongs with a Raft log. The store then counts as having taken no entry of that log.
 func (s *Store) SetMembership(membership pb.Membership) error {
-	return s.amend(func(position *pb.Position) { position.Membership, position.LogIndex = membership, 0 })
+	return s.update(func(w *writer) error {
+		w.position.Membership, w.position.LogIndex = membership, 0
+		return nil
+	})
 }
 
 // SetRotations notes how often the key in this server's authority file has been replaced.
 func (s *Store) SetRotations(rotations uint32) error {
-	return s.amend(func(position *pb.Position) { position.Rotations = rotations })
-}
-
-func (s *Store) amend(change func(*pb.Position)) error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return amend(s.db, change)
-}
-
-func amend(db *bolt.DB, change func(*pb.Position)) error {
-	return db.Update(func(tx *bolt.Tx) error {
-		position, err := positionOf(tx)
-		if err != nil {
-			return err
-		}
-		change(position)
-		return setPosition(tx, position)
+	return s.update(func(w *writer) error {
+		w.position.Rotations = rotations
+		return nil
 	})
 }
 
@@ -106,56 +106,53 @@ var (
 	ErrGap           = errors.New("the store lacks earlier commits")
 )
 
-// Commit returns once all of it is on disk. The endings up to accounted are safe elsewhere.
+// Commit returns once the whole commit is on disk. It drops the accounting records up to the sequence number
+// accounted, which the caller has made durable elsewhere.
 func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.db.Update(func(tx *bolt.Tx) error {
-		position, err := positionOf(tx)
+	return s.update(func(w *writer) error {
+		position := w.position
 		switch {
-		case err != nil:
-			return err
 		case commit.Number <= position.Commit:
 			return ErrAlreadyStored
 		case commit.Number > position.Commit+1:
 			return ErrGap
 		}
-		w := &writer{tx: tx, sums: position.Sums}
 		for _, blob := range commit.Blobs {
 			w.putBlob(blob.Key, blob.Value)
 		}
-		w.endings(commit.Accounting, accounted)
+		w.accounting(commit.Accounting, accounted)
 		if commit.Checkpoint != nil {
 			w.checkpoint(commit.Checkpoint)
 		} else {
 			w.log(commit.Records)
 		}
+		w.audit(commit)
 		position.Commit, position.LastSequence = commit.Number, commit.LastSequence
 		position.PrivateJobs = cmp.Or(commit.PrivateJobs, position.PrivateJobs)
 		if commit.LogIndex > 0 {
 			position.Membership, position.LogIndex = pb.Membership_MEMBERSHIP_MEMBER, commit.LogIndex
 		}
-		return errors.Join(w.err, writeDeeds(tx, commit), setPosition(tx, position))
+		return nil
 	})
 }
 
 func (w *writer) log(records []*pb.Record) {
 	log := w.tx.Bucket([]byte(logBucket))
-	log.FillPercent = 1
+	log.FillPercent = 1 // it only ever grows at its end
 	var last uint64
 	if key, _ := log.Cursor().Last(); key != nil {
 		last = binary.BigEndian.Uint64(key)
 	}
-	w.putMessage(logBucket, number(last+1), &pb.Records{Records: records})
+	w.putMessage(logBucket, boltfile.Key(last+1), &pb.Records{Records: records})
 }
 
-func (w *writer) endings(endings []*pb.AccountingRecord, accounted uint64) {
-	cursor := w.tx.Bucket([]byte(endingsBucket)).Cursor()
+func (w *writer) accounting(records []*pb.AccountingRecord, accounted uint64) {
+	cursor := w.tx.Bucket([]byte(accountingBucket)).Cursor()
 	for key, _ := cursor.First(); key != nil && w.err == nil && binary.BigEndian.Uint64(key) <= accounted; key, _ = cursor.First() {
-		w.delete(endingsBucket, key)
+		w.delete(accountingBucket, key)
 	}
-	if n := len(endings); n > 0 {
-		w.putMessage(endingsBucket, number(endings[n-1].Sequence), &pb.AccountingRecords{Records: endings})
+	if n := len(records); n > 0 {
+		w.putMessage(accountingBucket, boltfile.Key(records[n-1].Sequence), &pb.AccountingRecords{Records: records})
 	}
 }
 
@@ -175,9 +172,7 @@ func (w *writer) checkpoint(checkpoint *pb.Checkpoint) {
 	w.clear(logBucket)
 }
 
-func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
-
-// Load rebuilds the state, and gives the number of its last commit.
+// Load rebuilds the state, and returns it with the number of its last commit.
 func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		defer boltfile.Unmap(tx)
@@ -204,19 +199,18 @@ func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 	return loaded, commit, err
 }
 
-// Unaccounted reads the endings that are still kept here.
-func (s *Store) Unaccounted() (endings []*pb.AccountingRecord, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
+// Unaccounted reads the accounting records that the store has not dropped yet.
+func (s *Store) Unaccounted() ([]*pb.AccountingRecord, error) {
+	return get(s, func(tx *bolt.Tx) (records []*pb.AccountingRecord, err error) {
 		r := reader{tx: tx}
-		for entry := range read[pb.AccountingRecords](&r, endingsBucket, anyKey) {
-			endings = append(endings, entry.Records...)
+		for entry := range read[pb.AccountingRecords](&r, accountingBucket, anyKey) {
+			records = append(records, entry.Records...)
 		}
-		return r.err
+		return records, r.err
 	})
-	return endings, err
 }
 
-// reader keeps the first error of what it reads, which ends there.
+// reader decodes the entries of buckets. It stops at its first error, and remembers it.
 type reader struct {
 	tx  *bolt.Tx
 	err error
@@ -242,22 +236,6 @@ func read[T any, Message interface {
 			}
 		}
 	}
-}
-
-// ErrNoBlob says that nothing uses the content any more.
-var ErrNoBlob = errors.New("the job has ended")
-
-// Blob reads a script or an environment.
-func (s *Store) Blob(digest []byte) (content []byte, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		value, found := lookUp(tx.Bucket([]byte(blobsBucket)), digest)
-		if !found {
-			return ErrNoBlob
-		}
-		content = bytes.Clone(value)
-		return nil
-	})
-	return content, err
 }
 
 // lookUp tells an empty value from none, which Get does not.

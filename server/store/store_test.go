@@ -28,28 +28,28 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// desk writes commits as the engine does.
-type desk struct {
+// committer writes commits as the engine does.
+type committer struct {
 	*store.Store
 	path   string
 	memory *state.State
 	number uint64
 }
 
-func newDesk(t *testing.T) *desk {
-	d := &desk{path: filepath.Join(t.TempDir(), "server.db")}
+func newCommitter(t *testing.T) *committer {
+	d := &committer{path: filepath.Join(t.TempDir(), "server.db")}
 	d.Store = must(store.Open(d.path))
 	d.memory = d.load()
 	t.Cleanup(func() { d.Close() })
 	return d
 }
 
-func (d *desk) load() *state.State {
+func (d *committer) load() *state.State {
 	loaded, _, err := d.Load()
 	return must(loaded, err)
 }
 
-func (d *desk) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
+func (d *committer) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
 	for _, record := range commit.Records {
 		record.Time = timestamppb.Now()
 		commit.Accounting = append(commit.Accounting, must(d.memory.Apply(record)).Endings...)
@@ -69,14 +69,14 @@ func submission(job uint64, script []byte) *pb.Commit {
 	}}}}}
 }
 
-func withdrawal(job uint64) *pb.Commit {
+func deletion(job uint64) *pb.Commit {
 	return &pb.Commit{Records: []*pb.Record{{Decision: &pb.Record_TasksDeleted{TasksDeleted: &pb.TasksDeleted{
 		Job: job, Tasks: []*pb.Range{{First: 1, Last: 1, Step: 1}}, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED},
 	}}}}}
 }
 
-func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(t *testing.T) {
-	d, digest := newDesk(t), sha256.Sum256([]byte("x"))
+func TestAScriptStaysUntilTheCheckpointAfterItsJobAndARecordUntilItIsAccounted(t *testing.T) {
+	d, digest := newCommitter(t), sha256.Sum256([]byte("x"))
 	// step gives the jobs, scripts and endings that a restart would find.
 	step := func(commit *pb.Commit, checkpoint bool, accounted uint64) [3]int {
 		d.commit(commit, checkpoint, accounted)
@@ -85,14 +85,14 @@ func TestAScriptStaysUntilTheCheckpointAfterItsJobAndAnEndingUntilItIsAccounted(
 		content, _ := d.Blob(digest[:])
 		return [...]int{d.load().Jobs.Len(), len(content), len(must(d.Unaccounted()))}
 	}
-	got := [...][3]int{step(submission(1, []byte("x")), true, 0), step(withdrawal(1), false, 0), step(&pb.Commit{}, true, 0), step(&pb.Commit{}, false, 1)}
+	got := [...][3]int{step(submission(1, []byte("x")), true, 0), step(deletion(1), false, 0), step(&pb.Commit{}, true, 0), step(&pb.Commit{}, false, 1)}
 	if want := [...][3]int{{1, 1, 0}, {0, 1, 1}, {0, 0, 1}, {0, 0, 0}}; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestOnlyTheNextCommitIsTaken(t *testing.T) {
-	d := newDesk(t)
+	d := newCommitter(t)
 	d.commit(&pb.Commit{}, false, 0)
 	for number, want := range map[uint64]error{1: store.ErrAlreadyStored, 3: store.ErrGap} {
 		if err := d.Commit(&pb.Commit{Number: number}, 0); !errors.Is(err, want) {
@@ -102,7 +102,7 @@ func TestOnlyTheNextCommitIsTaken(t *testing.T) {
 }
 
 func TestAStoreOfALaterFormatIsRefusedByName(t *testing.T) {
-	d := newDesk(t)
+	d := newCommitter(t)
 	must(0, d.Close())
 	db := must(bolt.Open(d.path, 0o600, nil))
 	must(0, errors.Join(db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99")) }), db.Close()))
@@ -125,11 +125,11 @@ func entries(s *store.Store) (all string) {
 
 func TestADamagedStoreIsNamedOrIsWhole(t *testing.T) {
 	const page = 4096
-	d, random := newDesk(t), rand.New(rand.NewPCG(1, 2))
+	d, random := newCommitter(t), rand.New(rand.NewPCG(1, 2))
 	for job := uint64(1); job <= 80; job++ {
 		d.commit(submission(job, bytes.Repeat(fmt.Append(nil, job), 100)), job == 60, 0)
 	}
-	d.commit(withdrawal(7), false, 0)
+	d.commit(deletion(7), false, 0)
 	want := entries(d.Store)
 	must(0, d.Close())
 	sound, named := must(os.ReadFile(d.path)), 0
@@ -169,10 +169,10 @@ func TestADamagedStoreIsNamedOrIsWhole(t *testing.T) {
 }
 
 func TestAStoreThatIsMostlyEmptyShrinksWhenItIsOpened(t *testing.T) {
-	d := newDesk(t)
+	d := newCommitter(t)
 	d.commit(submission(1, make([]byte, 24<<20)), false, 0)
 	d.commit(submission(2, []byte("stays")), false, 0)
-	d.commit(withdrawal(1), true, 0)
+	d.commit(deletion(1), true, 0)
 	want := entries(d.Store)
 	must(0, d.Close())
 	d.Store = must(store.Open(d.path))
@@ -181,8 +181,8 @@ func TestAStoreThatIsMostlyEmptyShrinksWhenItIsOpened(t *testing.T) {
 	}
 }
 
-func TestOldDeedsGoOnlyWhenACommitSaysSo(t *testing.T) {
-	d, now := newDesk(t), time.Now()
+func TestOldAuditEntriesGoOnlyWhenACommitSaysSo(t *testing.T) {
+	d, now := newCommitter(t), time.Now()
 	old := &pb.Commit{}
 	for age := range 2500 {
 		old.Audit = append(old.Audit, &pb.AuditEntry{Time: timestamppb.New(now.Add(time.Duration(age-2500) * time.Hour))})
@@ -201,7 +201,7 @@ func TestOldDeedsGoOnlyWhenACommitSaysSo(t *testing.T) {
 }
 
 func TestARecordOfALaterReleaseIsNotCalledDamage(t *testing.T) {
-	d := newDesk(t)
+	d := newCommitter(t)
 	must(0, d.Commit(&pb.Commit{Number: 1, Records: []*pb.Record{{}}}, 0))
 	if _, _, err := d.Load(); errors.Is(err, boltfile.ErrDamaged) || !strings.Contains(fmt.Sprint(err), "later release") {
 		t.Errorf("got %v", err)
