@@ -21,13 +21,15 @@ type cluster struct {
 	// address is a loopback address that no other cluster has, so that every daemon keeps its port across a restart.
 	address string
 	daemons map[string]*exec.Cmd
+	// daemonEnv is added to the variables of the daemons.
+	daemonEnv []string
 }
 
 // emptyCluster has no daemon yet.
 func emptyCluster() (*cluster, error) {
 	// Not the script's own folder, whose path may be too long for a socket.
 	dir, err := os.MkdirTemp("/tmp", "gridiron-e2e")
-	return &cluster{dir, fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)), map[string]*exec.Cmd{}}, err
+	return &cluster{dir: dir, address: fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)), daemons: map[string]*exec.Cmd{}}, err
 }
 
 func newCluster() (*cluster, error) {
@@ -77,7 +79,7 @@ func (c *cluster) start(name string) error {
 	}
 	defer log.Close()
 	daemon := exec.Command(filepath.Join(prefix, "bin", "gridiron"), append(arguments, "--state", dir, "--run", dir)...)
-	daemon.Stderr = log
+	daemon.Env, daemon.Stderr = append(os.Environ(), c.daemonEnv...), log
 	if err := daemon.Start(); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/x509"
@@ -28,30 +27,24 @@ import (
 	"gridiron/server/authority"
 )
 
-// Each set in deploy/fixtures is what an earlier release left on disk; the script beside them tells the story.
+// Each set deploy/fixtures/store-*.tar.gz is what an earlier release left on disk. The script make beside them tells how.
 // Nothing here may depend on the date, or on what the server forgets after a week.
 
 func TestFilesOfEarlierReleases(t *testing.T) {
-	sets, err := filepath.Glob("../fixtures/*.tar.gz")
+	sets, err := filepath.Glob("../fixtures/store-*.tar.gz")
 	if len(sets) == 0 {
 		t.Fatal("there are no fixtures", err)
 	}
-	checks := map[string]func(heir){"server": heir.checkServerAndNode, "backup": heir.checkBackup, "follower": heir.checkFollower}
+	checks := map[string]func(upgraded){"server": upgraded.checkServerAndNode, "backup": upgraded.checkBackup, "follower": upgraded.checkFollower}
 	for _, set := range sets {
-		listing, err := exec.Command("tar", "-tzf", set).Output()
-		if err != nil {
-			t.Fatal(set, err)
-		}
 		for part, check := range checks {
-			if bytes.Contains(listing, []byte("\n./"+part)) {
-				t.Run(strings.TrimSuffix(filepath.Base(set), ".tar.gz")+"/"+part, func(t *testing.T) { check(inherit(t, set)) })
-			}
+			t.Run(strings.TrimSuffix(filepath.Base(set), ".tar.gz")+"/"+part, func(t *testing.T) { check(upgradeFrom(t, set)) })
 		}
 	}
 }
 
-// heir is a cluster of this release on a copy of a set.
-type heir struct{ watched }
+// upgraded is a cluster of this release on a copy of a set.
+type upgraded struct{ watched }
 
 // newIdle gives a cluster with no daemon yet.
 func newIdle(t *testing.T) watched {
@@ -67,33 +60,33 @@ func newIdle(t *testing.T) watched {
 	return w
 }
 
-func inherit(t *testing.T, set string) heir {
-	h := heir{newIdle(t)}
-	h.run(`tar -xzf "$1" --no-same-owner -C "$2"; echo "$3:6460" >"$2/node1/server-address"`, set, h.dir, h.address)
-	h.redate("node1/host.pem")
-	return h
+func upgradeFrom(t *testing.T, set string) upgraded {
+	u := upgraded{newIdle(t)}
+	u.run(`tar -xzf "$1" --no-same-owner -C "$2"; echo "$3:6460" >"$2/node1/server-address"`, set, u.dir, u.address)
+	u.redate("node1/host.pem")
+	return u
 }
 
-func (h heir) path(name string) string { return filepath.Join(h.dir, name) }
+func (u upgraded) path(name string) string { return filepath.Join(u.dir, name) }
 
 // redate signs a file's certificates again, for today. All else in it stays as it was written.
-func (h heir) redate(name string) {
-	signer, parent, signerErr := certfile.Load(h.path("server/authority.pem"))
-	own, _, err := certfile.Load(h.path(name))
-	h.must(errors.Join(err, signerErr))
+func (u upgraded) redate(name string) {
+	signer, parent, signerErr := certfile.Load(u.path("server/authority.pem"))
+	own, _, err := certfile.Load(u.path(name))
+	u.must(errors.Join(err, signerErr))
 	spell := func(der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 	}
-	content := h.read(h.path(name))
+	content := u.read(u.path(name))
 	for _, old := range own.Certificate {
 		certificate, err := x509.ParseCertificate(old)
-		h.must(err)
+		u.must(err)
 		certificate.NotBefore, certificate.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(1, 0, 0)
 		fresh, err := x509.CreateCertificate(rand.Reader, certificate, parent[0], certificate.PublicKey, signer.PrivateKey)
-		h.must(err)
+		u.must(err)
 		content = strings.Replace(content, spell(old), spell(fresh), 1)
 	}
-	h.must(os.WriteFile(h.path(name), []byte(content), 0o600))
+	u.must(os.WriteFile(u.path(name), []byte(content), 0o600))
 }
 
 // dialAsServer calls the cluster's server with the certificate of another.
@@ -109,10 +102,10 @@ func (w watched) dialAsServer(host string, options ...grpc.DialOption) *grpc.Cli
 }
 
 // serve starts the server, and a socket on which whoever runs the test is the set's manager, root on head.
-func (h heir) serve() {
-	h.redate("server/authority.pem")
-	h.must(h.start("server"))
-	conn := h.dialAsServer("head", grpc.WithStreamInterceptor(
+func (u upgraded) serve() {
+	u.redate("server/authority.pem")
+	u.must(u.start("server"))
+	conn := u.dialAsServer("head", grpc.WithStreamInterceptor(
 		func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 			ctx, err := trust.OnBehalfOf(ctx, &pb.User{Name: "root"})
 			if err != nil {
@@ -120,115 +113,113 @@ func (h heir) serve() {
 			}
 			return open(ctx, desc, conn, method, options...)
 		}))
-	socket, err := hostfs.ListenLocal(h.path("manager.sock"))
-	h.must(err)
-	door := rpc.NewServer(trust.PeerCredentials(passwd.Caller), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
-	go func() { _ = rpc.Serve(h.t.Context(), door, socket) }()
+	socket, err := hostfs.ListenLocal(u.path("manager.sock"))
+	u.must(err)
+	proxy := rpc.NewServer(trust.PeerCredentials(passwd.Caller), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
+	go func() { _ = rpc.Serve(u.t.Context(), proxy, socket) }()
 }
 
 // says runs a script as the manager, in the cluster's folder, and gives all that it prints.
-func (h heir) says(script string) string {
-	command := exec.CommandContext(h.t.Context(), "sh", "-c", script)
-	command.Dir, command.Env = h.dir, append(h.variables(), "GRIDIRON_SOCKET="+h.path("manager.sock"))
+func (u upgraded) says(script string) string {
+	command := exec.CommandContext(u.t.Context(), "sh", "-c", script)
+	command.Dir, command.Env = u.dir, append(u.variables(), "GRIDIRON_SOCKET="+u.path("manager.sock"))
 	output, _ := command.CombinedOutput() // a failure shows in the words
 	return string(output)
 }
 
-func (h heir) expect(script string, patterns ...string) {
-	h.t.Helper()
-	output := h.says(script)
+func (u upgraded) expect(script string, patterns ...string) {
+	u.t.Helper()
+	output := u.says(script)
 	for _, pattern := range patterns {
 		if !regexp.MustCompile("(?m)" + pattern).MatchString(output) {
-			h.t.Errorf("%s: nothing matches %s in:\n%s", script, pattern, output)
+			u.t.Errorf("%s: nothing matches %s in:\n%s", script, pattern, output)
 		}
 	}
 }
 
-func (h heir) waitFor(condition string) {
-	h.t.Helper()
-	h.run(`cd "$1"; until `+condition+`; do sleep 0.05; done`, h.dir)
+func (u upgraded) waitFor(condition string) {
+	u.t.Helper()
+	u.run(`cd "$1"; until `+condition+`; do sleep 0.05; done`, u.dir)
 }
 
 // checkCluster looks for what every part of every set has.
-func (h heir) checkCluster() {
-	h.expect(`qconf -su chemists; qconf -sc; qconf -se global; qconf -sq long.q`,
+func (u upgraded) checkCluster() {
+	u.expect(`qconf -su chemists; qconf -sc; qconf -se global; qconf -sq long.q`,
 		`^entries +alice$`, `^licence +lic +INT +<= +YES +YES`, `^complex_values +licence=4$`, `^h_rt +48:00:00$`, `^user_lists +chemists$`)
-	h.expect(`qselect -qs d`, `\Along.q@node1\n\z`)
-	h.expect(`qstat -u '*'`, `^ +3 \S+ held +alice +hqw `, `^ +4 \S+ array +bob +hqw .* 2-10:2$`, `^ +5 \S+ wide +alice +h?qw .* 2 *$`, `^ +6 \S+ unreported +alice +h?r .* all.q@node1 `)
-	h.expect(`qstat -s hu -u '*' | awk 'NR > 2 { print $1 }'`, `\A3\n`)
-	h.expect(`qstat -j 3,4`, `^hard resource_list: +(licence=2,h_rt=600|h_rt=600,licence=2)$`, `^env_list: .*COLOUR=teal`, `^jid_predecessor_list: +3$`)
+	u.expect(`qselect -qs d`, `\Along.q@node1\n\z`)
+	u.expect(`qstat -u '*'`, `^ +3 \S+ held +alice +hqw `, `^ +4 \S+ array +bob +hqw .* 2-10:2$`, `^ +5 \S+ wide +alice +h?qw .* 2 *$`, `^ +6 \S+ unreported +alice +h?r .* all.q@node1 `)
+	u.expect(`qstat -s hu -u '*' | awk 'NR > 2 { print $1 }'`, `\A3\n`)
+	u.expect(`qstat -j 3,4`, `^hard resource_list: +(licence=2,h_rt=600|h_rt=600,licence=2)$`, `^env_list: .*COLOUR=teal`, `^jid_predecessor_list: +3$`)
 
-	cluster, err := client.DialSocket(h.path("manager.sock"))
-	h.must(err)
+	cluster, err := client.DialSocket(u.path("manager.sock"))
+	u.must(err)
 	defer cluster.Close()
-	status, err := cluster.Status(h.t.Context(), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SCRIPT, Jobs: [][]byte{[]byte("3")}})
-	if h.must(err); len(status.Jobs) != 1 || string(status.Jobs[0].Script) != "#!/bin/sh\n#$ -l licence=2,h_rt=600\necho \"$COLOUR\"\n" {
-		h.t.Errorf("job 3 has lost its script: %v", status.Jobs)
+	status, err := cluster.Status(u.t.Context(), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SCRIPT, Jobs: [][]byte{[]byte("3")}})
+	if u.must(err); len(status.Jobs) != 1 || string(status.Jobs[0].Script) != "#!/bin/sh\n#$ -l licence=2,h_rt=600\necho \"$COLOUR\"\n" {
+		u.t.Errorf("job 3 has lost its script: %v", status.Jobs)
 	}
 
-	h.expect(`qacct -j 1`, `^jobname +done *$`, `^account +grant7 *$`, `^hostname +node1 *$`, `^exit_status +0 *$`)
-	h.expect(`qacct -o bob -b 200001010000 -j failed`, `^jobnumber +2 *$`, `^exit_status +3 *$`)
-	h.waitFor(`grep -qs :failed: server/accounting`)
-	h.expect(`grep -v '^#' server/accounting | cut -d: -f4-6,13`, `\Aalice:done:1:0\nbob:failed:2:3\n(bob:undelivered:7:0\n)?\z`)
+	u.expect(`qacct -j 1`, `^jobname +done *$`, `^account +grant7 *$`, `^hostname +node1 *$`, `^exit_status +0 *$`)
+	u.expect(`qacct -o bob -b 200001010000 -j failed`, `^jobnumber +2 *$`, `^exit_status +3 *$`)
+	u.waitFor(`grep -qs :failed: server/accounting`)
+	u.expect(`grep -v '^#' server/accounting | cut -d: -f4-6,13`, `\Aalice:done:1:0\nbob:failed:2:3\nbob:undelivered:7:0\n\z`)
 }
 
 // checkNode has the node come back with its old certificate, and with the result of job 6, which is its run 3.
-func (h heir) checkNode() {
-	h.run(`cp -r "$1/node1/spool/3" "$1/unreported"`, h.dir)
-	h.must(h.start("node1"))
-	h.waitFor(`[ ! -e node1/spool/3 ]`)
+func (u upgraded) checkNode() {
+	u.run(`cp -r "$1/node1/spool/3" "$1/unreported"`, u.dir)
+	u.must(u.start("node1"))
+	u.waitFor(`[ ! -e node1/spool/3 ]`)
 
 	// As after a power cut, it has the result again.
-	h.crash("node1")
-	h.crash("server")
-	h.must(errors.Join(os.Rename(h.path("unreported"), h.path("node1/spool/3")), h.start("server"), h.start("node1")))
-	h.waitFor(`[ ! -e node1/spool/3 ]`)
+	u.crash("node1")
+	u.crash("server")
+	u.must(errors.Join(os.Rename(u.path("unreported"), u.path("node1/spool/3")), u.start("server"), u.start("node1")))
+	u.waitFor(`[ ! -e node1/spool/3 ]`)
 
-	h.run(`qsub -sync y -wd / -N today -q all.q -b y true`)
-	h.waitFor(`grep -q :today: server/accounting`)
-	h.expect(`qacct -j 6 | grep ^exit_status`, `\Aexit_status +7 *\n\z`)
-	h.expect(`grep -c :unreported: server/accounting`, `\A1\n`)
-	h.expect(`grep -v '^#' server/accounting | cut -d: -f6 | sort | uniq -d`, `\A\z`)
+	u.run(`qsub -sync y -wd / -N today -q all.q -b y true`)
+	u.waitFor(`grep -q :today: server/accounting`)
+	u.expect(`qacct -j 6 | grep ^exit_status`, `\Aexit_status +7 *\n\z`)
+	u.expect(`grep -c :unreported: server/accounting`, `\A1\n`)
+	u.expect(`grep -v '^#' server/accounting | cut -d: -f6 | sort | uniq -d`, `\A\z`)
 
 	// Its owner is unknown here, so the output cannot move.
-	if strings.Contains(h.says(`qacct -j 7`), "undelivered") {
-		h.expect(`gridiron why 7`, `head:/home/bob/missing/out`)
-		h.expect(`cat node1/spool/4/output`, `\Akept\n\z`)
-		h.await(h.address+":6471/metrics", lines("gridiron_execd_undelivered_runs 1")...)
-	}
+	u.expect(`gridiron why 7`, `head:/home/bob/missing/out`)
+	u.expect(`cat node1/spool/4/output`, `\Akept\n\z`)
+	u.await(u.address+":6471/metrics", lines("gridiron_execd_undelivered_runs 1")...)
 }
 
-func (h heir) checkServerAndNode() {
-	h.serve()
-	h.checkCluster()
-	h.expect(`qstat -s hs -u '*'`, `\A\z`)
-	h.expect(`qconf -as "$(gridiron servers | awk 'NR == 2 { print $1 }')"`, `submit host`) // a recovery does that by itself
-	h.checkNode()
-	h.expect(`qdel 3 >/dev/null; qstat -j 4 | grep -c '^jid_predecessor_list:'`, `\A0\n`)
+func (u upgraded) checkServerAndNode() {
+	u.serve()
+	u.checkCluster()
+	u.expect(`qstat -s hs -u '*'`, `\A\z`)
+	u.expect(`qconf -as "$(gridiron servers | awk 'NR == 2 { print $1 }')"`, `submit host`) // a recovery does that by itself
+	u.checkNode()
+	u.expect(`qdel 3 >/dev/null; qstat -j 4 | grep -c '^jid_predecessor_list:'`, `\A0\n`)
 }
 
-func (h heir) checkBackup() {
-	h.expect(`rm -r server; gridiron restore --state server backup`, `ran then: 4\.$`)
-	h.serve()
-	h.checkCluster()
-	h.expect(`qstat -s hs -u '*'`, `^ +5 \S+ wide `)
-	h.expect(`gridiron audit`, `root@head add queue "long.q"`)
-	h.checkNode()
+func (u upgraded) checkBackup() {
+	u.expect(`rm -r server; gridiron restore --state server backup`, `ran then: 4\.$`)
+	u.serve()
+	u.checkCluster()
+	u.expect(`qstat -s hs -u '*'`, `^ +5 \S+ wide `)
+	u.expect(`gridiron audit`, `root@head add queue "long.q"`)
+	u.checkNode()
 }
 
-func (h heir) checkFollower() {
+func (u upgraded) checkFollower() {
 	// It takes its place, and waits for the others.
-	h.run(`cd "$1"; rm -r server; mv follower server`, h.dir)
-	h.must(h.start("server"))
-	h.waitFor(`GRIDIRON_PATIENCE=0s qstat 2>&1 | grep -q 'most of them must be up'`)
-	if metrics := h.await(h.server()+"/metrics", lines("gridiron_leader 0")...); strings.Contains(metrics, "gridiron_jobs") {
-		h.t.Error("a follower tells of jobs")
+	u.run(`cd "$1"; rm -r server; mv follower server`, u.dir)
+	u.must(u.start("server"))
+	u.waitFor(`GRIDIRON_PATIENCE=0s qstat 2>&1 | grep -q 'most of them must be up'`)
+	if metrics := u.await(u.server()+"/metrics", lines("gridiron_leader 0")...); strings.Contains(metrics, "gridiron_jobs") {
+		u.t.Error("a follower tells of jobs")
 	}
-	h.crash("server")
+	u.crash("server")
 
-	h.expect(`gridiron servers alone --exact --state server`, `wait or run: 5\.$`)
-	h.serve()
-	h.checkCluster()
-	h.expect(`qstat -u '*'`, `^ +8 \S+ logged +alice +hqw `)
-	h.checkNode()
+	u.expect(`gridiron servers alone --exact --state server`, `wait or run: 5\.$`)
+	u.serve()
+	u.checkCluster()
+	u.expect(`qstat -u '*'`, `^ +8 \S+ logged +alice +hqw `)
+	u.checkNode()
 }

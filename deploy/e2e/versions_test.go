@@ -96,7 +96,7 @@ func TestAFileOfALaterFormatIsRefusedByNameAndLeftAlone(t *testing.T) {
 		{"backup", "Gridiron backup, format 99\n", "restore", `the backup has format "99"`},
 	} {
 		t.Run(file.name, func(t *testing.T) {
-			h := inherit(t, "../fixtures/store-2.tar.gz")
+			h := upgradeFrom(t, "../fixtures/store-2.tar.gz")
 			path := h.path(file.name)
 			h.must(os.MkdirAll(filepath.Dir(path), 0o700))
 			h.must(os.WriteFile(path, []byte(file.content), 0o600))

@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A set deploy/fixtures/jobs-*.tar.gz holds jobs of every kind as an earlier release stored them, some scripts of
+// commands, and what that release printed for each script. deploy/fixtures/jobs has the sources.
+
+func TestJobsOfEarlierReleases(t *testing.T) {
+	sets, err := filepath.Glob("../fixtures/jobs-*.tar.gz")
+	if len(sets) == 0 {
+		t.Fatal("there are no fixtures", err)
+	}
+	// Each command makes a lone server's folder of the part.
+	parts := map[string]string{
+		"server":   "true",
+		"backup":   "gridiron restore --exact --state server backup",
+		"follower": "gridiron servers alone --exact --state server",
+	}
+	for _, set := range sets {
+		for part, command := range parts {
+			t.Run(strings.TrimSuffix(filepath.Base(set), ".tar.gz")+"/"+part, func(t *testing.T) {
+				u := upgraded{newIdle(t)}
+				u.run(`mkdir "$2/set"; tar -xzf "$1" --no-same-owner -C "$2/set"; cd "$2"; mv "set/$3"/* .; `+command, set, u.dir, part)
+				u.checkJobs()
+			})
+		}
+	}
+}
+
+func (u upgraded) checkJobs() {
+	home := u.addAlice()
+	u.serve()
+	u.compare("show")
+	if os.Getuid() != 0 {
+		u.t.Log("only root can run the jobs, which are alice's")
+		return
+	}
+	for _, node := range nodes {
+		u.must(os.WriteFile(u.path(node+"/server-address"), []byte(u.address+":6460\n"), 0o600))
+		u.redate(node + "/host.pem")
+		u.must(u.start(node))
+	}
+	u.compare("run", home)
+
+	made, err := os.Stat(u.path("numbers"))
+	u.must(err)
+	const day = 24 * time.Hour
+	if time.Since(made.ModTime()) < 6*day {
+		u.compare("within-a-week", home)
+	}
+	if time.Since(made.ModTime()) < 360*day {
+		u.compare("within-a-year", home)
+	}
+}
+
+// addAlice has the daemons' name service know the owner of the jobs, and returns her home folder.
+func (u upgraded) addAlice() (home string) {
+	getent, err := exec.LookPath("getent")
+	home, bin := u.path("alice"), u.path("bin")
+	script := fmt.Appendf(nil, `#!/bin/sh
+case $* in
+  '-- passwd alice' | '-- passwd 2001') echo 'alice:x:2001:2001::%s:/bin/sh' ;;
+  '-- initgroups alice') echo 'alice 2100' ;;
+  '-- group '*2001* | '-- group '*2100* | '-- group lab') printf '%%s\n' alice:x:2001: lab:x:2100:alice ;;
+  *) exec '%s' "$@" ;;
+esac
+`, home, getent)
+	u.must(errors.Join(err, os.Chmod(u.dir, 0o755), os.Mkdir(home, 0o755), os.Mkdir(bin, 0o755), os.WriteFile(filepath.Join(bin, "getent"), script, 0o755)))
+	if os.Getuid() == 0 {
+		u.must(os.Chown(home, 2001, 2001))
+	}
+	u.daemonEnv = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+	return home
+}
+
+// compare runs one of the set's scripts, and requires that it prints what it did under the earlier release.
+func (u upgraded) compare(script string, args ...string) {
+	u.t.Helper()
+	printed := u.says(fmt.Sprint("timeout ", 2*patience.Seconds(), " set/", script, " ", strings.Join(args, " ")))
+	u.must(errors.Join(
+		os.WriteFile(u.path("then"), []byte(masked(u.read(u.path("expected/"+script)))), 0o600),
+		os.WriteFile(u.path("today"), []byte(masked(printed)), 0o600)))
+	if differences := u.says(`diff -U2 -F '^\$ \|^job_number\|^Job Id\|"job":' then today`); differences != "" {
+		u.t.Errorf("%s prints something else today:\n%s", script, differences)
+	}
+}
+
+// masked replaces what depends on the clock, on this machine or on chance.
+func masked(output string) string {
+	host, _ := os.Hostname() // on Linux it cannot fail
+	for _, mask := range []struct{ pattern, replacement string }{
+		{`([\d\]]\.|server = |SERVER=|^Server: )(?i:` + regexp.QuoteMeta(host) + `)\b`, "${1}head"},
+		// These name the host and the user that run the server.
+		{`^.* (submit_hosts|managers) \+?= .*\n`, ""},
+		{`^ +Walltime.Remaining = .*\n`, ""},
+		{`(resources_used.walltime = ).*`, "${1}TIME"},
+		{`^\S+ \S+( L +Not Running)`, "NOW$1"},
+		{`\S+/spool/\d+/script$`, "SCRIPT"},
+		{`(job killed: \w+) \d+`, "$1 USE"},
+		{`it used \S+ of memory on node\d`, "it used MEMORY"},
+	} {
+		output = regexp.MustCompile("(?m)"+mask.pattern).ReplaceAllString(output, mask.replacement)
+	}
+	return output
+}
