@@ -60,7 +60,7 @@ func printCalls(to io.Writer, caller *Node, indent string) {
 		caller = caller.Calls[0]
 		cli.Say(to, "%s%s", indent, caller.label())
 	}
-	if rest := caller.Innermost(); rest != nil && caller.Calls != nil {
+	if rest := caller.Innermost(); len(rest) > 0 && caller.Calls != nil {
 		cli.Say(to, "%s├─ (no further)  [%s]", indent, describe(rest))
 	}
 	for i, call := range caller.Calls {
@@ -74,19 +74,14 @@ func printCalls(to io.Writer, caller *Node, indent string) {
 }
 
 // Innermost returns the members whose stacks end at this node.
-func (n *Node) Innermost() (rest []Member) {
+func (n *Node) Innermost() []Member {
 	deeper := map[Member]bool{}
 	for _, call := range n.Calls {
 		for _, member := range call.Members {
 			deeper[member] = true
 		}
 	}
-	for _, member := range n.Members {
-		if !deeper[member] {
-			rest = append(rest, member)
-		}
-	}
-	return rest
+	return slices.DeleteFunc(slices.Clone(n.Members), func(member Member) bool { return deeper[member] })
 }
 
 func (n *Node) label() string {

@@ -15,7 +15,7 @@ type Member struct {
 	*pb.Process
 }
 
-// Node is a function that some processes are in, having been called from one line of the same callers.
+// Node is a function in the stacks of some processes, which all reached it through the same calls.
 // A root stands for a program, and has its name.
 type Node struct {
 	Function, Library string
@@ -51,7 +51,7 @@ type Stacks struct {
 	Rankless []string
 }
 
-// Detail says what a merge keeps that it would otherwise leave out.
+// Detail turns off the ways in which Merge simplifies the stacks.
 type Detail struct {
 	// Full keeps every frame, and Launchers the processes that are not ranks.
 	Full, Launchers bool

@@ -88,7 +88,7 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	case *pb.Offer_Text:
 		return json.Marshal(value.Text)
 	}
-	// At most one of them is set.
+	// At most one of the three is set, so their sum is the value.
 	number := v.offer.GetNumber() + v.offer.GetSeconds() + v.offer.GetBytes()
 	if math.IsInf(number, 0) || math.IsNaN(number) {
 		return []byte("null"), nil

@@ -5,10 +5,10 @@ package jsonview
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
 	"strings"
 	"time"
 
@@ -27,25 +27,21 @@ func Write[Document any](w io.Writer, document Document) error {
 	return err
 }
 
-// WriteRecords streams accounting records, as {"endings": [...]}. After an error the document is left
-// unfinished, so that no reader takes a part for the whole.
-func WriteRecords(w io.Writer, records iter.Seq2[*pb.AccountingRecord, error]) error {
+// WriteRecords streams {"endings": [...]}, with the accounting records that each passes to write.
+// After an error the document is left unfinished, so that no reader takes a part for the whole.
+func WriteRecords(w io.Writer, each func(write func(*pb.AccountingRecord) error) error) error {
 	out := bufio.NewWriter(w)
 	out.WriteString("{\n  \"endings\": [")
 	separator := "\n    "
-	for record, err := range records {
-		if err != nil {
-			return err
-		}
+	err := each(func(record *pb.AccountingRecord) error {
 		text, err := marshal(RecordOf(record), "    ")
-		if err != nil {
-			return err
-		}
 		out.WriteString(separator)
-		if _, err := out.Write(text); err != nil {
-			return err
-		}
 		separator = ",\n    "
+		_, writeErr := out.Write(text)
+		return cmp.Or(err, writeErr)
+	})
+	if err != nil {
+		return err
 	}
 	out.WriteString("\n  ]\n}\n")
 	return out.Flush()

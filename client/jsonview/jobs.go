@@ -110,7 +110,7 @@ type QueueRequest struct {
 	Resources map[string]string `json:"resources"`
 }
 
-// HostPath is a path for one host or, without a host, for the rest.
+// HostPath is a path for one host. Without a host, it is the path for all the others.
 type HostPath struct {
 	Host string `json:"host,omitzero"`
 	Path string `json:"path"`

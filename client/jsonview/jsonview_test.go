@@ -22,10 +22,11 @@ func TestRecordsStream(t *testing.T) {
 	}
 	for count := range 3 {
 		var out bytes.Buffer
-		err := WriteRecords(&out, func(yield func(*pb.AccountingRecord, error) bool) {
+		err := WriteRecords(&out, func(write func(*pb.AccountingRecord) error) (err error) {
 			for range count {
-				yield(record, nil)
+				err = errors.Join(err, write(record))
 			}
+			return err
 		})
 		var got Listing
 		if err = errors.Join(err, json.Unmarshal(out.Bytes(), &got)); err != nil || len(got.Records) != count {
@@ -45,8 +46,8 @@ func TestRecordsStream(t *testing.T) {
 func TestBrokenStreamIsNoDocument(t *testing.T) {
 	var out bytes.Buffer
 	broken := errors.New("broken")
-	err := WriteRecords(&out, func(yield func(*pb.AccountingRecord, error) bool) {
-		_ = yield(&pb.AccountingRecord{}, nil) && yield(nil, broken)
+	err := WriteRecords(&out, func(write func(*pb.AccountingRecord) error) error {
+		return errors.Join(write(&pb.AccountingRecord{}), broken)
 	})
 	if !errors.Is(err, broken) || json.Valid(out.Bytes()) {
 		t.Errorf("%v, %s", err, &out)

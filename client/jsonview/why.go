@@ -63,7 +63,7 @@ type Predecessor struct {
 	Reason     string  `json:"reason,omitzero"`
 }
 
-// Use is what a run has used of what it may, in seconds or bytes.
+// Use compares what a run has used with what it may use, in seconds or bytes.
 type Use struct {
 	Kind    string `json:"kind"`
 	Used    uint64 `json:"used"`

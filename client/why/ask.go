@@ -1,6 +1,7 @@
 package why
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -125,13 +126,17 @@ func explainJob(ctx context.Context, cluster *client.Client, job *pb.JobStatus, 
 	return answer, err
 }
 
+// readPredecessors fetches the first of the jobs that a job waits for.
 func readPredecessors(ctx context.Context, cluster *client.Client, job *pb.JobStatus) ([]*pb.JobStatus, error) {
 	if len(job.GetWaiting()) == 0 {
 		return nil, nil
 	}
 	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL}
-	for _, number := range awaited(job, maxPredecessors) {
-		request.Jobs = append(request.Jobs, fmt.Append(nil, number))
+	for _, p := range predecessors(job, nil) {
+		number := fmt.Append(nil, p.Job)
+		if len(request.Jobs) < maxPredecessors && !slices.ContainsFunc(request.Jobs, func(other []byte) bool { return bytes.Equal(other, number) }) {
+			request.Jobs = append(request.Jobs, number)
+		}
 	}
 	if request.Jobs == nil {
 		return nil, nil
@@ -140,6 +145,7 @@ func readPredecessors(ctx context.Context, cluster *client.Client, job *pb.JobSt
 	return status.GetJobs(), err
 }
 
+// readClosed fetches the queue instances that are unavailable to a waiting task, to say why they are.
 func readClosed(ctx context.Context, cluster *client.Client, wait *Wait) ([]*pb.QueueStatus, error) {
 	place := &pb.Place{}
 	for _, obstacle := range wait.Obstacles {
@@ -200,7 +206,7 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, records []*pb.Accountin
 func (s *Summary) mainFinding() Finding {
 	lead := s.Groups[0].Finding
 	if lead.Reason == explain.Completed && !lead.Failed() && s.Failed > 0 {
-		lead.Reason = explain.ExitStatus // it did not complete, though the failures lie too far back to say more
+		lead.Reason = explain.ExitStatus // the array did not complete, but its failures are too old to have been read
 	}
 	return lead
 }

@@ -6,7 +6,6 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/policy/explain"
-	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
@@ -28,9 +27,7 @@ type Predecessor struct {
 }
 
 func predecessors(job *pb.JobStatus, others []*pb.JobStatus) (list []Predecessor) {
-	for _, d := range job.Pending {
-		list = append(list, Predecessor{Dependency: d})
-	}
+	list = render.Map(job.Pending, func(d *pb.Dependency) Predecessor { return Predecessor{Dependency: d} })
 	for i, number := range slices.Concat(job.After, job.AfterTasks) {
 		list = append(list, Predecessor{Dependency: &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: number}, TaskByTask: i >= len(job.After)})
 	}
@@ -57,16 +54,6 @@ func reasonOf(job *pb.JobStatus, task *uint32) explain.Reason {
 // stuck reports whether the dependency cannot be met until somebody clears an error.
 // If only some tasks of an array are needed, then the array's other tasks may still meet it.
 func (p Predecessor) stuck() bool { return p.Reason == explain.Error && p.Count == 0 && !p.TaskByTask }
-
-// awaited lists the first jobs that a job waits for.
-func awaited(job *pb.JobStatus, most int) (jobs []id.Job) {
-	for _, p := range predecessors(job, nil) {
-		if len(jobs) < most && !slices.Contains(jobs, id.Job(p.Job)) {
-			jobs = append(jobs, id.Job(p.Job))
-		}
-	}
-	return jobs
-}
 
 var eventVerbs = map[pb.Dependency_Event]string{
 	pb.Dependency_EVENT_STARTED: "start", pb.Dependency_EVENT_SUCCEEDED: "succeed", pb.Dependency_EVENT_FAILED: "fail", pb.Dependency_EVENT_ENDED: "end",

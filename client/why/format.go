@@ -32,10 +32,7 @@ func plural[N int | uint32](n N, noun string) string {
 
 // list writes "a, b and c". All is the whole number of items; those that are not shown become "and 3 more".
 func list[Item any](items []Item, all int) string {
-	var words []string
-	for _, item := range items[:min(len(items), maxShown)] {
-		words = append(words, fmt.Sprint(item))
-	}
+	words := render.Map(items[:min(len(items), maxShown)], func(item Item) string { return fmt.Sprint(item) })
 	if all > len(words) {
 		words = append(words, formatNumber(all-len(words))+" more")
 	}

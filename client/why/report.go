@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
+	"gridiron/policy/explain"
 )
 
 // Report is an answer in words. Users' text in it is not yet escaped; Write does that.
@@ -131,4 +133,42 @@ func (r Report) Write(to io.Writer) error {
 		cli.Say(out, "%s", advice)
 	}
 	return out.Flush()
+}
+
+func reportAttempts(rep *reporter) {
+	attempts := rep.Attempts
+	if rep.Reason == explain.Error && len(attempts) > 0 {
+		attempts = attempts[:len(attempts)-1] // the last attempt is the error itself, which the headline has
+	}
+	var lines []string
+	for _, e := range slices.Backward(attempts) {
+		lines = append(lines, rep.when(e.Ended.AsTime())+render.If(e.Host != "", " on "+e.Host)+", it "+e.describe())
+	}
+	rep.fact("Earlier", firstLines(lines)...)
+}
+
+func reportDeliveries(rep *reporter) {
+	var lines, lost []string
+	for _, delivery := range rep.Deliveries {
+		for _, output := range delivery.Outputs {
+			if output.Missing {
+				lost = append(lost, fmt.Sprintf("%s:%s: %s", output.Host, output.Path, output.Problem))
+			} else {
+				lines = append(lines, fmt.Sprintf("%s:%s waits on %s: %s", output.Host, output.Path, delivery.Source, output.Problem))
+			}
+		}
+	}
+	rep.fact("Missing", firstLines(lost)...)
+	if lost != nil && rep.Reason == explain.Completed {
+		rep.Headline = strings.TrimSuffix(rep.Headline, ".") + "; some of its output may be lost."
+	}
+	rep.fact("Undelivered", firstLines(lines)...)
+	if lines == nil {
+		return
+	}
+	if rep.Reason == explain.Completed {
+		rep.Headline = strings.TrimSuffix(rep.Headline, ".") + "; some of its output is not yet delivered."
+	}
+	job := rep.nativeID() + render.If(rep.Summary != nil, fmt.Sprint(".", rep.Deliveries[0].Task))
+	rep.advise("Delivery is tried again by itself, so it is enough to mend the cause. Meanwhile `gridiron logs %s` shows the output.", job)
 }

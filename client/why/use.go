@@ -1,10 +1,13 @@
 package why
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"gridiron/client/render"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
@@ -95,4 +98,32 @@ func (u *Use) unit() resource.Type {
 		return resource.Memory
 	}
 	return resource.Time
+}
+
+var useLabels = map[pb.Limit_Kind]string{pb.Limit_KIND_RUN_TIME: "Run time", pb.Limit_KIND_CPU_TIME: "CPU time", pb.Limit_KIND_MEMORY: "Peak memory"}
+
+func reportUses(rep *reporter, uses []Use) {
+	for _, use := range uses {
+		line := use.amount(use.Used)
+		if use.Allowed > 0 {
+			line += " of " + use.amount(use.Allowed) + " allowed" + render.If(use.Limit != "", " ("+use.setting()+render.If(use.Each > 0, " for each slot")+")")
+		}
+		rep.fact(useLabels[use.Kind], line)
+	}
+}
+
+func (u *Use) amount(n uint64) string {
+	if u.Kind == pb.Limit_KIND_MEMORY {
+		return formatSize(n)
+	}
+	return formatDuration(time.Duration(min(n, 1<<32)) * time.Second)
+}
+
+// setting writes a limit as its owner would ask for it.
+func (u *Use) setting() string {
+	value := u.unit().Format(float64(cmp.Or(u.Each, u.Allowed)))
+	if u.Kind == pb.Limit_KIND_MEMORY && requisition.Lookup(u.Limit) != nil {
+		value = strings.ToLower(value) + "b"
+	}
+	return u.Limit + "=" + value
 }

@@ -1,10 +1,17 @@
 package why
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/policy/explain"
+	"gridiron/policy/requisition"
+	"gridiron/policy/resource"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -59,4 +66,225 @@ func errorOf(job *pb.JobStatus, tasks *pb.WaitingTasks) *pb.TaskError {
 		}
 	}
 	return &pb.TaskError{}
+}
+
+// describeWait completes "Job 7 ...".
+func describeWait(f Finding, now time.Time) string {
+	w := f.Wait
+	switch f.Reason {
+	case explain.Error:
+		return "is in the error state: " + w.failure()
+	case explain.Never:
+		return "can never run on the cluster as it is configured: " + w.describeObstacle(w.mainObstacle(), false)
+	case explain.Hold:
+		return "is held: it has " + w.holds()
+	case explain.DependencyFailed:
+		return fmt.Sprintf("waits for job %d, which is stuck in the error state", w.After[slices.IndexFunc(w.After, Predecessor.stuck)].Job)
+	case explain.Dependency:
+		return "waits for " + w.Dependencies.describe()
+	case explain.StartTime:
+		return "waits for its start time, " + formatTime(w.NotBefore, now)
+	}
+	predicate := reasonPhrases[f.Reason]
+	if start := f.ExpectedStart(); !start.IsZero() {
+		predicate += ", and should start " + render.IfElse(start.After(now), formatTime(start, now), "any moment now")
+	}
+	if len(w.Obstacles) == 0 {
+		return predicate
+	}
+	return predicate + ": " + w.describeObstacle(w.mainObstacle(), false)
+}
+
+func (w *Wait) report(rep *reporter) {
+	rep.fact("Asks for", w.request())
+	if w.Error != nil {
+		rep.fact("Error", render.If(w.Error.Time != nil, rep.when(w.Error.Time.AsTime())+render.If(w.Error.Verdict.GetHost() != "", " on "+w.Error.Verdict.GetHost())))
+		rep.advise("Mend the cause; then `gridiron retry %s` lets it try again.", rep.nativeID())
+	}
+	rep.fact("Held by", w.holds())
+	for _, hold := range w.Holds {
+		rep.advise(map[pb.Hold]string{
+			pb.Hold_HOLD_USER:     "Its owner can release it with `qrls %s`.",
+			pb.Hold_HOLD_OPERATOR: "Only an operator can release it, with `qrls -h o %s`.",
+			pb.Hold_HOLD_SYSTEM:   "Only a manager can release it, with `qrls -h s %s`.",
+		}[hold], rep.dialectID())
+	}
+	w.Dependencies.report(rep)
+	if !w.NotBefore.IsZero() {
+		rep.fact("Not before", rep.when(w.NotBefore))
+		rep.advise("`qalter -a TIME %s` changes its start time.", rep.dialectID())
+	}
+	w.reportObstacles(rep)
+	w.reportEstimate(rep)
+}
+
+func (w *Wait) failure() string {
+	switch verdict := w.Error.Verdict; {
+	case verdict.GetDetail() != "":
+		return verdict.Detail
+	case verdict.GetExitStatus() != 0:
+		return fmt.Sprintf("it exited with status %d, which asks for that", verdict.ExitStatus)
+	}
+	return "it could not start"
+}
+
+func (w *Wait) holds() string {
+	return names(render.Map(w.Holds, func(hold pb.Hold) string { return jobinfo.HoldNames[hold] }))
+}
+
+func (w *Wait) request() string {
+	words := []string{plural(w.Slots, "slot")}
+	resources, queues := w.Spec.GetHard().GetResources(), w.Spec.GetHard().GetQueues()
+	if environment := w.Spec.GetParallelism().GetEnvironment(); environment != "" {
+		words[0] += " in the parallel environment " + environment
+	}
+	if asked := w.Spec.GetQueueRequest(); asked != nil {
+		resources, queues = requisition.Of(asked), []string{asked.Queue}
+	}
+	for _, asked := range resources {
+		value := asked.Value
+		if seconds, err := resource.Time.Parse(value); err == nil && slices.Contains(limitNames[pb.Limit_KIND_RUN_TIME], asked.Name) {
+			value = resource.Time.Format(seconds.Number)
+		}
+		words = append(words, asked.Name+"="+value)
+	}
+	if len(queues) > 0 {
+		words = append(words, "queue "+strings.Join(queues, " or "))
+	}
+	return strings.Join(words, ", ")
+}
+
+// reasonPhrases complete the sentence "job 7 ...".
+var reasonPhrases = map[explain.Reason]string{
+	explain.Running: "is running", explain.Suspended: "is suspended", explain.Resources: "waits for resources", explain.Priority: "waits for its turn", explain.Hold: "is held",
+	explain.Dependency: "waits for other jobs in turn", explain.StartTime: "waits for its start time", explain.Quota: "is held back by a quota",
+	explain.Never: "can never run", explain.Error: "is in the error state",
+}
+
+// mainObstacle picks the obstacle that explains most. In order, it prefers a quota or a reservation, which decide the reason;
+// an obstacle to the job as a whole; an obstacle that may go away; and the obstacle that is in most places.
+func (w *Wait) mainObstacle() *pb.Obstacle {
+	rank := func(o *pb.Obstacle) int {
+		barred := o.Kind == pb.Obstacle_KIND_QUEUE || o.Kind == pb.Obstacle_KIND_ACCESS
+		// A resource obstacle without an offer means the wrong kind of place, such as any host but the one that was asked for.
+		lasting := barred || o.Kind == pb.Obstacle_KIND_RESOURCE && (o.Offer == nil || !w.Never && o.Offer.Source == pb.Offer_SOURCE_FIXED)
+		return slices.Index([]bool{explain.IsQuota(o), explain.IsReserved(o), o.PlaceCount == 0, !lasting, !barred, true}, true)
+	}
+	return slices.MinFunc(w.Obstacles, func(a, b *pb.Obstacle) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.PlaceCount, a.PlaceCount))
+	})
+}
+
+// torqueNames turns the server's names for a Torque job's resources back into those that the job used.
+var torqueNames = strings.NewReplacer("h_rt", requisition.Walltime, "h_vmem", "pmem")
+
+func (w *Wait) inJobDialect(text string) string {
+	if w.Spec.GetQueueRequest() == nil {
+		return text
+	}
+	return torqueNames.Replace(text)
+}
+
+// describeObstacle makes the places the subject of the reason: "it has no free slot" becomes "all.q on 3 hosts has no free slot".
+func (w *Wait) describeObstacle(o *pb.Obstacle, inFull bool) string {
+	reason := w.inJobDialect(o.Reason) + render.If(inFull && o.Quota.GetUsed() != "", ", with "+o.Quota.GetUsed()+" in use")
+	if o.PlaceCount == 0 {
+		return reason
+	}
+	var queues, hosts []string
+	for _, place := range o.Places {
+		queue, host, _ := strings.Cut(place, "@")
+		queues, hosts = append(queues, queue), append(hosts, host)
+	}
+	queues, hosts = slices.Compact(queues), slices.Compact(slices.Sorted(slices.Values(hosts)))
+	subject := queues[0] + " on " + plural(len(hosts), "host") + render.If(inFull, " ("+names(hosts)+")")
+	if len(queues) > 1 || int(o.PlaceCount) > len(o.Places) {
+		subject = "each of " + plural(o.PlaceCount, "queue instance") + render.If(inFull, " ("+list(o.Places, int(o.PlaceCount))+")")
+	} else if len(hosts) == 1 {
+		subject = queues[0] + " on " + hosts[0]
+	}
+	if rest, aboutPlace := strings.CutPrefix(reason, "it "); aboutPlace {
+		return subject + " " + rest
+	}
+	return "for " + subject + ", " + reason
+}
+
+func (w *Wait) reportObstacles(rep *reporter) {
+	lines := render.Map(w.Obstacles, func(o *pb.Obstacle) string { return w.describeObstacle(o, true) })
+	rep.fact("In its way", firstLines(lines)...)
+	rep.fact("Closed", firstLines(w.closures())...)
+	for i, remedy := range w.Remedies {
+		rep.advise("%s, %s.", render.IfElse(i == 0, "To make it fit", "Or else"), w.inJobDialect(remedy))
+	}
+	if w.Never {
+		rep.advise("%s`qalter` changes a waiting job, and `qdel %s` deletes it.", render.If(w.Remedies == nil, "No single change to its request would make it fit. "), rep.dialectID())
+	}
+	if slices.ContainsFunc(w.Obstacles, func(o *pb.Obstacle) bool { return o.Quota != nil }) {
+		rep.advise("`qquota -u %s` shows the quotas in use.", rep.Owner)
+	}
+}
+
+// closures lists why the closed queue instances are in the error state or overloaded.
+func (w *Wait) closures() (lines []string) {
+	for _, queue := range w.Closed {
+		for _, cause := range slices.Concat(queue.Errors, queue.Alarms, queue.SuspendAlarms) {
+			lines = append(lines, fmt.Sprintf("%s@%s: %s", queue.Queue, queue.Host, cause))
+		}
+	}
+	return lines
+}
+
+// jobsAhead names the waiting jobs that go first, or is empty if there are none.
+func jobsAhead(f *pb.StartEstimate) string {
+	all := int(f.GetAheadCount())
+	if all > 0 && len(f.Ahead) == 0 { // the cluster keeps jobs private
+		return render.If(all >= explain.MaxAhead, "at least ") + plural(all, "other job")
+	}
+	if all >= explain.MaxAhead {
+		return "jobs " + strings.Replace(list(f.Ahead, all), " and ", " and at least ", 1)
+	}
+	return render.If(all > 0, "job"+render.If(all > 1, "s")+" "+list(f.GetAhead(), all))
+}
+
+// runCount writes a start estimate's count of runs. The server stops counting at a limit.
+func runCount(count uint32, noun string) string {
+	return render.If(count >= explain.MaxInTheWay, "at least ") + plural(count, noun)
+}
+
+// whyNoEstimate says why the start estimate has no time.
+func (w *Wait) whyNoEstimate() string {
+	switch f := w.Estimate; {
+	case f.Unlimited > 0:
+		return fmt.Sprintf("%s in its way %s no time limit", runCount(f.Unlimited, "running task"), render.IfElse(f.Unlimited == 1, "has", "have"))
+	case slices.ContainsFunc(w.Obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }):
+		return "it needs a place that is closed now"
+	case f.AheadCount > 0:
+		return "the jobs ahead of it have no time limit, or are too many to see past"
+	case f.RunningCount >= explain.MaxInTheWay:
+		return "the running jobs are too many to see past, or the end of none would let it start"
+	}
+	return "the end of no running job would let it start"
+}
+
+func (w *Wait) reportEstimate(rep *reporter) {
+	f := w.Estimate
+	if f == nil {
+		return
+	}
+	rep.fact("Behind", render.If(f.AheadCount > 0, jobsAhead(f)+", which "+render.IfElse(f.AheadCount == 1, "goes", "go")+" first"))
+	if len(f.Running) > 0 {
+		others := int(f.RunningCount) > len(f.Running)
+		rep.fact("Running", "job"+render.If(len(f.Running) > 1, "s")+" "+list(f.Running, 0)+
+			render.If(others, " ("+runCount(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
+	} else if f.RunningCount > 0 {
+		rep.fact("Running", runCount(f.RunningCount, "task")+" of other users, on hosts that it could use")
+	}
+	if f.Start == nil {
+		rep.fact("Start", "cannot be foreseen: "+w.whyNoEstimate())
+	} else {
+		rep.fact("Start", rep.when(f.Start.AsTime())+", if every job takes all of its time and none arrives that goes first")
+	}
+	if rep.Reason == explain.Priority {
+		rep.advise("With a short enough %s it could use the free slots meanwhile.", w.inJobDialect("`-l h_rt=TIME`"))
+	}
 }

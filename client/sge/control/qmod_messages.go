@@ -15,7 +15,7 @@ func (a *qmodAction) reportQueue(r *reporter, caller *pb.Caller, outcome *pb.Que
 	case outcome.Result == pb.QueueOutcome_RESULT_DENIED:
 		r.failf(1, `%s - you have no permission to modify queue "%s"`, caller.User.Name, outcome.Instance)
 	case a.onQueues == pb.ControlQueuesRequest_ACTION_RESCHEDULE:
-		// Its jobs have their own lines.
+		// The queue gets no line, since each of its jobs does.
 	case a.force:
 		r.printf(`%s@%s forced state change of "%s" (%s)`, caller.User.Name, caller.Host, outcome.Instance, a.state)
 	case outcome.Result == pb.QueueOutcome_RESULT_UNCHANGED:

@@ -45,26 +45,23 @@ func (q *query) print(ctx context.Context, cluster *client.Client, out *bufio.Wr
 		return err
 	}
 	source := &source{query: q}
-	entries, sums := source.entries(ctx, cluster), newTotals(q.columns())
 	if q.listing && q.json {
-		err := jsonview.WriteRecords(out, func(yield func(*pb.AccountingRecord, error) bool) {
-			entries(func(e entry, err error) bool { return yield(e.message, err) })
+		err := jsonview.WriteRecords(out, func(write func(*pb.AccountingRecord) error) error {
+			return source.each(ctx, cluster, func(e entry) error { return write(e.message) })
 		})
 		return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 	}
-	for e, err := range entries {
-		if err != nil {
-			return err
-		}
+	sums := newTotals(q.columns())
+	err := source.each(ctx, cluster, func(e entry) error {
 		if q.listing {
 			writeRecord(out, e.record, e.message.Array)
 		}
 		sums.add(e.record)
-	}
-	var err error
-	if q.json {
+		return nil
+	})
+	if err == nil && q.json {
 		err = jsonview.Write(out, sums.view())
-	} else if q.job == "" {
+	} else if err == nil && q.job == "" {
 		sums.write(out)
 	}
 	return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
@@ -80,7 +77,7 @@ func (q *query) notFoundError(found bool) error {
 	case found || q.job == "":
 		return nil
 	case len(q.request.Tasks) > 0:
-		return fmt.Errorf("Job-array tasks %s.%s not found", label, options.FormatArray(q.request.Tasks)) //nolint:staticcheck // as tools know it
+		return fmt.Errorf("Job-array tasks %s.%s not found", label, options.FormatArray(q.request.Tasks)) //nolint:staticcheck // tools match the capital letter
 	}
 	return fmt.Errorf("job %s %s not found", kind, q.job)
 }

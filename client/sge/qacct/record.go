@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
 )
 
@@ -16,10 +17,6 @@ const undefined = "undefined"
 
 // writeRecord keeps the classic order, and the trailing blanks that some fields have.
 func writeRecord(out io.Writer, r *accounting.Record, array bool) {
-	task := undefined
-	if array || r.Task != 0 {
-		task = integer(r.Task)
-	}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	for _, row := range [...]struct{ key, value string }{
 		{"qname", text(r.Queue)},
@@ -30,7 +27,7 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"department", text(r.Department)},
 		{"jobname", text(r.Name)},
 		{"jobnumber", integer(r.Job)},
-		{"taskid", task},
+		{"taskid", render.IfElse(array || r.Task != 0, integer(r.Task), undefined)},
 		{"account", text(r.Account)},
 		{"priority", integer(r.Priority)},
 		{"qsub_time", ifDefined(r.Submitted, date, "-/-")},

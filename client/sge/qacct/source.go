@@ -3,21 +3,15 @@ package qacct
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
-
-// errStop ends the reading of a file when the caller wants no more records.
-var errStop = errors.New("enough")
 
 // An entry is one accounting record, both as the server's message and as a line of the classic file.
 // Either may be the original, from which the other was made.
@@ -35,31 +29,27 @@ type source struct {
 	firstBadLine error
 }
 
-func (s *source) entries(ctx context.Context, cluster *client.Client) iter.Seq2[entry, error] {
-	return func(yield func(entry, error) bool) {
-		if err := s.visit(ctx, cluster, func(e entry) bool { return yield(e, nil) }); err != nil {
-			yield(entry{}, err)
-		}
-	}
-}
-
-func (s *source) visit(ctx context.Context, cluster *client.Client, take func(entry) bool) error {
+// each calls take for every entry that the query picks, until take returns an error.
+func (s *source) each(ctx context.Context, cluster *client.Client, take func(entry) error) error {
 	inPlace, err := placeFilter(ctx, cluster, s.place)
 	if err != nil {
 		return err
 	}
-	offer := func(e entry) (more bool) {
+	offer := func(e entry) error {
 		if s.mastersOnly && e.message.Launch != "" || s.reservation != nil && int64(*s.reservation) != e.record.AdvanceReservation || !inPlace(e.message) {
-			return true
+			return nil
 		}
 		s.found = true
 		return take(e)
 	}
 	if s.file != "" {
-		return s.visitFile(offer)
+		return s.eachInFile(offer)
 	}
 	for message, err := range cluster.Accounting(ctx, s.request) {
-		if err != nil || !offer(entry{message, accounting.RecordOf(message)}) {
+		if err == nil {
+			err = offer(entry{message, accounting.RecordOf(message)})
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -81,7 +71,7 @@ func placeFilter(ctx context.Context, cluster *client.Client, place *pb.Place) (
 	return func(e *pb.AccountingRecord) bool { return meant[instance{e.Queue, e.Host}] }, err
 }
 
-func (s *source) visitFile(offer func(entry) bool) error {
+func (s *source) eachInFile(offer func(entry) error) error {
 	var input io.Reader = os.Stdin
 	if s.file != "-" {
 		file, err := os.Open(s.file)
@@ -92,19 +82,18 @@ func (s *source) visitFile(offer func(entry) bool) error {
 		input = file
 	}
 	matches := accounting.Matcher(s.request)
-	err := cli.ScanLines(s.file, input, func(number int, line string) error {
+	return cli.ScanLines(s.file, input, func(number int, line string) error {
 		record, err := accounting.ParseLine(line)
 		if err != nil {
 			s.badLines++
 			s.firstBadLine = cmp.Or(s.firstBadLine, fmt.Errorf("%s:%d: %w", s.file, number, err))
 		} else if record != nil {
-			if message := record.Proto(); matches(message) && !offer(entry{message, record}) {
-				return errStop
+			if message := record.Proto(); matches(message) {
+				return offer(entry{message, record})
 			}
 		}
 		return nil
 	})
-	return render.If(!errors.Is(err, errStop), err)
 }
 
 // badLinesError reports the lines that were skipped.

@@ -10,6 +10,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
@@ -117,16 +118,15 @@ func (t *totals) write(out io.Writer) {
 }
 
 func (t *totals) view() jsonview.Totals {
-	rows := make([]jsonview.Total, len(t.sums))
-	for i, k := range t.keys() {
+	return jsonview.Totals{Totals: render.Map(t.keys(), func(k key) jsonview.Total {
 		s := t.sums[k]
-		rows[i] = jsonview.Total{
+		row := jsonview.Total{
 			WallclockSeconds: float64(s.Wallclock), UserSeconds: s.UserTime, SystemSeconds: s.SystemTime, CPUSeconds: s.CPU,
 			MemoryByteSeconds: s.Memory * accounting.Gigabyte, IOBytes: uint64(s.IO * accounting.Gigabyte),
 		}
 		for _, c := range t.columns {
-			c.view(&rows[i], s.Proto())
+			c.view(&row, s.Proto())
 		}
-	}
-	return jsonview.Totals{Totals: rows}
+		return row
+	})}
 }

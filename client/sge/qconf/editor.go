@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -19,15 +20,21 @@ import (
 // templateName is the placeholder for the name of a new object.
 const templateName = "template"
 
-func (k kind) addInEditor(s *session, args []string) error {
-	if len(args) == 0 {
-		args = []string{templateName}
+// newNames is names for an option that adds objects.
+func newNames(args []string) []string {
+	return names(render.IfElse(len(args) > 0, args, []string{templateName}))
+}
+
+// editInTurn opens an editor for one name after another, and reads the configuration afresh for each.
+func (k kind) editInTurn(s *session, names []string, run func(d *draft, name string) error) (err error) {
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = k.editing(func(_ *session, d *draft, _ []string) error { return run(d, names[i]) })(s, nil)
 	}
-	for _, name := range names(args) {
-		d, err := s.readForEditor(k)
-		if err != nil {
-			return err
-		}
+	return err
+}
+
+func (k kind) addInEditor(s *session, args []string) error {
+	return k.editInTurn(s, newNames(args), func(d *draft, name string) error {
 		key := d.key(k, name)
 		shown := config.Template(key)
 		if model := d.Objects[key]; model != nil && k == execHosts {
@@ -38,16 +45,12 @@ func (k kind) addInEditor(s *session, args []string) error {
 		s.check(edit(conffile.Format(shown, s.fold), func(file *conffile.File) error {
 			return k.store(s, file, key.Name, func(d *draft, object *pb.Object) error { return d.put(k, adding, object) })
 		}))
-	}
-	return nil
+		return nil
+	})
 }
 
 func (k kind) modifyInEditor(s *session, args []string) error {
-	for _, name := range names(args) {
-		d, err := s.readForEditor(k)
-		if err != nil {
-			return err
-		}
+	return k.editInTurn(s, names(args), func(d *draft, name string) error {
 		key := d.key(k, name)
 		old, err := d.existing(k, name)
 		if err != nil && k != settings {
@@ -65,34 +68,25 @@ func (k kind) modifyInEditor(s *session, args []string) error {
 		s.check(edit(conffile.Format(cmp.Or(old, config.Template(key)), s.fold), func(file *conffile.File) error {
 			return k.store(s, file, key.Name, put)
 		}))
-	}
-	return nil
+		return nil
+	})
 }
 
-func editResources(s *session, _ []string) error {
-	d, err := s.readForEditor(resources)
-	if err != nil {
-		return err
-	}
+func editResources(s *session, d *draft, _ []string) error {
 	return edit(conffile.FormatResources(d.All(resources.Kind)), func(file *conffile.File) error {
 		return storeResources(s, file, d.Objects)
 	})
 }
 
-// readForEditor reads the configuration. It refuses at once a caller whose change the server would deny, before they edit in vain.
-func (s *session) readForEditor(k kind) (*draft, error) {
-	d, err := s.read()
-	if err != nil {
-		return nil, err
-	}
-	role, allowed := "manager", d.caller.GetManager()
-	if k == userSets {
-		role, allowed = "operator", d.caller.GetOperator()
-	}
-	if !allowed {
-		return nil, fmt.Errorf("denied: %q must be %s for this operation", d.caller.GetUser().GetName(), role)
-	}
-	return d, nil
+// editing makes an action that opens an editor. It refuses at once a caller whose change
+// the server would deny, before they edit in vain.
+func (k kind) editing(run func(s *session, d *draft, args []string) error) action {
+	return reading(func(s *session, d *draft, args []string) error {
+		if k == userSets && !d.caller.GetOperator() || k != userSets && !d.caller.GetManager() {
+			return fmt.Errorf("denied: %q must be %s for this operation", d.caller.GetUser().GetName(), render.IfElse(k == userSets, "operator", "manager"))
+		}
+		return run(s, d, args)
+	})
 }
 
 // edit shows text in the user's editor, and hands what was saved to apply. If apply fails, the file is kept.
@@ -103,7 +97,8 @@ func edit(text string, apply func(*conffile.File) error) error {
 	}
 	path := temporary.Name()
 	_, err = temporary.WriteString(text)
-	if err = errors.Join(err, temporary.Close()); err == nil {
+	err = errors.Join(err, temporary.Close())
+	if err == nil {
 		err = runEditor(path)
 	}
 	if err != nil {
@@ -120,7 +115,7 @@ func edit(text string, apply func(*conffile.File) error) error {
 }
 
 func runEditor(path string) error {
-	// Dating the file back shows whether it was saved, however quick the editor.
+	// The file is dated back, so that its time shows whether it was saved, however quick the editor is.
 	before := time.Now().Add(-time.Minute).Truncate(time.Second)
 	if err := os.Chtimes(path, before, before); err != nil {
 		return err

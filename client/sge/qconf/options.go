@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -33,6 +34,7 @@ var (
 	settings     = kind{pb.Kind_KIND_SETTINGS, "conf", "configuration", "", "configuration %s not defined", "no config defined"}
 	scheduler    = kind{Kind: pb.Kind_KIND_SCHEDULER, letters: "sconf", noun: "scheduler configuration"}
 	resources    = kind{Kind: pb.Kind_KIND_RESOURCE, letters: "c", noun: "complex entry"}
+	shareTree    = kind{Kind: config.Tree.Kind}
 	managers     = kind{Kind: pb.Kind_KIND_MANAGER, letters: "m", noun: "manager", empty: "no manager defined"}
 	operators    = kind{Kind: pb.Kind_KIND_OPERATOR, letters: "o", noun: "operator", empty: "no operator defined"}
 	adminHosts   = kind{Kind: pb.Kind_KIND_ADMIN_HOST, letters: "h", noun: "administrative host", empty: "no administrative host defined"}
@@ -69,13 +71,13 @@ func options() []option {
 		{"-Mconf", "FILE,...", "replace configurations from files named global or after hosts", settings.fromFiles(modifying)},
 		{"-msconf", "", "change the scheduler configuration in $EDITOR", scheduler.modifyInEditor},
 		{"-Msconf", "FILE", "replace the scheduler configuration", scheduler.fromFiles(modifying)},
-		{"-mc", "", "change the complex attributes in $EDITOR", editResources},
+		{"-mc", "", "change the complex attributes in $EDITOR", resources.editing(editResources)},
 		{"-Mc", "FILE", "replace all complex attributes", withFile(resourcesFromFile)},
 
 		{"-srqs", "[NAME,...]", "show resource quota sets, or all", reading(showQuotas, quotas.Kind)},
-		{"-arqs", "[NAME,...]", "add resource quota sets in $EDITOR", addQuotasInEditor},
+		{"-arqs", "[NAME,...]", "add resource quota sets in $EDITOR", quotas.editing(addQuotasInEditor)},
 		{"-Arqs", "FILE", "add the resource quota sets in a file", withFile(addQuotas)},
-		{"-mrqs", "[NAME,...]", "change resource quota sets, or all, in $EDITOR", modifyQuotasInEditor},
+		{"-mrqs", "[NAME,...]", "change resource quota sets, or all, in $EDITOR", quotas.editing(modifyQuotasInEditor)},
 		{"-Mrqs", "FILE [NAME,...]", "replace resource quota sets, or all, with those in a file", withFile(modifyQuotas)},
 
 		{"-au", "USER,... LIST,...", "add users to access lists, which are made if need be", addToLists},

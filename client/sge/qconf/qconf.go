@@ -66,11 +66,9 @@ func printError(err error) {
 func Synopsis() cli.Synopsis { return usageTable(options()).Synopsis() }
 
 func usageTable(table []option) flags.Command {
-	command := flags.Command{Name: "qconf"}
-	for _, o := range table {
-		command.Options = append(command.Options, flags.Option{Name: o.name, Argument: o.arguments, Help: o.help})
-	}
-	return command
+	return flags.Command{Name: "qconf", Options: render.Map(table, func(o option) flags.Option {
+		return flags.Option{Name: o.name, Argument: o.arguments, Help: o.help}
+	})}
 }
 
 // parse checks the whole command line before any of it is acted on.

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -90,25 +91,14 @@ func (d *draft) replaceQuotas(before, after []*pb.Object) (err error) {
 	return err
 }
 
-func addQuotasInEditor(s *session, args []string) error {
-	if _, err := s.readForEditor(quotas); err != nil {
-		return err
-	}
-	if len(args) == 0 {
-		args = []string{templateName}
-	}
-	var shown []*pb.Object
-	for _, name := range names(args) {
-		shown = append(shown, config.Template(config.Key{Kind: quotas.Kind, Name: name}, config.Limit, "to slots=0"))
-	}
+func addQuotasInEditor(s *session, _ *draft, args []string) error {
+	shown := render.Map(newNames(args), func(name string) *pb.Object {
+		return config.Template(config.Key{Kind: quotas.Kind, Name: name}, config.Limit, "to slots=0")
+	})
 	return edit(s.formatAll(shown), func(file *conffile.File) error { return addQuotas(s, file, nil) })
 }
 
-func modifyQuotasInEditor(s *session, args []string) error {
-	d, err := s.readForEditor(quotas)
-	if err != nil {
-		return err
-	}
+func modifyQuotasInEditor(s *session, d *draft, args []string) error {
 	shown := d.quotasNamed(args)
 	if len(shown) == 0 && len(args) > 0 {
 		return errors.New(quotas.unknown)

@@ -40,7 +40,7 @@ type draft struct {
 	hosts     config.HostNames
 	shortcuts config.Shortcuts
 	changes   []*pb.Change
-	// These are printed once the changes are made.
+	// The report, the warnings and the failures are printed once the changes are made.
 	report, warnings []string
 	failures         []error
 }

@@ -32,16 +32,11 @@ func (s *session) formatAll(objects []*pb.Object) string {
 }
 
 func (k kind) showNames(_ *session, d *draft, _ []string) error {
-	var text strings.Builder
-	for _, object := range d.All(k.Kind) {
-		if key := config.KeyOf(object); !key.NamesHost() || key.Name != config.Global {
-			text.WriteString(object.Name + "\n")
-		}
-	}
-	if text.Len() == 0 {
+	objects := slices.DeleteFunc(d.All(k.Kind), func(o *pb.Object) bool { return o.Name == config.Global && config.KeyOf(o).NamesHost() })
+	if len(objects) == 0 {
 		return errors.New(k.empty)
 	}
-	fmt.Print(text.String())
+	fmt.Println(strings.Join(render.Map(objects, (*pb.Object).GetName), "\n"))
 	return nil
 }
 
@@ -72,13 +67,8 @@ func (k kind) each(s *session, args []string, act func(*draft, *pb.Object) error
 func (k kind) show(s *session, args []string) error {
 	var between string
 	return k.each(s, args, func(_ *draft, object *pb.Object) error {
-		fmt.Print(between, conffile.Format(object, s.fold))
-		switch k {
-		case settings:
-			fmt.Println()
-		case userSets:
-			between = "\n"
-		}
+		fmt.Print(between, conffile.Format(object, s.fold), render.If(k == settings, "\n"))
+		between = render.If(k == userSets, "\n")
 		return nil
 	})
 }
@@ -214,10 +204,7 @@ func matchQueues(stored config.Objects, phrase string) (matches []*pb.Object) {
 
 // instances returns a queue as it is on each of the hosts, with their overrides applied.
 func instances(stored config.Objects, queue *pb.Object, hosts []string) []*pb.Object {
-	objects := make([]*pb.Object, len(hosts))
-	for i := range hosts {
-		objects[i] = &pb.Object{Kind: queue.Kind, Name: queue.Name}
-	}
+	objects := render.Map(hosts, func(string) *pb.Object { return &pb.Object{Kind: queue.Kind, Name: queue.Name} })
 	for _, setting := range queue.Settings {
 		winners, _ := stored.Winners(setting)
 		for i, host := range hosts {

@@ -24,15 +24,15 @@ func treeOptions() []option {
 		helpNodes   = "show share tree nodes, with those below them"
 	)
 	return []option{
-		{"-sstree", "", "show the share tree", showTree},
-		{"-sst", "", helpOutline, showOutline},
-		{"-bonsai", "", helpOutline, showOutline},
-		{"-sstnode", "PATH,...", helpNodes, showNodes},
-		{"-rsstnode", "PATH,...", helpNodes, showNodes},
+		{"-sstree", "", "show the share tree", withTree(showTree)},
+		{"-sst", "", helpOutline, withTree(showOutline)},
+		{"-bonsai", "", helpOutline, withTree(showOutline)},
+		{"-sstnode", "PATH,...", helpNodes, withTree(showNodes)},
+		{"-rsstnode", "PATH,...", helpNodes, withTree(showNodes)},
 		{"-Astree", "FILE", helpFile, withFile(treeFromFile)},
 		{"-Mstree", "FILE", helpFile, withFile(treeFromFile)},
-		{"-astree", "", "make a share tree in $EDITOR", editTree},
-		{"-mstree", "", "change the share tree in $EDITOR", editTree},
+		{"-astree", "", "make a share tree in $EDITOR", shareTree.editing(editTree)},
+		{"-mstree", "", "change the share tree in $EDITOR", shareTree.editing(editTree)},
 		{"-dstree", "", "delete the share tree", removeTree},
 		{"-astnode", "PATH=SHARES,...", "add share tree nodes", editNodes(nodes.add)},
 		{"-mstnode", "PATH=SHARES,...", "set the shares of share tree nodes", editNodes(nodes.modify)},
@@ -46,38 +46,26 @@ type nodes []config.TreeLine
 // emptyTree is a share tree that has only its root.
 func emptyTree() *pb.Object { return config.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
 
-func (s *session) readTree() (*pb.Object, error) {
-	d, err := s.read(config.Tree.Kind)
-	if err != nil {
-		return nil, err
-	}
-	if d.Objects[config.Tree] == nil {
-		return nil, errors.New("no sharetree element")
-	}
-	return d.Objects[config.Tree], nil
+// withTree makes an action that shows something of the share tree, and fails if there is none.
+func withTree(show func(s *session, tree *pb.Object, args []string)) action {
+	return reading(func(s *session, d *draft, args []string) error {
+		if d.Objects[config.Tree] == nil {
+			return errors.New("no sharetree element")
+		}
+		show(s, d.Objects[config.Tree], args)
+		return nil
+	}, shareTree.Kind)
 }
 
-func showTree(s *session, _ []string) error {
-	tree, err := s.readTree()
-	if err == nil {
-		fmt.Print(conffile.Format(tree, s.fold))
-	}
-	return err
-}
+func showTree(s *session, tree *pb.Object, _ []string) { fmt.Print(conffile.Format(tree, s.fold)) }
 
-func showOutline(s *session, _ []string) error {
-	tree, err := s.readTree()
+func showOutline(_ *session, tree *pb.Object, _ []string) {
 	for _, node := range config.TreeLines(tree) {
 		fmt.Printf("%s%s=%d\n", strings.Repeat("   ", len(node.Path)-1), node.Name(), node.Shares)
 	}
-	return err
 }
 
-func showNodes(s *session, args []string) error {
-	tree, err := s.readTree()
-	if err != nil {
-		return err
-	}
+func showNodes(s *session, tree *pb.Object, args []string) {
 	all := nodes(config.TreeLines(tree))
 	for _, path := range names(args) {
 		at, end, err := all.find(splitPath(path))
@@ -86,7 +74,6 @@ func showNodes(s *session, args []string) error {
 			fmt.Printf("/%s=%d\n", strings.Join(node.Path[1:], "/"), node.Shares)
 		}
 	}
-	return nil
 }
 
 // splitPath returns the names below the root. Dots separate them only if there is no slash, since a name may have a dot.
@@ -102,7 +89,7 @@ func splitPath(path string) []string {
 func (n nodes) find(path []string) (at, end int, err error) {
 	at = slices.IndexFunc(n, func(node config.TreeLine) bool { return slices.Equal(node.Path[1:], path) })
 	if at < 0 {
-		return 0, 0, fmt.Errorf("Unable to locate /%s in sharetree", strings.Join(path, "/")) //nolint:staticcheck // scripts match it
+		return 0, 0, fmt.Errorf("Unable to locate /%s in sharetree", strings.Join(path, "/")) //nolint:staticcheck // scripts match the capital letter
 	}
 	for end = at + 1; end < len(n) && len(n[end].Path) > len(n[at].Path); {
 		end++
@@ -189,11 +176,7 @@ func storeTree(s *session, file *conffile.File, shown config.Objects) error {
 	})
 }
 
-func editTree(s *session, _ []string) error {
-	d, err := s.readForEditor(kind{Kind: config.Tree.Kind})
-	if err != nil {
-		return err
-	}
+func editTree(s *session, d *draft, _ []string) error {
 	return edit(conffile.Format(cmp.Or(d.Objects[config.Tree], emptyTree()), s.fold), func(file *conffile.File) error {
 		return storeTree(s, file, d.Objects)
 	})

@@ -35,7 +35,7 @@ func (d *Dump) History(since time.Time, limit int) (*History, error) {
 	if absent(path) {
 		return h, nil
 	}
-	// Counting first refuses a file that is too long before it fills the memory.
+	// The records are counted first, to refuse a file that is too long before it fills the memory.
 	count := 0
 	err := cli.EachLine(path, func(line string) error {
 		if isRecent(line, since) {

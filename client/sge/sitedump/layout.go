@@ -12,7 +12,7 @@ type part struct {
 	show, list string
 	// global says that there is also an object named "global", which list leaves out.
 	global bool
-	// required parts tell a dump from any other folder, whose import would empty the cluster.
+	// required parts distinguish a dump from any other folder, whose import would empty the cluster.
 	required bool
 }
 
@@ -37,7 +37,7 @@ var parts = []part{
 	{path: "submit-hosts", kind: pb.Kind_KIND_SUBMIT_HOST, show: "-ss"},
 }
 
-// These are copies of Grid Engine's own files.
+// These parts of a dump are copies of Grid Engine's own files.
 const (
 	accountingFile = "accounting"
 	lastJobFile    = "jobseqnum"

@@ -29,32 +29,27 @@ const (
 	anyHold = userHold | operatorHold | systemHold | jobHold | taskHold | timeHold
 )
 
-// stateWords has the longer words first, so that "hs" is not read as "h" and "s".
-var stateWords = []struct {
+type stateWord struct {
 	word string
 	states
-}{
+}
+
+// stateWords has the longer words first, so that "hs" is not read as "h" and "s".
+var stateWords = []stateWord{
 	{"hu", userHold}, {"ho", operatorHold}, {"hs", systemHold}, {"hj", jobHold}, {"hd", taskHold}, {"ha", timeHold},
 	{"h", anyHold}, {"p", pending}, {"r", running}, {"s", suspended}, {"z", finished}, {"a", live},
 }
 
 // add reads words that follow one another without a gap, such as "rs" or "huho".
 func (s *states) add(text string) error {
-	for rest := text; ; {
-		before := rest
-		for _, w := range stateWords {
-			if after, found := strings.CutPrefix(rest, w.word); found {
-				*s, rest = *s|w.states, after
-				break
-			}
-		}
-		switch rest {
-		case before:
+	for rest := text; rest != "" || text == ""; {
+		i := slices.IndexFunc(stateWords, func(w stateWord) bool { return strings.HasPrefix(rest, w.word) })
+		if i < 0 {
 			return fmt.Errorf("%q is not a list of job states", text)
-		case "":
-			return nil
 		}
+		*s, rest = *s|stateWords[i].states, rest[len(stateWords[i].word):]
 	}
+	return nil
 }
 
 func holdStates(holds []pb.Hold) states {

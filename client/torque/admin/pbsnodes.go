@@ -187,7 +187,7 @@ func writeStates(out *bufio.Writer, nodes []objects.NodeInfo, notes bool) {
 func writeXML(out *bufio.Writer, nodes []objects.NodeInfo) {
 	element := func(name, text string) {
 		fmt.Fprintf(out, "<%s>", name)
-		_ = xml.EscapeText(out, []byte(cli.Printable(text))) // Flush reports it
+		_ = xml.EscapeText(out, []byte(cli.Printable(text))) // a write error shows at Flush
 		fmt.Fprintf(out, "</%s>", name)
 	}
 	out.WriteString("<Data>")

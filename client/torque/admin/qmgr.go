@@ -38,7 +38,8 @@ var qmgrCommand = pbs.Command[qmgr]{Name: "qmgr", Operands: "[SERVER]", Options:
 	pbs.Flag('z', "Print no errors or warnings.", func(m *qmgr) { m.quiet = true }),
 }}
 
-var errStop = errors.New("qmgr has been told to stop")
+// errStop ends the reading of directives. It is never printed.
+var errStop = errors.New("quit, or an error under -a")
 
 // Qmgr shows and changes queues, nodes and the server.
 func Qmgr(args []string) int {
@@ -149,10 +150,7 @@ func (m *qmgr) complete(d directive.Directive) directive.Directive {
 	if takesNames && len(d.Names) > 0 && len(d.Assignments) == 0 {
 		known := objects.CheckName(d.Kind, d.Names[0]) == nil
 		if d.Kind == objects.Server && (known || d.Verb == directive.Unset || strings.Contains(d.Names[0], "_")) || known && m.active[d.Kind] != nil {
-			for _, name := range d.Names {
-				d.Assignments = append(d.Assignments, objects.Assignment{Name: name})
-			}
-			d.Names = nil
+			d.Names, d.Assignments = nil, objects.Named(d.Names)
 		}
 	}
 	switch {
@@ -171,7 +169,7 @@ func apply(draft *objects.Draft, d directive.Directive, word string) error {
 			return pbs.BadValue.With("name each one to " + string(d.Verb))
 		}
 		names, err := resolve(draft.Cluster, d.Kind, word)
-		act := map[directive.Verb]func(pb.Kind, string) error{directive.Create: draft.Create, directive.Delete: draft.Delete}[d.Verb]
+		act := render.IfElse(d.Verb == directive.Create, draft.Create, draft.Delete)
 		for _, name := range names {
 			if err == nil {
 				err = act(d.Kind, name)

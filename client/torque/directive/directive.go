@@ -155,9 +155,7 @@ func (d *Directive) readAttributes(rest string) (err error) {
 	case strings.Contains(rest, "="):
 		return fmt.Errorf("%s takes no values", d.Verb)
 	}
-	for _, name := range fields(rest) {
-		d.Assignments = append(d.Assignments, objects.Assignment{Name: name})
-	}
+	d.Assignments = objects.Named(fields(rest))
 	return nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/submission"
+	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -47,21 +49,13 @@ func (j *job) target(launch *pb.Launch) *pb.Target {
 }
 
 func commandOf(kind pb.Command_Kind, words []string) *pb.Command {
-	command := &pb.Command{Kind: kind, Path: []byte(words[0])}
-	for _, word := range words[1:] {
-		command.Arguments = append(command.Arguments, []byte(word))
-	}
-	return command
-}
-
-func variable(name, value string) *pb.Variable {
-	return &pb.Variable{Name: []byte(name), Value: []byte(value)}
+	return &pb.Command{Kind: kind, Path: []byte(words[0]), Arguments: submission.Words(words[1:])}
 }
 
 func environment() (variables []*pb.Variable) {
 	for _, entry := range os.Environ() {
 		if name, value, named := strings.Cut(entry, "="); named {
-			variables = append(variables, variable(name, value))
+			variables = append(variables, options.Variable(name, value))
 		}
 	}
 	return variables

@@ -14,6 +14,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -60,7 +61,7 @@ func (s *pbsdsh) export(list string) error {
 			value, has = os.LookupEnv(name)
 		}
 		if has {
-			s.named = append(s.named, variable(name, value))
+			s.named = append(s.named, options.Variable(name, value))
 		}
 	}
 	return nil
@@ -151,7 +152,7 @@ func (s *pbsdsh) run(cluster *client.Client, j *job, at place, words []string) i
 	launch := &pb.Launch{
 		Host: j.machines[at.rank], Command: commandOf(pb.Command_KIND_PROGRAM, words), Exported: slices.Concat(s.exported, s.named),
 		Identity: []*pb.Variable{
-			variable("PBS_NODENUM", strconv.Itoa(at.host)), variable("PBS_VNODENUM", strconv.Itoa(at.rank)), variable("PBS_TASKNUM", strconv.Itoa(firstTask+at.rank)),
+			options.Variable("PBS_NODENUM", strconv.Itoa(at.host)), options.Variable("PBS_VNODENUM", strconv.Itoa(at.rank)), options.Variable("PBS_TASKNUM", strconv.Itoa(firstTask+at.rank)),
 		},
 	}
 	if s.verbose {

@@ -33,6 +33,11 @@ type Assignment struct {
 	Value    string
 }
 
+// Named makes assignments that only name attributes, as unset, list and print take them.
+func Named(names []string) []Assignment {
+	return render.Map(names, func(name string) Assignment { return Assignment{Name: name} })
+}
+
 var (
 	readOnlyNames = []string{"server_state", "total_jobs", "state_count", "resources_assigned", "pbs_version", "net_counter", "mtime"}
 	// measured are a node's attributes that Torque prints as if they were settings.

@@ -58,7 +58,7 @@ func NewDraft(c *Cluster) *Draft {
 func (d *Draft) Changes() []*pb.Change { return d.before.ChangesTo(d.Config) }
 
 // Change makes the changes that plan drafts, all or none, and gives the warnings.
-// If somebody else's change comes between, it starts again.
+// If somebody else's change comes between, plan is called again.
 func Change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) (warnings []string, err error) {
 	err = remote.RetryConflicts(func() error {
 		warnings, err = change(ctx, cluster, plan)

@@ -78,7 +78,7 @@ func writeElements(out *bufio.Writer, attributes []jobattr.Attribute) {
 	}
 }
 
-// elementName makes the name of a site's own resource fit for XML.
+// elementName makes a resource's name, which the administrator may have chosen, valid in XML.
 func elementName(name string) string {
 	letter := func(r rune) bool { return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
 	return render.IfElse(strings.IndexFunc(name, letter) == 0, "", "_") + strings.Map(func(r rune) rune {

@@ -77,23 +77,16 @@ var qselect = pbs.Command[selection]{Name: "qselect", Check: takesNoOperand, Opt
 	{Letter: 'u', Argument: "USER[@HOST],...", Help: "By owner.", Set: func(s *selection, text string) error { return s.owners.add(text) }},
 }}
 
-// An operator judges the result of a comparison.
-type operator func(order int) bool
+// operators lists, for each operator, the results of a comparison that satisfy it.
+var operators = map[string][]int{".eq.": {0}, ".ne.": {-1, 1}, ".lt.": {-1}, ".le.": {-1, 0}, ".gt.": {1}, ".ge.": {0, 1}}
 
-var operators = map[string]operator{
-	".eq.": func(order int) bool { return order == 0 }, ".ne.": func(order int) bool { return order != 0 },
-	".lt.": func(order int) bool { return order < 0 }, ".le.": func(order int) bool { return order <= 0 },
-	".gt.": func(order int) bool { return order > 0 }, ".ge.": func(order int) bool { return order >= 0 },
-}
-
-// cutOperator splits the operator off the text. Without one, it returns .eq.
-func cutOperator(text string) (operator, string) {
-	for word, holds := range operators {
-		if rest, found := strings.CutPrefix(text, word); found {
-			return holds, rest
-		}
+// cutOperator splits the operator off the text. Without one, it assumes .eq.
+func cutOperator(text string) (holds func(order int) bool, rest string) {
+	wanted, rest := operators[".eq."], text
+	if n := len(".eq."); len(text) >= n && operators[text[:n]] != nil {
+		wanted, rest = operators[text[:n]], text[n:]
 	}
-	return operators[".eq."], text
+	return func(order int) bool { return slices.Contains(wanted, order) }, rest
 }
 
 func (s *selection) byResources(list string) error {

@@ -36,7 +36,7 @@ const (
 	Processors = "processors"
 )
 
-// The longest line, and what ends one that is folded.
+// lineWidth is the longest that a line may be. foldMark ends a line that is continued.
 const (
 	lineWidth = 80
 	foldMark  = ` \`

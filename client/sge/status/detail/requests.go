@@ -3,11 +3,16 @@ package detail
 import (
 	"bufio"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
+	"gridiron/policy/config"
 	"gridiron/policy/options"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -78,4 +83,44 @@ func requestLists(job *pb.JobStatus) []requestList {
 		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", render.Strings(job.Spec.GetAfterTasks())},
 		{"Predecessor Array Jobs:", "ad_predecessor_jobs", numbers(job.AfterTasks)},
 	}
+}
+
+// Definitions are the cluster's resources, which give requests their types.
+type Definitions config.Objects
+
+// valueType is a type of resource. Its place in valueTypes, from 1, is its number in XML.
+type valueType struct {
+	name string
+	resource.Type
+}
+
+var valueTypes = []valueType{
+	{"INT", resource.Int}, {"STRING", resource.String}, {"TIME", resource.Time}, {"MEMORY", resource.Memory},
+	{"BOOL", resource.Bool}, {"CSTRING", resource.CaselessString}, {"HOST", resource.Host},
+	{"DOUBLE", resource.Double}, {"RESTRING", resource.RestrictedString},
+}
+
+// attribute looks up an attribute of a requested resource. It is empty if the resource has been removed.
+func (d Definitions) attribute(r *pb.Resource, name string) string {
+	return config.Find(d[config.Key{Kind: pb.Kind_KIND_RESOURCE, Name: r.Name}], name).GetValue()
+}
+
+// typed gives an index into valueTypes, or -1, and the amount asked for. What is not a number counts as 0.
+func (d Definitions) typed(r *pb.Resource) (kind int, amount float64) {
+	name := d.attribute(r, "type")
+	kind = slices.IndexFunc(valueTypes, func(t valueType) bool { return t.name == name })
+	if kind >= 0 {
+		value, _ := valueTypes[kind].Parse(r.Value)
+		amount = min(value.Number, math.MaxFloat64)
+	}
+	return kind, amount
+}
+
+// urgency is what a hard request adds to the urgency of its job.
+func (d Definitions) urgency(r *pb.Resource, slots uint32) string {
+	urgency, _ := strconv.ParseFloat(d.attribute(r, "urgency"), 64)
+	if kind, amount := d.typed(r); kind >= 0 && valueTypes[kind].Numeric() {
+		urgency = urgency * amount * float64(slots)
+	}
+	return fmt.Sprintf("%f", urgency)
 }

@@ -11,6 +11,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/policy/options"
 	"gridiron/policy/pattern"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -130,11 +131,7 @@ func schedulingXML(w render.XML, job *pb.JobStatus, binding bool) {
 	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt")
 	w.Text("JB_override_tickets", fmt.Sprint(spec.OverrideTickets))
 	w.Text("JB_version", fmt.Sprint(job.Revision))
-	tasks := spec.Tasks
-	if len(tasks) == 0 {
-		tasks = []*pb.Range{{First: 1, Last: 1, Step: 1}}
-	}
-	render.List(w, "JB_ja_structure", "task_id_range", tasks, rangeXML)
+	render.List(w, "JB_ja_structure", "task_id_range", render.IfElse(len(spec.Tasks) > 0, spec.Tasks, []*pb.Range{taskset.Single(1)}), rangeXML)
 	w.Text("JB_type", fmt.Sprint(kind))
 	if binding {
 		w.Element("JB_binding", func(w render.XML) { bindingXML(w, spec.CoreBinding) })

@@ -55,25 +55,19 @@ func (opt Options) queueText(out *bufio.Writer, q *pb.QueueStatus) {
 	}
 }
 
-func (opt Options) alarms(q *pb.QueueStatus) (reasons []string) {
-	if !strings.Contains(opt.Explain, "a") {
-		return nil
-	}
-	if q.Unreachable {
-		reasons = append(reasons, "error: host "+q.Host+" is not connected to the server")
-	}
-	return append(reasons, exceeded("load", q.Alarms)...)
+func (opt Options) alarms(q *pb.QueueStatus) []string {
+	unreachable := render.If(q.Unreachable, []string{"error: host " + q.Host + " is not connected to the server"})
+	return render.If(strings.Contains(opt.Explain, "a"), append(unreachable, exceeded("load", q.Alarms)...))
 }
 
 func (opt Options) suspendAlarms(q *pb.QueueStatus) []string {
 	return render.If(strings.Contains(opt.Explain, "A"), exceeded("suspend", q.SuspendAlarms))
 }
 
-func exceeded(threshold string, alarms []string) (reasons []string) {
-	for _, alarm := range alarms {
-		reasons = append(reasons, "alarm hl:"+strings.Replace(alarm, " against a threshold of ", " "+threshold+"-threshold=", 1))
-	}
-	return reasons
+func exceeded(threshold string, alarms []string) []string {
+	return render.Map(alarms, func(alarm string) string {
+		return "alarm hl:" + strings.Replace(alarm, " against a threshold of ", " "+threshold+"-threshold=", 1)
+	})
 }
 
 func (opt Options) errors(q *pb.QueueStatus) []string {

@@ -150,12 +150,7 @@ func pendingRows(jobs []*pb.JobStatus) []row {
 		for _, w := range job.Waiting {
 			held := jobinfo.Held(w)
 			r := row{job: job, slots: job.Slots, state: render.If(w.Failed, "E") + render.If(held, "h") + cmp.Or(render.If(w.Restarted && !w.Failed, "Rq"), "qw")}
-			if !held && !w.WaitsForTime {
-				r.priority = job.Priorities
-			}
-			if job.Array {
-				r.tasks = w.Tasks
-			}
+			r.priority, r.tasks = render.If(!held && !w.WaitsForTime, job.Priorities), render.If(job.Array, w.Tasks)
 			if i := slices.IndexFunc(rows[start:], func(other row) bool { return other.state == r.state }); i >= 0 {
 				rows[start+i].tasks = joinRanges(slices.Concat(rows[start+i].tasks, r.tasks))
 			} else {

@@ -80,11 +80,7 @@ func (t *jobTable) rowXML(w render.XML, r *row) {
 		w.Optional("JB_project", r.job.Project) // Open OnDemand looks for it here
 	}
 	w.Text("state", r.state)
-	stamp := "JB_submission_time"
-	if r.run != nil {
-		stamp = "JAT_start_time"
-	}
-	w.Text(stamp, r.time().AsTime().Local().Format(detail.XMLTimeLayout))
+	w.Text(render.IfElse(r.run != nil, "JAT_start_time", "JB_submission_time"), r.time().AsTime().Local().Format(detail.XMLTimeLayout))
 	w.Optional("JB_deadline", render.If(t.Urgency, r.deadline(detail.XMLTimeLayout)))
 	if t.Tickets {
 		t.ticketsXML(w, r)
