@@ -59,7 +59,7 @@ func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *strea
 		conn, err = c.attach(ctx, target)
 		return err
 	}
-	if err := c.persist(ctx, c.patience, connect); err != nil {
+	if err := c.persist(ctx, c.timeout, connect); err != nil {
 		return err
 	}
 	// Input is not touched before a process is there to take it.

@@ -26,7 +26,7 @@ const forever = time.Duration(1<<63 - 1)
 type Client struct {
 	conn      *grpc.ClientConn
 	cluster   rpc.ClusterClient
-	patience  time.Duration
+	timeout   time.Duration
 	dialError atomic.Pointer[error]
 }
 
@@ -39,11 +39,11 @@ func DialSocket(path string) (*Client, error) {
 }
 
 func dial(find func() (string, error)) (*Client, error) {
-	patience, err := reach.Timeout()
+	timeout, err := reach.Timeout()
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{patience: patience}
+	c := &Client{timeout: timeout}
 	connect := func(ctx context.Context, _ string) (conn net.Conn, err error) {
 		path, err := find()
 		if err == nil {
@@ -52,7 +52,7 @@ func dial(find func() (string, error)) (*Client, error) {
 		c.dialError.Store(&err)
 		return conn, err
 	}
-	// The socket's place vouches for the daemon, and the kernel for us.
+	// No TLS is needed: the socket's path vouches for the daemon, and the kernel tells the daemon who calls.
 	if c.conn, err = rpc.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(connect)); err != nil {
 		return nil, err
 	}
@@ -60,15 +60,15 @@ func dial(find func() (string, error)) (*Client, error) {
 	return c, nil
 }
 
-// SetPatience changes how long calls wait for a cluster that does not answer, up to five minutes. It comes before any call.
-func (c *Client) SetPatience(patience time.Duration) { c.patience = min(patience, reach.MaxTimeout) }
+// SetPatience changes how long calls wait for a cluster that does not answer, up to five minutes. Call it before any other method.
+func (c *Client) SetPatience(timeout time.Duration) { c.timeout = min(timeout, reach.MaxTimeout) }
 
 // Close ends every call.
 func (c *Client) Close() error { return c.conn.Close() }
 
 // persist repeats attempt while the cluster is out of reach.
-func (c *Client) persist(ctx context.Context, patience time.Duration, attempt func() error) error {
-	return reach.Persist(ctx, patience, func() error {
+func (c *Client) persist(ctx context.Context, timeout time.Duration, attempt func() error) error {
+	return reach.Persist(ctx, timeout, func() error {
 		err := attempt()
 		if dialError := c.dialError.Load(); status.Code(err) == codes.Unavailable && dialError != nil && *dialError != nil {
 			return reach.Away(*dialError)
@@ -80,7 +80,7 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, attempt fu
 func call[Request, Response any](ctx context.Context, c *Client,
 	method func(context.Context, *Request, ...grpc.CallOption) (*Response, error), request *Request,
 ) (response *Response, err error) {
-	err = c.persist(ctx, c.patience, func() error {
+	err = c.persist(ctx, c.timeout, func() error {
 		response, err = method(ctx, request)
 		return err
 	})

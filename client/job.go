@@ -14,7 +14,7 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Job is a handle on a job. The job outlives it, and this program.
+// Job is a handle on a job. The job outlives the handle, and this program.
 type Job struct {
 	ID id.Job
 	// Warnings are what the cluster remarked when it took the job.
@@ -36,7 +36,7 @@ type Event struct {
 	Stuck string
 }
 
-// Watch yields events until the job has left. Every task ends in it once, even one that ended
+// Watch yields events until the job has left. It tells of each task's end once, even if that came
 // before the call, and once more for each `gridiron retry`. An error is the last thing yielded.
 func (j *Job) Watch(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
@@ -56,9 +56,9 @@ func (j *Job) Watch(ctx context.Context) iter.Seq2[Event, error] {
 
 func eventsIn(news *pb.WatchResponse) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		for _, ending := range news.Records {
-			for _, task := range tasksOver(ending) {
-				if !yield(Event{Ended: resultOf(ending, task)}) {
+		for _, record := range news.Records {
+			for _, task := range tasksOver(record) {
+				if !yield(Event{Ended: resultOf(record, task)}) {
 					return
 				}
 			}
@@ -72,20 +72,19 @@ func eventsIn(news *pb.WatchResponse) iter.Seq[Event] {
 }
 
 // Wait gives each task's last result, in the order of their numbers, once the job has left. If ctx ends
-// first or the job gets stuck, it gives those that it has, with an error, and the job stays.
+// first or the job gets stuck, Wait gives the results so far, with an error, and the job stays.
 func (j *Job) Wait(ctx context.Context) ([]*Result, error) {
 	latest := map[id.Task]*Result{}
 	var failure error
 	for event, err := range j.Watch(ctx) {
 		if event.Stuck != "" {
-			err = fmt.Errorf("job %d is in the error state: %s", j.ID, event.Stuck)
-		}
-		if failure = err; err != nil {
+			failure = fmt.Errorf("job %d is in the error state: %s", j.ID, event.Stuck)
 			break
 		}
 		if event.Ended != nil {
 			latest[event.Ended.Task] = event.Ended
 		}
+		failure = err
 	}
 	return slices.SortedFunc(maps.Values(latest), func(a, b *Result) int { return cmp.Compare(a.Task, b.Task) }), failure
 }

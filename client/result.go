@@ -33,21 +33,21 @@ func (r *Result) Succeeded() bool {
 	return r.Record.Verdict.GetCause() == pb.Cause_CAUSE_EXITED && r.ExitStatus == 0
 }
 
-// Final reports whether an ending is the last word on its tasks.
-func Final(ending *pb.AccountingRecord) bool { return explain.Final(ending) }
+// Final reports whether a record is the last for its tasks, which will not run again.
+func Final(record *pb.AccountingRecord) bool { return explain.Final(record) }
 
 // Reason words how a run ended.
 func Reason(verdict *pb.Verdict) string { return explain.Describe(verdict) }
 
-// tasksOver lists the tasks on which an ending is the last word.
-func tasksOver(ending *pb.AccountingRecord) (tasks []id.Task) {
+// tasksOver lists the tasks for which a record is the last.
+func tasksOver(record *pb.AccountingRecord) (tasks []id.Task) {
 	switch {
-	case !Final(ending):
+	case !Final(record):
 		return nil
-	case !ending.Array || len(ending.Unstarted) == 0:
-		return []id.Task{id.Task(ending.Task)}
+	case !record.Array || len(record.Unstarted) == 0:
+		return []id.Task{id.Task(record.Task)}
 	}
-	for _, span := range ending.Unstarted {
+	for _, span := range record.Unstarted {
 		for task := span.First; task <= span.Last; task += max(span.Step, 1) {
 			tasks = append(tasks, id.Task(task))
 		}
@@ -55,15 +55,15 @@ func tasksOver(ending *pb.AccountingRecord) (tasks []id.Task) {
 	return tasks
 }
 
-func resultOf(ending *pb.AccountingRecord, task id.Task) *Result {
-	verdict, usage := ending.Verdict, ending.Usage
+func resultOf(record *pb.AccountingRecord, task id.Task) *Result {
+	verdict, usage := record.Verdict, record.Usage
 	result := &Result{
 		Task: task, ExitStatus: int(verdict.GetExitStatus()), Signal: syscall.Signal(verdict.GetSignal()), Reason: Reason(verdict),
-		Host: ending.Host, CPUTime: usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration(),
-		PeakMemoryBytes: usage.GetPeakMemoryBytes(), Record: ending,
+		Host: record.Host, CPUTime: usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration(),
+		PeakMemoryBytes: usage.GetPeakMemoryBytes(), Record: record,
 	}
-	if ending.Started != nil {
-		result.WallTime = ending.Ended.AsTime().Sub(ending.Started.AsTime())
+	if record.Started != nil {
+		result.WallTime = record.Ended.AsTime().Sub(record.Started.AsTime())
 	}
 	return result
 }

@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"gridiron/proto/pb"
-	"gridiron/proto/rpc"
 )
 
 // Servers describes the cluster's servers, as the leader sees them.
@@ -21,7 +20,7 @@ func (c *Client) Dismiss(ctx context.Context, host string) error {
 	return err
 }
 
-// Tokens lists those that can still be used.
+// Tokens lists the join tokens that can still be used.
 func (c *Client) Tokens(ctx context.Context) ([]*pb.TokenStatus, error) {
 	response, err := call(ctx, c, c.cluster.Tokens, &pb.TokensRequest{})
 	return response.GetTokens(), err
@@ -48,14 +47,11 @@ func (c *Client) Rotate(ctx context.Context, from []byte) error {
 func (c *Client) Backup(ctx context.Context) iter.Seq2[*pb.CopyPart, error] {
 	return func(yield func(*pb.CopyPart, error) bool) {
 		begun := false
-		if err := follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_BackupClient, error) {
+		if err := c.persist(ctx, c.timeout, func() error {
 			if begun {
-				return nil, errors.New("the server went away in the middle of the backup")
+				return errors.New("the server went away in the middle of the backup")
 			}
-			return c.cluster.Backup(ctx, &pb.BackupRequest{})
-		}, func(part *pb.CopyPart) bool {
-			begun = true
-			return yield(part, nil)
+			return receive(ctx, c.cluster.Backup, &pb.BackupRequest{}, func(part *pb.CopyPart) bool { begun = true; return yield(part, nil) })
 		}); err != nil {
 			yield(nil, err)
 		}
@@ -63,13 +59,10 @@ func (c *Client) Backup(ctx context.Context) iter.Seq2[*pb.CopyPart, error] {
 }
 
 // Audit reads the audit log, oldest first.
-func (c *Client) Audit(ctx context.Context, request *pb.AuditRequest) (deeds []*pb.AuditEntry, err error) {
-	err = follow(ctx, c, c.patience, func(ctx context.Context) (rpc.Cluster_AuditClient, error) {
-		deeds = nil
-		return c.cluster.Audit(ctx, request)
-	}, func(page *pb.AuditResponse) bool {
-		deeds = append(deeds, page.Entries...)
-		return true
-	})
-	return deeds, err
+func (c *Client) Audit(ctx context.Context, request *pb.AuditRequest) (entries []*pb.AuditEntry, err error) {
+	pages, err := collect(ctx, c, c.cluster.Audit, request)
+	for _, page := range pages {
+		entries = append(entries, page.Entries...)
+	}
+	return entries, err
 }

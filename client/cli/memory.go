@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 )
 
-// PutOffCollecting is for a listing, which keeps nearly all that it allocates. The first collection then comes at 128 MiB, not at 4.
+// PutOffCollecting moves the first garbage collection from 4 MiB to 128 MiB. It is for listings, which keep nearly all that they allocate.
 func PutOffCollecting() {
 	if os.Getenv("GOGC") == "" {
 		usual := debug.SetGCPercent(3200)

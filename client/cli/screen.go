@@ -8,10 +8,10 @@ import (
 	"gridiron/policy/pattern"
 )
 
-// Screen writes a job's output to a terminal. Colours and progress bars pass, and all else that could command the terminal is spelt out.
+// Screen writes a job's output to a terminal. Colours and progress bars pass, and other control sequences are spelt out.
 type Screen struct {
 	To io.Writer
-	// held may be the beginning of a character or of a colour.
+	// held is the end of the last write, if that may be the beginning of a character or of a colour.
 	held string
 }
 

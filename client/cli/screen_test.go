@@ -16,7 +16,8 @@ func TestAScreenPassesColoursAndSpellsOutOtherCommandsHoweverTheyAreCut(t *testi
 				t.Fatal(err)
 			}
 		}
-		if screen.Flush(); shown.String() != want {
+		screen.Flush()
+		if shown.String() != want {
 			t.Errorf("in pieces of %d: %q, want %q", size, shown.String(), want)
 		}
 	}

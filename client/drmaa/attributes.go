@@ -37,14 +37,14 @@ type draft struct {
 	*submission.Job
 	// transfers holds the letters of the streams that belong on another host.
 	transfers string
-	// limits are those that attributes have set so far.
+	// limits are the time limits that attributes have set so far.
 	limits map[string]time.Duration
 }
 
 type attribute struct {
 	name  string
 	shape shape
-	// apply is nil for those from which the draft is made.
+	// apply is nil for the attributes from which the draft is made.
 	apply func(d *draft, values []string) error
 }
 
@@ -86,7 +86,7 @@ func attributeNames(of shape) (names []string) {
 	return names
 }
 
-// check tries values on a blank array, so that a mistake is told where it is made.
+// check tries values on a blank array, so that the call that sets a bad value reports it.
 func check(of shape, name string, values []string) error {
 	i := slices.IndexFunc(attributes, func(a attribute) bool { return a.name == name && a.shape == of })
 	if i < 0 {
@@ -162,7 +162,8 @@ func limit(resource string) func(*draft, []string) error {
 }
 
 func setHold(d *draft, held bool) {
-	if d.Holds = nil; held {
+	d.Holds = nil
+	if held {
 		d.Holds = []pb.Hold{pb.Hold_HOLD_USER}
 	}
 }
@@ -185,7 +186,8 @@ func addVariables(d *draft, entries []string) error {
 }
 
 func setTransfers(d *draft, letters string) error {
-	if d.transfers = letters; strings.Trim(letters, "ioe") != "" {
+	d.transfers = letters
+	if strings.Trim(letters, "ioe") != "" {
 		return fail(invalidValue, "write some of the letters i, o and e")
 	}
 	return nil

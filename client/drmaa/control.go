@@ -24,14 +24,14 @@ const (
 	byUser   state = 0x02
 )
 
-// state tells of any job that is listed, and of the session's own until they are reaped.
+// state answers for any job that qstat lists, and for the session's own jobs until they are reaped.
 func (s *session) state(job string) (state, error) {
 	t, err := s.find(job)
 	if err != nil {
 		return undetermined, err
 	}
-	ending, _ := s.roll.lookUp(t)
-	if ending == nil {
+	record, _ := s.tasks.lookUp(t)
+	if record == nil {
 		listed, err := s.list(t)
 		if now := liveState(listed[t.job], t); err != nil || now != undetermined {
 			return now, err
@@ -39,12 +39,12 @@ func (s *session) state(job string) (state, error) {
 		if err := s.awaitGone(t); err != nil {
 			return undetermined, err
 		}
-		ending, _ = s.roll.lookUp(t)
+		record, _ = s.tasks.lookUp(t)
 	}
 	switch {
-	case ending == nil:
+	case record == nil:
 		return undetermined, fail(invalidJob, "there is no job %s", t)
-	case statusOf(ending) == aborted:
+	case statusOf(record) == aborted:
 		return failed, nil
 	}
 	return done, nil
@@ -68,7 +68,7 @@ func (s *session) list(tasks ...taskID) (map[id.Job]*pb.JobStatus, error) {
 	return listed, err
 }
 
-// liveState is undetermined for a task that has left. An array as a whole is as its first run, or its first waiting tasks.
+// liveState is undetermined for a task that has left. A whole array has the state of its first run, or else of its first waiting tasks.
 func liveState(job *pb.JobStatus, t taskID) state {
 	when := func(applies bool, flag state) state {
 		if applies {
@@ -100,9 +100,9 @@ type action int
 var actions = []struct {
 	action pb.ControlRequest_Action
 	holds  []pb.Hold
-	// inconsistent is the answer where the job's state does not allow it.
+	// inconsistent is the error code for a job whose state does not allow the action.
 	inconsistent code
-	// unchanged says why it is a mistake to repeat it, where it is one.
+	// unchanged is the diagnosis for repeating the action, or "" if that is allowed.
 	unchanged string
 }{
 	{pb.ControlRequest_ACTION_SUSPEND, nil, suspendInconsistent, "is suspended already"},
@@ -112,14 +112,14 @@ var actions = []struct {
 	{pb.ControlRequest_ACTION_DELETE, nil, internalError, ""},
 }
 
-// control acts on any job by its id, or on those of the session's whose state allows it.
+// control acts on any job by its id, or on each of the session's jobs whose state allows the action.
 func (s *session) control(job string, which action) error {
 	if which < 0 || int(which) >= len(actions) {
 		return fail(invalidArgument, "%d is not an action", which)
 	}
 	var tasks []taskID
 	if job == allJobs {
-		tasks = s.roll.all()
+		tasks = s.tasks.all()
 	} else if t, err := parseID(job); err == nil {
 		tasks = []taskID{t}
 	} else {
@@ -155,7 +155,7 @@ func selectors(tasks []taskID, whole bool) (picks []*pb.Selector) {
 	for _, t := range slices.CompactFunc(tasks, func(a, b taskID) bool { return a.job == b.job }) {
 		pick := &pb.Selector{Job: fmt.Append(nil, t.job)}
 		if t.task > 0 && !whole {
-			pick.Tasks = []*pb.Range{{First: uint32(t.task), Last: uint32(t.task), Step: 1}}
+			pick.Tasks = []*pb.Range{taskset.Single(uint32(t.task))}
 		}
 		picks = append(picks, pick)
 	}

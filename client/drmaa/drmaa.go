@@ -46,7 +46,7 @@ func Agent(args []string) int {
 	return 0
 }
 
-// detach starts the agent proper where neither the host program's wait(2) nor its terminal's Ctrl-C finds it.
+// detach starts the agent proper in a session of its own, out of reach of the host program's wait(2) and of Ctrl-C.
 func detach() error {
 	// The agent must not hold the host's pipes and locks open.
 	inherited, listErr := os.ReadDir("/proc/self/fd")
@@ -84,7 +84,7 @@ func serve() error {
 	}
 }
 
-// accept gives nil for a connection that this process has no room for. That call fails, and no other.
+// accept gives nil if this process has no free descriptor for the connection. Only that call then fails.
 func accept() (*net.UnixConn, error) {
 	rights := make([]byte, unix.CmsgSpace(4))
 	size, rightsSize, _, _, err := unix.Recvmsg(syscall.Stdin, make([]byte, 1), rights, unix.MSG_CMSG_CLOEXEC)
@@ -133,7 +133,7 @@ var calls = map[string]struct {
 	"check": {2, func(_ *session, args []string) ([]string, error) {
 		return nil, check(shape(args[0]), args[1], args[2:])
 	}},
-	"run":   {4, func(s *session, args []string) ([]string, error) { return s.run(readOrder(args)) }},
+	"run":   {4, func(s *session, args []string) ([]string, error) { return s.run(readTemplate(args)) }},
 	"state": {1, func(s *session, args []string) ([]string, error) { return one(s.state(args[0])) }},
 	"control": {2, func(s *session, args []string) ([]string, error) {
 		return nil, s.control(args[0], action(number(args[1])))

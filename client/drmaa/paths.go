@@ -14,7 +14,7 @@ const (
 	indexMark   = "$drmaa_incr_ph$"
 )
 
-// placeholders are what paths turn into, under names that neither dialect has.
+// placeholders are what DRMAA's own placeholders in paths turn into. Neither dialect has these names.
 func placeholders() []*pb.Binding {
 	return []*pb.Binding{submission.Fact("DRMAA_INDEX", pb.Fact_FACT_TASK), submission.Fact("DRMAA_SCRATCH", pb.Fact_FACT_SCRATCH)}
 }
@@ -56,7 +56,8 @@ func (d *draft) locate(letter, value string) (at *pb.HostPath, transferred bool,
 	if !found || path == "" || strings.Contains(host, "/") {
 		return nil, false, errors.New("write :PATH or HOST:PATH")
 	}
-	if path, err = d.expand(path); err != nil || !strings.Contains(d.transfers, letter) {
+	path, err = d.expand(path)
+	if err != nil || !strings.Contains(d.transfers, letter) {
 		return &pb.HostPath{Path: []byte(path)}, false, err
 	}
 	if !absolute(path) {
@@ -83,7 +84,8 @@ func setInput(d *draft, value string) error {
 
 func (d *draft) direct(letter, value string, written *[]*pb.HostPath, delivered **pb.HostPath) error {
 	at, transferred, err := d.locate(letter, value)
-	if *written, *delivered = []*pb.HostPath{at}, nil; transferred {
+	*written, *delivered = []*pb.HostPath{at}, nil
+	if transferred {
 		*written, *delivered = nil, at
 	}
 	return err

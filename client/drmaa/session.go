@@ -12,12 +12,11 @@ import (
 	"strings"
 	"sync"
 
-	"gridiron/policy/options"
-
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
+	"gridiron/policy/options"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -54,17 +53,17 @@ func parseID(text string) (taskID, error) {
 
 // session is all that lies between drmaa_init and drmaa_exit.
 type session struct {
-	// alive ends with it.
+	// alive ends with the session.
 	alive      context.Context
 	cluster    *client.Client
 	name, user string
-	// rejoined is set if it goes on from an earlier one.
+	// rejoined is set if the session continues an earlier one.
 	rejoined bool
-	roll     *roll
+	tasks    *taskTable
 	warned   sync.Map
 }
 
-// open gives the contact string.
+// open begins the session, and gives its contact string.
 func (s *session) open(contact string) (string, error) {
 	name, named := strings.CutPrefix(contact, contactPrefix)
 	if contact == "" {
@@ -72,7 +71,7 @@ func (s *session) open(contact string) (string, error) {
 	} else if !named || name == "" || len(contact) > maxContact {
 		return "", fail(invalidContact, "%.60q is not a contact string: give none, or %sNAME", contact, contactPrefix)
 	}
-	// The socket is settled now, since the variables change with every submit.
+	// The socket is found once, here, since each submit replaces this process's variables.
 	socket, err := hostfs.FindSocket()
 	if err == nil {
 		socket, err = filepath.Abs(socket)
@@ -83,7 +82,7 @@ func (s *session) open(contact string) (string, error) {
 	if err = cmp.Or(err, os.Chdir("/")); err != nil {
 		return "", fail(initFailed, "%v", err)
 	}
-	s.name, s.rejoined, s.roll = name, named, newRoll(s.alive, s.cluster)
+	s.name, s.rejoined, s.tasks = name, named, newTaskTable(s.alive, s.cluster)
 	request := &pb.StatusRequest{}
 	if s.rejoined {
 		request.Detail = pb.StatusRequest_DETAIL_SPEC
@@ -91,14 +90,14 @@ func (s *session) open(contact string) (string, error) {
 	status, err := s.cluster.Status(s.alive, request)
 	s.user = status.GetUser()
 	for _, job := range status.GetJobs() {
-		if slices.ContainsFunc(job.Spec.GetContext(), s.isMark) {
-			s.roll.add(liveTasks(job)...)
+		if slices.ContainsFunc(job.Spec.GetContext(), s.isOwnNote) {
+			s.tasks.add(liveTasks(job)...)
 		}
 	}
 	return contactPrefix + name, err
 }
 
-func (s *session) isMark(note *pb.Variable) bool {
+func (s *session) isOwnNote(note *pb.Variable) bool {
 	return string(note.Name) == sessionNote && string(note.Value) == s.name
 }
 
@@ -116,7 +115,7 @@ func liveTasks(job *pb.JobStatus) []taskID {
 	return tasks
 }
 
-// tasksIn takes ranges that the cluster has accepted.
+// tasksIn lists a job's tasks. The cluster has accepted the ranges, so they are valid.
 func tasksIn(job id.Job, ranges []*pb.Range) (tasks []taskID) {
 	if ranges == nil {
 		return []taskID{{job, 0}}
@@ -129,8 +128,8 @@ func tasksIn(job id.Job, ranges []*pb.Range) (tasks []taskID) {
 }
 
 // run submits a job, and gives the ids of its tasks.
-func (s *session) run(o order) (ids []string, err error) {
-	job, err := o.job()
+func (s *session) run(t template) (ids []string, err error) {
+	job, err := t.job()
 	if err != nil {
 		return nil, refusal(err)
 	}
@@ -147,31 +146,31 @@ func (s *session) run(o order) (ids []string, err error) {
 			cli.Say(os.Stderr, "libdrmaa: warning: %s", warning)
 		}
 	}
-	tasks := tasksIn(id.Job(response.Job), o.tasks)
-	s.roll.add(tasks...)
+	tasks := tasksIn(id.Job(response.Job), t.tasks)
+	s.tasks.add(tasks...)
 	for _, task := range tasks {
 		ids = append(ids, task.String())
 	}
 	return ids, nil
 }
 
-// find reads an id. Jobs that ended between two sessions have lost their mark, so
+// find reads an id. Jobs that ended between two sessions have lost their session note, so
 // a rejoined session takes up any ended job of the user's that it is asked about.
 func (s *session) find(text string) (taskID, error) {
 	t, err := parseID(text)
-	if err != nil || !s.rejoined || t.job == 0 || s.roll.hasHad(t) {
+	if err != nil || !s.rejoined || t.job == 0 || s.tasks.knows(t) {
 		return t, err
 	}
 	query := &pb.AccountingRequest{Job: uint64(t.job), Owners: []string{s.user}, Unstarted: true}
-	for ending, err := range s.cluster.Accounting(s.alive, query) {
+	for record, err := range s.cluster.Accounting(s.alive, query) {
 		if err != nil {
 			return t, err
 		}
-		if ending.Array != (t.task > 0) || !client.Final(ending) {
+		if record.Array != (t.task > 0) || !client.Final(record) {
 			continue
 		}
-		if !ending.Array || id.Task(ending.Task) == t.task || taskset.Contains(ending.Unstarted, uint32(t.task)) {
-			s.roll.addEnded(t, ending)
+		if !record.Array || id.Task(record.Task) == t.task || taskset.Contains(record.Unstarted, uint32(t.task)) {
+			s.tasks.addEnded(t, record)
 		}
 	}
 	return t, nil

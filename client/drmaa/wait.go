@@ -16,7 +16,7 @@ const (
 	allJobs = "DRMAA_JOB_IDS_SESSION_ALL"
 )
 
-// timeout is in seconds; -1 is for ever.
+// timeout is in seconds, and -1 means for ever.
 type timeout int64
 
 func (s *session) within(limit timeout) (context.Context, context.CancelFunc) {
@@ -30,7 +30,7 @@ func (s *session) within(limit timeout) (context.Context, context.CancelFunc) {
 func (s *session) wait(job string, limit timeout) ([]string, error) {
 	ctx, cancel := s.within(limit)
 	defer cancel()
-	r := s.roll
+	r := s.tasks
 	next, candidates := r.firstEnded, r.all
 	if job != anyJob {
 		t, err := s.find(job)
@@ -42,8 +42,8 @@ func (s *session) wait(job string, limit timeout) ([]string, error) {
 	var answer []string
 	reap := func() (bool, error) {
 		t, err := next()
-		if ending := r.members[t]; ending != nil {
-			answer = append([]string{t.String(), fmt.Sprint(statusOf(ending))}, usageOf(ending)...)
+		if record := r.members[t]; record != nil {
+			answer = append([]string{t.String(), fmt.Sprint(statusOf(record))}, usageOf(record)...)
 			r.reap(t)
 		}
 		return answer != nil, err
@@ -57,34 +57,11 @@ func (s *session) wait(job string, limit timeout) ([]string, error) {
 	return answer, err
 }
 
-// expect needs the lock.
-func (r *roll) expect(t taskID) error {
-	if _, member := r.members[t]; !member {
-		return fail(invalidJob, "job %s is not of this session, or has been reaped", t)
-	}
-	r.watch(t.job)
-	return nil
-}
-
-// firstEnded needs the lock. It gives the zero id while no task has ended.
-func (r *roll) firstEnded() (taskID, error) {
-	for job := range r.unwatched {
-		r.watch(job)
-	}
-	switch {
-	case len(r.members) == 0:
-		return taskID{}, fail(invalidJob, "the session has no job left to wait for")
-	case len(r.ended) == 0:
-		return taskID{}, nil
-	}
-	return r.ended[0], nil
-}
-
-// synchronize waits for all of the jobs. One that the session does not have counts as reaped already.
+// synchronize waits for all of the jobs. A job that the session does not have counts as reaped already.
 func (s *session) synchronize(jobs []string, limit timeout, dispose bool) error {
 	ctx, cancel := s.within(limit)
 	defer cancel()
-	r := s.roll
+	r := s.tasks
 	var tasks []taskID
 	for _, job := range jobs {
 		if job == allJobs {
@@ -115,24 +92,12 @@ func (s *session) synchronize(jobs []string, limit timeout, dispose bool) error 
 	return err
 }
 
-func (r *roll) awaitEnds(ctx context.Context, tasks []taskID) error {
-	return r.await(ctx, func() (bool, error) {
-		for ; len(tasks) > 0; tasks = tasks[1:] {
-			if ending, member := r.members[tasks[0]]; member && ending == nil {
-				r.watch(tasks[0].job)
-				return false, nil
-			}
-		}
-		return true, nil
-	})
-}
-
-// catchUp learns the endings of those tasks that the cluster no longer lists. A call
-// that will not wait must still find a job over that qstat has seen go.
+// catchUp learns the records of those tasks that the cluster no longer lists. Even a call
+// that will not wait must report the end of a job that qstat no longer shows.
 func (s *session) catchUp(tasks ...taskID) error {
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t taskID) bool {
-		ending, member := s.roll.lookUp(t)
-		return !member || ending != nil
+		record, member := s.tasks.lookUp(t)
+		return !member || record != nil
 	})
 	listed, err := s.list(tasks...)
 	if err != nil {
@@ -141,11 +106,11 @@ func (s *session) catchUp(tasks ...taskID) error {
 	return s.awaitGone(slices.DeleteFunc(tasks, func(t taskID) bool { return liveState(listed[t.job], t) != undetermined })...)
 }
 
-// awaitGone gets the endings of tasks that have left. Only an outage makes that take long.
+// awaitGone gets the records of tasks that have left. Only an outage makes that take long.
 func (s *session) awaitGone(tasks ...taskID) error {
 	ctx, cancel := context.WithTimeoutCause(s.alive, time.Minute, fail(communicationFailure, "unable to contact qmaster: it has not said how a job ended"))
 	defer cancel()
-	return s.roll.awaitEnds(ctx, tasks)
+	return s.tasks.awaitEnds(ctx, tasks)
 }
 
 // status is what the drmaa_wif* functions read: these flags, and above them the exit status or the signal.
@@ -159,11 +124,11 @@ const (
 	valueShift = 8
 )
 
-// parkingStatus is the exit status with which a Grid Engine job declares that it could not do its work.
-const parkingStatus = 100
+// errorStateStatus is the exit status with which a Grid Engine job declares that it could not do its work.
+const errorStateStatus = 100
 
-func statusOf(ending *pb.AccountingRecord) status {
-	verdict := ending.Verdict
+func statusOf(record *pb.AccountingRecord) status {
+	verdict := record.Verdict
 	switch verdict.GetCause() {
 	case pb.Cause_CAUSE_EXITED, pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
 	case pb.Cause_CAUSE_STEP_FAILED:
@@ -174,26 +139,26 @@ func statusOf(ending *pb.AccountingRecord) status {
 		return aborted
 	}
 	switch {
-	case verdict.ExitStatus == parkingStatus && ending.QueueRequest == nil:
+	case verdict.ExitStatus == errorStateStatus && record.QueueRequest == nil:
 		return aborted
 	case verdict.Signal == 0:
 		return exited | status(verdict.ExitStatus)<<valueShift
-	case slices.ContainsFunc(ending.Crashes, func(c *pb.Crash) bool { return c.Pid == ending.Pid && len(c.Core) > 0 }):
+	case slices.ContainsFunc(record.Crashes, func(c *pb.Crash) bool { return c.Pid == record.Pid && len(c.Core) > 0 }):
 		return signalled | dumpedCore | status(verdict.Signal)<<valueShift
 	}
 	return signalled | status(verdict.Signal)<<valueShift
 }
 
 // usageOf gives NAME=NUMBER under the names of the accounting, and nothing for a task that was never given a host.
-func usageOf(ending *pb.AccountingRecord) (entries []string) {
-	if ending.Host == "" {
+func usageOf(record *pb.AccountingRecord) (entries []string) {
+	if record.Host == "" {
 		return nil
 	}
-	r := accounting.RecordOf(ending)
+	r := accounting.RecordOf(record)
 	for name, value := range map[string]float64{
 		"submission_time": float64(r.Submitted), "start_time": float64(r.Started), "end_time": float64(r.Ended),
-		"exit_status": float64(r.ExitStatus), "signal": float64(ending.Verdict.GetSignal()), "priority": float64(r.Priority),
-		"cpu": r.CPU, "mem": r.Memory, "io": r.IO, "iow": r.IOWait, "vmem": float64(ending.Usage.GetMemoryBytes()), "maxvmem": r.PeakMemory,
+		"exit_status": float64(r.ExitStatus), "signal": float64(record.Verdict.GetSignal()), "priority": float64(r.Priority),
+		"cpu": r.CPU, "mem": r.Memory, "io": r.IO, "iow": r.IOWait, "vmem": float64(record.Usage.GetMemoryBytes()), "maxvmem": r.PeakMemory,
 		"acct_cpu": r.CPU, "acct_mem": r.Memory, "acct_io": r.IO, "acct_iow": r.IOWait, "acct_maxvmem": r.PeakMemory,
 		"ru_wallclock": float64(r.Wallclock), "ru_utime": r.UserTime, "ru_stime": r.SystemTime, "ru_maxrss": r.MaxRSS,
 		"ru_ixrss": float64(r.SharedText), "ru_ismrss": float64(r.SharedMemory), "ru_idrss": float64(r.UnsharedData), "ru_isrss": float64(r.Stack),

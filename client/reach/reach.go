@@ -1,4 +1,4 @@
-// Package reach waits for a cluster that is away. It links no gRPC, and neither does its way to submit.
+// Package reach repeats calls while the cluster is away, and submits a job without linking gRPC.
 package reach
 
 import (
@@ -27,7 +27,7 @@ const (
 	MaxTimeout = 5 * time.Minute
 )
 
-// Timeout reads the variable.
+// Timeout reads TimeoutVariable.
 func Timeout() (time.Duration, error) {
 	text := os.Getenv(TimeoutVariable)
 	if text == "" {
@@ -61,7 +61,7 @@ func IsOutage(err error) bool {
 	return unreachable || errors.Is(err, hostfs.ErrNoDaemon)
 }
 
-// Away makes an attempt's error of the reason that there is no daemon to call.
+// Away turns a failure to connect into an error for Persist, which tries again unless this host has no daemon at all.
 func Away(cause error) error {
 	if errors.Is(cause, hostfs.ErrNoDaemon) {
 		return hostfs.ErrNoDaemon
@@ -100,7 +100,7 @@ func Persist(ctx context.Context, timeout time.Duration, attempt func() error) e
 	}
 }
 
-// Identify gives a request its id, unless it has one, so that a repeat is not taken for another.
+// Identify gives a request its id, unless it has one, so that the server can tell a repeat from a new request.
 func Identify(requestID *[]byte) error {
 	if *requestID != nil {
 		return nil
@@ -110,8 +110,9 @@ func Identify(requestID *[]byte) error {
 	return err
 }
 
-// lastChance is how long a submit goes on after its context has ended. An answer that is on its way would otherwise leave a job whose number nobody knows.
-const lastChance = time.Second
+// gracePeriod is how long a submit goes on after its context has ended.
+// To drop an answer that is on its way would leave a job whose number nobody knows.
+const gracePeriod = time.Second
 
 // Submit queues a job through this host's daemon. If ctx ends before the server has answered, the server takes the job back.
 func Submit(ctx context.Context, request *pb.SubmitRequest, timeout time.Duration) (response *pb.SubmitResponse, err error) {
@@ -120,7 +121,7 @@ func Submit(ctx context.Context, request *pb.SubmitRequest, timeout time.Duratio
 	}
 	lingering, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(gracePeriod, cancel) })()
 	err = Persist(lingering, min(timeout, MaxTimeout), func() error {
 		socket, err := hostfs.FindSocket()
 		if err != nil {
@@ -133,4 +134,18 @@ func Submit(ctx context.Context, request *pb.SubmitRequest, timeout time.Duratio
 		return nil, errors.New("interrupted while waiting for the server")
 	}
 	return response, err
+}
+
+// Self names the user who runs this program. It waits for the name service as a call waits for the cluster.
+func Self() (*pb.User, error) {
+	timeout, err := Timeout()
+	if err != nil {
+		return nil, err
+	}
+	var account *pb.Account
+	err = Persist(context.Background(), timeout, func() (err error) {
+		account, err = passwd.ByUID(context.Background(), uint32(os.Getuid()))
+		return err
+	})
+	return account.GetUser(), err
 }

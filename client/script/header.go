@@ -23,21 +23,24 @@ func (f *File) header(prefix string) *File {
 }
 
 // LeadingDirectives gives the directives that come before the first command. They may be indented, and
-// go on after a backslash. Late is the first line that comes too late to be one, unless it may be part of a here-document.
+// go on after a backslash. Late is the first directive after that command, unless it may be part of a here-document.
 func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err error) {
 	header := f.header(prefix).text
 	place, start, joined := Place{File: f.Name}, Place{}, new(strings.Builder)
 	for text := range bytes.Lines(append(header[:len(header):len(header)], '\n')) {
 		place.Line++
 		rest, directive := afterPrefix(text, prefix)
-		if start != (Place{}) {
+		switch {
+		case start != Place{}:
 			rest = strings.TrimLeft(rest, blanks)
-		} else if start = place; !directive {
-			start = Place{}
+		case directive:
+			start = place
+		default:
 			continue
 		}
 		rest, continued := strings.CutSuffix(rest, `\`)
-		if joined.WriteString(rest); continued {
+		joined.WriteString(rest)
+		if continued {
 			continue
 		}
 		words, cut, err := split(joined.String())
@@ -63,7 +66,7 @@ func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err e
 	return lines, Place{}, nil
 }
 
-// afterPrefix takes a longer word, such as #PBS_O_WORKDIR, for a remark. It gives other lines whole.
+// afterPrefix gives the rest of a directive, and any other line whole. A longer word, such as #PBS_O_WORKDIR, begins a remark.
 func afterPrefix(line []byte, prefix string) (rest string, directive bool) {
 	bare := strings.Trim(string(line), blanks)
 	rest, found := strings.CutPrefix(bare, prefix)

@@ -13,7 +13,7 @@ import (
 	"gridiron/policy/pattern"
 )
 
-// ErrBinary is the answer to a file that does not begin as text.
+// ErrBinary refuses a file that does not begin as text.
 var ErrBinary = errors.New("this is a binary file, not text")
 
 // File is a script or an option file, with Unix line ends and no byte order mark.
@@ -48,7 +48,7 @@ func (p Place) Blame(err error) error {
 	return &Mistake{p, err}
 }
 
-// Read takes in at most one byte more than the limit.
+// Read refuses a file that is longer than the limit, and reads at most one byte beyond it.
 func Read(name string, input io.Reader, limit int64) (*File, error) {
 	content, err := io.ReadAll(io.LimitReader(input, limit+1))
 	if err != nil {
@@ -77,9 +77,9 @@ var (
 	hereDocument = pattern.LazyRegexp(`^[^#]*[^<]<<-?[ \t]*['"\\]?([A-Za-z_]\w*)`)
 )
 
-// splitPayload finds where a self-extracting archive begins. Its first bytes
-// may look like text, so the script is taken to end with its last exit, or with
-// a marker line after that which the script searches for.
+// splitPayload finds where the archive in a self-extracting script begins. The archive's
+// first bytes may look like text, so the script is taken to end with its last exit,
+// or with a later marker line that the script searches for.
 func splitPayload(content []byte) (text, payload []byte) {
 	nul := bytes.IndexByte(content, 0)
 	if nul < 0 {
@@ -101,7 +101,7 @@ func splitPayload(content []byte) (text, payload []byte) {
 	return content[:end], content[end:]
 }
 
-// A marker lies within so many bytes of the exit, and is too long to match by chance.
+// A marker line lies within markerReach bytes of the exit, and is too long to match by chance.
 const (
 	markerReach    = 1024
 	shortestMarker = 3

@@ -124,7 +124,7 @@ func firstRune(text string) (rune, int) {
 	return r, size
 }
 
-// Assignments gives a word that sets variables. In A="x,y" the quotes stay, to keep the comma from ending the value.
+// Assignments gives the word as the value of -v. In A="x,y" the quotes stay, to keep the comma from ending the value.
 func (w Word) Assignments() string {
 	if quote := strings.IndexAny(w.Typed, `"'`); quote > 0 && w.Typed[quote-1] == '=' {
 		return w.Typed

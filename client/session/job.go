@@ -11,7 +11,23 @@ import (
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/streams"
 )
+
+// Cluster is a client.Client. gridiron-qsub must not link gRPC, so qsub's packages cannot import that type.
+type Cluster interface {
+	SetPatience(time.Duration)
+	Submit(context.Context, *pb.SubmitRequest) (*pb.SubmitResponse, error)
+	Alter(context.Context, *pb.AlterRequest) (*pb.AlterResponse, error)
+	Control(context.Context, *pb.ControlRequest) (*pb.ControlResponse, error)
+	Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error)
+	Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error)
+	Watch(context.Context, id.Job) iter.Seq2[*pb.WatchResponse, error]
+	Attach(context.Context, *pb.Target, streams.Streams) (int, error)
+}
+
+// Dial connects to the cluster.
+type Dial func() (Cluster, error)
 
 // Job is a job that the cluster has taken, and that a command stays with.
 type Job struct {

@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/streams"
 )
 
-// WindowSize is that of the terminal that we run in, or else the usual one.
+// WindowSize is the size of this program's terminal, or 24 by 80 without one.
 func WindowSize() *pb.Terminal {
 	for _, fd := range []int{syscall.Stdin, syscall.Stdout, syscall.Stderr} {
 		if columns, rows, err := term.GetSize(fd); err == nil && rows > 0 {
@@ -23,7 +23,7 @@ func WindowSize() *pb.Terminal {
 	return &pb.Terminal{Rows: 24, Columns: 80}
 }
 
-// followWindow brings the present size, which may have changed while the job waited, and each later one.
+// followWindow sends the window's present size, which may have changed while the job waited, and each later size.
 func followWindow(ctx context.Context) <-chan streams.Size {
 	changed, sizes := make(chan os.Signal, 1), make(chan streams.Size)
 	changed <- syscall.SIGWINCH
@@ -52,7 +52,7 @@ func Context() context.Context {
 	return UntilSignal(signals...)
 }
 
-// Attach joins our streams to the target's. While that has a terminal, ours passes every key on.
+// Attach joins this program's streams to the target's. If the target has a terminal, this program's passes every key on.
 func Attach(ctx context.Context, cluster Cluster, target *pb.Target, terminal, noInput bool) (int, error) {
 	streams := streams.Streams{Output: os.Stdout, Error: os.Stderr}
 	if !noInput {

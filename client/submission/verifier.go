@@ -85,7 +85,8 @@ func runVerifier(path string, timeout time.Duration, job *jsv.Submission) error 
 		return err
 	}
 	conversation := jsv.Converse(output, input, func(_, message string) { cli.Say(os.Stdout, "%s", message) })
-	if err = conversation.Verify(job); err != nil && ctx.Err() != nil {
+	err = conversation.Verify(job)
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	defer time.AfterFunc(time.Second, cancel).Stop()

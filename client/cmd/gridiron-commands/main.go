@@ -1,4 +1,4 @@
-// Gridiron-commands is every classic command. It acts as the one that it is called by.
+// Gridiron-commands is every classic command. It acts as the command whose name it is called by.
 //
 // It is a program apart from the daemons because its start-up is paid for at every call.
 package main
@@ -23,6 +23,10 @@ import (
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/submit"
 	"gridiron/client/submission"
+	"gridiron/client/torque/admin"
+	pbscontrol "gridiron/client/torque/control"
+	"gridiron/client/torque/launch"
+	pbsstatus "gridiron/client/torque/status"
 	pbssubmit "gridiron/client/torque/submit"
 )
 
@@ -44,41 +48,58 @@ func qrsh(args []string) int {
 	return submitter.Qrsh(args)
 }
 
-var gridEngine = map[string]command{
-	"qacct":   qacct.Qacct,
-	"qalter":  sgeSubmit.Qalter,
-	"qconf":   qconf.Qconf,
-	"qdel":    control.Qdel,
-	"qhold":   control.Qhold,
-	"qhost":   status.Qhost,
-	"qlogin":  submitter.Qlogin,
-	"qmod":    control.Qmod,
-	"qquota":  status.Qquota,
-	"qrdel":   control.Qrdel,
-	"qresub":  sgeSubmit.Qresub,
-	"qrls":    control.Qrls,
-	"qrsh":    qrsh,
-	"qrstat":  status.Qrstat,
-	"qrsub":   sgeSubmit.Qrsub,
-	"qselect": status.Qselect,
-	"qstat":   status.Qstat,
-	"qsub":    submitter.Qsub, // in either dialect
+// commands are the names that only one system has, and qsub, which picks its dialect itself.
+var commands = map[string]command{
+	"pbsdsh":   launch.Pbsdsh,
+	"pbsnodes": admin.Pbsnodes,
+	"qacct":    qacct.Qacct,
+	"qconf":    qconf.Qconf,
+	"qdisable": admin.Qdisable,
+	"qenable":  admin.Qenable,
+	"qhost":    status.Qhost,
+	"qlogin":   submitter.Qlogin,
+	"qmgr":     admin.Qmgr,
+	"qmod":     control.Qmod,
+	"qmove":    pbsSubmit.Qmove,
+	"qquota":   status.Qquota,
+	"qrdel":    control.Qrdel,
+	"qrerun":   pbscontrol.Qrerun,
+	"qresub":   sgeSubmit.Qresub,
+	"qrsh":     qrsh,
+	"qrstat":   status.Qrstat,
+	"qrsub":    sgeSubmit.Qrsub,
+	"qrun":     pbscontrol.Qrun,
+	"qsig":     pbscontrol.Qsig,
+	"qstart":   admin.Qstart,
+	"qstop":    admin.Qstop,
+	"qsub":     submitter.Qsub,
+	"rsh":      launch.RSH,
+	"ssh":      launch.SSH,
+	"tracejob": pbsstatus.Tracejob,
 }
 
-// find gives the command of a name. One that both systems use speaks the cluster's dialect.
+// shared are the names that both systems use. Such a command speaks the cluster's dialect.
+var shared = map[string]struct{ gridEngine, torque command }{
+	"qalter":  {sgeSubmit.Qalter, pbsSubmit.Qalter},
+	"qdel":    {control.Qdel, pbscontrol.Qdel},
+	"qhold":   {control.Qhold, pbscontrol.Qhold},
+	"qrls":    {control.Qrls, pbscontrol.Qrls},
+	"qselect": {status.Qselect, pbsstatus.Qselect},
+	"qstat":   {status.Qstat, pbsstatus.Qstat},
+}
+
 func find(name string) (command, error) {
-	switch first, second := gridEngine[name], torque[name]; {
+	switch both, isShared := shared[name]; {
 	case name == drmaa.AgentName:
 		return drmaa.Agent, nil
-	case first == nil && second == nil:
-		names := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(gridEngine)), slices.Collect(maps.Keys(torque)))))
-		return nil, errors.New("call this program through a link with one of these names: " + strings.Join(slices.Compact(names), " "))
-	case second == nil:
-		return first, nil
-	case first == nil:
-		return second, nil
+	case isShared:
+		return submission.InDialect(both.gridEngine, both.torque)
+	case commands[name] != nil:
+		return commands[name], nil
 	}
-	return submission.InDialect(gridEngine[name], torque[name])
+	names := slices.AppendSeq(slices.Collect(maps.Keys(commands)), maps.Keys(shared))
+	slices.Sort(names)
+	return nil, errors.New("call this program through a link with one of these names: " + strings.Join(names, " "))
 }
 
 func main() {

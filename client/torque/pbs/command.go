@@ -2,6 +2,8 @@ package pbs
 
 import (
 	"errors"
+	"fmt"
+	"os"
 
 	"gridiron/client/cli"
 )
@@ -17,16 +19,36 @@ type Command[T any] struct {
 // Run reads the command line into settings, and returns the exit status of body.
 // After --help, --version or a mistake, it does not call body.
 func (c Command[T]) Run(settings *T, args []string, body func(operands []string) int) int {
-	operands, status, proceed := c.Options.Read(c.Name, c.Operands, settings, args)
-	if !proceed {
-		return status
+	usage := func() string { return c.Options.Usage(c.Name + " [OPTION]... " + c.Operands) }
+	if text := Help(args, usage); text != "" && len(args) == 1 {
+		fmt.Print(text)
+		return 0
 	}
-	if c.Check != nil {
-		if err := c.Check(settings, operands); err != nil {
-			return c.Options.Misused(c.Name, c.Operands, err)
-		}
+	operands, err := c.Options.Parse(settings, args)
+	if err == nil && c.Check != nil {
+		err = c.Check(settings, operands)
 	}
-	return body(operands)
+	if err == nil {
+		return body(operands)
+	}
+	cli.Say(os.Stderr, "%s: %v", c.Name, err)
+	if numbered, ok := errors.AsType[*Error](err); ok {
+		return numbered.Status
+	}
+	fmt.Fprint(os.Stderr, usage())
+	return 2
+}
+
+// Help answers a command line that begins by asking for help or the version. For any other it gives "".
+func Help(args []string, usage func() string) string {
+	switch {
+	case len(args) == 0:
+	case args[0] == "--help":
+		return usage()
+	case args[0] == "--version" || args[0] == "--about":
+		return Version + "\n"
+	}
+	return ""
 }
 
 // Synopsis is the table for the manual.

@@ -17,7 +17,7 @@ type Code struct {
 	Text   string
 }
 
-// The status is the error's number modulo 256.
+// Torque's errors. Each status is the error's number modulo 256.
 var (
 	Failure          = Code{1, "Request failed"}
 	BadSyntax        = Code{27, "Command syntax invalid"}
@@ -66,8 +66,8 @@ var ruleCodes = map[pb.Problem_Rule]Code{
 	pb.Problem_RULE_GROUP: BadGroup, pb.Problem_RULE_RUNNING: WrongState, pb.Problem_RULE_ENDED: WrongState,
 }
 
-// openings are Torque's own words after MSG=, on which tools match.
-var openings = map[pb.Problem_Rule]string{
+// messagePrefixes are Torque's own words after MSG=, on which tools match.
+var messagePrefixes = map[pb.Problem_Rule]string{
 	pb.Problem_RULE_UNKNOWN_QUEUE:       "requested queue not found",
 	pb.Problem_RULE_NO_DEFAULT_QUEUE:    "requested queue not found",
 	pb.Problem_RULE_QUEUE_DISABLED:      "queue is disabled",
@@ -100,8 +100,8 @@ func Explain(err error) *Error {
 		return Failure.With(err.Error())
 	}
 	reason := refusal.Message
-	if opening := openings[refusal.Rule]; opening != "" {
-		reason = strings.Replace(opening, "$subject", refusal.Subject, 1) + ": " + reason
+	if prefix := messagePrefixes[refusal.Rule]; prefix != "" {
+		reason = strings.Replace(prefix, "$subject", refusal.Subject, 1) + ": " + reason
 	}
 	switch resource := "Resource_List." + refusal.Subject; {
 	case refusal.Rule == pb.Problem_RULE_UNKNOWN_RESOURCE:
@@ -122,12 +122,13 @@ func Explain(err error) *Error {
 func Reasons(obstacles []*pb.Obstacle) string {
 	reasons := make([]string, len(obstacles))
 	for i, obstacle := range obstacles {
-		switch reasons[i] = obstacle.Reason; {
+		switch {
 		case obstacle.PlaceCount > 1:
-			reasons[i] = fmt.Sprintf("%s and %d more: %s", obstacle.Places[0], obstacle.PlaceCount-1, obstacle.Reason)
+			reasons[i] = fmt.Sprintf("%s and %d more: ", obstacle.Places[0], obstacle.PlaceCount-1)
 		case obstacle.PlaceCount == 1:
-			reasons[i] = obstacle.Places[0] + ": " + obstacle.Reason
+			reasons[i] = obstacle.Places[0] + ": "
 		}
+		reasons[i] += obstacle.Reason
 	}
 	return strings.Join(reasons, "; ")
 }

@@ -9,10 +9,10 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Option is one letter of a command whose settings are a T. Its table drives parsing, help and the manual.
+// Option is one letter of a command whose settings are a T. A table of them drives parsing, help and the manual.
 type Option[T any] struct {
 	Letter byte
-	// Argument names its value. It is empty for one that takes none.
+	// Argument names the option's value, and is empty if the option takes none.
 	Argument string
 	Help     string
 	Set      func(settings *T, value string) error
@@ -38,7 +38,8 @@ func (table Options[T]) parse(settings *T, words []string, onlyLeading bool) (op
 			return append(operands, words...), nil
 		}
 		word := words[0]
-		switch words = words[1:]; {
+		words = words[1:]
+		switch {
 		case word == "--":
 			return append(operands, words...), nil
 		case len(word) < 2 || word[0] != '-':
@@ -61,7 +62,8 @@ func (table Options[T]) parseLetters(settings *T, letters string, words []string
 			return nil, fmt.Errorf("invalid option -- '%c'", []rune(letters)[0])
 		}
 		value := ""
-		switch letters = letters[1:]; {
+		letters = letters[1:]
+		switch {
 		case table[i].Argument == "":
 		case letters != "":
 			value, letters = letters, ""

@@ -15,7 +15,8 @@ func setArray(r *request, value string) (err error) {
 		return pbs.BadArray.With("-t takes no step, but -J does")
 	}
 	r.Spec.TaskConcurrency = 0
-	if r.Spec.Tasks, err = pbs.ParseRanges(members); err == nil && limited {
+	r.Spec.Tasks, err = pbs.ParseRanges(members)
+	if err == nil && limited {
 		return setSlotLimit(r, "%"+limit)
 	}
 	return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +15,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// attributes are those of -W.
+// attributes are the attributes of -W. To add one, add an entry.
 var attributes = map[string]struct {
 	takenBy command
 	apply   func(r *request, value string) error
@@ -26,6 +28,11 @@ var attributes = map[string]struct {
 	"stageout":    {both, func(r *request, value string) error { return r.stage("stageout", &r.Spec.Files.StageOut, value) }},
 	"umask":       {both, setUmask},
 	"x":           {both, setExtension},
+}
+
+func attributeNames() string {
+	names := slices.Sorted(maps.Keys(attributes))
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }
 
 // nextAttribute finds the end of a value, which may itself be a list.

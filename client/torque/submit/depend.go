@@ -65,7 +65,8 @@ func (r *request) depend(kind, jobs string) error {
 		if !ok {
 			return fmt.Errorf("%.60q is not a job's id", name)
 		}
-		if dependency.Job = uint64(job.Job); job.Member {
+		dependency.Job = uint64(job.Job)
+		if job.Member {
 			dependency.Task = new(uint32(job.Task))
 		}
 		*into, r.places[fmt.Sprint(job.Job)] = append(*into, dependency), r.place

@@ -31,7 +31,7 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 	if spec.Session != nil {
 		kind = "PBS_INTERACTIVE"
 	}
-	// Paths may use these too.
+	// Paths may use these names too.
 	names := []*pb.Binding{
 		jobID, jobName, fact("PBS_ARRAYID", pb.Fact_FACT_TASK), fact("PBS_ARRAY_INDEX", pb.Fact_FACT_TASK),
 		fact("HOSTNAME", pb.Fact_FACT_HOST), fact("PBS_QUEUE", pb.Fact_FACT_QUEUE), original("HOME"), literal("PBS_O_WORKDIR", workdir),
@@ -71,13 +71,13 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 }
 
 // launchers point an mpiexec that was built without Torque's library at the granted hosts.
-// It then starts its daemons with ssh, for which the job has a stand-in. That is named in full, since the script may set PATH afresh.
+// Such an mpiexec starts its daemons with ssh, for which the job has a stand-in. The stand-in's path is given in full, since the script may set PATH afresh.
 func launchers() []*pb.Binding {
 	ssh := []*pb.Binding{fact("", pb.Fact_FACT_ROOT), literal("", submission.StandInSSH)}
 	return []*pb.Binding{
 		joined("OMPI_MCA_plm_rsh_agent", ssh...), joined("PRTE_MCA_plm_ssh_agent", ssh...), joined("HYDRA_LAUNCHER_EXEC", ssh...),
 		fact("OMPI_MCA_orte_default_hostfile", pb.Fact_FACT_SLOTS_FILE),
-		// Or a host that -machinefile names once would take a rank for each of its cores.
+		// Without this, a host that -machinefile names once would take a rank for each of its cores.
 		fact("OMPI_MCA_orte_set_default_slots", pb.Fact_FACT_FEWEST_RANKS),
 		fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE),
 	}

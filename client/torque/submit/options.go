@@ -5,7 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"gridiron/client/cli"
 	"gridiron/client/script"
+	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
 )
 
@@ -66,7 +68,7 @@ var table = sync.OnceValue(func() []option {
 		{'v', variableList, both, "give the job these variables", (*request).Export},
 		{'V', "", qsub, "give the job all of your variables", flag(func(r *request) *bool { return &r.ExportAll })},
 		{'w', "FOLDER", qsub, "set PBS_O_WORKDIR, and take relative paths from there", setWorkdir},
-		{'W', "ATTRIBUTE=VALUE,...", both, "block, depend, group_list, interactive, stagein, stageout, umask or x", addAttributes},
+		{'W', "ATTRIBUTE=VALUE,...", both, attributeNames(), addAttributes},
 		{'x', "", qsub, "with -I, run the command and not a shell", flag(func(r *request) *bool { return &r.execute })},
 		{'X', "", qsub, "has no effect: X11 is not forwarded", warn("-X has no effect: X11 is not forwarded")},
 		{'z', "", qsub, "do not print the job's id", flag(func(r *request) *bool { return &r.quiet })},
@@ -101,12 +103,12 @@ func (s source) has(letter byte) bool {
 	return slices.ContainsFunc(s, func(given setting) bool { return given.letter == letter })
 }
 
-// getopt is a command's part of the table. It only collects, since the script's options must be applied first.
-func (c command) getopt(place script.Place) (options pbs.Options[source]) {
+// getopt is a command's part of the table. It only collects settings, since the script's options must be applied first.
+func (c command) getopt() (options pbs.Options[source]) {
 	for i, row := range table() {
 		if row.takenBy&c != 0 {
 			options = append(options, pbs.Option[source]{Letter: row.letter, Argument: row.argument, Help: row.help, Set: func(s *source, value string) error {
-				*s = append(*s, setting{place, &table()[i], value})
+				*s = append(*s, setting{option: &table()[i], value: value})
 				return nil
 			}})
 		}
@@ -116,16 +118,16 @@ func (c command) getopt(place script.Place) (options pbs.Options[source]) {
 
 func (c command) usage() string {
 	if c == qalter {
-		return c.getopt(script.Place{}).Usage("qalter OPTION... JOB...")
+		return c.getopt().Usage("qalter OPTION... JOB...")
 	}
-	return c.getopt(script.Place{}).Usage("qsub [OPTION]... [SCRIPT]")
+	return c.getopt().Usage("qsub [OPTION]... [SCRIPT]")
 }
 
 func (c command) commandLine(args []string) (line source, operands []string, err error) {
-	if err := help(args, c.usage); err != nil {
-		return nil, nil, err
+	if text := pbs.Help(args, c.usage); text != "" {
+		return nil, nil, submission.Help(text)
 	}
-	operands, err = c.getopt(script.Place{}).Parse(&line, args)
+	operands, err = c.getopt().Parse(&line, args)
 	for i := 0; err == nil && i < len(operands); i++ {
 		err = script.CheckDash(operands[i])
 	}
@@ -146,8 +148,13 @@ func directives(file *script.File, prefix string) (given source, _ error) {
 	if err != nil {
 		return nil, misuse{err}
 	}
+	options := qsub.getopt()
 	for _, line := range lines {
-		operands, err := qsub.getopt(line.Place).Parse(&given, texts(line.Words))
+		start := len(given)
+		operands, err := options.Parse(&given, texts(line.Words))
+		for i := range given[start:] {
+			given[start+i].Place = line.Place
+		}
 		if err == nil && len(operands) > 0 {
 			err = script.NotAnOption(operands[0])
 		}
@@ -178,4 +185,13 @@ func texts(words []script.Word) []string {
 		}
 	}
 	return plain
+}
+
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	return []cli.Synopsis{
+		qsub.getopt().Synopsis("qsub", "[SCRIPT]"),
+		qalter.getopt().Synopsis("qalter", "JOB..."),
+		{Name: "qmove", Operands: "QUEUE[@SERVER] JOB..."},
+	}
 }

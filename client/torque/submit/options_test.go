@@ -88,7 +88,7 @@ func TestDirectivesEndAtTheFirstCommand(t *testing.T) {
 		"job.sh -l mem=1gb,walltime=00:00:09 [] [job.sh:8: directives after the first command have no effect]" {
 		t.Error(got)
 	}
-	if j, err = jobOf("cat <<END | qsub\n#PBS -N inner\nEND"); err != nil || j.Warnings != nil {
+	if j, err := jobOf("cat <<END | qsub\n#PBS -N inner\nEND"); err != nil || j.Warnings != nil {
 		t.Errorf("a here-document: %v, %v", j.Warnings, err)
 	}
 }
@@ -99,7 +99,8 @@ func TestAnyOptionsGiveAJobThatCanBeSentOrAnError(t *testing.T) {
 		var args []string
 		for range rapid.IntRange(1, 3).Draw(t, "options") {
 			row := rapid.SampledFrom(table()).Draw(t, "option")
-			if args = append(args, "-"+string(row.letter)); row.argument != "" {
+			args = append(args, "-"+string(row.letter))
+			if row.argument != "" {
 				args = append(args, strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 5).Draw(t, "value"), ""))
 			}
 		}

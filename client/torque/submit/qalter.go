@@ -32,9 +32,13 @@ const qmoveUsage = "usage: qmove QUEUE[@SERVER] JOB...\n"
 
 // Qmove puts waiting jobs into another queue.
 func (c Commands) Qmove(args []string) int {
+	if text := pbs.Help(args, func() string { return qmoveUsage }); text != "" {
+		fmt.Print(text)
+		return 0
+	}
 	e := edit{name: "qmove", usage: qmoveUsage}
 	if len(args) < 2 || strings.HasPrefix(args[0], "-") {
-		return e.run(c.Dial, nil, cmp.Or[error](help(args, func() string { return qmoveUsage }), misuse{errors.New("name a queue and a job")}))
+		return e.run(c.Dial, nil, misuse{errors.New("name a queue and a job")})
 	}
 	var err error
 	e.line, _, err = qalter.commandLine([]string{"-q", args[0]})
@@ -48,7 +52,7 @@ type edit struct {
 	cluster     session.Cluster
 }
 
-// run goes on after a job that is refused, and exits as the last of those.
+// run reports err, if there is one. Otherwise it goes on after a job that is refused, and exits with the last refusal's status.
 func (e edit) run(dial session.Dial, jobs []string, err error) (status int) {
 	if err == nil {
 		e.cluster, err = dial()
@@ -102,7 +106,8 @@ func (e edit) find(job *pbs.ID) (*pb.JobStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch job.Server = cmp.Or(job.Server, status.Head); {
+	job.Server = cmp.Or(job.Server, status.Head)
+	switch {
 	case len(status.HiddenJobs) > 0:
 		return nil, &pbs.Error{Code: pbs.Unauthorized}
 	case len(status.Jobs) == 0 || job.Array && !status.Jobs[0].Array || !job.At(status.Head):
@@ -129,9 +134,6 @@ func (e edit) change(name pbs.ID, job *pb.JobStatus) error {
 		if name.Member {
 			return pbs.BadArray.With("an array is altered as a whole, so only -h can be for one member")
 		}
-		if err := cmp.Or(r.settle(), e.checkMove(job)); err != nil {
-			return err
-		}
 		if err := e.send(r, job); err != nil {
 			return err
 		}
@@ -142,16 +144,9 @@ func (e edit) change(name pbs.ID, job *pb.JobStatus) error {
 	return nil
 }
 
-func (e edit) checkMove(job *pb.JobStatus) error {
-	if e.line.has('q') && len(job.Runs) > 0 {
-		return pbs.WrongState.With("the job runs, so it stays in its queue")
-	}
-	return nil
-}
-
-// keepFileNames spells out the usual names, which Torque fixes when a job is submitted.
+// keepFileNames spells out the default names of the output files. Torque fixes those at the submit, so -N must not change them.
 func keepFileNames(files *pb.Files, name []byte, job id.Job) {
-	for _, out := range outlets(files) {
+	for _, out := range bothStreams(files) {
 		if target := *out.delivered; strings.HasSuffix(string(target.GetPath()), "/") {
 			target.Path = fmt.Appendf(target.Path, "%s.%s%d", name, out.letter, job)
 		}
@@ -159,6 +154,12 @@ func keepFileNames(files *pb.Files, name []byte, job id.Job) {
 }
 
 func (e edit) send(r *request, job *pb.JobStatus) error {
+	if err := r.settle(); err != nil {
+		return err
+	}
+	if e.line.has('q') && len(job.Runs) > 0 {
+		return pbs.WrongState.With("the job runs, so it stays in its queue")
+	}
 	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: r.Spec}
 	if r.resources != nil || r.queue != "" {
 		call.Check = pb.Check_CHECK_REFUSE
@@ -177,7 +178,7 @@ func (e edit) send(r *request, job *pb.JobStatus) error {
 	return err
 }
 
-// hold sets before it releases, so that the job cannot start between the two.
+// hold sets holds before it releases any, so that the job cannot start between the two.
 func (e edit) hold(name pbs.ID, job *pb.JobStatus, wanted []pb.Hold) error {
 	var unwanted []pb.Hold
 	for _, tasks := range job.Waiting {
@@ -190,9 +191,10 @@ func (e edit) hold(name pbs.ID, job *pb.JobStatus, wanted []pb.Hold) error {
 	for _, call := range []*pb.ControlRequest{
 		{Action: pb.ControlRequest_ACTION_HOLD, Holds: wanted}, {Action: pb.ControlRequest_ACTION_RELEASE, Holds: unwanted},
 	} {
-		if call.Selectors = []*pb.Selector{name.Selector()}; len(call.Holds) == 0 {
+		if len(call.Holds) == 0 {
 			continue
 		}
+		call.Selectors = []*pb.Selector{name.Selector()}
 		response, err := e.cluster.Control(context.Background(), call)
 		if err != nil {
 			return err

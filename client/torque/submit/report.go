@@ -15,7 +15,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// The statuses that do not come from one of the server's errors.
+// The exit statuses that do not come from one of the server's errors.
 const (
 	exitFailure  = 1
 	exitUsage    = 2
@@ -35,44 +35,32 @@ type misuse struct{ error }
 
 func (m misuse) Unwrap() error { return m.error }
 
-// complain prints how a command failed, and gives its exit status. The frame goes round one of Torque's errors.
+// complain prints how a command failed, and gives its exit status. frame gives the command's words around one of Torque's errors.
 func complain(name, usage string, err error, frame func(*pbs.Error) string) int {
 	if submission.Succeeded(err) {
 		return 0
 	}
-	ending, own := errors.AsType[exit](err)
+	result, own := errors.AsType[exit](err)
 	mistake, placed := errors.AsType[*script.Mistake](err)
 	_, misused := errors.AsType[misuse](err)
 	if placed {
 		err = mistake.Cause
 	}
 	if misused {
-		ending = exit{exitUsage, err.Error()}
+		result = exit{exitUsage, err.Error()}
 	} else if !own {
 		known := pbs.Explain(err)
-		ending = exit{known.Status, frame(known)}
+		result = exit{known.Status, frame(known)}
 	}
 	if placed {
-		cli.Say(os.Stderr, "%s: %v", name, mistake.Blame(ending))
-	} else if ending.message != "" {
-		cli.Say(os.Stderr, "%s: %v", name, ending)
+		cli.Say(os.Stderr, "%s: %v", name, mistake.Blame(result))
+	} else if result.message != "" {
+		cli.Say(os.Stderr, "%s: %v", name, result)
 	}
 	if misused && !placed {
 		fmt.Fprint(os.Stderr, usage)
 	}
-	return ending.status
-}
-
-// help answers a command line that begins by asking for help or the version.
-func help(args []string, usage func() string) error {
-	switch {
-	case len(args) == 0:
-	case args[0] == "--help":
-		return submission.Help(usage())
-	case args[0] == "--version" || args[0] == "--about":
-		return submission.Help(pbs.Version + "\n")
-	}
-	return nil
+	return result.status
 }
 
 func remark(name string, warnings []string) {

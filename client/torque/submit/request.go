@@ -24,13 +24,13 @@ type request struct {
 	workdir string
 	// These are written into the spec by settle, since later options bear on them.
 	output, error stream
-	keep          *keeping
+	keep          *keptStreams
 	queue         string
 	resources     requisition.List
 
 	interactive, execute, quiet bool
 
-	// place is that of the setting at hand, and begun the lists that its source has added to.
+	// place is where the setting at hand was given, and begun holds the lists that its source has added to.
 	place script.Place
 	begun map[string]bool
 	// places are where queues and resources were named, for when the cluster refuses one.
@@ -49,7 +49,7 @@ func newRequest(c command, job *submission.Job, sources ...source) (*request, er
 		for _, given := range source {
 			r.place = given.Place
 			err := given.apply(r, given.value)
-			if err != nil && !worded(err) {
+			if err != nil && !hasStatus(err) {
 				err = misuse{fmt.Errorf("illegal -%c value %.60q: %w", given.letter, given.value, err)}
 			}
 			if err != nil {
@@ -61,8 +61,8 @@ func newRequest(c command, job *submission.Job, sources ...source) (*request, er
 	return r, nil
 }
 
-// worded reports whether an error has its own status and words.
-func worded(err error) bool {
+// hasStatus reports whether an error has its own exit status and words.
+func hasStatus(err error) bool {
 	switch err.(type) { //nolint:errorlint // a wrapped one has been reworded
 	case *pbs.Error, *wire.Refusal, exit, misuse:
 		return true
@@ -70,7 +70,7 @@ func worded(err error) bool {
 	return false
 }
 
-// first reports whether this is the first that the source at hand says of a list, which then replaces that of weaker ones.
+// first reports whether the source at hand names a list for the first time. Its items then replace those of weaker sources.
 func (r *request) first(list string) bool {
 	begun := r.begun[list]
 	r.begun[list] = true
@@ -101,7 +101,7 @@ func (r *request) settle() error {
 	return nil
 }
 
-// privateUmask is that of a job without -W umask, as under Torque.
+// privateUmask is the umask of a job without -W umask, as under Torque.
 const privateUmask = 0o077
 
 // blank is a job that has no options.

@@ -12,27 +12,28 @@ import (
 	"gridiron/proto/pb"
 )
 
-// stream is the value of -o or -e. Its path is empty without one.
+// stream is the value of -o or -e. The path is empty if the option was not given.
 type stream struct{ host, path string }
 
 var hostPrefix = pattern.LazyRegexp(`^([A-Za-z0-9][\w.-]*)?:`)
 
 func (s *stream) name(value string) error {
 	prefix := hostPrefix().FindString(value)
-	if s.host, s.path = strings.TrimSuffix(prefix, ":"), value[len(prefix):]; s.path == "" {
+	s.host, s.path = strings.TrimSuffix(prefix, ":"), value[len(prefix):]
+	if s.path == "" {
 		return errEmpty
 	}
 	return nil
 }
 
-// keeping is the value of -k: the streams that are written as the job runs.
-type keeping struct{ output, error, direct bool }
+// keptStreams is the value of -k: the streams that are written as the job runs.
+type keptStreams struct{ output, error, direct bool }
 
 func setKeep(r *request, value string) error {
 	if value != "n" && (value == "" || strings.Trim(value, "oed") != "") {
 		return errors.New("write o, e, oe or n")
 	}
-	r.keep = &keeping{strings.Contains(value, "o"), strings.Contains(value, "e"), strings.Contains(value, "d")}
+	r.keep = &keptStreams{strings.Contains(value, "o"), strings.Contains(value, "e"), strings.Contains(value, "d")}
 	return nil
 }
 
@@ -50,27 +51,27 @@ const (
 	memberMark = "^array_index^"
 )
 
-// outlet is one of the two streams in a spec. It is either written where it belongs, or delivered there afterwards.
-type outlet struct {
+// streamFields are a spec's fields for one of the two streams. The stream is either written where it belongs, or delivered there afterwards.
+type streamFields struct {
 	letter    string
 	written   *[]*pb.HostPath
 	delivered **pb.HostPath
 }
 
-func outlets(files *pb.Files) [2]outlet {
-	return [2]outlet{{"o", &files.Output, &files.DeliverOutput}, {"e", &files.Error, &files.DeliverError}}
+func bothStreams(files *pb.Files) [2]streamFields {
+	return [2]streamFields{{"o", &files.Output, &files.DeliverOutput}, {"e", &files.Error, &files.DeliverError}}
 }
 
 func (r *request) settleStreams() {
-	files, keep := r.Spec.Files, cmp.Or(r.keep, &keeping{})
+	files, keep := r.Spec.Files, cmp.Or(r.keep, &keptStreams{})
 	if r.Spec.Session != nil {
 		if r.output.path+r.error.path != "" || r.keep != nil {
 			r.warn("-o, -e and -k have no effect on an interactive job")
 		}
 		return
 	}
-	r.direct(outlets(files)[0], r.output, keep.output)
-	r.direct(outlets(files)[1], r.error, keep.error)
+	r.direct(bothStreams(files)[0], r.output, keep.output)
+	r.direct(bothStreams(files)[1], r.error, keep.error)
 	// Where each named path has a place for the member's number, none needs it added.
 	marks := func(s stream) bool { return s.path == "" || strings.Contains(s.path, memberMark) }
 	if r.command == qsub && r.output.path+r.error.path != "" && marks(r.output) && marks(r.error) {
@@ -78,8 +79,8 @@ func (r *request) settleStreams() {
 	}
 }
 
-// direct leaves a stream as it is where no option speaks of it.
-func (r *request) direct(out outlet, named stream, kept bool) {
+// direct decides where one stream goes. It leaves a stream as it is if no option speaks of it.
+func (r *request) direct(out streamFields, named stream, kept bool) {
 	target := *out.delivered
 	atHome := len(*out.written) == 1 && string((*out.written)[0].Path) == home
 	if named.path != "" {
@@ -141,7 +142,7 @@ func (r *request) resolve(s stream) *pb.HostPath {
 	return &pb.HostPath{Host: host, Path: []byte(path)}
 }
 
-// remoteHost gives "" for the names of this one, of which either may lack the domain.
+// remoteHost gives "" for a name of this host. Either name may lack the domain.
 func remoteHost(name string) string {
 	own, _ := os.Hostname() // Linux always has one
 	given, own := strings.ToLower(name)+".", strings.ToLower(own)+"."

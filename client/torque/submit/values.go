@@ -43,7 +43,8 @@ func setStart(r *request, value string) error {
 }
 
 func setAccount(r *request, value string) error {
-	if r.Spec.Account = strings.ReplaceAll(value, ":", "_"); r.Spec.Account != value {
+	r.Spec.Account = strings.ReplaceAll(value, ":", "_")
+	if r.Spec.Account != value {
 		r.warn(fmt.Sprintf("the account is %s, since colons part the fields of the accounting", r.Spec.Account))
 	}
 	return checkText(value)
@@ -84,12 +85,13 @@ func setPrefix(r *request, _ string) error {
 	return nil
 }
 
-// folder takes ~ and $HOME as a shell would, since none sees a directive.
+// folder expands ~ and $HOME itself, since no shell sees a directive.
 func (r *request) folder(path string) (string, error) {
 	if path == "" {
 		return "", errEmpty
 	}
-	if path = fromHome(path); !filepath.IsAbs(path) {
+	path = fromHome(path)
+	if !filepath.IsAbs(path) {
 		path = submission.Join(r.origin, path)
 	}
 	info, err := os.Stat(path)
@@ -102,12 +104,9 @@ func (r *request) folder(path string) (string, error) {
 }
 
 func fromHome(path string) string {
-	first, rest, nested := strings.Cut(path, "/")
+	first, rest, _ := strings.Cut(path, "/")
 	if home := os.Getenv("HOME"); home != "" && slices.Contains([]string{"~", "$HOME", "${HOME}"}, first) {
-		if nested {
-			return home + "/" + rest
-		}
-		return home + "/"
+		return home + "/" + rest
 	}
 	return path
 }
@@ -150,12 +149,13 @@ func setHolds(r *request, value string) (err error) {
 }
 
 func setMailEvents(r *request, value string) error {
-	if value = strings.ReplaceAll(value, ",", ""); value != "n" && value != "p" && (value == "" || strings.Trim(value, "abef") != "") {
+	value = strings.ReplaceAll(value, ",", "")
+	if value != "n" && value != "p" && (value == "" || strings.Trim(value, "abef") != "") {
 		return errors.New("write n, p, or letters from a, b, e and f")
 	}
 	mail, has := r.Spec.Mail, func(letter string) bool { return strings.Contains(value, letter) }
 	mail.OnAbort, mail.OnBegin, mail.OnEnd, mail.OnFailure = has("a"), has("b"), has("e"), has("f")
-	// Whatever else was asked for, Torque tells of a job that it has ended.
+	// Unless -m p forbids all mail, Torque always reports a job that the cluster has ended.
 	mail.Never, mail.OnIntervention = has("p"), !has("p")
 	return nil
 }
@@ -169,7 +169,8 @@ func setName(r *request, value string) error {
 	if value == "" || strings.ContainsFunc(value, unicode.IsSpace) {
 		return errors.New("a name is one word")
 	}
-	if r.Spec.Name = submission.JobName(strings.ReplaceAll(value, "/", "_")); string(r.Spec.Name) != value {
+	r.Spec.Name = submission.JobName(strings.ReplaceAll(value, "/", "_"))
+	if string(r.Spec.Name) != value {
 		r.warn(fmt.Sprintf(`the job is called %s, since a name cannot hold / \ : @ * or ?`, r.Spec.Name))
 	}
 	return nil

@@ -67,8 +67,8 @@ func refusal(err error) error {
 	if _, known := errors.AsType[*failure](err); known || reach.IsOutage(err) {
 		return err
 	}
-	lines, passing := submit.Rejection(err)
-	if passing {
+	lines, temporary := submit.Rejection(err)
+	if temporary {
 		return &failure{tryLater, strings.Join(lines, "; ")}
 	}
 	return &failure{denied, strings.Join(lines, "; ")}
