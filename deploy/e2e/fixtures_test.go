@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/passwd"
 	"gridiron/execd/host/relay"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -115,8 +117,8 @@ func (u upgraded) serve() {
 		}))
 	socket, err := hostfs.ListenLocal(u.path("manager.sock"))
 	u.must(err)
-	proxy := rpc.NewServer(trust.PeerCredentials(passwd.Caller), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
-	go func() { _ = rpc.Serve(u.t.Context(), proxy, socket) }()
+	proxy := grpcserver.NewLimiter("the proxy", slog.Default()).LocalServer(trust.PeerCredentials(passwd.Caller), grpc.UnknownServiceHandler(func(_ any, command grpc.ServerStream) error { return relay.Forward(command, conn) }))
+	go func() { _ = proxy.Serve(u.t.Context(), socket) }()
 }
 
 // says runs a script as the manager, in the cluster's folder, and gives all that it prints.

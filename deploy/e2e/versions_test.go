@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"gridiron/execd/host/certfile"
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/passwd"
+	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -71,7 +73,8 @@ func TestACommandSaysThatTheServerIsTooOldForIt(t *testing.T) {
 	w := newIdle(t)
 	socket, err := hostfs.ListenLocal(filepath.Join(w.dir, "server", "server.sock"))
 	w.must(err)
-	go func() { _ = rpc.Serve(t.Context(), rpc.NewServer(trust.PeerCredentials(passwd.Caller)), socket) }()
+	empty := grpcserver.NewLimiter("the stand-in", slog.Default()).LocalServer(trust.PeerCredentials(passwd.Caller))
+	go func() { _ = empty.Serve(t.Context(), socket) }()
 	for _, command := range []string{"servers", "audit"} { // one answer, and a stream
 		wantRefusal(t, "is of an older release than this program ("+wire.Version+")", w.variables(), command)
 	}

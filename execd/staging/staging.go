@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/host/filetransfer"
+	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/passwd"
 	"gridiron/execd/spool"
 	"gridiron/policy/id"
@@ -182,7 +183,7 @@ func (p *Files) Sync() error {
 	}
 	for _, item := range p.manifest.Outgoing {
 		if pending(item) && !staged(item) {
-			errs = append(errs, filetransfer.Sync(string(item.Local)))
+			errs = append(errs, hostfs.Sync(string(item.Local)))
 		} else if pending(item) {
 			// Apart, since the path may be on a file system that is the cause of the stall.
 			go p.syncStaged(string(item.Local))

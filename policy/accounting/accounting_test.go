@@ -35,7 +35,7 @@ func TestClassicLineSurvives(t *testing.T) {
 	}
 }
 
-func TestEndingBecomesLine(t *testing.T) {
+func TestARecordBecomesALine(t *testing.T) {
 	at := func(seconds int64) *timestamppb.Timestamp {
 		return &timestamppb.Timestamp{Seconds: seconds, Nanos: 9e8}
 	}

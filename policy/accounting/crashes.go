@@ -14,7 +14,7 @@ import (
 // maxCrashes is how many of a run's crashes are kept.
 const maxCrashes = 8
 
-// MergeCrashes merges what two hosts saw. Faults come before other signals, which are often a launcher's answer to one.
+// MergeCrashes joins the crashes that two hosts saw. Faults come before other signals, which are often a launcher's reaction to a fault.
 func MergeCrashes(a, b []*pb.Crash) []*pb.Crash {
 	all := slices.Concat(a, b)
 	rank := func(crash *pb.Crash) int {
@@ -29,8 +29,8 @@ func MergeCrashes(a, b []*pb.Crash) []*pb.Crash {
 	return all[:min(len(all), maxCrashes)]
 }
 
-// Culprit is the crash that explains a run, or nil. The verdict is nil while it runs.
-// A script may send a signal on purpose, so one that is no fault counts only if the script then failed.
+// Culprit gives the crash that explains how a run went, or nil. The verdict is nil while the run goes on.
+// A script may send a signal on purpose, so a signal that is not a fault counts only if the script then failed.
 func Culprit(crashes []*pb.Crash, verdict *pb.Verdict) *pb.Crash {
 	if len(crashes) > 0 && (crashes[0].Fault || verdict.GetCause() == pb.Cause_CAUSE_EXITED && verdict.ExitStatus != 0) {
 		return crashes[0]

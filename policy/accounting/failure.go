@@ -1,16 +1,15 @@
 package accounting
 
 import (
-	"cmp"
+	"slices"
 
 	"gridiron/proto/pb"
 )
 
-// Failure is the classic code for what went wrong around a job. A job that
-// merely exits with a bad status has none.
+// Failure is Grid Engine's `failed` code: what went wrong around a job. A job that merely exits with a bad status has none.
 type Failure int64
 
-// The failures that are not those of a step.
+// The codes that do not belong to one step of a run.
 const (
 	NoFailure   Failure = 0
 	HostLost    Failure = 21
@@ -20,26 +19,25 @@ const (
 	Killed      Failure = 100
 )
 
-var stepFailures = [...]Failure{
+// stepFailures has the code of each step. Where two steps share one, the code is read back as the first.
+var stepFailures = []Failure{
 	pb.Step_STEP_UNSPECIFIED:    1,
 	pb.Step_STEP_HOST:           3,
 	pb.Step_STEP_USER:           7,
 	pb.Step_STEP_PROLOG:         8,
+	pb.Step_STEP_OWN_PROLOGUE:   8,
 	pb.Step_STEP_PARALLEL_START: 10,
 	pb.Step_STEP_LIMITS:         11,
 	pb.Step_STEP_PARALLEL_STOP:  13,
 	pb.Step_STEP_EPILOG:         15,
+	pb.Step_STEP_OWN_EPILOGUE:   15,
 	pb.Step_STEP_FILES:          26,
+	pb.Step_STEP_STAGE_IN:       26,
 	pb.Step_STEP_EXEC:           27,
 	pb.Step_STEP_DIRECTORY:      28,
 }
 
-// alike are the steps that have no code of their own, and take another's.
-var alike = map[pb.Step]pb.Step{
-	pb.Step_STEP_STAGE_IN: pb.Step_STEP_FILES, pb.Step_STEP_OWN_PROLOGUE: pb.Step_STEP_PROLOG, pb.Step_STEP_OWN_EPILOGUE: pb.Step_STEP_EPILOG,
-}
-
-// Codes that Gridiron never gives are here for the sake of older files.
+// failureWords also has the codes that Gridiron never gives, since imported files have them.
 var failureWords = [...]string{
 	1:  "assumedly before job",
 	2:  "on executing shepherd",
@@ -85,15 +83,14 @@ func (f Failure) String() string {
 	return failureWords[f]
 }
 
-// FailureOf gives an ending's code.
+// FailureOf gives the code for an accounting record.
 func FailureOf(e *pb.AccountingRecord) Failure {
 	switch verdict := e.GetVerdict(); verdict.GetCause() {
 	case pb.Cause_CAUSE_STEP_FAILED:
-		step := cmp.Or(alike[verdict.Step], verdict.Step)
-		if int(step) < 0 || int(step) >= len(stepFailures) {
-			return stepFailures[pb.Step_STEP_UNSPECIFIED]
+		if step := int(verdict.Step); step >= 0 && step < len(stepFailures) && stepFailures[step] != NoFailure {
+			return stepFailures[step]
 		}
-		return stepFailures[step]
+		return stepFailures[pb.Step_STEP_UNSPECIFIED]
 	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
 		return OverLimit
 	case pb.Cause_CAUSE_SPOOL_FAILED:
@@ -118,7 +115,7 @@ func FailureOf(e *pb.AccountingRecord) Failure {
 
 // verdict is the reverse of FailureOf. Where a code stands for several causes, it names none.
 func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Disposition) {
-	verdict, sequel := &pb.Verdict{ExitStatus: exitStatus}, pb.Disposition_DISPOSITION_DONE
+	verdict, disposition := &pb.Verdict{ExitStatus: exitStatus}, pb.Disposition_DISPOSITION_DONE
 	if f != NoFailure {
 		verdict.Detail = f.String()
 		if exitStatus > 128 {
@@ -129,16 +126,14 @@ func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Disposition) {
 	case NoFailure, Killed:
 		verdict.Cause = pb.Cause_CAUSE_EXITED
 	case ErrorState:
-		verdict.Cause, sequel = pb.Cause_CAUSE_EXITED, pb.Disposition_DISPOSITION_PARKED
+		verdict.Cause, disposition = pb.Cause_CAUSE_EXITED, pb.Disposition_DISPOSITION_PARKED
 	case Rescheduled:
-		verdict.Cause, sequel = pb.Cause_CAUSE_RESCHEDULED, pb.Disposition_DISPOSITION_REQUEUED
+		verdict.Cause, disposition = pb.Cause_CAUSE_RESCHEDULED, pb.Disposition_DISPOSITION_REQUEUED
 	case HostLost:
 		verdict.Cause = pb.Cause_CAUSE_HOST_LOST
 	}
-	for step, failure := range stepFailures {
-		if failure == f {
-			verdict.Cause, verdict.Step = pb.Cause_CAUSE_STEP_FAILED, pb.Step(step)
-		}
+	if step := slices.Index(stepFailures, f); step >= 0 && f != NoFailure {
+		verdict.Cause, verdict.Step = pb.Cause_CAUSE_STEP_FAILED, pb.Step(step)
 	}
-	return verdict, sequel
+	return verdict, disposition
 }

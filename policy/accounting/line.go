@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// Header opens the classic file. Some tools skip exactly four lines.
+// Header begins the accounting file. Some tools skip exactly four lines.
 const Header = "# Version: 8.1.9\n# \n# Gridiron adds a line here for every run that ends.\n# \n"
 
 const (
@@ -47,7 +47,7 @@ func (r *Record) AppendLine(lines []byte) []byte {
 	return lines
 }
 
-// ParseLine reads a line of the classic file. A comment or a blank line gives no record.
+// ParseLine reads a line of the accounting file. A comment or a blank line gives no record.
 func ParseLine(line string) (*Record, error) {
 	line = strings.TrimSpace(line)
 	if line == "" || line[0] == '#' {
@@ -73,8 +73,7 @@ func ParseLine(line string) (*Record, error) {
 	return record, nil
 }
 
-// A text spells as \xNN whatever would break the line, upset a terminal or be
-// taken for such an escape.
+// text is a field that is written with \xNN for whatever would break the line, upset a terminal or look like such an escape.
 type text string
 
 func (t *text) appendTo(line []byte) []byte {
@@ -108,7 +107,7 @@ type whole int64
 
 func (w *whole) appendTo(line []byte) []byte { return strconv.AppendInt(line, int64(*w), 10) }
 
-// Some releases write a fraction where others write a whole number.
+// read takes a fraction too, since some releases of Grid Engine write one where others write a whole number.
 func (w *whole) read(word string) bool {
 	var number decimal
 	ok := number.read(word)

@@ -11,8 +11,7 @@ import (
 
 const operators = "|&!()"
 
-// Matcher gives the test that a request puts to each ending. Keeping only the
-// newest is left to the caller.
+// Matcher gives a request's filter for accounting records. Keeping only the newest is left to the caller.
 func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
 	name, host := anyOf(pattern.Glob, string(r.Name)), anyOf(pattern.HostMatches, r.Host)
 	owner, group := anyOf(pattern.Glob, r.Owners...), anyOf(pattern.Glob, r.Group)
@@ -31,7 +30,7 @@ func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
 	}
 }
 
-// Prefix gives what every text that matches the pattern begins with, and whether no more can follow.
+// Prefix gives the text that every match of a pattern begins with, and whether that is the only match.
 func Prefix(text string) (prefix string, complete bool) {
 	if strings.ContainsAny(text, operators) {
 		return "", false
@@ -65,7 +64,7 @@ func anyOf(matches func(wildcard, text string) bool, patterns ...string) func(st
 	}
 }
 
-// Times count in whole seconds, as in the classic file, and both bounds are included.
+// inTime compares whole seconds, as the accounting file has them. Both bounds are included.
 func inTime(r *pb.AccountingRequest, e *pb.AccountingRecord) bool {
 	at := e.Started.GetSeconds()
 	if r.ByEnd {
@@ -85,6 +84,6 @@ func hasTask(wanted []*pb.Range, e *pb.AccountingRecord) bool {
 	if err == nil {
 		deleted, err = deleted.Select(wanted)
 	}
-	// Too many pieces means that there are some.
+	// Select fails only if the overlap has too many pieces, and then it is not empty.
 	return err != nil || !deleted.Empty()
 }

@@ -1,5 +1,4 @@
-// Package accounting picks endings, and turns them into the lines of the
-// classic accounting file and back.
+// Package accounting filters accounting records, and converts them to and from the lines of Grid Engine's accounting file.
 package accounting
 
 import (
@@ -22,8 +21,8 @@ const (
 	block    = 512
 )
 
-// Record is one line of the classic file. It has room for all that Grid Engine
-// writes there, which is both more and less than an ending holds.
+// Record is one line of the accounting file. It has all the fields that Grid Engine
+// writes there, which are both more and fewer than a pb.AccountingRecord has.
 type Record struct {
 	Queue, Host, Group, Owner, Name, Account, Category string
 	Project, Department, ParallelEnvironment, Launch   string
@@ -50,7 +49,7 @@ type Record struct {
 	AdvanceReservation, AdvanceReservationSubmittedAt int64
 }
 
-// RecordOf gives the classic view of an ending.
+// RecordOf gives the line for an accounting record.
 func RecordOf(e *pb.AccountingRecord) *Record {
 	usage := e.GetUsage()
 	r := &Record{
@@ -78,20 +77,20 @@ func RecordOf(e *pb.AccountingRecord) *Record {
 	return r
 }
 
-// Proto gives as much of the ending as the record tells.
+// Proto is the reverse of RecordOf, as far as a line has the facts.
 func (r *Record) Proto() *pb.AccountingRecord {
-	verdict, sequel := r.Failed.verdict(uint32(r.ExitStatus))
+	verdict, disposition := r.Failed.verdict(uint32(r.ExitStatus))
 	return &pb.AccountingRecord{
 		Queue: r.Queue, Host: r.Host, Group: r.Group, Owner: r.Owner, Name: []byte(r.Name), Account: r.Account,
-		Category: given(r.Category), Project: given(r.Project), Department: given(r.Department),
-		ParallelEnvironment: given(r.ParallelEnvironment), Launch: given(r.Launch),
+		Category: unlessNone(r.Category), Project: unlessNone(r.Project), Department: unlessNone(r.Department),
+		ParallelEnvironment: unlessNone(r.ParallelEnvironment), Launch: unlessNone(r.Launch),
 
 		Job: uint64(r.Job), Task: uint32(r.Task), Slots: uint32(r.Slots), Priority: int32(r.Priority),
-		Submitted: moment(r.Submitted), Started: moment(r.Started), Ended: moment(r.Ended),
-		Verdict: verdict, Disposition: sequel, Reservation: uint64(r.AdvanceReservation),
+		Submitted: timestampOf(r.Submitted), Started: timestampOf(r.Started), Ended: timestampOf(r.Ended),
+		Verdict: verdict, Disposition: disposition, Reservation: uint64(r.AdvanceReservation),
 
 		Usage: &pb.Usage{
-			UserTime: span(r.UserTime), SystemTime: span(r.SystemTime),
+			UserTime: durationOf(r.UserTime), SystemTime: durationOf(r.SystemTime),
 			MemoryByteSeconds: r.Memory * Gigabyte, PeakMemoryBytes: uint64(r.PeakMemory), MaxRssBytes: uint64(r.MaxRSS * kilobyte),
 			MinorFaults: uint64(r.MinorFaults), MajorFaults: uint64(r.MajorFaults),
 			BlocksIn: uint64(r.BlocksIn), BlocksOut: uint64(r.BlocksOut),
@@ -100,20 +99,20 @@ func (r *Record) Proto() *pb.AccountingRecord {
 	}
 }
 
-func given(text string) string {
+func unlessNone(text string) string {
 	if text == None {
 		return ""
 	}
 	return text
 }
 
-func moment(seconds int64) *timestamppb.Timestamp {
+func timestampOf(seconds int64) *timestamppb.Timestamp {
 	if seconds == 0 {
 		return nil
 	}
 	return &timestamppb.Timestamp{Seconds: seconds}
 }
 
-func span(seconds float64) *durationpb.Duration {
+func durationOf(seconds float64) *durationpb.Duration {
 	return durationpb.New(time.Duration(seconds * float64(time.Second)).Round(time.Microsecond))
 }

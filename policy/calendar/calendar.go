@@ -18,7 +18,7 @@ const (
 	Suspended
 )
 
-// Where entries overlap, the first of these holds.
+// precedence says which state holds where entries overlap: the first.
 var precedence = []State{Open, Suspended, Closed}
 
 const secondsPerDay = 24 * 60 * 60
@@ -26,29 +26,29 @@ const secondsPerDay = 24 * 60 * 60
 // span is a range of days or seconds, without its end.
 type span struct{ from, until int64 }
 
-// plan holds the parts of a day, in seconds, that are not open.
-type plan []period
+// dayPlan holds the parts of a day, in seconds, that are not open.
+type dayPlan []period
 
 type period struct {
 	span
 	state State
 }
 
-// season is a run of days, counted from 1970, that the year line gives one plan.
-type season struct {
+// dateRange is a run of days, counted from 1970, that the year line gives one plan.
+type dateRange struct {
 	span
-	plan plan
+	plan dayPlan
 }
 
-// Calendar goes by the wall clock, in the zone of the times that it is given.
+// Calendar follows the wall clock, in the time zone of the times that it is given.
 type Calendar struct {
-	seasons []season // in order
-	week    [7]plan
+	dates []dateRange // in order
+	week  [7]dayPlan
 	// weekOpen holds if the week line closes nothing.
 	weekOpen bool
 }
 
-// New lays the year's entries over the week's: a day that the former name is theirs alone.
+// New makes a calendar. On a day that the year line names, the week line is ignored.
 func New(year, week []Entry) *Calendar {
 	c := &Calendar{weekOpen: true}
 	for day := range c.week {
@@ -64,14 +64,14 @@ func New(year, week []Entry) *Calendar {
 	cuts = slices.Compact(slices.Sorted(slices.Values(cuts)))
 	for i := 1; i < len(cuts); i++ {
 		if plan, named := planFor(year, cuts[i-1]); named {
-			c.seasons = append(c.seasons, season{span{cuts[i-1], cuts[i]}, plan})
+			c.dates = append(c.dates, dateRange{span{cuts[i-1], cuts[i]}, plan})
 		}
 	}
 	return c
 }
 
 // planFor merges the entries that name a day.
-func planFor(entries []Entry, day int64) (merged plan, named bool) {
+func planFor(entries []Entry, day int64) (merged dayPlan, named bool) {
 	type edge struct {
 		at    int64
 		state State
@@ -98,27 +98,27 @@ func planFor(entries []Entry, day int64) (merged plan, named bool) {
 	return merged, len(edges) > 0
 }
 
-// on gives a day's plan, and the next day that could be less open.
-func (c *Calendar) on(day int64) (today plan, next int64) {
-	i := sort.Search(len(c.seasons), func(i int) bool { return c.seasons[i].until > day })
+// planOn gives a day's plan, and the next day on which the queue may not be open.
+func (c *Calendar) planOn(day int64) (today dayPlan, next int64) {
+	i := sort.Search(len(c.dates), func(i int) bool { return c.dates[i].until > day })
 	switch {
-	case i == len(c.seasons) && c.weekOpen:
+	case i == len(c.dates) && c.weekOpen:
 		return nil, allDays.until
-	case i < len(c.seasons) && c.seasons[i].from <= day:
-		if len(c.seasons[i].plan) == 0 {
-			return nil, c.seasons[i].until
+	case i < len(c.dates) && c.dates[i].from <= day:
+		if len(c.dates[i].plan) == 0 {
+			return nil, c.dates[i].until
 		}
-		return c.seasons[i].plan, day + 1
+		return c.dates[i].plan, day + 1
 	case c.weekOpen:
-		return nil, c.seasons[i].from
+		return nil, c.dates[i].from
 	}
 	return c.week[(day+int64(time.Thursday))%7], day + 1
 }
 
-// first gives the first state other than Open within some seconds of the wall clock.
-func (c *Calendar) first(wall span) State {
+// firstNotOpen gives the first state other than Open within a span of wall-clock seconds, or Open if there is none.
+func (c *Calendar) firstNotOpen(wall span) State {
 	for day := max(wall.from, 0) / secondsPerDay; day*secondsPerDay < wall.until; {
-		today, next := c.on(day)
+		today, next := c.planOn(day)
 		midnight := day * secondsPerDay
 		for _, period := range today {
 			if midnight+period.from < wall.until && wall.from < midnight+period.until {
@@ -130,7 +130,7 @@ func (c *Calendar) first(wall span) State {
 	return Open
 }
 
-// wallClock gives the seconds that a clock shows between two times, if it is not changed meanwhile.
+// wallClock gives the seconds that a wall clock shows between two times. The zone's offset must not change between them.
 func wallClock(from, until time.Time) span {
 	_, offset := from.Zone()
 	last := until.Add(-time.Nanosecond)
@@ -138,9 +138,9 @@ func wallClock(from, until time.Time) span {
 }
 
 // At gives the state at a time.
-func (c *Calendar) At(t time.Time) State { return c.first(wallClock(t, t.Add(time.Nanosecond))) }
+func (c *Calendar) At(t time.Time) State { return c.firstNotOpen(wallClock(t, t.Add(time.Nanosecond))) }
 
-// OpenThroughout reports whether it is Open from the one time up to the other.
+// OpenThroughout reports whether the calendar is Open all the time from one moment until another.
 func (c *Calendar) OpenThroughout(from, until time.Time) bool {
 	for from.Before(until) {
 		_, end := from.ZoneBounds()
@@ -150,7 +150,7 @@ func (c *Calendar) OpenThroughout(from, until time.Time) bool {
 		case !end.After(from): // ZoneBounds can end a leap year a day early
 			end = from.Add(min(time.Hour, until.Sub(from)))
 		}
-		if c.first(wallClock(from, end)) != Open {
+		if c.firstNotOpen(wallClock(from, end)) != Open {
 			return false
 		}
 		from = end

@@ -48,7 +48,8 @@ func parse(text string, days rangeReader) (entries []Entry, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if ranges += len(entry.days) + len(entry.hours); ranges > maxRanges {
+		ranges += len(entry.days) + len(entry.hours)
+		if ranges > maxRanges {
 			return nil, fmt.Errorf("a line may have at most %d ranges of days and hours", maxRanges)
 		}
 		entries = append(entries, entry)
@@ -87,8 +88,8 @@ func parseList(text string, read rangeReader) (all []span, err error) {
 	return all, nil
 }
 
-// around gives a range of a cycle, in two parts if it passes the end.
-func around(from, until, length int64) []span {
+// cyclic gives a range within a week or a day, in two parts if it wraps around the end.
+func cyclic(from, until, length int64) []span {
 	if from < until {
 		return []span{{from, until}}
 	}
@@ -103,7 +104,7 @@ func daysOfWeek(first, last string, isRange bool) ([]span, error) {
 	if from < 0 || to < 0 || isRange && from == to {
 		return nil, errors.New("is not a day from mon to sun, or a range of two different ones")
 	}
-	return around(int64(from), int64(to)+1, 7), nil
+	return cyclic(int64(from), int64(to)+1, 7), nil
 }
 
 func dates(first, last string, isRange bool) ([]span, error) {
@@ -132,7 +133,7 @@ func hours(first, last string, _ bool) ([]span, error) {
 	if from < 0 || until < 0 || from == until {
 		return nil, errors.New("is not a state (on, off, suspended) or a range of two different times, HOUR[:MINUTE[:SECOND]]")
 	}
-	return around(from, until, secondsPerDay), nil
+	return cyclic(from, until, secondsPerDay), nil
 }
 
 // timeOfDay counts the seconds since midnight. It is negative for a bad time.
@@ -140,7 +141,8 @@ func timeOfDay(text string) (seconds int64) {
 	unit := int64(60 * 60)
 	for field := range strings.SplitSeq(text, ":") {
 		number, err := strconv.ParseUint(field, 10, 8)
-		if seconds += int64(number) * unit; err != nil || number >= 60 || unit == 0 || seconds > secondsPerDay {
+		seconds += int64(number) * unit
+		if err != nil || number >= 60 || unit == 0 || seconds > secondsPerDay {
 			return -1
 		}
 		unit /= 60

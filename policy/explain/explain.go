@@ -8,7 +8,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// A forecast stops counting the waiting jobs and the runs in a job's way here. Each run costs a look at its host.
+// A start estimate counts at most so many waiting jobs ahead of a job, and runs in its way. Each such run costs a look at its host.
 const (
 	MaxAhead    = 100
 	MaxInTheWay = 20
@@ -17,7 +17,7 @@ const (
 // Reason is one of the words. Scripts and dashboards depend on them.
 type Reason string
 
-// While it waits.
+// The reasons why a task waits.
 const (
 	Resources  Reason = "resources"
 	Priority   Reason = "priority"
@@ -27,17 +27,17 @@ const (
 	Quota      Reason = "quota"
 	Never      Reason = "never"
 	Error      Reason = "error"
-	// DependencyFailed is also an ending. A job waits with it while what it waits for is in the error state.
+	// DependencyFailed is a reason to wait while a predecessor is in the error state. It is also a way to end.
 	DependencyFailed Reason = "dependency_failed"
 )
 
-// While it has its slots.
+// The states of a task that has its slots.
 const (
 	Running   Reason = "running"
 	Suspended Reason = "suspended"
 )
 
-// After the end.
+// The ways in which a task ends.
 const (
 	Completed   Reason = "completed"
 	ExitStatus  Reason = "exit_status"
@@ -51,14 +51,14 @@ const (
 	SpoolFailed Reason = "spool_failed"
 )
 
-// WaitReasons and Endings list all that a task may wait or end with.
+// WaitReasons and EndReasons list every reason with which a task may wait or end.
 var (
 	WaitReasons = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
 	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
 )
 
-// Ineligible says what keeps tasks out of the line, or gives "" if they are in it.
-// Never is for a job that the cluster could not run, and stuck for one that waits for a job in the error state.
+// Ineligible says why the scheduler does not consider some tasks, or gives "" if it does. never is set for
+// a job that the cluster could not run, and stuck for one that waits for a job in the error state.
 func Ineligible(tasks *pb.WaitingTasks, never, stuck bool) Reason {
 	switch {
 	case tasks.Failed:
@@ -77,7 +77,7 @@ func Ineligible(tasks *pb.WaitingTasks, never, stuck bool) Reason {
 	return ""
 }
 
-// Obstacles sums up what keeps a task in the line.
+// Obstacles sums up why the scheduler does not start an eligible task.
 func Obstacles(obstacles []*pb.Obstacle) Reason {
 	switch {
 	case slices.ContainsFunc(obstacles, IsQuota):
@@ -93,7 +93,7 @@ func IsQuota(o *pb.Obstacle) bool {
 	return o.Kind == pb.Obstacle_KIND_QUOTA || o.Kind == pb.Obstacle_KIND_CONCURRENCY
 }
 
-// IsReserved reports whether it is only that another job comes first.
+// IsReserved reports whether an obstacle is only that another job comes first.
 func IsReserved(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_RESERVED }
 
 var reasonOfCause = map[pb.Cause]Reason{
@@ -104,8 +104,8 @@ var reasonOfCause = map[pb.Cause]Reason{
 
 // Verdict sums up how a run ended.
 func Verdict(verdict *pb.Verdict) Reason {
-	switch reason, imposed := reasonOfCause[verdict.GetCause()]; {
-	case imposed:
+	switch reason, found := reasonOfCause[verdict.GetCause()]; {
+	case found:
 		return reason
 	case verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && !FailedAfterwards(verdict):
 		return StartFailed
@@ -117,15 +117,15 @@ func Verdict(verdict *pb.Verdict) Reason {
 	return Completed
 }
 
-// FailedAfterwards reports whether a hook failed once the command had had its turn.
+// FailedAfterwards reports whether the step that failed is a hook that runs after the command.
 func FailedAfterwards(verdict *pb.Verdict) bool {
 	step := verdict.GetStep()
 	return step == pb.Step_STEP_PARALLEL_STOP || step == pb.Step_STEP_EPILOG || step == pb.Step_STEP_OWN_EPILOGUE
 }
 
-// Final reports whether an ending is the last word on its tasks.
-func Final(ending *pb.AccountingRecord) bool {
-	return ending.Launch == "" && (ending.Disposition == pb.Disposition_DISPOSITION_DONE || len(ending.Unstarted) > 0)
+// Final reports whether an accounting record is the last for its tasks.
+func Final(record *pb.AccountingRecord) bool {
+	return record.Launch == "" && (record.Disposition == pb.Disposition_DISPOSITION_DONE || len(record.Unstarted) > 0)
 }
 
 // Describe tells people how a run ended.

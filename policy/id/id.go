@@ -7,9 +7,8 @@ type Job uint64
 // Task is a member of an array, from 0. A job that is not an array has only task 1.
 type Task uint32
 
-// Reservation numbers are apart from those of jobs.
+// Reservation is the number of an advance reservation. These are counted apart from jobs.
 type Reservation uint64
 
-// Run is one attempt at one task. Whatever a host says of an attempt that has
-// been given up carries a number that the server no longer knows.
+// Run numbers one attempt at one task. So the server can tell a late report about an attempt that it has given up.
 type Run uint64

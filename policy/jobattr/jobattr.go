@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/requisition"
 	"gridiron/proto/pb"
 )
@@ -52,7 +52,7 @@ func ExitStatus(e *pb.AccountingRecord) (status int, has bool) {
 		// A script that catches the signal and exits 0 has still not succeeded.
 		return bySignal + int(cmp.Or(verdict.Signal, sigterm)), e.Unstarted == nil
 	case pb.Cause_CAUSE_STEP_FAILED:
-		if !slices.Contains([]pb.Step{pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG, pb.Step_STEP_OWN_EPILOGUE}, verdict.Step) {
+		if !explain.FailedAfterwards(verdict) {
 			return statusNotStarted, true
 		}
 	}
@@ -72,7 +72,7 @@ func Walltime(e *pb.AccountingRecord) time.Duration {
 	if e.GetStarted() == nil {
 		return 0
 	}
-	// A time limit counts from before the command starts, and a job that it has ended has used all of it.
+	// The time limit's clock starts before the command does. A job that the limit has ended is shown as having used all of it.
 	var allowed time.Duration
 	if limit := e.Verdict.GetLimit(); limit.GetKind() == pb.Limit_KIND_RUN_TIME {
 		allowed = time.Duration(limit.Value) * time.Second
@@ -90,7 +90,7 @@ func Used(usage *pb.Usage, walltime time.Duration) []Attribute {
 	}
 }
 
-// Allocation gives that of an ended run, or nil for what never had one.
+// Allocation gives the allocation of an ended run, or nil for a job that never started.
 func Allocation(e *pb.AccountingRecord) *pb.Allocation {
 	if e.GetAllocation() == nil && e.GetHost() != "" {
 		return &pb.Allocation{Shares: []*pb.Share{{Queue: e.Queue, Host: e.Host, Slots: e.Slots}}}
@@ -104,7 +104,7 @@ type Host struct {
 	Slots []uint32
 }
 
-// Hosts lists those of an allocation, the script's first. Slots that have no numbers count from 0.
+// Hosts lists the hosts of an allocation, the script's host first. Slots that have no numbers count from 0.
 func Hosts(a *pb.Allocation) (hosts []Host) {
 	for _, share := range a.GetShares() {
 		if len(hosts) == 0 || hosts[len(hosts)-1].Name != share.Host {
@@ -135,7 +135,8 @@ func Ranges(numbers []uint32) string {
 		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
 			i++
 		}
-		if ranges = append(ranges, fmt.Sprint(first)); numbers[i] != first {
+		ranges = append(ranges, fmt.Sprint(first))
+		if numbers[i] != first {
 			ranges[len(ranges)-1] += fmt.Sprint("-", numbers[i])
 		}
 	}
@@ -167,7 +168,7 @@ type Subject struct {
 	Job    uint64
 	Member bool
 	Task   uint32
-	// The host that it came from, and its first host once it has one.
+	// Host is the first host of its run, or "" if it has not started.
 	SubmitHost, Host string
 }
 

@@ -2,8 +2,7 @@ package pattern
 
 import "strings"
 
-// HostMatches tests a wildcard on a host. Case does not count, nor does a
-// domain that only one of the two has.
+// HostMatches tests a wildcard on a host name. It ignores case, and a domain that only one of the two has.
 func HostMatches(wildcard, host string) bool {
 	wildcard, host = strings.ToLower(wildcard), strings.ToLower(host)
 	shortWildcard, _, qualifiedWildcard := strings.Cut(wildcard, ".")
@@ -13,7 +12,7 @@ func HostMatches(wildcard, host string) bool {
 		!qualifiedHost && Plain(shortWildcard) && shortWildcard == host
 }
 
-// SameLabel is a quick test that two plain host names must pass if they match.
+// SameLabel reports whether two host names are equal up to the first dot. Plain names that match always are, so it serves as a quick filter.
 func SameLabel(a, b string) bool {
 	a, _, _ = strings.Cut(a, ".")
 	b, _, _ = strings.Cut(b, ".")

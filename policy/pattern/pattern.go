@@ -1,5 +1,5 @@
-// Package pattern matches names against wildcards and against Boolean
-// expressions of wildcards, such as "node[12]*|!(gpu*&*-old)".
+// Package pattern matches the names of users, hosts and queues against wildcards, and against
+// Boolean expressions of wildcards, such as "node[12]*|!(gpu*&*-old)".
 package pattern
 
 import (
@@ -31,8 +31,7 @@ func Plain(text string) bool {
 	return !strings.ContainsAny(text, "*?[|&!()") && !strings.Contains(text, escapedBlank)
 }
 
-// Expression is a parsed pattern. It holds if it is given a test that accepts
-// the right ones of its wildcards.
+// Expression is a parsed pattern. It calls matches for its wildcards, and combines the results.
 type Expression func(matches func(wildcard string) bool) bool
 
 // Match tests the expression on text.
@@ -46,16 +45,16 @@ func Parse(text string) (Expression, error) {
 		return nil, fmt.Errorf("a pattern may have at most %d bytes", MaxLength)
 	}
 	p := parser{rest: text}
-	expression := p.either()
-	if p.broken || p.rest != "" {
+	expression := p.or()
+	if p.malformed || p.rest != "" {
 		return nil, fmt.Errorf("%q is not a valid pattern", text)
 	}
 	return expression, nil
 }
 
 type parser struct {
-	rest   string
-	broken bool
+	rest      string
+	malformed bool
 }
 
 func (p *parser) take(operator string) bool {
@@ -64,21 +63,21 @@ func (p *parser) take(operator string) bool {
 	return found
 }
 
-func (p *parser) either() Expression {
-	left := p.both()
+func (p *parser) or() Expression {
+	left := p.and()
 	if !p.take("|") {
 		return left
 	}
-	right := p.either()
+	right := p.or()
 	return func(matches func(string) bool) bool { return left(matches) || right(matches) }
 }
 
-func (p *parser) both() Expression {
+func (p *parser) and() Expression {
 	left := p.operand()
 	if !p.take("&") {
 		return left
 	}
-	right := p.both()
+	right := p.and()
 	return func(matches func(string) bool) bool { return left(matches) && right(matches) }
 }
 
@@ -88,8 +87,8 @@ func (p *parser) operand() Expression {
 		return func(matches func(string) bool) bool { return !inner(matches) }
 	}
 	if p.take("(") {
-		inner := p.either()
-		p.broken = !p.take(")") || p.broken
+		inner := p.or()
+		p.malformed = !p.take(")") || p.malformed
 		return inner
 	}
 	end, inClass := 0, false
@@ -98,6 +97,6 @@ func (p *parser) operand() Expression {
 	}
 	wildcard := strings.TrimRight(p.rest[:end], " ")
 	p.rest = p.rest[end:]
-	p.broken = p.broken || wildcard == "" || inClass
+	p.malformed = p.malformed || wildcard == "" || inClass
 	return func(matches func(string) bool) bool { return matches(wildcard) }
 }

@@ -1,8 +1,13 @@
 package pattern_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
+	"gridiron/deploy/seeded"
 	"gridiron/policy/pattern"
 )
 
@@ -38,4 +43,45 @@ func TestMalformedExpressionsAreRefused(t *testing.T) {
 			t.Errorf("%q was accepted", text)
 		}
 	}
+}
+
+func TestHostsMatchByShortOrLongName(t *testing.T) {
+	for _, c := range []struct {
+		wildcard, host string
+		want           bool
+	}{
+		{"node1", "node1.example.org", true},
+		{"NODE1.example.org", "node1", true},
+		{"node[12]", "node2.example.org", true},
+		{"node1.example.com", "node1.example.org", false},
+		{"*.example.org", "node1", false},
+		{"node1", "node10", false},
+	} {
+		if got := pattern.HostMatches(c.wildcard, c.host); got != c.want {
+			t.Errorf("%s on %s = %v", c.wildcard, c.host, got)
+		}
+	}
+}
+
+func TestAListSplitsAtCommasAndBlanksThatAreNotEscaped(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		items := rapid.SliceOf(rapid.StringMatching(`[a-z]+(\\ [a-z]+)?`)).Draw(t, "items")
+		separator := rapid.StringMatching(`[, \t]+`).Draw(t, "separator")
+		if got := pattern.List(separator + strings.Join(items, separator)); !slices.Equal(got, items) {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestNegationReversesAnyExpression(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		text, name := rapid.StringMatching(`[ab*?|&!() ]{1,12}`).Draw(t, "pattern"), rapid.StringMatching(`[ab]{0,3}`).Draw(t, "name")
+		plain, err := pattern.Parse(text)
+		if err != nil {
+			return
+		}
+		if negated, err := pattern.Parse("!(" + text + ")"); err != nil || negated.Match(name) == plain.Match(name) {
+			t.Errorf("the negation agrees, or fails with %v", err)
+		}
+	})
 }

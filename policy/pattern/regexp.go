@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// LazyRegexp is compiled at the first call. Compiling every expression at start-up was a sixth of a submit.
+// LazyRegexp compiles an expression at its first use. Compiling them all at start-up would take a sixth of a submit's time.
 func LazyRegexp(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 )
 
-// SplitUser parts USER@HOST at the last @. The host is empty if there is none.
+// SplitUser splits USER@HOST at the last @, since a user's name may have one too, as in ann@ad.example.com. The host is empty if there is no @.
 func SplitUser(text string) (user, host string) {
 	if at := strings.LastIndexByte(text, '@'); at >= 0 {
 		return text[:at], text[at+1:]
@@ -12,8 +12,8 @@ func SplitUser(text string) (user, host string) {
 	return text, ""
 }
 
-// UserMatches reports whether an entry USER[@HOST] means a user who calls from a host. Names tests the entry's USER.
-// If what follows the @ is not that host, the entry may still be the user's whole name. An empty host is any.
+// UserMatches reports whether an entry USER[@HOST] means a user who calls from a host. names compares USER with the user's name.
+// If what follows the @ is not that host, the entry may still be the user's whole name. An empty host stands for any.
 func UserMatches(entry, user, host string, names func(entry, user string) bool) bool {
 	name, from := SplitUser(entry)
 	if from == "" || HostMatches(from, host) {

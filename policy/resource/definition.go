@@ -8,10 +8,10 @@ import (
 	"gridiron/policy/pattern"
 )
 
-// Relation must hold between what a job asks for, on the left, and what a place offers.
+// Relation compares what a job asks for, on the left, with what a queue or host offers.
 type Relation uint8
 
-// Exclusive is for a Bool consumable: a job that asks for it has the place to itself.
+// Exclusive is for a Bool consumable: a job that asks for it has the queue or host to itself.
 const (
 	Equal Relation = iota
 	NotEqual
@@ -43,7 +43,7 @@ func (r Relation) Holds(left, right float64) bool {
 // Requestable says whether jobs may ask for a resource.
 type Requestable uint8
 
-// A place that offers a Forced resource takes only jobs that ask for it.
+// A queue or host that offers a Forced resource takes only jobs that ask for it.
 const (
 	Optional Requestable = iota
 	Unrequestable
@@ -53,7 +53,7 @@ const (
 // Consumption says whether running jobs use a resource up.
 type Consumption uint8
 
-// The ways to be used up.
+// A consumable is charged for each slot, or once for the job.
 const (
 	NotConsumed Consumption = iota
 	PerSlot

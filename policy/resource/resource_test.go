@@ -8,7 +8,6 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/deploy/seeded"
-	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 )
 
@@ -57,24 +56,6 @@ func TestTimesAndSizesReadBackAsWritten(t *testing.T) {
 			t.Fatalf("%v came back as %v, %v", size, got.Number, err)
 		}
 	})
-}
-
-func TestHostsMatchByShortOrLongName(t *testing.T) {
-	for _, c := range []struct {
-		wildcard, host string
-		want           bool
-	}{
-		{"node1", "node1.example.org", true},
-		{"NODE1.example.org", "node1", true},
-		{"node[12]", "node2.example.org", true},
-		{"node1.example.com", "node1.example.org", false},
-		{"*.example.org", "node1", false},
-		{"node1", "node10", false},
-	} {
-		if got := pattern.HostMatches(c.wildcard, c.host); got != c.want {
-			t.Errorf("%s on %s = %v", c.wildcard, c.host, got)
-		}
-	}
 }
 
 func FuzzRequest(f *testing.F) {

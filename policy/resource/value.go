@@ -1,4 +1,4 @@
-// Package resource reads, prints and compares the values that jobs ask for and places offer.
+// Package resource reads, prints and compares the values that jobs ask for, and that queues and hosts offer.
 package resource
 
 import (

@@ -14,14 +14,13 @@ import (
 	"gridiron/proto/pb"
 )
 
-// MaxPieces bounds the stretches that a list of ranges may break into, as
-// when every second task of a huge array is picked.
+// MaxPieces bounds how many separate ranges a selection may break into, as when every second task of a huge array is picked.
 const MaxPieces = 100_000
 
 // MaxTask is the highest task number.
 const MaxTask = 1<<31 - 1
 
-// ErrTooScattered is the answer to a list past MaxPieces.
+// ErrTooScattered is the error for a selection past MaxPieces.
 var ErrTooScattered = fmt.Errorf("the task list breaks into more than %d separate pieces, which is the limit", MaxPieces)
 
 // Set is an immutable set of tasks that lie a multiple of one step apart.
@@ -117,7 +116,7 @@ func (s Set) Select(ranges []*pb.Range) (Set, error) {
 	return s.Intersect(merge(s.step(), picked)), nil
 }
 
-// overlap is the progression that r shares with the grid of s, between the ends of s.
+// overlap gives the arithmetic progression that r has in common with the multiples of the set's step, between the set's ends.
 func (s Set) overlap(r *pb.Range) (first, last, stride int64) {
 	low, high, step := s.spans()[0].first, s.spans()[len(s.spans())-1].last, int64(r.Step)
 	stride = s.step() / gcd(s.step(), step) * step
@@ -151,7 +150,7 @@ func merge(step int64, spans []span) Set {
 	return setOf(step, joined)
 }
 
-// Only is the subset that holds just these members.
+// Only gives the subset that has just these tasks.
 func (s Set) Only(tasks ...id.Task) Set {
 	var spans []span
 	for _, task := range tasks {
@@ -188,7 +187,7 @@ func (s Set) Union(other Set) Set {
 	return merge(s.step(), slices.Concat(s.spans(), other.spans()))
 }
 
-// Minus gives the tasks that other lacks.
+// Minus gives the tasks that are not in other.
 func (s Set) Minus(other Set) Set {
 	if s.Empty() || other.Empty() {
 		return s

@@ -8,25 +8,25 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// answer is a message that counts until gRPC has written it, which may be long after its handler has returned.
-// It is the pool of its own buffer, and so hears when gRPC is done with that.
+// answer is a message that is charged until gRPC has written it, which may be long after its handler has returned.
+// It acts as the pool of its own buffer, so that gRPC calls Put when it is done with the buffer.
 type answer struct {
 	message proto.Message
 	size    int
 	room    share
-	// stop calls off the release at the connection's close, where gRPC drops its buffers without a word.
+	// stop cancels the release at the connection's close, which is needed because gRPC then drops its buffers without calling Put.
 	stop func() bool
 }
 
-// answer makes room for a message. A small one may tell of a change that has been made, and one in a
-// dialogue cannot be left out, so those are never refused. They count as calls instead, which keeps new calls out.
+// answer charges a message before it is sent. A small one may report a change that has been made, and one on a two-way
+// stream cannot be skipped, so those are never refused. They are charged as calls instead, which keeps new calls out.
 func (c *call) answer(message proto.Message) (*answer, error) {
 	a := &answer{message: message, size: proto.Size(message), room: c.takeReserved()}
 	cost := answerCopies * int64(a.size)
 	switch {
 	case a.room.pool != nil:
-	case c.dialogue || cost <= callBytes:
-		a.room = share{c.conn.calls, caller{party: c.who.party}, 1 + cost/callBytes}
+	case c.clientStreams || cost <= callBytes:
+		a.room = share{c.conn.calls, caller{principal: c.who.principal}, 1 + cost/callBytes}
 		a.room.overdraw()
 	default:
 		var err error
@@ -38,7 +38,7 @@ func (c *call) answer(message proto.Message) (*answer, error) {
 	return a, nil
 }
 
-// Get makes a buffer too large for gRPC to leave to the collector.
+// Get gives a buffer of at least 2 KiB, since gRPC leaves smaller ones to the garbage collector and never calls Put.
 func (a *answer) Get(size int) *[]byte { return mem.DefaultBufferPool().Get(max(size, 2<<10)) }
 
 func (a *answer) Put(buffer *[]byte) {

@@ -2,8 +2,6 @@ package grpcserver
 
 import (
 	"context"
-	"io"
-	"net"
 	"sync"
 	"time"
 
@@ -19,34 +17,34 @@ import (
 
 const (
 	maxCalls = 50_000
-	// callBytes is about what an idle call costs. One that holds more counts as several.
+	// callBytes is about the memory that an idle call takes. A call that holds more is charged as several.
 	callBytes = 16 << 10
 	// requestCopies is how often a request is in memory at once: as it came, decoded, and on its way to the disk or the server.
 	requestCopies = 3
-	// unweighedBytes of requests cannot grow to much however they decode, so a caller who holds no more is spared the estimate.
-	unweighedBytes = 128 << 10
+	// estimateAboveBytes spares small requests the estimate of their decoded size, since they cannot grow to much.
+	estimateAboveBytes = 128 << 10
 	// answerCopies counts an answer as a message and encoded.
 	answerCopies = 2
-	// requestTimeout frees the room of a sender that has stopped halfway.
+	// requestTimeout frees the share of a sender that has stopped halfway.
 	requestTimeout = 2 * time.Minute
 )
 
-// call is one call's hold on the pools.
+// call has the shares that one call holds.
 type call struct {
 	conn *conn
 	who  caller
 	ctx  context.Context
 	// cancel breaks off a read.
 	cancel func()
-	// dialogue is set if the caller may send more than one request, and received once it has sent one.
-	dialogue, received bool
+	// clientStreams is set if the caller may send more than one request, and received once it has sent one.
+	clientStreams, received bool
 
 	mu sync.Mutex
-	// kept lasts as long as the handler, and latest until the next request is asked for.
+	// The shares in kept last as long as the handler, and those in latest until it asks for the next request.
 	kept, latest []share
 	// reserved is room for the next answer.
 	reserved share
-	over     bool
+	ended    bool
 }
 
 type callKey struct{}
@@ -60,7 +58,7 @@ func (c *call) take(p *pool, amount int64) (share, error) {
 	return s, nil
 }
 
-// await waits for room. Meanwhile the caller can send a window's worth, so that is charged too.
+// await waits for a share. Meanwhile the caller can send a window of bytes, so those are charged too.
 func (c *call) await(p *pool, amount, window int64) (share, error) {
 	s := share{p, c.who, amount}
 	if s.take() {
@@ -82,11 +80,11 @@ func (c *call) await(p *pool, amount, window int64) (share, error) {
 	return share{}, c.conn.refuse(p, c.who)
 }
 
-// keep holds a share in one of the call's lists. A goroutine that outlives the handler gets to hold nothing.
+// keep puts a share in one of the call's lists. After the handler has returned it releases the share, since nothing else would.
 func (c *call) keep(list *[]share, s share) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.over {
+	if c.ended {
 		s.release()
 	} else {
 		*list = append(*list, s)
@@ -102,30 +100,30 @@ func (c *call) release(list *[]share) {
 	*list = nil
 }
 
-// end is for when the handler returns.
+// end releases all shares, when the handler has returned.
 func (c *call) end() {
 	c.mu.Lock()
-	c.over = true
+	c.ended = true
 	c.mu.Unlock()
 	c.release(&c.kept)
 	c.release(&c.latest)
 	c.takeReserved().release()
 }
 
-// receive makes room for a request of a known size before it reads it, and for what decoding adds before it decodes it.
+// receive reads and decodes a request of a known size. It charges the bytes before it reads them, and the decoded size before it decodes.
 func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), request proto.Message) error {
-	if size > trust.MaxAnonymousBytes && c.who.role == strangers {
+	if size > trust.MaxAnonymousBytes && c.who.role == anonymous {
 		return status.Error(codes.Unavailable, "a caller without a certificate may send no more than a join takes")
 	}
 	if size > wire.MaxMessage {
 		return wire.Refuse(pb.Problem_KIND_LIMIT, "the request is larger than the limit of %d MiB", wire.MaxMessage/mib)
 	}
-	// A handler may keep the opening of a dialogue. A dialogue is charged for its window, which covers a small one.
+	// A handler may keep the first request of a stream, so a large one stays charged. A small one is covered by the stream's window.
 	list, window := &c.latest, c.conn.window
 	if !c.received && int64(size) > 2*window {
 		list = &c.kept
 	}
-	if c.dialogue {
+	if c.clientStreams {
 		window = 0
 	}
 	c.received = true
@@ -146,7 +144,7 @@ func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), req
 	defer encoded.Free()
 	pieces.Free()
 
-	if c.conn.requests.heldBy(c.who.party) > unweighedBytes {
+	if c.conn.requests.heldBy(c.who.principal) > estimateAboveBytes {
 		room, err = c.await(c.conn.decoded, overhead(request.ProtoReflect().Descriptor(), encoded.ReadOnlyData(), maxDepth), 0)
 		if err != nil {
 			return err
@@ -159,23 +157,6 @@ func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), req
 	return nil
 }
 
-// Receive reads the one request, of the given size, of a connection that a Server has accepted and that does not speak gRPC.
-// The request counts until done is called, even after an error.
-func Receive(ctx context.Context, from net.Conn, body io.Reader, size uint64, request proto.Message) (done func(), err error) {
-	own := from.(*conn)
-	c := &call{conn: own, who: caller{party: own.who}, ctx: ctx, cancel: func() { _ = own.Close() }}
-	if !own.settle() {
-		return c.end, own.refuse(own.connections, c.who)
-	}
-	return c.end, c.receive(size, func(size int) (mem.BufferSlice, error) {
-		encoded := make(mem.SliceBuffer, size)
-		if _, err := io.ReadFull(body, encoded); err != nil {
-			return nil, status.Errorf(codes.Unavailable, "the request did not arrive whole: %v", err)
-		}
-		return mem.BufferSlice{encoded}, nil
-	}, request)
-}
-
 // HoldConnections charges the call behind ctx with connections that its handler is about to open.
 func HoldConnections(ctx context.Context, count int) error {
 	c := ctx.Value(callKey{}).(*call)
@@ -184,8 +165,7 @@ func HoldConnections(ctx context.Context, count int) error {
 	return err
 }
 
-// ReserveAnswer waits for room for so many bytes of the next answer, before the handler reads them into memory.
-// An answer that is not large needs no such care.
+// ReserveAnswer charges so many bytes of the next answer, before the handler reads them into memory. It ignores small sizes.
 func ReserveAnswer(ctx context.Context, size int) error {
 	if size < mib {
 		return nil
@@ -207,8 +187,8 @@ func (c *call) takeReserved() (room share) {
 	return room
 }
 
-// Linked says that the server has accepted the link behind ctx. While that lasts, a user's calls through the host share one
-// limit with those through other hosts. Any other host may be revoked, and what it does in a user's name must not cost that user.
+// Linked notes that the server has accepted the link behind ctx. While the link lasts, a user's calls through its host share one limit
+// with those through other hosts. A host without a link may be revoked, so its calls in a user's name must not use up that user's share.
 func Linked(ctx context.Context) {
 	c := ctx.Value(callKey{}).(*call)
 	c.conn.countLink(c.who.key, +1)

@@ -15,11 +15,11 @@ import (
 	"gridiron/proto/wire"
 )
 
-// listener charges each connection to its caller, or keeps it in the lobby.
+// listener charges each connection to its caller. If it cannot yet, it keeps the connection among the uncharged.
 type listener struct {
 	net.Listener
-	server *Server
-	lobby  *lobby
+	server    *Server
+	uncharged *uncharged
 }
 
 // socket is a TCP or a Unix connection.
@@ -31,7 +31,7 @@ type socket interface {
 type conn struct {
 	socket
 	*Limiter
-	// address is this connection's alone, and finds it in Limiter.conns.
+	// address is unique to this connection, and is its key in Limiter.conns.
 	address net.Addr
 	// window is how much gRPC takes in for a call that does not read.
 	window int64
@@ -40,11 +40,11 @@ type conn struct {
 	close context.CancelFunc
 
 	mu  sync.Mutex
-	who party
-	// held is the connection's own share. While it has none, leaveLobby is set.
-	held       share
-	leaveLobby func()
-	writing    bool
+	who principal
+	// held is the connection's own share. Until it has one, it is on the listener's uncharged list.
+	held           share
+	leaveUncharged func()
+	writing        bool
 	// unwritten are the calls that ended during the present write.
 	unwritten []share
 }
@@ -54,45 +54,44 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{socket: raw.(socket), Limiter: l.server.limiter, address: raw.RemoteAddr(), window: l.server.window, who: party{role: strangers}}
+	c := &conn{socket: raw.(socket), Limiter: l.server.limiter, address: raw.RemoteAddr(), window: l.server.window, who: principal{role: anonymous}}
+	c.leaveUncharged = func() {}
 	c.open, c.close = context.WithCancel(context.Background())
 	if uid, err := trust.PeerUID(raw); err == nil {
-		c.who, c.address = party{role: localUser, name: strconv.Itoa(int(uid))}, &net.UnixAddr{Net: "unix"}
+		c.who, c.address = principal{role: localUser, name: strconv.Itoa(int(uid))}, &net.UnixAddr{Net: "unix"}
 	} else {
 		c.limitRetransmission()
 	}
-	if !c.settle() {
-		c.leaveLobby = l.lobby.enter(raw)
+	if !c.charge() {
+		c.leaveUncharged = l.uncharged.enter(raw)
 	}
 	c.conns.Store(c.address, c)
 	return c, nil
 }
 
-// limitRetransmission does what gRPC's keepalive does only for a bare *net.TCPConn.
+// limitRetransmission sets TCP_USER_TIMEOUT, which gRPC does itself only on a bare *net.TCPConn.
 func (c *conn) limitRetransmission() {
 	if raw, err := c.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(wire.LinkTimeout.Milliseconds())) // pings notice the same, later
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(wire.LinkTimeout.Milliseconds())) // if this fails, gRPC's pings notice a dead peer later
 		})
 	}
 }
 
-// settle charges the connection to its caller unless it is already, and reports whether it now is.
-// Each call tries again, so a program that was refused need not connect anew.
-func (c *conn) settle() bool {
+// charge charges the connection to its caller, unless that is done, and reports whether it is now charged.
+// Each call tries again, so a program that was refused need not reconnect.
+func (c *conn) charge() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.held.pool != nil {
 		return true
 	}
-	own := share{c.connections, caller{party: c.who}, 1}
-	if c.who.role == strangers || c.open.Err() != nil || !own.take() {
+	own := share{c.connections, caller{principal: c.who}, 1}
+	if c.who.role == anonymous || c.open.Err() != nil || !own.take() {
 		return false
 	}
 	c.held = own
-	if c.leaveLobby != nil {
-		c.leaveLobby()
-	}
+	c.leaveUncharged()
 	return true
 }
 
@@ -113,7 +112,7 @@ func (c *conn) setWriting(writing bool) {
 	c.writing, c.unwritten = writing, nil
 }
 
-// ended releases a call. If the caller has stopped reading, gRPC still has the call's status queued, and so the call goes on counting.
+// ended releases a call's share. While a write blocks, gRPC still holds the call's status, so the share is kept until the write ends.
 func (c *conn) ended(call share) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -132,32 +131,26 @@ func (c *conn) Close() error {
 		c.close()
 		c.conns.Delete(c.address)
 		c.held.release()
-		if c.leaveLobby != nil {
-			c.leaveLobby()
-		}
+		c.leaveUncharged()
 	}
 	return err
 }
 
-// certified moves a connection out of the lobby once its handshake has shown a certificate.
-type certified struct {
-	credentials.TransportCredentials
-}
-
-func (c certified) Clone() credentials.TransportCredentials { return c }
-
-func (c certified) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	secured, info, err := c.TransportCredentials.ServerHandshake(raw)
-	if err != nil {
-		return nil, nil, err
-	}
-	if host, err := trust.Identify(peer.NewContext(context.Background(), &peer.Peer{AuthInfo: info})); err == nil {
-		own := raw.(*conn)
-		own.who = party{hostSockets, host.Host, string(host.Fingerprint)}
-		if host.Server {
-			own.who.role = servers
+// chargeByCertificate charges a connection to its host, once the handshake has shown a certificate.
+func chargeByCertificate(creds credentials.TransportCredentials) credentials.TransportCredentials {
+	return trust.WithHandshake(creds, func(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+		secured, info, err := creds.ServerHandshake(raw)
+		if err != nil {
+			return nil, nil, err
 		}
-		own.settle()
-	}
-	return secured, info, nil
+		if host, err := trust.Identify(peer.NewContext(context.Background(), &peer.Peer{AuthInfo: info})); err == nil {
+			c := raw.(*conn)
+			c.who = principal{hostSockets, host.Host, string(host.Fingerprint)}
+			if host.Server {
+				c.who.role = servers
+			}
+			c.charge()
+		}
+		return secured, info, nil
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"gridiron/proto/rpc"
 )
 
-// Health says whether calls to the cluster can be answered.
+// Health answers gRPC's standard health checks. A daemon is serving while calls to the cluster can be answered.
 type Health struct{ statuses *health.Server }
 
 // NewHealth starts in the given state.
@@ -23,7 +23,7 @@ func NewHealth(serving bool) *Health {
 	return h
 }
 
-// Set speaks for the Cluster service, and for the daemon as a whole.
+// Set changes the status of the Cluster service, and of the daemon as a whole.
 func (h *Health) Set(serving bool) {
 	status := healthpb.HealthCheckResponse_NOT_SERVING
 	if serving {
@@ -41,7 +41,7 @@ func (h *Health) Register(local reflection.GRPCServer) {
 	oldreflectionpb.RegisterServerReflectionServer(local, reflection.NewServer(options))
 }
 
-// withCluster lists the Cluster service even on a node, which passes its calls on without registering it.
+// withCluster lists the Cluster service even on a node, which forwards those calls without registering the service.
 type withCluster struct{ reflection.GRPCServer }
 
 func (s withCluster) GetServiceInfo() map[string]grpc.ServiceInfo {

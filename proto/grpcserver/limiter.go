@@ -1,8 +1,8 @@
-// Package grpcserver bounds what callers can make a daemon hold: connections, calls, requests and unread answers.
+// Package grpcserver is a daemon's gRPC server. It also takes fast submits, and answers health checks.
 //
-// Each of those is a pool, from which every user and every host has a share. A connection or a call takes from
-// the pools before the daemon spends anything on it, and gives back when it ends. A caller whose share is used
-// up is refused with the limit's name, and nobody else notices.
+// The server bounds what callers can make a daemon hold: connections, calls, requests and unread answers. Each of those is a pool,
+// of which every user and host may hold a share. A connection or a call takes from the pools before the daemon spends anything on it,
+// and gives back when it ends. A caller whose share is used up is refused with the limit's name, and nobody else notices.
 package grpcserver
 
 import (
@@ -33,11 +33,11 @@ var descriptors = sync.OnceValue(func() int64 {
 	return int64(min(limit.Cur, unlimited))
 })
 
-// connections belongs to the process, since the daemons of a private cluster share their descriptors.
-// The fifth that it leaves is for files, jobs and lobbies.
+// connections is one pool for the whole process, since the daemons of a private cluster share its descriptors.
+// A fifth of the descriptors is left for files, jobs and uncharged connections.
 var connections = sync.OnceValue(func() *pool {
 	total := descriptors() * 4 / 5
-	return &pool{name: "max_connections", of: "connections", each: min(30_000, total*greed/(greed+1)), total: total}
+	return &pool{name: "max_connections", of: "connections", each: min(30_000, total*holdRatio/(holdRatio+1)), total: total}
 })
 
 // Limiter keeps the limits of one daemon.
@@ -50,7 +50,7 @@ type Limiter struct {
 
 	connections, calls, listings, requests, decoded, answers *pool
 
-	// conns finds a *conn by its remote address, the one thing of it that gRPC shows to a call.
+	// conns finds a *conn by its remote address, which is all of a connection that gRPC shows to a call.
 	conns sync.Map
 
 	mu sync.Mutex
@@ -60,7 +60,7 @@ type Limiter struct {
 	logged map[string]time.Time
 }
 
-// NewLimiter makes the Limiter of a daemon, which its refusals name, as in "the server on head".
+// NewLimiter makes a daemon's Limiter. Refusals quote the daemon's name, as in "the server on head".
 func NewLimiter(daemon string, log *slog.Logger) *Limiter {
 	l := &Limiter{
 		daemon: daemon, log: log, links: map[string]int{}, logged: map[string]time.Time{},
@@ -76,13 +76,13 @@ func NewLimiter(daemon string, log *slog.Logger) *Limiter {
 		answers:     &pool{name: "max_answer_bytes", of: "unread answers", bytes: true, each: 256 * mib, total: 1024 * mib, queue: 512 * mib},
 	}
 	for _, p := range []*pool{l.connections, l.calls, l.listings, l.requests, l.decoded, l.answers} {
-		l.Refusals.WithLabelValues(p.name) // or increase() would miss the first
+		l.Refusals.WithLabelValues(p.name) // or else Prometheus's increase() would miss the first refusal
 	}
 	return l
 }
 
-// role says in what capacity somebody has a share. Shares are kept apart by role, so that what a node does for its
-// users cannot cost it its link, and so that no node can use up the share of a user at the daemon's own socket.
+// role is the capacity in which a principal calls. Each role has its own shares. So a node's calls for its users
+// cannot starve its link, and no node can use up the share of a user at the daemon's own socket.
 type role string
 
 const (
@@ -92,40 +92,40 @@ const (
 	hostSockets role = "the connections of host"
 	hostCalls   role = "the daemon of host"
 	hostLink    role = "the link of host"
-	strangers   role = "callers without a certificate"
+	anonymous   role = "callers without a certificate"
 	// servers are trusted with everything, and have no limits.
 	servers role = "servers"
 )
 
-// party is somebody with a share.
-type party struct {
+// principal is a user or a host that may hold a share of each pool.
+type principal struct {
 	role role
 	name string
-	// key is that of a host's certificate, since a revoked one may bear the name of a good one.
+	// key is the fingerprint of the host's certificate, since a revoked certificate may bear the name of a valid one.
 	key string
 }
 
 // caller is who a connection or a call is charged to.
 type caller struct {
-	party
-	// via is the host that vouches for a user, or the zero value.
-	via party
+	principal
+	// via is the host through which a user calls, or the zero value.
+	via principal
 }
 
 // refuse counts and logs a refusal, and gives its error.
 func (l *Limiter) refuse(p *pool, who caller) error {
 	l.Refusals.WithLabelValues(p.name).Inc()
-	if l.dueInLog(p.name) {
+	if l.shouldLog(p.name) {
 		l.log.Warn("refusing calls; this is logged once a minute", "limit", p.name, "caller", fmt.Sprint(who.role, " ", who.name))
 	}
 	if who.role != localUser && who.role != remoteUser {
-		// A daemon tries again, where it would take a refusal for the end of a job or a delivery.
+		// A daemon retries after Unavailable. It would take a refusal as final, and fail a job or a delivery.
 		return status.Error(codes.Unavailable, p.explain(l.daemon, "host"))
 	}
 	return wire.Refuse(pb.Problem_KIND_LIMIT, "%s", p.explain(l.daemon, "user"))
 }
 
-func (l *Limiter) dueInLog(limit string) bool {
+func (l *Limiter) shouldLog(limit string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	due := time.Since(l.logged[limit]) >= time.Minute

@@ -16,8 +16,8 @@ const (
 	numberBytes  = 3 * 8
 )
 
-// overhead estimates what decoding adds to a message's size. Two bytes can stand for an empty message that takes hundreds.
-// It stops at what it cannot read, and so will the decoder.
+// overhead estimates the memory that a message takes when it is decoded, beyond its encoded size. Two bytes can stand
+// for an empty message that takes hundreds. The estimate stops at malformed input, as the decoder will.
 func overhead(kind protoreflect.MessageDescriptor, encoded []byte, depth int) int64 {
 	fields := kind.Fields()
 	total := int64(messageBytes + fieldBytes*fields.Len())

@@ -10,29 +10,29 @@ import (
 	"gridiron/proto/wire"
 )
 
-// greed is how many times as much a party may hold as it leaves for the others. So the first to fill a pool
+// holdRatio is how many times as much a principal may hold as it leaves for the others. So the first to fill a pool
 // gets five sixths, the next five sixths of the rest, and there is always room for somebody who holds little.
-const greed = 5
+const holdRatio = 5
 
 // pool is an amount that callers share.
 type pool struct {
-	// name is the limit's, and of says what it counts.
+	// name is the limit's name, and of is the plural noun for what it counts.
 	name, of string
 	bytes    bool
-	// each is the most that one party may hold, and total the most that all may. The users of a host may hold twice each.
+	// each is the most that one principal may hold, and total the most that all may. One host's users together may hold twice each.
 	each, total int64
-	// queue is how much one party may be waiting for.
+	// queue is how much one principal may be waiting for.
 	queue int64
 
 	mu     sync.Mutex
 	used   int64
-	held   map[party]int64
-	queues map[party]*queue
+	held   map[principal]int64
+	queues map[principal]*queue
 	// served counts the waiters that have got their room.
 	served uint64
 }
 
-// queue has one party's waiters, oldest first.
+// queue has one principal's waiters, oldest first.
 type queue struct {
 	list.List
 	amount int64
@@ -61,7 +61,7 @@ func (p *pool) explain(daemon, holder string) string {
 	return fmt.Sprintf("too many %s at once: %s has room for %s of one %s (%s)", p.of, daemon, limit, holder, p.name)
 }
 
-func (p *pool) heldBy(holder party) int64 {
+func (p *pool) heldBy(holder principal) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.held[holder]
@@ -70,12 +70,12 @@ func (p *pool) heldBy(holder party) int64 {
 // fits needs the lock.
 func (s share) fits() bool {
 	p := s.pool
-	own, left := p.held[s.who.party]+s.amount, p.total-p.used-s.amount
-	if s.who.via != (party{}) {
+	own, left := p.held[s.who.principal]+s.amount, p.total-p.used-s.amount
+	if s.who.via != (principal{}) {
 		host := p.held[s.who.via] + s.amount
-		left = min(2*p.each-host, left-host/greed)
+		left = min(2*p.each-host, left-host/holdRatio)
 	}
-	return own <= p.each && own <= greed*left || s.who.role == servers
+	return own <= p.each && own <= holdRatio*left || s.who.role == servers
 }
 
 // add needs the lock.
@@ -85,11 +85,11 @@ func (s share) add(sign int64) {
 		return
 	}
 	if p.held == nil {
-		p.held = map[party]int64{}
+		p.held = map[principal]int64{}
 	}
 	p.used += sign * s.amount
-	for _, holder := range [...]party{s.who.party, s.who.via} {
-		if held := p.held[holder] + sign*s.amount; held == 0 || holder == (party{}) {
+	for _, holder := range [...]principal{s.who.principal, s.who.via} {
+		if held := p.held[holder] + sign*s.amount; held == 0 || holder == (principal{}) {
 			delete(p.held, holder)
 		} else {
 			p.held[holder] = held
@@ -97,7 +97,7 @@ func (s share) add(sign int64) {
 	}
 }
 
-// take reports whether there was room. It passes those who wait, so that a small request is not held up by large ones.
+// take takes the share if there is room. It overtakes the waiters, so that a small request is not held up by large ones.
 func (s share) take() bool {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
@@ -125,7 +125,7 @@ func (s share) release() {
 	s.pool.serve()
 }
 
-// serve needs the lock. The map's random order keeps the parties even.
+// serve gives their shares to the waiters that now fit. It needs the lock. The map's random order keeps it fair among principals.
 func (p *pool) serve() {
 	for holder, q := range p.queues {
 		for q.Len() > 0 && q.Front().Value.(waiter).fits() {
@@ -141,12 +141,12 @@ func (p *pool) serve() {
 	}
 }
 
-// await takes the share once there is room. It gives up if the party waits for too much already, or if nobody is served for wire.LinkTimeout.
+// await takes the share once there is room. It gives up if the principal waits for too much already, or if no waiter is served for wire.LinkTimeout.
 func (s share) await(ctx context.Context) bool {
 	p, w := s.pool, waiter{s, make(chan struct{})}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	q := p.queues[s.who.party]
+	q := p.queues[s.who.principal]
 	if q == nil {
 		q = new(queue)
 	}
@@ -154,15 +154,15 @@ func (s share) await(ctx context.Context) bool {
 		return false
 	}
 	if p.queues == nil {
-		p.queues = map[party]*queue{}
+		p.queues = map[principal]*queue{}
 	}
-	place := q.PushBack(w)
+	element := q.PushBack(w)
 	q.amount += s.amount
-	p.queues[s.who.party] = q
+	p.queues[s.who.principal] = q
 	p.serve() // room may have come since the caller looked
-	for moving := true; !w.isServed(); {
-		if !moving || ctx.Err() != nil {
-			q.Remove(place)
+	for progressing := true; !w.isServed(); {
+		if !progressing || ctx.Err() != nil {
+			q.Remove(element)
 			q.amount -= s.amount
 			p.serve()
 			return false
@@ -175,7 +175,7 @@ func (s share) await(ctx context.Context) bool {
 		case <-time.After(wire.LinkTimeout):
 		}
 		p.mu.Lock()
-		moving = p.served != before
+		progressing = p.served != before
 	}
 	return true
 }

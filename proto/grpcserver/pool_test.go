@@ -11,10 +11,12 @@ import (
 	"gridiron/proto/wire"
 )
 
-func user(name any) caller { return caller{party: party{role: localUser, name: fmt.Sprint(name)}} }
+func user(name any) caller {
+	return caller{principal: principal{role: localUser, name: fmt.Sprint(name)}}
+}
 
 func through(host string, name any) caller {
-	return caller{party{role: remoteUser, name: fmt.Sprint(name)}, party{role: hostUsers, name: host}}
+	return caller{principal{role: remoteUser, name: fmt.Sprint(name)}, principal{role: hostUsers, name: host}}
 }
 
 // fill takes one at a time, and gives how many there was room for.

@@ -29,7 +29,7 @@ import (
 	"gridiron/proto/wire"
 )
 
-// connectionsOf is what a call counts as, for the connections, files and threads that it may open here or on a node.
+// connectionsOf charges a call for the connections, files and threads that its handler may open, here or on a node.
 var connectionsOf = map[string]int{
 	rpc.Remote_Attach_FullMethodName:     1,
 	rpc.Cluster_Logs_FullMethodName:      16,
@@ -48,27 +48,33 @@ type Server struct {
 	window  int64
 }
 
-// LocalServer makes one for a Unix socket. With no round trip to cover, gRPC's smallest window is enough.
+// LocalServer makes a server for a Unix socket. With no round trip to cover, gRPC's smallest window is enough.
 func (l *Limiter) LocalServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *Server {
 	return l.newServer(creds, 64<<10, 4<<10, options)
 }
 
-// NetworkServer makes one for a TCP port. The headers of a call there list its user's groups.
+// NetworkServer makes a server for a TCP port. It allows large headers, since they list all the groups of a call's user.
 func (l *Limiter) NetworkServer(creds credentials.TransportCredentials, options ...grpc.ServerOption) *Server {
-	return l.newServer(certified{creds}, 512<<10, 512<<10, options)
+	return l.newServer(chargeByCertificate(creds), 512<<10, 512<<10, options)
 }
 
 func (l *Limiter) newServer(creds credentials.TransportCredentials, window int32, headers uint32, options []grpc.ServerOption) *Server {
+	const readBuffer = 4 << 10 // small, since a server may have twenty thousand connections
 	own := []grpc.ServerOption{
+		grpc.Creds(creds), grpc.MaxRecvMsgSize(wire.MaxMessage), grpc.ReadBufferSize(readBuffer), grpc.StaticConnWindowSize(rpc.ConnWindow),
 		grpc.InTapHandle(l.begin), grpc.ChainStreamInterceptor(serveStream), grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.StaticStreamWindowSize(window), grpc.MaxHeaderListSize(headers), grpc.MaxConcurrentStreams(4 * maxCalls),
 	}
-	return &Server{rpc.NewServer(creds, append(own, options...)...), l, int64(window)}
+	return &Server{grpc.NewServer(append(own, options...)...), l, int64(window)}
 }
 
 // Serve serves until ctx ends.
 func (s *Server) Serve(ctx context.Context, from net.Listener) error {
-	return rpc.Serve(ctx, s.Server, listener{from, s, newLobby()})
+	defer context.AfterFunc(ctx, s.Stop)()
+	if err := s.Server.Serve(listener{from, s, newUncharged()}); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // RegisterService wraps the unary methods, since gRPC would read their requests before any interceptor runs.
@@ -92,16 +98,16 @@ func (s *Server) RegisterService(service *grpc.ServiceDesc, implementation any) 
 	s.Server.RegisterService(&limited, implementation)
 }
 
-// begin counts a call as soon as its headers have come, before it has a goroutine. It must not wait.
+// begin charges a call as soon as its headers have come, before it has a goroutine. gRPC does not allow it to block.
 func (l *Limiter) begin(ctx context.Context, info *tap.Info) (context.Context, error) {
-	other, _ := peer.FromContext(ctx)
-	found, open := l.conns.Load(other.Addr)
+	remote, _ := peer.FromContext(ctx)
+	found, open := l.conns.Load(remote.Addr)
 	if !open {
 		return nil, status.Error(codes.Unavailable, "the connection has closed")
 	}
 	c := &call{conn: found.(*conn)}
-	c.who = c.conn.callerOf(ctx, info.FullMethodName)
-	if c.who.role != strangers && !c.conn.settle() {
+	c.who = c.conn.identify(ctx, info.FullMethodName)
+	if c.who.role != anonymous && !c.conn.charge() {
 		return nil, l.refuse(l.connections, c.who)
 	}
 	headers := 0
@@ -119,27 +125,27 @@ func (l *Limiter) begin(ctx context.Context, info *tap.Info) (context.Context, e
 	return c.ctx, nil
 }
 
-func (c *conn) callerOf(ctx context.Context, method string) caller {
+func (c *conn) identify(ctx context.Context, method string) caller {
 	host := c.who
-	if host.role == localUser || host.role == strangers {
-		return caller{party: host}
+	if host.role == localUser || host.role == anonymous {
+		return caller{principal: host}
 	}
 	who, _ := trust.Identify(ctx) // the handler refuses a user that cannot be read
 	switch {
 	case who.User != nil:
-		user := party{remoteUser, who.User.Name, host.key}
+		user := principal{remoteUser, who.User.Name, host.key}
 		// Root on one host is not root on another.
 		if who.User.Uid != 0 && (who.Server || c.linked(host.key)) {
 			user.key = ""
 		}
-		return caller{user, party{hostUsers, host.name, host.key}}
+		return caller{user, principal{hostUsers, host.name, host.key}}
 	case who.Server:
 	case method == rpc.Nodes_Link_FullMethodName:
 		host.role = hostLink
 	default:
 		host.role = hostCalls
 	}
-	return caller{party: host}
+	return caller{principal: host}
 }
 
 // transport is gRPC's own stream. Reading from it is the only way to learn a request's size before the request is in memory.
@@ -165,12 +171,12 @@ func serveStream(server any, inner grpc.ServerStream, _ *grpc.StreamServerInfo, 
 	return handle(server, s)
 }
 
-// newStream gives a stream to end, even with an error.
+// newStream gives a stream on which the caller must call end, even after an error.
 func newStream(ctx context.Context, inner grpc.ServerStream) (*stream, error) {
 	s := &stream{ServerStream: inner, call: ctx.Value(callKey{}).(*call), transport: grpc.ServerTransportStreamFromContext(ctx).(transport)}
 	method := s.transport.Method()
-	s.dialogue = streamsRequests(method)
-	if s.dialogue {
+	s.clientStreams = streamsRequests(method)
+	if s.clientStreams {
 		unread, err := s.take(s.conn.calls, s.conn.window/callBytes)
 		if err != nil {
 			return s, err
@@ -181,14 +187,14 @@ func newStream(ctx context.Context, inner grpc.ServerStream) (*stream, error) {
 	if count == 0 {
 		return s, nil
 	}
-	// A launch comes on a connection of its own, which is its host's. Counting that too, its user is refused before the host is.
+	// A launch's own connection is charged to its host. Charging the user for it too makes the user reach the limit before the host does.
 	if s.who.role == remoteUser {
 		count++
 	}
 	return s, HoldConnections(ctx, count)
 }
 
-// streamsRequests asks the method's definition, since a node passes calls on without registering their methods.
+// streamsRequests looks in the protobuf definition, since a node forwards calls without registering their methods.
 func streamsRequests(method string) bool {
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")))
 	definition, known := found.(protoreflect.MethodDescriptor)
@@ -196,7 +202,7 @@ func streamsRequests(method string) bool {
 }
 
 func (s *stream) RecvMsg(request any) error {
-	if s.received && !s.dialogue {
+	if s.received && !s.clientStreams {
 		return io.EOF
 	}
 	s.release(&s.latest)
@@ -215,22 +221,20 @@ func (s *stream) RecvMsg(request any) error {
 // nextSize reads the header of a request: whether it is compressed, and its length.
 func (s *stream) nextSize() (uint64, error) {
 	var header [5]byte
-	if err := s.transport.ReadMessageHeader(header[:]); err != nil {
-		return 0, err
+	err := s.transport.ReadMessageHeader(header[:])
+	if err == nil && header[0] != 0 {
+		err = wire.Refuse(pb.Problem_KIND_INVALID, "the request is compressed")
 	}
-	if header[0] != 0 {
-		return 0, wire.Refuse(pb.Problem_KIND_INVALID, "the request is compressed")
-	}
-	return uint64(binary.BigEndian.Uint32(header[1:])), nil
+	return uint64(binary.BigEndian.Uint32(header[1:])), err
 }
 
-// read also waits for the end of a call's only request, after which the caller can add nothing that would lie unread.
+// read reads a request. If the call takes only one, it also waits for the end of the stream, so that no uncharged bytes can follow.
 func (s *stream) read(size int) (mem.BufferSlice, error) {
 	pieces, err := s.transport.Read(size)
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
-	if err != nil || s.dialogue {
+	if err != nil || s.clientStreams {
 		return pieces, err
 	}
 	if _, err := s.nextSize(); !errors.Is(err, io.EOF) {

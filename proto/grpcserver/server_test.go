@@ -163,7 +163,7 @@ func TestLargeRequestsTakeTurns(t *testing.T) {
 	wantLimit(t, err, "max_request_bytes")
 }
 
-func TestARequestIsWeighedBeforeItIsDecoded(t *testing.T) {
+func TestARequestIsChargedBeforeItIsDecoded(t *testing.T) {
 	d := start(t, func(*Limiter) {})
 	bomb := &pb.SubmitRequest{Spec: &pb.JobSpec{Tasks: slices.Repeat([]*pb.Range{{}}, 2_000_000)}}
 	_, err := rpc.NewClusterClient(d.dial()).Submit(t.Context(), bomb)
@@ -174,7 +174,7 @@ func TestTheOverheadOfDecodingIsNotUnderestimated(t *testing.T) {
 	const many = 100_000
 	for name, request := range map[string]proto.Message{
 		"messages": &pb.SubmitRequest{Spec: &pb.JobSpec{Tasks: slices.Repeat([]*pb.Range{{}}, many)}},
-		"endings":  &pb.ImportRequest{Records: slices.Repeat([]*pb.AccountingRecord{{Verdict: &pb.Verdict{}}}, many)},
+		"records":  &pb.ImportRequest{Records: slices.Repeat([]*pb.AccountingRecord{{Verdict: &pb.Verdict{}}}, many)},
 		"words":    &pb.SubmitRequest{Spec: &pb.JobSpec{After: make([][]byte, many)}},
 		"numbers":  &pb.Hello{Runs: make([]uint64, many)},
 	} {
@@ -257,12 +257,12 @@ func TestRefusalsAreLoggedOnceAMinute(t *testing.T) {
 	}
 }
 
-func TestAFullLobbyClosesItsOldestConnection(t *testing.T) {
-	port := LimitAnonymous(must(net.Listen("tcp", "127.0.0.1:0"))).(anonymous)
+func TestTheOldestUnchargedConnectionMakesRoom(t *testing.T) {
+	port := LimitAnonymous(must(net.Listen("tcp", "127.0.0.1:0"))).(anonymousListener)
 	defer port.Close()
-	port.lobby.size = crowd
+	port.uncharged.size = manyPerAddress
 	var callers []net.Conn
-	for range crowd + 1 {
+	for range manyPerAddress + 1 {
 		conn := must(net.Dial("tcp", port.Addr().String()))
 		defer conn.Close()
 		defer must(port.Accept()).Close()

@@ -11,7 +11,7 @@ import (
 // Authorities are the certificates that a cluster's authority has had, the newest first. Each is signed by the next, and the last by itself.
 type Authorities []*x509.Certificate
 
-// AuthoritiesIn picks them out of a chain of DER certificates.
+// AuthoritiesIn picks the authorities out of a chain of DER certificates.
 func AuthoritiesIn(chain [][]byte) (Authorities, error) {
 	var authorities Authorities
 	for _, der := range chain {
@@ -34,17 +34,17 @@ func AuthoritiesIn(chain [][]byte) (Authorities, error) {
 	return authorities, nil
 }
 
-// Fingerprint is that of the newest.
+// Fingerprint gives the fingerprint of the newest authority.
 func (a Authorities) Fingerprint() []byte { return Fingerprint(a[0]) }
 
-// Has reports whether one of them has the fingerprint.
+// Has reports whether one of the authorities has the fingerprint.
 func (a Authorities) Has(fingerprint []byte) bool { return indexOf(a, fingerprint) >= 0 }
 
 func indexOf(chain []*x509.Certificate, fingerprint []byte) int {
 	return slices.IndexFunc(chain, func(certificate *x509.Certificate) bool { return bytes.Equal(Fingerprint(certificate), fingerprint) })
 }
 
-// Chain gives them in DER.
+// Chain gives the certificates in DER.
 func (a Authorities) Chain() (chain [][]byte) {
 	for _, certificate := range a {
 		chain = append(chain, certificate.Raw)
@@ -52,7 +52,7 @@ func (a Authorities) Chain() (chain [][]byte) {
 	return chain
 }
 
-// pool lets each of them vouch for its successors, though a cluster's first certificate says that none may follow it.
+// pool lifts each authority's limit on path length. A cluster's first certificate has a limit of 0, and must still certify its successors.
 func (a Authorities) pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	for _, certificate := range a {
@@ -67,9 +67,13 @@ func isServer(certificate *x509.Certificate) bool {
 	return certificate.VerifyHostname(ServerRole) == nil
 }
 
-// accept refuses a server whose certificate does not come from the newest authority, or from one after it.
-func (a Authorities) accept(state tls.ConnectionState) error {
-	if len(state.PeerCertificates) == 0 || !isServer(state.PeerCertificates[0]) {
+func peerIsServer(state tls.ConnectionState) bool {
+	return len(state.PeerCertificates) > 0 && isServer(state.PeerCertificates[0])
+}
+
+// verifyServer refuses a server whose certificate does not come from the newest authority, or from one after it.
+func (a Authorities) verifyServer(state tls.ConnectionState) error {
+	if !peerIsServer(state) {
 		return nil
 	}
 	if !slices.ContainsFunc(state.VerifiedChains, func(chain []*x509.Certificate) bool { return Authorities(chain).Has(a.Fingerprint()) }) {

@@ -16,8 +16,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// The name in a certificate tells its role, wherever its holder is reached.
-// A host's own name is the certificate's common name.
+// A certificate's DNS name is its holder's role, so that it is valid at any address. The host's own name is the common name.
 const (
 	ServerRole = "server.gridiron"
 	HostRole   = "host.gridiron"
@@ -37,9 +36,9 @@ type Identity struct {
 type credential struct {
 	certificate *tls.Certificate
 	authorities Authorities
-	// unreplaced ends when there is a newer authority.
-	unreplaced context.Context
-	replace    context.CancelFunc
+	// untilRotation ends when the daemon learns of a newer authority.
+	untilRotation context.Context
+	rotated       context.CancelFunc
 }
 
 // NewIdentity takes a certificate whose Leaf is set.
@@ -53,71 +52,61 @@ func NewIdentity(authorities Authorities, certificate *tls.Certificate) *Identit
 func (i *Identity) Replace(authorities Authorities, certificate *tls.Certificate) {
 	old, renewed := i.current.Load(), &credential{certificate: certificate, authorities: authorities}
 	if old != nil && old.authorities.Has(authorities.Fingerprint()) {
-		renewed.unreplaced, renewed.replace = old.unreplaced, old.replace
+		renewed.untilRotation, renewed.rotated = old.untilRotation, old.rotated
 		i.current.Store(renewed)
 		return
 	}
-	renewed.unreplaced, renewed.replace = context.WithCancel(context.Background())
+	renewed.untilRotation, renewed.rotated = context.WithCancel(context.Background())
 	i.current.Store(renewed)
 	if old != nil {
-		old.replace()
+		old.rotated()
 	}
 }
 
-// Certificate is the one in use.
+// Certificate gives the certificate that new connections present.
 func (i *Identity) Certificate() *tls.Certificate { return i.current.Load().certificate }
 
-// Authorities are those that it trusts.
+// Authorities gives the authorities that the daemon trusts.
 func (i *Identity) Authorities() Authorities { return i.current.Load().authorities }
 
-// RenewalDue reports whether the certificate has had half of its life.
+// RenewalDue reports whether half of the certificate's life has passed.
 func (i *Identity) RenewalDue(now time.Time) bool {
 	leaf := i.Certificate().Leaf
 	return now.Sub(leaf.NotBefore) > leaf.NotAfter.Sub(now)
 }
 
-// config outlasts a rotation, since every later authority's chain leads to those in the pool.
+// config stays valid after a rotation, since every later authority's chain leads to a certificate in the pool.
 func (i *Identity) config() *tls.Config {
 	pool := i.Authorities().pool()
 	return &tls.Config{
 		MinVersion:           tls.VersionTLS13,
 		RootCAs:              pool,
 		ClientCAs:            pool,
-		VerifyConnection:     func(state tls.ConnectionState) error { return i.Authorities().accept(state) },
+		VerifyConnection:     func(state tls.ConnectionState) error { return i.Authorities().verifyServer(state) },
 		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return i.Certificate(), nil },
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return i.Certificate(), nil },
 	}
 }
 
-// Serving gives credentials for a listener that takes the cluster's daemons alone.
-func (i *Identity) Serving() credentials.TransportCredentials {
-	return i.serving(tls.RequireAndVerifyClientCert)
-}
-
-func (i *Identity) serving(clients tls.ClientAuthType) credentials.TransportCredentials {
-	config := i.config()
-	config.ClientAuth = clients
-	return evicting{credentials.NewTLS(config), i}
-}
-
-// CallingServer gives credentials that accept servers alone.
+// CallingServer gives credentials for a connection that must reach a server.
 func (i *Identity) CallingServer() credentials.TransportCredentials {
 	config := i.config()
 	config.ServerName = ServerRole
 	return credentials.NewTLS(config)
 }
 
-// CallingHost gives credentials that accept that one host.
+// CallingHost gives credentials for a connection that must reach the daemon of that one host.
 func (i *Identity) CallingHost(contact *pb.Contact) credentials.TransportCredentials {
 	config := i.config()
-	if config.ServerName = HostRole; contact.Server {
+	config.ServerName = HostRole
+	if contact.Server {
 		config.ServerName = ServerRole
 	}
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if leaf := state.PeerCertificates[0]; leaf.Subject.CommonName != contact.Host || !contact.Server && !bytes.Equal(Fingerprint(leaf), contact.Fingerprint) {
 			return fmt.Errorf("the daemon at %s is not that of host %s", contact.Address, contact.Host)
 		}
-		return i.Authorities().accept(state)
+		return i.Authorities().verifyServer(state)
 	}
 	return credentials.NewTLS(config)
 }

@@ -19,7 +19,7 @@ const (
 // SecretSize is the length of a token's secret.
 const SecretSize = 22
 
-// Token lets a host join: it says where the servers are, how to know them, and what to tell them.
+// Token lets a host join. It has the servers' addresses, a way to verify them, and the secret to show them.
 type Token struct {
 	Addresses []string
 	// Authority is the fingerprint of the cluster's certificate authority.
@@ -42,7 +42,7 @@ func (t Token) String() string {
 func ParseToken(text string) (Token, error) {
 	text = strings.Trim(text, " \t\r\n\uFEFF")
 	fields := strings.Split(text, ",")
-	// White space inside comes from a copy that was wrapped, or that took in its neighbour.
+	// White space inside a token means that it was wrapped or copied together with other text.
 	whole := !strings.ContainsFunc(text, unicode.IsSpace)
 	if last := len(fields) - 1; whole && last >= 2 && (fields[0] == nodePrefix || fields[0] == serverPrefix) {
 		if raw, err := base64.RawURLEncoding.DecodeString(fields[last]); err == nil && len(raw) == sha256.Size+SecretSize {
@@ -52,21 +52,21 @@ func ParseToken(text string) (Token, error) {
 	return Token{}, errors.New("that is not a whole join token; `gridiron token` on the head prints one")
 }
 
-// TokenID names a token, and admits nobody.
+// TokenID names a token. It is not a secret, since no host can join with it.
 type TokenID string
 
 const tokenIDBytes = 6
 
-// ID gives the token's.
+// ID gives the token's id.
 func (t Token) ID() TokenID {
 	digest := sha256.Sum256(t.Secret)
 	return IDOfDigest(digest[:])
 }
 
-// IDOfDigest gives that of the token whose secret has this SHA-256.
+// IDOfDigest gives the id of the token whose secret has this SHA-256.
 func IDOfDigest(digest []byte) TokenID { return TokenID(hex.EncodeToString(digest[:tokenIDBytes])) }
 
-// ParseTokenID does not quote what it refuses, which may be a token.
+// ParseTokenID reads an id. Its error does not quote the text, which may be a secret token.
 func ParseTokenID(text string) (TokenID, error) {
 	raw, err := hex.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(raw) != tokenIDBytes {

@@ -32,19 +32,19 @@ func FastSubmit(ctx context.Context, socket string, request *pb.SubmitRequest) (
 	if err != nil {
 		return nil, err
 	}
-	answer, broken := exchange(ctx, socket, protowire.AppendBytes([]byte{FastSubmitMarker}, encoded)) // what did come may be whole
-	verdict, n := protowire.ConsumeBytes(answer)
-	if failure := new(rpcstatus.Status); len(verdict) > 0 && proto.Unmarshal(verdict, failure) == nil {
+	answer, connErr := exchange(ctx, socket, protowire.AppendBytes([]byte{FastSubmitMarker}, encoded)) // the answer may be complete in spite of an error
+	encodedStatus, n := protowire.ConsumeBytes(answer)
+	if failure := new(rpcstatus.Status); len(encodedStatus) > 0 && proto.Unmarshal(encodedStatus, failure) == nil {
 		return nil, status.ErrorProto(failure)
 	}
 	if encoded, m := protowire.ConsumeBytes(answer[max(n, 0):]); n > 0 && m > 0 && n+m == len(answer) {
-		return decode(encoded)
+		return decodeSubmitResponse(encoded)
 	}
-	return nil, status.Error(codes.Unavailable, cmp.Or(broken, errors.New("the daemon gave no answer")).Error())
+	return nil, status.Error(codes.Unavailable, cmp.Or(connErr, errors.New("the daemon gave no answer")).Error())
 }
 
-// decode reads the usual answer, a job and the cluster's name, without building protobuf's tables.
-func decode(encoded []byte) (*pb.SubmitResponse, error) {
+// decodeSubmitResponse reads the usual answer, a job and the cluster's name, without building protobuf's tables.
+func decodeSubmitResponse(encoded []byte) (*pb.SubmitResponse, error) {
 	const jobTag, headTag = 1<<3 | byte(protowire.VarintType), 5<<3 | byte(protowire.BytesType)
 	rest, _ := bytes.CutPrefix(encoded, []byte{jobTag})
 	job, n := protowire.ConsumeVarint(rest)
@@ -63,6 +63,6 @@ func exchange(ctx context.Context, socket string, frame []byte) ([]byte, error) 
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_, _ = conn.Write(frame) // a daemon that stops reading may have said why
+	_, _ = conn.Write(frame) // a daemon that stops reading may have answered with the reason
 	return io.ReadAll(conn)
 }

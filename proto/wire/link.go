@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// maxBatch keeps a message of the largest items within bounds.
+// maxBatch keeps a message below MaxMessage, even if all of its items are of the largest size.
 const maxBatch = 64
 
 // Link is one end of the stream between the server and an exec daemon.
@@ -18,7 +18,7 @@ type Link[Item any] struct {
 	wake   chan struct{}
 }
 
-// NewLink makes one with nothing queued.
+// NewLink makes a link with nothing queued.
 func NewLink[Item any]() *Link[Item] { return &Link[Item]{wake: make(chan struct{}, 1)} }
 
 // Post queues items.
@@ -32,9 +32,8 @@ func (l *Link[Item]) Post(items ...Item) {
 	}
 }
 
-// Run sends, with an empty batch for a heartbeat, and calls receive over and
-// over, until one of them fails or the other end falls silent. The caller must
-// then end the stream, which frees a call that is still blocked.
+// Run sends what is posted, or an empty batch as a heartbeat, and calls receive in a loop. It returns when receive fails or the
+// other end falls silent. The caller must then end the stream, which unblocks a pending send or receive.
 func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -47,13 +46,13 @@ func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive f
 		}
 		cancel(err)
 	}()
-	go l.pump(ctx, send)
+	go l.sendLoop(ctx, send)
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
 
-// pump stops at a failure, of which receive gives the better account.
-func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
+// sendLoop stops without a word when send fails, since receive then fails too, with a more useful error.
+func (l *Link[Item]) sendLoop(ctx context.Context, send func([]Item) error) {
 	heartbeat := time.NewTimer(HeartbeatInterval)
 	defer heartbeat.Stop()
 	for {
@@ -70,7 +69,8 @@ func (l *Link[Item]) pump(ctx context.Context, send func([]Item) error) {
 			case <-heartbeat.C:
 			}
 		}
-		if heartbeat.Reset(HeartbeatInterval); send(batch) != nil {
+		heartbeat.Reset(HeartbeatInterval)
+		if send(batch) != nil {
 			return
 		}
 	}

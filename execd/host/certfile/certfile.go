@@ -15,13 +15,13 @@ import (
 	"gridiron/proto/trust"
 )
 
-// A header stands before the PEM blocks, where PEM readers allow text. Format 2 is for a file with more than one authority in it.
+// A file begins with one of these lines, which PEM readers skip. Format 2 is for a file with more than one authority in it.
 const (
 	format1 = "Gridiron credentials, format 1\n"
 	format2 = "Gridiron credentials, format 2\n"
 )
 
-// Encode spells a key and its chain of DER certificates as a file.
+// Encode gives the file's content for a key and its chain of DER certificates.
 func Encode(key crypto.PrivateKey, chain ...[]byte) ([]byte, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
@@ -42,7 +42,7 @@ func Encode(key crypto.PrivateKey, chain ...[]byte) ([]byte, error) {
 	return content, nil
 }
 
-// Save replaces a file with that, all at once and durably.
+// Save writes the file, atomically and durably.
 func Save(path string, key crypto.PrivateKey, chain ...[]byte) error {
 	content, err := Encode(key, chain...)
 	if err != nil {
@@ -51,12 +51,10 @@ func Save(path string, key crypto.PrivateKey, chain ...[]byte) error {
 	return hostfs.ReplaceFile(path, content)
 }
 
-var errFormat = errors.New("is not in a format that this release reads")
-
-// Decode reads what Encode wrote.
+// Decode reads what Encode wrote. Its errors are worded to follow the file's name.
 func Decode(content []byte) (*tls.Certificate, trust.Authorities, error) {
 	if !bytes.HasPrefix(content, []byte(format1)) && !bytes.HasPrefix(content, []byte(format2)) {
-		return nil, nil, errFormat
+		return nil, nil, errors.New("is not in a format that this release reads")
 	}
 	pair, err := tls.X509KeyPair(content, content)
 	if err != nil {

@@ -109,7 +109,8 @@ func TestAFolderIsKnownForItsOwnSourceThoughItHasChanged(t *testing.T) {
 	must(t, err, source.Send(func(piece *pb.Piece) error { pieces = append(pieces, piece); return nil }))
 	source.Entries[0].Stamp.Modified.Seconds--
 	sink := &Sink{}
-	if must(t, receive(sink, dir, pieces, io.EOF)); !sink.Shared || !contains(dir, source.Witness()) {
+	must(t, receive(sink, dir, pieces, io.EOF))
+	if !sink.Shared || !contains(dir, source.Witness()) {
 		t.Error("it was taken for another")
 	}
 	expect(t, dir+"/result", "precious")

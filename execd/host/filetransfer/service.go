@@ -19,21 +19,21 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Service is a daemon's end of the calls.
+// Service is a daemon's FileTransfer service.
 type Service struct {
 	rpc.UnsafeFileTransferServer
-	// Permit asks the server.
+	// Permit asks the server whether a host may move a run's files, and gives the run's owner.
 	Permit func(context.Context, *pb.PermitRequest) (*pb.User, error)
-	// Streams gives the files on this host that a run writes or wrote its streams to, and whether it
-	// has ended. It fails for a run that is not here. The server, which has no runs, leaves it nil.
+	// Streams gives the files on this host that have a run's output, and whether the run has ended.
+	// It fails for a run that is not here. The server, which has no runs, leaves it nil.
 	Streams func(run uint64) (outputs []*pb.Output, ended bool, err error)
 
 	// writing holds the runs that have a Put under way, which may outlive its caller.
 	writing sync.Map
 }
 
-// admit finds out for whom the calling daemon may act.
-func (s *Service) admit(ctx context.Context, address *pb.Address) (*User, error) {
+// authorize gives the user for whom the calling daemon may act.
+func (s *Service) authorize(ctx context.Context, address *pb.Address) (*User, error) {
 	who, err := trust.Identify(ctx)
 	if err != nil {
 		return nil, err
@@ -46,9 +46,9 @@ func (s *Service) admit(ctx context.Context, address *pb.Address) (*User, error)
 	return user, refusalFor(err, "")
 }
 
-// refusalFor leaves the failure of a call as it is. KIND_INVALID tells a sender that the file could not even be opened.
+// refusalFor turns a file's error into a refusal, and leaves a call's error alone. KIND_INVALID means that the file could not even be opened.
 func refusalFor(err error, path string) error {
-	if _, ofCall := status.FromError(err); ofCall {
+	if _, fromCall := status.FromError(err); fromCall {
 		return err
 	}
 	kind := pb.Problem_KIND_LIMIT
@@ -65,7 +65,7 @@ func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 		return err
 	}
 	address := opening.Address
-	user, err := s.admit(stream.Context(), address)
+	user, err := s.authorize(stream.Context(), address)
 	if err != nil {
 		return err
 	}
@@ -86,10 +86,10 @@ func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 			return err
 		}
 		sink := Sink{Run: address.Run, Umask: address.Umask, Durable: true, Root: func(*pb.Entry) string { return path }}
-		heard := time.Now()
+		lastHeartbeat := time.Now()
 		if err := sink.Receive(stream.Context(), func() (*pb.Piece, error) {
-			if time.Since(heard) > wire.HeartbeatInterval {
-				heard, _ = time.Now(), stream.Send(&pb.PutResponse{}) // Recv tells why, if this failed
+			if time.Since(lastHeartbeat) > wire.HeartbeatInterval {
+				lastHeartbeat, _ = time.Now(), stream.Send(&pb.PutResponse{}) // Recv tells why, if this failed
 			}
 			request, err := stream.Recv()
 			return request.GetPiece(), err
@@ -105,7 +105,7 @@ func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 // Get reads the files and folders that a path stands for.
 func (s *Service) Get(request *pb.GetRequest, stream rpc.FileTransfer_GetServer) error {
 	address := request.Address
-	user, err := s.admit(stream.Context(), address)
+	user, err := s.authorize(stream.Context(), address)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ const followPeriod = 100 * time.Millisecond
 
 // ReadLocal is Read for a caller in this process.
 func (s *Service) ReadLocal(ctx context.Context, request *pb.ReadRequest, send func(*pb.Piece) error) error {
-	user, err := lookUpReader(ctx, request)
+	user, err := lookUp(ctx, &pb.User{Name: request.Owner, Uid: request.GetUid()}, "", request.Uid != nil)
 	if err != nil {
 		return refusalFor(err, "")
 	}
@@ -188,7 +188,7 @@ func (s *Service) outputFor(request *pb.ReadRequest) (output *pb.Output, ended b
 	return Pick(outputs, request.Kind, request.UnlessMerged), ended, err
 }
 
-// Pick finds the file that has a stream, or gives nil.
+// Pick finds the file that has a stream, or gives nil. A stream with no file of its own is in the standard output, unless unlessMerged is set.
 func Pick(outputs []*pb.Output, kind pb.Output_Kind, unlessMerged bool) (picked *pb.Output) {
 	for _, output := range outputs {
 		if output.Kind == kind {

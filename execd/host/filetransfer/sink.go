@@ -12,13 +12,15 @@ import (
 	"strings"
 	"syscall"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 )
 
-// usualUmask is for a job that gives none. It applies only to new files.
-const usualUmask = 0o022
+// defaultUmask is for a job that gives none. It applies only to new files.
+const defaultUmask = 0o022
 
-// Locate adds the name to a path that is a folder, unless that is the source itself, and tells what lies there.
+// Locate gives the path that a file goes to, and the stamp of what is there now. If path is a folder, the file
+// goes into it under name, unless that folder is the source itself.
 func Locate(path, name string, source *pb.Stamp) (string, *pb.Stamp) {
 	info, err := os.Stat(path)
 	if name != "" && (err == nil && info.IsDir() && !Same(source, stampOf(info)) || err != nil && strings.HasSuffix(path, "/")) {
@@ -26,7 +28,7 @@ func Locate(path, name string, source *pb.Stamp) (string, *pb.Stamp) {
 		info, err = os.Stat(path)
 	}
 	if err == nil && info.Mode().IsRegular() {
-		info, err = fresh(path, info)
+		info, err = statUncached(path, info)
 	}
 	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
 		return path, nil
@@ -34,7 +36,7 @@ func Locate(path, name string, source *pb.Stamp) (string, *pb.Stamp) {
 	return path, stampOf(info)
 }
 
-// contains reports whether the folder has that very file.
+// contains reports whether the folder has that very file, which shows that both hosts see the same folder.
 func contains(folder string, witness *pb.Entry) bool {
 	return witness != nil && Same(witness.Stamp, StampAt(join(folder, string(witness.Name))))
 }
@@ -43,32 +45,32 @@ func contains(folder string, witness *pb.Entry) bool {
 type Sink struct {
 	Run   uint64
 	Umask *uint32
-	// Durable has it all on the disk in the end.
+	// Durable makes Receive sync everything before it returns.
 	Durable bool
 	// Exact gives files and folders the modes of their sources, whatever was there and whatever the umask.
 	Exact bool
 	// Root gives the path for an entry that has no name.
 	Root func(*pb.Entry) string
-	// Announce, if it is set, hears of each path that is about to be made or replaced.
+	// Announce, if it is set, is called before each path is made or replaced.
 	Announce func(path string, entry *pb.Entry) error
-	// Shared is set once an entry has turned out to lie where it was to go.
+	// Shared is set once an entry's destination has turned out to be its source, on a shared file system.
 	Shared bool
 
 	root string
-	// file is nil between files, and for one that is its own source.
-	file *draft
+	// file is nil between files, and for a file whose destination is its source.
+	file *partFile
 	// folders get their modes last, since those may forbid writing.
-	folders []madeFolder
+	folders []createdFolder
 	// changed holds the folders that have new entries.
 	changed map[string]bool
 }
 
-type madeFolder struct {
+type createdFolder struct {
 	path string
 	mode fs.FileMode
 }
 
-// Receive takes pieces until io.EOF. After any other error, the file that it was at is as it was before, where that can be done.
+// Receive takes pieces until io.EOF. After any other error, the file that was being written is left as it was before, where possible.
 func (s *Sink) Receive(ctx context.Context, next func() (*pb.Piece, error)) error {
 	s.changed = map[string]bool{}
 	defer func() { s.file.discard() }()
@@ -113,33 +115,33 @@ func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
 	}
 	switch {
 	case mode.IsDir():
-		s.folders, s.changed[parentOf(path)] = append(s.folders, madeFolder{path, s.modeFor(entry, nil)}), true
+		s.folders, s.changed[parentOf(path)] = append(s.folders, createdFolder{path, s.modeFor(entry, nil)}), true
 		return os.Mkdir(path, 0o700)
 	case mode&fs.ModeSymlink != 0:
 		s.changed[parentOf(path)] = true
-		_ = syscall.Unlink(path) // Symlink says what is in the way
+		_ = syscall.Unlink(path) // if this fails, Symlink reports it
 		return os.Symlink(string(entry.LinkTarget), path)
 	}
-	s.file, err = newDraft(ctx, path, entry, s.modeFor(entry, old), s.Run)
+	s.file, err = newPartFile(ctx, path, entry, s.modeFor(entry, old), s.Run)
 	if err == nil {
 		s.file.durable = s.Durable
 	}
 	return err
 }
 
-// reopen treats a folder that is there already as a new one, if modes are to be exact. One that a link leads to is left alone.
+// reopen prepares an existing folder for new entries and a new mode, if modes are to be exact. A folder behind a link is left alone.
 func (s *Sink) reopen(path string, entry *pb.Entry) error {
 	old, err := os.Lstat(path)
 	if !s.Exact || err != nil || !old.IsDir() {
-		return nil //nolint:nilerr // writing into it says what is wrong
+		return nil //nolint:nilerr // a later write into the folder reports the error
 	}
-	s.folders = append(s.folders, madeFolder{path, s.modeFor(entry, nil)})
+	s.folders = append(s.folders, createdFolder{path, s.modeFor(entry, nil)})
 	return os.Chmod(path, old.Mode()|0o700)
 }
 
 // modeFor keeps the mode of a file that is replaced, within the job's umask if it has one.
 func (s *Sink) modeFor(entry *pb.Entry, old fs.FileInfo) fs.FileMode {
-	mode, umask := fs.FileMode(entry.Mode).Perm(), fs.FileMode(usualUmask)
+	mode, umask := fs.FileMode(entry.Mode).Perm(), fs.FileMode(defaultUmask)
 	if s.Exact {
 		return mode
 	} else if old != nil {
@@ -156,7 +158,7 @@ func (s *Sink) endFile() error {
 	if file == nil {
 		return nil
 	}
-	// An empty stream is the usual fate of standard error, and there is nothing in it to lose.
+	// An empty file has nothing to lose, and standard error is usually empty, so its folder is not synced.
 	if file.written > 0 {
 		s.changed[parentOf(file.path)] = true
 	}
@@ -176,29 +178,16 @@ func (s *Sink) finish() error {
 			_ = os.Chmod(folder.path, folder.mode|info.Mode()&fs.ModeSetgid) // some file systems have no modes
 		}
 	}
+	if !s.Durable {
+		return nil
+	}
 	for folder := range s.changed {
 		// A folder may be writable and not readable, and some file systems cannot sync one.
-		if err := syncIf(s.Durable, folder); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
+		if err := hostfs.Sync(folder); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
 			return err
 		}
 	}
 	return nil
-}
-
-func syncIf(wanted bool, path string) error {
-	if !wanted {
-		return nil
-	}
-	return Sync(path)
-}
-
-// Sync puts a file, or a folder's list of entries, on the disk.
-func Sync(path string) error {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
 
 func parentOf(path string) string {

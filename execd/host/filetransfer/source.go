@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 )
 
@@ -23,11 +24,11 @@ func stampOf(info fs.FileInfo) *pb.Stamp {
 	return &pb.Stamp{Inode: info.Sys().(*syscall.Stat_t).Ino, Size: uint64(info.Size()), Modified: timestamppb.New(info.ModTime())}
 }
 
-// StampAt gives nil if nothing is at the path. It does not follow a link.
+// StampAt gives the stamp of what is at the path, or nil. It does not follow a link.
 func StampAt(path string) *pb.Stamp {
 	info, err := os.Lstat(path)
 	if err == nil && info.Mode().IsRegular() {
-		info, err = fresh(path, info)
+		info, err = statUncached(path, info)
 	}
 	if err != nil {
 		return nil
@@ -35,8 +36,8 @@ func StampAt(path string) *pb.Stamp {
 	return stampOf(info)
 }
 
-// fresh opens a file, which makes NFS ask its server.
-func fresh(path string, cached fs.FileInfo) (fs.FileInfo, error) {
+// statUncached opens the file, which makes NFS ask its server and not its cache.
+func statUncached(path string, cached fs.FileInfo) (fs.FileInfo, error) {
 	file, info, err := open(path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrPermission) {
 		return cached, nil
@@ -69,11 +70,12 @@ type Source struct {
 	Entries []*pb.Entry
 }
 
-// List follows a link at the path itself, and keeps those below it as links. Pipes, sockets and devices below it hold no data, and are left out.
+// List lists a file or a folder. It follows a link at the path itself, and keeps the links below it as links.
+// Pipes, sockets and devices below it hold no data, and are left out.
 func List(path string) (*Source, error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		err = refuse(path, "it is neither a file nor a folder")
+		err = openError(path, "it is neither a file nor a folder")
 	}
 	if err != nil {
 		return nil, err
@@ -87,7 +89,7 @@ func (s *Source) add(name string, info fs.FileInfo) error {
 	entry := &pb.Entry{Name: []byte(name), Mode: uint32(info.Mode()), Stamp: stampOf(info)}
 	switch {
 	case info.Mode().IsRegular():
-		// Even one that looks empty is opened, so that one which may not be read is not sent as empty.
+		// Even a file that looks empty is opened, so that an unreadable one is not sent as empty.
 		file, info, err := open(path, os.O_RDONLY)
 		if err != nil {
 			return err
@@ -114,7 +116,7 @@ func (s *Source) add(name string, info fs.FileInfo) error {
 	return err
 }
 
-// Witness gives a file below a folder, or nil.
+// Witness gives some file below a folder, or nil. A receiver that finds the same file shares the folder.
 func (s *Source) Witness() *pb.Entry {
 	if i := slices.IndexFunc(s.Entries, func(entry *pb.Entry) bool { return !fs.FileMode(entry.Mode).IsDir() }); i > 0 {
 		return s.Entries[i]
@@ -122,7 +124,7 @@ func (s *Source) Witness() *pb.Entry {
 	return nil
 }
 
-// Send reads it all.
+// Send reads every entry, and passes it to send in pieces.
 func (s *Source) Send(send func(*pb.Piece) error) error {
 	for _, entry := range s.Entries {
 		if err := send(&pb.Piece{Entry: entry}); err != nil {
@@ -149,7 +151,7 @@ func sendFile(path string, send func(*pb.Piece) error) error {
 func openRegular(path string) (*os.File, error) {
 	file, info, err := open(path, os.O_RDONLY)
 	if err == nil && !info.Mode().IsRegular() {
-		return nil, errors.Join(refuse(path, "it is not a file that can be read back"), file.Close())
+		return nil, errors.Join(openError(path, "it is not a file that can be read back"), file.Close())
 	}
 	return file, err
 }
@@ -172,18 +174,18 @@ func sendRest(file *os.File, send func(*pb.Piece) error) error {
 	return err
 }
 
-// Sync puts it all on the disk.
+// Sync puts every entry on the disk.
 func (s *Source) Sync() error {
-	errs := []error{Sync(parentOf(s.Path))}
+	errs := []error{hostfs.Sync(parentOf(s.Path))}
 	for _, entry := range s.Entries {
 		if fs.FileMode(entry.Mode)&fs.ModeSymlink == 0 {
-			errs = append(errs, Sync(join(s.Path, string(entry.Name))))
+			errs = append(errs, hostfs.Sync(join(s.Path, string(entry.Name))))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// Remove takes away what was listed and has not changed since. Of a path that is a link, only the link goes.
+// Remove removes what was listed and has not changed since. If the path is a link, only the link is removed.
 func (s *Source) Remove() {
 	if info, err := os.Lstat(strings.TrimRight(s.Path, "/")); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		_ = os.Remove(strings.TrimRight(s.Path, "/"))
@@ -194,7 +196,7 @@ func (s *Source) Remove() {
 	}
 }
 
-// RemoveUnchanged removes a folder if it is empty, and anything else if it still has the stamp. What cannot go stays.
+// RemoveUnchanged removes a folder if it is empty, and anything else if it still has the stamp. It ignores failures.
 func RemoveUnchanged(path string, stamp *pb.Stamp) {
 	if syscall.Rmdir(path) != nil && Same(stamp, StampAt(path)) {
 		_ = syscall.Unlink(path)

@@ -15,9 +15,10 @@ import (
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
-// User is somebody as this host knows them.
+// User is a job's owner, as this host knows them.
 type User struct {
 	uid uint32
 	// gids holds every group, first the one that new files get.
@@ -25,28 +26,18 @@ type User struct {
 	home string
 }
 
-// LookUp finds a job's owner. Group, if it is one of theirs, replaces the primary one.
+// LookUp finds a job's owner. group, if it is one of theirs, replaces the primary one.
 func LookUp(ctx context.Context, owner *pb.User, group string) (*User, error) {
+	return lookUp(ctx, owner, group, true)
+}
+
+func lookUp(ctx context.Context, owner *pb.User, group string, checkUID bool) (*User, error) {
 	ctx, cancel := context.WithTimeout(ctx, passwd.OwnerTimeout)
 	defer cancel()
 	account, err := passwd.OwnerOrLast(ctx, owner, group)
-	if err == nil {
+	if err == nil && checkUID {
 		err = passwd.CheckUID(account, owner)
 	}
-	return userOf(account, err)
-}
-
-// lookUpReader finds the user whose file a request reads.
-func lookUpReader(ctx context.Context, request *pb.ReadRequest) (*User, error) {
-	if request.Uid != nil {
-		return LookUp(ctx, &pb.User{Name: request.Owner, Uid: *request.Uid}, "")
-	}
-	ctx, cancel := context.WithTimeout(ctx, passwd.OwnerTimeout)
-	defer cancel()
-	return userOf(passwd.OwnerOrLast(ctx, &pb.User{Name: request.Owner}, ""))
-}
-
-func userOf(account *pb.Account, err error) (*User, error) {
 	if err == nil {
 		err = passwd.CheckBecome(account)
 	}
@@ -67,7 +58,7 @@ func (u *User) absolute(path []byte) string {
 	return join(u.home, strings.TrimPrefix(string(path), "~/"))
 }
 
-// join is not filepath.Join: what ".." means after a link is the kernel's to say.
+// join does not clean the path as filepath.Join would, since only the kernel knows what ".." means after a link.
 func join(folder, name string) string {
 	if name == "" {
 		return folder
@@ -75,17 +66,17 @@ func join(folder, name string) string {
 	return strings.TrimSuffix(folder, "/") + "/" + name
 }
 
-// open never waits for the other end of a pipe. It also refuses what /proc/self
-// would hand any thread of the daemon: a file that its own name does not lead to.
+// open never waits for the other end of a pipe. It also refuses a file that the user cannot reach by its
+// real name, since /proc/self would hand the daemon's own files to any of its threads.
 func open(path string, flags int) (*os.File, fs.FileInfo, error) {
 	file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600)
 	if errors.Is(err, syscall.ENXIO) {
-		return nil, nil, refuse(path, "nobody reads from it")
+		return nil, nil, openError(path, "nobody reads from it")
 	} else if err != nil {
 		return nil, nil, err
 	}
 	info, err := file.Stat()
-	if err == nil && !reachable(file, info) {
+	if err == nil && !reachableByName(file, info) {
 		err = &fs.PathError{Op: "open", Path: path, Err: syscall.EACCES}
 	}
 	if err != nil {
@@ -94,7 +85,7 @@ func open(path string, flags int) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-func reachable(file *os.File, info fs.FileInfo) (ok bool) {
+func reachableByName(file *os.File, info fs.FileInfo) (ok bool) {
 	raw, err := file.SyscallConn()
 	return err == nil && raw.Control(func(fd uintptr) {
 		name, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
@@ -103,11 +94,11 @@ func reachable(file *os.File, info fs.FileInfo) (ok bool) {
 	}) == nil && ok
 }
 
-func refuse(path, why string) error {
+func openError(path, why string) error {
 	return &fs.PathError{Op: "open", Path: path, Err: errors.New(why)}
 }
 
-// Explain words an error for a job's owner, who knows that it is about the given path.
+// Explain words an error for a job's owner. It leaves out the path if that is the one they know it to be about.
 func Explain(err error, known string) string {
 	text := err.Error()
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
@@ -121,5 +112,5 @@ func Explain(err error, known string) string {
 			text = failure.Path + ": " + text
 		}
 	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return wire.Text(text)
 }

@@ -51,32 +51,32 @@ func FindSocket() (string, error) {
 		return path, nil
 	}
 	for _, name := range []string{ServerSocket, ExecdSocket} {
-		if path := filepath.Join(RuntimeDir, name); exists(path) {
+		if path := filepath.Join(RuntimeDir, name); Exists(path) {
 			return path, nil
 		}
 	}
-	if path := filepath.Join(PrivateDir(), ServerSocket); exists(path) {
+	if path := filepath.Join(PrivateDir(), ServerSocket); Exists(path) {
 		return path, CheckPrivate(PrivateDir())
 	}
-	if exists(StateDir) {
+	if Exists(StateDir) {
 		return "", fmt.Errorf("no daemon has a socket in %s", RuntimeDir)
 	}
 	return "", ErrNoDaemon
 }
 
-// dialectFile lies beside a daemon's socket, so that no command pays a call to learn what to speak.
+// dialectFile lies beside a daemon's socket, so that a command learns the cluster's dialect without a call.
 const dialectFile = "dialect"
 
-// PublishDialect tells the commands that use the daemon in a folder.
+// PublishDialect writes the cluster's dialect into a daemon's runtime folder, for the commands that use that daemon.
 func PublishDialect(dir, dialect string) error {
-	draft := filepath.Join(dir, fmt.Sprint(dialectFile, ".", os.Getpid()))
-	if err := os.WriteFile(draft, []byte(dialect), 0o644); err != nil {
+	temporary := filepath.Join(dir, fmt.Sprint(dialectFile, ".", os.Getpid()))
+	if err := os.WriteFile(temporary, []byte(dialect), 0o644); err != nil {
 		return err
 	}
-	return errors.Join(os.Chmod(draft, 0o644), os.Rename(draft, filepath.Join(dir, dialectFile)))
+	return errors.Join(os.Chmod(temporary, 0o644), os.Rename(temporary, filepath.Join(dir, dialectFile)))
 }
 
-// Dialect gives the cluster's, or "" if no daemon has said.
+// Dialect gives the cluster's dialect, or "" if no daemon has published it.
 func Dialect() string {
 	socket, _ := FindSocket()
 	if socket == "" {
@@ -86,12 +86,13 @@ func Dialect() string {
 	return string(dialect)
 }
 
-func exists(path string) bool {
+// Exists reports whether anything can be seen at the path.
+func Exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
 
-// ListenLocal opens a socket for every user of the host, unless a living daemon has it.
+// ListenLocal opens a socket that every user of the host may call. It fails if another daemon is listening there.
 func ListenLocal(path string) (net.Listener, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func AsUser(uid uint32, gids []uint32, work func() error) error {
 	return work()
 }
 
-// The calls are raw because package syscall would make them on every thread.
+// setGroups makes raw system calls, because package syscall would change every thread.
 func setGroups(primary uint32, groups []uint32) error {
 	list := unsafe.Pointer(unsafe.SliceData(groups)) //nolint:gosec // a raw call takes a raw pointer
 	if _, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(groups)), uintptr(list), 0); errno != 0 {
@@ -48,7 +48,7 @@ func setGroups(primary uint32, groups []uint32) error {
 	return setEffective(unix.SYS_SETRESGID, primary)
 }
 
-// setEffective leaves the real and saved ids, so that there is a way back and the user cannot signal the thread.
+// setEffective keeps the real and saved ids, so that the thread can become root again and the user cannot signal it.
 func setEffective(call uintptr, id uint32) error {
 	const unchanged = ^uintptr(0)
 	if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 )
 
 const (
 	addressesFreshFor = 10 * time.Second
-	// lookupsAtOnce bounds the processes of a server that calls thousands of hosts.
+	// lookupsAtOnce bounds the getent processes of a server that calls thousands of hosts.
 	lookupsAtOnce = 16
 	// refreshTimeout is how long a call to a host whose addresses are known waits for newer ones.
 	refreshTimeout = 500 * time.Millisecond
@@ -39,64 +41,54 @@ func LookupHost(ctx context.Context, name string) (addresses []netip.Addr, err e
 	return addresses, err
 }
 
-// host is what is known of one name.
-type host struct {
-	mu        sync.Mutex
+// cachedHost is the last successful lookup of a name.
+type cachedHost struct {
 	addresses []netip.Addr
 	found     time.Time
-	// lookup is closed when the lookup under way ends, and nil if there is none.
-	lookup chan struct{}
 }
 
-// hosts maps names to *host.
-var hosts sync.Map
+var (
+	cachedHosts sync.Map // from names to cachedHost
+	hostLookups singleflight.Group
+)
 
-// resolve falls back on a host's last addresses, so that a directory's outage does not part the daemons.
+func cached(name string) cachedHost {
+	stored, _ := cachedHosts.Load(name)
+	host, _ := stored.(cachedHost)
+	return host
+}
+
+// resolve falls back on a host's last addresses, so that a directory's outage does not cut the daemons off from each other.
 func resolve(ctx context.Context, name string) []netip.Addr {
-	stored, _ := hosts.LoadOrStore(name, new(host))
-	h := stored.(*host)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.found) < addressesFreshFor {
-		return h.addresses
-	}
-	if h.lookup == nil {
-		h.lookup = make(chan struct{})
-		go h.refresh(context.WithoutCancel(ctx), name)
+	last := cached(name)
+	if time.Since(last.found) < addressesFreshFor {
+		return last.addresses
 	}
 	var timedOut <-chan time.Time
-	if h.addresses != nil {
+	if last.addresses != nil {
 		timedOut = time.After(refreshTimeout)
 	}
-	lookup := h.lookup
-	h.mu.Unlock()
+	// The lookup outlasts this call, so that a slow directory's answer serves the next one.
+	refreshed := hostLookups.DoChan(name, func() (any, error) {
+		if addresses, _ := LookupHost(context.WithoutCancel(ctx), name); addresses != nil {
+			cachedHosts.Store(name, cachedHost{addresses, time.Now()})
+		}
+		return nil, nil
+	})
 	select {
-	case <-lookup:
+	case <-refreshed:
 	case <-timedOut:
 	case <-ctx.Done():
 	}
-	h.mu.Lock()
-	return h.addresses
+	return cached(name).addresses
 }
 
-// refresh outlasts the call that began it, so that a slow directory's answer serves the next try.
-func (h *host) refresh(ctx context.Context, name string) {
-	addresses, _ := LookupHost(ctx, name)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if addresses != nil {
-		h.addresses, h.found = addresses, time.Now()
-	}
-	close(h.lookup)
-	h.lookup = nil
-}
-
-// literals turns HOST:PORT into addresses that package net can use. It leaves alone what net
-// resolves as the C library does, and a name that is not found, for which net has the error.
-func literals(ctx context.Context, address string) (addresses []string) {
+// numericAddresses resolves HOST:PORT. It leaves the address unchanged if package net would resolve it as
+// the C library does, and also if the name is not found, so that package net reports that error.
+func numericAddresses(ctx context.Context, address string) (addresses []string) {
 	name, port, _ := net.SplitHostPort(address)
-	beyondNet := func(source string) bool { return source != "files" && source != "dns" }
-	if _, err := netip.ParseAddr(name); err == nil || name == "" || !slices.ContainsFunc(sources(Hosts), beyondNet) {
+	needsLibc := func(source string) bool { return source != "files" && source != "dns" }
+	if _, err := netip.ParseAddr(name); err == nil || name == "" || !slices.ContainsFunc(sources(Hosts), needsLibc) {
 		return []string{address}
 	}
 	for _, ip := range resolve(ctx, name) {
@@ -110,9 +102,9 @@ func literals(ctx context.Context, address string) (addresses []string) {
 
 // Dial connects to HOST:PORT over TCP, trying each of the host's addresses.
 func Dial(ctx context.Context, address string) (net.Conn, error) {
-	// The kernel's own keepalive times, as with gRPC's dialer.
+	// Use the kernel's own keepalive times, as gRPC's dialer does.
 	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: -1, Interval: -1, Count: -1}}
-	addresses := literals(ctx, address)
+	addresses := numericAddresses(ctx, address)
 	var first error
 	for i, address := range addresses {
 		if deadline, bounded := ctx.Deadline(); bounded {
@@ -130,7 +122,7 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 
 // Listen listens on HOST:PORT over TCP. Like net.Listen, it prefers a host's IPv4 address.
 func Listen(address string) (net.Listener, error) {
-	addresses := literals(context.Background(), address)
+	addresses := numericAddresses(context.Background(), address)
 	ipv4 := slices.IndexFunc(addresses, func(address string) bool { return !strings.HasPrefix(address, "[") })
 	return net.Listen("tcp", addresses[max(ipv4, 0)])
 }

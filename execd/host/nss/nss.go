@@ -1,5 +1,5 @@
 // Package nss asks the C library's name service through getent. That sees every source
-// in nsswitch.conf, such as LDAP, NIS or SSSD, as a program built without cgo cannot.
+// in nsswitch.conf, such as LDAP, NIS or SSSD, which a Go program built without cgo cannot.
 package nss
 
 import (
@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// Database is one of those in nsswitch.conf.
+// Database names a line of nsswitch.conf.
 type Database string
 
 // Initgroups gives the groups of a user, and Group the names and members of groups.
@@ -36,7 +36,7 @@ func Get(ctx context.Context, database Database, keys ...string) (string, error)
 	return run(ctx, keyNotFound, "getent", append([]string{"--", string(database)}, keys...)...)
 }
 
-// UIDOf gives a user's number, or "". It is for a name that getent would read as a number: id tries it as a name first.
+// UIDOf gives a user's number, or "". It is for a name that getent would take for a number: the program id tries it as a name first.
 func UIDOf(ctx context.Context, name string) (string, error) {
 	const noSuchUser = 1
 	return run(ctx, noSuchUser, "id", "-u", "--", name)

@@ -42,7 +42,7 @@ type Outage struct {
 	Source string
 	// Since is when this process first found it so.
 	Since time.Time
-	// Worked is set if the source has ever answered, as far as the history goes. If not, it may be a leftover in nsswitch.conf.
+	// Worked is set if the source is known to have answered before. If it has not, it may be a leftover in nsswitch.conf.
 	Worked bool
 }
 
@@ -51,7 +51,7 @@ type sourceKey struct {
 	name     string
 }
 
-// history has the latest outage of each source. Its Since is zero while the source answers.
+// history has the latest outage of each source. Since is zero while the source answers.
 var history = struct {
 	sync.Mutex
 	outages map[sourceKey]Outage
@@ -59,8 +59,8 @@ var history = struct {
 	file string
 }{outages: map[sourceKey]Outage{}}
 
-// KeepHistory notes in a daemon's state folder which sources have worked, and reads what it says. So a host
-// that comes up before its directory does not take that for a leftover in nsswitch.conf.
+// KeepHistory loads, and from now on saves, the list of sources that have worked, in a daemon's state folder. So a host
+// that boots before its directory server does not take that source for a leftover in nsswitch.conf.
 func KeepHistory(stateDir string) {
 	history.Lock()
 	defer history.Unlock()
@@ -80,7 +80,7 @@ func saveHistory() {
 			text = fmt.Appendln(text, source.database, source.name)
 		}
 	}
-	_ = os.WriteFile(history.file, text, 0o644) // this process knows it all the same
+	_ = os.WriteFile(history.file, text, 0o644) // if this fails, only the next daemon lacks the history
 }
 
 // Outages asks each directory of Passwd or Group whether it is there.
@@ -90,14 +90,14 @@ func Outages(ctx context.Context, database Database) (outages []Outage, err erro
 		if err != nil {
 			return nil, err
 		}
-		if outage := remember(sourceKey{database, name}, up); !up {
+		if outage := recordProbe(sourceKey{database, name}, up); !up {
 			outages = append(outages, outage)
 		}
 	}
 	return outages, nil
 }
 
-func remember(source sourceKey, up bool) Outage {
+func recordProbe(source sourceKey, up bool) Outage {
 	history.Lock()
 	defer history.Unlock()
 	outage := history.outages[source]
@@ -114,8 +114,8 @@ func remember(source sourceKey, up bool) Outage {
 	return outage
 }
 
-// available finds out what getent's exit status hides. It looks up id 0 under a rule that goes on to
-// the local file, which has that id, only if the source is unavailable.
+// available tells an outage from an unknown key, which getent's exit status does not. It looks up id 0 under
+// a rule that goes on to the local file, which has that id, only if the source is unavailable.
 func available(ctx context.Context, database Database, source string) (bool, error) {
 	finds := func(rule string) (bool, error) {
 		entry, err := run(ctx, keyNotFound, "getent", "-s", fmt.Sprint(database, ":", rule), string(database), "0")

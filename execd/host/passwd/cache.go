@@ -21,20 +21,21 @@ const (
 type answer struct {
 	account *pb.Account
 	err     error
-	// doubt is set if an outage could look the same. The answer then counts only once it has been given for confirmAfter.
+	// doubt is set if an outage could cause the same answer. The answer then counts only once it has been repeated for confirmAfter.
+	// Until then callers get this error.
 	doubt        error
 	confirmAfter time.Duration
 }
 
-// try asks once. Last is the answer of the lookup before, and empty if there has been none.
-type try func(ctx context.Context, last answer) answer
+// queryFunc asks the name service once. last is the answer of the previous lookup, or empty.
+type queryFunc func(ctx context.Context, last answer) answer
 
-// question is one that is asked again and again, such as who has a uid.
-type question struct {
+// cacheEntry has the answer to one question, such as who has a uid.
+type cacheEntry struct {
 	mu      sync.Mutex
 	last    answer
 	expires time.Time
-	// lookup is the one under way, if any. All who ask meanwhile share it.
+	// lookup is the one under way, or nil. All who ask meanwhile share it.
 	lookup *lookup
 }
 
@@ -45,107 +46,107 @@ type lookup struct {
 	result answer
 }
 
-// cache holds questions by a key that says all that their answers depend on.
-type cache[Key comparable] struct{ questions sync.Map }
+// cache holds entries by a key that has everything their answers depend on.
+type cache[Key comparable] struct{ entries sync.Map }
 
-func (c *cache[Key]) at(key Key) *question {
-	q, known := c.questions.Load(key)
+func (c *cache[Key]) at(key Key) *cacheEntry {
+	e, known := c.entries.Load(key)
 	if !known {
-		q, _ = c.questions.LoadOrStore(key, new(question))
+		e, _ = c.entries.LoadOrStore(key, new(cacheEntry))
 	}
-	return q.(*question)
+	return e.(*cacheEntry)
 }
 
-// ask gives a fresh answer. If ctx ends first, the lookup goes on for whoever asks next.
-func (q *question) ask(ctx context.Context, once try) (*pb.Account, error) {
-	account, l := q.join(once)
+// get gives a fresh answer. If ctx ends first, the lookup goes on for whoever asks next.
+func (e *cacheEntry) get(ctx context.Context, query queryFunc) (*pb.Account, error) {
+	account, l := e.startLookup(query)
 	if l == nil {
 		return account, nil
 	}
-	return q.await(ctx, l)
+	return e.await(ctx, l)
 }
 
-// askOrRecall is ask, but makes do with the last account while the name service is slow or away.
-func (q *question) askOrRecall(ctx context.Context, once try) (*pb.Account, error) {
-	last, l := q.join(once)
+// getOrStale is get, but falls back on the last account while the name service is slow or down.
+func (e *cacheEntry) getOrStale(ctx context.Context, query queryFunc) (*pb.Account, error) {
+	last, l := e.startLookup(query)
 	if l == nil {
 		return last, nil
 	}
 	if last == nil {
-		return q.await(ctx, l)
+		return e.await(ctx, l)
 	}
 	ctx, cancel := context.WithDeadline(ctx, l.began.Add(refreshTimeout))
 	defer cancel()
-	if account, err := q.await(ctx, l); !Unavailable(err) {
+	if account, err := e.await(ctx, l); !Unavailable(err) {
 		return account, err
 	}
 	return last, nil
 }
 
-// suggest gives askOrRecall something to fall back on, unless it has that already.
-func (q *question) suggest(account *pb.Account) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.last.account == nil {
-		q.last = answer{account: account}
+// seed gives getOrStale an account to fall back on, unless it has one.
+func (e *cacheEntry) seed(account *pb.Account) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.last.account == nil {
+		e.last = answer{account: account}
 	}
 }
 
-// join gives the last account and, unless that is fresh, the lookup that will replace it.
-func (q *question) join(once try) (*pb.Account, *lookup) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.lookup == nil && time.Now().After(q.expires) {
-		q.lookup = &lookup{time.Now(), make(chan struct{}), answer{err: silent("a lookup is still under way")}}
-		go q.settle(q.lookup, once, q.last)
+// startLookup gives the last account and, unless that is fresh, the lookup that will replace it.
+func (e *cacheEntry) startLookup(query queryFunc) (*pb.Account, *lookup) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.lookup == nil && time.Now().After(e.expires) {
+		e.lookup = &lookup{time.Now(), make(chan struct{}), answer{err: noAnswer("a lookup is still under way")}}
+		go e.refresh(e.lookup, query, e.last)
 	}
-	return q.last.account, q.lookup
+	return e.last.account, e.lookup
 }
 
-func (q *question) await(ctx context.Context, l *lookup) (*pb.Account, error) {
+func (e *cacheEntry) await(ctx context.Context, l *lookup) (*pb.Account, error) {
 	select {
 	case <-l.done:
 	case <-ctx.Done():
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	return l.result.account, l.result.err
 }
 
-// settle tries until it has an answer that is beyond doubt. Only such an answer is kept.
-func (q *question) settle(l *lookup, once try, last answer) {
-	var doubted time.Time
+// refresh repeats a query until its answer is beyond doubt. Only such an answer is cached.
+func (e *cacheEntry) refresh(l *lookup, query queryFunc, last answer) {
+	var doubtedSince time.Time
 	for pause := shortestPause; ; pause = min(pause*3/2, longestPause) {
-		got := once(context.Background(), last)
+		got := query(context.Background(), last)
 		if got.doubt == nil {
-			doubted = time.Time{}
-		} else if doubted.IsZero() {
-			doubted = time.Now()
+			doubtedSince = time.Time{}
+		} else if doubtedSince.IsZero() {
+			doubtedSince = time.Now()
 		}
-		if got.doubt != nil && time.Since(doubted) < got.confirmAfter {
+		if got.doubt != nil && time.Since(doubtedSince) < got.confirmAfter {
 			got = answer{err: got.doubt}
 		}
-		if q.note(l, got) {
+		if e.record(l, got) {
 			return
 		}
 		time.Sleep(pause)
 	}
 }
 
-// note reports whether the lookup is over.
-func (q *question) note(l *lookup, got answer) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
+// record stores an answer, and reports whether the lookup is over.
+func (e *cacheEntry) record(l *lookup, got answer) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	l.result = got
 	switch {
 	case got.err == nil:
-		q.last, q.expires = got, time.Now().Add(freshFor)
+		e.last, e.expires = got, time.Now().Add(freshFor)
 	case !Unavailable(got.err):
-		q.last = got
+		e.last = got
 	case time.Since(l.began) < lookupTimeout:
 		return false
 	}
-	q.lookup = nil
+	e.lookup = nil
 	close(l.done)
 	return true
 }

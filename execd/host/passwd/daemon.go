@@ -12,19 +12,19 @@ import (
 	"gridiron/proto/pb"
 )
 
-// While a directory is away, getent says that its users do not exist and leaves its groups out. Most
-// sources admit an outage to nss.Outages. For those that do not, bad news counts only once it has lasted.
+// While a directory is down, getent says that its users do not exist and leaves its groups out. nss.Outages detects that
+// for most sources. For the others, a missing user or group is believed only after it has been missing for some time.
 const (
-	// briefDoubt outlasts the restart of a directory's client, and a file that is being rewritten.
-	briefDoubt = 10 * time.Second
-	// longDoubt is for a job's owner whom a directory does not have, since to believe that fails their jobs.
-	longDoubt = 5 * time.Minute
-	// leftoverAfter is how long groups that are missed wait for a source that has never answered.
+	// briefConfirmation outlasts the restart of a directory's client, and a file that is being rewritten.
+	briefConfirmation = 10 * time.Second
+	// longConfirmation is for a job's owner who is missing from a directory, since believing that fails the owner's jobs.
+	longConfirmation = 5 * time.Minute
+	// leftoverAfter is how long a lookup that misses groups waits for a source that has never answered.
 	leftoverAfter = 2 * time.Minute
 )
 
-// OwnerTimeout is how long to wait for a job's owner before turning to other work. It lets a brief doubt be settled.
-const OwnerTimeout = briefDoubt + 5*time.Second
+// OwnerTimeout is how long to wait for the lookup of a job's owner before turning to other work. It covers a brief confirmation.
+const OwnerTimeout = briefConfirmation + 5*time.Second
 
 // ownerKey holds the groups as text, since a slice cannot be part of a key.
 type ownerKey struct{ name, gids, group string }
@@ -35,27 +35,27 @@ var (
 	programs cache[string]
 )
 
-// bareRoot stands in for root while a directory hangs over root's groups.
-var bareRoot = &pb.Account{User: &pb.User{Name: "root", Group: "root", Groups: []string{"root"}, Gids: []uint32{0}}}
+// minimalRoot stands in for root's account while the lookup of root's groups hangs.
+var minimalRoot = &pb.Account{User: &pb.User{Name: "root", Group: "root", Groups: []string{"root"}, Gids: []uint32{0}}}
 
-// ProbeDirectories is for a daemon's start. It notes which sources of groups work, so that a later outage is known for one.
+// ProbeDirectories notes, at a daemon's start, which sources of groups work. A later outage is then not taken for a leftover.
 func ProbeDirectories(ctx context.Context) {
 	_, _ = nss.Outages(ctx, nss.Group) // each lookup asks again
 }
 
-// Caller names the user behind a local connection, with all of their groups. It waits for the name service
-// until ctx ends, but somebody who has called or run a job here before is known through an outage.
+// Caller names the user behind a local connection, with all of their groups. It waits for the name service until
+// ctx ends. During an outage it gives the cached account of a user who has called or run a job here before.
 func Caller(ctx context.Context, uid uint32) (*pb.User, error) {
 	if uid == 0 {
-		callers.at(uid).suggest(bareRoot)
+		callers.at(uid).seed(minimalRoot)
 	}
-	account, err := callers.at(uid).askOrRecall(ctx, func(ctx context.Context, last answer) answer {
+	account, err := callers.at(uid).getOrStale(ctx, func(ctx context.Context, last answer) answer {
 		account, err := ByUID(ctx, uid)
 		if errors.Is(err, errUnknown) && last.account == nil && len(nss.Directories(nss.Passwd)) == 0 {
 			return answer{err: err}
 		}
 		if err != nil {
-			return failure(err, last, briefDoubt)
+			return failedLookup(err, last, briefConfirmation)
 		}
 		return withGroups(ctx, account, last, func() (complete bool, err error) {
 			user := account.User
@@ -71,32 +71,32 @@ func Caller(ctx context.Context, uid uint32) (*pb.User, error) {
 
 // ForProgram finds the account that a hook, a sensor or a verifier runs under. No name means the daemon's own.
 func ForProgram(ctx context.Context, name string) (*pb.Account, error) {
-	return programs.at(name).ask(ctx, func(ctx context.Context, last answer) answer {
+	return programs.at(name).get(ctx, func(ctx context.Context, last answer) answer {
 		if name == "" {
 			account, err := ByUID(ctx, uint32(os.Getuid()))
-			return toRunAs(ctx, account, err, last, nil)
+			return forProcesses(ctx, account, err, last, nil)
 		}
 		account, err := ByName(ctx, name)
-		return toRunAs(ctx, account, err, last, nil)
+		return forProcesses(ctx, account, err, last, nil)
 	})
 }
 
 // Owner finds the account that a job starts under. User is the owner as the submit host saw them.
 // A group, if one is given, replaces the primary one. Owner waits for the name service until ctx ends.
 func Owner(ctx context.Context, user *pb.User, group string) (*pb.Account, error) {
-	q, once := aboutOwner(user, group)
-	account, err := q.ask(ctx, once)
+	e, query := ownerEntry(user, group)
+	account, err := e.get(ctx, query)
 	if err == nil && account.User.Uid == user.Uid {
-		callers.at(user.Uid).suggest(&pb.Account{User: user}) // for the job's own calls, such as an MPI launch
+		callers.at(user.Uid).seed(&pb.Account{User: user}) // for the job's own calls, such as an MPI launch
 	}
 	return account, err
 }
 
-// OwnerOrLast is Owner for a job that has started. Through an outage it gives the account that the job has.
-// On a host where the owner is not in the group, they keep their primary one.
+// OwnerOrLast is Owner for a job that has started. During an outage it gives the account that the job started under.
+// On a host where the owner is not in the group, the owner keeps the primary one.
 func OwnerOrLast(ctx context.Context, user *pb.User, group string) (*pb.Account, error) {
-	q, once := aboutOwner(user, group)
-	account, err := q.askOrRecall(ctx, once)
+	e, query := ownerEntry(user, group)
+	account, err := e.getOrStale(ctx, query)
 	if errors.Is(err, errNotMember) {
 		return OwnerOrLast(ctx, user, "")
 	}
@@ -106,10 +106,10 @@ func OwnerOrLast(ctx context.Context, user *pb.User, group string) (*pb.Account,
 // errNotMember is in the error about an owner who lacks the job's group on this host.
 var errNotMember = errors.New("is not a member of group")
 
-func aboutOwner(user *pb.User, group string) (*question, try) {
+func ownerEntry(user *pb.User, group string) (*cacheEntry, queryFunc) {
 	return owners.at(ownerKey{user.Name, fmt.Sprint(user.Gids), group}), func(ctx context.Context, last answer) answer {
 		account, err := ByName(ctx, user.Name)
-		got := toRunAs(ctx, account, err, last, user.Gids)
+		got := forProcesses(ctx, account, err, last, user.Gids)
 		if got.err != nil {
 			return got
 		}
@@ -152,37 +152,37 @@ func setPrimaryGroup(ctx context.Context, account *pb.Account, submitter *pb.Use
 	return nil
 }
 
-// toRunAs completes the lookup of an account that processes start under. Expected are its groups on another host.
-func toRunAs(ctx context.Context, account *pb.Account, err error, last answer, expected []uint32) answer {
+// forProcesses completes the lookup of an account that processes start under. expected are the groups that it has on another host.
+func forProcesses(ctx context.Context, account *pb.Account, err error, last answer, expected []uint32) answer {
 	if err != nil && len(nss.Directories(nss.Passwd)) > 0 {
-		return failure(err, last, longDoubt)
+		return failedLookup(err, last, longConfirmation)
 	}
 	if err != nil {
-		return failure(err, last, briefDoubt)
+		return failedLookup(err, last, briefConfirmation)
 	}
 	if last.account != nil {
-		expected = last.account.Gids // how this host differs from the other has been settled
+		expected = last.account.Gids // an earlier lookup has confirmed how this host differs from the other
 	}
 	return withGroups(ctx, account, last, func() (bool, error) { return hasAll(account.Gids, expected), nil })
 }
 
-// failure doubts that a user is unknown, unless the lookup before found the same.
-func failure(err error, last answer, confirmAfter time.Duration) answer {
+// failedLookup makes the answer for an error. It doubts that a user is unknown, unless the previous lookup found the same.
+func failedLookup(err error, last answer, confirmAfter time.Duration) answer {
 	if !errors.Is(err, errUnknown) || errors.Is(last.err, errUnknown) {
 		return answer{err: err}
 	}
-	return answer{err: err, doubt: unanswered("%v, unless the name service is away", err), confirmAfter: confirmAfter}
+	return answer{err: err, doubt: unavailablef("%v, unless the name service is away", err), confirmAfter: confirmAfter}
 }
 
 // withGroups adds an account's groups, and refuses a list that an outage may have cut short.
-// Check is called once they are there, and reports whether all that were expected are among them.
+// It then calls check, which reports whether all the expected groups are there.
 func withGroups(ctx context.Context, account *pb.Account, last answer, check func() (complete bool, err error)) answer {
 	// Root must be able to work through an outage, and a daemon that is not root cannot set groups.
 	atRisk := account.User.Uid != 0 && os.Getuid() == 0 && len(nss.Directories(nss.Group)) > 0
 	name, first := account.User.Name, last.account == nil
 	if atRisk && first {
-		// An outage that ended between the lookup and the probe after it would leave no trace.
-		if err := groupOutage(ctx, name, briefDoubt); err != nil {
+		// Probe before the lookup too, since an outage that ends between the lookup and the later probe would leave no trace.
+		if err := groupOutage(ctx, name, briefConfirmation); err != nil {
 			return answer{err: err}
 		}
 	}
@@ -195,9 +195,9 @@ func withGroups(ctx context.Context, account *pb.Account, last answer, check fun
 	case err != nil || !atRisk:
 	case !complete:
 		err = groupOutage(ctx, name, leftoverAfter)
-		got.doubt, got.confirmAfter = unanswered("user %s lacks some of their groups on this host, unless the name service is away", name), briefDoubt
+		got.doubt, got.confirmAfter = unavailablef("user %s lacks some of their groups on this host, unless the name service is away", name), briefConfirmation
 	case first:
-		err = groupOutage(ctx, name, briefDoubt)
+		err = groupOutage(ctx, name, briefConfirmation)
 	}
 	if err != nil {
 		return answer{err: err}
@@ -205,15 +205,15 @@ func withGroups(ctx context.Context, account *pb.Account, last answer, check fun
 	return got
 }
 
-// groupOutage fails while a source of groups is unavailable. One that has never answered counts only for the given time.
+// groupOutage fails while a source of groups is unavailable. A source that has never answered counts only for the time leftover.
 func groupOutage(ctx context.Context, name string, leftover time.Duration) error {
 	outages, err := nss.Outages(ctx, nss.Group)
 	if err != nil {
-		return silent(err)
+		return noAnswer(err)
 	}
 	for _, outage := range outages {
 		if outage.Worked || time.Since(outage.Since) < leftover {
-			return silent(fmt.Sprintf("user %s may have groups in the source %q in nsswitch.conf, which is unavailable", name, outage.Source))
+			return noAnswer(fmt.Sprintf("user %s may have groups in the source %q in nsswitch.conf, which is unavailable", name, outage.Source))
 		}
 	}
 	return nil

@@ -18,25 +18,26 @@ import (
 
 	"gridiron/execd/host/nss"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // errUnknown ends the message about a user whom no source has.
 var errUnknown = errors.New("is not known on this host")
 
-// unansweredError is a lookup that has learnt nothing for certain, not even that there is no such user.
-type unansweredError struct{ reason string }
+// unavailableError is a lookup that has learnt nothing for certain, not even that there is no such user.
+type unavailableError struct{ reason string }
 
-func unanswered(format string, args ...any) error {
-	return unansweredError{fmt.Sprintf(format, args...)}
+func unavailablef(format string, args ...any) error {
+	return unavailableError{fmt.Sprintf(format, args...)}
 }
 
-func silent(cause any) error { return unanswered("the name service does not answer: %v", cause) }
+func noAnswer(cause any) error { return unavailablef("the name service does not answer: %v", cause) }
 
-func (e unansweredError) Error() string { return e.reason }
+func (e unavailableError) Error() string { return e.reason }
 
-// GRPCStatus makes a caller try again, and lets it tell this cause from a daemon that is away.
-func (e unansweredError) GRPCStatus() *status.Status {
-	detailed, _ := status.New(codes.Unavailable, strings.ToValidUTF8(e.reason, "\uFFFD")).WithDetails(&pb.NameServiceAway{}) // it fails only for codes.OK
+// GRPCStatus makes a caller try again, and lets it tell this cause from a daemon that is down.
+func (e unavailableError) GRPCStatus() *status.Status {
+	detailed, _ := status.New(codes.Unavailable, wire.Text(e.reason)).WithDetails(&pb.NameServiceAway{}) // it fails only for codes.OK
 	return detailed
 }
 
@@ -48,7 +49,7 @@ func Unavailable(err error) bool {
 	})
 }
 
-// ByUID finds an account by number. It has only its primary group, and no name for that.
+// ByUID finds an account by number. The account has only its primary group, without the group's name.
 func ByUID(ctx context.Context, uid uint32) (*pb.Account, error) {
 	return entry(ctx, fmt.Sprint(uid), fmt.Sprint("uid ", uid))
 }
@@ -62,7 +63,7 @@ func ByName(ctx context.Context, name string) (*pb.Account, error) {
 	// getent takes for a uid whatever strtoul can read.
 	uid, err := nss.UIDOf(ctx, name)
 	if err != nil {
-		return nil, silent(err)
+		return nil, noAnswer(err)
 	}
 	if uid == "" {
 		return nil, notFound(ctx, nss.Passwd, subject)
@@ -77,7 +78,7 @@ func ByName(ctx context.Context, name string) (*pb.Account, error) {
 func entry(ctx context.Context, key, subject string) (*pb.Account, error) {
 	line, err := nss.Get(ctx, nss.Passwd, key)
 	if err != nil {
-		return nil, silent(err)
+		return nil, noAnswer(err)
 	}
 	fields := strings.Split(line, ":")
 	if len(fields) != 7 {
@@ -93,14 +94,14 @@ func entry(ctx context.Context, key, subject string) (*pb.Account, error) {
 	}, nil
 }
 
-// notFound does not call a user or a group unknown while a directory that could have it is away.
+// notFound gives the error for a missing user or group. While a directory that could have it is down, that is not "unknown".
 func notFound(ctx context.Context, database nss.Database, subject string) error {
 	outages, err := nss.Outages(ctx, database)
 	if err != nil {
-		return silent(err)
+		return noAnswer(err)
 	}
 	if len(outages) > 0 {
-		return silent(fmt.Sprintf("%s is not found, and the source %q in nsswitch.conf is unavailable", subject, outages[0].Source))
+		return noAnswer(fmt.Sprintf("%s is not found, and the source %q in nsswitch.conf is unavailable", subject, outages[0].Source))
 	}
 	return fmt.Errorf("%s %w", subject, errUnknown)
 }
@@ -110,7 +111,7 @@ func AddGroups(ctx context.Context, account *pb.Account) error {
 	name := account.User.Name
 	line, err := nss.Get(ctx, nss.Initgroups, name)
 	if err != nil {
-		return silent(err)
+		return noAnswer(err)
 	}
 	gids, err := parseIDs(strings.Fields(strings.TrimPrefix(line, name)))
 	if err != nil {
@@ -124,7 +125,7 @@ func AddGroups(ctx context.Context, account *pb.Account) error {
 	return nil
 }
 
-// GroupNames leaves a group that has no name as its number.
+// GroupNames gives the names of groups. A group that has no name is given as its number.
 func GroupNames(ctx context.Context, gids ...uint32) ([]string, error) {
 	numbers := make([]string, len(gids))
 	for i, gid := range gids {
@@ -132,7 +133,7 @@ func GroupNames(ctx context.Context, gids ...uint32) ([]string, error) {
 	}
 	listing, err := nss.Get(ctx, nss.Group, numbers...)
 	if err != nil {
-		return nil, silent(err)
+		return nil, noAnswer(err)
 	}
 	names := slices.Clone(numbers)
 	for line := range strings.Lines(listing) {
@@ -145,11 +146,11 @@ func GroupNames(ctx context.Context, gids ...uint32) ([]string, error) {
 	return names, nil
 }
 
-// IsGroup reports whether a group has that name, which is not a number.
+// IsGroup reports whether there is a group of that name. The name must not be a number.
 func IsGroup(ctx context.Context, name string) (bool, error) {
 	line, err := nss.Get(ctx, nss.Group, name)
 	if err != nil {
-		return false, silent(err)
+		return false, noAnswer(err)
 	}
 	if line != "" {
 		return true, nil

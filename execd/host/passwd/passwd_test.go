@@ -22,7 +22,7 @@ func TestANameIsNeverTakenForAUID(t *testing.T) {
 }
 
 // phases is a name service that gives the first answer until the given time has passed, and then the second.
-func phases(first answer, change time.Duration, second answer) try {
+func phases(first answer, change time.Duration, second answer) queryFunc {
 	began := time.Now()
 	return func(context.Context, answer) answer {
 		if time.Since(began) < change {
@@ -34,9 +34,9 @@ func phases(first answer, change time.Duration, second answer) try {
 
 var (
 	whole   = answer{account: &pb.Account{Gids: []uint32{1, 2}}}
-	short   = answer{account: &pb.Account{Gids: []uint32{1}}, doubt: unanswered("short"), confirmAfter: briefDoubt}
-	away    = answer{err: silent("away")}
-	unknown = failure(errUnknown, answer{}, briefDoubt)
+	short   = answer{account: &pb.Account{Gids: []uint32{1}}, doubt: unavailablef("short"), confirmAfter: briefConfirmation}
+	away    = answer{err: noAnswer("away")}
+	unknown = failedLookup(errUnknown, answer{}, briefConfirmation)
 )
 
 func TestBadNewsCountsOnlyOnceItHasLasted(t *testing.T) {
@@ -49,13 +49,13 @@ func TestBadNewsCountsOnlyOnceItHasLasted(t *testing.T) {
 	}{
 		"a short list for a moment": {short, 3 * time.Second, whole, whole, 3 * time.Second},
 		"unknown for a moment":      {unknown, 3 * time.Second, whole, whole, 3 * time.Second},
-		"a short list for good":     {short, time.Hour, whole, short, briefDoubt},
+		"a short list for good":     {short, time.Hour, whole, short, briefConfirmation},
 		"a long outage":             {away, 9 * time.Minute, whole, whole, 9 * time.Minute},
-		"unknown after an outage":   {away, time.Minute, unknown, unknown, time.Minute + briefDoubt},
+		"unknown after an outage":   {away, time.Minute, unknown, unknown, time.Minute + briefConfirmation},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			account, err := new(question).ask(t.Context(), phases(c.first, c.change, c.second))
+			account, err := new(cacheEntry).get(t.Context(), phases(c.first, c.change, c.second))
 			if waited := time.Since(began); account != c.want.account || !errors.Is(err, c.want.err) || waited < c.after || waited > c.after+2*longestPause {
 				t.Errorf("%s: got %v and %v after %s", name, account, err, waited)
 			}
@@ -65,22 +65,22 @@ func TestBadNewsCountsOnlyOnceItHasLasted(t *testing.T) {
 
 func TestOnlyThoseWhoMayGetTheLastAnswerDuringAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var q question
-		if _, err := q.ask(t.Context(), phases(whole, 0, whole)); err != nil {
+		var e cacheEntry
+		if _, err := e.get(t.Context(), phases(whole, 0, whole)); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(2 * freshFor)
 		service := phases(away, time.Minute, unknown)
-		if account, err := q.askOrRecall(t.Context(), service); account != whole.account {
+		if account, err := e.getOrStale(t.Context(), service); account != whole.account {
 			t.Errorf("got %v and %v, want the last account", account, err)
 		}
 		brief, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if account, err := q.ask(brief, service); !Unavailable(err) {
+		if account, err := e.get(brief, service); !Unavailable(err) {
 			t.Errorf("got %v and %v, want no answer", account, err)
 		}
 		time.Sleep(2 * time.Minute)
-		if account, err := q.askOrRecall(t.Context(), service); !errors.Is(err, errUnknown) {
+		if account, err := e.getOrStale(t.Context(), service); !errors.Is(err, errUnknown) {
 			t.Errorf("got %v and %v for a user who has been removed", account, err)
 		}
 	})

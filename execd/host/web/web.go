@@ -23,17 +23,17 @@ import (
 	"gridiron/proto/wire"
 )
 
-// The addresses that daemons listen on by default, and the one that stands for none.
+// The addresses that daemons listen on by default, and the word that turns the port off.
 const (
 	ServerAddress = "127.0.0.1:6470"
 	ExecdAddress  = "127.0.0.1:6471"
 	Off           = "off"
 )
 
-// Port is an open port. A nil one is turned off.
+// Port is a listening HTTP port. A nil *Port is one that is turned off.
 type Port struct {
 	net.Listener
-	// names are what a request may call this host, besides an IP address.
+	// names are the host names that a request may use. Any IP address is allowed too.
 	names []string
 }
 
@@ -63,7 +63,7 @@ func hostOf(address string) string {
 // URL is where a browser finds the port, on a host of this name.
 func (p *Port) URL(host string) string { return "http://" + wire.Advertised(host, p) + "/" }
 
-// Reachable is the port's address for whoever reaches the daemon at advertised, or "" if they cannot reach the port.
+// Reachable gives the port's address for whoever reaches the daemon at advertised, or "" if the port is out of their reach.
 func (p *Port) Reachable(advertised string) string {
 	if p == nil || p.Addr().(*net.TCPAddr).IP.IsLoopback() && !net.ParseIP(hostOf(advertised)).IsLoopback() {
 		return ""
@@ -78,7 +78,7 @@ func (p *Port) Serve(ctx context.Context, advertised string, handler http.Handle
 	}
 	log.Info("serving HTTP", "url", p.URL(hostOf(advertised)))
 	server := &http.Server{
-		Handler: guard(append(p.names, hostOf(advertised)), bounded(handler)), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: checkHost(append(p.names, hostOf(advertised)), limitRequests(handler)), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -88,8 +88,8 @@ func (p *Port) Serve(ctx context.Context, advertised string, handler http.Handle
 	return nil
 }
 
-// bounded lets as many requests be under way as there may be connections. A handler may outlive a connection that was closed to make room.
-func bounded(next http.Handler) http.Handler {
+// limitRequests allows as many requests at once as connections. Limiting connections is not enough, since a handler outlives a closed one.
+func limitRequests(next http.Handler) http.Handler {
 	running := make(chan struct{}, grpcserver.MaxAnonymous())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
@@ -101,8 +101,8 @@ func bounded(next http.Handler) http.Handler {
 	})
 }
 
-// guard refuses a name that is not ours. Any web site can point a name of its own at the loopback, and then read what is there.
-func guard(names []string, next http.Handler) http.Handler {
+// checkHost refuses a request for a name that is not this host's. Otherwise any web site could point its own name at the loopback, and read the port.
+func checkHost(names []string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -117,7 +117,7 @@ func guard(names []string, next http.Handler) http.Handler {
 	})
 }
 
-// Metrics gives a mux that has /metrics: a daemon's own, and those of its process.
+// Metrics gives a mux whose /metrics serves a daemon's own metrics, and those of its process.
 func Metrics(own ...prometheus.Collector) *http.ServeMux {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(own...)

@@ -31,9 +31,9 @@ func TestOnlyACallerWithACertificateMayStayOrSayMuch(t *testing.T) {
 		lasts             time.Duration
 	}{
 		"a member":                           {certified: true, sends: much, heard: much, lasts: day},
-		"a stranger that says much":          {sends: much, heard: MaxAnonymousBytes},
-		"a stranger that waits":              {sends: 100, heard: 100, lasts: AnonymousTimeout},
-		"a stranger that never shakes hands": {silent: true, lasts: AnonymousTimeout},
+		"a newcomer that says much":          {sends: much, heard: MaxAnonymousBytes},
+		"a newcomer that waits":              {sends: 100, heard: 100, lasts: AnonymousTimeout},
+		"a newcomer that never shakes hands": {silent: true, lasts: AnonymousTimeout},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

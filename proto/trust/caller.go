@@ -1,7 +1,7 @@
 // Package trust establishes who is calling.
 //
 // On a host, the kernel names the user behind a Unix socket. Between hosts,
-// mutual TLS names the daemon, and that daemon vouches for its user.
+// mutual TLS names the daemon, and that daemon names its user.
 package trust
 
 import (
@@ -38,18 +38,19 @@ type Caller struct {
 // Local reports whether the call came over this host's Unix socket.
 func (c Caller) Local() bool { return c.Host == "" }
 
-const vouchKey = "gridiron-user-bin"
+// userKey is the header in which a daemon names the user that it calls for.
+const userKey = "gridiron-user-bin"
 
-// OnBehalfOf makes calls under the returned context speak for the user.
+// OnBehalfOf makes the calls under the returned context in the name of a user.
 func OnBehalfOf(ctx context.Context, user *pb.User) (context.Context, error) {
 	encoded, err := proto.Marshal(user)
-	return metadata.NewOutgoingContext(ctx, metadata.Pairs(vouchKey, string(encoded))), err
+	return metadata.NewOutgoingContext(ctx, metadata.Pairs(userKey, string(encoded))), err
 }
 
 // Identify names the caller of a handler. Whether its host is still enrolled is for the handler to check.
 func Identify(ctx context.Context) (Caller, error) {
-	other, _ := peer.FromContext(ctx)
-	switch info := other.AuthInfo.(type) {
+	remote, _ := peer.FromContext(ctx)
+	switch info := remote.AuthInfo.(type) {
 	case localPeer:
 		return info.identify(ctx)
 	case credentials.TLSInfo:
@@ -58,16 +59,16 @@ func Identify(ctx context.Context) (Caller, error) {
 		}
 		certificate := info.State.VerifiedChains[0][0]
 		caller := Caller{Host: certificate.Subject.CommonName, Fingerprint: Fingerprint(certificate), Server: isServer(certificate)}
-		if vouched := metadata.ValueFromIncomingContext(ctx, vouchKey); len(vouched) == 1 {
+		if named := metadata.ValueFromIncomingContext(ctx, userKey); len(named) == 1 {
 			caller.User = new(pb.User)
-			return caller, proto.Unmarshal([]byte(vouched[0]), caller.User)
+			return caller, proto.Unmarshal([]byte(named[0]), caller.User)
 		}
 		return caller, nil
 	}
 	return Caller{}, wire.Refuse(pb.Problem_KIND_DENIED, "denied: this host has not joined the cluster")
 }
 
-// lookupTimeout is how long a call waits for the name service. The caller then tries again, for as long as it likes.
+// lookupTimeout is how long a call waits for the name service. The caller may then try again.
 const lookupTimeout = 3 * time.Second
 
 func (p localPeer) identify(ctx context.Context) (Caller, error) {
@@ -94,12 +95,10 @@ type UserLookup func(ctx context.Context, uid uint32) (*pb.User, error)
 
 // PeerCredentials are for a server on a Unix socket.
 func PeerCredentials(lookUp UserLookup) credentials.TransportCredentials {
-	return peerCredentials{insecure.NewCredentials(), lookUp}
-}
-
-type peerCredentials struct {
-	credentials.TransportCredentials
-	lookUp UserLookup
+	return WithHandshake(insecure.NewCredentials(), func(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+		uid, err := PeerUID(conn)
+		return conn, localPeer{uid, lookUp}, err
+	})
 }
 
 // localPeer is what the kernel says about the other end of a Unix socket.
@@ -109,16 +108,6 @@ type localPeer struct {
 }
 
 func (localPeer) AuthType() string { return "SO_PEERCRED" }
-
-func (c peerCredentials) Clone() credentials.TransportCredentials { return c }
-
-func (c peerCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	uid, err := PeerUID(conn)
-	if err != nil {
-		return nil, nil, err
-	}
-	return conn, localPeer{uid, c.lookUp}, nil
-}
 
 // PeerUID asks the kernel who is at the other end of a Unix socket.
 func PeerUID(conn net.Conn) (uint32, error) {

@@ -1,4 +1,3 @@
-// Package relay passes a command's calls on: to the leading server, or to the exec daemon that has a process.
 package relay
 
 import (
@@ -7,30 +6,14 @@ import (
 	"io"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"gridiron/execd/host/nss"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 )
-
-// Keepalive notices a host that vanished in the middle of a quiet stream. Daemons serve with it.
-var Keepalive = []grpc.ServerOption{
-	grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.LinkTimeout / 2}),
-	grpc.KeepaliveParams(keepalive.ServerParameters{Time: wire.LinkTimeout, Timeout: wire.LinkTimeout}),
-}
-
-var callerKeepalive = grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.LinkTimeout, Timeout: wire.LinkTimeout})
-
-// DialHost prepares a connection to a host's daemon, whose calls end if the host vanishes.
-func DialHost(identity *trust.Identity, to *pb.Contact) (*grpc.ClientConn, error) {
-	return rpc.Dial(to.Address, identity.CallingHost(to), callerKeepalive, grpc.WithContextDialer(nss.Dial))
-}
 
 // Route is where a call goes, and for whom.
 type Route struct {
@@ -38,12 +21,12 @@ type Route struct {
 	To       *pb.Contact
 	User     *pb.User
 	Target   *pb.Target
-	// KillDelay, if it is set, is asked at a hangup for pb.AttachRequest's kill_delay.
+	// KillDelay, if it is set, gives the kill_delay to send with a hangup.
 	KillDelay func() *durationpb.Duration
 }
 
-// Attach relays until either side ends. If the command went away, and not
-// because this daemon is stopping (which daemon.Done tells), the process is hung up on.
+// Attach relays a command's streams to a process, until either side ends. If the command goes away, the process gets a hangup,
+// unless that is only because this daemon is stopping.
 func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route) error {
 	conn, err := DialHost(route.Identity, route.To)
 	if err != nil {
@@ -85,7 +68,7 @@ func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route
 		} else if err != nil {
 			return err
 		}
-		// After a failure here, go on until the other daemon has heard the hangup.
+		// If this fails, keep receiving until the other daemon has acted on the hangup.
 		_ = command.Send(response)
 	}
 }
