@@ -48,7 +48,7 @@ type shepherdLink struct {
 // instruct does not wait on a shepherd that has stopped reading. One that has died is noticed by whoever follows it.
 func (s *shepherdLink) instruct(order *pb.Order) {
 	_ = s.SetWriteDeadline(time.Now().Add(time.Second))
-	_ = s.Send(&pb.Instruction{Instruction: &pb.Instruction_Want{Want: order.Want}, Order: order})
+	_ = s.Send(&pb.Instruction{Order: order})
 	_ = s.SetWriteDeadline(time.Time{})
 }
 

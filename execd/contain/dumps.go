@@ -25,8 +25,10 @@ func AwaitDumps(c Cgroup) {
 	}
 }
 
-// KillAllButDumps is SignalOutside with SIGKILL, but spares those that are writing their cores, and reports whether there are any.
+// KillAllButDumps stops and then kills the run's processes, but for those of one session unless that is 0.
+// It spares the processes that are writing their cores, and reports whether there are any.
 func KillAllButDumps(c Cgroup, session int) (spared bool) {
+	signalUnless(c, session, syscall.SIGSTOP, spareNone)
 	signalUnless(c, session, syscall.SIGKILL, func(pid int) bool {
 		busy := dumping(pid)
 		spared = spared || busy

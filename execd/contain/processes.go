@@ -73,7 +73,7 @@ func scannedChildren() func(pid int) []int {
 const maxSweeps = 20
 
 // Signal signals every process of the run, also those that are born meanwhile.
-func Signal(c Cgroup, signal syscall.Signal) { SignalOutside(c, 0, signal) }
+func Signal(c Cgroup, signal syscall.Signal) { signalUnless(c, 0, signal, spareNone) }
 
 // SignalAtOnce holds the processes still meanwhile. So no script goes on because its
 // child has died first, and what a process starts in answer to the signal does not get it.
@@ -86,11 +86,9 @@ func SignalAtOnce(c Cgroup, signal syscall.Signal, sparedGroups map[int]bool) {
 	Signal(c, syscall.SIGCONT)
 }
 
-// SignalOutside spares the processes of one session, unless that is 0.
-func SignalOutside(c Cgroup, session int, signal syscall.Signal) {
-	signalUnless(c, session, signal, func(int) bool { return false })
-}
+func spareNone(int) bool { return false }
 
+// signalUnless signals each process once, except those of a session (0 for none) and those that spare picks.
 func signalUnless(c Cgroup, session int, signal syscall.Signal, spare func(pid int) bool) {
 	signalled := map[int]bool{}
 	for sweep, fresh := 0, true; fresh && sweep < maxSweeps; sweep++ {

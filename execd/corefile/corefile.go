@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gridiron/policy/resource"
 )
 
@@ -44,7 +46,7 @@ type Search struct {
 	Folders []string
 	Scratch string
 	// Limit is its soft limit on cores and its hard one, as last seen; nil if they never were.
-	Limit *[2]uint64
+	Limit *unix.Rlimit
 }
 
 // Core is an open core file.
@@ -112,12 +114,12 @@ func isBelow(path, folder string) bool {
 
 func (s Search) explain(overwritten string) error {
 	switch {
-	case s.Limit != nil && s.Limit[1] == 0:
+	case s.Limit != nil && s.Limit.Max == 0:
 		return errors.New("its hard limit on cores was 0: submit with -l h_core=4G, or ask the administrator to raise the queue's or the host's")
-	case s.Limit != nil && s.Limit[0] == 0:
+	case s.Limit != nil && s.Limit.Cur == 0:
 		return errors.New("its limit on cores was 0: submit with -l h_core=4G, or run `ulimit -c unlimited` in the shell that starts it")
-	case s.Limit != nil && s.Limit[0] < smallestCore:
-		return fmt.Errorf("its limit on cores, %s, is too low for any: submit with -l h_core=4G", size(s.Limit[0]))
+	case s.Limit != nil && s.Limit.Cur < smallestCore:
+		return fmt.Errorf("its limit on cores, %s, is too low for any: submit with -l h_core=4G", size(s.Limit.Cur))
 	case overwritten != "":
 		return fmt.Errorf("this host gives all cores one name, and %s: the administrator can set kernel.core_uses_pid=1", overwritten)
 	}
@@ -137,8 +139,8 @@ func (s Search) defect(missing uint64) string {
 	switch {
 	case missing == 0:
 		return ""
-	case s.Limit != nil && s.Limit[0] != 0 && s.Limit[0] != math.MaxUint64:
-		return fmt.Sprintf("the core lacks its last %s: its limit was %s, which -l h_core raises", size(missing), size(s.Limit[0]))
+	case s.Limit != nil && s.Limit.Cur != 0 && s.Limit.Cur != math.MaxUint64:
+		return fmt.Sprintf("the core lacks its last %s: its limit was %s, which -l h_core raises", size(missing), size(s.Limit.Cur))
 	}
 	return fmt.Sprintf("the core lacks its last %s: the disk was full, or the process was killed as it wrote", size(missing))
 }

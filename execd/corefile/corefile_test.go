@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 const hole = 8 << 20
@@ -70,7 +72,7 @@ func TestAMissingCoreIsExplained(t *testing.T) {
 	dir, shared := t.TempDir(), t.TempDir()
 	dump(t, shared+"/core", 43, 0)
 	must(0, syscall.Mkfifo(dir+"/core", 0o600))
-	limit := func(soft, hard uint64) *[2]uint64 { return &[2]uint64{soft, hard} }
+	limit := func(soft, hard uint64) *unix.Rlimit { return &unix.Rlimit{Cur: soft, Max: hard} }
 	plain := Pattern{Text: "core"}
 	for want, search := range map[string]Search{
 		"collector /usr/lib/systemd/systemd-coredump: fetch it there with: coredumpctl dump 42": {Pattern: Pattern{Text: "|/usr/lib/systemd/systemd-coredump %P %u"}},
@@ -94,7 +96,7 @@ func TestAMissingCoreIsExplained(t *testing.T) {
 func TestACoreThatWasCutShortSaysSo(t *testing.T) {
 	dir := t.TempDir()
 	dump(t, dir+"/core", 42, 1<<20)
-	core := must(Search{Pattern: Pattern{Text: "core"}, PID: 42, Folders: []string{dir}, Limit: &[2]uint64{7 << 20, 7 << 20}}.Find())
+	core := must(Search{Pattern: Pattern{Text: "core"}, PID: 42, Folders: []string{dir}, Limit: &unix.Rlimit{Cur: 7 << 20, Max: 7 << 20}}.Find())
 	defer core.Close()
 	if !strings.Contains(core.Defect, "lacks its last 1") || !strings.Contains(core.Defect, "h_core") {
 		t.Error(core.Defect)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -17,7 +18,7 @@ const unlimited = math.MaxUint64
 var processLimits = []struct {
 	kind     pb.Limit_Kind
 	resource int
-	// soft holds where the job sets neither limit.
+	// soft is the soft limit of a job that sets neither.
 	soft uint64
 }{
 	{pb.Limit_KIND_PROCESS_CPU_TIME, unix.RLIMIT_CPU, unlimited},
@@ -30,18 +31,6 @@ var processLimits = []struct {
 	// Not the ceiling: old programs close every possible descriptor, one by one.
 	{pb.Limit_KIND_DESCRIPTORS, unix.RLIMIT_NOFILE, 4096},
 	{pb.Limit_KIND_PROCESSES, unix.RLIMIT_NPROC, unlimited},
-}
-
-// limitsOfEachProcess lets the kernel stop one process that uses up all of a host's CPU time, sooner than
-// a sample would. Not so for a requisition's total: its script would go on, and never hear of the limit.
-func (p *Plan) limitsOfEachProcess() []*pb.Limit {
-	limits := slices.Clip(p.Limits)
-	for _, limit := range p.Limits {
-		if limit.Kind == pb.Limit_KIND_CPU_TIME && p.Spec.QueueRequest == nil {
-			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_PROCESS_CPU_TIME, Hard: limit.Hard, Value: limit.Value})
-		}
-	}
-	return limits
 }
 
 // Ceilings are the highest hard limits that a host allows, by resource.
@@ -66,32 +55,28 @@ func RaiseCeilings() (Ceilings, error) {
 	return ceilings, nil
 }
 
-// Lowest finds the tightest hard or soft limit of a kind, or nil.
-func Lowest(limits []*pb.Limit, kind pb.Limit_Kind, hard bool) *pb.Limit {
-	var lowest *pb.Limit
+// lowest finds the tightest hard or soft limit of a kind, or nil.
+func lowest(limits []*pb.Limit, kind pb.Limit_Kind, hard bool) (found *pb.Limit) {
 	for _, limit := range limits {
-		if limit.Kind == kind && limit.Hard == hard && (lowest == nil || limit.Value < lowest.Value) {
-			lowest = limit
+		if limit.Kind == kind && limit.Hard == hard && (found == nil || limit.Value < found.Value) {
+			found = limit
 		}
 	}
-	return lowest
+	return found
 }
 
-// bounds knows that no process can use more CPU time than all of them together.
+// bounds reports whether a limit applies to a kind. No process can use more CPU time than all of them together.
 func bounds(limit *pb.Limit, kind pb.Limit_Kind) bool {
 	return limit.Kind == kind || limit.Kind == pb.Limit_KIND_CPU_TIME && kind == pb.Limit_KIND_PROCESS_CPU_TIME
 }
 
-// Shortfall words each limit that is out of reach, by name.
+// Shortfall gives a message for each limit that is above what this host allows.
 func (c Ceilings) Shortfall(limits []*pb.Limit) map[*pb.Limit]string {
 	short := map[*pb.Limit]string{}
 	for _, l := range processLimits {
 		for _, limit := range limits {
 			if ceiling := c[l.resource]; bounds(limit, l.kind) && limit.Value > ceiling {
-				value := fmt.Sprint(limit.Value)
-				if limit.Value == unlimited {
-					value = "infinity"
-				}
+				value := cmp.Or(when(limit.Value == unlimited, "infinity"), fmt.Sprint(limit.Value))
 				short[limit] = fmt.Sprintf("the limit %s=%s cannot be granted: this host allows at most %d", limit.Name, value, ceiling)
 			}
 		}
@@ -104,14 +89,20 @@ func (c Ceilings) Grant(limits []*pb.Limit) []spawn.Limit {
 	granted := make([]spawn.Limit, len(processLimits))
 	for i, l := range processLimits {
 		value := unix.Rlimit{Cur: l.soft, Max: c[l.resource]}
-		if hard := Lowest(limits, l.kind, true); hard != nil {
+		if hard := lowest(limits, l.kind, true); hard != nil {
 			value = unix.Rlimit{Cur: hard.Value, Max: min(hard.Value, value.Max)}
 		}
-		if soft := Lowest(limits, l.kind, false); soft != nil {
+		if soft := lowest(limits, l.kind, false); soft != nil {
 			value.Cur = soft.Value
 		}
 		value.Cur = min(value.Cur, value.Max)
 		granted[i] = spawn.Limit{Resource: l.resource, Rlimit: value}
 	}
 	return granted
+}
+
+// CoreLimit gives the soft and the hard limit on core files that the job's processes start with.
+func (c Ceilings) CoreLimit(limits []*pb.Limit) *unix.Rlimit {
+	granted := c.Grant(limits)
+	return &granted[slices.IndexFunc(granted, func(l spawn.Limit) bool { return l.Resource == unix.RLIMIT_CORE })].Rlimit
 }

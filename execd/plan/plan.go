@@ -6,151 +6,183 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/execd/spool"
-	"gridiron/policy/id"
-	"gridiron/policy/pattern"
+	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
 )
 
-// The files in a run's spool folder.
-const (
-	hostFile    = "pe_hostfile"
-	machineFile = "machines"
-	slotsFile   = "slots"
-	gpuFile     = "gpus"
-)
-
-// Plan is one run on one host.
+// Plan describes each process of a run on one host.
 type Plan struct {
-	*pb.Grant
-	Spool spool.Folder
-	// Scratch is where the scratch folder should be; whoever makes it elsewhere corrects this.
-	Scratch string
-	// PID is the command's, once whoever starts it has noted it here.
-	PID int
-	// Outcome is for the epilogues, likewise.
-	Outcome Outcome
-	// LacksOrigin is set by whoever finds that this host has the folder of submission only under its resolved name.
-	LacksOrigin bool
+	*Part
+	Paths     *Paths
+	Outputs   *Outputs
+	Arguments *HookArguments
+	Ceilings  Ceilings
 
-	node        *pb.Node
-	ceilings    Ceilings
-	accounts    map[string]*pb.Account
-	script      []byte
-	processors  []uint32
-	seats       []seat
-	environment pb.Environment
-	// folders holds the output paths that have turned out to be folders.
-	folders map[string]bool
+	environment environment
+	shells      shells
 }
 
-// New reads an assignment.
+// New reads an assignment. If the job's environment cannot be decoded, it gives a plan as well as the error.
 func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
-	p := &Plan{
-		Grant: a.Grant, Spool: spool.Of(string(a.Node.Spool), id.Run(a.Run)),
-		node: a.Node, ceilings: ceilings, accounts: a.Accounts, script: a.Script, processors: a.Processors, folders: map[string]bool{},
-		seats: seatsOf(a.Grant.Allocation),
-	}
-	// Named after the first queue on every host, so that a path under it means the same everywhere.
-	p.Scratch = filepath.Join(p.ScratchParent, fmt.Sprintf("%d.%d.%s", p.Job, p.Task, p.Allocation.Shares[0].Queue))
-	return p, proto.Unmarshal(a.Environment, &p.environment)
+	part, submitted := newPart(a), new(pb.Environment)
+	err := proto.Unmarshal(a.Environment, submitted)
+	paths := &Paths{part: part, placeholders: submitted.Placeholders}
+	outputs := &Outputs{part: part, paths: paths}
+	search := searchPath{part, exportedPath(submitted)}
+	return &Plan{
+		Part: part, Paths: paths, Outputs: outputs, Arguments: &HookArguments{part: part}, Ceilings: ceilings,
+		environment: environment{part, paths, outputs, search, submitted}, shells: shells{part, search},
+	}, err
 }
 
-// First reports whether this host runs the command.
-func (p *Plan) First() bool { return p.Allocation.Shares[0].Host == p.node.Host }
+// Command is the job's own process.
+func (p *Plan) Command() spawn.Process {
+	known := p.environment.facts(p.Allocation.Shares)
+	v := p.ownerVariables(known)
+	process := p.work(p.Spec.Command, known, v, p.shells.isLogin(v["SHELL"]), p.Spec.Session.GetTerminal())
+	process.Streams[0].Path = p.Paths.input()
+	return process
+}
 
-// Account is the owner as this host knows them.
-func (p *Plan) Account() *pb.Account { return p.accounts[p.Owner.Name] }
+// Launch is one more process, which the job asks for from any of its hosts. The caller gives it its streams.
+func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
+	directory, known := p.Paths.directory(), p.environment.facts(p.sharesHere())
+	if len(launch.Directory) > 0 {
+		directory = p.Paths.resolve(string(launch.Directory), directory)
+	}
+	command, v := launch.Command, p.environment.forOwner(known, launch.Exported, p.shells.ofOwner(), directory)
+	v.set(launch.Identity)
+	if launch.LikeSsh {
+		command = p.shells.likeSSH(command, v)
+	}
+	return p.work(command, known, v, false, launch.Terminal)
+}
 
-func (p *Plan) parallel() bool { return p.Spec.Parallelism != nil }
+// Hook is an administrator's command, such as a prolog.
+func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
+	known := p.environment.facts(p.Allocation.Shares)
+	words := p.Arguments.expand(hook, known)
+	if len(words) == 1 && p.Spec.QueueRequest != nil {
+		words = append(words, p.Arguments.positional(hook.Step)...)
+	}
+	prefix := ""
+	if hook.Step == pb.Step_STEP_PARALLEL_START || hook.Step == pb.Step_STEP_PARALLEL_STOP {
+		prefix = "p"
+	}
+	if hook.User == "" {
+		return p.process(words[0], words, p.ownerVariables(known), prefix)
+	}
+	account := p.Accounts[hook.User]
+	process := p.process(words[0], words, p.environment.forHook(known, account), prefix)
+	process.RunAs = userOf(account)
+	return process
+}
 
-// forHost picks this host's path from a list, or gives "".
-func (p *Plan) forHost(paths []*pb.HostPath) string {
-	var general []byte
-	for _, path := range paths {
-		if path.Host == "" {
-			general = path.Path
-		} else if pattern.HostMatches(path.Host, p.node.Host) {
-			return string(path.Path)
+// OwnHook is the owner's prologue or epilogue. A relative path is taken from where the job was submitted.
+func (p *Plan) OwnHook(step pb.Step, path []byte) spawn.Process {
+	program := p.Paths.resolve(string(path), cmp.Or(string(p.Spec.Origin), p.Paths.directory()))
+	v := p.ownerVariables(p.environment.facts(p.Allocation.Shares))
+	process := p.process(program, append([]string{program}, p.Arguments.positional(step)...), v, "")
+	process.Limits = p.Ceilings.Grant(p.limitsOfEachProcess())
+	return process
+}
+
+// Remark is a process that adds a line to the job's error file, which only the owner may open.
+func (p *Plan) Remark(line string) spawn.Process {
+	return p.process("/bin/sh", []string{"sh", "-c", `printf '%s\n' "$1" >&2`, "sh", line}, variables{}, "")
+}
+
+// LimitRemark is the line that tells the owner that a limit has ended the job.
+func (p *Plan) LimitRemark(verdict *pb.Verdict) string {
+	if p.Spec.LimitRemark == "" || verdict.Limit == nil {
+		return fmt.Sprintf("gridiron: job %d was killed: %s", p.Job, verdict.Detail)
+	}
+	return strings.NewReplacer("$limit", verdict.Limit.Name, "$used", fmt.Sprint(verdict.Used), "$allowed", fmt.Sprint(verdict.Limit.Value)).
+		Replace(p.Spec.LimitRemark)
+}
+
+// Transcript is a process that copies what appears on a terminal to the job's output file.
+func (p *Plan) Transcript(terminal int) spawn.Process {
+	process := p.process("/bin/cat", []string{"cat"}, variables{}, "")
+	process.Streams[0], process.Streams[2] = spawn.Stream{FD: terminal}, spawn.Stream{Path: os.DevNull}
+	return process
+}
+
+// Detached changes a process so that it needs neither the job's folder nor its files.
+func Detached(process spawn.Process) spawn.Process {
+	process.Directory, process.Streams = "/", [3]spawn.Stream{{Path: os.DevNull}, {Path: os.DevNull}, {Path: os.DevNull}}
+	return process
+}
+
+func (p *Plan) ownerVariables(known facts) variables {
+	return p.environment.forOwner(known, nil, p.shells.ofJob(), p.Paths.directory())
+}
+
+// work is a process that does the job's work, and so has the job's limits and cores, and the queue's starter.
+func (p *Plan) work(command *pb.Command, known facts, v variables, login bool, terminal *pb.Terminal) spawn.Process {
+	program, arguments := p.shells.invocation(command, v["SHELL"], login)
+	if starter := p.HookFor(pb.Step_STEP_STARTER); starter != nil && command.Kind != pb.Command_KIND_LOGIN {
+		arguments = append(p.Arguments.expand(starter, known), p.shells.words(command)...)
+		program = arguments[0]
+		// The starter is told how the command would have been started without it.
+		v["SGE_STARTER_SHELL_PATH"], v["SGE_STARTER_USE_LOGIN_SHELL"] = v["SHELL"], strconv.FormatBool(login)
+		v["SGE_STARTER_SHELL_START_MODE"] = cmp.Or(when(p.HonourShebang, "unix_behavior"), "posix_compliant")
+	}
+	if command.ThroughLogin && command.Kind == pb.Command_KIND_LOGIN && terminal != nil && isBash(program) {
+		arguments = p.shells.bashSession(v)
+	} else if command.ThroughLogin {
+		program, arguments = p.shells.throughLogin(program, arguments, v["SHELL"])
+	}
+	process := p.process(program, arguments, v, "")
+	process.Limits = p.Ceilings.Grant(p.limitsOfEachProcess())
+	if p.Spec.CoreBinding.GetEffect() == pb.CoreBinding_EFFECT_UNSPECIFIED {
+		process.Processors = p.processors
+	}
+	return process
+}
+
+// process sets up what is the same for every process of the job. It leaves out the job's
+// own limits: with them an owner could make a hook fail, and so close a queue.
+func (p *Plan) process(program string, arguments []string, v variables, outputPrefix string) spawn.Process {
+	process := spawn.Process{
+		Programs: []string{program}, Arguments: arguments, Variables: v.list(),
+		Directory: cmp.Or(v["PWD"], "/"), Owner: userOf(p.Account()), Nice: int(p.Nice), Limits: p.Ceilings.Grant(nil),
+	}
+	if p.Spec.Files != nil {
+		process.Umask = p.Spec.Files.Umask
+	}
+	if !strings.Contains(program, "/") {
+		process.Programs = nil
+		for _, folder := range filepath.SplitList(v["PATH"]) {
+			process.Programs = append(process.Programs, cmp.Or(folder, ".")+"/"+program)
 		}
 	}
-	return string(general)
+	output, errors := p.Outputs.files(outputPrefix)
+	process.Streams = [3]spawn.Stream{{Path: os.DevNull}, {Path: output}, {Path: errors}}
+	if output == errors {
+		process.Streams[2] = spawn.Stream{FD: 1}
+	}
+	return process
 }
 
-// resolve fills in a path's placeholders, and takes it from base if it is relative.
-func (p *Plan) resolve(path, base string) string {
-	if rest, tilde := strings.CutPrefix(path, "~"); tilde {
-		if user, _, _ := strings.Cut(rest, "/"); user == "" || user == p.Owner.Name {
-			base, path = string(p.Account().Home), "."+rest[len(user):]
+// limitsOfEachProcess lets the kernel stop a process that alone uses up the job's CPU time, sooner than a sample would.
+// A Torque job's total is left to the samples: its script would go on after such a kill, and never hear of the limit.
+func (p *Plan) limitsOfEachProcess() []*pb.Limit {
+	limits := slices.Clip(p.Limits)
+	for _, limit := range p.Limits {
+		if limit.Kind == pb.Limit_KIND_CPU_TIME && p.Spec.QueueRequest == nil {
+			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_PROCESS_CPU_TIME, Hard: limit.Hard, Value: limit.Value})
 		}
 	}
-	path = substitute(path, p.placeholder)
-	if !filepath.IsAbs(path) {
-		// Not filepath.Join: what ".." means after a link is the kernel's to say.
-		path = strings.TrimSuffix(strings.TrimSuffix(base, "/")+"/"+strings.TrimPrefix(path, "./"), "/.")
-	}
-	return p.onThisHost(path)
+	return limits
 }
 
-// onThisHost gives a path that lies in the folder of submission the name that it has here.
-func (p *Plan) onThisHost(path string) string {
-	if p.LacksOrigin && strings.HasPrefix(path+"/", string(p.Spec.Origin)+"/") {
-		return string(p.Spec.ResolvedOrigin) + path[len(p.Spec.Origin):]
-	}
-	return path
-}
-
-func (p *Plan) placeholder(name string) (string, bool) {
-	for _, binding := range p.environment.Placeholders {
-		if binding.Name == name {
-			return valueOf(binding, p.basicFact)
-		}
-	}
-	return "", false
-}
-
-// substitute replaces $NAME and ${NAME} where lookup knows the name. The
-// longest known name counts, so $JOB_ID_x is $JOB_ID followed by _x.
-func substitute(text string, lookup func(name string) (string, bool)) string {
-	const longestName = 32
-	before, rest, found := strings.Cut(text, "$")
-	if !found {
-		return text
-	}
-	if name, after, closed := strings.Cut(strings.TrimPrefix(rest, "{"), "}"); closed && rest[0] == '{' {
-		if value, known := lookup(name); known {
-			return before + value + substitute(after, lookup)
-		}
-	}
-	for end := min(len(rest), longestName); end > 0; end-- {
-		if value, known := lookup(rest[:end]); known {
-			return before + value + substitute(rest[end:], lookup)
-		}
-	}
-	return before + "$" + substitute(rest, lookup)
-}
-
-func (p *Plan) directory() string {
-	return cmp.Or(p.resolve(cmp.Or(string(p.Spec.Files.GetDirectory()), "."), string(p.Account().Home)), "/")
-}
-
-func (p *Plan) input() string {
-	if path := p.forHost(p.Spec.Files.GetInput()); path != "" {
-		return p.resolve(path, p.directory())
-	}
-	return os.DevNull
-}
-
-// NoteFolder tells the plan that an output path is a folder, which only the
-// owner could find out. It reports whether that is news.
-func (p *Plan) NoteFolder(path string) bool {
-	if p.folders[path] {
-		return false
-	}
-	p.folders[path] = true
-	return true
+func userOf(account *pb.Account) *spawn.User {
+	return &spawn.User{UID: account.User.Uid, GIDs: account.Gids}
 }

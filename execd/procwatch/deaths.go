@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/proto/pb"
@@ -25,7 +26,7 @@ type Death struct {
 	// Folders are where it may have been working, the likeliest first.
 	Folders []string
 	// CoreLimit is the soft limit and the hard one; nil if they are not known.
-	CoreLimit *[2]uint64
+	CoreLimit *unix.Rlimit
 }
 
 // expectations is what the shepherd tells the census. It has a lock of its own, so that no kill waits for /proc.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -61,7 +63,7 @@ type identity struct {
 	linksMPI bool
 	folder   string
 	// coreLimit is the soft limit and the hard one; nil if they are not known.
-	coreLimit *[2]uint64
+	coreLimit *unix.Rlimit
 }
 
 func (m *process) apply(item event) {
@@ -119,7 +121,7 @@ func (m *process) readCoreSettings() {
 	m.folder = cmp.Or(linkOf(m.pid, "cwd"), m.folder)
 	_, line, _ := bytes.Cut(readProc(m.pid, "limits"), []byte("Max core file size"))
 	if words := strings.Fields(string(line[:min(len(line), 64)])); len(words) >= 2 {
-		m.coreLimit = &[2]uint64{limitOf(words[0]), limitOf(words[1])}
+		m.coreLimit = &unix.Rlimit{Cur: limitOf(words[0]), Max: limitOf(words[1])}
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gridiron/proto/pb"
 )
 
@@ -99,7 +101,7 @@ func TestACrashThatItsParentSwallowsIsSeen(t *testing.T) {
 		_ = syscall.Kill(int(pid), syscall.SIGSEGV)
 		d := b.nextDeath()
 		if d.Pid != pid || string(d.Program) != longName || d.GetRank() != 6 || d.Signal != uint32(syscall.SIGSEGV) || !d.Fault ||
-			filepath.Base(d.Folders[0]) != "deep" || *d.CoreLimit != [2]uint64{} {
+			filepath.Base(d.Folders[0]) != "deep" || *d.CoreLimit != (unix.Rlimit{}) {
 			b.Fatalf("got %+v", d)
 		}
 	})

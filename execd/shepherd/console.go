@@ -16,8 +16,9 @@ import (
 
 // console is a process's standard streams, as three pipes or as one terminal.
 type console struct {
-	far      [3]spawn.Stream
-	farFDs   []int
+	// child is the process's ends, and childFDs their distinct descriptors. input and outputs are the shepherd's ends.
+	child    [3]spawn.Stream
+	childFDs []int
 	input    *os.File
 	outputs  map[streams.Kind]*os.File
 	terminal bool
@@ -31,12 +32,12 @@ func openConsole(terminal *pb.Terminal, owner *spawn.User) (*console, error) {
 	} else {
 		err = c.openPipes()
 	}
-	// A script can then open /dev/stdout or its terminal again.
-	for _, fd := range c.farFDs {
+	// The owner gets the process's ends, so that a script can open /dev/stdout or its terminal again.
+	for _, fd := range c.childFDs {
 		err = errors.Join(err, unix.Fchown(fd, int(owner.UID), -1))
 	}
 	if err != nil {
-		c.closeFar()
+		c.closeChildEnds()
 		c.close()
 	}
 	return c, err
@@ -44,22 +45,22 @@ func openConsole(terminal *pb.Terminal, owner *spawn.User) (*console, error) {
 
 func (c *console) openPipes() error {
 	for kind := range streams.Error + 1 {
-		near, far, err := openPipe(kind == streams.Input)
+		own, child, err := openPipe(kind == streams.Input)
 		if err != nil {
 			return err
 		}
-		c.far[kind].FD, c.farFDs = far, append(c.farFDs, far)
+		c.child[kind].FD, c.childFDs = child, append(c.childFDs, child)
 		if kind == streams.Input {
-			c.input = near
+			c.input = own
 		} else {
-			c.outputs[kind] = near
+			c.outputs[kind] = own
 		}
 	}
 	return nil
 }
 
 // openPipe gives the shepherd's end, which takes deadlines, and the process's, which blocks.
-func openPipe(input bool) (near *os.File, far int, err error) {
+func openPipe(input bool) (own *os.File, child int, err error) {
 	var fds [2]int
 	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
 		return nil, 0, err
@@ -87,15 +88,12 @@ func (c *console) openTerminal(terminal *pb.Terminal) error {
 	if errno != 0 {
 		return errno
 	}
-	c.farFDs = []int{int(slave)}
-	for i := range c.far {
-		c.far[i].FD = int(slave)
-	}
+	c.childFDs, c.child = []int{int(slave)}, [3]spawn.Stream{{FD: int(slave)}, {FD: int(slave)}, {FD: int(slave)}}
 	c.resize(streams.Size{Rows: uint16(terminal.Rows), Columns: uint16(terminal.Columns)})
 	return nil
 }
 
-// withFD does nothing once the file is closed.
+// withFD calls use with the file's descriptor, unless the file is closed.
 func withFD(file *os.File, use func(fd int)) {
 	if raw, err := file.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
@@ -110,8 +108,8 @@ func (c *console) resize(size streams.Size) {
 	}
 }
 
-func (c *console) closeFar() {
-	for _, fd := range c.farFDs {
+func (c *console) closeChildEnds() {
+	for _, fd := range c.childFDs {
 		_ = unix.Close(fd)
 	}
 }
@@ -147,7 +145,8 @@ func (c *console) connect(end *streams.End) (copied chan struct{}, drain func())
 			_ = output.SetReadDeadline(time.Now())
 		}
 		<-copied
-		if _ = c.input.Close(); c.terminal {
+		_ = c.input.Close()
+		if c.terminal {
 			return
 		}
 		// Daemons that the process left behind must not die of a broken pipe.
@@ -161,7 +160,7 @@ func (c *console) connect(end *streams.End) (copied chan struct{}, drain func())
 	}
 }
 
-// feed goes on taking input that the process no longer reads, or the command would block on it.
+// feed copies the command's input to the process. It drops what the process no longer reads, or the command would block.
 func (c *console) feed(end *streams.End) {
 	const endOfFileKey = "\x04"
 	for frame, err := end.Receive(); err == nil; frame, err = end.Receive() {
@@ -176,46 +175,16 @@ func (c *console) feed(end *streams.End) {
 	}
 }
 
-// largestPipe is the most that a user can make one hold.
+// largestPipe is the most that a user can make a pipe hold.
 const largestPipe = 1 << 20
 
 // copyBuffered copies what can be read at once, up to the most that a pipe can have held.
 func copyBuffered(to io.Writer, from *os.File, buffer []byte) {
 	for copied, n := 0, 1; n > 0 && copied < largestPipe; copied += n {
 		n = 0
-		if withFD(from, func(fd int) { n, _ = unix.Read(fd, buffer) }); n > 0 {
+		withFD(from, func(fd int) { n, _ = unix.Read(fd, buffer) })
+		if n > 0 {
 			_, _ = to.Write(buffer[:n])
 		}
 	}
-}
-
-// runOnTerminal runs a batch job's command on a terminal, whose text goes to the output file.
-func (r *run) runOnTerminal(began func(*child)) (*child, *pb.Verdict) {
-	c, err := openConsole(&pb.Terminal{Rows: 24, Columns: 80}, r.plan.Command().Owner)
-	if err != nil {
-		return nil, r.explain(spawn.Process{}, err)
-	}
-	defer c.close()
-	var master int
-	withFD(c.input, func(fd int) { master, _ = fd, unix.SetNonblock(fd, false) })
-	var command *child
-	transcript, verdict := r.startPatiently(func() spawn.Process { return r.plan.Transcript(master) })
-	if transcript != nil {
-		command, verdict = r.startPatiently(func() spawn.Process {
-			process := r.plan.Command()
-			if process.Streams[1], process.Streams[2] = c.far[1], c.far[2]; process.Streams[0].Path == os.DevNull {
-				process.Streams[0], process.Terminal = c.far[0], true
-			}
-			return process
-		})
-	}
-	if c.closeFar(); command != nil {
-		began(command)
-		<-command.done
-		select {
-		case <-transcript.done:
-		case <-time.After(lastWords): // something left behind holds the terminal open
-		}
-	}
-	return command, verdict
 }

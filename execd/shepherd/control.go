@@ -2,178 +2,201 @@ package shepherd
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"sync"
 	"syscall"
 	"time"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/plan"
+	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
 )
 
-// closingPatience is how long the hooks that follow the command may take, once the run is meant to be over.
-const closingPatience = 5 * time.Minute
+// closingTimeout is how long each hook after the command may take, once the run is meant to be over.
+const closingTimeout = 5 * time.Minute
 
-// pause is a suspension, which is due once its notice has passed.
-type pause struct {
-	wanted, due bool
-	notice      *time.Timer
+var errStopped = errors.New("the job is ending")
+
+// phase is how far a run has come. It only moves forward.
+type phase uint8
+
+const (
+	working phase = iota // processes may start
+	killed               // all that runs is being killed, and nothing may start
+	closing              // the work is over, and the hooks that follow the command run
+	over                 // nothing is left, and nothing may be signalled
+)
+
+// control decides whether a run's processes may start, and signals them. Its lock puts forks, signals
+// and the reasons to end in one order. The lock also guards the parts that point to the control.
+type control struct {
+	plan   *plan.Plan
+	tree   *processTree
+	cgroup runCgroup
+	// redirect leads a process's spooled streams through the shepherd.
+	redirect func(*spawn.Process)
+	// work ends when the phase is no longer working.
+	work     context.Context
+	stopWork context.CancelFunc
+
+	mu    sync.Mutex
+	phase phase
+	// verdict is the first reason to end that came up.
+	verdict *pb.Verdict
+	// command is the job's own process, once it has one. earlySignals are those that a user sent before that.
+	command      *child
+	earlySignals []syscall.Signal
+	// frozen is set while the processes are stopped by SIGSTOP, and draining once they have all had SIGTERM.
+	frozen, draining bool
+	// closingHook is the latest process of the closing phase. closingTimed is set once closingTimeout applies.
+	closingHook  *child
+	closingTimed bool
+	// timers are stopped at the end, or a long time limit would keep a short run in memory.
+	timers map[*time.Timer]bool
 }
 
-// obey brings about what the server wants. It is told again after every break, so a repeat does nothing.
-func (r *run) obey(order *pb.Order) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if order.Signal != 0 {
-		r.pass(syscall.Signal(order.Signal))
-	}
-	if order.RunTime != nil {
-		r.changeRunTime(order.RunTime.AsDuration())
-	}
-	switch order.Want {
-	case pb.Order_WANT_RUN:
-		r.thaw()
-	case pb.Order_WANT_SUSPEND:
-		r.suspend()
-	case pb.Order_WANT_STOP:
-		r.stop(order)
-	}
+func (c *control) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
 }
 
-// The rest of this file needs the lock.
-
-// warn signals the command's process group, from which launchers pass signals on to their ranks.
-func (r *run) warn(signal syscall.Signal) {
-	if r.family.census.Expect(signal); r.command != nil {
-		r.command.signal(signal)
-	}
+// fail notes a reason to end, unless there is one already. A nil verdict does nothing.
+func (c *control) fail(verdict *pb.Verdict) {
+	c.locked(func() { c.verdict = cmp.Or(c.verdict, verdict) })
 }
 
-// pass keeps a user's signal until there is a command to take it. The other hosts hear of it only so as to expect it.
-func (r *run) pass(signal syscall.Signal) {
-	if r.warn(signal); r.command == nil && r.plan.First() {
-		r.unpassed = append(r.unpassed, signal)
+// fork makes a process in the run's cgroup. The usage of an itemised process is kept out of the run's own.
+func (c *control) fork(process spawn.Process, itemised bool) (*child, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase == killed || c.phase == over || c.phase == working && c.draining {
+		return nil, errStopped
 	}
+	process.Cgroup, process.OwnMemory = c.cgroup.folder, c.cgroup.limit != nil
+	c.redirect(&process)
+	forked, err := c.tree.fork(process, itemised)
+	if c.phase == closing {
+		c.closingHook = forked
+	}
+	if err == nil && c.frozen {
+		forked.signal(syscall.SIGSTOP)
+	}
+	return forked, err
 }
 
-func (r *run) suspend() {
-	if r.pause.wanted || r.phase != working {
-		return
-	}
-	r.pause.wanted = true
-	freeze := func() {
-		r.pause.due = r.pause.wanted
-		r.inTurn(r.settle)
-	}
-	if !r.plan.Spec.Notify {
-		freeze()
-		return
-	}
-	r.warn(syscall.SIGUSR1)
-	r.pause.notice = r.after(r.plan.Notice.AsDuration(), freeze)
-}
-
-func (r *run) thaw() {
-	if r.pause.notice != nil {
-		r.pause.notice.Stop()
-	}
-	due := r.pause.due
-	if r.pause = (pause{}); due {
-		r.inTurn(r.settle)
-	}
-}
-
-// settle suspends or resumes the processes, if they are not as the pause has them.
-func (r *run) settle() {
-	if r.suspended == r.pause.due {
-		return
-	}
-	if r.suspended = r.pause.due; r.suspended {
-		if r.frozen = !r.method(pb.Step_STEP_SUSPEND, syscall.SIGSTOP); r.frozen {
-			contain.Signal(r.pen.Cgroup, syscall.SIGSTOP)
+// end stops the timers, and returns once every process of the run is gone.
+func (c *control) end() {
+	c.locked(func() {
+		// After a kill, some kernels would kill the cgroup's next process at its birth.
+		c.cgroup.reusable = c.verdict == nil && closed(c.tree.whenEmpty()) && c.cgroup.folder != nil && c.cgroup.limit == nil
+		c.phase = over
+		for timer := range c.timers {
+			timer.Stop()
 		}
-		return
-	}
-	// A method would not know of all that SIGSTOP has reached.
-	wasFrozen := r.frozen
-	if r.frozen = false; !r.method(pb.Step_STEP_RESUME, syscall.SIGCONT) || wasFrozen {
-		contain.Signal(r.pen.Cgroup, syscall.SIGCONT)
-	}
+	})
+	c.stopWork()
+	c.tree.watcher.ExpectEnd()
+	c.tree.killAndWait(c.cgroup.Cgroup)
 }
 
-// promptCheckpoints asks the command to save its work at each interval, while it is at work.
-func (r *run) promptCheckpoints() {
-	if checkpoint := r.plan.Checkpoint; checkpoint.GetSignal() != 0 && checkpoint.Interval.AsDuration() > 0 {
-		r.after(checkpoint.Interval.AsDuration(), func() {
-			if !r.suspended && r.verdict == nil {
-				r.warn(syscall.Signal(checkpoint.Signal))
-			}
-			r.promptCheckpoints()
-		})
-	}
-}
+// The caller of each method below holds mu.
 
-// stop ends the run for a reason that the server knows, so the verdict has no cause unless the owner is to be told of a limit.
-func (r *run) stop(order *pb.Order) {
-	r.family.census.ExpectEnd()
-	repeated := r.verdict != nil
-	r.verdict, r.plan.KillDelay = cmp.Or(r.verdict, order.Verdict, &pb.Verdict{}), cmp.Or(order.KillDelay, r.plan.KillDelay)
-	switch {
-	case r.phase == closing:
-		r.hurry()
-	case order.Verdict != nil && order.Verdict.Cause != pb.Cause_CAUSE_TIME_LIMIT:
-		r.kill(nil)
-	case r.phase != working, repeated && r.plan.Spec.Notify:
-	case !r.plan.Spec.Notify || r.plan.First() && r.command == nil:
-		r.terminate(nil)
-	default:
-		r.thaw()
-		r.warn(syscall.SIGUSR2)
-		r.after(r.plan.Notice.AsDuration(), func() { r.terminate(nil) })
-		if !r.plan.First() {
-			// The ranks here have the same time to save their work as the script has.
-			go func() {
-				r.launches.wait()
-				r.mu.Lock()
-				defer r.mu.Unlock()
-				r.kill(nil)
-			}()
+// after calls do later with mu held, unless the run is over by then.
+func (c *control) after(delay time.Duration, do func()) (timer *time.Timer) {
+	timer = time.AfterFunc(delay, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.timers, timer)
+		if c.phase != over {
+			do()
 		}
+	})
+	c.timers[timer] = true
+	return timer
+}
+
+// every is after, again and again.
+func (c *control) every(period time.Duration, do func()) {
+	c.after(period, func() {
+		do()
+		c.every(period, do)
+	})
+}
+
+func (c *control) setCommand(command *child) {
+	c.command, c.plan.Arguments.PID = command, command.PID
+	for _, signal := range c.earlySignals {
+		c.signal(signal)
 	}
 }
 
-// kill ends the work at once. Once the command is over, that is only what it left behind.
-func (r *run) kill(verdict *pb.Verdict) {
-	switch r.phase {
+// signal signals the command's process group, from which launchers pass signals on to their ranks.
+func (c *control) signal(signal syscall.Signal) {
+	c.tree.watcher.Expect(signal)
+	if c.command != nil {
+		c.command.signal(signal)
+	}
+}
+
+// forward passes on a user's signal, or keeps it until the command has started. The other hosts only note that it is coming.
+func (c *control) forward(signal syscall.Signal) {
+	c.signal(signal)
+	if c.command == nil && c.plan.First() {
+		c.earlySignals = append(c.earlySignals, signal)
+	}
+}
+
+// kill ends the work at once. After the command's end it kills only what the command left behind.
+func (c *control) kill(verdict *pb.Verdict) {
+	switch c.phase {
 	case working:
-		r.phase, r.verdict = killed, cmp.Or(r.verdict, verdict)
-		r.killAll(nil)
-		r.stopWork()
+		c.phase, c.verdict = killed, cmp.Or(c.verdict, verdict)
+		c.killAllBut(nil)
+		c.stopWork()
 	case closing:
-		r.killAll(r.closer)
-		r.hurry()
+		c.killAllBut(c.closingHook)
+		c.limitClosingHooks()
 	}
 }
 
-// hurry kills whichever closing hook runs each time that closingPatience is up.
-func (r *run) hurry() {
-	if !r.hurried {
-		r.hurried = true
-		r.after(closingPatience, func() {
-			r.killAll(nil)
-			r.hurried = false
-			r.hurry()
-		})
+// limitClosingHooks kills whichever hook is running, each time that closingTimeout has passed.
+func (c *control) limitClosingHooks() {
+	if !c.closingTimed {
+		c.closingTimed = true
+		c.every(closingTimeout, func() { c.killAllBut(nil) })
 	}
 }
 
-// killAll leaves cgroup.kill for the end, since hooks may still have to start in the cgroup.
-func (r *run) killAll(spared *child) {
+// killAllBut spares one child's session, if any. It does not use cgroup.kill, since hooks may still have to start in the cgroup.
+func (c *control) killAllBut(spared *child) {
 	session := 0
 	if spared != nil {
 		session = spared.PID
 	}
-	r.family.census.ExpectEnd()
-	contain.SignalOutside(r.pen.Cgroup, session, syscall.SIGSTOP)
-	if contain.KillAllButDumps(r.pen.Cgroup, session) {
-		r.after(contain.DumpTimeout, func() { contain.KillDumps(r.pen.Cgroup) })
+	c.tree.watcher.ExpectEnd()
+	if contain.KillAllButDumps(c.cgroup.Cgroup, session) {
+		c.after(contain.DumpTimeout, func() { contain.KillDumps(c.cgroup.Cgroup) })
+	}
+}
+
+func closed[T any](c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// closedWithin waits for a channel to close, and reports false if the time ran out first.
+func closedWithin[T any](c <-chan T, timeout time.Duration) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(timeout):
+		return false
 	}
 }

@@ -8,54 +8,57 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/execd/plan"
 	"gridiron/proto/pb"
 )
 
 const (
-	// slotPatience lets one mpirun follow straight on another, whose daemons are still ending.
-	slotPatience = 2 * time.Second
+	// slotTimeout is how long a launch waits for a free slot. One mpirun may follow straight on another, whose daemons are still ending.
+	slotTimeout = 2 * time.Second
 	// maxItemised bounds a Result. Later launches are counted into the run's own usage.
 	maxItemised = 100_000
 )
 
-// launches are the processes that the job starts on this host through the scheduler.
+var (
+	errRunOver    = &pb.Problem{Kind: pb.Problem_KIND_NOT_FOUND, Message: "the job has ended"}
+	errLaunchOver = &pb.Problem{Kind: pb.Problem_KIND_NOT_FOUND, Message: "the task has ended"}
+)
+
+// launches are the processes that the job starts on this host through the scheduler, as with qrsh -inherit.
 type launches struct {
+	plan     *plan.Plan
+	consoles consoleRunner
+	// accepting is set once the run is prepared.
+	accepting atomic.Bool
 	// slots holds a token for each launch under way.
 	slots   chan struct{}
 	started atomic.Uint32
 
 	mu sync.Mutex
-	// streams keeps nil for one that has ended, so that a late repeat does not run it again.
+	// streams keeps nil for a launch that has ended, so that a late repeat does not run it again.
 	streams map[uint64]*stream
 	active  int
-	idle    *sync.Cond
+	idle    sync.Cond
 	ended   bool
 	results []*pb.LaunchResult
 }
 
-func (l *launches) init(slots int) {
-	l.slots, l.streams, l.idle = make(chan struct{}, slots), map[uint64]*stream{}, sync.NewCond(&l.mu)
-}
-
-var errLaunchOver = &pb.Problem{Kind: pb.Problem_KIND_NOT_FOUND, Message: "the task has ended"}
-
-// launch finds a launch's stream, or starts the launch. The problem is what to say if the stream is of no use.
-func (r *run) launch(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
-	l := &r.launches
+// streamOf finds a launch's stream, or starts the launch. The problem is what to answer if the stream is nil or closed.
+func (l *launches) streamOf(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
 	l.mu.Lock()
 	s, seen := l.streams[request.Id]
 	l.mu.Unlock()
-	if seen || onlyFind || !r.ready.Load() {
+	if seen || onlyFind || !l.accepting.Load() {
 		return s, errLaunchOver
 	}
-	if !l.takeSlot() && (!l.evictAbandoned() || !l.takeSlot()) {
+	if !l.takeSlot() && (!l.hangUpAbandoned() || !l.takeSlot()) {
 		return nil, &pb.Problem{Kind: pb.Problem_KIND_LIMIT,
-			Message: fmt.Sprintf("the job may run %d tasks at once on %s, and that many are running", cap(l.slots), r.assignment.Node.Host)}
+			Message: fmt.Sprintf("the job may run %d tasks at once on %s, and that many are running", cap(l.slots), l.plan.Node.Host)}
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s, seen = l.streams[request.Id]; seen || l.ended {
+	if s, seen := l.streams[request.Id]; seen || l.ended {
 		<-l.slots
 		return s, errRunOver
 	}
@@ -63,7 +66,7 @@ func (r *run) launch(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
 	l.streams[request.Id] = s
 	l.active++
 	l.started.Add(1)
-	go r.carryOut(request, s, r.plan.ItemiseLaunches && len(l.streams) <= maxItemised)
+	go l.run(request, s, l.plan.ItemiseLaunches && len(l.streams) <= maxItemised)
 	return s, errLaunchOver
 }
 
@@ -71,14 +74,14 @@ func (l *launches) takeSlot() bool {
 	select {
 	case l.slots <- struct{}{}:
 		return true
-	case <-time.After(slotPatience):
+	case <-time.After(slotTimeout):
 		return false
 	}
 }
 
-// evictAbandoned hangs up on the launches whose commands have not come back,
-// as when one was killed while a daemon was away and could not pass that on.
-func (l *launches) evictAbandoned() (found bool) {
+// hangUpAbandoned hangs up on the launches whose commands have not come back,
+// as when one was killed while a daemon was down and could not pass that on.
+func (l *launches) hangUpAbandoned() (found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.streams {
@@ -90,28 +93,14 @@ func (l *launches) evictAbandoned() (found bool) {
 	return found
 }
 
-// watchForAbandoned keeps a launch from blocking on its output while it saves its work. Its command
-// had SIGTERM too, and the news of its death is lost if a daemon was away. It needs the lock.
-func (r *run) watchForAbandoned() {
-	r.after(lastWords, func() {
-		if r.phase == working {
-			r.launches.evictAbandoned()
-			r.watchForAbandoned()
-		}
-	})
-}
-
-func (r *run) carryOut(request *pb.Launch, s *stream, itemise bool) {
-	r.mu.Lock()
-	process := r.plan.Launch(request)
-	r.mu.Unlock()
+func (l *launches) run(request *pb.Launch, s *stream, itemised bool) {
 	started := timestamppb.Now()
-	c, _ := r.pipe(s, piped{Process: process, terminal: request.Terminal, apart: itemise, lingers: request.LikeSsh && request.Terminal == nil, began: func(*child) {}})
-
-	l := &r.launches
+	c, _ := l.consoles.run(s, remoteProcess{
+		Process: l.plan.Launch(request), terminal: request.Terminal, itemised: itemised, lingers: request.LikeSsh && request.Terminal == nil, started: func(*child) {},
+	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c != nil && itemise {
+	if c != nil && itemised {
 		result := &pb.LaunchResult{Started: started, Ended: timestamppb.Now(), Usage: usageOf(&c.usage)}
 		result.ExitStatus, result.Signal = c.exit()
 		l.results = append(l.results, result)
@@ -131,13 +120,13 @@ func (l *launches) wait() {
 	}
 }
 
-// end takes no more launches, and gives those whose processes have been killed a moment to say so.
+// end takes no more launches, and gives those whose processes have been killed a moment to send their exit status.
 func (l *launches) end() {
 	l.mu.Lock()
 	l.ended = true
 	for _, s := range l.streams {
 		if s != nil {
-			time.AfterFunc(lastWords, s.hangUp)
+			time.AfterFunc(hangupTimeout, s.hangUp)
 		}
 	}
 	l.mu.Unlock()

@@ -6,140 +6,117 @@ import (
 	"errors"
 	"log"
 	"os"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/execd/contain"
 	"gridiron/execd/plan"
-	"gridiron/execd/systemd"
+	"gridiron/execd/stack"
 	"gridiron/proto/pb"
 )
 
-// phase only ever moves on.
-type phase uint8
-
-const (
-	// working: processes may start.
-	working phase = iota
-	// killed: all that runs is being ended, and nothing starts.
-	killed
-	// closing: the work is over, and the hooks that follow it run.
-	closing
-	// over: nothing is left, and nothing may be signalled.
-	over
-)
-
-// toldShortfalls keeps the log from repeating itself at every run.
-var toldShortfalls sync.Map
+// loggedShortfalls keeps the log from repeating itself at every run.
+var loggedShortfalls sync.Map
 
 var readyEvent = &pb.Event{Event: &pb.Event_Ready{Ready: true}}
 
-// run is one run on this host.
+// run takes one run on this host through its steps. Each concern is a part with its own state.
 type run struct {
 	assignment *pb.Assignment
 	plan       *plan.Plan
-	family     *family
-	ceilings   plan.Ceilings
 	emit       func(*pb.Event)
-	// scratch is empty until the folder is made.
-	scratch     string
-	scratchLock *systemd.Lock
-	// notes are as in pb.Greeting.
-	notes atomic.Pointer[pb.Spooled]
-	// ready is set once launches may come.
-	ready    atomic.Bool
-	launches launches
-	files    files
-	output   output
-	crashes  crashes
-	session  *stream // nil for a batch job
-	// work ends when the phase is no longer working.
-	work     context.Context
-	stopWork context.CancelFunc
+	session    *stream // nil for a batch job
 
-	mu    sync.Mutex
-	phase phase
-	pen   pen
-	// unscathed is set at the end if nothing had to be killed.
-	unscathed bool
-	// verdict is the first reason to end that came up.
-	verdict *pb.Verdict
-	// command is the job's own process, once it has one.
-	command *child
-	// closer is the latest process of the closing phase, and hurried is set once such processes are on a clock.
-	closer  *child
-	hurried bool
-	pause   pause
-	// suspended is how far the pause has been carried out, and frozen is set if that was by SIGSTOP.
-	suspended, frozen bool
-	// lastTurn is closed once every method has ended, and terminated is set once the last of them is called for.
-	lastTurn   chan struct{}
-	terminated bool
-	// dismissed is set once every process has had SIGTERM.
-	dismissed bool
-	// hungUp holds the process groups that have had SIGTERM for a hangup, until their delay is over.
-	hungUp map[int]bool
-	// unpassed are the signals that came before the command.
-	unpassed []syscall.Signal
-	meter    meter
-	bound    bound
-	// timers are stopped at the end, or a long time limit would keep a short run in memory.
-	timers map[*time.Timer]bool
+	// These parts decide how the run ends. They share the lock in control.
+	control     control
+	methods     queueMethods
+	suspension  suspension
+	termination termination
+	clock       clock
+	meter       meter
+
+	folders  folders
+	output   spooledOutput
+	starter  starter
+	hooks    hooks
+	consoles consoleRunner
+	launches launches
+	crashes  crashLog
+
+	// limitRemarked is set once the owner has been told of the limit that ended the run.
+	limitRemarked bool
 }
 
-func newRun(assignment *pb.Assignment, f *family, spare *sparePen, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
-	r := &run{assignment: assignment, family: f, ceilings: ceilings, emit: emit}
-	r.meter.warned, r.timers, r.hungUp = map[*pb.Limit]bool{}, map[*time.Timer]bool{}, map[int]bool{}
-	r.files.staged = make(chan *pb.Verdict, 1)
-	r.work, r.stopWork = context.WithCancel(context.Background())
-	var err error
-	if r.plan, err = plan.New(assignment, ceilings); err != nil {
-		r.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
+func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
+	p, err := plan.New(assignment, ceilings)
+	r := &run{assignment: assignment, plan: p, emit: emit}
+	c := &r.control
+	*c = control{plan: p, tree: tree, cgroup: chooseCgroup(p, assignment.Run, spare), redirect: r.output.redirect, timers: map[*time.Timer]bool{}}
+	c.work, c.stopWork = context.WithCancel(context.Background())
+	if err != nil {
+		c.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
 	}
-	r.choosePen(spare)
-	r.launches.init(int(r.plan.GetLaunches()))
-	if r.plan.Spec.Session != nil && r.plan.First() {
+	r.methods = queueMethods{control: c}
+	r.suspension = suspension{control: c, methods: &r.methods}
+	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, killDelay: p.KillDelay, hungUp: map[int]bool{}}
+	r.clock = clock{control: c, terminate: r.termination.terminate}
+	r.meter = meter{control: c, warned: map[*pb.Limit]bool{}}
+	r.folders = folders{plan: p, emit: emit, staged: make(chan *pb.Verdict, 1)}
+	r.output = spooledOutput{plan: p, abort: func(verdict *pb.Verdict) { c.locked(func() { r.termination.terminate(verdict) }) }}
+	r.starter = starter{c}
+	r.hooks = hooks{p, r.starter, c.fail}
+	r.consoles = consoleRunner{c, r.starter, &r.termination, &r.meter}
+	r.launches = launches{plan: p, consoles: r.consoles, slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
+	r.launches.idle.L = &r.launches.mu
+	r.crashes = crashLog{plan: p, watcher: tree.watcher, work: c.work}
+	if p.Spec.Session != nil && p.First() {
 		r.session = newStream()
 	}
 	return r
 }
 
-// conduct takes the run from its staging to its result.
-func (r *run) conduct() *pb.Result {
-	result := &pb.Result{Run: r.assignment.Run}
+// execute takes the run from its preparation to its result.
+func (r *run) execute() *pb.Result {
+	c, result := &r.control, &pb.Result{Run: r.assignment.Run}
 	status, signal := uint32(0), uint32(0)
-	if verdict := r.stage(); verdict != nil {
-		r.conclude(verdict)
+	if verdict := r.prepare(); verdict != nil {
+		c.fail(verdict)
 	} else if r.plan.First() {
-		status, signal = r.perform(result)
+		status, signal = r.runWithHooks(result)
 		r.remarkOnLimit()
-		result.Outputs = r.streams()
+		result.Outputs = r.plan.Outputs.Written()
 	} else {
 		r.emit(readyEvent)
-		<-r.work.Done()
+		<-c.work.Done()
 	}
-	r.sweep()
-	r.closeOutput()
+	c.end()
+	r.launches.end()
+	if r.session != nil {
+		r.session.hangUp()
+	}
+	c.fail(r.output.close())
 	if result.Started != nil {
-		r.checkScript()
+		c.fail(r.folders.checkScript())
 	}
-	r.closeInquests()
+	r.crashes.finish()
 
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	result.Verdict = cmp.Or(r.verdict, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	result.Verdict = cmp.Or(c.verdict, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
 	if result.Started == nil && result.Verdict.Cause == pb.Cause_CAUSE_UNSPECIFIED {
 		status, signal = 128+uint32(syscall.SIGKILL), uint32(syscall.SIGKILL)
 	}
 	result.Verdict.ExitStatus, result.Verdict.Signal = status, signal
-	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.finalUsage(), r.launches.results
-	result.Health = r.notableVitals()
-	err := removeFolder(r.scratchToRemove())
-	if !r.penIsReusable() {
-		err = errors.Join(err, r.pen.remove())
+	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.meter.finalUsage(), r.launches.results
+	result.Health = r.notableHealth()
+	err := r.folders.removeScratch()
+	if !c.cgroup.reusable {
+		err = errors.Join(err, c.cgroup.remove())
 	}
 	if err != nil {
 		log.Printf("job %d: cannot clean up: %v", r.plan.Job, err)
@@ -147,174 +124,205 @@ func (r *run) conduct() *pb.Result {
 	return result
 }
 
-// removeFolder takes one system call if it is empty, as most are.
-func removeFolder(path string) error {
-	if syscall.Rmdir(path) == nil {
-		return nil
-	}
-	return os.RemoveAll(path)
-}
-
-// penIsReusable is for a run that is over. After a kill, some kernels would kill the next process at its birth.
-func (r *run) penIsReusable() bool { return r.unscathed && r.pen.folder != nil && r.bound.limit == nil }
-
-func (r *run) stage() *pb.Verdict {
-	for limit, shortfall := range r.ceilings.Shortfall(r.plan.Limits) {
+// prepare does all that comes before the first process. It gives a verdict if the run must not go on.
+func (r *run) prepare() *pb.Verdict {
+	c := &r.control
+	for limit, shortfall := range r.plan.Ceilings.Shortfall(r.plan.Limits) {
 		if !limit.General {
 			return failed(pb.Step_STEP_LIMITS, "%s", shortfall)
 		}
-		if _, told := toldShortfalls.LoadOrStore(shortfall, true); !told {
+		if _, logged := loggedShortfalls.LoadOrStore(shortfall, true); !logged {
 			log.Printf("execd_params: %s", shortfall)
 		}
 	}
-	r.findOrigin()
-	if verdict := r.makeFolders(); verdict != nil {
+	if verdict := r.folders.prepare(c.work, r.assignment.Spare, c.cgroup.Cgroup, &r.output); verdict != nil {
 		return verdict
 	}
-	if verdict := r.prepareFiles(); verdict != nil {
-		return verdict
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.pen.open(); err != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.cgroup.open(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}
-	r.watch()
-	r.ready.Store(true)
-	r.after(samplePeriod, r.sample)
-	if r.plan.First() {
-		r.limitRunTime()
-	} else {
-		r.imposeBound()
+	r.crashes.begin(c.cgroup.Cgroup)
+	r.launches.accepting.Store(true)
+	c.every(samplePeriod, func() {
+		usage := r.meter.sample()
+		r.emit(&pb.Event{Pid: uint32(r.plan.Arguments.PID), Health: r.notableHealth(), Event: &pb.Event_Usage{Usage: usage}})
+	})
+	r.clock.start()
+	if !r.plan.First() {
+		c.cgroup.imposeLimit(r.plan.Job)
 	}
-	return r.verdict
+	return c.verdict
 }
 
-// perform runs the command between its hooks. A hook that follows runs only if its counterpart was passed.
-func (r *run) perform(result *pb.Result) (status, signal uint32) {
-	if !r.hook(pb.Step_STEP_PROLOG) {
+// runWithHooks runs the command between its hooks. A closing hook runs only if its opening counterpart succeeded.
+func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
+	if !r.hooks.run(pb.Step_STEP_PROLOG) {
 		return 0, 0
 	}
-	entered := r.hook(pb.Step_STEP_PARALLEL_START)
-	prepared := entered && r.ownPrologue()
+	entered := r.hooks.run(pb.Step_STEP_PARALLEL_START)
+	prepared := entered && r.hooks.ownPrologue()
 	if prepared {
 		if command := r.runCommand(result); command != nil {
 			status, signal = command.exit()
 		}
 	}
-	r.close()
-	if r.noteOutcome(status, signal); prepared {
-		r.ownEpilogue()
+	if r.termination.endWork() {
+		r.control.tree.killAndWait("")
+		r.remarkOnLimit()
+	}
+	r.control.locked(func() {
+		cpu, peak := r.meter.soFar()
+		r.plan.Arguments.Outcome = plan.Outcome{Status: status, Signal: signal, Elapsed: time.Since(r.clock.since), CPU: cpu, PeakMemory: peak}
+	})
+	if prepared {
+		r.hooks.ownEpilogue()
 	}
 	if entered {
-		r.hook(pb.Step_STEP_PARALLEL_STOP)
+		r.hooks.run(pb.Step_STEP_PARALLEL_STOP)
 	}
-	r.hook(pb.Step_STEP_EPILOG)
+	r.hooks.run(pb.Step_STEP_EPILOG)
 	return status, signal
 }
 
-// runCommand gives nil if the command did not start.
-func (r *run) runCommand(result *pb.Result) *child {
-	began := func(command *child) {
+// runCommand runs the job's own process to its end. It gives nil if the process did not start.
+func (r *run) runCommand(result *pb.Result) (command *child) {
+	c := &r.control
+	started := func(command *child) {
 		result.Started, result.Pid = timestamppb.Now(), uint32(command.PID)
-		r.mu.Lock()
-		r.command, r.plan.PID = command, command.PID
-		if r.plan.Spec.QueueRequest != nil {
-			r.restartClock()
-		}
-		for _, signal := range r.unpassed {
-			r.warn(signal)
-		}
-		r.promptCheckpoints()
-		r.mu.Unlock()
-		r.announceStreams()
-		if r.plan.Spec.Mail.GetOnBegin() {
-			r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
-		}
+		r.commandStarted(command)
 	}
-	r.mu.Lock()
-	r.imposeBound()
-	r.mu.Unlock()
-	var command *child
+	c.locked(func() { c.cgroup.imposeLimit(r.plan.Job) })
 	var verdict *pb.Verdict
-	if r.session != nil {
-		command, verdict = r.runSession(began)
-	} else if r.plan.Spec.Files.GetTerminal() {
-		command, verdict = r.runOnTerminal(began)
-	} else if command, verdict = r.startPatiently(r.plan.Command); command != nil {
-		began(command)
-		<-command.done
+	switch {
+	case r.session != nil:
+		command, verdict = r.consoles.runSession(r.session, started)
+	case r.plan.Spec.Files.GetTerminal():
+		command, verdict = r.consoles.runOnTerminal(started)
+	default:
+		command, verdict = r.starter.startWithRetries(r.plan.Command)
+		if command != nil {
+			started(command)
+			<-command.done
+		}
 	}
-	r.conclude(verdict)
+	c.fail(verdict)
 	if command != nil {
 		result.Ended = timestamppb.Now()
-		r.blameLimits(command)
-		r.awaitBlame(command)
+		r.meter.checkExit(command)
+		r.meter.awaitOtherHosts(command)
 	}
 	return command
 }
 
-// conclude notes a reason to end, unless there is one already.
-func (r *run) conclude(verdict *pb.Verdict) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.verdict = cmp.Or(r.verdict, verdict)
-}
-
-// close makes way for the hooks that follow the command. After an ordinary end
-// the command's leftovers live on for now, since the hooks may need them.
-func (r *run) close() {
-	r.mu.Lock()
-	if r.dismissed {
-		// What the command has started keeps the rest of its delay.
-		r.mu.Unlock()
-		<-r.work.Done()
-		r.mu.Lock()
-	}
-	if r.awaitTurns(); r.terminated {
-		r.kill(nil)
-	}
-	wasKilled, verdict := r.phase == killed, r.verdict
-	r.thaw()
-	r.phase = closing
-	r.liftBound()
-	if verdict != nil {
-		r.hurry()
-	}
-	r.mu.Unlock()
-	r.stopWork()
-	if wasKilled {
-		r.family.exterminate("")
-		r.remarkOnLimit()
-	}
-}
-
-// sweep ends every process and stream that is left.
-func (r *run) sweep() {
-	r.mu.Lock()
-	r.phase, r.unscathed = over, r.verdict == nil && closed(r.family.extinction())
-	for timer := range r.timers {
-		timer.Stop()
-	}
-	r.mu.Unlock()
-	r.stopWork()
-	r.family.census.ExpectEnd()
-	r.family.exterminate(r.pen.Cgroup)
-	r.launches.end()
-	if r.session != nil {
-		r.session.hangUp()
-	}
-}
-
-// after calls do later, unless the run is over by then. It needs the lock, and do has it.
-func (r *run) after(delay time.Duration, do func()) (timer *time.Timer) {
-	timer = time.AfterFunc(delay, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if delete(r.timers, timer); r.phase != over {
-			do()
+func (r *run) commandStarted(command *child) {
+	c := &r.control
+	c.locked(func() {
+		c.setCommand(command)
+		if r.plan.Spec.QueueRequest != nil {
+			r.clock.restart()
+		}
+		if checkpoint := r.plan.Checkpoint; checkpoint.GetSignal() != 0 && checkpoint.Interval.AsDuration() > 0 {
+			c.every(checkpoint.Interval.AsDuration(), func() {
+				if !r.suspension.applied && c.verdict == nil {
+					c.signal(syscall.Signal(checkpoint.Signal))
+				}
+			})
 		}
 	})
-	r.timers[timer] = true
-	return timer
+	// Only starting the command has shown which output paths are folders.
+	if outputs := r.plan.Outputs.Written(); slices.ContainsFunc(outputs, func(o *pb.Output) bool { return string(o.Path) != os.DevNull }) {
+		r.folders.announce(&pb.Event{Event: &pb.Event_Streams{Streams: &pb.Streams{Outputs: outputs}}})
+	}
+	if r.plan.Spec.Mail.GetOnBegin() {
+		r.emit(&pb.Event{Event: &pb.Event_Begun{Begun: true}})
+	}
+}
+
+// remarkOnLimit tells the owner, once, if a limit has ended the run.
+func (r *run) remarkOnLimit() {
+	c := &r.control
+	c.mu.Lock()
+	verdict := c.verdict
+	due := isLimit(verdict.GetCause()) && !r.limitRemarked
+	if due {
+		r.limitRemarked, c.phase = true, closing
+		c.limitClosingHooks()
+	}
+	c.mu.Unlock()
+	if due {
+		r.hooks.remark(r.plan.LimitRemark(verdict))
+	}
+}
+
+// obey brings about what the server wants. The server repeats its orders after every break, so a repeat does nothing.
+func (r *run) obey(order *pb.Order) {
+	r.control.mu.Lock()
+	defer r.control.mu.Unlock()
+	if order.Signal != 0 {
+		r.control.forward(syscall.Signal(order.Signal))
+	}
+	if order.RunTime != nil {
+		r.clock.setLimit(order.RunTime.AsDuration())
+	}
+	switch order.Want {
+	case pb.Order_WANT_RUN:
+		r.suspension.resume()
+	case pb.Order_WANT_SUSPEND:
+		r.suspension.suspend()
+	case pb.Order_WANT_STOP:
+		r.termination.stop(order)
+	}
+}
+
+// serveStream takes a connection for the session or for a launch. A new launch is started.
+func (r *run) serveStream(conn *Conn, opening *pb.Opening) {
+	s, problem := r.session, errRunOver
+	if launch := opening.Stream.Launch; launch != nil {
+		s, problem = r.launches.streamOf(launch, opening.Hangup)
+	}
+	switch {
+	case s == nil || s.gone.Err() != nil:
+		_ = conn.Send(problem)
+	case opening.Hangup:
+		s.killDelay.Store(int64(opening.KillDelay.AsDuration()))
+		s.hangUp()
+	default:
+		s.serve(conn)
+	}
+}
+
+// answer tells the daemon of a run's processes. r is nil if the shepherd has no run.
+func (r *run) answer(question *pb.Question) proto.Message {
+	current := r != nil && r.assignment.Run == question.Run
+	switch pid := int(question.Pid); {
+	case pid == 0 && current:
+		inspection := &pb.Inspection{Processes: r.control.tree.watcher.Processes()}
+		r.control.locked(func() { inspection.Health = r.health() })
+		return inspection
+	case pid == 0:
+		return &pb.Inspection{Problem: "the job has ended there"}
+	case current && slices.Contains(contain.Processes(r.control.cgroup.Cgroup), pid):
+		return stack.Snapshot(pid, r.plan.Owner.Uid, question.Threads)
+	}
+	return &pb.Snapshot{Problem: "it has ended"}
+}
+
+// health tells how the run is doing on this host. The caller holds control.mu.
+func (r *run) health() *pb.RunHealth {
+	health := new(pb.RunHealth)
+	if r.control.phase != over {
+		health = r.control.tree.watcher.Health()
+	}
+	health.Launches, health.Crashes = r.launches.started.Load(), r.crashes.list(r.control.verdict.GetCause())
+	return health
+}
+
+// notableHealth is health, but nil for a serial run that is well, which spares the server.
+func (r *run) notableHealth() *pb.RunHealth {
+	if health := r.health(); len(r.plan.Allocation.Shares) > 1 || health.Ranks > 0 || health.Idle != nil || health.Crashes != nil {
+		return health
+	}
+	return nil
 }

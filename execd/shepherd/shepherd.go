@@ -1,4 +1,4 @@
-// Package shepherd is the process between an exec daemon and a job. It stages
+// Package shepherd is the process between an exec daemon and a job. It prepares
 // a run, starts its processes, holds them to their limits, ends them, and leaves
 // the result in the spool. It needs the daemon for none of that, so jobs outlive daemons.
 //
@@ -7,9 +7,7 @@
 package shepherd
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/binary"
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -23,8 +21,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/protobuf/encoding/protodelim"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/fsguard"
@@ -36,51 +32,24 @@ import (
 	"gridiron/proto/pb"
 )
 
-// ListenerFD is where a shepherd finds its socket.
-const ListenerFD = 3
-
-const spareThreads = 3
-
-// Conn is a connection between a daemon and a shepherd.
-type Conn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-// NewConn wraps a connected socket.
-func NewConn(conn net.Conn) *Conn { return &Conn{conn, bufio.NewReader(conn)} }
-
-// Read gives the bytes that follow the last message.
-func (c *Conn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
-
-// Send writes a message.
-func (c *Conn) Send(message proto.Message) error {
-	size := proto.Size(message)
-	frame := protowire.AppendVarint(make([]byte, 0, binary.MaxVarintLen64+size), uint64(size))
-	frame, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, message)
-	if err == nil {
-		_, err = c.Write(frame)
-	}
-	return err
-}
-
-// Receive reads a message.
-func (c *Conn) Receive(message proto.Message) error {
-	return protodelim.UnmarshalOptions{MaxSize: -1}.UnmarshalFrom(c.reader, message)
-}
+const (
+	// listenerFD is where a shepherd finds its socket.
+	listenerFD   = 3
+	spareThreads = 3
+)
 
 type shepherd struct {
-	family   *family
+	tree     *processTree
 	ceilings plan.Ceilings
-	retire   func()
-	spare    sparePen
-	// turn lets a new daemon speak only once all that the last one sent has been read.
-	turn sync.Mutex
+	exit     func()
+	spare    spareCgroup
+	// serving is held while a daemon is served. A new daemon thus speaks only once all that the last one sent has been read.
+	serving sync.Mutex
 
 	mu      sync.Mutex
 	daemon  *Conn
 	current *run
-	// latest is the number of the last run that it was given, and assigned is closed at the next.
+	// latest is the number of the last run that was assigned. assigned is closed at the next assignment.
 	latest   uint64
 	assigned chan struct{}
 	// locks are on the scratch folders of ended runs that have files to stage out. A daemon's own lock would lapse at its restart.
@@ -93,7 +62,7 @@ func Main() error {
 	spawn.RelaxTimers()
 	spawn.ReserveThreads(spareThreads)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
-	inherited := os.NewFile(ListenerFD, "listener")
+	inherited := os.NewFile(listenerFD, "listener")
 	listener, err := net.FileListener(inherited)
 	if err != nil {
 		return fmt.Errorf("only an exec daemon starts this program: %w", err)
@@ -106,22 +75,22 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	retired := make(chan struct{})
-	s := &shepherd{family: newFamily(watcher), assigned: make(chan struct{}), retire: sync.OnceFunc(func() { close(retired) })}
+	ctx, exit := context.WithCancel(context.Background())
+	s := &shepherd{tree: newProcessTree(watcher), assigned: make(chan struct{}), exit: exit}
 	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
 		return err
 	}
 	defer s.spare.discard()
-	// The daemon that started us may have died before it called.
+	// The daemon that started this shepherd may have died before it connected.
 	time.AfterFunc(time.Minute, func() { s.change(func() {}) })
-	door := socket{serve: s.serve}
-	door.accept(listener)
+	endpoint := socket{serve: s.serve}
+	endpoint.accept(listener)
 	for ticks := time.Tick(time.Second); ; {
 		select {
-		case <-retired:
+		case <-ctx.Done():
 			return nil
 		case <-ticks:
-			door.restore()
+			endpoint.restore()
 			s.releaseLocks()
 		}
 	}
@@ -152,12 +121,13 @@ func sealDescriptors() error {
 	return err
 }
 
-// change alters the state, and retires a shepherd that is left with no purpose.
+// change alters the state, and makes the shepherd exit if it is left with no purpose.
 func (s *shepherd) change(alter func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if alter(); s.daemon == nil && s.current == nil && len(s.locks) == 0 {
-		s.retire()
+	alter()
+	if s.daemon == nil && s.current == nil && len(s.locks) == 0 {
+		s.exit()
 	}
 }
 
@@ -167,16 +137,13 @@ func (s *shepherd) run() *run {
 	return s.current
 }
 
-// await is run, for a stream that may have overtaken its run's assignment, which comes over another connection.
+// await gives the current run, after waiting for it if need be. A stream may overtake its run's assignment, which comes over another connection.
 func (s *shepherd) await(number uint64) *run {
 	s.mu.Lock()
 	early, assigned := s.current == nil && s.latest != number, s.assigned
 	s.mu.Unlock()
 	if early {
-		select {
-		case <-assigned:
-		case <-time.After(firstPatience):
-		}
+		closedWithin(assigned, connectTimeout)
 	}
 	return s.run()
 }
@@ -200,8 +167,8 @@ func (s *shepherd) serve(conn *Conn) {
 }
 
 func (s *shepherd) serveDaemon(conn *Conn) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	s.serving.Lock()
+	defer s.serving.Unlock()
 	s.change(func() {
 		s.daemon = conn
 		if s.current == nil {
@@ -209,12 +176,12 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 			return
 		}
 		a := s.current.assignment
-		s.tell(&pb.Greeting{Assignment: &pb.Assignment{Run: a.Run, Grant: a.Grant, Node: a.Node}, Notes: s.current.notes.Load()})
-		if s.current.ready.Load() {
+		s.tell(&pb.Greeting{Assignment: &pb.Assignment{Run: a.Run, Grant: a.Grant, Node: a.Node}, Notes: s.current.folders.notes.Load()})
+		if s.current.launches.accepting.Load() {
 			s.tell(readyEvent)
 		}
-		if news := s.current.files.news.Load(); news != nil {
-			s.tell(news)
+		if event := s.current.folders.announced.Load(); event != nil {
+			s.tell(event)
 		}
 	})
 	defer s.change(func() { s.daemon = nil })
@@ -227,14 +194,17 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 		case instruction.GetAssignment() != nil && r == nil:
 			s.begin(instruction.GetAssignment())
 		case instruction.GetStagedIn() != nil && r != nil:
-			r.takeStaged(instruction.GetStagedIn())
-		case r != nil:
-			r.obey(cmp.Or(instruction.Order, &pb.Order{Want: instruction.GetWant()}))
+			select {
+			case r.folders.staged <- instruction.GetStagedIn():
+			default: // an earlier daemon has answered already
+			}
+		case instruction.Order != nil && r != nil:
+			r.obey(instruction.Order)
 		}
 	}
 }
 
-// tell needs the lock. A daemon that misses something learns it from the Greeting or the spool.
+// tell sends a message to the daemon, if there is one. The caller holds mu. A daemon that misses something learns it from the Greeting or the spool.
 func (s *shepherd) tell(message proto.Message) {
 	if s.daemon != nil {
 		_ = s.daemon.Send(message)
@@ -242,37 +212,39 @@ func (s *shepherd) tell(message proto.Message) {
 }
 
 func (s *shepherd) begin(assignment *pb.Assignment) {
-	r := newRun(assignment, s.family, &s.spare, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
+	r := newRun(assignment, s.tree, &s.spare, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
 	s.change(func() {
 		close(s.assigned)
 		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})
 	})
-	spawn.Go(func() {
-		result := r.conduct()
-		manifest := r.files.manifest
-		if err := spool.Results(assignment.Node.Results).Save(result, manifest); err != nil {
-			log.Printf("job %d: cannot save the copy of its result: %v", r.plan.Job, err)
+	spawn.Go(func() { s.finish(r, r.execute()) })
+}
+
+// finish saves a run's result, and only then tells the daemon and takes another run.
+func (s *shepherd) finish(r *run, result *pb.Result) {
+	p, manifest, lock := r.plan, r.folders.manifest, r.folders.scratch.lock
+	if err := spool.Results(p.Node.Results).Save(result, manifest); err != nil {
+		log.Printf("job %d: cannot save the copy of its result: %v", p.Job, err)
+	}
+	err := fsguard.Do(string(p.Node.Spool), func() error { return p.Spool.SaveResult(result, manifest) })
+	if err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
+		log.Printf("job %d: cannot save its result: %v", p.Job, err)
+	}
+	if !r.folders.keepsScratch() {
+		lock.Release()
+		lock = nil
+	}
+	if r.control.cgroup.reusable {
+		s.spare.keep(r.control.cgroup)
+	}
+	if err != nil {
+		s.spare.discard() // a new daemon kills all in the cgroup of a run that has no result
+	}
+	s.change(func() {
+		s.current = nil
+		if lock != nil {
+			s.locks = append(s.locks, lock)
 		}
-		err := fsguard.Do(string(assignment.Node.Spool), func() error { return r.plan.Spool.SaveResult(result, manifest) })
-		if err != nil && result.Verdict.Step != pb.Step_STEP_HOST {
-			log.Printf("job %d: cannot save its result: %v", r.plan.Job, err)
-		}
-		keepsScratch := r.scratchToRemove() == "" && r.scratchLock != nil
-		if !keepsScratch {
-			r.scratchLock.Release()
-		}
-		if r.penIsReusable() {
-			s.spare.keep(r.pen)
-		}
-		if err != nil {
-			s.spare.discard() // a new daemon kills all in the cgroup of a run that has no result
-		}
-		s.change(func() {
-			s.current = nil
-			if keepsScratch {
-				s.locks = append(s.locks, r.scratchLock)
-			}
-			s.tell(&pb.Event{Event: &pb.Event_Result{Result: result}, Manifest: manifest})
-		})
+		s.tell(&pb.Event{Event: &pb.Event_Result{Result: result}, Manifest: manifest})
 	})
 }

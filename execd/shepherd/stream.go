@@ -3,34 +3,34 @@ package shepherd
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
-	"gridiron/execd/contain"
 	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
 	"gridiron/proto/streams"
 )
 
 const (
-	// firstPatience is how long a session waits for its command to come.
-	firstPatience = time.Minute
-	// lastWords is how long a process has after a hangup, and its output after a kill.
-	lastWords = 2 * time.Second
-	// headStart is for a verdict that goes by way of the server.
-	headStart = time.Second
+	// connectTimeout is how long a session waits for its command to connect.
+	connectTimeout = time.Minute
+	// hangupTimeout is how long a process has to end after a hangup, and how long its output is waited for after a kill.
+	hangupTimeout = 2 * time.Second
+	// verdictDelay is the head start for a verdict that goes to another host by way of the server.
+	verdictDelay = time.Second
 )
 
-// stream joins a process to a command on some host.
+// stream joins a process to a command, such as qrsh, on any host.
 type stream struct {
 	end     *streams.End
 	console atomic.Pointer[console]
 	size    atomic.Pointer[streams.Size]
 	// attached is closed at the first connection.
 	attached chan struct{}
-	// gone ends when the command has, or when nothing more is owed to it.
+	// gone ends when the command has gone, or when it has received everything.
 	gone   context.Context
 	hangUp context.CancelFunc
 	// killDelay is the time.Duration that came with the hangup.
@@ -77,30 +77,47 @@ func (s *stream) unattended() bool {
 	return s.connections == 0 && closed(s.attached)
 }
 
-// piped is a process to run on a stream.
-type piped struct {
-	spawn.Process
-	terminal *pb.Terminal
-	apart    bool
-	// lingers keeps the stream open for as long as the process's children keep its output open.
-	lingers bool
-	began   func(*child)
+// finish sends the exit status, and closes the stream.
+func (s *stream) finish(status uint8) {
+	defer s.hangUp()
+	if s.end.Send(streams.ExitFrame(status)) == nil {
+		_ = s.end.Flush() // a command that has gone needs no more
+	}
 }
 
-// pipe runs a process to its end, passes on its output and its exit status, and closes the stream.
-func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
-	c, console, err := r.startOnConsole(s, p)
+// remoteProcess is a process to run on a stream.
+type remoteProcess struct {
+	spawn.Process
+	terminal *pb.Terminal
+	itemised bool
+	// lingers keeps the stream open for as long as the process's children keep its output open.
+	lingers bool
+	started func(*child)
+}
+
+// consoleRunner runs the processes whose standard streams are a console, and not the job's files.
+type consoleRunner struct {
+	control     *control
+	starter     starter
+	termination *termination
+	meter       *meter
+}
+
+// run runs a process to its end, passes on its output and its exit status, and closes the stream.
+func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
+	part := r.control.plan.Part
+	c, console, err := r.start(s, p)
 	if err != nil {
-		verdict := r.explain(p.Process, err)
+		verdict := explain(part, p.Process, err)
 		status := uint8(1)
 		if verdict.Step == pb.Step_STEP_EXEC {
 			status = statusNotFound
 		}
-		_, _ = fmt.Fprintf(s.end.Writer(streams.Error), "gridiron: on %s: %s\n", r.assignment.Node.Host, verdict.Detail)
+		_, _ = fmt.Fprintf(s.end.Writer(streams.Error), "gridiron: on %s: %s\n", part.Node.Host, verdict.Detail)
 		s.finish(status)
 		return nil, verdict
 	}
-	p.began(c)
+	p.started(c)
 	copied, drain := console.connect(s.end)
 
 	var verdict *pb.Verdict
@@ -114,61 +131,22 @@ func (r *run) pipe(s *stream, p piped) (*child, *pb.Verdict) {
 		}
 	case <-s.gone.Done():
 		verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that it was started from went away"}
-		r.hangUpOn(c, p.terminal != nil, time.Duration(s.killDelay.Load()))
+		r.termination.hangUp(c, p.terminal != nil, time.Duration(s.killDelay.Load()))
 	}
-	r.blameLimits(c)
+	r.meter.checkExit(c)
 	drain()
-	if status, _ := c.exit(); r.verdictMustTravel() {
-		time.AfterFunc(headStart, func() { s.finish(uint8(status)) })
+	var cause pb.Cause
+	r.control.locked(func() { cause = r.control.verdict.GetCause() })
+	if status, _ := c.exit(); isLimit(cause) && !part.First() {
+		// If the script heard of this death before its host heard of the limit, the job would seem to have failed by itself.
+		time.AfterFunc(verdictDelay, func() { s.finish(uint8(status)) })
 	} else {
 		s.finish(uint8(status))
 	}
 	return c, verdict
 }
 
-// hangUpOn ends a process whose command has gone, and waits for it. When a job is stopped, the death of that
-// command and the server's order reach this host in either order. Both ways, the process gets one SIGTERM,
-// since a second would end whatever is saving its work, and it gets the whole of the delay.
-func (r *run) hangUpOn(c *child, terminal bool, delay time.Duration) {
-	r.mu.Lock()
-	delay = max(delay, lastWords, r.plan.KillDelay.AsDuration())
-	switch {
-	case terminal:
-		r.family.census.Expect(syscall.SIGHUP)
-		c.signal(syscall.SIGHUP)
-	case !r.dismissed:
-		r.family.census.Expect(syscall.SIGTERM)
-		c.signal(syscall.SIGTERM)
-		r.hungUp[c.PID] = true
-		r.after(delay, func() { delete(r.hungUp, c.PID) })
-	}
-	r.mu.Unlock()
-
-	select {
-	case <-c.done:
-		return
-	case <-time.After(delay):
-	}
-	contain.AwaitDumps(r.pen.Cgroup)
-	r.mu.Lock()
-	killComes := r.dismissed && r.phase == working
-	r.mu.Unlock()
-	if !killComes && !closed(c.done) {
-		r.family.census.Expect(syscall.SIGKILL)
-		c.signal(syscall.SIGKILL)
-	}
-	<-c.done
-}
-
-// verdictMustTravel reports whether a limit has ended the work here, and the script is on another host.
-// If that heard of the death before the cause, it would end as though it had failed by itself.
-func (r *run) verdictMustTravel() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.plan.First() && isLimit(r.verdict.GetCause())
-}
-
-func (r *run) startOnConsole(s *stream, p piped) (*child, *console, error) {
+func (r consoleRunner) start(s *stream, p remoteProcess) (*child, *console, error) {
 	console, err := openConsole(p.terminal, p.Owner)
 	if err != nil {
 		return nil, nil, err
@@ -177,49 +155,55 @@ func (r *run) startOnConsole(s *stream, p piped) (*child, *console, error) {
 	if size := s.size.Load(); size != nil {
 		console.resize(*size)
 	}
-	p.Streams, p.Terminal = console.far, p.terminal != nil
-	c, err := r.start(p.Process, p.apart)
-	if console.closeFar(); err != nil {
+	p.Streams, p.Terminal = console.child, p.terminal != nil
+	c, err := r.starter.start(p.Process, p.itemised)
+	console.closeChildEnds()
+	if err != nil {
 		console.close()
 	}
 	return c, console, err
 }
 
-func (s *stream) finish(status uint8) {
-	defer s.hangUp()
-	if s.end.Send(streams.ExitFrame(status)) == nil {
-		_ = s.end.Flush() // a command that has gone needs no more
-	}
-}
-
 // runSession runs the command of an interactive job, once somebody is there to see it.
-func (r *run) runSession(began func(*child)) (*child, *pb.Verdict) {
+func (r consoleRunner) runSession(session *stream, started func(*child)) (*child, *pb.Verdict) {
+	work, p := r.control.work, r.control.plan
 	select {
-	case <-r.session.attached:
-	case <-r.work.Done():
+	case <-session.attached:
+	case <-work.Done():
 		return nil, nil
-	case <-time.After(firstPatience):
+	case <-time.After(connectTimeout):
 		return nil, &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that submitted it never connected"}
 	}
-	defer context.AfterFunc(r.work, func() { time.AfterFunc(lastWords, r.session.hangUp) })()
-	return r.pipe(r.session, piped{Process: r.plan.Command(), terminal: r.plan.Spec.Session.Terminal, began: began})
+	defer context.AfterFunc(work, func() { time.AfterFunc(hangupTimeout, session.hangUp) })()
+	return r.run(session, remoteProcess{Process: p.Command(), terminal: p.Spec.Session.Terminal, started: started})
 }
 
-var errRunOver = &pb.Problem{Kind: pb.Problem_KIND_NOT_FOUND, Message: "the job has ended"}
-
-// serveStream takes a connection for the session or for a launch, which it starts if it is new.
-func (r *run) serveStream(conn *Conn, opening *pb.Opening) {
-	s, problem := r.session, errRunOver
-	if launch := opening.Stream.Launch; launch != nil {
-		s, problem = r.launch(launch, opening.Hangup)
+// runOnTerminal runs a batch job's command on a terminal, whose text goes to the output file.
+func (r consoleRunner) runOnTerminal(started func(*child)) (command *child, _ *pb.Verdict) {
+	p := r.control.plan
+	c, err := openConsole(&pb.Terminal{Rows: 24, Columns: 80}, p.Command().Owner)
+	if err != nil {
+		return nil, explain(p.Part, spawn.Process{}, err)
 	}
-	switch {
-	case s == nil || s.gone.Err() != nil:
-		_ = conn.Send(problem)
-	case opening.Hangup:
-		s.killDelay.Store(int64(opening.KillDelay.AsDuration()))
-		s.hangUp()
-	default:
-		s.serve(conn)
+	defer c.close()
+	var master int
+	withFD(c.input, func(fd int) { master, _ = fd, syscall.SetNonblock(fd, false) })
+	transcript, verdict := r.starter.startWithRetries(func() spawn.Process { return p.Transcript(master) })
+	if transcript != nil {
+		command, verdict = r.starter.startWithRetries(func() spawn.Process {
+			process := p.Command()
+			process.Streams[1], process.Streams[2] = c.child[1], c.child[2]
+			if process.Streams[0].Path == os.DevNull {
+				process.Streams[0], process.Terminal = c.child[0], true
+			}
+			return process
+		})
 	}
+	c.closeChildEnds()
+	if command != nil {
+		started(command)
+		<-command.done
+		closedWithin(transcript.done, hangupTimeout) // a process left behind may hold the terminal open
+	}
+	return command, verdict
 }

@@ -21,7 +21,7 @@ func run(t *testing.T, f spool.Folder, spare spool.Folder, script string, number
 		t.Errorf("run %d begins with a result", number)
 	}
 	if err == nil && !staged {
-		err = f.Stage(spool.ScriptFile, []byte(script), self)
+		err = f.WriteScript([]byte(script), self)
 	}
 	content, readErr := os.ReadFile(f.Path(spool.ScriptFile))
 	if err := errors.Join(err, readErr, f.SaveResult(&pb.Result{Run: uint64(number)}, nil)); err != nil || string(content) != script {

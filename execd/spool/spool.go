@@ -65,12 +65,12 @@ func (f Folder) ScriptIsTruncated(size int) bool {
 	return err == nil && info.Size() < int64(size)
 }
 
-// Stage writes a file that only the user can read and run.
-func (f Folder) Stage(name string, content []byte, user *pb.User) error {
-	if err := os.WriteFile(f.Path(name), content, scriptMode); err != nil {
+// WriteScript writes the script, which only the user can read and run.
+func (f Folder) WriteScript(script []byte, user *pb.User) error {
+	if err := os.WriteFile(f.Path(ScriptFile), script, scriptMode); err != nil {
 		return err
 	}
-	return chown(f.Path(name), user)
+	return chown(f.Path(ScriptFile), user)
 }
 
 // Publish writes a file that anybody can read. The owner cannot change it, so a hook may trust it.

@@ -12,7 +12,7 @@
 //   Address ->    <- the path, and what lies there
 //   Pieces ->   <- the path, and what lies there now, all of it on the disk
 //
-// Reading: a command asks the server, which checks who may and knows where.
+// Reading: a command asks the server, which checks the caller's rights and knows where the file is.
 //
 //   gridiron logs -Logs-> server -Read-> the daemon of the host that has the file
 
@@ -40,7 +40,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A stream of these is files, or folders and all below them.
+// A stream of Pieces carries files, or folders with all that is below them.
 type Piece struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Begins the next entry.
@@ -96,15 +96,15 @@ func (x *Piece) GetData() []byte {
 
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Below the latest entry without one, which is a path that was asked for.
+	// Empty for a path that was asked for. Otherwise relative to the latest such entry.
 	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// As Go's fs.FileMode.
 	Mode       uint32 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"`
 	LinkTarget []byte `protobuf:"bytes,3,opt,name=link_target,json=linkTarget,proto3" json:"link_target,omitempty"`
 	Stamp      *Stamp `protobuf:"bytes,4,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	// Add to the file, which had this size at the first try. What that left is not added again.
+	// Append to the file, which had this size at the first try. What an earlier try wrote is not added again.
 	AppendAt *uint64 `protobuf:"varint,5,opt,name=append_at,json=appendAt,proto3,oneof" json:"append_at,omitempty"`
-	// From Get, where there is no name: the last part of the path, and whether others match too.
+	// From Get, where there is no name: the last part of the path, and whether other files match the pattern too.
 	Base          []byte `protobuf:"bytes,6,opt,name=base,proto3" json:"base,omitempty"`
 	OneOfSeveral  bool   `protobuf:"varint,7,opt,name=one_of_several,json=oneOfSeveral,proto3" json:"one_of_several,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -190,7 +190,7 @@ func (x *Entry) GetOneOfSeveral() bool {
 	return false
 }
 
-// Tells a file from any other, and from its own past, even across a shared file system.
+// Tells a file from any other, and from earlier versions of itself, even across a shared file system.
 type Stamp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
@@ -264,7 +264,7 @@ type Address struct {
 	Source *Stamp `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	// For Get: what to look for if nothing is at the path.
 	Pattern []byte `protobuf:"bytes,7,opt,name=pattern,proto3" json:"pattern,omitempty"`
-	// For Put of a folder, whose own stamp changes with any neighbour's work: a file in it, to know it by.
+	// For Put of a folder: a file in it, by which the folder is recognised. Its own stamp changes whenever any job writes there.
 	Witness       *Entry `protobuf:"bytes,8,opt,name=witness,proto3" json:"witness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -409,13 +409,13 @@ func (x *PutRequest) GetPiece() *Piece {
 	return nil
 }
 
-// An empty one says that the writing goes on.
+// An empty PutResponse says that the writing goes on.
 type PutResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// Absent if no file or folder is there.
 	Stamp *Stamp `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	// Some of it is the source itself, on a shared file system.
+	// The destination is, at least in part, the source itself, on a shared file system.
 	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -520,7 +520,7 @@ func (x *GetRequest) GetAddress() *Address {
 type Bookmark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	// In the file that the run writes to or, with run 0, in the one that it has left.
+	// In the file that the run writes to or, if run is 0, in the file that the ended run has left.
 	Offset        uint64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -576,7 +576,7 @@ type LogsRequest struct {
 	// Needed in an array.
 	Task *uint32     `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	Kind Output_Kind `protobuf:"varint,3,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
-	// After a break: the last one received.
+	// After a broken connection: the last bookmark received.
 	Bookmark *Bookmark `protobuf:"bytes,4,opt,name=bookmark,proto3" json:"bookmark,omitempty"`
 	// Go on until the task is over.
 	Follow bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
@@ -710,17 +710,17 @@ func (x *LogsResponse) GetBookmark() *Bookmark {
 	return nil
 }
 
-// From the server alone.
+// Only the server may send this.
 type ReadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One that the host runs, or has a parcel of. Without one, the path is read.
+	// A run that the host has, or has undelivered files of. If this is 0, path is read.
 	Run  uint64      `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	Kind Output_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
 	Path []byte      `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	// As in Address.
 	Name  []byte `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	Owner string `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
-	// The accounting knows only the name.
+	// Absent if the owner comes from the accounting, which knows only the name.
 	Uid    *uint32 `protobuf:"varint,6,opt,name=uid,proto3,oneof" json:"uid,omitempty"`
 	Offset uint64  `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Go on until the run has ended.
@@ -836,9 +836,9 @@ type Manifest struct {
 	Outgoing  []*Item `protobuf:"bytes,7,rep,name=outgoing,proto3" json:"outgoing,omitempty"`
 	// What staging in has made on this host.
 	Copies []*Copy `protobuf:"bytes,8,rep,name=copies,proto3" json:"copies,omitempty"`
-	// Left for the daemon to remove, since files to stage out may lie in it.
+	// The scratch folder, if it is left for the daemon to remove, since files to stage out may lie in it.
 	Scratch []byte `protobuf:"bytes,9,opt,name=scratch,proto3" json:"scratch,omitempty"`
-	// Once it is set, the wildcards in outgoing have been expanded.
+	// When the run ended. Once this is set, the wildcards in outgoing have been expanded.
 	Ended *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ended,proto3" json:"ended,omitempty"`
 	// Since when the server has not known of the run.
 	Disowned      *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=disowned,proto3" json:"disowned,omitempty"`
@@ -955,20 +955,20 @@ func (x *Manifest) GetDisowned() *timestamppb.Timestamp {
 
 type Item struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// On this host.
+	// The path on this host.
 	Local []byte `protobuf:"bytes,1,opt,name=local,proto3" json:"local,omitempty"`
 	// The other end.
 	Remote *Output `protobuf:"bytes,2,opt,name=remote,proto3" json:"remote,omitempty"`
 	// The source's path as a pattern, if it has wildcards.
 	Pattern []byte `protobuf:"bytes,3,opt,name=pattern,proto3" json:"pattern,omitempty"`
-	// What the first try settled: the path, and where it began to add.
+	// What the first try decided: that the destination's path is final, and the size from which it appends.
 	Placed   bool    `protobuf:"varint,4,opt,name=placed,proto3" json:"placed,omitempty"`
 	AppendAt *uint64 `protobuf:"varint,5,opt,name=append_at,json=appendAt,proto3,oneof" json:"append_at,omitempty"`
 	// The file at the other end, once it is there.
 	Arrived *Stamp `protobuf:"bytes,6,opt,name=arrived,proto3" json:"arrived,omitempty"`
-	// The two ends are one, on a shared file system.
+	// Source and destination are the same file, on a shared file system.
 	Shared bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
-	// For a stream: how much the run wrote to its file, and what follows that and found no room in the spool.
+	// For a stream: how much the run wrote to its file, and what follows that and found no space in the spool.
 	Size          uint64 `protobuf:"varint,8,opt,name=size,proto3" json:"size,omitempty"`
 	Tail          []byte `protobuf:"bytes,9,opt,name=tail,proto3" json:"tail,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1071,7 +1071,7 @@ func (x *Item) GetTail() []byte {
 type Copy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// As it was when the run ended.
+	// The file as it was when the run ended.
 	Stamp         *Stamp `protobuf:"bytes,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

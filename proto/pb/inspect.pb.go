@@ -1,5 +1,5 @@
 // Looking into a running job, and copying files to it. A command asks the
-// server, which checks who may and then calls each of the run's hosts at once.
+// server, which checks the caller's rights and then calls each of the run's hosts at once.
 //
 //   gridiron ps, stacks, why -Inspect-> server -Examine-> every host's daemon
 //   gridiron bcast -Broadcast-> server -Receive-> every host's daemon
@@ -28,13 +28,13 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// For the job's owner and for managers.
+// Only the job's owner and managers may ask.
 type InspectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	// Without one, every task that runs.
+	// If this is absent, every running task is inspected.
 	Task *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
-	// Of the ranks or, on a host that has none, of every process.
+	// Read the stacks of the MPI ranks or, on a host that has no rank, of every process.
 	Stacks bool `protobuf:"varint,3,opt,name=stacks,proto3" json:"stacks,omitempty"`
 	// Stacks of every thread, and not of the main one alone.
 	Threads bool `protobuf:"varint,4,opt,name=threads,proto3" json:"threads,omitempty"`
@@ -183,7 +183,7 @@ type Inspection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  uint32                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
-	// Why this tells nothing, or has no stacks.
+	// Why the host could not be inspected, or could not read stacks.
 	Problem   string     `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
 	Processes []*Process `protobuf:"bytes,4,rep,name=processes,proto3" json:"processes,omitempty"`
 	Health    *RunHealth `protobuf:"bytes,5,opt,name=health,proto3" json:"health,omitempty"`
@@ -280,17 +280,17 @@ type Process struct {
 	Parent    uint32                 `protobuf:"varint,2,opt,name=parent,proto3" json:"parent,omitempty"`
 	Program   []byte                 `protobuf:"bytes,3,opt,name=program,proto3" json:"program,omitempty"`
 	Arguments [][]byte               `protobuf:"bytes,4,rep,name=arguments,proto3" json:"arguments,omitempty"`
-	// In MPI_COMM_WORLD, as its launcher told it.
+	// The rank in MPI_COMM_WORLD, as the launcher's variables give it.
 	Rank *uint32 `protobuf:"varint,5,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	// The kernel's letter: R, S, D, T or Z.
 	State       string               `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
 	Cpu         *durationpb.Duration `protobuf:"bytes,7,opt,name=cpu,proto3" json:"cpu,omitempty"`
 	MemoryBytes uint64               `protobuf:"varint,8,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	// How long it has used next to no CPU time.
+	// How long the process has used next to no CPU time.
 	Idle *durationpb.Duration `protobuf:"bytes,9,opt,name=idle,proto3" json:"idle,omitempty"`
-	// The main thread's first.
+	// The main thread's stack comes first.
 	Stacks []*Stack `protobuf:"bytes,10,rep,name=stacks,proto3" json:"stacks,omitempty"`
-	// Why it has none.
+	// Why the process has no stacks.
 	Problem       string `protobuf:"bytes,11,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -476,7 +476,7 @@ func (x *BroadcastRequest) GetPiece() *Piece {
 
 type BroadcastResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By host, for those where it failed.
+	// Why the copy failed, for each host where it did.
 	Problems      map[string]string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Hosts         uint32            `protobuf:"varint,2,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -534,7 +534,7 @@ type Snapshot struct {
 	Core []byte `protobuf:"bytes,1,opt,name=core,proto3" json:"core,omitempty"`
 	// A path to the executable.
 	Program []byte `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
-	// Why there is none.
+	// Why no snapshot could be taken.
 	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

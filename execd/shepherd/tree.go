@@ -16,149 +16,137 @@ import (
 	"gridiron/proto/pb"
 )
 
-// family is the shepherd's children, those that it adopts included. It alone reaps them.
-type family struct {
-	census *procwatch.Watcher
+// processTree is the shepherd's descendants. It reaps the shepherd's children, adopted ones included, and nothing else may.
+type processTree struct {
+	watcher *procwatch.Watcher
 
 	mu       sync.Mutex
 	children map[int]*child
-	// extinct is closed while there is no child, and so no descendant.
-	extinct chan struct{}
-	// reaped is what the dead have used; apart is the CPU time of those that are accounted by themselves.
-	reaped syscall.Rusage
-	apart  time.Duration
+	// empty is closed while there is no child, and so no descendant.
+	empty chan struct{}
+	// reaped is what the dead have used, but for the itemised ones, which have accounting records of their own. Only their CPU time is added up.
+	reaped   syscall.Rusage
+	itemised time.Duration
 }
 
 // child is a process that the shepherd started.
 type child struct {
 	*spawn.Child
-	family *family
-	apart  bool
-	// done is closed once the rest is set.
+	tree     *processTree
+	itemised bool
+	// done is closed once the child has been reaped, and status and usage are set.
 	done   chan struct{}
 	status syscall.WaitStatus
 	usage  syscall.Rusage
 }
 
-func newFamily(watcher *procwatch.Watcher) *family {
-	f := &family{census: watcher, children: map[int]*child{}, extinct: make(chan struct{})}
-	close(f.extinct)
+func newProcessTree(watcher *procwatch.Watcher) *processTree {
+	t := &processTree{watcher: watcher, children: map[int]*child{}, empty: make(chan struct{})}
+	close(t.empty)
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
 		for range deaths {
-			f.reap()
+			t.reap()
 		}
 	}()
-	return f
+	return t
 }
 
-func closed[T any](c <-chan T) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-func (f *family) fork(process spawn.Process, apart bool) (*child, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (t *processTree) fork(process spawn.Process, itemised bool) (*child, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	var forked *spawn.Child
 	var err error
-	f.census.Fork(func() { forked, err = spawn.Fork(process) })
+	t.watcher.Fork(func() { forked, err = spawn.Fork(process) })
 	if err != nil {
 		return nil, err
 	}
-	if closed(f.extinct) {
-		f.extinct = make(chan struct{})
+	if closed(t.empty) {
+		t.empty = make(chan struct{})
 	}
-	c := &child{Child: forked, family: f, apart: apart, done: make(chan struct{})}
-	f.children[c.PID] = c
+	c := &child{Child: forked, tree: t, itemised: itemised, done: make(chan struct{})}
+	t.children[c.PID] = c
 	return c, nil
 }
 
-func (f *family) reap() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (t *processTree) reap() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for {
 		var status syscall.WaitStatus
 		var usage syscall.Rusage
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, &usage)
-		if errors.Is(err, syscall.ECHILD) && !closed(f.extinct) {
-			close(f.extinct)
+		if errors.Is(err, syscall.ECHILD) && !closed(t.empty) {
+			close(t.empty)
 		}
 		if pid <= 0 {
 			return
 		} else if status.Stopped() {
-			continue // for a snapshot
+			continue // stack.Snapshot is tracing it
 		}
-		f.census.Reaped(pid, status)
-		c := f.children[pid]
-		if c != nil && c.apart {
-			f.apart += cpuOf(&usage)
+		t.watcher.Reaped(pid, status)
+		c := t.children[pid]
+		if c != nil && c.itemised {
+			t.itemised += cpuOf(&usage)
 		} else {
-			addRusage(&f.reaped, &usage)
+			addRusage(&t.reaped, &usage)
 		}
 		if c != nil {
 			c.status, c.usage = status, usage
 			close(c.done)
-			delete(f.children, pid)
+			delete(t.children, pid)
 		}
 	}
 }
 
-// extinction is closed once no descendant is left.
-func (f *family) extinction() <-chan struct{} {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.extinct
+// whenEmpty gives a channel that is closed once no descendant is left.
+func (t *processTree) whenEmpty() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.empty
 }
 
-// exterminate returns once no descendant is left. One that is stuck in the
-// kernel holds it up, and with it the slots, which it is still using.
-func (f *family) exterminate(cgroup contain.Cgroup) {
-	if !closed(f.extinction()) {
+// killAndWait kills every descendant, and returns once none is left. A process that is
+// stuck in the kernel holds this up, and so keeps the slots, which it is still using.
+func (t *processTree) killAndWait(cgroup contain.Cgroup) {
+	if !closed(t.whenEmpty()) {
 		contain.AwaitDumps(cgroup)
 	}
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		extinct := f.extinction()
-		if closed(extinct) {
+		empty := t.whenEmpty()
+		if closed(empty) {
 			return
 		}
 		cgroup.Kill()
 		if cgroup == "" || pause > 10*time.Millisecond {
 			contain.Signal("", syscall.SIGKILL)
 		}
-		select {
-		case <-extinct:
-		case <-time.After(pause):
-		}
+		closedWithin(empty, pause)
 	}
 }
 
 // used gives what the dead have used, and starts a new count if asked to.
-func (f *family) used(reset bool) (reaped syscall.Rusage, apart time.Duration) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	reaped, apart = f.reaped, f.apart
+func (t *processTree) used(reset bool) (reaped syscall.Rusage, itemised time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	reaped, itemised = t.reaped, t.itemised
 	if reset {
-		f.reaped, f.apart = syscall.Rusage{}, 0
+		t.reaped, t.itemised = syscall.Rusage{}, 0
 	}
-	return reaped, apart
+	return reaped, itemised
 }
 
-// signal reaches the child's process group, for as long as the child's pid is its own.
+// signal signals the child's process group, unless the child has been reaped and its pid may be another's.
 func (c *child) signal(sig syscall.Signal) {
-	c.family.mu.Lock()
-	defer c.family.mu.Unlock()
+	c.tree.mu.Lock()
+	defer c.tree.mu.Unlock()
 	if !closed(c.done) && syscall.Kill(-c.PID, sig) != nil {
 		_ = syscall.Kill(c.PID, sig) // it has not made its session yet
 	}
 }
 
-// exit tells how a child that is done ended.
+// exit tells how the child ended. The caller must have waited for done.
 func (c *child) exit() (status, signal uint32) {
 	if c.status.Signaled() {
 		return 128 + uint32(c.status.Signal()), uint32(c.status.Signal())

@@ -15,7 +15,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// loginPlan is a job with a requisition, as the second of its hosts sees it. Every profile in its home resets PATH.
+// loginPlan is a Torque job, as the second of its hosts sees it. Every profile in its home resets PATH.
 func loginPlan(t *testing.T, shell, script string, environment *pb.Environment, arguments ...string) *plan.Plan {
 	home := t.TempDir()
 	const bourne, cShell = "export PATH=/usr/bin:/bin PROFILE=read\n", "setenv PATH /usr/bin:/bin\nsetenv PROFILE read\n"
@@ -63,7 +63,7 @@ func outputOf(t *testing.T, process spawn.Process) string {
 	return string(output)
 }
 
-const mendedPath = "/opt/it's/lib/gridiron/stand-ins:/opt/it's/lib/gridiron/bin/" + plan.Arch + ":/usr/bin:/bin:/opt/it's/bin"
+const restoredPath = "/opt/it's/lib/gridiron/stand-ins:/opt/it's/lib/gridiron/bin/" + plan.Arch + ":/usr/bin:/bin:/opt/it's/bin"
 
 // withEachShell runs a subtest for each login shell, and skips those that are not installed.
 func withEachShell(t *testing.T, test func(t *testing.T, shell string)) {
@@ -83,7 +83,7 @@ func TestEveryLoginShellPassesArgumentsOnByteForByte(t *testing.T) {
 	withEachShell(t, func(t *testing.T, shell string) {
 		for _, first := range []string{"#!/bin/sh", "#!/bin/bash -l", "#! /bin/dash -el "} {
 			p := loginPlan(t, shell, first+"\nprintf '%s|' \"$PROFILE\" \"$PATH\" \"${0##*/}\" \"$@\"", &pb.Environment{}, arguments...)
-			if got, want := outputOf(t, p.Command()), "read|"+mendedPath+"|script|"+strings.Join(arguments, "|")+"|"; got != want {
+			if got, want := outputOf(t, p.Command()), "read|"+restoredPath+"|script|"+strings.Join(arguments, "|")+"|"; got != want {
 				t.Errorf("%s, %s:\n got %q\nwant %q", shell, first, got, want)
 			}
 		}
@@ -94,7 +94,7 @@ func TestAScriptWithNoFirstLineGoesToTheLoginShell(t *testing.T) {
 	withEachShell(t, func(t *testing.T, shell string) {
 		p := loginPlan(t, shell, "readlink /proc/$$/exe; printenv PROFILE; printenv PATH\n", &pb.Environment{})
 		program, _ := filepath.EvalSymlinks(shell)
-		if got, want := outputOf(t, p.Command()), program+"\nread\n"+mendedPath+"\n"; got != want {
+		if got, want := outputOf(t, p.Command()), program+"\nread\n"+restoredPath+"\n"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -102,7 +102,7 @@ func TestAScriptWithNoFirstLineGoesToTheLoginShell(t *testing.T) {
 
 func TestALaunchLikeSSHReadsBashrcAndKeepsTheStandIns(t *testing.T) {
 	launch := &pb.Launch{LikeSsh: true, Command: &pb.Command{Kind: pb.Command_KIND_SHELL_LINE, Path: []byte("printenv PROFILE PATH")}}
-	if got := outputOf(t, loginPlan(t, "/bin/bash", "", &pb.Environment{}).Launch(launch)); got != "read\n"+mendedPath+"\n" {
+	if got := outputOf(t, loginPlan(t, "/bin/bash", "", &pb.Environment{}).Launch(launch)); got != "read\n"+restoredPath+"\n" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -128,7 +128,7 @@ func TestFactsAndFilesCountRanksWhereChunksGiveThem(t *testing.T) {
 
 func TestOnlyAHookWithNoArgumentsOfItsOwnGetsThoseOfAnEpilogue(t *testing.T) {
 	p := loginPlan(t, "/bin/sh", "", &pb.Environment{})
-	p.PID, p.Outcome = 88, plan.Outcome{Status: 143, Signal: 15, Elapsed: 3700e9, PeakMemory: 2048}
+	p.Arguments.PID, p.Arguments.Outcome = 88, plan.Outcome{Status: 143, Signal: 15, Elapsed: 3700e9, PeakMemory: 2048}
 	for want, words := range map[string][]string{
 		"/hook|7": {"/hook", "$job_id"},
 		"/hook|7.head|alice|users|name|88|nodes=2|cput=00:00:00,vmem=2kb,walltime=01:01:40,mem=2kb,energy_used=0|q||271|" + p.Spool.Path("script"): {"/hook"},
@@ -143,7 +143,7 @@ func TestOnlyAHookWithNoArgumentsOfItsOwnGetsThoseOfAnEpilogue(t *testing.T) {
 func TestAnExportedPathSurroundsTheProfilesWithEachFolderOnce(t *testing.T) {
 	exported := &pb.Environment{Exported: []*pb.Variable{{Name: []byte("PATH"), Value: []byte("/con da!:/con da!:/bin:/mine:/con da!:/bin")}}}
 	withEachShell(t, func(t *testing.T, shell string) {
-		want := strings.Replace(mendedPath, ":/usr/bin:/bin:", ":/con da!:/usr/bin:/bin:/bin:/mine:", 1) + "\n"
+		want := strings.Replace(restoredPath, ":/usr/bin:/bin:", ":/con da!:/usr/bin:/bin:/bin:/mine:", 1) + "\n"
 		if got := outputOf(t, loginPlan(t, shell, "printenv PATH\n", exported).Command()); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -1,0 +1,116 @@
+package shepherd
+
+import (
+	"errors"
+	"log"
+	"os"
+	"sync"
+	"time"
+
+	"gridiron/execd/contain"
+	"gridiron/execd/plan"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+)
+
+// spareTimeout is how long an empty cgroup waits for another run. Making and removing one is a twentieth of what a short task costs.
+const spareTimeout = time.Second
+
+// runCgroup is the cgroup that a run's processes are born in. Its path is fixed, and control.mu guards the rest.
+type runCgroup struct {
+	contain.Cgroup
+	// folder is nil until the cgroup has been made.
+	folder *os.File
+	// earlierCPU is the CPU time of the runs that had the cgroup before.
+	earlierCPU time.Duration
+	// limit is the hard memory limit for the kernel to enforce, or nil where samples alone do that.
+	// It is imposed only while the command runs, or an owner could make a hook fail and so close a queue.
+	limit   *pb.Limit
+	imposed bool
+	// reusable is set at the run's end if the next run may have the cgroup.
+	reusable bool
+}
+
+func chooseCgroup(p *plan.Plan, run uint64, spare *spareCgroup) runCgroup {
+	host := contain.Cgroup(p.Node.Cgroup)
+	if hard := p.Limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.CanLimitMemory() {
+		return runCgroup{Cgroup: host.ForLimitedRun(id.Run(run)), limit: hard}
+	}
+	if kept := spare.take(); kept.folder != nil {
+		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder}
+	}
+	return runCgroup{Cgroup: host.ForRun(id.Run(run))}
+}
+
+func (g *runCgroup) open() (err error) {
+	if g.folder == nil {
+		g.folder, err = g.Make()
+	} else {
+		g.earlierCPU = g.CPU()
+	}
+	return err
+}
+
+func (g *runCgroup) remove() error {
+	if g.folder == nil {
+		return g.Remove()
+	}
+	return errors.Join(g.folder.Close(), g.Remove())
+}
+
+func (g *runCgroup) imposeLimit(job uint64) {
+	if g.limit == nil {
+		return
+	}
+	err := g.LimitMemory(g.limit.Value)
+	g.imposed = err == nil
+	if err != nil {
+		log.Printf("job %d: its memory is only watched: %v", job, err)
+	}
+}
+
+func (g *runCgroup) liftLimit() {
+	if g.imposed {
+		g.LiftLimit()
+		g.imposed = false
+	}
+}
+
+// memory is the memory controller's count, while the limit is imposed.
+func (g *runCgroup) memory() (used uint64, known bool) {
+	if !g.imposed {
+		return 0, false
+	}
+	return g.Memory()
+}
+
+// spareCgroup keeps an empty cgroup between two runs.
+type spareCgroup struct {
+	mu     sync.Mutex
+	kept   runCgroup
+	expiry *time.Timer
+}
+
+func (s *spareCgroup) keep(g runCgroup) {
+	s.discard()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expiry == nil {
+		s.expiry = time.AfterFunc(spareTimeout, s.discard)
+	}
+	s.kept = g
+	s.expiry.Reset(spareTimeout)
+}
+
+// take gives the zero value if no cgroup is kept.
+func (s *spareCgroup) take() (g runCgroup) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g, s.kept = s.kept, runCgroup{}
+	return g
+}
+
+func (s *spareCgroup) discard() {
+	g := s.take()
+	_ = g.remove() // it has no members
+}
