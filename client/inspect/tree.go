@@ -72,19 +72,13 @@ func Runs(all []*pb.Inspection) (runs [][]*pb.Inspection) {
 func Merge(hosts []*pb.Inspection, detail Detail) *Stacks {
 	s := &Stacks{Hosts: hosts}
 	for _, host := range hosts {
-		before := s.Ranks
-		for _, process := range host.Processes {
-			if process.Rank != nil {
-				s.Ranks++
-			}
-		}
-		if s.Ranks == before && host.Problem == "" {
+		ranks := len(slices.DeleteFunc(slices.Clone(host.Processes), func(p *pb.Process) bool { return p.Rank == nil }))
+		s.Ranks += ranks
+		if ranks == 0 && host.Problem == "" {
 			s.Rankless = append(s.Rankless, host.Host)
 		}
 	}
-	if s.Ranks == 0 {
-		s.Rankless = nil
-	}
+	s.Rankless = render.If(s.Ranks > 0, s.Rankless)
 	for _, host := range hosts {
 		for _, process := range host.Processes {
 			if process.Rank != nil || s.Ranks == 0 || detail.Launchers {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
@@ -164,4 +165,55 @@ func offers(list []*pb.Offer) map[string]Offer {
 		views[o.Name] = view
 	}
 	return views
+}
+
+// Quota is how much of one limit is in use.
+type Quota struct {
+	Rule                 string `json:"rule"`
+	Resource             string `json:"resource"`
+	Used                 string `json:"used,omitzero"`
+	Limit                string `json:"limit"`
+	Users                string `json:"users,omitzero"`
+	Projects             string `json:"projects,omitzero"`
+	ParallelEnvironments string `json:"parallel_environments,omitzero"`
+	Queues               string `json:"queues,omitzero"`
+	Hosts                string `json:"hosts,omitzero"`
+}
+
+// Reservation is slots that are set aside for a time.
+type Reservation struct {
+	ID                  uint64          `json:"reservation"`
+	Name                string          `json:"name,omitzero"`
+	Owner               string          `json:"owner"`
+	Account             string          `json:"account,omitzero"`
+	Submitted           time.Time       `json:"submitted"`
+	Start               time.Time       `json:"start"`
+	End                 time.Time       `json:"end"`
+	Running             bool            `json:"running"`
+	Problems            []string        `json:"troubles,omitempty"`
+	Hard                ResourceRequest `json:"hard"`
+	ParallelEnvironment string          `json:"parallel_environment,omitzero"`
+	Shares              []Share         `json:"shares"`
+	Users               []string        `json:"users,omitempty"`
+	BarredUsers         []string        `json:"barred_users,omitempty"`
+}
+
+// Quotas converts limits and their use.
+func Quotas(quotas []*pb.QuotaStatus) []Quota { return render.Map(quotas, quotaOf) }
+
+func quotaOf(q *pb.QuotaStatus) Quota {
+	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
+}
+
+// Reservations converts advance reservations.
+func Reservations(list []*pb.ReservationStatus) []Reservation {
+	return render.Map(list, func(status *pb.ReservationStatus) Reservation {
+		r := status.Reservation
+		return Reservation{
+			ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
+			Submitted: timeOf(r.Submitted), Start: timeOf(r.Start), End: timeOf(r.End), Running: status.Running, Problems: status.Troubles,
+			Hard: resourceRequestOf(r.Spec.GetHard()), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
+			Users: r.Users, BarredUsers: r.BarredUsers,
+		}
+	})
 }

@@ -232,3 +232,28 @@ func variables(list []*pb.Variable) map[string]string {
 	}
 	return values
 }
+
+// Priorities is a job's place in the order of waiting jobs, and the parts of its priority.
+type Priorities struct {
+	Place             uint32  `json:"place,omitzero"`
+	Score             float64 `json:"score"`
+	RelativePriority  float64 `json:"relative_priority"`
+	RelativeUrgency   float64 `json:"relative_urgency"`
+	RelativeTickets   float64 `json:"relative_tickets"`
+	ResourceUrgency   float64 `json:"resource_urgency"`
+	WaitingUrgency    float64 `json:"waiting_urgency"`
+	DeadlineUrgency   float64 `json:"deadline_urgency"`
+	OverrideTickets   float64 `json:"override_tickets"`
+	FunctionalTickets float64 `json:"functional_tickets"`
+	ShareTreeTickets  float64 `json:"share_tree_tickets"`
+}
+
+func prioritiesOf(s *pb.JobPriority) *Priorities {
+	if s == nil {
+		return nil
+	}
+	return &Priorities{
+		s.Place, s.Score, s.RelativePriority, s.RelativeUrgency, s.RelativeTickets,
+		s.ResourceUrgency, s.WaitingUrgency, s.DeadlineUrgency, s.OverrideTickets, s.FunctionalTickets, s.ShareTreeTickets,
+	}
+}

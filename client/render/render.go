@@ -32,3 +32,18 @@ func Commas[Item any](items []Item, format func(Item) string) string {
 func Strings(items [][]byte) []string {
 	return Map(items, func(item []byte) string { return string(item) })
 }
+
+// Wrap concatenates items, and puts lineBreak before each that would make its line longer than width bytes.
+func Wrap(items []string, width int, lineBreak string) string {
+	var text strings.Builder
+	column := 0
+	for i, item := range items {
+		if i > 0 && column+len(item) > width {
+			text.WriteString(lineBreak)
+			column = 0
+		}
+		text.WriteString(item)
+		column += len(item)
+	}
+	return text.String()
+}

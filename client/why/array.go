@@ -180,10 +180,7 @@ func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 
 // summarise needs counts only for the tasks whose records were not read.
 func summarise(live []Group, records []*pb.AccountingRecord, counts *pb.TaskCounts) (*Summary, error) {
-	var tasks []*pb.Range
-	for _, group := range live {
-		tasks = append(tasks, group.Tasks...)
-	}
+	tasks := slices.Concat(render.Map(live, func(g Group) []*pb.Range { return g.Tasks })...)
 	ended, err := endedGroups(records, tasks)
 	s := &Summary{Groups: slices.Concat(live, ended)}
 	sortGroups(s.Groups)

@@ -58,11 +58,9 @@ func Tasks(ranges []*pb.Range) string {
 }
 
 func formatRanges(ranges []*pb.Range) string {
-	var words []string
-	for _, r := range ranges[:min(len(ranges), maxShown)] {
-		words = append(words, fmt.Sprint(r.First)+render.If(r.Last > r.First, fmt.Sprint("-", r.Last)+render.If(r.Step > 1, fmt.Sprint(":", r.Step))))
-	}
-	return strings.Join(words, ",") + render.If(len(ranges) > maxShown, ",...")
+	return render.Commas(ranges[:min(len(ranges), maxShown)], func(r *pb.Range) string {
+		return fmt.Sprint(r.First) + render.If(r.Last > r.First, fmt.Sprint("-", r.Last)+render.If(r.Step > 1, fmt.Sprint(":", r.Step)))
+	}) + render.If(len(ranges) > maxShown, ",...")
 }
 
 // formatDuration writes a length of time in its two largest units.

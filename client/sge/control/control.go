@@ -62,13 +62,8 @@ func run(c command, args []string) int {
 
 // Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
-	return []cli.Synopsis{
-		new(qdel).table().Synopsis(),
-		qhold().table().Synopsis(),
-		qrls().table().Synopsis(),
-		new(qmod).table().Synopsis(),
-		new(qrdel).table().Synopsis(),
-	}
+	commands := []command{new(qdel), qhold(), qrls(), new(qmod), new(qrdel)}
+	return render.Map(commands, func(c command) cli.Synopsis { return c.table().Synopsis() })
 }
 
 // A reporter prints what became of each job, and keeps the exit status of the first refusal.
@@ -136,10 +131,7 @@ func (t *targets) addTasks(argument string) error {
 	if len(t.selectors) == 0 {
 		return errors.New("the option must follow a job")
 	}
-	tasks, err := options.ParseTasks(argument)
-	last := t.selectors[len(t.selectors)-1]
-	last.Tasks = append(last.Tasks, tasks...)
-	return err
+	return flags.AppendParsed(&t.selectors[len(t.selectors)-1].Tasks, options.ParseTasks)(argument)
 }
 
 func (t *targets) request(action pb.ControlRequest_Action) (*pb.ControlRequest, error) {

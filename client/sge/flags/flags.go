@@ -134,8 +134,14 @@ func Store(variable *string) func(string) error {
 
 // Append makes an Apply that adds the items of a comma-separated argument to a list.
 func Append(list *[]string) func(string) error {
+	return AppendParsed(list, func(argument string) ([]string, error) { return pattern.List(argument), nil })
+}
+
+// AppendParsed makes an Apply that adds to a list what parse reads from the argument.
+func AppendParsed[T any](list *[]T, parse func(string) ([]T, error)) func(string) error {
 	return func(argument string) error {
-		*list = append(*list, pattern.List(argument)...)
-		return nil
+		items, err := parse(argument)
+		*list = append(*list, items...)
+		return err
 	}
 }

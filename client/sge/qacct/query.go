@@ -47,7 +47,7 @@ func (q *query) command() flags.Command {
 	owner := q.groupBy(byOwner, flags.Append(&r.Owners))
 	return flags.Command{Name: "qacct", Options: []flags.Option{
 		{Name: "-j", Argument: "[job]", Help: "list the records of a job, by number, name or pattern, or of all", Apply: q.setJob},
-		{Name: "-t", Argument: "tasks", Help: "with -j, only these array tasks", Apply: q.addTasks},
+		{Name: "-t", Argument: "tasks", Help: "with -j, only these array tasks", Apply: flags.AppendParsed(&r.Tasks, options.ParseTasks)},
 		{Name: "-o", Argument: "[owner]", Help: "sum by owner, or only this one", Apply: owner},
 		{Name: "-u", Argument: "[owner]", Help: "the same as -o", Apply: owner},
 		{Name: "-g", Argument: "[group]", Help: "sum by group, or only this one, by name or number", Apply: q.groupBy(byGroup, q.setGroup)},
@@ -59,7 +59,7 @@ func (q *query) command() flags.Command {
 		{Name: "-slots", Argument: "[count]", Help: "sum by number of slots, or only this number", Apply: q.groupBy(bySlots, q.setSlots)},
 		{Name: "-ar", Argument: "[number]", Help: "sum by advance reservation, or only this one", Apply: q.groupBy(byReservation, setNumber(&q.reservation))},
 		{Name: "-A", Argument: "account", Help: "only this account", Apply: q.groupBy(byAccount, flags.Store(&r.Account))},
-		{Name: "-l", Argument: "resources", Help: "only runs in queue instances that offer these", Apply: q.addResources},
+		{Name: "-l", Argument: "resources", Help: "only runs in queue instances that offer these", Apply: flags.AppendParsed(&q.place.Resources, options.ParseResources)},
 		{Name: "-m", Help: "leave out the remote launches of parallel jobs", Apply: flags.Set(&q.mastersOnly, true)},
 		{Name: "-b", Argument: "time", Help: "only runs that started at [[CC]YY]MMDDhhmm[.SS] or later", Apply: q.setTime(&r.Since)},
 		{Name: "-e", Argument: "time", Help: "only runs that started then or earlier", Apply: q.setTime(&r.Until)},
@@ -102,12 +102,6 @@ func (q *query) setJob(argument string) error {
 	return err
 }
 
-func (q *query) addTasks(argument string) error {
-	tasks, err := options.ParseTasks(argument)
-	q.request.Tasks = append(q.request.Tasks, tasks...)
-	return err
-}
-
 // setGroup looks a number up, because records hold the names of groups. A group without a name was recorded by its number.
 func (q *query) setGroup(argument string) error {
 	q.request.Group = argument
@@ -138,12 +132,6 @@ func (q *query) setSlots(argument string) error {
 	}
 	q.request.Slots = uint32(slots)
 	return nil
-}
-
-func (q *query) addResources(argument string) error {
-	resources, err := options.ParseResources(argument)
-	q.place.Resources = append(q.place.Resources, resources...)
-	return err
 }
 
 func (q *query) setFile(argument string) error {

@@ -52,8 +52,8 @@ func options() []option {
 		{"-sss", "", "show the host that the server runs on", reading(showHead, scheduler.Kind)},
 		{"-clearusage", "", "forget what users and projects have used", clearUsage},
 		{"-sc", "", "show the complex attributes", reading(showResources, resources.Kind)},
-		{"-shgrp_tree", "GROUP", "show a host group and those within it", showGroup(printTree)},
-		{"-shgrp_resolved", "GROUP", "show all the hosts of a host group", showGroup(printResolved)},
+		{"-shgrp_tree", "GROUP", "show a host group and those within it", showGroupTree},
+		{"-shgrp_resolved", "GROUP", "show all the hosts of a host group", showGroupHosts},
 		{"-sds", "", "show queues' values for hosts that they do not span", reading(showDetached, queues.Kind, hostGroups.Kind)},
 		{"-sobjl", "KIND ATTRIBUTE PATTERN", "list the objects in which an attribute matches", showMatching},
 

@@ -114,13 +114,11 @@ func (o *option) countArguments(words []string) (taken int, complete bool) {
 }
 
 func unknownOption(name string) error {
-	for feature, names := range map[string]string{
-		"control of daemons": "-ke -kej -km -ks -kt -at -kec -secl -tsm",
-		"cleaning of queues": "-cq",
-	} {
-		if slices.Contains(strings.Fields(names), name) {
-			return fmt.Errorf("%s is not supported: this qconf has no %s", name, feature)
-		}
+	switch name {
+	case "-ke", "-kej", "-km", "-ks", "-kt", "-at", "-kec", "-secl", "-tsm":
+		return fmt.Errorf("%s is not supported: this qconf has no control of daemons", name)
+	case "-cq":
+		return errors.New("-cq is not supported: this qconf has no cleaning of queues")
 	}
 	return fmt.Errorf("invalid option argument %q", name)
 }

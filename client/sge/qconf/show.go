@@ -83,30 +83,27 @@ func showHead(_ *session, d *draft, _ []string) error {
 	return nil
 }
 
-func showGroup(write func(stored config.Objects, group string)) action {
-	return func(s *session, args []string) error {
-		return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
-			write(d.Objects, group.Name)
-			return nil
-		})
-	}
+func showGroupTree(s *session, args []string) error {
+	return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
+		printTree(d.Objects, "", group.Name)
+		return nil
+	})
 }
 
-func printResolved(stored config.Objects, group string) {
-	if hosts := stored.Expand(group); len(hosts) > 0 {
-		fmt.Println(strings.Join(hosts, " "))
-	}
-}
-
-func printTree(stored config.Objects, group string) {
-	var branch func(indent, name string)
-	branch = func(indent, name string) {
-		fmt.Println(indent + name)
-		for _, member := range config.Members(stored[config.Key{Kind: hostGroups.Kind, Name: name}]) {
-			branch(indent+"   ", member)
+func showGroupHosts(s *session, args []string) error {
+	return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
+		if hosts := d.Expand(group.Name); len(hosts) > 0 {
+			fmt.Println(strings.Join(hosts, " "))
 		}
+		return nil
+	})
+}
+
+func printTree(stored config.Objects, indent, name string) {
+	fmt.Println(indent + name)
+	for _, member := range config.Members(stored[config.Key{Kind: hostGroups.Kind, Name: name}]) {
+		printTree(stored, indent+"   ", member)
 	}
-	branch("", group)
 }
 
 func showHosts(s *session, args []string) error {
@@ -116,7 +113,7 @@ func showHosts(s *session, args []string) error {
 			return err
 		}
 		var offers []*pb.Offer
-		if i := slices.IndexFunc(status.GetHosts(), func(h *pb.HostStatus) bool { return h.Name == host.Name }); i >= 0 {
+		if i := slices.IndexFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == host.Name }); i >= 0 {
 			offers = status.Hosts[i].Offers
 		}
 		shown := proto.CloneOf(host)
@@ -218,4 +215,57 @@ func instances(stored config.Objects, queue *pb.Object, hosts []string) []*pb.Ob
 		}
 	}
 	return objects
+}
+
+// showDetached lists the overrides that apply to none of their queue's hosts. If there is any, qconf fails.
+func showDetached(s *session, d *draft, _ []string) error {
+	for _, queue := range d.All(queues.Kind) {
+		spanned := map[string]bool{}
+		for _, host := range d.Expand(config.Members(queue)...) {
+			spanned[host] = true
+		}
+		for _, setting := range queue.Settings {
+			for _, override := range setting.Overrides {
+				if !slices.ContainsFunc(d.Expand(override.Target), func(host string) bool { return spanned[host] }) {
+					fmt.Printf("unused setting for attribute %q and host %q in queue %q.\n", setting.Name, override.Target, queue.Name)
+					s.failed = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// showMatching lists the objects with a value that matches. The attribute is a pattern too.
+func showMatching(s *session, args []string) error {
+	word, attribute, wanted := args[0], args[1], args[2]
+	k, err := kindNamed(word)
+	if word == "queue_instance" {
+		k, err = queues, nil
+	}
+	if err != nil {
+		return err
+	}
+	d, err := s.read(k.Kind, hostGroups.Kind)
+	if err != nil {
+		return err
+	}
+	matches := func(setting *pb.Setting) bool {
+		return pattern.Glob(attribute, setting.Name) && pattern.Glob(wanted, conffile.FormatValue(setting))
+	}
+	for _, object := range d.All(k.Kind) {
+		if word != "queue_instance" {
+			if slices.ContainsFunc(object.Settings, matches) {
+				fmt.Println(object.Name)
+			}
+			continue
+		}
+		hosts := d.Expand(config.Members(object)...)
+		for i, instance := range instances(d.Objects, object, hosts) {
+			if slices.ContainsFunc(instance.Settings, matches) {
+				fmt.Println(config.InstanceName{Queue: object.Name, Host: hosts[i]})
+			}
+		}
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/reach"
 	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/script"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
@@ -45,10 +46,18 @@ type query struct {
 // errSilent makes a command exit with 1, and print no message.
 var errSilent = errors.New("nothing matches")
 
-// run does a command's work unless parsing has failed with err. It reports any error, and returns the exit status.
-func run(table flags.Command, err error, work remote.Work) int {
+// A command is filled in by parsing with its table of options, and then lists.
+type command interface {
+	table() flags.Command
+	list(context.Context, *client.Client, *bufio.Writer) error
+}
+
+// run parses args and then any files of default options, lists, and returns the exit status.
+func run(c command, args []string, files ...string) int {
+	table := c.table()
+	err := parseWithDefaults(table, args, files)
 	if err == nil {
-		err = remote.Run(os.Stdout, work)
+		err = remote.Run(os.Stdout, c.list)
 	}
 	_, inFile := errors.AsType[*script.Mistake](err)
 	if _, misused := errors.AsType[*flags.Error](err); misused && !inFile {
@@ -79,11 +88,7 @@ func (q *query) queueOptions() []flags.Option {
 }
 
 func (q *query) resourceOption() flags.Option {
-	return flags.Option{Name: "-l", Argument: "resource_list", Help: "only places that can offer these resources", Apply: func(list string) error {
-		resources, err := options.ParseResources(list)
-		q.place.Resources = append(q.place.Resources, resources...)
-		return err
-	}}
+	return flags.Option{Name: "-l", Argument: "resource_list", Help: "only places that can offer these resources", Apply: flags.AppendParsed(&q.place.Resources, options.ParseResources)}
 }
 
 // viewOptions are those that qstat and qhost share.
@@ -209,13 +214,8 @@ func (q *query) chosenJobs(status *pb.StatusResponse, in states) []*pb.JobStatus
 
 // Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
-	return []cli.Synopsis{
-		new(qstat).table().Synopsis(),
-		new(qhost).table().Synopsis(),
-		new(qquota).table().Synopsis(),
-		new(qrstat).table().Synopsis(),
-		new(query).selectTable().Synopsis(),
-	}
+	commands := []command{new(qstat), new(qhost), new(qquota), new(qrstat), new(qselect)}
+	return render.Map(commands, func(c command) cli.Synopsis { return c.table().Synopsis() })
 }
 
 // A view is a listing that can be written as text or as XML.

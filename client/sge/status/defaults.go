@@ -17,12 +17,12 @@ import (
 const maxDefaults = 64 << 10
 
 // defaultFiles lists the files of default options: the user's, and then the cluster's.
-func defaultFiles(command flags.Command) (paths []string) {
+func defaultFiles(command string) (paths []string) {
 	if home := os.Getenv("HOME"); home != "" {
-		paths = append(paths, filepath.Join(home, ".sge_"+command.Name))
+		paths = append(paths, filepath.Join(home, ".sge_"+command))
 	}
 	if root := os.Getenv("SGE_ROOT"); root != "" {
-		paths = append(paths, sge.CommonFile(root, "sge_"+command.Name))
+		paths = append(paths, sge.CommonFile(root, "sge_"+command))
 	}
 	return paths
 }

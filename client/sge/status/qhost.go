@@ -23,12 +23,7 @@ type qhost struct {
 }
 
 // Qhost lists the execution hosts.
-func Qhost(args []string) int {
-	var q qhost
-	q.EachSlot, q.QueueWidth = true, 10
-	table := q.table()
-	return run(table, table.Parse(args), q.list)
-}
+func Qhost(args []string) int { return run(new(qhost), args) }
 
 func (q *qhost) table() flags.Command {
 	return flags.Command{Name: "qhost", Options: append([]flags.Option{
@@ -40,6 +35,7 @@ func (q *qhost) table() flags.Command {
 }
 
 func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	q.EachSlot, q.QueueWidth = true, 10
 	q.jobs = q.jobs || len(q.users) > 0
 	request := &pb.StatusRequest{Hosts: true, Queues: q.jobs || q.ByQueue, AllUsers: true}
 	if q.jobs {

@@ -20,11 +20,7 @@ type qquota struct {
 }
 
 // Qquota shows how much of each quota is in use.
-func Qquota(args []string) int {
-	var q qquota
-	table := q.table()
-	return run(table, parseWithDefaults(table, args, defaultFiles(table)), q.list)
-}
+func Qquota(args []string) int { return run(new(qquota), args, defaultFiles("qquota")...) }
 
 func (q *qquota) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
 	status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Quotas: true})

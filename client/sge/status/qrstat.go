@@ -22,11 +22,7 @@ type qrstat struct {
 }
 
 // Qrstat lists or describes advance reservations.
-func Qrstat(args []string) int {
-	var q qrstat
-	table := q.table()
-	return run(table, parseWithDefaults(table, args, defaultFiles(table)), q.list)
-}
+func Qrstat(args []string) int { return run(new(qrstat), args, defaultFiles("qrstat")...) }
 
 func (q *qrstat) table() flags.Command {
 	return flags.Command{Name: "qrstat", Options: append([]flags.Option{

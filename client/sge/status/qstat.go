@@ -35,14 +35,7 @@ type qstat struct {
 // Qstat lists jobs and queues, or describes jobs.
 func Qstat(args []string) int {
 	cli.PutOffCollecting()
-	var q qstat
-	table := q.table()
-	return run(table, parseWithDefaults(table, args, defaultFiles(table)), func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-		if q.describes {
-			return q.describe(ctx, cluster, out)
-		}
-		return q.list(ctx, cluster, out)
-	})
+	return run(new(qstat), args, defaultFiles("qstat")...)
 }
 
 func (q *qstat) table() flags.Command {
@@ -84,6 +77,9 @@ func (q *qstat) addJobs(list string) error {
 }
 
 func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+	if q.describes {
+		return q.describe(ctx, cluster, out)
+	}
 	q.ByQueue = q.ByQueue || q.Resources || q.Explain != ""
 	q.EachTask, q.EachSlot = strings.Contains(q.grouping, "d"), strings.Contains(q.grouping, "t") || q.SlotUsage
 	q.states, q.LoadName = cmp.Or(q.states, live), os.Getenv("SGE_LOAD_AVG")

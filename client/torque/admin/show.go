@@ -61,20 +61,13 @@ func list(out *bufio.Writer, c *objects.Cluster, d directive.Directive, names []
 
 // fold breaks a long list between its items.
 func fold(a objects.Attribute) string {
-	const width, tab = 80, 8
+	const width, tab = 79, 8
 	indent := tab + len(a.Name) + len(" = ")
-	var text strings.Builder
-	column := indent
-	for i, item := range a.Items {
-		item = cli.Printable(item) + render.If(i < len(a.Items)-1, ",")
-		if i > 0 && column+len(item) >= width {
-			text.WriteString("\n" + strings.Repeat(" ", indent))
-			column = indent
-		}
-		text.WriteString(item)
-		column += len(item)
+	items := render.Map(a.Items, cli.Printable)
+	for i := range len(items) - 1 {
+		items[i] += ","
 	}
-	return text.String()
+	return render.Wrap(items, width-indent, "\n"+strings.Repeat(" ", indent))
 }
 
 func help() string {

@@ -103,15 +103,10 @@ func (q *query) size(text string) string {
 	return fmt.Sprint((bytes+q.unit.bytes-1)/q.unit.bytes, q.unit.suffix)
 }
 
+// foldHosts breaks exec_host before a "+".
 func foldHosts(hosts string) string {
 	const margin = "   "
-	lines := []string{margin}
-	for i, term := range strings.Split(hosts, "+") {
-		term = render.If(i > 0, "+") + term
-		if i > 0 && len(lines[len(lines)-1])+len(term) > foldAt {
-			lines = append(lines, margin)
-		}
-		lines[len(lines)-1] += term
-	}
-	return strings.Join(lines, "\n")
+	terms := render.Map(strings.Split(hosts, "+"), func(term string) string { return "+" + term })
+	terms[0] = terms[0][1:]
+	return margin + render.Wrap(terms, foldAt-len(margin), "\n"+margin)
 }
