@@ -253,7 +253,7 @@ func TestManualListsExactlyTheMetricsThatThereAre(t *testing.T) {
 		return slices.Sorted(maps.Keys(found))
 	}
 	served := names(`# TYPE (gridiron_\w+)`, w.await(w.server()+"/metrics", "gridiron_run_seconds")+w.get(w.address+":6471/metrics"))
-	if listed := names("`(gridiron_\\w+)`", w.read("../../docs/admin/monitoring.md")); !slices.Equal(served, listed) {
+	if listed := names("`(gridiron_\\w+)`", w.read("../../docs/reference/metrics.md")); !slices.Equal(served, listed) {
 		t.Errorf("served: %v\nlisted: %v", served, listed)
 	}
 }
