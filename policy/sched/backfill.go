@@ -1,10 +1,10 @@
 package sched
 
 import (
+	"maps"
 	"slices"
 	"time"
 
-	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -48,10 +48,9 @@ type backfillReservation struct {
 // plan caches the reserve stage between passes, in two ways. Each start and end is counted into the projections that it holds.
 // A change of the configuration or of an advance reservation drops all of it.
 type plan struct {
-	// projections spare a stream of submits from working out the same reservation again. They are
+	// projections spare a stream of submits from working out the same reservation again. A projection is
 	// dropped once a run has started or ended, or after a second, since hosts come and go unannounced.
 	projections map[id.Job]*projectedUsage
-	undisturbed lease
 	// reservations are those of a pass that spent more than cheapWork on them. They stand, and no others are made, for keepFor that work.
 	// In a large cluster they cost far more than a start, and whose turn it is changes with every run that ends.
 	reservations []backfillReservation
@@ -59,25 +58,9 @@ type plan struct {
 }
 
 func (p *plan) expire(now time.Time) {
-	if p.kept.covers(now) {
-		return
-	}
-	p.reservations, p.kept = nil, lease{}
-	if !p.undisturbed.covers(now) {
-		p.projections, p.undisturbed = nil, lease{now, time.Second}
-	}
-}
-
-func (p *plan) keep(reservations []backfillReservation, now time.Time, work int) {
-	if work > cheapWork {
-		p.reservations, p.kept = reservations, lease{now, keepFor(work)}
-	}
-}
-
-func (p *plan) follow(cfg *config.Cluster, run id.Run, h Holding, sign int) {
-	p.undisturbed = lease{}
-	for _, projected := range p.projections {
-		projected.follow(cfg, run, h, sign)
+	if !p.kept.covers(now) {
+		p.reservations, p.kept = nil, lease{}
+		maps.DeleteFunc(p.projections, func(_ id.Job, projected *projectedUsage) bool { return !projected.fresh.covers(now) })
 	}
 }
 

@@ -193,7 +193,9 @@ func (p *pass) finish() {
 			s.order.reservedFor = append(s.order.reservedFor, r.job)
 		}
 	}
-	s.plan.keep(reservations, p.cluster.Now, p.backfill.work)
+	if p.backfill.work > cheapWork {
+		s.plan.reservations, s.plan.kept = reservations, lease{p.cluster.Now, keepFor(p.backfill.work)}
+	}
 	s.needsSweep, s.lastUsed = s.needsSweep || p.backfill.heldByOldPlan, p.cluster.Runs.Slots()
 	if p.end != ranItsCourse || p.yield == nil {
 		s.Backlog.untried = append(p.untried, s.Backlog.untried...)

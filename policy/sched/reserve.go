@@ -22,12 +22,15 @@ type projectedUsage struct {
 	// change is what to add to the present usage, and ended has the runs that it takes away.
 	change usage
 	ended  map[id.Run]bool
+	// fresh is for how long a plan may use it again.
+	fresh lease
 }
 
 func (p *projectedUsage) outlastedBy(h Holding) bool { return h.Until.IsZero() || h.Until.After(p.at) }
 
 // follow keeps the change true as a run starts or ends.
 func (p *projectedUsage) follow(cfg *config.Cluster, run id.Run, h Holding, sign int) {
+	p.fresh = lease{}
 	if sign > 0 && p.allocation != nil && !p.outlastedBy(h) {
 		p.ended[run] = true
 		p.change.add(cfg, h, -1)
@@ -39,7 +42,7 @@ func (p *projectedUsage) follow(cfg *config.Cluster, run id.Run, h Holding, sign
 
 // project finds the fewest runs that must end for the oldest job of a class. Its cost grows with that number, and not with all runs.
 func project(c *Cluster, cl *class) *projectedUsage {
-	r, p := cl.request(), &projectedUsage{class: cl, change: usage{}, ended: map[id.Run]bool{}}
+	r, p := cl.request(), &projectedUsage{class: cl, change: usage{}, ended: map[id.Run]bool{}, fresh: lease{c.Now, time.Second}}
 	reserved := reservedViews(c, r)
 	if (&scenario{cluster: c, views: reserved}).fit(r) == nil {
 		p.hopeless = true

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
 	"gridiron/deploy/seeded"
@@ -16,7 +17,7 @@ import (
 )
 
 // newIdleBench has so many hosts of four slots.
-func newIdleBench(t *testing.T, hosts int) *bench {
+func newIdleBench(t failer, hosts int) *bench {
 	b, slots := newBench(t), map[string]int{}
 	for i := range hosts {
 		slots[fmt.Sprint("n", i+1)], b.Hosts[fmt.Sprint("n", i+1)] = 4, &sched.Condition{Connected: true}
@@ -27,7 +28,7 @@ func newIdleBench(t *testing.T, hosts int) *bench {
 }
 
 // newFullBench has a run in each of those, which ends later than that in the same slot of every host before it.
-func newFullBench(t *testing.T, hosts int) *bench {
+func newFullBench(t failer, hosts int) *bench {
 	b := newIdleBench(t, hosts)
 	for i := range 4 * hosts {
 		b.add("filler", job("", 0, fmt.Sprint("h_rt=", 1000+i)))
@@ -330,4 +331,27 @@ func TestAHostThatReturnsGetsItsJobAtOnceThoughNoSlotHasComeFree(t *testing.T) {
 	b.wantStarts()
 	b.Hosts["n4"].Connected = true
 	b.wantStarts(last)
+}
+
+func TestAChangeOfAnAdvanceReservationEndsTheBackfillReservationsThatAreKept(t *testing.T) {
+	const hosts = 1000
+	b := newFullBench(t, hosts)
+	b.add("alice", job("smp", 4, "h_rt=99999"))
+	b.add("filler", job("", 0, "h_rt=999999"))
+	// The first host is the first to be empty. Finding that is costly, so the finding is kept.
+	first := b.running[1].Allocation.Shares[0].Host
+	b.end(1)
+	b.wantStarts()
+	// Now the wide job cannot have that host, and must wait for the second.
+	start := b.Now.Add(10 * time.Hour)
+	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: &pb.Allocation{
+		Shares: []*pb.Share{{Queue: "all.q", Host: first, Slots: 4}},
+	}})
+	b.end(2)
+	b.wantStarts()
+	// Without the advance reservation it is the first host again, and the filler may have the second.
+	b.Unreserve(1)
+	if started := b.schedule(); len(started) != 1 || b.running[started[0]].Allocation.Shares[0].Host == first {
+		t.Errorf("%v started", started)
+	}
 }

@@ -1,6 +1,7 @@
 package sched_test
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -62,6 +63,33 @@ func (b *bench) set(kind pb.Kind, name string, settings ...string) {
 	}
 	b.stored = b.stored.With(changes)
 	b.SetConfig(revised)
+}
+
+// edit is set without compiling, which is slow for a large site.
+func (b *bench) edit(kind pb.Kind, name string, settings ...string) {
+	key := config.Key{Kind: kind, Name: name}
+	object := proto.CloneOf(cmp.Or(b.stored[key], config.Template(key)))
+	for _, line := range settings {
+		attribute, value, _ := strings.Cut(line, " ")
+		config.Set(object, attribute, value)
+	}
+	b.stored[key] = object
+}
+
+func (b *bench) compile() *config.Cluster {
+	compiled, err := config.Compile(b.stored)
+	if err != nil {
+		b.t.Fatalf("%v", err)
+	}
+	return compiled
+}
+
+func (b *bench) query(user string, spec *pb.JobSpec) *sched.Query {
+	request, err := sched.NewRequest(b.Config, &pb.User{Name: user}, spec)
+	if err != nil {
+		b.t.Fatalf("%v", err)
+	}
+	return b.Query(request)
 }
 
 // job makes a spec. Each resource is "NAME=VALUE".

@@ -42,7 +42,9 @@ func (s *Scheduler) configChanged() {
 
 func (s *Scheduler) runChanged(run id.Run, h Holding, sign int) {
 	s.order.changedUsers[h.User.GetName()] = true
-	s.plan.follow(s.cluster.Config, run, h, sign)
+	for _, projected := range s.plan.projections {
+		projected.follow(s.cluster.Config, run, h, sign)
+	}
 	if sign < 0 {
 		s.endings++
 	}
@@ -65,24 +67,24 @@ func (s *Scheduler) Rerank() {
 //
 // A pass gives up once it has spent the workBudget on jobs that do not start, which takes thousands of them beside slots that none can use.
 // Of the remaining jobs it then tries only the new ones, and leaves the scheduler Unfinished.
-func (s *Scheduler) Schedule() iter.Seq[Holding] {
-	return s.passes(func(p *pass) {
-		budget := workBudget
-		if s.longLine {
-			budget = quickBudget
-		}
-		// The last pass found no job for the slots that it left free. Unless trying all classes
-		// is cheap, at two units each, this pass hurries once it is down to as few free slots.
-		if 2*s.Backlog.classes > cheapWork {
-			p.hurryAt = s.lastUsed
-		}
-		gaveUp := p.serve(p.order.next, budget)
-		s.longLine = gaveUp && p.wasted > budget
-		if gaveUp {
-			s.needsSweep, p.wasted, p.hurryAt = true, 0, unlimited
-			p.serve(p.nextUntried, workBudget)
-		}
-	})
+func (s *Scheduler) Schedule() iter.Seq[Holding] { return s.passes(s.serveWithinBudget) }
+
+func (s *Scheduler) serveWithinBudget(p *pass) {
+	budget := workBudget
+	if s.longLine {
+		budget = quickBudget
+	}
+	// The last pass found no job for the slots that it left free. Unless trying all classes
+	// is cheap, at two units each, this pass hurries once it is down to as few free slots.
+	if 2*s.Backlog.classes > cheapWork {
+		p.hurryAt = s.lastUsed
+	}
+	gaveUp := p.serve(p.order.next, budget)
+	s.longLine = gaveUp && p.wasted > budget
+	if gaveUp {
+		s.needsSweep, p.wasted, p.hurryAt = true, 0, unlimited
+		p.serve(p.nextUntried, workBudget)
+	}
 }
 
 // ScheduleAll is Schedule without giving up, however long that takes.
