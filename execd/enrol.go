@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -52,7 +53,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	if err != nil {
 		return err
 	}
-	application, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 		if err := checkSpoolIsOurs(ctx, stateDir, leader); err != nil {
 			return err
 		}
-		response, err = rpc.NewNodesClient(leader).Join(ctx, &pb.JoinRequest{Secret: token.Secret, Host: host, CertificateRequest: application})
+		response, err = rpc.NewNodesClient(leader).Join(ctx, &pb.JoinRequest{Secret: token.Secret, Host: host, CertificateRequest: request})
 		return err
 	}); err != nil {
 		return err
@@ -82,7 +83,7 @@ func checkSpoolIsOurs(ctx context.Context, stateDir string, leader *grpc.ClientC
 	_, known, unreadable := certfile.Load(filepath.Join(stateDir, credentialsFile))
 	folder := filepath.Join(stateDir, "spool")
 	if runs, _ := spool.List(folder); unreadable != nil || len(runs) == 0 {
-		return nil //nolint:nilerr // nothing tells whose they are
+		return nil //nolint:nilerr // there are no runs, or nothing tells whose they are
 	}
 	var server peer.Peer
 	if _, err := rpc.NewNodesClient(leader).Seek(ctx, &pb.SeekRequest{}, grpc.Peer(&server)); err != nil {
@@ -130,35 +131,42 @@ func loadServers(path string) ([]string, error) {
 	return servers, nil
 }
 
-// renew replaces a certificate that has had half of its life, or whose authority has a new key.
-func (d *daemon) renew(ctx context.Context) {
-	up, err := d.linked()
+// renewer keeps the host's certificate current.
+type renewer struct {
+	link *serverLink
+	// renewed is called after each renewal. mu lets only one renewal run at a time.
+	renewed func()
+	mu      sync.Mutex
+}
+
+// renewIfDue replaces a certificate that has had half of its life, or whose authority has a new key.
+func (r *renewer) renewIfDue(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	conn, err := r.link.current()
 	if err != nil {
-		return // it is tried again on the next link
+		return // the next link tries again
 	}
-	up.renewing.Lock()
-	defer up.renewing.Unlock()
-	d.mu.Lock()
-	rotated := d.lacksAuthority(up)
-	d.mu.Unlock()
-	if !rotated && !d.identity.RenewalDue(time.Now()) {
+	rotated := r.lacksAuthority(conn.settings.Load())
+	if !rotated && !r.link.identity.RenewalDue(time.Now()) {
 		return
 	}
-	if err := d.recertify(ctx, up); err != nil {
-		d.Log.Warn("cannot renew the certificate", "error", err)
+	if err := r.renew(ctx, conn); err != nil {
+		r.link.log.Warn("cannot renew the certificate", "error", err)
 	} else if rotated {
-		d.Log.Info("the authority's key has been replaced")
-		d.relink() // Hello tells the server
+		r.link.log.Info("the authority's key has been replaced")
+		r.link.reconnect() // the next Hello tells the server
 	}
 }
 
-// lacksAuthority needs the lock.
-func (d *daemon) lacksAuthority(up *uplink) bool {
-	return len(up.authority) > 0 && !d.identity.Authorities().Has(up.authority)
+// lacksAuthority reports whether the server names an authority that this host does not know yet.
+func (r *renewer) lacksAuthority(settings *pb.HostSettings) bool {
+	return len(settings.GetAuthority()) > 0 && !r.link.identity.Authorities().Has(settings.Authority)
 }
 
-func (d *daemon) recertify(ctx context.Context, up *uplink) error {
-	response, err := up.nodes.Renew(ctx, &pb.RenewRequest{})
+func (r *renewer) renew(ctx context.Context, conn *serverConn) error {
+	identity, stateDir := r.link.identity, r.link.stateDir
+	response, err := conn.nodes.Renew(ctx, &pb.RenewRequest{})
 	if err != nil {
 		return err
 	}
@@ -167,16 +175,16 @@ func (d *daemon) recertify(ctx context.Context, up *uplink) error {
 		return err
 	}
 	// A server that has not heard of the latest rotation must not make this host forget it.
-	if known := d.identity.Authorities(); !authorities.Has(known.Fingerprint()) {
+	if known := identity.Authorities(); !authorities.Has(known.Fingerprint()) {
 		authorities = known
 	}
-	if err := saveCredentials(d.StateDir, d.identity.Certificate().PrivateKey, response.Certificate, authorities.Chain()); err != nil {
+	if err := saveCredentials(stateDir, identity.Certificate().PrivateKey, response.Certificate, authorities.Chain()); err != nil {
 		return err
 	}
-	certificate, authorities, err := certfile.Load(filepath.Join(d.StateDir, credentialsFile))
+	certificate, authorities, err := certfile.Load(filepath.Join(stateDir, credentialsFile))
 	if err == nil {
-		d.identity.Replace(authorities, certificate)
-		d.publishCard()
+		identity.Replace(authorities, certificate)
+		r.renewed()
 	}
 	return err
 }

@@ -12,15 +12,16 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/fsguard"
 	"gridiron/execd/host/filetransfer"
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/nss"
@@ -29,9 +30,7 @@ import (
 	"gridiron/execd/host/web"
 	"gridiron/execd/hostinfo"
 	"gridiron/execd/runtable"
-	"gridiron/execd/sensor"
 	"gridiron/execd/spawn"
-	"gridiron/execd/spool"
 	"gridiron/execd/systemd"
 	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
@@ -55,71 +54,45 @@ type Config struct {
 	Variables map[string]string
 	// NoGPUs leaves the machine's GPUs to another daemon on it.
 	NoGPUs bool
-	// EndJobs ends the host's jobs when the daemon stops, which they otherwise outlive.
+	// EndJobs ends the host's jobs when the daemon stops. They otherwise outlive it.
 	EndJobs bool
 	Log     *slog.Logger
 }
 
-const spareThreads = 16
+const (
+	spareThreads = 16
+	// upkeepPeriod is how often the daemon does its chores. It also reports the load that often, until the server says otherwise.
+	upkeepPeriod = 5 * time.Second
+)
 
+// daemon joins the parts together. Each part has its own state and its own lock.
 type daemon struct {
 	Config
 	// alive ends when the daemon stops.
 	alive    context.Context
 	node     *pb.Node
 	identity *trust.Identity
+	// boot and gpus are as in pb.Hello.
 	boot     string
-	flock    *flock
-	blobs    blobCache
-	spares   spool.Spares
-	doorbell chan struct{}
+	gpus     *uint32
 	topology hostinfo.Topology
-	// gpus is as in pb.Hello.
-	gpus    *uint32
-	card    Status
-	sensors *sensor.Set
-	// reports ticks when the server is due to hear of the load.
-	reports *time.Ticker
-	// supervising counts the runs that have no result yet, or files to deliver.
-	supervising sync.WaitGroup
-	// retries holds a token for each late delivery under way.
-	retries chan struct{}
-	events  events
-	limits  *grpcserver.Limiter
-	// serving tells probes whether there is a link.
-	serving *grpcserver.Health
+	status   Status
 
-	// saving keeps writes of the servers' addresses in order.
-	saving sync.Mutex
-
-	mu    sync.Mutex
-	gauge *hostinfo.Gauge
-	runs  *runtable.Table[*run]
-	// servers are the addresses at which to seek the leader.
-	servers []string
-	// uplink is nil while the server is out of reach, and linkError then says why.
-	uplink    *uplink
-	linkError error
-	// relinked is closed and replaced whenever the server accepts this host.
-	relinked chan struct{}
-	// sickness is as in pb.Health.
-	sickness map[string]string
-	// unanswered is as in pb.Health.
-	unanswered map[string]string
+	link       *serverLink
+	runs       *runRegistry
+	pool       *shepherdPool
+	supervisor *supervisor
+	files      fileAccess
+	health     *health
+	renewer    *renewer
+	counters   counters
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
-	d := &daemon{
-		Config: config, alive: ctx, reports: time.NewTicker(healthPeriod), sickness: map[string]string{}, unanswered: map[string]string{},
-		doorbell: make(chan struct{}, 1), linkError: errors.New("not connected yet"),
-		relinked: make(chan struct{}), retries: make(chan struct{}, retriesAtOnce), events: newEvents(),
-		serving: grpcserver.NewHealth(false),
-	}
-	d.runs = runtable.New(d.begin, time.Now)
-	var err error
-	if d.identity, d.servers, err = loadEnrolment(config.StateDir); err != nil {
+	identity, servers, err := loadEnrolment(config.StateDir)
+	if err != nil {
 		return err
 	}
 	socket, err := hostfs.ListenLocal(filepath.Join(config.RuntimeDir, hostfs.ExecdSocket))
@@ -132,102 +105,183 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer network.Close()
+
+	d := &daemon{Config: config, alive: ctx, identity: identity, status: statusOf(config.StateDir, identity, servers)}
+	d.Advertise = cmp.Or(d.Advertise, wire.Advertised(d.status.Host, network))
 	if err := d.prepare(socket.Addr().String()); err != nil {
 		return err
 	}
-	if err := d.survey(ctx); err != nil {
+	if err := d.survey(); err != nil {
 		return err
 	}
-	defer d.sensors.Close()
-	d.Advertise = cmp.Or(d.Advertise, wire.Advertised(d.node.Host, network))
-	if err := cmp.Or(d.fillCard(), d.recover()); err != nil {
+	d.assemble(servers)
+	defer d.health.sensors.Close()
+	adopted, err := d.supervisor.recover()
+	if err != nil {
 		return err
 	}
-	d.publishCard()
+	d.publishStatus()
 
-	d.limits = grpcserver.NewLimiter("the exec daemon on "+d.node.Host, d.Log)
-	local := d.limits.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), d.passOnSubmit), grpc.UnknownServiceHandler(d.passOn))
-	rpc.RegisterRemoteServer(local, departures{daemon: d})
-	rpc.RegisterLoginsServer(local, gate{daemon: d})
-	d.serving.Register(local)
-	remote := d.limits.NetworkServer(d.identity.Serving(), relay.Keepalive...)
-	rpc.RegisterRemoteServer(remote, arrivals{daemon: d})
-	rpc.RegisterFileTransferServer(remote, &filetransfer.Service{Permit: d.permit, Streams: d.streamsOf})
-	rpc.RegisterInspectorServer(remote, inspector{daemon: d})
-	rpc.RegisterNotificationsServer(remote, arrivals{daemon: d})
+	limiter := grpcserver.NewLimiter("the exec daemon on "+d.node.Host, d.Log)
+	local := limiter.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), d.link.forwardSubmit), grpc.UnknownServiceHandler(d.link.forward))
+	rpc.RegisterRemoteServer(local, outboundStreams{alive: ctx, link: d.link, runs: d.runs})
+	rpc.RegisterLoginsServer(local, logins{runs: d.runs})
+	d.link.serving.Register(local)
+	remote := limiter.NetworkServer(identity.Serving(), relay.Keepalive...)
+	rpc.RegisterRemoteServer(remote, inboundStreams{runs: d.runs})
+	rpc.RegisterFileTransferServer(remote, &filetransfer.Service{Permit: d.files.permit, Streams: d.files.streamsOf})
+	rpc.RegisterInspectorServer(remote, inspector{runs: d.runs})
+	rpc.RegisterNotificationsServer(remote, d.link)
 
-	d.Log.Info("serving", "host", d.node.Host, "servers", d.servers, "runs", len(d.runs.Runs), "version", wire.Version)
+	d.Log.Info("serving", "host", d.node.Host, "servers", servers, "runs", adopted, "version", wire.Version)
 	group.Go(func() error { return local.Serve(ctx, socket) })
 	group.Go(func() error { return remote.Serve(ctx, network) })
-	group.Go(func() error { return d.stayLinked(ctx) })
-	group.Go(func() error { return d.watchHealth(ctx) })
-	group.Go(func() error { return d.reportLoad(ctx) })
-	group.Go(func() error { return d.HTTP.Serve(ctx, d.Advertise, d.metrics(), d.Log) })
+	group.Go(func() error { return d.link.run(ctx, d) })
+	group.Go(d.upkeep)
+	group.Go(d.health.reportLoad)
+	group.Go(func() error { return d.HTTP.Serve(ctx, d.Advertise, d.metrics(limiter), d.Log) })
 	err = group.Wait()
 	if d.EndJobs {
-		d.endJobs()
+		d.supervisor.stopAll()
 	}
 	// A run that goes on needs its cgroup, even while that is empty.
-	if busy := d.flock.dismiss(); !busy || d.EndJobs {
-		contain.Cgroup(d.node.Cgroup).RemoveAll()
+	if busy := d.pool.close(); !busy || d.EndJobs {
+		d.status.Cgroup.RemoveAll()
 	}
 	return err
 }
 
-// prepare makes the daemon's folders, and works out what every run on this host has in common.
-func (d *daemon) prepare(socket string) error {
-	spool := filepath.Join(d.StateDir, "spool")
-	d.node = &pb.Node{
-		Host: d.identity.Certificate().Leaf.Subject.CommonName, Prefix: []byte(d.Prefix), Spool: []byte(spool), Socket: []byte(socket),
-	}
+// prepare makes the daemon's folders and its cgroup, and works out what every run on this host has in common.
+func (d *daemon) prepare(socket string) (err error) {
+	s := &d.status
+	d.node = &pb.Node{Host: s.Host, Prefix: []byte(d.Prefix), Spool: []byte(s.Spool), Socket: []byte(socket)}
 	if lang, set := os.LookupEnv("LANG"); set {
 		d.node.Defaults = []*pb.Variable{{Name: []byte("LANG"), Value: []byte(lang)}}
 	}
 	for name, value := range d.Variables {
 		d.node.Defaults = append(d.node.Defaults, &pb.Variable{Name: []byte(name), Value: []byte(value)})
 	}
-	d.flock = &flock{program: filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), dir: filepath.Join(d.RuntimeDir, "shepherds")}
-	if err := errors.Join(os.MkdirAll(spool, 0o711), os.MkdirAll(d.flock.dir, 0o700)); err != nil {
-		return err
-	}
 	// Daemons in containers or private clusters may share a cgroup, and even a host name and a folder. Two clusters also
 	// number their runs alike. So what a daemon keeps is named after its key, which is new whenever a host joins.
 	key := fmt.Sprintf("%.4x", trust.Fingerprint(d.identity.Certificate().Leaf))
-	cgroup, err := contain.Delegate("gridiron-" + key)
-	if err != nil {
-		d.card.NoCgroup = err.Error()
+	results := filepath.Join(d.RuntimeDir, "results-"+key)
+	d.pool = newShepherdPool(filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), filepath.Join(d.RuntimeDir, "shepherds"))
+	if err := errors.Join(os.MkdirAll(s.Spool, 0o711), os.MkdirAll(d.pool.dir, 0o700), os.MkdirAll(results, 0o700)); err != nil {
+		return err
+	}
+	if s.Cgroup, err = contain.Delegate("gridiron-" + key); err != nil {
+		s.NoCgroup = err.Error()
 		d.Log.Info("no cgroup, so jobs are followed through /proc", "reason", err)
 	}
-	if d.node.Cgroup = []byte(cgroup); !d.EndJobs {
-		if err := cgroup.EnableMemoryController(); err != nil {
-			d.card.NoMemoryController = err.Error()
+	d.node.Cgroup = []byte(s.Cgroup)
+	nss.KeepHistory(d.StateDir)
+	if !d.EndJobs {
+		if err := s.Cgroup.EnableMemoryController(); err != nil {
+			s.NoMemoryController = err.Error()
 			d.Log.Info("memory limits are kept by sampling", "reason", err)
 		}
 		spawn.RelaxTimers()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
-	}
-	nss.KeepHistory(d.StateDir)
-	results := filepath.Join(d.RuntimeDir, "results-"+key)
-	if err := os.MkdirAll(results, 0o700); err != nil {
-		return err
-	}
-	if !d.EndJobs {
 		d.node.Results = []byte(results)
-		d.card.NoLogind = textOf(d.keepIPC())
+		if err := keepIPC(d.Slots); err != nil {
+			s.NoLogind = err.Error()
+			d.Log.Warn("cannot turn logind's RemoveIPC off, so a logout may remove a job's shared memory", "error", err)
+		}
 	}
 	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"), results)
 	return err
 }
 
 // keepIPC keeps a user's logout from removing the shared memory of their jobs.
-func (d *daemon) keepIPC() error {
+func keepIPC(slots uint16) error {
 	const logind = systemd.Logind("/")
-	if removes, _ := logind.RemovesIPC(); !removes || d.Slots == 0 || os.Getuid() != 0 || !logind.Installed() {
+	if removes, _ := logind.RemovesIPC(); !removes || slots == 0 || os.Getuid() != 0 || !logind.Installed() {
 		return nil
 	}
-	err := errors.Join(logind.KeepIPC(), systemd.ReloadLogind())
-	if err != nil {
-		d.Log.Warn("cannot turn logind's RemoveIPC off, so a logout may remove a job's shared memory", "error", err)
+	return errors.Join(logind.KeepIPC(), systemd.ReloadLogind())
+}
+
+// survey finds the host's cores and GPUs, and what it can and cannot do for jobs.
+func (d *daemon) survey() (err error) {
+	if d.topology, err = hostinfo.OwnTopology(); err != nil {
+		return err
 	}
-	return err
+	if gpus, err := hostinfo.GPUs(d.alive); err == nil && !d.NoGPUs {
+		d.Log.Info("found GPUs", "uuids", gpus)
+		d.gpus = new(uint32(len(gpus)))
+	} else if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		d.Log.Warn("cannot count the GPUs", "error", err)
+	}
+	return d.status.complete(d.Config)
+}
+
+// assemble makes the parts. Each needs only those above it.
+func (d *daemon) assemble(servers []string) {
+	d.counters = newCounters()
+	d.link = newServerLink(d.Config, d.identity, servers)
+	d.renewer = &renewer{link: d.link, renewed: d.publishStatus}
+	d.runs = &runRegistry{node: d.node}
+	d.health = newHealth(d.alive, d.runs, d.pool, d.topology, d.Log)
+	d.files = fileAccess{d.link, d.runs}
+	d.supervisor = &supervisor{
+		alive: d.alive, log: d.Log, node: d.node, topology: d.topology, starts: d.counters.starts,
+		runs: d.runs, pool: d.pool, health: d.health, blobs: blobCache{link: d.link},
+		deliverer: deliverer{d.alive, d.Log, d.link, d.runs, d.files, d.counters.endings, make(chan struct{}, retriesAtOnce)},
+	}
+	d.runs.table = runtable.New(d.supervisor.begin, time.Now)
+}
+
+// hello opens a link to the server.
+func (d *daemon) hello() *pb.Hello {
+	hello := &pb.Hello{
+		Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health.current(),
+		Kernel: hostinfo.Kernel(), Metrics: d.HTTP.Reachable(d.Advertise), Authority: d.identity.Authorities().Fingerprint(),
+	}
+	d.runs.locked(func(t *runTable) { t.List(hello) })
+	return hello
+}
+
+func (d *daemon) linked(post func(...*pb.Report)) { d.runs.locked(func(t *runTable) { t.Link(post) }) }
+
+func (d *daemon) unlinked() { d.runs.locked((*runTable).Unlink) }
+
+// obey takes an order from the server, which is about one run or else brings the host's settings.
+func (d *daemon) obey(order *pb.Order) {
+	settings := order.Settings
+	if settings == nil {
+		d.runs.locked(func(t *runTable) { t.Obey(order) })
+		return
+	}
+	if d.renewer.lacksAuthority(settings) {
+		go d.renewer.renewIfDue(d.alive)
+	}
+	if err := hostfs.PublishDialect(d.RuntimeDir, settings.Dialect); err != nil {
+		d.Log.Error("cannot tell this host's commands the dialect", "error", err)
+	}
+	d.health.configure(settings)
+}
+
+// upkeep does all that the daemon does by the clock, but for reporting the load.
+func (d *daemon) upkeep() error {
+	go passwd.ProbeDirectories(d.alive)
+	for root := string(d.node.Spool); d.alive.Err() == nil; sleep(d.alive, upkeepPeriod) {
+		d.health.recheck()
+		if d.Slots > 0 {
+			if err := d.pool.resize(); err != nil && d.alive.Err() == nil {
+				d.health.addFault("can't start a shepherd: "+wire.Text(err.Error()), "")
+			}
+			go func() { _ = fsguard.Do(root, func() error { return d.supervisor.spares.Prune(root) }) }() // the next round tries again
+		}
+		hangUpAbandonedSessions(d.runs, d.link.connected())
+		d.renewer.renewIfDue(d.alive)
+	}
+	return nil
+}
+
+// sleep returns early if ctx ends.
+func sleep(ctx context.Context, delay time.Duration) {
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
 }

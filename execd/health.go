@@ -2,121 +2,185 @@ package execd
 
 import (
 	"context"
+	"log/slog"
 	"maps"
+	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"gridiron/execd/contain"
-	"gridiron/execd/fsguard"
-	"gridiron/execd/host/passwd"
+	"gridiron/execd/hostinfo"
+	"gridiron/execd/plan"
+	"gridiron/execd/sensor"
 	"gridiron/execd/shepherd"
 	"gridiron/execd/spool"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
-const healthPeriod = 5 * time.Second
+// health tells the server the host's load, its runs' usage, and whatever keeps it from starting jobs.
+type health struct {
+	alive   context.Context
+	log     *slog.Logger
+	runs    *runRegistry
+	pool    *shepherdPool
+	sensors *sensor.Set
+	// due ticks when the server should hear of the load.
+	due *time.Ticker
 
-// health needs the lock.
-func (d *daemon) health() *pb.Health {
-	values, err := d.gauge.Read()
-	if err != nil {
-		d.Log.Warn("cannot read the load", "error", err)
+	// mu is held until a report has been queued, so that an older report never follows a newer one.
+	mu    sync.Mutex
+	gauge *hostinfo.Gauge
+	// faults and unanswered are as in pb.Health.
+	faults, unanswered map[string]string
+}
+
+func newHealth(alive context.Context, runs *runRegistry, pool *shepherdPool, topology hostinfo.Topology, log *slog.Logger) *health {
+	h := &health{
+		alive: alive, log: log, runs: runs, pool: pool, due: time.NewTicker(upkeepPeriod),
+		gauge: hostinfo.NewGauge(topology), faults: map[string]string{}, unanswered: map[string]string{},
 	}
-	sensed, global := d.sensors.Values()
+	h.sensors = &sensor.Set{
+		IsHere: func(name string) bool { return isHere(runs.node, name) }, Arrived: h.report, Log: log,
+		Variables: func(account *pb.Account) []string { return plan.CleanVariables(runs.node, account) },
+	}
+	return h
+}
+
+// isHere reports whether a name means this host. The machine's own name counts, though the host may have joined under another.
+func isHere(node *pb.Node, name string) bool {
+	machine, _ := os.Hostname()
+	return name == "localhost" || pattern.Plain(name) && (pattern.HostMatches(name, node.Host) || pattern.HostMatches(name, machine))
+}
+
+func (h *health) configure(settings *pb.HostSettings) {
+	period := max(settings.LoadReportTime.AsDuration(), time.Second)
+	h.sensors.Configure(settings.LoadSensors, period)
+	h.due.Reset(period)
+	h.report()
+}
+
+// reportLoad reports at each tick, until the daemon stops.
+func (h *health) reportLoad() error {
+	for {
+		select {
+		case <-h.due.C:
+			h.report()
+		case <-h.alive.Done():
+			return nil
+		}
+	}
+}
+
+func (h *health) report() { h.update(func() bool { return true }) }
+
+// update calls change with the lock held, and sends a report if change asks for one.
+func (h *health) update(change func() (report bool)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if change() {
+		report := &pb.Report{Report: &pb.Report_Health{Health: h.measure()}}
+		h.runs.locked(func(t *runTable) { t.Report(report) })
+	}
+}
+
+func (h *health) current() *pb.Health {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.measure()
+}
+
+// measure is current, for a caller that holds the lock.
+func (h *health) measure() *pb.Health {
+	values, err := h.gauge.Read()
+	if err != nil {
+		h.log.Warn("cannot read the load", "error", err)
+	}
+	sensed, global := h.sensors.Values()
 	maps.Copy(values, sensed)
 	health := &pb.Health{
-		Load: values, GlobalLoad: global, Faults: maps.Clone(d.sickness), Unanswered: maps.Clone(d.unanswered),
+		Load: values, GlobalLoad: global, Faults: maps.Clone(h.faults), Unanswered: maps.Clone(h.unanswered),
 		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Runs: map[uint64]*pb.RunHealth{},
 	}
-	for number, r := range d.runs.Runs {
+	h.runs.each(func(r *run) {
 		if r.usage != nil {
-			health.Usage[uint64(number)], health.Pids[uint64(number)] = r.usage, r.pid
+			health.Usage[uint64(r.ID)], health.Pids[uint64(r.ID)] = r.usage, r.pid
 		}
-		if r.vitals != nil {
-			health.Runs[uint64(number)] = r.vitals
+		if r.health != nil {
+			health.Runs[uint64(r.ID)] = r.health
 		}
-	}
+	})
 	return health
 }
 
-func (d *daemon) reportHealth() {
-	d.runs.Report(&pb.Report{Report: &pb.Report_Health{Health: d.health()}})
+// holdOwner keeps the jobs of a grant's owner off this host, and nobody else's, until the name service has answered.
+func (h *health) holdOwner(grant *pb.Grant, cause error) {
+	name := grant.Owner.Name
+	h.update(func() bool {
+		if _, held := h.unanswered[name]; held {
+			return false
+		}
+		h.log.Warn("a user's jobs wait for the name service", "user", name, "reason", cause)
+		h.unanswered[name] = wire.Text(cause.Error())
+		go func() {
+			_, _ = awaitAccounts(h.alive, grant) // the next run reports it if the user is unknown
+			h.log.Info("a user's jobs no longer wait for the name service", "user", name)
+			h.update(func() bool { delete(h.unanswered, name); return true })
+		}()
+		return true
+	})
 }
 
-// fallSick sets aside the queues that use a scratch folder which is at fault, or else the whole host.
-func (d *daemon) fallSick(reason, scratchParent string) {
+// addFault sets aside the queues that use a scratch folder if that is at fault, and otherwise the whole host.
+func (h *health) addFault(reason, scratchParent string) {
 	if !strings.HasPrefix(reason, shepherd.NoScratch) {
 		scratchParent = ""
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.sickness[scratchParent] != reason {
-		d.Log.Error("this host cannot start jobs", "reason", reason)
-		d.sickness[scratchParent] = reason
-		d.reportHealth()
+	h.update(func() bool {
+		if h.faults[scratchParent] == reason {
+			return false
+		}
+		h.log.Error("this host cannot start jobs", "reason", reason)
+		h.faults[scratchParent] = reason
+		return true
+	})
+}
+
+func (h *health) currentFaults() map[string]string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return maps.Clone(h.faults)
+}
+
+// recheck clears each fault whose cause has gone. It probes without the lock, since a file system may hang.
+func (h *health) recheck() {
+	for scratchParent, reason := range h.currentFaults() {
+		if h.probe(scratchParent) == nil {
+			h.log.Info("this host can start jobs again", "was", reason)
+			h.update(func() bool { delete(h.faults, scratchParent); return true })
+		}
 	}
 }
 
-// rehearse takes the steps that every start needs.
-func (d *daemon) rehearse() error {
-	cgroup := contain.Cgroup(d.node.Cgroup).ForRun(0) // runs count from 1
+// probe tests a scratch folder or, given none, the steps that every start needs.
+func (h *health) probe(scratchParent string) error {
+	if scratchParent != "" {
+		return spool.Probe(scratchParent)
+	}
+	cgroup := contain.Cgroup(h.runs.node.Cgroup).ForRun(0) // runs count from 1
 	if folder, err := cgroup.Make(); err != nil {
 		return err
 	} else if folder != nil {
 		_, _ = folder.Close(), cgroup.Remove()
 	}
-	if err := spool.Probe(string(d.node.Spool)); err != nil {
+	if err := spool.Probe(string(h.runs.node.Spool)); err != nil {
 		return err
 	}
-	hired, err := d.flock.hire()
+	started, err := h.pool.start()
 	if err == nil {
-		d.flock.drop(hired)
+		h.pool.drop(started)
 	}
 	return err
-}
-
-// recheck ends each sickness whose cause has gone.
-func (d *daemon) recheck() {
-	d.mu.Lock()
-	sick := maps.Clone(d.sickness)
-	d.mu.Unlock()
-	maps.DeleteFunc(sick, func(scratchParent, _ string) bool {
-		if scratchParent == "" {
-			return d.rehearse() != nil
-		}
-		return spool.Probe(scratchParent) != nil
-	})
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for cured, reason := range sick {
-		d.Log.Info("this host can start jobs again", "was", reason)
-		delete(d.sickness, cured)
-	}
-	if len(sick) > 0 {
-		d.reportHealth()
-	}
-}
-
-// watchHealth does all that the daemon does by the clock, but for reporting the load.
-func (d *daemon) watchHealth(ctx context.Context) error {
-	go passwd.ProbeDirectories(ctx)
-	for {
-		if d.recheck(); d.Slots > 0 {
-			if err := d.flock.tend(); err != nil && ctx.Err() == nil {
-				d.fallSick("can't start a shepherd: "+wire.Text(err.Error()), "")
-			}
-		}
-		if root := string(d.node.Spool); d.Slots > 0 {
-			go func() { _ = fsguard.Do(root, func() error { return d.spares.Prune(root) }) }() // there is always a next time
-		}
-		d.hangUpOnAbandonedSessions()
-		d.renew(ctx)
-		select {
-		case <-time.After(healthPeriod):
-		case <-ctx.Done():
-			return nil
-		}
-	}
 }

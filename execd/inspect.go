@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -11,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/filetransfer"
 	"gridiron/execd/host/passwd"
 	"gridiron/execd/spool"
 	"gridiron/execd/stack"
@@ -22,48 +25,37 @@ import (
 )
 
 const (
-	// shepherdPatience is how long a shepherd may take over a list or a snapshot. It is less than the server waits for a list.
-	shepherdPatience = 8 * time.Second
-	// arrivalPatience covers a run that the server has started, and that is still on its way here.
-	arrivalPatience = time.Second
+	// questionTimeout is how long a shepherd may take over a list or a snapshot. It is less than the server waits for a list.
+	questionTimeout = 8 * time.Second
+	// arrivalTimeout is the wait for a run that the server has started, but that is still on its way here.
+	arrivalTimeout = time.Second
 )
 
-// debuggers holds a token for each that runs, for whichever job. Each may take hundreds of megabytes.
+// debuggers holds a token for each debugger that runs, for whichever job. Each may take hundreds of megabytes.
 var debuggers = make(chan struct{}, min(max(runtime.NumCPU(), 4), 16))
 
-// inspector serves the server, which has checked who asks.
+// inspector looks into runs and copies files to them. It serves only the server, which has checked the user's rights.
 type inspector struct {
 	rpc.UnsafeInspectorServer
-	*daemon
+	runs *runRegistry
 }
 
-// staged is an active run that has its scratch folder.
-type staged struct {
-	active
-	scratch string
-}
-
-func (d inspector) admit(ctx context.Context, number id.Run) (*staged, error) {
+// find checks the caller, and gives a run and its scratch folder once the run has both a shepherd and that folder.
+func (i inspector) find(ctx context.Context, number uint64) (a *activeRun, scratch string, _ error) {
 	if who, err := trust.Identify(ctx); err != nil || !who.Server {
-		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server looks into jobs, or copies files to them")
+		return nil, "", wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server looks into jobs, or copies files to them")
 	}
-	for deadline := time.Now().Add(arrivalPatience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		var found staged
-		d.mu.Lock()
-		if r := d.runs.Runs[number]; r != nil && r.shepherd != nil {
-			found.active = active{r.Grant, uint64(number), r.shepherd.socket}
-		}
-		d.mu.Unlock()
-		if notes, _ := spool.Of(string(d.node.Spool), number).Notes(); found.Grant != nil && notes.GetScratch() != nil {
-			found.scratch = string(notes.Scratch)
-			return &found, nil
+	for deadline := time.Now().Add(arrivalTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		known := i.runs.with(number, func(r *run) { a = r.active() })
+		if notes, _ := spool.Of(string(i.runs.node.Spool), id.Run(number)).Notes(); known && a != nil && notes.GetScratch() != nil {
+			return a, string(notes.Scratch), nil
 		}
 	}
-	return nil, wire.Refuse(pb.Problem_KIND_NOT_FOUND, "the job has not begun there, or has ended")
+	return nil, "", wire.Refuse(pb.Problem_KIND_NOT_FOUND, "the job has not begun there, or has ended")
 }
 
-func (d inspector) Examine(ctx context.Context, request *pb.ExamineRequest) (*pb.Inspection, error) {
-	a, err := d.admit(ctx, id.Run(request.Run))
+func (i inspector) Examine(ctx context.Context, request *pb.ExamineRequest) (*pb.Inspection, error) {
+	a, _, err := i.find(ctx, request.Run)
 	if err != nil {
 		return nil, err
 	}
@@ -78,12 +70,11 @@ func (d inspector) Examine(ctx context.Context, request *pb.ExamineRequest) (*pb
 }
 
 // ask puts one question to the run's shepherd.
-func (a *active) ask(question *pb.Question, answer proto.Message) error {
-	// Without a stream, a shepherd that knows of no questions would take this for its daemon's own connection.
-	conn, err := dialShepherd(a.socket, &pb.Opening{Stream: &pb.Target{}, Question: question})
+func (a *activeRun) ask(question *pb.Question, answer proto.Message) error {
+	conn, err := dialShepherd(a.socket, &pb.Opening{Question: question})
 	if err == nil {
 		defer conn.Close()
-		err = errors.Join(conn.SetDeadline(time.Now().Add(shepherdPatience)), conn.Receive(answer))
+		err = errors.Join(conn.SetDeadline(time.Now().Add(questionTimeout)), conn.Receive(answer))
 	}
 	if err != nil {
 		return fmt.Errorf("the job's shepherd does not answer: %w", err)
@@ -91,8 +82,8 @@ func (a *active) ask(question *pb.Question, answer proto.Message) error {
 	return nil
 }
 
-// addStacks gives each process that is asked for its stacks, or a problem.
-func (a *active) addStacks(ctx context.Context, processes []*pb.Process, request *pb.ExamineRequest) error {
+// addStacks fills in the stacks of the processes that the request means, or why they cannot be read.
+func (a *activeRun) addStacks(ctx context.Context, processes []*pb.Process, request *pb.ExamineRequest) error {
 	if _, err := stack.FindTool(); err != nil && len(processes) > 0 {
 		return err
 	}
@@ -125,7 +116,7 @@ func (a *active) addStacks(ctx context.Context, processes []*pb.Process, request
 	return nil
 }
 
-func (a *active) stacksOf(ctx context.Context, owner *pb.Account, pid uint32, threads bool) ([]*pb.Stack, error) {
+func (a *activeRun) stacksOf(ctx context.Context, owner *pb.Account, pid uint32, threads bool) ([]*pb.Stack, error) {
 	var snapshot pb.Snapshot
 	if err := a.ask(&pb.Question{Run: a.run, Pid: pid, Threads: threads}, &snapshot); err != nil {
 		return nil, err
@@ -133,4 +124,39 @@ func (a *active) stacksOf(ctx context.Context, owner *pb.Account, pid uint32, th
 		return nil, errors.New(snapshot.Problem)
 	}
 	return stack.OfSnapshot(ctx, owner, &snapshot)
+}
+
+// Receive writes a broadcast into a run's scratch folder, as its owner.
+func (i inspector) Receive(stream rpc.Inspector_ReceiveServer) error {
+	opening, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	a, scratch, err := i.find(stream.Context(), opening.Run)
+	if err != nil {
+		return err
+	}
+	user, err := filetransfer.LookUp(stream.Context(), a.Owner, a.Spec.Group)
+	if err == nil {
+		err = user.Do(func() error { return receive(stream, scratch) })
+	}
+	if err != nil {
+		return wire.Refuse(pb.Problem_KIND_INVALID, "%s", filetransfer.Explain(err, ""))
+	}
+	return stream.SendAndClose(&pb.BroadcastResponse{Hosts: 1})
+}
+
+func receive(stream rpc.Inspector_ReceiveServer, scratch string) error {
+	sink := filetransfer.Sink{
+		// Several broadcasts may come at once, and each needs its own name for the file that it is writing.
+		Run: rand.Uint64(), Exact: true, //nolint:gosec // the folder is private
+		Root: func(entry *pb.Entry) string { return filepath.Join(scratch, string(entry.Base)) },
+	}
+	return sink.Receive(stream.Context(), func() (*pb.Piece, error) {
+		request, err := stream.Recv()
+		if entry := request.GetPiece().GetEntry(); entry != nil && len(entry.Name) == 0 && !filepath.IsLocal(string(entry.Base)) {
+			return nil, fmt.Errorf("%q lies outside the folder", entry.Base)
+		}
+		return request.GetPiece(), err
+	})
 }

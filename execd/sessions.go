@@ -3,7 +3,6 @@ package execd
 import (
 	"time"
 
-	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
@@ -11,47 +10,34 @@ import (
 // dies with its host, or while that host's daemon is down, cannot say that it has gone.
 const detachedTimeout = 10 * time.Minute
 
-// attendance follows whether an interactive job's command is connected.
-type attendance struct {
+// session follows whether an interactive job's command is connected.
+type session struct {
 	connections int
-	// excused is when it last was, or could not have been.
-	excused time.Time
+	// lastSeen is when the command was last connected, or could not have been.
+	lastSeen time.Time
 }
 
-// abandoned leaves out the time in which this host had no link to the server. No command could have found the job then.
-func (a *attendance) abandoned(now time.Time, linked bool) bool {
-	if a.connections > 0 || !linked || a.excused.IsZero() {
-		a.excused = now
+// abandoned reports whether detachedTimeout has passed. Time without a link to the server does not count, since no command could find the job then.
+func (s *session) abandoned(now time.Time, linked bool) bool {
+	if s.connections > 0 || !linked || s.lastSeen.IsZero() {
+		s.lastSeen = now
 	}
-	return now.Sub(a.excused) > detachedTimeout
+	return now.Sub(s.lastSeen) > detachedTimeout
 }
 
-// attend counts a connection to a run's session, or the end of one.
-func (d *daemon) attend(number id.Run, change int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if r := d.runs.Runs[number]; r != nil {
-		r.session.connections += change
-	}
-}
-
-func (d *daemon) hangUpOnAbandonedSessions() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, r := range d.runs.Runs {
-		if r.shepherd == nil || r.Grant.SubmitHost == nil || r.Grant.Allocation.Shares[0].Host != d.node.Host {
-			continue
-		}
-		if r.session.abandoned(time.Now(), d.uplink != nil) {
+func hangUpAbandonedSessions(runs *runRegistry, linked bool) {
+	runs.each(func(r *run) {
+		interactive := r.shepherd != nil && r.Grant.SubmitHost != nil && r.Grant.Allocation.Shares[0].Host == runs.node.Host
+		if interactive && r.session.abandoned(time.Now(), linked) {
 			go hangUp(r.shepherd.socket, &pb.Opening{Stream: &pb.Target{Job: r.Grant.Job, Task: r.Grant.Task, Run: uint64(r.ID)}})
 		}
-	}
+	})
 }
 
 // hangUp tells a shepherd that the command at the other end of a stream has gone.
 func hangUp(socket string, opening *pb.Opening) {
 	opening.Hangup = true
-	if farewell, err := dialShepherd(socket, opening); err == nil {
-		_ = farewell.Close()
+	if conn, err := dialShepherd(socket, opening); err == nil {
+		_ = conn.Close()
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func TestASessionIsAbandonedOnlyAfterItsCommandCouldHaveComeBack(t *testing.T) {
-	var a attendance
+	var a session
 	now := time.Unix(1e9, 0)
 	for i, step := range []struct {
 		after       time.Duration

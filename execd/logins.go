@@ -18,13 +18,13 @@ import (
 	"gridiron/proto/wire"
 )
 
-// gate tells a login's check who has a job here.
-type gate struct {
+// logins tells the PAM check of an ssh login who has a job here.
+type logins struct {
 	rpc.UnimplementedLoginsServer
-	*daemon
+	runs *runRegistry
 }
 
-func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.OccupiesResponse, error) {
+func (l logins) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.OccupiesResponse, error) {
 	who, err := trust.IdentifyUser(ctx)
 	if err != nil {
 		return nil, err
@@ -32,15 +32,12 @@ func (g gate) Occupies(ctx context.Context, request *rpc.OccupiesRequest) (*rpc.
 	if who.User.Uid != 0 && who.User.Uid != request.Uid {
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "only root may ask about another user")
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, r := range g.runs.Runs {
+	response := &rpc.OccupiesResponse{}
+	l.runs.each(func(r *run) {
 		live := r.Grant != nil && r.Phase < runtable.Ended && r.Want != pb.Order_WANT_STOP
-		if live && r.Grant.Owner.Uid == request.Uid {
-			return &rpc.OccupiesResponse{Occupies: true}, nil
-		}
-	}
-	return &rpc.OccupiesResponse{}, nil
+		response.Occupies = response.Occupies || live && r.Grant.Owner.Uid == request.Uid
+	})
+	return response, nil
 }
 
 // Occupies asks the exec daemon in a runtime folder whether a user has a job on its host.

@@ -1,0 +1,93 @@
+package execd
+
+// This file gathers what a shepherd's assignment needs beyond the grant: the accounts, the script and the environment.
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/relay"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// accountsFor looks up everybody whom a run's processes run as. It waits for the name service until ctx ends.
+func accountsFor(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, error) {
+	owner, err := passwd.Owner(ctx, grant.Owner, grant.Spec.Group)
+	if err != nil {
+		return nil, err
+	}
+	accounts := map[string]*pb.Account{grant.Owner.Name: owner}
+	for _, hook := range grant.Hooks {
+		if hook.User == "" || accounts[hook.User] != nil {
+			continue
+		}
+		if accounts[hook.User], err = passwd.ForProgram(ctx, hook.User); err != nil {
+			return nil, err
+		}
+	}
+	for _, account := range accounts {
+		if err := passwd.CheckBecome(account); err != nil {
+			return nil, err
+		}
+	}
+	return accounts, passwd.CheckUID(owner, grant.Owner)
+}
+
+// awaitAccounts is accountsFor, but waits out any outage of the name service.
+func awaitAccounts(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, error) {
+	for {
+		if accounts, err := accountsFor(ctx, grant); !passwd.Unavailable(err) || ctx.Err() != nil {
+			return accounts, err
+		}
+	}
+}
+
+// blobCacheSize is how much the cache may hold before it starts afresh.
+const blobCacheSize = wire.MaxScript + 4*wire.MaxEnvironment
+
+// blobCache keeps scripts and environments by digest, so that an array's are fetched once.
+type blobCache struct {
+	link     *serverLink
+	mu       sync.Mutex
+	contents map[string][]byte
+	size     int
+}
+
+// fetch asks the server for a blob that is not in the cache, and waits for as long as the server is out of reach.
+func (c *blobCache) fetch(ctx context.Context, run id.Run, digest []byte) ([]byte, error) {
+	for ; ctx.Err() == nil; sleep(ctx, 100*time.Millisecond) {
+		c.mu.Lock()
+		content, found := c.contents[string(digest)]
+		c.mu.Unlock()
+		if found {
+			return content, nil
+		}
+		if conn, err := c.link.current(); err == nil {
+			response, err := conn.nodes.Fetch(ctx, &pb.FetchRequest{Run: uint64(run), Digest: digest})
+			if err == nil {
+				c.put(digest, response.Content)
+			}
+			if status.Code(relay.Retriable(err)) != codes.Unavailable {
+				return response.GetContent(), err
+			}
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (c *blobCache) put(digest, content []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.contents == nil || c.size+len(content) > blobCacheSize {
+		c.contents, c.size = map[string][]byte{}, 0
+	}
+	c.size += len(content) - len(c.contents[string(digest)])
+	c.contents[string(digest)] = content
+}
