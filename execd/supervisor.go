@@ -263,7 +263,7 @@ func (s *supervisor) salvage(r *run, why string, inUse map[string]bool) *pb.Resu
 		time.Sleep(10 * time.Millisecond)
 	}
 	scratch := string(notes.GetScratch())
-	if files, _ := staging.Open(string(s.node.Spool), run); files.KeepsScratch() {
+	if files, _ := staging.Open(string(s.node.Spool), run); files.Scratch() != "" {
 		scratch = ""
 	}
 	if err := errors.Join(err, cgroup.Remove(), os.RemoveAll(scratch)); err != nil {

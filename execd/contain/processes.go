@@ -3,15 +3,10 @@ package contain
 import (
 	"fmt"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 )
 
 // Processes lists the caller's run: the cgroup's members or, without one, the caller's descendants.
@@ -44,16 +39,12 @@ var kernelListsChildren = sync.OnceValue(func() bool {
 	return err == nil
 })
 
-// listedChildren costs what the run has, where surveyChildren costs what the machine has.
+// listedChildren reads the kernel's lists. Its cost grows with the run's processes, where that of scannedChildren grows with the machine's.
 func listedChildren(pid int) (children []int) {
 	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 	for _, thread := range threads {
 		listing, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))
-		for word := range strings.FieldsSeq(string(listing)) {
-			if child, err := strconv.Atoi(word); err == nil {
-				children = append(children, child)
-			}
-		}
+		children = append(children, parsePIDs(string(listing))...)
 	}
 	return children
 }
@@ -67,51 +58,6 @@ func scannedChildren() func(pid int) []int {
 		}
 	}
 	return func(pid int) []int { return children[pid] }
-}
-
-// maxSweeps ends the chase of a process that forks as fast as it is signalled.
-const maxSweeps = 20
-
-// Signal signals every process of the run, also those that are born meanwhile.
-func Signal(c Cgroup, signal syscall.Signal) { signalUnless(c, 0, signal, spareNone) }
-
-// SignalAtOnce holds the processes still meanwhile. So no script goes on because its
-// child has died first, and what a process starts in answer to the signal does not get it.
-func SignalAtOnce(c Cgroup, signal syscall.Signal, sparedGroups map[int]bool) {
-	Signal(c, syscall.SIGSTOP)
-	signalUnless(c, 0, signal, func(pid int) bool {
-		group, _ := unix.Getpgid(pid)
-		return sparedGroups[group]
-	})
-	Signal(c, syscall.SIGCONT)
-}
-
-func spareNone(int) bool { return false }
-
-// signalUnless signals each process once, except those of a session (0 for none) and those that spare picks.
-func signalUnless(c Cgroup, session int, signal syscall.Signal, spare func(pid int) bool) {
-	signalled := map[int]bool{}
-	for sweep, fresh := 0, true; fresh && sweep < maxSweeps; sweep++ {
-		fresh = false
-		for _, pid := range Processes(c) {
-			if own, _ := unix.Getsid(pid); !signalled[pid] && (session == 0 || own != session && pid != session) {
-				if signalled[pid], fresh = true, true; !spare(pid) {
-					_ = syscall.Kill(pid, signal) // then it has ended by itself
-				}
-			}
-		}
-	}
-}
-
-// KillOrphans is the last resort where there is no cgroup and the shepherd has died.
-// It goes by the scratch folder in the processes' environments, since a pid may have been reused.
-func KillOrphans(scratch string) {
-	all, _ := procfs.AllProcs()
-	for _, process := range all {
-		if variables, _ := process.Environ(); slices.Contains(variables, "TMPDIR="+scratch) {
-			_ = syscall.Kill(process.PID, syscall.SIGKILL)
-		}
-	}
 }
 
 // Named lists the processes with that command name which have the caller's user and are not in another container.
@@ -134,7 +80,7 @@ func Named(name string) (found []procfs.Proc) {
 
 // Sample is what the living processes of a run use.
 type Sample struct {
-	// The times take in the children that they have waited for.
+	// The times include the children that the processes have waited for.
 	User, System time.Duration
 	Memory       uint64
 }
@@ -142,7 +88,7 @@ type Sample struct {
 // clockTick is USER_HZ, which Linux keeps at 100 whatever its own tick.
 const clockTick = 10 * time.Millisecond
 
-// Measure adds up resident memory, which counts a shared page once for each
+// Measure samples the run. It adds up resident memory, which counts a shared page once for each
 // sharer. Only if that is over limit does it pay for the exact, proportional figure.
 func Measure(c Cgroup, limit uint64) Sample {
 	var sample Sample

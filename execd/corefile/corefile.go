@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -42,23 +43,23 @@ func Dumps(signal syscall.Signal) bool {
 type Search struct {
 	Pattern
 	PID uint32
-	// Folders are where it may have been working, the likeliest first. All below Scratch is searched too.
+	// Folders are where the process may have been working, the likeliest first. All below Scratch is searched too.
 	Folders []string
 	Scratch string
-	// Limit is its soft limit on cores and its hard one, as last seen; nil if they never were.
+	// Limit is its limit on core files as last seen, or nil if that was never seen.
 	Limit *unix.Rlimit
 }
 
 // Core is an open core file.
 type Core struct {
 	file *os.File
-	// shared is set if the next core would take its name, and doomed if it lies in the scratch folder.
+	// shared is set if the next core would get the same name. inScratch is set if the core would go with the scratch folder.
 	shared, inScratch bool
-	// Defect says what is wrong with it, if anything.
+	// Defect says what is wrong with the core, if anything.
 	Defect string
 }
 
-// Find opens the core. Its error is for the job's owner.
+// Find opens the core. Its error is worded for the job's owner.
 func (s Search) Find() (*Core, error) {
 	if collector := s.collector(s.PID); collector != "" {
 		return nil, errors.New(collector)
@@ -77,7 +78,8 @@ func (s Search) Find() (*Core, error) {
 			} else if pid == s.PID {
 				return &Core{file, shared, isBelow(path, s.Scratch), s.defect(missing)}, nil
 			}
-			if _ = file.Close(); shared && overwritten == "" {
+			_ = file.Close()
+			if shared && overwritten == "" {
 				overwritten = fmt.Sprintf("%s is the core of process %d", path, pid)
 			}
 		}
@@ -97,7 +99,8 @@ func (s Search) folders(yield func(string) bool) {
 	left := maxFolders
 	_ = filepath.WalkDir(s.Scratch, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			if left--; left < 0 || !yield(path) {
+			left--
+			if left < 0 || !yield(path) {
 				return fs.SkipAll
 			}
 		}
@@ -145,7 +148,7 @@ func (s Search) defect(missing uint64) string {
 	return fmt.Sprintf("the core lacks its last %s: the disk was full, or the process was killed as it wrote", size(missing))
 }
 
-// open gives nil for all but a fresh core. It tells whose that is, and how many bytes it lacks.
+// open opens a recent core, and tells its process and how many bytes it lacks. It gives nil for any other file.
 func open(path string) (file *os.File, pid uint32, missing uint64) {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || time.Since(info.ModTime()) > clockSlack {
 		return nil, 0, 0
@@ -190,4 +193,77 @@ func pidIn(notes *bufio.Reader, order binary.ByteOrder) uint32 {
 		_, _ = notes.Discard(len(note))
 	}
 	return 0
+}
+
+// Pattern is how a host names cores, as core(5) describes it.
+type Pattern struct {
+	Text string
+	// UsesPID adds the pid to a name that lacks it.
+	UsesPID bool
+}
+
+// HostPattern reads the kernel's settings.
+func HostPattern() (Pattern, error) {
+	text, err := os.ReadFile("/proc/sys/kernel/core_pattern")
+	usesPID, _ := os.ReadFile("/proc/sys/kernel/core_uses_pid")
+	return Pattern{strings.TrimSuffix(string(text), "\n"), strings.TrimSpace(string(usesPID)) == "1"}, err
+}
+
+// collectors maps part of a collector's name to how to get a core from it. PID stands for the pid.
+var collectors = [][2]string{
+	{"systemd", "fetch it there with: coredumpctl dump PID -o core"},
+	{"apport", "look in /var/lib/apport/coredump there, or unpack its report in /var/crash with apport-unpack"},
+	{"abrt", "find it there with: abrt-cli list"},
+}
+
+// collector tells the owner which program gets the cores, or gives "" if they go to files.
+func (p Pattern) collector(pid uint32) string {
+	if !strings.HasPrefix(p.Text, "|") && !strings.HasPrefix(p.Text, "@") {
+		return ""
+	}
+	name, _, _ := strings.Cut(strings.TrimLeft(p.Text, "|@ "), " ")
+	advice := "ask the administrator where that puts them"
+	for _, known := range collectors {
+		if strings.Contains(name, known[0]) {
+			advice = strings.ReplaceAll(known[1], "PID", fmt.Sprint(pid))
+		}
+	}
+	return fmt.Sprintf("this host pipes cores to the collector %s: %s", name, advice)
+}
+
+// glob matches the names that a process's core can have, and reports whether another process's core can have the same name.
+// Every field but the pid becomes a wildcard, since much depends on the thread that crashed. The core itself says whose it is.
+func (p Pattern) glob(pid uint32) (glob string, shared bool) {
+	hasPID, shared := false, true
+	for rest := p.Text; rest != ""; {
+		literal, after, _ := strings.Cut(rest, "%")
+		glob += quote(literal)
+		if after == "" {
+			break
+		}
+		switch rest = after[1:]; after[0] {
+		case '%':
+			glob += "%"
+		case 'p':
+			glob, hasPID = glob+fmt.Sprint(pid), true
+		case 'P', 'i', 'I':
+			glob, shared = glob+"*", false
+		default:
+			glob += "*"
+		}
+	}
+	if p.UsesPID && !hasPID {
+		glob, hasPID = fmt.Sprint(glob, ".", pid), true
+	}
+	return glob, shared && !hasPID
+}
+
+var quote = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace
+
+// within makes a glob absolute.
+func within(folder, glob string) string {
+	if filepath.IsAbs(glob) {
+		return glob
+	}
+	return quote(folder) + "/" + glob
 }

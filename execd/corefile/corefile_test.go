@@ -114,7 +114,8 @@ func TestCoresOfOneNameAreAllKept(t *testing.T) {
 	}
 	for pid, path := range kept {
 		file, whose, _ := open(path)
-		if file.Close(); whose != pid {
+		file.Close()
+		if whose != pid {
 			t.Errorf("%s is of process %d, not %d", path, whose, pid)
 		}
 	}

@@ -1,6 +1,7 @@
 package corefile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +16,11 @@ import (
 // maxSuffixes is how many suffixes are tried on a name that is taken.
 const maxSuffixes = 100
 
-// Close lets go of the file.
+// Close closes the file.
 func (c *Core) Close() { _ = c.file.Close() }
 
-// Keep gives a path that lasts, and overwrites nothing. A core in the scratch folder goes to the first
-// haven that takes it. Any other stays, with name as a second one if the next core would take its first.
+// Keep gives a lasting path to the core, and overwrites nothing. A core in the scratch folder is saved under name in the
+// first of folders that takes it. Any other core stays, and gets name as a second link if the next core would replace it.
 // The original is left for a script that expects it.
 func (c *Core) Keep(ctx context.Context, name string, folders []string) (string, error) {
 	if !c.inScratch {
@@ -38,13 +39,13 @@ func (c *Core) Keep(ctx context.Context, name string, folders []string) (string,
 		}
 		if err == nil {
 			return path, nil
-		} else if first == nil {
-			first = err
 		}
+		first = cmp.Or(first, err)
 	}
 	return "", fmt.Errorf("the core could not be saved from the scratch folder: %w", first)
 }
 
+// createUnique adds a number to the path if it is taken.
 func createUnique(wanted string, create func(path string) error) (string, error) {
 	path := wanted
 	for n := 2; ; n++ {

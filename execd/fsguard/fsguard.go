@@ -10,17 +10,16 @@ import (
 // Timeout is how long a file system may take over a few small requests.
 const Timeout = 20 * time.Second
 
-// stuck counts, by folder, the calls that were given up and have not returned. Each holds a thread.
-var stuck = struct {
-	sync.Mutex
-	calls map[string]int
-}{calls: map[string]int{}}
+// stuck maps each call that was given up, and has not returned, to its folder. Each such call holds a thread.
+var stuck sync.Map
 
-// Guard calls work, which must share no variable with the caller since it may be left running.
-// Until it then returns, further calls for the folder fail at once.
+// Guard calls work, and gives up on it after Timeout. Work may thus be left running, and must write to no variable of the caller's.
+// While it is, further calls for the same folder fail at once.
 func Guard[T any](folder string, work func() (T, error)) (none T, _ error) {
-	if count(folder, 0) > 0 {
-		return none, timeoutError(folder)
+	for _, other := range stuck.Range {
+		if other == folder {
+			return none, timeoutError(folder)
+		}
 	}
 	var value T
 	var err error
@@ -34,10 +33,10 @@ func Guard[T any](folder string, work func() (T, error)) (none T, _ error) {
 		return value, err
 	case <-time.After(Timeout):
 	}
-	count(folder, +1)
+	stuck.Store(done, folder)
 	go func() {
 		<-done
-		count(folder, -1)
+		stuck.Delete(done)
 	}()
 	return none, timeoutError(folder)
 }
@@ -50,13 +49,4 @@ func Do(folder string, work func() error) error {
 
 func timeoutError(folder string) error {
 	return fmt.Errorf("the file system of %s has not answered for %s", folder, Timeout)
-}
-
-func count(folder string, change int) int {
-	stuck.Lock()
-	defer stuck.Unlock()
-	if change != 0 {
-		stuck.calls[folder] += change
-	}
-	return stuck.calls[folder]
 }

@@ -1,37 +1,31 @@
 package hostinfo
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os/exec"
 	"strconv"
 	"strings"
 	"time"
+
+	"gridiron/execd/spawn"
 )
 
 // gpuTimeout allows for a driver that must first wake every device.
 const gpuTimeout = 30 * time.Second
 
-// Find asks nvidia-smi for the GPUs' UUIDs, in the order of their numbers. The error is exec.ErrNotFound if it is not on the PATH.
+// Find asks nvidia-smi for the GPUs' UUIDs, in the order of their numbers. The error is exec.ErrNotFound if nvidia-smi is not on the PATH.
 func GPUs(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gpuTimeout)
 	defer cancel()
-	var output, stderr bytes.Buffer
-	command := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader")
-	command.Stdout, command.Stderr = &output, &stderr
-	ended := make(chan error, 1)
-	go func() { ended <- command.Run() }()
-	select {
-	case <-ctx.Done(): // one that is stuck in the driver cannot even be killed
+	output, stderr, err := spawn.Output(ctx, exec.Command("nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"))
+	if ctx.Err() != nil {
 		return nil, fmt.Errorf("nvidia-smi does not answer: %w", ctx.Err())
-	case err := <-ended:
-		if err != nil {
-			return nil, fmt.Errorf("nvidia-smi: %w: %.200s", err, strings.TrimSpace(output.String()+stderr.String()))
-		}
+	} else if err != nil {
+		return nil, fmt.Errorf("nvidia-smi: %w: %.200s", err, strings.TrimSpace(output+stderr))
 	}
 	var uuids []string
-	for line := range strings.Lines(strings.TrimSpace(output.String())) {
+	for line := range strings.Lines(strings.TrimSpace(output)) {
 		index, uuid, _ := strings.Cut(strings.TrimSpace(line), ", ")
 		if index != strconv.Itoa(len(uuids)) || uuid == "" {
 			return nil, fmt.Errorf("nvidia-smi printed %.200q where GPU %d was expected", line, len(uuids))

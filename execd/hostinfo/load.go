@@ -13,13 +13,13 @@ import (
 	"gridiron/execd/plan"
 )
 
-// Gauge remembers what it needs from one reading to the next.
+// Gauge measures the host's load, under the names of Grid Engine's load values.
 type Gauge struct {
 	fixed map[string]string
 	last  procfs.CPUStat
 }
 
-// NewGauge notes what does not change.
+// NewGauge works out the values that do not change.
 func NewGauge(host Topology) *Gauge {
 	threads := strconv.Itoa(runtime.NumCPU())
 	return &Gauge{fixed: map[string]string{
@@ -28,7 +28,7 @@ func NewGauge(host Topology) *Gauge {
 	}}
 }
 
-// Read gives every value that can be had.
+// Read gives every value that can be had. The use of the processors is that since the last reading.
 func (g *Gauge) Read() (map[string]string, error) {
 	values := maps.Clone(g.fixed)
 	proc, err := procfs.NewDefaultFS()

@@ -1,3 +1,4 @@
+// Package hostinfo describes and measures a host: its processors, its GPUs and its load.
 package hostinfo
 
 import (
@@ -7,22 +8,30 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/execd/spawn"
+	"golang.org/x/sys/unix"
 )
 
 // Core is the kernel's numbers of one physical core's threads.
 type Core []uint32
 
-// Topology is the cores of each socket. Both are in the order of their first processors.
+// Topology is the cores of each socket. Sockets and cores are in the order of their first processors.
 type Topology [][]Core
 
 // Own describes the processors that the caller may use.
 func OwnTopology() (Topology, error) {
-	processors, err := spawn.Processors()
+	const maxProcessors = 8192 // the most that Linux can be built for
+	usable := unix.NewCPUSet(maxProcessors)
+	err := unix.SchedGetaffinityDynamic(0, usable)
+	var processors []uint32
+	for processor := range maxProcessors {
+		if usable.IsSet(processor) {
+			processors = append(processors, uint32(processor))
+		}
+	}
 	return ReadTopology(os.DirFS("/sys/devices/system/cpu"), processors), err
 }
 
-// Read describes these processors. One that the kernel says nothing of is a core by itself.
+// Read describes these processors. A processor that the kernel says nothing of is a core by itself.
 func ReadTopology(sys fs.FS, processors []uint32) Topology {
 	var host Topology
 	sockets, cores := map[string]int{}, map[string]int{}
@@ -44,13 +53,13 @@ func ReadTopology(sys fs.FS, processors []uint32) Topology {
 	return host
 }
 
-// Cores lists them by their numbers, which go on across the sockets.
-func (h Topology) Cores() []Core { return slices.Concat(h...) }
+// Cores lists the cores in the order of their numbers, which count on across the sockets.
+func (t Topology) Cores() []Core { return slices.Concat(t...) }
 
 // Processors lists the threads of the cores with these numbers, or nothing if the host lacks one of them.
-func (h Topology) Processors(numbers []uint32) []uint32 {
+func (t Topology) Processors(numbers []uint32) []uint32 {
 	var processors []uint32
-	cores := h.Cores()
+	cores := t.Cores()
 	for _, number := range numbers {
 		if int(number) >= len(cores) {
 			return nil
@@ -62,12 +71,13 @@ func (h Topology) Processors(numbers []uint32) []uint32 {
 }
 
 // String has an S for each socket, a C for each core, and a T for each thread of a core that has several.
-func (h Topology) String() string {
+func (t Topology) String() string {
 	var text strings.Builder
-	for _, socket := range h {
+	for _, socket := range t {
 		text.WriteString("S")
 		for _, core := range socket {
-			if text.WriteString("C"); len(core) > 1 {
+			text.WriteString("C")
+			if len(core) > 1 {
 				text.WriteString(strings.Repeat("T", len(core)))
 			}
 		}

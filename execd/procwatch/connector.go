@@ -63,7 +63,7 @@ func (c *connector) subscribe() error {
 	if err != nil {
 		return err
 	}
-	// The kernel has answered by now, unless it means to ignore us.
+	// The kernel has answered by now, unless it ignores the request.
 	for message := range c.messages {
 		if word(message, atEvent) == procEventAck && word(message, atThread) == 0 {
 			return nil
@@ -93,12 +93,12 @@ func (c *connector) filter() error {
 
 func word(message []byte, at int) uint32 { return binary.NativeEndian.Uint32(message[at:]) }
 
-// messages yields those from the kernel that are waiting.
+// messages yields the messages from the kernel that are waiting.
 func (c *connector) messages(yield func([]byte) bool) {
 	for {
 		var message [128]byte // a field that an old kernel lacks stays 0
 		_, from, err := unix.Recvfrom(c.socket, message[:], 0)
-		if errors.Is(err, unix.ENOBUFS) { // some were dropped
+		if errors.Is(err, unix.ENOBUFS) { // the kernel has dropped some messages
 			continue
 		}
 		if sender, ok := from.(*unix.SockaddrNetlink); err != nil || ok && sender.Pid == 0 && !yield(message[:]) {

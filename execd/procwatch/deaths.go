@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// expectWindow is how long after a signal of ours a death is put down to it.
+// expectWindow is how long after a signal from the shepherd a death is put down to that signal.
 const expectWindow = 10 * time.Second
 
 // faults are the signals that a process brings on itself.
@@ -23,13 +23,13 @@ var faults = []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, s
 type Death struct {
 	*pb.Crash
 	Executable string
-	// Folders are where it may have been working, the likeliest first.
+	// Folders are where the process may have been working, the likeliest first.
 	Folders []string
-	// CoreLimit is the soft limit and the hard one; nil if they are not known.
+	// CoreLimit is nil if the limit on core files is not known.
 	CoreLimit *unix.Rlimit
 }
 
-// expectations is what the shepherd tells the census. It has a lock of its own, so that no kill waits for /proc.
+// expectations is what the shepherd has told the Watcher. It has a lock of its own, so that no kill waits for /proc.
 type expectations struct {
 	mu     sync.Mutex
 	sent   map[syscall.Signal]time.Time
@@ -38,32 +38,34 @@ type expectations struct {
 	reaped []exit
 }
 
-// Expect says that the run is about to get a signal. A death by that is no crash, nor one by what a launcher sends in answer.
-func (c *Watcher) Expect(signal syscall.Signal) {
-	c.expect(func(e *expectations) { e.last = time.Now(); e.sent[signal] = e.last })
+// Expect says that the run is about to get a signal. A death by that signal is no crash,
+// and neither is a death by the SIGTERM or SIGKILL that a launcher sends in answer.
+func (w *Watcher) Expect(signal syscall.Signal) {
+	w.expect(func(e *expectations) { e.last = time.Now(); e.sent[signal] = e.last })
 }
 
 // ExpectEnd says that the run is being ended. From now on only a fault is a crash.
-func (c *Watcher) ExpectEnd() { c.expect(func(e *expectations) { e.ending = true }) }
+func (w *Watcher) ExpectEnd() { w.expect(func(e *expectations) { e.ending = true }) }
 
-// expect first judges those that have died already, unless that is under way.
-func (c *Watcher) expect(note func(*expectations)) {
-	if c.mu.TryLock() {
-		c.catchUp()
-		c.mu.Unlock()
+// expect first records the deaths that came before, so that they are not excused. It skips that if the Watcher is busy.
+func (w *Watcher) expect(note func(*expectations)) {
+	if w.mu.TryLock() {
+		w.catchUp()
+		w.mu.Unlock()
 	}
-	c.expected.mu.Lock()
-	defer c.expected.mu.Unlock()
-	note(&c.expected)
+	w.expected.mu.Lock()
+	defer w.expected.mu.Unlock()
+	note(&w.expected)
 }
 
-// Reaped tells of a child of the caller's own, whose status every kernel gives.
-func (c *Watcher) Reaped(pid int, status syscall.WaitStatus) {
+// Reaped tells of the end of one of the caller's own children. Every kernel gives their status.
+func (w *Watcher) Reaped(pid int, status syscall.WaitStatus) {
 	if status.Signaled() {
-		c.expected.mu.Lock()
-		defer c.expected.mu.Unlock()
-		if c.expected.reaped = append(c.expected.reaped, exit{pid: pid, status: status}); len(c.expected.reaped) == 1 {
-			go c.wake(0)
+		w.expected.mu.Lock()
+		defer w.expected.mu.Unlock()
+		w.expected.reaped = append(w.expected.reaped, exit{pid: pid, status: status})
+		if len(w.expected.reaped) == 1 {
+			go w.wake(0)
 		}
 	}
 }
@@ -81,6 +83,7 @@ func (e *expectations) reset() {
 	e.sent, e.last, e.ending = map[syscall.Signal]time.Time{}, time.Time{}, false
 }
 
+// explains reports whether a death by a signal is no crash.
 func (e *expectations) explains(signal syscall.Signal) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -93,39 +96,42 @@ func (e *expectations) explains(signal syscall.Signal) bool {
 	return e.ending || (signal == syscall.SIGTERM || signal == syscall.SIGKILL) && time.Since(e.last) < expectWindow
 }
 
-// takeExit needs the lock. The connector tells even of a process that was never seen, which is ours if its parent is.
-func (c *Watcher) takeExit(e exit) {
-	m, parent := c.processes[e.pid], c.processes[e.parent]
-	if m == nil && parent != nil && !parent.dead {
-		m = c.add(e.pid, e.parent)
-		m.short, m.program, m.executable = "", "", ""
+// takeExit records an exit. The connector tells even of a process that was never seen, which is the run's if its parent is. The caller holds mu.
+func (w *Watcher) takeExit(e exit) {
+	p, parent := w.processes[e.pid], w.processes[e.parent]
+	if p == nil && parent != nil && !parent.dead {
+		p = w.add(e.pid, e.parent)
+		p.short, p.program, p.executable = "", "", ""
 	}
-	if m != nil {
-		c.recordExit(m, e.status)
+	if p != nil {
+		w.recordExit(p, e.status)
 	}
 }
 
-// recordExit needs the lock.
-func (c *Watcher) recordExit(m *process, status syscall.WaitStatus) {
-	c.closePidfd(m)
-	if m.dead = true; m.signalKnown || !status.Signaled() {
+// recordExit reports a crash, unless the signal was expected. The caller holds mu.
+func (w *Watcher) recordExit(p *process, status syscall.WaitStatus) {
+	w.poller.unwatch(p)
+	p.dead = true
+	if p.signalKnown || !status.Signaled() {
 		return
 	}
-	if m.signalKnown = true; c.expected.explains(status.Signal()) {
+	p.signalKnown = true
+	if w.expected.explains(status.Signal()) {
 		return
 	}
-	death := Death{Executable: m.executable, Folders: []string{m.folder}, CoreLimit: m.coreLimit, Crash: &pb.Crash{
-		Pid: uint32(m.pid), Program: []byte(m.program), Rank: m.rankID.number(),
+	death := Death{Executable: p.executable, Folders: []string{p.folder}, CoreLimit: p.coreLimit, Crash: &pb.Crash{
+		Pid: uint32(p.pid), Program: []byte(p.program), Rank: p.rankID.number(),
 		Signal: uint32(status.Signal()), Fault: slices.Contains(faults, status.Signal()), Time: timestamppb.Now(),
 	}}
-	if parent := c.processes[m.parent]; parent != nil {
+	if parent := w.processes[p.parent]; parent != nil {
 		if !parent.dead {
 			parent.readCoreSettings()
 		}
-		if death.Folders = append(death.Folders, parent.folder); !m.identified {
-			death.CoreLimit = cmp.Or(parent.coreLimit, m.coreLimit)
+		death.Folders = append(death.Folders, parent.folder)
+		if !p.identified {
+			death.CoreLimit = cmp.Or(parent.coreLimit, p.coreLimit)
 			slices.Reverse(death.Folders)
 		}
 	}
-	c.report(death)
+	w.report(death)
 }

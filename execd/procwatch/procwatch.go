@@ -1,9 +1,9 @@
 // Package procwatch keeps track of the processes of a shepherd's run: what each
 // is, whether it works, and how it dies, even where its parent keeps that to itself.
 //
-// A process can be asked about only while it exists, so the census hears of each
-// birth from the kernel (births.go), at once takes a pidfd that will tell how it ended
-// (exits.go), and notes who it is after each exec (identity.go). A roll call finds any that this missed.
+// A process can be asked about only while it exists. So the Watcher hears of each fork from the kernel
+// (perf.go), at once opens a pidfd that will tell how the process ended (exits.go), and reads what the
+// process is after each exec (process.go). A periodic scan finds any that this has missed (scan.go).
 package procwatch
 
 import (
@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,41 +20,51 @@ import (
 )
 
 const (
-	// maxPidfds bounds the descriptors. A process past that waits for a roll call at which one is free.
-	maxPidfds = 4096
-	// Each piece of news is charged newsCost. A run that is more than newsCredit ahead of
-	// the clock is a fork storm, which is left to the roll call while the census rests.
+	// Each event is charged eventCost. A run whose charges are more than eventBudget ahead of the
+	// clock is a fork storm. The Watcher then pauses for stormPause, and leaves the run to the scans.
 	eventCost   = 300 * time.Microsecond
 	eventBudget = 6 * time.Second
 	stormPause  = 100 * time.Millisecond
 )
 
+// budget bounds the work that a run's forks can cause. It is the time up to which that work has been charged.
+type budget struct{ until time.Time }
+
+func (b *budget) exhausted() bool { return time.Until(b.until) > eventBudget }
+
+// charge pays for one event, or reports false if the budget is exhausted.
+func (b *budget) charge() bool {
+	if b.exhausted() {
+		return false
+	}
+	b.until = time.Now().Add(max(0, time.Until(b.until)) + eventCost)
+	return true
+}
+
 // Watcher serves one run after another.
 type Watcher struct {
-	// perf is nil where the kernel does not tell of them, and connector where pidfds do its work.
+	// perf is nil where the kernel does not tell of forks. connector is nil where pidfds do its work.
 	perf      *perfEvents
 	connector *connector
-	// epoll holds those two and every pidfd.
-	epoll int
-	self  int
-	// forks are carried out on the thread whose offspring births tells of.
+	self      int
+	// forks are carried out on the thread whose descendants perf follows.
 	forks    chan func()
 	expected expectations
 	health   atomic.Pointer[pb.RunHealth]
 
 	// mu is held while /proc is read, which a process that is stuck in the kernel can hold up.
-	mu sync.Mutex
+	mu     sync.Mutex
+	poller poller
 	// processes is nil between runs.
-	processes map[int]*process
-	pidfds    int
-	cgroup    contain.Cgroup
-	report    func(Death)
-	timer     *time.Timer
-	// charged is the time up to which news has been paid for.
-	charged, lastFork, lastScan time.Time
+	processes          map[int]*process
+	cgroup             contain.Cgroup
+	report             func(Death)
+	timer              *time.Timer
+	budget             budget
+	lastFork, lastScan time.Time
 }
 
-// Open must come before anything that reaps the caller's children.
+// Open makes a Watcher. It must come before anything that reaps the caller's children.
 func Open() (*Watcher, error) {
 	var fallback *connector
 	if !pidfdsKeepStatus() {
@@ -64,177 +73,147 @@ func Open() (*Watcher, error) {
 	return open(openPerfEvents, fallback)
 }
 
-func open(openPerf func() (*perfEvents, error), fallback *connector) (c *Watcher, err error) {
-	c = &Watcher{connector: fallback, self: os.Getpid(), forks: make(chan func())}
-	c.expected.reset()
-	if c.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+func open(openPerf func() (*perfEvents, error), fallback *connector) (w *Watcher, err error) {
+	w = &Watcher{connector: fallback, self: os.Getpid(), forks: make(chan func()), poller: poller{skipPidfds: fallback != nil}}
+	w.expected.reset()
+	if w.poller.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
 	}
 	go func() {
 		runtime.LockOSThread()
-		for fork := range c.forks {
+		for fork := range w.forks {
 			fork()
 		}
 	}()
-	c.Fork(func() { c.perf, _ = openPerf() })
-	sources := c.perf.descriptors()
+	w.Fork(func() { w.perf, _ = openPerf() })
+	sources := w.perf.descriptors()
 	if fallback != nil {
 		sources = append(sources, fallback.socket)
 	}
 	for _, fd := range sources {
-		if err := c.listenTo(fd, 0); err != nil {
+		if err := w.poller.add(fd, 0); err != nil {
 			return nil, err
 		}
 	}
-	// The runtime's own poller waits on it, since a thread in a system call would keep the only processor for a while.
-	if err := unix.SetNonblock(c.epoll, true); err != nil {
+	// The runtime's own poller waits on the epoll, since a thread in a system call would keep the only processor for a while.
+	if err := unix.SetNonblock(w.poller.epoll, true); err != nil {
 		return nil, err
 	}
-	poller, err := os.NewFile(uintptr(c.epoll), "census").SyscallConn()
+	file, err := os.NewFile(uintptr(w.poller.epoll), "procwatch").SyscallConn()
 	if err == nil {
-		go func() { _ = poller.Read(c.wake) }()
+		go func() { _ = file.Read(w.wake) }()
 	}
-	return c, err
+	return w, err
 }
 
-func (c *Watcher) listenTo(fd, pid int) error {
-	return unix.EpollCtl(c.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(pid)})
-}
-
-// Fork calls fork in such a way that the census hears of the child and all its descendants.
-func (c *Watcher) Fork(fork func()) {
+// Fork calls fork in such a way that the Watcher hears of the child and all its descendants.
+func (w *Watcher) Fork(fork func()) {
 	done := make(chan struct{})
-	c.forks <- func() { fork(); close(done) }
+	w.forks <- func() { fork(); close(done) }
 	<-done
 }
 
-// Begin starts on a run. Report is called for each crash, and must neither wait nor call the census.
-func (c *Watcher) Begin(cgroup contain.Cgroup, report func(Death)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.catchUp() // on what is left of the last run
-	c.expected.reset()
-	c.health.Store(nil)
+// Begin starts on a run. It calls report for each crash, which must neither block nor call the Watcher.
+func (w *Watcher) Begin(cgroup contain.Cgroup, report func(Death)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.catchUp() // drop what is left of the last run
+	w.expected.reset()
+	w.health.Store(nil)
 	now := time.Now()
-	c.processes, c.cgroup, c.report = map[int]*process{}, cgroup, report
-	c.charged, c.lastFork, c.lastScan = now, now, now
-	c.timer = time.AfterFunc(c.pause(), c.tick)
+	w.processes, w.cgroup, w.report = map[int]*process{}, cgroup, report
+	w.budget, w.lastFork, w.lastScan = budget{}, now, now
+	w.timer = time.AfterFunc(w.pause(), w.tick)
 }
 
 // End reports the last crashes of a run whose processes are all dead.
-func (c *Watcher) End() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.catchUp()
-	c.timer.Stop()
-	for _, m := range c.processes {
-		c.closePidfd(m)
+func (w *Watcher) End() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.catchUp()
+	w.timer.Stop()
+	for _, p := range w.processes {
+		w.poller.unwatch(p)
 	}
-	c.processes, c.report = nil, nil
+	w.processes, w.report = nil, nil
 }
 
-func (c *Watcher) wake(uintptr) (done bool) {
-	c.mu.Lock()
-	c.catchUp()
-	storm := c.inStorm()
-	c.mu.Unlock()
+func (w *Watcher) wake(uintptr) (done bool) {
+	w.mu.Lock()
+	w.catchUp()
+	storm := w.budget.exhausted()
+	w.mu.Unlock()
 	if storm {
 		time.Sleep(stormPause)
 	}
 	return false
 }
 
-// The rest of this file needs the lock.
+// The caller of each method below holds mu.
 
-func (c *Watcher) inStorm() bool { return time.Until(c.charged) > eventBudget }
-
-// catchUp takes in all that the kernel has to tell. What a process did is read after its
-// death is known and before that is judged, so that it is judged under its last name.
-func (c *Watcher) catchUp() {
+// catchUp takes in all that the kernel has to tell. It reads a process's execs after learning
+// of its exit and before recording that exit, so that a crash is reported under the process's last name.
+func (w *Watcher) catchUp() {
 	var ready [64]unix.EpollEvent
 	for more := true; more; {
-		n, err := unix.EpollWait(c.epoll, ready[:], 0)
-		exits := append(c.expected.takeReaped(), c.connector.read()...)
-		fresh := c.takeEvents(c.perf.read())
+		n, err := unix.EpollWait(w.poller.epoll, ready[:], 0)
+		exits := append(w.expected.takeReaped(), w.connector.read()...)
+		fresh := w.takeEvents(w.perf.read())
 		more = err == unix.EINTR
 		for _, event := range ready[:max(n, 0)] {
-			if m := c.processes[int(event.Fd)]; m != nil && m.pidfd != noPidfd && hasExited(m.pidfd) {
-				c.recordExit(m, statusOf(m))
+			if p := w.processes[int(event.Fd)]; p != nil && p.pidfd != noPidfd && hasExited(p.pidfd) {
+				w.recordExit(p, statusOf(p))
 				more = true
 			}
 		}
 		for _, exit := range exits {
-			c.takeExit(exit)
+			w.takeExit(exit)
 		}
-		more = more || fresh && !c.inStorm()
+		more = more || fresh && !w.budget.exhausted()
 	}
 }
 
-// takeEvents reports whether any process was new to it.
-func (c *Watcher) takeEvents(events []event) (fresh bool) {
-	if c.processes == nil {
+// takeEvents applies forks and execs, and reports whether any process was new.
+func (w *Watcher) takeEvents(events []event) (fresh bool) {
+	if w.processes == nil {
 		return false
-	}
-	if now := time.Now(); c.charged.Before(now) {
-		c.charged = now
 	}
 	var changed []*process
 	for _, item := range events {
-		if c.inStorm() {
+		if !w.budget.charge() {
 			break
 		}
-		c.charged = c.charged.Add(eventCost)
-		m := c.processes[item.pid]
+		p := w.processes[item.pid]
 		if item.kind == lost {
-			c.scanForNew()
+			w.scanForNew()
 			continue
-		} else if m == nil || item.kind == forked && m.pidfd == noPidfd {
-			m, fresh = c.add(item.pid, item.parent), true
+		} else if p == nil || item.kind == forked && p.pidfd == noPidfd {
+			p, fresh = w.add(item.pid, item.parent), true
 		}
-		if m.apply(item); !m.identified {
-			changed = append(changed, m)
+		p.apply(item)
+		if !p.identified {
+			changed = append(changed, p)
 		}
 	}
-	for _, m := range changed {
-		// Neither a copy of its parent nor what the caller has just started is worth a look, which short tasks would pay for.
-		if !m.identified && m.execs > 0 && (m.parent != c.self || m.execs > 1) {
-			m.identify()
+	for _, p := range changed {
+		// Short tasks would pay for reading /proc. That is not worth it for a mere copy of a parent, or for what the caller has just started.
+		if !p.identified && p.execs > 0 && (p.parent != w.self || p.execs > 1) {
+			p.identify()
 		}
 	}
 	return fresh
 }
 
-// add takes a process for a copy of its parent, until it is seen to be otherwise.
-func (c *Watcher) add(pid, parent int) *process {
-	c.lastFork = time.Now()
-	m := &process{pid: pid, parent: parent, pidfd: noPidfd, created: c.lastFork, busy: c.lastFork}
-	if from := c.processes[parent]; from != nil {
-		m.identity = from.identity
+// add records a new process. It is taken for a copy of its parent until it is seen to exec.
+func (w *Watcher) add(pid, parent int) *process {
+	w.lastFork = time.Now()
+	p := &process{pid: pid, parent: parent, pidfd: noPidfd, created: w.lastFork, busy: w.lastFork}
+	if from := w.processes[parent]; from != nil {
+		p.identity = from.identity
 	}
-	if c.processes[pid] = m; parent != c.self { // else Reaped will tell
-		c.openPidfd(m)
+	w.processes[pid] = p
+	if parent != w.self { // the caller reports its own children through Reaped
+		w.poller.watch(p)
 	}
-	return m
-}
-
-func (c *Watcher) openPidfd(m *process) {
-	if m.pidfd != noPidfd || m.dead || c.connector != nil || c.pidfds >= maxPidfds {
-		return
-	}
-	if fd, err := unix.PidfdOpen(m.pid, 0); err == nil {
-		m.pidfd = fd
-		if c.pidfds++; c.listenTo(fd, m.pid) != nil {
-			c.closePidfd(m)
-		}
-	}
-}
-
-func (c *Watcher) closePidfd(m *process) {
-	if m.pidfd != noPidfd {
-		// Closing would not do while a child that has yet to exec has a copy.
-		_ = unix.EpollCtl(c.epoll, unix.EPOLL_CTL_DEL, m.pidfd, nil)
-		_ = syscall.Close(m.pidfd)
-		m.pidfd = noPidfd
-		c.pidfds--
-	}
+	return p
 }

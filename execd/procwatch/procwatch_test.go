@@ -22,7 +22,7 @@ const longName = "a-program-with-a-very-long-name"
 
 func noPerfEvents() (*perfEvents, error) { return nil, errors.New("not in this test") }
 
-// fixture is a census whose run is the test's own descendants.
+// fixture is a Watcher whose run is the test's own descendants.
 type fixture struct {
 	*Watcher
 	*testing.T
@@ -62,7 +62,8 @@ func (b *fixture) start(script string) *bufio.Scanner {
 	shell := exec.Command("/bin/sh", "-c", "ulimit -c 0; "+script)
 	shell.Dir, shell.SysProcAttr = b.dir, &syscall.SysProcAttr{Setsid: true}
 	output, err := shell.StdoutPipe()
-	if b.Fork(func() { err = errors.Join(err, shell.Start()) }); err != nil {
+	b.Fork(func() { err = errors.Join(err, shell.Start()) })
+	if err != nil {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() {
@@ -115,7 +116,8 @@ func TestACrashThatNobodyReapsIsSeenOnce(t *testing.T) {
 		if d := b.nextDeath(); d.Fault || d.Rank != nil || string(d.Program) != longName {
 			b.Fatalf("got %+v", d)
 		}
-		if b.Processes(); len(b.deaths) > 0 {
+		b.Processes()
+		if len(b.deaths) > 0 {
 			b.Fatalf("again: %+v", <-b.deaths)
 		}
 	})
@@ -163,7 +165,8 @@ func TestWrappersAndChildrenAreNotMoreRanks(t *testing.T) {
 			ranks = append(ranks, fmt.Sprintf("%d %s", *p.Rank, p.Program))
 		}
 	}
-	if slices.Sort(ranks); !slices.Equal(ranks, []string{"0 " + longName, "0 " + longName, "1 " + longName, "1 " + longName}) || b.Health().Ranks != 4 {
+	slices.Sort(ranks)
+	if !slices.Equal(ranks, []string{"0 " + longName, "0 " + longName, "1 " + longName, "1 " + longName}) || b.Health().Ranks != 4 {
 		t.Fatalf("ranks %q, vitals %v", ranks, b.Health())
 	}
 }
@@ -194,8 +197,8 @@ func TestManyShortProcessesLeaveNoDescriptors(t *testing.T) {
 	b.Processes()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.pidfds > 1 || len(b.processes) > 1 || len(b.deaths) > 0 {
-		t.Fatalf("%d pidfds, %d members, %d crashes", b.pidfds, len(b.processes), len(b.deaths))
+	if b.poller.pidfds > 1 || len(b.processes) > 1 || len(b.deaths) > 0 {
+		t.Fatalf("%d pidfds, %d members, %d crashes", b.poller.pidfds, len(b.processes), len(b.deaths))
 	}
 }
 
@@ -216,7 +219,8 @@ func BenchmarkShortLives(t *testing.B) {
 			t.Run(fmt.Sprintf("%s/%dms", way, milliseconds), func(t *testing.B) {
 				var seen, ranked float64
 				c.Begin("", func(death Death) {
-					if seen++; death.Rank != nil && string(death.Program) == "fragile" {
+					seen++
+					if death.Rank != nil && string(death.Program) == "fragile" {
 						ranked++
 					}
 				})

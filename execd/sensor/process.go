@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -19,14 +20,14 @@ import (
 // quitTimeout is how long a sensor has from "quit" until it is killed.
 const quitTimeout = time.Second
 
-// process is one life of a sensor's program.
+// process is a sensor's program, from one start to its end.
 type process struct {
 	command *exec.Cmd
 	input   io.WriteCloser
 	output  *bufio.Reader
 	path    string
 	file    os.FileInfo
-	// stderrClosed is closed once nothing can write to its standard error any more.
+	// stderrClosed is closed once nothing can write to the program's standard error any more.
 	stderrClosed chan struct{}
 }
 
@@ -65,7 +66,7 @@ func (s *sensor) start(ctx context.Context) (*process, error) {
 	return p, nil
 }
 
-// logStderr logs a sample of a sensor's standard error. A flood waits in its pipe.
+// logStderr logs a sample of a sensor's standard error. A sensor that floods it is held up by the pipe.
 func (s *sensor) logStderr(stderr io.Reader) {
 	for lines := bufio.NewReaderSize(stderr, 64<<10); ; time.Sleep(50 * time.Millisecond) {
 		line, _ := lines.ReadSlice('\n')
@@ -79,22 +80,23 @@ func (s *sensor) logStderr(stderr io.Reader) {
 
 // ask waits for a report, or for the end of the process.
 func (p *process) ask() (values []value, stray string, err error) {
-	_, _ = io.WriteString(p.input, "\n") // one that has ended may have answered first
+	_, _ = io.WriteString(p.input, "\n") // a program that has ended may have answered first
 	return readReport(p.output)
 }
 
-// dead notices what the end of its output does not, if a child holds that open.
+// dead reports whether the program has exited. Its output may not have ended, if a child holds that open.
 func (p *process) dead() bool {
 	var info unix.Siginfo
 	return unix.Waitid(unix.P_PID, p.command.Process.Pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil || info.Signo != 0
 }
 
+// outdated reports whether the program's file has changed since it was started.
 func (p *process) outdated() bool {
 	now, err := os.Stat(p.path)
 	return err == nil && (!os.SameFile(now, p.file) || !now.ModTime().Equal(p.file.ModTime()))
 }
 
-// end kills the process group before it reaps the leader, whose number is thus still its own.
+// end asks the program to quit, and then kills its process group. It reaps the leader last, so that the group's id cannot have been reused.
 func (p *process) end() {
 	go func() {
 		_, _ = io.WriteString(p.input, "quit\n")
@@ -106,4 +108,39 @@ func (p *process) end() {
 	}
 	_ = syscall.Kill(-p.command.Process.Pid, syscall.SIGKILL)
 	_ = p.command.Wait()
+}
+
+const (
+	maxLine = 4 << 10
+	// maxReport bounds a report in bytes, with whatever comes before its "begin".
+	maxReport = 256 << 10
+)
+
+// value is one line of a report.
+type value struct{ host, name, text string }
+
+// readReport reads up to the next "end". Stray is a line that it could make nothing of, if there was any.
+func readReport(output *bufio.Reader) (values []value, stray string, err error) {
+	for size, begun := 0, false; size <= maxReport; {
+		raw, err := output.ReadSlice('\n')
+		size += len(raw)
+		line := strings.TrimSpace(strings.ToValidUTF8(string(raw), "\uFFFD"))
+		switch parts := strings.SplitN(line, ":", 3); {
+		case line == "end" && begun:
+			return values, stray, nil
+		case errors.Is(err, bufio.ErrBufferFull):
+			return nil, "", fmt.Errorf("it wrote a line of more than %d bytes", maxLine)
+		case errors.Is(err, io.EOF):
+			return nil, "", errors.New("it ended")
+		case err != nil:
+			return nil, "", err
+		case line == "begin" || line == "start":
+			values, begun = nil, true
+		case begun && len(parts) == 3 && parts[2] != "":
+			values = append(values, value{parts[0], parts[1], strings.TrimSpace(parts[2])})
+		case line != "":
+			stray = line
+		}
+	}
+	return nil, "", fmt.Errorf("it wrote more than %d bytes for one report", maxReport)
 }

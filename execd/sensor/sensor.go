@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// staleAfter is for how many of a sensor's rounds its values hold.
+	// staleAfter is for how many periods a sensor's values stay valid.
 	staleAfter = 3
 	// answerTimeout is generous, since some sensors ask licence servers.
 	answerTimeout = 5 * time.Minute
@@ -60,7 +60,7 @@ type sensor struct {
 	warned       map[string]time.Time
 }
 
-// Configure has these programs, each [USER@]PATH, asked once a period. Those that run already go on.
+// Configure sets the programs, each [USER@]PATH, and how often they are asked. A program that is running already is not restarted.
 func (set *Set) Configure(programs []string, period time.Duration) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
@@ -86,9 +86,10 @@ func (set *Set) Configure(programs []string, period time.Duration) {
 	}
 }
 
-// setPeriod needs the lock. Fresh values must last until the next round.
+// setPeriod also makes valid values last until the next answer. The caller holds the lock.
 func (s *sensor) setPeriod(period time.Duration) {
-	if s.ticker.Reset(period); time.Now().Before(s.expires) {
+	s.ticker.Reset(period)
+	if time.Now().Before(s.expires) {
 		s.expires = s.expires.Add(period)
 	}
 }
@@ -104,7 +105,7 @@ func (set *Set) Close() {
 	<-ctx.Done()
 }
 
-// Values gives what is fresh, of this host and of the cluster. Of two sensors that report a name, the later counts.
+// Values gives the valid values of this host and of the cluster. Of two sensors that report a name, the later counts.
 func (set *Set) Values() (here, global map[string]string) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
@@ -118,7 +119,7 @@ func (set *Set) Values() (here, global map[string]string) {
 	return here, global
 }
 
-// supervise starts the program again and again, but after a failure not before the next round.
+// supervise starts the program again and again, but after a failure not before the next period.
 func (s *sensor) supervise(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := s.serve(ctx); err != nil {
@@ -149,7 +150,8 @@ func (s *sensor) serve(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case err := <-answered:
-			if asked = (time.Time{}); err != nil {
+			asked = (time.Time{})
+			if err != nil {
 				return err
 			}
 		case <-s.ticker.C:

@@ -99,7 +99,8 @@ func TestFloodsAndFailuresAreLoggedOnce(t *testing.T) {
 	} {
 		b := newBench(t, "", script)
 		b.await(file(b.dir+"/log"), want)
-		if b.Close(); len(file(b.dir+"/log")()) > 2000 {
+		b.Close()
+		if len(file(b.dir+"/log")()) > 2000 {
 			t.Errorf("%s: the log has %s", script, file(b.dir+"/log")())
 		}
 	}

@@ -105,7 +105,8 @@ func (f *folders) fillSpool(spare spool.Folder) *pb.Verdict {
 		}
 		err = cmp.Or(spool.CheckFreeSpace(root), err)
 		if err == nil && p.ScriptText != nil && !hasScript {
-			if err = p.Spool.WriteScript(p.ScriptText, p.Account().User); err != nil && len(p.ScriptText) > spool.MinFreeSpace {
+			err = p.Spool.WriteScript(p.ScriptText, p.Account().User)
+			if err != nil && len(p.ScriptText) > spool.MinFreeSpace {
 				return unfit(failed(pb.Step_STEP_FILES, "can't put its %d bytes in the spool: %v", len(p.ScriptText), err)), nil
 			}
 		}

@@ -12,9 +12,9 @@ import (
 // childStack is far more than the linker lets a chain of nosplit functions use.
 type childStack [512]uint64
 
-// clone makes a child that shares our memory, on a stack of its own, which
+// clone makes a child that shares the parent's memory, on a stack of its own, which
 // spares copying the page tables: a sixth of what a short task costs in all.
-// Unlike vfork, it leaves us free while the child waits for a slow file.
+// Unlike vfork, it leaves the parent free while the child waits for a slow file.
 //
 //go:norace
 //go:nocheckptr
@@ -24,7 +24,8 @@ func clone(r *childArgs) (uintptr, syscall.Errno) {
 	if r.clone.flags == 0 {
 		return cloneAndRun(unix.SYS_CLONE, unix.CLONE_VM|uintptr(unix.SIGCHLD), stack+size, r)
 	}
-	if r.clone.stack, r.clone.stackSize = uint64(stack), uint64(size); !r.ownMemory {
+	r.clone.stack, r.clone.stackSize = uint64(stack), uint64(size)
+	if !r.ownMemory {
 		r.clone.flags |= unix.CLONE_VM
 	}
 	return cloneAndRun(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), r)
@@ -33,5 +34,5 @@ func clone(r *childArgs) (uintptr, syscall.Errno) {
 // cloneAndRun makes the system call, and in the child calls childMain.
 func cloneAndRun(call, a, b uintptr, r *childArgs) (pid uintptr, errno syscall.Errno)
 
-// The assembly is its only caller, which linters do not see.
+// Only the assembly calls childMain, which linters do not see.
 var _ = childMain

@@ -1,4 +1,4 @@
-// The race detector would run its own code in a child that shares our memory.
+// The race detector would run its own code in a child that shares the parent's memory.
 //go:build !amd64 || race
 
 package spawn
@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// childStack is not needed by a child that has a copy of ours.
+// childStack is not needed by a child that has a copy of the parent's.
 type childStack struct{}
 
 //go:norace

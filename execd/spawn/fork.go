@@ -26,6 +26,7 @@ type cloneArgs struct {
 	flags, _, _, _, exitSignal, stack, stackSize, _, _, _, cgroup uint64
 }
 
+// childArgs is all that the child uses between fork and exec.
 type childArgs struct {
 	clone                          cloneArgs
 	programs, arguments, variables []*byte // each ends with nil
@@ -36,7 +37,7 @@ type childArgs struct {
 	limits                         []Limit
 	nice                           int
 	umask                          uint32
-	affinity                       []uint64
+	affinity                       unix.CPUSetDynamic
 	report                         uintptr
 	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
 	zeros   [4]uint64
@@ -163,10 +164,11 @@ func (r *childArgs) open(stream Stage) uintptr {
 	if r.runAs != nil {
 		fd, _, errno := syscall.RawSyscall6(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(path)), flags|unix.O_NONBLOCK, 0o666, 0, 0)
 		if errno == 0 {
-			if r.must(stream, unix.SYS_FSTAT, fd, uintptr(unsafe.Pointer(&r.stat)), 0, 0); r.stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			r.must(stream, unix.SYS_FSTAT, fd, uintptr(unsafe.Pointer(&r.stat)), 0, 0)
+			if r.stat.Mode&unix.S_IFMT == unix.S_IFREG {
 				return fd
 			}
-		} else if errno != syscall.ENXIO { // which is a pipe that nobody reads
+		} else if errno != syscall.ENXIO { // ENXIO means a pipe that nobody reads
 			r.fail(stream, errno)
 		}
 		path = r.paths[4]

@@ -3,11 +3,14 @@
 package spawn
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -31,18 +34,18 @@ type Process struct {
 	Owner, RunAs *User
 	Limits       []Limit
 	Nice         int
-	// Umask, if it is not nil, is the owner's in place of 022. It is never that of RunAs.
+	// Umask, if it is not nil, replaces 022 for the Owner. It never applies to RunAs.
 	Umask *uint32
-	// Processors are the only ones that it runs on. With none, it has the caller's.
+	// Processors are the only ones that the process may run on. With none, it has the caller's.
 	Processors []uint32
-	// Cgroup is the open folder of the cgroup that it is born in, or nil.
+	// Cgroup is the open folder of the cgroup that the process is born in, or nil.
 	Cgroup *os.File
-	// OwnMemory is for a cgroup with a memory limit. The child then shares no memory with
-	// the caller even before its program runs, since the kernel kills all who share a victim's.
+	// OwnMemory keeps the child from sharing the caller's memory before its program runs. A cgroup with
+	// a memory limit needs that, since the kernel kills every process that shares memory with its victim.
 	OwnMemory bool
 }
 
-// Stream is a file to open or, without a Path, the descriptor FD as it is by then.
+// Stream is a file to open or, without a Path, a descriptor to duplicate. The streams are set up in order, so FD 1 means the new output.
 type Stream struct {
 	Path string
 	FD   int
@@ -89,11 +92,11 @@ func (f *Failure) Error() string { return f.Errno.Error() }
 type Child struct {
 	PID    int
 	report *os.File
-	// args is kept from the collector while the child may be reading it.
+	// args is kept from the garbage collector while the child may be reading it.
 	args *childArgs
 }
 
-// Fork returns at once, however long the child takes over its files.
+// Fork starts a process. It returns at once, however long the child takes to open its files.
 func Fork(p Process) (*Child, error) {
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
@@ -120,7 +123,7 @@ func (c *Child) Started() error { return c.StartedBy(time.Time{}) }
 func (c *Child) StartedBy(deadline time.Time) error {
 	defer runtime.KeepAlive(c.args)
 	var words [2]uint32
-	_ = c.report.SetReadDeadline(deadline) // a pipe can have one
+	_ = c.report.SetReadDeadline(deadline) // a pipe supports deadlines
 	err := binary.Read(c.report, binary.NativeEndian, &words)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return err
@@ -134,11 +137,17 @@ func (c *Child) StartedBy(deadline time.Time) error {
 	return &Failure{Stage(words[0]), syscall.Errno(words[1])}
 }
 
-// prepare does beforehand all that allocates.
+// prepare lays out all that the child needs, since the child may not allocate.
 func prepare(p Process, report int) (*childArgs, error) {
-	r := &childArgs{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: defaultUmask, affinity: maskOf(p.Processors), terminal: p.Terminal, streams: p.Streams}
+	r := &childArgs{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: defaultUmask, terminal: p.Terminal, streams: p.Streams}
 	if os.Getuid() == 0 {
 		r.owner, r.runAs = p.Owner, p.RunAs
+	}
+	if len(p.Processors) > 0 {
+		r.affinity = unix.NewCPUSet(int(slices.Max(p.Processors)) + 1)
+		for _, processor := range p.Processors {
+			r.affinity.Set(int(processor))
+		}
 	}
 	if p.Umask != nil {
 		r.umask = *p.Umask
@@ -159,4 +168,34 @@ func prepare(p Process, report int) (*childArgs, error) {
 func CanUseCgroups() bool {
 	_, _, errno := unix.RawSyscall(unix.SYS_CLONE3, 0, 0, 0)
 	return errno == unix.EINVAL
+}
+
+// Output runs a helper program, and gives the first megabytes of each of its streams. When ctx ends, it kills
+// the program but does not wait for it: a program that is stuck in a driver or on a file server cannot even be killed.
+func Output(ctx context.Context, command *exec.Cmd) (output, stderr string, err error) {
+	var streams [2]limitedBuffer
+	command.Stdout, command.Stderr = &streams[0], &streams[1]
+	if err := command.Start(); err != nil {
+		return "", "", err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- command.Wait() }()
+	select {
+	case err := <-ended:
+		return string(streams[0]), string(streams[1]), err
+	case <-ctx.Done():
+		_ = command.Process.Kill() // it may just have ended
+		return "", "", ctx.Err()
+	}
+}
+
+// limitedBuffer fails when it is full, which closes the program's pipe.
+type limitedBuffer []byte
+
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	if len(*b)+len(data) > 8<<20 {
+		return 0, io.ErrShortWrite
+	}
+	*b = append(*b, data...)
+	return len(data), nil
 }

@@ -6,12 +6,14 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/execd/hostinfo"
 	"gridiron/execd/spawn"
 )
 
@@ -103,7 +105,8 @@ func TestTheProgramHasAllOfItsUsersGroupsAndNoWayBack(t *testing.T) {
 }
 
 func TestTheProgramKeepsToItsProcessors(t *testing.T) {
-	own, err := spawn.Processors()
+	topology, err := hostinfo.OwnTopology()
+	own := slices.Concat(topology.Cores()...)
 	if err != nil {
 		t.Fatal(err)
 	}

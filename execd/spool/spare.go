@@ -30,7 +30,7 @@ const (
 	formatSize = 2
 )
 
-// Spares are safe for concurrent use.
+// Spares are the folders that wait for another run. They are safe for concurrent use.
 type Spares struct {
 	mu   sync.Mutex
 	kept []spare // the oldest first
@@ -66,7 +66,7 @@ func (f Folder) reusable() bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return name != notesFile && name != ScriptFile })
 }
 
-// Take gives one away, or "".
+// Take hands out a spare folder, or "" if there is none.
 func (s *Spares) Take() (f Folder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,13 +76,14 @@ func (s *Spares) Take() (f Folder) {
 	return f
 }
 
-// Prune makes sure of the spool, and removes the spares that have lain unused: these, an earlier daemon's, and those of runs that never got so far.
+// Prune makes the spool if it is missing, and removes the spare folders that have lain unused. That
+// includes an earlier daemon's, and those that were handed to runs that never used them.
 func (s *Spares) Prune(spool string) (err error) {
 	s.mu.Lock()
 	s.kept = slices.DeleteFunc(s.kept, func(old spare) bool { return time.Since(old.since) > spareTimeout })
 	s.mu.Unlock()
-	_ = os.Mkdir(spool, folderMode) // it is there, unless somebody has removed it
-	entries, _ := os.ReadDir(spool) // a spool that cannot be read makes the host sick
+	_ = os.Mkdir(spool, folderMode) // in case somebody has removed it
+	entries, _ := os.ReadDir(spool) // a spool that cannot be read is reported as a fault of the host
 	for _, entry := range entries {
 		var stat unix.Stat_t
 		if path := filepath.Join(spool, entry.Name()); strings.HasPrefix(entry.Name(), sparePrefix) &&
@@ -108,7 +109,7 @@ func (f Folder) Make(spare Folder, script []byte, user *pb.User) (staged bool, e
 	return false, nil
 }
 
-// hasScript trusts nothing about a file that has been a user's.
+// hasScript reports whether the folder holds exactly this script. It checks everything, since the file has been a user's.
 func (f Folder) hasScript(script []byte, user *pb.User) bool {
 	fd, err := unix.Open(f.Path(ScriptFile), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOATIME, 0)
 	if err != nil {

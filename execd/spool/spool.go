@@ -9,15 +9,16 @@
 package spool
 
 import (
+	"encoding/binary"
 	"errors"
-	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
-	"syscall"
 
-	"google.golang.org/protobuf/proto"
+	"golang.org/x/sys/unix"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -30,10 +31,10 @@ const (
 	folderMode = 0o711
 )
 
-// MinFreeSpace is a size that a healthy spool has room for. If a larger script does not fit, that is its job's fault.
+// MinFreeSpace is what a healthy spool has free. If a larger script does not fit, its job is at fault and not the host.
 const MinFreeSpace = 64 << 10
 
-// Folder is one run's.
+// Folder is a run's folder in the spool.
 type Folder string
 
 // Of names a run's folder.
@@ -59,7 +60,7 @@ func (f Folder) Path(name string) string { return filepath.Join(string(f), name)
 // Restore makes the folder again, and the spool, if they have been removed.
 func (f Folder) Restore() error { return os.MkdirAll(string(f), folderMode) }
 
-// ScriptIsTruncated reports whether the script has become shorter than that size. A shell takes that for its end.
+// ScriptIsTruncated reports whether the script has become shorter than that size. A shell would take the cut for the script's end.
 func (f Folder) ScriptIsTruncated(size int) bool {
 	info, err := os.Lstat(f.Path(ScriptFile))
 	return err == nil && info.Size() < int64(size)
@@ -74,13 +75,13 @@ func (f Folder) WriteScript(script []byte, user *pb.User) error {
 }
 
 // Publish writes a file that anybody can read. The owner cannot change it, so a hook may trust it.
-// It is not read-only, or so would be the copy that a script makes, and the next cp would fail.
+// Its mode is not read-only, since a script's copy would inherit that, and the next cp would fail.
 func (f Folder) Publish(name string, content []byte) error {
 	return os.WriteFile(f.Path(name), content, 0o644)
 }
 
 // MakeScratch creates the user's private folder at path or, if something is there already, beside it.
-// It notes that and the run's cgroup, which are what a lost run leaves behind.
+// It notes that path and the run's cgroup, which are what a lost run leaves behind.
 func (f Folder) MakeScratch(path string, user *pb.User, cgroup string) (string, error) {
 	err := os.Mkdir(path, 0o700)
 	if errors.Is(err, fs.ErrExist) {
@@ -102,72 +103,33 @@ func chown(path string, user *pb.User) error {
 	return os.Lchown(path, int(user.Uid), int(user.Gid))
 }
 
-// SaveResult records how the run ended, once its scratch folder is gone. The manifest may be nil.
-func (f Folder) SaveResult(result *pb.Result, manifest *pb.Manifest) error {
-	return appendNotes(f.Path(notesFile), endOf(result, manifest)...)
-}
-
-// endOf puts the result last, so that notes which have one are whole.
-func endOf(result *pb.Result, manifest *pb.Manifest) []*pb.Spooled {
-	return []*pb.Spooled{{Format: format, Manifest: manifest}, {Result: result}}
-}
-
-// appendNotes relies on it that encoded messages which follow each other read as one.
-func appendNotes(path string, parts ...*pb.Spooled) (err error) {
-	var encoded []byte
-	for _, part := range parts {
-		if encoded, err = (proto.MarshalOptions{}).MarshalAppend(encoded, part); err != nil {
-			return err
-		}
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600) // or Go sets and clears it
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(encoded)
-	return errors.Join(err, file.Close())
-}
-
-// Notes gives what a shepherd has left. Of a file that was cut short, the result is left out.
-func (f Folder) Notes() (*pb.Spooled, error) {
-	notes := new(pb.Spooled)
-	encoded, err := os.ReadFile(f.Path(notesFile))
-	if err != nil || len(encoded) == 0 {
-		return notes, nil //nolint:nilerr // the shepherd did not get so far
-	}
-	if proto.Unmarshal(encoded, notes) != nil {
-		notes.Result, notes.Manifest = nil, nil
-	}
-	if notes.Result != nil && Of(filepath.Dir(string(f)), id.Run(notes.Result.Run)) != f {
-		notes = &pb.Spooled{Format: notes.Format} // a power cut has brought back what the folder held before
-	}
-	if notes.Format > format {
-		return nil, newerFormatError{f.Path(notesFile), notes.Format}
-	}
-	return notes, nil
-}
-
-type newerFormatError struct {
-	path   string
-	format uint32
-}
-
-func (l newerFormatError) Error() string {
-	return fmt.Sprintf("%s has format %d, and this release reads format %d", l.path, l.format, format)
-}
-
-// CheckFormats refuses a spool that a later release has written to. Its runs would be taken for lost.
-func CheckFormats(spool string) error {
-	runs, err := List(spool)
-	for _, run := range runs {
-		_, notesErr := Of(spool, run).Notes()
-		_, manifestErr := Of(spool, run).Manifest()
-		if later, found := errors.AsType[newerFormatError](errors.Join(notesErr, manifestErr)); found {
-			return later
-		}
-	}
-	return err
-}
-
 // Remove forgets the run.
 func (f Folder) Remove() error { return os.RemoveAll(string(f)) }
+
+// aclEntry is the kernel's posix_acl_xattr_entry.
+type aclEntry struct {
+	Tag, Permissions uint16
+	ID               uint32
+}
+
+// Restrict lets only some users pass through the folder, which stays root's. A file system without access control lists leaves it open.
+func (f Folder) Restrict(uids []uint32) error {
+	const (
+		version                         = 2
+		owner, user, group, mask, other = 0x01, 0x02, 0x04, 0x10, 0x20
+		noID                            = math.MaxUint32
+	)
+	entries := []aclEntry{{owner, 0o7, noID}}
+	for _, uid := range slices.Compact(slices.Sorted(slices.Values(uids))) {
+		entries = append(entries, aclEntry{user, 0o1, uid})
+	}
+	entries = append(entries, aclEntry{group, 0, noID}, aclEntry{mask, 0o1, noID}, aclEntry{other, 0, noID})
+	list, err := binary.Append(binary.LittleEndian.AppendUint32(nil, version), binary.LittleEndian, entries)
+	if err == nil {
+		err = unix.Setxattr(string(f), "system.posix_acl_access", list, 0)
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return os.NewSyscallError("setxattr", err)
+}

@@ -44,7 +44,7 @@ type segment struct {
 	pages   [][]byte
 }
 
-// encoder cannot fail: it writes values of fixed sizes to memory.
+// encoder lays out a core. It cannot fail, since it writes values of fixed sizes to memory.
 type encoder struct{ bytes.Buffer }
 
 func (e *encoder) put(value any) { _ = binary.Write(e, binary.LittleEndian, value) }

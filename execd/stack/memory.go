@@ -28,7 +28,7 @@ const word = 8
 var pageSize = uint64(os.Getpagesize())
 
 // image is the few pages of a process that unwinding needs. Code and symbols are in the files that it has mapped.
-// All that it reads is the owner's to forge, so every walk is bounded.
+// The owner can forge all that is read here, so every walk is bounded.
 type image struct {
 	core
 	pid      int
@@ -49,7 +49,7 @@ func openImage(process procfs.Proc) (*image, error) {
 	return m, err
 }
 
-// keepStacks is all that needs the threads to stand still.
+// keepStacks copies the stacks. Only this step needs the threads to be stopped.
 func (m *image) keepStacks(threads []*thread) error {
 	machine, known := thisMachine()
 	m.machine, m.threads = machine.id, threads
@@ -64,7 +64,7 @@ func (m *image) keepStacks(threads []*thread) error {
 	return nil
 }
 
-// complete adds what tells the program and its libraries, which may have to come from a file server.
+// complete adds the pages that identify the program and its libraries. Those may have to come from a file server.
 func (m *image) complete() *pb.Snapshot {
 	m.keepLinkMap(m.auxiliary)
 	// The link leads to the program even if that has been rebuilt since.
@@ -75,9 +75,10 @@ func (m *image) complete() *pb.Snapshot {
 		switch {
 		case mapping.Pathname == "[vdso]":
 			m.keep(start, end-start)
-		// A device's memory is not touched, nor is what ranks share.
+		// A device's memory is not touched, nor is the memory that ranks share.
 		case strings.HasPrefix(mapping.Pathname, "/") && mapping.Perms.Private && !isDevice(mapping.Pathname):
-			if m.files = append(m.files, mapping); mapping.Pathname == program && strings.HasSuffix(program, " (deleted)") {
+			m.files = append(m.files, mapping)
+			if mapping.Pathname == program && strings.HasSuffix(program, " (deleted)") {
 				mapping.Pathname = link
 			} else {
 				mapping.Pathname = root + mapping.Pathname
@@ -95,7 +96,7 @@ func isDevice(path string) bool {
 	return strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
 }
 
-// foreignRoot leads to the files of a process in a container, and is empty for any other.
+// foreignRoot is the path to the root folder of a process in a container, and is empty for any other process.
 func foreignRoot(pid int) string {
 	own, _ := os.Readlink("/proc/self/ns/mnt")
 	if its, _ := os.Readlink(procPath(pid, "ns/mnt")); its == own {
@@ -137,7 +138,7 @@ func (m *image) keepStack(pointer, most uint64) {
 	}
 }
 
-// keepLinkMap keeps the dynamic linker's list of libraries, and the way to it, by which gdb finds them.
+// keepLinkMap keeps the dynamic linker's list of libraries, and the pointers that lead to it. gdb finds the libraries by that list.
 func (m *image) keepLinkMap(auxiliary []byte) {
 	const (
 		atHeaders, atHeaderCount = 3, 5

@@ -21,15 +21,15 @@ import (
 )
 
 const (
-	// stopTimeout is how long threads may take to stop. One that waits for a disk or a file server does not.
+	// stopTimeout is how long threads may take to stop. A thread that waits for a disk or a file server does not stop.
 	stopTimeout = 3 * time.Second
 	maxThreads  = 1024
 )
 
-// thread is one that is being traced.
+// thread is a thread that is being traced.
 type thread struct {
 	id int
-	// registers is nil until it has stopped.
+	// registers is nil until the thread has stopped.
 	registers []byte
 }
 
@@ -37,8 +37,8 @@ type thread struct {
 //
 // Under Yama's ptrace_scope=1 only root and a process's ancestors may trace it, and no
 // exception is inherited by a launcher's children. A shepherd is such an ancestor, so it makes the copy,
-// and only of a process that the owner could have traced without Yama. It must not take
-// the stops that wait4 will report to it for deaths.
+// and only of a process that the owner could have traced without Yama. The caller's
+// reaper will be told of the stops by wait4, and must not take them for deaths.
 //
 // PTRACE_SEIZE sends no SIGSTOP, so however the tracing ends, the process is left running or suspended as it was.
 func Snapshot(pid int, owner uint32, allThreads bool) *pb.Snapshot {
@@ -68,16 +68,21 @@ func snapshot(pid int, owner uint32, allThreads bool) (*pb.Snapshot, error) {
 		}
 		awaitStops(threads)
 		copied, err = copyStopped(process, owner, threads)
-		return release(threads)
+		clean = true
+		for _, t := range threads {
+			clean = t.release() && clean
+		}
+		return clean
 	})
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return nil, err
 	}
 	defer copied.memory.Close()
 	return copied.complete(), nil
 }
 
-// tracing holds a channel for each process that is being traced, since it can have only one tracer.
+// tracing holds a channel for each process that is being traced, since a process can have only one tracer.
 var tracing sync.Map
 
 func lockProcess(pid int) (done func()) {
@@ -92,7 +97,7 @@ func lockProcess(pid int) (done func()) {
 }
 
 // onSpareThread gives work a thread to itself, as ptrace needs, and ends that thread unless work leaves it clean.
-// Only its tracer's end lets go of a thread that has not stopped.
+// A traced thread that has not stopped is released only when its tracer ends.
 func onSpareThread(work func() (clean bool)) {
 	done := make(chan struct{})
 	go func() {
@@ -117,7 +122,7 @@ func copyStopped(process procfs.Proc, owner uint32, threads []*thread) (*image, 
 	if err != nil {
 		return nil, err
 	}
-	// It may have run a set-user-ID program since the first look. What is open now stays with the program that it was opened on.
+	// The process may have run a set-user-ID program since the first check. The open memory file stays with the program that it was opened on.
 	if err = checkOwner(process, owner); err == nil {
 		err = m.keepStacks(slices.DeleteFunc(slices.Clone(threads), func(t *thread) bool { return t.registers == nil }))
 	}
@@ -127,17 +132,9 @@ func copyStopped(process procfs.Proc, owner uint32, threads []*thread) (*image, 
 	return m, nil
 }
 
-func release(threads []*thread) (all bool) {
-	all = true
-	for _, t := range threads {
-		all = t.release() && all
-	}
-	return all
-}
-
 func procPath(pid int, name string) string { return filepath.Join("/proc", strconv.Itoa(pid), name) }
 
-// checkOwner applies the kernel's own rule for tracing. It gives the files of a process that has asked not to be traced, or has changed its identity, to root.
+// checkOwner applies the kernel's own rule for tracing. The kernel gives the /proc files of a process that has asked not to be traced, or has changed its identity, to root.
 func checkOwner(process procfs.Proc, owner uint32) error {
 	status, err := process.NewStatus()
 	if err != nil {
@@ -156,7 +153,7 @@ func checkOwner(process procfs.Proc, owner uint32) error {
 	return nil
 }
 
-// seize gives the main thread first.
+// seize begins to trace the threads, and asks them to stop. It gives the main thread first.
 func seize(pid int, allThreads bool) ([]*thread, error) {
 	if err := unix.PtraceSeize(pid); errors.Is(err, unix.EPERM) {
 		return nil, errors.New("it may not be traced: a debugger has it already, or the host forbids it, as with kernel.yama.ptrace_scope=3")
@@ -165,7 +162,7 @@ func seize(pid int, allThreads bool) ([]*thread, error) {
 	}
 	threads := []*thread{{id: pid}}
 	if allThreads {
-		others, _ := procfs.AllThreads(pid) // then it has ended
+		others, _ := procfs.AllThreads(pid) // on failure the process has ended
 		for _, other := range others {
 			if other.PID != pid && len(threads) < maxThreads && unix.PtraceSeize(other.PID) == nil {
 				threads = append(threads, &thread{id: other.PID})
@@ -173,7 +170,7 @@ func seize(pid int, allThreads bool) ([]*thread, error) {
 		}
 	}
 	for _, t := range threads {
-		_ = unix.PtraceInterrupt(t.id) // then it never stops
+		_ = unix.PtraceInterrupt(t.id) // on failure, awaitStops gets no registers
 	}
 	return threads, nil
 }
@@ -210,7 +207,7 @@ func (t *thread) readRegisters() bool {
 	return errno == 0
 }
 
-// release hands back the signal that the thread was about to take, if that is what it stopped for.
+// release detaches from the thread. It hands back the signal that the thread was about to take, if that is what it stopped for.
 //
 //nolint:gosec // ptrace takes raw pointers
 func (t *thread) release() bool {

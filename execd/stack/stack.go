@@ -1,4 +1,4 @@
-// Package stack tells where the threads of a process stand.
+// Package stack reads the call stacks of a process's threads.
 //
 // The reading is left to eu-stack or gdb. They parse whatever programs and
 // libraries the owner has made, so they run as the owner, with no privilege, and
@@ -6,31 +6,31 @@
 package stack
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/execd/spawn"
 	"gridiron/proto/pb"
 )
 
 const (
 	// toolTimeout is how long a tool may take over one core.
 	toolTimeout = 30 * time.Second
-	// maxFrames is where a stack is cut. The outer frames go.
+	// maxFrames is where a stack is cut. The outermost frames are dropped.
 	maxFrames = 256
-	maxOutput = 8 << 20
 )
 
 // ErrNoTool says that a host cannot read stacks.
@@ -81,12 +81,13 @@ func read(ctx context.Context, owner *pb.Account, program, core string, files []
 	if os.Getuid() == 0 {
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: owner.User.Uid, Gid: owner.Gids[0], Groups: owner.Gids}
 	}
-	output, stderr, err := run(ctx, command)
+	output, stderr, err := spawn.Output(ctx, command)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s did not finish in time", t.name)
-	} else if err != nil {
+	} else if command.Process == nil {
 		return nil, err
 	}
+	// How the tool ended is ignored. Both tools fail when one frame of many is in doubt, and a shepherd's reaper may take the status.
 	stacks := t.parse(strings.ToValidUTF8(output, "\uFFFD"))
 	if len(stacks) == 0 || len(stacks[0].Frames) == 0 {
 		firstLine, _, _ := strings.Cut(strings.ToValidUTF8(strings.TrimSpace(stderr), "\uFFFD"), "\n")
@@ -95,34 +96,87 @@ func read(ctx context.Context, owner *pb.Account, program, core string, files []
 	return stacks, nil
 }
 
-// run does not ask how the tool ended: both fail when one frame of many is in doubt, and a shepherd's own reaper may take the status.
-// Nor does it wait for one that is stuck on a file server.
-func run(ctx context.Context, command *exec.Cmd) (output, stderr string, err error) {
-	var streams [2]bytes.Buffer
-	command.Stdout, command.Stderr = limitedWriter{&streams[0]}, limitedWriter{&streams[1]}
-	if err := command.Start(); err != nil {
-		return "", "", err
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		_ = command.Wait()
-	}()
-	select {
-	case <-done:
-		return streams[0].String(), streams[1].String(), nil
-	case <-ctx.Done():
-		_ = command.Process.Kill() // then it has just ended
-		return "", "", ctx.Err()
-	}
+// maxName cuts the names that C++ templates give.
+const maxName = 300
+
+type tool struct {
+	name      string
+	arguments func(program, core string) []string
+	parse     func(output string) []*pb.Stack
 }
 
-// limitedWriter fails when it is full, which closes the tool's pipe.
-type limitedWriter struct{ to *bytes.Buffer }
+// tools are the debuggers that can read a core, the quicker one first.
+var tools = []tool{
+	{"eu-stack", func(_, core string) []string {
+		return []string{"--core=" + core, "--module", "--source", "--inlines", "-n", strconv.Itoa(maxFrames)}
+	}, parseElfutils},
+	{"gdb", func(program, core string) []string {
+		arguments := []string{"--nx", "--batch"}
+		for _, setting := range []string{"auto-load off", "width 0", "print frame-arguments presence", "print frame-info location-and-address", "backtrace past-main"} {
+			arguments = append(arguments, "-iex", "set "+setting)
+		}
+		if program != "" {
+			arguments = append(arguments, "--se="+program)
+		}
+		return append(arguments, "--core="+core, "-ex", "thread apply all -ascending -c backtrace "+strconv.Itoa(maxFrames))
+	}, parseGDB},
+}
 
-func (b limitedWriter) Write(data []byte) (int, error) {
-	if b.to.Len()+len(data) > maxOutput {
-		return 0, io.ErrShortWrite
+var (
+	elfutilsFrame  = regexp.MustCompile(`^#\d+ +0x[0-9a-f]+(?: (.*?))??(?: - (.*))?$`)
+	elfutilsSource = regexp.MustCompile(`^    (.+?:\d+)(?::\d+)?$`)
+	gdbFrame       = regexp.MustCompile(`^#\d+ +(?:0x[0-9a-f]+ in )?(.*?)(?: \((?:\.\.\.)?\)(?: at (.+:\d+)| from (.+))?)?$`)
+)
+
+func parseElfutils(output string) (stacks []*pb.Stack) {
+	stack, frame := &pb.Stack{}, &pb.Frame{}
+	for line := range strings.SplitSeq(output, "\n") {
+		if strings.HasPrefix(line, "TID ") {
+			stack = &pb.Stack{}
+			stacks = append(stacks, stack)
+		} else if m := elfutilsFrame.FindStringSubmatch(line); m != nil {
+			frame = &pb.Frame{Function: functionName(m[1]), Library: fileName(m[2])}
+			stack.Frames = append(stack.Frames, frame)
+		} else if m := elfutilsSource.FindStringSubmatch(line); m != nil {
+			frame.Source = fileName(m[1])
+		}
 	}
-	return b.to.Write(data)
+	return stacks
+}
+
+// parseGDB passes over the frame that gdb prints on loading a core.
+func parseGDB(output string) (stacks []*pb.Stack) {
+	stack := &pb.Stack{}
+	for line := range strings.SplitSeq(output, "\n") {
+		if strings.HasPrefix(line, "Thread ") {
+			stack = &pb.Stack{}
+			stacks = append(stacks, stack)
+		} else if m := gdbFrame.FindStringSubmatch(line); m != nil {
+			stack.Frames = append(stack.Frames, &pb.Frame{Function: functionName(m[1]), Source: fileName(m[2]), Library: fileName(m[3])})
+		}
+	}
+	return stacks
+}
+
+// functionName drops a symbol's version.
+func functionName(symbol string) string {
+	if symbol == "??" {
+		return ""
+	}
+	name, _, _ := strings.Cut(symbol, "@")
+	return cut(name)
+}
+
+func fileName(path string) string {
+	if path == "" {
+		return ""
+	}
+	return cut(filepath.Base(path))
+}
+
+func cut(name string) string {
+	if len(name) > maxName {
+		return strings.ToValidUTF8(name[:maxName], "") + "..."
+	}
+	return name
 }

@@ -4,6 +4,7 @@
 package staging
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,17 +26,17 @@ import (
 	"gridiron/proto/rpc"
 )
 
-// Transport connects a parcel with its daemon.
+// Transport is what the daemon provides for moving files.
 type Transport struct {
 	// Call gives use a connection to a host's daemon.
 	Call func(ctx context.Context, run id.Run, host string, use func(rpc.FileTransferClient) error) error
 	// Progress is called at each sign of progress.
 	Progress func()
-	// Others gives the parcels of the runs that are still at work on this host.
+	// Others gives the Files of the other runs that are still at work on this host.
 	Others func() []*Files
 }
 
-// Files is for one goroutine, but any may call Outputs and Secure.
+// Files are the files of one run that must move. One goroutine uses them, but any may call Outputs and Sync.
 type Files struct {
 	run    id.Run
 	folder spool.Folder
@@ -45,17 +46,17 @@ type Files struct {
 	synced   bool
 }
 
-// Open gives nil for a run that has no files to move.
+// Open reads a run's manifest. It gives nil for a run that has no files to move.
 func Open(spoolDir string, run id.Run) (*Files, error) { return OpenEnded(spoolDir, run, nil) }
 
-// OpenEnded goes by the manifest that came with the run's result, if there is one, until the file in the spool has been
-// sealed. That file then adds only what was staged in, so no damage to it can keep anything from being delivered.
+// OpenEnded prefers the manifest that came with the run's result, if any, unless the one in the spool has been finalized.
+// From the spool it then takes only the list of staged-in copies, so damage there cannot keep anything from being delivered.
 func OpenEnded(spoolDir string, run id.Run, final *pb.Manifest) (*Files, error) {
 	folder := spool.Of(spoolDir, run)
 	manifest, err := folder.Manifest()
 	if final != nil && manifest.GetEnded() == nil {
 		if manifest == nil {
-			_ = folder.Restore() // only a repeat needs it, to note its progress in
+			_ = folder.Restore() // the folder is needed only to note progress for a later try
 		}
 		final.Copies, manifest = manifest.GetCopies(), final
 	}
@@ -72,38 +73,37 @@ func OpenEnded(spoolDir string, run id.Run, final *pb.Manifest) (*Files, error) 
 }
 
 // save alters the manifest, in memory and in the spool.
-func (p *Files) save(durable bool, alter func()) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (f *Files) save(durable bool, alter func()) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	alter()
-	return p.folder.SaveManifest(p.manifest, durable || p.synced)
+	return f.folder.SaveManifest(f.manifest, durable || f.synced)
 }
 
-// update is for a change that can be made again, should a full spool lose it. A full spool must not stop what would empty it.
-func (p *Files) update(alter func()) { _ = p.save(false, alter) }
+// update is save for a change that can be made again if it is lost. It ignores a failure, since a full spool must not stop what would empty it.
+func (f *Files) update(alter func()) { _ = f.save(false, alter) }
 
-// asOwner waits out an outage of the name service, since some steps, such as matching a pattern, are taken only once.
-func (p *Files) asOwner(work func() error) error {
-	user, err := filetransfer.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
-	for passwd.Unavailable(err) {
-		user, err = filetransfer.LookUp(context.Background(), p.manifest.Owner, p.manifest.Group)
+// asOwner does work with the owner's identity. It waits out an outage of the name service, since some steps, such as matching a pattern, are taken only once.
+func (f *Files) asOwner(work func() error) error {
+	for {
+		if user, err := filetransfer.LookUp(context.Background(), f.manifest.Owner, f.manifest.Group); err == nil {
+			return user.Do(work)
+		} else if !passwd.Unavailable(err) {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return user.Do(work)
 }
 
-func (p *Files) address(item *pb.Item) *pb.Address {
-	return &pb.Address{Run: uint64(p.run), Path: item.Remote.Path, Group: p.manifest.Group, Umask: p.umaskFor(item)}
+func (f *Files) address(item *pb.Item) *pb.Address {
+	return &pb.Address{Run: uint64(f.run), Path: item.Remote.Path, Group: f.manifest.Group, Umask: f.umaskFor(item)}
 }
 
 // umaskFor lets a staged file keep its mode, as under Torque. The job's umask is for its streams.
-func (p *Files) umaskFor(item *pb.Item) *uint32 {
+func (f *Files) umaskFor(item *pb.Item) *uint32 {
 	if staged(item) {
 		return new(uint32(0))
 	}
-	return p.manifest.Umask
+	return f.manifest.Umask
 }
 
 func staged(item *pb.Item) bool { return item.Remote.Kind == pb.Output_KIND_STAGED }
@@ -111,19 +111,21 @@ func staged(item *pb.Item) bool { return item.Remote.Kind == pb.Output_KIND_STAG
 func pending(item *pb.Item) bool { return item.Arrived == nil && !item.Remote.Missing }
 
 // Done reports whether nothing is left to deliver.
-func (p *Files) Done() bool {
-	return p.manifest.Ended != nil && !slices.ContainsFunc(p.manifest.Outgoing, pending)
+func (f *Files) Done() bool {
+	return f.manifest.Ended != nil && !slices.ContainsFunc(f.manifest.Outgoing, pending)
 }
 
-// KeepsScratch reports whether the run's scratch folder is the parcel's to remove.
-func (p *Files) KeepsScratch() bool { return p != nil && len(p.manifest.Scratch) > 0 }
-
-// Scratch is that folder, or "".
-func (p *Files) Scratch() string { return string(p.manifest.Scratch) }
+// Scratch gives the run's scratch folder if that is left to be removed after staging out, and else "". f may be nil.
+func (f *Files) Scratch() string {
+	if f == nil {
+		return ""
+	}
+	return string(f.manifest.Scratch)
+}
 
 // Damage tells of a stream that is yet to be delivered, and no longer holds all that the run wrote. It is "" if there is none.
-func (p *Files) Damage() string {
-	for _, item := range p.manifest.Outgoing {
+func (f *Files) Damage() string {
+	for _, item := range f.manifest.Outgoing {
 		if pending(item) && item.Size > 0 {
 			if text := truncation(item, filetransfer.StampAt(string(item.Local))); text != "" {
 				return text
@@ -141,8 +143,8 @@ func truncation(item *pb.Item, found *pb.Stamp) string {
 }
 
 // Streams gives the files in the spool that the run wrote its streams to.
-func (p *Files) Streams() (outputs []*pb.Output) {
-	for _, item := range p.manifest.Outgoing {
+func (f *Files) Streams() (outputs []*pb.Output) {
+	for _, item := range f.manifest.Outgoing {
 		if !staged(item) {
 			outputs = append(outputs, &pb.Output{Kind: item.Remote.Kind, Path: item.Local})
 		}
@@ -151,11 +153,11 @@ func (p *Files) Streams() (outputs []*pb.Output) {
 }
 
 // Outputs says where the run's files are or are going. Written are those that its streams went to on this host.
-func (p *Files) Outputs(written []*pb.Output) []*pb.Output {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	outputs := slices.DeleteFunc(slices.Clone(written), func(output *pb.Output) bool { return filepath.Dir(string(output.Path)) == string(p.folder) })
-	for _, item := range p.manifest.Outgoing {
+func (f *Files) Outputs(written []*pb.Output) []*pb.Output {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	outputs := slices.DeleteFunc(slices.Clone(written), func(output *pb.Output) bool { return filepath.Dir(string(output.Path)) == string(f.folder) })
+	for _, item := range f.manifest.Outgoing {
 		output := proto.CloneOf(item.Remote)
 		if pending(item) && output.Problem == "" {
 			output.Problem = "its transfer has stalled"
@@ -167,34 +169,34 @@ func (p *Files) Outputs(written []*pb.Output) []*pb.Output {
 }
 
 // Sync makes what has not been delivered outlast a power cut.
-func (p *Files) Sync() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.synced {
+func (f *Files) Sync() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.synced {
 		return nil
 	}
-	if err := p.folder.SaveManifest(p.manifest, true); err != nil {
+	if err := f.folder.SaveManifest(f.manifest, true); err != nil {
 		return err // the next try saves it, since it may hold the end of a stream
 	}
-	p.synced = true
+	f.synced = true
 	var errs []error
-	if err := p.folder.SyncNotes(); !errors.Is(err, os.ErrNotExist) {
+	if err := f.folder.SyncNotes(); !errors.Is(err, os.ErrNotExist) {
 		errs = append(errs, err)
 	}
-	for _, item := range p.manifest.Outgoing {
+	for _, item := range f.manifest.Outgoing {
 		if pending(item) && !staged(item) {
 			errs = append(errs, hostfs.Sync(string(item.Local)))
 		} else if pending(item) {
-			// Apart, since the path may be on a file system that is the cause of the stall.
-			go p.syncStaged(string(item.Local))
+			// In the background, since the path may be on a file system that is the cause of the stall.
+			go f.syncStaged(string(item.Local))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// syncStaged leaves it to the next try to tell of a file that cannot be read.
-func (p *Files) syncStaged(path string) {
-	_ = p.asOwner(func() error {
+// syncStaged syncs a file to stage out. If it cannot be read, the next try to deliver it says so.
+func (f *Files) syncStaged(path string) {
+	_ = f.asOwner(func() error {
 		source, err := filetransfer.List(path)
 		if err != nil {
 			return err
@@ -203,33 +205,30 @@ func (p *Files) syncStaged(path string) {
 	})
 }
 
-// Finalize settles what there is to deliver, once the run has ended.
-func (p *Files) Finalize(result *pb.Result, transport Transport) {
-	if p.manifest.Ended != nil {
+// Finalize fixes what there is to deliver, once the run has ended.
+func (f *Files) Finalize(result *pb.Result, transport Transport) {
+	if f.manifest.Ended != nil {
 		return
 	}
 	began := result.Started != nil || result.Ended == nil
 	var outgoing []*pb.Item
-	for _, item := range p.manifest.Outgoing {
+	for _, item := range f.manifest.Outgoing {
 		if staged(item) && began {
-			outgoing = append(outgoing, p.expand(item)...)
+			outgoing = append(outgoing, f.expand(item)...)
 		} else if info, err := os.Lstat(string(item.Local)); !staged(item) && (began || err == nil && info.Size() > 0) {
 			outgoing = append(outgoing, item)
 		}
 	}
-	copies := p.stampCopies(transport)
-	p.mu.Lock()
-	p.manifest.Outgoing, p.manifest.Copies, p.manifest.Ended = outgoing, copies, result.Ended
-	if result.Ended == nil {
-		p.manifest.Ended = timestamppb.Now()
-	}
-	p.mu.Unlock()
+	copies := f.stampCopies(transport)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.manifest.Outgoing, f.manifest.Copies, f.manifest.Ended = outgoing, copies, cmp.Or(result.Ended, timestamppb.Now())
 }
 
 // expand gives an item for each file that a path to stage out stands for.
-func (p *Files) expand(item *pb.Item) (items []*pb.Item) {
+func (f *Files) expand(item *pb.Item) (items []*pb.Item) {
 	matches := []string{string(item.Local)}
-	_ = p.asOwner(func() error { // sending it will tell what is wrong
+	_ = f.asOwner(func() error { // the try to send it will tell what is wrong
 		found, err := filetransfer.Expand(string(item.Local), string(item.Pattern))
 		if err == nil {
 			matches = found
@@ -249,22 +248,22 @@ func (p *Files) expand(item *pb.Item) (items []*pb.Item) {
 }
 
 // Age is the time since the run ended.
-func (p *Files) Age() time.Duration { return time.Since(p.manifest.Ended.AsTime()) }
+func (f *Files) Age() time.Duration { return time.Since(f.manifest.Ended.AsTime()) }
 
 // Disowned is for how long the server has refused to know of the run.
-func (p *Files) Disowned() time.Duration {
-	if p.manifest.Disowned == nil {
+func (f *Files) Disowned() time.Duration {
+	if f.manifest.Disowned == nil {
 		return 0
 	}
-	return time.Since(p.manifest.Disowned.AsTime())
+	return time.Since(f.manifest.Disowned.AsTime())
 }
 
 // Abandon gives up on what has not arrived.
-func (p *Files) Abandon() {
-	p.update(func() {
-		for _, item := range p.manifest.Outgoing {
+func (f *Files) Abandon() {
+	f.update(func() {
+		for _, item := range f.manifest.Outgoing {
 			item.Remote.Missing = item.Arrived == nil
 		}
 	})
-	p.cleanUp()
+	f.cleanUp()
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // When a user's last session on a host ends, logind removes all of their shared memory, semaphores and
-// message queues, unless RemoveIPC is off (logind.conf(5)). A job is no session, so its own go too.
+// message queues, unless RemoveIPC is off (logind.conf(5)). A job is no session, so what a job uses is removed too.
 
 // dropIn is in /run, so that it needs no package and goes with the next boot.
 const (
@@ -22,7 +22,7 @@ const (
 	dropInText = "# Written by gridiron execd, so that a logout does not remove the shared memory of the user's jobs.\n[Login]\nRemoveIPC=no\n"
 )
 
-// configFolders are in the order in which a file hides another of the same name.
+// configFolders are in order of priority: a file hides those of the same name in later folders.
 var configFolders = []string{"etc/systemd", "run/systemd", "usr/local/lib/systemd", "usr/lib/systemd"}
 
 // Logind is the login manager of the system with that root folder.
@@ -32,7 +32,7 @@ func (l Logind) path(parts ...string) string {
 	return filepath.Join(string(l), filepath.Join(parts...))
 }
 
-// Installed reports whether the system has one.
+// Installed reports whether the system has a logind.
 func (l Logind) Installed() bool {
 	return slices.ContainsFunc([]string{"usr/lib", "lib"}, func(lib string) bool {
 		_, err := os.Stat(l.path(lib, "systemd/systemd-logind"))
@@ -59,7 +59,7 @@ func (l Logind) configFiles() []string {
 	return files
 }
 
-// RemovesIPC gives the setting, and the file that has the last word on it, if any has.
+// RemovesIPC gives the setting, and the last file that sets it, if any does.
 func (l Logind) RemovesIPC() (removes bool, file string) {
 	removes = true
 	for _, path := range l.configFiles() {
@@ -79,7 +79,7 @@ func (l Logind) KeepIPC() error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(dropInText), 0o644))
 }
 
-// ReloadLogind has a logind that runs read its files again, which it does at SIGHUP and with no harm to sessions.
+// ReloadLogind makes a running logind read its files again. SIGHUP does that, and does not harm sessions.
 func ReloadLogind() (err error) {
 	for _, process := range contain.Named("systemd-logind") {
 		err = errors.Join(err, syscall.Kill(process.PID, syscall.SIGHUP))

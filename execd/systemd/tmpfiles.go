@@ -6,11 +6,11 @@ import (
 	"syscall"
 )
 
-// Lock keeps systemd-tmpfiles from ageing a folder and all in it. That passes over
-// a folder on which somebody holds a BSD lock (tmpfiles.d(5)). A nil Lock holds nothing.
+// Lock keeps systemd-tmpfiles from ageing a folder and all in it. It skips
+// any folder on which somebody holds a BSD lock (tmpfiles.d(5)). A nil Lock holds nothing.
 type Lock struct{ folder *os.File }
 
-// LockFolder gives nil if the folder is gone, or its file system has no locks.
+// LockFolder locks a folder. It gives nil if the folder is gone, or its file system has no locks.
 func LockFolder(path string) *Lock {
 	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {

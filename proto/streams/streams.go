@@ -26,7 +26,7 @@ const (
 	Error
 	Exit
 
-	// The rest are not counted, and pass a full window.
+	// These control frames are not counted, and are sent even when the window is full.
 	resume
 	consumed
 	resize
@@ -49,10 +49,10 @@ type Frame struct {
 	Data []byte
 }
 
-// Size is that of a terminal.
+// Size is the size of a terminal.
 type Size struct{ Rows, Columns uint16 }
 
-// End is one side of a tether.
+// End is one side of a stream: the shepherd's, or the command's.
 type End struct {
 	onResize func(Size)
 
@@ -68,7 +68,7 @@ type End struct {
 	size      Size
 }
 
-// link is what one connection has been told.
+// link is one connection, and what has been sent over it.
 type link struct {
 	io.ReadWriteCloser
 	resumed  bool
@@ -84,7 +84,7 @@ func New(onResize func(Size)) *End {
 	return e
 }
 
-// when runs then, under the lock, once ready holds.
+// when waits until ready gives true, and then calls then. Both are called with the lock held.
 func (e *End) when(ready func() bool, then func()) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -101,7 +101,7 @@ func (e *End) when(ready func() bool, then func()) error {
 
 func (e *End) now(then func()) error { return e.when(func() bool { return true }, then) }
 
-// Send queues a frame, and keeps its data. It waits while the window is full.
+// Send queues a frame, whose data the caller must not change afterwards. It waits while the window is full.
 func (e *End) Send(frame Frame) error {
 	return e.when(func() bool { return len(e.outbox) < window }, func() { e.outbox = append(e.outbox, frame) })
 }
@@ -131,7 +131,7 @@ func (e *End) Receive() (Frame, error) {
 // Resize tells the other end of the terminal's new size.
 func (e *End) Resize(size Size) { _ = e.now(func() { e.size = size }) }
 
-// Close fails every call, and closes the connection in use.
+// Close makes every call fail, and closes the connection in use.
 func (e *End) Close() {
 	_ = e.now(func() {
 		e.closed = true
@@ -146,7 +146,7 @@ func (e *End) use(next *link) {
 	e.link = next
 }
 
-// Serve uses conn in place of any earlier one until it breaks, and closes it.
+// Serve uses conn in place of any earlier connection until it breaks, and closes it.
 func (e *End) Serve(conn io.ReadWriteCloser) error {
 	defer conn.Close()
 	l := &link{ReadWriteCloser: conn}
@@ -183,7 +183,7 @@ func (e *End) write(l *link, received uint64) {
 	}
 }
 
-// appendPending encodes some of what l has not been told.
+// appendPending encodes some of what has not been sent over l yet.
 func (e *End) appendPending(buffer []byte, l *link) []byte {
 	if l.consumed != e.consumed {
 		l.consumed = e.consumed
@@ -241,7 +241,7 @@ func (e *End) accept(l *link, frame Frame) error {
 	return nil
 }
 
-// Streams are the near ends of a remote process's standard streams.
+// Streams are the command's ends of a remote process's standard streams.
 type Streams struct {
 	// Input is nil for none.
 	Input         io.Reader

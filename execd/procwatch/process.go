@@ -32,78 +32,80 @@ const (
 	statExitCode = 49
 )
 
-// process is one process.
+// process is what the Watcher knows of one process.
 type process struct {
 	identity
 	pid, parent, pidfd int
-	// With no execs it is a copy of its parent. known is set once it has been looked at since the last.
+	// With no execs the process is a copy of its parent. identified is set once /proc has been read since the last exec.
 	execs      int
 	identified bool
-	// dead ones stay until a roll call misses them, so that a zombie is not taken for a newcomer.
+	// A dead process stays until a scan has missed it, so that a zombie is not taken for a new process.
 	dead, missed bool
-	// signalKnown is set once the signal that it died by is known.
+	// signalKnown is set once the signal that the process died by is known.
 	signalKnown bool
 	created     time.Time
 
-	// The rest is as of the last roll call.
+	// The rest is as of the last scan.
 	start, state string
 	memory       uint64
-	// work is cpu and that of its dead children, and busy is when that last grew by enough to count.
+	// work is cpu plus that of its dead children. busy is when work last grew by enough to count.
 	cpu, work      time.Duration
 	busy, measured time.Time
 }
 
 // identity is what a process hands down to a copy of itself.
 type identity struct {
-	// short is the kernel's name for it, and program the whole of that.
+	// short is the kernel's name for the program, which may be cut. program is the whole name.
 	short, program, executable string
 	arguments                  []string
 	rankID                     rankID
-	// linksMPI is set once it has been seen to have an MPI library.
+	// linksMPI is set once the process has been seen to have an MPI library.
 	linksMPI bool
 	folder   string
-	// coreLimit is the soft limit and the hard one; nil if they are not known.
+	// coreLimit is nil if the limit on core files is not known.
 	coreLimit *unix.Rlimit
 }
 
-func (m *process) apply(item event) {
+func (p *process) apply(item event) {
 	switch item.kind {
 	case forked:
-		m.parent = item.parent
+		p.parent = item.parent
 	case executed:
-		m.execs, m.identified = m.execs+1, false
-		m.short, m.program, m.executable, m.arguments, m.linksMPI = item.name, item.name, "", nil, false
+		p.execs, p.identified = p.execs+1, false
+		p.short, p.program, p.executable, p.arguments, p.linksMPI = item.name, item.name, "", nil, false
 	case mapped:
-		// The first is the program, and this may be all that is ever learnt of it.
-		if m.execs > 0 && m.executable == "" {
-			if m.executable = item.name; len(m.short) == shortName {
-				m.program = filepath.Base(item.name)
+		// The first file mapped after an exec is the program. This may be all that is ever learnt of the process.
+		if p.execs > 0 && p.executable == "" {
+			p.executable = item.name
+			if len(p.short) == shortName {
+				p.program = filepath.Base(item.name)
 			}
 		}
 	}
 }
 
-// identify does nothing to a process that is dead, or halfway through an exec.
-func (m *process) identify() {
-	line := readProc(m.pid, "cmdline")
+// identify reads what a process is from /proc. It does nothing for a process that is dead, or halfway through an exec.
+func (p *process) identify() {
+	line := readProc(p.pid, "cmdline")
 	if len(line) == 0 {
 		return
 	}
-	variables := readProc(m.pid, "environ")
-	// An exec lays out the variables after the arguments, so none may mean not yet.
-	if m.identified = len(variables) > 0; m.identified {
-		m.rankID = rankIDOf(variables)
+	variables := readProc(p.pid, "environ")
+	// An exec lays out the variables after the arguments, so an empty list may only mean that the exec is not complete.
+	p.identified = len(variables) > 0
+	if p.identified {
+		p.rankID = rankIDOf(variables)
 	}
-	m.arguments = strings.Split(strings.TrimRight(string(line[:min(len(line), maxArguments)]), "\x00"), "\x00")
-	if m.executable == "" {
-		m.executable = strings.TrimSuffix(linkOf(m.pid, "exe"), " (deleted)")
+	p.arguments = strings.Split(strings.TrimRight(string(line[:min(len(line), maxArguments)]), "\x00"), "\x00")
+	if p.executable == "" {
+		p.executable = strings.TrimSuffix(linkOf(p.pid, "exe"), " (deleted)")
 	}
-	// A script's name follows its interpreter and perhaps an option. A process that has renamed itself is found nowhere.
-	m.program = wholeName(m.short, append(slices.Clip(m.arguments[:min(len(m.arguments), 3)]), m.executable)...)
-	if m.program == "" {
-		m.program = filepath.Base(cmp.Or(m.executable, m.short))
+	// A script's name follows its interpreter and perhaps an option. A process that has renamed itself matches none of these.
+	p.program = wholeName(p.short, append(slices.Clip(p.arguments[:min(len(p.arguments), 3)]), p.executable)...)
+	if p.program == "" {
+		p.program = filepath.Base(cmp.Or(p.executable, p.short))
 	}
-	m.readCoreSettings()
+	p.readCoreSettings()
 }
 
 // wholeName finds the path whose last part the kernel has cut to short, and gives that part.
@@ -117,11 +119,11 @@ func wholeName(short string, paths ...string) string {
 }
 
 // readCoreSettings notes what decides where a core would go.
-func (m *process) readCoreSettings() {
-	m.folder = cmp.Or(linkOf(m.pid, "cwd"), m.folder)
-	_, line, _ := bytes.Cut(readProc(m.pid, "limits"), []byte("Max core file size"))
+func (p *process) readCoreSettings() {
+	p.folder = cmp.Or(linkOf(p.pid, "cwd"), p.folder)
+	_, line, _ := bytes.Cut(readProc(p.pid, "limits"), []byte("Max core file size"))
 	if words := strings.Fields(string(line[:min(len(line), 64)])); len(words) >= 2 {
-		m.coreLimit = &unix.Rlimit{Cur: limitOf(words[0]), Max: limitOf(words[1])}
+		p.coreLimit = &unix.Rlimit{Cur: limitOf(words[0]), Max: limitOf(words[1])}
 	}
 }
 

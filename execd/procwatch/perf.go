@@ -19,7 +19,7 @@ const ringBytes = 8 << 10
 // perfEvents hears of every fork and exec among one thread's descendants, from a perf event that counts nothing
 // and that they inherit. Unlike the process connector it works in namespaces, and tells of no other job.
 type perfEvents struct {
-	// rings has one for each processor: the kernel lets no inherited event do with fewer.
+	// rings has a buffer for each processor, which the kernel requires of an inherited event.
 	rings []ring
 }
 
@@ -32,7 +32,7 @@ type eventKind uint8
 
 const (
 	forked eventKind = iota
-	// executed has the kernel's short name for the program, and mapped the path of a file with code in it.
+	// The name in an executed event is the kernel's short name for the program. In a mapped event it is the path of a file with code in it.
 	executed
 	mapped
 	lost
@@ -53,43 +53,43 @@ func openPerfEvents() (*perfEvents, error) {
 			unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID | unix.PerfBitWatermark,
 		Sample_type: unix.PERF_SAMPLE_TIME, Clockid: unix.CLOCK_MONOTONIC, Wakeup: 1,
 	}
-	b := new(perfEvents)
+	p := new(perfEvents)
 	for processor := 0; ; processor++ {
 		fd, err := unix.PerfEventOpen(&attributes, 0, processor, -1, unix.PERF_FLAG_FD_CLOEXEC)
 		switch {
-		case errors.Is(err, unix.ENODEV): // it is switched off
+		case errors.Is(err, unix.ENODEV): // this processor is offline
 			continue
-		case errors.Is(err, unix.EINVAL) && len(b.rings) > 0: // that was the last
-			return b, nil
+		case errors.Is(err, unix.EINVAL) && len(p.rings) > 0: // there are no more processors
+			return p, nil
 		case err == nil:
 			r := ring{fd: fd}
 			r.mapped, err = unix.Mmap(fd, 0, os.Getpagesize()+max(ringBytes, os.Getpagesize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-			b.rings = append(b.rings, r)
+			p.rings = append(p.rings, r)
 		}
 		if err != nil {
-			b.close()
+			p.close()
 			return nil, os.NewSyscallError("perf_event_open", err)
 		}
 	}
 }
 
-func (b *perfEvents) close() {
-	for _, r := range b.rings {
+func (p *perfEvents) close() {
+	for _, r := range p.rings {
 		_, _ = unix.Munmap(r.mapped), unix.Close(r.fd)
 	}
 }
 
-func (b *perfEvents) descriptors() (fds []int) {
-	for i := 0; b != nil && i < len(b.rings); i++ {
-		fds = append(fds, b.rings[i].fd)
+func (p *perfEvents) descriptors() (fds []int) {
+	for i := 0; p != nil && i < len(p.rings); i++ {
+		fds = append(fds, p.rings[i].fd)
 	}
 	return fds
 }
 
 // read gives what has happened since the last call, in order.
-func (b *perfEvents) read() (all []event) {
-	for i := 0; b != nil && i < len(b.rings); i++ {
-		all = parseRecords(all, b.rings[i].take())
+func (p *perfEvents) read() (all []event) {
+	for i := 0; p != nil && i < len(p.rings); i++ {
+		all = parseRecords(all, p.rings[i].take())
 	}
 	slices.SortStableFunc(all, func(x, y event) int { return cmp.Compare(x.time, y.time) })
 	return all
