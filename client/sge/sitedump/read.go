@@ -91,7 +91,8 @@ func (d *Dump) readPart(p part) (err error) {
 			return err
 		}
 		for _, attribute := range javaSettings {
-			if file.Drop(attribute) {
+			dropped := file.Drop(attribute)
+			if dropped {
 				d.omitted = append(d.omitted, fmt.Sprintf("%s: %s: Gridiron runs no Java", file.Path, attribute))
 			}
 		}

@@ -19,7 +19,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// qmgr is one run of qmgr.
+// qmgr holds the options and the state of one call of the command.
 type qmgr struct {
 	commands                       []string
 	abort, echo, syntaxOnly, quiet bool
@@ -111,13 +111,12 @@ func (m *qmgr) runLine(line string) error {
 	return nil
 }
 
-// check reports an error about one object, and returns whether there was none.
-func (m *qmgr) check(word string, err error) bool {
+// report prints an error about the object that a word names. It ignores nil.
+func (m *qmgr) report(word string, err error) {
 	if err != nil {
 		name, _, _ := strings.Cut(word, "@")
 		m.failf("qmgr obj=%s svr=default: %v", name, pbs.Explain(err))
 	}
-	return err == nil
 }
 
 func (m *qmgr) run(d directive.Directive) {
@@ -136,7 +135,8 @@ func (m *qmgr) run(d directive.Directive) {
 	default:
 		for _, word := range d.Names {
 			err := change(m.cluster, "qmgr", m.stderr, func(draft *objects.Draft) error { return apply(draft, d, word) })
-			if !m.check(word, err) && m.abort {
+			m.report(word, err)
+			if err != nil && m.abort {
 				return
 			}
 		}
@@ -188,7 +188,8 @@ func (m *qmgr) activate(d directive.Directive) {
 		return
 	}
 	c, err := objects.Read(context.Background(), m.cluster)
-	if m.check("", err) {
+	m.report("", err)
+	if err == nil {
 		m.active[d.Kind] = m.choose(c, d)
 	}
 }
@@ -197,9 +198,8 @@ func (m *qmgr) activate(d directive.Directive) {
 func (m *qmgr) choose(c *objects.Cluster, d directive.Directive) (chosen []string) {
 	for _, word := range d.Names {
 		names, err := existing(c, d.Kind, word)
-		if m.check(word, err) {
-			chosen = append(chosen, names...)
-		}
+		m.report(word, err)
+		chosen = append(chosen, render.If(err == nil, names)...)
 	}
 	return chosen
 }

@@ -23,30 +23,32 @@ func title(kind pb.Kind) string {
 
 // show carries out list and print.
 func (m *qmgr) show(d directive.Directive) {
-	for _, wanted := range d.Assignments {
-		if !m.check(d.Names[0], objects.CheckName(d.Kind, wanted.Name)) {
-			return
-		}
-	}
-	var c *objects.Cluster
-	var err error
-	write := directive.Write
-	if d.Verb == directive.List {
-		write = list
-		c, err = objects.ReadWithStatus(context.Background(), m.cluster, d.Kind)
-	} else {
-		c, err = objects.Read(context.Background(), m.cluster)
-	}
-	if !m.check(d.Names[0], err) {
+	c, err := m.read(d)
+	if err != nil {
+		m.report(d.Names[0], err)
 		return
 	}
 	out := bufio.NewWriter(os.Stdout)
 	if chosen := m.choose(c, d); len(chosen) > 0 {
+		write := render.IfElse(d.Verb == directive.List, list, directive.Write)
 		write(out, c, d, chosen)
 	}
 	if err := out.Flush(); err != nil {
 		m.failf("qmgr: %v", err)
 	}
+}
+
+// read checks the attributes that a list or a print names, and fetches what it shows.
+func (m *qmgr) read(d directive.Directive) (*objects.Cluster, error) {
+	for _, wanted := range d.Assignments {
+		if err := objects.CheckName(d.Kind, wanted.Name); err != nil {
+			return nil, err
+		}
+	}
+	if d.Verb == directive.List {
+		return objects.ReadWithStatus(context.Background(), m.cluster, d.Kind)
+	}
+	return objects.Read(context.Background(), m.cluster)
 }
 
 func list(out *bufio.Writer, c *objects.Cluster, d directive.Directive, names []string) {

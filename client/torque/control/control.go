@@ -2,16 +2,11 @@
 package control
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"os"
 	"slices"
 
-	"gridiron/client"
-	"gridiron/client/cli"
-	"gridiron/client/remote"
 	"gridiron/client/render"
+	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -32,35 +27,24 @@ type settings struct {
 
 // session is one call of a command.
 type session struct {
+	*torque.Call
 	settings
-	command string
-	cluster *client.Client
-	head    string
-	// status is the exit status of the last failure.
-	status int
+	head string
 }
 
 func run(c command, defaults settings, args []string) int {
-	s := session{settings: defaults, command: c.Name}
-	return c.Run(&s.settings, args, func(words []string) int {
-		err := remote.Run(os.Stdout, func(ctx context.Context, cluster *client.Client, _ *bufio.Writer) error {
-			s.cluster = cluster
-			return s.execute(ctx, words)
-		})
-		if err != nil {
-			s.fail(pbs.Explain(err), "")
-		}
-		return s.status
-	})
+	s := &session{settings: defaults}
+	return torque.Run(c, &s.settings, args, s.execute)
 }
 
+// fail reports a problem with one job, whose id ends the message.
 func (s *session) fail(problem *pbs.Error, job string) {
-	cli.Say(os.Stderr, "%s: %v%s", s.command, problem, render.If(job != "", " "+job))
-	s.status = problem.Status
+	s.Fail(&pbs.Error{Code: problem.Code, Detail: problem.Detail + render.If(job != "", " "+job)})
 }
 
-func (s *session) execute(ctx context.Context, words []string) error {
-	caller, err := s.cluster.Status(ctx, &pb.StatusRequest{})
+func (s *session) execute(call *torque.Call, words []string) error {
+	s.Call = call
+	caller, err := s.Cluster.Status(s.Ctx, &pb.StatusRequest{})
 	if err != nil {
 		return err
 	}
@@ -72,19 +56,19 @@ func (s *session) execute(ctx context.Context, words []string) error {
 		return nil
 	}
 	if s.takesAll && slices.ContainsFunc(words, func(word string) bool { return word == "all" || word == "ALL" }) {
-		if words, err = s.allJobs(ctx, caller.Operator); err != nil {
+		if words, err = s.allJobs(caller.Operator); err != nil {
 			return err
 		}
 	}
-	return s.act(ctx, s.readIDs(words))
+	return s.act(s.readIDs(words))
 }
 
-func (s *session) allJobs(ctx context.Context, operator bool) (words []string, err error) {
+func (s *session) allJobs(operator bool) (words []string, err error) {
 	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SUMMARY, AllUsers: operator}
 	if s.request.Force {
 		request.Ended = pb.StatusRequest_ENDED_LATELY
 	}
-	status, err := s.cluster.Status(ctx, request)
+	status, err := s.Cluster.Status(s.Ctx, request)
 	for _, job := range status.GetJobs() {
 		if job.Array || s.members == nil {
 			words = append(words, pbs.IDOf(job, "").String())
@@ -109,7 +93,7 @@ func (s *session) readIDs(words []string) (ids []pbs.ID) {
 	return ids
 }
 
-func (s *session) act(ctx context.Context, ids []pbs.ID) error {
+func (s *session) act(ids []pbs.ID) error {
 	for _, job := range ids {
 		selector := job.Selector()
 		if s.members != nil {
@@ -117,16 +101,16 @@ func (s *session) act(ctx context.Context, ids []pbs.ID) error {
 		}
 		s.request.Selectors = append(s.request.Selectors, selector)
 	}
-	response, err := s.cluster.Control(ctx, s.request)
+	response, err := s.Cluster.Control(s.Ctx, s.request)
 	if err != nil {
 		return err
 	}
 	for _, outcome := range response.Outcomes {
-		s.report(ctx, ids[outcome.Selector], outcome)
+		s.report(ids[outcome.Selector], outcome)
 	}
 	for _, action := range s.followUps {
 		s.request.Action = action
-		if _, err := s.cluster.Control(ctx, s.request); err != nil {
+		if _, err := s.Cluster.Control(s.Ctx, s.request); err != nil {
 			return err
 		}
 	}
@@ -141,13 +125,13 @@ func (s *session) needsOperator() *pbs.Error {
 	return problem
 }
 
-func (s *session) report(ctx context.Context, typed pbs.ID, outcome *pb.Outcome) {
+func (s *session) report(typed pbs.ID, outcome *pb.Outcome) {
 	job := typed
 	job.Server = s.head
 	if outcome.Host != "" && len(outcome.Tasks) == 1 {
 		job = job.WithMember(outcome.Tasks[0].First)
 	}
-	if outcome.Result == pb.Outcome_RESULT_NO_SUCH_TASK && s.hadMember(ctx, s.request.Selectors[outcome.Selector]) {
+	if outcome.Result == pb.Outcome_RESULT_NO_SUCH_TASK && s.hadMember(s.request.Selectors[outcome.Selector]) {
 		outcome.Result = pb.Outcome_RESULT_ENDED
 	}
 	switch outcome.Result {
@@ -179,8 +163,8 @@ func (s *session) report(ctx context.Context, typed pbs.ID, outcome *pb.Outcome)
 }
 
 // hadMember reports whether the array ever had a selected member, which must then have ended.
-func (s *session) hadMember(ctx context.Context, selector *pb.Selector) bool {
-	status, err := s.cluster.Status(ctx, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Jobs: [][]byte{selector.Job}})
+func (s *session) hadMember(selector *pb.Selector) bool {
+	status, err := s.Cluster.Status(s.Ctx, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Jobs: [][]byte{selector.Job}})
 	if err != nil || len(status.Jobs) == 0 {
 		return false
 	}

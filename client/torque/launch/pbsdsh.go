@@ -18,7 +18,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// pbsdsh is what pbsdsh is asked for.
+// pbsdsh holds the command's options.
 type pbsdsh struct {
 	copies, only            *int
 	host                    string

@@ -100,7 +100,7 @@ func (sess *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (recor
 	if err != nil {
 		return nil, err
 	}
-	for record, err := range sess.cluster.Accounting(sess.ctx, &pb.AccountingRequest{Job: array.Id, Tasks: tasks, Unstarted: true}) {
+	for record, err := range sess.Cluster.Accounting(sess.Ctx, &pb.AccountingRequest{Job: array.Id, Tasks: tasks, Unstarted: true}) {
 		if err != nil {
 			return nil, err
 		}
@@ -121,9 +121,8 @@ func (sess *session) members(job entry, withEnded bool, passes func(entry) bool,
 	var records []*pb.AccountingRecord
 	if withEnded {
 		var err error
-		if records, err = sess.endedMembers(job.JobStatus, nil); err != nil {
-			sess.fail(err)
-		}
+		records, err = sess.endedMembers(job.JobStatus, nil)
+		sess.Fail(err)
 	}
 	for _, r := range memberRanges(job, records) {
 		if passes(r.entry) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
@@ -135,7 +136,7 @@ func comparison(name, given string) (func(own string) int, error) {
 // Qselect prints the ids of the jobs, and members of arrays, that meet every condition.
 func Qselect(args []string) int {
 	var s selection
-	return run(qselect, &s, args, s.print)
+	return torque.Run(qselect, &s, args, s.print)
 }
 
 func takesNoOperand(_ *selection, words []string) error {
@@ -145,7 +146,8 @@ func takesNoOperand(_ *selection, words []string) error {
 	return nil
 }
 
-func (s *selection) print(sess *session, _ []string) error {
+func (s *selection) print(call *torque.Call, _ []string) error {
+	sess := &session{Call: call}
 	if err := sess.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Users: s.owners.names()}); err != nil {
 		return err
 	}
@@ -164,7 +166,7 @@ func (s *selection) print(sess *session, _ []string) error {
 		}
 		sess.members(e, complete.in(s.states), passes, func(member entry) {
 			if named || s.name == member.name() {
-				fmt.Fprintln(sess.out, member.id)
+				fmt.Fprintln(sess.Out, member.id)
 			}
 		})
 	}

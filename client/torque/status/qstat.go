@@ -8,6 +8,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/render"
+	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -15,7 +16,7 @@ import (
 
 // query is what qstat's command line asks for.
 type query struct {
-	// These three list something else than jobs. At most one may be set.
+	// Each of these three lists something other than jobs. At most one may be set.
 	queues, limits, server bool
 
 	alternative, hosts, comments, disks bool
@@ -57,7 +58,8 @@ var qstat = pbs.Command[query]{Name: "qstat", Operands: "[JOB | QUEUE | @SERVER]
 func Qstat(args []string) int {
 	cli.PutOffCollecting()
 	var q query
-	return run(qstat, &q, args, func(sess *session, words []string) error {
+	return torque.Run(qstat, &q, args, func(call *torque.Call, words []string) error {
+		sess := &session{Call: call}
 		if q.queues || q.limits || q.server {
 			return q.showQueuesOrServer(sess, words)
 		}
@@ -105,16 +107,16 @@ func (q *query) showJobs(sess *session, words []string) error {
 			first = false
 		})
 	}
-	sess.out.WriteString(render.If(q.xml && !first, "</Data>\n"))
+	sess.Out.WriteString(render.If(q.xml && !first, "</Data>\n"))
 	return nil
 }
 
 func (q *query) printJob(sess *session, e entry, first bool) {
 	switch {
 	case q.xml:
-		writeXML(sess.out, e.id, sess.attributes(e, true), first)
+		writeXML(sess.Out, e.id, sess.attributes(e, true), first)
 	case q.full:
-		writeBlock(sess.out, "Job Id: "+e.id.String(), sess.attributes(e, false), !q.oneLine)
+		writeBlock(sess.Out, "Job Id: "+e.id.String(), sess.attributes(e, false), !q.oneLine)
 	case q.alternative:
 		q.wide(sess, e, first)
 	default:
@@ -125,9 +127,7 @@ func (q *query) printJob(sess *session, e entry, first bool) {
 // eachNamed visits the entries that an operand stands for, if they pass the query's filters.
 func (q *query) eachNamed(sess *session, word string, visit func(entry)) {
 	jobs, queue, err := sess.resolve(word)
-	if err != nil {
-		sess.fail(err)
-	}
+	sess.Fail(err)
 	passes := func(e entry) bool {
 		return e.isIn(queue, q.states) && (!q.unfinished || e.state != complete) && (!q.executing || !e.unrouted())
 	}
@@ -160,7 +160,7 @@ func (sess *session) destination(word string) (queue string, err error) {
 	if err := checkServer(server, sess.snapshot.Head); err != nil || queue == "" {
 		return "", err
 	}
-	config, err := sess.cluster.GetConfig(sess.ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
+	config, err := sess.Cluster.GetConfig(sess.Ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
 	if err != nil || slices.ContainsFunc(config.Objects, func(object *pb.Object) bool { return object.Name == queue }) {
 		return queue, err
 	} else if '0' <= word[0] && word[0] <= '9' {

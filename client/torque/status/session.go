@@ -1,32 +1,23 @@
 package status
 
 import (
-	"bufio"
 	"cmp"
-	"context"
-	"os"
 	"slices"
 	"time"
 
-	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/client/remote"
+	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
-// session is one call of a command.
+// session is one call of a command, and what it has fetched.
 type session struct {
-	command string
-	ctx     context.Context
-	cluster *client.Client
-	out     *bufio.Writer
+	*torque.Call
 	// snapshot is the status that was last fetched, and now is when that was.
 	snapshot *pb.StatusResponse
 	now      time.Time
-	// exitStatus is that of the last failure.
-	exitStatus int
 }
 
 // Synopses are the commands' tables, for the manual.
@@ -34,35 +25,10 @@ func Synopses() []cli.Synopsis {
 	return []cli.Synopsis{qstat.Synopsis(), qselect.Synopsis(), tracejob.Synopsis()}
 }
 
-// run reads a command line into settings, calls body with the operands, and returns the exit status.
-func run[T any](c pbs.Command[T], settings *T, args []string, body func(*session, []string) error) int {
-	return c.Run(settings, args, func(words []string) int {
-		sess := &session{command: c.Name}
-		err := remote.Run(os.Stdout, func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-			sess.ctx, sess.cluster, sess.out = ctx, cluster, out
-			return body(sess, words)
-		})
-		if err != nil {
-			sess.fail(err)
-		}
-		return sess.exitStatus
-	})
-}
-
-// fail reports an error after what has been printed so far.
-func (sess *session) fail(err error) {
-	problem := pbs.Explain(err)
-	if sess.out != nil {
-		sess.out.Flush()
-	}
-	cli.Say(os.Stderr, "%s: %v", sess.command, problem)
-	sess.exitStatus = problem.Status
-}
-
 // fetch takes a new snapshot, which includes the jobs that are still listed as complete.
 func (sess *session) fetch(request *pb.StatusRequest) (err error) {
 	request.Ended, request.AllUsers = pb.StatusRequest_ENDED_LATELY, len(request.Users) == 0
-	sess.snapshot, err = sess.cluster.Status(sess.ctx, request)
+	sess.snapshot, err = sess.Cluster.Status(sess.Ctx, request)
 	sess.now = time.Now()
 	return err
 }

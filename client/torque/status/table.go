@@ -37,8 +37,8 @@ func (q *query) brief(sess *session, e entry, first bool) {
 	if e.started() != nil {
 		used = requisition.Clock(jobattr.CPUTime(e.usage()))
 	}
-	sess.out.WriteString(render.If(first, briefHeading))
-	cli.Say(sess.out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
+	sess.Out.WriteString(render.If(first, briefHeading))
+	cli.Say(sess.Out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
 }
 
 const wideHeading = `                                                                                  Req'd       Req'd       Elap
@@ -54,16 +54,16 @@ Job ID                  Username    Queue     NDS   TSK   Memory      Time    S 
 // wide is brief for the table of -a.
 func (q *query) wide(sess *session, e entry, first bool) {
 	if first {
-		fmt.Fprintf(sess.out, "\n%s: \n%s", sess.snapshot.Head, render.IfElse(q.disks, diskHeading, wideHeading))
+		fmt.Fprintf(sess.Out, "\n%s: \n%s", sess.snapshot.Head, render.IfElse(q.disks, diskHeading, wideHeading))
 	}
-	sess.out.WriteString(q.wideRow(sess, e))
+	sess.Out.WriteString(q.wideRow(sess, e))
 	if q.hosts {
 		hosts := cmp.Or(jobattr.ExecHost(e.allocation()), blank)
-		sess.out.WriteString(render.IfElse(q.oneLine, "   "+hosts, "\n"+foldHosts(hosts)))
+		sess.Out.WriteString(render.IfElse(q.oneLine, "   "+hosts, "\n"+foldHosts(hosts)))
 	}
-	sess.out.WriteByte('\n')
+	sess.Out.WriteByte('\n')
 	if q.comments {
-		cli.Say(sess.out, "   %s", cmp.Or(e.comment(), blank))
+		cli.Say(sess.Out, "   %s", cmp.Or(e.comment(), blank))
 	}
 }
 

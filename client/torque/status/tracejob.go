@@ -12,6 +12,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/render"
+	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 )
@@ -58,7 +59,8 @@ var tracejob = pbs.Command[trace]{Name: "tracejob", Operands: "JOB...", Check: p
 // Tracejob prints the history of jobs.
 func Tracejob(args []string) int {
 	var t trace
-	return run(tracejob, &t, args, func(sess *session, words []string) error {
+	return torque.Run(tracejob, &t, args, func(call *torque.Call, words []string) error {
+		sess := &session{Call: call}
 		for _, word := range words {
 			if err := t.show(sess, word); err != nil {
 				return err
@@ -86,7 +88,7 @@ func (h histories) add(e *pb.AccountingRecord, wanted pbs.ID) {
 func (t *trace) show(sess *session, word string) error {
 	all := histories{}
 	if name, ok := pbs.ParseID(word); !ok {
-		sess.fail(&pbs.Error{Code: pbs.MalformedID, Detail: " " + word})
+		sess.Fail(&pbs.Error{Code: pbs.MalformedID, Detail: " " + word})
 		return nil
 	} else if err := all.gather(sess, name); err != nil {
 		return err
@@ -99,14 +101,14 @@ func (t *trace) show(sess *session, word string) error {
 		})
 		if len(shown) > 0 {
 			found = true
-			fmt.Fprintf(sess.out, "\nJob: %s\n\n", name)
+			fmt.Fprintf(sess.Out, "\nJob: %s\n\n", name)
 		}
 		for _, e := range shown {
-			cli.Say(sess.out, "%s", e)
+			cli.Say(sess.Out, "%s", e)
 		}
 	}
 	if !found && !t.quiet {
-		sess.out.Flush()
+		sess.Out.Flush()
 		cli.Say(os.Stderr, "tracejob: Couldn't find Job Id %s in the logs", word)
 	}
 	return nil
@@ -121,7 +123,7 @@ func (h histories) gather(sess *session, name pbs.ID) error {
 	}
 	name.Server = sess.snapshot.Head
 	over := map[uint64]bool{}
-	for record, err := range sess.cluster.Accounting(sess.ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
+	for record, err := range sess.Cluster.Accounting(sess.Ctx, &pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Unstarted: true}) {
 		if err != nil {
 			return err
 		} else if record.Launch == "" {
