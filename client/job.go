@@ -45,30 +45,25 @@ func (j *Job) Watch(ctx context.Context) iter.Seq2[Event, error] {
 				yield(Event{}, err)
 				return
 			}
-			for event := range eventsIn(news) {
-				if !yield(event, nil) {
-					return
-				}
+			if !yieldEvents(news, func(event Event) bool { return yield(event, nil) }) {
+				return
 			}
 		}
 	}
 }
 
-func eventsIn(news *pb.WatchResponse) iter.Seq[Event] {
-	return func(yield func(Event) bool) {
-		for _, record := range news.Records {
-			for _, task := range tasksOver(record) {
-				if !yield(Event{Ended: resultOf(record, task)}) {
-					return
-				}
+func yieldEvents(news *pb.WatchResponse, yield func(Event) bool) bool {
+	for _, record := range news.Records {
+		for _, task := range tasksOver(record) {
+			if !yield(Event{Ended: resultOf(record, task)}) {
+				return false
 			}
 		}
-		if news.Stuck != nil {
-			yield(Event{Stuck: Reason(news.Stuck.Verdict)})
-		} else if news.Host != "" {
-			yield(Event{Running: news.Host})
-		}
 	}
+	if news.Stuck != nil {
+		return yield(Event{Stuck: Reason(news.Stuck.Verdict)})
+	}
+	return news.Host == "" || yield(Event{Running: news.Host})
 }
 
 // Wait gives each task's last result, in the order of their numbers, once the job has left. If ctx ends

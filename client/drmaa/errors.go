@@ -67,9 +67,9 @@ func refusal(err error) error {
 	if _, known := errors.AsType[*failure](err); known || reach.IsOutage(err) {
 		return err
 	}
-	lines, temporary := submit.Rejection(err)
-	if temporary {
-		return &failure{tryLater, strings.Join(lines, "; ")}
+	diagnosis := strings.Join(submit.RefusalLines(err, false), "; ")
+	if submit.IsTemporary(err) {
+		return &failure{tryLater, diagnosis}
 	}
-	return &failure{denied, strings.Join(lines, "; ")}
+	return &failure{denied, diagnosis}
 }

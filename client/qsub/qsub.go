@@ -25,14 +25,10 @@ import (
 	"gridiron/proto/pb"
 )
 
-// dialect is one call of a submitting command, in one system's language. Its errors are for its own Exit.
+// dialect is one call of a submitting command, in one system's language. It makes a job
+// of a command line and a script. Its errors are worded for its own Exit.
 type dialect interface {
-	reader
 	reporter
-}
-
-// reader makes a job of a command line and a script.
-type reader interface {
 	// Parse takes the command line, unless that is not in this dialect. It gives
 	// the path of the script that the line names: "-" for standard input, and "" for none.
 	Parse(args []string) (path string, err error)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gridiron/client/cli"
 	"gridiron/client/reach"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
@@ -50,4 +51,13 @@ func ParseSelector(word string) (*pb.Selector, error) {
 	}
 	ranges, err := options.ParseTasks(tasks)
 	return &pb.Selector{Job: []byte(job), Tasks: ranges}, err
+}
+
+// Usage is the text of -help. The layout is that of one line, with verbs for an option and its help.
+func Usage(synopsis cli.Synopsis, layout string) string {
+	text := fmt.Sprintf("%s\n%s\n", Release, strings.TrimSpace("usage: "+synopsis.Name+" [options] "+synopsis.Operands))
+	for _, option := range synopsis.Options {
+		text += fmt.Sprintf(layout, "["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
+	}
+	return text
 }

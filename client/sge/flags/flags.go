@@ -36,7 +36,7 @@ type Option struct {
 	// Name includes the dash.
 	Name string
 	// Argument names the next word for the help, and is empty if the option takes none.
-	// In brackets it is optional: the next word is taken unless that starts with a dash.
+	// An argument in brackets is optional: the next word is taken unless it starts with a dash.
 	Argument string
 	Help     string
 	// Apply gets the argument, or "" without one.
@@ -47,8 +47,8 @@ type Option struct {
 type Command struct {
 	Name    string
 	Options []Option
-	// Operands takes, one by one, the words that belong to no option. Its Name is unused.
-	// Without its Apply such words are refused.
+	// Operands takes, one by one, the words that belong to no option.
+	// Operands.Name is unused, and without Operands.Apply such words are refused.
 	Operands Option
 }
 
@@ -93,26 +93,23 @@ func (c Command) apply(word string, rest []string) (int, error) {
 
 // Usage is the text for -help.
 func (c Command) Usage() string {
-	var text strings.Builder
-	line := func(form, help string) { fmt.Fprintf(&text, "  %-34s %s\n", form, help) }
-	fmt.Fprintf(&text, "%s\n%s\n", sge.Release, strings.TrimSpace("usage: "+c.Name+" [options] "+c.Operands.Argument))
-	for _, option := range c.Options {
-		line("["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
-	}
-	line("[-help]", "print this text")
+	const layout = "  %-34s %s\n"
+	text := sge.Usage(c.synopsis("print this text"), layout)
 	if c.Operands.Apply != nil {
-		line(c.Operands.Argument, c.Operands.Help)
+		text += fmt.Sprintf(layout, c.Operands.Argument, c.Operands.Help)
 	}
-	return text.String()
+	return text
 }
 
 // Synopsis is the table for the manual.
-func (c Command) Synopsis() cli.Synopsis {
+func (c Command) Synopsis() cli.Synopsis { return c.synopsis("print the options") }
+
+func (c Command) synopsis(aboutHelp string) cli.Synopsis {
 	synopsis := cli.Synopsis{Name: c.Name, Operands: c.Operands.Argument}
 	for _, option := range c.Options {
 		synopsis.Options = append(synopsis.Options, cli.Option{Name: option.Name, Argument: option.Argument, Help: option.Help})
 	}
-	synopsis.Options = append(synopsis.Options, cli.Option{Name: "-help", Help: "print the options"})
+	synopsis.Options = append(synopsis.Options, cli.Option{Name: "-help", Help: aboutHelp})
 	return synopsis
 }
 

@@ -7,12 +7,9 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"strings"
 
 	"gridiron/client/cli"
 	"gridiron/client/session"
-	"gridiron/client/sge"
-	"gridiron/client/submission"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
@@ -55,13 +52,4 @@ func synopsis(command options.Command) cli.Synopsis {
 		synopsis.Options = append(synopsis.Options, cli.Option{Name: option.Name, Argument: option.Value, Help: option.Help})
 	}
 	return synopsis
-}
-
-func help(command options.Command) submission.Help {
-	synopsis := synopsis(command)
-	text := fmt.Sprintf("%s\n%s\n", sge.Release, strings.TrimSpace("usage: "+synopsis.Name+" [options] "+synopsis.Operands))
-	for _, option := range synopsis.Options {
-		text += fmt.Sprintf("   %-30s %s\n", "["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
-	}
-	return submission.Help(text)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"gridiron/client/script"
 	"gridiron/client/submission"
@@ -18,50 +17,37 @@ const allowFolderVariable = "SGE_DRMAA_ALLOW_CWD"
 // Compose drafts a job for DRMAA, whose defaults are not qsub's. Each layer is a file of options, the weakest
 // first; all beat the request files and the script. With -b n, a relative path to the script starts at folder.
 func Compose(words []string, folder string, layers ...*script.File) (*submission.Job, error) {
-	defaults, err := readDefaults(options.Qsub)
-	if err != nil {
-		return nil, err
+	s := stack{command: options.Qsub, ineffective: []string{"-help", "-sync", "-t", "-verify"}}
+	if os.Getenv(allowFolderVariable) == "" {
+		s.ineffective = append(s.ineffective, "-cwd")
 	}
-	given := make([]source, len(layers))
-	for i, layer := range layers {
-		if given[i], err = readOptions(options.Qsub, layer); err != nil {
+	for _, layer := range layers {
+		p := parser{command: s.command}
+		if err := p.lines(layer.Lines()); err != nil {
 			return nil, err
 		}
-	}
-	request, err := libraryRequest(slices.Concat(defaults, given))
-	if err != nil {
-		return nil, err
+		s.given = append(s.given, p.source)
 	}
 	var file *script.File
-	if !request.Binary {
+	r, err := withLibraryDefaults(s.load())
+	if err == nil && !r.Binary {
 		path := words[0]
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(folder, path)
 		}
-		if file, err = readScript(path); err != nil {
-			return nil, err
-		}
-		directives, err := readDirectives(options.Qsub, file, request.Prefix)
-		if err != nil {
-			return nil, err
-		}
-		if request, err = libraryRequest(slices.Concat(defaults, []source{directives}, given)); err != nil {
-			return nil, err
+		if file, err = readScript(path); err == nil {
+			r, err = withLibraryDefaults(s.withScript(file, r.Prefix))
 		}
 	}
-	err = request.complete(words, file)
-	return request.job(), err
+	if err != nil {
+		return nil, err
+	}
+	err = r.complete(words, file)
+	return r.job(), err
 }
 
-func libraryRequest(sources []source) (*request, error) {
-	ineffective := []string{"-help", "-sync", "-t", "-verify"}
-	if os.Getenv(allowFolderVariable) == "" {
-		ineffective = append(ineffective, "-cwd")
-	}
-	for i, source := range sources {
-		sources[i] = source.without("under DRMAA", ineffective...)
-	}
-	r, err := newRequest(options.Qsub, sources...)
+// withLibraryDefaults takes -b y -shell n -w e where no option says otherwise.
+func withLibraryDefaults(r *request, err error) (*request, error) {
 	if err != nil {
 		return nil, err
 	}

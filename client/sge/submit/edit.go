@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"gridiron/client/cli"
 	"gridiron/client/reach"
 	"gridiron/client/session"
 	"gridiron/client/sge"
@@ -30,7 +28,7 @@ type edit struct {
 
 	describe Describe
 	cluster  session.Cluster
-	// The caller, as the cluster sees it; known after find.
+	// user and host are the caller, as the cluster sees it. They are set by find.
 	user, host string
 }
 
@@ -63,7 +61,7 @@ func (c Commands) newEdit(command options.Command, args []string) (*edit, error)
 
 func (e *edit) pick(operands []string) error {
 	jobs := pattern.List(strings.Join(operands, ","))
-	// With -u, a variable that was never set must not come to mean every job.
+	// With -u, an empty "$job" in a script must not come to mean every job.
 	if len(jobs) == 0 && (len(e.Users) == 0 || len(operands) > 0) {
 		return errors.New("name a job")
 	}
@@ -106,25 +104,27 @@ func (e *edit) find(detail pb.StatusRequest_Detail, name []byte) ([]*pb.JobStatu
 	return status.Jobs, nil
 }
 
-// each visits the jobs that were named, and goes on after a refusal.
-func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus, tasks []*pb.Range) error) error {
+// each visits the jobs that were named. It goes on after a refusal, and then exits with the status failure.
+func (e *edit) each(detail pb.StatusRequest_Detail, failure int, visit func(job *pb.JobStatus, tasks []*pb.Range) error) error {
 	result := &exit{}
-	carryOn := func(err error) bool {
-		if reach.IsOutage(err) {
-			return false
+	// goesOn reports a refusal, if there is one. Only an outage ends the command.
+	goesOn := func(err error) bool {
+		if err == nil || reach.IsOutage(err) {
+			return err == nil
 		}
-		if err != nil {
-			e.complain(result, err)
+		if !errors.Is(err, errReported) {
+			_ = declined(RefusalLines(err, e.OnlyChecks())...)
 		}
+		result.status = failure
 		return true
 	}
 	for _, selector := range e.selectors {
 		jobs, err := e.find(detail, selector.Job)
-		if !carryOn(err) {
+		if !goesOn(err) {
 			return err
 		}
 		for _, job := range jobs {
-			if err := visit(job, selector.Tasks); !carryOn(err) {
+			if err := visit(job, selector.Tasks); !goesOn(err) {
 				return err
 			}
 		}
@@ -132,15 +132,31 @@ func (e *edit) each(detail pb.StatusRequest_Detail, visit func(job *pb.JobStatus
 	return result
 }
 
-// complain uses standard output, where scripts look for what these commands refuse.
-func (e *edit) complain(result *exit, err error) {
-	if !errors.Is(err, errReported) {
-		for _, line := range refusalLines(err, e.OnlyChecks()) {
-			cli.Say(os.Stdout, "%s", line)
+// Qresub submits copies of queued or running jobs.
+func (c Commands) Qresub(args []string) int { return finish(options.Qresub, c.qresub(args)) }
+
+func (c Commands) qresub(args []string) error {
+	e, err := c.newEdit(options.Qresub, args)
+	if err != nil {
+		return err
+	}
+	if e.arguments != nil || e.picksTasks() {
+		return usage(options.Qresub, errors.New("a job is copied whole: submit the copy with -h u, then use qalter or qdel"))
+	}
+	return e.each(pb.StatusRequest_DETAIL_SCRIPT, exitNoCopy, func(job *pb.JobStatus, _ []*pb.Range) error {
+		switch {
+		case job.Owner != e.user:
+			return fmt.Errorf("job rejected: %s@%s is not allowed to resubmit jobs of user %s", e.user, e.host, job.Owner)
+		case job.Spec.Session != nil:
+			return fmt.Errorf("job rejected: job %d is interactive", job.Id)
 		}
-	}
-	result.status = exitFailure
-	if e.Command == options.Qresub {
-		result.status = exitNoCopy
-	}
+		response, err := e.cluster.Submit(context.Background(),
+			&pb.SubmitRequest{Spec: job.Spec, Script: job.Script, Environment: job.Environment, Holds: e.Holds})
+		if err != nil {
+			return err
+		}
+		e.warn(response)
+		announce(response.Job, job.Spec, false)
+		return nil
+	})
 }

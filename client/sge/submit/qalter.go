@@ -35,13 +35,13 @@ func (c Commands) qalter(args []string) error {
 		return usage(options.Qalter, errors.New("only -h can be for some of a job's tasks"))
 	}
 	e.warn(noAdvice)
-	return e.each(pb.StatusRequest_DETAIL_FULL, func(job *pb.JobStatus, tasks []*pb.Range) error {
+	return e.each(pb.StatusRequest_DETAIL_FULL, exitFailure, func(job *pb.JobStatus, tasks []*pb.Range) error {
 		if alters {
 			if err := e.alter(job); err != nil || e.Verify || e.OnlyChecks() {
 				return err
 			}
 		}
-		// Holds come first, so that the job cannot start between the two.
+		// Holds are set before any are released, so that the job cannot start in between.
 		if err := hold(c.Qhold, e.Holds, job.Id, tasks); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (c Commands) qalter(args []string) error {
 func (e *edit) alter(job *pb.JobStatus) error {
 	for {
 		err := e.alterOnce(job)
-		if refusal, ok := errors.AsType[*wire.Refusal](err); !ok || refusal.Kind != pb.Problem_KIND_CONFLICT {
+		if wire.KindOf(err) != pb.Problem_KIND_CONFLICT {
 			return err
 		}
 		found, err := e.find(pb.StatusRequest_DETAIL_FULL, fmt.Append(nil, job.Id))
@@ -101,7 +101,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	if err != nil {
 		return err
 	}
-	request.Warnings = nil // given once, before the first job
+	request.Warnings = nil // they were given once, before the first job
 	request.warn(response)
 	if e.OnlyChecks() {
 		fmt.Println(verified)

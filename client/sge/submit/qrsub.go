@@ -2,7 +2,6 @@ package submit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -18,9 +17,16 @@ func (c Commands) Qrsub(args []string) int {
 }
 
 func (c Commands) qrsub(args []string) error {
-	request, err := reservationRequest(args)
+	line, rest, err := commandLine(options.Qrsub, args)
 	if err != nil {
 		return err
+	}
+	if len(rest) > 0 {
+		return usage(options.Qrsub, fmt.Errorf("invalid option argument %.60q", rest[0]))
+	}
+	request, err := (&stack{command: options.Qrsub, given: []source{line}}).load()
+	if err != nil {
+		return usage(options.Qrsub, err)
 	}
 	call, err := request.Reservation()
 	if err != nil {
@@ -32,11 +38,11 @@ func (c Commands) qrsub(args []string) error {
 	}
 	request.warn(noAdvice)
 	response, err := cluster.Reserve(context.Background(), call)
-	switch refusal, refused := errors.AsType[*wire.Refusal](err); {
-	case refused && refusal.Kind == pb.Problem_KIND_UNSUITABLE && !call.CheckOnly:
+	switch refusal := wire.RefusalOf(err); {
+	case wire.KindOf(err) == pb.Problem_KIND_UNSUITABLE && !call.CheckOnly:
 		return declined(append([]string{"advance_reservation: no suitable queues"}, obstacleLines(refusal.Obstacles)...)...)
-	case refused:
-		return declined(refusalLines(err, call.CheckOnly)...)
+	case refusal != nil:
+		return declined(RefusalLines(err, call.CheckOnly)...)
 	case err != nil:
 		return err
 	case call.CheckOnly:
@@ -47,23 +53,7 @@ func (c Commands) qrsub(args []string) error {
 	return nil
 }
 
-func reservationRequest(args []string) (*request, error) {
-	line, rest, err := commandLine(options.Qrsub, args)
-	if err != nil {
-		return nil, err
-	}
-	if len(rest) > 0 {
-		return nil, usage(options.Qrsub, fmt.Errorf("invalid option argument %.60q", rest[0]))
-	}
-	defaults, err := readDefaults(options.Qrsub)
-	if err != nil {
-		return nil, usage(options.Qrsub, err)
-	}
-	request, err := newRequest(options.Qrsub, append(defaults, line)...)
-	return request, usage(options.Qrsub, err)
-}
-
-// declined uses standard output, where scripts look for what qrsub refuses.
+// declined uses standard output, where scripts look for what qrsub, qalter and qresub refuse.
 func declined(lines ...string) error {
 	for _, line := range lines {
 		cli.Say(os.Stdout, "%s", line)

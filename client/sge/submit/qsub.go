@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"gridiron/client/script"
 	"gridiron/client/submission"
@@ -16,20 +15,17 @@ import (
 // Qsub is one call of qsub, qrsh or qlogin. Package client/qsub calls its methods in turn, and documents them.
 // This file makes the job, and wait.go reports on it.
 type Qsub struct {
-	command  options.Command
+	stack
 	describe Describe
-	// line is the command line's options, and words are the rest of it.
-	line  source
+	// words are what follows the options on the command line.
 	words []string
-	// defaults are the request files.
-	defaults []source
 	// request is what the sources that have been read so far ask for. It is nil before ReadScript.
 	request *request
 }
 
 // NewQsub begins a call. Describe is needed only for -verify.
 func NewQsub(command options.Command, describe Describe) *Qsub {
-	return &Qsub{command: command, describe: describe}
+	return &Qsub{stack: stack{command: command}, describe: describe}
 }
 
 // Parse takes the first word that is no option for the script.
@@ -48,7 +44,7 @@ func (q *Qsub) Parse(args []string) (path string, _ error) {
 	if err != nil {
 		return "", usage(q.command, err)
 	}
-	q.line, q.words = line, words
+	q.given, q.words = []source{line}, words
 	if r.Binary {
 		return "", nil
 	}
@@ -56,18 +52,12 @@ func (q *Qsub) Parse(args []string) (path string, _ error) {
 }
 
 // ReadScript reads the request files first, since they may say that there is no script, or what its directives look like.
-func (q *Qsub) ReadScript() (*script.File, error) {
-	if err := q.readDefaults(); err != nil || q.request.Binary {
-		return nil, err
+func (q *Qsub) ReadScript() (_ *script.File, err error) {
+	q.request, err = q.load()
+	if err != nil || q.request.Binary {
+		return nil, usage(q.command, err)
 	}
 	return readScript(q.words[0])
-}
-
-func (q *Qsub) readDefaults() (err error) {
-	if q.defaults, err = readDefaults(q.command); err == nil {
-		q.request, err = newRequest(q.command, append(slices.Clone(q.defaults), q.line)...)
-	}
-	return usage(q.command, err)
 }
 
 // Claims looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old. A prefix of -C claims any script.
@@ -81,27 +71,22 @@ func (q *Qsub) Claims(file *script.File) bool {
 }
 
 // Job lays the directives over the request files, and the command line over both.
-func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
+func (q *Qsub) Job(file *script.File) (_ *submission.Job, err error) {
 	if !q.request.Binary {
-		directives, err := readDirectives(q.command, file, q.request.Prefix)
-		if err == nil {
-			q.request, err = newRequest(q.command, append(q.defaults, directives, q.line)...)
-		}
-		if err != nil {
-			return nil, usage(q.command, err)
-		}
+		q.request, err = q.withScript(file, q.request.Prefix)
 	}
-	if err := q.request.complete(q.words, file); err != nil {
+	if err != nil {
 		return nil, usage(q.command, err)
 	}
-	return q.request.job(), nil
+	err = q.request.complete(q.words, file)
+	return q.request.job(), usage(q.command, err)
 }
 
 // Draft reads a script, and the request files, for Torque's qsub.
-func (*Qsub) Draft(file *script.File) (*submission.Job, error) {
-	q := &Qsub{command: options.Qsub, words: []string{file.Name}}
-	if err := q.readDefaults(); err != nil {
-		return nil, err
+func (*Qsub) Draft(file *script.File) (_ *submission.Job, err error) {
+	q := &Qsub{stack: stack{command: options.Qsub}, words: []string{file.Name}}
+	if q.request, err = q.load(); err != nil {
+		return nil, usage(q.command, err)
 	}
 	job, err := q.Job(file)
 	if r := q.request; err == nil && (r.Binary || r.Immediate || r.Verify || r.OnlyChecks()) {
@@ -122,7 +107,7 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 		r.Spec.Command.Arguments = submission.Words(q.words[1:])
 	}
 	check := draft.Check
-	if err := applyToRequisition(r, q.line); err != nil {
+	if err := applyToRequisition(r, q.given[0]); err != nil {
 		return nil, usage(q.command, err)
 	}
 	r.Check, r.Verifiers, r.Environment.Placeholders = cmp.Or(r.Check, check), q.request.Verifiers, submission.GridEnginePlaceholders()

@@ -33,7 +33,7 @@ type exit struct {
 	lines  []string
 }
 
-// These end a command that has said all there is to say.
+// errDone and errReported end a command that has said all there is to say.
 var (
 	errDone     = &exit{}
 	errReported = &exit{status: exitFailure}
@@ -52,7 +52,7 @@ func finish(command options.Command, err error) int {
 	}
 	result, ok := errors.AsType[*exit](err)
 	if !ok {
-		result = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, refusalLines(err, false)[0])}}
+		result = &exit{exitFailure, []string{fmt.Sprintf("%s: %s", command, RefusalLines(err, false)[0])}}
 	}
 	for _, line := range result.lines {
 		cli.Say(os.Stderr, "%s", line)
@@ -75,23 +75,16 @@ func usage(command options.Command, err error) error {
 	return fail(status, "%s: %v", command, err)
 }
 
-// Rejection words why a job was not taken, and reports whether a later attempt may succeed.
-func Rejection(err error) (lines []string, temporary bool) {
-	return refusalLines(err, false), isTemporary(err)
-}
-
 var temporaryLimits = []string{"max_jobs", "max_u_jobs", "(MAX_USER_", "max_connections", "max_calls", "max_request_bytes"}
 
-// isTemporary tells the limits that pass with time from those that the job itself breaks.
-func isTemporary(err error) bool {
-	refusal, refused := errors.AsType[*wire.Refusal](err)
-	return refused && refusal.Kind == pb.Problem_KIND_LIMIT &&
-		slices.ContainsFunc(temporaryLimits, func(name string) bool { return strings.Contains(refusal.Message, name) })
+// IsTemporary reports whether a job was refused for a limit that passes with time, and not for one that the job itself breaks.
+func IsTemporary(err error) bool {
+	return wire.KindOf(err) == pb.Problem_KIND_LIMIT && slices.ContainsFunc(temporaryLimits, func(name string) bool { return strings.Contains(err.Error(), name) })
 }
 
-// refusalLines words the failure of a call.
-func refusalLines(err error, onlyChecks bool) []string {
-	refusal, _ := errors.AsType[*wire.Refusal](err)
+// RefusalLines words the failure of a call. With onlyChecks the call was a trial, as for -w v.
+func RefusalLines(err error, onlyChecks bool) []string {
+	refusal := wire.RefusalOf(err)
 	switch {
 	case refusal == nil || refusal.Kind != pb.Problem_KIND_UNSUITABLE:
 		return []string{sge.ErrorText(err)}

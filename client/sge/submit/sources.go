@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"gridiron/client/cli"
 	"gridiron/client/script"
@@ -57,13 +56,6 @@ func (s source) without(where string, names ...string) source {
 	return s
 }
 
-// readOptions takes in a file of options.
-func readOptions(command options.Command, file *script.File) (source, error) {
-	p := parser{command: command}
-	err := p.lines(file.Lines())
-	return p.source, err
-}
-
 // commandLine reads options up to the first word that is none, and gives the rest back.
 func commandLine(command options.Command, args []string) (source, []string, error) {
 	line := script.Line{Words: make([]script.Word, len(args))}
@@ -73,7 +65,7 @@ func commandLine(command options.Command, args []string) (source, []string, erro
 	p := parser{command: command}
 	rest, err := p.options(line)
 	if p.source.Has("-help") {
-		return p.source, nil, help(command)
+		return p.source, nil, submission.Help(sge.Usage(synopsis(command), "   %-30s %s\n"))
 	}
 	if err == nil && len(rest) > 0 {
 		err = script.CheckDash(rest[0].Text)
@@ -92,21 +84,7 @@ func readDirectives(command options.Command, file *script.File, prefix string) (
 }
 
 // readDefaults reads the request files of the cluster, the user and the current folder.
-func readDefaults(command options.Command) ([]source, error) {
-	var sources []source
-	for _, path := range requestFiles(command) {
-		p := parser{command: command, shared: command != options.Qrsub}
-		err := p.file(path)
-		// A folder that the user may not look into holds no defaults of theirs.
-		if _, unseen := os.Stat(path); err != nil && unseen == nil {
-			return nil, err
-		}
-		sources = append(sources, p.source)
-	}
-	return sources, nil
-}
-
-func requestFiles(command options.Command) []string {
+func readDefaults(command options.Command) (sources []source, _ error) {
 	name := "sge_request"
 	if command == options.Qrsub {
 		name = "sge_ar_request"
@@ -119,7 +97,16 @@ func requestFiles(command options.Command) []string {
 	if home := os.Getenv("HOME"); home != "" && home != here {
 		paths = append(paths, filepath.Join(home, "."+name))
 	}
-	return append(paths, "."+name)
+	for _, path := range append(paths, "."+name) {
+		p := parser{command: command, shared: command != options.Qrsub}
+		err := p.file(path)
+		// A folder that the user may not look into holds no defaults of theirs.
+		if _, unseen := os.Stat(path); err != nil && unseen == nil {
+			return nil, err
+		}
+		sources = append(sources, p.source)
+	}
+	return sources, nil
 }
 
 type parser struct {
@@ -207,53 +194,4 @@ func joinWords(option *options.Option, words []script.Word) string {
 		}
 	}
 	return strings.Join(texts, " ")
-}
-
-// request is what options ask for, and where each of them was given.
-type request struct {
-	*options.Request
-	// applied is every setting that went into the request, the weakest first.
-	applied source
-}
-
-// newRequest lays sources over a blank request, the weakest first.
-func newRequest(command options.Command, sources ...source) (*request, error) {
-	r := &request{Request: options.New(command, options.Submitter{Now: time.Now(), Getenv: os.Getenv, Absolute: submission.Absolute})}
-	return r, r.Apply(sources...)
-}
-
-// Apply lays more sources over the request.
-func (r *request) Apply(sources ...source) error {
-	for _, source := range sources {
-		r.BeginSource()
-		for _, given := range source {
-			if given.option == nil {
-				r.Warn("%v", given.Blame(errors.New(given.value)))
-			} else if err := r.Set(given.option, given.value); err != nil {
-				return given.Blame(err)
-			}
-		}
-		r.applied = append(r.applied, source...)
-	}
-	return nil
-}
-
-// blame finds the option that a refusal of the cluster is about. A refusal
-// quotes the word at fault after a noun, as in: unknown queue "long.q".
-// The result is the zero Place for the command line, and for no option at all.
-func (r *request) blame(refusal string) script.Place {
-	separates := func(c rune) bool { return strings.ContainsRune(",= \t", c) }
-	for _, given := range slices.Backward(r.applied) {
-		if given.is("-clear") {
-			break
-		} else if given.option == nil {
-			continue
-		}
-		for word := range strings.FieldsFuncSeq(given.value, separates) {
-			if slices.ContainsFunc(given.option.Nouns, func(noun string) bool { return strings.Contains(refusal, fmt.Sprintf("%s %q", noun, word)) }) {
-				return given.Place
-			}
-		}
-	}
-	return script.Place{}
 }

@@ -30,9 +30,9 @@ func (q *Qsub) Context() context.Context {
 
 // Rejected words why a request did not become a job, and names the line that asked for what was refused.
 func (q *Qsub) Rejected(err error) error {
-	lines, status := refusalLines(err, q.request.OnlyChecks()), exitFailure
+	lines, status := RefusalLines(err, q.request.OnlyChecks()), exitFailure
 	lines[0] = q.request.blame(err.Error()).Blame(errors.New("Unable to run job: " + lines[0])).Error()
-	if isTemporary(err) {
+	if IsTemporary(err) {
 		status = exitTryAgain
 	}
 	return &exit{status, append(lines, "Exiting.")}

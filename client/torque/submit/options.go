@@ -2,13 +2,9 @@ package submit
 
 import (
 	"errors"
-	"slices"
 	"sync"
 
 	"gridiron/client/cli"
-	"gridiron/client/script"
-	"gridiron/client/submission"
-	"gridiron/client/torque/pbs"
 )
 
 // command is a set of the commands that share the table.
@@ -33,14 +29,14 @@ type option struct {
 var table = sync.OnceValue(func() []option {
 	return []option{
 		{'a', "[[[[CC]YY]MM]DD]hhmm[.SS]", both, "start no sooner than this", setStart},
-		{'A', "ACCOUNT", both, "a label for the accounting", setAccount},
+		{'A', "ACCOUNT", both, "a label for the accounting", text(setAccount)},
 		{'b', "SECONDS", qsub, "how long to wait for a server that does not answer", setTimeout},
 		{'c', "CHECKPOINTS", both, "n, none or u; any other draws a warning", setCheckpoints},
 		{'C', "PREFIX", qsub, "what begins a directive, in place of #PBS; empty for none", setPrefix},
 		{'d', "FOLDER", qsub, "start there, and take relative paths from there", setDirectory},
 		{'D', "FOLDER", qsub, "refused: a job cannot have a root folder of its own", refuse("a job cannot have a root folder of its own")},
 		{'e', "[HOST:]PATH", both, "where standard error goes", func(r *request, value string) error { return r.error.name(value) }},
-		{'f', "", qsub, "has no effect: a job ends when one of its hosts is lost", warn("-f has no effect: a job ends when one of its hosts is lost")},
+		ineffective('f', "", "a job ends when one of its hosts is lost"),
 		{'F', "ARGUMENTS", qsub, "the script's arguments", setArguments},
 		{'h', "", qsub, "hold the job until qrls", func(r *request, _ string) error { return setHolds(r, "u") }},
 		{'h', "u|o|s|n", qalter, "the holds that the job is to have", setHolds},
@@ -48,34 +44,32 @@ var table = sync.OnceValue(func() []option {
 		{'j', "oe|eo|n", both, "send both streams to the output, both to the error file, or each to its own", setJoin},
 		{'J', "FIRST-LAST[:STEP][%N]", qsub, "an array, as PBS Pro writes it", setSteppedArray},
 		{'k', "o|e|oe|n[d]", both, "write these streams as the job runs: in the home folder, or with d at their paths", setKeep},
-		{'K', "SECONDS", qsub, "has no effect: the queue's kill_delay holds", warn("-K has no effect: the queue's kill_delay holds")},
+		ineffective('K', "SECONDS", "the queue's kill_delay holds"),
 		{'l', "RESOURCE=VALUE,...", both, "ask for hosts, time and memory", addResources},
 		{'L', "tasks=N[:lprocs=M]...", both, "N chunks of M processors, with memory=, gpus= and feature=", addTasks},
 		{'m', "a|b|e|f|n|p", both, "mail at an abort, the beginning, the end or a failure; n only if the cluster steps in; p never", setMailEvents},
-		{'M', "ADDRESS,...", both, "who gets the mail", setRecipients},
+		{'M', "ADDRESS,...", both, "who gets the mail", text(func(r *request, addresses string) { r.Spec.Mail.Recipients = list(addresses) })},
 		{'n', "", both, "share no host with another job", func(r *request, _ string) error { return r.ask("naccesspolicy", "singlejob") }},
 		{'N', "NAME", both, "the job's name", setName},
 		{'o', "[HOST:]PATH", both, "where standard output goes", func(r *request, value string) error { return r.output.name(value) }},
 		{'p', "PRIORITY", both, "the order among your own jobs, from -1024 to 1023", setPreference},
-		{'P', "PROJECT", both, "the job's project, as in PBS Pro", setProject},
-		{'q', "QUEUE[@SERVER]", both, "the queue to enter", setDestination},
+		{'P', "PROJECT", both, "the job's project, as in PBS Pro", text(func(r *request, name string) { r.Spec.Project = name })},
+		{'q', "QUEUE[@SERVER]", both, "the queue to enter", text(setDestination)},
 		{'r', "y|n", both, "whether the job may start again from the top", setRerunnable},
 		{'S', "SHELL[@HOST],...", both, "the shell that takes the place of your login shell", setShell},
 		{'t', "N,FIRST-LAST,...[%N]", qsub, "an array, of which at most N members run at once", setArray},
 		{'t', "%N", qalter, "how many members of the array may run at once", setSlotLimit},
 		{'T', "NAME", qsub, "refused: name a program with -l prologue=", refuse("there are no named prologues; write -l prologue=PATH")},
 		{'u', "USER[@HOST],...", both, "only your own name is taken", checkUser},
-		{'v', variableList, both, "give the job these variables", (*request).Export},
+		{'v', "NAME[=VALUE],...", both, "give the job these variables", (*request).Export},
 		{'V', "", qsub, "give the job all of your variables", flag(func(r *request) *bool { return &r.ExportAll })},
 		{'w', "FOLDER", qsub, "set PBS_O_WORKDIR, and take relative paths from there", setWorkdir},
 		{'W', "ATTRIBUTE=VALUE,...", both, attributeNames(), addAttributes},
 		{'x', "", qsub, "with -I, run the command and not a shell", flag(func(r *request) *bool { return &r.execute })},
-		{'X', "", qsub, "has no effect: X11 is not forwarded", warn("-X has no effect: X11 is not forwarded")},
+		ineffective('X', "", "X11 is not forwarded"),
 		{'z', "", qsub, "do not print the job's id", flag(func(r *request) *bool { return &r.quiet })},
 	}
 })
-
-const variableList = "NAME[=VALUE],..."
 
 func flag(field func(*request) *bool) func(*request, string) error {
 	return func(r *request, _ string) error { *field(r) = true; return nil }
@@ -85,106 +79,17 @@ func warn(remark string) func(*request, string) error {
 	return func(r *request, _ string) error { r.warn(remark); return nil }
 }
 
+// text is an option that takes any UTF-8 text.
+func text(set func(*request, string)) func(*request, string) error {
+	return func(r *request, value string) error { set(r, value); return checkText(value) }
+}
+
+func ineffective(letter byte, argument, why string) option {
+	return option{letter, argument, qsub, "has no effect: " + why, warn("-" + string(letter) + " has no effect: " + why)}
+}
+
 func refuse(reason string) func(*request, string) error {
 	return func(*request, string) error { return errors.New(reason) }
-}
-
-// setting is an option as it was given.
-type setting struct {
-	script.Place
-	*option
-	value string
-}
-
-// source is the options from one origin, in order.
-type source []setting
-
-func (s source) has(letter byte) bool {
-	return slices.ContainsFunc(s, func(given setting) bool { return given.letter == letter })
-}
-
-// getopt is a command's part of the table. It only collects settings, since the script's options must be applied first.
-func (c command) getopt() (options pbs.Options[source]) {
-	for i, row := range table() {
-		if row.takenBy&c != 0 {
-			options = append(options, pbs.Option[source]{Letter: row.letter, Argument: row.argument, Help: row.help, Set: func(s *source, value string) error {
-				*s = append(*s, setting{option: &table()[i], value: value})
-				return nil
-			}})
-		}
-	}
-	return options
-}
-
-func (c command) usage() string {
-	if c == qalter {
-		return c.getopt().Usage("qalter OPTION... JOB...")
-	}
-	return c.getopt().Usage("qsub [OPTION]... [SCRIPT]")
-}
-
-func (c command) commandLine(args []string) (line source, operands []string, err error) {
-	if text := pbs.Help(args, c.usage); text != "" {
-		return nil, nil, submission.Help(text)
-	}
-	operands, err = c.getopt().Parse(&line, args)
-	for i := 0; err == nil && i < len(operands); i++ {
-		err = script.CheckDash(operands[i])
-	}
-	if err != nil {
-		return nil, nil, misuse{err}
-	}
-	return line, operands, nil
-}
-
-const usualPrefix = "#PBS"
-
-// directives reads the options in a script.
-func directives(file *script.File, prefix string) (given source, _ error) {
-	if prefix == "" {
-		return nil, nil
-	}
-	lines, late, err := file.LeadingDirectives(prefix)
-	if err != nil {
-		return nil, misuse{err}
-	}
-	options := qsub.getopt()
-	for _, line := range lines {
-		start := len(given)
-		operands, err := options.Parse(&given, texts(line.Words))
-		for i := range given[start:] {
-			given[start+i].Place = line.Place
-		}
-		if err == nil && len(operands) > 0 {
-			err = script.NotAnOption(operands[0])
-		}
-		if err != nil {
-			return nil, line.Blame(misuse{err})
-		}
-		if line.Cut {
-			given = append(given, warning(line.Place, script.CutWarning))
-		}
-	}
-	if late != (script.Place{}) {
-		given = append(given, warning(late, "directives after the first command have no effect"))
-	}
-	return given, nil
-}
-
-// warning is a setting that does nothing but warn.
-func warning(place script.Place, remark string) setting {
-	return setting{Place: place, option: &option{apply: warn(remark)}}
-}
-
-func texts(words []script.Word) []string {
-	plain := make([]string, len(words))
-	for i, word := range words {
-		plain[i] = word.Text
-		if i > 0 && words[i-1].Text == "-v" {
-			plain[i] = word.Assignments()
-		}
-	}
-	return plain
 }
 
 // Synopses are the commands' tables, for the manual.

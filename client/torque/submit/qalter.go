@@ -93,7 +93,7 @@ func (e edit) alter(job *pbs.ID) error {
 		if err == nil {
 			err = e.change(*job, found)
 		}
-		if refusal := wire.RefusalOf(err); refusal == nil || refusal.Kind != pb.Problem_KIND_CONFLICT {
+		if wire.KindOf(err) != pb.Problem_KIND_CONFLICT {
 			return err
 		}
 	}

@@ -155,16 +155,6 @@ func (q *Qsub) finish(r *request) error {
 // Seal gives the job Torque's variables.
 func (*Qsub) Seal(job *submission.Job) error { return job.Seal(environment(job.Spec, job.Workdir)) }
 
-func (s source) prefix() string {
-	prefix := usualPrefix
-	for _, given := range s {
-		if given.letter == 'C' {
-			prefix = given.value
-		}
-	}
-	return prefix
-}
-
 func (r *request) describeBatch(file *script.File) {
 	r.Spec.Command.Kind, r.Spec.Command.Path, r.Script = pb.Command_KIND_SCRIPT, []byte(file.Name), file.Content
 	if len(r.Script) == 0 {

@@ -42,17 +42,11 @@ func setStart(r *request, value string) error {
 	return err
 }
 
-func setAccount(r *request, value string) error {
+func setAccount(r *request, value string) {
 	r.Spec.Account = strings.ReplaceAll(value, ":", "_")
 	if r.Spec.Account != value {
 		r.warn(fmt.Sprintf("the account is %s, since colons part the fields of the accounting", r.Spec.Account))
 	}
-	return checkText(value)
-}
-
-func setProject(r *request, value string) error {
-	r.Spec.Project = value
-	return checkText(value)
 }
 
 func setTimeout(r *request, value string) error {
@@ -160,11 +154,6 @@ func setMailEvents(r *request, value string) error {
 	return nil
 }
 
-func setRecipients(r *request, value string) error {
-	r.Spec.Mail.Recipients = list(value)
-	return checkText(value)
-}
-
 func setName(r *request, value string) error {
 	if value == "" || strings.ContainsFunc(value, unicode.IsSpace) {
 		return errors.New("a name is one word")
@@ -185,10 +174,9 @@ func setPreference(r *request, value string) error {
 	return nil
 }
 
-func setDestination(r *request, value string) error {
+func setDestination(r *request, value string) {
 	r.queue, r.Server, _ = strings.Cut(value, "@")
 	r.places[r.queue] = r.place
-	return checkText(value)
 }
 
 func parseTruth(value string) (bool, error) {
