@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/clienttest"
 	"gridiron/client/script"
 	"gridiron/client/session"
 	"gridiron/execd/host/hostfs"
@@ -94,25 +95,21 @@ func (c *cluster) Attach(context.Context, *pb.Target, streams.Streams) (int, err
 	return int(c.verdict.ExitStatus), nil
 }
 
-// run gives the command's exit status and both of its streams as one text, and the job if there is one.
+// run gives what the command has said, in the form of clienttest.Run, and the job if there is one.
 func (c *cluster) run(t *testing.T, command func(Program, []string) int, line, text string) (string, *pb.SubmitRequest) {
-	output, err := os.Create("output")
-	if err := errors.Join(err, os.WriteFile("job.sh", []byte(text+"\ntrue\n"), 0o600)); err != nil {
+	if err := os.WriteFile("job.sh", []byte(text+"\ntrue\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	defer output.Close()
-	defer func(out, err *os.File) { os.Stdout, os.Stderr = out, err }(os.Stdout, os.Stderr)
-	os.Stdout, os.Stderr = output, output
-	status := command(Program{
+	program := Program{
 		Dial:     func() (session.Cluster, error) { c.dialled = true; return c, nil },
 		Describe: func(out *bufio.Writer, job *pb.JobStatus, _ []byte) { fmt.Fprintf(out, "shown: %s\n", job.Name) },
-	}, strings.Fields(line))
-	said, _ := os.ReadFile("output")
+	}
+	said := strings.TrimSuffix(clienttest.Run(t, func(args []string) int { return command(program, args) }, line), "\n")
 	var request *pb.SubmitRequest
 	if len(c.submitted) > 0 {
 		request = <-c.submitted
 	}
-	return fmt.Sprintf("%d %s", status, said), request
+	return said, request
 }
 
 func expects(request *pb.SubmitRequest, variable string) bool {
@@ -125,7 +122,7 @@ func expects(request *pb.SubmitRequest, variable string) bool {
 }
 
 func TestTheAnswerIsInTheOptionsDialectAndTheVariablesInTheScripts(t *testing.T) {
-	const gridEngine, torque = "0 Your job 7 (\"line\") has been submitted\n", "0 7.head\n"
+	const gridEngine, torque = `Your job 7 ("line") has been submitted`, "7.head"
 	for _, c := range []struct{ dialect, line, script, answer, variable string }{
 		{"sge", "-N line job.sh", "#$ -N script -P own", gridEngine, "JOB_ID"},
 		{"sge", "-N line job.sh", "#PBS -N script -P own", gridEngine, "PBS_JOBID"},
@@ -151,24 +148,25 @@ func TestTheAnswerIsInTheOptionsDialectAndTheVariablesInTheScripts(t *testing.T)
 func TestWhatStopsTheCourse(t *testing.T) {
 	for _, c := range []struct {
 		dialect, line, script, want string
+		status                      int
 		sent                        bool
 	}{
-		{"sge", "-help", "", "0 SGE 8.1.9\nusage: qsub", false},
-		{"torque", "--version", "", "0 Version: ", false},
-		{"slurm", "job.sh", "", "2 qsub: GRIDIRON_DIALECT=slurm", false},
-		{"sge", "-Nline job.sh", "#$ -N script", `2 qsub: invalid option argument "-Nline"`, false},
-		{"sge", "none.sh", "", "14 Unable to read script file", false},
-		{"torque", "none.sh", "", "1 qsub: script file 'none.sh' cannot be loaded", false},
-		{"sge", "job.sh", "#PBS -I", "2 qsub: job.sh asks for an interactive job", false},
-		{"torque", "job.sh", "#$ -now y", "2 qsub: -b y, -now y", false},
-		{"sge", "-jsv none job.sh", "", "1 Unable to run job: the verifier none failed", false},
-		{"sge", "-verify job.sh", "", "0 shown: job.sh\n", false},
-		{"sge", "-w v -sync y job.sh", "", "0 verification: found suitable queue(s)\n", true},
-		{"sge", "job.sh", "#$ -N a\n#$ -P bad", `1 job.sh:2: Unable to run job: unknown project "bad"`, true},
-		{"torque", "-P bad job.sh", "", `153 qsub: submit error (`, true},
+		{"sge", "-help", "", "SGE 8.1.9\nusage: qsub", 0, false},
+		{"torque", "--version", "", "Version: ", 0, false},
+		{"slurm", "job.sh", "", "! qsub: GRIDIRON_DIALECT=slurm", 2, false},
+		{"sge", "-Nline job.sh", "#$ -N script", `! qsub: invalid option argument "-Nline"`, 2, false},
+		{"sge", "none.sh", "", "! Unable to read script file", 14, false},
+		{"torque", "none.sh", "", "! qsub: script file 'none.sh' cannot be loaded", 1, false},
+		{"sge", "job.sh", "#PBS -I", "! qsub: job.sh asks for an interactive job", 2, false},
+		{"torque", "job.sh", "#$ -now y", "! qsub: -b y, -now y", 2, false},
+		{"sge", "-jsv none job.sh", "", "! Unable to run job: the verifier none failed", 1, false},
+		{"sge", "-verify job.sh", "", "shown: job.sh", 0, false},
+		{"sge", "-w v -sync y job.sh", "", "verification: found suitable queue(s)", 0, true},
+		{"sge", "job.sh", "#$ -N a\n#$ -P bad", `! job.sh:2: Unable to run job: unknown project "bad"`, 1, true},
+		{"torque", "-P bad job.sh", "", `! qsub: submit error (`, 153, true},
 	} {
 		got, request := newCluster(t, c.dialect).run(t, Program.Qsub, c.line, c.script)
-		if !strings.HasPrefix(got, c.want) || (request != nil) != c.sent {
+		if !strings.HasPrefix(got, c.want) || strings.HasSuffix(got, fmt.Sprint("\nexit ", c.status)) != (c.status != 0) || (request != nil) != c.sent {
 			t.Errorf("%v: got %q, and sent %v", c, got, request)
 		}
 	}
@@ -184,13 +182,13 @@ func TestACommandThatStaysReportsTheEndInItsOwnWords(t *testing.T) {
 		want     string
 		attached bool
 	}{
-		{"sge", Program.Qsub, "-terse -sync y job.sh", exited, "3 7\nJob 7 exited with exit code 3.\n", false},
-		{"sge", Program.Qsub, "-terse -sync y job.sh", killed, "1 7\nReason for job 7: too long\n", false},
-		{"torque", Program.Qsub, "-W block=true job.sh", exited, "3 7.head\n", false},
-		{"torque", Program.Qsub, "-W block=true job.sh", killed, "3 7.head\nqsub: job 7.head was ended: too long\n", false},
-		{"sge", Program.Qrsh, "false", exited, "3 ", true},
-		{"sge", Program.Qrsh, "false", killed, "1 Your interactive job 7 was ended: too long\n", true},
-		{"torque", Program.Qsub, "-I", exited, "0 qsub: waiting for job 7.head to start\nqsub: job 7.head ready\n\n\nqsub: job 7.head completed\n", true},
+		{"sge", Program.Qsub, "-terse -sync y job.sh", exited, "7\n! Job 7 exited with exit code 3.\nexit 3", false},
+		{"sge", Program.Qsub, "-terse -sync y job.sh", killed, "7\n! Reason for job 7: too long\nexit 1", false},
+		{"torque", Program.Qsub, "-W block=true job.sh", exited, "7.head\nexit 3", false},
+		{"torque", Program.Qsub, "-W block=true job.sh", killed, "7.head\n! qsub: job 7.head was ended: too long\nexit 3", false},
+		{"sge", Program.Qrsh, "false", exited, "exit 3", true},
+		{"sge", Program.Qrsh, "false", killed, "! Your interactive job 7 was ended: too long\nexit 1", true},
+		{"torque", Program.Qsub, "-I", exited, "qsub: waiting for job 7.head to start\nqsub: job 7.head ready\n\n\nqsub: job 7.head completed", true},
 	} {
 		cluster := newCluster(t, c.dialect)
 		cluster.verdict = c.verdict
