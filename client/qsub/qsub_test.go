@@ -129,6 +129,7 @@ func TestTheAnswerIsInTheOptionsDialectAndTheVariablesInTheScripts(t *testing.T)
 		{"sge", "-Nline job.sh", "#PBS -N script -P own", torque, "PBS_JOBID"},
 		{"sge", "-N line job.sh", "#PBS -P other\n#$ -P own", gridEngine, "JOB_ID"},
 		{"sge", "-N line -C #X job.sh", "#PBS -P other\n#X -P own", gridEngine, "JOB_ID"},
+		{"sge", "-clear -N line -P own job.sh", "#PBS -P other", gridEngine, "JOB_ID"},
 		{"torque", "-N line job.sh", "#PBS -N script -P own", torque, "PBS_JOBID"},
 		{"torque", "-N line job.sh", "#$ -N script -P own", torque, "JOB_ID"},
 		{"torque", "-N line -pe mpi 2 job.sh", "#$ -N script -P own", gridEngine, "JOB_ID"},

@@ -60,14 +60,15 @@ func (q *Qsub) ReadScript() (_ *script.File, err error) {
 	return readScript(q.words[0])
 }
 
-// Claims looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old. A prefix of -C claims any script.
+// Claims looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old.
+// A prefix of -C claims any script, and so does -clear, which forgets its directives in either dialect.
 func (q *Qsub) Claims(file *script.File) bool {
 	for line := range bytes.Lines(file.Content) {
 		if rest, found := bytes.CutPrefix(line, []byte(options.DefaultPrefix)); found && bytes.HasPrefix(bytes.TrimLeft(rest, " \t"), []byte("-")) {
 			return true
 		}
 	}
-	return q.request != nil && q.request.Prefix != options.DefaultPrefix
+	return q.request != nil && (q.request.Prefix != options.DefaultPrefix || q.given[0].Has("-clear"))
 }
 
 // Job lays the directives over the request files, and the command line over both.
