@@ -13,11 +13,11 @@ import (
 
 // The table says which calls are logged, and shows that nobody else's are.
 
-func (c *cluster) wantDeeds(wanted ...string) {
+func (c *cluster) wantAudit(wanted ...string) {
 	c.t.Helper()
-	deeds := c.deeds()
+	auditLog := c.auditLog()
 	for _, what := range wanted {
-		if !slices.ContainsFunc(deeds, func(deed *pb.AuditEntry) bool { return deed.What == what }) {
+		if !slices.ContainsFunc(auditLog, func(entry *pb.AuditEntry) bool { return entry.What == what }) {
 			c.t.Errorf("the audit log lacks %q", what)
 		}
 	}
@@ -36,15 +36,15 @@ func TestTheAuditLogHoldsNoSecret(t *testing.T) {
 	must(c.commands.Alter(c.by(root), &pb.AlterRequest{Job: job, Spec: request.Spec, Environment: request.Environment}))
 	must(c.commands.Control(c.by(operator), control(pb.ControlRequest_ACTION_HOLD, job, pb.Hold_HOLD_USER, pb.Hold_HOLD_OPERATOR)))
 
-	c.wantDeeds("issue a token for 1h0m0s", "issue a server token for 1h0m0s", `enrol host "first"`, `enlist server "second"`,
+	c.wantAudit("issue a token for 1h0m0s", "issue a server token for 1h0m0s", `enrol host "first"`, `enlist server "second"`,
 		"submit a job with priority 1", "alter job 1", `hold jobs "1" with the user hold and the operator hold`)
 	secrets := []string{secret}
 	for _, raw := range [][]byte{node.Secret, server.Secret} {
 		secrets = append(secrets, strings.Trim(fmt.Sprintf("%q", raw), `"`), hex.EncodeToString(raw), base64.RawURLEncoding.EncodeToString(raw[1:19]))
 	}
-	for _, deed := range c.deeds() {
-		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(deed.What, secret) }) {
-			t.Errorf("it says %q", deed.What)
+	for _, entry := range c.auditLog() {
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(entry.What, secret) }) {
+			t.Errorf("it says %q", entry.What)
 		}
 	}
 }
@@ -53,16 +53,16 @@ func TestARefusedHoldIsNotLoggedAsDone(t *testing.T) {
 	c := newCluster(t)
 	request := control(pb.ControlRequest_ACTION_HOLD, c.submit(&pb.JobSpec{}), pb.Hold_HOLD_SYSTEM)
 	must(c.commands.Control(c.by(operator), request))
-	c.wantDeeds(`hold jobs "1" with the system hold, which changed nothing`)
+	c.wantAudit(`hold jobs "1" with the system hold, which changed nothing`)
 	must(c.commands.Control(c.by(manager), request))
-	c.wantDeeds(`hold jobs "1" with the system hold`)
+	c.wantAudit(`hold jobs "1" with the system hold`)
 }
 
 func TestAUserWhoseObjectIsRenewedAtEverySubmitIsLoggedOnce(t *testing.T) {
 	c := newCluster(t)
 	c.set(pb.Kind_KIND_SETTINGS, "global", "auto_user_delete_time", "1")
 	c.submit(&pb.JobSpec{})
-	before := c.deeds()
+	before := c.auditLog()
 	expiry := func() string { return c.object(pb.Kind_KIND_USER, owner.Name).String() }
 	was := expiry()
 	eventually(t, "it was renewed", func() bool { c.submit(&pb.JobSpec{}); return expiry() != was })
@@ -70,7 +70,7 @@ func TestAUserWhoseObjectIsRenewedAtEverySubmitIsLoggedOnce(t *testing.T) {
 	if last := before[len(before)-1].What; !strings.HasPrefix(last, `add user "owner"`) {
 		t.Errorf("the first submit is logged as %q", last)
 	}
-	if more := c.deeds()[len(before):]; len(more) > 0 {
+	if more := c.auditLog()[len(before):]; len(more) > 0 {
 		t.Errorf("%d lines follow, such as %q", len(more), more[0].What)
 	}
 }
@@ -80,10 +80,10 @@ func TestAHugeRequestMakesAShortLine(t *testing.T) {
 	request := control(pb.ControlRequest_ACTION_DELETE, 1)
 	request.Selectors[0].Tasks = slices.Repeat([]*pb.Range{{First: 1, Last: 1, Step: 1}}, 20_000)
 	request.Selectors = append(request.Selectors, slices.Repeat([]*pb.Selector{{Job: []byte(strings.Repeat("x", 900))}}, 2000)...)
-	before := len(c.deeds())
+	before := len(c.auditLog())
 	must(c.commands.Control(c.by(other), request))
 	must(c.commands.Control(c.by(operator), request))
-	if more := c.deeds()[before:]; len(more) != 1 || len(more[0].What) > 16<<10 {
+	if more := c.auditLog()[before:]; len(more) != 1 || len(more[0].What) > 16<<10 {
 		t.Errorf("got %d lines, the last of %d bytes", len(more), len(more[len(more)-1].What))
 	}
 }

@@ -36,25 +36,25 @@ var methods = func() map[string]protoreflect.MethodDescriptor {
 	return found
 }()
 
-// door is one listener.
-type door struct {
+// endpoint is one listener.
+type endpoint struct {
 	name string
 	kind listeners
 	host host
 }
 
-var serversPort = door{"the server's port", serverPort, head}
+var serversPort = endpoint{"the server's port", serverPort, head}
 
-var doors = []door{
-	{"the server's socket", serverSocket, head}, {"the server's express lane", expressLane, head}, serversPort,
-	{"a node's socket", execdSocket, first}, {"a node's express lane", expressLane, first}, {"a node's port", execdPort, second},
-	{"an admin host's socket", execdSocket, desk}, {"an admin host's express lane", expressLane, desk},
+var endpoints = []endpoint{
+	{"the server's socket", serverSocket, head}, {"the server's fast submit", fastSubmit, head}, serversPort,
+	{"a node's socket", execdSocket, first}, {"a node's fast submit", fastSubmit, first}, {"a node's port", execdPort, second},
+	{"an admin host's socket", execdSocket, desk}, {"an admin host's fast submit", fastSubmit, desk},
 }
 
-func (d door) local() bool { return d.kind != serverPort && d.kind != execdPort }
+func (d endpoint) local() bool { return d.kind != serverPort && d.kind != execdPort }
 
-// callers lists all who can knock.
-func (d door) callers() (callers []caller) {
+// callers lists all who can try to connect.
+func (d endpoint) callers() (callers []caller) {
 	for _, h := range hosts {
 		for _, u := range append([]*pb.User{nil}, users...) {
 			if !d.local() || h == d.host && canBe(u) {
@@ -65,24 +65,26 @@ func (d door) callers() (callers []caller) {
 	return callers
 }
 
-// shutOut reports whether a caller does not even get a connection.
-func (d door) shutOut(c caller) bool { return !anybody(c) || c.host == stranger && d.kind == execdPort }
+// rejects reports whether a caller does not even get a connection.
+func (d endpoint) rejects(c caller) bool {
+	return !anybody(c) || c.host == anonymous && d.kind == execdPort
+}
 
-// visit is the connections to one door.
-type visit struct {
-	*scene
-	door
+// connections is the connections to one endpoint.
+type connections struct {
+	*fixture
+	endpoint
 	conns map[caller]*grpc.ClientConn
 }
 
-func (v visit) socket() string {
+func (v connections) socket() string {
 	if v.host == head {
 		return v.path(head, hostfs.ServerSocket)
 	}
 	return v.path(v.host, hostfs.ExecdSocket)
 }
 
-func (v visit) conn(c caller) *grpc.ClientConn {
+func (v connections) conn(c caller) *grpc.ClientConn {
 	if !v.local() {
 		c.user = nil
 	}
@@ -98,17 +100,17 @@ func (v visit) conn(c caller) *grpc.ClientConn {
 	return v.conns[c]
 }
 
-// hangUp is for a stranger, who may say little on one connection.
-func (v visit) hangUp(c caller) {
-	if conn := v.conns[c]; conn != nil && !v.shutOut(c) {
+// hangUp is for an anonymous caller, who may send little on one connection.
+func (v connections) hangUp(c caller) {
+	if conn := v.conns[c]; conn != nil && !v.rejects(c) {
 		_ = conn.Close()
 		delete(v.conns, c)
 	}
 }
 
 // call sends one message and waits for one answer, which suits a call of any shape.
-func (v visit) call(c caller, r row, request proto.Message) (err error) {
-	if v.kind == expressLane {
+func (v connections) call(c caller, r row, request proto.Message) (err error) {
+	if v.kind == fastSubmit {
 		as(c.user, func() { _, err = wire.FastSubmit(context.Background(), v.socket(), request.(*pb.SubmitRequest)) })
 		return err
 	}
@@ -117,8 +119,9 @@ func (v visit) call(c caller, r row, request proto.Message) (err error) {
 	if v.local() {
 		claimed = root
 	}
-	ctx, cancel := context.WithTimeout(v.by(claimed), patience)
-	if v.t.Cleanup(cancel); !r.open {
+	ctx, cancel := context.WithTimeout(v.by(claimed), timeout)
+	v.t.Cleanup(cancel)
+	if !r.open {
 		defer cancel()
 	}
 	stream, err := v.conn(c).NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, r.method)
@@ -158,23 +161,23 @@ func says(err error, text string) bool {
 }
 
 // try makes a row's call, again while a daemon is busy, as commands do.
-func (v visit) try(t *testing.T, c caller, r row, request proto.Message) (err error) {
+func (v connections) try(t *testing.T, c caller, r row, request proto.Message) (err error) {
 	eventually(t, "the daemon answered "+c.String(), func() bool {
 		err = v.call(c, r, request)
-		return status.Code(err) != codes.Unavailable || v.shutOut(c) || says(err, r.then)
+		return status.Code(err) != codes.Unavailable || v.rejects(c) || says(err, r.then)
 	})
 	return err
 }
 
-func (v visit) judge(t *testing.T, r row) {
-	defer v.hangUp(caller{host: stranger})
-	before := len(v.deeds())
+func (v connections) judge(t *testing.T, r row) {
+	defer v.hangUp(caller{host: anonymous})
+	before := len(v.auditLog())
 	var actors []string
 	var request proto.Message
 	for _, c := range v.callers() {
 		// A request that was refused has changed nothing, and is as good as new.
 		if request == nil {
-			request = r.request(v.scene)
+			request = r.request(v.fixture)
 		}
 		err := v.try(t, c, r, request)
 		admitted := r.then == "" && err == nil || says(err, r.then)
@@ -182,7 +185,7 @@ func (v visit) judge(t *testing.T, r row) {
 		case admitted != r.may(c):
 			t.Errorf("%s may: %t, but got: %v", c, r.may(c), err)
 		case admitted, says(err, r.besides), status.Code(err) == codes.PermissionDenied:
-		case !v.shutOut(c) || status.Code(err) != codes.Unavailable:
+		case !v.rejects(c) || status.Code(err) != codes.Unavailable:
 			t.Errorf("%s is kept out for another reason: %v", c, err)
 		}
 		if admitted {
@@ -196,9 +199,10 @@ func (v visit) judge(t *testing.T, r row) {
 		return
 	}
 	var logged []string
-	for _, deed := range v.deeds()[before:] {
-		if logged = append(logged, deed.User+"@"+deed.Host); !strings.HasPrefix(deed.What, r.logged) {
-			t.Errorf("the audit log says %q", deed.What)
+	for _, entry := range v.auditLog()[before:] {
+		logged = append(logged, entry.User+"@"+entry.Host)
+		if !strings.HasPrefix(entry.What, r.logged) {
+			t.Errorf("the audit log says %q", entry.What)
 		}
 	}
 	if !slices.Equal(logged, actors) {
@@ -215,11 +219,11 @@ func TestEveryCallHasARow(t *testing.T) {
 }
 
 func TestWhoMayCallWhat(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	for _, r := range table {
-		for _, d := range doors {
+		for _, d := range endpoints {
 			if r.at&d.kind != 0 {
-				t.Run(fmt.Sprint(methods[r.method].Name(), " ", r.variant, " at ", d.name), func(t *testing.T) { s.visits[d].judge(t, r) })
+				t.Run(fmt.Sprint(methods[r.method].Name(), " ", r.variant, " at ", d.name), func(t *testing.T) { s.connections[d].judge(t, r) })
 			}
 		}
 	}
@@ -227,11 +231,11 @@ func TestWhoMayCallWhat(t *testing.T) {
 
 // An empty request also finds the handlers that would take a field for granted, and bring their daemon down.
 func TestEachListenerServesItsRowsAndNothingElse(t *testing.T) {
-	s := newScene(t)
-	for _, d := range doors {
-		v, c := s.visits[d], caller{d.host, owner}
+	s := newFixture(t)
+	for _, d := range endpoints {
+		v, c := s.connections[d], caller{d.host, owner}
 		for method := range methods {
-			if d.kind == expressLane {
+			if d.kind == fastSubmit {
 				break
 			}
 			listed := slices.ContainsFunc(table, func(r row) bool { return r.method == method && r.at&d.kind != 0 })

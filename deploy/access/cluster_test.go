@@ -47,9 +47,9 @@ type cluster struct {
 	t       *testing.T
 	dir     string
 	daemons sync.WaitGroup
-	// invitation is a reusable token.
-	invitation trust.Token
-	authority  *authority.Authority
+	// joinToken is a reusable token.
+	joinToken trust.Token
+	authority *authority.Authority
 	// commands speaks as the server does, for whomever a call's context names.
 	commands rpc.ClusterClient
 }
@@ -63,7 +63,7 @@ func newCluster(t *testing.T) *cluster {
 	local := must(client.DialSocket(c.path(head, hostfs.ServerSocket)))
 	defer local.Close()
 	issued := must(local.IssueToken(t.Context(), &pb.IssueTokenRequest{Reusable: true, Lifetime: durationpb.New(time.Hour)}))
-	c.invitation, c.authority = must(trust.ParseToken(issued.Token)), must(authority.Open(c.path(head, storage.AuthorityFile)))
+	c.joinToken, c.authority = must(trust.ParseToken(issued.Token)), must(authority.Open(c.path(head, storage.AuthorityFile)))
 	c.commands = rpc.NewClusterClient(c.dialServer(c.presenting(must(c.authority.ForServer(string(head)))).CallingServer()))
 
 	c.configure(added(pb.Kind_KIND_OPERATOR, operator.Name), added(pb.Kind_KIND_MANAGER, manager.Name))
@@ -143,7 +143,7 @@ func (c *cluster) dial(address string, creds credentials.TransportCredentials, o
 }
 
 func (c *cluster) dialServer(creds credentials.TransportCredentials) *grpc.ClientConn {
-	return c.dial(c.invitation.Addresses[0], creds)
+	return c.dial(c.joinToken.Addresses[0], creds)
 }
 
 // from connects to the server with a host's present certificate.
@@ -158,7 +158,7 @@ func (c *cluster) dialSocket(path string, u *pb.User) *grpc.ClientConn {
 	}))
 }
 
-// by vouches for a user, unless that is nil.
+// by makes calls in the name of a user, unless that is nil.
 func (c *cluster) by(u *pb.User) context.Context {
 	if u == nil {
 		return c.t.Context()
@@ -196,8 +196,8 @@ func requestID() []byte { return []byte(rand.Text()[:16]) }
 // unique is a name that nothing has yet.
 func unique() string { return "x" + strings.ToLower(rand.Text()) }
 
-// application is a certificate request.
-func application(key any) []byte {
+// certificateRequest is a certificate request.
+func certificateRequest(key any) []byte {
 	return must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
 }
 
@@ -259,12 +259,12 @@ func (c *cluster) run(job uint64) *pb.RunStatus {
 	return jobs[0].Runs[0]
 }
 
-// deeds is the audit log.
-func (c *cluster) deeds() (deeds []*pb.AuditEntry) {
+// auditLog is the audit log.
+func (c *cluster) auditLog() (auditLog []*pb.AuditEntry) {
 	for _, page := range all(c.commands.Audit(c.by(root), &pb.AuditRequest{})) {
-		deeds = append(deeds, page.Entries...)
+		auditLog = append(auditLog, page.Entries...)
 	}
-	return deeds
+	return auditLog
 }
 
 func wantError(t *testing.T, err error, text string) {

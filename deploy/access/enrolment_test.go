@@ -57,17 +57,17 @@ func TestATokenAdmitsOnlyWhatItWasMadeFor(t *testing.T) {
 
 func TestATokenIsNotShownToAnotherClustersServer(t *testing.T) {
 	ours, theirs := newCluster(t), newCluster(t)
-	misled := ours.invitation
-	misled.Addresses = theirs.invitation.Addresses
+	misled := ours.joinToken
+	misled.Addresses = theirs.joinToken.Addresses
 	wantError(t, ours.join(first, misled), "it is not the server that made the token")
 }
 
 func TestTheNameOfAnAdminHostOrAConnectedOneTakesItsOwnToken(t *testing.T) {
 	c := newCluster(t)
 	c.configure(added(pb.Kind_KIND_ADMIN_HOST, string(desk)))
-	replaced := c.puppet(first)
+	replaced := c.fakeNode(first)
 	for _, h := range []host{desk, first} {
-		wantError(t, c.join(h, c.invitation), "needs a token from")
+		wantError(t, c.join(h, c.joinToken), "needs a token from")
 		check(c.join(h, c.token(&pb.IssueTokenRequest{Host: string(h)})))
 	}
 	_, err := replaced.nodes.Renew(t.Context(), &pb.RenewRequest{})
@@ -76,7 +76,7 @@ func TestTheNameOfAnAdminHostOrAConnectedOneTakesItsOwnToken(t *testing.T) {
 
 func TestARevokedHostLosesItsLinkAndCannotRenew(t *testing.T) {
 	c := newCluster(t)
-	node := c.puppet(first)
+	node := c.fakeNode(first)
 	job := c.submit(&pb.JobSpec{})
 	run := node.next().Run
 	c.revoke(first)
@@ -92,7 +92,7 @@ func TestARevokedHostLosesItsLinkAndCannotRenew(t *testing.T) {
 	wantError(t, err, "revoked or replaced")
 	_, err = node.nodes.Fetch(t.Context(), &pb.FetchRequest{Run: run, Digest: digest(script)})
 	wantError(t, err, "revoked or replaced")
-	_, err = node.nodes.Join(t.Context(), &pb.JoinRequest{Host: string(first), CertificateRequest: application(c.certificate(first).PrivateKey)})
+	_, err = node.nodes.Join(t.Context(), &pb.JoinRequest{Host: string(first), CertificateRequest: certificateRequest(c.certificate(first).PrivateKey)})
 	wantError(t, err, stale)
 	_, err = rpc.NewNodesClient(c.dialServer(c.presenting(must(c.authority.ForServer(string(head)))).CallingServer())).Permit(t.Context(),
 		&pb.PermitRequest{Run: run, Source: &pb.Contact{Host: string(first), Fingerprint: trust.Fingerprint(c.certificate(first).Leaf)}})
@@ -101,8 +101,8 @@ func TestARevokedHostLosesItsLinkAndCannotRenew(t *testing.T) {
 
 func TestACertificateNearItsEndIsRenewedAsTheSameHostsAndNoMore(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(first, c.invitation))
-	c.redate(first, time.Now().AddDate(-2, 0, 0), time.Now().Add(10*patience))
+	check(c.join(first, c.joinToken))
+	c.redate(first, time.Now().AddDate(-2, 0, 0), time.Now().Add(10*timeout))
 	old := c.certificate(first)
 	renewed := must(rpc.NewNodesClient(c.from(first)).Renew(c.by(root), &pb.RenewRequest{}))
 	check(certfile.Save(c.path(first, "host.pem"), old.PrivateKey, renewed.Certificate, renewed.Authority))
@@ -120,7 +120,7 @@ func TestAKeyWhoseCertificateHasRunOutNeedsANewToken(t *testing.T) {
 	token := c.token(&pb.IssueTokenRequest{})
 	check(c.join(first, token))
 	nodes := rpc.NewNodesClient(c.dialServer(trust.Joining(token)))
-	again := &pb.JoinRequest{Secret: token.Secret, Host: string(first), CertificateRequest: application(c.certificate(first).PrivateKey)}
+	again := &pb.JoinRequest{Secret: token.Secret, Host: string(first), CertificateRequest: certificateRequest(c.certificate(first).PrivateKey)}
 	if _, err := nodes.Join(t.Context(), again); err != nil {
 		t.Errorf("a join whose answer was lost cannot be repeated: %v", err)
 	}
@@ -132,15 +132,15 @@ func TestAKeyWhoseCertificateHasRunOutNeedsANewToken(t *testing.T) {
 	again.Secret = nil
 	_, err := nodes.Join(t.Context(), again)
 	wantError(t, err, stale)
-	check(c.join(first, c.invitation))
+	check(c.join(first, c.joinToken))
 }
 
 func TestANodeCannotPassForAServer(t *testing.T) {
 	c := newCluster(t)
 	for _, h := range []host{trust.ServerRole, head} {
-		check(c.join("disguise", c.invitation))
+		check(c.join("disguise", c.joinToken))
 		own := c.certificate("disguise")
-		request := &pb.JoinRequest{Secret: c.token(&pb.IssueTokenRequest{Host: string(h)}).Secret, Host: string(h), CertificateRequest: application(own.PrivateKey)}
+		request := &pb.JoinRequest{Secret: c.token(&pb.IssueTokenRequest{Host: string(h)}).Secret, Host: string(h), CertificateRequest: certificateRequest(own.PrivateKey)}
 		own.Certificate = [][]byte{must(rpc.NewNodesClient(c.from("disguise")).Join(t.Context(), request)).Certificate}
 		peers := rpc.NewPeersClient(c.dialServer(c.presenting(own).CallingServer()))
 		_, err := peers.CheckIn(t.Context(), &pb.CheckInRequest{Protocol: wire.Protocol})
@@ -148,7 +148,7 @@ func TestANodeCannotPassForAServer(t *testing.T) {
 	}
 }
 
-func TestAFollowerVouchesAsAnAdminHostAndItsRemovalIsLogged(t *testing.T) {
+func TestAFollowerForwardsAsAnAdminHostAndItsRemovalIsLogged(t *testing.T) {
 	c := newCluster(t)
 	check(c.enlist(second, c.token(&pb.IssueTokenRequest{Server: true})))
 	c.startServer(second)
@@ -168,5 +168,5 @@ func TestAFollowerVouchesAsAnAdminHostAndItsRemovalIsLogged(t *testing.T) {
 		_, err := c.commands.Dismiss(c.by(manager), &pb.DismissRequest{Host: string(second)})
 		return err == nil
 	})
-	c.wantDeeds(`enlist server "second"`, `remove server "second"`)
+	c.wantAudit(`enlist server "second"`, `remove server "second"`)
 }

@@ -28,7 +28,7 @@ func fillCalls(ctx context.Context, conn *grpc.ClientConn) error {
 
 func TestOneUsersFloodThroughANodeShutsOutNobodyElse(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(desk, c.invitation))
+	check(c.join(desk, c.joinToken))
 	c.startExecd(desk, 0)
 	socket := c.path(desk, hostfs.ExecdSocket)
 	wantError(t, fillCalls(t.Context(), c.dialSocket(socket, owner)), "too many")
@@ -53,20 +53,20 @@ func wantRoom(ctx context.Context, t *testing.T, commands rpc.ClusterClient) {
 
 func TestARevokedHostCannotUseUpTheShareOfAUser(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(desk, c.invitation))
-	check(c.join(first, c.invitation))
+	check(c.join(desk, c.joinToken))
+	check(c.join(first, c.joinToken))
 	c.startExecd(desk, 0)
 	c.revoke(first)
 	wantError(t, fillCalls(c.by(owner), c.from(first)), "too many")
 	wantRoom(c.by(owner), t, rpc.NewClusterClient(c.from(desk)))
 }
 
-func TestSilentStrangersKeepNoHostOut(t *testing.T) {
+func TestSilentAnonymousCallersKeepNoHostOut(t *testing.T) {
 	c := newCluster(t)
 	for range grpcserver.MaxAnonymous() + 10 {
-		defer must(net.Dial("tcp", c.invitation.Addresses[0])).Close()
+		defer must(net.Dial("tcp", c.joinToken.Addresses[0])).Close()
 	}
-	check(c.join(desk, c.invitation))
+	check(c.join(desk, c.joinToken))
 	c.startExecd(desk, 0)
 }
 

@@ -1,7 +1,7 @@
 // Package access tests who may do what, against real daemons in this process, over their sockets and TLS on the loopback.
 //
 // The users are made up, and a stand-in for getent knows them. Between hosts any of them can be
-// vouched for. On a socket the kernel speaks, so there the tests are all of them if they run as
+// named. On a socket the kernel names the caller, so there the tests are all of them if they run as
 // root, and otherwise only the owner.
 package access
 
@@ -20,8 +20,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// patience only bounds a test that would hang.
-const patience = time.Minute
+// timeout only bounds a test that would hang.
+const timeout = time.Minute
 
 var (
 	root     = user("root", 0)
@@ -109,9 +109,9 @@ func check(err error) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("it never came to pass that %s", what)
+			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }

@@ -12,17 +12,17 @@ import (
 	"gridiron/proto/wire"
 )
 
-// puppet is a node with one slot, whose link says what a test has it say.
-type puppet struct {
+// fakeNode is a node with one slot, whose link says what a test has it say.
+type fakeNode struct {
 	*wire.Link[*pb.Report]
 	nodes  rpc.NodesClient
 	orders chan *pb.Order
 	broken chan error
 }
 
-func (c *cluster) puppet(h host, edits ...func(*pb.Hello)) *puppet {
-	check(c.join(h, c.invitation))
-	p := &puppet{wire.NewLink[*pb.Report](), rpc.NewNodesClient(c.from(h)), make(chan *pb.Order, 100), make(chan error, 1)}
+func (c *cluster) fakeNode(h host, edits ...func(*pb.Hello)) *fakeNode {
+	check(c.join(h, c.joinToken))
+	p := &fakeNode{wire.NewLink[*pb.Report](), rpc.NewNodesClient(c.from(h)), make(chan *pb.Order, 100), make(chan error, 1)}
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "once", Address: "127.0.0.1:0", Slots: 1}
 	for _, edit := range edits {
 		edit(hello)
@@ -44,7 +44,7 @@ func (c *cluster) puppet(h host, edits ...func(*pb.Hello)) *puppet {
 	return p
 }
 
-func (p *puppet) next() *pb.Order {
+func (p *fakeNode) next() *pb.Order {
 	select {
 	case order := <-p.orders:
 		return order
@@ -54,7 +54,7 @@ func (p *puppet) next() *pb.Order {
 }
 
 // say returns once the server has heard the reports, with the orders that have come by then.
-func (p *puppet) say(reports ...*pb.Report) (orders []*pb.Order) {
+func (p *fakeNode) say(reports ...*pb.Report) (orders []*pb.Order) {
 	const nobodys = math.MaxUint64
 	p.Post(append(reports, result(nobodys))...)
 	for order := p.next(); order.Run != nobodys; order = p.next() {
@@ -73,10 +73,10 @@ func result(run uint64, outputs ...*pb.Output) *pb.Report {
 
 func TestANodeCannotEndAnothersRun(t *testing.T) {
 	c := newCluster(t)
-	rightful := c.puppet(first)
+	rightful := c.fakeNode(first)
 	job := c.submit(&pb.JobSpec{Hard: on(first)})
 	run := rightful.next().Run
-	meddler := c.puppet(bystander, func(hello *pb.Hello) { hello.Runs = []uint64{run} })
+	meddler := c.fakeNode(bystander, func(hello *pb.Hello) { hello.Runs = []uint64{run} })
 
 	for _, order := range meddler.say(result(run)) {
 		if order.Want != pb.Order_WANT_FORGET {
@@ -86,14 +86,15 @@ func TestANodeCannotEndAnothersRun(t *testing.T) {
 	if orders := rightful.say(); orders != nil || c.run(job) == nil || c.run(job).Stopping {
 		t.Errorf("the run is %v, and its host is told %v", c.run(job), orders)
 	}
-	if rightful.say(result(run)); c.run(job) != nil {
+	rightful.say(result(run))
+	if c.run(job) != nil {
 		t.Error("its own host cannot end it")
 	}
 }
 
 func TestANodeCannotSayThatAnothersPartIsReady(t *testing.T) {
 	c := newCluster(t)
-	leading, rightful, meddler := c.puppet(first), c.puppet(second), c.puppet(bystander)
+	leading, rightful, meddler := c.fakeNode(first), c.fakeNode(second), c.fakeNode(bystander)
 	c.submit(across(first, second))
 	ready := &pb.Report{Report: &pb.Report_Ready{Ready: rightful.next().Run}}
 
@@ -109,7 +110,7 @@ func TestANodeCannotSayThatAnothersPartIsReady(t *testing.T) {
 
 func TestANodeCannotReportTheUsageOfAnothersRun(t *testing.T) {
 	c := newCluster(t)
-	rightful, meddler := c.puppet(first), c.puppet(bystander)
+	rightful, meddler := c.fakeNode(first), c.fakeNode(bystander)
 	job := c.submit(&pb.JobSpec{Hard: on(first)})
 	run := rightful.next().Run
 	health := &pb.Report{Report: &pb.Report_Health{Health: &pb.Health{
@@ -126,31 +127,32 @@ func TestANodeCannotReportTheUsageOfAnothersRun(t *testing.T) {
 	}
 }
 
-func TestANodeCannotTouchAnothersParcel(t *testing.T) {
+func TestANodeCannotTouchAnothersDelivery(t *testing.T) {
 	c := newCluster(t)
-	rightful := c.puppet(first)
+	rightful := c.fakeNode(first)
 	c.submit(&pb.JobSpec{Hard: on(first)})
 	run := rightful.next().Run
 	rightful.say(result(run, &pb.Output{Kind: pb.Output_KIND_STANDARD_OUTPUT, Host: string(head), Path: []byte("out"), Problem: "no room"}))
-	parcels := func() []*pb.Delivery { return c.status(&pb.StatusRequest{Deliveries: true}).Deliveries }
-	kept := parcels()
+	deliveries := func() []*pb.Delivery { return c.status(&pb.StatusRequest{Deliveries: true}).Deliveries }
+	kept := deliveries()
 	arrived := &pb.Report{Report: &pb.Report_Delivery{Delivery: &pb.Delivery{Run: run, Source: string(bystander)}}}
 
-	meddler := c.puppet(bystander, func(hello *pb.Hello) { hello.Deliveries = []uint64{run} })
+	meddler := c.fakeNode(bystander, func(hello *pb.Hello) { hello.Deliveries = []uint64{run} })
 	meddler.say(arrived)
-	if now := parcels(); len(now) != 1 || !proto.Equal(now[0], kept[0]) {
-		t.Errorf("the parcels are %v, and were %v", now, kept)
+	if now := deliveries(); len(now) != 1 || !proto.Equal(now[0], kept[0]) {
+		t.Errorf("the deliveries are %v, and were %v", now, kept)
 	}
 	_, err := meddler.nodes.Route(t.Context(), &pb.RouteRequest{Run: run, Host: string(head)})
 	wantError(t, err, "has no files of run")
-	if rightful.say(arrived); parcels() != nil {
+	rightful.say(arrived)
+	if deliveries() != nil {
 		t.Error("its keeper cannot say that it has arrived")
 	}
 }
 
 func TestANodeCannotFetchAnothersScriptUnderItsOwnRun(t *testing.T) {
 	c := newCluster(t)
-	node := c.puppet(first)
+	node := c.fakeNode(first)
 	secret := submission(&pb.JobSpec{}, pb.Hold_HOLD_USER)
 	secret.Script = []byte("password=secret")
 	must(c.commands.Submit(c.by(other), secret))
@@ -166,7 +168,7 @@ func TestANodeCannotFetchAnothersScriptUnderItsOwnRun(t *testing.T) {
 
 func TestANodeCannotPassForRootByNameUnderAnotherUID(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(first, c.invitation))
+	check(c.join(first, c.joinToken))
 	c.set(pb.Kind_KIND_SERVER, "global", "query_other_jobs", "False")
 	job := must(c.commands.Submit(c.by(root), submission(&pb.JobSpec{}))).Job
 	commands, impostor := rpc.NewClusterClient(c.from(first)), c.by(user(root.Name, other.Uid))
@@ -182,9 +184,10 @@ func TestANodeCannotPassForRootByNameUnderAnotherUID(t *testing.T) {
 
 func TestANodeOfAbsurdSizeDoesNotStopTheServer(t *testing.T) {
 	c := newCluster(t)
-	node := c.puppet(first, func(hello *pb.Hello) { hello.Slots, hello.Gpus = math.MaxUint32, proto.Uint32(math.MaxUint32) })
+	node := c.fakeNode(first, func(hello *pb.Hello) { hello.Slots, hello.Gpus = math.MaxUint32, proto.Uint32(math.MaxUint32) })
 	job := c.submit(&pb.JobSpec{})
-	if node.say(&pb.Report{}, &pb.Report{Report: &pb.Report_Result{Result: &pb.Result{Run: node.next().Run}}}); c.run(job) != nil {
+	node.say(&pb.Report{}, &pb.Report{Report: &pb.Report_Result{Result: &pb.Result{Run: node.next().Run}}})
+	if c.run(job) != nil {
 		t.Error("an empty result has not ended the run")
 	}
 }

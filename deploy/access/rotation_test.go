@@ -16,9 +16,9 @@ import (
 	"gridiron/server/storage"
 )
 
-func TestAReplacedKeyOpensNoDoorNotEvenOneThatWasOpen(t *testing.T) {
+func TestAReplacedKeyIsRefusedEvenOnAnOpenConnection(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(first, c.invitation))
+	check(c.join(first, c.joinToken))
 	c.startExecd(first, 1)
 	node := &pb.Contact{Host: string(first), Address: must(execd.ReadStatus(c.path(first, ""))).Advertise, Fingerprint: trust.Fingerprint(c.certificate(first).Leaf)}
 

@@ -20,7 +20,7 @@ import (
 
 func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(desk, c.invitation))
+	check(c.join(desk, c.joinToken))
 	c.startExecd(desk, 0)
 	large := func(size int) *pb.SubmitRequest {
 		request := submission(&pb.JobSpec{})
@@ -37,11 +37,11 @@ func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
 	_, err := wire.FastSubmit(t.Context(), sockets[0], large(wire.MaxScript+1))
 	wantError(t, err, "larger than the limit")
 
-	// The express lane refuses at the length alone.
+	// A fast submit refuses at the length alone.
 	for _, socket := range sockets {
 		conn := must(net.Dial("unix", socket))
 		defer conn.Close()
-		check(conn.SetDeadline(time.Now().Add(patience)))
+		check(conn.SetDeadline(time.Now().Add(timeout)))
 		must(conn.Write(binary.AppendUvarint([]byte{0}, wire.MaxMessage+1)))
 		if answer, err := io.ReadAll(conn); err != nil || !bytes.Contains(answer, []byte("larger than the limit")) {
 			t.Errorf("got %q, %v", answer, err)
@@ -52,14 +52,14 @@ func TestOversizedRequestsAreRefusedAtEveryListener(t *testing.T) {
 	}
 }
 
-// How long it may stay is tested in proto/trust, on a false clock.
-func TestAStrangerIsCutOffOnceItHasSaidMoreThanAJoinTakes(t *testing.T) {
+// The limit on its time is tested in proto/trust, on a fake clock.
+func TestAnAnonymousCallerIsCutOffOnceItHasSaidMoreThanAJoinTakes(t *testing.T) {
 	c := newCluster(t)
-	check(c.join(first, c.invitation))
+	check(c.join(first, c.joinToken))
 	bulky := &pb.JoinRequest{CertificateRequest: make([]byte, 1<<20)}
-	_, err := rpc.NewNodesClient(c.dialServer(trust.Joining(c.invitation))).Join(t.Context(), bulky)
+	_, err := rpc.NewNodesClient(c.dialServer(trust.Joining(c.joinToken))).Join(t.Context(), bulky)
 	if status.Code(err) != codes.Unavailable {
-		t.Errorf("a stranger's megabyte was read: %v", err)
+		t.Errorf("an anonymous megabyte was read: %v", err)
 	}
 	_, err = rpc.NewNodesClient(c.from(first)).Join(t.Context(), bulky)
 	wantError(t, err, "a bad certificate request")

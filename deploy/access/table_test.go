@@ -39,7 +39,7 @@ var (
 	members    = nodes.or(servers)
 	adminHosts = at(head, desk)
 	// The rest do not get through TLS.
-	anybody = members.or(at(revoked, stranger))
+	anybody = members.or(at(revoked, anonymous))
 
 	anyUser    = members.and(named(users...))
 	submitters = adminHosts.and(named(root)).or(members.and(named(owner, other, operator, manager)))
@@ -56,8 +56,8 @@ const (
 	serverPort
 	execdSocket
 	execdPort
-	// The one-exchange submit, on either socket.
-	expressLane
+	// The fast submit, on either socket.
+	fastSubmit
 
 	commands = serverSocket | serverPort | execdSocket
 )
@@ -67,8 +67,8 @@ type row struct {
 	method, variant string
 	at              listeners
 	may             rule
-	request         func(*scene) proto.Message
-	// then is in the error with which the call ends for those who may, where a success would disturb the scene.
+	request         func(*fixture) proto.Message
+	// then is in the error with which the call ends for those who may, where a success would disturb the fixture.
 	then string
 	// besides is in an error that counts as a refusal too.
 	besides string
@@ -78,57 +78,61 @@ type row struct {
 	logged string
 }
 
-func just(request proto.Message) func(*scene) proto.Message {
-	return func(*scene) proto.Message { return request }
+func just(request proto.Message) func(*fixture) proto.Message {
+	return func(*fixture) proto.Message { return request }
 }
 
 var table = slices.Concat(jobRows, clusterRows, serverRows, execdRows)
 
 var jobRows = []row{
-	{method: rpc.Cluster_Submit_FullMethodName, at: commands | expressLane, may: submitters,
-		request: func(*scene) proto.Message { return submission(&pb.JobSpec{}, pb.Hold_HOLD_USER) }},
-	{method: rpc.Cluster_Submit_FullMethodName, variant: "priority", at: commands | expressLane, may: operators, logged: "submit a job with priority 5",
-		request: func(*scene) proto.Message { return submission(&pb.JobSpec{Priority: 5}, pb.Hold_HOLD_USER) }},
-	{method: rpc.Cluster_Submit_FullMethodName, variant: "tickets", at: commands | expressLane, may: operators, logged: "submit a job with 9 override tickets",
-		request: func(*scene) proto.Message { return submission(&pb.JobSpec{OverrideTickets: 9}, pb.Hold_HOLD_USER) }},
-	{method: rpc.Cluster_Submit_FullMethodName, variant: "system hold", at: commands | expressLane, may: managers, logged: "submit a job with the system hold",
-		request: func(*scene) proto.Message { return submission(&pb.JobSpec{}, pb.Hold_HOLD_SYSTEM) }},
+	{method: rpc.Cluster_Submit_FullMethodName, at: commands | fastSubmit, may: submitters,
+		request: func(*fixture) proto.Message { return submission(&pb.JobSpec{}, pb.Hold_HOLD_USER) }},
+	{method: rpc.Cluster_Submit_FullMethodName, variant: "priority", at: commands | fastSubmit, may: operators, logged: "submit a job with priority 5",
+		request: func(*fixture) proto.Message { return submission(&pb.JobSpec{Priority: 5}, pb.Hold_HOLD_USER) }},
+	{method: rpc.Cluster_Submit_FullMethodName, variant: "tickets", at: commands | fastSubmit, may: operators, logged: "submit a job with 9 override tickets",
+		request: func(*fixture) proto.Message { return submission(&pb.JobSpec{OverrideTickets: 9}, pb.Hold_HOLD_USER) }},
+	{method: rpc.Cluster_Submit_FullMethodName, variant: "system hold", at: commands | fastSubmit, may: managers, logged: "submit a job with the system hold",
+		request: func(*fixture) proto.Message { return submission(&pb.JobSpec{}, pb.Hold_HOLD_SYSTEM) }},
 	{method: rpc.Cluster_Watch_FullMethodName, at: commands, may: anyUser,
-		request: func(s *scene) proto.Message { return &pb.WatchRequest{Job: s.job} }},
+		request: func(s *fixture) proto.Message { return &pb.WatchRequest{Job: s.job} }},
 	{method: rpc.Cluster_Control_FullMethodName, variant: "delete", at: commands, may: theOwner.or(operators), logged: "delete jobs",
-		request: func(s *scene) proto.Message { return control(pb.ControlRequest_ACTION_DELETE, s.held()) }},
+		request: func(s *fixture) proto.Message { return control(pb.ControlRequest_ACTION_DELETE, s.held()) }},
 	{method: rpc.Cluster_Control_FullMethodName, variant: "start", at: commands, may: operators, logged: "start jobs",
-		request: func(s *scene) proto.Message { return control(pb.ControlRequest_ACTION_START, s.held()) }},
+		request: func(s *fixture) proto.Message { return control(pb.ControlRequest_ACTION_START, s.held()) }},
 	{method: rpc.Cluster_Control_FullMethodName, variant: "system hold", at: commands, may: managers, logged: "hold jobs",
-		request: func(s *scene) proto.Message {
+		request: func(s *fixture) proto.Message {
 			return control(pb.ControlRequest_ACTION_HOLD, s.held(), pb.Hold_HOLD_SYSTEM)
 		}},
 	{method: rpc.Cluster_Alter_FullMethodName, variant: "wishes", at: commands, may: theOwner.or(operators), logged: "alter job",
-		request: func(s *scene) proto.Message {
+		request: func(s *fixture) proto.Message {
 			return &pb.AlterRequest{Job: s.held(), Spec: submission(&pb.JobSpec{Hard: on(first)}).Spec}
 		}},
 	{method: rpc.Cluster_Alter_FullMethodName, variant: "environment", at: commands, may: theOwner.or(managers), logged: "alter job",
-		request: func(s *scene) proto.Message {
+		request: func(s *fixture) proto.Message {
 			return &pb.AlterRequest{Job: s.held(), Spec: submission(&pb.JobSpec{}).Spec, Environment: &pb.Environment{}}
 		}},
 	{method: rpc.Cluster_Retry_FullMethodName, at: commands, may: theOwner.or(operators), logged: "retry job",
-		request: func(s *scene) proto.Message { return &pb.RetryRequest{Job: s.job} }},
+		request: func(s *fixture) proto.Message { return &pb.RetryRequest{Job: s.job} }},
 	{method: rpc.Cluster_Status_FullMethodName, at: commands, may: anyUser, request: just(&pb.StatusRequest{})},
 	{method: rpc.Cluster_Accounting_FullMethodName, at: commands, may: anyUser, request: just(&pb.AccountingRequest{Newest: 1})},
 	{method: rpc.Cluster_Logs_FullMethodName, at: commands, may: theOwner.or(managers),
-		request: func(s *scene) proto.Message { return &pb.LogsRequest{Job: s.job, Kind: pb.Output_KIND_STANDARD_OUTPUT} }},
+		request: func(s *fixture) proto.Message {
+			return &pb.LogsRequest{Job: s.job, Kind: pb.Output_KIND_STANDARD_OUTPUT}
+		}},
 	{method: rpc.Cluster_Inspect_FullMethodName, at: commands, may: theOwner.or(managers),
-		request: func(s *scene) proto.Message { return &pb.InspectRequest{Job: s.job} }},
+		request: func(s *fixture) proto.Message { return &pb.InspectRequest{Job: s.job} }},
 	{method: rpc.Cluster_Broadcast_FullMethodName, at: commands, may: theOwner,
-		request: func(s *scene) proto.Message { return &pb.BroadcastRequest{Job: s.job} }},
+		request: func(s *fixture) proto.Message { return &pb.BroadcastRequest{Job: s.job} }},
 }
 
 func control(action pb.ControlRequest_Action, job uint64, holds ...pb.Hold) *pb.ControlRequest {
 	return &pb.ControlRequest{Action: action, Holds: holds, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}}}
 }
 
-func adding(kind pb.Kind) func(*scene) proto.Message {
-	return func(*scene) proto.Message { return &pb.ConfigureRequest{Changes: []*pb.Change{added(kind, unique())}} }
+func adding(kind pb.Kind) func(*fixture) proto.Message {
+	return func(*fixture) proto.Message {
+		return &pb.ConfigureRequest{Changes: []*pb.Change{added(kind, unique())}}
+	}
 }
 
 var clusterRows = []row{
@@ -141,18 +145,18 @@ var clusterRows = []row{
 		request: just(&pb.ControlQueuesRequest{Action: pb.ControlQueuesRequest_ACTION_ENABLE, Patterns: on(first).Queues})},
 	// The owner is in arusers.
 	{method: rpc.Cluster_Reserve_FullMethodName, at: commands, may: theOwner.or(managers), logged: "reserve slots",
-		request: func(s *scene) proto.Message { return s.reservation() }},
+		request: func(s *fixture) proto.Message { return s.reservation() }},
 	{method: rpc.Cluster_CancelReservations_FullMethodName, at: commands, may: theOwner.or(operators), logged: "cancel reservations",
-		request: func(s *scene) proto.Message {
+		request: func(s *fixture) proto.Message {
 			return &pb.CancelReservationsRequest{Reservations: [][]byte{fmt.Append(nil, must(s.commands.Reserve(s.by(owner), s.reservation())).Id)}}
 		}},
 	{method: rpc.Cluster_Import_FullMethodName, at: commands, may: managers, logged: "import a site", request: just(&pb.ImportRequest{})},
 	{method: rpc.Cluster_IssueToken_FullMethodName, at: commands, may: managers, logged: "issue a token",
-		request: just(&pb.IssueTokenRequest{Lifetime: durationpb.New(patience)})},
+		request: just(&pb.IssueTokenRequest{Lifetime: durationpb.New(timeout)})},
 	{method: rpc.Cluster_Tokens_FullMethodName, at: commands, may: managers, request: just(&pb.TokensRequest{})},
 	{method: rpc.Cluster_RevokeToken_FullMethodName, at: commands, may: managers, then: "there is no token", request: just(&pb.RevokeTokenRequest{Id: "0"})},
 	{method: rpc.Cluster_Authority_FullMethodName, at: commands, may: managers, request: just(&pb.AuthorityRequest{})},
-	// It names a key that is not the present one, and so changes nothing.
+	// This request names a key that is not the present one, and so changes nothing.
 	{method: rpc.Cluster_Rotate_FullMethodName, at: commands, may: managers, request: just(&pb.RotateRequest{})},
 	{method: rpc.Cluster_Revoke_FullMethodName, at: commands, may: managers, logged: "revoke host", request: just(&pb.RevokeRequest{Host: string(revoked)})},
 	{method: rpc.Cluster_Servers_FullMethodName, at: commands, may: anyUser, request: just(&pb.ServersRequest{})},
@@ -163,26 +167,26 @@ var clusterRows = []row{
 
 var serverRows = []row{
 	{method: rpc.Nodes_Join_FullMethodName, at: serverPort, may: anybody,
-		request: func(s *scene) proto.Message {
-			return &pb.JoinRequest{Secret: s.invitation.Secret, Host: unique(), CertificateRequest: application(newKey())}
+		request: func(s *fixture) proto.Message {
+			return &pb.JoinRequest{Secret: s.joinToken.Secret, Host: unique(), CertificateRequest: certificateRequest(newKey())}
 		}},
 	{method: rpc.Nodes_Renew_FullMethodName, at: serverPort, may: nodes, request: just(&pb.RenewRequest{})},
 	{method: rpc.Nodes_Seek_FullMethodName, at: serverPort, may: anybody, request: just(&pb.SeekRequest{})},
 	{method: rpc.Nodes_Link_FullMethodName, at: serverPort, may: nodes, then: "speaks protocol 0",
 		request: just(&pb.Reports{Reports: []*pb.Report{{Report: &pb.Report_Hello{Hello: &pb.Hello{}}}}})},
 	{method: rpc.Nodes_Fetch_FullMethodName, at: serverPort, may: at(first, second),
-		request: func(s *scene) proto.Message { return &pb.FetchRequest{Run: s.run, Digest: digest(script)} }},
+		request: func(s *fixture) proto.Message { return &pb.FetchRequest{Run: s.run, Digest: digest(script)} }},
 	{method: rpc.Nodes_Locate_FullMethodName, variant: "from desk", at: serverPort, may: at(desk),
-		request: func(s *scene) proto.Message { return &pb.LocateRequest{Job: s.session(desk)} }},
+		request: func(s *fixture) proto.Message { return &pb.LocateRequest{Job: s.session(desk)} }},
 	{method: rpc.Nodes_Locate_FullMethodName, variant: "from head", at: serverPort, may: at(head),
-		request: func(s *scene) proto.Message { return &pb.LocateRequest{Job: s.session(head)} }},
+		request: func(s *fixture) proto.Message { return &pb.LocateRequest{Job: s.session(head)} }},
 	{method: rpc.Nodes_Route_FullMethodName, at: serverPort, may: at(first),
-		request: func(s *scene) proto.Message { return &pb.RouteRequest{Run: s.run, Host: string(second)} }},
+		request: func(s *fixture) proto.Message { return &pb.RouteRequest{Run: s.run, Host: string(second)} }},
 	{method: rpc.Nodes_Permit_FullMethodName, at: serverPort, may: at(first, second, head),
-		request: func(s *scene) proto.Message { return &pb.PermitRequest{Run: s.run, Source: s.contact(first)} }},
+		request: func(s *fixture) proto.Message { return &pb.PermitRequest{Run: s.run, Source: s.contact(first)} }},
 
 	{method: rpc.Peers_Enlist_FullMethodName, at: serverPort, may: anybody,
-		request: func(s *scene) proto.Message {
+		request: func(s *fixture) proto.Message {
 			return enlistment(host(unique()), s.token(&pb.IssueTokenRequest{Server: true}).Secret)
 		}},
 	{method: rpc.Peers_CheckIn_FullMethodName, at: serverPort, may: servers, then: "speaks protocol 0", request: just(&pb.CheckInRequest{})},
@@ -200,8 +204,8 @@ func enlistment(h host, secret []byte) *pb.EnlistRequest {
 	return &pb.EnlistRequest{Secret: secret, Host: string(h), Protocol: wire.Protocol, RequestId: requestID()}
 }
 
-func session(from host) func(*scene) proto.Message {
-	return func(s *scene) proto.Message {
+func session(from host) func(*fixture) proto.Message {
+	return func(s *fixture) proto.Message {
 		return &pb.AttachRequest{Target: &pb.Target{Job: s.session(from), Task: 1}}
 	}
 }
@@ -210,26 +214,26 @@ func session(from host) func(*scene) proto.Message {
 var execdRows = []row{
 	{method: rpc.Remote_Attach_FullMethodName, variant: "launch", at: serverSocket | execdSocket | execdPort, may: theOwner.and(at(first, second)), open: true,
 		besides: "on host", // the job does not run there
-		request: func(s *scene) proto.Message {
+		request: func(s *fixture) proto.Message {
 			return &pb.AttachRequest{Target: &pb.Target{Job: s.job, Task: 1, Launch: &pb.Launch{Id: 1, Host: string(second), Command: sleep()}}}
 		}},
 	{method: rpc.Remote_Attach_FullMethodName, variant: "session from head", at: serverSocket | execdSocket | execdPort, may: theOwner.and(at(head)), open: true, request: session(head)},
 	{method: rpc.Remote_Attach_FullMethodName, variant: "session from desk", at: execdSocket | execdPort, may: theOwner.and(at(desk).or(servers)), open: true, request: session(desk)},
 
 	{method: rpc.Inspector_Examine_FullMethodName, at: execdPort, may: servers,
-		request: func(s *scene) proto.Message { return &pb.ExamineRequest{Run: s.run} }},
+		request: func(s *fixture) proto.Message { return &pb.ExamineRequest{Run: s.run} }},
 	{method: rpc.Inspector_Receive_FullMethodName, at: execdPort, may: servers,
-		request: func(s *scene) proto.Message { return &pb.BroadcastRequest{Run: s.run} }},
+		request: func(s *fixture) proto.Message { return &pb.BroadcastRequest{Run: s.run} }},
 
 	{method: rpc.FileTransfer_Put_FullMethodName, at: serverPort | execdPort, may: at(first),
-		request: func(s *scene) proto.Message { return &pb.PutRequest{Address: &pb.Address{Run: s.run, Path: s.file}} }},
+		request: func(s *fixture) proto.Message { return &pb.PutRequest{Address: &pb.Address{Run: s.run, Path: s.file}} }},
 	{method: rpc.FileTransfer_Get_FullMethodName, at: serverPort | execdPort, may: at(first),
-		request: func(s *scene) proto.Message { return &pb.GetRequest{Address: &pb.Address{Run: s.run, Path: s.file}} }},
+		request: func(s *fixture) proto.Message { return &pb.GetRequest{Address: &pb.Address{Run: s.run, Path: s.file}} }},
 	{method: rpc.FileTransfer_Read_FullMethodName, at: serverPort | execdPort, may: servers,
-		request: func(s *scene) proto.Message { return &pb.ReadRequest{Path: s.file, Owner: owner.Name} }},
+		request: func(s *fixture) proto.Message { return &pb.ReadRequest{Path: s.file, Owner: owner.Name} }},
 
 	{method: rpc.Logins_Occupies_FullMethodName, variant: "owner", at: execdSocket, may: named(owner, root), request: just(&rpc.OccupiesRequest{Uid: owner.Uid})},
 	{method: rpc.Logins_Occupies_FullMethodName, variant: "other", at: execdSocket, may: named(other, root), request: just(&rpc.OccupiesRequest{Uid: other.Uid})},
-	// It comes last, since it has the daemon connect afresh.
+	// This row comes last, since it makes the daemon reconnect.
 	{method: rpc.Notifications_Notify_FullMethodName, at: execdPort, may: servers, request: just(&pb.NotifyRequest{})},
 }

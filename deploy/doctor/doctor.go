@@ -3,14 +3,18 @@ package doctor
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/execd"
 	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
@@ -44,41 +48,54 @@ func (g Grade) with(remedy, format string, args ...any) Finding {
 
 func one(f Finding) []Finding { return []Finding{f} }
 
-// checks are in the order of the report. One that does not apply to a host finds nothing.
-var checks = []struct {
-	name string
-	run  func(*patient, context.Context) []Finding
-}{
-	{"daemon", (*patient).daemons},
-	{"server", (*patient).server},
-	{"certificate", (*patient).certificates},
-	{"clock", (*patient).clock},
-	{"health", (*patient).health},
-	{"limits", (*patient).limits},
-	{"cgroups", (*patient).cgroups},
-	{"spool", (*patient).spool},
-	{"scratch", (*patient).scratch},
-	{"ipc", (*patient).ipc},
-	{"names", (*patient).names},
-	{"users", (*patient).users},
-	{"mpi", (*patient).launchers},
-	{"debugger", (*patient).debugger},
-	{"ptrace", (*patient).ptrace},
-	{"cores", (*patient).cores},
-	{"crashes", (*patient).crashes},
+// A check gives no finding if it does not apply to the host.
+type check func(context.Context, *facts) []Finding
+
+// onNode makes a check that applies to the hosts that run jobs.
+func onNode(judge func(*facts) Finding) check {
+	return func(_ context.Context, f *facts) []Finding {
+		if !f.runsJobs() {
+			return nil
+		}
+		return one(judge(f))
+	}
 }
 
-// patience is for each thing that may not answer.
-const patience = 5 * time.Second
+// checks are in the order of the report.
+var checks = []struct {
+	name string
+	run  check
+}{
+	{"daemon", checkDaemons},
+	{"server", checkServer},
+	{"certificate", checkCertificates},
+	{"clock", checkClock},
+	{"health", checkHealth},
+	{"limits", onNode(checkLimits)},
+	{"cgroups", onNode(checkCgroups)},
+	{"spool", checkSpool},
+	{"scratch", checkScratch},
+	{"ipc", checkIPC},
+	{"names", checkNames},
+	{"users", checkUsers},
+	{"mpi", checkLaunchers},
+	{"debugger", onNode(checkDebugger)},
+	{"ptrace", onNode(checkPtrace)},
+	{"cores", onNode(checkCores)},
+	{"crashes", onNode(checkCrashes)},
+}
 
-// patient is what is known of the host before the checks begin.
-type patient struct {
+// timeout is how long a check waits for anything that may not answer.
+const timeout = 5 * time.Second
+
+// facts are what is found out about the host before the checks begin.
+type facts struct {
 	stateDir string
-	// The sockets are those that exist.
+	// A socket is "" if its file does not exist.
 	serverSocket, execdSocket string
-	// card is nil without an exec daemon, and cardError then says why.
-	card      *execd.Status
-	cardError error
+	// node is the exec daemon's description of the host. It is nil if there is none, and nodeError then says why.
+	node      *execd.Status
+	nodeError error
 	// status is nil if the server is out of reach, and statusError then says why.
 	status      *pb.StatusResponse
 	statusError error
@@ -89,14 +106,14 @@ type patient struct {
 
 // Examine runs every check. stateDir is consulted only where no daemon has run since the host booted.
 func Examine(ctx context.Context, stateDir string) []Finding {
-	p := &patient{stateDir: stateDir}
-	p.findDaemons()
-	p.statusError = p.consultServer(ctx)
+	f := &facts{stateDir: stateDir}
+	f.findDaemons()
+	f.statusError = f.askServer(ctx)
 	findings := make([][]Finding, len(checks))
 	var running sync.WaitGroup
 	for i, check := range checks {
 		running.Go(func() {
-			findings[i] = check.run(p, ctx)
+			findings[i] = check.run(ctx, f)
 			for j := range findings[i] {
 				findings[i][j].Check = check.name
 			}
@@ -106,33 +123,52 @@ func Examine(ctx context.Context, stateDir string) []Finding {
 	return slices.Concat(findings...)
 }
 
+// Report prints the findings, and fails if any of them is a Failure.
+func Report(out io.Writer, findings []Finding, asJSON bool) error {
+	if asJSON {
+		if err := json.NewEncoder(out).Encode(map[string][]Finding{"checks": findings}); err != nil {
+			return err
+		}
+	} else {
+		for _, f := range findings {
+			fmt.Fprintf(out, "%-8s %-12s %s\n", f.Grade, f.Check, cli.Printable(f.Detail+render.If(f.Remedy != "", ". To do: "+f.Remedy)))
+		}
+	}
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Grade == Failure }) {
+		return errors.New("this host has failed a check")
+	}
+	return nil
+}
+
+// existing gives the path, or "" if nothing is there.
 func existing(path string) string {
-	if _, err := os.Stat(path); err != nil {
+	if !hostfs.Exists(path) {
 		return ""
 	}
 	return path
 }
 
-func (p *patient) findDaemons() {
+func (f *facts) findDaemons() {
 	if socket, err := hostfs.FindSocket(); err == nil {
 		dir := filepath.Dir(socket)
-		p.serverSocket = existing(filepath.Join(dir, hostfs.ServerSocket))
+		f.serverSocket = existing(filepath.Join(dir, hostfs.ServerSocket))
 		// The nodes of a private cluster are alike, and lie below its server.
 		for _, dir := range []string{dir, filepath.Join(dir, "node1")} {
-			if p.execdSocket = existing(filepath.Join(dir, hostfs.ExecdSocket)); p.execdSocket != "" {
-				p.card, p.cardError = execd.ReadStatus(dir)
+			f.execdSocket = existing(filepath.Join(dir, hostfs.ExecdSocket))
+			if f.execdSocket != "" {
+				f.node, f.nodeError = execd.ReadStatus(dir)
 				return
 			}
 		}
 	}
-	p.card, p.cardError = execd.EnrolledStatus(p.stateDir)
+	f.node, f.nodeError = execd.EnrolledStatus(f.stateDir)
 }
 
-// consultServer goes through the exec daemon if that listens, so as to try its link and its certificate.
-func (p *patient) consultServer(ctx context.Context) error {
-	socket := p.execdSocket
+// askServer goes through the exec daemon if that is running, so that its link and its certificate are tested too.
+func (f *facts) askServer(ctx context.Context) error {
+	socket := f.execdSocket
 	if listens(socket) != nil {
-		socket = p.serverSocket
+		socket = f.serverSocket
 	}
 	if listens(socket) != nil {
 		return nil
@@ -142,30 +178,31 @@ func (p *patient) consultServer(ctx context.Context) error {
 		return err
 	}
 	defer cluster.Close()
-	cluster.SetPatience(patience / 2)
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	cluster.SetPatience(timeout / 2)
+	ctx, cancel := context.WithTimeout(ctx, 2*timeout)
 	defer cancel()
 	config, err := cluster.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_PARALLEL_ENVIRONMENT}})
 	if err != nil {
 		return err
 	}
-	p.environments, p.asked = config.Objects, time.Now()
+	f.environments, f.asked = config.Objects, time.Now()
 	status, err := cluster.Status(ctx, &pb.StatusRequest{Hosts: true})
-	if p.answered = time.Now(); err != nil {
+	f.answered = time.Now()
+	if err != nil {
 		return err
 	}
-	if p.card != nil && slices.ContainsFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == p.card.Host }) {
-		here, err := cluster.Status(ctx, &pb.StatusRequest{Queues: true, Offers: true, Place: &pb.Place{Hosts: []string{p.card.Host}}})
+	if f.node != nil && slices.ContainsFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == f.node.Host }) {
+		here, err := cluster.Status(ctx, &pb.StatusRequest{Queues: true, Offers: true, Place: &pb.Place{Hosts: []string{f.node.Host}}})
 		if err != nil {
 			return err
 		}
 		status.Queues = here.Queues
 	}
-	p.status = status
+	f.status = status
 	return nil
 }
 
 // runsJobs reports whether an exec daemon with slots has described the host.
-func (p *patient) runsJobs() bool {
-	return p.card != nil && p.card.Ceilings != nil && (p.card.Slots > 0 || len(p.status.GetQueues()) > 0)
+func (f *facts) runsJobs() bool {
+	return f.node != nil && f.node.Ceilings != nil && (f.node.Slots > 0 || len(f.status.GetQueues()) > 0)
 }

@@ -1,9 +1,12 @@
 package doctor
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"gridiron/execd/host/hostfs"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,5 +44,27 @@ func TestJudgements(t *testing.T) {
 		if c.got.Grade != c.grade || !strings.Contains(c.got.Detail, c.says) || (c.got.Remedy == "") != (c.grade == OK) {
 			t.Errorf("%d: got %+v, want %s with %q", i, c.got, c.grade, c.says)
 		}
+	}
+}
+
+func TestAReportFailsOnlyForAFailure(t *testing.T) {
+	findings := []Finding{{"clock", Warning, "3s behind", "run chrony"}, {"spool", Failure, "full", ""}}
+	var text, encoded strings.Builder
+	if err := Report(&text, findings[:1], false); err != nil || text.String() != "warning  clock        3s behind. To do: run chrony\n" {
+		t.Errorf("got %q and %v", &text, err)
+	}
+	if err := Report(&encoded, findings[1:], true); err == nil || encoded.String() != `{"checks":[{"check":"spool","status":"failure","detail":"full"}]}`+"\n" {
+		t.Errorf("got %q and %v", &encoded, err)
+	}
+}
+
+func TestAHostThatHasNotJoinedIsToldHowAndIsNotCheckedAsANode(t *testing.T) {
+	t.Setenv(hostfs.SocketVariable, t.TempDir()+"/none")
+	findings := Examine(t.Context(), t.TempDir())
+	if first := findings[0]; first.Check != "daemon" || first.Grade != Failure || first.Remedy != joinAgain {
+		t.Errorf("the first finding is %+v", first)
+	}
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Check == "limits" || f.Check == "cgroups" }) {
+		t.Errorf("got %+v", findings)
 	}
 }

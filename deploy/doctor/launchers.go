@@ -14,7 +14,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// findLaunchers lists those on the PATH and those that Red Hat's packages keep off it, each program once.
+// findLaunchers lists the MPI launchers on the PATH, and those that Red Hat's packages keep off it. Links to one program count once.
 func findLaunchers() (found []string) {
 	folders, _ := filepath.Glob("/usr/lib64/*/bin")
 	seen := map[string]bool{}
@@ -34,7 +34,7 @@ var (
 	hydra   = regexp.MustCompile(`(?s)HYDRA build details:.*?Version:\s+(\S+)`)
 )
 
-func (p *patient) launchers(ctx context.Context) (findings []Finding) {
+func checkLaunchers(ctx context.Context, f *facts) (findings []Finding) {
 	torque := hostfs.Dialect() == "torque"
 	for _, path := range findLaunchers() {
 		program, _ := filepath.EvalSymlinks(path)
@@ -55,7 +55,7 @@ func (p *patient) launchers(ctx context.Context) (findings []Finding) {
 	tight := func(environment *pb.Object) bool {
 		return strings.EqualFold(config.Find(environment, "control_slaves").GetValue(), "true")
 	}
-	if p.status != nil && !torque && !slices.ContainsFunc(p.environments, tight) {
+	if f.status != nil && !torque && !slices.ContainsFunc(f.environments, tight) {
 		findings = append(findings, Warning.with("`qconf -mp NAME`", "no parallel environment has control_slaves TRUE, without which no launcher spans hosts"))
 	}
 	return findings

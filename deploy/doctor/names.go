@@ -23,9 +23,9 @@ import (
 
 const addToHosts = "add it to DNS or /etc/hosts"
 
-// output gives what a program prints within the patience, whatever its status.
+// output gives what a program prints before the timeout, whatever its status.
 func output(ctx context.Context, program string, arguments ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, arguments...)
 	command.WaitDelay = time.Second
@@ -35,7 +35,7 @@ func output(ctx context.Context, program string, arguments ...string) (string, e
 
 // resolve asks the C library, as launchers do.
 func resolve(ctx context.Context, name string) (netip.Addr, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	addresses, err := nss.LookupHost(ctx, name)
 	if err != nil {
@@ -47,11 +47,11 @@ func resolve(ctx context.Context, name string) (netip.Addr, error) {
 	return addresses[0], nil
 }
 
-func (p *patient) names(ctx context.Context) (findings []Finding) {
+func checkNames(ctx context.Context, f *facts) (findings []Finding) {
 	own, _ := os.Hostname()
-	peers := p.peers()
-	if p.card != nil && p.card.Advertise != "" {
-		own, _, _ = net.SplitHostPort(p.card.Advertise)
+	peers := f.peers()
+	if f.node != nil && f.node.Advertise != "" {
+		own, _, _ = net.SplitHostPort(f.node.Advertise)
 	}
 	switch address, err := resolve(ctx, own); {
 	case err != nil:
@@ -63,7 +63,7 @@ func (p *patient) names(ctx context.Context) (findings []Finding) {
 	default:
 		findings = one(ok("this host, %s, is %s", own, address))
 	}
-	for _, server := range cmp.Or(p.card, &execd.Status{}).Servers {
+	for _, server := range cmp.Or(f.node, &execd.Status{}).Servers {
 		server, _, _ = net.SplitHostPort(server)
 		if address, err := resolve(ctx, server); err != nil {
 			findings = append(findings, Failure.with(addToHosts, "the server, %s: %v", server, err))
@@ -77,9 +77,9 @@ func (p *patient) names(ctx context.Context) (findings []Finding) {
 	return findings
 }
 
-func (p *patient) peers() (names []string) {
-	for _, host := range p.status.GetHosts() {
-		if host.Name != "global" && host.Name != p.status.Host {
+func (f *facts) peers() (names []string) {
+	for _, host := range f.status.GetHosts() {
+		if host.Name != "global" && host.Name != f.status.Host {
 			names = append(names, host.Name)
 		}
 	}
@@ -88,7 +88,7 @@ func (p *patient) peers() (names []string) {
 
 func judgePeers(ctx context.Context, peers []string) Finding {
 	const atOnce, shown = 16, 5
-	ctx, cancel := context.WithTimeout(ctx, 4*patience)
+	ctx, cancel := context.WithTimeout(ctx, 4*timeout)
 	defer cancel()
 	var mu sync.Mutex
 	var unknown []string
@@ -105,20 +105,21 @@ func judgePeers(ctx context.Context, peers []string) Finding {
 		})
 	}
 	_ = group.Wait()
-	if slices.Sort(unknown); unknown != nil {
+	slices.Sort(unknown)
+	if unknown != nil {
 		return Warning.with("add them to DNS or /etc/hosts, or parallel jobs and the delivery of output may fail",
 			"%d of %d other nodes do not resolve, such as %s", len(unknown), len(peers), strings.Join(unknown[:min(shown, len(unknown))], ", "))
 	}
 	return ok("every other node resolves (%d)", len(peers))
 }
 
-func (p *patient) users(ctx context.Context) []Finding {
+func checkUsers(ctx context.Context, _ *facts) []Finding {
 	const remedy = "check /etc/nsswitch.conf, and SSSD or LDAP"
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// A name that no file has is the one that goes all the way to the directory server.
 	if _, err := nss.Get(ctx, nss.Passwd, "gridiron-doctor"); err != nil {
-		return one(Failure.with(remedy, "the name service has not answered in %s", patience))
+		return one(Failure.with(remedy, "the name service has not answered in %s", timeout))
 	}
 	account, err := passwd.ByUID(ctx, uint32(os.Getuid()))
 	if err != nil {

@@ -31,7 +31,7 @@ import (
 // MaxNodes keeps a slip of the finger from starting thousands of processes.
 const MaxNodes = 512
 
-// Loopback is any free port there.
+// Loopback is the address of any free port on the loopback interface.
 const Loopback = "127.0.0.1:0"
 
 // Config describes a cluster.
@@ -40,7 +40,7 @@ type Config struct {
 	Dir          string
 	Prefix, Host string
 	Nodes, Slots uint16
-	// HTTP is the server's. Unless it is nil, each node has one too.
+	// HTTP is the server's port. Unless it is nil, each node opens one too.
 	HTTP *web.Port
 	Log  *slog.Logger
 }
@@ -48,11 +48,11 @@ type Config struct {
 // Run calls use once every node is up, and takes the cluster down, jobs and all, when that returns.
 func Run(ctx context.Context, config Config, use func(ctx context.Context, socket string) error) error {
 	socket := filepath.Join(config.Dir, hostfs.ServerSocket)
-	if err := claim(config.Dir, socket); err != nil {
+	if err := prepareDir(config.Dir, socket); err != nil {
 		return err
 	}
 	defer os.RemoveAll(config.Dir)
-	defer systemd.LockFolder(config.Dir).Release() // it is usually in /tmp
+	defer systemd.LockFolder(config.Dir).Release() // or else systemd-tmpfiles may clean it, since it is usually in /tmp
 	if config.Nodes == 0 || config.Nodes > MaxNodes || config.Slots == 0 {
 		return fmt.Errorf("a private cluster has from 1 to %d nodes, with at least 1 slot each", MaxNodes)
 	}
@@ -68,7 +68,7 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 			Host: config.Host, StateDir: filepath.Join(config.Dir, "server"), RuntimeDir: config.Dir, Listen: Loopback, HTTP: config.HTTP, Log: config.Log,
 		})
 	})
-	err := populate(ctx, config, socket, func(node execd.Config) { daemons.Go(func() error { return execd.Run(daemonsCtx, node) }) })
+	err := startNodes(ctx, config, socket, func(node execd.Config) { daemons.Go(func() error { return execd.Run(daemonsCtx, node) }) })
 	if err == nil {
 		err = use(ctx, socket)
 	}
@@ -79,8 +79,8 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 	return err
 }
 
-// claim makes dir the user's own and empty, unless a cluster lives in it.
-func claim(dir, socket string) error {
+// prepareDir makes dir empty and private, unless a cluster is running in it.
+func prepareDir(dir, socket string) error {
 	if err := hostfs.CheckPrivate(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -90,7 +90,7 @@ func claim(dir, socket string) error {
 	return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
 }
 
-func populate(ctx context.Context, config Config, socket string, start func(execd.Config)) error {
+func startNodes(ctx context.Context, config Config, socket string, start func(execd.Config)) error {
 	cluster, err := client.DialSocket(socket)
 	if err != nil {
 		return err
@@ -139,9 +139,8 @@ func populate(ctx context.Context, config Config, socket string, start func(exec
 	return err
 }
 
-// launcherSettings let Open MPI run on nodes that are one machine. It names its shared
-// memory after the machine, so that ranks of two nodes collide and crash. A folder for
-// each node is not enough, since mpirun hands its own to every rank: they use TCP instead.
+// launcherSettings let Open MPI run on nodes that are one machine. It names its shared memory after the machine, so the ranks of
+// two nodes collide and crash. A folder for each node is not enough, since mpirun passes its own to every rank. So the ranks use TCP.
 func launcherSettings(tmp string) map[string]string {
 	return map[string]string{
 		"OMPI_MCA_btl_vader_backing_directory": tmp,

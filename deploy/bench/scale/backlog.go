@@ -11,7 +11,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-const slotsEach = 8
+const slotsPerHost = 8
 
 type latencies struct{ submit, qstat, detail, start time.Duration }
 
@@ -39,19 +39,19 @@ func configure(ctx context.Context, h *head, key config.Key, attribute, value st
 }
 
 // fill gives a cluster its hosts, and so many jobs beyond one for each slot.
-func fill(ctx context.Context, h *head, jobs, hosts, kinds int) (f *farm, users []*user, total int) {
+func fill(ctx context.Context, h *head, jobs, hosts, kinds int) (f *fakeNodes, users []*user, total int) {
 	configure(ctx, h, config.Key{Kind: pb.Kind_KIND_RESOURCE, Name: "h_vmem"}, "consumable", "YES")
 	configure(ctx, h, config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, "complex_values", "h_vmem=32G")
 	for _, environment := range []string{"mpi", "smp"} {
 		configure(ctx, h, config.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: environment}, config.Slots, "999999")
 	}
 	began := time.Now()
-	f = newFarm(ctx, h, hosts, slotsEach, false)
+	f = newFakeNodes(ctx, h, hosts, slotsPerHost, false)
 	users = newUsers(ctx, f, kinds)
 	fmt.Printf("%d hosts joined in %.0f s\n", hosts, time.Since(began).Seconds())
 
 	// Every user makes every request. The cluster takes fewer jobs than it has slots.
-	began, total = time.Now(), jobs+hosts*slotsEach
+	began, total = time.Now(), jobs+hosts*slotsPerHost
 	time.AfterFunc(20*time.Second, func() { h.profile(fmt.Sprint("submitting", hosts)) })
 	inParallel(total, 250, func(i int) {
 		u := users[i%kinds]
@@ -74,7 +74,7 @@ func measureBacklog(ctx context.Context, built commands, divisor int) (l latenci
 	h.profile(fmt.Sprint("detail", hosts))
 	waiting := func(try int) uint64 { return uint64(total - try%(total/2)) }
 	l.detail = median(2500, func(try int) { users[try%kinds].detail(waiting(try)) })
-	l.qstat = built.askAbout(h, "qstat", 1000, waiting)
+	l.qstat = built.timeQuery(h, "qstat", 1000, waiting)
 	h.profile(fmt.Sprint("start", hosts))
 	l.start = f.timeToNextStart(200)
 	_, peak := h.memory()
@@ -86,7 +86,7 @@ func measureBacklog(ctx context.Context, built commands, divisor int) (l latenci
 }
 
 // timeToNextStart counts from the result of a run's last host. It leaves out the slots that are kept for a wider job.
-func (f *farm) timeToNextStart(tries int) time.Duration {
+func (f *fakeNodes) timeToNextStart(tries int) time.Duration {
 	var times []time.Duration
 	for range tries {
 		time.Sleep(20 * time.Millisecond)
@@ -105,5 +105,5 @@ func (f *farm) timeToNextStart(tries int) time.Duration {
 	if times == nil {
 		return 0
 	}
-	return middle(times)
+	return medianOf(times)
 }

@@ -23,13 +23,13 @@ func buildCommands() commands {
 
 func (c commands) remove() { check(os.RemoveAll(string(c))) }
 
-// timeWord makes this program time a command. The benchmark's own process would
+// timeSubcommand makes this program time a command. The benchmark's own process would
 // add milliseconds to each start, in which the stand-ins' sockets are copied and closed.
-const timeWord = "time"
+const timeSubcommand = "time"
 
-// askAbout gives the median time of `NAME -j JOB`, as the manager calls it on the head.
-func (c commands) askAbout(h *head, name string, tries int, job func(try int) uint64) time.Duration {
-	timer := exec.Command(must(os.Executable()), timeWord, filepath.Join(string(c), "gridiron-commands"), name)
+// timeQuery gives the median time of `NAME -j JOB`, as the manager calls it on the head.
+func (c commands) timeQuery(h *head, name string, tries int, job func(try int) uint64) time.Duration {
+	timer := exec.Command(must(os.Executable()), timeSubcommand, filepath.Join(string(c), "gridiron-commands"), name)
 	for try := range tries {
 		timer.Args = append(timer.Args, fmt.Sprint(job(try)))
 	}

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"gridiron/proto/pb"
@@ -19,7 +18,7 @@ func crowd(ctx context.Context) {
 	h := newHead()
 	h.start(ctx)
 	defer h.remove()
-	f := newFarm(ctx, h, 4, slotsEach, false)
+	f := newFakeNodes(ctx, h, 4, slotsPerHost, false)
 	defer f.close()
 	users := newUsers(ctx, f, 2)
 	quiet, flooder := users[0], users[1]
@@ -41,7 +40,7 @@ func crowd(ctx context.Context) {
 
 	waiters, leave := context.WithCancel(ctx)
 	inParallel(scaled(10_000), 32, func(i int) {
-		conn := must(rpc.Dial("localhost", insecure.NewCredentials(), grpc.WithContextDialer(h.dial)))
+		conn := must(rpc.Dial("unix:"+h.socket(), insecure.NewCredentials()))
 		context.AfterFunc(waiters, func() { _ = conn.Close() })
 		must(rpc.NewClusterClient(conn).Watch(waiters, &pb.WatchRequest{Job: flooder.submit(flooder.spec(i, 0), pb.Hold_HOLD_USER)}))
 	})
@@ -51,11 +50,11 @@ func crowd(ctx context.Context) {
 	leave()
 
 	var flood sync.WaitGroup
-	var over atomic.Bool
+	var stop atomic.Bool
 	var answered atomic.Int64
 	for i := range 500 {
 		flood.Go(func() {
-			for ; !over.Load(); answered.Add(1) {
+			for ; !stop.Load(); answered.Add(1) {
 				if i%100 == 0 {
 					flooder.status(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SUMMARY})
 				} else {
@@ -68,6 +67,6 @@ func crowd(ctx context.Context) {
 	began := time.Now()
 	compare("the same: alone, beside 500 requests at once", alone, submits(0))
 	fmt.Printf("the flood had %.0f answers a second\n", float64(answered.Load())/time.Since(began).Seconds())
-	over.Store(true)
+	stop.Store(true)
 	flood.Wait()
 }

@@ -37,7 +37,7 @@ func measureHistory(ctx context.Context, built commands, records int) (t history
 	h.start(ctx)
 	defer h.remove()
 	anyJob := func(int) uint64 { return 1 + rand.Uint64N(uint64(records)) } //nolint:gosec // it need not be hard to guess
-	t.command = built.askAbout(h, "qacct", 500, anyJob)
+	t.command = built.timeQuery(h, "qacct", 500, anyJob)
 	t.call = median(500, func(try int) {
 		found := 0
 		for _, err := range h.manager.Accounting(ctx, &pb.AccountingRequest{Job: anyJob(try)}) {
@@ -53,7 +53,7 @@ func measureHistory(ctx context.Context, built commands, records int) (t history
 		h.kill()
 		restarts[i] = h.start(ctx)
 	}
-	t.restart = middle(restarts)
+	t.restart = medianOf(restarts)
 	return t
 }
 
@@ -67,16 +67,16 @@ func writeHistory(dir string, records uint64) {
 	const chunk = 50_000
 	l, first := must(ledger.Open(dir, ledger.Stored{}, slog.Default())), time.Now().Add(-time.Duration(records)*time.Second)
 	for done := uint64(0); done < records; done += chunk {
-		var endings []*pb.AccountingRecord
+		var chunkRecords []*pb.AccountingRecord
 		for n := done + 1; n <= min(done+chunk, records); n++ {
 			at := timestamppb.New(first.Add(time.Duration(n) * time.Second))
-			endings = append(endings, &pb.AccountingRecord{
+			chunkRecords = append(chunkRecords, &pb.AccountingRecord{
 				Sequence: n, Job: n, Name: fmt.Appendf(nil, "sample_%d", n/1000), Owner: fmt.Sprintf("user%04d", n/100%1000), Group: "users",
 				Queue: "all.q", Host: fmt.Sprintf("node%05d", n%10_000), Slots: 1, Submitted: at, Started: at, Ended: at,
 				Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}, Disposition: pb.Disposition_DISPOSITION_DONE, Usage: &pb.Usage{UserTime: durationpb.New(time.Second)},
 			})
 		}
-		for l.Append(endings); l.Copied() < done; {
+		for l.Append(chunkRecords); l.Copied() < done; {
 			time.Sleep(5 * time.Millisecond)
 		}
 	}

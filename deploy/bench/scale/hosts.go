@@ -23,15 +23,15 @@ import (
 	"gridiron/proto/wire"
 )
 
-// farm is stand-ins for exec daemons. Each joins, has its own connection, and sends heartbeats and load as a real one does.
-type farm struct {
+// fakeNodes stand in for exec daemons. Each joins, has its own connection, and sends heartbeats and load as a real one does.
+type fakeNodes struct {
 	token trust.Token
 	// instant makes every run end as soon as it arrives.
 	instant bool
 	load    map[string]string
 
 	starts, breaks atomic.Int64
-	// started hears how long after the last result each start comes, if somebody is listening.
+	// started gets, for each start, the time since the last result. It drops what nobody receives.
 	started chan time.Duration
 
 	mu         sync.Mutex
@@ -41,9 +41,9 @@ type farm struct {
 	conns   []*grpc.ClientConn
 }
 
-func newFarm(ctx context.Context, h *head, hosts int, slots uint32, instant bool) *farm {
+func newFakeNodes(ctx context.Context, h *head, hosts int, slots uint32, instant bool) *fakeNodes {
 	issued := must(h.manager.IssueToken(ctx, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour), Reusable: true}))
-	f := &farm{
+	f := &fakeNodes{
 		token: must(trust.ParseToken(issued.Token)), instant: instant, load: must(hostinfo.NewGauge(hostinfo.Topology{}).Read()),
 		started: make(chan time.Duration, 1), running: map[uint64]*wire.Link[*pb.Report]{},
 	}
@@ -54,19 +54,19 @@ func newFarm(ctx context.Context, h *head, hosts int, slots uint32, instant bool
 	return f
 }
 
-func (f *farm) close() {
+func (f *fakeNodes) close() {
 	for _, conn := range f.conns {
 		_ = conn.Close()
 	}
 }
 
-func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
+func (f *fakeNodes) join(ctx context.Context, name string) *grpc.ClientConn {
 	_, key, err := ed25519.GenerateKey(nil)
 	check(err)
 	first := must(rpc.Dial(f.token.Addresses[0], trust.Joining(f.token)))
 	defer first.Close()
-	application := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
-	joined := must(rpc.NewNodesClient(first).Join(ctx, &pb.JoinRequest{Secret: f.token.Secret, Host: name, CertificateRequest: application}))
+	request := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key))
+	joined := must(rpc.NewNodesClient(first).Join(ctx, &pb.JoinRequest{Secret: f.token.Secret, Host: name, CertificateRequest: request}))
 	certificate := &tls.Certificate{Certificate: [][]byte{joined.Certificate}, PrivateKey: key, Leaf: must(x509.ParseCertificate(joined.Certificate))}
 	conn := must(rpc.Dial(f.token.Addresses[0], trust.NewIdentity(must(trust.AuthoritiesIn([][]byte{joined.Authority})), certificate).CallingServer()))
 	f.mu.Lock()
@@ -76,10 +76,10 @@ func (f *farm) join(ctx context.Context, name string) *grpc.ClientConn {
 }
 
 // link connects a host, and connects it again after a break, as a real one does.
-func (f *farm) link(ctx context.Context, conn *grpc.ClientConn, slots uint32) {
+func (f *fakeNodes) link(ctx context.Context, conn *grpc.ClientConn, slots uint32) {
 	health := &pb.Health{Load: f.load}
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: slots, Health: health}
-	s := &standIn{farm: f, link: wire.NewLink[*pb.Report](), period: time.Hour}
+	s := &fakeExecd{fakeNodes: f, link: wire.NewLink[*pb.Report](), period: time.Hour}
 	s.reports = time.AfterFunc(s.period, func() { s.report(health) })
 	go func() {
 		defer s.reports.Stop()
@@ -90,8 +90,8 @@ func (f *farm) link(ctx context.Context, conn *grpc.ClientConn, slots uint32) {
 	}()
 }
 
-// serve declares no runs, so the server sends them all again.
-func (s *standIn) serve(ctx context.Context, conn *grpc.ClientConn, hello *pb.Hello) {
+// serve runs one link. Its Hello lists no runs, so the server sends them all again.
+func (s *fakeExecd) serve(ctx context.Context, conn *grpc.ClientConn, hello *pb.Hello) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := rpc.NewNodesClient(conn).Link(ctx, grpc.WaitForReady(true))
@@ -102,20 +102,20 @@ func (s *standIn) serve(ctx context.Context, conn *grpc.ClientConn, hello *pb.He
 	if err == nil {
 		_ = s.link.Run(ctx, func(reports []*pb.Report) error { return stream.Send(&pb.Reports{Reports: reports}) }, func() error {
 			orders, err := stream.Recv()
-			s.obey(orders.GetOrders())
+			s.handle(orders.GetOrders())
 			return err
 		})
 	}
 }
 
-type standIn struct {
-	*farm
+type fakeExecd struct {
+	*fakeNodes
 	link    *wire.Link[*pb.Report]
 	reports *time.Timer
 	period  time.Duration
 }
 
-func (s *standIn) report(health *pb.Health) {
+func (s *fakeExecd) report(health *pb.Health) {
 	s.link.Post(&pb.Report{Report: &pb.Report_Health{Health: health}})
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,14 +123,14 @@ func (s *standIn) report(health *pb.Health) {
 }
 
 // result needs the lock.
-func (f *farm) result(run uint64, cause pb.Cause) *pb.Report {
+func (f *fakeNodes) result(run uint64, cause pb.Cause) *pb.Report {
 	f.lastResult = time.Now()
 	now := timestamppb.New(f.lastResult)
 	usage := &pb.Usage{UserTime: durationpb.New(time.Millisecond), SystemTime: durationpb.New(time.Millisecond), MaxRssBytes: 1 << 20, MinorFaults: 100}
 	return &pb.Report{Report: &pb.Report_Result{Result: &pb.Result{Run: run, Verdict: &pb.Verdict{Cause: cause}, Started: now, Ended: now, Usage: usage}}}
 }
 
-func (s *standIn) obey(orders []*pb.Order) {
+func (s *fakeExecd) handle(orders []*pb.Order) {
 	var answers []*pb.Report
 	s.mu.Lock()
 	for _, order := range orders {
@@ -151,7 +151,7 @@ func (s *standIn) obey(orders []*pb.Order) {
 }
 
 // start needs the lock. A parallel run ends with whichever host had it last.
-func (s *standIn) start(order *pb.Order) []*pb.Report {
+func (s *fakeExecd) start(order *pb.Order) []*pb.Report {
 	s.starts.Add(1)
 	select {
 	case s.started <- time.Since(s.lastResult):
@@ -160,14 +160,15 @@ func (s *standIn) start(order *pb.Order) []*pb.Report {
 	if s.instant {
 		return []*pb.Report{s.result(order.Run, pb.Cause_CAUSE_EXITED)}
 	}
-	if s.running[order.Run] = s.link; len(order.Grant.Allocation.Shares) > 1 {
+	s.running[order.Run] = s.link
+	if len(order.Grant.Allocation.Shares) > 1 {
 		return []*pb.Report{{Report: &pb.Report_Ready{Ready: order.Run}}}
 	}
 	return nil
 }
 
 // endAny ends a run, picked at random.
-func (f *farm) endAny() {
+func (f *fakeNodes) endAny() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for run, link := range f.running {

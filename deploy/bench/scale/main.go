@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -35,17 +36,17 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	switch flag.Arg(0) {
-	case serveWord:
+	case serveSubcommand:
 		check(serve(ctx, flag.Arg(1), flag.Arg(2), flag.Arg(3)))
 		return
-	case timeWord:
+	case timeSubcommand:
 		timeCommand(flag.Arg(1), flag.Arg(2), flag.Args()[3:])
 		return
 	}
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return scenarios[name] == nil }) {
 		check(errors.New("name any of these: " + strings.Join(slices.Sorted(maps.Keys(scenarios)), " ")))
 	}
-	// The stand-ins would be on other machines, so their collector should take little from the server's cores.
+	// Real exec daemons would be on other machines, so this process's garbage collector should take little from the server's cores.
 	debug.SetGCPercent(300)
 	for _, name := range flag.Args() {
 		fmt.Printf("== %s\n", name)
@@ -53,7 +54,7 @@ func main() {
 	}
 }
 
-// check ends the benchmark. Its server goes with it.
+// check ends the benchmark at an error. The server dies with its parent.
 func check(err error) {
 	if err != nil {
 		log.Fatal("scale: ", err)
@@ -76,10 +77,10 @@ func median(tries int, do func(try int)) time.Duration {
 		do(try)
 		times[try] = time.Since(start)
 	}
-	return middle(times)
+	return medianOf(times)
 }
 
-func middle(times []time.Duration) time.Duration {
+func medianOf(times []time.Duration) time.Duration {
 	slices.Sort(times)
 	return times[len(times)/2]
 }
@@ -90,16 +91,13 @@ func compare(what string, small, large time.Duration) {
 
 // inParallel calls do for each number below count.
 func inParallel(count, workers int, do func(int)) {
-	done := make(chan bool)
+	var running sync.WaitGroup
 	for worker := range workers {
-		go func() {
+		running.Go(func() {
 			for i := worker; i < count; i += workers {
 				do(i)
 			}
-			done <- true
-		}()
+		})
 	}
-	for range workers {
-		<-done
-	}
+	running.Wait()
 }

@@ -29,7 +29,7 @@ func page(ctx context.Context) {
 			again[try], _ = h.fetch(path)
 			time.Sleep(time.Second + 10*fresh[try]) // until the server has forgotten what it counted
 		}
-		fmt.Printf("%-24s %9.1f ms %9.1f ms %6d KiB\n", path, middle(fresh).Seconds()*1000, middle(again).Seconds()*1000, size>>10)
+		fmt.Printf("%-24s %9.1f ms %9.1f ms %6d KiB\n", path, medianOf(fresh).Seconds()*1000, medianOf(again).Seconds()*1000, size>>10)
 	}
 
 	submits := func() (usual, slowest time.Duration) {
@@ -41,16 +41,16 @@ func page(ctx context.Context) {
 	}
 	usual, slowest := submits()
 	var viewers sync.WaitGroup
-	var over atomic.Bool
+	var stop atomic.Bool
 	for _, path := range paths {
 		viewers.Go(func() {
-			for ; !over.Load(); time.Sleep(100 * time.Millisecond) {
+			for ; !stop.Load(); time.Sleep(100 * time.Millisecond) {
 				h.fetch(path)
 			}
 		})
 	}
 	usualBeside, slowestBeside := submits()
-	over.Store(true)
+	stop.Store(true)
 	viewers.Wait()
 	compare("submit: alone, beside 40 views a second", usual, usualBeside)
 	compare("the slowest of 1,000", slowest, slowestBeside)

@@ -24,8 +24,8 @@ import (
 	"gridiron/server"
 )
 
-// serveWord makes this program the server, so that the two are of one build and the server can be profiled.
-const serveWord = "serve"
+// serveSubcommand makes this program the server, so that the two are of one build and the server can be profiled.
+const serveSubcommand = "serve"
 
 func serve(ctx context.Context, dir, address, page string) error {
 	profiler, err := net.Listen("unix", filepath.Join(dir, fmt.Sprint("profiler.", os.Getpid())))
@@ -48,7 +48,7 @@ func serve(ctx context.Context, dir, address, page string) error {
 type head struct {
 	dir, address, page string
 	process            *exec.Cmd
-	// manager calls it as the user who runs it.
+	// manager calls the server as the user who runs the benchmark.
 	manager *client.Client
 }
 
@@ -61,9 +61,9 @@ func newHead() *head {
 
 func (h *head) socket() string { return filepath.Join(h.dir, hostfs.ServerSocket) }
 
-// start gives the time until it has answered.
+// start starts the server, and gives the time until its first answer.
 func (h *head) start(ctx context.Context) time.Duration {
-	h.process = exec.Command(must(os.Executable()), serveWord, h.dir, h.address, h.page)
+	h.process = exec.Command(must(os.Executable()), serveSubcommand, h.dir, h.address, h.page)
 	h.process.Stderr, h.process.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	began := time.Now()
 	check(h.process.Start())
@@ -86,7 +86,7 @@ func (h *head) remove() {
 	check(os.RemoveAll(h.dir))
 }
 
-// memory gives what the server has resident, now and at its highest, in MiB. That takes in the pages of its files.
+// memory gives what the server has resident, now and at its highest, in MiB. That includes the mapped pages of its files.
 func (h *head) memory() (now, peak uint64) {
 	status := must(must(procfs.NewProc(h.process.Process.Pid)).NewStatus())
 	return status.VmRSS >> 20, status.VmHWM >> 20
@@ -108,8 +108,4 @@ func (h *head) profile(name string) {
 			}
 		}()
 	}
-}
-
-func (h *head) dial(ctx context.Context, _ string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "unix", h.socket())
 }

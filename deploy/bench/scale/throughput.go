@@ -19,7 +19,7 @@ func throughput(ctx context.Context) {
 	h := newHead()
 	h.start(ctx)
 	defer h.remove()
-	f := newFarm(ctx, h, 64, 64, true)
+	f := newFakeNodes(ctx, h, 64, 64, true)
 	defer f.close()
 	u := newUsers(ctx, f, 1)[0]
 	spec := u.spec(0, 0)
@@ -31,8 +31,9 @@ func throughput(ctx context.Context) {
 	file := must(os.Open(filepath.Join(h.dir, "accounting")))
 	defer file.Close()
 	for lines, buffer := -strings.Count(accounting.Header, "\n"), make([]byte, 1<<20); lines < tasks; check(ctx.Err()) {
-		n, _ := file.Read(buffer) // its end is where the server has got to
-		if lines += bytes.Count(buffer[:n], []byte("\n")); n == 0 {
+		n, _ := file.Read(buffer) // at the end of the file, wait for the server to add more
+		lines += bytes.Count(buffer[:n], []byte("\n"))
+		if n == 0 {
 			time.Sleep(20 * time.Millisecond)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/trust"
 )
 
-// user calls through a login host, which vouches for them.
+// user calls through a login host, which names them to the server.
 type user struct {
 	ctx         context.Context
 	cluster     rpc.ClusterClient
@@ -21,7 +21,7 @@ type user struct {
 	environment *pb.Environment
 }
 
-func newUsers(ctx context.Context, f *farm, count int) (users []*user) {
+func newUsers(ctx context.Context, f *fakeNodes, count int) (users []*user) {
 	cluster := rpc.NewClusterClient(f.join(ctx, "login"))
 	for i := range count {
 		u := &user{cluster: cluster, name: fmt.Sprintf("user%04d", i), environment: &pb.Environment{}}
@@ -34,7 +34,7 @@ func newUsers(ctx context.Context, f *farm, count int) (users []*user) {
 	return users
 }
 
-// spec is a job with a name and an argument of its own. Of each ten requests, one is for four slots on a host and one for twelve anywhere.
+// spec gives a job with a name and an argument of its own. Of each ten requests, one is for four slots on a host and one for twelve anywhere.
 func (u *user) spec(serial, request int) *pb.JobSpec {
 	home := []byte("/home/" + u.name + "/project")
 	spec := &pb.JobSpec{

@@ -1,4 +1,5 @@
-// Gridiron runs the daemons, and has the commands that the classic systems lack.
+// Gridiron runs the daemons, and has the commands that Grid Engine and Torque lack. This package only declares
+// commands and their flags. The work is done in admin, doctor, jobcmd, migrate and private.
 package main
 
 import (
@@ -8,12 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/proto/wire"
 )
@@ -21,7 +21,7 @@ import (
 // buildCommands are added by build tags, for the Makefile. The installed program has none.
 var buildCommands []*cobra.Command
 
-func main() {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "gridiron",
 		Short:         "A batch scheduler that runs Grid Engine jobs unchanged",
@@ -33,11 +33,14 @@ func main() {
 		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
 	root.AddCommand(serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand())
 	root.AddCommand(append(buildCommands, pamCheckCommand())...)
+	return root
+}
 
+func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A second signal ends the program the usual way.
 	context.AfterFunc(ctx, stop)
-	err := root.ExecuteContext(ctx)
+	err := rootCommand().ExecuteContext(ctx)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
 		os.Exit(exit.ExitCode())
 	} else if err != nil {
@@ -56,13 +59,16 @@ func orUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
 	}
 }
 
-// installPrefix is the tree that this program lies in, wherever that has been copied.
-func installPrefix() (string, error) {
-	program, err := os.Executable()
-	return filepath.Dir(filepath.Dir(program)), err
-}
+// action is what a command does.
+type action = func(command *cobra.Command, args []string) error
 
-func hostName() string {
-	name, _ := os.Hostname() // on Linux it cannot fail
-	return strings.ToLower(name)
+func withClient(run func(*cobra.Command, *client.Client, []string) error) action {
+	return func(command *cobra.Command, args []string) error {
+		cluster, err := client.Dial()
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		return run(command, cluster, args)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -28,6 +29,12 @@ const (
 
 // ErrNoDaemon says that this host has never run a daemon, so there is none to wait for.
 var ErrNoDaemon = errors.New("no Gridiron daemon runs on this host; `gridiron up` starts a private cluster")
+
+// HostName gives this host's name, in lower case.
+func HostName() string {
+	name, _ := os.Hostname() // on Linux it cannot fail
+	return strings.ToLower(name)
+}
 
 // PrivateDir is where the user's own `gridiron up` cluster lives.
 func PrivateDir() string { return "/tmp/gridiron-" + strconv.Itoa(os.Getuid()) }

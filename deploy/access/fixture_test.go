@@ -33,17 +33,17 @@ const (
 	// Another cluster's authority has certified these, under the names of our first and head.
 	foreignNode   host = "foreign-node"
 	foreignServer host = "foreign-server"
-	// It has no certificate.
-	stranger host = "stranger"
+	// This host has no certificate.
+	anonymous host = "anonymous"
 )
 
-var hosts = []host{head, first, second, bystander, desk, revoked, expired, foreignNode, foreignServer, stranger}
+var hosts = []host{head, first, second, bystander, desk, revoked, expired, foreignNode, foreignServer, anonymous}
 
-// scene is a cluster in which there is something for every call to be about.
-type scene struct {
+// fixture is a cluster in which there is something for every call to be about.
+type fixture struct {
 	*cluster
 	certificates map[host]*tls.Certificate
-	visits       map[door]visit
+	connections  map[endpoint]connections
 	// job is the parallel one, which delivers its output to head and to second.
 	job, run     uint64
 	reservations int
@@ -51,10 +51,10 @@ type scene struct {
 	file []byte
 }
 
-func newScene(t *testing.T) *scene {
-	s := &scene{cluster: newCluster(t), certificates: map[host]*tls.Certificate{}, visits: map[door]visit{}}
-	for _, d := range doors {
-		s.visits[d] = visit{s, d, map[caller]*grpc.ClientConn{}}
+func newFixture(t *testing.T) *fixture {
+	s := &fixture{cluster: newCluster(t), certificates: map[host]*tls.Certificate{}, connections: map[endpoint]connections{}}
+	for _, d := range endpoints {
+		s.connections[d] = connections{s, d, map[caller]*grpc.ClientConn{}}
 	}
 	s.enrol()
 	for h, slots := range map[host]uint16{first: 1, second: 100, bystander: 1, desk: 0} {
@@ -75,16 +75,16 @@ func newScene(t *testing.T) *scene {
 		DeliverError:  &pb.HostPath{Host: string(second), Path: []byte(scratch + "/")},
 	}
 	s.job = s.submit(spec)
-	s.run = s.awaitBeginning(s.job)
+	s.run = s.awaitStart(s.job)
 	return s
 }
 
 // session is a fresh one of the owner's, since one that nobody joins soon ends.
-func (s *scene) session(from host) uint64 {
-	commands := rpc.NewClusterClient(s.visits[serversPort].conn(caller{host: from}))
+func (s *fixture) session(from host) uint64 {
+	commands := rpc.NewClusterClient(s.connections[serversPort].conn(caller{host: from}))
 	spec := &pb.JobSpec{Name: []byte("session"), Command: sleep(), Hard: on(second), Session: &pb.Session{}}
 	job := must(commands.Submit(s.by(owner), &pb.SubmitRequest{RequestId: requestID(), Spec: spec})).Job
-	s.awaitBeginning(job)
+	s.awaitStart(job)
 	return job
 }
 
@@ -92,9 +92,9 @@ func sleep() *pb.Command {
 	return &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("/bin/sleep"), Arguments: [][]byte{[]byte("600")}}
 }
 
-func (s *scene) enrol() {
+func (s *fixture) enrol() {
 	for _, h := range []host{first, second, bystander, desk, revoked, expired} {
-		check(s.join(h, s.invitation))
+		check(s.join(h, s.joinToken))
 		if h == expired {
 			s.redate(h, time.Now().AddDate(-2, 0, 0), time.Now().Add(-time.Minute))
 		}
@@ -107,13 +107,14 @@ func (s *scene) enrol() {
 	leaf := must(foreign.ForHost(string(first), key.Leaf.PublicKey))
 	s.certificates[foreignNode] = &tls.Certificate{Certificate: [][]byte{leaf.Raw, foreign.Authorities[0].Raw}, PrivateKey: key.PrivateKey, Leaf: leaf}
 	s.certificates[foreignServer] = must(foreign.ForServer(string(head)))
-	s.certificates[head], s.certificates[stranger] = must(s.authority.ForServer(string(head))), &tls.Certificate{}
+	s.certificates[head], s.certificates[anonymous] = must(s.authority.ForServer(string(head))), &tls.Certificate{}
 }
 
-// awaitBeginning gives the job's run, once all of its hosts have that.
-func (s *scene) awaitBeginning(job uint64) (run uint64) {
+// awaitStart gives the job's run, once all of its hosts have that.
+func (s *fixture) awaitStart(job uint64) (run uint64) {
 	eventually(s.t, "the job began", func() bool {
-		if run = s.cluster.run(job).GetId(); run == 0 {
+		run = s.cluster.run(job).GetId()
+		if run == 0 {
 			return false
 		}
 		for _, found := range all(s.commands.Inspect(s.by(owner), &pb.InspectRequest{Job: job})) {
@@ -126,15 +127,15 @@ func (s *scene) awaitBeginning(job uint64) (run uint64) {
 	return run
 }
 
-func (s *scene) contact(h host) *pb.Contact {
+func (s *fixture) contact(h host) *pb.Contact {
 	return &pb.Contact{Host: string(h), Address: must(execd.ReadStatus(s.path(h, ""))).Advertise, Fingerprint: trust.Fingerprint(s.certificates[h].Leaf)}
 }
 
 // held is a fresh job of the owner's.
-func (s *scene) held() uint64 { return s.submit(&pb.JobSpec{}, pb.Hold_HOLD_USER) }
+func (s *fixture) held() uint64 { return s.submit(&pb.JobSpec{}, pb.Hold_HOLD_USER) }
 
 // reservation asks for an hour that no other has.
-func (s *scene) reservation() *pb.ReserveRequest {
+func (s *fixture) reservation() *pb.ReserveRequest {
 	s.reservations++
 	start := timestamppb.New(time.Now().AddDate(0, 0, s.reservations))
 	return &pb.ReserveRequest{

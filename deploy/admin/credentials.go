@@ -1,0 +1,116 @@
+// Package admin does the work of the `gridiron` commands for administrators: tokens, servers, backups, joining and logins.
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+)
+
+// ReadToken reads a join token.
+func ReadToken(from io.Reader) (trust.Token, error) {
+	const longestToken = 4096
+	text, err := io.ReadAll(io.LimitReader(from, longestToken))
+	if err != nil {
+		return trust.Token{}, err
+	}
+	return trust.ParseToken(string(text))
+}
+
+// ListTokens lists the join tokens that can still be used.
+func ListTokens(ctx context.Context, cluster *client.Client, out io.Writer) error {
+	tokens, err := cluster.Tokens(ctx)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tADMITS\tHOST\tEXPIRES\tISSUER\tJOINED")
+	for _, token := range tokens {
+		admits := "node"
+		if token.Server {
+			admits = "server"
+		} else if token.Reusable {
+			admits = "nodes"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", token.Id, admits, cli.Printable(cmp.Or(token.Host, "any")),
+			token.Expires.AsTime().Local().Format(time.RFC3339), cli.Printable(cmp.Or(token.Issuer, "-")), len(token.Joined))
+	}
+	return table.Flush()
+}
+
+// RevokeToken withdraws the token with an id. For the word "-", it reads the token itself from in.
+func RevokeToken(ctx context.Context, cluster *client.Client, in io.Reader, out io.Writer, word string) error {
+	id, err := trust.ParseTokenID(word)
+	if word == "-" {
+		var token trust.Token
+		token, err = ReadToken(in)
+		id = token.ID()
+	}
+	if err != nil {
+		return err
+	}
+	joined, err := cluster.RevokeToken(ctx, string(id))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Token %s admits nobody now.\n", id)
+	if len(joined) > 0 {
+		fmt.Fprintf(out, "These have joined with it, and stay until they are revoked or removed: %s\n", strings.Join(joined, " "))
+	}
+	return nil
+}
+
+// ShowAuthority prints the certificate authority's key, and who does not have it yet.
+func ShowAuthority(ctx context.Context, cluster *client.Client, out io.Writer) error {
+	authority, err := cluster.Authority(ctx)
+	if err == nil {
+		printAuthority(out, authority)
+	}
+	return err
+}
+
+// rotationTimeout is how long a rotation waits for the servers and the connected hosts to take the new key.
+const rotationTimeout = 30 * time.Second
+
+// RotateAuthority replaces the certificate authority's key, and waits until it has spread.
+func RotateAuthority(ctx context.Context, cluster *client.Client, out io.Writer) error {
+	old, err := cluster.Authority(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Rotate(ctx, old.Fingerprint); err != nil {
+		return err
+	}
+	// A host drops its link for a moment while it takes the key, so even an absent one is waited for briefly.
+	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		now, err := cluster.Authority(ctx)
+		if err != nil {
+			return err
+		}
+		onlyAbsent := len(now.LaggingHosts) == len(now.AbsentHosts) && (len(now.AbsentHosts) == 0 || time.Since(began) > 3*time.Second)
+		if onlyAbsent && len(now.LaggingServers) == 0 || time.Since(began) > rotationTimeout {
+			printAuthority(out, now)
+			fmt.Fprintln(out, "Every token is withdrawn. Earlier backups hold the old key, so take a new one.")
+			return nil
+		}
+	}
+}
+
+func printAuthority(out io.Writer, authority *pb.AuthorityResponse) {
+	fmt.Fprintf(out, "The authority's key is %.8x, since %s.\n", authority.Fingerprint, authority.Since.AsTime().Local().Format(time.DateTime))
+	if lagging := slices.Concat(authority.LaggingServers, authority.LaggingHosts); len(lagging) > 0 {
+		fmt.Fprintf(out, "These take it when they next connect, and until then still trust an earlier key: %s\n", strings.Join(lagging, " "))
+	} else {
+		fmt.Fprintln(out, "Every server and host has it.")
+	}
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gridiron/client"
+	"gridiron/deploy/migrate"
+)
+
+// systemAndFolder checks the arguments of import and export.
+func systemAndFolder(systems ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) != 2:
+			return fmt.Errorf("usage: %s", command.UseLine())
+		case !slices.Contains(systems, args[0]):
+			return fmt.Errorf("cannot %s %q: write %s", command.Name(), args[0], strings.Join(systems, " or "))
+		}
+		return nil
+	}
+}
+
+func exportCommand() *cobra.Command {
+	var qconf string
+	command := &cobra.Command{
+		Use:   "export sge DIR",
+		Short: "Write a running Grid Engine's configuration and accounting into a new folder",
+		Args:  systemAndFolder("sge"),
+		RunE: func(command *cobra.Command, args []string) error {
+			return migrate.Export(command.Context(), os.Stdout, qconf, args[1])
+		},
+	}
+	command.Flags().StringVar(&qconf, "qconf", "", "the qconf to ask (default: the first on the PATH that is not Gridiron's, else Gridiron's)")
+	return command
+}
+
+func importCommand() *cobra.Command {
+	var options migrate.Import
+	command := &cobra.Command{
+		Use:   "import sge|torque DIR",
+		Short: "Take over the site in a dump, all or nothing (managers only)",
+		Long: "Replaces this cluster's configuration by that in a folder. For sge, that is from `gridiron export`, and its accounting is loaded.\n" +
+			"For torque, it holds print-server.txt (qmgr -c 'print server'), nodes (server_priv/nodes) and pbsnodes-l-n.txt (pbsnodes -l -n).",
+		Args: systemAndFolder("sge", "torque"),
+		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
+			if args[0] == "sge" {
+				return options.GridEngine(command.Context(), cluster, os.Stdout, args[1])
+			}
+			return options.Torque(command.Context(), cluster, os.Stdout, args[1])
+		}),
+	}
+	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "check and report everything, but change nothing")
+	command.Flags().Func("since", "take only the records of runs that ended on this `DATE` (YYYY-MM-DD) or later", func(text string) (err error) {
+		if options.Since, err = time.ParseInLocation(time.DateOnly, text, time.Local); err != nil {
+			return errors.New("write a date as YYYY-MM-DD")
+		}
+		return nil
+	})
+	return command
+}
+
+func simulateCommand() *cobra.Command {
+	var s migrate.Simulation
+	command := &cobra.Command{
+		Use:   "simulate (--swf FILE | --accounting FILE | --history) (--slots N | --site [--config DIR])",
+		Short: "Replay a workload through the scheduler, and say how long its jobs would wait",
+		Args:  cobra.NoArgs,
+		RunE: withClient(func(command *cobra.Command, cluster *client.Client, _ []string) error {
+			signal.Reset() // there is nothing to clean up
+			return s.Run(command.Context(), cluster, os.Stdout)
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&s.SWF, "swf", "", "replay a `FILE` in the Standard Workload Format")
+	flags.StringVar(&s.Accounting, "accounting", "", "replay a Grid Engine accounting `FILE`")
+	flags.BoolVar(&s.History, "history", false, "replay this cluster's accounting")
+	flags.Uint32Var(&s.Slots, "slots", 0, "on `N` slots that are all alike")
+	flags.BoolVar(&s.Site, "site", false, "on this cluster's hosts and queues, under its rules")
+	flags.StringVar(&s.Dump, "config", "", "with --site, take the configuration from the dump in `DIR`")
+	flags.StringVar(&s.Policy, "policy", "default", "default, which the server runs, or easy, for textbook EASY backfill")
+	flags.StringArrayVar(&s.Settings, "set", nil, "try a `NAME=VALUE` of the scheduler configuration; may be repeated")
+	flags.BoolVar(&s.JSON, "json", false, "print JSON")
+	for _, choice := range [][]string{{"swf", "accounting", "history"}, {"slots", "site"}} {
+		command.MarkFlagsOneRequired(choice...)
+		command.MarkFlagsMutuallyExclusive(choice...)
+	}
+	command.MarkFlagsMutuallyExclusive("slots", "config")
+	return command
+}

@@ -1,0 +1,135 @@
+// Package migrate moves a Grid Engine or Torque site to Gridiron: `gridiron export`, `import`, and `simulate`, which tries its workload first.
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"gridiron/client"
+	"gridiron/client/cli"
+	"gridiron/client/remote"
+	"gridiron/client/render"
+	"gridiron/client/sge/sitedump"
+	"gridiron/client/torque/objects"
+	torquedump "gridiron/client/torque/sitedump"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+func warn(warnings []string) {
+	for _, warning := range warnings {
+		cli.Say(os.Stderr, "warning: %s", warning)
+	}
+}
+
+// Export writes a running Grid Engine's configuration and accounting into a new folder. With no qconf, it looks for one.
+func Export(ctx context.Context, out io.Writer, qconf, dir string) error {
+	source, err := sitedump.FindSource(qconf)
+	if err != nil {
+		return err
+	}
+	warnings, err := source.Export(ctx, dir)
+	warn(warnings)
+	if err == nil {
+		cli.Say(out, "%s holds the %s site that %s shows.", dir, render.IfElse(source.Gridiron, "Gridiron", "Grid Engine"), source.Qconf)
+	}
+	return err
+}
+
+// Import replaces a cluster's configuration by a dump's, all or nothing.
+type Import struct {
+	// Since leaves out the accounting records of runs that ended earlier.
+	Since  time.Time
+	DryRun bool
+}
+
+// GridEngine imports a dump that Export has written.
+func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.Writer, dir string) error {
+	dump, err := sitedump.Read(dir)
+	if err != nil {
+		return err
+	}
+	history, err := dump.History(i.Since, wire.MaxImport)
+	if err != nil {
+		return err
+	}
+	current, err := remote.ReadConfig(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	plan, err := dump.Plan(current.Config, current.Head, current.Caller.GetUser().GetName())
+	if err != nil {
+		return err
+	}
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun})
+	if err != nil {
+		return err
+	}
+	imported := append(dump.Contents(), counted("accounting", len(history.Records)), counted("last job number", history.LastJob))
+	omitted := []string{
+		"pending and running jobs, and advance reservations: a dump has none",
+		"the load_values and processors of hosts: their daemons report them afresh",
+		"which queues were disabled or suspended, and the usage that the share tree had counted",
+	}
+	if history.Older > 0 {
+		omitted = append(omitted, fmt.Sprintf("accounting records from before %s: %d", i.Since.Format(time.DateOnly), history.Older))
+	}
+	if len(plan.AdminHosts) > 0 {
+		plan.Notes = append(plan.Notes, "besides the head, these are admin hosts: "+strings.Join(plan.AdminHosts, " "),
+			"root on an admin host is a manager, and such a host joins only with `gridiron token --host NAME`; `qconf -dh NAME` makes it an ordinary one")
+	}
+	i.report(out, imported, slices.Concat(omitted, plan.Omitted, response.Warnings), plan.Notes)
+	return nil
+}
+
+// Torque imports the output of qmgr and pbsnodes.
+func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Writer, dir string) error {
+	if !i.Since.IsZero() {
+		return errors.New("--since picks accounting records, and a Torque dump has none")
+	}
+	current, err := objects.Read(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	plan, err := torquedump.Read(dir, current)
+	if err != nil {
+		return err
+	}
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes(), LastJob: plan.LastJob, DryRun: i.DryRun})
+	if err != nil {
+		return err
+	}
+	imported := []string{counted("queues", len(plan.Queues)), counted("nodes", len(plan.Nodes)), counted("next job number", plan.LastJob+1)}
+	omitted := []string{"jobs, accounting, mom_priv with its prologue and epilogue, and the settings of Maui or Moab: a dump has none"}
+	notes := slices.Concat(plan.Notes, plan.Warnings, []string{"qsub, qstat and the other names that both systems use speak Torque's dialect"})
+	i.report(out, imported, slices.Concat(omitted, plan.Omitted, response.Warnings), notes)
+	return nil
+}
+
+func counted[Number int | uint64](what string, count Number) string {
+	return fmt.Sprintf("%-21s %d", what, count)
+}
+
+func (i Import) report(out io.Writer, imported, omitted, notes []string) {
+	printList(out, render.IfElse(i.DryRun, "Would import", "Imported"), imported)
+	printList(out, "Not carried over", omitted)
+	printList(out, "Note", notes)
+	if i.DryRun {
+		fmt.Fprintln(out, "This was a dry run: nothing has changed.")
+	}
+}
+
+func printList(out io.Writer, title string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintln(out, title+":")
+	}
+	for _, item := range items {
+		cli.Say(out, "  %s", item)
+	}
+}
