@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Each shell's script only passes words to and from $SGE_ROOT/util/complete, which reads the table.
+// Each shell's script only passes words to and from $SGE_ROOT/util/complete, which reads the completionTable.
 var (
 	//go:embed shells/classic.bash
 	bashScript string
@@ -28,8 +28,8 @@ func addShellScripts(files map[string]string, classic map[string][]form) {
 	}
 }
 
-// completionTable has a line for each option: dialect, command, option, what follows it, and help.
-// The line whose option is empty stands for the operands.
+// completionTable has a line for each option: dialect, command, option, the values of its argument, and help.
+// The line with an empty option describes the command's operands.
 func completionTable(classic map[string][]form) string {
 	var table strings.Builder
 	for _, command := range slices.Sorted(maps.Keys(classic)) {
@@ -48,25 +48,24 @@ func completionTable(classic map[string][]form) string {
 
 var choices = regexp.MustCompile(`^\{?(\w{1,2}(?:\|\w{1,2})+)\}?(?:,\.\.\.)?$`)
 
-// sources lead from the name of an argument to what util/complete can list. The first that matches counts.
+// sources are the lists that util/complete can offer. The first whose pattern matches the name of an argument is used.
+// qconf calls all its arguments NAME, so for those the noun is looked for in the option's help.
 var sources = []struct {
-	name    string
-	pattern *regexp.Regexp
+	name, noun string
+	pattern    *regexp.Regexp
 }{
-	{"files", regexp.MustCompile(`^\W*(file|folder|script|shell|program|command)|\bpath`)},
-	{"jobs", regexp.MustCompile(`^\W*job`)},
-	{"queues", regexp.MustCompile(`^\W*(queue|destination)`)},
-	{"environments", regexp.MustCompile(`^\W*(pe(_list)?\b|name slots)`)},
-	{"projects", regexp.MustCompile(`^\W*project`)},
-	{"resources", regexp.MustCompile(`^\W*resource`)},
-	{"hosts", regexp.MustCompile(`^\W*(host|node\b)`)},
-	{"users", regexp.MustCompile(`^\W*(user|owner)`)},
+	{"files", "", regexp.MustCompile(`^\W*(file|folder|script|shell|program|command)|\bpath`)},
+	{"jobs", "", regexp.MustCompile(`^\W*job`)},
+	{"queues", "cluster queues", regexp.MustCompile(`^\W*(queue|destination)`)},
+	{"environments", "parallel environments", regexp.MustCompile(`^\W*(pe(_list)?\b|name slots)`)},
+	{"projects", "projects", regexp.MustCompile(`^\W*project`)},
+	{"resources", "", regexp.MustCompile(`^\W*resource`)},
+	{"hosts", "execution hosts", regexp.MustCompile(`^\W*(host|node\b)`)},
+	{"users", "", regexp.MustCompile(`^\W*(user|owner)`)},
 }
 
-// nouns tell from qconf's help what its NAME stands for.
-var nouns = map[string]string{"cluster queues": "queues", "parallel environments": "environments", "projects": "projects", "execution hosts": "hosts"}
-
-// values says what can stand for an argument: a source, "=" and some words, "text", or "" if there is none.
+// values says how to complete an argument: from a source, from the words after "=", or not at all ("text").
+// It gives "" for an option that has no argument.
 func values(argument, help string) string {
 	if argument == "" {
 		return ""
@@ -75,13 +74,9 @@ func values(argument, help string) string {
 		return "=" + strings.ReplaceAll(match[1], "|", " ")
 	}
 	for _, source := range sources {
-		if source.pattern.MatchString(strings.ToLower(argument)) {
+		namedInHelp := argument == "NAME,..." && source.noun != "" && strings.Contains(help, source.noun)
+		if namedInHelp || source.pattern.MatchString(strings.ToLower(argument)) {
 			return source.name
-		}
-	}
-	for noun, source := range nouns {
-		if argument == "NAME,..." && strings.Contains(help, noun) {
-			return source
 		}
 	}
 	return "text"

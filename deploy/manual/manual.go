@@ -1,5 +1,5 @@
-// Package manual writes the manual pages, and what shells complete from, out of the
-// tables that drive the commands. No installed program links it.
+// Package manual generates the man pages and the shell completions from the commands' own
+// tables of options. No installed program links this package.
 package manual
 
 import (
@@ -25,7 +25,7 @@ import (
 	pbssubmit "gridiron/client/torque/submit"
 )
 
-// A dialect's key is its value of GRIDIRON_DIALECT.
+// dialect is Grid Engine's or Torque's set of commands. key is the value of GRIDIRON_DIALECT that selects it.
 type dialect struct{ key, name string }
 
 var (
@@ -33,13 +33,13 @@ var (
 	torque = dialect{"torque", "Torque"}
 )
 
-// form is one way to call a classic command. The name in its Synopsis may go on, as in "qrsh -inherit".
+// form is one way to call a classic (Grid Engine or Torque) command. Its Name may include an option, as in "qrsh -inherit".
 type form struct {
 	dialect dialect
 	cli.Synopsis
 }
 
-// forms gives those of each command.
+// forms gives the forms of every classic command, by the name of the command.
 func forms() map[string][]form {
 	all := map[string][]form{}
 	add := func(d dialect, synopses ...cli.Synopsis) {
@@ -55,7 +55,7 @@ func forms() map[string][]form {
 	return all
 }
 
-// Write puts the files where `make install` would have them, below a prefix.
+// Write installs the man pages and the completions below a prefix.
 func Write(prefix string, gridiron *cobra.Command) error {
 	files, err := generate(gridiron)
 	for name, text := range files {

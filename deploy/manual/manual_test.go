@@ -36,3 +36,11 @@ func TestValuesFollowTheArgumentsName(t *testing.T) {
 		}
 	}
 }
+
+func TestQconfsNamesAreCompletedByItsHelp(t *testing.T) {
+	for help, want := range map[string]string{"show cluster queues": "queues", "delete execution hosts": "hosts", "show calendars": "text"} {
+		if got := values("NAME,...", help); got != want {
+			t.Errorf("%q: got %q, want %q", help, got, want)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"gridiron/proto/pb"
 )
 
+// classicPage gives the man page of a Grid Engine or Torque command, or of a command that both have.
 func classicPage(command string, forms []form) *page {
 	p := newPage(command, 1, topics[command].summary)
 	shared := forms[0].dialect != forms[len(forms)-1].dialect
@@ -32,7 +33,7 @@ func classicPage(command string, forms []form) *page {
 	}
 	p.heading("Description")
 	if shared {
-		p.paragraph("Grid Engine and Torque both have this command, with different options. It speaks the cluster's dialect, " +
+		p.paragraph("Grid Engine and Torque both have this command, with different options. It follows the cluster's dialect, " +
 			"unless GRIDIRON_DIALECT is set to sge or torque.")
 	} else {
 		p.paragraph("This is " + forms[0].dialect.name + "'s command. It works whatever the cluster's dialect is.")
@@ -58,17 +59,17 @@ func classicPage(command string, forms []form) *page {
 			related = append(related, o.page()+"(5)")
 		}
 	}
-	p.seeAlso(related, topics[command].guides...)
+	p.seeAlso(topics[command].guides, related...)
 	return p
 }
 
 func (p *page) environment() {
 	p.heading("Environment")
-	p.item(hostfs.SocketVariable, "", "the socket of the daemon to call, in place of the one in "+hostfs.RuntimeDir)
+	p.item(hostfs.SocketVariable, "", "the socket of the daemon to call, instead of the one in "+hostfs.RuntimeDir)
 	p.item(reach.TimeoutVariable, "", "how long to wait for a cluster that does not answer, such as 5s")
 }
 
-// nativePages gives the page of a cobra command, and those of all below it.
+// nativePages gives the man pages of a gridiron command and of all its subcommands.
 func nativePages(command *cobra.Command) (pages []*page) {
 	pageName := func(c *cobra.Command) string { return strings.ReplaceAll(c.CommandPath(), " ", "-") }
 	p := newPage(pageName(command), 1, strings.ToLower(command.Short[:1])+command.Short[1:])
@@ -90,10 +91,10 @@ func nativePages(command *cobra.Command) (pages []*page) {
 	if command.HasAvailableSubCommands() {
 		p.heading("Commands")
 	}
-	for _, below := range command.Commands() {
-		if below.IsAvailableCommand() && below.Name() != "completion" {
-			p.item(pageName(below)+"(1)", "", below.Short)
-			pages = append(pages, nativePages(below)...)
+	for _, subcommand := range command.Commands() {
+		if subcommand.IsAvailableCommand() && subcommand.Name() != "completion" {
+			p.item(pageName(subcommand)+"(1)", "", subcommand.Short)
+			pages = append(pages, nativePages(subcommand)...)
 		}
 	}
 	if command.HasExample() {
@@ -101,7 +102,7 @@ func nativePages(command *cobra.Command) (pages []*page) {
 		p.example(command.Example)
 	}
 	if command.HasParent() {
-		p.seeAlso([]string{pageName(command.Parent()) + "(1)"})
+		p.seeAlso("reference/gridiron.md", pageName(command.Parent())+"(1)")
 	} else {
 		p.index()
 	}
@@ -124,7 +125,7 @@ func (p *page) flag(flag *pflag.Flag) {
 	p.item(name, argument, help)
 }
 
-// index ends the first page with all the others.
+// index ends gridiron(1) with a list of all the other man pages.
 func (p *page) index() {
 	p.heading("Classic commands")
 	for _, command := range slices.Sorted(maps.Keys(topics)) {
@@ -135,10 +136,10 @@ func (p *page) index() {
 	for _, o := range objects {
 		pages = append(pages, o.page()+"(5)")
 	}
-	p.seeAlso(pages, "README.md", "users/guide.md", "admin/install.md", "admin/administering.md")
+	p.seeAlso("README.md, users/guide.md, admin/install.md, reference/gridiron.md", pages...)
 }
 
-// object is a kind that has attributes, and the command that sets them.
+// object is a kind of configuration object that gets a page in section 5. command is the one that sets its attributes.
 type object struct {
 	kind                pb.Kind
 	name, noun, command string
@@ -170,12 +171,12 @@ func objectPages() (pages []*page) {
 	for _, o := range objects {
 		p := newPage(o.page(), 5, "the attributes of "+o.noun)
 		p.heading("Description")
-		p.paragraph(o.command + "(1) shows and sets these. Each is given with its default, if it has one.")
+		p.paragraph(o.command + "(1) shows and sets these attributes. Each is listed with its default, if it has one.")
 		p.heading("Attributes")
 		for _, attribute := range config.Attributes(o.kind) {
 			p.item(attribute.Name, attribute.Default, describe(attribute))
 		}
-		p.seeAlso([]string{o.command + "(1)", "gridiron(1)"}, topics[o.command].guides...)
+		p.seeAlso(topics[o.command].guides, o.command+"(1)", "gridiron(1)")
 		pages = append(pages, p)
 	}
 	return pages
@@ -187,13 +188,13 @@ func describe(attribute config.Attribute) string {
 		sentences = append(sentences, "Keywords: "+strings.Join(attribute.Keywords, ", ")+".")
 	}
 	if attribute.PerHost {
-		sentences = append(sentences, "It may differ from host to host.")
+		sentences = append(sentences, "The value may differ from host to host.")
 	}
 	switch attribute.Support {
 	case config.Ignored:
-		sentences = append(sentences, "Another value draws a warning, and has no effect.")
+		sentences = append(sentences, "Any value but the default draws a warning, and has no effect.")
 	case config.Refused:
-		sentences = append(sentences, "Another value is refused.")
+		sentences = append(sentences, "Any value but the default is refused.")
 	}
 	return strings.TrimSpace(strings.Join(sentences, " "))
 }

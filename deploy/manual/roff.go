@@ -7,7 +7,7 @@ import (
 	"gridiron/proto/wire"
 )
 
-// page is a manual page in the making. All text that it is given stays text.
+// page builds a man page in roff. Its methods escape their text, so that no text is read as a roff request.
 type page struct {
 	strings.Builder
 	name    string
@@ -41,11 +41,9 @@ func (p *page) item(name, argument, help string) {
 	fmt.Fprintf(p, ".TP\n%s\n%s\n", term(name, argument), escape(help))
 }
 
-// seeAlso ends a page with other pages, and with guides in docs/.
-func (p *page) seeAlso(pages []string, guides ...string) {
+// seeAlso ends a page with related man pages, and with the pages of the installed manual that guides names.
+func (p *page) seeAlso(guides string, pages ...string) {
 	p.heading("See also")
 	p.paragraph(strings.Join(pages, ", "))
-	if len(guides) > 0 {
-		p.paragraph("In share/doc/gridiron, under /usr or wherever Gridiron is installed: " + strings.Join(guides, ", "))
-	}
+	p.paragraph("In share/doc/gridiron, under /usr or wherever Gridiron is installed: " + guides)
 }
