@@ -15,7 +15,7 @@ type accessor struct {
 }
 
 // field is an option that is one field of the request. Its last value counts.
-func field[T any](n notation[T], at func(*Request) *T) accessor {
+func field[T any](n *notation[T], at func(*Request) *T) accessor {
 	a := parsed(n.parse, at)
 	a.write = func(r *Request) string { return n.format(*at(r)) }
 	a.correct = func(r *Request, value string) (err error) {
@@ -34,10 +34,10 @@ func parsed[T any](parse func(string) (T, error), at func(*Request) *T) accessor
 }
 
 // list is an option whose repeats add up.
-func list[T any](n notation[[]T], at func(*Request) *[]T) accessor { return merged(n, nil, at) }
+func list[T any](n *notation[[]T], at func(*Request) *[]T) accessor { return merged(n, nil, at) }
 
 // merged is a list that keeps only the last item of each name.
-func merged[T any](n notation[[]T], name func(T) string, at func(*Request) *[]T) accessor {
+func merged[T any](n *notation[[]T], name func(T) string, at func(*Request) *[]T) accessor {
 	a := field(n, at)
 	a.reset = func(r *Request) { *at(r) = nil }
 	a.read = func(r *Request, value string) error {

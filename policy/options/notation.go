@@ -30,7 +30,7 @@ type notation[T any] struct {
 	parseParameter func(string) (T, error)
 }
 
-func (n notation[T]) fromVerifier(value string) (zero T, _ error) {
+func (n *notation[T]) fromVerifier(value string) (zero T, _ error) {
 	if value == "" {
 		return zero, nil
 	}
@@ -55,31 +55,31 @@ func when(condition bool, value string) string {
 }
 
 var (
-	text        = notation[string]{parse: parseText, format: func(s string) string { return s }, wanted: "UTF-8 text"}
-	word        = notation[[]byte]{parse: parseWord, format: func(b []byte) string { return string(b) }}
-	flag        = notation[bool]{parse: parseYesNo, format: func(yes bool) string { return when(yes, "y") }, wanted: "y or n"}
-	choice      = notation[*bool]{parse: parseChoice, format: formatChoice, wanted: "y or n"}
-	timestamp   = notation[*timestamppb.Timestamp]{parse: parseTimestamp, format: formatTimestamp, wanted: "CCYYMMDDhhmm[.SS]"}
-	paths       = notation[[]*pb.HostPath]{parse: parsePaths, format: formatPaths, wanted: "a list of [HOST:]PATH"}
-	parallelism = notation[*pb.Parallelism]{parse: parseParallelism, format: formatParallelism}
+	text        = &notation[string]{parse: parseText, format: func(s string) string { return s }, wanted: "UTF-8 text"}
+	word        = &notation[[]byte]{parse: parseWord, format: func(b []byte) string { return string(b) }}
+	flag        = &notation[bool]{parse: parseYesNo, format: func(yes bool) string { return when(yes, "y") }, wanted: "y or n"}
+	choice      = &notation[*bool]{parse: parseChoice, format: formatChoice, wanted: "y or n"}
+	timestamp   = &notation[*timestamppb.Timestamp]{parse: parseTimestamp, format: formatTimestamp, wanted: "CCYYMMDDhhmm[.SS]"}
+	paths       = &notation[[]*pb.HostPath]{parse: parsePaths, format: formatPaths, wanted: "a list of [HOST:]PATH"}
+	parallelism = &notation[*pb.Parallelism]{parse: parseParallelism, format: formatParallelism}
 
 	// A verifier parts the items of a list by commas alone, and quotes nothing.
-	names = notation[[]string]{
+	names = &notation[[]string]{
 		parse: parseNames, format: func(names []string) string { return strings.Join(names, ",") },
 		parseParameter: commaList(func(name string) string { return name }),
 	}
-	jobNames = notation[[][]byte]{
+	jobNames = &notation[[][]byte]{
 		parse: parseJobs, format: func(jobs [][]byte) string { return string(bytes.Join(jobs, []byte(","))) },
 		parseParameter: commaList(func(job string) []byte { return []byte(job) }),
 	}
-	resources = notation[[]*pb.Resource]{
+	resources = &notation[[]*pb.Resource]{
 		parse: ParseResources, format: FormatResources,
 		parseParameter: commaList(func(item string) *pb.Resource {
 			name, value, _ := strings.Cut(item, "=")
 			return &pb.Resource{Name: name, Value: cmp.Or(value, "TRUE")}
 		}),
 	}
-	notes = notation[[]*pb.Variable]{
+	notes = &notation[[]*pb.Variable]{
 		parse: parseNotes, format: formatNotes,
 		parseParameter: commaList(func(item string) *pb.Variable {
 			name, value, _ := strings.Cut(item, "=")
@@ -110,8 +110,8 @@ func joinWith[T any](items []T, format func(T) string) string {
 type integer interface{ int32 | uint32 | uint64 }
 
 // number holds users to the range of parse. A verifier may give any 32-bit number, which the server then judges.
-func number[T integer](parse func(string) (T, error)) notation[T] {
-	return notation[T]{parse, formatNumber[T], "a whole number in range", func(value string) (T, error) {
+func number[T integer](parse func(string) (T, error)) *notation[T] {
+	return &notation[T]{parse, formatNumber[T], "a whole number in range", func(value string) (T, error) {
 		n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 32)
 		if n < 0 && T(n) > 0 {
 			return 0, strconv.ErrRange

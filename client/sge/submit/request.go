@@ -90,8 +90,8 @@ func (s *stack) withScript(file *script.File, prefix string) (*request, error) {
 
 func (s *stack) with(directives source) (*request, error) {
 	sources := slices.Concat(s.defaults, []source{directives}, s.given)
-	for i := range sources {
-		sources[i] = sources[i].without("under DRMAA", s.ineffective...)
+	for _, source := range sources {
+		source.disable("under DRMAA", s.ineffective...)
 	}
 	return newRequest(s.command, sources...)
 }

@@ -45,15 +45,13 @@ func (s source) Has(name string) bool {
 	return slices.ContainsFunc(s, func(given setting) bool { return given.is(name) })
 }
 
-// without puts a warning in the place of each of the named options, which have no effect somewhere.
-func (s source) without(where string, names ...string) source {
-	s = slices.Clone(s)
+// disable puts a warning in the place of each of the named options, which have no effect somewhere.
+func (s source) disable(where string, names ...string) {
 	for i, given := range s {
 		if given.is(names...) {
 			s[i] = setting{Place: given.Place, value: given.option.Name + " has no effect " + where}
 		}
 	}
-	return s
 }
 
 // commandLine reads options up to the first word that is none, and gives the rest back.
@@ -80,7 +78,8 @@ func readDirectives(command options.Command, file *script.File, prefix string) (
 	}
 	p := parser{command: command, shared: true}
 	err := p.lines(file.Directives(prefix))
-	return p.source.without("inside a script", "-C"), err
+	p.source.disable("inside a script", "-C")
+	return p.source, err
 }
 
 // readDefaults reads the request files of the cluster, the user and the current folder.
