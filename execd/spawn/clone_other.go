@@ -16,14 +16,14 @@ type childStack struct{}
 //go:norace
 //go:nocheckptr
 //go:nosplit
-func clone(r *recipe) (pid uintptr, errno syscall.Errno) {
+func clone(r *childArgs) (pid uintptr, errno syscall.Errno) {
 	if r.clone.flags == 0 {
 		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
 	} else {
 		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), 0, 0, 0, 0)
 	}
 	if pid == 0 && errno == 0 {
-		follow(r)
+		childMain(r)
 	}
 	return pid, errno
 }
