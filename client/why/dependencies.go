@@ -72,7 +72,7 @@ func (p Predecessor) condition() string {
 	return subject + " to " + eventVerbs[p.Event]
 }
 
-func (d Dependencies) describe() string {
+func (d Dependencies) describeAwaited() string {
 	switch {
 	case len(d.After) == 0:
 		return plural(d.Awaited, "more job") + " to name it with depend=before"

@@ -81,7 +81,7 @@ func describeWait(f Finding, now time.Time) string {
 	case explain.DependencyFailed:
 		return fmt.Sprintf("waits for job %d, which is stuck in the error state", w.After[slices.IndexFunc(w.After, Predecessor.stuck)].Job)
 	case explain.Dependency:
-		return "waits for " + w.Dependencies.describe()
+		return "waits for " + w.describeAwaited()
 	case explain.StartTime:
 		return "waits for its start time, " + formatTime(w.NotBefore, now)
 	}
