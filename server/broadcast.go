@@ -22,8 +22,8 @@ import (
 const (
 	// piecesAhead is how far the fastest host may get ahead of the slowest.
 	piecesAhead = 4
-	// stallPatience is how long one host may hold up the others, over one piece or at the end.
-	stallPatience = 3 * wire.LinkTimeout
+	// stallTimeout is how long one host may hold up the others, over one piece or at the end.
+	stallTimeout = 3 * wire.LinkTimeout
 )
 
 // recipient is one host of a broadcast.
@@ -35,12 +35,12 @@ type recipient struct {
 	err  error
 }
 
-func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
+func (s runService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 	opening, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	parts, err := ask(stream.Context(), s.api, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
+	parts, err := ask(stream.Context(), s.users, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
 		return c.Recipients(caller, id.Job(opening.Job), opening.Task)
 	})
 	if err != nil {
@@ -49,7 +49,7 @@ func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 	if err := grpcserver.HoldConnections(stream.Context(), len(parts)); err != nil {
 		return err
 	}
-	// Returning early cancels the hosts' calls, and they drop the file that they are at.
+	// Returning early cancels the hosts' calls, and the hosts drop the file that they are writing.
 	var feeding sync.WaitGroup
 	recipients := make([]*recipient, len(parts))
 	for i, part := range parts {
@@ -57,7 +57,7 @@ func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 		recipients[i] = r
 		feeding.Go(func() {
 			defer close(r.done)
-			r.err = s.callHost(r.Contact, func(conn *grpc.ClientConn) error { return r.feed(stream.Context(), conn) })
+			r.err = s.hosts.call(r.Contact, func(conn *grpc.ClientConn) error { return r.feed(stream.Context(), conn) })
 		})
 	}
 	if err := distribute(stream, recipients); err != nil {
@@ -73,7 +73,7 @@ func (s clusterService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 	return stream.SendAndClose(response)
 }
 
-// distribute hands each piece to every host that is left, until the last piece or the last host.
+// distribute hands each piece to every host that has not failed, until the pieces end or all hosts have failed.
 func distribute(from rpc.Cluster_BroadcastServer, recipients []*recipient) error {
 	for left := true; left; {
 		request, err := from.Recv()
@@ -105,14 +105,14 @@ func distribute(from rpc.Cluster_BroadcastServer, recipients []*recipient) error
 func (r *recipient) feed(ctx context.Context, conn *grpc.ClientConn) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stalled := fmt.Errorf("it has taken nothing for %s", stallPatience)
-	watchdog := time.AfterFunc(stallPatience, func() { cancel(stalled) })
+	stalled := fmt.Errorf("it has taken nothing for %s", stallTimeout)
+	watchdog := time.AfterFunc(stallTimeout, func() { cancel(stalled) })
 	defer watchdog.Stop()
 	host, err := rpc.NewInspectorClient(conn).Receive(ctx)
 	if err != nil {
 		return err
 	}
-	// CloseAndRecv tells why, if sending fails.
+	// If sending fails, CloseAndRecv tells why.
 	for request, more := (&pb.BroadcastRequest{Run: uint64(r.Run)}), true; more && host.Send(request) == nil; {
 		watchdog.Stop()
 		request = &pb.BroadcastRequest{}
@@ -121,7 +121,7 @@ func (r *recipient) feed(ctx context.Context, conn *grpc.ClientConn) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		watchdog.Reset(stallPatience)
+		watchdog.Reset(stallTimeout)
 	}
 	if _, err = host.CloseAndRecv(); err != nil && errors.Is(context.Cause(ctx), stalled) {
 		return stalled

@@ -20,9 +20,9 @@ import (
 // hostsAtOnce bounds the connections and the answers that one inspection holds.
 const hostsAtOnce = 128
 
-func (s clusterService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_InspectServer) error {
+func (s runService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_InspectServer) error {
 	var array bool
-	parts, err := ask(stream.Context(), s.api, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
+	parts, err := ask(stream.Context(), s.users, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
 		parts, err := c.Parts(caller, id.Job(request.Job), request.Task)
 		array = err == nil && c.Job(id.Job(request.Job)).Array()
 		return parts, err
@@ -48,15 +48,15 @@ func (s clusterService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_I
 	return hosts.Wait()
 }
 
-// examine gives a host's failure as its answer.
-func (a *api) examine(ctx context.Context, part core.RunPart, request *pb.InspectRequest) (found *pb.Inspection) {
-	patience := wire.LinkTimeout
+// examine asks one host. If that fails, the answer says why.
+func (s runService) examine(ctx context.Context, part core.RunPart, request *pb.InspectRequest) (found *pb.Inspection) {
+	timeout := wire.LinkTimeout
 	if request.Stacks {
-		patience += wire.StacksTimeout
+		timeout += wire.StacksTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := a.callHost(part.Contact, func(conn *grpc.ClientConn) (err error) {
+	err := s.hosts.call(part.Contact, func(conn *grpc.ClientConn) (err error) {
 		found, err = rpc.NewInspectorClient(conn).Examine(ctx, &pb.ExamineRequest{
 			Run: uint64(part.Run), Stacks: request.Stacks, Threads: request.Threads, Launchers: request.Launchers,
 		})
@@ -66,7 +66,7 @@ func (a *api) examine(ctx context.Context, part core.RunPart, request *pb.Inspec
 	case err == nil:
 		return found
 	case time.Now().After(deadline):
-		return &pb.Inspection{Problem: fmt.Sprint("no answer within ", patience)}
+		return &pb.Inspection{Problem: fmt.Sprint("no answer within ", timeout)}
 	}
 	return &pb.Inspection{Problem: status.Convert(err).Message()}
 }

@@ -8,64 +8,59 @@ import (
 
 	"google.golang.org/grpc"
 
-	"gridiron/execd/host/relay"
+	"gridiron/execd/host/filetransfer"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
 	"gridiron/server/core"
-	"gridiron/server/engine"
+	"gridiron/server/ledger"
 )
 
-const (
-	// trailPatience covers a run that has not reached its host yet, or has just left it.
-	trailPatience = 3 * time.Second
-	trailPause    = 250 * time.Millisecond
-)
-
-// permit is for this host's own courier.
-func (a *api) permit(ctx context.Context, request *pb.PermitRequest) (owner *pb.User, err error) {
-	if leader, follows, err := a.leader(); err != nil {
-		return nil, err
-	} else if follows {
-		owner, err = rpc.NewNodesClient(leader).Permit(ctx, request)
-		return owner, relay.Retriable(err)
-	}
-	err = a.do(ctx, engine.Reads, func(c *core.Core) (err error) {
-		owner, err = c.Permit(a.Host, request)
-		return err
-	})
-	return owner, err
+// runService reaches the hosts of a job's runs for its owner: to read output, to inspect processes and to broadcast files.
+type runService struct {
+	users    *dispatcher
+	hosts    hostCaller
+	ledger   *ledger.Ledger
+	watchers jobWatchers
+	// files reads the output that lies on the server's own host.
+	files *filetransfer.Service
 }
 
-func (s clusterService) Logs(request *pb.LogsRequest, stream rpc.Cluster_LogsServer) error {
+// Output that is not found is sought again at each outputPause until outputTimeout. Its run may not have reached its host yet, or may just have left it.
+const (
+	outputTimeout = 3 * time.Second
+	outputPause   = 250 * time.Millisecond
+)
+
+func (s runService) Logs(request *pb.LogsRequest, stream rpc.Cluster_LogsServer) error {
 	ctx := stream.Context()
 	// finished is the last run that has been read to its end.
-	finished, patience := id.Run(0), time.Now().Add(trailPatience)
+	finished, deadline := id.Run(0), time.Now().Add(outputTimeout)
 	for {
-		trail, changed, err := s.findTrail(ctx, request)
+		source, changed, err := s.findOutput(ctx, request)
 		if err != nil {
 			return err
 		}
-		if trail.Read != nil && trail.Run != finished {
-			err = s.readTrail(ctx, trail, func(piece *pb.Piece) error {
-				trail.Read.Offset, patience = trail.Read.Offset+uint64(len(piece.Data)), time.Now().Add(trailPatience)
-				request.Bookmark = &pb.Bookmark{Run: trail.Read.Run, Offset: trail.Read.Offset}
+		if source.Read != nil && source.Run != finished {
+			err = s.readOutput(ctx, source, func(piece *pb.Piece) error {
+				source.Read.Offset, deadline = source.Read.Offset+uint64(len(piece.Data)), time.Now().Add(outputTimeout)
+				request.Bookmark = &pb.Bookmark{Run: source.Read.Run, Offset: source.Read.Offset}
 				return stream.Send(&pb.LogsResponse{Data: piece.Data, Bookmark: request.Bookmark})
 			})
 		}
 		var again <-chan time.Time
-		switch waiting := request.Follow && trail.Live; {
-		case wire.KindOf(err) == pb.Problem_KIND_NOT_FOUND && (waiting || time.Now().Before(patience)):
-			again = time.After(trailPause)
+		switch waiting := request.Follow && source.Live; {
+		case wire.KindOf(err) == pb.Problem_KIND_NOT_FOUND && (waiting || time.Now().Before(deadline)):
+			again = time.After(outputPause)
 		case err != nil || !waiting:
 			return err
 		default:
-			finished = trail.Run
+			finished = source.Run
 		}
 		select {
 		case <-changed:
-			patience = time.Now().Add(trailPatience)
+			deadline = time.Now().Add(outputTimeout)
 		case <-again:
 		case <-ctx.Done():
 			return ctx.Err()
@@ -73,30 +68,31 @@ func (s clusterService) Logs(request *pb.LogsRequest, stream rpc.Cluster_LogsSer
 	}
 }
 
-// findTrail also gives a channel that is closed at the next change to a task that is live.
-func (s clusterService) findTrail(ctx context.Context, request *pb.LogsRequest) (trail core.Trail, changed <-chan struct{}, err error) {
+// findOutput finds where a task's output lies. If the task waits or runs, changed is closed at its job's next change.
+func (s runService) findOutput(ctx context.Context, request *pb.LogsRequest) (source core.Trail, changed <-chan struct{}, err error) {
 	var viewer core.Viewer
-	now, err := ask(ctx, s.api, func(c *core.Core, caller core.Caller) (core.Trail, error) {
+	now, err := ask(ctx, s.users, func(c *core.Core, caller core.Caller) (core.Trail, error) {
 		viewer = c.Viewer(caller)
-		trail, err := c.TrailOfRun(caller, request)
-		if trail.Live {
-			changed = s.watch(id.Job(request.Job))
+		source, err := c.TrailOfRun(caller, request)
+		if source.Live {
+			changed = s.watchers.watch(id.Job(request.Job))
 		}
-		return trail, err
+		return source, err
 	})
 	if err != nil || now.Read != nil {
 		return now, changed, err
 	}
-	last, err := s.lastEnding(viewer, request)
+	last, err := s.lastRecord(viewer, request)
 	if err == nil && last != nil {
-		trail, err = ask(ctx, s.api, func(c *core.Core, caller core.Caller) (core.Trail, error) {
+		source, err = ask(ctx, s.users, func(c *core.Core, caller core.Caller) (core.Trail, error) {
 			return c.TrailOfEnding(caller, request, last)
 		})
 	}
-	if trail.Live = now.Live; err == nil && trail.Read == nil && len(last.GetOutputs()) == 0 && (!trail.Live || !request.Follow) {
-		err = noOutput(request, last, trail.Live)
+	source.Live = now.Live
+	if err == nil && source.Read == nil && len(last.GetOutputs()) == 0 && (!source.Live || !request.Follow) {
+		err = noOutput(request, last, source.Live)
 	}
-	return trail, changed, err
+	return source, changed, err
 }
 
 func noOutput(request *pb.LogsRequest, last *pb.AccountingRecord, live bool) error {
@@ -118,29 +114,29 @@ func noOutput(request *pb.LogsRequest, last *pb.AccountingRecord, live bool) err
 	return refuse("left no record of where its output is")
 }
 
-// lastEnding prefers that of a run. It gives nil if the accounting has none.
-func (a *api) lastEnding(viewer core.Viewer, request *pb.LogsRequest) (last *pb.AccountingRecord, err error) {
+// lastRecord finds a task's last accounting record, and prefers that of a run. It returns nil if there is none.
+func (s runService) lastRecord(viewer core.Viewer, request *pb.LogsRequest) (last *pb.AccountingRecord, err error) {
 	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
 	if subject.Job == 0 {
-		return nil, nil // which would match every job
+		return nil, nil // a query for job 0 would match every job
 	}
-	for ending, err := range a.endings(viewer, subject.Query()) {
-		if err != nil || ending.Array != subject.Single {
-			return ending, err
+	for record, err := range visibleRecords(s.ledger, viewer, subject.Query()) {
+		if err != nil || record.Array != subject.Single {
+			return record, err
 		}
-		if ending.Launch == "" && (ending.Run != 0 || last == nil) {
-			last = ending
+		if record.Launch == "" && (record.Run != 0 || last == nil) {
+			last = record
 		}
 	}
 	return last, nil
 }
 
-func (a *api) readTrail(ctx context.Context, trail core.Trail, take func(*pb.Piece) error) error {
-	if trail.Contact == nil {
-		return a.courier.ReadLocal(ctx, trail.Read, take)
+func (s runService) readOutput(ctx context.Context, source core.Trail, take func(*pb.Piece) error) error {
+	if source.Contact == nil {
+		return s.files.ReadLocal(ctx, source.Read, take)
 	}
-	return a.callHost(trail.Contact, func(conn *grpc.ClientConn) error {
-		pieces, err := rpc.NewFileTransferClient(conn).Read(ctx, trail.Read)
+	return s.hosts.call(source.Contact, func(conn *grpc.ClientConn) error {
+		pieces, err := rpc.NewFileTransferClient(conn).Read(ctx, source.Read)
 		for err == nil {
 			var piece *pb.Piece
 			if piece, err = pieces.Recv(); errors.Is(err, io.EOF) {

@@ -4,267 +4,271 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/engine"
-	"gridiron/server/quorum"
+	"gridiron/server/mail"
+	"gridiron/server/metrics"
+	"gridiron/server/storage"
 	"gridiron/server/store"
 )
 
-// convene makes this server one of several, unless member is nil.
-func (a *api) convene(ctx context.Context, member *quorum.Member) error {
-	if member == nil {
-		return nil
-	}
-	q, err := quorum.Open(ctx, quorum.Config{Member: member, Address: a.Advertise, Vault: a.vault, Identity: a.identity, Follows: a.follow, Log: a.Log})
-	a.quorum.Store(q)
-	return err
+var errStopping = status.Error(codes.Unavailable, "the server is stopping")
+
+// loop is the goroutine that owns the engine. It runs the requests in the term's queue, schedules, and has the commits written.
+type loop struct {
+	engine     *engine.Engine
+	leadership *leadership
+	servers    *membership
+	disk       *storage.Storage
+	keyring    *authority.Keyring
+	hosts      hostCaller
+	log        *slog.Logger
+
+	// These are kept up with the core's settings, or told of what has been committed.
+	verifier *verifierQueue
+	dialect  *dialectFile
+	watchers jobWatchers
+	mail     *mail.Sender
+	events   *metrics.Events
 }
 
-// follow takes what the leader says at a check-in.
-func (a *api) follow(leader *pb.CheckInResponse) error {
-	a.publishDialect(leader.Dialect)
-	return a.adoptAuthority(leader.Authority)
-}
-
-// lead is the engine's goroutine.
-func (a *api) lead(ctx context.Context) (err error) {
-	for reluctance := time.Duration(0); a.quorum.Load() == nil; {
-		joined, err := a.ruleAlone(ctx, reluctance)
+// run leads alone until another server joins, and from then on whenever Raft elects this server.
+func (l *loop) run(ctx context.Context) (err error) {
+	for delay := time.Duration(0); l.servers.quorum.Load() == nil; {
+		term, cancel := l.servers.untilJoined(ctx, delay)
+		err := l.lead(ctx, term)
+		joined := term.Err() != nil
+		cancel()
 		if err != nil || ctx.Err() != nil {
 			return err
-		}
-		if !joined {
+		} else if !joined {
 			continue
 		}
-		if err := a.found(ctx); err != nil {
+		if err := l.servers.bootstrap(ctx); err != nil {
 			return err
 		}
-		reluctance = time.Minute // a try that has failed, as on a full disk, has cost every host its link
+		delay = time.Minute // every try costs all hosts their links, so a try that fails, as on a full disk, is not soon repeated
 	}
-	q := a.quorum.Load()
+	q := l.servers.quorum.Load()
 	defer func() { err = errors.Join(err, q.Close()) }()
-	a.engine.Replicated = true
+	l.engine.Replicated = true
 	for term := q.Lead(); term != nil; term = q.Lead() {
-		if err := a.rule(ctx, term); err != nil {
+		if err := l.lead(ctx, term); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// ruleAlone serves one reign, and reports whether that has ended because another server asks to join.
-func (a *api) ruleAlone(ctx context.Context, reluctance time.Duration) (joined bool, err error) {
-	term, end := context.WithCancel(ctx)
-	defer end()
-	go func() {
-		select {
-		case <-time.After(reluctance):
-		case <-term.Done():
-			return
-		}
-		select {
-		case <-a.company:
-			end()
-		case <-term.Done():
-		}
-	}()
-	err = a.rule(ctx, term)
-	return term.Err() != nil, err
-}
-
-// found makes this server a quorum of one. If the disk does not let it, it stays alone.
-func (a *api) found(ctx context.Context) error {
-	if err := quorum.Found(a.vault, a.Host, a.Advertise); err != nil {
-		a.Log.Error("cannot take in another server", "error", err)
-	}
-	member, err := quorum.Find(a.StateDir)
-	if err != nil {
+// lead serves one term, which ends no later than ctx.
+func (l *loop) lead(ctx, term context.Context) error {
+	if err := l.load(); err != nil {
 		return err
 	}
-	return a.convene(ctx, member)
+	l.log.Info("leading", "jobs", l.engine.Core().Jobs.Len())
+	t := l.leadership.begin()
+	go l.notifyNodes(term, t, l.engine.Core().Contacts())
+
+	cause, err := l.serve(term, t)
+	if ctx.Err() != nil {
+		cause = errStopping
+	} else if err == nil {
+		l.log.Warn("no longer leading", "cause", cause)
+	}
+	l.leadership.end()
+	l.engine.StepDown(cause)
+	l.watchers.wakeAll()
+	close(t.over)
+	return err
+}
+
+// notifyNodes tells the hosts that this server leads. They would find out by themselves, but only once their old connections and
+// ARP entries had timed out. It goes on calling the hosts that stay away, since a host that was down may not know this address.
+func (l *loop) notifyNodes(term context.Context, t *term, contacts []*pb.Contact) {
+	for reminder := false; ; reminder = true {
+		l.hosts.notify(term, contacts, &pb.NotifyRequest{Address: l.servers.Address, Reminder: reminder})
+		select {
+		case <-time.After(wire.LinkTimeout):
+		case <-t.over:
+			return
+		}
+		if l.leadership.peek(term, func(e *engine.Engine) { contacts = e.DisconnectedHosts() }) != nil {
+			return
+		}
+	}
 }
 
 // load replaces all that is in memory with what is on disk.
-func (a *api) load() error {
-	loaded, number, err := a.vault.Load()
+func (l *loop) load() error {
+	loaded, lastCommit, err := l.disk.Load()
 	if err == nil {
-		a.engine.Load(loaded, number, time.Now())
-		a.describeServers()
+		l.engine.Load(loaded, lastCommit, time.Now())
+		l.describeServers()
 	}
 	return err
 }
 
 // describeServers tells the core what the servers keep outside the State.
-func (a *api) describeServers() {
-	a.engine.Core().SetAuthority(a.keyring.Present().Fingerprint())
-	if q := a.quorum.Load(); q != nil {
-		a.engine.Core().SetServers(q.Servers())
+func (l *loop) describeServers() {
+	l.engine.Core().SetAuthority(l.keyring.Present().Fingerprint())
+	if q := l.servers.quorum.Load(); q != nil {
+		l.engine.Core().SetServers(q.Servers())
 	}
 }
 
-// rule serves one reign. The term ends no later than ctx.
-func (a *api) rule(ctx, term context.Context) error {
-	if err := a.load(); err != nil {
-		return err
-	}
-	a.Log.Info("leading", "jobs", a.engine.Core().Jobs.Len())
-	r := &reign{make(chan func(), 256), make(chan struct{})}
-	a.throne.set(r)
-	go a.summon(term, r, a.engine.Core().Contacts())
-
-	cause, err := a.turn(term, r)
-	if ctx.Err() != nil {
-		cause = errStopping
-	} else if err == nil {
-		a.Log.Warn("no longer leading", "cause", cause)
-	}
-	a.throne.set(nil)
-	a.engine.StepDown(cause)
-	a.wakeAll()
-	close(r.over)
-	return err
-}
-
-// commitGap is the least time between the starts of commits that no command waits for, given the endings in the
-// last. On a quick disk, a stream of endings would otherwise get a commit each, and pay for it in CPU time.
-func (a *api) commitGap(endings int) time.Duration {
-	if a.engine.Core().Pressing() || len(a.watchers) > 0 {
-		return min(time.Duration(endings)*3*time.Millisecond, 8*time.Millisecond)
-	}
-	return 20 * time.Millisecond // no job waits for it either
-}
-
-// turn goes on until the reign ends, and says why it has.
-func (a *api) turn(term context.Context, r *reign) (cause, err error) {
+// serve goes on until the term ends, and returns the cause. An error is fatal to the server.
+func (l *loop) serve(term context.Context, t *term) (cause, err error) {
 	ticker, gap := time.NewTicker(time.Second), time.NewTimer(0)
 	defer ticker.Stop()
 	works, outcomes := make(chan *engine.Work, 1), make(chan error, 1)
 	defer close(works)
 	go func() {
 		for work := range works {
-			outcomes <- a.perform(term, work)
+			outcomes <- l.commit(term, work)
 		}
 	}()
 	var lastWork time.Time
-	for e, busy, endings := a.engine, false, 0; ; {
-		a.gate.follow(e.Core())
-		a.publishDialect(e.Core().Site().Server.Dialect)
-		if began := time.Now(); e.Schedule() {
-			a.events.Scheduling.Observe(time.Since(began).Seconds())
+	for e, busy, ended := l.engine, false, 0; ; {
+		l.verifier.setEnabled(e.Core().HasVerifier())
+		l.dialect.publish(e.Core().Site().Server.Dialect)
+		began := time.Now()
+		if passed := e.Schedule(); passed {
+			l.events.Scheduling.Observe(time.Since(began).Seconds())
 		}
-		if rest := a.commitGap(endings) - time.Since(lastWork); !busy && rest > 0 && e.MayWait() {
+		if rest := l.commitGap(ended) - time.Since(lastWork); !busy && rest > 0 && e.MayWait() {
 			gap.Reset(rest)
 		} else if work := e.Next(); work != nil {
 			gap.Stop()
 			works <- work
-			busy, lastWork, endings = true, time.Now(), len(work.Commit.GetAccounting())
+			busy, lastWork, ended = true, time.Now(), len(work.Commit.GetAccounting())
 		}
 		select {
-		case request := <-r.requests:
+		case request := <-t.queue:
 			e.Core().SetTime(time.Now())
-			request()
-			for range len(r.requests) {
-				(<-r.requests)()
+			request(e)
+			for range len(t.queue) {
+				(<-t.queue)(e)
 			}
 		case <-ticker.C:
-			e.Core().SetTime(time.Now())
-			a.describeServers()
-			a.tick()
+			l.tick()
 		case <-gap.C:
 		case failure := <-outcomes:
-			if busy = false; errors.Is(failure, engine.ErrNotLeader) {
+			busy = false
+			if errors.Is(failure, engine.ErrNotLeader) {
 				return failure, nil
-			} else if err := a.conclude(failure); err != nil {
+			} else if err := l.complete(failure); err != nil {
 				return errStopping, err
 			}
 		case <-term.Done():
 			if busy {
-				e.Complete(<-outcomes) // so that those who wait for it have their answer
+				e.Complete(<-outcomes) // the commit's clients get their answers
 			}
 			return engine.ErrNotLeader, nil
 		}
 	}
 }
 
-func (a *api) tick() {
-	stalled := a.engine.Stall() != nil
-	a.engine.Tick()
-	if stall := a.engine.Stall(); stall != nil && !stalled {
-		// The log may be on the same disk.
-		go a.Log.Error("a commit is taking too long; commands wait", "cause", status.Convert(stall).Message())
+// commitGap is the least time between the starts of two commits that no command waits for, given how many runs ended in the
+// first. On a quick disk, each of a stream of ending runs would otherwise get a commit of its own, at a cost in CPU time.
+func (l *loop) commitGap(ended int) time.Duration {
+	if l.engine.Core().Pressing() || len(l.watchers) > 0 {
+		return min(time.Duration(ended)*3*time.Millisecond, 8*time.Millisecond)
+	}
+	return 20 * time.Millisecond // no job waits for the commit either
+}
+
+func (l *loop) tick() {
+	l.engine.Core().SetTime(time.Now())
+	l.describeServers()
+	stalled := l.engine.Stall() != nil
+	l.engine.Tick()
+	if stall := l.engine.Stall(); stall != nil && !stalled {
+		// The log may be on the disk that hangs, so the loop does not wait for it.
+		go l.log.Error("a commit is taking too long; commands wait", "cause", status.Convert(stall).Message())
 	}
 }
 
-func (a *api) perform(term context.Context, work *engine.Work) error {
+// commit runs in a goroutine of its own, while the loop builds up the next batch.
+func (l *loop) commit(term context.Context, work *engine.Work) error {
 	if began := time.Now(); work.Commit != nil {
-		defer func() { a.events.Commit.Observe(time.Since(began).Seconds()) }()
+		defer func() { l.events.Commit.Observe(time.Since(began).Seconds()) }()
 	}
-	if q := a.quorum.Load(); q != nil {
-		return q.Do(term, work)
+	if q := l.servers.quorum.Load(); q != nil {
+		if err := q.Commit(term, work.Commit); err != nil {
+			return fmt.Errorf("%w: %w", engine.ErrNotLeader, err)
+		}
+		return nil
 	}
-	err := a.vault.Commit(work.Commit)
+	err := l.disk.Commit(work.Commit)
 	if errors.Is(err, store.ErrAlreadyStored) {
 		return fmt.Errorf("%w: an earlier try was stored after all", engine.ErrNotLeader)
 	}
 	return err
 }
 
-func (a *api) conclude(failure error) error {
-	switch troubled := a.engine.StoreError() != nil; {
-	case failure != nil && !troubled:
-		a.Log.Error("cannot write the store; new work is refused, and running jobs go on", "error", failure)
-	case failure == nil && troubled:
-		a.Log.Info("can write the store again")
-	case failure == nil && a.engine.Stall() != nil:
-		a.Log.Info("the commit is done, and commands are answered again")
+func (l *loop) complete(failure error) error {
+	switch failing := l.engine.StoreError() != nil; {
+	case failure != nil && !failing:
+		l.log.Error("cannot write the store; new work is refused, and running jobs go on", "error", failure)
+	case failure == nil && failing:
+		l.log.Info("can write the store again")
+	case failure == nil && l.engine.Stall() != nil:
+		l.log.Info("the commit is done, and commands are answered again")
 	}
 	if failure != nil {
-		a.events.CommitFailures.Inc()
+		l.events.CommitFailures.Inc()
 	}
-	if a.engine.Complete(failure) {
+	if sound := l.engine.Complete(failure); sound {
 		return nil
 	}
-	a.wakeAll()
-	if err := a.load(); err != nil {
+	l.watchers.wakeAll()
+	if err := l.load(); err != nil {
 		return fmt.Errorf("after a failed write: %w", err)
 	}
 	return nil
 }
 
-// released does what has waited for a commit, besides the replies and the orders.
-func (a *api) released(done *core.Output) {
+// released does what has waited for a commit, apart from the replies and the orders, which the engine sends.
+func (l *loop) released(done *core.Output) {
 	for _, job := range done.Touched {
-		a.wake(job)
+		l.watchers.wake(job)
 	}
 	for _, notice := range done.Mail {
-		a.post.Send(notice)
+		l.mail.Send(notice)
 	}
-	a.events.Committed(done.Records, done.Starts, done.Endings)
+	l.events.Committed(done.Records, done.Starts, done.Endings)
 }
 
-// watch gives a channel that is closed at the job's next change. It is for the engine's goroutine.
-func (a *api) watch(job id.Job) <-chan struct{} {
-	if a.watchers[job] == nil {
-		a.watchers[job] = make(chan struct{})
+// jobWatchers lets calls wait for a job's next change. Only the loop's goroutine may use it.
+type jobWatchers map[id.Job]chan struct{}
+
+// watch returns a channel that is closed at the job's next change.
+func (w jobWatchers) watch(job id.Job) <-chan struct{} {
+	if w[job] == nil {
+		w[job] = make(chan struct{})
 	}
-	return a.watchers[job]
+	return w[job]
 }
 
-func (a *api) wake(job id.Job) {
-	if changed := a.watchers[job]; changed != nil {
+func (w jobWatchers) wake(job id.Job) {
+	if changed := w[job]; changed != nil {
 		close(changed)
-		delete(a.watchers, job)
+		delete(w, job)
 	}
 }
 
-func (a *api) wakeAll() {
-	for job := range a.watchers {
-		a.wake(job)
+func (w jobWatchers) wakeAll() {
+	for job := range w {
+		w.wake(job)
 	}
 }

@@ -2,36 +2,72 @@ package server
 
 import (
 	"context"
+	"net/http"
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"gridiron/execd/host/passwd"
 	"gridiron/execd/host/web"
 	"gridiron/proto/grpcserver"
-	"gridiron/proto/pb"
+	"gridiron/proto/trust"
 	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/ledger"
 	"gridiron/server/metrics"
 	"gridiron/server/page"
 	"gridiron/server/summary"
-	"gridiron/server/timeline"
 )
 
-// The timeline takes a sample each pulsePeriod, and is saved at every so many.
+// The timeline gets a sample each samplePeriod, and is saved after so many.
 const (
-	pulsePeriod    = 3 * time.Second
-	pulsesEachSave = 20
+	samplePeriod    = 3 * time.Second
+	samplesEachSave = 20
 )
 
-// survey runs one turn of a core.Survey. Unlike do, it waits for no commit: nobody acts on what it sees.
-func (a *api) survey(turn func(*core.Core)) error {
-	return a.call(a.daemon, func(reply func(error)) { turn(a.engine.Core()); reply(nil) })
+// monitor serves the status page, the metrics and the health probe.
+type monitor struct {
+	Config
+	daemon     context.Context
+	leadership *leadership
+	servers    *membership
+	ledger     *ledger.Ledger
+	events     *metrics.Events
+	limits     *grpcserver.Limiter
 }
 
-// keepHealth tells probes whether a command here would be answered.
-func (a *api) keepHealth(ctx context.Context, health *grpcserver.Health) error {
+// run returns once the server stops, or the HTTP port fails.
+func (m *monitor) run(health *grpcserver.Health) error {
+	timeline, err := page.OpenTimeline(filepath.Join(m.StateDir, "timeline.json"))
+	if err != nil {
+		m.Log.Warn("cannot read timeline.json, so the status page's chart starts afresh", "error", err)
+	}
+	survey := core.Survey(m.survey)
+	snapshot := summary.Cached(survey.Snapshot)
+	mux := web.Metrics(append(m.events.Collectors(), m.limits.Refusals, metrics.Gauges(snapshot), metrics.ServerGauges(m.state))...)
+	mux.HandleFunc("GET /targets", metrics.Gauges(snapshot).Targets)
+	mux.Handle("GET /", page.New(page.Sources{
+		Head: m.Host, Survey: survey, Snapshot: snapshot, Accounting: m.ledger.Query, Timeline: timeline, Viewer: m.viewerOf,
+	}))
+	group, ctx := errgroup.WithContext(m.daemon)
+	group.Go(func() error { return m.keepHealth(ctx, health) })
+	group.Go(func() error { return m.keepTimeline(ctx, timeline) })
+	group.Go(func() error { return m.HTTP.Serve(ctx, m.Advertise, mux, m.Log) })
+	return group.Wait()
+}
+
+// survey runs one turn of a core.Survey.
+func (m *monitor) survey(turn func(*core.Core)) error {
+	return m.leadership.peek(m.daemon, func(e *engine.Engine) { turn(e.Core()) })
+}
+
+// keepHealth tells probes whether a command on this host would be answered.
+func (m *monitor) keepHealth(ctx context.Context, health *grpcserver.Health) error {
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ticks:
-			_, _, err := a.leader()
+			_, err := m.leadership.leader()
 			health.Set(err == nil)
 		case <-ctx.Done():
 			return nil
@@ -39,57 +75,54 @@ func (a *api) keepHealth(ctx context.Context, health *grpcserver.Health) error {
 	}
 }
 
-// standing is what each server says of itself, whether or not it leads.
-func (a *api) standing() (s metrics.Standing) {
-	s.Leads = a.call(a.daemon, func(reply func(error)) {
-		s.Unwritable = a.engine.StoreError() != nil || a.engine.Stall() != nil
-		reply(nil)
-	}) == nil
-	if q := a.quorum.Load(); q != nil {
-		s.Unwritable = q.Trouble() != ""
-		if s.Leads {
-			s.Servers = q.Status()
-		}
-	} else {
-		s.Servers = []*pb.ServerStatus{{Host: a.Host, Up: true}}
+// state is what each server says of itself, whether or not it leads.
+func (m *monitor) state() (s metrics.ServerState) {
+	s.Leads = m.leadership.peek(m.daemon, func(e *engine.Engine) { s.Unwritable = e.StoreError() != nil || e.Stall() != nil }) == nil
+	q := m.servers.quorum.Load()
+	if q != nil {
+		s.Unwritable = q.WriteProblem() != ""
+	}
+	if q == nil || s.Leads {
+		s.Servers = m.servers.status()
 	}
 	return s
 }
 
-// openTimeline never fails, since a cluster can do without its past.
-func (a *api) openTimeline() *timeline.Timeline {
-	past, err := timeline.Open(filepath.Join(a.StateDir, "timeline.json"))
-	if err != nil {
-		a.Log.Warn("cannot read timeline.json, so the status page's chart starts afresh", "error", err)
-	}
-	return past
-}
-
-func (a *api) keepTimeline(ctx context.Context, past *timeline.Timeline) error {
-	for pulses := 1; ctx.Err() == nil; pulses++ {
-		if pulse, err := core.Survey(a.survey).Utilization(); err == nil {
-			past.Add(time.Now(), pulse)
+func (m *monitor) keepTimeline(ctx context.Context, timeline *page.Timeline) error {
+	for samples := 1; ctx.Err() == nil; samples++ {
+		if sample, err := core.Survey(m.survey).Utilization(); err == nil {
+			timeline.Add(time.Now(), sample)
 		}
 		select {
-		case <-time.After(pulsePeriod):
+		case <-time.After(samplePeriod):
 		case <-ctx.Done():
 		}
-		if pulses%pulsesEachSave == 0 || ctx.Err() != nil {
-			if err := past.Save(); err != nil {
-				a.Log.Warn("cannot save the timeline", "error", err)
+		if samples%samplesEachSave == 0 || ctx.Err() != nil {
+			if err := timeline.Save(); err != nil {
+				m.Log.Warn("cannot save the timeline", "error", err)
 			}
 		}
 	}
 	return nil
 }
 
-func (a *api) serveHTTP(ctx context.Context, past *timeline.Timeline) error {
-	survey := core.Survey(a.survey)
-	count := summary.Cached(survey.Snapshot)
-	mux := web.Metrics(append(a.events.Collectors(), a.limits.Refusals, metrics.Gauges(count), metrics.Standings(a.standing))...)
-	mux.HandleFunc("GET /targets", metrics.Gauges(count).Targets)
-	mux.Handle("GET /", page.New(page.Sources{
-		Head: a.Host, Survey: survey, Census: count, Accounting: a.vault.Ledger.Query, Timeline: past, Viewer: a.viewerOf,
-	}))
-	return a.HTTP.Serve(ctx, a.Advertise, mux, a.Log)
+// viewerOf says whose jobs the status page may show. A browser that does not belong to a known user of this host counts as nobody.
+func (m *monitor) viewerOf(r *http.Request) (viewer core.Viewer, err error) {
+	err = m.survey(func(c *core.Core) { viewer = c.Viewer(core.Caller{}) })
+	if err != nil || viewer.SeesAll() {
+		return viewer, err
+	}
+	uid, local := web.LocalUser(r)
+	if !local {
+		return viewer, nil
+	}
+	user, err := passwd.Caller(r.Context(), uid)
+	if err != nil {
+		return viewer, nil //nolint:nilerr // the totals can be shown without a name
+	}
+	err = m.survey(func(c *core.Core) {
+		caller, _ := c.Authorize(trust.Caller{User: user}) // only a caller on another host can be refused
+		viewer = c.Viewer(caller)
+	})
+	return viewer, err
 }

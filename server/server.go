@@ -1,4 +1,7 @@
 // Package server is the daemon that keeps a cluster's queues and jobs, and decides what runs where.
+//
+// One goroutine, the loop, owns the engine and the core inside it. The gRPC handlers run in goroutines of their own, and
+// reach the loop through the queue of the present term of leadership. submit.go follows a job along that way.
 package server
 
 import (
@@ -6,13 +9,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,17 +20,17 @@ import (
 	"gridiron/execd/host/passwd"
 	"gridiron/execd/host/relay"
 	"gridiron/execd/host/web"
-	"gridiron/policy/id"
 	"gridiron/proto/grpcserver"
+	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
-	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/mail"
 	"gridiron/server/metrics"
 	"gridiron/server/quorum"
+	"gridiron/server/statedir"
 	"gridiron/server/storage"
 )
 
@@ -48,147 +46,143 @@ type Config struct {
 	Log  *slog.Logger
 }
 
-// api is what the gRPC services share.
-type api struct {
-	Config
-	// daemon ends when the server stops.
-	daemon    context.Context
-	vault     *storage.Storage
-	keyring   *authority.Keyring
-	identity  *trust.Identity
-	courier   *filetransfer.Service
-	post      *mail.Sender
-	gate      *gate
-	events    *metrics.Events
-	limits    *grpcserver.Limiter
-	turnstile turnstile
-	throne    throne
-	// quorum is nil while the server is alone, and company tells it that another wants to join.
-	quorum  atomic.Pointer[quorum.Quorum]
-	company chan struct{}
-	dialect atomic.Value
-	// rotating keeps tokens from being issued, and servers from enlisting, while the authority's key is replaced.
-	rotating sync.RWMutex
-
-	// These belong to the engine's goroutine.
-	engine   *engine.Engine
-	watchers map[id.Job]chan struct{}
-}
-
-// Run serves until ctx ends. Jobs go on without it.
+// Run serves until ctx ends. Jobs go on without the server.
 func Run(ctx context.Context, config Config) (err error) {
 	tuneCollector()
-	a := &api{Config: config, events: metrics.NewEvents(), company: make(chan struct{}, 1), watchers: map[id.Job]chan struct{}{}}
-	a.throne.set(nil)
-	member, err := quorum.Find(config.StateDir)
-	if err != nil {
-		return advise(err, nil)
-	} else if member != nil {
-		a.Host = member.Host
-	}
-	head, err := headOn(a.Host)
+	disk, member, err := statedir.Open(ctx, config.StateDir, config.Log)
 	if err != nil {
 		return err
 	}
-	a.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, storage.StoreFile), Released: a.released}
-	if a.vault, err = openVault(ctx, config.StateDir, member, config.Log); err != nil {
-		return advise(err, member)
+	defer func() { err = errors.Join(err, disk.Close()) }()
+	if member != nil {
+		config.Host = member.Host
 	}
-	defer func() { err = errors.Join(err, a.vault.Close()) }()
-	if a.keyring, err = authority.OpenKeyring(filepath.Join(a.StateDir, storage.AuthorityFile), a.Host); err != nil {
-		return err
-	}
-	a.identity, a.courier = a.keyring.Identity, &filetransfer.Service{Permit: a.permit}
-	a.post = mail.NewSender(config.Log)
-	defer a.post.Close()
-	if a.gate, err = newGate(config.RuntimeDir, config.Log); err != nil {
-		return err
-	}
-	defer a.gate.dismiss()
-	return advise(a.serve(ctx, member), member)
+	return statedir.Advise(serve(ctx, config, disk, member), member)
 }
 
-func headOn(host string) (core.Head, error) {
-	manager, err := passwd.ByUID(context.Background(), uint32(os.Getuid()))
-	return core.Head{Name: host, User: manager.GetUser().GetName(), FirstUserUID: firstUserUID()}, err
-}
-
-func (a *api) serve(ctx context.Context, member *quorum.Member) error {
-	nss.KeepHistory(a.StateDir)
+func serve(ctx context.Context, config Config, disk *storage.Storage, member *quorum.Member) error {
+	keyring, err := authority.OpenKeyring(filepath.Join(config.StateDir, storage.AuthorityFile), config.Host)
+	if err != nil {
+		return err
+	}
+	nss.KeepHistory(config.StateDir)
 	go passwd.ProbeDirectories(ctx)
-	network, err := nss.Listen(a.Listen)
+	network, err := nss.Listen(config.Listen)
 	if err != nil {
 		return err
 	}
 	defer network.Close()
-	socket, err := hostfs.ListenLocal(filepath.Join(a.RuntimeDir, hostfs.ServerSocket))
+	config.Advertise = cmp.Or(config.Advertise, wire.Advertised(config.Host, network))
+
+	group, ctx := errgroup.WithContext(ctx)
+	s, err := assemble(ctx, config, disk, keyring)
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	a.daemon, a.Advertise = ctx, cmp.Or(a.Advertise, wire.Advertised(a.Host, network))
-	// A command that came sooner would take this server for one that is alone, and wait for it to lead.
-	if err := a.convene(ctx, member); err != nil {
+	defer s.loop.mail.Close()
+	defer s.loop.verifier.stop()
+	socket, err := hostfs.ListenLocal(filepath.Join(config.RuntimeDir, hostfs.ServerSocket))
+	if err != nil {
+		return err
+	}
+	// This comes before serving. A command would otherwise take this server for a lone one, and wait for it to lead.
+	if err := s.loop.servers.open(ctx, member); err != nil {
 		return errors.Join(err, socket.Close())
 	}
 
-	a.limits = grpcserver.NewLimiter("the server on "+a.Host, a.Log)
-	local := a.limits.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), a.submitExpress), append(a.forwarding(), a.events.Interceptors()...)...)
-	rpc.RegisterClusterServer(local, clusterService{api: a})
-	rpc.RegisterRemoteServer(local, remoteService{api: a})
+	limits, measured := s.monitor.limits, s.loop.events.Interceptors()
+	local := limits.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), s.local.fastSubmit), append(s.local.forwarding(), measured...)...)
+	rpc.RegisterClusterServer(local, s.cluster)
+	rpc.RegisterRemoteServer(local, s.local)
 	health := grpcserver.NewHealth(true)
 	health.Register(local)
-	remote := a.limits.NetworkServer(a.identity.ServingJoins(), append(a.events.Interceptors(), relay.Keepalive...)...)
-	rpc.RegisterClusterServer(remote, clusterService{api: a})
-	rpc.RegisterNodesServer(remote, nodesService{api: a})
-	rpc.RegisterPeersServer(remote, peersService{api: a})
-	rpc.RegisterFileTransferServer(remote, a.courier)
+	remote := limits.NetworkServer(keyring.Identity.ServingJoins(), append(measured, relay.Keepalive...)...)
+	rpc.RegisterClusterServer(remote, s.cluster)
+	rpc.RegisterNodesServer(remote, s.nodes)
+	rpc.RegisterPeersServer(remote, s.peers)
+	rpc.RegisterFileTransferServer(remote, s.cluster.files)
 
-	a.Log.Info("serving", "address", a.Advertise, "version", wire.Version)
-	// A leader needs its port to hand over.
+	config.Log.Info("serving", "address", config.Advertise, "version", wire.Version)
+	// The port outlasts the loop, since a leader needs it to hand over the lead.
 	reachable, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	past := a.openTimeline()
-	group.Go(func() error { defer hangUp(); return a.lead(ctx) })
+	group.Go(func() error { defer hangUp(); return s.loop.run(ctx) })
 	group.Go(func() error { return local.Serve(ctx, socket) })
 	group.Go(func() error { return remote.Serve(reachable, network) })
-	group.Go(func() error { return a.keepCertificateFresh(ctx) })
-	group.Go(func() error { return a.keepHealth(ctx, health) })
-	group.Go(func() error { return a.keepTimeline(ctx, past) })
-	group.Go(func() error { return a.serveHTTP(ctx, past) })
+	group.Go(func() error { return keyring.KeepCertified(ctx) })
+	group.Go(func() error { return s.monitor.run(health) })
 	return group.Wait()
 }
 
-func (a *api) publishDialect(dialect string) {
-	if a.dialect.Load() == dialect {
+// parts are what a running server consists of.
+type parts struct {
+	loop    *loop
+	monitor *monitor
+	cluster clusterService
+	local   localService
+	nodes   nodesService
+	peers   peersService
+}
+
+// assemble builds the parts, and gives each the others that it uses. The context ends when the server stops.
+func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring *authority.Keyring) (*parts, error) {
+	head, err := statedir.Head(config.Host)
+	if err != nil {
+		return nil, err
+	}
+	verifier, err := newVerifierQueue(ctx, config.RuntimeDir, config.Log)
+	if err != nil {
+		return nil, err
+	}
+	log, events, watchers := config.Log, metrics.NewEvents(), jobWatchers{}
+	dialect := &dialectFile{dir: config.RuntimeDir, log: log}
+	keys := &keys{Keyring: keyring, disk: disk, log: log}
+	servers := &membership{host: config.Host, joinRequested: make(chan struct{}, 1), Config: quorum.Config{
+		Address: config.Advertise, Storage: disk, Identity: keyring.Identity, Log: log,
+		CheckedIn: func(leader *pb.CheckInResponse) error {
+			dialect.publish(leader.Dialect)
+			return keys.adopt(leader.Authority)
+		},
+	}}
+	leadership := newLeadership(servers)
+	users := &dispatcher{leadership: leadership}
+	hosts := hostCaller{daemon: ctx, identity: keyring.Identity}
+	submit := submitService{users, verifier, disk.Ledger}
+	local := localService{daemon: ctx, users: users, servers: servers, submit: submit, events: events}
+
+	l := &loop{
+		leadership: leadership, servers: servers, disk: disk, keyring: keyring, hosts: hosts, watchers: watchers,
+		verifier: verifier, dialect: dialect, mail: mail.NewSender(log), events: events, log: log,
+	}
+	l.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, storage.StoreFile), Released: l.released}
+	return &parts{
+		loop: l, local: local,
+		monitor: &monitor{config, ctx, leadership, servers, disk.Ledger, events, grpcserver.NewLimiter("the server on "+config.Host, log)},
+		nodes:   nodesService{daemon: ctx, leadership: leadership, keyring: keyring, store: disk.Store, log: log},
+		peers:   peersService{leadership: leadership, servers: servers, keys: keys, dialect: dialect},
+		cluster: clusterService{
+			submitService:  submit,
+			commandService: commandService{users},
+			statusService:  statusService{users, disk, keyring.Identity, watchers},
+			runService:     runService{users, hosts, disk.Ledger, watchers, &filetransfer.Service{Permit: local.permit}},
+			keyService:     keyService{users, keys, servers, hosts},
+			serversService: serversService{users, servers, keyring},
+		},
+	}, nil
+}
+
+// dialectFile tells the commands on this host which dialect the cluster speaks.
+type dialectFile struct {
+	dir     string
+	log     *slog.Logger
+	dialect atomic.Value
+}
+
+func (f *dialectFile) publish(dialect string) {
+	if f.dialect.Load() == dialect {
 		return
 	}
-	if a.dialect.Store(dialect); hostfs.PublishDialect(a.RuntimeDir, dialect) != nil {
-		a.Log.Error("cannot tell this host's commands the dialect", "folder", a.RuntimeDir)
+	f.dialect.Store(dialect)
+	if hostfs.PublishDialect(f.dir, dialect) != nil {
+		f.log.Error("cannot tell this host's commands the dialect", "folder", f.dir)
 	}
-}
-
-func (a *api) keepCertificateFresh(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Hour):
-		}
-		if a.identity.RenewalDue(time.Now()) {
-			if err := a.keyring.Recertify(); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// firstUserUID is where this host's useradd starts numbering people.
-func firstUserUID() uint32 {
-	definitions, _ := os.ReadFile("/etc/login.defs")
-	if match := regexp.MustCompile(`(?m)^\s*UID_MIN\s+(\d+)`).FindSubmatch(definitions); match != nil {
-		if uid, err := strconv.ParseUint(string(match[1]), 10, 32); err == nil {
-			return max(uint32(uid), 1)
-		}
-	}
-	return 1000
 }

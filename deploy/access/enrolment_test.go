@@ -15,13 +15,13 @@ import (
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
-	"gridiron/server"
+	"gridiron/server/statedir"
 )
 
 const stale = "the token is unknown, used or expired"
 
 func (c *cluster) enlist(h host, token trust.Token) error {
-	return server.Join(c.t.Context(), c.path(h, ""), string(h), token)
+	return statedir.Join(c.t.Context(), c.path(h, ""), string(h), token)
 }
 
 func TestATokenAdmitsOnlyWhatItWasMadeFor(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"gridiron/deploy/private/privatetest"
 	"gridiron/execd/host/passwd"
 	"gridiron/proto/pb"
-	"gridiron/server"
+	"gridiron/server/statedir"
 )
 
 func must[T any](value T, err error) T {
@@ -66,9 +66,9 @@ func TestABackupIsRestoredWithItsJobsHeld(t *testing.T) {
 		privatetest.Want(t, out, ListServers(ctx, cluster, out), "head ", " leader ", "If a server fails now")
 		privatetest.Want(t, out, Backup(ctx, cluster, dir), "is not a plain file")
 		check(Backup(ctx, cluster, dir+"/backup"))
-		recovery := server.Recovery{Host: "head", StateDir: dir + "/state"}
+		recovery := statedir.Recovery{Host: "head", StateDir: dir + "/state"}
 		privatetest.Want(t, out, Restore(ctx, out, recovery, dir+"/backup"), "waited or ran then: 1.\nThey have a system hold", "\nNow start")
-		privatetest.Want(t, out, Repair(ctx, out, server.Repair{Host: "head", StateDir: recovery.StateDir}), "Nothing needs repair.")
+		privatetest.Want(t, out, Repair(ctx, out, statedir.Repair{Host: "head", StateDir: recovery.StateDir}), "Nothing needs repair.")
 	})
 }
 

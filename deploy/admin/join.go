@@ -15,7 +15,7 @@ import (
 
 	"gridiron/execd"
 	"gridiron/execd/host/hostfs"
-	"gridiron/server"
+	"gridiron/server/statedir"
 )
 
 // slotsFile carries --slots from join to the daemon, which a service manager starts without it.
@@ -37,7 +37,7 @@ func Join(ctx context.Context, in io.Reader, out io.Writer, options JoinOptions)
 	}
 	daemon, join := "execd", execd.Join
 	if token.Server {
-		daemon, join = "server", server.Join
+		daemon, join = "server", statedir.Join
 	}
 	if token.Server && options.Slots != nil {
 		return errors.New("--slots is for a node, and the token is for a server")

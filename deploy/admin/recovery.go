@@ -12,7 +12,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/execd/host/hostfs"
-	"gridiron/server"
+	"gridiron/server/statedir"
 	"gridiron/server/storage"
 )
 
@@ -33,7 +33,7 @@ func Backup(ctx context.Context, cluster *client.Client, path string) error {
 const startServer = "Now start `gridiron server`. Never start another server of the old cluster again."
 
 // Restore makes a server's state folder from a backup, or for "-" from standard input.
-func Restore(ctx context.Context, out io.Writer, recovery server.Recovery, path string) (err error) {
+func Restore(ctx context.Context, out io.Writer, recovery statedir.Recovery, path string) (err error) {
 	backup := os.Stdin
 	if path != "-" {
 		if backup, err = os.Open(path); err != nil {
@@ -49,7 +49,7 @@ func Restore(ctx context.Context, out io.Writer, recovery server.Recovery, path 
 }
 
 // GoAlone makes a stopped server the cluster's only one.
-func GoAlone(out io.Writer, recovery server.Recovery) error {
+func GoAlone(out io.Writer, recovery statedir.Recovery) error {
 	found, err := recovery.GoAlone()
 	if err == nil {
 		fmt.Fprintf(out, "This server is the only one now. Jobs that wait or run: %d.\n%s%s\n", found.Jobs, heldNote(found), startServer)
@@ -57,7 +57,7 @@ func GoAlone(out io.Writer, recovery server.Recovery) error {
 	return err
 }
 
-func heldNote(found server.Recovered) string {
+func heldNote(found statedir.Recovered) string {
 	if found.Held == 0 {
 		return ""
 	}
@@ -65,7 +65,7 @@ func heldNote(found server.Recovered) string {
 }
 
 // Repair makes a stopped server's files fit together again. It says what it has done, even if it then fails.
-func Repair(ctx context.Context, out io.Writer, repair server.Repair) error {
+func Repair(ctx context.Context, out io.Writer, repair statedir.Repair) error {
 	done, err := repair.Run(ctx)
 	if done.Authority {
 		fmt.Fprintln(out, "Made a new authority. Every host must join again.")
@@ -80,7 +80,7 @@ func Repair(ctx context.Context, out io.Writer, repair server.Repair) error {
 	if done.Store != nil {
 		fmt.Fprintf(out, "server.db is an older copy, and goes on as a restored one does. Jobs that waited or ran then: %d.\n%s", done.Store.Jobs, heldNote(*done.Store))
 	}
-	if err == nil && done == (server.Repaired{}) {
+	if err == nil && done == (statedir.Repaired{}) {
 		fmt.Fprintln(out, "Nothing needs repair.")
 	} else if err == nil {
 		fmt.Fprintln(out, "Now start `gridiron server`.")

@@ -27,6 +27,8 @@ type submit struct {
 	at *server
 	// hungUp is that call's own, and is set when its connection breaks.
 	hungUp *bool
+	// needs is the history that the core has asked for.
+	needs core.NeedsHistory
 }
 
 func upTo(last uint32) []*pb.Range { return []*pb.Range{{First: 1, Last: last, Step: 1}} }
@@ -63,18 +65,13 @@ func (w *world) submitAny() bool {
 	return true
 }
 
-// ask is what the server's API does with a command.
-func (w *world) ask(s *server, user *pb.User, hungUp *bool, decide func(*core.Core, core.Caller) error, reply func(failure, refusal error)) {
-	var refusal error
+// client counts a request as unanswered until its reply.
+func (s *server) client(hungUp *bool, reply func(failure error)) engine.Client {
 	s.unanswered++
-	w.at(s).Handle(engine.Request{
-		Intent: engine.Changes, Abandoned: func() bool { return *hungUp },
-		Decide: func(c *core.Core) { refusal = decide(c, must(c.Authorize(trust.Caller{User: user}))) },
-		Reply: func(failure error) {
-			s.unanswered--
-			reply(failure, refusal)
-		},
-	})
+	return engine.Client{Gone: func() bool { return *hungUp }, Reply: func(failure error) {
+		s.unanswered--
+		reply(failure)
+	}}
 }
 
 func (w *world) sendSubmit() bool {
@@ -82,26 +79,26 @@ func (w *world) sendSubmit() bool {
 	return some(w, w.submits, func(pending *submit) bool {
 		return pending.at == nil && some(w, w.servers, willing, func(s *server) { pending.at = s })
 	}, func(pending *submit) {
-		var response *pb.SubmitResponse
-		hungUp := new(false)
+		s, hungUp := pending.at, new(false)
 		pending.hungUp = hungUp
-		w.ask(pending.at, pending.user, hungUp, func(c *core.Core, caller core.Caller) (err error) {
-			response, err = w.decideSubmit(c, caller, pending.request)
-			w.say("%s decides on %s: job %d, %v", pending.at.name, pending.request.RequestId, response.GetJob(), err)
-			return err
-		}, func(failure, refusal error) {
+		submission := w.submission(pending)
+		w.at(s).Submit(submission, s.client(hungUp, func(failure error) {
 			w.sawAnswer(pending.request.Spec.Name, failure)
 			if *hungUp {
 				return
 			}
+			pending.at = nil
+			pending.needs, _ = errors.AsType[core.NeedsHistory](submission.Refusal)
 			// An answer may be lost on its way, too.
-			if pending.at = nil; failure != nil || w.chance(8) {
+			if failure != nil || pending.needs != nil || w.chance(8) {
 				return
 			}
-			if w.forgetSubmit(pending); refusal == nil {
-				w.sawAcknowledged(response.Job, pending.request.Spec)
+			w.forgetSubmit(pending)
+			if submission.Refusal == nil {
+				w.sawAcknowledged(submission.Response.Job, pending.request.Spec)
 			}
-		})
+		}))
+		w.say("%s decides on %s: job %d, %v", s.name, pending.request.RequestId, submission.Response.GetJob(), submission.Refusal)
 	})
 }
 
@@ -124,14 +121,10 @@ func (w *world) forgetSubmit(answered *submit) {
 	}
 }
 
-func (w *world) decideSubmit(c *core.Core, caller core.Caller, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	enclosed := core.Enclosures{Script: must(core.ScriptBlob(request.Script)), Environment: must(core.EnvironmentBlob(nil)), History: core.History{}}
-	response, err := c.Submit(caller, proto.CloneOf(request), enclosed)
-	needs, lacking := errors.AsType[core.NeedsHistory](err)
-	if !lacking {
-		return response, err
-	}
-	for _, subject := range needs {
+// submission encloses the history that the core asked for at the last try.
+func (w *world) submission(pending *submit) *engine.Submission {
+	enclosed := core.Enclosures{Script: must(core.ScriptBlob(pending.request.Script)), Environment: must(core.EnvironmentBlob(nil)), History: core.History{}}
+	for _, subject := range pending.needs {
 		enclosed.History[subject] = &pb.TaskCounts{}
 		for _, ending := range w.disk.endings {
 			if accounting.Matcher(subject.Query())(ending) {
@@ -139,7 +132,7 @@ func (w *world) decideSubmit(c *core.Core, caller core.Caller, request *pb.Submi
 			}
 		}
 	}
-	return c.Submit(caller, proto.CloneOf(request), enclosed)
+	return &engine.Submission{Who: trust.Caller{User: pending.user}, Request: proto.CloneOf(pending.request), Enclosures: enclosed}
 }
 
 var (
@@ -189,7 +182,9 @@ func (w *world) control(s *server, user *pb.User, request *pb.ControlRequest) {
 }
 
 func (w *world) command(s *server, user *pb.User, decide func(*core.Core, core.Caller) error) {
-	w.ask(s, user, new(false), decide, func(_, refusal error) { must(0, refusal) })
+	w.at(s).Handle(engine.Changes, s.client(new(false), func(error) {}), func(c *core.Core) {
+		must(0, decide(c, must(c.Authorize(trust.Caller{User: user}))))
+	})
 }
 
 func (w *world) controlQueues(s *server, action pb.ControlQueuesRequest_Action, pattern string) {

@@ -20,19 +20,19 @@ import (
 const (
 	year          = 365 * 24 * time.Hour
 	authorityLife = 50 * year
-	// Certificates are renewed at half of this, so a host may be off for a year and still come back.
+	// Certificates are renewed halfway through this, so a host may be off for a year and still come back.
 	certificateLife = 2 * year
 	// clockSkew lets a host whose clock is behind use a new certificate.
 	clockSkew = 24 * time.Hour
 )
 
-// Authority signs the certificates of the server and the hosts. It has the key of the newest of its Authorities alone.
+// Authority signs the certificates of the server and the hosts. It has only the key of the newest of its Authorities.
 type Authority struct {
 	trust.Authorities
 	key crypto.PrivateKey
 }
 
-// Open reads the authority from its file, which it makes the first time.
+// Open reads the authority from its file, which it creates the first time.
 func Open(path string) (*Authority, error) {
 	a, err := load(path)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -54,13 +54,13 @@ func load(path string) (*Authority, error) {
 
 func (a *Authority) save(path string) error { return certfile.Save(path, a.key, a.Chain()...) }
 
-// File gives what its file holds.
+// File returns the content of the authority's file.
 func (a *Authority) File() ([]byte, error) { return certfile.Encode(a.key, a.Chain()...) }
 
-// Since is when its key was made.
+// Since is when the present key was made.
 func (a *Authority) Since() time.Time { return a.Authorities[0].NotBefore.Add(clockSkew) }
 
-// successor makes a new key, and signs for it. That of the zero Authority signs for itself.
+// successor makes an authority with a new key, and signs its certificate. The successor of the zero Authority signs its own.
 func (a *Authority) successor() (*Authority, error) {
 	public, key, err := ed25519.GenerateKey(nil)
 	if err != nil {

@@ -3,12 +3,14 @@ package authority
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gridiron/execd/host/certfile"
 	"gridiron/proto/trust"
@@ -20,7 +22,7 @@ const NextSuffix = ".next"
 
 // Keyring is one server's side of the rotation in authority.proto. It is safe for concurrent use.
 type Keyring struct {
-	// Identity is the server's own, and follows the keys.
+	// Identity is the server's own certificate and the authorities that it trusts. The Keyring keeps it up to date.
 	Identity   *trust.Identity
 	path, host string
 	present    atomic.Pointer[Authority]
@@ -30,7 +32,7 @@ type Keyring struct {
 	next *Authority
 }
 
-// OpenKeyring reads the authority, which it makes the first time, for the server on a host.
+// OpenKeyring reads the authority for the server on a host, and creates it the first time.
 func OpenKeyring(path, host string) (*Keyring, error) {
 	present, err := Open(path)
 	if err != nil {
@@ -45,7 +47,7 @@ func OpenKeyring(path, host string) (*Keyring, error) {
 	case next.follows(present):
 		k.next = next
 	}
-	return k, k.Recertify()
+	return k, k.certify()
 }
 
 func (a *Authority) follows(earlier *Authority) bool {
@@ -55,11 +57,21 @@ func (a *Authority) follows(earlier *Authority) bool {
 // Present is the authority that the server trusts, signs hosts' certificates with, and hands to new servers and backups.
 func (k *Keyring) Present() *Authority { return k.present.Load() }
 
-// Recertify gives the server a fresh certificate.
-func (k *Keyring) Recertify() error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.certify()
+// KeepCertified gives the server a fresh certificate whenever that is due, until ctx ends.
+func (k *Keyring) KeepCertified(ctx context.Context) (err error) {
+	for ticks := time.Tick(time.Hour); err == nil; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		if k.Identity.RenewalDue(time.Now()) {
+			k.mu.Lock()
+			err = k.certify()
+			k.mu.Unlock()
+		}
+	}
+	return err
 }
 
 func (k *Keyring) certify() error {
@@ -70,14 +82,15 @@ func (k *Keyring) certify() error {
 	return err
 }
 
-// Propose makes the authority for a rotation. It follows that of one which broke off, since another server may have gone over to that.
+// Propose makes the authority for a rotation. If an earlier rotation broke off, the new authority follows
+// that rotation's, since another server may have adopted it.
 func (k *Keyring) Propose() (*Authority, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return cmp.Or(k.next, k.Present()).successor()
 }
 
-// Prepare takes the file of a proposed authority. The server shows a certificate from it, and goes on trusting the present one.
+// Prepare takes the file of a proposed authority. The server then shows a certificate from that, and goes on trusting the present one.
 func (k *Keyring) Prepare(file []byte) error {
 	own, authorities, err := certfile.Decode(file)
 	if err != nil {
@@ -96,7 +109,7 @@ func (k *Keyring) Prepare(file []byte) error {
 	return k.certify()
 }
 
-// Adopt makes the prepared authority the present one, if it has the fingerprint, and reports whether it had.
+// Adopt makes the prepared authority the present one, if it has this fingerprint. It reports whether it did so.
 func (k *Keyring) Adopt(fingerprint []byte) (bool, error) {
 	// Every check-in comes here, and must not wait behind a write to a disk that hangs.
 	if k.Present().Has(fingerprint) {

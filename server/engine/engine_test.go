@@ -42,14 +42,14 @@ func (l *link) Post(orders ...*pb.Order) {
 	}
 }
 
-type desk struct {
+type driver struct {
 	engine.Engine
 	root core.Caller
 	now  time.Time
 }
 
-func newDesk() *desk {
-	d := &desk{Engine: engine.Engine{Head: core.Head{Name: "head", User: "root"}, Released: func(*core.Output) {}}, now: time.Unix(1e9, 0)}
+func newDriver() *driver {
+	d := &driver{Engine: engine.Engine{Head: core.Head{Name: "head", User: "root"}, Released: func(*core.Output) {}}, now: time.Unix(1e9, 0)}
 	none := slices.Values([]*pb.Row{})
 	d.Load(must(state.Restore(none, none, slices.Values([]*pb.Record{}))), 0, d.now)
 	d.root = must(d.Core().Authorize(trust.Caller{User: &pb.User{Name: "root"}}))
@@ -58,36 +58,44 @@ func newDesk() *desk {
 	return d
 }
 
-func (d *desk) commit() {
+func (d *driver) commit() {
 	for d.Next() != nil {
 		d.Complete(nil)
 	}
 }
 
-func (d *desk) jump(by time.Duration) {
+func (d *driver) jump(by time.Duration) {
 	d.now = d.now.Add(by)
 	d.Core().SetTime(d.now)
 }
 
-func (d *desk) connect(boot string) *link {
+func (d *driver) connect(boot string) *link {
 	l := new(link)
 	d.HostConnected(node, l, &pb.Hello{Protocol: wire.Protocol, Boot: boot, Slots: 1}, func(err error) { must(0, err) })
 	return l
 }
 
-func (d *desk) submit(request byte) uint64 {
+func request(id byte) *pb.SubmitRequest {
 	spec := &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}, ExitStatusSteers: true}
-	enclosed := core.Enclosures{Environment: must(core.EnvironmentBlob(nil))}
-	return must(d.Core().Submit(d.root, &pb.SubmitRequest{RequestId: append(make([]byte, 15), request), Spec: spec}, enclosed)).Job
+	return &pb.SubmitRequest{RequestId: append(make([]byte, 15), id), Spec: spec}
+}
+
+func enclosures() core.Enclosures {
+	return core.Enclosures{Environment: must(core.EnvironmentBlob(nil))}
+}
+
+func (d *driver) submit(id byte) uint64 {
+	return must(d.Core().Submit(d.root, request(id), enclosures())).Job
 }
 
 func TestAnOrderForAHostsLastBootDoesNotGoDownItsNewLink(t *testing.T) {
 	for _, committing := range []bool{false, true} {
-		d := newDesk()
+		d := newDriver()
 		d.connect("first")
 		d.commit()
 		d.submit(1)
-		if d.Schedule(); committing {
+		d.Schedule()
+		if committing {
 			d.Next()
 		}
 		d.jump(time.Minute)
@@ -95,35 +103,38 @@ func TestAnOrderForAHostsLastBootDoesNotGoDownItsNewLink(t *testing.T) {
 		if committing {
 			d.Complete(nil)
 		}
-		if d.commit(); rebooted.started != nil {
+		d.commit()
+		if rebooted.started != nil {
 			t.Errorf("runs %v started, which the server takes for lost", rebooted.started)
 		}
 	}
 }
 
 func TestAClockThatJumpsForwardDoesNotDoubleASubmit(t *testing.T) {
-	d := newDesk()
+	d := newDriver()
 	job := d.submit(1)
 	d.jump(time.Hour)
-	if d.submit(2); d.submit(1) != job {
+	d.submit(2)
+	if d.submit(1) != job {
 		t.Error("the repeat became another job")
 	}
 }
 
 func TestAClockThatIsSetBackDoesNotKeepARequeuedTaskWaiting(t *testing.T) {
-	d := newDesk()
+	d := newDriver()
 	l := d.connect("first")
 	d.submit(1)
 	d.commit()
 	d.HostReported(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 99}}}}})
 	d.jump(-time.Hour)
-	if d.commit(); !slices.Equal(l.started, []uint64{1, 2}) {
+	d.commit()
+	if !slices.Equal(l.started, []uint64{1, 2}) {
 		t.Errorf("runs %v started", l.started)
 	}
 }
 
 func TestTheScriptsOfDeletedJobsDoNotPileUpUntilTheNextMinute(t *testing.T) {
-	d, stored := newDesk(), 0
+	d, stored := newDriver(), 0
 	for serial := range byte(20) {
 		spec := &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}}
 		enclosed := core.Enclosures{Script: must(core.ScriptBlob(append(make([]byte, 16<<20), serial))), Environment: must(core.EnvironmentBlob(nil))}
@@ -138,24 +149,23 @@ func TestTheScriptsOfDeletedJobsDoNotPileUpUntilTheNextMinute(t *testing.T) {
 	}
 }
 
-// call is a submit that has been handed to the engine. All are of the same request.
+// call is a submit that has been handed to the engine. All calls carry the same request.
 type call struct {
 	job     uint64
 	hungUp  bool
 	answers []error
 }
 
-func (d *desk) call() *call {
+func (d *driver) call() *call {
 	c := new(call)
-	d.Handle(engine.Request{
-		Intent: engine.Changes, Decide: func(*core.Core) { c.job = d.submit(1) },
-		Reply: func(err error) { c.answers = append(c.answers, err) }, Abandoned: func() bool { return c.hungUp },
-	})
+	submission := &engine.Submission{Who: trust.Caller{User: &pb.User{Name: "root"}}, Request: request(1), Enclosures: enclosures()}
+	d.Submit(submission, engine.Client{Reply: func(err error) { c.answers = append(c.answers, err) }, Gone: func() bool { return c.hungUp }})
+	c.job = must(submission.Response, submission.Refusal).Job
 	return c
 }
 
 func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *testing.T) {
-	d := newDesk()
+	d := newDriver()
 	l := d.connect("first")
 	d.commit()
 	first := d.call()
@@ -175,7 +185,7 @@ func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *t
 }
 
 func TestAJobStaysIfARepeatOfItsRequestIsAnswered(t *testing.T) {
-	d := newDesk()
+	d := newDriver()
 	first := d.call()
 	d.Next()
 	first.hungUp = true
@@ -188,7 +198,7 @@ func TestAJobStaysIfARepeatOfItsRequestIsAnswered(t *testing.T) {
 }
 
 func TestADiskThatIsMerelySlowIsNamedAndStillTakesJobs(t *testing.T) {
-	d := newDesk()
+	d := newDriver()
 	d.Store = "/state/server.db"
 	slowly := func() {
 		for d.Next() != nil {

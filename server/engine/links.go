@@ -10,41 +10,43 @@ import (
 	"gridiron/server/core"
 )
 
-// Link is the stream to one exec daemon. Neither call may block.
+// Link is the stream to one exec daemon. Neither method may block.
 type Link interface {
 	Post(...*pb.Order)
 	Drop(cause error)
 }
 
-// HostConnected takes a daemon's Hello. Nothing may be sent on the link, or heard from it, before the reply.
+// HostConnected takes a daemon's Hello. Nothing may be sent on the link, or taken from it, before the reply.
 func (e *Engine) HostConnected(who trust.Caller, link Link, hello *pb.Hello, reply func(error)) {
 	var refusal error
-	e.Handle(Request{Intent: Reads, Decide: func(c *core.Core) {
-		if refusal = c.Enrolled(who); refusal == nil && e.trouble == nil {
+	e.Handle(Reads, Client{Reply: func(failure error) { reply(cmp.Or(failure, refusal)) }}, func(c *core.Core) {
+		refusal = c.Enrolled(who)
+		if refusal == nil && e.storeError == nil {
 			refusal = c.Greet(who.Host, hello)
 		}
 		if refusal == nil {
-			e.adopt(who.Host, link)
+			e.setLink(who.Host, link)
 		}
-	}, Reply: func(failure error) { reply(cmp.Or(failure, refusal)) }})
+	})
 }
 
-func (e *Engine) adopt(host string, link Link) {
+func (e *Engine) setLink(host string, link Link) {
 	if old := e.links[host]; old != nil {
 		old.Drop(errors.New("the host has connected again"))
 	} else if e.links == nil {
 		e.links = map[string]Link{}
 	}
-	if e.links[host] = link; e.committing != nil {
-		delete(e.committing.Orders, host) // as the core does with those that it still has
+	e.links[host] = link
+	if e.committing != nil {
+		delete(e.committing.Orders, host) // these were for the old link; the core drops the ones that it still has
 	}
 }
 
-// HostReported has no reply: the orders that come of the reports are their answer.
+// HostReported takes a daemon's reports. It has no reply: the orders that follow from the reports are their answer.
 func (e *Engine) HostReported(who trust.Caller, link Link, reports []*pb.Report) {
 	if err := e.core.Enrolled(who); err != nil {
 		link.Drop(err)
-	} else if e.links[who.Host] == link && e.trouble == nil {
+	} else if e.links[who.Host] == link && e.storeError == nil {
 		e.core.Hear(who.Host, reports)
 	}
 }

@@ -9,14 +9,14 @@ import (
 	"gridiron/proto/pb"
 )
 
-// This file is Mail.LAYOUT_ATTRIBUTES.
+// This file writes Mail.LAYOUT_ATTRIBUTES, the layout of Torque's mail.
 
 func (n Notice) hasAttributes() bool {
 	return n.Spec.GetMail().GetLayout() == pb.Mail_LAYOUT_ATTRIBUTES
 }
 
-// about gives the job or, unless the notice is of several at once, the member.
-func (n Notice) about() jobattr.Subject {
+// subjectJob identifies the job, and the member of an array unless the notice is about several members at once.
+func (n Notice) subjectJob() jobattr.Subject {
 	e := n.Record
 	subject := jobattr.Subject{Job: e.Job, Member: e.Array && e.Unstarted == nil, Task: e.Task, SubmitHost: e.SubmitHost, Host: e.Host}
 	if e.Array && len(e.Unstarted) == 1 && e.Unstarted[0].First == e.Unstarted[0].Last {
@@ -26,7 +26,7 @@ func (n Notice) about() jobattr.Subject {
 }
 
 func (n Notice) jobID() string {
-	if about := n.about(); about.Member {
+	if about := n.subjectJob(); about.Member {
 		return fmt.Sprintf("%d[%d].%s", about.Job, about.Task, n.Server)
 	} else if n.Record.Array {
 		return fmt.Sprintf("%d[].%s", about.Job, n.Server)
@@ -35,13 +35,13 @@ func (n Notice) jobID() string {
 }
 
 func (n Notice) attributesBody() string {
-	lines := []string{"PBS Job Id: " + n.jobID(), "Job Name:   " + n.about().Name(n.Record.Name)}
+	lines := []string{"PBS Job Id: " + n.jobID(), "Job Name:   " + n.subjectJob().Name(n.Record.Name)}
 	if hosts := jobattr.ExecHost(jobattr.Allocation(n.Record)); hosts != "" {
 		lines = append(lines, "Exec host:  "+hosts)
 	}
-	output, errors := n.about().Paths(n.Spec)
+	output, errors := n.subjectJob().Paths(n.Spec)
 	var body strings.Builder
-	for _, line := range slices.Concat(lines, n.news(), n.crash(), []string{"Error_Path: " + errors, "Output_Path: " + output}) {
+	for _, line := range slices.Concat(lines, n.eventLines(), n.crash(), []string{"Error_Path: " + errors, "Output_Path: " + output}) {
 		// mail(1) obeys a line that begins with a tilde, and sendmail stops at a lone dot.
 		if strings.HasPrefix(line, "~") || line == "." {
 			line = " " + line
@@ -57,11 +57,11 @@ const (
 	terminated = "Execution terminated"
 )
 
-var excesses = map[pb.Cause]string{
+var limitNames = map[pb.Cause]string{
 	pb.Cause_CAUSE_TIME_LIMIT: "its walltime", pb.Cause_CAUSE_CPU_LIMIT: "its cpu time", pb.Cause_CAUSE_MEMORY_LIMIT: "a memory resource",
 }
 
-func (n Notice) news() []string {
+func (n Notice) eventLines() []string {
 	verdict := n.Record.Verdict
 	release := fmt.Sprintf("The job is held. When the cause is mended, \"qrls %s\" lets it try again.", n.jobID())
 	switch {
@@ -94,8 +94,8 @@ func (n Notice) cause() []string {
 		return lines
 	case cause == pb.Cause_CAUSE_DEPENDENCY_FAILED:
 		return []string{aborted, fmt.Sprintf("Job deleted as result of dependency on job %d.%s", verdict.Dependency.GetJob(), n.Server), verdict.Detail}
-	case excesses[cause] != "":
-		return []string{aborted, "Job exceeded " + excesses[cause] + " limit. Job was aborted", verdict.Detail}
+	case limitNames[cause] != "":
+		return []string{aborted, "Job exceeded " + limitNames[cause] + " limit. Job was aborted", verdict.Detail}
 	}
 	return []string{aborted, verdict.GetDetail()}
 }

@@ -46,8 +46,8 @@ func deliver(adjust func(*Sender), notices ...Notice) string {
 
 func TestMailerRunsOncePerRecipient(t *testing.T) {
 	path, output := mailer(t, recording)
-	ending := &pb.AccountingRecord{Job: 38, Task: 2, Array: true, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
-	log := deliver(nil, Notice{Event: Began, Mailer: path, Recipients: []string{"ann", "-oQ/tmp", "bob@example.org"}, Record: ending})
+	record := &pb.AccountingRecord{Job: 38, Task: 2, Array: true, Name: []byte("fit"), Owner: "ann", Queue: "all.q", Host: "n1"}
+	log := deliver(nil, Notice{Event: Began, Mailer: path, Recipients: []string{"ann", "-oQ/tmp", "bob@example.org"}, Record: record})
 	const subject = "Job-array task 38.2 (fit) Started"
 	body := subject + "\n User       = ann\n Queue      = all.q\n Host       = n1\n Start Time = <unknown>\n"
 	if want := "[-s][" + subject + "][ann]\n" + body + "[-s][" + subject + "][bob@example.org]\n" + body; output() != want {
@@ -82,8 +82,8 @@ func TestBodiesSayWhy(t *testing.T) {
 func TestUsersTextStaysText(t *testing.T) {
 	path, output := mailer(t, recording)
 	hostile := "~!date\r\nBcc: eve\n~!date\n.\n\x1b[2J\xff\x00" + strings.Repeat("é", 500)
-	ending := &pb.AccountingRecord{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
-	deliver(func(p *Sender) { p.sendmail = path }, Notice{Event: Aborted, Mailer: "", Recipients: []string{"ann@example.org"}, Record: ending})
+	record := &pb.AccountingRecord{Job: 1, Name: []byte(hostile), Verdict: &pb.Verdict{Detail: hostile}}
+	deliver(func(s *Sender) { s.sendmail = path }, Notice{Event: Aborted, Mailer: "", Recipients: []string{"ann@example.org"}, Record: record})
 
 	arguments, text, _ := strings.Cut(output(), "\n")
 	message, err := netmail.ReadMessage(strings.NewReader(text))
@@ -112,7 +112,7 @@ func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 		t.Errorf("log %s, mail %q", log, output())
 	}
 	hanging, _ := mailer(t, "sleep 600")
-	if log := deliver(func(p *Sender) { p.timeLimit = 50 * time.Millisecond }, notice(hanging)); !strings.Contains(log, "deadline exceeded") {
+	if log := deliver(func(s *Sender) { s.timeout = 50 * time.Millisecond }, notice(hanging)); !strings.Contains(log, "deadline exceeded") {
 		t.Errorf("log %s", log)
 	}
 }
@@ -151,7 +151,7 @@ func attributesNotice(event Event, verdict *pb.Verdict) Notice {
 
 func TestAttributesGoToAllInOneMessage(t *testing.T) {
 	path, output := mailer(t, recording)
-	deliver(func(p *Sender) { p.sendmail = path }, attributesNotice(Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 138, Signal: 10}))
+	deliver(func(s *Sender) { s.sendmail = path }, attributesNotice(Aborted, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 138, Signal: 10}))
 	head, body, _ := strings.Cut(output(), "\n\n")
 	const wantHead = "[-f][adm][one@example.org][two@example.org]\nTo: one@example.org,two@example.org\nSubject: PBS JOB 7[0].head\nPrecedence: bulk\n"
 	const wantBody = `PBS Job Id: 7[0].head
@@ -203,12 +203,12 @@ func TestUndeliveredFilesAreNamedInBothLayouts(t *testing.T) {
 }
 
 func TestBothLayoutsNameTheCrash(t *testing.T) {
-	ending := &pb.AccountingRecord{
+	record := &pb.AccountingRecord{
 		Job: 4, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 1},
 		Crashes: []*pb.Crash{{Host: "n2", Program: []byte("a\n~!b"), Rank: new(uint32(6)), Signal: 11, Fault: true}},
 	}
 	for _, layout := range []pb.Mail_Layout{pb.Mail_LAYOUT_UNSPECIFIED, pb.Mail_LAYOUT_ATTRIBUTES} {
-		body := Notice{Event: Aborted, Record: ending, Spec: &pb.JobSpec{Mail: &pb.Mail{Layout: layout}}}.body()
+		body := Notice{Event: Aborted, Record: record, Spec: &pb.JobSpec{Mail: &pb.Mail{Layout: layout}}}.body()
 		if want := "\nCrash: rank 6 (a?~!b) on n2 died of SIGSEGV\n\"gridiron why 4\""; !strings.Contains(body, want) {
 			t.Errorf("%q is not in:\n%s", want, body)
 		}

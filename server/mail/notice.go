@@ -20,7 +20,7 @@ import (
 // Event is what happened to a run.
 type Event uint8
 
-// InError is into the error state.
+// InError says that the job has been put into the error state.
 const (
 	Began Event = iota
 	Ended
@@ -49,7 +49,7 @@ type Notice struct {
 	// Server is the host that the server runs on.
 	Server string
 	Spec   *pb.JobSpec
-	// For a run that has not ended, it holds what is known so far.
+	// For a run that has not ended, Record holds what is known so far.
 	Record *pb.AccountingRecord
 }
 
@@ -91,7 +91,7 @@ func (n Notice) body() string {
 	return body.String()
 }
 
-// task names the job, or its task, to a gridiron command.
+// task names the job, or its task, as a gridiron command takes it.
 func (n Notice) task() string {
 	if n.Record.Array {
 		return fmt.Sprint(n.Record.Job, ".", n.Record.Task)
@@ -99,7 +99,7 @@ func (n Notice) task() string {
 	return fmt.Sprint(n.Record.Job)
 }
 
-// crash names the first process to die by a signal, in the notice of an ending.
+// crash names the first process to die by a signal, in the notice of a run's end.
 func (n Notice) crash() []string {
 	crash := accounting.Culprit(n.Record.Crashes, n.Record.Verdict)
 	if crash == nil || !slices.Contains([]Event{Ended, Aborted, InError, Requeued}, n.Event) {
@@ -164,7 +164,7 @@ func (n Notice) reason() string {
 	return fmt.Sprintf("%s exited with status %d", job, verdict.GetExitStatus())
 }
 
-// plain keeps somebody's text on its line.
+// plain replaces what is not printable, so that a user's text stays on its line.
 func plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

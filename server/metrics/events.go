@@ -1,4 +1,4 @@
-// Package metrics tells Prometheus of the server: Events as they happen, and Gauges from a census.
+// Package metrics tells Prometheus of the server: Events as they happen, and Gauges from a snapshot of the cluster.
 package metrics
 
 import (
@@ -31,7 +31,7 @@ type Events struct {
 	CommitFailures     prometheus.Counter
 
 	submitted          prometheus.Counter
-	endings, answers   *prometheus.CounterVec
+	ended, answers     *prometheus.CounterVec
 	waits, runs, calls *prometheus.HistogramVec
 }
 
@@ -46,25 +46,25 @@ func NewEvents() *Events {
 		Commit:         prometheus.NewHistogram(timed("gridiron_commit_seconds", "Time that a write to the store takes.", latencies)),
 		CommitFailures: prometheus.NewCounter(counted("gridiron_commit_failures_total", "Writes to the store that failed.")),
 		submitted:      prometheus.NewCounter(counted("gridiron_submitted_total", "Jobs accepted.")),
-		endings:        prometheus.NewCounterVec(counted("gridiron_endings_total", "Runs that ended, and tasks removed before they started."), []string{"reason"}),
+		ended:          prometheus.NewCounterVec(counted("gridiron_endings_total", "Runs that ended, and tasks removed before they started."), []string{"reason"}),
 		answers:        prometheus.NewCounterVec(counted("gridiron_rpc_total", "Calls answered, by gRPC status."), []string{"code"}),
 		waits:          prometheus.NewHistogramVec(timed("gridiron_wait_seconds", "From submit, or the start time asked for, to a task's first start.", jobTimes), []string{"queue"}),
 		runs:           prometheus.NewHistogramVec(timed("gridiron_run_seconds", "From a run's start to its end.", jobTimes), []string{"queue"}),
 		calls:          prometheus.NewHistogramVec(timed("gridiron_rpc_seconds", "Time to answer a call, its commit included.", latencies), []string{"method"}),
 	}
 	for _, reason := range explain.EndReasons {
-		e.endings.WithLabelValues(string(reason)) // or increase() would miss the first
+		e.ended.WithLabelValues(string(reason)) // or increase() would miss the first event
 	}
 	return e
 }
 
-// Collectors lists them for a registry.
+// Collectors lists the events' metrics, for a registry.
 func (e *Events) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{e.Scheduling, e.Commit, e.CommitFailures, e.submitted, e.endings, e.answers, e.waits, e.runs, e.calls}
+	return []prometheus.Collector{e.Scheduling, e.Commit, e.CommitFailures, e.submitted, e.ended, e.answers, e.waits, e.runs, e.calls}
 }
 
 // Committed counts what has become durable.
-func (e *Events) Committed(records []*pb.Record, starts []summary.Start, endings []*pb.AccountingRecord) {
+func (e *Events) Committed(records []*pb.Record, starts []summary.Start, accounted []*pb.AccountingRecord) {
 	for _, record := range records {
 		if record.GetSubmitted() != nil {
 			e.submitted.Inc()
@@ -73,16 +73,16 @@ func (e *Events) Committed(records []*pb.Record, starts []summary.Start, endings
 	for _, start := range starts {
 		e.waits.WithLabelValues(start.Queue).Observe(start.Waited.Seconds())
 	}
-	for _, ending := range endings {
+	for _, record := range accounted {
 		tasks := 1
-		if unstarted, err := taskset.New(ending.Unstarted); len(ending.Unstarted) > 0 && err == nil {
+		if unstarted, err := taskset.New(record.Unstarted); len(record.Unstarted) > 0 && err == nil {
 			tasks = unstarted.Len()
-		} else if ending.Run == 0 {
+		} else if record.Run == 0 {
 			continue // a launch within a run, or imported history
-		} else if ending.Started != nil {
-			e.runs.WithLabelValues(ending.Queue).Observe(jobattr.Walltime(ending).Seconds())
+		} else if record.Started != nil {
+			e.runs.WithLabelValues(record.Queue).Observe(jobattr.Walltime(record).Seconds())
 		}
-		e.endings.WithLabelValues(string(explain.Verdict(ending.Verdict))).Add(float64(tasks))
+		e.ended.WithLabelValues(string(explain.Verdict(record.Verdict))).Add(float64(tasks))
 	}
 }
 

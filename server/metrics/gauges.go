@@ -15,7 +15,7 @@ import (
 	"gridiron/server/summary"
 )
 
-// namedHosts bounds the troubled hosts that get a series of their own.
+// namedHosts bounds the faulty hosts that get a series of their own.
 const namedHosts = 100
 
 type emit func(value float64, labels ...string)
@@ -48,13 +48,13 @@ var gauges = []gauge{
 		}
 	}),
 	newGauge("gridiron_consumable_capacity", "What is configured, summed over a level's places.", by("resource", "level"), func(c *summary.Snapshot, emit emit) {
-		for _, stock := range c.Consumables {
-			emit(stock.Capacity, stock.Resource, levels[stock.Level])
+		for _, consumable := range c.Consumables {
+			emit(consumable.Capacity, consumable.Resource, levels[consumable.Level])
 		}
 	}),
 	newGauge("gridiron_consumable_used", "What runs hold of that.", by("resource", "level"), func(c *summary.Snapshot, emit emit) {
-		for _, stock := range c.Consumables {
-			emit(stock.Used, stock.Resource, levels[stock.Level])
+		for _, consumable := range c.Consumables {
+			emit(consumable.Used, consumable.Resource, levels[consumable.Level])
 		}
 	}),
 	newGauge("gridiron_hosts", "Execution hosts.", by("state"), countHosts),
@@ -134,7 +134,7 @@ func nameUnreachableHosts(c *summary.Snapshot, emit emit) {
 	}
 }
 
-// Gauges collects from the census that it gives.
+// Gauges is a prometheus.Collector of the cluster's gauges. The function takes the snapshot that they are read from.
 type Gauges func() (*summary.Snapshot, error)
 
 // Describe is part of prometheus.Collector.
@@ -146,15 +146,15 @@ func (Gauges) Describe(to chan<- *prometheus.Desc) {
 
 // Collect is part of prometheus.Collector.
 func (take Gauges) Collect(to chan<- prometheus.Metric) {
-	count, err := take()
+	snapshot, err := take()
 	if errors.Is(err, engine.ErrNotLeader) {
-		return // the leader tells
+		return // only the leader reports on the cluster
 	} else if err != nil {
 		to <- prometheus.NewInvalidMetric(gauges[0].Desc, err)
 		return
 	}
 	for _, g := range gauges {
-		g.read(count, func(value float64, labels ...string) {
+		g.read(snapshot, func(value float64, labels ...string) {
 			to <- prometheus.MustNewConstMetric(g.Desc, prometheus.GaugeValue, value, labels...)
 		})
 	}
@@ -162,7 +162,7 @@ func (take Gauges) Collect(to chan<- prometheus.Metric) {
 
 // Targets answers Prometheus's HTTP discovery with the exec daemons whose metrics it can reach.
 func (take Gauges) Targets(w http.ResponseWriter, _ *http.Request) {
-	count, err := take()
+	snapshot, err := take()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
@@ -172,11 +172,51 @@ func (take Gauges) Targets(w http.ResponseWriter, _ *http.Request) {
 		Labels  map[string]string `json:"labels"`
 	}
 	groups := []group{}
-	for _, host := range count.Hosts {
+	for _, host := range snapshot.Hosts {
 		if host.Metrics != "" {
 			groups = append(groups, group{[]string{host.Metrics}, map[string]string{"host": host.Name}})
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(groups) // it fails only if the caller has gone
+	_ = json.NewEncoder(w).Encode(groups) // this fails only if the caller has gone
+}
+
+// ServerState is a server's own condition.
+type ServerState struct {
+	Leads, Unwritable bool
+	// Servers are known only to the leader.
+	Servers []*pb.ServerStatus
+}
+
+// ServerGauges is a prometheus.Collector of the gauges that every server has, whether or not it leads.
+type ServerGauges func() ServerState
+
+var (
+	leads      = prometheus.NewDesc("gridiron_leader", "1 on the server that leads. Only that one tells of jobs and hosts.", nil, nil)
+	unwritable = prometheus.NewDesc("gridiron_store_unwritable", "1 while this server cannot write its store.", nil, nil)
+	serverUp   = prometheus.NewDesc("gridiron_server_up", "From the leader: 1 for each server that it hears from, itself included, and 0 for the others.", []string{"server"}, nil)
+)
+
+// Describe is part of prometheus.Collector.
+func (ServerGauges) Describe(to chan<- *prometheus.Desc) {
+	to <- leads
+	to <- unwritable
+	to <- serverUp
+}
+
+// Collect is part of prometheus.Collector.
+func (take ServerGauges) Collect(to chan<- prometheus.Metric) {
+	flag := func(desc *prometheus.Desc, holds bool, labels ...string) {
+		value := 0.0
+		if holds {
+			value = 1
+		}
+		to <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	state := take()
+	flag(leads, state.Leads)
+	flag(unwritable, state.Unwritable)
+	for _, server := range state.Servers {
+		flag(serverUp, server.Up, server.Host)
+	}
 }

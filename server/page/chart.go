@@ -5,8 +5,6 @@ import (
 	"math"
 	"strings"
 	"time"
-
-	"gridiron/server/timeline"
 )
 
 // chart holds SVG paths in a box of 1000 by 100, which the page stretches.
@@ -16,10 +14,10 @@ type chart struct {
 	From, Middle         time.Time
 }
 
-// leastSteps is how little of a span a young cluster's chart may show.
+// leastSteps is the fewest steps that a chart shows, however young the cluster is.
 const leastSteps = 8
 
-func draw(points []timeline.Point, span timeline.Span, now time.Time) chart {
+func draw(points []Point, span Span, now time.Time) chart {
 	step := span.Step()
 	c := chart{From: now.Add(-leastSteps * step), MostSlots: 1, MostReady: 1}
 	for _, p := range points {
@@ -31,7 +29,7 @@ func draw(points []timeline.Point, span timeline.Span, now time.Time) chart {
 	c.Middle = c.From.Add(now.Sub(c.From) / 2)
 	x := func(t time.Time) float64 { return min(1000, 1000*float64(t.Sub(c.From))/float64(now.Sub(c.From))) }
 	// An area is closed wherever the server was away.
-	area := func(most int, value func(timeline.Point) float64) string {
+	area := func(most int, value func(Point) float64) string {
 		var path strings.Builder
 		for i, p := range points {
 			if i == 0 || p.Time.Sub(points[i-1].Time) > step {
@@ -44,8 +42,8 @@ func draw(points []timeline.Point, span timeline.Span, now time.Time) chart {
 		}
 		return path.String()
 	}
-	c.Slots = area(c.MostSlots, func(p timeline.Point) float64 { return p.Slots })
-	c.Used = area(c.MostSlots, func(p timeline.Point) float64 { return p.Used })
-	c.Ready = area(c.MostReady, func(p timeline.Point) float64 { return p.Ready })
+	c.Slots = area(c.MostSlots, func(p Point) float64 { return p.Slots })
+	c.Used = area(c.MostSlots, func(p Point) float64 { return p.Used })
+	c.Ready = area(c.MostReady, func(p Point) float64 { return p.Ready })
 	return c
 }

@@ -5,17 +5,17 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gridiron/policy/explain"
 	"gridiron/server/core"
 	"gridiron/server/summary"
-	"gridiron/server/timeline"
 )
 
-// The overview shows so many hosts, jobs in the map's key, waiting jobs, users and troubled hosts.
-const hostsEachPage, shownInKey, shownInLine, shownUsers, shownTroubled = 48, 12, 12, 8, 12
+// The overview shows so many hosts, jobs in the map's key, waiting jobs, users and faulty hosts.
+const hostsEachPage, shownInKey, shownWaiting, shownUsers, shownFaulty = 48, 12, 12, 8, 12
 
-// mostCells bounds the squares of one host. Past it, each stands for several slots.
+// mostCells bounds the squares of one host. Beyond that, each square stands for several slots.
 const mostCells = 256
 
 type overview struct {
@@ -25,28 +25,28 @@ type overview struct {
 
 	Tiles []tile
 	Key   []summary.JobSlots
-	// Blocks stand for a page of hosts each. There are none if all fit on one.
-	Blocks   []block
-	Block    int
-	Troubled []trouble
+	// Each of the Blocks stands for a page of hosts. There are none if all hosts fit on one page.
+	Blocks []block
+	Block  int
+	Faulty []faultyHost
 
 	Queue []summary.Job
 	Why   []reasonCount
 	Heavy []summary.User
 
-	Span  timeline.Span
-	Spans []timeline.Span
+	Span  Span
+	Spans []Span
 	Chart chart
 }
 
 type tile struct {
 	summary.Host
-	Lodgers []lodger
+	Jobs []tileJob
 	// These count squares.
 	FreeCells, UnavailableCells int
 }
 
-type lodger struct {
+type tileJob struct {
 	summary.JobSlots
 	Cells int
 }
@@ -56,11 +56,11 @@ type block struct {
 	First, Last string
 	summary.Slots
 	// Heat is from 0 for idle to 4 for full.
-	Heat     int
-	Troubled bool
+	Heat   int
+	Faulty bool
 }
 
-type trouble struct {
+type faultyHost struct {
 	summary.Host
 	Block int
 }
@@ -70,36 +70,36 @@ type reasonCount struct {
 	summary.Count
 }
 
-func (s *site) overview(r *http.Request, viewer core.Viewer) (view, error) {
-	count, err := s.Census()
+func (s *pages) overview(r *http.Request, viewer core.Viewer) (view, error) {
+	snapshot, err := s.Snapshot()
 	if err != nil {
 		return view{}, err
 	}
-	o := &overview{Snapshot: count, Spans: timeline.Spans}
+	o := &overview{Snapshot: snapshot, Spans: Spans}
 	if viewer.SeesAll() {
-		o.Heavy = count.Users[:min(len(count.Users), shownUsers)]
+		o.Heavy = snapshot.Users[:min(len(snapshot.Users), shownUsers)]
 	}
-	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span timeline.Span) bool { return span.Name == r.FormValue("span") }))]
-	o.Chart = draw(s.Timeline.Line(o.Span), o.Span, count.Taken)
+	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span Span) bool { return span.Name == r.FormValue("span") }))]
+	o.Chart = draw(s.Timeline.Line(o.Span), o.Span, snapshot.Taken)
 	o.sumUp()
-	o.Queue = s.front(viewer, count.Pending)
+	o.Queue = s.nextToStart(viewer, snapshot.Pending)
 
 	asked, _ := strconv.Atoi(r.FormValue("hosts")) // anything else is the first page
 	shown := o.divideHosts(asked)
-	tenants, err := s.Survey.JobsOn(viewer, shown)
+	onHosts, err := s.Survey.JobsOn(viewer, shown)
 	for _, host := range shown {
-		o.Tiles = append(o.Tiles, tileOf(host, tenants[host.Name]))
+		o.Tiles = append(o.Tiles, tileOf(host, onHosts[host.Name]))
 	}
-	o.Key = largest(tenants)
-	return view{template: "overview.html", Title: s.Head, Now: count.Taken, Body: o}, err
+	o.Key = largest(onHosts)
+	return view{template: "overview.html", Title: s.Head, Now: snapshot.Taken, Body: o}, err
 }
 
-// largest gives the jobs that have the most slots on some hosts.
-func largest(tenants map[string][]summary.JobSlots) (jobs []summary.JobSlots) {
+// largest returns the jobs that have the most slots on some hosts.
+func largest(onHosts map[string][]summary.JobSlots) (jobs []summary.JobSlots) {
 	slots := map[summary.Label]int{}
-	for _, onHost := range tenants {
-		for _, tenant := range onHost {
-			slots[tenant.Label] += tenant.Slots
+	for _, onHost := range onHosts {
+		for _, job := range onHost {
+			slots[job.Label] += job.Slots
 		}
 	}
 	delete(slots, summary.Label{})
@@ -123,11 +123,11 @@ func (o *overview) sumUp() {
 	}
 }
 
-// front gives the waiting jobs that start first and, as far as nobody knows, the oldest.
-func (s *site) front(viewer core.Viewer, line []summary.Job) []summary.Job {
+// nextToStart returns the waiting jobs that will start first. Those with no start estimate follow, oldest first.
+func (s *pages) nextToStart(viewer core.Viewer, line []summary.Job) []summary.Job {
 	line = slices.DeleteFunc(slices.Clone(line), func(job summary.Job) bool { return !viewer.Sees(job.Owner) })
 	for i := range line {
-		s.expect(&line[i])
+		s.addStartEstimate(&line[i])
 	}
 	slices.SortStableFunc(line, func(a, b summary.Job) int {
 		if a.Start.IsZero() != b.Start.IsZero() {
@@ -135,61 +135,61 @@ func (s *site) front(viewer core.Viewer, line []summary.Job) []summary.Job {
 		}
 		return a.Start.Compare(b.Start)
 	})
-	return line[:min(len(line), shownInLine)]
+	return line[:min(len(line), shownWaiting)]
 }
 
-// divideHosts gives those of one page.
+// divideHosts divides the hosts into pages, and returns those of one page.
 func (o *overview) divideHosts(page int) (shown []summary.Host) {
 	hosts := slices.Clone(o.Hosts)
 	slices.SortFunc(hosts, func(a, b summary.Host) int { return compareNames(a.Name, b.Name) })
 	for some := range slices.Chunk(hosts, hostsEachPage) {
 		b := block{Number: len(o.Blocks), First: some[0].Name, Last: some[len(some)-1].Name}
 		for _, host := range some {
-			if b.Add(host.Slots); host.Health == summary.Up || host.Health == summary.Closed {
+			b.Add(host.Slots)
+			if host.Health == summary.Up || host.Health == summary.Closed {
 				o.HostsUp++
-			} else if b.Troubled = true; len(o.Troubled) < shownTroubled {
-				o.Troubled = append(o.Troubled, trouble{host, b.Number})
+				continue
+			}
+			b.Faulty = true
+			if len(o.Faulty) < shownFaulty {
+				o.Faulty = append(o.Faulty, faultyHost{host, b.Number})
 			}
 		}
-		if b.Heat = cells(4*b.Used, max(b.All(), 1)); b.Number == 0 || b.Number == page {
+		b.Heat = cells(4*b.Used, max(b.All(), 1))
+		if b.Number == 0 || b.Number == page {
 			shown, o.Block = some, b.Number
 		}
 		o.Blocks = append(o.Blocks, b)
 	}
 	if len(o.Blocks) == 1 {
-		o.Blocks, o.Troubled = nil, nil
+		o.Blocks, o.Faulty = nil, nil
 	}
 	return shown
 }
 
 // compareNames puts node2 before node10.
 func compareNames(a, b string) int {
-	stem := func(name string) string {
-		for i, r := range name {
-			if '0' <= r && r <= '9' {
-				return name[:i]
-			}
-		}
-		return name
-	}
+	stem := func(name string) string { return name[:strings.IndexAny(name+"0", "0123456789")] }
 	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 func cells(slots, each int) int { return (slots + each - 1) / each }
 
-// tileOf goes by the tenants, who may be a moment younger than the census.
-func tileOf(host summary.Host, tenants []summary.JobSlots) tile {
+// tileOf counts the used slots from the jobs, since those may be a moment newer than the snapshot that the host is from.
+func tileOf(host summary.Host, jobs []summary.JobSlots) tile {
 	all := host.All()
 	each := max(1, cells(all, mostCells))
 	t := tile{Host: host}
 	t.Used = 0
-	for _, tenant := range tenants {
-		if t.Used += tenant.Slots; len(t.Lodgers) < mostCells {
-			t.Lodgers = append(t.Lodgers, lodger{tenant, min(cells(tenant.Slots, each), mostCells)})
+	for _, job := range jobs {
+		t.Used += job.Slots
+		if len(t.Jobs) < mostCells {
+			t.Jobs = append(t.Jobs, tileJob{job, min(cells(job.Slots, each), mostCells)})
 		}
 	}
 	idle := max(0, all-t.Used)
-	if t.Unavailable = min(t.Unavailable, idle); host.Health != summary.Up && host.Free == 0 {
+	t.Unavailable = min(t.Unavailable, idle)
+	if host.Health != summary.Up && host.Free == 0 {
 		t.Unavailable = idle
 	}
 	t.Free = idle - t.Unavailable

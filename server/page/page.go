@@ -17,7 +17,6 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/server/core"
 	"gridiron/server/summary"
-	"gridiron/server/timeline"
 )
 
 var (
@@ -33,17 +32,17 @@ type Sources struct {
 	// Head is the server's host.
 	Head       string
 	Survey     core.Survey
-	Census     func() (*summary.Snapshot, error)
+	Snapshot   func() (*summary.Snapshot, error)
 	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error]
-	Timeline   *timeline.Timeline
+	Timeline   *Timeline
 	// Viewer says whose jobs a request may be shown.
 	Viewer func(*http.Request) (core.Viewer, error)
 }
 
-type site struct {
+type pages struct {
 	Sources
 	starts func() (map[id.Job]time.Time, error)
-	// busy lets one request at a time at the core, so that all browsers together count as one caller.
+	// busy lets only one request at a time reach the core, so that all browsers together count as one caller.
 	busy sync.Mutex
 }
 
@@ -56,16 +55,16 @@ type view struct {
 	Body        any
 }
 
-// New gives the handler of all pages.
+// New returns the handler of all pages.
 func New(from Sources) http.Handler {
-	s := &site{Sources: from, starts: summary.Cached(from.Survey.Starts)}
+	s := &pages{Sources: from, starts: summary.Cached(from.Survey.Starts)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", s.render(s.overview))
 	mux.Handle("GET /jobs", s.render(s.jobs))
 	mux.Handle("GET /jobs/{number}", s.render(s.job))
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
 	mux.HandleFunc("GET /find", func(w http.ResponseWriter, r *http.Request) {
-		// As qsub prints it in either dialect: 12, 12.3, 12.head or 12[3].head.
+		// The job may be written as either dialect's qsub prints it: 12, 12.3, 12.head or 12[3].head.
 		word := strings.TrimSpace(r.FormValue("job"))
 		digits := word[:len(word)-len(strings.TrimLeft(word, "0123456789"))]
 		http.Redirect(w, r, strings.TrimSuffix("/jobs/"+digits, "/"), http.StatusSeeOther) //nolint:gosec // only digits are the caller's
@@ -73,7 +72,7 @@ func New(from Sources) http.Handler {
 	return mux
 }
 
-func (s *site) render(build func(*http.Request, core.Viewer) (view, error)) http.HandlerFunc {
+func (s *pages) render(build func(*http.Request, core.Viewer) (view, error)) http.HandlerFunc {
 	alone := func(r *http.Request) (view, error) {
 		s.busy.Lock()
 		defer s.busy.Unlock()
@@ -89,7 +88,8 @@ func (s *site) render(build func(*http.Request, core.Viewer) (view, error)) http
 	return func(w http.ResponseWriter, r *http.Request) {
 		v, err := alone(r)
 		var html bytes.Buffer
-		if v.Head, v.Now = s.Head, cmp.Or(v.Now, time.Now()); err == nil {
+		v.Head, v.Now = s.Head, cmp.Or(v.Now, time.Now())
+		if err == nil {
 			err = templates.ExecuteTemplate(&html, v.template, v)
 		}
 		if err != nil {
@@ -99,7 +99,7 @@ func (s *site) render(build func(*http.Request, core.Viewer) (view, error)) http
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(max(v.status, http.StatusOK))
-		_, _ = html.WriteTo(w) // it fails only if the browser has gone
+		_, _ = html.WriteTo(w) // this fails only if the browser has gone
 	}
 }
 
@@ -112,7 +112,7 @@ type listing struct {
 	Next id.Job
 }
 
-func (s *site) jobs(r *http.Request, viewer core.Viewer) (view, error) {
+func (s *pages) jobs(r *http.Request, viewer core.Viewer) (view, error) {
 	from, _ := strconv.ParseUint(r.FormValue("from"), 10, 63) // anything else is the beginning
 	jobs, err := s.Survey.Jobs(viewer, id.Job(from), jobsEachPage+1)
 	if err != nil {
@@ -123,30 +123,30 @@ func (s *site) jobs(r *http.Request, viewer core.Viewer) (view, error) {
 		list = listing{jobs[:jobsEachPage], jobs[jobsEachPage].ID}
 	}
 	for i := range list.Jobs {
-		s.expect(&list.Jobs[i])
+		s.addStartEstimate(&list.Jobs[i])
 	}
 	return view{template: "jobs.html", Title: "Jobs", Body: list}, nil
 }
 
-// endingsRead is how many of a job's last records in the accounting its page looks at.
-const endingsRead = 200
+// recordsRead is how many of a job's last records in the accounting its page looks at.
+const recordsRead = 200
 
-func (s *site) job(r *http.Request, viewer core.Viewer) (view, error) {
+func (s *pages) job(r *http.Request, viewer core.Viewer) (view, error) {
 	missing := view{template: "missing.html", status: http.StatusNotFound, Title: "No such job"}
 	number, _ := strconv.ParseUint(r.PathValue("number"), 10, 63)
 	if number == 0 {
 		return missing, nil
 	}
-	detail, err := s.Survey.Job(id.Job(number), s.Accounting(&pb.AccountingRequest{Job: number, Unstarted: true, Newest: endingsRead}))
+	detail, err := s.Survey.Job(id.Job(number), s.Accounting(&pb.AccountingRequest{Job: number, Unstarted: true, Newest: recordsRead}))
 	if detail == nil || !viewer.Sees(detail.Owner) {
 		return missing, err
 	}
-	s.expect(&detail.Job)
+	s.addStartEstimate(&detail.Job)
 	return view{template: "job.html", Title: "Job " + strconv.FormatUint(number, 10), Body: detail}, nil
 }
 
-// expect adds when a job's next task will start, if that is in sight.
-func (s *site) expect(job *summary.Job) {
+// addStartEstimate adds when a job's next task will start, if the scheduler can tell.
+func (s *pages) addStartEstimate(job *summary.Job) {
 	if job.Waiting == 0 || !job.Start.IsZero() {
 		return
 	}

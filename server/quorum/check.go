@@ -15,12 +15,12 @@ import (
 	"gridiron/server/storage"
 )
 
-// This file holds the Raft folder against the store, before Raft starts.
+// This file checks the Raft folder against the store, before Raft starts.
 
-// snapshotFolder is the library's name for it.
+// snapshotFolder is where the Raft library keeps its snapshots.
 const snapshotFolder = "snapshots"
 
-// ErrOlderThanLog is about the store.
+// ErrOlderThanLog says what is wrong with a store that its own Raft log cannot bring up to date.
 var ErrOlderThanLog = errors.New("it is an older copy, and lacks commits that the Raft log no longer has")
 
 // Belongs reports whether a store needs a Raft folder beside it.
@@ -29,14 +29,14 @@ func Belongs(position *pb.Position) bool {
 }
 
 // Check refuses a server that would split the cluster, or could undo a commit. The member is nil if there is no Raft folder.
-func Check(v *storage.Storage, m *Member) error {
-	position, err := v.Store.Position()
-	path := filepath.Join(v.Dir, folder)
+func Check(disk *storage.Storage, m *Member) error {
+	position, err := disk.Store.Position()
+	path := filepath.Join(disk.Dir, folder)
 	switch {
 	case err != nil:
 		return err
 	case position.Membership == pb.Membership_MEMBERSHIP_LEAVING:
-		return fmt.Errorf("`gridiron servers alone` did not finish in %s; run it again", v.Dir)
+		return fmt.Errorf("`gridiron servers alone` did not finish in %s; run it again", disk.Dir)
 	case m == nil && Belongs(position):
 		return boltfile.Damaged(path, errors.New("it is missing, though this server is one of several"))
 	case m == nil:
@@ -53,7 +53,7 @@ func Check(v *storage.Storage, m *Member) error {
 		return boltfile.Damaged(filepath.Join(path, logFile),
 			fmt.Errorf("it is an older copy: it ends at entry %d, and %s has taken entry %d", found.lastIndex, storage.StoreFile, position.LogIndex))
 	case position.Commit < uint64(found.snapshot):
-		return boltfile.Damaged(filepath.Join(v.Dir, storage.StoreFile), ErrOlderThanLog)
+		return boltfile.Damaged(filepath.Join(disk.Dir, storage.StoreFile), ErrOlderThanLog)
 	}
 	return nil
 }

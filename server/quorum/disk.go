@@ -1,7 +1,9 @@
 package quorum
 
 import (
+	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -15,15 +17,19 @@ const (
 	slowestDisk  = 4 << 20
 )
 
-// diskWatch times the writes that are under way. A disk that hangs gives no error, so nothing else would notice it.
-type diskWatch struct {
+// diskHealth knows why this server cannot write. It times the writes that are under way, since a disk that hangs gives no error.
+type diskHealth struct {
+	log *slog.Logger
+
 	mu     sync.Mutex
 	writes []*timedWrite
+	// These are the errors of the last write to the store and to Raft's log, if those failed.
+	storeError, logError string
 }
 
 type timedWrite struct{ began, due time.Time }
 
-func (d *diskWatch) time(size int, write func() error) error {
+func (d *diskHealth) time(size int, write func() error) error {
 	now := time.Now()
 	timed := &timedWrite{now, now.Add(writeTimeout + time.Duration(size/slowestDisk)*time.Second)}
 	d.mu.Lock()
@@ -38,7 +44,7 @@ func (d *diskWatch) time(size int, write func() error) error {
 }
 
 // hung is nil unless a write is overdue.
-func (d *diskWatch) hung() error {
+func (d *diskHealth) hung() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, write := range d.writes {
@@ -49,29 +55,44 @@ func (d *diskWatch) hung() error {
 	return nil
 }
 
-// leads is false for a leader whose disk hangs. Raft's own goroutine may be the one that is stuck, and so unable to step down.
-func (q *Quorum) leads() bool { return q.raft.State() == raft.Leader && q.disk.hung() == nil }
+// note sets storeError or logError, and logs a new failure.
+func (d *diskHealth) note(field *string, failure error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if failure == nil {
+		*field = ""
+	} else if failure.Error() != *field {
+		*field = failure.Error()
+		// The log may be on a disk that hangs, and hung must not wait for it.
+		go d.log.Error("cannot write the store, so this server falls behind the others", "error", failure)
+	}
+}
 
-// watchDisk ends the epoch when the disk begins or ceases to hang, as Raft does when this server's role changes.
-func (q *Quorum) watchDisk() {
-	ticker := time.NewTicker(patience)
-	defer ticker.Stop()
-	for wasHung := false; ; {
-		select {
-		case <-ticker.C:
-		case <-q.alive.Done():
-			return
-		}
-		hung := q.disk.hung()
+func (d *diskHealth) problem() string {
+	if hung := d.hung(); hung != nil {
+		return hung.Error()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return cmp.Or(d.storeError, d.logError)
+}
+
+// leads is false for a leader whose disk hangs. Raft's own goroutine may be the one that is stuck, and so unable to step down.
+func (n *node) leads() bool { return n.raft.State() == raft.Leader && n.disk.hung() == nil }
+
+// watchDisk ends the epoch when the disk begins or ceases to hang, just as a change of this server's role does.
+func (n *node) watchDisk() {
+	for wasHung := false; sleep(n.alive, electionTimeout); {
+		hung := n.disk.hung()
 		if (hung != nil) == wasHung {
 			continue
 		}
 		wasHung = hung != nil
-		q.turnEpoch()
+		n.epochs.next()
 		if wasHung {
-			q.Log.Error("this server cannot lead, and falls behind the others", "cause", hung)
+			n.Log.Error("this server cannot lead, and falls behind the others", "cause", hung)
 		} else {
-			q.Log.Info("the disk answers again")
+			n.Log.Info("the disk answers again")
 		}
 	}
 }

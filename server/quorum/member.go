@@ -22,7 +22,7 @@ import (
 	"gridiron/server/store"
 )
 
-// A server is one of several exactly if its state folder has this one in it.
+// A server is one of several exactly if its state folder has the Raft folder in it.
 const (
 	folder     = storage.RaftFolder
 	memberFile = "member.json"
@@ -33,16 +33,16 @@ const (
 	format = 1
 )
 
-// Member is who this server is among the others.
+// Member is this server's identity among the servers, as member.json holds it.
 type Member struct {
 	Format int
 	Host   string
-	// Seeds are the addresses that it knew of before the log told it.
+	// Seeds are the servers' addresses from its token. It needs them until it has the log.
 	Seeds []string
 	dir   string
 }
 
-// Find gives nil for a server that is alone.
+// Find reads the Member in a state folder. It returns nil for a lone server.
 func Find(stateDir string) (*Member, error) {
 	m := &Member{dir: filepath.Join(stateDir, folder)}
 	if _, err := os.Stat(m.dir); errors.Is(err, fs.ErrNotExist) {
@@ -55,7 +55,7 @@ func Find(stateDir string) (*Member, error) {
 		return nil, boltfile.Damaged(path, errors.New("it is missing"))
 	case err != nil:
 		return nil, err
-	case m.Format > format: // whatever has become of the other fields
+	case m.Format > format: // a later format may have changed the other fields
 		return nil, fmt.Errorf("%s has format %d, and this release reads format %d", path, m.Format, format)
 	case unreadable != nil || m.Host == "":
 		return nil, boltfile.Damaged(path, errors.New("it names no host"))
@@ -63,8 +63,8 @@ func Find(stateDir string) (*Member, error) {
 	return m, nil
 }
 
-// establish makes the folder, whole or not at all.
-func establish(stateDir string, m Member, fill func(dir string) error) error {
+// createFolder creates the Raft folder, whole or not at all.
+func createFolder(stateDir string, m Member, fill func(dir string) error) error {
 	draft := filepath.Join(stateDir, folder+".draft")
 	m.Format = format
 	text, err := json.Marshal(m)
@@ -81,23 +81,23 @@ func establish(stateDir string, m Member, fill func(dir string) error) error {
 	return errors.Join(os.Rename(draft, filepath.Join(stateDir, folder)), boltfile.SyncFolder(stateDir))
 }
 
-// Found makes a server that has been alone the only voter. Its log begins with a snapshot, so every newcomer fetches a copy.
-func Found(v *storage.Storage, host, address string) error {
-	position, err := v.Store.Position()
+// Bootstrap makes a lone server the only voter of a new Raft log. The log begins with a snapshot, so every newcomer fetches a copy.
+func Bootstrap(disk *storage.Storage, host, address string) error {
+	position, err := disk.Store.Position()
 	if err != nil {
 		return err
 	}
-	// The first commit from the new log makes it a member.
-	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_UNSPECIFIED); err != nil {
+	// The first commit from the new log makes the store a member.
+	if err := disk.Store.SetMembership(pb.Membership_MEMBERSHIP_UNSPECIFIED); err != nil {
 		return err
 	}
-	return establish(v.Dir, Member{Host: host}, func(dir string) error {
+	return createFolder(disk.Dir, Member{Host: host}, func(dir string) error {
 		files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
 		if err != nil {
 			return err
 		}
 		servers := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(host), Address: raft.ServerAddress(address)}}}
-		_, addresses := raft.NewInmemTransport("") // only to spell them
+		_, addresses := raft.NewInmemTransport("") // needed only to encode the addresses
 		first, err := files.Create(raft.SnapshotVersionMax, 1, 1, servers, 1, addresses)
 		if err != nil {
 			return err
@@ -106,12 +106,12 @@ func Found(v *storage.Storage, host, address string) error {
 	})
 }
 
-// Apply prepares a new server, which asks to be taken in when it starts.
-func Apply(v *storage.Storage, host string, seeds []string) error {
-	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_MEMBER); err != nil {
+// PrepareNewcomer makes the Raft folder of a new server, which asks to be taken in when it starts.
+func PrepareNewcomer(disk *storage.Storage, host string, seeds []string) error {
+	if err := disk.Store.SetMembership(pb.Membership_MEMBERSHIP_MEMBER); err != nil {
 		return err
 	}
-	return establish(v.Dir, Member{Host: host, Seeds: seeds}, func(dir string) error { return hostfs.ReplaceFile(filepath.Join(dir, newcomerFile), nil) })
+	return createFolder(disk.Dir, Member{Host: host, Seeds: seeds}, func(dir string) error { return hostfs.ReplaceFile(filepath.Join(dir, newcomerFile), nil) })
 }
 
 func (m *Member) newcomer() bool {
@@ -119,11 +119,11 @@ func (m *Member) newcomer() bool {
 	return err == nil
 }
 
-func (m *Member) settle() error {
+func (m *Member) clearNewcomer() error {
 	return errors.Join(os.Remove(filepath.Join(m.dir, newcomerFile)), boltfile.SyncFolder(m.dir))
 }
 
-// openLogs makes no new file. A server that had forgotten its votes and entries could undo a commit.
+// openLogs never creates the file. A server that had forgotten its votes and entries could undo a commit.
 func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
 	path := filepath.Join(dir, logFile)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
@@ -141,18 +141,18 @@ func openLogs(dir string) (logs *raftbolt.BoltStore, err error) {
 	return logs, err
 }
 
-// Salvage begins to make the server one that is alone, and stores the commits that only the log has. They may have been acknowledged.
-// Until Leave, the server does not start. The member is nil if its folder has gone.
-func Salvage(v *storage.Storage, m *Member) error {
+// Salvage is the first step in making a server a lone one. It stores the commits that only the log has, since those may have
+// been acknowledged. Until Leave, the server does not start. The member is nil if the Raft folder has gone.
+func Salvage(disk *storage.Storage, m *Member) error {
 	if m == nil {
-		return v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING)
+		return disk.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING)
 	}
 	logs, err := openLogs(m.dir)
 	if err != nil {
 		return err
 	}
 	defer logs.Close()
-	if err := v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING); err != nil {
+	if err := disk.Store.SetMembership(pb.Membership_MEMBERSHIP_LEAVING); err != nil {
 		return err
 	}
 	first, err := logs.FirstIndex()
@@ -165,20 +165,20 @@ func Salvage(v *storage.Storage, m *Member) error {
 			continue
 		}
 		if err = proto.Unmarshal(entry.Data, &commit); err == nil {
-			err = v.Commit(&commit)
+			err = disk.Commit(&commit)
 		}
 		if errors.Is(err, store.ErrAlreadyStored) {
 			err = nil
 		} else if errors.Is(err, store.ErrGap) {
-			return boltfile.Damaged(filepath.Join(v.Dir, storage.StoreFile), ErrOlderThanLog)
+			return boltfile.Damaged(filepath.Join(disk.Dir, storage.StoreFile), ErrOlderThanLog)
 		}
 	}
 	return err
 }
 
-// Leave makes the server one that is alone.
-func Leave(v *storage.Storage) error {
-	path := filepath.Join(v.Dir, folder)
+// Leave is the last step in making a server a lone one. It removes the Raft folder.
+func Leave(disk *storage.Storage) error {
+	path := filepath.Join(disk.Dir, folder)
 	gone := path + ".draft"
 	if err := os.RemoveAll(gone); err != nil {
 		return err
@@ -186,8 +186,8 @@ func Leave(v *storage.Storage) error {
 	if err := os.Rename(path, gone); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(boltfile.SyncFolder(v.Dir), os.RemoveAll(gone)); err != nil {
+	if err := errors.Join(boltfile.SyncFolder(disk.Dir), os.RemoveAll(gone)); err != nil {
 		return err
 	}
-	return v.Store.SetMembership(pb.Membership_MEMBERSHIP_LEFT)
+	return disk.Store.SetMembership(pb.Membership_MEMBERSHIP_LEFT)
 }

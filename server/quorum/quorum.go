@@ -10,25 +10,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 	raftbolt "github.com/hashicorp/raft-boltdb/v2"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
-	"gridiron/server/engine"
 	"gridiron/server/storage"
 )
 
 const (
-	// patience is how long a follower waits for the leader before it stands, and a leader for the followers before it gives up.
-	patience = 500 * time.Millisecond
+	// electionTimeout is how long a follower waits for the leader before it calls an election, and a leader for the followers before it steps down.
+	electionTimeout = 500 * time.Millisecond
 	// The log keeps from one to two times this many commits. A server that needs older ones fetches a copy.
 	keptCommits = 4096
 	// callTimeout must let the largest commit through.
@@ -37,112 +35,125 @@ const (
 
 // Config describes this server.
 type Config struct {
-	Member   *Member
 	Address  string
-	Vault    *storage.Storage
+	Storage  *storage.Storage
 	Identity *trust.Identity
-	// Follows is given each answer of a leader's.
-	Follows func(*pb.CheckInResponse) error
-	Log     *slog.Logger
+	// CheckedIn is given the leader's answer to each of this server's check-ins.
+	CheckedIn func(*pb.CheckInResponse) error
+	Log       *slog.Logger
 }
 
-// Quorum is this server's part in it.
-type Quorum struct {
+// node is this server's Raft instance, with what every part of the package needs to know of it.
+type node struct {
 	Config
-	raft    *raft.Raft
-	logs    *raftbolt.BoltStore
-	tunnels *tunnels
-	// serving ends when the server begins to stop, and alive when the Quorum is closed.
-	serving, alive context.Context
-	stop           context.CancelFunc
-	// started is closed once raft is set, which its own goroutines may need sooner.
-	started   chan struct{}
-	following sync.WaitGroup
-	ledSince  atomic.Pointer[time.Time]
-	disk      diskWatch
-
-	mu sync.Mutex
-	// epoch ends at every change of this server's role or of its leader.
-	epoch    context.Context
-	endEpoch context.CancelFunc
-	// leader is nil unless this server follows one, and noLeader then says why.
-	leader   *grpc.ClientConn
-	noLeader error
-	// These say why the store, or Raft's log, cannot be written.
-	storeTrouble, logTrouble string
-	checkIns                 map[string]checkIn
+	member *Member
+	raft   *raft.Raft
+	// started is closed once raft is set. Raft's own goroutines may need it sooner.
+	started chan struct{}
+	// alive ends when the Quorum is closed.
+	alive  context.Context
+	epochs epochs
+	disk   diskHealth
 }
 
-// Open starts to take part. Once ctx has ended, it only waits for Close.
-func Open(ctx context.Context, config Config) (*Quorum, error) {
-	q := &Quorum{Config: config, serving: ctx, noLeader: errElection, checkIns: map[string]checkIn{}, started: make(chan struct{})}
-	q.alive, q.stop = context.WithCancel(context.Background())
-	q.epoch, q.endEpoch = context.WithCancel(q.serving)
-	q.tunnels = newTunnels(q)
+// Quorum is this server's part in the agreement.
+type Quorum struct {
+	follower
+	roster
+	tunnels
+	node    *node
+	logs    *raftbolt.BoltStore
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Open starts to take part. Once ctx has ended, the server neither leads nor checks in, and only waits for Close.
+func Open(ctx context.Context, member *Member, config Config) (*Quorum, error) {
+	n := &node{Config: config, member: member, started: make(chan struct{}), epochs: epochs{serving: ctx}, disk: diskHealth{log: config.Log}}
+	n.epochs.present, n.epochs.end = context.WithCancel(ctx)
+	q := &Quorum{
+		node: n, follower: follower{node: n, noLeader: errElection}, roster: roster{node: n, checkIns: map[string]checkIn{}},
+		tunnels: tunnels{n, make(chan net.Conn)},
+	}
+	n.alive, q.stop = context.WithCancel(context.Background())
 	logger := raftLogger(config.Log)
-	snapshots, err := q.openSnapshots(logger)
+	files, err := raft.NewFileSnapshotStoreWithLogger(member.dir, 1, logger)
 	if err != nil {
 		return nil, err
 	}
-	if q.logs, err = openLogs(config.Member.dir); err != nil {
+	if q.logs, err = openLogs(member.dir); err != nil {
 		return nil, err
 	}
 	settings := raft.DefaultConfig()
-	settings.LocalID, settings.Logger = raft.ServerID(config.Member.Host), logger
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = patience, patience, patience
+	settings.LocalID, settings.Logger = raft.ServerID(member.Host), logger
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	settings.SnapshotInterval, settings.SnapshotThreshold, settings.TrailingLogs = 5*time.Second, keptCommits, keptCommits
 	settings.NoSnapshotRestoreOnStart, settings.ShutdownOnRemove = true, false
-	logs := journal{q.logs, q}
-	if q.raft, err = raft.NewRaft(settings, replica{q}, logs, logs, snapshots, q.tunnels.transport(logger)); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", filepath.Join(config.Member.dir, logFile), err), q.logs.Close())
+	logs := logStore{q.logs, n}
+	transport := retryingTransport{raft.NewNetworkTransportWithLogger(q.tunnels, pooled, callTimeout, logger), n}
+	if n.raft, err = raft.NewRaft(settings, replica{n}, logs, logs, snapshotStore{files, replica{n}}, transport); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", filepath.Join(member.dir, logFile), err), q.logs.Close())
 	}
-	close(q.started)
-	// With no channel, an observer is only its filter.
-	q.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+	close(n.started)
+	// An observer with no channel only has its filter called.
+	n.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		switch o.Data.(type) {
 		case raft.RaftState, raft.LeaderObservation:
-			q.turnEpoch()
+			n.epochs.next()
 		}
 		return false
 	}))
-	q.following.Go(q.follow)
-	q.following.Go(q.watchDisk)
+	q.running.Go(q.follow)
+	q.running.Go(n.watchDisk)
 	return q, nil
 }
 
-func (q *Quorum) turnEpoch() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.endEpoch()
-	q.epoch, q.endEpoch = context.WithCancel(q.serving)
+// epochs divides time at every change of this server's role or of its leader. Each epoch is a context.
+type epochs struct {
+	// serving ends when the server begins to stop, and all epochs end with it.
+	serving context.Context
+
+	mu      sync.Mutex
+	present context.Context
+	end     context.CancelFunc
 }
 
-func (q *Quorum) presentEpoch() context.Context {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.epoch
+func (e *epochs) next() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.end()
+	e.present, e.end = context.WithCancel(e.serving)
 }
 
-// stepDown hands the lead to another server, if this one has it, which is quicker than their finding out.
-func (q *Quorum) stepDown() {
-	if q.raft.State() == raft.Leader {
-		// Raft's own goroutine may be waiting for the caller to store a commit.
-		ctx, cancel := context.WithTimeout(q.alive, 4*patience)
+func (e *epochs) current() context.Context {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.present
+}
+
+// stepDown hands the lead to another server, if this one has it. That is quicker than waiting for an election.
+func (n *node) stepDown() {
+	if n.raft.State() == raft.Leader {
+		// The wait is bounded, since Raft's own goroutine may be waiting for the caller to store a commit.
+		ctx, cancel := context.WithTimeout(n.alive, 4*electionTimeout)
 		defer cancel()
-		_ = await(ctx, q.raft.LeadershipTransfer()) // there may be nobody to take it
+		_ = await(ctx, n.raft.LeadershipTransfer()) // there may be nobody to take the lead
 	}
 }
 
-// Close leaves the cluster to the others.
+// Close leaves the cluster to the other servers.
 func (q *Quorum) Close() error {
-	q.stepDown()
+	q.node.stepDown()
 	q.stop()
-	q.turnEpoch()
-	q.following.Wait()
-	return errors.Join(q.raft.Shutdown().Error(), q.logs.Close())
+	q.node.epochs.next()
+	q.running.Wait()
+	return errors.Join(q.node.raft.Shutdown().Error(), q.logs.Close())
 }
 
-// await gives up when ctx ends, since a future may never be answered once Raft has stopped.
+// WriteProblem says why this server cannot write its store or its log. It is empty if the server can.
+func (q *Quorum) WriteProblem() string { return q.node.disk.problem() }
+
+// await waits for a future, and gives up when ctx ends. A future may never be answered once Raft has stopped.
 func await(ctx context.Context, future raft.Future) error {
 	answer := make(chan error, 1)
 	go func() { answer <- future.Error() }()
@@ -154,42 +165,41 @@ func await(ctx context.Context, future raft.Future) error {
 	}
 }
 
-// Lead waits until this server leads and its vault has every commit. The term ends when it may no longer lead.
-// It is nil once the server is stopping.
+// Lead waits until this server leads and its storage has every commit. The term ends when the server may no longer lead.
+// Lead returns nil once the server is stopping.
 func (q *Quorum) Lead() (term context.Context) {
-	for term = q.presentEpoch(); q.serving.Err() == nil; term = q.presentEpoch() {
-		if q.leads() && await(term, q.raft.Barrier(0)) == nil {
+	n := q.node
+	for term = n.epochs.current(); n.epochs.serving.Err() == nil; term = n.epochs.current() {
+		if n.leads() && await(term, n.raft.Barrier(0)) == nil {
 			q.ledSince.Store(new(time.Now()))
 			return term
 		}
-		select {
-		case <-term.Done():
-		case <-time.After(patience): // a handover may have failed
-		}
+		sleep(term, electionTimeout) // a handover may have failed, and that ends no epoch
 	}
 	return nil
 }
 
-// Do returns once most servers have the commit on disk and this one has stored it, or once they have confirmed its lead.
-func (q *Quorum) Do(term context.Context, work *engine.Work) error {
-	var err error
-	if work.Commit == nil {
-		err = await(term, q.raft.VerifyLeader())
-	} else {
-		err = q.commit(term, work.Commit)
+// sleep reports whether the whole time has passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", engine.ErrNotLeader, err)
-	}
-	return nil
 }
 
-func (q *Quorum) commit(term context.Context, commit *pb.Commit) error {
+// Commit returns once most servers have the commit on disk, and this one has stored it. With a nil commit, it only
+// has most servers confirm that this one leads. After any error, this server may no longer lead.
+func (q *Quorum) Commit(term context.Context, commit *pb.Commit) error {
+	if commit == nil {
+		return await(term, q.node.raft.VerifyLeader())
+	}
 	encoded, err := proto.Marshal(commit)
 	if err != nil {
 		return err
 	}
-	future := q.raft.Apply(encoded, 0)
+	future := q.node.raft.Apply(encoded, 0)
 	if err := await(term, future); err != nil {
 		return err
 	}

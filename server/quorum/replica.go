@@ -1,8 +1,6 @@
 package quorum
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,7 +8,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
 
@@ -22,65 +19,40 @@ import (
 	"gridiron/server/store"
 )
 
-// The vault is on disk already, so a snapshot is only the number of its last commit. A server
-// that is sent one which is ahead of its own fetches a copy, before it says that it has it.
-
 // replica is Raft's state machine.
-type replica struct{ *Quorum }
+type replica struct{ *node }
 
-// Apply cannot fail, since the commit is agreed. It waits for the disk, and lets another server lead meanwhile.
+// Apply must not fail, since the commit is agreed. It tries until the disk takes the commit, and lets another server lead meanwhile.
 func (r replica) Apply(entry *raft.Log) any {
 	for commit := new(pb.Commit); r.alive.Err() == nil; {
 		err := proto.Unmarshal(entry.Data, commit)
 		if err == nil {
 			commit.LogIndex = entry.Index
-			err = r.disk.time(len(entry.Data), func() error { return r.Vault.Commit(commit) })
+			err = r.disk.time(len(entry.Data), func() error { return r.Storage.Commit(commit) })
 		}
 		if err == nil || errors.Is(err, store.ErrAlreadyStored) {
-			r.setTrouble(&r.storeTrouble, nil)
+			r.disk.note(&r.disk.storeError, nil)
 			return err
 		}
-		r.setTrouble(&r.storeTrouble, err)
+		r.disk.note(&r.disk.storeError, err)
 		<-r.started
 		r.stepDown()
-		select {
-		case <-time.After(time.Second):
-		case <-r.alive.Done():
-		}
+		sleep(r.alive, time.Second)
 	}
 	return r.alive.Err()
 }
 
-// Trouble says why this server cannot write its store, if it cannot.
-func (q *Quorum) Trouble() string {
-	if hung := q.disk.hung(); hung != nil {
-		return hung.Error()
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return cmp.Or(q.storeTrouble, q.logTrouble)
-}
-
-func (q *Quorum) setTrouble(trouble *string, failure error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if failure == nil {
-		*trouble = ""
-	} else if failure.Error() != *trouble {
-		*trouble = failure.Error()
-		q.Log.Error("cannot write the store, so this server falls behind the others", "error", failure)
-	}
-}
-
 func (r replica) Snapshot() (raft.FSMSnapshot, error) {
-	position, err := r.Vault.Store.Position()
-	// After Close, commits are passed over.
+	position, err := r.Storage.Store.Position()
+	// After Close, Apply skips commits, so no snapshot may say that they are stored.
 	return snapshot(position.GetCommit()), errors.Join(err, r.alive.Err())
 }
 
-// Restore has nothing left to do.
+// Restore has nothing to do, since the sink has fetched the copy.
 func (replica) Restore(io.ReadCloser) error { return nil }
 
+// A snapshot is only the number of the last commit, since the storage is on disk already. A server that is sent
+// a snapshot which is ahead of its storage fetches a copy, and only then confirms the snapshot.
 type snapshot uint64
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
@@ -92,32 +64,47 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 
 func (snapshot) Release() {}
 
-// snapshots keep none that the vault has not reached.
-type snapshots struct {
-	*raft.FileSnapshotStore
-	quorum *Quorum
-}
-
-func (q *Quorum) openSnapshots(logger hclog.Logger) (raft.SnapshotStore, error) {
-	files, err := raft.NewFileSnapshotStoreWithLogger(q.Member.dir, 1, logger)
-	return snapshots{files, q}, err
-}
-
-func (q *Quorum) lacks(content io.Reader) (bool, error) {
+// lacks reports whether the storage is behind a snapshot.
+func (r replica) lacks(content []byte) (bool, error) {
 	var wanted snapshot
-	position, err := q.Vault.Store.Position()
-	err = errors.Join(err, binary.Read(content, binary.BigEndian, &wanted))
+	position, err := r.Storage.Store.Position()
+	_, decodeErr := binary.Decode(content, binary.BigEndian, &wanted)
+	err = errors.Join(err, decodeErr)
 	return err == nil && position.Commit < uint64(wanted), err
 }
 
-func (s snapshots) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
+// catchUp fetches a copy of the leader's storage, if this one is behind a snapshot.
+func (r replica) catchUp(content []byte) error {
+	if lacks, err := r.lacks(content); !lacks {
+		return err
+	}
+	<-r.started
+	address, _ := r.raft.LeaderWithID()
+	r.Log.Info("fetching a copy of the store and the accounting", "from", address)
+	if err := r.Storage.Take(r.alive, CopyFrom(r.alive, string(address), r.Identity, r.Storage.Ledger.Last())); err != nil {
+		return err
+	}
+	r.disk.note(&r.disk.storeError, nil)
+	if lacks, _ := r.lacks(content); lacks {
+		return errors.New("the copy is older than the snapshot")
+	}
+	return nil
+}
+
+// snapshotStore keeps no snapshot that the storage has not reached.
+type snapshotStore struct {
+	*raft.FileSnapshotStore
+	replica replica
+}
+
+func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
 	file, err := s.FileSnapshotStore.Create(version, index, term, servers, serversIndex, transport)
-	return &sink{SnapshotSink: file, quorum: s.quorum}, err
+	return &sink{SnapshotSink: file, replica: s.replica}, err
 }
 
 type sink struct {
 	raft.SnapshotSink
-	quorum  *Quorum
+	replica replica
 	content []byte
 }
 
@@ -127,33 +114,14 @@ func (s *sink) Write(data []byte) (int, error) {
 }
 
 func (s *sink) Close() error {
-	lacks, err := s.quorum.lacks(bytes.NewReader(s.content))
-	if lacks {
-		err = s.quorum.fetch()
-		if lacks, _ = s.quorum.lacks(bytes.NewReader(s.content)); err == nil && lacks {
-			err = errors.New("the copy is older than the snapshot")
-		}
-	}
-	if err != nil {
-		s.quorum.setTrouble(&s.quorum.storeTrouble, fmt.Errorf("cannot fetch a copy: %w", err))
+	if err := s.replica.catchUp(s.content); err != nil {
+		s.replica.disk.note(&s.replica.disk.storeError, fmt.Errorf("cannot fetch a copy: %w", err))
 		return errors.Join(err, s.Cancel())
 	}
 	return s.SnapshotSink.Close()
 }
 
-// fetch brings the vault up to the leader's.
-func (q *Quorum) fetch() error {
-	<-q.started
-	address, _ := q.raft.LeaderWithID()
-	q.Log.Info("fetching a copy of the store and the accounting", "from", address)
-	err := q.Vault.Take(q.alive, CopyFrom(q.alive, string(address), q.Identity, q.Vault.Ledger.Last()))
-	if err == nil {
-		q.setTrouble(&q.storeTrouble, nil)
-	}
-	return err
-}
-
-// CopyFrom yields a copy of another server, less the endings up to after.
+// CopyFrom yields a copy of another server, but for the accounting records up to after.
 func CopyFrom(ctx context.Context, address string, identity *trust.Identity, after uint64) storage.Parts {
 	return func(yield func(*pb.CopyPart, error) bool) {
 		conn, err := relay.DialServer(address, identity.CallingServer())

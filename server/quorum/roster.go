@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -17,6 +18,15 @@ import (
 	"gridiron/proto/wire"
 )
 
+// roster is the leader's view of the servers. It takes servers in, and removes them.
+type roster struct {
+	node     *node
+	ledSince atomic.Pointer[time.Time]
+
+	mu       sync.Mutex
+	checkIns map[string]checkIn
+}
+
 // checkIn is what a leader last heard from another server.
 type checkIn struct {
 	*pb.CheckInRequest
@@ -25,69 +35,69 @@ type checkIn struct {
 	ours uint64
 }
 
-func (q *Quorum) members() []raft.Server {
-	servers := slices.Clone(q.raft.GetConfiguration().Configuration().Servers)
+func (n *node) members() []raft.Server {
+	servers := slices.Clone(n.raft.GetConfiguration().Configuration().Servers)
 	slices.SortFunc(servers, func(a, b raft.Server) int { return cmp.Compare(a.ID, b.ID) })
 	return servers
 }
 
-// Servers lists them all, this one too.
-func (q *Quorum) Servers() (contacts []*pb.Contact) {
-	for _, server := range q.members() {
+// Servers lists all servers, this one too.
+func (r *roster) Servers() (contacts []*pb.Contact) {
+	for _, server := range r.node.members() {
 		contacts = append(contacts, &pb.Contact{Host: string(server.ID), Address: string(server.Address), Server: true})
 	}
 	return contacts
 }
 
-func (q *Quorum) change(ctx context.Context, future raft.Future) error {
+func awaitChange(ctx context.Context, future raft.Future) error {
 	if err := await(ctx, future); err != nil {
 		return status.Errorf(codes.Unavailable, "the servers cannot agree on that just now: %v", err)
 	}
 	return nil
 }
 
-// CheckIn takes a newcomer into the log, and gives it a vote once it has caught up. It is for the leader.
-func (q *Quorum) CheckIn(ctx context.Context, host string, request *pb.CheckInRequest) (votes bool, err error) {
-	position, err := q.Vault.Store.Position()
+// CheckIn takes a newcomer into the log, and gives it a vote once it has caught up.
+func (r *roster) CheckIn(ctx context.Context, host string, request *pb.CheckInRequest) (votes bool, err error) {
+	position, err := r.node.Storage.Store.Position()
 	if err != nil {
 		return false, err
 	}
-	q.mu.Lock()
-	previous := q.checkIns[host]
-	q.checkIns[host] = checkIn{request, time.Now(), position.Commit}
-	q.mu.Unlock()
+	r.mu.Lock()
+	previous := r.checkIns[host]
+	r.checkIns[host] = checkIn{request, time.Now(), position.Commit}
+	r.mu.Unlock()
 
-	id, address, members := raft.ServerID(host), raft.ServerAddress(request.Address), q.members()
+	id, address, members := raft.ServerID(host), raft.ServerAddress(request.Address), r.node.members()
 	switch i := slices.IndexFunc(members, func(s raft.Server) bool { return s.ID == id }); {
-	case host == q.Member.Host:
+	case host == r.node.member.Host:
 		return false, wire.Refuse(pb.Problem_KIND_DENIED, "denied: %s is the name of the leading server", host)
 	case i < 0 && !request.Newcomer:
 		return false, wire.Refuse(pb.Problem_KIND_DENIED, "denied: server %s has been removed from the cluster; to bring it back, empty its state folder and join again", host)
 	case i < 0 || members[i].Address != address:
-		// This leaves a voter its vote.
-		return false, q.change(ctx, q.raft.AddNonvoter(id, address, 0, 0))
+		// AddNonvoter only changes the address of a server that has a vote.
+		return false, awaitChange(ctx, r.node.raft.AddNonvoter(id, address, 0, 0))
 	case members[i].Suffrage == raft.Voter:
 		return true, nil
 	case previous.ours > 0 && request.Commit >= previous.ours:
-		q.Log.Info("a server has caught up, and gets a vote", "host", host)
-		err := q.change(ctx, q.raft.AddVoter(id, address, 0, 0))
+		r.node.Log.Info("a server has caught up, and gets a vote", "host", host)
+		err := awaitChange(ctx, r.node.raft.AddVoter(id, address, 0, 0))
 		return err == nil, err
 	}
 	return false, nil
 }
 
-// Status is for the leader.
-func (q *Quorum) Status() (servers []*pb.ServerStatus) {
-	trouble := q.Trouble()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, member := range q.members() {
+// Status describes all servers, as the leader last heard from them.
+func (r *roster) Status() (servers []*pb.ServerStatus) {
+	problem := r.node.disk.problem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, member := range r.node.members() {
 		s := &pb.ServerStatus{Host: string(member.ID), Address: string(member.Address), Role: pb.ServerStatus_ROLE_FOLLOWER}
 		if member.Suffrage != raft.Voter {
 			s.Role = pb.ServerStatus_ROLE_JOINING
 		}
-		if last, heard := q.checkIns[s.Host]; s.Host == q.Member.Host {
-			s.Role, s.Release, s.Up, s.Trouble = pb.ServerStatus_ROLE_LEADER, wire.Version, true, wire.Text(trouble)
+		if last, heard := r.checkIns[s.Host]; s.Host == r.node.member.Host {
+			s.Role, s.Release, s.Up, s.Trouble = pb.ServerStatus_ROLE_LEADER, wire.Version, true, wire.Text(problem)
 		} else if heard {
 			s.Release, s.Heard, s.Up, s.Trouble = last.Release, timestamppb.New(last.at), time.Since(last.at) < 3*checkInPeriod, last.Trouble
 			s.Behind = last.ours - min(last.ours, last.Commit)
@@ -97,34 +107,35 @@ func (q *Quorum) Status() (servers []*pb.ServerStatus) {
 	return servers
 }
 
-// ServersWithout lists the other servers that have not said that they trust an authority. It is for the leader.
-func (q *Quorum) ServersWithout(authority []byte) (hosts []string) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, member := range q.members() {
-		if host := string(member.ID); host != q.Member.Host && !bytes.Equal(q.checkIns[host].GetAuthority(), authority) {
+// ServersWithout lists the other servers that have not said that they trust an authority.
+func (r *roster) ServersWithout(authority []byte) (hosts []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, member := range r.node.members() {
+		if host := string(member.ID); host != r.node.member.Host && !bytes.Equal(r.checkIns[host].GetAuthority(), authority) {
 			hosts = append(hosts, host)
 		}
 	}
 	return hosts
 }
 
-// Up reports whether a server of that name is one of them, and is heard from. A new leader first gives them time to call.
-func (q *Quorum) Up(host string) bool {
-	if since := q.ledSince.Load(); since != nil {
+// Up reports whether a server of that name is a member, and checks in. A new leader first sleeps, to give the servers time to call.
+func (r *roster) Up(host string) bool {
+	if since := r.ledSince.Load(); since != nil {
 		time.Sleep(2*checkInPeriod - time.Since(*since))
 	}
-	return slices.ContainsFunc(q.Status(), func(s *pb.ServerStatus) bool { return s.Host == host && s.Up })
+	return slices.ContainsFunc(r.Status(), func(s *pb.ServerStatus) bool { return s.Host == host && s.Up })
 }
 
-// MayDismiss refuses to leave the cluster without a majority that is up.
-func (q *Quorum) MayDismiss(host string) error {
+// MayRemove refuses to leave the cluster without a majority that is up.
+func (r *roster) MayRemove(host string) error {
 	found, voters, up := false, 0, 0
-	for _, s := range q.Status() {
+	for _, s := range r.Status() {
 		if s.Host == host {
 			found = true
 		} else if s.Role != pb.ServerStatus_ROLE_JOINING {
-			if voters++; s.Up {
+			voters++
+			if s.Up {
 				up++
 			}
 		}
@@ -138,14 +149,14 @@ func (q *Quorum) MayDismiss(host string) error {
 	return nil
 }
 
-// Dismiss takes a server out, if it is in. The leader first hands over, and the request must then come again.
-func (q *Quorum) Dismiss(ctx context.Context, host string) error {
-	if host == q.Member.Host {
-		q.stepDown()
-		return status.Error(codes.Unavailable, fmt.Sprintf("server %s is handing over the lead", host))
+// Remove takes a server out, if it is a member. A leader that is to be removed hands over the lead, and the request must then come again.
+func (r *roster) Remove(ctx context.Context, host string) error {
+	if host == r.node.member.Host {
+		r.node.stepDown()
+		return status.Errorf(codes.Unavailable, "server %s is handing over the lead", host)
 	}
-	q.mu.Lock()
-	delete(q.checkIns, host)
-	q.mu.Unlock()
-	return q.change(ctx, q.raft.RemoveServer(raft.ServerID(host), 0, 0))
+	r.mu.Lock()
+	delete(r.checkIns, host)
+	r.mu.Unlock()
+	return awaitChange(ctx, r.node.raft.RemoveServer(raft.ServerID(host), 0, 0))
 }

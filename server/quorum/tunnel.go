@@ -20,38 +20,36 @@ import (
 
 // tunnels carry Raft's connections inside gRPC streams, so that servers need no second port or second kind of trust.
 type tunnels struct {
-	quorum   *Quorum
+	node     *node
 	arrivals chan net.Conn
 }
-
-func newTunnels(q *Quorum) *tunnels { return &tunnels{q, make(chan net.Conn)} }
 
 type address string
 
 func (address) Network() string  { return "tcp" }
 func (a address) String() string { return string(a) }
 
-func (t *tunnels) Addr() net.Addr { return address(t.quorum.Address) }
-func (t *tunnels) Close() error   { return nil }
+func (t tunnels) Addr() net.Addr { return address(t.node.Address) }
+func (t tunnels) Close() error   { return nil }
 
-func (t *tunnels) Accept() (net.Conn, error) {
+func (t tunnels) Accept() (net.Conn, error) {
 	select {
 	case conn := <-t.arrivals:
 		return conn, nil
-	case <-t.quorum.alive.Done():
+	case <-t.node.alive.Done():
 		return nil, net.ErrClosed
 	}
 }
 
-func (t *tunnels) Dial(to raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	conn, err := relay.DialServer(string(to), t.quorum.Identity.CallingServer())
+func (t tunnels) Dial(to raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	conn, err := relay.DialServer(string(to), t.node.Identity.CallingServer())
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(t.quorum.alive)
+	ctx, cancel := context.WithCancel(t.node.alive)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	// A fresh try finds a server that is back sooner than the kernel's next one would.
-	defer time.AfterFunc(4*patience, cancel).Stop()
+	// The dial is given up early, since a new one finds a server that has come back sooner than the kernel's next retry would.
+	defer time.AfterFunc(4*electionTimeout, cancel).Stop()
 	stream, err := rpc.NewPeersClient(conn).Tunnel(ctx)
 	if err != nil {
 		cancel()
@@ -59,14 +57,14 @@ func (t *tunnels) Dial(to raft.ServerAddress, _ time.Duration) (net.Conn, error)
 	}
 	near, far := net.Pipe()
 	go func() { splice(far, stream); cancel() }()
-	return outgoing{near, &t.quorum.disk}, nil
+	return outgoing{near, &t.node.disk}, nil
 }
 
 // outgoing carries this server's heartbeats and requests for votes. Raft sends those without touching
 // the disk, so they are stopped here while that hangs. The others then elect a leader among themselves.
 type outgoing struct {
 	net.Conn
-	disk *diskWatch
+	disk *diskHealth
 }
 
 func (o outgoing) Write(data []byte) (int, error) {
@@ -76,11 +74,11 @@ func (o outgoing) Write(data []byte) (int, error) {
 	return o.Conn.Write(data)
 }
 
-// Serve is the other end of a tunnel.
-func (q *Quorum) Serve(stream rpc.Peers_TunnelServer) error {
+// Serve takes a tunnel that another server has opened.
+func (t tunnels) Serve(stream rpc.Peers_TunnelServer) error {
 	near, far := net.Pipe()
 	select {
-	case q.tunnels.arrivals <- near:
+	case t.arrivals <- near:
 		splice(far, stream)
 	case <-stream.Context().Done():
 	}
@@ -113,17 +111,14 @@ func splice(conn net.Conn, stream tunnel) {
 // pooled is how many idle connections Raft keeps to each server.
 const pooled = 2
 
-func (t *tunnels) transport(logger hclog.Logger) raft.Transport {
-	return insistent{raft.NewNetworkTransportWithLogger(t, pooled, callTimeout, logger), t.quorum}
-}
-
-// insistent asks again for a vote. Idle connections to a server that has restarted fail once each, and each would cost an election.
-type insistent struct {
+// retryingTransport repeats the calls that Raft would give up on too soon.
+type retryingTransport struct {
 	*raft.NetworkTransport
-	quorum *Quorum
+	node *node
 }
 
-func insist(ask func() error) (err error) {
+// tryAllConnections repeats a request for a vote. Each idle connection to a server that has restarted fails once, which would cost an election.
+func tryAllConnections(ask func() error) (err error) {
 	for range pooled + 1 {
 		if err = ask(); err == nil {
 			break
@@ -132,27 +127,28 @@ func insist(ask func() error) (err error) {
 	return err
 }
 
-func (t insistent) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return insist(func() error { return t.NetworkTransport.RequestVote(id, to, request, response) })
+func (t retryingTransport) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return tryAllConnections(func() error { return t.NetworkTransport.RequestVote(id, to, request, response) })
 }
 
-func (t insistent) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return insist(func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) })
+func (t retryingTransport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	return tryAllConnections(func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) })
 }
 
-// AppendEntries goes on until the server is back. Raft's own pauses grow to ten seconds, for which
-// one that has returned would count for nothing, and the loss of another would stop every commit.
-func (t insistent) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	for q := t.quorum; ; time.Sleep(patience / 4) {
+// AppendEntries tries until the server is back. Raft's own pauses grow to ten seconds. For that long a server
+// that has returned would count for nothing, and the loss of another would stop every commit.
+func (t retryingTransport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	for n := t.node; ; time.Sleep(electionTimeout / 4) {
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
-		if <-q.started; err == nil || q.alive.Err() != nil || q.raft.State() != raft.Leader || q.raft.CurrentTerm() != request.Term ||
-			!slices.ContainsFunc(q.members(), func(s raft.Server) bool { return s.ID == id && s.Address == to }) {
+		<-n.started
+		if err == nil || n.alive.Err() != nil || n.raft.State() != raft.Leader || n.raft.CurrentTerm() != request.Term ||
+			!slices.ContainsFunc(n.members(), func(s raft.Server) bool { return s.ID == id && s.Address == to }) {
 			return err
 		}
 	}
 }
 
-// raftLogger passes on each of Raft's complaints once a minute. It repeats them several times a second while a server is down.
+// raftLogger passes on each of Raft's complaints once a minute. Raft repeats them several times a second while a server is down.
 func raftLogger(log *slog.Logger) hclog.Logger {
 	var said sync.Map
 	return hclog.New(&hclog.LoggerOptions{

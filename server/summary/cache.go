@@ -7,7 +7,7 @@ import (
 
 const (
 	shortestLife = time.Second
-	// lifeEachCost keeps looking at the cluster to a tenth of the time, however many ask.
+	// An answer is kept this many times as long as it took. So however many ask, the server spends at most a tenth of its time on them.
 	lifeEachCost = 9
 )
 

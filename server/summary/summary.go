@@ -11,10 +11,10 @@ import (
 	"gridiron/proto/pb"
 )
 
-// State is how a task stands. A job has the first of these that any of its tasks has.
+// State is the state of a task. A job has the first of these states that any of its tasks has.
 type State string
 
-// Held is for all that is not free to start: by a hold, a dependency or a start time.
+// A task is Held if a hold, a dependency or a start time keeps it from starting.
 const (
 	Running   State = "running"
 	Suspended State = "suspended"
@@ -26,13 +26,13 @@ const (
 // States lists them in that order.
 var States = []State{Running, Suspended, Failed, Waiting, Held}
 
-// Unjudged is the reason of jobs with so many different requests that there was no time for all.
+// Unjudged is the reason of the waiting jobs that were not examined, since there were too many different requests.
 const Unjudged explain.Reason = "unjudged"
 
 // AnyQueue stands for the queue of a waiting job that does not name exactly one.
 const AnyQueue = "*"
 
-// Health is how a host stands.
+// Health is the state of a host.
 type Health string
 
 // A host that is Closed has queues, and none of them takes jobs.
@@ -43,13 +43,13 @@ const (
 	Down   Health = "down"
 )
 
-// Healths lists them all.
+// Healths lists every Health.
 var Healths = []Health{Up, Closed, Sick, Down}
 
 // Snapshot is counted in many turns of the core, so a job that moves meanwhile may be seen before or after.
 type Snapshot struct {
 	Taken time.Time
-	// Private is set when users may not see each other's jobs. Line and Users are then not for everybody.
+	// Private is set when users may not see each other's jobs. Pending and Users are then not for everybody.
 	Private bool
 
 	Hosts  []Host // by name
@@ -60,11 +60,11 @@ type Snapshot struct {
 
 	States  map[QueueState]Count
 	Reasons map[explain.Reason]Count
-	// LongestWait is that of the oldest job which is free to start and has no task running.
+	// LongestWait is the wait of the oldest job which is free to start and has no task running.
 	LongestWait time.Duration
 	// Pending has the first few of every kind of waiting job, oldest first.
 	Pending []Job
-	// Users has those with jobs, the heaviest first. The last may be Others.
+	// Users has the users who have jobs, the heaviest first. The last may be Others.
 	Users []User
 
 	// Undelivered counts the files that ended runs have still to deliver.
@@ -77,19 +77,19 @@ type QueueState struct {
 	Queue string
 }
 
-// Count is of jobs, and of their tasks.
+// Count is a number of jobs, and the number of their tasks.
 type Count struct{ Jobs, Tasks int }
 
-// Plus adds.
+// Plus returns the sum of two counts.
 func (c Count) Plus(other Count) Count { return Count{c.Jobs + other.Jobs, c.Tasks + other.Tasks} }
 
-// Slots are Unavailable if they are idle but take no job.
+// Slots counts slots by their state. They are Unavailable if they are idle but take no job.
 type Slots struct{ Used, Free, Unavailable int }
 
-// All adds them up.
+// All is the total.
 func (s Slots) All() int { return s.Used + s.Free + s.Unavailable }
 
-// Add counts more.
+// Add adds more slots.
 func (s *Slots) Add(more Slots) {
 	*s = Slots{s.Used + more.Used, s.Free + more.Free, s.Unavailable + more.Unavailable}
 }
@@ -99,9 +99,9 @@ type Host struct {
 	Name   string
 	Health Health
 	Slots
-	// UnreachableRuns counts its runs, once it has been silent for max_unheard.
+	// UnreachableRuns counts the host's runs, once the host has been silent for max_unheard.
 	UnreachableRuns int
-	// Metrics is the address of its daemon's, if others can reach them.
+	// Metrics is where the host's daemon serves its metrics, if other hosts can reach them.
 	Metrics string
 }
 
@@ -121,7 +121,7 @@ type Label struct {
 	Name, Owner string
 }
 
-// JobSlots is a job on a host.
+// JobSlots is a job, and its slots on one host.
 type JobSlots struct {
 	Label
 	Slots int
@@ -140,11 +140,11 @@ type Job struct {
 	Reason explain.Reason
 	// Start is when its next task is expected to start; zero if nobody knows.
 	Start time.Time
-	// Similar counts the later jobs of its kind, which the list leaves out.
+	// Similar counts the later jobs that wait in the same way, which the list leaves out.
 	Similar int
 }
 
-// Detail is all that is shown of one job. For one that has left, Reason is how it ended.
+// Detail is all that is shown of one job. For a job that has left, Reason is how it ended.
 type Detail struct {
 	Job
 	Left      bool
@@ -152,7 +152,7 @@ type Detail struct {
 	// After has the first jobs that it waits for.
 	After     []id.Job
 	Obstacles []Obstacle
-	// Runs has the first of those that go on, and Ended the last of those that are over.
+	// Runs has the first few runs that go on, and Ended the last few that are over.
 	Runs, Ended []Run
 	// Succeeded and Failed count the tasks that are over.
 	Succeeded, Failed int
@@ -169,12 +169,12 @@ type Obstacle struct {
 type Run struct {
 	Task  id.Task
 	Queue string
-	// Hosts has the first few, and MoreHosts counts the rest.
+	// Hosts has the first few hosts, and MoreHosts counts the rest.
 	Hosts            []string
 	MoreHosts, Slots int
-	// SilentHosts has the first few that are out of reach.
+	// SilentHosts has the first few hosts that are out of reach.
 	SilentHosts []string
-	// Until is when it ended or must end. Started is zero if it never began.
+	// Until is when the run ended or must end. Started is zero if it never began.
 	Started, Until time.Time
 	Reason         explain.Reason
 	ExitStatus     uint32
@@ -182,7 +182,7 @@ type Run struct {
 	PeakMemory     uint64
 }
 
-// Utilization is the little that can be known without counting.
+// Utilization is a sample of how busy the cluster is. It costs no walk over the jobs.
 type Utilization struct {
 	// Ready counts the jobs that have a task free to start.
 	Slots, Used, Ready int

@@ -23,25 +23,25 @@ import (
 	"gridiron/proto/wire"
 )
 
-// farewell is how long a verifier has to exit, once it is asked to.
-const farewell = time.Second
+// exitTimeout is how long a verifier has to exit, once it is asked to.
+const exitTimeout = time.Second
 
 var errLate = errors.New("it gave no result")
 
-// failed tells a fault from a verdict.
+// failed tells a failure of the verifier from its rejection of a job.
 func failed(err error) bool { return err != nil && wire.RefusalOf(err) == nil }
 
 // Verifier is for one goroutine at a time.
 type Verifier struct {
 	// Environment is all that the program gets, apart from its user's name and home.
 	Environment []string
-	Patience    time.Duration
+	Timeout     time.Duration
 	Log         *slog.Logger
 
 	child *child
 }
 
-// Verify gives a copy of the job as the program wants it, or a *wire.Refusal.
+// Verify returns a copy of the job with the program's corrections, or a *wire.Refusal.
 func (v *Verifier) Verify(ctx context.Context, program config.Hook, job jsv.Submission) (jsv.Submission, error) {
 	job.SubmitRequest = proto.CloneOf(job.SubmitRequest)
 	err := v.verify(ctx, program, &job)
@@ -58,7 +58,7 @@ func (v *Verifier) verify(ctx context.Context, program config.Hook, job *jsv.Sub
 		return err
 	}
 	if c := v.child; c != nil && c.runs(program, file) {
-		// It may have ended or babbled since the last job, which is no fault of this one.
+		// The process may have exited or written nonsense since the last job. That is not this job's fault, so a new process gets a try.
 		if err := v.ask(ctx, job); !failed(err) || errors.Is(err, errLate) {
 			return err
 		}
@@ -70,10 +70,10 @@ func (v *Verifier) verify(ctx context.Context, program config.Hook, job *jsv.Sub
 	return v.ask(ctx, job)
 }
 
-// ask ends a child that fails.
+// ask has the child verify a job, and ends the child if it fails.
 func (v *Verifier) ask(ctx context.Context, job *jsv.Submission) error {
 	c := v.child
-	ctx, cancel := context.WithTimeoutCause(ctx, v.Patience, fmt.Errorf("%w within %s", errLate, v.Patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, v.Timeout, fmt.Errorf("%w within %s", errLate, v.Timeout))
 	defer cancel()
 	release := context.AfterFunc(ctx, c.hangUp)
 	err := c.Verify(job)
@@ -83,8 +83,9 @@ func (v *Verifier) ask(ctx context.Context, job *jsv.Submission) error {
 		return err
 	}
 	v.child = nil
-	if ending := c.end(); errors.Is(err, jsv.ErrEnded) {
-		err = fmt.Errorf("%w (%s)", err, ending)
+	exit := c.end()
+	if errors.Is(err, jsv.ErrEnded) {
+		err = fmt.Errorf("%w (%s)", err, exit)
 	}
 	return err
 }
@@ -107,7 +108,7 @@ type child struct {
 }
 
 func (v *Verifier) start(ctx context.Context, program config.Hook, file os.FileInfo) (*child, error) {
-	ctx, cancel := context.WithTimeout(ctx, v.Patience)
+	ctx, cancel := context.WithTimeout(ctx, v.Timeout)
 	defer cancel()
 	account, err := passwd.ForProgram(ctx, program.User)
 	if err != nil {
@@ -115,7 +116,7 @@ func (v *Verifier) start(ctx context.Context, program config.Hook, file os.FileI
 	}
 	user, command := account.User, exec.Command(program.Words[0], program.Words[1:]...)
 	command.Env = append([]string{"USER=" + user.Name, "LOGNAME=" + user.Name, "HOME=" + string(account.Home)}, v.Environment...)
-	command.Dir, command.Stderr, command.WaitDelay = "/", complaints{v.Log}, farewell
+	command.Dir, command.Stderr, command.WaitDelay = "/", stderrLog{v.Log}, exitTimeout
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if int(user.Uid) != os.Getuid() {
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: user.Uid, Gid: user.Gid, Groups: account.Gids}
@@ -141,28 +142,28 @@ func (c *child) runs(program config.Hook, file os.FileInfo) bool {
 	return reflect.DeepEqual(c.program, program) && os.SameFile(c.file, file) && c.file.ModTime().Equal(file.ModTime()) && c.file.Size() == file.Size()
 }
 
-// hangUp interrupts whatever reads from it or writes to it.
+// hangUp interrupts whatever reads from the child or writes to it.
 func (c *child) hangUp() {
 	c.input.Close()
 	c.output.Close()
 }
 
-// end asks it to exit, kills all that is left of it, and says how it ended.
+// end asks the child to exit, kills all that is left of it, and says how it ended.
 func (c *child) end() *os.ProcessState {
-	defer time.AfterFunc(farewell, c.hangUp).Stop()
+	defer time.AfterFunc(exitTimeout, c.hangUp).Stop()
 	c.Quit()
 	c.input.Close()
 	_, _ = io.Copy(io.Discard, c.output)
-	_ = syscall.Kill(-c.command.Process.Pid, syscall.SIGKILL) // until Wait, the number stays its own
-	_ = c.command.Process.Kill()                              // it may have left its group
+	_ = syscall.Kill(-c.command.Process.Pid, syscall.SIGKILL) // until Wait, no other process can get the child's id
+	_ = c.command.Process.Kill()                              // the child may have left its group
 	_ = c.command.Wait()
 	return c.command.ProcessState
 }
 
-// complaints takes a verifier's standard error to the log.
-type complaints struct{ log *slog.Logger }
+// stderrLog takes a verifier's standard error to the log.
+type stderrLog struct{ log *slog.Logger }
 
-func (c complaints) Write(text []byte) (int, error) {
+func (c stderrLog) Write(text []byte) (int, error) {
 	c.log.Warn("the verifier complains", "text", strings.TrimSpace(string(text)))
 	return len(text), nil
 }

@@ -32,7 +32,7 @@ func setUp(t *testing.T) (*Verifier, *config.Hook, func(name string) (string, er
 	if err := os.WriteFile(program.Words[0], []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	v := &Verifier{Environment: []string{"PATH=/usr/bin:/bin"}, Patience: time.Minute, Log: slog.New(slog.DiscardHandler)}
+	v := &Verifier{Environment: []string{"PATH=/usr/bin:/bin"}, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)}
 	t.Cleanup(v.Stop)
 	return v, program, func(name string) (string, error) {
 		request, err := v.Verify(t.Context(), *program, jsv.Submission{SubmitRequest: &pb.SubmitRequest{Spec: &pb.JobSpec{Name: []byte(name)}}})
@@ -67,12 +67,12 @@ func TestAFailureRefusesOnlyItsOwnJob(t *testing.T) {
 	v, _, verify := setUp(t)
 	for name, cause := range map[string]string{"die": "exit status 3", "hang": "no result within 50ms"} {
 		if name == "hang" {
-			v.Patience = 50 * time.Millisecond
+			v.Timeout = 50 * time.Millisecond
 		}
 		if _, err := verify(name); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: %v", name, err)
 		}
-		v.Patience = time.Minute
+		v.Timeout = time.Minute
 		if _, err := verify("next"); err != nil {
 			t.Errorf("after %s: %v", name, err)
 		}

@@ -17,7 +17,7 @@ import (
 	"gridiron/deploy/admin"
 	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
-	"gridiron/server"
+	"gridiron/server/statedir"
 )
 
 // printing is for a command that has no arguments or flags.
@@ -150,13 +150,13 @@ func offline(command *cobra.Command, stateDir *string) *cobra.Command {
 	return command
 }
 
-func recovering(recovery *server.Recovery, command *cobra.Command) *cobra.Command {
+func recovering(recovery *statedir.Recovery, command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&recovery.Exact, "exact", false, "no job has been submitted or started since, so hold none and skip no numbers")
 	return offline(command, &recovery.StateDir)
 }
 
 func restoreCommand() *cobra.Command {
-	recovery := server.Recovery{Host: hostfs.HostName()}
+	recovery := statedir.Recovery{Host: hostfs.HostName()}
 	return recovering(&recovery, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a server's state folder from a backup, or with - from standard input",
@@ -168,7 +168,7 @@ func restoreCommand() *cobra.Command {
 }
 
 func aloneCommand() *cobra.Command {
-	recovery := server.Recovery{Host: hostfs.HostName()}
+	recovery := statedir.Recovery{Host: hostfs.HostName()}
 	return recovering(&recovery, &cobra.Command{
 		Use:   "alone",
 		Short: "Make this stopped server the only one, when most of the others are gone for good",
@@ -178,7 +178,7 @@ func aloneCommand() *cobra.Command {
 }
 
 func repairCommand() *cobra.Command {
-	repair := server.Repair{Host: hostfs.HostName()}
+	repair := statedir.Repair{Host: hostfs.HostName()}
 	command := &cobra.Command{
 		Use:   "repair",
 		Short: "Make this stopped server's files fit together again, when one is lost or is an older copy",

@@ -1,4 +1,4 @@
-package timeline_test
+package page
 
 import (
 	"os"
@@ -7,16 +7,15 @@ import (
 	"time"
 
 	"gridiron/server/summary"
-	"gridiron/server/timeline"
 )
 
 func TestKeepsMeansOfABoundedPastAcrossARestart(t *testing.T) {
-	path, hour, now := filepath.Join(t.TempDir(), "timeline.json"), timeline.Spans[0], time.Unix(0, 0)
-	past, err := timeline.Open(path)
+	path, hour, now := filepath.Join(t.TempDir(), "timeline.json"), Spans[0], time.Unix(0, 0)
+	past, err := OpenTimeline(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for range 2 * timeline.Steps {
+	for range 2 * Steps {
 		now = now.Add(hour.Step())
 		past.Add(now, summary.Utilization{Used: 2})
 		past.Add(now.Add(time.Second), summary.Utilization{Used: 5})
@@ -24,12 +23,12 @@ func TestKeepsMeansOfABoundedPastAcrossARestart(t *testing.T) {
 	if err := past.Save(); err != nil {
 		t.Fatal(err)
 	}
-	past, err = timeline.Open(path)
-	if line := past.Line(hour); err != nil || len(line) != timeline.Steps || line[0].Used != 3.5 {
+	past, err = OpenTimeline(path)
+	if line := past.Line(hour); err != nil || len(line) != Steps || line[0].Used != 3.5 {
 		t.Fatalf("%v: %v", err, line)
 	}
 	past.Add(now.Add(-hour.Length/2), summary.Utilization{})
-	if points := len(past.Line(hour)); points != timeline.Steps/2 {
+	if points := len(past.Line(hour)); points != Steps/2 {
 		t.Errorf("with the clock set back by half an hour, %d points are left", points)
 	}
 }
@@ -39,7 +38,7 @@ func TestDamagedFileIsReportedAndReplaced(t *testing.T) {
 	if err := os.WriteFile(path, []byte(`{"hour":[{"Ti`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	past, err := timeline.Open(path)
+	past, err := OpenTimeline(path)
 	if err == nil {
 		t.Error("no error")
 	}
@@ -47,7 +46,7 @@ func TestDamagedFileIsReportedAndReplaced(t *testing.T) {
 	if err := past.Save(); err != nil {
 		t.Fatal(err)
 	}
-	if past, err = timeline.Open(path); err != nil || len(past.Line(timeline.Spans[0])) != 1 {
+	if past, err = OpenTimeline(path); err != nil || len(past.Line(Spans[0])) != 1 {
 		t.Errorf("afterwards: %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package server
+package statedir
 
 import (
 	"context"
@@ -9,13 +9,16 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"gridiron/execd/host/hostfs"
+	"gridiron/execd/host/passwd"
 	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -31,9 +34,8 @@ import (
 	"gridiron/server/storage"
 )
 
-// This file is about a state folder whose server is not running.
-
-// serverFiles are a server's own. An exec daemon may keep others in the same folder. Moved in this order, they make no sense until the last has come.
+// serverFiles are a server's files, in a folder where an exec daemon may keep others. A restore moves them in this order,
+// so that no server starts on them before the last has come.
 var serverFiles = []string{storage.AuthorityFile, storage.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.IndexFile, storage.RaftFolder, storage.StoreFile}
 
 func checkVacant(stateDir string) error {
@@ -62,12 +64,8 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	}); err != nil {
 		return err
 	}
-	// With the authority alone it would start a cluster of its own, which this one's hosts would trust.
-	v, err := storage.Open(stateDir, slog.Default())
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(quorum.Apply(v, host, token.Addresses), v.Close()); err != nil {
+	// The authority comes last. With it alone, the server would start a cluster of its own, which this cluster's hosts would trust.
+	if err := withStorage(stateDir, func(disk *storage.Storage) error { return quorum.PrepareNewcomer(disk, host, token.Addresses) }); err != nil {
 		return err
 	}
 	return hostfs.ReplaceFile(filepath.Join(stateDir, storage.AuthorityFile), response.Authority)
@@ -76,18 +74,18 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 // Recovery says how a server is to go on from state that may not be the latest.
 type Recovery struct {
 	Host, StateDir string
-	// Exact is the administrator's word that it is.
+	// Exact is the administrator's word that the state is the latest.
 	Exact bool
 }
 
 // Recovered is what such a server will find.
 type Recovered struct {
 	Jobs, Held int
-	// Taken is when a backup was.
+	// Taken is when the backup was taken.
 	Taken time.Time
 }
 
-// Restore fills a state folder from a backup. One that is not whole leaves nothing there.
+// Restore fills a state folder from a backup. A backup that is not whole leaves nothing there.
 func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, error) {
 	header, parts, err := storage.ReadBackup(backup)
 	if err == nil {
@@ -103,14 +101,15 @@ func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, err
 	defer os.RemoveAll(draft)
 	taken := header.Taken.AsTime().Local()
 	var found Recovered
-	err = withVault(draft, func(v *storage.Storage) (err error) {
-		if err := v.Take(ctx, parts); err != nil {
+	err = withStorage(draft, func(disk *storage.Storage) (err error) {
+		if err := disk.Take(ctx, parts); err != nil {
 			return err
 		}
-		found, err = r.recover(v, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339), Age: time.Since(taken)})
+		found, err = r.recover(disk, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339), Age: time.Since(taken)})
 		return err
 	})
-	if found.Taken = taken; err == nil {
+	found.Taken = taken
+	if err == nil {
 		err = hostfs.ReplaceFile(filepath.Join(draft, storage.AuthorityFile), header.Authority)
 	}
 	for _, name := range serverFiles {
@@ -128,16 +127,16 @@ func (r Recovery) GoAlone() (found Recovered, err error) {
 	}
 	member, err := quorum.Find(r.StateDir)
 	if err == nil {
-		err = withVault(r.StateDir, func(v *storage.Storage) (err error) {
-			found, err = r.goAlone(v, member)
+		err = withStorage(r.StateDir, func(disk *storage.Storage) (err error) {
+			found, err = r.goAlone(disk, member)
 			return err
 		})
 	}
 	return found, adviseAlone(err)
 }
 
-func (r Recovery) goAlone(v *storage.Storage, member *quorum.Member) (Recovered, error) {
-	position, err := v.Store.Position()
+func (r Recovery) goAlone(disk *storage.Storage, member *quorum.Member) (Recovered, error) {
+	position, err := disk.Store.Position()
 	switch {
 	case err != nil:
 		return Recovered{}, err
@@ -146,18 +145,18 @@ func (r Recovery) goAlone(v *storage.Storage, member *quorum.Member) (Recovered,
 	case position.Commit == 0:
 		return Recovered{}, errNoCopy
 	}
-	if err := quorum.Salvage(v, member); err != nil {
+	if err := quorum.Salvage(disk, member); err != nil {
 		return Recovered{}, err
 	}
 	host := r.Host
 	if member != nil {
 		host = member.Host
 	}
-	found, err := r.recover(v, core.Restoration{Source: "the store of server " + host + " alone"})
+	found, err := r.recover(disk, core.Restoration{Source: "the store of server " + host + " alone"})
 	if err != nil {
 		return found, err
 	}
-	return found, quorum.Leave(v)
+	return found, quorum.Leave(disk)
 }
 
 func checkOccupied(stateDir string) error {
@@ -167,42 +166,59 @@ func checkOccupied(stateDir string) error {
 	return nil
 }
 
+// Head describes the host and the user that a server runs on and as.
+func Head(host string) (core.Head, error) {
+	manager, err := passwd.ByUID(context.Background(), uint32(os.Getuid()))
+	return core.Head{Name: host, User: manager.GetUser().GetName(), FirstUserUID: firstUserUID()}, err
+}
+
+// firstUserUID is where this host's useradd starts numbering people.
+func firstUserUID() uint32 {
+	definitions, _ := os.ReadFile("/etc/login.defs")
+	if match := regexp.MustCompile(`(?m)^\s*UID_MIN\s+(\d+)`).FindSubmatch(definitions); match != nil {
+		if uid, err := strconv.ParseUint(string(match[1]), 10, 32); err == nil {
+			return max(uint32(uid), 1)
+		}
+	}
+	return 1000
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-func withVault(dir string, use func(*storage.Storage) error) error {
-	v, err := storage.Open(dir, slog.Default())
+func withStorage(dir string, use func(*storage.Storage) error) error {
+	disk, err := storage.Open(dir, slog.Default())
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(v), v.Close())
+	return errors.Join(use(disk), disk.Close())
 }
 
 var errNoCopy = errors.New("that server never had a copy of the cluster")
 
-// recover has the store go on from where it is, past all that the accounting has.
-func (r Recovery) recover(v *storage.Storage, from core.Restoration) (found Recovered, err error) {
-	head, err := headOn(r.Host)
+// recover commits a restoration, after which new jobs and records get numbers beyond all that the accounting has.
+func (r Recovery) recover(disk *storage.Storage, from core.Restoration) (found Recovered, err error) {
+	head, err := Head(r.Host)
 	if err != nil {
 		return found, err
 	}
-	loaded, number, err := v.Store.Load()
+	loaded, number, err := disk.Store.Load()
 	if err != nil {
 		return found, err
 	} else if len(loaded.Config) == 0 {
 		return found, errNoCopy
 	}
-	from.Exact, from.LastEnding = r.Exact, max(from.LastEnding, v.Ledger.Last())
-	for ending, err := range v.Ledger.Query(&pb.AccountingRequest{After: loaded.LastEnding, Unstarted: true}) {
+	from.Exact, from.LastEnding = r.Exact, max(from.LastEnding, disk.Ledger.Last())
+	for record, err := range disk.Ledger.Query(&pb.AccountingRequest{After: loaded.LastEnding, Unstarted: true}) {
 		if err != nil {
 			return found, err
 		}
-		from.LastJob = max(from.LastJob, id.Job(ending.Job))
+		from.LastJob = max(from.LastJob, id.Job(record.Job))
 	}
 	e := engine.Engine{Head: head}
 	e.Load(loaded, number, time.Now())
 	found.Held, found.Jobs = e.Core().Restored(from), loaded.Jobs.Len()
-	return found, v.Commit(e.Next().Commit)
+	return found, disk.Commit(e.Next().Commit)
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// Go lets the heap double between collections. That is too often while it is small, and too much at a million jobs.
+// Go lets the heap double between collections. That collects too often while the heap is small, and takes too much memory at a million jobs.
 const (
 	headroom     = 200 << 20
 	leastPercent = 60
@@ -22,7 +22,7 @@ var tuneCollector = sync.OnceFunc(func() {
 
 // retune runs after each collection.
 func retune(struct{}) {
-	const firstGoal = 4 << 20 // the runtime's, which it scales by the percentage too
+	const firstGoal = 4 << 20 // the runtime's first goal for the heap, which it scales by the percentage too
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(max(leastPercent, 100*headroom/max(live[0].Value.Uint64(), 10*firstGoal))))

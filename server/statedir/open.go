@@ -1,4 +1,6 @@
-package server
+// Package statedir works on a server's state folder while no server runs in it. It checks the files against each
+// other before a start, and does the work of `gridiron join`, `restore`, `repair` and `servers alone`.
+package statedir
 
 import (
 	"bytes"
@@ -20,49 +22,52 @@ import (
 	"gridiron/server/storage"
 )
 
-// This file is about a state folder in which a file is missing, damaged or an older copy.
-
-// openVault gives a vault that fits with the folder's other files. One of several servers fetches its accounting again if need be.
-func openVault(ctx context.Context, dir string, member *quorum.Member, log *slog.Logger) (*storage.Storage, error) {
-	v, err := storage.Open(dir, log)
+// Open opens the storage in a folder, once it has checked that the files fit together. The member is nil for a lone server.
+// One of several servers fetches a damaged accounting from another.
+func Open(ctx context.Context, dir string, log *slog.Logger) (_ *storage.Storage, member *quorum.Member, err error) {
+	defer func() { err = Advise(err, member) }()
+	if member, err = quorum.Find(dir); err != nil {
+		return nil, nil, err
+	}
+	disk, err := storage.Open(dir, log)
 	if member != nil && damagedFile(err) == ledger.IndexFile {
 		log.Warn("fetching the accounting from another server", "cause", err)
 		if _, failure := fetchAccounting(ctx, dir, member); failure != nil {
-			return nil, fmt.Errorf("%w\n%v", err, failure) //nolint:errorlint // the advice is about the first
+			return nil, member, fmt.Errorf("%w\n%v", err, failure) //nolint:errorlint // the advice is about the first error
 		}
-		v, err = storage.Open(dir, log)
+		disk, err = storage.Open(dir, log)
 	}
 	if err != nil {
-		return nil, err
+		return nil, member, err
 	}
-	err = quorum.Check(v, member)
+	err = quorum.Check(disk, member)
 	if err == nil && member == nil {
-		err = v.CheckText()
+		err = disk.CheckText()
 	}
 	if err == nil {
-		err = checkAuthority(v, member, log)
+		err = checkAuthority(disk, member, log)
 	}
 	if err != nil {
-		return nil, errors.Join(err, v.Close())
+		return nil, member, errors.Join(err, disk.Close())
 	}
-	return v, nil
+	return disk, member, nil
 }
 
-// checkAuthority lets only a new cluster do without the file. With another authority, no host could connect again.
-func checkAuthority(v *storage.Storage, member *quorum.Member, log *slog.Logger) error {
-	path := filepath.Join(v.Dir, storage.AuthorityFile)
-	position, err := v.Store.Position()
+// checkAuthority lets only a new cluster do without the authority's file. With another authority, no host could connect again.
+func checkAuthority(disk *storage.Storage, member *quorum.Member, log *slog.Logger) error {
+	path := filepath.Join(disk.Dir, storage.AuthorityFile)
+	position, err := disk.Store.Position()
 	if err != nil || !exists(path) && member == nil && position.Commit == 0 {
 		return err
 	}
-	present, err := loadAuthority(v.Dir)
+	present, err := loadAuthority(disk.Dir)
 	switch {
 	case err != nil:
 		return err
 	case rotationsOf(present) < position.Rotations:
 		return boltfile.Damaged(path, errors.New("it is an older copy, whose key has since been replaced"))
 	case rotationsOf(present) > position.Rotations:
-		noteRotations(v, present, log)
+		NoteRotations(disk, present, log)
 	}
 	if next := path + authority.NextSuffix; exists(next) {
 		if _, err := authority.Open(next); err != nil {
@@ -74,9 +79,10 @@ func checkAuthority(v *storage.Storage, member *quorum.Member, log *slog.Logger)
 
 func rotationsOf(a *authority.Authority) uint32 { return uint32(len(a.Authorities) - 1) }
 
-// noteRotations keeps a replaced key from coming back with an older copy of its file. A full disk must not stop the server for that.
-func noteRotations(v *storage.Storage, present *authority.Authority, log *slog.Logger) {
-	if err := v.Store.SetRotations(rotationsOf(present)); err != nil {
+// NoteRotations stores how often the key has been replaced, so that an old key cannot come back with an older copy of its file.
+// It only logs a failure, since a full disk must not stop the server.
+func NoteRotations(disk *storage.Storage, present *authority.Authority, log *slog.Logger) {
+	if err := disk.Store.SetRotations(rotationsOf(present)); err != nil {
 		log.Warn("cannot note in the store that the authority's key has been replaced", "error", err)
 	}
 }
@@ -87,7 +93,7 @@ func loadAuthority(dir string) (*authority.Authority, error) {
 		return nil, boltfile.Damaged(path, errors.New("it is missing"))
 	}
 	loaded, err := authority.Open(path)
-	// A file that cannot be read is not to blame, and neither is one of a later format, which ends as any whole one does.
+	// A file that cannot be read is not damaged. Nor is a file of a later format, which ends with the same line as any whole file.
 	if content, unread := os.ReadFile(path); err != nil && unread == nil && !bytes.HasSuffix(content, []byte("-----END CERTIFICATE-----\n")) {
 		return nil, boltfile.Damaged(path, fmt.Errorf("it is empty or cut short (%w)", err))
 	}
@@ -137,7 +143,7 @@ func fetchAccountingFrom(ctx context.Context, dir, address string, identity *tru
 	})
 }
 
-// damagedFile gives the name of the file that an error blames, if any. For all in the Raft folder it is the folder's.
+// damagedFile names the file that an error blames, if any. For a file in the Raft folder it names that folder.
 func damagedFile(err error) string {
 	damage, found := errors.AsType[boltfile.Damage](err)
 	if !found {
@@ -155,8 +161,8 @@ var (
 	joinAgain = "If most of the other servers run, " + moveAway + " and join it again."
 )
 
-// advise says what to do about a damaged file.
-func advise(err error, member *quorum.Member) error {
+// Advise adds the step to take to an error that blames a damaged file.
+func Advise(err error, member *quorum.Member) error {
 	var step string
 	switch file, alone := damagedFile(err), member == nil; {
 	case file == "":
@@ -181,10 +187,10 @@ func advise(err error, member *quorum.Member) error {
 	return fmt.Errorf("%w\nNothing was loaded. %s", err, step)
 }
 
-// adviseAlone is for a server that has no others left to turn to.
+// adviseAlone is Advise for a server that has no others left to turn to.
 func adviseAlone(err error) error {
 	if damagedFile(err) == storage.RaftFolder || errors.Is(err, quorum.ErrOlderThanLog) {
 		return fmt.Errorf("%w\nMove raft away, and run this again. What only its log had is then lost", err)
 	}
-	return advise(err, nil)
+	return Advise(err, nil)
 }

@@ -13,7 +13,7 @@ import (
 	"gridiron/server/summary"
 )
 
-// colours is how many the style sheet has for jobs.
+// colours is how many colours the style sheet has for jobs.
 const colours = 12
 
 var functions = template.FuncMap{
@@ -54,7 +54,7 @@ var wordings = map[explain.Reason]wording{
 	explain.SpoolFailed:      {"Spool failed", "bad", "Its node's spool could not hold or keep its files."},
 }
 
-// legible replaces what would not show, or would turn the text around it about. The template escapes the rest.
+// legible replaces what would not show, or would reverse the direction of the text around it. The template escapes the rest.
 func legible(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
@@ -81,7 +81,8 @@ func counted(n int, noun string) string {
 }
 
 func span(d time.Duration) string {
-	switch d = max(d, 0).Round(time.Second); {
+	d = max(d, 0).Round(time.Second)
+	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%d s", d/time.Second)
 	case d < time.Hour:
@@ -101,7 +102,8 @@ func size(bytes uint64) string {
 
 // clock writes a time in the server's zone, with the day unless that is today.
 func clock(t time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+	t = t.Local()
+	if t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
 		return t.Format("15:04")
 	}
 	return t.Format("2 Jan 15:04")

@@ -5,28 +5,28 @@ import (
 	"testing"
 )
 
-func TestAUserWhoHasTakenAllTheirTurnsHoldsUpNobodyElse(t *testing.T) {
-	var gate turnstile
+func TestAUserWhoHasTakenAllTheirSlotsHoldsUpNobodyElse(t *testing.T) {
+	var limiter userLimiter
 	var leaves []func()
 	enter := func(ctx context.Context, user string) error {
-		leave, err := gate.enter(ctx, user)
+		leave, err := limiter.acquire(ctx, user)
 		if err == nil {
 			leaves = append(leaves, leave)
 		}
 		return err
 	}
-	for range turnsEach {
+	for range requestsEachUser {
 		_ = enter(t.Context(), "flooder")
 	}
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
 	if enter(impatient, "flooder") == nil || enter(t.Context(), "alice") != nil {
-		t.Error("the wrong user got a turn")
+		t.Error("the wrong user got a slot")
 	}
 	for _, leave := range leaves {
 		leave()
 	}
-	if len(gate.users) > 0 {
-		t.Errorf("it still keeps %v", gate.users)
+	if len(limiter.users) > 0 {
+		t.Errorf("the limiter still keeps %v", limiter.users)
 	}
 }

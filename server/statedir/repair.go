@@ -1,4 +1,4 @@
-package server
+package statedir
 
 import (
 	"context"
@@ -32,7 +32,7 @@ type Repaired struct {
 	// FetchedFrom is the address of the server whose accounting was copied.
 	FetchedFrom string
 	Rebuilt     *ledger.Rebuilt
-	// Store is set if it was an older copy.
+	// Store is set if the store was an older copy.
 	Store *Recovered
 }
 
@@ -48,14 +48,14 @@ func (r Repair) Run(ctx context.Context) (done Repaired, err error) {
 	if err == nil {
 		err = r.run(ctx, member, &done)
 	}
-	return done, advise(err, member)
+	return done, Advise(err, member)
 }
 
 func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) error {
 	if err := r.repairAccounting(ctx, member, done); err != nil {
 		return err
 	}
-	if err := withVault(r.StateDir, func(v *storage.Storage) error { return r.repairRest(v, member, done) }); err != nil {
+	if err := withStorage(r.StateDir, func(disk *storage.Storage) error { return r.repairRest(disk, member, done) }); err != nil {
 		return err
 	}
 	if done.Store == nil {
@@ -66,7 +66,7 @@ func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) 
 }
 
 func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, done *Repaired) error {
-	err := withVault(r.StateDir, func(v *storage.Storage) error { return v.Ledger.Check() })
+	err := withStorage(r.StateDir, func(disk *storage.Storage) error { return disk.Ledger.Check() })
 	if damagedFile(err) != ledger.IndexFile {
 		return err
 	}
@@ -82,22 +82,22 @@ func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, don
 	return err
 }
 
-func (r Repair) repairRest(v *storage.Storage, member *quorum.Member, done *Repaired) (err error) {
-	if err := quorum.Check(v, member); err != nil {
+func (r Repair) repairRest(disk *storage.Storage, member *quorum.Member, done *Repaired) (err error) {
+	if err := quorum.Check(disk, member); err != nil {
 		return err
 	}
-	err = checkAuthority(v, member, slog.Default())
+	err = checkAuthority(disk, member, slog.Default())
 	if r.NewAuthority {
-		err = r.replaceAuthority(v, err)
+		err = r.replaceAuthority(disk, err)
 		done.Authority = err == nil
 	}
 	if err == nil && member == nil {
-		done.Store, err = r.repairStore(v)
+		done.Store, err = r.repairStore(disk)
 	}
 	return err
 }
 
-func (r Repair) replaceAuthority(v *storage.Storage, fault error) error {
+func (r Repair) replaceAuthority(disk *storage.Storage, fault error) error {
 	path := filepath.Join(r.StateDir, storage.AuthorityFile)
 	if fault == nil {
 		return fmt.Errorf("%s is sound, so it stays", path)
@@ -110,24 +110,24 @@ func (r Repair) replaceAuthority(v *storage.Storage, fault error) error {
 	if _, err := authority.Open(path); err != nil {
 		return err
 	}
-	return v.Store.SetRotations(0)
+	return disk.Store.SetRotations(0)
 }
 
-// repairStore gives nil unless the store is an older copy.
-func (r Repair) repairStore(v *storage.Storage) (*Recovered, error) {
-	loaded, _, err := v.Store.Load()
+// repairStore returns nil unless the store is an older copy.
+func (r Repair) repairStore(disk *storage.Storage) (*Recovered, error) {
+	loaded, _, err := disk.Store.Load()
 	if err != nil {
 		return nil, err
 	}
 	from, records := core.Restoration{Source: "an older copy of " + storage.StoreFile}, uint64(0)
-	for record := range ledger.TextLines(v.Dir) {
-		from.LastJob, records = max(from.LastJob, id.Job(record.Job)), records+1
+	for line := range ledger.TextLines(disk.Dir) {
+		from.LastJob, records = max(from.LastJob, id.Job(line.Job)), records+1
 	}
-	if v.Ledger.TextAhead() || v.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {
-		from.LastEnding = v.Ledger.Last() + records
-	} else if !r.Older && v.Ledger.Last() <= loaded.LastEnding {
+	if disk.Ledger.TextAhead() || disk.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {
+		from.LastEnding = disk.Ledger.Last() + records
+	} else if !r.Older && disk.Ledger.Last() <= loaded.LastEnding {
 		return nil, nil
 	}
-	found, err := Recovery{Host: r.Host}.recover(v, from)
+	found, err := Recovery{Host: r.Host}.recover(disk, from)
 	return &found, err
 }

@@ -20,9 +20,9 @@ import (
 const (
 	maxAddress = 254
 	maxWaiting = 10_000
-	timeLimit  = time.Minute
+	timeout    = time.Minute
 	// Close gives the waiting mail this long to leave.
-	grace = 3 * time.Second
+	closeTimeout = 3 * time.Second
 )
 
 // quotedAddress is how a user's name with a blank or a backslash is written.
@@ -52,68 +52,68 @@ func CheckAddress(address string) error {
 
 // Sender delivers notices in the background, in the order in which they were sent.
 type Sender struct {
-	log       *slog.Logger
-	sendmail  string
-	timeLimit time.Duration
-	waiting   chan Notice
-	closing   chan struct{}
-	closed    chan struct{}
-	abandon   context.CancelFunc
+	log      *slog.Logger
+	sendmail string
+	timeout  time.Duration
+	waiting  chan Notice
+	closing  chan struct{}
+	closed   chan struct{}
+	cancel   context.CancelFunc
 }
 
-// NewSender starts a post. It logs the mail that it cannot deliver.
+// NewSender starts a Sender, which logs the mail that it cannot deliver.
 func NewSender(log *slog.Logger) *Sender {
-	ctx, abandon := context.WithCancel(context.Background())
-	p := &Sender{
-		log: log, sendmail: "/usr/sbin/sendmail", timeLimit: timeLimit, abandon: abandon,
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Sender{
+		log: log, sendmail: "/usr/sbin/sendmail", timeout: timeout, cancel: cancel,
 		waiting: make(chan Notice, maxWaiting), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
-	go p.run(ctx)
-	return p
+	go s.run(ctx)
+	return s
 }
 
 // Send never blocks. It drops the notice if too many are waiting.
-func (p *Sender) Send(notice Notice) {
+func (s *Sender) Send(notice Notice) {
 	select {
-	case p.waiting <- notice:
+	case s.waiting <- notice:
 	default:
-		p.log.Warn("mail dropped, since the mailer does not keep up", "job", notice.Record.Job, "waiting", maxWaiting)
+		s.log.Warn("mail dropped, since the mailer does not keep up", "job", notice.Record.Job, "waiting", maxWaiting)
 	}
 }
 
 // Close delivers what it can in a few seconds, and drops the rest.
-func (p *Sender) Close() {
-	close(p.closing)
+func (s *Sender) Close() {
+	close(s.closing)
 	select {
-	case <-p.closed:
-	case <-time.After(grace):
+	case <-s.closed:
+	case <-time.After(closeTimeout):
 	}
-	p.abandon()
-	<-p.closed
-	if left := len(p.waiting); left > 0 {
-		p.log.Warn("mail dropped, since the server is stopping", "notices", left)
+	s.cancel()
+	<-s.closed
+	if left := len(s.waiting); left > 0 {
+		s.log.Warn("mail dropped, since the server is stopping", "notices", left)
 	}
 }
 
-func (p *Sender) run(ctx context.Context) {
-	defer close(p.closed)
+func (s *Sender) run(ctx context.Context) {
+	defer close(s.closed)
 	for ctx.Err() == nil {
 		select {
-		case notice := <-p.waiting:
-			p.distribute(ctx, notice)
-		case <-p.closing:
-			if len(p.waiting) == 0 {
+		case notice := <-s.waiting:
+			s.distribute(ctx, notice)
+		case <-s.closing:
+			if len(s.waiting) == 0 {
 				return
 			}
 		}
 	}
 }
 
-// distribute sends a message to each recipient or, in the layout of attributes, one to all.
-func (p *Sender) distribute(ctx context.Context, notice Notice) {
+// distribute sends a message to each recipient or, in LAYOUT_ATTRIBUTES, one message to all.
+func (s *Sender) distribute(ctx context.Context, notice Notice) {
 	failed := func(err error, to ...string) bool {
 		if err != nil {
-			p.log.Warn("cannot send mail", "job", notice.Record.Job, "to", strings.Join(to, ","), "error", err)
+			s.log.Warn("cannot send mail", "job", notice.Record.Job, "to", strings.Join(to, ","), "error", err)
 		}
 		return err != nil
 	}
@@ -123,16 +123,16 @@ func (p *Sender) distribute(ctx context.Context, notice Notice) {
 		together = max(len(recipients), 1)
 	}
 	for some := range slices.Chunk(recipients, together) {
-		failed(p.deliver(ctx, notice, some), some...)
+		failed(s.deliver(ctx, notice, some), some...)
 	}
 }
 
-// command gives the mailer's words, and its input.
-func (p *Sender) command(notice Notice, recipients []string) (words []string, message string) {
+// command returns the mailer's command line, and its input.
+func (s *Sender) command(notice Notice, recipients []string) (words []string, message string) {
 	if notice.Mailer != "" {
 		return append([]string{notice.Mailer, "-s", notice.subject()}, recipients...), notice.body()
 	}
-	words = []string{p.sendmail}
+	words = []string{s.sendmail}
 	if notice.From != "" {
 		words = append(words, "-f", notice.From)
 	}
@@ -143,20 +143,20 @@ func (p *Sender) command(notice Notice, recipients []string) (words []string, me
 	return append(words, recipients...), headers(notice, recipients) + notice.body()
 }
 
-func (p *Sender) deliver(ctx context.Context, notice Notice, recipients []string) error {
-	words, message := p.command(notice, recipients)
-	ctx, cancel := context.WithTimeout(ctx, p.timeLimit)
+func (s *Sender) deliver(ctx context.Context, notice Notice, recipients []string) error {
+	words, message := s.command(notice, recipients)
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	var complaint firstBytes
+	var stderr firstBytes
 	mailer := exec.CommandContext(ctx, words[0], words[1:]...)
-	mailer.Stdin, mailer.Stderr = strings.NewReader(message), &complaint
+	mailer.Stdin, mailer.Stderr = strings.NewReader(message), &stderr
 	// A mailer is often a script, whose children must not outlast the limit either.
 	mailer.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	mailer.Cancel = func() error { return syscall.Kill(-mailer.Process.Pid, syscall.SIGKILL) }
-	// One that succeeds may leave a child behind to do the delivery.
+	// A mailer that succeeds may leave a child behind to do the delivery.
 	mailer.WaitDelay = 100 * time.Millisecond
 	if err := mailer.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("%s: %w %s", words[0], errors.Join(ctx.Err(), err), complaint)
+		return fmt.Errorf("%s: %w %s", words[0], errors.Join(ctx.Err(), err), stderr)
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func headers(notice Notice, recipients []string) string {
 		"Content-Transfer-Encoding: 8bit\n\n"
 }
 
-// firstBytes keeps as much as is worth logging.
+// firstBytes keeps as much of an output as is worth logging.
 type firstBytes []byte
 
 func (b *firstBytes) Write(data []byte) (int, error) {

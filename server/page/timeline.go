@@ -1,5 +1,4 @@
-// Package timeline remembers how busy the cluster has been, in a file of bounded size.
-package timeline
+package page
 
 import (
 	"encoding/json"
@@ -13,7 +12,7 @@ import (
 	"gridiron/server/summary"
 )
 
-// Span is how far back a line goes.
+// Span is how far back a line of the chart goes.
 type Span struct {
 	Name   string
 	Length time.Duration
@@ -28,22 +27,22 @@ const Steps = 240
 // Step is the time that one point stands for.
 func (s Span) Step() time.Duration { return s.Length / Steps }
 
-// Point is the mean of the samples from a time on. There is none for a time when the server was away.
+// Point is the mean of the samples from a time on. There is no point for a time when the server was away.
 type Point struct {
 	Time               time.Time
 	Samples            int
 	Slots, Used, Ready float64
 }
 
-// Timeline is safe for any goroutine.
+// Timeline remembers how busy the cluster has been, in a file of bounded size. It is safe for concurrent use.
 type Timeline struct {
 	path  string
 	mu    sync.Mutex
 	lines map[string][]Point
 }
 
-// Open reads the file, if there is one. After an error the timeline is empty, and may be used.
-func Open(path string) (*Timeline, error) {
+// OpenTimeline reads the file, if there is one. After an error the timeline is empty, and may be used.
+func OpenTimeline(path string) (*Timeline, error) {
 	t := &Timeline{path: path, lines: map[string][]Point{}}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -60,25 +59,25 @@ func Open(path string) (*Timeline, error) {
 }
 
 // Add takes a sample.
-func (t *Timeline) Add(now time.Time, pulse summary.Utilization) {
+func (t *Timeline) Add(now time.Time, sample summary.Utilization) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, span := range Spans {
 		step := now.Truncate(span.Step())
-		// Points lie ahead once the clock has been set back.
+		// Points that lie in the future are dropped too. There are such points after the clock has been set back.
 		line := slices.DeleteFunc(t.lines[span.Name], func(p Point) bool { return p.Time.After(step) || step.Sub(p.Time) >= span.Length })
 		if len(line) == 0 || !line[len(line)-1].Time.Equal(step) {
 			line = append(line, Point{Time: step})
 		}
 		p := &line[len(line)-1]
 		p.Samples++
-		mean := func(before float64, sample int) float64 { return before + (float64(sample)-before)/float64(p.Samples) }
-		p.Slots, p.Used, p.Ready = mean(p.Slots, pulse.Slots), mean(p.Used, pulse.Used), mean(p.Ready, pulse.Ready)
+		mean := func(before float64, value int) float64 { return before + (float64(value)-before)/float64(p.Samples) }
+		p.Slots, p.Used, p.Ready = mean(p.Slots, sample.Slots), mean(p.Used, sample.Used), mean(p.Ready, sample.Ready)
 		t.lines[span.Name] = line
 	}
 }
 
-// Line gives a span's points, oldest first.
+// Line returns a span's points, oldest first.
 func (t *Timeline) Line(span Span) []Point {
 	t.mu.Lock()
 	defer t.mu.Unlock()

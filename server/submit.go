@@ -1,0 +1,188 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"gridiron/execd/host/hostfs"
+	"gridiron/policy/id"
+	"gridiron/policy/jsv"
+	"gridiron/proto/pb"
+	"gridiron/server/core"
+	"gridiron/server/engine"
+	"gridiron/server/ledger"
+	"gridiron/server/verifier"
+)
+
+// submitService takes the requests that create or change a job's definition.
+//
+// A submit goes down one way: past the site's verifier if there is one, through the user's limiter and the term's queue
+// to the loop, and there into engine.Submit and the core. Its reply comes back once the loop has committed the job.
+type submitService struct {
+	users    *dispatcher
+	verifier *verifierQueue
+	ledger   *ledger.Ledger
+}
+
+func (s submitService) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	response, err := (*pb.SubmitResponse)(nil), core.ErrUnverified
+	if !s.verifier.enabled.Load() {
+		response, err = s.submit(ctx, request, core.Verification{})
+	}
+	// The core refuses with ErrUnverified if the site has changed its verifier meanwhile.
+	for errors.Is(err, core.ErrUnverified) {
+		response, err = s.verifyAndSubmit(ctx, request)
+	}
+	return response, err
+}
+
+func (s submitService) verifyAndSubmit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	if _, err := core.EnvironmentBlob(request.Environment); err != nil {
+		return nil, err
+	}
+	_, leave, err := s.verifier.limiter.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	s.verifier.mu.Lock()
+	defer s.verifier.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	plan, err := ask(ctx, s.users, with((*core.Core).PlanVerification, request))
+	if err == nil && plan.Needed() {
+		// This is not the call's context, so a user who gives up does not end the verifier.
+		plan.Job, err = s.verifier.Verify(s.verifier.daemon, plan.Program, plan.Job)
+		request = plan.Job.SubmitRequest
+	}
+	if s.verifier.daemon.Err() != nil {
+		return nil, errStopping
+	} else if err != nil {
+		return nil, err
+	}
+	return s.submit(ctx, request, plan)
+}
+
+func (s submitService) submit(ctx context.Context, request *pb.SubmitRequest, passed core.Verification) (*pb.SubmitResponse, error) {
+	script, scriptErr := core.ScriptBlob(request.Script)
+	environment, err := core.EnvironmentBlob(request.Environment)
+	if err := cmp.Or(scriptErr, err); err != nil {
+		return nil, err
+	}
+	enclosed := core.Enclosures{Script: script, Environment: environment, History: core.History{}}
+	for {
+		who, leave, err := s.users.limiter.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		submission := &engine.Submission{Who: who, Request: request, Verification: passed, Enclosures: enclosed}
+		err = s.users.call(ctx, func(e *engine.Engine, client engine.Client) { e.Submit(submission, client) })
+		leave()
+		if err != nil {
+			return nil, err
+		}
+		if again, err := s.readHistory(enclosed.History, submission.Refusal); !again {
+			return submission.Response, err
+		}
+	}
+}
+
+// readHistory reads from the accounting how some forgotten jobs ended, if the core has refused a request for lack of that.
+// It then reports that the request is to be made again. It passes on any other refusal.
+func (s submitService) readHistory(history core.History, refusal error) (again bool, err error) {
+	needs, lacking := errors.AsType[core.NeedsHistory](refusal)
+	if !lacking {
+		return false, refusal
+	}
+	for _, subject := range needs {
+		history[subject] = &pb.TaskCounts{}
+		for record, err := range s.ledger.Outcomes(subject.Query()) {
+			if err != nil {
+				return false, err
+			}
+			history.Add(subject, record)
+		}
+	}
+	return true, nil
+}
+
+func (s submitService) Alter(ctx context.Context, request *pb.AlterRequest) (_ *pb.AlterResponse, err error) {
+	enclosed := core.Enclosures{History: core.History{}}
+	if request.Environment != nil {
+		if enclosed.Environment, err = core.EnvironmentBlob(request.Environment); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		response, err := change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
+			return c.AlterVerified(caller, request, enclosed)
+		})
+		if again, err := s.readHistory(enclosed.History, err); !again {
+			return response, err
+		}
+	}
+}
+
+func (s submitService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
+	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
+	if _, err := ask(ctx, s.users, with((*core.Core).Retriable, subject.Job)); err != nil {
+		return nil, err
+	}
+	failures, history := &core.Failures{Lost: s.ledger.Lost()}, core.History{}
+	for record, err := range s.ledger.Outcomes(subject.Query()) {
+		if err != nil {
+			return nil, err
+		}
+		failures.Add(record)
+	}
+	for {
+		response, err := change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (*pb.RetryResponse, error) {
+			return c.Retry(caller, subject, failures, history)
+		})
+		if again, err := s.readHistory(history, err); !again {
+			return response, err
+		}
+	}
+}
+
+// verifierQueue is where new jobs wait for the site's verifier, outside the loop.
+type verifierQueue struct {
+	daemon context.Context
+	// enabled follows the setting, so that a site with no verifier pays nothing. The core has the last word.
+	enabled atomic.Bool
+	// limiter lets only a few of one user's submits wait for mu, ahead of other users' submits.
+	limiter userLimiter
+	// mu is held until the job is queued, so that the verifier is told the job's true number.
+	mu sync.Mutex
+	verifier.Verifier
+}
+
+func newVerifierQueue(daemon context.Context, runtimeDir string, log *slog.Logger) (*verifierQueue, error) {
+	program, err := os.Executable()
+	bin := filepath.Dir(program)
+	return &verifierQueue{daemon: daemon, Verifier: verifier.Verifier{Timeout: jsv.Timeout, Log: log, Environment: []string{
+		"PATH=" + bin + ":/usr/local/bin:/usr/bin:/bin",
+		"SGE_ROOT=" + filepath.Join(bin, "../lib/gridiron"), "SGE_CELL=default",
+		hostfs.SocketVariable + "=" + filepath.Join(runtimeDir, hostfs.ServerSocket),
+	}}}, err
+}
+
+// setEnabled does not wait, since the loop calls it.
+func (q *verifierQueue) setEnabled(enabled bool) {
+	if was := q.enabled.Swap(enabled); was && !enabled {
+		go q.stop()
+	}
+}
+
+func (q *verifierQueue) stop() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.Stop()
+}
