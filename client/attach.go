@@ -23,7 +23,7 @@ type Streams = streams.Streams
 // process is hung up on.
 func (c *Client) Attach(ctx context.Context, target *pb.Target, stdio Streams) (int, error) {
 	if target.Launch != nil && target.Launch.Id == 0 {
-		target.Launch.Id = rand.Uint64() | 1 //nolint:gosec // it need only differ from the job's other launches
+		target.Launch.Id = rand.Uint64() | 1 //nolint:gosec // the id need only differ from the job's other launches
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -19,7 +19,7 @@ type Result struct {
 	// Reason is for people, such as "exit status 3" or "deleted by alice@head".
 	Reason string
 
-	// These are zero for a task that was deleted while it waited.
+	// The host, the times and the memory are zero for a task that was deleted while it waited.
 	Host              string
 	WallTime, CPUTime time.Duration
 	PeakMemoryBytes   uint64

@@ -24,7 +24,7 @@ type Spec struct {
 	Command []string
 	// Name is for listings; by default the program's.
 	Name string
-	// Dir is where it runs; by default the current folder, where a relative path also starts.
+	// Dir is where the job runs; by default the current folder, where a relative path also starts.
 	Dir string
 	// Stdin, Stdout and Stderr are paths from Dir, and may use $JOB_ID and $TASK_ID.
 	// Output goes to NAME.oJOB and NAME.eJOB by default.
@@ -32,9 +32,9 @@ type Spec struct {
 	// Env holds variables as NAME=VALUE, as [os.Environ] gives them. The job also gets Grid Engine's, such as JOB_ID.
 	Env []string
 
-	// Tasks makes it an array, numbered from 1. A task finds its number in SGE_TASK_ID.
+	// Tasks makes the job an array, numbered from 1. A task finds its number in SGE_TASK_ID.
 	Tasks int
-	// Slots asks for so many on one host, or as ParallelEnvironment places them.
+	// Slots is how many slots the job needs: on one host, or as ParallelEnvironment places them.
 	Slots               int
 	ParallelEnvironment string
 	// RunTime is how long a task may run. A job that says so can start sooner.
@@ -45,7 +45,7 @@ type Spec struct {
 
 	// After lists jobs that must have ended, by whatever cause.
 	After []id.Job
-	// Held makes it wait for [Job.Release].
+	// Held makes the job wait for [Job.Release].
 	Held bool
 }
 

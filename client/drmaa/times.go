@@ -11,8 +11,8 @@ import (
 
 var momentForm = pattern.LazyRegexp(`^(?:(?:(?:(\d\d)?(\d\d)/)?(\d\d)/)?(\d\d) +)?(\d\d):(\d\d)(?::(\d\d))?(?: +([-+])(\d\d):(\d\d))?$`)
 
-// parseMoment reads [[[[CC]YY/]MM/]DD] hh:mm[:ss] [{-|+}UU:uu]. What is left out is
-// as it is now or, if that has passed, the next on which the rest comes true.
+// parseMoment reads [[[[CC]YY/]MM/]DD] hh:mm[:ss] [{-|+}UU:uu]. The fields that are
+// left out are today's. If that time has passed, the result is the next day, month or year that fits.
 func parseMoment(text string, now time.Time) (time.Time, error) {
 	const century, year, month, day, hour, minute, second, sign, zoneHours, zoneMinutes = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
 	bad := fmt.Errorf("%.60q is not a time: write [[[[CC]YY/]MM/]DD] hh:mm[:ss] [{-|+}UU:uu]", text)

@@ -29,17 +29,18 @@ import (
 // of a command line and a script. Its errors are worded for its own Exit.
 type dialect interface {
 	reporter
-	// Parse takes the command line, unless that is not in this dialect. It gives
+	// Parse fails for a command line that is not in this dialect. Otherwise it gives
 	// the path of the script that the line names: "-" for standard input, and "" for none.
 	Parse(args []string) (path string, err error)
 	// ReadScript gives nil for a job without a script.
 	ReadScript() (*script.File, error)
-	// Claims reports whether a script has this dialect's directives, or the command line says that it has.
-	Claims(file *script.File) bool
+	HasDirectives(file *script.File) bool
 	// Job lays the command line over the script's directives.
 	Job(file *script.File) (*submission.Job, error)
 	// Draft makes the job that a script asks for by itself, for the other dialect to adopt.
 	Draft(file *script.File) (*submission.Job, error)
+	// MayAdopt reports whether the options that have been read allow for a script of the other dialect.
+	MayAdopt() bool
 	// Adopt lays the command line over the other dialect's draft, or words why there is none.
 	Adopt(draft *submission.Job, err error) (*submission.Job, error)
 	// Seal adds the variables that this dialect's scripts expect, once all options are in.
@@ -119,7 +120,8 @@ func (p Program) submit(args []string, own, other dialect) int {
 
 	// Verify and submit.
 	var response *pb.SubmitResponse
-	if err = author.Seal(job); err == nil {
+	err = author.Seal(job)
+	if err == nil {
 		err = job.RunVerifiers()
 	}
 	if err == nil && !job.DryRun {
@@ -152,7 +154,7 @@ func readJob(own, other dialect) (job *submission.Job, author dialect, _ error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	if file != nil && other != nil && isWrittenFor(other, own, file) {
+	if file != nil && other != nil && own.MayAdopt() && isWrittenFor(other, own, file) {
 		job, err = own.Adopt(other.Draft(file))
 		return job, other, err
 	}
@@ -180,7 +182,7 @@ func isWhollyFor(d, rival dialect, args []string) bool {
 // isWrittenFor reports whether all of a script's directives are one dialect's. Directives after
 // the first command do not count in that dialect's favour, since they may be text that the script writes.
 func isWrittenFor(d, rival dialect, file *script.File) bool {
-	return d.Claims(file.Header()) && !rival.Claims(file)
+	return d.HasDirectives(file.Header()) && !rival.HasDirectives(file)
 }
 
 // connect gives no cluster if one exchange on the socket will do. The timeout is how long to wait for a cluster that is away.

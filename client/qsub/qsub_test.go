@@ -156,6 +156,7 @@ func TestWhatStopsTheCourse(t *testing.T) {
 		{"torque", "--version", "", "Version: ", 0, false},
 		{"slurm", "job.sh", "", "! qsub: GRIDIRON_DIALECT=slurm", 2, false},
 		{"sge", "-Nline job.sh", "#$ -N script", `! qsub: invalid option argument "-Nline"`, 2, false},
+		{"sge", "-I job.sh", "", `! qsub: invalid option argument "-I"`, 2, false},
 		{"sge", "none.sh", "", "! Unable to read script file", 14, false},
 		{"torque", "none.sh", "", "! qsub: script file 'none.sh' cannot be loaded", 1, false},
 		{"sge", "job.sh", "#PBS -I", "! qsub: job.sh asks for an interactive job", 2, false},

@@ -73,7 +73,7 @@ func throughHome(path string) string {
 	if !filepath.IsAbs(home) || strings.HasPrefix(path+"/", home+"/") {
 		return path
 	}
-	target, _ := filepath.EvalSymlinks(home) // from "", no absolute path is relative
+	target, _ := filepath.EvalSymlinks(home) // if this fails, so does Rel
 	if rest, err := filepath.Rel(target, path); err == nil && filepath.IsLocal(rest) {
 		return filepath.Join(home, rest)
 	}

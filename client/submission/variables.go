@@ -8,22 +8,21 @@ import (
 	"strings"
 
 	"gridiron/policy/options"
-
 	"gridiron/proto/pb"
 )
 
 // StandInSSH is where a job's ssh is, below Gridiron's root folder.
 const StandInSSH = "/stand-ins/ssh"
 
-// enclosure is a kind of job that a command may itself be running in.
-type enclosure struct {
+// enclosingJob is a kind of job that a command may itself be running in.
+type enclosingJob struct {
 	// spool gives the job's folder on this host, or "" outside such a job.
 	spool func() string
 	// identity has patterns for the variables that say which job it is.
 	identity string
 }
 
-var enclosures = []enclosure{
+var enclosingJobs = []enclosingJob{
 	{
 		func() string { return os.Getenv("SGE_JOB_SPOOL_DIR") },
 		`ARC JOB_ID JOB_NAME JOB_SCRIPT NHOSTS NQUEUES NSLOTS PE PE_HOSTFILE QUEUE REQNAME REQUEST RESTARTED SGE_ACCOUNT SGE_BINDING
@@ -43,12 +42,12 @@ var enclosures = []enclosure{
 // they would mislead the new job's script and its mpiexec, the more so in the other dialect.
 func inherited() (variables []*pb.Variable) {
 	var patterns, folders []string
-	for _, job := range enclosures {
+	for _, job := range enclosingJobs {
 		if spool := job.spool(); spool != "" {
 			patterns, folders = append(patterns, strings.Fields(job.identity)...), append(folders, spool+"/")
 		}
 	}
-	// PBS Pro's pair, which follows the job's chunks unless the script has parted them.
+	// A job's chunks set both NCPUS and OMP_NUM_THREADS, as in PBS Pro. If the two differ, the script has set the second, so it stays.
 	if threads := os.Getenv("NCPUS"); slices.Contains(patterns, "NCPUS") && threads != "" && threads == os.Getenv("OMP_NUM_THREADS") {
 		patterns = append(patterns, "OMP_NUM_THREADS")
 	}

@@ -214,8 +214,8 @@ func cutHost(piece string) (host, path string, found bool) {
 	return host, path, true
 }
 
-// parsePaths reads [[HOST]:]PATH,... Only one path may be for the rest of the
-// hosts, so a comma between two such paths is part of one.
+// parsePaths reads [[HOST]:]PATH,... Only one path may lack a host,
+// so a comma between two pieces without a host is part of that path.
 func parsePaths(value string) ([]*pb.HostPath, error) {
 	var paths []*pb.HostPath
 	for piece := range strings.SplitSeq(value, ",") {

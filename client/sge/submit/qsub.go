@@ -60,15 +60,14 @@ func (q *Qsub) ReadScript() (_ *script.File, err error) {
 	return readScript(q.words[0])
 }
 
-// Claims looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old.
-// A prefix of -C claims any script, and so does -clear, which forgets its directives in either dialect.
-func (q *Qsub) Claims(file *script.File) bool {
+// HasDirectives looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old.
+func (*Qsub) HasDirectives(file *script.File) bool {
 	for line := range bytes.Lines(file.Content) {
 		if rest, found := bytes.CutPrefix(line, []byte(options.DefaultPrefix)); found && bytes.HasPrefix(bytes.TrimLeft(rest, " \t"), []byte("-")) {
 			return true
 		}
 	}
-	return q.request != nil && (q.request.Prefix != options.DefaultPrefix || q.given[0].Has("-clear"))
+	return false
 }
 
 // Job lays the directives over the request files, and the command line over both.
@@ -94,6 +93,11 @@ func (*Qsub) Draft(file *script.File) (_ *submission.Job, err error) {
 		return nil, errors.New("-b y, -now y, -verify, -w v and -w p are for Grid Engine's qsub: submit the script with GRIDIRON_DIALECT=sge")
 	}
 	return job, err
+}
+
+// MayAdopt is false after -C, which names the directives, and after -clear, which forgets them.
+func (q *Qsub) MayAdopt() bool {
+	return q.request.Prefix == options.DefaultPrefix && !q.given[0].Has("-clear")
 }
 
 // Adopt lays the command line over a Torque job. Of the request files, only their verifiers count.

@@ -11,7 +11,7 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Code is one of Torque's errors. Tools test the exit status, and some the text.
+// Code is one of Torque's errors. Tools test the exit status, and some test the text.
 type Code struct {
 	Status int
 	Text   string

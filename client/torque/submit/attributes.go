@@ -54,7 +54,7 @@ func addAttributes(r *request, text string) error {
 	return nil
 }
 
-// withoutHost reads GROUP[@HOST]. Only the name service can tell that from a name such as lab@ad.example.com.
+// withoutHost reads GROUP[@HOST]. Only the name service can tell a host from the domain in a group such as lab@ad.example.com.
 func withoutHost(entry string) (string, error) {
 	if strings.Count(entry, "@") == 1 {
 		if whole, err := passwd.IsGroup(context.Background(), entry); whole || err != nil {

@@ -83,10 +83,10 @@ func (q *Qsub) ReadScript() (*script.File, error) {
 	return file, nil
 }
 
-// Claims looks for #PBS before the first command. The options -C and -I claim any script.
-func (q *Qsub) Claims(file *script.File) bool {
+// HasDirectives looks for #PBS before the first command.
+func (*Qsub) HasDirectives(file *script.File) bool {
 	lines, _, err := file.LeadingDirectives(usualPrefix)
-	return len(lines) > 0 || err != nil || q.line.has('C') || q.line.has('I')
+	return len(lines) > 0 || err != nil
 }
 
 // Job lays the command line over the directives of a script, which an interactive job may lack.
@@ -129,6 +129,9 @@ func (*Qsub) Draft(file *script.File) (*submission.Job, error) {
 	}
 	return job, nil
 }
+
+// MayAdopt is false after -C, which names the directives, and after -I, which only a Torque job can have.
+func (q *Qsub) MayAdopt() bool { return !q.line.has('C') && !q.line.has('I') }
 
 // Adopt lays the command line over a Grid Engine job, as qalter would.
 func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) {

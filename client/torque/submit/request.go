@@ -22,7 +22,7 @@ type request struct {
 	origin, resolved string
 	// workdir is the folder of -w or -d.
 	workdir string
-	// These are written into the spec by settle, since later options bear on them.
+	// The streams, the queue and the resources go into the spec only in settle, since later options bear on them.
 	output, error stream
 	keep          *keptStreams
 	queue         string
@@ -63,7 +63,7 @@ func newRequest(c command, job *submission.Job, sources ...source) (*request, er
 
 // hasStatus reports whether an error has its own exit status and words.
 func hasStatus(err error) bool {
-	switch err.(type) { //nolint:errorlint // a wrapped one has been reworded
+	switch err.(type) { //nolint:errorlint // a wrapped error has been reworded
 	case *pbs.Error, *wire.Refusal, exit, misuse:
 		return true
 	}

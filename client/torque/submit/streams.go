@@ -72,7 +72,7 @@ func (r *request) settleStreams() {
 	}
 	r.direct(bothStreams(files)[0], r.output, keep.output)
 	r.direct(bothStreams(files)[1], r.error, keep.error)
-	// Where each named path has a place for the member's number, none needs it added.
+	// If each named path holds memberMark, the member's number need not be added as a suffix.
 	marks := func(s stream) bool { return s.path == "" || strings.Contains(s.path, memberMark) }
 	if r.command == qsub && r.output.path+r.error.path != "" && marks(r.output) && marks(r.error) {
 		files.TaskSuffix = ""
