@@ -72,7 +72,7 @@ func startDaemon(ctx context.Context, out io.Writer, daemon, state string) error
 	case systemctl("cat", unit) != nil:
 		fmt.Fprintf(out, "%s is not installed. Now start, or restart, `gridiron %s`.\n", unit, daemon)
 	default:
-		// A daemon that runs already still has the old certificate.
+		// Restart it, since a daemon that is running already has the old certificate.
 		if err := errors.Join(systemctl("enable", unit), systemctl("restart", unit)); err != nil {
 			return err
 		}

@@ -99,7 +99,7 @@ type facts struct {
 	// status is nil if the server is out of reach, and statusError then says why.
 	status      *pb.StatusResponse
 	statusError error
-	// The server read its clock between these two.
+	// The server read its clock between asked and answered.
 	asked, answered time.Time
 	environments    []*pb.Object
 }
@@ -152,7 +152,7 @@ func (f *facts) findDaemons() {
 	if socket, err := hostfs.FindSocket(); err == nil {
 		dir := filepath.Dir(socket)
 		f.serverSocket = existing(filepath.Join(dir, hostfs.ServerSocket))
-		// The nodes of a private cluster are alike, and lie below its server.
+		// In a private cluster the nodes' folders lie below the server's. They are alike, so the first will do.
 		for _, dir := range []string{dir, filepath.Join(dir, "node1")} {
 			f.execdSocket = existing(filepath.Join(dir, hostfs.ExecdSocket))
 			if f.execdSocket != "" {

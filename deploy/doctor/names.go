@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -90,23 +89,21 @@ func judgePeers(ctx context.Context, peers []string) Finding {
 	const atOnce, shown = 16, 5
 	ctx, cancel := context.WithTimeout(ctx, 4*timeout)
 	defer cancel()
-	var mu sync.Mutex
-	var unknown []string
+	unknown := slices.Clone(peers)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for _, peer := range peers {
+	for i, peer := range peers {
 		group.Go(func() error {
-			if _, err := resolve(ctx, peer); err != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				unknown = append(unknown, peer)
+			if _, err := resolve(ctx, peer); err == nil {
+				unknown[i] = ""
 			}
 			return nil
 		})
 	}
 	_ = group.Wait()
+	unknown = slices.DeleteFunc(unknown, func(peer string) bool { return peer == "" })
 	slices.Sort(unknown)
-	if unknown != nil {
+	if len(unknown) > 0 {
 		return Warning.with("add them to DNS or /etc/hosts, or parallel jobs and the delivery of output may fail",
 			"%d of %d other nodes do not resolve, such as %s", len(unknown), len(peers), strings.Join(unknown[:min(shown, len(unknown))], ", "))
 	}
@@ -117,7 +114,7 @@ func checkUsers(ctx context.Context, _ *facts) []Finding {
 	const remedy = "check /etc/nsswitch.conf, and SSSD or LDAP"
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// A name that no file has is the one that goes all the way to the directory server.
+	// Ask for a name that no local file has, so that the lookup goes all the way to the directory server.
 	if _, err := nss.Get(ctx, nss.Passwd, "gridiron-doctor"); err != nil {
 		return one(Failure.with(remedy, "the name service has not answered in %s", timeout))
 	}

@@ -25,7 +25,7 @@ var (
 	states   = []string{Open: "on", Closed: "off", Suspended: "suspended"}
 	weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
 
-	// A folded line leaves blanks inside an entry.
+	// padding matches the blanks that a continuation line leaves inside an entry.
 	padding = pattern.LazyRegexp(` *([,=.:-]) *`)
 )
 

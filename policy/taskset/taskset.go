@@ -27,7 +27,7 @@ var ErrTooScattered = fmt.Errorf("the task list breaks into more than %d separat
 // Sets that are combined must be subsets of one set made by New.
 // The zero value is empty.
 type Set struct {
-	// A job has eight sets, nearly all of them empty or shared, so each is a single word.
+	// This is one pointer, since a job has eight sets and nearly all of them are empty or shared.
 	members *members
 }
 

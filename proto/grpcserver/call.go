@@ -49,7 +49,7 @@ type call struct {
 
 type callKey struct{}
 
-// take fails at once if there is no room.
+// take takes a share, or fails at once if there is no room.
 func (c *call) take(p *pool, amount int64) (share, error) {
 	s := share{p, c.who, amount}
 	if !s.take() {

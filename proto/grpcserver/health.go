@@ -17,7 +17,7 @@ type Health struct{ statuses *health.Server }
 // NewHealth starts in the given state.
 func NewHealth(serving bool) *Health {
 	h := &Health{health.NewServer()}
-	// Launches go from host to host, with or without the server.
+	// Remote is always serving, since launches go from host to host without the server.
 	h.statuses.SetServingStatus(rpc.Remote_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	h.Set(serving)
 	return h

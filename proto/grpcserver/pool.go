@@ -40,7 +40,9 @@ type queue struct {
 
 type waiter struct {
 	share
-	served chan struct{}
+	// wake is closed when served is set.
+	wake   chan struct{}
+	served bool
 }
 
 // share is an amount of a pool in a caller's name. The zero value is none.
@@ -67,7 +69,7 @@ func (p *pool) heldBy(holder principal) int64 {
 	return p.held[holder]
 }
 
-// fits needs the lock.
+// fits reports whether there is room for the share. It needs the lock.
 func (s share) fits() bool {
 	p := s.pool
 	own, left := p.held[s.who.principal]+s.amount, p.total-p.used-s.amount
@@ -78,7 +80,7 @@ func (s share) fits() bool {
 	return own <= p.each && own <= holdRatio*left || s.who.role == servers
 }
 
-// add needs the lock.
+// add adds the share to what is used or, with a sign of -1, subtracts it. It needs the lock.
 func (s share) add(sign int64) {
 	p := s.pool
 	if s.who.role == servers {
@@ -128,12 +130,13 @@ func (s share) release() {
 // serve gives their shares to the waiters that now fit. It needs the lock. The map's random order keeps it fair among principals.
 func (p *pool) serve() {
 	for holder, q := range p.queues {
-		for q.Len() > 0 && q.Front().Value.(waiter).fits() {
-			w := q.Remove(q.Front()).(waiter)
+		for q.Len() > 0 && q.Front().Value.(*waiter).fits() {
+			w := q.Remove(q.Front()).(*waiter)
 			w.add(+1)
 			q.amount -= w.amount
 			p.served++
-			close(w.served)
+			w.served = true
+			close(w.wake)
 		}
 		if q.Len() == 0 {
 			delete(p.queues, holder)
@@ -143,7 +146,7 @@ func (p *pool) serve() {
 
 // await takes the share once there is room. It gives up if the principal waits for too much already, or if no waiter is served for wire.LinkTimeout.
 func (s share) await(ctx context.Context) bool {
-	p, w := s.pool, waiter{s, make(chan struct{})}
+	p, w := s.pool, &waiter{share: s, wake: make(chan struct{})}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	q := p.queues[s.who.principal]
@@ -160,7 +163,7 @@ func (s share) await(ctx context.Context) bool {
 	q.amount += s.amount
 	p.queues[s.who.principal] = q
 	p.serve() // room may have come since the caller looked
-	for progressing := true; !w.isServed(); {
+	for progressing := true; !w.served; {
 		if !progressing || ctx.Err() != nil {
 			q.Remove(element)
 			q.amount -= s.amount
@@ -170,7 +173,7 @@ func (s share) await(ctx context.Context) bool {
 		before := p.served
 		p.mu.Unlock()
 		select {
-		case <-w.served:
+		case <-w.wake:
 		case <-ctx.Done():
 		case <-time.After(wire.LinkTimeout):
 		}
@@ -178,13 +181,4 @@ func (s share) await(ctx context.Context) bool {
 		progressing = p.served != before
 	}
 	return true
-}
-
-func (w waiter) isServed() bool {
-	select {
-	case <-w.served:
-		return true
-	default:
-		return false
-	}
 }

@@ -134,7 +134,7 @@ func (c *conn) identify(ctx context.Context, method string) caller {
 	switch {
 	case who.User != nil:
 		user := principal{remoteUser, who.User.Name, host.key}
-		// Root on one host is not root on another.
+		// Root on one host is not root on another, so root's share stays tied to the host.
 		if who.User.Uid != 0 && (who.Server || c.linked(host.key)) {
 			user.key = ""
 		}

@@ -85,7 +85,7 @@ func measureBacklog(ctx context.Context, built commands, divisor int) (l latenci
 	return l
 }
 
-// timeToNextStart counts from the result of a run's last host. It leaves out the slots that are kept for a wider job.
+// timeToNextStart gives the median time from a run's result to the next start. It leaves out the ends whose slots are kept for a wider job.
 func (f *fakeNodes) timeToNextStart(tries int) time.Duration {
 	var times []time.Duration
 	for range tries {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,24 +48,17 @@ func crowd(ctx context.Context) {
 	fmt.Printf("with them the server has %d MiB\n", after)
 	leave()
 
-	var flood sync.WaitGroup
-	var stop atomic.Bool
 	var answered atomic.Int64
-	for i := range 500 {
-		flood.Go(func() {
-			for ; !stop.Load(); answered.Add(1) {
-				if i%100 == 0 {
-					flooder.status(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SUMMARY})
-				} else {
-					flooder.submit(flooder.spec(i, 0), pb.Hold_HOLD_USER)
-				}
-			}
-		})
-	}
+	defer inBackground(500, func(i int) {
+		if i%100 == 0 {
+			flooder.status(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SUMMARY})
+		} else {
+			flooder.submit(flooder.spec(i, 0), pb.Hold_HOLD_USER)
+		}
+		answered.Add(1)
+	})()
 	h.profile("flood")
 	began := time.Now()
 	compare("the same: alone, beside 500 requests at once", alone, submits(0))
 	fmt.Printf("the flood had %.0f answers a second\n", float64(answered.Load())/time.Since(began).Seconds())
-	stop.Store(true)
-	flood.Wait()
 }

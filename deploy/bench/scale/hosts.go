@@ -122,7 +122,7 @@ func (s *fakeExecd) report(health *pb.Health) {
 	s.reports.Reset(s.period)
 }
 
-// result needs the lock.
+// result makes the report of a run's end. It needs the lock.
 func (f *fakeNodes) result(run uint64, cause pb.Cause) *pb.Report {
 	f.lastResult = time.Now()
 	now := timestamppb.New(f.lastResult)
@@ -150,7 +150,7 @@ func (s *fakeExecd) handle(orders []*pb.Order) {
 	}
 }
 
-// start needs the lock. A parallel run ends with whichever host had it last.
+// start answers an order to run. It needs the lock. A parallel run is later ended by whichever host got it last.
 func (s *fakeExecd) start(order *pb.Order) []*pb.Report {
 	s.starts.Add(1)
 	select {

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -100,4 +101,18 @@ func inParallel(count, workers int, do func(int)) {
 		})
 	}
 	running.Wait()
+}
+
+// inBackground has so many workers call do over and over, until stop is called.
+func inBackground(workers int, do func(worker int)) (stop func()) {
+	var running sync.WaitGroup
+	var stopped atomic.Bool
+	for worker := range workers {
+		running.Go(func() {
+			for !stopped.Load() {
+				do(worker)
+			}
+		})
+	}
+	return func() { stopped.Store(true); running.Wait() }
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -40,18 +38,11 @@ func page(ctx context.Context) {
 		}), slowest
 	}
 	usual, slowest := submits()
-	var viewers sync.WaitGroup
-	var stop atomic.Bool
-	for _, path := range paths {
-		viewers.Go(func() {
-			for ; !stop.Load(); time.Sleep(100 * time.Millisecond) {
-				h.fetch(path)
-			}
-		})
-	}
+	defer inBackground(len(paths), func(i int) {
+		h.fetch(paths[i])
+		time.Sleep(100 * time.Millisecond)
+	})()
 	usualBeside, slowestBeside := submits()
-	stop.Store(true)
-	viewers.Wait()
 	compare("submit: alone, beside 40 views a second", usual, usualBeside)
 	compare("the slowest of 1,000", slowest, slowestBeside)
 }

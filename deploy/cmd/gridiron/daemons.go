@@ -49,7 +49,7 @@ func restrictNewLog() {
 }
 
 // httpFlags declares a daemon's HTTP port, and gives the function that opens it.
-// A default that is taken stops nothing, since jobs matter more than charts.
+// If the default address is taken, the daemon runs without the port, since jobs matter more than charts.
 func httpFlags(command *cobra.Command, serves, byDefault string, log *slog.Logger) func() (*web.Port, error) {
 	address := command.Flags().String("http", byDefault, "address of "+serves+", open to all who can reach it; or "+web.Off)
 	names := command.Flags().StringSlice("http-name", nil, "another name by which browsers or Prometheus call this host")

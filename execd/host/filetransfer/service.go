@@ -3,7 +3,6 @@ package filetransfer
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -89,7 +88,7 @@ func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 		lastHeartbeat := time.Now()
 		if err := sink.Receive(stream.Context(), func() (*pb.Piece, error) {
 			if time.Since(lastHeartbeat) > wire.HeartbeatInterval {
-				lastHeartbeat, _ = time.Now(), stream.Send(&pb.PutResponse{}) // Recv tells why, if this failed
+				lastHeartbeat, _ = time.Now(), stream.Send(&pb.PutResponse{}) // if this fails, Recv reports the cause
 			}
 			request, err := stream.Recv()
 			return request.GetPiece(), err
@@ -154,7 +153,10 @@ func (s *Service) ReadLocal(ctx context.Context, request *pb.ReadRequest, send f
 		if output != nil {
 			err := user.Do(func() error {
 				path, _ := Locate(user.absolute(output.Path), string(output.Name), nil)
-				return readFrom(path, offset, func(piece *pb.Piece) error {
+				if path == os.DevNull {
+					return nil
+				}
+				return sendFile(path, offset, func(piece *pb.Piece) error {
 					offset += uint64(len(piece.Data))
 					return send(piece)
 				})
@@ -198,19 +200,4 @@ func Pick(outputs []*pb.Output, kind pb.Output_Kind, unlessMerged bool) (picked 
 		}
 	}
 	return picked
-}
-
-func readFrom(path string, offset uint64, send func(*pb.Piece) error) error {
-	if path == os.DevNull {
-		return nil
-	}
-	file, err := openRegular(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := file.Seek(int64(offset), io.SeekStart); err != nil {
-		return err
-	}
-	return sendRest(file, send)
 }

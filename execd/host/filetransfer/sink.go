@@ -139,7 +139,7 @@ func (s *Sink) reopen(path string, entry *pb.Entry) error {
 	return os.Chmod(path, old.Mode()|0o700)
 }
 
-// modeFor keeps the mode of a file that is replaced, within the job's umask if it has one.
+// modeFor gives a new file its source's mode. A file that is replaced keeps its own, within the job's umask if there is one.
 func (s *Sink) modeFor(entry *pb.Entry, old fs.FileInfo) fs.FileMode {
 	mode, umask := fs.FileMode(entry.Mode).Perm(), fs.FileMode(defaultUmask)
 	if s.Exact {

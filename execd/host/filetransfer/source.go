@@ -131,7 +131,7 @@ func (s *Source) Send(send func(*pb.Piece) error) error {
 			return err
 		}
 		if fs.FileMode(entry.Mode).IsRegular() && entry.Stamp.Size > 0 {
-			if err := sendFile(join(s.Path, string(entry.Name)), send); err != nil {
+			if err := sendFile(join(s.Path, string(entry.Name)), 0, send); err != nil {
 				return err
 			}
 		}
@@ -139,39 +139,30 @@ func (s *Source) Send(send func(*pb.Piece) error) error {
 	return nil
 }
 
-func sendFile(path string, send func(*pb.Piece) error) error {
-	file, err := openRegular(path)
+// sendFile sends a regular file from an offset on. It stops at the size that the file has now, however fast that grows.
+func sendFile(path string, offset uint64, send func(*pb.Piece) error) error {
+	file, info, err := open(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return sendRest(file, send)
-}
-
-func openRegular(path string) (*os.File, error) {
-	file, info, err := open(path, os.O_RDONLY)
-	if err == nil && !info.Mode().IsRegular() {
-		return nil, errors.Join(openError(path, "it is not a file that can be read back"), file.Close())
+	if !info.Mode().IsRegular() {
+		return openError(path, "it is not a file that can be read back")
 	}
-	return file, err
-}
-
-// sendRest stops at the size that the file has now, however fast it grows.
-func sendRest(file *os.File, send func(*pb.Piece) error) error {
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	at, err := file.Seek(0, io.SeekCurrent)
-	for rest := info.Size() - at; err == nil && rest > 0; {
-		data, n := make([]byte, min(rest, pieceSize)), 0
-		if n, err = file.Read(data); errors.Is(err, io.EOF) {
-			return nil
-		} else if err == nil {
-			rest, err = rest-int64(n), send(&pb.Piece{Data: data[:n]})
+	for size := uint64(info.Size()); offset < size; {
+		data := make([]byte, min(size-offset, pieceSize))
+		n, err := file.ReadAt(data, int64(offset))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		} else if n == 0 {
+			return nil // the file has shrunk
 		}
+		if err := send(&pb.Piece{Data: data[:n]}); err != nil {
+			return err
+		}
+		offset += uint64(n)
 	}
-	return err
+	return nil
 }
 
 // Sync puts every entry on the disk.

@@ -40,7 +40,7 @@ func includesDirectory(database Database) bool {
 // Outage is a source that tells the C library that it is unavailable.
 type Outage struct {
 	Source string
-	// Since is when this process first found it so.
+	// Since is when this process first found the source unavailable.
 	Since time.Time
 	// Worked is set if the source is known to have answered before. If it has not, it may be a leftover in nsswitch.conf.
 	Worked bool
@@ -65,7 +65,7 @@ func KeepHistory(stateDir string) {
 	history.Lock()
 	defer history.Unlock()
 	history.file = filepath.Join(stateDir, "name-sources")
-	text, _ := os.ReadFile(history.file) // without it, a source counts from its next answer
+	text, _ := os.ReadFile(history.file) // without the file, a source counts as working from its next answer on
 	for line := range strings.Lines(string(text)) {
 		database, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		history.outages[sourceKey{Database(database), name}] = Outage{Worked: true}

@@ -49,7 +49,7 @@ func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route
 				return
 			}
 		}
-		// A stopping daemon closes the command's connection itself, and gRPC may still send on a cancelled call.
+		// Send no hangup if this daemon is stopping: it has closed the command's connection itself. A cancelled call might still carry one.
 		if daemon.Err() != nil {
 			return
 		}

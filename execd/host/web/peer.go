@@ -27,7 +27,7 @@ func LocalUser(r *http.Request) (uid uint32, known bool) {
 	four, _ := proc.NetTCP() //nolint:staticcheck // netlink would need the module tcp_diag, and these tables are always there
 	six, _ := proc.NetTCP6() //nolint:staticcheck // likewise
 	for _, socket := range slices.Concat(four, six) {
-		// The kernel lists a socket that its owner has closed as root's, and without an inode.
+		// Require an inode, since the kernel lists a socket that its owner has closed as root's, but without one.
 		if socket.St == unix.BPF_TCP_ESTABLISHED && socket.Inode != 0 &&
 			socket.LocalPort == uint64(peer.Port()) && socket.LocalAddr.Equal(peer.Addr().AsSlice()) &&
 			socket.RemPort == uint64(here.Port) && socket.RemAddr.Equal(here.IP) {
