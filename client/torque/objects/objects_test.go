@@ -144,11 +144,11 @@ func TestCreateAndDelete(t *testing.T) {
 }
 
 func TestAddingAnAmountAndTakingItAwayChangesNothing(t *testing.T) {
+	d := newDraft()
 	seeded.Check(t, func(t *rapid.T) {
 		size := rapid.StringMatching(`[1-9][0-9]{0,3}(b|kb|mb|gb)`)
 		start, step := "resources_max.mem = "+size.Draw(t, "start"), size.Draw(t, "step")
 		value := func(steps ...string) string {
-			d := newDraft()
 			if err := assign(d, Server, "", steps...); err != nil {
 				t.Fatal(err)
 			}
