@@ -35,7 +35,7 @@ func ParseYear(text string) ([]Entry, error) { return parse(text, dates) }
 // ParseWeek reads entries whose days are those of the week, such as mon-fri=20-6=suspended.
 func ParseWeek(text string) ([]Entry, error) { return parse(text, daysOfWeek) }
 
-// rangeReader reads FIRST-LAST, or FIRST alone.
+// rangeReader reads FIRST-LAST. For FIRST alone, last is the same and isRange is false.
 type rangeReader func(first, last string, isRange bool) ([]span, error)
 
 func parse(text string, days rangeReader) (entries []Entry, err error) {
@@ -79,7 +79,11 @@ func parseEntry(word string, days rangeReader) (entry Entry, err error) {
 
 func parseList(text string, read rangeReader) (all []span, err error) {
 	for item := range strings.SplitSeq(text, ",") {
-		spans, err := read(strings.Cut(item, "-"))
+		first, last, isRange := strings.Cut(item, "-")
+		if !isRange {
+			last = first
+		}
+		spans, err := read(first, last, isRange)
 		if err != nil {
 			return nil, fmt.Errorf("%q %w", item, err)
 		}
@@ -97,9 +101,6 @@ func cyclic(from, until, length int64) []span {
 }
 
 func daysOfWeek(first, last string, isRange bool) ([]span, error) {
-	if !isRange {
-		last = first
-	}
 	from, to := slices.Index(weekdays, first), slices.Index(weekdays, last)
 	if from < 0 || to < 0 || isRange && from == to {
 		return nil, errors.New("is not a day from mon to sun, or a range of two different ones")
@@ -107,10 +108,7 @@ func daysOfWeek(first, last string, isRange bool) ([]span, error) {
 	return cyclic(int64(from), int64(to)+1, 7), nil
 }
 
-func dates(first, last string, isRange bool) ([]span, error) {
-	if !isRange {
-		last = first
-	}
+func dates(first, last string, _ bool) ([]span, error) {
 	from, to := date(first), date(last)
 	if from < 0 || to < from {
 		return nil, errors.New("is not a date, DAY.MONTH.YEAR, or a range from one to a later one")

@@ -18,45 +18,36 @@ type Attribute struct{ Name, Value string }
 
 func (a Attribute) String() string { return a.Name + "=" + a.Value }
 
-// The exit statuses that are not a script's own.
+// The parts of exit statuses that are not a script's own.
 const (
-	statusNotStarted = -2
-	statusHostLost   = -4
-	statusSpool      = -9
-	statusMemory     = -10
-	statusWalltime   = -11
-	statusCPUTime    = -12
-	bySignal         = 256
-	sigterm          = 15
+	notStarted = -2
+	bySignal   = 256
+	sigterm    = 15
 )
 
+var statusOfCause = map[pb.Cause]int{
+	pb.Cause_CAUSE_HOST_LOST:         -4,
+	pb.Cause_CAUSE_SPOOL_FAILED:      -9,
+	pb.Cause_CAUSE_MEMORY_LIMIT:      -10,
+	pb.Cause_CAUSE_TIME_LIMIT:        -11,
+	pb.Cause_CAUSE_CPU_LIMIT:         -12,
+	pb.Cause_CAUSE_DEPENDENCY_FAILED: bySignal + sigterm,
+}
+
 // ExitStatus gives exit_status. A job that was deleted while it waited has none.
-func ExitStatus(e *pb.AccountingRecord) (status int, has bool) {
-	verdict := e.GetVerdict()
-	switch verdict.GetCause() {
-	case pb.Cause_CAUSE_UNSPECIFIED:
+func ExitStatus(record *pb.AccountingRecord) (status int, has bool) {
+	verdict := record.GetVerdict()
+	switch cause := verdict.GetCause(); {
+	case cause == pb.Cause_CAUSE_UNSPECIFIED:
 		return 0, false
-	case pb.Cause_CAUSE_TIME_LIMIT:
-		return statusWalltime, true
-	case pb.Cause_CAUSE_CPU_LIMIT:
-		return statusCPUTime, true
-	case pb.Cause_CAUSE_MEMORY_LIMIT:
-		return statusMemory, true
-	case pb.Cause_CAUSE_SPOOL_FAILED:
-		return statusSpool, true
-	case pb.Cause_CAUSE_HOST_LOST:
-		return statusHostLost, true
-	case pb.Cause_CAUSE_DEPENDENCY_FAILED:
-		return bySignal + sigterm, true
-	case pb.Cause_CAUSE_DELETED, pb.Cause_CAUSE_RESCHEDULED, pb.Cause_CAUSE_HANGUP:
+	case statusOfCause[cause] != 0:
+		return statusOfCause[cause], true
+	case explain.Verdict(verdict) == explain.Deleted:
 		// A script that catches the signal and exits 0 has still not succeeded.
-		return bySignal + int(cmp.Or(verdict.Signal, sigterm)), e.Unstarted == nil
-	case pb.Cause_CAUSE_STEP_FAILED:
-		if !explain.FailedAfterwards(verdict) {
-			return statusNotStarted, true
-		}
-	}
-	if verdict.Signal != 0 {
+		return bySignal + int(cmp.Or(verdict.Signal, sigterm)), record.Unstarted == nil
+	case explain.Verdict(verdict) == explain.StartFailed:
+		return notStarted, true
+	case verdict.Signal != 0:
 		return bySignal + int(verdict.Signal), true
 	}
 	return int(verdict.ExitStatus), true

@@ -138,9 +138,14 @@ func (l *Limiter) shouldLog(limit string) bool {
 func (l *Limiter) countLink(key string, by int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.links[key] += by
-	if l.links[key] == 0 {
-		delete(l.links, key)
+	addCount(l.links, key, by)
+}
+
+// addCount changes a count, and keeps no key whose count is 0.
+func addCount[Key comparable, Count int | int64](counts map[Key]Count, key Key, by Count) {
+	counts[key] += by
+	if counts[key] == 0 {
+		delete(counts, key)
 	}
 }
 

@@ -90,12 +90,9 @@ func (s share) add(sign int64) {
 		p.held = map[principal]int64{}
 	}
 	p.used += sign * s.amount
-	for _, holder := range [...]principal{s.who.principal, s.who.via} {
-		if held := p.held[holder] + sign*s.amount; held == 0 || holder == (principal{}) {
-			delete(p.held, holder)
-		} else {
-			p.held[holder] = held
-		}
+	addCount(p.held, s.who.principal, sign*s.amount)
+	if s.who.via != (principal{}) {
+		addCount(p.held, s.who.via, sign*s.amount)
 	}
 }
 

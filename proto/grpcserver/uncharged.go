@@ -1,9 +1,9 @@
 package grpcserver
 
 import (
-	"container/list"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,12 +29,12 @@ type uncharged struct {
 	left chan struct{}
 
 	mu    sync.Mutex
-	conns list.List // oldest first
+	conns []*unchargedConn // oldest first
 	from  map[netip.Addr]int
 }
 
 type unchargedConn struct {
-	conn    net.Conn
+	net.Conn
 	address netip.Addr
 	since   time.Time
 }
@@ -44,70 +44,61 @@ func newUncharged() *uncharged {
 }
 
 // enter adds a connection, and gives the function that removes it. Only the listener's one accepting goroutine may call it.
-func (l *uncharged) enter(conn net.Conn) (leave func()) {
-	c := unchargedConn{conn: conn}
+func (u *uncharged) enter(conn net.Conn) (leave func()) {
+	c := &unchargedConn{Conn: conn}
 	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 		c.address = remote.AddrPort().Addr()
 	}
 	if c.address.IsLoopback() {
 		c.address = netip.IPv6Loopback() // a local user may call from any of millions of loopback addresses
 	}
-	for delay := l.makeRoom(); delay > 0; delay = l.makeRoom() {
+	for delay := u.makeRoom(); delay > 0; delay = u.makeRoom() {
 		select {
-		case <-l.left:
+		case <-u.left:
 		case <-time.After(delay):
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	c.since = time.Now()
-	element := l.conns.PushBack(c)
-	l.from[c.address]++
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	c.since, u.conns = time.Now(), append(u.conns, c)
+	u.from[c.address]++
 	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.remove(element)
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.remove(c)
 	}
 }
 
 // makeRoom closes a connection if the list is full. It gives 0 once there is room, or else the time until one may be closed.
-func (l *uncharged) makeRoom() time.Duration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.conns.Len() < l.size {
+func (u *uncharged) makeRoom() time.Duration {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.conns) < u.size {
 		return 0
 	}
-	oldest, grace := l.conns.Front(), longGrace
-	for element := oldest; element != nil; element = element.Next() {
-		if l.from[element.Value.(unchargedConn).address] >= manyPerAddress {
-			oldest, grace = element, shortGrace
-			break
-		}
+	oldest, grace := u.conns[0], longGrace
+	if i := slices.IndexFunc(u.conns, func(c *unchargedConn) bool { return u.from[c.address] >= manyPerAddress }); i >= 0 {
+		oldest, grace = u.conns[i], shortGrace
 	}
 	// On a Unix socket only a user past the limit is uncharged. That user gets no grace, since others would have to wait.
-	c := oldest.Value.(unchargedConn)
-	if rest := grace - time.Since(c.since); rest > 0 && c.address.IsValid() {
+	if rest := grace - time.Since(oldest.since); rest > 0 && oldest.address.IsValid() {
 		return rest
 	}
-	_ = c.conn.Close()
-	l.remove(oldest)
+	_ = oldest.Close()
+	u.remove(oldest)
 	return 0
 }
 
-// remove needs the lock. Removing an element twice is harmless.
-func (l *uncharged) remove(element *list.Element) {
-	c, present := element.Value.(unchargedConn)
-	if !present {
+// remove needs the lock. Removing a connection twice is harmless.
+func (u *uncharged) remove(c *unchargedConn) {
+	i := slices.Index(u.conns, c)
+	if i < 0 {
 		return
 	}
-	l.conns.Remove(element)
-	element.Value = nil
-	l.from[c.address]--
-	if l.from[c.address] == 0 {
-		delete(l.from, c.address)
-	}
+	u.conns = slices.Delete(u.conns, i, i+1)
+	addCount(u.from, c.address, -1)
 	select {
-	case l.left <- struct{}{}:
+	case u.left <- struct{}{}:
 	default:
 	}
 }

@@ -1,3 +1,4 @@
+// Package rpc has the gRPC services, and dials them. It is apart from pb so that the policy, qsub and the shepherd need not link gRPC.
 package rpc
 
 import (

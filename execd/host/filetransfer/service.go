@@ -150,25 +150,15 @@ func (s *Service) ReadLocal(ctx context.Context, request *pb.ReadRequest, send f
 		if err != nil {
 			return err
 		}
-		if output != nil {
-			err := user.Do(func() error {
-				path, _ := Locate(user.absolute(output.Path), string(output.Name), nil)
-				if path == os.DevNull {
-					return nil
-				}
-				return sendFile(path, offset, func(piece *pb.Piece) error {
-					offset += uint64(len(piece.Data))
-					return send(piece)
-				})
-			})
-			if request.Run != 0 && errors.Is(err, fs.ErrNotExist) {
-				if _, _, gone := s.outputFor(request); gone != nil {
-					return gone
-				}
+		err = user.sendOutput(output, &offset, send)
+		if request.Run != 0 && errors.Is(err, fs.ErrNotExist) {
+			// The run may have left this host since it was looked up.
+			if _, _, gone := s.outputFor(request); gone != nil {
+				return gone
 			}
-			if err != nil {
-				return refusalFor(err, "")
-			}
+		}
+		if err != nil {
+			return refusalFor(err, "")
 		}
 		if ended || !request.Follow {
 			return nil
@@ -179,6 +169,20 @@ func (s *Service) ReadLocal(ctx context.Context, request *pb.ReadRequest, send f
 			return status.FromContextError(ctx.Err()).Err()
 		}
 	}
+}
+
+// sendOutput sends what an output, which may be nil, has from the offset on. It advances the offset.
+func (u *User) sendOutput(output *pb.Output, offset *uint64, send func(*pb.Piece) error) error {
+	if output == nil || string(output.Path) == os.DevNull {
+		return nil
+	}
+	return u.Do(func() error {
+		path, _ := Locate(u.absolute(output.Path), string(output.Name), nil)
+		return sendFile(path, *offset, func(piece *pb.Piece) error {
+			*offset += uint64(len(piece.Data))
+			return send(piece)
+		})
+	})
 }
 
 // outputFor gives nil if there is nothing to read, or not yet.
