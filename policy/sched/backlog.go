@@ -3,6 +3,7 @@ package sched
 import (
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/proto"
@@ -21,9 +22,8 @@ import (
 // So a pass costs what it looks at, however many jobs and requests wait.
 type Backlog struct {
 	config  *config.Cluster
-	shapes  map[string]*shape
-	owners  map[string]*owner
-	classes int
+	shapes  map[messageKey]*shape
+	classes map[classKey]*class
 	classOf map[id.Job]*class
 	groups  map[groupKey]*group
 	// groupsOf has the same groups by their user's name.
@@ -36,25 +36,29 @@ type Backlog struct {
 	original *Backlog
 }
 
-type shape struct {
-	key  string
-	spec *pb.JobSpec
-	// rank is the encoded rankPart of the spec.
-	rank string
-	// anonymous is the request without a user. It is nil if the configuration cannot read the spec.
-	anonymous *Request
-	owners    int // how many have a class of this shape
+// messageKey is equal for equal messages.
+type messageKey = unique.Handle[string]
+
+func keyOf(message proto.Message) messageKey {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came to us as a message
+	return unique.Make(string(encoded))
 }
 
-type owner struct {
-	key     string
-	user    *pb.User
-	classes map[*shape]*class
+type shape struct {
+	spec *pb.JobSpec
+	// key is that of the spec, and rank that of its rankPart.
+	key, rank messageKey
+	// anonymous is the request without a user. It is nil if the configuration cannot read the spec.
+	anonymous *Request
+	classes   int
 }
+
+type classKey struct{ owner, shape messageKey }
 
 type class struct {
 	*shape
-	owner *owner
+	owner messageKey
+	user  *pb.User
 	// group is nil if the shape cannot be read.
 	group *group
 	jobs  jobSet
@@ -63,10 +67,9 @@ type class struct {
 }
 
 type groupKey struct {
-	owner      *owner
-	rank       string
-	urgency    float64
-	precedence int
+	owner, rank messageKey
+	urgency     float64
+	precedence  int
 }
 
 type group struct {
@@ -86,20 +89,15 @@ func (c *class) since() time.Time { return time.Unix(0, c.jobs.since) }
 // request must not be called for a class without a group.
 func (c *class) request() *Request {
 	r := *c.anonymous
-	r.user, r.holders = c.owner.user, c.group.sample.holders
+	r.user, r.holders = c.user, c.group.sample.holders
 	return &r
 }
 
 func newBacklog(cfg *config.Cluster) *Backlog {
 	return &Backlog{
-		config: cfg, shapes: map[string]*shape{}, owners: map[string]*owner{}, classOf: map[id.Job]*class{},
+		config: cfg, shapes: map[messageKey]*shape{}, classes: map[classKey]*class{}, classOf: map[id.Job]*class{},
 		groups: map[groupKey]*group{}, groupsOf: map[string][]*group{}, changed: map[*group]bool{},
 	}
-}
-
-func encode(message proto.Message) string {
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came to us as a message
-	return string(encoded)
 }
 
 // Add puts a job in, unless it is there. A job whose request changes must be removed first.
@@ -108,36 +106,33 @@ func (b *Backlog) Add(job id.Job, user *pb.User, spec *pb.JobSpec, submitted tim
 		return
 	}
 	asked := shapeOf(spec)
-	key := encode(asked)
+	key := keyOf(asked)
 	if b.shapes[key] == nil {
-		b.shapes[key] = &shape{key: key, spec: asked, rank: encode(extract(asked, rankPart))}
+		b.shapes[key] = &shape{spec: asked, key: key, rank: keyOf(extract(asked, rankPart))}
 		b.shapes[key].read(b.config)
 	}
-	c := b.classWith(b.shapes[key], encode(user), user)
+	c := b.classWith(classKey{keyOf(user), key}, user)
 	b.change(c, func() { c.jobs.add(job, submitted.UnixNano()) })
 	b.classOf[job] = c
 }
 
 // classWith makes the class if it is not there.
-func (b *Backlog) classWith(s *shape, ownerKey string, user *pb.User) *class {
-	if b.owners[ownerKey] == nil {
-		b.owners[ownerKey] = &owner{key: ownerKey, user: user, classes: map[*shape]*class{}}
+func (b *Backlog) classWith(key classKey, user *pb.User) *class {
+	c := b.classes[key]
+	if c == nil {
+		c = &class{shape: b.shapes[key.shape], owner: key.owner, user: user}
+		b.classes[key] = c
+		c.classes++
+		b.assignGroup(c)
 	}
-	o := b.owners[ownerKey]
-	if o.classes[s] == nil {
-		o.classes[s] = &class{shape: s, owner: o}
-		b.classes++
-		s.owners++
-		b.assignGroup(o.classes[s])
-	}
-	return o.classes[s]
+	return c
 }
 
 func (b *Backlog) assignGroup(c *class) {
 	if c.anonymous == nil {
 		return
 	}
-	key, user := groupKey{c.owner, c.rank, c.anonymous.urgency, c.anonymous.precedence}, c.owner.user
+	key, user := groupKey{c.owner, c.rank, c.anonymous.urgency, c.anonymous.precedence}, c.user
 	if b.groups[key] == nil {
 		sample := *c.anonymous
 		sample.user, sample.holders = user, shareholders(b.config, user, c.spec.Project)
@@ -175,26 +170,20 @@ func (b *Backlog) Remove(job id.Job) {
 	if c.jobs.len() > 0 {
 		return
 	}
-	b.classes--
-	c.owners--
-	delete(c.owner.classes, c.shape)
-	if c.owners == 0 {
+	delete(b.classes, classKey{c.owner, c.key})
+	c.classes--
+	if c.classes == 0 {
 		delete(b.shapes, c.key)
-	}
-	if len(c.owner.classes) == 0 {
-		delete(b.owners, c.owner.key)
 	}
 }
 
 // find gives a job's class, or nil.
 func (b *Backlog) find(job id.Job) *class {
-	if b.original == nil {
-		return b.classOf[job]
+	if b.original != nil && b.original.Has(job) {
+		c := b.original.classOf[job]
+		return b.classes[classKey{c.owner, c.key}]
 	}
-	if c := b.original.classOf[job]; c != nil && b.owners[c.owner.key] != nil {
-		return b.owners[c.owner.key].classes[b.shapes[c.key]]
-	}
-	return nil
+	return b.classOf[job]
 }
 
 // Has reports whether the job is in.
@@ -212,7 +201,7 @@ func (b *Backlog) ClassOf(job id.Job) Class { return Class{b.classOf[job]} }
 // settle forgets the changes, and the groups that they have left empty.
 func (b *Backlog) settle() {
 	for g := range b.changed {
-		if name := g.owner.user.Name; g.jobs == 0 {
+		if name := g.sample.user.Name; g.jobs == 0 {
 			delete(b.groups, g.groupKey)
 			b.groupsOf[name] = slices.DeleteFunc(b.groupsOf[name], func(other *group) bool { return other == g })
 			if len(b.groupsOf[name]) == 0 {
@@ -224,12 +213,12 @@ func (b *Backlog) settle() {
 }
 
 // emptied is clear for a map that is walked often: one that was once large would stay slow to walk.
-func emptied[Key comparable](set map[Key]bool) map[Key]bool {
-	if len(set) > 8 {
-		return map[Key]bool{}
+func emptied[Key comparable, Value any](m map[Key]Value) map[Key]Value {
+	if len(m) > 8 {
+		return map[Key]Value{}
 	}
-	clear(set)
-	return set
+	clear(m)
+	return m
 }
 
 // read reports whether the shape ranks differently than before.
@@ -250,19 +239,17 @@ func (b *Backlog) reread(cfg *config.Cluster) {
 		moved = s.read(cfg) || moved
 	}
 	for _, g := range b.groups {
-		g.sample.holders = shareholders(cfg, g.owner.user, g.sample.spec.Project)
+		g.sample.holders = shareholders(cfg, g.sample.user, g.sample.spec.Project)
 	}
 	if !moved {
 		return
 	}
 	b.groups, b.groupsOf, b.changed, b.untried = map[groupKey]*group{}, map[string][]*group{}, map[*group]bool{}, nil
-	for _, o := range b.owners {
-		for _, c := range o.classes {
-			jobs := c.jobs
-			c.group, c.jobs = nil, jobSet{}
-			b.assignGroup(c)
-			b.change(c, func() { c.jobs = jobs })
-		}
+	for _, c := range b.classes {
+		jobs := c.jobs
+		c.group, c.jobs = nil, jobSet{}
+		b.assignGroup(c)
+		b.change(c, func() { c.jobs = jobs })
 	}
 }
 
@@ -273,11 +260,9 @@ func (b *Backlog) clone() *Backlog {
 	for key, s := range b.shapes {
 		other.shapes[key] = &shape{key: key, spec: s.spec, rank: s.rank, anonymous: s.anonymous}
 	}
-	for _, o := range b.owners {
-		for _, c := range o.classes {
-			twin := other.classWith(other.shapes[c.key], o.key, o.user)
-			other.change(twin, func() { twin.jobs = c.jobs.clone() })
-		}
+	for key, c := range b.classes {
+		same := other.classWith(key, c.user)
+		other.change(same, func() { same.jobs = c.jobs.clone() })
 	}
 	return other
 }

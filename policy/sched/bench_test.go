@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Each cache of the scheduler has a benchmark here that is several times slower without it.
+// Each cache of the scheduler has a benchmark here that is slower without it.
 
 // measure reports CPU time and work, which hold still on a shared machine. The clock moves on with each step, and ticks once a second.
 func measure(t *testing.B, b *bench, step func()) {
@@ -24,16 +24,19 @@ func measure(t *testing.B, b *bench, step func()) {
 		}
 		return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 	}
-	work, began := b.Work, cpu()
+	work, longest, began := b.Work, 0, cpu()
 	for t.Loop() {
 		b.Now = b.Now.Add(20 * time.Millisecond)
 		if b.Now.Nanosecond() == 0 {
 			b.scheduler.Rerank()
 		}
+		before := b.Work
 		step()
+		longest = max(longest, b.Work-before)
 	}
 	t.ReportMetric(float64((cpu()-began).Microseconds())/float64(t.N), "cpu-µs/op")
 	t.ReportMetric(float64(b.Work-work)/float64(t.N), "work/op")
+	t.ReportMetric(float64(longest), "longest-work")
 }
 
 // busyBench is the backlog scenario of deploy/bench/scale: a full cluster, on which each user makes each request.
@@ -74,7 +77,7 @@ func (b *busyBench) endAny() {
 	b.started = append(b.started[:last], b.schedule()...)
 }
 
-// BenchmarkBusy pays for the order, the host index with its spares, the misfits and both parts of the plan.
+// BenchmarkBusy pays for the order, the host index, both parts of the plan, and hurrying among many classes.
 func BenchmarkBusy(t *testing.B) {
 	for _, hosts := range []int{10, 100, 1000} {
 		t.Run(fmt.Sprint(hosts), func(t *testing.B) { measureBusy(t, newBusyBench(t, hosts)) })
@@ -111,18 +114,50 @@ func BenchmarkLoneJob(t *testing.B) { turnOver(t, newIdleBench(t, 10), job("", 0
 func BenchmarkBesideAnAdvanceReservation(t *testing.B) {
 	b := newFullBench(t, 300)
 	b.end(2)
-	b.reserve(b.Now.Add(time.Hour), 4)
+	b.reserve(b.Now.Add(10*time.Minute), 4)
 	turnOver(t, b, job("", 0))
 }
 
-// BenchmarkBehindHopelessJobs pays for remembering that they are.
+// BenchmarkBehindHopelessJobs pays for remembering that they are hopeless, with the length of the longest pass.
 func BenchmarkBehindHopelessJobs(t *testing.B) {
 	b := newFullBench(t, 300)
 	for i := range 100 {
 		b.add("alice", job("", 0, fmt.Sprint("h_rt=", 1+i), "hostname=gone"))
 	}
 	b.end(2)
+	first := b.add("filler", job("", 0))
+	b.wantStarts(first)
+	b.end(first)
 	turnOver(t, b, job("", 0))
+}
+
+// BenchmarkBehindJobsThatLackMemory pays for the spares of the host index.
+func BenchmarkBehindJobsThatLackMemory(t *testing.B) {
+	b := newIdleBench(t, 1000)
+	b.set(pb.Kind_KIND_RESOURCE, "h_vmem", "consumable YES")
+	b.set(pb.Kind_KIND_QUEUE, "all.q", "complex_values h_vmem=8G")
+	b.addMany("filler", 1000, job("", 0, "h_vmem=6G"))
+	b.schedule()
+	b.add("alice", job("", 0, "h_vmem=3G"))
+	measure(t, b, func() { b.wantStarts() })
+}
+
+// BenchmarkBehindOneRequestOfManyUsers pays for the misfits.
+func BenchmarkBehindOneRequestOfManyUsers(t *testing.B) {
+	b := newIdleBench(t, 100)
+	for i := range 50 {
+		b.add(fmt.Sprint("user", i), job("", 0, "hostname=gone"))
+	}
+	measure(t, b, func() { b.wantStarts() })
+}
+
+// BenchmarkBehindALongLine pays for the quickBudget.
+func BenchmarkBehindALongLine(t *testing.B) {
+	b := newIdleBench(t, 300)
+	for i := range 100 {
+		b.add("alice", job("", 0, fmt.Sprint("h_rt=", 1+i), "hostname=gone"))
+	}
+	measure(t, b, func() { b.wantStarts() })
 }
 
 // BenchmarkWideJobUnderAQuota pays for the rooms of a quotaCheck.

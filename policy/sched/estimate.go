@@ -30,7 +30,7 @@ type StartEstimator struct {
 // NewStartEstimator takes a function that gives how many more tasks a job could start. In a cluster too large to clone it estimates nothing.
 func (s *Scheduler) NewStartEstimator(ready func(id.Job) int) *StartEstimator {
 	c := s.cluster
-	if s.Backlog.classes+len(c.Runs.holdings)+len(c.Config.Hosts) > backgroundBudget/4 {
+	if len(s.Backlog.classes)+len(c.Runs.holdings)+len(c.Config.Hosts) > backgroundBudget/4 {
 		return &StartEstimator{over: true}
 	}
 	const beyondRealRuns = 1 << 63

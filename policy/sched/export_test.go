@@ -26,7 +26,7 @@ func (s *Scheduler) ScheduleAndNote(taken map[Shortcut]bool) iter.Seq[Holding] {
 		taken["old plan"] = p.backfill.oldPlan
 		taken["gave up"] = s.needsSweep
 		for cl := range p.order.passed {
-			taken["shared misfit"] = taken["shared misfit"] || p.misfits[cl.shape] && cl.owners > 1
+			taken["shared misfit"] = taken["shared misfit"] || p.misfits[cl.shape] && cl.classes > 1
 			taken["known hopeless"] = taken["known hopeless"] || cl.hopelessAt != 0 && cl.hopelessAt != p.cluster.Now.Unix()
 		}
 		first, _ := p.cluster.index.free(false).order.Min()

@@ -120,7 +120,7 @@ func (o *order) update() *cursor {
 	for g, t := range c.moved {
 		g.turn = t
 	}
-	c.moved = map[*group]turn{}
+	c.moved = emptied(c.moved)
 	o.backlog.settle()
 	return c
 }

@@ -16,7 +16,7 @@ type pass struct {
 	yield func(Holding) bool
 	// untried are the classes that no earlier pass has tried.
 	untried []*class
-	// misfits are the shapes that do not fit, whoever asks.
+	// misfits are the shapes that do not fit, whoever asks. They and the bookmarks are caches that end with the pass.
 	misfits   map[*shape]bool
 	bookmarks map[*class]bookmark
 	// wasted is the work spent on jobs that did not start. Once hurryAt slots are in use, only the quickBudget is left.
@@ -38,13 +38,6 @@ type candidateJob struct {
 	*class
 	id       id.Job
 	starving bool
-}
-
-// verdict is what became of a job at its turn. A job that neither starts nor lacks room would have delayed a reservation.
-type verdict struct {
-	starts, noRoom bool
-	// perUser is set if the same request might fare better for another user.
-	perUser bool
 }
 
 // bookmark is the first host that had room for a class in this pass. A start only moves a host back, so the class's next search need
@@ -91,7 +84,7 @@ func (p *pass) serve(next func() *class, budget int) (gaveUp bool) {
 	// Once nothing more will be reserved for, and every shape is a misfit, there is nothing left to learn.
 	for cl := next(); cl != nil && len(p.order.skipped) < len(p.order.backlog.shapes); cl = next() {
 		before := p.cluster.Work - p.backfill.work
-		if start, starts := p.consider(cl); starts {
+		if start := p.consider(cl); start.Allocation != nil {
 			if !p.start(cl, start) {
 				break
 			}
@@ -114,10 +107,10 @@ func (p *pass) serve(next func() *class, budget int) (gaveUp bool) {
 	return false
 }
 
-// consider tries the oldest job of a class, unless the outcome is known.
-func (p *pass) consider(cl *class) (start Holding, starts bool) {
-	if p.cluster.Runs.atUserLimit(cl.owner.user) {
-		return Holding{}, false
+// consider tries the oldest job of a class, unless the outcome is known. The Holding has no allocation if the job does not start.
+func (p *pass) consider(cl *class) Holding {
+	if p.cluster.Runs.atUserLimit(cl.user) {
+		return Holding{}
 	}
 	job, doneReserving := candidateJob{cl, cl.oldest(), p.order.starving(cl)}, !p.backfill.wantsMore()
 	if doneReserving {
@@ -125,15 +118,21 @@ func (p *pass) consider(cl *class) (start Holding, starts bool) {
 	}
 	if p.misfits[cl.shape] {
 		p.backfill.block(job)
-		return Holding{}, false
+		return Holding{}
 	}
-	start, result := p.try(job)
-	// A job that fits, but would delay a reservation, is not reserved for. Its shape is
-	// no misfit while more are reserved for, or the next job of that shape would be one of them.
-	if !result.starts && !result.perUser && (result.noRoom || doneReserving) {
+	s := &search{request: cl.request(), picksDevices: true}
+	allocation, hasRoom := p.try(job, s)
+	if allocation != nil {
+		start := s.request.holdingFrom(p.cluster.Now, allocation)
+		start.Job = job.id
+		return start
+	}
+	// A job that has room, but would delay a reservation, is not reserved for. While reservations are
+	// still being made its shape must not count as a misfit, or the next job of that shape would get one.
+	if !s.perUser && (!hasRoom || doneReserving) {
 		p.misfits[cl.shape] = true
 	}
-	return start, result.starts
+	return Holding{}
 }
 
 // fitNow is search.fitNow from the class's bookmark.

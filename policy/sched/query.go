@@ -21,7 +21,12 @@ type Query struct {
 func (c *Cluster) Query(r *Request) *Query { return &Query{c, search{request: r}} }
 
 // Never says why not even an idle cluster with every host up could run the job, or gives nil.
-func (q *Query) Never() []*pb.Obstacle { return q.obstacles(q.cluster.ideal()) }
+func (q *Query) Never() []*pb.Obstacle {
+	if q.fit(q.cluster.ideal()) != nil {
+		return nil
+	}
+	return q.explain(q.scenario)
+}
 
 // NotNow says why the job does not fit into what is free, or gives nil.
 func (q *Query) NotNow() []*pb.Obstacle {
@@ -33,13 +38,6 @@ func (q *Query) NotNow() []*pb.Obstacle {
 		return nil
 	}
 	return q.explain(q.scenario)
-}
-
-func (q *Query) obstacles(sc *scenario) []*pb.Obstacle {
-	if q.fit(sc) != nil {
-		return nil
-	}
-	return q.explain(sc)
 }
 
 // FitsWithout reports whether an idle cluster could run the job on the hosts that are in reach, but for the given ones.
@@ -158,7 +156,7 @@ func (e *Explainer) search(c *Cluster, cl *class) (reason explain.Reason, perUse
 		return explain.Never, false
 	}
 	q := c.Query(cl.request())
-	q.perUser = c.Runs.atUserLimit(cl.owner.user)
+	q.perUser = c.Runs.atUserLimit(cl.user)
 	if q.fit(c.ideal()) == nil {
 		return explain.Never, q.perUser
 	}

@@ -76,7 +76,7 @@ func (s *Scheduler) serveWithinBudget(p *pass) {
 	}
 	// The last pass found no job for the slots that it left free. Unless trying all classes
 	// is cheap, at two units each, this pass hurries once it is down to as few free slots.
-	if 2*s.Backlog.classes > cheapWork {
+	if 2*len(s.Backlog.classes) > cheapWork {
 		p.hurryAt = s.lastUsed
 	}
 	gaveUp := p.serve(p.order.next, budget)
@@ -137,7 +137,7 @@ func (s *Scheduler) sweepStep() bool {
 		s.needsSweep, s.sweep = false, &sweep{p.misfits, backgroundBudget}
 	}
 	p.misfits = s.sweep.misfits
-	maps.DeleteFunc(p.misfits, func(gone *shape, _ bool) bool { return gone.owners == 0 })
+	maps.DeleteFunc(p.misfits, func(gone *shape, _ bool) bool { return gone.classes == 0 })
 	known := len(p.misfits)
 	gaveUp := p.serve(p.order.next, s.sweep.budget)
 	s.longLine = known > 0 || p.wasted > workBudget

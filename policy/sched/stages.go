@@ -14,6 +14,8 @@
 // To add a scheduling rule, write a filter and give it a line in one of the lists below.
 package sched
 
+import "gridiron/proto/pb"
+
 // clusterFilters are asked once for each search. The first that objects ends the search.
 var clusterFilters = []func(*search) objection{
 	endsWithinOwnReservation,
@@ -45,19 +47,13 @@ var queueFilters = []func(*search, location) objection{
 }
 
 // try takes the job that the order has picked through the other stages.
-func (p *pass) try(job candidateJob) (start Holding, result verdict) {
-	s := &search{request: job.request(), picksDevices: true}
-	allocation := p.fitNow(s, job.class) // filter, score, place
+// A job that has room, but gets no allocation, would have delayed a reservation.
+func (p *pass) try(job candidateJob, s *search) (allocation *pb.Allocation, hasRoom bool) {
+	allocation = p.fitNow(s, job.class) // filter, score, place
 	if allocation == nil {
 		p.backfill.block(job)
-		return Holding{}, verdict{noRoom: true, perUser: s.perUser}
+		return nil, false
 	}
 	p.backfill.reserveForBlocked()                        // reserve
-	allocation = p.backfill.fitAround(s, job, allocation) // backfill
-	if allocation == nil {
-		return Holding{}, verdict{perUser: s.perUser}
-	}
-	start = s.request.holdingFrom(p.cluster.Now, allocation)
-	start.Job = job.id
-	return start, verdict{starts: true}
+	return p.backfill.fitAround(s, job, allocation), true // backfill
 }
