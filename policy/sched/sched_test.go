@@ -216,6 +216,13 @@ func TestOnlyWhatEndsInTimeOrFitsBesideItPassesAWideJob(t *testing.T) {
 	b.wantStarts(wide)
 }
 
+func TestAJobThatEndsInTimeLeavesItsSlotToOneThatFitsBesideTheReservation(t *testing.T) {
+	b := newBench(t, 5)
+	b.wantStarts(b.add("alice", job("mpi", 3, "h_rt=100")))
+	b.add("alice", job("mpi", 4))
+	b.wantStarts(b.add("alice", job("", 1, "h_rt=100")), b.add("alice", job("", 1, "h_rt=999")))
+}
+
 func TestAJobThatCanNeverRunHoldsNobodyUpAndSaysWhy(t *testing.T) {
 	b := newBench(t, 4, 4)
 	spec := job("smp", 5)
