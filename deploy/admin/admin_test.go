@@ -100,7 +100,11 @@ func TestALoginNeedsAJobOrAnException(t *testing.T) {
 			return CheckLogin(t.Context(), name, allowed, dir+"/node1")
 		}
 		check(errors.Join(login("root"), login("not-in-passwd", "not-in-passwd"), login(user, "@"+group)))
-		privatetest.Want(t, new(strings.Builder), login(user, "@other"), user+" has no job on")
+		refusal := user + " has no job on"
+		if os.Getuid() != 0 {
+			refusal = "so the login is refused" // the daemon tells only root about other users
+		}
+		privatetest.Want(t, new(strings.Builder), login(user, "@other"), refusal)
 		privatetest.Want(t, new(strings.Builder), login(""), "PAM_USER is not set")
 	})
 }
