@@ -31,7 +31,7 @@ import (
 	"gridiron/proto/wire"
 )
 
-// The files that make a host a member.
+// These files in the state folder make a host a member of a cluster.
 const (
 	credentialsFile = "host.pem"
 	serverFile      = "server-address"
@@ -112,23 +112,19 @@ func loadEnrolment(stateDir string) (identity *trust.Identity, servers []string,
 	} else if err != nil {
 		return nil, nil, err
 	}
-	servers, err = loadServers(filepath.Join(stateDir, serverFile))
-	return trust.NewIdentity(authorities, certificate), servers, err
-}
-
-func loadServers(path string) ([]string, error) {
+	path = filepath.Join(stateDir, serverFile)
 	addresses, err := os.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	servers := strings.Fields(string(addresses))
+	servers = strings.Fields(string(addresses))
 	if len(servers) == 0 {
-		return nil, fmt.Errorf("%s names no server", path)
+		return nil, nil, fmt.Errorf("%s names no server", path)
 	}
 	if _, _, err := net.SplitHostPort(servers[0]); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+		return nil, nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	return servers, nil
+	return trust.NewIdentity(authorities, certificate), servers, nil
 }
 
 // renewer keeps the host's certificate current.

@@ -60,7 +60,8 @@ func (i inspector) Examine(ctx context.Context, request *pb.ExamineRequest) (*pb
 		return nil, err
 	}
 	found := &pb.Inspection{}
-	if err = a.ask(&pb.Question{Run: a.run}, found); err == nil && request.Stacks {
+	err = a.ask(&pb.Question{Run: a.run}, found)
+	if err == nil && request.Stacks {
 		err = a.addStacks(ctx, found.Processes, request)
 	}
 	if err != nil {

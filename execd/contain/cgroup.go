@@ -194,7 +194,7 @@ func (c Cgroup) LimitMemory(limit uint64) error {
 func (c Cgroup) LiftLimit() { _ = c.write("memory.max", "max") } // on failure the controller is gone, and the limit with it
 
 // Memory is what the members hold that the kernel cannot drop: not the page cache, but files in a tmpfs.
-// It is not known once the controller has been taken away since LimitMemory, as it is to restart a daemon.
+// The count is not known if the controller has been taken away since LimitMemory, which happens when a daemon restarts.
 func (c Cgroup) Memory() (used uint64, known bool) {
 	group, _ := c.read("memory.oom.group")
 	stat := c.counters("memory.stat")

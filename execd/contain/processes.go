@@ -112,7 +112,7 @@ func Measure(c Cgroup, limit uint64) Sample {
 		if rollup, err := process.ProcSMapsRollup(); err == nil {
 			sample.Memory += rollup.Pss - size
 		} else if !os.IsPermission(err) {
-			sample.Memory -= size // it has ended
+			sample.Memory -= size // the process has ended
 		}
 	}
 	return sample

@@ -241,7 +241,8 @@ func (p Pattern) glob(pid uint32) (glob string, shared bool) {
 		if after == "" {
 			break
 		}
-		switch rest = after[1:]; after[0] {
+		rest = after[1:]
+		switch after[0] {
 		case '%':
 			glob += "%"
 		case 'p':

@@ -14,7 +14,7 @@ import (
 // gpuTimeout allows for a driver that must first wake every device.
 const gpuTimeout = 30 * time.Second
 
-// Find asks nvidia-smi for the GPUs' UUIDs, in the order of their numbers. The error is exec.ErrNotFound if nvidia-smi is not on the PATH.
+// GPUs asks nvidia-smi for the GPUs' UUIDs, in the order of their numbers. The error is exec.ErrNotFound if nvidia-smi is not on the PATH.
 func GPUs(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gpuTimeout)
 	defer cancel()

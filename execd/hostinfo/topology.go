@@ -17,7 +17,7 @@ type Core []uint32
 // Topology is the cores of each socket. Sockets and cores are in the order of their first processors.
 type Topology [][]Core
 
-// Own describes the processors that the caller may use.
+// OwnTopology describes the processors that the caller may use.
 func OwnTopology() (Topology, error) {
 	const maxProcessors = 8192 // the most that Linux can be built for
 	usable := unix.NewCPUSet(maxProcessors)
@@ -31,7 +31,7 @@ func OwnTopology() (Topology, error) {
 	return ReadTopology(os.DirFS("/sys/devices/system/cpu"), processors), err
 }
 
-// Read describes these processors. A processor that the kernel says nothing of is a core by itself.
+// ReadTopology describes these processors. A processor that the kernel says nothing of is a core by itself.
 func ReadTopology(sys fs.FS, processors []uint32) Topology {
 	var host Topology
 	sockets, cores := map[string]int{}, map[string]int{}

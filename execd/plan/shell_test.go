@@ -55,10 +55,10 @@ func loginPlan(t *testing.T, shell, script string, environment *pb.Environment, 
 }
 
 func outputOf(t *testing.T, process spawn.Process) string {
-	var complaints strings.Builder
-	output, err := (&exec.Cmd{Path: process.Programs[0], Args: process.Arguments, Env: process.Variables, Stderr: &complaints}).Output()
+	var stderr strings.Builder
+	output, err := (&exec.Cmd{Path: process.Programs[0], Args: process.Arguments, Env: process.Variables, Stderr: &stderr}).Output()
 	if err != nil {
-		t.Errorf("%q: %v: %s", process.Arguments, err, &complaints)
+		t.Errorf("%q: %v: %s", process.Arguments, err, &stderr)
 	}
 	return string(output)
 }

@@ -80,8 +80,8 @@ type rank struct {
 func ranksOf(processes []*process) (ranks []rank) {
 	type key struct {
 		rankID
-		// eldest is the pid of the topmost process with this rank. It tells apart the worlds that have no name.
-		eldest int
+		// top is the pid of the topmost process with this rank. It tells apart the worlds that have no name.
+		top int
 	}
 	byPID, depths, groups := map[int]*process{}, map[*process]int{}, map[key][]*process{}
 	for _, p := range processes {
@@ -93,11 +93,11 @@ func ranksOf(processes []*process) (ranks []rank) {
 		}
 		k := key{p.rankID, p.pid}
 		for up := byPID[p.parent]; up != nil && up.rankID == p.rankID && depths[p] < len(processes); up = byPID[up.parent] {
-			k.eldest = up.pid
+			k.top = up.pid
 			depths[p]++
 		}
 		if p.rankID.world != "" {
-			k.eldest = 0
+			k.top = 0
 		}
 		groups[k] = append(groups[k], p)
 	}

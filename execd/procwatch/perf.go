@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ringBytes is the room for one processor's records, unless a page is larger.
+// ringBytes is the size of the buffer for one processor's records, unless a page is larger.
 const ringBytes = 8 << 10
 
 // perfEvents hears of every fork and exec among one thread's descendants, from a perf event that counts nothing
@@ -115,7 +115,8 @@ func parseRecords(all []event, records []byte) []event {
 		kind, flags, size := order.Uint32(records), order.Uint16(records[4:]), order.Uint16(records[6:])
 		body := records[headerSize : size-timeSize]
 		item := event{pid: int(order.Uint32(body)), time: order.Uint64(records[size-timeSize:])}
-		switch records = records[size:]; {
+		records = records[size:]
+		switch {
 		case kind == unix.PERF_RECORD_FORK && order.Uint32(body) == order.Uint32(body[8:]): // else it is a thread
 			item.kind, item.parent = forked, int(order.Uint32(body[4:]))
 		case kind == unix.PERF_RECORD_COMM && flags&unix.PERF_RECORD_MISC_COMM_EXEC != 0:

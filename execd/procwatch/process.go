@@ -127,6 +127,7 @@ func (p *process) readCoreSettings() {
 	}
 }
 
+// limitOf reads a number, or "unlimited".
 func limitOf(word string) uint64 {
 	if value, err := strconv.ParseUint(word, 10, 64); err == nil {
 		return value

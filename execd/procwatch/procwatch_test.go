@@ -167,7 +167,7 @@ func TestWrappersAndChildrenAreNotMoreRanks(t *testing.T) {
 	}
 	slices.Sort(ranks)
 	if !slices.Equal(ranks, []string{"0 " + longName, "0 " + longName, "1 " + longName, "1 " + longName}) || b.Health().Ranks != 4 {
-		t.Fatalf("ranks %q, vitals %v", ranks, b.Health())
+		t.Fatalf("ranks %q, health %v", ranks, b.Health())
 	}
 }
 

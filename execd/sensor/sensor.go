@@ -54,7 +54,7 @@ type sensor struct {
 	stop    context.CancelFunc
 	ticker  *time.Ticker
 
-	// These are under the set's lock.
+	// The set's lock guards the fields below.
 	here, global map[string]string
 	expires      time.Time
 	warned       map[string]time.Time
@@ -145,7 +145,8 @@ func (s *sensor) serve(ctx context.Context) error {
 		asked = time.Now()
 		go func() { answered <- s.poll(p) }()
 	}
-	for ask(); ; {
+	ask()
+	for {
 		select {
 		case <-ctx.Done():
 			return nil

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"log"
 	"os"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"gridiron/execd/contain"
@@ -36,7 +36,7 @@ func chooseCgroup(p *plan.Plan, run uint64, spare *spareCgroup) runCgroup {
 	if hard := p.Limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.CanLimitMemory() {
 		return runCgroup{Cgroup: host.ForLimitedRun(id.Run(run)), limit: hard}
 	}
-	if kept := spare.take(); kept.folder != nil {
+	if kept := spare.kept.Swap(nil); kept != nil {
 		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder}
 	}
 	return runCgroup{Cgroup: host.ForRun(id.Run(run))}
@@ -86,31 +86,22 @@ func (g *runCgroup) memory() (used uint64, known bool) {
 
 // spareCgroup keeps an empty cgroup between two runs.
 type spareCgroup struct {
-	mu     sync.Mutex
-	kept   runCgroup
+	kept   atomic.Pointer[runCgroup]
 	expiry *time.Timer
 }
 
+// keep is called by one run at a time.
 func (s *spareCgroup) keep(g runCgroup) {
 	s.discard()
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.kept.Store(&g)
 	if s.expiry == nil {
 		s.expiry = time.AfterFunc(spareTimeout, s.discard)
 	}
-	s.kept = g
 	s.expiry.Reset(spareTimeout)
 }
 
-// take gives the zero value if no cgroup is kept.
-func (s *spareCgroup) take() (g runCgroup) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g, s.kept = s.kept, runCgroup{}
-	return g
-}
-
 func (s *spareCgroup) discard() {
-	g := s.take()
-	_ = g.remove() // it has no members
+	if g := s.kept.Swap(nil); g != nil {
+		_ = g.remove() // an empty cgroup can always be removed
+	}
 }

@@ -85,7 +85,7 @@ func (l *launches) hangUpAbandoned() (found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.streams {
-		if s != nil && s.unattended() {
+		if s != nil && s.abandoned() {
 			s.hangUp()
 			found = true
 		}

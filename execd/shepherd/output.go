@@ -184,7 +184,7 @@ func (p *outputPipe) hasFilledSpool() bool {
 func (p *outputPipe) storeOrWait(data []byte) []byte {
 	if p.limit != nil && p.size()+uint64(len(data)) > p.limit.Value {
 		allowed := p.limit.Value - min(p.limit.Value, p.size())
-		_, _ = p.store(data[:allowed]) // it is cut in any case
+		_, _ = p.store(data[:allowed]) // the stream is cut in any case
 		p.endRun("its output reached %s, which is its limit (%s) on the size of a file", bytesText(p.limit.Value), p.limit.Name)
 		return data[allowed:]
 	}

@@ -68,7 +68,7 @@ func Main() error {
 		return fmt.Errorf("only an exec daemon starts this program: %w", err)
 	}
 	defer os.Remove(listener.Addr().String())
-	if err := errors.Join(inherited.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), sealDescriptors()); err != nil {
+	if err := errors.Join(inherited.Close(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), hideDescriptors()); err != nil {
 		return err
 	}
 	watcher, err := procwatch.Open()
@@ -109,8 +109,8 @@ func (s *shepherd) releaseLocks() {
 	}
 }
 
-// sealDescriptors keeps from jobs whatever the daemon's own parent left open.
-func sealDescriptors() error {
+// hideDescriptors keeps from jobs whatever the daemon's own parent left open.
+func hideDescriptors() error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		var fd int

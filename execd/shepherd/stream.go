@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -28,20 +27,17 @@ type stream struct {
 	end     *streams.End
 	console atomic.Pointer[console]
 	size    atomic.Pointer[streams.Size]
-	// attached is closed at the first connection.
-	attached chan struct{}
-	// gone ends when the command has gone, or when it has received everything.
-	gone   context.Context
-	hangUp context.CancelFunc
+	// attached ends at the first connection. gone ends when the command has gone, or when it has received everything.
+	attached, gone context.Context
+	attach, hangUp context.CancelFunc
+	connections    atomic.Int32
 	// killDelay is the time.Duration that came with the hangup.
 	killDelay atomic.Int64
-
-	mu          sync.Mutex
-	connections int
 }
 
 func newStream() *stream {
-	s := &stream{attached: make(chan struct{})}
+	s := new(stream)
+	s.attached, s.attach = context.WithCancel(context.Background())
 	s.gone, s.hangUp = context.WithCancel(context.Background())
 	s.end = streams.New(func(size streams.Size) {
 		s.size.Store(&size)
@@ -55,27 +51,16 @@ func newStream() *stream {
 
 // serve uses a connection until it breaks.
 func (s *stream) serve(conn *Conn) {
-	s.count(+1)
-	defer s.count(-1)
+	s.connections.Add(+1)
+	defer s.connections.Add(-1)
+	s.attach()
 	if conn.Send(&pb.Problem{}) == nil {
 		_ = s.end.Serve(conn) // the command connects again, or is hung up on
 	}
 }
 
-func (s *stream) count(change int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !closed(s.attached) {
-		close(s.attached)
-	}
-	s.connections += change
-}
-
-func (s *stream) unattended() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.connections == 0 && closed(s.attached)
-}
+// abandoned reports whether the command has been connected, and is not now.
+func (s *stream) abandoned() bool { return s.attached.Err() != nil && s.connections.Load() == 0 }
 
 // finish sends the exit status, and closes the stream.
 func (s *stream) finish(status uint8) {
@@ -168,7 +153,7 @@ func (r consoleRunner) start(s *stream, p remoteProcess) (*child, *console, erro
 func (r consoleRunner) runSession(session *stream, started func(*child)) (*child, *pb.Verdict) {
 	work, p := r.control.work, r.control.plan
 	select {
-	case <-session.attached:
+	case <-session.attached.Done():
 	case <-work.Done():
 		return nil, nil
 	case <-time.After(connectTimeout):

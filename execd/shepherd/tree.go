@@ -142,7 +142,7 @@ func (c *child) signal(sig syscall.Signal) {
 	c.tree.mu.Lock()
 	defer c.tree.mu.Unlock()
 	if !closed(c.done) && syscall.Kill(-c.PID, sig) != nil {
-		_ = syscall.Kill(c.PID, sig) // it has not made its session yet
+		_ = syscall.Kill(c.PID, sig) // the child has not made its session yet
 	}
 }
 

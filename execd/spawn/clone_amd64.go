@@ -17,7 +17,6 @@ type childStack [512]uint64
 // Unlike vfork, it leaves the parent free while the child waits for a slow file.
 //
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func clone(r *childArgs) (uintptr, syscall.Errno) {
 	stack, size := uintptr(unsafe.Pointer(&r.stack)), unsafe.Sizeof(r.stack)

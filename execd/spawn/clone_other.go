@@ -14,7 +14,6 @@ import (
 type childStack struct{}
 
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func clone(r *childArgs) (pid uintptr, errno syscall.Errno) {
 	if r.clone.flags == 0 {

@@ -5,6 +5,7 @@ package spawn
 // Between fork and exec the child is a thread of a Go program with no runtime
 // behind it. So nothing below may allocate, grow the stack, write a pointer or
 // take a lock: it is raw system calls on what prepare has laid out.
+// The directive go:nosplit also turns off the pointer checks of a race build.
 
 import (
 	"syscall"
@@ -61,7 +62,7 @@ func forkAndExec(r *childArgs) (pid uintptr, errno syscall.Errno) {
 	return pid, errno
 }
 
-// childMain is the child's whole life.
+// childMain is all that the child does. It never returns.
 //
 //go:norace
 //go:nosplit
@@ -84,7 +85,6 @@ func (r *childArgs) must(stage Stage, call, a, b, c, d uintptr) uintptr {
 }
 
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func (r *childArgs) fail(stage Stage, errno syscall.Errno) {
 	r.failure[0], r.failure[1] = uint32(stage), uint32(errno)
@@ -93,7 +93,6 @@ func (r *childArgs) fail(stage Stage, errno syscall.Errno) {
 }
 
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func (r *childArgs) setUp() {
 	zeros := uintptr(unsafe.Pointer(&r.zeros))
@@ -117,7 +116,6 @@ func (r *childArgs) setUp() {
 // become takes on an identity. With a real uid of 0 there is a way back, and the user cannot signal the process.
 //
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func (r *childArgs) become(user *User, realUID uint32) {
 	uid, gid := uintptr(user.UID), uintptr(user.GIDs[0])
@@ -127,7 +125,6 @@ func (r *childArgs) become(user *User, realUID uint32) {
 }
 
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func (r *childArgs) openFiles() {
 	if r.runAs != nil {
@@ -154,7 +151,6 @@ func (r *childArgs) openFiles() {
 }
 
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func (r *childArgs) open(stream Stage) uintptr {
 	here, path, flags := unix.AT_FDCWD, r.paths[stream], uintptr(unix.O_NOCTTY|unix.O_CLOEXEC)
@@ -177,7 +173,6 @@ func (r *childArgs) open(stream Stage) uintptr {
 }
 
 //go:norace
-//go:nocheckptr
 //go:nosplit
 func (r *childArgs) execute() {
 	for i := range r.limits {

@@ -15,7 +15,7 @@ import (
 const (
 	// defaultSlack is the kernel's timer slack. Every process that this package starts gets it back.
 	defaultSlack = 50 * time.Microsecond
-	// maxIdleWorkers is how many of Go's goroutines may wait for another task.
+	// maxIdleWorkers is about how many of the goroutines that Go has started may wait for another task.
 	maxIdleWorkers = 16
 )
 
@@ -52,11 +52,11 @@ func Go(task func()) {
 	case tasks <- task:
 	default:
 		go func() {
-			for task(); idleWorkers.Add(+1) <= maxIdleWorkers; task() {
+			for task(); idleWorkers.Load() < maxIdleWorkers; task() {
+				idleWorkers.Add(+1)
 				task = <-tasks
 				idleWorkers.Add(-1)
 			}
-			idleWorkers.Add(-1)
 		}()
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -132,29 +133,18 @@ func (f Folder) SaveManifest(manifest *pb.Manifest, durable bool) error {
 	if err != nil {
 		return err
 	}
-	draft := f.Path(manifestFile + ".new")
-	if err := os.WriteFile(draft, encoded, 0o600); err != nil {
+	path := f.Path(manifestFile)
+	if durable {
+		return cmp.Or(hostfs.ReplaceFile(path, encoded), hostfs.Sync(f.Path("..")))
+	}
+	if err := os.WriteFile(path+".new", encoded, 0o600); err != nil {
 		return err
 	}
-	if !durable {
-		return os.Rename(draft, f.Path(manifestFile))
-	}
-	if err := syncFile(draft); err != nil {
-		return err
-	}
-	return cmp.Or(os.Rename(draft, f.Path(manifestFile)), syncFile(string(f)), syncFile(f.Path("..")))
+	return os.Rename(path+".new", path)
 }
 
 // SyncNotes makes the result outlast a power cut.
-func (f Folder) SyncNotes() error { return syncFile(f.Path(notesFile)) }
-
-func syncFile(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
+func (f Folder) SyncNotes() error { return hostfs.Sync(f.Path(notesFile)) }
 
 // ExtendManifest opens the manifest for appending. An encoded Manifest that is added reads as part of it.
 func (f Folder) ExtendManifest() (*os.File, error) {

@@ -60,7 +60,7 @@ func (f Folder) reusable() bool {
 	}
 	defer dir.Close()
 	if info, err := dir.Stat(); err != nil || info.Mode().Perm()&0o001 == 0 {
-		return false // it is restricted, and would shut out the next run's owner
+		return false // the folder is restricted, and would shut out the next run's owner
 	}
 	names, _ := dir.Readdirnames(3)
 	return !slices.ContainsFunc(names, func(name string) bool { return name != notesFile && name != ScriptFile })

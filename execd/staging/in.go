@@ -69,7 +69,7 @@ func (f *Files) fetch(ctx context.Context, other rpc.FileTransferClient, item *p
 			return path
 		},
 		Announce: func(path string, entry *pb.Entry) error {
-			// A file that looks just like its source may be that source, on a file system whose inode numbers differ by host. It is not ours to remove.
+			// A file that looks just like its source may be that source, on a file system whose inode numbers differ by host. It must not be removed as a copy.
 			there := filetransfer.StampAt(path)
 			if !shared[path] && there != nil && there.Size == entry.Stamp.GetSize() && proto.Equal(there.Modified, entry.Stamp.GetModified()) {
 				return nil
