@@ -37,7 +37,8 @@ func start(t *testing.T, script string, change ...func(*exec.Cmd)) (shell *exec.
 	return shell, printed
 }
 
-const withChild = "sleep 600 & echo $!; wait"
+// withChild prints the pid of a child, once that child no longer has the script's traps.
+const withChild = "sh -c 'echo $$; exec sleep 600' & wait"
 
 func stateOf(pid int) string {
 	process, _ := procfs.NewProc(pid)

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -105,5 +106,29 @@ func TestDevicesAreThoseOfEachHost(t *testing.T) {
 			}
 		}
 		p.Allocation.Devices = []*pb.Devices{{Host: "n1.example.org", Gpus: []uint32{1, 3}}}
+	}
+}
+
+func TestTheManifestListsWhatMustMove(t *testing.T) {
+	if manifest := newPlan(t, &pb.Files{}, &pb.Environment{}).Outputs.Manifest(); manifest != nil {
+		t.Error("a job with nothing to move has", manifest)
+	}
+	p := newPlan(t, &pb.Files{
+		DeliverOutput: &pb.HostPath{Path: []byte("/results/$JOB_ID")}, DeliverError: &pb.HostPath{Path: []byte("/dev/null")}, TaskSuffix: "-",
+		StageIn:  []*pb.Transfer{{Local: []byte("~/in"), Remote: &pb.HostPath{Host: "store", Path: []byte("/data/*.$JOB_NAME")}}},
+		StageOut: []*pb.Transfer{{Local: []byte("$JOB_NAME.?"), Remote: &pb.HostPath{Path: []byte("/back")}}},
+	}, &pb.Environment{})
+	p.SubmittedFrom, p.Spec.Name, p.Spec.Tasks = "login", []byte("n[1]"), make([]*pb.Range, 1)
+	manifest := p.Outputs.Manifest()
+	var got []string
+	for _, item := range slices.Concat(manifest.Incoming, manifest.Outgoing) {
+		got = append(got, fmt.Sprintf("%s %s:%s %s %s", item.Local, item.Remote.Host, item.Remote.Path, item.Remote.Name, item.Pattern))
+	}
+	if want := []string{
+		`/home/alice/in store:/data/*.n[1]  /data/*.n\[1]`,
+		`/spool/5/output login:/results/7-1 n[1].o7-1 `,
+		`/home/alice/n[1].? login:/back  /home/alice/n\[1].?`,
+	}; !slices.Equal(got, want) || string(manifest.Scratch) != "/tmp/7.1.a.q" {
+		t.Errorf("got %q and the scratch folder %s, want %q", got, manifest.Scratch, want)
 	}
 }

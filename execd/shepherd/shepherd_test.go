@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -144,6 +145,12 @@ func (d *daemon) assign(script string, changes ...func(*pb.Grant)) {
 
 func (d *daemon) order(order *pb.Order) { d.must(d.conn.Send(&pb.Instruction{Order: order})) }
 
+func (d *daemon) inspect() *pb.Inspection {
+	conn, inspection := d.dial(&pb.Opening{Question: &pb.Question{Run: d.runs}}), new(pb.Inspection)
+	d.must(conn.Receive(inspection), conn.Close())
+	return inspection
+}
+
 // await skips events until one is wanted.
 func (d *daemon) await(wanted func(*pb.Event) bool) *pb.Event {
 	d.Helper()
@@ -189,7 +196,8 @@ func stateOf(pid int) string {
 }
 
 // idle is the end of a script that waits to be ended. A trap interrupts the wait.
-const idle = "\nsleep 600 & echo $$ >pid; wait"
+// The child writes the script's pid, since until its exec it would lose a signal to the script's traps.
+const idle = "\nsh -c 'echo $PPID >pid; exec sleep 600' & wait"
 
 func TestRunsFollowOneAnotherAndLeaveNothingBehind(t *testing.T) {
 	d := newDaemon(t)
@@ -341,9 +349,12 @@ func TestALimitEndsTheRunAndTellsTheOwner(t *testing.T) {
 
 func TestACrashIsInTheResult(t *testing.T) {
 	d := newDaemon(t)
-	d.assign("sleep 0.1; kill -SEGV $$")
+	d.assign(idle)
+	pid := d.pidIn("pid")
+	d.inspect() // where the kernel does not tell of forks, the shepherd may not have seen the script yet
+	d.must(syscall.Kill(pid, syscall.SIGSEGV))
 	result := d.expectEnd(pb.Cause_CAUSE_EXITED, 139)
-	if crashes := result.Health.GetCrashes(); len(crashes) != 1 || !crashes[0].Fault || crashes[0].Pid != result.Pid || crashes[0].Host != "n1" {
+	if crashes := result.Health.GetCrashes(); len(crashes) != 1 || !crashes[0].Fault || int(crashes[0].Pid) != pid || crashes[0].Host != "n1" {
 		t.Error("the crashes are", crashes)
 	}
 }
@@ -361,10 +372,7 @@ func TestTheNextDaemonIsToldOfTheRun(t *testing.T) {
 		t.Error("the greeting is", greeting)
 	}
 	d.await(func(e *pb.Event) bool { return e.GetStreams() != nil })
-
-	conn, inspection := d.dial(&pb.Opening{Question: &pb.Question{Run: 1}}), new(pb.Inspection)
-	d.must(conn.Receive(inspection), conn.Close())
-	if !strings.Contains(fmt.Sprint(inspection), fmt.Sprint(pid)) || len(inspection.Processes) != 2 {
+	if inspection := d.inspect(); len(inspection.Processes) != 2 || !slices.ContainsFunc(inspection.Processes, func(p *pb.Process) bool { return int(p.Pid) == pid }) {
 		t.Error("the inspection is", inspection)
 	}
 	d.order(&pb.Order{Want: pb.Order_WANT_STOP})
@@ -462,10 +470,10 @@ func TestALaunchRunsOnceAndOnlyInAFreeSlot(t *testing.T) {
 	if _, status := d.collect(first); status != 6 {
 		t.Error("the status is", status)
 	}
-	d.eventually("a repeat is told that the launch has ended", func() bool {
-		_, problem := d.attach(launch(1))
-		return problem.Kind == pb.Problem_KIND_NOT_FOUND
-	})
+	_, closed := first.Receive()
+	if _, problem := d.attach(launch(1)); !errors.Is(closed, streams.ErrClosed) || problem.Kind != pb.Problem_KIND_NOT_FOUND {
+		t.Error("after the stream's end, a repeat got", problem, closed)
+	}
 	d.order(&pb.Order{Want: pb.Order_WANT_STOP})
 	if launches := d.await(hasResult).GetResult().Launches; len(launches) != 1 || launches[0].ExitStatus != 6 {
 		t.Error("the launches are", launches)
