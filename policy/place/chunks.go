@@ -13,7 +13,7 @@ type Chunk struct {
 // that host, so this is a bipartite matching: a chunk that finds no free host
 // takes one from a chunk that can find another.
 func Chunks(chunks []Chunk, hosts []Host) []Portion {
-	// The script's host has its own needs, and so is a chunk by itself.
+	// The script's host has needs of its own, so it is matched as a separate chunk.
 	lead, rest := chunks[0], chunks[0]
 	lead.Hosts, rest.Hosts = 1, rest.Hosts-1
 	m := matching{chunks: append([]Chunk{lead, rest}, chunks[1:]...), hosts: hosts, holder: map[int]int{}}

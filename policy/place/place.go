@@ -9,7 +9,7 @@ import (
 // Host is what one host can give a job.
 type Host struct {
 	Free int
-	// FreeAsFirst is what it can give if the script runs there; 0 if the script may not.
+	// FreeAsFirst is what the host can give if the script runs there; 0 if the script may not.
 	FreeAsFirst int
 }
 

@@ -15,16 +15,16 @@ import (
 // StartEstimator runs the scheduler ahead on a clone, with every run lasting as long as it may and no new job arriving.
 // It spends the backgroundBudget at most.
 type StartEstimator struct {
-	// Starts has when each job's first task starts, and Order the same jobs in that order.
+	// Starts has when each job's first task starts, and order the same jobs in that order.
 	Starts map[id.Job]time.Time
-	Order  []id.Job
+	order  []id.Job
 
-	real, clone *Cluster
-	scheduler   *Scheduler
-	ready       func(id.Job) int
-	started     map[id.Job]int
-	lastRun     id.Run
-	over        bool
+	source, clone *Cluster
+	scheduler     *Scheduler
+	ready         func(id.Job) int
+	started       map[id.Job]int
+	lastRun       id.Run
+	over          bool
 }
 
 // NewStartEstimator takes a function that gives how many more tasks a job could start. In a cluster too large to clone it estimates nothing.
@@ -34,17 +34,17 @@ func (s *Scheduler) NewStartEstimator(ready func(id.Job) int) *StartEstimator {
 		return &StartEstimator{over: true}
 	}
 	const beyondRealRuns = 1 << 63
-	e := &StartEstimator{Starts: map[id.Job]time.Time{}, real: c, clone: c.clone(), ready: ready, started: map[id.Job]int{}, lastRun: beyondRealRuns}
+	e := &StartEstimator{Starts: map[id.Job]time.Time{}, source: c, clone: c.clone(), ready: ready, started: map[id.Job]int{}, lastRun: beyondRealRuns}
 	e.scheduler = newScheduler(e.clone, s.order.policy, s.Backlog.clone())
 	e.scheduler.order.promotions = promotions{slices.Clone(s.order.reservedFor), s.order.starvingNext}
 	return e
 }
 
-// Advance spends about so much work, stops for good at the start of the given job, and reports whether there may be more to see.
+// Advance spends about so much work, stops for good once the job until has started, if that is not 0, and reports whether there may be more to see.
 // The real cluster may move on between two calls.
 func (e *StartEstimator) Advance(work int, until id.Job) bool {
 	c := e.clone
-	if e.over || e.real.Config != c.Config {
+	if e.over || e.source.Config != c.Config {
 		return false
 	}
 	for limit := min(c.Work+work, backgroundBudget); !e.over && c.Work < limit; c.Work += 1 + len(e.scheduler.Backlog.groups) {
@@ -70,7 +70,7 @@ func (e *StartEstimator) start(next Holding) bool {
 	e.clone.Charge(e.lastRun, next)
 	e.started[next.Job]++
 	if e.started[next.Job] == 1 {
-		e.Starts[next.Job], e.Order = e.clone.Now, append(e.Order, next.Job)
+		e.Starts[next.Job], e.order = e.clone.Now, append(e.order, next.Job)
 	}
 	if e.started[next.Job] >= e.ready(next.Job) {
 		e.scheduler.Backlog.Remove(next.Job)
@@ -126,9 +126,9 @@ func (s *Scheduler) EstimateStart(job id.Job, ready func(id.Job) int) *pb.StartE
 	}
 	estimate := s.cluster.Query(own.request()).runsInTheWay()
 	var ahead []id.Job
-	if i := slices.Index(e.Order, job); i >= 0 {
+	if i := slices.Index(e.order, job); i >= 0 {
 		estimate.Start = timestamppb.New(e.Starts[job])
-		ahead = slices.DeleteFunc(slices.Clone(e.Order[:i]), func(other id.Job) bool { return !s.Backlog.Has(other) })
+		ahead = slices.DeleteFunc(slices.Clone(e.order[:i]), func(other id.Job) bool { return !s.Backlog.Has(other) })
 	} else {
 		ahead = s.order.cursor().ahead(job, own)
 	}

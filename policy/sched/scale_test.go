@@ -27,7 +27,7 @@ func newIdleBench(t failer, hosts int) *bench {
 	return b
 }
 
-// newFullBench has a run in each of those, which ends later than that in the same slot of every host before it.
+// newFullBench has a run in each slot of so many hosts. The runs end a second apart, going round the hosts, so the first host is the first to be empty.
 func newFullBench(t failer, hosts int) *bench {
 	b := newIdleBench(t, hosts)
 	for i := range 4 * hosts {
@@ -87,7 +87,8 @@ func (b *bench) sweep() (started []id.Job, longest int) {
 		if more == nil {
 			longest = max(longest, b.Work-before)
 		}
-		if started = append(started, more...); passes > 100 {
+		started = append(started, more...)
+		if passes > 100 {
 			b.t.Fatalf("the sweep does not end")
 		}
 	}

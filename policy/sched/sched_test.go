@@ -151,18 +151,18 @@ func TestNoQueueHostOrEnvironmentEverGivesMoreThanItHas(t *testing.T) {
 			"n1": hostCap, "n2": 99, "n3": 99, "mpi": poolCap, "": 99, "memory n1": 9, "memory n2": 99, "memory n3": 99, "memory": 30,
 		}
 
-		type wish struct {
+		type request struct {
 			slots, gigabytes int
 			master           string
 		}
-		wishes := map[id.Job]wish{}
+		requests := map[id.Job]request{}
 		for range 12 {
-			w := wish{rapid.IntRange(1, 8).Draw(t, "slots"), rapid.IntRange(1, 3).Draw(t, "memory"), rapid.SampledFrom([]string{"", "", "b.q"}).Draw(t, "master")}
+			w := request{rapid.IntRange(1, 8).Draw(t, "slots"), rapid.IntRange(1, 3).Draw(t, "memory"), rapid.SampledFrom([]string{"", "", "b.q"}).Draw(t, "master")}
 			spec := job("mpi", uint32(w.slots), fmt.Sprintf("h_vmem=%dG", w.gigabytes))
 			if w.master != "" {
 				spec.MasterQueues, spec.Hard.Queues = []string{w.master}, []string{"all.q"}
 			}
-			wishes[b.add("alice", spec)] = w
+			requests[b.add("alice", spec)] = w
 			if victim := id.Job(rapid.IntRange(1, 12).Draw(t, "ends")); b.running[victim].User != nil {
 				b.end(victim)
 			}
@@ -170,7 +170,7 @@ func TestNoQueueHostOrEnvironmentEverGivesMoreThanItHas(t *testing.T) {
 
 			used := map[string]int{}
 			for number, holding := range b.running {
-				w, allocation := wishes[number], holding.Allocation
+				w, allocation := requests[number], holding.Allocation
 				if sched.Slots(allocation) != w.slots || w.master != "" && (allocation.Shares[0].Queue != w.master || allocation.Shares[0].Slots != 1) {
 					t.Fatalf("%+v got %v", w, allocation)
 				}

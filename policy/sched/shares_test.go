@@ -62,7 +62,8 @@ func TestABacklogThatIsDaysOldTakesOnlyEverySecondStart(t *testing.T) {
 	b.addMany("alice", 20, job("", 1))
 	b.Now = b.Now.Add(72 * time.Hour)
 	b.addMany("bob", 20, job("", 1))
-	if b.schedule(); b.slotsOf("alice") != 3 || b.slotsOf("bob") != 3 {
+	b.schedule()
+	if b.slotsOf("alice") != 3 || b.slotsOf("bob") != 3 {
 		t.Errorf("alice has %d slots and bob %d", b.slotsOf("alice"), b.slotsOf("bob"))
 	}
 }
@@ -106,7 +107,8 @@ func TestFunctionalSharesDivideTheSlots(t *testing.T) {
 		b.set(pb.Kind_KIND_USER, user, fmt.Sprint("fshare ", shares))
 		b.addMany(user, 12, job("", 1))
 	}
-	if b.schedule(); b.slotsOf("alice") != 3 || b.slotsOf("bob") != 9 {
+	b.schedule()
+	if b.slotsOf("alice") != 3 || b.slotsOf("bob") != 9 {
 		t.Errorf("alice has %d slots and bob %d", b.slotsOf("alice"), b.slotsOf("bob"))
 	}
 }

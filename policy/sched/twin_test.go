@@ -217,11 +217,12 @@ func spread(a ask, slots int, offers []offer) []int {
 		before = slots
 		for i, o := range offers {
 			step := min(slots, o.free-taken[i])
-			if a.rule == roundRobin {
+			switch {
+			case a.rule == roundRobin:
 				step = min(step, 1)
-			} else if unit > 0 && (step < unit || taken[i] > 0) {
+			case unit > 0 && (step < unit || taken[i] > 0):
 				step = 0
-			} else if unit > 0 {
+			case unit > 0:
 				step = unit
 			}
 			taken[i], slots = taken[i]+step, slots-step
@@ -246,7 +247,8 @@ func (t *twin) place(k kind, loads, forQuota []load) (shares []share) {
 	for slots := most; slots >= k.fewest && shares == nil; slots-- {
 		for i, n := range spread(k.ask, slots, offers) {
 			for _, q := range offers[i].queues {
-				if q.slots = min(q.slots, n); q.slots > 0 {
+				q.slots = min(q.slots, n)
+				if q.slots > 0 {
 					shares, n = append(shares, q), n-q.slots
 				}
 			}
@@ -275,7 +277,7 @@ func (t *twin) present(k kind) []load {
 	return append(t.besideReservations(k.ask, t.runs), t.loadOf(t.runs))
 }
 
-// backfillReservation is a job's place once some runs have ended. Its since is 0 if nobody knows when that is.
+// backfillReservation is a job's place after some runs have ended. Its since is 0 if nobody knows when that is.
 type backfillReservation struct {
 	twinRun
 	after     []twinRun

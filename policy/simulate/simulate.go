@@ -20,9 +20,9 @@ import (
 type Job struct {
 	Submitted time.Time
 	User      *pb.User
-	// Spec is all that the policy knows of it: its time limit, parallelism, project and priority.
+	// Spec is all that the policy knows of the job: its time limit, parallelism, project and priority.
 	Spec *pb.JobSpec
-	// Runs is how long it turns out to take.
+	// Runs is how long the job turns out to take.
 	Runs time.Duration
 }
 
@@ -37,10 +37,8 @@ func Uniform(slots int) config.Objects {
 	stored := config.Objects{}.With(config.Initial("head", "root"))
 	stored = stored.With(config.Admit(stored, "all", slots))
 	// The cap that a new cluster's environment has must not be what is measured.
-	mpi := stored[config.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: "mpi"}]
-	settings := slices.DeleteFunc(slices.Clone(mpi.Settings), func(s *pb.Setting) bool { return s.Name == config.Slots })
-	roomy := &pb.Object{Kind: mpi.Kind, Name: mpi.Name, Settings: append(settings, &pb.Setting{Name: config.Slots, Value: strconv.Itoa(slots)})}
-	return stored.With([]*pb.Change{{Old: mpi, New: roomy}})
+	config.Set(stored[config.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: "mpi"}], config.Slots, strconv.Itoa(slots))
+	return stored
 }
 
 // BoundedSlowdown is a job's time in the system over its run time, where a run counts as at least ten seconds.
