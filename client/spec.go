@@ -89,7 +89,7 @@ func (s Spec) Request() (*pb.SubmitRequest, error) {
 		spec.Tasks = []*pb.Range{{First: 1, Last: uint32(s.Tasks), Step: 1}}
 	}
 	for _, job := range s.After {
-		spec.After = append(spec.After, fmt.Append(nil, job))
+		spec.Dependencies = append(spec.Dependencies, &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Jobs: fmt.Append(nil, job)})
 	}
 	exported, err := submission.Assignments(s.Env)
 	if err != nil {

@@ -16,7 +16,9 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/core"
+	"gridiron/server/query"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 
 // recipient is one host of a broadcast.
 type recipient struct {
-	core.RunPart
+	query.RunPart
 	pieces chan *pb.Piece
 	// done is closed once err is set.
 	done chan struct{}
@@ -40,8 +42,8 @@ func (s runService) Broadcast(stream rpc.Cluster_BroadcastServer) error {
 	if err != nil {
 		return err
 	}
-	parts, err := ask(stream.Context(), s.users, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
-		return c.Recipients(caller, id.Job(opening.Job), opening.Task)
+	parts, err := ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) ([]query.RunPart, error) {
+		return query.Recipients(c.State, caller, id.Job(opening.Job), opening.Task)
 	})
 	if err != nil {
 		return err

@@ -10,7 +10,9 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/core"
+	"gridiron/server/query"
 )
 
 // clusterService answers commands, from this host's socket or through another host's daemon.
@@ -28,27 +30,39 @@ type clusterService struct {
 type commandService struct{ users *dispatcher }
 
 func (s commandService) Control(ctx context.Context, request *pb.ControlRequest) (*pb.ControlResponse, error) {
-	return change(ctx, s.users, request, with((*core.Core).Control, request))
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ControlResponse, error) {
+		return c.Control.Jobs(caller, request)
+	})
 }
 
 func (s commandService) GetConfig(ctx context.Context, request *pb.GetConfigRequest) (*pb.GetConfigResponse, error) {
-	return ask(ctx, s.users, with((*core.Core).GetConfig, request))
+	return ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (*pb.GetConfigResponse, error) {
+		return query.Config(c.State, caller, request), nil
+	})
 }
 
 func (s commandService) Configure(ctx context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
-	return change(ctx, s.users, request, with((*core.Core).Configure, request))
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ConfigureResponse, error) {
+		return c.Configuration.Change(caller, request)
+	})
 }
 
 func (s commandService) ControlQueues(ctx context.Context, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
-	return change(ctx, s.users, request, with((*core.Core).ControlQueues, request))
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ControlQueuesResponse, error) {
+		return c.Control.Queues(caller, request)
+	})
 }
 
 func (s commandService) Reserve(ctx context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
-	return change(ctx, s.users, request, with((*core.Core).Reserve, request))
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ReserveResponse, error) {
+		return c.Reservations.Reserve(caller, request)
+	})
 }
 
 func (s commandService) CancelReservations(ctx context.Context, request *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error) {
-	return change(ctx, s.users, request, with((*core.Core).CancelReservations, request))
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.CancelReservationsResponse, error) {
+		return c.Reservations.Cancel(caller, request)
+	})
 }
 
 func (s commandService) Import(stream rpc.Cluster_ImportServer) error {
@@ -66,7 +80,9 @@ func (s commandService) Import(stream rpc.Cluster_ImportServer) error {
 			return wire.Refuse(pb.Problem_KIND_LIMIT, "an import may bring at most %d accounting records", wire.MaxImport)
 		}
 	}
-	response, err := change(stream.Context(), s.users, whole, with((*core.Core).Import, whole))
+	response, err := change(stream.Context(), s.users, whole, func(c *core.Core, caller auth.Caller) (*pb.ImportResponse, error) {
+		return c.Configuration.Import(caller, whole)
+	})
 	if err != nil {
 		return err
 	}
@@ -74,15 +90,19 @@ func (s commandService) Import(stream rpc.Cluster_ImportServer) error {
 }
 
 func (s commandService) Revoke(ctx context.Context, request *pb.RevokeRequest) (*pb.RevokeResponse, error) {
-	return change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (*pb.RevokeResponse, error) {
-		return &pb.RevokeResponse{}, c.Revoke(caller, request.Host)
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.RevokeResponse, error) {
+		return &pb.RevokeResponse{}, c.Enrolment.Revoke(caller, request.Host)
 	})
 }
 
 func (s commandService) Tokens(ctx context.Context, _ *pb.TokensRequest) (*pb.TokensResponse, error) {
-	return ask(ctx, s.users, (*core.Core).ListTokens)
+	return ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (*pb.TokensResponse, error) {
+		return c.Enrolment.ListTokens(caller)
+	})
 }
 
 func (s commandService) RevokeToken(ctx context.Context, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
-	return change(ctx, s.users, request, with((*core.Core).RevokeToken, request))
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.RevokeTokenResponse, error) {
+		return c.Enrolment.RevokeToken(caller, request)
+	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 )
@@ -16,16 +17,11 @@ type dispatcher struct {
 }
 
 // decision answers a user's request. The loop runs it.
-type decision[Answer any] = func(*core.Core, core.Caller) (Answer, error)
-
-// with makes a decision of a method of the core and its request.
-func with[Request, Answer any](method func(*core.Core, core.Caller, Request) (Answer, error), request Request) decision[Answer] {
-	return func(c *core.Core, caller core.Caller) (Answer, error) { return method(c, caller, request) }
-}
+type decision[Answer any] = func(*core.Core, auth.Caller) (Answer, error)
 
 // managersOnly is a decision that only checks the caller. It returns the cluster's name.
-func managersOnly(c *core.Core, caller core.Caller) (string, error) {
-	return c.ClusterName(), caller.Manages()
+func managersOnly(c *core.Core, caller auth.Caller) (string, error) {
+	return c.State.ClusterName(), caller.Manages()
 }
 
 // ask runs a decision that changes nothing, for the user behind a call.
@@ -35,7 +31,7 @@ func ask[Answer any](ctx context.Context, d *dispatcher, decide decision[Answer]
 
 // change runs a decision that may change something, and has the request noted in the audit log.
 func change[Answer any](ctx context.Context, d *dispatcher, request proto.Message, decide decision[Answer]) (Answer, error) {
-	return dispatch(ctx, d, engine.Changes, func(c *core.Core, caller core.Caller) (answer Answer, err error) {
+	return dispatch(ctx, d, engine.Changes, func(c *core.Core, caller auth.Caller) (answer Answer, err error) {
 		err = c.Act(caller, request, func() error {
 			answer, err = decide(c, caller)
 			return err
@@ -55,7 +51,7 @@ func dispatch[Answer any](ctx context.Context, d *dispatcher, intent engine.Inte
 		if intent == engine.Reads {
 			defer leave() // a read adds nothing to the commit that it then waits for
 		}
-		caller, err := c.Authorize(who)
+		caller, err := auth.Authorize(c.State, who)
 		if err == nil {
 			answer, err = decide(c, caller)
 		}

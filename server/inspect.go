@@ -14,7 +14,9 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/core"
+	"gridiron/server/query"
 )
 
 // hostsAtOnce bounds the connections and the answers that one inspection holds.
@@ -22,9 +24,9 @@ const hostsAtOnce = 128
 
 func (s runService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_InspectServer) error {
 	var array bool
-	parts, err := ask(stream.Context(), s.users, func(c *core.Core, caller core.Caller) ([]core.RunPart, error) {
-		parts, err := c.Parts(caller, id.Job(request.Job), request.Task)
-		array = err == nil && c.Job(id.Job(request.Job)).Array()
+	parts, err := ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) ([]query.RunPart, error) {
+		parts, err := query.Parts(c.State, caller, id.Job(request.Job), request.Task)
+		array = err == nil && c.State.Job(id.Job(request.Job)).Array()
 		return parts, err
 	})
 	if err != nil {
@@ -49,7 +51,7 @@ func (s runService) Inspect(request *pb.InspectRequest, stream rpc.Cluster_Inspe
 }
 
 // examine asks one host. If that fails, the answer says why.
-func (s runService) examine(ctx context.Context, part core.RunPart, request *pb.InspectRequest) (found *pb.Inspection) {
+func (s runService) examine(ctx context.Context, part query.RunPart, request *pb.InspectRequest) (found *pb.Inspection) {
 	timeout := wire.LinkTimeout
 	if request.Stacks {
 		timeout += wire.StacksTimeout

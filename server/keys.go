@@ -16,6 +16,7 @@ import (
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/statedir"
@@ -57,19 +58,19 @@ func (s keyService) IssueToken(ctx context.Context, request *pb.IssueTokenReques
 		token.Addresses = append(token.Addresses, other.Address)
 	}
 	rand.Read(token.Secret)
-	return change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (*pb.IssueTokenResponse, error) {
-		return &pb.IssueTokenResponse{Token: token.String()}, c.IssueToken(caller, request, token.Secret)
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.IssueTokenResponse, error) {
+		return &pb.IssueTokenResponse{Token: token.String()}, c.Enrolment.IssueToken(caller, request, token.Secret)
 	})
 }
 
 func (s keyService) Authority(ctx context.Context, _ *pb.AuthorityRequest) (*pb.AuthorityResponse, error) {
-	return ask(ctx, s.users, func(c *core.Core, caller core.Caller) (*pb.AuthorityResponse, error) {
+	return ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (*pb.AuthorityResponse, error) {
 		present := s.keys.Present()
 		response := &pb.AuthorityResponse{Fingerprint: present.Fingerprint(), Since: timestamppb.New(present.Since())}
 		if len(present.Authorities) == 1 {
 			return response, caller.Manages()
 		}
-		response.LaggingHosts, response.AbsentHosts = c.HostsWithout(present.Fingerprint())
+		response.LaggingHosts, response.AbsentHosts = c.Enrolment.HostsWithout(present.Fingerprint())
 		if q := s.servers.quorum.Load(); q != nil {
 			response.LaggingServers = q.ServersWithout(present.Fingerprint())
 		}
@@ -78,7 +79,7 @@ func (s keyService) Authority(ctx context.Context, _ *pb.AuthorityRequest) (*pb.
 }
 
 func (s keyService) Rotate(ctx context.Context, request *pb.RotateRequest) (*pb.RotateResponse, error) {
-	if _, err := ask(ctx, s.users, func(c *core.Core, caller core.Caller) (struct{}, error) { return struct{}{}, c.MayRotate(caller) }); err != nil {
+	if _, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (struct{}, error) { return struct{}{}, caller.Manages() }); err != nil {
 		return nil, err
 	}
 	s.keys.rotating.Lock()
@@ -98,7 +99,9 @@ func (s keyService) Rotate(ctx context.Context, request *pb.RotateRequest) (*pb.
 		return nil, err
 	}
 	// Whoever had the old key may have issued tokens.
-	if _, err := change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (struct{}, error) { return struct{}{}, c.RevokeAllTokens(caller) }); err != nil {
+	if _, err := change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (struct{}, error) {
+		return struct{}{}, c.Enrolment.RevokeAllTokens(caller)
+	}); err != nil {
 		return nil, err
 	}
 	return &pb.RotateResponse{}, s.keys.adopt(next.Fingerprint())

@@ -13,9 +13,11 @@ import (
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/metrics"
+	"gridiron/server/query"
 )
 
 // localService is what a server does for its own host, as an exec daemon does for a node. It passes the host's
@@ -95,7 +97,9 @@ func (s localService) locate(ctx context.Context, job uint64) (*pb.Contact, erro
 		contact, err := rpc.NewNodesClient(leader).Locate(ctx, &pb.LocateRequest{Job: job})
 		return contact, relay.Retriable(err)
 	}
-	return ask(ctx, s.users, func(c *core.Core, caller core.Caller) (*pb.Contact, error) { return c.Locate(caller.Host, id.Job(job)) })
+	return ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (*pb.Contact, error) {
+		return query.Locate(c.State, caller.Host, id.Job(job))
+	})
 }
 
 // permit says as whom this host may read and write files for another host.
@@ -107,7 +111,7 @@ func (s localService) permit(ctx context.Context, request *pb.PermitRequest) (ow
 		return owner, relay.Retriable(err)
 	}
 	err = s.users.decide(ctx, engine.Reads, func(c *core.Core) (err error) {
-		owner, err = c.Permit(s.servers.host, request)
+		owner, err = c.Deliveries.Permit(s.servers.host, request)
 		return err
 	})
 	return owner, err

@@ -13,8 +13,11 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
+	"gridiron/server/admission"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/ledger"
+	"gridiron/server/query"
 )
 
 // runService reaches the hosts of a job's runs for its owner: to read output, to inspect processes and to broadcast files.
@@ -69,11 +72,11 @@ func (s runService) Logs(request *pb.LogsRequest, stream rpc.Cluster_LogsServer)
 }
 
 // findOutput finds where a task's output lies. If the task waits or runs, changed is closed at its job's next change.
-func (s runService) findOutput(ctx context.Context, request *pb.LogsRequest) (source core.Trail, changed <-chan struct{}, err error) {
-	var viewer core.Viewer
-	now, err := ask(ctx, s.users, func(c *core.Core, caller core.Caller) (core.Trail, error) {
-		viewer = c.Viewer(caller)
-		source, err := c.TrailOfRun(caller, request)
+func (s runService) findOutput(ctx context.Context, request *pb.LogsRequest) (source query.Log, changed <-chan struct{}, err error) {
+	var viewer auth.Viewer
+	now, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (query.Log, error) {
+		viewer = caller.Viewer(c.State)
+		source, err := query.RunningLog(c, caller, request)
 		if source.Live {
 			changed = s.watchers.watch(id.Job(request.Job))
 		}
@@ -84,8 +87,8 @@ func (s runService) findOutput(ctx context.Context, request *pb.LogsRequest) (so
 	}
 	last, err := s.lastRecord(viewer, request)
 	if err == nil && last != nil {
-		source, err = ask(ctx, s.users, func(c *core.Core, caller core.Caller) (core.Trail, error) {
-			return c.TrailOfEnding(caller, request, last)
+		source, err = ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (query.Log, error) {
+			return query.EndedLog(c, caller, request, last)
 		})
 	}
 	source.Live = now.Live
@@ -115,8 +118,8 @@ func noOutput(request *pb.LogsRequest, last *pb.AccountingRecord, live bool) err
 }
 
 // lastRecord finds a task's last accounting record, and prefers that of a run. It returns nil if there is none.
-func (s runService) lastRecord(viewer core.Viewer, request *pb.LogsRequest) (last *pb.AccountingRecord, err error) {
-	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
+func (s runService) lastRecord(viewer auth.Viewer, request *pb.LogsRequest) (last *pb.AccountingRecord, err error) {
+	subject := admission.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
 	if subject.Job == 0 {
 		return nil, nil // a query for job 0 would match every job
 	}
@@ -131,7 +134,7 @@ func (s runService) lastRecord(viewer core.Viewer, request *pb.LogsRequest) (las
 	return last, nil
 }
 
-func (s runService) readOutput(ctx context.Context, source core.Trail, take func(*pb.Piece) error) error {
+func (s runService) readOutput(ctx context.Context, source query.Log, take func(*pb.Piece) error) error {
 	if source.Contact == nil {
 		return s.files.ReadLocal(ctx, source.Read, take)
 	}

@@ -13,6 +13,7 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
+	"gridiron/server/admission"
 	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/engine"
@@ -75,9 +76,9 @@ func (l *loop) lead(ctx, term context.Context) error {
 	if err := l.load(); err != nil {
 		return err
 	}
-	l.log.Info("leading", "jobs", l.engine.Core().Jobs.Len())
+	l.log.Info("leading", "jobs", l.engine.Core().State.Jobs.Len())
 	t := l.leadership.begin()
-	go l.notifyNodes(term, t, l.engine.Core().Contacts())
+	go l.notifyNodes(term, t, l.engine.Core().State.Contacts())
 
 	cause, err := l.serve(term, t)
 	if ctx.Err() != nil {
@@ -120,9 +121,9 @@ func (l *loop) load() error {
 
 // describeServers tells the core what the servers keep outside the State.
 func (l *loop) describeServers() {
-	l.engine.Core().SetAuthority(l.keyring.Present().Fingerprint())
+	l.engine.Core().Servers.SetAuthority(l.keyring.Present().Fingerprint())
 	if q := l.servers.quorum.Load(); q != nil {
-		l.engine.Core().SetServers(q.Servers())
+		l.engine.Core().Servers.Set(q.Servers())
 	}
 }
 
@@ -139,8 +140,8 @@ func (l *loop) serve(term context.Context, t *term) (cause, err error) {
 	}()
 	var lastWork time.Time
 	for e, busy, ended := l.engine, false, 0; ; {
-		l.verifier.setEnabled(e.Core().HasVerifier())
-		l.dialect.publish(e.Core().Site().Server.Dialect)
+		l.verifier.setEnabled(admission.HasVerifier(e.Core().State))
+		l.dialect.publish(e.Core().State.Config().Server.Dialect)
 		began := time.Now()
 		if passed := e.Schedule(); passed {
 			l.events.Scheduling.Observe(time.Since(began).Seconds())
@@ -246,7 +247,7 @@ func (l *loop) released(done *core.Output) {
 	for _, notice := range done.Mail {
 		l.mail.Send(notice)
 	}
-	l.events.Committed(done.Records, done.Starts, done.Endings)
+	l.events.Committed(done.Records, done.Starts, done.Accounting)
 }
 
 // jobWatchers lets calls wait for a job's next change. Only the loop's goroutine may use it.

@@ -12,11 +12,13 @@ import (
 	"gridiron/execd/host/web"
 	"gridiron/proto/grpcserver"
 	"gridiron/proto/trust"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/ledger"
 	"gridiron/server/metrics"
 	"gridiron/server/page"
+	"gridiron/server/query"
 	"gridiron/server/summary"
 )
 
@@ -43,7 +45,7 @@ func (m *monitor) run(health *grpcserver.Health) error {
 	if err != nil {
 		m.Log.Warn("cannot read timeline.json, so the status page's chart starts afresh", "error", err)
 	}
-	survey := core.Survey(m.survey)
+	survey := query.Survey(m.survey)
 	snapshot := summary.Cached(survey.Snapshot)
 	mux := web.Metrics(append(m.events.Collectors(), m.limits.Refusals, metrics.Gauges(snapshot), metrics.ServerGauges(m.state))...)
 	mux.HandleFunc("GET /targets", metrics.Gauges(snapshot).Targets)
@@ -57,7 +59,7 @@ func (m *monitor) run(health *grpcserver.Health) error {
 	return group.Wait()
 }
 
-// survey runs one turn of a core.Survey.
+// survey runs one turn of a query.Survey.
 func (m *monitor) survey(turn func(*core.Core)) error {
 	return m.leadership.peek(m.daemon, func(e *engine.Engine) { turn(e.Core()) })
 }
@@ -90,7 +92,7 @@ func (m *monitor) state() (s metrics.ServerState) {
 
 func (m *monitor) keepTimeline(ctx context.Context, timeline *page.Timeline) error {
 	for samples := 1; ctx.Err() == nil; samples++ {
-		if sample, err := core.Survey(m.survey).Utilization(); err == nil {
+		if sample, err := query.Survey(m.survey).Utilization(); err == nil {
 			timeline.Add(time.Now(), sample)
 		}
 		select {
@@ -107,8 +109,8 @@ func (m *monitor) keepTimeline(ctx context.Context, timeline *page.Timeline) err
 }
 
 // viewerOf says whose jobs the status page may show. A browser that does not belong to a known user of this host counts as nobody.
-func (m *monitor) viewerOf(r *http.Request) (viewer core.Viewer, err error) {
-	err = m.survey(func(c *core.Core) { viewer = c.Viewer(core.Caller{}) })
+func (m *monitor) viewerOf(r *http.Request) (viewer auth.Viewer, err error) {
+	err = m.survey(func(c *core.Core) { viewer = auth.Caller{}.Viewer(c.State) })
 	if err != nil || viewer.SeesAll() {
 		return viewer, err
 	}
@@ -121,8 +123,8 @@ func (m *monitor) viewerOf(r *http.Request) (viewer core.Viewer, err error) {
 		return viewer, nil //nolint:nilerr // the totals can be shown without a name
 	}
 	err = m.survey(func(c *core.Core) {
-		caller, _ := c.Authorize(trust.Caller{User: user}) // only a caller on another host can be refused
-		viewer = c.Viewer(caller)
+		caller, _ := auth.Authorize(c.State, trust.Caller{User: user}) // only a caller on another host can be refused
+		viewer = caller.Viewer(c.State)
 	})
 	return viewer, err
 }

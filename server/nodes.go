@@ -16,9 +16,11 @@ import (
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/engine"
+	"gridiron/server/query"
 	"gridiron/server/store"
 )
 
@@ -39,7 +41,7 @@ func askAsHost[Answer any](ctx context.Context, l *leadership, decide func(*core
 		return answer, err
 	}
 	err = l.decide(ctx, engine.Reads, func(c *core.Core) (err error) {
-		if err := c.Enrolled(who); err != nil && !who.Server {
+		if err := auth.Enrolled(c.State, who); err != nil && !who.Server {
 			return err
 		}
 		answer, err = decide(c, who)
@@ -66,7 +68,7 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 	applicant := core.Applicant{
 		Host: request.Host, Secret: request.Secret, Fingerprint: trust.Fingerprint(certificate), OnHead: from.IP.IsLoopback() || from.IP.Equal(to.IP),
 	}
-	if err := s.leadership.decide(ctx, engine.Changes, func(c *core.Core) error { return c.Join(applicant) }); err != nil {
+	if err := s.leadership.decide(ctx, engine.Changes, func(c *core.Core) error { return c.Enrolment.Join(applicant) }); err != nil {
 		s.log.Warn("refused a host", "host", request.Host, "from", from, "error", err)
 		return nil, err
 	}
@@ -75,7 +77,7 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 }
 
 func (s nodesService) Renew(ctx context.Context, _ *pb.RenewRequest) (*pb.JoinResponse, error) {
-	if _, err := askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (struct{}, error) { return struct{}{}, c.Enrolled(who) }); err != nil {
+	if _, err := askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (struct{}, error) { return struct{}{}, auth.Enrolled(c.State, who) }); err != nil {
 		return nil, err
 	}
 	caller, _ := peer.FromContext(ctx)
@@ -95,7 +97,7 @@ func certified(certificate *x509.Certificate, by trust.Authorities) *pb.JoinResp
 
 func (s nodesService) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.FetchResponse, error) {
 	response, err := askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (*pb.FetchResponse, error) {
-		return &pb.FetchResponse{}, c.MayFetch(who.Host, request)
+		return &pb.FetchResponse{}, query.MayFetch(c.State, who.Host, request)
 	})
 	if err == nil {
 		response.Content, err = readBlob(ctx, s.store, request.Digest)
@@ -105,16 +107,18 @@ func (s nodesService) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.
 
 func (s nodesService) Locate(ctx context.Context, request *pb.LocateRequest) (*pb.Contact, error) {
 	return askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (*pb.Contact, error) {
-		return c.Locate(who.Host, id.Job(request.Job))
+		return query.Locate(c.State, who.Host, id.Job(request.Job))
 	})
 }
 
 func (s nodesService) Route(ctx context.Context, request *pb.RouteRequest) (*pb.RouteResponse, error) {
-	return askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (*pb.RouteResponse, error) { return c.Route(who.Host, request) })
+	return askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (*pb.RouteResponse, error) {
+		return c.Deliveries.Route(who.Host, request)
+	})
 }
 
 func (s nodesService) Permit(ctx context.Context, request *pb.PermitRequest) (*pb.User, error) {
-	return askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (*pb.User, error) { return c.Permit(who.Host, request) })
+	return askAsHost(ctx, s.leadership, func(c *core.Core, who trust.Caller) (*pb.User, error) { return c.Deliveries.Permit(who.Host, request) })
 }
 
 // Seek answers anybody, since a host that is about to join must find the leader too.

@@ -38,7 +38,7 @@ func (s peersService) Enlist(ctx context.Context, request *pb.EnlistRequest) (*p
 	q := s.servers.quorum.Load()
 	// Up may sleep after an election, so it is called here and not in the loop.
 	up := q != nil && q.Up(request.Host)
-	if err := s.leadership.decide(ctx, engine.Changes, func(c *core.Core) error { return c.Enlist(request, up) }); err != nil {
+	if err := s.leadership.decide(ctx, engine.Changes, func(c *core.Core) error { return c.Enrolment.JoinServer(request, up) }); err != nil {
 		s.servers.Log.Warn("refused a server", "host", request.Host, "error", err)
 		return nil, err
 	}

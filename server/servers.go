@@ -11,6 +11,7 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/engine"
@@ -86,7 +87,7 @@ type serversService struct {
 }
 
 func (s serversService) Servers(ctx context.Context, _ *pb.ServersRequest) (*pb.ServersResponse, error) {
-	servers, err := ask(ctx, s.users, func(*core.Core, core.Caller) ([]*pb.ServerStatus, error) { return s.servers.status(), nil })
+	servers, err := ask(ctx, s.users, func(*core.Core, auth.Caller) ([]*pb.ServerStatus, error) { return s.servers.status(), nil })
 	if err == nil && s.servers.quorum.Load() == nil {
 		err = s.users.peek(ctx, func(e *engine.Engine) {
 			if failure := e.StoreError(); failure != nil {

@@ -14,8 +14,10 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/ledger"
+	"gridiron/server/query"
 	"gridiron/server/storage"
 	"gridiron/server/store"
 )
@@ -67,7 +69,10 @@ func each[Item any](items []Item, prepare func(Item) (Item, error)) iter.Seq2[It
 func asIs[Item any](item Item) (Item, error) { return item, nil }
 
 func (s statusService) Status(request *pb.StatusRequest, stream rpc.Cluster_StatusServer) error {
-	picture, err := ask(stream.Context(), s.users, with((*core.Core).Status, request))
+	picture, err := ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) (query.Page, error) {
+		c.Dispatcher.Schedule() // so that nothing is seen to wait for no reason
+		return query.Status(c, caller, request, 0)
+	})
 	if err != nil {
 		return err
 	}
@@ -90,7 +95,9 @@ func (s statusService) Status(request *pb.StatusRequest, stream rpc.Cluster_Stat
 		if err != nil || from == 0 {
 			return err
 		}
-		picture, err = ask(stream.Context(), s.users, func(c *core.Core, caller core.Caller) (core.Picture, error) { return c.MoreJobs(caller, request, from) })
+		picture, err = ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) (query.Page, error) {
+			return query.Status(c, caller, request, from)
+		})
 		if err != nil {
 			return err
 		}
@@ -99,7 +106,7 @@ func (s statusService) Status(request *pb.StatusRequest, stream rpc.Cluster_Stat
 }
 
 // addPrivate returns a copy of a job with its environment and script, so that only one page of scripts and environments is in memory at a time.
-func (s statusService) addPrivate(ctx context.Context, job *pb.JobStatus, visible map[id.Job]core.Private) (*pb.JobStatus, error) {
+func (s statusService) addPrivate(ctx context.Context, job *pb.JobStatus, visible map[id.Job]query.Private) (*pb.JobStatus, error) {
 	private, found := visible[id.Job(job.Id)]
 	if !found {
 		return job, nil
@@ -121,7 +128,7 @@ func (s statusService) addPrivate(ctx context.Context, job *pb.JobStatus, visibl
 
 func (s statusService) Accounting(request *pb.AccountingRequest, stream rpc.Cluster_AccountingServer) error {
 	// Asking the core checks the caller, and waits for the records that are on their way to the disk.
-	viewer, err := ask(stream.Context(), s.users, func(c *core.Core, caller core.Caller) (core.Viewer, error) { return c.Viewer(caller), nil })
+	viewer, err := ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) (auth.Viewer, error) { return caller.Viewer(c.State), nil })
 	if err != nil {
 		return err
 	}
@@ -129,10 +136,10 @@ func (s statusService) Accounting(request *pb.AccountingRequest, stream rpc.Clus
 }
 
 // visibleRecords queries the accounting, and leaves out what the viewer may not see.
-func visibleRecords(from *ledger.Ledger, viewer core.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error] {
+func visibleRecords(from *ledger.Ledger, viewer auth.Viewer, request *pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error] {
 	return func(yield func(*pb.AccountingRecord, error) bool) {
 		for record, err := range from.Query(request) {
-			if (err != nil || viewer.Sees(record.Owner)) && !yield(viewer.Veil(record), err) {
+			if (err != nil || viewer.Sees(record.Owner)) && !yield(viewer.Redact(record), err) {
 				return
 			}
 		}
@@ -141,14 +148,14 @@ func visibleRecords(from *ledger.Ledger, viewer core.Viewer, request *pb.Account
 
 func (s statusService) Watch(request *pb.WatchRequest, stream rpc.Cluster_WatchServer) error {
 	ctx, job := stream.Context(), id.Job(request.Job)
-	query := &pb.AccountingRequest{Job: request.Job, After: request.After, Unstarted: true}
+	wanted := &pb.AccountingRequest{Job: request.Job, After: request.After, Unstarted: true}
 	told := &pb.WatchResponse{}
 	for {
 		var changed <-chan struct{}
-		var viewer core.Viewer
-		news, err := ask(ctx, s.users, func(c *core.Core, caller core.Caller) (*pb.WatchResponse, error) {
-			viewer = c.Viewer(caller)
-			news, err := c.News(viewer, job)
+		var viewer auth.Viewer
+		news, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (*pb.WatchResponse, error) {
+			viewer = caller.Viewer(c.State)
+			news, err := query.News(c, viewer, job)
 			if news != nil {
 				changed = s.watchers.watch(job)
 			}
@@ -157,14 +164,14 @@ func (s statusService) Watch(request *pb.WatchRequest, stream rpc.Cluster_WatchS
 		if err != nil {
 			return err
 		}
-		after := query.After
-		if err := paginate(visibleRecords(s.disk.Ledger, viewer, query), func(page []*pb.AccountingRecord) error {
+		after := wanted.After
+		if err := paginate(visibleRecords(s.disk.Ledger, viewer, wanted), func(page []*pb.AccountingRecord) error {
 			after = page[len(page)-1].Sequence
 			return stream.Send(&pb.WatchResponse{Records: page})
 		}); err != nil || news == nil {
 			return err
 		}
-		query.After = after
+		wanted.After = after
 		if !proto.Equal(news, told) {
 			if err := stream.Send(news); err != nil {
 				return err

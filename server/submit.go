@@ -13,10 +13,14 @@ import (
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
 	"gridiron/policy/jsv"
+	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
+	"gridiron/server/admission"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/ledger"
+	"gridiron/server/state"
 	"gridiron/server/verifier"
 )
 
@@ -31,19 +35,20 @@ type submitService struct {
 }
 
 func (s submitService) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	response, err := (*pb.SubmitResponse)(nil), core.ErrUnverified
+	upgrade.Spec(request.Spec) // a user's program keeps the Go library that it was built with
+	response, err := (*pb.SubmitResponse)(nil), admission.ErrUnverified
 	if !s.verifier.enabled.Load() {
-		response, err = s.submit(ctx, request, core.Verification{})
+		response, err = s.submit(ctx, request, admission.Verification{})
 	}
 	// The core refuses with ErrUnverified if the site has changed its verifier meanwhile.
-	for errors.Is(err, core.ErrUnverified) {
+	for errors.Is(err, admission.ErrUnverified) {
 		response, err = s.verifyAndSubmit(ctx, request)
 	}
 	return response, err
 }
 
 func (s submitService) verifyAndSubmit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	if _, err := core.EnvironmentBlob(request.Environment); err != nil {
+	if _, err := admission.EnvironmentBlob(request.Environment); err != nil {
 		return nil, err
 	}
 	_, leave, err := s.verifier.limiter.enter(ctx)
@@ -56,11 +61,15 @@ func (s submitService) verifyAndSubmit(ctx context.Context, request *pb.SubmitRe
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	plan, err := ask(ctx, s.users, with((*core.Core).PlanVerification, request))
+	plan, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (admission.Verification, error) {
+		return admission.PlanVerification(c.State, caller, request)
+	})
 	if err == nil && plan.Needed() {
 		// This is not the call's context, so a user who gives up does not end the verifier.
 		plan.Job, err = s.verifier.Verify(s.verifier.daemon, plan.Program, plan.Job)
-		request = plan.Job.SubmitRequest
+	}
+	if err == nil && plan.Needed() {
+		request, err = plan.Result()
 	}
 	if s.verifier.daemon.Err() != nil {
 		return nil, errStopping
@@ -70,25 +79,25 @@ func (s submitService) verifyAndSubmit(ctx context.Context, request *pb.SubmitRe
 	return s.submit(ctx, request, plan)
 }
 
-func (s submitService) submit(ctx context.Context, request *pb.SubmitRequest, passed core.Verification) (*pb.SubmitResponse, error) {
-	script, scriptErr := core.ScriptBlob(request.Script)
-	environment, err := core.EnvironmentBlob(request.Environment)
+func (s submitService) submit(ctx context.Context, request *pb.SubmitRequest, passed admission.Verification) (*pb.SubmitResponse, error) {
+	script, scriptErr := admission.ScriptBlob(request.Script)
+	environment, err := admission.EnvironmentBlob(request.Environment)
 	if err := cmp.Or(scriptErr, err); err != nil {
 		return nil, err
 	}
-	enclosed := core.Enclosures{Script: script, Environment: environment, History: core.History{}}
+	inputs := admission.Inputs{Script: script, Environment: environment, History: admission.History{}}
 	for {
 		who, leave, err := s.users.limiter.enter(ctx)
 		if err != nil {
 			return nil, err
 		}
-		submission := &engine.Submission{Who: who, Request: request, Verification: passed, Enclosures: enclosed}
+		submission := &engine.Submission{Who: who, Request: request, Verification: passed, Inputs: inputs}
 		err = s.users.call(ctx, func(e *engine.Engine, client engine.Client) { e.Submit(submission, client) })
 		leave()
 		if err != nil {
 			return nil, err
 		}
-		if again, err := s.readHistory(enclosed.History, submission.Refusal); !again {
+		if again, err := s.readHistory(inputs.History, submission.Refusal); !again {
 			return submission.Response, err
 		}
 	}
@@ -96,8 +105,8 @@ func (s submitService) submit(ctx context.Context, request *pb.SubmitRequest, pa
 
 // readHistory reads from the accounting how some forgotten jobs ended, if the core has refused a request for lack of that.
 // It then reports that the request is to be made again. It passes on any other refusal.
-func (s submitService) readHistory(history core.History, refusal error) (again bool, err error) {
-	needs, lacking := errors.AsType[core.NeedsHistory](refusal)
+func (s submitService) readHistory(history admission.History, refusal error) (again bool, err error) {
+	needs, lacking := errors.AsType[admission.NeedsHistory](refusal)
 	if !lacking {
 		return false, refusal
 	}
@@ -114,28 +123,31 @@ func (s submitService) readHistory(history core.History, refusal error) (again b
 }
 
 func (s submitService) Alter(ctx context.Context, request *pb.AlterRequest) (_ *pb.AlterResponse, err error) {
-	enclosed := core.Enclosures{History: core.History{}}
+	upgrade.Spec(request.Spec)
+	inputs := admission.Inputs{History: admission.History{}}
 	if request.Environment != nil {
-		if enclosed.Environment, err = core.EnvironmentBlob(request.Environment); err != nil {
+		if inputs.Environment, err = admission.EnvironmentBlob(request.Environment); err != nil {
 			return nil, err
 		}
 	}
 	for {
-		response, err := change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (*pb.AlterResponse, error) {
-			return c.AlterVerified(caller, request, enclosed)
+		response, err := change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.AlterResponse, error) {
+			return c.Jobs.Alter(caller, request, inputs)
 		})
-		if again, err := s.readHistory(enclosed.History, err); !again {
+		if again, err := s.readHistory(inputs.History, err); !again {
 			return response, err
 		}
 	}
 }
 
 func (s submitService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
-	subject := core.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
-	if _, err := ask(ctx, s.users, with((*core.Core).Retriable, subject.Job)); err != nil {
+	subject := admission.Subject{Job: id.Job(request.Job), Task: id.Task(request.GetTask()), Single: request.Task != nil}
+	if _, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (*state.Job, error) {
+		return c.Jobs.Retriable(caller, subject.Job)
+	}); err != nil {
 		return nil, err
 	}
-	failures, history := &core.Failures{Lost: s.ledger.Lost()}, core.History{}
+	failures, history := &core.Failures{Lost: s.ledger.Lost()}, admission.History{}
 	for record, err := range s.ledger.Outcomes(subject.Query()) {
 		if err != nil {
 			return nil, err
@@ -143,8 +155,8 @@ func (s submitService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb
 		failures.Add(record)
 	}
 	for {
-		response, err := change(ctx, s.users, request, func(c *core.Core, caller core.Caller) (*pb.RetryResponse, error) {
-			return c.Retry(caller, subject, failures, history)
+		response, err := change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.RetryResponse, error) {
+			return c.Jobs.Retry(caller, subject, failures, history)
 		})
 		if again, err := s.readHistory(history, err); !again {
 			return response, err

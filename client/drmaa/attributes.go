@@ -10,9 +10,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/dialect"
 	"gridiron/client/submission"
 	"gridiron/policy/options"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -147,17 +148,10 @@ func limit(resource string) func(*draft, []string) error {
 			return err
 		}
 		d.limits[resource] = min(span, cmp.Or(d.limits[resource], span))
-		seconds := fmt.Sprint(int64(d.limits[resource].Seconds()))
-		switch asked := d.Spec.QueueRequest; {
-		case asked == nil:
-			more, err := options.ParseResources(resource + "=" + seconds)
-			d.Spec.Hard.Resources = options.LastOfEach(append(d.Spec.Hard.Resources, more...), (*pb.Resource).GetName)
-			return err
-		case resource == "h_rt":
-			asked.Resources = requisition.List(asked.Resources).With(requisition.Walltime, seconds)
-			return nil
+		if resource != reslist.RunTime && dialect.IsTorque(d.Spec) {
+			return fail(denied, "a Torque job has no soft time limit")
 		}
-		return fail(denied, "a Torque job has no soft time limit")
+		return dialect.AskAsGridEngine(d.Spec, resource, fmt.Sprint(int64(d.limits[resource].Seconds())))
 	}
 }
 

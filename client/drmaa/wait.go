@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"gridiron/client/dialect"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
@@ -139,7 +140,7 @@ func statusOf(record *pb.AccountingRecord) status {
 		return aborted
 	}
 	switch {
-	case verdict.ExitStatus == errorStateStatus && record.QueueRequest == nil:
+	case verdict.ExitStatus == errorStateStatus && !dialect.WasTorque(record):
 		return aborted
 	case verdict.Signal == 0:
 		return exited | status(verdict.ExitStatus)<<valueShift

@@ -212,7 +212,7 @@ func Reservations(list []*pb.ReservationStatus) []Reservation {
 		return Reservation{
 			ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
 			Submitted: timeOf(r.Submitted), Start: timeOf(r.Start), End: timeOf(r.End), Running: status.Running, Problems: status.Troubles,
-			Hard: resourceRequestOf(r.Spec.GetHard()), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
+			Hard: hardRequestOf(r.Spec), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
 			Users: r.Users, BarredUsers: r.BarredUsers,
 		}
 	})

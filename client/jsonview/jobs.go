@@ -3,9 +3,10 @@ package jsonview
 import (
 	"time"
 
+	"gridiron/client/dialect"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -202,27 +203,31 @@ func requestOf(s *pb.JobSpec) *Request {
 		Directory: string(s.Files.GetDirectory()), Merge: s.Files.GetMerge(),
 		Input: render.Map(s.Files.GetInput(), path), Output: render.Map(jobinfo.Stdout(s.Files), path), Error: render.Map(jobinfo.Stderr(s.Files), path),
 		Tasks: render.Map(s.Tasks, rangeOf), TaskConcurrency: s.TaskConcurrency,
-		Hard: resourceRequestOf(s.Hard), Soft: resourceRequestOf(s.Soft), MasterQueues: s.MasterQueues,
+		Hard: hardRequestOf(s), Soft: ResourceRequest{valuesOf(s.Soft.GetResources()), s.Soft.GetQueues()}, MasterQueues: s.MasterQueues,
 		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: render.Map(s.Parallelism.GetSlots(), rangeOf),
 		NotBefore: timeOf(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
 		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: timeOf(s.Deadline),
-		QueueRequest: queueRequestOf(s.QueueRequest),
+		QueueRequest: queueRequestOf(s),
 	}
 }
 
-func queueRequestOf(r *pb.QueueRequest) *QueueRequest {
-	if r == nil {
+func queueRequestOf(s *pb.JobSpec) *QueueRequest {
+	if !dialect.IsTorque(s) {
 		return nil
 	}
-	return &QueueRequest{r.Queue, resourceRequestOf(&pb.ResourceRequest{Resources: requisition.Of(r)}).Resources}
+	return &QueueRequest{s.Queue, valuesOf(reslist.Of(s).Shown())}
 }
 
-func resourceRequestOf(w *pb.ResourceRequest) ResourceRequest {
-	request := ResourceRequest{map[string]string{}, w.GetQueues()}
-	for _, r := range w.GetResources() {
-		request.Resources[r.Name] = r.Value
+func hardRequestOf(s *pb.JobSpec) ResourceRequest {
+	return ResourceRequest{valuesOf(reslist.PerSlot(s)), s.GetHard().GetQueues()}
+}
+
+func valuesOf(list reslist.List) map[string]string {
+	values := map[string]string{}
+	for _, r := range list {
+		values[r.Name] = r.Value
 	}
-	return request
+	return values
 }
 
 func variables(list []*pb.Variable) map[string]string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gridiron/client"
+	"gridiron/client/dialect"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
@@ -169,7 +170,7 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, records []*pb.Accountin
 	answer = &Answer{
 		Job: id.Job(cmp.Or(job.GetId(), last.GetJob())), Task: task, Owner: cmp.Or(job.GetOwner(), last.GetOwner()),
 		Name:      cmp.Or(string(job.GetName()), string(last.GetName())),
-		Torque:    job.GetSpec().GetQueueRequest() != nil || last.GetQueueRequest() != nil,
+		Torque:    dialect.IsTorque(job.GetSpec()) || dialect.WasTorque(last),
 		Retryable: job != nil && job.Spec.GetSession() == nil,
 	}
 	// An imported record shows only by its task number that it is of an array.

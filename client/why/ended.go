@@ -27,7 +27,7 @@ type Ended struct {
 func OfRecord(record *pb.AccountingRecord) Finding {
 	ended := &Ended{AccountingRecord: record, Reason: explain.Verdict(record.Verdict)}
 	if record.Started != nil && ended.Reason != explain.StartFailed {
-		ended.Uses = uses(record.QueueRequest, record.Asked, record.Slots, jobattr.Walltime(record), record.Usage)
+		ended.Uses = uses(record.Asked, record.Slots, jobattr.Walltime(record), record.Usage)
 		for i := range ended.Uses {
 			ended.Uses[i].applyVerdict(record.Verdict)
 		}

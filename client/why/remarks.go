@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/client/dialect"
 	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/policy/taskset"
@@ -34,7 +35,7 @@ func (w *Wait) remarks() []string {
 		}
 	}
 	for _, remedy := range w.Remedies {
-		remarks = append(remarks, "to make it fit, "+w.inJobDialect(remedy))
+		remarks = append(remarks, "to make it fit, "+dialect.InOwnWords(w.Spec, remedy))
 	}
 	if w.Estimate == nil {
 		return remarks

@@ -11,6 +11,7 @@ import (
 	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -32,7 +33,7 @@ type Run struct {
 // OfRun explains a run from the health that its hosts report.
 func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	run, hosts := &Run{RunStatus: status}, hostsOf(status.Allocation)
-	run.Uses = uses(job.Spec.GetQueueRequest(), job.Spec.GetHard().GetResources(), jobinfo.Slots(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
+	run.Uses = uses(reslist.Of(job.Spec), jobinfo.Slots(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
 	if clock := &run.Uses[0]; clock.Allowed == 0 && status.Deadline != nil {
 		clock.Allowed = uint64(status.Deadline.AsTime().Sub(status.Started.AsTime()).Round(time.Second).Seconds())
 	}

@@ -9,7 +9,7 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -33,25 +33,24 @@ var limitNames = map[pb.Limit_Kind][]string{
 }
 
 // uses returns run time, CPU time and peak memory, in that order. Until usage is reported there is only run time.
-func uses(asked *pb.QueueRequest, resources []*pb.Resource, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
+func uses(asked reslist.List, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
 	list := []Use{{Kind: pb.Limit_KIND_RUN_TIME, Used: uint64(max(ran, 0).Seconds())}}
 	if usage != nil {
 		list = append(list, Use{Kind: pb.Limit_KIND_CPU_TIME, Used: jobattr.CPUTime(usage)}, Use{Kind: pb.Limit_KIND_MEMORY, Used: usage.PeakMemoryBytes})
 	}
 	for i := range list {
-		if asked != nil {
-			list[i].limitByQueueRequest(requisition.Of(asked), slots)
-		} else {
-			list[i].limitByResources(resources, slots)
-		}
+		list[i].limitByKeywords(asked, slots)
+		list[i].limitByResources(asked.Where(reslist.IsPlain), slots)
 	}
 	return list
 }
 
-func (u *Use) limitByQueueRequest(list requisition.List, slots uint32) {
-	for _, known := range requisition.Resources {
-		if known.Limit == u.Kind {
-			u.lower(known.Name, list.Amount(known.Name), known.PerSlot, slots)
+func (u *Use) limitByKeywords(asked reslist.List, slots uint32) {
+	for _, entry := range slices.Concat(asked.Stated(), asked.Defaults()) {
+		for _, limit := range (reslist.List{entry}).Limits(1) {
+			if limit.Kind == u.Kind {
+				u.lower(limit.Name, limit.Value, entry.Scope == pb.Resource_SCOPE_SLOT, slots)
+			}
 		}
 	}
 }
@@ -122,7 +121,7 @@ func (u *Use) amount(n uint64) string {
 // setting writes a limit as its owner would ask for it.
 func (u *Use) setting() string {
 	value := u.unit().Format(float64(cmp.Or(u.Each, u.Allowed)))
-	if u.Kind == pb.Limit_KIND_MEMORY && requisition.Lookup(u.Limit) != nil {
+	if u.Kind == pb.Limit_KIND_MEMORY && reslist.Lookup(u.Limit) != nil {
 		value = strings.ToLower(value) + "b"
 	}
 	return u.Limit + "=" + value

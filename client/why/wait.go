@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/client/dialect"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/policy/explain"
-	"gridiron/policy/requisition"
 	"gridiron/policy/resource"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -134,12 +134,9 @@ func (w *Wait) holds() string {
 
 func (w *Wait) request() string {
 	words := []string{plural(w.Slots, "slot")}
-	resources, queues := w.Spec.GetHard().GetResources(), w.Spec.GetHard().GetQueues()
+	resources, queues := dialect.Requests(w.Spec)
 	if environment := w.Spec.GetParallelism().GetEnvironment(); environment != "" {
 		words[0] += " in the parallel environment " + environment
-	}
-	if asked := w.Spec.GetQueueRequest(); asked != nil {
-		resources, queues = requisition.Of(asked), []string{asked.Queue}
 	}
 	for _, asked := range resources {
 		value := asked.Value
@@ -175,19 +172,9 @@ func (w *Wait) mainObstacle() *pb.Obstacle {
 	})
 }
 
-// torqueNames turns the server's names for a Torque job's resources back into those that the job used.
-var torqueNames = strings.NewReplacer("h_rt", requisition.Walltime, "h_vmem", "pmem")
-
-func (w *Wait) inJobDialect(text string) string {
-	if w.Spec.GetQueueRequest() == nil {
-		return text
-	}
-	return torqueNames.Replace(text)
-}
-
 // describeObstacle makes the places the subject of the reason: "it has no free slot" becomes "all.q on 3 hosts has no free slot".
 func (w *Wait) describeObstacle(o *pb.Obstacle, inFull bool) string {
-	reason := w.inJobDialect(o.Reason) + render.If(inFull && o.Quota.GetUsed() != "", ", with "+o.Quota.GetUsed()+" in use")
+	reason := dialect.InOwnWords(w.Spec, o.Reason) + render.If(inFull && o.Quota.GetUsed() != "", ", with "+o.Quota.GetUsed()+" in use")
 	if o.PlaceCount == 0 {
 		return reason
 	}
@@ -214,7 +201,7 @@ func (w *Wait) reportObstacles(rep *reporter) {
 	rep.fact("In its way", firstLines(lines)...)
 	rep.fact("Closed", firstLines(w.closures())...)
 	for i, remedy := range w.Remedies {
-		rep.advise("%s, %s.", render.IfElse(i == 0, "To make it fit", "Or else"), w.inJobDialect(remedy))
+		rep.advise("%s, %s.", render.IfElse(i == 0, "To make it fit", "Or else"), dialect.InOwnWords(w.Spec, remedy))
 	}
 	if w.Never {
 		rep.advise("%s`qalter` changes a waiting job, and `qdel %s` deletes it.", render.If(w.Remedies == nil, "No single change to its request would make it fit. "), rep.dialectID())
@@ -285,6 +272,6 @@ func (w *Wait) reportEstimate(rep *reporter) {
 		rep.fact("Start", rep.when(f.Start.AsTime())+", if every job takes all of its time and none arrives that goes first")
 	}
 	if rep.Reason == explain.Priority {
-		rep.advise("With a short enough %s it could use the free slots meanwhile.", w.inJobDialect("`-l h_rt=TIME`"))
+		rep.advise("With a short enough %s it could use the free slots meanwhile.", dialect.InOwnWords(w.Spec, "`-l h_rt=TIME`"))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/state"
@@ -105,7 +106,9 @@ func (d *disk) load() *state.State {
 	return must(state.Restore(slices.Values(rows), slices.Values(jobs), slices.Values(log.Records)))
 }
 
-func headOn(name string) core.Head { return core.Head{Name: name, User: root.Name, FirstUserUID: 1000} }
+func headOn(name string) state.Head {
+	return state.Head{Name: name, User: root.Name, FirstUserUID: 1000}
+}
 
 // A silence that a real cluster would need minutes for takes a few steps here.
 const (
@@ -123,12 +126,12 @@ func newCluster(rescheduleAfter time.Duration) *disk {
 	d, e := &disk{rows: map[string][]byte{}, blobs: map[string]bool{}}, engine.Engine{Head: headOn("head1")}
 	e.Load(d.load(), 0, epoch)
 	c := e.Core()
-	manager := must(c.Authorize(trust.Caller{User: root}))
+	manager := must(auth.Authorize(c.State, trust.Caller{User: root}))
 	for _, name := range hostNames {
-		must(0, c.IssueToken(manager, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, []byte(name)))
-		must(0, c.Join(core.Applicant{Host: name, Secret: []byte(name), Fingerprint: []byte(name)}))
-		must(0, c.Greet(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsEach}))
-		c.Part(name)
+		must(0, c.Enrolment.IssueToken(manager, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, []byte(name)))
+		must(0, c.Enrolment.Join(core.Applicant{Host: name, Secret: []byte(name), Fingerprint: []byte(name)}))
+		must(0, c.Hosts.Connected(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsEach}))
+		c.Hosts.Disconnected(name)
 	}
 	settings := config.Key{Kind: pb.Kind_KIND_SETTINGS, Name: config.Global}
 	must(0, set(c, manager, settings, "max_unheard", fmt.Sprint(maxUnheard.Seconds())))

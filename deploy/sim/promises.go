@@ -85,13 +85,13 @@ func (w *world) checkNothingLost(durable *state.State) {
 	for number, spec := range w.acknowledged {
 		job := durable.Job(id.Job(number))
 		for _, t := range tasksOf(number, spec) {
-			require(w.done[t] || job != nil && job.Owes(id.Task(t.task)), "task %d.%d was acknowledged, and is lost", t.job, t.task)
+			require(w.done[t] || job != nil && job.IsUnfinished(id.Task(t.task)), "task %d.%d was acknowledged, and is lost", t.job, t.task)
 		}
 	}
 	for _, job := range durable.Jobs.Values() {
 		require(w.disk.blobs[string(job.Script)] && w.disk.blobs[string(job.Environment)], "job %d has lost its script or its environment", job.ID)
 	}
-	require(durable.LastEnding == uint64(len(w.disk.endings)), "the store knows of %d endings, and the accounting has %d", durable.LastEnding, len(w.disk.endings))
+	require(durable.LastSequence == uint64(len(w.disk.endings)), "the store knows of %d endings, and the accounting has %d", durable.LastSequence, len(w.disk.endings))
 }
 
 // No task runs twice unless it is rerunnable.

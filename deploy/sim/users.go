@@ -10,6 +10,9 @@ import (
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/admission"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 )
@@ -28,7 +31,7 @@ type submit struct {
 	// hungUp is that call's own, and is set when its connection breaks.
 	hungUp *bool
 	// needs is the history that the core has asked for.
-	needs core.NeedsHistory
+	needs admission.NeedsHistory
 }
 
 func upTo(last uint32) []*pb.Range { return []*pb.Range{{First: 1, Last: last, Step: 1}} }
@@ -53,7 +56,7 @@ func (w *world) submitAny() bool {
 	case 0, 1:
 		spec.Parallelism = &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
 	case 2:
-		spec.After = [][]byte{fmt.Append(nil, w.someJob())}
+		wire.SetNamedJobs(spec, false, []string{fmt.Sprint(w.someJob())})
 	case 3:
 		spec.Dependencies = []*pb.Dependency{{Event: pb.Dependency_Event(1 + w.random.Int32N(4)), Job: w.someJob()}}
 	}
@@ -88,7 +91,7 @@ func (w *world) sendSubmit() bool {
 				return
 			}
 			pending.at = nil
-			pending.needs, _ = errors.AsType[core.NeedsHistory](submission.Refusal)
+			pending.needs, _ = errors.AsType[admission.NeedsHistory](submission.Refusal)
 			// An answer may be lost on its way, too.
 			if failure != nil || pending.needs != nil || w.chance(8) {
 				return
@@ -123,16 +126,16 @@ func (w *world) forgetSubmit(answered *submit) {
 
 // submission encloses the history that the core asked for at the last try.
 func (w *world) submission(pending *submit) *engine.Submission {
-	enclosed := core.Enclosures{Script: must(core.ScriptBlob(pending.request.Script)), Environment: must(core.EnvironmentBlob(nil)), History: core.History{}}
+	inputs := admission.Inputs{Script: must(admission.ScriptBlob(pending.request.Script)), Environment: must(admission.EnvironmentBlob(nil)), History: admission.History{}}
 	for _, subject := range pending.needs {
-		enclosed.History[subject] = &pb.TaskCounts{}
+		inputs.History[subject] = &pb.TaskCounts{}
 		for _, ending := range w.disk.endings {
 			if accounting.Matcher(subject.Query())(ending) {
-				enclosed.History.Add(subject, ending)
+				inputs.History.Add(subject, ending)
 			}
 		}
 	}
-	return &engine.Submission{Who: trust.Caller{User: pending.user}, Request: proto.CloneOf(pending.request), Enclosures: enclosed}
+	return &engine.Submission{Who: trust.Caller{User: pending.user}, Request: proto.CloneOf(pending.request), Inputs: inputs}
 }
 
 var (
@@ -175,36 +178,36 @@ func (w *world) controlAny(s *server) {
 func (w *world) control(s *server, user *pb.User, request *pb.ControlRequest) {
 	w.say("%s: %s asks %v", s.name, user.Name, request)
 	request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
-	w.command(s, user, func(c *core.Core, caller core.Caller) error {
-		_, err := c.Control(caller, request)
+	w.command(s, user, func(c *core.Core, caller auth.Caller) error {
+		_, err := c.Control.Jobs(caller, request)
 		return err
 	})
 }
 
-func (w *world) command(s *server, user *pb.User, decide func(*core.Core, core.Caller) error) {
+func (w *world) command(s *server, user *pb.User, decide func(*core.Core, auth.Caller) error) {
 	w.at(s).Handle(engine.Changes, s.client(new(false), func(error) {}), func(c *core.Core) {
-		must(0, decide(c, must(c.Authorize(trust.Caller{User: user}))))
+		must(0, decide(c, must(auth.Authorize(c.State, trust.Caller{User: user}))))
 	})
 }
 
 func (w *world) controlQueues(s *server, action pb.ControlQueuesRequest_Action, pattern string) {
 	w.say("%s: %s %s", s.name, action, pattern)
-	w.command(s, root, func(c *core.Core, caller core.Caller) error {
-		_, err := c.ControlQueues(caller, &pb.ControlQueuesRequest{Action: action, Patterns: []string{pattern}})
+	w.command(s, root, func(c *core.Core, caller auth.Caller) error {
+		_, err := c.Control.Queues(caller, &pb.ControlQueuesRequest{Action: action, Patterns: []string{pattern}})
 		return err
 	})
 }
 
 func (w *world) configure(s *server, attribute, value string) {
-	w.command(s, root, func(c *core.Core, caller core.Caller) error {
+	w.command(s, root, func(c *core.Core, caller auth.Caller) error {
 		return set(c, caller, config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, attribute, value)
 	})
 }
 
-func set(c *core.Core, caller core.Caller, key config.Key, attribute, value string) error {
-	changed := proto.CloneOf(c.Config[key])
+func set(c *core.Core, caller auth.Caller, key config.Key, attribute, value string) error {
+	changed := proto.CloneOf(c.State.Objects[key])
 	config.Set(changed, attribute, value)
-	_, err := c.Configure(caller, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: c.Config[key], New: changed}}})
+	_, err := c.Configuration.Change(caller, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: c.State.Objects[key], New: changed}}})
 	return err
 }
 

@@ -161,7 +161,7 @@ func (w *world) drain() {
 	for _, h := range w.hosts {
 		h.isolated = false
 	}
-	for round := 0; round == 0 || len(w.submits) > 0 || w.elected.engine.StoreError() != nil || w.elected.engine.Core().Jobs.Len() > 0; round++ {
+	for round := 0; round == 0 || len(w.submits) > 0 || w.elected.engine.StoreError() != nil || w.elected.engine.Core().State.Jobs.Len() > 0; round++ {
 		require(round < 200, "some jobs never end")
 		w.settle()
 		w.unblock()

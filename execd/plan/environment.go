@@ -102,7 +102,7 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 func (e *environment) forHook(known facts, account *pb.Account) variables {
 	p, v := e.part, cleanVariables(e.part.Node, account)
 	v.bind(hookFacts, known)
-	if p.Spec.QueueRequest != nil {
+	if p.Spec.HooksGetArguments {
 		v["PBS_JOBID"], v["PBS_NODEFILE"] = fullID(p), known(pb.Fact_FACT_MACHINE_FILE)
 	}
 	e.setGPUs(v)

@@ -73,7 +73,7 @@ func (p *Part) fact(fact pb.Fact) string {
 	case pb.Fact_FACT_QUEUE:
 		return p.sharesHere()[0].Queue
 	case pb.Fact_FACT_FIRST_QUEUE:
-		return p.Spec.QueueRequest.GetFirstQueue()
+		return p.Spec.FirstQueue
 	case pb.Fact_FACT_PARALLEL_ENVIRONMENT:
 		return p.Allocation.ParallelEnvironment
 	case pb.Fact_FACT_SCRATCH:

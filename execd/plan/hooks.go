@@ -3,11 +3,10 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -68,12 +67,8 @@ func (h *HookArguments) expand(hook *pb.Hook, known facts) []string {
 // positional gives the arguments that Torque passes to a prologue or an epilogue. Other steps have none.
 func (h *HookArguments) positional(step pb.Step) []string {
 	p := h.part
-	var asked []string
-	for _, entry := range slices.Concat(p.Spec.QueueRequest.GetResources(), p.Spec.QueueRequest.GetDefaults()) {
-		asked = append(asked, entry.Name+"="+entry.Value)
-	}
 	who := []string{fullID(p), p.Owner.Name, p.Account().User.Group, string(p.Spec.Name)}
-	request, queue, script := strings.Join(asked, ","), p.fact(pb.Fact_FACT_QUEUE), p.fact(pb.Fact_FACT_SCRIPT)
+	request, queue, script := reslist.Of(p.Spec).Shown().String(), p.fact(pb.Fact_FACT_QUEUE), p.fact(pb.Fact_FACT_SCRIPT)
 	switch step {
 	case pb.Step_STEP_PROLOG, pb.Step_STEP_OWN_PROLOGUE:
 		return append(who, request, queue, p.Spec.Account, script)

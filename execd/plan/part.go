@@ -93,7 +93,7 @@ func (p *Part) Limit(kind pb.Limit_Kind, hard bool) *pb.Limit {
 
 // SharesMemoryLimit reports whether the server adds this host's use of memory to others', and holds the sum to a limit.
 func (p *Part) SharesMemoryLimit() bool {
-	return p.SpansHosts() && slices.ContainsFunc(p.Spec.Limits, func(l *pb.Limit) bool { return l.Kind == pb.Limit_KIND_MEMORY && !l.PerSlot })
+	return p.SpansHosts() && slices.ContainsFunc(p.Limits, func(l *pb.Limit) bool { return l.Kind == pb.Limit_KIND_MEMORY && l.WholeJob })
 }
 
 // HostFiles gives the contents of a parallel job's host files, by name.

@@ -68,7 +68,7 @@ func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
 func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 	known := p.environment.facts(p.Allocation.Shares)
 	words := p.Arguments.expand(hook, known)
-	if len(words) == 1 && p.Spec.QueueRequest != nil {
+	if len(words) == 1 && p.Spec.HooksGetArguments {
 		words = append(words, p.Arguments.positional(hook.Step)...)
 	}
 	prefix := ""
@@ -172,11 +172,11 @@ func (p *Plan) process(program string, arguments []string, v variables, outputPr
 }
 
 // limitsOfEachProcess lets the kernel stop a process that alone uses up the job's CPU time, sooner than a sample would.
-// A Torque job's total is left to the samples: its script would go on after such a kill, and never hear of the limit.
+// A limit of the whole job is left to the samples: its script would go on after such a kill, and never hear of the limit.
 func (p *Plan) limitsOfEachProcess() []*pb.Limit {
 	limits := slices.Clip(p.Limits)
 	for _, limit := range p.Limits {
-		if limit.Kind == pb.Limit_KIND_CPU_TIME && p.Spec.QueueRequest == nil {
+		if limit.Kind == pb.Limit_KIND_CPU_TIME && !limit.WholeJob {
 			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_PROCESS_CPU_TIME, Hard: limit.Hard, Value: limit.Value})
 		}
 	}

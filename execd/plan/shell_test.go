@@ -40,7 +40,7 @@ func loginPlan(t *testing.T, shell, script string, environment *pb.Environment, 
 			Job: 7, Task: 1, Owner: alice, Server: "head", Launches: proto.Uint32(1),
 			Spec: &pb.JobSpec{
 				Name: []byte("name"), Command: command, Parallelism: &pb.Parallelism{},
-				QueueRequest: &pb.QueueRequest{Resources: []*pb.Resource{{Name: "nodes", Value: "2"}}},
+				HooksGetArguments: true, Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Spelling: &pb.Resource{Name: "nodes", Value: "2"}}}},
 			},
 			Allocation: &pb.Allocation{
 				Shares:  []*pb.Share{{Queue: "q", Host: "n1", Slots: 4, Ranks: 2, Threads: 2}, {Queue: "q", Host: "n2", Slots: 3, Ranks: 1, Threads: 3}},

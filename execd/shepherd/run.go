@@ -220,7 +220,7 @@ func (r *run) commandStarted(command *child) {
 	c := &r.control
 	c.locked(func() {
 		c.setCommand(command)
-		if r.plan.Spec.QueueRequest != nil {
+		if r.plan.Spec.ClockStartsWithCommand {
 			r.clock.restart()
 		}
 		if checkpoint := r.plan.Checkpoint; checkpoint.GetSignal() != 0 && checkpoint.Interval.AsDuration() > 0 {

@@ -1,19 +1,23 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"gridiron/policy/pattern"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
-// Admission says which jobs a queue lets in, and how many of them run. A maximum of 0 is no limit.
-type Admission struct {
-	Queue string
+// ClusterQueue is a queue as a whole: which jobs it lets in, and how many of them run. Its Instances have the rest.
+// It is compiled from up to two objects, since qconf and qmgr each show and replace only their own attributes.
+type ClusterQueue struct {
+	Name string
+	// Unrestricted is set if neither the queue nor the cluster has any of the rules below.
+	Unrestricted bool
 	// A queue that routes passes each job on to the first of its Destinations that takes it.
 	Routes       bool
 	Destinations []string
@@ -30,13 +34,13 @@ type Admission struct {
 	Barred []string
 }
 
-// Bounds hold for a queue, or for the cluster as a whole.
+// Bounds hold for a queue, or for the cluster as a whole. A maximum of 0 is no limit.
+// Where a queue sets no Most, KeepEnded or KillDelay, it has the cluster's.
 type Bounds struct {
-	Least, Most, Defaults requisition.List
+	Least, Most, Defaults reslist.List
 	// These count tasks that wait or run, and tasks that run.
 	MaxTasks, MaxUserTasks, MaxRuns, MaxUserRuns int
-	// KeepEnded is how long a job is listed once it has left, and KillDelay the
-	// time from SIGTERM to SIGKILL. A queue that has none follows the cluster.
+	// KeepEnded is how long a job is listed once it has left, and KillDelay the time from SIGTERM to SIGKILL.
 	KeepEnded, KillDelay *time.Duration
 }
 
@@ -72,25 +76,41 @@ func (l *AccessList) admits(matches func(entry string) bool) bool {
 	return admitted || !l.Enforced
 }
 
-// AdmitsGroup applies the group list to a job that runs with one of its owner's groups.
-func (a *Admission) AdmitsGroup(host string, owner *pb.User, group string) bool {
-	if a.AnyGroup {
-		return a.Groups.Admits(host, owner.Groups...)
+// KeepsOut applies the queue's access lists and its disallowed_types to a job from a host.
+// It gives the rule that the job breaks, and words that follow the queue's name.
+func (q *ClusterQueue) KeepsOut(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	switch {
+	case !q.Users.Admits(host, owner.Name):
+		return pb.Problem_RULE_USER_LIST, fmt.Sprintf("takes no jobs of user %s@%s", owner.Name, host)
+	case !q.Hosts.AdmitsHost(host):
+		return pb.Problem_RULE_HOST_LIST, "takes no jobs from host " + host
 	}
-	return a.Groups.Admits(host, group)
+	if rule, words := q.KeepsOutGroup(owner, host, spec); words != "" {
+		return rule, words
+	}
+	return q.KeepsOutType(spec)
 }
 
-// Bars names a kind of job that the queue keeps out and that this one is, or gives "".
-func (a *Admission) Bars(spec *pb.JobSpec) string {
-	for _, kind := range a.Barred {
+// KeepsOutGroup is KeepsOut for the group list alone.
+func (q *ClusterQueue) KeepsOutGroup(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	group := cmp.Or(spec.Group, owner.Group)
+	if q.AnyGroup && q.Groups.Admits(host, owner.Groups...) || !q.AnyGroup && q.Groups.Admits(host, group) {
+		return pb.Problem_RULE_UNSPECIFIED, ""
+	}
+	return pb.Problem_RULE_GROUP_LIST, "takes no jobs of group " + group
+}
+
+// KeepsOutType is KeepsOut for disallowed_types alone.
+func (q *ClusterQueue) KeepsOutType(spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	for _, kind := range q.Barred {
 		if map[string]bool{
 			KindBatch: spec.Session == nil, KindInteractive: spec.Session != nil, KindArray: len(spec.Tasks) > 0,
 			KindRerunnable: spec.GetRerunnable(), KindNotRerunnable: !spec.GetRerunnable(),
 		}[kind] {
-			return kind
+			return pb.Problem_RULE_KIND_OF_JOB, "takes no jobs of the type " + kind
 		}
 	}
-	return ""
+	return pb.Problem_RULE_UNSPECIFIED, ""
 }
 
 // Server has the rules of the cluster as a whole.
@@ -105,15 +125,6 @@ type Server struct {
 	Users                        AccessList
 	MaxArraySize, MaxConcurrency int
 	MailFrom, MailDomain         string
-}
-
-// Node is what an execution host has apart from its queues.
-type Node struct {
-	// Processors is what the queues that share the host can use in all.
-	Processors int
-	Properties []string
-	Offline    bool
-	Note       string
 }
 
 // The kinds of job that a queue can keep out.
@@ -137,7 +148,7 @@ const Processors = "np"
 
 func checkProperties(_ *compiler, text string) error {
 	for _, word := range Items(text) {
-		if err := requisition.CheckProperty(word); err != nil {
+		if err := reslist.CheckProperty(word); err != nil {
 			return err
 		}
 	}
@@ -148,7 +159,8 @@ func truth(into *bool) Syntax { return is(into, "True", "False") }
 
 func optionalSeconds(into **time.Duration) Syntax {
 	return Syntax{set: func(c *compiler, text string) error {
-		if *into = nil; IsNone(text) {
+		*into = nil
+		if IsNone(text) {
 			return nil
 		}
 		*into = new(time.Duration)
@@ -170,21 +182,22 @@ func jobKinds(into *[]string) Syntax {
 	return syntax
 }
 
-// defaults takes RESOURCE=VALUE items, of the resources of a requisition.
-func defaults(into *requisition.List) Syntax {
+// defaults takes RESOURCE=VALUE items, where each RESOURCE is a keyword.
+func defaults(into *reslist.List) Syntax {
 	return pairs(",").then(func(c *compiler, text string) error {
 		*into = nil
 		for _, item := range Items(text) {
 			name, value, _ := strings.Cut(item, "=")
-			known := requisition.Lookup(name)
+			known := reslist.Lookup(name)
 			if known == nil {
 				return fmt.Errorf("unknown resource %q", name)
 			}
-			value, err := known.Tidy(value)
+			entry, err := reslist.Translate(name, value)
 			if err != nil {
 				return err
 			}
-			if *into = into.With(name, value); known.Help == "" {
+			*into = into.Set(entry)
+			if known.Help == "" {
 				c.warn("%s: the resource %s has no effect in Gridiron", c.owner, name)
 			}
 		}
@@ -193,24 +206,42 @@ func defaults(into *requisition.List) Syntax {
 }
 
 // bounds takes those that are amounts.
-func bounds(into *requisition.List) Syntax {
+func bounds(into *reslist.List) Syntax {
 	return defaults(into).then(func(*compiler, string) error {
 		for _, entry := range *into {
-			if requisition.Lookup(entry.Name).Form > requisition.NodeList {
-				return lacking("a bound on %s, which is not an amount", entry.Name)
+			if name := entry.Spelling.Name; reslist.Lookup(name).Form > reslist.NodeList {
+				return lacking("a bound on %s, which is not an amount", name)
 			}
 		}
 		return nil
 	})
 }
 
+// clusterQueue gives the queue of a name, which it adds if need be. A new one lets everything in.
+func (c *compiler) clusterQueue(name string) *ClusterQueue {
+	if c.site.Queues[name] == nil {
+		server := c.site.Server.Bounds
+		c.site.Restricted = c.site.Restricted || len(server.Most) > 0
+		c.site.Queues[name] = &ClusterQueue{
+			Name: name, Unrestricted: len(server.Most) == 0, Enabled: true, Started: true,
+			Bounds: Bounds{Most: server.Most, KeepEnded: server.KeepEnded, KillDelay: server.KillDelay},
+		}
+	}
+	return c.site.Queues[name]
+}
+
 func (c *compiler) admission(object *pb.Object) error {
-	a := &Admission{Queue: object.Name}
-	c.site.Admissions[a.Queue] = a
+	a := c.clusterQueue(object.Name)
+	inherited := a.Bounds
 	if err := c.read(object, admissionAttributes(a)); err != nil {
 		return err
 	}
-	if _, err := a.Defaults.Demand(); err != nil {
+	for _, entry := range a.Most {
+		inherited.Most = inherited.Most.Set(entry)
+	}
+	a.Most, a.KeepEnded, a.KillDelay = inherited.Most, cmp.Or(a.KeepEnded, inherited.KeepEnded), cmp.Or(a.KillDelay, inherited.KillDelay)
+	a.Unrestricted, c.site.Restricted = false, true
+	if _, err := a.Defaults.Layout(); err != nil {
 		return fmt.Errorf("%s: resources_default: %w", c.owner, err)
 	}
 	for _, name := range a.Destinations {
@@ -218,7 +249,7 @@ func (c *compiler) admission(object *pb.Object) error {
 			c.warn("%s: its destination %s does not exist, and is passed over until it does", c.owner, name)
 		}
 	}
-	if runs := c.config[Key{pb.Kind_KIND_QUEUE, a.Queue}] != nil; runs == a.Routes {
+	if runs := c.config[Key{pb.Kind_KIND_QUEUE, a.Name}] != nil; runs == a.Routes {
 		return fmt.Errorf("%s: a queue either routes jobs or has hosts to run them", c.owner)
 	}
 	return nil
@@ -229,36 +260,19 @@ func (c *compiler) node(object *pb.Object) error {
 	if err := c.require(place(object.Name)); err != nil {
 		return err
 	}
-	return c.read(object, nodeAttributes(&c.site.Hosts[object.Name].Node))
+	return c.read(object, nodeAttributes(c.site.Hosts[object.Name]))
 }
 
-// Admission gives a queue's, or nil if there is no such queue. One that has none of its own lets everything in.
-func (s *Cluster) Admission(queue string) *Admission {
-	if a := s.Admissions[queue]; a != nil || !slices.Contains(s.Queues, queue) {
-		return a
+// Bounds gives those of a queue or, if there is none of that name, the cluster's.
+func (s *Cluster) Bounds(queue string) *Bounds {
+	if q := s.Queues[queue]; q != nil {
+		return &q.Bounds
 	}
-	return &Admission{Queue: queue, Enabled: true, Started: true}
+	return &s.Server.Bounds
 }
 
-// Least gives a queue's lower bounds. The queue may have no admission.
-func (s *Cluster) Least(queue *Admission) requisition.List {
-	if queue == nil {
-		return nil
-	}
-	return queue.Least
-}
-
-// Most gives a queue's upper bounds and, where it has none, the cluster's. The queue may have no admission.
-func (s *Cluster) Most(queue *Admission) requisition.List {
-	most := s.Server.Most
-	if queue == nil {
-		return most
-	}
-	for _, entry := range queue.Most {
-		most = most.With(entry.Name, entry.Value)
-	}
-	return most
-}
+// Runs reports whether there is a queue of that name, and it runs jobs rather than routing them.
+func (s *Cluster) Runs(queue string) bool { return s.Queues[queue] != nil && !s.Queues[queue].Routes }
 
 // Has reports whether a host has all of the properties. Its name is one.
 func (h *Host) Has(properties []string) bool {

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 )
 
 // These tables are in the order in which Torque prints. What has no effect defaults to Torque's own value, so that only a change draws a warning.
@@ -58,7 +58,7 @@ func lackedFlags(pairs ...string) []Attribute {
 	return alike(Syntax{Support: Refused, Keywords: truth(nil).Keywords}, pairs...)
 }
 
-func admissionAttributes(a *Admission) []Attribute {
+func admissionAttributes(a *ClusterQueue) []Attribute {
 	return slices.Concat([]Attribute{
 		{QueueType, "Execution", is(&a.Routes, "Route", "Execution"), "Whether it runs jobs, or passes them on."},
 		{"Priority", "0", integer(&a.Priority, -1<<20, 1<<20), "The jobs of a queue with a higher one go first."},
@@ -168,9 +168,9 @@ func serverAttributes(s *Server) []Attribute {
 		[]Attribute{{Dialect, dialects[0], choice(func(i int) { s.Dialect = dialects[i] }, dialects...), "What qsub, qstat and the other shared names speak: sge or torque."}})
 }
 
-func nodeAttributes(n *Node) []Attribute {
+func nodeAttributes(n *Host) []Attribute {
 	return []Attribute{
-		{Processors, "1", integer(&n.Processors, 1, requisition.MaxCount), "Its processors."},
+		{Processors, "1", integer(&n.Processors, 1, reslist.MaxCount), "Its processors."},
 		{Properties, None, names(&n.Properties).then(checkProperties), "Words that jobs can ask for."},
 		{Name: "ntype", Default: "cluster", Syntax: unsupported()},
 		{Offline, "False", truth(&n.Offline), "Whether it is kept from starting jobs."},

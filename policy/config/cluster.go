@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -103,7 +103,7 @@ func Number(c Objects, host string, processors int) []*pb.Change {
 		return nil
 	}
 	node := proto.CloneOf(cmp.Or(c[key], Template(key)))
-	node.Settings = slices.Insert(node.Settings, 0, &pb.Setting{Name: Processors, Value: strconv.Itoa(min(processors, requisition.MaxCount))})
+	node.Settings = slices.Insert(node.Settings, 0, &pb.Setting{Name: Processors, Value: strconv.Itoa(min(processors, reslist.MaxCount))})
 	return []*pb.Change{{Old: c[key], New: node}}
 }
 

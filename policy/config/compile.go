@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/policy/calendar"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -61,8 +62,8 @@ func compile(config, before Objects) (*Cluster, []string, error) {
 	s := &Cluster{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
-		Admissions: map[string]*Admission{},
-		Managers:   map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
+		Queues:   map[string]*ClusterQueue{},
+		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
 	c := &compiler{config: whole, before: before, site: s, calendars: map[string]Calendar{}, suspends: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
@@ -258,7 +259,11 @@ func (c *compiler) host(object *pb.Object) error {
 	} else {
 		c.site.Hosts[host.Name] = host
 	}
-	return c.read(object, hostAttributes(host))
+	if err := c.read(object, hostAttributes(host)); err != nil || host.Name == Global {
+		return err
+	}
+	host.Values[reslist.ExclusiveUse] = resource.Count(1)
+	return nil
 }
 
 func (c *compiler) settings(object *pb.Object) error {

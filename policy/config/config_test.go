@@ -117,7 +117,7 @@ func TestQueueAttributesLand(t *testing.T) {
 		t.Errorf("values are %v, thresholds %v", got.Values, got.Thresholds)
 	}
 	want := Instance{
-		InstanceName: InstanceName{"all.q", "n1"}, SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
+		InstanceName: InstanceName{"all.q", "n1"}, ClusterQueue: c.site.Queues["all.q"], SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
 		Access: Access{Barred: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
 		Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, Thresholds: got.Thresholds, StartsDisabled: true, Rerun: true,
 		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,7 +35,7 @@ func (s *Cluster) Picks(p QueuePattern, instance InstanceName) bool {
 // Knows reports whether the pattern names anything: an instance, or a queue that has no hosts yet.
 func (s *Cluster) Knows(p QueuePattern) bool {
 	if p.host == nil && p.queue != nil {
-		return slices.ContainsFunc(s.Queues, p.queue.Match)
+		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Queues)), func(name string) bool { return s.Runs(name) && p.queue.Match(name) })
 	}
 	return slices.ContainsFunc(s.Instances, func(i *Instance) bool { return s.Picks(p, i.InstanceName) })
 }

@@ -109,7 +109,7 @@ func (c *compiler) queue(object *pb.Object) error {
 	if err := c.read(object, table); err != nil {
 		return err
 	}
-	overrides := c.overridesByHost(object)
+	overrides, clusterQueue := c.overridesByHost(object), c.clusterQueue(object.Name)
 	read := map[string]*Instance{}
 	for _, host := range c.config.Expand(Members(object)...) {
 		signature := strings.Join(overrides[host], "\n")
@@ -124,14 +124,13 @@ func (c *compiler) queue(object *pb.Object) error {
 		instance.Host = host
 		instance.Values = maps.Clone(instance.Values)
 		instance.Values[Hostname] = resource.Value{Text: host}
-		instance.Admission = c.site.Admissions[object.Name]
+		instance.ClusterQueue = clusterQueue
 		if instance.SharesHost {
 			instance.Slots, instance.Capacities = c.site.Hosts[host].Processors, maps.Clone(instance.Capacities)
 			instance.Values[Slots], instance.Capacities[Slots] = resource.Count(instance.Slots), resource.Count(instance.Slots)
 		}
 		c.site.Instances = append(c.site.Instances, &instance)
 	}
-	c.site.Queues = append(c.site.Queues, object.Name)
 	return nil
 }
 

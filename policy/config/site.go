@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -21,7 +22,7 @@ const Global = "global"
 const (
 	Slots    = "slots"
 	Hostname = "hostname"
-	GPU      = "gpu"
+	GPU      = reslist.GPU
 )
 
 // Cluster is a cluster's configuration.
@@ -32,8 +33,10 @@ type Cluster struct {
 	Unasked []*resource.Definition
 	// Instances are ordered by SeqNo, then queue, then host.
 	Instances []*Instance
-	// Queues names every cluster queue, also one that has no host.
-	Queues []string
+	// Queues has every cluster queue, also one that has no host or only routes.
+	Queues map[string]*ClusterQueue
+	// Restricted is set unless all of them are Unrestricted.
+	Restricted bool
 	// Hosts are the execution hosts, by name. GlobalHost is not among them.
 	Hosts      map[string]*Host
 	GlobalHost *Host
@@ -52,8 +55,6 @@ type Cluster struct {
 	Settings  Settings
 	Scheduler Scheduler
 	Server    Server
-	// Admissions has those of the queues that have one, by name.
-	Admissions map[string]*Admission
 
 	Managers, Operators, AdminHosts, SubmitHosts map[string]bool
 }
@@ -69,9 +70,8 @@ type Instance struct {
 	SeqNo int
 	Slots int
 	// SharesHost is set if its slots are the host's processors, less those that any queue is using.
-	SharesHost bool
-	// Admission is nil if the queue has none.
-	Admission          *Admission
+	SharesHost         bool
+	ClusterQueue       *ClusterQueue
 	Batch, Interactive bool
 	// Environments are the names in pe_list.
 	Environments []string
@@ -119,8 +119,12 @@ type Hook struct {
 // Host is an execution host.
 type Host struct {
 	Name string
-	Node
-	Access Access
+	// Processors is what the queues that share the host can use in all.
+	Processors int
+	Properties []string
+	Offline    bool
+	Note       string
+	Access     Access
 	// Values is complex_values, by full resource name.
 	Values map[string]resource.Value
 	// Settings are the global ones, with the host's own laid over them.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"gridiron/policy/explain"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -75,8 +75,8 @@ func Walltime(e *pb.AccountingRecord) time.Duration {
 func Used(usage *pb.Usage, walltime time.Duration) []Attribute {
 	memory := fmt.Sprintf("%dkb", usage.GetPeakMemoryBytes()>>10)
 	return []Attribute{
-		{"resources_used.cput", requisition.Clock(CPUTime(usage))}, {"resources_used.vmem", memory},
-		{"resources_used.walltime", requisition.Clock(uint64(walltime.Seconds()))}, {"resources_used.mem", memory},
+		{"resources_used.cput", reslist.Clock(CPUTime(usage))}, {"resources_used.vmem", memory},
+		{"resources_used.walltime", reslist.Clock(uint64(walltime.Seconds()))}, {"resources_used.mem", memory},
 		{"resources_used.energy_used", "0"},
 	}
 }

@@ -1,6 +1,10 @@
 package options
 
-import "google.golang.org/protobuf/types/known/timestamppb"
+import (
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/proto/wire"
+)
 
 // accessor moves an option's value between text and a request.
 type accessor struct {
@@ -49,6 +53,26 @@ func merged[T any](n *notation[[]T], name func(T) string, at func(*Request) *[]T
 		return err
 	}
 	return a
+}
+
+// namedJobs is a list of the jobs that must have ended, as a whole or task by task. Those are among the spec's dependencies.
+func namedJobs(taskByTask bool) accessor {
+	set := func(r *Request, jobs []string, err error) error {
+		wire.SetNamedJobs(r.Spec, taskByTask, jobs)
+		return err
+	}
+	return accessor{
+		read: func(r *Request, value string) error {
+			jobs, err := jobNames.parse(value)
+			return set(r, append(wire.NamedJobs(r.Spec, taskByTask), jobs...), err)
+		},
+		reset: func(r *Request) { wire.SetNamedJobs(r.Spec, taskByTask, nil) },
+		write: func(r *Request) string { return jobNames.format(wire.NamedJobs(r.Spec, taskByTask)) },
+		correct: func(r *Request, value string) error {
+			jobs, err := jobNames.fromVerifier(value)
+			return set(r, jobs, err)
+		},
+	}
 }
 
 // moment is a date and time. A date without a year is in the submitter's present one.

@@ -1,7 +1,6 @@
 package options
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -68,9 +67,9 @@ var (
 		parse: parseNames, format: func(names []string) string { return strings.Join(names, ",") },
 		parseParameter: commaList(func(name string) string { return name }),
 	}
-	jobNames = &notation[[][]byte]{
-		parse: parseJobs, format: func(jobs [][]byte) string { return string(bytes.Join(jobs, []byte(","))) },
-		parseParameter: commaList(func(job string) []byte { return []byte(job) }),
+	jobNames = &notation[[]string]{
+		parse: parseJobs, format: func(jobs []string) string { return strings.Join(jobs, ",") },
+		parseParameter: commaList(func(job string) string { return job }),
 	}
 	resources = &notation[[]*pb.Resource]{
 		parse: ParseResources, format: FormatResources,
@@ -180,10 +179,10 @@ func parseWord(value string) ([]byte, error) {
 	return []byte(value), nil
 }
 
-func parseJobs(value string) (jobs [][]byte, _ error) {
+func parseJobs(value string) (jobs []string, _ error) {
 	for _, job := range pattern.List(value) {
 		if !strings.EqualFold(job, "NONE") {
-			jobs = append(jobs, []byte(job))
+			jobs = append(jobs, job)
 		}
 	}
 	return jobs, nil

@@ -32,10 +32,8 @@ func (u usage) countRun(cfg *config.Cluster, h Holding, sign float64) {
 	if h.User == nil {
 		return
 	}
-	caps := runCaps(&cfg.Server.Bounds, "", h.User)
-	if a := cfg.Admissions[h.Allocation.Shares[0].Queue]; a != nil {
-		caps = append(caps, runCaps(&a.Bounds, a.Queue, h.User)...)
-	}
+	queue := cfg.Queues[h.Allocation.Shares[0].Queue]
+	caps := append(runCaps(&cfg.Server.Bounds, "", h.User), runCaps(&queue.Bounds, queue.Name, h.User)...)
 	for _, limit := range caps {
 		u.change(account{limit.at, runningJobs}, sign)
 	}
@@ -44,10 +42,7 @@ func (u usage) countRun(cfg *config.Cluster, h Holding, sign float64) {
 func belowClusterRunCaps(s *search) objection { return capped(s, &s.cluster.Config.Server.Bounds, "") }
 
 func belowQueueRunCaps(s *search, at location) objection {
-	if a := at.instance.Admission; a != nil {
-		return capped(s, &a.Bounds, a.Queue)
-	}
-	return objection{}
+	return capped(s, &at.instance.ClusterQueue.Bounds, at.instance.Queue)
 }
 
 // capped objects where as many jobs run as may.
@@ -63,30 +58,29 @@ func capped(s *search, b *config.Bounds, queue string) objection {
 	return objection{}
 }
 
-// queueAdmitsJob holds a job to what a queue would ask of any. One with a requisition has met that in its own queue, and runs in no other.
+// queueAdmitsJob holds a job to the rules of each queue that it would use. A job with single_queue has met them at its admission, and runs in no other.
 func queueAdmitsJob(s *search, at location) objection {
-	cfg, r, a, spec := s.cluster.Config, s.request, at.instance.Admission, s.request.spec
+	r, queue, spec := s.request, at.instance.ClusterQueue, s.request.spec
 	switch {
-	case spec.QueueRequest != nil && !r.hard.allows(cfg, at.instance): // such as a queue that it names for its script alone
+	case spec.SingleQueue && spec.Queue != queue.Name: // such as a queue that it names for its script alone
 		return notRequested
-	case spec.QueueRequest != nil || r.user == nil || s.skipsAdmission || a == nil && len(cfg.Server.Most) == 0:
+	case spec.SingleQueue || queue.Unrestricted || r.user == nil || s.skipsAdmission:
 		return objection{}
 	}
-	if outside := r.Within(cfg.Least(a), cfg.Most(a)); outside != nil {
+	if outside := r.Within(queue.Least, queue.Most); outside != nil {
 		return objection{pb.Obstacle_KIND_RESOURCE, "there a job's " + outside.Error()}
 	}
-	switch {
-	case a == nil:
-	case a.RouteOnly:
+	switch rule, words := queue.KeepsOut(r.user, spec.SubmitHost, spec); {
+	case queue.RouteOnly:
 		return objection{pb.Obstacle_KIND_QUEUE, "it takes only jobs that a routing queue sends"}
-	case !a.Users.Admits(spec.SubmitHost, r.user.Name) || !a.AdmitsGroup(spec.SubmitHost, r.user, r.user.Group) || !a.Hosts.AdmitsHost(spec.SubmitHost):
+	case rule == pb.Problem_RULE_KIND_OF_JOB:
+		return objection{pb.Obstacle_KIND_QUEUE, "it " + words}
+	case words != "":
 		return objection{pb.Obstacle_KIND_ACCESS, "its access lists keep the job out"}
-	case a.Bars(spec) != "":
-		return objection{pb.Obstacle_KIND_QUEUE, "it takes no jobs of the type " + a.Bars(spec)}
-	case spec.CountedIn == a.Queue:
-	case spec.CountedIn != "" && a.MaxTasks+a.MaxUserTasks > 0:
-		return objection{pb.Obstacle_KIND_QUEUE, "it holds only so many jobs, and this one is counted in queue " + spec.CountedIn}
-	case !a.Enabled && !s.ideal:
+	case spec.Queue == queue.Name:
+	case spec.Queue != "" && queue.MaxTasks+queue.MaxUserTasks > 0:
+		return objection{pb.Obstacle_KIND_QUEUE, "it holds only so many jobs, and this one is counted in queue " + spec.Queue}
+	case !queue.Enabled && !s.ideal:
 		return objection{pb.Obstacle_KIND_UNAVAILABLE, "it accepts no new jobs"}
 	}
 	return objection{}

@@ -1,75 +1,42 @@
 package sched
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"sort"
 
-	"gridiron/policy/config"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
-// A queue's bounds (resources_min, resources_max) are written in a requisition's resources. This file applies them to wishes.
+// A queue's bounds (resources_min, resources_max) are written in keywords. This file holds a job to them that has not met them in those keywords.
 
-// boundedWishes says which bounds each wish comes under: as it is, and times the job's slots.
-var boundedWishes = []struct {
-	wishes, each, total []string
-}{
-	{[]string{"h_cpu", "s_cpu"}, []string{"pcput"}, []string{"cput"}},
-	{[]string{"h_vmem", "s_vmem", "virtual_free"}, []string{"pmem", "pvmem"}, []string{requisition.Memory, "vmem"}},
-	{[]string{"h_rss", "s_rss", "mem_free"}, []string{"pmem"}, []string{requisition.Memory}},
-	{[]string{"h_fsize", "s_fsize"}, []string{"file"}, nil},
-	{[]string{config.GPU}, nil, []string{"gpus"}},
-}
-
-// zeroIsUnlimited reports whether a wish for 0 lifts a limit.
-func zeroIsUnlimited(wish string) bool {
-	return slices.ContainsFunc(limitResources, func(l limitResource) bool { return l.zeroIsNone && (l.hard == wish || l.soft == wish) })
-}
-
-// WishedAmounts gives what a job's wishes come to with so many slots, leaving out those that are named.
-func (r *Request) WishedAmounts(slots int, except func(wish string) bool) requisition.Amounts {
-	amounts := requisition.Amounts{}
-	raise := func(names []string, amount float64) {
-		for _, name := range names {
-			amounts[name] = max(amounts[name], uint64(min(amount, 1<<62)))
-		}
-	}
-	if limit := r.TimeLimit(); limit > 0 && !except("h_rt") {
-		amounts[requisition.Walltime] = uint64(limit.Seconds())
-	}
-	for _, bounded := range boundedWishes {
-		for _, wish := range bounded.wishes {
-			asked, found := r.hard.find(wish)
-			if !found || except(wish) {
-				continue
-			}
-			each, times := asked.Number, float64(slots)
-			if each == 0 && zeroIsUnlimited(wish) {
-				each = resource.Infinity.Number
-			}
-			if asked.Consumption == resource.PerJob && wish == config.GPU {
-				times = 1
-			}
-			if each > 0 {
-				raise(bounded.each, each)
-				raise(bounded.total, each*times)
-			}
-		}
+// PlainAmounts gives what the resources that the job asks for without a keyword come to, with so many slots.
+func (r *Request) PlainAmounts(slots int) reslist.Amounts {
+	own := reslist.Of(r.spec)
+	plain := slices.DeleteFunc(slices.Clone(r.hard.resources), func(asked resource.Request) bool { return own.Limit(asked.Name, 1) > 0 })
+	amounts := reslist.AmountsOf(plain, slots)
+	if limit := r.TimeLimit(); limit > 0 && own.Limit(reslist.RunTime, 1) == 0 {
+		amounts[reslist.Walltime] = uint64(limit.Seconds())
 	}
 	return amounts
 }
 
-// amounts is all that the bounds look at, for a job with no requisition.
-func (r *Request) amounts(slots, hosts int) requisition.Amounts {
-	amounts := r.WishedAmounts(slots, func(string) bool { return false })
-	amounts[requisition.Procct], amounts["procs"], amounts["ncpus"], amounts[requisition.Nodect] = uint64(slots), uint64(slots), uint64(slots), uint64(hosts)
+// amounts is all that the bounds look at.
+func (r *Request) amounts(slots, hosts int) reslist.Amounts {
+	amounts := r.PlainAmounts(slots)
+	for _, limit := range reslist.Of(r.spec).Scoped() {
+		name := reslist.Written(limit).Name
+		amounts[name] = max(amounts[name], cmp.Or(reslist.Bound(limit), math.MaxUint64))
+	}
+	amounts[reslist.Procct], amounts["procs"], amounts["ncpus"], amounts[reslist.Nodect] = uint64(slots), uint64(slots), uint64(slots), uint64(hosts)
 	return amounts
 }
 
-// Within refuses a job with no requisition that lies outside the bounds even at its smallest.
-func (r *Request) Within(least, most requisition.List) error {
+// Within refuses a job that lies outside the bounds even at its smallest.
+func (r *Request) Within(least, most reslist.List) error {
 	if len(least)+len(most) == 0 {
 		return nil
 	}
@@ -79,14 +46,14 @@ func (r *Request) Within(least, most requisition.List) error {
 	}
 	amounts := r.amounts(slots, slots)
 	for _, bound := range least {
-		amounts[bound.Name] += 0 // a queue for long or large jobs takes only those that say they are
+		amounts[bound.Spelling.Name] += 0 // a queue for long or large jobs takes only those that say they are
 	}
 	return amounts.Within(least, nil)
 }
 
 // outgrown refuses an allocation that has more slots or hosts than one of its queues allows a job.
 func (s *search) outgrown(allocation *pb.Allocation) error {
-	if s.request.spec.QueueRequest != nil || s.request.spec.Parallelism == nil || s.request.user == nil {
+	if s.request.spec.SingleQueue || s.request.spec.Parallelism == nil || s.request.user == nil {
 		return nil
 	}
 	return s.exceeds(allocation, Slots(allocation), HostCount(allocation))
@@ -97,7 +64,7 @@ func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
 		if i > 0 && share.Queue == allocation.Shares[i-1].Queue {
 			continue
 		}
-		if most := s.cluster.Config.Most(s.cluster.Config.Admissions[share.Queue]); len(most) > 0 {
+		if most := s.cluster.Config.Queues[share.Queue].Most; len(most) > 0 {
 			if err := s.request.amounts(slots, hosts).Within(nil, most); err != nil {
 				return err
 			}
@@ -125,4 +92,14 @@ func HostCount(allocation *pb.Allocation) (hosts int) {
 		}
 	}
 	return hosts
+}
+
+// SlotsOn is how many slots an allocation has on a host.
+func SlotsOn(allocation *pb.Allocation, host string) (slots int) {
+	for _, share := range allocation.Shares {
+		if share.Host == host {
+			slots += int(share.Slots)
+		}
+	}
+	return slots
 }

@@ -7,6 +7,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/place"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -18,7 +19,7 @@ func (l layout) chunkShares() []*pb.Share {
 	asked := l.search.request.spec.Parallelism
 	chunks := make([]place.Chunk, len(asked.Chunks))
 	for i, chunk := range asked.Chunks {
-		chunks[i] = place.Chunk{Hosts: int(chunk.Hosts), Slots: int(chunk.SlotsPerHost), Suits: func(host int) bool { return l.suits(seat{host, i}, 0) }}
+		chunks[i] = place.Chunk{Hosts: int(chunk.Hosts), Slots: int(chunk.SlotsPerHost), Suits: func(host int) bool { return l.suits(seat{host, i}, nil) }}
 	}
 	var seats []seat
 	if portions := place.Chunks(chunks, l.hosts); portions != nil {
@@ -33,28 +34,69 @@ func (l layout) chunkShares() []*pb.Share {
 	return l.sharesOf(seats)
 }
 
-// suits reports whether a host has what a chunk asks for, slots aside, once the job's other chunks have taken some of its GPUs.
-func (l layout) suits(at seat, gpusTaken int) bool {
+// suits reports whether a host has what a chunk asks for, slots aside, beside the job's other chunks there, which may be nil.
+func (l layout) suits(at seat, others *pb.Share) bool {
 	s, c := l.search, &l.candidates[at.host]
-	chunk := s.request.spec.Parallelism.Chunks[at.chunk]
-	gpus, _ := hostTier(c.host).left(s.cluster.Config.Resources[config.GPU], s.views)
-	return c.host.Has(chunk.Properties) && max(gpus, 0) >= float64(gpusTaken+int(chunk.GpusPerHost)) &&
-		s.misses(requirements{resources: s.request.chunks[at.chunk]}, location{c.host, c.queues[0].Instance}) == 0
+	chunk, asked := s.request.spec.Parallelism.Chunks[at.chunk], s.request.chunks[at.chunk]
+	for _, demand := range asked.demands {
+		left, _ := hostTier(c.host).left(s.cluster.Config.Resources[demand.Resource], s.views)
+		// The job as a whole may use up the same resource. Any host of the first chunk may come to run the script.
+		wide := s.request.draws(demand.Resource, int(others.GetSlots()+chunk.SlotsPerHost), at.chunk == 0)
+		if demand.Amount+amountOf(others.GetDemands(), demand.Resource)+wide > max(left, 0) {
+			return false
+		}
+	}
+	return c.host.Has(chunk.Properties) && s.misses(requirements{resources: asked.required}, location{c.host, c.queues[0].Instance}) == 0
+}
+
+// draws is how much of a resource the job's own request uses up on so many slots.
+func (r *Request) draws(name string, slots int, withScript bool) float64 {
+	switch request, _ := (requirements{resources: r.consumed}).find(name); {
+	case request.Definition == nil || request.Consumption == resource.PerJob && !withScript:
+		return 0
+	case request.Consumption == resource.PerJob:
+		return request.Number
+	default:
+		return request.Number * float64(slots)
+	}
+}
+
+func amountOf(demands []*pb.Demand, resource string) float64 {
+	if i := slices.IndexFunc(demands, func(d *pb.Demand) bool { return d.Resource == resource }); i >= 0 {
+		return demands[i].Amount
+	}
+	return 0
+}
+
+// addDemands gives the sums in a new list.
+func addDemands(sums []*pb.Demand, more ...*pb.Demand) []*pb.Demand {
+	for _, demand := range more {
+		sum := &pb.Demand{Resource: demand.Resource, Amount: demand.Amount + amountOf(sums, demand.Resource)}
+		sums = append(slices.DeleteFunc(slices.Clone(sums), func(d *pb.Demand) bool { return d.Resource == sum.Resource }), sum)
+	}
+	return sums
+}
+
+// addChunk adds one of a chunk's seats to the sum of a host's.
+func (l layout) addChunk(sum *pb.Share, index int) {
+	request := l.search.request
+	chunk := request.spec.Parallelism.Chunks[index]
+	sum.Slots, sum.Ranks, sum.Demands = sum.Slots+chunk.SlotsPerHost, sum.Ranks+chunk.RanksPerHost, addDemands(sum.Demands, request.chunks[index].demands...)
 }
 
 // sharedSeats gives each chunk the first hosts that still have room for it.
 func (l layout) sharedSeats() (seats []seat) {
-	slots, gpus := make([]int, len(l.hosts)), make([]int, len(l.hosts))
+	sums := make([]pb.Share, len(l.hosts))
 	for i, chunk := range l.search.request.spec.Parallelism.Chunks {
 		for host, left := 0, chunk.Hosts; left > 0; {
 			switch {
 			case host == len(l.hosts):
 				return nil
-			case slots[host]+int(chunk.SlotsPerHost) > l.hosts[host].Free, seats == nil && l.hosts[host].FreeAsFirst == 0, !l.suits(seat{host, i}, gpus[host]):
+			case int(sums[host].Slots+chunk.SlotsPerHost) > l.hosts[host].Free, seats == nil && l.hosts[host].FreeAsFirst == 0, !l.suits(seat{host, i}, &sums[host]):
 				host++
 			default:
 				seats, left = append(seats, seat{host, i}), left-1
-				slots[host], gpus[host] = slots[host]+int(chunk.SlotsPerHost), gpus[host]+int(chunk.GpusPerHost)
+				l.addChunk(&sums[host], i)
 			}
 		}
 	}
@@ -70,38 +112,42 @@ func (l layout) sharesOf(seats []seat) (shares []*pb.Share) {
 		if sums[at.host] == nil {
 			sums[at.host], order = &pb.Share{Threads: chunk.Threads}, append(order, at.host)
 		}
-		sum := sums[at.host]
-		sum.Slots, sum.Gpus, sum.Ranks = sum.Slots+chunk.SlotsPerHost, sum.Gpus+chunk.GpusPerHost, sum.Ranks+chunk.RanksPerHost
+		l.addChunk(sums[at.host], at.chunk)
 	}
 	for i, host := range order {
 		onHost := l.candidates[host].shares(int(sums[host].Slots), i == 0)
-		onHost[0].Gpus, onHost[0].Ranks, onHost[0].Threads = sums[host].Gpus, sums[host].Ranks, sums[host].Threads
+		onHost[0].Demands, onHost[0].Ranks, onHost[0].Threads = sums[host].Demands, sums[host].Ranks, sums[host].Threads
 		shares = append(shares, onHost...)
 	}
 	return shares
 }
 
-// gpusFit holds the GPUs of chunks to the capacities above their hosts: the cluster's, the queues' and the quotas'.
-func (s *search) gpusFit(allocation *pb.Allocation) bool {
-	cfg, taken := s.cluster.Config, map[level]float64{}
+// chunkDemandsFit holds what chunks use up, with what the whole job uses of the same, to every capacity: the cluster's, the hosts', the queues' and the quotas'.
+func (s *search) chunkDemandsFit(allocation *pb.Allocation) bool {
+	if !slices.ContainsFunc(allocation.Shares, func(share *pb.Share) bool { return share.Demands != nil }) {
+		return true
+	}
+	cfg, holding, drawn := s.cluster.Config, s.request.holding(allocation), usage{}
+	drawn.add(cfg, holding, +1)
 	for _, share := range allocation.Shares {
-		if share.Gpus == 0 {
-			continue
-		}
-		tiers := []tier{globalTier(cfg), queueTier(cfg.Instance(InstanceOf(share)))}
-		for _, b := range buckets(cfg, s.request.holding(allocation), InstanceOf(share)) {
+		tiers := []tier{globalTier(cfg), hostTier(cfg.Hosts[share.Host]), queueTier(cfg.Instance(InstanceOf(share)))}
+		for _, b := range buckets(cfg, holding, InstanceOf(share)) {
 			tiers = append(tiers, b.tier(s.cluster))
 		}
-		for _, t := range tiers {
-			taken[t.at] += float64(share.Gpus)
-			if left, counted := t.left(cfg.Resources[config.GPU], s.views); counted && taken[t.at] > left {
-				s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster, its queue or a quota has too few GPUs left for it"})
+		for _, demand := range share.Demands {
+			if slices.ContainsFunc(tiers, func(t tier) bool {
+				left, counted := t.left(cfg.Resources[demand.Resource], s.views)
+				return counted && drawn[account{t.at, demand.Resource}] > left+epsilon
+			}) {
+				s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster, its queue or a quota has too few " + nounFor(demand.Resource) + "s left for it"})
 				return false
 			}
 		}
 	}
 	return true
 }
+
+func nounFor(resource string) string { return strings.Replace(resource, config.GPU, "GPU", 1) }
 
 // chunkShortage describes the first chunk that too few hosts could take, or else all chunks together.
 func (l layout) chunkShortage() string {
@@ -110,7 +156,7 @@ func (l layout) chunkShortage() string {
 		total += chunk.Hosts
 		able := 0
 		for host := range l.hosts {
-			if l.hosts[host].Free >= int(chunk.SlotsPerHost) && l.suits(seat{host, i}, 0) {
+			if l.hosts[host].Free >= int(chunk.SlotsPerHost) && l.suits(seat{host, i}, nil) {
 				able++
 			}
 		}
@@ -118,8 +164,9 @@ func (l layout) chunkShortage() string {
 			continue
 		}
 		needs := []string{counted(int(chunk.SlotsPerHost), "free slot")}
-		if chunk.GpusPerHost > 0 {
-			needs = append(needs, counted(int(chunk.GpusPerHost), "free GPU"))
+		for _, demand := range l.search.request.chunks[i].demands {
+			amount := demand.Amount + l.search.request.draws(demand.Resource, int(chunk.SlotsPerHost), i == 0)
+			needs = append(needs, counted(int(amount), "free "+nounFor(demand.Resource)))
 		}
 		if len(chunk.Properties) > 0 {
 			needs = append(needs, "the name or property "+strings.Join(slices.Compact(slices.Clone(chunk.Properties)), ", "))

@@ -12,7 +12,7 @@ import (
 func (s *search) assignDevices(allocation *pb.Allocation) {
 	c, r := s.cluster, s.request
 	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == config.GPU })
-	if i < 0 && r.spec.CoreBinding == nil && r.spec.QueueRequest == nil && r.chunks == nil {
+	if i < 0 && r.spec.CoreBinding == nil && !r.spec.NumberedSlots && r.chunks == nil {
 		return
 	}
 	slotsOn, gpusOn := map[string]int{}, map[string]int{}
@@ -22,7 +22,7 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 			hosts = append(hosts, share.Host)
 		}
 		slotsOn[share.Host] += int(share.Slots)
-		gpusOn[share.Host] += int(share.Gpus)
+		gpusOn[share.Host] += int(amountOf(share.Demands, config.GPU))
 	}
 	for n, host := range hosts {
 		devices := &pb.Devices{Host: host}
@@ -36,7 +36,7 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 		if HasGPUs(c.Config, host) {
 			devices.Gpus = c.Runs.used.lowestFree(host, "gpu", gpusOn[host])
 		}
-		if r.spec.QueueRequest != nil {
+		if r.spec.NumberedSlots {
 			devices.Slots = c.Runs.used.lowestFree(host, "slot", slotsOn[host])
 		}
 		if r.spec.CoreBinding != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gridiron/policy/config"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -84,7 +85,7 @@ func (n *notes) addFullHosts(s *search) {
 // whyFull says why an instance that passes the filters has no room.
 func (n *notes) whyFull(s *search, scarce string, at location) objection {
 	switch {
-	case scarce == exclusiveUse:
+	case scarce == reslist.ExclusiveUse:
 		return objection{pb.Obstacle_KIND_SLOTS, "its host is in use, and one of the two jobs must have it to itself"}
 	case s.request.reservation() != 0:
 		return objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + scarce + " left there"}

@@ -51,7 +51,7 @@ func (s InstanceState) Stopped() string {
 	switch {
 	case !s.cluster.Config.Server.Scheduling:
 		return "scheduling is turned off"
-	case s.instance.Admission != nil && !s.instance.Admission.Started:
+	case !s.instance.ClusterQueue.Started:
 		return "its queue is stopped"
 	}
 	return ""

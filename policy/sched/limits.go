@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"gridiron/policy/config"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -35,15 +35,14 @@ var limitResources = []limitResource{
 	{"h_maxproc", "s_maxproc", pb.Limit_KIND_PROCESSES, false, true},
 }
 
-// Limits gives what holds for a run on one of its hosts.
-func (r *Request) Limits(allocation *pb.Allocation, host string) []*pb.Limit {
+// Limits gives what holds for a run on one of its hosts. Own is the request that the run began with, of which the limits with a scope count.
+func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host string) []*pb.Limit {
 	shares := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
-	slots, here, settings := float64(Slots(&pb.Allocation{Shares: shares})), r.instancesOf(shares), r.config.Hosts[host].Settings
-	limits := ownLimits(r.spec, slots)
-	own := slices.Clip(limits)
+	slots, here, settings := SlotsOn(allocation, host), r.instancesOf(shares), r.config.Hosts[host].Settings
+	limits := own.Limits(slots)
 	for _, l := range limitResources {
-		if slices.ContainsFunc(own, func(limit *pb.Limit) bool { return limit.Kind == l.kind }) && (l.hard == "h_rt" || l.hard == "h_vmem") {
-			continue // these two wishes come from its own limits
+		if (l.hard == reslist.RunTime || l.hard == reslist.UsedMemory) && own.Limit(l.hard, 1) > 0 {
+			continue // what the job asks of its queues under this name only stands for that limit
 		}
 		queues := here
 		if l.kind == pb.Limit_KIND_RUN_TIME {
@@ -58,7 +57,7 @@ func (r *Request) Limits(allocation *pb.Allocation, host string) []*pb.Limit {
 				value = general.Number
 			}
 			if l.perSlot {
-				value *= slots
+				value *= float64(slots)
 			}
 			whole := uint64(math.MaxUint64)
 			if value < math.MaxInt64 {
@@ -69,18 +68,6 @@ func (r *Request) Limits(allocation *pb.Allocation, host string) []*pb.Limit {
 				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
 			}
 		}
-	}
-	return limits
-}
-
-// ownLimits are those of a requisition, for a host on which the job has so many slots.
-func ownLimits(spec *pb.JobSpec, slots float64) (limits []*pb.Limit) {
-	for _, limit := range spec.Limits {
-		value := limit.Value
-		if limit.PerSlot {
-			value = uint64(min(float64(value)*slots, 1<<62))
-		}
-		limits = append(limits, &pb.Limit{Kind: limit.Kind, Name: limit.Name, Hard: true, Value: value})
 	}
 	return limits
 }
@@ -100,8 +87,11 @@ func (r *Request) limit(name string, zeroIsNone bool, queues []*config.Instance)
 		if value, found := queue.Values[name]; found {
 			lowest = min(lowest, value.Number)
 		}
-		if name == "h_rt" && r.spec.QueueRequest == nil {
-			lowest = min(lowest, r.longestWalltime(queue))
+		// resources_max.walltime is also the limit of a job that asks for none. A job with single_queue was given it at its admission.
+		if name == reslist.RunTime && !r.spec.SingleQueue {
+			if most := queue.ClusterQueue.Most.Limit(name, 1); most > 0 {
+				lowest = min(lowest, float64(most))
+			}
 		}
 	}
 	for _, asked := range [...]requirements{r.hard, {resources: r.consumed}} {
@@ -110,14 +100,6 @@ func (r *Request) limit(name string, zeroIsNone bool, queues []*config.Instance)
 		}
 	}
 	return lowest, !math.IsInf(lowest, 1)
-}
-
-// longestWalltime is resources_max.walltime in seconds, which is also the limit of a job that asks for none.
-func (r *Request) longestWalltime(queue *config.Instance) float64 {
-	if most := r.config.Most(queue.Admission); most.Value(requisition.Walltime) != "" && most.Amount(requisition.Walltime) > 0 {
-		return float64(most.Amount(requisition.Walltime))
-	}
-	return resource.Infinity.Number
 }
 
 // longestRun keeps a limit within what a time.Duration holds.

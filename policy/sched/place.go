@@ -37,9 +37,9 @@ func (s *search) allocate(limit int, candidates []candidateHost) *pb.Allocation 
 		return nil
 	}
 	allocation := &pb.Allocation{
-		Shares: shares, Demands: s.request.demands(), Exclusive: s.request.spec.Parallelism.GetExclusive(), ParallelEnvironment: s.environmentName(),
+		Shares: shares, Demands: s.request.demands(), ParallelEnvironment: s.environmentName(),
 	}
-	if !s.gpusFit(allocation) {
+	if !s.chunkDemandsFit(allocation) {
 		return nil
 	}
 	if outside := s.outgrown(allocation); outside != nil {

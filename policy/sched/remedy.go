@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -31,9 +32,7 @@ func (q *Query) Remedies() (remedies []string) {
 // couldRun tries a changed copy of the job on an idle cluster.
 func (q *Query) couldRun(change func(*pb.JobSpec)) bool {
 	spec := proto.CloneOf(q.request.spec)
-	if spec.Hard == nil {
-		spec.Hard = &pb.ResourceRequest{}
-	}
+	spec.Hard = placed(spec)
 	change(spec)
 	changed, err := NewRequest(q.cluster.Config, q.request.user, spec)
 	return err == nil && q.cluster.ideal().fit(changed) != nil
@@ -62,7 +61,7 @@ func (q *Query) smaller() (remedies []string) {
 		return []string{
 			q.most("host", "", chunk.Hosts, func(spec *pb.JobSpec, n uint32) { spec.Parallelism.Chunks[0].Hosts = n }),
 			q.most("slot", " on each host", chunk.SlotsPerHost, func(spec *pb.JobSpec, n uint32) { spec.Parallelism.Chunks[0].SlotsPerHost = n }),
-			q.most("GPU", " on each host", chunk.GpusPerHost, func(spec *pb.JobSpec, n uint32) { spec.Parallelism.Chunks[0].GpusPerHost = n }),
+			q.most("GPU", " on each host", reslist.GPUs(chunk), func(spec *pb.JobSpec, n uint32) { reslist.SetGPUs(spec.Parallelism.Chunks[0], n) }),
 		}
 	} else if p.GetSlots() == nil {
 		return nil

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -25,7 +27,7 @@ type Request struct {
 	// environments are those that the job's pattern matches.
 	environments []*config.ParallelEnvironment
 	// chunks holds what each of the job's chunks asks of its hosts.
-	chunks [][]resource.Request
+	chunks []chunkRequest
 	// consumed is what it uses up: slots, what it asks for, and the defaults of the rest.
 	consumed []resource.Request
 	// guards are the resources that concern it though it does not ask for them.
@@ -37,6 +39,12 @@ type Request struct {
 	holders    [4]shareholder
 	// reserving marks the request of an advance reservation itself.
 	reserving bool
+}
+
+type chunkRequest struct {
+	required []resource.Request
+	// demands are used up once on each of the chunk's hosts.
+	demands []*pb.Demand
 }
 
 type requirements struct {
@@ -53,14 +61,14 @@ func (w requirements) find(name string) (resource.Request, bool) {
 	return resource.Request{}, false
 }
 
-// NewRequest reads a job's wishes. It fails on a name or value that the site cannot read.
+// NewRequest reads what a job asks for. It fails on a name or value that the configuration does not know.
 func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request, error) {
 	r := &Request{config: cfg, user: user, spec: spec}
 	var err error
-	if r.hard, err = readRequirements(cfg, spec.GetHard()); err != nil {
+	if r.hard, err = readRequirements(cfg, reslist.PerSlot(spec), spec.Hard.GetQueues()); err != nil {
 		return nil, err
 	}
-	if r.soft, err = readRequirements(cfg, spec.GetSoft()); err != nil {
+	if r.soft, err = readRequirements(cfg, spec.Soft.GetResources(), spec.Soft.GetQueues()); err != nil {
 		return nil, err
 	}
 	if r.masters, err = readQueues(spec.GetMasterQueues()); err != nil {
@@ -74,8 +82,8 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && cfg.Checkpoints[name] == nil {
 		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
 	}
-	if a := cfg.Admissions[spec.QueueRequest.GetQueue()]; a != nil {
-		r.precedence = a.Priority
+	if queue := cfg.Queues[spec.Queue]; queue != nil && spec.SingleQueue {
+		r.precedence = queue.Priority
 	}
 	r.holders = shareholders(cfg, user, spec.Project)
 	r.addUnasked(cfg)
@@ -90,12 +98,12 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	return r, nil
 }
 
-func readRequirements(cfg *config.Cluster, asked *pb.ResourceRequest) (requirements, error) {
-	resources, err := readResources(cfg, asked.GetResources())
+func readRequirements(cfg *config.Cluster, asked reslist.List, queuePatterns []string) (requirements, error) {
+	resources, err := readResources(cfg, asked)
 	if err != nil {
 		return requirements{}, err
 	}
-	queues, err := readQueues(asked.GetQueues())
+	queues, err := readQueues(queuePatterns)
 	return requirements{resources, queues}, err
 }
 
@@ -130,17 +138,11 @@ func (r *Request) readParallelism(cfg *config.Cluster, p *pb.Parallelism) error 
 		return errors.New("a parallel job asks either for slots or for chunks")
 	}
 	for _, chunk := range p.Chunks {
-		if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost, chunk.GpusPerHost, chunk.RanksPerHost) > maxChunk {
-			return fmt.Errorf("a chunk has from 1 to %d hosts, and as many slots on each", maxChunk)
-		}
-		resources, err := readResources(cfg, chunk.Resources)
+		asked, err := readChunk(cfg, chunk)
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(resources, isConsumed); i >= 0 {
-			return fmt.Errorf("the consumable %q is asked for by the whole job, not by a chunk", resources[i].Name)
-		}
-		r.chunks = append(r.chunks, resources)
+		r.chunks = append(r.chunks, asked)
 	}
 	if r.chunks != nil {
 		return nil
@@ -166,7 +168,30 @@ func (r *Request) readParallelism(cfg *config.Cluster, p *pb.Parallelism) error 
 	return nil
 }
 
-const maxChunk = 1 << 20
+const maxChunk = reslist.MaxCount
+
+// readChunk needs no definition of what a chunk uses up. No host has any of a resource that lacks one.
+func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err error) {
+	if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost, chunk.RanksPerHost) > maxChunk {
+		return asked, fmt.Errorf("a chunk has from 1 to %d hosts, and as many slots on each", maxChunk)
+	}
+	list := reslist.List(chunk.Resources)
+	for _, entry := range list.Where(func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) }) {
+		amount, err := strconv.ParseUint(entry.Value, 10, 32)
+		if err != nil || amount > maxChunk || entry.Scope != pb.Resource_SCOPE_CHUNK {
+			return asked, fmt.Errorf("a chunk uses up a whole number of %.100q, up to %d, with the scope of a chunk", entry.Name, maxChunk)
+		}
+		asked.demands = addDemands(asked.demands, &pb.Demand{Resource: entry.Name, Amount: float64(amount)})
+	}
+	asked.required, err = readResources(cfg, list.Where(reslist.IsPlain))
+	if i := slices.IndexFunc(asked.required, isConsumed); i >= 0 {
+		return asked, fmt.Errorf("the consumable %q is asked for by the whole job, not by a chunk", asked.required[i].Name)
+	}
+	return asked, err
+}
+
+// exclusiveUse is a consumable that every host has, and that no configuration can name.
+var exclusiveUse = &resource.Definition{Name: reslist.ExclusiveUse, Type: resource.Bool, Relation: resource.Exclusive, Consumption: resource.PerSlot}
 
 func isConsumed(r resource.Request) bool { return r.Consumption != resource.NotConsumed }
 
@@ -187,6 +212,11 @@ func (r *Request) addUnasked(cfg *config.Cluster) {
 		if definition.Requestable == resource.Forced && !asked || definition.Relation == resource.Exclusive && request.Number == 0 {
 			r.guards = append(r.guards, definition)
 		}
+	}
+	if slices.ContainsFunc(reslist.Of(r.spec), func(entry *pb.Resource) bool { return entry.Name == exclusiveUse.Name }) {
+		r.consumed = append(r.consumed, resource.Request{Definition: exclusiveUse, Value: resource.Count(1)})
+	} else {
+		r.guards = append(r.guards, exclusiveUse)
 	}
 }
 
@@ -268,19 +298,4 @@ func (r *Request) demands() []*pb.Demand {
 }
 
 // FewestSlots is the least that a job would start with.
-func FewestSlots(spec *pb.JobSpec) int {
-	p := spec.GetParallelism()
-	if p == nil {
-		return 1
-	}
-	fewest := 0
-	for _, chunk := range p.Chunks {
-		fewest += int(chunk.Hosts) * int(chunk.SlotsPerHost)
-	}
-	for i, counts := range p.Slots {
-		if i == 0 || int(counts.First) < fewest {
-			fewest = int(counts.First)
-		}
-	}
-	return fewest
-}
+func FewestSlots(spec *pb.JobSpec) int { return reslist.FewestSlots(spec.GetParallelism()) }

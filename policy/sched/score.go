@@ -148,9 +148,6 @@ func (s *search) judgeHost(host *config.Host) candidateHost {
 	s.cluster.Work++
 	c := candidateHost{room: hostTier(host).room(s.request, s.views)}
 	used := s.used(level{host: host.Name}, config.Slots)
-	if used > 0 && (s.request.spec.Parallelism.GetExclusive() || s.used(level{host: host.Name}, exclusiveUse) > 0) {
-		c.bound(0, exclusiveUse)
-	}
 	for _, instance := range host.Instances {
 		if queue, objected := s.judgeQueue(c.room, location{host, instance}); objected.stands() {
 			s.perUser = s.perUser || objected.kind == pb.Obstacle_KIND_ACCESS || objected.kind == pb.Obstacle_KIND_QUOTA

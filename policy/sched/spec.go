@@ -1,6 +1,11 @@
 package sched
 
-import "gridiron/proto/pb"
+import (
+	"slices"
+
+	"gridiron/policy/reslist"
+	"gridiron/proto/pb"
+)
 
 // specPart names three nested parts of a job's spec.
 type specPart uint8
@@ -10,7 +15,7 @@ const (
 	rankPart specPart = iota
 	// shapePart also decides where the job fits.
 	shapePart
-	// schedPart also decides whether the job is ready, and the limits of its runs.
+	// schedPart also decides whether the job is ready, and how long it is kept.
 	schedPart
 )
 
@@ -23,10 +28,11 @@ func extract(from *pb.JobSpec, part specPart) *pb.JobSpec {
 	if part >= shapePart {
 		to.Hard, to.Soft, to.MasterQueues, to.Parallelism = from.Hard, from.Soft, from.MasterQueues, from.Parallelism
 		to.Session, to.Reservation, to.Checkpointing, to.CoreBinding = from.Session, from.Reservation, from.Checkpointing, from.CoreBinding
-		to.SubmitHost, to.CountedIn, to.QueueRequest, to.Rerunnable, to.Tasks = from.SubmitHost, from.CountedIn, from.QueueRequest, from.Rerunnable, from.Tasks
+		to.SubmitHost, to.SingleQueue, to.Queue, to.Group = from.SubmitHost, from.SingleQueue, from.Queue, from.Group
+		to.Rerunnable, to.Tasks, to.NumberedSlots = from.Rerunnable, from.Tasks, from.NumberedSlots
 	}
 	if part >= schedPart {
-		to.TaskConcurrency, to.NotBefore, to.Limits = from.TaskConcurrency, from.NotBefore, from.Limits
+		to.TaskConcurrency, to.NotBefore, to.ListedAfterEnd = from.TaskConcurrency, from.NotBefore, from.ListedAfterEnd
 	}
 	return to
 }
@@ -37,10 +43,17 @@ func SchedSpec(spec *pb.JobSpec) *pb.JobSpec { return extract(spec, schedPart) }
 // shapeOf drops the details that make no difference to a search, so that more jobs share a shape.
 func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
 	shape := extract(spec, shapePart)
-	if spec.QueueRequest != nil {
-		shape.QueueRequest, shape.Rerunnable, shape.Tasks = &pb.QueueRequest{Queue: spec.QueueRequest.Queue}, nil, nil
+	if spec.SingleQueue {
+		// The rest only mattered at its admission.
+		shape.Hard, shape.Group, shape.Rerunnable, shape.Tasks = placed(spec), "", nil, nil
 	} else if len(spec.Tasks) > 0 {
 		shape.Tasks = oneSlot // only that the job is an array counts
 	}
 	return shape
+}
+
+// placed gives the part of a hard request that a search reads. Its resources begin with those of Request.hard, in their order.
+func placed(spec *pb.JobSpec) *pb.ResourceRequest {
+	exclusive := reslist.Of(spec).Where(func(entry *pb.Resource) bool { return entry.Name == reslist.ExclusiveUse })
+	return &pb.ResourceRequest{Queues: spec.Hard.GetQueues(), Resources: slices.Concat(reslist.PerSlot(spec), exclusive)}
 }

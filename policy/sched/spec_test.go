@@ -14,9 +14,9 @@ import (
 // Any other field belongs in extract, in the smallest part that covers what it decides.
 var notScheduled = []protoreflect.Name{
 	"name", "command", "files", "account", "category", "context", "mail", "notify", "exit_status_steers", "origin", "resolved_origin", "reserve",
-	"nice", "group", "failed_start_ends", "limit_remark",
+	"nice", "failed_start_ends", "limit_remark", "first_queue", "clock_starts_with_command", "hooks_get_arguments", "graceful_kill", "run_follows_changes",
 	// The server keeps a job out of the backlog until these are met.
-	"after", "after_tasks", "dependencies", "dependants", "awaited",
+	"dependencies", "dependants", "awaited",
 }
 
 // specWith has one field set.
@@ -48,7 +48,7 @@ func TestEveryFieldOfASpecIsClassified(t *testing.T) {
 		}
 		// Jobs that differ only outside the shape share a search. Whatever is left out of it must be named here.
 		outside := proto.Size(SchedSpec(spec)) > 0 && proto.Size(shapeOf(spec)) == 0
-		if outside != slices.Contains([]protoreflect.Name{"task_concurrency", "not_before", "limits"}, field.Name()) {
+		if outside != slices.Contains([]protoreflect.Name{"task_concurrency", "not_before", "listed_after_end"}, field.Name()) {
 			t.Errorf("the field %s is outside the shape: %v", field.Name(), outside)
 		}
 	}

@@ -44,12 +44,9 @@ func (u usage) add(cfg *config.Cluster, h Holding, sign float64) {
 		}
 		for _, at := range levels {
 			u.draw(at, sign*float64(s.Slots), allocation.Demands, i == 0)
-			if s.Gpus > 0 {
-				u.change(account{at, config.GPU}, sign*float64(s.Gpus))
+			for _, demand := range s.Demands {
+				u.change(account{at, demand.Resource}, sign*demand.Amount)
 			}
-		}
-		if allocation.Exclusive {
-			u.change(account{level{host: s.Host}, exclusiveUse}, sign)
 		}
 	}
 	u.countRun(cfg, h, sign)
@@ -65,8 +62,6 @@ func (u usage) add(cfg *config.Cluster, h Holding, sign float64) {
 		}
 	}
 }
-
-const exclusiveUse = "exclusive use"
 
 // device is the account of one GPU, core or slot. No resource has a blank in its name.
 func device(host, kind string, number uint32) account {

@@ -175,7 +175,7 @@ func TestTheOverheadOfDecodingIsNotUnderestimated(t *testing.T) {
 	for name, request := range map[string]proto.Message{
 		"messages": &pb.SubmitRequest{Spec: &pb.JobSpec{Tasks: slices.Repeat([]*pb.Range{{}}, many)}},
 		"records":  &pb.ImportRequest{Records: slices.Repeat([]*pb.AccountingRecord{{Verdict: &pb.Verdict{}}}, many)},
-		"words":    &pb.SubmitRequest{Spec: &pb.JobSpec{After: make([][]byte, many)}},
+		"words":    &pb.SubmitRequest{Spec: &pb.JobSpec{Command: &pb.Command{Arguments: make([][]byte, many)}}},
 		"numbers":  &pb.Hello{Runs: make([]uint64, many)},
 	} {
 		encoded, decoded := must(proto.Marshal(request)), request.ProtoReflect().New().Interface()

@@ -1151,8 +1151,7 @@ func (x *Outcome) GetObstacles() []*Obstacle {
 	return nil
 }
 
-// Replaces what a job asks for. Its runs go on as they began, but for the
-// run time in the requisition of a job that is not an array.
+// Replaces what a job asks for. Its runs go on as they began, but for JobSpec.run_follows_changes.
 type AlterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1162,7 +1161,7 @@ type AlterRequest struct {
 	// Absent to keep it.
 	Environment *Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
 	Check       Check        `protobuf:"varint,5,opt,name=check,proto3,enum=gridiron.v1.Check" json:"check,omitempty"`
-	// The names in spec.after, or in spec.after_tasks, were given anew, so they are looked up even if they are the same.
+	// The dependencies by name, on whole jobs or task by task, were given anew. They are looked up even if they are the same.
 	AfterGiven      bool `protobuf:"varint,6,opt,name=after_given,json=afterGiven,proto3" json:"after_given,omitempty"`
 	AfterTasksGiven bool `protobuf:"varint,7,opt,name=after_tasks_given,json=afterTasksGiven,proto3" json:"after_tasks_given,omitempty"`
 	unknownFields   protoimpl.UnknownFields

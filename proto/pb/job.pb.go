@@ -75,7 +75,7 @@ const (
 	// The host of the server, and the one that the job came from.
 	Fact_FACT_SERVER      Fact = 30
 	Fact_FACT_SUBMIT_HOST Fact = 31
-	// With a requisition only.
+	// With single_queue only.
 	Fact_FACT_FIRST_QUEUE Fact = 32
 	// The hard limit, in seconds.
 	Fact_FACT_RUN_TIME Fact = 33
@@ -375,7 +375,7 @@ func (x Dependency_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Dependency_Event.Descriptor instead.
 func (Dependency_Event) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
 }
 
 type Limit_Kind int32
@@ -459,7 +459,7 @@ func (x Limit_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Limit_Kind.Descriptor instead.
 func (Limit_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type CoreBinding_Effect int32
@@ -510,7 +510,7 @@ func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CoreBinding_Effect.Descriptor instead.
 func (CoreBinding_Effect) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Command_Kind int32
@@ -569,7 +569,129 @@ func (x Command_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Command_Kind.Descriptor instead.
 func (Command_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9, 0}
+}
+
+// What an amount counts over. The server refuses a scope that means nothing for the resource.
+type Resource_Scope int32
+
+const (
+	// As the resource's definition says.
+	Resource_SCOPE_UNSPECIFIED Resource_Scope = 0
+	Resource_SCOPE_JOB         Resource_Scope = 1
+	Resource_SCOPE_HOST        Resource_Scope = 2
+	Resource_SCOPE_CHUNK       Resource_Scope = 3
+	Resource_SCOPE_SLOT        Resource_Scope = 4
+	Resource_SCOPE_PROCESS     Resource_Scope = 5
+	// The host of the script, and each of the others.
+	Resource_SCOPE_MASTER Resource_Scope = 6
+	Resource_SCOPE_SLAVE  Resource_Scope = 7
+)
+
+// Enum value maps for Resource_Scope.
+var (
+	Resource_Scope_name = map[int32]string{
+		0: "SCOPE_UNSPECIFIED",
+		1: "SCOPE_JOB",
+		2: "SCOPE_HOST",
+		3: "SCOPE_CHUNK",
+		4: "SCOPE_SLOT",
+		5: "SCOPE_PROCESS",
+		6: "SCOPE_MASTER",
+		7: "SCOPE_SLAVE",
+	}
+	Resource_Scope_value = map[string]int32{
+		"SCOPE_UNSPECIFIED": 0,
+		"SCOPE_JOB":         1,
+		"SCOPE_HOST":        2,
+		"SCOPE_CHUNK":       3,
+		"SCOPE_SLOT":        4,
+		"SCOPE_PROCESS":     5,
+		"SCOPE_MASTER":      6,
+		"SCOPE_SLAVE":       7,
+	}
+)
+
+func (x Resource_Scope) Enum() *Resource_Scope {
+	p := new(Resource_Scope)
+	*p = x
+	return p
+}
+
+func (x Resource_Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Resource_Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[7].Descriptor()
+}
+
+func (Resource_Scope) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[7]
+}
+
+func (x Resource_Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Resource_Scope.Descriptor instead.
+func (Resource_Scope) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14, 0}
+}
+
+type Resource_Origin int32
+
+const (
+	// The user.
+	Resource_ORIGIN_UNSPECIFIED Resource_Origin = 0
+	// A queue's or the cluster's resources_default.
+	Resource_ORIGIN_DEFAULT  Resource_Origin = 1
+	Resource_ORIGIN_VERIFIER Resource_Origin = 2
+	// The server works it out anew at each admission, from the other entries or from a queue's maximum.
+	Resource_ORIGIN_DERIVED Resource_Origin = 3
+)
+
+// Enum value maps for Resource_Origin.
+var (
+	Resource_Origin_name = map[int32]string{
+		0: "ORIGIN_UNSPECIFIED",
+		1: "ORIGIN_DEFAULT",
+		2: "ORIGIN_VERIFIER",
+		3: "ORIGIN_DERIVED",
+	}
+	Resource_Origin_value = map[string]int32{
+		"ORIGIN_UNSPECIFIED": 0,
+		"ORIGIN_DEFAULT":     1,
+		"ORIGIN_VERIFIER":    2,
+		"ORIGIN_DERIVED":     3,
+	}
+)
+
+func (x Resource_Origin) Enum() *Resource_Origin {
+	p := new(Resource_Origin)
+	*p = x
+	return p
+}
+
+func (x Resource_Origin) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Resource_Origin) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[8].Descriptor()
+}
+
+func (Resource_Origin) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[8]
+}
+
+func (x Resource_Origin) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Resource_Origin.Descriptor instead.
+func (Resource_Origin) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14, 1}
 }
 
 type Mail_Layout int32
@@ -603,11 +725,11 @@ func (x Mail_Layout) String() string {
 }
 
 func (Mail_Layout) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[7].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[9].Descriptor()
 }
 
 func (Mail_Layout) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[7]
+	return &file_gridiron_v1_job_proto_enumTypes[9]
 }
 
 func (x Mail_Layout) Number() protoreflect.EnumNumber {
@@ -616,7 +738,7 @@ func (x Mail_Layout) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mail_Layout.Descriptor instead.
 func (Mail_Layout) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17, 0}
 }
 
 // A user is a name and a uid. Hosts must agree on both.
@@ -759,13 +881,8 @@ type JobSpec struct {
 	// Patterns for the queue instance that runs the script.
 	MasterQueues []string `protobuf:"bytes,8,rep,name=master_queues,json=masterQueues,proto3" json:"master_queues,omitempty"`
 	// Absent for a job of one slot.
-	Parallelism *Parallelism `protobuf:"bytes,9,opt,name=parallelism,proto3" json:"parallelism,omitempty"`
-	// Jobs that must have ended, as typed: numbers, names or patterns. Names
-	// stand for the owner's jobs at the moment they are given.
-	After [][]byte `protobuf:"bytes,10,rep,name=after,proto3" json:"after,omitempty"`
-	// Arrays whose matching task must have ended.
-	AfterTasks [][]byte               `protobuf:"bytes,11,rep,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
-	NotBefore  *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	Parallelism *Parallelism           `protobuf:"bytes,9,opt,name=parallelism,proto3" json:"parallelism,omitempty"`
+	NotBefore   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// From -1023 to 1024. Only operators go above 0.
 	Priority int32  `protobuf:"varint,13,opt,name=priority,proto3" json:"priority,omitempty"`
 	Account  string `protobuf:"bytes,14,opt,name=account,proto3" json:"account,omitempty"`
@@ -799,12 +916,8 @@ type JobSpec struct {
 	OverrideTickets uint32 `protobuf:"varint,29,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
 	// It grows more urgent as this nears. Only the user set deadlineusers may give one.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// Present for a job that enters one queue when it is submitted. The server
-	// then works out hard, parallelism, limits and nice from it.
-	QueueRequest *QueueRequest `protobuf:"bytes,31,opt,name=queue_request,json=queueRequest,proto3" json:"queue_request,omitempty"`
-	// These take the place of the queue's limits of the same kinds.
-	Limits []*Limit `protobuf:"bytes,32,rep,name=limits,proto3" json:"limits,omitempty"`
-	Nice   uint32   `protobuf:"varint,33,opt,name=nice,proto3" json:"nice,omitempty"`
+	// Added to its queue's nice value.
+	Nice uint32 `protobuf:"varint,33,opt,name=nice,proto3" json:"nice,omitempty"`
 	// What other jobs must have done. If one of these can no longer come true, the job is deleted.
 	Dependencies []*Dependency `protobuf:"bytes,34,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	// The same, the other way round: each names a job that is to wait for this one.
@@ -820,12 +933,30 @@ type JobSpec struct {
 	// The line for its standard error when a limit ends it, in place of Gridiron's
 	// own. It may use $limit, $used and $allowed, which are in seconds or bytes.
 	LimitRemark string `protobuf:"bytes,40,opt,name=limit_remark,json=limitRemark,proto3" json:"limit_remark,omitempty"`
-	// Set by the server for a job with no requisition: the host that it came from, and the queue that counts it
-	// against max_queuable. It may run in any queue that would take it, but in no other that keeps such a count.
-	SubmitHost    string `protobuf:"bytes,50,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
-	CountedIn     string `protobuf:"bytes,51,opt,name=counted_in,json=countedIn,proto3" json:"counted_in,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Set by the server: the host that the job came from, where a queue's access lists may still ask for it.
+	SubmitHost string `protobuf:"bytes,50,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
+	// The job enters one queue when it is submitted, takes that queue's defaults, and runs in no other.
+	// Without this it runs in any queue that meets its request and would let it in.
+	SingleQueue bool `protobuf:"varint,53,opt,name=single_queue,json=singleQueue,proto3" json:"single_queue,omitempty"`
+	// The queue that holds the job, and counts it against max_queuable. With single_queue a submit names it,
+	// or leaves it empty for the cluster's default. The server follows routes, and writes the queue that the job is in.
+	Queue string `protobuf:"bytes,51,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Set by the server, with single_queue: the queue that the job was submitted to.
+	FirstQueue string `protobuf:"bytes,52,opt,name=first_queue,json=firstQueue,proto3" json:"first_queue,omitempty"`
+	// The run-time limit counts from the start of the command, and not from that of the prolog.
+	ClockStartsWithCommand bool `protobuf:"varint,54,opt,name=clock_starts_with_command,json=clockStartsWithCommand,proto3" json:"clock_starts_with_command,omitempty"`
+	// A prolog or epilog that is a single word is given the job's id, owner, request and result as arguments.
+	HooksGetArguments bool `protobuf:"varint,55,opt,name=hooks_get_arguments,json=hooksGetArguments,proto3" json:"hooks_get_arguments,omitempty"`
+	// Each of its slots is given a number on its host.
+	NumberedSlots bool `protobuf:"varint,56,opt,name=numbered_slots,json=numberedSlots,proto3" json:"numbered_slots,omitempty"`
+	// SIGTERM comes before SIGKILL, by its queue's kill_delay.
+	GracefulKill bool `protobuf:"varint,57,opt,name=graceful_kill,json=gracefulKill,proto3" json:"graceful_kill,omitempty"`
+	// The job stays in listings after its end, for its queue's keep_completed.
+	ListedAfterEnd bool `protobuf:"varint,58,opt,name=listed_after_end,json=listedAfterEnd,proto3" json:"listed_after_end,omitempty"`
+	// Unless the job is an array, its run follows a change of the run-time limit, and no other resource may change meanwhile.
+	RunFollowsChanges bool `protobuf:"varint,59,opt,name=run_follows_changes,json=runFollowsChanges,proto3" json:"run_follows_changes,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
@@ -917,20 +1048,6 @@ func (x *JobSpec) GetMasterQueues() []string {
 func (x *JobSpec) GetParallelism() *Parallelism {
 	if x != nil {
 		return x.Parallelism
-	}
-	return nil
-}
-
-func (x *JobSpec) GetAfter() [][]byte {
-	if x != nil {
-		return x.After
-	}
-	return nil
-}
-
-func (x *JobSpec) GetAfterTasks() [][]byte {
-	if x != nil {
-		return x.AfterTasks
 	}
 	return nil
 }
@@ -1075,20 +1192,6 @@ func (x *JobSpec) GetDeadline() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *JobSpec) GetQueueRequest() *QueueRequest {
-	if x != nil {
-		return x.QueueRequest
-	}
-	return nil
-}
-
-func (x *JobSpec) GetLimits() []*Limit {
-	if x != nil {
-		return x.Limits
-	}
-	return nil
-}
-
 func (x *JobSpec) GetNice() uint32 {
 	if x != nil {
 		return x.Nice
@@ -1152,83 +1255,67 @@ func (x *JobSpec) GetSubmitHost() string {
 	return ""
 }
 
-func (x *JobSpec) GetCountedIn() string {
+func (x *JobSpec) GetSingleQueue() bool {
 	if x != nil {
-		return x.CountedIn
+		return x.SingleQueue
 	}
-	return ""
+	return false
 }
 
-// A queue, and amounts for the job as a whole, which the queue bounds and fills
-// in. Package policy/requisition declares the resources.
-type QueueRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for the cluster's default. The server follows routes, and writes the queue that the job is in.
-	Queue     string      `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
-	Resources []*Resource `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Set by the server: what the queue and the cluster have filled in, and the queue that it was submitted to.
-	Defaults      []*Resource `protobuf:"bytes,3,rep,name=defaults,proto3" json:"defaults,omitempty"`
-	FirstQueue    string      `protobuf:"bytes,4,opt,name=first_queue,json=firstQueue,proto3" json:"first_queue,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *QueueRequest) Reset() {
-	*x = QueueRequest{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *QueueRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*QueueRequest) ProtoMessage() {}
-
-func (x *QueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use QueueRequest.ProtoReflect.Descriptor instead.
-func (*QueueRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *QueueRequest) GetQueue() string {
+func (x *JobSpec) GetQueue() string {
 	if x != nil {
 		return x.Queue
 	}
 	return ""
 }
 
-func (x *QueueRequest) GetResources() []*Resource {
-	if x != nil {
-		return x.Resources
-	}
-	return nil
-}
-
-func (x *QueueRequest) GetDefaults() []*Resource {
-	if x != nil {
-		return x.Defaults
-	}
-	return nil
-}
-
-func (x *QueueRequest) GetFirstQueue() string {
+func (x *JobSpec) GetFirstQueue() string {
 	if x != nil {
 		return x.FirstQueue
 	}
 	return ""
+}
+
+func (x *JobSpec) GetClockStartsWithCommand() bool {
+	if x != nil {
+		return x.ClockStartsWithCommand
+	}
+	return false
+}
+
+func (x *JobSpec) GetHooksGetArguments() bool {
+	if x != nil {
+		return x.HooksGetArguments
+	}
+	return false
+}
+
+func (x *JobSpec) GetNumberedSlots() bool {
+	if x != nil {
+		return x.NumberedSlots
+	}
+	return false
+}
+
+func (x *JobSpec) GetGracefulKill() bool {
+	if x != nil {
+		return x.GracefulKill
+	}
+	return false
+}
+
+func (x *JobSpec) GetListedAfterEnd() bool {
+	if x != nil {
+		return x.ListedAfterEnd
+	}
+	return false
+}
+
+func (x *JobSpec) GetRunFollowsChanges() bool {
+	if x != nil {
+		return x.RunFollowsChanges
+	}
+	return false
 }
 
 type Dependency struct {
@@ -1238,14 +1325,19 @@ type Dependency struct {
 	// One task of an array.
 	Task *uint32 `protobuf:"varint,3,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	// So many of its tasks. With 0, all of them; but for EVENT_FAILED, all must be over and one have failed.
-	Count         uint32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	Count uint32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	// In place of the three above, with EVENT_ENDED: a number, a name or a pattern, as typed. A name stands for the
+	// owner's jobs at the moment it is given. Only jobs that still wait or run count, so this kind never fails.
+	Jobs []byte `protobuf:"bytes,5,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	// With jobs: each task of this array waits only for the matching task of those.
+	TaskByTask    bool `protobuf:"varint,6,opt,name=task_by_task,json=taskByTask,proto3" json:"task_by_task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Dependency) Reset() {
 	*x = Dependency{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1349,7 @@ func (x *Dependency) String() string {
 func (*Dependency) ProtoMessage() {}
 
 func (x *Dependency) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1362,7 @@ func (x *Dependency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
 func (*Dependency) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Dependency) GetEvent() Dependency_Event {
@@ -1301,6 +1393,20 @@ func (x *Dependency) GetCount() uint32 {
 	return 0
 }
 
+func (x *Dependency) GetJobs() []byte {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Dependency) GetTaskByTask() bool {
+	if x != nil {
+		return x.TaskByTask
+	}
+	return false
+}
+
 // In a grant, for all of the run on that host.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1312,15 +1418,15 @@ type Limit struct {
 	Value uint64 `protobuf:"varint,4,opt,name=value,proto3" json:"value,omitempty"`
 	// Set for the cluster's general setting, where a host that falls short should say so but run jobs.
 	General bool `protobuf:"varint,5,opt,name=general,proto3" json:"general,omitempty"`
-	// In a job's spec: it is multiplied by the slots on a host. Without this, memory and CPU time count over all hosts.
-	PerSlot       bool `protobuf:"varint,6,opt,name=per_slot,json=perSlot,proto3" json:"per_slot,omitempty"`
+	// It holds for all of the run's hosts together, so no one process is stopped at it.
+	WholeJob      bool `protobuf:"varint,7,opt,name=whole_job,json=wholeJob,proto3" json:"whole_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1438,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1451,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Limit) GetKind() Limit_Kind {
@@ -1383,9 +1489,9 @@ func (x *Limit) GetGeneral() bool {
 	return false
 }
 
-func (x *Limit) GetPerSlot() bool {
+func (x *Limit) GetWholeJob() bool {
 	if x != nil {
-		return x.PerSlot
+		return x.WholeJob
 	}
 	return false
 }
@@ -1403,7 +1509,7 @@ type Checkpointing struct {
 
 func (x *Checkpointing) Reset() {
 	*x = Checkpointing{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1521,7 @@ func (x *Checkpointing) String() string {
 func (*Checkpointing) ProtoMessage() {}
 
 func (x *Checkpointing) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1534,7 @@ func (x *Checkpointing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpointing.ProtoReflect.Descriptor instead.
 func (*Checkpointing) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Checkpointing) GetEnvironment() string {
@@ -1470,7 +1576,7 @@ type CoreBinding struct {
 
 func (x *CoreBinding) Reset() {
 	*x = CoreBinding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1588,7 @@ func (x *CoreBinding) String() string {
 func (*CoreBinding) ProtoMessage() {}
 
 func (x *CoreBinding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1601,7 @@ func (x *CoreBinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoreBinding.ProtoReflect.Descriptor instead.
 func (*CoreBinding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CoreBinding) GetEffect() CoreBinding_Effect {
@@ -1543,7 +1649,7 @@ type Core struct {
 
 func (x *Core) Reset() {
 	*x = Core{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1661,7 @@ func (x *Core) String() string {
 func (*Core) ProtoMessage() {}
 
 func (x *Core) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1674,7 @@ func (x *Core) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Core.ProtoReflect.Descriptor instead.
 func (*Core) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Core) GetSocket() uint32 {
@@ -1597,7 +1703,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1715,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1728,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Range) GetFirst() uint32 {
@@ -1664,7 +1770,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1782,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1795,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Command) GetKind() Command_Kind {
@@ -1752,7 +1858,7 @@ type HostPath struct {
 
 func (x *HostPath) Reset() {
 	*x = HostPath{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1870,7 @@ func (x *HostPath) String() string {
 func (*HostPath) ProtoMessage() {}
 
 func (x *HostPath) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1883,7 @@ func (x *HostPath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPath.ProtoReflect.Descriptor instead.
 func (*HostPath) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HostPath) GetHost() string {
@@ -1828,7 +1934,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +1946,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +1959,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Files) GetDirectory() []byte {
@@ -1958,7 +2064,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2076,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2089,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Transfer) GetLocal() []byte {
@@ -2011,7 +2117,7 @@ type ResourceRequest struct {
 
 func (x *ResourceRequest) Reset() {
 	*x = ResourceRequest{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2129,7 @@ func (x *ResourceRequest) String() string {
 func (*ResourceRequest) ProtoMessage() {}
 
 func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2142,7 @@ func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceRequest.ProtoReflect.Descriptor instead.
 func (*ResourceRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ResourceRequest) GetResources() []*Resource {
@@ -2053,18 +2159,24 @@ func (x *ResourceRequest) GetQueues() []string {
 	return nil
 }
 
-// The server replaces a shortcut by the full name, and a time by its seconds.
+// One thing that a job asks for. The server replaces a shortcut by the full name, and a time by its seconds.
 type Resource struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty where the spelling says all: the job's layout, such as nodes=2:ppn=4, or a mere remark.
+	Name   string          `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value  string          `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Scope  Resource_Scope  `protobuf:"varint,3,opt,name=scope,proto3,enum=gridiron.v1.Resource_Scope" json:"scope,omitempty"`
+	Origin Resource_Origin `protobuf:"varint,4,opt,name=origin,proto3,enum=gridiron.v1.Resource_Origin" json:"origin,omitempty"`
+	// The name and value as they were written, if those are a keyword of package policy/reslist, such
+	// as walltime=01:00:00, or stood among such keywords. It is for showing the request back.
+	Spelling      *Resource `protobuf:"bytes,5,opt,name=spelling,proto3" json:"spelling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2188,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2201,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Resource) GetName() string {
@@ -2106,6 +2218,27 @@ func (x *Resource) GetValue() string {
 	return ""
 }
 
+func (x *Resource) GetScope() Resource_Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Resource_SCOPE_UNSPECIFIED
+}
+
+func (x *Resource) GetOrigin() Resource_Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Resource_ORIGIN_UNSPECIFIED
+}
+
+func (x *Resource) GetSpelling() *Resource {
+	if x != nil {
+		return x.Spelling
+	}
+	return nil
+}
+
 // Slots under an environment's allocation rule, slots wherever they are free, or chunks.
 type Parallelism struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2117,8 +2250,6 @@ type Parallelism struct {
 	Chunks []*Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// Where distinct hosts are not to be had, chunks may share them.
 	MayShare bool `protobuf:"varint,4,opt,name=may_share,json=mayShare,proto3" json:"may_share,omitempty"`
-	// No other job may use its hosts.
-	Exclusive bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// What every host must have. A host's name is one of its properties.
 	Properties    []string `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2127,7 +2258,7 @@ type Parallelism struct {
 
 func (x *Parallelism) Reset() {
 	*x = Parallelism{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2270,7 @@ func (x *Parallelism) String() string {
 func (*Parallelism) ProtoMessage() {}
 
 func (x *Parallelism) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2283,7 @@ func (x *Parallelism) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parallelism.ProtoReflect.Descriptor instead.
 func (*Parallelism) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Parallelism) GetEnvironment() string {
@@ -2183,13 +2314,6 @@ func (x *Parallelism) GetMayShare() bool {
 	return false
 }
 
-func (x *Parallelism) GetExclusive() bool {
-	if x != nil {
-		return x.Exclusive
-	}
-	return false
-}
-
 func (x *Parallelism) GetProperties() []string {
 	if x != nil {
 		return x.Properties
@@ -2201,10 +2325,9 @@ type Chunk struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Hosts        uint32                 `protobuf:"varint,1,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	SlotsPerHost uint32                 `protobuf:"varint,2,opt,name=slots_per_host,json=slotsPerHost,proto3" json:"slots_per_host,omitempty"`
-	// What each of these hosts must offer, beyond the job's own wishes.
-	Resources   []*Resource `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
-	Properties  []string    `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty"`
-	GpusPerHost uint32      `protobuf:"varint,5,opt,name=gpus_per_host,json=gpusPerHost,proto3" json:"gpus_per_host,omitempty"`
+	// What each of these hosts must offer beyond the job's own request. A consumable, such as gpu, is used up once on each.
+	Resources  []*Resource `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
+	Properties []string    `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty"`
 	// Lines of the machine file for each host; 0 for one a slot.
 	RanksPerHost uint32 `protobuf:"varint,6,opt,name=ranks_per_host,json=ranksPerHost,proto3" json:"ranks_per_host,omitempty"`
 	// For each rank; 0 to say nothing.
@@ -2215,7 +2338,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2227,7 +2350,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2240,7 +2363,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Chunk) GetHosts() uint32 {
@@ -2269,13 +2392,6 @@ func (x *Chunk) GetProperties() []string {
 		return x.Properties
 	}
 	return nil
-}
-
-func (x *Chunk) GetGpusPerHost() uint32 {
-	if x != nil {
-		return x.GpusPerHost
-	}
-	return 0
 }
 
 func (x *Chunk) GetRanksPerHost() uint32 {
@@ -2313,7 +2429,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2325,7 +2441,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2338,7 +2454,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Mail) GetOnBegin() bool {
@@ -2414,7 +2530,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[19]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2426,7 +2542,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[19]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2439,7 +2555,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Session) GetTerminal() *Terminal {
@@ -2459,7 +2575,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[20]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2587,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[20]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2600,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Terminal) GetRows() uint32 {
@@ -2521,7 +2637,7 @@ type Environment struct {
 
 func (x *Environment) Reset() {
 	*x = Environment{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[21]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2533,7 +2649,7 @@ func (x *Environment) String() string {
 func (*Environment) ProtoMessage() {}
 
 func (x *Environment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[21]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2546,7 +2662,7 @@ func (x *Environment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Environment.ProtoReflect.Descriptor instead.
 func (*Environment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Environment) GetDefaults() []*Binding {
@@ -2594,7 +2710,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[22]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2606,7 +2722,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[22]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2619,7 +2735,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Variable) GetName() []byte {
@@ -2651,7 +2767,7 @@ type Binding struct {
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2663,7 +2779,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2676,7 +2792,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Binding) GetName() string {
@@ -2724,7 +2840,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[24]
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2736,7 +2852,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[24]
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2749,7 +2865,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SubmitRequest) GetRequestId() []byte {
@@ -2813,7 +2929,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x12\n" +
 	"\x04gids\x18\x06 \x03(\rR\x04gids\"\x11\n" +
-	"\x0fNameServiceAway\"\xbb\r\n" +
+	"\x0fNameServiceAway\"\xfc\x0e\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -2823,11 +2939,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x04hard\x18\x06 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04hard\x120\n" +
 	"\x04soft\x18\a \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04soft\x12#\n" +
 	"\rmaster_queues\x18\b \x03(\tR\fmasterQueues\x12:\n" +
-	"\vparallelism\x18\t \x01(\v2\x18.gridiron.v1.ParallelismR\vparallelism\x12\x14\n" +
-	"\x05after\x18\n" +
-	" \x03(\fR\x05after\x12\x1f\n" +
-	"\vafter_tasks\x18\v \x03(\fR\n" +
-	"afterTasks\x129\n" +
+	"\vparallelism\x18\t \x01(\v2\x18.gridiron.v1.ParallelismR\vparallelism\x129\n" +
 	"\n" +
 	"not_before\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1a\n" +
 	"\bpriority\x18\r \x01(\x05R\bpriority\x12\x18\n" +
@@ -2850,9 +2962,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12\x14\n" +
 	"\x05share\x18\x1c \x01(\rR\x05share\x12)\n" +
 	"\x10override_tickets\x18\x1d \x01(\rR\x0foverrideTickets\x126\n" +
-	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12>\n" +
-	"\rqueue_request\x18\x1f \x01(\v2\x19.gridiron.v1.QueueRequestR\fqueueRequest\x12*\n" +
-	"\x06limits\x18  \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x12\x12\n" +
+	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x12\n" +
 	"\x04nice\x18! \x01(\rR\x04nice\x12;\n" +
 	"\fdependencies\x18\" \x03(\v2\x17.gridiron.v1.DependencyR\fdependencies\x127\n" +
 	"\n" +
@@ -2866,36 +2976,42 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x11failed_start_ends\x18' \x01(\bR\x0ffailedStartEnds\x12!\n" +
 	"\flimit_remark\x18( \x01(\tR\vlimitRemark\x12\x1f\n" +
 	"\vsubmit_host\x182 \x01(\tR\n" +
-	"submitHost\x12\x1d\n" +
-	"\n" +
-	"counted_in\x183 \x01(\tR\tcountedInB\r\n" +
-	"\v_rerunnable\"\xad\x01\n" +
-	"\fQueueRequest\x12\x14\n" +
-	"\x05queue\x18\x01 \x01(\tR\x05queue\x123\n" +
-	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x121\n" +
-	"\bdefaults\x18\x03 \x03(\v2\x15.gridiron.v1.ResourceR\bdefaults\x12\x1f\n" +
-	"\vfirst_queue\x18\x04 \x01(\tR\n" +
-	"firstQueue\"\xf6\x01\n" +
+	"submitHost\x12!\n" +
+	"\fsingle_queue\x185 \x01(\bR\vsingleQueue\x12\x14\n" +
+	"\x05queue\x183 \x01(\tR\x05queue\x12\x1f\n" +
+	"\vfirst_queue\x184 \x01(\tR\n" +
+	"firstQueue\x129\n" +
+	"\x19clock_starts_with_command\x186 \x01(\bR\x16clockStartsWithCommand\x12.\n" +
+	"\x13hooks_get_arguments\x187 \x01(\bR\x11hooksGetArguments\x12%\n" +
+	"\x0enumbered_slots\x188 \x01(\bR\rnumberedSlots\x12#\n" +
+	"\rgraceful_kill\x189 \x01(\bR\fgracefulKill\x12(\n" +
+	"\x10listed_after_end\x18: \x01(\bR\x0elistedAfterEnd\x12.\n" +
+	"\x13run_follows_changes\x18; \x01(\bR\x11runFollowsChangesB\r\n" +
+	"\v_rerunnableJ\x04\b\n" +
+	"\x10\vJ\x04\b\v\x10\fJ\x04\b\x1f\x10 J\x04\b \x10!\"\xac\x02\n" +
 	"\n" +
 	"Dependency\x123\n" +
 	"\x05event\x18\x01 \x01(\x0e2\x1d.gridiron.v1.Dependency.EventR\x05event\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x17\n" +
 	"\x04task\x18\x03 \x01(\rH\x00R\x04task\x88\x01\x01\x12\x14\n" +
-	"\x05count\x18\x04 \x01(\rR\x05count\"i\n" +
+	"\x05count\x18\x04 \x01(\rR\x05count\x12\x12\n" +
+	"\x04jobs\x18\x05 \x01(\fR\x04jobs\x12 \n" +
+	"\ftask_by_task\x18\x06 \x01(\bR\n" +
+	"taskByTask\"i\n" +
 	"\x05Event\x12\x15\n" +
 	"\x11EVENT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rEVENT_STARTED\x10\x01\x12\x13\n" +
 	"\x0fEVENT_SUCCEEDED\x10\x02\x12\x10\n" +
 	"\fEVENT_FAILED\x10\x03\x12\x0f\n" +
 	"\vEVENT_ENDED\x10\x04B\a\n" +
-	"\x05_task\"\xb4\x03\n" +
+	"\x05_task\"\xbc\x03\n" +
 	"\x05Limit\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04hard\x18\x03 \x01(\bR\x04hard\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\x04R\x05value\x12\x18\n" +
-	"\ageneral\x18\x05 \x01(\bR\ageneral\x12\x19\n" +
-	"\bper_slot\x18\x06 \x01(\bR\aperSlot\"\x8a\x02\n" +
+	"\ageneral\x18\x05 \x01(\bR\ageneral\x12\x1b\n" +
+	"\twhole_job\x18\a \x01(\bR\bwholeJob\"\x8a\x02\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_RUN_TIME\x10\x01\x12\x11\n" +
@@ -2911,7 +3027,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x10KIND_DESCRIPTORS\x10\n" +
 	"\x12\x12\n" +
 	"\x0eKIND_PROCESSES\x10\v\x12\x19\n" +
-	"\x15KIND_PROCESS_CPU_TIME\x10\f\"\x99\x01\n" +
+	"\x15KIND_PROCESS_CPU_TIME\x10\fJ\x04\b\x06\x10\a\"\x99\x01\n" +
 	"\rCheckpointing\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12!\n" +
 	"\toccasions\x18\x02 \x01(\tH\x00R\toccasions\x88\x01\x01\x125\n" +
@@ -2975,29 +3091,46 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"^\n" +
 	"\x0fResourceRequest\x123\n" +
 	"\tresources\x18\x01 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x16\n" +
-	"\x06queues\x18\x02 \x03(\tR\x06queues\"4\n" +
+	"\x06queues\x18\x02 \x03(\tR\x06queues\"\xc6\x03\n" +
 	"\bResource\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xe0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x121\n" +
+	"\x05scope\x18\x03 \x01(\x0e2\x1b.gridiron.v1.Resource.ScopeR\x05scope\x124\n" +
+	"\x06origin\x18\x04 \x01(\x0e2\x1c.gridiron.v1.Resource.OriginR\x06origin\x121\n" +
+	"\bspelling\x18\x05 \x01(\v2\x15.gridiron.v1.ResourceR\bspelling\"\x94\x01\n" +
+	"\x05Scope\x12\x15\n" +
+	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tSCOPE_JOB\x10\x01\x12\x0e\n" +
+	"\n" +
+	"SCOPE_HOST\x10\x02\x12\x0f\n" +
+	"\vSCOPE_CHUNK\x10\x03\x12\x0e\n" +
+	"\n" +
+	"SCOPE_SLOT\x10\x04\x12\x11\n" +
+	"\rSCOPE_PROCESS\x10\x05\x12\x10\n" +
+	"\fSCOPE_MASTER\x10\x06\x12\x0f\n" +
+	"\vSCOPE_SLAVE\x10\a\"]\n" +
+	"\x06Origin\x12\x16\n" +
+	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eORIGIN_DEFAULT\x10\x01\x12\x13\n" +
+	"\x0fORIGIN_VERIFIER\x10\x02\x12\x12\n" +
+	"\x0eORIGIN_DERIVED\x10\x03\"\xc8\x01\n" +
 	"\vParallelism\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12(\n" +
 	"\x05slots\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05slots\x12*\n" +
 	"\x06chunks\x18\x03 \x03(\v2\x12.gridiron.v1.ChunkR\x06chunks\x12\x1b\n" +
-	"\tmay_share\x18\x04 \x01(\bR\bmayShare\x12\x1c\n" +
-	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x1e\n" +
+	"\tmay_share\x18\x04 \x01(\bR\bmayShare\x12\x1e\n" +
 	"\n" +
 	"properties\x18\x06 \x03(\tR\n" +
-	"properties\"\xfc\x01\n" +
+	"propertiesJ\x04\b\x05\x10\x06\"\xde\x01\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12$\n" +
 	"\x0eslots_per_host\x18\x02 \x01(\rR\fslotsPerHost\x123\n" +
 	"\tresources\x18\x03 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x1e\n" +
 	"\n" +
 	"properties\x18\x04 \x03(\tR\n" +
-	"properties\x12\"\n" +
-	"\rgpus_per_host\x18\x05 \x01(\rR\vgpusPerHost\x12$\n" +
+	"properties\x12$\n" +
 	"\x0eranks_per_host\x18\x06 \x01(\rR\franksPerHost\x12\x18\n" +
-	"\athreads\x18\a \x01(\rR\athreads\"\xdb\x02\n" +
+	"\athreads\x18\a \x01(\rR\athreadsJ\x04\b\x05\x10\x06\"\xdb\x02\n" +
 	"\x04Mail\x12\x19\n" +
 	"\bon_begin\x18\x01 \x01(\bR\aonBegin\x12\x15\n" +
 	"\x06on_end\x18\x02 \x01(\bR\x05onEnd\x12\x19\n" +
@@ -3118,8 +3251,8 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_job_proto_rawDescData
 }
 
-var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_gridiron_v1_job_proto_goTypes = []any{
 	(Fact)(0),                     // 0: gridiron.v1.Fact
 	(Check)(0),                    // 1: gridiron.v1.Check
@@ -3128,92 +3261,92 @@ var file_gridiron_v1_job_proto_goTypes = []any{
 	(Limit_Kind)(0),               // 4: gridiron.v1.Limit.Kind
 	(CoreBinding_Effect)(0),       // 5: gridiron.v1.CoreBinding.Effect
 	(Command_Kind)(0),             // 6: gridiron.v1.Command.Kind
-	(Mail_Layout)(0),              // 7: gridiron.v1.Mail.Layout
-	(*User)(nil),                  // 8: gridiron.v1.User
-	(*NameServiceAway)(nil),       // 9: gridiron.v1.NameServiceAway
-	(*JobSpec)(nil),               // 10: gridiron.v1.JobSpec
-	(*QueueRequest)(nil),          // 11: gridiron.v1.QueueRequest
-	(*Dependency)(nil),            // 12: gridiron.v1.Dependency
-	(*Limit)(nil),                 // 13: gridiron.v1.Limit
-	(*Checkpointing)(nil),         // 14: gridiron.v1.Checkpointing
-	(*CoreBinding)(nil),           // 15: gridiron.v1.CoreBinding
-	(*Core)(nil),                  // 16: gridiron.v1.Core
-	(*Range)(nil),                 // 17: gridiron.v1.Range
-	(*Command)(nil),               // 18: gridiron.v1.Command
-	(*HostPath)(nil),              // 19: gridiron.v1.HostPath
-	(*Files)(nil),                 // 20: gridiron.v1.Files
-	(*Transfer)(nil),              // 21: gridiron.v1.Transfer
-	(*ResourceRequest)(nil),       // 22: gridiron.v1.ResourceRequest
-	(*Resource)(nil),              // 23: gridiron.v1.Resource
-	(*Parallelism)(nil),           // 24: gridiron.v1.Parallelism
-	(*Chunk)(nil),                 // 25: gridiron.v1.Chunk
-	(*Mail)(nil),                  // 26: gridiron.v1.Mail
-	(*Session)(nil),               // 27: gridiron.v1.Session
-	(*Terminal)(nil),              // 28: gridiron.v1.Terminal
-	(*Environment)(nil),           // 29: gridiron.v1.Environment
-	(*Variable)(nil),              // 30: gridiron.v1.Variable
-	(*Binding)(nil),               // 31: gridiron.v1.Binding
-	(*SubmitRequest)(nil),         // 32: gridiron.v1.SubmitRequest
-	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(Resource_Scope)(0),           // 7: gridiron.v1.Resource.Scope
+	(Resource_Origin)(0),          // 8: gridiron.v1.Resource.Origin
+	(Mail_Layout)(0),              // 9: gridiron.v1.Mail.Layout
+	(*User)(nil),                  // 10: gridiron.v1.User
+	(*NameServiceAway)(nil),       // 11: gridiron.v1.NameServiceAway
+	(*JobSpec)(nil),               // 12: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 13: gridiron.v1.Dependency
+	(*Limit)(nil),                 // 14: gridiron.v1.Limit
+	(*Checkpointing)(nil),         // 15: gridiron.v1.Checkpointing
+	(*CoreBinding)(nil),           // 16: gridiron.v1.CoreBinding
+	(*Core)(nil),                  // 17: gridiron.v1.Core
+	(*Range)(nil),                 // 18: gridiron.v1.Range
+	(*Command)(nil),               // 19: gridiron.v1.Command
+	(*HostPath)(nil),              // 20: gridiron.v1.HostPath
+	(*Files)(nil),                 // 21: gridiron.v1.Files
+	(*Transfer)(nil),              // 22: gridiron.v1.Transfer
+	(*ResourceRequest)(nil),       // 23: gridiron.v1.ResourceRequest
+	(*Resource)(nil),              // 24: gridiron.v1.Resource
+	(*Parallelism)(nil),           // 25: gridiron.v1.Parallelism
+	(*Chunk)(nil),                 // 26: gridiron.v1.Chunk
+	(*Mail)(nil),                  // 27: gridiron.v1.Mail
+	(*Session)(nil),               // 28: gridiron.v1.Session
+	(*Terminal)(nil),              // 29: gridiron.v1.Terminal
+	(*Environment)(nil),           // 30: gridiron.v1.Environment
+	(*Variable)(nil),              // 31: gridiron.v1.Variable
+	(*Binding)(nil),               // 32: gridiron.v1.Binding
+	(*SubmitRequest)(nil),         // 33: gridiron.v1.SubmitRequest
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
-	18, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
-	20, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
-	17, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	22, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.ResourceRequest
-	22, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.ResourceRequest
-	24, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	33, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
-	30, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
-	26, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
-	27, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	14, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
-	15, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
-	33, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	11, // 13: gridiron.v1.JobSpec.queue_request:type_name -> gridiron.v1.QueueRequest
-	13, // 14: gridiron.v1.JobSpec.limits:type_name -> gridiron.v1.Limit
-	12, // 15: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
-	12, // 16: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
-	23, // 17: gridiron.v1.QueueRequest.resources:type_name -> gridiron.v1.Resource
-	23, // 18: gridiron.v1.QueueRequest.defaults:type_name -> gridiron.v1.Resource
-	3,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
-	4,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	34, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
-	5,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
-	16, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
-	16, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
-	6,  // 25: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	19, // 26: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	19, // 27: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	19, // 28: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	19, // 29: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	19, // 30: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
-	19, // 31: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
-	21, // 32: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
-	21, // 33: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
-	19, // 34: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
-	23, // 35: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
-	17, // 36: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	25, // 37: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	23, // 38: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
-	7,  // 39: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
-	28, // 40: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	31, // 41: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	30, // 42: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	31, // 43: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	31, // 44: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
-	0,  // 45: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	31, // 46: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
-	10, // 47: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	29, // 48: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	2,  // 49: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
-	1,  // 50: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	19, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
+	21, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
+	18, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
+	23, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.ResourceRequest
+	23, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.ResourceRequest
+	25, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
+	34, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	31, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
+	27, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
+	28, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
+	15, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	16, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	34, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	13, // 13: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
+	13, // 14: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
+	3,  // 15: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
+	4,  // 16: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	35, // 17: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	5,  // 18: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
+	17, // 19: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	17, // 20: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	6,  // 21: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
+	20, // 22: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	20, // 23: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	20, // 24: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	20, // 25: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	20, // 26: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
+	20, // 27: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
+	22, // 28: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
+	22, // 29: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
+	20, // 30: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
+	24, // 31: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
+	7,  // 32: gridiron.v1.Resource.scope:type_name -> gridiron.v1.Resource.Scope
+	8,  // 33: gridiron.v1.Resource.origin:type_name -> gridiron.v1.Resource.Origin
+	24, // 34: gridiron.v1.Resource.spelling:type_name -> gridiron.v1.Resource
+	18, // 35: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	26, // 36: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	24, // 37: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	9,  // 38: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
+	29, // 39: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	32, // 40: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	31, // 41: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	32, // 42: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	32, // 43: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	0,  // 44: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
+	32, // 45: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	12, // 46: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	30, // 47: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	2,  // 48: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	1,  // 49: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }
@@ -3222,17 +3355,17 @@ func file_gridiron_v1_job_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_msgTypes[2].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[4].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[6].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[23].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[3].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[5].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[11].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
-			NumEnums:      8,
-			NumMessages:   25,
+			NumEnums:      10,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

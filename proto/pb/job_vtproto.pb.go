@@ -167,10 +167,103 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if len(m.CountedIn) > 0 {
-		i -= len(m.CountedIn)
-		copy(dAtA[i:], m.CountedIn)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.CountedIn)))
+	if m.RunFollowsChanges {
+		i--
+		if m.RunFollowsChanges {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xd8
+	}
+	if m.ListedAfterEnd {
+		i--
+		if m.ListedAfterEnd {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xd0
+	}
+	if m.GracefulKill {
+		i--
+		if m.GracefulKill {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xc8
+	}
+	if m.NumberedSlots {
+		i--
+		if m.NumberedSlots {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xc0
+	}
+	if m.HooksGetArguments {
+		i--
+		if m.HooksGetArguments {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xb8
+	}
+	if m.ClockStartsWithCommand {
+		i--
+		if m.ClockStartsWithCommand {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xb0
+	}
+	if m.SingleQueue {
+		i--
+		if m.SingleQueue {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xa8
+	}
+	if len(m.FirstQueue) > 0 {
+		i -= len(m.FirstQueue)
+		copy(dAtA[i:], m.FirstQueue)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FirstQueue)))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xa2
+	}
+	if len(m.Queue) > 0 {
+		i -= len(m.Queue)
+		copy(dAtA[i:], m.Queue)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Queue)))
 		i--
 		dAtA[i] = 0x3
 		i--
@@ -272,32 +365,6 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x2
 		i--
 		dAtA[i] = 0x88
-	}
-	if len(m.Limits) > 0 {
-		for iNdEx := len(m.Limits) - 1; iNdEx >= 0; iNdEx-- {
-			size, err := m.Limits[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
-			if err != nil {
-				return 0, err
-			}
-			i -= size
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
-			i--
-			dAtA[i] = 0x2
-			i--
-			dAtA[i] = 0x82
-		}
-	}
-	if m.QueueRequest != nil {
-		size, err := m.QueueRequest.MarshalToSizedBufferVT(dAtA[:i])
-		if err != nil {
-			return 0, err
-		}
-		i -= size
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
-		i--
-		dAtA[i] = 0x1
-		i--
-		dAtA[i] = 0xfa
 	}
 	if m.Deadline != nil {
 		size, err := (*timestamppb.Timestamp)(m.Deadline).MarshalToSizedBufferVT(dAtA[:i])
@@ -489,24 +556,6 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x62
 	}
-	if len(m.AfterTasks) > 0 {
-		for iNdEx := len(m.AfterTasks) - 1; iNdEx >= 0; iNdEx-- {
-			i -= len(m.AfterTasks[iNdEx])
-			copy(dAtA[i:], m.AfterTasks[iNdEx])
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.AfterTasks[iNdEx])))
-			i--
-			dAtA[i] = 0x5a
-		}
-	}
-	if len(m.After) > 0 {
-		for iNdEx := len(m.After) - 1; iNdEx >= 0; iNdEx-- {
-			i -= len(m.After[iNdEx])
-			copy(dAtA[i:], m.After[iNdEx])
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.After[iNdEx])))
-			i--
-			dAtA[i] = 0x52
-		}
-	}
 	if m.Parallelism != nil {
 		size, err := m.Parallelism.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -593,77 +642,6 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-func (m *QueueRequest) MarshalVT() (dAtA []byte, err error) {
-	if m == nil {
-		return nil, nil
-	}
-	size := m.SizeVT()
-	dAtA = make([]byte, size)
-	n, err := m.MarshalToSizedBufferVT(dAtA[:size])
-	if err != nil {
-		return nil, err
-	}
-	return dAtA[:n], nil
-}
-
-func (m *QueueRequest) MarshalToVT(dAtA []byte) (int, error) {
-	size := m.SizeVT()
-	return m.MarshalToSizedBufferVT(dAtA[:size])
-}
-
-func (m *QueueRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
-	if m == nil {
-		return 0, nil
-	}
-	i := len(dAtA)
-	_ = i
-	var l int
-	_ = l
-	if m.unknownFields != nil {
-		i -= len(m.unknownFields)
-		copy(dAtA[i:], m.unknownFields)
-	}
-	if len(m.FirstQueue) > 0 {
-		i -= len(m.FirstQueue)
-		copy(dAtA[i:], m.FirstQueue)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FirstQueue)))
-		i--
-		dAtA[i] = 0x22
-	}
-	if len(m.Defaults) > 0 {
-		for iNdEx := len(m.Defaults) - 1; iNdEx >= 0; iNdEx-- {
-			size, err := m.Defaults[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
-			if err != nil {
-				return 0, err
-			}
-			i -= size
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
-			i--
-			dAtA[i] = 0x1a
-		}
-	}
-	if len(m.Resources) > 0 {
-		for iNdEx := len(m.Resources) - 1; iNdEx >= 0; iNdEx-- {
-			size, err := m.Resources[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
-			if err != nil {
-				return 0, err
-			}
-			i -= size
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
-			i--
-			dAtA[i] = 0x12
-		}
-	}
-	if len(m.Queue) > 0 {
-		i -= len(m.Queue)
-		copy(dAtA[i:], m.Queue)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Queue)))
-		i--
-		dAtA[i] = 0xa
-	}
-	return len(dAtA) - i, nil
-}
-
 func (m *Dependency) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -693,6 +671,23 @@ func (m *Dependency) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.TaskByTask {
+		i--
+		if m.TaskByTask {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
+	}
+	if len(m.Jobs) > 0 {
+		i -= len(m.Jobs)
+		copy(dAtA[i:], m.Jobs)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Jobs)))
+		i--
+		dAtA[i] = 0x2a
 	}
 	if m.Count != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Count))
@@ -747,15 +742,15 @@ func (m *Limit) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.PerSlot {
+	if m.WholeJob {
 		i--
-		if m.PerSlot {
+		if m.WholeJob {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
 		}
 		i--
-		dAtA[i] = 0x30
+		dAtA[i] = 0x38
 	}
 	if m.General {
 		i--
@@ -1448,6 +1443,26 @@ func (m *Resource) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Spelling != nil {
+		size, err := m.Spelling.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x2a
+	}
+	if m.Origin != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Origin))
+		i--
+		dAtA[i] = 0x20
+	}
+	if m.Scope != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Scope))
+		i--
+		dAtA[i] = 0x18
+	}
 	if len(m.Value) > 0 {
 		i -= len(m.Value)
 		copy(dAtA[i:], m.Value)
@@ -1503,16 +1518,6 @@ func (m *Parallelism) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0x32
 		}
-	}
-	if m.Exclusive {
-		i--
-		if m.Exclusive {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x28
 	}
 	if m.MayShare {
 		i--
@@ -1597,11 +1602,6 @@ func (m *Chunk) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.RanksPerHost))
 		i--
 		dAtA[i] = 0x30
-	}
-	if m.GpusPerHost != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.GpusPerHost))
-		i--
-		dAtA[i] = 0x28
 	}
 	if len(m.Properties) > 0 {
 		for iNdEx := len(m.Properties) - 1; iNdEx >= 0; iNdEx-- {
@@ -2234,18 +2234,6 @@ func (m *JobSpec) SizeVT() (n int) {
 		l = m.Parallelism.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if len(m.After) > 0 {
-		for _, b := range m.After {
-			l = len(b)
-			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
-	}
-	if len(m.AfterTasks) > 0 {
-		for _, b := range m.AfterTasks {
-			l = len(b)
-			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
-	}
 	if m.NotBefore != nil {
 		l = (*timestamppb.Timestamp)(m.NotBefore).SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -2316,16 +2304,6 @@ func (m *JobSpec) SizeVT() (n int) {
 		l = (*timestamppb.Timestamp)(m.Deadline).SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.QueueRequest != nil {
-		l = m.QueueRequest.SizeVT()
-		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
-	}
-	if len(m.Limits) > 0 {
-		for _, e := range m.Limits {
-			l = e.SizeVT()
-			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
-	}
 	if m.Nice != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Nice))
 	}
@@ -2366,39 +2344,34 @@ func (m *JobSpec) SizeVT() (n int) {
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	l = len(m.CountedIn)
+	l = len(m.Queue)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	n += len(m.unknownFields)
-	return n
-}
-
-func (m *QueueRequest) SizeVT() (n int) {
-	if m == nil {
-		return 0
-	}
-	var l int
-	_ = l
-	l = len(m.Queue)
-	if l > 0 {
-		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
-	}
-	if len(m.Resources) > 0 {
-		for _, e := range m.Resources {
-			l = e.SizeVT()
-			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
-	}
-	if len(m.Defaults) > 0 {
-		for _, e := range m.Defaults {
-			l = e.SizeVT()
-			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
-	}
 	l = len(m.FirstQueue)
 	if l > 0 {
-		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.SingleQueue {
+		n += 3
+	}
+	if m.ClockStartsWithCommand {
+		n += 3
+	}
+	if m.HooksGetArguments {
+		n += 3
+	}
+	if m.NumberedSlots {
+		n += 3
+	}
+	if m.GracefulKill {
+		n += 3
+	}
+	if m.ListedAfterEnd {
+		n += 3
+	}
+	if m.RunFollowsChanges {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2421,6 +2394,13 @@ func (m *Dependency) SizeVT() (n int) {
 	}
 	if m.Count != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Count))
+	}
+	l = len(m.Jobs)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.TaskByTask {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2448,7 +2428,7 @@ func (m *Limit) SizeVT() (n int) {
 	if m.General {
 		n += 2
 	}
-	if m.PerSlot {
+	if m.WholeJob {
 		n += 2
 	}
 	n += len(m.unknownFields)
@@ -2721,6 +2701,16 @@ func (m *Resource) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Scope != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Scope))
+	}
+	if m.Origin != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Origin))
+	}
+	if m.Spelling != nil {
+		l = m.Spelling.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2748,9 +2738,6 @@ func (m *Parallelism) SizeVT() (n int) {
 		}
 	}
 	if m.MayShare {
-		n += 2
-	}
-	if m.Exclusive {
 		n += 2
 	}
 	if len(m.Properties) > 0 {
@@ -2786,9 +2773,6 @@ func (m *Chunk) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
-	}
-	if m.GpusPerHost != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.GpusPerHost))
 	}
 	if m.RanksPerHost != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.RanksPerHost))

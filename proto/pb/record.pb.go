@@ -694,10 +694,11 @@ type JobDefinition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *JobSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	// A digest.
-	Environment []byte   `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
-	After       []uint64 `protobuf:"varint,3,rep,packed,name=after,proto3" json:"after,omitempty"`
-	AfterTasks  []uint64 `protobuf:"varint,4,rep,packed,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
-	// The dependencies that have not come true yet, and how many more are to be added.
+	Environment []byte `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
+	// The jobs that its dependencies by name stand for: as a whole, and task by task.
+	After      []uint64 `protobuf:"varint,3,rep,packed,name=after,proto3" json:"after,omitempty"`
+	AfterTasks []uint64 `protobuf:"varint,4,rep,packed,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
+	// Its other dependencies that have not come true yet, and how many more are to be added.
 	Pending       []*Dependency `protobuf:"bytes,5,rep,name=pending,proto3" json:"pending,omitempty"`
 	Awaited       uint32        `protobuf:"varint,6,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2239,10 +2240,12 @@ func (x *Consumption) GetIoGigabytes() float64 {
 }
 
 type Receipt struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	RequestId     []byte                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Job       uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	RequestId []byte                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Time      *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	// As in SubmitResponse.
+	Dropped       bool `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2296,6 +2299,13 @@ func (x *Receipt) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *Receipt) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
 }
 
 type StoredJob struct {
@@ -2498,10 +2508,12 @@ type StoredRun struct {
 	// Present once its hard limit has been changed.
 	RunTime *durationpb.Duration `protobuf:"bytes,16,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
 	// As the first host saw them.
-	Outputs       []*Output `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Pid           uint32    `protobuf:"varint,18,opt,name=pid,proto3" json:"pid,omitempty"`
-	Crashes       []*Crash  `protobuf:"bytes,19,rep,name=crashes,proto3" json:"crashes,omitempty"`
-	UnusedHosts   []string  `protobuf:"bytes,20,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
+	Outputs     []*Output `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Pid         uint32    `protobuf:"varint,18,opt,name=pid,proto3" json:"pid,omitempty"`
+	Crashes     []*Crash  `protobuf:"bytes,19,rep,name=crashes,proto3" json:"crashes,omitempty"`
+	UnusedHosts []string  `protobuf:"bytes,20,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
+	// Present once its job has been altered: the limits that the job asked for when this was dispatched.
+	Limits        *ResourceRequest `protobuf:"bytes,21,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2672,6 +2684,13 @@ func (x *StoredRun) GetCrashes() []*Crash {
 func (x *StoredRun) GetUnusedHosts() []string {
 	if x != nil {
 		return x.UnusedHosts
+	}
+	return nil
+}
+
+func (x *StoredRun) GetLimits() *ResourceRequest {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -2849,12 +2868,13 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vcpu_seconds\x18\x05 \x01(\x01R\n" +
 	"cpuSeconds\x126\n" +
 	"\x17memory_gigabyte_seconds\x18\x06 \x01(\x01R\x15memoryGigabyteSeconds\x12!\n" +
-	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\"j\n" +
+	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\"\x84\x01\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xfa\x05\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\"\xfa\x05\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
@@ -2877,7 +2897,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12/\n" +
 	"\x06counts\x18\x10 \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\x12>\n" +
 	"\vlast_record\x18\x11 \x01(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
-	"lastRecord\"\xe7\x06\n" +
+	"lastRecord\"\x9d\a\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2903,7 +2923,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aoutputs\x18\x11 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
 	"\x03pid\x18\x12 \x01(\rR\x03pid\x12,\n" +
 	"\acrashes\x18\x13 \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
-	"\funused_hosts\x18\x14 \x03(\tR\vunusedHosts\x1a8\n" +
+	"\funused_hosts\x18\x14 \x03(\tR\vunusedHosts\x124\n" +
+	"\x06limits\x18\x15 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x06limits\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2973,6 +2994,7 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Usage)(nil),                 // 47: gridiron.v1.Usage
 	(*Output)(nil),                // 48: gridiron.v1.Output
 	(*Crash)(nil),                 // 49: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 50: gridiron.v1.ResourceRequest
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
@@ -3057,11 +3079,12 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	37, // 79: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
 	48, // 80: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
 	49, // 81: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	82, // [82:82] is the sub-list for method output_type
-	82, // [82:82] is the sub-list for method input_type
-	82, // [82:82] is the sub-list for extension type_name
-	82, // [82:82] is the sub-list for extension extendee
-	0,  // [0:82] is the sub-list for field type_name
+	50, // 82: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	83, // [83:83] is the sub-list for method output_type
+	83, // [83:83] is the sub-list for method input_type
+	83, // [83:83] is the sub-list for extension type_name
+	83, // [83:83] is the sub-list for extension extendee
+	0,  // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }

@@ -320,9 +320,7 @@ type Allocation struct {
 	// What it draws on, besides slots.
 	Demands []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
 	// For the hosts on which it has GPUs, cores or numbered slots of its own.
-	Devices []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
-	// No other run may use its hosts.
-	Exclusive     bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Devices       []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,13 +383,6 @@ func (x *Allocation) GetDevices() []*Devices {
 	return nil
 }
 
-func (x *Allocation) GetExclusive() bool {
-	if x != nil {
-		return x.Exclusive
-	}
-	return false
-}
-
 type Devices struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -400,7 +391,7 @@ type Devices struct {
 	// Numbered from 0 across the sockets.
 	Cores          []uint32 `protobuf:"varint,3,rep,packed,name=cores,proto3" json:"cores,omitempty"`
 	CoresPerSocket uint32   `protobuf:"varint,4,opt,name=cores_per_socket,json=coresPerSocket,proto3" json:"cores_per_socket,omitempty"`
-	// With a requisition: which of the host's slots it has, from 0. They are only labels.
+	// With numbered_slots: which of the host's slots it has, from 0. They are only labels.
 	Slots         []uint32 `protobuf:"varint,5,rep,packed,name=slots,proto3" json:"slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -476,10 +467,10 @@ type Share struct {
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Slots uint32                 `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
-	// What chunks ask for on this host.
-	Gpus          uint32 `protobuf:"varint,4,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	Ranks         uint32 `protobuf:"varint,5,opt,name=ranks,proto3" json:"ranks,omitempty"`
-	Threads       uint32 `protobuf:"varint,6,opt,name=threads,proto3" json:"threads,omitempty"`
+	// What chunks ask for on this host. Their demands are drawn once, and not for each slot.
+	Demands       []*Demand `protobuf:"bytes,7,rep,name=demands,proto3" json:"demands,omitempty"`
+	Ranks         uint32    `protobuf:"varint,5,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Threads       uint32    `protobuf:"varint,6,opt,name=threads,proto3" json:"threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,11 +526,11 @@ func (x *Share) GetSlots() uint32 {
 	return 0
 }
 
-func (x *Share) GetGpus() uint32 {
+func (x *Share) GetDemands() []*Demand {
 	if x != nil {
-		return x.Gpus
+		return x.Demands
 	}
-	return 0
+	return nil
 }
 
 func (x *Share) GetRanks() uint32 {
@@ -779,8 +770,10 @@ type Verdict struct {
 	Unfit bool `protobuf:"varint,20,opt,name=unfit,proto3" json:"unfit,omitempty"`
 	// With CAUSE_DELETED: its submitter went away before the answer. The same request may come again, and then makes a new job.
 	Unacknowledged bool `protobuf:"varint,30,opt,name=unacknowledged,proto3" json:"unacknowledged,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With CAUSE_DELETED: it was to start at once, and could not.
+	Dropped       bool `protobuf:"varint,31,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
@@ -911,10 +904,17 @@ func (x *Verdict) GetUnacknowledged() bool {
 	return false
 }
 
-// One accounting record.
+func (x *Verdict) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
+// What the accounting keeps of a run, a launch, or tasks that never started.
 type AccountingRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its place in the order of all endings, from 1.
+	// Its place in the order of all records, from 1.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Job      uint64 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
 	// 0 outside arrays. An array may have a task 0 too; see array.
@@ -922,7 +922,7 @@ type AccountingRecord struct {
 	// For a remote launch within a run, its name, such as 1.node2. Empty for the run itself.
 	Launch string `protobuf:"bytes,4,opt,name=launch,proto3" json:"launch,omitempty"`
 	// Present when this tells only that tasks were deleted while they waited.
-	// Such an ending is not usage, and the classic accounting leaves it out.
+	// Such a record is not usage, and the classic accounting leaves it out.
 	Unstarted           []*Range               `protobuf:"bytes,5,rep,name=unstarted,proto3" json:"unstarted,omitempty"`
 	Name                []byte                 `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
 	Owner               string                 `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
@@ -949,8 +949,10 @@ type AccountingRecord struct {
 	// The run's number; 0 for a launch, and for tasks that did not start.
 	Run uint64 `protobuf:"varint,27,opt,name=run,proto3" json:"run,omitempty"`
 	// How many runs the job had had by then.
-	Starts       uint32        `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
-	QueueRequest *QueueRequest `protobuf:"bytes,29,opt,name=queue_request,json=queueRequest,proto3" json:"queue_request,omitempty"`
+	Starts uint32 `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
+	// For a job with single_queue: the queue that it was in, and the one that it was submitted to.
+	EnteredQueue string `protobuf:"bytes,44,opt,name=entered_queue,json=enteredQueue,proto3" json:"entered_queue,omitempty"`
+	FirstQueue   string `protobuf:"bytes,45,opt,name=first_queue,json=firstQueue,proto3" json:"first_queue,omitempty"`
 	// For the run of a parallel job.
 	Allocation *Allocation `protobuf:"bytes,30,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	// Where its files went, or were to go.
@@ -961,9 +963,9 @@ type AccountingRecord struct {
 	Crashes []*Crash `protobuf:"bytes,40,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	// The hosts other than the first on which nothing was ever launched.
 	UnusedHosts []string `protobuf:"bytes,41,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
-	// The job's hard wishes.
+	// The job's hard request.
 	Asked []*Resource `protobuf:"bytes,42,rep,name=asked,proto3" json:"asked,omitempty"`
-	// On the ending with which the job left.
+	// On the record with which the job left.
 	Counts        *TaskCounts `protobuf:"bytes,43,opt,name=counts,proto3" json:"counts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1195,11 +1197,18 @@ func (x *AccountingRecord) GetStarts() uint32 {
 	return 0
 }
 
-func (x *AccountingRecord) GetQueueRequest() *QueueRequest {
+func (x *AccountingRecord) GetEnteredQueue() string {
 	if x != nil {
-		return x.QueueRequest
+		return x.EnteredQueue
 	}
-	return nil
+	return ""
+}
+
+func (x *AccountingRecord) GetFirstQueue() string {
+	if x != nil {
+		return x.FirstQueue
+	}
+	return ""
 }
 
 func (x *AccountingRecord) GetAllocation() *Allocation {
@@ -1357,7 +1366,7 @@ type Delivery struct {
 	Source string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
 	// Empty once all has arrived.
 	Outputs []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	// The hosts that its job names. The keeper may write to no other.
+	// The hosts that its job names. The source may write to no other.
 	Hosts []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	// The run ended without its host, so its AccountingRecord names no files. Then outputs
 	// keeps those that have arrived too, for as long as the job is remembered.
@@ -1852,27 +1861,26 @@ var File_gridiron_v1_run_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xe8\x01\n" +
+	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xd0\x01\n" +
 	"\n" +
 	"Allocation\x121\n" +
 	"\x14parallel_environment\x18\x01 \x01(\tR\x13parallelEnvironment\x12*\n" +
 	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\x12-\n" +
 	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12.\n" +
-	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevices\x12\x1c\n" +
-	"\texclusive\x18\x05 \x01(\bR\texclusive\"\x87\x01\n" +
+	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevicesJ\x04\b\x05\x10\x06\"\x87\x01\n" +
 	"\aDevices\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04gpus\x18\x02 \x03(\rR\x04gpus\x12\x14\n" +
 	"\x05cores\x18\x03 \x03(\rR\x05cores\x12(\n" +
 	"\x10cores_per_socket\x18\x04 \x01(\rR\x0ecoresPerSocket\x12\x14\n" +
-	"\x05slots\x18\x05 \x03(\rR\x05slots\"\x8b\x01\n" +
+	"\x05slots\x18\x05 \x03(\rR\x05slots\"\xac\x01\n" +
 	"\x05Share\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
-	"\x05slots\x18\x03 \x01(\rR\x05slots\x12\x12\n" +
-	"\x04gpus\x18\x04 \x01(\rR\x04gpus\x12\x14\n" +
+	"\x05slots\x18\x03 \x01(\rR\x05slots\x12-\n" +
+	"\ademands\x18\a \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12\x14\n" +
 	"\x05ranks\x18\x05 \x01(\rR\x05ranks\x12\x18\n" +
-	"\athreads\x18\x06 \x01(\rR\athreads\"U\n" +
+	"\athreads\x18\x06 \x01(\rR\athreadsJ\x04\b\x04\x10\x05\"U\n" +
 	"\x06Demand\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x01R\x06amount\x12\x17\n" +
@@ -1892,7 +1900,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\xed\x03\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\x87\x04\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -1913,7 +1921,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"kill_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x14\n" +
 	"\x05unfit\x18\x14 \x01(\bR\x05unfit\x12&\n" +
-	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\"\x81\n" +
+	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\x12\x18\n" +
+	"\adropped\x18\x1f \x01(\bR\adropped\"\x8d\n" +
 	"\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
@@ -1947,8 +1956,10 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\vsubmit_host\x18\x1a \x01(\tR\n" +
 	"submitHost\x12\x10\n" +
 	"\x03run\x18\x1b \x01(\x04R\x03run\x12\x16\n" +
-	"\x06starts\x18\x1c \x01(\rR\x06starts\x12>\n" +
-	"\rqueue_request\x18\x1d \x01(\v2\x19.gridiron.v1.QueueRequestR\fqueueRequest\x127\n" +
+	"\x06starts\x18\x1c \x01(\rR\x06starts\x12#\n" +
+	"\rentered_queue\x18, \x01(\tR\fenteredQueue\x12\x1f\n" +
+	"\vfirst_queue\x18- \x01(\tR\n" +
+	"firstQueue\x127\n" +
 	"\n" +
 	"allocation\x18\x1e \x01(\v2\x17.gridiron.v1.AllocationR\n" +
 	"allocation\x12-\n" +
@@ -1957,7 +1968,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\acrashes\x18( \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
 	"\funused_hosts\x18) \x03(\tR\vunusedHosts\x12+\n" +
 	"\x05asked\x18* \x03(\v2\x15.gridiron.v1.ResourceR\x05asked\x12/\n" +
-	"\x06counts\x18+ \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\"\xa0\x02\n" +
+	"\x06counts\x18+ \x01(\v2\x17.gridiron.v1.TaskCountsR\x06countsJ\x04\b\x1d\x10\x1e\"\xa0\x02\n" +
 	"\x06Output\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -2093,36 +2104,35 @@ var file_gridiron_v1_run_proto_goTypes = []any{
 	(*Dependency)(nil),            // 20: gridiron.v1.Dependency
 	(*Range)(nil),                 // 21: gridiron.v1.Range
 	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*QueueRequest)(nil),          // 23: gridiron.v1.QueueRequest
-	(*Resource)(nil),              // 24: gridiron.v1.Resource
-	(*User)(nil),                  // 25: gridiron.v1.User
+	(*Resource)(nil),              // 23: gridiron.v1.Resource
+	(*User)(nil),                  // 24: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
 	6,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
 	7,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
 	5,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
-	18, // 3: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	18, // 4: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	0,  // 5: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
-	1,  // 6: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	19, // 7: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	20, // 8: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	18, // 9: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	21, // 10: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
-	22, // 11: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
-	22, // 12: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
-	22, // 13: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
-	9,  // 14: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 15: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
-	8,  // 16: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
-	23, // 17: gridiron.v1.AccountingRecord.queue_request:type_name -> gridiron.v1.QueueRequest
+	7,  // 3: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
+	18, // 4: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	18, // 5: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	0,  // 6: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
+	1,  // 7: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
+	19, // 8: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	20, // 9: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	18, // 10: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	21, // 11: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	22, // 12: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	22, // 13: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	22, // 14: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	9,  // 15: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 16: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
+	8,  // 17: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
 	4,  // 18: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
 	11, // 19: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
 	14, // 20: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	24, // 21: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	23, // 21: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
 	13, // 22: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
 	3,  // 23: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	25, // 24: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	24, // 24: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
 	11, // 25: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
 	22, // 26: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
 	15, // 27: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack

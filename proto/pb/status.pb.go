@@ -751,7 +751,7 @@ type JobStatus struct {
 	Awaited uint32        `protobuf:"varint,30,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	// What other jobs wait for of it. Job is the one that waits.
 	Dependants []*Dependency `protobuf:"bytes,31,rep,name=dependants,proto3" json:"dependants,omitempty"`
-	// The queue of its requisition.
+	// Its queue, if it has JobSpec.single_queue.
 	Queue string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
 	// With advice: for a job that is free to start, and for one that can never run.
 	StartEstimate *StartEstimate `protobuf:"bytes,40,opt,name=start_estimate,json=startEstimate,proto3" json:"start_estimate,omitempty"`

@@ -71,3 +71,28 @@ func RefusalOf(err error) *Refusal {
 	}
 	return nil
 }
+
+// Invalid refuses a request that makes no sense.
+func Invalid(format string, args ...any) *Refusal {
+	return Refuse(pb.Problem_KIND_INVALID, format, args...)
+}
+
+// Denied refuses a caller who lacks a right.
+func Denied(format string, args ...any) *Refusal {
+	return Refuse(pb.Problem_KIND_DENIED, "denied: "+format, args...)
+}
+
+// PastLimit refuses a request that goes past a stated limit.
+func PastLimit(format string, args ...any) *Refusal {
+	return Refuse(pb.Problem_KIND_LIMIT, format, args...)
+}
+
+// NotFound refuses a request for something that is not there.
+func NotFound(format string, args ...any) *Refusal {
+	return Refuse(pb.Problem_KIND_NOT_FOUND, format, args...)
+}
+
+// NoSuchJob is Grid Engine's wording, which tools look for.
+func NoSuchJob[Number ~uint64](number Number) *Refusal {
+	return NotFound("job \"%d\" does not exist", number)
+}

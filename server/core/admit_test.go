@@ -12,17 +12,18 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
-	"gridiron/server/core"
+	"gridiron/server/admission"
 )
 
 // asking makes a spec from a queue and words such as nodes=2:ppn=2.
 func asking(queue string, resources ...string) *pb.JobSpec {
-	spec := &pb.JobSpec{QueueRequest: &pb.QueueRequest{Queue: queue}}
+	spec := &pb.JobSpec{Queue: queue, SingleQueue: true, GracefulKill: true, ListedAfterEnd: true, RunFollowsChanges: true, Hard: &pb.ResourceRequest{}}
 	for _, item := range resources {
 		name, value, _ := strings.Cut(item, "=")
-		spec.QueueRequest.Resources = append(spec.QueueRequest.Resources, &pb.Resource{Name: name, Value: value})
+		spec.Hard.Resources = append(spec.Hard.Resources, &pb.Resource{Spelling: &pb.Resource{Name: name, Value: value}})
 	}
 	return spec
 }
@@ -30,16 +31,16 @@ func asking(queue string, resources ...string) *pb.JobSpec {
 // revise sets attributes of an object, which it makes if need be.
 func (r *rig) revise(kind pb.Kind, name string, pairs ...string) *pb.Change {
 	key := config.Key{Kind: kind, Name: name}
-	object := proto.CloneOf(cmp.Or(r.Config[key], config.Template(key)))
+	object := proto.CloneOf(cmp.Or(r.State.Objects[key], config.Template(key)))
 	for i := 0; i < len(pairs); i += 2 {
 		config.Set(object, pairs[i], pairs[i+1])
 	}
-	return &pb.Change{Old: r.Config[key], New: object}
+	return &pb.Change{Old: r.State.Objects[key], New: object}
 }
 
 func (r *rig) apply(changes ...*pb.Change) {
 	r.t.Helper()
-	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: changes})
+	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: changes})
 	r.must(err)
 	r.commit()
 }
@@ -54,7 +55,7 @@ func (r *rig) openQueue(name string, pairs ...string) {
 
 // placeOf gives where a job's first task runs, or else its queue.
 func (r *rig) placeOf(number uint64) string {
-	job := r.Job(id.Job(number))
+	job := r.State.Job(id.Job(number))
 	if runs := job.SortedRuns(); len(runs) > 0 {
 		var shares []string
 		for _, share := range runs[0].Allocation.Shares {
@@ -62,7 +63,10 @@ func (r *rig) placeOf(number uint64) string {
 		}
 		return strings.Join(shares, " ")
 	}
-	return job.Outline.QueueRequest.GetQueue()
+	if job.SchedSpec.SingleQueue {
+		return job.SchedSpec.Queue
+	}
+	return ""
 }
 
 func (r *rig) wantPlace(number uint64, want string) {
@@ -75,7 +79,7 @@ func (r *rig) wantPlace(number uint64, want string) {
 // exit ends the first running task of a job.
 func (r *rig) exit(number uint64, status uint32) {
 	r.settle()
-	run := r.Job(id.Job(number)).SortedRuns()[0]
+	run := r.State.Job(id.Job(number)).SortedRuns()[0]
 	r.end(run.First().Host, run.Id, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: status})
 	r.settle()
 }
@@ -126,12 +130,12 @@ func TestAJobWaitsInItsRoutingQueueUntilADestinationHasRoom(t *testing.T) {
 	r.connect("node1")
 	r.pass(time.Second)
 	r.wantPlace(second, "short@node1*1")
-	if spec := r.Job(id.Job(second)).Spec(); spec.Limits[0].Value != 30 || spec.QueueRequest.FirstQueue != "route" {
+	if spec := r.State.Job(id.Job(second)).Spec(); reslist.Of(spec).Limit(reslist.RunTime, 1) != 30 || spec.FirstQueue != "route" {
 		t.Errorf("it has become %v", spec)
 	}
 }
 
-func TestAJobWithoutARequisitionDoesNotSlipPastAQueuesAdmission(t *testing.T) {
+func TestAJobThatMayRunAnywhereDoesNotSlipPastAQueuesAdmission(t *testing.T) {
 	r := newRig(t)
 	r.openQueue("private", "acl_user_enable", "True", "acl_users", "alice", "resources_max", "walltime=60", "max_running", "1")
 	in := func(resources ...*pb.Resource) *pb.JobSpec {
@@ -142,7 +146,7 @@ func TestAJobWithoutARequisitionDoesNotSlipPastAQueuesAdmission(t *testing.T) {
 	_, err = r.trySubmit(r.as(alice), in(&pb.Resource{Name: "h_rt", Value: "61"}))
 	wantRule(t, err, pb.Problem_RULE_ABOVE_MAXIMUM)
 	admitted := r.submit(alice, in())
-	if run := r.Job(id.Job(admitted)).Runs[1]; !run.Deadline.AsTime().Equal(r.now.Add(time.Minute)) {
+	if run := r.State.Job(id.Job(admitted)).Runs[1]; !run.Deadline.AsTime().Equal(r.now.Add(time.Minute)) {
 		t.Errorf("it may run until %v", run.Deadline)
 	}
 	r.wantPlace(r.submit(alice, in()), "")
@@ -168,7 +172,7 @@ func TestQueuePriorityOutranksAgeAndPreferenceOrdersAUsersOwnJobs(t *testing.T) 
 	running, plain, preferred, high := whole("low", 0), whole("low", 0), whole("low", 1000), whole("high", 0)
 	for _, next := range []uint64{high, preferred, plain} {
 		r.exit(running, 0)
-		if running = next; len(r.Job(id.Job(next)).Runs) == 0 {
+		if running = next; len(r.State.Job(id.Job(next)).Runs) == 0 {
 			t.Fatalf("job %d was passed over", next)
 		}
 	}
@@ -179,10 +183,10 @@ func TestOnlyAnOperatorLengthensARunningJobAndItsHostIsTold(t *testing.T) {
 	number := r.submit(alice, asking("", "walltime=60"))
 	r.settle()
 	alter := func(user *pb.User, resources ...string) error {
-		job := r.Job(id.Job(number))
+		job := r.State.Job(id.Job(number))
 		spec := proto.CloneOf(job.Spec())
-		spec.QueueRequest.Resources = asking("", resources...).QueueRequest.Resources
-		_, err := r.Alter(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, core.Enclosures{})
+		spec.Hard.Resources = asking("", resources...).Hard.Resources
+		_, err := r.Jobs.Alter(r.as(user), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, admission.Inputs{})
 		return err
 	}
 	wantRefusal(t, alter(alice, "walltime=61"), "must be operator")
@@ -201,10 +205,10 @@ func TestMemoryCountsOverAllOfAJobsHosts(t *testing.T) {
 	r := newRig(t)
 	number := r.submit(alice, asking("", "nodes=2", "mem=100b", "cput=10"))
 	r.settle()
-	run := r.Job(id.Job(number)).Runs[1]
+	run := r.State.Job(id.Job(number)).Runs[1]
 	for _, host := range []string{"node2", "node1"} {
 		usage := map[uint64]*pb.Usage{run.Id: {MemoryBytes: 60, UserTime: durationpb.New(time.Second)}}
-		r.Hear(host, []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Usage: usage}}}})
+		r.Hosts.Reported(host, []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Usage: usage}}}})
 	}
 	if run.Verdict.GetCause() != pb.Cause_CAUSE_MEMORY_LIMIT || run.Verdict.Used != 120 {
 		t.Errorf("its verdict is %v", run.Verdict)
@@ -219,16 +223,16 @@ func TestAnEndedJobIsListedForKeepCompletedAndThenForgotten(t *testing.T) {
 	r.checkpoint()
 	r.restart()
 	count := func(which pb.StatusRequest_Ended) int {
-		picture, err := r.Status(r.as(alice), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Ended: which})
+		page, err := r.status(r.as(alice), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Ended: which})
 		r.must(err)
-		return len(picture.Jobs)
+		return len(page.Jobs)
 	}
 	var got [][2]int
 	for _, wait := range []time.Duration{299 * time.Second, time.Second, 7 * 24 * time.Hour} {
 		r.pass(wait)
 		got = append(got, [2]int{count(pb.StatusRequest_ENDED_LATELY), count(pb.StatusRequest_ENDED_REMEMBERED)})
 	}
-	if fmt.Sprint(got) != "[[2 2] [0 1] [0 0]]" || len(r.Checkpoint().Unused) != 1 {
+	if fmt.Sprint(got) != "[[2 2] [0 1] [0 0]]" || len(r.State.Checkpoint().Unused) != 1 {
 		t.Errorf("listed and remembered: %v", got)
 	}
 }
@@ -238,7 +242,7 @@ func TestTermsThatNameOneHostAddUpAndThoseWithOnePropertyDoNot(t *testing.T) {
 	r.wantPlace(r.submit(alice, asking("", "nodes=node3+node1+NODE3.example.org")), "all.q@node3*2 all.q@node1*1")
 	response, err := r.trySubmit(r.as(alice), asking("", "nodes=big+big"))
 	r.must(err)
-	if chunks := r.Job(id.Job(response.Job)).Outline.Parallelism.Chunks; len(chunks) != 2 {
+	if chunks := r.State.Job(id.Job(response.Job)).SchedSpec.Parallelism.Chunks; len(chunks) != 2 {
 		t.Errorf("big+big comes to %v, want two hosts", chunks)
 	}
 }
@@ -251,10 +255,10 @@ func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
 	carol := &pb.User{Name: "carol", Uid: 2003, Group: "staff", Groups: []string{"staff", "lab"}}
 	number := r.submit(carol, spec, pb.Hold_HOLD_USER)
 	alter := func(change func(*pb.JobSpec)) error {
-		job := r.Job(id.Job(number))
+		job := r.State.Job(id.Job(number))
 		spec := proto.CloneOf(job.Spec())
 		change(spec)
-		_, err := r.Alter(r.as(carol), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, core.Enclosures{})
+		_, err := r.Jobs.Alter(r.as(carol), &pb.AlterRequest{Job: number, Revision: job.Revision, Spec: spec}, admission.Inputs{})
 		return err
 	}
 	wantRule(t, alter(func(spec *pb.JobSpec) { spec.Group = "staff" }), pb.Problem_RULE_GROUP_LIST)
@@ -266,7 +270,7 @@ func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
 
 func TestADeletedDefaultQueueIsNoDefaultQueue(t *testing.T) {
 	r := newRig(t)
-	r.apply(&pb.Change{Old: r.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]})
+	r.apply(&pb.Change{Old: r.State.Objects[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]})
 	_, err := r.trySubmit(r.as(alice), asking(""))
 	wantRule(t, err, pb.Problem_RULE_NO_DEFAULT_QUEUE)
 }

@@ -11,26 +11,28 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
+	"gridiron/server/auth"
+	"gridiron/server/state"
 )
 
 // The audit log has every change of the configuration, whoever makes it, and all that operators and managers change.
 
-// A deed quotes only so much of each text, and of a list. A host group may have ten thousand members.
+// An entry quotes only so much of each text, and of a list. A host group may have ten thousand members.
 const (
 	mostQuoted = 1000
 	mostListed = 10 * mostQuoted
 )
 
 // Act runs a request of somebody's, and logs it if they have more than a user's rights.
-func (c *Core) Act(caller Caller, request proto.Message, act func() error) error {
-	c.actor = caller.Caller
-	defer func() { c.actor = nil }()
-	before := len(c.out.Records)
+func (j *Journal) Act(caller auth.Caller, request proto.Message, act func() error) error {
+	j.actor = caller.Caller
+	defer func() { j.actor = nil }()
+	before := len(j.out.Records)
 	if err := act(); err != nil || !caller.Operator {
 		return err
 	}
 	if what := describeRequest(request); what != "" {
-		c.note("%s%s", what, when(len(c.out.Records) == before && leavesRecords(request), ", which changed nothing"))
+		j.audit("%s%s", what, when(len(j.out.Records) == before && leavesRecords(request), ", which changed nothing"))
 	}
 	return nil
 }
@@ -46,16 +48,16 @@ func leavesRecords(request proto.Message) bool {
 	return true
 }
 
-func (c *Core) note(format string, args ...any) {
-	c.out.Deeds = append(c.out.Deeds, &pb.AuditEntry{
-		Time: timestamppb.New(c.now()), User: c.actor.GetUser().GetName(), Host: c.actor.GetHost(), What: fmt.Sprintf(format, args...),
+func (j *Journal) audit(format string, args ...any) {
+	j.out.Audit = append(j.out.Audit, &pb.AuditEntry{
+		Time: timestamppb.New(j.now()), User: j.actor.GetUser().GetName(), Host: j.actor.GetHost(), What: fmt.Sprintf(format, args...),
 	})
 }
 
 // KeepSince is how far back the accounting and the audit log must reach. It is nil for all the way.
-func (c *Core) KeepSince() *timestamppb.Timestamp {
-	if days := c.Site().Settings.KeepHistoryDays; days > 0 {
-		return timestamppb.New(c.now().AddDate(0, 0, -days))
+func (j *Journal) KeepSince() *timestamppb.Timestamp {
+	if days := j.config().Settings.KeepHistoryDays; days > 0 {
+		return timestamppb.New(j.now().AddDate(0, 0, -days))
 	}
 	return nil
 }
@@ -110,7 +112,7 @@ func describeControl(r *pb.ControlRequest) string {
 		}
 		jobs = append(jobs, job)
 	}
-	terms := append(holdsAmong(r.Holds, everyHold...), when(r.Signal > 0, fmt.Sprint("signal ", r.Signal)))
+	terms := append(holdsAmong(r.Holds, state.EveryHold...), when(r.Signal > 0, fmt.Sprint("signal ", r.Signal)))
 	return spoken(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + with(terms...) + when(r.Force, " by force")
 }
 
@@ -159,12 +161,11 @@ func describeRequest(request proto.Message) string {
 	return ""
 }
 
-func (c *Core) noteChange(change *pb.Change) {
+func describeChange(change *pb.Change) string {
 	object := cmp.Or(change.New, change.Old)
 	subject := spoken(object.Kind) + " " + quoted(object.Name)
 	if change.New == nil {
-		c.note("remove %s", subject)
-		return
+		return "remove " + subject
 	}
 	verb, old := "change", change.Old
 	if old == nil {
@@ -178,7 +179,7 @@ func (c *Core) noteChange(change *pb.Change) {
 			differences = append(differences, setting.Name+when(change.Old != nil, " from "+quoted(before)+" to")+" "+quoted(after))
 		}
 	}
-	c.note("%s %s%s", verb, subject, when(differences != nil, ": "+strings.Join(differences, ", ")))
+	return verb + " " + subject + when(differences != nil, ": "+strings.Join(differences, ", "))
 }
 
 func valueOf(object *pb.Object, name string) string {

@@ -6,8 +6,10 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
+	"gridiron/server/admission"
 	"gridiron/server/core"
 )
 
@@ -17,10 +19,10 @@ func TestAJobOfMoreSlotsThanCanBeCountedIsExplained(t *testing.T) {
 		asking("", "nodes=1048576:ppn=1048576"),
 		{Parallelism: &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: 1<<32 - 1, Last: 1<<32 - 1, Step: 1}}}},
 	} {
-		job := r.Job(id.Job(r.submit(alice, spec)))
-		request, err := sched.NewRequest(r.Site(), job.Owner, job.Outline)
+		job := r.State.Job(id.Job(r.submit(alice, spec)))
+		request, err := sched.NewRequest(r.State.Config(), job.Owner, job.SchedSpec)
 		r.must(err)
-		if len(r.Cluster.Query(request).Never()) == 0 {
+		if len(r.State.Cluster.Query(request).Never()) == 0 {
 			t.Errorf("nothing stands in the way of %v", spec.Parallelism)
 		}
 	}
@@ -30,7 +32,7 @@ func TestAQueuesMaximumHoldsForZeroAndForMemoryByAnotherName(t *testing.T) {
 	r := newRig(t)
 	r.openQueue("small", "resources_max", "mem=1kb,cput=60", "resources_default", "mem=512b,cput=30")
 	for asked, want := range map[string]uint64{"mem=0": 1024, "vmem=1gb": 1024, "pmem=1gb": 1024, "pmem=0": 1024, "cput=0": 60, "pmem=100b": 100} {
-		limits := r.Job(id.Job(r.submit(alice, asking("small", asked)))).Outline.Limits
+		limits := reslist.Of(r.State.Job(id.Job(r.submit(alice, asking("small", asked)))).SchedSpec).Limits(1)
 		if !slices.ContainsFunc(limits, func(limit *pb.Limit) bool { return limit.Value == want }) {
 			t.Errorf("%s gives %v, want a limit of %d", asked, limits, want)
 		}
@@ -61,7 +63,7 @@ func TestARetryCountsTowardsTheClustersBounds(t *testing.T) {
 	r.exit(failed, 1)
 	r.submit(alice, asking(""))
 	var failures core.Failures
-	failures.Add(r.Known(id.Job(failed)).LastEnding)
-	_, err := r.Retry(r.as(alice), core.Subject{Job: id.Job(failed)}, &failures, nil)
+	failures.Add(r.State.Known(id.Job(failed)).LastRecord)
+	_, err := r.Jobs.Retry(r.as(alice), admission.Subject{Job: id.Job(failed)}, &failures, nil)
 	wantRule(t, err, pb.Problem_RULE_QUEUE_FULL_FOR_USER)
 }

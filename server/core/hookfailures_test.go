@@ -16,12 +16,12 @@ import (
 func (r *rig) runHooks(step pb.Step, fails func(*state.Run) bool) {
 	for range 12 {
 		r.settle()
-		for _, number := range slices.Sorted(maps.Keys(r.Runs)) {
+		for _, number := range slices.Sorted(maps.Keys(r.State.Runs)) {
 			verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED}
-			if fails(r.Runs[number]) {
+			if fails(r.State.Runs[number]) {
 				verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, HookStatus: 1}
 			}
-			r.end(r.Runs[number].First().Host, uint64(number), verdict)
+			r.end(r.State.Runs[number].First().Host, uint64(number), verdict)
 		}
 		r.wait(2 * time.Second)
 	}
@@ -30,7 +30,7 @@ func (r *rig) runHooks(step pb.Step, fails func(*state.Run) bool) {
 func (r *rig) wantInError(hosts string) {
 	r.t.Helper()
 	var closed []string
-	for name, queue := range r.Cluster.Queues {
+	for name, queue := range r.State.Cluster.Queues {
 		if queue.Error != "" {
 			closed = append(closed, name.Host)
 		}
@@ -58,7 +58,7 @@ func TestAJobThatFailsItsPrologOnASecondHostTakesTheBlameEvenAfterARestart(t *te
 	}
 	r.runHooks(pb.Step_STEP_PROLOG, everyJob)
 	r.wantInError("")
-	if r.Job(id.Job(job)).Failed.Empty() || len(r.endings) != 2 {
+	if r.State.Job(id.Job(job)).Failed.Empty() || len(r.records) != 2 {
 		t.Errorf("the job is %v after %s", r.jobs(), r.history())
 	}
 }
@@ -68,8 +68,8 @@ func TestAnArrayWhoseEpilogFailsRunsToItsEndAndClosesNothing(t *testing.T) {
 	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 20, Step: 1}}})
 	r.runHooks(pb.Step_STEP_EPILOG, everyJob)
 	r.wantInError("")
-	if len(r.endings) != 20 {
-		t.Errorf("the endings are %s", r.history())
+	if len(r.records) != 20 {
+		t.Errorf("the records are %s", r.history())
 	}
 }
 
@@ -82,7 +82,7 @@ func TestOneUsersManyJobsCloseNoHostToAnother(t *testing.T) {
 	r.wantInError("node1 node2 node3")
 	wide := r.submit(bob, &pb.JobSpec{Parallelism: slots(6)})
 	r.runHooks(pb.Step_STEP_PROLOG, ownedByAlice)
-	if r.Job(id.Job(wide)) != nil {
+	if r.State.Job(id.Job(wide)) != nil {
 		t.Errorf("the other user's job has not run: %v", r.jobs())
 	}
 }
@@ -95,15 +95,15 @@ func TestAHookThatFailsForEveryJobClosesTheQueueAndCostsNoJob(t *testing.T) {
 			r.runHooks(pb.Step_STEP_PROLOG, everyJob)
 		}
 		r.wantInError("node1 node2 node3")
-		tries := len(r.endings)
+		tries := len(r.records)
 		r.runHooks(pb.Step_STEP_PROLOG, everyJob)
-		if len(r.endings) != tries {
+		if len(r.records) != tries {
 			t.Errorf("jobs go on failing: %s", r.history())
 		}
-		_, err := r.ControlQueues(r.as(root), &pb.ControlQueuesRequest{Action: pb.ControlQueuesRequest_ACTION_CLEAR_ERROR, Patterns: []string{"*"}})
+		_, err := r.Control.Queues(r.as(root), &pb.ControlQueuesRequest{Action: pb.ControlQueuesRequest_ACTION_CLEAR_ERROR, Patterns: []string{"*"}})
 		r.must(err)
 		r.runHooks(pb.Step_STEP_PROLOG, func(*state.Run) bool { return false })
-		if r.Jobs.Len() > 0 {
+		if r.State.Jobs.Len() > 0 {
 			t.Errorf("once the hook is mended, these are left: %v", r.jobs())
 		}
 	}
@@ -123,7 +123,7 @@ func TestAnArrayRunsToItsEndOnTheOneHostWhosePrologWorks(t *testing.T) {
 	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 12, Step: 1}}})
 	r.runHooks(pb.Step_STEP_PROLOG, func(run *state.Run) bool { return run.First().Host != "node3" })
 	r.wantInError("node1 node2")
-	if r.Jobs.Len() > 0 {
+	if r.State.Jobs.Len() > 0 {
 		t.Errorf("left: %v after %s", r.jobs(), r.history())
 	}
 }

@@ -18,14 +18,22 @@ const (
 	restEachObject = 100 * time.Microsecond
 )
 
-// enrol notes where and since when a host is up, and what it brings to the configuration.
-func (c *Core) enrol(host string, hello *pb.Hello) {
-	enrolment := proto.CloneOf(c.Hosts[host])
+// newcomers adds to the configuration what hosts say of themselves: their slots and their GPUs.
+type newcomers struct {
+	*Journal
+	// waiting have said something that the configuration does not have yet.
+	waiting   map[string]*pb.Hello
+	notBefore time.Time
+}
+
+// take notes where and since when a host is up.
+func (n *newcomers) take(host string, hello *pb.Hello) {
+	enrolment := proto.CloneOf(n.State.Hosts[host])
 	enrolment.Boot, enrolment.Address, enrolment.Authority = hello.Boot, hello.Address, hello.Authority
-	c.setEnrolment(enrolment)
-	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || config.Number(c.Config, host, int(hello.Slots)) != nil {
-		c.newcomers[host] = hello
-		c.admitNewcomers()
+	n.setEnrolment(enrolment)
+	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || config.Number(n.State.Objects, host, int(hello.Slots)) != nil {
+		n.waiting[host] = hello
+		n.add()
 	}
 }
 
@@ -33,40 +41,34 @@ func isNew(enrolment *pb.Enrolment, hello *pb.Hello) bool {
 	return !enrolment.Admitted && hello.Slots > 0
 }
 
-// Only a change is followed, so that a count which the administrator has set stays.
+// hasOtherGPUs looks only for a change, so that a count which the administrator has set stays.
 func hasOtherGPUs(enrolment *pb.Enrolment, hello *pb.Hello) bool {
 	return hello.Gpus != nil && *hello.Gpus != enrolment.Gpus
 }
 
-func (c *Core) setEnrolment(enrolment *pb.Enrolment) {
-	if !proto.Equal(enrolment, c.Hosts[enrolment.Host]) {
-		c.record(&pb.Record{Decision: &pb.Record_EnrolmentChanged{EnrolmentChanged: enrolment}})
-	}
-}
-
-func (c *Core) admitNewcomers() {
-	if len(c.newcomers) == 0 || c.now().Before(c.nextAdmission) {
+func (n *newcomers) add() {
+	if len(n.waiting) == 0 || n.now().Before(n.notBefore) {
 		return
 	}
-	hosts, slots := slices.Sorted(maps.Keys(c.newcomers)), map[string]int{}
-	for _, host := range hosts {
-		if hello := c.newcomers[host]; isNew(c.Hosts[host], hello) {
+	objects, hosts, slots := n.State.Objects, slices.Sorted(maps.Keys(n.waiting)), map[string]int{}
+	for host, hello := range n.waiting {
+		if isNew(n.State.Hosts[host], hello) {
 			slots[host] = int(hello.Slots)
 		}
 	}
-	draft := c.Config.With(config.AdmitAll(c.Config, slots))
+	draft := objects.With(config.AdmitAll(objects, slots))
 	for _, host := range hosts {
-		hello, enrolment := c.newcomers[host], proto.CloneOf(c.Hosts[host])
+		hello, enrolment := n.waiting[host], proto.CloneOf(n.State.Hosts[host])
 		draft.Apply(config.Number(draft, host, int(hello.Slots)))
 		if hasOtherGPUs(enrolment, hello) && draft[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: host}] != nil {
 			enrolment.Gpus = *hello.Gpus
 			draft.Apply(config.Equip(draft, host, int(enrolment.Gpus)))
 		}
 		enrolment.Admitted = enrolment.Admitted || hello.Slots > 0
-		c.setEnrolment(enrolment)
+		n.setEnrolment(enrolment)
 	}
-	if changes := c.Config.ChangesTo(draft); changes != nil {
-		c.configured(changes)
+	if changes := objects.ChangesTo(draft); changes != nil {
+		n.configure(changes)
 	}
-	c.newcomers, c.nextAdmission = map[string]*pb.Hello{}, c.now().Add(time.Duration(len(c.Config)-cheapConfig)*restEachObject)
+	n.waiting, n.notBefore = map[string]*pb.Hello{}, n.now().Add(time.Duration(len(objects)-cheapConfig)*restEachObject)
 }

@@ -53,7 +53,7 @@ func TestADependencyIsJudgedTheSameWheneverItIsSubmitted(t *testing.T) {
 		case pb.Dependency_EVENT_SUCCEEDED:
 			want = good == len(concerned) || d.Count > 0 && good >= int(d.Count)
 		}
-		if job := r.Job(id.Job(dependant)); (job != nil) != want || want && r.WaitsForJobs(job) {
+		if job := r.State.Job(id.Job(dependant)); (job != nil) != want || want && r.State.WaitsForJobs(job) {
 			t.Fatalf("the dependant is %v", job)
 		}
 	})
@@ -67,11 +67,11 @@ func TestADeletedJobFailsAWholeChainOfDependants(t *testing.T) {
 		last = r.submit(alice, after(pb.Dependency_EVENT_SUCCEEDED, last))
 	}
 	cleanup := r.submit(alice, after(pb.Dependency_EVENT_FAILED, last))
-	_, err := r.Control(r.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: []byte("1")}}})
+	_, err := r.Control.Jobs(r.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: []byte("1")}}})
 	r.must(err)
 	r.commit()
-	if r.wantPlace(cleanup, "all.q@node1*1"); r.Jobs.Len() != 1 || r.endings[1001].Verdict.Cause != pb.Cause_CAUSE_DEPENDENCY_FAILED {
-		t.Errorf("%d jobs are left, and the last ended with %v", r.Jobs.Len(), r.endings[1001].Verdict)
+	if r.wantPlace(cleanup, "all.q@node1*1"); r.State.Jobs.Len() != 1 || r.records[1001].Verdict.Cause != pb.Cause_CAUSE_DEPENDENCY_FAILED {
+		t.Errorf("%d jobs are left, and the last ended with %v", r.State.Jobs.Len(), r.records[1001].Verdict)
 	}
 }
 

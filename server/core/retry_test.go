@@ -7,18 +7,19 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
+	"gridiron/server/admission"
 	"gridiron/server/core"
 )
 
 func (r *rig) retry(user *pb.User, number uint64) (string, error) {
 	r.commit()
 	failures := new(core.Failures)
-	for _, ending := range r.endings {
-		if ending.Job == number {
-			failures.Add(ending)
+	for _, record := range r.records {
+		if record.Job == number {
+			failures.Add(record)
 		}
 	}
-	response, err := r.Retry(r.as(user), core.Subject{Job: id.Job(number)}, failures, nil)
+	response, err := r.Jobs.Retry(r.as(user), admission.Subject{Job: id.Job(number)}, failures, nil)
 	r.commit()
 	text := ""
 	for _, tasks := range response.GetTasks() {
@@ -64,7 +65,7 @@ func TestAHostThatLacksAUserCostsNoJobButAJobThatFailsEverywhereIsBlamed(t *test
 	r := newRig(t)
 	fail := func(number uint64) {
 		r.settle()
-		run := r.Job(id.Job(number)).Runs[1]
+		run := r.State.Job(id.Job(number)).Runs[1]
 		r.end(run.First().Host, run.Id, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_USER, Unfit: true})
 		r.pass(time.Second)
 	}
@@ -78,7 +79,7 @@ func TestAHostThatLacksAUserCostsNoJobButAJobThatFailsEverywhereIsBlamed(t *test
 
 	fail(number)
 	fail(number)
-	if job := r.Job(id.Job(number)); job.Failed.Empty() || len(r.Cluster.Hosts["node2"].Excluded) > 0 {
+	if job := r.State.Job(id.Job(number)); job.Failed.Empty() || len(r.State.Cluster.Hosts["node2"].Excluded) > 0 {
 		t.Errorf("the job is %v", job)
 	}
 }

@@ -15,7 +15,10 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/admission"
+	"gridiron/server/auth"
 	"gridiron/server/core"
+	"gridiron/server/query"
 	"gridiron/server/state"
 )
 
@@ -39,7 +42,7 @@ type rig struct {
 	now     time.Time
 	rows    map[string]*pb.Row
 	log     []*pb.Record
-	endings []*pb.AccountingRecord
+	records []*pb.AccountingRecord
 	hosts   map[string]*host
 	submits uint64
 }
@@ -59,8 +62,8 @@ func newRig(t failer) *rig {
 	r.restart()
 	for _, name := range hostNames {
 		secret := []byte(name)
-		r.must(r.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
-		r.must(r.Join(core.Applicant{Host: name, Secret: secret, Fingerprint: secret}))
+		r.must(r.Enrolment.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
+		r.must(r.Enrolment.Join(core.Applicant{Host: name, Secret: secret, Fingerprint: secret}))
 		r.hosts[name] = &host{boot: "first", runs: map[uint64]*pb.Result{}, begun: map[uint64]int{}}
 		r.connect(name)
 	}
@@ -74,14 +77,14 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) as(user *pb.User) core.Caller {
-	caller, err := r.Authorize(trust.Caller{User: user})
+func (r *rig) as(user *pb.User) auth.Caller {
+	caller, err := auth.Authorize(r.State, trust.Caller{User: user})
 	r.must(err)
 	return caller
 }
 
-func (r *rig) from(host string, user *pb.User) core.Caller {
-	caller, err := r.Authorize(trust.Caller{User: user, Host: host, Fingerprint: []byte(host)})
+func (r *rig) from(host string, user *pb.User) auth.Caller {
+	caller, err := auth.Authorize(r.State, trust.Caller{User: user, Host: host, Fingerprint: []byte(host)})
 	r.must(err)
 	return caller
 }
@@ -89,13 +92,13 @@ func (r *rig) from(host string, user *pb.User) core.Caller {
 // commit is what the engine does after every turn.
 func (r *rig) commit() {
 	r.t.Helper()
-	r.Schedule()
+	r.Dispatcher.Schedule()
 	r.must(r.Check())
 	out := r.Take()
 	for _, record := range out.Records {
 		r.log = append(r.log, proto.CloneOf(record))
 	}
-	r.endings = append(r.endings, out.Endings...)
+	r.records = append(r.records, out.Accounting...)
 	for name, orders := range out.Orders {
 		r.hosts[name].orders = append(r.hosts[name].orders, slices.DeleteFunc(orders, func(o *pb.Order) bool { return o.Settings != nil })...)
 	}
@@ -103,7 +106,7 @@ func (r *rig) commit() {
 
 func (r *rig) checkpoint() {
 	r.commit()
-	for _, keyed := range r.Checkpoint().Rows {
+	for _, keyed := range r.State.Checkpoint().Rows {
 		r.rows[string(keyed.Key)] = keyed.Row
 	}
 	maps.DeleteFunc(r.rows, func(_ string, row *pb.Row) bool { return row == nil })
@@ -119,7 +122,7 @@ func (r *rig) restart() {
 	}
 	s, err := state.Restore(slices.Values(byKind[false]), slices.Values(byKind[true]), slices.Values(r.log))
 	r.must(err)
-	r.Core = core.New(s, core.Head{Name: "head", User: "root", FirstUserUID: 1000}, r.now)
+	r.Core = core.New(s, state.Head{Name: "head", User: "root", FirstUserUID: 1000}, r.now)
 	for _, h := range r.hosts {
 		h.connected, h.orders = false, nil
 	}
@@ -137,7 +140,7 @@ func (r *rig) wait(d time.Duration) {
 	for end := r.now.Add(d); r.now.Before(end); {
 		for name, h := range r.hosts {
 			if h.connected {
-				r.Hear(name, nil)
+				r.Hosts.Reported(name, nil)
 			}
 		}
 		r.pass(time.Second)
@@ -147,7 +150,7 @@ func (r *rig) wait(d time.Duration) {
 func (r *rig) connect(name string) {
 	h := r.hosts[name]
 	r.cut(name)
-	r.must(r.Greet(name, &pb.Hello{Protocol: wire.Protocol, Boot: h.boot, Slots: 2, Runs: slices.Sorted(maps.Keys(h.runs))}))
+	r.must(r.Hosts.Connected(name, &pb.Hello{Protocol: wire.Protocol, Boot: h.boot, Slots: 2, Runs: slices.Sorted(maps.Keys(h.runs))}))
 	h.connected = true
 	for _, run := range slices.Sorted(maps.Keys(h.runs)) {
 		r.report(name, run)
@@ -156,7 +159,7 @@ func (r *rig) connect(name string) {
 }
 
 func (r *rig) cut(name string) {
-	r.Part(name)
+	r.Hosts.Disconnected(name)
 	r.hosts[name].connected, r.hosts[name].orders = false, nil
 }
 
@@ -172,7 +175,7 @@ func (r *rig) report(name string, run uint64) {
 		report.Report = &pb.Report_Result{Result: proto.CloneOf(result)}
 	}
 	if r.hosts[name].connected {
-		r.Hear(name, []*pb.Report{report})
+		r.Hosts.Reported(name, []*pb.Report{report})
 	}
 }
 
@@ -219,28 +222,28 @@ func (r *rig) settle() {
 	}
 }
 
-func (r *rig) trySubmit(caller core.Caller, spec *pb.JobSpec, holds ...pb.Hold) (*pb.SubmitResponse, error) {
+func (r *rig) trySubmit(caller auth.Caller, spec *pb.JobSpec, holds ...pb.Hold) (*pb.SubmitResponse, error) {
 	r.submits++
 	spec.Name, spec.Command = []byte("job"), &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}
-	environment, err := core.EnvironmentBlob(nil)
+	environment, err := admission.EnvironmentBlob(nil)
 	r.must(err)
 	request := &pb.SubmitRequest{RequestId: binary.BigEndian.AppendUint64(make([]byte, 8), r.submits), Spec: spec, Holds: holds}
-	enclosed := core.Enclosures{Environment: environment, History: core.History{}}
-	response, err := r.Submit(caller, request, enclosed)
-	needs, lacking := errors.AsType[core.NeedsHistory](err)
+	inputs := admission.Inputs{Environment: environment, History: admission.History{}}
+	response, err := r.Jobs.Submit(caller, request, inputs, admission.Verification{})
+	needs, lacking := errors.AsType[admission.NeedsHistory](err)
 	if !lacking {
 		return response, err
 	}
 	r.commit()
 	for _, subject := range needs {
-		enclosed.History[subject] = &pb.TaskCounts{}
-		for _, ending := range r.endings {
-			if accounting.Matcher(subject.Query())(ending) {
-				enclosed.History.Add(subject, ending)
+		inputs.History[subject] = &pb.TaskCounts{}
+		for _, record := range r.records {
+			if accounting.Matcher(subject.Query())(record) {
+				inputs.History.Add(subject, record)
 			}
 		}
 	}
-	return r.Submit(caller, request, enclosed)
+	return r.Jobs.Submit(caller, request, inputs, admission.Verification{})
 }
 
 func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
@@ -252,14 +255,19 @@ func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 }
 
 func (r *rig) jobs() []*pb.JobStatus {
-	picture, err := r.Status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Ended: pb.StatusRequest_ENDED_LATELY})
+	page, err := r.status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Ended: pb.StatusRequest_ENDED_LATELY})
 	r.must(err)
-	for _, job := range picture.Jobs {
+	for _, job := range page.Jobs {
 		job.Priorities = nil // whose turn it is does not outlast a restart
 	}
-	return picture.Jobs
+	return page.Jobs
 }
 
 func slots(n uint32) *pb.Parallelism {
 	return &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: n, Last: n, Step: 1}}}
+}
+
+func (r *rig) status(caller auth.Caller, request *pb.StatusRequest) (query.Page, error) {
+	r.Dispatcher.Schedule()
+	return query.Status(r.Core, caller, request, 0)
 }

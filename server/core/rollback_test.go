@@ -30,52 +30,52 @@ func TestAServerOnAnOlderCopyKillsNoRunUntilItIsTold(t *testing.T) {
 	putBack()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: r.hosts["node1"].boot, Slots: 2, Runs: []uint64{1}}
 	for range 2 {
-		if err := r.Greet("node1", hello); !strings.Contains(fmt.Sprint(err), "server.db is an older copy") {
+		if err := r.Hosts.Connected("node1", hello); !strings.Contains(fmt.Sprint(err), "server.db is an older copy") {
 			t.Fatalf("got %v", err)
 		}
 		// Another host gets a run of the same number.
 		r.connect("node2")
 		r.submit(alice, &pb.JobSpec{})
 	}
-	if orders := r.hosts["node1"].orders; r.LastRun == 0 || len(orders) > 0 {
-		t.Fatalf("the last run is %d, and the host was sent %v", r.LastRun, orders)
+	if orders := r.hosts["node1"].orders; r.State.LastRun == 0 || len(orders) > 0 {
+		t.Fatalf("the last run is %d, and the host was sent %v", r.State.LastRun, orders)
 	}
-	r.Restored(core.Restoration{})
+	r.Servers.Restored(core.Restoration{})
 	r.commit()
 	r.restart()
-	r.must(r.Greet("node1", hello))
+	r.must(r.Hosts.Connected("node1", hello))
 }
 
 func TestAHostMayBringRunsFromAnotherCluster(t *testing.T) {
 	r := newRig(t)
 	secret := []byte("secret")
-	r.must(r.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
-	r.must(r.Join(core.Applicant{Host: "moved", Secret: secret, Fingerprint: secret}))
+	r.must(r.Enrolment.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
+	r.must(r.Enrolment.Join(core.Applicant{Host: "moved", Secret: secret, Fingerprint: secret}))
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: "first", Runs: []uint64{1, 7}, Deliveries: []uint64{1, 7}}
 	r.hosts["moved"] = &host{}
 	for range 2 {
-		r.must(r.Greet("moved", hello))
+		r.must(r.Hosts.Connected("moved", hello))
 		r.commit()
 		r.restart()
 	}
 	r.connect("node1")
 	r.submit(alice, &pb.JobSpec{})
-	if r.Runs[8] == nil {
-		t.Errorf("the first run has the number %d", r.LastRun)
+	if r.State.Runs[8] == nil {
+		t.Errorf("the first run has the number %d", r.State.LastRun)
 	}
 }
 
 func TestALaterRestoreOfOneBackupUsesLaterNumbers(t *testing.T) {
 	r := newRig(t)
 	putBack := r.copyOfDisk()
-	r.Restored(core.Restoration{Age: time.Hour})
+	r.Servers.Restored(core.Restoration{Age: time.Hour})
 	r.submit(alice, &pb.JobSpec{})
-	job, run := r.LastJob, r.LastRun
+	job, run := r.State.LastJob, r.State.LastRun
 
 	r.now = r.now.Add(time.Hour)
 	putBack()
-	r.Restored(core.Restoration{Age: 2 * time.Hour})
-	if r.LastJob < job || r.LastRun < run {
-		t.Errorf("job %d and run %d have been used, and numbers go on from %d and %d", job, run, r.LastJob, r.LastRun)
+	r.Servers.Restored(core.Restoration{Age: 2 * time.Hour})
+	if r.State.LastJob < job || r.State.LastRun < run {
+		t.Errorf("job %d and run %d have been used, and numbers go on from %d and %d", job, run, r.State.LastJob, r.State.LastRun)
 	}
 }

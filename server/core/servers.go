@@ -2,113 +2,94 @@ package core
 
 import (
 	"bytes"
-	"cmp"
+	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/policy/config"
-	"gridiron/policy/id"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
-// ClusterName is in Torque's job ids, so it must not change with the leader.
-func (c *Core) ClusterName() string { return cmp.Or(c.Name, c.head.Name) }
+// Servers knows the cluster's servers and its authority, and tells the hosts. Their own files keep these, and not the State.
+type Servers struct {
+	*Journal
+	// list is empty for a lone server.
+	list []*pb.Contact
+	// authority is a fingerprint.
+	authority []byte
+}
 
-func (c *Core) fixName(name string) {
-	if c.Name != name {
-		c.record(&pb.Record{Decision: &pb.Record_Named{Named: name}})
+func (s *Servers) setClusterName(name string) {
+	if s.State.Name != name {
+		s.record(&pb.Record{Decision: &pb.Record_Named{Named: name}})
 	}
 }
 
-// SetServers gives all of the cluster's servers, if there are several. Their log keeps that list, and not the State.
-func (c *Core) SetServers(servers []*pb.Contact) {
-	if slices.EqualFunc(servers, c.servers, func(a, b *pb.Contact) bool { return proto.Equal(a, b) }) {
+// Set gives all of the cluster's servers, if there are several.
+func (s *Servers) Set(servers []*pb.Contact) {
+	if slices.EqualFunc(servers, s.list, func(a, b *pb.Contact) bool { return proto.Equal(a, b) }) {
 		return
 	}
-	c.servers = servers
-	c.sendSettingsToAll()
-}
-
-// Enlist redeems a token for a server. The token stays, so that the same request may come again.
-// Up says that another server of that name is running.
-func (c *Core) Enlist(request *pb.EnlistRequest, up bool) error {
-	token, err := c.tokenFor(request.Host, request.Secret, true)
-	switch {
-	case err != nil:
-		return err
-	case request.Protocol != wire.Protocol:
-		return wire.ProtocolMismatch("new server", request.Protocol)
-	case len(request.RequestId) == 0:
-		return invalid("a request needs an id")
-	case up || request.Host == c.head.Name:
-		return denied("a server named %q is running", request.Host)
-	case bytes.Equal(token.RequestId, request.RequestId):
-		return nil
-	case token.RequestId != nil:
-		return errStaleToken
-	}
-	token = proto.CloneOf(token)
-	token.RequestId, token.Host = request.RequestId, request.Host
-	c.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: token}})
-	c.fixName(c.ClusterName())
-	c.note("enlist server %s", quoted(request.Host))
-	c.listAsHead(request.Host)
-	return nil
+	s.list = servers
+	s.sendSettings()
 }
 
 // listAsHead makes the configuration say what is so of any server's host.
-func (c *Core) listAsHead(host string) {
+func (s *Servers) listAsHead(host string) {
 	for _, kind := range []pb.Kind{pb.Kind_KIND_ADMIN_HOST, pb.Kind_KIND_SUBMIT_HOST} {
-		if c.Config[config.Key{Kind: kind, Name: host}] == nil {
-			c.configured([]*pb.Change{{New: &pb.Object{Kind: kind, Name: host}}})
+		if s.State.Objects[config.Key{Kind: kind, Name: host}] == nil {
+			s.configure([]*pb.Change{{New: &pb.Object{Kind: kind, Name: host}}})
 		}
 	}
 }
 
-// The numbers that a restored cluster skips, since they may have been given out after the copy was made.
-const (
-	skippedJobs = 100_000
-	// An older copy skips more, so a second restore of one backup goes past the numbers that the first has used.
-	moreSkippedJobs = 1000
-	moreSkippedEach = 10 * time.Minute
-	skippedRuns     = 1 << 20
-)
-
-// Restoration says where a State has come from that was not this server's own.
-type Restoration struct {
-	// Name is the cluster's.
-	Name, Source string
-	// Exact is the administrator's word that nothing has happened since.
-	Exact bool
-	// Age is how old the copy is, if that is known.
-	Age time.Duration
-	// The accounting may show that numbers up to these have been used.
-	LastJob    id.Job
-	LastEnding uint64
+// SetAuthority gives the fingerprint of the cluster's authority.
+func (s *Servers) SetAuthority(fingerprint []byte) {
+	if !bytes.Equal(fingerprint, s.authority) {
+		s.authority = fingerprint
+		s.sendSettings()
+	}
 }
 
-// Restored makes sure that no task runs again by itself which may have run since. It gives how many jobs it has held.
-func (c *Core) Restored(r Restoration) (held int) {
-	c.note("start again from %s", r.Source)
-	c.fixName(cmp.Or(r.Name, c.ClusterName()))
-	c.listAsHead(c.head.Name)
-	if r.LastEnding > c.LastEnding {
-		c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: &pb.Counters{Job: uint64(c.LastJob), Sequence: r.LastEnding}}})
+func (s *Servers) settingsFor(name string) *pb.HostSettings {
+	settings := &pb.HostSettings{LoadReportTime: durationpb.New(s.config().Settings.LoadReportTime), Dialect: s.config().Server.Dialect, Leader: s.State.Head.Name}
+	settings.Authority = s.authority
+	for _, server := range s.list {
+		settings.Servers = append(settings.Servers, server.Address)
 	}
-	// Runs go on from the clock, which is past those of every earlier restore.
-	numbers := &pb.Counters{Job: uint64(max(c.LastJob, r.LastJob)), Run: max(uint64(c.LastRun)+skippedRuns, uint64(c.now().UnixMicro()))}
-	if !r.Exact {
-		numbers.Job += skippedJobs + moreSkippedJobs*uint64(max(r.Age, 0)/moreSkippedEach)
-		for _, job := range c.Jobs.Values() {
-			held++
-			c.record(&pb.Record{Decision: &pb.Record_HoldsChanged{HoldsChanged: &pb.HoldsChanged{
-				Job: uint64(job.ID), Tasks: job.Left().Ranges(), Holds: []pb.Hold{pb.Hold_HOLD_SYSTEM}, Held: true,
-			}}})
+	if host := s.config().Hosts[name]; host != nil {
+		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
+	}
+	return settings
+}
+
+func (s *Servers) sendSettings() {
+	for _, host := range slices.Sorted(maps.Keys(s.State.Cluster.Hosts)) {
+		s.send(host, &pb.Order{Settings: s.settingsFor(host)})
+	}
+}
+
+// ContactOf finds a host's daemon. It gives nil for the server's own host.
+func (s *Servers) ContactOf(host string) (*pb.Contact, error) {
+	if pattern.HostMatches(host, s.State.Head.Name) {
+		return nil, nil
+	}
+	for _, server := range s.list {
+		if pattern.HostMatches(host, server.Host) {
+			return server, nil
 		}
 	}
-	c.record(&pb.Record{Decision: &pb.Record_Restored{Restored: numbers}})
-	return held
+	if s.State.Hosts[host].GetAddress() != "" && len(s.State.Hosts[host].Fingerprint) > 0 {
+		return s.State.Contact(host), nil
+	}
+	for _, contact := range s.State.Contacts() {
+		if pattern.HostMatches(host, contact.Host) {
+			return contact, nil
+		}
+	}
+	return nil, wire.NotFound("no Gridiron daemon has run on host %q", host)
 }

@@ -25,8 +25,10 @@ const (
 	almostNobody = 10
 )
 
-// silence times how long each host has not been heard from.
+// silence times how long each host has not been heard from, and gives up what may be given up.
 type silence struct {
+	*Journal
+	runs     *Runs
 	heard    map[string]time.Time
 	lastTick time.Time
 	// awakeSince is when the server started, or last stood still.
@@ -35,113 +37,100 @@ type silence struct {
 	deafUntil time.Time
 }
 
-func newSilence(now time.Time) silence {
-	return silence{heard: map[string]time.Time{}, lastTick: now, awakeSince: now, deafUntil: now.Add(wire.LinkTimeout)}
+func newSilence(j *Journal, runs *Runs) *silence {
+	now := j.now()
+	return &silence{Journal: j, runs: runs, heard: map[string]time.Time{}, lastTick: now, awakeSince: now, deafUntil: now.Add(wire.LinkTimeout)}
 }
 
-func (s *silence) tick(now time.Time) {
-	if now.Sub(s.lastTick).Abs() > longestTick {
-		s.awakeSince, s.deafUntil = now, now.Add(wire.LinkTimeout)
-	}
-	s.lastTick = now
+// since gives how long a host has been silent, counted from a time at the earliest.
+func (s *silence) since(host string, from time.Time) time.Duration {
+	return s.now().Sub(state.Later(s.heard[host], from))
 }
 
-// of gives how long a host has been silent, counted from a time at the earliest.
-func (s *silence) of(host string, from, now time.Time) time.Duration {
-	return now.Sub(later(s.heard[host], from))
+func (s *silence) heardLately(host string) bool {
+	return s.State.Connected(host) && s.now().Sub(s.heard[host]).Abs() < lately
 }
 
-func (c *Core) heardLately(host string) bool {
-	return c.connected(host) && c.now().Sub(c.silence.heard[host]).Abs() < lately
-}
-
-// unreachable reports whether a host has been silent for max_unheard.
-func (c *Core) unreachable(host string) bool {
-	return !c.connected(host) && c.silence.of(host, c.silence.awakeSince, c.now()) > c.Site().Settings.MaxUnheard
-}
-
-// silentHosts lists the hosts of a run that have no link.
-func (c *Core) silentHosts(run *state.Run) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(run.Parts)), c.connected)
+func (s *silence) unreachable(host string) bool {
+	return !s.State.Connected(host) && s.since(host, s.awakeSince) > s.config().Settings.MaxUnheard
 }
 
 // hearsAlmostNobody leaves out the server's own host, which it hears without a network, and the hosts that are off and have no runs.
-func (c *Core) hearsAlmostNobody() bool {
+func (s *silence) hearsAlmostNobody() bool {
 	heard, expected := 0, 0
-	for host := range c.Hosts {
-		if host == c.head.Name || !c.connected(host) && c.OnHost[host] == nil {
+	for host := range s.State.Hosts {
+		if host == s.State.Head.Name || !s.State.Connected(host) && s.State.OnHost[host] == nil {
 			continue
 		}
 		expected++
-		if c.heardLately(host) {
+		if s.heardLately(host) {
 			heard++
 		}
 	}
 	return heard*almostNobody <= expected
 }
 
-// reviewSilentHosts gives up what may be given up on the hosts that have runs and are not heard.
-func (c *Core) reviewSilentHosts() {
-	c.silence.tick(c.now())
-	var silent []string
-	for host := range c.OnHost {
-		if !c.heardLately(host) {
-			silent = append(silent, host)
-		}
+// review is for each tick. It looks at the hosts that have runs and are not heard.
+func (s *silence) review() {
+	now := s.now()
+	if now.Sub(s.lastTick).Abs() > longestTick {
+		s.awakeSince, s.deafUntil = now, now.Add(wire.LinkTimeout)
 	}
-	if silent != nil && c.hearsAlmostNobody() {
-		c.silence.deafUntil = c.now().Add(wire.LinkTimeout)
+	s.lastTick = now
+	silent := slices.DeleteFunc(slices.Collect(maps.Keys(s.State.OnHost)), s.heardLately)
+	if len(silent) > 0 && s.hearsAlmostNobody() {
+		s.deafUntil = now.Add(wire.LinkTimeout)
 	}
 	slices.Sort(silent)
 	for _, host := range silent {
-		c.reviewSilentHost(host)
+		s.reviewHost(host)
 	}
 }
 
-func (c *Core) reviewSilentHost(host string) {
-	if len(c.Hosts[host].GetFingerprint()) == 0 {
-		c.loseAll(host, "it was revoked")
+func (s *silence) reviewHost(host string) {
+	if len(s.State.Hosts[host].GetFingerprint()) == 0 {
+		s.loseAll(host, "it was revoked")
 		return
 	}
-	if c.OnHost[host] == nil || c.connected(host) {
+	if s.State.OnHost[host] == nil || s.State.Connected(host) {
 		return
 	}
-	if limit := c.Site().Hosts[host].Settings.RescheduleUnknown; limit > 0 && c.silence.of(host, c.silence.deafUntil, c.now()) > limit {
-		c.loseAll(host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
+	if limit := s.config().Hosts[host].Settings.RescheduleUnknown; limit > 0 && s.since(host, s.deafUntil) > limit {
+		s.loseAll(host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
 		return
 	}
-	if !c.unreachable(host) {
+	if !s.unreachable(host) {
 		return
 	}
-	for _, run := range c.runsOn(host) {
-		if !c.canDoWithout(run, host) {
+	for _, run := range s.State.RunsOn(host) {
+		if !s.canDoWithout(run, host) {
 			continue
 		}
-		heldBack := c.heldBack(run)
-		c.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", c.Site().Settings.MaxUnheard))
-		// The first host was never sent it. Were that host asked, and lost before its answer, the script would count as begun.
+		heldBack := s.heldBack(run)
+		s.runs.lose(run, host, fmt.Sprintf("it was not heard from for %s (max_unheard)", s.config().Settings.MaxUnheard))
+		// The first host was never sent the run. Were that host asked, and lost before its answer, the script would count as begun.
 		if heldBack {
-			c.endPart(run, run.First().Host, &pb.Result{Run: uint64(run.ID), Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled}, Ended: timestamppb.New(c.now())})
+			s.runs.endPart(run, run.First().Host, &pb.Result{Run: run.Id, Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled}, Ended: timestamppb.New(s.now())})
 		}
 	}
 }
 
-func (c *Core) loseAll(host, why string) {
-	for _, run := range c.runsOn(host) {
-		c.lose(run, host, why)
+func (s *silence) loseAll(host, why string) {
+	for _, run := range s.State.RunsOn(host) {
+		s.runs.lose(run, host, why)
 	}
 }
 
 // canDoWithout reports whether nothing that an unreachable host might say could change what becomes of a run.
-func (c *Core) canDoWithout(run *state.Run, host string) bool {
+func (s *silence) canDoWithout(run *state.Run, host string) bool {
 	if host == run.First().Host {
 		// The script may be running there, or may have ended well. Only a person can give that up.
 		return run.Verdict.GetRequester() != "" || run.Verdict.GetUnacknowledged()
 	}
-	return run.Verdict != nil || c.heldBack(run)
+	return run.Verdict != nil || s.heldBack(run)
 }
 
 // heldBack reports whether a script still waits for its other hosts. It can start elsewhere, and has then run only once.
-func (c *Core) heldBack(run *state.Run) bool {
-	return run.Verdict == nil && c.connected(run.First().Host) && !c.scriptMayRun(run) && run.Job.Outline.Session == nil
+func (s *silence) heldBack(run *state.Run) bool {
+	return run.Verdict == nil && s.State.Connected(run.First().Host) && !s.runs.scriptMayRun(run) && run.Job.SchedSpec.Session == nil
 }

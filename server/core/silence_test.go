@@ -17,9 +17,9 @@ func impatientRig(t *testing.T, rescheduleUnknown string) *rig {
 	return r
 }
 
-// history gives each ending's run, cause and sequel.
+// history gives each record's run, cause and sequel.
 func (r *rig) history() (text string) {
-	for _, e := range r.endings {
+	for _, e := range r.records {
 		text += fmt.Sprintf("[%d %s %s]", e.Run, e.Verdict.Cause, e.Disposition)
 	}
 	return text
@@ -29,12 +29,12 @@ func (r *rig) wantHistory(want string) {
 	r.t.Helper()
 	r.settle()
 	if got := r.history(); got != want {
-		r.t.Fatalf("the endings are %q, want %q", got, want)
+		r.t.Fatalf("the records are %q, want %q", got, want)
 	}
 }
 
 func (r *rig) qdel(user *pb.User, job uint64) pb.Outcome_Result {
-	response, err := r.Control(r.as(user), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}}})
+	response, err := r.Control.Jobs(r.as(user), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}}})
 	r.must(err)
 	return response.Outcomes[0].Result
 }
@@ -75,7 +75,7 @@ func TestARevokedHostsRunsAreLostAtOnce(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, onNode1())
 	r.settle()
-	r.must(r.Revoke(r.as(root), "node1"))
+	r.must(r.Enrolment.Revoke(r.as(root), "node1"))
 	r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_DONE]")
 }
 
@@ -116,7 +116,7 @@ func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T
 			r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
 			r.connect("node1")
 			r.wantHistory("[1 CAUSE_HOST_LOST DISPOSITION_REQUEUED]")
-			if len(r.Job(id.Job(job)).Runs) != 1 || len(r.hosts["node1"].runs) != 0 {
+			if len(r.State.Job(id.Job(job)).Runs) != 1 || len(r.hosts["node1"].runs) != 0 {
 				t.Errorf("the second attempt is %v, and the first host keeps %v", r.jobs(), r.hosts["node1"].runs)
 			}
 		})
@@ -126,7 +126,7 @@ func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T
 func TestAScriptThatEndedInTimeCountsThoughItsOtherHostMetTheTimeLimit(t *testing.T) {
 	for ranFor, want := range map[time.Duration]string{time.Second: "CAUSE_EXITED", 61 * time.Second: "CAUSE_TIME_LIMIT"} {
 		r := impatientRig(t, "0")
-		r.submit(alice, with(wishing("h_rt=60"), fourSlots))
+		r.submit(alice, with(plainly("h_rt=60"), fourSlots))
 		r.settle()
 		r.cut("node1")
 		r.wait(ranFor)

@@ -18,14 +18,14 @@ import (
 // set changes or makes an object. Each setting is "NAME VALUE".
 func (r *rig) set(kind pb.Kind, name string, settings ...string) {
 	r.t.Helper()
-	old := r.Config[config.Key{Kind: kind, Name: name}]
+	old := r.State.Objects[config.Key{Kind: kind, Name: name}]
 	object := &pb.Object{Kind: kind, Name: name}
 	proto.Merge(object, old)
 	for _, line := range settings {
 		key, value, _ := strings.Cut(line, " ")
 		object.Settings = append(slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Name == key }), &pb.Setting{Name: key, Value: value})
 	}
-	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: object}}})
+	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: object}}})
 	r.must(err)
 	r.commit()
 }
@@ -51,7 +51,7 @@ func TestSuspendThresholdsStopTheNewestJobFirstAndResumeItLast(t *testing.T) {
 	r.submit(alice, onNode1())
 	r.settle()
 	for _, step := range []struct{ load, want string }{{"9", "2 SUSPEND"}, {"9", "1 SUSPEND"}, {"9", ""}, {"1", "1 RUN"}, {"1", "2 RUN"}, {"1", ""}} {
-		r.Hear("node1", []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Load: map[string]string{"load_avg": step.load}}}}})
+		r.Hosts.Reported("node1", []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Load: map[string]string{"load_avg": step.load}}}}})
 		if r.pass(time.Minute); r.told() != step.want {
 			t.Fatalf("at a load of %s, want %q", step.load, step.want)
 		}
@@ -78,7 +78,7 @@ func TestASubordinateJobResumesEvenIfTheServerRestartedMeanwhile(t *testing.T) {
 
 func TestAReservationOutlastsARestartAndTakesItsJobsWithIt(t *testing.T) {
 	r := newRig(t)
-	response, err := r.Reserve(r.as(root), &pb.ReserveRequest{RequestId: make([]byte, 16), Duration: durationpb.New(time.Hour), Reservation: &pb.Reservation{
+	response, err := r.Reservations.Reserve(r.as(root), &pb.ReserveRequest{RequestId: make([]byte, 16), Duration: durationpb.New(time.Hour), Reservation: &pb.Reservation{
 		Start: timestamppb.New(r.now.Add(time.Hour)), Users: []string{"alice"}, Spec: onNode1(),
 	}})
 	r.must(err)
@@ -95,7 +95,7 @@ func TestAReservationOutlastsARestartAndTakesItsJobsWithIt(t *testing.T) {
 		}
 		r.settle()
 	}
-	if r.settle(); r.Jobs.Len() > 0 || len(r.Reservations) > 0 {
+	if r.settle(); r.State.Jobs.Len() > 0 || len(r.State.Reservations) > 0 {
 		t.Errorf("left over: %v", r.jobs())
 	}
 }
@@ -108,17 +108,17 @@ func TestUsageOutlastsARestartUntilAManagerClearsIt(t *testing.T) {
 	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
 	for _, save := range []func(){r.commit, r.checkpoint} {
 		save()
-		if r.restart(); r.Cluster.History["alice"][""].GetSlotSeconds() != 3600 {
-			t.Errorf("got %v", r.Cluster.History)
+		if r.restart(); r.State.Cluster.History["alice"][""].GetSlotSeconds() != 3600 {
+			t.Errorf("got %v", r.State.Cluster.History)
 		}
 	}
-	_, err := r.Configure(r.as(bob), &pb.ConfigureRequest{ClearUsage: true})
+	_, err := r.Configuration.Change(r.as(bob), &pb.ConfigureRequest{ClearUsage: true})
 	wantRefusal(t, err, "must be manager")
-	_, err = r.Configure(r.as(root), &pb.ConfigureRequest{ClearUsage: true})
+	_, err = r.Configuration.Change(r.as(root), &pb.ConfigureRequest{ClearUsage: true})
 	r.must(err)
 	r.checkpoint()
-	if r.restart(); len(r.Cluster.History) > 0 {
-		t.Errorf("after it was cleared: %v", r.Cluster.History)
+	if r.restart(); len(r.State.Cluster.History) > 0 {
+		t.Errorf("after it was cleared: %v", r.State.Cluster.History)
 	}
 }
 
@@ -126,20 +126,20 @@ func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, onNode1())
 	r.cut("node1")
-	group := r.Config[config.Key{Kind: pb.Kind_KIND_HOST_GROUP, Name: "@allhosts"}]
+	group := r.State.Objects[config.Key{Kind: pb.Kind_KIND_HOST_GROUP, Name: "@allhosts"}]
 	request := &pb.ConfigureRequest{Changes: []*pb.Change{
 		{Old: group, New: &pb.Object{Kind: group.Kind, Name: group.Name, Settings: []*pb.Setting{{Name: "hostlist", Value: "node2 node3"}}}},
-		{Old: r.Config[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: "node1"}]},
+		{Old: r.State.Objects[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: "node1"}]},
 	}}
-	_, err := r.Configure(r.as(root), request)
+	_, err := r.Configuration.Change(r.as(root), request)
 	wantRefusal(t, err, "still running jobs")
-	_, err = r.Control(r.as(root), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: true, Selectors: []*pb.Selector{{Job: []byte("1")}}})
+	_, err = r.Control.Jobs(r.as(root), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: true, Selectors: []*pb.Selector{{Job: []byte("1")}}})
 	r.must(err)
-	_, err = r.Configure(r.as(root), request)
+	_, err = r.Configuration.Change(r.as(root), request)
 	r.must(err)
 	r.commit()
 	r.restart()
-	if r.connect("node1"); r.Site().Hosts["node1"] != nil {
+	if r.connect("node1"); r.State.Config().Hosts["node1"] != nil {
 		t.Error("the host has let itself back in")
 	}
 }
@@ -147,6 +147,6 @@ func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
 func TestAQueueThatAWaitingJobNamesCannotGo(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, onNode1(), pb.Hold_HOLD_USER)
-	_, err := r.Configure(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: r.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]}}})
+	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: r.State.Objects[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]}}})
 	wantRefusal(t, err, "still referenced by job 1")
 }

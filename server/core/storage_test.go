@@ -16,6 +16,7 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
+	"gridiron/server/admission"
 	"gridiron/server/core"
 )
 
@@ -28,24 +29,24 @@ func text(serial, kib int) []byte {
 	return fmt.Append(bytes.Repeat([]byte("#"), kib<<10), serial)
 }
 
-func (r *rig) variables(content []byte) core.Blob {
+func (r *rig) variables(content []byte) admission.Blob {
 	environment := new(pb.Environment)
 	for value := range slices.Chunk(content, 100<<10) {
 		environment.Exported = append(environment.Exported, &pb.Variable{Name: fmt.Append(nil, "V", len(environment.Exported)), Value: value})
 	}
-	blob, err := core.EnvironmentBlob(environment)
+	blob, err := admission.EnvironmentBlob(environment)
 	r.must(err)
 	return blob
 }
 
 func (r *rig) submitScript(user *pb.User, script, variable []byte, holds ...pb.Hold) (uint64, error) {
 	r.submits++
-	blob, err := core.ScriptBlob(script)
+	blob, err := admission.ScriptBlob(script)
 	r.must(err)
-	response, err := r.Submit(r.as(user), &pb.SubmitRequest{
+	response, err := r.Jobs.Submit(r.as(user), &pb.SubmitRequest{
 		RequestId: binary.BigEndian.AppendUint64(make([]byte, 8), r.submits), Holds: holds,
 		Spec: &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}},
-	}, core.Enclosures{Script: blob, Environment: r.variables(variable)})
+	}, admission.Inputs{Script: blob, Environment: r.variables(variable)}, admission.Verification{})
 	r.Take()
 	return response.GetJob(), err
 }
@@ -71,7 +72,7 @@ func (r *rig) wantLimit(err error, name string) {
 }
 
 func (r *rig) controlTasks(action pb.ControlRequest_Action, job uint64, tasks ...*pb.Range) error {
-	_, err := r.Control(r.as(alice), &pb.ControlRequest{
+	_, err := r.Control.Jobs(r.as(alice), &pb.ControlRequest{
 		Action: action, Holds: []pb.Hold{pb.Hold_HOLD_USER}, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job), Tasks: tasks}},
 	})
 	r.commit()
@@ -116,8 +117,8 @@ func TestTheDefaultsHaveRoomForALargePipeline(t *testing.T) {
 		_, err := r.submitScript(alice, text(serial, 5), text(serial, 5), pb.Hold_HOLD_USER)
 		r.must(err)
 	}
-	live, _ := r.Stored(alice.Name)
-	if most := r.Site().Settings.UserStorage; live.Oversize > 0 || live.Bytes*jobs/sample > most.Bytes*2/3 || most.Jobs < 1_500_000 {
+	live, _ := r.State.Stored(alice.Name)
+	if most := r.State.Config().Settings.UserStorage; live.Oversize > 0 || live.Bytes*jobs/sample > most.Bytes*2/3 || most.Jobs < 1_500_000 {
 		t.Errorf("%d jobs take %+v of %+v", sample, live, most)
 	}
 }
@@ -126,7 +127,7 @@ func TestALargeExportedEnvironmentIsNotOversize(t *testing.T) {
 	r := newRig(t)
 	_, err := r.submitScript(alice, text(0, 5), text(0, 200), pb.Hold_HOLD_USER)
 	r.must(err)
-	if live, _ := r.Stored(alice.Name); live.Oversize > 0 {
+	if live, _ := r.State.Stored(alice.Name); live.Oversize > 0 {
 		t.Errorf("the job takes %+v", live)
 	}
 }
@@ -136,15 +137,15 @@ func TestAlteringCountsTooButAUserPastABoundLosesNothing(t *testing.T) {
 	job, err := r.submitScript(alice, text(0, 500), nil, pb.Hold_HOLD_USER)
 	r.must(err)
 	r.bound("MAX_USER_BYTES=1K MAX_USER_OVERSIZE=1K")
-	alter := func(environment core.Blob, arguments ...[]byte) error {
-		spec := proto.CloneOf(r.Job(id.Job(job)).Spec())
+	alter := func(environment admission.Blob, arguments ...[]byte) error {
+		spec := proto.CloneOf(r.State.Job(id.Job(job)).Spec())
 		spec.Command.Arguments = arguments
-		_, err := r.Alter(r.as(alice), &pb.AlterRequest{Job: job, Revision: r.Job(id.Job(job)).Revision, Spec: spec}, core.Enclosures{Environment: environment})
+		_, err := r.Jobs.Alter(r.as(alice), &pb.AlterRequest{Job: job, Revision: r.State.Job(id.Job(job)).Revision, Spec: spec}, admission.Inputs{Environment: environment})
 		return err
 	}
 	r.wantLimit(alter(r.variables(text(1, 300))), config.MaxUserOversize)
-	r.wantLimit(alter(core.Blob{}, text(1, 100)), config.MaxUserOversize)
-	r.must(alter(core.Blob{}, []byte("--fast")))
+	r.wantLimit(alter(admission.Blob{}, text(1, 100)), config.MaxUserOversize)
+	r.must(alter(admission.Blob{}, []byte("--fast")))
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_RELEASE, job))
 	r.exit(job, 0)
 }
@@ -164,7 +165,7 @@ func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
 		large = append(large, fail(alice, text(serial, 700)))
 	}
 	for job, want := range map[uint64]bool{small: true, others: true, large[0]: false, large[1]: false, large[2]: true, large[3]: true} {
-		if known := r.Known(id.Job(job)) != nil; known != want {
+		if known := r.State.Known(id.Job(job)) != nil; known != want {
 			t.Errorf("job %d is remembered: %v", job, known)
 		}
 	}
@@ -172,8 +173,8 @@ func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
 	r.bound("MAX_USER_JOBS=1")
 	r.submit(alice, &pb.JobSpec{})
 	var failures core.Failures
-	failures.Add(r.Known(id.Job(small)).LastEnding)
-	_, err := r.Retry(r.as(alice), core.Subject{Job: id.Job(small)}, &failures, nil)
+	failures.Add(r.State.Known(id.Job(small)).LastRecord)
+	_, err := r.Jobs.Retry(r.as(alice), admission.Subject{Job: id.Job(small)}, &failures, nil)
 	r.wantLimit(err, config.MaxUserJobs)
 }
 
@@ -188,7 +189,7 @@ func TestHolesInArraysCount(t *testing.T) {
 	_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Tasks: []*pb.Range{everySecond(1), {First: 2, Last: 2, Step: 1}}})
 	r.wantLimit(err, config.MaxUserOversize)
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_DELETE, job))
-	if live, remembered := r.Stored(alice.Name); live != remembered || live.Bytes != 0 {
+	if live, remembered := r.State.Stored(alice.Name); live != remembered || live.Bytes != 0 {
 		t.Errorf("%+v and %+v are left", live, remembered)
 	}
 }
@@ -197,7 +198,7 @@ func TestReservationsCount(t *testing.T) {
 	r := newRig(t)
 	r.bound("MAX_USER_OVERSIZE=150K")
 	reserve := func(serial byte) error {
-		_, err := r.Reserve(r.as(root), &pb.ReserveRequest{
+		_, err := r.Reservations.Reserve(r.as(root), &pb.ReserveRequest{
 			RequestId: bytes.Repeat([]byte{serial}, 16), Duration: durationpb.New(time.Hour),
 			Reservation: &pb.Reservation{Spec: &pb.JobSpec{}, Users: []string{string(text(0, 100))}},
 		})
@@ -229,10 +230,10 @@ func TestWhoeverHasTheMostEndedJobsLosesThemFirst(t *testing.T) {
 		r.must(err)
 		r.Take()
 	}
-	_, err := r.Control(r.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{}}})
+	_, err := r.Control.Jobs(r.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{}}})
 	r.must(err)
 	r.Tick()
-	if r.Gone.Len() != remembered || r.Known(id.Job(failed)) == nil || r.Known(id.Job(failed+1)) != nil {
-		t.Errorf("%d jobs are remembered, from %v on", r.Gone.Len(), r.Gone.Keys()[:2])
+	if r.State.Remembered.Len() != remembered || r.State.Known(id.Job(failed)) == nil || r.State.Known(id.Job(failed+1)) != nil {
+		t.Errorf("%d jobs are remembered, from %v on", r.State.Remembered.Len(), r.State.Remembered.Keys()[:2])
 	}
 }

@@ -10,11 +10,12 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/server/core"
+	"gridiron/server/query"
 	"gridiron/server/summary"
 )
 
 // survey lets something else happen after each turn, as the engine does.
-func (r *rig) survey(between func()) core.Survey {
+func (r *rig) survey(between func()) query.Survey {
 	return func(turn func(*core.Core)) error {
 		turn(r.Core)
 		between()
@@ -83,7 +84,7 @@ func TestCensusNamesOnlySoManyUsersAndLosesNone(t *testing.T) {
 
 func TestExpectedStartsFollowTimeLimits(t *testing.T) {
 	r := newRig(t)
-	whole := r.Job(id.Job(r.fillUp("600"))).Outline.Parallelism.Slots[0].First
+	whole := r.State.Job(id.Job(r.fillUp("600"))).SchedSpec.Parallelism.Slots[0].First
 	wide := func(resources ...*pb.Resource) id.Job {
 		return id.Job(r.submit(alice, &pb.JobSpec{Parallelism: slots(whole), Hard: &pb.ResourceRequest{Resources: resources}}))
 	}

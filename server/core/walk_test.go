@@ -14,9 +14,10 @@ import (
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
-// walk takes a cluster through random commands, endings and faults.
+// walk takes a cluster through random commands, records and faults.
 type walk struct {
 	*rig
 	// tasks is how many each acknowledged job has.
@@ -33,15 +34,15 @@ func (w *walk) submitAny(t *rapid.T) {
 	}
 	if rapid.Bool().Draw(t, "parallel") {
 		spec.Parallelism = slots(rapid.Uint32Range(1, 6).Draw(t, "slots"))
-	} else if rapid.Bool().Draw(t, "requisition") {
-		spec.QueueRequest = asking("", rapid.SampledFrom([]string{"nodes=1", "nodes=2:ppn=2", "procs=3", "select=4"}).Draw(t, "shape")).QueueRequest
+	} else if rapid.Bool().Draw(t, "single queue") {
+		proto.Merge(spec, asking("", rapid.SampledFrom([]string{"nodes=1", "nodes=2:ppn=2", "procs=3", "select=4"}).Draw(t, "shape")))
 	}
 	if len(w.tasks) > 0 && rapid.Bool().Draw(t, "outcome") {
 		event := pb.Dependency_Event(rapid.Int32Range(1, 4).Draw(t, "event"))
 		spec.Dependencies = after(event, rapid.Uint64Range(1, uint64(len(w.tasks))).Draw(t, "job")).Dependencies
 	}
 	if rapid.Bool().Draw(t, "dependent") {
-		spec.After = [][]byte{w.someJob(t)}
+		wire.SetNamedJobs(spec, false, []string{string(w.someJob(t))})
 	}
 	w.tasks[w.submit(rapid.SampledFrom([]*pb.User{alice, bob}).Draw(t, "user"), spec)] = count
 }
@@ -51,7 +52,7 @@ func (w *walk) someJob(t *rapid.T) []byte {
 }
 
 func (w *walk) control(action pb.ControlRequest_Action, selector *pb.Selector, force bool) {
-	_, err := w.Control(w.as(root), &pb.ControlRequest{
+	_, err := w.Control.Jobs(w.as(root), &pb.ControlRequest{
 		Action: action, Selectors: []*pb.Selector{selector}, Users: []string{"*"}, Holds: []pb.Hold{pb.Hold_HOLD_USER}, Force: force,
 		Signal: 10,
 	})
@@ -70,7 +71,7 @@ func (w *walk) controlAny(t *rapid.T) {
 // scripts lists the runs whose command is going on a host.
 func (w *walk) scripts(name string) []uint64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.hosts[name].runs)), func(number uint64) bool {
-		run := w.Runs[id.Run(number)]
+		run := w.State.Runs[id.Run(number)]
 		return w.hosts[name].runs[number] != nil || run != nil && run.First().Host != name
 	})
 }
@@ -95,8 +96,8 @@ func (w *walk) restartAndCompare(t *rapid.T) {
 
 func (w *walk) checkSlots(t *rapid.T) {
 	w.must(w.Check())
-	for _, instance := range w.Site().Instances {
-		if used := w.Cluster.Runs.SlotsIn(instance.InstanceName); used > instance.Slots {
+	for _, instance := range w.State.Config().Instances {
+		if used := w.State.Cluster.Runs.SlotsIn(instance.InstanceName); used > instance.Slots {
 			t.Fatalf("%s has %d slots in use", instance, used)
 		}
 	}
@@ -107,7 +108,7 @@ func (w *walk) drain(t *rapid.T) {
 	for _, name := range hostNames {
 		w.connect(name)
 	}
-	for round := 0; w.Jobs.Len() > 0; round++ {
+	for round := 0; w.State.Jobs.Len() > 0; round++ {
 		if round > 1000 {
 			t.Fatalf("these jobs never end: %v", w.jobs())
 		}
@@ -129,7 +130,7 @@ func (w *walk) checkEveryTaskEndedOnce(t *rapid.T) {
 	for job, count := range w.tasks {
 		for task := uint32(1); task <= count; task++ {
 			ends := 0
-			for _, e := range w.endings {
+			for _, e := range w.records {
 				if e.Job == job && e.Disposition == pb.Disposition_DISPOSITION_DONE && (e.Unstarted == nil && max(e.Task, 1) == task || taskset.Contains(e.Unstarted, task)) {
 					ends++
 				}
@@ -139,7 +140,7 @@ func (w *walk) checkEveryTaskEndedOnce(t *rapid.T) {
 			}
 		}
 	}
-	for i, e := range w.endings {
+	for i, e := range w.records {
 		if e.Sequence != uint64(i+1) {
 			t.Fatalf("ending %d has sequence number %d", i+1, e.Sequence)
 		}

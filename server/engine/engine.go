@@ -27,7 +27,7 @@ var ErrNotLeader = status.Error(codes.Unavailable, "this server does not lead th
 
 // Engine is for one goroutine. Call Load first.
 type Engine struct {
-	Head core.Head
+	Head state.Head
 	// Replicated says that another server may take the lead, so that even a read must be confirmed.
 	Replicated bool
 	// Store names the file that commits go to, for messages.
@@ -100,9 +100,9 @@ func (e *Engine) Schedule() (passed bool) {
 	if e.storeError != nil || e.committing != nil && !e.startedRuns {
 		return false
 	}
-	before := e.core.LastRun
-	passed = e.core.Schedule()
-	e.startedRuns = e.core.LastRun != before
+	before := e.core.State.LastRun
+	passed = e.core.Dispatcher.Schedule()
+	e.startedRuns = e.core.State.LastRun != before
 	return passed
 }
 
@@ -125,7 +125,7 @@ func (e *Engine) Next() *Work {
 		e.release(next)
 		return nil
 	}
-	next.began = e.core.Cluster.Now
+	next.began = e.core.State.Now()
 	e.committing = next
 	return &next.Work
 }
@@ -139,11 +139,11 @@ func (e *Engine) gather() *batch {
 	if !stores {
 		return next
 	}
-	next.Commit = &pb.Commit{Number: e.lastCommit + 1, Blobs: next.Blobs, Accounting: next.Endings, LastSequence: e.core.LastEnding, Audit: next.Deeds}
-	next.Commit.PrivateJobs = new(e.core.Site().Server.PrivateJobs)
+	next.Commit = &pb.Commit{Number: e.lastCommit + 1, Blobs: next.Blobs, Accounting: next.Accounting, LastSequence: e.core.State.LastSequence, Audit: next.Audit}
+	next.Commit.PrivateJobs = new(e.core.State.Config().Server.PrivateJobs)
 	e.sinceCheckpoint.add(&next.Output)
-	if now := e.core.Cluster.Now; e.sinceCheckpoint.due(now, e.core.RunsToRewrite()) {
-		next.Commit.Checkpoint, next.Commit.KeepSince = e.core.Checkpoint(), e.core.KeepSince()
+	if now := e.core.State.Now(); e.sinceCheckpoint.due(now, e.core.State.RunsToRewrite()) {
+		next.Commit.Checkpoint, next.Commit.KeepSince = e.core.State.Checkpoint(), e.core.KeepSince()
 		e.sinceCheckpoint = sinceCheckpoint{taken: now}
 	} else {
 		next.Commit.Records = next.Records
@@ -156,7 +156,7 @@ func (e *Engine) gather() *batch {
 func (e *Engine) Complete(failure error) (sound bool) {
 	done := e.committing
 	if e.stall != nil {
-		e.stall, e.slowAt = nil, e.core.Cluster.Now
+		e.stall, e.slowAt = nil, e.core.State.Now()
 	}
 	switch {
 	case errors.Is(failure, ErrNotLeader):
@@ -221,7 +221,7 @@ func (e *Engine) discard(answer func(waiter) error) {
 // release sends the orders and replies of a durable batch. It first takes back each job whose submitter would not learn its number.
 func (e *Engine) release(done *batch) {
 	for i := range done.waiting {
-		if w := &done.waiting[i]; w.submitted != 0 && (w.answered || w.gone()) && e.core.Retract(w.submitted, &done.Output) {
+		if w := &done.waiting[i]; w.submitted != 0 && (w.answered || w.gone()) && e.core.Jobs.Retract(w.submitted, &done.Output) {
 			w.answer(errClientGone)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/admission"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/state"
@@ -44,17 +46,17 @@ func (l *link) Post(orders ...*pb.Order) {
 
 type driver struct {
 	engine.Engine
-	root core.Caller
+	root auth.Caller
 	now  time.Time
 }
 
 func newDriver() *driver {
-	d := &driver{Engine: engine.Engine{Head: core.Head{Name: "head", User: "root"}, Released: func(*core.Output) {}}, now: time.Unix(1e9, 0)}
+	d := &driver{Engine: engine.Engine{Head: state.Head{Name: "head", User: "root"}, Released: func(*core.Output) {}}, now: time.Unix(1e9, 0)}
 	none := slices.Values([]*pb.Row{})
 	d.Load(must(state.Restore(none, none, slices.Values([]*pb.Record{}))), 0, d.now)
-	d.root = must(d.Core().Authorize(trust.Caller{User: &pb.User{Name: "root"}}))
-	must(0, d.Core().IssueToken(d.root, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, nil))
-	must(0, d.Core().Join(core.Applicant{Host: node.Host, Fingerprint: node.Fingerprint}))
+	d.root = must(auth.Authorize(d.Core().State, trust.Caller{User: &pb.User{Name: "root"}}))
+	must(0, d.Core().Enrolment.IssueToken(d.root, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, nil))
+	must(0, d.Core().Enrolment.Join(core.Applicant{Host: node.Host, Fingerprint: node.Fingerprint}))
 	return d
 }
 
@@ -80,12 +82,12 @@ func request(id byte) *pb.SubmitRequest {
 	return &pb.SubmitRequest{RequestId: append(make([]byte, 15), id), Spec: spec}
 }
 
-func enclosures() core.Enclosures {
-	return core.Enclosures{Environment: must(core.EnvironmentBlob(nil))}
+func inputs() admission.Inputs {
+	return admission.Inputs{Environment: must(admission.EnvironmentBlob(nil))}
 }
 
 func (d *driver) submit(id byte) uint64 {
-	return must(d.Core().Submit(d.root, request(id), enclosures())).Job
+	return must(d.Core().Jobs.Submit(d.root, request(id), inputs(), admission.Verification{})).Job
 }
 
 func TestAnOrderForAHostsLastBootDoesNotGoDownItsNewLink(t *testing.T) {
@@ -137,9 +139,9 @@ func TestTheScriptsOfDeletedJobsDoNotPileUpUntilTheNextMinute(t *testing.T) {
 	d, stored := newDriver(), 0
 	for serial := range byte(20) {
 		spec := &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}}
-		enclosed := core.Enclosures{Script: must(core.ScriptBlob(append(make([]byte, 16<<20), serial))), Environment: must(core.EnvironmentBlob(nil))}
-		must(d.Core().Submit(d.root, &pb.SubmitRequest{RequestId: append(make([]byte, 15), serial), Spec: spec}, enclosed))
-		must(d.Core().Control(d.root, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: spec.Name}}}))
+		inputs := admission.Inputs{Script: must(admission.ScriptBlob(append(make([]byte, 16<<20), serial))), Environment: must(admission.EnvironmentBlob(nil))}
+		must(d.Core().Jobs.Submit(d.root, &pb.SubmitRequest{RequestId: append(make([]byte, 15), serial), Spec: spec}, inputs, admission.Verification{}))
+		must(d.Core().Control.Jobs(d.root, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: spec.Name}}}))
 		commit := d.Next().Commit
 		d.Complete(nil)
 		stored += len(commit.Blobs) - len(commit.Checkpoint.GetUnused())
@@ -158,7 +160,7 @@ type call struct {
 
 func (d *driver) call() *call {
 	c := new(call)
-	submission := &engine.Submission{Who: trust.Caller{User: &pb.User{Name: "root"}}, Request: request(1), Enclosures: enclosures()}
+	submission := &engine.Submission{Who: trust.Caller{User: &pb.User{Name: "root"}}, Request: request(1), Inputs: inputs()}
 	d.Submit(submission, engine.Client{Reply: func(err error) { c.answers = append(c.answers, err) }, Gone: func() bool { return c.hungUp }})
 	c.job = must(submission.Response, submission.Refusal).Job
 	return c
@@ -179,8 +181,8 @@ func TestAJobWhoseSubmitterLeavesDuringItsCommitNeverStartsAndItsRepeatDoes(t *t
 	d.HostReported(node, l, []*pb.Report{{Report: &pb.Report_Result{Result: &pb.Result{Run: 1}}}})
 	again := d.call()
 	d.commit()
-	if again.job == first.job || d.Core().Jobs.Len() != 1 || len(l.started) != 1 {
-		t.Errorf("the repeat is job %d, of %d, and runs %v started", again.job, d.Core().Jobs.Len(), l.started)
+	if again.job == first.job || d.Core().State.Jobs.Len() != 1 || len(l.started) != 1 {
+		t.Errorf("the repeat is job %d, of %d, and runs %v started", again.job, d.Core().State.Jobs.Len(), l.started)
 	}
 }
 
@@ -192,8 +194,8 @@ func TestAJobStaysIfARepeatOfItsRequestIsAnswered(t *testing.T) {
 	again := d.call()
 	d.Complete(nil)
 	d.commit()
-	if again.job != first.job || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
-		t.Errorf("the repeat is job %d, answered with %v; %d jobs are left", again.job, again.answers, d.Core().Jobs.Len())
+	if again.job != first.job || again.answers[0] != nil || d.Core().State.Jobs.Len() != 1 {
+		t.Errorf("the repeat is job %d, answered with %v; %d jobs are left", again.job, again.answers, d.Core().State.Jobs.Len())
 	}
 }
 
@@ -214,7 +216,7 @@ func TestADiskThatIsMerelySlowIsNamedAndStillTakesJobs(t *testing.T) {
 	}
 	again := d.call()
 	slowly()
-	if len(again.answers) != 1 || again.answers[0] != nil || d.Core().Jobs.Len() != 1 {
-		t.Errorf("the second try is answered with %v, and there are %d jobs", again.answers, d.Core().Jobs.Len())
+	if len(again.answers) != 1 || again.answers[0] != nil || d.Core().State.Jobs.Len() != 1 {
+		t.Errorf("the second try is answered with %v, and there are %d jobs", again.answers, d.Core().State.Jobs.Len())
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 )
 
@@ -20,9 +21,9 @@ type Link interface {
 func (e *Engine) HostConnected(who trust.Caller, link Link, hello *pb.Hello, reply func(error)) {
 	var refusal error
 	e.Handle(Reads, Client{Reply: func(failure error) { reply(cmp.Or(failure, refusal)) }}, func(c *core.Core) {
-		refusal = c.Enrolled(who)
+		refusal = auth.Enrolled(c.State, who)
 		if refusal == nil && e.storeError == nil {
-			refusal = c.Greet(who.Host, hello)
+			refusal = c.Hosts.Connected(who.Host, hello)
 		}
 		if refusal == nil {
 			e.setLink(who.Host, link)
@@ -44,10 +45,10 @@ func (e *Engine) setLink(host string, link Link) {
 
 // HostReported takes a daemon's reports. It has no reply: the orders that follow from the reports are their answer.
 func (e *Engine) HostReported(who trust.Caller, link Link, reports []*pb.Report) {
-	if err := e.core.Enrolled(who); err != nil {
+	if err := auth.Enrolled(e.core.State, who); err != nil {
 		link.Drop(err)
 	} else if e.links[who.Host] == link && e.storeError == nil {
-		e.core.Hear(who.Host, reports)
+		e.core.Hosts.Reported(who.Host, reports)
 	}
 }
 
@@ -55,13 +56,13 @@ func (e *Engine) HostReported(who trust.Caller, link Link, reports []*pb.Report)
 func (e *Engine) HostDisconnected(host string, link Link) {
 	if e.links[host] == link {
 		delete(e.links, host)
-		e.core.Part(host)
+		e.core.Hosts.Disconnected(host)
 	}
 }
 
 // DisconnectedHosts lists the hosts that have had a link, and have none now.
 func (e *Engine) DisconnectedHosts() []*pb.Contact {
-	return slices.DeleteFunc(e.core.Contacts(), func(c *pb.Contact) bool { return e.links[c.Host] != nil })
+	return slices.DeleteFunc(e.core.State.Contacts(), func(c *pb.Contact) bool { return e.links[c.Host] != nil })
 }
 
 func (e *Engine) dropLinks(cause error) {

@@ -9,6 +9,8 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
+	"gridiron/server/admission"
+	"gridiron/server/auth"
 	"gridiron/server/core"
 )
 
@@ -37,8 +39,8 @@ var errClientGone = status.Error(codes.Unavailable, "the caller went away before
 type Submission struct {
 	Who          trust.Caller
 	Request      *pb.SubmitRequest
-	Verification core.Verification
-	Enclosures   core.Enclosures
+	Verification admission.Verification
+	Inputs       admission.Inputs
 
 	Response *pb.SubmitResponse
 	Refusal  error
@@ -50,17 +52,17 @@ func (e *Engine) Submit(s *Submission, client Client) {
 		client.Reply(err)
 		return
 	}
-	w, lastJob := waiter{Client: client, intent: Changes}, e.core.LastJob
-	caller, err := e.core.Authorize(s.Who)
+	w, lastJob := waiter{Client: client, intent: Changes}, e.core.State.LastJob
+	caller, err := auth.Authorize(e.core.State, s.Who)
 	if err == nil {
 		err = e.core.Act(caller, s.Request, func() (err error) {
-			s.Response, err = e.core.SubmitVerified(caller, s.Verification, s.Request, s.Enclosures)
+			s.Response, err = e.core.Jobs.Submit(caller, s.Request, s.Inputs, s.Verification)
 			return err
 		})
 	}
 	s.Refusal = err
-	if e.core.LastJob != lastJob {
-		w.submitted = e.core.LastJob
+	if e.core.State.LastJob != lastJob {
+		w.submitted = e.core.State.LastJob
 	}
 	e.holdReply(w)
 }

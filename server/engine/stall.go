@@ -25,7 +25,7 @@ func (e *Engine) watchCommit() {
 	if e.committing == nil {
 		return
 	}
-	now := e.core.Cluster.Now
+	now := e.core.State.Now()
 	if now.Before(e.committing.began) {
 		e.committing.began = now // the clock was set back
 	}

@@ -10,6 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
 )
@@ -230,6 +231,7 @@ func (x *index) decode(stored entry) (*pb.AccountingRecord, error) {
 	if err := boltfile.Unmarshal(stored.key, stored.value, record); err != nil {
 		return nil, boltfile.Damaged(x.db.Path(), err)
 	}
+	upgrade.AccountingRecord(record)
 	return record, nil
 }
 

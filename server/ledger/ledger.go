@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
 )
@@ -108,6 +109,9 @@ func open(dir string, log *slog.Logger) (*Ledger, error) {
 // skips those that it already has. It does not wait for the disk, and Query
 // sees the records at once. Nobody may change them afterwards.
 func (l *Ledger) Append(records []*pb.AccountingRecord) {
+	for _, record := range records {
+		upgrade.AccountingRecord(record)
+	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.tail = append(l.tail, after(records, last(l.tail, l.indexed))...)

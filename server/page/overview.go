@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"gridiron/policy/explain"
-	"gridiron/server/core"
+	"gridiron/server/auth"
 	"gridiron/server/summary"
 )
 
@@ -70,7 +70,7 @@ type reasonCount struct {
 	summary.Count
 }
 
-func (s *pages) overview(r *http.Request, viewer core.Viewer) (view, error) {
+func (s *pages) overview(r *http.Request, viewer auth.Viewer) (view, error) {
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return view{}, err
@@ -124,7 +124,7 @@ func (o *overview) sumUp() {
 }
 
 // nextToStart returns the waiting jobs that will start first. Those with no start estimate follow, oldest first.
-func (s *pages) nextToStart(viewer core.Viewer, line []summary.Job) []summary.Job {
+func (s *pages) nextToStart(viewer auth.Viewer, line []summary.Job) []summary.Job {
 	line = slices.DeleteFunc(slices.Clone(line), func(job summary.Job) bool { return !viewer.Sees(job.Owner) })
 	for i := range line {
 		s.addStartEstimate(&line[i])

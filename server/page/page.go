@@ -15,7 +15,8 @@ import (
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/server/core"
+	"gridiron/server/auth"
+	"gridiron/server/query"
 	"gridiron/server/summary"
 )
 
@@ -31,12 +32,12 @@ var (
 type Sources struct {
 	// Head is the server's host.
 	Head       string
-	Survey     core.Survey
+	Survey     query.Survey
 	Snapshot   func() (*summary.Snapshot, error)
 	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error]
 	Timeline   *Timeline
 	// Viewer says whose jobs a request may be shown.
-	Viewer func(*http.Request) (core.Viewer, error)
+	Viewer func(*http.Request) (auth.Viewer, error)
 }
 
 type pages struct {
@@ -72,7 +73,7 @@ func New(from Sources) http.Handler {
 	return mux
 }
 
-func (s *pages) render(build func(*http.Request, core.Viewer) (view, error)) http.HandlerFunc {
+func (s *pages) render(build func(*http.Request, auth.Viewer) (view, error)) http.HandlerFunc {
 	alone := func(r *http.Request) (view, error) {
 		s.busy.Lock()
 		defer s.busy.Unlock()
@@ -112,7 +113,7 @@ type listing struct {
 	Next id.Job
 }
 
-func (s *pages) jobs(r *http.Request, viewer core.Viewer) (view, error) {
+func (s *pages) jobs(r *http.Request, viewer auth.Viewer) (view, error) {
 	from, _ := strconv.ParseUint(r.FormValue("from"), 10, 63) // anything else is the beginning
 	jobs, err := s.Survey.Jobs(viewer, id.Job(from), jobsEachPage+1)
 	if err != nil {
@@ -131,7 +132,7 @@ func (s *pages) jobs(r *http.Request, viewer core.Viewer) (view, error) {
 // recordsRead is how many of a job's last records in the accounting its page looks at.
 const recordsRead = 200
 
-func (s *pages) job(r *http.Request, viewer core.Viewer) (view, error) {
+func (s *pages) job(r *http.Request, viewer auth.Viewer) (view, error) {
 	missing := view{template: "missing.html", status: http.StatusNotFound, Title: "No such job"}
 	number, _ := strconv.ParseUint(r.PathValue("number"), 10, 63)
 	if number == 0 {

@@ -41,7 +41,7 @@ func (s *State) apply(record *pb.Record) error {
 		return s.onJob(d.ErrorsCleared.Job, d.ErrorsCleared.Tasks, (*Job).clearErrors)
 	case *pb.Record_TasksDeleted:
 		return s.onJob(d.TasksDeleted.Job, d.TasksDeleted.Tasks, func(job *Job, tasks taskset.Set) {
-			s.withdrawn(job, tasks, d.TasksDeleted.Verdict, record.Time)
+			s.tasksDeleted(job, tasks, d.TasksDeleted.Verdict, record.Time)
 		})
 	case *pb.Record_Started:
 		return s.onJob(d.Started.Job, nil, func(job *Job, _ taskset.Set) { s.started(job, d.Started) })
@@ -58,11 +58,11 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_RunTimeChanged:
 		return s.onRun(d.RunTimeChanged.Run, func(run *Run) { s.runTimeChanged(run, d.RunTimeChanged.RunTime) })
 	case *pb.Record_Retried:
-		return s.revived(d.Retried)
+		return s.retried(d.Retried)
 	case *pb.Record_Forgotten:
 		s.forget(id.Job(d.Forgotten))
 	case *pb.Record_DeliveryChanged:
-		s.setParcel(d.DeliveryChanged)
+		s.setDelivery(d.DeliveryChanged)
 	case *pb.Record_Configured:
 		return s.configured(d.Configured.Changes)
 	case *pb.Record_QueueChanged:
@@ -81,7 +81,7 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_UsageCleared:
 		s.usageCleared()
 	case *pb.Record_Imported:
-		s.LastJob, s.LastEnding = id.Job(d.Imported.Job), d.Imported.Sequence
+		s.LastJob, s.LastSequence = id.Job(d.Imported.Job), d.Imported.Sequence
 		s.LastRun = max(s.LastRun, id.Run(d.Imported.Run))
 	case *pb.Record_Named:
 		s.put(&pb.Row{Row: &pb.Row_Name{Name: d.Named}})
@@ -123,7 +123,7 @@ func (s *State) touch(job *Job) {
 		s.changedJobs[job.ID] = true
 		s.runsToRewrite += max(len(job.Runs)-1, 0)
 	}
-	s.effects.Touched = append(s.effects.Touched, job.ID)
+	s.effects.Job, s.effects.Touched = job, append(s.effects.Touched, job.ID)
 }
 
 func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
@@ -137,7 +137,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	job.hold(tasks, d.Holds, true)
 	s.LastJob = job.ID
-	s.commons.share(job, d.Definition)
+	s.interner.share(job, d.Definition)
 	s.addJob(job)
 	s.touch(job)
 
@@ -146,11 +146,21 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	return nil
 }
 
-func (s *State) altered(job *Job, terms *pb.JobDefinition) {
-	s.releaseTerms(job)
-	s.commons.setTerms(job, terms)
+func (s *State) altered(job *Job, definition *pb.JobDefinition) {
+	job.pinLimits()
+	s.unindexDefinition(job)
+	s.interner.setDefinition(job, definition)
 	job.Revision++
-	s.bindTerms(job)
+	s.indexDefinition(job)
+}
+
+// pinLimits comes before a job's request is replaced, so that its runs go on as they began.
+func (j *Job) pinLimits() {
+	for _, run := range j.Runs {
+		if run.Limits == nil {
+			run.Limits = &pb.ResourceRequest{Resources: run.Request().Scoped()}
+		}
+	}
 }
 
 func (j *Job) hold(tasks taskset.Set, holds []pb.Hold, held bool) {
@@ -169,32 +179,34 @@ func (j *Job) clearErrors(tasks taskset.Set) {
 }
 
 func (s *State) describeUnstarted(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) *pb.AccountingRecord {
-	ending := s.describeJob(job)
-	ending.Unstarted, ending.Verdict, ending.Ended, ending.Disposition = tasks.Ranges(), verdict, at, pb.Disposition_DISPOSITION_DONE
-	return ending
+	record := s.describeJob(job)
+	record.Unstarted, record.Verdict, record.Ended, record.Disposition = tasks.Ranges(), verdict, at, pb.Disposition_DISPOSITION_DONE
+	return record
 }
 
-func (s *State) withdrawn(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) {
-	ending := s.describeUnstarted(job, tasks, verdict, at)
-	s.account(ending)
+func (s *State) tasksDeleted(job *Job, tasks taskset.Set, verdict *pb.Verdict, at *timestamppb.Timestamp) {
+	record := s.describeUnstarted(job, tasks, verdict, at)
+	s.account(record)
 	job.Waiting = job.Waiting.Minus(tasks)
 	job.clearErrors(tasks)
-	s.voidReceipt(job.ID, verdict)
-	s.over(job, tasks, ending)
+	s.amendReceipt(job.ID, verdict)
+	s.finish(job, tasks, record)
 }
 
-// over finishes tasks for good, and the job with its last.
-func (s *State) over(job *Job, tasks taskset.Set, ending *pb.AccountingRecord) {
-	Count(job.tallied(), ending, tasks.Len())
-	s.occupy(job, -tasks.Len())
+// finish ends tasks for good, and the job with its last.
+func (s *State) finish(job *Job, tasks taskset.Set, record *pb.AccountingRecord) {
+	s.effects.Tasks = tasks
+	Count(job.changeCounts(), record, tasks.Len())
+	s.occupy(job, 0, -tasks.Len())
 	for successor := range s.successors[job.ID] {
-		if job.Over() || len(s.Job(successor).AfterTasks) > 0 {
+		if job.Finished() || len(s.Job(successor).AfterTasks) > 0 {
 			s.effects.Touched = append(s.effects.Touched, successor)
 		}
 	}
-	if job.Over() {
+	if job.Finished() {
 		s.removeJob(job)
-		if job.LastEnding, ending.Counts = ending, job.Tally; s.RememberedUntil(job).After(ending.Ended.AsTime()) {
+		job.LastRecord, record.Counts = record, job.Counts
+		if s.RememberedUntil(job).After(record.Ended.AsTime()) {
 			s.remember(job)
 		}
 	}
@@ -202,14 +214,15 @@ func (s *State) over(job *Job, tasks taskset.Set, ending *pb.AccountingRecord) {
 
 func (s *State) started(job *Job, run *pb.StoredRun) {
 	s.LastRun = id.Run(run.Id)
-	job.tallied().Starts++
-	job.Waiting = job.Waiting.Minus(job.Waiting.Only(id.Task(run.Task)))
+	job.changeCounts().Starts++
+	s.effects.Tasks = job.Waiting.Only(id.Task(run.Task))
+	job.Waiting = job.Waiting.Minus(s.effects.Tasks)
 	s.addRun(job, proto.CloneOf(run))
 }
 
 func (s *State) stopping(run *Run, verdict *pb.Verdict) {
 	run.Verdict = withStatus(verdict, run.Verdict)
-	s.voidReceipt(run.Job.ID, verdict)
+	s.amendReceipt(run.Job.ID, verdict)
 }
 
 func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {
@@ -223,9 +236,9 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	delete(run.Parts, host)
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
-	if vitals := result.Health; vitals != nil {
-		run.Crashes = accounting.MergeCrashes(run.Crashes, vitals.Crashes)
-		if vitals.Launches == 0 && host != run.First().Host {
+	if health := result.Health; health != nil {
+		run.Crashes = accounting.MergeCrashes(run.Crashes, health.Crashes)
+		if health.Launches == 0 && host != run.First().Host {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
 		}
 	}
@@ -235,7 +248,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	if host == run.First().Host {
 		run.Started, run.Ended, run.Outputs, run.Pid = result.Started, result.Ended, result.Outputs, result.Pid
 		if kept := Undelivered(result.Outputs); kept != nil {
-			s.setParcel(ParcelOf(run, kept))
+			s.setDelivery(DeliveryOf(run, kept))
 		}
 		run.Verdict = withStatus(run.Verdict, result.Verdict)
 	}
@@ -248,32 +261,32 @@ func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
 	return merged
 }
 
-func (s *State) runEnded(run *Run, sequel pb.Disposition, at *timestamppb.Timestamp) {
-	ending := s.Describe(run)
-	ending.Disposition = sequel
-	if ending.Ended == nil {
-		ending.Ended = at
+func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.Timestamp) {
+	record := s.Describe(run)
+	record.Disposition = disposition
+	if record.Ended == nil {
+		record.Ended = at
 	}
 	if run.Verdict.Unacknowledged {
-		// Its order never left, so it is accounted as a task that did not start.
-		ending = s.describeUnstarted(run.Job, run.Job.All.Only(run.Task), run.Verdict, at)
-		ending.Run = run.Id
+		// The order to run it never left, so it is accounted as a task that did not start.
+		record = s.describeUnstarted(run.Job, run.Job.All.Only(run.Task), run.Verdict, at)
+		record.Run = run.Id
 	}
-	s.account(ending)
+	s.account(record)
 	s.removeRun(run)
 	s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), run.Usage, at.AsTime())}})
 
 	job := run.Job
 	task := job.All.Only(run.Task)
-	if sequel == pb.Disposition_DISPOSITION_DONE {
-		s.over(job, task, ending)
+	if disposition == pb.Disposition_DISPOSITION_DONE {
+		s.finish(job, task, record)
 		return
 	}
-	job.Waiting = job.Waiting.Union(task)
+	s.effects.Tasks, job.Waiting = task, job.Waiting.Union(task)
 	if !run.NeverBegan() {
 		job.Restarted = job.Restarted.Union(task)
 	}
-	if sequel == pb.Disposition_DISPOSITION_PARKED {
+	if disposition == pb.Disposition_DISPOSITION_PARKED {
 		job.Failed = job.Failed.Union(task)
 		if len(job.Errors) < maxErrors {
 			job.Errors = append(slices.Clip(job.Errors), &pb.TaskError{Task: uint32(run.Task), Time: at, Verdict: run.Verdict})
@@ -290,11 +303,11 @@ func (s *State) configured(changes []*pb.Change) error {
 			s.put(&pb.Row{Row: &pb.Row_Object{Object: change.New}})
 		}
 	}
-	if config.Amend(s.Site(), s.Config, changes) {
+	if config.Amend(s.Config(), s.Objects, changes) {
 		return nil
 	}
-	s.Config.Apply(changes)
-	compiled, err := config.Compile(s.Config)
+	s.Objects.Apply(changes)
+	compiled, err := config.Compile(s.Objects)
 	if err != nil {
 		return err
 	}

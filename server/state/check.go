@@ -18,8 +18,8 @@ func (s *State) Check() error {
 	}
 	runs, tasks, slots := 0, 0, map[config.InstanceName]int{}
 	for _, job := range s.Jobs.Values() {
-		must(!job.Over(), "job %d has no task left", job.ID)
-		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Left().Len(), "the tasks of job %d do not add up", job.ID)
+		must(!job.Finished(), "job %d has no task left", job.ID)
+		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Unfinished().Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
 		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
 		tasks += job.Remaining()
@@ -35,12 +35,12 @@ func (s *State) Check() error {
 			}
 		}
 	}
-	must(s.Occupancy[Occupant{}] == tasks, "the tasks in queues do not add up")
+	must(s.Occupancy[Occupant{}] == Occupancy{s.Jobs.Len(), tasks}, "the tasks in queues do not add up")
 	must(runs == len(s.Runs), "%d runs belong to no job", len(s.Runs)-runs)
-	for _, instance := range s.Site().Instances {
+	for _, instance := range s.Config().Instances {
 		must(s.Cluster.Runs.SlotsIn(instance.InstanceName) == slots[instance.InstanceName], "the slots of %s do not add up", instance)
 		delete(slots, instance.InstanceName)
 	}
 	must(len(slots) == 0, "runs hold slots in queues that do not exist: %v", slots)
-	return errors.Join(append(faults, s.checkHoldings())...)
+	return errors.Join(append(faults, s.checkStorage())...)
 }

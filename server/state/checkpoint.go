@@ -14,10 +14,10 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Checkpoint gives what has changed since the last one, and costs that, not what there is. Once it is stored, the records before it can go.
+// Checkpoint gives the rows that have changed since the last checkpoint, and costs only that. Once it is stored, the records before it can go.
 func (s *State) Checkpoint() *pb.Checkpoint {
 	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{
-		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Sequence: s.LastEnding, Reservation: uint64(s.LastReservation),
+		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Sequence: s.LastSequence, Reservation: uint64(s.LastReservation),
 	}}})
 	for number := range s.changedJobs {
 		if job := s.Known(number); job != nil {
@@ -59,19 +59,22 @@ func Restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State
 		if row.Row == nil {
 			return nil, ErrUnknownKind
 		}
+		upgradeReservation(row.GetReservation())
 		s.take(row)
 	}
-	compiled, err := config.Compile(s.Config)
+	compiled, err := config.Compile(s.Objects)
 	if err != nil {
 		return nil, err
 	}
 	s.Cluster.SetConfig(compiled)
 	for row := range jobs {
+		upgradeJob(row.GetJob())
 		if err := s.restoreJob(row.GetJob()); err != nil {
 			return nil, fmt.Errorf("job %d: %w", row.GetJob().GetId(), err)
 		}
 	}
 	for record := range records {
+		s.upgradeRecord(record)
 		if _, err := s.Apply(record); err != nil {
 			return nil, err
 		}
@@ -114,7 +117,7 @@ func (s *State) put(row *pb.Row) {
 func (s *State) take(row *pb.Row) {
 	switch r := row.Row.(type) {
 	case *pb.Row_Counters:
-		s.LastJob, s.LastRun, s.LastEnding = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Sequence
+		s.LastJob, s.LastRun, s.LastSequence = id.Job(r.Counters.Job), id.Run(r.Counters.Run), r.Counters.Sequence
 		s.LastReservation = id.Reservation(r.Counters.Reservation)
 	case *pb.Row_Name:
 		s.Name = r.Name
@@ -124,9 +127,9 @@ func (s *State) take(row *pb.Row) {
 	case *pb.Row_Consumption:
 		s.Cluster.Remember(r.Consumption)
 	case *pb.Row_Delivery:
-		s.Parcels[id.Run(r.Delivery.Run)] = r.Delivery
+		s.Deliveries[id.Run(r.Delivery.Run)] = r.Delivery
 	case *pb.Row_Object:
-		s.Config[config.KeyOf(r.Object)] = r.Object
+		s.Objects[config.KeyOf(r.Object)] = r.Object
 	case *pb.Row_Queue:
 		s.Cluster.Queues[config.InstanceName{Queue: r.Queue.Queue, Host: r.Queue.Host}] = r.Queue
 	case *pb.Row_Enrolment:
@@ -134,7 +137,7 @@ func (s *State) take(row *pb.Row) {
 	case *pb.Row_Token:
 		s.Tokens[string(r.Token.Digest)] = r.Token
 	case *pb.Row_Receipt:
-		s.takeReceipt(r.Receipt)
+		s.receipts.add(r.Receipt)
 	}
 }
 
@@ -160,9 +163,9 @@ type storedSet struct {
 func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
-		Revision: j.Revision, Script: j.Script, Definition: j.Terms(), Errors: j.Errors, Counts: j.Tally, LastRecord: j.LastEnding,
+		Revision: j.Revision, Script: j.Script, Definition: j.Definition(), Errors: j.Errors, Counts: j.Counts, LastRecord: j.LastRecord,
 	}
-	left := j.Left()
+	left := j.Unfinished()
 	for _, set := range storedSets(j, stored) {
 		*set.ranges = set.tasks.Intersect(left).Ranges()
 	}
@@ -176,16 +179,17 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
 		Revision: stored.Revision, Script: stored.Script, Errors: stored.Errors,
-		Tally: stored.Counts, LastEnding: stored.LastRecord,
+		Counts: stored.Counts, LastRecord: stored.LastRecord,
 	}
 	var err error
 	if job.All, err = TasksOf(stored.Definition.GetSpec()); err != nil {
 		return err
 	}
-	if s.commons.share(job, stored.Definition); len(stored.Runs) == 0 {
+	s.interner.share(job, stored.Definition)
+	if len(stored.Runs) == 0 {
 		job.pack()
 	}
-	if job.LastEnding != nil {
+	if job.LastRecord != nil {
 		s.remember(job)
 		return nil
 	}

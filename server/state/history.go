@@ -1,12 +1,8 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -18,15 +14,20 @@ const retryPeriod = 7 * 24 * time.Hour
 // Occupant is a user in a queue. With either name empty it stands for all.
 type Occupant struct{ Queue, User string }
 
-// occupy counts a job's tasks in the cluster, and in the queue that it has entered.
-func (s *State) occupy(job *Job, tasks int) {
-	queue, user := cmp.Or(job.Outline.QueueRequest.GetQueue(), job.Outline.CountedIn), job.Owner.Name
+// Occupancy is how many jobs, and how many of their tasks, wait or run.
+type Occupancy struct{ Jobs, Tasks int }
+
+// occupy adds to the counts of the cluster, and of the queue that a job has entered.
+func (s *State) occupy(job *Job, jobs, tasks int) {
+	queue, user := job.SchedSpec.Queue, job.Owner.Name
 	occupants := []Occupant{{}, {User: user}, {Queue: queue}, {queue, user}}
 	if queue == "" {
 		occupants = occupants[:2]
 	}
 	for _, occupant := range occupants {
-		if s.Occupancy[occupant] += tasks; s.Occupancy[occupant] == 0 {
+		held := s.Occupancy[occupant]
+		s.Occupancy[occupant] = Occupancy{held.Jobs + jobs, held.Tasks + tasks}
+		if s.Occupancy[occupant] == (Occupancy{}) {
 			delete(s.Occupancy, occupant)
 		}
 	}
@@ -37,59 +38,58 @@ func Succeeded(verdict *pb.Verdict) bool {
 	return verdict.GetCause() == pb.Cause_CAUSE_EXITED && verdict.ExitStatus == 0
 }
 
-// Count adds an ending after which its tasks are over.
-func Count(tally *pb.TaskCounts, ending *pb.AccountingRecord, tasks int) {
-	if ending.Started != nil {
-		tally.Ran += uint32(tasks)
+// Count adds a record after which its tasks are over.
+func Count(counts *pb.TaskCounts, record *pb.AccountingRecord, tasks int) {
+	if record.Started != nil {
+		counts.Ran += uint32(tasks)
 	}
-	if Succeeded(ending.Verdict) {
-		tally.Succeeded += uint32(tasks)
+	if Succeeded(record.Verdict) {
+		counts.Succeeded += uint32(tasks)
 	} else {
-		tally.Failed += uint32(tasks)
+		counts.Failed += uint32(tasks)
 	}
 }
 
-// tallied gives a copy of the job's tally to change, in the place of the old one.
-func (j *Job) tallied() *pb.TaskCounts {
-	j.Tally = &pb.TaskCounts{Ran: j.Tally.GetRan(), Succeeded: j.Tally.GetSucceeded(), Failed: j.Tally.GetFailed(), Starts: j.Tally.GetStarts()}
-	return j.Tally
+// changeCounts gives a copy of the job's counts to change, in the place of the old one.
+func (j *Job) changeCounts() *pb.TaskCounts {
+	j.Counts = &pb.TaskCounts{Ran: j.Counts.GetRan(), Succeeded: j.Counts.GetSucceeded(), Failed: j.Counts.GetFailed(), Starts: j.Counts.GetStarts()}
+	return j.Counts
 }
 
 // ListedUntil is when a job that has left drops out of listings.
 func (s *State) ListedUntil(job *Job) time.Time {
-	left := job.LastEnding.Ended.AsTime()
-	if job.Outline.QueueRequest == nil || job.LastEnding.Verdict.GetUnacknowledged() {
-		return left
-	}
-	keep := s.Site().Server.KeepEnded
-	if a := s.Site().Admissions[job.Outline.QueueRequest.Queue]; a != nil && a.KeepEnded != nil {
-		keep = a.KeepEnded
-	}
-	if keep == nil {
+	left := job.LastRecord.Ended.AsTime()
+	keep := s.Config().Bounds(job.SchedSpec.Queue).KeepEnded
+	if keep == nil || !job.SchedSpec.ListedAfterEnd || job.LastRecord.Verdict.GetUnacknowledged() {
 		return left
 	}
 	return left.Add(*keep)
 }
 
-// RememberedUntil is when it can be forgotten.
+// Listed reports whether a job waits or runs, or has left so lately that listings still show it.
+func (s *State) Listed(job *Job) bool {
+	return job.LastRecord == nil || s.ListedUntil(job).After(s.Now())
+}
+
+// RememberedUntil is when a job that has left can be forgotten.
 func (s *State) RememberedUntil(job *Job) time.Time {
-	listed, retriable := s.ListedUntil(job), job.LastEnding.Ended.AsTime().Add(retryPeriod)
-	unwanted := job.Tally.GetRan() == 0 && job.LastEnding.Verdict.GetCause() == pb.Cause_CAUSE_DELETED
-	if job.Tally.GetFailed() > 0 && !unwanted && job.Outline.Session == nil && retriable.After(listed) {
+	listed, retriable := s.ListedUntil(job), job.LastRecord.Ended.AsTime().Add(retryPeriod)
+	unwanted := job.Counts.GetRan() == 0 && job.LastRecord.Verdict.GetCause() == pb.Cause_CAUSE_DELETED
+	if job.Counts.GetFailed() > 0 && !unwanted && job.SchedSpec.Session == nil && retriable.After(listed) {
 		return retriable
 	}
 	return listed
 }
 
 func (s *State) remember(job *Job) {
-	s.Gone.Set(job.ID, job)
+	s.Remembered.Set(job.ID, job)
 	s.useBlob(job.Script, +1)
 	s.useBlob(job.Environment, +1)
 	s.chargeRemembered(job, +1)
 }
 
 func (s *State) forget(number id.Job) {
-	if job, found := s.Gone.Delete(number); found {
+	if job, found := s.Remembered.Delete(number); found {
 		s.changedJobs[number] = true
 		s.useBlob(job.Script, -1)
 		s.useBlob(job.Environment, -1)
@@ -97,28 +97,30 @@ func (s *State) forget(number id.Job) {
 	}
 }
 
-func (s *State) revived(d *pb.Retried) error {
+func (s *State) retried(d *pb.Retried) error {
 	job := s.Known(id.Job(d.Job))
 	if job == nil {
 		return fmt.Errorf("a record for the unknown job %d", d.Job)
 	}
-	tasks, err := TasksOf(job.Outline)
+	tasks, err := TasksOf(job.SchedSpec)
 	if err == nil {
 		tasks, err = tasks.Select(d.Tasks)
 	}
-	if job.LastEnding == nil {
+	if job.LastRecord == nil {
 		s.removeJob(job)
 	}
 	s.forget(job.ID)
-	tally := job.tallied()
-	tally.Ran, tally.Failed = tally.Ran-min(tally.Ran, d.Ran), tally.Failed-min(tally.Failed, uint32(tasks.Len()))
-	s.commons.setTerms(job, d.Definition)
-	job.LastEnding = nil
+	counts := job.changeCounts()
+	counts.Ran, counts.Failed = counts.Ran-min(counts.Ran, d.Ran), counts.Failed-min(counts.Failed, uint32(tasks.Len()))
+	job.pinLimits()
+	s.interner.setDefinition(job, d.Definition)
+	job.LastRecord = nil
 	job.Waiting = job.Waiting.Union(tasks)
-	if job.Restarted = job.Restarted.Minus(tasks); d.Ran > 0 {
+	job.Restarted = job.Restarted.Minus(tasks)
+	if d.Ran > 0 {
 		job.Restarted = job.Restarted.Union(tasks)
 	}
-	job.hold(tasks, []pb.Hold{pb.Hold_HOLD_USER, pb.Hold_HOLD_OPERATOR, pb.Hold_HOLD_SYSTEM}, false)
+	job.hold(tasks, EveryHold, false)
 	s.addJob(job)
 	s.touch(job)
 	return err
@@ -129,57 +131,6 @@ func (s *State) Known(number id.Job) *Job {
 	if job := s.Job(number); job != nil {
 		return job
 	}
-	job, _ := s.Gone.Get(number)
+	job, _ := s.Remembered.Get(number)
 	return job
-}
-
-func (s *State) dependencyChanged(job *Job, change *pb.DependencyChanged) {
-	waits := &Waits{After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
-	for _, dependency := range job.Pending {
-		if !proto.Equal(dependency, change.Dependency) {
-			waits.Pending = append(waits.Pending, dependency)
-		}
-	}
-	if !change.Met {
-		waits.Pending, waits.Awaited = append(waits.Pending, change.Dependency), max(waits.Awaited, 1)-1
-	}
-	s.releaseTerms(job)
-	job.Waits = waits
-	s.bindTerms(job)
-}
-
-// Undelivered picks the outputs that a host still keeps.
-func Undelivered(outputs []*pb.Output) (kept []*pb.Output) {
-	for _, output := range outputs {
-		if output.Problem != "" && !output.Missing {
-			kept = append(kept, output)
-		}
-	}
-	return kept
-}
-
-// ParcelOf is what the first host of a run has still to deliver.
-func ParcelOf(run *Run, outputs []*pb.Output) *pb.Delivery {
-	parcel := &pb.Delivery{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Source: run.First().Host, Outputs: outputs}
-	files := run.Job.Spec().Files
-	paths := []*pb.HostPath{files.GetDeliverOutput(), files.GetDeliverError()}
-	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
-		paths = append(paths, transfer.Remote)
-	}
-	for _, path := range paths {
-		if host := cmp.Or(path.GetHost(), run.Job.Host); path != nil && !slices.Contains(parcel.Hosts, host) {
-			parcel.Hosts = append(parcel.Hosts, host)
-		}
-	}
-	return parcel
-}
-
-func (s *State) setParcel(parcel *pb.Delivery) {
-	row := &pb.Row{Row: &pb.Row_Delivery{Delivery: parcel}}
-	if len(parcel.Outputs) > 0 {
-		s.put(row)
-		return
-	}
-	delete(s.Parcels, id.Run(parcel.Run))
-	s.drop(row)
 }

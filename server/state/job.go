@@ -8,10 +8,14 @@ import (
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
+
+// EveryHold lists the kinds of hold.
+var EveryHold = []pb.Hold{pb.Hold_HOLD_USER, pb.Hold_HOLD_OPERATOR, pb.Hold_HOLD_SYSTEM}
 
 // maxErrors is how many of an array's failed tasks keep their reason.
 const maxErrors = 100
@@ -23,7 +27,7 @@ const maxErrors = 100
 //	   │ ▲              │                          ▲
 //	   │ └──────────────┘ RunEnded (requeued,      │
 //	   │                            parked)        │
-//	   └───────────────────────────────────────────┘ Withdrawn
+//	   └───────────────────────────────────────────┘ TasksDeleted
 //
 // The job leaves when its last task is over.
 type Job struct {
@@ -32,8 +36,8 @@ type Job struct {
 	Host      string
 	Submitted time.Time
 	Script    []byte // a digest
-	terms
-	// Revision counts the changes to its terms.
+	definition
+	// Revision counts the changes to its definition.
 	Revision uint64
 
 	Waiting taskset.Set
@@ -47,16 +51,16 @@ type Job struct {
 	Errors []*pb.TaskError
 	// Restarted tasks have run before.
 	Restarted taskset.Set
-	Tally     *pb.TaskCounts
-	// LastEnding is set once the job has left.
-	LastEnding *pb.AccountingRecord
+	Counts    *pb.TaskCounts
+	// LastRecord is set once the job has left.
+	LastRecord *pb.AccountingRecord
 	// charged is the size of its description as its owner's storage has it.
 	charged int64
 }
 
-// Blank stands for a job that is still being submitted.
-func Blank(owner *pb.User, host string) *Job {
-	return &Job{Owner: owner, Host: host, terms: terms{Waits: noWaits}}
+// NewJob stands for a job that is still being submitted.
+func NewJob(owner *pb.User, host string) *Job {
+	return &Job{Owner: owner, Host: host, definition: definition{Waits: noWaits}}
 }
 
 // Run is one attempt at a task.
@@ -70,25 +74,33 @@ type Run struct {
 // First is the share that runs the script.
 func (r *Run) First() *pb.Share { return r.Allocation.Shares[0] }
 
+// Request is the part of its job's request that sets the run's own limits. A later alteration does not change it.
+func (r *Run) Request() reslist.List {
+	if r.Limits != nil {
+		return r.Limits.Resources
+	}
+	return reslist.Of(r.Job.SchedSpec)
+}
+
 // NeverBegan reports whether the first host has said that the command did not start.
 func (r *Run) NeverBegan() bool { return r.Started == nil && r.Ended != nil }
 
 // Array reports whether the job was submitted with task numbers.
-func (j *Job) Array() bool { return len(j.Outline.Tasks) > 0 }
+func (j *Job) Array() bool { return len(j.SchedSpec.Tasks) > 0 }
 
-// Left gives the tasks that wait or run. It costs what there are runs.
-func (j *Job) Left() taskset.Set {
+// Unfinished gives the tasks that wait or run. Its cost grows with the number of runs.
+func (j *Job) Unfinished() taskset.Set {
 	return j.Waiting.Union(j.All.Only(slices.Collect(maps.Keys(j.Runs))...))
 }
 
-// Remaining counts them.
+// Remaining counts the tasks that wait or run.
 func (j *Job) Remaining() int { return j.Waiting.Len() + len(j.Runs) }
 
-// Over reports whether there are none.
-func (j *Job) Over() bool { return len(j.Runs) == 0 && j.Waiting.Empty() }
+// Finished reports whether no task waits or runs.
+func (j *Job) Finished() bool { return len(j.Runs) == 0 && j.Waiting.Empty() }
 
-// Owes reports whether a task is among them.
-func (j *Job) Owes(task id.Task) bool { return j.Runs[task] != nil || j.Waiting.Has(task) }
+// IsUnfinished reports whether a task waits or runs.
+func (j *Job) IsUnfinished(task id.Task) bool { return j.Runs[task] != nil || j.Waiting.Has(task) }
 
 // SortedRuns lists the runs by task.
 func (j *Job) SortedRuns() []*Run {
@@ -108,33 +120,6 @@ func TasksOf(spec *pb.JobSpec) (taskset.Set, error) {
 	return taskset.New(spec.Tasks)
 }
 
-// Live keeps the jobs that have not left.
-func (s *State) Live(jobs []uint64) []uint64 {
-	return slices.DeleteFunc(slices.Clone(jobs), func(number uint64) bool { return s.Job(id.Job(number)) == nil })
-}
-
-// WaitsForJobs reports whether another job has still to do something first.
-func (s *State) WaitsForJobs(job *Job) bool {
-	return len(job.Pending) > 0 || job.Awaited > 0 || slices.ContainsFunc(job.After, func(number uint64) bool { return s.Job(id.Job(number)) != nil })
-}
-
-// WaitingForTasks gives the waiting tasks whose counterparts in other arrays are not over.
-func (s *State) WaitingForTasks(job *Job) taskset.Set {
-	var blocked taskset.Set
-	for _, number := range job.AfterTasks {
-		if other := s.Job(id.Job(number)); other != nil {
-			blocked = blocked.Union(job.Waiting.Covering(other.Left()))
-		}
-	}
-	return blocked
-}
-
-// Successors lists the jobs that wait for a job or for its tasks.
-func (s *State) Successors(job id.Job) []id.Job { return slices.Sorted(maps.Keys(s.successors[job])) }
-
-// HasSuccessors reports whether there are any.
-func (s *State) HasSuccessors(job id.Job) bool { return len(s.successors[job]) > 0 }
-
 func (s *State) addJob(job *Job) {
 	s.Jobs.Set(job.ID, job)
 	if s.Owned[job.Owner.Name] == nil {
@@ -142,32 +127,33 @@ func (s *State) addJob(job *Job) {
 	}
 	s.Owned[job.Owner.Name].Set(job.ID, job)
 	s.useBlob(job.Script, +1)
-	s.bindTerms(job)
+	s.indexDefinition(job)
 }
 
 func (s *State) removeJob(job *Job) {
 	s.Jobs.Delete(job.ID)
 	owned := s.Owned[job.Owner.Name]
-	if owned.Delete(job.ID); owned.Len() == 0 {
+	owned.Delete(job.ID)
+	if owned.Len() == 0 {
 		delete(s.Owned, job.Owner.Name)
 	}
 	s.useBlob(job.Script, -1)
-	s.releaseTerms(job)
+	s.unindexDefinition(job)
 }
 
-func (s *State) bindTerms(job *Job) {
+func (s *State) indexDefinition(job *Job) {
 	s.useBlob(job.Environment, +1)
 	s.chargeLive(job, +1)
-	s.occupy(job, +job.Remaining())
+	s.occupy(job, +1, +job.Remaining())
 	for _, number := range job.Predecessors() {
 		insert(s.successors, id.Job(number), job.ID, true)
 	}
 }
 
-func (s *State) releaseTerms(job *Job) {
+func (s *State) unindexDefinition(job *Job) {
 	s.useBlob(job.Environment, -1)
 	s.chargeLive(job, -1)
-	s.occupy(job, -job.Remaining())
+	s.occupy(job, -1, -job.Remaining())
 	for _, number := range job.Predecessors() {
 		remove(s.successors, id.Job(number), job.ID)
 	}
@@ -214,7 +200,8 @@ func insert[Outer, Inner comparable, V any](index map[Outer]map[Inner]V, outer O
 }
 
 func remove[Outer, Inner comparable, V any](index map[Outer]map[Inner]V, outer Outer, inner Inner) {
-	if delete(index[outer], inner); len(index[outer]) == 0 {
+	delete(index[outer], inner)
+	if len(index[outer]) == 0 {
 		delete(index, outer)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -22,42 +24,67 @@ func toRequestID(bytes []byte) (request requestID) {
 	return request
 }
 
-// receipt is a pb.Receipt in a fifth of the memory. Ten minutes may bring a million.
-type receipt struct {
+// Receipt is the answer that a submit got. Ten minutes may bring a million, so it takes a fifth of a pb.Receipt's memory.
+type Receipt struct {
+	Job id.Job
+	// Dropped is as in pb.SubmitResponse.
+	Dropped bool
+}
+
+type receipts struct {
+	byRequest map[requestID]Receipt
+	log       []loggedReceipt // oldest first
+}
+
+type loggedReceipt struct {
 	request requestID
 	job     id.Job
 	second  int64
 }
 
-// Receipt finds the job that a recent submit made.
-func (s *State) Receipt(request []byte) (id.Job, bool) {
-	job, found := s.receipts[toRequestID(request)]
-	return job, found && len(request) == len(requestID{})
+// Receipt finds the answer to a recent submit.
+func (s *State) Receipt(request []byte) (Receipt, bool) {
+	receipt, found := s.receipts.byRequest[toRequestID(request)]
+	return receipt, found && len(request) == len(requestID{})
 }
 
-func (s *State) takeReceipt(stored *pb.Receipt) {
-	r := receipt{toRequestID(stored.RequestId), id.Job(stored.Job), stored.Time.GetSeconds()}
-	s.receipts[r.request], s.receiptLog = r.job, append(s.receiptLog, r)
+func (r *receipts) add(stored *pb.Receipt) {
+	request, job := toRequestID(stored.RequestId), id.Job(stored.Job)
+	if r.byRequest[request].Job != job {
+		r.log = append(r.log, loggedReceipt{request, job, stored.Time.GetSeconds()})
+	}
+	r.byRequest[request] = Receipt{job, stored.Dropped}
 }
 
 func (s *State) expireReceipts(now time.Time) {
-	for ; len(s.receiptLog) >= fewestReceipts && now.Sub(time.Unix(s.receiptLog[0].second, 0)) > receiptLife; s.receiptLog = s.receiptLog[1:] {
-		s.dropReceipt(s.receiptLog[0])
+	for len(s.receipts.log) >= fewestReceipts && now.Sub(time.Unix(s.receipts.log[0].second, 0)) > receiptLife {
+		s.dropReceipt(s.receipts.log[0])
+		s.receipts.log = s.receipts.log[1:]
 	}
 }
 
-// voidReceipt forgets the request behind a job that was deleted because nobody was told of it.
-func (s *State) voidReceipt(job id.Job, verdict *pb.Verdict) {
-	if !verdict.Unacknowledged {
+// amendReceipt follows a deletion that changes the answer to a job's submit. The request behind a job
+// that nobody was told of is forgotten, so that a repeat makes a new job.
+func (s *State) amendReceipt(job id.Job, verdict *pb.Verdict) {
+	if !verdict.Unacknowledged && !verdict.Dropped {
 		return
 	}
-	if i, found := slices.BinarySearchFunc(s.receiptLog, job, func(r receipt, job id.Job) int { return cmp.Compare(r.job, job) }); found {
-		s.dropReceipt(s.receiptLog[i])
-		s.receiptLog = slices.Delete(s.receiptLog, i, i+1)
+	i, found := slices.BinarySearchFunc(s.receipts.log, job, func(r loggedReceipt, job id.Job) int { return cmp.Compare(r.job, job) })
+	if !found {
+		return
 	}
+	logged := s.receipts.log[i]
+	if verdict.Dropped {
+		s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{
+			Job: uint64(job), RequestId: logged.request[:], Time: &timestamppb.Timestamp{Seconds: logged.second}, Dropped: true,
+		}}})
+		return
+	}
+	s.dropReceipt(logged)
+	s.receipts.log = slices.Delete(s.receipts.log, i, i+1)
 }
 
-func (s *State) dropReceipt(r receipt) {
-	delete(s.receipts, r.request)
+func (s *State) dropReceipt(r loggedReceipt) {
+	delete(s.receipts.byRequest, r.request)
 	s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: uint64(r.job)}}})
 }

@@ -3,35 +3,49 @@
 package state
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"time"
 
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
 // Digest names a script or an environment by its content.
 type Digest [sha256.Size]byte
 
+// Head describes the host that a server runs on.
+type Head struct {
+	Name string
+	// User runs the server, and manages a new cluster.
+	User string
+	// FirstUserUID is the lowest uid that is not a system user's.
+	FirstUserUID uint32
+}
+
 // State may be read by whoever applies records to it. The messages in it are never modified, only replaced.
 type State struct {
 	// Name is empty until a second server has been near the cluster.
-	Name   string
-	Config config.Objects
-	// Cluster has the compiled Config, the states of queues, and what runs hold.
+	Name string
+	// Head is the host that this server runs on. It is not stored.
+	Head Head
+	// Objects is the configuration as it was written.
+	Objects config.Objects
+	// Cluster has the compiled configuration, the states of hosts and queues, and what runs hold.
 	Cluster *sched.Cluster
 	Jobs    btree.Map[id.Job, *Job]
 	// Owned has each user's jobs.
 	Owned map[string]*btree.Map[id.Job, *Job]
-	// Gone has the jobs that have left and are still remembered.
-	Gone btree.Map[id.Job, *Job]
-	// Occupancy counts the tasks that wait or run.
-	Occupancy map[Occupant]int
-	Parcels   map[id.Run]*pb.Delivery
-	Runs      map[id.Run]*Run
+	// Remembered has the jobs that have left and are still remembered.
+	Remembered btree.Map[id.Job, *Job]
+	Occupancy  map[Occupant]Occupancy
+	Deliveries map[id.Run]*pb.Delivery
+	Runs       map[id.Run]*Run
 	// OnHost has, for each host, the runs that are not over there.
 	OnHost map[string]map[id.Run]*Run
 	Hosts  map[string]*pb.Enrolment
@@ -40,19 +54,18 @@ type State struct {
 
 	LastJob         id.Job
 	LastRun         id.Run
-	LastEnding      uint64
+	LastSequence    uint64
 	LastReservation id.Reservation
 	// Reservations are also in the Cluster.
 	Reservations map[id.Reservation]*pb.StoredReservation
 
 	// successors has, for each job, the jobs that wait for it or for its tasks.
 	successors map[id.Job]map[id.Job]bool
-	receipts   map[requestID]id.Job
-	receiptLog []receipt // oldest first
-	// blobs counts the uses of each. One at 0 is still on disk, until the next checkpoint.
-	blobs     map[Digest]int
-	blobSizes map[Digest]int
-	holdings  map[string]*holdings
+	receipts   receipts
+	// blobs counts the uses of each script and environment. One with no use is still on disk, until the next checkpoint.
+	blobs       map[Digest]int
+	blobSizes   map[Digest]int
+	userStorage map[string]*userStorage
 
 	// These are since the last checkpoint.
 	changedRows   map[string]*pb.Row // nil for one that is gone
@@ -60,30 +73,39 @@ type State struct {
 	runsToRewrite int
 	idleBlobs     map[Digest]bool // have been without a use
 
-	effects Effects
-	commons commons
+	effects  Effects
+	interner interner
 }
 
 // Effects are what a record brings about beyond the State.
 type Effects struct {
-	Endings []*pb.AccountingRecord
+	// Job is the one that the record is about, if any. Tasks are those of it that have started or ended.
+	Job        *Job
+	Tasks      taskset.Set
+	Accounting []*pb.AccountingRecord
 	// Touched jobs have changed or left, or what they wait for has.
 	Touched []id.Job
 }
 
 func empty() *State {
 	return &State{
-		Config: config.Objects{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]int{}, Parcels: map[id.Run]*pb.Delivery{},
+		Objects: config.Objects{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]Occupancy{}, Deliveries: map[id.Run]*pb.Delivery{},
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
-		successors: map[id.Job]map[id.Job]bool{}, receipts: map[requestID]id.Job{}, blobs: map[Digest]int{},
+		successors: map[id.Job]map[id.Job]bool{}, receipts: receipts{byRequest: map[requestID]Receipt{}}, blobs: map[Digest]int{},
 		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{}, idleBlobs: map[Digest]bool{},
-		blobSizes: map[Digest]int{}, holdings: map[string]*holdings{},
+		blobSizes: map[Digest]int{}, userStorage: map[string]*userStorage{},
 	}
 }
 
-// Site is the compiled configuration.
-func (s *State) Site() *config.Cluster { return s.Cluster.Config }
+// Config is the compiled configuration.
+func (s *State) Config() *config.Cluster { return s.Cluster.Config }
+
+// Now is the time of the decisions that are being made.
+func (s *State) Now() time.Time { return s.Cluster.Now }
+
+// ClusterName is part of some job ids, so it must not change with the leader.
+func (s *State) ClusterName() string { return cmp.Or(s.Name, s.Head.Name) }
 
 // Job finds a job that has not left, or nil.
 func (s *State) Job(number id.Job) *Job {
@@ -101,7 +123,8 @@ func (s *State) useBlob(digest []byte, uses int) {
 	if len(digest) == 0 {
 		return
 	}
-	if s.blobs[Digest(digest)] += uses; s.blobs[Digest(digest)] == 0 {
+	s.blobs[Digest(digest)] += uses
+	if s.blobs[Digest(digest)] == 0 {
 		s.idleBlobs[Digest(digest)] = true
 	}
 }

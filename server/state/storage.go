@@ -24,9 +24,9 @@ const (
 const (
 	pieceBytes       = 24
 	predecessorBytes = 32
-	// An outline stays decoded, at outlineFactor times its size. One within usualOutline is mostly shared.
-	outlineFactor = 16
-	usualOutline  = 256
+	// A SchedSpec stays decoded, at schedSpecFactor times its size. One within usualSchedSpec is mostly shared.
+	schedSpecFactor = 16
+	usualSchedSpec  = 256
 )
 
 func sized(bytes, usual int64) config.Storage {
@@ -41,11 +41,11 @@ func DescriptionStorage(message proto.Message) config.Storage {
 	return sized(int64(proto.Size(message)), usualDescription)
 }
 
-// holdings is what the server keeps for one user. It is derived from their jobs, and is not stored.
-type holdings struct {
+// userStorage is what the server keeps for one user. It is derived from their jobs, and is not stored.
+type userStorage struct {
 	live, remembered account
-	// gone has the user's remembered jobs, and bulky those of them that have something oversize.
-	gone, bulky btree.Set[id.Job]
+	// ended has the user's remembered jobs, and oversize those of them that have something oversize.
+	ended, oversize btree.Set[id.Job]
 }
 
 // account counts a script or an environment once, however many of the user's jobs have it.
@@ -54,17 +54,17 @@ type account struct {
 	blobs map[Digest]int
 }
 
-// holdingsOf gives holdings to change, after which dropIfEmpty is due.
-func (s *State) holdingsOf(user string) *holdings {
-	if s.holdings[user] == nil {
-		s.holdings[user] = &holdings{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
+// storageOf gives a user's entry to change. Call dropIfEmpty afterwards.
+func (s *State) storageOf(user string) *userStorage {
+	if s.userStorage[user] == nil {
+		s.userStorage[user] = &userStorage{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
 	}
-	return s.holdings[user]
+	return s.userStorage[user]
 }
 
 func (s *State) dropIfEmpty(user string) {
-	if h := s.holdings[user]; h.live.Jobs+h.remembered.Jobs == 0 && len(h.live.blobs) == 0 {
-		delete(s.holdings, user)
+	if h := s.userStorage[user]; h.live.Jobs+h.remembered.Jobs == 0 && len(h.live.blobs) == 0 {
+		delete(s.userStorage, user)
 	}
 }
 
@@ -97,49 +97,49 @@ func (s *State) chargeJob(a *account, job *Job, sign int) {
 
 // chargeLive adds a job that has not left to its owner's account, or takes it off.
 func (s *State) chargeLive(job *Job, sign int) {
-	s.chargeJob(&s.holdingsOf(job.Owner.Name).live, job, sign)
+	s.chargeJob(&s.storageOf(job.Owner.Name).live, job, sign)
 	s.dropIfEmpty(job.Owner.Name)
 }
 
 // chargeRun does the same for a run's environment, which it keeps when its job is altered.
 func (s *State) chargeRun(run *Run, sign int) {
-	s.chargeBlob(&s.holdingsOf(run.Job.Owner.Name).live, run.Environment, sign)
+	s.chargeBlob(&s.storageOf(run.Job.Owner.Name).live, run.Environment, sign)
 	s.dropIfEmpty(run.Job.Owner.Name)
 }
 
 // chargeRemembered does the same for a job that has left.
 func (s *State) chargeRemembered(job *Job, sign int) {
-	h := s.holdingsOf(job.Owner.Name)
+	h := s.storageOf(job.Owner.Name)
 	s.chargeJob(&h.remembered, job, sign)
 	if sign > 0 {
-		h.gone.Insert(job.ID)
-		s.noteIfBulky(h, job)
+		h.ended.Insert(job.ID)
+		s.noteIfOversize(h, job)
 	} else {
-		h.gone.Delete(job.ID)
-		h.bulky.Delete(job.ID)
+		h.ended.Delete(job.ID)
+		h.oversize.Delete(job.ID)
 	}
 	s.dropIfEmpty(job.Owner.Name)
 }
 
-func (s *State) noteIfBulky(h *holdings, job *Job) {
+func (s *State) noteIfOversize(h *userStorage, job *Job) {
 	if job.charged > usualDescription || s.blobStorage(job.Script).Oversize+s.blobStorage(job.Environment).Oversize > 0 {
-		h.bulky.Insert(job.ID)
+		h.oversize.Insert(job.ID)
 	}
 }
 
 // recharge follows a change in a job's sets of tasks.
 func (s *State) recharge(job *Job) {
-	if bytes := job.descriptionBytes(); job.LastEnding == nil && bytes != job.charged {
-		a := &s.holdings[job.Owner.Name].live
+	if bytes := job.descriptionBytes(); job.LastRecord == nil && bytes != job.charged {
+		a := &s.userStorage[job.Owner.Name].live
 		a.Storage = a.Plus(sized(bytes, usualDescription), +1).Plus(sized(job.charged, usualDescription), -1)
 		job.charged = bytes
 	}
 }
 
-func specBytes(spec, outline *pb.JobSpec) int64 {
+func specBytes(spec, schedSpec *pb.JobSpec) int64 {
 	size := proto.Size(spec)
-	if size > usualOutline {
-		size += outlineFactor * max(proto.Size(outline)-usualOutline, 0)
+	if size > usualSchedSpec {
+		size += schedSpecFactor * max(proto.Size(schedSpec)-usualSchedSpec, 0)
 	}
 	return int64(size)
 }
@@ -150,7 +150,7 @@ func (w *Waits) waitsBytes() int64 {
 
 // piecesBytes leaves out the first piece of each set, which every job has.
 func (j *Job) piecesBytes() int64 {
-	pieces := max(len(j.LastEnding.GetUnstarted())-1, 0) + max(j.All.Pieces()-1, 0)
+	pieces := max(len(j.LastRecord.GetUnstarted())-1, 0) + max(j.All.Pieces()-1, 0)
 	for _, set := range storedSets(j, &noRanges) {
 		pieces += max(set.tasks.Pieces()-1, 0)
 	}
@@ -170,21 +170,21 @@ func (s *State) MeasureBlobs(sizes iter.Seq2[Digest, int]) {
 	for digest, size := range sizes {
 		s.NoteBlob(digest, size)
 	}
-	for _, h := range s.holdings {
+	for _, h := range s.userStorage {
 		for _, a := range []*account{&h.live, &h.remembered} {
 			for digest := range a.blobs {
 				a.Storage = a.Plus(s.blobStorage(digest[:]), +1)
 			}
 		}
-		for _, number := range h.gone.Keys() {
-			s.noteIfBulky(h, s.Known(number))
+		for _, number := range h.ended.Keys() {
+			s.noteIfOversize(h, s.Known(number))
 		}
 	}
 }
 
 // Stored gives what is kept for a user's jobs that wait or run, and for those that have left.
 func (s *State) Stored(user string) (live, remembered config.Storage) {
-	if h := s.holdings[user]; h != nil {
+	if h := s.userStorage[user]; h != nil {
 		return h.live.Storage, h.remembered.Storage
 	}
 	return live, remembered
@@ -192,7 +192,7 @@ func (s *State) Stored(user string) (live, remembered config.Storage) {
 
 // HoldsBlob reports whether a job of the user that waits or runs has this content already.
 func (s *State) HoldsBlob(user string, digest []byte) bool {
-	h := s.holdings[user]
+	h := s.userStorage[user]
 	return h != nil && h.live.blobs[Digest(digest)] > 0
 }
 
@@ -204,12 +204,12 @@ func (s *State) BlobSize(digest []byte) int {
 	return s.blobSizes[Digest(digest)]
 }
 
-// Growth is what a job's description would add to its owner's live storage with these terms, and with so many more pieces in its sets of tasks.
+// Growth is what a job's description would add to its owner's live storage with this definition, and with so many more pieces in its sets of tasks.
 // A job that waits or runs already may use its usual room for free, so that a user at the limit can still alter, hold and delete.
-func (s *State) Growth(job *Job, terms *pb.JobDefinition, pieces int) config.Storage {
+func (s *State) Growth(job *Job, definition *pb.JobDefinition, pieces int) config.Storage {
 	bytes := job.descriptionBytes()
-	if terms != nil {
-		bytes = specBytes(terms.Spec, sched.SchedSpec(terms.Spec)) + WaitsOf(terms).waitsBytes() + job.piecesBytes()
+	if definition != nil {
+		bytes = specBytes(definition.Spec, sched.SchedSpec(definition.Spec)) + WaitsOf(definition).waitsBytes() + job.piecesBytes()
 	}
 	growth := sized(bytes+pieceBytes*int64(pieces), usualDescription)
 	if s.Job(job.ID) == nil {
@@ -222,41 +222,41 @@ func (s *State) Growth(job *Job, terms *pb.JobDefinition, pieces int) config.Sto
 
 // OldestRemembered finds the first of a user's jobs that have left, or the first with something oversize.
 func (s *State) OldestRemembered(user string, oversize bool) (id.Job, bool) {
-	h := s.holdings[user]
+	h := s.userStorage[user]
 	switch {
 	case h == nil:
 		return 0, false
 	case oversize:
-		return h.bulky.Min()
+		return h.oversize.Min()
 	}
-	return h.gone.Min()
+	return h.ended.Min()
 }
 
 // MostRemembered is the user who has the most jobs that have left.
 func (s *State) MostRemembered() (user string) {
 	most := 0
-	for name, h := range s.holdings {
-		if count := h.gone.Len(); count > most || count == most && name < user {
+	for name, h := range s.userStorage {
+		if count := h.ended.Len(); count > most || count == most && name < user {
 			user, most = name, count
 		}
 	}
 	return user
 }
 
-// checkHoldings adds up each user's storage afresh.
-func (s *State) checkHoldings() error {
-	fresh := &State{holdings: map[string]*holdings{}, blobSizes: s.blobSizes}
+// checkStorage adds up each user's storage afresh.
+func (s *State) checkStorage() error {
+	fresh := &State{userStorage: map[string]*userStorage{}, blobSizes: s.blobSizes}
 	for _, job := range s.Jobs.Values() {
 		fresh.chargeLive(new(*job), +1)
 	}
 	for _, run := range s.Runs {
 		fresh.chargeRun(run, +1)
 	}
-	for _, job := range s.Gone.Values() {
+	for _, job := range s.Remembered.Values() {
 		fresh.chargeRemembered(new(*job), +1)
 	}
-	for user, h := range s.holdings {
-		if want := fresh.holdings[user]; want == nil || h.live.Storage != want.live.Storage || h.remembered.Storage != want.remembered.Storage {
+	for user, h := range s.userStorage {
+		if want := fresh.userStorage[user]; want == nil || h.live.Storage != want.live.Storage || h.remembered.Storage != want.remembered.Storage {
 			return fmt.Errorf("the storage of %s does not add up", user)
 		}
 	}

@@ -31,6 +31,7 @@ import (
 	"gridiron/server/engine"
 	"gridiron/server/ledger"
 	"gridiron/server/quorum"
+	"gridiron/server/state"
 	"gridiron/server/storage"
 )
 
@@ -167,9 +168,9 @@ func checkOccupied(stateDir string) error {
 }
 
 // Head describes the host and the user that a server runs on and as.
-func Head(host string) (core.Head, error) {
+func Head(host string) (state.Head, error) {
 	manager, err := passwd.ByUID(context.Background(), uint32(os.Getuid()))
-	return core.Head{Name: host, User: manager.GetUser().GetName(), FirstUserUID: firstUserUID()}, err
+	return state.Head{Name: host, User: manager.GetUser().GetName(), FirstUserUID: firstUserUID()}, err
 }
 
 // firstUserUID is where this host's useradd starts numbering people.
@@ -207,11 +208,11 @@ func (r Recovery) recover(disk *storage.Storage, from core.Restoration) (found R
 	loaded, number, err := disk.Store.Load()
 	if err != nil {
 		return found, err
-	} else if len(loaded.Config) == 0 {
+	} else if len(loaded.Objects) == 0 {
 		return found, errNoCopy
 	}
-	from.Exact, from.LastEnding = r.Exact, max(from.LastEnding, disk.Ledger.Last())
-	for record, err := range disk.Ledger.Query(&pb.AccountingRequest{After: loaded.LastEnding, Unstarted: true}) {
+	from.Exact, from.LastSequence = r.Exact, max(from.LastSequence, disk.Ledger.Last())
+	for record, err := range disk.Ledger.Query(&pb.AccountingRequest{After: loaded.LastSequence, Unstarted: true}) {
 		if err != nil {
 			return found, err
 		}
@@ -219,6 +220,6 @@ func (r Recovery) recover(disk *storage.Storage, from core.Restoration) (found R
 	}
 	e := engine.Engine{Head: head}
 	e.Load(loaded, number, time.Now())
-	found.Held, found.Jobs = e.Core().Restored(from), loaded.Jobs.Len()
+	found.Held, found.Jobs = e.Core().Servers.Restored(from), loaded.Jobs.Len()
 	return found, disk.Commit(e.Next().Commit)
 }

@@ -124,8 +124,8 @@ func (r Repair) repairStore(disk *storage.Storage) (*Recovered, error) {
 		from.LastJob, records = max(from.LastJob, id.Job(line.Job)), records+1
 	}
 	if disk.Ledger.TextAhead() || disk.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {
-		from.LastEnding = disk.Ledger.Last() + records
-	} else if !r.Older && disk.Ledger.Last() <= loaded.LastEnding {
+		from.LastSequence = disk.Ledger.Last() + records
+	} else if !r.Older && disk.Ledger.Last() <= loaded.LastSequence {
 		return nil, nil
 	}
 	found, err := Recovery{Host: r.Host}.recover(disk, from)

@@ -123,8 +123,8 @@ func (s *Storage) Load() (*state.State, uint64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if accounted := s.Ledger.Last(); accounted > loaded.LastEnding {
-		return nil, 0, s.olderStore("it knows of %d endings, and %s has %d", loaded.LastEnding, ledger.IndexFile, accounted)
+	if accounted := s.Ledger.Last(); accounted > loaded.LastSequence {
+		return nil, 0, s.olderStore("it knows of %d endings, and %s has %d", loaded.LastSequence, ledger.IndexFile, accounted)
 	}
 	return loaded, commit, nil
 }

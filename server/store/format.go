@@ -19,7 +19,10 @@ const oldestFormat = 2
 //
 // The steps run in one transaction, once the file has passed its checks. They also run on a backup that is restored, and on a
 // copy from another server. They do not see the commits in a Raft log, which reach Commit as an earlier release wrote them.
-var upgrades []func(*writer)
+var upgrades = []func(*writer){
+	// Format 3 has one request for each job. Package state converts older jobs as it reads them, wherever they come from.
+	func(*writer) {},
+}
 
 func presentFormat() int { return oldestFormat + len(upgrades) }
 

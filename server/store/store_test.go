@@ -52,7 +52,7 @@ func (d *committer) load() *state.State {
 func (d *committer) commit(commit *pb.Commit, checkpoint bool, accounted uint64) {
 	for _, record := range commit.Records {
 		record.Time = timestamppb.Now()
-		commit.Accounting = append(commit.Accounting, must(d.memory.Apply(record)).Endings...)
+		commit.Accounting = append(commit.Accounting, must(d.memory.Apply(record)).Accounting...)
 	}
 	if checkpoint {
 		commit.Checkpoint = d.memory.Checkpoint()

@@ -108,7 +108,7 @@ func TestTheDumpReplacesAllButTheEssentials(t *testing.T) {
 	plan, s, err := load(dir, "node9")
 	must(t, err)
 	if len(s.Queues) > 0 || s.Environment("smp") != nil {
-		t.Errorf("what the new cluster had has stayed: %q", s.Queues)
+		t.Errorf("what the new cluster had has stayed: %v", s.Queues)
 	}
 	if !s.Managers["root"] || !s.Managers["ann"] || !s.AdminHosts["head"] || !s.SubmitHosts["head"] || s.Hosts["node9"] == nil || s.Resources["h_maxproc"] == nil {
 		t.Errorf("something essential has gone: %+v", s)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"gridiron/client/cli"
+	"gridiron/client/dialect"
 	"gridiron/client/script"
 	"gridiron/client/session"
 	"gridiron/client/submission"
@@ -88,7 +89,7 @@ func (r *request) job() *submission.Job {
 	spec := r.Spec
 	if r.Command == options.Qsub {
 		spec.Files.Terminal = r.wantsTerminal(false)
-		spec.ExitStatusSteers = spec.QueueRequest == nil
+		spec.ExitStatusSteers = !dialect.IsTorque(spec)
 	} else {
 		spec.Session, spec.Rerunnable = &pb.Session{}, new(false)
 		if r.wantsTerminal(spec.Command.Kind == pb.Command_KIND_LOGIN && term.IsTerminal(syscall.Stdin)) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/client/cli"
+	"gridiron/client/dialect"
 	"gridiron/client/submission"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
@@ -70,8 +71,8 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	proto.Merge(request.Spec, job.Spec)
 	spec := request.Spec
 	var err error
-	if spec.QueueRequest != nil {
-		err = applyToRequisition(request, e.line)
+	if dialect.IsTorque(spec) {
+		err = applyToTorqueJob(request, e.line)
 	} else {
 		err = cmp.Or(request.Apply(e.line), request.Settle())
 		spec.Category = options.Category(spec)
@@ -126,19 +127,19 @@ func reportChange(change string, call *pb.AlterRequest, response *pb.AlterRespon
 	case options.ChangesParallelism:
 		cli.Say(os.Stdout, "modified slot range of job %d", call.Job)
 	case options.ChangesAfter:
-		reportPredecessors(call.Spec.After, response.After)
+		reportPredecessors(wire.NamedJobs(call.Spec, false), response.After)
 	case options.ChangesAfterTasks:
-		reportPredecessors(call.Spec.AfterTasks, response.AfterTasks)
+		reportPredecessors(wire.NamedJobs(call.Spec, true), response.AfterTasks)
 	}
 }
 
-func reportPredecessors(asked [][]byte, live []uint64) {
+func reportPredecessors(asked []string, live []uint64) {
 	var blocking, exited []string
 	for _, number := range live {
 		blocking = append(blocking, fmt.Sprint(number))
 	}
-	for _, job := range asked {
-		if word := string(job); strings.Trim(word, "0123456789") == "" && !slices.Contains(blocking, word) {
+	for _, word := range asked {
+		if strings.Trim(word, "0123456789") == "" && !slices.Contains(blocking, word) {
 			exited = append(exited, word)
 		}
 	}

@@ -112,7 +112,7 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 		r.Spec.Command.Arguments = submission.Words(q.words[1:])
 	}
 	check := draft.Check
-	if err := applyToRequisition(r, q.given[0]); err != nil {
+	if err := applyToTorqueJob(r, q.given[0]); err != nil {
 		return nil, usage(q.command, err)
 	}
 	r.Check, r.Verifiers, r.Environment.Placeholders = cmp.Or(r.Check, check), q.request.Verifiers, submission.GridEnginePlaceholders()

@@ -53,7 +53,7 @@ func TestMerging(t *testing.T) {
 		{"-soft\n#$ -q a\n#$ -q b", "-q c", `soft{queues:["a","b"]} hard{queues:"c"}`},
 		{"-m b -M a@x", "-m e -M b@x", `mail{on_begin:true on_end:true recipients:"b@x"}`},
 		{"-m be", "-m n", ``},
-		{"-hold_jid 1", "-hold_jid two,3", `after:["1","two","3"]`},
+		{"-hold_jid 1", "-hold_jid two,3", `dependencies:[{event:EVENT_ENDED jobs:"1"}, {event:EVENT_ENDED jobs:"two"}, {event:EVENT_ENDED jobs:"3"}]`},
 		{"-N a -l b=1", "-A c -clear -j y", `files{merge:true}`},
 		{"-ac a=1,b", "-dc a -ac c=2", `context{name:"b"} context{name:"c" value:"2"}`},
 		{`-o "a b" -e "c d"`, "", `files{output{path:"a b"} error{path:"c d"}}`},
@@ -92,7 +92,7 @@ func TestQalterReplacesLists(t *testing.T) {
 	request.Command, request.Changes = options.Qalter, nil
 	err := request.Apply(line)
 	spec := request.Spec
-	got := fmt.Sprintln(options.FormatResources(spec.Hard.Resources), options.FormatResources(spec.Soft.Resources), spec.Mail.OnBegin, spec.After, request.Changes, err)
+	got := fmt.Sprintln(options.FormatResources(spec.Hard.Resources), options.FormatResources(spec.Soft.Resources), spec.Mail.OnBegin, spec.Dependencies, request.Changes, err)
 	if want := "b=2,c=3 s=1 false [] [hard resource list mail options job id hold list] <nil>\n"; got != want {
 		t.Errorf("got %s", got)
 	}

@@ -11,7 +11,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -135,7 +135,7 @@ func (d *Draft) newValue(k config.Key, attribute *config.Attribute, resource str
 	case attribute.Verbatim && a.Operator == Add:
 		return current + a.Value, nil
 	case a.Operator != Set:
-		return a.applyToAmount(requisition.Count, cmp.Or(current, attribute.Default))
+		return a.applyToAmount(reslist.Count, cmp.Or(current, attribute.Default))
 	}
 	return expandKeyword(attribute, a.Value), nil
 }
@@ -174,12 +174,12 @@ func (d *Draft) withItems(attribute *config.Attribute, items []string, a Assignm
 
 // applyToResource changes one resource in a list such as resources_max, and returns the new list.
 func (a Assignment) applyToResource(attribute *config.Attribute, current, name string) (string, error) {
-	var list requisition.List
+	var list reslist.List
 	for _, item := range config.Items(current) {
 		name, value, _ := strings.Cut(item, "=")
 		list = list.With(name, value)
 	}
-	known, value := requisition.Lookup(name), a.Value
+	known, value := reslist.Lookup(name), a.Value
 	var err error
 	switch {
 	case a.Operator == Unset:
@@ -205,7 +205,7 @@ func (a Assignment) applyToResource(attribute *config.Attribute, current, name s
 }
 
 // applyToAmount returns the amount that the assignment leaves.
-func (a Assignment) applyToAmount(form requisition.Form, current string) (string, error) {
+func (a Assignment) applyToAmount(form reslist.Form, current string) (string, error) {
 	switch a.Operator {
 	case Unset:
 		return "0", nil
@@ -226,7 +226,7 @@ func (a Assignment) applyToAmount(form requisition.Form, current string) (string
 	default:
 		have -= step
 	}
-	if form != requisition.Size {
+	if form != reslist.Size {
 		return strconv.FormatUint(have, 10), nil
 	}
 	units := []string{"b", "kb", "mb", "gb"}

@@ -7,7 +7,7 @@ import (
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -49,7 +49,7 @@ func (n *Counts) addRun(job *pb.JobStatus, run *pb.RunStatus) {
 		n.Running++
 	}
 	n.nodes += len(jobattr.Hosts(run.Allocation))
-	n.memory += requisition.Of(job.Spec.GetQueueRequest()).Amount(requisition.Memory)
+	n.memory += reslist.Of(job.Spec).Shown().Amount(reslist.Memory)
 }
 
 func (n *Counts) addNotRunning(job *pb.JobStatus) {

@@ -11,6 +11,7 @@ import (
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -50,7 +51,7 @@ func partsByHost(status *pb.StatusResponse) map[string][]runPart {
 				slots[devices.Host] = devices.Slots
 			}
 			for host, count := range counts {
-				parts[host] = append(parts[host], runPart{name, job.Owner, count, slots[host], run.Allocation.Exclusive})
+				parts[host] = append(parts[host], runPart{name, job.Owner, count, slots[host], slices.ContainsFunc(run.Allocation.Demands, isExclusive)})
 			}
 		}
 	}
@@ -183,3 +184,5 @@ func (n NodeInfo) status() []string {
 	}
 	return append(items, "version="+version(), fmt.Sprint("rectime=", host.Heard.GetSeconds()), "jobs="+strings.Join(jobs, " "))
 }
+
+func isExclusive(demand *pb.Demand) bool { return demand.Resource == reslist.ExclusiveUse }

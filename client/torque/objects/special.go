@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"gridiron/policy/config"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 )
 
 // The attributes in this file are not in the configuration's tables. Each stands for something else that the server stores.
@@ -54,13 +54,13 @@ func (d *Draft) assignState(k config.Key, a Assignment) error {
 }
 
 func (d *Draft) assignGPUs(node string, a Assignment) error {
-	text, err := a.applyToAmount(requisition.Count, cmp.Or(d.Node(node).gpus, "0"))
+	text, err := a.applyToAmount(reslist.Count, cmp.Or(d.Node(node).gpus, "0"))
 	if err != nil {
 		return err
 	}
 	count, _ := strconv.Atoi(text)
-	if count > requisition.MaxCount {
-		return fmt.Errorf("a node has at most %d", requisition.MaxCount)
+	if count > reslist.MaxCount {
+		return fmt.Errorf("a node has at most %d", reslist.MaxCount)
 	}
 	d.apply(config.Equip(d.Config, node, count))
 	if cmp.Or(d.Node(node).gpus, "0") != text {

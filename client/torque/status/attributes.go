@@ -11,9 +11,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/dialect"
 	"gridiron/client/render"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -44,7 +45,7 @@ func (s *attributeList) addTime(name string, stamp *timestamppb.Timestamp) {
 	}
 }
 
-func (s *attributeList) addResources(list requisition.List) {
+func (s *attributeList) addResources(list reslist.List) {
 	for _, resource := range list {
 		s.add("Resource_List."+resource.Name, resource.Value)
 	}
@@ -102,7 +103,7 @@ func (sess *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.addIf(e.Array && !e.id.Member, "job_array_request", arrayRequest(spec))
 	s.addIf(files != nil && files.Umask != nil, "umask", fmt.Sprintf("%04o", files.GetUmask()))
 	s.addTime("start_time", started)
-	limit, _ := requisition.Time.Amount(e.resources().Value(requisition.Walltime))
+	limit, _ := reslist.Time.Amount(e.resources().Value(reslist.Walltime))
 	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(sess.now).Seconds()))
 	s.addIf(e.startCount() > 0, "start_count", e.startCount())
 	s.add("fault_tolerant", "False")
@@ -145,7 +146,7 @@ func (e entry) startCount() uint32 {
 // keptFiles is Keep_Files: the streams that a Torque job writes in place, instead of having them delivered.
 func keptFiles(spec *pb.JobSpec) string {
 	kept := func(paths []*pb.HostPath) bool {
-		return spec.QueueRequest != nil && len(paths) > 0 && string(paths[0].Path) != os.DevNull
+		return dialect.IsTorque(spec) && len(paths) > 0 && string(paths[0].Path) != os.DevNull
 	}
 	return cmp.Or(render.IfElse(kept(spec.Files.GetOutput()), "o", "")+render.IfElse(kept(spec.Files.GetError()), "e", ""), "n")
 }
@@ -171,7 +172,7 @@ func transfers(list []*pb.Transfer, submitHost string) string {
 // variables gives Variable_List, which only the owner and managers see.
 func (e entry) variables() string {
 	facts := map[pb.Fact]string{
-		pb.Fact_FACT_FIRST_QUEUE: e.Spec.QueueRequest.GetFirstQueue(), pb.Fact_FACT_SUBMIT_HOST: e.SubmitHost, pb.Fact_FACT_SERVER: e.id.Server,
+		pb.Fact_FACT_FIRST_QUEUE: e.Spec.FirstQueue, pb.Fact_FACT_SUBMIT_HOST: e.SubmitHost, pb.Fact_FACT_SERVER: e.id.Server,
 	}
 	var list []*pb.Variable
 	for _, binding := range slices.Concat(e.Environment.GetDefaults(), e.Environment.GetIdentity()) {

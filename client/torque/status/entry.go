@@ -3,17 +3,17 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/dialect"
 	"gridiron/client/jobinfo"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -179,31 +179,7 @@ func (e entry) holds() string {
 	return cmp.Or(letters, "n")
 }
 
-// resources returns Resource_List. A Grid Engine job shows what it asked for, under Torque's names where there are any.
-func (e entry) resources() requisition.List {
-	if e.Spec.GetQueueRequest() != nil {
-		return withNodeCount(requisition.Of(e.Spec.QueueRequest), e.Spec.Parallelism)
-	}
-	list := requisition.List{{Name: "procs", Value: fmt.Sprint(e.processors())}}
-	for _, request := range e.Spec.GetHard().GetResources() {
-		if seconds, err := requisition.Time.Amount(request.Value); request.Name == "h_rt" && err == nil {
-			request = &pb.Resource{Name: requisition.Walltime, Value: requisition.Clock(seconds)}
-		}
-		list = append(list, request)
-	}
-	return list
-}
-
-func withNodeCount(list requisition.List, shape *pb.Parallelism) requisition.List {
-	hosts := uint64(0)
-	for _, chunk := range shape.GetChunks() {
-		hosts += uint64(chunk.Hosts)
-	}
-	if hosts == 0 {
-		return list
-	}
-	return list.With(requisition.Nodect, fmt.Sprint(hosts))
-}
+func (e entry) resources() reslist.List { return dialect.ResourceList(e.Spec, e.processors()) }
 
 func (e entry) processors() uint32 { return cmp.Or(jobinfo.Slots(e.allocation()), e.Slots) }
 

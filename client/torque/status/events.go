@@ -8,7 +8,7 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -37,7 +37,7 @@ func (e event) String() string {
 func partialRecord(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
 	e := &pb.AccountingRecord{
 		Job: job.Id, Array: job.Array, Name: job.Name, Owner: job.Owner, Group: cmp.Or(job.Spec.Group, job.User.GetGroup()), Account: job.Spec.Account,
-		Submitted: job.Submitted, SubmitHost: job.SubmitHost, QueueRequest: job.Spec.QueueRequest, Starts: job.Counts.GetStarts(),
+		Submitted: job.Submitted, SubmitHost: job.SubmitHost, EnteredQueue: job.Queue, FirstQueue: job.Spec.FirstQueue, Asked: reslist.Of(job.Spec), Starts: job.Counts.GetStarts(),
 		Started: run.GetStarted(), Allocation: run.GetAllocation(),
 	}
 	if shares := e.Allocation.GetShares(); shares != nil {
@@ -50,13 +50,13 @@ func partialRecord(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
 }
 
 func queueOf(e *pb.AccountingRecord) string {
-	return cmp.Or(e.QueueRequest.GetQueue(), e.Queue, anyQueue)
+	return cmp.Or(e.EnteredQueue, e.Queue, anyQueue)
 }
 
 // enqueueEvents logs the queue that a job was submitted to and, if it is another, the queue that it went to.
 func enqueueEvents(e *pb.AccountingRecord) (list []event) {
 	queues := []string{queueOf(e)}
-	if first := e.QueueRequest.GetFirstQueue(); first != "" && first != queues[0] {
+	if first := e.FirstQueue; first != "" && first != queues[0] {
 		queues = []string{first, queues[0]}
 	}
 	for _, queue := range queues {
@@ -104,7 +104,7 @@ func pairs(attributes []jobattr.Attribute) string {
 }
 
 func startRecord(e *pb.AccountingRecord) []jobattr.Attribute {
-	s, allocation, resources := attributeList{epoch: true}, jobattr.Allocation(e), requisition.Of(e.QueueRequest)
+	s, allocation, resources := attributeList{epoch: true}, jobattr.Allocation(e), reslist.List(e.Asked).Shown()
 	s.add("user", e.Owner)
 	s.add("group", e.Group)
 	s.add("account", e.Account)
@@ -118,8 +118,8 @@ func startRecord(e *pb.AccountingRecord) []jobattr.Attribute {
 	s.add("owner", strings.TrimSuffix(e.Owner+"@"+e.SubmitHost, "@"))
 	s.add("exec_host", jobattr.ExecHost(allocation))
 	s.add("exec_gpus", jobattr.ExecGPUs(allocation))
-	if nodes := resources.Value(requisition.Nodes); nodes != "" {
-		resources = resources.With(requisition.Nodect, fmt.Sprint(len(jobattr.Hosts(allocation)))).With("neednodes", nodes)
+	if nodes := resources.Value(reslist.Nodes); nodes != "" {
+		resources = resources.With(reslist.Nodect, fmt.Sprint(len(jobattr.Hosts(allocation)))).With("neednodes", nodes)
 	}
 	s.addResources(resources)
 	return s.attributes

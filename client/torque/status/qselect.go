@@ -11,7 +11,7 @@ import (
 
 	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -113,12 +113,12 @@ func (s *selection) byResources(list string) error {
 // comparison returns a function that compares a job's value of a resource with the given one.
 // Amounts compare by their size, nodes by their number, and all else as text.
 func comparison(name, given string) (func(own string) int, error) {
-	known := requisition.Lookup(name)
+	known := reslist.Lookup(name)
 	_, notNumber := strconv.ParseFloat(given, 64)
 	switch {
-	case known != nil && (known.Form <= requisition.Count || name == requisition.Nodes && notNumber == nil):
+	case known != nil && (known.Form <= reslist.Count || name == reslist.Nodes && notNumber == nil):
 		tidy, err := known.Tidy(given)
-		amount := func(value string) uint64 { return requisition.Bound(&pb.Resource{Name: name, Value: value}) }
+		amount := func(value string) uint64 { return reslist.Bound(&pb.Resource{Name: name, Value: value}) }
 		return func(own string) int { return cmp.Compare(amount(own), amount(tidy)) }, err
 	case known == nil:
 		return func(own string) int {

@@ -8,7 +8,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/render"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 )
 
 // blank is a cell with nothing to show.
@@ -35,7 +35,7 @@ func (q *query) brief(sess *session, e entry, first bool) {
 		name = append([]rune(ellipsis), name[len(name)-nameWidth+len(ellipsis):]...)
 	}
 	if e.started() != nil {
-		used = requisition.Clock(jobattr.CPUTime(e.usage()))
+		used = reslist.Clock(jobattr.CPUTime(e.usage()))
 	}
 	sess.Out.WriteString(render.If(first, briefHeading))
 	cli.Say(sess.Out, "%-25s  %-16s %-15s %8s %c %-15s", q.shortID(e, 25), string(name), e.Owner, used, e.state, e.queue())
@@ -69,19 +69,19 @@ func (q *query) wide(sess *session, e entry, first bool) {
 
 func (q *query) wideRow(sess *session, e entry) string {
 	resources := e.resources()
-	hosts := resources.Value(requisition.Nodect)
+	hosts := resources.Value(reslist.Nodect)
 	if granted := jobattr.Hosts(e.allocation()); hosts == "" && granted != nil {
 		hosts = fmt.Sprint(len(granted))
 	}
 	session := render.IfElse(e.sessionID() != 0, fmt.Sprint(e.sessionID()), blank)
-	elapsed := render.IfElse(e.run != nil, requisition.Clock(uint64(e.elapsed(sess.now).Seconds())), blank)
+	elapsed := render.IfElse(e.run != nil, reslist.Clock(uint64(e.elapsed(sess.now).Seconds())), blank)
 	cut := func(text string, width int) string {
 		return fmt.Sprintf("%-*s", width, render.IfElse(q.long, text, fmt.Sprintf("%.*s", width, text)))
 	}
 	who := fmt.Sprintf("%-23s %s %s", q.shortID(e, 23), cut(e.Owner, 11), cut(e.queue(), 8))
 	amounts := fmt.Sprintf("%5s %6d %9s %9s %c %9s", cmp.Or(hosts, blank), e.processors(),
-		q.size(cmp.Or(resources.Value(requisition.Memory), resources.Value("vmem"))),
-		cmp.Or(resources.Value(requisition.Walltime), resources.Value("cput"), blank), e.state, elapsed)
+		q.size(cmp.Or(resources.Value(reslist.Memory), resources.Value("vmem"))),
+		cmp.Or(resources.Value(reslist.Walltime), resources.Value("cput"), blank), e.state, elapsed)
 	if q.disks {
 		return cli.Printable(fmt.Sprintf("%s %s %5s %5[3]s %5[3]s", who, amounts, blank))
 	}
@@ -96,7 +96,7 @@ type unit struct {
 
 // size shows an amount in the unit of -G or -M. It rounds up, so that a small request does not look like none.
 func (q *query) size(text string) string {
-	bytes, err := requisition.Size.Amount(text)
+	bytes, err := reslist.Size.Amount(text)
 	if err != nil || q.unit.bytes == 0 {
 		return cmp.Or(text, blank)
 	}

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,7 +26,8 @@ var (
 func addDependencies(r *request, value string) error {
 	spec := r.Spec
 	if r.first("depend") {
-		spec.Dependencies, spec.Dependants, spec.Awaited = nil, nil, 0
+		byName := slices.DeleteFunc(spec.Dependencies, func(d *pb.Dependency) bool { return len(d.Jobs) == 0 })
+		spec.Dependencies, spec.Dependants, spec.Awaited = byName, nil, 0
 	}
 	if value == "" && r.command == qalter {
 		return nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gridiron/client/submission"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -64,7 +64,7 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 		}, names...),
 	}
 	// A number that the job has asked for beats one that -V happens to bring along.
-	if strings.Contains(requisition.Of(spec.QueueRequest).Value("select"), "ompthreads=") {
+	if strings.Contains(reslist.Of(spec).Stated().Value("select"), "ompthreads=") {
 		e.Identity = append(e.Identity, threads...)
 	}
 	return e

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -68,7 +68,7 @@ func TestManualListsTheOptions(t *testing.T) {
 
 func TestManualListsTheResources(t *testing.T) {
 	var declared []string
-	for _, resource := range requisition.Resources {
+	for _, resource := range reslist.Keywords {
 		declared = append(declared, resource.Name)
 	}
 	inStep(t, firstNames(t, "Resources"), declared)

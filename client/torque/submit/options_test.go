@@ -49,7 +49,7 @@ func TestOptionsReachTheSpec(t *testing.T) {
 		{`-F "a 'b c' d\ e"`, "", `arguments:"a" arguments:"b c" arguments:"d e"`},
 		{"-W depend=afterok::1.head:2[3],afteranyarray:4[].head[2]", "",
 			`dependencies:{event:EVENT_SUCCEEDED job:1} dependencies:{event:EVENT_SUCCEEDED job:2 task:3} dependencies:{event:EVENT_ENDED job:4 count:2}`},
-		{"-W depend=after:1", "-W depend=beforenotok:2 -W depend=on:3", `queue_request:{} dependants:{event:EVENT_FAILED job:2} awaited:3`},
+		{"-W depend=after:1", "-W depend=beforenotok:2 -W depend=on:3", `dependants:{event:EVENT_FAILED job:2} awaited:3`},
 		{"-W stagein=a@far:b,c@localhost:d,stageout=e@far:f,umask=027", "",
 			`umask:23 stage_in:{local:"a" remote:{host:"far" path:"b"}} stage_in:{local:"c" remote:{path:"d"}} stage_out:{local:"e"`},
 		{"-o $PBS_O_WORKDIR/$PBS_JOBID -e ${LOGS}/$USER", "-v LOGS=/etc", `deliver_output:{path:"/usr/$PBS_JOBID"} deliver_error:{path:"/etc/$USER"}`},

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"gridiron/client/dialect"
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -26,7 +27,7 @@ type request struct {
 	output, error stream
 	keep          *keptStreams
 	queue         string
-	resources     requisition.List
+	resources     reslist.List
 
 	interactive, execute, quiet bool
 
@@ -94,11 +95,7 @@ func (r *request) absolute(path string) string {
 // settle finishes the spec, once all options are known.
 func (r *request) settle() error {
 	r.settleStreams()
-	if r.Spec.QueueRequest == nil {
-		return r.settleWishes()
-	}
-	r.settleRequisition()
-	return nil
+	return r.settleResources()
 }
 
 // privateUmask is the umask of a job without -W umask, as under Torque.
@@ -106,11 +103,12 @@ const privateUmask = 0o077
 
 // blank is a job that has no options.
 func blank() *submission.Job {
-	return submission.NewJob(&pb.JobSpec{
-		Command:      &pb.Command{ThroughLogin: true},
-		Files:        &pb.Files{TaskSuffix: "-", Umask: new(uint32(privateUmask))},
-		Mail:         &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
-		QueueRequest: &pb.QueueRequest{}, Rerunnable: new(true), FailedStartEnds: true,
-		LimitRemark: "=>> PBS: job killed: $limit $used exceeded limit $allowed",
-	})
+	spec := &pb.JobSpec{
+		Command:    &pb.Command{ThroughLogin: true},
+		Files:      &pb.Files{TaskSuffix: "-", Umask: new(uint32(privateUmask))},
+		Mail:       &pb.Mail{OnAbort: true, OnIntervention: true, Layout: pb.Mail_LAYOUT_ATTRIBUTES},
+		Rerunnable: new(true),
+	}
+	dialect.MakeTorque(spec)
+	return submission.NewJob(spec)
 }

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/dialect"
 	"gridiron/client/torque/pbs"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -18,7 +19,7 @@ func addResources(r *request, value string) error {
 		if name, amount = strings.TrimSpace(name), strings.TrimSpace(amount); name == "" && !valued {
 			continue
 		}
-		if !valued && requisition.Lookup(name) == nil {
+		if !valued && reslist.Lookup(name) == nil {
 			amount = "true"
 		}
 		if err := cmp.Or(checkText(piece), r.ask(name, amount)); err != nil {
@@ -30,14 +31,14 @@ func addResources(r *request, value string) error {
 
 // ask takes an empty value, which qalter allows, as the withdrawal of a resource.
 func (r *request) ask(name, value string) (err error) {
-	if known := requisition.Lookup(name); known != nil && (value != "" || r.command == qsub) {
+	if known := reslist.Lookup(name); known != nil && (value != "" || r.command == qsub) {
 		if value, err = known.Tidy(value); err != nil {
 			return err
 		}
 	}
-	if slices.Contains(requisition.Shapes, name) && value != "" {
+	if slices.Contains(reslist.Shapes, name) && value != "" {
 		fresh := r.first("shape")
-		for _, other := range requisition.Shapes {
+		for _, other := range reslist.Shapes {
 			if other != name && !fresh && r.resources.Value(other) != "" {
 				return fmt.Errorf("%s and %s cannot be asked for together", other, name)
 			} else if other != name {
@@ -74,17 +75,20 @@ func addTasks(r *request, value string) error {
 	return r.ask("select", chunk)
 }
 
-// over gives a list with the changes made.
-func over(resources, changes requisition.List) requisition.List {
-	for _, change := range changes {
-		resources = resources.With(change.Name, change.Value)
+// settleResources gives the job its queue and resources. Under qalter it may be a Grid Engine job.
+func (r *request) settleResources() error {
+	if r.queue != "" {
+		dialect.SetQueue(r.Spec, r.queue)
 	}
-	return slices.DeleteFunc(slices.Clone(resources), func(entry *pb.Resource) bool { return entry.Value == "" })
-}
-
-func (r *request) settleRequisition() {
-	asked, command := r.Spec.QueueRequest, r.Spec.Command
-	for name, program := range map[string]*[]byte{"prologue": &command.Prologue, "epilogue": &command.Epilogue} {
+	for _, entry := range r.resources {
+		if err := dialect.AskAsTorque(r.Spec, entry.Name, entry.Value); err != nil {
+			return pbs.BadValue.With(err.Error())
+		}
+	}
+	if !dialect.IsTorque(r.Spec) {
+		return nil
+	}
+	for name, program := range map[string]*[]byte{"prologue": &r.Spec.Command.Prologue, "epilogue": &r.Spec.Command.Epilogue} {
 		if _, named := r.places[name]; named {
 			*program = nil
 		}
@@ -92,52 +96,18 @@ func (r *request) settleRequisition() {
 			*program = []byte(r.absolute(fromHome(path)))
 		}
 	}
-	asked.Queue, asked.Resources = cmp.Or(r.queue, asked.Queue), over(asked.Resources, r.resources)
-	r.Spec.Category = category(asked)
+	r.Spec.Category = category(r.Spec)
+	return nil
 }
 
 // category spells the request for the accounting.
-func category(asked *pb.QueueRequest) string {
-	var words, resources []string
-	if asked.Queue != "" {
-		words = append(words, "-q", asked.Queue)
+func category(spec *pb.JobSpec) string {
+	var words []string
+	if spec.Queue != "" {
+		words = append(words, "-q", spec.Queue)
 	}
-	for _, entry := range asked.Resources {
-		resources = append(resources, entry.Name+"="+entry.Value)
-	}
-	if resources != nil {
-		words = append(words, "-l", strings.Join(resources, ","))
+	if stated := reslist.Of(spec).Stated(); stated != nil {
+		words = append(words, "-l", stated.String())
 	}
 	return strings.Join(words, " ")
-}
-
-// settleWishes says the same to a Grid Engine job, which asks each place for what it needs.
-func (r *request) settleWishes() error {
-	hard := r.Spec.Hard
-	if r.queue != "" {
-		hard.Queues = []string{r.queue}
-	}
-	slots := uint64(1)
-	if counts := r.Spec.Parallelism.GetSlots(); len(counts) > 0 {
-		slots = uint64(counts[0].First)
-	}
-	for _, entry := range r.resources {
-		known, name, value := requisition.Lookup(entry.Name), entry.Name, entry.Value
-		if known != nil {
-			name = requisition.WishNames[known.Limit]
-		}
-		switch {
-		case known == nil:
-		case name == "" && value != "":
-			return pbs.BadValue.With(fmt.Sprintf("the job is in Grid Engine's terms, which have no %s", entry.Name))
-		case value != "":
-			amount := r.resources.Amount(entry.Name)
-			if known.Limit == pb.Limit_KIND_MEMORY && !known.PerSlot || known.Limit == pb.Limit_KIND_CPU_TIME {
-				amount = (amount + slots - 1) / slots
-			}
-			value = fmt.Sprint(amount)
-		}
-		hard.Resources = over(hard.Resources, requisition.List{{Name: name, Value: value}})
-	}
-	return nil
 }

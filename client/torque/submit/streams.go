@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gridiron/client/dialect"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
@@ -88,7 +89,7 @@ func (r *request) direct(out streamFields, named stream, kept bool) {
 	} else if len(*out.written) == 1 && !atHome {
 		target = (*out.written)[0]
 	}
-	blank := r.Spec.QueueRequest != nil && target == nil && *out.written == nil
+	blank := dialect.IsTorque(r.Spec) && target == nil && *out.written == nil
 	if named.path == "" && r.keep == nil && !blank {
 		return
 	}
@@ -99,7 +100,7 @@ func (r *request) direct(out streamFields, named stream, kept bool) {
 			r.warn("-" + out.letter + " has no effect on a stream that -k keeps in the home folder")
 		}
 		*out.written, *out.delivered = []*pb.HostPath{{Path: []byte(home)}}, nil
-	case kept || string(target.Path) == os.DevNull || r.Spec.QueueRequest == nil:
+	case kept || string(target.Path) == os.DevNull || !dialect.IsTorque(r.Spec):
 		if named.path != "" && target.Host != "" && string(target.Path) != os.DevNull {
 			r.warn("the host in -" + out.letter + " has no effect on a stream that is written while the job runs")
 		}

@@ -10,6 +10,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/policy/options"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -65,7 +66,7 @@ func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 		return nil
 	}
 	add := func(number int, where string) {
-		asked := options.FormatResources(spec.GetHard().GetResources())
+		asked := options.FormatResources(reslist.PerSlot(spec))
 		found = append(found, reason{number: number, text: fmt.Sprintf("%scannot run %s because it offers only %s:%s=%s",
 			render.If(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, decimalValue(o.Offer))})
 	}

@@ -12,8 +12,10 @@ import (
 	"gridiron/client/render"
 	"gridiron/policy/config"
 	"gridiron/policy/options"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // RequestsText writes the lines that qstat -r puts below a job. Granted is nil while the job waits.
@@ -36,7 +38,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 		s.field("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", jobinfo.Slots(granted)))
 	}
 	s.field("Checkpoint Env.:", spec.GetCheckpointing().GetEnvironment())
-	resources("Hard Resources:", spec.GetHard().GetResources(), func(r *pb.Resource) string { return " (" + definitions.urgency(r, job.Slots) + ")" })
+	resources("Hard Resources:", reslist.PerSlot(spec), func(r *pb.Resource) string { return " (" + definitions.urgency(r, job.Slots) + ")" })
 	resources("Soft Resources:", spec.GetSoft().GetResources(), func(*pb.Resource) string { return "" })
 	for _, l := range requestLists(job) {
 		fieldWriter{out, s.margin, 0}.field(l.label, strings.Join(l.items, ", "))
@@ -54,7 +56,7 @@ func RequestsXML(w render.XML, job *pb.JobStatus, granted *pb.Allocation, defini
 		w.Text("granted_pe", fmt.Sprint(jobinfo.Slots(granted)), "name", granted.ParallelEnvironment)
 	}
 	w.Optional("JB_checkpoint_name", job.Spec.GetCheckpointing().GetEnvironment())
-	for _, r := range job.Spec.GetHard().GetResources() {
+	for _, r := range reslist.PerSlot(job.Spec) {
 		w.Text("hard_request", r.Value, "name", r.Name, "resource_contribution", definitions.urgency(r, job.Slots))
 	}
 	for _, r := range job.Spec.GetSoft().GetResources() {
@@ -78,9 +80,9 @@ func requestLists(job *pb.JobStatus) []requestList {
 		{"Hard requested queues:", "hard_req_queue", job.Spec.GetHard().GetQueues()},
 		{"Soft requested queues:", "soft_req_queue", job.Spec.GetSoft().GetQueues()},
 		{"Master task hard requested queues:", "master_hard_req_queue", job.Spec.GetMasterQueues()},
-		{"Predecessor Jobs (request):", "predecessor_jobs_req", render.Strings(job.Spec.GetAfter())},
+		{"Predecessor Jobs (request):", "predecessor_jobs_req", wire.NamedJobs(job.Spec, false)},
 		{"Predecessor Jobs:", "predecessor_jobs", numbers(jobinfo.Predecessors(job))},
-		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", render.Strings(job.Spec.GetAfterTasks())},
+		{"Predecessor Array Jobs (request):", "ad_predecessor_jobs_req", wire.NamedJobs(job.Spec, true)},
 		{"Predecessor Array Jobs:", "ad_predecessor_jobs", numbers(job.AfterTasks)},
 	}
 }

@@ -13,8 +13,9 @@ import (
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/policy/options"
-	"gridiron/policy/requisition"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 const labelWidth = 27
@@ -98,8 +99,8 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	s.field("stderr_path_list:", paths(jobinfo.Stderr(files), ":NONE:"))
 	s.field("reserve:", render.If(spec.Reserve, "y"))
 	s.field("merge:", render.If(files.GetMerge(), "y"))
-	s.field("hard resource_list:", options.FormatResources(spec.Hard.GetResources()))
-	s.field("requisition:", options.FormatResources(requisition.Of(spec.QueueRequest)))
+	s.field("hard resource_list:", options.FormatResources(reslist.PerSlot(spec)))
+	s.field("requisition:", options.FormatResources(reslist.Of(spec).Shown()))
 	s.field("soft resource_list:", options.FormatResources(spec.Soft.GetResources()))
 	s.field("mail_options:", strings.Join(mail, ""))
 	s.field("mail_list:", commas(recipients(job)))
@@ -125,7 +126,7 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	if p := spec.Parallelism; p.GetEnvironment() != "" {
 		fieldWriter{s.out, "", 22}.field("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
 	}
-	s.field("jid_predecessor_list (req):", commas(render.Strings(spec.After)))
+	s.field("jid_predecessor_list (req):", commas(wire.NamedJobs(spec, false)))
 	s.field("jid_predecessor_list:", commas(numbers(jobinfo.Predecessors(job))))
 	s.field("jid_successor_list:", commas(numbers(jobinfo.Successors(job))))
 	s.field("ja_ad_predecessor_list:", commas(numbers(job.AfterTasks)))

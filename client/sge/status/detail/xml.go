@@ -11,8 +11,10 @@ import (
 	"gridiron/client/render"
 	"gridiron/policy/options"
 	"gridiron/policy/pattern"
+	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // Schemas starts the URL that names a document's schema. Nothing fetches it.
@@ -28,8 +30,8 @@ func XML(out *bufio.Writer, jobs []*pb.JobStatus, definitions Definitions, bindi
 	QstatDocument(out, "detailed_job_info", "detailed_job_info", func(w render.XML) {
 		render.List(w, "djob_info", "element", jobs, func(w render.XML, job *pb.JobStatus) {
 			submissionXML(w, job)
-			resourcesXML(w, "JB_hard_resource_list", job.Spec.Hard, definitions)
-			resourcesXML(w, "JB_soft_resource_list", job.Spec.Soft, definitions)
+			resourcesXML(w, "JB_hard_resource_list", reslist.PerSlot(job.Spec), definitions)
+			resourcesXML(w, "JB_soft_resource_list", job.Spec.Soft.GetResources(), definitions)
 			commandXML(w, job)
 			relationsXML(w, job)
 			schedulingXML(w, job, binding)
@@ -102,8 +104,8 @@ func relationsXML(w render.XML, job *pb.JobStatus) {
 		w.Text("JRE_job_number", fmt.Sprint(number))
 		w.Optional("JRE_job_name", render.If(err != nil, word))
 	}
-	render.List(w, "JB_jid_request_list", "element", render.Strings(job.Spec.After), typed)
-	render.List(w, "JB_ja_ad_request_list", "element", render.Strings(job.Spec.AfterTasks), typed)
+	render.List(w, "JB_jid_request_list", "element", wire.NamedJobs(job.Spec, false), typed)
+	render.List(w, "JB_ja_ad_request_list", "element", wire.NamedJobs(job.Spec, true), typed)
 }
 
 func schedulingXML(w render.XML, job *pb.JobStatus, binding bool) {
@@ -203,8 +205,8 @@ func usageXML(w render.XML, u Usage) {
 	})
 }
 
-func resourcesXML(w render.XML, name string, request *pb.ResourceRequest, definitions Definitions) {
-	render.List(w, name, "qstat_l_requests", request.GetResources(), func(w render.XML, r *pb.Resource) {
+func resourcesXML(w render.XML, name string, resources reslist.List, definitions Definitions) {
+	render.List(w, name, "qstat_l_requests", resources, func(w render.XML, r *pb.Resource) {
 		kind, amount := definitions.typed(r)
 		w.Text("CE_name", r.Name)
 		w.Text("CE_valtype", fmt.Sprint(kind+1))

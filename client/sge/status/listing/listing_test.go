@@ -131,7 +131,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	const odd = "\x1b[2J\x00\xff\u009b\uffff<&'\"\r"
 	l := scene(Options{Requests: true, Tickets: true, EachSlot: true})
 	l.Jobs[0].Name, l.Jobs[0].Project = []byte(odd), odd
-	l.Jobs[0].Spec = &pb.JobSpec{After: [][]byte{[]byte(odd)}, Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
+	l.Jobs[0].Spec = &pb.JobSpec{Dependencies: []*pb.Dependency{{Jobs: []byte(odd)}}, Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: odd, Value: odd}}}}
 	for _, write := range []func(*bufio.Writer){jobsOf(l).Text, l.Text, jobsOf(l).XML, l.XML} {
 		text := printed(write)
 		if strings.ContainsAny(text, "\x1b\x00\u009b\r") || !utf8.ValidString(text) {

@@ -1,0 +1,169 @@
+package reslist
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+)
+
+// MaxCount bounds the hosts of a chunk, and the slots on each.
+const MaxCount = 1 << 20
+
+// maxTerms bounds the terms of a sum.
+const maxTerms = 10_000
+
+var (
+	digits   = pattern.LazyRegexp(`^\d+$`)
+	property = pattern.LazyRegexp(`^\w[\w.-]*$`)
+)
+
+// CheckProperty keeps out what a node list could not name.
+func CheckProperty(word string) error {
+	if !property().MatchString(word) || digits().MatchString(word) {
+		return fmt.Errorf("%.100q is not a host or a property: use letters, digits and _ . -", word)
+	}
+	return nil
+}
+
+func readCount(into *uint32, text string, least uint64) error {
+	number, err := strconv.ParseUint(text, 10, 32)
+	if err != nil || number < least || number > MaxCount {
+		return fmt.Errorf("%.100q is not a number from %d to %d", text, least, MaxCount)
+	}
+	*into = uint32(number)
+	return nil
+}
+
+func readGPUCount(chunk *pb.Chunk, text string) error {
+	var count uint32
+	err := readCount(&count, text, 0)
+	SetGPUs(chunk, count)
+	return err
+}
+
+// parseSum reads terms such as 2:ppn=4+1:big. Each is a count, which may be left out, and words for take.
+func parseSum(text string, take func(chunk *pb.Chunk, word string) error) (chunks []*pb.Chunk, err error) {
+	if strings.Count(text, "+") >= maxTerms {
+		return nil, fmt.Errorf("it may have at most %d terms", maxTerms)
+	}
+	for term := range strings.SplitSeq(text, "+") {
+		chunk, words := &pb.Chunk{Hosts: 1, SlotsPerHost: 1}, strings.Split(term, ":")
+		if digits().MatchString(words[0]) {
+			err, words = readCount(&chunk.Hosts, words[0], 1), words[1:]
+		}
+		for i := 0; err == nil && i < len(words); i++ {
+			err = take(chunk, words[i])
+		}
+		if err != nil {
+			return nil, err
+		}
+		chunks = append(chunks, chunk)
+	}
+	return chunks, nil
+}
+
+// gpuModes may follow gpus=N. A GPU is always its job's alone, so they ask for nothing more.
+var gpuModes = map[string]bool{"default": true, "shared": true, "exclusive": true, "exclusive_process": true, "exclusive_thread": true}
+
+func parseNodes(text string) ([]*pb.Chunk, error) {
+	return parseSum(text, func(chunk *pb.Chunk, word string) error {
+		switch name, value, paired := strings.Cut(word, "="); {
+		case !paired && GPUs(chunk) > 0 && gpuModes[word]:
+			return nil
+		case !paired:
+			chunk.Properties = append(chunk.Properties, word)
+			return CheckProperty(word)
+		case name == "ppn":
+			return readCount(&chunk.SlotsPerHost, value, 1)
+		case name == "gpus":
+			return readGPUCount(chunk, value)
+		}
+		return fmt.Errorf("%.100q is not ppn=N, gpus=N or a property", word)
+	})
+}
+
+// JoinNamedHosts adds up the terms that name the same one of the hosts, as in node1+node1.
+// Only a list of hosts can tell that from big+big, which is two with a property.
+func (d *Layout) JoinNamedHosts(hosts iter.Seq[string]) {
+	if len(d.Parallelism.Chunks) < 2 {
+		return
+	}
+	byLabel := map[string][]string{}
+	for host := range hosts {
+		byLabel[label(host)] = append(byLabel[label(host)], host)
+	}
+	first := map[string]*pb.Chunk{}
+	d.Parallelism.Chunks = slices.DeleteFunc(d.Parallelism.Chunks, func(chunk *pb.Chunk) bool {
+		host := namedHost(chunk, byLabel)
+		sum := first[host]
+		if host == "" || sum == nil {
+			first[host] = chunk
+			return false
+		}
+		sum.SlotsPerHost = min(sum.SlotsPerHost+chunk.SlotsPerHost, MaxCount)
+		SetGPUs(sum, GPUs(sum)+GPUs(chunk))
+		sum.Properties = slices.Compact(append(sum.Properties, chunk.Properties...))
+		return true
+	})
+}
+
+func label(host string) string {
+	label, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return label
+}
+
+// namedHost gives "" unless a chunk is one host, and a word of it fits the name of exactly one.
+func namedHost(chunk *pb.Chunk, byLabel map[string][]string) string {
+	for _, word := range chunk.Properties {
+		fits := slices.DeleteFunc(slices.Clone(byLabel[label(word)]), func(host string) bool { return !pattern.HostMatches(word, host) })
+		if chunk.Hosts == 1 && len(fits) == 1 {
+			return fits[0]
+		}
+	}
+	return ""
+}
+
+// parseSelection also gives the memory of all chunks together.
+func parseSelection(text string) (chunks []*pb.Chunk, memory uint64, err error) {
+	chunks, err = parseSum(text, func(chunk *pb.Chunk, word string) error {
+		switch name, value, _ := strings.Cut(word, "="); name {
+		case "ncpus":
+			return readCount(&chunk.SlotsPerHost, value, 1)
+		case "mpiprocs":
+			return readCount(&chunk.RanksPerHost, value, 1)
+		case "ompthreads":
+			return readCount(&chunk.Threads, value, 1)
+		case "ngpus":
+			return readGPUCount(chunk, value)
+		case "host", "vnode":
+			chunk.Properties = append(chunk.Properties, value)
+			return CheckProperty(value)
+		case Memory:
+			each, err := Size.Amount(value)
+			memory += min(each, 1<<43) * uint64(chunk.Hosts)
+			if memory > 1<<62 {
+				return errors.New("the size is too large")
+			}
+			return err
+		default:
+			if strings.EqualFold(value, "true") {
+				chunk.Properties = append(chunk.Properties, name)
+				return CheckProperty(name)
+			}
+		}
+		return fmt.Errorf("%.100q is not one of ncpus, mpiprocs, ompthreads, ngpus, mem, host and PROPERTY=true", word)
+	})
+	for _, chunk := range chunks {
+		chunk.RanksPerHost = max(chunk.RanksPerHost, 1)
+		if chunk.Threads == 0 {
+			chunk.Threads = max(chunk.SlotsPerHost/chunk.RanksPerHost, 1)
+		}
+	}
+	return chunks, memory, err
+}

@@ -1,0 +1,229 @@
+package admission
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"gridiron/policy/config"
+	"gridiron/policy/pattern"
+	"gridiron/policy/reslist"
+	"gridiron/policy/resource"
+	"gridiron/policy/sched"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+)
+
+// respell leaves only what the user or a verifier has asked for. The next step adds the defaults and what is derived.
+func (c *Candidate) respell() error {
+	list, err := respelled(c.state.Config(), reslist.Of(c.spec))
+	if err != nil || c.spec.Hard == nil {
+		return err
+	}
+	c.spec.Hard.Resources = list
+	for _, entry := range list.Stated().Shown() {
+		if keyword := reslist.Lookup(entry.Name); keyword != nil && keyword.Help == "" {
+			c.warn("the resource %s has no effect in Gridiron", entry.Name)
+		}
+	}
+	return nil
+}
+
+// respelled keeps each keyword once, in a tidy form. It leaves plain requests to resolveNames.
+func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error) {
+	if !slices.ContainsFunc(list, func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) }) {
+		return list, nil
+	}
+	if len(list) > maxListed {
+		return nil, wire.PastLimit("a job may name at most %d resources", maxListed)
+	}
+	var keywords reslist.List
+	for _, asked := range list {
+		if reslist.IsPlain(asked) || asked.Origin == pb.Resource_ORIGIN_DEFAULT || asked.Origin == pb.Resource_ORIGIN_DERIVED {
+			continue
+		}
+		switch name := asked.Spelling.GetName(); {
+		case name == reslist.Nodect || name == reslist.Procct:
+			return nil, wire.Invalid("%s is counted from nodes or procs, so ask for those", name).Under(pb.Problem_RULE_BAD_VALUE, name)
+		case name == reslist.NeedNodes:
+			return nil, wire.Invalid("%s is the queue's to set, so ask for feature", name).Under(pb.Problem_RULE_BAD_VALUE, name)
+		case asked.Spelling != nil && reslist.Lookup(name) == nil && cluster.Resources[name] == nil:
+			return nil, wire.Invalid("unknown resource %.200q", name).Under(pb.Problem_RULE_UNKNOWN_RESOURCE, name)
+		}
+		entry, err := reslist.Respell(asked)
+		if err != nil {
+			return nil, err
+		}
+		keywords = keywords.Set(entry)
+	}
+	return append(list.Where(reslist.IsPlain), keywords...), nil
+}
+
+// hasLayout reports whether a job's parallelism follows from its keywords.
+func hasLayout(spec *pb.JobSpec) bool {
+	return spec.SingleQueue || slices.ContainsFunc(reslist.Of(spec), func(entry *pb.Resource) bool { return entry.Name == "" && entry.Spelling != nil })
+}
+
+// complete adds a queue's defaults to the job's request, and then all that follows from the two and from the queue's maxima.
+func (c *Candidate) complete(defaults, most reslist.List) error {
+	keywords := slices.Concat(reslist.Of(c.spec).Stated(), defaults)
+	layout, err := keywords.Layout()
+	if err != nil {
+		return err
+	}
+	if keywords.Value(reslist.Nodes) != "" {
+		layout.JoinNamedHosts(maps.Keys(c.state.Config().Hosts))
+	}
+	c.spec.Hard = cmp.Or(c.spec.Hard, &pb.ResourceRequest{})
+	c.spec.Hard.Resources = slices.Concat(c.spec.Hard.Resources, defaults, layout.Implied, keywords.Ceilings(most, layout))
+	c.spec.Parallelism, c.spec.Nice = layout.Parallelism, layout.Nice
+	return nil
+}
+
+// resolveNames makes sure that all that the spec names exists and is open to the user, and then reads its request.
+func (c *Candidate) resolveNames() (err error) {
+	cluster, spec := c.state.Config(), c.spec
+	c.replaceSynonyms(spec.Hard)
+	c.replaceSynonyms(spec.Soft)
+	if err := ResolvePlaces(cluster, spec); err != nil {
+		return err
+	}
+	if c.reason != Routed {
+		if err := cmp.Or(c.checkHostPaths(), c.checkProject()); err != nil {
+			return err
+		}
+	}
+	if c.request, err = sched.NewRequest(cluster, c.job.Owner, spec); err != nil {
+		return wire.Invalid("%v", err)
+	}
+	return nil
+}
+
+func (c *Candidate) checkHostPaths() error {
+	for _, path := range hostPaths(c.spec) {
+		if path.Host != "" && !hasExecHost(c.state.Config(), path.Host) {
+			return wire.Invalid("can't resolve hostname %q: there is no such execution host (write :PATH for a path that holds a colon)", path.Host)
+		}
+	}
+	return nil
+}
+
+// checkProject also gives a new job its owner's default project.
+func (c *Candidate) checkProject() error {
+	cluster, owner := c.state.Config(), c.job.Owner
+	if user := cluster.Users[owner.Name]; user != nil && c.reason == Submitted {
+		c.spec.Project = cmp.Or(c.spec.Project, user.DefaultProject)
+	}
+	name, access := c.spec.Project, &cluster.Settings.Access
+	switch project := cluster.Projects[name]; {
+	case name == "" && (cluster.Settings.RequireProject || !access.AdmitsProject("")):
+		return wire.Invalid("job rejected: no project assigned to job")
+	case name == "":
+	case project == nil:
+		return wire.Invalid("job rejected: the requested project %q does not exist", name)
+	case !project.Access.AdmitsUser(owner) || !access.AdmitsProject(name):
+		return wire.Denied("user %q has no access to project %q", owner.Name, name)
+	}
+	return nil
+}
+
+// ResolvePlaces makes sure that a spec's queues and resources exist, and gives each resource its full name.
+func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
+	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues) {
+		if parsed, err := config.ParseQueuePattern(text); err != nil || !cluster.Knows(parsed) {
+			return wire.Invalid("Job was rejected because job requests unknown queue %q", text)
+		}
+	}
+	if slices.ContainsFunc(spec.Soft.GetResources(), func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) }) {
+		return wire.Invalid("a soft request has no scope and no spelling")
+	}
+	return cmp.Or(resolveResources(cluster, spec.Hard), resolveResources(cluster, spec.Soft))
+}
+
+// resolveResources leaves one plain entry for each resource: the last, in the place of the first.
+func resolveResources(cluster *config.Cluster, request *pb.ResourceRequest) error {
+	var list reslist.List
+	for _, entry := range request.GetResources() {
+		if entry.Scope != pb.Resource_SCOPE_UNSPECIFIED || entry.Name == "" && entry.Spelling != nil {
+			list = append(list, entry)
+			continue
+		}
+		entry, err := resolveResource(cluster, entry)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(list, func(other *pb.Resource) bool {
+			return other.Name == entry.Name && reslist.IsPlain(other) && reslist.IsPlain(entry)
+		}); i >= 0 {
+			list[i] = entry
+		} else {
+			list = append(list, entry)
+		}
+	}
+	if request != nil {
+		request.Resources = list
+	}
+	return nil
+}
+
+func resolveResource(cluster *config.Cluster, asked *pb.Resource) (*pb.Resource, error) {
+	definition := cluster.Resources[asked.Name]
+	switch {
+	case definition == nil:
+		return nil, wire.Invalid("unknown resource %q", asked.Name)
+	case definition.Name == config.Slots:
+		return nil, wire.Invalid("use parallel environments instead of requesting slots explicitly")
+	case definition.Requestable == resource.Unrequestable:
+		return nil, wire.Invalid("resource %q configured as non requestable", definition.Name)
+	case definition.Name == config.Hostname && pattern.Plain(asked.Value) && !hasExecHost(cluster, asked.Value):
+		return nil, wire.Invalid("can't resolve hostname %q: there is no such execution host", asked.Value)
+	}
+	value, err := definition.Request(asked.Value)
+	if err != nil {
+		return nil, wire.Invalid("%v", err)
+	}
+	entry := &pb.Resource{Name: definition.Name, Value: asked.Value, Origin: asked.Origin, Spelling: asked.Spelling}
+	if definition.Type == resource.Time && !math.IsInf(value.Number, 0) {
+		entry.Value = resource.Int.Format(value.Number)
+	}
+	return entry, nil
+}
+
+func hasExecHost(cluster *config.Cluster, name string) bool {
+	for host := range cluster.Hosts {
+		if pattern.HostMatches(name, host) {
+			return true
+		}
+	}
+	return false
+}
+
+// synonyms are resources that tools' stock templates expect a site to have defined. Where it has
+// not, each stands for a built-in one or, lacking that, is dropped with a warning.
+var synonyms = map[string]string{"ram_free": "mem_free", "tmem": "mem_free", "tscratch": ""}
+
+// replaceSynonyms keeps the larger amount where a resource is asked for under both names.
+func (c *Candidate) replaceSynonyms(request *pb.ResourceRequest) {
+	defined := c.state.Config().Resources
+	for _, asked := range slices.Clone(request.GetResources()) {
+		meaning, known := synonyms[asked.Name]
+		if !known || defined[asked.Name] != nil {
+			continue
+		}
+		request.Resources = slices.DeleteFunc(request.Resources, func(r *pb.Resource) bool { return r == asked })
+		if meaning == "" {
+			c.warn("the resource %s has no effect until the cluster defines it", asked.Name)
+			continue
+		}
+		definition := defined[meaning]
+		amount, malformed := definition.Type.Parse(asked.Value)
+		covered := slices.ContainsFunc(request.Resources, func(r *pb.Resource) bool {
+			other, _ := definition.Type.Parse(r.Value)
+			return defined[r.Name] == definition && other.Number >= amount.Number
+		})
+		if !covered || malformed != nil {
+			request.Resources = append(request.Resources, &pb.Resource{Name: meaning, Value: asked.Value})
+		}
+	}
+}

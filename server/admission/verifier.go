@@ -1,0 +1,142 @@
+package admission
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/config"
+	"gridiron/policy/jsv"
+	"gridiron/policy/reslist"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/auth"
+	"gridiron/server/state"
+)
+
+// ErrUnverified says that a job has not been past the verifier that the site has now.
+var ErrUnverified = errors.New("the job has not been verified")
+
+// Verification is what a job must go through, or has been through. The zero value is nothing.
+type Verification struct {
+	Program config.Hook
+	Job     jsv.Submission
+	// submitted is the job's hard request as it came, and shown is the spec as the verifier first saw it.
+	submitted reslist.List
+	shown     *pb.JobSpec
+	// fixed names the plain requests that stand for keywords there.
+	fixed []string
+}
+
+// Needed reports whether there is a program to ask.
+func (v Verification) Needed() bool { return len(v.Program.Words) > 0 }
+
+// HasVerifier reports whether new jobs go past one.
+func HasVerifier(s *state.State) bool { return len(s.Config().Settings.Verifier.Words) > 0 }
+
+// PlanVerification puts a copy of a request into the form that a verifier knows: plain requests for each slot, with
+// its queue and its defaults filled in. A repeat of an accepted request needs no verification.
+func PlanVerification(s *state.State, caller auth.Caller, request *pb.SubmitRequest) (Verification, error) {
+	if _, repeated := s.Receipt(request.RequestId); repeated || !HasVerifier(s) {
+		return Verification{}, nil
+	}
+	spec := request.Spec
+	if spec == nil || proto.Size(spec) > wire.MaxSpec {
+		return Verification{}, checkOptions(spec)
+	}
+	preview := newCandidate(s, caller, proto.CloneOf(spec))
+	if err := preview.respell(); err != nil {
+		return Verification{}, err
+	}
+	if err := preview.enterNamedQueue(); err != nil {
+		return Verification{}, err
+	}
+	request = proto.CloneOf(request)
+	plan := Verification{
+		Program: s.Config().Settings.Verifier, submitted: reslist.Of(spec), shown: preview.spec, fixed: keywordResources(preview.spec),
+		Job: jsv.Submission{SubmitRequest: request, User: caller.User, Host: caller.Host, Job: uint64(s.LastJob + 1)},
+	}
+	if preview.spec.Hard != nil {
+		preview.spec.Hard.Resources = reslist.PerSlot(preview.spec)
+	}
+	request.Spec.Hard, request.Spec.Parallelism = proto.CloneOf(preview.spec.Hard), proto.CloneOf(preview.spec.Parallelism)
+	return plan, nil
+}
+
+// Rights makes sure that a request has passed the present verifier, and gives the rights with which it is to be submitted.
+func (v Verification) Rights(s *state.State, caller auth.Caller, request *pb.SubmitRequest, script Blob) (auth.Caller, error) {
+	switch {
+	case (v.Needed() || HasVerifier(s)) && !reflect.DeepEqual(v.Program, s.Config().Settings.Verifier):
+		return caller, ErrUnverified
+	case v.Job.Prioritised:
+		// The priority is the administrator's, and all the rest must be within the caller's own rights.
+		rest := proto.CloneOf(request)
+		rest.Spec.Priority = 0
+		if err := checkRights(s, caller, rest, script); err != nil {
+			return caller, err
+		}
+		caller.Caller = proto.CloneOf(caller.Caller)
+		caller.Operator = true
+	}
+	return caller, nil
+}
+
+// Result gives the request to submit, once the verifier has had its say on Job.
+func (v Verification) Result() (*pb.SubmitRequest, error) {
+	if err := v.restoreKeywords(v.Job.Spec); err != nil {
+		return nil, wire.Invalid("the site's verifier changed what it cannot: %v", err)
+	}
+	return v.Job.SubmitRequest, nil
+}
+
+// restoreKeywords puts a job's keywords back in the place of the plain requests that stood for them, and marks what the verifier has set.
+func (v Verification) restoreKeywords(spec *pb.JobSpec) error {
+	before, after := reslist.Of(v.shown), reslist.Of(spec)
+	if slices.ContainsFunc(v.fixed, func(name string) bool { return before.Value(name) != after.Value(name) }) {
+		return errDerived
+	}
+	list := after.Without(v.fixed...)
+	for i, entry := range list {
+		if entry.Value != before.Value(entry.Name) {
+			list[i] = &pb.Resource{Name: entry.Name, Value: entry.Value, Origin: pb.Resource_ORIGIN_VERIFIER}
+		}
+	}
+	if err := checkDerivedKept(v.shown, spec); err != nil {
+		return err
+	}
+	spec.Hard = cmp.Or(spec.Hard, &pb.ResourceRequest{})
+	spec.Hard.Resources = append(list, v.submitted.Where(func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) })...)
+	return nil
+}
+
+// checkVerifierKept keeps an owner from undoing the verifier's work, but for what jsv_allowed_mod lists.
+func (c *Candidate) checkVerifierKept(caller auth.Caller) error {
+	if !HasVerifier(c.state) || caller.Operator {
+		return nil
+	}
+	changed := jsv.Differences(asVerified(c.before), asVerified(c.spec))
+	if digest := c.inputs.Environment.Digest; digest != nil && !bytes.Equal(digest, c.job.Environment) {
+		changed = append(changed, "v")
+	}
+	changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(c.state.Config().Settings.Verifiable, name) })
+	if len(changed) > 0 {
+		return wire.Refuse(pb.Problem_KIND_DENIED, "rejected due to jsv_allowed_mod configuration which does not allow: %s", strings.Join(changed, ","))
+	}
+	return nil
+}
+
+// asVerified gives a spec whose queue is its q_hard, and whose keywords are in its l_hard.
+func asVerified(spec *pb.JobSpec) *pb.JobSpec {
+	list := reslist.Of(spec)
+	spec = proto.CloneOf(spec)
+	spec.Hard = &pb.ResourceRequest{Queues: spec.Hard.GetQueues(), Resources: slices.Concat(list.Where(reslist.IsPlain), list.Stated().Shown())}
+	if spec.SingleQueue {
+		spec.Hard.Queues = []string{spec.Queue}
+	}
+	return spec
+}

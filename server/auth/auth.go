@@ -1,0 +1,105 @@
+// Package auth says what a caller may do and may see.
+package auth
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"gridiron/policy/config"
+	"gridiron/proto/pb"
+	"gridiron/proto/trust"
+	"gridiron/proto/wire"
+	"gridiron/server/state"
+)
+
+// Caller is a user on a host, with their rights.
+type Caller struct {
+	*pb.Caller
+	adminHost bool
+	// Trusted is false for root and system users away from admin hosts. Any host can
+	// claim to speak for them, and their jobs would hand it the other hosts.
+	Trusted bool
+}
+
+// Authorize works out a caller's rights.
+func Authorize(s *state.State, who trust.Caller) (Caller, error) {
+	host, cluster := s.Head.Name, s.Config()
+	if !who.Local() {
+		if err := Enrolled(s, who); err != nil && !who.Server {
+			return Caller{}, err
+		}
+		host = who.Host
+	}
+	admin := who.Local() || who.Server || cluster.AdminHosts[host]
+	manager := admin && cluster.Managers[who.User.Name]
+	return Caller{
+		Caller:    &pb.Caller{User: who.User, Host: host, Manager: manager, Operator: manager || admin && cluster.Operators[who.User.Name]},
+		adminHost: admin,
+		Trusted:   admin || who.User.Uid >= s.Head.FirstUserUID && who.User.Name != "root",
+	}, nil
+}
+
+// Enrolled makes sure that a daemon's certificate has not been revoked or replaced.
+func Enrolled(s *state.State, who trust.Caller) error {
+	if known := s.Hosts[who.Host].GetFingerprint(); len(known) == 0 || !bytes.Equal(known, who.Fingerprint) {
+		return wire.Denied("the certificate of host %q is revoked or replaced; it must join again", who.Host)
+	}
+	return nil
+}
+
+// Address is USER@HOST.
+func (c Caller) Address() string { return c.User.Name + "@" + c.Host }
+
+// Is reports whether the caller is that user.
+func (c Caller) Is(user *pb.User) bool {
+	return c.Trusted && c.User.Name == user.Name && c.User.Uid == user.Uid
+}
+
+// Controls reports whether the caller may delete, hold or alter a job.
+func (c Caller) Controls(job *state.Job) bool { return c.Operator || c.Is(job.Owner) }
+
+// SeesInside reports whether the caller may read a job's script, variables, output and processes.
+func (c Caller) SeesInside(job *state.Job) bool { return c.Manager || c.Is(job.Owner) }
+
+// Manages refuses all but a manager.
+func (c Caller) Manages() error { return c.require(c.Manager, "manager") }
+
+// Operates refuses all but an operator or a manager.
+func (c Caller) Operates() error { return c.require(c.Operator, "operator") }
+
+func (c Caller) require(has bool, role string) error {
+	switch {
+	case has:
+		return nil
+	case !c.adminHost:
+		return wire.Denied("host %q is not an admin host", c.Host)
+	}
+	return wire.Denied("%q must be %s for this operation", c.User.Name, role)
+}
+
+// MayHold gives RESULT_DONE if the caller may set or release all of the holds.
+func (c Caller) MayHold(holds []pb.Hold) pb.Outcome_Result {
+	switch {
+	case slices.Contains(holds, pb.Hold_HOLD_SYSTEM) && !c.Manager:
+		return pb.Outcome_RESULT_NEEDS_MANAGER
+	case slices.Contains(holds, pb.Hold_HOLD_OPERATOR) && !c.Operator:
+		return pb.Outcome_RESULT_NEEDS_OPERATOR
+	}
+	return pb.Outcome_RESULT_DONE
+}
+
+// InSet reports whether a user is in the user set of that name.
+func InSet(cluster *config.Cluster, name string, user *pb.User) bool {
+	set := cluster.UserSets[name]
+	return set != nil && set.Has(user)
+}
+
+// MayUse reports whether a user may run jobs in an advance reservation.
+func MayUse(cluster *config.Cluster, r *pb.Reservation, user *pb.User) bool {
+	names := func(entry string) bool {
+		set, isSet := strings.CutPrefix(entry, "@")
+		return entry == user.Name || isSet && InSet(cluster, set, user)
+	}
+	return !slices.ContainsFunc(r.BarredUsers, names) && (slices.ContainsFunc(r.Users, names) || user.Name == r.Owner.Name)
+}

@@ -1,0 +1,221 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/config"
+	"gridiron/policy/sched"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/auth"
+)
+
+// Configuration checks and makes an administrator's changes.
+type Configuration struct {
+	*Journal
+	runs         *Runs
+	servers      *Servers
+	router       *router
+	usersChecked time.Time
+}
+
+// Change makes all of the changes or none.
+func (c *Configuration) Change(caller auth.Caller, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
+	changes, warnings, err := c.revise(caller, request.Changes)
+	if err != nil {
+		return nil, err
+	}
+	if request.ClearUsage {
+		if err := caller.Manages(); err != nil {
+			return nil, err
+		}
+		c.record(&pb.Record{Decision: &pb.Record_UsageCleared{UsageCleared: true}})
+	}
+	// Anybody may ask for no change, and that must cost nothing.
+	if len(changes) > 0 {
+		c.reconfigure(changes)
+	}
+	return &pb.ConfigureResponse{Warnings: warnings}, nil
+}
+
+// Import takes over another system's configuration, accounting and job numbers, in one commit.
+func (c *Configuration) Import(caller auth.Caller, request *pb.ImportRequest) (*pb.ImportResponse, error) {
+	if err := caller.Manages(); err != nil {
+		return nil, err
+	}
+	if len(request.Records) > 0 && c.State.LastJob > 0 {
+		return nil, wire.Invalid("this cluster has had jobs or an import already, and job numbers would be mixed up; leave the accounting out of the dump")
+	}
+	changes, warnings, err := c.revise(caller, request.Changes)
+	if err != nil || request.DryRun {
+		return &pb.ImportResponse{Warnings: warnings}, err
+	}
+	numbers := &pb.Counters{Job: max(uint64(c.State.LastJob), request.LastJob), Sequence: c.State.LastSequence}
+	for _, record := range request.Records {
+		numbers.Job, numbers.Sequence = max(numbers.Job, record.Job), numbers.Sequence+1
+		record.Sequence = numbers.Sequence
+	}
+	if numbers.Job > math.MaxInt64/2 {
+		return nil, wire.Invalid("%d cannot be a job's number", numbers.Job)
+	}
+	// The records come first, as changing the configuration can lead to more.
+	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
+	c.out.Accounting = append(c.out.Accounting, request.Records...)
+	if len(changes) == 0 {
+		return &pb.ImportResponse{}, nil
+	}
+	c.reconfigure(changes)
+	for _, name := range slices.Sorted(maps.Keys(c.State.Hosts)) {
+		if found := c.State.Hosts[name].Gpus; found > 0 && c.config().Hosts[name] != nil && !sched.HasGPUs(c.config(), name) {
+			c.configure(config.Equip(c.State.Objects, name, int(found)))
+			warnings = append(warnings, fmt.Sprintf("host %s keeps the %d GPUs that it has found, which the dump lacks", name, found))
+		}
+	}
+	return &pb.ImportResponse{Warnings: warnings}, nil
+}
+
+// revise checks what an administrator asks for, and gives the changes that it comes to.
+func (c *Configuration) revise(caller auth.Caller, asked []*pb.Change) (changes []*pb.Change, warnings []string, err error) {
+	for _, change := range asked {
+		if err := c.checkChange(caller, change); err != nil {
+			return nil, nil, err
+		}
+	}
+	changes, revised, warnings, err := config.Revise(c.State.Objects, asked)
+	switch {
+	case err != nil:
+		return nil, nil, wire.Invalid("%v", err)
+	case !revised.Managers["root"]:
+		return nil, nil, wire.Denied("may not remove user \"root\" from the managers")
+	case c.config().AdminHosts[c.State.Head.Name] && !revised.AdminHosts[c.State.Head.Name]:
+		return nil, nil, wire.Denied("the master host %q cannot be removed from the admin hosts", c.State.Head.Name)
+	}
+	return changes, warnings, c.checkJobsSurvive(revised, changes)
+}
+
+// reconfigure records changes, and brings all that depends on them up to date.
+func (c *Configuration) reconfigure(changes []*pb.Change) {
+	hosts := slices.Sorted(maps.Keys(c.State.Cluster.Hosts))
+	before := make([]*pb.HostSettings, len(hosts))
+	for i, host := range hosts {
+		before[i] = c.servers.settingsFor(host)
+	}
+	c.configure(changes)
+	for i, host := range hosts {
+		if after := c.servers.settingsFor(host); !proto.Equal(before[i], after) {
+			c.send(host, &pb.Order{Settings: after})
+		}
+	}
+	c.reviewAll() // caps, routes and keep_completed may have moved
+	c.router.route()
+	c.runs.reviewSuspensions(hosts...)
+}
+
+// expireUsers removes the objects that enforce_user auto made for users who have since gone quiet.
+func (c *Configuration) expireUsers() {
+	if c.now().Sub(c.usersChecked) < time.Minute {
+		return
+	}
+	c.usersChecked = c.now()
+	if changes := config.ExpiredUsers(c.State.Objects, c.now(), func(name string) bool { return c.State.Owned[name] != nil }); changes != nil {
+		c.configure(changes)
+	}
+}
+
+func (c *Configuration) checkChange(caller auth.Caller, change *pb.Change) error {
+	object := cmp.Or(change.Old, change.New)
+	if object == nil || change.New != nil && config.KeyOf(change.New) != config.KeyOf(object) {
+		return wire.Invalid("a change concerns one object")
+	}
+	err := caller.Manages()
+	if object.Kind == pb.Kind_KIND_USER_SET || operable(change) {
+		err = caller.Operates()
+	}
+	if err == nil && !proto.Equal(c.State.Objects[config.KeyOf(object)], change.Old) {
+		return wire.Refuse(pb.Problem_KIND_CONFLICT, "%q has changed meanwhile", object.Name)
+	}
+	return err
+}
+
+// operable reports whether a change only opens or closes something.
+func operable(change *pb.Change) bool {
+	if change.New == nil {
+		return false
+	}
+	old := cmp.Or(change.Old, config.Template(config.KeyOf(change.New)))
+	attributes := config.Attributes(old.Kind)
+	return slices.ContainsFunc(attributes, func(a config.Attribute) bool { return config.Operable(old.Kind, a.Name) }) &&
+		!slices.ContainsFunc(attributes, func(a config.Attribute) bool {
+			value := func(object *pb.Object) string { return cmp.Or(config.Find(object, a.Name).GetValue(), a.Default) }
+			return !config.Operable(old.Kind, a.Name) && value(old) != value(change.New)
+		})
+}
+
+// checkJobsSurvive refuses to take away what a run holds or a job names.
+func (c *Configuration) checkJobsSurvive(revised *config.Cluster, changes []*pb.Change) error {
+	for occupant := range c.State.Occupancy {
+		before, after := c.config().Queues[occupant.Queue], revised.Queues[occupant.Queue]
+		if before != nil && (after == nil || after.Routes != before.Routes) {
+			return wire.Denied("queue %q still holds jobs", occupant.Queue).Under(pb.Problem_RULE_QUEUE_BUSY, occupant.Queue)
+		}
+	}
+	for _, run := range c.State.Runs {
+		if what := missing(revised, run.Allocation); what != "" {
+			return wire.Denied("there are still running jobs in %s: it is still referenced by job %d", what, run.Job.ID)
+		}
+	}
+	for _, r := range c.State.SortedReservations() {
+		if what := missing(revised, r.Allocation); what != "" {
+			return wire.Denied("%s is still referenced by advance reservation %d", what, r.Id)
+		}
+		if _, err := sched.NewRequest(revised, r.Owner, r.Spec); err != nil {
+			return wire.Denied("that is still referenced by advance reservation %d, which would fail with: %v", r.Id, err)
+		}
+		if set, gone := missingSet(revised, r); gone {
+			return wire.Denied("user set %q is still referenced by advance reservation %d", set, r.Id)
+		}
+	}
+	if !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }) {
+		return nil
+	}
+	return c.checkJobsStayReadable(revised)
+}
+
+func (c *Configuration) checkJobsStayReadable(revised *config.Cluster) error {
+	for _, job := range c.State.Jobs.Values() {
+		if _, err := sched.NewRequest(revised, job.Owner, job.SchedSpec); err != nil {
+			return wire.Denied("that is still referenced by job %d, which would fail with: %v", job.ID, err)
+		}
+		for _, text := range slices.Concat(job.SchedSpec.Hard.GetQueues(), job.SchedSpec.MasterQueues) {
+			name, _, _ := strings.Cut(text, "@")
+			if !job.Waiting.Empty() && c.config().Runs(name) && !revised.Runs(name) {
+				return wire.Denied("queue %q is still referenced by job %d", name, job.ID)
+			}
+		}
+		if name := job.SchedSpec.Project; name != "" && revised.Projects[name] == nil {
+			return wire.Denied("project %q is still referenced by job %d", name, job.ID)
+		}
+	}
+	return nil
+}
+
+// missing names something of an allocation that the configuration lacks, or gives "".
+func missing(s *config.Cluster, allocation *pb.Allocation) string {
+	for _, share := range allocation.Shares {
+		if instance := sched.InstanceOf(share); s.Instance(instance) == nil {
+			return "queue " + instance.String()
+		}
+	}
+	if name := allocation.ParallelEnvironment; name != "" && s.Environment(name) == nil {
+		return "parallel environment " + name
+	}
+	return ""
+}

@@ -1,0 +1,121 @@
+package core
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/auth"
+)
+
+// Enrolment says which hosts and servers belong to the cluster: it issues tokens, redeems them, and revokes keys.
+type Enrolment struct {
+	*Journal
+	hosts   *Hosts
+	servers *Servers
+}
+
+// Applicant is a host that wants to join.
+type Applicant struct {
+	Host                string
+	Secret, Fingerprint []byte
+	// OnHead is set if it calls from the server's own machine.
+	OnHead bool
+}
+
+// Join enrols a host, which makes it a submit host.
+func (e *Enrolment) Join(a Applicant) error {
+	earlier, digest := e.State.Hosts[a.Host], sha256.Sum256(a.Secret)
+	if bytes.Equal(earlier.GetFingerprint(), a.Fingerprint) && bytes.Equal(earlier.GetToken(), digest[:]) {
+		return nil // the first answer was lost
+	}
+	token, err := e.tokenFor(a.Host, a.Secret, false)
+	if err != nil {
+		return err
+	}
+	if privileged := e.config().AdminHosts[a.Host] || a.Host == e.State.Head.Name; token.Host == "" && (e.State.Connected(a.Host) || privileged && (!a.OnHead || a.Host != e.State.Head.Name)) {
+		return wire.Denied("host %q is connected or is an admin host, so it needs a token from `gridiron token --host %s`", a.Host, a.Host)
+	}
+	for other := range e.State.Hosts {
+		if other != a.Host && pattern.SameLabel(other, a.Host) && len(e.State.Hosts[other].GetFingerprint()) > 0 && pattern.HostMatches(other, a.Host) {
+			return wire.Denied("host %q could not be told from %q; join under that name, or revoke it first", a.Host, other)
+		}
+	}
+	if !token.Reusable {
+		e.dropToken(token)
+	}
+	if earlier == nil && !e.config().SubmitHosts[a.Host] {
+		e.configure([]*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}}})
+	}
+	e.setKey(a.Host, a.Fingerprint, token.Digest)
+	e.audit("enrol host %s", quoted(a.Host))
+	return nil
+}
+
+// Revoke shuts a host's daemon out. Its runs are lost, since it can never report on them.
+func (e *Enrolment) Revoke(caller auth.Caller, host string) error {
+	if err := caller.Manages(); err != nil {
+		return err
+	}
+	if e.State.Hosts[host] == nil {
+		return wire.NotFound("no host has joined as %q", host)
+	}
+	e.setKey(host, nil, nil)
+	e.hosts.silence.reviewHost(host)
+	return nil
+}
+
+func (e *Enrolment) setKey(host string, fingerprint, token []byte) {
+	enrolment := &pb.Enrolment{Host: host}
+	proto.Merge(enrolment, e.State.Hosts[host])
+	enrolment.Fingerprint, enrolment.Token = fingerprint, token
+	e.setEnrolment(enrolment)
+	e.hosts.Disconnected(host)
+}
+
+// JoinServer redeems a token for a server. The token stays, so that the same request may come again.
+// Up says that another server of that name is running.
+func (e *Enrolment) JoinServer(request *pb.EnlistRequest, up bool) error {
+	token, err := e.tokenFor(request.Host, request.Secret, true)
+	switch {
+	case err != nil:
+		return err
+	case request.Protocol != wire.Protocol:
+		return wire.ProtocolMismatch("new server", request.Protocol)
+	case len(request.RequestId) == 0:
+		return wire.Invalid("a request needs an id")
+	case up || request.Host == e.State.Head.Name:
+		return wire.Denied("a server named %q is running", request.Host)
+	case bytes.Equal(token.RequestId, request.RequestId):
+		return nil
+	case token.RequestId != nil:
+		return errStaleToken
+	}
+	token = proto.CloneOf(token)
+	token.RequestId, token.Host = request.RequestId, request.Host
+	e.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: token}})
+	e.servers.setClusterName(e.State.ClusterName())
+	e.audit("enlist server %s", quoted(request.Host))
+	e.servers.listAsHead(request.Host)
+	return nil
+}
+
+// HostsWithout lists the enrolled hosts that have not said that they trust an authority, and those of them that have no link.
+func (e *Enrolment) HostsWithout(authority []byte) (lagging, absent []string) {
+	for _, host := range slices.Sorted(maps.Keys(e.State.Hosts)) {
+		if enrolment := e.State.Hosts[host]; len(enrolment.Fingerprint) == 0 || bytes.Equal(enrolment.Authority, authority) {
+			continue
+		}
+		lagging = append(lagging, host)
+		if !e.State.Connected(host) {
+			absent = append(absent, host)
+		}
+	}
+	return lagging, absent
+}

@@ -1,0 +1,92 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+
+	"gridiron/policy/id"
+	"gridiron/policy/pattern"
+	"gridiron/proto/pb"
+	"gridiron/server/mail"
+	"gridiron/server/state"
+)
+
+// mailer decides which mail is owed. Package mail words and sends it.
+type mailer struct{ *Journal }
+
+func (m mailer) recorded(record *pb.Record, effects state.Effects) {
+	switch decision := record.Decision.(type) {
+	case *pb.Record_RunEnded, *pb.Record_TasksDeleted:
+		m.ended(effects.Job, effects.Accounting[0])
+	case *pb.Record_SuspensionChanged:
+		event := mail.Resumed
+		if decision.SuspensionChanged.Suspended {
+			event = mail.Suspended
+		}
+		if effects.Job.Spec().Mail.GetOnSuspend() {
+			m.send(effects.Job, event, m.State.Describe(m.State.Runs[id.Run(decision.SuspensionChanged.Run)]))
+		}
+	}
+}
+
+// intervened reports whether the cluster, or somebody other than its owner, has ended a task.
+func intervened(job *state.Job, verdict *pb.Verdict) bool {
+	requester, _ := pattern.SplitUser(verdict.Requester)
+	return verdict.Cause != pb.Cause_CAUSE_EXITED && verdict.Cause != pb.Cause_CAUSE_HANGUP && requester != job.Owner.Name
+}
+
+func (m mailer) ended(job *state.Job, record *pb.AccountingRecord) {
+	wanted, verdict := job.Spec().Mail, record.Verdict
+	aborted := verdict.Cause != pb.Cause_CAUSE_EXITED || verdict.Signal != 0
+	intervention := wanted.GetOnIntervention() && intervened(job, verdict)
+	// Whoever asks to hear of interventions does not count their own qdel, or a signal, as an abort.
+	onAbort := wanted.GetOnAbort() && !wanted.GetOnIntervention()
+	switch {
+	case verdict.Unacknowledged: // its owner never had the job's number
+	case record.Unstarted != nil && intervention:
+		m.send(job, mail.Aborted, record)
+	case record.Unstarted != nil:
+	case record.Disposition == pb.Disposition_DISPOSITION_PARKED && (onAbort || intervention):
+		m.send(job, mail.InError, record)
+	case record.Disposition == pb.Disposition_DISPOSITION_REQUEUED && (onAbort || intervention && record.Started != nil):
+		m.send(job, mail.Requeued, record)
+	case record.Disposition != pb.Disposition_DISPOSITION_DONE:
+	case intervention || aborted && (onAbort || wanted.GetOnEnd()):
+		m.send(job, mail.Aborted, record)
+	case wanted.GetOnEnd() || wanted.GetOnFailure() && !state.Succeeded(verdict):
+		m.send(job, mail.Ended, record)
+	}
+	if !wanted.GetNever() && slices.ContainsFunc(record.Outputs, func(output *pb.Output) bool { return output.Problem != "" }) {
+		m.send(job, mail.Undelivered, record)
+	}
+}
+
+// lostFiles tells of files that were to be tried again, and that their host no longer has.
+func (m mailer) lostFiles(delivery *pb.Delivery, outputs []*pb.Output) {
+	record := &pb.AccountingRecord{Job: delivery.Job, Task: delivery.Task, Owner: delivery.Owner.Name, Host: delivery.Source, Outputs: outputs}
+	switch job := m.State.Known(id.Job(delivery.Job)); {
+	case job == nil:
+		m.sendTo(delivery.Owner, outputs[0].Host, nil, mail.Undelivered, record)
+	case !job.Spec().Mail.GetNever():
+		record.Name, record.Array, record.SubmitHost = job.Name, job.Array(), job.Host
+		m.send(job, mail.Undelivered, record)
+	}
+}
+
+func (m mailer) send(job *state.Job, event mail.Event, record *pb.AccountingRecord) {
+	m.sendTo(job.Owner, job.Host, job.Spec(), event, record)
+}
+
+// sendTo also serves a job that is forgotten, whose spec is nil.
+func (m mailer) sendTo(owner *pb.User, submitHost string, spec *pb.JobSpec, event mail.Event, record *pb.AccountingRecord) {
+	server, recipients := &m.config().Server, spec.GetMail().GetRecipients()
+	if server.MailDomain == "never" {
+		return
+	}
+	if len(recipients) == 0 {
+		recipients = []string{pattern.MailAddress(owner.Name, cmp.Or(server.MailDomain, submitHost))}
+	}
+	m.out.Mail = append(m.out.Mail, mail.Notice{
+		Event: event, Mailer: m.config().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Record: record, Spec: spec, Server: m.State.ClusterName(),
+	})
+}

@@ -1,0 +1,131 @@
+package query
+
+import (
+	"os"
+	"slices"
+
+	"gridiron/execd/host/filetransfer"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/proto/wire"
+	"gridiron/server/auth"
+	"gridiron/server/core"
+	"gridiron/server/state"
+)
+
+// Log says where one stream of one run can be read.
+type Log struct {
+	Run id.Run
+	// Read is nil if there is nothing to read. It is for the daemon at Contact or, without one, for the server itself.
+	Read    *pb.ReadRequest
+	Contact *pb.Contact
+	// Live is set while the task waits or runs.
+	Live bool
+}
+
+func notYours(job uint64) error {
+	return wire.Denied("only its owner and managers may read the output of job %d", job)
+}
+
+func checkTask(request *pb.LogsRequest, array bool) error {
+	if array && request.Task == nil {
+		return wire.Invalid("job %d is an array; name one of its tasks, as %[1]d.TASK", request.Job)
+	} else if !array && request.Task != nil {
+		return wire.Invalid("job %d is not an array", request.Job)
+	}
+	return nil
+}
+
+// RunningLog finds the output of a task that is running. For any other, the accounting knows.
+func RunningLog(c *core.Core, caller auth.Caller, request *pb.LogsRequest) (Log, error) {
+	job, task := c.State.Job(id.Job(request.Job)), id.Task(1)
+	switch {
+	case job == nil:
+		return Log{}, nil
+	case !caller.SeesInside(job):
+		return Log{}, notYours(request.Job)
+	case job.SchedSpec.Session != nil:
+		return Log{}, wire.Invalid("job %d is interactive, and its output is not kept", job.ID)
+	case request.Task != nil:
+		task = id.Task(*request.Task)
+	}
+	run := job.Runs[task]
+	if err := checkTask(request, job.Array()); err != nil || run == nil {
+		return Log{Live: job.IsUnfinished(task)}, err
+	}
+	files := job.Spec().Files
+	destination := files.GetDeliverOutput()
+	if files.GetMerge() && files.MergeIntoError || !files.GetMerge() && request.Kind == pb.Output_KIND_STANDARD_ERROR {
+		destination = files.GetDeliverError()
+	}
+	read := readOfRun(request, run.ID, job.Owner, destination != nil)
+	read.Follow = request.Follow
+	return Log{Run: run.ID, Read: read, Contact: c.State.Contact(run.First().Host), Live: true}, nil
+}
+
+// readOfRun begins afresh in the spool, where each run has files of its own. Elsewhere a run adds to the last one's.
+func readOfRun(request *pb.LogsRequest, run id.Run, owner *pb.User, spooled bool) *pb.ReadRequest {
+	read := &pb.ReadRequest{Run: uint64(run), Kind: request.Kind, UnlessMerged: request.UnlessMerged, Owner: owner.Name, Uid: &owner.Uid}
+	if !spooled || request.Bookmark.GetRun() == read.Run {
+		read.Offset = request.Bookmark.GetOffset()
+	}
+	return read
+}
+
+// EndedLog finds what a run has left.
+func EndedLog(c *core.Core, caller auth.Caller, request *pb.LogsRequest, record *pb.AccountingRecord) (log Log, err error) {
+	own := caller.Trusted && caller.User.Name == record.Owner
+	if !own && !caller.Manager {
+		return log, notYours(request.Job)
+	}
+	if err := checkTask(request, record.Array); err != nil {
+		return log, err
+	}
+	log.Run = id.Run(record.Run)
+	outputs, delivery := record.Outputs, c.State.Deliveries[log.Run]
+	if delivery.GetLost() {
+		outputs = delivery.Outputs
+	}
+	output := filetransfer.Pick(outputs, request.Kind, request.UnlessMerged)
+	if stillKept(delivery, output) {
+		if !caller.Manager && !caller.Is(delivery.Owner) {
+			return log, notYours(request.Job)
+		}
+		log.Read, log.Contact = readOfRun(request, log.Run, delivery.Owner, true), c.State.Contact(delivery.Source)
+		return log, nil
+	}
+	if output == nil || request.UnlessMerged && output.Kind == pb.Output_KIND_STANDARD_ERROR && sharesFile(outputs, output) {
+		if delivery.GetLost() {
+			// An empty stream, where the record alone would say that nothing is known of it.
+			log.Read = &pb.ReadRequest{Path: []byte(os.DevNull), Owner: record.Owner}
+		}
+		return log, nil
+	}
+	log.Read = &pb.ReadRequest{Path: output.Path, Name: output.Name, Owner: record.Owner, Offset: offsetIn(output, record.Run, request.Bookmark)}
+	if own {
+		log.Read.Uid = &caller.User.Uid
+	}
+	log.Contact, err = c.Servers.ContactOf(output.Host)
+	return log, err
+}
+
+// stillKept reports whether a stream still lies on the host that wrote it.
+func stillKept(delivery *pb.Delivery, stream *pb.Output) bool {
+	return slices.ContainsFunc(state.Undelivered(delivery.GetOutputs()), func(kept *pb.Output) bool { return kept.Kind == stream.GetKind() })
+}
+
+func sharesFile(outputs []*pb.Output, errors *pb.Output) bool {
+	output := filetransfer.Pick(outputs, pb.Output_KIND_STANDARD_OUTPUT, true)
+	return output != nil && output.Problem == "" && output.Host == errors.Host && string(output.Path) == string(errors.Path)
+}
+
+// offsetIn finds a reader's place in a file that it may have begun to read in the spool.
+func offsetIn(output *pb.Output, run uint64, mark *pb.Bookmark) uint64 {
+	switch delivered := output.Name != nil; {
+	case !delivered || mark.GetRun() == 0:
+		return mark.GetOffset()
+	case mark.Run == run:
+		return output.Offset + mark.Offset
+	}
+	return output.Offset
+}

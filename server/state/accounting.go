@@ -1,0 +1,94 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/sched"
+	"gridiron/proto/pb"
+)
+
+func (s *State) account(record *pb.AccountingRecord) {
+	s.LastSequence++
+	record.Sequence = s.LastSequence
+	s.effects.Accounting = append(s.effects.Accounting, record)
+}
+
+func (s *State) describeJob(job *Job) *pb.AccountingRecord {
+	spec := job.Spec()
+	record := &pb.AccountingRecord{
+		Job: uint64(job.ID), Name: spec.Name, Owner: job.Owner.Name, Group: cmp.Or(spec.Group, job.Owner.Group),
+		Project: spec.Project, Department: s.Config().Department(job.Owner), Account: spec.Account,
+		Category: spec.Category, Priority: spec.Priority, Submitted: timestamppb.New(job.Submitted),
+		Array: job.Array(), SubmitHost: job.Host, FirstQueue: spec.FirstQueue, Starts: job.Counts.GetStarts(),
+		Asked: spec.Hard.GetResources(),
+	}
+	if spec.SingleQueue {
+		record.EnteredQueue = spec.Queue
+	}
+	return record
+}
+
+// Describe fills an accounting record with what is known of a run so far.
+func (s *State) Describe(run *Run) *pb.AccountingRecord {
+	e := s.describeJob(run.Job)
+	if run.Job.Array() {
+		e.Task = uint32(run.Task)
+	}
+	e.Queue, e.Host, e.Reservation = run.First().Queue, run.First().Host, run.Reservation
+	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
+	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
+	e.Crashes, e.UnusedHosts = run.Crashes, run.UnusedHosts
+	e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid
+	if run.Job.SchedSpec.Parallelism != nil {
+		e.Allocation = run.Allocation
+	}
+	if e.Started == nil && !run.NeverBegan() {
+		e.Started = run.Dispatched
+	}
+	return e
+}
+
+func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResult) {
+	for i, launch := range launches {
+		e := s.Describe(run)
+		for _, share := range run.Allocation.Shares {
+			if share.Host == host {
+				e.Queue, e.Host = share.Queue, host
+				break
+			}
+		}
+		e.Run, e.Outputs, e.Pid, e.Allocation, e.Asked, e.Crashes, e.UnusedHosts, e.EnteredQueue, e.FirstQueue = 0, nil, 0, nil, nil, nil, nil, "", ""
+		e.Launch, e.Disposition = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE
+		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
+		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}
+		s.account(e)
+	}
+}
+
+// AddUsage sums what two hosts used side by side.
+func AddUsage(a, b *pb.Usage) *pb.Usage {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return &pb.Usage{
+		UserTime:            durationpb.New(a.UserTime.AsDuration() + b.UserTime.AsDuration()),
+		SystemTime:          durationpb.New(a.SystemTime.AsDuration() + b.SystemTime.AsDuration()),
+		MemoryBytes:         a.MemoryBytes + b.MemoryBytes,
+		PeakMemoryBytes:     a.PeakMemoryBytes + b.PeakMemoryBytes,
+		MemoryByteSeconds:   a.MemoryByteSeconds + b.MemoryByteSeconds,
+		MaxRssBytes:         max(a.MaxRssBytes, b.MaxRssBytes),
+		MinorFaults:         a.MinorFaults + b.MinorFaults,
+		MajorFaults:         a.MajorFaults + b.MajorFaults,
+		BlocksIn:            a.BlocksIn + b.BlocksIn,
+		BlocksOut:           a.BlocksOut + b.BlocksOut,
+		VoluntarySwitches:   a.VoluntarySwitches + b.VoluntarySwitches,
+		InvoluntarySwitches: a.InvoluntarySwitches + b.InvoluntarySwitches,
+	}
+}
