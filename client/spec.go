@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client/submission"
 	"gridiron/policy/id"
+	"gridiron/policy/options"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -80,10 +81,10 @@ func (s Spec) Request() (*pb.SubmitRequest, error) {
 		return nil, err
 	}
 	spec := &pb.JobSpec{
-		Name: []byte(cmp.Or(s.Name, string(submission.JobName(s.Command[0])))), Origin: []byte(origin), Account: "sge", Project: s.Project,
+		Name: []byte(cmp.Or(s.Name, string(submission.JobName(s.Command[0])))), Origin: []byte(origin), Account: options.DefaultAccount, Project: s.Project,
 		Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte(s.Command[0]), Arguments: submission.Words(s.Command[1:])},
 		Files:   &pb.Files{Directory: []byte(s.Dir), Input: anywhere(s.Stdin), Output: anywhere(s.Stdout), Error: anywhere(s.Stderr)},
-		Hard:    s.wish(), Parallelism: s.parallelism(), FailedStartEnds: true,
+		Hard:    s.resources(), Parallelism: s.parallelism(), FailedStartEnds: true,
 	}
 	if s.Tasks > 0 {
 		spec.Tasks = []*pb.Range{{First: 1, Last: uint32(s.Tasks), Step: 1}}
@@ -110,15 +111,15 @@ func anywhere(path string) []*pb.HostPath {
 	return []*pb.HostPath{{Path: []byte(path)}}
 }
 
-func (s Spec) wish() *pb.ResourceRequest {
-	wish := &pb.ResourceRequest{Queues: strings.Fields(s.Queue)}
+func (s Spec) resources() *pb.ResourceRequest {
+	request := &pb.ResourceRequest{Queues: strings.Fields(s.Queue)}
 	for _, name := range slices.Sorted(maps.Keys(s.Resources)) {
-		wish.Resources = append(wish.Resources, &pb.Resource{Name: name, Value: s.Resources[name]})
+		request.Resources = append(request.Resources, &pb.Resource{Name: name, Value: s.Resources[name]})
 	}
 	if s.RunTime > 0 {
-		wish.Resources = append(wish.Resources, &pb.Resource{Name: "h_rt", Value: fmt.Sprint(int64(math.Ceil(s.RunTime.Seconds())))})
+		request.Resources = append(request.Resources, &pb.Resource{Name: "h_rt", Value: fmt.Sprint(int64(math.Ceil(s.RunTime.Seconds())))})
 	}
-	return wish
+	return request
 }
 
 func (s Spec) parallelism() *pb.Parallelism {

@@ -48,8 +48,8 @@ func readOccasions(r *Request, value string) (err error) {
 	return nil
 }
 
-// Settle checks what can be judged only once every source is in.
-func (r *Request) Settle() error {
+// Finish checks what can be judged only once every source is in.
+func (r *Request) Finish() error {
 	c := r.Spec.Checkpointing
 	switch {
 	case c == nil || c.Environment != "":

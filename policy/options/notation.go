@@ -67,10 +67,7 @@ var (
 		parse: parseNames, format: func(names []string) string { return strings.Join(names, ",") },
 		parseParameter: commaList(func(name string) string { return name }),
 	}
-	jobNames = &notation[[]string]{
-		parse: parseJobs, format: func(jobs []string) string { return strings.Join(jobs, ",") },
-		parseParameter: commaList(func(job string) string { return job }),
-	}
+	jobNames  = &notation[[]string]{parse: parseJobs, format: names.format, parseParameter: names.parseParameter}
 	resources = &notation[[]*pb.Resource]{
 		parse: ParseResources, format: FormatResources,
 		parseParameter: commaList(func(item string) *pb.Resource {
@@ -179,13 +176,8 @@ func parseWord(value string) ([]byte, error) {
 	return []byte(value), nil
 }
 
-func parseJobs(value string) (jobs []string, _ error) {
-	for _, job := range pattern.List(value) {
-		if !strings.EqualFold(job, "NONE") {
-			jobs = append(jobs, job)
-		}
-	}
-	return jobs, nil
+func parseJobs(value string) ([]string, error) {
+	return slices.DeleteFunc(pattern.List(value), func(job string) bool { return strings.EqualFold(job, "NONE") }), nil
 }
 
 func parseCount(value string) (uint32, error) {

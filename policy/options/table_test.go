@@ -53,7 +53,7 @@ func anyRequest(t *rapid.T) *Request {
 			t.Fatal(err)
 		}
 	}
-	if r.Settle() != nil {
+	if r.Finish() != nil {
 		t.Skip("-c without -ckpt")
 	}
 	return r

@@ -51,9 +51,9 @@ func withLibraryDefaults(r *request, err error) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Binary = r.Binary || !r.applied.Has("-b")
-	r.NoShell = r.NoShell || !r.applied.Has("-shell")
-	if !r.applied.Has("-w") {
+	r.Binary = r.Binary || !r.applied.has("-b")
+	r.NoShell = r.NoShell || !r.applied.has("-shell")
+	if !r.applied.has("-w") {
 		r.Check = pb.Check_CHECK_REFUSE
 	}
 	if r.OnlyChecks() {

@@ -17,7 +17,7 @@ import (
 // Inherits reports whether a call of qrsh is qrsh -inherit.
 func Inherits(args []string) bool {
 	line, _, _ := commandLine(options.Qrsh, args)
-	return line.Has("-inherit")
+	return line.has("-inherit")
 }
 
 // Inherit is qrsh -inherit, which starts a process in the parallel job that it runs in. MPI launchers

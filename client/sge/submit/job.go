@@ -65,7 +65,7 @@ func (r *request) complete(words []string, file *script.File) error {
 	}
 	origin, err := submission.WorkingFolder()
 	spec.Origin = []byte(origin)
-	return cmp.Or(r.Settle(), err)
+	return cmp.Or(r.Finish(), err)
 }
 
 func setCommand(command *pb.Command, kind pb.Command_Kind, words []string) {

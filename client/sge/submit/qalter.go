@@ -74,7 +74,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	if dialect.IsTorque(spec) {
 		err = applyToTorqueJob(request, e.line)
 	} else {
-		err = cmp.Or(request.Apply(e.line), request.Settle())
+		err = cmp.Or(request.apply(e.line), request.Finish())
 		spec.Category = options.Category(spec)
 	}
 	if err != nil {

@@ -97,7 +97,7 @@ func (*Qsub) Draft(file *script.File) (_ *submission.Job, err error) {
 
 // MayAdopt is false after -C, which names the directives, and after -clear, which forgets them.
 func (q *Qsub) MayAdopt() bool {
-	return q.request.Prefix == options.DefaultPrefix && !q.given[0].Has("-clear")
+	return q.request.Prefix == options.DefaultPrefix && !q.given[0].has("-clear")
 }
 
 // Adopt lays the command line over a Torque job. Of the request files, only their verifiers count.

@@ -23,11 +23,11 @@ type request struct {
 // newRequest lays sources over a blank request, the weakest first.
 func newRequest(command options.Command, sources ...source) (*request, error) {
 	r := &request{Request: options.New(command, options.Submitter{Now: time.Now(), Getenv: os.Getenv, Absolute: submission.Absolute})}
-	return r, r.Apply(sources...)
+	return r, r.apply(sources...)
 }
 
-// Apply lays more sources over the request.
-func (r *request) Apply(sources ...source) error {
+// apply lays more sources over the request.
+func (r *request) apply(sources ...source) error {
 	for _, source := range sources {
 		r.BeginSource()
 		for _, given := range source {

@@ -40,8 +40,8 @@ func (s setting) is(names ...string) bool {
 	return s.option != nil && slices.Contains(names, s.option.Name)
 }
 
-// Has reports whether the source names an option.
-func (s source) Has(name string) bool {
+// has reports whether the source names an option.
+func (s source) has(name string) bool {
 	return slices.ContainsFunc(s, func(given setting) bool { return given.is(name) })
 }
 
@@ -62,7 +62,7 @@ func commandLine(command options.Command, args []string) (source, []string, erro
 	}
 	p := parser{command: command}
 	rest, err := p.options(line)
-	if p.source.Has("-help") {
+	if p.source.has("-help") {
 		return p.source, nil, submission.Help(sge.Usage(synopsis(command), "   %-30s %s\n"))
 	}
 	if err == nil && len(rest) > 0 {
@@ -145,7 +145,7 @@ func (p *parser) lines(lines []script.Line, err error) error {
 			return line.Blame(err)
 		}
 		// -soft ends with its line, unless it comes last and so can only mean the next lines.
-		if given := p.source[start:]; len(given) > 0 && given[:len(given)-1].Has("-soft") {
+		if given := p.source[start:]; len(given) > 0 && given[:len(given)-1].has("-soft") {
 			hard, _ := options.Find(p.command, "-hard", true)
 			p.source = append(p.source, setting{line.Place, hard, ""})
 		}

@@ -90,7 +90,7 @@ func TestQalterReplacesLists(t *testing.T) {
 	request, _ := resolve(options.Qsub, "#$ -l a=1 -m b -hold_jid 1 -soft -l s=1")
 	line, _, _ := commandLine(options.Qalter, strings.Fields("-l b=2 -l c=3 -m e -hold_jid NONE"))
 	request.Command, request.Changes = options.Qalter, nil
-	err := request.Apply(line)
+	err := request.apply(line)
 	spec := request.Spec
 	got := fmt.Sprintln(options.FormatResources(spec.Hard.Resources), options.FormatResources(spec.Soft.Resources), spec.Mail.OnBegin, spec.Dependencies, request.Changes, err)
 	if want := "b=2,c=3 s=1 false [] [hard resource list mail options job id hold list] <nil>\n"; got != want {

@@ -154,7 +154,7 @@ func keepFileNames(files *pb.Files, name []byte, job id.Job) {
 }
 
 func (e edit) send(r *request, job *pb.JobStatus) error {
-	if err := r.settle(); err != nil {
+	if err := r.finish(); err != nil {
 		return err
 	}
 	if e.line.has('q') && len(job.Runs) > 0 {

@@ -115,7 +115,7 @@ func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
 	} else {
 		r.describeBatch(file)
 	}
-	return job, cmp.Or(err, q.finish(r))
+	return job, cmp.Or(err, q.complete(r))
 }
 
 // Draft reads a script for Grid Engine's qsub, or for DRMAA.
@@ -145,14 +145,14 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 	if r.interactive {
 		return nil, exit{exitUsage, "a Grid Engine script cannot describe an interactive job"}
 	}
-	return draft, q.finish(r)
+	return draft, q.complete(r)
 }
 
-// finish adds what comes from this call and not from an option.
-func (q *Qsub) finish(r *request) error {
+// complete adds what comes from this call and not from an option.
+func (q *Qsub) complete(r *request) error {
 	q.request, r.Server = r, cmp.Or(r.Server, os.Getenv("PBS_DEFAULT"))
 	r.Environment.Arguments = []byte(strings.Join(q.args, " "))
-	return r.settle()
+	return r.finish()
 }
 
 // Seal gives the job Torque's variables.

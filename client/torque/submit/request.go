@@ -23,7 +23,7 @@ type request struct {
 	origin, resolved string
 	// workdir is the folder of -w or -d.
 	workdir string
-	// The streams, the queue and the resources go into the spec only in settle, since later options bear on them.
+	// The streams, the queue and the resources go into the spec only in finish, since later options bear on them.
 	output, error stream
 	keep          *keptStreams
 	queue         string
@@ -92,10 +92,10 @@ func (r *request) absolute(path string) string {
 	return whole
 }
 
-// settle finishes the spec, once all options are known.
-func (r *request) settle() error {
-	r.settleStreams()
-	return r.settleResources()
+// finish completes the spec, once all options are known.
+func (r *request) finish() error {
+	r.finishStreams()
+	return r.finishResources()
 }
 
 // privateUmask is the umask of a job without -W umask, as under Torque.

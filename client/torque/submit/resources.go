@@ -16,7 +16,8 @@ import (
 func addResources(r *request, value string) error {
 	for piece := range strings.SplitSeq(value, ",") {
 		name, amount, valued := strings.Cut(piece, "=")
-		if name, amount = strings.TrimSpace(name), strings.TrimSpace(amount); name == "" && !valued {
+		name, amount = strings.TrimSpace(name), strings.TrimSpace(amount)
+		if name == "" && !valued {
 			continue
 		}
 		if !valued && reslist.Lookup(name) == nil {
@@ -29,7 +30,7 @@ func addResources(r *request, value string) error {
 	return nil
 }
 
-// ask takes an empty value, which qalter allows, as the withdrawal of a resource.
+// ask notes a resource. An empty value, which qalter allows, withdraws it.
 func (r *request) ask(name, value string) (err error) {
 	if known := reslist.Lookup(name); known != nil && (value != "" || r.command == qsub) {
 		if value, err = known.Tidy(value); err != nil {
@@ -75,8 +76,8 @@ func addTasks(r *request, value string) error {
 	return r.ask("select", chunk)
 }
 
-// settleResources gives the job its queue and resources. Under qalter it may be a Grid Engine job.
-func (r *request) settleResources() error {
+// finishResources gives the job its queue and resources. The job may be a Grid Engine one.
+func (r *request) finishResources() error {
 	if r.queue != "" {
 		dialect.SetQueue(r.Spec, r.queue)
 	}

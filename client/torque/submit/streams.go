@@ -63,7 +63,7 @@ func bothStreams(files *pb.Files) [2]streamFields {
 	return [2]streamFields{{"o", &files.Output, &files.DeliverOutput}, {"e", &files.Error, &files.DeliverError}}
 }
 
-func (r *request) settleStreams() {
+func (r *request) finishStreams() {
 	files, keep := r.Spec.Files, cmp.Or(r.keep, &keptStreams{})
 	if r.Spec.Session != nil {
 		if r.output.path+r.error.path != "" || r.keep != nil {

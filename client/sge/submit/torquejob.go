@@ -12,11 +12,11 @@ import (
 	"gridiron/proto/pb"
 )
 
-// applyToTorqueJob says in a Torque job's own terms what the options ask for.
+// applyToTorqueJob lays Grid Engine's options over a Torque job, in that job's own terms.
 func applyToTorqueJob(request *request, line source) error {
 	spec, before := request.Spec, proto.CloneOf(request.Spec)
 	spec.Hard, spec.Parallelism = &pb.ResourceRequest{}, nil
-	if err := cmp.Or(request.Apply(line), request.Settle()); err != nil {
+	if err := cmp.Or(request.apply(line), request.Finish()); err != nil {
 		return err
 	}
 	asked := spec.Hard
@@ -35,14 +35,14 @@ func applyToTorqueJob(request *request, line source) error {
 		}
 	}
 	files := spec.Files
-	if line.Has("-j") {
+	if line.has("-j") {
 		files.MergeIntoError = false
 	}
-	if line.Has("-o") {
+	if line.has("-o") {
 		files.DeliverOutput = nil
 		anchor(files.Output, spec)
 	}
-	if line.Has("-e") {
+	if line.has("-e") {
 		files.DeliverError = nil
 		anchor(files.Error, spec)
 	}
