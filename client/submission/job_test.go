@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"gridiron/client/dialect"
 	"gridiron/policy/options"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -118,6 +120,16 @@ func TestTheVerifierThatIsNamedFirstHasTheLastWord(t *testing.T) {
 	}
 	if err := job.RunVerifiers(); err != nil || string(job.Spec.Name) != "job-user-site" {
 		t.Errorf("got %s, %v", job.Spec.Name, err)
+	}
+}
+
+func TestAVerifierThatSetsResourcesLeavesATorqueJobsKeywords(t *testing.T) {
+	job := newJob()
+	dialect.MakeTorque(job.Spec)
+	job.Verifiers = []string{verifier(t, "echo PARAM l_hard licence=1; echo RESULT STATE CORRECT")}
+	err := errors.Join(dialect.AskAsTorque(job.Spec, "nodes", "2:ppn=4"), job.RunVerifiers())
+	if list := reslist.Of(job.Spec); err != nil || list.Shown().String() != "nodes=2:ppn=4" || list.Value("licence") != "1" {
+		t.Errorf("got %v, %v", list, err)
 	}
 }
 

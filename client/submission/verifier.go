@@ -17,6 +17,8 @@ import (
 	"gridiron/client/reach"
 	"gridiron/execd/host/passwd"
 	"gridiron/policy/jsv"
+	"gridiron/policy/options"
+	"gridiron/policy/reslist"
 	"gridiron/proto/wire"
 )
 
@@ -40,6 +42,11 @@ func (j *Job) RunVerifiers() error {
 	}
 	user.Group = groups[0]
 	host, _ := os.Hostname() // Linux always has one
+	// A verifier knows no keywords such as nodes=2, and would drop them if it set l_hard. So they are set aside meanwhile.
+	options.FillIn(j.SubmitRequest)
+	hard, all := j.Spec.Hard, reslist.Of(j.Spec)
+	hard.Resources = all.Where(reslist.IsPlain)
+	defer func() { hard.Resources = append(hard.Resources, slices.DeleteFunc(all, reslist.IsPlain)...) }()
 	offered := &jsv.Submission{SubmitRequest: j.SubmitRequest, Client: j.Client, User: user, Host: host}
 	for _, url := range slices.Backward(j.Verifiers) {
 		path := strings.TrimPrefix(url, "script:")
