@@ -11,19 +11,19 @@ import (
 func (w *world) tick(d time.Duration) {
 	w.now = w.now.Add(d)
 	var unheard []*host
-	for _, h := range w.hosts {
-		if !w.heartbeat(h) {
+	for _, h := range w.hosts.all {
+		if !w.network.heartbeat(h) {
 			unheard = append(unheard, h)
 		}
 	}
-	if w.now.Sub(w.lastHeard) <= 2*wire.HeartbeatInterval {
+	if w.now.Sub(w.checker.lastHeard) <= 2*wire.HeartbeatInterval {
 		for _, h := range unheard {
-			w.silent[h.name] += d
+			w.checker.silent[h.name] += d
 		}
 	}
-	for _, s := range w.servers {
+	for _, s := range w.servers.all {
 		if leads(s) {
-			w.at(s).Tick()
+			w.servers.at(s).Tick()
 			w.checkStall(s, d)
 		}
 	}
@@ -51,42 +51,63 @@ func (w *world) passSeconds() bool {
 	return true
 }
 
-// waitForDisk ends as Raft would have it: where there are other servers, one of them takes over.
+// waitForDisk lets a write hang for long. Then, as under Raft, another server takes over if there is one.
 func (w *world) waitForDisk() bool {
-	return some(w, w.servers, func(s *server) bool { return s.hung && s.work != nil && !s.written }, func(s *server) {
-		w.passTicks(pick(w, []time.Duration{3 * engine.StallTimeout, 2 * engine.CommandTimeout}))
-		if s == w.elected {
-			w.elect()
+	return withOne(w.env, w.servers.all, func(s *server) bool { return s.hung && s.work != nil && !s.written }, func(s *server) {
+		w.passTicks(pick(w.env, []time.Duration{3 * engine.StallTimeout, 2 * engine.CommandTimeout}))
+		if s == w.servers.elected {
+			w.servers.elect()
 		}
 	})
 }
 
-// pauseServers is as when their virtual machines stand still. They wake to find their links gone, and then tick.
+// pauseServers freezes all servers, as if their virtual machines stood still. They wake to find their links gone, and then tick.
 func (w *world) pauseServers() bool {
-	d := pick(w, []time.Duration{time.Minute, 10 * time.Minute, 30 * time.Hour})
+	d := pick(w.env, []time.Duration{time.Minute, 10 * time.Minute, 30 * time.Hour})
 	w.say("the servers stand still for %s", d)
-	w.submits = nil // a command gives up after five minutes at most
+	w.users.submits = nil // a command gives up after five minutes at most
 	w.now = w.now.Add(d)
-	for _, l := range w.links {
+	for _, l := range w.network.links {
 		if !l.cut && !w.chance(3) {
-			w.sever(l)
+			l.sever()
 		}
 	}
-	for w.noticeAtServer() {
-		w.turn()
+	for w.network.noticeAtServer() {
+		w.servers.turn()
 	}
 	w.tick(0)
 	return true
 }
 
-// jumpClock moves a server's one clock. A real server times silences and commits on the monotonic one, which does not jump.
+// jumpClock moves a server's only clock. That is harsher than reality, where silences and commits are timed on the monotonic clock.
 func (w *world) jumpClock() bool {
-	s, jump := pick(w, w.servers), pick(w, []time.Duration{time.Second, 2 * time.Minute, time.Hour, 1000 * time.Hour})
+	s, jump := pick(w.env, w.servers.all), pick(w.env, []time.Duration{time.Second, 2 * time.Minute, time.Hour, 1000 * time.Hour})
 	if w.chance(2) {
 		jump = -jump
 	}
 	w.say("the clock of %s jumps by %s", s.name, jump)
 	s.skew, s.hungFor = s.skew+jump, 0
 	w.tick(0)
+	return true
+}
+
+// longPartition cuts off one host, or the servers from all of them, for longer than any setting waits.
+func (w *world) longPartition() bool {
+	// Without some work first, there would seldom be one host that has runs and another that is heard.
+	for range pick(w.env, []int{0, 8}) {
+		w.workRound()
+	}
+	cutOff := w.hosts.all
+	if !w.chance(3) {
+		cutOff = []*host{pick(w.env, w.hosts.all)}
+	}
+	for _, h := range cutOff {
+		w.say("%s is cut off for long", h.name)
+		h.isolated = true
+	}
+	for w.network.noticeAtServer() {
+		w.servers.turn()
+	}
+	w.passTicks(pick(w.env, []time.Duration{2 * maxUnheard, 3 * rescheduleUnknown}))
 	return true
 }

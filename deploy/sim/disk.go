@@ -27,10 +27,10 @@ type disk struct {
 	rows    map[string][]byte
 	log     []byte
 	blobs   map[string]bool
-	endings []*pb.AccountingRecord
-	// lastJob and lastRun are the highest numbers that it knows of.
+	records []*pb.AccountingRecord
+	// lastJob and lastRun are the highest numbers on the disk.
 	lastJob, lastRun uint64
-	// boots has the boot that each part of a run was meant for, where a record has told.
+	// boots has the boot that each part of a run was meant for, where a record has said.
 	boots map[part]string
 
 	full bool
@@ -45,7 +45,7 @@ type part struct {
 
 func (d *disk) clone() *disk {
 	c := *d
-	c.rows, c.log, c.blobs, c.endings = maps.Clone(d.rows), slices.Clip(d.log), maps.Clone(d.blobs), slices.Clip(d.endings)
+	c.rows, c.log, c.blobs, c.records = maps.Clone(d.rows), slices.Clip(d.log), maps.Clone(d.blobs), slices.Clip(d.records)
 	c.boots = map[part]string{}
 	return &c
 }
@@ -60,8 +60,8 @@ func (d *disk) store(commit *pb.Commit) bool {
 	for _, blob := range commit.Blobs {
 		d.blobs[string(blob.Key)] = true
 	}
-	for _, ending := range commit.Accounting {
-		d.endings = append(d.endings, proto.CloneOf(ending))
+	for _, record := range commit.Accounting {
+		d.records = append(d.records, proto.CloneOf(record))
 	}
 	for _, record := range commit.Records {
 		d.lastJob, d.lastRun = max(d.lastJob, record.GetSubmitted().GetJob()), max(d.lastRun, record.GetStarted().GetId())
@@ -79,7 +79,8 @@ func (d *disk) store(commit *pb.Commit) bool {
 func (d *disk) takeCheckpoint(checkpoint *pb.Checkpoint) {
 	d.log = nil
 	for _, keyed := range checkpoint.Rows {
-		if delete(d.rows, string(keyed.Key)); keyed.Row != nil {
+		delete(d.rows, string(keyed.Key))
+		if keyed.Row != nil {
 			d.rows[string(keyed.Key)] = must(proto.Marshal(keyed.Row))
 		}
 		if counters := keyed.Row.GetCounters(); counters != nil {
@@ -95,7 +96,8 @@ func (d *disk) load() *state.State {
 	var rows, jobs []*pb.Row
 	for _, key := range slices.Sorted(maps.Keys(d.rows)) {
 		row := new(pb.Row)
-		if must(0, proto.Unmarshal(d.rows[key], row)); row.GetJob() != nil {
+		must(0, proto.Unmarshal(d.rows[key], row))
+		if row.GetJob() != nil {
 			jobs = append(jobs, row)
 		} else {
 			rows = append(rows, row)
@@ -116,7 +118,7 @@ const (
 	rescheduleUnknown = 12 * time.Second
 )
 
-// These are the disks of clusters whose hosts have joined.
+// These are the first disks of a simulation, on which the hosts have joined already.
 var (
 	defaultCluster      = sync.OnceValue(func() *disk { return newCluster(0) })
 	reschedulingCluster = sync.OnceValue(func() *disk { return newCluster(rescheduleUnknown) })
@@ -130,7 +132,7 @@ func newCluster(rescheduleAfter time.Duration) *disk {
 	for _, name := range hostNames {
 		must(0, c.Enrolment.IssueToken(manager, &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, []byte(name)))
 		must(0, c.Enrolment.Join(core.Applicant{Host: name, Secret: []byte(name), Fingerprint: []byte(name)}))
-		must(0, c.Hosts.Connected(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsEach}))
+		must(0, c.Hosts.Connected(name, &pb.Hello{Protocol: wire.Protocol, Slots: slotsPerHost}))
 		c.Hosts.Disconnected(name)
 	}
 	settings := config.Key{Kind: pb.Kind_KIND_SETTINGS, Name: config.Global}
@@ -138,36 +140,4 @@ func newCluster(rescheduleAfter time.Duration) *disk {
 	must(0, set(c, manager, settings, "reschedule_unknown", fmt.Sprint(rescheduleAfter.Seconds())))
 	d.store(e.Next().Commit)
 	return d
-}
-
-// hangDisk keeps a server's writes from ending, well or badly, until freeDisk.
-func (w *world) hangDisk() bool {
-	return some(w, w.servers, func(s *server) bool { return leads(s) && !s.hung }, func(s *server) {
-		w.say("the disk of %s hangs", s.name)
-		s.hung = true
-	})
-}
-
-func (w *world) fillDisk() bool {
-	// Among several servers, one with a full disk is deposed.
-	if w.disk.full || len(w.servers) > 1 {
-		return false
-	}
-	w.say("the disk is full")
-	w.disk.full = true
-	return true
-}
-
-func (w *world) failSync() bool {
-	w.disk.failsSync = true
-	return true
-}
-
-func (w *world) freeDisk() bool {
-	was := w.disk.full
-	w.disk.full, w.disk.failsSync = false, false
-	for _, s := range w.servers {
-		was, s.hung = was || s.hung, false
-	}
-	return was
 }

@@ -1,4 +1,4 @@
-// Sim puts the server's engine and core, and the exec daemon's book, through random faults
+// Sim puts the server's engine and core, and the exec daemon's run table, through random faults
 // on a fake clock, network and disk, and checks the promises of docs/admin/reliability.md at every step.
 //
 //	go run ./deploy/sim -seeds 100000
@@ -39,17 +39,17 @@ func main() {
 	}
 }
 
-// tally counts what has happened.
-type tally map[string]int
+// eventCounts counts what has happened.
+type eventCounts map[string]int
 
 // simulateAll stops at the first seed that fails.
-func simulateAll(first, seeds uint64, trace io.Writer) (total tally, failure error) {
+func simulateAll(first, seeds uint64, trace io.Writer) (total eventCounts, failure error) {
 	var (
 		taken   atomic.Uint64
 		mu      sync.Mutex
 		workers sync.WaitGroup
 	)
-	total = tally{}
+	total = eventCounts{}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for n := taken.Add(1); n <= seeds; n = taken.Add(1) {

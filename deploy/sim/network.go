@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -12,20 +11,29 @@ import (
 	"gridiron/proto/wire"
 )
 
-// link is a TCP stream: in order, but as late as the seed likes. When it breaks, each end
-// finds out in its own time, and what is on its way may or may not arrive, even after the next link's.
+// network has the links between hosts and servers.
+type network struct {
+	*env
+	checker *checker
+	servers *serverSet
+	hosts   *hostSet
+	links   []*link
+}
+
+// link is a TCP stream: in order, but as late as the seed likes. When it breaks, each end finds out in its own time.
+// What was on its way may or may not arrive, even after the messages of the next link.
 type link struct {
 	host   *host
 	server *server
-	// declared is the Hello, which hello holds only until it has arrived.
+	// declared is the Hello that the host sent. hello is the same until it has arrived, and then nil.
 	declared *pb.Hello
 	hello    *pb.Hello
 	up       []*pb.Report
 	down     []*pb.Order
 	// accepted is the server's answer to the Hello, and adopted that the host has heard it.
 	accepted, adopted bool
-	// cut is the network's doing, and dropped the server's. Parted is set once the engine has let go.
-	cut, dropped, parted bool
+	// cut is set if the network broke the link, dropped if the server did, and disconnected once the engine has been told.
+	cut, dropped, disconnected bool
 }
 
 func (l *link) String() string { return l.host.name + "-" + l.server.name }
@@ -37,13 +45,19 @@ func (l *link) caller() trust.Caller {
 func (l *link) Post(orders ...*pb.Order) {
 	for _, order := range orders {
 		if order.Settings == nil && !l.cut && !l.dropped {
-			l.host.world.sawOrder(l, order)
+			l.host.checker.sawOrder(l, order)
 			l.down = append(l.down, proto.CloneOf(order))
 		}
 	}
 }
 
 func (l *link) Drop(error) { l.dropped = true }
+
+// sever breaks the link. Some of what is on its way still arrives.
+func (l *link) sever() {
+	l.host.say("%s: broken", l)
+	l.cut, l.up, l.down = true, l.up[:l.host.random.IntN(len(l.up)+1)], l.down[:l.host.random.IntN(len(l.down)+1)]
+}
 
 func (l *link) report(reports ...*pb.Report) {
 	for _, report := range reports {
@@ -53,65 +67,69 @@ func (l *link) report(reports ...*pb.Report) {
 	}
 }
 
-func (w *world) dial() bool {
-	w.links = slices.DeleteFunc(w.links, func(l *link) bool { return l.parted && l.host.link != l })
+func (n *network) dial() bool {
+	n.links = slices.DeleteFunc(n.links, func(l *link) bool { return l.disconnected && l.host.link != l })
 	dialled := false
-	some(w, w.hosts, func(h *host) bool { return h.book != nil && h.link == nil && !h.isolated }, func(h *host) {
-		dialled = some(w, w.servers, leads, func(s *server) {
-			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsEach}}
-			h.book.List(h.link.hello)
+	withOne(n.env, n.hosts.all, func(h *host) bool { return h.table != nil && h.link == nil && !h.isolated }, func(h *host) {
+		dialled = withOne(n.env, n.servers.all, leads, func(s *server) {
+			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsPerHost}}
+			h.table.List(h.link.hello)
 			h.link.declared = h.link.hello
-			w.links = append(w.links, h.link)
-			w.say("%s: dialled, with runs %v", h.link, h.link.hello.Runs)
+			n.links = append(n.links, h.link)
+			n.say("%s: dialled, with runs %v", h.link, h.link.hello.Runs)
 		})
 	})
 	return dialled
 }
 
-func (w *world) carryUp() bool {
-	return some(w, w.links, func(l *link) bool {
+func (n *network) deliverReports() bool {
+	return withOne(n.env, n.links, func(l *link) bool {
 		return !l.dropped && !l.host.isolated && (l.hello != nil || l.accepted && len(l.up) > 0)
 	}, func(l *link) {
 		if hello := l.hello; hello != nil {
-			w.say("%s: Hello arrives, of boot %s", l, hello.Boot)
-			l.hello, w.lastHeard = nil, w.now
-			w.at(l.server).HostConnected(l.caller(), l, hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
+			n.say("%s: Hello arrives, of boot %s", l, hello.Boot)
+			l.hello, n.checker.lastHeard = nil, n.now
+			n.servers.at(l.server).HostConnected(l.caller(), l, hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
 			return
 		}
-		count := 1 + w.random.IntN(len(l.up))
-		w.say("%s: reports arrive: %v", l, l.up[:count])
-		w.at(l.server).HostReported(l.caller(), l, l.up[:count])
-		l.up, w.lastHeard = l.up[count:], w.now
+		count := 1 + n.random.IntN(len(l.up))
+		n.say("%s: reports arrive: %v", l, l.up[:count])
+		n.servers.at(l.server).HostReported(l.caller(), l, l.up[:count])
+		l.up, n.checker.lastHeard = l.up[count:], n.now
 	})
 }
 
-func (w *world) carryDown() bool {
-	return some(w, w.links, func(l *link) bool {
+func (n *network) deliverOrders() bool {
+	return withOne(n.env, n.links, func(l *link) bool {
 		return l.host.link == l && !l.host.isolated && l.accepted && (!l.adopted || len(l.down) > 0)
 	}, func(l *link) {
 		if !l.adopted {
-			w.say("%s: accepted", l)
+			n.say("%s: accepted", l)
 			l.adopted = true
-			l.host.book.Link(l.report)
+			l.host.table.Link(l.report)
 			return
 		}
-		w.say("%s: %s for run %d arrives", l, l.down[0].Want, l.down[0].Run)
-		l.host.book.Obey(l.down[0])
+		n.say("%s: %s for run %d arrives", l, l.down[0].Want, l.down[0].Run)
+		l.host.table.Obey(l.down[0])
 		l.down = l.down[1:]
 	})
 }
 
-func (w *world) sever(l *link) {
-	w.say("%s: broken", l)
-	l.cut, l.up, l.down = true, l.up[:w.random.IntN(len(l.up)+1)], l.down[:w.random.IntN(len(l.down)+1)]
+// dropLinksOf closes the links of a server that no longer leads.
+func (n *network) dropLinksOf(s *server) {
+	for _, l := range n.links {
+		if l.server == s {
+			l.dropped, l.disconnected = true, true
+		}
+	}
 }
 
-func (w *world) breakLink() bool {
-	return some(w, w.links, func(l *link) bool { return !l.cut }, w.sever)
+func (n *network) breakLink() bool {
+	return withOne(n.env, n.links, func(l *link) bool { return !l.cut }, (*link).sever)
 }
 
-func (w *world) repeatMessage() bool {
-	return some(w, w.links, func(l *link) bool { return len(l.up)+len(l.down) > 0 }, func(l *link) {
+func (n *network) repeatMessage() bool {
+	return withOne(n.env, n.links, func(l *link) bool { return len(l.up)+len(l.down) > 0 }, func(l *link) {
 		if len(l.up) > 0 {
 			l.up = slices.Insert(l.up, 0, proto.CloneOf(l.up[0]))
 		}
@@ -121,61 +139,40 @@ func (w *world) repeatMessage() bool {
 	})
 }
 
-func (w *world) noticeAtHost() bool {
-	return some(w, w.hosts, func(h *host) bool { return h.link != nil && (h.link.cut || h.link.dropped || h.isolated) }, func(h *host) {
-		w.say("%s: the host gives up", h.link)
+func (n *network) noticeAtHost() bool {
+	return withOne(n.env, n.hosts.all, func(h *host) bool { return h.link != nil && (h.link.cut || h.link.dropped || h.isolated) }, func(h *host) {
+		n.say("%s: the host gives up", h.link)
 		h.link.cut, h.link = true, nil
-		h.book.Unlink()
+		h.table.Unlink()
 	})
 }
 
-func (w *world) noticeAtServer() bool {
-	return some(w, w.links, func(l *link) bool { return !l.parted && (l.cut || l.dropped || l.host.isolated) }, func(l *link) {
-		w.say("%s: the server gives up", l)
-		l.dropped, l.parted = true, true
-		w.at(l.server).HostDisconnected(l.host.name, l)
+func (n *network) noticeAtServer() bool {
+	return withOne(n.env, n.links, func(l *link) bool { return !l.disconnected && (l.cut || l.dropped || l.host.isolated) }, func(l *link) {
+		n.say("%s: the server gives up", l)
+		l.dropped, l.disconnected = true, true
+		n.servers.at(l.server).HostDisconnected(l.host.name, l)
 	})
 }
 
-func (w *world) partition() bool {
-	return some(w, w.hosts, func(h *host) bool { return !h.isolated }, func(h *host) {
-		w.say("%s is cut off", h.name)
+func (n *network) partition() bool {
+	return withOne(n.env, n.hosts.all, func(h *host) bool { return !h.isolated }, func(h *host) {
+		n.say("%s is cut off", h.name)
 		h.isolated = true
 	})
 }
 
-// heartbeat reports whether a host's has reached a server.
-func (w *world) heartbeat(h *host) bool {
+// heartbeat sends a host's heartbeat, and reports whether it has reached a server.
+func (n *network) heartbeat(h *host) bool {
 	l := h.link
 	if l == nil || !l.adopted || l.cut || l.dropped || h.isolated {
 		return false
 	}
-	w.at(l.server).HostReported(l.caller(), l, nil)
-	w.lastHeard = w.now
+	n.servers.at(l.server).HostReported(l.caller(), l, nil)
+	n.checker.lastHeard = n.now
 	return true
 }
 
-// longPartition cuts off one host, or the servers from all of them, for longer than any setting waits.
-func (w *world) longPartition() bool {
-	// Without some work first, there would seldom be one host that has runs and another that is heard.
-	for range pick(w, []int{0, 8}) {
-		w.workRound()
-	}
-	cutOff := w.hosts
-	if !w.chance(3) {
-		cutOff = []*host{pick(w, w.hosts)}
-	}
-	for _, h := range cutOff {
-		w.say("%s is cut off for long", h.name)
-		h.isolated = true
-	}
-	for w.noticeAtServer() {
-		w.turn()
-	}
-	w.passTicks(pick(w, []time.Duration{2 * maxUnheard, 3 * rescheduleUnknown}))
-	return true
-}
-
-func (w *world) heal() bool {
-	return some(w, w.hosts, func(h *host) bool { return h.isolated }, func(h *host) { h.isolated = false })
+func (n *network) heal() bool {
+	return withOne(n.env, n.hosts.all, func(h *host) bool { return h.isolated }, func(h *host) { h.isolated = false })
 }

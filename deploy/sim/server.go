@@ -9,20 +9,32 @@ import (
 	"gridiron/server/engine"
 )
 
+// serverSet is the cluster's one or three servers. They share a disk, which stands for what Raft has agreed on.
+type serverSet struct {
+	*env
+	disk    *disk
+	checker *checker
+	all     []*server
+	// elected is the server that may commit. Another may believe that it still is.
+	elected *server
+	// onStepDown breaks the connections of a server that has stopped leading.
+	onStepDown func(*server)
+}
+
 // server stands in for the loop around the engine.
 type server struct {
 	name string
 	// skew is how far its clock is off.
 	skew time.Duration
-	// engine is nil unless it believes that it leads.
+	// engine is nil unless the server believes that it leads.
 	engine *engine.Engine
-	// work is under way. It is written at one step, and the engine hears of the outcome at another.
+	// work is the commit under way. It is written at one step, and the engine hears of the outcome at another.
 	work    *engine.Work
 	written bool
 	outcome error
-	// stirred is set if the engine has been called since its last turn.
-	stirred bool
-	// hung holds its write back, and hungFor is how long it has been awake since.
+	// dirty is set if the engine has been called since its last turn.
+	dirty bool
+	// hung makes the server's write block. hungFor is how long the server has been awake since the write began.
 	hung    bool
 	hungFor time.Duration
 	// unanswered counts the commands that wait for it.
@@ -32,115 +44,146 @@ type server struct {
 func leads(s *server) bool { return s.engine != nil }
 
 // at gives a server's engine, with its clock set.
-func (w *world) at(s *server) *engine.Engine {
-	s.engine.Core().SetTime(w.now.Add(s.skew))
-	s.stirred = true
+func (ss *serverSet) at(s *server) *engine.Engine {
+	s.engine.Core().SetTime(ss.now.Add(s.skew))
+	s.dirty = true
 	return s.engine
 }
 
 func (s *server) turn() {
-	if !leads(s) || !s.stirred {
+	if !leads(s) || !s.dirty {
 		return
 	}
 	s.engine.Schedule()
 	if work := s.engine.Next(); work != nil {
 		s.work, s.written, s.hungFor = work, false, 0
 	}
-	s.stirred = false
+	s.dirty = false
 	must(0, s.engine.Core().Check())
 }
 
-func (w *world) load(s *server) {
-	loaded := w.disk.load()
-	w.checkNothingLost(loaded)
-	s.engine.Load(loaded, w.disk.number, w.now.Add(s.skew))
-	s.stirred = true
+func (ss *serverSet) turn() {
+	for _, s := range ss.all {
+		s.turn()
+	}
 }
 
-func (w *world) startServer() bool {
-	s := w.elected
+func (ss *serverSet) load(s *server) {
+	loaded := ss.disk.load()
+	ss.checker.checkNothingLost(loaded)
+	s.engine.Load(loaded, ss.disk.number, ss.now.Add(s.skew))
+	s.dirty = true
+}
+
+func (ss *serverSet) startServer() bool {
+	s := ss.elected
 	if leads(s) {
 		return false
 	}
-	w.say("%s begins to lead", s.name)
-	s.engine = &engine.Engine{Head: headOn(s.name), Replicated: len(w.servers) > 1, Released: func(*core.Output) {}}
-	w.load(s)
+	ss.say("%s begins to lead", s.name)
+	s.engine = &engine.Engine{Head: headOn(s.name), Replicated: len(ss.all) > 1, Released: func(*core.Output) {}}
+	ss.load(s)
 	return true
 }
 
-func (w *world) write() bool {
-	return some(w, w.servers, func(s *server) bool { return s.work != nil && !s.written && !s.hung }, func(s *server) {
-		s.written, s.outcome = true, w.attempt(s)
-		w.say("%s writes commit %d: %v", s.name, s.work.Commit.GetNumber(), s.outcome)
+func (ss *serverSet) write() bool {
+	return withOne(ss.env, ss.all, func(s *server) bool { return s.work != nil && !s.written && !s.hung }, func(s *server) {
+		s.written, s.outcome = true, ss.attempt(s)
+		ss.say("%s writes commit %d: %v", s.name, s.work.Commit.GetNumber(), s.outcome)
 	})
 }
 
-func (w *world) attempt(s *server) error {
+func (ss *serverSet) attempt(s *server) error {
 	commit, failure := s.work.Commit, error(syscall.EIO)
-	if len(w.servers) > 1 {
+	if len(ss.all) > 1 {
 		failure = engine.ErrNotLeader
 	}
 	switch {
-	case commit == nil && (s == w.elected || w.chance(2)): // Raft's confirmation may be a moment old
+	case commit == nil && (s == ss.elected || ss.chance(2)): // Raft's confirmation may be a moment old
 		return nil
-	case s != w.elected:
+	case s != ss.elected:
 		return engine.ErrNotLeader
-	case w.disk.full:
+	case ss.disk.full:
 		return syscall.ENOSPC
-	case w.disk.failsSync:
-		if w.disk.failsSync = false; w.chance(2) && w.disk.store(commit) {
-			w.checkAccounting()
+	case ss.disk.failsSync:
+		ss.disk.failsSync = false
+		if ss.chance(2) && ss.disk.store(commit) {
+			ss.checker.checkAccounting()
 		}
 		return failure
-	case !w.disk.store(commit):
+	case !ss.disk.store(commit):
 		return engine.ErrNotLeader
 	}
-	w.checkAccounting()
+	ss.checker.checkAccounting()
 	return nil
 }
 
-func (w *world) conclude() bool {
-	return some(w, w.servers, func(s *server) bool { return s.work != nil && s.written }, func(s *server) {
-		w.say("%s hears of its write", s.name)
-		if s.work = nil; w.at(s).Complete(s.outcome) {
+func (ss *serverSet) completeWrite() bool {
+	return withOne(ss.env, ss.all, func(s *server) bool { return s.work != nil && s.written }, func(s *server) {
+		ss.say("%s hears of its write", s.name)
+		s.work = nil
+		if ss.at(s).Complete(s.outcome) {
 			return
 		}
 		if errors.Is(s.outcome, engine.ErrNotLeader) {
-			w.endReign(s)
+			ss.stepDown(s)
 		} else {
-			w.load(s)
+			ss.load(s)
 		}
 	})
 }
 
-// endReign loses a write that had not been synced, and is heard of by nobody.
-func (w *world) endReign(s *server) {
-	w.say("%s no longer leads", s.name)
+// stepDown ends a server's leadership. A write that was not synced is lost, and its callers get no answer.
+func (ss *serverSet) stepDown(s *server) {
+	ss.say("%s no longer leads", s.name)
 	s.engine, s.work, s.unanswered = nil, nil, 0
-	for _, l := range w.links {
-		if l.server == s {
-			l.dropped, l.parted = true, true
-		}
-	}
-	for _, pending := range w.submits {
-		if pending.at == s {
-			pending.at = nil
-		}
-	}
+	ss.onStepDown(s)
 }
 
-func (w *world) crashServer() bool { return some(w, w.servers, leads, w.endReign) }
+func (ss *serverSet) crashServer() bool { return withOne(ss.env, ss.all, leads, ss.stepDown) }
 
-func (w *world) elect() bool {
-	return some(w, w.servers, func(s *server) bool { return s != w.elected }, func(s *server) {
-		w.say("%s is elected", s.name)
-		w.elected = s
+func (ss *serverSet) elect() bool {
+	return withOne(ss.env, ss.all, func(s *server) bool { return s != ss.elected }, func(s *server) {
+		ss.say("%s is elected", s.name)
+		ss.elected = s
 	})
 }
 
-func (w *world) noticeDeposal() bool {
-	return some(w, w.servers, func(s *server) bool { return leads(s) && s != w.elected }, func(s *server) {
+func (ss *serverSet) noticeNewLeader() bool {
+	return withOne(ss.env, ss.all, func(s *server) bool { return leads(s) && s != ss.elected }, func(s *server) {
 		s.engine.StepDown(engine.ErrNotLeader)
-		w.endReign(s)
+		ss.stepDown(s)
 	})
+}
+
+// hangDisk keeps a server's writes from ending, well or badly, until freeDisk.
+func (ss *serverSet) hangDisk() bool {
+	return withOne(ss.env, ss.all, func(s *server) bool { return leads(s) && !s.hung }, func(s *server) {
+		ss.say("the disk of %s hangs", s.name)
+		s.hung = true
+	})
+}
+
+func (ss *serverSet) fillDisk() bool {
+	// Among several servers, one with a full disk is deposed.
+	if ss.disk.full || len(ss.all) > 1 {
+		return false
+	}
+	ss.say("the disk is full")
+	ss.disk.full = true
+	return true
+}
+
+func (ss *serverSet) failSync() bool {
+	ss.disk.failsSync = true
+	return true
+}
+
+func (ss *serverSet) freeDisk() bool {
+	was := ss.disk.full
+	ss.disk.full, ss.disk.failsSync = false, false
+	for _, s := range ss.all {
+		was, s.hung = was || s.hung, false
+	}
+	return was
 }

@@ -11,7 +11,8 @@ func TestNoPromiseIsBroken(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, fault := range slices.Concat(mishaps, disasters) {
+	w := newWorld(1, nil)
+	for _, fault := range slices.Concat(w.faults(), w.harshFaults()) {
 		if happened[fault.name] == 0 {
 			t.Errorf("there were no %s", fault.name)
 		}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	stepsEach = 300
-	slotsEach = 2
+	stepsPerSeed = 300
+	slotsPerHost = 2
 )
 
 var (
@@ -21,153 +21,144 @@ var (
 
 // world is one seed's cluster. Whatever can happen next is a step, and the seed picks among them.
 type world struct {
-	random *rand.Rand
-	now    time.Time
-	// harsh allows what may rightly cost a job its run: reboots, dead shepherds and deletions. Without it, nothing may.
-	harsh bool
-	// reschedules is set in some harsh worlds, where the site has set reschedule_unknown.
-	reschedules bool
-
-	disk    *disk
-	servers []*server
-	// elected is the one that may commit. Another may believe that it still is.
-	elected *server
-	hosts   []*host
-	links   []*link
-	// submits have not been acknowledged yet.
-	submits []*submit
-	witness
-
-	steps    int
-	happened tally
-	trace    io.Writer
+	*env
+	checker *checker
+	servers *serverSet
+	hosts   *hostSet
+	network *network
+	users   *userSet
 }
 
-// A step reports whether it found anything to do.
+func newWorld(seed uint64, trace io.Writer) *world {
+	e := &env{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, happened: eventCounts{}, trace: trace} //nolint:gosec // it must be repeatable
+	e.harsh = e.chance(2)
+	e.reschedules = e.harsh && e.chance(2)
+	d := defaultCluster().clone()
+	if e.reschedules {
+		d = reschedulingCluster().clone()
+	}
+	checks := newChecker(e, d)
+	servers, hosts := &serverSet{env: e, disk: d, checker: checks}, &hostSet{env: e, checker: checks}
+	for i := range 1 + 2*e.random.IntN(2) {
+		servers.all = append(servers.all, &server{name: fmt.Sprint("head", i+1)})
+	}
+	for _, name := range hostNames {
+		hosts.all = append(hosts.all, &host{env: e, checker: checks, name: name, boot: 1, spool: map[uint64]*spooled{}})
+	}
+	links, people := &network{env: e, checker: checks, servers: servers, hosts: hosts}, &userSet{env: e, disk: d, checker: checks, servers: servers}
+	servers.elected, servers.onStepDown = servers.all[0], func(s *server) { links.dropLinksOf(s); people.failCallsTo(s) }
+	return &world{e, checks, servers, hosts, links, people}
+}
+
+// step is something that can happen. The steps that have a name are counted.
 type step struct {
 	name   string
 	weight int
-	take   func(*world) bool
+	// take reports whether it found anything to do.
+	take func() bool
 }
 
-// work is what a cluster does by itself, and mishaps and disasters are what is done to it.
-var (
-	work = []step{
-		{"", 40, (*world).write}, {"", 40, (*world).conclude}, {"", 60, (*world).carryUp}, {"", 60, (*world).carryDown},
-		{"", 20, (*world).dial}, {"", 15, (*world).noticeAtHost}, {"", 10, (*world).noticeAtServer}, {"", 60, (*world).advanceRun},
-		{"", 10, (*world).clearSpool}, {"", 12, (*world).sendSubmit}, {"", 12, (*world).startDaemon}, {"", 12, (*world).startServer},
-		{"", 4, (*world).noticeDeposal},
-	}
-	life = []step{
-		{"submits", 12, (*world).submitAny}, {"", 20, (*world).endCommand}, {"", 10, (*world).passSeconds}, {"commands", 5, (*world).commandAny},
-		{"", 3, (*world).freeDisk}, {"", 4, (*world).heal},
-	}
-	mishaps = []step{
-		{"server crashes", 3, (*world).crashServer}, {"elections", 3, (*world).elect}, {"exec daemon crashes", 4, (*world).crashDaemon},
-		{"broken links", 6, (*world).breakLink}, {"repeated messages", 4, (*world).repeatMessage}, {"partitions", 2, (*world).partition},
-		{"full disks", 2, (*world).fillDisk}, {"failed syncs", 2, (*world).failSync}, {"clock jumps", 2, (*world).jumpClock},
-		{"paused servers", 2, (*world).pauseServers}, {"long partitions", 2, (*world).longPartition}, {"hung disks", 2, (*world).hangDisk},
-		{"long waits for a disk", 4, (*world).waitForDisk}, {"abandoned submits", 6, (*world).hangUp},
-	}
-	disasters = []step{{"reboots", 3, (*world).reboot}, {"dead shepherds", 2, (*world).killShepherd}}
-)
-
-// broken is what a failed check panics with.
-type broken string
-
-func require(holds bool, format string, args ...any) {
-	if !holds {
-		panic(broken(fmt.Sprintf(format, args...)))
+// work is what a cluster does by itself.
+func (w *world) work() []step {
+	return []step{
+		{"", 40, w.servers.write}, {"", 40, w.servers.completeWrite}, {"", 60, w.network.deliverReports}, {"", 60, w.network.deliverOrders},
+		{"", 20, w.network.dial}, {"", 15, w.network.noticeAtHost}, {"", 10, w.network.noticeAtServer}, {"", 60, w.hosts.advanceRun},
+		{"", 10, w.hosts.clearSpool}, {"", 12, w.users.sendSubmit}, {"", 12, w.hosts.startDaemon}, {"", 12, w.servers.startServer},
+		{"", 4, w.servers.noticeNewLeader},
 	}
 }
 
-func must[T any](value T, err error) T {
-	require(err == nil, "%v", err)
-	return value
+// workload is what users, jobs and time do, and the end of faults.
+func (w *world) workload() []step {
+	return []step{
+		{"submits", 12, w.users.submitAny}, {"", 20, w.hosts.endCommand}, {"", 10, w.passSeconds}, {"commands", 5, w.users.commandAny},
+		{"", 3, w.servers.freeDisk}, {"", 4, w.network.heal},
+	}
 }
 
-func simulate(seed uint64, trace io.Writer) (happened tally, err error) {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, disk: defaultCluster().clone(), witness: newWitness(), happened: tally{}, trace: trace} //nolint:gosec // it must be repeatable
+// faults must never cost a job its run.
+func (w *world) faults() []step {
+	return []step{
+		{"server crashes", 3, w.servers.crashServer}, {"elections", 3, w.servers.elect}, {"exec daemon crashes", 4, w.hosts.crashDaemon},
+		{"broken links", 6, w.network.breakLink}, {"repeated messages", 4, w.network.repeatMessage}, {"partitions", 2, w.network.partition},
+		{"full disks", 2, w.servers.fillDisk}, {"failed syncs", 2, w.servers.failSync}, {"clock jumps", 2, w.jumpClock},
+		{"paused servers", 2, w.pauseServers}, {"long partitions", 2, w.longPartition}, {"hung disks", 2, w.servers.hangDisk},
+		{"long waits for a disk", 4, w.waitForDisk}, {"abandoned submits", 6, w.users.hangUp},
+	}
+}
+
+// harshFaults may cost a job its run.
+func (w *world) harshFaults() []step {
+	return []step{{"reboots", 3, w.hosts.reboot}, {"dead shepherds", 2, w.hosts.killShepherd}}
+}
+
+func simulate(seed uint64, trace io.Writer) (happened eventCounts, err error) {
+	w := newWorld(seed, trace)
 	defer func() {
-		if fault, checked := recover(), false; fault != nil {
-			if _, checked = fault.(broken); !checked {
-				fault = fmt.Sprintf("%v\n%s", fault, debug.Stack())
-			}
+		switch fault := recover().(type) {
+		case nil:
+		case violation:
 			err = fmt.Errorf("seed %d, step %d: %v", seed, w.steps, fault)
+		default:
+			err = fmt.Errorf("seed %d, step %d: %v\n%s", seed, w.steps, fault, debug.Stack())
 		}
 	}()
-	w.harsh = w.chance(2)
-	if w.harsh && w.chance(2) {
-		w.reschedules, w.disk = true, reschedulingCluster().clone()
-	}
-	for i := range 1 + 2*w.random.IntN(2) {
-		w.servers = append(w.servers, &server{name: fmt.Sprint("head", i+1)})
-	}
-	for _, name := range hostNames {
-		w.hosts = append(w.hosts, &host{world: w, name: name, boot: 1, spool: map[uint64]*spooled{}})
-	}
-	w.elected = w.servers[0]
-	w.live(w.weather())
+	w.takeSteps(w.mixSteps())
 	w.drain()
-	w.checkEnd()
+	w.checker.checkEnd(w.hosts.all)
 	return w.happened, nil
 }
 
-// weather leaves some faults out and makes some steps slow, differently for each seed. An even mix would never starve anything.
-func (w *world) weather() []step {
-	faults := slices.Clone(mishaps)
+// mixSteps leaves some faults out and makes some steps slow, differently for each seed. An even mix would never starve anything.
+func (w *world) mixSteps() []step {
+	faults := w.faults()
 	if w.harsh {
-		faults = append(faults, disasters...)
+		faults = append(faults, w.harshFaults()...)
 	}
-	steps := slices.Concat(work, life, slices.DeleteFunc(faults, func(step) bool { return w.chance(2) }))
+	steps := slices.Concat(w.work(), w.workload(), slices.DeleteFunc(faults, func(step) bool { return w.chance(2) }))
 	for i := range steps {
-		steps[i].weight *= pick(w, []int{1, 4, 4, 8})
+		steps[i].weight *= pick(w.env, []int{1, 4, 4, 8})
 	}
 	return steps
 }
 
-func (w *world) live(steps []step) {
+func (w *world) takeSteps(steps []step) {
 	total := 0
 	for _, s := range steps {
 		total += s.weight
 	}
-	for w.steps < stepsEach {
+	for w.steps < stepsPerSeed {
 		lot := w.random.IntN(total)
 		w.take(steps[slices.IndexFunc(steps, func(s step) bool { lot -= s.weight; return lot < 0 })])
 	}
 }
 
 func (w *world) take(s step) bool {
-	if !s.take(w) {
+	if !s.take() {
 		return false
 	}
-	if w.steps++; s.name != "" {
+	w.steps++
+	if s.name != "" {
 		w.happened[s.name]++
 	}
-	w.turn()
-	w.checkSlots()
+	w.servers.turn()
+	w.checker.checkSlots(w.hosts.all)
 	return true
-}
-
-func (w *world) turn() {
-	for _, server := range w.servers {
-		server.turn()
-	}
 }
 
 // drain mends everything, and lets every job end.
 func (w *world) drain() {
-	w.freeDisk()
-	for _, h := range w.hosts {
+	w.servers.freeDisk()
+	for _, h := range w.hosts.all {
 		h.isolated = false
 	}
-	for round := 0; round == 0 || len(w.submits) > 0 || w.elected.engine.StoreError() != nil || w.elected.engine.Core().State.Jobs.Len() > 0; round++ {
+	for round := 0; round == 0 || len(w.users.submits) > 0 || w.servers.elected.engine.StoreError() != nil || w.servers.elected.engine.Core().State.Jobs.Len() > 0; round++ {
 		require(round < 200, "some jobs never end")
 		w.settle()
-		w.unblock()
+		w.users.unblock()
 		w.passSeconds()
 		w.settle()
-		for w.exit(0) {
+		for w.hosts.exit(0) {
 			w.steps++
 		}
 		w.settle()
@@ -181,33 +172,8 @@ func (w *world) settle() {
 }
 
 func (w *world) workRound() (busy bool) {
-	for _, s := range work {
+	for _, s := range w.work() {
 		busy = w.take(s) || busy
 	}
 	return busy
-}
-
-func (w *world) say(format string, args ...any) {
-	if w.trace != nil {
-		fmt.Fprintf(w.trace, "%4d  %s\n", w.steps, fmt.Sprintf(format, args...))
-	}
-}
-
-// chance is true once in so many times.
-func (w *world) chance(in int) bool { return w.random.IntN(in) == 0 }
-
-func pick[T any](w *world, among []T) T { return among[w.random.IntN(len(among))] }
-
-// some does something to one of those that suit, and reports whether there was one.
-func some[T any](w *world, among []T, suits func(T) bool, do func(T)) bool {
-	if len(among) == 0 {
-		return false
-	}
-	for i, from := 0, w.random.IntN(len(among)); i < len(among); i++ {
-		if one := among[(from+i)%len(among)]; suits(one) {
-			do(one)
-			return true
-		}
-	}
-	return false
 }
