@@ -42,7 +42,7 @@ func New() *Server {
 	stored := config.Objects{}.With(config.Initial("head", "ann"))
 	return &Server{
 		Caller: &pb.Caller{User: &pb.User{Name: "ann"}, Host: "head", Manager: true, Operator: true},
-		Config: stored.With(config.AdmitAll(stored, map[string]int{"n1": 2, "n2": 2})),
+		Config: stored.With(config.AddHosts(stored, map[string]int{"n1": 2, "n2": 2})),
 		State:  &pb.StatusResponse{Head: "head", User: "ann", Operator: true},
 	}
 }
@@ -124,7 +124,7 @@ func (s *Server) GetConfig(_ context.Context, request *pb.GetConfigRequest) (*pb
 
 // Configure makes all of the changes or none.
 func (s *Server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
-	changes, _, warnings, err := config.Revise(s.Config, request.Changes)
+	changes, _, warnings, err := config.Validate(s.Config, request.Changes)
 	if err != nil {
 		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "%v", err)
 	}

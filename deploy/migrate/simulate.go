@@ -96,7 +96,7 @@ func tune(stored config.Objects, settings []string) (*config.Cluster, error) {
 		}
 		setting.Value = value
 	}
-	_, tuned, warnings, err := config.Revise(stored, []*pb.Change{{Old: stored[key], New: scheduler}})
+	_, tuned, warnings, err := config.Validate(stored, []*pb.Change{{Old: stored[key], New: scheduler}})
 	warn(warnings)
 	return tuned, err
 }

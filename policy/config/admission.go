@@ -30,18 +30,18 @@ type ClusterQueue struct {
 	Users, Groups, Hosts AccessList
 	// AnyGroup lets any of a user's groups pass Groups, not only the job's.
 	AnyGroup bool
-	// Barred are the kinds of job that it keeps out.
-	Barred []string
+	// DisallowedTypes are the kinds of job that it keeps out.
+	DisallowedTypes []string
 }
 
 // Bounds hold for a queue, or for the cluster as a whole. A maximum of 0 is no limit.
 // Where a queue sets no Most, KeepEnded or KillDelay, it has the cluster's.
 type Bounds struct {
-	Least, Most, Defaults reslist.List
+	ResourcesMin, ResourcesMax, ResourcesDefault reslist.List
 	// These count tasks that wait or run, and tasks that run.
 	MaxTasks, MaxUserTasks, MaxRuns, MaxUserRuns int
-	// KeepEnded is how long a job is listed once it has left, and KillDelay the time from SIGTERM to SIGKILL.
-	KeepEnded, KillDelay *time.Duration
+	// KeepCompleted is how long a job is listed once it has left, and KillDelay the time from SIGTERM to SIGKILL.
+	KeepCompleted, KillDelay *time.Duration
 }
 
 // AccessList is names, or NAME@HOST, with * for any host. One that begins with - is kept out.
@@ -50,20 +50,20 @@ type AccessList struct {
 	Entries  []string
 }
 
-// Admits reports whether any of the names passes, from that host. No host stands for any.
-func (l *AccessList) Admits(host string, names ...string) bool {
+// Allows reports whether any of the names passes, from that host. No host stands for any.
+func (l *AccessList) Allows(host string, names ...string) bool {
 	same := func(entry, name string) bool { return entry == name || entry == "*" }
-	return l.admits(func(entry string) bool {
+	return l.allows(func(entry string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return pattern.UserMatches(entry, name, host, same) })
 	})
 }
 
-// AdmitsHost is Admits for a list of hosts.
-func (l *AccessList) AdmitsHost(host string) bool {
-	return l.admits(func(entry string) bool { return pattern.HostMatches(entry, host) })
+// AllowsHost is Admits for a list of hosts.
+func (l *AccessList) AllowsHost(host string) bool {
+	return l.allows(func(entry string) bool { return pattern.HostMatches(entry, host) })
 }
 
-func (l *AccessList) admits(matches func(entry string) bool) bool {
+func (l *AccessList) allows(matches func(entry string) bool) bool {
 	admitted := false
 	for _, entry := range l.Entries {
 		if rest, barred := strings.CutPrefix(entry, "-"); matches(strings.TrimPrefix(rest, "+")) {
@@ -76,33 +76,33 @@ func (l *AccessList) admits(matches func(entry string) bool) bool {
 	return admitted || !l.Enforced
 }
 
-// KeepsOut applies the queue's access lists and its disallowed_types to a job from a host.
+// Rejects applies the queue's access lists and its disallowed_types to a job from a host.
 // It gives the rule that the job breaks, and words that follow the queue's name.
-func (q *ClusterQueue) KeepsOut(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
+func (q *ClusterQueue) Rejects(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
 	switch {
-	case !q.Users.Admits(host, owner.Name):
+	case !q.Users.Allows(host, owner.Name):
 		return pb.Problem_RULE_USER_LIST, fmt.Sprintf("takes no jobs of user %s@%s", owner.Name, host)
-	case !q.Hosts.AdmitsHost(host):
+	case !q.Hosts.AllowsHost(host):
 		return pb.Problem_RULE_HOST_LIST, "takes no jobs from host " + host
 	}
-	if rule, words := q.KeepsOutGroup(owner, host, spec); words != "" {
+	if rule, words := q.RejectsGroup(owner, host, spec); words != "" {
 		return rule, words
 	}
-	return q.KeepsOutType(spec)
+	return q.RejectsType(spec)
 }
 
-// KeepsOutGroup is KeepsOut for the group list alone.
-func (q *ClusterQueue) KeepsOutGroup(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
+// RejectsGroup is KeepsOut for the group list alone.
+func (q *ClusterQueue) RejectsGroup(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
 	group := cmp.Or(spec.Group, owner.Group)
-	if q.AnyGroup && q.Groups.Admits(host, owner.Groups...) || !q.AnyGroup && q.Groups.Admits(host, group) {
+	if q.AnyGroup && q.Groups.Allows(host, owner.Groups...) || !q.AnyGroup && q.Groups.Allows(host, group) {
 		return pb.Problem_RULE_UNSPECIFIED, ""
 	}
 	return pb.Problem_RULE_GROUP_LIST, "takes no jobs of group " + group
 }
 
-// KeepsOutType is KeepsOut for disallowed_types alone.
-func (q *ClusterQueue) KeepsOutType(spec *pb.JobSpec) (pb.Problem_Rule, string) {
-	for _, kind := range q.Barred {
+// RejectsType is KeepsOut for disallowed_types alone.
+func (q *ClusterQueue) RejectsType(spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	for _, kind := range q.DisallowedTypes {
 		if map[string]bool{
 			KindBatch: spec.Session == nil, KindInteractive: spec.Session != nil, KindArray: len(spec.Tasks) > 0,
 			KindRerunnable: spec.GetRerunnable(), KindNotRerunnable: !spec.GetRerunnable(),
@@ -122,9 +122,9 @@ type Server struct {
 	// PrivateJobs shows a user's jobs and accounting only to them and to operators.
 	PrivateJobs bool
 	Bounds
-	Users                        AccessList
-	MaxArraySize, MaxConcurrency int
-	MailFrom, MailDomain         string
+	Users                      AccessList
+	MaxArraySize, MaxSlotLimit int
+	MailFrom, MailDomain       string
 }
 
 // The kinds of job that a queue can keep out.
@@ -136,8 +136,8 @@ const (
 	KindArray         = "job_array"
 )
 
-// Operable reports whether an operator, and not only a manager, may change an attribute.
-func Operable(kind pb.Kind, attribute string) bool {
+// OperatorMayChange reports whether an operator, and not only a manager, may change an attribute.
+func OperatorMayChange(kind pb.Kind, attribute string) bool {
 	return slices.Contains(map[pb.Kind][]string{
 		pb.Kind_KIND_ADMISSION: {"enabled", "started"}, pb.Kind_KIND_NODE: {"offline", "note"}, pb.Kind_KIND_SERVER: {"scheduling"},
 	}[kind], attribute)
@@ -155,7 +155,7 @@ func checkProperties(_ *compiler, text string) error {
 	return nil
 }
 
-func truth(into *bool) Syntax { return is(into, "True", "False") }
+func torqueBool(into *bool) Syntax { return isFirst(into, "True", "False") }
 
 func optionalSeconds(into **time.Duration) Syntax {
 	return Syntax{set: func(c *compiler, text string) error {
@@ -210,7 +210,7 @@ func bounds(into *reslist.List) Syntax {
 	return defaults(into).then(func(*compiler, string) error {
 		for _, entry := range *into {
 			if name := entry.Spelling.Name; reslist.Lookup(name).Form > reslist.NodeList {
-				return lacking("a bound on %s, which is not an amount", name)
+				return unsupportedf("a bound on %s, which is not an amount", name)
 			}
 		}
 		return nil
@@ -219,15 +219,15 @@ func bounds(into *reslist.List) Syntax {
 
 // clusterQueue gives the queue of a name, which it adds if need be. A new one lets everything in.
 func (c *compiler) clusterQueue(name string) *ClusterQueue {
-	if c.site.Queues[name] == nil {
-		server := c.site.Server.Bounds
-		c.site.Restricted = c.site.Restricted || len(server.Most) > 0
-		c.site.Queues[name] = &ClusterQueue{
-			Name: name, Unrestricted: len(server.Most) == 0, Enabled: true, Started: true,
-			Bounds: Bounds{Most: server.Most, KeepEnded: server.KeepEnded, KillDelay: server.KillDelay},
+	if c.cluster.Queues[name] == nil {
+		server := c.cluster.Server.Bounds
+		c.cluster.Restricted = c.cluster.Restricted || len(server.ResourcesMax) > 0
+		c.cluster.Queues[name] = &ClusterQueue{
+			Name: name, Unrestricted: len(server.ResourcesMax) == 0, Enabled: true, Started: true,
+			Bounds: Bounds{ResourcesMax: server.ResourcesMax, KeepCompleted: server.KeepCompleted, KillDelay: server.KillDelay},
 		}
 	}
-	return c.site.Queues[name]
+	return c.cluster.Queues[name]
 }
 
 func (c *compiler) admission(object *pb.Object) error {
@@ -236,20 +236,20 @@ func (c *compiler) admission(object *pb.Object) error {
 	if err := c.read(object, admissionAttributes(a)); err != nil {
 		return err
 	}
-	for _, entry := range a.Most {
-		inherited.Most = inherited.Most.Set(entry)
+	for _, entry := range a.ResourcesMax {
+		inherited.ResourcesMax = inherited.ResourcesMax.Set(entry)
 	}
-	a.Most, a.KeepEnded, a.KillDelay = inherited.Most, cmp.Or(a.KeepEnded, inherited.KeepEnded), cmp.Or(a.KillDelay, inherited.KillDelay)
-	a.Unrestricted, c.site.Restricted = false, true
-	if _, err := a.Defaults.Layout(); err != nil {
+	a.ResourcesMax, a.KeepCompleted, a.KillDelay = inherited.ResourcesMax, cmp.Or(a.KeepCompleted, inherited.KeepCompleted), cmp.Or(a.KillDelay, inherited.KillDelay)
+	a.Unrestricted, c.cluster.Restricted = false, true
+	if _, err := a.ResourcesDefault.Layout(); err != nil {
 		return fmt.Errorf("%s: resources_default: %w", c.owner, err)
 	}
 	for _, name := range a.Destinations {
-		if c.config[Key{pb.Kind_KIND_QUEUE, name}] == nil && c.config[Key{pb.Kind_KIND_ADMISSION, name}] == nil {
+		if c.objects[Key{pb.Kind_KIND_QUEUE, name}] == nil && c.objects[Key{pb.Kind_KIND_ADMISSION, name}] == nil {
 			c.warn("%s: its destination %s does not exist, and is passed over until it does", c.owner, name)
 		}
 	}
-	if runs := c.config[Key{pb.Kind_KIND_QUEUE, a.Name}] != nil; runs == a.Routes {
+	if runs := c.objects[Key{pb.Kind_KIND_QUEUE, a.Name}] != nil; runs == a.Routes {
 		return fmt.Errorf("%s: a queue either routes jobs or has hosts to run them", c.owner)
 	}
 	return nil
@@ -257,10 +257,10 @@ func (c *compiler) admission(object *pb.Object) error {
 
 func (c *compiler) node(object *pb.Object) error {
 	c.owner = KeyOf(object)
-	if err := c.require(place(object.Name)); err != nil {
+	if err := c.require(hostKey(object.Name)); err != nil {
 		return err
 	}
-	return c.read(object, nodeAttributes(c.site.Hosts[object.Name]))
+	return c.read(object, nodeAttributes(c.cluster.Hosts[object.Name]))
 }
 
 // Bounds gives those of a queue or, if there is none of that name, the cluster's.
@@ -271,11 +271,13 @@ func (s *Cluster) Bounds(queue string) *Bounds {
 	return &s.Server.Bounds
 }
 
-// Runs reports whether there is a queue of that name, and it runs jobs rather than routing them.
-func (s *Cluster) Runs(queue string) bool { return s.Queues[queue] != nil && !s.Queues[queue].Routes }
+// IsExecutionQueue reports whether there is a queue of that name, and it runs jobs rather than routing them.
+func (s *Cluster) IsExecutionQueue(queue string) bool {
+	return s.Queues[queue] != nil && !s.Queues[queue].Routes
+}
 
-// Has reports whether a host has all of the properties. Its name is one.
-func (h *Host) Has(properties []string) bool {
+// HasProperties reports whether a host has all of the properties. Its name is one.
+func (h *Host) HasProperties(properties []string) bool {
 	return !slices.ContainsFunc(properties, func(wanted string) bool {
 		return !slices.Contains(h.Properties, wanted) && !pattern.HostMatches(wanted, h.Name)
 	})

@@ -44,40 +44,40 @@ func alike(syntax Syntax, pairs ...string) (table []Attribute) {
 	return table
 }
 
-func idleFlags(pairs ...string) []Attribute   { return alike(truth(new(bool)).ignored(), pairs...) }
+func idleFlags(pairs ...string) []Attribute   { return alike(torqueBool(new(bool)).ignored(), pairs...) }
 func idleNumbers(pairs ...string) []Attribute { return alike(count(nil).ignored(), pairs...) }
 
 func idleTexts(names ...string) (table []Attribute) {
 	for _, name := range names {
-		table = append(table, alike(remark(nil).ignored(), name, "")...)
+		table = append(table, alike(freeText(nil).ignored(), name, "")...)
 	}
 	return table
 }
 
 func lackedFlags(pairs ...string) []Attribute {
-	return alike(Syntax{Support: Refused, Keywords: truth(nil).Keywords}, pairs...)
+	return alike(Syntax{Support: Refused, Keywords: torqueBool(nil).Keywords}, pairs...)
 }
 
 func admissionAttributes(a *ClusterQueue) []Attribute {
 	return slices.Concat([]Attribute{
-		{QueueType, "Execution", is(&a.Routes, "Route", "Execution"), "Whether it runs jobs, or passes them on."},
+		{QueueType, "Execution", isFirst(&a.Routes, "Route", "Execution"), "Whether it runs jobs, or passes them on."},
 		{"Priority", "0", integer(&a.Priority, -1<<20, 1<<20), "The jobs of a queue with a higher one go first."},
 		{"max_queuable", "0", count(&a.MaxTasks), helpMaxTasks},
 		{"max_user_queuable", "0", count(&a.MaxUserTasks), helpMaxUserTasks},
 		{"max_running", "0", count(&a.MaxRuns), helpMaxRuns},
-		{"acl_host_enable", "False", truth(&a.Hosts.Enforced), "Whether acl_hosts holds."},
+		{"acl_host_enable", "False", torqueBool(&a.Hosts.Enforced), "Whether acl_hosts holds."},
 		{"acl_hosts", None, names(&a.Hosts.Entries), "The hosts from which it takes jobs."},
-		{"acl_user_enable", "False", truth(&a.Users.Enforced), helpUsersHold},
+		{"acl_user_enable", "False", torqueBool(&a.Users.Enforced), helpUsersHold},
 		{"acl_users", None, names(&a.Users.Entries), helpUsers},
-		{"from_route_only", "False", truth(&a.RouteOnly), "Whether it takes only jobs that a routing queue sends."},
-		{"resources_max", None, bounds(&a.Most), helpMost},
-		{"resources_min", None, bounds(&a.Least), "The least that a job may ask for."},
-		{"resources_default", None, defaults(&a.Defaults), helpDefaults},
-		{"acl_group_enable", "False", truth(&a.Groups.Enforced), "Whether acl_groups holds."},
+		{"from_route_only", "False", torqueBool(&a.RouteOnly), "Whether it takes only jobs that a routing queue sends."},
+		{"resources_max", None, bounds(&a.ResourcesMax), helpMost},
+		{"resources_min", None, bounds(&a.ResourcesMin), "The least that a job may ask for."},
+		{"resources_default", None, defaults(&a.ResourcesDefault), helpDefaults},
+		{"acl_group_enable", "False", torqueBool(&a.Groups.Enforced), "Whether acl_groups holds."},
 		{"acl_groups", None, names(&a.Groups.Entries), "The groups whose jobs it takes."},
 	}, lackedFlags("acl_logic_or", "False"), []Attribute{
-		{"acl_group_sloppy", "False", truth(&a.AnyGroup), "Whether any of the user's groups will do, and not only the job's."},
-		{"disallowed_types", None, jobKinds(&a.Barred), "The kinds of job that it keeps out: batch, interactive, rerunable, nonrerunable, job_array."},
+		{"acl_group_sloppy", "False", torqueBool(&a.AnyGroup), "Whether any of the user's groups will do, and not only the job's."},
+		{"disallowed_types", None, jobKinds(&a.DisallowedTypes), "The kinds of job that it keeps out: batch, interactive, rerunable, nonrerunable, job_array."},
 	},
 		alike(unsupported(), "features_required", None, "required_login_property", None),
 		idleTexts("checkpoint_dir", "checkpoint_min", "checkpoint_defaults"),
@@ -86,14 +86,14 @@ func admissionAttributes(a *ClusterQueue) []Attribute {
 			{"kill_delay", None, optionalSeconds(&a.KillDelay), helpDelay},
 			{"max_user_run", "0", count(&a.MaxUserRuns), helpMaxUserRuns},
 			{Name: "max_group_run", Default: "0", Syntax: unsupported()},
-			{"keep_completed", None, optionalSeconds(&a.KeepEnded), helpKeep},
+			{"keep_completed", None, optionalSeconds(&a.KeepCompleted), helpKeep},
 			{Destinations, None, names(&a.Destinations), "The queues that it tries, in order."},
 		},
 		idleFlags("is_transit", "False", "alt_router", "False", "route_held_jobs", "True", "route_waiting_jobs", "True"),
 		idleNumbers("route_retry_time", "0", "route_lifetime", "0", "max_report", "0"),
 		[]Attribute{
-			{Enabled, "False", truth(&a.Enabled), "Whether it accepts jobs."},
-			{Started, "False", truth(&a.Started), "Whether it starts or routes them."},
+			{Enabled, "False", torqueBool(&a.Enabled), "Whether it accepts jobs."},
+			{Started, "False", torqueBool(&a.Started), "Whether it starts or routes them."},
 		},
 		alike(Syntax{Support: Refused, Separator: ",", Keyed: true}, "req_information_max", None, "req_information_min", None, "req_information_default", None),
 		idleFlags("ghost_queue", "False"))
@@ -102,13 +102,13 @@ func admissionAttributes(a *ClusterQueue) []Attribute {
 func serverAttributes(s *Server) []Attribute {
 	dialects := []string{"sge", "torque"}
 	return slices.Concat([]Attribute{
-		{"scheduling", "True", truth(&s.Scheduling), "Whether any job starts."},
+		{"scheduling", "True", torqueBool(&s.Scheduling), "Whether any job starts."},
 		{"max_running", "0", count(&s.MaxRuns), helpMaxRuns},
 		{"max_user_run", "0", count(&s.MaxUserRuns), helpMaxUserRuns},
 		{Name: "max_group_run", Default: "0", Syntax: unsupported()},
 	}, idleFlags("acl_host_enable", "False"), []Attribute{
 		{Name: "acl_hosts", Default: None, Syntax: names(nil).ignored()},
-		{"acl_user_enable", "False", truth(&s.Users.Enforced), helpUsersHold},
+		{"acl_user_enable", "False", torqueBool(&s.Users.Enforced), helpUsersHold},
 		{"acl_users", None, names(&s.Users.Entries), helpUsers},
 		{Name: "acl_roots", Default: None, Syntax: names(nil).ignored()},
 		// These two and submit_hosts keep only the spelling. The objects of those kinds say who is one.
@@ -119,12 +119,12 @@ func serverAttributes(s *Server) []Attribute {
 		{"mail_from", None, word(&s.MailFrom), "The sender of mail."},
 		{"query_other_jobs", "True", choice(func(i int) { s.PrivateJobs = i == 1 }, "True", "False"), "Whether users see each other's jobs and accounting, in either dialect."},
 		{Name: "resources_available", Default: None, Syntax: pairs(",").ignored()},
-		{"resources_default", None, defaults(&s.Defaults), helpDefaults},
-		{"resources_max", None, bounds(&s.Most), helpMost},
+		{"resources_default", None, defaults(&s.ResourcesDefault), helpDefaults},
+		{"resources_max", None, bounds(&s.ResourcesMax), helpMost},
 		{Name: "resources_cost", Default: None, Syntax: pairs(",").ignored()},
 	},
 		idleNumbers("scheduler_iteration", "600", "node_ping_rate", "300", "node_check_rate", "150", "tcp_timeout", "300"),
-		[]Attribute{{"comment", "", remark(nil), "A remark, which qstat -Bf shows."}},
+		[]Attribute{{"comment", "", freeText(nil), "A remark, which qstat -Bf shows."}},
 		idleTexts("default_node"), idleFlags("node_pack", "True"), idleTexts("node_suffix"),
 		idleNumbers("job_stat_rate", "45"), idleFlags("poll_jobs", "True"), idleNumbers("log_level", "0"),
 		idleFlags("down_on_error", "True", "job_nanny", "False", "owner_purge", "False", "mom_job_sync", "True"),
@@ -134,7 +134,7 @@ func serverAttributes(s *Server) []Attribute {
 		},
 		lackedFlags("acl_logic_or", "False"), idleFlags("acl_group_sloppy", "False"),
 		[]Attribute{
-			{"keep_completed", "300", optionalSeconds(&s.KeepEnded), helpKeep},
+			{"keep_completed", "300", optionalSeconds(&s.KeepCompleted), helpKeep},
 			{"submit_hosts", None, names(nil), "The hosts that may submit, besides the head and the nodes."},
 		},
 		idleFlags("allow_node_submit", "True"), lackedFlags("allow_proxy_user", "False"), idleFlags("auto_node_np", "False"),
@@ -146,7 +146,7 @@ func serverAttributes(s *Server) []Attribute {
 		idleFlags("job_must_report", "False", "display_job_server_suffix", "True", "no_mail_force", "False"),
 		[]Attribute{
 			{"max_job_array_size", "0", count(&s.MaxArraySize), "How many members an array may have."},
-			{"max_slot_limit", "0", count(&s.MaxConcurrency), "How many members of an array may run at once."},
+			{"max_slot_limit", "0", count(&s.MaxSlotLimit), "How many members of an array may run at once."},
 		},
 		idleNumbers("clone_batch_size", "256", "clone_batch_delay", "1"), alike(names(nil).ignored(), "authorized_users", None),
 		idleFlags("record_job_info", "False", "record_job_script", "False"),
@@ -173,7 +173,7 @@ func nodeAttributes(n *Host) []Attribute {
 		{Processors, "1", integer(&n.Processors, 1, reslist.MaxCount), "Its processors."},
 		{Properties, None, names(&n.Properties).then(checkProperties), "Words that jobs can ask for."},
 		{Name: "ntype", Default: "cluster", Syntax: unsupported()},
-		{Offline, "False", truth(&n.Offline), "Whether it is kept from starting jobs."},
-		{Note, "", remark(&n.Note), "A remark, such as why it is offline."},
+		{Offline, "False", torqueBool(&n.Offline), "Whether it is kept from starting jobs."},
+		{Note, "", freeText(&n.Note), "A remark, such as why it is offline."},
 	}
 }

@@ -36,8 +36,8 @@ type Syntax struct {
 	PerHost bool
 	Support Support
 
-	// tidy, if there is one, gives a value or a line as it is stored.
-	tidy func(r *revision, text string) (string, error)
+	// normalise, if there is one, gives a value or a line as it is stored.
+	normalise func(r *transaction, text string) (string, error)
 	// set checks a value, or a line, and stores it. The objects that it names exist.
 	set func(c *compiler, text string) error
 }
@@ -77,8 +77,8 @@ func Lines(text string) []string {
 // JoinItems is the reverse of Items.
 func JoinItems(items []string) string { return cmp.Or(strings.Join(items, " "), None) }
 
-// Spell gives a keyword as it is stored, and any other word as it is.
-func (s *Syntax) Spell(word string) string {
+// Canonical gives a keyword as it is stored, and any other word as it is.
+func (s *Syntax) Canonical(word string) string {
 	if index := indexFold(s.Keywords, word); index >= 0 {
 		return s.Keywords[index]
 	}
@@ -101,16 +101,16 @@ func (s *Syntax) ItemName(item string) string {
 	return item
 }
 
-// referent gives the object that an item names.
-func (s *Syntax) referent(item string) Key {
+// referencedKey gives the object that an item names.
+func (s *Syntax) referencedKey(item string) Key {
 	if s.Refers == pb.Kind_KIND_EXEC_HOST {
-		return place(item)
+		return hostKey(item)
 	}
 	return Key{s.Refers, s.ItemName(item)}
 }
 
-// place gives the key of a host or a host group.
-func place(name string) Key {
+// hostKey gives the key of a host or a host group.
+func hostKey(name string) Key {
 	if IsGroup(name) {
 		return Key{pb.Kind_KIND_HOST_GROUP, name}
 	}
@@ -126,16 +126,16 @@ type unsupportedError string
 func (e unsupportedError) Error() string { return string(e) }
 func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
 
-func lacking(format string, args ...any) error {
+func unsupportedf(format string, args ...any) error {
 	return unsupportedError("Gridiron does not support " + fmt.Sprintf(format, args...))
 }
 
-// without refuses words that mean something in Grid Engine.
-func (s Syntax) without(words ...string) Syntax {
+// refusing refuses words that mean something in Grid Engine.
+func (s Syntax) refusing(words ...string) Syntax {
 	set := s.set
 	s.set = func(c *compiler, text string) error {
 		if indexFold(words, text) >= 0 {
-			return lacking("%q here", text)
+			return unsupportedf("%q here", text)
 		}
 		return set(c, text)
 	}
@@ -152,7 +152,7 @@ func (s Syntax) perHost() Syntax {
 	return s
 }
 
-func (s Syntax) naming(kind pb.Kind) Syntax {
+func (s Syntax) referringTo(kind pb.Kind) Syntax {
 	s.Refers = kind
 	return s
 }

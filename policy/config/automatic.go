@@ -68,8 +68,8 @@ func expiryOf(user *pb.Object) (at time.Time, expires bool) {
 	return time.Unix(seconds, 0), seconds > 0
 }
 
-// Equip gives an execution host its number of GPUs, as a consumable that is made if need be.
-func Equip(c Objects, host string, gpus int) (changes []*pb.Change) {
+// SetGPUs gives an execution host its number of GPUs, as a consumable that is made if need be.
+func SetGPUs(c Objects, host string, gpus int) (changes []*pb.Change) {
 	old := c[Key{pb.Kind_KIND_EXEC_HOST, host}]
 	if old == nil || host == Global || gpus < 0 {
 		return nil

@@ -49,17 +49,17 @@ func Initial(head, manager string) []*pb.Change {
 	return changes
 }
 
-// Admit makes a host an execution host at its daemon's first contact. It joins
+// AddHost makes a host an execution host at its daemon's first contact. It joins
 // @allhosts and gets its slots in all.q, as far as the site still has those.
 // A host that the administrator has added or imported is left as it is.
-func Admit(c Objects, host string, slots int) []*pb.Change {
-	return AdmitAll(c, map[string]int{host: slots})
+func AddHost(c Objects, host string, slots int) []*pb.Change {
+	return AddHosts(c, map[string]int{host: slots})
 }
 
-// AdmitAll is Admit for many hosts at the cost of one.
-func AdmitAll(c Objects, slots map[string]int) []*pb.Change {
+// AddHosts is Admit for many hosts at the cost of one.
+func AddHosts(c Objects, slots map[string]int) []*pb.Change {
 	hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(slots)), func(host string) bool {
-		return host == Global || c[place(host)] != nil || place(host).CheckName() != nil
+		return host == Global || c[hostKey(host)] != nil || hostKey(host).CheckName() != nil
 	})
 	if len(hosts) == 0 {
 		return nil
@@ -72,7 +72,7 @@ func AdmitAll(c Objects, slots map[string]int) []*pb.Change {
 		return Find(draft[key], attribute)
 	}
 	for _, host := range hosts {
-		draft[place(host)] = Template(place(host))
+		draft[hostKey(host)] = Template(hostKey(host))
 	}
 	if members := Members(c[allHosts]); Find(c[allHosts], HostList) != nil {
 		edit(allHosts, HostList).Value = JoinItems(append(members, distinct(hosts, c.Expand(members...))...))
@@ -81,7 +81,7 @@ func AdmitAll(c Objects, slots map[string]int) []*pb.Change {
 		return c.ChangesTo(draft)
 	}
 	spanned := draft.Expand(Members(c[allQueue])...)
-	winners, _ := draft.Winners(Find(c[allQueue], Slots))
+	winners, _ := draft.OverridesByHost(Find(c[allQueue], Slots))
 	hosts = distinct(hosts, distinct(hosts, spanned))
 	for i, host := range hosts {
 		switch current, wanted := Find(draft[allQueue], Slots), strconv.Itoa(min(slots[host], math.MaxInt32)); {
@@ -96,10 +96,10 @@ func AdmitAll(c Objects, slots map[string]int) []*pb.Change {
 	return c.ChangesTo(draft)
 }
 
-// Number gives an execution host its processors, unless it has been given some.
-func Number(c Objects, host string, processors int) []*pb.Change {
+// InitProcessors gives an execution host its processors, unless it has been given some.
+func InitProcessors(c Objects, host string, processors int) []*pb.Change {
 	key := Key{pb.Kind_KIND_NODE, host}
-	if Find(c[key], Processors) != nil || c[place(host)] == nil || host == Global || processors <= 0 {
+	if Find(c[key], Processors) != nil || c[hostKey(host)] == nil || host == Global || processors <= 0 {
 		return nil
 	}
 	node := proto.CloneOf(cmp.Or(c[key], Template(key)))
@@ -107,18 +107,18 @@ func Number(c Objects, host string, processors int) []*pb.Change {
 	return []*pb.Change{{Old: c[key], New: node}}
 }
 
-// Renumber follows a change to a host's processors in the queues whose slots there were just that number.
-func Renumber(c Objects, host, from, to string) (changes []*pb.Change) {
+// ResizeQueues follows a change to a host's processors in the queues whose slots there were just that number.
+func ResizeQueues(c Objects, host, from, to string) (changes []*pb.Change) {
 	for _, queue := range c.All(pb.Kind_KIND_QUEUE) {
 		slots := Find(queue, Slots)
-		winners, _ := c.Winners(slots)
+		winners, _ := c.OverridesByHost(slots)
 		if from == to || cmp.Or(winners[host].GetValue(), slots.Value) != from || !slices.Contains(c.Expand(Members(queue)...), host) {
 			continue
 		}
 		edited := proto.CloneOf(queue)
 		slots = Find(edited, Slots)
 		slots.Overrides = slices.DeleteFunc(slots.Overrides, func(o *pb.Override) bool { return o.Target == host })
-		if winners, _ = c.Winners(slots); cmp.Or(winners[host].GetValue(), slots.Value) != to {
+		if winners, _ = c.OverridesByHost(slots); cmp.Or(winners[host].GetValue(), slots.Value) != to {
 			slots.Overrides = append(slots.Overrides, &pb.Override{Target: host, Value: to})
 		}
 		changes = append(changes, &pb.Change{Old: queue, New: edited})
@@ -148,8 +148,8 @@ func plainQueue(name, environments string) *pb.Object {
 	return Template(Key{pb.Kind_KIND_QUEUE, name}, HostList, allHosts.Name, "load_thresholds", None, "pe_list", environments, "shell_start_mode", "unix_behavior")
 }
 
-// Untouched reports whether a queue is a new cluster's all.q, whatever slots and scratch folders its hosts have brought.
-func Untouched(queue *pb.Object) bool {
+// IsInitialQueue reports whether a queue is a new cluster's all.q, whatever slots and scratch folders its hosts have brought.
+func IsInitialQueue(queue *pb.Object) bool {
 	return KeyOf(queue) == allQueue && !slices.ContainsFunc(plainQueue(queue.Name, "mpi smp").Settings, func(setting *pb.Setting) bool {
 		return setting.Name != Slots && setting.Name != "tmpdir" && !proto.Equal(setting, Find(queue, setting.Name))
 	})

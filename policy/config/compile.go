@@ -15,9 +15,9 @@ import (
 
 type compiler struct {
 	// before is what config is a revision of, if anything.
-	config, before Objects
-	site           *Cluster
-	warnings       []string
+	objects, before Objects
+	cluster         *Cluster
+	warnings        []string
 	// owner is the object that is being read.
 	owner     Key
 	calendars map[string]Calendar
@@ -31,9 +31,9 @@ func Compile(config Objects) (*Cluster, error) {
 	return site, err
 }
 
-// Amend makes sound changes in place, in a Site and its Config, if they concern only users and
+// UpdateInPlace makes sound changes in place, in a Site and its Config, if they concern only users and
 // submit hosts, and reports whether it has. Those come by the thousand, and nothing is derived from them.
-func Amend(s *Cluster, config Objects, changes []*pb.Change) bool {
+func UpdateInPlace(s *Cluster, config Objects, changes []*pb.Change) bool {
 	if s == nil || slices.ContainsFunc(changes, func(change *pb.Change) bool {
 		kind := cmp.Or(change.Old, change.New).GetKind()
 		return kind != pb.Kind_KIND_USER && kind != pb.Kind_KIND_SUBMIT_HOST
@@ -44,7 +44,7 @@ func Amend(s *Cluster, config Objects, changes []*pb.Change) bool {
 	for _, change := range changes {
 		switch key := KeyOf(cmp.Or(change.Old, change.New)); {
 		case key.Kind == pb.Kind_KIND_USER && config[key] != nil:
-			_ = (&compiler{config: config, site: s}).user(config[key]) // it is sound
+			_ = (&compiler{objects: config, cluster: s}).user(config[key]) // it is sound
 		case key.Kind == pb.Kind_KIND_USER:
 			delete(s.Users, key.Name)
 		case config[key] != nil:
@@ -65,7 +65,7 @@ func compile(config, before Objects) (*Cluster, []string, error) {
 		Queues:   map[string]*ClusterQueue{},
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
-	c := &compiler{config: whole, before: before, site: s, calendars: map[string]Calendar{}, suspends: map[string][]string{}}
+	c := &compiler{objects: whole, before: before, cluster: s, calendars: map[string]Calendar{}, suspends: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
 	for _, step := range []struct {
 		kind pb.Kind
@@ -110,7 +110,7 @@ func compile(config, before Objects) (*Cluster, []string, error) {
 	})
 	for _, name := range slices.Sorted(maps.Keys(s.Resources)) {
 		if d := s.Resources[name]; d.Name == name && (d.Consumption != resource.NotConsumed || d.Requestable == resource.Forced) {
-			s.Unasked = append(s.Unasked, d)
+			s.ImplicitResources = append(s.ImplicitResources, d)
 		}
 	}
 	for _, instance := range s.Instances {
@@ -130,13 +130,13 @@ func (c *compiler) read(object *pb.Object, table []Attribute) error {
 	for i := range table {
 		attribute := &table[i]
 		setting := Find(object, attribute.Name)
-		if setting == nil && c.owner.Partial() {
+		if setting == nil && c.owner.IsHostSettings() {
 			continue
 		}
 		// The object's own value comes last, so that it is the one that stays.
 		var texts []string
 		for _, override := range setting.GetOverrides() {
-			if err := c.require(place(override.Target)); err != nil {
+			if err := c.require(hostKey(override.Target)); err != nil {
 				return fmt.Errorf("%s: %s: %w", c.owner, attribute.Name, err)
 			}
 			texts = append(texts, override.Value)
@@ -159,7 +159,7 @@ func (c *compiler) store(attribute *Attribute, text string) error {
 	case attribute.Support == Refused && IsNone(text):
 		return nil
 	case attribute.Support == Refused:
-		return lacking("%q here; only %s is accepted", text, attribute.Default)
+		return unsupportedf("%q here; only %s is accepted", text, attribute.Default)
 	case attribute.Support == Ignored && !IsNone(text):
 		c.warn("%s: %s %s has no effect in Gridiron", c.owner, attribute.Name, text)
 	}
@@ -169,7 +169,7 @@ func (c *compiler) store(attribute *Attribute, text string) error {
 			return fmt.Errorf("%q is more than one name", text)
 		}
 		for _, item := range items {
-			if err := c.require(attribute.referent(item)); err != nil {
+			if err := c.require(attribute.referencedKey(item)); err != nil {
 				return err
 			}
 		}
@@ -188,14 +188,14 @@ func (e *danglingError) Error() string {
 }
 
 func (c *compiler) require(to Key) error {
-	if c.config[to] == nil || to == place(Global) {
+	if c.objects[to] == nil || to == hostKey(Global) {
 		return &danglingError{c.owner, to}
 	}
 	return nil
 }
 
-// mention is a reference that may come before its object, but not outlive it.
-func (c *compiler) mention(to Key) error {
+// requireOrWarn is a reference that may come before its object, but not outlive it.
+func (c *compiler) requireOrWarn(to Key) error {
 	err := c.require(to)
 	if err != nil && c.before[to] == nil {
 		c.warn("%s: %v", c.owner, err)
@@ -205,7 +205,7 @@ func (c *compiler) mention(to Key) error {
 }
 
 func (c *compiler) definition(name string) (*resource.Definition, error) {
-	return c.site.Resources[name], c.require(Key{pb.Kind_KIND_RESOURCE, name})
+	return c.cluster.Resources[name], c.require(Key{pb.Kind_KIND_RESOURCE, name})
 }
 
 func mark(names map[string]bool) func(*pb.Object) error {
@@ -217,25 +217,25 @@ func mark(names map[string]bool) func(*pb.Object) error {
 
 func (c *compiler) userSet(object *pb.Object) error {
 	set := &UserSet{Name: object.Name}
-	c.site.UserSets[set.Name] = set
+	c.cluster.UserSets[set.Name] = set
 	return c.read(object, userSetAttributes(set))
 }
 
 func (c *compiler) project(object *pb.Object) error {
 	project := &Project{Name: object.Name}
-	c.site.Projects[project.Name] = project
+	c.cluster.Projects[project.Name] = project
 	return c.read(object, projectAttributes(project))
 }
 
 func (c *compiler) user(object *pb.Object) error {
 	user := &User{Name: object.Name}
-	c.site.Users[user.Name] = user
+	c.cluster.Users[user.Name] = user
 	return c.read(object, userAttributes(user))
 }
 
 func (c *compiler) environment(object *pb.Object) error {
 	environment := &ParallelEnvironment{Name: object.Name}
-	c.site.Environments = append(c.site.Environments, environment)
+	c.cluster.Environments = append(c.cluster.Environments, environment)
 	return c.read(object, environmentAttributes(environment))
 }
 
@@ -248,16 +248,16 @@ func (c *compiler) calendar(object *pb.Object) error {
 
 func (c *compiler) checkpoint(object *pb.Object) error {
 	checkpoint := &Checkpoint{Name: object.Name}
-	c.site.Checkpoints[checkpoint.Name] = checkpoint
+	c.cluster.Checkpoints[checkpoint.Name] = checkpoint
 	return c.read(object, checkpointAttributes(checkpoint))
 }
 
 func (c *compiler) host(object *pb.Object) error {
-	host := &Host{Name: object.Name, Settings: &c.site.Settings}
+	host := &Host{Name: object.Name, Settings: &c.cluster.Settings}
 	if host.Name == Global {
-		c.site.GlobalHost = host
+		c.cluster.GlobalHost = host
 	} else {
-		c.site.Hosts[host.Name] = host
+		c.cluster.Hosts[host.Name] = host
 	}
 	if err := c.read(object, hostAttributes(host)); err != nil || host.Name == Global {
 		return err
@@ -268,21 +268,21 @@ func (c *compiler) host(object *pb.Object) error {
 
 func (c *compiler) settings(object *pb.Object) error {
 	if object.Name == Global {
-		return c.read(object, settingsAttributes(&c.site.Settings))
+		return c.read(object, settingsAttributes(&c.cluster.Settings))
 	}
-	own := c.site.Settings
-	if host := c.site.Hosts[object.Name]; host != nil {
+	own := c.cluster.Settings
+	if host := c.cluster.Hosts[object.Name]; host != nil {
 		host.Settings = &own
 	}
 	return c.read(object, settingsAttributes(&own))
 }
 
 func (c *compiler) hostGroup(object *pb.Object) error {
-	reached := c.config.reach(Members(object))
+	reached := c.objects.descendants(Members(object))
 	if slices.Contains(reached, object.Name) {
 		return fmt.Errorf("%s would hold itself, in a cycle of groups", KeyOf(object))
 	}
 	slices.Sort(reached)
-	c.site.HostGroups[object.Name] = slices.DeleteFunc(reached, IsGroup)
+	c.cluster.HostGroups[object.Name] = slices.DeleteFunc(reached, IsGroup)
 	return c.read(object, groupAttributes())
 }

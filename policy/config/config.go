@@ -111,11 +111,11 @@ func Members(object *pb.Object) []string { return Items(Find(object, HostList).G
 
 // Expand gives the hosts among names and, through any nesting, in the groups among them, each once.
 func (c Objects) Expand(names ...string) []string {
-	return slices.DeleteFunc(c.reach(names), IsGroup)
+	return slices.DeleteFunc(c.descendants(names), IsGroup)
 }
 
-// reach is Expand with the groups left in.
-func (c Objects) reach(names []string) []string {
+// descendants is Expand with the groups left in.
+func (c Objects) descendants(names []string) []string {
 	return closure(names, func(name string) []string { return Members(c[Key{pb.Kind_KIND_HOST_GROUP, name}]) })
 }
 

@@ -17,7 +17,7 @@ import (
 type cluster struct {
 	testing.TB
 	Objects
-	site     *Cluster
+	compiled *Cluster
 	warnings []string
 }
 
@@ -26,18 +26,18 @@ func newCluster(t testing.TB, hosts ...string) *cluster {
 	c := &cluster{TB: t}
 	c.must(Initial("head.example.org", "carol")...)
 	for _, host := range hosts {
-		c.must(Admit(c.Objects, host, 4)...)
+		c.must(AddHost(c.Objects, host, 4)...)
 	}
 	return c
 }
 
 func (c *cluster) must(changes ...*pb.Change) {
 	c.Helper()
-	normalised, site, warnings, err := Revise(c.Objects, changes)
+	normalised, site, warnings, err := Validate(c.Objects, changes)
 	if err != nil {
 		c.Fatal(err)
 	}
-	c.Objects, c.site, c.warnings = c.With(normalised), site, warnings
+	c.Objects, c.compiled, c.warnings = c.With(normalised), site, warnings
 }
 
 // set adds or modifies an object. A line is "NAME VALUE", or "NAME@TARGET VALUE" for an override.
@@ -66,7 +66,7 @@ func (c *cluster) remove(key Key) *pb.Change { return &pb.Change{Old: c.Objects[
 func (c *cluster) wantSlots(want string) {
 	c.Helper()
 	var got []string
-	for _, instance := range c.site.Instances {
+	for _, instance := range c.compiled.Instances {
 		got = append(got, fmt.Sprintf("%s=%d", instance.Host, instance.Slots))
 	}
 	if strings.Join(got, " ") != want {
@@ -86,15 +86,15 @@ func TestEmptyConfigHasDefaults(t *testing.T) {
 
 func TestNewCluster(t *testing.T) {
 	c := newCluster(t, "n1", "n2")
-	c.must(Admit(c.Objects, "n3", 8)...)
+	c.must(AddHost(c.Objects, "n3", 8)...)
 	c.wantSlots("n1=4 n2=4 n3=8")
-	instance := c.site.Instance(InstanceName{"all.q", "n3"})
+	instance := c.compiled.Instance(InstanceName{"all.q", "n3"})
 	for name, want := range map[string]string{"slots": "8", "hostname": "n3", "qname": "all.q", "h_rt": "INFINITY", "s_maxproc": "INFINITY"} {
 		if got := instance.Values[name].Text; got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
-	if !instance.HonourShebang || !slices.Equal(instance.Environments, []string{"mpi", "smp"}) || !c.site.Managers["carol"] || len(c.warnings) > 0 {
+	if !instance.HonourShebang || !slices.Equal(instance.Environments, []string{"mpi", "smp"}) || !c.compiled.Managers["carol"] || len(c.warnings) > 0 {
 		t.Errorf("got %+v, with warnings %q", instance, c.warnings)
 	}
 }
@@ -112,14 +112,14 @@ func TestQueueAttributesLand(t *testing.T) {
 		c.set(allQueue, "seq_no 7", "load_thresholds nla=2", "priority -5", "qtype interactive", "rerun true", "tmpdir /scratch",
 			"shell /bin/bash", "prolog root@/opt/a@/b  $job_id", "shell_start_mode posix_compliant", "notify 0:2:0", "owner_list bob",
 			"xuser_lists team", "projects genome", "initial_state disabled", "h_rt 48:00:00", "complex_values h_descriptors=4096,mf=1K"))
-	got := *c.site.Instances[0]
-	if got.Values["h_rt"].Number != 48*3600 || got.Values["h_descriptors"].Number != 4096 || got.Values["mem_free"].Number != 1024 || got.Thresholds["np_load_avg"].Number != 2 {
-		t.Errorf("values are %v, thresholds %v", got.Values, got.Thresholds)
+	got := *c.compiled.Instances[0]
+	if got.Values["h_rt"].Number != 48*3600 || got.Values["h_descriptors"].Number != 4096 || got.Values["mem_free"].Number != 1024 || got.LoadThresholds["np_load_avg"].Number != 2 {
+		t.Errorf("values are %v, thresholds %v", got.Values, got.LoadThresholds)
 	}
 	want := Instance{
-		InstanceName: InstanceName{"all.q", "n1"}, ClusterQueue: c.site.Queues["all.q"], SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
-		Access: Access{Barred: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
-		Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, Thresholds: got.Thresholds, StartsDisabled: true, Rerun: true,
+		InstanceName: InstanceName{"all.q", "n1"}, ClusterQueue: c.compiled.Queues["all.q"], SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
+		Access: Access{Denied: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
+		Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, LoadThresholds: got.LoadThresholds, StartsDisabled: true, Rerun: true,
 		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,
 		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
 	}
@@ -135,7 +135,7 @@ func TestQueueAttributesLand(t *testing.T) {
 
 func TestHostBeatsGroupAndFirstGroupBeatsSecond(t *testing.T) {
 	c := newCluster(t, "n1", "n2", "n3", "n4")
-	c.must(c.set(place("@a"), "hostlist n1 n2"), c.set(place("@b"), "hostlist @a n3"),
+	c.must(c.set(hostKey("@a"), "hostlist n1 n2"), c.set(hostKey("@b"), "hostlist @a n3"),
 		c.set(allQueue, "slots@@a 1", "slots@@b 2", "slots@n1 3"))
 	c.wantSlots("n1=3 n2=1 n3=2 n4=4")
 	if len(c.warnings) != 1 || !strings.Contains(c.warnings[0], "different values on n2") {
@@ -147,7 +147,7 @@ func TestHostSettingsLieOverGlobalOnes(t *testing.T) {
 	c := newCluster(t, "a1", "n2")
 	c.must(c.set(globalSettings, "epilog /bin/after", "execd_params VMEM_RLIMIT=true,H_MEMORYLOCKED=infinity"),
 		c.set(Key{pb.Kind_KIND_SETTINGS, "a1"}, "execd_params S_DESCRIPTORS=2K"))
-	own, shared := c.site.Hosts["a1"].Settings, c.site.Hosts["n2"].Settings
+	own, shared := c.compiled.Hosts["a1"].Settings, c.compiled.Hosts["n2"].Settings
 	if own.Epilog.Words[0] != "/bin/after" || own.LimitAddressSpace || len(own.Limits) != 1 || own.Limits["s_descriptors"].Number != 2048 {
 		t.Errorf("a1 has %+v", own)
 	}
@@ -158,23 +158,23 @@ func TestHostSettingsLieOverGlobalOnes(t *testing.T) {
 
 func TestHostsAreResolved(t *testing.T) {
 	c := newCluster(t, "n1", "twin.a.org", "twin.b.org")
-	c.must(c.set(place("@g"), "hostlist N1.example.org,head twin.b.org n1"))
-	if got := c.site.HostGroups["@g"]; !slices.Equal(got, []string{"head.example.org", "n1", "twin.b.org"}) || c.site.Hosts["head.example.org"] == nil {
+	c.must(c.set(hostKey("@g"), "hostlist N1.example.org,head twin.b.org n1"))
+	if got := c.compiled.HostGroups["@g"]; !slices.Equal(got, []string{"head.example.org", "n1", "twin.b.org"}) || c.compiled.Hosts["head.example.org"] == nil {
 		t.Errorf("the group has %q", got)
 	}
 }
 
 func TestRefusals(t *testing.T) {
 	c := newCluster(t, "n1", "twin.a.org", "twin.b.org")
-	c.must(c.set(resourceKey("fpga"), "relop <=", "consumable YES"), c.set(place("n1"), "complex_values fpga=1"))
+	c.must(c.set(resourceKey("fpga"), "relop <=", "consumable YES"), c.set(hostKey("n1"), "complex_values fpga=1"))
 	for want, change := range map[string]*pb.Change{
 		`access list "nobodies" does not exist`:       c.set(mpi, "user_lists nobodies"),
 		`slots: "many" is not a whole number`:         c.set(allQueue, "slots@n1 many"),
 		`"$sideways" is not`:                          c.set(mpi, "allocation_rule $sideways"),
 		`unknown attribute name "colour"`:             c.set(mpi, "colour red"),
-		`"colour" is not a complex attribute`:         c.set(place("n1"), "complex_values colour=1"),
-		`fpga=-1 cannot be negative`:                  c.set(place("n1"), "complex_values fpga=-1"),
-		`mem_free is given two values`:                c.set(place("n1"), "complex_values mf=1,mem_free=2"),
+		`"colour" is not a complex attribute`:         c.set(hostKey("n1"), "complex_values colour=1"),
+		`fpga=-1 cannot be negative`:                  c.set(hostKey("n1"), "complex_values fpga=-1"),
+		`mem_free is given two values`:                c.set(hostKey("n1"), "complex_values mf=1,mem_free=2"),
 		`"slots" is an attribute of the queue`:        c.set(allQueue, "complex_values s=1"),
 		`processors: Gridiron does not support "1"`:   c.set(allQueue, "processors@n1 1"),
 		`must start with a "/"`:                       c.set(allQueue, "prolog bin/x"),
@@ -197,9 +197,9 @@ func TestRefusals(t *testing.T) {
 		`"global" is built in`:                        c.remove(globalSettings),
 		`"mpi" is still referenced in queue`:          c.remove(mpi),
 		`"fpga" is still referenced in host "n1"`:     c.remove(resourceKey("fpga")),
-		`"n1" is still referenced in host group "@`:   c.remove(place("n1")),
+		`"n1" is still referenced in host group "@`:   c.remove(hostKey("n1")),
 	} {
-		if _, _, _, err := Revise(c.Objects, []*pb.Change{change}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, _, err := Validate(c.Objects, []*pb.Change{change}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -219,9 +219,9 @@ func TestOnlyNewSettingsDrawWarnings(t *testing.T) {
 
 func TestRemovedHostLeavesNoName(t *testing.T) {
 	c := newCluster(t, "n1")
-	c.must(Admit(c.Objects, "n2", 8)...)
+	c.must(AddHost(c.Objects, "n2", 8)...)
 	c.must(c.set(Key{pb.Kind_KIND_SETTINGS, "n2"}, "prolog /bin/true"), c.set(allHosts, "hostlist n1"))
-	c.must(c.remove(place("n2")))
+	c.must(c.remove(hostKey("n2")))
 	if text := fmt.Sprint(c.Objects); strings.Contains(text, "n2") || len(c.warnings) != 2 {
 		t.Errorf("warnings are %q, and left is %s", c.warnings, text)
 	}
@@ -235,16 +235,16 @@ func TestAdmitRespectsWhatTheSiteChanged(t *testing.T) {
 		"no queue":        {func(c *cluster) { c.must(c.remove(allQueue)) }, ""},
 		"no group":        {func(c *cluster) { c.must(c.set(allQueue, "hostlist NONE"), c.remove(allHosts)) }, ""},
 		"slots set first": {func(c *cluster) { c.must(c.set(allQueue, "slots 2")) }, "n1=8"},
-		"host imported":   {func(c *cluster) { c.must(c.set(place("n1"))) }, ""},
-		"first has one":   {func(c *cluster) { c.must(Admit(c.Objects, "n0", 1)...) }, "n0=1 n1=8"},
+		"host imported":   {func(c *cluster) { c.must(c.set(hostKey("n1"))) }, ""},
+		"first has one":   {func(c *cluster) { c.must(AddHost(c.Objects, "n0", 1)...) }, "n0=1 n1=8"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			test.prepare(c)
-			c.must(Admit(c.Objects, "n1", 8)...)
+			c.must(AddHost(c.Objects, "n1", 8)...)
 			c.wantSlots(test.slots)
-			if again := Admit(c.Objects, "n1", 8); c.site.Hosts["n1"] == nil || len(again) > 0 {
-				t.Errorf("hosts are %v, and a second contact gives %v", c.site.Hosts, again)
+			if again := AddHost(c.Objects, "n1", 8); c.compiled.Hosts["n1"] == nil || len(again) > 0 {
+				t.Errorf("hosts are %v, and a second contact gives %v", c.compiled.Hosts, again)
 			}
 		})
 	}
@@ -256,12 +256,12 @@ func BenchmarkAdmitAmongTenThousandHosts(b *testing.B) {
 	var hosts, overrides []string
 	for i := range 10000 {
 		host := fmt.Sprint("node", i)
-		changes = append(changes, c.set(place(host), "complex_values h_vmem=64G"))
+		changes = append(changes, c.set(hostKey(host), "complex_values h_vmem=64G"))
 		hosts, overrides = append(hosts, host), append(overrides, fmt.Sprintf("slots@%s %d", host, i%64))
 	}
 	c.must(append(changes, c.set(allHosts, "hostlist "+JoinItems(hosts)), c.set(allQueue, overrides...))...)
 	for b.Loop() {
-		if _, _, _, err := Revise(c.Objects, Admit(c.Objects, "new", 4)); err != nil {
+		if _, _, _, err := Validate(c.Objects, AddHost(c.Objects, "new", 4)); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -72,8 +72,8 @@ func Lookup(table []Attribute, name string) (*Attribute, error) {
 	return nil, fmt.Errorf("unknown attribute name %q", name)
 }
 
-// Partial reports whether the object holds only what differs from the global one.
-func (k Key) Partial() bool { return k.Kind == pb.Kind_KIND_SETTINGS && k.Name != Global }
+// IsHostSettings reports whether the object holds only what differs from the global one.
+func (k Key) IsHostSettings() bool { return k.Kind == pb.Kind_KIND_SETTINGS && k.Name != Global }
 
 // NamesHost reports whether objects of the key's kind are named after hosts.
 func (k Key) NamesHost() bool { return kinds[k.Kind].host }
@@ -81,7 +81,7 @@ func (k Key) NamesHost() bool { return kinds[k.Kind].host }
 // Template makes an object that has the defaults, apart from the given pairs of name and value.
 func Template(key Key, pairs ...string) *pb.Object {
 	object := &pb.Object{Kind: key.Kind, Name: key.Name}
-	if key.Partial() {
+	if key.IsHostSettings() {
 		return object
 	}
 	if !kinds[key.Kind].sparse {

@@ -26,18 +26,18 @@ func ParseQueuePattern(text string) (QueuePattern, error) {
 	return parsed, err
 }
 
-// Picks reports whether the pattern takes in the instance.
-func (s *Cluster) Picks(p QueuePattern, instance InstanceName) bool {
+// Matches reports whether the pattern takes in the instance.
+func (s *Cluster) Matches(p QueuePattern, instance InstanceName) bool {
 	return (p.queue == nil || p.queue.Match(instance.Queue)) &&
 		(p.host == nil || p.host(func(wildcard string) bool { return s.HostIn(wildcard, instance.Host) }))
 }
 
-// Knows reports whether the pattern names anything: an instance, or a queue that has no hosts yet.
-func (s *Cluster) Knows(p QueuePattern) bool {
+// MatchesAny reports whether the pattern names anything: an instance, or a queue that has no hosts yet.
+func (s *Cluster) MatchesAny(p QueuePattern) bool {
 	if p.host == nil && p.queue != nil {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Queues)), func(name string) bool { return s.Runs(name) && p.queue.Match(name) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Queues)), func(name string) bool { return s.IsExecutionQueue(name) && p.queue.Match(name) })
 	}
-	return slices.ContainsFunc(s.Instances, func(i *Instance) bool { return s.Picks(p, i.InstanceName) })
+	return slices.ContainsFunc(s.Instances, func(i *Instance) bool { return s.Matches(p, i.InstanceName) })
 }
 
 // HostIn tests a host against a wildcard for hosts or, after an @, for host groups.

@@ -12,7 +12,7 @@ import (
 )
 
 // normalise gives an object as it is stored: every attribute that its kind keeps, in the table's order.
-func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
+func (r *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 	key, table := KeyOf(object), Attributes(object.Kind)
 	for _, setting := range object.Settings {
 		attribute, err := Lookup(table, setting.GetName())
@@ -21,7 +21,7 @@ func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
 			return nil, err
 		case Find(object, attribute.Name) != setting:
 			return nil, fmt.Errorf("%s is given twice", attribute.Name)
-		case key.Partial() && !attribute.PerHost,
+		case key.IsHostSettings() && !attribute.PerHost,
 			len(setting.Overrides) > 0 && (key.Kind != pb.Kind_KIND_QUEUE || !attribute.PerHost):
 			return nil, fmt.Errorf("%s: %w", attribute.Name, unsupportedError("it cannot be set for single hosts"))
 		}
@@ -30,7 +30,7 @@ func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
 	for i := range table {
 		attribute := &table[i]
 		setting := Find(object, attribute.Name)
-		if setting == nil && (key.Partial() || kinds[key.Kind].sparse) {
+		if setting == nil && (key.IsHostSettings() || kinds[key.Kind].sparse) {
 			continue
 		}
 		if setting == nil {
@@ -45,7 +45,7 @@ func (r *revision) normalise(object *pb.Object) (*pb.Object, error) {
 	return normal, nil
 }
 
-func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting *pb.Setting) (*pb.Setting, error) {
+func (r *transaction) normaliseSetting(kind pb.Kind, attribute *Attribute, setting *pb.Setting) (*pb.Setting, error) {
 	value, err := r.normaliseValue(kind, attribute, setting.Value)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting 
 	normal := &pb.Setting{Name: attribute.Name, Value: value}
 	targets := map[string]bool{}
 	for _, override := range setting.Overrides {
-		target, err := r.execPlace(override.GetTarget())
+		target, err := r.resolveExecHost(override.GetTarget())
 		if err != nil {
 			return nil, err
 		}
@@ -70,12 +70,12 @@ func (r *revision) normaliseSetting(kind pb.Kind, attribute *Attribute, setting 
 }
 
 // normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
-func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
+func (r *transaction) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
 	if attribute.Verbatim {
 		return text, checkPrintable(typography.Replace(text))
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
-	if attribute.tidy != nil && !IsNone(text) {
+	if attribute.normalise != nil && !IsNone(text) {
 		return r.tidyLines(attribute, text)
 	}
 	if err := checkText(kind, text); err != nil {
@@ -88,7 +88,7 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 		return attribute.join(nil), nil
 	}
 	if attribute.Separator == "" {
-		return attribute.Spell(text), nil
+		return attribute.Canonical(text), nil
 	}
 	var items []string
 	byName := map[string]string{}
@@ -110,21 +110,21 @@ func (r *revision) normaliseValue(kind pb.Kind, attribute *Attribute, text strin
 
 // Check tries a value for an attribute of a kind whose values name no other object. What Gridiron lacks is errors.ErrUnsupported.
 func Check(kind pb.Kind, attribute *Attribute, text string) error {
-	text, err := new(revision).normaliseValue(kind, attribute, text)
+	text, err := new(transaction).normaliseValue(kind, attribute, text)
 	if err != nil {
 		return err
 	}
 	return new(compiler).store(attribute, text)
 }
 
-func (r *revision) tidyLines(attribute *Attribute, text string) (tidied string, err error) {
+func (r *transaction) tidyLines(attribute *Attribute, text string) (tidied string, err error) {
 	lines := []string{text}
 	if attribute.Repeated {
 		lines = Lines(text)
 	}
 	for i, line := range lines {
 		if err = checkPrintable(line); err == nil {
-			lines[i], err = attribute.tidy(r, line)
+			lines[i], err = attribute.normalise(r, line)
 		}
 		if err != nil {
 			return "", err
@@ -159,40 +159,40 @@ func checkText(kind pb.Kind, text string) error {
 	return checkPrintable(text)
 }
 
-func (r *revision) normaliseItem(attribute *Attribute, item string) (string, error) {
+func (r *transaction) normaliseItem(attribute *Attribute, item string) (string, error) {
 	switch {
 	case IsNone(item):
 		return "", errors.New("NONE cannot stand beside other items")
 	case attribute.Refers == pb.Kind_KIND_EXEC_HOST:
-		return r.execPlace(item)
+		return r.resolveExecHost(item)
 	case attribute.Refers == pb.Kind_KIND_RESOURCE:
 		name := attribute.ItemName(item)
 		return r.resourceName(name) + item[len(name):], nil
 	}
-	return attribute.Spell(item), nil
+	return attribute.Canonical(item), nil
 }
 
-func (r *revision) resourceName(name string) string {
+func (r *transaction) resourceName(name string) string {
 	if r.shortcuts == nil {
 		r.shortcuts = r.after.Shortcuts()
 	}
 	return r.shortcuts.Resolve(name)
 }
 
-func (r *revision) resolve(host string) (string, error) {
+func (r *transaction) resolve(host string) (string, error) {
 	if r.hostNames == nil {
 		r.hostNames = r.after.HostNames()
 	}
 	return r.hostNames.Resolve(host)
 }
 
-// execPlace resolves a host, which becomes an execution host if it is not one. A group stays as it is.
-func (r *revision) execPlace(name string) (string, error) {
-	if key := place(name); IsGroup(name) || r.after[key] != nil || r.before[key] != nil {
+// resolveExecHost resolves a host, which becomes an execution host if it is not one. A group stays as it is.
+func (r *transaction) resolveExecHost(name string) (string, error) {
+	if key := hostKey(name); IsGroup(name) || r.after[key] != nil || r.before[key] != nil {
 		return name, nil
 	}
 	host, err := r.resolve(name)
-	if key := place(host); err == nil && r.after[key] == nil && r.before[key] == nil {
+	if key := hostKey(host); err == nil && r.after[key] == nil && r.before[key] == nil {
 		r.after[key] = Template(key)
 		r.touched = append(r.touched, key)
 	}

@@ -34,7 +34,7 @@ func newPolicyCluster(t *testing.T) *cluster {
 
 func TestPolicySettingsLand(t *testing.T) {
 	c := newPolicyCluster(t)
-	s, n1 := c.site, c.site.Instances[0]
+	s, n1 := c.compiled, c.compiled.Instances[0]
 	big, rest := s.Quotas[0].Rules[0], s.Quotas[0].Rules[1]
 	for name, pair := range map[string][2]any{
 		"warnings":     {len(c.warnings), 0},
@@ -91,7 +91,7 @@ func TestPolicyRefusals(t *testing.T) {
 		`cannot be within project`:                     c.set(Tree, "node Root 1\nRoot/genome 1\nRoot/genome/genome 1"),
 		`"Root/lab/alice 1" does not follow its paren`: c.set(Tree, "node Root 1\nRoot/lab/alice 1"),
 	} {
-		_, _, _, err := Revise(c.Objects, []*pb.Change{change})
+		_, _, _, err := Validate(c.Objects, []*pb.Change{change})
 		if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, errors.ErrUnsupported) != strings.Contains(err.Error(), "not support") {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -105,7 +105,7 @@ func TestQuotaMayNameWhatIsToComeButNotWhatGoes(t *testing.T) {
 		t.Errorf("warnings are %q", c.warnings)
 	}
 	c.must(c.set(team))
-	if _, _, _, err := Revise(c.Objects, []*pb.Change{c.remove(team)}); err == nil {
+	if _, _, _, err := Validate(c.Objects, []*pb.Change{c.remove(team)}); err == nil {
 		t.Error("the list was removed from under the quota")
 	}
 }
@@ -116,13 +116,13 @@ func TestAutomaticUsersComeAndGo(t *testing.T) {
 	for _, name := range []string{"alice", "bob", "busy", "listed", "renewed", "two words"} {
 		c.must(AutoUser(c.Objects, name, start)...)
 	}
-	if bob := c.site.Users["bob"]; bob.FunctionalShares != 9 || bob.DefaultProject != "genome" || AutoUser(c.Objects, "bob", start.Add(49*time.Second)) != nil {
+	if bob := c.compiled.Users["bob"]; bob.FunctionalShares != 9 || bob.DefaultProject != "genome" || AutoUser(c.Objects, "bob", start.Add(49*time.Second)) != nil {
 		t.Errorf("got %+v", bob)
 	}
 	c.must(append(AutoUser(c.Objects, "renewed", start.Add(50*time.Second)), c.set(Tree, "node Root 1\nRoot/listed 1"))...)
 	c.must(ExpiredUsers(c.Objects, start.Add(100*time.Second), func(name string) bool { return name == "busy" })...)
-	if c.site.Users["bob"] != nil || len(c.site.Users) != 4 {
-		t.Errorf("left are %v", c.site.Users)
+	if c.compiled.Users["bob"] != nil || len(c.compiled.Users) != 4 {
+		t.Errorf("left are %v", c.compiled.Users)
 	}
 	if c.must(c.set(globalSettings, "enforce_user false")); AutoUser(c.Objects, "bob", start) != nil {
 		t.Error("a user is made without enforce_user auto")
@@ -131,18 +131,18 @@ func TestAutomaticUsersComeAndGo(t *testing.T) {
 
 func TestEquip(t *testing.T) {
 	c := newCluster(t, "n1", "n2")
-	c.must(c.set(place("n1"), "complex_values slots=3"))
+	c.must(c.set(hostKey("n1"), "complex_values slots=3"))
 	for _, gpus := range []int{4, 2} {
-		c.must(Equip(c.Objects, "n1", gpus)...)
-		if values := c.site.Hosts["n1"].Values; values[GPU].Number != float64(gpus) || values[Slots].Number != 3 {
+		c.must(SetGPUs(c.Objects, "n1", gpus)...)
+		if values := c.compiled.Hosts["n1"].Values; values[GPU].Number != float64(gpus) || values[Slots].Number != 3 {
 			t.Errorf("values are %v", values)
 		}
 	}
-	if Equip(c.Objects, "n1", 2) != nil || Equip(c.Objects, "n2", 0) != nil || Equip(c.Objects, "n9", 1) != nil {
+	if SetGPUs(c.Objects, "n1", 2) != nil || SetGPUs(c.Objects, "n2", 0) != nil || SetGPUs(c.Objects, "n9", 1) != nil {
 		t.Error("a needless change is made")
 	}
 	c = newCluster(t, "n1")
-	if c.must(c.set(resourceKey(GPU), "type BOOL")); Equip(c.Objects, "n1", 2) != nil {
+	if c.must(c.set(resourceKey(GPU), "type BOOL")); SetGPUs(c.Objects, "n1", 2) != nil {
 		t.Error("a count is given to a flag")
 	}
 }

@@ -26,7 +26,7 @@ func queueAttributes(q *queueDraft) []Attribute {
 	table := []Attribute{
 		{HostList, None, hosts(), "The hosts and @groups that the queue spans."},
 		{"seq_no", "0", count(&q.SeqNo), "Its place in listings and, with queue_sort_method seqno, in scheduling."},
-		{"load_thresholds", "np_load_avg=1.75", values(&q.Thresholds), "Load values at which it takes no more jobs."},
+		{"load_thresholds", "np_load_avg=1.75", values(&q.LoadThresholds), "Load values at which it takes no more jobs."},
 		{"suspend_thresholds", None, values(&q.SuspendThresholds), "Load values at which its jobs are suspended."},
 		{"nsuspend", "1", count(&q.SuspendCount), "How many jobs a threshold suspends at a time."},
 		{"suspend_interval", "00:05:00", duration(&q.SuspendInterval, 0), "The time between such suspensions."},
@@ -34,15 +34,15 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{"min_cpu_interval", "00:05:00", duration(&q.CheckpointInterval, 0), "The time between a checkpoint environment's signals."},
 		{"processors", "UNDEFINED", unsupported(), "The processor set of its jobs."},
 		{"qtype", "BATCH INTERACTIVE", flags([]string{"BATCH", "INTERACTIVE"}, &q.Batch, &q.Interactive), "The kinds of serial job that it takes."},
-		{"ckpt_list", None, list(&q.Checkpoints).naming(pb.Kind_KIND_CHECKPOINT), "Its checkpoint environments."},
-		{"pe_list", None, list(&q.Environments).naming(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "Its parallel environments."},
+		{"ckpt_list", None, list(&q.Checkpoints).referringTo(pb.Kind_KIND_CHECKPOINT), "Its checkpoint environments."},
+		{"pe_list", None, list(&q.Environments).referringTo(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "Its parallel environments."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that do not say may be run again."},
 		{Slots, "1", Syntax{Keywords: []string{Processors}, set: q.setSlots}, "How many slots it has on each host. With np, whatever is free of the host's processors."},
 		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},
 		{"prolog", None, hook(&q.Prolog), "Runs before each job, in place of the global prolog."},
 		{"epilog", None, hook(&q.Epilog), "Runs after each job, in place of the global epilog."},
-		{"shell_start_mode", "posix_compliant", is(&q.HonourShebang, "unix_behavior", "posix_compliant").without("script_from_stdin", "raw_exec"), "With unix_behavior, a script's #! line picks its interpreter."},
+		{"shell_start_mode", "posix_compliant", isFirst(&q.HonourShebang, "unix_behavior", "posix_compliant").refusing("script_from_stdin", "raw_exec"), "With unix_behavior, a script's #! line picks its interpreter."},
 		{"starter_method", None, hook(&q.Starter).then(q.checkStarter), "A command that starts each job."},
 		{"suspend_method", None, scalar(&q.Suspend, parseMethod), "A command or signal that suspends a job."},
 		{"resume_method", None, scalar(&q.Resume, parseMethod), "A command or signal that resumes a job."},
@@ -50,13 +50,13 @@ func queueAttributes(q *queueDraft) []Attribute {
 		{"notify", "00:00:60", duration(&q.Notice, 0), "How long a -notify job is warned before it is stopped or killed."},
 		{"owner_list", None, list(&q.Owners), "Users who may disable and suspend it."},
 		{"user_lists", None, userSets(&q.Access.Allowed), helpAllowed},
-		{"xuser_lists", None, userSets(&q.Access.Barred), helpBarred},
+		{"xuser_lists", None, userSets(&q.Access.Denied), helpBarred},
 		{"subordinate_list", None, subordinates(&q.Subordinates), "QUEUE[=SLOTS]: queues that are suspended on a host while so many of its slots, or all, are in use."},
 		{complexValues, None, values(&q.complexValues).then(q.checkComplexValues), "The resources that it offers on each host."},
 		{"projects", None, projects(&q.Access.Projects), helpProjects},
-		{"xprojects", None, projects(&q.Access.BarredProjects), helpBarredProjects},
-		{"calendar", None, word(nil).naming(pb.Kind_KIND_CALENDAR).then(q.setCalendar), "The calendar that says when it is open."},
-		{"initial_state", "default", is(&q.StartsDisabled, "disabled", "enabled", "default"), "Whether it begins disabled on a host that is added to it."},
+		{"xprojects", None, projects(&q.Access.DeniedProjects), helpBarredProjects},
+		{"calendar", None, word(nil).referringTo(pb.Kind_KIND_CALENDAR).then(q.setCalendar), "The calendar that says when it is open."},
+		{"initial_state", "default", isFirst(&q.StartsDisabled, "disabled", "enabled", "default"), "Whether it begins disabled on a host that is added to it."},
 	}
 	for _, limit := range limits {
 		if limit.inQueue {
@@ -111,7 +111,7 @@ func (c *compiler) queue(object *pb.Object) error {
 	}
 	overrides, clusterQueue := c.overridesByHost(object), c.clusterQueue(object.Name)
 	read := map[string]*Instance{}
-	for _, host := range c.config.Expand(Members(object)...) {
+	for _, host := range c.objects.Expand(Members(object)...) {
 		signature := strings.Join(overrides[host], "\n")
 		if read[signature] == nil {
 			shared, err := c.instance(object, overrides[host])
@@ -126,10 +126,10 @@ func (c *compiler) queue(object *pb.Object) error {
 		instance.Values[Hostname] = resource.Value{Text: host}
 		instance.ClusterQueue = clusterQueue
 		if instance.SharesHost {
-			instance.Slots, instance.Capacities = c.site.Hosts[host].Processors, maps.Clone(instance.Capacities)
+			instance.Slots, instance.Capacities = c.cluster.Hosts[host].Processors, maps.Clone(instance.Capacities)
 			instance.Values[Slots], instance.Capacities[Slots] = resource.Count(instance.Slots), resource.Count(instance.Slots)
 		}
-		c.site.Instances = append(c.site.Instances, &instance)
+		c.cluster.Instances = append(c.cluster.Instances, &instance)
 	}
 	return nil
 }
@@ -159,7 +159,7 @@ func (c *compiler) instance(queue *pb.Object, overrides []string) (*Instance, er
 	for _, name := range append(limitNames(), offeredAttributes...) {
 		value := resource.Infinity
 		if text := texts[name]; text != "" {
-			value, _ = c.site.Resources[name].Type.Parse(text) // the table has checked it
+			value, _ = c.cluster.Resources[name].Type.Parse(text) // the table has checked it
 		}
 		if other, given := draft.Values[name]; !given || value.Number < other.Number {
 			draft.Values[name] = value
@@ -172,7 +172,7 @@ func (c *compiler) instance(queue *pb.Object, overrides []string) (*Instance, er
 func (c *compiler) overridesByHost(queue *pb.Object) map[string][]string {
 	byHost := map[string][]string{}
 	for _, setting := range queue.Settings {
-		winners, ambiguous := c.config.Winners(setting)
+		winners, ambiguous := c.objects.OverridesByHost(setting)
 		for host, winner := range winners {
 			byHost[host] = append(byHost[host], setting.Name, winner.Value)
 		}
@@ -183,9 +183,9 @@ func (c *compiler) overridesByHost(queue *pb.Object) map[string][]string {
 	return byHost
 }
 
-// Winners gives the override that holds on each host: its own, or else that of
+// OverridesByHost gives the override that holds on each host: its own, or else that of
 // the first group that has it. On the ambiguous hosts, a later group disagrees.
-func (c Objects) Winners(setting *pb.Setting) (winners map[string]*pb.Override, ambiguous []string) {
+func (c Objects) OverridesByHost(setting *pb.Setting) (winners map[string]*pb.Override, ambiguous []string) {
 	winners = make(map[string]*pb.Override, len(setting.Overrides))
 	var groups []*pb.Override
 	for _, override := range setting.Overrides {

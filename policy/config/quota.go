@@ -27,15 +27,15 @@ type quotaDraft struct {
 
 func quotaAttributes(q *quotaDraft) []Attribute {
 	description := word(nil)
-	description.tidy = quoted
+	description.normalise = quoted
 	return []Attribute{
 		{Description, None, description, "Any text, in double quotes."},
 		{"enabled", "FALSE", boolean(&q.enabled), "Whether its rules hold."},
-		{Limit, None, Syntax{Repeated: true, tidy: (*revision).tidyRule, set: q.addRule}, "A rule. There is a line for each."},
+		{Limit, None, Syntax{Repeated: true, normalise: (*transaction).tidyRule, set: q.addRule}, "A rule. There is a line for each."},
 	}
 }
 
-func quoted(_ *revision, text string) (string, error) {
+func quoted(_ *transaction, text string) (string, error) {
 	if text = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(text, `"`), `"`)); IsNone(text) {
 		return None, nil
 	}
@@ -51,7 +51,7 @@ func (c *compiler) quotaSet(object *pb.Object) error {
 		return err
 	}
 	if draft.enabled {
-		c.site.Quotas = append(c.site.Quotas, &draft.QuotaSet)
+		c.cluster.Quotas = append(c.cluster.Quotas, &draft.QuotaSet)
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ var (
 )
 
 // tidyRule puts a rule's parts in order, and gives hosts and resources their full names.
-func (r *revision) tidyRule(text string) (string, error) {
+func (r *transaction) tidyRule(text string) (string, error) {
 	rule, err := ParseRuleText(text)
 	if err != nil {
 		return "", err
@@ -169,7 +169,7 @@ func (q *quotaDraft) addRule(c *compiler, text string) error {
 		switch {
 		case err != nil:
 			return err
-		case limit.Scale != nil && !rule.Hosts.singlesOut():
+		case limit.Scale != nil && !rule.Hosts.countsEachHost():
 			return fmt.Errorf("the dynamic limit %s needs hosts {LIST}, or a single host", item)
 		case slices.ContainsFunc(rule.Limits, func(other QuotaLimit) bool { return other.Definition == limit.Definition }):
 			return fmt.Errorf("%s is given two values", limit.Name)
@@ -180,8 +180,8 @@ func (q *quotaDraft) addRule(c *compiler, text string) error {
 	return nil
 }
 
-// singlesOut reports whether each count under a filter of hosts is that of one host.
-func (f *QuotaFilter) singlesOut() bool {
+// countsEachHost reports whether each count under a filter of hosts is that of one host.
+func (f *QuotaFilter) countsEachHost() bool {
 	return f.Each || len(f.Include) == 1 && pattern.Plain(f.Include[0]) && !IsGroup(f.Include[0])
 }
 
@@ -212,7 +212,7 @@ func (c *compiler) quotaFilter(index int, text string) (QuotaFilter, error) {
 			key.Name = name[1:]
 		}
 		if key.Kind != pb.Kind_KIND_UNSPECIFIED && pattern.Plain(name) {
-			if err := c.mention(key); err != nil {
+			if err := c.requireOrWarn(key); err != nil {
 				return filter, err
 			}
 		}
@@ -230,8 +230,8 @@ func (c *compiler) quotaLimit(item string) (limit QuotaLimit, err error) {
 	case !strings.Contains(value, "$"):
 		limit.Value, err = parseAmount(limit.Definition, value)
 		return limit, err
-	case parts == nil || c.site.Resources[parts[1]] == nil && strings.ContainsAny(parts[1], "+-"):
-		return limit, lacking("the formula %q: write $RESOURCE or $RESOURCE*FACTOR", value)
+	case parts == nil || c.cluster.Resources[parts[1]] == nil && strings.ContainsAny(parts[1], "+-"):
+		return limit, unsupportedf("the formula %q: write $RESOURCE or $RESOURCE*FACTOR", value)
 	}
 	if limit.Scale, err = c.definition(parts[1]); err != nil {
 		return limit, err

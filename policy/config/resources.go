@@ -61,8 +61,8 @@ func limitNames() (names []string) {
 	return names
 }
 
-// AddedResources names the built-in resources that Grid Engine does not have.
-func AddedResources() (names []string) {
+// ExtraLimits names the built-in resources that Grid Engine does not have.
+func ExtraLimits() (names []string) {
 	for _, limit := range limits {
 		if !limit.inQueue {
 			names = append(names, "s_"+limit.name, "h_"+limit.name)
@@ -148,10 +148,10 @@ func (c *compiler) resource(object *pb.Object) error {
 		if err := (Key{object.Kind, name}).CheckName(); err != nil {
 			return err
 		}
-		if other := c.site.Resources[name]; other != nil && other != definition {
+		if other := c.cluster.Resources[name]; other != nil && other != definition {
 			return fmt.Errorf("a name or shortcut %q already exists: %q and %q cannot both have it", name, other.Name, definition.Name)
 		}
-		c.site.Resources[name] = definition
+		c.cluster.Resources[name] = definition
 	}
 	if definition.Consumption == resource.NotConsumed && (definition.Default.Number != 0 || !definition.Type.Numeric() && definition.Default.Text != "") {
 		c.warn("%s: the default %s has no effect, since it is not a consumable", KeyOf(object), definition.Default.Text)

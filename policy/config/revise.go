@@ -11,8 +11,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// revision is a configuration in the middle of a set of changes.
-type revision struct {
+// transaction is a configuration in the middle of a set of changes.
+type transaction struct {
 	before, after Objects
 	// touched holds the keys that changed, in order. A key may repeat.
 	touched  []Key
@@ -23,13 +23,13 @@ type revision struct {
 	shortcuts Shortcuts
 }
 
-// Revise checks changes against c. It gives them in the form to store, with any
+// Validate checks changes against c. It gives them in the form to store, with any
 // that follow from them, and the new Site, and warnings about what they newly set.
 // The names of the objects themselves are taken as they are.
-func Revise(c Objects, changes []*pb.Change) (normalised []*pb.Change, s *Cluster, warnings []string, err error) {
-	r := &revision{before: c, after: c.With(changes)}
+func Validate(c Objects, changes []*pb.Change) (normalised []*pb.Change, s *Cluster, warnings []string, err error) {
+	r := &transaction{before: c, after: c.With(changes)}
 	for _, change := range changes {
-		if err := r.take(change); err != nil {
+		if err := r.apply(change); err != nil {
 			return nil, nil, nil, err
 		}
 	}
@@ -69,7 +69,7 @@ func distinct[T comparable](items, except []T) (kept []T) {
 	return kept
 }
 
-func (r *revision) take(change *pb.Change) error {
+func (r *transaction) apply(change *pb.Change) error {
 	if old := change.GetOld(); old != nil {
 		key := KeyOf(old)
 		r.touched = append(r.touched, key)
@@ -87,7 +87,7 @@ func (r *revision) take(change *pb.Change) error {
 	if err := key.CheckName(); err != nil {
 		return err
 	}
-	if key.Partial() && r.before[key] == nil {
+	if key.IsHostSettings() && r.before[key] == nil {
 		if _, err := r.resolve(key.Name); err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (r *revision) take(change *pb.Change) error {
 var companions = map[pb.Kind]pb.Kind{pb.Kind_KIND_QUEUE: pb.Kind_KIND_ADMISSION, pb.Kind_KIND_EXEC_HOST: pb.Kind_KIND_NODE}
 
 // removeCompanions leaves those that the same changes have set, as when a queue is made to route.
-func (r *revision) removeCompanions() {
+func (r *transaction) removeCompanions() {
 	for _, key := range r.touched {
 		if companion := (Key{companions[key.Kind], key.Name}); r.after[key] == nil && r.after[companion] != nil && r.after[companion] == r.before[companion] {
 			delete(r.after, companion)
@@ -122,7 +122,7 @@ func (r *revision) removeCompanions() {
 }
 
 // forgetRemovedHosts drops the values that were only for a host that goes: they could never hold again.
-func (r *revision) forgetRemovedHosts() {
+func (r *transaction) forgetRemovedHosts() {
 	removed := map[string]bool{}
 	for _, key := range r.touched {
 		if key.Kind != pb.Kind_KIND_EXEC_HOST || r.after[key] != nil {

@@ -44,9 +44,9 @@ type Calendar interface {
 type Checkpoint struct {
 	Name, Directory string
 	Signal          uint32
-	// Occasions are the letters of its "when": m for a signal at intervals, x to
+	// When are the letters of its "when": m for a signal at intervals, x to
 	// move on suspension, r to start again if its host is lost.
-	Occasions string
+	When string
 }
 
 // ShareNode is a node of the share tree. Its name is a project's, a user's,

@@ -26,10 +26,10 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"min_uid", "0", integer(&s.MinUID, 0, math.MaxUint32), "The lowest user id that may submit."},
 		{"min_gid", "0", integer(&s.MinGID, 0, math.MaxUint32), "The lowest group id that may submit."},
 		{"user_lists", none, userSets(&s.Access.Allowed), helpAllowed},
-		{"xuser_lists", none, userSets(&s.Access.Barred), helpBarred},
+		{"xuser_lists", none, userSets(&s.Access.Denied), helpBarred},
 		{"projects", none, projects(&s.Access.Projects), helpProjects},
-		{"xprojects", none, projects(&s.Access.BarredProjects), helpBarredProjects},
-		{"enforce_project", "false", is(&s.RequireProject, "true", "false"), "Whether every job needs a project."},
+		{"xprojects", none, projects(&s.Access.DeniedProjects), helpBarredProjects},
+		{"enforce_project", "false", isFirst(&s.RequireProject, "true", "false"), "Whether every job needs a project."},
 		{"enforce_user", "auto", choice(func(i int) { s.RequireUser, s.AutoUser = i == 0, i == 1 }, "true", "auto", "false"), "With true, only users who have a user object may submit. With auto, a job makes one."},
 		{"load_report_time", "00:00:05", duration(&s.LoadReportTime, time.Second).perHost(), "The time between load reports."},
 		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before it is unreachable, and qdel no longer waits for it."},
@@ -55,14 +55,14 @@ func settingsAttributes(s *Settings) []Attribute {
 		{"max_aj_tasks", "10000000", count(&s.MaxArrayTasks), "How many tasks an array may have; 0 for any number."},
 		{"max_u_jobs", "0", count(&s.MaxUserJobs), "How many jobs a user may have; with 0, only MAX_USER_JOBS in qmaster_params bounds them."},
 		{"max_jobs", "0", count(&s.MaxJobs), "How many jobs the cluster may hold; 0 for any number."},
-		{"auto_user_oticket", "0", tally(nil), "The override tickets of a user object that a job makes."},
-		{"auto_user_fshare", "0", tally(nil), "Its functional share."},
-		{"auto_user_default_project", none, word(nil).naming(pb.Kind_KIND_PROJECT), "Its default project."},
+		{"auto_user_oticket", "0", shares(nil), "The override tickets of a user object that a job makes."},
+		{"auto_user_fshare", "0", shares(nil), "Its functional share."},
+		{"auto_user_default_project", none, word(nil).referringTo(pb.Kind_KIND_PROJECT), "Its default project."},
 		{"auto_user_delete_time", "86400", scalar(nil, parseSpan), "How long it is kept for; 0 for ever."},
 		{"delegated_file_staging", "false", unsupported(), "Whether the prolog stages DRMAA jobs' files."},
 		{"reprioritize", "0", text, "Whether running jobs' nice values follow their tickets."},
 		{"jsv_url", none, scalar(&s.Verifier, parseVerifier), "A verifier of every submitted job: [script:][USER@]/PATH."},
-		{"jsv_allowed_mod", "ac,h,i,e,o,j,M,N,p,w", list(&s.Verifiable).separatedBy(","), "What qalter may change while there is a verifier."},
+		{"jsv_allowed_mod", "ac,h,i,e,o,j,M,N,p,w", list(&s.VerifierAllowedMods).separatedBy(","), "What qalter may change while there is a verifier."},
 	}
 }
 
@@ -108,11 +108,11 @@ func (s *Settings) setExecdParams(c *compiler, text string) error {
 		switch {
 		case name == "vmem_rlimit":
 			err = boolean(&s.LimitAddressSpace).set(c, value)
-		case slices.Contains(AddedResources(), name):
+		case slices.Contains(ExtraLimits(), name):
 			if strings.EqualFold(value, "unlimited") {
 				value = resource.Infinity.Text
 			}
-			if s.Limits[name], err = c.site.Resources[name].Type.Parse(value); s.Limits[name].Number < 0 {
+			if s.Limits[name], err = c.cluster.Resources[name].Type.Parse(value); s.Limits[name].Number < 0 {
 				err = fmt.Errorf("%q is negative", value)
 			}
 		default:
@@ -132,7 +132,7 @@ func schedulerAttributes(s *Scheduler) []Attribute {
 		{"algorithm", "default", unsupported(), "There is only one."},
 		{"schedule_interval", "0:0:15", interval, helpEvents},
 		{"maxujobs", "0", count(&s.MaxUserRuns), "How many jobs and tasks of one user may run at once; 0 for any number."},
-		{"queue_sort_method", "load", is(&s.BySeqNo, "seqno", "load"), "Whether seq_no or load counts first in the choice of a queue."},
+		{"queue_sort_method", "load", isFirst(&s.BySeqNo, "seqno", "load"), "Whether seq_no or load counts first in the choice of a queue."},
 		{"job_load_adjustments", None, pairs(",").ignored(), "The load that a new job is taken to add."},
 		{"load_adjustment_decay_time", "0:7:30", interval, "How long that is assumed for."},
 		{"load_formula", "np_load_avg", text, "What counts as a host's load."},
@@ -148,8 +148,8 @@ func schedulerAttributes(s *Scheduler) []Attribute {
 		{"weight_project", "0.250000", weight(&s.ProjectWeight), "The part of the functional tickets that goes by the shares of projects."},
 		{"weight_department", "0.250000", weight(&s.DepartmentWeight), "The part of the functional tickets that goes by the shares of departments."},
 		{"weight_job", "0.250000", weight(&s.JobWeight), "The part of the functional tickets that goes by the shares of jobs."},
-		{"weight_tickets_functional", "0", tally(&s.FunctionalTickets), "The tickets of the functional policy."},
-		{"weight_tickets_share", "0", tally(&s.ShareTreeTickets), "The tickets of the share tree."},
+		{"weight_tickets_functional", "0", shares(&s.FunctionalTickets), "The tickets of the functional policy."},
+		{"weight_tickets_share", "0", shares(&s.ShareTreeTickets), "The tickets of the share tree."},
 		{"share_override_tickets", "TRUE", boolean(&s.DivideOverride), "Whether jobs divide their override tickets."},
 		{"share_functional_shares", "TRUE", boolean(&s.DivideFunctional), "Whether jobs divide their functional shares."},
 		{"max_functional_jobs_to_schedule", "200", amount, "How many jobs get functional tickets."},

@@ -76,10 +76,10 @@ type treeDraft struct {
 }
 
 func treeAttributes(t *treeDraft) []Attribute {
-	return []Attribute{{nodeAttribute, None, Syntax{Repeated: true, tidy: (*revision).tidyNode, set: t.addNode}, "A node's path and its shares."}}
+	return []Attribute{{nodeAttribute, None, Syntax{Repeated: true, normalise: (*transaction).tidyNode, set: t.addNode}, "A node's path and its shares."}}
 }
 
-func (r *revision) tidyNode(text string) (string, error) {
+func (r *transaction) tidyNode(text string) (string, error) {
 	line, err := parseTreeLine(text)
 	line.Project = len(line.Path) > 1 && r.after[Key{pb.Kind_KIND_PROJECT, line.Name()}] != nil
 	return line.String(), errors.Join(err, checkText(Tree.Kind, text))
@@ -113,8 +113,8 @@ func (c *compiler) shareTree(object *pb.Object) error {
 	if err := c.read(object, treeAttributes(draft)); err != nil {
 		return err
 	}
-	c.site.ShareTree = draft.branch[0]
-	if err := draft.check(c, c.site.ShareTree, "", map[[2]string]bool{}); err != nil {
+	c.cluster.ShareTree = draft.branch[0]
+	if err := draft.check(c, c.cluster.ShareTree, "", map[[2]string]bool{}); err != nil {
 		return fmt.Errorf("%s: %w", Tree, err)
 	}
 	return nil

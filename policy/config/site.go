@@ -29,8 +29,8 @@ const (
 type Cluster struct {
 	// Resources finds a definition by its name or its shortcut.
 	Resources map[string]*resource.Definition
-	// Unasked are those that concern a job even if it does not ask for them, by name.
-	Unasked []*resource.Definition
+	// ImplicitResources are those that concern a job even if it does not ask for them, by name.
+	ImplicitResources []*resource.Definition
 	// Instances are ordered by SeqNo, then queue, then host.
 	Instances []*Instance
 	// Queues has every cluster queue, also one that has no host or only routes.
@@ -82,8 +82,8 @@ type Instance struct {
 	Values map[string]resource.Value
 	// Capacities are what its jobs share, where the resource is consumable: slots and complex_values, but no limit.
 	Capacities map[string]resource.Value
-	// Thresholds are load values that close the queue once "load RELATION threshold" holds.
-	Thresholds map[string]resource.Value
+	// LoadThresholds are load values that close the queue once "load RELATION threshold" holds.
+	LoadThresholds map[string]resource.Value
 	// SuspendThresholds suspend SuspendCount more of its jobs each SuspendInterval, while one of them holds.
 	SuspendThresholds map[string]resource.Value
 	SuspendCount      int
@@ -133,20 +133,20 @@ type Host struct {
 	Instances []*Instance
 }
 
-// RuleKind is a way to spread slots over hosts.
-type RuleKind uint8
+// AllocationKind is a way to spread slots over hosts.
+type AllocationKind uint8
 
 // The allocation rules: $fill_up, $round_robin, $pe_slots, and a number.
 const (
-	FillUp RuleKind = iota
+	FillUp AllocationKind = iota
 	RoundRobin
 	OneHost
 	FixedPerHost
 )
 
-// Rule is an allocation rule.
-type Rule struct {
-	Kind    RuleKind
+// AllocationRule is an allocation rule.
+type AllocationRule struct {
+	Kind    AllocationKind
 	PerHost int // with FixedPerHost
 }
 
@@ -157,13 +157,13 @@ type ParallelEnvironment struct {
 	Slots       int
 	Access      Access
 	Start, Stop Hook
-	Rule        Rule
-	// Launches lets a job start processes on its hosts (control_slaves).
-	Launches bool
-	// ScriptTakesSlot counts the script as one of them (job_is_first_task).
-	ScriptTakesSlot bool
-	// SumLaunches folds them into the job's accounting record (accounting_summary).
-	SumLaunches bool
+	Rule        AllocationRule
+	// ControlSlaves lets a job start processes on its hosts (control_slaves).
+	ControlSlaves bool
+	// JobIsFirstTask counts the script as one of them (job_is_first_task).
+	JobIsFirstTask bool
+	// AccountingSummary folds them into the job's accounting record (accounting_summary).
+	AccountingSummary bool
 }
 
 // UserSet is an access list, a department, or both.
@@ -185,19 +185,19 @@ func (s *UserSet) Has(user *pb.User) bool {
 
 // Access says who may use something. An empty list of the allowed allows all.
 type Access struct {
-	Allowed, Barred          []*UserSet
-	Projects, BarredProjects []string
+	Allowed, Denied          []*UserSet
+	Projects, DeniedProjects []string
 }
 
-// AdmitsUser applies the user lists.
-func (a *Access) AdmitsUser(user *pb.User) bool {
+// AllowsUser applies the user lists.
+func (a *Access) AllowsUser(user *pb.User) bool {
 	has := func(set *UserSet) bool { return set.Has(user) }
-	return !slices.ContainsFunc(a.Barred, has) && (len(a.Allowed) == 0 || slices.ContainsFunc(a.Allowed, has))
+	return !slices.ContainsFunc(a.Denied, has) && (len(a.Allowed) == 0 || slices.ContainsFunc(a.Allowed, has))
 }
 
-// AdmitsProject applies the project lists. A job without a project has the empty name.
-func (a *Access) AdmitsProject(name string) bool {
-	return !slices.Contains(a.BarredProjects, name) && (len(a.Projects) == 0 || slices.Contains(a.Projects, name))
+// AllowsProject applies the project lists. A job without a project has the empty name.
+func (a *Access) AllowsProject(name string) bool {
+	return !slices.Contains(a.DeniedProjects, name) && (len(a.Projects) == 0 || slices.Contains(a.Projects, name))
 }
 
 // Project groups jobs, across users.
@@ -231,8 +231,8 @@ type Settings struct {
 	LoadReportTime time.Duration
 	// Verifier is the program that passes, changes or refuses each new job. Verifiable
 	// lists the options that may be altered afterwards.
-	Verifier   Hook
-	Verifiable []string
+	Verifier            Hook
+	VerifierAllowedMods []string
 	// RescheduleUnknown is 0 where no silence loses a run.
 	MaxUnheard, RescheduleUnknown time.Duration
 	FinishedJobs                  int

@@ -13,7 +13,7 @@ import (
 func subordinates(into *[]Subordinate) Syntax {
 	return pairs(",").then(func(c *compiler, text string) error {
 		if strings.Contains(text, "(") {
-			return lacking("slot-wise subordination, as in %q: write QUEUE[=SLOTS]", text)
+			return unsupportedf("slot-wise subordination, as in %q: write QUEUE[=SLOTS]", text)
 		}
 		*into = nil
 		for _, item := range Items(text) {
@@ -39,7 +39,7 @@ func (c *compiler) subordinate(queue string) error {
 	}
 	c.suspends[superior] = append(c.suspends[superior], queue)
 	if slices.Contains(closure([]string{queue}, func(name string) []string { return c.suspends[name] }), superior) {
-		return lacking("a cycle of subordinates: %q would be its own, through %q", superior, queue)
+		return unsupportedf("a cycle of subordinates: %q would be its own, through %q", superior, queue)
 	}
 	return c.require(Key{pb.Kind_KIND_QUEUE, queue})
 }

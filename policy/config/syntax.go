@@ -36,8 +36,8 @@ func word(into *string) Syntax {
 	})
 }
 
-// remark takes any text that prints.
-func remark(into *string) Syntax {
+// freeText takes any text that prints.
+func freeText(into *string) Syntax {
 	const most = 4096
 	syntax := scalar(into, func(text string) (string, error) {
 		if len(text) > most {
@@ -61,8 +61,8 @@ func integer[N int | uint32 | float64](into *N, least, most int64) Syntax {
 
 func count(into *int) Syntax { return integer(into, 0, math.MaxInt32) }
 
-// tally is a count that is reckoned with in fractions.
-func tally(into *float64) Syntax { return integer(into, 0, math.MaxUint32) }
+// shares is a count that is reckoned with in fractions.
+func shares(into *float64) Syntax { return integer(into, 0, math.MaxUint32) }
 
 // typed only checks a value.
 func typed(of resource.Type) Syntax { return scalar(nil, of.Parse) }
@@ -125,8 +125,8 @@ func enum[E ~uint8](into *E, keywords ...string) Syntax {
 	return choice(func(index int) { *into = E(index) }, keywords...)
 }
 
-// is stores whether the value is the first of the keywords.
-func is(into *bool, keywords ...string) Syntax {
+// isFirst stores whether the value is the first of the keywords.
+func isFirst(into *bool, keywords ...string) Syntax {
 	return choice(func(index int) { *into = index == 0 }, keywords...)
 }
 
@@ -220,15 +220,15 @@ func list(into *[]string) Syntax {
 	}).separatedBy(" ")
 }
 
-func hosts() Syntax { return list(nil).naming(pb.Kind_KIND_EXEC_HOST) }
+func hosts() Syntax { return list(nil).referringTo(pb.Kind_KIND_EXEC_HOST) }
 
-func projects(into *[]string) Syntax { return list(into).naming(pb.Kind_KIND_PROJECT) }
+func projects(into *[]string) Syntax { return list(into).referringTo(pb.Kind_KIND_PROJECT) }
 
 func userSets(into *[]*UserSet) Syntax {
 	return Syntax{Separator: " ", Refers: pb.Kind_KIND_USER_SET, set: func(c *compiler, text string) error {
 		*into = nil
 		for _, name := range Items(text) {
-			*into = append(*into, c.site.UserSets[name])
+			*into = append(*into, c.cluster.UserSets[name])
 		}
 		return nil
 	}}
@@ -243,15 +243,15 @@ func pairs(separator string) Syntax {
 
 // values takes RESOURCE=VALUE items.
 func values(into *map[string]resource.Value) Syntax {
-	return pairs(",").naming(pb.Kind_KIND_RESOURCE).then(func(c *compiler, text string) error {
+	return pairs(",").referringTo(pb.Kind_KIND_RESOURCE).then(func(c *compiler, text string) error {
 		*into = map[string]resource.Value{}
 		for _, item := range Items(text) {
 			name, written, _ := strings.Cut(item, "=")
-			value, err := parseAmount(c.site.Resources[name], written)
+			value, err := parseAmount(c.cluster.Resources[name], written)
 			if err != nil {
 				return err
 			}
-			(*into)[c.site.Resources[name].Name] = value
+			(*into)[c.cluster.Resources[name].Name] = value
 		}
 		return nil
 	})

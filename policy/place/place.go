@@ -18,7 +18,7 @@ type Portion struct{ Host, Slots int }
 
 // Spread lays out the largest of counts that the rule allows and that is at
 // most limit, preferring earlier hosts. It gives nil if none of them fits.
-func Spread(rule config.Rule, counts []*pb.Range, limit int, hosts []Host) []Portion {
+func Spread(rule config.AllocationRule, counts []*pb.Range, limit int, hosts []Host) []Portion {
 	// usable is how much of a host's free slots the rule lets a job take.
 	usable := func(free int) int { return free }
 	unit := 1

@@ -53,7 +53,7 @@ func total(t *rapid.T, hosts []place.Host, portions []place.Portion) int {
 	return sum
 }
 
-func obeys(rule config.Rule, portions []place.Portion) bool {
+func obeys(rule config.AllocationRule, portions []place.Portion) bool {
 	return (rule.Kind != config.OneHost || len(portions) <= 1) &&
 		(rule.Kind != config.FixedPerHost || !slices.ContainsFunc(portions, func(p place.Portion) bool { return p.Slots != rule.PerHost }))
 }
@@ -61,7 +61,7 @@ func obeys(rule config.Rule, portions []place.Portion) bool {
 func TestSpreadFindsTheLargestPlacementThatBruteForceFinds(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		hosts, limit := someHosts.Draw(t, "hosts"), rapid.IntRange(0, 20).Draw(t, "limit")
-		rule := config.Rule{Kind: config.RuleKind(rapid.IntRange(0, 3).Draw(t, "rule")), PerHost: rapid.IntRange(1, 3).Draw(t, "per host")}
+		rule := config.AllocationRule{Kind: config.AllocationKind(rapid.IntRange(0, 3).Draw(t, "rule")), PerHost: rapid.IntRange(1, 3).Draw(t, "per host")}
 		counts := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) *pb.Range {
 			first := rapid.Uint32Range(1, 12).Draw(t, "first")
 			return &pb.Range{First: first, Last: rapid.Uint32Range(first, 18).Draw(t, "last"), Step: rapid.Uint32Range(1, 3).Draw(t, "step")}

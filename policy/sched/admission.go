@@ -67,10 +67,10 @@ func queueAdmitsJob(s *search, at location) objection {
 	case spec.SingleQueue || queue.Unrestricted || r.user == nil || s.skipsAdmission:
 		return objection{}
 	}
-	if outside := r.Within(queue.Least, queue.Most); outside != nil {
+	if outside := r.Within(queue.ResourcesMin, queue.ResourcesMax); outside != nil {
 		return objection{pb.Obstacle_KIND_RESOURCE, "there a job's " + outside.Error()}
 	}
-	switch rule, words := queue.KeepsOut(r.user, spec.SubmitHost, spec); {
+	switch rule, words := queue.Rejects(r.user, spec.SubmitHost, spec); {
 	case queue.RouteOnly:
 		return objection{pb.Obstacle_KIND_QUEUE, "it takes only jobs that a routing queue sends"}
 	case rule == pb.Problem_RULE_KIND_OF_JOB:

@@ -64,7 +64,7 @@ func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
 		if i > 0 && share.Queue == allocation.Shares[i-1].Queue {
 			continue
 		}
-		if most := s.cluster.Config.Queues[share.Queue].Most; len(most) > 0 {
+		if most := s.cluster.Config.Queues[share.Queue].ResourcesMax; len(most) > 0 {
 			if err := s.request.amounts(slots, hosts).Within(nil, most); err != nil {
 				return err
 			}

@@ -46,7 +46,7 @@ func (l layout) suits(at seat, others *pb.Share) bool {
 			return false
 		}
 	}
-	return c.host.Has(chunk.Properties) && s.misses(requirements{resources: asked.required}, location{c.host, c.queues[0].Instance}) == 0
+	return c.host.HasProperties(chunk.Properties) && s.misses(requirements{resources: asked.required}, location{c.host, c.queues[0].Instance}) == 0
 }
 
 // draws is how much of a resource the job's own request uses up on so many slots.

@@ -76,7 +76,7 @@ func clusterHasRoom(s *search) objection {
 }
 
 func environmentAdmitsOwner(s *search) objection {
-	if e := s.environment; e != nil && !e.Access.AdmitsUser(s.request.user) {
+	if e := s.environment; e != nil && !e.Access.AllowsUser(s.request.user) {
 		return objection{pb.Obstacle_KIND_ACCESS, fmt.Sprintf("the user lists of parallel environment %q keep the job's owner out", e.Name)}
 	}
 	return objection{}
@@ -119,7 +119,7 @@ func queueTakesJobType(s *search, at location) objection {
 }
 
 func hostHasProperties(s *search, at location) objection {
-	if wanted := s.request.spec.Parallelism.GetProperties(); !at.host.Has(wanted) {
+	if wanted := s.request.spec.Parallelism.GetProperties(); !at.host.HasProperties(wanted) {
 		return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
 	}
 	return objection{}
@@ -134,10 +134,10 @@ func hostIsAllowed(s *search, at location) objection {
 
 func accessListsAdmit(s *search, at location) objection {
 	for _, access := range [...]*config.Access{&at.instance.Access, &at.host.Access, &s.cluster.Config.GlobalHost.Access} {
-		if !access.AdmitsUser(s.request.user) {
+		if !access.AllowsUser(s.request.user) {
 			return objection{pb.Obstacle_KIND_ACCESS, "its user lists keep the job's owner out"}
 		}
-		if !access.AdmitsProject(s.request.spec.Project) {
+		if !access.AllowsProject(s.request.spec.Project) {
 			return objection{pb.Obstacle_KIND_ACCESS, "its project lists keep the job out"}
 		}
 	}
@@ -209,7 +209,7 @@ func calendarStaysOpen(s *search, at location) objection {
 }
 
 func picks(cfg *config.Cluster, patterns []config.QueuePattern, instance *config.Instance) bool {
-	return slices.ContainsFunc(patterns, func(p config.QueuePattern) bool { return cfg.Picks(p, instance.InstanceName) })
+	return slices.ContainsFunc(patterns, func(p config.QueuePattern) bool { return cfg.Matches(p, instance.InstanceName) })
 }
 
 // allows reports whether the list of queues lets a job use the instance.

@@ -46,7 +46,7 @@ type spare struct {
 	hosts int
 }
 
-// amounts has a number for each of the configuration's Unasked resources, slots among them.
+// amounts has a number for each of the configuration's ImplicitResources, slots among them.
 type amounts []float64
 
 func (a amounts) cover(need amounts) bool {
@@ -116,8 +116,8 @@ func (x *hostIndex) hasFreeSlot(instance *config.Instance) bool {
 
 // leftOn is never less than one job could have on the host now.
 func (x *hostIndex) leftOn(host *config.Host) amounts {
-	left, now := make(amounts, len(x.config.Unasked)), views{{base: x.runs.used}}
-	for i, d := range x.config.Unasked {
+	left, now := make(amounts, len(x.config.ImplicitResources)), views{{base: x.runs.used}}
+	for i, d := range x.config.ImplicitResources {
 		within := func(t tier) float64 {
 			if amount, counted := t.left(d, now); counted {
 				return max(amount, 0)

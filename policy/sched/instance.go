@@ -40,7 +40,7 @@ func (s InstanceState) Closed(at time.Time) string {
 		return ""
 	case s.Subordinated():
 		return "it is suspended while a queue above it is busy"
-	case s.Alarms(instance.Thresholds) != nil || s.Alarms(instance.SuspendThresholds) != nil:
+	case s.Alarms(instance.LoadThresholds) != nil || s.Alarms(instance.SuspendThresholds) != nil:
 		return "its host is overloaded"
 	}
 	return ""

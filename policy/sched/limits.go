@@ -89,7 +89,7 @@ func (r *Request) limit(name string, zeroIsNone bool, queues []*config.Instance)
 		}
 		// resources_max.walltime is also the limit of a job that asks for none. A job with single_queue was given it at its admission.
 		if name == reslist.RunTime && !r.spec.SingleQueue {
-			if most := queue.ClusterQueue.Most.Limit(name, 1); most > 0 {
+			if most := queue.ClusterQueue.ResourcesMax.Limit(name, 1); most > 0 {
 				lowest = min(lowest, float64(most))
 			}
 		}

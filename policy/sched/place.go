@@ -66,12 +66,12 @@ var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
 
 func (l layout) shares(limit int) (shares []*pb.Share) {
 	s := l.search
-	rule, counts := config.Rule{Kind: config.FillUp}, s.request.spec.Parallelism.GetSlots()
+	rule, counts := config.AllocationRule{Kind: config.FillUp}, s.request.spec.Parallelism.GetSlots()
 	switch {
 	case s.request.chunks != nil:
 		return l.chunkShares()
 	case counts == nil:
-		rule, counts = config.Rule{Kind: config.OneHost}, oneSlot
+		rule, counts = config.AllocationRule{Kind: config.OneHost}, oneSlot
 	case s.environment != nil:
 		rule = s.environment.Rule
 	}

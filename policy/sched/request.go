@@ -86,7 +86,7 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 		r.precedence = queue.Priority
 	}
 	r.holders = shareholders(cfg, user, spec.Project)
-	r.addUnasked(cfg)
+	r.addImplicit(cfg)
 	for _, request := range r.hard.resources {
 		if !isConsumed(request) {
 			r.addUrgency(request)
@@ -195,9 +195,9 @@ var exclusiveUse = &resource.Definition{Name: reslist.ExclusiveUse, Type: resour
 
 func isConsumed(r resource.Request) bool { return r.Consumption != resource.NotConsumed }
 
-// addUnasked works out what the job uses up, and what may keep it out.
-func (r *Request) addUnasked(cfg *config.Cluster) {
-	for _, definition := range cfg.Unasked {
+// addImplicit works out what the job uses up, and what may keep it out.
+func (r *Request) addImplicit(cfg *config.Cluster) {
+	for _, definition := range cfg.ImplicitResources {
 		name := definition.Name
 		request, asked := r.hard.find(name)
 		if !asked {

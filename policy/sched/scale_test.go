@@ -22,7 +22,7 @@ func newIdleBench(t failer, hosts int) *bench {
 	for i := range hosts {
 		slots[fmt.Sprint("n", i+1)], b.Hosts[fmt.Sprint("n", i+1)] = 4, &sched.Condition{Connected: true}
 	}
-	b.stored = b.stored.With(config.AdmitAll(b.stored, slots))
+	b.stored = b.stored.With(config.AddHosts(b.stored, slots))
 	b.set(pb.Kind_KIND_PARALLEL_ENVIRONMENT, "smp", "slots 99999")
 	return b
 }

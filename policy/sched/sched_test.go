@@ -41,7 +41,7 @@ func newBench(t failer, slots ...int) *bench {
 	b.Now, b.scheduler = time.Unix(1e9, 0), sched.New(b.Cluster, sched.FairShare)
 	for i, n := range slots {
 		host := fmt.Sprint("n", i+1)
-		b.stored = b.stored.With(config.Admit(b.stored, host, n))
+		b.stored = b.stored.With(config.AddHost(b.stored, host, n))
 		b.Hosts[host] = &sched.Condition{Connected: true}
 	}
 	b.set(pb.Kind_KIND_QUEUE, "all.q")
@@ -57,7 +57,7 @@ func (b *bench) set(kind pb.Kind, name string, settings ...string) {
 		key, value, _ := strings.Cut(line, " ")
 		object.Settings = append(slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s.Name == key }), &pb.Setting{Name: key, Value: value})
 	}
-	changes, revised, _, err := config.Revise(b.stored, []*pb.Change{{Old: old, New: object}})
+	changes, revised, _, err := config.Validate(b.stored, []*pb.Change{{Old: old, New: object}})
 	if err != nil {
 		b.t.Fatalf("%s %v: %v", name, settings, err)
 	}

@@ -134,9 +134,9 @@ func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
 	case e != nil && e.Rule.Kind == config.FixedPerHost:
 		slots = e.Rule.PerHost
 	}
-	need := make(amounts, len(r.config.Unasked))
+	need := make(amounts, len(r.config.ImplicitResources))
 	for _, request := range r.consumed {
-		if i := slices.Index(r.config.Unasked, request.Definition); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive {
+		if i := slices.Index(r.config.ImplicitResources, request.Definition); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive {
 			need[i] = float64(slots) * request.Number
 		}
 	}

@@ -194,7 +194,7 @@ func TestAnAdvanceReservationKeepsOutOnlyWhatWouldStillBeThere(t *testing.T) {
 
 func TestJobsOnOneHostGetDifferentGPUsAndCores(t *testing.T) {
 	b := newBench(t, 8)
-	b.stored = b.stored.With(config.Equip(b.stored, "n1", 3))
+	b.stored = b.stored.With(config.SetGPUs(b.stored, "n1", 3))
 	b.set(pb.Kind_KIND_QUEUE, "all.q")
 	b.Hosts["n1"].Load = map[string]resource.Value{"m_core": resource.Count(4), "m_socket": resource.Count(2)}
 	add := func(gpus string, cores uint32) {

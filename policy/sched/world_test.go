@@ -51,7 +51,7 @@ func newWorld(t failer, seed uint64, hosts, shapes int) *world {
 	if w.mixed {
 		w.twin.extraSeqNo = 1
 	}
-	w.stored = w.stored.With(config.AdmitAll(w.stored, slots))
+	w.stored = w.stored.With(config.AddHosts(w.stored, slots))
 	for _, h := range w.twin.hosts {
 		w.edit(pb.Kind_KIND_EXEC_HOST, h.name, fmt.Sprintf("complex_values h_vmem=%dG", h.memory))
 		if h.barred != "" {

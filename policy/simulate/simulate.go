@@ -35,7 +35,7 @@ type Outcome struct {
 // Uniform is a new cluster with all of its slots on one host.
 func Uniform(slots int) config.Objects {
 	stored := config.Objects{}.With(config.Initial("head", "root"))
-	stored = stored.With(config.Admit(stored, "all", slots))
+	stored = stored.With(config.AddHost(stored, "all", slots))
 	// The cap that a new cluster's environment has must not be what is measured.
 	config.Set(stored[config.Key{Kind: pb.Kind_KIND_PARALLEL_ENVIRONMENT, Name: "mpi"}], config.Slots, strconv.Itoa(slots))
 	return stored

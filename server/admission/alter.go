@@ -48,7 +48,7 @@ func (c *Candidate) checkAlterable(caller auth.Caller, request *pb.AlterRequest)
 		// An operator could otherwise run anything as anybody.
 		return wire.Denied("only its owner or a manager may change what job %d runs or writes", job.ID)
 	}
-	most := uint32(c.state.Config().Server.MaxConcurrency)
+	most := uint32(c.state.Config().Server.MaxSlotLimit)
 	if most > 0 && after.TaskConcurrency != before.TaskConcurrency && (after.TaskConcurrency > most || after.TaskConcurrency == 0) {
 		return tooManyAtOnce(most)
 	}

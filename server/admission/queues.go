@@ -25,7 +25,7 @@ func (c *Candidate) checkQueue(queue *config.ClusterQueue, routed bool, withinBo
 	if queue.RouteOnly && !routed && !c.unbounded {
 		return keptOut(queue, pb.Problem_RULE_ROUTE_ONLY, "takes only jobs that a routing queue sends")
 	}
-	if rule, words := queue.KeepsOut(c.job.Owner, c.job.Host, c.spec); words != "" {
+	if rule, words := queue.Rejects(c.job.Owner, c.job.Host, c.spec); words != "" {
 		return keptOut(queue, rule, words)
 	}
 	tasks := c.tasks
@@ -72,7 +72,7 @@ func (c *Candidate) enterNamedQueue() error {
 		err = c.checkChanges(at)
 	}
 	if err == nil {
-		err = c.complete(at.defaults, at.queue.Most)
+		err = c.complete(at.defaults, at.queue.ResourcesMax)
 	}
 	if err != nil {
 		return err
@@ -108,9 +108,9 @@ type stop struct {
 // enter puts a job into a queue, or through it. What routing queues have filled in so far counts as asked for.
 func (c *Candidate) enter(queue *config.ClusterQueue, filled reslist.List, hops int) (stop, error) {
 	stated := slices.Concat(reslist.Of(c.spec).Stated(), filled)
-	defaults := stated.Lacking(queue.Defaults)
+	defaults := stated.Lacking(queue.ResourcesDefault)
 	if !queue.Routes {
-		defaults = stated.Lacking(queue.Defaults, c.state.Config().Server.Defaults)
+		defaults = stated.Lacking(queue.ResourcesDefault, c.state.Config().Server.ResourcesDefault)
 	}
 	here := stop{queue, slices.Concat(filled, defaults)}
 	if err := c.checkQueue(queue, hops > 0, c.checkKeywordBounds(queue, stated, defaults)); err != nil || !queue.Routes || !queue.Started {
@@ -150,10 +150,10 @@ var passingRules = []pb.Problem_Rule{pb.Problem_RULE_QUEUE_DISABLED, pb.Problem_
 
 // checkChanges is for a job that stays in its queue. It judges only what is being changed, so that a rule which came later does not freeze the job.
 func (c *Candidate) checkChanges(at stop) error {
-	if rule, words := at.queue.KeepsOutGroup(c.job.Owner, c.job.Host, c.spec); words != "" && c.spec.Group != c.before.Group {
+	if rule, words := at.queue.RejectsGroup(c.job.Owner, c.job.Host, c.spec); words != "" && c.spec.Group != c.before.Group {
 		return keptOut(at.queue, rule, words)
 	}
-	if rule, words := at.queue.KeepsOutType(c.spec); words != "" && c.spec.GetRerunnable() != c.before.GetRerunnable() {
+	if rule, words := at.queue.RejectsType(c.spec); words != "" && c.spec.GetRerunnable() != c.before.GetRerunnable() {
 		return keptOut(at.queue, rule, words)
 	}
 	if stated := reslist.Of(c.spec).Stated(); !stated.Shown().Equal(reslist.Of(c.before).Stated().Shown()) {
@@ -171,13 +171,13 @@ func (c *Candidate) checkKeywordBounds(queue *config.ClusterQueue, stated, defau
 	for _, entry := range defaults {
 		delete(layout.Amounts, entry.Spelling.Name)
 	}
-	return layout.Amounts.Within(queue.Least, queue.Most)
+	return layout.Amounts.Within(queue.ResourcesMin, queue.ResourcesMax)
 }
 
 // checkResourceBounds holds what a job with single_queue asks for without a keyword to the bounds of its queue.
 func (c *Candidate) checkResourceBounds() error {
 	unchanged := c.reason == Altered && proto.Equal(c.before.Hard, c.spec.Hard)
-	if most := c.state.Config().Bounds(c.spec.Queue).Most; c.spec.SingleQueue && len(most) > 0 && !c.unbounded && !unchanged {
+	if most := c.state.Config().Bounds(c.spec.Queue).ResourcesMax; c.spec.SingleQueue && len(most) > 0 && !c.unbounded && !unchanged {
 		return c.request.PlainAmounts(reslist.FewestSlots(c.spec.Parallelism)).Within(nil, most)
 	}
 	return nil
@@ -204,7 +204,7 @@ func (c *Candidate) enterAnyQueue() error {
 	var firstRefusal error
 	for _, name := range names {
 		queue := cluster.Queues[name]
-		refusal := c.checkQueue(queue, false, c.request.Within(queue.Least, queue.Most))
+		refusal := c.checkQueue(queue, false, c.request.Within(queue.ResourcesMin, queue.ResourcesMax))
 		if refusal == nil {
 			spec.Queue = name
 			return nil

@@ -117,12 +117,12 @@ func (c *Candidate) checkProject() error {
 	}
 	name, access := c.spec.Project, &cluster.Settings.Access
 	switch project := cluster.Projects[name]; {
-	case name == "" && (cluster.Settings.RequireProject || !access.AdmitsProject("")):
+	case name == "" && (cluster.Settings.RequireProject || !access.AllowsProject("")):
 		return wire.Invalid("job rejected: no project assigned to job")
 	case name == "":
 	case project == nil:
 		return wire.Invalid("job rejected: the requested project %q does not exist", name)
-	case !project.Access.AdmitsUser(owner) || !access.AdmitsProject(name):
+	case !project.Access.AllowsUser(owner) || !access.AllowsProject(name):
 		return wire.Denied("user %q has no access to project %q", owner.Name, name)
 	}
 	return nil
@@ -131,7 +131,7 @@ func (c *Candidate) checkProject() error {
 // ResolvePlaces makes sure that a spec's queues and resources exist, and gives each resource its full name.
 func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
 	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues) {
-		if parsed, err := config.ParseQueuePattern(text); err != nil || !cluster.Knows(parsed) {
+		if parsed, err := config.ParseQueuePattern(text); err != nil || !cluster.MatchesAny(parsed) {
 			return wire.Invalid("Job was rejected because job requests unknown queue %q", text)
 		}
 	}

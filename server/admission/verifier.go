@@ -123,7 +123,7 @@ func (c *Candidate) checkVerifierKept(caller auth.Caller) error {
 	if digest := c.inputs.Environment.Digest; digest != nil && !bytes.Equal(digest, c.job.Environment) {
 		changed = append(changed, "v")
 	}
-	changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(c.state.Config().Settings.Verifiable, name) })
+	changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(c.state.Config().Settings.VerifierAllowedMods, name) })
 	if len(changed) > 0 {
 		return wire.Refuse(pb.Problem_KIND_DENIED, "rejected due to jsv_allowed_mod configuration which does not allow: %s", strings.Join(changed, ","))
 	}

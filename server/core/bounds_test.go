@@ -50,7 +50,7 @@ func TestAJobCannotUntieItselfFromItsQueuesNodes(t *testing.T) {
 func TestAHostListKeepsOutAHostWithAMinus(t *testing.T) {
 	list := config.AccessList{Enforced: true, Entries: []string{"login*", "-login2", "+head"}}
 	for host, want := range map[string]bool{"login1": true, "login2": false, "head": true, "node1": false} {
-		if list.AdmitsHost(host) != want {
+		if list.AllowsHost(host) != want {
 			t.Errorf("%s is admitted: %v", host, !want)
 		}
 	}

@@ -75,7 +75,7 @@ func (c *Configuration) Import(caller auth.Caller, request *pb.ImportRequest) (*
 	c.reconfigure(changes)
 	for _, name := range slices.Sorted(maps.Keys(c.State.Hosts)) {
 		if found := c.State.Hosts[name].Gpus; found > 0 && c.config().Hosts[name] != nil && !sched.HasGPUs(c.config(), name) {
-			c.configure(config.Equip(c.State.Objects, name, int(found)))
+			c.configure(config.SetGPUs(c.State.Objects, name, int(found)))
 			warnings = append(warnings, fmt.Sprintf("host %s keeps the %d GPUs that it has found, which the dump lacks", name, found))
 		}
 	}
@@ -89,7 +89,7 @@ func (c *Configuration) revise(caller auth.Caller, asked []*pb.Change) (changes 
 			return nil, nil, err
 		}
 	}
-	changes, revised, warnings, err := config.Revise(c.State.Objects, asked)
+	changes, revised, warnings, err := config.Validate(c.State.Objects, asked)
 	switch {
 	case err != nil:
 		return nil, nil, wire.Invalid("%v", err)
@@ -152,10 +152,10 @@ func operable(change *pb.Change) bool {
 	}
 	old := cmp.Or(change.Old, config.Template(config.KeyOf(change.New)))
 	attributes := config.Attributes(old.Kind)
-	return slices.ContainsFunc(attributes, func(a config.Attribute) bool { return config.Operable(old.Kind, a.Name) }) &&
+	return slices.ContainsFunc(attributes, func(a config.Attribute) bool { return config.OperatorMayChange(old.Kind, a.Name) }) &&
 		!slices.ContainsFunc(attributes, func(a config.Attribute) bool {
 			value := func(object *pb.Object) string { return cmp.Or(config.Find(object, a.Name).GetValue(), a.Default) }
-			return !config.Operable(old.Kind, a.Name) && value(old) != value(change.New)
+			return !config.OperatorMayChange(old.Kind, a.Name) && value(old) != value(change.New)
 		})
 }
 
@@ -196,7 +196,7 @@ func (c *Configuration) checkJobsStayReadable(revised *config.Cluster) error {
 		}
 		for _, text := range slices.Concat(job.SchedSpec.Hard.GetQueues(), job.SchedSpec.MasterQueues) {
 			name, _, _ := strings.Cut(text, "@")
-			if !job.Waiting.Empty() && c.config().Runs(name) && !revised.Runs(name) {
+			if !job.Waiting.Empty() && c.config().IsExecutionQueue(name) && !revised.IsExecutionQueue(name) {
 				return wire.Denied("queue %q is still referenced by job %d", name, job.ID)
 			}
 		}

@@ -80,7 +80,7 @@ func checkpointsOn(cluster *config.Cluster, job *state.Job, occasion string) boo
 	if asked == nil || asked.Occasions != nil {
 		return strings.Contains(asked.GetOccasions(), occasion)
 	}
-	return strings.Contains(cluster.Checkpoints[asked.Environment].Occasions, occasion)
+	return strings.Contains(cluster.Checkpoints[asked.Environment].When, occasion)
 }
 
 // endedBeforeVerdict reports whether a script had ended by itself, unheard, before its time ran out or it was to be moved.

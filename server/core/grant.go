@@ -62,12 +62,12 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 	switch {
 	case environment == nil && spec.Parallelism != nil:
 		launches += spareLaunches
-	case environment == nil || !environment.Launches:
+	case environment == nil || !environment.ControlSlaves:
 		return g
-	case share == 0 && environment.ScriptTakesSlot:
+	case share == 0 && environment.JobIsFirstTask:
 		launches--
 	}
-	g.Launches, g.ItemiseLaunches = &launches, environment != nil && !environment.SumLaunches
+	g.Launches, g.ItemiseLaunches = &launches, environment != nil && !environment.AccountingSummary
 	for peer := range run.Parts {
 		g.Peers = append(g.Peers, s.Contact(peer))
 	}

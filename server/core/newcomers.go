@@ -31,7 +31,7 @@ func (n *newcomers) take(host string, hello *pb.Hello) {
 	enrolment := proto.CloneOf(n.State.Hosts[host])
 	enrolment.Boot, enrolment.Address, enrolment.Authority = hello.Boot, hello.Address, hello.Authority
 	n.setEnrolment(enrolment)
-	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || config.Number(n.State.Objects, host, int(hello.Slots)) != nil {
+	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || config.InitProcessors(n.State.Objects, host, int(hello.Slots)) != nil {
 		n.waiting[host] = hello
 		n.add()
 	}
@@ -56,13 +56,13 @@ func (n *newcomers) add() {
 			slots[host] = int(hello.Slots)
 		}
 	}
-	draft := objects.With(config.AdmitAll(objects, slots))
+	draft := objects.With(config.AddHosts(objects, slots))
 	for _, host := range hosts {
 		hello, enrolment := n.waiting[host], proto.CloneOf(n.State.Hosts[host])
-		draft.Apply(config.Number(draft, host, int(hello.Slots)))
+		draft.Apply(config.InitProcessors(draft, host, int(hello.Slots)))
 		if hasOtherGPUs(enrolment, hello) && draft[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: host}] != nil {
 			enrolment.Gpus = *hello.Gpus
-			draft.Apply(config.Equip(draft, host, int(enrolment.Gpus)))
+			draft.Apply(config.SetGPUs(draft, host, int(enrolment.Gpus)))
 		}
 		enrolment.Admitted = enrolment.Admitted || hello.Slots > 0
 		n.setEnrolment(enrolment)

@@ -28,7 +28,7 @@ func (c *Control) Queues(caller auth.Caller, request *pb.ControlQueuesRequest) (
 	for _, text := range request.Patterns {
 		parsed, err := config.ParseQueuePattern(text)
 		instances := slices.DeleteFunc(slices.Clone(c.config().Instances), func(i *config.Instance) bool {
-			return err != nil || text == "" || !c.config().Picks(parsed, i.InstanceName)
+			return err != nil || text == "" || !c.config().Matches(parsed, i.InstanceName)
 		})
 		if len(instances) == 0 {
 			response.Outcomes = append(response.Outcomes, &pb.QueueOutcome{Result: pb.QueueOutcome_RESULT_NO_SUCH_QUEUE, Instance: text})

@@ -17,7 +17,7 @@ import (
 )
 
 func (r *rig) giveGPUs(host string, count int) {
-	r.apply(config.Equip(r.State.Objects, host, count)...)
+	r.apply(config.SetGPUs(r.State.Objects, host, count)...)
 }
 
 func TestAChunksGPUsAndTheJobsOwnAreOneCount(t *testing.T) {

@@ -29,7 +29,7 @@ func (l *listing) queues() []*pb.QueueStatus {
 			Slots: uint32(instance.Slots), Used: uint32(l.State.Cluster.Runs.SlotsIn(instance.InstanceName)),
 			Disabled:    queue.GetDisabled() || l.State.Config().Hosts[instance.Host].Offline || !instance.ClusterQueue.Started,
 			Suspended:   queue.GetSuspended(),
-			Unreachable: !l.State.Connected(instance.Host), Alarms: now.Alarms(instance.Thresholds),
+			Unreachable: !l.State.Connected(instance.Host), Alarms: now.Alarms(instance.LoadThresholds),
 			SuspendAlarms: now.Alarms(instance.SuspendThresholds), Subordinated: now.Subordinated(),
 			CalendarDisabled: now.Calendar() == config.Closed, CalendarSuspended: now.Calendar() == config.Suspended,
 			Reserved: uint32(now.Reserved()), Checkpointing: len(instance.Checkpoints) > 0,

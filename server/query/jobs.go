@@ -72,7 +72,7 @@ func addSpec(c *core.Core, status *pb.JobStatus, job *state.Job) {
 func runStatus(c *core.Core, run *state.Run, detail pb.StatusRequest_Detail) *pb.RunStatus {
 	live, environment := c.Runs.Live(run), c.State.Config().Environment(run.Allocation.ParallelEnvironment)
 	status := &pb.RunStatus{
-		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: run.Job.SchedSpec.Parallelism == nil || environment != nil && environment.ScriptTakesSlot,
+		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: run.Job.SchedSpec.Parallelism == nil || environment != nil && environment.JobIsFirstTask,
 		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: c.Runs.QueueSuspended(run),
 		ThresholdSuspended: live.Throttled, Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Stopping: run.Verdict != nil, Id: run.Id,
 		Deadline: run.Deadline, Holds: holdsOn(run.Job, run.Task),

@@ -30,7 +30,7 @@ func readPlace(s *state.State, asked *pb.Place) (*place, error) {
 	p := &place{asked, request, map[config.InstanceName]*config.Instance{}}
 	for _, instance := range s.Config().Instances {
 		offers := func(name string) bool { return state.MatchesAny(asked.ParallelEnvironments, name) }
-		admits := func(name string) bool { return instance.Access.AdmitsUser(knownUser(s, name)) }
+		admits := func(name string) bool { return instance.Access.AllowsUser(knownUser(s, name)) }
 		if s.Cluster.Query(request).Meets(s.Config().Hosts[instance.Host], instance) && namesHost(s, p, instance.Host) &&
 			(len(asked.ParallelEnvironments) == 0 || slices.ContainsFunc(instance.Environments, offers)) &&
 			(len(asked.Users) == 0 || slices.ContainsFunc(asked.Users, admits)) {

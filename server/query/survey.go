@@ -76,7 +76,7 @@ func (s Survey) Snapshot() (*summary.Snapshot, error) {
 		return nil, err
 	}
 	for queue := range cluster.Queues {
-		if cluster.Runs(queue) {
+		if cluster.IsExecutionQueue(queue) {
 			count.Queues[queue] = &summary.Slots{}
 		}
 	}

@@ -206,7 +206,7 @@ func queueOf(c *core.Core, job *state.Job) string {
 	if asked := job.SchedSpec.Hard.GetQueues(); len(asked) == 1 {
 		queue, _, _ = strings.Cut(asked[0], "@")
 	}
-	if !c.State.Config().Runs(queue) {
+	if !c.State.Config().IsExecutionQueue(queue) {
 		return summary.AnyQueue
 	}
 	return queue

@@ -303,7 +303,7 @@ func (s *State) configured(changes []*pb.Change) error {
 			s.put(&pb.Row{Row: &pb.Row_Object{Object: change.New}})
 		}
 	}
-	if config.Amend(s.Config(), s.Objects, changes) {
+	if config.UpdateInPlace(s.Config(), s.Objects, changes) {
 		return nil
 	}
 	s.Objects.Apply(changes)

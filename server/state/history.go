@@ -59,7 +59,7 @@ func (j *Job) changeCounts() *pb.TaskCounts {
 // ListedUntil is when a job that has left drops out of listings.
 func (s *State) ListedUntil(job *Job) time.Time {
 	left := job.LastRecord.Ended.AsTime()
-	keep := s.Config().Bounds(job.SchedSpec.Queue).KeepEnded
+	keep := s.Config().Bounds(job.SchedSpec.Queue).KeepCompleted
 	if keep == nil || !job.SchedSpec.ListedAfterEnd || job.LastRecord.Verdict.GetUnacknowledged() {
 		return left
 	}

@@ -211,7 +211,7 @@ func (e *attributeEdit) storedName(name string) string {
 	case resources.Kind:
 		return e.shortcuts.Resolve(name)
 	}
-	return e.attribute.Spell(name)
+	return e.attribute.Canonical(name)
 }
 
 func purge(s *session, args []string) error {

@@ -203,7 +203,7 @@ func matchQueues(stored config.Objects, phrase string) (matches []*pb.Object) {
 func instances(stored config.Objects, queue *pb.Object, hosts []string) []*pb.Object {
 	objects := render.Map(hosts, func(string) *pb.Object { return &pb.Object{Kind: queue.Kind, Name: queue.Name} })
 	for _, setting := range queue.Settings {
-		winners, _ := stored.Winners(setting)
+		winners, _ := stored.OverridesByHost(setting)
 		for i, host := range hosts {
 			local := &pb.Setting{Name: setting.Name, Value: setting.Value}
 			if winner := winners[host]; winner != nil {

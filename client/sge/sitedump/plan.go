@@ -53,7 +53,7 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	}
 	for {
 		// The objects are checked as if the cluster were new, so that a refusal depends on the dump alone.
-		checked, _, _, refusal := config.Revise(nil, config.Objects{}.ChangesTo(p.next))
+		checked, _, _, refusal := config.Validate(nil, config.Objects{}.ChangesTo(p.next))
 		if refusal == nil {
 			p.Config = config.Objects{}.With(checked)
 			p.Changes = current.ChangesTo(p.Config)
@@ -159,7 +159,7 @@ func (p *Plan) reconcileHosts() {
 	known = p.next.HostNames()
 	for _, own := range p.next.All(pb.Kind_KIND_SETTINGS) {
 		key := config.KeyOf(own)
-		if _, err := known.Resolve(own.Name); err != nil && key.Partial() {
+		if _, err := known.Resolve(own.Name); err != nil && key.IsHostSettings() {
 			delete(p.next, key)
 			p.Omitted = append(p.Omitted, p.files[key].Path+": the site has no such host")
 		}
@@ -188,7 +188,7 @@ func (p *Plan) omitUnsupported(refusal error) error {
 func (p *Plan) omit(key config.Key, refused *pb.Setting, refusal error) {
 	others := -1
 	for _, object := range p.next.All(key.Kind) {
-		if same := config.Find(object, refused.Name); proto.Equal(same, refused) && config.KeyOf(object).Partial() == key.Partial() {
+		if same := config.Find(object, refused.Name); proto.Equal(same, refused) && config.KeyOf(object).IsHostSettings() == key.IsHostSettings() {
 			object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s == same })
 			others++
 		}

@@ -48,7 +48,7 @@ func must(t *testing.T, err error) {
 func load(dir string, hosts ...string) (*Plan, *config.Cluster, error) {
 	current := config.Objects{}.With(config.Initial("head", "ann"))
 	for _, host := range hosts {
-		current = current.With(config.Admit(current, host, 4))
+		current = current.With(config.AddHost(current, host, 4))
 	}
 	dump, err := Read(dir)
 	if err == nil {
@@ -61,7 +61,7 @@ func load(dir string, hosts ...string) (*Plan, *config.Cluster, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	_, s, _, err := config.Revise(current, plan.Changes)
+	_, s, _, err := config.Validate(current, plan.Changes)
 	return plan, s, err
 }
 

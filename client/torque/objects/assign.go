@@ -248,7 +248,7 @@ func (d *Draft) store(k config.Key, name, text string) error {
 		return pbs.UnknownQueue.With("there is no queue " + text)
 	case name == config.Processors:
 		text = cmp.Or(text, "1")
-		d.apply(config.Renumber(d.Config, k.Name, d.Node(k.Name).processors(), text))
+		d.apply(config.ResizeQueues(d.Config, k.Name, d.Node(k.Name).processors(), text))
 	}
 	object := d.edit(k)
 	config.Set(object, name, text)

@@ -121,8 +121,8 @@ func (d *Draft) Create(kind pb.Kind, name string) error {
 	case d.Has(kind, name) || name == config.Global:
 		return errNodeExists
 	default:
-		d.apply(config.Admit(d.Config, name, 1))
-		d.apply(config.Number(d.Config, name, 1))
+		d.apply(config.AddHost(d.Config, name, 1))
+		d.apply(config.InitProcessors(d.Config, name, 1))
 	}
 	return nil
 }
@@ -137,9 +137,9 @@ func (d *Draft) CreateNodes(names []string) {
 			d.hostNames.Add(name)
 		}
 	}
-	d.apply(config.AdmitAll(d.Config, slots))
+	d.apply(config.AddHosts(d.Config, slots))
 	for name := range slots {
-		d.apply(config.Number(d.Config, name, 1))
+		d.apply(config.InitProcessors(d.Config, name, 1))
 	}
 }
 

@@ -47,7 +47,7 @@ func must(t *testing.T, err error) {
 // accepted fails the test if the server would refuse the draft's changes.
 func accepted(t *testing.T, d *Draft) {
 	t.Helper()
-	_, _, _, err := config.Revise(d.before, d.Changes())
+	_, _, _, err := config.Validate(d.before, d.Changes())
 	must(t, err)
 }
 

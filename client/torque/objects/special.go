@@ -62,7 +62,7 @@ func (d *Draft) assignGPUs(node string, a Assignment) error {
 	if count > reslist.MaxCount {
 		return fmt.Errorf("a node has at most %d", reslist.MaxCount)
 	}
-	d.apply(config.Equip(d.Config, node, count))
+	d.apply(config.SetGPUs(d.Config, node, count))
 	if cmp.Or(d.Node(node).gpus, "0") != text {
 		return fmt.Errorf("the complex attribute %s is not a number here", config.GPU)
 	}

@@ -177,7 +177,7 @@ func (p *Plan) removeReplacedQueues() {
 	for _, name := range p.Cluster.Queues() {
 		switch queue := p.Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: name}]; {
 		case p.defined[config.Key{Kind: objects.Queue, Name: name}]:
-		case queue == nil || config.Untouched(queue) || config.Find(queue, config.Slots).GetValue() == config.Processors:
+		case queue == nil || config.IsInitialQueue(queue) || config.Find(queue, config.Slots).GetValue() == config.Processors:
 			_ = p.Delete(objects.Queue, name) // Delete fails only for a queue that does not exist
 			p.note("queue %s goes, since the dump lacks it", name)
 		default:

@@ -39,7 +39,7 @@ func load(t *testing.T, edit func(name, text string) string) (printed string, pl
 	if plan, err = sitedump.Read(dir, cluster); err != nil {
 		return "", nil, err
 	}
-	changes, _, _, err := config.Revise(fresh, plan.Changes())
+	changes, _, _, err := config.Validate(fresh, plan.Changes())
 	must(t, err)
 	cluster.Config = fresh.With(changes)
 	var text strings.Builder

@@ -26,7 +26,7 @@ func read(text string, kind pb.Kind) (*pb.Object, error) {
 
 // store gives an object as the cluster keeps it, or nil if it is refused.
 func store(stored config.Objects, object *pb.Object) *pb.Object {
-	changes, _, _, err := config.Revise(stored, []*pb.Change{{New: object}})
+	changes, _, _, err := config.Validate(stored, []*pb.Change{{New: object}})
 	if err != nil {
 		return nil
 	}
@@ -53,7 +53,7 @@ func TestQuotaSetRoundTrip(t *testing.T) {
 // Whatever the cluster accepts is printed so that it reads back the same.
 func TestRoundTrip(t *testing.T) {
 	stored := config.Objects{}.With(config.Initial("head", "root"))
-	stored = stored.With(config.Admit(stored, "node1", 4))
+	stored = stored.With(config.AddHost(stored, "node1", 4))
 	words := rapid.OneOf(rapid.StringMatching(`[a-z/$@=.é]{1,30}`), rapid.StringMatching(`[a#,\\\[\]= ]{1,4}`),
 		rapid.SampledFrom([]string{"NONE", "7", "true", "1:0:0", "mpi", "node1", "@allhosts", "arusers", "mf=1G"}))
 	values := rapid.Custom(func(t *rapid.T) string {

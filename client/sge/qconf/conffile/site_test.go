@@ -45,7 +45,7 @@ func TestRealSitePrintsBack(t *testing.T) {
 			}
 		}
 	}
-	changes, compiled, _, err := config.Revise(nil, changes)
+	changes, compiled, _, err := config.Validate(nil, changes)
 	if err != nil {
 		t.Fatal(err)
 	}
