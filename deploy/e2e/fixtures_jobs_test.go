@@ -102,6 +102,10 @@ func masked(output string) string {
 		{`([\d\]]\.|server = |SERVER=|^Server: )(?i:` + regexp.QuoteMeta(host) + `)\b`, "${1}head"},
 		// These name the host and the user that run the server.
 		{`^.* (submit_hosts|managers) \+?= .*\n`, ""},
+		// Release 0.1.0 kept all Grid Engine jobs out of a queue with acl_hosts. The list now admits those from its hosts.
+		{`\{\s+"kind": "access",\s+"reason": "its access lists keep the job out",\s+"places": \[\s+"big@[^}]*\},\s+`, ""},
+		{`big@node1 and 2 more: its access lists keep the job out; `, ""},
+		{`("place_count": |all.q@node1 and )1[4578]\b`, "${1}MANY"},
 		{`^ +Walltime.Remaining = .*\n`, ""},
 		{`(resources_used.walltime = ).*`, "${1}TIME"},
 		{`^\S+ \S+( L +Not Running)`, "NOW$1"},

@@ -13,7 +13,7 @@ import (
 const Version = "0.1.0"
 
 // Protocol is the version of the messages between daemons. It changes only if an older daemon would misunderstand them.
-const Protocol = 1
+const Protocol = 2
 
 // ProtocolMismatch is the server's refusal of a daemon that speaks another protocol version.
 func ProtocolMismatch(daemon string, protocol uint32) error {
