@@ -98,14 +98,17 @@ func (u upgraded) compare(script string, args ...string) {
 // masked replaces what depends on the clock, on this machine or on chance.
 func masked(output string) string {
 	host, _ := os.Hostname() // on Linux it cannot fail
+	// This comes on standard error, wherever the buffer of standard output happens to be cut.
+	missing := regexp.MustCompile(`Following jobs do not exist: \n.*\n`)
+	output = missing.ReplaceAllString(output, "") + strings.Join(missing.FindAllString(output, -1), "")
 	for _, mask := range []struct{ pattern, replacement string }{
 		{`([\d\]]\.|server = |SERVER=|^Server: )(?i:` + regexp.QuoteMeta(host) + `)\b`, "${1}head"},
 		// These name the host and the user that run the server.
 		{`^.* (submit_hosts|managers) \+?= .*\n`, ""},
 		// Release 0.1.0 kept all Grid Engine jobs out of a queue with acl_hosts. The list now admits those from its hosts.
 		{`\{\s+"kind": "access",\s+"reason": "its access lists keep the job out",\s+"places": \[\s+"big@[^}]*\},\s+`, ""},
-		{`big@node1 and 2 more: its access lists keep the job out; `, ""},
-		{`("place_count": |all.q@node1 and )1[4578]\b`, "${1}MANY"},
+		{`big@node1 and 2 more: its access lists keep the job out; |^ +cannot run in big@.* its access lists keep the job out\n`, ""},
+		{`("place_count": |and )1[034578]\b`, "${1}MANY"},
 		{`^ +Walltime.Remaining = .*\n`, ""},
 		{`(resources_used.walltime = ).*`, "${1}TIME"},
 		{`^\S+ \S+( L +Not Running)`, "NOW$1"},
