@@ -125,7 +125,8 @@ func (r *recipient) feed(ctx context.Context, conn *grpc.ClientConn) error {
 		}
 		watchdog.Reset(stallTimeout)
 	}
-	if _, err = host.CloseAndRecv(); err != nil && errors.Is(context.Cause(ctx), stalled) {
+	_, err = host.CloseAndRecv()
+	if err != nil && errors.Is(context.Cause(ctx), stalled) {
 		return stalled
 	}
 	return err

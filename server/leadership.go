@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -29,10 +30,6 @@ type leadership struct {
 	began chan struct{}
 }
 
-func newLeadership(servers *membership) *leadership {
-	return &leadership{servers: servers, began: make(chan struct{})}
-}
-
 func (l *leadership) begin() *term {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -53,18 +50,12 @@ func (l *leadership) current() (t *term, began <-chan struct{}) {
 	return l.term, l.began
 }
 
-// following reports whether this server is one of several, and does not lead them.
-func (l *leadership) following() bool {
-	t, _ := l.current()
-	return t == nil && l.servers.quorum.Load() != nil
-}
-
-// leader returns the connection to the server that this one follows, or why there is none. Both are nil unless it is following.
+// leader returns the connection to the server that this one follows, or why there is none. Both are nil if this server leads, or is alone.
 func (l *leadership) leader() (*grpc.ClientConn, error) {
-	if !l.following() {
-		return nil, nil
+	if t, _ := l.current(); t == nil && l.servers.quorum.Load() != nil {
+		return l.servers.quorum.Load().Leader()
 	}
-	return l.servers.quorum.Load().Leader()
+	return nil, nil
 }
 
 // await returns the present term, or waits for the next.
@@ -123,14 +114,16 @@ func (l *leadership) call(ctx context.Context, run func(*engine.Engine, engine.C
 }
 
 // decide has the loop run a function on the core, and returns once all that the function saw or did is durable.
-func (l *leadership) decide(ctx context.Context, intent engine.Intent, run func(*core.Core) error) error {
+func decide[Answer any](ctx context.Context, l *leadership, intent engine.Intent, run func(*core.Core) (Answer, error)) (Answer, error) {
+	var answer, none Answer
 	var refusal error
-	if err := l.call(ctx, func(e *engine.Engine, client engine.Client) {
-		e.Handle(intent, client, func(c *core.Core) { refusal = run(c) })
-	}); err != nil {
-		return err
+	err := l.call(ctx, func(e *engine.Engine, client engine.Client) {
+		e.Handle(intent, client, func(c *core.Core) { answer, refusal = run(c) })
+	})
+	if err := cmp.Or(err, refusal); err != nil {
+		return none, err
 	}
-	return refusal
+	return answer, nil
 }
 
 // peek has the loop run a function that changes nothing. It waits for no commit, so nobody may act on what the function sees.

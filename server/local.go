@@ -110,9 +110,5 @@ func (s localService) permit(ctx context.Context, request *pb.PermitRequest) (ow
 		owner, err = rpc.NewNodesClient(leader).Permit(ctx, request)
 		return owner, relay.Retriable(err)
 	}
-	err = s.users.decide(ctx, engine.Reads, func(c *core.Core) (err error) {
-		owner, err = c.Deliveries.Permit(s.servers.host, request)
-		return err
-	})
-	return owner, err
+	return decide(ctx, s.users.leadership, engine.Reads, func(c *core.Core) (*pb.User, error) { return c.Deliveries.Permit(s.servers.host, request) })
 }

@@ -140,14 +140,16 @@ func (s runService) readOutput(ctx context.Context, source query.Log, take func(
 	}
 	return s.hosts.call(source.Contact, func(conn *grpc.ClientConn) error {
 		pieces, err := rpc.NewFileTransferClient(conn).Read(ctx, source.Read)
-		for err == nil {
-			var piece *pb.Piece
-			if piece, err = pieces.Recv(); errors.Is(err, io.EOF) {
-				return nil
-			} else if err == nil {
-				err = take(piece)
+		if err != nil {
+			return err
+		}
+		for piece, err := pieces.Recv(); !errors.Is(err, io.EOF); piece, err = pieces.Recv() {
+			if err != nil {
+				return err
+			} else if err := take(piece); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }

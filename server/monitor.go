@@ -48,7 +48,7 @@ func (m *monitor) run(health *grpcserver.Health) error {
 	survey := query.Survey(m.survey)
 	snapshot := summary.Cached(survey.Snapshot)
 	mux := web.Metrics(append(m.events.Collectors(), m.limits.Refusals, metrics.Gauges(snapshot), metrics.ServerGauges(m.state))...)
-	mux.HandleFunc("GET /targets", metrics.Gauges(snapshot).Targets)
+	mux.HandleFunc("GET /targets", func(w http.ResponseWriter, _ *http.Request) { metrics.Targets(w, snapshot) })
 	mux.Handle("GET /", page.New(page.Sources{
 		Head: m.Host, Survey: survey, Snapshot: snapshot, Accounting: m.ledger.Query, Timeline: timeline, Viewer: m.viewerOf,
 	}))
@@ -78,7 +78,7 @@ func (m *monitor) keepHealth(ctx context.Context, health *grpcserver.Health) err
 }
 
 // state is what each server says of itself, whether or not it leads.
-func (m *monitor) state() (s metrics.ServerState) {
+func (m *monitor) state() (s metrics.ServerState, _ error) {
 	s.Leads = m.leadership.peek(m.daemon, func(e *engine.Engine) { s.Unwritable = e.StoreError() != nil || e.Stall() != nil }) == nil
 	q := m.servers.quorum.Load()
 	if q != nil {
@@ -87,7 +87,7 @@ func (m *monitor) state() (s metrics.ServerState) {
 	if q == nil || s.Leads {
 		s.Servers = m.servers.status()
 	}
-	return s
+	return s, nil
 }
 
 func (m *monitor) keepTimeline(ctx context.Context, timeline *page.Timeline) error {

@@ -2,14 +2,21 @@ package server
 
 import (
 	"context"
+	"crypto"
 	"crypto/x509"
 	"errors"
 	"log/slog"
 	"net"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
+	"gridiron/execd/host/relay"
 	"gridiron/policy/id"
 	"gridiron/proto/grpcserver"
 	"gridiron/proto/pb"
@@ -35,19 +42,17 @@ type nodesService struct {
 }
 
 // askAsHost runs a decision that changes nothing, for the enrolled host or the other server behind a call.
-func askAsHost[Answer any](ctx context.Context, l *leadership, decide func(*core.Core, trust.Caller) (Answer, error)) (answer Answer, err error) {
+func askAsHost[Answer any](ctx context.Context, l *leadership, run func(*core.Core, trust.Caller) (Answer, error)) (none Answer, err error) {
 	who, err := trust.Identify(ctx)
 	if err != nil {
-		return answer, err
+		return none, err
 	}
-	err = l.decide(ctx, engine.Reads, func(c *core.Core) (err error) {
+	return decide(ctx, l, engine.Reads, func(c *core.Core) (Answer, error) {
 		if err := auth.Enrolled(c.State, who); err != nil && !who.Server {
-			return err
+			return none, err
 		}
-		answer, err = decide(c, who)
-		return err
+		return run(c, who)
 	})
-	return answer, err
 }
 
 func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.JoinResponse, error) {
@@ -58,22 +63,19 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 	if err != nil {
 		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "a bad certificate request: %v", err)
 	}
-	authority := s.keyring.Present()
-	certificate, err := authority.ForHost(request.Host, certificateRequest.PublicKey)
+	response, fingerprint, err := s.certify(request.Host, certificateRequest.PublicKey)
 	if err != nil {
 		return nil, err
 	}
 	caller, _ := peer.FromContext(ctx)
 	from, to := caller.Addr.(*net.TCPAddr), caller.LocalAddr.(*net.TCPAddr)
-	applicant := core.Applicant{
-		Host: request.Host, Secret: request.Secret, Fingerprint: trust.Fingerprint(certificate), OnHead: from.IP.IsLoopback() || from.IP.Equal(to.IP),
-	}
-	if err := s.leadership.decide(ctx, engine.Changes, func(c *core.Core) error { return c.Enrolment.Join(applicant) }); err != nil {
+	applicant := core.Applicant{Host: request.Host, Secret: request.Secret, Fingerprint: fingerprint, OnHead: from.IP.IsLoopback() || from.IP.Equal(to.IP)}
+	if _, err := decide(ctx, s.leadership, engine.Changes, func(c *core.Core) (struct{}, error) { return struct{}{}, c.Enrolment.Join(applicant) }); err != nil {
 		s.log.Warn("refused a host", "host", request.Host, "from", from, "error", err)
 		return nil, err
 	}
 	s.log.Info("host joined", "host", request.Host, "from", from)
-	return certified(certificate, authority.Authorities), nil
+	return response, nil
 }
 
 func (s nodesService) Renew(ctx context.Context, _ *pb.RenewRequest) (*pb.JoinResponse, error) {
@@ -82,17 +84,19 @@ func (s nodesService) Renew(ctx context.Context, _ *pb.RenewRequest) (*pb.JoinRe
 	}
 	caller, _ := peer.FromContext(ctx)
 	old := caller.AuthInfo.(credentials.TLSInfo).State.PeerCertificates[0]
-	authority := s.keyring.Present()
-	certificate, err := authority.ForHost(old.Subject.CommonName, old.PublicKey)
-	if err != nil {
-		return nil, err
-	}
-	return certified(certificate, authority.Authorities), nil
+	response, _, err := s.certify(old.Subject.CommonName, old.PublicKey)
+	return response, err
 }
 
-func certified(certificate *x509.Certificate, by trust.Authorities) *pb.JoinResponse {
-	chain := by.Chain()
-	return &pb.JoinResponse{Certificate: certificate.Raw, Authority: chain[0], EarlierAuthorities: chain[1:]}
+// certify signs a host's key. It also returns the key's fingerprint, by which the core knows the host.
+func (s nodesService) certify(host string, key crypto.PublicKey) (*pb.JoinResponse, []byte, error) {
+	signer := s.keyring.Present()
+	certificate, err := signer.ForHost(host, key)
+	if err != nil {
+		return nil, nil, err
+	}
+	chain := signer.Chain()
+	return &pb.JoinResponse{Certificate: certificate.Raw, Authority: chain[0], EarlierAuthorities: chain[1:]}, trust.Fingerprint(certificate), nil
 }
 
 func (s nodesService) Fetch(ctx context.Context, request *pb.FetchRequest) (*pb.FetchResponse, error) {
@@ -179,5 +183,45 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 func (s nodesService) report(ctx context.Context, who trust.Caller, l *link, reports []*pb.Report) {
 	if _, err := s.leadership.enqueue(ctx, func(e *engine.Engine) { e.HostReported(who, l, reports) }); err != nil {
 		l.drop(err)
+	}
+}
+
+// hostCaller makes the server's calls to other hosts' daemons.
+type hostCaller struct {
+	// daemon ends when the server stops.
+	daemon   context.Context
+	identity *trust.Identity
+}
+
+// call calls a host's daemon, for a command whose caller the core has checked.
+//
+// A host that does not answer comes back as a refusal of KIND_NOT_FOUND. The command would take
+// codes.Unavailable for the server's own absence, and wait for that to end.
+func (h hostCaller) call(contact *pb.Contact, call func(*grpc.ClientConn) error) error {
+	conn, err := relay.DialHost(h.identity, contact)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = call(conn)
+	if status.Code(err) == codes.Unavailable && h.daemon.Err() == nil {
+		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "host %s cannot be reached: %s", contact.Host, status.Convert(err).Message())
+	}
+	return err
+}
+
+// notify calls many hosts at once, and does not wait for the last answers.
+func (h hostCaller) notify(ctx context.Context, contacts []*pb.Contact, request *pb.NotifyRequest) {
+	var group errgroup.Group
+	group.SetLimit(256)
+	for _, contact := range contacts {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			return h.call(contact, func(conn *grpc.ClientConn) error { // nobody reads the error, since a host may well be down
+				_, err := rpc.NewNotificationsClient(conn).Notify(ctx, request)
+				return err
+			})
+		})
 	}
 }

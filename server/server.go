@@ -143,7 +143,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 			return keys.adopt(leader.Authority)
 		},
 	}}
-	leadership := newLeadership(servers)
+	leadership := &leadership{servers: servers, began: make(chan struct{})}
 	users := &dispatcher{leadership: leadership}
 	hosts := hostCaller{daemon: ctx, identity: keyring.Identity}
 	submit := submitService{users, verifier, disk.Ledger}
@@ -165,7 +165,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 			statusService:  statusService{users, disk, keyring.Identity, watchers},
 			runService:     runService{users, hosts, disk.Ledger, watchers, &filetransfer.Service{Permit: local.permit}},
 			keyService:     keyService{users, keys, servers, hosts},
-			serversService: serversService{users, servers, keyring},
+			serversService: serversService{users, servers, keyring, l.engine},
 		},
 	}, nil
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"gridiron/execd/host/certfile"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/trust"
-	"gridiron/server/boltfile"
 )
 
 // NextSuffix is added to the name of the authority's file for the key of a rotation that is under way.
@@ -125,5 +125,5 @@ func (k *Keyring) Adopt(fingerprint []byte) (bool, error) {
 	}
 	k.present.Store(k.next)
 	k.next = nil
-	return true, errors.Join(k.certify(), boltfile.SyncFolder(filepath.Dir(k.path)))
+	return true, errors.Join(k.certify(), hostfs.Sync(filepath.Dir(k.path)))
 }

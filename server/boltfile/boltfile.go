@@ -13,6 +13,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"gridiron/execd/host/hostfs"
 )
 
 // Shrink rewrites a file only if at least this many bytes of it, and at least half, are free.
@@ -92,7 +94,7 @@ func Open(path string) (db *bolt.DB, err error) {
 		_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
 		return nil, err
 	}
-	if err := errors.Join(View(db, checkSize), SyncFolder(filepath.Dir(path))); err != nil {
+	if err := errors.Join(View(db, checkSize), hostfs.Sync(filepath.Dir(path))); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -142,30 +144,27 @@ func Discard(draft *bolt.DB) {
 	_, _ = draft.Close(), os.Remove(path) // the next Draft removes what is left
 }
 
-// Replace puts a draft in the place of a file. It returns the handle to use from then on, and closes the others.
-func Replace(db, draft *bolt.DB) (*bolt.DB, error) {
-	path, from := db.Path(), draft.Path()
-	err := errors.Join(draft.Sync(), draft.Close())
-	if err == nil {
-		err = os.Rename(from, path)
+// Install closes a draft and gives it its final name. If that fails, the draft is removed.
+func Install(draft *bolt.DB, path string) error {
+	from := draft.Path()
+	defer os.Remove(from)
+	if err := errors.Join(draft.Sync(), draft.Close()); err != nil {
+		return err
 	}
-	if err != nil {
-		return db, errors.Join(err, os.Remove(from))
+	return os.Rename(from, path)
+}
+
+// Replace is Install over a file that is open. It returns the handle to use from then on, and closes the others.
+func Replace(db, draft *bolt.DB) (*bolt.DB, error) {
+	path := db.Path()
+	if err := Install(draft, path); err != nil {
+		return db, err
 	}
 	opened, err := Open(path)
 	if closed := db.Close(); err != nil {
 		return db, errors.Join(err, closed)
 	}
 	return opened, nil
-}
-
-// SyncFolder makes the names in a folder durable.
-func SyncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // Unmap frees the resident memory that reading a whole file has taken. The pages stay in the kernel's cache.

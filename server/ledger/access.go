@@ -54,27 +54,21 @@ func (k *accessKeeper) note(info fs.FileInfo) {
 // refresh notes the access of the text file or, if there is none, of the last one. It reports whether there is a text file.
 func (k *accessKeeper) refresh() (exists bool) {
 	if file, err := os.Open(string(k.text)); err == nil {
-		k.release()
+		_ = k.held.Close() // the file was only read, and may be nil
 		k.held, exists = file, true
 	}
 	if info, err := k.held.Stat(); err == nil {
 		k.note(info)
-	} else if newest := k.text.newestRotated(); newest != nil && k.Modified > 0 && newest.ModTime().Unix() >= k.Modified {
-		k.note(newest)
+	} else if older := k.text.rotated(); older != nil && k.Modified > 0 && older[len(older)-1].ModTime().Unix() >= k.Modified {
+		k.note(older[len(older)-1])
 	}
 	return exists
-}
-
-func (k *accessKeeper) release() {
-	if k.held != nil {
-		_ = k.held.Close() // the file was only read
-	}
 }
 
 func (k *accessKeeper) close() {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	k.release()
+	_ = k.held.Close() // as in refresh
 }
 
 // ensure creates the text file, unless it exists.

@@ -64,9 +64,9 @@ func (l *Ledger) reconcile(stored Stored) error {
 		if err != nil {
 			return err
 		}
-		l.textAhead = line.Ended >= max(latest, l.text.access.Created)
+		l.TextAhead = line.Ended >= max(latest, l.text.access.Created)
 	}
-	if l.textAhead || sequence > l.indexed {
+	if l.TextAhead || sequence > l.indexed {
 		l.textEnd = line
 		l.written.Store(l.indexed)
 	} else if info, err := os.Stat(path); err == nil && inode(info) != l.mark.Place.Inode {
@@ -102,10 +102,6 @@ func WroteText(dir string) bool {
 	header, _ := io.ReadAll(io.LimitReader(file, int64(len(accounting.Header))))
 	return string(header) == accounting.Header
 }
-
-// TextAhead reports whether the text file had later records than the index and the store, when the ledger was opened.
-// Those two are then older copies.
-func (l *Ledger) TextAhead() bool { return l.textAhead }
 
 // countUpTo counts the first records of a batch whose lines are in a text file that ends with a given line. The line may be nil.
 func countUpTo(textEnd *accounting.Record, batch []*pb.AccountingRecord) int {

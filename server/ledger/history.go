@@ -52,12 +52,12 @@ func (h *history) Query(request *pb.AccountingRequest) iter.Seq2[*pb.AccountingR
 			}
 			if !matches(record) {
 				continue
+			} else if backward {
+				newest = append(newest, record)
+			} else if !yield(record, nil) {
+				return
 			}
-			if !backward {
-				if !yield(record, nil) {
-					return
-				}
-			} else if newest = append(newest, record); len(newest) == int(request.Newest) {
+			if backward && len(newest) == int(request.Newest) {
 				break
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"sync/atomic"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -55,12 +56,11 @@ func openIndex(path string) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
-	x, empty := &index{db: db}, false
-	err = x.view(func(tx *bolt.Tx) error {
-		switch meta := tx.Bucket([]byte(metaBucket)); {
-		case meta == nil:
-			empty = true
-		case string(meta.Get([]byte(formatKey))) != format:
+	empty := false
+	err = boltfile.View(db, func(tx *bolt.Tx) error {
+		meta := tx.Bucket([]byte(metaBucket))
+		empty = meta == nil
+		if !empty && string(meta.Get([]byte(formatKey))) != format {
 			return fmt.Errorf("%s has format %.20q, and this release reads format %q", path, meta.Get([]byte(formatKey)), format)
 		}
 		return nil
@@ -69,13 +69,12 @@ func openIndex(path string) (*index, error) {
 		err = db.Update(initialise)
 	}
 	if err == nil {
-		x.db, err = boltfile.Shrink(db)
-		x.size.Store(0)
+		db, err = boltfile.Shrink(db)
 	}
 	if err != nil {
-		return nil, errors.Join(err, x.db.Close())
+		return nil, errors.Join(err, db.Close())
 	}
-	return x, nil
+	return &index{db: db}, nil
 }
 
 func (x *index) view(read func(*bolt.Tx) error) error {
@@ -237,3 +236,36 @@ func (x *index) decode(stored entry) (*pb.AccountingRecord, error) {
 
 // Every key ends with a sequence number.
 func sequenceIn(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
+
+// expire removes a batch of the oldest records. The last record stays, since it tells how far the index has come.
+// The records after the mark must wait for the next round: a restart needs them to find its place in the text file.
+func (x *index) expire(before time.Time, marked uint64) (more bool, err error) {
+	var old []*pb.AccountingRecord
+	if err := x.view(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket([]byte(recordsBucket)).Cursor()
+		last, _ := cursor.Last()
+		for key, value := cursor.First(); key != nil && sequenceIn(key) < sequenceIn(last) && len(old) < maxBatch; key, value = cursor.Next() {
+			record, err := x.decode(entry{key, value})
+			if err != nil || !record.Ended.AsTime().Before(before) {
+				return err
+			}
+			more = record.Sequence > marked
+			if more {
+				break
+			}
+			old = append(old, record)
+		}
+		return nil
+	}); err != nil || len(old) == 0 {
+		return more, err
+	}
+	return more || len(old) == maxBatch, x.update(func(tx *bolt.Tx) (err error) {
+		for _, record := range old {
+			err = errors.Join(err, tx.Bucket([]byte(recordsBucket)).Delete(boltfile.Key(record.Sequence)))
+			for _, order := range orders {
+				err = errors.Join(err, tx.Bucket([]byte(order.bucket)).Delete(order.entry(record)))
+			}
+		}
+		return err
+	})
+}

@@ -41,6 +41,9 @@ const (
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
+	// TextAhead says that the text file had later records than the index and the store, when the ledger was opened. Those two are then older copies.
+	TextAhead bool
+
 	history
 	text *textWriter
 	log  *slog.Logger
@@ -48,8 +51,7 @@ type Ledger struct {
 	// round is held during a round of copying, and guards the plain fields below.
 	round sync.Mutex
 	// textEnd is the text file's last line, while the index has not come as far.
-	textEnd   *accounting.Record
-	textAhead bool
+	textEnd *accounting.Record
 	// mark and private are as last committed to the index.
 	mark    mark
 	private bool
@@ -301,4 +303,24 @@ func last(records []*pb.AccountingRecord, otherwise uint64) uint64 {
 		return otherwise
 	}
 	return records[len(records)-1].Sequence
+}
+
+// Expire has the records from before a time deleted, in the background.
+func (l *Ledger) Expire(before time.Time) {
+	l.expiry.Store(&before)
+	l.wakeUp()
+}
+
+// expire follows a round of copying. It does nothing until the text file has all the records of the index.
+func (l *Ledger) expire() error {
+	before := l.expiry.Load()
+	if before == nil || l.written.Load() != l.indexed {
+		return nil
+	}
+	more, err := l.index.expire(*before, l.mark.After)
+	if err == nil && !more {
+		l.expiry.CompareAndSwap(before, nil)
+		err = l.text.expire(*before)
+	}
+	return err
 }

@@ -187,7 +187,8 @@ func TestStalledReaderHoldsNothingUp(t *testing.T) {
 	var seen uint64
 	for record, err := range l.Query(&pb.AccountingRequest{}) {
 		must(t, err)
-		if seen++; record.Sequence != seen {
+		seen++
+		if record.Sequence != seen {
 			t.Fatalf("got %d, want %d", record.Sequence, seen)
 		}
 		if seen == 1 {
@@ -195,7 +196,7 @@ func TestStalledReaderHoldsNothingUp(t *testing.T) {
 		}
 	}
 	if seen != 2*pageSize {
-		t.Errorf("saw %d endings", seen)
+		t.Errorf("saw %d records", seen)
 	}
 	must(t, l.Close())
 }

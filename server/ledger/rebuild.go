@@ -10,6 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
@@ -58,15 +59,15 @@ func (d *Draft) Last() uint64 { return d.mark.After }
 
 // Install makes the draft the index, with lost as its Ledger.Lost. The old index is kept under another name.
 func (d *Draft) Install(lost uint64) error {
-	path, from := filepath.Join(d.dir, IndexFile), d.index.db.Path()
+	path := filepath.Join(d.dir, IndexFile)
 	d.lost, d.mark.After = lost, max(d.mark.After, lost)
-	if err := errors.Join(d.flush(), d.index.db.Sync(), d.index.db.Close()); err != nil {
+	if err := d.flush(); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(path+".damaged"), os.Link(path, path+".damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return errors.Join(os.Rename(from, path), boltfile.SyncFolder(d.dir))
+	return errors.Join(boltfile.Install(d.index.db, path), hostfs.Sync(d.dir))
 }
 
 // Discard does nothing after Install.
@@ -75,13 +76,10 @@ func (d *Draft) Discard() { boltfile.Discard(d.index.db) }
 // TextLines yields the lines of the text file and of the rotated ones beside it, oldest first.
 func TextLines(dir string) iter.Seq[*accounting.Record] {
 	text := textFile(filepath.Join(dir, TextFile))
-	var paths []string
-	for _, rotated := range text.rotated() {
-		paths = append(paths, rotated.path)
-	}
+	files := append(text.rotated(), &rotatedFile{path: string(text)})
 	return func(yield func(*accounting.Record) bool) {
-		for _, path := range append(paths, string(text)) {
-			for line := range readLines(path, 0) {
+		for _, file := range files {
+			for line := range readLines(file.path, 0) {
 				if !yield(line) {
 					return
 				}

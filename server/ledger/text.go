@@ -1,20 +1,27 @@
 package ledger
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/accounting"
-	"gridiron/server/boltfile"
+	"gridiron/proto/pb"
 )
 
 // textFile is the path of the classic file. It is opened afresh for each round,
@@ -59,7 +66,7 @@ func (w *textWriter) prepare() (place, error) {
 	}
 	if end.Offset == 0 {
 		end.Offset = int64(len(accounting.Header))
-		return end, errors.Join(appendDurably(file, []byte(accounting.Header)), boltfile.SyncFolder(filepath.Dir(file.Name())))
+		return end, errors.Join(appendDurably(file, []byte(accounting.Header)), hostfs.Sync(filepath.Dir(file.Name())))
 	}
 	final := make([]byte, 1)
 	if _, err := file.ReadAt(final, end.Offset-1); err != nil || final[0] == '\n' {
@@ -191,4 +198,101 @@ func appendDurably(file *os.File, data []byte) error {
 		return err
 	}
 	return file.Sync()
+}
+
+// expire rotates the text file once its first line is old. By the next rotation, every line of the file that is then overwritten is old too.
+func (w *textWriter) expire(before time.Time) error {
+	for line := range readLines(string(w.path), 0) {
+		if line.Ended >= before.Unix() {
+			break
+		} else if line.Ended > 0 {
+			return w.rotate()
+		}
+	}
+	return nil
+}
+
+// rotate creates the next file at once, for the tools that follow a link to it.
+func (w *textWriter) rotate() error {
+	if err := os.Rename(string(w.path), string(w.path)+".old"); err != nil {
+		return err
+	}
+	_, err := w.prepare()
+	return err
+}
+
+// rotatedName matches the names that the server, logrotate and Grid Engine's logchecker give.
+var rotatedName = regexp.MustCompile(`^` + TextFile + `[._-](old|\d)`)
+
+type rotatedFile struct {
+	fs.FileInfo
+	path string
+}
+
+// rotated lists the rotated text files, oldest first.
+func (t textFile) rotated() (files []*rotatedFile) {
+	folder := filepath.Dir(string(t))
+	entries, _ := os.ReadDir(folder) // the next write reports a folder that cannot be read
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && rotatedName.MatchString(entry.Name()) {
+			files = append(files, &rotatedFile{info, filepath.Join(folder, entry.Name())})
+		}
+	}
+	slices.SortStableFunc(files, func(a, b *rotatedFile) int { return a.ModTime().Compare(b.ModTime()) })
+	return files
+}
+
+// readLines yields the lines that can be parsed in a text file, plain or gzipped. Unless lastBytes is 0, it reads only the end of a plain file.
+func readLines(path string, lastBytes int64) iter.Seq[*accounting.Record] {
+	return func(yield func(*accounting.Record) bool) {
+		file, err := os.Open(path)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		var content io.Reader = file
+		partial := false
+		if strings.HasSuffix(path, ".gz") {
+			if content, err = gzip.NewReader(file); err != nil {
+				return
+			}
+		} else if lastBytes > 0 {
+			_, err = file.Seek(-lastBytes, io.SeekEnd)
+			partial = err == nil
+		}
+		for lines := bufio.NewReader(content); ; partial = false {
+			text, err := lines.ReadString('\n')
+			if err != nil {
+				return
+			}
+			if line, _ := accounting.ParseLine(text); line != nil && !partial && !yield(line) {
+				return
+			}
+		}
+	}
+}
+
+// lastLine is nil if the file has none.
+func lastLine(path string) (last *accounting.Record) {
+	for line := range readLines(path, 1<<20) {
+		last = line
+	}
+	return last
+}
+
+// A recordKey tells records apart. It is the same for a record, for its line, and for the record that is rebuilt from that line.
+type recordKey struct {
+	job, task, started, ended int64
+	host, launch              string
+}
+
+func keyOf(r *accounting.Record) recordKey {
+	return recordKey{r.Job, r.Task, r.Started, r.Ended, r.Host, r.Launch}
+}
+
+// sourceOf returns a test for the record that a line was made from.
+func sourceOf(line *accounting.Record) func(*pb.AccountingRecord) bool {
+	return func(record *pb.AccountingRecord) bool {
+		return len(record.Unstarted) == 0 && keyOf(accounting.RecordOf(record)) == keyOf(line)
+	}
 }

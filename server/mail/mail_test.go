@@ -33,14 +33,14 @@ const recording = `printf '[%s]' "$@"; echo; cat`
 // deliver sends the notices and gives the log.
 func deliver(adjust func(*Sender), notices ...Notice) string {
 	var log bytes.Buffer
-	post := NewSender(slog.New(slog.NewTextHandler(&log, nil)))
+	sender := NewSender(slog.New(slog.NewTextHandler(&log, nil)))
 	if adjust != nil {
-		adjust(post)
+		adjust(sender)
 	}
 	for _, notice := range notices {
-		post.Send(notice)
+		sender.Send(notice)
 	}
-	post.Close()
+	sender.Close()
 	return log.String()
 }
 
@@ -120,7 +120,8 @@ func TestBadMailersAreLoggedAndPassed(t *testing.T) {
 func TestSendNeverBlocks(t *testing.T) {
 	var log bytes.Buffer
 	stalled := &Sender{log: slog.New(slog.NewTextHandler(&log, nil))}
-	if stalled.Send(Notice{Record: &pb.AccountingRecord{Job: 7}}); !strings.Contains(log.String(), "job=7") {
+	stalled.Send(Notice{Record: &pb.AccountingRecord{Job: 7}})
+	if !strings.Contains(log.String(), "job=7") {
 		t.Errorf("log %s", &log)
 	}
 }

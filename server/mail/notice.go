@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 	"unicode"
 
@@ -148,7 +147,7 @@ func (n Notice) rows() (rows []row, width int) {
 }
 
 func (n Notice) signal() string {
-	return cmp.Or(strings.TrimPrefix(unix.SignalName(syscall.Signal(n.Record.Verdict.GetSignal())), "SIG"), "unknown signal")
+	return cmp.Or(strings.TrimPrefix(unix.SignalName(unix.Signal(n.Record.Verdict.GetSignal())), "SIG"), "unknown signal")
 }
 
 func (n Notice) reason() string {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 	"unicode"
@@ -56,19 +57,22 @@ type Sender struct {
 	sendmail string
 	timeout  time.Duration
 	waiting  chan Notice
-	closing  chan struct{}
-	closed   chan struct{}
 	cancel   context.CancelFunc
+	running  sync.WaitGroup
 }
 
 // NewSender starts a Sender, which logs the mail that it cannot deliver.
 func NewSender(log *slog.Logger) *Sender {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Sender{
-		log: log, sendmail: "/usr/sbin/sendmail", timeout: timeout, cancel: cancel,
-		waiting: make(chan Notice, maxWaiting), closing: make(chan struct{}), closed: make(chan struct{}),
-	}
-	go s.run(ctx)
+	s := &Sender{log: log, sendmail: "/usr/sbin/sendmail", timeout: timeout, waiting: make(chan Notice, maxWaiting), cancel: cancel}
+	s.running.Go(func() {
+		for notice := range s.waiting {
+			s.distribute(ctx, notice)
+			if ctx.Err() != nil {
+				return
+			}
+		}
+	})
 	return s
 }
 
@@ -81,31 +85,13 @@ func (s *Sender) Send(notice Notice) {
 	}
 }
 
-// Close delivers what it can in a few seconds, and drops the rest.
+// Close delivers what it can in a few seconds, and drops the rest. Send must not be called afterwards.
 func (s *Sender) Close() {
-	close(s.closing)
-	select {
-	case <-s.closed:
-	case <-time.After(closeTimeout):
-	}
-	s.cancel()
-	<-s.closed
+	close(s.waiting)
+	defer time.AfterFunc(closeTimeout, s.cancel).Stop()
+	s.running.Wait()
 	if left := len(s.waiting); left > 0 {
 		s.log.Warn("mail dropped, since the server is stopping", "notices", left)
-	}
-}
-
-func (s *Sender) run(ctx context.Context) {
-	defer close(s.closed)
-	for ctx.Err() == nil {
-		select {
-		case notice := <-s.waiting:
-			s.distribute(ctx, notice)
-		case <-s.closing:
-			if len(s.waiting) == 0 {
-				return
-			}
-		}
 	}
 }
 

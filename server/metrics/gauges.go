@@ -20,13 +20,14 @@ const namedHosts = 100
 
 type emit func(value float64, labels ...string)
 
-type gauge struct {
+// gauge is read from a T.
+type gauge[T any] struct {
 	*prometheus.Desc
-	read func(*summary.Snapshot, emit)
+	read func(T, emit)
 }
 
-func newGauge(name, help string, labels []string, read func(*summary.Snapshot, emit)) gauge {
-	return gauge{prometheus.NewDesc(name, help, labels, nil), read}
+func newGauge[T any](name, help string, labels []string, read func(T, emit)) gauge[T] {
+	return gauge[T]{prometheus.NewDesc(name, help, labels, nil), read}
 }
 
 func by(labels ...string) []string { return labels }
@@ -34,7 +35,7 @@ func by(labels ...string) []string { return labels }
 func jobs(c summary.Count) int  { return c.Jobs }
 func tasks(c summary.Count) int { return c.Tasks }
 
-var gauges = []gauge{
+var clusterGauges = []gauge[*summary.Snapshot]{
 	newGauge("gridiron_jobs", "Jobs; an array counts once.", by("state", "queue"), byState(jobs)),
 	newGauge("gridiron_tasks", "Tasks; a job that is no array has one.", by("state", "queue"), byState(tasks)),
 	newGauge("gridiron_waiting_jobs", "Jobs with a task that has not started.", by("reason"), byReason(jobs)),
@@ -58,7 +59,7 @@ var gauges = []gauge{
 		}
 	}),
 	newGauge("gridiron_hosts", "Execution hosts.", by("state"), countHosts),
-	newGauge("gridiron_host_trouble", "1 for each of the first 100 hosts that are down or sick.", by("host", "state"), nameTroubledHosts),
+	newGauge("gridiron_host_trouble", "1 for each of the first 100 hosts that are down or sick.", by("host", "state"), nameFaultyHosts),
 	newGauge("gridiron_unreachable_runs", "Runs on each of the first 100 hosts that have some, and have been silent for max_unheard.", by("host"), nameUnreachableHosts),
 	newGauge("gridiron_user_share_ratio", "The part of the cluster that the policy means a user to have.", by("user"), byUser(func(u summary.User) float64 { return u.Due })),
 	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u summary.User) float64 { return u.Used })),
@@ -114,54 +115,79 @@ func countHosts(c *summary.Snapshot, emit emit) {
 	}
 }
 
-func nameTroubledHosts(c *summary.Snapshot, emit emit) {
-	named := 0
-	for _, host := range c.Hosts {
-		if (host.Health == summary.Down || host.Health == summary.Sick) && named < namedHosts {
-			emit(1, host.Name, string(host.Health))
-			named++
-		}
+// firstHosts returns the first namedHosts that a test holds for.
+func firstHosts(c *summary.Snapshot, test func(summary.Host) bool) []summary.Host {
+	hosts := slices.DeleteFunc(slices.Clone(c.Hosts), func(host summary.Host) bool { return !test(host) })
+	return hosts[:min(len(hosts), namedHosts)]
+}
+
+func nameFaultyHosts(c *summary.Snapshot, emit emit) {
+	for _, host := range firstHosts(c, func(host summary.Host) bool { return host.Health == summary.Down || host.Health == summary.Sick }) {
+		emit(1, host.Name, string(host.Health))
 	}
 }
 
 func nameUnreachableHosts(c *summary.Snapshot, emit emit) {
-	named := 0
-	for _, host := range c.Hosts {
-		if host.UnreachableRuns > 0 && named < namedHosts {
-			emit(float64(host.UnreachableRuns), host.Name)
-			named++
-		}
+	for _, host := range firstHosts(c, func(host summary.Host) bool { return host.UnreachableRuns > 0 }) {
+		emit(float64(host.UnreachableRuns), host.Name)
 	}
 }
 
-// Gauges is a prometheus.Collector of the cluster's gauges. The function takes the snapshot that they are read from.
-type Gauges func() (*summary.Snapshot, error)
+// Gauges collects the cluster's gauges from a snapshot.
+func Gauges(take func() (*summary.Snapshot, error)) prometheus.Collector {
+	return collector[*summary.Snapshot]{clusterGauges, take}
+}
 
-// Describe is part of prometheus.Collector.
-func (Gauges) Describe(to chan<- *prometheus.Desc) {
-	for _, g := range gauges {
+// ServerState is a server's own condition.
+type ServerState struct {
+	Leads, Unwritable bool
+	// Servers are known only to the leader.
+	Servers []*pb.ServerStatus
+}
+
+var oneIf = map[bool]float64{true: 1}
+
+// ServerGauges collects the gauges that every server has, whether or not it leads.
+func ServerGauges(take func() (ServerState, error)) prometheus.Collector {
+	return collector[ServerState]{take: take, gauges: []gauge[ServerState]{
+		newGauge("gridiron_leader", "1 on the server that leads. Only that one tells of jobs and hosts.", nil, func(s ServerState, emit emit) { emit(oneIf[s.Leads]) }),
+		newGauge("gridiron_store_unwritable", "1 while this server cannot write its store.", nil, func(s ServerState, emit emit) { emit(oneIf[s.Unwritable]) }),
+		newGauge("gridiron_server_up", "From the leader: 1 for each server that it hears from, itself included, and 0 for the others.", by("server"), func(s ServerState, emit emit) {
+			for _, server := range s.Servers {
+				emit(oneIf[server.Up], server.Host)
+			}
+		}),
+	}}
+}
+
+type collector[T any] struct {
+	gauges []gauge[T]
+	take   func() (T, error)
+}
+
+func (c collector[T]) Describe(to chan<- *prometheus.Desc) {
+	for _, g := range c.gauges {
 		to <- g.Desc
 	}
 }
 
-// Collect is part of prometheus.Collector.
-func (take Gauges) Collect(to chan<- prometheus.Metric) {
-	snapshot, err := take()
+func (c collector[T]) Collect(to chan<- prometheus.Metric) {
+	source, err := c.take()
 	if errors.Is(err, engine.ErrNotLeader) {
 		return // only the leader reports on the cluster
 	} else if err != nil {
-		to <- prometheus.NewInvalidMetric(gauges[0].Desc, err)
+		to <- prometheus.NewInvalidMetric(c.gauges[0].Desc, err)
 		return
 	}
-	for _, g := range gauges {
-		g.read(snapshot, func(value float64, labels ...string) {
+	for _, g := range c.gauges {
+		g.read(source, func(value float64, labels ...string) {
 			to <- prometheus.MustNewConstMetric(g.Desc, prometheus.GaugeValue, value, labels...)
 		})
 	}
 }
 
 // Targets answers Prometheus's HTTP discovery with the exec daemons whose metrics it can reach.
-func (take Gauges) Targets(w http.ResponseWriter, _ *http.Request) {
+func Targets(w http.ResponseWriter, take func() (*summary.Snapshot, error)) {
 	snapshot, err := take()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -179,44 +205,4 @@ func (take Gauges) Targets(w http.ResponseWriter, _ *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(groups) // this fails only if the caller has gone
-}
-
-// ServerState is a server's own condition.
-type ServerState struct {
-	Leads, Unwritable bool
-	// Servers are known only to the leader.
-	Servers []*pb.ServerStatus
-}
-
-// ServerGauges is a prometheus.Collector of the gauges that every server has, whether or not it leads.
-type ServerGauges func() ServerState
-
-var (
-	leads      = prometheus.NewDesc("gridiron_leader", "1 on the server that leads. Only that one tells of jobs and hosts.", nil, nil)
-	unwritable = prometheus.NewDesc("gridiron_store_unwritable", "1 while this server cannot write its store.", nil, nil)
-	serverUp   = prometheus.NewDesc("gridiron_server_up", "From the leader: 1 for each server that it hears from, itself included, and 0 for the others.", []string{"server"}, nil)
-)
-
-// Describe is part of prometheus.Collector.
-func (ServerGauges) Describe(to chan<- *prometheus.Desc) {
-	to <- leads
-	to <- unwritable
-	to <- serverUp
-}
-
-// Collect is part of prometheus.Collector.
-func (take ServerGauges) Collect(to chan<- prometheus.Metric) {
-	flag := func(desc *prometheus.Desc, holds bool, labels ...string) {
-		value := 0.0
-		if holds {
-			value = 1
-		}
-		to <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
-	state := take()
-	flag(leads, state.Leads)
-	flag(unwritable, state.Unwritable)
-	for _, server := range state.Servers {
-		flag(serverUp, server.Up, server.Host)
-	}
 }

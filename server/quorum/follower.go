@@ -53,7 +53,7 @@ func (f *follower) setLeader(conn *grpc.ClientConn, cause error) {
 
 func (f *follower) follow() {
 	n := f.node
-	for epoch := n.epochs.current(); n.epochs.serving.Err() == nil && n.alive.Err() == nil; epoch = n.epochs.current() {
+	for epoch := n.epoch.Load(); n.serving.Err() == nil && n.alive.Err() == nil; epoch = n.epoch.Load() {
 		cause := errElection
 		if !n.leads() {
 			if err := f.followOne(epoch); epoch.Err() == nil {

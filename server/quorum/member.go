@@ -1,12 +1,14 @@
 package quorum
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -24,9 +26,10 @@ import (
 
 // A server is one of several exactly if its state folder has the Raft folder in it.
 const (
-	folder     = storage.RaftFolder
-	memberFile = "member.json"
-	logFile    = "log.db"
+	folder         = storage.RaftFolder
+	memberFile     = "member.json"
+	logFile        = "log.db"
+	snapshotFolder = "snapshots" // the Raft library's name for it
 	// newcomerFile is there until the server has had a vote.
 	newcomerFile = "newcomer"
 
@@ -75,10 +78,10 @@ func createFolder(stateDir string, m Member, fill func(dir string) error) error 
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(logs.Close(), hostfs.ReplaceFile(filepath.Join(draft, memberFile), text), fill(draft), boltfile.SyncFolder(draft)); err != nil {
+	if err := errors.Join(logs.Close(), hostfs.ReplaceFile(filepath.Join(draft, memberFile), text), fill(draft), hostfs.Sync(draft)); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(draft, filepath.Join(stateDir, folder)), boltfile.SyncFolder(stateDir))
+	return errors.Join(os.Rename(draft, filepath.Join(stateDir, folder)), hostfs.Sync(stateDir))
 }
 
 // Bootstrap makes a lone server the only voter of a new Raft log. The log begins with a snapshot, so every newcomer fetches a copy.
@@ -120,7 +123,7 @@ func (m *Member) newcomer() bool {
 }
 
 func (m *Member) clearNewcomer() error {
-	return errors.Join(os.Remove(filepath.Join(m.dir, newcomerFile)), boltfile.SyncFolder(m.dir))
+	return errors.Join(os.Remove(filepath.Join(m.dir, newcomerFile)), hostfs.Sync(m.dir))
 }
 
 // openLogs never creates the file. A server that had forgotten its votes and entries could undo a commit.
@@ -186,8 +189,118 @@ func Leave(disk *storage.Storage) error {
 	if err := os.Rename(path, gone); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(boltfile.SyncFolder(disk.Dir), os.RemoveAll(gone)); err != nil {
+	if err := errors.Join(hostfs.Sync(disk.Dir), os.RemoveAll(gone)); err != nil {
 		return err
 	}
 	return disk.Store.SetMembership(pb.Membership_MEMBERSHIP_LEFT)
+}
+
+// ErrOlderThanLog says what is wrong with a store that its own Raft log cannot bring up to date.
+var ErrOlderThanLog = errors.New("it is an older copy, and lacks commits that the Raft log no longer has")
+
+// Belongs reports whether a store needs a Raft folder beside it.
+func Belongs(position *pb.Position) bool {
+	return position.Membership == pb.Membership_MEMBERSHIP_MEMBER || position.Membership == pb.Membership_MEMBERSHIP_LEAVING
+}
+
+// Check refuses a server that would split the cluster, or could undo a commit. The member is nil if there is no Raft folder.
+func Check(disk *storage.Storage, m *Member) error {
+	position, err := disk.Store.Position()
+	path := filepath.Join(disk.Dir, folder)
+	switch {
+	case err != nil:
+		return err
+	case position.Membership == pb.Membership_MEMBERSHIP_LEAVING:
+		return fmt.Errorf("`gridiron servers alone` did not finish in %s; run it again", disk.Dir)
+	case m == nil && Belongs(position):
+		return boltfile.Damaged(path, errors.New("it is missing, though this server is one of several"))
+	case m == nil:
+		return nil
+	case position.Membership == pb.Membership_MEMBERSHIP_LEFT:
+		return fmt.Errorf("%s does not belong with %s, whose server has gone on alone; if it is still alone, move that folder away, "+
+			"and otherwise move all its files away and join it again", path, storage.StoreFile)
+	}
+	found, err := m.read()
+	switch {
+	case err != nil:
+		return err
+	case found.lastIndex < position.LogIndex:
+		return boltfile.Damaged(filepath.Join(path, logFile),
+			fmt.Errorf("it is an older copy: it ends at entry %d, and %s has taken entry %d", found.lastIndex, storage.StoreFile, position.LogIndex))
+	case position.Commit < uint64(found.snapshot):
+		return boltfile.Damaged(filepath.Join(disk.Dir, storage.StoreFile), ErrOlderThanLog)
+	}
+	return nil
+}
+
+// Addresses lists where the other servers were, as far as the Raft folder says.
+func (m *Member) Addresses() ([]string, error) {
+	found, err := m.read()
+	addresses := slices.Clone(m.Seeds)
+	for _, server := range found.servers.Servers {
+		if string(server.ID) != m.Host && !slices.Contains(addresses, string(server.Address)) {
+			addresses = append(addresses, string(server.Address))
+		}
+	}
+	return addresses, err
+}
+
+// contents sums up a Raft folder.
+type contents struct {
+	snapshot  snapshot
+	lastIndex uint64
+	servers   raft.Configuration
+}
+
+// read goes through all that Raft will need, since Raft panics at an entry that is missing.
+func (m *Member) read() (contents, error) {
+	snapshots := filepath.Join(m.dir, snapshotFolder)
+	found, err := m.readSnapshot()
+	if err != nil {
+		return found, boltfile.Damaged(snapshots, err)
+	}
+	logs, err := openLogs(m.dir)
+	if err != nil {
+		return found, err
+	}
+	defer logs.Close()
+	last, err := logs.LastIndex()
+	if err != nil {
+		return found, err
+	}
+	// A newcomer is sent a snapshot before any entry.
+	if found.lastIndex == 0 && (last > 0 || !m.newcomer()) {
+		return found, boltfile.Damaged(snapshots, fmt.Errorf("it has no snapshot, and there must be one unless the server is new and has the file %s", newcomerFile))
+	}
+	for ; found.lastIndex < last; found.lastIndex++ {
+		var entry raft.Log
+		if err := logs.GetLog(found.lastIndex+1, &entry); errors.Is(err, raft.ErrLogNotFound) {
+			return found, boltfile.Damaged(snapshots, fmt.Errorf("it is an older copy: it ends before entry %d, which %s no longer has", found.lastIndex+1, logFile))
+		} else if err != nil {
+			return found, boltfile.Damaged(filepath.Join(m.dir, logFile), err)
+		}
+		if entry.Type == raft.LogConfiguration {
+			found.servers = raft.DecodeConfiguration(entry.Data)
+		}
+	}
+	return found, nil
+}
+
+func (m *Member) readSnapshot() (found contents, err error) {
+	files, err := raft.NewFileSnapshotStoreWithLogger(m.dir, 1, hclog.NewNullLogger())
+	if err != nil {
+		return found, err
+	}
+	kept, err := files.List()
+	if err != nil || len(kept) == 0 {
+		return found, err
+	}
+	_, content, err := files.Open(kept[0].ID)
+	if err != nil {
+		return found, err
+	}
+	defer content.Close()
+	found.lastIndex, found.servers = kept[0].Index, kept[0].Configuration
+	err = binary.Read(content, binary.BigEndian, &found.snapshot)
+	return found, err
 }

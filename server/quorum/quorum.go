@@ -13,6 +13,7 @@ import (
 	"net"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -50,10 +51,10 @@ type node struct {
 	raft   *raft.Raft
 	// started is closed once raft is set. Raft's own goroutines may need it sooner.
 	started chan struct{}
-	// alive ends when the Quorum is closed.
-	alive  context.Context
-	epochs epochs
-	disk   diskHealth
+	// serving ends when the server begins to stop, and alive when the Quorum is closed.
+	serving, alive context.Context
+	epoch          atomic.Pointer[epoch]
+	disk           diskHealth
 }
 
 // Quorum is this server's part in the agreement.
@@ -69,8 +70,8 @@ type Quorum struct {
 
 // Open starts to take part. Once ctx has ended, the server neither leads nor checks in, and only waits for Close.
 func Open(ctx context.Context, member *Member, config Config) (*Quorum, error) {
-	n := &node{Config: config, member: member, started: make(chan struct{}), epochs: epochs{serving: ctx}, disk: diskHealth{log: config.Log}}
-	n.epochs.present, n.epochs.end = context.WithCancel(ctx)
+	n := &node{Config: config, member: member, started: make(chan struct{}), serving: ctx, disk: diskHealth{log: config.Log}}
+	n.nextEpoch()
 	q := &Quorum{
 		node: n, follower: follower{node: n, noLeader: errElection}, roster: roster{node: n, checkIns: map[string]checkIn{}},
 		tunnels: tunnels{n, make(chan net.Conn)},
@@ -99,7 +100,7 @@ func Open(ctx context.Context, member *Member, config Config) (*Quorum, error) {
 	n.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		switch o.Data.(type) {
 		case raft.RaftState, raft.LeaderObservation:
-			n.epochs.next()
+			n.nextEpoch()
 		}
 		return false
 	}))
@@ -108,27 +109,17 @@ func Open(ctx context.Context, member *Member, config Config) (*Quorum, error) {
 	return q, nil
 }
 
-// epochs divides time at every change of this server's role or of its leader. Each epoch is a context.
-type epochs struct {
-	// serving ends when the server begins to stop, and all epochs end with it.
-	serving context.Context
-
-	mu      sync.Mutex
-	present context.Context
-	end     context.CancelFunc
+// An epoch is a context that ends at the next change of this server's role or of its leader.
+type epoch struct {
+	context.Context
+	end context.CancelFunc
 }
 
-func (e *epochs) next() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.end()
-	e.present, e.end = context.WithCancel(e.serving)
-}
-
-func (e *epochs) current() context.Context {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.present
+func (n *node) nextEpoch() {
+	ctx, end := context.WithCancel(n.serving)
+	if last := n.epoch.Swap(&epoch{ctx, end}); last != nil {
+		last.end()
+	}
 }
 
 // stepDown hands the lead to another server, if this one has it. That is quicker than waiting for an election.
@@ -145,7 +136,7 @@ func (n *node) stepDown() {
 func (q *Quorum) Close() error {
 	q.node.stepDown()
 	q.stop()
-	q.node.epochs.next()
+	q.node.nextEpoch()
 	q.running.Wait()
 	return errors.Join(q.node.raft.Shutdown().Error(), q.logs.Close())
 }
@@ -169,7 +160,7 @@ func await(ctx context.Context, future raft.Future) error {
 // Lead returns nil once the server is stopping.
 func (q *Quorum) Lead() (term context.Context) {
 	n := q.node
-	for term = n.epochs.current(); n.epochs.serving.Err() == nil; term = n.epochs.current() {
+	for term = n.epoch.Load(); n.serving.Err() == nil; term = n.epoch.Load() {
 		if n.leads() && await(term, n.raft.Barrier(0)) == nil {
 			q.ledSince.Store(new(time.Now()))
 			return term

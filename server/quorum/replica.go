@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -81,7 +82,7 @@ func (r replica) catchUp(content []byte) error {
 	<-r.started
 	address, _ := r.raft.LeaderWithID()
 	r.Log.Info("fetching a copy of the store and the accounting", "from", address)
-	if err := r.Storage.Take(r.alive, CopyFrom(r.alive, string(address), r.Identity, r.Storage.Ledger.Last())); err != nil {
+	if err := r.Storage.Take(r.alive, CopyFrom(r.alive, string(address), r.Identity, r.Storage.Ledger.Last(), math.MaxInt64)); err != nil {
 		return err
 	}
 	r.disk.note(&r.disk.storeError, nil)
@@ -121,22 +122,25 @@ func (s *sink) Close() error {
 	return s.SnapshotSink.Close()
 }
 
-// CopyFrom yields a copy of another server, but for the accounting records up to after.
-func CopyFrom(ctx context.Context, address string, identity *trust.Identity, after uint64) storage.Parts {
+// CopyFrom yields a copy of another server, but for the accounting records up to after. It gives up once that server has been silent for timeout.
+func CopyFrom(ctx context.Context, address string, identity *trust.Identity, after uint64, timeout time.Duration) storage.Parts {
 	return func(yield func(*pb.CopyPart, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		silence := time.AfterFunc(timeout, cancel)
+		defer silence.Stop()
 		conn, err := relay.DialServer(address, identity.CallingServer())
+		var parts rpc.Peers_CopyClient
+		if err == nil {
+			defer conn.Close()
+			parts, err = rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Sequence: after})
+		}
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		defer conn.Close()
-		parts, err := rpc.NewPeersClient(conn).Copy(ctx, &pb.CopyRequest{Sequence: after})
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for part, err := parts.Recv(); !errors.Is(err, io.EOF) && yield(part, err) && err == nil; {
-			part, err = parts.Recv()
+		for part, err := parts.Recv(); !errors.Is(err, io.EOF) && yield(part, err) && err == nil; part, err = parts.Recv() {
+			silence.Reset(timeout)
 		}
 	}
 }

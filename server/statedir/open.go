@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/server/authority"
 	"gridiron/server/boltfile"
@@ -119,28 +118,13 @@ func fetchAccounting(ctx context.Context, dir string, member *quorum.Member) (fr
 	}
 	failures := []error{errors.New("no other server has given a copy")}
 	for _, address := range addresses {
-		err := fetchAccountingFrom(ctx, dir, address, trust.NewIdentity(signer.Authorities, certificate))
+		err := storage.TakeAccounting(dir, quorum.CopyFrom(ctx, address, trust.NewIdentity(signer.Authorities, certificate), 0, fetchTimeout))
 		if err == nil {
 			return address, nil
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", address, err))
 	}
 	return "", errors.Join(failures...)
-}
-
-func fetchAccountingFrom(ctx context.Context, dir, address string, identity *trust.Identity) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	silence := time.AfterFunc(fetchTimeout, cancel)
-	defer silence.Stop()
-	return storage.TakeAccounting(dir, func(yield func(*pb.CopyPart, error) bool) {
-		for part, err := range quorum.CopyFrom(ctx, address, identity, 0) {
-			silence.Reset(fetchTimeout)
-			if !yield(part, err) {
-				return
-			}
-		}
-	})
 }
 
 // damagedFile names the file that an error blames, if any. For a file in the Raft folder it names that folder.

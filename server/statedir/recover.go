@@ -1,6 +1,7 @@
 package statedir
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,7 +27,6 @@ import (
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/authority"
-	"gridiron/server/boltfile"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/ledger"
@@ -39,17 +39,23 @@ import (
 // so that no server starts on them before the last has come.
 var serverFiles = []string{storage.AuthorityFile, storage.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.IndexFile, storage.RaftFolder, storage.StoreFile}
 
+func serverFilesIn(dir string) []string {
+	return slices.DeleteFunc(slices.Clone(serverFiles), func(name string) bool { return !exists(filepath.Join(dir, name)) })
+}
+
 func checkVacant(stateDir string) error {
-	var found []string
-	for _, name := range serverFiles {
-		if exists(filepath.Join(stateDir, name)) {
-			found = append(found, name)
-		}
-	}
-	if found != nil {
+	if found := serverFilesIn(stateDir); len(found) > 0 {
 		return fmt.Errorf("%s has a server's files already; stop that server, and move these away: %s", stateDir, strings.Join(found, " "))
 	}
 	return os.MkdirAll(stateDir, 0o755)
+}
+
+// findMember is quorum.Find for a folder that must have a server's files.
+func findMember(stateDir string) (*quorum.Member, error) {
+	if len(serverFilesIn(stateDir)) == 0 {
+		return nil, fmt.Errorf("%s has no server's files", stateDir)
+	}
+	return quorum.Find(stateDir)
 }
 
 // Join prepares a state folder for a further server of a running cluster.
@@ -87,84 +93,63 @@ type Recovered struct {
 }
 
 // Restore fills a state folder from a backup. A backup that is not whole leaves nothing there.
-func (r Recovery) Restore(ctx context.Context, backup io.Reader) (Recovered, error) {
+func (r Recovery) Restore(ctx context.Context, backup io.Reader) (found Recovered, err error) {
 	header, parts, err := storage.ReadBackup(backup)
 	if err == nil {
 		err = checkVacant(r.StateDir)
 	}
 	if err != nil {
-		return Recovered{}, err
+		return found, err
 	}
 	draft, err := os.MkdirTemp(r.StateDir, ".restore")
 	if err != nil {
-		return Recovered{}, err
+		return found, err
 	}
 	defer os.RemoveAll(draft)
 	taken := header.Taken.AsTime().Local()
-	var found Recovered
 	err = withStorage(draft, func(disk *storage.Storage) (err error) {
-		if err := disk.Take(ctx, parts); err != nil {
-			return err
+		if err = disk.Take(ctx, parts); err == nil {
+			found, err = r.recover(disk, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339), Age: time.Since(taken)})
 		}
-		found, err = r.recover(disk, core.Restoration{Name: header.Name, Source: "the backup of " + taken.Format(time.RFC3339), Age: time.Since(taken)})
 		return err
 	})
 	found.Taken = taken
 	if err == nil {
 		err = hostfs.ReplaceFile(filepath.Join(draft, storage.AuthorityFile), header.Authority)
 	}
-	for _, name := range serverFiles {
-		if _, missing := os.Stat(filepath.Join(draft, name)); err == nil && missing == nil {
+	for _, name := range serverFilesIn(draft) {
+		if err == nil {
 			err = os.Rename(filepath.Join(draft, name), filepath.Join(r.StateDir, name))
 		}
 	}
-	return found, errors.Join(err, boltfile.SyncFolder(r.StateDir))
+	return found, errors.Join(err, hostfs.Sync(r.StateDir))
 }
 
 // GoAlone makes one of several servers the only one. If that is cut short, it can be done again.
 func (r Recovery) GoAlone() (found Recovered, err error) {
-	if err := checkOccupied(r.StateDir); err != nil {
-		return found, err
-	}
-	member, err := quorum.Find(r.StateDir)
-	if err == nil {
-		err = withStorage(r.StateDir, func(disk *storage.Storage) (err error) {
-			found, err = r.goAlone(disk, member)
-			return err
-		})
-	}
-	return found, adviseAlone(err)
-}
-
-func (r Recovery) goAlone(disk *storage.Storage, member *quorum.Member) (Recovered, error) {
-	position, err := disk.Store.Position()
-	switch {
-	case err != nil:
-		return Recovered{}, err
-	case member == nil && !quorum.Belongs(position):
-		return Recovered{}, fmt.Errorf("the server in %s is not one of several", r.StateDir)
-	case position.Commit == 0:
-		return Recovered{}, errNoCopy
-	}
-	if err := quorum.Salvage(disk, member); err != nil {
-		return Recovered{}, err
-	}
-	host := r.Host
-	if member != nil {
-		host = member.Host
-	}
-	found, err := r.recover(disk, core.Restoration{Source: "the store of server " + host + " alone"})
+	member, err := findMember(r.StateDir)
 	if err != nil {
-		return found, err
+		return found, adviseAlone(err)
 	}
-	return found, quorum.Leave(disk)
-}
-
-func checkOccupied(stateDir string) error {
-	if !slices.ContainsFunc(serverFiles, func(name string) bool { return exists(filepath.Join(stateDir, name)) }) {
-		return fmt.Errorf("%s has no server's files", stateDir)
-	}
-	return nil
+	err = withStorage(r.StateDir, func(disk *storage.Storage) error {
+		switch position, err := disk.Store.Position(); {
+		case err != nil:
+			return err
+		case member == nil && !quorum.Belongs(position):
+			return fmt.Errorf("the server in %s is not one of several", r.StateDir)
+		case position.Commit == 0:
+			return errNoCopy
+		}
+		if err := quorum.Salvage(disk, member); err != nil {
+			return err
+		}
+		name := cmp.Or(member, &quorum.Member{Host: r.Host}).Host
+		if found, err = r.recover(disk, core.Restoration{Source: "the store of server " + name + " alone"}); err != nil {
+			return err
+		}
+		return quorum.Leave(disk)
+	})
+	return found, adviseAlone(err)
 }
 
 // Head describes the host and the user that a server runs on and as.

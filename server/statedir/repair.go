@@ -38,31 +38,21 @@ type Repaired struct {
 
 // Run changes only what it finds wrong.
 func (r Repair) Run(ctx context.Context) (done Repaired, err error) {
-	if err := checkOccupied(r.StateDir); err != nil {
-		return done, err
-	}
-	member, err := quorum.Find(r.StateDir)
-	if err == nil && member != nil && (r.Older || r.NewAuthority) {
+	member, err := findMember(r.StateDir)
+	if member != nil && (r.Older || r.NewAuthority) {
 		return done, fmt.Errorf("the server in %s is one of several, and --older and --new-authority are for one that is alone", r.StateDir)
 	}
 	if err == nil {
-		err = r.run(ctx, member, &done)
+		err = r.repairAccounting(ctx, member, &done)
+	}
+	if err == nil {
+		err = withStorage(r.StateDir, func(disk *storage.Storage) error { return r.repairRest(disk, member, &done) })
+	}
+	if err == nil && done.Store != nil {
+		// The store now has sequence numbers for the records that only the text files have.
+		err = r.repairAccounting(ctx, member, &done)
 	}
 	return done, Advise(err, member)
-}
-
-func (r Repair) run(ctx context.Context, member *quorum.Member, done *Repaired) error {
-	if err := r.repairAccounting(ctx, member, done); err != nil {
-		return err
-	}
-	if err := withStorage(r.StateDir, func(disk *storage.Storage) error { return r.repairRest(disk, member, done) }); err != nil {
-		return err
-	}
-	if done.Store == nil {
-		return nil
-	}
-	// The store now has numbers for the records that only the text files have.
-	return r.repairAccounting(ctx, member, done)
 }
 
 func (r Repair) repairAccounting(ctx context.Context, member *quorum.Member, done *Repaired) error {
@@ -123,7 +113,7 @@ func (r Repair) repairStore(disk *storage.Storage) (*Recovered, error) {
 	for line := range ledger.TextLines(disk.Dir) {
 		from.LastJob, records = max(from.LastJob, id.Job(line.Job)), records+1
 	}
-	if disk.Ledger.TextAhead() || disk.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {
+	if disk.Ledger.TextAhead || disk.Ledger.Lost() > 0 && from.LastJob > loaded.LastJob {
 		from.LastSequence = disk.Ledger.Last() + records
 	} else if !r.Older && disk.Ledger.Last() <= loaded.LastSequence {
 		return nil, nil

@@ -124,7 +124,7 @@ func (s *Storage) Load() (*state.State, uint64, error) {
 		return nil, 0, err
 	}
 	if accounted := s.Ledger.Last(); accounted > loaded.LastSequence {
-		return nil, 0, s.olderStore("it knows of %d endings, and %s has %d", loaded.LastSequence, ledger.IndexFile, accounted)
+		return nil, 0, s.olderStore("it knows of %d accounting records, and %s has %d", loaded.LastSequence, ledger.IndexFile, accounted)
 	}
 	return loaded, commit, nil
 }
@@ -132,7 +132,7 @@ func (s *Storage) Load() (*state.State, uint64, error) {
 // CheckText refuses a store that is older than the accounting's text file. Only a lone server calls it, since one of
 // several gets the later commits from the others.
 func (s *Storage) CheckText() error {
-	if s.Ledger.TextAhead() {
+	if s.Ledger.TextAhead {
 		return s.olderStore("the file %s has jobs that ended later than any which it knows of", ledger.TextFile)
 	}
 	return nil

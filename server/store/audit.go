@@ -36,7 +36,7 @@ func (w *writer) audit(commit *pb.Commit) {
 func (s *Store) AuditLog(since time.Time) iter.Seq2[*pb.AuditEntry, error] {
 	return func(yield func(*pb.AuditEntry, error) bool) {
 		for from := []byte{0}; from != nil; {
-			page, err := get(s, func(tx *bolt.Tx) (page []*pb.AuditEntry, err error) {
+			page, err := view(s, func(tx *bolt.Tx) (page []*pb.AuditEntry, err error) {
 				page, from = auditPage(tx, from)
 				return page, nil
 			})

@@ -51,7 +51,7 @@ func blobSize(tx *bolt.Tx, digest []byte) int { return len(tx.Bucket([]byte(blob
 
 // BlobSize is 0 for a blob that the store does not have.
 func (s *Store) BlobSize(digest []byte) (int, error) {
-	return get(s, func(tx *bolt.Tx) (int, error) { return blobSize(tx, digest), nil })
+	return view(s, func(tx *bolt.Tx) (int, error) { return blobSize(tx, digest), nil })
 }
 
 // ErrNoBlob says that a blob has been deleted, since no job uses it any more.
@@ -59,7 +59,7 @@ var ErrNoBlob = errors.New("the job has ended")
 
 // Blob reads a script or an environment.
 func (s *Store) Blob(digest []byte) ([]byte, error) {
-	return get(s, func(tx *bolt.Tx) ([]byte, error) {
+	return view(s, func(tx *bolt.Tx) ([]byte, error) {
 		if value, found := lookUp(tx.Bucket([]byte(blobsBucket)), digest); found {
 			return bytes.Clone(value), nil
 		}

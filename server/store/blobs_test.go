@@ -9,6 +9,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"gridiron/proto/pb"
+	"gridiron/server/boltfile"
 )
 
 func TestALargeScriptIsNotWrittenAgainWithItsNeighbours(t *testing.T) {
@@ -47,7 +48,7 @@ func TestALargeScriptIsNotWrittenAgainWithItsNeighbours(t *testing.T) {
 	for serial := 199; serial >= 0; serial-- {
 		commit(&pb.Commit{Checkpoint: &pb.Checkpoint{Unused: [][]byte{digest(serial)}}})
 	}
-	if err := s.view(func(tx *bolt.Tx) error {
+	if err := boltfile.View(s.db, func(tx *bolt.Tx) error {
 		if key, _ := tx.Bucket([]byte(blobsBucket)).Cursor().First(); key != nil {
 			t.Errorf("%x is left", key)
 		}

@@ -18,7 +18,7 @@ const partBytes = 1 << 20
 // Dump hands over every entry as of one moment, and returns the position then. A commit that must grow the file waits
 // until Dump returns, so take must be quick.
 func (s *Store) Dump(take func(*pb.CopyPart) error) (*pb.Position, error) {
-	return get(s, func(tx *bolt.Tx) (*pb.Position, error) {
+	return view(s, func(tx *bolt.Tx) (*pb.Position, error) {
 		position, err := positionOf(tx)
 		if err != nil {
 			return nil, err
@@ -68,12 +68,11 @@ func keepOwnFields(from, to *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	return edit(to, func(w *writer) error {
+	return edit(to, func(w *writer) {
 		if own.Commit > w.position.Commit {
-			return fmt.Errorf("the copy ends at commit %d, and the store has %d", w.position.Commit, own.Commit)
+			w.fail(fmt.Errorf("the copy ends at commit %d, and the store has %d", w.position.Commit, own.Commit))
 		}
 		w.position.Membership, w.position.LogIndex, w.position.Rotations = own.Membership, own.LogIndex, own.Rotations
-		return nil
 	})
 }
 

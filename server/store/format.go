@@ -74,19 +74,15 @@ func create(tx *bolt.Tx) error {
 	if err := boltfile.CreateBuckets(tx, append([]string{metaBucket, auditBucket}, summedBuckets...)); err != nil {
 		return err
 	}
-	sums := map[string]uint64{}
-	for _, name := range summedBuckets {
-		sums[name] = 0
-	}
-	return errors.Join(setPosition(tx, &pb.Position{Sums: sums}), setFormat(tx))
+	return errors.Join(setPosition(tx, &pb.Position{}), setFormat(tx))
 }
 
 func upgrade(tx *bolt.Tx, from int) error {
-	return edit(tx, func(w *writer) error {
+	return edit(tx, func(w *writer) {
 		for _, step := range upgrades[from-oldestFormat:] {
 			step(w)
 		}
-		return setFormat(tx)
+		w.fail(setFormat(tx))
 	})
 }
 

@@ -60,44 +60,34 @@ func Open(path string) (*Store, error) {
 // Close waits for transactions under way.
 func (s *Store) Close() error { return s.db.Close() }
 
-func (s *Store) view(read func(*bolt.Tx) error) error {
+// view runs a read-only transaction.
+func view[T any](s *Store, read func(*bolt.Tx) (T, error)) (result T, err error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return boltfile.View(s.db, read)
-}
-
-// get is view for a function that has a result.
-func get[T any](s *Store, read func(*bolt.Tx) (T, error)) (result T, err error) {
-	err = s.view(func(tx *bolt.Tx) (err error) {
+	err = boltfile.View(s.db, func(tx *bolt.Tx) (err error) {
 		result, err = read(tx)
 		return err
 	})
 	return result, err
 }
 
-func (s *Store) update(change func(*writer) error) error {
+func (s *Store) update(change func(*writer)) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.db.Update(func(tx *bolt.Tx) error { return edit(tx, change) })
 }
 
 // Position tells how far the store has come.
-func (s *Store) Position() (*pb.Position, error) { return get(s, positionOf) }
+func (s *Store) Position() (*pb.Position, error) { return view(s, positionOf) }
 
 // SetMembership notes whether the store belongs with a Raft log. The store then counts as having taken no entry of that log.
 func (s *Store) SetMembership(membership pb.Membership) error {
-	return s.update(func(w *writer) error {
-		w.position.Membership, w.position.LogIndex = membership, 0
-		return nil
-	})
+	return s.update(func(w *writer) { w.position.Membership, w.position.LogIndex = membership, 0 })
 }
 
 // SetRotations notes how often the key in this server's authority file has been replaced.
 func (s *Store) SetRotations(rotations uint32) error {
-	return s.update(func(w *writer) error {
-		w.position.Rotations = rotations
-		return nil
-	})
+	return s.update(func(w *writer) { w.position.Rotations = rotations })
 }
 
 // A commit that is not the next is refused with one of these.
@@ -109,31 +99,34 @@ var (
 // Commit returns once the whole commit is on disk. It drops the accounting records up to the sequence number
 // accounted, which the caller has made durable elsewhere.
 func (s *Store) Commit(commit *pb.Commit, accounted uint64) error {
-	return s.update(func(w *writer) error {
-		position := w.position
+	return s.update(func(w *writer) {
 		switch {
-		case commit.Number <= position.Commit:
-			return ErrAlreadyStored
-		case commit.Number > position.Commit+1:
-			return ErrGap
+		case commit.Number <= w.position.Commit:
+			w.fail(ErrAlreadyStored)
+		case commit.Number > w.position.Commit+1:
+			w.fail(ErrGap)
+		default:
+			w.commit(commit, accounted)
 		}
-		for _, blob := range commit.Blobs {
-			w.putBlob(blob.Key, blob.Value)
-		}
-		w.accounting(commit.Accounting, accounted)
-		if commit.Checkpoint != nil {
-			w.checkpoint(commit.Checkpoint)
-		} else {
-			w.log(commit.Records)
-		}
-		w.audit(commit)
-		position.Commit, position.LastSequence = commit.Number, commit.LastSequence
-		position.PrivateJobs = cmp.Or(commit.PrivateJobs, position.PrivateJobs)
-		if commit.LogIndex > 0 {
-			position.Membership, position.LogIndex = pb.Membership_MEMBERSHIP_MEMBER, commit.LogIndex
-		}
-		return nil
 	})
+}
+
+func (w *writer) commit(commit *pb.Commit, accounted uint64) {
+	for _, blob := range commit.Blobs {
+		w.putBlob(blob.Key, blob.Value)
+	}
+	w.accounting(commit.Accounting, accounted)
+	if commit.Checkpoint != nil {
+		w.checkpoint(commit.Checkpoint)
+	} else {
+		w.log(commit.Records)
+	}
+	w.audit(commit)
+	w.position.Commit, w.position.LastSequence = commit.Number, commit.LastSequence
+	w.position.PrivateJobs = cmp.Or(commit.PrivateJobs, w.position.PrivateJobs)
+	if commit.LogIndex > 0 {
+		w.position.Membership, w.position.LogIndex = pb.Membership_MEMBERSHIP_MEMBER, commit.LogIndex
+	}
 }
 
 func (w *writer) log(records []*pb.Record) {
@@ -174,7 +167,7 @@ func (w *writer) checkpoint(checkpoint *pb.Checkpoint) {
 
 // Load rebuilds the state, and returns it with the number of its last commit.
 func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
+	commit, err = view(s, func(tx *bolt.Tx) (uint64, error) {
 		defer boltfile.Unmap(tx)
 		r := reader{tx: tx}
 		isJob := func(key []byte) bool { return bytes.HasPrefix(key, []byte(state.JobKeys)) }
@@ -187,21 +180,20 @@ func (s *Store) Load() (loaded *state.State, commit uint64, err error) {
 		}
 		loaded, err = state.Restore(read[pb.Row](&r, rowsBucket, func(key []byte) bool { return !isJob(key) }), read[pb.Row](&r, rowsBucket, isJob), records)
 		if errors.Is(err, state.ErrUnknownKind) {
-			return fmt.Errorf("%s was written by a later release: %w", tx.DB().Path(), err)
+			return 0, fmt.Errorf("%s was written by a later release: %w", tx.DB().Path(), err)
 		} else if err := cmp.Or(r.err, err); err != nil {
-			return boltfile.Damaged(tx.DB().Path(), err)
+			return 0, boltfile.Damaged(tx.DB().Path(), err)
 		}
 		loaded.MeasureBlobs(blobSizes(tx))
 		position, err := positionOf(tx)
-		commit = position.GetCommit()
-		return err
+		return position.GetCommit(), err
 	})
 	return loaded, commit, err
 }
 
 // Unaccounted reads the accounting records that the store has not dropped yet.
 func (s *Store) Unaccounted() ([]*pb.AccountingRecord, error) {
-	return get(s, func(tx *bolt.Tx) (records []*pb.AccountingRecord, err error) {
+	return view(s, func(tx *bolt.Tx) (records []*pb.AccountingRecord, err error) {
 		r := reader{tx: tx}
 		for entry := range read[pb.AccountingRecords](&r, accountingBucket, anyKey) {
 			records = append(records, entry.Records...)

@@ -77,7 +77,7 @@ func deletion(job uint64) *pb.Commit {
 
 func TestAScriptStaysUntilTheCheckpointAfterItsJobAndARecordUntilItIsAccounted(t *testing.T) {
 	d, digest := newCommitter(t), sha256.Sum256([]byte("x"))
-	// step gives the jobs, scripts and endings that a restart would find.
+	// step gives the jobs, scripts and accounting records that a restart would find.
 	step := func(commit *pb.Commit, checkpoint bool, accounted uint64) [3]int {
 		d.commit(commit, checkpoint, accounted)
 		must(0, d.Close())
@@ -101,13 +101,15 @@ func TestOnlyTheNextCommitIsTaken(t *testing.T) {
 	}
 }
 
-func TestAStoreOfALaterFormatIsRefusedByName(t *testing.T) {
-	d := newCommitter(t)
-	must(0, d.Close())
-	db := must(bolt.Open(d.path, 0o600, nil))
-	must(0, errors.Join(db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99")) }), db.Close()))
-	if _, err := store.Open(d.path); err == nil || !strings.Contains(err.Error(), `format "99"`) {
-		t.Errorf("got %v", err)
+func TestAFormatThatCannotBeReadIsRefusedByName(t *testing.T) {
+	for format, words := range map[string]string{"99": `has format "99"`, "x": `has format "x"`, "1": "has format 1, which is older than the first release; run the server"} {
+		d := newCommitter(t)
+		must(0, d.Close())
+		db := must(bolt.Open(d.path, 0o600, nil))
+		must(0, errors.Join(db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte(format)) }), db.Close()))
+		if _, err := store.Open(d.path); err == nil || !strings.Contains(err.Error(), words) || errors.Is(err, boltfile.ErrDamaged) {
+			t.Errorf("format %s: got %v", format, err)
+		}
 	}
 }
 
@@ -158,8 +160,11 @@ func TestADamagedStoreIsNamedOrIsWhole(t *testing.T) {
 				t.Errorf("try %d: it opened, with other entries", try)
 			}
 			s.Close()
-		} else if named++; !errors.Is(err, boltfile.ErrDamaged) && !strings.Contains(err.Error(), "has format") || !strings.Contains(err.Error(), path) {
-			t.Errorf("try %d: %v", try, err)
+		} else {
+			named++
+			if !errors.Is(err, boltfile.ErrDamaged) && !strings.Contains(err.Error(), "has format") || !strings.Contains(err.Error(), path) {
+				t.Errorf("try %d: %v", try, err)
+			}
 		}
 		os.Remove(path)
 	}

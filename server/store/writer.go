@@ -26,13 +26,16 @@ type writer struct {
 }
 
 // edit lets a function change the buckets and the position, and then stores the position.
-func edit(tx *bolt.Tx, change func(*writer) error) error {
+func edit(tx *bolt.Tx, change func(*writer)) error {
 	position, err := positionOf(tx)
 	if err != nil {
 		return err
 	}
+	if position.Sums == nil {
+		position.Sums = map[string]uint64{}
+	}
 	w := &writer{tx: tx, position: position}
-	w.fail(change(w))
+	change(w)
 	return cmp.Or(w.err, setPosition(tx, position))
 }
 

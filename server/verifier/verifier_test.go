@@ -13,7 +13,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// It acts on the job's name, and gives its own process id and user as the account.
+// The script acts on the job's name, and gives its own process id and user as the account.
 const script = `#!/bin/sh
 while read -r verb name value; do
   case $verb:$name in
