@@ -61,16 +61,16 @@ type ClusterClient interface {
 	Control(ctx context.Context, in *pb.ControlRequest, opts ...grpc.CallOption) (*pb.ControlResponse, error)
 	Alter(ctx context.Context, in *pb.AlterRequest, opts ...grpc.CallOption) (*pb.AlterResponse, error)
 	Retry(ctx context.Context, in *pb.RetryRequest, opts ...grpc.CallOption) (*pb.RetryResponse, error)
-	// Cut into pages. Each job is as it stood at one moment, but in a listing of over a thousand that is not the same moment for all.
+	// The answer comes in pages. Each job is as it stood at one moment, but in a listing of over a thousand jobs that is not the same moment for all.
 	Status(ctx context.Context, in *pb.StatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.StatusResponse], error)
 	Accounting(ctx context.Context, in *pb.AccountingRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AccountingResponse], error)
-	// One stream of one task, from wherever it lies now.
+	// Reads one output stream of one task, from wherever it lies now.
 	Logs(ctx context.Context, in *pb.LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.LogsResponse], error)
-	// One message for each host of each run, as the hosts answer.
+	// Gives one message for each host of each run, as the hosts answer.
 	Inspect(ctx context.Context, in *pb.InspectRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Inspection], error)
 	Broadcast(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse], error)
 	GetConfig(ctx context.Context, in *pb.GetConfigRequest, opts ...grpc.CallOption) (*pb.GetConfigResponse, error)
-	// All of the changes, or none.
+	// Makes all of the changes, or none.
 	Configure(ctx context.Context, in *pb.ConfigureRequest, opts ...grpc.CallOption) (*pb.ConfigureResponse, error)
 	ControlQueues(ctx context.Context, in *pb.ControlQueuesRequest, opts ...grpc.CallOption) (*pb.ControlQueuesResponse, error)
 	Reserve(ctx context.Context, in *pb.ReserveRequest, opts ...grpc.CallOption) (*pb.ReserveResponse, error)
@@ -437,16 +437,16 @@ type ClusterServer interface {
 	Control(context.Context, *pb.ControlRequest) (*pb.ControlResponse, error)
 	Alter(context.Context, *pb.AlterRequest) (*pb.AlterResponse, error)
 	Retry(context.Context, *pb.RetryRequest) (*pb.RetryResponse, error)
-	// Cut into pages. Each job is as it stood at one moment, but in a listing of over a thousand that is not the same moment for all.
+	// The answer comes in pages. Each job is as it stood at one moment, but in a listing of over a thousand jobs that is not the same moment for all.
 	Status(*pb.StatusRequest, grpc.ServerStreamingServer[pb.StatusResponse]) error
 	Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error
-	// One stream of one task, from wherever it lies now.
+	// Reads one output stream of one task, from wherever it lies now.
 	Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error
-	// One message for each host of each run, as the hosts answer.
+	// Gives one message for each host of each run, as the hosts answer.
 	Inspect(*pb.InspectRequest, grpc.ServerStreamingServer[pb.Inspection]) error
 	Broadcast(grpc.ClientStreamingServer[pb.BroadcastRequest, pb.BroadcastResponse]) error
 	GetConfig(context.Context, *pb.GetConfigRequest) (*pb.GetConfigResponse, error)
-	// All of the changes, or none.
+	// Makes all of the changes, or none.
 	Configure(context.Context, *pb.ConfigureRequest) (*pb.ConfigureResponse, error)
 	ControlQueues(context.Context, *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error)
 	Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error)
@@ -1113,18 +1113,18 @@ const (
 type NodesClient interface {
 	// This and Peers.Enlist need a token, and no certificate.
 	Join(ctx context.Context, in *pb.JoinRequest, opts ...grpc.CallOption) (*pb.JoinResponse, error)
-	// A fresh certificate for the caller's key.
+	// Gives a fresh certificate for the caller's key.
 	Renew(ctx context.Context, in *pb.RenewRequest, opts ...grpc.CallOption) (*pb.JoinResponse, error)
-	// Only the leader answers.
+	// Finds the leader: a server answers only once it leads.
 	Seek(ctx context.Context, in *pb.SeekRequest, opts ...grpc.CallOption) (*pb.SeekResponse, error)
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.Reports, pb.Orders], error)
-	// The script or environment of a run on the caller.
+	// Gives the script or the environment of a run on the caller's host.
 	Fetch(ctx context.Context, in *pb.FetchRequest, opts ...grpc.CallOption) (*pb.FetchResponse, error)
-	// The first host of a session that was submitted from the caller.
+	// Finds the first host of an interactive job that was submitted from the caller's host.
 	Locate(ctx context.Context, in *pb.LocateRequest, opts ...grpc.CallOption) (*pb.Contact, error)
-	// How to reach a host that a run of the caller, or a parcel, names.
+	// Says how to reach a host that one of the caller's runs or deliveries names.
 	Route(ctx context.Context, in *pb.RouteRequest, opts ...grpc.CallOption) (*pb.RouteResponse, error)
-	// As whom the caller may read and write files for another host's run or parcel.
+	// Says as whom the caller may read and write files for another host's run or delivery.
 	Permit(ctx context.Context, in *pb.PermitRequest, opts ...grpc.CallOption) (*pb.User, error)
 }
 
@@ -1225,18 +1225,18 @@ func (c *nodesClient) Permit(ctx context.Context, in *pb.PermitRequest, opts ...
 type NodesServer interface {
 	// This and Peers.Enlist need a token, and no certificate.
 	Join(context.Context, *pb.JoinRequest) (*pb.JoinResponse, error)
-	// A fresh certificate for the caller's key.
+	// Gives a fresh certificate for the caller's key.
 	Renew(context.Context, *pb.RenewRequest) (*pb.JoinResponse, error)
-	// Only the leader answers.
+	// Finds the leader: a server answers only once it leads.
 	Seek(context.Context, *pb.SeekRequest) (*pb.SeekResponse, error)
 	Link(grpc.BidiStreamingServer[pb.Reports, pb.Orders]) error
-	// The script or environment of a run on the caller.
+	// Gives the script or the environment of a run on the caller's host.
 	Fetch(context.Context, *pb.FetchRequest) (*pb.FetchResponse, error)
-	// The first host of a session that was submitted from the caller.
+	// Finds the first host of an interactive job that was submitted from the caller's host.
 	Locate(context.Context, *pb.LocateRequest) (*pb.Contact, error)
-	// How to reach a host that a run of the caller, or a parcel, names.
+	// Says how to reach a host that one of the caller's runs or deliveries names.
 	Route(context.Context, *pb.RouteRequest) (*pb.RouteResponse, error)
-	// As whom the caller may read and write files for another host's run or parcel.
+	// Says as whom the caller may read and write files for another host's run or delivery.
 	Permit(context.Context, *pb.PermitRequest) (*pb.User, error)
 	mustEmbedUnimplementedNodesServer()
 }
@@ -1485,6 +1485,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type PeersClient interface {
+	// Lets a new server join: it redeems its token for the cluster's authority.
 	Enlist(ctx context.Context, in *pb.EnlistRequest, opts ...grpc.CallOption) (*pb.EnlistResponse, error)
 	CheckIn(ctx context.Context, in *pb.CheckInRequest, opts ...grpc.CallOption) (*pb.CheckInResponse, error)
 	Copy(ctx context.Context, in *pb.CopyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error)
@@ -1566,6 +1567,7 @@ type Peers_TunnelClient = grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData]
 // All implementations must embed UnimplementedPeersServer
 // for forward compatibility.
 type PeersServer interface {
+	// Lets a new server join: it redeems its token for the cluster's authority.
 	Enlist(context.Context, *pb.EnlistRequest) (*pb.EnlistResponse, error)
 	CheckIn(context.Context, *pb.CheckInRequest) (*pb.CheckInResponse, error)
 	Copy(*pb.CopyRequest, grpc.ServerStreamingServer[pb.CopyPart]) error
@@ -1733,7 +1735,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type RemoteClient interface {
-	// The first message holds the target; the first answer is empty, and says that it is reached.
+	// The first message holds the target; the first answer is empty, and says that the target is reached.
 	Attach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.AttachRequest, pb.AttachResponse], error)
 }
 
@@ -1762,7 +1764,7 @@ type Remote_AttachClient = grpc.BidiStreamingClient[pb.AttachRequest, pb.AttachR
 // All implementations must embed UnimplementedRemoteServer
 // for forward compatibility.
 type RemoteServer interface {
-	// The first message holds the target; the first answer is empty, and says that it is reached.
+	// The first message holds the target; the first answer is empty, and says that the target is reached.
 	Attach(grpc.BidiStreamingServer[pb.AttachRequest, pb.AttachResponse]) error
 	mustEmbedUnimplementedRemoteServer()
 }
@@ -2259,9 +2261,9 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Served by exec daemons on their own host. It needs no server.
+// Served by exec daemons, to their own host. It works without the server.
 type LoginsClient interface {
-	// Whether a user has a run here. Only root may ask about another.
+	// Says whether a user has a run on this host. Only root may ask about another user.
 	Occupies(ctx context.Context, in *OccupiesRequest, opts ...grpc.CallOption) (*OccupiesResponse, error)
 }
 
@@ -2287,9 +2289,9 @@ func (c *loginsClient) Occupies(ctx context.Context, in *OccupiesRequest, opts .
 // All implementations must embed UnimplementedLoginsServer
 // for forward compatibility.
 //
-// Served by exec daemons on their own host. It needs no server.
+// Served by exec daemons, to their own host. It works without the server.
 type LoginsServer interface {
-	// Whether a user has a run here. Only root may ask about another.
+	// Says whether a user has a run on this host. Only root may ask about another user.
 	Occupies(context.Context, *OccupiesRequest) (*OccupiesResponse, error)
 	mustEmbedUnimplementedLoginsServer()
 }
