@@ -17,7 +17,7 @@ type runCap struct {
 	setting string
 }
 
-// runCaps are counted as quotas are, so that a job which waits for one keeps no slots from others.
+// runCaps are counted as quotas are, so that a job which waits for a cap keeps no slots from others.
 func runCaps(b *config.Bounds, queue string, user *pb.User) (caps []runCap) {
 	if b.MaxRuns > 0 {
 		caps = append(caps, runCap{level{quota: "queue " + queue}, b.MaxRuns, "max_running"})
@@ -62,7 +62,7 @@ func capped(s *search, b *config.Bounds, queue string) objection {
 func queueAdmitsJob(s *search, at location) objection {
 	r, queue, spec := s.request, at.instance.ClusterQueue, s.request.spec
 	switch {
-	case spec.SingleQueue && spec.Queue != queue.Name: // such as a queue that it names for its script alone
+	case spec.SingleQueue && spec.Queue != queue.Name: // such as a queue that the job names for its script alone
 		return notRequested
 	case spec.SingleQueue || queue.Unrestricted || r.user == nil || s.skipsAdmission:
 		return objection{}

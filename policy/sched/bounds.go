@@ -11,7 +11,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// A queue's bounds (resources_min, resources_max) are written in keywords. This file holds a job to them that has not met them in those keywords.
+// A queue's bounds (resources_min, resources_max) are written in keywords. This file applies them to a job that asks for resources by other names.
 
 // PlainAmounts gives what the resources that the job asks for without a keyword come to, with so many slots.
 func (r *Request) PlainAmounts(slots int) reslist.Amounts {
@@ -46,7 +46,7 @@ func (r *Request) Within(least, most reslist.List) error {
 	}
 	amounts := r.amounts(slots, slots)
 	for _, bound := range least {
-		amounts[bound.Spelling.Name] += 0 // a queue for long or large jobs takes only those that say they are
+		amounts[bound.Spelling.Name] += 0 // a queue for long or large jobs takes only jobs that say they are long or large
 	}
 	return amounts.Within(least, nil)
 }
@@ -82,24 +82,4 @@ func (s *search) allocateFewer(tooLarge *pb.Allocation, outside error, candidate
 		s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the free slots lie on too many hosts, since a job's " + outside.Error()})
 	}
 	return s.allocate(fewer, candidates)
-}
-
-// HostCount is how many hosts an allocation lies on.
-func HostCount(allocation *pb.Allocation) (hosts int) {
-	for i, share := range allocation.Shares {
-		if i == 0 || share.Host != allocation.Shares[i-1].Host {
-			hosts++
-		}
-	}
-	return hosts
-}
-
-// SlotsOn is how many slots an allocation has on a host.
-func SlotsOn(allocation *pb.Allocation, host string) (slots int) {
-	for _, share := range allocation.Shares {
-		if share.Host == host {
-			slots += int(share.Slots)
-		}
-	}
-	return slots
 }

@@ -9,6 +9,7 @@ import (
 )
 
 // assignDevices picks the GPUs that an allocation has been counted for, and the cores that its job wants.
+// It picks what is free in all views of the search, so a reservation whose allocation names devices keeps them.
 func (s *search) assignDevices(allocation *pb.Allocation) {
 	c, r := s.cluster, s.request
 	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == config.GPU })
@@ -34,13 +35,13 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 			gpusOn[host] += int(demand.Amount * float64(times))
 		}
 		if HasGPUs(c.Config, host) {
-			devices.Gpus = c.Runs.used.lowestFree(host, "gpu", gpusOn[host])
+			devices.Gpus = s.lowestFree(host, "gpu", gpusOn[host])
 		}
 		if r.spec.NumberedSlots {
-			devices.Slots = c.Runs.used.lowestFree(host, "slot", slotsOn[host])
+			devices.Slots = s.lowestFree(host, "slot", slotsOn[host])
 		}
 		if r.spec.CoreBinding != nil {
-			devices.Cores, devices.CoresPerSocket = c.Runs.used.freeCores(host, c.Hosts[host].Load, r.spec.CoreBinding, slotsOn[host])
+			devices.Cores, devices.CoresPerSocket = s.freeCores(host, c.Hosts[host].Load, r.spec.CoreBinding, slotsOn[host])
 		}
 		if devices.Gpus != nil || devices.Cores != nil || devices.Slots != nil {
 			allocation.Devices = append(allocation.Devices, devices)
@@ -57,10 +58,12 @@ func HasGPUs(cfg *config.Cluster, host string) bool {
 	return counted && count <= maxGPUs
 }
 
-// lowestFree gives the lowest numbers, which the host's capacity keeps below its count.
-func (u usage) lowestFree(host, kind string, count int) (numbers []uint32) {
+func (vs views) taken(device account) bool { return vs.used(device.level, device.resource) > 0 }
+
+// lowestFree gives the lowest numbers that are free. The host's capacity keeps them below its count of such devices.
+func (vs views) lowestFree(host, kind string, count int) (numbers []uint32) {
 	for number := uint32(0); len(numbers) < count; number++ {
-		if u[device(host, kind, number)] == 0 {
+		if !vs.taken(device(host, kind, number)) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -68,10 +71,10 @@ func (u usage) lowestFree(host, kind string, count int) (numbers []uint32) {
 }
 
 // freeCores gives nil if the cores that the binding asks for are not free.
-func (u usage) freeCores(host string, load map[string]resource.Value, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
+func (vs views) freeCores(host string, load map[string]resource.Value, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
 	total := uint32(min(load["m_core"].Number, maxChunk))
 	perSocket = max(1, total/uint32(max(load["m_socket"].Number, 1)))
-	taken := func(core uint32) bool { return core >= total || u[device(host, "core", core)] > 0 }
+	taken := func(core uint32) bool { return core >= total || vs.taken(device(host, "core", core)) }
 	number := func(core *pb.Core) uint32 {
 		if core.Core >= perSocket || core.Socket >= total {
 			return total

@@ -17,7 +17,7 @@ type limitResource struct {
 	kind       pb.Limit_Kind
 	// perSlot limits are multiplied by the job's slots on the host.
 	perSlot bool
-	// zeroIsNone marks those where asking for 0, at which no job could run, is asking for nothing.
+	// zeroIsNone marks the limits where asking for 0, at which no job could run, is asking for nothing.
 	zeroIsNone bool
 }
 

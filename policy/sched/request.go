@@ -28,13 +28,13 @@ type Request struct {
 	environments []*config.ParallelEnvironment
 	// chunks holds what each of the job's chunks asks of its hosts.
 	chunks []chunkRequest
-	// consumed is what it uses up: slots, what it asks for, and the defaults of the rest.
+	// consumed is what the job uses up: slots, what it asks for, and the defaults of the rest.
 	consumed []resource.Request
-	// guards are the resources that concern it though it does not ask for them.
+	// guards are the resources that can keep the job out though it does not ask for them.
 	guards []*resource.Definition
-	// urgency is that of its resources, for one slot. Width earns none: a wide job is reserved for instead.
+	// urgency is that of the job's resources, for one slot. Width earns none: a wide job is reserved for instead.
 	urgency float64
-	// precedence is the priority of the queue that it is in, which outranks all else.
+	// precedence is the priority of the job's queue, which outranks all else.
 	precedence int
 	holders    [4]shareholder
 	// reserving marks the request of an advance reservation itself.
@@ -170,7 +170,7 @@ func (r *Request) readParallelism(cfg *config.Cluster, p *pb.Parallelism) error 
 
 const maxChunk = reslist.MaxCount
 
-// readChunk needs no definition of what a chunk uses up. No host has any of a resource that lacks one.
+// readChunk needs no definition of what a chunk uses up. If a resource is not defined, no host has any of it.
 func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err error) {
 	if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost, chunk.RanksPerHost) > maxChunk {
 		return asked, fmt.Errorf("a chunk has from 1 to %d hosts, and as many slots on each", maxChunk)
@@ -280,7 +280,7 @@ func (r *Request) TimeLimit() time.Duration {
 	return 0
 }
 
-// duration is how long it is taken to run, before its queue is known; 0 is for ever.
+// duration is how long the job is taken to run, before its queue is known; 0 is for ever.
 func (r *Request) duration() time.Duration {
 	return cmp.Or(r.TimeLimit(), r.config.Scheduler.DefaultDuration)
 }

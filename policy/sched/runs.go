@@ -131,6 +131,26 @@ func Slots(allocation *pb.Allocation) (total int) {
 	return total
 }
 
+// HostCount is how many hosts an allocation lies on.
+func HostCount(allocation *pb.Allocation) (hosts int) {
+	for i, share := range allocation.Shares {
+		if i == 0 || share.Host != allocation.Shares[i-1].Host {
+			hosts++
+		}
+	}
+	return hosts
+}
+
+// SlotsOn is how many slots an allocation has on a host.
+func SlotsOn(allocation *pb.Allocation, host string) (slots int) {
+	for _, share := range allocation.Shares {
+		if share.Host == host {
+			slots += int(share.Slots)
+		}
+	}
+	return slots
+}
+
 // InstanceOf names the queue instance that a share lies in.
 func InstanceOf(share *pb.Share) config.InstanceName {
 	return config.InstanceName{Queue: share.Queue, Host: share.Host}

@@ -218,6 +218,22 @@ func TestJobsOnOneHostGetDifferentGPUsAndCores(t *testing.T) {
 	}
 }
 
+func TestAReservationKeepsTheGPUsThatItsAllocationNames(t *testing.T) {
+	b := newBench(t, 4)
+	b.stored = b.stored.With(config.Equip(b.stored, "n1", 2))
+	b.set(pb.Kind_KIND_QUEUE, "all.q")
+	start := b.Now.Add(time.Hour)
+	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: &pb.Allocation{
+		Shares:  []*pb.Share{{Queue: "all.q", Host: "n1", Slots: 1}},
+		Demands: []*pb.Demand{{Resource: config.GPU, Amount: 1}}, Devices: []*pb.Devices{{Host: "n1", Gpus: []uint32{0}}},
+	}})
+	long, short := b.add("alice", job("", 1, "gpu=1")), b.add("alice", job("", 1, "gpu=1", "h_rt=60"))
+	b.wantStarts(long, short)
+	if got := fmt.Sprint(b.running[long].Allocation.Devices[0].Gpus, b.running[short].Allocation.Devices[0].Gpus); got != "[1] [0]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAJobNeverGetsAQueueAndItsSubordinateOnOneHost(t *testing.T) {
 	b := newBench(t, 4)
 	b.set(pb.Kind_KIND_QUEUE, "low.q", "hostlist n1", "pe_list smp", "slots 4")

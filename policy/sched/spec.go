@@ -38,13 +38,15 @@ func extract(from *pb.JobSpec, part specPart) *pb.JobSpec {
 }
 
 // SchedSpec is all that decides whether, when and where a job may start. This package reads no other field.
+//
+//nolint:revive // callers hold whole specs too, so a plain Spec would mislead
 func SchedSpec(spec *pb.JobSpec) *pb.JobSpec { return extract(spec, schedPart) }
 
 // shapeOf drops the details that make no difference to a search, so that more jobs share a shape.
 func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
 	shape := extract(spec, shapePart)
 	if spec.SingleQueue {
-		// The rest only mattered at its admission.
+		// The rest of these fields mattered only at the job's admission.
 		shape.Hard, shape.Group, shape.Rerunnable, shape.Tasks = placed(spec), "", nil, nil
 	} else if len(spec.Tasks) > 0 {
 		shape.Tasks = oneSlot // only that the job is an array counts
