@@ -220,7 +220,7 @@ func TestJobsOnOneHostGetDifferentGPUsAndCores(t *testing.T) {
 
 func TestAReservationKeepsTheGPUsThatItsAllocationNames(t *testing.T) {
 	b := newBench(t, 4)
-	b.stored = b.stored.With(config.Equip(b.stored, "n1", 2))
+	b.stored = b.stored.With(config.SetGPUs(b.stored, "n1", 2))
 	b.set(pb.Kind_KIND_QUEUE, "all.q")
 	start := b.Now.Add(time.Hour)
 	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: &pb.Allocation{
