@@ -60,6 +60,7 @@ func newDaemon(t *testing.T) *daemon {
 	d.must(d.process.Start(), file.Close(), listener.Close())
 	t.Cleanup(func() {
 		// The shepherd must exit once it has neither a run nor a daemon.
+		_ = d.conn.SetDeadline(time.Time{})
 		_ = d.conn.Send(&pb.Instruction{Order: &pb.Order{Want: pb.Order_WANT_STOP, Verdict: &pb.Verdict{}}})
 		defer time.AfterFunc(timeout, func() { _ = d.process.Process.Kill() }).Stop()
 		d.must(d.conn.Close(), d.process.Wait(), os.RemoveAll(dir))
