@@ -6,6 +6,7 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"io"
@@ -15,7 +16,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func main() {
@@ -44,28 +46,20 @@ type eventCounts map[string]int
 
 // simulateAll stops at the first seed that fails.
 func simulateAll(first, seeds uint64, trace io.Writer) (total eventCounts, failure error) {
-	var (
-		taken   atomic.Uint64
-		mu      sync.Mutex
-		workers sync.WaitGroup
-	)
+	var mu sync.Mutex
 	total = eventCounts{}
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for n := taken.Add(1); n <= seeds; n = taken.Add(1) {
-				happened, err := simulate(first+n-1, trace)
-				mu.Lock()
-				if err != nil && failure == nil {
-					failure = err
-					taken.Store(seeds)
-				}
-				for event, count := range happened {
-					total[event] += count
-				}
-				mu.Unlock()
+	workers, failed := errgroup.WithContext(context.Background())
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for seed := first; seed < first+seeds && failed.Err() == nil; seed++ {
+		workers.Go(func() error {
+			happened, err := simulate(seed, trace)
+			mu.Lock()
+			defer mu.Unlock()
+			for event, count := range happened {
+				total[event] += count
 			}
+			return err
 		})
 	}
-	workers.Wait()
-	return total, failure
+	return total, workers.Wait()
 }

@@ -3,6 +3,7 @@ package certfile
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/tls"
 	"crypto/x509"
@@ -57,11 +58,8 @@ func Decode(content []byte) (*tls.Certificate, trust.Authorities, error) {
 		return nil, nil, errors.New("is not in a format that this release reads")
 	}
 	pair, err := tls.X509KeyPair(content, content)
-	if err != nil {
-		return nil, nil, fmt.Errorf("is damaged: %w", err)
-	}
-	authorities, err := trust.AuthoritiesIn(pair.Certificate)
-	if err != nil {
+	authorities, chainErr := trust.AuthoritiesIn(pair.Certificate)
+	if err := cmp.Or(err, chainErr); err != nil {
 		return nil, nil, fmt.Errorf("is damaged: %w", err)
 	}
 	return &pair, authorities, nil

@@ -17,15 +17,14 @@ func AsUser(uid uint32, gids []uint32, work func() error) error {
 	if os.Getuid() != 0 {
 		return work()
 	}
-	var own []uint32
 	groups, err := os.Getgroups()
 	if err != nil {
 		return err
 	}
-	for _, gid := range groups {
-		own = append(own, uint32(gid))
+	gid, own := uint32(os.Getgid()), make([]uint32, len(groups))
+	for i, group := range groups {
+		own[i] = uint32(group)
 	}
-	gid := uint32(os.Getgid())
 	runtime.LockOSThread()
 	defer func() {
 		if err := errors.Join(setEffective(unix.SYS_SETRESUID, 0), setGroups(gid, own)); err != nil && os.Geteuid() != 0 {
