@@ -81,7 +81,7 @@ func (n *Node) Innermost() []Member {
 			deeper[member] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(n.Members), func(member Member) bool { return deeper[member] })
+	return render.Filter(n.Members, func(member Member) bool { return !deeper[member] })
 }
 
 func (n *Node) label() string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gridiron/client/render"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -49,7 +50,21 @@ func destinations(direct []*pb.HostPath, delivered *pb.HostPath) []*pb.HostPath 
 
 // Offers picks resources by name or shortcut. Without names it returns them all.
 func Offers(offers []*pb.Offer, names []string) []*pb.Offer {
-	return slices.DeleteFunc(slices.Clone(offers), func(o *pb.Offer) bool {
-		return len(names) > 0 && !slices.Contains(names, o.Name) && !slices.Contains(names, o.Shortcut)
+	return render.Filter(offers, func(o *pb.Offer) bool {
+		return len(names) == 0 || slices.Contains(names, o.Name) || slices.Contains(names, o.Shortcut)
 	})
 }
+
+// Tasks returns the tasks that a record is of: the one that ran, or those that were deleted while they waited.
+func Tasks(record *pb.AccountingRecord) []*pb.Range {
+	return render.IfElse(record.Unstarted != nil, record.Unstarted, []*pb.Range{taskset.Single(record.Task)})
+}
+
+// Place is a queue instance, or a part of a run that lies in one.
+type Place interface {
+	GetQueue() string
+	GetHost() string
+}
+
+// Instance names a queue instance.
+func Instance[P Place](p P) string { return p.GetQueue() + "@" + p.GetHost() }

@@ -64,11 +64,6 @@ type Usage struct {
 	InvoluntarySwitches uint64  `json:"involuntary_switches"`
 }
 
-// Totals is the document that sums accounting records up.
-type Totals struct {
-	Totals []Total `json:"totals"`
-}
-
 // Total is the usage of the records that agree in the keys they were grouped by. The other keys are nil.
 type Total struct {
 	Host                *string `json:"host,omitzero"`

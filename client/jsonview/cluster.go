@@ -21,6 +21,7 @@ type Listing struct {
 	Records       []Record       `json:"endings,omitzero"`
 	Quotas        []Quota        `json:"quotas,omitzero"`
 	Reservations  []Reservation  `json:"reservations,omitzero"`
+	Totals        []Total        `json:"totals,omitzero"`
 	UnknownJobs   []string       `json:"unknown_jobs,omitzero"`
 }
 
@@ -119,10 +120,7 @@ func Queues(queues []*pb.QueueStatus, resources []string) []Queue {
 
 // ClusterQueues sums instances up by queue, in the order of the queues' names.
 func ClusterQueues(instances []*pb.QueueStatus) []ClusterQueue {
-	byName := map[string][]*pb.QueueStatus{}
-	for _, q := range instances {
-		byName[q.Queue] = append(byName[q.Queue], q)
-	}
+	byName := render.GroupBy(instances, (*pb.QueueStatus).GetQueue)
 	return render.Map(slices.Sorted(maps.Keys(byName)), func(name string) ClusterQueue { return sumUp(byName[name]) })
 }
 
@@ -198,10 +196,8 @@ type Reservation struct {
 	BarredUsers         []string        `json:"barred_users,omitempty"`
 }
 
-// Quotas converts limits and their use.
-func Quotas(quotas []*pb.QuotaStatus) []Quota { return render.Map(quotas, quotaOf) }
-
-func quotaOf(q *pb.QuotaStatus) Quota {
+// QuotaOf converts a limit and its use.
+func QuotaOf(q *pb.QuotaStatus) Quota {
 	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
 }
 

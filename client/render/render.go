@@ -1,7 +1,12 @@
 // Package render holds what the listings of both dialects use to build text and XML.
 package render
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
 
 // If returns value if the condition holds, and otherwise the zero value.
 func If[T any](condition bool, value T) (zero T) { return IfElse(condition, value, zero) }
@@ -21,6 +26,34 @@ func Map[From, To any](items []From, convert func(From) To) []To {
 		converted[i] = convert(item)
 	}
 	return converted
+}
+
+// Filter returns the items that pass, in a new slice.
+func Filter[Item any](items []Item, passes func(Item) bool) []Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !passes(item) })
+}
+
+// Find returns the first item that matches, or else the zero value.
+func Find[Item any](items []Item, matches func(Item) bool) (zero Item) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return zero
+}
+
+// GroupBy collects the items that have the same key, in their order.
+func GroupBy[Item any, Key comparable](items []Item, key func(Item) Key) map[Key][]Item {
+	groups := map[Key][]Item{}
+	for _, item := range items {
+		k := key(item)
+		groups[k] = append(groups[k], item)
+	}
+	return groups
+}
+
+// Time formats a timestamp in the local zone. An absent one gives "".
+func Time(stamp *timestamppb.Timestamp, layout string) string {
+	return If(stamp != nil, stamp.AsTime().Local().Format(layout))
 }
 
 // Commas formats each item, and joins the results with commas.

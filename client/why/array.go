@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
@@ -118,19 +119,12 @@ func outcomeOf(e *pb.AccountingRecord) outcome {
 	return o
 }
 
-func tasksOf(e *pb.AccountingRecord) []*pb.Range {
-	if e.Unstarted != nil {
-		return e.Unstarted
-	}
-	return []*pb.Range{taskset.Single(e.Task)}
-}
-
 // endedGroups groups the tasks that are not live by their last record. Records are oldest first.
 func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, error) {
-	records = slices.DeleteFunc(slices.Clone(records), func(e *pb.AccountingRecord) bool { return e.Disposition != pb.Disposition_DISPOSITION_DONE })
+	records = render.Filter(records, func(e *pb.AccountingRecord) bool { return e.Disposition == pb.Disposition_DISPOSITION_DONE })
 	seen := slices.Clone(live)
 	for _, record := range records {
-		seen = append(seen, tasksOf(record)...)
+		seen = append(seen, jobinfo.Tasks(record)...)
 	}
 	all, err := taskset.New(seen)
 	if err != nil {
@@ -149,7 +143,7 @@ func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 	}
 	alike, single := map[outcome]*collected{}, map[id.Task]bool{}
 	for _, record := range slices.Backward(records) {
-		key, tasks := outcomeOf(record), tasksOf(record)
+		key, tasks := outcomeOf(record), jobinfo.Tasks(record)
 		g := cmp.Or(alike[key], &collected{last: record})
 		if task := id.Task(tasks[0].First); taskset.Count(tasks...) > 1 {
 			deleted, err := all.Select(tasks)

@@ -35,10 +35,6 @@ func OfRecord(record *pb.AccountingRecord) Finding {
 	return Finding{Reason: ended.Reason, Ended: ended}
 }
 
-func (e *Ended) succeeded() bool {
-	return e.Reason == explain.Completed && !explain.FailedAfterwards(e.Verdict)
-}
-
 // Hosts lists the run's hosts, beginning with the script's.
 func (e *Ended) Hosts() []string { return hostsOf(jobattr.Allocation(e.AccountingRecord)) }
 

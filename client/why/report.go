@@ -1,16 +1,20 @@
 package why
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"gridiron/client/cli"
+	"gridiron/client/dialect"
 	"gridiron/client/render"
+	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
+	"gridiron/policy/taskset"
+	"gridiron/proto/pb"
 )
 
 // Report is an answer in words. Users' text in it is not yet escaped; Write does that.
@@ -111,24 +115,15 @@ func (rep *reporter) dialectID() string {
 
 // Write prints the report for a terminal.
 func (r Report) Write(to io.Writer) error {
-	out, width := bufio.NewWriter(to), 0
+	out := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	cli.Say(out, "%s", r.Headline)
+	fmt.Fprint(out, render.If(len(r.Facts) > 0, "\n"))
 	for _, fact := range r.Facts {
-		width = max(width, len(fact.Label))
-	}
-	if len(r.Facts) > 0 {
-		out.WriteByte('\n')
-	}
-	for _, fact := range r.Facts {
-		label := fact.Label
-		for _, line := range fact.Lines {
-			cli.Say(out, "  %-*s  %s", width, label, line)
-			label = ""
+		for i, line := range fact.Lines {
+			fmt.Fprintf(out, "  %s\t%s\n", render.If(i == 0, fact.Label), cli.Printable(line))
 		}
 	}
-	if len(r.Advice) > 0 {
-		out.WriteByte('\n')
-	}
+	fmt.Fprint(out, render.If(len(r.Advice) > 0, "\n"))
 	for _, advice := range r.Advice {
 		cli.Say(out, "%s", advice)
 	}
@@ -171,4 +166,55 @@ func reportDeliveries(rep *reporter) {
 	}
 	job := rep.nativeID() + render.If(rep.Summary != nil, fmt.Sprint(".", rep.Deliveries[0].Task))
 	rep.advise("Delivery is tried again by itself, so it is enough to mend the cause. Meanwhile `gridiron logs %s` shows the output.", job)
+}
+
+// Remarks returns what qstat adds to its own account of holds, obstacles and verdicts.
+func (f Finding) Remarks() []string {
+	var remarks []string
+	if crash := f.culprit(); crash != nil {
+		remarks = append(remarks, accounting.DescribeCrash(crash))
+	}
+	if r := f.Run; r != nil {
+		remarks = append(remarks, r.silence(), r.idleness(), render.If(r.problem() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))
+	}
+	if w := f.Wait; w != nil {
+		remarks = append(remarks, w.remarks()...)
+	}
+	return slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
+}
+
+func (w *Wait) remarks() []string {
+	remarks := firstLines(w.closures())
+	// If nothing is known of the other jobs, qstat has already said all that there is.
+	if slices.ContainsFunc(w.After, func(p Predecessor) bool { return p.Reason != "" }) {
+		for _, line := range w.predecessorLines() {
+			remarks = append(remarks, "it waits for "+line)
+		}
+	}
+	for _, remedy := range w.Remedies {
+		remarks = append(remarks, "to make it fit, "+dialect.InOwnWords(w.Spec, remedy))
+	}
+	if w.Estimate == nil {
+		return remarks
+	}
+	remarks = append(remarks, render.If(w.Estimate.AheadCount > 0, "it is queued behind "+jobsAhead(w.Estimate)))
+	if start := w.Estimate.Start; start != nil {
+		return append(remarks, "it should start by "+start.AsTime().Local().Format(time.ANSIC))
+	}
+	return append(remarks, "its start cannot be foreseen: "+w.whyNoEstimate())
+}
+
+// Remarks is Finding.Remarks or, for an array, the remarks of every group. A nil answer has none.
+func (a *Answer) Remarks() (remarks []string) {
+	if a == nil {
+		return nil
+	} else if a.Summary == nil {
+		return a.Finding.Remarks()
+	}
+	for _, group := range a.Summary.Groups {
+		for _, remark := range group.Remarks() {
+			remarks = append(remarks, render.If(group.Run != nil, Tasks([]*pb.Range{taskset.Single(group.Sample)})+": ")+remark)
+		}
+	}
+	return remarks
 }

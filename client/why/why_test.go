@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"gridiron/client/jobinfo"
 	"gridiron/deploy/seeded"
 	"gridiron/policy/explain"
 	"gridiron/policy/taskset"
@@ -45,7 +46,7 @@ func TestEachTaskIsInTheGroupOfItsLastRecord(t *testing.T) {
 			if rapid.Bool().Draw(t, "deleted") {
 				record.Task, record.Unstarted, record.Verdict = 0, []*pb.Range{r}, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED}
 			}
-			for task := r.First; task <= tasksOf(record)[0].Last; task += step {
+			for task := r.First; task <= jobinfo.Tasks(record)[0].Last; task += step {
 				want[task] = explain.Verdict(record.Verdict)
 			}
 			records = append(records, record)

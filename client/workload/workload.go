@@ -2,15 +2,23 @@
 package workload
 
 import (
+	"cmp"
+	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"gridiron/client/cli"
+	"gridiron/policy/accounting"
+	"gridiron/policy/options"
+	"gridiron/policy/pattern"
 	"gridiron/policy/simulate"
 	"gridiron/proto/pb"
 )
 
-const timeLimit = "h_rt"
+const timeLimit, anyEnvironment = "h_rt", "*"
 
 // Workload gathers jobs.
 type Workload struct {
@@ -37,12 +45,116 @@ func (w *Workload) Flatten() {
 	}
 }
 
-const anyEnvironment = "*"
-
 func parallel(environment string, slots uint32) *pb.Parallelism {
 	return &pb.Parallelism{Environment: environment, Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
 }
 
-func limitedTo(limit time.Duration) *pb.ResourceRequest {
-	return &pb.ResourceRequest{Resources: []*pb.Resource{{Name: timeLimit, Value: strconv.Itoa(int(limit.Seconds()))}}}
+// ReadAccounting adds the runs in a classic accounting file.
+func (w *Workload) ReadAccounting(path string) error {
+	return cli.EachLine(path, func(line string) error {
+		record, err := accounting.ParseLine(line)
+		if record != nil {
+			w.Add(record.Proto())
+		}
+		return err
+	})
+}
+
+// Add makes a job of a run, with the slots that the run had. It skips the record of a remote launch.
+func (w *Workload) Add(e *pb.AccountingRecord) {
+	if e.Launch != "" {
+		return
+	}
+	spec, environment, err := readCategory(e.Category)
+	runs := e.Ended.AsTime().Sub(e.Started.AsTime())
+	if err != nil || e.Submitted == nil || e.Started == nil || runs < 0 || e.Slots == 0 {
+		w.leftOut++
+		return
+	}
+	spec.Project, spec.Priority = e.Project, e.Priority
+	if e.ParallelEnvironment != "" || e.Slots > 1 {
+		spec.Parallelism = parallel(cmp.Or(environment, e.ParallelEnvironment, anyEnvironment), e.Slots)
+	}
+	user := &pb.User{Name: e.Owner, Group: e.Group, Groups: []string{e.Group}}
+	w.jobs = append(w.jobs, simulate.Job{Submitted: e.Submitted.AsTime(), User: user, Spec: spec, Runs: runs})
+}
+
+// readCategory recovers a job's request from its category. A category looks like qsub's options,
+// but also has some of its own, such as -U, which do not affect where the job runs.
+func readCategory(category string) (spec *pb.JobSpec, environment string, err error) {
+	spec = &pb.JobSpec{Hard: &pb.ResourceRequest{}, Soft: &pb.ResourceRequest{}}
+	request, words := spec.Hard, strings.Fields(category)
+	for i := 0; i+1 < len(words) && err == nil; i++ {
+		switch value := words[i+1]; words[i] {
+		case "-soft":
+			request = spec.Soft
+		case "-l":
+			request.Resources, err = options.ParseResources(value)
+		case "-q":
+			request.Queues = pattern.List(value)
+		case "-masterq":
+			spec.MasterQueues = pattern.List(value)
+		case "-pe":
+			environment = value
+		}
+	}
+	return spec, environment, err
+}
+
+// The fields of the Standard Workload Format, counted from 1. An unknown value is -1.
+const (
+	swfSubmitted     = 2
+	swfRunTime       = 4
+	swfProcessors    = 5
+	swfAskedFor      = 8
+	swfRequestedTime = 9
+	swfUser          = 12
+	swfGroup         = 13
+	swfFields        = 18
+)
+
+// ReadSWF adds the jobs of a trace in the Standard Workload Format.
+func (w *Workload) ReadSWF(path string) error {
+	var start int64
+	return cli.EachLine(path, func(line string) error {
+		data, comment, _ := strings.Cut(line, ";")
+		if data == "" {
+			// The trace's real date matters to calendars. Any other comment leaves start as it is.
+			_, _ = fmt.Sscanf(comment, " UnixStartTime: %d", &start)
+			return nil
+		}
+		words := strings.Fields(data)
+		if len(words) != swfFields {
+			return fmt.Errorf("a job has %d fields with blanks between, and this line has %d", swfFields, len(words))
+		}
+		var field [swfFields + 1]int64
+		for _, i := range []int{swfSubmitted, swfRunTime, swfProcessors, swfAskedFor, swfRequestedTime, swfUser, swfGroup} {
+			number, err := strconv.ParseFloat(words[i-1], 64)
+			if err != nil || !(math.Abs(number) <= math.MaxInt32) {
+				return fmt.Errorf("field %d is %.40q, which is not a number up to %d", i, words[i-1], math.MaxInt32)
+			}
+			field[i] = int64(number)
+		}
+		slots := field[swfAskedFor]
+		if slots <= 0 {
+			slots = field[swfProcessors]
+		}
+		if min(slots, field[swfRunTime], field[swfRequestedTime]) <= 0 || field[swfSubmitted] < 0 {
+			w.leftOut++
+			return nil
+		}
+		limit, group := time.Duration(field[swfRequestedTime])*time.Second, fmt.Sprint("group", field[swfGroup])
+		request := &pb.ResourceRequest{Resources: []*pb.Resource{{Name: timeLimit, Value: fmt.Sprint(field[swfRequestedTime])}}}
+		job := simulate.Job{
+			Submitted: time.Unix(start+field[swfSubmitted], 0),
+			User:      &pb.User{Name: fmt.Sprint("user", field[swfUser]), Group: group, Groups: []string{group}},
+			Spec:      &pb.JobSpec{Hard: request},
+			Runs:      min(time.Duration(field[swfRunTime])*time.Second, limit),
+		}
+		if slots > 1 {
+			job.Spec.Parallelism = parallel(anyEnvironment, uint32(slots))
+		}
+		w.jobs = append(w.jobs, job)
+		return nil
+	})
 }

@@ -134,21 +134,23 @@ func (t *targets) addTasks(argument string) error {
 	return flags.AppendParsed(&t.selectors[len(t.selectors)-1].Tasks, options.ParseTasks)(argument)
 }
 
-func (t *targets) request(action pb.ControlRequest_Action) (*pb.ControlRequest, error) {
-	if len(t.selectors) == 0 {
-		if len(t.users) == 0 {
-			return nil, errNothingNamed
-		}
+// control sends a request about the targets. Users without jobs stand for all of their jobs.
+func (t *targets) control(ctx context.Context, cluster *client.Client, request *pb.ControlRequest) (*pb.ControlResponse, error) {
+	if len(t.selectors)+len(t.users) == 0 {
+		return nil, errNothingNamed
+	} else if len(t.selectors) == 0 {
 		t.selectors = []*pb.Selector{{}}
 	}
-	return &pb.ControlRequest{Action: action, Selectors: t.selectors, Users: t.users}, nil
+	request.Selectors, request.Users = t.selectors, t.users
+	return cluster.Control(ctx, request)
 }
 
-// operandOf returns the operand that led to an outcome, and whether that is a job number.
-func (t *targets) operandOf(o *pb.Outcome) (word string, isNumber bool) {
-	word = string(t.selectors[o.Selector].Job)
+// operandOf returns the operand that led to an outcome.
+func (t *targets) operandOf(o *pb.Outcome) string { return string(t.selectors[o.Selector].Job) }
+
+func isNumber(word string) bool {
 	_, err := strconv.ParseUint(word, 10, 64)
-	return word, err == nil
+	return err == nil
 }
 
 // subject names the job or the tasks of an outcome, as in "job-array task 4.2".

@@ -32,12 +32,7 @@ func (d *qdel) table() flags.Command {
 }
 
 func (d *qdel) act(ctx context.Context, cluster *client.Client, r *reporter) error {
-	request, err := d.request(pb.ControlRequest_ACTION_DELETE)
-	if err != nil {
-		return err
-	}
-	request.Force = d.force
-	response, err := cluster.Control(ctx, request)
+	response, err := d.control(ctx, cluster, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: d.force})
 	if err != nil {
 		return err
 	}
@@ -76,10 +71,10 @@ func (d *qdel) report(r *reporter, user string, o *pb.Outcome) {
 			r.failf(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, options.FormatArray(tasks))
 		}
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
-		switch word, isNumber := d.operandOf(o); {
+		switch word := d.operandOf(o); {
 		case word == "":
 			r.failf(1, "There is no job registered for the following users: %s", strings.Join(d.users, ","))
-		case isNumber && len(d.users) == 0:
+		case isNumber(word) && len(d.users) == 0:
 			r.failf(1, `denied: job "%s" does not exist`, word)
 		default:
 			r.failf(1, "The job %s of user(s) %s does not exist", word, cmp.Or(strings.Join(d.users, ","), user))

@@ -78,17 +78,13 @@ func (*holdCommand) misuseStatus(err error) int {
 }
 
 func (h *holdCommand) act(ctx context.Context, cluster *client.Client, r *reporter) error {
-	request, err := h.request(h.action)
-	if err != nil {
-		return err
-	}
-	request.Holds = render.IfElse(len(h.holds) > 0, h.holds, []pb.Hold{pb.Hold_HOLD_USER})
-	for _, selector := range request.Selectors {
+	for _, selector := range h.selectors {
 		if string(selector.Job) == "all" {
 			selector.Job = []byte("*")
 		}
 	}
-	response, err := cluster.Control(ctx, request)
+	holds := render.IfElse(len(h.holds) > 0, h.holds, []pb.Hold{pb.Hold_HOLD_USER})
+	response, err := h.control(ctx, cluster, &pb.ControlRequest{Action: h.action, Holds: holds})
 	for _, outcome := range response.GetOutcomes() {
 		h.report(r, response.Caller.User.Name, outcome)
 	}
@@ -105,7 +101,7 @@ func (h *holdCommand) report(r *reporter, user string, o *pb.Outcome) {
 	case pb.Outcome_RESULT_NO_SUCH_TASK:
 		// Scripts release ranges of which some tasks may have finished.
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
-		if word, _ := h.operandOf(o); len(h.users) > 0 {
+		if word := h.operandOf(o); len(h.users) > 0 {
 			r.failf(statusNoSuchJob, "The job %s of user(s) %s does not exist", cmp.Or(word, "*"), strings.Join(h.users, ","))
 		} else {
 			r.failf(statusNoSuchJob, `denied: job "%s" does not exist`, word)

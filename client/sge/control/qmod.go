@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gridiron/client"
@@ -99,14 +98,19 @@ func (m *qmod) act(ctx context.Context, cluster *client.Client, r *reporter) err
 		if err := a.actOnQueues(ctx, cluster, r); err != nil {
 			return err
 		}
-		if err := a.actOnJobs(ctx, cluster, r); err != nil {
+		if len(a.selectors) == 0 {
+			continue
+		}
+		response, err := a.control(ctx, cluster, &pb.ControlRequest{Action: a.onJobs, Force: a.force})
+		if err != nil {
 			return err
 		}
+		a.reportJobs(r, response.Caller, response.Outcomes)
 	}
 	return nil
 }
 
-// actOnQueues acts on the operands that name queues, and leaves the others for actOnJobs.
+// actOnQueues acts on the operands that name queues, and leaves those that name jobs.
 func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r *reporter) error {
 	if !a.queues {
 		return nil
@@ -114,7 +118,7 @@ func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r 
 	words := a.selectors
 	a.selectors = nil
 	for _, word := range words {
-		if _, err := strconv.ParseUint(string(word.Job), 10, 64); a.jobs && (err == nil || len(word.Tasks) > 0) {
+		if a.jobs && (isNumber(string(word.Job)) || len(word.Tasks) > 0) {
 			a.selectors = append(a.selectors, word)
 			continue
 		}
@@ -135,17 +139,6 @@ func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r 
 		a.reportJobs(r, response.Caller, response.Jobs)
 	}
 	return nil
-}
-
-func (a *qmodAction) actOnJobs(ctx context.Context, cluster *client.Client, r *reporter) error {
-	if len(a.selectors) == 0 {
-		return nil
-	}
-	response, err := cluster.Control(ctx, &pb.ControlRequest{Action: a.onJobs, Selectors: a.selectors, Force: a.force})
-	if err == nil {
-		a.reportJobs(r, response.Caller, response.Outcomes)
-	}
-	return err
 }
 
 func (a *qmodAction) reportQueue(r *reporter, caller *pb.Caller, outcome *pb.QueueOutcome) {
@@ -180,8 +173,7 @@ func (a *qmodAction) reportJobs(r *reporter, caller *pb.Caller, outcomes []*pb.O
 		case pb.Outcome_RESULT_NOT_RERUNNABLE:
 			r.failf(1, "The %s is not restartable", subject(outcome))
 		case pb.Outcome_RESULT_NO_SUCH_JOB, pb.Outcome_RESULT_NO_SUCH_TASK:
-			word, _ := a.operandOf(outcome)
-			r.failf(1, `invalid queue or job "%s"`, word)
+			r.failf(1, `invalid queue or job "%s"`, a.operandOf(outcome))
 		case pb.Outcome_RESULT_NOT_OWNER, pb.Outcome_RESULT_NEEDS_OPERATOR, pb.Outcome_RESULT_NEEDS_MANAGER:
 			r.failf(1, `%s - you have no permission to modify job "%d"`, caller.User.Name, outcome.Job)
 		default:

@@ -9,6 +9,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/sge/flags"
+	"gridiron/client/submission"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -35,9 +36,7 @@ func (q *qrdel) table() flags.Command {
 
 func (q *qrdel) add(argument string) error {
 	words, err := nonEmptyList(argument, "reservation")
-	for _, word := range words {
-		q.reservations = append(q.reservations, []byte(word))
-	}
+	q.reservations = append(q.reservations, submission.Words(words)...)
 	return err
 }
 

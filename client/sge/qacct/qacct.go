@@ -14,10 +14,13 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/jobinfo"
 	"gridiron/client/jsonview"
 	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
+	"gridiron/policy/accounting"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
@@ -51,7 +54,7 @@ func (q *query) print(ctx context.Context, cluster *client.Client, out *bufio.Wr
 		})
 		return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 	}
-	sums := newTotals(q.columns())
+	sums := totals{q.columns(), map[key]*record{}}
 	err := source.each(ctx, cluster, func(e entry) error {
 		if q.listing {
 			writeRecord(out, e.record, e.message.Array)
@@ -80,4 +83,91 @@ func (q *query) notFoundError(found bool) error {
 		return fmt.Errorf("Job-array tasks %s.%s not found", label, options.FormatArray(q.request.Tasks)) //nolint:staticcheck // tools match the capital letter
 	}
 	return fmt.Errorf("job %s %s not found", kind, q.job)
+}
+
+// An entry is one accounting record, both as the server's message and as a line of the classic file.
+// Either may be the original, from which the other was made.
+type entry struct {
+	message *pb.AccountingRecord
+	record  *accounting.Record
+}
+
+// A source finds the entries that a query picks, in the cluster or in a file.
+type source struct {
+	*query
+	found bool
+	// Bad lines are counted and skipped, so that one does not hide the years of records around it.
+	badLines     int
+	firstBadLine error
+}
+
+// each calls take for every entry that the query picks, until take returns an error.
+func (s *source) each(ctx context.Context, cluster *client.Client, take func(entry) error) error {
+	inPlace, err := placeFilter(ctx, cluster, s.place)
+	if err != nil {
+		return err
+	}
+	offer := func(e entry) error {
+		if s.mastersOnly && e.message.Launch != "" || s.reservation != nil && int64(*s.reservation) != e.record.AdvanceReservation || !inPlace(e.message) {
+			return nil
+		}
+		s.found = true
+		return take(e)
+	}
+	if s.file != "" {
+		return s.eachInFile(offer)
+	}
+	for message, err := range cluster.Accounting(ctx, s.request) {
+		if err == nil {
+			err = offer(entry{message, accounting.RecordOf(message)})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// placeFilter returns a test for whether a record is from a queue instance that matches place.
+// It calls the cluster only if place restricts anything.
+func placeFilter(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.AccountingRecord) bool, error) {
+	if len(place.Queues)+len(place.Resources) == 0 {
+		return func(*pb.AccountingRecord) bool { return true }, nil
+	}
+	status, err := cluster.Status(ctx, &pb.StatusRequest{Place: place, Queues: true})
+	meant := render.GroupBy(status.GetQueues(), jobinfo.Instance)
+	return func(e *pb.AccountingRecord) bool { return meant[jobinfo.Instance(e)] != nil }, err
+}
+
+func (s *source) eachInFile(offer func(entry) error) error {
+	var input io.Reader = os.Stdin
+	if s.file != "-" {
+		file, err := os.Open(s.file)
+		if err != nil {
+			return fmt.Errorf("%s: %s", s.file, cli.Reason(err))
+		}
+		defer file.Close()
+		input = file
+	}
+	matches := accounting.Matcher(s.request)
+	return cli.ScanLines(s.file, input, func(number int, line string) error {
+		record, err := accounting.ParseLine(line)
+		if err != nil {
+			s.badLines++
+			s.firstBadLine = cmp.Or(s.firstBadLine, fmt.Errorf("%s:%d: %w", s.file, number, err))
+		} else if record != nil {
+			if message := record.Proto(); matches(message) {
+				return offer(entry{message, record})
+			}
+		}
+		return nil
+	})
+}
+
+// badLinesError reports the lines that were skipped.
+func (s *source) badLinesError() error {
+	if s.badLines > 1 {
+		return fmt.Errorf("%w (the first of %d lines that were left out)", s.firstBadLine, s.badLines)
+	}
+	return s.firstBadLine
 }

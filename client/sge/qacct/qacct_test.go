@@ -103,7 +103,7 @@ func TestLayout(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	var document struct {
-		jsonview.Totals
+		Totals  []jsonview.Total
 		Endings []jsonview.Record
 	}
 	for _, line := range []string{"--json -j md-summed", "--json -o -A sge"} {
@@ -115,7 +115,7 @@ func TestJSON(t *testing.T) {
 	if e := document.Endings; len(e) != 1 || e[0].Job != 8 || e[0].Slots != 24 || e[0].Usage.PeakMemoryBytes != 17825792 {
 		t.Errorf("endings %+v", e)
 	}
-	if s := document.Totals.Totals; len(s) != 2 || *s[1].Owner != "bob" || s[1].WallclockSeconds != 9 || s[1].Host != nil {
+	if s := document.Totals; len(s) != 2 || *s[1].Owner != "bob" || s[1].WallclockSeconds != 9 || s[1].Host != nil {
 		t.Errorf("totals %+v", s)
 	}
 }

@@ -30,9 +30,9 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"taskid", render.IfElse(array || r.Task != 0, integer(r.Task), undefined)},
 		{"account", text(r.Account)},
 		{"priority", integer(r.Priority)},
-		{"qsub_time", ifDefined(r.Submitted, date, "-/-")},
-		{"start_time", ifDefined(r.Started, date, "-/-")},
-		{"end_time", ifDefined(r.Ended, date, "-/-")},
+		{"qsub_time", render.IfElse(r.Submitted != 0, date(r.Submitted), "-/-")},
+		{"start_time", render.IfElse(r.Started != 0, date(r.Started), "-/-")},
+		{"end_time", render.IfElse(r.Ended != 0, date(r.Ended), "-/-")},
 		{"granted_pe", text(r.ParallelEnvironment)},
 		{"slots", integer(r.Slots)},
 		{"failed", failure(r.Failed)},
@@ -60,8 +60,8 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"io", size(r.IO * accounting.Gigabyte)},
 		{"iow", seconds(r.IOWait)},
 		{"maxvmem", size(r.PeakMemory)},
-		{"arid", ifDefined(r.AdvanceReservation, integer, undefined)},
-		{"ar_sub_time", ifDefined(r.AdvanceReservationSubmittedAt, date, undefined)},
+		{"arid", render.IfElse(r.AdvanceReservation != 0, integer(r.AdvanceReservation), undefined)},
+		{"ar_sub_time", render.IfElse(r.AdvanceReservationSubmittedAt != 0, date(r.AdvanceReservationSubmittedAt), undefined)},
 		{"category", cli.Printable(r.Category)},
 	} {
 		fmt.Fprintf(out, "%-13s%s\n", row.key, row.value)
@@ -75,13 +75,6 @@ func integer(number int64) string { return text(strconv.FormatInt(number, 10)) }
 func seconds(number float64) string { return fmt.Sprintf("%.3fs", number) }
 
 func date(unix int64) string { return time.Unix(unix, 0).Format(time.ANSIC) }
-
-func ifDefined(number int64, format func(int64) string, otherwise string) string {
-	if number == 0 {
-		return otherwise
-	}
-	return format(number)
-}
 
 func size(bytes float64) string {
 	units := []string{"B", "KB", "MB", "GB", "TB"}

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"text/tabwriter"
 
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
@@ -64,8 +64,6 @@ type totals struct {
 	sums    map[key]*record
 }
 
-func newTotals(columns []column) *totals { return &totals{columns, map[key]*record{}} }
-
 func (t *totals) add(r *record) {
 	var k key
 	for i, c := range t.columns {
@@ -90,35 +88,23 @@ func (t *totals) keys() []key {
 }
 
 func (t *totals) write(out io.Writer) {
-	var headings key
-	for i, c := range t.columns {
-		headings[i] = c.heading
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)
+	for _, c := range t.columns {
+		fmt.Fprint(table, c.heading, "\t")
 	}
-	keys, widths := t.keys(), make([]int, len(t.columns))
-	for _, k := range append(keys, headings) {
-		for i := range widths {
-			widths[i] = max(widths[i], utf8.RuneCountInString(k[i]))
-		}
+	fmt.Fprintf(table, "%13s %13s %13s %13s %18s %18s %18s\n", "WALLCLOCK", "UTIME", "STIME", "CPU", "MEMORY", "IO", "IOW")
+	for _, k := range t.keys() {
+		s, cells := t.sums[k], strings.Join(append(k[:len(t.columns)], ""), "\t")
+		fmt.Fprintf(table, "%s%13d %13.3f %13.3f %13.3f %18.3f %18.3f %18.3f\n", cells, s.Wallclock, s.UserTime, s.SystemTime, s.CPU, s.Memory, s.IO, s.IOWait)
 	}
-	cells := func(k key) (line string) {
-		for i, width := range widths {
-			line += fmt.Sprintf("%-*s ", width, k[i])
-		}
-		return line
-	}
-	if len(t.columns) == 0 {
-		fmt.Fprintln(out, "Total System Usage")
-	}
-	header := cells(headings) + fmt.Sprintf("%13s %13s %13s %13s %18s %18s %18s", "WALLCLOCK", "UTIME", "STIME", "CPU", "MEMORY", "IO", "IOW")
-	fmt.Fprintf(out, "%s\n%s\n", header, strings.Repeat("=", len(header)))
-	for _, k := range keys {
-		s := t.sums[k]
-		fmt.Fprintf(out, "%s%13d %13.3f %13.3f %13.3f %18.3f %18.3f %18.3f\n", cells(k), s.Wallclock, s.UserTime, s.SystemTime, s.CPU, s.Memory, s.IO, s.IOWait)
-	}
+	table.Flush()
+	header, rows, _ := strings.Cut(text.String(), "\n")
+	fmt.Fprintf(out, "%s%s\n%s\n%s", render.If(len(t.columns) == 0, "Total System Usage\n"), header, strings.Repeat("=", len(header)), rows)
 }
 
-func (t *totals) view() jsonview.Totals {
-	return jsonview.Totals{Totals: render.Map(t.keys(), func(k key) jsonview.Total {
+func (t *totals) view() jsonview.Listing {
+	return jsonview.Listing{Totals: render.Map(t.keys(), func(k key) jsonview.Total {
 		s := t.sums[k]
 		row := jsonview.Total{
 			WallclockSeconds: float64(s.Wallclock), UserSeconds: s.UserTime, SystemSeconds: s.SystemTime, CPUSeconds: s.CPU,

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -223,21 +226,17 @@ func purge(s *session, args []string) error {
 		if target == "" {
 			return fmt.Errorf("name what to purge as %s@HOST or %s@@GROUP", queue.Name, queue.Name)
 		}
-		found := false
-		is := func(name string) bool {
-			found = found || name == target
-			return name == target
-		}
+		before := proto.CloneOf(queue)
 		for _, setting := range queue.Settings {
 			if !slices.ContainsFunc(patterns, func(p string) bool { return pattern.Glob(p, setting.Name) }) {
 				continue
 			}
-			setting.Overrides = slices.DeleteFunc(setting.Overrides, func(o *pb.Override) bool { return is(o.Target) })
-			if setting.Name == config.HostList {
-				setting.Value = config.JoinItems(slices.DeleteFunc(config.Members(queue), is))
+			setting.Overrides = slices.DeleteFunc(setting.Overrides, func(o *pb.Override) bool { return o.Target == target })
+			if members := config.Members(queue); setting.Name == config.HostList && slices.Contains(members, target) {
+				setting.Value = config.JoinItems(render.Filter(members, func(member string) bool { return member != target }))
 			}
 		}
-		if !found {
+		if proto.Equal(before, queue) {
 			d.warnings = append(d.warnings, fmt.Sprintf("%q of %q has no value for %s", args[1], queue.Name, target))
 		}
 		return nil

@@ -2,8 +2,15 @@ package qconf
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
+	"gridiron/client/cli"
+	"gridiron/client/render"
+	"gridiron/client/sge/flags"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
@@ -80,6 +87,20 @@ func options() []option {
 		{"-mrqs", "[NAME,...]", "change resource quota sets, or all, in $EDITOR", quotas.editing(modifyQuotasInEditor)},
 		{"-Mrqs", "FILE [NAME,...]", "replace resource quota sets, or all, with those in a file", withFile(modifyQuotas)},
 
+		{"-sstree", "", "show the share tree", withTree(showTree)},
+		{"-sst", "", "show the share tree as an outline", withTree(showOutline)},
+		{"-bonsai", "", "show the share tree as an outline", withTree(showOutline)},
+		{"-sstnode", "PATH,...", "show share tree nodes, with those below them", withTree(showNodes)},
+		{"-rsstnode", "PATH,...", "show share tree nodes, with those below them", withTree(showNodes)},
+		{"-Astree", "FILE", "set the share tree from a file", withFile(treeFromFile)},
+		{"-Mstree", "FILE", "set the share tree from a file", withFile(treeFromFile)},
+		{"-astree", "", "make a share tree in $EDITOR", shareTree.editing(editTree)},
+		{"-mstree", "", "change the share tree in $EDITOR", shareTree.editing(editTree)},
+		{"-dstree", "", "delete the share tree", removeTree},
+		{"-astnode", "PATH=SHARES,...", "add share tree nodes", editNodes(nodes.add)},
+		{"-mstnode", "PATH=SHARES,...", "set the shares of share tree nodes", editNodes(nodes.modify)},
+		{"-dstnode", "PATH,...", "delete leaves of the share tree", editNodes(nodes.remove)},
+
 		{"-au", "USER,... LIST,...", "add users to access lists, which are made if need be", addToLists},
 		{"-du", "USER,... LIST,...", "take users out of access lists", deleteFromLists},
 		{"-dul", "LIST,...", "delete access lists", userSets.remove},
@@ -105,7 +126,83 @@ func options() []option {
 			option{"-s" + k.letters, "", "list the " + k.noun + "s", reading(k.showNames, k.Kind)},
 			option{"-a" + k.letters, "NAME,...", "add " + k.noun + "s", k.addNames})
 	}
-	table = slices.Concat(table, attributeOptions(), treeOptions())
+	table = append(table, attributeOptions()...)
 	slices.SortFunc(table, func(a, b option) int { return cmp.Compare(a.name, b.name) })
 	return table
+}
+
+// option is a row of the command's table.
+type option struct {
+	name string
+	// arguments names the words that follow. The last may be [OPTIONAL] or REPEATED...
+	arguments string
+	help      string
+	run       action
+}
+
+// step is an option as it was given.
+type step struct {
+	option
+	args []string
+}
+
+// Synopsis is the table for the manual.
+func Synopsis() cli.Synopsis { return usageTable(options()).Synopsis() }
+
+func usageTable(table []option) flags.Command {
+	return flags.Command{Name: "qconf", Options: render.Map(table, func(o option) flags.Option {
+		return flags.Option{Name: o.name, Argument: o.arguments, Help: o.help}
+	})}
+}
+
+// parse checks the whole command line before any of it is acted on.
+func parse(table []option, args []string) ([]step, error) {
+	if len(args) == 0 {
+		return nil, errors.New("no option is given")
+	}
+	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
+		return nil, fmt.Errorf("%q is not UTF-8", args[i])
+	}
+	var steps []step
+	for len(args) > 0 {
+		name, rest := args[0], args[1:]
+		i := slices.IndexFunc(table, func(o option) bool { return o.name == name })
+		if i < 0 {
+			return nil, unknownOption(name)
+		}
+		taken, complete := table[i].countArguments(rest)
+		if !complete {
+			return nil, fmt.Errorf("no option argument provided to %q: write %s %s", name, name, table[i].arguments)
+		}
+		steps = append(steps, step{table[i], rest[:taken]})
+		args = rest[taken:]
+	}
+	return steps, nil
+}
+
+// countArguments counts the option's arguments among the words that follow it. A required argument may begin with a dash.
+func (o *option) countArguments(words []string) (taken int, complete bool) {
+	operand := func() bool { return taken < len(words) && !strings.HasPrefix(words[taken], "-") }
+	for _, argument := range strings.Fields(o.arguments) {
+		switch {
+		case strings.HasPrefix(argument, "[") && !operand():
+		case taken == len(words) || strings.Trim(words[taken], ", \t") == "":
+			return 0, false
+		default:
+			for taken++; strings.HasSuffix(argument, "...") && !strings.Contains(argument, ",") && operand(); {
+				taken++
+			}
+		}
+	}
+	return taken, true
+}
+
+func unknownOption(name string) error {
+	switch name {
+	case "-ke", "-kej", "-km", "-ks", "-kt", "-at", "-kec", "-secl", "-tsm":
+		return fmt.Errorf("%s is not supported: this qconf has no control of daemons", name)
+	case "-cq":
+		return errors.New("-cq is not supported: this qconf has no cleaning of queues")
+	}
+	return fmt.Errorf("invalid option argument %q", name)
 }

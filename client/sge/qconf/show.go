@@ -112,10 +112,7 @@ func showHosts(s *session, args []string) error {
 		if err != nil {
 			return err
 		}
-		var offers []*pb.Offer
-		if i := slices.IndexFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == host.Name }); i >= 0 {
-			offers = status.Hosts[i].Offers
-		}
+		offers := render.Find(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == host.Name }).GetOffers()
 		shown := proto.CloneOf(host)
 		at := slices.Index(shown.Settings, config.Find(shown, "complex_values")) + 1
 		shown.Settings = slices.Insert(shown.Settings, at, loadLines(offers)...)
@@ -125,18 +122,12 @@ func showHosts(s *session, args []string) error {
 }
 
 func loadLines(offers []*pb.Offer) []*pb.Setting {
+	loads := render.Filter(offers, func(o *pb.Offer) bool { return o.Source == pb.Offer_SOURCE_LOAD })
 	processors := "0"
-	var items []string
-	for _, offer := range offers {
-		if offer.Source != pb.Offer_SOURCE_LOAD {
-			continue
-		}
-		items = append(items, offer.Name+"="+loadValue(offer))
-		if offer.Name == "num_proc" {
-			processors = loadValue(offer)
-		}
+	if offer := render.Find(loads, func(o *pb.Offer) bool { return o.Name == "num_proc" }); offer != nil {
+		processors = loadValue(offer)
 	}
-	load := cmp.Or(strings.Join(items, ","), config.None)
+	load := cmp.Or(render.Commas(loads, func(o *pb.Offer) string { return o.Name + "=" + loadValue(o) }), config.None)
 	return []*pb.Setting{{Name: conffile.LoadValues, Value: load}, {Name: conffile.Processors, Value: processors}}
 }
 

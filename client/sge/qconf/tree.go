@@ -17,29 +17,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-func treeOptions() []option {
-	const (
-		helpFile    = "set the share tree from a file"
-		helpOutline = "show the share tree as an outline"
-		helpNodes   = "show share tree nodes, with those below them"
-	)
-	return []option{
-		{"-sstree", "", "show the share tree", withTree(showTree)},
-		{"-sst", "", helpOutline, withTree(showOutline)},
-		{"-bonsai", "", helpOutline, withTree(showOutline)},
-		{"-sstnode", "PATH,...", helpNodes, withTree(showNodes)},
-		{"-rsstnode", "PATH,...", helpNodes, withTree(showNodes)},
-		{"-Astree", "FILE", helpFile, withFile(treeFromFile)},
-		{"-Mstree", "FILE", helpFile, withFile(treeFromFile)},
-		{"-astree", "", "make a share tree in $EDITOR", shareTree.editing(editTree)},
-		{"-mstree", "", "change the share tree in $EDITOR", shareTree.editing(editTree)},
-		{"-dstree", "", "delete the share tree", removeTree},
-		{"-astnode", "PATH=SHARES,...", "add share tree nodes", editNodes(nodes.add)},
-		{"-mstnode", "PATH=SHARES,...", "set the shares of share tree nodes", editNodes(nodes.modify)},
-		{"-dstnode", "PATH,...", "delete leaves of the share tree", editNodes(nodes.remove)},
-	}
-}
-
 // nodes lists the nodes of a share tree, each followed by its descendants.
 type nodes []config.TreeLine
 

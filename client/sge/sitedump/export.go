@@ -2,21 +2,91 @@ package sitedump
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
+
+// Source is a running cluster, as its own qconf shows it.
+type Source struct {
+	Qconf string
+	// Gridiron is set if the cluster is a Gridiron, and not a Grid Engine.
+	Gridiron bool
+	// root is Grid Engine's $SGE_ROOT.
+	root string
+}
+
+const debianRoot = "/var/lib/gridengine"
+
+// FindSource uses the given qconf. Without one it prefers Grid Engine's to
+// Gridiron's, whichever comes first on the PATH.
+func FindSource(qconf string) (*Source, error) {
+	candidates := []string{qconf}
+	if qconf == "" {
+		folders := render.Filter(filepath.SplitList(os.Getenv("PATH")), filepath.IsAbs)
+		candidates = render.Map(folders, func(dir string) string { return filepath.Join(dir, "qconf") })
+	}
+	var ours *Source
+	for _, candidate := range candidates {
+		path, err := exec.LookPath(candidate)
+		if err != nil && qconf != "" {
+			return nil, fmt.Errorf("cannot run %s: %w", qconf, errors.Unwrap(err))
+		}
+		switch program, _ := filepath.EvalSymlinks(path); {
+		case err != nil:
+		case filepath.Base(program) == "gridiron-commands":
+			ours = cmp.Or(ours, &Source{Qconf: path, Gridiron: true})
+		default:
+			return &Source{Qconf: path, root: rootOf(program)}, nil
+		}
+	}
+	if ours == nil {
+		return nil, errors.New("there is no qconf on the PATH; source Grid Engine's settings.sh, or give --qconf")
+	}
+	return ours, nil
+}
+
+// rootOf finds the root folder of the Grid Engine that has this qconf. It checks $SGE_ROOT, since Gridiron's settings.sh sets that too.
+// Grid Engine's programs lie in ROOT/bin/ARCH, except on Debian.
+func rootOf(program string) string {
+	for _, root := range []string{os.Getenv("SGE_ROOT"), filepath.Join(program, "../../.."), debianRoot} {
+		if root != "" && !absent(sge.CommonFile(root, "bootstrap")) {
+			return root
+		}
+	}
+	return os.Getenv("SGE_ROOT")
+}
+
+// nothingToShow matches the errors with which qconf says that a list is empty.
+var nothingToShow = pattern.LazyRegexp(`(?m)^(no .* defined|No resource quota set found|no sharetree element|\S+ is not known as a user)$`)
+
+// runQconf returns what qconf prints, which is nothing if there is no such object.
+func (s *Source) runQconf(ctx context.Context, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	command := exec.CommandContext(ctx, s.Qconf, args...)
+	command.Env, command.Stderr = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root), &stderr
+	output, err := command.Output()
+	if err != nil && !nothingToShow().Match(stderr.Bytes()) {
+		return nil, fmt.Errorf("%s %s: %s", s.Qconf, strings.Join(args, " "), cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+	}
+	return output, nil
+}
 
 // Export writes a dump into dir, which must be new or empty, and says what it had to leave out.
 // After an error dir is empty: the import of half a site would delete the other half.
@@ -106,12 +176,8 @@ func exportGridiron(ctx context.Context, path string) (warnings []string, err er
 	if names := onlyInQmgr(stored.Objects); names != "" {
 		warnings = append(warnings, "the dump lacks what was set with qmgr for "+names+"; save it with qmgr -c 'print server' -c 'print node'")
 	}
-	return warnings, exportAccounting(ctx, cluster, path)
-}
-
-// exportAccounting asks the server for the records, so that it works on any host.
-func exportAccounting(ctx context.Context, cluster *client.Client, path string) error {
-	return create(path, func(out *bufio.Writer) error {
+	// The records come from the server, so that this works on any host.
+	return warnings, create(path, func(out *bufio.Writer) error {
 		out.WriteString(accounting.Header)
 		for record, err := range cluster.Accounting(ctx, &pb.AccountingRequest{}) {
 			if err == nil {

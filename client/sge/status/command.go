@@ -6,42 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
-	"strings"
+	"syscall"
 
 	"gridiron/client"
 	"gridiron/client/cli"
-	"gridiron/client/jsonview"
-	"gridiron/client/reach"
 	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/script"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
-	"gridiron/client/sge/status/detail"
-	"gridiron/client/sge/status/listing"
-	"gridiron/policy/options"
-	"gridiron/policy/pattern"
-	"gridiron/proto/pb"
 )
-
-type format uint8
-
-const (
-	asText format = iota
-	asXML
-	asJSON
-)
-
-// query is what the options of any of the commands ask for.
-type query struct {
-	listing.Options
-	format      format
-	place       pb.Place
-	queueStates string
-	users       []string
-}
 
 // errSilent makes a command exit with 1, and print no message.
 var errSilent = errors.New("nothing matches")
@@ -76,163 +54,63 @@ func run(c command, args []string, files ...string) int {
 	return 1
 }
 
-// queueOptions choose queue instances.
-func (q *query) queueOptions() []flags.Option {
-	return []flags.Option{
-		q.resourceOption(),
-		{Name: "-pe", Argument: "pe_list", Help: "only queues with one of these parallel environments", Apply: flags.Append(&q.place.ParallelEnvironments)},
-		{Name: "-q", Argument: "queue_list", Help: "only these queues: QUEUE, QUEUE@HOST or QUEUE@@GROUP, with wildcards", Apply: flags.Append(&q.place.Queues)},
-		{Name: "-qs", Argument: "{a|c|d|o|s|u|A|C|D|E|S}", Help: "only queues in one of these states", Apply: letters(&q.queueStates, "acdosuACDES")},
-		{Name: "-U", Argument: "user_list", Help: "only queues that admit one of these users", Apply: userList(&q.place.Users)},
-	}
-}
-
-func (q *query) resourceOption() flags.Option {
-	return flags.Option{Name: "-l", Argument: "resource_list", Help: "only places that can offer these resources", Apply: flags.AppendParsed(&q.place.Resources, options.ParseResources)}
-}
-
-// viewOptions are those that qstat and qhost share.
-func (q *query) viewOptions() []flags.Option {
-	return append([]flags.Option{
-		{Name: "-F", Argument: "[resource_names]", Help: "list these resources, or all, of each place", Apply: func(names string) error {
-			q.Resources = true
-			return flags.Append(&q.ResourceNames)(names)
-		}},
-		{Name: "-u", Argument: "user_list", Help: "the jobs of these users; '*' is everybody", Apply: userList(&q.users)},
-		{Name: "-ncb", Help: "leave out sockets, cores and binding", Apply: flags.Set(&q.NoBinding, true)},
-	}, q.formatOptions()...)
-}
-
-func (q *query) formatOptions() []flags.Option {
-	return []flags.Option{
-		{Name: "-xml", Help: "print XML", Apply: q.formatAs(asXML)},
-		{Name: "--json", Help: "print JSON", Apply: q.formatAs(asJSON)},
-	}
-}
-
-func (q *query) formatAs(chosen format) func(string) error {
-	return func(string) error {
-		if q.format != asText && q.format != chosen {
-			return errors.New("choose one of -xml and --json")
-		}
-		q.format = chosen
-		return nil
-	}
-}
-
-func letters(chosen *string, allowed string) func(string) error {
-	return func(argument string) error {
-		if argument == "" || strings.Trim(argument, allowed) != "" {
-			return fmt.Errorf("%q is not made of the letters %s", argument, allowed)
-		}
-		*chosen += argument
-		return nil
-	}
-}
-
-// userList makes an Apply that reads a list of users, in which $user is the caller.
-func userList(list *[]string) func(string) error {
-	return func(argument string) error {
-		names := pattern.List(argument)
-		if len(names) == 0 {
-			return errors.New("the list of users is empty")
-		}
-		for _, name := range names {
-			if strings.HasPrefix(name, "@") {
-				return fmt.Errorf("%s is a group: name its users", name)
-			}
-			if name == "$user" {
-				caller, err := reach.Self()
-				if err != nil {
-					return err
-				}
-				name = caller.Name
-			}
-			*list = append(*list, name)
-		}
-		return nil
-	}
-}
-
-// filtersQueues reports whether only some queue instances are wanted.
-func (q *query) filtersQueues() bool {
-	p := &q.place
-	return len(p.Queues)+len(p.Resources)+len(p.ParallelEnvironments)+len(p.Users)+len(p.Hosts)+len(q.queueStates) > 0
-}
-
-// fetch adds the query's choice of users and places to a request, and sends it.
-func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.StatusRequest) (*pb.StatusResponse, error) {
-	if slices.Contains(q.users, "*") {
-		request.AllUsers = true
-	} else if len(q.users) > 0 {
-		request.Users, request.AllUsers = q.users, false
-	}
-	if q.filtersQueues() {
-		request.Place = &q.place
-	}
-	request.Offers = q.Resources || q.LoadName != ""
-	status, err := cluster.Status(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	if q.queueStates != "" {
-		status.Queues = slices.DeleteFunc(status.Queues, func(queue *pb.QueueStatus) bool {
-			return !strings.ContainsAny(listing.QueueState(queue), q.queueStates)
-		})
-	}
-	return status, nil
-}
-
-// queueFilter gives a test for whether a place is one of the chosen queue instances.
-func (q *query) queueFilter(queues []*pb.QueueStatus) func(detail.Place) bool {
-	if !q.filtersQueues() {
-		return func(detail.Place) bool { return true }
-	}
-	chosen := map[string]bool{}
-	for _, queue := range queues {
-		chosen[detail.Instance(queue)] = true
-	}
-	return func(place detail.Place) bool { return chosen[detail.Instance(place)] }
-}
-
-// chosenJobs narrows jobs to their tasks in some states. The server keeps a whole array
-// if any task is in the chosen queues, so the tasks that run elsewhere go here too.
-// Where a parallel job has a single line, only the place of its script counts.
-func (q *query) chosenJobs(status *pb.StatusResponse, in states) []*pb.JobStatus {
-	within := q.queueFilter(status.Queues)
-	for _, job := range status.Jobs {
-		job.Runs = slices.DeleteFunc(job.Runs, func(run *pb.RunStatus) bool {
-			shares := run.Allocation.GetShares()
-			if !q.ByQueue && !q.EachSlot {
-				return !within(shares[0])
-			}
-			return !slices.ContainsFunc(shares, func(share *pb.Share) bool { return within(share) })
-		})
-	}
-	return in.filter(status.Jobs)
-}
-
 // Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	commands := []command{new(qstat), new(qhost), new(qquota), new(qrstat), new(qselect)}
 	return render.Map(commands, func(c command) cli.Synopsis { return c.table().Synopsis() })
 }
 
-// A view is a listing that can be written as text or as XML.
-type view interface {
-	Text(*bufio.Writer)
-	XML(*bufio.Writer)
+const maxDefaults = 64 << 10
+
+// defaultFiles lists the files of default options: the user's, and then the cluster's.
+func defaultFiles(command string) (paths []string) {
+	if home := os.Getenv("HOME"); home != "" {
+		paths = append(paths, filepath.Join(home, ".sge_"+command))
+	}
+	if root := os.Getenv("SGE_ROOT"); root != "" {
+		paths = append(paths, sge.CommonFile(root, "sge_"+command))
+	}
+	return paths
 }
 
-// print writes a view in the chosen format. For JSON it calls document instead.
-func (f format) print(out *bufio.Writer, v view, document func() jsonview.Listing) error {
-	switch f {
-	case asJSON:
-		return jsonview.Write(out, document())
-	case asXML:
-		v.XML(out)
-	default:
-		v.Text(out)
+// parseWithDefaults reads the command line and then the files. An option counts only in the first of these that has it.
+func parseWithDefaults(table flags.Command, args, files []string) error {
+	source, givenIn := "", map[string]string{}
+	table.Options = slices.Clone(table.Options)
+	for i, option := range table.Options {
+		table.Options[i].Apply = func(argument string) error {
+			if first, given := givenIn[option.Name]; given && first != source {
+				return nil
+			}
+			givenIn[option.Name] = source
+			return option.Apply(argument)
+		}
+	}
+	if err := table.Parse(args); err != nil {
+		return err
+	}
+	for _, source = range files {
+		if err := parseFile(table, source); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func parseFile(table flags.Command, path string) error {
+	file, err := script.Open(path, maxDefaults)
+	// Under su or sudo, HOME may be somebody else's.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	lines, err := file.Lines()
+	for _, line := range lines {
+		words := render.Map(line.Words, func(word script.Word) string { return word.Text })
+		if err := table.Parse(words); err != nil {
+			return line.Blame(err)
+		}
+	}
+	return err
 }

@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"context"
 	"slices"
+	"strings"
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
@@ -31,7 +33,7 @@ func (q *qquota) list(ctx context.Context, cluster *client.Client, out *bufio.Wr
 		return len(q.resources) > 0 && !slices.Contains(q.resources, quota.Resource) ||
 			!passesAny(quota.Projects, q.projects) || !passesAny(quota.ParallelEnvironments, q.environments)
 	})
-	return q.format.print(out, listing.Quotas(quotas), func() jsonview.Listing { return jsonview.Listing{Quotas: jsonview.Quotas(quotas)} })
+	return q.format.print(out, listing.Quotas(quotas), func() jsonview.Listing { return jsonview.Listing{Quotas: render.Map(quotas, jsonview.QuotaOf)} })
 }
 
 func (q *qquota) table() flags.Command {
@@ -52,8 +54,8 @@ func passesAny(filter string, names []string) bool {
 // passes reports whether a quota's filter lets through a name, or some name that a pattern stands for.
 func passes(filter, name string) bool {
 	restricted, included := false, false
-	for item, excludes := range detail.FilterItems(filter) {
-		switch {
+	for _, item := range detail.FilterItems(filter) {
+		switch item, excludes := strings.CutPrefix(item, "!"); {
 		case !excludes:
 			restricted, included = true, included || pattern.Glob(item, name) || pattern.Glob(name, item)
 		case pattern.Glob(item, name):

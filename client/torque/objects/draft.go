@@ -11,6 +11,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -27,10 +28,7 @@ var (
 
 // ErrUnknown gives the error for a queue or node that does not exist.
 func ErrUnknown(kind pb.Kind) error {
-	if kind == Node {
-		return ErrUnknownNode
-	}
-	return ErrUnknownQueue
+	return render.IfElse(kind == Node, ErrUnknownNode, ErrUnknownQueue)
 }
 
 // unsupported marks a setting that Torque has and Gridiron lacks. It matches errors.ErrUnsupported.
@@ -194,5 +192,5 @@ func (d *Draft) Delete(kind pb.Kind, name string) error {
 }
 
 func without(items []string, gone ...string) []string {
-	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(gone, item) })
+	return render.Filter(items, func(item string) bool { return !slices.Contains(gone, item) })
 }

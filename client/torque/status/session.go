@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"gridiron/client/cli"
+	"gridiron/client/jobinfo"
 	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -62,4 +64,120 @@ func (sess *session) find(name pbs.ID) (entry, error) {
 		}
 	}
 	return entry{}, unknown
+}
+
+// memberRange is members of an array that are in the same state. Without tasks, it is a job that is no array.
+type memberRange struct {
+	entry
+	tasks *pb.Range
+}
+
+// memberRanges lists an array's members in order. Those that have ended are known only from the records.
+func memberRanges(array entry, records []*pb.AccountingRecord) (all []memberRange) {
+	if !array.Array {
+		return []memberRange{{entry: array}}
+	}
+	blank := entry{JobStatus: array.JobStatus, id: array.id}
+	for _, run := range array.Runs {
+		all = append(all, memberRange{blank.asRunning(run), taskset.Single(run.Task)})
+	}
+	for _, w := range array.Waiting {
+		for _, tasks := range w.Tasks {
+			all = append(all, memberRange{blank.asWaiting(w), tasks})
+		}
+	}
+	for _, record := range records {
+		for _, tasks := range jobinfo.Tasks(record) {
+			all = append(all, memberRange{blank.asEnded(record), tasks})
+		}
+	}
+	slices.SortFunc(all, func(a, b memberRange) int { return cmp.Compare(a.tasks.First, b.tasks.First) })
+	return throttle(all, array.JobStatus)
+}
+
+// throttle shows as held the queued members for which the array's slot limit leaves no room.
+func throttle(all []memberRange, array *pb.JobStatus) (shown []memberRange) {
+	limit := array.Spec.GetTaskConcurrency()
+	if limit == 0 {
+		return all
+	}
+	room := limit - min(limit, uint32(len(array.Runs)))
+	for _, s := range all {
+		if s.state == queued {
+			count := uint32(taskset.Count(s.tasks))
+			within := min(room, count)
+			beyond := s.tasks.First + within*s.tasks.Step
+			room -= within
+			if within == count {
+				shown = append(shown, s)
+				continue
+			} else if within > 0 {
+				shown = append(shown, memberRange{s.entry, &pb.Range{First: s.tasks.First, Last: beyond - s.tasks.Step, Step: s.tasks.Step}})
+			}
+			s.state, s.throttled, s.tasks = held, true, &pb.Range{First: beyond, Last: s.tasks.Last, Step: s.tasks.Step}
+		}
+		shown = append(shown, s)
+	}
+	return shown
+}
+
+// each visits every member of the range.
+func (s memberRange) each(visit func(entry)) {
+	if s.tasks == nil {
+		visit(s.entry)
+		return
+	}
+	for i := range uint32(taskset.Count(s.tasks)) {
+		s.id = s.id.WithMember(s.tasks.First + i*s.tasks.Step)
+		visit(s.entry)
+	}
+}
+
+// endedMembers returns the last record of each member that the snapshot shows as ended.
+// A member that has ended since then is left out, so that it is listed only once.
+func (sess *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (records []*pb.AccountingRecord, err error) {
+	if !array.Array || array.Counts.GetSucceeded()+array.Counts.GetFailed() == 0 {
+		return nil, nil
+	}
+	var ranges []*pb.Range
+	for _, run := range array.Runs {
+		ranges = append(ranges, taskset.Single(run.Task))
+	}
+	for _, w := range array.Waiting {
+		ranges = append(ranges, w.Tasks...)
+	}
+	all, err := taskset.New(array.Spec.Tasks)
+	if err != nil {
+		return nil, err
+	}
+	live, err := all.Select(ranges)
+	if err != nil {
+		return nil, err
+	}
+	for record, err := range sess.Cluster.Accounting(sess.Ctx, &pb.AccountingRequest{Job: array.Id, Tasks: tasks, Unstarted: true}) {
+		if err != nil {
+			return nil, err
+		}
+		sample := jobinfo.Tasks(record)[0].First
+		if record.Launch == "" && record.Disposition == pb.Disposition_DISPOSITION_DONE && !live.Has(id.Task(sample)) {
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
+// members visits the members of an array that pass, or the job itself if it is no array.
+// A range of members is tested as one, so that ten million cost no more than one.
+func (sess *session) members(job entry, withEnded bool, passes func(entry) bool, visit func(entry)) {
+	var records []*pb.AccountingRecord
+	if withEnded {
+		var err error
+		records, err = sess.endedMembers(job.JobStatus, nil)
+		sess.Fail(err)
+	}
+	for _, r := range memberRanges(job, records) {
+		if passes(r.entry) {
+			r.each(visit)
+		}
+	}
 }

@@ -20,15 +20,6 @@ const (
 	XMLTimeLayout = "2006-01-02T15:04:05"
 )
 
-// Place is a queue instance, or a part of a run that lies in one.
-type Place interface {
-	GetQueue() string
-	GetHost() string
-}
-
-// Instance names a queue instance.
-func Instance(p Place) string { return p.GetQueue() + "@" + p.GetHost() }
-
 // maxSlots is how Grid Engine writes the open end of a slot range.
 const maxSlots = 9999999
 
@@ -178,3 +169,52 @@ func errorReason(job *pb.JobStatus, e *pb.TaskError) string {
 	return fmt.Sprintf("%s [%d:0]: error: %s%s", e.Time.AsTime().Local().Format(TimeLayout), job.User.GetUid(),
 		e.Verdict.GetDetail(), render.If(host != "", " (on host "+host+")"))
 }
+
+// Dominance is two letters: where a value is set, and what kind it is.
+func Dominance(o *pb.Offer) string {
+	return render.If(o.Level == pb.Offer_LEVEL_GLOBAL, "g") + render.If(o.Level == pb.Offer_LEVEL_HOST, "h") + render.If(o.Level == pb.Offer_LEVEL_QUEUE, "q") +
+		render.If(o.Source == pb.Offer_SOURCE_LOAD, "l") + render.If(o.Source == pb.Offer_SOURCE_FIXED, "f") + render.If(o.Source == pb.Offer_SOURCE_CONSUMABLE, "c")
+}
+
+// Amount is an offer's value as a number, whatever its type.
+func Amount(o *pb.Offer) float64 {
+	if o.GetFlag() {
+		return 1
+	}
+	return float64(o.GetInteger()) + o.GetNumber() + o.GetSeconds() + o.GetBytes()
+}
+
+// Value writes an offer's value as listings do.
+func Value(o *pb.Offer) string {
+	if integer, whole := o.Value.(*pb.Offer_Integer); whole {
+		return fmt.Sprint(integer.Integer)
+	}
+	return DecimalValue(o)
+}
+
+// DecimalValue is Value, but gives decimals even to a whole number.
+func DecimalValue(o *pb.Offer) string {
+	if math.IsInf(Amount(o), 1) {
+		return "infinity"
+	}
+	switch v := o.Value.(type) {
+	case *pb.Offer_Text:
+		return v.Text
+	case *pb.Offer_Seconds:
+		return Clock(v.Seconds)
+	case *pb.Offer_Bytes:
+		return Size(v.Bytes, 3)
+	}
+	return fmt.Sprintf("%f", Amount(o))
+}
+
+// QuotaFilter is one of the five filters of a quota rule.
+type QuotaFilter struct{ Name, List string }
+
+// QuotaFilters returns a rule's filters in Grid Engine's order.
+func QuotaFilters(q *pb.QuotaStatus) []QuotaFilter {
+	return []QuotaFilter{{"users", q.Users}, {"projects", q.Projects}, {"pes", q.ParallelEnvironments}, {"queues", q.Queues}, {"hosts", q.Hosts}}
+}
+
+// FilterItems returns the names and patterns in a filter's list. A "!" before one excludes it.
+func FilterItems(list string) []string { return pattern.List(strings.Trim(list, "{}")) }

@@ -68,7 +68,7 @@ func classicReasons(spec *pb.JobSpec, o *pb.Obstacle) (found []reason) {
 	add := func(number int, where string) {
 		asked := options.FormatResources(reslist.PerSlot(spec))
 		found = append(found, reason{number: number, text: fmt.Sprintf("%scannot run %s because it offers only %s:%s=%s",
-			render.If(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, decimalValue(o.Offer))})
+			render.If(asked != "", "(-l "+asked+") "), where, Dominance(o.Offer), o.Offer.Name, DecimalValue(o.Offer))})
 	}
 	if o.Offer.Level == pb.Offer_LEVEL_GLOBAL {
 		add(20, "globally")

@@ -29,7 +29,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 	}
 	s.field("Full jobname:", string(job.Name))
 	if shares := granted.GetShares(); len(shares) > 0 {
-		s.field("Master Queue:", Instance(shares[0]))
+		s.field("Master Queue:", jobinfo.Instance(shares[0]))
 	}
 	if p := spec.GetParallelism(); p.GetEnvironment() != "" {
 		s.field("Requested PE:", p.Environment+" "+slotRanges(p.Slots))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
@@ -21,11 +22,11 @@ type Reservations struct {
 
 type attribute struct{ name, value string }
 
-// summary is the columns of the short form, with which the long one begins.
-func summary(status *pb.ReservationStatus, layout string) []attribute {
+// attributes are a reservation's plain values. The first seven are the columns of the short form.
+func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) []attribute {
 	r, hasProblems := status.Reservation, len(status.Troubles) > 0
 	seconds := r.End.GetSeconds() - r.Start.GetSeconds()
-	return []attribute{
+	all := []attribute{
 		{"id", fmt.Sprint(r.Id)},
 		{"name", string(r.Spec.GetName())},
 		{"owner", r.Owner.GetName()},
@@ -34,20 +35,14 @@ func summary(status *pb.ReservationStatus, layout string) []attribute {
 		{"end_time", r.End.AsTime().Local().Format(layout)},
 		{"duration", fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)},
 	}
-}
-
-// attributes are the plain values that follow the summary.
-func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) (more []attribute) {
 	if rs.Full || rs.Explain {
-		for _, problem := range status.Troubles {
-			more = append(more, attribute{"message", problem})
-		}
+		all = append(all, render.Map(status.Troubles, func(problem string) attribute { return attribute{"message", problem} })...)
 	}
-	if r := status.Reservation; rs.Full {
-		more = append(more, attribute{"submission_time", r.Submitted.AsTime().Local().Format(layout)},
+	if rs.Full {
+		all = append(all, attribute{"submission_time", render.Time(r.Submitted, layout)},
 			attribute{"group", r.Owner.GetGroup()}, attribute{"account", r.Spec.GetAccount()})
 	}
-	return more
+	return all
 }
 
 // Text writes a table or, with Full, a block of fields for each reservation.
@@ -63,10 +58,10 @@ func (rs Reservations) Text(out *bufio.Writer) {
 		if i == 0 {
 			fmt.Fprintf(out, "ar-id   name       owner        state start at             end at               duration\n%s\n", strings.Repeat("-", 90))
 		}
-		c := render.Map(summary(status, TimeLayout), func(a attribute) string { return cli.Printable(a.value) })
+		c := render.Map(rs.attributes(status, TimeLayout), func(a attribute) string { return cli.Printable(a.value) })
 		fmt.Fprintf(out, "%7s %-10.10s %-12.12s %-5s %-20s %-20s %s\n", c[0], c[1], c[2], c[3], c[4], c[5], c[6])
-		for _, message := range rs.attributes(status, TimeLayout) {
-			cli.Say(out, "       %s", message.value)
+		for _, message := range c[7:] {
+			fmt.Fprintf(out, "       %s\n", message)
 		}
 	}
 }
@@ -74,11 +69,11 @@ func (rs Reservations) Text(out *bufio.Writer) {
 func (rs Reservations) fullText(out *bufio.Writer, status *pb.ReservationStatus) {
 	r, s := status.Reservation, fieldWriter{out, "", 30}
 	fmt.Fprintln(out, strings.Repeat("-", 80))
-	for _, a := range append(summary(status, TimeLayout), rs.attributes(status, TimeLayout)...) {
+	for _, a := range rs.attributes(status, TimeLayout) {
 		cli.Say(out, "%-*s %s", s.width, a.name, a.value)
 	}
 	s.field("resource_list", strings.Join(render.Map(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
-	s.field("granted_slots_list", render.Commas(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(Instance(s), "=", s.Slots) }))
+	s.field("granted_slots_list", render.Commas(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(jobinfo.Instance(s), "=", s.Slots) }))
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
 		s.field("granted_parallel_environment", environment+" slots "+slotRanges(r.Spec.GetParallelism().GetSlots()))
 	}
@@ -95,7 +90,7 @@ func (rs Reservations) XML(out *bufio.Writer) {
 		}
 		for _, status := range rs.List {
 			w.Element("ar_summary", func(w render.XML) {
-				for _, a := range append(summary(status, XMLTimeLayout), rs.attributes(status, XMLTimeLayout)...) {
+				for _, a := range rs.attributes(status, XMLTimeLayout) {
 					if a.value == "" {
 						w.Empty(a.name)
 					} else {
@@ -115,7 +110,7 @@ func grantXML(w render.XML, r *pb.Reservation) {
 		w.Empty("resource", "name", r.Name, "type", r.Value)
 	})
 	render.Group(w, "granted_slots_list", r.Allocation.GetShares(), func(w render.XML, s *pb.Share) {
-		w.Empty("granted_slots", "queue_instance", Instance(s), "slots", fmt.Sprint(s.Slots))
+		w.Empty("granted_slots", "queue_instance", jobinfo.Instance(s), "slots", fmt.Sprint(s.Slots))
 	})
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
 		w.Element("granted_parallel_environment", func(w render.XML) {

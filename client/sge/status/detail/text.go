@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
@@ -41,7 +39,14 @@ func (s fieldWriter) field(label string, values ...string) {
 func Text(out *bufio.Writer, job *pb.JobStatus, binding bool, remarks ...string) {
 	s := fieldWriter{out, "", labelWidth}
 	fmt.Fprintln(out, strings.Repeat("=", 62))
-	s.submission(job)
+	s.field("job_number:", fmt.Sprint(job.Id))
+	s.field("exec_file:", execFile(job))
+	s.field("submission_time:", render.Time(job.Submitted, time.ANSIC))
+	s.field("deadline:", render.Time(job.Spec.Deadline, time.ANSIC))
+	s.field("owner:", job.Owner)
+	s.field("uid:", fmt.Sprint(job.User.GetUid()))
+	s.field("group:", job.User.GetGroup())
+	s.field("gid:", fmt.Sprint(job.User.GetGid()))
 	s.settings(job, extras{binding: binding})
 	for _, run := range job.Runs {
 		u := UsageOf(run.Usage)
@@ -59,22 +64,11 @@ func Text(out *bufio.Writer, job *pb.JobStatus, binding bool, remarks ...string)
 	s.field("scheduling info:", render.Map(reasons(job, remarks...), func(r reason) string { return r.text })...)
 }
 
-func (s fieldWriter) submission(job *pb.JobStatus) {
-	s.field("job_number:", fmt.Sprint(job.Id))
-	s.field("exec_file:", execFile(job))
-	s.field("submission_time:", formatTime(job.Submitted))
-	s.field("deadline:", formatTime(job.Spec.Deadline))
-	s.field("owner:", job.Owner)
-	s.field("uid:", fmt.Sprint(job.User.GetUid()))
-	s.field("group:", job.User.GetGroup())
-	s.field("gid:", fmt.Sprint(job.User.GetGid()))
-}
-
 // Draft writes what -verify prints for a job. A new job has no number yet.
 func Draft(out *bufio.Writer, job *pb.JobStatus, script []byte) {
 	s := fieldWriter{out, "", labelWidth}
 	s.field("job_number:", render.IfElse(job.Id == 0, "unassigned", fmt.Sprint(job.Id)))
-	s.field("deadline:", formatTime(job.Spec.Deadline))
+	s.field("deadline:", render.Time(job.Spec.Deadline, time.ANSIC))
 	s.field("owner:", job.Owner)
 	s.settings(job, extras{draft: true, script: script})
 }
@@ -92,7 +86,7 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	}
 	spec, files, command := job.Spec, job.Spec.GetFiles(), job.Spec.GetCommand()
 	mail, _ := mailOptions(spec.Mail)
-	s.field("execution_time:", formatTime(spec.NotBefore))
+	s.field("execution_time:", render.Time(spec.NotBefore, time.ANSIC))
 	s.field("account:", spec.Account)
 	s.checkpointing(spec.Checkpointing)
 	s.field("cwd:", string(files.GetDirectory()))
@@ -148,15 +142,6 @@ func (s fieldWriter) checkpointing(c *pb.Checkpointing) {
 	s.field("checkpoint_object:", c.GetEnvironment())
 	s.field("checkpoint_attr:", strings.Join(letters, ""))
 	s.field("checkpoint_interval:", render.If(c.GetInterval() != nil, fmt.Sprint(c.GetInterval().GetSeconds(), " seconds")))
-}
-
-// UnknownText is the error message about jobs that do not exist.
-func UnknownText(jobs [][]byte) string {
-	return "Following jobs do not exist: \n" + cli.Printable(strings.Join(render.Strings(jobs), ", "))
-}
-
-func formatTime(stamp *timestamppb.Timestamp) string {
-	return render.If(stamp != nil, stamp.AsTime().Local().Format(time.ANSIC))
 }
 
 func paths(list []*pb.HostPath, separator string) string {

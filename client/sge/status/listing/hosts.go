@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
@@ -54,22 +55,6 @@ func (c hostColumn) value(host *pb.HostStatus) string {
 	return detail.Value(offer)
 }
 
-// hostValue formats a resource below its host, where qhost gives decimals even to an integer.
-func hostValue(o *pb.Offer) string {
-	if _, whole := o.Value.(*pb.Offer_Integer); whole {
-		return decimal(detail.Amount(o), 6)
-	}
-	return detail.Value(o)
-}
-
-func (l Hosts) queuesByHost() map[string][]*pb.QueueStatus {
-	queues := map[string][]*pb.QueueStatus{}
-	for _, q := range l.Queues {
-		queues[q.Host] = append(queues[q.Host], q)
-	}
-	return queues
-}
-
 // Text writes the table, or nothing if there is no host.
 func (l Hosts) Text(out *bufio.Writer) {
 	const hostFormat = "%-23s"
@@ -84,7 +69,8 @@ func (l Hosts) Text(out *bufio.Writer) {
 	fmt.Fprintln(out, heading)
 	writeRule(out, "-", len(heading))
 
-	jobs, shares, queues, headed := newJobTable(out, l.Options, l.Jobs), rowsByInstance(l.Jobs, l.EachSlot), l.queuesByHost(), l.ByQueue
+	jobs, headed := newJobTable(out, l.Options, l.Jobs), l.ByQueue
+	shares, queues := rowsByInstance(l.Jobs, l.EachSlot), render.GroupBy(l.Queues, (*pb.QueueStatus).GetHost)
 	for _, host := range l.Hosts {
 		fmt.Fprintf(out, hostFormat, host.Name)
 		for _, c := range columns {
@@ -93,11 +79,11 @@ func (l Hosts) Text(out *bufio.Writer) {
 		out.WriteByte('\n')
 		for i, o := range l.offers(host.Offers) {
 			label := render.If(i == 0 && len(l.ResourceNames) > 0, "    Host Resource(s):   ")
-			fmt.Fprintf(out, "%s   %s:%s=%s\n", label, detail.Dominance(o), o.Name, cli.Printable(hostValue(o)))
+			fmt.Fprintf(out, "%s   %s:%s=%s\n", label, detail.Dominance(o), o.Name, cli.Printable(detail.DecimalValue(o)))
 		}
 		for _, q := range queues[host.Name] {
 			out.WriteString(render.If(l.ByQueue, fmt.Sprintf("   %-20s %-5s %-13s %s\n", q.Queue, queueType(q), slotCounts(q), QueueState(q))))
-			rows := shares[detail.Instance(q)]
+			rows := shares[jobinfo.Instance(q)]
 			if len(rows) > 0 && !headed {
 				out.WriteString("   ")
 				jobs.heading()
@@ -116,31 +102,27 @@ func singleQuoted(out *bufio.Writer) render.XML {
 
 // XML is Text as XML. As in Grid Engine, queues and jobs are indented no further than their host.
 func (l Hosts) XML(out *bufio.Writer) {
-	shares, queues := rowsByInstance(l.Jobs, l.EachSlot), l.queuesByHost()
+	shares, queues := rowsByInstance(l.Jobs, l.EachSlot), render.GroupBy(l.Queues, (*pb.QueueStatus).GetHost)
 	singleQuoted(out).Document("qhost", `xmlns:xsd="`+detail.Schemas+`qhost/qhost.xsd"`, func(top render.XML) {
 		for _, host := range l.Hosts {
 			top.Element("host", func(w render.XML) {
-				l.hostValuesXML(w, host)
+				for _, c := range l.hostColumns() {
+					w.Text("hostvalue", c.value(host), "name", c.element)
+				}
+				for _, o := range l.offers(host.Offers) {
+					w.Text("resourcevalue", detail.DecimalValue(o), "name", o.Name, "dominance", detail.Dominance(o))
+				}
 				for _, q := range queues[host.Name] {
 					if l.ByQueue {
 						hostQueueXML(top, q)
 					}
-					for _, r := range shares[detail.Instance(q)] {
+					for _, r := range shares[jobinfo.Instance(q)] {
 						l.hostJobXML(top, &r)
 					}
 				}
 			}, "name", host.Name)
 		}
 	})
-}
-
-func (l Hosts) hostValuesXML(w render.XML, host *pb.HostStatus) {
-	for _, c := range l.hostColumns() {
-		w.Text("hostvalue", c.value(host), "name", c.element)
-	}
-	for _, o := range l.offers(host.Offers) {
-		w.Text("resourcevalue", hostValue(o), "name", o.Name, "dominance", detail.Dominance(o))
-	}
 }
 
 func hostQueueXML(w render.XML, q *pb.QueueStatus) {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"gridiron/client/cli"
+	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
@@ -27,14 +28,14 @@ type column struct {
 func (opt Options) jobColumns() []column {
 	return []column{
 		{true, "job-ID ", -7, func(r *row) string { return number(r.job.Id) }},
-		{true, "prior  ", -7, fractionColumn((*pb.JobPriority).GetScore)},
-		{opt.Priorities || opt.Urgency, "nurg   ", -7, fractionColumn((*pb.JobPriority).GetRelativeUrgency)},
-		{opt.Priorities, "npprior", -7, fractionColumn((*pb.JobPriority).GetRelativePriority)},
-		{opt.Priorities || opt.Tickets, "ntckts ", -7, fractionColumn((*pb.JobPriority).GetRelativeTickets)},
-		{opt.Urgency, "urg", -8, integerColumn(urgency)},
-		{opt.Urgency, "rrcontr", -8, integerColumn((*pb.JobPriority).GetResourceUrgency)},
-		{opt.Urgency, "wtcontr", -8, integerColumn((*pb.JobPriority).GetWaitingUrgency)},
-		{opt.Urgency, "dlcontr", -8, integerColumn((*pb.JobPriority).GetDeadlineUrgency)},
+		{true, "prior  ", -7, priorityColumn((*pb.JobPriority).GetScore, 5)},
+		{opt.Priorities || opt.Urgency, "nurg   ", -7, priorityColumn((*pb.JobPriority).GetRelativeUrgency, 5)},
+		{opt.Priorities, "npprior", -7, priorityColumn((*pb.JobPriority).GetRelativePriority, 5)},
+		{opt.Priorities || opt.Tickets, "ntckts ", -7, priorityColumn((*pb.JobPriority).GetRelativeTickets, 5)},
+		{opt.Urgency, "urg", -8, priorityColumn(urgency, 0)},
+		{opt.Urgency, "rrcontr", -8, priorityColumn((*pb.JobPriority).GetResourceUrgency, 0)},
+		{opt.Urgency, "wtcontr", -8, priorityColumn((*pb.JobPriority).GetWaitingUrgency, 0)},
+		{opt.Urgency, "dlcontr", -8, priorityColumn((*pb.JobPriority).GetDeadlineUrgency, 0)},
 		{opt.Priorities, " ppri", -5, func(r *row) string { return number(r.job.Priority) }},
 		{true, "name", 10, func(r *row) string { return string(r.job.Name) }},
 		{true, "user", 12, func(r *row) string { return r.job.Owner }},
@@ -42,7 +43,7 @@ func (opt Options) jobColumns() []column {
 		{opt.Tickets, "department", 10, func(r *row) string { return cmp.Or(r.job.Department, "NA") }},
 		{true, "state", 5, func(r *row) string { return r.state }},
 		{!opt.Tickets || opt.Urgency || opt.Priorities || opt.SlotUsage, "submit/start at", 19, timeColumn()},
-		{opt.Urgency, " deadline", 19, func(r *row) string { return r.deadline(detail.TimeLayout) }},
+		{opt.Urgency, " deadline", 19, func(r *row) string { return render.Time(r.job.Spec.GetDeadline(), detail.TimeLayout) }},
 	}
 }
 
@@ -54,14 +55,9 @@ func tickets(s *pb.JobPriority) float64 {
 	return s.GetOverrideTickets() + s.GetFunctionalTickets() + s.GetShareTreeTickets()
 }
 
-// fractionColumn shows a part of a row's priority that lies from 0 to 1.
-func fractionColumn(part func(*pb.JobPriority) float64) func(*row) string {
-	return func(r *row) string { return decimal(part(r.priority), 5) }
-}
-
-// integerColumn shows any other part of the priority.
-func integerColumn(part func(*pb.JobPriority) float64) func(*row) string {
-	return func(r *row) string { return decimal(part(r.priority), 0) }
+// priorityColumn shows a part of a row's priority, with so many decimals.
+func priorityColumn(part func(*pb.JobPriority) float64, places int) func(*row) string {
+	return func(r *row) string { return decimal(part(r.priority), places) }
 }
 
 // timeColumn shows a row's time. It keeps the last text, since hundreds of jobs may share a second.
@@ -84,11 +80,11 @@ func (t *jobTable) placeColumns() []column {
 			}
 			return render.If(r.run != nil, "NA         NA      NA     ")
 		}},
-		{t.Tickets, "tckts", -5, integerColumn(tickets)},
+		{t.Tickets, "tckts", -5, priorityColumn(tickets, 0)},
 		{t.Tickets, "ovrts", -5, func(r *row) string { return number(r.job.Spec.GetOverrideTickets()) }},
-		{t.Tickets, "otckt", -5, integerColumn((*pb.JobPriority).GetOverrideTickets)},
-		{t.Tickets, "ftckt", -5, integerColumn((*pb.JobPriority).GetFunctionalTickets)},
-		{t.Tickets, "stckt", -5, integerColumn((*pb.JobPriority).GetShareTreeTickets)},
+		{t.Tickets, "otckt", -5, priorityColumn((*pb.JobPriority).GetOverrideTickets, 0)},
+		{t.Tickets, "ftckt", -5, priorityColumn((*pb.JobPriority).GetFunctionalTickets, 0)},
+		{t.Tickets, "stckt", -5, priorityColumn((*pb.JobPriority).GetShareTreeTickets, 0)},
 		{t.Tickets, "share", 5, func(r *row) string { return decimal(t.share(r), 2) }},
 		{!t.ByQueue, "queue", t.QueueWidth, func(r *row) string { return r.queue }},
 		{!t.EachSlot, "slots", -5, func(r *row) string { return number(r.slots) }},
@@ -188,7 +184,7 @@ type Jobs struct {
 
 // ShownQueues are the queue instances to list.
 func (l Jobs) ShownQueues() []*pb.QueueStatus {
-	return slices.DeleteFunc(slices.Clone(l.Queues), func(q *pb.QueueStatus) bool { return l.SkipIdle && q.Used == 0 })
+	return render.Filter(l.Queues, func(q *pb.QueueStatus) bool { return !l.SkipIdle || q.Used > 0 })
 }
 
 // runningRows has the rows of running jobs, for a list that is not grouped by queue.
@@ -198,7 +194,7 @@ func (l Jobs) runningRows() (rows []row) {
 	}
 	shares := rowsByInstance(l.Live, true)
 	for _, q := range l.Queues {
-		rows = append(rows, shares[detail.Instance(q)]...)
+		rows = append(rows, shares[jobinfo.Instance(q)]...)
 	}
 	return rows
 }
@@ -226,7 +222,7 @@ func (l Jobs) textByQueue(t *jobTable) {
 		}
 		writeRule(t.out, "-", dashes)
 		t.queueText(t.out, q)
-		t.rows("", shares[detail.Instance(q)])
+		t.rows("", shares[jobinfo.Instance(q)])
 	}
 	section := func(banner string, rows []row) {
 		if len(rows) > 0 {
@@ -239,4 +235,87 @@ func (l Jobs) textByQueue(t *jobTable) {
 	}
 	section(strings.Repeat(" - PENDING JOBS", 5), pendingRows(l.Live))
 	section(" -"+strings.Repeat("-  FINISHED JOBS  ", 4)+"--  ", finishedRows(l.Finished))
+}
+
+// XML is Text as XML. Both of its sections are there even when empty.
+func (l Jobs) XML(out *bufio.Writer) {
+	t := newJobTable(out, l.Options, l.Live)
+	detail.QstatDocument(out, "job_info", "qstat", func(w render.XML) {
+		w.Element("queue_info", func(w render.XML) {
+			if !l.ByQueue {
+				t.rowsXML(w, "running", l.runningRows())
+				return
+			}
+			shares := rowsByInstance(l.Live, l.EachSlot)
+			for _, q := range l.ShownQueues() {
+				w.Element("Queue-List", func(w render.XML) {
+					l.queueXML(w, q)
+					t.rowsXML(w, "running", shares[jobinfo.Instance(q)])
+				})
+			}
+		})
+		w.Element("job_info", func(w render.XML) {
+			t.rowsXML(w, "pending", pendingRows(l.Live))
+			t.rowsXML(w, "zombie", finishedRows(l.Finished))
+		})
+	})
+}
+
+func (t *jobTable) rowsXML(w render.XML, state string, rows []row) {
+	for r := range t.lines(rows) {
+		w.Element("job_list", func(w render.XML) { t.rowXML(w, r) }, "state", state)
+	}
+}
+
+func (t *jobTable) rowXML(w render.XML, r *row) {
+	s := r.priority
+	w.Text("JB_job_number", number(r.job.Id))
+	w.Text("JAT_prio", decimal(s.GetScore(), 5))
+	w.Optional("JAT_ntix", render.If(t.Tickets || t.Priorities, decimal(s.GetRelativeTickets(), 5)))
+	w.Optional("JB_nppri", render.If(t.Priorities, decimal(s.GetRelativePriority(), 5)))
+	w.Optional("JB_nurg", render.If(t.Urgency || t.Priorities, decimal(s.GetRelativeUrgency(), 5)))
+	if t.Urgency {
+		w.Text("JB_rrcontr", decimal(s.GetResourceUrgency(), 0))
+		w.Text("JB_wtcontr", decimal(s.GetWaitingUrgency(), 0))
+		w.Text("JB_dlcontr", decimal(s.GetDeadlineUrgency(), 0))
+	}
+	w.Optional("JB_priority", render.If(t.Priorities, number(r.job.Priority)))
+	w.Text("JB_name", string(r.job.Name))
+	w.Text("JB_owner", r.job.Owner)
+	if t.Tickets {
+		w.Text("JB_project", r.job.Project)
+		w.Text("JB_department", r.job.Department)
+	} else if t.Requests {
+		w.Optional("JB_project", r.job.Project) // Open OnDemand looks for it here
+	}
+	w.Text("state", r.state)
+	w.Text(render.IfElse(r.run != nil, "JAT_start_time", "JB_submission_time"), r.time().AsTime().Local().Format(detail.XMLTimeLayout))
+	w.Optional("JB_deadline", render.If(t.Urgency, render.Time(r.job.Spec.GetDeadline(), detail.XMLTimeLayout)))
+	if t.Tickets {
+		t.ticketsXML(w, r)
+	}
+	if !t.ByQueue {
+		w.Text("queue_name", r.queue)
+	}
+	w.Optional("master", r.role)
+	w.Text("slots", number(r.slots))
+	w.Optional("tasks", r.taskList())
+	if t.Requests {
+		detail.RequestsXML(w, r.job, r.run.GetAllocation(), t.Definitions, !t.NoBinding)
+	}
+}
+
+func (t *jobTable) ticketsXML(w render.XML, r *row) {
+	if u, known := r.usage(); known {
+		w.Text("cpu_usage", decimal(u.CPU, 5))
+		w.Text("mem_usage", decimal(u.Memory, 5))
+		w.Text("io_usage", decimal(u.IO, 5))
+	}
+	w.Text("tickets", decimal(tickets(r.priority), 0))
+	w.Text("JB_override_tickets", number(r.job.Spec.GetOverrideTickets()))
+	w.Text("JB_jobshare", number(r.job.Spec.GetShare()))
+	w.Text("otickets", decimal(r.priority.GetOverrideTickets(), 0))
+	w.Text("ftickets", decimal(r.priority.GetFunctionalTickets(), 0))
+	w.Text("stickets", decimal(r.priority.GetShareTreeTickets(), 0))
+	w.Text("JAT_share", decimal(t.share(r), 5))
 }

@@ -39,7 +39,8 @@ func (quotas Quotas) XML(out *bufio.Writer) {
 		for _, q := range quotas {
 			w.Element("qquota_rule", func(w render.XML) {
 				for _, filter := range detail.QuotaFilters(q) {
-					for item, excluded := range detail.FilterItems(filter.List) {
+					for _, item := range detail.FilterItems(filter.List) {
+						item, excluded := strings.CutPrefix(item, "!")
 						w.Text(render.If(excluded, "x")+filter.Name, item)
 					}
 				}

@@ -62,14 +62,9 @@ const master, slave = "MASTER", "SLAVE"
 
 func (r *row) time() *timestamppb.Timestamp { return cmp.Or(r.run.GetStarted(), r.job.Submitted) }
 
-func (r *row) deadline(layout string) string {
-	deadline := r.job.Spec.GetDeadline()
-	return render.If(deadline != nil, deadline.AsTime().Local().Format(layout))
-}
-
 // usage returns that of the whole run, but only on the line of the run's script.
 func (r *row) usage() (detail.Usage, bool) {
-	if r.run.GetUsage() == nil || r.role == slave || r.queue != detail.Instance(r.run.Allocation.Shares[0]) {
+	if r.run.GetUsage() == nil || r.role == slave || r.queue != jobinfo.Instance(r.run.Allocation.Shares[0]) {
 		return detail.Usage{}, false
 	}
 	return detail.UsageOf(r.run.Usage), true
@@ -96,7 +91,7 @@ func runRows(jobs []*pb.JobStatus) []row {
 		for _, run := range job.Runs {
 			state := render.If(run.Deleted, "d") + render.If(len(run.Holds) > 0, "h") + render.If(run.Restarted, "R") +
 				cmp.Or(render.If(run.Suspended, "s"), render.If(run.QueueSuspended, "S"), render.If(run.ThresholdSuspended, "T"), "r")
-			r := row{job: job, run: run, state: state, priority: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: detail.Instance(run.Allocation.Shares[0])}
+			r := row{job: job, run: run, state: state, priority: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: jobinfo.Instance(run.Allocation.Shares[0])}
 			if job.Array {
 				r.tasks = []*pb.Range{taskset.Single(run.Task)}
 			}
@@ -112,7 +107,7 @@ func rowsByInstance(jobs []*pb.JobStatus, eachSlot bool) map[string][]row {
 	rows := map[string][]row{}
 	for _, r := range runRows(jobs) {
 		for i, share := range r.run.Allocation.Shares {
-			r.queue, r.slots = detail.Instance(share), share.Slots
+			r.queue, r.slots = jobinfo.Instance(share), share.Slots
 			if eachSlot {
 				rows[r.queue] = append(rows[r.queue], slotRows(r, i == 0)...)
 			} else {
