@@ -140,6 +140,7 @@ func (b *Backlog) assignGroup(c *class) {
 		b.groupsOf[user.Name] = append(b.groupsOf[user.Name], b.groups[key])
 	}
 	c.group, b.untried = b.groups[key], append(b.untried, c)
+	c.user = c.group.sample.user // an equal message, of which a million classes need only one
 }
 
 // change alters the jobs of a class, and keeps its group in order.

@@ -1,8 +1,6 @@
 package sched
 
 import (
-	"slices"
-
 	"gridiron/policy/config"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -12,8 +10,8 @@ import (
 // It picks what is free in all views of the search, so a reservation whose allocation names devices keeps them.
 func (s *search) assignDevices(allocation *pb.Allocation) {
 	c, r := s.cluster, s.request
-	i := slices.IndexFunc(allocation.Demands, func(d *pb.Demand) bool { return d.Resource == config.GPU })
-	if i < 0 && r.spec.CoreBinding == nil && !r.spec.NumberedSlots && r.chunks == nil {
+	usesGPUs := amountOf(allocation.Demands, config.GPU) > 0
+	if !usesGPUs && r.spec.CoreBinding == nil && !r.spec.NumberedSlots && r.chunks == nil {
 		return
 	}
 	slotsOn, gpusOn := map[string]int{}, map[string]int{}
@@ -27,12 +25,8 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 	}
 	for n, host := range hosts {
 		devices := &pb.Devices{Host: host}
-		if i >= 0 {
-			demand, times := allocation.Demands[i], slotsOn[host]
-			if demand.PerJob {
-				times = 1 - min(n, 1)
-			}
-			gpusOn[host] += int(demand.Amount * float64(times))
+		if usesGPUs {
+			gpusOn[host] += int(r.draws(config.GPU, slotsOn[host], n == 0))
 		}
 		if HasGPUs(c.Config, host) {
 			devices.Gpus = s.lowestFree(host, "gpu", gpusOn[host])

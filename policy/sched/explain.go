@@ -124,11 +124,8 @@ func (n *notes) addOffer(s *search, o objection, at location) {
 	}
 }
 
-// addShortage tells of slots that are free but do not make up what the job asks for.
-func (n *notes) addShortage(l layout) {
-	if n == nil || len(l.hosts) == 0 {
-		return
-	}
+// shortage tells of slots that are free but do not make up what the job asks for.
+func (l layout) shortage() string {
 	total, widest, leads := 0, 0, false
 	for _, host := range l.hosts {
 		total, widest, leads = total+host.Free, max(widest, host.Free), leads || host.FreeAsFirst > 0
@@ -136,11 +133,9 @@ func (n *notes) addShortage(l layout) {
 	needs := fmt.Sprintf("the job needs %d slots", FewestSlots(l.search.request.spec))
 	switch e := l.search.environment; {
 	case !leads:
-		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, "no place that could run the job's script has room for it"})
-		return
+		return "no place that could run the job's script has room for it"
 	case l.search.request.chunks != nil:
-		n.add(nil, objection{pb.Obstacle_KIND_SLOTS, l.chunkShortage()})
-		return
+		return l.chunkShortage()
 	case e == nil:
 	case e.Rule.Kind == config.OneHost:
 		needs += fmt.Sprintf(" on one host (parallel environment %q)", e.Name)
@@ -149,5 +144,5 @@ func (n *notes) addShortage(l layout) {
 	default:
 		needs += fmt.Sprintf(" (parallel environment %q)", e.Name)
 	}
-	n.add(nil, objection{pb.Obstacle_KIND_SLOTS, fmt.Sprintf("%s; it can have %d in all, and at most %d on one host", needs, total, widest)})
+	return fmt.Sprintf("%s; it can have %d in all, and at most %d on one host", needs, total, widest)
 }

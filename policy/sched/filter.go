@@ -20,9 +20,8 @@ type objection struct {
 
 func (o objection) stands() bool { return o != objection{} }
 
-// objectIf objects if a function that gives a reason or "" has given a reason.
-func objectIf(kind pb.Obstacle_Kind, reason string) objection {
-	if reason == "" {
+func objectIf(applies bool, kind pb.Obstacle_Kind, reason string) objection {
+	if !applies {
 		return objection{}
 	}
 	return objection{kind, reason}
@@ -60,10 +59,9 @@ func whenLive(filter func(*search, location) objection) func(*search, location) 
 }
 
 func endsWithinOwnReservation(s *search) objection {
-	if own := s.cluster.Reservations.ByID[s.request.reservation()]; own != nil && s.cluster.Now.Add(s.request.TimeLimit()).After(own.End.AsTime()) {
-		return objection{pb.Obstacle_KIND_RESERVED, "its advance reservation ends before its time limit would be up"}
-	}
-	return objection{}
+	own := s.cluster.Reservations.ByID[s.request.reservation()]
+	overruns := own != nil && s.cluster.Now.Add(s.request.TimeLimit()).After(own.End.AsTime())
+	return objectIf(overruns, pb.Obstacle_KIND_RESERVED, "its advance reservation ends before its time limit would be up")
 }
 
 func clusterHasRoom(s *search) objection {
@@ -115,7 +113,7 @@ func queueTakesJobType(s *search, at location) objection {
 	case spec.Session == nil && s.environment == nil && spec.Checkpointing == nil && !at.instance.Batch:
 		reason = "it takes no serial batch jobs"
 	}
-	return objectIf(pb.Obstacle_KIND_QUEUE, reason)
+	return objectIf(reason != "", pb.Obstacle_KIND_QUEUE, reason)
 }
 
 func hostHasProperties(s *search, at location) objection {
@@ -126,10 +124,8 @@ func hostHasProperties(s *search, at location) objection {
 }
 
 func hostIsAllowed(s *search, at location) objection {
-	if s.except[at.host.Name] || s.only != nil && !slices.ContainsFunc(s.only, func(name string) bool { return pattern.HostMatches(name, at.host.Name) }) {
-		return objection{pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named"}
-	}
-	return objection{}
+	named := s.only == nil || slices.ContainsFunc(s.only, func(name string) bool { return pattern.HostMatches(name, at.host.Name) })
+	return objectIf(!named || s.except[at.host.Name], pb.Obstacle_KIND_QUEUE, "it is not on the hosts that were named")
 }
 
 func accessListsAdmit(s *search, at location) objection {
@@ -170,14 +166,12 @@ func forcedResourcesAreRequested(s *search, at location) objection {
 }
 
 func queueEndsJobInTime(s *search, at location) objection {
-	if s.longest > 0 && queueTimeLimit(at.instance) > s.longest {
-		return objection{pb.Obstacle_KIND_RESERVED, "the job could run into an advance reservation there"}
-	}
-	return objection{}
+	return objectIf(s.longest > 0 && queueTimeLimit(at.instance) > s.longest, pb.Obstacle_KIND_RESERVED, "the job could run into an advance reservation there")
 }
 
 func queueIsOpen(s *search, at location) objection {
-	return objectIf(pb.Obstacle_KIND_UNAVAILABLE, s.cluster.State(at.instance).Closed(cmp.Or(s.from, s.cluster.Now)))
+	reason := s.cluster.State(at.instance).Closed(cmp.Or(s.from, s.cluster.Now))
+	return objectIf(reason != "", pb.Obstacle_KIND_UNAVAILABLE, reason)
 }
 
 // hostWorksForOwner must come after queueIsOpen, which objects to a host that has no Condition.
@@ -193,10 +187,8 @@ func hostWorksForOwner(s *search, at location) objection {
 }
 
 func queueIsStarted(s *search, at location) objection {
-	if s.forced || s.request.reserving {
-		return objection{}
-	}
-	return objectIf(pb.Obstacle_KIND_UNAVAILABLE, s.cluster.State(at.instance).Stopped())
+	reason := s.cluster.State(at.instance).Stopped()
+	return objectIf(reason != "" && !s.forced && !s.request.reserving, pb.Obstacle_KIND_UNAVAILABLE, reason)
 }
 
 func calendarStaysOpen(s *search, at location) objection {
@@ -215,4 +207,83 @@ func picks(cfg *config.Cluster, patterns []config.QueuePattern, instance *config
 // allows reports whether the list of queues lets a job use the instance.
 func (w requirements) allows(cfg *config.Cluster, instance *config.Instance) bool {
 	return len(w.queues) == 0 || picks(cfg, w.queues, instance)
+}
+
+// runningJobs is the account in which a cap counts runs. No resource has a blank in its name.
+const runningJobs = "running jobs"
+
+// runCap is a bound on the runs in a queue or, with no queue, in the cluster.
+type runCap struct {
+	at      level
+	most    int
+	setting string
+}
+
+// runCaps are counted as quotas are, so that a job which waits for a cap keeps no slots from others.
+func runCaps(b *config.Bounds, queue string, user *pb.User) (caps []runCap) {
+	if b.MaxRuns > 0 {
+		caps = append(caps, runCap{level{quota: "queue " + queue}, b.MaxRuns, "max_running"})
+	}
+	if b.MaxUserRuns > 0 {
+		caps = append(caps, runCap{level{quota: "queue " + queue + " user " + user.GetName()}, b.MaxUserRuns, "max_user_run"})
+	}
+	return caps
+}
+
+func (u usage) countRun(cfg *config.Cluster, h Holding, sign float64) {
+	if h.User == nil {
+		return
+	}
+	queue := cfg.Queues[h.Allocation.Shares[0].Queue]
+	caps := append(runCaps(&cfg.Server.Bounds, "", h.User), runCaps(&queue.Bounds, queue.Name, h.User)...)
+	for _, limit := range caps {
+		u.change(account{limit.at, runningJobs}, sign)
+	}
+}
+
+func belowClusterRunCaps(s *search) objection { return capped(s, &s.cluster.Config.Server.Bounds, "") }
+
+func belowQueueRunCaps(s *search, at location) objection {
+	return capped(s, &at.instance.ClusterQueue.Bounds, at.instance.Queue)
+}
+
+// capped objects where as many jobs run as may.
+func capped(s *search, b *config.Bounds, queue string) objection {
+	if s.request.reserving || s.forced {
+		return objection{}
+	}
+	for _, limit := range runCaps(b, queue, s.request.user) {
+		if int(s.used(limit.at, runningJobs)) >= limit.most {
+			return objection{pb.Obstacle_KIND_QUOTA, fmt.Sprintf("%s is %d, and that many jobs are running", limit.setting, limit.most)}
+		}
+	}
+	return objection{}
+}
+
+// queueAdmitsJob holds a job to the rules of each queue that it would use. A job with single_queue has met them at its admission, and runs in no other.
+func queueAdmitsJob(s *search, at location) objection {
+	r, queue, spec := s.request, at.instance.ClusterQueue, s.request.spec
+	switch {
+	case spec.SingleQueue && spec.Queue != queue.Name: // such as a queue that the job names for its script alone
+		return notRequested
+	case spec.SingleQueue || queue.Unrestricted || r.user == nil || s.skipsAdmission:
+		return objection{}
+	}
+	if outside := r.Within(queue.ResourcesMin, queue.ResourcesMax); outside != nil {
+		return objection{pb.Obstacle_KIND_RESOURCE, "there a job's " + outside.Error()}
+	}
+	switch rule, words := queue.Rejects(r.user, spec.SubmitHost, spec); {
+	case queue.RouteOnly:
+		return objection{pb.Obstacle_KIND_QUEUE, "it takes only jobs that a routing queue sends"}
+	case rule == pb.Problem_RULE_KIND_OF_JOB:
+		return objection{pb.Obstacle_KIND_QUEUE, "it " + words}
+	case words != "":
+		return objection{pb.Obstacle_KIND_ACCESS, "its access lists keep the job out"}
+	case spec.Queue == queue.Name:
+	case spec.Queue != "" && queue.MaxTasks+queue.MaxUserTasks > 0:
+		return objection{pb.Obstacle_KIND_QUEUE, "it holds only so many jobs, and this one is counted in queue " + spec.Queue}
+	case !queue.Enabled && !s.ideal:
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, "it accepts no new jobs"}
+	}
+	return objection{}
 }

@@ -33,12 +33,12 @@ func (s *search) allocate(limit int, candidates []candidateHost) *pb.Allocation 
 	}
 	shares := l.shares(limit)
 	if shares == nil {
-		s.notes.addShortage(l)
+		if s.notes != nil && len(candidates) > 0 {
+			s.notes.add(nil, objection{pb.Obstacle_KIND_SLOTS, l.shortage()})
+		}
 		return nil
 	}
-	allocation := &pb.Allocation{
-		Shares: shares, Demands: s.request.demands(), ParallelEnvironment: s.environmentName(),
-	}
+	allocation := &pb.Allocation{Shares: shares, Demands: s.request.demands(), ParallelEnvironment: s.environmentName()}
 	if !s.chunkDemandsFit(allocation) {
 		return nil
 	}

@@ -78,7 +78,7 @@ func (k *ranking) countActive(groups map[groupKey]*group) {
 	for _, g := range groups {
 		k.shares[ofJobs] += float64(g.sample.spec.Share) * float64(g.jobs)
 		for _, h := range g.sample.holders {
-			if g.jobs > 0 {
+			if g.jobs > 0 { // an empty group stays until the order is next brought up to date
 				active[h] = true
 			}
 		}
@@ -111,21 +111,19 @@ func (k *ranking) entitlement(h shareholder) (category int, e config.Entitlement
 
 // functional gives the tickets that some shares of a category earn.
 func (k *ranking) functional(category int, shares float64) float64 {
-	policy := k.policy
-	weights := [...]float64{policy.UserWeight, policy.ProjectWeight, policy.DepartmentWeight, policy.JobWeight}
+	weights := [...]float64{k.policy.UserWeight, k.policy.ProjectWeight, k.policy.DepartmentWeight, k.policy.JobWeight}
 	if shares == 0 || k.shares[category] == 0 || weights[category] == 0 {
 		return 0
 	}
-	return policy.FunctionalTickets * weights[category] / (weights[0] + weights[1] + weights[2] + weights[3]) * shares / k.shares[category]
+	return k.policy.FunctionalTickets * weights[category] / (weights[0] + weights[1] + weights[2] + weights[3]) * shares / k.shares[category]
 }
 
 // factors are those of a request's next start. A shareholder's tickets are divided
 // among its slots, so whoever has fewest for their share comes first.
 func (k *ranking) factors(r *Request, since time.Time) factors {
-	policy := k.policy
-	f := factors{resources: r.urgency, waiting: policy.WaitingWeight * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
+	f := factors{resources: r.urgency, waiting: k.policy.WaitingWeight * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
 	if r.spec.Deadline != nil {
-		f.deadline = policy.DeadlineWeight / max(1, r.spec.Deadline.AsTime().Sub(k.at).Seconds())
+		f.deadline = k.policy.DeadlineWeight / max(1, r.spec.Deadline.AsTime().Sub(k.at).Seconds())
 	}
 	f.functional = k.functional(ofJobs, float64(r.spec.Share))
 	for _, h := range r.holders {
@@ -136,10 +134,10 @@ func (k *ranking) factors(r *Request, since time.Time) factors {
 			}
 			return tickets
 		}
-		f.functional += divide(k.functional(category, entitlement.FunctionalShares), policy.DivideFunctional)
-		f.override += divide(entitlement.OverrideTickets, policy.DivideOverride)
+		f.functional += divide(k.functional(category, entitlement.FunctionalShares), k.policy.DivideFunctional)
+		f.override += divide(entitlement.OverrideTickets, k.policy.DivideOverride)
 		if leaf := k.leaves[h]; leaf != nil {
-			f.tree = policy.ShareTreeTickets * leaf.fraction / float64(leaf.slots+1)
+			f.tree = k.policy.ShareTreeTickets * leaf.fraction / float64(leaf.slots+1)
 		}
 	}
 	return f
@@ -170,11 +168,10 @@ func (k *ranking) weigh(r *Request, f factors) (priority, urgency, tickets float
 // score gives the whole, and the part of it that is not a matter of tickets.
 func (k *ranking) score(r *Request, f factors) (whole, own float64) {
 	const places = 1e9 // sums over maps differ in their last digits
-	policy := k.policy
 	priority, urgency, tickets := k.weigh(r, f)
-	own = policy.PriorityWeight*priority + policy.UrgencyWeight*urgency
-	own += float64(r.precedence) * (1 + policy.PriorityWeight + policy.UrgencyWeight + policy.TicketWeight)
-	return math.Round((own+policy.TicketWeight*tickets)*places) / places, own
+	own = k.policy.PriorityWeight*priority + k.policy.UrgencyWeight*urgency
+	own += float64(r.precedence) * (1 + k.policy.PriorityWeight + k.policy.UrgencyWeight + k.policy.TicketWeight)
+	return math.Round((own+k.policy.TicketWeight*tickets)*places) / places, own
 }
 
 func (k *ranking) describe(r *Request, since time.Time) *pb.JobPriority {

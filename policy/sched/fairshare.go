@@ -1,10 +1,48 @@
 package sched
 
 import (
+	"math"
 	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/config"
+	"gridiron/proto/pb"
 )
+
+// History has what ended runs have used, by user and then by project.
+type History map[string]map[string]*pb.Consumption
+
+// decay is the part of a past use that still counts at a later time.
+func decay(past *pb.Consumption, at time.Time, halftime time.Duration) float64 {
+	if halftime == 0 {
+		return 1
+	}
+	return math.Exp2(-max(0, at.Sub(past.GetTime().AsTime()).Seconds()) / halftime.Seconds())
+}
+
+// Consume gives what a run's user has used in its project, now that the run has ended. Pass the result to Remember.
+func (c *Cluster) Consume(h Holding, used *pb.Usage, ended time.Time) *pb.Consumption {
+	const gigabyte, block = 1 << 30, 512
+	past := c.History[h.User.Name][h.Project]
+	left := decay(past, ended, c.Config.Scheduler.Halftime)
+	return &pb.Consumption{
+		User: h.User.Name, Project: h.Project, Time: timestamppb.New(ended),
+		SlotSeconds:           left*past.GetSlotSeconds() + float64(Slots(h.Allocation))*max(0, ended.Sub(h.Since).Seconds()),
+		CpuSeconds:            left*past.GetCpuSeconds() + max(0, (used.GetUserTime().AsDuration()+used.GetSystemTime().AsDuration()).Seconds()),
+		MemoryGigabyteSeconds: left*past.GetMemoryGigabyteSeconds() + max(0, used.GetMemoryByteSeconds())/gigabyte,
+		IoGigabytes:           left*past.GetIoGigabytes() + float64(used.GetBlocksIn()+used.GetBlocksOut())*block/gigabyte,
+	}
+}
+
+// slotSeconds is how much of the cluster a user's ended runs have had lately.
+func (h History) slotSeconds(user string, at time.Time, halftime time.Duration) (sum float64) {
+	for _, past := range h[user] {
+		sum += past.SlotSeconds * decay(past, at, halftime)
+	}
+	return sum
+}
 
 // branch is a node of the share tree, or one user under a default leaf, with what lies below it.
 type branch struct {
@@ -118,4 +156,59 @@ func pathOf(cfg *config.Cluster, h shareholder) []*config.ShareNode {
 		}
 	}
 	return nil
+}
+
+// Member is a user who has jobs in a project, or in none.
+type Member struct {
+	User    *pb.User
+	Project string
+}
+
+// UserShare is a user's part of the cluster among those who have jobs. Each is from 0 to 1.
+type UserShare struct {
+	// Due is what the policy aims at in the long run, and Used what the user has had lately.
+	Due, Used float64
+}
+
+// UserShares sets each member's tickets against their use. Without tickets, all users are due the same.
+func (c *Cluster) UserShares(members []Member) map[string]UserShare {
+	k := &ranking{cluster: c, policy: &c.Config.Scheduler, at: c.Now}
+	active, sharers, onLeaf := map[shareholder]bool{}, map[shareholder]float64{}, map[*branch]float64{}
+	for _, m := range members {
+		for _, h := range shareholders(c.Config, m.User, m.Project) {
+			active[h] = true
+			sharers[h]++
+		}
+	}
+	k.weighActive(active)
+	for h, leaf := range k.leaves {
+		onLeaf[leaf] += sharers[h]
+	}
+	shares, sum := map[string]UserShare{}, UserShare{}
+	for _, m := range members {
+		p, seen := shares[m.User.Name]
+		if !seen {
+			p.Used = k.recentUse(m.User.Name)
+			sum.Used += p.Used
+		}
+		for _, h := range shareholders(c.Config, m.User, m.Project) {
+			category, entitlement := k.entitlement(h)
+			tickets := (k.functional(category, entitlement.FunctionalShares) + entitlement.OverrideTickets) / sharers[h]
+			if leaf := k.leaves[h]; leaf != nil {
+				tickets += k.policy.ShareTreeTickets * leaf.due / onLeaf[leaf]
+			}
+			p.Due, sum.Due = p.Due+tickets, sum.Due+tickets
+		}
+		shares[m.User.Name] = p
+	}
+	part := func(value, whole, otherwise float64) float64 {
+		if whole == 0 {
+			return otherwise
+		}
+		return value / whole
+	}
+	for user, p := range shares {
+		shares[user] = UserShare{part(p.Due, sum.Due, 1/float64(len(shares))), part(p.Used, sum.Used, 0)}
+	}
+	return shares
 }
