@@ -79,7 +79,7 @@ func (s keyService) Authority(ctx context.Context, _ *pb.AuthorityRequest) (*pb.
 }
 
 func (s keyService) Rotate(ctx context.Context, request *pb.RotateRequest) (*pb.RotateResponse, error) {
-	if _, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) (struct{}, error) { return struct{}{}, caller.Manages() }); err != nil {
+	if _, err := ask(ctx, s.users, managersOnly); err != nil {
 		return nil, err
 	}
 	s.keys.rotating.Lock()

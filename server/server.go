@@ -125,12 +125,9 @@ type parts struct {
 
 // assemble builds the parts, and gives each the others that it uses. The context ends when the server stops.
 func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring *authority.Keyring) (*parts, error) {
-	head, err := statedir.Head(config.Host)
-	if err != nil {
-		return nil, err
-	}
+	head, headErr := statedir.Head(config.Host)
 	verifier, err := newVerifierQueue(ctx, config.RuntimeDir, config.Log)
-	if err != nil {
+	if err := cmp.Or(headErr, err); err != nil {
 		return nil, err
 	}
 	log, events, watchers := config.Log, metrics.NewEvents(), jobWatchers{}

@@ -68,41 +68,42 @@ func each[Item any](items []Item, prepare func(Item) (Item, error)) iter.Seq2[It
 
 func asIs[Item any](item Item) (Item, error) { return item, nil }
 
+// Status takes one turn of the loop for each page of jobs, so that a long listing holds up nobody.
 func (s statusService) Status(request *pb.StatusRequest, stream rpc.Cluster_StatusServer) error {
-	picture, err := ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) (query.Page, error) {
-		c.Dispatcher.Schedule() // so that nothing is seen to wait for no reason
-		return query.Status(c, caller, request, 0)
-	})
-	if err != nil {
-		return err
-	}
-	jobs, queues, hosts := picture.Jobs, picture.Queues, picture.Hosts
-	picture.Jobs, picture.Queues, picture.Hosts = nil, nil, nil
-	picture.Now, picture.CertifiedUntil = timestamppb.Now(), timestamppb.New(s.identity.Certificate().Leaf.NotAfter)
-	complete := func(job *pb.JobStatus) (*pb.JobStatus, error) {
-		return s.addPrivate(stream.Context(), job, picture.Private)
-	}
-	if err := cmp.Or(
-		stream.Send(picture.StatusResponse),
-		paginate(each(queues, asIs), func(page []*pb.QueueStatus) error { return stream.Send(&pb.StatusResponse{Queues: page}) }),
-		paginate(each(hosts, asIs), func(page []*pb.HostStatus) error { return stream.Send(&pb.StatusResponse{Hosts: page}) }),
-	); err != nil {
-		return err
-	}
-	for {
-		err := paginate(each(jobs, complete), func(page []*pb.JobStatus) error { return stream.Send(&pb.StatusResponse{Jobs: page}) })
-		from := picture.Next
-		if err != nil || from == 0 {
-			return err
-		}
-		picture, err = ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) (query.Page, error) {
+	for from := id.Job(0); ; {
+		page, err := ask(stream.Context(), s.users, func(c *core.Core, caller auth.Caller) (query.Page, error) {
+			if from == 0 {
+				c.Dispatcher.Schedule() // so that nothing is seen to wait for no reason
+			}
 			return query.Status(c, caller, request, from)
 		})
 		if err != nil {
 			return err
 		}
-		jobs = picture.Jobs
+		jobs := each(page.Jobs, func(job *pb.JobStatus) (*pb.JobStatus, error) {
+			return s.addPrivate(stream.Context(), job, page.Private)
+		})
+		if from == 0 {
+			err = s.sendAllButJobs(page.StatusResponse, stream)
+		}
+		if err == nil {
+			err = paginate(jobs, func(jobs []*pb.JobStatus) error { return stream.Send(&pb.StatusResponse{Jobs: jobs}) })
+		}
+		if err != nil || page.Next == 0 {
+			return err
+		}
+		from = page.Next
 	}
+}
+
+func (s statusService) sendAllButJobs(first *pb.StatusResponse, stream rpc.Cluster_StatusServer) error {
+	queues, hosts := first.Queues, first.Hosts
+	first.Jobs, first.Queues, first.Hosts = nil, nil, nil
+	first.Now, first.CertifiedUntil = timestamppb.Now(), timestamppb.New(s.identity.Certificate().Leaf.NotAfter)
+	return cmp.Or(
+		stream.Send(first),
+		paginate(each(queues, asIs), func(page []*pb.QueueStatus) error { return stream.Send(&pb.StatusResponse{Queues: page}) }),
+		paginate(each(hosts, asIs), func(page []*pb.HostStatus) error { return stream.Send(&pb.StatusResponse{Hosts: page}) }))
 }
 
 // addPrivate returns a copy of a job with its environment and script, so that only one page of scripts and environments is in memory at a time.

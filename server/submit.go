@@ -66,10 +66,9 @@ func (s submitService) verifyAndSubmit(ctx context.Context, request *pb.SubmitRe
 	})
 	if err == nil && plan.Needed() {
 		// This is not the call's context, so a user who gives up does not end the verifier.
-		plan.Job, err = s.verifier.Verify(s.verifier.daemon, plan.Program, plan.Job)
-	}
-	if err == nil && plan.Needed() {
-		request, err = plan.Result()
+		if plan.Job, err = s.verifier.Verify(s.verifier.daemon, plan.Program, plan.Job); err == nil {
+			request, err = plan.Result()
+		}
 	}
 	if s.verifier.daemon.Err() != nil {
 		return nil, errStopping

@@ -50,11 +50,11 @@ func (h *history) Query(request *pb.AccountingRequest) iter.Seq2[*pb.AccountingR
 				yield(nil, err)
 				return
 			}
-			if !matches(record) {
-				continue
-			} else if backward {
+			switch {
+			case !matches(record):
+			case backward:
 				newest = append(newest, record)
-			} else if !yield(record, nil) {
+			case !yield(record, nil):
 				return
 			}
 			if backward && len(newest) == int(request.Newest) {

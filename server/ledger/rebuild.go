@@ -45,10 +45,6 @@ func (d *Draft) Add(records ...*pb.AccountingRecord) error {
 	if len(d.batch) < maxBatch {
 		return nil
 	}
-	return d.flush()
-}
-
-func (d *Draft) flush() error {
 	batch := d.batch
 	d.batch = nil
 	return d.index.add(batch, d.meta)
@@ -61,7 +57,7 @@ func (d *Draft) Last() uint64 { return d.mark.After }
 func (d *Draft) Install(lost uint64) error {
 	path := filepath.Join(d.dir, IndexFile)
 	d.lost, d.mark.After = lost, max(d.mark.After, lost)
-	if err := d.flush(); err != nil {
+	if err := d.index.add(d.batch, d.meta); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(path+".damaged"), os.Link(path, path+".damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -66,6 +66,7 @@ func NewSender(log *slog.Logger) *Sender {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Sender{log: log, sendmail: "/usr/sbin/sendmail", timeout: timeout, waiting: make(chan Notice, maxWaiting), cancel: cancel}
 	s.running.Go(func() {
+		defer cancel()
 		for notice := range s.waiting {
 			s.distribute(ctx, notice)
 			if ctx.Err() != nil {

@@ -46,7 +46,8 @@ func TestDamagedFileIsReportedAndReplaced(t *testing.T) {
 	if err := past.Save(); err != nil {
 		t.Fatal(err)
 	}
-	if past, err = OpenTimeline(path); err != nil || len(past.Line(Spans[0])) != 1 {
+	past, err = OpenTimeline(path)
+	if err != nil || len(past.Line(Spans[0])) != 1 {
 		t.Errorf("afterwards: %v", err)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protodelim"
+
 	"gridiron/proto/pb"
 )
 
@@ -25,7 +27,7 @@ func WriteBackup(to io.Writer, parts Parts) error {
 	packed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed)
 	for part, err := range parts {
 		if err == nil {
-			err = writePart(packed, part)
+			_, err = protodelim.MarshalTo(packed, part)
 		}
 		if err != nil {
 			return err

@@ -31,7 +31,10 @@ func (s *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
 	if err := os.Remove(spill.Name()); err != nil {
 		return err
 	}
-	position, err := s.Store.Dump(func(part *pb.CopyPart) error { return writePart(spill, part) })
+	position, err := s.Store.Dump(func(part *pb.CopyPart) error {
+		_, err := protodelim.MarshalTo(spill, part)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("cannot copy the store: %w", err)
 	}
@@ -111,11 +114,6 @@ func (s *Storage) takeAccounting(ctx context.Context, part *pb.CopyPart, lost ui
 		return err
 	}
 	return s.Ledger.SetLost(lost)
-}
-
-func writePart(to io.Writer, part *pb.CopyPart) error {
-	_, err := protodelim.MarshalTo(to, part)
-	return err
 }
 
 func readParts(from protodelim.Reader) Parts {
