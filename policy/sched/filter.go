@@ -264,7 +264,7 @@ func capped(s *search, b *config.Bounds, queue string) objection {
 func queueAdmitsJob(s *search, at location) objection {
 	r, queue, spec := s.request, at.instance.ClusterQueue, s.request.spec
 	switch {
-	case spec.SingleQueue && spec.Queue != queue.Name: // such as a queue that the job names for its script alone
+	case spec.SingleQueue && !r.hard.allows(s.cluster.Config, at.instance): // such as a queue that the job names for its script alone
 		return notRequested
 	case spec.SingleQueue || queue.Unrestricted || r.user == nil || s.skipsAdmission:
 		return objection{}
