@@ -118,9 +118,9 @@ func (j Job) Attach(ctx context.Context, terminal, noInput bool) (outcome Outcom
 	// Waiting for the verdict also means that the slots are free for the user's next job.
 	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
 	defer cancel()
-	for news := range j.Cluster.Watch(ctx, j.ID) {
-		if verdict := finalVerdict(news); verdict != nil {
-			if verdict.Cause != pb.Cause_CAUSE_EXITED {
+	for news, err := range j.Cluster.Watch(ctx, j.ID) {
+		if verdict := finalVerdict(news); verdict != nil || err != nil {
+			if verdict.GetCause() != pb.Cause_CAUSE_EXITED {
 				outcome.Aborted = verdict
 			}
 			break

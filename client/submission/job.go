@@ -3,32 +3,24 @@
 package submission
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"path"
+	"strings"
 	"time"
+	"unicode"
 
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // Job is a job that options are being laid over, and how its command is to treat it.
 type Job struct {
-	// SubmitRequest is sent as it is, after Seal. Until then its environment exports only the variables of -v.
-	*pb.SubmitRequest
-	// ExportAll also exports this process's variables, which those of -v beat.
-	ExportAll bool
+	options.Job
 	// Workdir is the folder that a Torque script is told it was submitted from.
-	Workdir  string
-	Warnings []string
-	// Verifiers are the programs of -jsv, and Client is the command that they are told of.
-	Verifiers []string
-	Client    options.Command
-
-	// Sync makes the command wait for the job's end, and DryRun keeps it from submitting.
-	Sync, DryRun bool
-	// NoInput keeps the command's input from an interactive job.
-	NoInput bool
+	Workdir string
 	// Server is the server that the user has named, if any.
 	Server string
 	// Timeout is how long to wait for a cluster that is away; nil for the usual time.
@@ -37,23 +29,11 @@ type Job struct {
 
 // NewJob begins a job with a spec.
 func NewJob(spec *pb.JobSpec) *Job {
-	return &Job{SubmitRequest: &pb.SubmitRequest{Spec: spec, Environment: &pb.Environment{}}}
+	return &Job{Job: options.Job{SubmitRequest: &pb.SubmitRequest{Spec: spec, Environment: &pb.Environment{}}}}
 }
 
 // Waits reports whether the command stays with the job after submitting it.
 func (j *Job) Waits() bool { return j.Sync || j.Spec.Session != nil }
-
-// Warn keeps a warning for the user.
-func (j *Job) Warn(format string, args ...any) {
-	j.Warnings = append(j.Warnings, fmt.Sprintf(format, args...))
-}
-
-// Export reads the value of -v.
-func (j *Job) Export(list string) error {
-	variables, err := options.ParseVariables(list, os.Getenv)
-	j.Environment.Exported = options.MergeVariables(j.Environment.Exported, variables...)
-	return err
-}
 
 // Exported gives the variables for the job: with -V those of this process, and over them those of -v.
 func (j *Job) Exported() []*pb.Variable {
@@ -86,4 +66,49 @@ func Succeeded(err error) bool {
 		fmt.Print(help)
 	}
 	return asked || err == nil
+}
+
+// JobName turns a file's name into a job's, with _ for each letter that a job's name may not hold.
+func JobName(file string) []byte {
+	var name []byte
+	// Unlike strings.Map, this keeps bytes that are not UTF-8.
+	for _, letter := range strings.Split(path.Base(cmp.Or(file, "job")), "") {
+		if strings.ContainsFunc(letter, unicode.IsControl) || strings.ContainsAny(letter, ` /:@\*?`) {
+			letter = "_"
+		}
+		name = append(name, letter...)
+	}
+	return name
+}
+
+// Words gives arguments as a request holds them.
+func Words(words []string) [][]byte {
+	converted := make([][]byte, len(words))
+	for i, word := range words {
+		converted[i] = []byte(word)
+	}
+	return converted
+}
+
+// CheckWords refuses at once the arguments and variables that the kernel would refuse when the job starts.
+func CheckWords(command *pb.Command, exported []*pb.Variable) error {
+	tooLong := func(what string) error {
+		return fmt.Errorf("%s is longer than the limit of %d bytes", what, wire.MaxWord)
+	}
+	line := len(command.Path)
+	for i, argument := range command.Arguments {
+		if len(argument) > wire.MaxWord {
+			return tooLong(fmt.Sprint("argument ", i+1))
+		}
+		line += len(" ") + len(argument)
+	}
+	if command.Kind == pb.Command_KIND_SHELL_LINE && line > wire.MaxWord {
+		return tooLong("the command line, which a shell takes as one argument,")
+	}
+	for _, variable := range exported {
+		if len(variable.Name)+len("=")+len(variable.Value) > wire.MaxWord {
+			return tooLong(fmt.Sprintf("the variable %.60s", variable.Name))
+		}
+	}
+	return nil
 }

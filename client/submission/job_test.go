@@ -18,7 +18,7 @@ import (
 
 func newJob() *Job {
 	job := NewJob(&pb.JobSpec{Name: []byte("job"), Command: &pb.Command{}})
-	job.Client = options.Qsub
+	job.Command = options.Qsub
 	return job
 }
 
@@ -38,7 +38,7 @@ func TestExportingAllLeavesOutTheEnclosingJob(t *testing.T) {
 	}
 	job := newJob()
 	job.ExportAll = true
-	if err := errors.Join(job.Export("BOTH=given"), job.Seal(&pb.Environment{})); err != nil {
+	if err := errors.Join(job.Export("BOTH=given", nil), job.Seal(&pb.Environment{})); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
@@ -58,7 +58,7 @@ func TestOnlyASessionGetsTheTerminalType(t *testing.T) {
 	}{{nil, "", "unset"}, {&pb.Session{}, "", "vt100"}, {&pb.Session{}, "TERM=own", "own"}} {
 		job := newJob()
 		job.Spec.Session = c.session
-		if err := errors.Join(job.Export(c.export), job.Seal(&pb.Environment{})); err != nil || lookUp(job, "TERM") != c.want {
+		if err := errors.Join(job.Export(c.export, nil), job.Seal(&pb.Environment{})); err != nil || lookUp(job, "TERM") != c.want {
 			t.Errorf("%+v: got %s, %v", c, lookUp(job, "TERM"), err)
 		}
 	}
@@ -158,5 +158,28 @@ func TestTheLastAssignmentOfANameCounts(t *testing.T) {
 	}
 	if _, err := Assignments([]string{"=1"}); err == nil {
 		t.Error("a variable without a name was taken")
+	}
+}
+
+func TestAnyFileNameGivesAValidJobName(t *testing.T) {
+	for file, want := range map[string]string{"dir/a b:c.sh": "a_b_c.sh", "a\u009b\x1b": "a__", "é\xe9": "é\xe9"} {
+		if got := string(JobName(file)); got != want {
+			t.Errorf("%q: got %q, want %q", file, got, want)
+		}
+	}
+}
+
+func TestWhatTheKernelWouldRefuseIsRefusedAtOnce(t *testing.T) {
+	half := []byte(strings.Repeat("x", wire.MaxWord/2))
+	long := slices.Concat(half, half, []byte("xx"))
+	for want, err := range map[string]error{
+		"<nil>":            CheckWords(&pb.Command{Kind: pb.Command_KIND_PROGRAM, Arguments: [][]byte{half, half, half}}, nil),
+		"the command line": CheckWords(&pb.Command{Kind: pb.Command_KIND_SHELL_LINE, Arguments: [][]byte{half, half, half}}, nil),
+		"argument 2":       CheckWords(&pb.Command{Arguments: [][]byte{half, long}}, nil),
+		"the variable BIG": CheckWords(&pb.Command{}, []*pb.Variable{{Name: []byte("BIG"), Value: long}}),
+	} {
+		if !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }

@@ -47,7 +47,7 @@ func (j *Job) RunVerifiers() error {
 	hard, all := j.Spec.Hard, reslist.Of(j.Spec)
 	hard.Resources = all.Where(reslist.IsPlain)
 	defer func() { hard.Resources = append(hard.Resources, slices.DeleteFunc(all, reslist.IsPlain)...) }()
-	offered := &jsv.Submission{SubmitRequest: j.SubmitRequest, Client: j.Client, User: user, Host: host}
+	offered := &jsv.Submission{SubmitRequest: j.SubmitRequest, Client: j.Command, User: user, Host: host}
 	for _, url := range slices.Backward(j.Verifiers) {
 		path := strings.TrimPrefix(url, "script:")
 		err := runVerifier(path, timeout, offered)

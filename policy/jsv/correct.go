@@ -35,7 +35,7 @@ func family(name string) string {
 // request is the job as the table of options sees it.
 func (s Submission) request() *options.Request {
 	options.FillIn(s.SubmitRequest)
-	return &options.Request{SubmitRequest: s.SubmitRequest, Command: s.Client, Submitter: options.Submitter{User: s.User.GetName(), Host: s.Host}}
+	return &options.Request{Job: options.Job{SubmitRequest: s.SubmitRequest, Command: s.Client}, Submitter: options.Submitter{User: s.User.GetName(), Host: s.Host}}
 }
 
 // origin is the read-only parameters, as names and values.

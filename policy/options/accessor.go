@@ -48,7 +48,7 @@ func merged[T any](n *notation[[]T], name func(T) string, at func(*Request) *[]T
 		items, err := n.parse(value)
 		*at(r) = append(*at(r), items...)
 		if name != nil {
-			*at(r) = LastOfEach(*at(r), name)
+			*at(r) = lastOfEach(*at(r), name)
 		}
 		return err
 	}
@@ -100,12 +100,6 @@ func action(do func(*Request)) accessor {
 // readAs makes an option without a value stand for another's, with a fixed one.
 func (a accessor) readAs(read func(*Request, string) error, value string) accessor {
 	a.read = func(r *Request, _ string) error { return read(r, value) }
-	return a
-}
-
-// keptByQalter makes qalter add to a list, where it would otherwise replace it.
-func (a accessor) keptByQalter() accessor {
-	a.reset = nil
 	return a
 }
 

@@ -54,8 +54,8 @@ type Option struct {
 
 	// is reads the option into a request, and writes it back out.
 	is accessor
-	// replaces makes a list start afresh in each source of options. In qalter every list does.
-	replaces bool
+	// replaces makes a list start afresh in each source of options. In qalter every list does, unless it adds.
+	replaces, adds bool
 	// scoped says that -hard and -soft each have a value of their own.
 	scoped bool
 	// parameter is the option's name for verifiers and in jsv_allowed_mod. If it is scoped, _hard or _soft follows.
@@ -106,17 +106,18 @@ var categoryOptions = sync.OnceValue(func() []*Option {
 
 // Category spells what a job asks for as options, for the accounting.
 func Category(spec *pb.JobSpec) string {
-	return spell(&Request{SubmitRequest: &pb.SubmitRequest{Spec: spec}})
+	return spell(spec, false)
 }
 
-func spell(r *Request) string {
+func spell(spec *pb.JobSpec, soft bool) string {
+	r := &Request{Job: Job{SubmitRequest: &pb.SubmitRequest{Spec: spec}}, soft: soft}
 	var words []string
 	for _, option := range categoryOptions() {
 		var value string
 		switch {
 		case r.soft && !option.scoped:
 		case option.Name == "-soft":
-			value = spell(&Request{SubmitRequest: r.SubmitRequest, soft: true})
+			value = spell(spec, true)
 		default:
 			value = option.is.write(r)
 		}

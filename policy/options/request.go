@@ -12,12 +12,26 @@ import (
 	"gridiron/proto/pb"
 )
 
+// Job is the part of a request that the course of a submit reads. Torque's options set it too.
+type Job struct {
+	// SubmitRequest is what is sent. Options export only the variables of -v in its environment.
+	*pb.SubmitRequest
+	// Command is the command that verifiers are told of. It is 0 in the server.
+	Command Command
+	// Verifiers are the programs of -jsv, from every source.
+	Verifiers []string
+	Warnings  []string
+	// ExportAll also exports the submitter's variables, which those of -v beat.
+	ExportAll bool
+	// Sync makes the command wait for the job's end, and DryRun keeps it from submitting.
+	Sync, DryRun bool
+	// NoInput keeps the command's input from an interactive job.
+	NoInput bool
+}
+
 // Request is what the options ask for: a job, and how to treat it.
 type Request struct {
-	// SubmitRequest is the job. Of its environment, options set only the exported variables.
-	*pb.SubmitRequest
-	// Command is 0 in the server.
-	Command   Command
+	Job
 	Submitter Submitter
 
 	// Releases are the holds to take off.
@@ -29,17 +43,13 @@ type Request struct {
 	// Start, End and Duration are the time that qrsub reserves.
 	Start, End *timestamppb.Timestamp
 	Duration   *durationpb.Duration
-	// Verifiers are those of -jsv, from every source.
-	Verifiers []string
 	// Prefix begins a directive; empty for none.
 	Prefix string
 	// Terminal is nil if the command is to decide.
 	Terminal *bool
 
-	Binary, NoShell, NoInput, ExportAll bool
-	Sync, Terse, Verbose, Verify        bool
+	Binary, NoShell, Terse, Verbose bool
 
-	Warnings []string
 	// Changes are the attributes that were given, for qalter to report.
 	Changes []Change
 
@@ -94,7 +104,7 @@ func New(command Command, submitter Submitter) *Request {
 	interactive := command&sessions != 0
 	job := &pb.SubmitRequest{Spec: &pb.JobSpec{Account: DefaultAccount}, Immediate: interactive}
 	FillIn(job)
-	return &Request{SubmitRequest: job, Command: command, Submitter: submitter, Prefix: DefaultPrefix, Binary: interactive}
+	return &Request{Job: Job{SubmitRequest: job, Command: command}, Submitter: submitter, Prefix: DefaultPrefix, Binary: interactive}
 }
 
 // FillIn gives a job the parts that options take for granted, where it lacks them.
@@ -115,7 +125,7 @@ func (r *Request) Set(option *Option, value string) error {
 		return nil
 	}
 	change := Change{option, r.soft && option.scoped}
-	if option.is.reset != nil && (option.replaces || r.Command == Qalter) && !slices.Contains(r.begun, change) {
+	if option.is.reset != nil && (option.replaces || r.Command == Qalter && !option.adds) && !slices.Contains(r.begun, change) {
 		option.is.reset(r)
 		r.begun = append(r.begun, change)
 	}
@@ -129,8 +139,8 @@ func (r *Request) Set(option *Option, value string) error {
 }
 
 // Warn keeps a warning for the user.
-func (r *Request) Warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+func (j *Job) Warn(format string, args ...any) {
+	j.Warnings = append(j.Warnings, fmt.Sprintf(format, args...))
 }
 
 // scope is the hard or the soft request, whichever the option at hand is for.

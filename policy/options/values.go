@@ -3,10 +3,16 @@ package options
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -129,7 +135,7 @@ func readHolds(r *Request, value string) error {
 		case letter == 'n':
 			r.Holds, r.Releases = nil, all
 		case i < len(all):
-			r.Holds = LastOfEach(append(r.Holds, all[i]), pb.Hold.String)
+			r.Holds = lastOfEach(append(r.Holds, all[i]), pb.Hold.String)
 		default:
 			r.Releases = append(r.Releases, all[i-len(all)])
 		}
@@ -150,13 +156,14 @@ func correctHold(r *Request, value string) error {
 }
 
 // checkLetters are the values of -w, by pb.Check. The letter n checks as w does, and only keeps quiet.
-const checkLetters = "wevp"
+var checkLetters = []string{"w", "e", "v", "p"}
 
 func readCheck(r *Request, value string) error {
-	if len(value) != 1 || !strings.Contains(checkLetters+"n", value) {
+	check := slices.Index(checkLetters, value)
+	if check < 0 && value != "n" {
 		return errors.New("write e, w, n, v or p")
 	}
-	r.Check, r.Unchecked = pb.Check(max(strings.Index(checkLetters, value), 0)), value == "n"
+	r.Check, r.Unchecked = pb.Check(max(check, 0)), value == "n"
 	return nil
 }
 
@@ -164,7 +171,7 @@ func writeCheck(r *Request) string {
 	if r.Check < pb.Check_CHECK_REFUSE || int(r.Check) >= len(checkLetters) {
 		return ""
 	}
-	return checkLetters[r.Check : r.Check+1]
+	return checkLetters[r.Check]
 }
 
 // correctCheck never turns a trial into a job, nor a job into a trial: the command waits for the one or the other.
@@ -181,4 +188,80 @@ func correctCheck(r *Request, value string) error {
 // OnlyChecks reports whether -w asks for a trial, which changes nothing.
 func (r *Request) OnlyChecks() bool {
 	return r.Check == pb.Check_CHECK_ONLY || r.Check == pb.Check_CHECK_ONLY_NOW
+}
+
+func (r *Request) checkpointing() *pb.Checkpointing {
+	r.Spec.Checkpointing = cmp.Or(r.Spec.Checkpointing, &pb.Checkpointing{})
+	return r.Spec.Checkpointing
+}
+
+func readCheckpoint(r *Request, value string) (err error) {
+	if strings.EqualFold(value, "NONE") {
+		r.Spec.Checkpointing = nil
+		return nil
+	}
+	r.checkpointing().Environment, err = parseText(value)
+	return err
+}
+
+func readOccasions(r *Request, value string) (err error) {
+	switch {
+	case value == "n":
+		r.checkpointing().Occasions = new("")
+	case value != "" && strings.Trim(value, "smxr") == "":
+		if strings.Contains(value, "s") {
+			r.Warn("-c s has no effect: jobs run on while their host's daemon is down")
+		}
+		r.checkpointing().Occasions = &value
+	default:
+		if r.checkpointing().Interval, err = ParseDuration(value); err != nil {
+			return errors.New("write n, some of the letters s, m, x and r, or an interval such as 1:30:00")
+		}
+	}
+	return nil
+}
+
+// Finish checks what can be judged only once every source is in.
+func (r *Request) Finish() error {
+	c := r.Spec.Checkpointing
+	switch {
+	case c == nil || c.Environment != "":
+	case c.GetOccasions() != "" || c.Interval != nil:
+		return errors.New("-c needs a checkpoint environment: name one with -ckpt")
+	default:
+		r.Spec.Checkpointing = nil
+	}
+	return nil
+}
+
+var checkpointGroup = &Parameter{[]string{"ckpt", "c_occasion", "c_interval"}, tellCheckpointing, correctCheckpointing}
+
+func tellCheckpointing(r *Request, tell func(name, value string)) {
+	c := r.Spec.Checkpointing
+	seconds := c.GetInterval().GetSeconds()
+	tell("ckpt", c.GetEnvironment())
+	tell("c_occasion", c.GetOccasions())
+	tell("c_interval", when(seconds > 0, fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)))
+}
+
+func correctCheckpointing(r *Request, v Values) error {
+	r.Spec.Checkpointing = nil
+	if v["ckpt"] == "" {
+		return nil
+	}
+	c := &pb.Checkpointing{Environment: v["ckpt"]}
+	if occasions := v["c_occasion"]; strings.Trim(occasions, "nsmxr") != "" {
+		return notA(occasions, "made of n, s, m, x and r")
+	} else if occasions != "" {
+		c.Occasions = &occasions
+	}
+	if v["c_interval"] != "" {
+		interval, err := resource.Time.Parse(v["c_interval"])
+		if err != nil || interval.Number > math.MaxInt32 {
+			return notA(v["c_interval"], "a time")
+		}
+		c.Interval = durationpb.New(time.Duration(interval.Number) * time.Second)
+	}
+	r.Spec.Checkpointing = c
+	return nil
 }

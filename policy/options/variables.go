@@ -9,9 +9,9 @@ import (
 	"gridiron/proto/pb"
 )
 
-// ParseVariables reads NAME[=VALUE],... A value in quotes may hold commas, and
+// parseVariables reads NAME[=VALUE],... A value in quotes may hold commas, and
 // a name alone gets the value that lookup gives it.
-func ParseVariables(text string, lookup func(name string) string) ([]*pb.Variable, error) {
+func parseVariables(text string, lookup func(name string) string) ([]*pb.Variable, error) {
 	var variables []*pb.Variable
 	for text = strings.TrimLeft(text, ", \t"); text != ""; text = strings.TrimLeft(text, ", \t") {
 		end := strings.IndexAny(text+",", "=,")
@@ -48,11 +48,11 @@ func variableName(variable *pb.Variable) string { return string(variable.Name) }
 
 // MergeVariables gives a new list, in which later variables replace earlier ones of the same name.
 func MergeVariables(variables []*pb.Variable, later ...*pb.Variable) []*pb.Variable {
-	return LastOfEach(slices.Concat(variables, later), variableName)
+	return lastOfEach(slices.Concat(variables, later), variableName)
 }
 
-// LastOfEach keeps only the last item of each name. It reuses the slice.
-func LastOfEach[T any](items []T, name func(T) string) []T {
+// lastOfEach keeps only the last item of each name. It reuses the slice.
+func lastOfEach[T any](items []T, name func(T) string) []T {
 	last := make(map[string]int, len(items))
 	for i, item := range items {
 		last[name(item)] = i
@@ -81,11 +81,14 @@ func LookupVariable(variables []*pb.Variable, name string) (value string, found 
 	return "", false
 }
 
-func readVariables(r *Request, value string) error {
-	variables, err := ParseVariables(value, r.Submitter.Getenv)
-	r.Environment.Exported = MergeVariables(r.Environment.Exported, variables...)
+// Export reads the value of -v.
+func (j *Job) Export(list string, getenv func(name string) string) error {
+	variables, err := parseVariables(list, getenv)
+	j.Environment.Exported = MergeVariables(j.Environment.Exported, variables...)
 	return err
 }
+
+func readVariables(r *Request, list string) error { return r.Export(list, r.Submitter.Getenv) }
 
 func readDisplay(r *Request, value string) error { return readVariables(r, "DISPLAY="+value) }
 
@@ -103,7 +106,7 @@ func correctDisplay(r *Request, value string) error {
 }
 
 func parseNotes(value string) ([]*pb.Variable, error) {
-	return ParseVariables(value, func(string) string { return "" })
+	return parseVariables(value, func(string) string { return "" })
 }
 
 func formatNotes(notes []*pb.Variable) string {

@@ -27,7 +27,7 @@ func (c Commands) qalter(args []string) error {
 	if err != nil {
 		return err
 	}
-	alters := len(e.Changes) > 0 || e.arguments != nil || e.Verify || e.Check != pb.Check_CHECK_UNSPECIFIED
+	alters := len(e.Changes) > 0 || e.arguments != nil || e.DryRun || e.Check != pb.Check_CHECK_UNSPECIFIED
 	holds := len(e.Holds)+len(e.Releases) > 0
 	switch {
 	case !alters && !holds && len(e.Warnings) == 0:
@@ -38,7 +38,7 @@ func (c Commands) qalter(args []string) error {
 	e.warn(noAdvice)
 	return e.each(pb.StatusRequest_DETAIL_FULL, exitFailure, func(job *pb.JobStatus, tasks []*pb.Range) error {
 		if alters {
-			if err := e.alter(job); err != nil || e.Verify || e.OnlyChecks() {
+			if err := e.alter(job); err != nil || e.DryRun || e.OnlyChecks() {
 				return err
 			}
 		}
@@ -95,7 +95,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	if err := submission.CheckWords(spec.Command, call.Environment.GetExported()); err != nil {
 		return err
 	}
-	if e.Verify {
+	if e.DryRun {
 		return e.describe.print(job, spec, cmp.Or(call.Environment, job.Environment), nil)
 	}
 	response, err := e.cluster.Alter(context.Background(), call)

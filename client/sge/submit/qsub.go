@@ -89,7 +89,7 @@ func (*Qsub) Draft(file *script.File) (_ *submission.Job, err error) {
 		return nil, usage(q.command, err)
 	}
 	job, err := q.Job(file)
-	if r := q.request; err == nil && (r.Binary || r.Immediate || r.Verify || r.OnlyChecks()) {
+	if r := q.request; err == nil && (r.Binary || r.Immediate || r.DryRun || r.OnlyChecks()) {
 		return nil, errors.New("-b y, -now y, -verify, -w v and -w p are for Grid Engine's qsub: submit the script with GRIDIRON_DIALECT=sge")
 	}
 	return job, err
@@ -106,8 +106,8 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 		return nil, usage(q.command, err)
 	}
 	r, _ := newRequest(q.command) // without a source, nothing can fail
-	r.SubmitRequest, r.ExportAll, r.Sync, r.Warnings = draft.SubmitRequest, draft.ExportAll, draft.Sync, draft.Warnings
-	r.Spec.Soft = &pb.ResourceRequest{}
+	r.Job = draft.Job
+	r.Command, r.Spec.Soft = q.command, &pb.ResourceRequest{}
 	if len(q.words) > 1 {
 		r.Spec.Command.Arguments = submission.Words(q.words[1:])
 	}

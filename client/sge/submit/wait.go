@@ -43,7 +43,7 @@ func (q *Qsub) Submitted(response *pb.SubmitResponse) error {
 	r := q.request
 	r.warn(response)
 	switch {
-	case r.Verify:
+	case r.DryRun:
 		return cmp.Or(q.describe.print(new(pb.JobStatus), r.Spec, r.Environment, r.Script), error(errDone))
 	case r.OnlyChecks():
 		fmt.Println(verified)

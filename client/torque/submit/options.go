@@ -2,6 +2,7 @@ package submit
 
 import (
 	"errors"
+	"os"
 	"sync"
 
 	"gridiron/client/cli"
@@ -61,7 +62,7 @@ var table = sync.OnceValue(func() []option {
 		{'t', "%N", qalter, "how many members of the array may run at once", setSlotLimit},
 		{'T', "NAME", qsub, "refused: name a program with -l prologue=", refuse("there are no named prologues; write -l prologue=PATH")},
 		{'u', "USER[@HOST],...", both, "only your own name is taken", checkUser},
-		{'v', "NAME[=VALUE],...", both, "give the job these variables", (*request).Export},
+		{'v', "NAME[=VALUE],...", both, "give the job these variables", func(r *request, list string) error { return r.Export(list, os.Getenv) }},
 		{'V', "", qsub, "give the job all of your variables", flag(func(r *request) *bool { return &r.ExportAll })},
 		{'w', "FOLDER", qsub, "set PBS_O_WORKDIR, and take relative paths from there", setWorkdir},
 		{'W', "ATTRIBUTE=VALUE,...", both, attributeNames(), addAttributes},

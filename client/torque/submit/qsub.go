@@ -22,7 +22,7 @@ import (
 )
 
 // Qsub is one call of qsub. Package client/qsub calls its methods in turn, and documents them.
-// This file makes the job, and wait.go reports on it.
+// This file makes the job, and report.go reports on it.
 type Qsub struct {
 	// args is the whole command line, which is line and operands.
 	args     []string
