@@ -10,7 +10,50 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/render"
 	"gridiron/policy/jobattr"
+	"gridiron/proto/pb"
 )
+
+var states = map[string]string{"R": "running", "S": "sleeping", "I": "sleeping", "D": "blocked", "T": "stopped", "t": "traced", "Z": "zombie"}
+
+// State turns the kernel's letter for a process's state into a word.
+func State(process *pb.Process) string { return cmp.Or(states[process.State], process.State) }
+
+// Name names the job, or the task, that an inspection is of.
+func Name(job uint64, of *pb.Inspection) string {
+	if of.Array {
+		return fmt.Sprintf("%d.%d", job, of.Task)
+	}
+	return fmt.Sprint(job)
+}
+
+// Walk visits one host's processes, children after their parents.
+func Walk(processes []*pb.Process, visit func(p *pb.Process, depth int)) {
+	const deepest = 16
+	listed, children := map[uint32]bool{}, map[uint32][]*pb.Process{}
+	for _, p := range processes {
+		listed[p.Pid], children[p.Parent] = true, append(children[p.Parent], p)
+	}
+	seen := map[*pb.Process]bool{}
+	var descend func(*pb.Process, int)
+	descend = func(p *pb.Process, depth int) {
+		if seen[p] {
+			return
+		}
+		seen[p] = true
+		visit(p, min(depth, deepest))
+		for _, child := range children[p.Pid] {
+			descend(child, depth+1)
+		}
+	}
+	for _, p := range processes {
+		if !listed[p.Parent] {
+			descend(p, 0)
+		}
+	}
+	for _, p := range processes {
+		descend(p, 0) // a reused pid can make a loop
+	}
+}
 
 // A line of text names at most this many ranges of ranks, hosts and source lines. JSON has them all.
 const (
@@ -43,7 +86,7 @@ func (s *Stacks) Print(to io.Writer, job uint64) {
 	printTrees(to, s.Threads, ", other threads")
 	for _, unread := range s.Unread {
 		fmt.Fprintln(to)
-		cli.Say(to, "No stack of %s: %s.", describe(unread.Members), unread.Problem)
+		cli.Say(to, "No stack of %s: %s.", describe(unread.Members), unread.Key)
 	}
 }
 
@@ -75,12 +118,7 @@ func printCalls(to io.Writer, caller *Node, indent string) {
 
 // Innermost returns the members whose stacks end at this node.
 func (n *Node) Innermost() []Member {
-	deeper := map[Member]bool{}
-	for _, call := range n.Calls {
-		for _, member := range call.Members {
-			deeper[member] = true
-		}
-	}
+	deeper := render.Set(slices.Concat(render.Map(n.Calls, func(call *Node) []Member { return call.Members })...))
 	return render.Filter(n.Members, func(member Member) bool { return !deeper[member] })
 }
 
@@ -92,9 +130,9 @@ func (n *Node) label() string {
 	case n.Lines == nil:
 		return name + " in " + n.Library
 	case len(n.Lines) == 1:
-		return name + " at " + n.Lines[0].Source
+		return name + " at " + n.Lines[0].Key
 	}
-	places := render.Map(n.Lines, func(line *Line) string { return line.Source + " (" + describeRanks(line.Members) + ")" })
+	places := render.Map(n.Lines, func(line *Group) string { return line.Key + " (" + describeRanks(line.Members) + ")" })
 	return name + " at " + list(places, maxLines, ", ")
 }
 

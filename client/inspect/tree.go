@@ -23,22 +23,16 @@ type Node struct {
 	Function, Library string
 	Members           []Member
 	// Lines groups the members by their line in the function, where that is known.
-	Lines []*Line
+	Lines []*Group
 	// Calls are the functions that this one has called, those with the fewest members first.
 	Calls []*Node
 
 	calledAt string
 }
 
-// Line is the members of a node that are at one FILE:LINE.
-type Line struct {
-	Source  string
-	Members []Member
-}
-
-// Unread is the processes that have no stack, for one reason.
-type Unread struct {
-	Problem string
+// Group is processes that have one thing in common: a FILE:LINE, or a reason for having no stack.
+type Group struct {
+	Key     string
 	Members []Member
 }
 
@@ -47,8 +41,9 @@ type Stacks struct {
 	Hosts []*pb.Inspection
 	// Programs has the main threads, and Threads the others.
 	Programs, Threads []*Node
-	Unread            []*Unread
-	Ranks             int
+	// Unread groups the processes that have no stack by the reason.
+	Unread []*Group
+	Ranks  int
 	// Rankless names the hosts that have no rank, in a run that has some.
 	Rankless []string
 }
@@ -95,8 +90,7 @@ func Merge(hosts []*pb.Inspection, detail Detail) *Stacks {
 
 func (s *Stacks) add(member Member, detail Detail) {
 	if member.Problem != "" {
-		unread := findOrAdd(&s.Unread, &Unread{Problem: member.Problem}, func(u *Unread) bool { return u.Problem == member.Problem })
-		unread.Members = append(unread.Members, member)
+		s.Unread = addToGroup(s.Unread, member.Problem, member)
 	}
 	roots := &s.Programs
 	for _, stack := range member.Stacks {
@@ -115,24 +109,26 @@ func (s *Stacks) add(member Member, detail Detail) {
 // enter adds a member to the node for a frame. A frame with a function's name is matched without its library,
 // since gdb and eu-stack do not agree on libraries.
 func enter(siblings *[]*Node, frame *pb.Frame, calledAt string, member Member) *Node {
-	node := findOrAdd(siblings, &Node{Function: frame.Function, Library: frame.Library, calledAt: calledAt}, func(n *Node) bool {
+	node := render.Find(*siblings, func(n *Node) bool {
 		return n.Function == frame.Function && n.calledAt == calledAt && (n.Function != "" || n.Library == frame.Library)
 	})
+	if node == nil {
+		node = &Node{Function: frame.Function, Library: frame.Library, calledAt: calledAt}
+		*siblings = append(*siblings, node)
+	}
 	node.Members = addMember(node.Members, member)
 	if frame.Source != "" {
-		line := findOrAdd(&node.Lines, &Line{Source: frame.Source}, func(l *Line) bool { return l.Source == frame.Source })
-		line.Members = addMember(line.Members, member)
+		node.Lines = addToGroup(node.Lines, frame.Source, member)
 	}
 	return node
 }
 
-// findOrAdd adds fresh to the list if nothing there matches.
-func findOrAdd[Item any](list *[]*Item, fresh *Item, matches func(*Item) bool) *Item {
-	if i := slices.IndexFunc(*list, matches); i >= 0 {
-		return (*list)[i]
+func addToGroup(groups []*Group, key string, member Member) []*Group {
+	if group := render.Find(groups, func(g *Group) bool { return g.Key == key }); group != nil {
+		group.Members = addMember(group.Members, member)
+		return groups
 	}
-	*list = append(*list, fresh)
-	return fresh
+	return append(groups, &Group{key, []Member{member}})
 }
 
 // addMember adds a process once, however many of its threads are in the node.
@@ -146,20 +142,15 @@ func addMember(members []Member, member Member) []Member {
 func sortNodes(nodes []*Node) {
 	slices.SortStableFunc(nodes, func(a, b *Node) int { return cmp.Compare(len(a.Members), len(b.Members)) })
 	for _, node := range nodes {
-		slices.SortStableFunc(node.Lines, func(a, b *Line) int { return cmp.Compare(len(a.Members), len(b.Members)) })
+		slices.SortStableFunc(node.Lines, func(a, b *Group) int { return cmp.Compare(len(a.Members), len(b.Members)) })
 		sortNodes(node.Calls)
 	}
 }
 
 // Ranks lists the members' MPI ranks, in order.
-func Ranks(members []Member) (ranks []uint32) {
-	for _, member := range members {
-		if member.Rank != nil {
-			ranks = append(ranks, *member.Rank)
-		}
-	}
-	slices.Sort(ranks)
-	return slices.Compact(ranks)
+func Ranks(members []Member) []uint32 {
+	ranked := render.Filter(members, func(m Member) bool { return m.Rank != nil })
+	return slices.Compact(slices.Sorted(slices.Values(render.Map(ranked, Member.GetRank))))
 }
 
 // Hosts lists the hosts that the members are on, in the run's order.

@@ -101,9 +101,7 @@ func RecordOf(e *pb.AccountingRecord) Record {
 		Verdict: verdictOf(e.Verdict), Disposition: enumWord(e.Disposition), Usage: UsageOf(e.Usage),
 	}
 	record.Task = render.If(e.Task > 0 || e.Array && e.Unstarted == nil, &e.Task)
-	if e.Started != nil && e.Ended != nil {
-		record.WallclockSeconds = record.Ended.Sub(record.Started).Seconds()
-	}
+	record.WallclockSeconds = render.If(e.Started != nil && e.Ended != nil, record.Ended.Sub(record.Started).Seconds())
 	return record
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 )
 
@@ -68,12 +69,7 @@ func marshal[T any](value T, indent string) ([]byte, error) {
 }
 
 // timeOf returns the zero time, which JSON leaves out, for a timestamp that is absent.
-func timeOf(stamp *timestamppb.Timestamp) time.Time {
-	if stamp == nil {
-		return time.Time{}
-	}
-	return stamp.AsTime()
-}
+func timeOf(stamp *timestamppb.Timestamp) time.Time { return render.If(stamp != nil, stamp.AsTime()) }
 
 // enumWord turns CAUSE_HOST_LOST into host_lost.
 func enumWord[Enum fmt.Stringer](value Enum) string {

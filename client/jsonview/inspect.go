@@ -101,15 +101,11 @@ type StackFailure struct {
 // Stacks converts the merged stacks of a job's tasks.
 func Stacks(job uint64, runs []*inspect.Stacks) StackList {
 	return StackList{job, render.Map(runs, func(s *inspect.Stacks) TaskStacks {
-		problems := []StackFailure{}
-		for _, host := range s.Hosts {
-			if host.Problem != "" {
-				problems = append(problems, StackFailure{Host: host.Host, Problem: host.Problem})
-			}
-		}
+		failed := render.Filter(s.Hosts, func(host *pb.Inspection) bool { return host.Problem != "" })
+		problems := render.Map(failed, func(host *pb.Inspection) StackFailure { return StackFailure{Host: host.Host, Problem: host.Problem} })
 		for _, unread := range s.Unread {
 			for _, m := range unread.Members {
-				problems = append(problems, StackFailure{m.Host, m.Pid, m.Rank, unread.Problem})
+				problems = append(problems, StackFailure{m.Host, m.Pid, m.Rank, unread.Key})
 			}
 		}
 		return TaskStacks{s.Hosts[0].Task, render.Map(s.Programs, nodeOf), render.Map(s.Threads, nodeOf), s.Rankless, problems}
@@ -117,7 +113,7 @@ func Stacks(job uint64, runs []*inspect.Stacks) StackList {
 }
 
 func nodeOf(n *inspect.Node) StackNode {
-	lines := render.Map(n.Lines, func(l *inspect.Line) SourceLine { return SourceLine{l.Source, membersOf(l.Members)} })
+	lines := render.Map(n.Lines, func(l *inspect.Group) SourceLine { return SourceLine{l.Key, membersOf(l.Members)} })
 	innermost := render.Map(n.Innermost(), func(m inspect.Member) Located { return Located{m.Host, m.Pid, m.Rank} })
 	return StackNode{n.Function, n.Library, membersOf(n.Members), lines, innermost, render.Map(n.Calls, nodeOf)}
 }

@@ -145,45 +145,31 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 
 func findingOf(f why.Finding, summary string) Finding {
 	view := Finding{Reason: string(f.Reason), Summary: summary, ExpectedStart: f.ExpectedStart().Truncate(time.Second), Crashes: render.Map(f.Crashes(), crashOf)}
-	switch {
-	case f.Wait != nil:
-		view.addWait(f.Wait)
-	case f.Run != nil:
-		view.addRun(f.Run)
+	switch w, r, e := f.Wait, f.Run, f.Ended; {
+	case w != nil:
+		view.State, view.Obstacles, view.Remedies = "waiting", render.Map(w.Obstacles, obstacleOf), w.Remedies
+		view.Holds, view.NotBefore = render.Map(w.Holds, enumWord), w.NotBefore
+		view.Ahead, view.AheadCount, view.InTheWay = w.Estimate.GetAhead(), w.Estimate.GetAheadCount(), w.Estimate.GetRunning()
+		view.WaitsFor = render.Map(w.After, func(p why.Predecessor) Predecessor {
+			return Predecessor{p.Job, enumWord(p.Event), p.Task, p.Count, p.TaskByTask, string(p.Reason)}
+		})
+		if verdict := w.Error.GetVerdict(); verdict != nil {
+			view.Verdict = new(verdictOf(verdict))
+		}
+	case r != nil:
+		view.State, view.Started, view.Deadline = "running", timeOf(r.Started), timeOf(r.Deadline)
+		view.Hosts, view.Use = r.Hosts(), render.Map(r.Uses, useOf)
+		view.UnusedHosts, view.SilentHosts, view.Ranks, view.IdleRanks = r.UnusedHosts, r.SilentHosts, r.Ranks, r.IdleRanks
+		view.IdleSeconds = render.If(r.Stalled || r.IdleRanks != nil, r.Idle.Seconds())
 	default:
-		view.addEnd(f.Ended)
+		view.State, view.Started, view.Ended, view.Verdict = "ended", timeOf(e.Started), timeOf(e.Ended), new(verdictOf(e.Verdict))
+		view.Hosts, view.Use, view.UnusedHosts = e.Hosts(), render.Map(e.Uses, useOf), e.UnusedHosts
+		view.DeletedBy = render.If(e.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, e.Verdict.GetRequester())
+		if d := e.Verdict.GetDependency(); d != nil {
+			view.WaitsFor = []Predecessor{{Job: d.Job, Event: enumWord(d.Event), Task: d.Task, Count: d.Count}}
+		}
 	}
 	return view
-}
-
-func (f *Finding) addWait(w *why.Wait) {
-	f.State, f.Obstacles, f.Remedies, f.Holds, f.NotBefore = "waiting", render.Map(w.Obstacles, obstacleOf), w.Remedies, render.Map(w.Holds, enumWord), w.NotBefore
-	f.Ahead, f.AheadCount, f.InTheWay = w.Estimate.GetAhead(), w.Estimate.GetAheadCount(), w.Estimate.GetRunning()
-	f.WaitsFor = render.Map(w.After, func(p why.Predecessor) Predecessor {
-		return Predecessor{p.Job, enumWord(p.Event), p.Task, p.Count, p.TaskByTask, string(p.Reason)}
-	})
-	if verdict := w.Error.GetVerdict(); verdict != nil {
-		f.Verdict = new(verdictOf(verdict))
-	}
-}
-
-func (f *Finding) addRun(r *why.Run) {
-	f.State, f.Started, f.Deadline, f.Hosts, f.Use = "running", timeOf(r.Started), timeOf(r.Deadline), r.Hosts(), render.Map(r.Uses, useOf)
-	f.UnusedHosts, f.SilentHosts, f.Ranks, f.IdleRanks = r.UnusedHosts, r.SilentHosts, r.Ranks, r.IdleRanks
-	if r.Stalled || r.IdleRanks != nil {
-		f.IdleSeconds = r.Idle.Seconds()
-	}
-}
-
-func (f *Finding) addEnd(e *why.Ended) {
-	f.State, f.Started, f.Ended, f.Hosts, f.Use = "ended", timeOf(e.Started), timeOf(e.Ended), e.Hosts(), render.Map(e.Uses, useOf)
-	f.Verdict, f.UnusedHosts = new(verdictOf(e.Verdict)), e.UnusedHosts
-	if e.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
-		f.DeletedBy = e.Verdict.Requester
-	}
-	if d := e.Verdict.GetDependency(); d != nil {
-		f.WaitsFor = []Predecessor{{Job: d.Job, Event: enumWord(d.Event), Task: d.Task, Count: d.Count}}
-	}
 }
 
 func useOf(u why.Use) Use { return Use{enumWord(u.Kind), u.Used, u.Allowed, u.Limit} }

@@ -41,6 +41,15 @@ func Find[Item any](items []Item, matches func(Item) bool) (zero Item) {
 	return zero
 }
 
+// Set makes a map in which each of the items is true.
+func Set[Item comparable](items []Item) map[Item]bool {
+	set := make(map[Item]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
 // GroupBy collects the items that have the same key, in their order.
 func GroupBy[Item any, Key comparable](items []Item, key func(Item) Key) map[Key][]Item {
 	groups := map[Key][]Item{}

@@ -197,13 +197,13 @@ func summarise(live []Group, records []*pb.AccountingRecord, counts *pb.TaskCoun
 }
 
 func (s *Summary) report(rep *reporter) {
-	var parts []string
 	deleted := 0
 	for _, g := range s.Groups {
 		if g.Reason == explain.Deleted {
 			deleted += g.Count
 		}
 	}
+	var parts []string
 	for _, part := range []struct {
 		tasks int
 		state string

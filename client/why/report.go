@@ -169,8 +169,7 @@ func reportDeliveries(rep *reporter) {
 }
 
 // Remarks returns what qstat adds to its own account of holds, obstacles and verdicts.
-func (f Finding) Remarks() []string {
-	var remarks []string
+func (f Finding) Remarks() (remarks []string) {
 	if crash := f.culprit(); crash != nil {
 		remarks = append(remarks, accounting.DescribeCrash(crash))
 	}

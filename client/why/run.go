@@ -174,8 +174,5 @@ func (r *Run) idleness() string {
 }
 
 func placement(slots uint32, hosts []string) string {
-	if slots == 1 {
-		return "on " + names(hosts)
-	}
-	return "with " + plural(slots, "slot") + " on " + names(hosts)
+	return render.If(slots != 1, "with "+plural(slots, "slot")+" ") + "on " + names(hosts)
 }

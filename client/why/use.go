@@ -93,10 +93,7 @@ func (u *Use) applyVerdict(verdict *pb.Verdict) {
 }
 
 func (u *Use) unit() resource.Type {
-	if u.Kind == pb.Limit_KIND_MEMORY {
-		return resource.Memory
-	}
-	return resource.Time
+	return render.IfElse(u.Kind == pb.Limit_KIND_MEMORY, resource.Memory, resource.Time)
 }
 
 var useLabels = map[pb.Limit_Kind]string{pb.Limit_KIND_RUN_TIME: "Run time", pb.Limit_KIND_CPU_TIME: "CPU time", pb.Limit_KIND_MEMORY: "Peak memory"}

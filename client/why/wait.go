@@ -25,7 +25,9 @@ type Wait struct {
 	// Error is set if the task is in the error state.
 	Error *pb.TaskError
 	Holds []pb.Hold
-	Dependencies
+	// After is what other jobs must do first. Awaited counts the jobs that have yet to name this one with depend=before.
+	After     []Predecessor
+	Awaited   uint32
 	NotBefore time.Time
 
 	// Never is set when no state of the cluster would remove the obstacles.
@@ -45,11 +47,9 @@ func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus
 		w.Error = cmp.Or(failure, &pb.TaskError{})
 	}
 	if tasks.WaitsForJobs || tasks.WaitsForTasks {
-		w.Dependencies = Dependencies{predecessors(job, others), job.Awaited}
+		w.After, w.Awaited = predecessors(job, others), job.Awaited
 	}
-	if tasks.WaitsForTime {
-		w.NotBefore = job.Spec.NotBefore.AsTime()
-	}
+	w.NotBefore = render.If(tasks.WaitsForTime, job.Spec.GetNotBefore().AsTime())
 	reason := explain.Ineligible(tasks, job.Never, slices.ContainsFunc(w.After, Predecessor.stuck))
 	if reason == "" {
 		reason, w.Obstacles, w.Estimate = explain.Obstacles(job.Obstacles), job.Obstacles, job.StartEstimate
@@ -73,7 +73,13 @@ func describeWait(f Finding, now time.Time) string {
 	case explain.DependencyFailed:
 		return fmt.Sprintf("waits for job %d, which is stuck in the error state", w.After[slices.IndexFunc(w.After, Predecessor.stuck)].Job)
 	case explain.Dependency:
-		return "waits for " + w.describeAwaited()
+		switch len(w.After) {
+		case 0:
+			return "waits for " + plural(w.Awaited, "more job") + " to name it with depend=before"
+		case 1:
+			return "waits for " + w.After[0].condition()
+		}
+		return "waits for " + plural(len(w.After), "other job")
 	case explain.StartTime:
 		return "waits for its start time, " + formatTime(w.NotBefore, now)
 	}
@@ -101,7 +107,7 @@ func (w *Wait) report(rep *reporter) {
 			pb.Hold_HOLD_SYSTEM:   "Only a manager can release it, with `qrls -h s %s`.",
 		}[hold], rep.dialectID())
 	}
-	w.Dependencies.report(rep)
+	w.reportPredecessors(rep)
 	if !w.NotBefore.IsZero() {
 		rep.fact("Not before", rep.when(w.NotBefore))
 		rep.advise("`qalter -a TIME %s` changes its start time.", rep.dialectID())
@@ -268,13 +274,6 @@ func (w *Wait) reportEstimate(rep *reporter) {
 	}
 }
 
-// Dependencies are the other jobs that a task waits for.
-type Dependencies struct {
-	After []Predecessor
-	// Awaited counts the jobs that have yet to name this one with depend=before.
-	Awaited uint32
-}
-
 // Predecessor is something that another job must do first.
 type Predecessor struct {
 	*pb.Dependency
@@ -291,8 +290,8 @@ func predecessors(job *pb.JobStatus, others []*pb.JobStatus) (list []Predecessor
 		list = append(list, Predecessor{Dependency: &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: number}, TaskByTask: i >= len(job.After)})
 	}
 	for i, p := range list {
-		if at := slices.IndexFunc(others, func(other *pb.JobStatus) bool { return other.Id == p.Job }); at >= 0 {
-			list[i].Name, list[i].Reason = string(others[at].Name), reasonOf(others[at], p.Task)
+		if other := render.Find(others, func(other *pb.JobStatus) bool { return other.Id == p.Job }); other != nil {
+			list[i].Name, list[i].Reason = string(other.Name), reasonOf(other, p.Task)
 		}
 	}
 	return list
@@ -331,18 +330,8 @@ func (p Predecessor) condition() string {
 	return subject + " to " + eventVerbs[p.Event]
 }
 
-func (d Dependencies) describeAwaited() string {
-	switch {
-	case len(d.After) == 0:
-		return plural(d.Awaited, "more job") + " to name it with depend=before"
-	case len(d.After) == 1:
-		return d.After[0].condition()
-	}
-	return plural(len(d.After), "other job")
-}
-
-func (d Dependencies) predecessorLines() (lines []string) {
-	for _, p := range d.After {
+func (w *Wait) predecessorLines() (lines []string) {
+	for _, p := range w.After {
 		line := p.condition() + render.If(p.Reason != "", "; that "+reasonPhrases[p.Reason])
 		if p.stuck() {
 			lines = slices.Insert(lines, 0, line)
@@ -353,13 +342,13 @@ func (d Dependencies) predecessorLines() (lines []string) {
 	return firstLines(lines)
 }
 
-func (d Dependencies) report(rep *reporter) {
-	rep.fact("Waits for", append(d.predecessorLines(), render.If(d.Awaited > 0, plural(d.Awaited, "more job")+" to name it"))...)
-	at := slices.IndexFunc(d.After, Predecessor.stuck)
+func (w *Wait) reportPredecessors(rep *reporter) {
+	rep.fact("Waits for", append(w.predecessorLines(), render.If(w.Awaited > 0, plural(w.Awaited, "more job")+" to name it"))...)
+	at := slices.IndexFunc(w.After, Predecessor.stuck)
 	if at < 0 {
-		at = slices.IndexFunc(d.After, func(p Predecessor) bool { return p.Reason != "" && p.Reason != explain.Running })
+		at = slices.IndexFunc(w.After, func(p Predecessor) bool { return p.Reason != "" && p.Reason != explain.Running })
 	}
 	if at >= 0 {
-		rep.advise("`gridiron why %d` explains that job.", d.After[at].Job)
+		rep.advise("`gridiron why %d` explains that job.", w.After[at].Job)
 	}
 }

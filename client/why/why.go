@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/dialect"
+	"gridiron/client/render"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
@@ -95,10 +96,7 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 	} else if len(status.HiddenJobs) > 0 {
 		return nil, fmt.Errorf("denied: job %d is somebody else's, and this cluster keeps jobs private", number)
 	}
-	var job *pb.JobStatus
-	if len(status.Jobs) > 0 {
-		job = status.Jobs[0]
-	}
+	job := cmp.Or(status.Jobs...) // nil once the server has forgotten it
 	refresh(ctx, cluster, job, task)
 	// The accounting comes second, so that a job which ends in between is in one of the two.
 	records, partial, err := readRecords(ctx, cluster, number, task)
@@ -131,13 +129,12 @@ func About(ctx context.Context, cluster *client.Client, job *pb.JobStatus) (*Ans
 
 // refresh asks the hosts of a single run for its health. If the caller may not ask, or a host is slow, the last report is kept.
 func refresh(ctx context.Context, cluster *client.Client, job *pb.JobStatus, task *uint32) {
-	at := slices.IndexFunc(job.GetRuns(), func(run *pb.RunStatus) bool { return !job.Array || task != nil && run.Task == *task })
-	if at < 0 || job.Runs[at].SilentHosts != nil {
+	run := render.Find(job.GetRuns(), func(run *pb.RunStatus) bool { return !job.Array || task != nil && run.Task == *task })
+	if run == nil || run.SilentHosts != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	run := job.Runs[at]
 	inspections, _ := cluster.Inspect(ctx, &pb.InspectRequest{Job: job.Id, Task: task})
 	for _, inspection := range inspections {
 		if fresh := inspection.Health; fresh != nil {

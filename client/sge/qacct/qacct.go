@@ -135,8 +135,8 @@ func placeFilter(ctx context.Context, cluster *client.Client, place *pb.Place) (
 		return func(*pb.AccountingRecord) bool { return true }, nil
 	}
 	status, err := cluster.Status(ctx, &pb.StatusRequest{Place: place, Queues: true})
-	meant := render.GroupBy(status.GetQueues(), jobinfo.Instance)
-	return func(e *pb.AccountingRecord) bool { return meant[jobinfo.Instance(e)] != nil }, err
+	meant := render.Set(render.Map(status.GetQueues(), jobinfo.Instance))
+	return func(e *pb.AccountingRecord) bool { return meant[jobinfo.Instance(e)] }, err
 }
 
 func (s *source) eachInFile(offer func(entry) error) error {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
 	"gridiron/policy/options"
@@ -136,10 +137,7 @@ func (q *query) setSlots(argument string) error {
 
 func (q *query) setFile(argument string) error {
 	q.file = argument
-	if argument == "" {
-		return errors.New("the file name is empty")
-	}
-	return nil
+	return render.If(argument == "", errors.New("the file name is empty"))
 }
 
 func (q *query) setTime(bound **timestamppb.Timestamp) func(string) error {

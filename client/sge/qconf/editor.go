@@ -72,12 +72,6 @@ func (k kind) modifyInEditor(s *session, args []string) error {
 	})
 }
 
-func editResources(s *session, d *draft, _ []string) error {
-	return edit(conffile.FormatResources(d.All(resources.Kind)), func(file *conffile.File) error {
-		return storeResources(s, file, d.Objects)
-	})
-}
-
 // editing makes an action that opens an editor. It refuses at once a caller whose change
 // the server would deny, before they edit in vain.
 func (k kind) editing(run func(s *session, d *draft, args []string) error) action {

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -171,13 +172,9 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 		return err
 	}
 	err = s.configure(os.Stderr, func(d *draft) error {
-		base := shown
-		if base == nil {
-			base = d.Objects
-		}
-		listed := map[string]bool{}
+		base := render.IfElse(shown != nil, shown, d.Objects)
+		listed := render.Set(render.Map(objects, (*pb.Object).GetName))
 		for _, object := range objects {
-			listed[object.Name] = true
 			if key := config.KeyOf(object); !proto.Equal(base[key], object) {
 				d.replace(resources, d.Objects[key], object)
 			}
@@ -194,4 +191,10 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 		return nil
 	})
 	return file.Locate(resources.Kind, "", err)
+}
+
+func editResources(s *session, d *draft, _ []string) error {
+	return edit(conffile.FormatResources(d.All(resources.Kind)), func(file *conffile.File) error {
+		return storeResources(s, file, d.Objects)
+	})
 }

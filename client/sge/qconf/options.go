@@ -53,14 +53,14 @@ func (k kind) listName() string { return cmp.Or(k.list, k.noun) + " list" }
 func options() []option {
 	table := []option{
 		{"-sq", "[QUEUE[@HOST],...]", "show queues, their values on hosts, or the template", showQueues},
-		{"-se", "HOST,...", "show execution hosts, with their load", showHosts},
+		{"-se", "HOST,...", "show execution hosts, with their load", execHosts.each(showHost)},
 		{"-sconf", "[HOST,...]", "show the global configuration, or hosts' own", settings.show},
 		{"-ssconf", "", "show the scheduler configuration", scheduler.show},
 		{"-sss", "", "show the host that the server runs on", reading(showHead, scheduler.Kind)},
 		{"-clearusage", "", "forget what users and projects have used", clearUsage},
 		{"-sc", "", "show the complex attributes", reading(showResources, resources.Kind)},
-		{"-shgrp_tree", "GROUP", "show a host group and those within it", showGroupTree},
-		{"-shgrp_resolved", "GROUP", "show all the hosts of a host group", showGroupHosts},
+		{"-shgrp_tree", "GROUP", "show a host group and those within it", hostGroups.each(showGroupTree)},
+		{"-shgrp_resolved", "GROUP", "show all the hosts of a host group", hostGroups.each(showGroupHosts)},
 		{"-sds", "", "show queues' values for hosts that they do not span", reading(showDetached, queues.Kind, hostGroups.Kind)},
 		{"-sobjl", "KIND ATTRIBUTE PATTERN", "list the objects in which an attribute matches", showMatching},
 

@@ -40,37 +40,34 @@ func (k kind) showNames(_ *session, d *draft, _ []string) error {
 	return nil
 }
 
-// each acts on the objects that args name, and reports those that do not exist.
-func (k kind) each(s *session, args []string, act func(*draft, *pb.Object) error) error {
+// each makes an action on each of the objects that are named. It reports those that do not exist.
+func (k kind) each(act func(*session, *draft, *pb.Object) error) action {
 	kinds := []pb.Kind{k.Kind}
 	if (config.Key{Kind: k.Kind}).NamesHost() {
 		kinds = append(kinds, execHosts.Kind, submitHosts.Kind, adminHosts.Kind)
 	}
-	d, err := s.read(kinds...)
-	if err != nil {
-		return err
-	}
-	for _, name := range names(args) {
-		object, unknown := d.Objects[d.key(k, name)], fmt.Errorf(k.unknown, name)
-		switch {
-		case object != nil:
-			s.check(act(d, object))
-		case k == users: // as in Grid Engine, an unknown user is no failure
-			printError(unknown)
-		default:
-			s.check(unknown)
+	return reading(func(s *session, d *draft, args []string) error {
+		for _, name := range names(args) {
+			switch object, unknown := d.Objects[d.key(k, name)], fmt.Errorf(k.unknown, name); {
+			case object != nil:
+				s.check(act(s, d, object))
+			case k == users: // as in Grid Engine, an unknown user is no failure
+				printError(unknown)
+			default:
+				s.check(unknown)
+			}
 		}
-	}
-	return nil
+		return nil
+	}, kinds...)
 }
 
 func (k kind) show(s *session, args []string) error {
 	var between string
-	return k.each(s, args, func(_ *draft, object *pb.Object) error {
+	return k.each(func(s *session, _ *draft, object *pb.Object) error {
 		fmt.Print(between, conffile.Format(object, s.fold), render.If(k == settings, "\n"))
 		between = render.If(k == userSets, "\n")
 		return nil
-	})
+	})(s, args)
 }
 
 func showResources(_ *session, d *draft, _ []string) error {
@@ -83,20 +80,16 @@ func showHead(_ *session, d *draft, _ []string) error {
 	return nil
 }
 
-func showGroupTree(s *session, args []string) error {
-	return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
-		printTree(d.Objects, "", group.Name)
-		return nil
-	})
+func showGroupTree(_ *session, d *draft, group *pb.Object) error {
+	printTree(d.Objects, "", group.Name)
+	return nil
 }
 
-func showGroupHosts(s *session, args []string) error {
-	return hostGroups.each(s, args, func(d *draft, group *pb.Object) error {
-		if hosts := d.Expand(group.Name); len(hosts) > 0 {
-			fmt.Println(strings.Join(hosts, " "))
-		}
-		return nil
-	})
+func showGroupHosts(_ *session, d *draft, group *pb.Object) error {
+	if hosts := d.Expand(group.Name); len(hosts) > 0 {
+		fmt.Println(strings.Join(hosts, " "))
+	}
+	return nil
 }
 
 func printTree(stored config.Objects, indent, name string) {
@@ -106,19 +99,17 @@ func printTree(stored config.Objects, indent, name string) {
 	}
 }
 
-func showHosts(s *session, args []string) error {
-	return execHosts.each(s, args, func(_ *draft, host *pb.Object) error {
-		status, err := s.cluster.Status(context.Background(), &pb.StatusRequest{Hosts: true, Place: &pb.Place{Hosts: []string{host.Name}}})
-		if err != nil {
-			return err
-		}
-		offers := render.Find(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == host.Name }).GetOffers()
-		shown := proto.CloneOf(host)
-		at := slices.Index(shown.Settings, config.Find(shown, "complex_values")) + 1
-		shown.Settings = slices.Insert(shown.Settings, at, loadLines(offers)...)
-		fmt.Print(conffile.Format(shown, s.fold))
-		return nil
-	})
+func showHost(s *session, _ *draft, host *pb.Object) error {
+	status, err := s.cluster.Status(context.Background(), &pb.StatusRequest{Hosts: true, Place: &pb.Place{Hosts: []string{host.Name}}})
+	if err != nil {
+		return err
+	}
+	offers := render.Find(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == host.Name }).GetOffers()
+	shown := proto.CloneOf(host)
+	at := slices.Index(shown.Settings, config.Find(shown, "complex_values")) + 1
+	shown.Settings = slices.Insert(shown.Settings, at, loadLines(offers)...)
+	fmt.Print(conffile.Format(shown, s.fold))
+	return nil
 }
 
 func loadLines(offers []*pb.Offer) []*pb.Setting {
@@ -211,10 +202,7 @@ func instances(stored config.Objects, queue *pb.Object, hosts []string) []*pb.Ob
 // showDetached lists the overrides that apply to none of their queue's hosts. If there is any, qconf fails.
 func showDetached(s *session, d *draft, _ []string) error {
 	for _, queue := range d.All(queues.Kind) {
-		spanned := map[string]bool{}
-		for _, host := range d.Expand(config.Members(queue)...) {
-			spanned[host] = true
-		}
+		spanned := render.Set(d.Expand(config.Members(queue)...))
 		for _, setting := range queue.Settings {
 			for _, override := range setting.Overrides {
 				if !slices.ContainsFunc(d.Expand(override.Target), func(host string) bool { return spanned[host] }) {

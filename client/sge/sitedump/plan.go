@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -46,11 +47,8 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	p.keepQmgrObjects(current)
 	p.keepEssentials(current, head, manager)
 	p.reconcileHosts()
-	for _, host := range p.next.All(pb.Kind_KIND_ADMIN_HOST) {
-		if host.Name != head {
-			p.AdminHosts = append(p.AdminHosts, host.Name)
-		}
-	}
+	adminHosts := render.Map(p.next.All(pb.Kind_KIND_ADMIN_HOST), (*pb.Object).GetName)
+	p.AdminHosts = render.Filter(adminHosts, func(host string) bool { return host != head })
 	for {
 		// The objects are checked as if the cluster were new, so that a refusal depends on the dump alone.
 		checked, _, _, refusal := config.Validate(nil, config.Objects{}.ChangesTo(p.next))
@@ -143,9 +141,7 @@ func (p *Plan) reconcileHosts() {
 	for _, object := range append(p.next.All(pb.Kind_KIND_HOST_GROUP), p.next.All(pb.Kind_KIND_QUEUE)...) {
 		named = append(named, config.Members(object)...)
 		for _, setting := range object.Settings {
-			for _, override := range setting.Overrides {
-				named = append(named, override.Target)
-			}
+			named = append(named, render.Map(setting.Overrides, (*pb.Override).GetTarget)...)
 		}
 	}
 	known := p.next.HostNames()
@@ -193,11 +189,8 @@ func (p *Plan) omit(key config.Key, refused *pb.Setting, refusal error) {
 			others++
 		}
 	}
-	omission := locate(p.files[key], key, refusal).Error() + " (left at its default"
-	if others > 0 {
-		omission += fmt.Sprintf(", as in %d more with the same value", others)
-	}
-	p.Omitted = append(p.Omitted, omission+")")
+	alike := render.If(others > 0, fmt.Sprintf(", as in %d more with the same value", others))
+	p.Omitted = append(p.Omitted, fmt.Sprintf("%v (left at its default%s)", locate(p.files[key], key, refusal), alike))
 }
 
 func locate(file *conffile.File, key config.Key, refusal error) error {

@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/jsonview"
 	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/script"
@@ -113,4 +114,31 @@ func parseFile(table flags.Command, path string) error {
 		}
 	}
 	return err
+}
+
+type format uint8
+
+const (
+	asText format = iota
+	asXML
+	asJSON
+)
+
+// A view is a listing that can be written as text or as XML.
+type view interface {
+	Text(*bufio.Writer)
+	XML(*bufio.Writer)
+}
+
+// print writes a view in the chosen format. For JSON it calls document instead.
+func (f format) print(out *bufio.Writer, v view, document func() jsonview.Listing) error {
+	switch f {
+	case asJSON:
+		return jsonview.Write(out, document())
+	case asXML:
+		v.XML(out)
+	default:
+		v.Text(out)
+	}
+	return nil
 }

@@ -159,8 +159,7 @@ func (q *qstat) finishedRecords(ctx context.Context, cluster *client.Client, sta
 		if err != nil {
 			return nil, err
 		}
-		left := len(record.Unstarted) > 0 || record.Launch == "" && record.Disposition == pb.Disposition_DISPOSITION_DONE
-		if left && within(record) {
+		if client.Final(record) && within(record) {
 			records = append(records, record)
 		}
 	}

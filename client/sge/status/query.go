@@ -11,7 +11,6 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/jobinfo"
-	"gridiron/client/jsonview"
 	"gridiron/client/reach"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
@@ -19,14 +18,6 @@ import (
 	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
-)
-
-type format uint8
-
-const (
-	asText format = iota
-	asXML
-	asJSON
 )
 
 // query is what the options of any of the commands ask for.
@@ -150,8 +141,8 @@ func (q *query) queueFilter(queues []*pb.QueueStatus) func(jobinfo.Place) bool {
 	if !q.filtersQueues() {
 		return func(jobinfo.Place) bool { return true }
 	}
-	chosen := render.GroupBy(queues, jobinfo.Instance)
-	return func(place jobinfo.Place) bool { return chosen[jobinfo.Instance(place)] != nil }
+	chosen := render.Set(render.Map(queues, jobinfo.Instance))
+	return func(place jobinfo.Place) bool { return chosen[jobinfo.Instance(place)] }
 }
 
 // chosenJobs narrows jobs to their tasks in some states. The server keeps a whole array
@@ -171,25 +162,6 @@ func (q *query) chosenJobs(status *pb.StatusResponse, in states) []*pb.JobStatus
 	return in.filter(status.Jobs)
 }
 
-// A view is a listing that can be written as text or as XML.
-type view interface {
-	Text(*bufio.Writer)
-	XML(*bufio.Writer)
-}
-
-// print writes a view in the chosen format. For JSON it calls document instead.
-func (f format) print(out *bufio.Writer, v view, document func() jsonview.Listing) error {
-	switch f {
-	case asJSON:
-		return jsonview.Write(out, document())
-	case asXML:
-		v.XML(out)
-	default:
-		v.Text(out)
-	}
-	return nil
-}
-
 type qselect struct{ query }
 
 // Qselect names the queue instances that pass its options, and exits 1 if there is none.
@@ -205,4 +177,66 @@ func (q *qselect) list(ctx context.Context, cluster *client.Client, out *bufio.W
 		fmt.Fprintln(out, jobinfo.Instance(queue))
 	}
 	return cmp.Or(err, render.If(len(status.GetQueues()) == 0, errSilent))
+}
+
+// states is a set of the job states that qstat -s tells apart.
+type states uint16
+
+const (
+	pending states = 1 << iota
+	running
+	suspended
+	finished
+	userHold
+	operatorHold
+	systemHold
+	jobHold
+	taskHold
+	timeHold
+
+	live    = pending | running | suspended
+	anyHold = userHold | operatorHold | systemHold | jobHold | taskHold | timeHold
+)
+
+type stateWord struct {
+	word string
+	states
+}
+
+// stateWords has the longer words first, so that "hs" is not read as "h" and "s".
+var stateWords = []stateWord{
+	{"hu", userHold}, {"ho", operatorHold}, {"hs", systemHold}, {"hj", jobHold}, {"hd", taskHold}, {"ha", timeHold},
+	{"h", anyHold}, {"p", pending}, {"r", running}, {"s", suspended}, {"z", finished}, {"a", live},
+}
+
+// add reads words that follow one another without a gap, such as "rs" or "huho".
+func (s *states) add(text string) error {
+	for rest := text; rest != "" || text == ""; {
+		i := slices.IndexFunc(stateWords, func(w stateWord) bool { return strings.HasPrefix(rest, w.word) })
+		if i < 0 {
+			return fmt.Errorf("%q is not a list of job states", text)
+		}
+		*s, rest = *s|stateWords[i].states, rest[len(stateWords[i].word):]
+	}
+	return nil
+}
+
+func holdStates(holds []pb.Hold) states {
+	return render.If(slices.Contains(holds, pb.Hold_HOLD_USER), userHold) |
+		render.If(slices.Contains(holds, pb.Hold_HOLD_OPERATOR), operatorHold) |
+		render.If(slices.Contains(holds, pb.Hold_HOLD_SYSTEM), systemHold)
+}
+
+// filter drops the tasks that are in none of the states, and the jobs that are left with no task.
+func (s states) filter(jobs []*pb.JobStatus) []*pb.JobStatus {
+	for _, job := range jobs {
+		job.Runs = slices.DeleteFunc(job.Runs, func(r *pb.RunStatus) bool {
+			stopped := jobinfo.Suspended(r)
+			return s&(render.If(stopped, suspended)|render.If(!stopped, running)|holdStates(r.Holds)) == 0
+		})
+		job.Waiting = slices.DeleteFunc(job.Waiting, func(w *pb.WaitingTasks) bool {
+			return s&(pending|holdStates(w.Holds)|render.If(w.WaitsForJobs, jobHold)|render.If(w.WaitsForTasks, taskHold)|render.If(w.WaitsForTime, timeHold)) == 0
+		})
+	}
+	return slices.DeleteFunc(jobs, func(job *pb.JobStatus) bool { return len(job.Runs)+len(job.Waiting) == 0 })
 }

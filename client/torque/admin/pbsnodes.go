@@ -148,7 +148,7 @@ func (p *pbsnodes) show(cluster *client.Client, words []string) error {
 		p.check(err)
 	}
 	if p.brief {
-		nodes = slices.DeleteFunc(nodes, func(node objects.NodeInfo) bool { return !passes(node) })
+		nodes = render.Filter(nodes, passes)
 	}
 	out := bufio.NewWriter(os.Stdout)
 	switch {

@@ -196,13 +196,7 @@ func (a Assignment) applyToResource(attribute *config.Attribute, current, name s
 	if err == nil && known != nil && a.Operator != Unset {
 		value, err = known.Tidy(value)
 	}
-	var items []string
-	for _, entry := range list.With(name, value) {
-		if entry.Value != "" {
-			items = append(items, entry.Name+"="+entry.Value)
-		}
-	}
-	return strings.Join(items, ","), err
+	return list.With(name, value).Where(func(entry *pb.Resource) bool { return entry.Value != "" }).String(), err
 }
 
 // applyToAmount returns the amount that the assignment leaves.

@@ -59,30 +59,27 @@ func (d *Draft) Changes() []*pb.Change { return d.before.ChangesTo(d.Config) }
 // If somebody else's change comes between, plan is called again.
 func Change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) (warnings []string, err error) {
 	err = remote.RetryConflicts(func() error {
-		warnings, err = change(ctx, cluster, plan)
+		c, err := Read(ctx, cluster)
+		if err != nil {
+			return err
+		}
+		if !c.Caller.Operator { // the server would let a change pass that changes nothing
+			return pbs.Unauthorized.With(fmt.Sprintf("error in permissions (PERM_MANAGER): %s is no manager or operator on %s", c.Caller.User.GetName(), c.Caller.Host))
+		}
+		d := NewDraft(c)
+		if err := plan(d); err != nil {
+			return err
+		}
+		var response interface{ GetWarnings() []string }
+		if d.LastJob != d.lastJob {
+			response, err = cluster.Import(ctx, &pb.ImportRequest{Changes: d.Changes(), LastJob: d.LastJob})
+		} else {
+			response, err = cluster.Configure(ctx, &pb.ConfigureRequest{Changes: d.Changes()})
+		}
+		warnings = slices.Concat(d.Warnings, response.GetWarnings())
 		return err
 	})
 	return warnings, err
-}
-
-func change(ctx context.Context, cluster *client.Client, plan func(*Draft) error) ([]string, error) {
-	c, err := Read(ctx, cluster)
-	if err != nil {
-		return nil, err
-	}
-	if !c.Caller.Operator { // the server would let a change pass that changes nothing
-		return nil, pbs.Unauthorized.With(fmt.Sprintf("error in permissions (PERM_MANAGER): %s is no manager or operator on %s", c.Caller.User.GetName(), c.Caller.Host))
-	}
-	d := NewDraft(c)
-	if err := plan(d); err != nil {
-		return nil, err
-	}
-	if d.LastJob != d.lastJob {
-		response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: d.Changes(), LastJob: d.LastJob})
-		return append(d.Warnings, response.GetWarnings()...), err
-	}
-	response, err := cluster.Configure(ctx, &pb.ConfigureRequest{Changes: d.Changes()})
-	return append(d.Warnings, response.GetWarnings()...), err
 }
 
 func (d *Draft) warnf(format string, args ...any) {

@@ -135,12 +135,8 @@ func (n NodeInfo) Used() int { return int(n.host.GetUsed()) }
 
 // slotsByJob returns SLOTS/JOB for each part. A part whose slots have no numbers gets the lowest that are free.
 func slotsByJob(parts []runPart) (items []string) {
-	taken, next := map[uint32]bool{}, uint32(0)
-	for _, part := range parts {
-		for _, slot := range part.slots {
-			taken[slot] = true
-		}
-	}
+	taken := render.Set(slices.Concat(render.Map(parts, func(part runPart) []uint32 { return part.slots })...))
+	next := uint32(0)
 	for _, part := range parts {
 		slots := slices.Clone(part.slots)
 		for ; len(part.slots) == 0 && len(slots) < part.count; next++ {
@@ -165,11 +161,8 @@ func (n NodeInfo) status() []string {
 		load[offer.Name] = offer
 	}
 	size := func(name string) string { return fmt.Sprintf("%.0fkb", load[name].GetBytes()/1024) }
-	var jobs []string
-	users := map[string]bool{}
-	for _, part := range n.parts {
-		jobs, users[part.owner] = append(jobs, part.id), true
-	}
+	jobs := render.Map(n.parts, func(part runPart) string { return part.id })
+	users := render.GroupBy(n.parts, func(part runPart) string { return part.owner })
 	system, rest, _ := strings.Cut(cmp.Or(host.Kernel, "Linux"), " ")
 	plain := strings.NewReplacer(",", " ", "=", " ").Replace
 	items := []string{

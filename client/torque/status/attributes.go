@@ -45,7 +45,7 @@ func (s *attributeList) addTime(name string, stamp *timestamppb.Timestamp) {
 	if s.epoch {
 		s.addIf(stamp != nil, name, stamp.GetSeconds())
 	} else {
-		s.addIf(stamp != nil, name, stamp.AsTime().Local().Format(time.ANSIC))
+		s.add(name, render.Time(stamp, time.ANSIC))
 	}
 }
 
@@ -111,9 +111,7 @@ func (sess *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.addIf(e.run != nil && limit > 0, "Walltime.Remaining", int64(limit)-int64(e.elapsed(sess.now).Seconds()))
 	s.addIf(e.startCount() > 0, "start_count", e.startCount())
 	s.add("fault_tolerant", "False")
-	if e.state == complete {
-		s.addTime("comp_time", ended)
-	}
+	s.addTime("comp_time", render.If(e.state == complete, ended))
 	s.add("job_radix", "0")
 	s.addIf(e.record.GetStarted() != nil, "total_runtime", fmt.Sprintf("%f", e.elapsed(sess.now).Seconds()))
 	s.add("submit_host", e.SubmitHost)
@@ -152,7 +150,7 @@ func keptFiles(spec *pb.JobSpec) string {
 	kept := func(paths []*pb.HostPath) bool {
 		return dialect.IsTorque(spec) && len(paths) > 0 && string(paths[0].Path) != os.DevNull
 	}
-	return cmp.Or(render.IfElse(kept(spec.Files.GetOutput()), "o", "")+render.IfElse(kept(spec.Files.GetError()), "e", ""), "n")
+	return cmp.Or(render.If(kept(spec.Files.GetOutput()), "o")+render.If(kept(spec.Files.GetError()), "e"), "n")
 }
 
 func mailPoints(mail *pb.Mail) string {
@@ -260,12 +258,7 @@ func (e entry) startFailure() string {
 
 // undelivered is sched_hint: the files that are not where they should be.
 func undelivered(e entry, deliveries []*pb.Delivery) string {
-	var hints []string
-	for _, output := range e.record.GetOutputs() {
-		if output.Missing {
-			hints = append(hints, jobattr.CopyFailure(output))
-		}
-	}
+	hints := render.Map(render.Filter(e.record.GetOutputs(), (*pb.Output).GetMissing), jobattr.CopyFailure)
 	for _, delivery := range deliveries {
 		if delivery.Job != e.Id || e.id.Member && id.Task(delivery.Task) != e.id.Task {
 			continue
@@ -307,11 +300,8 @@ func dependTerms(server, side string, list []*pb.Dependency) (terms []string) {
 	return terms
 }
 
-func afterAny(jobs ...[]uint64) (list []*pb.Dependency) {
-	for _, job := range slices.Concat(jobs...) {
-		list = append(list, &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: job})
-	}
-	return list
+func afterAny(jobs ...[]uint64) []*pb.Dependency {
+	return render.Map(slices.Concat(jobs...), func(job uint64) *pb.Dependency { return &pb.Dependency{Event: pb.Dependency_EVENT_ENDED, Job: job} })
 }
 
 // awaited lists the dependencies that a job still waits for.

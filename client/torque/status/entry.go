@@ -39,39 +39,34 @@ type entry struct {
 	*pb.JobStatus
 	id    pbs.ID
 	state state
-	// Either the attempt or waiting is set, or neither. A whole array has no attempt.
-	attempt
+	// At most one of these three is set. A whole array has no run and no record.
+	run     *pb.RunStatus
+	record  *pb.AccountingRecord
 	waiting *pb.WaitingTasks
 	// throttled members are beyond their array's slot limit.
 	throttled bool
 }
 
-// attempt is a run that is under way, or the record of one that has ended. At most one of the two is set.
-type attempt struct {
-	run    *pb.RunStatus
-	record *pb.AccountingRecord
+func (e entry) started() *timestamppb.Timestamp {
+	return cmp.Or(e.run.GetStarted(), e.record.GetStarted())
 }
 
-func (a attempt) started() *timestamppb.Timestamp {
-	return cmp.Or(a.run.GetStarted(), a.record.GetStarted())
-}
+func (e entry) usage() *pb.Usage { return cmp.Or(e.run.GetUsage(), e.record.GetUsage()) }
 
-func (a attempt) usage() *pb.Usage { return cmp.Or(a.run.GetUsage(), a.record.GetUsage()) }
+func (e entry) sessionID() uint32 { return cmp.Or(e.run.GetPid(), e.record.GetPid()) }
 
-func (a attempt) sessionID() uint32 { return cmp.Or(a.run.GetPid(), a.record.GetPid()) }
-
-func (a attempt) allocation() *pb.Allocation {
-	if a.run != nil {
-		return a.run.Allocation
+func (e entry) allocation() *pb.Allocation {
+	if e.run != nil {
+		return e.run.Allocation
 	}
-	return jobattr.Allocation(a.record)
+	return jobattr.Allocation(e.record)
 }
 
-func (a attempt) elapsed(now time.Time) time.Duration {
-	if a.run != nil {
-		return max(now.Sub(a.run.Started.AsTime()), 0)
+func (e entry) elapsed(now time.Time) time.Duration {
+	if e.run != nil {
+		return max(now.Sub(e.run.Started.AsTime()), 0)
 	}
-	return jobattr.Walltime(a.record)
+	return jobattr.Walltime(e.record)
 }
 
 func (e entry) asRunning(run *pb.RunStatus) entry {

@@ -103,25 +103,21 @@ func (q *query) showJobs(sess *session, words []string) error {
 	first := true
 	for _, word := range words {
 		q.eachNamed(sess, word, func(e entry) {
-			q.printJob(sess, e, first)
+			switch {
+			case q.xml:
+				writeXML(sess.Out, e.id, sess.attributes(e, true), first)
+			case q.full:
+				writeBlock(sess.Out, "Job Id: "+e.id.String(), sess.attributes(e, false), !q.oneLine)
+			case q.alternative:
+				q.wide(sess, e, first)
+			default:
+				q.brief(sess, e, first)
+			}
 			first = false
 		})
 	}
 	sess.Out.WriteString(render.If(q.xml && !first, "</Data>\n"))
 	return nil
-}
-
-func (q *query) printJob(sess *session, e entry, first bool) {
-	switch {
-	case q.xml:
-		writeXML(sess.Out, e.id, sess.attributes(e, true), first)
-	case q.full:
-		writeBlock(sess.Out, "Job Id: "+e.id.String(), sess.attributes(e, false), !q.oneLine)
-	case q.alternative:
-		q.wide(sess, e, first)
-	default:
-		q.brief(sess, e, first)
-	}
 }
 
 // eachNamed visits the entries that an operand stands for, if they pass the query's filters.
@@ -140,40 +136,6 @@ func (q *query) eachNamed(sess *session, word string, visit func(entry)) {
 			visit(job)
 		}
 	}
-}
-
-// resolve returns the job that a word names. For a destination it returns all jobs, and the queue if the word has one.
-func (sess *session) resolve(word string) (jobs []entry, queue string, err error) {
-	if name, isJob := pbs.ParseID(word); isJob {
-		job, err := sess.find(name)
-		return render.If(err == nil, []entry{job}), "", err
-	}
-	if queue, err = sess.destination(word); err != nil {
-		return nil, "", err
-	}
-	return render.Map(sess.snapshot.Jobs, func(job *pb.JobStatus) entry { return entryOf(job, sess.snapshot.Head) }), queue, nil
-}
-
-// destination reads QUEUE, @SERVER or QUEUE@SERVER.
-func (sess *session) destination(word string) (queue string, err error) {
-	queue, server, _ := strings.Cut(word, "@")
-	if err := checkServer(server, sess.snapshot.Head); err != nil || queue == "" {
-		return "", err
-	}
-	config, err := sess.Cluster.GetConfig(sess.Ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
-	if err != nil || slices.ContainsFunc(config.Objects, func(object *pb.Object) bool { return object.Name == queue }) {
-		return queue, err
-	} else if '0' <= word[0] && word[0] <= '9' {
-		return "", &pbs.Error{Code: pbs.MalformedID, Detail: " " + word}
-	}
-	return "", &pbs.Error{Code: pbs.UnknownQueue, Detail: " destination " + word}
-}
-
-func checkServer(name, head string) error {
-	if host, _, _ := strings.Cut(name, ":"); !pbs.IsServer(host, head) {
-		return pbs.NoServer.With("this cluster's server is " + head + ", and not " + name)
-	}
-	return nil
 }
 
 // owners is the list of -u, whose items are USER[@HOST]. If it is empty, everybody passes.

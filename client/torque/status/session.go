@@ -3,10 +3,12 @@ package status
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
+	"gridiron/client/render"
 	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/id"
@@ -139,10 +141,7 @@ func (sess *session) endedMembers(array *pb.JobStatus, tasks []*pb.Range) (recor
 	if !array.Array || array.Counts.GetSucceeded()+array.Counts.GetFailed() == 0 {
 		return nil, nil
 	}
-	var ranges []*pb.Range
-	for _, run := range array.Runs {
-		ranges = append(ranges, taskset.Single(run.Task))
-	}
+	ranges := render.Map(array.Runs, func(run *pb.RunStatus) *pb.Range { return taskset.Single(run.Task) })
 	for _, w := range array.Waiting {
 		ranges = append(ranges, w.Tasks...)
 	}
@@ -180,4 +179,38 @@ func (sess *session) members(job entry, withEnded bool, passes func(entry) bool,
 			r.each(visit)
 		}
 	}
+}
+
+// resolve returns the job that a word names. For a destination it returns all jobs, and the queue if the word has one.
+func (sess *session) resolve(word string) (jobs []entry, queue string, err error) {
+	if name, isJob := pbs.ParseID(word); isJob {
+		job, err := sess.find(name)
+		return render.If(err == nil, []entry{job}), "", err
+	}
+	if queue, err = sess.destination(word); err != nil {
+		return nil, "", err
+	}
+	return render.Map(sess.snapshot.Jobs, func(job *pb.JobStatus) entry { return entryOf(job, sess.snapshot.Head) }), queue, nil
+}
+
+// destination reads QUEUE, @SERVER or QUEUE@SERVER.
+func (sess *session) destination(word string) (queue string, err error) {
+	queue, server, _ := strings.Cut(word, "@")
+	if err := checkServer(server, sess.snapshot.Head); err != nil || queue == "" {
+		return "", err
+	}
+	config, err := sess.Cluster.GetConfig(sess.Ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{pb.Kind_KIND_QUEUE, pb.Kind_KIND_ADMISSION}})
+	if err != nil || slices.ContainsFunc(config.Objects, func(object *pb.Object) bool { return object.Name == queue }) {
+		return queue, err
+	} else if '0' <= word[0] && word[0] <= '9' {
+		return "", &pbs.Error{Code: pbs.MalformedID, Detail: " " + word}
+	}
+	return "", &pbs.Error{Code: pbs.UnknownQueue, Detail: " destination " + word}
+}
+
+func checkServer(name, head string) error {
+	if host, _, _ := strings.Cut(name, ":"); !pbs.IsServer(host, head) {
+		return pbs.NoServer.With("this cluster's server is " + head + ", and not " + name)
+	}
+	return nil
 }

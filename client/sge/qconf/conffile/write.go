@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/client/render"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
@@ -101,26 +102,18 @@ func pieces(setting *pb.Setting, atCommas bool) []string {
 	if !atCommas {
 		return words
 	}
-	var cut []string
-	for _, word := range words {
-		cut = append(cut, strings.SplitAfter(word, ",")...)
-	}
+	cut := slices.Concat(render.Map(words, func(word string) []string { return strings.SplitAfter(word, ",") })...)
 	return slices.DeleteFunc(cut, func(piece string) bool { return piece == "" })
 }
 
 // FormatResources writes the table of complex attributes.
 func FormatResources(resources []*pb.Object) string {
 	table := config.Attributes(pb.Kind_KIND_RESOURCE)
-	rows := [][]string{{"#name"}}
-	for _, attribute := range table {
-		rows[0] = append(rows[0], attribute.Name)
-	}
+	rows := [][]string{append([]string{"#name"}, render.Map(table, func(a config.Attribute) string { return a.Name })...)}
 	widths := []int{19, 10, 11, 7, 11, 10, 8, 8}
 	for _, object := range resources {
-		row := []string{object.Name}
-		for _, attribute := range table {
-			row = append(row, config.Find(object, attribute.Name).GetValue())
-		}
+		values := render.Map(table, func(a config.Attribute) string { return config.Find(object, a.Name).GetValue() })
+		row := append([]string{object.Name}, values...)
 		for i, cell := range row {
 			widths[i] = max(widths[i], len(cell))
 		}

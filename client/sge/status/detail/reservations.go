@@ -9,6 +9,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -25,7 +26,6 @@ type attribute struct{ name, value string }
 // attributes are a reservation's plain values. The first seven are the columns of the short form.
 func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) []attribute {
 	r, hasProblems := status.Reservation, len(status.Troubles) > 0
-	seconds := r.End.GetSeconds() - r.Start.GetSeconds()
 	all := []attribute{
 		{"id", fmt.Sprint(r.Id)},
 		{"name", string(r.Spec.GetName())},
@@ -33,7 +33,7 @@ func (rs Reservations) attributes(status *pb.ReservationStatus, layout string) [
 		{"state", cmp.Or(render.If(status.Running && hasProblems, "E"), render.If(status.Running, "r"), render.If(hasProblems, "W"), "w")},
 		{"start_time", r.Start.AsTime().Local().Format(layout)},
 		{"end_time", r.End.AsTime().Local().Format(layout)},
-		{"duration", fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)},
+		{"duration", reslist.Clock(uint64(r.End.GetSeconds() - r.Start.GetSeconds()))},
 	}
 	if rs.Full || rs.Explain {
 		all = append(all, render.Map(status.Troubles, func(problem string) attribute { return attribute{"message", problem} })...)

@@ -86,9 +86,13 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	}
 	spec, files, command := job.Spec, job.Spec.GetFiles(), job.Spec.GetCommand()
 	mail, _ := mailOptions(spec.Mail)
+	c := spec.Checkpointing
+	letters, _ := occasions(c)
 	s.field("execution_time:", render.Time(spec.NotBefore, time.ANSIC))
 	s.field("account:", spec.Account)
-	s.checkpointing(spec.Checkpointing)
+	s.field("checkpoint_object:", c.GetEnvironment())
+	s.field("checkpoint_attr:", strings.Join(letters, ""))
+	s.field("checkpoint_interval:", render.If(c.GetInterval() != nil, fmt.Sprint(c.GetInterval().GetSeconds(), " seconds")))
 	s.field("cwd:", string(files.GetDirectory()))
 	s.field("stderr_path_list:", paths(jobinfo.Stderr(files), ":NONE:"))
 	s.field("reserve:", render.If(spec.Reserve, "y"))
@@ -135,13 +139,6 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	types, _ := jobType(spec)
 	s.field("binding:", render.If(extra.binding || spec.CoreBinding != nil && extra.draft, options.FormatBinding(spec.CoreBinding)))
 	s.field("job_type:", cmp.Or(commas(types), "NONE"))
-}
-
-func (s fieldWriter) checkpointing(c *pb.Checkpointing) {
-	letters, _ := occasions(c)
-	s.field("checkpoint_object:", c.GetEnvironment())
-	s.field("checkpoint_attr:", strings.Join(letters, ""))
-	s.field("checkpoint_interval:", render.If(c.GetInterval() != nil, fmt.Sprint(c.GetInterval().GetSeconds(), " seconds")))
 }
 
 func paths(list []*pb.HostPath, separator string) string {

@@ -194,14 +194,10 @@ func tasksXML(w render.XML, job *pb.JobStatus) {
 }
 
 func usageXML(w render.XML, u Usage) {
-	type amount struct {
-		name  string
-		value float64
-	}
-	amounts := []amount{{"cpu", u.CPU}, {"mem", u.Memory}, {"io", u.IO}, {"iow", 0}, {"vmem", u.Resident}, {"maxvmem", u.Peak}}
-	render.List(w, "JAT_scaled_usage_list", "scaled", amounts, func(w render.XML, a amount) {
-		w.Text("UA_name", a.name)
-		w.Text("UA_value", fmt.Sprintf("%f", a.value))
+	amounts := map[string]float64{"cpu": u.CPU, "mem": u.Memory, "io": u.IO, "vmem": u.Resident, "maxvmem": u.Peak}
+	render.List(w, "JAT_scaled_usage_list", "scaled", []string{"cpu", "mem", "io", "iow", "vmem", "maxvmem"}, func(w render.XML, name string) {
+		w.Text("UA_name", name)
+		w.Text("UA_value", fmt.Sprintf("%f", amounts[name]))
 	})
 }
 

@@ -135,22 +135,17 @@ func (t *jobTable) rows(margin string, rows []row) {
 		for _, c := range t.place {
 			t.cell(c.value(r), c.width)
 		}
-		t.tasks(r)
+		t.out.WriteString(cmp.Or(r.taskList(), "       "))
+		if t.SlotUsage && r.run.GetAllocation().GetParallelEnvironment() != "" {
+			if u, known := r.usage(); known {
+				fmt.Fprintf(t.out, "%16s%-5s %s %.5f %.5f ", "", r.state, detail.Clock(u.CPU), u.Memory, u.IO)
+			}
+		}
+		t.out.WriteByte('\n')
 		if t.Requests && !r.continues {
 			detail.RequestsText(t.out, r.job, r.run.GetAllocation(), t.Definitions, !t.NoBinding)
 		}
 	}
-}
-
-// tasks writes the last columns, and ends the line.
-func (t *jobTable) tasks(r *row) {
-	t.out.WriteString(cmp.Or(r.taskList(), "       "))
-	if t.SlotUsage && r.run.GetAllocation().GetParallelEnvironment() != "" {
-		if u, known := r.usage(); known {
-			fmt.Fprintf(t.out, "%16s%-5s %s %.5f %.5f ", "", r.state, detail.Clock(u.CPU), u.Memory, u.IO)
-		}
-	}
-	t.out.WriteByte('\n')
 }
 
 func (t *jobTable) cell(text string, width int) {
@@ -292,7 +287,18 @@ func (t *jobTable) rowXML(w render.XML, r *row) {
 	w.Text(render.IfElse(r.run != nil, "JAT_start_time", "JB_submission_time"), r.time().AsTime().Local().Format(detail.XMLTimeLayout))
 	w.Optional("JB_deadline", render.If(t.Urgency, render.Time(r.job.Spec.GetDeadline(), detail.XMLTimeLayout)))
 	if t.Tickets {
-		t.ticketsXML(w, r)
+		if u, known := r.usage(); known {
+			w.Text("cpu_usage", decimal(u.CPU, 5))
+			w.Text("mem_usage", decimal(u.Memory, 5))
+			w.Text("io_usage", decimal(u.IO, 5))
+		}
+		w.Text("tickets", decimal(tickets(r.priority), 0))
+		w.Text("JB_override_tickets", number(r.job.Spec.GetOverrideTickets()))
+		w.Text("JB_jobshare", number(r.job.Spec.GetShare()))
+		w.Text("otickets", decimal(r.priority.GetOverrideTickets(), 0))
+		w.Text("ftickets", decimal(r.priority.GetFunctionalTickets(), 0))
+		w.Text("stickets", decimal(r.priority.GetShareTreeTickets(), 0))
+		w.Text("JAT_share", decimal(t.share(r), 5))
 	}
 	if !t.ByQueue {
 		w.Text("queue_name", r.queue)
@@ -303,19 +309,4 @@ func (t *jobTable) rowXML(w render.XML, r *row) {
 	if t.Requests {
 		detail.RequestsXML(w, r.job, r.run.GetAllocation(), t.Definitions, !t.NoBinding)
 	}
-}
-
-func (t *jobTable) ticketsXML(w render.XML, r *row) {
-	if u, known := r.usage(); known {
-		w.Text("cpu_usage", decimal(u.CPU, 5))
-		w.Text("mem_usage", decimal(u.Memory, 5))
-		w.Text("io_usage", decimal(u.IO, 5))
-	}
-	w.Text("tickets", decimal(tickets(r.priority), 0))
-	w.Text("JB_override_tickets", number(r.job.Spec.GetOverrideTickets()))
-	w.Text("JB_jobshare", number(r.job.Spec.GetShare()))
-	w.Text("otickets", decimal(r.priority.GetOverrideTickets(), 0))
-	w.Text("ftickets", decimal(r.priority.GetFunctionalTickets(), 0))
-	w.Text("stickets", decimal(r.priority.GetShareTreeTickets(), 0))
-	w.Text("JAT_share", decimal(t.share(r), 5))
 }

@@ -77,10 +77,7 @@ func (opt Options) errors(q *pb.QueueStatus) []string {
 
 // offers picks the resources to list.
 func (opt Options) offers(all []*pb.Offer) []*pb.Offer {
-	if !opt.Resources {
-		return nil
-	}
-	return jobinfo.Offers(all, opt.ResourceNames)
+	return jobinfo.Offers(render.If(opt.Resources, all), opt.ResourceNames)
 }
 
 func findOffer(offers []*pb.Offer, name string) *pb.Offer {
@@ -143,13 +140,8 @@ func (l Summary) Text(out *bufio.Writer) {
 		return
 	}
 	fmt.Fprintf(out, "%-*s  CQLOAD   USED    RES  AVAIL  TOTAL aoACDS  cdsuE  ", l.QueueWidth, "CLUSTER QUEUE")
-	length := 50 + l.QueueWidth
-	if l.Tickets {
-		out.WriteString("    s     A     S     C     u     a     d     D     c     o     E")
-		length += 6 * len(queueStates)
-	}
-	out.WriteByte('\n')
-	writeRule(out, "-", length)
+	fmt.Fprintln(out, render.If(l.Tickets, "    s     A     S     C     u     a     d     D     c     o     E"))
+	writeRule(out, "-", 50+l.QueueWidth+render.If(l.Tickets, 6*len(queueStates)))
 	inState := l.slotsInState()
 	for _, sum := range jsonview.ClusterQueues(l.Queues) {
 		fmt.Fprintf(out, "%-*.*s %7s %6d %6d %6d %6d %6d %6d ", l.QueueWidth, l.QueueWidth, sum.Queue, cmp.Or(meanLoad(sum, 2), notAvailable),
