@@ -29,10 +29,7 @@ func Name(job uint64, of *pb.Inspection) string {
 // Walk visits one host's processes, children after their parents.
 func Walk(processes []*pb.Process, visit func(p *pb.Process, depth int)) {
 	const deepest = 16
-	listed, children := map[uint32]bool{}, map[uint32][]*pb.Process{}
-	for _, p := range processes {
-		listed[p.Pid], children[p.Parent] = true, append(children[p.Parent], p)
-	}
+	listed, children := render.Set(render.Map(processes, (*pb.Process).GetPid)), render.GroupBy(processes, (*pb.Process).GetParent)
 	seen := map[*pb.Process]bool{}
 	var descend func(*pb.Process, int)
 	descend = func(p *pb.Process, depth int) {

@@ -201,15 +201,13 @@ func QuotaOf(q *pb.QuotaStatus) Quota {
 	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
 }
 
-// Reservations converts advance reservations.
-func Reservations(list []*pb.ReservationStatus) []Reservation {
-	return render.Map(list, func(status *pb.ReservationStatus) Reservation {
-		r := status.Reservation
-		return Reservation{
-			ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
-			Submitted: timeOf(r.Submitted), Start: timeOf(r.Start), End: timeOf(r.End), Running: status.Running, Problems: status.Troubles,
-			Hard: hardRequestOf(r.Spec), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
-			Users: r.Users, BarredUsers: r.BarredUsers,
-		}
-	})
+// ReservationOf converts an advance reservation.
+func ReservationOf(status *pb.ReservationStatus) Reservation {
+	r := status.Reservation
+	return Reservation{
+		ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
+		Submitted: timeOf(r.Submitted), Start: timeOf(r.Start), End: timeOf(r.End), Running: status.Running, Problems: status.Troubles,
+		Hard: hardRequestOf(r.Spec), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
+		Users: r.Users, BarredUsers: r.BarredUsers,
+	}
 }

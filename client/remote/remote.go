@@ -15,18 +15,22 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Work is the body of a command. Errors in writing to out are reported when Run flushes it.
-type Work func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error
+// Call is one call of a command, which is connected to the cluster. Errors in writing to Out show when Run flushes it.
+type Call struct {
+	Ctx     context.Context
+	Cluster *client.Client
+	Out     *bufio.Writer
+}
 
 // Run connects to the cluster, and runs work with a buffer in front of stdout.
-func Run(stdout io.Writer, work Work) error {
+func Run(stdout io.Writer, work func(*Call) error) error {
 	cluster, err := client.Dial()
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
 	out := bufio.NewWriterSize(stdout, 64<<10)
-	return cmp.Or(work(context.Background(), cluster, out), out.Flush())
+	return cmp.Or(work(&Call{context.Background(), cluster, out}), out.Flush())
 }
 
 // Snapshot is the cluster's configuration at one moment, and who has asked for it.

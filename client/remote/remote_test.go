@@ -1,16 +1,13 @@
 package remote
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"testing"
 
-	"gridiron/client"
 	"gridiron/client/clienttest"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -20,9 +17,9 @@ func TestRunKeepsWhatWasWrittenBeforeAnError(t *testing.T) {
 	clienttest.Serve(t, clienttest.New())
 	var stdout strings.Builder
 	failure := errors.New("failure")
-	err := Run(&stdout, func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-		snapshot, err := ReadConfig(ctx, cluster, pb.Kind_KIND_EXEC_HOST)
-		fmt.Fprint(out, snapshot.Head, snapshot.Config.ExecHosts(), len(snapshot.Config.All(pb.Kind_KIND_QUEUE)))
+	err := Run(&stdout, func(call *Call) error {
+		snapshot, err := ReadConfig(call.Ctx, call.Cluster, pb.Kind_KIND_EXEC_HOST)
+		fmt.Fprint(call.Out, snapshot.Head, snapshot.Config.ExecHosts(), len(snapshot.Config.All(pb.Kind_KIND_QUEUE)))
 		return cmp.Or(err, failure)
 	})
 	if !errors.Is(err, failure) || stdout.String() != "head[n1 n2] 0" {
@@ -33,8 +30,8 @@ func TestRunKeepsWhatWasWrittenBeforeAnError(t *testing.T) {
 func TestRunReportsOutputThatIsLost(t *testing.T) {
 	reader, closed := io.Pipe()
 	reader.Close()
-	err := Run(closed, func(_ context.Context, _ *client.Client, out *bufio.Writer) error {
-		out.WriteString("lost")
+	err := Run(closed, func(call *Call) error {
+		call.Out.WriteString("lost")
 		return nil
 	})
 	if !errors.Is(err, io.ErrClosedPipe) {

@@ -1,4 +1,4 @@
-// Package render holds what the listings of both dialects use to build text and XML.
+// Package render holds what the listings of both dialects use to pick and convert items, and to build text and XML.
 package render
 
 import (

@@ -28,8 +28,8 @@ func TestWrapFillsLinesAndLosesNothing(t *testing.T) {
 func TestItemsArePickedAndGroupedInOrder(t *testing.T) {
 	words := []string{"b", "cc", "a", "dd"}
 	long := func(word string) bool { return len(word) > 1 }
-	got := fmt.Sprintf("%v %q %q %v", Filter(words, long), Find(words, long), Find(words[:1], long), GroupBy(words, long))
-	if want := `[cc dd] "cc" "" map[false:[b a] true:[cc dd]]`; got != want || words[0] != "b" {
+	got := fmt.Sprintf("%v %q %q %v %v", Filter(words, long), Find(words, long), Find(words[:1], long), GroupBy(words, long), Set(words[:2]))
+	if want := `[cc dd] "cc" "" map[false:[b a] true:[cc dd]] map[b:true cc:true]`; got != want || words[0] != "b" {
 		t.Errorf("got %s from %v, want %s", got, words, want)
 	}
 }

@@ -3,21 +3,16 @@ package torque
 
 import (
 	"bufio"
-	"context"
 	"os"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/remote"
 	"gridiron/client/torque/pbs"
 )
 
-// Call is one call of a command, which is connected to the cluster.
+// Call is one call of a command, and its exit status so far.
 type Call struct {
-	Ctx     context.Context
-	Cluster *client.Client
-	Out     *bufio.Writer
-
+	*remote.Call
 	command string
 	status  int
 }
@@ -25,9 +20,9 @@ type Call struct {
 // Run reads a command line into settings, and calls body with the operands. It returns the exit status of the last failure, or 0.
 func Run[T any](c pbs.Command[T], settings *T, args []string, body func(*Call, []string) error) int {
 	return c.Run(settings, args, func(operands []string) int {
-		call := &Call{command: c.Name, Out: new(bufio.Writer)}
-		call.Fail(remote.Run(os.Stdout, func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-			call.Ctx, call.Cluster, call.Out = ctx, cluster, out
+		call := &Call{Call: &remote.Call{Out: new(bufio.Writer)}, command: c.Name}
+		call.Fail(remote.Run(os.Stdout, func(connected *remote.Call) error {
+			call.Call = connected
 			return body(call, operands)
 		}))
 		return call.status

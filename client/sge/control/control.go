@@ -5,17 +5,13 @@
 package control
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/remote"
 	"gridiron/client/render"
@@ -32,23 +28,23 @@ var errNothingNamed = errors.New("ERROR! no option argument")
 // A command is filled in by parsing with its table of options, and then acts.
 type command interface {
 	table() flags.Command
-	act(context.Context, *client.Client, *reporter) error
+	act(*session) error
 }
 
 func run(c command, args []string) int {
-	table, r := c.table(), new(reporter)
+	table, s := c.table(), new(session)
 	err := table.Parse(args)
 	if errors.Is(err, flags.ErrHelp) {
 		_, err = fmt.Print(table.Usage())
 	} else if err == nil {
-		err = remote.Run(os.Stdout, func(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-			r.out = out
-			return c.act(ctx, cluster, r)
+		err = remote.Run(os.Stdout, func(call *remote.Call) error {
+			s.Call = call
+			return c.act(s)
 		})
 	}
 	switch {
 	case err == nil:
-		return r.status
+		return s.status
 	case errors.Is(err, errNothingNamed):
 		fmt.Fprint(os.Stderr, table.Usage(), err, "\n")
 		return 1
@@ -66,22 +62,22 @@ func Synopses() []cli.Synopsis {
 	return render.Map(commands, func(c command) cli.Synopsis { return c.table().Synopsis() })
 }
 
-// A reporter prints what became of each job, and keeps the exit status of the first refusal.
-type reporter struct {
-	out    io.Writer
+// A session is one call of a command. It prints what became of each job, and keeps the exit status of the first refusal.
+type session struct {
+	*remote.Call
 	status int
 }
 
-func (r *reporter) printf(format string, args ...any) { cli.Say(r.out, format, args...) }
+func (s *session) printf(format string, args ...any) { cli.Say(s.Out, format, args...) }
 
-func (r *reporter) failf(status int, format string, args ...any) {
-	r.printf(format, args...)
-	r.status = cmp.Or(r.status, status)
+func (s *session) failf(status int, format string, args ...any) {
+	s.printf(format, args...)
+	s.status = cmp.Or(s.status, status)
 }
 
 // unexpected reports an outcome for which Grid Engine has no message.
-func (r *reporter) unexpected(o *pb.Outcome) {
-	r.failf(1, "job %d: %s", o.Job, strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(o.Result.String(), "RESULT_"), "_", " ")))
+func (s *session) unexpected(o *pb.Outcome) {
+	s.failf(1, "job %d: %s", o.Job, strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(o.Result.String(), "RESULT_"), "_", " ")))
 }
 
 // targets is the jobs that a command line names.
@@ -135,14 +131,14 @@ func (t *targets) addTasks(argument string) error {
 }
 
 // control sends a request about the targets. Users without jobs stand for all of their jobs.
-func (t *targets) control(ctx context.Context, cluster *client.Client, request *pb.ControlRequest) (*pb.ControlResponse, error) {
+func (t *targets) control(s *session, request *pb.ControlRequest) (*pb.ControlResponse, error) {
 	if len(t.selectors)+len(t.users) == 0 {
 		return nil, errNothingNamed
 	} else if len(t.selectors) == 0 {
 		t.selectors = []*pb.Selector{{}}
 	}
 	request.Selectors, request.Users = t.selectors, t.users
-	return cluster.Control(ctx, request)
+	return s.Cluster.Control(s.Ctx, request)
 }
 
 // operandOf returns the operand that led to an outcome.

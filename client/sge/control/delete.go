@@ -2,14 +2,12 @@ package control
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/sge/flags"
 	"gridiron/client/submission"
 	"gridiron/policy/options"
@@ -34,8 +32,8 @@ func (d *qdel) table() flags.Command {
 	}}
 }
 
-func (d *qdel) act(ctx context.Context, cluster *client.Client, r *reporter) error {
-	response, err := d.control(ctx, cluster, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: d.force})
+func (d *qdel) act(s *session) error {
+	response, err := d.control(s, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: d.force})
 	if err != nil {
 		return err
 	}
@@ -43,7 +41,7 @@ func (d *qdel) act(ctx context.Context, cluster *client.Client, r *reporter) err
 		fmt.Fprintln(os.Stderr, "qdel: only an operator can force a deletion; this is an ordinary one")
 	}
 	for _, outcome := range slices.CompactFunc(response.Outcomes, sameMessage) {
-		d.report(r, response.Caller.User.Name, outcome)
+		d.report(s, response.Caller.User.Name, outcome)
 	}
 	return nil
 }
@@ -53,37 +51,37 @@ func sameMessage(a, b *pb.Outcome) bool {
 	return a.Job == b.Job && a.Result == b.Result && (a.Result == pb.Outcome_RESULT_UNCHANGED || a.Result == pb.Outcome_RESULT_NOT_OWNER)
 }
 
-func (d *qdel) report(r *reporter, user string, o *pb.Outcome) {
+func (d *qdel) report(s *session, user string, o *pb.Outcome) {
 	switch o.Result {
 	case pb.Outcome_RESULT_DONE:
 		if d.force && o.Host != "" {
-			r.printf("%s forced the deletion of %s", user, subject(o))
+			s.printf("%s forced the deletion of %s", user, subject(o))
 		} else {
-			r.printf("%s has deleted %s", user, subject(o))
+			s.printf("%s has deleted %s", user, subject(o))
 		}
 	case pb.Outcome_RESULT_UNDER_WAY:
-		r.printf("%s has registered the %s for deletion", user, subject(o))
+		s.printf("%s has registered the %s for deletion", user, subject(o))
 	case pb.Outcome_RESULT_UNCHANGED:
-		r.printf("job %d is already in deletion", o.Job)
+		s.printf("job %d is already in deletion", o.Job)
 	case pb.Outcome_RESULT_NOT_OWNER:
-		r.failf(1, `%s - you do not have the necessary privileges to delete the job "%d"`, user, o.Job)
+		s.failf(1, `%s - you do not have the necessary privileges to delete the job "%d"`, user, o.Job)
 	case pb.Outcome_RESULT_NO_SUCH_TASK:
 		if tasks := d.selectors[o.Selector].Tasks; taskset.Count(tasks...) == 1 {
-			r.failf(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
+			s.failf(1, `job "%d" task "%d" does not exist`, o.Job, tasks[0].First)
 		} else {
-			r.failf(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, options.FormatArray(tasks))
+			s.failf(1, `job "%d" task id range "%s" comprises no tasks`, o.Job, options.FormatArray(tasks))
 		}
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
 		switch word := d.operandOf(o); {
 		case word == "":
-			r.failf(1, "There is no job registered for the following users: %s", strings.Join(d.users, ","))
+			s.failf(1, "There is no job registered for the following users: %s", strings.Join(d.users, ","))
 		case isNumber(word) && len(d.users) == 0:
-			r.failf(1, `denied: job "%s" does not exist`, word)
+			s.failf(1, `denied: job "%s" does not exist`, word)
 		default:
-			r.failf(1, "The job %s of user(s) %s does not exist", word, cmp.Or(strings.Join(d.users, ","), user))
+			s.failf(1, "The job %s of user(s) %s does not exist", word, cmp.Or(strings.Join(d.users, ","), user))
 		}
 	default:
-		r.unexpected(o)
+		s.unexpected(o)
 	}
 }
 
@@ -113,35 +111,31 @@ func (q *qrdel) add(argument string) error {
 	return err
 }
 
-func (q *qrdel) act(ctx context.Context, cluster *client.Client, r *reporter) error {
+func (q *qrdel) act(s *session) error {
 	if len(q.reservations)+len(q.owners.users) == 0 {
 		return errNothingNamed
 	}
 	if q.force {
 		fmt.Fprintln(os.Stderr, "qrdel: -f has no effect; qdel -f removes jobs whose hosts are out of reach")
 	}
-	response, err := cluster.CancelReservations(ctx, &pb.CancelReservationsRequest{Reservations: q.reservations, Users: q.owners.users})
+	response, err := s.Cluster.CancelReservations(s.Ctx, &pb.CancelReservationsRequest{Reservations: q.reservations, Users: q.owners.users})
 	if refusal, refused := errors.AsType[*wire.Refusal](err); refused {
-		r.failf(1, "%v", refusal)
+		s.failf(1, "%v", refusal)
 		return nil
 	}
-	for _, outcome := range response.GetOutcomes() {
-		q.report(r, response.Caller.User.Name, outcome)
+	for _, o := range response.GetOutcomes() {
+		switch user := response.Caller.User.Name; {
+		case o.Result == pb.Outcome_RESULT_DONE:
+			s.printf("%s has deleted advance_reservation %d", user, o.Job)
+		case o.Result == pb.Outcome_RESULT_NOT_OWNER:
+			s.failf(1, `denied: %s does not have the necessary privileges to delete the advance_reservation "%d"`, user, o.Job)
+		case o.Result != pb.Outcome_RESULT_NO_SUCH_JOB:
+			s.unexpected(o)
+		case len(q.reservations) == 0:
+			s.failf(1, "There is no advance_reservation registered for the following users: %s", strings.Join(q.owners.users, ","))
+		default:
+			s.failf(1, `denied: advance_reservation "%s" does not exist`, q.reservations[o.Selector])
+		}
 	}
 	return err
-}
-
-func (q *qrdel) report(r *reporter, user string, o *pb.Outcome) {
-	switch {
-	case o.Result == pb.Outcome_RESULT_DONE:
-		r.printf("%s has deleted advance_reservation %d", user, o.Job)
-	case o.Result == pb.Outcome_RESULT_NOT_OWNER:
-		r.failf(1, `denied: %s does not have the necessary privileges to delete the advance_reservation "%d"`, user, o.Job)
-	case o.Result != pb.Outcome_RESULT_NO_SUCH_JOB:
-		r.unexpected(o)
-	case len(q.reservations) == 0:
-		r.failf(1, "There is no advance_reservation registered for the following users: %s", strings.Join(q.owners.users, ","))
-	default:
-		r.failf(1, `denied: advance_reservation "%s" does not exist`, q.reservations[o.Selector])
-	}
 }

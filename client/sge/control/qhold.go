@@ -2,12 +2,10 @@ package control
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/policy/pattern"
@@ -77,42 +75,42 @@ func (*holdCommand) misuseStatus(err error) int {
 	return 1
 }
 
-func (h *holdCommand) act(ctx context.Context, cluster *client.Client, r *reporter) error {
+func (h *holdCommand) act(s *session) error {
 	for _, selector := range h.selectors {
 		if string(selector.Job) == "all" {
 			selector.Job = []byte("*")
 		}
 	}
 	holds := render.IfElse(len(h.holds) > 0, h.holds, []pb.Hold{pb.Hold_HOLD_USER})
-	response, err := h.control(ctx, cluster, &pb.ControlRequest{Action: h.action, Holds: holds})
+	response, err := h.control(s, &pb.ControlRequest{Action: h.action, Holds: holds})
 	for _, outcome := range response.GetOutcomes() {
-		h.report(r, response.Caller.User.Name, outcome)
+		h.report(s, response.Caller.User.Name, outcome)
 	}
 	return err
 }
 
-func (h *holdCommand) report(r *reporter, user string, o *pb.Outcome) {
+func (h *holdCommand) report(s *session, user string, o *pb.Outcome) {
 	switch o.Result {
 	case pb.Outcome_RESULT_DONE:
 		for _, name := range subjects(o) {
-			r.printf("modified hold of %s", name)
+			s.printf("modified hold of %s", name)
 		}
 	case pb.Outcome_RESULT_UNCHANGED:
 	case pb.Outcome_RESULT_NO_SUCH_TASK:
 		// Scripts release ranges of which some tasks may have finished.
 	case pb.Outcome_RESULT_NO_SUCH_JOB:
 		if word := h.operandOf(o); len(h.users) > 0 {
-			r.failf(statusNoSuchJob, "The job %s of user(s) %s does not exist", cmp.Or(word, "*"), strings.Join(h.users, ","))
+			s.failf(statusNoSuchJob, "The job %s of user(s) %s does not exist", cmp.Or(word, "*"), strings.Join(h.users, ","))
 		} else {
-			r.failf(statusNoSuchJob, `denied: job "%s" does not exist`, word)
+			s.failf(statusNoSuchJob, `denied: job "%s" does not exist`, word)
 		}
 	case pb.Outcome_RESULT_NOT_OWNER:
-		r.failf(statusNotOwner, `denied: "%s" must be at least owner of job %d to change job attributes`, user, o.Job)
+		s.failf(statusNotOwner, `denied: "%s" must be at least owner of job %d to change job attributes`, user, o.Job)
 	case pb.Outcome_RESULT_NEEDS_OPERATOR:
-		r.failf(statusLacksRole, `denied: "%s" must be operator to %s operator hold`, user, h.verb)
+		s.failf(statusLacksRole, `denied: "%s" must be operator to %s operator hold`, user, h.verb)
 	case pb.Outcome_RESULT_NEEDS_MANAGER:
-		r.failf(statusLacksRole, `denied: "%s" must be manager to %s manager hold`, user, h.verb)
+		s.failf(statusLacksRole, `denied: "%s" must be manager to %s manager hold`, user, h.verb)
 	default:
-		r.unexpected(o)
+		s.unexpected(o)
 	}
 }

@@ -1,12 +1,10 @@
 package control
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/proto/pb"
@@ -89,29 +87,29 @@ func (m *qmod) extend(add func(*targets, string) error) func(string) error {
 	}
 }
 
-func (m *qmod) act(ctx context.Context, cluster *client.Client, r *reporter) error {
+func (m *qmod) act(s *session) error {
 	if len(m.actions) == 0 {
 		return errNothingNamed
 	}
 	for _, a := range m.actions {
 		a.force = m.force
-		if err := a.actOnQueues(ctx, cluster, r); err != nil {
+		if err := a.actOnQueues(s); err != nil {
 			return err
 		}
 		if len(a.selectors) == 0 {
 			continue
 		}
-		response, err := a.control(ctx, cluster, &pb.ControlRequest{Action: a.onJobs, Force: a.force})
+		response, err := a.control(s, &pb.ControlRequest{Action: a.onJobs, Force: a.force})
 		if err != nil {
 			return err
 		}
-		a.reportJobs(r, response.Caller, response.Outcomes)
+		a.reportJobs(s, response.Caller, response.Outcomes)
 	}
 	return nil
 }
 
 // actOnQueues acts on the operands that name queues, and leaves those that name jobs.
-func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r *reporter) error {
+func (a *qmodAction) actOnQueues(s *session) error {
 	if !a.queues {
 		return nil
 	}
@@ -125,7 +123,7 @@ func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r 
 		if len(word.Tasks) > 0 {
 			return errors.New("a queue has no tasks")
 		}
-		response, err := cluster.ControlQueues(ctx, &pb.ControlQueuesRequest{Action: a.onQueues, Patterns: []string{string(word.Job)}, Force: a.force})
+		response, err := s.Cluster.ControlQueues(s.Ctx, &pb.ControlQueuesRequest{Action: a.onQueues, Patterns: []string{string(word.Job)}, Force: a.force})
 		if err != nil {
 			return err
 		}
@@ -133,84 +131,84 @@ func (a *qmodAction) actOnQueues(ctx context.Context, cluster *client.Client, r 
 			if a.jobs && outcome.Result == pb.QueueOutcome_RESULT_NO_SUCH_QUEUE {
 				a.selectors = append(a.selectors, word)
 			} else {
-				a.reportQueue(r, response.Caller, outcome)
+				a.reportQueue(s, response.Caller, outcome)
 			}
 		}
-		a.reportJobs(r, response.Caller, response.Jobs)
+		a.reportJobs(s, response.Caller, response.Jobs)
 	}
 	return nil
 }
 
-func (a *qmodAction) reportQueue(r *reporter, caller *pb.Caller, outcome *pb.QueueOutcome) {
+func (a *qmodAction) reportQueue(s *session, caller *pb.Caller, outcome *pb.QueueOutcome) {
 	switch {
 	case outcome.Result == pb.QueueOutcome_RESULT_NO_SUCH_QUEUE:
-		r.failf(1, `invalid queue "%s"`, outcome.Instance)
+		s.failf(1, `invalid queue "%s"`, outcome.Instance)
 	case outcome.Result == pb.QueueOutcome_RESULT_DENIED:
-		r.failf(1, `%s - you have no permission to modify queue "%s"`, caller.User.Name, outcome.Instance)
+		s.failf(1, `%s - you have no permission to modify queue "%s"`, caller.User.Name, outcome.Instance)
 	case a.onQueues == pb.ControlQueuesRequest_ACTION_RESCHEDULE:
 		// The queue gets no line, since each of its jobs does.
 	case a.force:
-		r.printf(`%s@%s forced state change of "%s" (%s)`, caller.User.Name, caller.Host, outcome.Instance, a.state)
+		s.printf(`%s@%s forced state change of "%s" (%s)`, caller.User.Name, caller.Host, outcome.Instance, a.state)
 	case outcome.Result == pb.QueueOutcome_RESULT_UNCHANGED:
-		r.printf(`Queue instance "%s" is already in the specified state: %s`, outcome.Instance, a.state)
+		s.printf(`Queue instance "%s" is already in the specified state: %s`, outcome.Instance, a.state)
 	default:
-		r.printf(`%s@%s changed state of "%s" (%s)`, caller.User.Name, caller.Host, outcome.Instance, a.state)
+		s.printf(`%s@%s changed state of "%s" (%s)`, caller.User.Name, caller.Host, outcome.Instance, a.state)
 	}
 }
 
-func (a *qmodAction) reportJobs(r *reporter, caller *pb.Caller, outcomes []*pb.Outcome) {
+func (a *qmodAction) reportJobs(s *session, caller *pb.Caller, outcomes []*pb.Outcome) {
 	acted := slices.ContainsFunc(outcomes, func(outcome *pb.Outcome) bool { return outcome.Result == pb.Outcome_RESULT_DONE })
 	for _, outcome := range outcomes {
 		switch outcome.Result {
 		case pb.Outcome_RESULT_DONE, pb.Outcome_RESULT_UNDER_WAY:
-			a.reportDone(r, caller, outcome)
+			a.reportDone(s, caller, outcome)
 		case pb.Outcome_RESULT_UNCHANGED:
-			a.reportUnchanged(r, caller, outcome, acted)
+			a.reportUnchanged(s, caller, outcome, acted)
 		case pb.Outcome_RESULT_NOT_RUNNING:
 			for _, name := range subjects(outcome) {
-				r.printf("Modify operation can not be applied on %s in pending/hold state", name)
+				s.printf("Modify operation can not be applied on %s in pending/hold state", name)
 			}
 		case pb.Outcome_RESULT_NOT_RERUNNABLE:
-			r.failf(1, "The %s is not restartable", subject(outcome))
+			s.failf(1, "The %s is not restartable", subject(outcome))
 		case pb.Outcome_RESULT_NO_SUCH_JOB, pb.Outcome_RESULT_NO_SUCH_TASK:
-			r.failf(1, `invalid queue or job "%s"`, a.operandOf(outcome))
+			s.failf(1, `invalid queue or job "%s"`, a.operandOf(outcome))
 		case pb.Outcome_RESULT_NOT_OWNER, pb.Outcome_RESULT_NEEDS_OPERATOR, pb.Outcome_RESULT_NEEDS_MANAGER:
-			r.failf(1, `%s - you have no permission to modify job "%d"`, caller.User.Name, outcome.Job)
+			s.failf(1, `%s - you have no permission to modify job "%d"`, caller.User.Name, outcome.Job)
 		default:
-			r.unexpected(outcome)
+			s.unexpected(outcome)
 		}
 	}
 }
 
-func (a *qmodAction) reportDone(r *reporter, caller *pb.Caller, outcome *pb.Outcome) {
+func (a *qmodAction) reportDone(s *session, caller *pb.Caller, outcome *pb.Outcome) {
 	user := caller.User.Name
 	for _, name := range subjects(outcome) {
 		switch {
 		case a.onJobs == pb.ControlRequest_ACTION_CLEAR_ERROR:
-			r.printf("%s@%s cleared error state of %s", user, caller.Host, name)
+			s.printf("%s@%s cleared error state of %s", user, caller.Host, name)
 		case a.onJobs == pb.ControlRequest_ACTION_RESCHEDULE && a.force:
-			r.printf("Forced rescheduling of %s on host %s", name, outcome.Host)
+			s.printf("Forced rescheduling of %s on host %s", name, outcome.Host)
 		case a.onJobs == pb.ControlRequest_ACTION_RESCHEDULE:
-			r.printf("Pushed rescheduling of %s on host %s", name, outcome.Host)
+			s.printf("Pushed rescheduling of %s on host %s", name, outcome.Host)
 		case a.onJobs == pb.ControlRequest_ACTION_SUSPEND && a.force:
-			r.printf("%s - forced suspension of %s", user, name)
+			s.printf("%s - forced suspension of %s", user, name)
 		case a.force:
-			r.printf("%s@%s forced unsuspension of %s", user, caller.Host, name)
+			s.printf("%s@%s forced unsuspension of %s", user, caller.Host, name)
 		default:
-			r.printf("%s - %s %s", user, a.state, name)
+			s.printf("%s - %s %s", user, a.state, name)
 		}
 	}
 }
 
-func (a *qmodAction) reportUnchanged(r *reporter, caller *pb.Caller, outcome *pb.Outcome, othersChanged bool) {
+func (a *qmodAction) reportUnchanged(s *session, caller *pb.Caller, outcome *pb.Outcome, othersChanged bool) {
 	name := subject(outcome)
 	switch a.onJobs {
 	case pb.ControlRequest_ACTION_CLEAR_ERROR:
 		// A pattern picks healthy jobs too, so this is a failure only if nothing was cleared.
-		r.failf(render.If(!othersChanged, 1), "J%s is not in error state", strings.TrimPrefix(name, "j"))
+		s.failf(render.If(!othersChanged, 1), "J%s is not in error state", strings.TrimPrefix(name, "j"))
 	case pb.ControlRequest_ACTION_RESCHEDULE:
-		r.printf("The %s is already ending. No rescheduling!", name)
+		s.printf("The %s is already ending. No rescheduling!", name)
 	default:
-		r.printf("%s - %s is already %s", caller.User.Name, name, a.state)
+		s.printf("%s - %s is already %s", caller.User.Name, name, a.state)
 	}
 }

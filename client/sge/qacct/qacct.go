@@ -2,9 +2,7 @@
 package qacct
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
 	"gridiron/client/jsonview"
@@ -43,29 +40,29 @@ func run(args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-func (q *query) print(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+func (q *query) print(call *remote.Call) error {
 	if err := q.complete(); err != nil {
 		return err
 	}
 	source := &source{query: q}
 	if q.listing && q.json {
-		err := jsonview.WriteRecords(out, func(write func(*pb.AccountingRecord) error) error {
-			return source.each(ctx, cluster, func(e entry) error { return write(e.message) })
+		err := jsonview.WriteRecords(call.Out, func(write func(*pb.AccountingRecord) error) error {
+			return source.each(call, func(e entry) error { return write(e.message) })
 		})
 		return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 	}
 	sums := totals{q.columns(), map[key]*record{}}
-	err := source.each(ctx, cluster, func(e entry) error {
+	err := source.each(call, func(e entry) error {
 		if q.listing {
-			writeRecord(out, e.record, e.message.Array)
+			writeRecord(call.Out, e.record, e.message.Array)
 		}
 		sums.add(e.record)
 		return nil
 	})
 	if err == nil && q.json {
-		err = jsonview.Write(out, sums.view())
+		err = jsonview.Write(call.Out, sums.view())
 	} else if err == nil && q.job == "" {
-		sums.write(out)
+		sums.write(call.Out)
 	}
 	return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 }
@@ -102,8 +99,8 @@ type source struct {
 }
 
 // each calls take for every entry that the query picks, until take returns an error.
-func (s *source) each(ctx context.Context, cluster *client.Client, take func(entry) error) error {
-	inPlace, err := placeFilter(ctx, cluster, s.place)
+func (s *source) each(call *remote.Call, take func(entry) error) error {
+	inPlace, err := placeFilter(call, s.place)
 	if err != nil {
 		return err
 	}
@@ -117,7 +114,7 @@ func (s *source) each(ctx context.Context, cluster *client.Client, take func(ent
 	if s.file != "" {
 		return s.eachInFile(offer)
 	}
-	for message, err := range cluster.Accounting(ctx, s.request) {
+	for message, err := range call.Cluster.Accounting(call.Ctx, s.request) {
 		if err == nil {
 			err = offer(entry{message, accounting.RecordOf(message)})
 		}
@@ -130,11 +127,11 @@ func (s *source) each(ctx context.Context, cluster *client.Client, take func(ent
 
 // placeFilter returns a test for whether a record is from a queue instance that matches place.
 // It calls the cluster only if place restricts anything.
-func placeFilter(ctx context.Context, cluster *client.Client, place *pb.Place) (func(*pb.AccountingRecord) bool, error) {
+func placeFilter(call *remote.Call, place *pb.Place) (func(*pb.AccountingRecord) bool, error) {
 	if len(place.Queues)+len(place.Resources) == 0 {
 		return func(*pb.AccountingRecord) bool { return true }, nil
 	}
-	status, err := cluster.Status(ctx, &pb.StatusRequest{Place: place, Queues: true})
+	status, err := call.Cluster.Status(call.Ctx, &pb.StatusRequest{Place: place, Queues: true})
 	meant := render.Set(render.Map(status.GetQueues(), jobinfo.Instance))
 	return func(e *pb.AccountingRecord) bool { return meant[jobinfo.Instance(e)] }, err
 }

@@ -19,8 +19,8 @@ import (
 
 // quotasNamed gives the sets that match a list of wildcards or, without one, all.
 func (d *draft) quotasNamed(args []string) []*pb.Object {
-	return slices.DeleteFunc(d.All(quotas.Kind), func(set *pb.Object) bool {
-		return len(args) > 0 && !slices.ContainsFunc(names(args), func(wildcard string) bool { return pattern.Glob(wildcard, set.Name) })
+	return render.Filter(d.All(quotas.Kind), func(set *pb.Object) bool {
+		return len(args) == 0 || slices.ContainsFunc(names(args), func(wildcard string) bool { return pattern.Glob(wildcard, set.Name) })
 	})
 }
 

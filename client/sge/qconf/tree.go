@@ -95,11 +95,10 @@ func (n nodes) modify(item string) (nodes, error) {
 		return nil, fmt.Errorf("%q is not PATH=SHARES, with a whole number of 0 or more", item)
 	}
 	at, _, err := n.find(splitPath(path))
-	if err != nil {
-		return nil, err
+	if err == nil {
+		n[at].Shares = uint32(shares)
 	}
-	n[at].Shares = uint32(shares)
-	return n, nil
+	return n, err
 }
 
 func (n nodes) remove(path string) (nodes, error) {

@@ -3,7 +3,6 @@ package status
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"syscall"
 
-	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
 	"gridiron/client/remote"
@@ -28,7 +26,7 @@ var errSilent = errors.New("nothing matches")
 // A command is filled in by parsing with its table of options, and then lists.
 type command interface {
 	table() flags.Command
-	list(context.Context, *client.Client, *bufio.Writer) error
+	list(*remote.Call) error
 }
 
 // run parses args and then any files of default options, lists, and returns the exit status.

@@ -1,14 +1,12 @@
 package status
 
 import (
-	"bufio"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/listing"
@@ -34,14 +32,14 @@ func (q *qhost) table() flags.Command {
 	}, q.viewOptions()...)}
 }
 
-func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+func (q *qhost) list(call *remote.Call) error {
 	q.EachSlot, q.QueueWidth = true, 10
 	q.jobs = q.jobs || len(q.users) > 0
 	request := &pb.StatusRequest{Hosts: true, Queues: q.jobs || q.ByQueue, AllUsers: true}
 	if q.jobs {
 		request.Detail = pb.StatusRequest_DETAIL_SUMMARY
 	}
-	status, err := q.fetch(ctx, cluster, request)
+	status, err := q.fetch(call, request)
 	if err != nil {
 		return err
 	}
@@ -52,7 +50,7 @@ func (q *qhost) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 		status.Hosts = slices.DeleteFunc(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == config.Global })
 	}
 	hosts := listing.Hosts{Options: q.Options, Hosts: status.Hosts, Queues: status.Queues, Jobs: q.chosenJobs(status, running|suspended)}
-	return q.format.print(out, hosts, func() jsonview.Listing {
+	return q.format.print(call.Out, hosts, func() jsonview.Listing {
 		return jsonview.Listing{
 			Hosts:  jsonview.Hosts(hosts.Hosts, q.ResourceNames),
 			Queues: render.If(q.ByQueue, jsonview.Queues(hosts.Queues, q.ResourceNames)),

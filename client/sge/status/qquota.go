@@ -1,13 +1,11 @@
 package status
 
 import (
-	"bufio"
-	"context"
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
@@ -24,8 +22,8 @@ type qquota struct {
 // Qquota shows how much of each quota is in use.
 func Qquota(args []string) int { return run(new(qquota), args, defaultFiles("qquota")...) }
 
-func (q *qquota) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-	status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Quotas: true})
+func (q *qquota) list(call *remote.Call) error {
+	status, err := q.fetch(call, &pb.StatusRequest{Quotas: true})
 	if err != nil {
 		return err
 	}
@@ -33,7 +31,7 @@ func (q *qquota) list(ctx context.Context, cluster *client.Client, out *bufio.Wr
 		return len(q.resources) > 0 && !slices.Contains(q.resources, quota.Resource) ||
 			!passesAny(quota.Projects, q.projects) || !passesAny(quota.ParallelEnvironments, q.environments)
 	})
-	return q.format.print(out, listing.Quotas(quotas), func() jsonview.Listing { return jsonview.Listing{Quotas: render.Map(quotas, jsonview.QuotaOf)} })
+	return q.format.print(call.Out, listing.Quotas(quotas), func() jsonview.Listing { return jsonview.Listing{Quotas: render.Map(quotas, jsonview.QuotaOf)} })
 }
 
 func (q *qquota) table() flags.Command {

@@ -1,12 +1,10 @@
 package status
 
 import (
-	"bufio"
-	"context"
 	"slices"
 
-	"gridiron/client"
 	"gridiron/client/jsonview"
+	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/detail"
@@ -51,8 +49,8 @@ func (q *qrstat) wants(r *pb.Reservation) bool {
 	return slices.ContainsFunc(q.users, func(user string) bool { return pattern.Glob(user, r.Owner.GetName()) })
 }
 
-func (q *qrstat) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-	status, err := cluster.Status(ctx, &pb.StatusRequest{Reservations: true, AllUsers: true})
+func (q *qrstat) list(call *remote.Call) error {
+	status, err := call.Cluster.Status(call.Ctx, &pb.StatusRequest{Reservations: true, AllUsers: true})
 	if err != nil {
 		return err
 	}
@@ -66,6 +64,8 @@ func (q *qrstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wr
 	if len(found.List) == 0 {
 		found.Unknown = q.numbers
 	}
-	err = q.format.print(out, found, func() jsonview.Listing { return jsonview.Listing{Reservations: jsonview.Reservations(found.List)} })
+	err = q.format.print(call.Out, found, func() jsonview.Listing {
+		return jsonview.Listing{Reservations: render.Map(found.List, jsonview.ReservationOf)}
+	})
 	return render.IfElse(len(found.Unknown) > 0, errSilent, err)
 }

@@ -1,9 +1,7 @@
 package status
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -80,9 +78,9 @@ func (q *qstat) addJobs(list string) error {
 	return nil
 }
 
-func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+func (q *qstat) list(call *remote.Call) error {
 	if q.describes {
-		return q.describe(ctx, cluster, out)
+		return q.describe(call)
 	}
 	q.ByQueue = q.ByQueue || q.Resources || q.Explain != ""
 	q.EachTask, q.EachSlot = strings.Contains(q.grouping, "d"), strings.Contains(q.grouping, "t") || q.SlotUsage
@@ -97,7 +95,7 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 	default:
 		request.Detail = pb.StatusRequest_DETAIL_SUMMARY
 	}
-	status, err := q.fetch(ctx, cluster, request)
+	status, err := q.fetch(call, request)
 	if err != nil {
 		return err
 	}
@@ -108,20 +106,20 @@ func (q *qstat) list(ctx context.Context, cluster *client.Client, out *bufio.Wri
 		return err
 	}
 	if q.Requests {
-		if q.Definitions, err = definitions(ctx, cluster); err != nil {
+		if q.Definitions, err = definitions(call); err != nil {
 			return err
 		}
 	}
 	if sums {
-		return q.format.print(out, listing.Summary{Options: q.Options, Queues: status.Queues}, func() jsonview.Listing {
+		return q.format.print(call.Out, listing.Summary{Options: q.Options, Queues: status.Queues}, func() jsonview.Listing {
 			return jsonview.Listing{ClusterQueues: jsonview.ClusterQueues(status.Queues)}
 		})
 	}
 	jobs := listing.Jobs{Options: q.Options, Live: q.chosenJobs(status, q.states), Queues: status.Queues}
-	if jobs.Finished, err = q.finishedRecords(ctx, cluster, status); err != nil {
+	if jobs.Finished, err = q.finishedRecords(call, status); err != nil {
 		return err
 	}
-	return q.format.print(out, jobs, func() jsonview.Listing {
+	return q.format.print(call.Out, jobs, func() jsonview.Listing {
 		return jsonview.Listing{
 			Jobs:    jsonview.Jobs(jobs.Live),
 			Queues:  render.If(q.ByQueue, jsonview.Queues(jobs.ShownQueues(), q.ResourceNames)),
@@ -146,7 +144,7 @@ func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
 }
 
 // finishedRecords finds, for -s z, the tasks that have lately ended and will not run again.
-func (q *qstat) finishedRecords(ctx context.Context, cluster *client.Client, status *pb.StatusResponse) (records []*pb.AccountingRecord, _ error) {
+func (q *qstat) finishedRecords(call *remote.Call, status *pb.StatusResponse) (records []*pb.AccountingRecord, _ error) {
 	if q.states&finished == 0 || status.FinishedJobs == 0 {
 		return nil, nil
 	}
@@ -155,7 +153,7 @@ func (q *qstat) finishedRecords(ctx context.Context, cluster *client.Client, sta
 		request.Owners = []string{status.User}
 	}
 	within := q.queueFilter(status.Queues)
-	for record, err := range cluster.Accounting(ctx, request) {
+	for record, err := range call.Cluster.Accounting(call.Ctx, request) {
 		if err != nil {
 			return nil, err
 		}
@@ -168,30 +166,30 @@ func (q *qstat) finishedRecords(ctx context.Context, cluster *client.Client, sta
 
 // describe is qstat -j. Scripts take success to mean that a job is alive, so no
 // filter applies to jobs that were named, not even one from a file of defaults.
-func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
+func (q *qstat) describe(call *remote.Call) error {
 	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_FULL, Jobs: q.jobs, AllUsers: true}
 	if len(q.jobs) == 0 {
-		return q.explainWaiting(ctx, cluster, out, request)
+		return q.explainWaiting(call, request)
 	}
 	request.Advice = len(q.jobs) == 1
-	status, err := cluster.Status(ctx, request)
+	status, err := call.Cluster.Status(call.Ctx, request)
 	if err != nil {
 		return err
 	}
 	var answer *why.Answer
 	if request.Advice && len(status.Jobs) == 1 {
-		if answer, err = why.About(ctx, cluster, status.Jobs[0]); err != nil {
+		if answer, err = why.About(call.Ctx, call.Cluster, status.Jobs[0]); err != nil {
 			return err
 		}
 	}
 	switch {
 	case q.format == asXML && len(status.Jobs) == 0:
-		detail.UnknownXML(out, status.UnknownJobs)
+		detail.UnknownXML(call.Out, status.UnknownJobs)
 		return nil
 	case q.format == asXML:
-		resources, err := definitions(ctx, cluster)
+		resources, err := definitions(call)
 		if err == nil {
-			detail.XML(out, status.Jobs, resources, !q.NoBinding, answer.Remarks()...)
+			detail.XML(call.Out, status.Jobs, resources, !q.NoBinding, answer.Remarks()...)
 		}
 		return err
 	case q.format == asJSON:
@@ -199,10 +197,10 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 		if answer != nil {
 			document.Jobs[0].Why = jsonview.WhyOf(answer, time.Now())
 		}
-		err = jsonview.Write(out, document)
+		err = jsonview.Write(call.Out, document)
 	default:
 		for _, job := range status.Jobs {
-			detail.Text(out, job, !q.NoBinding, answer.Remarks()...)
+			detail.Text(call.Out, job, !q.NoBinding, answer.Remarks()...)
 		}
 	}
 	if len(status.UnknownJobs) > 0 {
@@ -214,17 +212,17 @@ func (q *qstat) describe(ctx context.Context, cluster *client.Client, out *bufio
 	return err
 }
 
-func definitions(ctx context.Context, cluster *client.Client) (detail.Definitions, error) {
-	snapshot, err := remote.ReadConfig(ctx, cluster, pb.Kind_KIND_RESOURCE)
+func definitions(call *remote.Call) (detail.Definitions, error) {
+	snapshot, err := remote.ReadConfig(call.Ctx, call.Cluster, pb.Kind_KIND_RESOURCE)
 	return detail.Definitions(snapshot.Config), err
 }
 
 // explainWaiting is qstat -j without a job.
-func (q *qstat) explainWaiting(ctx context.Context, cluster *client.Client, out *bufio.Writer, request *pb.StatusRequest) error {
-	status, err := q.fetch(ctx, cluster, request)
+func (q *qstat) explainWaiting(call *remote.Call, request *pb.StatusRequest) error {
+	status, err := q.fetch(call, request)
 	if err != nil {
 		return err
 	}
 	jobs := pending.filter(status.Jobs)
-	return q.format.print(out, detail.Reasons(jobs), func() jsonview.Listing { return jsonview.Listing{Jobs: jsonview.Jobs(jobs)} })
+	return q.format.print(call.Out, detail.Reasons(jobs), func() jsonview.Listing { return jsonview.Listing{Jobs: jsonview.Jobs(jobs)} })
 }

@@ -1,17 +1,15 @@
 package status
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"gridiron/client"
 	"gridiron/client/jobinfo"
 	"gridiron/client/reach"
+	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
 	"gridiron/client/sge/status/listing"
@@ -114,7 +112,7 @@ func (q *query) filtersQueues() bool {
 }
 
 // fetch adds the query's choice of users and places to a request, and sends it.
-func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.StatusRequest) (*pb.StatusResponse, error) {
+func (q *query) fetch(call *remote.Call, request *pb.StatusRequest) (*pb.StatusResponse, error) {
 	if slices.Contains(q.users, "*") {
 		request.AllUsers = true
 	} else if len(q.users) > 0 {
@@ -124,7 +122,7 @@ func (q *query) fetch(ctx context.Context, cluster *client.Client, request *pb.S
 		request.Place = &q.place
 	}
 	request.Offers = q.Resources || q.LoadName != ""
-	status, err := cluster.Status(ctx, request)
+	status, err := call.Cluster.Status(call.Ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -171,10 +169,10 @@ func (q *qselect) table() flags.Command {
 	return flags.Command{Name: "qselect", Options: q.queueOptions()}
 }
 
-func (q *qselect) list(ctx context.Context, cluster *client.Client, out *bufio.Writer) error {
-	status, err := q.fetch(ctx, cluster, &pb.StatusRequest{Queues: true})
+func (q *qselect) list(call *remote.Call) error {
+	status, err := q.fetch(call, &pb.StatusRequest{Queues: true})
 	for _, queue := range status.GetQueues() {
-		fmt.Fprintln(out, jobinfo.Instance(queue))
+		fmt.Fprintln(call.Out, jobinfo.Instance(queue))
 	}
 	return cmp.Or(err, render.If(len(status.GetQueues()) == 0, errSilent))
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -273,7 +272,7 @@ func help() string {
 `
 	for _, kind := range []pb.Kind{objects.Server, objects.Queue, objects.Node} {
 		text += "\n" + title(kind) + " attributes:\n"
-		for _, a := range slices.DeleteFunc(objects.Table(kind), func(a config.Attribute) bool { return a.Support != config.Honoured }) {
+		for _, a := range render.Filter(objects.Table(kind), func(a config.Attribute) bool { return a.Support == config.Honoured }) {
 			text += fmt.Sprintf("  %-20s %s\n", a.Name, a.Help)
 		}
 	}

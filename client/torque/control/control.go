@@ -2,15 +2,160 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 
+	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"gridiron/client/cli"
+	"gridiron/client/reach"
 	"gridiron/client/render"
 	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
+
+type command = pbs.Command[settings]
+
+const jobs = "JOB..."
+
+// Synopses are the commands' tables, for the manual.
+func Synopses() []cli.Synopsis {
+	return render.Map([]command{qdel, qsig, qrerun, qrun, qhold, qrls}, command.Synopsis)
+}
+
+var asyncOption = pbs.Flag('a', "Do not wait for the job's hosts, which is always so.", func(*settings) {})
+
+var membersOption = pbs.Option[settings]{Letter: 't', Argument: "RANGES", Help: "Only these members of an array, such as 1-5,9.", Set: func(s *settings, text string) (err error) {
+	s.members, err = pbs.ParseRanges(text)
+	return err
+}}
+
+func seconds(letter byte, text string) (int64, error) {
+	count, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("illegal -%c value %q: write a number of seconds", letter, text)
+	}
+	return int64(count), nil
+}
+
+var qdel = command{Name: "qdel", Operands: jobs + " | all", Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	asyncOption,
+	{Letter: 'b', Argument: "SECONDS", Help: "How long to wait for a server that does not answer.", Set: func(_ *settings, text string) error {
+		count, err := seconds('b', text)
+		return cmp.Or(err, os.Setenv(reach.TimeoutVariable, fmt.Sprint(min(count, int64(reach.MaxTimeout.Seconds())), "s")))
+	}},
+	pbs.Text('m', "TEXT", "Why, for the owner's mail and the accounting.", func(s *settings, text string) { s.request.Remark = text }),
+	pbs.Flag('p', "Forget the job at once, without waiting for its hosts. For operators.", func(s *settings) {
+		// The first deletion tells the hosts, the second gives up on them, and the third forgets what has then ended.
+		s.request.Force, s.privileged, s.followUps = true, true, slices.Repeat([]pb.ControlRequest_Action{pb.ControlRequest_ACTION_DELETE}, 2)
+	}),
+	membersOption,
+	{Letter: 'W', Argument: "SECONDS", Help: "The time from SIGTERM to SIGKILL, in place of kill_delay.", Set: func(s *settings, text string) error {
+		count, err := seconds('W', text)
+		s.request.KillDelay = &durationpb.Duration{Seconds: count}
+		return err
+	}},
+}}
+
+// Qdel ends jobs.
+func Qdel(args []string) int {
+	return run(qdel, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}, takesAll: true}, args)
+}
+
+var holdOptions = pbs.Options[settings]{
+	{Letter: 'h', Argument: "HOLDS", Help: "Any of u (user, the default), o (operator) and s (system); or n for none.", Set: func(s *settings, text string) (err error) {
+		s.request.Holds, err = pbs.ParseHolds(text)
+		if !slices.Contains(s.request.Holds, pb.Hold_HOLD_USER) {
+			s.followUps = nil // only a release of the user's hold clears the error state
+		}
+		return err
+	}},
+	membersOption,
+}
+
+var (
+	qhold = command{Name: "qhold", Operands: jobs, Check: pbs.NeedsJob[settings], Options: holdOptions}
+	qrls  = command{Name: "qrls", Operands: jobs, Check: pbs.NeedsJob[settings], Options: holdOptions}
+)
+
+// Qhold keeps jobs from starting.
+func Qhold(args []string) int {
+	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_HOLD, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
+	return run(qhold, settings{request: request}, args)
+}
+
+// Qrls clears holds. The error state counts as a user's hold.
+func Qrls(args []string) int {
+	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RELEASE, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
+	followUps := []pb.ControlRequest_Action{pb.ControlRequest_ACTION_CLEAR_ERROR}
+	return run(qrls, settings{request: request, followUps: followUps}, args)
+}
+
+var qsig = command{Name: "qsig", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	asyncOption,
+	{Letter: 's', Argument: "SIGNAL", Help: "A name or a number, in place of SIGTERM; for operators also suspend or resume.", Set: setSignal},
+}}
+
+const lastSignal = 64
+
+func setSignal(s *settings, text string) error {
+	number, err := strconv.ParseUint(text, 10, 8)
+	if err != nil {
+		number = uint64(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
+	}
+	switch {
+	case text == "suspend":
+		s.request.Action, s.privileged = pb.ControlRequest_ACTION_SUSPEND, true
+	case text == "resume":
+		s.request.Action, s.privileged = pb.ControlRequest_ACTION_RESUME, true
+	case number == 0 || number > lastSignal:
+		return &pbs.Error{Code: pbs.UnknownSignal, Detail: " " + text}
+	default:
+		s.request.Action, s.request.Signal, s.privileged = pb.ControlRequest_ACTION_SIGNAL, uint32(number), false
+	}
+	return nil
+}
+
+// Qsig signals, suspends and resumes jobs.
+func Qsig(args []string) int {
+	return run(qsig, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_SIGNAL, Signal: uint32(unix.SIGTERM)}}, args)
+}
+
+var qrerun = command{Name: "qrerun", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	pbs.Flag('f', "Even a job that is not rerunnable.", func(s *settings) { s.request.Force = true }),
+}}
+
+// Qrerun ends running jobs, and has them start again from the top.
+func Qrerun(args []string) int {
+	return run(qrerun, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RESCHEDULE}, privileged: true}, args)
+}
+
+var qrun = command{Name: "qrun", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
+	asyncOption,
+	{Letter: 'H', Argument: "HOST[+HOST]...", Help: "Only on these hosts.", Set: func(s *settings, text string) error {
+		for term := range strings.SplitSeq(text, "+") {
+			// The job's own request says how many processors it takes on each.
+			words := strings.FieldsFunc(term, func(r rune) bool { return r == ':' || r == '/' })
+			if len(words) == 0 {
+				return fmt.Errorf("illegal -H value %q: write host names, joined by +", text)
+			}
+			s.request.Hosts = append(s.request.Hosts, words[0])
+		}
+		return nil
+	}},
+}}
+
+// Qrun starts jobs now, whatever their turn.
+func Qrun(args []string) int {
+	return run(qrun, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_START}, privileged: true}, args)
+}
 
 // settings is what a command line asks for.
 type settings struct {
