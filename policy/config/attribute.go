@@ -10,15 +10,15 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Attribute is one line of an object. A kind's table of them is a function of
-// the struct that they land in, as a set of flags is.
+// Attribute is one line of an object. Each kind has a function that gives its table of attributes,
+// bound to the struct in which their values are stored, as package flag binds flags to variables.
 type Attribute struct {
 	Name, Default string
 	Syntax
 	Help string
 }
 
-// Syntax says how a value is written, and what becomes of it.
+// Syntax says how a value is written, and where it is stored.
 type Syntax struct {
 	// Separator is printed between the items of a list. It is empty for a single value.
 	Separator string
@@ -30,14 +30,14 @@ type Syntax struct {
 	Verbatim bool
 	// Keywords may be written in any case, and are stored as spelt here.
 	Keywords []string
-	// Refers is the kind that the items name. Where that is hosts, @groups are allowed too.
+	// Refers is the kind of object that the items name. If that is hosts, @groups are allowed too.
 	Refers pb.Kind
 	// PerHost lets a queue, or a host's own configuration, give a value for single hosts.
 	PerHost bool
 	Support Support
 
-	// normalise, if there is one, gives a value or a line as it is stored.
-	normalise func(r *transaction, text string) (string, error)
+	// normalise, if set, gives a value or a line in the form in which it is stored.
+	normalise func(t *transaction, text string) (string, error)
 	// set checks a value, or a line, and stores it. The objects that it names exist.
 	set func(c *compiler, text string) error
 }
@@ -45,7 +45,7 @@ type Syntax struct {
 // Support says what happens to a value other than the default.
 type Support uint8
 
-// An Ignored value is kept, with a warning.
+// An Honoured value has its effect. An Ignored one is stored, with a warning. A Refused one is an error.
 const (
 	Honoured Support = iota
 	Ignored
@@ -117,20 +117,21 @@ func hostKey(name string) Key {
 	return Key{pb.Kind_KIND_EXEC_HOST, name}
 }
 
-// unsupported stands for a feature that Gridiron lacks, and that a site would miss.
+// unsupported stands for a feature that Gridiron lacks, and that an administrator would miss.
 func unsupported() Syntax { return Syntax{Support: Refused} }
 
-// unsupportedError refuses what Grid Engine would take. It is errors.ErrUnsupported.
+// unsupportedError refuses a value that Grid Engine or Torque would accept. It wraps errors.ErrUnsupported.
 type unsupportedError string
 
 func (e unsupportedError) Error() string { return string(e) }
-func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+
+func (unsupportedError) Unwrap() error { return errors.ErrUnsupported }
 
 func unsupportedf(format string, args ...any) error {
 	return unsupportedError("Gridiron does not support " + fmt.Sprintf(format, args...))
 }
 
-// refusing refuses words that mean something in Grid Engine.
+// refusing rejects keywords of Grid Engine that Gridiron does not support.
 func (s Syntax) refusing(words ...string) Syntax {
 	set := s.set
 	s.set = func(c *compiler, text string) error {
@@ -172,4 +173,30 @@ func (s Syntax) then(step func(c *compiler, text string) error) Syntax {
 		return step(c, text)
 	}
 	return s
+}
+
+// eachItem adds a step for each item of a list that has passed.
+func (s Syntax) eachItem(step func(c *compiler, item string) error) Syntax {
+	return s.then(func(c *compiler, text string) error {
+		for _, item := range Items(text) {
+			if err := step(c, item); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// resetting adds a step that clears what an earlier value has stored, such as an override or the global setting.
+func (s Syntax) resetting(reset func()) Syntax {
+	return s.then(func(*compiler, string) error {
+		reset()
+		return nil
+	})
+}
+
+// itemsAmong requires each item of a list to be one of the keywords, and calls take with its index.
+func (s Syntax) itemsAmong(take func(index int), keywords ...string) Syntax {
+	s.Keywords = keywords
+	return s.eachItem(choice(take, keywords...).set)
 }

@@ -1,166 +1,157 @@
+// Package config turns the configuration, as the administrator wrote it (Objects), into the typed and
+// cross-checked form that everything else works from (Cluster).
+//
+// Each kind of object has a table of attributes, beside the struct that it is compiled into; kinds.go lists them.
+// A Cluster is immutable, but for UpdateInPlace. Validate checks a change by compiling the whole configuration
+// again, so no change can leave a name dangling.
 package config
 
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
+	"strings"
 
-	"google.golang.org/protobuf/proto"
-
+	"gridiron/policy/pattern"
 	"gridiron/policy/reslist"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
-// Every new execution host joins allHosts, and with that allQueue.
-var (
-	allHosts = Key{pb.Kind_KIND_HOST_GROUP, "@allhosts"}
-	allQueue = Key{pb.Kind_KIND_QUEUE, "all.q"}
+// Global names the exec host, the settings and the scheduler object that hold for the whole cluster.
+const Global = "global"
+
+// The resources that the scheduler itself gives a meaning.
+const (
+	Slots    = "slots"
+	Hostname = "hostname"
+	GPU      = reslist.GPU
 )
 
-// Initial makes a new cluster, whose server runs on head.
-func Initial(head, manager string) []*pb.Change {
-	environment := func(name, rule string) *pb.Object {
-		return Template(Key{pb.Kind_KIND_PARALLEL_ENVIRONMENT, name},
-			Slots, "9999", "allocation_rule", rule, "control_slaves", "TRUE", "job_is_first_task", "FALSE")
-	}
-	objects := []*pb.Object{
-		Template(allHosts),
-		plainQueue(allQueue.Name, "mpi smp"),
-		environment("mpi", "$fill_up"),
-		environment("smp", "$pe_slots"),
-		Template(Key{pb.Kind_KIND_USER_SET, "arusers"}),
-		Template(Key{pb.Kind_KIND_USER_SET, "deadlineusers"}),
-		Template(Key{pb.Kind_KIND_USER_SET, DefaultDepartment}, "type", "DEPT"),
-		Template(Key{pb.Kind_KIND_ADMIN_HOST, head}),
-		Template(Key{pb.Kind_KIND_SUBMIT_HOST, head}),
-	}
-	for _, name := range slices.Compact([]string{"root", manager}) {
-		objects = append(objects, Template(Key{pb.Kind_KIND_MANAGER, name}))
-	}
-	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SCHEDULER, pb.Kind_KIND_SERVER} {
-		objects = append(objects, builtins().All(kind)...)
-	}
-	changes := make([]*pb.Change, len(objects))
-	for i, object := range objects {
-		changes[i] = &pb.Change{New: object}
-	}
-	return changes
+// Cluster is the compiled configuration.
+type Cluster struct {
+	// Resources finds a definition by its name or its shortcut.
+	Resources map[string]*resource.Definition
+	// ImplicitResources concern a job that does not request them: consumables and FORCED ones. They are ordered by name.
+	ImplicitResources []*resource.Definition
+	// Instances are ordered by SeqNo, then queue, then host.
+	Instances []*Instance
+	// Queues has every cluster queue, including those that have no host or only route.
+	Queues map[string]*ClusterQueue
+	// Restricted is set unless every queue is Unrestricted.
+	Restricted bool
+	// Hosts are the execution hosts, by name. GlobalHost is not among them.
+	Hosts      map[string]*Host
+	GlobalHost *Host
+	// HostGroups gives the hosts of each @group, through any nesting, sorted.
+	HostGroups map[string][]string
+	// Environments are ordered by name.
+	Environments []*ParallelEnvironment
+	UserSets     map[string]*UserSet
+	Projects     map[string]*Project
+	Users        map[string]*User
+	Checkpoints  map[string]*Checkpoint
+	// Quotas are the enabled sets, in the order in which they are listed.
+	Quotas []*QuotaSet
+	// ShareTree is nil if there is none.
+	ShareTree *ShareNode
+	Settings  Settings
+	Scheduler Scheduler
+	Server    Server
+
+	Managers, Operators, AdminHosts, SubmitHosts map[string]bool
 }
 
-// AddHost makes a host an execution host at its daemon's first contact. It joins
-// @allhosts and gets its slots in all.q, as far as the site still has those.
-// A host that the administrator has added or imported is left as it is.
-func AddHost(c Objects, host string, slots int) []*pb.Change {
-	return AddHosts(c, map[string]int{host: slots})
-}
-
-// AddHosts is Admit for many hosts at the cost of one.
-func AddHosts(c Objects, slots map[string]int) []*pb.Change {
-	hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(slots)), func(host string) bool {
-		return host == Global || c[hostKey(host)] != nil || hostKey(host).CheckName() != nil
-	})
-	if len(hosts) == 0 {
-		return nil
-	}
-	draft := c.With(nil)
-	edit := func(key Key, attribute string) *pb.Setting {
-		if draft[key] == c[key] {
-			draft[key] = proto.CloneOf(c[key])
-		}
-		return Find(draft[key], attribute)
-	}
-	for _, host := range hosts {
-		draft[hostKey(host)] = Template(hostKey(host))
-	}
-	if members := Members(c[allHosts]); Find(c[allHosts], HostList) != nil {
-		edit(allHosts, HostList).Value = JoinItems(append(members, distinct(hosts, c.Expand(members...))...))
-	}
-	if current := Find(c[allQueue], Slots); current == nil || current.Value == Processors {
-		return c.ChangesTo(draft)
-	}
-	spanned := draft.Expand(Members(c[allQueue])...)
-	winners, _ := draft.OverridesByHost(Find(c[allQueue], Slots))
-	hosts = distinct(hosts, distinct(hosts, spanned))
-	for i, host := range hosts {
-		switch current, wanted := Find(draft[allQueue], Slots), strconv.Itoa(min(slots[host], math.MaxInt32)); {
-		case current.Value == wanted, winners[host] != nil: // the administrator has chosen already
-		case i == 0 && len(spanned) == len(hosts) && current.Value == Find(Template(allQueue), Slots).Value:
-			edit(allQueue, Slots).Value = wanted
-		default:
-			setting := edit(allQueue, Slots)
-			setting.Overrides = append(setting.Overrides, &pb.Override{Target: host, Value: wanted})
+// Instance finds a queue on a host, or nil.
+func (c *Cluster) Instance(name InstanceName) *Instance {
+	if host := c.Hosts[name.Host]; host != nil {
+		for _, instance := range host.Instances {
+			if instance.Queue == name.Queue {
+				return instance
+			}
 		}
 	}
-	return c.ChangesTo(draft)
+	return nil
 }
 
-// InitProcessors gives an execution host its processors, unless it has been given some.
-func InitProcessors(c Objects, host string, processors int) []*pb.Change {
-	key := Key{pb.Kind_KIND_NODE, host}
-	if Find(c[key], Processors) != nil || c[hostKey(host)] == nil || host == Global || processors <= 0 {
-		return nil
+// Environment finds a parallel environment, or nil.
+func (c *Cluster) Environment(name string) *ParallelEnvironment {
+	for _, environment := range c.Environments {
+		if environment.Name == name {
+			return environment
+		}
 	}
-	node := proto.CloneOf(cmp.Or(c[key], Template(key)))
-	node.Settings = slices.Insert(node.Settings, 0, &pb.Setting{Name: Processors, Value: strconv.Itoa(min(processors, reslist.MaxCount))})
-	return []*pb.Change{{Old: c[key], New: node}}
+	return nil
 }
 
-// ResizeQueues follows a change to a host's processors in the queues whose slots there were just that number.
-func ResizeQueues(c Objects, host, from, to string) (changes []*pb.Change) {
-	for _, queue := range c.All(pb.Kind_KIND_QUEUE) {
-		slots := Find(queue, Slots)
-		winners, _ := c.OverridesByHost(slots)
-		if from == to || cmp.Or(winners[host].GetValue(), slots.Value) != from || !slices.Contains(c.Expand(Members(queue)...), host) {
+// Bounds gives a queue's bounds or, if there is no such queue, the cluster's.
+func (c *Cluster) Bounds(queue string) *Bounds {
+	if q := c.Queues[queue]; q != nil {
+		return &q.Bounds
+	}
+	return &c.Server.Bounds
+}
+
+// IsExecutionQueue reports whether there is a queue of that name, and it runs jobs rather than routing them.
+func (c *Cluster) IsExecutionQueue(queue string) bool {
+	return c.Queues[queue] != nil && !c.Queues[queue].Routes
+}
+
+// Department names the user's department. Of several, it gives the first by name.
+func (c *Cluster) Department(user *pb.User) string {
+	found := ""
+	for name, set := range c.UserSets {
+		if set.Department && set.Has(user) && (found == "" || name < found) {
+			found = name
+		}
+	}
+	return cmp.Or(found, DefaultDepartment)
+}
+
+// QueuePattern picks queue instances. It is written QUEUE, QUEUE@HOST or
+// QUEUE@@GROUP, and each part may be an expression of wildcards.
+type QueuePattern struct{ queue, host pattern.Expression }
+
+// ParseQueuePattern reads a pattern. A part that is left out matches everything.
+func ParseQueuePattern(text string) (QueuePattern, error) {
+	queue, host, _ := strings.Cut(text, "@")
+	var parsed QueuePattern
+	var err error
+	if queue != "" {
+		parsed.queue, err = pattern.Parse(queue)
+	}
+	if host != "" && err == nil {
+		parsed.host, err = pattern.Parse(host)
+	}
+	return parsed, err
+}
+
+// Matches reports whether the pattern matches a queue instance.
+func (c *Cluster) Matches(p QueuePattern, instance InstanceName) bool {
+	return (p.queue == nil || p.queue.Match(instance.Queue)) &&
+		(p.host == nil || p.host(func(wildcard string) bool { return c.HostIn(wildcard, instance.Host) }))
+}
+
+// MatchesAny reports whether the pattern matches any instance, or a queue that has no hosts yet.
+func (c *Cluster) MatchesAny(p QueuePattern) bool {
+	if p.host == nil && p.queue != nil {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(c.Queues)), func(name string) bool { return c.IsExecutionQueue(name) && p.queue.Match(name) })
+	}
+	return slices.ContainsFunc(c.Instances, func(i *Instance) bool { return c.Matches(p, i.InstanceName) })
+}
+
+// HostIn tests a host against a wildcard for hosts or, after an @, for host groups.
+func (c *Cluster) HostIn(wildcard, host string) bool {
+	if !strings.HasPrefix(wildcard, "@") {
+		return pattern.HostMatches(wildcard, host)
+	}
+	for group, hosts := range c.HostGroups {
+		if !pattern.Glob(wildcard, group) {
 			continue
 		}
-		edited := proto.CloneOf(queue)
-		slots = Find(edited, Slots)
-		slots.Overrides = slices.DeleteFunc(slots.Overrides, func(o *pb.Override) bool { return o.Target == host })
-		if winners, _ = c.OverridesByHost(slots); cmp.Or(winners[host].GetValue(), slots.Value) != to {
-			slots.Overrides = append(slots.Overrides, &pb.Override{Target: host, Value: to})
-		}
-		changes = append(changes, &pb.Change{Old: queue, New: edited})
-	}
-	return changes
-}
-
-// SharedQueue makes a queue that uses whatever is free of every host's processors, and @allhosts if the site lacks it.
-func SharedQueue(c Objects, name string) (changes []*pb.Change) {
-	if c[allHosts] == nil {
-		changes = append(changes, &pb.Change{New: Template(allHosts, HostList, JoinItems(c.ExecHosts()))})
-	}
-	usual := slices.DeleteFunc([]string{"mpi", "smp"}, func(name string) bool { return c[Key{pb.Kind_KIND_PARALLEL_ENVIRONMENT, name}] == nil })
-	queue := plainQueue(name, JoinItems(usual))
-	Set(queue, Slots, Processors)
-	// Where scratch folders go is a fact about the hosts, so it follows a queue like it.
-	for _, other := range c.All(pb.Kind_KIND_QUEUE) {
-		if tmpdir := Find(other, "tmpdir"); tmpdir != nil && (KeyOf(other) == allQueue || Find(other, Slots).GetValue() == Processors) {
-			queue.Settings[slices.Index(queue.Settings, Find(queue, "tmpdir"))] = tmpdir
-			break
+		if _, found := slices.BinarySearch(hosts, host); found {
+			return true
 		}
 	}
-	return append(changes, &pb.Change{New: queue})
-}
-
-func plainQueue(name, environments string) *pb.Object {
-	return Template(Key{pb.Kind_KIND_QUEUE, name}, HostList, allHosts.Name, "load_thresholds", None, "pe_list", environments, "shell_start_mode", "unix_behavior")
-}
-
-// IsInitialQueue reports whether a queue is a new cluster's all.q, whatever slots and scratch folders its hosts have brought.
-func IsInitialQueue(queue *pb.Object) bool {
-	return KeyOf(queue) == allQueue && !slices.ContainsFunc(plainQueue(queue.Name, "mpi smp").Settings, func(setting *pb.Setting) bool {
-		return setting.Name != Slots && setting.Name != "tmpdir" && !proto.Equal(setting, Find(queue, setting.Name))
-	})
-}
-
-// ExecHosts names the execution hosts, in order.
-func (c Objects) ExecHosts() (names []string) {
-	for _, host := range c.All(pb.Kind_KIND_EXEC_HOST) {
-		if host.Name != Global {
-			names = append(names, host.Name)
-		}
-	}
-	return names
+	return false
 }

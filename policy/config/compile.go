@@ -8,116 +8,116 @@ import (
 	"strings"
 
 	"gridiron/policy/calendar"
-	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
+// compiler builds a Cluster from objects.
 type compiler struct {
-	// before is what config is a revision of, if anything.
+	// before has the objects as they were before the change that is being validated, if there is one.
 	objects, before Objects
 	cluster         *Cluster
 	warnings        []string
 	// owner is the object that is being read.
 	owner     Key
-	calendars map[string]Calendar
-	// suspends gives the subordinates of each queue so far.
+	calendars map[string]*calendar.Calendar
+	// suspends gives the subordinates of each queue that has been read.
 	suspends map[string][]string
 }
 
 // Compile checks a configuration and gives its meaning. A missing attribute has its default.
-func Compile(config Objects) (*Cluster, error) {
-	site, _, err := compile(config, nil)
-	return site, err
+func Compile(objects Objects) (*Cluster, error) {
+	cluster, _, err := compile(objects, nil)
+	return cluster, err
 }
 
-// UpdateInPlace makes sound changes in place, in a Site and its Config, if they concern only users and
-// submit hosts, and reports whether it has. Those come by the thousand, and nothing is derived from them.
-func UpdateInPlace(s *Cluster, config Objects, changes []*pb.Change) bool {
-	if s == nil || slices.ContainsFunc(changes, func(change *pb.Change) bool {
+// UpdateInPlace applies validated changes to a Cluster and its objects if they concern only users and submit hosts,
+// and reports whether it did. Those come by the thousand, and nothing else is compiled from them.
+func UpdateInPlace(cluster *Cluster, objects Objects, changes []*pb.Change) bool {
+	if cluster == nil || slices.ContainsFunc(changes, func(change *pb.Change) bool {
 		kind := cmp.Or(change.Old, change.New).GetKind()
 		return kind != pb.Kind_KIND_USER && kind != pb.Kind_KIND_SUBMIT_HOST
 	}) {
 		return false
 	}
-	config.Apply(changes)
+	objects.Apply(changes)
 	for _, change := range changes {
 		switch key := KeyOf(cmp.Or(change.Old, change.New)); {
-		case key.Kind == pb.Kind_KIND_USER && config[key] != nil:
-			_ = (&compiler{objects: config, cluster: s}).user(config[key]) // it is sound
+		case key.Kind == pb.Kind_KIND_USER && objects[key] != nil:
+			_ = intoMap(&compiler{objects: objects, cluster: cluster}, cluster.Users, userAttributes)(objects[key]) // Validate has passed it
 		case key.Kind == pb.Kind_KIND_USER:
-			delete(s.Users, key.Name)
-		case config[key] != nil:
-			s.SubmitHosts[key.Name] = true
+			delete(cluster.Users, key.Name)
+		case objects[key] != nil:
+			cluster.SubmitHosts[key.Name] = true
 		default:
-			delete(s.SubmitHosts, key.Name)
+			delete(cluster.SubmitHosts, key.Name)
 		}
 	}
 	return true
 }
 
-func compile(config, before Objects) (*Cluster, []string, error) {
+func compile(objects, before Objects) (*Cluster, []string, error) {
 	whole := builtins().With(nil)
-	maps.Copy(whole, config)
-	s := &Cluster{
+	maps.Copy(whole, objects)
+	cluster := &Cluster{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
 		Queues:   map[string]*ClusterQueue{},
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
-	c := &compiler{objects: whole, before: before, cluster: s, calendars: map[string]Calendar{}, suspends: map[string][]string{}}
+	c := &compiler{objects: whole, before: before, cluster: cluster, calendars: map[string]*calendar.Calendar{}, suspends: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
 	for _, step := range []struct {
 		kind pb.Kind
 		add  func(*pb.Object) error
 	}{
 		{pb.Kind_KIND_RESOURCE, c.resource},
-		{pb.Kind_KIND_USER_SET, c.userSet},
-		{pb.Kind_KIND_PROJECT, c.project},
-		{pb.Kind_KIND_USER, c.user},
-		{pb.Kind_KIND_SCHEDULER, func(object *pb.Object) error { return c.read(object, schedulerAttributes(&s.Scheduler)) }},
+		{pb.Kind_KIND_USER_SET, intoMap(c, cluster.UserSets, userSetAttributes)},
+		{pb.Kind_KIND_PROJECT, intoMap(c, cluster.Projects, projectAttributes)},
+		{pb.Kind_KIND_USER, intoMap(c, cluster.Users, userAttributes)},
+		{pb.Kind_KIND_SCHEDULER, func(object *pb.Object) error { return c.read(object, schedulerAttributes(cluster)) }},
 		{pb.Kind_KIND_EXEC_HOST, c.host},
-		{pb.Kind_KIND_NODE, c.node},
+		{pb.Kind_KIND_NODE, c.requireHost},
 		{pb.Kind_KIND_SETTINGS, c.settings},
-		{pb.Kind_KIND_SERVER, func(object *pb.Object) error { return c.read(object, serverAttributes(&s.Server)) }},
-		{pb.Kind_KIND_ADMISSION, c.admission},
+		{pb.Kind_KIND_SERVER, func(object *pb.Object) error { return c.read(object, serverAttributes(&cluster.Server)) }},
 		{pb.Kind_KIND_HOST_GROUP, c.hostGroup},
 		{pb.Kind_KIND_PARALLEL_ENVIRONMENT, c.environment},
 		{pb.Kind_KIND_CALENDAR, c.calendar},
-		{pb.Kind_KIND_CHECKPOINT, c.checkpoint},
+		{pb.Kind_KIND_CHECKPOINT, intoMap(c, cluster.Checkpoints, checkpointAttributes)},
 		{pb.Kind_KIND_QUEUE, c.queue},
+		{pb.Kind_KIND_ADMISSION, c.queue},
 		{pb.Kind_KIND_QUOTA_SET, c.quotaSet},
 		{pb.Kind_KIND_SHARE_TREE, c.shareTree},
-		{pb.Kind_KIND_MANAGER, mark(s.Managers)},
-		{pb.Kind_KIND_OPERATOR, mark(s.Operators)},
-		{pb.Kind_KIND_ADMIN_HOST, mark(s.AdminHosts)},
-		{pb.Kind_KIND_SUBMIT_HOST, mark(s.SubmitHosts)},
+		{pb.Kind_KIND_MANAGER, mark(cluster.Managers)},
+		{pb.Kind_KIND_OPERATOR, mark(cluster.Operators)},
+		{pb.Kind_KIND_ADMIN_HOST, mark(cluster.AdminHosts)},
+		{pb.Kind_KIND_SUBMIT_HOST, mark(cluster.SubmitHosts)},
 	} {
-		objects := whole.All(step.kind)
+		ofKind := whole.All(step.kind)
 		if step.kind == pb.Kind_KIND_SETTINGS {
-			// Hosts' own are laid over the global ones, so those come first.
-			global := slices.Index(objects, whole[Key{step.kind, Global}])
-			objects[0], objects[global] = objects[global], objects[0]
+			// Each host's settings are laid over the global ones, so those come first.
+			global := slices.Index(ofKind, whole[Key{step.kind, Global}])
+			ofKind[0], ofKind[global] = ofKind[global], ofKind[0]
 		}
-		for _, object := range objects {
+		for _, object := range ofKind {
 			if err := step.add(object); err != nil {
 				return nil, nil, err
 			}
 		}
 	}
-	slices.SortFunc(s.Instances, func(a, b *Instance) int {
+	slices.SortFunc(cluster.Instances, func(a, b *Instance) int {
 		return cmp.Or(cmp.Compare(a.SeqNo, b.SeqNo), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
 	})
-	for _, name := range slices.Sorted(maps.Keys(s.Resources)) {
-		if d := s.Resources[name]; d.Name == name && (d.Consumption != resource.NotConsumed || d.Requestable == resource.Forced) {
-			s.ImplicitResources = append(s.ImplicitResources, d)
+	for _, name := range slices.Sorted(maps.Keys(cluster.Resources)) {
+		if d := cluster.Resources[name]; d.Name == name && (d.Consumption != resource.NotConsumed || d.Requestable == resource.Forced) {
+			cluster.ImplicitResources = append(cluster.ImplicitResources, d)
 		}
 	}
-	for _, instance := range s.Instances {
-		host := s.Hosts[instance.Host]
+	for _, instance := range cluster.Instances {
+		host := cluster.Hosts[instance.Host]
 		host.Instances = append(host.Instances, instance)
 	}
-	return s, c.warnings, nil
+	return cluster, c.warnings, nil
 }
 
 func (c *compiler) warn(format string, args ...any) {
@@ -133,7 +133,7 @@ func (c *compiler) read(object *pb.Object, table []Attribute) error {
 		if setting == nil && c.owner.IsHostSettings() {
 			continue
 		}
-		// The object's own value comes last, so that it is the one that stays.
+		// The object's own value comes last, so that it replaces what the overrides have stored.
 		var texts []string
 		for _, override := range setting.GetOverrides() {
 			if err := c.require(hostKey(override.Target)); err != nil {
@@ -152,11 +152,8 @@ func (c *compiler) read(object *pb.Object, table []Attribute) error {
 }
 
 func (c *compiler) store(attribute *Attribute, text string) error {
-	if attribute.Support != Honoured && strings.EqualFold(text, attribute.Default) {
-		return nil
-	}
 	switch {
-	case attribute.Support == Refused && IsNone(text):
+	case attribute.Support != Honoured && strings.EqualFold(text, attribute.Default), attribute.Support == Refused && IsNone(text):
 		return nil
 	case attribute.Support == Refused:
 		return unsupportedf("%q here; only %s is accepted", text, attribute.Default)
@@ -177,6 +174,14 @@ func (c *compiler) store(attribute *Attribute, text string) error {
 	return attribute.set(c, text)
 }
 
+// inContext puts what an error is about before its text. It passes nil on.
+func inContext(subject any, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", subject, err)
+}
+
 // danglingError says that one object names another that is not there.
 type danglingError struct{ from, to Key }
 
@@ -194,7 +199,7 @@ func (c *compiler) require(to Key) error {
 	return nil
 }
 
-// requireOrWarn is a reference that may come before its object, but not outlive it.
+// requireOrWarn checks a reference that may be made before its object exists, but that keeps the object from being removed.
 func (c *compiler) requireOrWarn(to Key) error {
 	err := c.require(to)
 	if err != nil && c.before[to] == nil {
@@ -208,6 +213,7 @@ func (c *compiler) definition(name string) (*resource.Definition, error) {
 	return c.cluster.Resources[name], c.require(Key{pb.Kind_KIND_RESOURCE, name})
 }
 
+// mark compiles the kinds that are only names.
 func mark(names map[string]bool) func(*pb.Object) error {
 	return func(object *pb.Object) error {
 		names[object.Name] = true
@@ -215,74 +221,10 @@ func mark(names map[string]bool) func(*pb.Object) error {
 	}
 }
 
-func (c *compiler) userSet(object *pb.Object) error {
-	set := &UserSet{Name: object.Name}
-	c.cluster.UserSets[set.Name] = set
-	return c.read(object, userSetAttributes(set))
-}
-
-func (c *compiler) project(object *pb.Object) error {
-	project := &Project{Name: object.Name}
-	c.cluster.Projects[project.Name] = project
-	return c.read(object, projectAttributes(project))
-}
-
-func (c *compiler) user(object *pb.Object) error {
-	user := &User{Name: object.Name}
-	c.cluster.Users[user.Name] = user
-	return c.read(object, userAttributes(user))
-}
-
-func (c *compiler) environment(object *pb.Object) error {
-	environment := &ParallelEnvironment{Name: object.Name}
-	c.cluster.Environments = append(c.cluster.Environments, environment)
-	return c.read(object, environmentAttributes(environment))
-}
-
-func (c *compiler) calendar(object *pb.Object) error {
-	var draft calendarDraft
-	err := c.read(object, calendarAttributes(&draft))
-	c.calendars[object.Name] = calendar.New(draft.year, draft.week)
-	return err
-}
-
-func (c *compiler) checkpoint(object *pb.Object) error {
-	checkpoint := &Checkpoint{Name: object.Name}
-	c.cluster.Checkpoints[checkpoint.Name] = checkpoint
-	return c.read(object, checkpointAttributes(checkpoint))
-}
-
-func (c *compiler) host(object *pb.Object) error {
-	host := &Host{Name: object.Name, Settings: &c.cluster.Settings}
-	if host.Name == Global {
-		c.cluster.GlobalHost = host
-	} else {
-		c.cluster.Hosts[host.Name] = host
+// intoMap compiles the kinds that need only their table, and keeps each object under its name.
+func intoMap[T any](c *compiler, byName map[string]*T, table func(*T) []Attribute) func(*pb.Object) error {
+	return func(object *pb.Object) error {
+		byName[object.Name] = new(T)
+		return c.read(object, table(byName[object.Name]))
 	}
-	if err := c.read(object, hostAttributes(host)); err != nil || host.Name == Global {
-		return err
-	}
-	host.Values[reslist.ExclusiveUse] = resource.Count(1)
-	return nil
-}
-
-func (c *compiler) settings(object *pb.Object) error {
-	if object.Name == Global {
-		return c.read(object, settingsAttributes(&c.cluster.Settings))
-	}
-	own := c.cluster.Settings
-	if host := c.cluster.Hosts[object.Name]; host != nil {
-		host.Settings = &own
-	}
-	return c.read(object, settingsAttributes(&own))
-}
-
-func (c *compiler) hostGroup(object *pb.Object) error {
-	reached := c.objects.descendants(Members(object))
-	if slices.Contains(reached, object.Name) {
-		return fmt.Errorf("%s would hold itself, in a cycle of groups", KeyOf(object))
-	}
-	slices.Sort(reached)
-	c.cluster.HostGroups[object.Name] = slices.DeleteFunc(reached, IsGroup)
-	return c.read(object, groupAttributes())
 }

@@ -21,7 +21,7 @@ type cluster struct {
 	warnings []string
 }
 
-// newCluster has admitted the hosts, with four slots each.
+// newCluster has the hosts, with four slots each.
 func newCluster(t testing.TB, hosts ...string) *cluster {
 	c := &cluster{TB: t}
 	c.must(Initial("head.example.org", "carol")...)
@@ -33,11 +33,11 @@ func newCluster(t testing.TB, hosts ...string) *cluster {
 
 func (c *cluster) must(changes ...*pb.Change) {
 	c.Helper()
-	normalised, site, warnings, err := Validate(c.Objects, changes)
+	normalised, compiled, warnings, err := Validate(c.Objects, changes)
 	if err != nil {
 		c.Fatal(err)
 	}
-	c.Objects, c.compiled, c.warnings = c.With(normalised), site, warnings
+	c.Objects, c.compiled, c.warnings = c.With(normalised), compiled, warnings
 }
 
 // set adds or modifies an object. A line is "NAME VALUE", or "NAME@TARGET VALUE" for an override.
@@ -106,7 +106,7 @@ var (
 
 func resourceKey(name string) Key { return Key{pb.Kind_KIND_RESOURCE, name} }
 
-func TestQueueAttributesLand(t *testing.T) {
+func TestQueueAttributesAreCompiled(t *testing.T) {
 	c := newCluster(t, "n1")
 	c.must(c.set(Key{pb.Kind_KIND_USER_SET, "team"}, "entries alice @lab"), c.set(Key{pb.Kind_KIND_PROJECT, "genome"}),
 		c.set(allQueue, "seq_no 7", "load_thresholds nla=2", "priority -5", "qtype interactive", "rerun true", "tmpdir /scratch",
@@ -118,7 +118,7 @@ func TestQueueAttributesLand(t *testing.T) {
 	}
 	want := Instance{
 		InstanceName: InstanceName{"all.q", "n1"}, ClusterQueue: c.compiled.Queues["all.q"], SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
-		Access: Access{Denied: []*UserSet{{Name: "team", Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
+		Access: Access{Denied: []*UserSet{{Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
 		Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, LoadThresholds: got.LoadThresholds, StartsDisabled: true, Rerun: true,
 		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,
 		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
@@ -143,7 +143,7 @@ func TestHostBeatsGroupAndFirstGroupBeatsSecond(t *testing.T) {
 	}
 }
 
-func TestHostSettingsLieOverGlobalOnes(t *testing.T) {
+func TestHostSettingsOverrideGlobalOnes(t *testing.T) {
 	c := newCluster(t, "a1", "n2")
 	c.must(c.set(globalSettings, "epilog /bin/after", "execd_params VMEM_RLIMIT=true,H_MEMORYLOCKED=infinity"),
 		c.set(Key{pb.Kind_KIND_SETTINGS, "a1"}, "execd_params S_DESCRIPTORS=2K"))
@@ -227,7 +227,7 @@ func TestRemovedHostLeavesNoName(t *testing.T) {
 	}
 }
 
-func TestAdmitRespectsWhatTheSiteChanged(t *testing.T) {
+func TestAddHostRespectsWhatTheAdministratorChanged(t *testing.T) {
 	for name, test := range map[string]struct {
 		prepare func(c *cluster)
 		slots   string
@@ -250,7 +250,7 @@ func TestAdmitRespectsWhatTheSiteChanged(t *testing.T) {
 	}
 }
 
-func BenchmarkAdmitAmongTenThousandHosts(b *testing.B) {
+func BenchmarkAddHostAmongTenThousandHosts(b *testing.B) {
 	c := newCluster(b)
 	var changes []*pb.Change
 	var hosts, overrides []string

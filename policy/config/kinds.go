@@ -22,25 +22,25 @@ type kind struct {
 
 var kinds map[pb.Kind]kind
 
-// The tables lead back to kinds, so a plain initialiser would be a cycle.
+// The tables refer back to kinds, so a plain initialiser would be a cycle.
 func init() {
 	kinds = map[pb.Kind]kind{
-		pb.Kind_KIND_QUEUE:                {noun: "queue", attributes: unbound(queueAttributes)},
+		pb.Kind_KIND_QUEUE:                {noun: "queue", attributes: unbound(qconfQueueAttributes)},
 		pb.Kind_KIND_PARALLEL_ENVIRONMENT: {noun: "parallel environment", attributes: unbound(environmentAttributes)},
 		pb.Kind_KIND_HOST_GROUP:           {noun: "host group", attributes: groupAttributes},
-		pb.Kind_KIND_EXEC_HOST:            {noun: "host", attributes: unbound(hostAttributes), host: true},
+		pb.Kind_KIND_EXEC_HOST:            {noun: "host", attributes: unbound(qconfHostAttributes), host: true},
 		pb.Kind_KIND_RESOURCE:             {noun: "complex attribute", attributes: unbound(resourceAttributes)},
 		pb.Kind_KIND_USER_SET:             {noun: "access list", attributes: unbound(userSetAttributes)},
 		pb.Kind_KIND_PROJECT:              {noun: "project", attributes: unbound(projectAttributes)},
 		pb.Kind_KIND_USER:                 {noun: "user", attributes: unbound(userAttributes), person: true},
-		pb.Kind_KIND_SETTINGS:             {noun: "configuration", attributes: unbound(settingsAttributes), host: true},
+		pb.Kind_KIND_SETTINGS:             {noun: "configuration", attributes: func() []Attribute { return settingsAttributes(new(Settings), new(Server)) }, host: true},
 		pb.Kind_KIND_SCHEDULER:            {noun: "scheduler configuration", attributes: unbound(schedulerAttributes)},
 		pb.Kind_KIND_CALENDAR:             {noun: "calendar", attributes: unbound(calendarAttributes)},
 		pb.Kind_KIND_CHECKPOINT:           {noun: "checkpoint environment", attributes: unbound(checkpointAttributes)},
 		pb.Kind_KIND_QUOTA_SET:            {noun: "resource quota set", attributes: unbound(quotaAttributes)},
 		pb.Kind_KIND_SHARE_TREE:           {noun: "share tree", attributes: unbound(treeAttributes)},
-		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(admissionAttributes), sparse: true},
-		pb.Kind_KIND_NODE:                 {noun: "node", attributes: unbound(nodeAttributes), host: true, sparse: true},
+		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(qmgrQueueAttributes), sparse: true},
+		pb.Kind_KIND_NODE:                 {noun: "node", attributes: unbound(qmgrHostAttributes), host: true, sparse: true},
 		pb.Kind_KIND_SERVER:               {noun: "server configuration", attributes: unbound(serverAttributes), sparse: true},
 		pb.Kind_KIND_MANAGER:              {noun: "manager", person: true},
 		pb.Kind_KIND_OPERATOR:             {noun: "operator", person: true},
@@ -49,12 +49,12 @@ func init() {
 	}
 }
 
-// unbound gives a table for those who only read it.
+// unbound adapts a table for callers that only read its names, defaults and syntax.
 func unbound[T any](table func(*T) []Attribute) func() []Attribute {
 	return func() []Attribute { return table(new(T)) }
 }
 
-// Attributes gives the table of a kind, in the order of printing.
+// Attributes gives the table of a kind, in the order of printing. Kinds that are only names have none.
 func Attributes(of pb.Kind) []Attribute {
 	if table := kinds[of].attributes; table != nil {
 		return table()
@@ -72,7 +72,7 @@ func Lookup(table []Attribute, name string) (*Attribute, error) {
 	return nil, fmt.Errorf("unknown attribute name %q", name)
 }
 
-// IsHostSettings reports whether the object holds only what differs from the global one.
+// IsHostSettings reports whether the object is one host's configuration, which holds only what differs from the global one.
 func (k Key) IsHostSettings() bool { return k.Kind == pb.Kind_KIND_SETTINGS && k.Name != Global }
 
 // NamesHost reports whether objects of the key's kind are named after hosts.
@@ -102,7 +102,7 @@ var (
 	objectName = pattern.LazyRegexp(`^[\pL\pN_][\pL\pN_.+-]*$`)
 )
 
-// CheckName keeps out the names that a list, a pattern or a file could not hold.
+// CheckName refuses the names that a list, a pattern or a file could not hold.
 func (k Key) CheckName() error {
 	kind, known := kinds[k.Kind]
 	valid, rule := objectName().MatchString(k.Name), "use letters, digits and _ . + -"

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,7 +13,7 @@ import (
 )
 
 // normalise gives an object as it is stored: every attribute that its kind keeps, in the table's order.
-func (r *transaction) normalise(object *pb.Object) (*pb.Object, error) {
+func (t *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 	key, table := KeyOf(object), Attributes(object.Kind)
 	for _, setting := range object.Settings {
 		attribute, err := Lookup(table, setting.GetName())
@@ -33,10 +34,7 @@ func (r *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 		if setting == nil && (key.IsHostSettings() || kinds[key.Kind].sparse) {
 			continue
 		}
-		if setting == nil {
-			setting = &pb.Setting{Value: attribute.Default}
-		}
-		setting, err := r.normaliseSetting(key.Kind, attribute, setting)
+		setting, err := t.normaliseSetting(key.Kind, attribute, cmp.Or(setting, &pb.Setting{Value: attribute.Default}))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", attribute.Name, err)
 		}
@@ -45,15 +43,15 @@ func (r *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 	return normal, nil
 }
 
-func (r *transaction) normaliseSetting(kind pb.Kind, attribute *Attribute, setting *pb.Setting) (*pb.Setting, error) {
-	value, err := r.normaliseValue(kind, attribute, setting.Value)
+func (t *transaction) normaliseSetting(kind pb.Kind, attribute *Attribute, setting *pb.Setting) (*pb.Setting, error) {
+	value, err := t.normaliseValue(kind, attribute, setting.Value)
 	if err != nil {
 		return nil, err
 	}
 	normal := &pb.Setting{Name: attribute.Name, Value: value}
 	targets := map[string]bool{}
 	for _, override := range setting.Overrides {
-		target, err := r.resolveExecHost(override.GetTarget())
+		target, err := t.resolveExecHost(override.GetTarget())
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +59,8 @@ func (r *transaction) normaliseSetting(kind pb.Kind, attribute *Attribute, setti
 			return nil, fmt.Errorf("%s is given two values", target)
 		}
 		targets[target] = true
-		if value, err = r.normaliseValue(kind, attribute, override.Value); err != nil {
+		value, err := t.normaliseValue(kind, attribute, override.Value)
+		if err != nil {
 			return nil, err
 		}
 		normal.Overrides = append(normal.Overrides, &pb.Override{Target: target, Value: value})
@@ -70,30 +69,29 @@ func (r *transaction) normaliseSetting(kind pb.Kind, attribute *Attribute, setti
 }
 
 // normaliseValue evens out blanks, separators, keywords and names. Numbers and times keep their spelling.
-func (r *transaction) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
+func (t *transaction) normaliseValue(kind pb.Kind, attribute *Attribute, text string) (string, error) {
 	if attribute.Verbatim {
 		return text, checkPrintable(typography.Replace(text))
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
 	if attribute.normalise != nil && !IsNone(text) {
-		return r.tidyLines(attribute, text)
+		return t.normaliseLines(attribute, text)
 	}
 	if err := checkText(kind, text); err != nil {
 		return "", err
 	}
-	if text == None { // both spellings are usual where the default is "none"
+	switch {
+	case text == None: // both spellings are usual where the default is "none"
 		return text, nil
-	}
-	if IsNone(text) {
+	case IsNone(text):
 		return attribute.join(nil), nil
-	}
-	if attribute.Separator == "" {
+	case attribute.Separator == "":
 		return attribute.Canonical(text), nil
 	}
 	var items []string
 	byName := map[string]string{}
 	for _, item := range Items(text) {
-		item, err := r.normaliseItem(attribute, item)
+		item, err := t.normaliseItem(attribute, item)
 		if err != nil {
 			return "", err
 		}
@@ -108,32 +106,30 @@ func (r *transaction) normaliseValue(kind pb.Kind, attribute *Attribute, text st
 	return attribute.join(items), nil
 }
 
-// Check tries a value for an attribute of a kind whose values name no other object. What Gridiron lacks is errors.ErrUnsupported.
+// Check validates a value for an attribute of a kind whose values name no other object. A feature that Gridiron lacks gives errors.ErrUnsupported.
 func Check(kind pb.Kind, attribute *Attribute, text string) error {
-	text, err := new(transaction).normaliseValue(kind, attribute, text)
+	text, err := begin(nil, nil).normaliseValue(kind, attribute, text)
 	if err != nil {
 		return err
 	}
 	return new(compiler).store(attribute, text)
 }
 
-func (r *transaction) tidyLines(attribute *Attribute, text string) (tidied string, err error) {
+func (t *transaction) normaliseLines(attribute *Attribute, text string) (normalised string, err error) {
 	lines := []string{text}
 	if attribute.Repeated {
 		lines = Lines(text)
 	}
 	for i, line := range lines {
-		if err = checkPrintable(line); err == nil {
-			lines[i], err = attribute.normalise(r, line)
-		}
-		if err != nil {
+		lines[i], err = attribute.normalise(t, line)
+		if err := cmp.Or(checkPrintable(line), err); err != nil {
 			return "", err
 		}
 	}
 	return strings.Join(lines, "\n"), nil
 }
 
-// typography takes out what prose may hold though it does not print by itself: fixed spaces, and the joiners of scripts and emoji.
+// typography removes characters that are fine in prose although they do not print: fixed spaces, and the joiners of scripts and emoji.
 var typography = strings.NewReplacer("\u00a0", "", "\u202f", "", "\u3000", "", "\u200c", "", "\u200d", "")
 
 func checkPrintable(text string) error {
@@ -146,7 +142,7 @@ func checkPrintable(text string) error {
 // A backslash may stand before a blank only within a name.
 var commentOrFold = pattern.LazyRegexp(`(^|[ ,])(#|\\ )|\\( ?,|$)`)
 
-// checkText refuses what a file could not give back.
+// checkText refuses a value that would not read back the same from a file that qconf has printed.
 func checkText(kind pb.Kind, text string) error {
 	switch {
 	case text == "":
@@ -159,42 +155,28 @@ func checkText(kind pb.Kind, text string) error {
 	return checkPrintable(text)
 }
 
-func (r *transaction) normaliseItem(attribute *Attribute, item string) (string, error) {
+func (t *transaction) normaliseItem(attribute *Attribute, item string) (string, error) {
 	switch {
 	case IsNone(item):
 		return "", errors.New("NONE cannot stand beside other items")
 	case attribute.Refers == pb.Kind_KIND_EXEC_HOST:
-		return r.resolveExecHost(item)
+		return t.resolveExecHost(item)
 	case attribute.Refers == pb.Kind_KIND_RESOURCE:
 		name := attribute.ItemName(item)
-		return r.resourceName(name) + item[len(name):], nil
+		return t.shortcuts().Resolve(name) + item[len(name):], nil
 	}
 	return attribute.Canonical(item), nil
 }
 
-func (r *transaction) resourceName(name string) string {
-	if r.shortcuts == nil {
-		r.shortcuts = r.after.Shortcuts()
-	}
-	return r.shortcuts.Resolve(name)
-}
-
-func (r *transaction) resolve(host string) (string, error) {
-	if r.hostNames == nil {
-		r.hostNames = r.after.HostNames()
-	}
-	return r.hostNames.Resolve(host)
-}
-
 // resolveExecHost resolves a host, which becomes an execution host if it is not one. A group stays as it is.
-func (r *transaction) resolveExecHost(name string) (string, error) {
-	if key := hostKey(name); IsGroup(name) || r.after[key] != nil || r.before[key] != nil {
+func (t *transaction) resolveExecHost(name string) (string, error) {
+	if key := hostKey(name); IsGroup(name) || t.after[key] != nil || t.before[key] != nil {
 		return name, nil
 	}
-	host, err := r.resolve(name)
-	if key := hostKey(host); err == nil && r.after[key] == nil && r.before[key] == nil {
-		r.after[key] = Template(key)
-		r.touched = append(r.touched, key)
+	host, err := t.hostNames().Resolve(name)
+	if key := hostKey(host); err == nil && t.after[key] == nil && t.before[key] == nil {
+		t.after[key] = Template(key)
+		t.touched = append(t.touched, key)
 	}
 	return host, err
 }

@@ -1,127 +1,200 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
 
-	"gridiron/policy/calendar"
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/proto/pb"
 )
 
-const (
-	helpAllowed        = "Access lists whose users alone are admitted."
-	helpBarred         = "Access lists whose users are kept out."
-	helpProjects       = "Projects whose jobs alone are admitted."
-	helpBarredProjects = "Projects whose jobs are kept out."
-	helpShare          = "Its functional share."
-	helpTickets        = "Its override tickets."
-)
-
-func groupAttributes() []Attribute {
-	return []Attribute{{HostList, None, hosts(), "The hosts and @groups in the group."}}
+// Key identifies an object.
+type Key struct {
+	Kind pb.Kind
+	Name string
 }
 
-func hostAttributes(h *Host) []Attribute {
-	return []Attribute{
-		{"load_scaling", None, unsupported().separatedBy(","), "Factors for the load values that it reports."},
-		{complexValues, None, values(&h.Values), "The resources that its queues share."},
-		{"user_lists", None, userSets(&h.Access.Allowed), helpAllowed},
-		{"xuser_lists", None, userSets(&h.Access.Denied), helpBarred},
-		{"projects", None, projects(&h.Access.Projects), helpProjects},
-		{"xprojects", None, projects(&h.Access.DeniedProjects), helpBarredProjects},
-		{"usage_scaling", None, pairs(",").ignored(), "Factors for the usage of its jobs."},
-		{"report_variables", None, list(nil).separatedBy(",").ignored(), "The values that go to the reporting file."},
+// KeyOf gives an object's key.
+func KeyOf(object *pb.Object) Key { return Key{object.GetKind(), object.GetName()} }
+
+func (k Key) String() string {
+	if k == Tree {
+		return kinds[k.Kind].noun
 	}
+	return fmt.Sprintf("%s %q", kinds[k.Kind].noun, k.Name)
 }
 
-func environmentAttributes(e *ParallelEnvironment) []Attribute {
-	return []Attribute{
-		{Slots, "0", count(&e.Slots), "How many slots all of its jobs may hold together."},
-		{"user_lists", None, userSets(&e.Access.Allowed), helpAllowed},
-		{"xuser_lists", None, userSets(&e.Access.Denied), helpBarred},
-		{"start_proc_args", None, hook(&e.Start), "Runs on the first host before the script."},
-		{"stop_proc_args", None, hook(&e.Stop), "Runs on the first host after the script."},
-		{"allocation_rule", "$pe_slots", scalar(&e.Rule, parseRule), "$pe_slots (one host), $fill_up, $round_robin, or the slots on each host."},
-		{"control_slaves", "FALSE", boolean(&e.ControlSlaves), "Whether jobs may start processes on their hosts with qrsh -inherit."},
-		{"job_is_first_task", "TRUE", boolean(&e.JobIsFirstTask), "Whether the script takes one of the slots."},
-		{"urgency_slots", "min", word(nil).ignored(), "The slots that a range counts as for urgency."},
-		{"accounting_summary", "FALSE", boolean(&e.AccountingSummary), "Whether a job has one accounting record, rather than one for each launch."},
-		{"qsort_args", None, unsupported(), "A library that orders the queues."},
+// Objects is the configuration as it was written. Its objects are never mutated.
+type Objects map[Key]*pb.Object
+
+// With gives a copy in which the changes are made. It does not check that their old objects match.
+func (c Objects) With(changes []*pb.Change) Objects {
+	next := make(Objects, len(c)+len(changes))
+	maps.Copy(next, c)
+	next.Apply(changes)
+	return next
+}
+
+// Apply makes the changes in place.
+func (c Objects) Apply(changes []*pb.Change) {
+	for _, change := range changes {
+		if change.GetOld() != nil {
+			delete(c, KeyOf(change.Old))
+		}
+		if change.GetNew() != nil {
+			c[KeyOf(change.New)] = change.New
+		}
 	}
 }
 
-func parseRule(text string) (AllocationRule, error) {
-	if kind := indexFold([]string{FillUp: "$fill_up", RoundRobin: "$round_robin", OneHost: "$pe_slots"}, text); kind >= 0 {
-		return AllocationRule{Kind: AllocationKind(kind)}, nil
+// ChangesTo gives the changes that turn these objects into next: removals first, each part in the order of the keys.
+func (c Objects) ChangesTo(next Objects) (changes []*pb.Change) {
+	for _, key := range c.sortedKeys() {
+		if next[key] == nil {
+			changes = append(changes, &pb.Change{Old: c[key]})
+		}
 	}
-	perHost, err := strconv.ParseUint(text, 10, 31)
-	if err != nil || perHost == 0 {
-		return AllocationRule{}, fmt.Errorf("%q is not $pe_slots, $fill_up, $round_robin or a number above 0", text)
+	for _, key := range next.sortedKeys() {
+		if !proto.Equal(c[key], next[key]) {
+			changes = append(changes, &pb.Change{Old: c[key], New: next[key]})
+		}
 	}
-	return AllocationRule{FixedPerHost, int(perHost)}, nil
+	return changes
 }
 
-// Entries is the attribute in which a user set names its users.
-const Entries = "entries"
-
-func userSetAttributes(s *UserSet) []Attribute {
-	return []Attribute{
-		{"type", "ACL", flags([]string{"ACL", "DEPT"}, new(bool), &s.Department), "With DEPT, it is also its users' department."},
-		{"fshare", "0", shares(&s.FunctionalShares), helpShare},
-		{"oticket", "0", shares(&s.OverrideTickets), helpTickets},
-		{Entries, None, list(&s.Entries).separatedBy(","), "Users, and Unix groups as @GROUP."},
-	}
+func (c Objects) sortedKeys() []Key {
+	return slices.SortedFunc(maps.Keys(c), func(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
 }
 
-func projectAttributes(p *Project) []Attribute {
-	return []Attribute{
-		{"oticket", "0", shares(&p.OverrideTickets), helpTickets},
-		{"fshare", "0", shares(&p.FunctionalShares), helpShare},
-		{"acl", None, userSets(&p.Access.Allowed), helpAllowed},
-		{"xacl", None, userSets(&p.Access.Denied), helpBarred},
+// All gives the objects of a kind, ordered by position and then by name.
+func (c Objects) All(kind pb.Kind) []*pb.Object {
+	var objects []*pb.Object
+	for key, object := range c {
+		if key.Kind == kind {
+			objects = append(objects, object)
+		}
 	}
+	slices.SortFunc(objects, func(a, b *pb.Object) int {
+		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+	})
+	return objects
 }
 
-func userAttributes(u *User) []Attribute {
-	return []Attribute{
-		{"oticket", "0", shares(&u.OverrideTickets), helpTickets},
-		{"fshare", "0", shares(&u.FunctionalShares), helpShare},
-		{deleteTime, "0", integer[int](nil, 0, 1<<53), "When the object expires, in seconds since 1970; 0 for never."},
-		{"default_project", None, word(&u.DefaultProject).referringTo(pb.Kind_KIND_PROJECT), "The project of the user's jobs that name none."},
-	}
-}
-
-// calendarDraft is a Calendar while its attributes are read.
-type calendarDraft struct{ year, week []calendar.Entry }
-
-func calendarAttributes(c *calendarDraft) []Attribute {
-	return []Attribute{
-		{"year", None, scalar(&c.year, calendar.ParseYear), "Entries for dates. On a day that one names, the week does not count."},
-		{"week", None, scalar(&c.week, calendar.ParseWeek), "Entries for days of the week."},
-	}
-}
-
-func checkpointAttributes(c *Checkpoint) []Attribute {
-	const none, helpCommand = "none", "A command of the other interfaces."
-	return []Attribute{
-		{"interface", "userdefined", unsupported(), "Who saves a job's work: the job itself."},
-		{"ckpt_command", none, unsupported(), helpCommand},
-		{"migr_command", none, unsupported(), helpCommand},
-		{"restart_command", none, unsupported(), helpCommand},
-		{"clean_command", none, unsupported(), helpCommand},
-		{"ckpt_dir", "/tmp", optionalPath(&c.Directory), "What its jobs find in $SGE_CKPT_DIR."},
-		{"signal", none, scalar(&c.Signal, parseSignal), "The signal that tells a job to save its work."},
-		{"when", "x", word(&c.When).then(c.checkOccasions), "Letters: m to signal each min_cpu_interval, x to move a job that is suspended, r to rerun one whose host is lost."},
-	}
-}
-
-func (c *Checkpoint) checkOccasions(compiler *compiler, text string) error {
-	if strings.Trim(c.When, "smxr") != "" {
-		return fmt.Errorf("%q is not made of the letters s, m, x and r", text)
-	}
-	if strings.Contains(c.When, "s") {
-		compiler.warn("%s: the s in when has no effect in Gridiron, where jobs outlive their exec daemon", compiler.owner)
+// Find gives an object's setting, or nil.
+func Find(object *pb.Object, name string) *pb.Setting {
+	for _, setting := range object.GetSettings() {
+		if setting.GetName() == name {
+			return setting
+		}
 	}
 	return nil
 }
+
+// Set changes a setting. The object must not be in any Objects yet.
+func Set(object *pb.Object, name, value string) {
+	if setting := Find(object, name); setting != nil {
+		setting.Value = value
+	} else {
+		object.Settings = append(object.Settings, &pb.Setting{Name: name, Value: value})
+	}
+}
+
+// IsGroup tells the name of a host group from that of a host.
+func IsGroup(name string) bool { return strings.HasPrefix(name, "@") }
+
+// Members gives the hosts and groups that a queue or a host group lists.
+func Members(object *pb.Object) []string { return Items(Find(object, HostList).GetValue()) }
+
+// Expand gives the hosts among names and, through any nesting, in the groups among them, each once.
+func (c Objects) Expand(names ...string) []string {
+	return slices.DeleteFunc(c.descendants(names), IsGroup)
+}
+
+// descendants is Expand with the groups left in.
+func (c Objects) descendants(names []string) []string {
+	return closure(names, func(name string) []string { return Members(c[Key{pb.Kind_KIND_HOST_GROUP, name}]) })
+}
+
+// closure gives the names and all that next leads to from them, depth first and each once.
+func closure(names []string, next func(name string) []string) (reached []string) {
+	seen := map[string]bool{}
+	var visit func(names []string)
+	visit = func(names []string) {
+		for _, name := range names {
+			if !seen[name] {
+				seen[name] = true
+				reached = append(reached, name)
+				visit(next(name))
+			}
+		}
+	}
+	visit(names)
+	return reached
+}
+
+// HostNames finds the hosts that a configuration knows. There is no DNS.
+type HostNames map[string][]string
+
+// HostNames indexes the execution, submit and administrative hosts.
+func (c Objects) HostNames() HostNames {
+	index := HostNames{}
+	for key := range c {
+		if kinds[key.Kind].host && key.Kind != pb.Kind_KIND_SETTINGS && key.Name != Global {
+			index.Add(key.Name)
+		}
+	}
+	return index
+}
+
+// Add makes one more host known.
+func (h HostNames) Add(host string) {
+	if short := shortName(host); !slices.Contains(h[short], host) {
+		h[short] = append(h[short], host)
+	}
+}
+
+func shortName(host string) string {
+	short, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return short
+}
+
+// Resolve gives the one known host that a name means. Case does not count,
+// nor does a domain that only one of the two has.
+func (h HostNames) Resolve(name string) (string, error) {
+	var matches []string
+	for _, host := range h[shortName(name)] {
+		if host == name {
+			return host, nil
+		}
+		if strings.EqualFold(host, name) || strings.Contains(host, ".") != strings.Contains(name, ".") {
+			matches = append(matches, host)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return "", fmt.Errorf("can't resolve hostname %q: no such host has joined or been added", name)
+	case 1:
+		return matches[0], nil
+	}
+	slices.Sort(matches)
+	return "", fmt.Errorf("can't resolve hostname %q: it could be %s", name, strings.Join(matches, " or "))
+}
+
+// Shortcuts holds the name of the resource that each shortcut stands for.
+type Shortcuts map[string]string
+
+// Shortcuts indexes the resources.
+func (c Objects) Shortcuts() Shortcuts {
+	names := Shortcuts{}
+	for _, object := range c.All(pb.Kind_KIND_RESOURCE) {
+		names[Find(object, "shortcut").GetValue()] = object.Name
+	}
+	return names
+}
+
+// Resolve gives the full name for a shortcut, and any other name as it is.
+func (s Shortcuts) Resolve(name string) string { return cmp.Or(s[name], name) }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"gridiron/policy/calendar"
 	"gridiron/proto/pb"
 )
 
@@ -32,16 +33,16 @@ func newPolicyCluster(t *testing.T) *cluster {
 	return c
 }
 
-func TestPolicySettingsLand(t *testing.T) {
+func TestPolicySettingsAreCompiled(t *testing.T) {
 	c := newPolicyCluster(t)
 	s, n1 := c.compiled, c.compiled.Instances[0]
 	big, rest := s.Quotas[0].Rules[0], s.Quotas[0].Rules[1]
 	for name, pair := range map[string][2]any{
 		"warnings":     {len(c.warnings), 0},
 		"subordinates": {n1.Subordinates, []Subordinate{{"low.q", 2}}},
-		"calendar":     {[]any{n1.Calendar.At(time.Unix(8*3600, 0).UTC()), s.Instances[1].Calendar}, []any{Closed, nil}},
+		"calendar":     {[]any{n1.Calendar.At(time.Unix(8*3600, 0).UTC()), s.Instances[1].Calendar}, []any{calendar.Closed, (*calendar.Calendar)(nil)}},
 		"methods":      {[]Hook{n1.Suspend, n1.Resume, n1.Terminate}, []Hook{{Signal: 20}, {Signal: 18}, {User: "root", Words: []string{"/bin/end", "$job_pid"}}}},
-		"checkpoint":   {*s.Checkpoints[n1.Checkpoints[0]], Checkpoint{"selfsave", "/tmp", 12, "xm"}},
+		"checkpoint":   {*s.Checkpoints[n1.Checkpoints[0]], Checkpoint{"/tmp", 12, "xm"}},
 		"entitlement":  {s.Projects["genome"].Entitlement, Entitlement{3, 4}},
 		"labels":       {big.Label + " " + rest.Label, "fair/big fair/2"},
 		"filters":      {[]QuotaFilter{big.Users, big.Hosts, big.Queues}, []QuotaFilter{{"*,!bob", []string{"*"}, []string{"bob"}, true}, {Text: "n1", Include: []string{"n1"}}, {}}},
@@ -124,12 +125,13 @@ func TestAutomaticUsersComeAndGo(t *testing.T) {
 	if c.compiled.Users["bob"] != nil || len(c.compiled.Users) != 4 {
 		t.Errorf("left are %v", c.compiled.Users)
 	}
-	if c.must(c.set(globalSettings, "enforce_user false")); AutoUser(c.Objects, "bob", start) != nil {
+	c.must(c.set(globalSettings, "enforce_user false"))
+	if AutoUser(c.Objects, "bob", start) != nil {
 		t.Error("a user is made without enforce_user auto")
 	}
 }
 
-func TestEquip(t *testing.T) {
+func TestSetGPUs(t *testing.T) {
 	c := newCluster(t, "n1", "n2")
 	c.must(c.set(hostKey("n1"), "complex_values slots=3"))
 	for _, gpus := range []int{4, 2} {
@@ -142,7 +144,8 @@ func TestEquip(t *testing.T) {
 		t.Error("a needless change is made")
 	}
 	c = newCluster(t, "n1")
-	if c.must(c.set(resourceKey(GPU), "type BOOL")); SetGPUs(c.Objects, "n1", 2) != nil {
+	c.must(c.set(resourceKey(GPU), "type BOOL"))
+	if SetGPUs(c.Objects, "n1", 2) != nil {
 		t.Error("a count is given to a flag")
 	}
 }

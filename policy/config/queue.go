@@ -1,208 +1,147 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
-// HostList is the attribute in which queues and host groups name their hosts.
-const HostList = "hostlist"
-
-const complexValues = "complex_values"
-
-// queueDraft is an Instance while its attributes are read.
-type queueDraft struct {
-	Instance
-	complexValues map[string]resource.Value
+// ClusterQueue is a queue as a whole: which jobs it accepts, and how many of them run. Its Instances have the rest.
+type ClusterQueue struct {
+	Name string
+	// Unrestricted is set if neither the queue nor the cluster has any of the rules below.
+	Unrestricted bool
+	// A queue that Routes passes each job on to the first of its Destinations that accepts it.
+	Routes       bool
+	Destinations []string
+	// RouteOnly accepts only jobs that a routing queue sends.
+	RouteOnly bool
+	// Enabled queues accept jobs, and Started ones run or route them.
+	Enabled, Started bool
+	// The jobs of a queue with a higher Priority go first.
+	Priority int
+	Bounds
+	Groups, Hosts AccessList
+	// AnyGroup lets any of a user's groups pass Groups, not only the job's.
+	AnyGroup        bool
+	DisallowedTypes []string
 }
 
-func queueAttributes(q *queueDraft) []Attribute {
-	table := []Attribute{
-		{HostList, None, hosts(), "The hosts and @groups that the queue spans."},
-		{"seq_no", "0", count(&q.SeqNo), "Its place in listings and, with queue_sort_method seqno, in scheduling."},
-		{"load_thresholds", "np_load_avg=1.75", values(&q.LoadThresholds), "Load values at which it takes no more jobs."},
-		{"suspend_thresholds", None, values(&q.SuspendThresholds), "Load values at which its jobs are suspended."},
-		{"nsuspend", "1", count(&q.SuspendCount), "How many jobs a threshold suspends at a time."},
-		{"suspend_interval", "00:05:00", duration(&q.SuspendInterval, 0), "The time between such suspensions."},
-		{"priority", "0", integer(&q.Nice, -20, 20), "The nice value of its jobs."},
-		{"min_cpu_interval", "00:05:00", duration(&q.CheckpointInterval, 0), "The time between a checkpoint environment's signals."},
-		{"processors", "UNDEFINED", unsupported(), "The processor set of its jobs."},
-		{"qtype", "BATCH INTERACTIVE", flags([]string{"BATCH", "INTERACTIVE"}, &q.Batch, &q.Interactive), "The kinds of serial job that it takes."},
-		{"ckpt_list", None, list(&q.Checkpoints).referringTo(pb.Kind_KIND_CHECKPOINT), "Its checkpoint environments."},
-		{"pe_list", None, list(&q.Environments).referringTo(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "Its parallel environments."},
-		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that do not say may be run again."},
-		{Slots, "1", Syntax{Keywords: []string{Processors}, set: q.setSlots}, "How many slots it has on each host. With np, whatever is free of the host's processors."},
-		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
-		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},
-		{"prolog", None, hook(&q.Prolog), "Runs before each job, in place of the global prolog."},
-		{"epilog", None, hook(&q.Epilog), "Runs after each job, in place of the global epilog."},
-		{"shell_start_mode", "posix_compliant", isFirst(&q.HonourShebang, "unix_behavior", "posix_compliant").refusing("script_from_stdin", "raw_exec"), "With unix_behavior, a script's #! line picks its interpreter."},
-		{"starter_method", None, hook(&q.Starter).then(q.checkStarter), "A command that starts each job."},
-		{"suspend_method", None, scalar(&q.Suspend, parseMethod), "A command or signal that suspends a job."},
-		{"resume_method", None, scalar(&q.Resume, parseMethod), "A command or signal that resumes a job."},
-		{"terminate_method", None, scalar(&q.Terminate, parseMethod), "A command or signal that ends a job."},
-		{"notify", "00:00:60", duration(&q.Notice, 0), "How long a -notify job is warned before it is stopped or killed."},
-		{"owner_list", None, list(&q.Owners), "Users who may disable and suspend it."},
-		{"user_lists", None, userSets(&q.Access.Allowed), helpAllowed},
-		{"xuser_lists", None, userSets(&q.Access.Denied), helpBarred},
-		{"subordinate_list", None, subordinates(&q.Subordinates), "QUEUE[=SLOTS]: queues that are suspended on a host while so many of its slots, or all, are in use."},
-		{complexValues, None, values(&q.complexValues).then(q.checkComplexValues), "The resources that it offers on each host."},
-		{"projects", None, projects(&q.Access.Projects), helpProjects},
-		{"xprojects", None, projects(&q.Access.DeniedProjects), helpBarredProjects},
-		{"calendar", None, word(nil).referringTo(pb.Kind_KIND_CALENDAR).then(q.setCalendar), "The calendar that says when it is open."},
-		{"initial_state", "default", isFirst(&q.StartsDisabled, "disabled", "enabled", "default"), "Whether it begins disabled on a host that is added to it."},
-	}
-	for _, limit := range limits {
-		if limit.inQueue {
-			table = append(table,
-				Attribute{"s_" + limit.name, resource.Infinity.Text, typed(limit.of), "The soft limit on " + limit.what + "."},
-				Attribute{"h_" + limit.name, resource.Infinity.Text, typed(limit.of), "The hard limit on " + limit.what + "."})
-		}
-	}
-	for i := range table {
-		table[i].PerHost = table[i].Name != HostList
-	}
-	return table
+// qmgrQueueAttributes are in the order in which Torque prints them.
+func qmgrQueueAttributes(q *ClusterQueue) []Attribute {
+	shared := q.attributes(None, None)
+	jobTypes := names(&q.DisallowedTypes).itemsAmong(func(int) {}, "batch", "interactive", "rerunable", "nonrerunable", "job_array")
+	return slices.Concat([]Attribute{
+		{QueueType, "Execution", isFirst(&q.Routes, "Route", "Execution"), "Whether the queue runs jobs, or passes them on to other queues."},
+		{"Priority", "0", integer(&q.Priority, -1<<20, 1<<20), "The jobs of a queue with a higher priority go first."},
+	}, shared("max_queuable", "max_user_queuable", "max_running"), []Attribute{
+		{"acl_host_enable", "False", torqueBool(&q.Hosts.Enforced), "Whether acl_hosts is enforced."},
+		{"acl_hosts", None, names(&q.Hosts.Entries), "The hosts from which the queue accepts jobs."},
+	}, shared("acl_user_enable", "acl_users"), []Attribute{
+		{"from_route_only", "False", torqueBool(&q.RouteOnly), "Whether the queue accepts only jobs that a routing queue sends."},
+	}, shared("resources_max", "resources_min", "resources_default"), []Attribute{
+		{"acl_group_enable", "False", torqueBool(&q.Groups.Enforced), "Whether acl_groups is enforced."},
+		{"acl_groups", None, names(&q.Groups.Entries), "The groups whose jobs the queue accepts."},
+	}, refusedFlags("acl_logic_or", "False"), []Attribute{
+		{"acl_group_sloppy", "False", torqueBool(&q.AnyGroup), "Whether any of the user's groups may match acl_groups, and not only the job's."},
+		{"disallowed_types", None, jobTypes, "The kinds of job that the queue refuses: batch, interactive, rerunable, nonrerunable, job_array."},
+	},
+		declare(unsupported(), "features_required", None, "required_login_property", None),
+		ignoredTexts("checkpoint_dir", "checkpoint_min", "checkpoint_defaults"),
+		shared("resources_available", "kill_delay", "max_user_run", "max_group_run", "keep_completed"),
+		[]Attribute{{Destinations, None, names(&q.Destinations), "The queues to which a routing queue offers each job, in order."}},
+		ignoredFlags("is_transit", "False", "alt_router", "False", "route_held_jobs", "True", "route_waiting_jobs", "True"),
+		ignoredNumbers("route_retry_time", "0", "route_lifetime", "0", "max_report", "0"),
+		[]Attribute{
+			{Enabled, "False", torqueBool(&q.Enabled), "Whether the queue accepts jobs."},
+			{Started, "False", torqueBool(&q.Started), "Whether the queue starts or routes its jobs."},
+		},
+		declare(Syntax{Support: Refused, Separator: ",", Keyed: true}, "req_information_max", None, "req_information_min", None, "req_information_default", None),
+		ignoredFlags("ghost_queue", "False"))
 }
 
-// A queue offers these attributes, and its limits, as the resources of the same names.
-var offeredAttributes = []string{"seq_no", "min_cpu_interval", "rerun", Slots, "tmpdir", "calendar"}
-
-func (q *queueDraft) checkComplexValues(*compiler, string) error {
-	for _, name := range append([]string{"qname", Hostname}, offeredAttributes...) {
-		if _, given := q.complexValues[name]; given {
-			return fmt.Errorf("%q is an attribute of the queue itself", name)
-		}
-	}
-	return nil
-}
-
-func (q *queueDraft) setSlots(c *compiler, text string) error {
-	if q.SharesHost = text == Processors; q.SharesHost {
+// queue compiles a queue from its one or two objects, when given either of them.
+// There are two because qconf and qmgr each show and replace only their own attributes.
+func (c *compiler) queue(object *pb.Object) error {
+	if c.cluster.Queues[object.Name] != nil {
 		return nil
 	}
-	return count(&q.Slots).set(c, text)
+	qconf, qmgr := c.objects[Key{pb.Kind_KIND_QUEUE, object.Name}], c.objects[Key{pb.Kind_KIND_ADMISSION, object.Name}]
+	q, server := &ClusterQueue{Name: object.Name, Enabled: true, Started: true}, &c.cluster.Server
+	c.cluster.Queues[q.Name] = q
+	if qmgr != nil {
+		if err := c.read(qmgr, qmgrQueueAttributes(q)); err != nil {
+			return err
+		}
+		if err := c.checkQueue(q, qconf != nil); err != nil {
+			return fmt.Errorf("%s: %w", c.owner, err)
+		}
+	}
+	own := q.ResourcesMax
+	q.ResourcesMax = server.ResourcesMax
+	for _, entry := range own {
+		q.ResourcesMax = q.ResourcesMax.Set(entry)
+	}
+	q.KeepCompleted, q.KillDelay = cmp.Or(q.KeepCompleted, server.KeepCompleted), cmp.Or(q.KillDelay, server.KillDelay)
+	q.Unrestricted = qmgr == nil && len(server.ResourcesMax) == 0
+	c.cluster.Restricted = c.cluster.Restricted || !q.Unrestricted
+	if qconf == nil {
+		return nil
+	}
+	return c.instances(q, qconf)
 }
 
-func (q *queueDraft) checkStarter(*compiler, string) error {
-	if q.Starter.User != "" {
-		return errors.New("it becomes the job, so it runs as the job's owner and cannot have USER@")
+func (c *compiler) checkQueue(q *ClusterQueue, runsJobs bool) error {
+	if _, err := q.ResourcesDefault.Layout(); err != nil {
+		return fmt.Errorf("resources_default: %w", err)
+	}
+	for _, name := range q.Destinations {
+		if c.objects[Key{pb.Kind_KIND_QUEUE, name}] == nil && c.objects[Key{pb.Kind_KIND_ADMISSION, name}] == nil {
+			c.warn("%s: its destination %s does not exist, and is passed over until it does", c.owner, name)
+		}
+	}
+	if runsJobs == q.Routes {
+		return errors.New("a queue either routes jobs or has hosts to run them")
 	}
 	return nil
 }
 
-func (q *queueDraft) setCalendar(c *compiler, name string) error {
-	q.Calendar = c.calendars[name]
-	return nil
+// Rejects applies the queue's access lists and its disallowed_types to a job from a host.
+// It gives the rule that the job breaks and a phrase to follow the queue's name, or no phrase if the job passes.
+func (q *ClusterQueue) Rejects(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	switch {
+	case !q.Users.Allows(host, owner.Name):
+		return pb.Problem_RULE_USER_LIST, fmt.Sprintf("takes no jobs of user %s@%s", owner.Name, host)
+	case !q.Hosts.AllowsHost(host):
+		return pb.Problem_RULE_HOST_LIST, "takes no jobs from host " + host
+	}
+	if rule, reason := q.RejectsGroup(owner, host, spec); reason != "" {
+		return rule, reason
+	}
+	return q.RejectsType(spec)
 }
 
-// queue adds a queue's instances. Hosts whose overrides are alike share one reading of its settings.
-func (c *compiler) queue(object *pb.Object) error {
-	var draft queueDraft
-	table := queueAttributes(&draft)
-	if err := c.read(object, table); err != nil {
-		return err
+// RejectsGroup is Rejects for the group list alone.
+func (q *ClusterQueue) RejectsGroup(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	group := cmp.Or(spec.Group, owner.Group)
+	if q.AnyGroup && q.Groups.Allows(host, owner.Groups...) || !q.AnyGroup && q.Groups.Allows(host, group) {
+		return pb.Problem_RULE_UNSPECIFIED, ""
 	}
-	overrides, clusterQueue := c.overridesByHost(object), c.clusterQueue(object.Name)
-	read := map[string]*Instance{}
-	for _, host := range c.objects.Expand(Members(object)...) {
-		signature := strings.Join(overrides[host], "\n")
-		if read[signature] == nil {
-			shared, err := c.instance(object, overrides[host])
-			if err != nil {
-				return err
-			}
-			read[signature] = shared
-		}
-		instance := *read[signature]
-		instance.Host = host
-		instance.Values = maps.Clone(instance.Values)
-		instance.Values[Hostname] = resource.Value{Text: host}
-		instance.ClusterQueue = clusterQueue
-		if instance.SharesHost {
-			instance.Slots, instance.Capacities = c.cluster.Hosts[host].Processors, maps.Clone(instance.Capacities)
-			instance.Values[Slots], instance.Capacities[Slots] = resource.Count(instance.Slots), resource.Count(instance.Slots)
-		}
-		c.cluster.Instances = append(c.cluster.Instances, &instance)
-	}
-	return nil
+	return pb.Problem_RULE_GROUP_LIST, "takes no jobs of group " + group
 }
 
-// instance reads a queue's settings under overrides, which are pairs of name and value.
-func (c *compiler) instance(queue *pb.Object, overrides []string) (*Instance, error) {
-	var draft queueDraft
-	texts := map[string]string{}
-	for _, setting := range queue.Settings {
-		texts[setting.Name] = setting.Value
-	}
-	for pair := range slices.Chunk(overrides, 2) {
-		texts[pair[0]] = pair[1]
-	}
-	var err error
-	for _, attribute := range queueAttributes(&draft) {
-		if texts[attribute.Name] == "" {
-			texts[attribute.Name] = attribute.Default
-		}
-		if attribute.Support == Honoured && attribute.PerHost {
-			err = errors.Join(err, attribute.set(c, texts[attribute.Name]))
+// RejectsType is Rejects for disallowed_types alone.
+func (q *ClusterQueue) RejectsType(spec *pb.JobSpec) (pb.Problem_Rule, string) {
+	for _, name := range q.DisallowedTypes {
+		if map[string]bool{
+			"batch": spec.Session == nil, "interactive": spec.Session != nil, "job_array": len(spec.Tasks) > 0,
+			"rerunable": spec.GetRerunnable(), "nonrerunable": !spec.GetRerunnable(),
+		}[name] {
+			return pb.Problem_RULE_KIND_OF_JOB, "takes no jobs of the type " + name
 		}
 	}
-	draft.Queue, draft.Values, draft.Capacities = queue.Name, maps.Clone(draft.complexValues), draft.complexValues
-	draft.Capacities[Slots] = resource.Count(draft.Slots)
-	draft.Values["qname"] = resource.Value{Text: queue.Name}
-	for _, name := range append(limitNames(), offeredAttributes...) {
-		value := resource.Infinity
-		if text := texts[name]; text != "" {
-			value, _ = c.cluster.Resources[name].Type.Parse(text) // the table has checked it
-		}
-		if other, given := draft.Values[name]; !given || value.Number < other.Number {
-			draft.Values[name] = value
-		}
-	}
-	return &draft.Instance, err
-}
-
-// overridesByHost gives the pairs of name and value that replace the queue's own on each host.
-func (c *compiler) overridesByHost(queue *pb.Object) map[string][]string {
-	byHost := map[string][]string{}
-	for _, setting := range queue.Settings {
-		winners, ambiguous := c.objects.OverridesByHost(setting)
-		for host, winner := range winners {
-			byHost[host] = append(byHost[host], setting.Name, winner.Value)
-		}
-		for _, host := range ambiguous {
-			c.warn("%s: groups give %s different values on %s; that of %s holds", KeyOf(queue), setting.Name, host, winners[host].Target)
-		}
-	}
-	return byHost
-}
-
-// OverridesByHost gives the override that holds on each host: its own, or else that of
-// the first group that has it. On the ambiguous hosts, a later group disagrees.
-func (c Objects) OverridesByHost(setting *pb.Setting) (winners map[string]*pb.Override, ambiguous []string) {
-	winners = make(map[string]*pb.Override, len(setting.Overrides))
-	var groups []*pb.Override
-	for _, override := range setting.Overrides {
-		if IsGroup(override.Target) {
-			groups = append(groups, override)
-		} else {
-			winners[override.Target] = override
-		}
-	}
-	for _, override := range groups {
-		for _, host := range c.Expand(override.Target) {
-			if winner := winners[host]; winner == nil {
-				winners[host] = override
-			} else if IsGroup(winner.Target) && winner.Value != override.Value {
-				ambiguous = append(ambiguous, host)
-			}
-		}
-	}
-	return winners, ambiguous
+	return pb.Problem_RULE_UNSPECIFIED, ""
 }

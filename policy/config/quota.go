@@ -13,6 +13,38 @@ import (
 	"gridiron/proto/pb"
 )
 
+// QuotaSet is a list of rules, of which the first that matches counts.
+type QuotaSet struct {
+	Name  string
+	Rules []*QuotaRule
+}
+
+// QuotaRule limits the slots that pass all of its filters.
+type QuotaRule struct {
+	// Label is SET/NAME, or SET/N for the Nth rule if that has no name.
+	Label                                        string
+	Users, Projects, Environments, Queues, Hosts QuotaFilter
+	Limits                                       []QuotaLimit
+}
+
+// QuotaFilter is a list of wildcards. For users, @NAME is a user set, and for hosts a host group.
+// The zero value lets everything pass.
+type QuotaFilter struct {
+	// Text is the list as written, without its braces.
+	Text             string
+	Include, Exclude []string
+	// Each gives every match its own count. The list is then written in braces.
+	Each bool
+}
+
+// QuotaLimit bounds one resource.
+type QuotaLimit struct {
+	*resource.Definition
+	Value resource.Value
+	// Scale, if it is not nil, is a host's resource that Value is multiplied by, as in $num_proc*2.
+	Scale *resource.Definition
+}
+
 // The attributes of a quota set that hold its rules and its free text.
 const (
 	Limit       = "limit"
@@ -29,9 +61,9 @@ func quotaAttributes(q *quotaDraft) []Attribute {
 	description := word(nil)
 	description.normalise = quoted
 	return []Attribute{
-		{Description, None, description, "Any text, in double quotes."},
-		{"enabled", "FALSE", boolean(&q.enabled), "Whether its rules hold."},
-		{Limit, None, Syntax{Repeated: true, normalise: (*transaction).tidyRule, set: q.addRule}, "A rule. There is a line for each."},
+		{Description, None, description, "A description of the set, in double quotes."},
+		{"enabled", "FALSE", boolean(&q.enabled), "Whether the set's rules are enforced."},
+		{Limit, None, Syntax{Repeated: true, normalise: (*transaction).normaliseRule, set: q.addRule}, "A quota rule. Each rule has its own line."},
 	}
 }
 
@@ -47,13 +79,11 @@ func quoted(_ *transaction, text string) (string, error) {
 
 func (c *compiler) quotaSet(object *pb.Object) error {
 	draft := &quotaDraft{QuotaSet: QuotaSet{Name: object.Name}}
-	if err := c.read(object, quotaAttributes(draft)); err != nil {
-		return err
-	}
+	err := c.read(object, quotaAttributes(draft))
 	if draft.enabled {
 		c.cluster.Quotas = append(c.cluster.Quotas, &draft.QuotaSet)
 	}
-	return nil
+	return err
 }
 
 // RuleText is a quota rule cut into its parts.
@@ -125,20 +155,20 @@ var (
 	filterName   = pattern.LazyRegexp(`[^!{},]+`)
 )
 
-// tidyRule puts a rule's parts in order, and gives hosts and resources their full names.
-func (r *transaction) tidyRule(text string) (string, error) {
+// normaliseRule puts a rule's parts in order, and gives hosts and resources their full names.
+func (t *transaction) normaliseRule(text string) (string, error) {
 	rule, err := ParseRuleText(text)
 	if err != nil {
 		return "", err
 	}
 	rule.filters[hostsFilter] = filterName().ReplaceAllStringFunc(rule.filters[hostsFilter], func(name string) string {
-		host, _ := r.resolve(name) // an unknown one stays, and draws a warning
+		host, _ := t.hostNames().Resolve(name) // an unknown one stays, and draws a warning
 		return cmp.Or(host, name)
 	})
 	for i, item := range rule.Limits {
 		if name, value, found := strings.Cut(item, "="); found {
-			value = scaleName().ReplaceAllStringFunc(value, func(scale string) string { return "$" + r.resourceName(scale[1:]) })
-			rule.Limits[i] = r.resourceName(name) + "=" + value
+			value = scaleName().ReplaceAllStringFunc(value, func(scale string) string { return "$" + t.shortcuts().Resolve(scale[1:]) })
+			rule.Limits[i] = t.shortcuts().Resolve(name) + "=" + value
 		}
 	}
 	return rule.String(), checkText(pb.Kind_KIND_QUOTA_SET, rule.String())
@@ -180,7 +210,7 @@ func (q *quotaDraft) addRule(c *compiler, text string) error {
 	return nil
 }
 
-// countsEachHost reports whether each count under a filter of hosts is that of one host.
+// countsEachHost reports whether a filter of hosts counts every host by itself.
 func (f *QuotaFilter) countsEachHost() bool {
 	return f.Each || len(f.Include) == 1 && pattern.Plain(f.Include[0]) && !IsGroup(f.Include[0])
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,44 +18,42 @@ var typeNames = []string{
 }
 
 func resourceAttributes(d *resource.Definition) []Attribute {
-	parseDefault := func(text string) (resource.Value, error) {
-		if IsNone(text) {
-			return resource.Value{}, nil
-		}
-		return d.Type.Parse(text)
-	}
+	// The type is read before the default, but after this table is made.
+	parseDefault := func(text string) (resource.Value, error) { return d.Type.Parse(text) }
 	return []Attribute{
-		{"shortcut", None, word(&d.Shortcut), "A second name."},
+		{"shortcut", None, word(&d.Shortcut), "A short name for the resource."},
 		{"type", "INT", enum(&d.Type, typeNames...), "How values are written and compared."},
-		{"relop", "==", enum(&d.Relation, "==", "!=", "<=", "<", ">=", ">", "EXCL"), "What must hold between a request, on the left, and an offer."},
-		{"requestable", "YES", enum(&d.Requestable, "YES", "NO", "FORCED"), "Whether jobs may, or must, ask for it."},
-		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB"), "Whether running jobs use it up: for each slot, or once."},
-		{"default", "0", scalar(&d.Default, parseDefault), "What a job that does not ask for a consumable is charged."},
-		{"urgency", "0", number(&d.Urgency), "The urgency that asking for it gives a job."},
+		{"relop", "==", enum(&d.Relation, "==", "!=", "<=", "<", ">=", ">", "EXCL"), "The comparison that must be true, with the job's request on the left and the offered value on the right."},
+		{"requestable", "YES", enum(&d.Requestable, "YES", "NO", "FORCED"), "Whether jobs may, or must, ask for the resource."},
+		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB"), "Whether running jobs use the resource up: for each slot (YES), or once (JOB)."},
+		{"default", "0", optional(&d.Default, scalar(&d.Default, parseDefault)), "How much of a consumable a job uses if it does not ask for any."},
+		{"urgency", "0", number(&d.Urgency), "The urgency that a job gains by asking for the resource."},
 	}
 }
 
-// Each limit is a pair of resources, s_NAME and h_NAME.
-var limits = []struct {
-	name    string
-	of      resource.Type
-	inQueue bool // a queue has attributes for it
-	what    string
-}{
-	{"rt", resource.Time, true, "run time"},
-	{"cpu", resource.Time, true, "processor time, for each slot"},
-	{"fsize", resource.Memory, true, "the size of a file"},
-	{"data", resource.Memory, true, "the data segment"},
-	{"stack", resource.Memory, true, "the stack"},
-	{"core", resource.Memory, true, "the size of a core file"},
-	{"rss", resource.Memory, true, "resident memory"},
-	{"vmem", resource.Memory, true, "memory, for each slot"},
-	{"descriptors", resource.Int, false, "open files"},
-	{"memorylocked", resource.Memory, false, "locked memory"},
-	{"maxproc", resource.Int, false, "processes"},
+// limit is a pair of resources, s_NAME and h_NAME.
+type limit struct {
+	name string
+	of   resource.Type
+	help string
 }
 
-func limitNames() (names []string) {
+// A queue has attributes for queueLimits, but not for extraLimits, which Grid Engine lacks.
+var (
+	queueLimits = []limit{
+		{"rt", resource.Time, "run time"},
+		{"cpu", resource.Time, "processor time, for each slot"},
+		{"fsize", resource.Memory, "the size of a file"},
+		{"data", resource.Memory, "the data segment"},
+		{"stack", resource.Memory, "the stack"},
+		{"core", resource.Memory, "the size of a core file"},
+		{"rss", resource.Memory, "resident memory"},
+		{"vmem", resource.Memory, "memory, for each slot"},
+	}
+	extraLimits = []limit{{name: "descriptors", of: resource.Int}, {name: "memorylocked", of: resource.Memory}, {name: "maxproc", of: resource.Int}}
+)
+
+func limitNames(limits ...limit) (names []string) {
 	for _, limit := range limits {
 		names = append(names, "s_"+limit.name, "h_"+limit.name)
 	}
@@ -62,14 +61,7 @@ func limitNames() (names []string) {
 }
 
 // ExtraLimits names the built-in resources that Grid Engine does not have.
-func ExtraLimits() (names []string) {
-	for _, limit := range limits {
-		if !limit.inQueue {
-			names = append(names, "s_"+limit.name, "h_"+limit.name)
-		}
-	}
-	return names
-}
+func ExtraLimits() []string { return limitNames(extraLimits...) }
 
 // The built-in resources apart from the limits: name, shortcut, type, relop, requestable.
 const builtinTable = `arch a STRING == YES
@@ -109,10 +101,10 @@ virtual_free vf MEMORY <= YES
 virtual_total vt MEMORY <= YES
 virtual_used vu MEMORY >= YES`
 
-// builtins are the objects that every cluster has. Where a Config lacks one, it is as given here.
+// builtins are the objects that every cluster has. They stand in for any that are not stored.
 var builtins = sync.OnceValue(func() Objects {
-	config := Objects{}
-	add := func(key Key, pairs ...string) { config[key] = Template(key, pairs...) }
+	objects := Objects{}
+	add := func(key Key, pairs ...string) { objects[key] = Template(key, pairs...) }
 	addResource := func(name, shortcut, of, relop, requestable string) {
 		zero := cmp.Or(map[string]string{"TIME": "0:0:0", "STRING": None, "HOST": None}[of], "0")
 		pairs := []string{"shortcut", shortcut, "type", of, "relop", relop, "requestable", requestable, "default", zero}
@@ -125,14 +117,16 @@ var builtins = sync.OnceValue(func() Objects {
 		row := strings.Fields(line)
 		addResource(row[0], row[1], row[2], row[3], row[4])
 	}
-	for i, name := range limitNames() {
-		addResource(name, name, typeNames[limits[i/2].of], "<=", "YES")
+	for _, limit := range slices.Concat(queueLimits, extraLimits) {
+		for _, name := range limitNames(limit) {
+			addResource(name, name, typeNames[limit.of], "<=", "YES")
+		}
 	}
 	add(Key{pb.Kind_KIND_EXEC_HOST, Global})
 	add(Key{pb.Kind_KIND_SETTINGS, Global})
 	add(Key{pb.Kind_KIND_SCHEDULER, Global})
 	add(Key{pb.Kind_KIND_SERVER, Global})
-	return config
+	return objects
 })
 
 func (c *compiler) resource(object *pb.Object) error {

@@ -10,6 +10,17 @@ import (
 	"gridiron/proto/pb"
 )
 
+// ShareNode is a node of the share tree. Its name is a project's, a user's,
+// DefaultLeaf, or just a label.
+type ShareNode struct {
+	Name     string
+	Shares   float64
+	Children []*ShareNode
+}
+
+// DefaultLeaf gives its shares to each user who has no leaf of their own beside it.
+const DefaultLeaf = "default"
+
 // Tree is the key of the share tree.
 var Tree = Key{pb.Kind_KIND_SHARE_TREE, Global}
 
@@ -23,7 +34,7 @@ type TreeLine struct {
 	// Path begins with the root's name.
 	Path   []string
 	Shares uint32
-	// Project is set, when the tree is stored, on the nodes that are named after one.
+	// Project is set, when the tree is stored, on the nodes that are named after a project.
 	Project bool
 }
 
@@ -71,17 +82,17 @@ func TreeObject(lines []TreeLine) *pb.Object {
 type treeDraft struct {
 	// branch leads from the root to the latest node.
 	branch []*ShareNode
-	// projects holds the nodes that stand for one.
+	// projects holds the nodes that stand for a project.
 	projects map[*ShareNode]bool
 }
 
 func treeAttributes(t *treeDraft) []Attribute {
-	return []Attribute{{nodeAttribute, None, Syntax{Repeated: true, normalise: (*transaction).tidyNode, set: t.addNode}, "A node's path and its shares."}}
+	return []Attribute{{nodeAttribute, None, Syntax{Repeated: true, normalise: (*transaction).normaliseNode, set: t.addNode}, "A node's path and its shares."}}
 }
 
-func (r *transaction) tidyNode(text string) (string, error) {
+func (t *transaction) normaliseNode(text string) (string, error) {
 	line, err := parseTreeLine(text)
-	line.Project = len(line.Path) > 1 && r.after[Key{pb.Kind_KIND_PROJECT, line.Name()}] != nil
+	line.Project = len(line.Path) > 1 && t.after[Key{pb.Kind_KIND_PROJECT, line.Name()}] != nil
 	return line.String(), errors.Join(err, checkText(Tree.Kind, text))
 }
 
@@ -114,13 +125,10 @@ func (c *compiler) shareTree(object *pb.Object) error {
 		return err
 	}
 	c.cluster.ShareTree = draft.branch[0]
-	if err := draft.check(c, c.cluster.ShareTree, "", map[[2]string]bool{}); err != nil {
-		return fmt.Errorf("%s: %w", Tree, err)
-	}
-	return nil
+	return inContext(Tree, draft.check(c, c.cluster.ShareTree, "", map[[2]string]bool{}))
 }
 
-// check sees that a job could belong to only one of the nodes below parent, which is within a project or none.
+// check makes sure that no job could belong to two of the nodes below parent. project names the project that parent is in, if any.
 func (t *treeDraft) check(c *compiler, parent *ShareNode, project string, seen map[[2]string]bool) error {
 	siblings := map[string]bool{}
 	for _, node := range parent.Children {

@@ -28,20 +28,15 @@ func scalar[V any](into *V, parse func(text string) (V, error)) Syntax {
 
 // word takes any text. NONE is stored as the empty one.
 func word(into *string) Syntax {
-	return scalar(into, func(text string) (string, error) {
-		if IsNone(text) {
-			return "", nil
-		}
-		return text, nil
-	})
+	return optional(into, scalar(into, func(text string) (string, error) { return text, nil }))
 }
 
 // freeText takes any text that prints.
 func freeText(into *string) Syntax {
-	const most = 4096
+	const maxBytes = 4096
 	syntax := scalar(into, func(text string) (string, error) {
-		if len(text) > most {
-			return "", fmt.Errorf("it may have at most %d bytes", most)
+		if len(text) > maxBytes {
+			return "", fmt.Errorf("it may have at most %d bytes", maxBytes)
 		}
 		return text, nil
 	})
@@ -49,11 +44,11 @@ func freeText(into *string) Syntax {
 	return syntax
 }
 
-func integer[N int | uint32 | float64](into *N, least, most int64) Syntax {
+func integer[N int | int64 | uint32 | float64](into *N, low, high int64) Syntax {
 	return scalar(into, func(text string) (N, error) {
 		number, err := strconv.ParseInt(text, 10, 64)
-		if err != nil || number < least || number > most {
-			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
+		if err != nil || number < low || number > high {
+			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, low, high)
 		}
 		return N(number), nil
 	})
@@ -61,10 +56,10 @@ func integer[N int | uint32 | float64](into *N, least, most int64) Syntax {
 
 func count(into *int) Syntax { return integer(into, 0, math.MaxInt32) }
 
-// shares is a count that is reckoned with in fractions.
+// shares takes a whole number of shares or tickets, which the scheduler divides into fractions.
 func shares(into *float64) Syntax { return integer(into, 0, math.MaxUint32) }
 
-// typed only checks a value.
+// typed checks that a value is of a type, and stores nothing.
 func typed(of resource.Type) Syntax { return scalar(nil, of.Parse) }
 
 func number(into *float64) Syntax {
@@ -83,18 +78,18 @@ func weight(into *float64) Syntax {
 	})
 }
 
-func duration(into *time.Duration, least time.Duration) Syntax {
-	const most = 365 * 24 * time.Hour
+func duration(into *time.Duration, shortest time.Duration) Syntax {
+	const longest = 365 * 24 * time.Hour
 	return scalar(into, func(text string) (time.Duration, error) {
 		value, err := resource.Time.Parse(text)
-		if err == nil && (value.Number < least.Seconds() || value.Number > most.Seconds()) {
-			return 0, fmt.Errorf("%q is not a time from %s to a year", text, least)
+		if err == nil && (value.Number < shortest.Seconds() || value.Number > longest.Seconds()) {
+			return 0, fmt.Errorf("%q is not a time from %s to a year", text, shortest)
 		}
 		return time.Duration(value.Number) * time.Second, err
 	})
 }
 
-// parseSpan reads a time in which 0 stands for INFINITY, and for anything as good as that.
+// parseSpan reads a time. INFINITY, and anything over a century, gives 0.
 func parseSpan(text string) (time.Duration, error) {
 	const century = 100 * 365 * 24 * time.Hour
 	value, err := resource.Time.Parse(text)
@@ -104,7 +99,7 @@ func parseSpan(text string) (time.Duration, error) {
 	return time.Duration(value.Number) * time.Second, nil
 }
 
-// choice hands over the index of one of the keywords.
+// choice takes one of the keywords, and calls take with its index.
 func choice(take func(index int), keywords ...string) Syntax {
 	return Syntax{Keywords: keywords, set: func(_ *compiler, text string) error {
 		index := indexFold(keywords, text)
@@ -134,20 +129,9 @@ func boolean(into *bool) Syntax {
 	return choice(func(index int) { *into = index%2 == 0 }, "TRUE", "FALSE", "1", "0")
 }
 
-// flags takes any of the keywords, and stores for each whether it is there.
+// flags takes any of the keywords, and stores for each whether it is there. The flags must begin false.
 func flags(keywords []string, into ...*bool) Syntax {
-	one := choice(func(index int) { *into[index] = true }, keywords...)
-	return Syntax{Separator: " ", Keywords: keywords, set: func(c *compiler, text string) error {
-		for _, flag := range into {
-			*flag = false
-		}
-		for _, item := range Items(text) {
-			if err := one.set(c, item); err != nil {
-				return err
-			}
-		}
-		return nil
-	}}
+	return list(nil).itemsAmong(func(index int) { *into[index] = true }, keywords...)
 }
 
 func absolutePath(into *string) Syntax {
@@ -159,13 +143,27 @@ func absolutePath(into *string) Syntax {
 	})
 }
 
-func optionalPath(into *string) Syntax {
+// optional stores the zero value for NONE, and leaves any other value to syntax.
+func optional[V any](into *V, syntax Syntax) Syntax {
 	return Syntax{set: func(c *compiler, text string) error {
-		if *into = ""; IsNone(text) {
-			return nil
+		if !IsNone(text) {
+			return syntax.set(c, text)
 		}
-		return absolutePath(into).set(c, text)
+		if into != nil {
+			*into = *new(V)
+		}
+		return nil
 	}}
+}
+
+func optionalPath(into *string) Syntax { return optional(into, absolutePath(into)) }
+
+// Hook is an administrator's command or, for the suspend, resume and terminate methods, a signal. The zero value is no hook.
+type Hook struct {
+	// User runs the command; empty is the job's owner.
+	User   string
+	Words  []string
+	Signal uint32
 }
 
 func hook(into *Hook) Syntax { return scalar(into, parseHook) }
@@ -225,13 +223,10 @@ func hosts() Syntax { return list(nil).referringTo(pb.Kind_KIND_EXEC_HOST) }
 func projects(into *[]string) Syntax { return list(into).referringTo(pb.Kind_KIND_PROJECT) }
 
 func userSets(into *[]*UserSet) Syntax {
-	return Syntax{Separator: " ", Refers: pb.Kind_KIND_USER_SET, set: func(c *compiler, text string) error {
-		*into = nil
-		for _, name := range Items(text) {
-			*into = append(*into, c.cluster.UserSets[name])
-		}
+	return list(nil).referringTo(pb.Kind_KIND_USER_SET).resetting(func() { *into = nil }).eachItem(func(c *compiler, name string) error {
+		*into = append(*into, c.cluster.UserSets[name])
 		return nil
-	}}
+	})
 }
 
 // pairs takes any NAME=VALUE items.
@@ -243,17 +238,12 @@ func pairs(separator string) Syntax {
 
 // values takes RESOURCE=VALUE items.
 func values(into *map[string]resource.Value) Syntax {
-	return pairs(",").referringTo(pb.Kind_KIND_RESOURCE).then(func(c *compiler, text string) error {
-		*into = map[string]resource.Value{}
-		for _, item := range Items(text) {
-			name, written, _ := strings.Cut(item, "=")
-			value, err := parseAmount(c.cluster.Resources[name], written)
-			if err != nil {
-				return err
-			}
-			(*into)[c.cluster.Resources[name].Name] = value
-		}
-		return nil
+	reset := func() { *into = map[string]resource.Value{} }
+	return pairs(",").referringTo(pb.Kind_KIND_RESOURCE).resetting(reset).eachItem(func(c *compiler, item string) (err error) {
+		name, value, _ := strings.Cut(item, "=")
+		definition := c.cluster.Resources[name]
+		(*into)[definition.Name], err = parseAmount(definition, value)
+		return err
 	})
 }
 
@@ -268,4 +258,45 @@ func parseAmount(of *resource.Definition, text string) (resource.Value, error) {
 		err = fmt.Errorf("%s=%s cannot be negative", of.Name, text)
 	}
 	return value, err
+}
+
+func torqueBool(into *bool) Syntax { return isFirst(into, "True", "False") }
+
+func names(into *[]string) Syntax { return list(into).separatedBy(",") }
+
+func optionalSeconds(into **time.Duration) Syntax {
+	return Syntax{set: func(c *compiler, text string) error {
+		*into = nil
+		if IsNone(text) {
+			return nil
+		}
+		*into = new(time.Duration)
+		return duration(*into, 0).set(c, text)
+	}}
+}
+
+// declare gives attributes of one syntax, from pairs of name and default.
+// qmgr's attributes that have no effect default to Torque's own values, so that only a change draws a warning.
+func declare(syntax Syntax, pairs ...string) (table []Attribute) {
+	for pair := range slices.Chunk(pairs, 2) {
+		table = append(table, Attribute{Name: pair[0], Default: pair[1], Syntax: syntax})
+	}
+	return table
+}
+
+func ignoredFlags(pairs ...string) []Attribute {
+	return declare(torqueBool(new(bool)).ignored(), pairs...)
+}
+
+func ignoredNumbers(pairs ...string) []Attribute { return declare(count(nil).ignored(), pairs...) }
+
+func ignoredTexts(names ...string) (table []Attribute) {
+	for _, name := range names {
+		table = append(table, declare(freeText(nil).ignored(), name, "")...)
+	}
+	return table
+}
+
+func refusedFlags(pairs ...string) []Attribute {
+	return declare(Syntax{Support: Refused, Keywords: torqueBool(nil).Keywords}, pairs...)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/calendar"
 	"gridiron/policy/config"
 	"gridiron/policy/resource"
 )
@@ -34,7 +35,7 @@ func (s InstanceState) Closed(at time.Time) string {
 		return "it is disabled"
 	case state.GetSuspended():
 		return "it is suspended"
-	case instance.Calendar != nil && instance.Calendar.At(at) != config.Open:
+	case instance.Calendar != nil && instance.Calendar.At(at) != calendar.Open:
 		return "its calendar has closed it"
 	case at.After(c.Now):
 		return ""
@@ -58,9 +59,9 @@ func (s InstanceState) Stopped() string {
 }
 
 // Calendar is what the instance's calendar says now.
-func (s InstanceState) Calendar() config.CalendarState {
+func (s InstanceState) Calendar() calendar.State {
 	if s.instance.Calendar == nil {
-		return config.Open
+		return calendar.Open
 	}
 	return s.instance.Calendar.At(s.cluster.Now)
 }
@@ -79,7 +80,7 @@ func (s InstanceState) Subordinated() bool {
 
 // Suspended reports whether the jobs in the instance must stand still.
 func (s InstanceState) Suspended() bool {
-	return s.cluster.Queues[s.instance.InstanceName].GetSuspended() || s.Calendar() == config.Suspended || s.Subordinated()
+	return s.cluster.Queues[s.instance.InstanceName].GetSuspended() || s.Calendar() == calendar.Suspended || s.Subordinated()
 }
 
 // Alarms lists the thresholds that the instance's host is past.

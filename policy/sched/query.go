@@ -32,7 +32,7 @@ func (q *Query) Never() []*pb.Obstacle {
 func (q *Query) NotNow() []*pb.Obstacle {
 	if q.cluster.Runs.atUserLimit(q.request.user) {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY,
-			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", q.cluster.Config.Scheduler.MaxUserRuns)}}
+			Reason: fmt.Sprintf("its owner has %d jobs running, which is the limit (maxujobs)", q.cluster.Config.Server.UserRunLimit)}}
 	}
 	if q.fitNow(q.cluster, nil) != nil {
 		return nil

@@ -108,7 +108,7 @@ func (r *Runs) clone() Runs {
 
 // atUserLimit reports whether a user has as many runs as maxujobs allows.
 func (r *Runs) atUserLimit(user *pb.User) bool {
-	limit := r.config.Scheduler.MaxUserRuns
+	limit := r.config.Server.UserRunLimit
 	return limit > 0 && r.held[shareholder{user: user.Name}].runs >= limit
 }
 

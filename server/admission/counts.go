@@ -18,14 +18,14 @@ func (c *Candidate) checkClusterRules() error {
 	switch {
 	case owner.Uid < settings.MinUID || owner.Gid < settings.MinGID:
 		return wire.Denied("the uid or gid of %q is below min_uid %d or min_gid %d", owner.Name, settings.MinUID, settings.MinGID)
-	case !settings.Access.AllowsUser(owner) || settings.RequireUser && cluster.Users[owner.Name] == nil:
+	case !server.Access.AllowsUser(owner) || settings.RequireUser && cluster.Users[owner.Name] == nil:
 		return wire.Denied("user %q has no access to this cluster", owner.Name)
 	case !server.Users.Allows(c.job.Host, owner.Name):
 		return wire.Refuse(pb.Problem_KIND_DENIED, "the cluster's acl_users keeps %s@%s out", owner.Name, c.job.Host).Under(pb.Problem_RULE_USER_LIST, "")
 	}
 	jobCounts := []count{
-		{most: settings.MaxJobs, message: "job rejected: only %[2]d jobs are allowed per cluster (max_jobs)"},
-		{most: settings.MaxUserJobs, of: state.Occupant{User: owner.Name}, message: "job rejected: only %[2]d jobs are allowed per user (max_u_jobs)"},
+		{most: server.MaxJobs, message: "job rejected: only %[2]d jobs are allowed per cluster (max_jobs)"},
+		{most: server.MaxUserJobs, of: state.Occupant{User: owner.Name}, message: "job rejected: only %[2]d jobs are allowed per user (max_u_jobs)"},
 	}
 	return cmp.Or(c.checkCounts(jobCounts, c.tasks), c.checkArray(), c.checkCounts(queueCounts("", &server.Bounds, owner.Name), c.tasks))
 }
@@ -67,8 +67,8 @@ func (c *Candidate) checkCounts(counts []count, tasks int) error {
 }
 
 func (c *Candidate) checkArray() error {
-	cluster := c.state.Config()
-	switch tasks, size, atOnce := cluster.Settings.MaxArrayTasks, cluster.Server.MaxArraySize, uint32(cluster.Server.MaxSlotLimit); {
+	server := &c.state.Config().Server
+	switch tasks, size, atOnce := server.MaxArrayTasks, server.MaxArraySize, uint32(server.MaxSlotLimit); {
 	case len(c.spec.Tasks) == 0:
 	case tasks > 0 && c.tasks > tasks:
 		return wire.PastLimit("job rejected: you tried to submit a job with more than %d tasks (max_aj_tasks)", tasks)

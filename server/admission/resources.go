@@ -115,7 +115,7 @@ func (c *Candidate) checkProject() error {
 	if user := cluster.Users[owner.Name]; user != nil && c.reason == Submitted {
 		c.spec.Project = cmp.Or(c.spec.Project, user.DefaultProject)
 	}
-	name, access := c.spec.Project, &cluster.Settings.Access
+	name, access := c.spec.Project, &cluster.Server.Access
 	switch project := cluster.Projects[name]; {
 	case name == "" && (cluster.Settings.RequireProject || !access.AllowsProject("")):
 		return wire.Invalid("job rejected: no project assigned to job")

@@ -80,7 +80,7 @@ func checkpointGrant(cluster *config.Cluster, job *state.Job, queue *config.Inst
 		return nil
 	}
 	environment := cluster.Checkpoints[asked.Environment]
-	g := &pb.CheckpointGrant{Environment: environment.Name, Directory: environment.Directory, Signal: environment.Signal}
+	g := &pb.CheckpointGrant{Environment: asked.Environment, Directory: environment.Directory, Signal: environment.Signal}
 	if checkpointsOn(cluster, job, "m") || asked.Interval != nil {
 		g.Interval = durationpb.New(max(asked.Interval.AsDuration(), queue.CheckpointInterval, time.Second))
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/calendar"
 	"gridiron/policy/config"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
@@ -59,13 +60,13 @@ type thresholds struct {
 	*Journal
 	runs *Runs
 	// calendars is what each instance's calendar said at the last tick.
-	calendars map[config.InstanceName]config.CalendarState
+	calendars map[config.InstanceName]calendar.State
 	// throttled is when each overloaded instance last suspended or resumed runs.
 	throttled map[config.InstanceName]time.Time
 }
 
 func newThresholds(j *Journal, runs *Runs) *thresholds {
-	return &thresholds{j, runs, map[config.InstanceName]config.CalendarState{}, map[config.InstanceName]time.Time{}}
+	return &thresholds{j, runs, map[config.InstanceName]calendar.State{}, map[config.InstanceName]time.Time{}}
 }
 
 // followCalendars reports whether any calendar has opened or closed an instance.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/calendar"
 	"gridiron/policy/config"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
@@ -31,7 +32,7 @@ func (l *listing) queues() []*pb.QueueStatus {
 			Suspended:   queue.GetSuspended(),
 			Unreachable: !l.State.Connected(instance.Host), Alarms: now.Alarms(instance.LoadThresholds),
 			SuspendAlarms: now.Alarms(instance.SuspendThresholds), Subordinated: now.Subordinated(),
-			CalendarDisabled: now.Calendar() == config.Closed, CalendarSuspended: now.Calendar() == config.Suspended,
+			CalendarDisabled: now.Calendar() == calendar.Closed, CalendarSuspended: now.Calendar() == calendar.Suspended,
 			Reserved: uint32(now.Reserved()), Checkpointing: len(instance.Checkpoints) > 0,
 		}
 		if queue.GetSuspect().GetOwnerOnly() {

@@ -43,7 +43,7 @@ func (s *State) InRoutingQueue(job *Job) bool {
 
 // Concurrency is how many of a job's tasks may run at once, where 0 is any number, and whether that many do.
 func (s *State) Concurrency(job *Job) (limit int, reached bool) {
-	own, general := int(job.SchedSpec.TaskConcurrency), s.Config().Settings.MaxArrayRunning
+	own, general := int(job.SchedSpec.TaskConcurrency), s.Config().Server.MaxArrayRunning
 	limit = min(cmp.Or(own, general), cmp.Or(general, own))
 	return limit, limit > 0 && len(job.Runs) >= limit
 }

@@ -121,10 +121,10 @@ func Table(kind pb.Kind) []config.Attribute {
 	table := slices.DeleteFunc(config.Attributes(kind), func(a config.Attribute) bool { return a.Name == config.Offline })
 	switch kind {
 	case Node:
-		return append(table, config.Attribute{Name: State, Default: Free, Help: "With offline, it starts no jobs."},
-			config.Attribute{Name: gpus, Default: "0", Help: "Its GPUs. A node's daemon sets this when the number that it finds changes."})
+		return append(table, config.Attribute{Name: State, Default: Free, Help: "With offline, the node starts no jobs."},
+			config.Attribute{Name: gpus, Default: "0", Help: "How many GPUs the node has. The node's daemon sets this when the number that it finds changes."})
 	case Server:
-		return append(table, config.Attribute{Name: nextJobNumber, Default: "1", Help: "The number of the next job. It only goes up."})
+		return append(table, config.Attribute{Name: nextJobNumber, Default: "1", Help: "The number of the next job, which can only be raised."})
 	}
 	return table
 }

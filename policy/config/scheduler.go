@@ -1,0 +1,94 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"gridiron/policy/resource"
+)
+
+// Scheduler is the scheduler configuration (qconf -ssconf).
+type Scheduler struct {
+	// BySeqNo prefers queues by their sequence number before their load.
+	BySeqNo bool
+	// DefaultDuration is assumed of a job with no time limit; 0 is for ever.
+	DefaultDuration time.Duration
+
+	// Halftime is how long past usage takes to halve; 0 is for ever.
+	Halftime time.Duration
+	// The weights of a job's score, and of the parts of its urgency.
+	PriorityWeight, UrgencyWeight, TicketWeight float64
+	WaitingWeight, DeadlineWeight               float64
+
+	// FunctionalTickets are divided among the four categories by their weights.
+	FunctionalTickets                                      float64
+	UserWeight, ProjectWeight, DepartmentWeight, JobWeight float64
+	// Whether the jobs of a user, project or department divide its tickets, or each have all of them.
+	DivideFunctional, DivideOverride bool
+
+	ShareTreeTickets float64
+	// Compensation caps what the share tree gives to somebody who has used little, as a multiple of their share.
+	Compensation float64
+	// What the share tree counts as usage.
+	CPUWeight, MemoryWeight, IOWeight float64
+}
+
+func schedulerAttributes(cluster *Cluster) []Attribute {
+	s := &cluster.Scheduler
+	const helpEvents = "Scheduling follows each event at once."
+	text, interval, amount := word(nil).ignored(), typed(resource.Time).ignored(), count(nil).ignored()
+	return []Attribute{
+		{"algorithm", "default", unsupported(), "The scheduling algorithm. Gridiron has only one."},
+		{"schedule_interval", "0:0:15", interval, helpEvents},
+		{"maxujobs", "0", count(&cluster.Server.UserRunLimit), "How many jobs and tasks of one user may run at once; 0 for any number."},
+		{"queue_sort_method", "load", isFirst(&s.BySeqNo, "seqno", "load"), "Whether seq_no or load counts first in the choice of a queue."},
+		{"job_load_adjustments", None, pairs(",").ignored(), "The load that a new job is taken to add."},
+		{"load_adjustment_decay_time", "0:7:30", interval, "How long job_load_adjustments applies to a new job."},
+		{"load_formula", "np_load_avg", text, "What counts as a host's load."},
+		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
+		{"flush_submit_sec", "0", amount, helpEvents},
+		{"flush_finish_sec", "0", amount, helpEvents},
+		{"params", "none", pairs(",").ignored(), "Tuning of the scheduler."},
+		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
+		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
+		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What the share tree counts as usage."},
+		{"compensation_factor", "5.000000", weight(&s.Compensation), "The most that the share tree gives to somebody who has used little, as a multiple of their share."},
+		{"weight_user", "0.250000", weight(&s.UserWeight), "The part of the functional tickets that goes by the shares of users."},
+		{"weight_project", "0.250000", weight(&s.ProjectWeight), "The part of the functional tickets that goes by the shares of projects."},
+		{"weight_department", "0.250000", weight(&s.DepartmentWeight), "The part of the functional tickets that goes by the shares of departments."},
+		{"weight_job", "0.250000", weight(&s.JobWeight), "The part of the functional tickets that goes by the shares of jobs."},
+		{"weight_tickets_functional", "0", shares(&s.FunctionalTickets), "The tickets of the functional policy."},
+		{"weight_tickets_share", "0", shares(&s.ShareTreeTickets), "The tickets of the share tree."},
+		{"share_override_tickets", "TRUE", boolean(&s.DivideOverride), "Whether the jobs of a user, project or department divide its override tickets, or each get all of them."},
+		{"share_functional_shares", "TRUE", boolean(&s.DivideFunctional), "Whether the jobs of a user, project or department divide its functional shares, or each get all of them."},
+		{"max_functional_jobs_to_schedule", "200", amount, "How many jobs get functional tickets."},
+		{"report_pjob_tickets", "TRUE", boolean(new(bool)).ignored(), "Whether waiting jobs show their tickets."},
+		{"max_pending_tasks_per_job", "50", amount, "How many tasks of an array get tickets."},
+		{"halflife_decay_list", "none", text, "The halftime of each kind of usage."},
+		{"policy_hierarchy", "OFS", text, "The order of the ticket policies."},
+		{"weight_ticket", "0.010000", weight(&s.TicketWeight), "The weight of tickets in a job's priority."},
+		{"weight_waiting_time", "0.000000", weight(&s.WaitingWeight), "The urgency that a job gains in each second of waiting."},
+		{"weight_deadline", "3600000.000000", weight(&s.DeadlineWeight), "The urgency of a job one second before its deadline."},
+		{"weight_urgency", "0.100000", weight(&s.UrgencyWeight), "The weight of urgency in a job's priority."},
+		{"weight_priority", "1.000000", weight(&s.PriorityWeight), "The weight of qsub -p in a job's priority."},
+		{"max_reservation", "0", amount, "The first job that is blocked always gets a backfill reservation."},
+		{"default_duration", "INFINITY", scalar(&s.DefaultDuration, parseSpan), "The run time that is assumed of jobs with no limit."},
+	}
+}
+
+func parseHours(text string) (time.Duration, error) {
+	var hours int
+	err := integer(&hours, 0, math.MaxInt64/int64(time.Hour)).set(nil, text)
+	return time.Duration(hours) * time.Hour, err
+}
+
+func (s *Scheduler) setUsageWeight(c *compiler, item string) error {
+	name, value, _ := strings.Cut(item, "=")
+	into := map[string]*float64{"cpu": &s.CPUWeight, "mem": &s.MemoryWeight, "io": &s.IOWeight}[name]
+	if into == nil {
+		return fmt.Errorf("%q is not cpu, mem or io", name)
+	}
+	return weight(into).set(c, value)
+}
