@@ -40,7 +40,7 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"end_time", render.IfElse(r.Ended != 0, date(r.Ended), "-/-")},
 		{"granted_pe", text(r.ParallelEnvironment)},
 		{"slots", integer(r.Slots)},
-		{"failed", failure(r.Failed)},
+		{"failed", render.IfElse(r.Failed == accounting.NoFailure, "0    ", fmt.Sprintf("%-3d : %s", r.Failed, r.Failed))},
 		{"exit_status", exitStatus(r.ExitStatus)},
 		{"ru_wallclock", fmt.Sprintf("%ds", r.Wallclock)},
 		{"ru_utime", seconds(r.UserTime)},
@@ -87,13 +87,6 @@ func size(bytes float64) string {
 		bytes /= 1024
 	}
 	return fmt.Sprintf("%.3f%s", bytes, units[0])
-}
-
-func failure(code accounting.Failure) string {
-	if code == accounting.NoFailure {
-		return "0    "
-	}
-	return fmt.Sprintf("%-3d : %s", code, code)
 }
 
 func exitStatus(status int64) string {

@@ -105,25 +105,20 @@ func showHost(s *session, _ *draft, host *pb.Object) error {
 		return err
 	}
 	offers := render.Find(status.Hosts, func(h *pb.HostStatus) bool { return h.Name == host.Name }).GetOffers()
+	loads := render.Filter(offers, func(o *pb.Offer) bool { return o.Source == pb.Offer_SOURCE_LOAD })
+	values := render.Commas(loads, func(o *pb.Offer) string { return o.Name + "=" + loadValue(o) })
+	processors := loadValue(render.Find(loads, func(o *pb.Offer) bool { return o.Name == "num_proc" }))
 	shown := proto.CloneOf(host)
 	at := slices.Index(shown.Settings, config.Find(shown, "complex_values")) + 1
-	shown.Settings = slices.Insert(shown.Settings, at, loadLines(offers)...)
+	shown.Settings = slices.Insert(shown.Settings, at,
+		&pb.Setting{Name: conffile.LoadValues, Value: cmp.Or(values, config.None)},
+		&pb.Setting{Name: conffile.Processors, Value: cmp.Or(processors, "0")})
 	fmt.Print(conffile.Format(shown, s.fold))
 	return nil
 }
 
-func loadLines(offers []*pb.Offer) []*pb.Setting {
-	loads := render.Filter(offers, func(o *pb.Offer) bool { return o.Source == pb.Offer_SOURCE_LOAD })
-	processors := "0"
-	if offer := render.Find(loads, func(o *pb.Offer) bool { return o.Name == "num_proc" }); offer != nil {
-		processors = loadValue(offer)
-	}
-	load := cmp.Or(render.Commas(loads, func(o *pb.Offer) string { return o.Name + "=" + loadValue(o) }), config.None)
-	return []*pb.Setting{{Name: conffile.LoadValues, Value: load}, {Name: conffile.Processors, Value: processors}}
-}
-
 func loadValue(offer *pb.Offer) string {
-	switch value := offer.Value.(type) {
+	switch value := offer.GetValue().(type) {
 	case *pb.Offer_Integer:
 		return strconv.FormatInt(value.Integer, 10)
 	case *pb.Offer_Bytes:

@@ -42,13 +42,6 @@ func (q *qrstat) addNumbers(list string) error {
 	return nil
 }
 
-func (q *qrstat) wants(r *pb.Reservation) bool {
-	if len(q.numbers) > 0 {
-		return slices.Contains(q.numbers, r.Id)
-	}
-	return slices.ContainsFunc(q.users, func(user string) bool { return pattern.Glob(user, r.Owner.GetName()) })
-}
-
 func (q *qrstat) list(call *remote.Call) error {
 	status, err := call.Cluster.Status(call.Ctx, &pb.StatusRequest{Reservations: true, AllUsers: true})
 	if err != nil {
@@ -57,10 +50,13 @@ func (q *qrstat) list(call *remote.Call) error {
 	if len(q.users) == 0 {
 		q.users = []string{status.User}
 	}
-	found := detail.Reservations{
-		List: slices.DeleteFunc(status.Reservations, func(r *pb.ReservationStatus) bool { return !q.wants(r.Reservation) }),
-		Full: len(q.numbers) > 0, Explain: q.explain,
-	}
+	found := detail.Reservations{Full: len(q.numbers) > 0, Explain: q.explain}
+	found.List = render.Filter(status.Reservations, func(r *pb.ReservationStatus) bool {
+		if len(q.numbers) > 0 {
+			return slices.Contains(q.numbers, r.Reservation.Id)
+		}
+		return slices.ContainsFunc(q.users, func(user string) bool { return pattern.Glob(user, r.Reservation.Owner.GetName()) })
+	})
 	if len(found.List) == 0 {
 		found.Unknown = q.numbers
 	}

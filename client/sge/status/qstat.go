@@ -212,11 +212,6 @@ func (q *qstat) describe(call *remote.Call) error {
 	return err
 }
 
-func definitions(call *remote.Call) (detail.Definitions, error) {
-	snapshot, err := remote.ReadConfig(call.Ctx, call.Cluster, pb.Kind_KIND_RESOURCE)
-	return detail.Definitions(snapshot.Config), err
-}
-
 // explainWaiting is qstat -j without a job.
 func (q *qstat) explainWaiting(call *remote.Call, request *pb.StatusRequest) error {
 	status, err := q.fetch(call, request)
@@ -225,4 +220,9 @@ func (q *qstat) explainWaiting(call *remote.Call, request *pb.StatusRequest) err
 	}
 	jobs := pending.filter(status.Jobs)
 	return q.format.print(call.Out, detail.Reasons(jobs), func() jsonview.Listing { return jsonview.Listing{Jobs: jsonview.Jobs(jobs)} })
+}
+
+func definitions(call *remote.Call) (detail.Definitions, error) {
+	snapshot, err := remote.ReadConfig(call.Ctx, call.Cluster, pb.Kind_KIND_RESOURCE)
+	return detail.Definitions(snapshot.Config), err
 }

@@ -148,7 +148,10 @@ func (c *Cluster) Counts(queue string) (n Counts) {
 	for _, job := range c.jobs {
 		for _, run := range job.Runs {
 			if queue == "" || run.Allocation.Shares[0].Queue == queue {
-				n.addRun(job, run)
+				count := render.IfElse(run.Stopping, &n.Exiting, &n.Running)
+				*count++
+				n.nodes += len(jobattr.Hosts(run.Allocation))
+				n.memory += reslist.Of(job.Spec).Shown().Amount(reslist.Memory)
 			}
 		}
 		// A Grid Engine job is in no queue while it waits, unless it names just one.
@@ -157,16 +160,6 @@ func (c *Cluster) Counts(queue string) (n Counts) {
 		}
 	}
 	return n
-}
-
-func (n *Counts) addRun(job *pb.JobStatus, run *pb.RunStatus) {
-	if run.Stopping {
-		n.Exiting++
-	} else {
-		n.Running++
-	}
-	n.nodes += len(jobattr.Hosts(run.Allocation))
-	n.memory += reslist.Of(job.Spec).Shown().Amount(reslist.Memory)
 }
 
 func (n *Counts) addNotRunning(job *pb.JobStatus) {

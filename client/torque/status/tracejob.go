@@ -175,28 +175,19 @@ func partialRecord(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
 	e := &pb.AccountingRecord{
 		Job: job.Id, Array: job.Array, Name: job.Name, Owner: job.Owner, Group: cmp.Or(job.Spec.Group, job.User.GetGroup()), Account: job.Spec.Account,
 		Submitted: job.Submitted, SubmitHost: job.SubmitHost, EnteredQueue: job.Queue, FirstQueue: job.Spec.FirstQueue, Asked: reslist.Of(job.Spec), Starts: job.Counts.GetStarts(),
-		Started: run.GetStarted(), Allocation: run.GetAllocation(),
+		Task: render.If(job.Array, run.GetTask()), Started: run.GetStarted(), Allocation: run.GetAllocation(),
 	}
 	if shares := e.Allocation.GetShares(); shares != nil {
 		e.Queue, e.Host = shares[0].Queue, shares[0].Host
 	}
-	if job.Array {
-		e.Task = run.GetTask()
-	}
 	return e
 }
 
-func queueOf(e *pb.AccountingRecord) string {
-	return cmp.Or(e.EnteredQueue, e.Queue, anyQueue)
-}
+func queueOf(e *pb.AccountingRecord) string { return cmp.Or(e.EnteredQueue, e.Queue, anyQueue) }
 
 // enqueueEvents logs the queue that a job was submitted to and, if it is another, the queue that it went to.
 func enqueueEvents(e *pb.AccountingRecord) (list []event) {
-	queues := []string{queueOf(e)}
-	if first := e.FirstQueue; first != "" && first != queues[0] {
-		queues = []string{first, queues[0]}
-	}
-	for _, queue := range queues {
+	for _, queue := range slices.Compact([]string{cmp.Or(e.FirstQueue, queueOf(e)), queueOf(e)}) {
 		at := e.Submitted.AsTime()
 		list = append(list, event{at, serverLog, "enqueuing into " + queue + ", state 1 hop 1"}, event{at, accountingLog, "queue=" + queue})
 	}

@@ -213,7 +213,7 @@ func (l Jobs) textByQueue(t *jobTable) {
 	shares := rowsByInstance(l.Live, l.EachSlot)
 	for i, q := range l.ShownQueues() {
 		if i == 0 {
-			t.queueHeading(t.out)
+			fmt.Fprintf(t.out, "%-*s qtype resv/used/tot. %-8.8s arch          states\n", t.QueueWidth, "queuename", cli.Printable(cmp.Or(t.LoadName, "load_avg")))
 		}
 		writeRule(t.out, "-", dashes)
 		t.queueText(t.out, q)

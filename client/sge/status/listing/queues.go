@@ -41,10 +41,6 @@ func (opt Options) load(q *pb.QueueStatus, places int) string {
 	return render.If(offer != nil, decimal(detail.Amount(offer), places))
 }
 
-func (opt Options) queueHeading(out *bufio.Writer) {
-	fmt.Fprintf(out, "%-*s qtype resv/used/tot. %-8.8s arch          states\n", opt.QueueWidth, "queuename", cli.Printable(cmp.Or(opt.LoadName, "load_avg")))
-}
-
 func (opt Options) queueText(out *bufio.Writer, q *pb.QueueStatus) {
 	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", opt.QueueWidth, opt.QueueWidth, jobinfo.Instance(q), queueType(q), slotCounts(q),
 		cmp.Or(opt.load(q, 2), notAvailable), cli.Printable(cmp.Or(q.Arch, notAvailable)), QueueState(q))
