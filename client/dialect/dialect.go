@@ -80,7 +80,7 @@ func setKeyword(spec *pb.JobSpec, name, value string) error {
 		}
 		stated = stated.Set(entry)
 	}
-	hard(spec).Resources = slices.Concat(reslist.Of(spec).Where(reslist.IsPlain), stated)
+	hard(spec).Resources = slices.Concat(reslist.Of(spec).Plain(), stated)
 	return nil
 }
 

@@ -214,7 +214,7 @@ func Respell(entry *pb.Resource) (*pb.Resource, error) {
 		return Translate(entry.Spelling.Name, entry.Spelling.Value)
 	case keyword != nil:
 		return Translate(keyword.Name, entry.Value)
-	case entry.Name == ExclusiveUse && entry.Scope == pb.Resource_SCOPE_HOST:
+	case entry.Name == ExclusiveUse && entry.Scope == pb.Resource_SCOPE_HOST && entry.Value == "true":
 		return Exclusive(entry.Origin), nil
 	}
 	return nil, wire.Refuse(pb.Problem_KIND_INVALID, "%.100q cannot be asked for with %s", entry.Name, entry.Scope).Under(pb.Problem_RULE_BAD_VALUE, entry.Name)

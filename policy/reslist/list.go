@@ -32,16 +32,23 @@ func (l List) Where(passes func(*pb.Resource) bool) (list List) {
 	return list
 }
 
-// From gives the entries of some origins that have a spelling.
-func (l List) From(origins ...pb.Resource_Origin) List {
-	return l.Where(func(entry *pb.Resource) bool { return entry.Spelling != nil && slices.Contains(origins, entry.Origin) })
+// Plain gives the entries that are a mere name and value.
+func (l List) Plain() List { return l.Where(IsPlain) }
+
+// NotPlain gives the entries that have a scope or a spelling.
+func (l List) NotPlain() List {
+	return l.Where(func(entry *pb.Resource) bool { return !IsPlain(entry) })
+}
+
+func (l List) keywordsFrom(origin pb.Resource_Origin) List {
+	return l.Where(func(entry *pb.Resource) bool { return entry.Spelling != nil && entry.Origin == origin })
 }
 
 // Stated gives the keywords that the user wrote.
-func (l List) Stated() List { return l.From(pb.Resource_ORIGIN_UNSPECIFIED) }
+func (l List) Stated() List { return l.keywordsFrom(pb.Resource_ORIGIN_UNSPECIFIED) }
 
 // Defaults gives the keywords that queues have filled in.
-func (l List) Defaults() List { return l.From(pb.Resource_ORIGIN_DEFAULT) }
+func (l List) Defaults() List { return l.keywordsFrom(pb.Resource_ORIGIN_DEFAULT) }
 
 // Shown gives both as plain names and values, as they were written.
 func (l List) Shown() List {

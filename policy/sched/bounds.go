@@ -16,8 +16,17 @@ import (
 // PlainAmounts gives what the resources that the job asks for without a keyword come to, with so many slots.
 func (r *Request) PlainAmounts(slots int) reslist.Amounts {
 	own := reslist.Of(r.spec)
-	plain := slices.DeleteFunc(slices.Clone(r.hard.resources), func(asked resource.Request) bool { return own.Limit(asked.Name, 1) > 0 })
+	// With single_queue, an h_vmem that only stands for keywords has met the bounds in those keywords.
+	plain := slices.DeleteFunc(slices.Clone(r.hard.resources), func(asked resource.Request) bool {
+		return r.spec.SingleQueue && asked.Name == reslist.UsedMemory && own.Limit(asked.Name, 1) > 0
+	})
 	amounts := reslist.AmountsOf(plain, slots)
+	// So have the chunks' GPUs, unless the job asks for more beside them.
+	for i, chunk := range r.chunks {
+		if gpus := amountOf(chunk.demands, reslist.GPU); gpus > 0 && (!r.spec.SingleQueue || amounts["gpus"] > 0) {
+			amounts["gpus"] += uint64(gpus) * uint64(r.spec.Parallelism.Chunks[i].Hosts)
+		}
+	}
 	if limit := r.TimeLimit(); limit > 0 && own.Limit(reslist.RunTime, 1) == 0 {
 		amounts[reslist.Walltime] = uint64(limit.Seconds())
 	}

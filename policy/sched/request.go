@@ -170,20 +170,25 @@ func (r *Request) readParallelism(cfg *config.Cluster, p *pb.Parallelism) error 
 
 const maxChunk = reslist.MaxCount
 
-// readChunk needs no definition of what a chunk uses up. If a resource is not defined, no host has any of it.
+// readChunk needs no definition of GPUs. Until a host has brought some, a chunk that asks for them fits nowhere.
 func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err error) {
 	if chunk.Hosts == 0 || chunk.SlotsPerHost == 0 || max(chunk.Hosts, chunk.SlotsPerHost, chunk.RanksPerHost) > maxChunk {
 		return asked, fmt.Errorf("a chunk has from 1 to %d hosts, and as many slots on each", maxChunk)
 	}
 	list := reslist.List(chunk.Resources)
-	for _, entry := range list.Where(func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) }) {
+	for _, entry := range list.NotPlain() {
 		amount, err := strconv.ParseUint(entry.Value, 10, 32)
 		if err != nil || amount > maxChunk || entry.Scope != pb.Resource_SCOPE_CHUNK {
 			return asked, fmt.Errorf("a chunk uses up a whole number of %.100q, up to %d, with the scope of a chunk", entry.Name, maxChunk)
 		}
+		definition := cfg.Resources[entry.Name]
+		usable := definition != nil && definition.Name == entry.Name && definition.Consumption != resource.NotConsumed && definition.Requestable != resource.Unrequestable
+		if entry.Name != reslist.GPU && (!usable || entry.Name == config.Slots) {
+			return asked, fmt.Errorf("a chunk cannot use up %.100q, which is not the full name of a consumable that jobs may ask for", entry.Name)
+		}
 		asked.demands = addDemands(asked.demands, &pb.Demand{Resource: entry.Name, Amount: float64(amount)})
 	}
-	asked.required, err = readResources(cfg, list.Where(reslist.IsPlain))
+	asked.required, err = readResources(cfg, list.Plain())
 	if i := slices.IndexFunc(asked.required, isConsumed); i >= 0 {
 		return asked, fmt.Errorf("the consumable %q is asked for by the whole job, not by a chunk", asked.required[i].Name)
 	}

@@ -72,6 +72,14 @@ func oneList(hard reslist.List, asked *pb.OldQueueRequest, limits []*pb.OldLimit
 	}
 	repeated := list.PerSlot(1)
 	own := hard.Where(func(entry *pb.Resource) bool { return repeated.Value(entry.Name) == "" })
+	// Hard has the site's own resources by their full names, where the user may have written a shortcut.
+	for _, entry := range list {
+		unlisted := entry.Name != "" && entry.Scope == pb.Resource_SCOPE_UNSPECIFIED && hard.Value(entry.Name) == ""
+		if i := slices.IndexFunc(own, func(full *pb.Resource) bool { return full.Value == entry.Value }); unlisted && i >= 0 {
+			entry.Name = own[i].Name
+			own = slices.Delete(own, i, i+1)
+		}
+	}
 	return slices.Concat(own, list)
 }
 
@@ -101,7 +109,7 @@ func Allocation(allocation *pb.Allocation) {
 	}
 }
 
-// AccountingRecord converts one.
+// AccountingRecord converts the request and the allocation in an accounting record.
 func AccountingRecord(record *pb.AccountingRecord) {
 	var old pb.OldAccountingRecord
 	if take(record, &old) && old.QueueRequest != nil {

@@ -65,7 +65,7 @@ func (c *Candidate) enterNamedQueue() error {
 	case c.reason == Routed:
 		at, err = c.route(at, 0)
 	case c.reason == Retried:
-		at, err = c.enter(queue, nil, 1)
+		_, err = c.enter(queue, nil, 1) // only for its rules: the job keeps its queue and its defaults
 	case queue.Name != c.before.GetQueue():
 		at, err = c.enter(queue, nil, 0)
 	default:

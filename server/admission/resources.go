@@ -32,15 +32,12 @@ func (c *Candidate) respell() error {
 
 // respelled keeps each keyword once, in a tidy form. It leaves plain requests to resolveNames.
 func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error) {
-	if !slices.ContainsFunc(list, func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) }) {
-		return list, nil
-	}
 	if len(list) > maxListed {
 		return nil, wire.PastLimit("a job may name at most %d resources", maxListed)
 	}
 	var keywords reslist.List
-	for _, asked := range list {
-		if reslist.IsPlain(asked) || asked.Origin == pb.Resource_ORIGIN_DEFAULT || asked.Origin == pb.Resource_ORIGIN_DERIVED {
+	for _, asked := range list.NotPlain() {
+		if asked.Origin == pb.Resource_ORIGIN_DEFAULT || asked.Origin == pb.Resource_ORIGIN_DERIVED {
 			continue
 		}
 		switch name := asked.Spelling.GetName(); {
@@ -57,7 +54,7 @@ func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error)
 		}
 		keywords = keywords.Set(entry)
 	}
-	return append(list.Where(reslist.IsPlain), keywords...), nil
+	return append(list.Plain(), keywords...), nil
 }
 
 // hasLayout reports whether a job's parallelism follows from its keywords.
@@ -135,7 +132,7 @@ func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
 			return wire.Invalid("Job was rejected because job requests unknown queue %q", text)
 		}
 	}
-	if slices.ContainsFunc(spec.Soft.GetResources(), func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) }) {
+	if reslist.List(spec.Soft.GetResources()).NotPlain() != nil {
 		return wire.Invalid("a soft request has no scope and no spelling")
 	}
 	return cmp.Or(resolveResources(cluster, spec.Hard), resolveResources(cluster, spec.Soft))

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -35,7 +34,7 @@ func (c *Candidate) checkSpec() error {
 	if group := c.spec.Group; group != "" && !slices.Contains(c.job.Owner.Groups, group) {
 		return wire.Refuse(pb.Problem_KIND_DENIED, "user %s is not a member of group %.100s", c.job.Owner.Name, group).Under(pb.Problem_RULE_GROUP, group)
 	}
-	return cmp.Or(CheckName(c.spec.Name), checkPaths(c.spec))
+	return checkPaths(c.spec)
 }
 
 func checkOptions(spec *pb.JobSpec) error {
@@ -72,7 +71,7 @@ func checkOptions(spec *pb.JobSpec) error {
 			return wire.Invalid("%v", err)
 		}
 	}
-	return nil
+	return CheckName(spec.Name)
 }
 
 // CheckName keeps out what would break a file's name, a pattern or a line of the accounting.

@@ -29,8 +29,9 @@ type Verification struct {
 	// submitted is the job's hard request as it came, and shown is the spec as the verifier first saw it.
 	submitted reslist.List
 	shown     *pb.JobSpec
-	// fixed names the plain requests that stand for keywords there.
-	fixed []string
+	// fixed names the plain requests that stand for keywords in shown. If laidOut is set, so does its parallelism.
+	fixed   []string
+	laidOut bool
 }
 
 // Needed reports whether there is a program to ask.
@@ -58,7 +59,7 @@ func PlanVerification(s *state.State, caller auth.Caller, request *pb.SubmitRequ
 	}
 	request = proto.CloneOf(request)
 	plan := Verification{
-		Program: s.Config().Settings.Verifier, submitted: reslist.Of(spec), shown: preview.spec, fixed: keywordResources(preview.spec),
+		Program: s.Config().Settings.Verifier, submitted: reslist.Of(spec), shown: preview.spec, fixed: keywordResources(preview.spec), laidOut: hasLayout(preview.spec),
 		Job: jsv.Submission{SubmitRequest: request, User: caller.User, Host: caller.Host, Job: uint64(s.LastJob + 1)},
 	}
 	if preview.spec.Hard != nil {
@@ -97,8 +98,8 @@ func (v Verification) Result() (*pb.SubmitRequest, error) {
 // restoreKeywords puts a job's keywords back in the place of the plain requests that stood for them, and marks what the verifier has set.
 func (v Verification) restoreKeywords(spec *pb.JobSpec) error {
 	before, after := reslist.Of(v.shown), reslist.Of(spec)
-	if slices.ContainsFunc(v.fixed, func(name string) bool { return before.Value(name) != after.Value(name) }) {
-		return errDerived
+	if err := checkDerivedKept(v.shown, spec, v.laidOut, v.fixed); err != nil {
+		return err
 	}
 	list := after.Without(v.fixed...)
 	for i, entry := range list {
@@ -106,20 +107,21 @@ func (v Verification) restoreKeywords(spec *pb.JobSpec) error {
 			list[i] = &pb.Resource{Name: entry.Name, Value: entry.Value, Origin: pb.Resource_ORIGIN_VERIFIER}
 		}
 	}
-	if err := checkDerivedKept(v.shown, spec); err != nil {
-		return err
-	}
 	spec.Hard = cmp.Or(spec.Hard, &pb.ResourceRequest{})
-	spec.Hard.Resources = append(list, v.submitted.Where(func(entry *pb.Resource) bool { return !reslist.IsPlain(entry) })...)
+	spec.Hard.Resources = append(list, v.submitted.NotPlain()...)
 	return nil
 }
 
 // checkVerifierKept keeps an owner from undoing the verifier's work, but for what jsv_allowed_mod lists.
-func (c *Candidate) checkVerifierKept(caller auth.Caller) error {
+func (c *Candidate) checkVerifierKept(caller auth.Caller, asked reslist.List) error {
 	if !HasVerifier(c.state) || caller.Operator {
 		return nil
 	}
 	changed := jsv.Differences(asVerified(c.before), asVerified(c.spec))
+	had, _ := respelled(c.state.Config(), reslist.Of(c.before)) // it has been admitted
+	if !had.NotPlain().Equal(asked.NotPlain()) && !slices.Contains(changed, "l_hard") {
+		changed = append(changed, "l_hard")
+	}
 	if digest := c.inputs.Environment.Digest; digest != nil && !bytes.Equal(digest, c.job.Environment) {
 		changed = append(changed, "v")
 	}
@@ -130,11 +132,10 @@ func (c *Candidate) checkVerifierKept(caller auth.Caller) error {
 	return nil
 }
 
-// asVerified gives a spec whose queue is its q_hard, and whose keywords are in its l_hard.
+// asVerified gives a spec whose queue is its q_hard, and whose l_hard has only its plain requests.
 func asVerified(spec *pb.JobSpec) *pb.JobSpec {
-	list := reslist.Of(spec)
 	spec = proto.CloneOf(spec)
-	spec.Hard = &pb.ResourceRequest{Queues: spec.Hard.GetQueues(), Resources: slices.Concat(list.Where(reslist.IsPlain), list.Stated().Shown())}
+	spec.Hard = &pb.ResourceRequest{Queues: spec.Hard.GetQueues(), Resources: reslist.Of(spec).Plain()}
 	if spec.SingleQueue {
 		spec.Hard.Queues = []string{spec.Queue}
 	}

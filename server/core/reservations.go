@@ -15,6 +15,7 @@ import (
 	"gridiron/policy/pattern"
 	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
+	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/admission"
@@ -43,6 +44,7 @@ func (m *Reservations) Reserve(caller auth.Caller, request *pb.ReserveRequest) (
 		}
 	}
 	r := request.Reservation
+	upgrade.Spec(r.GetSpec()) // else the next restart would convert fields that nothing has checked
 	if err := m.check(caller, request); err != nil {
 		return nil, err
 	}
@@ -83,7 +85,7 @@ func (m *Reservations) check(caller auth.Caller, request *pb.ReserveRequest) err
 		return wire.Denied("%q must be manager or in userset %q for this operation", caller.User.Name, config.ReservationUsers)
 	case len(m.State.Reservations) >= maxReservations || proto.Size(r) > wire.MaxSpec:
 		return wire.PastLimit("there may be at most %d advance reservations, each of at most %d MiB", maxReservations, wire.MaxSpec>>20)
-	case r.Spec.Reservation != 0 || r.Spec.Checkpointing != nil || r.Spec.Session != nil || r.Spec.SingleQueue || len(reslist.Of(r.Spec).Scoped()) > 0:
+	case r.Spec.Reservation != 0 || r.Spec.Checkpointing != nil || r.Spec.Session != nil || r.Spec.SingleQueue || reslist.Of(r.Spec).Without(reslist.ExclusiveUse).NotPlain() != nil:
 		return wire.Invalid("a reservation asks only for queues, resources and slots")
 	}
 	if r.Start == nil || r.Start.AsTime().Before(m.now()) && m.now().Sub(r.Start.AsTime()) < time.Minute {

@@ -100,6 +100,17 @@ func TestAReservationOutlastsARestartAndTakesItsJobsWithIt(t *testing.T) {
 	}
 }
 
+func TestAReservationCannotCarryKeywordsInAnyForm(t *testing.T) {
+	r, old := newRig(t), &pb.JobSpec{}
+	fields, err := proto.Marshal(&pb.OldJobSpec{QueueRequest: &pb.OldQueueRequest{Queue: "all.q"}})
+	r.must(err)
+	old.ProtoReflect().SetUnknown(fields)
+	for _, spec := range []*pb.JobSpec{old, {Hard: asking("", "nodes=2").Hard}} {
+		_, err := r.Reservations.Reserve(r.as(root), &pb.ReserveRequest{RequestId: make([]byte, 16), Duration: durationpb.New(time.Hour), Reservation: &pb.Reservation{Spec: spec}})
+		wantRefusal(t, err, "asks only for")
+	}
+}
+
 func TestUsageOutlastsARestartUntilAManagerClearsIt(t *testing.T) {
 	r := newRig(t)
 	r.submit(alice, &pb.JobSpec{})
