@@ -31,13 +31,13 @@ const (
 	Kind_KIND_QUEUE                Kind = 1
 	Kind_KIND_PARALLEL_ENVIRONMENT Kind = 2
 	Kind_KIND_HOST_GROUP           Kind = 3
-	// The one named "global" holds what the whole cluster shares.
+	// The host named "global" holds what the whole cluster shares.
 	Kind_KIND_EXEC_HOST Kind = 4
 	Kind_KIND_RESOURCE  Kind = 5
 	Kind_KIND_USER_SET  Kind = 6
 	Kind_KIND_PROJECT   Kind = 7
 	Kind_KIND_USER      Kind = 8
-	// Named "global", or after a host.
+	// The global configuration, named "global", or the configuration of one host, named after it.
 	Kind_KIND_SETTINGS Kind = 9
 	// There is one, named "global".
 	Kind_KIND_SCHEDULER Kind = 10
@@ -51,11 +51,11 @@ const (
 	Kind_KIND_QUOTA_SET   Kind = 17
 	// There is at most one, named "global".
 	Kind_KIND_SHARE_TREE Kind = 18
-	// Named after a queue: which jobs it lets in. One that only routes has no KIND_QUEUE.
+	// qmgr's attributes of the queue of the same name: which jobs the queue accepts. A routing queue has no KIND_QUEUE.
 	Kind_KIND_ADMISSION Kind = 19
-	// Named after an execution host: its processors, properties and note.
+	// qmgr's attributes of the execution host of the same name: processors, properties and note.
 	Kind_KIND_NODE Kind = 20
-	// There is one, named "global": the same for the cluster as a whole.
+	// qmgr's attributes of the whole cluster. There is one, named "global".
 	Kind_KIND_SERVER Kind = 21
 )
 
@@ -138,12 +138,13 @@ func (Kind) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_config_proto_rawDescGZIP(), []int{0}
 }
 
+// A queue, a host, a project or the like. Its kind and name identify it.
 type Object struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Kind     Kind                   `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Kind" json:"kind,omitempty"`
 	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Settings []*Setting             `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty"`
-	// Quota sets are listed in this order. Without one, a set keeps its place or goes last.
+	// Quota sets, and qmgr's queues, are listed in this order. A quota set without a position keeps its place, or goes last.
 	Position      uint32 `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -320,7 +321,7 @@ func (x *Override) GetValue() string {
 	return ""
 }
 
-// Without old it adds, without new it removes.
+// A change replaces old by new. Without old it adds an object, and without new it removes one.
 type Change struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Old           *Object                `protobuf:"bytes,1,opt,name=old,proto3" json:"old,omitempty"`

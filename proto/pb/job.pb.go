@@ -28,6 +28,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Something about a run that a Binding can give a name to.
 type Fact int32
 
 const (
@@ -70,25 +71,25 @@ const (
 	// Under a checkpoint environment only.
 	Fact_FACT_CHECKPOINT_ENVIRONMENT Fact = 27
 	Fact_FACT_CHECKPOINT_DIRECTORY   Fact = 28
-	// The numbers of the processors that it was given here, with blanks between.
+	// The numbers of the processors that the run was given on this host, with blanks between.
 	Fact_FACT_PROCESSORS Fact = 29
 	// The host of the server, and the one that the job came from.
 	Fact_FACT_SERVER      Fact = 30
 	Fact_FACT_SUBMIT_HOST Fact = 31
 	// With single_queue only.
 	Fact_FACT_FIRST_QUEUE Fact = 32
-	// The hard limit, in seconds.
+	// The hard limit on the run time, in seconds.
 	Fact_FACT_RUN_TIME Fact = 33
 	// These count the whole job, even for a remote launch.
 	Fact_FACT_ALL_SLOTS        Fact = 34
 	Fact_FACT_ALL_HOSTS        Fact = 35
 	Fact_FACT_FIRST_HOST_SLOTS Fact = 36
-	// The place of this host among the job's, and of its first line in the machine file, from 0.
+	// The index of this host among the job's hosts, and that of its first line in the machine file, from 0.
 	Fact_FACT_HOST_INDEX Fact = 37
 	Fact_FACT_RANK_INDEX Fact = 38
 	// A line HOST-gpuN for each GPU of the job.
 	Fact_FACT_GPU_FILE Fact = 39
-	// Where a chunk says how many.
+	// Only if a chunk gives a number of threads.
 	Fact_FACT_THREADS Fact = 40
 	// The fewest lines that any host has in the machine file.
 	Fact_FACT_FEWEST_RANKS Fact = 41
@@ -213,6 +214,7 @@ func (Fact) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{0}
 }
 
+// What the server does about a job that cannot run.
 type Check int32
 
 const (
@@ -220,9 +222,9 @@ const (
 	Check_CHECK_UNSPECIFIED Check = 0
 	// Refuse such a job.
 	Check_CHECK_REFUSE Check = 1
-	// Change nothing; fail if an empty cluster could not run it.
+	// Change nothing; fail if an empty cluster could not run the job.
 	Check_CHECK_ONLY Check = 2
-	// Change nothing; fail if it could not start now.
+	// Change nothing; fail if the job could not start now.
 	Check_CHECK_ONLY_NOW Check = 3
 )
 
@@ -326,9 +328,9 @@ type Dependency_Event int32
 const (
 	Dependency_EVENT_UNSPECIFIED Dependency_Event = 0
 	Dependency_EVENT_STARTED     Dependency_Event = 1
-	// It exited with status 0.
+	// The other job exited with status 0.
 	Dependency_EVENT_SUCCEEDED Dependency_Event = 2
-	// It is over in any other way, even without having started.
+	// The other job ended in any other way, even without having started.
 	Dependency_EVENT_FAILED Dependency_Event = 3
 	Dependency_EVENT_ENDED  Dependency_Event = 4
 )
@@ -385,7 +387,7 @@ const (
 	// Seconds.
 	Limit_KIND_RUN_TIME Limit_Kind = 1
 	Limit_KIND_CPU_TIME Limit_Kind = 2
-	// Bytes really used, by all processes together.
+	// Bytes in real use, by all processes together.
 	Limit_KIND_MEMORY Limit_Kind = 3
 	// Bytes, for each process.
 	Limit_KIND_ADDRESS_SPACE Limit_Kind = 4
@@ -467,7 +469,7 @@ type CoreBinding_Effect int32
 const (
 	// The processes are bound.
 	CoreBinding_EFFECT_UNSPECIFIED CoreBinding_Effect = 0
-	// The job is only told, in a variable or in its host file.
+	// The job is only told its cores, in a variable or in its host file.
 	CoreBinding_EFFECT_VARIABLE  CoreBinding_Effect = 1
 	CoreBinding_EFFECT_HOST_FILE CoreBinding_Effect = 2
 )
@@ -517,7 +519,7 @@ type Command_Kind int32
 
 const (
 	Command_KIND_UNSPECIFIED Command_Kind = 0
-	// The submitted script. Path is only what it was called.
+	// The submitted script. Path is only the name that it had.
 	Command_KIND_SCRIPT Command_Kind = 1
 	// Path and arguments, joined with blanks, are given to a shell.
 	Command_KIND_SHELL_LINE Command_Kind = 2
@@ -647,7 +649,7 @@ const (
 	// A queue's or the cluster's resources_default.
 	Resource_ORIGIN_DEFAULT  Resource_Origin = 1
 	Resource_ORIGIN_VERIFIER Resource_Origin = 2
-	// The server works it out anew at each admission, from the other entries or from a queue's maximum.
+	// The server works the entry out anew at each admission, from the other entries or from a queue's maximum.
 	Resource_ORIGIN_DERIVED Resource_Origin = 3
 )
 
@@ -741,7 +743,7 @@ func (Mail_Layout) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17, 0}
 }
 
-// A user is a name and a uid. Hosts must agree on both.
+// A user is a name and a uid. All hosts must agree on both.
 type User struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -829,7 +831,7 @@ func (x *User) GetGids() []uint32 {
 	return nil
 }
 
-// The detail of an UNAVAILABLE status whose cause is that a user cannot be looked up for now.
+// The detail of an UNAVAILABLE status when the name service does not answer, so that a user cannot be looked up.
 type NameServiceAway struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -866,6 +868,7 @@ func (*NameServiceAway) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{1}
 }
 
+// What a job runs, and what it needs. The submitting command builds it, and the server completes it at admission.
 type JobSpec struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -875,14 +878,15 @@ type JobSpec struct {
 	Tasks []*Range `protobuf:"bytes,4,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// How many tasks may run at once; 0 is no limit.
 	TaskConcurrency uint32 `protobuf:"varint,5,opt,name=task_concurrency,json=taskConcurrency,proto3" json:"task_concurrency,omitempty"`
-	// What a place must offer, and what it should.
+	// What the job's queues and hosts must offer (hard), and what the job prefers (soft).
 	Hard *ResourceRequest `protobuf:"bytes,6,opt,name=hard,proto3" json:"hard,omitempty"`
 	Soft *ResourceRequest `protobuf:"bytes,7,opt,name=soft,proto3" json:"soft,omitempty"`
 	// Patterns for the queue instance that runs the script.
 	MasterQueues []string `protobuf:"bytes,8,rep,name=master_queues,json=masterQueues,proto3" json:"master_queues,omitempty"`
 	// Absent for a job of one slot.
-	Parallelism *Parallelism           `protobuf:"bytes,9,opt,name=parallelism,proto3" json:"parallelism,omitempty"`
-	NotBefore   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	Parallelism *Parallelism `protobuf:"bytes,9,opt,name=parallelism,proto3" json:"parallelism,omitempty"`
+	// The job's earliest start.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	// From -1023 to 1024. Only operators go above 0.
 	Priority int32  `protobuf:"varint,13,opt,name=priority,proto3" json:"priority,omitempty"`
 	Account  string `protobuf:"bytes,14,opt,name=account,proto3" json:"account,omitempty"`
@@ -892,7 +896,7 @@ type JobSpec struct {
 	// Notes that the owner keeps on the job.
 	Context []*Variable `protobuf:"bytes,17,rep,name=context,proto3" json:"context,omitempty"`
 	Mail    *Mail       `protobuf:"bytes,18,opt,name=mail,proto3" json:"mail,omitempty"`
-	// Whether it may start again from the top. Unset leaves that to the queue.
+	// Whether the job may start again from the beginning. Unset leaves that to the queue.
 	Rerunnable *bool `protobuf:"varint,19,opt,name=rerunnable,proto3,oneof" json:"rerunnable,omitempty"`
 	// Send SIGUSR1 before a suspension and SIGUSR2 before a kill.
 	Notify bool `protobuf:"varint,20,opt,name=notify,proto3" json:"notify,omitempty"`
@@ -900,43 +904,43 @@ type JobSpec struct {
 	ExitStatusSteers bool `protobuf:"varint,21,opt,name=exit_status_steers,json=exitStatusSteers,proto3" json:"exit_status_steers,omitempty"`
 	// Present when the job's streams belong to a waiting command, not to files.
 	Session *Session `protobuf:"bytes,22,opt,name=session,proto3" json:"session,omitempty"`
-	// The folder it was submitted from.
+	// The folder that the job was submitted from.
 	Origin []byte `protobuf:"bytes,23,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Present where origin leads through a symbolic link: the same folder without links, for hosts that lack origin.
 	ResolvedOrigin []byte `protobuf:"bytes,41,opt,name=resolved_origin,json=resolvedOrigin,proto3" json:"resolved_origin,omitempty"`
-	// The owner asked for a reservation, which any job gets when it is next in line.
+	// The owner asked for a backfill reservation. Any job gets one when it is next in line.
 	Reserve bool `protobuf:"varint,24,opt,name=reserve,proto3" json:"reserve,omitempty"`
-	// The advance reservation that it runs in; 0 for none.
+	// The advance reservation that the job runs in; 0 for none.
 	Reservation   uint64         `protobuf:"varint,25,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	Checkpointing *Checkpointing `protobuf:"bytes,26,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
 	CoreBinding   *CoreBinding   `protobuf:"bytes,27,opt,name=core_binding,json=coreBinding,proto3" json:"core_binding,omitempty"`
-	// Its share among its like, in the functional policy.
+	// The job's own shares in the functional policy.
 	Share uint32 `protobuf:"varint,28,opt,name=share,proto3" json:"share,omitempty"`
-	// Only operators give these.
+	// Only operators may give override tickets.
 	OverrideTickets uint32 `protobuf:"varint,29,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
-	// It grows more urgent as this nears. Only the user set deadlineusers may give one.
+	// The job grows more urgent as its deadline nears. Only the user set deadlineusers may give one.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// Added to its queue's nice value.
+	// Added to the queue's nice value.
 	Nice uint32 `protobuf:"varint,33,opt,name=nice,proto3" json:"nice,omitempty"`
-	// What other jobs must have done. If one of these can no longer come true, the job is deleted.
+	// What other jobs must have done before this job starts. If a dependency can no longer come true, the job is deleted.
 	Dependencies []*Dependency `protobuf:"bytes,34,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
-	// The same, the other way round: each names a job that is to wait for this one.
+	// Dependencies in the other direction: each names a job that is to wait for this job.
 	Dependants []*Dependency `protobuf:"bytes,35,rep,name=dependants,proto3" json:"dependants,omitempty"`
-	// How many later jobs will name it among their dependants. It waits until they have.
+	// How many later jobs will name this job among their dependants. The job waits until they all have.
 	Awaited uint32 `protobuf:"varint,36,opt,name=awaited,proto3" json:"awaited,omitempty"`
-	// Among its owner's jobs, the higher goes first. From -1024 to 1023.
+	// Orders the jobs of one owner: the higher goes first. From -1024 to 1023.
 	Preference int32 `protobuf:"varint,37,opt,name=preference,proto3" json:"preference,omitempty"`
 	// One of the owner's groups, to run with in place of the primary one.
 	Group string `protobuf:"bytes,38,opt,name=group,proto3" json:"group,omitempty"`
-	// A task that cannot start is over, and does not wait in the error state.
+	// A task that cannot start ends, and does not wait in the error state.
 	FailedStartEnds bool `protobuf:"varint,39,opt,name=failed_start_ends,json=failedStartEnds,proto3" json:"failed_start_ends,omitempty"`
-	// The line for its standard error when a limit ends it, in place of Gridiron's
-	// own. It may use $limit, $used and $allowed, which are in seconds or bytes.
+	// The line to write to standard error when a limit ends the job, in place of Gridiron's own.
+	// The line may use $limit, $used and $allowed, which are in seconds or bytes.
 	LimitRemark string `protobuf:"bytes,40,opt,name=limit_remark,json=limitRemark,proto3" json:"limit_remark,omitempty"`
-	// Set by the server: the host that the job came from, where a queue's access lists may still ask for it.
+	// Set by the server: the host that the job came from, if a queue's access lists may need it later.
 	SubmitHost string `protobuf:"bytes,50,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
 	// The job enters one queue when it is submitted, takes that queue's defaults, and runs in no other.
-	// Without this it runs in any queue that meets its request and would let it in.
+	// Without this, the job runs in any queue that meets its request and would accept it.
 	SingleQueue bool `protobuf:"varint,53,opt,name=single_queue,json=singleQueue,proto3" json:"single_queue,omitempty"`
 	// The queue that holds the job, and counts it against max_queuable. With single_queue a submit names it,
 	// or leaves it empty for the cluster's default. The server follows routes, and writes the queue that the job is in.
@@ -947,11 +951,11 @@ type JobSpec struct {
 	ClockStartsWithCommand bool `protobuf:"varint,54,opt,name=clock_starts_with_command,json=clockStartsWithCommand,proto3" json:"clock_starts_with_command,omitempty"`
 	// A prolog or epilog that is a single word is given the job's id, owner, request and result as arguments.
 	HooksGetArguments bool `protobuf:"varint,55,opt,name=hooks_get_arguments,json=hooksGetArguments,proto3" json:"hooks_get_arguments,omitempty"`
-	// Each of its slots is given a number on its host.
+	// Each of the job's slots is given a number on its host.
 	NumberedSlots bool `protobuf:"varint,56,opt,name=numbered_slots,json=numberedSlots,proto3" json:"numbered_slots,omitempty"`
-	// SIGTERM comes before SIGKILL, by its queue's kill_delay.
+	// SIGTERM comes before SIGKILL, by the queue's kill_delay.
 	GracefulKill bool `protobuf:"varint,57,opt,name=graceful_kill,json=gracefulKill,proto3" json:"graceful_kill,omitempty"`
-	// The job stays in listings after its end, for its queue's keep_completed.
+	// The job stays in listings after its end, for the queue's keep_completed.
 	ListedAfterEnd bool `protobuf:"varint,58,opt,name=listed_after_end,json=listedAfterEnd,proto3" json:"listed_after_end,omitempty"`
 	// Unless the job is an array, its run follows a change of the run-time limit, and no other resource may change meanwhile.
 	RunFollowsChanges bool `protobuf:"varint,59,opt,name=run_follows_changes,json=runFollowsChanges,proto3" json:"run_follows_changes,omitempty"`
@@ -1318,18 +1322,19 @@ func (x *JobSpec) GetRunFollowsChanges() bool {
 	return false
 }
 
+// An event in another job that a job waits for.
 type Dependency struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Event Dependency_Event       `protobuf:"varint,1,opt,name=event,proto3,enum=gridiron.v1.Dependency_Event" json:"event,omitempty"`
 	Job   uint64                 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
-	// One task of an array.
+	// Only this task of the other job, which is an array.
 	Task *uint32 `protobuf:"varint,3,opt,name=task,proto3,oneof" json:"task,omitempty"`
-	// So many of its tasks. With 0, all of them; but for EVENT_FAILED, all must be over and one have failed.
+	// How many of the other job's tasks must reach the event. 0 means all; for EVENT_FAILED it means that all have ended and one has failed.
 	Count uint32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
-	// In place of the three above, with EVENT_ENDED: a number, a name or a pattern, as typed. A name stands for the
-	// owner's jobs at the moment it is given. Only jobs that still wait or run count, so this kind never fails.
+	// In place of job, task and count, with EVENT_ENDED: a number, a name or a pattern, as typed. A name stands for the
+	// owner's jobs at the moment it is given. Only jobs that still wait or run count, so such a dependency never fails.
 	Jobs []byte `protobuf:"bytes,5,opt,name=jobs,proto3" json:"jobs,omitempty"`
-	// With jobs: each task of this array waits only for the matching task of those.
+	// With jobs: each task of this array waits only for the matching task of those jobs.
 	TaskByTask    bool `protobuf:"varint,6,opt,name=task_by_task,json=taskByTask,proto3" json:"task_by_task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1407,18 +1412,18 @@ func (x *Dependency) GetTaskByTask() bool {
 	return false
 }
 
-// In a grant, for all of the run on that host.
+// A limit that a host enforces. In a Grant, it applies to everything that the run has on that host.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Limit_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Limit_Kind" json:"kind,omitempty"`
-	// The resource that it comes from, such as h_vmem.
+	// The resource that the limit comes from, such as h_vmem.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Hard bool   `protobuf:"varint,3,opt,name=hard,proto3" json:"hard,omitempty"`
 	// The largest uint64 is infinity.
 	Value uint64 `protobuf:"varint,4,opt,name=value,proto3" json:"value,omitempty"`
-	// Set for the cluster's general setting, where a host that falls short should say so but run jobs.
+	// The limit comes from the cluster's settings and not from the job. A host that cannot apply it says so, but runs the job.
 	General bool `protobuf:"varint,5,opt,name=general,proto3" json:"general,omitempty"`
-	// It holds for all of the run's hosts together, so no one process is stopped at it.
+	// The limit is for all of the run's hosts together, so no single process is stopped at it.
 	WholeJob      bool `protobuf:"varint,7,opt,name=whole_job,json=wholeJob,proto3" json:"whole_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1496,10 +1501,11 @@ func (x *Limit) GetWholeJob() bool {
 	return false
 }
 
+// A job's use of a checkpoint environment.
 type Checkpointing struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
-	// Takes the place of the environment's own.
+	// Letters that replace the environment's "when" attribute.
 	Occasions *string `protobuf:"bytes,2,opt,name=occasions,proto3,oneof" json:"occasions,omitempty"`
 	// The time between checkpoint signals, if that is longer than the queue's.
 	Interval      *durationpb.Duration `protobuf:"bytes,3,opt,name=interval,proto3" json:"interval,omitempty"`
@@ -1558,17 +1564,17 @@ func (x *Checkpointing) GetInterval() *durationpb.Duration {
 	return nil
 }
 
-// Cores for the job alone, on each of its hosts. Where they are not free, it runs unbound.
+// Cores for the job alone, on each of its hosts. Where they are not free, the job runs unbound.
 type CoreBinding struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Effect CoreBinding_Effect     `protobuf:"varint,1,opt,name=effect,proto3,enum=gridiron.v1.CoreBinding_Effect" json:"effect,omitempty"`
-	// How many; 0 for as many as it has slots there.
+	// How many cores; 0 for as many as the job has slots on the host.
 	Count uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	// The distance from each to the next; 0 for any that are free.
+	// The distance from each core to the next; 0 for any cores that are free.
 	Stride uint32 `protobuf:"varint,3,opt,name=stride,proto3" json:"stride,omitempty"`
-	// Where the first must be.
+	// The first core.
 	Start *Core `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
-	// Exactly these, in place of all the above.
+	// Exactly these cores, in place of count, stride and start.
 	Cores         []*Core `protobuf:"bytes,5,rep,name=cores,proto3" json:"cores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1752,14 +1758,15 @@ func (x *Range) GetStep() uint32 {
 	return 0
 }
 
+// What a job executes.
 type Command struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Kind      Command_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Command_Kind" json:"kind,omitempty"`
 	Path      []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Arguments [][]byte               `protobuf:"bytes,3,rep,name=arguments,proto3" json:"arguments,omitempty"`
-	// Takes the place of the queue's shell, or in a session of the owner's.
+	// Replaces the queue's shell or, in a session, the owner's.
 	Shell []*HostPath `protobuf:"bytes,4,rep,name=shell,proto3" json:"shell,omitempty"`
-	// The shell is the owner's unless one is given. It starts as a login shell, reads its profile, and then runs the command.
+	// The shell starts as a login shell, reads its profile, and then runs the command. Unless shell is set, it is the owner's.
 	ThroughLogin bool `protobuf:"varint,5,opt,name=through_login,json=throughLogin,proto3" json:"through_login,omitempty"`
 	// The owner's programs, to run on the first host after the prolog and before the epilog.
 	Prologue      []byte `protobuf:"bytes,6,opt,name=prologue,proto3" json:"prologue,omitempty"`
@@ -1847,7 +1854,7 @@ func (x *Command) GetEpilogue() []byte {
 	return nil
 }
 
-// A path for one host or, without a host, for the rest. Where files are delivered or staged, no host means the submit host.
+// A path for one host or, without a host, for all others. For delivery and staging, no host means the submit host.
 type HostPath struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -1907,7 +1914,7 @@ type Files struct {
 	// The working folder; empty is the owner's home.
 	Directory []byte      `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
 	Input     []*HostPath `protobuf:"bytes,2,rep,name=input,proto3" json:"input,omitempty"`
-	// Where these are absent or name a folder, the file is NAME.oJOB or
+	// Where output or error is absent or names a folder, the file is NAME.oJOB or
 	// NAME.eJOB, followed by .TASK in an array.
 	Output []*HostPath `protobuf:"bytes,3,rep,name=output,proto3" json:"output,omitempty"`
 	Error  []*HostPath `protobuf:"bytes,4,rep,name=error,proto3" json:"error,omitempty"`
@@ -1915,17 +1922,17 @@ type Files struct {
 	Merge bool `protobuf:"varint,5,opt,name=merge,proto3" json:"merge,omitempty"`
 	// The command runs on a terminal, all of whose text goes to the output.
 	Terminal bool `protobuf:"varint,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
-	// With these the stream is kept on the node, and goes there when the run has
+	// If set, the stream is kept on the node, and is delivered to this path when the run has
 	// ended. A path that ends in a slash gets the usual name added.
 	DeliverOutput *HostPath `protobuf:"bytes,7,opt,name=deliver_output,json=deliverOutput,proto3" json:"deliver_output,omitempty"`
 	DeliverError  *HostPath `protobuf:"bytes,8,opt,name=deliver_error,json=deliverError,proto3" json:"deliver_error,omitempty"`
-	// With merge: the two go where standard error would.
+	// With merge: both streams go where standard error would.
 	MergeIntoError bool `protobuf:"varint,9,opt,name=merge_into_error,json=mergeIntoError,proto3" json:"merge_into_error,omitempty"`
-	// In an array, this and the task's number follow every output path, in place of .TASK after the usual name.
+	// In an array, this text and the task's number follow every output path, in place of .TASK after the usual name.
 	TaskSuffix string `protobuf:"bytes,10,opt,name=task_suffix,json=taskSuffix,proto3" json:"task_suffix,omitempty"`
-	// Of the job's processes and of its output files.
+	// The umask of the job's processes and of its output files.
 	Umask *uint32 `protobuf:"varint,11,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
-	// Copied to the first host before the command, and from it afterwards. The node's copies then go.
+	// Files to copy to the first host before the command, and from it afterwards. The node's copies are then deleted.
 	StageIn       []*Transfer `protobuf:"bytes,12,rep,name=stage_in,json=stageIn,proto3" json:"stage_in,omitempty"`
 	StageOut      []*Transfer `protobuf:"bytes,13,rep,name=stage_out,json=stageOut,proto3" json:"stage_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2053,7 +2060,7 @@ func (x *Files) GetStageOut() []*Transfer {
 	return nil
 }
 
-// A file or a folder on the first host, and its counterpart.
+// A file or a folder on the first host (local), and the place that it is copied from or to (remote).
 type Transfer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         []byte                 `protobuf:"bytes,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -2106,10 +2113,11 @@ func (x *Transfer) GetRemote() *HostPath {
 	return nil
 }
 
+// The resources and queues that a job asks for.
 type ResourceRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Resources []*Resource            `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Patterns: QUEUE, QUEUE@HOST or QUEUE@@GROUP. Any one of them will do.
+	// Patterns: QUEUE, QUEUE@HOST or QUEUE@@GROUP. A queue instance must match one of them.
 	Queues        []string `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2162,13 +2170,13 @@ func (x *ResourceRequest) GetQueues() []string {
 // One thing that a job asks for. The server replaces a shortcut by the full name, and a time by its seconds.
 type Resource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty where the spelling says all: the job's layout, such as nodes=2:ppn=4, or a mere remark.
+	// Empty for an entry that has only a spelling: the job's layout, such as nodes=2:ppn=4, or a keyword without effect.
 	Name   string          `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Value  string          `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	Scope  Resource_Scope  `protobuf:"varint,3,opt,name=scope,proto3,enum=gridiron.v1.Resource_Scope" json:"scope,omitempty"`
 	Origin Resource_Origin `protobuf:"varint,4,opt,name=origin,proto3,enum=gridiron.v1.Resource_Origin" json:"origin,omitempty"`
 	// The name and value as they were written, if those are a keyword of package policy/reslist, such
-	// as walltime=01:00:00, or stood among such keywords. It is for showing the request back.
+	// as walltime=01:00:00, or stood among such keywords. Commands use the spelling to show the request back.
 	Spelling      *Resource `protobuf:"bytes,5,opt,name=spelling,proto3" json:"spelling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2239,16 +2247,16 @@ func (x *Resource) GetSpelling() *Resource {
 	return nil
 }
 
-// Slots under an environment's allocation rule, slots wherever they are free, or chunks.
+// The shape of a job of several slots: slots under an environment's allocation rule, slots wherever they are free, or chunks.
 type Parallelism struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A pattern for the name of a parallel environment.
 	Environment string `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
-	// The counts that will do. The job gets the largest that is free.
+	// The acceptable numbers of slots. The job gets the largest that is free.
 	Slots []*Range `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
-	// In place of both: groups of hosts, all distinct.
+	// In place of environment and slots: groups of hosts, all distinct.
 	Chunks []*Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
-	// Where distinct hosts are not to be had, chunks may share them.
+	// Chunks may share hosts if there are not enough distinct ones.
 	MayShare bool `protobuf:"varint,4,opt,name=may_share,json=mayShare,proto3" json:"may_share,omitempty"`
 	// What every host must have. A host's name is one of its properties.
 	Properties    []string `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
@@ -2321,6 +2329,7 @@ func (x *Parallelism) GetProperties() []string {
 	return nil
 }
 
+// A number of hosts, each of which gives the job the same number of slots.
 type Chunk struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Hosts        uint32                 `protobuf:"varint,1,opt,name=hosts,proto3" json:"hosts,omitempty"`
@@ -2328,9 +2337,9 @@ type Chunk struct {
 	// What each of these hosts must offer beyond the job's own request. A consumable, such as gpu, is used up once on each.
 	Resources  []*Resource `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
 	Properties []string    `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty"`
-	// Lines of the machine file for each host; 0 for one a slot.
+	// How many lines of the machine file each host gets; 0 for one line for each slot.
 	RanksPerHost uint32 `protobuf:"varint,6,opt,name=ranks_per_host,json=ranksPerHost,proto3" json:"ranks_per_host,omitempty"`
-	// For each rank; 0 to say nothing.
+	// The threads of each rank; 0 if the job does not say.
 	Threads       uint32 `protobuf:"varint,7,opt,name=threads,proto3" json:"threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2408,6 +2417,7 @@ func (x *Chunk) GetThreads() uint32 {
 	return 0
 }
 
+// When to mail about a job, and to whom.
 type Mail struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	OnBegin   bool                   `protobuf:"varint,1,opt,name=on_begin,json=onBegin,proto3" json:"on_begin,omitempty"`
@@ -2416,12 +2426,12 @@ type Mail struct {
 	OnSuspend bool                   `protobuf:"varint,4,opt,name=on_suspend,json=onSuspend,proto3" json:"on_suspend,omitempty"`
 	// Empty means the owner at the submit host.
 	Recipients []string `protobuf:"bytes,5,rep,name=recipients,proto3" json:"recipients,omitempty"`
-	// It ended with a status other than 0.
+	// The job ended with a status other than 0.
 	OnFailure bool `protobuf:"varint,6,opt,name=on_failure,json=onFailure,proto3" json:"on_failure,omitempty"`
-	// The cluster, or somebody other than its owner, ended it or kept it from starting.
+	// The cluster, or somebody other than the owner, ended the job or kept it from starting.
 	OnIntervention bool        `protobuf:"varint,7,opt,name=on_intervention,json=onIntervention,proto3" json:"on_intervention,omitempty"`
 	Layout         Mail_Layout `protobuf:"varint,8,opt,name=layout,proto3,enum=gridiron.v1.Mail_Layout" json:"layout,omitempty"`
-	// Not even of output that could not be delivered.
+	// Send no mail at all, not even about output that could not be delivered.
 	Never         bool `protobuf:"varint,9,opt,name=never,proto3" json:"never,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2520,6 +2530,7 @@ func (x *Mail) GetNever() bool {
 	return false
 }
 
+// Marks an interactive job.
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent for plain pipes.
@@ -2617,19 +2628,19 @@ func (x *Terminal) GetColumns() uint32 {
 	return 0
 }
 
-// Stored apart from the job, once for each content, and shown only to the
+// A job's variables. They are stored apart from the job, once for each content, and shown only to the
 // owner and to managers. A later list below overrides an earlier one.
 type Environment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set unless the job sets them itself.
+	// Variables that are set unless the job sets them itself.
 	Defaults []*Binding `protobuf:"bytes,1,rep,name=defaults,proto3" json:"defaults,omitempty"`
 	// The submitter's variables.
 	Exported []*Variable `protobuf:"bytes,2,rep,name=exported,proto3" json:"exported,omitempty"`
-	// Who and where the job is. A binding that has no value removes the variable.
+	// Variables that say who and where the job is. A binding that has no value removes the variable.
 	Identity []*Binding `protobuf:"bytes,3,rep,name=identity,proto3" json:"identity,omitempty"`
 	// The names that paths may use.
 	Placeholders []*Binding `protobuf:"bytes,4,rep,name=placeholders,proto3" json:"placeholders,omitempty"`
-	// What the submitting command was given, to be shown. It is here since it may hold variables.
+	// The arguments of the submitting command, for showing. They are kept here because they may hold variables.
 	Arguments     []byte `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2752,14 +2763,14 @@ func (x *Variable) GetValue() []byte {
 	return nil
 }
 
-// Gives a name to something that only the executing host knows.
+// A variable whose value only the executing host knows.
 type Binding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Fact  Fact                   `protobuf:"varint,2,opt,name=fact,proto3,enum=gridiron.v1.Fact" json:"fact,omitempty"`
 	// The value where the fact is unspecified or does not apply.
 	Otherwise []byte `protobuf:"bytes,3,opt,name=otherwise,proto3,oneof" json:"otherwise,omitempty"`
-	// In place of the two above: the values of these, joined.
+	// In place of fact and otherwise: the values of these bindings, joined.
 	Parts         []*Binding `protobuf:"bytes,4,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2832,7 +2843,7 @@ type SubmitRequest struct {
 	Environment *Environment `protobuf:"bytes,4,opt,name=environment,proto3" json:"environment,omitempty"`
 	Holds       []Hold       `protobuf:"varint,5,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
 	Check       Check        `protobuf:"varint,6,opt,name=check,proto3,enum=gridiron.v1.Check" json:"check,omitempty"`
-	// Start all of it at once, or drop it.
+	// Start all of the job at once, or drop it.
 	Immediate     bool `protobuf:"varint,7,opt,name=immediate,proto3" json:"immediate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

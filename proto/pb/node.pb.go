@@ -44,7 +44,7 @@ const (
 	Order_WANT_SUSPEND     Order_Want = 2
 	// Always answered with a Result, even for a run that never arrived.
 	Order_WANT_STOP Order_Want = 3
-	// End it if it runs, and keep nothing of it.
+	// End the run if it is still running, and keep nothing of it.
 	Order_WANT_FORGET Order_Want = 4
 )
 
@@ -93,6 +93,7 @@ func (Order_Want) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{14, 0}
 }
 
+// A host shows the secret of a token, and gets a certificate.
 type JoinRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Secret []byte                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
@@ -156,10 +157,10 @@ func (x *JoinRequest) GetCertificateRequest() []byte {
 
 type JoinResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// DER.
+	// The host's certificate and the authority's, in DER.
 	Certificate []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
 	Authority   []byte `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
-	// Those that it has replaced, the newest first.
+	// The authorities that the current one has replaced, the newest first.
 	EarlierAuthorities [][]byte `protobuf:"bytes,3,rep,name=earlier_authorities,json=earlierAuthorities,proto3" json:"earlier_authorities,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
@@ -252,6 +253,7 @@ func (*RenewRequest) Descriptor() ([]byte, []int) {
 	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{2}
 }
 
+// Asks for the script or the environment of a run, by the digest in its Grant.
 type FetchRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -392,14 +394,14 @@ func (x *LocateRequest) GetJob() uint64 {
 	return 0
 }
 
-// How to reach a host's daemon, and how to know it.
+// How to reach a host's daemon, and how to recognise it.
 type Contact struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Host    string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// SHA-256 of its public key.
+	// SHA-256 of the daemon's public key.
 	Fingerprint []byte `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// It is one of the servers, which have no lasting key.
+	// The daemon is one of the servers, which have no lasting key.
 	Server        bool `protobuf:"varint,4,opt,name=server,proto3" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -463,7 +465,7 @@ func (x *Contact) GetServer() bool {
 	return false
 }
 
-// Even an empty one is a heartbeat.
+// From the exec daemon to the server. A message without reports serves as a heartbeat.
 type Reports struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reports       []*Report              `protobuf:"bytes,1,rep,name=reports,proto3" json:"reports,omitempty"`
@@ -627,12 +629,12 @@ type Report_Health struct {
 }
 
 type Report_Ready struct {
-	// The run's scratch folder is made, and it accepts launches.
+	// The number of a run whose scratch folder is made, and which accepts launches.
 	Ready uint64 `protobuf:"varint,3,opt,name=ready,proto3,oneof"`
 }
 
 type Report_Begun struct {
-	// The run's command has started. Sent only where the grant asks for mail.
+	// The number of a run whose command has started. Sent only if the grant asks for mail.
 	Begun uint64 `protobuf:"varint,4,opt,name=begun,proto3,oneof"`
 }
 
@@ -641,7 +643,7 @@ type Report_Result struct {
 }
 
 type Report_Delivery struct {
-	// The run and the outputs alone: some have arrived since, or have another problem.
+	// Some of a run's files have arrived, or have a new problem. Only run and outputs are set.
 	Delivery *Delivery `protobuf:"bytes,6,opt,name=delivery,proto3,oneof"`
 }
 
@@ -657,25 +659,26 @@ func (*Report_Result) isReport_Report() {}
 
 func (*Report_Delivery) isReport_Report() {}
 
+// The first report on a link.
 type Hello struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	// Changes when the host boots, which ends every run that has no result.
+	// The boot id. It changes when the host boots, which ends every run that has no result.
 	Boot string `protobuf:"bytes,2,opt,name=boot,proto3" json:"boot,omitempty"`
 	// Where other daemons reach this one.
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	Slots   uint32 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
-	// Running or ended.
+	// The runs that the daemon knows of, whether running or ended.
 	Runs   []uint64 `protobuf:"varint,5,rep,packed,name=runs,proto3" json:"runs,omitempty"`
 	Health *Health  `protobuf:"bytes,6,opt,name=health,proto3" json:"health,omitempty"`
-	// How many it has found; absent if it cannot tell.
+	// How many GPUs the daemon has found; absent if it cannot tell.
 	Gpus   *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
 	Kernel string  `protobuf:"bytes,8,opt,name=kernel,proto3" json:"kernel,omitempty"`
-	// All that it has still to deliver.
+	// The runs whose files the daemon has still to deliver.
 	Deliveries []uint64 `protobuf:"varint,9,rep,packed,name=deliveries,proto3" json:"deliveries,omitempty"`
-	// HOST:PORT of its metrics. Empty unless other hosts can reach them.
+	// HOST:PORT of the daemon's metrics. Empty unless other hosts can reach them.
 	Metrics string `protobuf:"bytes,20,opt,name=metrics,proto3" json:"metrics,omitempty"`
-	// The fingerprint of the newest authority that it trusts.
+	// The fingerprint of the newest authority that the daemon trusts.
 	Authority     []byte `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -788,20 +791,23 @@ func (x *Hello) GetAuthority() []byte {
 	return nil
 }
 
+// A host's periodic load report.
 type Health struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Load values, as text that their resource's type can read.
 	Load map[string]string `protobuf:"bytes,1,rep,name=load,proto3" json:"load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Why the host cannot start jobs: under the empty key any job, else those
-	// whose scratch folder would be made there.
+	// Why the host cannot start jobs. The empty key stands for every job, and any
+	// other key for the jobs whose scratch folder would be made in that folder.
 	Faults map[string]string `protobuf:"bytes,2,rep,name=faults,proto3" json:"faults,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Usage  map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// What its load sensors say of the whole cluster.
+	// The usage of each run so far.
+	Usage map[uint64]*Usage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What the host's load sensors say about the whole cluster.
 	GlobalLoad map[string]string `protobuf:"bytes,4,rep,name=global_load,json=globalLoad,proto3" json:"global_load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Pids       map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The process id of each run's command.
+	Pids map[uint64]uint32 `protobuf:"bytes,5,rep,name=pids,proto3" json:"pids,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// For the runs that are parallel, idle or have had a crash.
 	Runs map[uint64]*RunHealth `protobuf:"bytes,10,rep,name=runs,proto3" json:"runs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The users whose jobs it cannot start until the name service answers, and why.
+	// The users whose jobs the host cannot start until the name service answers, and why.
 	Unanswered    map[string]string `protobuf:"bytes,11,rep,name=unanswered,proto3" json:"unanswered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -893,13 +899,13 @@ type Result struct {
 	Verdict *Verdict               `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// Absent if the command never started.
 	Started *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=started,proto3" json:"started,omitempty"`
-	// Absent if the run was lost; then nobody knows whether it started.
+	// Absent if the run was lost; then nobody knows whether the command started.
 	Ended *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=ended,proto3" json:"ended,omitempty"`
-	// Of all that ran on the host, less the launches below.
+	// The usage of everything that ran on the host, less the launches below.
 	Usage *Usage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
-	// Empty unless the grant asked for them.
+	// Empty unless the grant has itemise_launches.
 	Launches []*LaunchResult `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
-	// From the first host, after it has tried once to deliver them.
+	// Set by the first host, after it has tried once to deliver the files.
 	Outputs       []*Output  `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	Pid           uint32     `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
 	Health        *RunHealth `protobuf:"bytes,15,opt,name=health,proto3" json:"health,omitempty"`
@@ -1076,7 +1082,7 @@ func (x *LaunchResult) GetUsage() *Usage {
 	return nil
 }
 
-// Even an empty one is a heartbeat.
+// From the server to the exec daemon. A message without orders serves as a heartbeat.
 type Orders struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Orders        []*Order               `protobuf:"bytes,1,rep,name=orders,proto3" json:"orders,omitempty"`
@@ -1121,21 +1127,22 @@ func (x *Orders) GetOrders() []*Order {
 	return nil
 }
 
+// The state that a run should be in on this host.
 type Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	Want  Order_Want             `protobuf:"varint,2,opt,name=want,proto3,enum=gridiron.v1.Order_Want" json:"want,omitempty"`
 	// With WANT_RUN.
 	Grant *Grant `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
-	// An Order with these has nothing else. One follows every Hello, and every change to them.
+	// An Order with settings has nothing else. The server sends one after every Hello, and whenever the settings change.
 	Settings *HostSettings `protobuf:"bytes,4,opt,name=settings,proto3" json:"settings,omitempty"`
-	// With WANT_RUN or WANT_SUSPEND: the hard limit on its run time has been changed to this.
+	// With WANT_RUN or WANT_SUSPEND: the new hard limit on the run time, if it has been changed.
 	RunTime *durationpb.Duration `protobuf:"bytes,5,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
-	// With WANT_STOP: in place of the grant's.
+	// With WANT_STOP: replaces the grant's kill_delay.
 	KillDelay *durationpb.Duration `protobuf:"bytes,6,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
-	// With no want: send this to the command's process group. This alone is never repeated.
+	// With no want: a signal for the command's process group. This is the only order that is never repeated.
 	Signal uint32 `protobuf:"varint,7,opt,name=signal,proto3" json:"signal,omitempty"`
-	// With WANT_STOP, where the run's hosts together went past a limit: what to tell its owner.
+	// With WANT_STOP, if the run's hosts together exceeded a limit: what to tell the owner.
 	Verdict       *Verdict `protobuf:"bytes,8,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1231,9 +1238,9 @@ type HostSettings struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	LoadSensors    []string               `protobuf:"bytes,1,rep,name=load_sensors,json=loadSensors,proto3" json:"load_sensors,omitempty"`
 	LoadReportTime *durationpb.Duration   `protobuf:"bytes,2,opt,name=load_report_time,json=loadReportTime,proto3" json:"load_report_time,omitempty"`
-	// For the host's commands, which read it from a file beside the socket.
+	// The cluster's dialect, for the host's commands. They read it from a file beside the socket.
 	Dialect string `protobuf:"bytes,3,opt,name=dialect,proto3" json:"dialect,omitempty"`
-	// The host that this link leads to.
+	// The host of the server at the other end of this link.
 	Leader string `protobuf:"bytes,4,opt,name=leader,proto3" json:"leader,omitempty"`
 	// The addresses of all servers, if there are several.
 	Servers []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
@@ -1322,18 +1329,18 @@ type Grant struct {
 	Task      uint32                 `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
 	Restarted bool                   `protobuf:"varint,3,opt,name=restarted,proto3" json:"restarted,omitempty"`
 	Owner     *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
-	// For a session: besides the server, the one daemon that may attach to it.
+	// For a session: the one daemon, besides the server, that may attach to the session.
 	SubmitHost *Contact `protobuf:"bytes,5,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
 	Spec       *JobSpec `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
-	// SHA-256 of each, for Fetch.
+	// The SHA-256 digests of the script and of the environment, for Fetch.
 	Script      []byte      `protobuf:"bytes,7,opt,name=script,proto3" json:"script,omitempty"`
 	Environment []byte      `protobuf:"bytes,8,opt,name=environment,proto3" json:"environment,omitempty"`
 	Allocation  *Allocation `protobuf:"bytes,9,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	// For parallel runs: the hosts that may launch on one another.
 	Peers []*Contact `protobuf:"bytes,10,rep,name=peers,proto3" json:"peers,omitempty"`
-	// How many launches this host takes at once. Absent: none, at any host.
+	// How many launches this host takes at once. If absent, the run may launch nothing on any host.
 	Launches *uint32 `protobuf:"varint,11,opt,name=launches,proto3,oneof" json:"launches,omitempty"`
-	// Account each launch by itself.
+	// Each launch gets its own accounting record.
 	ItemiseLaunches bool `protobuf:"varint,12,opt,name=itemise_launches,json=itemiseLaunches,proto3" json:"itemise_launches,omitempty"`
 	// The folder that the scratch folder is made in.
 	ScratchParent string `protobuf:"bytes,13,opt,name=scratch_parent,json=scratchParent,proto3" json:"scratch_parent,omitempty"`
@@ -1344,17 +1351,17 @@ type Grant struct {
 	LoginShells []string `protobuf:"bytes,16,rep,name=login_shells,json=loginShells,proto3" json:"login_shells,omitempty"`
 	Nice        int32    `protobuf:"varint,17,opt,name=nice,proto3" json:"nice,omitempty"`
 	Limits      []*Limit `protobuf:"bytes,18,rep,name=limits,proto3" json:"limits,omitempty"`
-	// From a warning signal to what it warns of.
+	// The time from a warning signal to the suspension or kill that it announces.
 	Notice *durationpb.Duration `protobuf:"bytes,19,opt,name=notice,proto3" json:"notice,omitempty"`
 	Hooks  []*Hook              `protobuf:"bytes,20,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	// The host has GPUs to hand out, so a run that was given none must see none.
 	HostHasGpus bool             `protobuf:"varint,21,opt,name=host_has_gpus,json=hostHasGpus,proto3" json:"host_has_gpus,omitempty"`
 	Checkpoint  *CheckpointGrant `protobuf:"bytes,22,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	// From SIGTERM to SIGKILL, when it is stopped or runs out of time. Absent: SIGKILL at once.
+	// The time from SIGTERM to SIGKILL, when the run is stopped or runs out of time. If absent, SIGKILL comes at once.
 	KillDelay     *durationpb.Duration `protobuf:"bytes,23,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	Server        string               `protobuf:"bytes,24,opt,name=server,proto3" json:"server,omitempty"`
 	SubmittedFrom string               `protobuf:"bytes,25,opt,name=submitted_from,json=submittedFrom,proto3" json:"submitted_from,omitempty"`
-	// Other users are not to learn of it (query_other_jobs).
+	// Other users must not learn of the job (query_other_jobs).
 	Private       bool `protobuf:"varint,40,opt,name=private,proto3" json:"private,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1576,9 +1583,9 @@ type CheckpointGrant struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
 	Directory   string                 `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
-	// Asks the command to save its work; 0 for none.
+	// The signal that asks the command to save its work; 0 for none.
 	Signal uint32 `protobuf:"varint,3,opt,name=signal,proto3" json:"signal,omitempty"`
-	// How often it is sent; absent for never.
+	// How often the signal is sent; absent for never.
 	Interval      *durationpb.Duration `protobuf:"bytes,4,opt,name=interval,proto3" json:"interval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1651,7 +1658,7 @@ type Hook struct {
 	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	// Program and arguments, with variables such as $pe_hostfile still in them.
 	Words []string `protobuf:"bytes,3,rep,name=words,proto3" json:"words,omitempty"`
-	// In place of words, for the last three steps: the signal to send.
+	// In place of words, for STEP_SUSPEND, STEP_RESUME and STEP_TERMINATE: the signal to send.
 	Signal        uint32 `protobuf:"varint,4,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1715,11 +1722,11 @@ func (x *Hook) GetSignal() uint32 {
 	return 0
 }
 
-// From a daemon that is about to move files of one of its runs.
+// Asks how to reach a host. A daemon sends this before it copies files of one of its runs.
 type RouteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	// As the job spells it.
+	// The host's name as the job spells it.
 	Host          string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1814,11 +1821,11 @@ func (x *RouteResponse) GetContact() *Contact {
 	return nil
 }
 
-// From a daemon that another asks to read or write a file for a run.
+// Asks whether another daemon may read or write a file on this host for a run.
 type PermitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	// The one that asks.
+	// The daemon that wants the file.
 	Source        *Contact `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

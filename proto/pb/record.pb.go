@@ -26,7 +26,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What one commit decided.
+// The decisions of one commit.
 type Records struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -71,7 +71,7 @@ func (x *Records) GetRecords() []*Record {
 	return nil
 }
 
-// What one commit ended, kept until the accounting files have it.
+// The accounting records of one commit, kept until the accounting files have them.
 type AccountingRecords struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*AccountingRecord    `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -116,6 +116,7 @@ func (x *AccountingRecords) GetRecords() []*AccountingRecord {
 	return nil
 }
 
+// One decision of the server. Applying the records in order rebuilds the server's state.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
@@ -491,7 +492,7 @@ type Record_TokenIssued struct {
 }
 
 type Record_TokenSpent struct {
-	// The token's digest.
+	// The digest of the token.
 	TokenSpent []byte `protobuf:"bytes,16,opt,name=token_spent,json=tokenSpent,proto3,oneof"`
 }
 
@@ -500,12 +501,12 @@ type Record_Reserved struct {
 }
 
 type Record_ReservationEnded struct {
-	// The reservation's number.
+	// The number of the advance reservation.
 	ReservationEnded uint64 `protobuf:"varint,18,opt,name=reservation_ended,json=reservationEnded,proto3,oneof"`
 }
 
 type Record_Imported struct {
-	// Numbers that another system has used.
+	// The numbers that an imported system has used. Gridiron's own go on from there.
 	Imported *Counters `protobuf:"bytes,19,opt,name=imported,proto3,oneof"`
 }
 
@@ -522,7 +523,7 @@ type Record_RunTimeChanged struct {
 }
 
 type Record_Forgotten struct {
-	// The number of a job that has left.
+	// The number of an ended job, which the server no longer remembers.
 	Forgotten uint64 `protobuf:"varint,23,opt,name=forgotten,proto3,oneof"`
 }
 
@@ -540,8 +541,8 @@ type Record_Named struct {
 }
 
 type Record_Restored struct {
-	// The state is a copy, and things may have happened since. Numbers go on from these,
-	// and no host is taken to be in the boot that its runs were sent to.
+	// The state was restored from a copy, and things may have happened since. Numbers go on from these,
+	// and no host is assumed to be still in the boot that its runs were sent to.
 	Restored *Counters `protobuf:"bytes,27,opt,name=restored,proto3,oneof"`
 }
 
@@ -597,6 +598,7 @@ func (*Record_Named) isRecord_Decision() {}
 
 func (*Record_Restored) isRecord_Decision() {}
 
+// A job was accepted.
 type Submitted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -693,12 +695,12 @@ func (x *Submitted) GetHolds() []Hold {
 type JobDefinition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *JobSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
-	// A digest.
+	// The digest of the job's Environment.
 	Environment []byte `protobuf:"bytes,2,opt,name=environment,proto3" json:"environment,omitempty"`
-	// The jobs that its dependencies by name stand for: as a whole, and task by task.
+	// The jobs that the dependencies by name stand for: as a whole, and task by task.
 	After      []uint64 `protobuf:"varint,3,rep,packed,name=after,proto3" json:"after,omitempty"`
 	AfterTasks []uint64 `protobuf:"varint,4,rep,packed,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
-	// Its other dependencies that have not come true yet, and how many more are to be added.
+	// The job's other dependencies that have not come true yet, and how many more are still to be added.
 	Pending       []*Dependency `protobuf:"bytes,5,rep,name=pending,proto3" json:"pending,omitempty"`
 	Awaited       uint32        `protobuf:"varint,6,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -829,7 +831,7 @@ func (x *Altered) GetDefinition() *JobDefinition {
 	return nil
 }
 
-// Another job has named it as a dependant, or has done what it waited for.
+// Another job has named this job as a dependant or, with met, has done what this job waited for.
 type DependencyChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -890,12 +892,12 @@ func (x *DependencyChanged) GetMet() bool {
 	return false
 }
 
-// Failed tasks wait again, even if their job had left.
+// Failed tasks wait again, even if their job had ended.
 type Retried struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Tasks []*Range               `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	// How many of them had begun.
+	// How many of the tasks had started.
 	Ran           uint32         `protobuf:"varint,3,opt,name=ran,proto3" json:"ran,omitempty"`
 	Definition    *JobDefinition `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -960,6 +962,7 @@ func (x *Retried) GetDefinition() *JobDefinition {
 	return nil
 }
 
+// A run's hard limit on its run time was changed.
 type RunTimeChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -1351,7 +1354,7 @@ func (x *PartEnded) GetResult() *Result {
 	return nil
 }
 
-// Its slots are free.
+// A run is over on all hosts, and its slots are free.
 type RunEnded struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -1448,15 +1451,16 @@ func (x *Configured) GetChanges() []*Change {
 	return nil
 }
 
+// The state of a queue instance that operators and failures set, as opposed to its configuration.
 type QueueState struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Queue     string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Host      string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Disabled  bool                   `protobuf:"varint,3,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	Suspended bool                   `protobuf:"varint,4,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	// Why it is in the error state.
+	// Why the instance is in the error state.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
-	// Present while that may be one user's doing.
+	// Present while the error may be one user's fault.
 	Suspect       *Suspect `protobuf:"bytes,6,opt,name=suspect,proto3" json:"suspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1538,7 +1542,7 @@ func (x *QueueState) GetSuspect() *Suspect {
 type Suspect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Owner string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	// Their only job that has, or 0. The instance opens again if that job takes the blame.
+	// The only job of that user which has failed the hook, or 0. The instance opens again if that job is found to be at fault.
 	Job uint64 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
 	// The instance still takes other users' jobs.
 	OwnerOnly     bool `protobuf:"varint,3,opt,name=owner_only,json=ownerOnly,proto3" json:"owner_only,omitempty"`
@@ -1597,21 +1601,22 @@ func (x *Suspect) GetOwnerOnly() bool {
 	return false
 }
 
+// What the server remembers of a host that has joined.
 type Enrolment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	// Of its key. Empty once revoked.
+	// The fingerprint of the host's key. Empty once the key is revoked.
 	Fingerprint []byte `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// From its latest Hello.
+	// The boot id and the address in the host's latest Hello.
 	Boot    string `protobuf:"bytes,3,opt,name=boot,proto3" json:"boot,omitempty"`
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
-	// It was made an execution host, which happens only once.
+	// The host was made an execution host, which happens only once.
 	Admitted bool `protobuf:"varint,5,opt,name=admitted,proto3" json:"admitted,omitempty"`
-	// How many it last found.
+	// How many GPUs the host last found.
 	Gpus uint32 `protobuf:"varint,6,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	// The digest of the token that it joined with, which a repeat of that request must show.
+	// The digest of the token that the host joined with. A repeat of the JoinRequest must show the same token.
 	Token []byte `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
-	// From its latest Hello.
+	// Hello.authority, from the host's latest Hello.
 	Authority     []byte `protobuf:"bytes,8,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1703,6 +1708,7 @@ func (x *Enrolment) GetAuthority() []byte {
 	return nil
 }
 
+// A token with which a host may join. See IssueTokenRequest.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// SHA-256 of the secret.
@@ -1711,7 +1717,7 @@ type Token struct {
 	Reusable bool                   `protobuf:"varint,3,opt,name=reusable,proto3" json:"reusable,omitempty"`
 	Host     string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Server   bool                   `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
-	// Of the EnlistRequest that has used it.
+	// The id of the EnlistRequest that has used the token.
 	RequestId []byte `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// USER@HOST.
 	Issuer        string `protobuf:"bytes,7,opt,name=issuer,proto3" json:"issuer,omitempty"`
@@ -1798,7 +1804,7 @@ func (x *Token) GetIssuer() string {
 	return ""
 }
 
-// One row of a checkpoint.
+// One row of a checkpoint, which is a snapshot of the server's state that replaces the records before it.
 type Row struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Row:
@@ -2000,6 +2006,7 @@ type Row_Delivery struct {
 }
 
 type Row_Name struct {
+	// The cluster's name.
 	Name string `protobuf:"bytes,11,opt,name=name,proto3,oneof"`
 }
 
@@ -2025,7 +2032,7 @@ func (*Row_Delivery) isRow_Row() {}
 
 func (*Row_Name) isRow_Row() {}
 
-// The last number given to each.
+// The last number that was given to a job, a run, an accounting record and an advance reservation.
 type Counters struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -2146,7 +2153,7 @@ func (x *StoredReservation) GetRequestId() []byte {
 	return nil
 }
 
-// What a user's ended runs in one project have used, as it had decayed by that time.
+// What a user's ended runs in one project have used, decayed up to the given time.
 type Consumption struct {
 	state                 protoimpl.MessageState `protogen:"open.v1"`
 	User                  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
@@ -2239,6 +2246,7 @@ func (x *Consumption) GetIoGigabytes() float64 {
 	return 0
 }
 
+// The answer to a submit, kept so that a repeat of the request gets the same answer.
 type Receipt struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Job       uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -2308,6 +2316,7 @@ func (x *Receipt) GetDropped() bool {
 	return false
 }
 
+// A job in a checkpoint. Each list of ranges is a set of task numbers.
 type StoredJob struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Id           uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2326,7 +2335,7 @@ type StoredJob struct {
 	Errors       []*TaskError           `protobuf:"bytes,14,rep,name=errors,proto3" json:"errors,omitempty"`
 	Runs         []*StoredRun           `protobuf:"bytes,15,rep,name=runs,proto3" json:"runs,omitempty"`
 	Counts       *TaskCounts            `protobuf:"bytes,16,opt,name=counts,proto3" json:"counts,omitempty"`
-	// Present once it has left.
+	// Present once the job has ended.
 	LastRecord    *AccountingRecord `protobuf:"bytes,17,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2488,31 +2497,31 @@ type StoredRun struct {
 	Task       uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
 	Allocation *Allocation            `protobuf:"bytes,4,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	Dispatched *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=dispatched,proto3" json:"dispatched,omitempty"`
-	// When its run-time limit is up; absent without one.
+	// When the run-time limit is up; absent without a limit.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// The job's environment when it was dispatched.
+	// The digest of the job's environment when the run was dispatched.
 	Environment []byte `protobuf:"bytes,7,opt,name=environment,proto3" json:"environment,omitempty"`
-	// The hosts where it is not over yet, and their boot when it was dispatched.
+	// The hosts where the run is not over yet, each with its boot id when the run was dispatched.
 	Parts     map[string]string `protobuf:"bytes,8,rep,name=parts,proto3" json:"parts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Suspended bool              `protobuf:"varint,9,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	// Why it ends, once that is known.
+	// Why the run ends, once that is known.
 	Verdict *Verdict `protobuf:"bytes,10,opt,name=verdict,proto3" json:"verdict,omitempty"`
-	// Of the command, as the first host saw it.
+	// When the command started and ended, as the first host saw it.
 	Started *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=started,proto3" json:"started,omitempty"`
 	Ended   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=ended,proto3" json:"ended,omitempty"`
-	// Of the parts that are over.
+	// The usage of the parts that are over.
 	Usage *Usage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
-	// The job's, when it was dispatched.
+	// The job's project and advance reservation when the run was dispatched.
 	Project     string `protobuf:"bytes,14,opt,name=project,proto3" json:"project,omitempty"`
 	Reservation uint64 `protobuf:"varint,15,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	// Present once its hard limit has been changed.
+	// Present once the hard limit on the run time has been changed.
 	RunTime *durationpb.Duration `protobuf:"bytes,16,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
-	// As the first host saw them.
+	// The output files and the command's process id, as the first host saw them.
 	Outputs     []*Output `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	Pid         uint32    `protobuf:"varint,18,opt,name=pid,proto3" json:"pid,omitempty"`
 	Crashes     []*Crash  `protobuf:"bytes,19,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	UnusedHosts []string  `protobuf:"bytes,20,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
-	// Present once its job has been altered: the limits that the job asked for when this was dispatched.
+	// Present once the job has been altered: the limits that the job asked for when this run was dispatched.
 	Limits        *ResourceRequest `protobuf:"bytes,21,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -25,6 +25,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Why a run ended.
 type Cause int32
 
 const (
@@ -36,15 +37,15 @@ const (
 	Cause_CAUSE_CPU_LIMIT    Cause = 4
 	Cause_CAUSE_MEMORY_LIMIT Cause = 5
 	Cause_CAUSE_HOST_LOST    Cause = 6
-	// Somebody asked for it to start again.
+	// Somebody asked for the task to start again.
 	Cause_CAUSE_RESCHEDULED Cause = 7
 	// A step around the command failed. Verdict.step says which.
 	Cause_CAUSE_STEP_FAILED Cause = 8
-	// The command that its session belonged to went away.
+	// The command that was attached to the job's session went away.
 	Cause_CAUSE_HANGUP Cause = 9
-	// What it waited for can no longer happen.
+	// What the job waited for can no longer happen.
 	Cause_CAUSE_DEPENDENCY_FAILED Cause = 10
-	// Its first host's spool could not hold or keep its output, or its script.
+	// The first host's spool could not hold or keep the run's output or its script.
 	Cause_CAUSE_SPOOL_FAILED Cause = 11
 )
 
@@ -107,6 +108,7 @@ func (Cause) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{0}
 }
 
+// The steps around a job's command, any of which may fail.
 type Step int32
 
 const (
@@ -129,7 +131,7 @@ const (
 	Step_STEP_RESUME    Step = 13
 	Step_STEP_TERMINATE Step = 14
 	Step_STEP_STAGE_IN  Step = 15
-	// The owner's own, from Command.
+	// The owner's programs, from Command.prologue and Command.epilogue.
 	Step_STEP_OWN_PROLOGUE Step = 16
 	Step_STEP_OWN_EPILOGUE Step = 17
 )
@@ -212,7 +214,7 @@ const (
 	Disposition_DISPOSITION_UNSPECIFIED Disposition = 0
 	Disposition_DISPOSITION_DONE        Disposition = 1
 	Disposition_DISPOSITION_REQUEUED    Disposition = 2
-	// It waits in the error state.
+	// The task waits in the error state.
 	Disposition_DISPOSITION_PARKED Disposition = 3
 )
 
@@ -263,7 +265,7 @@ type Output_Kind int32
 
 const (
 	Output_KIND_UNSPECIFIED Output_Kind = 0
-	// With standard error, where the two are merged.
+	// Includes standard error, if the two are merged.
 	Output_KIND_STANDARD_OUTPUT Output_Kind = 1
 	Output_KIND_STANDARD_ERROR  Output_Kind = 2
 	Output_KIND_STAGED          Output_Kind = 3
@@ -312,14 +314,15 @@ func (Output_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7, 0}
 }
 
+// The slots, resources and devices that the scheduler has given to a run.
 type Allocation struct {
 	state               protoimpl.MessageState `protogen:"open.v1"`
 	ParallelEnvironment string                 `protobuf:"bytes,1,opt,name=parallel_environment,json=parallelEnvironment,proto3" json:"parallel_environment,omitempty"`
-	// The script runs in the first. The shares of one host are adjacent.
+	// The script runs in the first share. The shares of one host are adjacent.
 	Shares []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
-	// What it draws on, besides slots.
+	// The consumables that the run uses, besides slots.
 	Demands []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
-	// For the hosts on which it has GPUs, cores or numbered slots of its own.
+	// One entry for each host on which the run has GPUs, cores or numbered slots of its own.
 	Devices       []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -391,7 +394,7 @@ type Devices struct {
 	// Numbered from 0 across the sockets.
 	Cores          []uint32 `protobuf:"varint,3,rep,packed,name=cores,proto3" json:"cores,omitempty"`
 	CoresPerSocket uint32   `protobuf:"varint,4,opt,name=cores_per_socket,json=coresPerSocket,proto3" json:"cores_per_socket,omitempty"`
-	// With numbered_slots: which of the host's slots it has, from 0. They are only labels.
+	// With numbered_slots: which of the host's slots the run has, from 0. The numbers are only labels.
 	Slots         []uint32 `protobuf:"varint,5,rep,packed,name=slots,proto3" json:"slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -462,12 +465,13 @@ func (x *Devices) GetSlots() []uint32 {
 	return nil
 }
 
+// A run's slots in one queue instance.
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Slots uint32                 `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
-	// What chunks ask for on this host. Their demands are drawn once, and not for each slot.
+	// What chunks ask for on this host. These amounts are used once, and not for each slot.
 	Demands       []*Demand `protobuf:"bytes,7,rep,name=demands,proto3" json:"demands,omitempty"`
 	Ranks         uint32    `protobuf:"varint,5,opt,name=ranks,proto3" json:"ranks,omitempty"`
 	Threads       uint32    `protobuf:"varint,6,opt,name=threads,proto3" json:"threads,omitempty"`
@@ -547,11 +551,12 @@ func (x *Share) GetThreads() uint32 {
 	return 0
 }
 
+// An amount of a consumable, for each slot.
 type Demand struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Resource string                 `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	Amount   float64                `protobuf:"fixed64,2,opt,name=amount,proto3" json:"amount,omitempty"`
-	// Drawn once, at the first share, and not for each slot.
+	// The amount is used once, at the first share, and not for each slot.
 	PerJob        bool `protobuf:"varint,3,opt,name=per_job,json=perJob,proto3" json:"per_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -608,6 +613,7 @@ func (x *Demand) GetPerJob() bool {
 	return false
 }
 
+// What a run's processes have used.
 type Usage struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	UserTime   *durationpb.Duration   `protobuf:"bytes,1,opt,name=user_time,json=userTime,proto3" json:"user_time,omitempty"`
@@ -744,6 +750,7 @@ func (x *Usage) GetInvoluntarySwitches() uint64 {
 	return 0
 }
 
+// How a run ended, or why waiting tasks were removed.
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cause Cause                  `protobuf:"varint,1,opt,name=cause,proto3,enum=gridiron.v1.Cause" json:"cause,omitempty"`
@@ -751,26 +758,26 @@ type Verdict struct {
 	// The command's status; 128 + N after signal N.
 	ExitStatus uint32 `protobuf:"varint,3,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	Signal     uint32 `protobuf:"varint,4,opt,name=signal,proto3" json:"signal,omitempty"`
-	// What happened, for people: who deleted it, which file could not be opened.
+	// What happened, for people to read: who deleted the job, which file could not be opened.
 	Detail string `protobuf:"bytes,5,opt,name=detail,proto3" json:"detail,omitempty"`
 	// The host that the cause lies with.
 	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
 	// The status of the hook that failed.
 	HookStatus uint32 `protobuf:"varint,7,opt,name=hook_status,json=hookStatus,proto3" json:"hook_status,omitempty"`
-	// Who deleted or rescheduled it, as USER@HOST.
+	// Who deleted or rescheduled the job, as USER@HOST.
 	Requester string `protobuf:"bytes,8,opt,name=requester,proto3" json:"requester,omitempty"`
-	// The limit that it went past, and how far it got.
+	// The limit that the run exceeded, and how much it had used.
 	Limit *Limit `protobuf:"bytes,9,opt,name=limit,proto3" json:"limit,omitempty"`
 	Used  uint64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
 	// With CAUSE_DEPENDENCY_FAILED.
 	Dependency *Dependency `protobuf:"bytes,11,opt,name=dependency,proto3" json:"dependency,omitempty"`
 	// With CAUSE_DELETED: the time from SIGTERM to SIGKILL, if the deletion asked for one.
 	KillDelay *durationpb.Duration `protobuf:"bytes,12,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
-	// The host lacks something of the owner's, such as their account or their home, that other hosts may have.
+	// The host lacks something that the owner needs, such as their account or their home. Other hosts may have it.
 	Unfit bool `protobuf:"varint,20,opt,name=unfit,proto3" json:"unfit,omitempty"`
-	// With CAUSE_DELETED: its submitter went away before the answer. The same request may come again, and then makes a new job.
+	// With CAUSE_DELETED: the submitter went away before the answer. The same request may come again, and then makes a new job.
 	Unacknowledged bool `protobuf:"varint,30,opt,name=unacknowledged,proto3" json:"unacknowledged,omitempty"`
-	// With CAUSE_DELETED: it was to start at once, and could not.
+	// With CAUSE_DELETED: the job was to start at once, and could not.
 	Dropped       bool `protobuf:"varint,31,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -914,14 +921,14 @@ func (x *Verdict) GetDropped() bool {
 // What the accounting keeps of a run, a launch, or tasks that never started.
 type AccountingRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its place in the order of all records, from 1.
+	// The record's place in the order of all records, from 1.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Job      uint64 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
 	// 0 outside arrays. An array may have a task 0 too; see array.
 	Task uint32 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
 	// For a remote launch within a run, its name, such as 1.node2. Empty for the run itself.
 	Launch string `protobuf:"bytes,4,opt,name=launch,proto3" json:"launch,omitempty"`
-	// Present when this tells only that tasks were deleted while they waited.
+	// Present if the record says only that these tasks were deleted while they waited.
 	// Such a record is not usage, and the classic accounting leaves it out.
 	Unstarted           []*Range               `protobuf:"bytes,5,rep,name=unstarted,proto3" json:"unstarted,omitempty"`
 	Name                []byte                 `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
@@ -942,7 +949,7 @@ type AccountingRecord struct {
 	Verdict             *Verdict               `protobuf:"bytes,21,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	Disposition         Disposition            `protobuf:"varint,22,opt,name=disposition,proto3,enum=gridiron.v1.Disposition" json:"disposition,omitempty"`
 	Usage               *Usage                 `protobuf:"bytes,23,opt,name=usage,proto3" json:"usage,omitempty"`
-	// The advance reservation that it ran in.
+	// The advance reservation that the job ran in.
 	Reservation uint64 `protobuf:"varint,24,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	Array       bool   `protobuf:"varint,25,opt,name=array,proto3" json:"array,omitempty"`
 	SubmitHost  string `protobuf:"bytes,26,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
@@ -950,22 +957,22 @@ type AccountingRecord struct {
 	Run uint64 `protobuf:"varint,27,opt,name=run,proto3" json:"run,omitempty"`
 	// How many runs the job had had by then.
 	Starts uint32 `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
-	// For a job with single_queue: the queue that it was in, and the one that it was submitted to.
+	// For a job with single_queue: the queue that the job was in, and the queue that it was submitted to.
 	EnteredQueue string `protobuf:"bytes,44,opt,name=entered_queue,json=enteredQueue,proto3" json:"entered_queue,omitempty"`
 	FirstQueue   string `protobuf:"bytes,45,opt,name=first_queue,json=firstQueue,proto3" json:"first_queue,omitempty"`
 	// For the run of a parallel job.
 	Allocation *Allocation `protobuf:"bytes,30,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	// Where its files went, or were to go.
+	// Where the run's files went, or were to go.
 	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	// Of the command, on the first host.
+	// The process id of the command, on the first host.
 	Pid uint32 `protobuf:"varint,32,opt,name=pid,proto3" json:"pid,omitempty"`
-	// The first few, the likeliest cause first.
+	// The first few crashes, with the likeliest cause first.
 	Crashes []*Crash `protobuf:"bytes,40,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	// The hosts other than the first on which nothing was ever launched.
 	UnusedHosts []string `protobuf:"bytes,41,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
 	// The job's hard request.
 	Asked []*Resource `protobuf:"bytes,42,rep,name=asked,proto3" json:"asked,omitempty"`
-	// On the record with which the job left.
+	// Set on the job's last record.
 	Counts        *TaskCounts `protobuf:"bytes,43,opt,name=counts,proto3" json:"counts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1266,11 +1273,11 @@ type Output struct {
 	Kind  Output_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Output_Kind" json:"kind,omitempty"`
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Path  []byte                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
-	// Why it is not there yet. The run's first host then keeps it, and tries again.
+	// Why the file has not arrived yet. The run's first host keeps it, and tries again.
 	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// There is nothing to deliver, as when a file to stage out was never made; problem says so.
 	Missing bool `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
-	// For one that is delivered: its name, should the path be a folder, and where in the file this run's part begins.
+	// For a file that is delivered: its name, in case path is a folder, and the offset at which this run's output begins.
 	Name          []byte `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
 	Offset        uint64 `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1356,20 +1363,21 @@ func (x *Output) GetOffset() uint64 {
 	return 0
 }
 
-// What the first host of an ended run has still to deliver.
+// The files that the first host of an ended run has still to deliver.
 type Delivery struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Run    uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Job    uint64                 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
-	Task   uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
-	Owner  *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
-	Source string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	// Empty once all has arrived.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Job   uint64                 `protobuf:"varint,2,opt,name=job,proto3" json:"job,omitempty"`
+	Task  uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
+	Owner *User                  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The host that has the files.
+	Source string `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	// Empty once all files have arrived.
 	Outputs []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	// The hosts that its job names. The source may write to no other.
+	// The hosts that the job names. The source may write to no other host.
 	Hosts []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	// The run ended without its host, so its AccountingRecord names no files. Then outputs
-	// keeps those that have arrived too, for as long as the job is remembered.
+	// The run ended without its host, so its AccountingRecord names no files. Then outputs also
+	// keeps the files that have arrived, for as long as the job is remembered.
 	Lost          bool `protobuf:"varint,8,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1464,11 +1472,11 @@ func (x *Delivery) GetLost() bool {
 // What has become of a job's tasks.
 type TaskCounts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Of those that are over: how many had begun, and how they ended.
+	// Of the tasks that are over: how many had started, and how they ended.
 	Ran       uint32 `protobuf:"varint,1,opt,name=ran,proto3" json:"ran,omitempty"`
 	Succeeded uint32 `protobuf:"varint,2,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
 	Failed    uint32 `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
-	// Every run, of any task.
+	// How many runs the job has had, of any task.
 	Starts        uint32 `protobuf:"varint,4,opt,name=starts,proto3" json:"starts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1538,15 +1546,15 @@ type Crash struct {
 	Host    string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Pid     uint32                 `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
 	Program []byte                 `protobuf:"bytes,3,opt,name=program,proto3" json:"program,omitempty"`
-	// In MPI_COMM_WORLD, as its launcher told it.
+	// The rank in MPI_COMM_WORLD, as the launcher gave it to the process.
 	Rank   *uint32 `protobuf:"varint,4,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	Signal uint32  `protobuf:"varint,5,opt,name=signal,proto3" json:"signal,omitempty"`
 	// The process brought the signal on itself, as with SIGSEGV or SIGABRT.
 	Fault bool                   `protobuf:"varint,6,opt,name=fault,proto3" json:"fault,omitempty"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=time,proto3" json:"time,omitempty"`
-	// Where its core is, on that host.
+	// The path of the core file, on that host.
 	Core []byte `protobuf:"bytes,8,opt,name=core,proto3" json:"core,omitempty"`
-	// Why there is none, or why it has no backtrace.
+	// Why there is no core file, or no backtrace.
 	CoreNote      string `protobuf:"bytes,9,opt,name=core_note,json=coreNote,proto3" json:"core_note,omitempty"`
 	Backtrace     *Stack `protobuf:"bytes,10,opt,name=backtrace,proto3" json:"backtrace,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1653,7 +1661,7 @@ func (x *Crash) GetBacktrace() *Stack {
 	return nil
 }
 
-// The innermost first.
+// A backtrace, with the innermost frame first.
 type Stack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Frames        []*Frame               `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
@@ -1700,7 +1708,7 @@ func (x *Stack) GetFrames() []*Frame {
 
 type Frame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each is empty where it is not known.
+	// Each field is empty if it is not known.
 	Function string `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
 	// The file's name alone, without its folder.
 	Library string `protobuf:"bytes,2,opt,name=library,proto3" json:"library,omitempty"`
@@ -1765,13 +1773,13 @@ func (x *Frame) GetSource() string {
 type RunHealth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	// The launches that have ever started there.
+	// How many launches have ever started on the host.
 	Launches  uint32 `protobuf:"varint,2,opt,name=launches,proto3" json:"launches,omitempty"`
 	Processes uint32 `protobuf:"varint,3,opt,name=processes,proto3" json:"processes,omitempty"`
 	Ranks     uint32 `protobuf:"varint,4,opt,name=ranks,proto3" json:"ranks,omitempty"`
-	// The ranks that have stopped using CPU time, and the least time for which they have.
+	// The ranks that have stopped using CPU time.
 	IdleRanks []uint32 `protobuf:"varint,5,rep,packed,name=idle_ranks,json=idleRanks,proto3" json:"idle_ranks,omitempty"`
-	// With no ranks: present if all of its processes have stopped.
+	// The shortest time for which any of idle_ranks has been idle. For a run without ranks, present if all of its processes are idle.
 	Idle          *durationpb.Duration `protobuf:"bytes,6,opt,name=idle,proto3" json:"idle,omitempty"`
 	Crashes       []*Crash             `protobuf:"bytes,7,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	unknownFields protoimpl.UnknownFields

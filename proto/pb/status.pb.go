@@ -34,7 +34,7 @@ const (
 	StatusRequest_DETAIL_SPEC StatusRequest_Detail = 2
 	// Also obstacles, errors and, for the owner and managers, the environment.
 	StatusRequest_DETAIL_FULL StatusRequest_Detail = 3
-	// Also, for them, the script.
+	// Also, for the owner and managers, the script.
 	StatusRequest_DETAIL_SCRIPT StatusRequest_Detail = 4
 )
 
@@ -87,9 +87,9 @@ type StatusRequest_Ended int32
 
 const (
 	StatusRequest_ENDED_UNSPECIFIED StatusRequest_Ended = 0
-	// Also the jobs that left within their queue's keep_completed.
+	// Also the jobs that ended within their queue's keep_completed.
 	StatusRequest_ENDED_LATELY StatusRequest_Ended = 1
-	// Also all that are remembered: one with a failed task is, for a week.
+	// Also every ended job that the server remembers. A job with a failed task is remembered for a week.
 	StatusRequest_ENDED_REMEMBERED StatusRequest_Ended = 2
 )
 
@@ -138,17 +138,17 @@ type Obstacle_Kind int32
 
 const (
 	Obstacle_KIND_UNSPECIFIED Obstacle_Kind = 0
-	// A place offers too little of a resource, or something else.
+	// A queue or host offers too little of a resource, or a value that does not match.
 	Obstacle_KIND_RESOURCE Obstacle_Kind = 1
 	Obstacle_KIND_SLOTS    Obstacle_Kind = 2
-	// Not the queue, the type of queue or the environment asked for.
+	// The queue is not the one that the job asks for, or lacks the type or the environment that it asks for.
 	Obstacle_KIND_QUEUE  Obstacle_Kind = 3
 	Obstacle_KIND_ACCESS Obstacle_Kind = 4
-	// Disabled, suspended, in error, overloaded or out of reach.
+	// The queue is disabled, suspended, in error, overloaded or out of reach.
 	Obstacle_KIND_UNAVAILABLE Obstacle_Kind = 5
-	// The free slots are kept for a job that is ahead of it.
+	// The free slots are kept for a job that is ahead of this one.
 	Obstacle_KIND_RESERVED Obstacle_Kind = 6
-	// As many of its tasks, or of its owner's, run as may.
+	// The job, or its owner, already has as many running tasks as is allowed.
 	Obstacle_KIND_CONCURRENCY Obstacle_Kind = 7
 	Obstacle_KIND_QUOTA       Obstacle_Kind = 8
 )
@@ -316,23 +316,22 @@ type StatusRequest struct {
 	Detail StatusRequest_Detail   `protobuf:"varint,1,opt,name=detail,proto3,enum=gridiron.v1.StatusRequest_Detail" json:"detail,omitempty"`
 	// Numbers, names or patterns. Empty for all; a number matches whoever owns it.
 	Jobs [][]byte `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	// Patterns. With neither these nor all_users, the caller.
+	// Patterns for owners. With neither users nor all_users, only the caller's jobs are listed.
 	Users    []string `protobuf:"bytes,3,rep,name=users,proto3" json:"users,omitempty"`
 	AllUsers bool     `protobuf:"varint,4,opt,name=all_users,json=allUsers,proto3" json:"all_users,omitempty"`
-	// Narrows queues and hosts to those that pass, and jobs to those that run
-	// there or could.
+	// Lists only the queues and hosts that match, and the jobs that run there or could.
 	Place  *Place `protobuf:"bytes,5,opt,name=place,proto3" json:"place,omitempty"`
 	Queues bool   `protobuf:"varint,6,opt,name=queues,proto3" json:"queues,omitempty"`
 	Hosts  bool   `protobuf:"varint,7,opt,name=hosts,proto3" json:"hosts,omitempty"`
-	// List what each of them offers. Hosts always list their load values.
+	// List what each queue and host offers. Hosts always list their load values.
 	Offers bool `protobuf:"varint,8,opt,name=offers,proto3" json:"offers,omitempty"`
-	// The quotas that are in use, by these users and in this place.
+	// List the quotas that are in use, by these users and in this place.
 	Quotas       bool                `protobuf:"varint,9,opt,name=quotas,proto3" json:"quotas,omitempty"`
 	Reservations bool                `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
 	Ended        StatusRequest_Ended `protobuf:"varint,11,opt,name=ended,proto3,enum=gridiron.v1.StatusRequest_Ended" json:"ended,omitempty"`
-	// What is still to be delivered of these jobs, whether or not they are remembered.
+	// List the files of these jobs that are still to be delivered, whether or not the jobs are remembered.
 	Deliveries bool `protobuf:"varint,12,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
-	// With DETAIL_FULL: forecasts and remedies, for the first few jobs. They take more work than all the rest.
+	// With DETAIL_FULL: add start estimates and remedies, for the first few jobs. They take more work than all the rest.
 	Advice        bool `protobuf:"varint,20,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -459,14 +458,15 @@ func (x *StatusRequest) GetAdvice() bool {
 	return false
 }
 
+// A filter for queue instances and hosts.
 type Place struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Queue patterns.
 	Queues    []string    `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
 	Resources []*Resource `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty"`
-	// Patterns. It must have one of these environments.
+	// Patterns. The queue must have one of these environments.
 	ParallelEnvironments []string `protobuf:"bytes,3,rep,name=parallel_environments,json=parallelEnvironments,proto3" json:"parallel_environments,omitempty"`
-	// It must admit one of these users.
+	// The queue must accept one of these users.
 	Users []string `protobuf:"bytes,4,rep,name=users,proto3" json:"users,omitempty"`
 	// Host names, patterns or @groups.
 	Hosts         []string `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
@@ -545,11 +545,11 @@ type StatusResponse struct {
 	Jobs []*JobStatus `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	// By seq_no, then by name.
 	Queues []*QueueStatus `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
-	// By name, after one named "global".
+	// By name, after the host named "global".
 	Hosts []*HostStatus `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	// The entries of StatusRequest.jobs that matched nothing.
 	UnknownJobs [][]byte `protobuf:"bytes,4,rep,name=unknown_jobs,json=unknownJobs,proto3" json:"unknown_jobs,omitempty"`
-	// These are on the first page only.
+	// The caller, and the caller's host. These fields are on the first page only.
 	User string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
 	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
 	// How many ended jobs a listing should show.
@@ -563,7 +563,7 @@ type StatusResponse struct {
 	Deliveries []*Delivery `protobuf:"bytes,12,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// Whether the caller is an operator or a manager.
 	Operator bool `protobuf:"varint,13,opt,name=operator,proto3" json:"operator,omitempty"`
-	// The server's clock, and the end of its certificate.
+	// The server's clock, and when the server's certificate expires.
 	Now            *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=now,proto3" json:"now,omitempty"`
 	CertifiedUntil *timestamppb.Timestamp `protobuf:"bytes,31,opt,name=certified_until,json=certifiedUntil,proto3" json:"certified_until,omitempty"`
 	unknownFields  protoimpl.UnknownFields
@@ -714,48 +714,48 @@ type JobStatus struct {
 	Array     bool                   `protobuf:"varint,5,opt,name=array,proto3" json:"array,omitempty"`
 	// From -1023 to 1024.
 	Priority int32 `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
-	// The fewest that it would start with.
+	// The fewest slots that the job would start with.
 	Slots      uint32 `protobuf:"varint,7,opt,name=slots,proto3" json:"slots,omitempty"`
 	Project    string `protobuf:"bytes,8,opt,name=project,proto3" json:"project,omitempty"`
 	Department string `protobuf:"bytes,9,opt,name=department,proto3" json:"department,omitempty"`
 	// By task number.
 	Runs []*RunStatus `protobuf:"bytes,10,rep,name=runs,proto3" json:"runs,omitempty"`
-	// Tasks that wait alike.
+	// The waiting tasks, grouped by why they wait.
 	Waiting []*WaitingTasks `protobuf:"bytes,11,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	// From DETAIL_SPEC on.
 	Spec       *JobSpec `protobuf:"bytes,12,opt,name=spec,proto3" json:"spec,omitempty"`
 	Revision   uint64   `protobuf:"varint,13,opt,name=revision,proto3" json:"revision,omitempty"`
 	User       *User    `protobuf:"bytes,14,opt,name=user,proto3" json:"user,omitempty"`
 	SubmitHost string   `protobuf:"bytes,15,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
-	// The live jobs that it waits for, and that wait for it.
+	// The waiting or running jobs that this job waits for (after), and those that wait for this job (before).
 	After       []uint64 `protobuf:"varint,16,rep,packed,name=after,proto3" json:"after,omitempty"`
 	AfterTasks  []uint64 `protobuf:"varint,17,rep,packed,name=after_tasks,json=afterTasks,proto3" json:"after_tasks,omitempty"`
 	Before      []uint64 `protobuf:"varint,18,rep,packed,name=before,proto3" json:"before,omitempty"`
 	BeforeTasks []uint64 `protobuf:"varint,19,rep,packed,name=before_tasks,json=beforeTasks,proto3" json:"before_tasks,omitempty"`
-	// From DETAIL_FULL on: what keeps its ready tasks from starting.
+	// From DETAIL_FULL on: what keeps the job's ready tasks from starting.
 	Obstacles []*Obstacle `protobuf:"bytes,20,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
-	// The cluster, as it is configured, could never run it.
+	// The cluster, as it is configured, could never run the job.
 	Never bool `protobuf:"varint,21,opt,name=never,proto3" json:"never,omitempty"`
-	// The first hundred.
+	// The errors of the first hundred tasks in the error state.
 	Errors      []*TaskError `protobuf:"bytes,22,rep,name=errors,proto3" json:"errors,omitempty"`
 	Environment *Environment `protobuf:"bytes,23,opt,name=environment,proto3" json:"environment,omitempty"`
 	Script      []byte       `protobuf:"bytes,24,opt,name=script,proto3" json:"script,omitempty"`
 	// Absent for a job that neither runs nor is free to start.
 	Priorities *JobPriority `protobuf:"bytes,25,opt,name=priorities,proto3" json:"priorities,omitempty"`
 	Counts     *TaskCounts  `protobuf:"bytes,26,opt,name=counts,proto3" json:"counts,omitempty"`
-	// When its last task was over. Only a job that has left has these two.
+	// When the job's last task was over. Only a job that has ended has left and last_record.
 	Left       *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=left,proto3" json:"left,omitempty"`
 	LastRecord *AccountingRecord      `protobuf:"bytes,28,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
-	// From DETAIL_SPEC on: what it still waits for, and how many jobs have still to name it.
+	// From DETAIL_SPEC on: what the job still waits for, and how many jobs have still to name it as a dependant.
 	Pending []*Dependency `protobuf:"bytes,29,rep,name=pending,proto3" json:"pending,omitempty"`
 	Awaited uint32        `protobuf:"varint,30,opt,name=awaited,proto3" json:"awaited,omitempty"`
-	// What other jobs wait for of it. Job is the one that waits.
+	// The dependencies of other jobs on this job. In these, Dependency.job is the job that waits.
 	Dependants []*Dependency `protobuf:"bytes,31,rep,name=dependants,proto3" json:"dependants,omitempty"`
-	// Its queue, if it has JobSpec.single_queue.
+	// The job's queue, if it has JobSpec.single_queue.
 	Queue string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
-	// With advice: for a job that is free to start, and for one that can never run.
+	// With advice: start_estimate is for a job that is free to start, and remedies for a job that can never run.
 	StartEstimate *StartEstimate `protobuf:"bytes,40,opt,name=start_estimate,json=startEstimate,proto3" json:"start_estimate,omitempty"`
-	// Each is a change that would let it, such as: ask for at most h_rt=24:00:00.
+	// Each remedy is a change that would let the job run, such as: ask for at most h_rt=24:00:00.
 	Remedies      []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1029,16 +1029,17 @@ func (x *JobStatus) GetRemedies() []string {
 	return nil
 }
 
-// What a job waits behind.
+// When a waiting job is expected to start, and what it waits behind.
 type StartEstimate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// If every run lasts as long as it may and nothing new arrives. Absent where
-	// that hangs on a run with no limit or on a closed host, or lies too many starts ahead.
+	// The start if every run lasts as long as it may and no new job arrives. Absent if that
+	// depends on a run with no limit or on a closed host, or lies too many starts ahead.
 	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
 	// Waiting jobs that go first: the first few, and how many. The count stops at 100.
 	Ahead      []uint64 `protobuf:"varint,2,rep,packed,name=ahead,proto3" json:"ahead,omitempty"`
 	AheadCount uint32   `protobuf:"varint,3,opt,name=ahead_count,json=aheadCount,proto3" json:"ahead_count,omitempty"`
-	// The jobs of the runs on hosts that it could use, the first to end first; how many such runs there are, and how many have no limit, each up to 20.
+	// The jobs that run on hosts which this job could use, with the first to end first. The two
+	// counts say how many such runs there are, and how many of them have no limit. Both stop at 20.
 	Running       []uint64 `protobuf:"varint,4,rep,packed,name=running,proto3" json:"running,omitempty"`
 	RunningCount  uint32   `protobuf:"varint,5,opt,name=running_count,json=runningCount,proto3" json:"running_count,omitempty"`
 	Unlimited     uint32   `protobuf:"varint,6,opt,name=unlimited,proto3" json:"unlimited,omitempty"`
@@ -1118,21 +1119,22 @@ func (x *StartEstimate) GetUnlimited() uint32 {
 	return 0
 }
 
-// Where a job stands in the policy.
+// A job's score, and its place in the order of scheduling.
 type JobPriority struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Among the jobs that are free to start, from 1. Jobs with equal requests
-	// of one user share a place, and go in the order of their numbers. 0 for a job that only runs.
+	// The place among the jobs that are free to start, from 1; 0 for a job that only runs. One user's
+	// jobs with equal requests share a place, and go in the order of their numbers.
 	Place uint32 `protobuf:"varint,1,opt,name=place,proto3" json:"place,omitempty"`
 	// The weighted sum of the three below, each of which lies from 0 to 1.
 	Score            float64 `protobuf:"fixed64,2,opt,name=score,proto3" json:"score,omitempty"`
 	RelativePriority float64 `protobuf:"fixed64,3,opt,name=relative_priority,json=relativePriority,proto3" json:"relative_priority,omitempty"`
 	RelativeUrgency  float64 `protobuf:"fixed64,4,opt,name=relative_urgency,json=relativeUrgency,proto3" json:"relative_urgency,omitempty"`
 	RelativeTickets  float64 `protobuf:"fixed64,5,opt,name=relative_tickets,json=relativeTickets,proto3" json:"relative_tickets,omitempty"`
-	// The parts of its urgency.
-	ResourceUrgency   float64 `protobuf:"fixed64,6,opt,name=resource_urgency,json=resourceUrgency,proto3" json:"resource_urgency,omitempty"`
-	WaitingUrgency    float64 `protobuf:"fixed64,7,opt,name=waiting_urgency,json=waitingUrgency,proto3" json:"waiting_urgency,omitempty"`
-	DeadlineUrgency   float64 `protobuf:"fixed64,8,opt,name=deadline_urgency,json=deadlineUrgency,proto3" json:"deadline_urgency,omitempty"`
+	// The parts of the job's urgency.
+	ResourceUrgency float64 `protobuf:"fixed64,6,opt,name=resource_urgency,json=resourceUrgency,proto3" json:"resource_urgency,omitempty"`
+	WaitingUrgency  float64 `protobuf:"fixed64,7,opt,name=waiting_urgency,json=waitingUrgency,proto3" json:"waiting_urgency,omitempty"`
+	DeadlineUrgency float64 `protobuf:"fixed64,8,opt,name=deadline_urgency,json=deadlineUrgency,proto3" json:"deadline_urgency,omitempty"`
+	// The parts of the job's tickets.
 	OverrideTickets   float64 `protobuf:"fixed64,9,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
 	FunctionalTickets float64 `protobuf:"fixed64,10,opt,name=functional_tickets,json=functionalTickets,proto3" json:"functional_tickets,omitempty"`
 	ShareTreeTickets  float64 `protobuf:"fixed64,11,opt,name=share_tree_tickets,json=shareTreeTickets,proto3" json:"share_tree_tickets,omitempty"`
@@ -1250,13 +1252,13 @@ func (x *JobPriority) GetShareTreeTickets() float64 {
 // How much of one limit of a quota rule is in use.
 type QuotaStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// SET/RULE, where RULE is its name or its number from 1.
+	// SET/RULE, where RULE is the rule's name or its number from 1.
 	Rule     string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	Resource string `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
-	// As text of the resource's type. Used is empty for a limit that is not used up.
+	// Used and limit are text of the resource's type. Used is empty for a resource that is not a consumable.
 	Used  string `protobuf:"bytes,3,opt,name=used,proto3" json:"used,omitempty"`
 	Limit string `protobuf:"bytes,4,opt,name=limit,proto3" json:"limit,omitempty"`
-	// Whom it counts: the one that a {list} stands for here, else the rule's own list. Empty without one.
+	// Whose use is counted, by filter: the one name that a {list} stands for here, or else the rule's list. Empty without a filter.
 	Users                string `protobuf:"bytes,5,opt,name=users,proto3" json:"users,omitempty"`
 	Projects             string `protobuf:"bytes,6,opt,name=projects,proto3" json:"projects,omitempty"`
 	ParallelEnvironments string `protobuf:"bytes,7,opt,name=parallel_environments,json=parallelEnvironments,proto3" json:"parallel_environments,omitempty"`
@@ -1359,7 +1361,7 @@ func (x *QuotaStatus) GetHosts() string {
 	return ""
 }
 
-// Slots that are set aside for a time.
+// An advance reservation: slots that are set aside for a time.
 type Reservation struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1367,9 +1369,9 @@ type Reservation struct {
 	Submitted *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=submitted,proto3" json:"submitted,omitempty"`
 	Start     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
 	End       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
-	// Its name and account, and what it asks for: hard, master_queues, parallelism.
+	// The reservation's name and account, and what it asks for: hard, master_queues, parallelism.
 	Spec *JobSpec `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
-	// Users and @sets that may, and may not, run jobs in it. With none of the first, its owner.
+	// The users and @sets that may, and may not, run jobs in the reservation. If users is empty, only the owner may.
 	Users         []string    `protobuf:"bytes,7,rep,name=users,proto3" json:"users,omitempty"`
 	BarredUsers   []string    `protobuf:"bytes,8,rep,name=barred_users,json=barredUsers,proto3" json:"barred_users,omitempty"`
 	Allocation    *Allocation `protobuf:"bytes,9,opt,name=allocation,proto3" json:"allocation,omitempty"`
@@ -1474,7 +1476,7 @@ type ReservationStatus struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	Running     bool                   `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
-	// Its queue instances that take no jobs now.
+	// The reservation's queue instances that take no jobs now.
 	Troubles      []string `protobuf:"bytes,3,rep,name=troubles,proto3" json:"troubles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1541,23 +1543,23 @@ type RunStatus struct {
 	Holds           []Hold `protobuf:"varint,5,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
 	Restarted       bool   `protobuf:"varint,6,opt,name=restarted,proto3" json:"restarted,omitempty"`
 	Suspended       bool   `protobuf:"varint,7,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	// One of its queues is suspended.
+	// One of the run's queues is suspended.
 	QueueSuspended bool `protobuf:"varint,8,opt,name=queue_suspended,json=queueSuspended,proto3" json:"queue_suspended,omitempty"`
 	Deleted        bool `protobuf:"varint,9,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	// As last reported; absent at first.
 	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
-	// By a queue's suspend thresholds.
+	// A queue's suspend thresholds have suspended the run.
 	ThresholdSuspended bool `protobuf:"varint,11,opt,name=threshold_suspended,json=thresholdSuspended,proto3" json:"threshold_suspended,omitempty"`
-	// It has a verdict, and is ending.
+	// The run has a verdict, and its hosts are stopping it.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
-	// Of the command, once the first host has said.
+	// The process id of the command, once the first host has reported it.
 	Pid uint32 `protobuf:"varint,13,opt,name=pid,proto3" json:"pid,omitempty"`
 	Id  uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
-	// From DETAIL_FULL on, as last reported. Crashes are for the owner and managers.
+	// From DETAIL_FULL on, as last reported. Only the owner and managers see the crashes.
 	Health []*RunHealth `protobuf:"bytes,20,rep,name=health,proto3" json:"health,omitempty"`
-	// When its run-time limit is up.
+	// When the run-time limit is up.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// Its hosts that are out of reach.
+	// The run's hosts that the server cannot reach.
 	SilentHosts   []string `protobuf:"bytes,22,rep,name=silent_hosts,json=silentHosts,proto3" json:"silent_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1712,6 +1714,7 @@ func (x *RunStatus) GetSilentHosts() []string {
 	return nil
 }
 
+// Tasks of one job that wait for the same reasons.
 type WaitingTasks struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tasks         []*Range               `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
@@ -1804,6 +1807,7 @@ func (x *WaitingTasks) GetRestarted() bool {
 	return false
 }
 
+// Why a task is in the error state.
 type TaskError struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          uint32                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -1870,7 +1874,7 @@ type Obstacle struct {
 	Kind  Obstacle_Kind          `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.Obstacle_Kind" json:"kind,omitempty"`
 	// A clause, such as: it offers num_proc=2, and the job asks for 999.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The queue instances that this holds for: the first few, and how many in all.
+	// The queue instances that the reason applies to: the first few, and how many in all.
 	Places     []string `protobuf:"bytes,3,rep,name=places,proto3" json:"places,omitempty"`
 	PlaceCount uint32   `protobuf:"varint,4,opt,name=place_count,json=placeCount,proto3" json:"place_count,omitempty"`
 	// With KIND_RESOURCE, where it is known: what is on offer.
@@ -1953,6 +1957,7 @@ func (x *Obstacle) GetQuota() *QuotaStatus {
 	return nil
 }
 
+// The state of one queue instance.
 type QueueStatus struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Queue       string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -1964,11 +1969,11 @@ type QueueStatus struct {
 	Used        uint32                 `protobuf:"varint,7,opt,name=used,proto3" json:"used,omitempty"`
 	Disabled    bool                   `protobuf:"varint,8,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	Suspended   bool                   `protobuf:"varint,9,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	// Its host is not connected.
+	// The instance's host is not connected.
 	Unreachable bool `protobuf:"varint,10,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
 	// Each load threshold that is exceeded, such as np_load_avg=2.1 against 1.75.
 	Alarms []string `protobuf:"bytes,11,rep,name=alarms,proto3" json:"alarms,omitempty"`
-	// Why it is in the error state.
+	// Why the instance is in the error state.
 	Errors []string `protobuf:"bytes,12,rep,name=errors,proto3" json:"errors,omitempty"`
 	// Empty until the host has reported.
 	Arch              string   `protobuf:"bytes,13,opt,name=arch,proto3" json:"arch,omitempty"`
@@ -1977,7 +1982,7 @@ type QueueStatus struct {
 	Offers            []*Offer `protobuf:"bytes,16,rep,name=offers,proto3" json:"offers,omitempty"`
 	CalendarDisabled  bool     `protobuf:"varint,17,opt,name=calendar_disabled,json=calendarDisabled,proto3" json:"calendar_disabled,omitempty"`
 	CalendarSuspended bool     `protobuf:"varint,18,opt,name=calendar_suspended,json=calendarSuspended,proto3" json:"calendar_suspended,omitempty"`
-	// Suspended because a queue above it is busy.
+	// The instance is suspended because a queue that lists it in subordinate_list is busy.
 	Subordinated bool `protobuf:"varint,19,opt,name=subordinated,proto3" json:"subordinated,omitempty"`
 	// Each suspend threshold that is exceeded, worded as the alarms are.
 	SuspendAlarms []string `protobuf:"bytes,20,rep,name=suspend_alarms,json=suspendAlarms,proto3" json:"suspend_alarms,omitempty"`
@@ -2177,11 +2182,11 @@ type HostStatus struct {
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Unreachable bool                   `protobuf:"varint,2,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
 	Offers      []*Offer               `protobuf:"bytes,3,rep,name=offers,proto3" json:"offers,omitempty"`
-	// The slots that runs hold there, in any queue.
+	// The slots that runs hold on the host, in any queue.
 	Used uint32 `protobuf:"varint,4,opt,name=used,proto3" json:"used,omitempty"`
-	// When it last reported, since the server started.
+	// When the host last reported, if it has since the server started.
 	Heard *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=heard,proto3" json:"heard,omitempty"`
-	// Why it cannot start jobs.
+	// Why the host cannot start jobs.
 	Fault string `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
 	// As uname -srvm prints it.
 	Kernel        string `protobuf:"bytes,7,opt,name=kernel,proto3" json:"kernel,omitempty"`
@@ -2268,7 +2273,7 @@ func (x *HostStatus) GetKernel() string {
 	return ""
 }
 
-// How much of a resource a place has, and what decides that.
+// How much of a resource a queue or host offers, and where that value comes from.
 type Offer struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
