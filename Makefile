@@ -98,6 +98,7 @@ lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	@unformatted=$$(gofmt -l server execd client proto policy deploy); [ -z "$$unformatted" ] || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	$(TOOLS)/golangci-lint run
+	go test -tags lint -count=1 ./deploy/lint
 	shellcheck --exclude=SC2016 $(SCRIPTS)
 	cd proto && $(TOOLS)/buf breaking --against released.binpb.gz
 
