@@ -68,7 +68,8 @@ func quotaAttributes(q *quotaDraft) []Attribute {
 }
 
 func quoted(_ *transaction, text string) (string, error) {
-	if text = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(text, `"`), `"`)); IsNone(text) {
+	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(text, `"`), `"`))
+	if IsNone(text) {
 		return None, nil
 	}
 	if strings.Contains(text, `"`) {
@@ -123,7 +124,8 @@ func ParseRuleText(text string) (rule RuleText, err error) {
 	}
 	for words := strings.Fields(rulePadding.Replace(text)); len(words) > 1; words = words[2:] {
 		if words[0] == "to" {
-			if rule.Limits = Items(strings.Join(words[1:], " ")); len(rule.Limits) > 0 {
+			rule.Limits = Items(strings.Join(words[1:], " "))
+			if len(rule.Limits) > 0 {
 				return rule, nil
 			}
 		}

@@ -265,14 +265,10 @@ func torqueBool(into *bool) Syntax { return isFirst(into, "True", "False") }
 func names(into *[]string) Syntax { return list(into).separatedBy(",") }
 
 func optionalSeconds(into **time.Duration) Syntax {
-	return Syntax{set: func(c *compiler, text string) error {
-		*into = nil
-		if IsNone(text) {
-			return nil
-		}
+	return optional(into, Syntax{set: func(c *compiler, text string) error {
 		*into = new(time.Duration)
 		return duration(*into, 0).set(c, text)
-	}}
+	}})
 }
 
 // declare gives attributes of one syntax, from pairs of name and default.

@@ -101,10 +101,11 @@ func (t *transaction) apply(change *pb.Change) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
-	if key.Kind == pb.Kind_KIND_QUOTA_SET {
+	switch key.Kind {
+	case pb.Kind_KIND_QUOTA_SET:
 		sets := t.after.All(key.Kind)
 		object.Position = cmp.Or(change.New.Position, t.before[key].GetPosition(), sets[len(sets)-1].Position+1)
-	} else if key.Kind == pb.Kind_KIND_ADMISSION {
+	case pb.Kind_KIND_ADMISSION:
 		object.Position = change.New.Position
 	}
 	t.after[key] = object
