@@ -25,8 +25,8 @@ func SetNamedJobs(spec *pb.JobSpec, taskByTask bool, words []string) {
 	others := slices.DeleteFunc(spec.Dependencies, func(d *pb.Dependency) bool { return len(d.Jobs) > 0 && d.TaskByTask == taskByTask })
 	// Those that go task by task come last, in whichever order the two lists are set.
 	if taskByTask {
-		spec.Dependencies = append(others, named...)
+		spec.Dependencies = slices.Concat(others, named)
 	} else {
-		spec.Dependencies = append(named, others...)
+		spec.Dependencies = slices.Concat(named, others)
 	}
 }
