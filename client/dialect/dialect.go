@@ -25,7 +25,7 @@ func MakeTorque(spec *pb.JobSpec) {
 // IsTorque reports whether a job was submitted in Torque's terms.
 func IsTorque(spec *pb.JobSpec) bool { return spec.GetSingleQueue() }
 
-// WasTorque does the same for a job's accounting record.
+// WasTorque reports whether an accounting record is of a job that was submitted in Torque's terms.
 func WasTorque(record *pb.AccountingRecord) bool { return record.GetEnteredQueue() != "" }
 
 // SetQueue sends a job to one queue.

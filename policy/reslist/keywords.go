@@ -34,7 +34,7 @@ const (
 // Form is how a keyword's values are written.
 type Form uint8
 
-// Those up to Count are amounts, which a queue can bound.
+// The forms up to Count are amounts, which a queue can bound.
 const (
 	Time Form = iota
 	Size
@@ -48,14 +48,14 @@ const (
 type Keyword struct {
 	Name string
 	Form Form
-	// Resource is the one that it spells, at Scope. It is empty for a keyword of the layout.
+	// Resource is the one that the keyword spells, at Scope. It is empty for a keyword of the layout.
 	Resource string
 	Scope    pb.Resource_Scope
 	// Help is empty for a keyword that is kept and shown, and has no effect.
 	Help string
 }
 
-// Keywords is all of them.
+// Keywords lists every keyword.
 var Keywords = []Keyword{
 	{Walltime, Time, RunTime, pb.Resource_SCOPE_JOB, "How long the job may run."},
 	{"cput", Time, CPUTime, pb.Resource_SCOPE_JOB, "The processor time of the whole job."},

@@ -24,13 +24,13 @@ func Exclusive(origin pb.Resource_Origin) *pb.Resource {
 	return &pb.Resource{Name: ExclusiveUse, Value: "true", Scope: pb.Resource_SCOPE_HOST, Origin: origin}
 }
 
-// GPUs gives those that a chunk asks for on each of its hosts.
+// GPUs gives how many GPUs a chunk asks for on each of its hosts.
 func GPUs(chunk *pb.Chunk) uint32 {
 	count, _ := strconv.ParseUint(List(chunk.Resources).Value(GPU), 10, 32)
 	return uint32(count)
 }
 
-// SetGPUs changes that.
+// SetGPUs makes a chunk ask for so many GPUs on each of its hosts.
 func SetGPUs(chunk *pb.Chunk, count uint32) {
 	chunk.Resources = List(chunk.Resources).Without(GPU)
 	if count > 0 {

@@ -91,5 +91,5 @@ func (l List) PerSlot(slots int) List {
 	return plain
 }
 
-// PerSlot is the same for a job's hard request.
+// PerSlot gives what a queue instance must offer a job, at its fewest slots.
 func PerSlot(spec *pb.JobSpec) List { return Of(spec).PerSlot(FewestSlots(spec.GetParallelism())) }

@@ -50,7 +50,7 @@ func (l List) Stated() List { return l.keywordsFrom(pb.Resource_ORIGIN_UNSPECIFI
 // Defaults gives the keywords that queues have filled in.
 func (l List) Defaults() List { return l.keywordsFrom(pb.Resource_ORIGIN_DEFAULT) }
 
-// Shown gives both as plain names and values, as they were written.
+// Shown gives the stated keywords and the defaults as plain names and values, as they were written.
 func (l List) Shown() List {
 	shown := slices.Concat(l.Stated(), l.Defaults())
 	for i, entry := range shown {
@@ -80,7 +80,7 @@ func (l List) Value(name string) string {
 	return ""
 }
 
-// Amount gives that of a keyword, or 0.
+// Amount gives a keyword's value in seconds, bytes or a count, or 0.
 func (l List) Amount(keyword string) uint64 {
 	amount, _ := Lookup(keyword).Form.Amount(l.Value(keyword))
 	return amount

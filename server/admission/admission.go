@@ -39,7 +39,7 @@ type Candidate struct {
 	job *state.Job
 	// before is the job's spec so far, or nil. Admit works on spec.
 	before, spec *pb.JobSpec
-	// tasks is how many would wait or run that do not yet.
+	// tasks is how many tasks the job would add to those that wait or run.
 	tasks  int
 	inputs Inputs
 	// unbounded lets a manager's change go past a queue's bounds.
@@ -55,11 +55,11 @@ type Candidate struct {
 type Admitted struct {
 	Definition *pb.JobDefinition
 	Warnings   []string
-	// Never says why the cluster, as it is configured, could never run it.
+	// Never says why the cluster, as it is configured, could never run the job.
 	Never []*pb.Obstacle
 	// Failed is a dependency that can no longer come true.
 	Failed *pb.Dependency
-	// Growth is what it adds to its owner's storage.
+	// Growth is what the job adds to its owner's storage.
 	Growth config.Storage
 }
 

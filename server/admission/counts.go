@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 
 	"gridiron/policy/config"
@@ -83,5 +82,5 @@ func (c *Candidate) checkArray() error {
 }
 
 func tooManyAtOnce(most uint32) error {
-	return wire.PastLimit("at most %d members of an array may run at once", most).Under(pb.Problem_RULE_TASK_CONCURRENCY, fmt.Sprint(most))
+	return wire.PastLimit("at most %d members of an array may run at once", most).Under(pb.Problem_RULE_TASK_CONCURRENCY, strconv.Itoa(int(most)))
 }

@@ -33,7 +33,7 @@ func ScriptBlob(script []byte) (Blob, error) {
 	return newBlob(script), nil
 }
 
-// EnvironmentBlob does the same for an environment.
+// EnvironmentBlob checks, encodes and digests an environment.
 func EnvironmentBlob(environment *pb.Environment) (Blob, error) {
 	if err := checkEnvironment(environment); err != nil {
 		return Blob{}, err

@@ -60,7 +60,7 @@ func (c *Candidate) enterNamedQueue() error {
 		return err
 	}
 	spec.FirstQueue, spec.SubmitHost = cmp.Or(c.before.GetFirstQueue(), queue.Name), ""
-	at := stop{queue, reslist.Of(spec).Stated().Lacking(reslist.Of(c.before).Defaults())}
+	at := queueEntry{queue, reslist.Of(spec).Stated().Lacking(reslist.Of(c.before).Defaults())}
 	switch {
 	case c.reason == Routed:
 		at, err = c.route(at, 0)
@@ -99,20 +99,20 @@ func (c *Candidate) namedQueue() (*config.ClusterQueue, error) {
 	return nil, wire.NotFound("there is no queue %q", name).Under(pb.Problem_RULE_UNKNOWN_QUEUE, name)
 }
 
-// stop is a queue that has taken the job, with the defaults that it and the queues before it have filled in.
-type stop struct {
+// queueEntry is a queue that has taken the job, with the defaults that it and the queues before it have filled in.
+type queueEntry struct {
 	queue    *config.ClusterQueue
 	defaults reslist.List
 }
 
 // enter puts a job into a queue, or through it. What routing queues have filled in so far counts as asked for.
-func (c *Candidate) enter(queue *config.ClusterQueue, filled reslist.List, hops int) (stop, error) {
+func (c *Candidate) enter(queue *config.ClusterQueue, filled reslist.List, hops int) (queueEntry, error) {
 	stated := slices.Concat(reslist.Of(c.spec).Stated(), filled)
 	defaults := stated.Lacking(queue.ResourcesDefault)
 	if !queue.Routes {
 		defaults = stated.Lacking(queue.ResourcesDefault, c.state.Config().Server.ResourcesDefault)
 	}
-	here := stop{queue, slices.Concat(filled, defaults)}
+	here := queueEntry{queue, slices.Concat(filled, defaults)}
 	if err := c.checkQueue(queue, hops > 0, c.checkKeywordBounds(queue, stated, defaults)); err != nil || !queue.Routes || !queue.Started {
 		return here, err
 	}
@@ -124,8 +124,8 @@ func (c *Candidate) enter(queue *config.ClusterQueue, filled reslist.List, hops 
 }
 
 // route finds the first destination that takes the job. It gives errStillRouting if one may do so later.
-func (c *Candidate) route(from stop, hops int) (stop, error) {
-	reasons, hopeful := "", false
+func (c *Candidate) route(from queueEntry, hops int) (queueEntry, error) {
+	reasons, mayPassLater := "", false
 	for _, name := range from.queue.Destinations {
 		queue := c.state.Config().Queues[name]
 		if queue == nil || hops == maxHops || queue == from.queue {
@@ -137,19 +137,19 @@ func (c *Candidate) route(from stop, hops int) (stop, error) {
 			return next, err
 		}
 		reasons += fmt.Sprintf("; %s: %.200s", name, refusal.Message)
-		hopeful = hopeful || slices.Contains(passingRules, refusal.Rule)
+		mayPassLater = mayPassLater || slices.Contains(temporaryRules, refusal.Rule)
 	}
-	if hopeful {
+	if mayPassLater {
 		return from, errStillRouting
 	}
 	return from, wire.Refuse(pb.Problem_KIND_UNSUITABLE, "no destination of queue %s takes the job%s", from.queue.Name, reasons).Under(pb.Problem_RULE_NO_ROUTE, from.queue.Name)
 }
 
-// passingRules may let the same job in later.
-var passingRules = []pb.Problem_Rule{pb.Problem_RULE_QUEUE_DISABLED, pb.Problem_RULE_QUEUE_FULL, pb.Problem_RULE_QUEUE_FULL_FOR_USER}
+// temporaryRules may let the same job in later.
+var temporaryRules = []pb.Problem_Rule{pb.Problem_RULE_QUEUE_DISABLED, pb.Problem_RULE_QUEUE_FULL, pb.Problem_RULE_QUEUE_FULL_FOR_USER}
 
 // checkChanges is for a job that stays in its queue. It judges only what is being changed, so that a rule which came later does not freeze the job.
-func (c *Candidate) checkChanges(at stop) error {
+func (c *Candidate) checkChanges(at queueEntry) error {
 	if rule, words := at.queue.RejectsGroup(c.job.Owner, c.job.Host, c.spec); words != "" && c.spec.Group != c.before.Group {
 		return keptOut(at.queue, rule, words)
 	}

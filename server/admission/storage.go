@@ -27,16 +27,16 @@ func (c *Candidate) checkStorage() error {
 			pieces = 2 * (tasks.Pieces() - 1) // all of the tasks, and those that wait
 		}
 	}
-	growth := s.Growth(c.job, c.result.Definition, pieces)
+	growth := c.job.Growth(c.result.Definition, pieces)
 	count := func(digest []byte, size int) {
-		if len(digest) > 0 && !s.HoldsBlob(user, digest) {
+		if len(digest) > 0 && !s.Storage.HoldsBlob(user, digest) {
 			growth = growth.Plus(state.BlobStorage(size), +1)
 		}
 	}
 	count(c.inputs.Script.Digest, len(c.inputs.Script.Content))
 	count(c.inputs.Environment.Digest, len(c.inputs.Environment.Content))
-	count(c.job.Script, s.BlobSize(c.job.Script))
-	count(c.job.Environment, s.BlobSize(c.job.Environment))
+	count(c.job.Script, s.Blobs.Size(c.job.Script))
+	count(c.job.Environment, s.Blobs.Size(c.job.Environment))
 	c.result.Growth = growth
 	return CheckGrowth(s, user, growth)
 }
@@ -55,7 +55,7 @@ func (c *Candidate) checkAccountingSize(tasks int) error {
 // CheckGrowth refuses only what grows, so a user who is past a bound loses nothing, and can get back under it.
 func CheckGrowth(s *state.State, user string, growth config.Storage) error {
 	const advice = "wait for jobs to end, or ask a manager to raise it in qmaster_params"
-	live, _ := s.Stored(user)
+	live, _ := s.Storage.Of(user)
 	most := s.Config().Settings.UserStorage
 	passes := func(has, more, bound int64) bool { return more > 0 && bound > 0 && has+more > bound }
 	switch {

@@ -20,23 +20,12 @@ func Submission(s *state.State, caller auth.Caller, request *pb.SubmitRequest, i
 	}
 	c := newCandidate(s, caller, request.Spec)
 	c.inputs = inputs
-	if err := cmp.Or(c.checkPredecessors(caller), checkPrivileges(s, caller, nil, request.Spec), c.checkClusterRules()); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return c, cmp.Or(c.checkPredecessors(caller), checkPrivileges(s, caller, nil, request.Spec), c.checkClusterRules())
 }
 
 func newCandidate(s *state.State, caller auth.Caller, spec *pb.JobSpec) *Candidate {
 	tasks, _ := state.TasksOf(spec) // checkSubmitter refuses a bad list
 	return &Candidate{state: s, job: state.NewJob(caller.User, caller.Host), spec: spec, tasks: tasks.Len()}
-}
-
-// checkRights refuses a submit that goes beyond the caller's own rights.
-func checkRights(s *state.State, caller auth.Caller, request *pb.SubmitRequest, script Blob) error {
-	if err := checkSubmitter(s, caller, request, script); err != nil {
-		return err
-	}
-	return checkPrivileges(s, caller, nil, request.Spec)
 }
 
 func checkSubmitter(s *state.State, caller auth.Caller, request *pb.SubmitRequest, script Blob) error {

@@ -37,13 +37,13 @@ type Verification struct {
 // Needed reports whether there is a program to ask.
 func (v Verification) Needed() bool { return len(v.Program.Words) > 0 }
 
-// HasVerifier reports whether new jobs go past one.
+// HasVerifier reports whether the site has a verifier.
 func HasVerifier(s *state.State) bool { return len(s.Config().Settings.Verifier.Words) > 0 }
 
 // PlanVerification puts a copy of a request into the form that a verifier knows: plain requests for each slot, with
 // its queue and its defaults filled in. A repeat of an accepted request needs no verification.
 func PlanVerification(s *state.State, caller auth.Caller, request *pb.SubmitRequest) (Verification, error) {
-	if _, repeated := s.Receipt(request.RequestId); repeated || !HasVerifier(s) {
+	if _, repeated := s.Receipts.Find(request.RequestId); repeated || !HasVerifier(s) {
 		return Verification{}, nil
 	}
 	spec := request.Spec
@@ -78,7 +78,7 @@ func (v Verification) Rights(s *state.State, caller auth.Caller, request *pb.Sub
 		// The priority is the administrator's, and all the rest must be within the caller's own rights.
 		rest := proto.CloneOf(request)
 		rest.Spec.Priority = 0
-		if err := checkRights(s, caller, rest, script); err != nil {
+		if err := cmp.Or(checkSubmitter(s, caller, rest, script), checkPrivileges(s, caller, nil, rest.Spec)); err != nil {
 			return caller, err
 		}
 		caller.Caller = proto.CloneOf(caller.Caller)

@@ -23,7 +23,7 @@ const (
 	mostListed = 10 * mostQuoted
 )
 
-// Act runs a request of somebody's, and logs it if they have more than a user's rights.
+// Act carries out a caller's request, and logs it if the caller is an operator or a manager.
 func (j *Journal) Act(caller auth.Caller, request proto.Message, act func() error) error {
 	j.actor = caller.Caller
 	defer func() { j.actor = nil }()
@@ -74,8 +74,8 @@ func quoted[Text string | []byte](texts ...Text) string {
 	return strings.TrimPrefix(list.String(), " ")
 }
 
-// spoken turns ACTION_CLEAR_ERROR into "clear error".
-func spoken(value fmt.Stringer) string {
+// enumWords turns ACTION_CLEAR_ERROR into "clear error".
+func enumWords(value fmt.Stringer) string {
 	_, name, _ := strings.Cut(value.String(), "_")
 	return strings.ToLower(strings.ReplaceAll(name, "_", " "))
 }
@@ -95,10 +95,10 @@ func with(terms ...string) string {
 	return when(len(terms) > 0, " with "+strings.Join(terms, " and "))
 }
 
-// holdsAmong spells those of the given kinds that are in a request.
+// holdsAmong names the holds that a request asks for, of the given kinds.
 func holdsAmong(asked []pb.Hold, kinds ...pb.Hold) (terms []string) {
 	for _, hold := range kinds {
-		terms = append(terms, when(slices.Contains(asked, hold), "the "+spoken(hold)+" hold"))
+		terms = append(terms, when(slices.Contains(asked, hold), "the "+enumWords(hold)+" hold"))
 	}
 	return terms
 }
@@ -113,7 +113,7 @@ func describeControl(r *pb.ControlRequest) string {
 		jobs = append(jobs, job)
 	}
 	terms := append(holdsAmong(r.Holds, state.EveryHold...), when(r.Signal > 0, fmt.Sprint("signal ", r.Signal)))
-	return spoken(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + with(terms...) + when(r.Force, " by force")
+	return enumWords(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + with(terms...) + when(r.Force, " by force")
 }
 
 // describeSubmission tells only of what a user could not have asked for. The job itself goes into the accounting.
@@ -124,7 +124,7 @@ func describeSubmission(r *pb.SubmitRequest) string {
 	return when(terms != "" && r.Check < pb.Check_CHECK_ONLY, "submit a job"+terms)
 }
 
-// describeRequest gives "" for what anybody may do, and for what is told by the changes that it makes.
+// describeRequest gives "" for what anybody may do, and for a change of the configuration, which is logged object by object.
 func describeRequest(request proto.Message) string {
 	switch r := request.(type) {
 	case *pb.SubmitRequest:
@@ -138,7 +138,7 @@ func describeRequest(request proto.Message) string {
 	case *pb.ConfigureRequest:
 		return when(r.ClearUsage, "clear the usage")
 	case *pb.ControlQueuesRequest:
-		return spoken(r.Action) + " queues " + quoted(r.Patterns...) + when(r.Force, " by force")
+		return enumWords(r.Action) + " queues " + quoted(r.Patterns...) + when(r.Force, " by force")
 	case *pb.ReserveRequest:
 		return when(!r.CheckOnly, "reserve slots")
 	case *pb.CancelReservationsRequest:
@@ -163,7 +163,7 @@ func describeRequest(request proto.Message) string {
 
 func describeChange(change *pb.Change) string {
 	object := cmp.Or(change.New, change.Old)
-	subject := spoken(object.Kind) + " " + quoted(object.Name)
+	subject := enumWords(object.Kind) + " " + quoted(object.Name)
 	if change.New == nil {
 		return "remove " + subject
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAJobOfMoreSlotsThanCanBeCountedIsExplained(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	for _, spec := range []*pb.JobSpec{
 		asking("", "nodes=1048576:ppn=1048576"),
 		{Parallelism: &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: 1<<32 - 1, Last: 1<<32 - 1, Step: 1}}}},
@@ -29,7 +29,7 @@ func TestAJobOfMoreSlotsThanCanBeCountedIsExplained(t *testing.T) {
 }
 
 func TestAQueuesMaximumHoldsForZeroAndForMemoryByAnotherName(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("small", "resources_max", "mem=1kb,cput=60", "resources_default", "mem=512b,cput=30")
 	for asked, want := range map[string]uint64{"mem=0": 1024, "vmem=1gb": 1024, "pmem=1gb": 1024, "pmem=0": 1024, "cput=0": 60, "pmem=100b": 100} {
 		limits := reslist.Of(r.State.Job(id.Job(r.submit(alice, asking("small", asked)))).SchedSpec).Limits(1)
@@ -40,7 +40,7 @@ func TestAQueuesMaximumHoldsForZeroAndForMemoryByAnotherName(t *testing.T) {
 }
 
 func TestAJobCannotUntieItselfFromItsQueuesNodes(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("tied", "resources_default", "neednodes=node2")
 	r.wantPlace(r.submit(alice, asking("tied")), "tied@node2*1")
 	_, err := r.trySubmit(r.as(alice), asking("tied", "neednodes=node1"))
@@ -57,7 +57,7 @@ func TestAHostListKeepsOutAHostWithAMinus(t *testing.T) {
 }
 
 func TestARetryCountsTowardsTheClustersBounds(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.apply(r.revise(pb.Kind_KIND_SERVER, config.Global, "max_user_queuable", "1"))
 	failed := r.submit(alice, asking(""))
 	r.exit(failed, 1)

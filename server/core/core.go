@@ -63,7 +63,7 @@ func (c *Core) SetTime(now time.Time) {
 	c.State.Cluster.Now = now
 	if setBack {
 		// Short pauses must not last until the clock has caught up.
-		c.Configuration.usersChecked, c.Hosts.newcomers.notBefore = time.Time{}, time.Time{}
+		c.Configuration.usersChecked, c.Hosts.autoConfig.notBefore = time.Time{}, time.Time{}
 		c.Dispatcher.endPauses()
 	}
 }

@@ -28,7 +28,7 @@ func wantRefusal(t *testing.T, err error, words string) {
 }
 
 func TestARepeatedSubmitGetsTheSameJobEvenAfterItEndedAndTheServerRestarted(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	job := r.submit(alice, &pb.JobSpec{})
 	r.settle()
 	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
@@ -41,7 +41,7 @@ func TestARepeatedSubmitGetsTheSameJobEvenAfterItEndedAndTheServerRestarted(t *t
 }
 
 func TestTheScriptWaitsUntilEveryOtherHostIsReady(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{Parallelism: slots(6)})
 	for _, other := range []string{"node2", "node3"} {
 		if orders := r.hosts["node1"].orders; len(orders) > 0 {
@@ -56,11 +56,12 @@ func TestTheScriptWaitsUntilEveryOtherHostIsReady(t *testing.T) {
 }
 
 func TestAHostCannotEndAnotherHostsRunOrReadItsScript(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{})
 	r.settle()
 	r.end("node2", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
-	if r.commit(); len(r.State.Runs) != 1 {
+	r.commit()
+	if len(r.State.Runs) != 1 {
 		t.Error("the run has ended")
 	}
 	fetch := &pb.FetchRequest{Run: 1, Digest: r.State.Runs[1].Environment}
@@ -69,7 +70,7 @@ func TestAHostCannotEndAnotherHostsRunOrReadItsScript(t *testing.T) {
 }
 
 func TestRootOnANodeHasNoPower(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	job := r.submit(root, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	intruder := r.from("node1", root)
 	_, err := r.trySubmit(intruder, &pb.JobSpec{})
@@ -83,7 +84,7 @@ func TestRootOnANodeHasNoPower(t *testing.T) {
 }
 
 func TestAnOperatorCannotChangeWhatAnothersJobRuns(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_OPERATOR, Name: "bob"}}}})
 	r.must(err)
 	job := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
@@ -96,8 +97,8 @@ func TestAnOperatorCannotChangeWhatAnothersJobRuns(t *testing.T) {
 	r.must(err)
 }
 
-func TestJobsThatShareAnOutlineKeepTheirOwnSpecsThroughACheckpointAndARestart(t *testing.T) {
-	r := newRig(t)
+func TestJobsThatShareASchedSpecKeepTheirOwnSpecsThroughACheckpointAndARestart(t *testing.T) {
+	r := newCluster(t)
 	specs := map[id.Job]*pb.JobSpec{}
 	for _, user := range []*pb.User{alice, bob} {
 		spec := &pb.JobSpec{Account: user.Name, Origin: []byte("/home/" + user.Name), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: "60"}}}}
@@ -108,14 +109,14 @@ func TestJobsThatShareAnOutlineKeepTheirOwnSpecsThroughACheckpointAndARestart(t 
 		step()
 		for job, want := range specs {
 			if got := r.State.Job(job); !proto.Equal(got.Spec(), want) || got.SchedSpec != r.State.Job(1).SchedSpec {
-				t.Errorf("job %d has %v with an outline at %p, want %v", job, got.Spec(), got.SchedSpec, want)
+				t.Errorf("job %d has %v with a SchedSpec at %p, want %v", job, got.Spec(), got.SchedSpec, want)
 			}
 		}
 	}
 }
 
 func TestTokens(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	join := func(host, secret string) error {
 		return r.Enrolment.Join(core.Applicant{Host: host, Secret: []byte(secret), Fingerprint: []byte("new key of " + host)})
 	}
@@ -136,7 +137,7 @@ func TestTokens(t *testing.T) {
 }
 
 func TestChunksTakeDistinctHosts(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{Parallelism: &pb.Parallelism{Chunks: []*pb.Chunk{
 		{Hosts: 1, SlotsPerHost: 2, Resources: []*pb.Resource{{Name: "hostname", Value: "node3"}}},
 		{Hosts: 2, SlotsPerHost: 1},
@@ -150,37 +151,40 @@ func TestChunksTakeDistinctHosts(t *testing.T) {
 }
 
 func TestTwoNamesForOneResourceCountAsTheLast(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	response, err := r.trySubmit(r.as(alice), &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h", Value: "node1"}, {Name: "hostname", Value: "node2"}}}})
 	r.must(err)
-	if r.commit(); response.Never != nil || r.State.Runs[1].First().Host != "node2" {
+	r.commit()
+	if response.Never != nil || r.State.Runs[1].First().Host != "node2" {
 		t.Errorf("it was told %v, and runs in %v", response.Never, r.State.Runs[1].Allocation)
 	}
 }
 
 func TestAJobNumberWithOtherUsersPicksNothing(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	response, err := r.Control.Jobs(r.as(root), &pb.ControlRequest{
 		Action: pb.ControlRequest_ACTION_DELETE, Users: []string{"bob"}, Selectors: []*pb.Selector{{Job: []byte("1")}},
 	})
-	if r.must(err); response.Outcomes[0].Result != pb.Outcome_RESULT_NO_SUCH_JOB || r.State.Jobs.Len() != 1 {
+	r.must(err)
+	if response.Outcomes[0].Result != pb.Outcome_RESULT_NO_SUCH_JOB || r.State.Jobs.Len() != 1 {
 		t.Errorf("got %v", response.Outcomes)
 	}
 }
 
 func TestAParallelJobThatLosesAHostBeforeItsScriptBeginsWaitsAgain(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	job := r.submit(alice, &pb.JobSpec{Parallelism: slots(6), Rerunnable: proto.Bool(false)})
 	r.reboot("node2")
 	r.connect("node2")
-	if r.settle(); r.State.Job(id.Job(job)) == nil || r.jobs()[0].Waiting[0].Restarted {
+	r.settle()
+	if r.State.Job(id.Job(job)) == nil || r.jobs()[0].Waiting[0].Restarted {
 		t.Errorf("it stands as %v, after %v", r.jobs(), r.records)
 	}
 }
 
 func TestTasksThatWaitDifferentlyAreListedOnceEach(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 100, Step: 1}}, Parallelism: slots(99)}, pb.Hold_HOLD_USER)
 	_, err := r.Control.Jobs(r.as(alice), &pb.ControlRequest{
 		Action: pb.ControlRequest_ACTION_RELEASE, Holds: []pb.Hold{pb.Hold_HOLD_USER},
@@ -193,19 +197,20 @@ func TestTasksThatWaitDifferentlyAreListedOnceEach(t *testing.T) {
 }
 
 func TestASecondForcedDeletionFreesTheSlotsOfARunThatWillNotEnd(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{})
 	r.settle()
 	for _, left := range []int{1, 0} {
 		_, err := r.Control.Jobs(r.as(root), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Force: true, Selectors: []*pb.Selector{{Job: []byte("1")}}})
-		if r.must(err); len(r.State.Runs) != left {
+		r.must(err)
+		if len(r.State.Runs) != left {
 			t.Fatalf("%d runs are left, want %d", len(r.State.Runs), left)
 		}
 	}
 }
 
 func TestASweepUnderWayDoesNotHideThatAHostHasReturned(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.cut("node2")
 	job := r.submit(alice, &pb.JobSpec{Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "hostname", Value: "node2"}}}})
 	for i := range 20_000 {
@@ -215,7 +220,8 @@ func TestASweepUnderWayDoesNotHideThatAHostHasReturned(t *testing.T) {
 	r.commit()
 	r.pass(time.Second)
 	r.must(r.Hosts.Connected("node2", &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: 2}))
-	if r.pass(time.Second); len(r.State.Job(id.Job(job)).Runs) != 1 {
+	r.pass(time.Second)
+	if len(r.State.Job(id.Job(job)).Runs) != 1 {
 		t.Error("its job still waits")
 	}
 }
@@ -223,7 +229,7 @@ func TestASweepUnderWayDoesNotHideThatAHostHasReturned(t *testing.T) {
 func TestAHugeArrayStartsOverSeveralTurnsUnlessItMustStartAtOnce(t *testing.T) {
 	const tasks = 60_000
 	for _, immediate := range []bool{false, true} {
-		r := newRig(t)
+		r := newCluster(t)
 		r.set(pb.Kind_KIND_QUEUE, "all.q", fmt.Sprint("slots ", tasks))
 		r.set(pb.Kind_KIND_SETTINGS, config.Global, "max_aj_instances 0")
 		environment, err := admission.EnvironmentBlob(nil)

@@ -12,7 +12,9 @@ import (
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
+	"gridiron/proto/trust"
 	"gridiron/proto/wire"
+	"gridiron/server/auth"
 	"gridiron/server/state"
 )
 
@@ -23,7 +25,7 @@ type Deliveries struct {
 	servers *Servers
 }
 
-// keptBy describes a run whose files the host has: it is the run's first host, or still holds a delivery.
+// keptBy describes a run's files, if the host has them: because it runs the script, or has still to deliver them.
 func (d *Deliveries) keptBy(host string, number id.Run) (*pb.Delivery, error) {
 	if run := d.State.OnHost[host][number]; run != nil && run.First().Host == host {
 		return state.DeliveryOf(run, nil), nil
@@ -46,7 +48,7 @@ func (d *Deliveries) Route(host string, request *pb.RouteRequest) (*pb.RouteResp
 // Permit says as whom a host may read and write files for the daemon that asks it to.
 func (d *Deliveries) Permit(host string, request *pb.PermitRequest) (*pb.User, error) {
 	source := request.Source.GetHost()
-	if known := d.State.Hosts[source].GetFingerprint(); len(known) == 0 || !bytes.Equal(known, request.Source.Fingerprint) {
+	if auth.Enrolled(d.State, trust.Caller{Host: source, Fingerprint: request.Source.GetFingerprint()}) != nil {
 		return nil, wire.Denied("the certificate of host %q is revoked or replaced", source)
 	}
 	delivery, err := d.keptBy(source, id.Run(request.Run))
@@ -63,7 +65,7 @@ func (d *Deliveries) set(delivery *pb.Delivery) {
 	d.record(&pb.Record{Decision: &pb.Record_DeliveryChanged{DeliveryChanged: delivery}})
 }
 
-// take hears how delivery is getting on.
+// take records a host's report on the files that it still has to deliver.
 func (d *Deliveries) take(host string, news *pb.Delivery) {
 	if known := d.State.Deliveries[id.Run(news.GetRun())]; known != nil && known.Source == host {
 		delivery := proto.CloneOf(known)
@@ -78,7 +80,7 @@ func (d *Deliveries) take(host string, news *pb.Delivery) {
 }
 
 // losses gives the files of a delivery that its source no longer has: it lists them as missing, or not at all.
-// The owner, who was told that they would be tried again, gets a mail about those that are news.
+// The owner, who was told that they would be tried again, gets a mail about each new loss.
 func (d *Deliveries) losses(delivery *pb.Delivery, listed []*pb.Output) (lost []*pb.Output) {
 	var fresh []*pb.Output
 	for _, output := range delivery.Outputs {
@@ -119,8 +121,8 @@ func (d *Deliveries) compare(host string, hello *pb.Hello) {
 	}
 }
 
-// Troubled lists the deliveries with files that are still to arrive, or that their source has lost.
-func (d *Deliveries) Troubled() (deliveries []*pb.Delivery) {
+// Outstanding lists the deliveries with files that are still to arrive, or that their source has lost.
+func (d *Deliveries) Outstanding() (deliveries []*pb.Delivery) {
 	for _, run := range slices.Sorted(maps.Keys(d.State.Deliveries)) {
 		delivery := d.State.Deliveries[run]
 		if delivery.Lost {
@@ -136,8 +138,8 @@ func (d *Deliveries) Troubled() (deliveries []*pb.Delivery) {
 
 // unknownHosts warns of each newly named host that files cannot travel to or from. It may yet join, so that is no refusal.
 func (d *Deliveries) unknownHosts(files, before *pb.Files) (warnings []string) {
-	known := hostsNamed(before)
-	for _, host := range hostsNamed(files) {
+	known := state.HostsNamed(before)
+	for _, host := range state.HostsNamed(files) {
 		if _, found := slices.BinarySearch(known, host); found || host == "" {
 			continue
 		}
@@ -146,16 +148,6 @@ func (d *Deliveries) unknownHosts(files, before *pb.Files) (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// hostsNamed gives each once, in order.
-func hostsNamed(files *pb.Files) []string {
-	hosts := []string{files.GetDeliverOutput().GetHost(), files.GetDeliverError().GetHost()}
-	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
-		hosts = append(hosts, transfer.Remote.GetHost())
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
 }
 
 // expectOutput lets a lost host deliver, when it returns, what a task that will not run again had written.

@@ -35,7 +35,7 @@ func newExclusions(j *Journal) *exclusions {
 	return e
 }
 
-// tryElsewhere is for a run whose verdict is unfit. It sets the host aside for the run's owner, and reports whether the task should wait for another.
+// tryElsewhere is for a run whose verdict says that its host may be faulty. It sets the host aside for the run's owner, and reports whether the task should wait for another.
 func (e *exclusions) tryElsewhere(run *state.Run, request *sched.Request) bool {
 	job, owner, hosts := run.Job, run.Job.Owner.Name, e.State.Cluster.Hosts
 	condition := hosts[run.Verdict.Host]

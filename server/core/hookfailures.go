@@ -23,7 +23,7 @@ import (
 //   - A job that fails a hook on a second host takes the blame, and what it closed is opened again.
 //   - An instance in which a third job fails, with no good run between, stays closed: its hook is broken.
 //   - Where the jobs are all one user's, in a broken instance or on several hosts, the instances are closed
-//     to that user alone. Another user's job then decides, by failing too or by record well.
+//     to that user alone. Another user's job then decides, by failing too or by ending well.
 
 // brokenAt is how many culprits in a row show that the fault lies with the hook.
 const brokenAt = 3
@@ -38,8 +38,8 @@ type hookFailures struct {
 	blamed map[id.Job]map[culprit]taskset.Set
 }
 
-// A culprit is a job, before its command or after it. Once any task of an array has got through
-// the hooks before its command, they do not fail for the array as such, and the culprit is one task.
+// A culprit is the job whose hook has failed. The hooks before and after its command count separately. Once any task
+// of an array has got through the earlier hooks, the array as a whole cannot be at fault, and the culprit is one task.
 type culprit struct {
 	job   id.Job
 	task  id.Task
@@ -108,7 +108,7 @@ func (h *hookFailures) judge(run *state.Run, disposition pb.Disposition) pb.Disp
 	inError, blamed := h.blamed[who.job][who]
 	if !blamed {
 		h.closeInstance(run, who)
-		if !h.excuse(who) {
+		if !h.blameJob(who) {
 			h.spareOtherUsers(run.Job.Owner.Name)
 			return disposition
 		}
@@ -136,8 +136,8 @@ func (h *hookFailures) closeInstance(run *state.Run, who culprit) {
 	h.followStreak(name, queue)
 }
 
-// excuse lays the blame on a culprit that has failed on two hosts, and reports whether it did. A broken hook says nothing of the job.
-func (h *hookFailures) excuse(who culprit) bool {
+// blameJob lays the blame on a culprit that has failed on two hosts, and reports whether it did. A broken hook says nothing of the job.
+func (h *hookFailures) blameJob(who culprit) bool {
 	closed := h.instancesWhere(func(_ config.InstanceName, s streak) bool { return !s.broken() && s.counted().index(who) >= 0 })
 	if !onSeveralHosts(closed) {
 		return false
@@ -178,7 +178,7 @@ func onSeveralHosts(instances []config.InstanceName) bool {
 	return slices.ContainsFunc(instances, func(name config.InstanceName) bool { return name.Host != instances[0].Host })
 }
 
-// followStreak stores a copy of an instance's state, closed to those whom its streak closes it to.
+// followStreak records whom an instance is closed to after its streak of failures: everybody, one user or nobody.
 func (h *hookFailures) followStreak(name config.InstanceName, queue *pb.QueueState) {
 	failures := h.streaks[name].counted()
 	switch {
@@ -197,7 +197,7 @@ func (h *hookFailures) followStreak(name config.InstanceName, queue *pb.QueueSta
 	}
 }
 
-// passed takes a run that got through its hooks as proof against the failures that came before it began.
+// passed clears the failures that its instance had before a run began, since that run has got through the same hooks.
 func (h *hookFailures) passed(run *state.Run) {
 	if run.Verdict.Cause != pb.Cause_CAUSE_EXITED {
 		return
@@ -210,19 +210,19 @@ func (h *hookFailures) passed(run *state.Run) {
 	}
 }
 
-// commandBegan takes a task whose command has begun as proof that the hooks before it do not fail for its job as such.
-func (h *hookFailures) commandBegan(job *state.Job) { h.acquit(culprit{job: job.ID}) }
+// commandBegan clears a job of the blame for the hooks before its command, since one of its tasks has got through them.
+func (h *hookFailures) commandBegan(job *state.Job) { h.clearBlame(culprit{job: job.ID}) }
 
-// mended takes an administrator's word that the fault lay with an instance's hook.
-func (h *hookFailures) mended(name config.InstanceName) {
+// errorCleared is for an administrator who clears an instance's error. The fault then lay with its hook, and not with the jobs.
+func (h *hookFailures) errorCleared(name config.InstanceName) {
 	for _, failure := range h.streaks[name] {
-		h.acquit(failure.culprit)
+		h.clearBlame(failure.culprit)
 	}
 	delete(h.streaks, name)
 }
 
-// acquit lets the tasks try again that wait in the error state because a culprit took the blame.
-func (h *hookFailures) acquit(who culprit) {
+// clearBlame lets the tasks try again that wait in the error state because a culprit took the blame.
+func (h *hookFailures) clearBlame(who culprit) {
 	inError, blamed := h.blamed[who.job][who]
 	if !blamed {
 		return

@@ -13,7 +13,7 @@ import (
 )
 
 // runHooks ends every run for a while: with a failed hook if it is one that fails, and else well.
-func (r *rig) runHooks(step pb.Step, fails func(*state.Run) bool) {
+func (r *cluster) runHooks(step pb.Step, fails func(*state.Run) bool) {
 	for range 12 {
 		r.settle()
 		for _, number := range slices.Sorted(maps.Keys(r.State.Runs)) {
@@ -27,7 +27,7 @@ func (r *rig) runHooks(step pb.Step, fails func(*state.Run) bool) {
 	}
 }
 
-func (r *rig) wantInError(hosts string) {
+func (r *cluster) wantInError(hosts string) {
 	r.t.Helper()
 	var closed []string
 	for name, queue := range r.State.Cluster.Queues {
@@ -45,7 +45,7 @@ func ownedByAlice(run *state.Run) bool { return run.Job.Owner.Name == alice.Name
 func everyJob(*state.Run) bool         { return true }
 
 func TestAJobThatFailsItsPrologOnASecondHostTakesTheBlameEvenAfterARestart(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	job := r.submit(alice, &pb.JobSpec{FailedStartEnds: true})
 	r.settle()
 	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_PROLOG, HookStatus: 1})
@@ -64,7 +64,7 @@ func TestAJobThatFailsItsPrologOnASecondHostTakesTheBlameEvenAfterARestart(t *te
 }
 
 func TestAnArrayWhoseEpilogFailsRunsToItsEndAndClosesNothing(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 20, Step: 1}}})
 	r.runHooks(pb.Step_STEP_EPILOG, everyJob)
 	r.wantInError("")
@@ -74,7 +74,7 @@ func TestAnArrayWhoseEpilogFailsRunsToItsEndAndClosesNothing(t *testing.T) {
 }
 
 func TestOneUsersManyJobsCloseNoHostToAnother(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	for range 20 {
 		r.submit(alice, &pb.JobSpec{})
 	}
@@ -89,7 +89,7 @@ func TestOneUsersManyJobsCloseNoHostToAnother(t *testing.T) {
 
 func TestAHookThatFailsForEveryJobClosesTheQueueAndCostsNoJob(t *testing.T) {
 	for _, users := range [][]*pb.User{{alice, bob, alice}, {alice, alice, alice}} {
-		r := newRig(t)
+		r := newCluster(t)
 		for _, user := range users {
 			r.submit(user, &pb.JobSpec{})
 			r.runHooks(pb.Step_STEP_PROLOG, everyJob)
@@ -104,13 +104,13 @@ func TestAHookThatFailsForEveryJobClosesTheQueueAndCostsNoJob(t *testing.T) {
 		r.must(err)
 		r.runHooks(pb.Step_STEP_PROLOG, func(*state.Run) bool { return false })
 		if r.State.Jobs.Len() > 0 {
-			t.Errorf("once the hook is mended, these are left: %v", r.jobs())
+			t.Errorf("once the hook is errorCleared, these are left: %v", r.jobs())
 		}
 	}
 }
 
 func TestAUserWhoTriesAnAwkwardJobTwiceClosesNothing(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	for range 2 {
 		r.submit(alice, &pb.JobSpec{})
 		r.runHooks(pb.Step_STEP_PROLOG, everyJob)
@@ -119,7 +119,7 @@ func TestAUserWhoTriesAnAwkwardJobTwiceClosesNothing(t *testing.T) {
 }
 
 func TestAnArrayRunsToItsEndOnTheOneHostWhosePrologWorks(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 12, Step: 1}}})
 	r.runHooks(pb.Step_STEP_PROLOG, func(run *state.Run) bool { return run.First().Host != "node3" })
 	r.wantInError("node1 node2")

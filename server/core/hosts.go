@@ -24,7 +24,7 @@ type Hosts struct {
 	servers    *Servers
 	deliveries *Deliveries
 	silence    *silence
-	newcomers  *newcomers
+	autoConfig *autoConfig
 	// ahead has the hosts whose runs are later than the State.
 	ahead map[string]bool
 	// Load counts from the next tick, so that a thousand hosts' reports make one pass and not a thousand.
@@ -34,7 +34,7 @@ type Hosts struct {
 func newHosts(j *Journal, runs *Runs, dispatcher *Dispatcher, servers *Servers, deliveries *Deliveries) *Hosts {
 	return &Hosts{
 		Journal: j, runs: runs, dispatcher: dispatcher, servers: servers, deliveries: deliveries,
-		silence: newSilence(j, runs), newcomers: &newcomers{Journal: j, waiting: map[string]*pb.Hello{}}, ahead: map[string]bool{},
+		silence: newSilence(j, runs), autoConfig: &autoConfig{Journal: j, waiting: map[string]*pb.Hello{}}, ahead: map[string]bool{},
 	}
 }
 
@@ -44,7 +44,7 @@ func (h *Hosts) tick() {
 	}
 	h.loadChanged = false
 	h.silence.review()
-	h.newcomers.add()
+	h.autoConfig.add()
 }
 
 // Heard is when a host last reported, since the server started.
@@ -66,7 +66,7 @@ func (h *Hosts) Connected(host string, hello *pb.Hello) error {
 		return err
 	}
 	delete(h.out.Orders, host) // they were meant for its last link, and perhaps for its last boot
-	h.newcomers.take(host, hello)
+	h.autoConfig.take(host, hello)
 	h.State.Cluster.Hosts[host] = &sched.Condition{
 		Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics,
 		Load: map[string]resource.Value{}, GlobalLoad: map[string]resource.Value{}, Excluded: map[string]sched.Exclusion{},

@@ -28,7 +28,7 @@ type Jobs struct {
 
 // Submit queues a job, as the verification has left it. It takes over the request's spec.
 func (j *Jobs) Submit(caller auth.Caller, request *pb.SubmitRequest, inputs admission.Inputs, verified admission.Verification) (*pb.SubmitResponse, error) {
-	if receipt, repeated := j.State.Receipt(request.RequestId); repeated {
+	if receipt, repeated := j.State.Receipts.Find(request.RequestId); repeated {
 		j.out.repeated = append(j.out.repeated, receipt.Job)
 		return &pb.SubmitResponse{Job: uint64(receipt.Job), Head: j.State.ClusterName(), Dropped: receipt.Dropped}, nil
 	}
@@ -87,8 +87,11 @@ func (j *Jobs) keepUser(name string) {
 
 // store has a script or an environment written with the next commit, unless that content is there already, and gives its digest.
 func (j *Jobs) store(blob admission.Blob) []byte {
-	if blob.Digest != nil && !j.State.HasBlob(state.Digest(blob.Digest)) {
-		j.State.NoteBlob(state.Digest(blob.Digest), len(blob.Content))
+	if blob.Digest == nil {
+		return nil
+	}
+	missing := j.State.Blobs.Add(blob.Digest, len(blob.Content))
+	if missing {
 		j.out.Blobs = append(j.out.Blobs, &pb.StoreEntry{Key: blob.Digest, Value: blob.Content})
 	}
 	return blob.Digest

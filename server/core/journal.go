@@ -58,7 +58,7 @@ func (j *Journal) subscribe(onRecord func(*pb.Record, state.Effects), onJob func
 	}
 }
 
-// record makes a decision so.
+// record applies a decision to the State, and keeps it for the next commit.
 func (j *Journal) record(record *pb.Record) {
 	record.Time = timestamppb.New(j.now())
 	effects, err := j.State.Apply(record)

@@ -66,7 +66,7 @@ func (c *Control) changeQueue(name config.InstanceName, action pb.ControlQueuesR
 	}
 	c.setQueueState(after)
 	if before.Error != after.Error {
-		c.runs.hooks.mended(name)
+		c.runs.hooks.errorCleared(name)
 	}
 	if before.Suspended != after.Suspended {
 		c.runs.reviewSuspensions(name.Host)

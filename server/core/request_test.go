@@ -16,12 +16,12 @@ import (
 	"gridiron/server/state"
 )
 
-func (r *rig) giveGPUs(host string, count int) {
+func (r *cluster) giveGPUs(host string, count int) {
 	r.apply(config.SetGPUs(r.State.Objects, host, count)...)
 }
 
 func TestAChunksGPUsAndTheJobsOwnAreOneCount(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.giveGPUs("node1", 2)
 	number := r.submit(alice, asking("", "nodes=1:gpus=2", "gpu=1"))
 	r.wantPlace(number, "all.q")
@@ -36,7 +36,7 @@ func TestAChunksGPUsAndTheJobsOwnAreOneCount(t *testing.T) {
 }
 
 func TestAnExclusiveJobAndAnyOtherNeverShareAHost(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.wantPlace(r.submit(alice, plainly()), "all.q@node1*1")
 	r.wantPlace(r.submit(alice, asking("", "nodes=2", "naccesspolicy=singlejob")), "all.q@node2*1 all.q@node3*1")
 	r.checkpoint()
@@ -49,7 +49,7 @@ func TestAnExclusiveJobAndAnyOtherNeverShareAHost(t *testing.T) {
 }
 
 func TestARepeatOfADroppedSubmitIsToldSo(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	submit := func() *pb.SubmitResponse {
 		request := requestToVerify()
 		request.Immediate, request.Spec.Parallelism = true, slots(7)
@@ -69,7 +69,7 @@ func TestARepeatOfADroppedSubmitIsToldSo(t *testing.T) {
 
 func TestAlteringAnArrayLeavesTheLimitsOfItsRunningMembers(t *testing.T) {
 	for _, limits := range [][2]string{{"mem=1000b", "mem=10b"}, {"cput=1000", "cput=1"}, {"walltime=1000", "mem=10b"}} {
-		r := newRig(t)
+		r := newCluster(t)
 		number := r.submit(alice, with(asking("", "nodes=3:ppn=2", limits[0]), fiveTasks))
 		r.settle()
 		r.must(r.alter(alice, number, func(spec *pb.JobSpec) { spec.Hard.Resources = asking("", "nodes=3:ppn=2", limits[1]).Hard.Resources }))
@@ -98,7 +98,7 @@ func TestAllowedModKnowsAQueueAsQHardAndKeywordsAsLHard(t *testing.T) {
 	move := func(spec *pb.JobSpec) { spec.Queue = "other" }
 	lengthen := func(spec *pb.JobSpec) { spec.Hard.Resources = asking("", "walltime=120").Hard.Resources }
 	for allowed, want := range map[string][2]string{"q_hard": {"", "l_hard"}, "l_hard": {"q_hard", ""}, "l": {"q_hard", "l_hard"}} {
-		r := newRig(t)
+		r := newCluster(t)
 		r.openQueue("other")
 		number := r.submit(alice, asking("", "walltime=60"), pb.Hold_HOLD_USER)
 		r.apply(r.revise(pb.Kind_KIND_SETTINGS, config.Global, "jsv_url", "/verifier", "jsv_allowed_mod", allowed))
@@ -113,7 +113,7 @@ func TestAllowedModKnowsAQueueAsQHardAndKeywordsAsLHard(t *testing.T) {
 }
 
 func TestAVerifierSeesKeywordsAsPlainRequestsAndMayAddToThem(t *testing.T) {
-	r, request := newRig(t), requestToVerify()
+	r, request := newCluster(t), requestToVerify()
 	r.setVerifier("/verifier")
 	proto.Merge(request.Spec, asking("", "nodes=1:ppn=2", "mem=2kb", "walltime=60"))
 	passed := r.planVerification(request)

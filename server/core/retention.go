@@ -37,7 +37,7 @@ func (r *retention) expire() {
 	// The surplus is taken from whoever has the most, so that one user's failures do not cost others their retries.
 	const atOnce = 100
 	for r.State.Remembered.Len() > maxRemembered {
-		user := r.State.MostRemembered()
+		user := r.State.Storage.MostRemembered()
 		for range min(r.State.Remembered.Len()-maxRemembered, atOnce) {
 			r.forgetOldest(user, false)
 		}
@@ -46,7 +46,7 @@ func (r *retention) expire() {
 
 // forgetOldest reports whether the user had a remembered job, or with oversize one that has something oversize.
 func (r *retention) forgetOldest(user string, oversize bool) bool {
-	number, found := r.State.OldestRemembered(user, oversize)
+	number, found := r.State.Storage.OldestRemembered(user, oversize)
 	if found {
 		r.timers.Delete(timer{r.State.RememberedUntil(r.State.Known(number)), number})
 		r.forget(number)
@@ -65,7 +65,7 @@ func (r *retention) makeRoom(user string, growth config.Storage) {
 			return s.Bytes
 		}
 		held := func() int64 {
-			live, remembered := r.State.Stored(user)
+			live, remembered := r.State.Storage.Of(user)
 			return part(live) + part(remembered)
 		}
 		bound := part(r.config().Settings.UserStorage)

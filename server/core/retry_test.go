@@ -11,7 +11,7 @@ import (
 	"gridiron/server/core"
 )
 
-func (r *rig) retry(user *pb.User, number uint64) (string, error) {
+func (r *cluster) retry(user *pb.User, number uint64) (string, error) {
 	r.commit()
 	failures := new(core.Failures)
 	for _, record := range r.records {
@@ -29,7 +29,7 @@ func (r *rig) retry(user *pb.User, number uint64) (string, error) {
 }
 
 func TestRetryRunsOnlyTheFailedTasksAgainAndThenTheirDependants(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	array := r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 4, Step: 1}}})
 	dependant := r.submit(alice, after(pb.Dependency_EVENT_SUCCEEDED, array))
 	for _, status := range []uint32{1, 0, 1, 1} {
@@ -62,7 +62,7 @@ func TestRetryRunsOnlyTheFailedTasksAgainAndThenTheirDependants(t *testing.T) {
 }
 
 func TestAHostThatLacksAUserCostsNoJobButAJobThatFailsEverywhereIsBlamed(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	fail := func(number uint64) {
 		r.settle()
 		run := r.State.Job(id.Job(number)).Runs[1]

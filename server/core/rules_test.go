@@ -28,7 +28,7 @@ func fiveTasks(spec *pb.JobSpec) { spec.Tasks = []*pb.Range{{First: 1, Last: 5, 
 func fourSlots(spec *pb.JobSpec) { spec.Parallelism = slots(4) }
 
 // rule sets attributes of the server, or of all.q's admission.
-func (r *rig) rule(of string, pairs ...string) {
+func (r *cluster) rule(of string, pairs ...string) {
 	if of == "server" {
 		r.apply(r.revise(pb.Kind_KIND_SERVER, config.Global, pairs...))
 	} else {
@@ -36,7 +36,7 @@ func (r *rig) rule(of string, pairs ...string) {
 	}
 }
 
-func (r *rig) alter(user *pb.User, job uint64, change func(*pb.JobSpec)) error {
+func (r *cluster) alter(user *pb.User, job uint64, change func(*pb.JobSpec)) error {
 	known := r.State.Job(id.Job(job))
 	_, err := r.Jobs.Alter(r.as(user), &pb.AlterRequest{Job: job, Revision: known.Revision, Spec: with(proto.CloneOf(known.Spec()), change)}, admission.Inputs{})
 	return err
@@ -68,7 +68,7 @@ func TestEveryRuleRefusesBothKindsOfJobAndTheirRetries(t *testing.T) {
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			for _, spec := range []*pb.JobSpec{c.plain, c.keywords} {
-				r := newRig(t)
+				r := newCluster(t)
 				failed := r.submit(alice, proto.CloneOf(spec))
 				for r.State.Job(id.Job(failed)) != nil {
 					r.exit(failed, 1)
@@ -85,7 +85,7 @@ func TestEveryRuleRefusesBothKindsOfJobAndTheirRetries(t *testing.T) {
 }
 
 func TestARetryCountsTowardsMaxUJobs(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.set(pb.Kind_KIND_SETTINGS, config.Global, "max_u_jobs 1")
 	failed := r.submit(alice, plainly())
 	r.exit(failed, 1)
@@ -95,7 +95,7 @@ func TestARetryCountsTowardsMaxUJobs(t *testing.T) {
 }
 
 func TestBothKindsOfJobFillAQueueTogetherAcrossARestart(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.rule("queue", "max_user_queuable", "2")
 	first := r.submit(alice, plainly(), pb.Hold_HOLD_USER)
 	r.submit(alice, asking(""), pb.Hold_HOLD_USER)
@@ -114,7 +114,7 @@ func TestBothKindsOfJobFillAQueueTogetherAcrossARestart(t *testing.T) {
 }
 
 func TestAnAlterationStaysWithinTheRules(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.rule("server", "resources_max", "walltime=60", "max_slot_limit", "2")
 	job := r.submit(alice, with(plainly(), fiveTasks))
 	if runs := r.State.Job(id.Job(job)).SortedRuns(); len(runs) != 2 || !runs[0].Deadline.AsTime().Equal(r.now.Add(time.Minute)) {
@@ -126,14 +126,14 @@ func TestAnAlterationStaysWithinTheRules(t *testing.T) {
 
 func TestARangeOfSlotsGetsNoMoreThanTheBoundsAllow(t *testing.T) {
 	for bound, want := range map[string]string{"procct=3": "all.q@node1*2 all.q@node2*1", "nodect=2": "all.q@node1*2 all.q@node2*2"} {
-		r := newRig(t)
+		r := newCluster(t)
 		r.rule("queue", "resources_max", bound)
 		r.wantPlace(r.submit(alice, &pb.JobSpec{Parallelism: &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: 1, Last: 100, Step: 1}}}}), want)
 	}
 }
 
 func TestAMasterQueueDoesNotLeadAJobOutOfTheQueueThatAdmittedIt(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("private", "acl_user_enable", "True", "acl_users", "bob")
 	r.wantPlace(r.submit(alice, with(asking("all.q"), func(spec *pb.JobSpec) { spec.MasterQueues = []string{"private"} })), "all.q")
 }

@@ -98,7 +98,7 @@ func (r *Runs) start(job *state.Job, task id.Task, start sched.Holding) {
 	r.instruct(r.State.Runs[id.Run(run.Id)])
 }
 
-// instruct tells every host of a run what should now be so.
+// instruct tells every host of a run whether to run, suspend or stop it.
 func (r *Runs) instruct(run *state.Run) {
 	if live := r.live[run.ID]; live != nil {
 		live.paused = false

@@ -103,8 +103,8 @@ func (c *selectionCost) add(s selection) error {
 	case !s.named || !c.caller.Is(s.job.Owner) || !slices.Contains(cutsHoles, c.request.Action):
 		return nil
 	}
-	before := c.state.Growth(s.job, nil, c.holes[s.job.ID])
+	before := s.job.Growth(nil, c.holes[s.job.ID])
 	c.holes[s.job.ID] += s.tasks.Pieces()
-	c.growth = c.growth.Plus(c.state.Growth(s.job, nil, c.holes[s.job.ID]), +1).Plus(before, -1)
+	c.growth = c.growth.Plus(s.job.Growth(nil, c.holes[s.job.ID]), +1).Plus(before, -1)
 	return admission.CheckGrowth(c.state, c.caller.User.Name, c.growth)
 }

@@ -10,22 +10,22 @@ import (
 	"gridiron/proto/pb"
 )
 
-// impatientRig has a max_unheard of 30 seconds.
-func impatientRig(t *testing.T, rescheduleUnknown string) *rig {
-	r := newRig(t)
+// shortTimeoutCluster has a max_unheard of 30 seconds.
+func shortTimeoutCluster(t *testing.T, rescheduleUnknown string) *cluster {
+	r := newCluster(t)
 	r.set(pb.Kind_KIND_SETTINGS, config.Global, "max_unheard 00:00:30", "reschedule_unknown "+rescheduleUnknown)
 	return r
 }
 
-// history gives each record's run, cause and sequel.
-func (r *rig) history() (text string) {
+// history gives each record's run, cause and disposition.
+func (r *cluster) history() (text string) {
 	for _, e := range r.records {
 		text += fmt.Sprintf("[%d %s %s]", e.Run, e.Verdict.Cause, e.Disposition)
 	}
 	return text
 }
 
-func (r *rig) wantHistory(want string) {
+func (r *cluster) wantHistory(want string) {
 	r.t.Helper()
 	r.settle()
 	if got := r.history(); got != want {
@@ -33,14 +33,14 @@ func (r *rig) wantHistory(want string) {
 	}
 }
 
-func (r *rig) qdel(user *pb.User, job uint64) pb.Outcome_Result {
+func (r *cluster) qdel(user *pb.User, job uint64) pb.Outcome_Result {
 	response, err := r.Control.Jobs(r.as(user), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job)}}})
 	r.must(err)
 	return response.Outcomes[0].Result
 }
 
 func TestWhatRanOnASilentHostCountsWhenItReturns(t *testing.T) {
-	r := impatientRig(t, "0")
+	r := shortTimeoutCluster(t, "0")
 	r.submit(alice, &pb.JobSpec{Rerunnable: new(true)})
 	r.settle()
 	r.cut("node1")
@@ -52,7 +52,7 @@ func TestWhatRanOnASilentHostCountsWhenItReturns(t *testing.T) {
 }
 
 func TestTheOwnersPlainDeletionEndsAJobOnAnUnreachableHostWhichKillsItLater(t *testing.T) {
-	r := impatientRig(t, "0")
+	r := shortTimeoutCluster(t, "0")
 	early, late := r.submit(alice, onNode1()), r.submit(alice, onNode1())
 	r.settle()
 	r.cut("node1")
@@ -72,7 +72,7 @@ func TestTheOwnersPlainDeletionEndsAJobOnAnUnreachableHostWhichKillsItLater(t *t
 }
 
 func TestARevokedHostsRunsAreLostAtOnce(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, onNode1())
 	r.settle()
 	r.must(r.Enrolment.Revoke(r.as(root), "node1"))
@@ -80,7 +80,7 @@ func TestARevokedHostsRunsAreLostAtOnce(t *testing.T) {
 }
 
 func TestAParallelJobWaitsForASilentHostOnlyWhileItsScriptRuns(t *testing.T) {
-	r := impatientRig(t, "0")
+	r := shortTimeoutCluster(t, "0")
 	r.submit(alice, &pb.JobSpec{Parallelism: slots(4)})
 	r.cut("node2") // before it is ready
 	r.wait(time.Minute)
@@ -96,13 +96,13 @@ func TestAParallelJobWaitsForASilentHostOnlyWhileItsScriptRuns(t *testing.T) {
 }
 
 func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T) {
-	for name, trouble := range map[string]func(*rig){
-		"restarted": func(r *rig) { r.now = r.now.Add(time.Hour); r.restart() },
-		"paused":    func(r *rig) { r.pass(time.Hour) },
-		"cut off":   func(r *rig) { r.cut("node2"); r.cut("node3"); r.wait(5 * time.Minute) },
+	for name, trouble := range map[string]func(*cluster){
+		"restarted": func(r *cluster) { r.now = r.now.Add(time.Hour); r.restart() },
+		"paused":    func(r *cluster) { r.pass(time.Hour) },
+		"cut off":   func(r *cluster) { r.cut("node2"); r.cut("node3"); r.wait(5 * time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := impatientRig(t, "00:01:00")
+			r := shortTimeoutCluster(t, "00:01:00")
 			job := r.submit(alice, &pb.JobSpec{Rerunnable: new(true)})
 			r.settle()
 			r.cut("node1")
@@ -125,7 +125,7 @@ func TestRescheduleUnknownCountsOnlyTimeInWhichTheServerHeardOthers(t *testing.T
 
 func TestAScriptThatEndedInTimeCountsThoughItsOtherHostMetTheTimeLimit(t *testing.T) {
 	for ranFor, want := range map[time.Duration]string{time.Second: "CAUSE_EXITED", 61 * time.Second: "CAUSE_TIME_LIMIT"} {
-		r := impatientRig(t, "0")
+		r := shortTimeoutCluster(t, "0")
 		r.submit(alice, with(plainly("h_rt=60"), fourSlots))
 		r.settle()
 		r.cut("node1")
@@ -140,7 +140,7 @@ func TestAScriptThatEndedInTimeCountsThoughItsOtherHostMetTheTimeLimit(t *testin
 }
 
 func TestRescheduleUnknownMayBeShorterThanMaxUnheard(t *testing.T) {
-	r := impatientRig(t, "00:00:05")
+	r := shortTimeoutCluster(t, "00:00:05")
 	r.submit(alice, onNode1())
 	r.wait(15 * time.Second)
 	r.settle()

@@ -20,7 +20,7 @@ import (
 	"gridiron/server/core"
 )
 
-func (r *rig) bound(params string) {
+func (r *cluster) bound(params string) {
 	r.apply(r.revise(pb.Kind_KIND_SETTINGS, config.Global, "qmaster_params", params))
 }
 
@@ -29,7 +29,7 @@ func text(serial, kib int) []byte {
 	return fmt.Append(bytes.Repeat([]byte("#"), kib<<10), serial)
 }
 
-func (r *rig) variables(content []byte) admission.Blob {
+func (r *cluster) variables(content []byte) admission.Blob {
 	environment := new(pb.Environment)
 	for value := range slices.Chunk(content, 100<<10) {
 		environment.Exported = append(environment.Exported, &pb.Variable{Name: fmt.Append(nil, "V", len(environment.Exported)), Value: value})
@@ -39,7 +39,7 @@ func (r *rig) variables(content []byte) admission.Blob {
 	return blob
 }
 
-func (r *rig) submitScript(user *pb.User, script, variable []byte, holds ...pb.Hold) (uint64, error) {
+func (r *cluster) submitScript(user *pb.User, script, variable []byte, holds ...pb.Hold) (uint64, error) {
 	r.submits++
 	blob, err := admission.ScriptBlob(script)
 	r.must(err)
@@ -52,7 +52,7 @@ func (r *rig) submitScript(user *pb.User, script, variable []byte, holds ...pb.H
 }
 
 // fill submits held jobs until one is refused, which must be for the given limit.
-func (r *rig) fill(limit string, script func(serial int) []byte) (accepted int) {
+func (r *cluster) fill(limit string, script func(serial int) []byte) (accepted int) {
 	r.t.Helper()
 	for ; accepted < 10_000; accepted++ {
 		if _, err := r.submitScript(alice, script(accepted), nil, pb.Hold_HOLD_USER); err != nil {
@@ -64,14 +64,14 @@ func (r *rig) fill(limit string, script func(serial int) []byte) (accepted int) 
 	return accepted
 }
 
-func (r *rig) wantLimit(err error, name string) {
+func (r *cluster) wantLimit(err error, name string) {
 	r.t.Helper()
 	if wire.KindOf(err) != pb.Problem_KIND_LIMIT || !strings.Contains(err.Error(), name) {
 		r.t.Fatalf("got %v, want a refusal that names %s", err, name)
 	}
 }
 
-func (r *rig) controlTasks(action pb.ControlRequest_Action, job uint64, tasks ...*pb.Range) error {
+func (r *cluster) controlTasks(action pb.ControlRequest_Action, job uint64, tasks ...*pb.Range) error {
 	_, err := r.Control.Jobs(r.as(alice), &pb.ControlRequest{
 		Action: action, Holds: []pb.Hold{pb.Hold_HOLD_USER}, Selectors: []*pb.Selector{{Job: fmt.Append(nil, job), Tasks: tasks}},
 	})
@@ -89,7 +89,7 @@ func TestEachBoundStopsOneUserAlone(t *testing.T) {
 		{"max_user_oversize=1M", config.MaxUserOversize, 356, 10},
 		{"none", config.MaxUserOversize, 32 << 10, 8},
 	} {
-		r := newRig(t)
+		r := newCluster(t)
 		r.bound(c.params)
 		if got := r.fill(c.limit, func(serial int) []byte { return text(serial, c.kib) }); got != c.want {
 			t.Errorf("%s let %d jobs in, want %d", c.params, got, c.want)
@@ -103,7 +103,7 @@ func TestEachBoundStopsOneUserAlone(t *testing.T) {
 }
 
 func TestEqualScriptsCountOnce(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.bound("MAX_USER_BYTES=200K MAX_USER_JOBS=1000")
 	if got := r.fill(config.MaxUserJobs, func(int) []byte { return text(0, 100) }); got != 1000 {
 		t.Errorf("%d jobs were let in", got)
@@ -112,28 +112,28 @@ func TestEqualScriptsCountOnce(t *testing.T) {
 
 func TestTheDefaultsHaveRoomForALargePipeline(t *testing.T) {
 	const jobs, sample = 100_000, 100
-	r := newRig(t)
+	r := newCluster(t)
 	for serial := range sample {
 		_, err := r.submitScript(alice, text(serial, 5), text(serial, 5), pb.Hold_HOLD_USER)
 		r.must(err)
 	}
-	live, _ := r.State.Stored(alice.Name)
+	live, _ := r.State.Storage.Of(alice.Name)
 	if most := r.State.Config().Settings.UserStorage; live.Oversize > 0 || live.Bytes*jobs/sample > most.Bytes*2/3 || most.Jobs < 1_500_000 {
 		t.Errorf("%d jobs take %+v of %+v", sample, live, most)
 	}
 }
 
 func TestALargeExportedEnvironmentIsNotOversize(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	_, err := r.submitScript(alice, text(0, 5), text(0, 200), pb.Hold_HOLD_USER)
 	r.must(err)
-	if live, _ := r.State.Stored(alice.Name); live.Oversize > 0 {
+	if live, _ := r.State.Storage.Of(alice.Name); live.Oversize > 0 {
 		t.Errorf("the job takes %+v", live)
 	}
 }
 
 func TestAlteringCountsTooButAUserPastABoundLosesNothing(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	job, err := r.submitScript(alice, text(0, 500), nil, pb.Hold_HOLD_USER)
 	r.must(err)
 	r.bound("MAX_USER_BYTES=1K MAX_USER_OVERSIZE=1K")
@@ -151,7 +151,7 @@ func TestAlteringCountsTooButAUserPastABoundLosesNothing(t *testing.T) {
 }
 
 func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.bound("MAX_USER_OVERSIZE=1M")
 	fail := func(user *pb.User, script []byte) uint64 {
 		job, err := r.submitScript(user, script, nil)
@@ -179,7 +179,7 @@ func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
 }
 
 func TestHolesInArraysCount(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.bound("MAX_USER_OVERSIZE=3M")
 	job := r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 1_000_000, Step: 1}}}, pb.Hold_HOLD_USER)
 	everySecond := func(from uint32) *pb.Range { return &pb.Range{First: from, Last: from + 160_000, Step: 2} }
@@ -189,13 +189,13 @@ func TestHolesInArraysCount(t *testing.T) {
 	_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Tasks: []*pb.Range{everySecond(1), {First: 2, Last: 2, Step: 1}}})
 	r.wantLimit(err, config.MaxUserOversize)
 	r.must(r.controlTasks(pb.ControlRequest_ACTION_DELETE, job))
-	if live, remembered := r.State.Stored(alice.Name); live != remembered || live.Bytes != 0 {
+	if live, remembered := r.State.Storage.Of(alice.Name); live != remembered || live.Bytes != 0 {
 		t.Errorf("%+v and %+v are left", live, remembered)
 	}
 }
 
 func TestReservationsCount(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.bound("MAX_USER_OVERSIZE=150K")
 	reserve := func(serial byte) error {
 		_, err := r.Reservations.Reserve(r.as(root), &pb.ReserveRequest{
@@ -209,7 +209,7 @@ func TestReservationsCount(t *testing.T) {
 }
 
 func TestAnArrayCannotFloodTheAccounting(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	array := func(tasks uint32, kib int) error {
 		_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Category: string(text(0, kib)), Tasks: []*pb.Range{{First: 1, Last: tasks, Step: 1}}}, pb.Hold_HOLD_USER)
 		return err
@@ -220,7 +220,7 @@ func TestAnArrayCannotFloodTheAccounting(t *testing.T) {
 }
 
 func TestWhoeverHasTheMostEndedJobsLosesThemFirst(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	failed := r.submit(bob, &pb.JobSpec{})
 	r.exit(failed, 1)
 	r.apply(r.revise(pb.Kind_KIND_SERVER, config.Global, "keep_completed", "300"))

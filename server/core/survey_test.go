@@ -15,7 +15,7 @@ import (
 )
 
 // survey lets something else happen after each turn, as the engine does.
-func (r *rig) survey(between func()) query.Survey {
+func (r *cluster) survey(between func()) query.Survey {
 	return func(turn func(*core.Core)) error {
 		turn(r.Core)
 		between()
@@ -23,21 +23,21 @@ func (r *rig) survey(between func()) query.Survey {
 	}
 }
 
-func (r *rig) census(between func()) *summary.Snapshot {
+func (r *cluster) snapshot(between func()) *summary.Snapshot {
 	count, err := r.survey(between).Snapshot()
 	r.must(err)
 	return count
 }
 
 // fillUp takes every slot for so many seconds.
-func (r *rig) fillUp(seconds string) uint64 {
-	spec := &pb.JobSpec{Parallelism: slots(uint32(r.census(func() {}).Slots.Free)), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: seconds}}}}
+func (r *cluster) fillUp(seconds string) uint64 {
+	spec := &pb.JobSpec{Parallelism: slots(uint32(r.snapshot(func() {}).Slots.Free)), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: seconds}}}}
 	return r.submit(alice, spec)
 }
 
-func TestCensusGivesWayToSubmitsAndStillEnds(t *testing.T) {
+func TestASnapshotGivesWayToSubmitsAndStillEnds(t *testing.T) {
 	const jobs = 5000
-	r := newRig(t)
+	r := newCluster(t)
 	r.fillUp("600")
 	submit := func(user *pb.User, holds ...pb.Hold) {
 		_, err := r.trySubmit(r.as(user), &pb.JobSpec{}, holds...)
@@ -48,9 +48,10 @@ func TestCensusGivesWayToSubmitsAndStillEnds(t *testing.T) {
 	}
 	r.commit()
 	idleTurns, turns := 0, 0
-	newRig(t).census(func() { idleTurns++ })
-	count := r.census(func() {
-		if turns++; turns > 100 {
+	newCluster(t).snapshot(func() { idleTurns++ })
+	count := r.snapshot(func() {
+		turns++
+		if turns > 100 {
 			t.Fatal("it chases the jobs that keep arriving")
 		}
 		for range 1100 {
@@ -68,12 +69,12 @@ func TestCensusGivesWayToSubmitsAndStillEnds(t *testing.T) {
 	}
 }
 
-func TestCensusNamesOnlySoManyUsersAndLosesNone(t *testing.T) {
-	r := newRig(t)
+func TestASnapshotNamesOnlySoManyUsersAndLosesNone(t *testing.T) {
+	r := newCluster(t)
 	for i := range uint32(80) {
 		r.submit(&pb.User{Name: fmt.Sprint("user", i), Uid: 3000 + i}, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	}
-	users, tasks, due := r.census(func() {}).Users, 0, 0.0
+	users, tasks, due := r.snapshot(func() {}).Users, 0, 0.0
 	for _, user := range users {
 		tasks, due = tasks+user.WaitingTasks, due+user.Due
 	}
@@ -83,7 +84,7 @@ func TestCensusNamesOnlySoManyUsersAndLosesNone(t *testing.T) {
 }
 
 func TestExpectedStartsFollowTimeLimits(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	whole := r.State.Job(id.Job(r.fillUp("600"))).SchedSpec.Parallelism.Slots[0].First
 	wide := func(resources ...*pb.Resource) id.Job {
 		return id.Job(r.submit(alice, &pb.JobSpec{Parallelism: slots(whole), Hard: &pb.ResourceRequest{Resources: resources}}))
@@ -93,7 +94,8 @@ func TestExpectedStartsFollowTimeLimits(t *testing.T) {
 	want[wide()] = r.now.Add(15 * time.Minute)
 	wide() // behind one without a limit
 	starts, err := r.survey(func() {}).Starts()
-	if r.must(err); !maps.EqualFunc(starts, want, time.Time.Equal) {
+	r.must(err)
+	if !maps.EqualFunc(starts, want, time.Time.Equal) {
 		t.Errorf("got %v, want %v", starts, want)
 	}
 }

@@ -17,8 +17,7 @@ import (
 	"gridiron/server/state"
 )
 
-func (l *listing) queues() []*pb.QueueStatus {
-	var list []*pb.QueueStatus
+func (l *listing) queues() (list []*pb.QueueStatus) {
 	for _, instance := range l.State.Config().Instances {
 		if !l.place.has(instance.InstanceName) {
 			continue
@@ -145,8 +144,7 @@ func exclusions(viewer auth.Viewer, host string, condition *sched.Condition) (li
 	return lines
 }
 
-func (l *listing) reservations() []*pb.ReservationStatus {
-	var list []*pb.ReservationStatus
+func (l *listing) reservations() (list []*pb.ReservationStatus) {
 	for _, r := range l.caller.Reservations(l.State) {
 		status := &pb.ReservationStatus{Reservation: r, Running: !r.Start.AsTime().After(l.State.Now())}
 		for _, share := range r.Allocation.Shares {

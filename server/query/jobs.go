@@ -42,7 +42,7 @@ func jobStatus(c *core.Core, job *state.Job, place *place, detail pb.StatusReque
 	}
 	if detail >= pb.StatusRequest_DETAIL_SPEC {
 		addSpec(c, status, job)
-		// A listing needs it to tell a job that will try again from one that is stuck.
+		// A listing needs this error to tell a job that will try again from one that is stuck.
 		if failure := job.StagingFailure(); failure != nil {
 			status.Errors = []*pb.TaskError{failure}
 		}

@@ -63,7 +63,7 @@ func RunningLog(c *core.Core, caller auth.Caller, request *pb.LogsRequest) (Log,
 	return Log{Run: run.ID, Read: read, Contact: c.State.Contact(run.First().Host), Live: true}, nil
 }
 
-// readOfRun begins afresh in the spool, where each run has files of its own. Elsewhere a run adds to the last one's.
+// readOfRun ignores an earlier run's bookmark for spooled output, since each run has its own files there. Other files are appended to.
 func readOfRun(request *pb.LogsRequest, run id.Run, owner *pb.User, spooled bool) *pb.ReadRequest {
 	read := &pb.ReadRequest{Run: uint64(run), Kind: request.Kind, UnlessMerged: request.UnlessMerged, Owner: owner.Name, Uid: &owner.Uid}
 	if !spooled || request.Bookmark.GetRun() == read.Run {

@@ -75,7 +75,7 @@ func (l *listing) addCluster() {
 		page.Reservations = l.reservations()
 	}
 	if request.Deliveries {
-		page.Deliveries = slices.DeleteFunc(l.Deliveries.Troubled(), func(delivery *pb.Delivery) bool {
+		page.Deliveries = slices.DeleteFunc(l.Deliveries.Outstanding(), func(delivery *pb.Delivery) bool {
 			return !caller.Operator && !caller.Is(delivery.Owner) ||
 				len(request.Jobs) > 0 && !slices.ContainsFunc(request.Jobs, func(word []byte) bool { return string(word) == fmt.Sprint(delivery.Job) })
 		})

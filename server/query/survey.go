@@ -59,7 +59,7 @@ func (s Survey) jobs(from id.Job, visit func(*core.Core, *state.Job) (work int, 
 	return nil
 }
 
-// Snapshot counts everything.
+// Snapshot counts the cluster's slots, hosts, consumables and jobs.
 func (s Survey) Snapshot() (*summary.Snapshot, error) {
 	count := &summary.Snapshot{Queues: map[string]*summary.Slots{}}
 	consumables := consumableSums{}
@@ -67,7 +67,7 @@ func (s Survey) Snapshot() (*summary.Snapshot, error) {
 	if err := s(func(c *core.Core) {
 		cluster, count.Taken, count.Private = c.State.Config(), c.State.Now(), c.State.Config().Server.PrivateJobs
 		consumables.add(c.State.Cluster.Consumables(nil))
-		for _, delivery := range c.Deliveries.Troubled() {
+		for _, delivery := range c.Deliveries.Outstanding() {
 			if state.Undelivered(delivery.Outputs) != nil {
 				count.Undelivered += len(delivery.Outputs)
 			}
@@ -173,7 +173,7 @@ func (s Survey) JobsOn(viewer auth.Viewer, hosts []summary.Host) (map[string][]s
 	})
 }
 
-// Utilization takes one turn of next to no work.
+// Utilization counts the used slots and the ready jobs, in one very short turn.
 func (s Survey) Utilization() (use summary.Utilization, err error) {
 	var cluster *config.Cluster
 	if err := s(func(c *core.Core) {

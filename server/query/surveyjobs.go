@@ -31,7 +31,7 @@ type kind struct {
 	reason explain.Reason
 }
 
-// group is how many of a kind are listed, and where the last of them is.
+// group has how many jobs of a kind are listed, and the index of the last of them.
 type group struct{ listed, last int }
 
 type membership struct{ user, project string }
@@ -107,11 +107,11 @@ func (t *jobCount) addJob(c *core.Core, job *state.Job) (work int, more bool) {
 
 func (t *jobCount) list(c *core.Core, job *state.Job, waits []wait) {
 	of := kind{c.Dispatcher.Scheduler.Backlog.ClassOf(job.ID), job.Owner.Name, waits[0].reason}
-	switch so := t.kinds[of]; {
-	case so.listed < listedAlike && len(t.Pending) < listedInAll:
-		t.kinds[of], t.Pending = group{so.listed + 1, len(t.Pending)}, append(t.Pending, summarize(c, job, waits))
-	case so.listed > 0:
-		t.Pending[so.last].Similar++
+	switch alike := t.kinds[of]; {
+	case alike.listed < listedAlike && len(t.Pending) < listedInAll:
+		t.kinds[of], t.Pending = group{alike.listed + 1, len(t.Pending)}, append(t.Pending, summarize(c, job, waits))
+	case alike.listed > 0:
+		t.Pending[alike.last].Similar++
 	}
 }
 

@@ -52,7 +52,7 @@ func reasonOfRun(c *core.Core, run *state.Run) explain.Reason {
 	return explain.Running
 }
 
-// Jobs lists so many of those that the viewer sees, from a number on.
+// Jobs lists the jobs that the viewer sees, from a number on and up to a count.
 func (s Survey) Jobs(viewer auth.Viewer, from id.Job, most int) (list []summary.Job, err error) {
 	explainer := sched.NewExplainer(explainBudget)
 	err = s.jobs(from, func(c *core.Core, job *state.Job) (int, bool) {
@@ -78,7 +78,7 @@ func (s Survey) Starts() (map[id.Job]time.Time, error) {
 	return estimator.Starts, nil
 }
 
-// Job describes one, or gives nil if there has been none of that number. Records are its records in the accounting, oldest first.
+// Job describes a job, or gives nil if there has been none of that number. Records are its records in the accounting, oldest first.
 func (s Survey) Job(number id.Job, records iter.Seq2[*pb.AccountingRecord, error]) (*summary.Detail, error) {
 	var detail *summary.Detail
 	if err := s(func(c *core.Core) { detail = describe(c, number) }); err != nil {
@@ -98,7 +98,7 @@ func (s Survey) Job(number id.Job, records iter.Seq2[*pb.AccountingRecord, error
 		return nil, nil
 	}
 	if detail == nil {
-		detail = leftWith(last)
+		detail = describeEnded(last)
 	}
 	slices.Reverse(ended)
 	detail.Ended = ended[:min(len(ended), shownRuns)]
@@ -197,7 +197,7 @@ func endedRun(record *pb.AccountingRecord) summary.Run {
 	return run
 }
 
-func leftWith(last *pb.AccountingRecord) *summary.Detail {
+func describeEnded(last *pb.AccountingRecord) *summary.Detail {
 	detail := &summary.Detail{Left: true, Succeeded: int(last.Counts.GetSucceeded()), Failed: int(last.Counts.GetFailed()), Job: summary.Job{
 		Label:     summary.Label{ID: id.Job(last.Job), Name: string(last.Name), Owner: last.Owner},
 		Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, summary.AnyQueue),

@@ -102,7 +102,7 @@ func (s *State) onJob(number uint64, ranges []*pb.Range, change func(*Job, tasks
 	if err == nil {
 		s.touch(job)
 		change(job, tasks)
-		s.recharge(job)
+		s.Storage.recharge(job)
 	}
 	return err
 }
@@ -114,7 +114,7 @@ func (s *State) onRun(number uint64, change func(*Run)) error {
 	}
 	s.touch(run.Job)
 	change(run)
-	s.recharge(run.Job)
+	s.Storage.recharge(run.Job)
 	return nil
 }
 
@@ -141,7 +141,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	s.addJob(job)
 	s.touch(job)
 
-	s.expireReceipts(job.Submitted)
+	s.Receipts.expire(job.Submitted, s.changedRows)
 	s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: d.Job, RequestId: d.RequestId, Time: at}}})
 	return nil
 }
@@ -189,7 +189,7 @@ func (s *State) tasksDeleted(job *Job, tasks taskset.Set, verdict *pb.Verdict, a
 	s.account(record)
 	job.Waiting = job.Waiting.Minus(tasks)
 	job.clearErrors(tasks)
-	s.amendReceipt(job.ID, verdict)
+	s.Receipts.amend(job.ID, verdict, s.changedRows)
 	s.finish(job, tasks, record)
 }
 
@@ -222,7 +222,7 @@ func (s *State) started(job *Job, run *pb.StoredRun) {
 
 func (s *State) stopping(run *Run, verdict *pb.Verdict) {
 	run.Verdict = withStatus(verdict, run.Verdict)
-	s.amendReceipt(run.Job.ID, verdict)
+	s.Receipts.amend(run.Job.ID, verdict, s.changedRows)
 }
 
 func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {
@@ -297,7 +297,7 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 func (s *State) configured(changes []*pb.Change) error {
 	for _, change := range changes {
 		if change.Old != nil {
-			s.drop(&pb.Row{Row: &pb.Row_Object{Object: change.Old}})
+			s.changedRows.drop(&pb.Row{Row: &pb.Row_Object{Object: change.Old}})
 		}
 		if change.New != nil {
 			s.put(&pb.Row{Row: &pb.Row_Object{Object: change.New}})
@@ -327,20 +327,20 @@ func (s *State) setQueue(queue *pb.QueueState) {
 		return
 	}
 	delete(s.Cluster.Queues, config.InstanceName{Queue: queue.Queue, Host: queue.Host})
-	s.drop(row)
+	s.changedRows.drop(row)
 }
 
 func (s *State) usageCleared() {
 	for _, projects := range s.Cluster.History {
 		for _, consumption := range projects {
-			s.drop(&pb.Row{Row: &pb.Row_Consumption{Consumption: consumption}})
+			s.changedRows.drop(&pb.Row{Row: &pb.Row_Consumption{Consumption: consumption}})
 		}
 	}
 	s.Cluster.ClearHistory()
 }
 
 func (s *State) reservationEnded(number id.Reservation) {
-	s.drop(&pb.Row{Row: &pb.Row_Reservation{Reservation: s.Reservations[number]}})
+	s.changedRows.drop(&pb.Row{Row: &pb.Row_Reservation{Reservation: s.Reservations[number]}})
 	delete(s.Reservations, number)
 	s.Cluster.Unreserve(number)
 }
@@ -356,7 +356,7 @@ func (s *State) tokenIssued(token *pb.Token, at *timestamppb.Timestamp) {
 
 func (s *State) dropToken(digest []byte) {
 	delete(s.Tokens, string(digest))
-	s.drop(&pb.Row{Row: &pb.Row_Token{Token: &pb.Token{Digest: digest}}})
+	s.changedRows.drop(&pb.Row{Row: &pb.Row_Token{Token: &pb.Token{Digest: digest}}})
 }
 
 // UnknownBoot is no host's, so a run that was sent under it is never sent again.

@@ -21,7 +21,7 @@ func (s *State) Check() error {
 		must(!job.Finished(), "job %d has no task left", job.ID)
 		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Unfinished().Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
-		must(s.blobs[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
+		must(s.Blobs.uses[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
 		tasks += job.Remaining()
 		for task, run := range job.Runs {
 			runs++
@@ -43,4 +43,24 @@ func (s *State) Check() error {
 	}
 	must(len(slots) == 0, "runs hold slots in queues that do not exist: %v", slots)
 	return errors.Join(append(faults, s.checkStorage())...)
+}
+
+// checkStorage adds up each user's storage afresh.
+func (s *State) checkStorage() error {
+	fresh := Storage{s.Blobs, map[string]*userStorage{}}
+	for _, job := range s.Jobs.Values() {
+		fresh.chargeLive(new(*job), +1)
+	}
+	for _, run := range s.Runs {
+		fresh.chargeRun(run, +1)
+	}
+	for _, job := range s.Remembered.Values() {
+		fresh.chargeRemembered(new(*job), +1)
+	}
+	for user, kept := range s.Storage.byUser {
+		if want := fresh.byUser[user]; want == nil || kept.live.Storage != want.live.Storage || kept.remembered.Storage != want.remembered.Storage {
+			return fmt.Errorf("the storage of %s does not add up", user)
+		}
+	}
+	return nil
 }

@@ -21,27 +21,19 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 	}}})
 	for number := range s.changedJobs {
 		if job := s.Known(number); job != nil {
-			row := &pb.Row{Row: &pb.Row_Job{Job: job.stored()}}
-			s.changedRows[keyOf(row)] = row
+			s.changedRows.put(&pb.Row{Row: &pb.Row_Job{Job: job.stored()}})
 			if len(job.Runs) == 0 {
 				job.pack()
 			}
 		} else {
-			s.drop(&pb.Row{Row: &pb.Row_Job{Job: &pb.StoredJob{Id: uint64(number)}}})
+			s.changedRows.drop(&pb.Row{Row: &pb.Row_Job{Job: &pb.StoredJob{Id: uint64(number)}}})
 		}
 	}
-	checkpoint := &pb.Checkpoint{}
+	checkpoint := &pb.Checkpoint{Unused: s.Blobs.collect()}
 	for key, row := range s.changedRows {
 		checkpoint.Rows = append(checkpoint.Rows, &pb.KeyedRow{Key: []byte(key), Row: row})
 	}
-	for digest := range s.idleBlobs {
-		if s.blobs[digest] == 0 {
-			checkpoint.Unused = append(checkpoint.Unused, digest[:])
-			delete(s.blobs, digest)
-			delete(s.blobSizes, digest)
-		}
-	}
-	s.changedRows, s.changedJobs, s.runsToRewrite, s.idleBlobs = map[string]*pb.Row{}, map[id.Job]bool{}, 0, map[Digest]bool{}
+	s.changedRows, s.changedJobs, s.runsToRewrite = changedRows{}, map[id.Job]bool{}, 0
 	return checkpoint
 }
 
@@ -110,7 +102,7 @@ func keyOf(row *pb.Row) string {
 
 // put takes in a row, other than a job's, and notes it for the next checkpoint.
 func (s *State) put(row *pb.Row) {
-	s.changedRows[keyOf(row)] = row
+	s.changedRows.put(row)
 	s.take(row)
 }
 
@@ -137,11 +129,15 @@ func (s *State) take(row *pb.Row) {
 	case *pb.Row_Token:
 		s.Tokens[string(r.Token.Digest)] = r.Token
 	case *pb.Row_Receipt:
-		s.receipts.add(r.Receipt)
+		s.Receipts.add(r.Receipt)
 	}
 }
 
-func (s *State) drop(row *pb.Row) { s.changedRows[keyOf(row)] = nil }
+// changedRows are what the next checkpoint must write, by key. A row that is to be deleted is nil.
+type changedRows map[string]*pb.Row
+
+func (c changedRows) put(row *pb.Row)  { c[keyOf(row)] = row }
+func (c changedRows) drop(row *pb.Row) { c[keyOf(row)] = nil }
 
 // storedSets pairs each set of tasks with its place on disk.
 func storedSets(job *Job, stored *pb.StoredJob) [6]storedSet {

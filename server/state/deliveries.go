@@ -18,16 +18,22 @@ func Undelivered(outputs []*pb.Output) (kept []*pb.Output) {
 	return kept
 }
 
+// HostsNamed lists the hosts that a job's files go to or come from, sorted and each once. "" is the submit host.
+func HostsNamed(files *pb.Files) (hosts []string) {
+	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut(), []*pb.Transfer{{Remote: files.GetDeliverOutput()}, {Remote: files.GetDeliverError()}}) {
+		if transfer.Remote != nil {
+			hosts = append(hosts, transfer.Remote.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
 // DeliveryOf is what the first host of a run has still to deliver.
 func DeliveryOf(run *Run, outputs []*pb.Output) *pb.Delivery {
 	delivery := &pb.Delivery{Run: run.Id, Job: uint64(run.Job.ID), Task: uint32(run.Task), Owner: run.Job.Owner, Source: run.First().Host, Outputs: outputs}
-	files := run.Job.Spec().Files
-	paths := []*pb.HostPath{files.GetDeliverOutput(), files.GetDeliverError()}
-	for _, transfer := range slices.Concat(files.GetStageIn(), files.GetStageOut()) {
-		paths = append(paths, transfer.Remote)
-	}
-	for _, path := range paths {
-		if host := cmp.Or(path.GetHost(), run.Job.Host); path != nil && !slices.Contains(delivery.Hosts, host) {
+	for _, named := range HostsNamed(run.Job.Spec().Files) {
+		if host := cmp.Or(named, run.Job.Host); !slices.Contains(delivery.Hosts, host) {
 			delivery.Hosts = append(delivery.Hosts, host)
 		}
 	}
@@ -41,5 +47,5 @@ func (s *State) setDelivery(delivery *pb.Delivery) {
 		return
 	}
 	delete(s.Deliveries, id.Run(delivery.Run))
-	s.drop(row)
+	s.changedRows.drop(row)
 }

@@ -126,7 +126,7 @@ func (s *State) addJob(job *Job) {
 		s.Owned[job.Owner.Name] = new(btree.Map[id.Job, *Job])
 	}
 	s.Owned[job.Owner.Name].Set(job.ID, job)
-	s.useBlob(job.Script, +1)
+	s.Blobs.use(+1, job.Script)
 	s.indexDefinition(job)
 }
 
@@ -137,13 +137,13 @@ func (s *State) removeJob(job *Job) {
 	if owned.Len() == 0 {
 		delete(s.Owned, job.Owner.Name)
 	}
-	s.useBlob(job.Script, -1)
+	s.Blobs.use(-1, job.Script)
 	s.unindexDefinition(job)
 }
 
 func (s *State) indexDefinition(job *Job) {
-	s.useBlob(job.Environment, +1)
-	s.chargeLive(job, +1)
+	s.Blobs.use(+1, job.Environment)
+	s.Storage.chargeLive(job, +1)
 	s.occupy(job, +1, +job.Remaining())
 	for _, number := range job.Predecessors() {
 		insert(s.successors, id.Job(number), job.ID, true)
@@ -151,8 +151,8 @@ func (s *State) indexDefinition(job *Job) {
 }
 
 func (s *State) unindexDefinition(job *Job) {
-	s.useBlob(job.Environment, -1)
-	s.chargeLive(job, -1)
+	s.Blobs.use(-1, job.Environment)
+	s.Storage.chargeLive(job, -1)
 	s.occupy(job, -1, -job.Remaining())
 	for _, number := range job.Predecessors() {
 		remove(s.successors, id.Job(number), job.ID)
@@ -169,8 +169,8 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 	for host := range run.Parts {
 		insert(s.OnHost, host, run.ID, run)
 	}
-	s.useBlob(run.Environment, +1)
-	s.chargeRun(run, +1)
+	s.Blobs.use(+1, run.Environment)
+	s.Storage.chargeRun(run, +1)
 	s.Cluster.Charge(run.ID, holdingOf(run))
 }
 
@@ -187,8 +187,8 @@ func holdingOf(run *Run) sched.Holding {
 func (s *State) removeRun(run *Run) {
 	delete(s.Runs, run.ID)
 	delete(run.Job.Runs, run.Task)
-	s.useBlob(run.Environment, -1)
-	s.chargeRun(run, -1)
+	s.Blobs.use(-1, run.Environment)
+	s.Storage.chargeRun(run, -1)
 	s.Cluster.Refund(run.ID)
 }
 
@@ -203,5 +203,27 @@ func remove[Outer, Inner comparable, V any](index map[Outer]map[Inner]V, outer O
 	delete(index[outer], inner)
 	if len(index[outer]) == 0 {
 		delete(index, outer)
+	}
+}
+
+// Occupant is a user in a queue. With either name empty it stands for all.
+type Occupant struct{ Queue, User string }
+
+// Occupancy is how many jobs, and how many of their tasks, wait or run.
+type Occupancy struct{ Jobs, Tasks int }
+
+// occupy adds to the counts of the cluster, and of the queue that a job has entered.
+func (s *State) occupy(job *Job, jobs, tasks int) {
+	queue, user := job.SchedSpec.Queue, job.Owner.Name
+	occupants := []Occupant{{}, {User: user}, {Queue: queue}, {queue, user}}
+	if queue == "" {
+		occupants = occupants[:2]
+	}
+	for _, occupant := range occupants {
+		held := s.Occupancy[occupant]
+		s.Occupancy[occupant] = Occupancy{held.Jobs + jobs, held.Tasks + tasks}
+		if s.Occupancy[occupant] == (Occupancy{}) {
+			delete(s.Occupancy, occupant)
+		}
 	}
 }

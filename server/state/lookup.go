@@ -60,7 +60,7 @@ func (s *State) RunsOn(host string) []*Run {
 	return slices.SortedFunc(maps.Values(s.OnHost[host]), func(a, b *Run) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// RunsIn does the same for a queue instance.
+// RunsIn lists the runs that are not over in a queue instance, the oldest first.
 func (s *State) RunsIn(name config.InstanceName) []*Run {
 	return slices.DeleteFunc(s.RunsOn(name.Host), func(run *Run) bool {
 		return !slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool { return sched.InstanceOf(share) == name })

@@ -31,7 +31,8 @@ type Receipt struct {
 	Dropped bool
 }
 
-type receipts struct {
+// Receipts lets the server give a repeated submit its first answer.
+type Receipts struct {
 	byRequest map[requestID]Receipt
 	log       []loggedReceipt // oldest first
 }
@@ -42,13 +43,13 @@ type loggedReceipt struct {
 	second  int64
 }
 
-// Receipt finds the answer to a recent submit.
-func (s *State) Receipt(request []byte) (Receipt, bool) {
-	receipt, found := s.receipts.byRequest[toRequestID(request)]
+// Find gives the answer to a recent submit.
+func (r *Receipts) Find(request []byte) (Receipt, bool) {
+	receipt, found := r.byRequest[toRequestID(request)]
 	return receipt, found && len(request) == len(requestID{})
 }
 
-func (r *receipts) add(stored *pb.Receipt) {
+func (r *Receipts) add(stored *pb.Receipt) {
 	request, job := toRequestID(stored.RequestId), id.Job(stored.Job)
 	if r.byRequest[request].Job != job {
 		r.log = append(r.log, loggedReceipt{request, job, stored.Time.GetSeconds()})
@@ -56,35 +57,35 @@ func (r *receipts) add(stored *pb.Receipt) {
 	r.byRequest[request] = Receipt{job, stored.Dropped}
 }
 
-func (s *State) expireReceipts(now time.Time) {
-	for len(s.receipts.log) >= fewestReceipts && now.Sub(time.Unix(s.receipts.log[0].second, 0)) > receiptLife {
-		s.dropReceipt(s.receipts.log[0])
-		s.receipts.log = s.receipts.log[1:]
+func (r *Receipts) expire(now time.Time, rows changedRows) {
+	for len(r.log) >= fewestReceipts && now.Sub(time.Unix(r.log[0].second, 0)) > receiptLife {
+		r.drop(r.log[0], rows)
+		r.log = r.log[1:]
 	}
 }
 
-// amendReceipt follows a deletion that changes the answer to a job's submit. The request behind a job
+// amend follows a deletion that changes the answer to a job's submit. The request behind a job
 // that nobody was told of is forgotten, so that a repeat makes a new job.
-func (s *State) amendReceipt(job id.Job, verdict *pb.Verdict) {
+func (r *Receipts) amend(job id.Job, verdict *pb.Verdict, rows changedRows) {
 	if !verdict.Unacknowledged && !verdict.Dropped {
 		return
 	}
-	i, found := slices.BinarySearchFunc(s.receipts.log, job, func(r loggedReceipt, job id.Job) int { return cmp.Compare(r.job, job) })
+	i, found := slices.BinarySearchFunc(r.log, job, func(logged loggedReceipt, job id.Job) int { return cmp.Compare(logged.job, job) })
 	if !found {
 		return
 	}
-	logged := s.receipts.log[i]
+	logged := r.log[i]
 	if verdict.Dropped {
-		s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{
-			Job: uint64(job), RequestId: logged.request[:], Time: &timestamppb.Timestamp{Seconds: logged.second}, Dropped: true,
-		}}})
+		r.byRequest[logged.request] = Receipt{job, true}
+		receipt := &pb.Receipt{Job: uint64(job), RequestId: logged.request[:], Time: &timestamppb.Timestamp{Seconds: logged.second}, Dropped: true}
+		rows.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: receipt}})
 		return
 	}
-	s.dropReceipt(logged)
-	s.receipts.log = slices.Delete(s.receipts.log, i, i+1)
+	r.drop(logged, rows)
+	r.log = slices.Delete(r.log, i, i+1)
 }
 
-func (s *State) dropReceipt(r loggedReceipt) {
-	delete(s.receipts.byRequest, r.request)
-	s.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: uint64(r.job)}}})
+func (r *Receipts) drop(logged loggedReceipt, rows changedRows) {
+	delete(r.byRequest, logged.request)
+	rows.drop(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: uint64(logged.job)}}})
 }

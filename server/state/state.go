@@ -4,7 +4,6 @@ package state
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -15,9 +14,6 @@ import (
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
-
-// Digest names a script or an environment by its content.
-type Digest [sha256.Size]byte
 
 // Head describes the host that a server runs on.
 type Head struct {
@@ -59,19 +55,17 @@ type State struct {
 	// Reservations are also in the Cluster.
 	Reservations map[id.Reservation]*pb.StoredReservation
 
+	Receipts Receipts
+	Blobs    Blobs
+	Storage  Storage
+
 	// successors has, for each job, the jobs that wait for it or for its tasks.
 	successors map[id.Job]map[id.Job]bool
-	receipts   receipts
-	// blobs counts the uses of each script and environment. One with no use is still on disk, until the next checkpoint.
-	blobs       map[Digest]int
-	blobSizes   map[Digest]int
-	userStorage map[string]*userStorage
 
 	// These are since the last checkpoint.
-	changedRows   map[string]*pb.Row // nil for one that is gone
+	changedRows   changedRows
 	changedJobs   map[id.Job]bool
 	runsToRewrite int
-	idleBlobs     map[Digest]bool // have been without a use
 
 	effects  Effects
 	interner interner
@@ -88,13 +82,13 @@ type Effects struct {
 }
 
 func empty() *State {
+	blobs := Blobs{uses: map[Digest]int{}, sizes: map[Digest]int{}, idle: map[Digest]bool{}}
 	return &State{
 		Objects: config.Objects{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]Occupancy{}, Deliveries: map[id.Run]*pb.Delivery{},
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
-		successors: map[id.Job]map[id.Job]bool{}, receipts: receipts{byRequest: map[requestID]Receipt{}}, blobs: map[Digest]int{},
-		changedRows: map[string]*pb.Row{}, changedJobs: map[id.Job]bool{}, idleBlobs: map[Digest]bool{},
-		blobSizes: map[Digest]int{}, userStorage: map[string]*userStorage{},
+		successors: map[id.Job]map[id.Job]bool{}, Receipts: Receipts{byRequest: map[requestID]Receipt{}}, changedRows: changedRows{}, changedJobs: map[id.Job]bool{},
+		Blobs: blobs, Storage: Storage{blobs, map[string]*userStorage{}},
 	}
 }
 
@@ -111,20 +105,4 @@ func (s *State) ClusterName() string { return cmp.Or(s.Name, s.Head.Name) }
 func (s *State) Job(number id.Job) *Job {
 	job, _ := s.Jobs.Get(number)
 	return job
-}
-
-// HasBlob reports whether the content is stored already.
-func (s *State) HasBlob(digest Digest) bool {
-	_, found := s.blobs[digest]
-	return found
-}
-
-func (s *State) useBlob(digest []byte, uses int) {
-	if len(digest) == 0 {
-		return
-	}
-	s.blobs[Digest(digest)] += uses
-	if s.blobs[Digest(digest)] == 0 {
-		s.idleBlobs[Digest(digest)] = true
-	}
 }

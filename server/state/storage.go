@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"iter"
 
 	"github.com/tidwall/btree"
@@ -41,7 +40,12 @@ func DescriptionStorage(message proto.Message) config.Storage {
 	return sized(int64(proto.Size(message)), usualDescription)
 }
 
-// userStorage is what the server keeps for one user. It is derived from their jobs, and is not stored.
+// Storage counts what the server keeps for each user. It is derived from their jobs, and is not stored.
+type Storage struct {
+	blobs  Blobs
+	byUser map[string]*userStorage
+}
+
 type userStorage struct {
 	live, remembered account
 	// ended has the user's remembered jobs, and oversize those of them that have something oversize.
@@ -54,21 +58,21 @@ type account struct {
 	blobs map[Digest]int
 }
 
-// storageOf gives a user's entry to change. Call dropIfEmpty afterwards.
-func (s *State) storageOf(user string) *userStorage {
-	if s.userStorage[user] == nil {
-		s.userStorage[user] = &userStorage{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
+// entry gives a user's entry to change. Call dropIfEmpty afterwards.
+func (s Storage) entry(user string) *userStorage {
+	if s.byUser[user] == nil {
+		s.byUser[user] = &userStorage{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
 	}
-	return s.userStorage[user]
+	return s.byUser[user]
 }
 
-func (s *State) dropIfEmpty(user string) {
-	if h := s.userStorage[user]; h.live.Jobs+h.remembered.Jobs == 0 && len(h.live.blobs) == 0 {
-		delete(s.userStorage, user)
+func (s Storage) dropIfEmpty(user string) {
+	if kept := s.byUser[user]; kept.live.Jobs+kept.remembered.Jobs == 0 && len(kept.live.blobs) == 0 {
+		delete(s.byUser, user)
 	}
 }
 
-func (s *State) chargeBlob(a *account, digest []byte, sign int) {
+func (s Storage) chargeBlob(a *account, digest []byte, sign int) {
 	if len(digest) == 0 {
 		return
 	}
@@ -83,9 +87,9 @@ func (s *State) chargeBlob(a *account, digest []byte, sign int) {
 	}
 }
 
-func (s *State) blobStorage(digest []byte) config.Storage { return BlobStorage(s.BlobSize(digest)) }
+func (s Storage) blobStorage(digest []byte) config.Storage { return BlobStorage(s.blobs.Size(digest)) }
 
-func (s *State) chargeJob(a *account, job *Job, sign int) {
+func (s Storage) chargeJob(a *account, job *Job, sign int) {
 	if sign > 0 {
 		job.charged = job.descriptionBytes()
 	}
@@ -96,41 +100,41 @@ func (s *State) chargeJob(a *account, job *Job, sign int) {
 }
 
 // chargeLive adds a job that has not left to its owner's account, or takes it off.
-func (s *State) chargeLive(job *Job, sign int) {
-	s.chargeJob(&s.storageOf(job.Owner.Name).live, job, sign)
+func (s Storage) chargeLive(job *Job, sign int) {
+	s.chargeJob(&s.entry(job.Owner.Name).live, job, sign)
 	s.dropIfEmpty(job.Owner.Name)
 }
 
-// chargeRun does the same for a run's environment, which it keeps when its job is altered.
-func (s *State) chargeRun(run *Run, sign int) {
-	s.chargeBlob(&s.storageOf(run.Job.Owner.Name).live, run.Environment, sign)
+// chargeRun adds or takes off a run's environment, which the run keeps when its job is altered.
+func (s Storage) chargeRun(run *Run, sign int) {
+	s.chargeBlob(&s.entry(run.Job.Owner.Name).live, run.Environment, sign)
 	s.dropIfEmpty(run.Job.Owner.Name)
 }
 
-// chargeRemembered does the same for a job that has left.
-func (s *State) chargeRemembered(job *Job, sign int) {
-	h := s.storageOf(job.Owner.Name)
-	s.chargeJob(&h.remembered, job, sign)
+// chargeRemembered adds or takes off a job that has left.
+func (s Storage) chargeRemembered(job *Job, sign int) {
+	kept := s.entry(job.Owner.Name)
+	s.chargeJob(&kept.remembered, job, sign)
 	if sign > 0 {
-		h.ended.Insert(job.ID)
-		s.noteIfOversize(h, job)
+		kept.ended.Insert(job.ID)
+		s.noteIfOversize(kept, job)
 	} else {
-		h.ended.Delete(job.ID)
-		h.oversize.Delete(job.ID)
+		kept.ended.Delete(job.ID)
+		kept.oversize.Delete(job.ID)
 	}
 	s.dropIfEmpty(job.Owner.Name)
 }
 
-func (s *State) noteIfOversize(h *userStorage, job *Job) {
+func (s Storage) noteIfOversize(kept *userStorage, job *Job) {
 	if job.charged > usualDescription || s.blobStorage(job.Script).Oversize+s.blobStorage(job.Environment).Oversize > 0 {
-		h.oversize.Insert(job.ID)
+		kept.oversize.Insert(job.ID)
 	}
 }
 
 // recharge follows a change in a job's sets of tasks.
-func (s *State) recharge(job *Job) {
+func (s Storage) recharge(job *Job) {
 	if bytes := job.descriptionBytes(); job.LastRecord == nil && bytes != job.charged {
-		a := &s.userStorage[job.Owner.Name].live
+		a := &s.byUser[job.Owner.Name].live
 		a.Storage = a.Plus(sized(bytes, usualDescription), +1).Plus(sized(job.charged, usualDescription), -1)
 		job.charged = bytes
 	}
@@ -162,103 +166,72 @@ var noRanges pb.StoredJob
 // descriptionBytes is all of a job but its script and its environment.
 func (j *Job) descriptionBytes() int64 { return j.specBytes + j.waitsBytes() + j.piecesBytes() }
 
-// NoteBlob gives the size of a script or an environment that a record is about to name for the first time.
-func (s *State) NoteBlob(digest Digest, size int) { s.blobSizes[digest] = size }
-
-// MeasureBlobs gives the sizes of those on disk to a State that has just been restored.
-func (s *State) MeasureBlobs(sizes iter.Seq2[Digest, int]) {
-	for digest, size := range sizes {
-		s.NoteBlob(digest, size)
-	}
-	for _, h := range s.userStorage {
-		for _, a := range []*account{&h.live, &h.remembered} {
-			for digest := range a.blobs {
-				a.Storage = a.Plus(s.blobStorage(digest[:]), +1)
-			}
-		}
-		for _, number := range h.ended.Keys() {
-			s.noteIfOversize(h, s.Known(number))
-		}
-	}
-}
-
-// Stored gives what is kept for a user's jobs that wait or run, and for those that have left.
-func (s *State) Stored(user string) (live, remembered config.Storage) {
-	if h := s.userStorage[user]; h != nil {
-		return h.live.Storage, h.remembered.Storage
+// Of gives what is kept for a user's jobs that wait or run, and for those that have left.
+func (s Storage) Of(user string) (live, remembered config.Storage) {
+	if kept := s.byUser[user]; kept != nil {
+		return kept.live.Storage, kept.remembered.Storage
 	}
 	return live, remembered
 }
 
 // HoldsBlob reports whether a job of the user that waits or runs has this content already.
-func (s *State) HoldsBlob(user string, digest []byte) bool {
-	h := s.userStorage[user]
-	return h != nil && h.live.blobs[Digest(digest)] > 0
-}
-
-// BlobSize is 0 for a content that is not stored.
-func (s *State) BlobSize(digest []byte) int {
-	if len(digest) == 0 {
-		return 0
-	}
-	return s.blobSizes[Digest(digest)]
-}
-
-// Growth is what a job's description would add to its owner's live storage with this definition, and with so many more pieces in its sets of tasks.
-// A job that waits or runs already may use its usual room for free, so that a user at the limit can still alter, hold and delete.
-func (s *State) Growth(job *Job, definition *pb.JobDefinition, pieces int) config.Storage {
-	bytes := job.descriptionBytes()
-	if definition != nil {
-		bytes = specBytes(definition.Spec, sched.SchedSpec(definition.Spec)) + WaitsOf(definition).waitsBytes() + job.piecesBytes()
-	}
-	growth := sized(bytes+pieceBytes*int64(pieces), usualDescription)
-	if s.Job(job.ID) == nil {
-		growth.Jobs = 1
-		return growth
-	}
-	more := growth.Oversize - sized(job.charged, usualDescription).Oversize
-	return config.Storage{Bytes: more, Oversize: more}
+func (s Storage) HoldsBlob(user string, digest []byte) bool {
+	kept := s.byUser[user]
+	return kept != nil && kept.live.blobs[Digest(digest)] > 0
 }
 
 // OldestRemembered finds the first of a user's jobs that have left, or the first with something oversize.
-func (s *State) OldestRemembered(user string, oversize bool) (id.Job, bool) {
-	h := s.userStorage[user]
+func (s Storage) OldestRemembered(user string, oversize bool) (id.Job, bool) {
+	kept := s.byUser[user]
 	switch {
-	case h == nil:
+	case kept == nil:
 		return 0, false
 	case oversize:
-		return h.oversize.Min()
+		return kept.oversize.Min()
 	}
-	return h.ended.Min()
+	return kept.ended.Min()
 }
 
 // MostRemembered is the user who has the most jobs that have left.
-func (s *State) MostRemembered() (user string) {
+func (s Storage) MostRemembered() (user string) {
 	most := 0
-	for name, h := range s.userStorage {
-		if count := h.ended.Len(); count > most || count == most && name < user {
+	for name, kept := range s.byUser {
+		if count := kept.ended.Len(); count > most || count == most && name < user {
 			user, most = name, count
 		}
 	}
 	return user
 }
 
-// checkStorage adds up each user's storage afresh.
-func (s *State) checkStorage() error {
-	fresh := &State{userStorage: map[string]*userStorage{}, blobSizes: s.blobSizes}
-	for _, job := range s.Jobs.Values() {
-		fresh.chargeLive(new(*job), +1)
+// Growth is what a job's description would add to its owner's live storage with this definition, and with so many more pieces in its sets of tasks.
+// A job that waits or runs already may use its usual room for free, so that a user at the limit can still alter, hold and delete.
+func (j *Job) Growth(definition *pb.JobDefinition, pieces int) config.Storage {
+	bytes := j.descriptionBytes()
+	if definition != nil {
+		bytes = specBytes(definition.Spec, sched.SchedSpec(definition.Spec)) + WaitsOf(definition).waitsBytes() + j.piecesBytes()
 	}
-	for _, run := range s.Runs {
-		fresh.chargeRun(run, +1)
+	growth := sized(bytes+pieceBytes*int64(pieces), usualDescription)
+	if j.ID == 0 || j.LastRecord != nil {
+		growth.Jobs = 1
+		return growth
 	}
-	for _, job := range s.Remembered.Values() {
-		fresh.chargeRemembered(new(*job), +1)
+	more := growth.Oversize - sized(j.charged, usualDescription).Oversize
+	return config.Storage{Bytes: more, Oversize: more}
+}
+
+// MeasureBlobs gives the sizes of the blobs on disk to a State that has just been restored.
+func (s *State) MeasureBlobs(sizes iter.Seq2[Digest, int]) {
+	for digest, size := range sizes {
+		s.Blobs.sizes[digest] = size
 	}
-	for user, h := range s.userStorage {
-		if want := fresh.userStorage[user]; want == nil || h.live.Storage != want.live.Storage || h.remembered.Storage != want.remembered.Storage {
-			return fmt.Errorf("the storage of %s does not add up", user)
+	for _, kept := range s.Storage.byUser {
+		for _, a := range []*account{&kept.live, &kept.remembered} {
+			for digest := range a.blobs {
+				a.Storage = a.Plus(s.Storage.blobStorage(digest[:]), +1)
+			}
+		}
+		for _, number := range kept.ended.Keys() {
+			s.Storage.noteIfOversize(kept, s.Known(number))
 		}
 	}
-	return nil
 }

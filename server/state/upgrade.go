@@ -8,7 +8,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// These find the messages that package upgrade converts, in the rows and records that a State is restored from.
+// These functions find the messages that package upgrade converts, in the rows and records that a State is restored from.
 
 func upgradeJob(job *pb.StoredJob) {
 	upgradeDefinition(job.GetDefinition(), job.GetHost())

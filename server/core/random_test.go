@@ -17,16 +17,16 @@ import (
 	"gridiron/proto/wire"
 )
 
-// walk takes a cluster through random commands, records and faults.
-type walk struct {
-	*rig
+// randomCluster takes a cluster through random commands, records and faults.
+type randomCluster struct {
+	*cluster
 	// tasks is how many each acknowledged job has.
 	tasks map[uint64]uint32
 }
 
 var someHost = rapid.SampledFrom(hostNames)
 
-func (w *walk) submitAny(t *rapid.T) {
+func (w *randomCluster) submitAny(t *rapid.T) {
 	spec, count := &pb.JobSpec{ExitStatusSteers: true, Rerunnable: proto.Bool(rapid.Bool().Draw(t, "rerunnable"))}, uint32(1)
 	if rapid.Bool().Draw(t, "array") {
 		count = rapid.Uint32Range(1, 5).Draw(t, "tasks")
@@ -47,11 +47,11 @@ func (w *walk) submitAny(t *rapid.T) {
 	w.tasks[w.submit(rapid.SampledFrom([]*pb.User{alice, bob}).Draw(t, "user"), spec)] = count
 }
 
-func (w *walk) someJob(t *rapid.T) []byte {
+func (w *randomCluster) someJob(t *rapid.T) []byte {
 	return fmt.Append(nil, rapid.IntRange(1, len(w.tasks)+1).Draw(t, "job"))
 }
 
-func (w *walk) control(action pb.ControlRequest_Action, selector *pb.Selector, force bool) {
+func (w *randomCluster) control(action pb.ControlRequest_Action, selector *pb.Selector, force bool) {
 	_, err := w.Control.Jobs(w.as(root), &pb.ControlRequest{
 		Action: action, Selectors: []*pb.Selector{selector}, Users: []string{"*"}, Holds: []pb.Hold{pb.Hold_HOLD_USER}, Force: force,
 		Signal: 10,
@@ -60,7 +60,7 @@ func (w *walk) control(action pb.ControlRequest_Action, selector *pb.Selector, f
 	w.commit()
 }
 
-func (w *walk) controlAny(t *rapid.T) {
+func (w *randomCluster) controlAny(t *rapid.T) {
 	selector := &pb.Selector{Job: w.someJob(t)}
 	if task := rapid.Uint32Range(0, 3).Draw(t, "task"); task > 0 {
 		selector.Tasks = []*pb.Range{{First: task, Last: task + 2, Step: 2}}
@@ -69,14 +69,14 @@ func (w *walk) controlAny(t *rapid.T) {
 }
 
 // scripts lists the runs whose command is going on a host.
-func (w *walk) scripts(name string) []uint64 {
+func (w *randomCluster) scripts(name string) []uint64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.hosts[name].runs)), func(number uint64) bool {
 		run := w.State.Runs[id.Run(number)]
 		return w.hosts[name].runs[number] != nil || run != nil && run.First().Host != name
 	})
 }
 
-func (w *walk) endAny(t *rapid.T) {
+func (w *randomCluster) endAny(t *rapid.T) {
 	name := someHost.Draw(t, "host")
 	if runs := w.scripts(name); len(runs) > 0 {
 		status := rapid.SampledFrom([]uint32{0, 0, 1, 99, 100}).Draw(t, "status")
@@ -85,7 +85,7 @@ func (w *walk) endAny(t *rapid.T) {
 }
 
 // restartAndCompare checks that the disk alone gives back every job as it stood.
-func (w *walk) restartAndCompare(t *rapid.T) {
+func (w *randomCluster) restartAndCompare(t *rapid.T) {
 	w.commit()
 	before := w.jobs()
 	w.restart()
@@ -94,7 +94,7 @@ func (w *walk) restartAndCompare(t *rapid.T) {
 	}
 }
 
-func (w *walk) checkSlots(t *rapid.T) {
+func (w *randomCluster) checkSlots(t *rapid.T) {
 	w.must(w.Check())
 	for _, instance := range w.State.Config().Instances {
 		if used := w.State.Cluster.Runs.SlotsIn(instance.InstanceName); used > instance.Slots {
@@ -104,7 +104,7 @@ func (w *walk) checkSlots(t *rapid.T) {
 }
 
 // drain mends everything, and lets every script succeed.
-func (w *walk) drain(t *rapid.T) {
+func (w *randomCluster) drain(t *rapid.T) {
 	for _, name := range hostNames {
 		w.connect(name)
 	}
@@ -126,7 +126,7 @@ func (w *walk) drain(t *rapid.T) {
 	w.settle()
 }
 
-func (w *walk) checkEveryTaskEndedOnce(t *rapid.T) {
+func (w *randomCluster) checkEveryTaskEndedOnce(t *rapid.T) {
 	for job, count := range w.tasks {
 		for task := uint32(1); task <= count; task++ {
 			ends := 0
@@ -142,7 +142,7 @@ func (w *walk) checkEveryTaskEndedOnce(t *rapid.T) {
 	}
 	for i, e := range w.records {
 		if e.Sequence != uint64(i+1) {
-			t.Fatalf("ending %d has sequence number %d", i+1, e.Sequence)
+			t.Fatalf("record %d has sequence number %d", i+1, e.Sequence)
 		}
 	}
 	for name, h := range w.hosts {
@@ -154,7 +154,7 @@ func (w *walk) checkEveryTaskEndedOnce(t *rapid.T) {
 
 func TestEveryTaskEndsExactlyOnceWhateverHappens(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		w := &walk{newRig(t), map[uint64]uint32{}}
+		w := &randomCluster{newCluster(t), map[uint64]uint32{}}
 		t.Repeat(map[string]func(*rapid.T){
 			"":           w.checkSlots,
 			"submit":     w.submitAny,

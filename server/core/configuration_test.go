@@ -16,7 +16,7 @@ import (
 )
 
 // set changes or makes an object. Each setting is "NAME VALUE".
-func (r *rig) set(kind pb.Kind, name string, settings ...string) {
+func (r *cluster) set(kind pb.Kind, name string, settings ...string) {
 	r.t.Helper()
 	old := r.State.Objects[config.Key{Kind: kind, Name: name}]
 	object := &pb.Object{Kind: kind, Name: name}
@@ -31,7 +31,7 @@ func (r *rig) set(kind pb.Kind, name string, settings ...string) {
 }
 
 // told gives what node1 has been told since it was last asked, such as "1 SUSPEND".
-func (r *rig) told() string {
+func (r *cluster) told() string {
 	var words []string
 	for _, order := range r.hosts["node1"].orders {
 		words = append(words, fmt.Sprint(order.Run, " ", strings.TrimPrefix(order.Want.String(), "WANT_")))
@@ -45,21 +45,22 @@ func onNode1() *pb.JobSpec {
 }
 
 func TestSuspendThresholdsStopTheNewestJobFirstAndResumeItLast(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.set(pb.Kind_KIND_QUEUE, "all.q", "suspend_thresholds load_avg=5", "suspend_interval 00:01:00")
 	r.submit(alice, onNode1())
 	r.submit(alice, onNode1())
 	r.settle()
 	for _, step := range []struct{ load, want string }{{"9", "2 SUSPEND"}, {"9", "1 SUSPEND"}, {"9", ""}, {"1", "1 RUN"}, {"1", "2 RUN"}, {"1", ""}} {
 		r.Hosts.Reported("node1", []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Load: map[string]string{"load_avg": step.load}}}}})
-		if r.pass(time.Minute); r.told() != step.want {
+		r.pass(time.Minute)
+		if r.told() != step.want {
 			t.Fatalf("at a load of %s, want %q", step.load, step.want)
 		}
 	}
 }
 
 func TestASubordinateJobResumesEvenIfTheServerRestartedMeanwhile(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.set(pb.Kind_KIND_QUEUE, "urgent.q", "hostlist node1", "subordinate_list all.q")
 	r.submit(alice, onNode1())
 	r.settle()
@@ -71,13 +72,14 @@ func TestASubordinateJobResumesEvenIfTheServerRestartedMeanwhile(t *testing.T) {
 	r.connect("node1")
 	r.settle()
 	r.end("node1", 2, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
-	if r.commit(); r.told() != "1 RUN, 2 FORGET" {
+	r.commit()
+	if r.told() != "1 RUN, 2 FORGET" {
 		t.Error("it was not resumed")
 	}
 }
 
 func TestAReservationOutlastsARestartAndTakesItsJobsWithIt(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	response, err := r.Reservations.Reserve(r.as(root), &pb.ReserveRequest{RequestId: make([]byte, 16), Duration: durationpb.New(time.Hour), Reservation: &pb.Reservation{
 		Start: timestamppb.New(r.now.Add(time.Hour)), Users: []string{"alice"}, Spec: onNode1(),
 	}})
@@ -90,18 +92,20 @@ func TestAReservationOutlastsARestartAndTakesItsJobsWithIt(t *testing.T) {
 	r.restart()
 	r.connect("node1")
 	for _, want := range []string{"", "1 RUN", "", "1 STOP"} {
-		if r.pass(30 * time.Minute); r.told() != want {
+		r.pass(30 * time.Minute)
+		if r.told() != want {
 			t.Fatalf("at %v, want %q", r.now, want)
 		}
 		r.settle()
 	}
-	if r.settle(); r.State.Jobs.Len() > 0 || len(r.State.Reservations) > 0 {
+	r.settle()
+	if r.State.Jobs.Len() > 0 || len(r.State.Reservations) > 0 {
 		t.Errorf("left over: %v", r.jobs())
 	}
 }
 
 func TestAReservationCannotCarryKeywordsInAnyForm(t *testing.T) {
-	r, old := newRig(t), &pb.JobSpec{}
+	r, old := newCluster(t), &pb.JobSpec{}
 	fields, err := proto.Marshal(&pb.OldJobSpec{QueueRequest: &pb.OldQueueRequest{Queue: "all.q"}})
 	r.must(err)
 	old.ProtoReflect().SetUnknown(fields)
@@ -112,14 +116,15 @@ func TestAReservationCannotCarryKeywordsInAnyForm(t *testing.T) {
 }
 
 func TestUsageOutlastsARestartUntilAManagerClearsIt(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, &pb.JobSpec{})
 	r.settle()
 	r.pass(time.Hour)
 	r.end("node1", 1, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED})
 	for _, save := range []func(){r.commit, r.checkpoint} {
 		save()
-		if r.restart(); r.State.Cluster.History["alice"][""].GetSlotSeconds() != 3600 {
+		r.restart()
+		if r.State.Cluster.History["alice"][""].GetSlotSeconds() != 3600 {
 			t.Errorf("got %v", r.State.Cluster.History)
 		}
 	}
@@ -128,13 +133,14 @@ func TestUsageOutlastsARestartUntilAManagerClearsIt(t *testing.T) {
 	_, err = r.Configuration.Change(r.as(root), &pb.ConfigureRequest{ClearUsage: true})
 	r.must(err)
 	r.checkpoint()
-	if r.restart(); len(r.State.Cluster.History) > 0 {
+	r.restart()
+	if len(r.State.Cluster.History) > 0 {
 		t.Errorf("after it was cleared: %v", r.State.Cluster.History)
 	}
 }
 
 func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, onNode1())
 	r.cut("node1")
 	group := r.State.Objects[config.Key{Kind: pb.Kind_KIND_HOST_GROUP, Name: "@allhosts"}]
@@ -150,13 +156,14 @@ func TestADeadHostThatHoldsAJobCanGoOnlyAfterTheJob(t *testing.T) {
 	r.must(err)
 	r.commit()
 	r.restart()
-	if r.connect("node1"); r.State.Config().Hosts["node1"] != nil {
+	r.connect("node1")
+	if r.State.Config().Hosts["node1"] != nil {
 		t.Error("the host has let itself back in")
 	}
 }
 
 func TestAQueueThatAWaitingJobNamesCannotGo(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.submit(alice, onNode1(), pb.Hold_HOLD_USER)
 	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{{Old: r.State.Objects[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]}}})
 	wantRefusal(t, err, "still referenced by job 1")

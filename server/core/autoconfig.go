@@ -12,22 +12,22 @@ import (
 )
 
 // A change to the hosts compiles the whole configuration. So that ten thousand of them
-// can arrive together, a large cluster takes its newcomers in batches, with a rest between.
+// can arrive together, a large cluster takes new hosts in batches, with a rest between.
 const (
 	cheapConfig    = 500
 	restEachObject = 100 * time.Microsecond
 )
 
-// newcomers adds to the configuration what hosts say of themselves: their slots and their GPUs.
-type newcomers struct {
+// autoConfig adds to the configuration what hosts say of themselves: their slots and their GPUs.
+type autoConfig struct {
 	*Journal
-	// waiting have said something that the configuration does not have yet.
+	// waiting has the hosts that have reported something that the configuration does not have yet.
 	waiting   map[string]*pb.Hello
 	notBefore time.Time
 }
 
-// take notes where and since when a host is up.
-func (n *newcomers) take(host string, hello *pb.Hello) {
+// take records a host's address and boot, and queues what it brings to the configuration.
+func (n *autoConfig) take(host string, hello *pb.Hello) {
 	enrolment := proto.CloneOf(n.State.Hosts[host])
 	enrolment.Boot, enrolment.Address, enrolment.Authority = hello.Boot, hello.Address, hello.Authority
 	n.setEnrolment(enrolment)
@@ -46,7 +46,7 @@ func hasOtherGPUs(enrolment *pb.Enrolment, hello *pb.Hello) bool {
 	return hello.Gpus != nil && *hello.Gpus != enrolment.Gpus
 }
 
-func (n *newcomers) add() {
+func (n *autoConfig) add() {
 	if len(n.waiting) == 0 || n.now().Before(n.notBefore) {
 		return
 	}

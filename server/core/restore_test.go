@@ -16,7 +16,7 @@ import (
 )
 
 // copyOfDisk gives a function that starts the server again on its disk as it is now.
-func (r *rig) copyOfDisk() (putBack func()) {
+func (r *cluster) copyOfDisk() (putBack func()) {
 	rows, log := maps.Clone(r.rows), slices.Clone(r.log)
 	return func() {
 		r.rows, r.log = maps.Clone(rows), slices.Clone(log)
@@ -25,7 +25,7 @@ func (r *rig) copyOfDisk() (putBack func()) {
 }
 
 func TestAServerOnAnOlderCopyKillsNoRunUntilItIsTold(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	putBack := r.copyOfDisk()
 	putBack()
 	hello := &pb.Hello{Protocol: wire.Protocol, Boot: r.hosts["node1"].boot, Slots: 2, Runs: []uint64{1}}
@@ -47,7 +47,7 @@ func TestAServerOnAnOlderCopyKillsNoRunUntilItIsTold(t *testing.T) {
 }
 
 func TestAHostMayBringRunsFromAnotherCluster(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	secret := []byte("secret")
 	r.must(r.Enrolment.IssueToken(r.as(root), &pb.IssueTokenRequest{Lifetime: durationpb.New(time.Hour)}, secret))
 	r.must(r.Enrolment.Join(core.Applicant{Host: "moved", Secret: secret, Fingerprint: secret}))
@@ -66,7 +66,7 @@ func TestAHostMayBringRunsFromAnotherCluster(t *testing.T) {
 }
 
 func TestALaterRestoreOfOneBackupUsesLaterNumbers(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	putBack := r.copyOfDisk()
 	r.Servers.Restored(core.Restoration{Age: time.Hour})
 	r.submit(alice, &pb.JobSpec{})

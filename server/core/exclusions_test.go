@@ -9,7 +9,7 @@ import (
 )
 
 func TestAHostThatWaitsForItsNameServiceHoldsUpOneUserUntilItSaysOtherwise(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	report := func(unanswered map[string]string) {
 		r.Hosts.Reported("node1", []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Unanswered: unanswered}}}})
 	}

@@ -29,7 +29,7 @@ func asking(queue string, resources ...string) *pb.JobSpec {
 }
 
 // revise sets attributes of an object, which it makes if need be.
-func (r *rig) revise(kind pb.Kind, name string, pairs ...string) *pb.Change {
+func (r *cluster) revise(kind pb.Kind, name string, pairs ...string) *pb.Change {
 	key := config.Key{Kind: kind, Name: name}
 	object := proto.CloneOf(cmp.Or(r.State.Objects[key], config.Template(key)))
 	for i := 0; i < len(pairs); i += 2 {
@@ -38,14 +38,14 @@ func (r *rig) revise(kind pb.Kind, name string, pairs ...string) *pb.Change {
 	return &pb.Change{Old: r.State.Objects[key], New: object}
 }
 
-func (r *rig) apply(changes ...*pb.Change) {
+func (r *cluster) apply(changes ...*pb.Change) {
 	r.t.Helper()
 	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: changes})
 	r.must(err)
 	r.commit()
 }
 
-func (r *rig) openQueue(name string, pairs ...string) {
+func (r *cluster) openQueue(name string, pairs ...string) {
 	changes := []*pb.Change{r.revise(pb.Kind_KIND_ADMISSION, name, append([]string{"enabled", "True", "started", "True"}, pairs...)...)}
 	if config.Find(changes[0].New, "queue_type").GetValue() != "Route" {
 		changes = append(changes, r.revise(pb.Kind_KIND_QUEUE, name, config.HostList, "@allhosts", config.Slots, "np", "load_thresholds", config.None))
@@ -54,7 +54,7 @@ func (r *rig) openQueue(name string, pairs ...string) {
 }
 
 // placeOf gives where a job's first task runs, or else its queue.
-func (r *rig) placeOf(number uint64) string {
+func (r *cluster) placeOf(number uint64) string {
 	job := r.State.Job(id.Job(number))
 	if runs := job.SortedRuns(); len(runs) > 0 {
 		var shares []string
@@ -69,7 +69,7 @@ func (r *rig) placeOf(number uint64) string {
 	return ""
 }
 
-func (r *rig) wantPlace(number uint64, want string) {
+func (r *cluster) wantPlace(number uint64, want string) {
 	r.t.Helper()
 	if got := r.placeOf(number); got != want {
 		r.t.Fatalf("job %d is in %q, want %q", number, got, want)
@@ -77,7 +77,7 @@ func (r *rig) wantPlace(number uint64, want string) {
 }
 
 // exit ends the first running task of a job.
-func (r *rig) exit(number uint64, status uint32) {
+func (r *cluster) exit(number uint64, status uint32) {
 	r.settle()
 	run := r.State.Job(id.Job(number)).SortedRuns()[0]
 	r.end(run.First().Host, run.Id, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: status})
@@ -92,7 +92,7 @@ func wantRule(t *testing.T, err error, rule pb.Problem_Rule) {
 }
 
 func TestQueuesThatShareAHostNeverUseMoreThanItsProcessors(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("a")
 	r.openQueue("b")
 	r.wantPlace(r.submit(alice, &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: []string{"all.q"}}}), "all.q@node1*1")
@@ -102,7 +102,7 @@ func TestQueuesThatShareAHostNeverUseMoreThanItsProcessors(t *testing.T) {
 }
 
 func TestNodesAreDistinctHostsAndOnlySelectedChunksMayShare(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.wantPlace(r.submit(alice, asking("", "nodes=4")), "all.q")
 	shared := r.submit(alice, asking("", "select=4:ncpus=1"))
 	r.wantPlace(shared, "all.q@node1*2 all.q@node2*2")
@@ -114,7 +114,7 @@ func TestNodesAreDistinctHostsAndOnlySelectedChunksMayShare(t *testing.T) {
 }
 
 func TestAJobWaitsInItsRoutingQueueUntilADestinationHasRoom(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("short", "resources_max", "walltime=60", "max_user_queuable", "1", "from_route_only", "True", "resources_default", "walltime=30")
 	r.openQueue("route", "queue_type", "Route", "route_destinations", "route,nosuch,short")
 	first, second := r.submit(alice, asking("route")), r.submit(alice, asking("route"))
@@ -136,7 +136,7 @@ func TestAJobWaitsInItsRoutingQueueUntilADestinationHasRoom(t *testing.T) {
 }
 
 func TestAJobThatMayRunAnywhereDoesNotSlipPastAQueuesAdmission(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("private", "acl_user_enable", "True", "acl_users", "alice", "resources_max", "walltime=60", "max_running", "1")
 	in := func(resources ...*pb.Resource) *pb.JobSpec {
 		return &pb.JobSpec{Hard: &pb.ResourceRequest{Queues: []string{"private"}, Resources: resources}}
@@ -153,7 +153,7 @@ func TestAJobThatMayRunAnywhereDoesNotSlipPastAQueuesAdmission(t *testing.T) {
 }
 
 func TestAJobThatWaitsForItsUsersCapKeepsNoSlotsFromOthers(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("fair", "max_user_run", "1")
 	r.submit(alice, asking("fair"))
 	r.wantPlace(r.submit(alice, asking("fair", "nodes=3:ppn=2")), "fair")
@@ -161,7 +161,7 @@ func TestAJobThatWaitsForItsUsersCapKeepsNoSlotsFromOthers(t *testing.T) {
 }
 
 func TestQueuePriorityOutranksAgeAndPreferenceOrdersAUsersOwnJobs(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("low")
 	r.openQueue("high", "Priority", "1")
 	whole := func(queue string, preference int32) uint64 {
@@ -172,14 +172,15 @@ func TestQueuePriorityOutranksAgeAndPreferenceOrdersAUsersOwnJobs(t *testing.T) 
 	running, plain, preferred, high := whole("low", 0), whole("low", 0), whole("low", 1000), whole("high", 0)
 	for _, next := range []uint64{high, preferred, plain} {
 		r.exit(running, 0)
-		if running = next; len(r.State.Job(id.Job(next)).Runs) == 0 {
+		running = next
+		if len(r.State.Job(id.Job(next)).Runs) == 0 {
 			t.Fatalf("job %d was passed over", next)
 		}
 	}
 }
 
 func TestOnlyAnOperatorLengthensARunningJobAndItsHostIsTold(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	number := r.submit(alice, asking("", "walltime=60"))
 	r.settle()
 	alter := func(user *pb.User, resources ...string) error {
@@ -202,7 +203,7 @@ func TestOnlyAnOperatorLengthensARunningJobAndItsHostIsTold(t *testing.T) {
 }
 
 func TestMemoryCountsOverAllOfAJobsHosts(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	number := r.submit(alice, asking("", "nodes=2", "mem=100b", "cput=10"))
 	r.settle()
 	run := r.State.Job(id.Job(number)).Runs[1]
@@ -216,7 +217,7 @@ func TestMemoryCountsOverAllOfAJobsHosts(t *testing.T) {
 }
 
 func TestAnEndedJobIsListedForKeepCompletedAndThenForgotten(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	good, bad := r.submit(alice, asking("")), r.submit(alice, asking(""))
 	r.exit(good, 0)
 	r.exit(bad, 1)
@@ -238,7 +239,7 @@ func TestAnEndedJobIsListedForKeepCompletedAndThenForgotten(t *testing.T) {
 }
 
 func TestTermsThatNameOneHostAddUpAndThoseWithOnePropertyDoNot(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.wantPlace(r.submit(alice, asking("", "nodes=node3+node1+NODE3.example.org")), "all.q@node3*2 all.q@node1*1")
 	response, err := r.trySubmit(r.as(alice), asking("", "nodes=big+big"))
 	r.must(err)
@@ -248,7 +249,7 @@ func TestTermsThatNameOneHostAddUpAndThoseWithOnePropertyDoNot(t *testing.T) {
 }
 
 func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.openQueue("q", "acl_group_enable", "True", "acl_groups", "lab", "disallowed_types", "nonrerunable")
 	spec := asking("q")
 	spec.Group, spec.Rerunnable = "lab", new(true)
@@ -269,7 +270,7 @@ func TestAnAlterationCannotSlipPastAQueuesAccessRules(t *testing.T) {
 }
 
 func TestADeletedDefaultQueueIsNoDefaultQueue(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	r.apply(&pb.Change{Old: r.State.Objects[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}]})
 	_, err := r.trySubmit(r.as(alice), asking(""))
 	wantRule(t, err, pb.Problem_RULE_NO_DEFAULT_QUEUE)

@@ -35,8 +35,8 @@ type failer interface {
 	Fatalf(string, ...any)
 }
 
-// rig is a Core with a disk that is a few maps, and hosts that do as they are told when a test lets them.
-type rig struct {
+// cluster is a Core with a disk that is a few maps, and hosts that do as they are told when a test lets them.
+type cluster struct {
 	*core.Core
 	t       failer
 	now     time.Time
@@ -57,8 +57,8 @@ type host struct {
 	begun map[uint64]int
 }
 
-func newRig(t failer) *rig {
-	r := &rig{t: t, now: time.Unix(1e9, 0), rows: map[string]*pb.Row{}, hosts: map[string]*host{}}
+func newCluster(t failer) *cluster {
+	r := &cluster{t: t, now: time.Unix(1e9, 0), rows: map[string]*pb.Row{}, hosts: map[string]*host{}}
 	r.restart()
 	for _, name := range hostNames {
 		secret := []byte(name)
@@ -70,27 +70,27 @@ func newRig(t failer) *rig {
 	return r
 }
 
-func (r *rig) must(err error) {
+func (r *cluster) must(err error) {
 	r.t.Helper()
 	if err != nil {
 		r.t.Fatalf("%v", err)
 	}
 }
 
-func (r *rig) as(user *pb.User) auth.Caller {
+func (r *cluster) as(user *pb.User) auth.Caller {
 	caller, err := auth.Authorize(r.State, trust.Caller{User: user})
 	r.must(err)
 	return caller
 }
 
-func (r *rig) from(host string, user *pb.User) auth.Caller {
+func (r *cluster) from(host string, user *pb.User) auth.Caller {
 	caller, err := auth.Authorize(r.State, trust.Caller{User: user, Host: host, Fingerprint: []byte(host)})
 	r.must(err)
 	return caller
 }
 
 // commit is what the engine does after every turn.
-func (r *rig) commit() {
+func (r *cluster) commit() {
 	r.t.Helper()
 	r.Dispatcher.Schedule()
 	r.must(r.Check())
@@ -104,7 +104,7 @@ func (r *rig) commit() {
 	}
 }
 
-func (r *rig) checkpoint() {
+func (r *cluster) checkpoint() {
 	r.commit()
 	for _, keyed := range r.State.Checkpoint().Rows {
 		r.rows[string(keyed.Key)] = keyed.Row
@@ -114,7 +114,7 @@ func (r *rig) checkpoint() {
 }
 
 // restart loses all that was not committed, and every link.
-func (r *rig) restart() {
+func (r *cluster) restart() {
 	byKind := map[bool][]*pb.Row{}
 	for _, key := range slices.Sorted(maps.Keys(r.rows)) {
 		isJob := r.rows[key].GetJob() != nil
@@ -128,7 +128,7 @@ func (r *rig) restart() {
 	}
 }
 
-func (r *rig) pass(d time.Duration) {
+func (r *cluster) pass(d time.Duration) {
 	r.now = r.now.Add(d)
 	r.SetTime(r.now)
 	r.Tick()
@@ -136,7 +136,7 @@ func (r *rig) pass(d time.Duration) {
 }
 
 // wait passes time as a running server sees it: in ticks, with a heartbeat from every connected host.
-func (r *rig) wait(d time.Duration) {
+func (r *cluster) wait(d time.Duration) {
 	for end := r.now.Add(d); r.now.Before(end); {
 		for name, h := range r.hosts {
 			if h.connected {
@@ -147,7 +147,7 @@ func (r *rig) wait(d time.Duration) {
 	}
 }
 
-func (r *rig) connect(name string) {
+func (r *cluster) connect(name string) {
 	h := r.hosts[name]
 	r.cut(name)
 	r.must(r.Hosts.Connected(name, &pb.Hello{Protocol: wire.Protocol, Boot: h.boot, Slots: 2, Runs: slices.Sorted(maps.Keys(h.runs))}))
@@ -158,18 +158,18 @@ func (r *rig) connect(name string) {
 	r.commit()
 }
 
-func (r *rig) cut(name string) {
+func (r *cluster) cut(name string) {
 	r.Hosts.Disconnected(name)
 	r.hosts[name].connected, r.hosts[name].orders = false, nil
 }
 
-func (r *rig) reboot(name string) {
+func (r *cluster) reboot(name string) {
 	r.cut(name)
 	r.hosts[name].boot += "+"
 	clear(r.hosts[name].runs)
 }
 
-func (r *rig) report(name string, run uint64) {
+func (r *cluster) report(name string, run uint64) {
 	report := &pb.Report{Report: &pb.Report_Ready{Ready: run}}
 	if result := r.hosts[name].runs[run]; result != nil {
 		report.Report = &pb.Report_Result{Result: proto.CloneOf(result)}
@@ -180,7 +180,7 @@ func (r *rig) report(name string, run uint64) {
 }
 
 // obey carries out the orders that have reached a host.
-func (r *rig) obey(name string) {
+func (r *cluster) obey(name string) {
 	h := r.hosts[name]
 	orders := h.orders
 	h.orders = nil
@@ -192,7 +192,8 @@ func (r *rig) obey(name string) {
 		case order.Want == pb.Order_WANT_STOP && result == nil:
 			r.end(name, order.Run, &pb.Verdict{ExitStatus: 137})
 		case order.Want == pb.Order_WANT_RUN && !known:
-			if h.begun[order.Run]++; h.begun[order.Run] > 1 {
+			h.begun[order.Run]++
+			if h.begun[order.Run] > 1 {
 				r.t.Fatalf("run %d was started twice on %s", order.Run, name)
 			}
 			h.runs[order.Run] = nil
@@ -201,7 +202,7 @@ func (r *rig) obey(name string) {
 	}
 }
 
-func (r *rig) end(name string, run uint64, verdict *pb.Verdict) {
+func (r *cluster) end(name string, run uint64, verdict *pb.Verdict) {
 	result := &pb.Result{Run: run, Verdict: verdict, Ended: timestamppb.New(r.now)}
 	if r.hosts[name].begun[run] > 0 {
 		result.Started = result.Ended
@@ -211,7 +212,7 @@ func (r *rig) end(name string, run uint64, verdict *pb.Verdict) {
 }
 
 // settle lets the connected hosts and the server talk until they have nothing more to say.
-func (r *rig) settle() {
+func (r *cluster) settle() {
 	for busy := true; busy; {
 		busy = false
 		r.commit()
@@ -222,7 +223,7 @@ func (r *rig) settle() {
 	}
 }
 
-func (r *rig) trySubmit(caller auth.Caller, spec *pb.JobSpec, holds ...pb.Hold) (*pb.SubmitResponse, error) {
+func (r *cluster) trySubmit(caller auth.Caller, spec *pb.JobSpec, holds ...pb.Hold) (*pb.SubmitResponse, error) {
 	r.submits++
 	spec.Name, spec.Command = []byte("job"), &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}
 	environment, err := admission.EnvironmentBlob(nil)
@@ -246,7 +247,7 @@ func (r *rig) trySubmit(caller auth.Caller, spec *pb.JobSpec, holds ...pb.Hold) 
 	return r.Jobs.Submit(caller, request, inputs, admission.Verification{})
 }
 
-func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
+func (r *cluster) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 	r.t.Helper()
 	response, err := r.trySubmit(r.as(user), spec, holds...)
 	r.must(err)
@@ -254,7 +255,7 @@ func (r *rig) submit(user *pb.User, spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 	return response.Job
 }
 
-func (r *rig) jobs() []*pb.JobStatus {
+func (r *cluster) jobs() []*pb.JobStatus {
 	page, err := r.status(r.as(root), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Ended: pb.StatusRequest_ENDED_LATELY})
 	r.must(err)
 	for _, job := range page.Jobs {
@@ -267,7 +268,7 @@ func slots(n uint32) *pb.Parallelism {
 	return &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: n, Last: n, Step: 1}}}
 }
 
-func (r *rig) status(caller auth.Caller, request *pb.StatusRequest) (query.Page, error) {
+func (r *cluster) status(caller auth.Caller, request *pb.StatusRequest) (query.Page, error) {
 	r.Dispatcher.Schedule()
 	return query.Status(r.Core, caller, request, 0)
 }

@@ -18,7 +18,7 @@ func after(event pb.Dependency_Event, job uint64) *pb.JobSpec {
 // The answer must not depend on whether the dependant comes before, during or long after what it waits for.
 func TestADependencyIsJudgedTheSameWheneverItIsSubmitted(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		r := newRig(t)
+		r := newCluster(t)
 		succeeds := rapid.SliceOfN(rapid.Bool(), 1, 4).Draw(t, "succeeds")
 		last := uint32(len(succeeds) - 1)
 		array := r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{Last: last, Step: 1}}, TaskConcurrency: 1})
@@ -60,7 +60,7 @@ func TestADependencyIsJudgedTheSameWheneverItIsSubmitted(t *testing.T) {
 }
 
 func TestADeletedJobFailsAWholeChainOfDependants(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	first := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	last := r.submit(alice, after(pb.Dependency_EVENT_STARTED, first))
 	for range 1000 {
@@ -70,13 +70,14 @@ func TestADeletedJobFailsAWholeChainOfDependants(t *testing.T) {
 	_, err := r.Control.Jobs(r.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: []byte("1")}}})
 	r.must(err)
 	r.commit()
-	if r.wantPlace(cleanup, "all.q@node1*1"); r.State.Jobs.Len() != 1 || r.records[1001].Verdict.Cause != pb.Cause_CAUSE_DEPENDENCY_FAILED {
+	r.wantPlace(cleanup, "all.q@node1*1")
+	if r.State.Jobs.Len() != 1 || r.records[1001].Verdict.Cause != pb.Cause_CAUSE_DEPENDENCY_FAILED {
 		t.Errorf("%d jobs are left, and the last ended with %v", r.State.Jobs.Len(), r.records[1001].Verdict)
 	}
 }
 
 func TestAJobWaitsUntilAsManyHaveNamedItAsItExpects(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	counted := r.submit(alice, &pb.JobSpec{Awaited: 2})
 	before := func() *pb.JobSpec {
 		return &pb.JobSpec{Dependants: []*pb.Dependency{{Event: pb.Dependency_EVENT_SUCCEEDED, Job: counted}}}

@@ -12,7 +12,7 @@ import (
 	"gridiron/server/query"
 )
 
-func (r *rig) setVerifier(url string) {
+func (r *cluster) setVerifier(url string) {
 	r.t.Helper()
 	for _, old := range query.Config(r.State, r.as(root), &pb.GetConfigRequest{}).Objects {
 		if old.Kind == pb.Kind_KIND_SETTINGS {
@@ -23,13 +23,13 @@ func (r *rig) setVerifier(url string) {
 	}
 }
 
-func (r *rig) planVerification(request *pb.SubmitRequest) admission.Verification {
+func (r *cluster) planVerification(request *pb.SubmitRequest) admission.Verification {
 	plan, err := admission.PlanVerification(r.State, r.as(alice), request)
 	r.must(err)
 	return plan
 }
 
-func (r *rig) submitVerified(passed admission.Verification, request *pb.SubmitRequest) error {
+func (r *cluster) submitVerified(passed admission.Verification, request *pb.SubmitRequest) error {
 	_, err := r.Jobs.Submit(r.as(alice), request, admission.Inputs{}, passed)
 	return err
 }
@@ -40,7 +40,7 @@ func requestToVerify() *pb.SubmitRequest {
 }
 
 func TestAJobPassesThePresentVerifierOnce(t *testing.T) {
-	r, request := newRig(t), requestToVerify()
+	r, request := newCluster(t), requestToVerify()
 	r.setVerifier("/old")
 	stale := r.planVerification(request)
 	r.setVerifier("/new")
@@ -57,7 +57,7 @@ func TestAJobPassesThePresentVerifierOnce(t *testing.T) {
 }
 
 func TestAVerifierLendsItsRightsForThePriorityAlone(t *testing.T) {
-	r, request := newRig(t), requestToVerify()
+	r, request := newCluster(t), requestToVerify()
 	r.setVerifier("/verifier")
 	request.Spec.Priority = 10
 	passed := r.planVerification(request)
@@ -74,7 +74,7 @@ func TestAVerifierLendsItsRightsForThePriorityAlone(t *testing.T) {
 }
 
 func TestAVerifierLimitsWhatAnOwnerAlters(t *testing.T) {
-	r := newRig(t)
+	r := newCluster(t)
 	number := r.submit(alice, &pb.JobSpec{}, pb.Hold_HOLD_USER)
 	r.setVerifier("/verifier")
 	alter := func(user *pb.User, change *pb.JobSpec, inputs admission.Inputs) error {

@@ -11,28 +11,6 @@ import (
 // retryPeriod is how long a job with a failed task is remembered, so that it can be run again.
 const retryPeriod = 7 * 24 * time.Hour
 
-// Occupant is a user in a queue. With either name empty it stands for all.
-type Occupant struct{ Queue, User string }
-
-// Occupancy is how many jobs, and how many of their tasks, wait or run.
-type Occupancy struct{ Jobs, Tasks int }
-
-// occupy adds to the counts of the cluster, and of the queue that a job has entered.
-func (s *State) occupy(job *Job, jobs, tasks int) {
-	queue, user := job.SchedSpec.Queue, job.Owner.Name
-	occupants := []Occupant{{}, {User: user}, {Queue: queue}, {queue, user}}
-	if queue == "" {
-		occupants = occupants[:2]
-	}
-	for _, occupant := range occupants {
-		held := s.Occupancy[occupant]
-		s.Occupancy[occupant] = Occupancy{held.Jobs + jobs, held.Tasks + tasks}
-		if s.Occupancy[occupant] == (Occupancy{}) {
-			delete(s.Occupancy, occupant)
-		}
-	}
-}
-
 // Succeeded reports whether a run exited with status 0, and nothing around it failed.
 func Succeeded(verdict *pb.Verdict) bool {
 	return verdict.GetCause() == pb.Cause_CAUSE_EXITED && verdict.ExitStatus == 0
@@ -83,17 +61,15 @@ func (s *State) RememberedUntil(job *Job) time.Time {
 
 func (s *State) remember(job *Job) {
 	s.Remembered.Set(job.ID, job)
-	s.useBlob(job.Script, +1)
-	s.useBlob(job.Environment, +1)
-	s.chargeRemembered(job, +1)
+	s.Blobs.use(+1, job.Script, job.Environment)
+	s.Storage.chargeRemembered(job, +1)
 }
 
 func (s *State) forget(number id.Job) {
 	if job, found := s.Remembered.Delete(number); found {
 		s.changedJobs[number] = true
-		s.useBlob(job.Script, -1)
-		s.useBlob(job.Environment, -1)
-		s.chargeRemembered(job, -1)
+		s.Blobs.use(-1, job.Script, job.Environment)
+		s.Storage.chargeRemembered(job, -1)
 	}
 }
 
@@ -102,10 +78,7 @@ func (s *State) retried(d *pb.Retried) error {
 	if job == nil {
 		return fmt.Errorf("a record for the unknown job %d", d.Job)
 	}
-	tasks, err := TasksOf(job.SchedSpec)
-	if err == nil {
-		tasks, err = tasks.Select(d.Tasks)
-	}
+	tasks, err := job.All.Select(d.Tasks)
 	if job.LastRecord == nil {
 		s.removeJob(job)
 	}
