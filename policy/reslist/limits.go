@@ -72,14 +72,16 @@ func (l List) Limit(resource string, slots int) (tightest uint64) {
 }
 
 // PerSlot gives what a queue instance must offer a job of so many slots, as plain names and values: all that has
-// no scope, the run time, and the memory for each slot.
+// no scope, the run time, and the memory for each slot. What a verifier has added comes last.
 func (l List) PerSlot(slots int) List {
 	if !slices.ContainsFunc(l, func(entry *pb.Resource) bool { return !IsPlain(entry) }) {
 		return l
 	}
-	var plain List
+	var plain, added List
 	for _, entry := range l {
-		if entry.Name != "" && entry.Scope == pb.Resource_SCOPE_UNSPECIFIED {
+		if entry.Origin == pb.Resource_ORIGIN_VERIFIER && IsPlain(entry) {
+			added = append(added, entry)
+		} else if entry.Name != "" && entry.Scope == pb.Resource_SCOPE_UNSPECIFIED {
 			plain = plain.With(entry.Name, entry.Value)
 		}
 	}
@@ -88,7 +90,7 @@ func (l List) PerSlot(slots int) List {
 			plain = plain.With(resource, strconv.FormatUint(amount, 10))
 		}
 	}
-	return plain
+	return append(plain, added.Where(func(entry *pb.Resource) bool { return plain.index(entry.Name) < 0 })...)
 }
 
 // PerSlot gives what a queue instance must offer a job, at its fewest slots.

@@ -203,6 +203,26 @@ func TestAVerifiersChangeOfSlotsIsKeptOrRefusedButNeverUndone(t *testing.T) {
 	}
 }
 
+func TestAVerifierAddsToKeywordsButIsNotOutdoneByAShortcut(t *testing.T) {
+	c := newCluster(t)
+	c.set(pb.Kind_KIND_SETTINGS, config.Global, "jsv_url", "/verifier")
+	for added, words := range map[string]string{"h_stack=8M": "", "mem_free=1G": "changed what it cannot"} {
+		verification, err := admission.PlanVerification(c.State, c.as(alice), requestFor(into("all.q", keyword("walltime=60"), keyword("mf=9G"))))
+		c.want("", err)
+		adding(plain(added))(verification.Job.Spec)
+		request, err := verification.Result()
+		c.want(words, err)
+		if err != nil {
+			continue
+		}
+		_, err = c.Jobs.Submit(c.as(alice), request, admission.Inputs{}, verification)
+		c.want("", err)
+		if got := reslist.PerSlot(c.last().Spec()).String(); got != "mem_free=9G,h_rt=60,h_stack=8M" {
+			t.Errorf("the job asks for %s", got)
+		}
+	}
+}
+
 func TestDependenciesAreResolvedOrRefused(t *testing.T) {
 	c := newCluster(t)
 	after := func(d *pb.Dependency) func(*pb.JobSpec) {

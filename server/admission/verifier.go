@@ -62,6 +62,12 @@ func PlanVerification(s *state.State, caller auth.Caller, request *pb.SubmitRequ
 		Program: s.Config().Settings.Verifier, submitted: reslist.Of(spec), shown: preview.spec, fixed: keywordResources(preview.spec), laidOut: hasLayout(preview.spec),
 		Job: jsv.Submission{SubmitRequest: request, User: caller.User, Host: caller.Host, Job: uint64(s.LastJob + 1)},
 	}
+	// A resource's shortcut and its full name are fixed together, or the keyword would silently win over the verifier.
+	for alias, definition := range s.Config().Resources {
+		if slices.ContainsFunc(plan.fixed, func(name string) bool { return s.Config().Resources[name] == definition }) {
+			plan.fixed = append(plan.fixed, alias)
+		}
+	}
 	if preview.spec.Hard != nil {
 		preview.spec.Hard.Resources = reslist.PerSlot(preview.spec)
 	}

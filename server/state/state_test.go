@@ -106,7 +106,7 @@ func TestAnyHistoryIsRestoredAsItWas(t *testing.T) {
 			job := s.Job(id.Job(rapid.IntRange(0, int(s.LastJob)).Draw(t, "job")))
 			switch step := rapid.IntRange(0, 7).Draw(t, "step"); {
 			case job == nil:
-				s.submit(rapid.SampledFrom([]string{"alice", "bob"}).Draw(t, "owner"), &pb.JobSpec{Queue: "all.q", Tasks: []*pb.Range{{First: 1, Last: 3, Step: 1}}})
+				s.submit(rapid.SampledFrom([]string{"alice", "bob"}).Draw(t, "owner"), &pb.JobSpec{Queue: "all.q", SubmitHost: "login1", Tasks: []*pb.Range{{First: 1, Last: 3, Step: 1}}})
 			case step == 0:
 				s.checkpoint()
 			case step == 1 && !job.Waiting.Empty():
