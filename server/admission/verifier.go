@@ -114,7 +114,7 @@ func (v Verification) restoreKeywords(spec *pb.JobSpec) error {
 		}
 	}
 	spec.Hard = cmp.Or(spec.Hard, &pb.ResourceRequest{})
-	spec.Hard.Resources = append(list, v.submitted.NotPlain()...)
+	spec.Hard.Resources = slices.Concat(list, v.submitted.NotPlain())
 	return nil
 }
 
