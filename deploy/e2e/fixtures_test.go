@@ -157,7 +157,8 @@ func (u upgraded) checkCluster() {
 	u.must(err)
 	defer cluster.Close()
 	status, err := cluster.Status(u.t.Context(), &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SCRIPT, Jobs: [][]byte{[]byte("3")}})
-	if u.must(err); len(status.Jobs) != 1 || string(status.Jobs[0].Script) != "#!/bin/sh\n#$ -l licence=2,h_rt=600\necho \"$COLOUR\"\n" {
+	u.must(err)
+	if len(status.Jobs) != 1 || string(status.Jobs[0].Script) != "#!/bin/sh\n#$ -l licence=2,h_rt=600\necho \"$COLOUR\"\n" {
 		u.t.Errorf("job 3 has lost its script: %v", status.Jobs)
 	}
 

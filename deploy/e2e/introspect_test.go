@@ -20,7 +20,8 @@ func TestLocalSocketsAnswerHealthAndReflection(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -70,7 +71,8 @@ func awaitHealth(ctx context.Context, t *testing.T, health healthpb.HealthClient
 	changes, err := health.Watch(ctx, &healthpb.HealthCheckRequest{Service: service})
 	for err == nil {
 		var now *healthpb.HealthCheckResponse
-		if now, err = changes.Recv(); now.GetStatus() == want {
+		now, err = changes.Recv()
+		if now.GetStatus() == want {
 			return
 		}
 	}

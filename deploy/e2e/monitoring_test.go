@@ -179,7 +179,8 @@ func (w watched) startPrometheus() (address string) {
 // dashboardQueries gives those of panels and of variables, as Grafana would send them.
 func (w watched) dashboardQueries() (queries []string) {
 	files, err := filepath.Glob(monitoring + "/dashboards/*.json")
-	if w.must(err); len(files) == 0 {
+	w.must(err)
+	if len(files) == 0 {
 		w.t.Fatal("there are no dashboards")
 	}
 	fill := strings.NewReplacer("$__rate_interval", "5m", "$server", w.server(), "$cluster", "gridiron", "$host", ".*")

@@ -171,7 +171,8 @@ func TestPageOnlyReadsAndOnlyUnderItsOwnName(t *testing.T) {
 		request.Host = try.host
 		response, err := http.DefaultClient.Do(request)
 		w.must(err)
-		if w.must(response.Body.Close()); response.StatusCode != try.want {
+		w.must(response.Body.Close())
+		if response.StatusCode != try.want {
 			t.Errorf("%v: got %s", try, response.Status)
 		}
 	}

@@ -35,7 +35,8 @@ func TestQrshPassesWindowSizeAndCtrlC(t *testing.T) {
 	await := func(text string) {
 		t.Helper()
 		for screen.Scan() {
-			if t.Log(screen.Text()); strings.Contains(screen.Text(), text) {
+			t.Log(screen.Text())
+			if strings.Contains(screen.Text(), text) {
 				return
 			}
 		}

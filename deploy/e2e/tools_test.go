@@ -96,7 +96,8 @@ func (t *tool) until(holds func() bool) {
 }
 
 func (t *tool) equal(got, want any) {
-	if t.Helper(); got != want {
+	t.Helper()
+	if got != want {
 		t.Fatalf("got %#v, want %#v", got, want)
 	}
 }
@@ -126,7 +127,8 @@ type element struct {
 }
 
 func (t *tool) xml(line string, args ...string) (root element) {
-	if t.Helper(); xml.Unmarshal([]byte(t.run(line, args...)), &root) != nil {
+	t.Helper()
+	if xml.Unmarshal([]byte(t.run(line, args...)), &root) != nil {
 		t.Fatal("that is not XML")
 	}
 	return root

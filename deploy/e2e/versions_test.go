@@ -108,7 +108,8 @@ func TestAFileOfALaterFormatIsRefusedByNameAndLeftAlone(t *testing.T) {
 			if file.command == "restore" {
 				arguments = []string{"--state", h.path("restored"), path}
 			}
-			if wantRefusal(t, file.words, h.variables(), append([]string{file.command}, arguments...)...); h.read(path) != file.content {
+			wantRefusal(t, file.words, h.variables(), append([]string{file.command}, arguments...)...)
+			if h.read(path) != file.content {
 				t.Error("the file has changed")
 			}
 		})

@@ -27,7 +27,8 @@ func edited(t *testing.T, edits ...edit) string {
 		path, text := filepath.Join(dir, e.file), e.new
 		if e.old != "" {
 			content, err := os.ReadFile(path)
-			if must(t, err); !strings.Contains(string(content), e.old) {
+			must(t, err)
+			if !strings.Contains(string(content), e.old) {
 				t.Fatalf("%s lacks %q", e.file, e.old)
 			}
 			text = strings.Replace(string(content), e.old, e.new, 1)
@@ -93,7 +94,8 @@ func TestAnExportFromGridEngineImports(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 	h, err := (&Dump{dir: "testdata/exported"}).History(time.Time{}, 4)
-	if must(t, err); len(h.Records) != 4 || h.LastJob != 4 {
+	must(t, err)
+	if len(h.Records) != 4 || h.LastJob != 4 {
 		t.Errorf("%d records up to job %d; job 4 was still waiting", len(h.Records), h.LastJob)
 	}
 }

@@ -117,7 +117,8 @@ type parser struct {
 }
 
 func (p *parser) file(path string) error {
-	if p.includes++; p.includes > maxIncludes {
+	p.includes++
+	if p.includes > maxIncludes {
 		return fmt.Errorf("more than %d option files: does %s include itself?", maxIncludes, path)
 	}
 	file, err := script.Open(path, maxOptionFile)

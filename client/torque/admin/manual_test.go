@@ -29,7 +29,8 @@ func TestManualHasEveryOptionAndAttribute(t *testing.T) {
 	for kind, noun := range directive.Nouns {
 		others := map[config.Support][]string{}
 		for _, a := range objects.Table(kind) {
-			if others[a.Support] = append(others[a.Support], "`"+a.Name+"`"); a.Support == config.Honoured {
+			others[a.Support] = append(others[a.Support], "`"+a.Name+"`")
+			if a.Support == config.Honoured {
 				wanted[noun] += fmt.Sprintf("| `%s` | `%s` | %s |\n", a.Name, cmp.Or(a.Default, config.None), a.Help)
 			}
 		}

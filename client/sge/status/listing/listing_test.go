@@ -150,7 +150,8 @@ func TestUnfoldingIsLazy(t *testing.T) {
 	l := Options{EachTask: true}
 	var seen []string
 	for r := range l.lines([]row{{tasks: []*pb.Range{{First: 1, Last: 1<<31 - 1, Step: 2}}}}) {
-		if seen = append(seen, r.taskList()); len(seen) == 3 {
+		seen = append(seen, r.taskList())
+		if len(seen) == 3 {
 			break
 		}
 	}
