@@ -35,7 +35,7 @@ type submitService struct {
 }
 
 func (s submitService) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.SubmitResponse, error) {
-	upgrade.Spec(request.Spec) // a user's program keeps the Go library that it was built with
+	upgrade.Spec(request.Spec) // fields of the older format must not get past admission, since the next start would convert them unchecked
 	response, err := (*pb.SubmitResponse)(nil), admission.ErrUnverified
 	if !s.verifier.enabled.Load() {
 		response, err = s.submit(ctx, request, admission.Verification{})

@@ -10,7 +10,7 @@ import (
 )
 
 // Version is the release.
-const Version = "0.1.0"
+const Version = "0.2.0"
 
 // Protocol is the version of the messages between daemons. It changes only if an older daemon would misunderstand them.
 const Protocol = 2
