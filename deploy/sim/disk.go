@@ -24,9 +24,10 @@ import (
 type disk struct {
 	number uint64
 	// rows and log are encoded, so that nothing in a server's memory can reach them.
-	rows    map[string][]byte
-	log     []byte
-	blobs   map[string]bool
+	rows map[string][]byte
+	log  []byte
+	// blobs has the size of each script and environment.
+	blobs   map[state.Digest]int
 	records []*pb.AccountingRecord
 	// lastJob and lastRun are the highest numbers on the disk.
 	lastJob, lastRun uint64
@@ -58,7 +59,7 @@ func (d *disk) store(commit *pb.Commit) bool {
 	}
 	d.number++
 	for _, blob := range commit.Blobs {
-		d.blobs[string(blob.Key)] = true
+		d.blobs[state.Digest(blob.Key)] = len(blob.Value)
 	}
 	for _, record := range commit.Accounting {
 		d.records = append(d.records, proto.CloneOf(record))
@@ -88,7 +89,7 @@ func (d *disk) takeCheckpoint(checkpoint *pb.Checkpoint) {
 		}
 	}
 	for _, digest := range checkpoint.Unused {
-		delete(d.blobs, string(digest))
+		delete(d.blobs, state.Digest(digest))
 	}
 }
 
@@ -105,7 +106,14 @@ func (d *disk) load() *state.State {
 	}
 	var log pb.Records
 	must(0, proto.Unmarshal(d.log, &log))
-	return must(state.Restore(slices.Values(rows), slices.Values(jobs), slices.Values(log.Records)))
+	loaded := must(state.Restore(slices.Values(rows), slices.Values(jobs), slices.Values(log.Records)))
+	loaded.MeasureBlobs(maps.All(d.blobs))
+	return loaded
+}
+
+func (d *disk) hasBlob(digest []byte) bool {
+	_, found := d.blobs[state.Digest(digest)]
+	return found
 }
 
 func headOn(name string) state.Head {
@@ -125,7 +133,7 @@ var (
 )
 
 func newCluster(rescheduleAfter time.Duration) *disk {
-	d, e := &disk{rows: map[string][]byte{}, blobs: map[string]bool{}}, engine.Engine{Head: headOn("head1")}
+	d, e := &disk{rows: map[string][]byte{}, blobs: map[state.Digest]int{}}, engine.Engine{Head: headOn("head1")}
 	e.Load(d.load(), 0, epoch)
 	c := e.Core()
 	manager := must(auth.Authorize(c.State, trust.Caller{User: root}))

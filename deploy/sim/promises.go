@@ -93,7 +93,7 @@ func (c *checker) checkNothingLost(durable *state.State) {
 		}
 	}
 	for _, job := range durable.Jobs.Values() {
-		require(c.disk.blobs[string(job.Script)] && c.disk.blobs[string(job.Environment)], "job %d has lost its script or its environment", job.ID)
+		require(c.disk.hasBlob(job.Script) && c.disk.hasBlob(job.Environment), "job %d has lost its script or its environment", job.ID)
 	}
 	require(durable.LastSequence == uint64(len(c.disk.records)), "the store knows of %d records, and the accounting has %d", durable.LastSequence, len(c.disk.records))
 }
