@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/dialect"
+	"gridiron/client/render"
 	"gridiron/client/submission"
 	"gridiron/policy/options"
 	"gridiron/policy/reslist"
@@ -155,12 +156,7 @@ func limit(resource string) func(*draft, []string) error {
 	}
 }
 
-func setHold(d *draft, held bool) {
-	d.Holds = nil
-	if held {
-		d.Holds = []pb.Hold{pb.Hold_HOLD_USER}
-	}
-}
+func setHold(d *draft, held bool) { d.Holds = render.If(held, []pb.Hold{pb.Hold_HOLD_USER}) }
 
 func blockMail(d *draft, blocked bool) {
 	if blocked {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gridiron/client/render"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -70,15 +71,9 @@ func (s *session) list(tasks ...taskID) (map[id.Job]*pb.JobStatus, error) {
 
 // liveState is undetermined for a task that has left. A whole array has the state of its first run, or else of its first waiting tasks.
 func liveState(job *pb.JobStatus, t taskID) state {
-	when := func(applies bool, flag state) state {
-		if applies {
-			return flag
-		}
-		return 0
-	}
 	for _, run := range job.GetRuns() {
 		if t.task == 0 || id.Task(run.Task) == t.task {
-			return running | when(run.Suspended, byUser) | when(run.QueueSuspended || run.ThresholdSuspended, bySystem)
+			return running | render.If(run.Suspended, byUser) | render.If(run.QueueSuspended || run.ThresholdSuspended, bySystem)
 		}
 	}
 	for _, group := range job.GetWaiting() {
@@ -88,8 +83,8 @@ func liveState(job *pb.JobStatus, t taskID) state {
 			return failed
 		}
 		othersHold := slices.ContainsFunc(group.Holds, func(hold pb.Hold) bool { return hold != pb.Hold_HOLD_USER })
-		return queued | when(slices.Contains(group.Holds, pb.Hold_HOLD_USER), byUser) |
-			when(othersHold || group.WaitsForJobs || group.WaitsForTasks || group.WaitsForTime, bySystem)
+		return queued | render.If(slices.Contains(group.Holds, pb.Hold_HOLD_USER), byUser) |
+			render.If(othersHold || group.WaitsForJobs || group.WaitsForTasks || group.WaitsForTime, bySystem)
 	}
 	return undetermined
 }

@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
 	"gridiron/policy/options"
@@ -101,11 +102,10 @@ func (s *session) isOwnNote(note *pb.Variable) bool {
 	return string(note.Name) == sessionNote && string(note.Value) == s.name
 }
 
-func liveTasks(job *pb.JobStatus) []taskID {
+func liveTasks(job *pb.JobStatus) (tasks []taskID) {
 	if !job.Array {
 		return tasksIn(id.Job(job.Id), nil)
 	}
-	var tasks []taskID
 	for _, run := range job.Runs {
 		tasks = append(tasks, taskID{id.Job(job.Id), id.Task(run.Task)})
 	}
@@ -128,7 +128,7 @@ func tasksIn(job id.Job, ranges []*pb.Range) (tasks []taskID) {
 }
 
 // run submits a job, and gives the ids of its tasks.
-func (s *session) run(t template) (ids []string, err error) {
+func (s *session) run(t template) ([]string, error) {
 	job, err := t.job()
 	if err != nil {
 		return nil, refusal(err)
@@ -148,10 +148,7 @@ func (s *session) run(t template) (ids []string, err error) {
 	}
 	tasks := tasksIn(id.Job(response.Job), t.tasks)
 	s.tasks.add(tasks...)
-	for _, task := range tasks {
-		ids = append(ids, task.String())
-	}
-	return ids, nil
+	return render.Map(tasks, taskID.String), nil
 }
 
 // find reads an id. Jobs that ended between two sessions have lost their session note, so

@@ -14,6 +14,7 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 )
@@ -82,10 +83,7 @@ func Audit(ctx context.Context, cluster *client.Client, out io.Writer, request *
 	}
 	buffered := bufio.NewWriter(out)
 	for _, entry := range entries {
-		who := "-"
-		if entry.User != "" {
-			who = entry.User + "@" + entry.Host
-		}
+		who := render.IfElse(entry.User == "", "-", entry.User+"@"+entry.Host)
 		fmt.Fprintln(buffered, entry.Time.AsTime().Local().Format(time.RFC3339), cli.Printable(who), cli.Printable(entry.What))
 	}
 	return buffered.Flush()

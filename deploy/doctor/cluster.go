@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,17 +22,9 @@ const (
 	failureSkew = 24 * time.Hour
 )
 
-func listens(socket string) error {
-	conn, err := net.DialTimeout("unix", socket, timeout)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
-}
-
 func checkDaemons(_ context.Context, f *facts) (findings []Finding) {
 	if f.serverSocket != "" || hostfs.Exists(filepath.Join(f.stateDir, "authority.pem")) && f.execdSocket == "" {
-		if listens(f.serverSocket) == nil {
+		if hostfs.Listening(f.serverSocket) {
 			findings = append(findings, ok("the server runs on this host"))
 		} else {
 			findings = append(findings, Failure.with("start `gridiron server`", "this is the head, but its server does not run"))
@@ -46,7 +37,7 @@ func checkDaemons(_ context.Context, f *facts) (findings []Finding) {
 		return one(Failure.with(joinAgain, "this host has not joined a cluster"))
 	case f.nodeError != nil && f.execdSocket == "" && !errors.Is(f.nodeError, fs.ErrPermission):
 		return append(findings, Failure.with(joinAgain, "the exec daemon cannot start: %v", f.nodeError))
-	case listens(f.execdSocket) != nil:
+	case !hostfs.Listening(f.execdSocket):
 		return append(findings, Failure.with("start `gridiron execd`", "this host has joined a cluster, but its exec daemon does not run"))
 	case f.node == nil || f.node.Version != wire.Version:
 		return append(findings, Warning.with("restart it, which ends no job", "the exec daemon is not of this release, %s", wire.Version))

@@ -167,10 +167,10 @@ func (f *facts) findDaemons() {
 // askServer goes through the exec daemon if that is running, so that its link and its certificate are tested too.
 func (f *facts) askServer(ctx context.Context) error {
 	socket := f.execdSocket
-	if listens(socket) != nil {
+	if !hostfs.Listening(socket) {
 		socket = f.serverSocket
 	}
-	if listens(socket) != nil {
+	if !hostfs.Listening(socket) {
 		return nil
 	}
 	cluster, err := client.DialSocket(socket)

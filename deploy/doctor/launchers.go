@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/config"
@@ -29,6 +30,16 @@ func findLaunchers() (found []string) {
 	return found
 }
 
+// output gives what a program prints before the timeout, whatever its status.
+func output(ctx context.Context, program string, arguments ...string) string {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, arguments...)
+	command.WaitDelay = time.Second
+	text, _ := command.CombinedOutput()
+	return string(text)
+}
+
 var (
 	openMPI = regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) ((\d+)\.\S+)`)
 	hydra   = regexp.MustCompile(`(?s)HYDRA build details:.*?Version:\s+(\S+)`)
@@ -42,10 +53,9 @@ func checkLaunchers(ctx context.Context, f *facts) (findings []Finding) {
 			findings = append(findings, ok("%s is LAM, and spans hosts in an environment with startlam.sh", path))
 			continue
 		}
-		about, _ := output(ctx, path, "--version")
+		about := output(ctx, path, "--version")
 		if openMPI.MatchString(about) {
-			components, _ := output(ctx, filepath.Join(filepath.Dir(program), "ompi_info"), "--parsable")
-			about += components
+			about += output(ctx, filepath.Join(filepath.Dir(program), "ompi_info"), "--parsable")
 		}
 		findings = append(findings, judgeLauncher(path, about, torque))
 	}

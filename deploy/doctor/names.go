@@ -7,10 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,16 +19,6 @@ import (
 )
 
 const addToHosts = "add it to DNS or /etc/hosts"
-
-// output gives what a program prints before the timeout, whatever its status.
-func output(ctx context.Context, program string, arguments ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	command := exec.CommandContext(ctx, program, arguments...)
-	command.WaitDelay = time.Second
-	text, _ := command.CombinedOutput()
-	return string(text), ctx.Err()
-}
 
 // resolve asks the C library, as launchers do.
 func resolve(ctx context.Context, name string) (netip.Addr, error) {

@@ -64,10 +64,7 @@ func checkCgroups(f *facts) Finding {
 	case f.node.Cgroup == "":
 		return Warning.with(delegate, "none (%s), so jobs are followed through /proc", f.node.NoCgroup)
 	case !f.node.Cgroup.CanLimitMemory():
-		why := f.node.NoMemoryController
-		if why == "" {
-			why = "the daemon does not have the memory controller"
-		}
+		why := cmp.Or(f.node.NoMemoryController, "the daemon does not have the memory controller")
 		return Warning.with(delegate, "jobs are contained, but memory is only sampled once a second: %s", why)
 	}
 	return ok("jobs are contained, and the kernel holds them to their memory limits")

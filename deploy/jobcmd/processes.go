@@ -18,6 +18,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/inspect"
 	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"gridiron/client/sge/status/detail"
 	"gridiron/proto/pb"
 )
@@ -101,10 +102,7 @@ func inspectJob(ctx context.Context, cluster *client.Client, out io.Writer, requ
 
 // groupProblems gives an error with one line for each problem, which names the hosts that have it.
 func groupProblems(problems map[string]string) error {
-	hosts := map[string][]string{}
-	for _, host := range slices.Sorted(maps.Keys(problems)) {
-		hosts[problems[host]] = append(hosts[problems[host]], host)
-	}
+	hosts := render.GroupBy(slices.Sorted(maps.Keys(problems)), func(host string) string { return problems[host] })
 	var errs []error
 	for _, problem := range slices.Sorted(maps.Keys(hosts)) {
 		errs = append(errs, fmt.Errorf("%s: %s", strings.Join(hosts[problem], ", "), cli.Printable(problem)))

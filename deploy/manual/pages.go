@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"gridiron/client/reach"
+	"gridiron/client/render"
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -56,7 +57,7 @@ func classicPage(command string, forms []form) *page {
 	related := []string{"gridiron(1)"}
 	for _, o := range objects {
 		if o.command == command {
-			related = append(related, o.page()+"(5)")
+			related = append(related, o.reference())
 		}
 	}
 	p.seeAlso(topics[command].guides, related...)
@@ -132,11 +133,7 @@ func (p *page) index() {
 		p.item(command+"(1)", "", topics[command].summary)
 	}
 	p.environment()
-	var pages []string
-	for _, o := range objects {
-		pages = append(pages, o.page()+"(5)")
-	}
-	p.seeAlso("README.md, users/guide.md, admin/install.md, reference/gridiron.md", pages...)
+	p.seeAlso("README.md, users/guide.md, admin/install.md, reference/gridiron.md", render.Map(objects, object.reference)...)
 }
 
 // object is a kind of configuration object that gets a page in section 5. command is the one that sets its attributes.
@@ -145,7 +142,8 @@ type object struct {
 	name, noun, command string
 }
 
-func (o object) page() string { return "gridiron-" + o.name }
+func (o object) page() string      { return "gridiron-" + o.name }
+func (o object) reference() string { return o.page() + "(5)" }
 
 var objects = []object{
 	{pb.Kind_KIND_QUEUE, "queue", "a queue", "qconf"},

@@ -3,12 +3,12 @@
 package private
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,10 +77,7 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 		err = use(ctx, socket)
 	}
 	stop()
-	if failure := daemons.Wait(); failure != nil {
-		return failure
-	}
-	return err
+	return cmp.Or(daemons.Wait(), err)
 }
 
 // prepareDir makes dir empty and private, unless a cluster is running in it.
@@ -88,8 +85,8 @@ func prepareDir(dir, socket string) error {
 	if err := hostfs.CheckPrivate(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if conn, err := net.Dial("unix", socket); err == nil {
-		return errors.Join(fmt.Errorf("your private cluster is up already, in %s", dir), conn.Close())
+	if hostfs.Listening(socket) {
+		return fmt.Errorf("your private cluster is up already, in %s", dir)
 	}
 	return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
 }

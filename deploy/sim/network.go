@@ -25,13 +25,11 @@ type network struct {
 type link struct {
 	host   *host
 	server *server
-	// declared is the Hello that the host sent. hello is the same until it has arrived, and then nil.
-	declared *pb.Hello
-	hello    *pb.Hello
-	up       []*pb.Report
-	down     []*pb.Order
-	// accepted is the server's answer to the Hello, and adopted that the host has heard it.
-	accepted, adopted bool
+	hello  *pb.Hello
+	up     []*pb.Report
+	down   []*pb.Order
+	// greeted is set once the Hello has arrived. accepted is the server's answer to it, and adopted that the host has heard that.
+	greeted, accepted, adopted bool
 	// cut is set if the network broke the link, dropped if the server did, and disconnected once the engine has been told.
 	cut, dropped, disconnected bool
 }
@@ -74,7 +72,6 @@ func (n *network) dial() bool {
 		dialled = withOne(n.env, n.servers.all, leads, func(s *server) {
 			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsPerHost}}
 			h.table.List(h.link.hello)
-			h.link.declared = h.link.hello
 			n.links = append(n.links, h.link)
 			n.say("%s: dialled, with runs %v", h.link, h.link.hello.Runs)
 		})
@@ -84,12 +81,12 @@ func (n *network) dial() bool {
 
 func (n *network) deliverReports() bool {
 	return withOne(n.env, n.links, func(l *link) bool {
-		return !l.dropped && !l.host.isolated && (l.hello != nil || l.accepted && len(l.up) > 0)
+		return !l.dropped && !l.host.isolated && (!l.greeted || l.accepted && len(l.up) > 0)
 	}, func(l *link) {
-		if hello := l.hello; hello != nil {
-			n.say("%s: Hello arrives, of boot %s", l, hello.Boot)
-			l.hello, n.checker.lastHeard = nil, n.now
-			n.servers.at(l.server).HostConnected(l.caller(), l, hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
+		if !l.greeted {
+			n.say("%s: Hello arrives, of boot %s", l, l.hello.Boot)
+			l.greeted, n.checker.lastHeard = true, n.now
+			n.servers.at(l.server).HostConnected(l.caller(), l, l.hello, func(err error) { l.accepted, l.dropped = err == nil, l.dropped || err != nil })
 			return
 		}
 		count := 1 + n.random.IntN(len(l.up))

@@ -120,11 +120,11 @@ func (c *checker) sawAnswer(name []byte, failure error) {
 
 // sawOrder requires that a run is sent to only one boot of a host. A later boot could not know whether the run had begun.
 func (c *checker) sawOrder(l *link, order *pb.Order) {
-	if order.Want != pb.Order_WANT_RUN || slices.Contains(l.declared.Runs, order.Run) {
+	if order.Want != pb.Order_WANT_RUN || slices.Contains(l.hello.Runs, order.Run) {
 		return
 	}
 	stored := c.disk.boots[part{order.Run, l.host.name}]
-	require(stored == "" || stored == l.declared.Boot, "run %d was meant for boot %s of %s, and is sent to boot %s", order.Run, stored, l.host.name, l.declared.Boot)
+	require(stored == "" || stored == l.hello.Boot, "run %d was meant for boot %s of %s, and is sent to boot %s", order.Run, stored, l.host.name, l.hello.Boot)
 }
 
 func (c *checker) sawStart(run uint64, grant *pb.Grant) {

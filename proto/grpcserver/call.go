@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 )
@@ -116,7 +115,7 @@ func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), req
 		return status.Error(codes.Unavailable, "a caller without a certificate may send no more than a join takes")
 	}
 	if size > wire.MaxMessage {
-		return wire.Refuse(pb.Problem_KIND_LIMIT, "the request is larger than the limit of %d MiB", wire.MaxMessage/mib)
+		return wire.PastLimit("the request is larger than the limit of %d MiB", wire.MaxMessage/mib)
 	}
 	// A handler may keep the first request of a stream, so a large one stays charged. A small one is covered by the stream's window.
 	list, window := &c.latest, c.conn.window
@@ -152,7 +151,7 @@ func (c *call) receive(size uint64, read func(int) (mem.BufferSlice, error), req
 		c.keep(list, room)
 	}
 	if err := (proto.UnmarshalOptions{RecursionLimit: maxDepth}).Unmarshal(encoded.ReadOnlyData(), request); err != nil {
-		return wire.Refuse(pb.Problem_KIND_INVALID, "the request cannot be read: %v", err)
+		return wire.Invalid("the request cannot be read: %v", err)
 	}
 	return nil
 }

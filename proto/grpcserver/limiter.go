@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
@@ -122,7 +121,7 @@ func (l *Limiter) refuse(p *pool, who caller) error {
 		// A daemon retries after Unavailable. It would take a refusal as final, and fail a job or a delivery.
 		return status.Error(codes.Unavailable, p.explain(l.daemon, "host"))
 	}
-	return wire.Refuse(pb.Problem_KIND_LIMIT, "%s", p.explain(l.daemon, "user"))
+	return wire.PastLimit("%s", p.explain(l.daemon, "user"))
 }
 
 func (l *Limiter) shouldLog(limit string) bool {

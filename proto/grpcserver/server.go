@@ -23,7 +23,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
 	"gridiron/proto/wire"
@@ -223,7 +222,7 @@ func (s *stream) nextSize() (uint64, error) {
 	var header [5]byte
 	err := s.transport.ReadMessageHeader(header[:])
 	if err == nil && header[0] != 0 {
-		err = wire.Refuse(pb.Problem_KIND_INVALID, "the request is compressed")
+		err = wire.Invalid("the request is compressed")
 	}
 	return uint64(binary.BigEndian.Uint32(header[1:])), err
 }
@@ -238,7 +237,7 @@ func (s *stream) read(size int) (mem.BufferSlice, error) {
 		return pieces, err
 	}
 	if _, err := s.nextSize(); !errors.Is(err, io.EOF) {
-		return nil, cmp.Or(err, error(wire.Refuse(pb.Problem_KIND_INVALID, "the call takes one request")))
+		return nil, cmp.Or(err, error(wire.Invalid("the call takes one request")))
 	}
 	return pieces, nil
 }

@@ -65,7 +65,7 @@ func Identify(ctx context.Context) (Caller, error) {
 		}
 		return caller, nil
 	}
-	return Caller{}, wire.Refuse(pb.Problem_KIND_DENIED, "denied: this host has not joined the cluster")
+	return Caller{}, wire.Denied("this host has not joined the cluster")
 }
 
 // lookupTimeout is how long a call waits for the name service. The caller may then try again.
@@ -76,7 +76,7 @@ func (p localPeer) identify(ctx context.Context) (Caller, error) {
 	defer cancel()
 	user, err := p.lookUp(ctx, p.uid)
 	if err != nil && status.Code(err) != codes.Unavailable {
-		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: %v", err)
+		err = wire.Denied("%v", err)
 	}
 	return Caller{User: user}, err
 }
@@ -85,7 +85,7 @@ func (p localPeer) identify(ctx context.Context) (Caller, error) {
 func IdentifyUser(ctx context.Context) (Caller, error) {
 	caller, err := Identify(ctx)
 	if err == nil && caller.User.GetName() == "" {
-		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: the call names no user")
+		err = wire.Denied("the call names no user")
 	}
 	return caller, err
 }

@@ -199,10 +199,8 @@ func peerIsServer(state tls.ConnectionState) bool {
 
 // verifyServer refuses a server whose certificate does not come from the newest authority, or from one after it.
 func (a Authorities) verifyServer(state tls.ConnectionState) error {
-	if !peerIsServer(state) {
-		return nil
-	}
-	if !slices.ContainsFunc(state.VerifiedChains, func(chain []*x509.Certificate) bool { return Authorities(chain).Has(a.Fingerprint()) }) {
+	current := func(chain []*x509.Certificate) bool { return Authorities(chain).Has(a.Fingerprint()) }
+	if peerIsServer(state) && !slices.ContainsFunc(state.VerifiedChains, current) {
 		return errors.New("the server's certificate is from a key of the authority that has been replaced")
 	}
 	return nil

@@ -5,8 +5,6 @@ import (
 	"net"
 	"strconv"
 	"time"
-
-	"gridiron/proto/pb"
 )
 
 // Version is the release.
@@ -17,7 +15,7 @@ const Protocol = 2
 
 // ProtocolMismatch is the server's refusal of a daemon that speaks another protocol version.
 func ProtocolMismatch(daemon string, protocol uint32) error {
-	return Refuse(pb.Problem_KIND_DENIED, "denied: the %s speaks protocol %d, and the server (release %s) protocol %d; upgrade the older of the two",
+	return Denied("the %s speaks protocol %d, and the server (release %s) protocol %d; upgrade the older of the two",
 		daemon, protocol, Version, Protocol)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/client/remote"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
@@ -29,13 +30,10 @@ func backlog(ctx context.Context) {
 
 // configure changes one attribute.
 func configure(ctx context.Context, h *head, key config.Key, attribute, value string) {
-	for _, old := range must(h.manager.GetConfig(ctx, &pb.GetConfigRequest{Kinds: []pb.Kind{key.Kind}})).Objects {
-		if old.Name == key.Name {
-			changed := proto.CloneOf(old)
-			config.Set(changed, attribute, value)
-			must(h.manager.Configure(ctx, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: changed}}}))
-		}
-	}
+	old := must(remote.ReadConfig(ctx, h.manager, key.Kind)).Config[key]
+	changed := proto.CloneOf(old)
+	config.Set(changed, attribute, value)
+	must(h.manager.Configure(ctx, &pb.ConfigureRequest{Changes: []*pb.Change{{Old: old, New: changed}}}))
 }
 
 // fill gives a cluster its hosts, and so many jobs beyond one for each slot.

@@ -28,20 +28,13 @@ import (
 const serveSubcommand = "serve"
 
 func serve(ctx context.Context, dir, address, page string) error {
-	profiler, err := net.Listen("unix", filepath.Join(dir, fmt.Sprint("profiler.", os.Getpid())))
-	if err != nil {
-		return err
-	}
+	profiler := must(net.Listen("unix", filepath.Join(dir, fmt.Sprint("profiler.", os.Getpid()))))
 	routes := http.NewServeMux()
 	routes.HandleFunc("/cpu", pprof.Profile)
 	routes.Handle("/heap", pprof.Handler("heap"))
 	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Second}).Serve(profiler) }()
-	port, err := web.Open(page)
-	if err != nil {
-		return err
-	}
 	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, HTTP: port, Log: quiet})
+	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, HTTP: must(web.Open(page)), Log: quiet})
 }
 
 // head is a server in a process of its own.
@@ -67,7 +60,7 @@ func (h *head) start(ctx context.Context) time.Duration {
 	h.process.Stderr, h.process.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	began := time.Now()
 	check(h.process.Start())
-	for conn, err := net.Dial("unix", h.socket()); err != nil || conn.Close() != nil; conn, err = net.Dial("unix", h.socket()) {
+	for !hostfs.Listening(h.socket()) {
 		time.Sleep(time.Millisecond)
 		check(ctx.Err())
 	}

@@ -17,15 +17,12 @@ import (
 
 // systemAndFolder checks the arguments of import and export.
 func systemAndFolder(systems ...string) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		switch {
-		case len(args) != 2:
-			return fmt.Errorf("usage: %s", command.UseLine())
-		case !slices.Contains(systems, args[0]):
+	return cobra.MatchAll(orUsage(cobra.ExactArgs(2)), func(command *cobra.Command, args []string) error {
+		if !slices.Contains(systems, args[0]) {
 			return fmt.Errorf("cannot %s %q: write %s", command.Name(), args[0], strings.Join(systems, " or "))
 		}
 		return nil
-	}
+	})
 }
 
 func exportCommand() *cobra.Command {

@@ -32,8 +32,8 @@ type partFile struct {
 	stopDeadline func() bool
 }
 
-func newPartFile(ctx context.Context, path string, entry *pb.Entry, mode fs.FileMode, run uint64) (*partFile, error) {
-	p := &partFile{path: followLinks(path), modified: entry.Stamp.GetModified().AsTime()}
+func newPartFile(ctx context.Context, path string, entry *pb.Entry, mode fs.FileMode, run uint64, durable bool) (*partFile, error) {
+	p := &partFile{path: followLinks(path), modified: entry.Stamp.GetModified().AsTime(), durable: durable}
 	old, _ := os.Stat(path)
 	var err error
 	switch {

@@ -131,7 +131,7 @@ func (s *Service) Get(request *pb.GetRequest, stream rpc.FileTransfer_GetServer)
 // Read gives the server a job's output.
 func (s *Service) Read(request *pb.ReadRequest, stream rpc.FileTransfer_ReadServer) error {
 	if who, err := trust.Identify(stream.Context()); err != nil || !who.Server {
-		return wire.Refuse(pb.Problem_KIND_DENIED, "denied: only the server reads output")
+		return wire.Denied("only the server reads output")
 	}
 	return s.ReadLocal(stream.Context(), request, stream.Send)
 }

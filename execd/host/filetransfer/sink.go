@@ -122,10 +122,7 @@ func (s *Sink) begin(ctx context.Context, entry *pb.Entry) error {
 		_ = syscall.Unlink(path) // if this fails, Symlink reports it
 		return os.Symlink(string(entry.LinkTarget), path)
 	}
-	s.file, err = newPartFile(ctx, path, entry, s.modeFor(entry, old), s.Run)
-	if err == nil {
-		s.file.durable = s.Durable
-	}
+	s.file, err = newPartFile(ctx, path, entry, s.modeFor(entry, old), s.Run, s.Durable)
 	return err
 }
 

@@ -101,16 +101,14 @@ func openError(path, why string) error {
 // Explain words an error for a job's owner. It leaves out the path if that is the one they know it to be about.
 func Explain(err error, known string) string {
 	text := err.Error()
+	failure, hasPath := errors.AsType[*fs.PathError](err)
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		text = strings.ToUpper(errno.Error()[:1]) + errno.Error()[1:] // as strerror has it
+	} else if hasPath {
+		text = failure.Err.Error()
 	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		if text == err.Error() {
-			text = failure.Err.Error()
-		}
-		if failure.Path != known {
-			text = failure.Path + ": " + text
-		}
+	if hasPath && failure.Path != known {
+		text = failure.Path + ": " + text
 	}
 	return wire.Text(text)
 }

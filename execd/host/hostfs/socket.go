@@ -99,13 +99,18 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// Listening reports whether a daemon accepts connections on a Unix socket. It never waits.
+func Listening(socket string) bool {
+	conn, err := net.Dial("unix", socket)
+	return err == nil && conn.Close() == nil
+}
+
 // ListenLocal opens a socket that every user of the host may call. It fails if another daemon is listening there.
 func ListenLocal(path string) (net.Listener, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
-	if conn, err := net.Dial("unix", path); err == nil {
-		_ = conn.Close()
+	if Listening(path) {
 		return nil, fmt.Errorf("another daemon is listening on %s", path)
 	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -88,11 +88,10 @@ func resolve(ctx context.Context, name string) []netip.Addr {
 func numericAddresses(ctx context.Context, address string) (addresses []string) {
 	name, port, _ := net.SplitHostPort(address)
 	needsLibc := func(source string) bool { return source != "files" && source != "dns" }
-	if _, err := netip.ParseAddr(name); err == nil || name == "" || !slices.ContainsFunc(sources(Hosts), needsLibc) {
-		return []string{address}
-	}
-	for _, ip := range resolve(ctx, name) {
-		addresses = append(addresses, net.JoinHostPort(ip.String(), port))
+	if _, err := netip.ParseAddr(name); err != nil && name != "" && slices.ContainsFunc(sources(Hosts), needsLibc) {
+		for _, ip := range resolve(ctx, name) {
+			addresses = append(addresses, net.JoinHostPort(ip.String(), port))
+		}
 	}
 	if addresses == nil {
 		return []string{address}

@@ -50,11 +50,10 @@ func Forward(command grpc.ServerStream, leader *grpc.ClientConn) error {
 		return Retriable(err)
 	}
 	_ = server.CloseSend()
-	err = copyMessages(command, server)
-	if errors.Is(err, io.EOF) {
-		return nil
+	if err := copyMessages(command, server); !errors.Is(err, io.EOF) {
+		return Retriable(err)
 	}
-	return Retriable(err)
+	return nil
 }
 
 // ForwardUnary is Forward for a single request that has been read already.
