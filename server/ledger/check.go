@@ -12,6 +12,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
 )
@@ -80,7 +81,7 @@ func (l *Ledger) reconcile(stored Stored) error {
 func (h *history) sequenceOf(line *accounting.Record) (uint64, error) {
 	request := &pb.AccountingRequest{Job: uint64(line.Job)}
 	if task := uint32(line.Task); task > 0 {
-		request.Tasks = []*pb.Range{{First: task, Last: task, Step: 1}}
+		request.Tasks = []*pb.Range{taskset.Single(task)}
 	}
 	for record, err := range h.Query(request) {
 		if err != nil {

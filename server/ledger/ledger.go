@@ -13,13 +13,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/policy/accounting"
 	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
@@ -223,7 +223,7 @@ func (l *Ledger) copy() error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(string(l.text.path)); err != nil && l.mark != (mark{}) {
+	if !hostfs.Exists(string(l.text.path)) && l.mark != (mark{}) {
 		time.Sleep(createGrace)
 	}
 	end, err := l.text.prepare()

@@ -21,22 +21,34 @@ import (
 // Draft is an index that is to replace a damaged one. The records that it takes do not go to the text file.
 type Draft struct {
 	index index
-	dir   string
 	batch []*pb.AccountingRecord
 	meta
 }
 
-// NewDraft starts an empty index. Call Discard when done.
-func NewDraft(dir string) (*Draft, error) {
-	db, err := boltfile.Draft(filepath.Join(dir, IndexFile))
+// ReplaceIndex has fill add records to an empty draft, and then makes that the index, with lost as its Ledger.Lost.
+// The old index is kept under another name.
+func ReplaceIndex(dir string, fill func(*Draft) (lost uint64, err error)) error {
+	path := filepath.Join(dir, IndexFile)
+	db, err := boltfile.Draft(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer boltfile.Discard(db) // this does nothing after Install
 	if err := db.Update(initialise); err != nil {
-		boltfile.Discard(db)
-		return nil, err
+		return err
 	}
-	return &Draft{index: index{db: db}, dir: dir, meta: meta{access: access{Mode: publicMode}}}, nil
+	d := &Draft{index: index{db: db}, meta: meta{access: access{Mode: publicMode}}}
+	if d.lost, err = fill(d); err != nil {
+		return err
+	}
+	d.mark.After = max(d.mark.After, d.lost)
+	if err := d.index.add(d.batch, d.meta); err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(path+".damaged"), os.Link(path, path+".damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return errors.Join(boltfile.Install(db, path), hostfs.Sync(dir))
 }
 
 // Add takes records in ascending sequence.
@@ -52,22 +64,6 @@ func (d *Draft) Add(records ...*pb.AccountingRecord) error {
 
 // Last is the sequence number of the last record that the draft has.
 func (d *Draft) Last() uint64 { return d.mark.After }
-
-// Install makes the draft the index, with lost as its Ledger.Lost. The old index is kept under another name.
-func (d *Draft) Install(lost uint64) error {
-	path := filepath.Join(d.dir, IndexFile)
-	d.lost, d.mark.After = lost, max(d.mark.After, lost)
-	if err := d.index.add(d.batch, d.meta); err != nil {
-		return err
-	}
-	if err := errors.Join(os.RemoveAll(path+".damaged"), os.Link(path, path+".damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return errors.Join(boltfile.Install(d.index.db, path), hostfs.Sync(d.dir))
-}
-
-// Discard does nothing after Install.
-func (d *Draft) Discard() { boltfile.Discard(d.index.db) }
 
 // TextLines yields the lines of the text file and of the rotated ones beside it, oldest first.
 func TextLines(dir string) iter.Seq[*accounting.Record] {
@@ -89,22 +85,18 @@ type Rebuilt struct{ FromIndex, FromText uint64 }
 
 // Rebuild makes a new index from what can be read of the old one, and from the text files.
 func Rebuild(dir string, stored Stored) (Rebuilt, error) {
-	draft, err := NewDraft(dir)
-	if err != nil {
-		return Rebuilt{}, err
-	}
-	defer draft.Discard()
-	r := &rebuilder{draft: draft, lost: stored.Dropped(), seed: maphash.MakeSeed(), seen: map[uint64]bool{}}
+	r := &rebuilder{lost: stored.Dropped(), seed: maphash.MakeSeed(), seen: map[uint64]bool{}}
 	for _, record := range stored.Records {
 		r.see(record)
 	}
-	if err := r.copyIndex(filepath.Join(dir, IndexFile)); err != nil {
-		return r.Rebuilt, err
-	}
-	if err := r.copyText(TextLines(dir)); err != nil {
-		return r.Rebuilt, err
-	}
-	return r.Rebuilt, draft.Install(r.lost)
+	err := ReplaceIndex(dir, func(draft *Draft) (uint64, error) {
+		r.draft = draft
+		if err := r.copyIndex(filepath.Join(dir, IndexFile)); err != nil {
+			return 0, err
+		}
+		return r.lost, r.copyText(TextLines(dir))
+	})
+	return r.Rebuilt, err
 }
 
 // rebuilder numbers records afresh, since the text files do not say where in the sequence their lines belong.

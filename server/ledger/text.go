@@ -3,7 +3,6 @@ package ledger
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -54,16 +53,11 @@ func (w *textWriter) prepare() (place, error) {
 	if err := w.access.ensure(); err != nil {
 		return place{}, err
 	}
-	w.awaitOtherWriters()
-	file, err := w.path.openToAppend()
-	if err != nil {
-		return place{}, err
-	}
-	defer file.Close()
-	end, err := endOf(file)
+	file, end, err := w.openAtEnd()
 	if err != nil {
 		return end, err
 	}
+	defer file.Close()
 	if end.Offset == 0 {
 		end.Offset = int64(len(accounting.Header))
 		return end, errors.Join(appendDurably(file, []byte(accounting.Header)), hostfs.Sync(filepath.Dir(file.Name())))
@@ -84,32 +78,30 @@ func (w *textWriter) append(at place, lines []byte) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	w.awaitOtherWriters()
-	file, err := w.path.openToAppend()
+	file, end, err := w.openAtEnd()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if end, err := endOf(file); err != nil || end != at {
-		return cmp.Or(err, errRotated)
+	if end != at {
+		return errRotated
 	}
 	return appendDurably(file, lines)
 }
 
-func (t textFile) openToAppend() (*os.File, error) {
-	file, err := os.OpenFile(string(t), os.O_RDWR|os.O_APPEND, 0)
+func (w *textWriter) openAtEnd() (*os.File, place, error) {
+	w.awaitOtherWriters()
+	file, err := os.OpenFile(string(w.path), os.O_RDWR|os.O_APPEND, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errRotated
+		return nil, place{}, errRotated
+	} else if err != nil {
+		return nil, place{}, err
 	}
-	return file, err
-}
-
-func endOf(file *os.File) (place, error) {
 	info, err := file.Stat()
 	if err != nil {
-		return place{}, err
+		return nil, place{}, errors.Join(err, file.Close())
 	}
-	return place{inode(info), info.Size()}, nil
+	return file, place{inode(info), info.Size()}, nil
 }
 
 // awaitOtherWriters lets logrotate's `copytruncate` finish, which would drop a line that came between its copy and its truncation.
@@ -191,9 +183,6 @@ func (t textFile) find(wanted uint64) (string, error) {
 func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 func appendDurably(file *os.File, data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
 	if _, err := file.Write(data); err != nil {
 		return err
 	}

@@ -50,20 +50,20 @@ func ReadBackup(file io.Reader) (*pb.CopyHeader, Parts, error) {
 	if err != nil {
 		return nil, nil, damaged(err)
 	}
-	parts := readParts(bufio.NewReader(packed))
-	rest := func(yield func(*pb.CopyPart, error) bool) {
-		parts(func(part *pb.CopyPart, err error) bool {
-			if err != nil {
-				err = damaged(err)
-			}
-			return yield(part, err)
-		})
+	from = bufio.NewReader(packed)
+	first, err := readPart(from)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, nil, damaged(err)
+	} else if first.Header == nil {
+		return nil, nil, damaged(errors.New("it has no header"))
 	}
-	for first, err := range rest {
-		if err != nil || first.Header != nil {
-			return first.GetHeader(), rest, err
+	return first.Header, func(yield func(*pb.CopyPart, error) bool) {
+		part, err := readPart(from)
+		for err == nil && yield(part, nil) {
+			part, err = readPart(from)
 		}
-		break
-	}
-	return nil, nil, damaged(errors.New("it has no header"))
+		if err != nil && !errors.Is(err, io.EOF) {
+			yield(nil, damaged(err))
+		}
+	}, nil
 }

@@ -47,7 +47,8 @@ func (s *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
 	if _, err := spill.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	for part, err := range readParts(bufio.NewReader(spill)) {
+	from := bufio.NewReader(spill)
+	for part, err := readPart(from); !errors.Is(err, io.EOF); part, err = readPart(from) {
 		if err == nil {
 			err = send(part)
 		}
@@ -116,16 +117,9 @@ func (s *Storage) takeAccounting(ctx context.Context, part *pb.CopyPart, lost ui
 	return s.Ledger.SetLost(lost)
 }
 
-func readParts(from protodelim.Reader) Parts {
-	return func(yield func(*pb.CopyPart, error) bool) {
-		for {
-			part := new(pb.CopyPart)
-			err := protodelim.UnmarshalOptions{MaxSize: 1 << 30}.UnmarshalFrom(from, part)
-			if errors.Is(err, io.EOF) || !yield(part, err) || err != nil {
-				return
-			}
-		}
-	}
+func readPart(from protodelim.Reader) (*pb.CopyPart, error) {
+	part := new(pb.CopyPart)
+	return part, protodelim.UnmarshalOptions{MaxSize: 1 << 30}.UnmarshalFrom(from, part)
 }
 
 // withStored keeps the store open during a repair of the accounting, which keeps a server from starting in the folder.
@@ -150,35 +144,34 @@ func RebuildAccounting(dir string) (rebuilt ledger.Rebuilt, err error) {
 // It takes only the records that the store has dropped, whose lines the text file has already had.
 func TakeAccounting(dir string, parts Parts) error {
 	return withStored(dir, func(stored ledger.Stored) error {
-		draft, err := ledger.NewDraft(dir)
-		if err != nil {
-			return err
-		}
-		defer draft.Discard()
-		var lost, offered uint64
-		for part, err := range parts {
-			if err != nil {
-				return err
-			} else if part.Bucket != "" {
-				break
-			}
-			lost = max(lost, part.Accounting.GetLastLost())
-			for _, record := range part.Records {
-				offered = record.Sequence
-				if offered > stored.Dropped() {
-					continue
-				}
-				if err := draft.Add(record); err != nil {
-					return err
-				}
-			}
-		}
-		if max(lost, offered) < stored.Dropped() {
-			return fmt.Errorf("its accounting has come only as far as record %d", max(lost, offered))
-		}
-		if draft.Last() < stored.Dropped() {
-			lost = stored.Dropped() // the missing records have expired on that server
-		}
-		return draft.Install(min(lost, stored.Dropped()))
+		return ledger.ReplaceIndex(dir, func(draft *ledger.Draft) (uint64, error) { return fillDraft(draft, parts, stored.Dropped()) })
 	})
+}
+
+func fillDraft(draft *ledger.Draft, parts Parts, dropped uint64) (lost uint64, _ error) {
+	var offered uint64
+	for part, err := range parts {
+		if err != nil {
+			return 0, err
+		} else if part.Bucket != "" {
+			break
+		}
+		lost = max(lost, part.Accounting.GetLastLost())
+		for _, record := range part.Records {
+			offered = record.Sequence
+			if offered > dropped {
+				continue
+			}
+			if err := draft.Add(record); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if max(lost, offered) < dropped {
+		return 0, fmt.Errorf("its accounting has come only as far as record %d", max(lost, offered))
+	}
+	if draft.Last() < dropped {
+		return dropped, nil // the missing records have expired on that server
+	}
+	return min(lost, dropped), nil
 }

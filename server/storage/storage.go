@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
 	"gridiron/server/ledger"
@@ -54,7 +55,7 @@ func openStore(dir string) (_ *store.Store, stored ledger.Stored, err error) {
 	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && info.Size() == 0 {
 		// The store is created before any of these.
 		for _, name := range []string{AuthorityFile, ledger.IndexFile, RaftFolder, ledger.TextFile} {
-			if _, err := os.Stat(filepath.Join(dir, name)); err == nil && (name != ledger.TextFile || ledger.WroteText(dir)) {
+			if hostfs.Exists(filepath.Join(dir, name)) && (name != ledger.TextFile || ledger.WroteText(dir)) {
 				return nil, stored, boltfile.Damaged(path, fmt.Errorf("it is missing or empty, though %s shows that a cluster lived here", name))
 			}
 		}
