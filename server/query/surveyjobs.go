@@ -9,6 +9,7 @@ import (
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/server/core"
 	"gridiron/server/state"
@@ -163,9 +164,7 @@ func waitsOf(c *core.Core, job *state.Job, explainer *sched.Explainer) (waits []
 	}
 	for _, group := range waitingTasks(c, job) {
 		w := wait{state: summary.Held, reason: explain.Ineligible(group, false, (group.WaitsForJobs || group.WaitsForTasks) && stuck(c, job))}
-		for _, r := range group.Tasks {
-			w.tasks += int((r.Last-r.First)/max(r.Step, 1)) + 1
-		}
+		w.tasks = taskset.Count(group.Tasks...)
 		switch w.reason {
 		case "":
 			w.state, w.reason = summary.Waiting, reasonInBacklog(c, job, explainer)

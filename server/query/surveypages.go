@@ -198,7 +198,7 @@ func endedRun(record *pb.AccountingRecord) summary.Run {
 }
 
 func describeEnded(last *pb.AccountingRecord) *summary.Detail {
-	detail := &summary.Detail{Left: true, Succeeded: int(last.Counts.GetSucceeded()), Failed: int(last.Counts.GetFailed()), Job: summary.Job{
+	detail := &summary.Detail{Succeeded: int(last.Counts.GetSucceeded()), Failed: int(last.Counts.GetFailed()), Job: summary.Job{
 		Label:     summary.Label{ID: id.Job(last.Job), Name: string(last.Name), Owner: last.Owner},
 		Submitted: last.Submitted.AsTime(), Array: last.Array, Queue: cmp.Or(last.Queue, summary.AnyQueue),
 		Slots: int(last.Slots), Reason: explain.Verdict(last.Verdict),

@@ -71,11 +71,8 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 
 // AddUsage sums what two hosts used side by side.
 func AddUsage(a, b *pb.Usage) *pb.Usage {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
 	}
 	return &pb.Usage{
 		UserTime:            durationpb.New(a.UserTime.AsDuration() + b.UserTime.AsDuration()),

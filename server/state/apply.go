@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -242,9 +243,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
 		}
 	}
-	if run.Verdict == nil {
-		run.Verdict = result.Verdict
-	}
+	run.Verdict = cmp.Or(run.Verdict, result.Verdict)
 	if host == run.First().Host {
 		run.Started, run.Ended, run.Outputs, run.Pid = result.Started, result.Ended, result.Outputs, result.Pid
 		if kept := Undelivered(result.Outputs); kept != nil {
@@ -264,9 +263,7 @@ func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
 func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.Timestamp) {
 	record := s.Describe(run)
 	record.Disposition = disposition
-	if record.Ended == nil {
-		record.Ended = at
-	}
+	record.Ended = cmp.Or(record.Ended, at)
 	if run.Verdict.Unacknowledged {
 		// The order to run it never left, so it is accounted as a task that did not start.
 		record = s.describeUnstarted(run.Job, run.Job.All.Only(run.Task), run.Verdict, at)

@@ -110,7 +110,7 @@ func (j *Job) SortedRuns() []*Run {
 	return slices.SortedFunc(maps.Values(j.Runs), func(a, b *Run) int { return int(a.Task) - int(b.Task) })
 }
 
-var oneTask, _ = taskset.New([]*pb.Range{{First: 1, Last: 1, Step: 1}})
+var oneTask, _ = taskset.New([]*pb.Range{taskset.Single(1)})
 
 // TasksOf gives all the tasks that a spec asks for.
 func TasksOf(spec *pb.JobSpec) (taskset.Set, error) {

@@ -58,16 +58,15 @@ type account struct {
 	blobs map[Digest]int
 }
 
-// entry gives a user's entry to change. Call dropIfEmpty afterwards.
-func (s Storage) entry(user string) *userStorage {
-	if s.byUser[user] == nil {
-		s.byUser[user] = &userStorage{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
+// change edits a user's entry, which exists only while something is kept for them.
+func (s Storage) change(user string, edit func(*userStorage)) {
+	kept := s.byUser[user]
+	if kept == nil {
+		kept = &userStorage{live: account{blobs: map[Digest]int{}}, remembered: account{blobs: map[Digest]int{}}}
+		s.byUser[user] = kept
 	}
-	return s.byUser[user]
-}
-
-func (s Storage) dropIfEmpty(user string) {
-	if kept := s.byUser[user]; kept.live.Jobs+kept.remembered.Jobs == 0 && len(kept.live.blobs) == 0 {
+	edit(kept)
+	if kept.live.Jobs+kept.remembered.Jobs == 0 && len(kept.live.blobs) == 0 {
 		delete(s.byUser, user)
 	}
 }
@@ -101,28 +100,26 @@ func (s Storage) chargeJob(a *account, job *Job, sign int) {
 
 // chargeLive adds a job that has not left to its owner's account, or takes it off.
 func (s Storage) chargeLive(job *Job, sign int) {
-	s.chargeJob(&s.entry(job.Owner.Name).live, job, sign)
-	s.dropIfEmpty(job.Owner.Name)
+	s.change(job.Owner.Name, func(kept *userStorage) { s.chargeJob(&kept.live, job, sign) })
 }
 
 // chargeRun adds or takes off a run's environment, which the run keeps when its job is altered.
 func (s Storage) chargeRun(run *Run, sign int) {
-	s.chargeBlob(&s.entry(run.Job.Owner.Name).live, run.Environment, sign)
-	s.dropIfEmpty(run.Job.Owner.Name)
+	s.change(run.Job.Owner.Name, func(kept *userStorage) { s.chargeBlob(&kept.live, run.Environment, sign) })
 }
 
 // chargeRemembered adds or takes off a job that has left.
 func (s Storage) chargeRemembered(job *Job, sign int) {
-	kept := s.entry(job.Owner.Name)
-	s.chargeJob(&kept.remembered, job, sign)
-	if sign > 0 {
-		kept.ended.Insert(job.ID)
-		s.noteIfOversize(kept, job)
-	} else {
-		kept.ended.Delete(job.ID)
-		kept.oversize.Delete(job.ID)
-	}
-	s.dropIfEmpty(job.Owner.Name)
+	s.change(job.Owner.Name, func(kept *userStorage) {
+		s.chargeJob(&kept.remembered, job, sign)
+		if sign > 0 {
+			kept.ended.Insert(job.ID)
+			s.noteIfOversize(kept, job)
+		} else {
+			kept.ended.Delete(job.ID)
+			kept.oversize.Delete(job.ID)
+		}
+	})
 }
 
 func (s Storage) noteIfOversize(kept *userStorage, job *Job) {

@@ -147,7 +147,6 @@ type Job struct {
 // Detail is all that is shown of one job. For a job that has left, Reason is how it ended.
 type Detail struct {
 	Job
-	Left      bool
 	Requested []*pb.Resource
 	// After has the first jobs that it waits for.
 	After     []id.Job
