@@ -77,7 +77,7 @@ func (s commandService) Import(stream rpc.Cluster_ImportServer) error {
 		}
 		proto.Merge(whole, part)
 		if len(whole.Records) > wire.MaxImport {
-			return wire.Refuse(pb.Problem_KIND_LIMIT, "an import may bring at most %d accounting records", wire.MaxImport)
+			return wire.PastLimit("an import may bring at most %d accounting records", wire.MaxImport)
 		}
 	}
 	response, err := change(stream.Context(), s.users, whole, func(c *core.Core, caller auth.Caller) (*pb.ImportResponse, error) {

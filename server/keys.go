@@ -119,7 +119,7 @@ func (s keyService) prepareServers(ctx context.Context, file []byte) error {
 			_, err := rpc.NewPeersClient(conn).Prepare(ctx, &pb.PrepareRequest{Authority: file})
 			return err
 		}); err != nil {
-			return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "server %s has not taken the new key, so the old one stays; every server must be up and of this release, or be removed first: %s",
+			return wire.NotFound("server %s has not taken the new key, so the old one stays; every server must be up and of this release, or be removed first: %s",
 				server.Host, status.Convert(err).Message())
 		}
 	}

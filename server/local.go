@@ -77,7 +77,7 @@ func (s localService) Attach(stream rpc.Remote_AttachServer) error {
 	}
 	target := opening.Target
 	if target.GetLaunch() != nil {
-		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d does not run on host %s", target.Job, s.servers.host)
+		return wire.NotFound("job %d does not run on host %s", target.Job, s.servers.host)
 	}
 	who, err := trust.IdentifyUser(stream.Context())
 	if err != nil {

@@ -99,22 +99,19 @@ func (s runService) findOutput(ctx context.Context, request *pb.LogsRequest) (so
 }
 
 func noOutput(request *pb.LogsRequest, last *pb.AccountingRecord, live bool) error {
-	refuse := func(format string, args ...any) error {
-		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "job %d "+format, append([]any{request.Job}, args...)...)
-	}
 	switch {
 	case live:
-		return refuse("has not started; -f waits for it")
+		return wire.NotFound("job %d has not started; -f waits for it", request.Job)
 	case last == nil && request.Task != nil:
-		return refuse("does not exist, or has no task %d", *request.Task)
+		return wire.NotFound("job %d does not exist, or has no task %d", request.Job, *request.Task)
 	case last == nil:
-		return refuse("does not exist")
+		return wire.NotFound("job %d does not exist", request.Job)
 	case last.Started == nil:
-		return refuse("never started: %s", last.Verdict.GetDetail())
+		return wire.NotFound("job %d never started: %s", request.Job, last.Verdict.GetDetail())
 	case last.Verdict.GetCause() == pb.Cause_CAUSE_HOST_LOST:
-		return refuse("left no record of where its output is, since %s", last.Verdict.Detail)
+		return wire.NotFound("job %d left no record of where its output is, since %s", request.Job, last.Verdict.Detail)
 	}
-	return refuse("left no record of where its output is")
+	return wire.NotFound("job %d left no record of where its output is", request.Job)
 }
 
 // lastRecord finds a task's last accounting record, and prefers that of a run. It returns nil if there is none.

@@ -61,7 +61,7 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 		err = certificateRequest.CheckSignature()
 	}
 	if err != nil {
-		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "a bad certificate request: %v", err)
+		return nil, wire.Invalid("a bad certificate request: %v", err)
 	}
 	response, fingerprint, err := s.certify(request.Host, certificateRequest.PublicKey)
 	if err != nil {
@@ -205,7 +205,7 @@ func (h hostCaller) call(contact *pb.Contact, call func(*grpc.ClientConn) error)
 	defer conn.Close()
 	err = call(conn)
 	if status.Code(err) == codes.Unavailable && h.daemon.Err() == nil {
-		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "host %s cannot be reached: %s", contact.Host, status.Convert(err).Message())
+		return wire.NotFound("host %s cannot be reached: %s", contact.Host, status.Convert(err).Message())
 	}
 	return err
 }

@@ -106,7 +106,7 @@ func (s serversService) Dismiss(ctx context.Context, request *pb.DismissRequest)
 	if _, err := ask(ctx, s.users, managersOnly); err != nil {
 		return nil, err
 	} else if q == nil {
-		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "%s is the cluster's only server", s.servers.host)
+		return nil, wire.Invalid("%s is the cluster's only server", s.servers.host)
 	}
 	if err := q.MayRemove(request.Host); err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ type peersService struct {
 func identifyServer(ctx context.Context) (host string, err error) {
 	who, err := trust.Identify(ctx)
 	if err == nil && !who.Server {
-		err = wire.Refuse(pb.Problem_KIND_DENIED, "denied: host %s is not a server", who.Host)
+		err = wire.Denied("host %s is not a server", who.Host)
 	}
 	return who.Host, err
 }
@@ -183,7 +183,7 @@ func (s peersService) CheckIn(ctx context.Context, request *pb.CheckInRequest) (
 	case request.Protocol != wire.Protocol:
 		return nil, wire.ProtocolMismatch("server "+host, request.Protocol)
 	case q == nil && !request.Newcomer:
-		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: server %s has gone on alone; move this server's files away and join it again", s.servers.host)
+		return nil, wire.Denied("server %s has gone on alone; move this server's files away and join it again", s.servers.host)
 	case q == nil:
 		select {
 		case s.servers.joinRequested <- struct{}{}:

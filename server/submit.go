@@ -84,59 +84,57 @@ func (s submitService) submit(ctx context.Context, request *pb.SubmitRequest, pa
 	if err := cmp.Or(scriptErr, err); err != nil {
 		return nil, err
 	}
-	inputs := admission.Inputs{Script: script, Environment: environment, History: admission.History{}}
-	for {
+	return withHistory(s.ledger, func(history admission.History) (*pb.SubmitResponse, error) {
 		who, leave, err := s.users.limiter.enter(ctx)
 		if err != nil {
 			return nil, err
 		}
+		defer leave()
+		inputs := admission.Inputs{Script: script, Environment: environment, History: history}
 		submission := &engine.Submission{Who: who, Request: request, Verification: passed, Inputs: inputs}
-		err = s.users.call(ctx, func(e *engine.Engine, client engine.Client) { e.Submit(submission, client) })
-		leave()
-		if err != nil {
+		if err := s.users.call(ctx, func(e *engine.Engine, client engine.Client) { e.Submit(submission, client) }); err != nil {
 			return nil, err
 		}
-		if again, err := s.readHistory(inputs.History, submission.Refusal); !again {
-			return submission.Response, err
-		}
-	}
+		return submission.Response, submission.Refusal
+	})
 }
 
-// readHistory reads from the accounting how some forgotten jobs ended, if the core has refused a request for lack of that.
-// It then reports that the request is to be made again. It passes on any other refusal.
-func (s submitService) readHistory(history admission.History, refusal error) (again bool, err error) {
-	needs, lacking := errors.AsType[admission.NeedsHistory](refusal)
-	if !lacking {
-		return false, refusal
-	}
-	for _, subject := range needs {
-		history[subject] = &pb.TaskCounts{}
-		for record, err := range s.ledger.Outcomes(subject.Query()) {
-			if err != nil {
-				return false, err
+// withHistory makes a request. Whenever the core refuses it for not knowing how some forgotten jobs ended, withHistory
+// reads that from the accounting and makes the request again.
+func withHistory[Answer any](from *ledger.Ledger, request func(admission.History) (Answer, error)) (none Answer, _ error) {
+	history := admission.History{}
+	for {
+		answer, err := request(history)
+		needs, lacking := errors.AsType[admission.NeedsHistory](err)
+		if !lacking {
+			return answer, err
+		}
+		for _, subject := range needs {
+			history[subject] = &pb.TaskCounts{}
+			for record, err := range from.Outcomes(subject.Query()) {
+				if err != nil {
+					return none, err
+				}
+				history.Add(subject, record)
 			}
-			history.Add(subject, record)
 		}
 	}
-	return true, nil
 }
 
 func (s submitService) Alter(ctx context.Context, request *pb.AlterRequest) (_ *pb.AlterResponse, err error) {
 	upgrade.Spec(request.Spec)
-	inputs := admission.Inputs{History: admission.History{}}
+	var inputs admission.Inputs
 	if request.Environment != nil {
 		if inputs.Environment, err = admission.EnvironmentBlob(request.Environment); err != nil {
 			return nil, err
 		}
 	}
-	for {
-		response, err := change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.AlterResponse, error) {
+	return withHistory(s.ledger, func(history admission.History) (*pb.AlterResponse, error) {
+		inputs.History = history
+		return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.AlterResponse, error) {
 			return c.Jobs.Alter(caller, request, inputs)
 		})
-		if again, err := s.readHistory(inputs.History, err); !again {
-			return response, err
-		}
-	}
+	})
 }
 
 func (s submitService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb.RetryResponse, error) {
@@ -146,21 +144,18 @@ func (s submitService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb
 	}); err != nil {
 		return nil, err
 	}
-	failures, history := &core.Failures{Lost: s.ledger.Lost()}, admission.History{}
+	failures := &core.Failures{Lost: s.ledger.Lost()}
 	for record, err := range s.ledger.Outcomes(subject.Query()) {
 		if err != nil {
 			return nil, err
 		}
 		failures.Add(record)
 	}
-	for {
-		response, err := change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.RetryResponse, error) {
+	return withHistory(s.ledger, func(history admission.History) (*pb.RetryResponse, error) {
+		return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.RetryResponse, error) {
 			return c.Jobs.Retry(caller, subject, failures, history)
 		})
-		if again, err := s.readHistory(history, err); !again {
-			return response, err
-		}
-	}
+	})
 }
 
 // verifierQueue is where new jobs wait for the site's verifier, outside the loop.

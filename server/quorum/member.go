@@ -117,10 +117,7 @@ func PrepareNewcomer(disk *storage.Storage, host string, seeds []string) error {
 	return createFolder(disk.Dir, Member{Host: host, Seeds: seeds}, func(dir string) error { return hostfs.ReplaceFile(filepath.Join(dir, newcomerFile), nil) })
 }
 
-func (m *Member) newcomer() bool {
-	_, err := os.Stat(filepath.Join(m.dir, newcomerFile))
-	return err == nil
-}
+func (m *Member) newcomer() bool { return hostfs.Exists(filepath.Join(m.dir, newcomerFile)) }
 
 func (m *Member) clearNewcomer() error {
 	return errors.Join(os.Remove(filepath.Join(m.dir, newcomerFile)), hostfs.Sync(m.dir))

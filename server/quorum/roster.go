@@ -70,9 +70,9 @@ func (r *roster) CheckIn(ctx context.Context, host string, request *pb.CheckInRe
 	id, address, members := raft.ServerID(host), raft.ServerAddress(request.Address), r.node.members()
 	switch i := slices.IndexFunc(members, func(s raft.Server) bool { return s.ID == id }); {
 	case host == r.node.member.Host:
-		return false, wire.Refuse(pb.Problem_KIND_DENIED, "denied: %s is the name of the leading server", host)
+		return false, wire.Denied("%s is the name of the leading server", host)
 	case i < 0 && !request.Newcomer:
-		return false, wire.Refuse(pb.Problem_KIND_DENIED, "denied: server %s has been removed from the cluster; to bring it back, empty its state folder and join again", host)
+		return false, wire.Denied("server %s has been removed from the cluster; to bring it back, empty its state folder and join again", host)
 	case i < 0 || members[i].Address != address:
 		// AddNonvoter only changes the address of a server that has a vote.
 		return false, awaitChange(ctx, r.node.raft.AddNonvoter(id, address, 0, 0))
@@ -142,9 +142,9 @@ func (r *roster) MayRemove(host string) error {
 	}
 	switch {
 	case !found:
-		return wire.Refuse(pb.Problem_KIND_NOT_FOUND, "no server is named %q", host)
+		return wire.NotFound("no server is named %q", host)
 	case up <= voters/2:
-		return wire.Refuse(pb.Problem_KIND_DENIED, "denied: of the %d servers that would be left, %d are up, which is no majority", voters, up)
+		return wire.Denied("of the %d servers that would be left, %d are up, which is no majority", voters, up)
 	}
 	return nil
 }
