@@ -3,12 +3,15 @@ package sched
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -149,6 +152,26 @@ func SlotsOn(allocation *pb.Allocation, host string) (slots int) {
 		}
 	}
 	return slots
+}
+
+// SharesHosts reports whether other runs may get slots on any of an allocation's hosts.
+func SharesHosts(cfg *config.Cluster, allocation *pb.Allocation) bool {
+	slots := map[*config.Host]int{}
+	for _, share := range allocation.Shares {
+		slots[cfg.Hosts[share.Host]] += int(share.Slots)
+	}
+	for host, held := range slots {
+		excludes := func(demand *pb.Demand) bool {
+			_, offered := host.Values[demand.Resource]
+			d := cfg.Resources[demand.Resource]
+			return demand.Resource == reslist.ExclusiveUse || offered && d.Relation == resource.Exclusive
+		}
+		// Queues that overlap offer more slots than the host has processors. A run with as many as those is taken to have the host.
+		if held < min(HostSlots(host, host.Instances), cmp.Or(host.Processors, unlimited)) && !slices.ContainsFunc(allocation.Demands, excludes) {
+			return true
+		}
+	}
+	return false
 }
 
 // InstanceOf names the queue instance that a share lies in.

@@ -401,6 +401,8 @@ const (
 	Limit_KIND_PROCESSES   Limit_Kind = 11
 	// Seconds, for each process.
 	Limit_KIND_PROCESS_CPU_TIME Limit_Kind = 12
+	// Bytes in the scratch folder.
+	Limit_KIND_SCRATCH Limit_Kind = 13
 )
 
 // Enum value maps for Limit_Kind.
@@ -419,6 +421,7 @@ var (
 		10: "KIND_DESCRIPTORS",
 		11: "KIND_PROCESSES",
 		12: "KIND_PROCESS_CPU_TIME",
+		13: "KIND_SCRATCH",
 	}
 	Limit_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":      0,
@@ -434,6 +437,7 @@ var (
 		"KIND_DESCRIPTORS":      10,
 		"KIND_PROCESSES":        11,
 		"KIND_PROCESS_CPU_TIME": 12,
+		"KIND_SCRATCH":          13,
 	}
 )
 
@@ -3015,14 +3019,14 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0fEVENT_SUCCEEDED\x10\x02\x12\x10\n" +
 	"\fEVENT_FAILED\x10\x03\x12\x0f\n" +
 	"\vEVENT_ENDED\x10\x04B\a\n" +
-	"\x05_task\"\xbc\x03\n" +
+	"\x05_task\"\xce\x03\n" +
 	"\x05Limit\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04hard\x18\x03 \x01(\bR\x04hard\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\x04R\x05value\x12\x18\n" +
 	"\ageneral\x18\x05 \x01(\bR\ageneral\x12\x1b\n" +
-	"\twhole_job\x18\a \x01(\bR\bwholeJob\"\x8a\x02\n" +
+	"\twhole_job\x18\a \x01(\bR\bwholeJob\"\x9c\x02\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_RUN_TIME\x10\x01\x12\x11\n" +
@@ -3038,7 +3042,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x10KIND_DESCRIPTORS\x10\n" +
 	"\x12\x12\n" +
 	"\x0eKIND_PROCESSES\x10\v\x12\x19\n" +
-	"\x15KIND_PROCESS_CPU_TIME\x10\fJ\x04\b\x06\x10\a\"\x99\x01\n" +
+	"\x15KIND_PROCESS_CPU_TIME\x10\f\x12\x10\n" +
+	"\fKIND_SCRATCH\x10\rJ\x04\b\x06\x10\a\"\x99\x01\n" +
 	"\rCheckpointing\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12!\n" +
 	"\toccasions\x18\x02 \x01(\tH\x00R\toccasions\x88\x01\x01\x125\n" +

@@ -90,7 +90,7 @@ func (x Order_Want) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Order_Want.Descriptor instead.
 func (Order_Want) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{14, 0}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16, 0}
 }
 
 // A host shows the secret of a token, and gets a certificate.
@@ -808,7 +808,12 @@ type Health struct {
 	// For the runs that are parallel, idle or have had a crash.
 	Runs map[uint64]*RunHealth `protobuf:"bytes,10,rep,name=runs,proto3" json:"runs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The users whose jobs the host cannot start until the name service answers, and why.
-	Unanswered    map[string]string `protobuf:"bytes,11,rep,name=unanswered,proto3" json:"unanswered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Unanswered map[string]string `protobuf:"bytes,11,rep,name=unanswered,proto3" json:"unanswered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Absent if the host has no program that lists GPUs.
+	Gpus *Gpus `protobuf:"bytes,12,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	// What runs may have for scratch: what is free, and what those under a limit hold already.
+	// Of several HostSettings.scratch_parents, the one with least counts. Absent if the daemon cannot tell.
+	ScratchBytes  *uint64 `protobuf:"varint,13,opt,name=scratch_bytes,json=scratchBytes,proto3,oneof" json:"scratch_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +897,145 @@ func (x *Health) GetUnanswered() map[string]string {
 	return nil
 }
 
+func (x *Health) GetGpus() *Gpus {
+	if x != nil {
+		return x.Gpus
+	}
+	return nil
+}
+
+func (x *Health) GetScratchBytes() uint64 {
+	if x != nil && x.ScratchBytes != nil {
+		return *x.ScratchBytes
+	}
+	return 0
+}
+
+type Gpus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Found []*Gpu                 `protobuf:"bytes,1,rep,name=found,proto3" json:"found,omitempty"`
+	// Why the list may lack some. A GPU that is not in it is then taken to be lost.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gpus) Reset() {
+	*x = Gpus{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gpus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gpus) ProtoMessage() {}
+
+func (x *Gpus) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gpus.ProtoReflect.Descriptor instead.
+func (*Gpus) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Gpus) GetFound() []*Gpu {
+	if x != nil {
+		return x.Found
+	}
+	return nil
+}
+
+func (x *Gpus) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+// A whole GPU, or a slice of one that a run can have by itself.
+type Gpu struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 0. It does not change while the daemon runs. On a host with only whole NVIDIA GPUs, it is nvidia-smi's index.
+	Number uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// Without blanks, such as NVIDIA_A100-SXM4-80GB. Empty if it is not known.
+	Model       string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	MemoryBytes uint64 `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	// Why it cannot be used; empty if it can.
+	Fault         string `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gpu) Reset() {
+	*x = Gpu{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gpu) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gpu) ProtoMessage() {}
+
+func (x *Gpu) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gpu.ProtoReflect.Descriptor instead.
+func (*Gpu) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Gpu) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Gpu) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Gpu) GetMemoryBytes() uint64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Gpu) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
 // How a run ended on one host.
 type Result struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -915,7 +1059,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[11]
+	mi := &file_gridiron_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1071,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[11]
+	mi := &file_gridiron_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1084,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Result) GetRun() uint64 {
@@ -1019,7 +1163,7 @@ type LaunchResult struct {
 
 func (x *LaunchResult) Reset() {
 	*x = LaunchResult{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[12]
+	mi := &file_gridiron_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1175,7 @@ func (x *LaunchResult) String() string {
 func (*LaunchResult) ProtoMessage() {}
 
 func (x *LaunchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[12]
+	mi := &file_gridiron_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1188,7 @@ func (x *LaunchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchResult.ProtoReflect.Descriptor instead.
 func (*LaunchResult) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LaunchResult) GetStarted() *timestamppb.Timestamp {
@@ -1092,7 +1236,7 @@ type Orders struct {
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[13]
+	mi := &file_gridiron_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1248,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[13]
+	mi := &file_gridiron_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1261,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Orders) GetOrders() []*Order {
@@ -1150,7 +1294,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[14]
+	mi := &file_gridiron_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1306,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[14]
+	mi := &file_gridiron_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1319,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Order) GetRun() uint64 {
@@ -1244,6 +1388,8 @@ type HostSettings struct {
 	Leader string `protobuf:"bytes,4,opt,name=leader,proto3" json:"leader,omitempty"`
 	// The addresses of all servers, if there are several.
 	Servers []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
+	// The tmpdir of each of the host's queues.
+	ScratchParents []string `protobuf:"bytes,6,rep,name=scratch_parents,json=scratchParents,proto3" json:"scratch_parents,omitempty"`
 	// The fingerprint of the cluster's authority.
 	Authority     []byte `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1252,7 +1398,7 @@ type HostSettings struct {
 
 func (x *HostSettings) Reset() {
 	*x = HostSettings{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[15]
+	mi := &file_gridiron_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1410,7 @@ func (x *HostSettings) String() string {
 func (*HostSettings) ProtoMessage() {}
 
 func (x *HostSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[15]
+	mi := &file_gridiron_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1423,7 @@ func (x *HostSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostSettings.ProtoReflect.Descriptor instead.
 func (*HostSettings) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HostSettings) GetLoadSensors() []string {
@@ -1311,6 +1457,13 @@ func (x *HostSettings) GetLeader() string {
 func (x *HostSettings) GetServers() []string {
 	if x != nil {
 		return x.Servers
+	}
+	return nil
+}
+
+func (x *HostSettings) GetScratchParents() []string {
+	if x != nil {
+		return x.ScratchParents
 	}
 	return nil
 }
@@ -1355,8 +1508,14 @@ type Grant struct {
 	Notice *durationpb.Duration `protobuf:"bytes,19,opt,name=notice,proto3" json:"notice,omitempty"`
 	Hooks  []*Hook              `protobuf:"bytes,20,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	// The host has GPUs to hand out, so a run that was given none must see none.
-	HostHasGpus bool             `protobuf:"varint,21,opt,name=host_has_gpus,json=hostHasGpus,proto3" json:"host_has_gpus,omitempty"`
-	Checkpoint  *CheckpointGrant `protobuf:"bytes,22,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	HostHasGpus bool `protobuf:"varint,21,opt,name=host_has_gpus,json=hostHasGpus,proto3" json:"host_has_gpus,omitempty"`
+	// The device files of the ids on this host that the run was not given.
+	DeniedDevices []string `protobuf:"bytes,26,rep,name=denied_devices,json=deniedDevices,proto3" json:"denied_devices,omitempty"`
+	// Other runs may get slots on one of the run's hosts. All of its hosts are told the same, since a launcher decides for all.
+	SharesHosts bool `protobuf:"varint,27,opt,name=shares_hosts,json=sharesHosts,proto3" json:"shares_hosts,omitempty"`
+	// How many slots this host can fill at once.
+	HostSlots  uint32           `protobuf:"varint,28,opt,name=host_slots,json=hostSlots,proto3" json:"host_slots,omitempty"`
+	Checkpoint *CheckpointGrant `protobuf:"bytes,22,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The time from SIGTERM to SIGKILL, when the run is stopped or runs out of time. If absent, SIGKILL comes at once.
 	KillDelay     *durationpb.Duration `protobuf:"bytes,23,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	Server        string               `protobuf:"bytes,24,opt,name=server,proto3" json:"server,omitempty"`
@@ -1369,7 +1528,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[16]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1540,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[16]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1553,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Grant) GetJob() uint64 {
@@ -1544,6 +1703,27 @@ func (x *Grant) GetHostHasGpus() bool {
 	return false
 }
 
+func (x *Grant) GetDeniedDevices() []string {
+	if x != nil {
+		return x.DeniedDevices
+	}
+	return nil
+}
+
+func (x *Grant) GetSharesHosts() bool {
+	if x != nil {
+		return x.SharesHosts
+	}
+	return false
+}
+
+func (x *Grant) GetHostSlots() uint32 {
+	if x != nil {
+		return x.HostSlots
+	}
+	return 0
+}
+
 func (x *Grant) GetCheckpoint() *CheckpointGrant {
 	if x != nil {
 		return x.Checkpoint
@@ -1593,7 +1773,7 @@ type CheckpointGrant struct {
 
 func (x *CheckpointGrant) Reset() {
 	*x = CheckpointGrant{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1785,7 @@ func (x *CheckpointGrant) String() string {
 func (*CheckpointGrant) ProtoMessage() {}
 
 func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1798,7 @@ func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointGrant.ProtoReflect.Descriptor instead.
 func (*CheckpointGrant) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CheckpointGrant) GetEnvironment() string {
@@ -1666,7 +1846,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[18]
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1858,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[18]
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1871,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Hook) GetStep() Step {
@@ -1734,7 +1914,7 @@ type RouteRequest struct {
 
 func (x *RouteRequest) Reset() {
 	*x = RouteRequest{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1926,7 @@ func (x *RouteRequest) String() string {
 func (*RouteRequest) ProtoMessage() {}
 
 func (x *RouteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1939,7 @@ func (x *RouteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteRequest.ProtoReflect.Descriptor instead.
 func (*RouteRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RouteRequest) GetRun() uint64 {
@@ -1786,7 +1966,7 @@ type RouteResponse struct {
 
 func (x *RouteResponse) Reset() {
 	*x = RouteResponse{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	mi := &file_gridiron_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +1978,7 @@ func (x *RouteResponse) String() string {
 func (*RouteResponse) ProtoMessage() {}
 
 func (x *RouteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	mi := &file_gridiron_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +1991,7 @@ func (x *RouteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteResponse.ProtoReflect.Descriptor instead.
 func (*RouteResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RouteResponse) GetContact() *Contact {
@@ -1833,7 +2013,7 @@ type PermitRequest struct {
 
 func (x *PermitRequest) Reset() {
 	*x = PermitRequest{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	mi := &file_gridiron_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2025,7 @@ func (x *PermitRequest) String() string {
 func (*PermitRequest) ProtoMessage() {}
 
 func (x *PermitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	mi := &file_gridiron_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2038,7 @@ func (x *PermitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PermitRequest.ProtoReflect.Descriptor instead.
 func (*PermitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PermitRequest) GetRun() uint64 {
@@ -1925,7 +2105,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"deliveries\x12\x18\n" +
 	"\ametrics\x18\x14 \x01(\tR\ametrics\x12\x1c\n" +
 	"\tauthority\x18\x1e \x01(\fR\tauthorityB\a\n" +
-	"\x05_gpus\"\xe5\x06\n" +
+	"\x05_gpus\"\xc8\a\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x127\n" +
 	"\x06faults\x18\x02 \x03(\v2\x1f.gridiron.v1.Health.FaultsEntryR\x06faults\x124\n" +
@@ -1937,7 +2117,9 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	" \x03(\v2\x1d.gridiron.v1.Health.RunsEntryR\x04runs\x12C\n" +
 	"\n" +
 	"unanswered\x18\v \x03(\v2#.gridiron.v1.Health.UnansweredEntryR\n" +
-	"unanswered\x1a7\n" +
+	"unanswered\x12%\n" +
+	"\x04gpus\x18\f \x01(\v2\x11.gridiron.v1.GpusR\x04gpus\x12(\n" +
+	"\rscratch_bytes\x18\r \x01(\x04H\x00R\fscratchBytes\x88\x01\x01\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -1959,7 +2141,16 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x16.gridiron.v1.RunHealthR\x05value:\x028\x01\x1a=\n" +
 	"\x0fUnansweredEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
+	"\x0e_scratch_bytes\"H\n" +
+	"\x04Gpus\x12&\n" +
+	"\x05found\x18\x01 \x03(\v2\x10.gridiron.v1.GpuR\x05found\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"l\n" +
+	"\x03Gpu\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12!\n" +
+	"\fmemory_bytes\x18\x03 \x01(\x04R\vmemoryBytes\x12\x14\n" +
+	"\x05fault\x18\x04 \x01(\tR\x05fault\"\x84\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
@@ -1994,14 +2185,15 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\xe0\x01\n" +
+	"\vWANT_FORGET\x10\x04\"\x89\x02\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
 	"\adialect\x18\x03 \x01(\tR\adialect\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\tR\x06leader\x12\x18\n" +
-	"\aservers\x18\x05 \x03(\tR\aservers\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xe5\a\n" +
+	"\aservers\x18\x05 \x03(\tR\aservers\x12'\n" +
+	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1c\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xce\b\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -2027,7 +2219,11 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06limits\x18\x12 \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x121\n" +
 	"\x06notice\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\x06notice\x12'\n" +
 	"\x05hooks\x18\x14 \x03(\v2\x11.gridiron.v1.HookR\x05hooks\x12\"\n" +
-	"\rhost_has_gpus\x18\x15 \x01(\bR\vhostHasGpus\x12<\n" +
+	"\rhost_has_gpus\x18\x15 \x01(\bR\vhostHasGpus\x12%\n" +
+	"\x0edenied_devices\x18\x1a \x03(\tR\rdeniedDevices\x12!\n" +
+	"\fshares_hosts\x18\x1b \x01(\bR\vsharesHosts\x12\x1d\n" +
+	"\n" +
+	"host_slots\x18\x1c \x01(\rR\thostSlots\x12<\n" +
 	"\n" +
 	"checkpoint\x18\x16 \x01(\v2\x1c.gridiron.v1.CheckpointGrantR\n" +
 	"checkpoint\x128\n" +
@@ -2069,7 +2265,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(*JoinRequest)(nil),           // 1: gridiron.v1.JoinRequest
@@ -2083,90 +2279,94 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*Report)(nil),                // 9: gridiron.v1.Report
 	(*Hello)(nil),                 // 10: gridiron.v1.Hello
 	(*Health)(nil),                // 11: gridiron.v1.Health
-	(*Result)(nil),                // 12: gridiron.v1.Result
-	(*LaunchResult)(nil),          // 13: gridiron.v1.LaunchResult
-	(*Orders)(nil),                // 14: gridiron.v1.Orders
-	(*Order)(nil),                 // 15: gridiron.v1.Order
-	(*HostSettings)(nil),          // 16: gridiron.v1.HostSettings
-	(*Grant)(nil),                 // 17: gridiron.v1.Grant
-	(*CheckpointGrant)(nil),       // 18: gridiron.v1.CheckpointGrant
-	(*Hook)(nil),                  // 19: gridiron.v1.Hook
-	(*RouteRequest)(nil),          // 20: gridiron.v1.RouteRequest
-	(*RouteResponse)(nil),         // 21: gridiron.v1.RouteResponse
-	(*PermitRequest)(nil),         // 22: gridiron.v1.PermitRequest
-	nil,                           // 23: gridiron.v1.Health.LoadEntry
-	nil,                           // 24: gridiron.v1.Health.FaultsEntry
-	nil,                           // 25: gridiron.v1.Health.UsageEntry
-	nil,                           // 26: gridiron.v1.Health.GlobalLoadEntry
-	nil,                           // 27: gridiron.v1.Health.PidsEntry
-	nil,                           // 28: gridiron.v1.Health.RunsEntry
-	nil,                           // 29: gridiron.v1.Health.UnansweredEntry
-	(*Delivery)(nil),              // 30: gridiron.v1.Delivery
-	(*Verdict)(nil),               // 31: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 33: gridiron.v1.Usage
-	(*Output)(nil),                // 34: gridiron.v1.Output
-	(*RunHealth)(nil),             // 35: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(*User)(nil),                  // 37: gridiron.v1.User
-	(*JobSpec)(nil),               // 38: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 39: gridiron.v1.Allocation
-	(*Limit)(nil),                 // 40: gridiron.v1.Limit
-	(Step)(0),                     // 41: gridiron.v1.Step
+	(*Gpus)(nil),                  // 12: gridiron.v1.Gpus
+	(*Gpu)(nil),                   // 13: gridiron.v1.Gpu
+	(*Result)(nil),                // 14: gridiron.v1.Result
+	(*LaunchResult)(nil),          // 15: gridiron.v1.LaunchResult
+	(*Orders)(nil),                // 16: gridiron.v1.Orders
+	(*Order)(nil),                 // 17: gridiron.v1.Order
+	(*HostSettings)(nil),          // 18: gridiron.v1.HostSettings
+	(*Grant)(nil),                 // 19: gridiron.v1.Grant
+	(*CheckpointGrant)(nil),       // 20: gridiron.v1.CheckpointGrant
+	(*Hook)(nil),                  // 21: gridiron.v1.Hook
+	(*RouteRequest)(nil),          // 22: gridiron.v1.RouteRequest
+	(*RouteResponse)(nil),         // 23: gridiron.v1.RouteResponse
+	(*PermitRequest)(nil),         // 24: gridiron.v1.PermitRequest
+	nil,                           // 25: gridiron.v1.Health.LoadEntry
+	nil,                           // 26: gridiron.v1.Health.FaultsEntry
+	nil,                           // 27: gridiron.v1.Health.UsageEntry
+	nil,                           // 28: gridiron.v1.Health.GlobalLoadEntry
+	nil,                           // 29: gridiron.v1.Health.PidsEntry
+	nil,                           // 30: gridiron.v1.Health.RunsEntry
+	nil,                           // 31: gridiron.v1.Health.UnansweredEntry
+	(*Delivery)(nil),              // 32: gridiron.v1.Delivery
+	(*Verdict)(nil),               // 33: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 35: gridiron.v1.Usage
+	(*Output)(nil),                // 36: gridiron.v1.Output
+	(*RunHealth)(nil),             // 37: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(*User)(nil),                  // 39: gridiron.v1.User
+	(*JobSpec)(nil),               // 40: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 41: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 42: gridiron.v1.Limit
+	(Step)(0),                     // 43: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	9,  // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
 	10, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
 	11, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
-	12, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	30, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
+	14, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
+	32, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
 	11, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
-	23, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	24, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
-	25, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	26, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
-	27, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
-	28, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
-	29, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
-	31, // 13: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	32, // 14: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	32, // 15: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	33, // 16: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	13, // 17: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	34, // 18: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	35, // 19: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
-	32, // 20: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	32, // 21: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	33, // 22: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	15, // 23: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 24: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	17, // 25: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	16, // 26: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	36, // 27: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
-	36, // 28: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
-	31, // 29: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
-	36, // 30: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	37, // 31: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	7,  // 32: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	38, // 33: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	39, // 34: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	7,  // 35: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	40, // 36: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	36, // 37: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	19, // 38: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	18, // 39: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	36, // 40: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	36, // 41: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	41, // 42: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	7,  // 43: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	7,  // 44: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
-	33, // 45: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	35, // 46: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	25, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
+	26, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
+	27, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	28, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
+	29, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
+	30, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
+	31, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
+	12, // 13: gridiron.v1.Health.gpus:type_name -> gridiron.v1.Gpus
+	13, // 14: gridiron.v1.Gpus.found:type_name -> gridiron.v1.Gpu
+	33, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	34, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	34, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	35, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	15, // 19: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	36, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	37, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
+	34, // 22: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	34, // 23: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	35, // 24: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	17, // 25: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 26: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	19, // 27: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	18, // 28: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	38, // 29: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	38, // 30: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	33, // 31: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	38, // 32: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	39, // 33: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	7,  // 34: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	40, // 35: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	41, // 36: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	7,  // 37: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	42, // 38: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	38, // 39: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	21, // 40: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	20, // 41: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	38, // 42: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	38, // 43: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	43, // 44: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	7,  // 45: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	7,  // 46: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
+	35, // 47: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	37, // 48: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -2185,14 +2385,15 @@ func file_gridiron_v1_node_proto_init() {
 		(*Report_Delivery)(nil),
 	}
 	file_gridiron_v1_node_proto_msgTypes[9].OneofWrappers = []any{}
-	file_gridiron_v1_node_proto_msgTypes[16].OneofWrappers = []any{}
+	file_gridiron_v1_node_proto_msgTypes[10].OneofWrappers = []any{}
+	file_gridiron_v1_node_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

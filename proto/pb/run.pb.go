@@ -311,7 +311,7 @@ func (x Output_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Output_Kind.Descriptor instead.
 func (Output_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // The slots, resources and devices that the scheduler has given to a run.
@@ -322,7 +322,7 @@ type Allocation struct {
 	Shares []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
 	// The consumables that the run uses, besides slots.
 	Demands []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
-	// One entry for each host on which the run has GPUs, cores or numbered slots of its own.
+	// One entry for each host on which the run has ids, cores or numbered slots of its own. The entry without a host has the cluster's ids.
 	Devices       []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -389,7 +389,9 @@ func (x *Allocation) GetDevices() []*Devices {
 type Devices struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	// As nvidia-smi numbers them.
+	// What the run has of each resource map.
+	Maps []*Ids `protobuf:"bytes,6,rep,name=maps,proto3" json:"maps,omitempty"`
+	// The GPUs that those ids stand for, by Gpu.number.
 	Gpus []uint32 `protobuf:"varint,2,rep,packed,name=gpus,proto3" json:"gpus,omitempty"`
 	// Numbered from 0 across the sockets.
 	Cores          []uint32 `protobuf:"varint,3,rep,packed,name=cores,proto3" json:"cores,omitempty"`
@@ -437,6 +439,13 @@ func (x *Devices) GetHost() string {
 	return ""
 }
 
+func (x *Devices) GetMaps() []*Ids {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
 func (x *Devices) GetGpus() []uint32 {
 	if x != nil {
 		return x.Gpus
@@ -465,6 +474,59 @@ func (x *Devices) GetSlots() []uint32 {
 	return nil
 }
 
+type Ids struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Resource string                 `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	// An id is there once for each share of it.
+	Ids           []string `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ids) Reset() {
+	*x = Ids{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ids) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ids) ProtoMessage() {}
+
+func (x *Ids) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ids.ProtoReflect.Descriptor instead.
+func (*Ids) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Ids) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *Ids) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 // A run's slots in one queue instance.
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -481,7 +543,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[2]
+	mi := &file_gridiron_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +555,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[2]
+	mi := &file_gridiron_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +568,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Share) GetQueue() string {
@@ -557,14 +619,16 @@ type Demand struct {
 	Resource string                 `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	Amount   float64                `protobuf:"fixed64,2,opt,name=amount,proto3" json:"amount,omitempty"`
 	// The amount is used once, at the first share, and not for each slot.
-	PerJob        bool `protobuf:"varint,3,opt,name=per_job,json=perJob,proto3" json:"per_job,omitempty"`
+	PerJob bool `protobuf:"varint,3,opt,name=per_job,json=perJob,proto3" json:"per_job,omitempty"`
+	// The amount is used once on each host, and not for each slot.
+	PerHost       bool `protobuf:"varint,4,opt,name=per_host,json=perHost,proto3" json:"per_host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[3]
+	mi := &file_gridiron_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +640,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[3]
+	mi := &file_gridiron_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +653,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Demand) GetResource() string {
@@ -613,6 +677,13 @@ func (x *Demand) GetPerJob() bool {
 	return false
 }
 
+func (x *Demand) GetPerHost() bool {
+	if x != nil {
+		return x.PerHost
+	}
+	return false
+}
+
 // What a run's processes have used.
 type Usage struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -632,13 +703,18 @@ type Usage struct {
 	BlocksOut           uint64 `protobuf:"varint,10,opt,name=blocks_out,json=blocksOut,proto3" json:"blocks_out,omitempty"`
 	VoluntarySwitches   uint64 `protobuf:"varint,11,opt,name=voluntary_switches,json=voluntarySwitches,proto3" json:"voluntary_switches,omitempty"`
 	InvoluntarySwitches uint64 `protobuf:"varint,12,opt,name=involuntary_switches,json=involuntarySwitches,proto3" json:"involuntary_switches,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// How long the run's GPUs were busy, added up, and the most memory that was in use on them together. Absent if the host cannot tell.
+	GpuTime            *durationpb.Duration `protobuf:"bytes,13,opt,name=gpu_time,json=gpuTime,proto3" json:"gpu_time,omitempty"`
+	PeakGpuMemoryBytes uint64               `protobuf:"varint,14,opt,name=peak_gpu_memory_bytes,json=peakGpuMemoryBytes,proto3" json:"peak_gpu_memory_bytes,omitempty"`
+	// The most that the scratch folder has held. It is measured only under a limit.
+	PeakScratchBytes uint64 `protobuf:"varint,15,opt,name=peak_scratch_bytes,json=peakScratchBytes,proto3" json:"peak_scratch_bytes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[4]
+	mi := &file_gridiron_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +726,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[4]
+	mi := &file_gridiron_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +739,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Usage) GetUserTime() *durationpb.Duration {
@@ -750,6 +826,27 @@ func (x *Usage) GetInvoluntarySwitches() uint64 {
 	return 0
 }
 
+func (x *Usage) GetGpuTime() *durationpb.Duration {
+	if x != nil {
+		return x.GpuTime
+	}
+	return nil
+}
+
+func (x *Usage) GetPeakGpuMemoryBytes() uint64 {
+	if x != nil {
+		return x.PeakGpuMemoryBytes
+	}
+	return 0
+}
+
+func (x *Usage) GetPeakScratchBytes() uint64 {
+	if x != nil {
+		return x.PeakScratchBytes
+	}
+	return 0
+}
+
 // How a run ended, or why waiting tasks were removed.
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -785,7 +882,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +894,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +907,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Verdict) GetCause() Cause {
@@ -980,7 +1077,7 @@ type AccountingRecord struct {
 
 func (x *AccountingRecord) Reset() {
 	*x = AccountingRecord{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[6]
+	mi := &file_gridiron_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1089,7 @@ func (x *AccountingRecord) String() string {
 func (*AccountingRecord) ProtoMessage() {}
 
 func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[6]
+	mi := &file_gridiron_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1102,7 @@ func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingRecord.ProtoReflect.Descriptor instead.
 func (*AccountingRecord) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AccountingRecord) GetSequence() uint64 {
@@ -1286,7 +1383,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[7]
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1395,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[7]
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1408,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Output) GetKind() Output_Kind {
@@ -1385,7 +1482,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1494,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1507,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Delivery) GetRun() uint64 {
@@ -1484,7 +1581,7 @@ type TaskCounts struct {
 
 func (x *TaskCounts) Reset() {
 	*x = TaskCounts{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1593,7 @@ func (x *TaskCounts) String() string {
 func (*TaskCounts) ProtoMessage() {}
 
 func (x *TaskCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1606,7 @@ func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
 func (*TaskCounts) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskCounts) GetRan() uint32 {
@@ -1563,7 +1660,7 @@ type Crash struct {
 
 func (x *Crash) Reset() {
 	*x = Crash{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1672,7 @@ func (x *Crash) String() string {
 func (*Crash) ProtoMessage() {}
 
 func (x *Crash) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1685,7 @@ func (x *Crash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Crash.ProtoReflect.Descriptor instead.
 func (*Crash) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Crash) GetHost() string {
@@ -1671,7 +1768,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1683,7 +1780,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1696,7 +1793,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stack) GetFrames() []*Frame {
@@ -1720,7 +1817,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1829,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1842,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Frame) GetFunction() string {
@@ -1788,7 +1885,7 @@ type RunHealth struct {
 
 func (x *RunHealth) Reset() {
 	*x = RunHealth{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +1897,7 @@ func (x *RunHealth) String() string {
 func (*RunHealth) ProtoMessage() {}
 
 func (x *RunHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +1910,7 @@ func (x *RunHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHealth.ProtoReflect.Descriptor instead.
 func (*RunHealth) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunHealth) GetHost() string {
@@ -1875,24 +1972,29 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x14parallel_environment\x18\x01 \x01(\tR\x13parallelEnvironment\x12*\n" +
 	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\x12-\n" +
 	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12.\n" +
-	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevicesJ\x04\b\x05\x10\x06\"\x87\x01\n" +
+	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevicesJ\x04\b\x05\x10\x06\"\xad\x01\n" +
 	"\aDevices\x12\x12\n" +
-	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12$\n" +
+	"\x04maps\x18\x06 \x03(\v2\x10.gridiron.v1.IdsR\x04maps\x12\x12\n" +
 	"\x04gpus\x18\x02 \x03(\rR\x04gpus\x12\x14\n" +
 	"\x05cores\x18\x03 \x03(\rR\x05cores\x12(\n" +
 	"\x10cores_per_socket\x18\x04 \x01(\rR\x0ecoresPerSocket\x12\x14\n" +
-	"\x05slots\x18\x05 \x03(\rR\x05slots\"\xac\x01\n" +
+	"\x05slots\x18\x05 \x03(\rR\x05slots\"3\n" +
+	"\x03Ids\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12\x10\n" +
+	"\x03ids\x18\x02 \x03(\tR\x03ids\"\xac\x01\n" +
 	"\x05Share\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
 	"\x05slots\x18\x03 \x01(\rR\x05slots\x12-\n" +
 	"\ademands\x18\a \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12\x14\n" +
 	"\x05ranks\x18\x05 \x01(\rR\x05ranks\x12\x18\n" +
-	"\athreads\x18\x06 \x01(\rR\athreadsJ\x04\b\x04\x10\x05\"U\n" +
+	"\athreads\x18\x06 \x01(\rR\athreadsJ\x04\b\x04\x10\x05\"p\n" +
 	"\x06Demand\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x01R\x06amount\x12\x17\n" +
-	"\aper_job\x18\x03 \x01(\bR\x06perJob\"\x82\x04\n" +
+	"\aper_job\x18\x03 \x01(\bR\x06perJob\x12\x19\n" +
+	"\bper_host\x18\x04 \x01(\bR\aperHost\"\x99\x05\n" +
 	"\x05Usage\x126\n" +
 	"\tuser_time\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\buserTime\x12:\n" +
 	"\vsystem_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
@@ -1908,7 +2010,10 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"blocks_out\x18\n" +
 	" \x01(\x04R\tblocksOut\x12-\n" +
 	"\x12voluntary_switches\x18\v \x01(\x04R\x11voluntarySwitches\x121\n" +
-	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\"\x87\x04\n" +
+	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\x124\n" +
+	"\bgpu_time\x18\r \x01(\v2\x19.google.protobuf.DurationR\agpuTime\x121\n" +
+	"\x15peak_gpu_memory_bytes\x18\x0e \x01(\x04R\x12peakGpuMemoryBytes\x12,\n" +
+	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\x87\x04\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -2087,7 +2192,7 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
@@ -2095,63 +2200,66 @@ var file_gridiron_v1_run_proto_goTypes = []any{
 	(Output_Kind)(0),              // 3: gridiron.v1.Output.Kind
 	(*Allocation)(nil),            // 4: gridiron.v1.Allocation
 	(*Devices)(nil),               // 5: gridiron.v1.Devices
-	(*Share)(nil),                 // 6: gridiron.v1.Share
-	(*Demand)(nil),                // 7: gridiron.v1.Demand
-	(*Usage)(nil),                 // 8: gridiron.v1.Usage
-	(*Verdict)(nil),               // 9: gridiron.v1.Verdict
-	(*AccountingRecord)(nil),      // 10: gridiron.v1.AccountingRecord
-	(*Output)(nil),                // 11: gridiron.v1.Output
-	(*Delivery)(nil),              // 12: gridiron.v1.Delivery
-	(*TaskCounts)(nil),            // 13: gridiron.v1.TaskCounts
-	(*Crash)(nil),                 // 14: gridiron.v1.Crash
-	(*Stack)(nil),                 // 15: gridiron.v1.Stack
-	(*Frame)(nil),                 // 16: gridiron.v1.Frame
-	(*RunHealth)(nil),             // 17: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
-	(*Limit)(nil),                 // 19: gridiron.v1.Limit
-	(*Dependency)(nil),            // 20: gridiron.v1.Dependency
-	(*Range)(nil),                 // 21: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*Resource)(nil),              // 23: gridiron.v1.Resource
-	(*User)(nil),                  // 24: gridiron.v1.User
+	(*Ids)(nil),                   // 6: gridiron.v1.Ids
+	(*Share)(nil),                 // 7: gridiron.v1.Share
+	(*Demand)(nil),                // 8: gridiron.v1.Demand
+	(*Usage)(nil),                 // 9: gridiron.v1.Usage
+	(*Verdict)(nil),               // 10: gridiron.v1.Verdict
+	(*AccountingRecord)(nil),      // 11: gridiron.v1.AccountingRecord
+	(*Output)(nil),                // 12: gridiron.v1.Output
+	(*Delivery)(nil),              // 13: gridiron.v1.Delivery
+	(*TaskCounts)(nil),            // 14: gridiron.v1.TaskCounts
+	(*Crash)(nil),                 // 15: gridiron.v1.Crash
+	(*Stack)(nil),                 // 16: gridiron.v1.Stack
+	(*Frame)(nil),                 // 17: gridiron.v1.Frame
+	(*RunHealth)(nil),             // 18: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*Limit)(nil),                 // 20: gridiron.v1.Limit
+	(*Dependency)(nil),            // 21: gridiron.v1.Dependency
+	(*Range)(nil),                 // 22: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Resource)(nil),              // 24: gridiron.v1.Resource
+	(*User)(nil),                  // 25: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
-	6,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
-	7,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
+	7,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
+	8,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
 	5,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
-	7,  // 3: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
-	18, // 4: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	18, // 5: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	0,  // 6: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
-	1,  // 7: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	19, // 8: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	20, // 9: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	18, // 10: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	21, // 11: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
-	22, // 12: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
-	22, // 13: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
-	22, // 14: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
-	9,  // 15: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 16: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
-	8,  // 17: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
-	4,  // 18: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
-	11, // 19: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
-	14, // 20: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	23, // 21: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
-	13, // 22: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
-	3,  // 23: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	24, // 24: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	11, // 25: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	22, // 26: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	15, // 27: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	16, // 28: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	18, // 29: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	14, // 30: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	6,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
+	8,  // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
+	19, // 5: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	19, // 6: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	19, // 7: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
+	0,  // 8: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
+	1,  // 9: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
+	20, // 10: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	21, // 11: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	19, // 12: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	22, // 13: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	23, // 14: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	23, // 15: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	23, // 16: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	10, // 17: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 18: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
+	9,  // 19: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
+	4,  // 20: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
+	12, // 21: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	15, // 22: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	24, // 23: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	14, // 24: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
+	3,  // 25: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	25, // 26: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	12, // 27: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	23, // 28: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	16, // 29: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	17, // 30: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	19, // 31: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	15, // 32: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -2160,14 +2268,14 @@ func file_gridiron_v1_run_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
-	file_gridiron_v1_run_proto_msgTypes[10].OneofWrappers = []any{}
+	file_gridiron_v1_run_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

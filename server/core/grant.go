@@ -51,6 +51,7 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 		Nice: int32(min(queue.Nice+int(spec.Nice), max(queue.Nice, reslist.MaxNice))), Notice: durationpb.New(queue.Notice),
 		HostHasGpus: sched.HasGPUs(cluster, host), Checkpoint: checkpointGrant(cluster, job, queue),
 		Server: s.ClusterName(), SubmittedFrom: job.Host, Private: cluster.Server.PrivateJobs,
+		SharesHosts: sched.SharesHosts(cluster, run.Allocation), HostSlots: uint32(sched.HostSlots(cluster.Hosts[host], cluster.Hosts[host].Instances)),
 	}
 	if delay := cluster.Bounds(spec.Queue).KillDelay; spec.GracefulKill && delay != nil {
 		g.KillDelay = durationpb.New(*delay)

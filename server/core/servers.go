@@ -66,6 +66,11 @@ func (s *Servers) settingsFor(name string) *pb.HostSettings {
 	}
 	if host := s.config().Hosts[name]; host != nil {
 		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
+		for _, queue := range host.Instances {
+			if !slices.Contains(settings.ScratchParents, queue.ScratchParent) {
+				settings.ScratchParents = append(settings.ScratchParents, queue.ScratchParent)
+			}
+		}
 	}
 	return settings
 }
