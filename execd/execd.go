@@ -176,9 +176,13 @@ func (d *daemon) prepare(socket string) (err error) {
 	d.node.Cgroup = []byte(s.Cgroup)
 	nss.KeepHistory(d.StateDir)
 	if !d.EndJobs {
-		if err := s.Cgroup.EnableMemoryController(); err != nil {
+		if err := s.Cgroup.Enable(contain.MemoryController); err != nil {
 			s.NoMemoryController = err.Error()
 			d.Log.Info("memory limits are kept by sampling", "reason", err)
+		}
+		if err := s.Cgroup.Enable(contain.CPUController); err != nil {
+			s.NoCPUController = err.Error()
+			d.Log.Info("processor time is shared by nice values", "reason", err)
 		}
 		spawn.RelaxTimers()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)

@@ -33,7 +33,7 @@ type Status struct {
 	Cgroup                          contain.Cgroup
 	Root                            bool
 	// Each of these says why the host lacks something, or is empty. NoLogind is about keeping jobs' shared memory at a logout.
-	NoCgroup, NoMemoryController, NoCrashDetection, NoLogind string
+	NoCgroup, NoMemoryController, NoCPUController, NoCrashDetection, NoLogind string
 }
 
 // ReadStatus gives the status of the last daemon that ran in a folder.
@@ -93,14 +93,18 @@ func bootID(path, results string) (string, error) {
 	if kept, _ := os.ReadFile(path); regexp.MustCompile(`^[A-Z2-7]{26}$`).Match(kept) {
 		return string(kept), nil
 	}
-	var folder unix.Statx_t
+	var folder unix.Stat_t
 	kernel, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err := errors.Join(err, unix.Statx(unix.AT_FDCWD, results, 0, unix.STATX_INO|unix.STATX_BTIME, &folder)); err != nil {
+	if err := errors.Join(err, unix.Stat(results, &folder)); err != nil {
+		return "", err
+	}
+	var birth unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, results, 0, unix.STATX_BTIME, &birth); err != nil && !errors.Is(err, unix.ENOSYS) { // before Linux 4.11
 		return "", err
 	}
 	first, _ := procfs.NewProc(1)
 	container, _ := first.Stat() // hidepid may hide it from a user, whose daemon then does without
-	boot := fmt.Sprintf("boot-%.16x", sha256.Sum256(fmt.Append(kernel, container.Starttime, folder.Ino, folder.Btime.Sec, folder.Btime.Nsec)))
+	boot := fmt.Sprintf("boot-%.16x", sha256.Sum256(fmt.Append(kernel, container.Starttime, folder.Ino, birth.Btime.Sec, birth.Btime.Nsec)))
 	_ = os.WriteFile(path, []byte(boot), 0o644) // nothing depends on it
 	return boot, nil
 }

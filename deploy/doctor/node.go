@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/execd/contain"
 	"gridiron/execd/corefile"
 	"gridiron/execd/fsguard"
 	"gridiron/execd/host/hostfs"
@@ -59,15 +60,25 @@ func checkLimits(f *facts) Finding {
 }
 
 func checkCgroups(f *facts) Finding {
-	const delegate = "run the exec daemon as gridiron-execd.service, on a host with cgroup v2 alone"
-	switch {
-	case f.node.Cgroup == "":
-		return Warning.with(delegate, "none (%s), so jobs are followed through /proc", f.node.NoCgroup)
-	case !f.node.Cgroup.CanLimitMemory():
-		why := cmp.Or(f.node.NoMemoryController, "the daemon does not have the memory controller")
-		return Warning.with(delegate, "jobs are contained, but memory is only sampled once a second: %s", why)
+	const delegate = "run the exec daemon as gridiron-execd.service, on a host that has either cgroup v2 or v1 alone"
+	const byNice = "processor time is shared by nice values"
+	cgroup, version := f.node.Cgroup, "v2"
+	if cgroup == "" {
+		return Warning.with(delegate, "none (%s), so jobs are followed through /proc, and %s", f.node.NoCgroup, byNice)
+	} else if cgroup.IsV1() {
+		version = "v1"
 	}
-	return ok("jobs are contained, and the kernel holds them to their memory limits")
+	var lacks []string
+	if !cgroup.Has(contain.MemoryController) {
+		lacks = append(lacks, "memory is only sampled once a second: "+cmp.Or(f.node.NoMemoryController, "the daemon does not have the memory controller"))
+	}
+	if !cgroup.Has(contain.CPUController) {
+		lacks = append(lacks, byNice+": "+cmp.Or(f.node.NoCPUController, "the daemon does not have the cpu controller"))
+	}
+	if lacks != nil {
+		return Warning.with(delegate, "jobs are contained by cgroup %s, but %s", version, strings.Join(lacks, "; and "))
+	}
+	return ok("jobs are contained by cgroup %s, and the kernel holds them to their memory limits and their shares of processor time", version)
 }
 
 func checkSpool(_ context.Context, f *facts) (findings []Finding) {

@@ -118,7 +118,7 @@ func TestNamedAllowsForTheKernelCuttingNames(t *testing.T) {
 }
 
 func TestACgroupHoldsAProcessThatHasLeftItsParent(t *testing.T) {
-	host, err := Delegate(fmt.Sprint("gridiron-test-", os.Getpid()))
+	host, err := delegateV2(fmt.Sprint("gridiron-test-", os.Getpid()))
 	if err != nil {
 		t.Skip("needs a cgroup of version 2 that it may write to:", err)
 	}
@@ -130,7 +130,7 @@ func TestACgroupHoldsAProcessThatHasLeftItsParent(t *testing.T) {
 	}
 	defer folder.Close()
 	shell, escaped := start(t, "setsid sleep 600 & echo $!", func(c *exec.Cmd) {
-		c.SysProcAttr.UseCgroupFD, c.SysProcAttr.CgroupFD = true, int(folder.Fd())
+		c.SysProcAttr.UseCgroupFD, c.SysProcAttr.CgroupFD = true, int(folder.Folder.Fd())
 	})
 	if err := shell.Wait(); err != nil || !slices.Equal(Processes(run), []int{escaped}) || run.CPU() == 0 || run.Remove() == nil {
 		t.Errorf("it has the members %v and the CPU time %v (%v)", Processes(run), run.CPU(), err)
@@ -141,37 +141,5 @@ func TestACgroupHoldsAProcessThatHasLeftItsParent(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatal(run.Remove())
 		}
-	}
-}
-
-// Few test machines delegate the memory controller, so plain files stand in for the kernel's.
-func TestTheMemoryControllersFiles(t *testing.T) {
-	c := Cgroup(t.TempDir())
-	put := func(name, content string) {
-		if err := os.WriteFile(filepath.Join(string(c), name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	put("memory.oom.group", "")
-	put("memory.max", "")
-	put("memory.stat", "anon 100\nfile 5000\nshmem 20\n")
-	put("memory.peak", "4096\n")
-	put("memory.events", "oom 0\noom_kill 1\n")
-	if _, known := c.Memory(); known {
-		t.Error("the count is known before there is a limit")
-	}
-	err := c.LimitMemory(4096)
-	if limit, _ := c.read("memory.max"); err != nil || limit != "4096" {
-		t.Errorf("on a host without swap the limit is %q: %v", limit, err)
-	}
-	if used, known := c.Memory(); used != 120 || !known {
-		t.Errorf("it uses %d, which should leave out the page cache", used)
-	}
-	if _, killed := c.OOMKilled(); killed {
-		t.Error("a kill for the host's lack of memory is put down to the limit")
-	}
-	put("memory.events", "oom 1\noom_kill 1\n")
-	if peak, killed := c.OOMKilled(); peak != 4096 || !killed {
-		t.Errorf("got the peak %d, killed %v", peak, killed)
 	}
 }

@@ -75,6 +75,16 @@ func (p *Part) sharesHere() []*pb.Share {
 	return slices.DeleteFunc(slices.Clone(p.Allocation.Shares), func(s *pb.Share) bool { return s.Host != p.Node.Host })
 }
 
+// SlotsHere is how many slots the run has on this host, over all queues.
+func (p *Part) SlotsHere() (slots uint32) {
+	for _, h := range p.hosts {
+		if h.host == p.Node.Host {
+			slots += h.slots
+		}
+	}
+	return slots
+}
+
 // HookFor finds the hook of a step, or nil.
 func (p *Part) HookFor(step pb.Step) *pb.Hook {
 	if i := slices.IndexFunc(p.Hooks, func(hook *pb.Hook) bool { return hook.Step == step }); i >= 0 {

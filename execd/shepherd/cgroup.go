@@ -3,12 +3,12 @@ package shepherd
 import (
 	"errors"
 	"log"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"gridiron/execd/contain"
 	"gridiron/execd/plan"
+	"gridiron/execd/spawn"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -20,33 +20,40 @@ const spareTimeout = time.Second
 type runCgroup struct {
 	contain.Cgroup
 	// folder is nil until the cgroup has been made.
-	folder *os.File
+	folder *spawn.Cgroup
+	// weight is what the cgroup was last given, as in Weigh.
+	weight float64
 	// earlierCPU is the CPU time of the runs that had the cgroup before.
 	earlierCPU time.Duration
 	// limit is the hard memory limit for the kernel to enforce, or nil where samples alone do that.
 	// It is imposed only while the command runs, or an owner could make a hook fail and so close a queue.
 	limit   *pb.Limit
 	imposed bool
+	contain.MemoryLimit
 	// reusable is set at the run's end if the next run may have the cgroup.
 	reusable bool
 }
 
 func chooseCgroup(p *plan.Plan, run uint64, spare *spareCgroup) runCgroup {
 	host := contain.Cgroup(p.Node.Cgroup)
-	if hard := p.Limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.CanLimitMemory() {
+	if hard := p.Limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.Has(contain.MemoryController) {
 		return runCgroup{Cgroup: host.ForLimitedRun(id.Run(run)), limit: hard}
 	}
 	if kept := spare.kept.Swap(nil); kept != nil {
-		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder}
+		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder, weight: kept.weight}
 	}
 	return runCgroup{Cgroup: host.ForRun(id.Run(run))}
 }
 
-func (g *runCgroup) open() (err error) {
+func (g *runCgroup) open(weight float64) (err error) {
 	if g.folder == nil {
 		g.folder, err = g.Make()
+		g.weight = contain.DefaultWeight()
 	} else {
 		g.earlierCPU = g.CPU()
+	}
+	if g.weight != weight {
+		g.weight, _ = weight, g.Weigh(weight) // without the controller, cpuShare goes by nice values
 	}
 	return err
 }
@@ -55,15 +62,17 @@ func (g *runCgroup) remove() error {
 	if g.folder == nil {
 		return g.Remove()
 	}
+	g.liftLimit()
 	return errors.Join(g.folder.Close(), g.Remove())
 }
 
-func (g *runCgroup) imposeLimit(job uint64) {
+// imposeLimit may call exceeded later, without the lock.
+func (g *runCgroup) imposeLimit(job uint64, exceeded func()) {
 	if g.limit == nil {
 		return
 	}
-	err := g.LimitMemory(g.limit.Value)
-	g.imposed = err == nil
+	limit, err := g.LimitMemory(g.limit.Value, exceeded)
+	g.MemoryLimit, g.imposed = limit, err == nil
 	if err != nil {
 		log.Printf("job %d: its memory is only watched: %v", job, err)
 	}
@@ -71,7 +80,7 @@ func (g *runCgroup) imposeLimit(job uint64) {
 
 func (g *runCgroup) liftLimit() {
 	if g.imposed {
-		g.LiftLimit()
+		g.Lift()
 		g.imposed = false
 	}
 }
@@ -81,7 +90,7 @@ func (g *runCgroup) memory() (used uint64, known bool) {
 	if !g.imposed {
 		return 0, false
 	}
-	return g.Memory()
+	return g.Used()
 }
 
 // spareCgroup keeps an empty cgroup between two runs.

@@ -2,6 +2,7 @@ package shepherd
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -84,11 +85,15 @@ func (c *console) openTerminal(terminal *pb.Terminal) error {
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return err
 	}
-	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
-	if errno != 0 {
-		return errno
+	number, err := unix.IoctlGetUint32(master, unix.TIOCGPTN) // TIOCGPTPEER would need Linux 4.13
+	if err != nil {
+		return err
 	}
-	c.childFDs, c.child = []int{int(slave)}, [3]spawn.Stream{{FD: int(slave)}, {FD: int(slave)}, {FD: int(slave)}}
+	slave, err := unix.Open(fmt.Sprint("/dev/pts/", number), unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	c.childFDs, c.child = []int{slave}, [3]spawn.Stream{{FD: slave}, {FD: slave}, {FD: slave}}
 	c.resize(streams.Size{Rows: uint16(terminal.Rows), Columns: uint16(terminal.Columns)})
 	return nil
 }

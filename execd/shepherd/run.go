@@ -47,6 +47,7 @@ type run struct {
 	consoles consoleRunner
 	launches launches
 	crashes  crashLog
+	cpuShare cpuShare
 
 	// limitRemarked is set once the owner has been told of the limit that ended the run.
 	limitRemarked bool
@@ -66,6 +67,7 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, ce
 	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, killDelay: p.KillDelay, hungUp: map[int]bool{}}
 	r.clock = clock{control: c, terminate: r.termination.terminate}
 	r.meter = meter{control: c, warned: map[*pb.Limit]bool{}}
+	r.cpuShare = cpuShare{control: c}
 	r.folders = folders{plan: p, emit: emit, staged: make(chan *pb.Verdict, 1)}
 	r.output = spooledOutput{plan: p, abort: func(verdict *pb.Verdict) { c.locked(func() { r.termination.terminate(verdict) }) }}
 	r.starter = starter{c}
@@ -140,20 +142,26 @@ func (r *run) prepare() *pb.Verdict {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.cgroup.open(); err != nil {
+	if err := c.cgroup.open(weightOf(r.plan)); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}
 	r.crashes.begin(c.cgroup.Cgroup)
 	r.launches.accepting.Store(true)
 	c.every(samplePeriod, func() {
+		r.cpuShare.sample()
 		usage := r.meter.sample()
 		r.emit(&pb.Event{Pid: uint32(r.plan.Arguments.PID), Health: r.notableHealth(), Event: &pb.Event_Usage{Usage: usage}})
 	})
 	r.clock.start()
 	if !r.plan.First() {
-		c.cgroup.imposeLimit(r.plan.Job)
+		r.imposeLimit()
 	}
 	return c.verdict
+}
+
+// imposeLimit has the kernel hold the run to its memory limit. The caller holds control.mu.
+func (r *run) imposeLimit() {
+	r.control.cgroup.imposeLimit(r.plan.Job, func() { r.control.locked(r.meter.checkOOMKill) })
 }
 
 // runWithHooks runs the command between its hooks. A closing hook runs only if its opening counterpart succeeded.
@@ -193,7 +201,7 @@ func (r *run) runCommand(result *pb.Result) (command *child) {
 		result.Started, result.Pid = timestamppb.Now(), uint32(command.PID)
 		r.commandStarted(command)
 	}
-	c.locked(func() { c.cgroup.imposeLimit(r.plan.Job) })
+	c.locked(r.imposeLimit)
 	var verdict *pb.Verdict
 	switch {
 	case r.session != nil:

@@ -20,13 +20,15 @@ type childStack [512]uint64
 //go:nosplit
 func clone(r *childArgs) (uintptr, syscall.Errno) {
 	stack, size := uintptr(unsafe.Pointer(&r.stack)), unsafe.Sizeof(r.stack)
+	sharing := uintptr(unix.CLONE_VM)
+	if r.ownMemory {
+		sharing = 0
+	}
 	if r.clone.flags == 0 {
-		return cloneAndRun(unix.SYS_CLONE, unix.CLONE_VM|uintptr(unix.SIGCHLD), stack+size, r)
+		return cloneAndRun(unix.SYS_CLONE, sharing|uintptr(unix.SIGCHLD), stack+size, r)
 	}
+	r.clone.flags |= uint64(sharing)
 	r.clone.stack, r.clone.stackSize = uint64(stack), uint64(size)
-	if !r.ownMemory {
-		r.clone.flags |= unix.CLONE_VM
-	}
 	return cloneAndRun(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&r.clone)), unsafe.Sizeof(r.clone), r)
 }
 

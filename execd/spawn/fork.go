@@ -40,6 +40,9 @@ type childArgs struct {
 	umask                          uint32
 	affinity                       unix.CPUSetDynamic
 	report                         uintptr
+	// cgroupTasks are the descriptors of Cgroup.Tasks. Whoever writes self to one joins its cgroup.
+	cgroupTasks []uintptr
+	self        byte
 	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
 	zeros   [4]uint64
 	failure [2]uint32
@@ -95,6 +98,9 @@ func (r *childArgs) fail(stage Stage, errno syscall.Errno) {
 //go:norace
 //go:nosplit
 func (r *childArgs) setUp() {
+	for _, tasks := range r.cgroupTasks {
+		r.must(SetUp, unix.SYS_WRITE, tasks, uintptr(unsafe.Pointer(&r.self)), 1, 0)
+	}
 	zeros := uintptr(unsafe.Pointer(&r.zeros))
 	for signal := uintptr(1); signal <= signalCount; signal++ {
 		if signal != uintptr(unix.SIGKILL) && signal != uintptr(unix.SIGSTOP) {

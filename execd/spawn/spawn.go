@@ -38,11 +38,30 @@ type Process struct {
 	Umask *uint32
 	// Processors are the only ones that the process may run on. With none, it has the caller's.
 	Processors []uint32
-	// Cgroup is the open folder of the cgroup that the process is born in, or nil.
-	Cgroup *os.File
+	// Cgroup is the one that the process starts in, or nil for the caller's.
+	Cgroup *Cgroup
 	// OwnMemory keeps the child from sharing the caller's memory before its program runs. A cgroup with
 	// a memory limit needs that, since the kernel kills every process that shares memory with its victim.
 	OwnMemory bool
+}
+
+// Cgroup is an open cgroup, of either version.
+type Cgroup struct {
+	// Folder is for version 2, where a process is born in its cgroup.
+	Folder *os.File
+	// Tasks are for version 1, where it joins by writing to the file of that name in each hierarchy.
+	Tasks []*os.File
+}
+
+// Close closes the files.
+func (c *Cgroup) Close() (err error) {
+	if c.Folder != nil {
+		err = c.Folder.Close()
+	}
+	for _, tasks := range c.Tasks {
+		err = errors.Join(err, tasks.Close())
+	}
+	return err
 }
 
 // Stream is a file to open or, without a Path, a descriptor to duplicate. The streams are set up in order, so FD 1 means the new output.
@@ -153,8 +172,13 @@ func prepare(p Process, report int) (*childArgs, error) {
 		r.umask = *p.Umask
 	}
 	if p.Cgroup != nil {
-		r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(p.Cgroup.Fd())}
-		r.ownMemory = p.OwnMemory
+		if folder := p.Cgroup.Folder; folder != nil {
+			r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(folder.Fd())}
+		}
+		for _, tasks := range p.Cgroup.Tasks {
+			r.cgroupTasks = append(r.cgroupTasks, tasks.Fd())
+		}
+		r.ownMemory, r.self = p.OwnMemory, '0'
 	}
 	var errs [4]error
 	r.programs, errs[0] = syscall.SlicePtrFromStrings(p.Programs)
@@ -164,8 +188,8 @@ func prepare(p Process, report int) (*childArgs, error) {
 	return r, errors.Join(errs[:]...)
 }
 
-// CanUseCgroups reports whether clone3 is there: old kernels lack it, and container sandboxes hide it.
-func CanUseCgroups() bool {
+// HasClone3 reports whether a process can be born in a Cgroup's Folder. Old kernels lack that call, and container sandboxes hide it.
+func HasClone3() bool {
 	_, _, errno := unix.RawSyscall(unix.SYS_CLONE3, 0, 0, 0)
 	return errno == unix.EINVAL
 }
